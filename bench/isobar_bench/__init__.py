@@ -1,0 +1,1 @@
+"""Benchmarks that measure the isobar binary from outside. Start them with `bench/run`."""

@@ -1,0 +1,98 @@
+"""The command line: picks benchmarks and runs them in turn."""
+
+import argparse
+import os
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from isobar_bench import cores, idle, rescale, scripts, versus_flink
+from isobar_bench.display import progress
+from isobar_bench.errors import BenchError
+from isobar_bench.options import Options
+
+BENCHMARKS: dict[str, Callable[[Options], None]] = {
+    "flink": versus_flink.run,
+    "cores": cores.run,
+    "rescale": rescale.run,
+    "idle": idle.run,
+}
+
+EPILOG = """\
+benchmarks:
+  flink    rows per CPU second and peak memory, beside Flink on the same SQL
+  cores    rows a second on one core and on two
+  rescale  the pause while a job with large state changes its executor counts
+  idle     CPU and memory of a job whose input is silent
+
+The exit status is 1 if a job fails or the engines disagree. A missed target
+is printed, and is not a failure.
+"""
+
+
+def positive(text: str) -> int:
+    number = int(text)
+    if number < 1:
+        raise argparse.ArgumentTypeError("must be at least 1")
+    return number
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        prog="bench/run",
+        epilog=EPILOG,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
+    add = parser.add_argument
+    add("benchmarks", nargs="*", metavar="BENCHMARK", help="default: all of them")
+    add("--isobar", type=Path, metavar="PATH", help="measure this binary, and build nothing")
+    add("--query", action="append", choices=scripts.QUERIES, help="repeatable; default: all")
+    for flag, default, meaning in [
+        ("--rows", 5_000_000, "input rows for flink and cores"),
+        ("--runs", 3, "timed runs, of which the best counts"),
+        ("--warmups", 1, "runs in each JVM before the timed ones"),
+        ("--keys", 10_000_000, "keys of state for rescale"),
+    ]:
+        add(flag, type=positive, default=default, metavar="N", help=f"{meaning} ({default:,})")
+
+    arguments = parser.parse_intermixed_args()
+    for name in arguments.benchmarks:
+        if name not in BENCHMARKS:
+            parser.error(f"unknown benchmark {name!r}; choose from {', '.join(BENCHMARKS)}")
+    binary = arguments.isobar
+    if binary is None or not binary.is_file() or not os.access(binary, os.X_OK):
+        parser.error(f"--isobar must name an executable file, not {binary}")
+    return arguments
+
+
+def main() -> int:
+    arguments = parse_arguments()
+    cache_home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    status = 0
+    for name in arguments.benchmarks or BENCHMARKS:
+        with TemporaryDirectory(prefix="isobar-bench-") as scratch:
+            options = Options(
+                isobar=arguments.isobar.resolve(),
+                cache=cache_home.resolve() / "isobar-bench",
+                scratch=Path(scratch),
+                queries=arguments.query or list(scripts.QUERIES),
+                rows=arguments.rows,
+                runs=arguments.runs,
+                warmups=arguments.warmups,
+                keys=arguments.keys,
+            )
+            try:
+                BENCHMARKS[name](options)
+            except BenchError as error:
+                progress(f"error: {name}: {error}")
+                status = 1
+    return status
+
+
+if __name__ == "__main__":
+    try:
+        sys.exit(main())
+    except KeyboardInterrupt:
+        sys.exit(130)

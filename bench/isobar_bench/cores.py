@@ -1,0 +1,54 @@
+"""The `cores` benchmark: how much faster each query runs on two cores than on one."""
+
+import os
+from pathlib import Path
+
+from isobar_bench import flights, isobar, scripts
+from isobar_bench.display import progress, table, verdict
+from isobar_bench.errors import BenchError
+from isobar_bench.options import Options
+
+TARGET_RATIO = 1.6
+
+
+def run(options: Options) -> None:
+    cpus = two_cpus()
+    data = flights.cached_file(options.cache, options.rows)
+    results = []
+    for query in options.queries:
+        progress(f"{query}: isobar on one core and on two")
+        script = scripts.timed(query, data)
+        one = rows_per_second(options, script, cpus[:1])
+        two = rows_per_second(options, script, cpus)
+        target = verdict(f"{TARGET_RATIO}x", two / one >= TARGET_RATIO)
+        results.append([query, f"{one:,.0f}", f"{two:,.0f}", f"{two / one:.2f}x", target])
+    table(
+        f"Wall-clock rows a second on {options.rows:,} rows, best of {options.runs}",
+        ["Query", "One core", "Two cores", "Ratio", "Target"],
+        results,
+    )
+
+
+def rows_per_second(options: Options, script: str, cpus: list[int]) -> float:
+    settings = {"resources.max-cores": len(cpus)}
+    outcomes = [
+        isobar.run(options, script, rows=options.rows, settings=settings, cpus=cpus)
+        for _ in range(options.runs)
+    ]
+    return options.rows / min(outcome.usage.wall_seconds for outcome in outcomes)
+
+
+def two_cpus() -> list[int]:
+    """Two of the CPUs that this process may use, on separate physical cores if possible."""
+    first, *others = sorted(os.sched_getaffinity(0))
+    if not others:
+        raise BenchError("it needs two CPUs, and only one is available")
+    apart = [cpu for cpu in others if physical_core(cpu) != physical_core(first)]
+    if not apart:
+        progress("warning: the only two CPUs are threads of one core, which lowers the ratio")
+    return [first, (apart or others)[0]]
+
+
+def physical_core(cpu: int) -> str:
+    siblings = Path(f"/sys/devices/system/cpu/cpu{cpu}/topology/thread_siblings_list")
+    return siblings.read_text() if siblings.exists() else str(cpu)

@@ -1,0 +1,95 @@
+"""Runs SQL scripts on Apache Flink, through `flink/Driver.java`, set up for its best case."""
+
+import shutil
+from dataclasses import dataclass
+from enum import Enum
+from importlib.metadata import distribution
+from pathlib import Path
+
+from isobar_bench import answers, process
+from isobar_bench.errors import BenchError
+
+DRIVER = Path(__file__).parent.parent / "flink" / "Driver.java"
+
+SETTINGS = {
+    # One CSV file has one reader, and a second subtask saved no CPU after it.
+    "parallelism.default": "1",
+    "pipeline.object-reuse": "true",
+    "table.local-time-zone": "UTC",
+    "rest.address": "127.0.0.1",
+    "rest.bind-address": "127.0.0.1",
+    "jobmanager.bind-host": "127.0.0.1",
+    "taskmanager.host": "127.0.0.1",
+    "taskmanager.bind-host": "127.0.0.1",
+}
+MINI_BATCH = {
+    "table.exec.mini-batch.enabled": "true",
+    "table.exec.mini-batch.allow-latency": "1 s",
+    "table.exec.mini-batch.size": "50000",
+}
+
+
+class Heap(Enum):
+    """JVM options. A large heap tends to save CPU, and one that starts small saves memory."""
+
+    LARGE = ("-XX:+UseParallelGC", "-Xms2g", "-Xmx2g")
+    SMALL = ("-XX:+UseSerialGC", "-Xms256m", "-Xmx2g")
+
+
+@dataclass(frozen=True)
+class Tuning:
+    heap: Heap
+    mini_batch: bool = False
+
+    def __str__(self) -> str:
+        return f"{self.heap.name.lower()} heap" + (", mini-batch" if self.mini_batch else "")
+
+    def java_options(self) -> list[str]:
+        settings = SETTINGS | MINI_BATCH if self.mini_batch else SETTINGS
+        return [*self.heap.value, *(f"-Dflink.{key}={value}" for key, value in settings.items())]
+
+
+@dataclass(frozen=True)
+class Timing:
+    tuning: Tuning
+    cpu_seconds: float
+    peak_rss_bytes: int
+
+
+def tunings(query: str) -> list[Tuning]:
+    """The set-ups worth trying. A filter has nothing to batch, and windows buffer regardless."""
+    unbatched = [Tuning(heap) for heap in Heap]
+    if query == "distinct":
+        return [*unbatched, Tuning(Heap.LARGE, mini_batch=True)]
+    return unbatched
+
+
+class Flink:
+    def __init__(self, scratch: Path) -> None:
+        if not (shutil.which("java") and shutil.which("javac")):
+            raise BenchError("Flink needs JDK 17 or later, with java and javac on the PATH")
+        package = distribution("apache-flink-libraries")
+        self.version = package.version
+        self._scratch = scratch
+        self._output = scratch / "flink.out"
+        self._classpath = f"{scratch}:{package.locate_file('pyflink/lib')}/*"
+        process.measure(
+            ["javac", "-proc:none", "-cp", self._classpath, "-d", str(scratch), str(DRIVER)]
+        )
+
+    def time(self, script: str, tuning: Tuning, *, warmups: int, runs: int) -> Timing:
+        """The least CPU that a run took once the JVM was warm, and that JVM's peak memory."""
+        usage = self._drive("time", script, tuning, str(warmups + runs))
+        cpu_seconds = [float(line) for line in self._output.read_text().splitlines()]
+        return Timing(tuning, min(cpu_seconds[warmups:]), usage.peak_rss_bytes)
+
+    def answer(self, script: str, tuning: Tuning) -> answers.Answer:
+        self._drive("answer", script, tuning)
+        return answers.read(self._output)
+
+    def _drive(self, mode: str, script: str, tuning: Tuning, *extra: str) -> process.Usage:
+        script_file = self._scratch / "flink.sql"
+        script_file.write_text(script, encoding="utf-8")
+        java = ["java", *tuning.java_options(), f"-Djava.io.tmpdir={self._scratch}"]
+        java += ["-cp", self._classpath]
+        return process.measure([*java, "Driver", mode, str(script_file), str(self._output), *extra])

@@ -1,0 +1,71 @@
+"""Runs SQL scripts on the isobar binary."""
+
+import json
+import os
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import mkdtemp
+from typing import Any
+
+from isobar_bench import answers, process
+from isobar_bench.errors import BenchError
+from isobar_bench.options import Options
+
+
+@dataclass(frozen=True)
+class Job:
+    """One `isobar run`, not yet started, with a folder of its own."""
+
+    folder: Path
+    command: list[str]
+    environment: dict[str, str]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    usage: process.Usage
+    report: dict[str, Any]
+
+
+def prepare(options: Options, script: str) -> Job:
+    folder = Path(mkdtemp(dir=options.scratch))
+    script_file = folder / "script.sql"
+    script_file.write_text(script, encoding="utf-8")
+    # An empty data folder: no run gains from what the optimizer learned in an earlier one, and
+    # the user's own samples stay untouched.
+    environment = {**os.environ, "XDG_DATA_HOME": str(folder)}
+    return Job(folder, [str(options.isobar), "run", str(script_file)], environment)
+
+
+def run(
+    options: Options,
+    script: str,
+    *,
+    rows: int,
+    settings: Mapping[str, object] | None = None,
+    cpus: Collection[int] | None = None,
+) -> Outcome:
+    """Measures a job, which must process all of its `rows` for the measurement to count."""
+    job = prepare(options, script)
+    report_file = job.folder / "report.json"
+    command = [*job.command, "--report", str(report_file)]
+    for key, value in (settings or {}).items():
+        command += ["--set", f"{key}={value}"]
+    usage = process.measure(command, cpus=cpus, environment=job.environment)
+    try:
+        report = json.loads(report_file.read_bytes())
+    except (OSError, ValueError) as error:
+        raise BenchError(f"isobar left no readable report: {error}") from error
+    expected = {"state": "finished", "rows_in": rows, "late_rows": 0, "bad_rows": 0}
+    for field, value in expected.items():
+        if report.get(field) != value:
+            raise BenchError(f"isobar reports {field} = {report.get(field)!r}, not {value!r}")
+    return Outcome(usage, report)
+
+
+def answer(options: Options, script: str) -> answers.Answer:
+    job = prepare(options, script)
+    output = job.folder / "answer.jsonl"
+    process.measure([*job.command, "--format", "jsonl"], environment=job.environment, stdout=output)
+    return answers.read(output)

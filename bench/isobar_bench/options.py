@@ -1,0 +1,16 @@
+"""What the command line asks of the benchmarks."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Options:
+    isobar: Path
+    cache: Path
+    scratch: Path
+    queries: list[str]
+    rows: int
+    runs: int
+    warmups: int
+    keys: int

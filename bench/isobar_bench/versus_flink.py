@@ -1,0 +1,73 @@
+"""The `flink` benchmark: the same SQL over the same file on both engines."""
+
+from pathlib import Path
+
+from isobar_bench import answers, flights, isobar, scripts
+from isobar_bench.display import megabytes, progress, table
+from isobar_bench.flink import Flink, Timing, tunings
+from isobar_bench.options import Options
+from isobar_bench.process import Usage
+
+HEADER = (
+    "Query",
+    "isobar rows/CPU s",
+    "Flink rows/CPU s",
+    "Ratio",
+    "isobar memory",
+    "Flink memory",
+    "Flink's fastest set-up",
+    "Rows agreed",
+)
+
+
+def run(options: Options) -> None:
+    flink = Flink(options.scratch)
+    data = flights.cached_file(options.cache, options.rows)
+    table(
+        f"isobar and Flink {flink.version} on {options.rows:,} rows, best of {options.runs}",
+        HEADER,
+        [compare(options, flink, query, data) for query in options.queries],
+    )
+
+
+def compare(options: Options, flink: Flink, query: str, data: Path) -> list[str]:
+    timed = scripts.timed(query, data)
+    ours = best_on_isobar(options, query, timed)
+    # Flink is credited with its least CPU and its least memory, even if no one set-up has both.
+    timings = time_on_flink(options, flink, query, timed)
+    theirs = min(timings, key=lambda timing: timing.cpu_seconds)
+
+    progress(f"{query}: comparing answers")
+    select = scripts.bare_select(query, data)
+    answer = isobar.answer(options, select)
+    answers.require_agreement(query, isobar=answer, flink=flink.answer(select, theirs.tuning))
+    return [
+        query,
+        f"{options.rows / ours.cpu_seconds:,.0f}",
+        f"{options.rows / theirs.cpu_seconds:,.0f}",
+        f"{theirs.cpu_seconds / ours.cpu_seconds:.1f}x",
+        megabytes(ours.peak_rss_bytes),
+        megabytes(min(timing.peak_rss_bytes for timing in timings)),
+        str(theirs.tuning),
+        f"{answer.total():,}",
+    ]
+
+
+def best_on_isobar(options: Options, query: str, script: str) -> Usage:
+    usages = [isobar.run(options, script, rows=options.rows).usage for _ in range(options.runs)]
+    best = min(usages, key=lambda usage: usage.cpu_seconds)
+    progress(f"{query}: isobar: {summary(best)}")
+    return best
+
+
+def time_on_flink(options: Options, flink: Flink, query: str, script: str) -> list[Timing]:
+    timings = []
+    for tuning in tunings(query):
+        timing = flink.time(script, tuning, warmups=options.warmups, runs=options.runs)
+        progress(f"{query}: Flink, {tuning}: {summary(timing)}")
+        timings.append(timing)
+    return timings
+
+
+def summary(cost: Usage | Timing) -> str:
+    return f"{cost.cpu_seconds:.2f} CPU s, {megabytes(cost.peak_rss_bytes)}"
