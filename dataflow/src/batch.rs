@@ -1,0 +1,151 @@
+//! Rows in columns, with what the runtime needs to know about each of them.
+
+use arrow::array::{Array, ArrayRef, BooleanArray, UInt32Array};
+use arrow::compute::{concat, take};
+
+use crate::{Keys, Moment, Result, RowsByKey, Watermark};
+
+/// What a row of a changelog does to the table that the changelog describes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RowKind {
+    Insert,
+    UpdateBefore,
+    UpdateAfter,
+    Delete,
+}
+
+impl RowKind {
+    /// +1 if the row joins the table, −1 if it leaves.
+    pub fn weight(self) -> i64 {
+        match self {
+            Self::Insert | Self::UpdateAfter => 1,
+            Self::UpdateBefore | Self::Delete => -1,
+        }
+    }
+
+    pub fn symbol(self) -> &'static str {
+        match self {
+            Self::Insert => "+I",
+            Self::UpdateBefore => "-U",
+            Self::UpdateAfter => "+U",
+            Self::Delete => "-D",
+        }
+    }
+}
+
+/// When the source rows behind a batch were due. Latency is counted from here.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Due {
+    pub first: Moment,
+    pub last: Moment,
+}
+
+impl Due {
+    pub fn at(moment: Moment) -> Self {
+        Self { first: moment, last: moment }
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Batch {
+    pub columns: Vec<ArrayRef>,
+    /// Kept apart from the columns, of which there may be none.
+    pub rows: usize,
+    /// `None` when every row is an insert.
+    pub kinds: Option<Vec<RowKind>>,
+    /// The watermark of each row's own split just before the row. Lateness is judged by it, so it
+    /// does not depend on timing. `None` when every row is ahead of that watermark.
+    pub watermarks: Option<Vec<Watermark>>,
+    /// Each row's key, on a batch that a fields grouping has routed.
+    pub keys: Option<Keys>,
+    pub due: Due,
+}
+
+impl Batch {
+    pub fn new(columns: Vec<ArrayRef>, rows: usize) -> Self {
+        Self { columns, rows, ..Self::default() }
+    }
+
+    pub fn kind(&self, row: usize) -> RowKind {
+        self.kinds.as_ref().map_or(RowKind::Insert, |kinds| kinds[row])
+    }
+
+    pub fn watermark(&self, row: usize) -> Watermark {
+        self.watermarks.as_ref().map_or(Watermark::START, |watermarks| watermarks[row])
+    }
+
+    /// The rows of a batch that a fields grouping has routed, sorted by key.
+    pub fn rows_by_key(&self) -> RowsByKey<'_> {
+        self.keys.as_ref().expect("invariant: a keyed bolt has a fields grouping").rows_by_key()
+    }
+
+    /// The memory that these rows take, not counting the rest of any buffer that they share.
+    pub fn bytes(&self) -> usize {
+        self.columns.iter().map(|column| column.to_data().get_slice_memory_size().unwrap_or(0)).sum()
+    }
+
+    pub fn slice(&self, start: usize, rows: usize) -> Self {
+        Self {
+            columns: self.columns.iter().map(|column| column.slice(start, rows)).collect(),
+            rows,
+            kinds: self.kinds.as_ref().map(|kinds| kinds[start..start + rows].to_vec()),
+            watermarks: self.watermarks.as_ref().map(|watermarks| watermarks[start..start + rows].to_vec()),
+            keys: self.keys.as_ref().map(|keys| keys.slice(start, rows)),
+            due: self.due,
+        }
+    }
+
+    /// The given rows, in the given order.
+    pub fn take(&self, rows: Vec<u32>) -> Result<Self> {
+        fn pick<T: Copy>(values: &Option<Vec<T>>, rows: &[u32]) -> Option<Vec<T>> {
+            values.as_ref().map(|values| rows.iter().map(|row| values[*row as usize]).collect())
+        }
+        let rows = UInt32Array::from(rows);
+        Ok(Self {
+            columns: self
+                .columns
+                .iter()
+                .map(|column| Ok(take(column, &rows, None)?))
+                .collect::<Result<_>>()?,
+            rows: rows.len(),
+            kinds: pick(&self.kinds, rows.values()),
+            watermarks: pick(&self.watermarks, rows.values()),
+            keys: self.keys.as_ref().map(|keys| keys.take(&rows)).transpose()?,
+            due: self.due,
+        })
+    }
+
+    /// The rows for which `keep` is true, which NULL is not.
+    pub fn filter(self, keep: &BooleanArray) -> Result<Self> {
+        let kept = keep.nulls().map_or_else(|| keep.values().clone(), |nulls| keep.values() & nulls.inner());
+        if kept.count_set_bits() == self.rows {
+            return Ok(self);
+        }
+        self.take(kept.set_indices_u32().collect())
+    }
+
+    /// Joins batches of one stream end to end.
+    pub fn concat(mut batches: Vec<Self>) -> Result<Self> {
+        if batches.len() <= 1 {
+            return Ok(batches.pop().unwrap_or_default());
+        }
+        let join = |at: usize| {
+            Ok(concat(&batches.iter().map(|batch| batch.columns[at].as_ref()).collect::<Vec<&dyn Array>>())?)
+        };
+        let rows = || batches.iter().flat_map(|batch| (0..batch.rows).map(move |row| (batch, row)));
+        let keys: Option<Vec<_>> = batches.iter().map(|batch| batch.keys.as_ref()).collect();
+        Ok(Self {
+            columns: (0..batches[0].columns.len()).map(join).collect::<Result<_>>()?,
+            rows: batches.iter().map(|batch| batch.rows).sum(),
+            kinds: (batches.iter().any(|batch| batch.kinds.is_some()))
+                .then(|| rows().map(|(batch, row)| batch.kind(row)).collect()),
+            watermarks: (batches.iter().any(|batch| batch.watermarks.is_some()))
+                .then(|| rows().map(|(batch, row)| batch.watermark(row)).collect()),
+            keys: keys.map(|keys| Keys::concat(&keys)).transpose()?,
+            due: batches.iter().fold(batches[0].due, |due, batch| Due {
+                first: due.first.min(batch.due.first),
+                last: due.last.max(batch.due.last),
+            }),
+        })
+    }
+}

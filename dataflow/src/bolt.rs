@@ -1,0 +1,106 @@
+//! What a bolt must do, and how the runtime holds one together with its state.
+
+use isobar_operator_state::{GroupSet, KeyedState, Parcel, StateSize, Stored};
+
+use crate::{Batch, Result, Watermark};
+
+/// A pure function from rows to rows.
+pub trait Transform: Send + Sync + 'static {
+    fn apply(&self, batch: Batch) -> Result<Batch>;
+}
+
+/// One task's share of a processing step.
+///
+/// Whatever affects later output must live in [`Context::state`]: the runtime moves keys between
+/// tasks at any time, and does not tell the bolt.
+pub trait Bolt: Send + 'static {
+    /// What the bolt keeps for each key.
+    type Entry: Stored;
+
+    /// Under a fields grouping, `batch.keys` holds the key of each row.
+    fn process(&mut self, batch: Batch, context: &mut Context<Self::Entry>) -> Result<()>;
+
+    /// Called when the watermark has risen, or keys have arrived from another task.
+    fn advance(&mut self, _context: &mut Context<Self::Entry>) -> Result<()> {
+        Ok(())
+    }
+
+    /// The promise that the bolt can pass on, once it has advanced to `input`.
+    fn output_watermark(&self, input: Watermark) -> Watermark {
+        input
+    }
+}
+
+pub struct Context<'a, V> {
+    pub state: &'a mut KeyedState<V>,
+    pub watermark: Watermark,
+    pub effects: &'a mut Effects,
+}
+
+/// What one call to a bolt produced.
+#[derive(Default)]
+pub struct Effects {
+    pub batches: Vec<Batch>,
+    /// Rows dropped because their windows had closed.
+    pub late_rows: u64,
+    /// Rows that a sink wrote.
+    pub written_rows: u64,
+}
+
+impl Effects {
+    pub fn emit(&mut self, batch: Batch) {
+        if batch.rows > 0 {
+            self.batches.push(batch);
+        }
+    }
+}
+
+/// A bolt and its state, with the entry type erased.
+pub trait BoltInstance: Send {
+    fn process(&mut self, batch: Batch, watermark: Watermark, effects: &mut Effects) -> Result<()>;
+    /// Returns the watermark to pass on.
+    fn advance(&mut self, watermark: Watermark, effects: &mut Effects) -> Result<Watermark>;
+    fn take(&mut self, groups: GroupSet) -> Parcel;
+    fn install(&mut self, parcel: Parcel);
+    fn state_size(&self) -> StateSize;
+}
+
+pub(crate) struct Instance<B: Bolt> {
+    pub bolt: B,
+    pub state: KeyedState<B::Entry>,
+}
+
+impl<B: Bolt> BoltInstance for Instance<B> {
+    fn process(&mut self, batch: Batch, watermark: Watermark, effects: &mut Effects) -> Result<()> {
+        self.bolt.process(batch, &mut Context { state: &mut self.state, watermark, effects })
+    }
+
+    fn advance(&mut self, watermark: Watermark, effects: &mut Effects) -> Result<Watermark> {
+        self.bolt.advance(&mut Context { state: &mut self.state, watermark, effects })?;
+        Ok(self.bolt.output_watermark(watermark))
+    }
+
+    fn take(&mut self, groups: GroupSet) -> Parcel {
+        self.state.take(groups)
+    }
+
+    fn install(&mut self, parcel: Parcel) {
+        self.state.install(parcel);
+    }
+
+    fn state_size(&self) -> StateSize {
+        self.state.size()
+    }
+}
+
+/// A transform as a bolt of its own, so that it can have its own executors.
+pub(crate) struct Stateless<T>(pub T);
+
+impl<T: Transform> Bolt for Stateless<T> {
+    type Entry = ();
+
+    fn process(&mut self, batch: Batch, context: &mut Context<()>) -> Result<()> {
+        context.effects.emit(self.0.apply(batch)?);
+        Ok(())
+    }
+}

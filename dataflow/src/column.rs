@@ -1,0 +1,65 @@
+//! Building Arrow columns from values, and reading them by layout.
+
+use std::borrow::Borrow;
+use std::sync::Arc;
+
+use arrow::array::{
+    Array, ArrayRef, AsArray, BinaryArray, BooleanArray, Decimal128Array, Float64Array, Int64Array,
+    ListArray, StringArray, StringBuilder, StructArray,
+};
+use arrow::buffer::{NullBuffer, OffsetBuffer};
+
+use crate::types::{arrow_element, arrow_fields};
+use crate::{Layout, Type, Value};
+
+/// A column of `kind` that holds `values`.
+pub fn build<'a, V: Borrow<Value<'a>>>(kind: &Type, values: impl Iterator<Item = V>) -> ArrayRef {
+    match kind.layout() {
+        Layout::Boolean => Arc::new(values.map(|value| value.borrow().boolean()).collect::<BooleanArray>()),
+        Layout::Integer => Arc::new(values.map(|value| value.borrow().integer()).collect::<Int64Array>()),
+        Layout::Float => Arc::new(values.map(|value| value.borrow().float()).collect::<Float64Array>()),
+        Layout::Decimal => from_decimals(values.map(|value| value.borrow().digits()).collect()),
+        Layout::Text => {
+            let mut texts = StringBuilder::with_capacity(values.size_hint().0, values.size_hint().0 * 8);
+            values.for_each(|value| texts.append_option(value.borrow().text()));
+            Arc::new(texts.finish())
+        }
+        Layout::Bytes => {
+            Arc::new(values.map(|value| value.borrow().bytes().map(<[u8]>::to_vec)).collect::<BinaryArray>())
+        }
+        Layout::Nested => build_nested(kind, &values.map(|value| value.borrow().clone()).collect::<Vec<_>>()),
+    }
+}
+
+fn build_nested(kind: &Type, values: &[Value]) -> ArrayRef {
+    let nulls: Option<NullBuffer> = Some(values.iter().map(|value| !value.is_null()).collect());
+    if let Type::Row(fields) = kind {
+        let child = |at| values.iter().map(move |row| row.items().get(at).unwrap_or(&Value::Null));
+        let children = fields.iter().enumerate().map(|(at, field)| build(&field.kind, child(at)));
+        return Arc::new(StructArray::new(arrow_fields(fields), children.collect(), nulls));
+    }
+    let element = kind.element().unwrap_or(Type::Null);
+    let offsets = OffsetBuffer::from_lengths(values.iter().map(|list| list.items().len()));
+    let elements = build(&element, values.iter().flat_map(Value::items));
+    Arc::new(ListArray::new(arrow_element(&element), offsets, elements, nulls))
+}
+
+pub fn from_decimals(digits: Decimal128Array) -> ArrayRef {
+    Arc::new(digits.with_data_type(Type::Decimal(1, 0).arrow()))
+}
+
+pub fn integers(column: &dyn Array) -> &Int64Array {
+    column.as_primitive()
+}
+
+pub fn floats(column: &dyn Array) -> &Float64Array {
+    column.as_primitive()
+}
+
+pub fn decimals(column: &dyn Array) -> &Decimal128Array {
+    column.as_primitive()
+}
+
+pub fn texts(column: &dyn Array) -> &StringArray {
+    column.as_string()
+}

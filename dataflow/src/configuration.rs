@@ -1,0 +1,92 @@
+//! How a topology is run. Nothing here changes a job's result.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::Moment;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Configuration {
+    /// One for each component, in the topology's order.
+    pub placements: Vec<Placement>,
+    pub batching: Batching,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Placement {
+    /// A bolt's number of tasks, or the number of chunks that a spout decodes at once.
+    pub executors: usize,
+    /// Whether a bolt with one task shares the executor of its one input's one task.
+    pub fused: bool,
+}
+
+/// A batch leaves when it has `rows` rows, or when its first row has waited for `linger`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Batching {
+    pub rows: usize,
+    pub linger: Duration,
+}
+
+/// When each of a spout's rows is due: a rate that changes in steps, and then stays.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Pace {
+    steps: Vec<PaceStep>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+struct PaceStep {
+    start_seconds: f64,
+    rows_before: f64,
+    rate: f64,
+}
+
+impl Pace {
+    pub fn steady(rows_per_second: f64) -> Self {
+        Self::stepped([(Duration::ZERO, rows_per_second)])
+    }
+
+    /// From each step's start, counted from the job's, and its rows a second. The first starts at zero.
+    pub fn stepped(rates: impl IntoIterator<Item = (Duration, f64)>) -> Self {
+        let mut last = PaceStep { start_seconds: 0.0, rows_before: 0.0, rate: 0.0 };
+        let mut steps = vec![last];
+        for (start, rate) in rates {
+            let start_seconds = start.as_secs_f64();
+            let rows_before = last.rows_before + last.rate * (start_seconds - last.start_seconds);
+            last = PaceStep { start_seconds, rows_before, rate };
+            steps.push(last);
+        }
+        Self { steps }
+    }
+
+    /// How many rows are due by `now`.
+    pub fn rows_due(&self, now: Moment) -> u64 {
+        let seconds = now.0.as_secs_f64();
+        let step = self.steps[self.steps.partition_point(|step| step.start_seconds <= seconds) - 1];
+        (step.rows_before + step.rate * (seconds - step.start_seconds)) as u64
+    }
+
+    /// When `rows` rows are due, if ever.
+    pub fn due_at(&self, rows: u64) -> Option<Moment> {
+        let rows = rows as f64;
+        let step = self.steps[self.steps.partition_point(|step| step.rows_before < rows).max(1) - 1];
+        Duration::try_from_secs_f64(step.start_seconds + (rows - step.rows_before) / step.rate)
+            .ok()
+            .map(Moment)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_row_is_due_during_a_pause() {
+        let second = |seconds| Duration::from_secs(seconds);
+        let pace = Pace::stepped([(second(0), 10.0), (second(1), 0.0), (second(5), 2.0)]);
+        assert_eq!(pace.rows_due(Moment(second(4))), 10);
+        assert_eq!(pace.due_at(10), Some(Moment(second(1))));
+        assert_eq!(pace.due_at(12), Some(Moment(second(6))));
+        assert_eq!(Pace::steady(0.0).due_at(1), None);
+    }
+}

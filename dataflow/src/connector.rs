@@ -1,0 +1,47 @@
+//! What a planner may ask of the connectors, without knowing any of them.
+
+use std::collections::BTreeMap;
+
+use crate::{Field, Grouping, Operator};
+
+pub trait Connectors: Sync {
+    /// A spout that gives the `wanted` columns of the table, in that order.
+    fn source(&self, table: &TableSpec, wanted: &[usize]) -> Result<SourcePlan, OptionError>;
+
+    fn sink(&self, table: &TableSpec) -> Result<SinkPlan, OptionError>;
+
+    /// The sink that shows a query's result to the user.
+    fn results(&self, columns: &[Field], updating: bool, bounded: bool) -> SinkPlan;
+}
+
+/// A table as the outside world holds it, without computed columns.
+#[derive(Clone, Debug)]
+pub struct TableSpec {
+    pub columns: Vec<Field>,
+    pub options: BTreeMap<String, String>,
+}
+
+pub struct SourcePlan {
+    pub operator: Operator,
+    pub description: String,
+    /// Whether it is sure to end.
+    pub bounded: bool,
+    /// Whether all its rows are there from the start.
+    pub backlogged: bool,
+    /// Whether it skips and counts a bad row, instead of failing.
+    pub skips_bad_rows: bool,
+}
+
+pub struct SinkPlan {
+    pub operator: Operator,
+    pub description: String,
+    /// A sink has one task. A fields grouping gives it keyed state.
+    pub grouping: Grouping,
+}
+
+#[derive(Clone, Debug)]
+pub struct OptionError {
+    /// The option that is wrong or missing.
+    pub option: String,
+    pub message: String,
+}

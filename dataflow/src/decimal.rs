@@ -1,0 +1,114 @@
+//! Exact decimal numbers: digits in an `i128`, with the scale kept in the type.
+//!
+//! Rounding is half away from zero, and a number too long for its precision is `None`, as in Flink.
+
+use arrow::datatypes::i256;
+
+pub const MAX_PRECISION: u8 = 38;
+
+pub fn power_of_ten(exponent: u8) -> i128 {
+    10_i128.pow(exponent.into())
+}
+
+pub fn fit(digits: i128, precision: u8) -> Option<i128> {
+    (digits.unsigned_abs() < power_of_ten(precision).unsigned_abs()).then_some(digits)
+}
+
+/// `digits × 10^shift ÷ divisor`, rounded once.
+pub fn scaled_quotient(digits: i256, shift: i32, divisor: i128) -> Option<i128> {
+    let power = i256::from_i128(10).checked_pow(shift.unsigned_abs())?;
+    let (dividend, divisor) = match shift {
+        0.. => (digits.checked_mul(power)?, i256::from_i128(divisor)),
+        _ => (digits, i256::from_i128(divisor).checked_mul(power)?),
+    };
+    let (quotient, remainder) =
+        (dividend.checked_div(divisor)?, dividend.checked_rem(divisor)?.wrapping_abs());
+    let round_away = remainder >= divisor.wrapping_abs() - remainder;
+    (if round_away { quotient + dividend.signum() * divisor.signum() } else { quotient }).to_i128()
+}
+
+pub fn rescale(digits: i128, from: u8, to: u8) -> Option<i128> {
+    if to >= from {
+        return digits.checked_mul(power_of_ten(to - from));
+    }
+    let unit = power_of_ten(from - to);
+    Some(digits / unit + digits.signum() * i128::from((digits % unit).abs() >= unit / 2))
+}
+
+/// Reads `-12.50` or `1e3` at the given scale. Returns `None` for anything else, or past 38 digits.
+pub fn parse(text: &str, scale: u8) -> Option<i128> {
+    let (mantissa, exponent) = match text.split_once(['e', 'E']) {
+        Some((mantissa, exponent)) => (mantissa, i64::from(exponent.parse::<i16>().ok()?)),
+        None => (text, 0),
+    };
+    let unsigned = mantissa.strip_prefix(['-', '+']).unwrap_or(mantissa);
+    let (whole, fraction) = unsigned.split_once('.').unwrap_or((unsigned, ""));
+    let mut written = whole.bytes().chain(fraction.bytes());
+    if whole.len() + fraction.len() == 0 || !written.clone().all(|byte| byte.is_ascii_digit()) {
+        return None;
+    }
+    let kept = whole.len() as i64 + exponent + i64::from(scale);
+    let mut digits = 0_i128;
+    for _ in 0..kept {
+        digits = digits.checked_mul(10)?.checked_add(written.next().map_or(0, |byte| byte - b'0').into())?;
+    }
+    let round_away = kept >= 0 && written.next().is_some_and(|byte| byte >= b'5');
+    let digits = fit(digits.checked_add(round_away.into())?, MAX_PRECISION)?;
+    Some(if mantissa.starts_with('-') { -digits } else { digits })
+}
+
+pub fn write(digits: i128, scale: u8, out: &mut String) {
+    let mut buffer = itoa::Buffer::new();
+    let (text, scale) = (buffer.format(digits.unsigned_abs()), usize::from(scale));
+    let (whole, fraction) = text.split_at(text.len().saturating_sub(scale));
+    out.extend((digits < 0).then_some('-'));
+    out.push_str(if whole.is_empty() { "0" } else { whole });
+    if scale > 0 {
+        out.push('.');
+        out.extend(std::iter::repeat_n('0', scale - fraction.len()));
+        out.push_str(fraction);
+    }
+}
+
+pub fn to_float(digits: i128, scale: u8) -> f64 {
+    // Both operands are exact here, so the quotient is the nearest float.
+    if digits.unsigned_abs() < 1 << f64::MANTISSA_DIGITS && scale <= 22 {
+        return digits as f64 / power_of_ten(scale) as f64;
+    }
+    format!("{digits}e-{scale}").parse().unwrap_or(f64::NAN)
+}
+
+/// Rounds the float's shortest decimal form, so that 2.675 gives 2.68 as it does in Java.
+pub fn from_float(number: f64, scale: u8) -> Option<i128> {
+    parse(&format!("{number:e}"), scale)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn parsing_rounds_half_away_from_zero() {
+        let cases = [("3.99", 40), ("-2.45", -25), ("1e3", 10_000), (".05", 1), ("+8.", 80), ("4e-3", 0)];
+        for (text, digits) in cases {
+            assert_eq!(parse(text, 1), Some(digits), "{text}");
+        }
+        for text in ["", "-", "1,250", "1e", "--1", "1e40", "NaN"] {
+            assert_eq!(parse(text, 1), None, "{text}");
+        }
+    }
+
+    #[test]
+    fn a_quotient_is_rounded_once_even_when_the_dividend_outgrows_128_bits() {
+        assert_eq!(scaled_quotient(i256::from_i128(-2), 2, 3), Some(-67));
+        let large = power_of_ten(37);
+        assert_eq!(scaled_quotient(i256::from_i128(large), 10, 3 * large), Some(3_333_333_333));
+    }
+
+    #[test]
+    fn small_numbers_keep_their_leading_zeros() {
+        let mut out = String::new();
+        write(-5, 3, &mut out);
+        assert_eq!(out, "-0.005");
+    }
+}

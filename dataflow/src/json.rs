@@ -1,0 +1,52 @@
+//! Values as JSON text.
+
+use crate::{Field, Type, Value, text};
+
+/// Writes named values as one object.
+pub fn write_object<'a>(fields: &[Field], values: impl IntoIterator<Item = Value<'a>>, out: &mut String) {
+    out.push('{');
+    for (at, (field, value)) in fields.iter().zip(values).enumerate() {
+        out.extend((at > 0).then_some(','));
+        write_string(&field.name, out);
+        out.push(':');
+        write(&field.kind, &value, out);
+    }
+    out.push('}');
+}
+
+/// Decimals keep their full scale. NaN and the infinities, which JSON lacks, become strings.
+pub fn write(kind: &Type, value: &Value, out: &mut String) {
+    match (kind, value) {
+        (_, Value::Null) => out.push_str("null"),
+        (_, Value::Text(text)) => write_string(text, out),
+        (Type::Row(fields), Value::List(items)) => write_object(fields, items.iter().cloned(), out),
+        (Type::Array(element), Value::List(items)) => {
+            out.push('[');
+            for (at, item) in items.iter().enumerate() {
+                out.extend((at > 0).then_some(','));
+                write(element, item, out);
+            }
+            out.push(']');
+        }
+        (Type::Map(key_type, value_type), Value::List(entries)) => {
+            let name = |entry: &Value| {
+                let mut name = String::new();
+                text::write_result(key_type, &entry.items()[0], &mut name);
+                Field::new(name, (**value_type).clone())
+            };
+            let fields: Vec<_> = entries.iter().map(name).collect();
+            write_object(&fields, entries.iter().map(|entry| entry.items()[1].clone()), out);
+        }
+        _ => {
+            let bare =
+                (kind.is_numeric() || *kind == Type::Boolean) && value.float().is_none_or(f64::is_finite);
+            out.extend((!bare).then_some('"'));
+            text::write_result(kind, value, out);
+            out.extend((!bare).then_some('"'));
+        }
+    }
+}
+
+fn write_string(text: &str, out: &mut String) {
+    out.push_str(&serde_json::Value::from(text).to_string());
+}

@@ -1,0 +1,37 @@
+//! The vocabulary that every other crate speaks.
+//!
+//! A [`Topology`] is a graph of spouts and bolts, written as plain data. A [`Registry`] turns its
+//! entries into running code: a [`Spout`] reads rows, a [`Transform`] reshapes them and a [`Bolt`]
+//! does anything else. Rows travel in a [`Batch`] of Arrow columns, and a [`Watermark`] tells how
+//! far event time has come.
+
+mod batch;
+mod bolt;
+pub mod column;
+mod configuration;
+mod connector;
+pub mod decimal;
+mod error;
+pub mod json;
+mod keys;
+mod registry;
+mod spout;
+pub mod text;
+pub mod time;
+mod topology;
+mod types;
+pub mod units;
+mod value;
+
+pub use batch::{Batch, Due, RowKind};
+pub use bolt::{Bolt, BoltInstance, Context, Effects, Transform};
+pub use configuration::{Batching, Configuration, Pace, Placement};
+pub use connector::{Connectors, OptionError, SinkPlan, SourcePlan, TableSpec};
+pub use error::{Error, Result, nearest};
+pub use keys::{Keys, RowsByKey, decode_key};
+pub use registry::Registry;
+pub use spout::{Chunk, Decode, Reading, Spout, Wake};
+pub use time::{Moment, Watermark};
+pub use topology::{Component, ComponentId, EventTime, Grouping, Input, Operator, Role, Topology};
+pub use types::{Field, Layout, Type};
+pub use value::Value;

@@ -1,0 +1,75 @@
+//! From the kinds that a topology names to the code that runs them.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use isobar_operator_state::{GroupSet, KeyedState};
+use serde::de::DeserializeOwned;
+
+use crate::bolt::{Instance, Stateless};
+use crate::{Bolt, BoltInstance, Operator, Result, Spout, Transform};
+
+type Builders<T> = HashMap<&'static str, Box<dyn Fn(&Operator) -> Result<T> + Send + Sync>>;
+type Equip = Box<dyn FnOnce(GroupSet) -> Box<dyn BoltInstance>>;
+
+#[derive(Default)]
+pub struct Registry {
+    spouts: Builders<Box<dyn Spout>>,
+    bolts: Builders<Equip>,
+    transforms: Builders<Arc<dyn Transform>>,
+}
+
+impl Registry {
+    pub fn add_spout<P: DeserializeOwned, S: Spout + 'static>(
+        &mut self,
+        kind: &'static str,
+        build: impl Fn(P) -> Result<S> + Send + Sync + 'static,
+    ) {
+        self.spouts.insert(kind, Box::new(move |operator| Ok(Box::new(build(parameters(operator)?)?))));
+    }
+
+    pub fn add_bolt<P: DeserializeOwned, B: Bolt>(
+        &mut self,
+        kind: &'static str,
+        build: impl Fn(P) -> Result<B> + Send + Sync + 'static,
+    ) {
+        let equip =
+            |bolt| -> Equip { Box::new(|owned| Box::new(Instance { bolt, state: KeyedState::new(owned) })) };
+        self.bolts.insert(kind, Box::new(move |operator| Ok(equip(build(parameters(operator)?)?))));
+    }
+
+    /// A transform is its own parameters, and can also run as a bolt.
+    pub fn add_transform<T: Transform + DeserializeOwned>(&mut self, kind: &'static str) {
+        self.transforms.insert(kind, Box::new(|operator| Ok(Arc::new(parameters::<T>(operator)?))));
+        self.add_bolt(kind, |transform: T| Ok(Stateless(transform)));
+    }
+
+    pub fn spout(&self, operator: &Operator) -> Result<Box<dyn Spout>> {
+        build(&self.spouts, operator)
+    }
+
+    /// A bolt with empty state for the groups that it owns.
+    pub fn bolt(&self, operator: &Operator, owned: GroupSet) -> Result<Box<dyn BoltInstance>> {
+        Ok(build(&self.bolts, operator)?(owned))
+    }
+
+    pub fn transforms(&self, operators: &[Operator]) -> Result<Vec<Arc<dyn Transform>>> {
+        operators.iter().map(|operator| build(&self.transforms, operator)).collect()
+    }
+}
+
+fn build<T>(builders: &Builders<T>, operator: &Operator) -> Result<T> {
+    let unknown = || format!("this build of isobar has no component of kind '{}'", operator.kind);
+    builders.get(operator.kind.as_str()).ok_or_else(unknown)?(operator)
+}
+
+fn parameters<P: DeserializeOwned>(operator: &Operator) -> Result<P> {
+    let Operator { kind, version, parameters } = operator;
+    if *version != Operator::VERSION {
+        return Err(
+            format!("'{kind}' has parameters of version {version}; run it with a newer isobar").into()
+        );
+    }
+    Ok(P::deserialize(parameters)
+        .map_err(|error| format!("the parameters of '{kind}' are wrong: {error}"))?)
+}

@@ -1,0 +1,58 @@
+//! What a source of rows must do.
+//!
+//! A spout only cuts its input into chunks, in order. Decoding a chunk is a separate piece of work,
+//! which the runtime may run on any thread; it then releases the chunks in their first order. Pacing
+//! and watermarks are the runtime's too.
+
+use std::sync::Arc;
+
+use crate::{Batch, Pace, Result};
+
+/// Tells the runtime that a spout which was waiting has something to read.
+pub type Wake = Arc<dyn Fn() + Send + Sync>;
+
+/// The deferred work of turning one piece of input into rows.
+pub type Decode = Box<dyn FnOnce() -> Result<Chunk> + Send>;
+
+pub trait Spout: Send {
+    /// Takes the next piece of input without waiting for it. `rows` is how many rows the runtime
+    /// would like, which matters to a spout that makes its rows up.
+    fn read(&mut self, rows: usize, wake: &Wake) -> Result<Reading>;
+
+    /// The rate that the spout's own options ask for. The job's settings override it.
+    fn pace(&self) -> Option<Pace> {
+        None
+    }
+}
+
+pub enum Reading {
+    Chunk(Decode),
+    /// There is nothing now, and the spout will call `wake` when there is.
+    Waiting,
+    Ended,
+}
+
+pub struct Chunk {
+    pub batch: Batch,
+    /// The split, such as a file, that the rows are from. Splits are read one after another.
+    pub split: usize,
+    /// Whether another split follows. Its rows may be older, so it holds the watermark back.
+    pub more_splits: bool,
+    /// How many bad rows were left out.
+    pub skipped: u64,
+    /// Says where a row of the batch came from, such as `flights.csv, line 7`.
+    pub locate: Box<dyn Fn(usize) -> String + Send>,
+}
+
+impl Chunk {
+    /// Rows that were made up rather than read, from a spout with one split.
+    pub fn generated(batch: Batch) -> Self {
+        Self {
+            batch,
+            split: 0,
+            more_splits: false,
+            skipped: 0,
+            locate: Box::new(|_| "a generated row".into()),
+        }
+    }
+}

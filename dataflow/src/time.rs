@@ -1,0 +1,142 @@
+//! The two clocks: event time, which rows carry, and the time that a job has been running.
+
+use std::ops::{Add, Sub};
+use std::time::Duration;
+
+use chrono::{DateTime, Datelike, NaiveDate, NaiveDateTime};
+use serde::{Deserialize, Serialize};
+
+pub const MILLISECOND: i64 = 1_000;
+pub const SECOND: i64 = 1_000 * MILLISECOND;
+pub const MINUTE: i64 = 60 * SECOND;
+pub const HOUR: i64 = 60 * MINUTE;
+pub const DAY: i64 = 24 * HOUR;
+
+/// A promise, in microseconds of event time, that only late rows at or before it are still to come.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Watermark(pub i64);
+
+impl Watermark {
+    /// Promises nothing.
+    pub const START: Self = Self(i64::MIN);
+    /// The input has ended.
+    pub const END: Self = Self(i64::MAX);
+}
+
+/// A point in a job's life. The runtime passes it in, so a simulation can make it up.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Moment(pub Duration);
+
+impl Add<Duration> for Moment {
+    type Output = Self;
+
+    fn add(self, later: Duration) -> Self {
+        Self(self.0.saturating_add(later))
+    }
+}
+
+impl Sub for Moment {
+    type Output = Duration;
+
+    fn sub(self, earlier: Self) -> Duration {
+        self.0.saturating_sub(earlier.0)
+    }
+}
+
+pub fn to_civil(micros: i64) -> Option<NaiveDateTime> {
+    DateTime::from_timestamp_micros(micros).map(|time| time.naive_utc())
+}
+
+pub fn from_civil(time: NaiveDateTime) -> i64 {
+    time.and_utc().timestamp_micros()
+}
+
+/// The wall clock as a timestamp in UTC, to the millisecond.
+pub fn now() -> i64 {
+    chrono::Utc::now().timestamp_millis() * MILLISECOND
+}
+
+/// Drops the fraction digits past `precision`.
+#[inline]
+pub fn truncate(micros: i64, precision: u8) -> i64 {
+    match precision {
+        3 => micros - micros.rem_euclid(MILLISECOND),
+        6.. => micros,
+        _ => micros - micros.rem_euclid(10_i64.pow(6 - u32::from(precision))),
+    }
+}
+
+/// Reads `2013-01-05`, optionally followed by a space or `T`, a time, and `Z`.
+pub fn parse_timestamp(text: &[u8]) -> Option<i64> {
+    let mut rest = text;
+    let year = number(&mut rest, 4, 4)?;
+    rest = rest.strip_prefix(b"-")?;
+    let month = number(&mut rest, 1, 2)?;
+    rest = rest.strip_prefix(b"-")?;
+    let date = NaiveDate::from_ymd_opt(year as i32, month, number(&mut rest, 1, 2)?)?;
+    const DAYS_BEFORE_1970: i32 = 719_163;
+    let midnight = i64::from(date.num_days_from_ce() - DAYS_BEFORE_1970) * DAY;
+    match rest {
+        [] => Some(midnight),
+        [b' ' | b'T', time @ .., b'Z'] | [b' ' | b'T', time @ ..] => Some(midnight + parse_time(time)?),
+        _ => None,
+    }
+}
+
+/// Reads `07:08`, `07:08:09` or `07:08:09.123`, with any number of fraction digits.
+pub fn parse_time(text: &[u8]) -> Option<i64> {
+    let mut rest = text;
+    let hour = number(&mut rest, 1, 2).filter(|hour| *hour < 24)?;
+    rest = rest.strip_prefix(b":")?;
+    let minute = number(&mut rest, 2, 2).filter(|minute| *minute < 60)?;
+    let mut micros = i64::from(hour) * HOUR + i64::from(minute) * MINUTE;
+    if rest.is_empty() {
+        return Some(micros);
+    }
+    rest = rest.strip_prefix(b":")?;
+    micros += i64::from(number(&mut rest, 2, 2).filter(|second| *second < 60)?) * SECOND;
+    match rest {
+        [] => Some(micros),
+        [b'.', fraction @ ..] if fraction.iter().all(u8::is_ascii_digit) => {
+            let digits = fraction.iter().chain(std::iter::repeat(&b'0')).take(6);
+            Some(micros + digits.fold(0, |sum, digit| sum * 10 + i64::from(digit - b'0')))
+        }
+        _ => None,
+    }
+}
+
+#[inline(always)]
+fn number(rest: &mut &[u8], least: usize, most: usize) -> Option<u32> {
+    let (mut value, mut length) = (0, 0);
+    while let Some(digit @ b'0'..=b'9') = rest.get(length).filter(|_| length < most) {
+        value = value * 10 + u32::from(digit - b'0');
+        length += 1;
+    }
+    *rest = &rest[length..];
+    (length >= least).then_some(value)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_usual_spelling_of_a_timestamp_reads_alike() {
+        let expected = 1_357_017_300 * SECOND;
+        for text in
+            ["2013-01-01 05:15:00", "2013-01-01T05:15:00Z", "2013-1-1 5:15", "2013-01-01 05:15:00.0000000"]
+        {
+            assert_eq!(parse_timestamp(text.as_bytes()), Some(expected), "{text}");
+        }
+        assert_eq!(parse_timestamp(b"1969-12-31 23:59:59.5"), Some(-SECOND / 2));
+    }
+
+    #[test]
+    fn ambiguous_or_impossible_timestamps_are_refused() {
+        for text in
+            ["03/04/2013", "1357017300", "2013-02-30", "2013-01-01 24:00:00", "2013-01-01 05:15:00+02:00"]
+        {
+            assert_eq!(parse_timestamp(text.as_bytes()), None, "{text}");
+        }
+    }
+}

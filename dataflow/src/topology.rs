@@ -1,0 +1,141 @@
+//! A job as plain data: which components there are, and how rows travel between them.
+
+use std::fmt;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+/// A component's position in its topology. It does not depend on parallelism or fusion.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct ComponentId(pub usize);
+
+/// Components in an order in which each follows its inputs.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Topology {
+    pub components: Vec<Component>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Component {
+    /// Unique in the topology; reports and decisions call the component by it.
+    pub name: String,
+    /// What it does, a line a clause, for `isobar explain`.
+    pub description: Vec<String>,
+    pub role: Role,
+    pub operator: Operator,
+    /// Applied to the operator's output in the same task. A spout's must keep every row.
+    pub transforms: Vec<Operator>,
+    pub inputs: Vec<Input>,
+    /// More executors than this would not help, or would change the result.
+    pub max_executors: usize,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Role {
+    Spout { event_time: Option<EventTime> },
+    Bolt,
+    Sink,
+}
+
+/// How a spout's watermark follows its rows.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct EventTime {
+    pub column: usize,
+    pub column_name: String,
+    /// How far the watermark trails the latest time seen.
+    pub delay: Duration,
+    /// How long a silent spout holds back the watermark; `None` is for ever.
+    pub idle_timeout: Option<Duration>,
+    /// Whether a row without a time is skipped and counted, instead of failing the job.
+    pub skip_missing: bool,
+}
+
+/// Names code in a [`Registry`](crate::Registry), with the parameters to build it from.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Operator {
+    pub kind: String,
+    /// The version of the parameters' format.
+    pub version: u32,
+    pub parameters: serde_json::Value,
+}
+
+impl Operator {
+    pub const VERSION: u32 = 1;
+
+    pub fn new(kind: &str, parameters: &impl Serialize) -> Self {
+        let parameters = serde_json::to_value(parameters).expect("invariant: parameters are plain data");
+        Self { kind: kind.to_owned(), version: Self::VERSION, parameters }
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Input {
+    pub from: ComponentId,
+    pub grouping: Grouping,
+}
+
+/// Which of a bolt's tasks gets a row.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Grouping {
+    /// Any one. Never for a changelog, whose rows must stay in order.
+    Shuffle,
+    /// The one that owns the key in these columns.
+    Fields(Vec<usize>),
+    /// Every one.
+    All,
+    /// Always the same one.
+    Global,
+}
+
+impl fmt::Display for Grouping {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str(match self {
+            Self::Shuffle => "shuffle",
+            Self::Fields(_) => "fields",
+            Self::All => "all",
+            Self::Global => "global",
+        })
+    }
+}
+
+impl Component {
+    /// One for each key group.
+    pub const MAX_EXECUTORS: usize = isobar_operator_state::KeyGroup::COUNT;
+
+    pub fn is_spout(&self) -> bool {
+        matches!(self.role, Role::Spout { .. })
+    }
+
+    pub fn is_keyed(&self) -> bool {
+        self.inputs.iter().any(|input| matches!(input.grouping, Grouping::Fields(_)))
+    }
+}
+
+impl Topology {
+    pub fn add(&mut self, component: Component) -> ComponentId {
+        let id = ComponentId(self.components.len());
+        assert!(component.inputs.iter().all(|input| input.from < id), "invariant: inputs come first");
+        self.components.push(component);
+        id
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (ComponentId, &Component)> {
+        self.components.iter().enumerate().map(|(at, component)| (ComponentId(at), component))
+    }
+
+    /// Each bolt that reads `from`, with the position of that input among the bolt's inputs.
+    pub fn readers(&self, from: ComponentId) -> impl Iterator<Item = (ComponentId, usize)> {
+        self.iter().flat_map(move |(id, component)| {
+            let reading = component.inputs.iter().enumerate().filter(move |(_, input)| input.from == from);
+            reading.map(move |(at, _)| (id, at))
+        })
+    }
+}
+
+impl std::ops::Index<ComponentId> for Topology {
+    type Output = Component;
+
+    fn index(&self, id: ComponentId) -> &Component {
+        &self.components[id.0]
+    }
+}

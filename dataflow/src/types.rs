@@ -1,0 +1,193 @@
+//! The types of Flink SQL, and the few Arrow layouts that hold them.
+//!
+//! Every whole number, date, time and interval is an `Int64` column, and both float types are
+//! `Float64`. The [`Type`] says what the numbers mean, so a kernel is written once a layout.
+
+use std::fmt;
+use std::sync::Arc;
+
+use arrow::datatypes::{self as arrow_types, DataType};
+use serde::{Deserialize, Serialize};
+
+use crate::decimal;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Type {
+    /// The type of a bare `NULL`, until its context gives it another.
+    Null,
+    Boolean,
+    TinyInt,
+    SmallInt,
+    Int,
+    BigInt,
+    Float,
+    Double,
+    /// Precision and scale. The column holds the digits without the point.
+    Decimal(u8, u8),
+    String,
+    Bytes,
+    /// Microseconds from 1970 to the day's midnight.
+    Date,
+    /// Microseconds since midnight, with this many fraction digits.
+    Time(u8),
+    /// Microseconds since 1970, with this many fraction digits.
+    Timestamp(u8),
+    /// Microseconds.
+    DayInterval,
+    /// Months.
+    MonthInterval,
+    Row(Vec<Field>),
+    Array(Box<Type>),
+    /// Held as an array of (key, value) rows.
+    Map(Box<Type>, Box<Type>),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Field {
+    pub name: String,
+    pub kind: Type,
+}
+
+impl Field {
+    pub fn new(name: impl Into<String>, kind: Type) -> Self {
+        Self { name: name.into(), kind }
+    }
+}
+
+/// How a type's values sit in a column.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Layout {
+    Boolean,
+    Integer,
+    Float,
+    Decimal,
+    Text,
+    Bytes,
+    Nested,
+}
+
+impl Type {
+    pub fn layout(&self) -> Layout {
+        match self {
+            Self::Null | Self::Boolean => Layout::Boolean,
+            Self::Float | Self::Double => Layout::Float,
+            Self::Decimal(..) => Layout::Decimal,
+            Self::String => Layout::Text,
+            Self::Bytes => Layout::Bytes,
+            Self::Row(_) | Self::Array(_) | Self::Map(..) => Layout::Nested,
+            _ => Layout::Integer,
+        }
+    }
+
+    pub fn arrow(&self) -> DataType {
+        match (self, self.layout()) {
+            (Self::Row(fields), _) => DataType::Struct(arrow_fields(fields)),
+            (_, Layout::Nested) => DataType::List(arrow_element(&self.element().unwrap_or(Self::Null))),
+            (_, Layout::Boolean) => DataType::Boolean,
+            (_, Layout::Integer) => DataType::Int64,
+            (_, Layout::Float) => DataType::Float64,
+            (_, Layout::Decimal) => DataType::Decimal128(decimal::MAX_PRECISION, 0),
+            (_, Layout::Text) => DataType::Utf8,
+            (_, Layout::Bytes) => DataType::Binary,
+        }
+    }
+
+    /// What an array or a map is a list of.
+    pub fn element(&self) -> Option<Self> {
+        match self {
+            Self::Array(element) => Some((**element).clone()),
+            Self::Map(key, value) => Some(Self::Row(vec![
+                Field::new("key", (**key).clone()),
+                Field::new("value", (**value).clone()),
+            ])),
+            _ => None,
+        }
+    }
+
+    /// The width of a whole-number type.
+    pub fn bits(&self) -> Option<u32> {
+        match self {
+            Self::TinyInt => Some(8),
+            Self::SmallInt => Some(16),
+            Self::Int => Some(32),
+            Self::BigInt => Some(64),
+            _ => None,
+        }
+    }
+
+    /// Wraps a number into this type's width, as Java's arithmetic does.
+    #[inline]
+    pub fn wrap(&self, number: i64) -> i64 {
+        let unused = 64 - self.bits().unwrap_or(64);
+        (number << unused) >> unused
+    }
+
+    /// Rounds a number to this type's accuracy.
+    #[inline]
+    pub fn narrow(&self, number: f64) -> f64 {
+        if matches!(self, Self::Float) { f64::from(number as f32) } else { number }
+    }
+
+    /// The precision and scale of the smallest decimal that holds every value of an exact type.
+    pub fn digits(&self) -> Option<(u8, u8)> {
+        match self {
+            Self::TinyInt => Some((3, 0)),
+            Self::SmallInt => Some((5, 0)),
+            Self::Int => Some((10, 0)),
+            Self::BigInt => Some((19, 0)),
+            Self::Decimal(precision, scale) => Some((*precision, *scale)),
+            _ => None,
+        }
+    }
+
+    pub fn scale(&self) -> u8 {
+        self.digits().map_or(0, |(_, scale)| scale)
+    }
+
+    pub fn is_integer(&self) -> bool {
+        self.bits().is_some()
+    }
+
+    pub fn is_numeric(&self) -> bool {
+        self.digits().is_some() || self.layout() == Layout::Float
+    }
+
+    pub fn is_temporal(&self) -> bool {
+        matches!(self, Self::Date | Self::Time(_) | Self::Timestamp(_))
+    }
+
+    pub fn is_interval(&self) -> bool {
+        matches!(self, Self::DayInterval | Self::MonthInterval)
+    }
+}
+
+/// Children are named by position, so that rows which differ only in their names share a layout.
+pub(crate) fn arrow_fields(fields: &[Field]) -> arrow_types::Fields {
+    let child =
+        |(at, field): (usize, &Field)| arrow_types::Field::new(at.to_string(), field.kind.arrow(), true);
+    fields.iter().enumerate().map(child).collect()
+}
+
+pub(crate) fn arrow_element(element: &Type) -> arrow_types::FieldRef {
+    Arc::new(arrow_types::Field::new_list_field(element.arrow(), true))
+}
+
+impl fmt::Display for Type {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Decimal(precision, scale) => write!(out, "DECIMAL({precision}, {scale})"),
+            Self::Time(precision) => write!(out, "TIME({precision})"),
+            Self::Timestamp(precision) => write!(out, "TIMESTAMP({precision})"),
+            Self::DayInterval => out.write_str("INTERVAL DAY TO SECOND"),
+            Self::MonthInterval => out.write_str("INTERVAL YEAR TO MONTH"),
+            Self::Array(element) => write!(out, "ARRAY<{element}>"),
+            Self::Map(key, value) => write!(out, "MAP<{key}, {value}>"),
+            Self::Row(fields) => {
+                let fields: Vec<_> =
+                    fields.iter().map(|field| format!("{} {}", field.name, field.kind)).collect();
+                write!(out, "ROW<{}>", fields.join(", "))
+            }
+            plain => out.write_str(&format!("{plain:?}").to_uppercase()),
+        }
+    }
+}
