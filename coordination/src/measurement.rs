@@ -1,0 +1,102 @@
+//! What a worker measures.
+
+use std::ops::AddAssign;
+use std::time::Duration;
+
+use hdrhistogram::Histogram;
+use isobar_dataflow::Moment;
+use isobar_operator_state::StateSize;
+use isobar_protocol::{Progress, TaskId};
+
+/// A worker's account of the time since its last one.
+#[derive(Default)]
+pub struct Measurement {
+    pub at: Moment,
+    pub tasks: Vec<TaskMeasurement>,
+    pub latencies: Latencies,
+    /// Since the process started.
+    pub cpu: Duration,
+    pub peak_rss_bytes: u64,
+}
+
+pub struct TaskMeasurement {
+    pub task: TaskId,
+    pub counters: Counters,
+    pub gauges: Gauges,
+    /// The task is gone, and this is the last of its work.
+    pub retired: bool,
+}
+
+/// What a task did over some time.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Counters {
+    pub rows_in: u64,
+    pub rows_out: u64,
+    pub written_rows: u64,
+    pub late_rows: u64,
+    pub bad_rows: u64,
+    /// Rows that became due at a paced spout, whether or not it could release them.
+    pub due_rows: u64,
+    /// Time spent working, which includes waiting for the outside world.
+    pub busy: Duration,
+    /// The part of `busy` spent on a core.
+    pub cpu: Duration,
+    /// Time spent waiting for credit.
+    pub backpressured: Duration,
+    /// Time that a spout spent waiting for input.
+    pub starved: Duration,
+}
+
+impl AddAssign for Counters {
+    fn add_assign(&mut self, more: Self) {
+        self.rows_in += more.rows_in;
+        self.rows_out += more.rows_out;
+        self.written_rows += more.written_rows;
+        self.late_rows += more.late_rows;
+        self.bad_rows += more.bad_rows;
+        self.due_rows += more.due_rows;
+        self.busy += more.busy;
+        self.cpu += more.cpu;
+        self.backpressured += more.backpressured;
+        self.starved += more.starved;
+    }
+}
+
+/// How a task stands now.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Gauges {
+    pub queued_rows: u64,
+    /// Rows that are due at a paced spout and not yet released. `None` for any other task.
+    pub backlog_rows: Option<u64>,
+    pub state: StateSize,
+    pub progress: Progress,
+}
+
+/// How long rows took from being due to being written, to two significant digits.
+#[derive(Clone)]
+pub struct Latencies(Histogram<u64>);
+
+impl Default for Latencies {
+    fn default() -> Self {
+        Self(Histogram::new(2).expect("invariant: two digits is a valid precision"))
+    }
+}
+
+impl Latencies {
+    pub fn record(&mut self, latency: Duration, rows: u64) {
+        // The histogram grows to hold any value that a job's lifetime can give.
+        let _ = self.0.record_n(latency.as_micros() as u64, rows);
+    }
+
+    pub fn merge(&mut self, other: &Self) {
+        let _ = self.0.add(&other.0);
+    }
+
+    pub fn mean(&self) -> Option<Duration> {
+        (!self.0.is_empty()).then(|| Duration::from_micros(self.0.mean() as u64))
+    }
+
+    pub fn quantile(&self, quantile: f64) -> Option<Duration> {
+        (!self.0.is_empty()).then(|| Duration::from_micros(self.0.value_at_quantile(quantile)))
+    }
+}

@@ -1,0 +1,63 @@
+//! Where a task leaves its measurements, so that reading them never waits for a turn to end.
+
+use isobar_coordination::{Counters, Gauges, Latencies};
+use isobar_dataflow::{Due, Moment, Pace};
+
+/// How many points stand for the rows of a batch, whose due times are taken to be evenly spread.
+const LATENCY_POINTS: u64 = 8;
+
+#[derive(Default)]
+pub struct Meter {
+    pub counters: Counters,
+    pub gauges: Gauges,
+    pub latencies: Latencies,
+    /// What the task has been waiting for, and since when.
+    pub waiting: Option<(Wait, Moment)>,
+    pub schedule: Option<Schedule>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Wait {
+    Credit,
+    Input,
+}
+
+/// A paced spout falls behind even while it gets no turn, so its backlog is worked out on reading.
+pub struct Schedule {
+    pub pace: Pace,
+    pub released: u64,
+    pub counted: u64,
+}
+
+impl Meter {
+    pub fn record_latency(&mut self, due: Due, rows: u64, now: Moment) {
+        let points = rows.min(LATENCY_POINTS);
+        for point in 0..points {
+            let offset = (due.last - due.first).mul_f64(point as f64 / (points - 1).max(1) as f64);
+            self.latencies.record(now - (due.first + offset), (rows + point) / points);
+        }
+    }
+
+    /// Counts the wait so far.
+    pub fn settle(&mut self, now: Moment) {
+        match &mut self.waiting {
+            Some((Wait::Credit, since)) => self.counters.backpressured += now - std::mem::replace(since, now),
+            Some((Wait::Input, since)) => self.counters.starved += now - std::mem::replace(since, now),
+            None => {}
+        }
+    }
+
+    /// The counters since the last reading, and the gauges now.
+    pub fn read(&mut self, now: Moment) -> (Counters, Gauges) {
+        self.settle(now);
+        if let Some(schedule) = &mut self.schedule {
+            // Rows that the input does not have are not due.
+            let exhausted = self.gauges.progress.is_final() || matches!(self.waiting, Some((Wait::Input, _)));
+            let due = if exhausted { schedule.released } else { schedule.pace.rows_due(now) };
+            self.counters.due_rows = due.saturating_sub(schedule.counted);
+            self.gauges.backlog_rows = Some(due.saturating_sub(schedule.released));
+            schedule.counted = due;
+        }
+        (std::mem::take(&mut self.counters), self.gauges)
+    }
+}

@@ -1,0 +1,238 @@
+//! A task's way out: routes rows by grouping, gathers them into batches, and keeps signals behind them.
+//!
+//! Linger is counted from when a row was due at its spout, so a row lingers once however many
+//! channels it crosses.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use isobar_dataflow::{Batch, Batching, ComponentId, Due, Grouping, Keys, Moment, Result};
+use isobar_operator_state::KeyGroup;
+use isobar_protocol::{Ownership, Progress, Signal, Step};
+
+use crate::channel::{Channel, Message};
+
+pub struct Output {
+    routes: Vec<Route>,
+    batching: Batching,
+    progress: Progress,
+    /// The due times of the rows behind the progress that has not been sent everywhere yet.
+    progress_due: Option<Due>,
+    /// When the oldest thing that is waiting here was due.
+    oldest: Option<Moment>,
+}
+
+/// The channels to the tasks of one reader.
+pub struct Route {
+    reader: ComponentId,
+    input: usize,
+    grouping: Grouping,
+    ownership: Ownership,
+    outlets: Vec<Outlet>,
+    fused: bool,
+}
+
+struct Outlet {
+    channel: Arc<Channel>,
+    waiting: Vec<Batch>,
+    waiting_rows: usize,
+    /// All the rows routed here, by which a shuffle takes turns among idle readers.
+    taken: u64,
+    /// Whether the last flush sent rows.
+    just_sent: bool,
+    told: Progress,
+}
+
+impl Output {
+    pub fn new(routes: Vec<Route>) -> Self {
+        let batching = Batching { rows: 1, linger: Duration::ZERO };
+        Self { routes, batching, progress: Progress::default(), progress_due: None, oldest: None }
+    }
+
+    pub fn tune(&mut self, batching: Batching, fused: &[ComponentId]) {
+        self.batching = batching;
+        self.routes.iter_mut().for_each(|route| route.fused = fused.contains(&route.reader));
+    }
+
+    pub fn batching(&self) -> Batching {
+        self.batching
+    }
+
+    pub fn progress(&self) -> Progress {
+        self.progress
+    }
+
+    /// A shuffle can go on while any of its channels has credit. Other groupings need them all.
+    pub fn has_credit(&self) -> bool {
+        self.routes.iter().all(|route| match route.grouping {
+            Grouping::Shuffle => route.outlets.iter().any(|outlet| outlet.channel.has_credit()),
+            _ => route.outlets.iter().all(|outlet| outlet.channel.has_credit()),
+        })
+    }
+
+    pub fn emit(&mut self, batch: &Batch) -> Result<()> {
+        if batch.rows == 0 {
+            return Ok(());
+        }
+        self.wait_since(batch.due.first);
+        self.routes.iter_mut().try_for_each(|route| route.distribute(batch.clone()))?;
+        let full = self.batching.rows;
+        self.flush_where(|fused, outlet| fused || outlet.waiting_rows >= full)
+    }
+
+    /// Promises `progress` for everything after the rows emitted so far.
+    pub fn advance(&mut self, progress: Progress, due: Due) -> Result<()> {
+        if progress == self.progress {
+            return Ok(());
+        }
+        let urgent = progress.is_final() || progress.status != self.progress.status;
+        self.progress = progress;
+        self.progress_due =
+            Some(Due { first: self.progress_due.map_or(due.first, |older| older.first), ..due });
+        self.wait_since(due.first);
+        // Rows that have just left do not leave their watermark behind.
+        self.flush_where(|fused, outlet| urgent || fused || (outlet.just_sent && outlet.waiting.is_empty()))
+    }
+
+    /// When what is waiting here must leave.
+    pub fn deadline(&self) -> Option<Moment> {
+        self.oldest.map(|oldest| oldest + self.batching.linger)
+    }
+
+    pub fn flush(&mut self) -> Result<()> {
+        self.flush_where(|_, _| true)
+    }
+
+    /// Sends `signal` on every channel, behind everything emitted so far.
+    pub fn signal(&mut self, signal: Signal, now: Moment) -> Result<()> {
+        self.flush()?;
+        self.routes.iter().for_each(|route| route.signal(signal, now));
+        Ok(())
+    }
+
+    /// Sends the step's marker to the old and the new tasks of its component, and only then reroutes.
+    pub fn mark(&mut self, step: &Step, channels: &[(usize, Arc<Channel>)], now: Moment) -> Result<()> {
+        for route in self.routes.iter_mut().filter(|route| route.reader == step.component) {
+            let added = channels.iter().filter(|(input, _)| *input == route.input);
+            route.outlets.extend(added.map(|(_, channel)| Outlet::new(channel.clone())));
+        }
+        self.progress_due.get_or_insert(Due::at(now));
+        self.flush()?;
+        for route in self.routes.iter_mut().filter(|route| route.reader == step.component) {
+            route.signal(Signal::Marker, now);
+            route.outlets.truncate(step.after.tasks());
+            route.ownership = step.after.clone();
+        }
+        Ok(())
+    }
+
+    fn wait_since(&mut self, due: Moment) {
+        self.oldest = Some(self.oldest.map_or(due, |oldest| oldest.min(due)));
+    }
+
+    /// Flushes the outlets that `ready` picks, given whether their reader is fused with this task.
+    fn flush_where(&mut self, ready: impl Fn(bool, &Outlet) -> bool) -> Result<()> {
+        let mut all_sent = true;
+        for route in &mut self.routes {
+            for outlet in &mut route.outlets {
+                if ready(route.fused, outlet) {
+                    outlet.flush(self.batching.rows, self.progress, self.progress_due.unwrap_or_default())?;
+                }
+                all_sent &= outlet.waiting.is_empty() && outlet.told == self.progress;
+            }
+        }
+        if all_sent {
+            (self.oldest, self.progress_due) = (None, None);
+        }
+        Ok(())
+    }
+}
+
+impl Route {
+    pub fn new(
+        (reader, input): (ComponentId, usize),
+        grouping: Grouping,
+        ownership: Ownership,
+        channels: Vec<Arc<Channel>>,
+    ) -> Self {
+        let outlets = channels.into_iter().map(Outlet::new).collect();
+        Self { reader, input, grouping, ownership, outlets, fused: false }
+    }
+
+    fn distribute(&mut self, mut batch: Batch) -> Result<()> {
+        batch.keys = None;
+        match &self.grouping {
+            Grouping::Shuffle => {
+                let least_loaded = self.outlets.iter_mut().min_by_key(|outlet| {
+                    (
+                        !outlet.channel.has_credit(),
+                        outlet.channel.queued_rows() + outlet.waiting_rows,
+                        outlet.taken,
+                    )
+                });
+                least_loaded.expect("invariant: a component has a task").push(batch);
+            }
+            Grouping::Global => self.outlets[self.ownership.owner(KeyGroup::FIRST)].push(batch),
+            Grouping::All => self.outlets.iter_mut().for_each(|outlet| outlet.push(batch.clone())),
+            Grouping::Fields(columns) => {
+                let keys = Keys::encode(columns.iter().map(|at| &batch.columns[*at]), batch.rows);
+                if let [only] = self.outlets.as_mut_slice() {
+                    only.push(Batch { keys: Some(keys), ..batch });
+                    return Ok(());
+                }
+                let mut selections = vec![Vec::new(); self.outlets.len()];
+                for (row, group) in keys.groups().enumerate() {
+                    selections[self.ownership.owner(group)].push(row as u32);
+                }
+                batch.keys = Some(keys);
+                for (outlet, rows) in
+                    self.outlets.iter_mut().zip(selections).filter(|(_, rows)| !rows.is_empty())
+                {
+                    outlet.push(batch.take(rows)?);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn signal(&self, signal: Signal, now: Moment) {
+        self.outlets.iter().for_each(|outlet| outlet.channel.send(Message::Signal(signal, Due::at(now))));
+    }
+}
+
+impl Outlet {
+    fn new(channel: Arc<Channel>) -> Self {
+        Self {
+            channel,
+            waiting: Vec::new(),
+            waiting_rows: 0,
+            taken: 0,
+            just_sent: false,
+            told: Progress::default(),
+        }
+    }
+
+    fn push(&mut self, batch: Batch) {
+        self.waiting_rows += batch.rows;
+        self.taken += batch.rows as u64;
+        self.waiting.push(batch);
+    }
+
+    fn flush(&mut self, batch_rows: usize, progress: Progress, due: Due) -> Result<()> {
+        self.just_sent = std::mem::take(&mut self.waiting_rows) > 0;
+        let all = Batch::concat(std::mem::take(&mut self.waiting))?;
+        if (1..=batch_rows).contains(&all.rows) {
+            self.channel.send_rows(all);
+        } else {
+            // Equal pieces, where full ones would leave a runt.
+            let piece = all.rows.div_ceil(all.rows.div_ceil(batch_rows).max(1)).max(1);
+            for start in (0..all.rows).step_by(piece) {
+                self.channel.send_rows(all.slice(start, piece.min(all.rows - start)));
+            }
+        }
+        if std::mem::replace(&mut self.told, progress) != progress {
+            self.channel.send(Message::Signal(Signal::Progress(progress), due));
+        }
+        Ok(())
+    }
+}
