@@ -1,0 +1,49 @@
+//! Puts a worker's measurement into the optimizer's terms.
+
+use std::time::Duration;
+
+use isobar_coordination::{Measurement, TaskMeasurement};
+use isobar_dataflow::Topology;
+use isobar_optimizer::{Sample, Sizing, StageSample, Statistic, Supply};
+
+/// A source that waited for input for less than this share of the time has more than the job can take.
+const NEVER_WAITS: f64 = 0.02;
+
+pub fn sample(
+    measurement: &Measurement,
+    interval: Duration,
+    topology: &Topology,
+    sizing: &Sizing,
+    statistic: Statistic,
+) -> Sample {
+    let mut stages = vec![StageSample::default(); topology.components.len()];
+    for task in &measurement.tasks {
+        let (id, counters) = (task.task.component, &task.counters);
+        let (stage, busy) = (&mut stages[id.0], counters.busy.as_secs_f64());
+        stage.rows_in += counters.rows_in as f64;
+        stage.rows_out += counters.rows_out as f64;
+        stage.busy += busy;
+        stage.cpu += counters.cpu.as_secs_f64();
+        stage.busiest = stage.busiest.max(busy);
+        if topology[id].is_spout() {
+            stage.busiest = busy / sizing.executors[id.0] as f64;
+            stage.supply = Some(supply(task, interval));
+        }
+    }
+    let latency = match statistic {
+        Statistic::Mean => measurement.latencies.mean(),
+        Statistic::P50 => measurement.latencies.quantile(0.5),
+        Statistic::P99 => measurement.latencies.quantile(0.99),
+    };
+    Sample { at: measurement.at.0, interval, stages, latency }
+}
+
+fn supply(TaskMeasurement { counters, gauges, .. }: &TaskMeasurement, interval: Duration) -> Supply {
+    match gauges.backlog_rows {
+        Some(backlog) => Supply::Arriving { rows: counters.due_rows as f64, backlog: backlog as f64 },
+        None if counters.starved < interval.mul_f64(NEVER_WAITS) && !gauges.progress.is_final() => {
+            Supply::Unlimited
+        }
+        None => Supply::Arriving { rows: counters.rows_in as f64, backlog: 0.0 },
+    }
+}

@@ -1,0 +1,99 @@
+//! Batch size and linger. Larger and rarer batches cost less CPU, so both are as high as latency allows.
+//!
+//! A row's latency is about its linger plus the time that its batch takes through the stages. Linger
+//! gets up to half of the objective, and a batch's work about an eighth.
+
+use std::time::Duration;
+
+use crate::load::Load;
+use crate::wording::span;
+use crate::{Job, Sample, Sizing};
+
+pub const MAX_ROWS: usize = 8192;
+const MIN_ROWS: usize = 8;
+/// Waking less often than this saves nothing that can be measured.
+const MAX_LINGER: Duration = Duration::from_millis(250);
+/// Timers are no finer than this.
+const MIN_LINGER: Duration = Duration::from_millis(1);
+/// A marker waits behind a few batches, so each must be quick however loose the objective is.
+const MAX_BATCH_TIME: Duration = Duration::from_millis(10);
+/// How many samples in a row must miss the objective before linger is cut.
+const PATIENCE: u32 = 2;
+
+pub fn longest_linger(job: &Job) -> Duration {
+    (job.objective.latency / 2).min(MAX_LINGER)
+}
+
+#[derive(Default)]
+pub struct Batcher {
+    misses: u32,
+    /// Since when latency has had room for twice the linger.
+    roomy_since: Option<Duration>,
+    latency: Duration,
+}
+
+impl Batcher {
+    pub fn observe(&mut self, job: &Job, sample: &Sample, load: &Load, linger: Duration) {
+        let Some(latency) = sample.latency else { return };
+        // Latency that comes from a backlog is for more executors to cure.
+        let behind = load.unlimited || load.backlog > 0.0;
+        self.misses = if latency > job.objective.latency && !behind { self.misses + 1 } else { 0 };
+        let roomy = latency + linger.max(MIN_LINGER) < job.objective.latency.mul_f64(0.75);
+        self.roomy_since = self.roomy_since.or(Some(sample.at)).filter(|_| roomy);
+        self.latency = latency;
+    }
+
+    /// The measurement, if the objective has been missed for a while with no backlog to blame.
+    pub fn miss(&self, job: &Job) -> Option<String> {
+        (self.misses >= PATIENCE).then(|| self.measurement(job))
+    }
+
+    /// Sets `next.batch_rows`, and returns the reason if it changed.
+    pub fn choose_rows(job: &Job, load: &Load, next: &mut Sizing) -> Option<String> {
+        let work: f64 = load.stages.iter().map(|stage| stage.rate * stage.seconds_per_row).sum();
+        let seconds_per_row = Some(work / load.demand).filter(|cost| cost.is_normal())?;
+        let allowed = (job.objective.latency / 8).min(MAX_BATCH_TIME);
+        let fitting = ((allowed.as_secs_f64() / seconds_per_row) as usize).clamp(MIN_ROWS, MAX_ROWS);
+        let arriving = match load.unlimited || load.backlog > 0.0 {
+            true => usize::MAX,
+            false => (load.demand * next.linger.as_secs_f64()) as usize,
+        };
+        // The limit matters only while batches reach it.
+        let (rows, filled) = (next.batch_rows, arriving.min(next.batch_rows));
+        let wrong =
+            filled > 2 * fitting || (filled == rows && fitting >= (4 * rows).min(MAX_ROWS) && fitting > rows);
+        if job.pinned_batch_rows.is_some() || !wrong {
+            return None;
+        }
+        next.batch_rows = 1 << fitting.ilog2();
+        let takes = span(Duration::from_secs_f64(filled as f64 * seconds_per_row));
+        Some(format!("a batch takes {takes} of work, and the objective allows {}", span(allowed)))
+    }
+
+    /// Sets `next.linger`, and returns the reason if it changed.
+    pub fn choose_linger(
+        &mut self,
+        job: &Job,
+        at: Duration,
+        calm: Duration,
+        next: &mut Sizing,
+    ) -> Option<String> {
+        let linger = if self.misses >= PATIENCE {
+            Some(next.linger / 2).filter(|half| *half >= MIN_LINGER).unwrap_or_default()
+        } else {
+            self.roomy_since.filter(|since| at - *since >= calm)?;
+            (next.linger * 2).max(MIN_LINGER).min(longest_linger(job))
+        };
+        if job.pinned_linger.is_some() || linger == next.linger {
+            return None;
+        }
+        next.linger = linger;
+        (self.misses, self.roomy_since) = (0, None);
+        Some(self.measurement(job))
+    }
+
+    fn measurement(&self, job: &Job) -> String {
+        let (statistic, objective) = (job.objective.statistic, span(job.objective.latency));
+        format!("{statistic} latency is {} against an objective of {objective}", span(self.latency))
+    }
+}

@@ -1,0 +1,44 @@
+//! A fire drill: changes executor counts and fusion at random, whatever the load.
+
+use std::time::Duration;
+
+use rand::prelude::*;
+
+use crate::{Decision, Job, Policy, Sample, Sizing};
+
+/// The drill goes up to this many executors a stage even on fewer cores.
+const LEAST_RANGE: usize = 4;
+
+pub struct Drill {
+    job: Job,
+    interval: Duration,
+    random: StdRng,
+}
+
+impl Drill {
+    pub fn new(job: Job, interval: Duration, seed: u64) -> Self {
+        Self { job, interval, random: StdRng::seed_from_u64(seed) }
+    }
+}
+
+impl Policy for Drill {
+    fn decide(&mut self, _: &Sample, current: &Sizing) -> Option<Decision> {
+        let mut next = current.clone();
+        for (stage, executors) in self.job.stages.iter().zip(&mut next.executors) {
+            // Moving state is the point of the drill, so a keyed stage changes most often.
+            if self.random.random_bool(if stage.keyed { 0.9 } else { 0.5 }) {
+                let others =
+                    (1..=stage.max_executors.min(self.job.cores.max(LEAST_RANGE))).filter(|n| n != executors);
+                *executors = others.choose(&mut self.random).unwrap_or(*executors);
+            }
+        }
+        next.fused =
+            (0..next.fused.len()).map(|at| self.random.random() && next.can_fuse(&self.job, at)).collect();
+        (next != *current)
+            .then(|| Decision::Move { to: next, because: "the drill chose so at random".into() })
+    }
+
+    fn interval(&self) -> Duration {
+        self.interval
+    }
+}

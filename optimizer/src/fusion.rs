@@ -1,0 +1,39 @@
+//! Which stages share an executor. Sharing saves wake-ups, and caps the chain at one core.
+
+use crate::scaling::OVERLOADED;
+use crate::wording::count;
+use crate::{Job, Sizing, load::Load};
+
+/// Stages are fused only if together they stayed below this load.
+const LIGHT: f64 = 0.5;
+
+/// Sets `next.fused`, given each stage's recent peak load if it is known. Returns the reason for a
+/// change that `next.executors` did not force.
+pub fn choose(job: &Job, load: &Load, peaks: &[Option<f64>], next: &mut Sizing) -> Option<String> {
+    let mut heads: Vec<usize> = (0..job.stages.len()).collect();
+    let mut urgent: Vec<f64> = load.stages.iter().map(|stage| stage.urgent).collect();
+    let mut peaks = peaks.to_vec();
+    let mut because = None;
+    for (at, stage) in job.stages.iter().enumerate() {
+        if !next.can_fuse(job, at) {
+            next.fused[at] = false;
+            continue;
+        }
+        let head = heads[stage.inputs[0]];
+        let together = urgent[head] + urgent[at];
+        let peak = peaks[head].zip(peaks[at]).map(|(chain, own)| chain + own);
+        let fuse = match next.fused[at] {
+            _ if job.cores == 1 => true,
+            true => together <= OVERLOADED,
+            false => peak.is_some_and(|peak| peak.max(together) <= LIGHT),
+        };
+        if fuse != std::mem::replace(&mut next.fused[at], fuse) {
+            let (rate, percent) = (count(load.demand), together * 100.0);
+            because = Some(format!("at {rate} rows/s they keep one executor {percent:.0}% busy"));
+        }
+        if fuse {
+            (heads[at], urgent[head], peaks[head]) = (head, together, peak);
+        }
+    }
+    because
+}

@@ -1,0 +1,57 @@
+//! What is being sized, what the user wants of it, and within which limits.
+
+use std::fmt;
+use std::time::Duration;
+
+#[derive(Clone, Debug)]
+pub struct Job {
+    /// Each after its inputs.
+    pub stages: Vec<Stage>,
+    pub objective: Objective,
+    pub cores: usize,
+    /// The least time between two moves.
+    pub cooldown: Duration,
+    /// How many executors each stage starts with, if the user said.
+    pub initial_executors: Option<usize>,
+    pub pinned_batch_rows: Option<usize>,
+    pub pinned_linger: Option<Duration>,
+}
+
+/// A component, as far as sizing it goes.
+#[derive(Clone, Debug)]
+pub struct Stage {
+    pub name: String,
+    /// Positions in [`Job::stages`]. A source has none.
+    pub inputs: Vec<usize>,
+    pub max_executors: usize,
+    pub keyed: bool,
+    /// A source whose rows are all there from the start, such as an unpaced file.
+    pub backlogged: bool,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Objective {
+    pub latency: Duration,
+    pub statistic: Statistic,
+    /// Rows a second that the job must be able to take, even while fewer arrive.
+    pub throughput: Option<f64>,
+}
+
+impl Default for Objective {
+    fn default() -> Self {
+        Self { latency: Duration::from_secs(1), statistic: Statistic::P99, throughput: None }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Statistic {
+    Mean,
+    P50,
+    P99,
+}
+
+impl fmt::Display for Statistic {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str(&format!("{self:?}").to_lowercase())
+    }
+}

@@ -1,0 +1,160 @@
+//! The rate model of DS2 (Kalavri et al., OSDI 2018): how much work each stage has.
+//!
+//! A stage's cost is its busy time a row, which backpressure does not distort. The sources' demand is
+//! pushed through the stages by their selectivity, and demand times cost is load, in executors.
+
+use std::time::Duration;
+
+use crate::{Job, Sample, Supply};
+
+/// How fast old measurements fade.
+const HALF_LIFE: Duration = Duration::from_millis(750);
+/// A backlog should be gone in this many seconds.
+const DRAIN_SECONDS: f64 = 2.0;
+
+#[derive(Default)]
+pub struct RateModel {
+    stages: Vec<Recent>,
+}
+
+/// Sums that fade with time.
+#[derive(Clone, Copy, Default)]
+struct Recent {
+    rows_in: f64,
+    rows_out: f64,
+    busy: f64,
+    cpu: f64,
+}
+
+pub struct Load {
+    pub stages: Vec<StageLoad>,
+    /// Rows a second that the sources offer, or that the job could take from an unlimited one.
+    pub demand: f64,
+    /// Rows that are overdue at the sources.
+    pub backlog: f64,
+    /// The cores that the demand needs, backlog aside.
+    pub cores: f64,
+    pub unlimited: bool,
+}
+
+#[derive(Clone, Copy)]
+pub struct StageLoad {
+    /// Rows a second that the demand sends here.
+    pub rate: f64,
+    /// Rows a second that went through in the last interval.
+    pub achieved: f64,
+    pub seconds_per_row: f64,
+    /// The share of the stage's busy time that is spent on a core.
+    pub on_core: f64,
+    /// Busy executors that the demand needs, as far as the cores can serve it.
+    pub lasting: f64,
+    /// The same with the backlog drained too.
+    pub urgent: f64,
+    /// The busiest executor's share of the work.
+    pub hottest: f64,
+    /// The job has input and none of it came here lately, so the load is not known.
+    pub unobserved: bool,
+}
+
+fn ratio(part: f64, whole: f64) -> f64 {
+    if whole > 0.0 { part / whole } else { 0.0 }
+}
+
+impl RateModel {
+    /// The stage has been resized, so its next measurement outweighs all those before.
+    pub fn discount(&mut self, stage: usize) {
+        let Recent { rows_in, rows_out, busy, cpu } = &mut self.stages[stage];
+        [rows_in, rows_out, busy, cpu].into_iter().for_each(|sum| *sum /= 1000.0);
+    }
+
+    /// Rows that have waited no longer than `linger` are filling a batch, and are no backlog.
+    pub fn observe(&mut self, job: &Job, sample: &Sample, linger: Duration) -> Load {
+        let seconds = sample.interval.as_secs_f64();
+        let kept = 0.5_f64.powf(seconds / HALF_LIFE.as_secs_f64());
+        self.stages.resize(job.stages.len(), Recent::default());
+        for (recent, new) in self.stages.iter_mut().zip(&sample.stages) {
+            // A stage without rows keeps its last known cost, for when they come back.
+            let kept = if new.rows_in > 0.0 { kept } else { 1.0 };
+            let worked = if new.rows_in > 0.0 || new.rows_out > 0.0 { 1.0 } else { 0.0 };
+            *recent = Recent {
+                rows_in: recent.rows_in * kept + new.rows_in,
+                rows_out: recent.rows_out * kept + new.rows_out,
+                busy: recent.busy * kept + new.busy * worked,
+                cpu: recent.cpu * kept + new.cpu * worked,
+            };
+        }
+
+        let mut offered = vec![0.0; job.stages.len()];
+        let mut overdue = offered.clone();
+        for (at, stage) in sample.stages.iter().enumerate() {
+            match stage.supply {
+                Some(Supply::Arriving { rows, backlog }) => {
+                    offered[at] = rows / seconds;
+                    overdue[at] = (backlog - offered[at] * (linger.as_secs_f64() + seconds / 10.0)).max(0.0);
+                }
+                Some(Supply::Unlimited) => offered[at] = stage.rows_in / seconds,
+                None => {}
+            }
+        }
+        let unlimited = sample.stages.iter().any(|stage| matches!(stage.supply, Some(Supply::Unlimited)));
+        raise_to_objective(job, &mut offered);
+        let draining: Vec<_> =
+            offered.iter().zip(&overdue).map(|(rate, rows)| rate + rows / DRAIN_SECONDS).collect();
+
+        let (rates, urgent_rates) = (self.push(job, &offered), self.push(job, &draining));
+        // More executors than the cores can keep busy would only share them.
+        let reach = |rates: &[f64]| match ratio(job.cores as f64, self.cores(rates)) {
+            factor if unlimited => factor,
+            factor => factor.min(1.0),
+        };
+        let (lasting_reach, urgent_reach) = (reach(&rates), reach(&urgent_rates));
+        let demand: f64 = offered.iter().sum();
+        let stage = |(at, recent): (usize, &Recent)| {
+            let seconds_per_row = ratio(recent.busy, recent.rows_in);
+            StageLoad {
+                rate: rates[at] * if unlimited { lasting_reach } else { 1.0 },
+                achieved: sample.stages[at].rows_in / seconds,
+                seconds_per_row,
+                on_core: ratio(recent.cpu, recent.busy),
+                lasting: rates[at] * lasting_reach * seconds_per_row,
+                urgent: urgent_rates[at] * urgent_reach * seconds_per_row,
+                hottest: ratio(sample.stages[at].busiest, sample.stages[at].busy),
+                unobserved: demand > 0.0
+                    && sample.stages[at].rows_in == 0.0
+                    && !job.stages[at].inputs.is_empty(),
+            }
+        };
+        Load {
+            stages: self.stages.iter().enumerate().map(stage).collect(),
+            demand: demand * if unlimited { lasting_reach } else { 1.0 },
+            backlog: overdue.iter().sum(),
+            cores: self.cores(&rates),
+            unlimited,
+        }
+    }
+
+    /// The rows a second that enter each stage when the sources give `offered`.
+    fn push(&self, job: &Job, offered: &[f64]) -> Vec<f64> {
+        let mut rates = offered.to_vec();
+        for (at, stage) in job.stages.iter().enumerate() {
+            for &input in &stage.inputs {
+                rates[at] += rates[input] * ratio(self.stages[input].rows_out, self.stages[input].rows_in);
+            }
+        }
+        rates
+    }
+
+    fn cores(&self, rates: &[f64]) -> f64 {
+        rates.iter().zip(&self.stages).map(|(rate, recent)| rate * ratio(recent.cpu, recent.rows_in)).sum()
+    }
+}
+
+/// Scales the sources' rates up to the throughput that the job must be ready for.
+fn raise_to_objective(job: &Job, offered: &mut [f64]) {
+    let total: f64 = offered.iter().sum();
+    let Some(required) = job.objective.throughput.filter(|required| *required > total) else { return };
+    let sources = job.stages.iter().filter(|stage| stage.inputs.is_empty()).count() as f64;
+    for (rate, _) in offered.iter_mut().zip(&job.stages).filter(|(_, stage)| stage.inputs.is_empty()) {
+        *rate = required * if total > 0.0 { *rate / total } else { 1.0 / sources };
+    }
+}

@@ -1,0 +1,73 @@
+//! The configuration that a policy chooses.
+
+use std::time::Duration;
+
+use crate::wording::{count, span};
+use crate::{Job, batching};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Sizing {
+    /// For each stage.
+    pub executors: Vec<usize>,
+    /// For each stage, whether it runs on its input's executor.
+    pub fused: Vec<bool>,
+    pub batch_rows: usize,
+    pub linger: Duration,
+}
+
+impl Sizing {
+    /// Where a job starts, before anything is measured: on one fused executor, unless its input is
+    /// waiting, in which case it spreads out to use every core.
+    pub fn initial(job: &Job) -> Self {
+        let eager = job.cores > 1 && job.stages.iter().any(|stage| stage.backlogged);
+        let executors = job.stages.iter().map(|stage| {
+            job.initial_executors
+                .unwrap_or(if stage.backlogged { job.cores } else { 1 })
+                .min(stage.max_executors)
+        });
+        let mut sizing = Self {
+            executors: executors.collect(),
+            fused: Vec::new(),
+            batch_rows: job.pinned_batch_rows.unwrap_or(batching::MAX_ROWS),
+            linger: job.pinned_linger.unwrap_or(batching::longest_linger(job)),
+        };
+        sizing.fused = (0..job.stages.len()).map(|stage| !eager && sizing.can_fuse(job, stage)).collect();
+        sizing
+    }
+
+    /// Only a stage with one executor and one input, which has one executor too.
+    pub(crate) fn can_fuse(&self, job: &Job, stage: usize) -> bool {
+        matches!(job.stages[stage].inputs[..], [input] if self.executors[input] == 1 && self.executors[stage] == 1)
+    }
+
+    /// What differs in `next`, such as `raised window-1 from 1 to 2 executors`.
+    pub fn describe_change(&self, next: &Self, job: &Job) -> String {
+        let direction = |raised| if raised { "raised" } else { "lowered" };
+        let mut changes = Vec::new();
+        for (at, stage) in job.stages.iter().enumerate() {
+            let (name, from, to) = (&stage.name, self.executors[at], next.executors[at]);
+            if from != to {
+                let unit = if to == 1 { "executor" } else { "executors" };
+                changes.push(format!("{} {name} from {from} to {to} {unit}", direction(to > from)));
+            }
+            match (self.fused[at], next.fused[at], stage.inputs.first().map(|input| &job.stages[*input].name))
+            {
+                (false, true, Some(input)) => changes.push(format!("fused {name} with {input}")),
+                (true, false, Some(input)) => changes.push(format!("split {name} from {input}")),
+                _ => {}
+            }
+        }
+        if self.batch_rows != next.batch_rows {
+            let (from, to) = (count(self.batch_rows as f64), count(next.batch_rows as f64));
+            changes.push(format!(
+                "{} batches from {from} to {to} rows",
+                direction(next.batch_rows > self.batch_rows)
+            ));
+        }
+        if self.linger != next.linger {
+            let (from, to) = (span(self.linger), span(next.linger));
+            changes.push(format!("{} linger from {from} to {to}", direction(next.linger > self.linger)));
+        }
+        changes.join(", ")
+    }
+}

@@ -1,0 +1,19 @@
+//! Numbers as they appear in a decision's sentence.
+
+use std::time::Duration;
+
+/// `1,250,000`
+pub fn count(number: f64) -> String {
+    let digits = format!("{number:.0}");
+    let groups: Vec<_> = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).collect();
+    groups.join(",")
+}
+
+/// `0.4 ms`, `200 ms` or `1.5 s`
+pub fn span(duration: Duration) -> String {
+    match duration.as_secs_f64() * 1e3 {
+        milliseconds @ 1000.0.. => format!("{:.1} s", milliseconds / 1e3),
+        milliseconds @ 10.0.. => format!("{milliseconds:.0} ms"),
+        milliseconds => format!("{milliseconds:.1} ms"),
+    }
+}
