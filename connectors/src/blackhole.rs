@@ -1,0 +1,28 @@
+//! A sink that counts its rows and drops them.
+
+use isobar_dataflow::{Batch, Bolt, Context, Grouping, Operator, Result, SinkPlan, TableSpec};
+use serde::{Deserialize, Serialize};
+
+use crate::{Options, Planned};
+
+pub const KIND: &str = "blackhole";
+
+pub fn plan(_: &TableSpec, _: &mut Options) -> Planned<SinkPlan> {
+    Ok(SinkPlan {
+        operator: Operator::new(KIND, &Blackhole),
+        description: "discard".into(),
+        grouping: Grouping::Global,
+    })
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Blackhole;
+
+impl Bolt for Blackhole {
+    type Entry = ();
+
+    fn process(&mut self, batch: Batch, context: &mut Context<()>) -> Result<()> {
+        context.effects.written_rows += batch.rows as u64;
+        Ok(())
+    }
+}

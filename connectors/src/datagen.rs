@@ -1,0 +1,234 @@
+//! A spout that makes rows up, with the options of Flink's `datagen`.
+
+use std::sync::Arc;
+
+use isobar_dataflow::time::{self, DAY};
+use isobar_dataflow::{
+    Batch, Chunk, Layout, Operator, Pace, Reading, Result, SourcePlan, Spout, TableSpec, Type, Value, Wake,
+    column, decimal, text, units,
+};
+use rand::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use crate::options::error;
+use crate::{Options, Planned};
+
+pub const KIND: &str = "datagen";
+const DEFAULT_RATE: u64 = 10_000;
+const MAX_LENGTH: usize = 10_000;
+
+pub fn plan(table: &TableSpec, wanted: &[usize], options: &mut Options) -> Planned<SourcePlan> {
+    let rate = options
+        .read("rows-per-second", "a whole number above 0", |it| it.parse().ok().filter(|rate| *rate > 0))?;
+    let rate = rate.unwrap_or(DEFAULT_RATE);
+    let generator = |column: &isobar_dataflow::Field| {
+        Generator::new(&column.kind, &format!("fields.{}", column.name), options)
+    };
+    let generators = table.columns.iter().map(generator).collect::<Planned<Vec<_>>>()?;
+    let lengths = generators.iter().filter_map(|generator| match generator.draw {
+        Draw::Sequence { start, end } => Some(end.abs_diff(start).saturating_add(1)),
+        _ => None,
+    });
+    let rows = lengths.chain(options.count("number-of-rows")?).min();
+    let datagen =
+        Datagen { columns: wanted.iter().map(|at| generators[*at].clone()).collect(), rate, rows, made: 0 };
+    Ok(SourcePlan {
+        operator: Operator::new(KIND, &datagen),
+        description: format!("generate {rate} rows a second"),
+        bounded: rows.is_some(),
+        backlogged: false,
+        skips_bad_rows: false,
+    })
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Datagen {
+    columns: Arc<[Generator]>,
+    rate: u64,
+    /// It ends after this many, which is also where its shortest sequence ends.
+    rows: Option<u64>,
+    made: u64,
+}
+
+impl Spout for Datagen {
+    fn read(&mut self, rows: usize, _: &Wake) -> Result<Reading> {
+        let numbers = self.made..(self.made + rows as u64).min(self.rows.unwrap_or(u64::MAX));
+        if numbers.is_empty() {
+            return Ok(Reading::Ended);
+        }
+        self.made = numbers.end;
+        let (columns, now) = (self.columns.clone(), time::now());
+        Ok(Reading::Chunk(Box::new(move || {
+            let random = &mut SmallRng::from_rng(&mut rand::rng());
+            let column = |it: &Generator| {
+                column::build(&it.kind, numbers.clone().map(|row| it.value(row, now, random)))
+            };
+            Ok(Chunk::generated(Batch::new(columns.iter().map(column).collect(), numbers.count())))
+        })))
+    }
+
+    fn pace(&self) -> Option<Pace> {
+        Some(Pace::steady(self.rate as f64))
+    }
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+struct Generator {
+    kind: Type,
+    null_rate: f64,
+    draw: Draw,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+enum Draw {
+    Sequence {
+        start: i64,
+        end: i64,
+    },
+    Between(Value<'static>, Value<'static>),
+    Coin,
+    Text {
+        length: usize,
+        varying: bool,
+    },
+    /// The present, less up to this many microseconds.
+    Recent(i64),
+    /// A row's fields, or an array's or a map's elements.
+    Parts(Vec<Generator>),
+}
+
+impl Generator {
+    /// Reads the options whose names start with `prefix`.
+    fn new(kind: &Type, prefix: &str, options: &mut Options) -> Planned<Self> {
+        let key = |name: &str| format!("{prefix}.{name}");
+        let fraction = |text: &str| text.parse().ok().filter(|rate| (0.0..=1.0).contains(rate));
+        let null_rate = options.read(&key("null-rate"), "from 0 to 1", fraction)?.unwrap_or(0.0);
+        let can_count = kind.is_numeric() || *kind == Type::String;
+        let counting = |text: &str| {
+            (text == "random" || (text == "sequence" && can_count)).then_some(text == "sequence")
+        };
+        let draw =
+            match options.read(&key("kind"), "'random', or 'sequence' for numbers and text", counting)? {
+                Some(true) => {
+                    let mut bound = |name| {
+                        options.required(&key(name))?;
+                        let whole = if kind.is_integer() { kind } else { &Type::BigInt };
+                        Ok(options
+                            .read(&key(name), &format!("of type {whole}"), |it| {
+                                text::parse_integer(whole, it)
+                            })?
+                            .unwrap_or(0))
+                    };
+                    match (bound("start")?, bound("end")?) {
+                        (start, end) if start <= end => Draw::Sequence { start, end },
+                        _ => {
+                            return Err(error(
+                                &key("end"),
+                                format!("'{}' must not be below the start", key("end")),
+                            ));
+                        }
+                    }
+                }
+                _ => Self::random(kind, prefix, options)?,
+            };
+        Ok(Self { kind: kind.clone(), null_rate, draw })
+    }
+
+    fn random(kind: &Type, prefix: &str, options: &mut Options) -> Planned<Draw> {
+        let key = |name: &str| format!("{prefix}.{name}");
+        let length = |options: &mut Options, default| {
+            let within = |text: &str| text.parse().ok().filter(|length| (1..=MAX_LENGTH).contains(length));
+            Ok(options.read(&key("length"), &format!("from 1 to {MAX_LENGTH}"), within)?.unwrap_or(default))
+        };
+        Ok(match kind {
+            Type::Null | Type::Boolean => Draw::Coin,
+            Type::String | Type::Bytes => {
+                Draw::Text { length: length(options, 100)?, varying: options.flag(&key("var-len"))? }
+            }
+            Type::Row(fields) => Draw::Parts(
+                fields
+                    .iter()
+                    .map(|it| Self::new(&it.kind, &key(&it.name), options))
+                    .collect::<Planned<_>>()?,
+            ),
+            Type::Array(element) => {
+                Draw::Parts(vec![Self::new(element, &key("element"), options)?; length(options, 3)?])
+            }
+            Type::Map(..) => {
+                Draw::Parts(vec![
+                    Self::new(&kind.element().unwrap_or(Type::Null), prefix, options)?;
+                    length(options, 3)?
+                ])
+            }
+            _ if kind.is_temporal() => {
+                let past = options.read(&key("max-past"), "a duration such as '5 s'", |it| {
+                    units::parse_duration(it).ok()
+                })?;
+                Draw::Recent(past.unwrap_or_default().as_micros() as i64)
+            }
+            _ => {
+                let (lowest, highest) = match (kind, kind.bits().unwrap_or(32)) {
+                    (Type::Decimal(precision, _), _) => {
+                        (0_i128.into(), (decimal::power_of_ten(*precision) - 1).into())
+                    }
+                    (Type::Float | Type::Double, _) => (0.0.into(), f64::from(f32::MAX).into()),
+                    (_, bits) => ((i64::MIN >> (64 - bits)).into(), (i64::MAX >> (64 - bits)).into()),
+                };
+                let number = |it: &str| {
+                    text::parse(kind, it)
+                        .filter(|it| it.float().is_none_or(|it| it.abs() < 1e300))
+                        .map(Value::into_owned)
+                };
+                let mut bound = |name, default| {
+                    Ok(options.read(&key(name), &format!("of type {kind}"), number)?.unwrap_or(default))
+                };
+                match (bound("min", lowest)?, bound("max", highest)?) {
+                    (min, max) if min <= max => Draw::Between(min, max),
+                    _ => {
+                        return Err(error(
+                            &key("max"),
+                            format!("'{}' must not be below the minimum", key("max")),
+                        ));
+                    }
+                }
+            }
+        })
+    }
+
+    fn value(&self, row: u64, now: i64, random: &mut SmallRng) -> Value<'static> {
+        if self.null_rate > 0.0 && random.random_bool(self.null_rate) {
+            return Value::Null;
+        }
+        match &self.draw {
+            Draw::Sequence { start, .. } => match (start.wrapping_add_unsigned(row), self.kind.layout()) {
+                (number, Layout::Integer) => number.into(),
+                (number, _) => text::parse(&self.kind, &number.to_string()).map(Value::into_owned).into(),
+            },
+            Draw::Between(Value::Integer(min), Value::Integer(max)) => {
+                random.random_range(*min..=*max).into()
+            }
+            Draw::Between(Value::Float(min), Value::Float(max)) => {
+                self.kind.narrow(random.random_range(*min..=*max)).into()
+            }
+            Draw::Between(min, max) => {
+                min.digits().zip(max.digits()).map(|(min, max)| random.random_range(min..=max)).into()
+            }
+            Draw::Coin => random.random::<bool>().into(),
+            Draw::Text { length, varying } => {
+                let length = if *varying { random.random_range(1..=*length) } else { *length };
+                (0..length)
+                    .filter_map(|_| char::from_digit(random.random_range(0..16), 16))
+                    .collect::<String>()
+                    .into()
+            }
+            Draw::Recent(past) => match (now - random.random_range(0..=*past), &self.kind) {
+                (micros, Type::Timestamp(precision)) => time::truncate(micros, *precision).into(),
+                (micros, Type::Time(precision)) => time::truncate(micros % DAY, *precision).into(),
+                (micros, _) => (micros / DAY * DAY).into(),
+            },
+            Draw::Parts(parts) => {
+                Value::List(parts.iter().map(|part| part.value(row, now, random)).collect())
+            }
+        }
+    }
+}

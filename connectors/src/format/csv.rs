@@ -1,0 +1,250 @@
+//! Finds the records of CSV text and the wanted fields in them, copying only fields with doubled quotes.
+//!
+//! A quote opens a field only at its start. A record ends at LF or CRLF outside quotes.
+
+use std::ops::Range;
+
+use isobar_dataflow::{Layout, TableSpec};
+use memchr::{memchr, memrchr};
+use serde::{Deserialize, Serialize};
+use wide::u8x16;
+
+use super::cells::{Cell, Cells};
+use super::header::{self, Header};
+use crate::options::error;
+use crate::{Options, Planned};
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Dialect {
+    pub delimiter: u8,
+    quote: Option<u8>,
+    allows_comments: bool,
+    pub has_header: bool,
+    pub skipped_lines: usize,
+    pub null_literal: Option<String>,
+    pub decimal_comma: bool,
+}
+
+impl Dialect {
+    pub fn plan(table: &TableSpec, wanted: &[usize], options: &mut Options) -> Planned<Self> {
+        if let Some(nested) =
+            wanted.iter().map(|at| &table.columns[*at]).find(|it| it.kind.layout() == Layout::Nested)
+        {
+            let message = format!(
+                "reading `{}`, a {}, from CSV is not supported; use 'json'",
+                nested.name, nested.kind
+            );
+            return Err(error("format", message));
+        }
+        let mut character = |key| {
+            options.read(key, "one ASCII character", |text| match text.as_bytes() {
+                b"\\t" => Some(b'\t'),
+                [b'\\', b'u', ..] => u8::from_str_radix(&text[2..], 16).ok().filter(u8::is_ascii),
+                [byte] if !b"\r\n".contains(byte) => Some(*byte),
+                _ => None,
+            })
+        };
+        let (delimiter, quote) =
+            (character("csv.field-delimiter")?.unwrap_or(b','), character("csv.quote-character")?);
+        let quote = (!options.flag("csv.disable-quote-character")?).then_some(quote.unwrap_or(b'"'));
+        if quote == Some(delimiter) {
+            return Err(error(
+                "csv.field-delimiter",
+                "the delimiter and the quote character must differ".into(),
+            ));
+        }
+        let is_comma = |text: &str| matches!(text, "," | ".").then_some(text == ",");
+        Ok(Self {
+            delimiter,
+            quote,
+            allows_comments: options.flag("csv.allow-comments")?,
+            has_header: options.flag("csv.header")?,
+            skipped_lines: options.count("csv.skip-lines")?.unwrap_or(0),
+            null_literal: options.text("csv.null-literal").map(str::to_owned),
+            decimal_comma: options.read("csv.decimal-separator", "'.' or ','", is_comma)?.unwrap_or(false),
+        })
+    }
+
+    /// Whether the line at the start of `text` is empty or a comment.
+    #[inline]
+    pub fn is_blank(&self, text: &[u8]) -> bool {
+        match text.iter().find(|byte| !matches!(byte, b' ' | b'\t' | b'\r') || **byte == self.delimiter) {
+            None | Some(b'\n') => true,
+            _ => self.allows_comments && text[0] == b'#',
+        }
+    }
+
+    /// For each stretch of `text` outside quotes, the position after the line end that `find` picks in it.
+    pub fn record_ends(
+        &self,
+        text: &[u8],
+        find: fn(u8, &[u8]) -> Option<usize>,
+    ) -> impl Iterator<Item = usize> {
+        let mut outside = Some(0);
+        let stretches = std::iter::from_fn(move || {
+            let start = outside?;
+            let opening = self.opening_quote(text, start);
+            outside = opening.and_then(|at| closing_quote(text, at)).map(|(at, _)| at + 1);
+            Some(start..opening.unwrap_or(text.len()))
+        });
+        stretches
+            .filter_map(move |stretch| find(b'\n', &text[stretch.clone()]).map(|at| stretch.start + at + 1))
+    }
+
+    fn opening_quote(&self, text: &[u8], mut from: usize) -> Option<usize> {
+        loop {
+            let at = from + memchr(self.quote?, &text[from..])?;
+            let starts_field = at == 0 || text[at - 1] == self.delimiter || text[at - 1] == b'\n';
+            let in_comment = || text[memrchr(b'\n', &text[..at]).map_or(0, |end| end + 1)] == b'#';
+            if starts_field && !(self.allows_comments && in_comment()) {
+                return Some(at);
+            }
+            from = at + 1;
+        }
+    }
+
+    /// The fields of one record.
+    pub fn fields(&self, record: &str) -> Result<Vec<String>, &'static str> {
+        let mut fields = Vec::new();
+        Scanner::new(self, record.as_bytes())
+            .record(0, |_, range, doubled| fields.push(self.unescape(&record[range], doubled)))
+            .1?;
+        Ok(fields)
+    }
+
+    fn unescape(&self, field: &str, doubled: bool) -> String {
+        let quote = self.quote.filter(|_| doubled).map(|quote| char::from(quote).to_string());
+        quote.map_or_else(|| field.to_owned(), |quote| field.replace(&quote.repeat(2), &quote))
+    }
+}
+
+/// The quote that closes the one at `opening`, and whether doubled quotes lie between.
+fn closing_quote(text: &[u8], opening: usize) -> Option<(usize, bool)> {
+    let (quote, mut from) = (text[opening], opening + 1);
+    loop {
+        let at = from + memchr(quote, &text[from..])?;
+        if text.get(at + 1) != Some(&quote) {
+            return Some((at, from != opening + 1));
+        }
+        from = at + 2;
+    }
+}
+
+const BLOCK: usize = u64::BITS as usize;
+
+/// Walks from one delimiter or line end to the next, finding them 64 bytes at a time.
+struct Scanner<'a> {
+    dialect: &'a Dialect,
+    text: &'a [u8],
+    block: usize,
+    /// A bit for each separator in the block that has not been passed.
+    separators: u64,
+}
+
+impl<'a> Scanner<'a> {
+    fn new(dialect: &'a Dialect, text: &'a [u8]) -> Self {
+        let mut scanner = Self { dialect, text, block: 0, separators: 0 };
+        scanner.seek(0);
+        scanner
+    }
+
+    /// Passes everything before `position`.
+    #[inline]
+    fn seek(&mut self, position: usize) {
+        self.block = position;
+        let rest = self.text.get(position..).unwrap_or_default();
+        // The end of the text counts as a line end.
+        let padded = || std::array::from_fn(|at| rest.get(at).copied().unwrap_or(b'\n'));
+        let block: [u8; BLOCK] = rest.first_chunk().copied().unwrap_or_else(padded);
+        let (delimiter, line_end) = (u8x16::splat(self.dialect.delimiter), u8x16::splat(b'\n'));
+        self.separators = block.as_chunks().0.iter().rev().fold(0, |bits, bytes: &[u8; 16]| {
+            let bytes = u8x16::from(*bytes);
+            bits << 16 | u64::from((bytes.simd_eq(delimiter) | bytes.simd_eq(line_end)).to_bitmask())
+        });
+    }
+
+    #[inline]
+    fn next_separator(&mut self) -> usize {
+        while self.separators == 0 {
+            self.seek(self.block + BLOCK);
+        }
+        let at = self.block + self.separators.trailing_zeros() as usize;
+        self.separators &= self.separators - 1;
+        at
+    }
+
+    /// Gives `field` the number and place of each field of the record at `start`, and whether it has
+    /// doubled quotes. Returns where the record's line end is, and its number of fields.
+    #[inline]
+    fn record(
+        &mut self,
+        mut start: usize,
+        mut field: impl FnMut(usize, Range<usize>, bool),
+    ) -> (usize, Result<usize, &'static str>) {
+        let (text, mut count, mut fault) = (self.text, 0, None);
+        loop {
+            let mut quoted = None;
+            if self.dialect.quote.is_some() && text.get(start).copied() == self.dialect.quote {
+                let Some((closing, doubled)) = closing_quote(text, start) else {
+                    return (self.skip_line(start), Err("a quoted field is never closed"));
+                };
+                quoted = Some((closing, doubled));
+                self.seek(closing);
+            }
+            let end = self.next_separator();
+            let last = text.get(end) != Some(&self.dialect.delimiter);
+            let stop = end - usize::from(last && end > start && text[end - 1] == b'\r');
+            match quoted {
+                None => field(count, start..stop, false),
+                Some((closing, doubled)) if closing + 1 == stop => field(count, start + 1..closing, doubled),
+                Some(_) => fault = Some("text follows a closing quote; write a quote inside a field twice"),
+            }
+            count += 1;
+            if last {
+                return (end, fault.map_or(Ok(count), Err));
+            }
+            start = end + 1;
+        }
+    }
+
+    /// Returns where the line ends.
+    fn skip_line(&mut self, start: usize) -> usize {
+        let end = memchr(b'\n', &self.text[start..]).map_or(self.text.len(), |at| start + at);
+        self.seek(end + 1);
+        end
+    }
+}
+
+pub fn split(dialect: &Dialect, header: &Header, mut cells: Cells) -> Cells {
+    let Cells { stream, text, found } = &mut cells;
+    let mut scanner = Scanner::new(dialect, text.as_bytes());
+    // One more cell than is wanted takes the other fields, which saves a branch on each.
+    let unwanted = stream.format.wanted.len();
+    let (mut start, mut row) = (0, vec![Cell::NULL; unwanted + 1]);
+    while start < text.len() {
+        if dialect.is_blank(&text.as_bytes()[start..]) {
+            start = scanner.skip_line(start) + 1;
+            continue;
+        }
+        let (end, count) = scanner.record(start, |number, range, doubled| {
+            row[header.slots.get(number).copied().unwrap_or(unwanted)] = match doubled {
+                true => found.keep_unescaped(&dialect.unescape(&text[range], true)),
+                false => Cell::at(range),
+            };
+        });
+        let is_first = start == 0 && found.first_line() == 1;
+        let outcome = match count {
+            Err(problem) => Err(problem.to_owned()),
+            Ok(count) if count != header.slots.len() => {
+                Err(header.miscount(count, dialect, &text[start..end]))
+            }
+            Ok(_) if is_first && header::is_header(&stream.format, dialect, &text[start..end]) => {
+                Err("this line is a header; set 'csv.header' = 'true'".to_owned())
+            }
+            Ok(_) => Ok(&row[..unwanted]),
+        };
+        found.record(start..end, outcome, &stream.format);
+        start = end + 1;
+    }
+    cells
+}

@@ -1,0 +1,116 @@
+//! Cuts one stream into pieces that end between records, so that each can be decoded alone.
+
+use std::io;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+use isobar_dataflow::{Decode, Error, Result};
+use memchr::{memchr, memchr_iter, memrchr};
+
+use super::cells::{Piece, Stream};
+use super::header::Header;
+use super::{Format, Syntax, csv, json};
+
+/// Large enough to pay for handing it to another thread, and small enough to stay in the cache.
+pub const PIECE_BYTES: usize = 512 << 10;
+const MAX_RECORD_BYTES: usize = 16 << 20;
+const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
+
+pub struct Cutter {
+    /// What has been read and not yet cut off. It starts at a record.
+    pub buffer: Vec<u8>,
+    stream: Arc<Stream>,
+    /// The number of the line at the buffer's start.
+    line: usize,
+    /// Known once the first CSV record has been seen.
+    header: Option<Arc<Header>>,
+}
+
+impl Cutter {
+    pub fn new(format: &Format, name: String, split: usize, more_splits: bool) -> Self {
+        let stream =
+            Stream { format: format.clone(), name, split, more_splits, warned: AtomicBool::new(false) };
+        Self { buffer: Vec::new(), stream: Arc::new(stream), line: 1, header: None }
+    }
+
+    pub fn read_failed(&self, error: &io::Error) -> Error {
+        format!("cannot read {} past line {}: {error}", self.stream.name, self.line).into()
+    }
+
+    /// The work of decoding the whole records in the buffer, if there are any.
+    pub fn cut(&mut self, at_end: bool) -> Result<Option<Decode>> {
+        let stream = self.stream.clone();
+        if self.line == 1 && self.buffer.starts_with(BYTE_ORDER_MARK) {
+            self.buffer.drain(..BYTE_ORDER_MARK.len());
+        }
+        if let Syntax::Csv(dialect) = &stream.format.syntax
+            && self.header.is_none()
+        {
+            self.read_header(dialect, at_end)?;
+        }
+        let end = match &stream.format.syntax {
+            Syntax::Csv(_) if self.header.is_none() => None,
+            _ if at_end => Some(self.buffer.len()).filter(|length| *length > 0),
+            Syntax::Csv(dialect) => dialect.record_ends(&self.buffer, memrchr).last(),
+            Syntax::Json(_) => memrchr(b'\n', &self.buffer).map(|at| at + 1),
+        };
+        let Some(end) = end else {
+            return match self.buffer.len() > MAX_RECORD_BYTES {
+                true => Err(self.fault(
+                    "the record is longer than the limit of 16 MiB; look for a quote that is not closed",
+                )),
+                false => Ok(None),
+            };
+        };
+        let (piece, header) = (self.take(end), self.header.clone());
+        Ok(Some(Box::new(move || match (&stream.format.syntax, header) {
+            (Syntax::Csv(dialect), Some(header)) => {
+                csv::split(dialect, &header, piece.into_cells()).into_chunk()
+            }
+            (Syntax::Json(dialect), _) => json::split(dialect, piece.into_cells()).into_chunk(),
+            (Syntax::Csv(_), None) => unreachable!("invariant: the header comes before any piece"),
+        })))
+    }
+
+    fn take(&mut self, length: usize) -> Piece {
+        let rest = self.buffer.split_off(length);
+        let bytes = std::mem::replace(&mut self.buffer, rest);
+        let first_line = self.line;
+        self.line += memchr_iter(b'\n', &bytes).count();
+        Piece { stream: self.stream.clone(), bytes, first_line }
+    }
+
+    /// Passes over the lines before the data. Leaves `header` unset if they have not all arrived.
+    fn read_header(&mut self, dialect: &csv::Dialect, at_end: bool) -> Result<()> {
+        let (format, name) = (&self.stream.clone().format, self.stream.name.clone());
+        let mut passed = 0;
+        while self.header.is_none() && passed < self.buffer.len() {
+            let rest = &self.buffer[passed..];
+            let skipped = self.line <= dialect.skipped_lines || dialect.is_blank(rest);
+            let end = if skipped {
+                memchr(b'\n', rest).map(|at| at + 1)
+            } else {
+                dialect.record_ends(rest, memchr).next()
+            };
+            let Some(record) = end.or(at_end.then_some(rest.len())).map(|end| &rest[..end]) else { break };
+            if !skipped && !dialect.has_header {
+                self.header = Some(Arc::new(Header::by_position(format)));
+                break;
+            }
+            if !skipped {
+                let text = str::from_utf8(record).map_err(|_| self.fault(&format.not_utf8()))?;
+                self.header = Some(Arc::new(
+                    Header::by_name(format, dialect, text, &name).map_err(|why| self.fault(&why))?,
+                ));
+            }
+            self.line += memchr_iter(b'\n', record).count();
+            passed += record.len();
+        }
+        self.buffer.drain(..passed);
+        Ok(())
+    }
+
+    fn fault(&self, problem: &str) -> Error {
+        format!("{}, line {}: {problem}", self.stream.name, self.line).into()
+    }
+}

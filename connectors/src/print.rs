@@ -1,0 +1,57 @@
+//! A sink that prints each change in Flink's form: `+I[JFK, 3]`.
+
+use std::io;
+
+use isobar_dataflow::{
+    Batch, Bolt, Context, Grouping, Operator, Result, SinkPlan, TableSpec, Type, Value, text,
+};
+use serde::{Deserialize, Serialize};
+
+use crate::{Options, Planned, console};
+
+pub const KIND: &str = "print";
+
+pub fn plan(table: &TableSpec, options: &mut Options) -> Planned<SinkPlan> {
+    let print = Print {
+        types: table.columns.iter().map(|column| column.kind.clone()).collect(),
+        prefix: options.text("print-identifier").map(|name| format!("{name}> ")).unwrap_or_default(),
+        to_standard_error: options.flag("standard-error")?,
+    };
+    Ok(SinkPlan {
+        operator: Operator::new(KIND, &print),
+        description: "print".into(),
+        grouping: Grouping::Global,
+    })
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Print {
+    types: Vec<Type>,
+    prefix: String,
+    to_standard_error: bool,
+}
+
+impl Bolt for Print {
+    type Entry = ();
+
+    fn process(&mut self, batch: Batch, context: &mut Context<()>) -> Result<()> {
+        let mut lines = String::new();
+        for row in 0..batch.rows {
+            lines.extend([&self.prefix, batch.kind(row).symbol(), "["]);
+            for (at, (kind, column)) in self.types.iter().zip(&batch.columns).enumerate() {
+                lines += if at > 0 { ", " } else { "" };
+                match Value::at(column, row) {
+                    Value::Null => lines += "null",
+                    value => text::write_result(kind, &value, &mut lines),
+                }
+            }
+            lines += "]\n";
+        }
+        match self.to_standard_error {
+            true => console::write(io::stderr().lock(), &lines)?,
+            false => console::write(io::stdout().lock(), &lines)?,
+        }
+        context.effects.written_rows += batch.rows as u64;
+        Ok(())
+    }
+}

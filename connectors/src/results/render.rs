@@ -1,0 +1,100 @@
+//! Rows as a table for people, or as CSV or JSON lines for programs.
+
+use isobar_dataflow::{Field, Value, json, text};
+use unicode_width::UnicodeWidthStr;
+
+use super::ResultFormat;
+
+/// One long value does not widen its column past this. It is still shown whole.
+const MAX_COLUMN_WIDTH: usize = 60;
+
+pub struct Renderer {
+    format: ResultFormat,
+    columns: Vec<Field>,
+    /// Of the table's columns, which only ever widen.
+    widths: Vec<usize>,
+    headed: bool,
+}
+
+impl Renderer {
+    pub fn new(format: ResultFormat, columns: Vec<Field>) -> Self {
+        Self { format, widths: vec![0; columns.len()], columns, headed: false }
+    }
+
+    /// The first call also gives the heading.
+    pub fn render(&mut self, rows: &[Vec<Value>]) -> String {
+        let mut out = String::new();
+        if let ResultFormat::JsonLines = self.format {
+            for row in rows {
+                json::write_object(&self.columns, row.iter().map(Value::borrowed), &mut out);
+                out.push('\n');
+            }
+            return out;
+        }
+        let with_heading = !std::mem::replace(&mut self.headed, true);
+        let heading =
+            with_heading.then(|| self.columns.iter().map(|column| Some(column.name.clone())).collect());
+        let lines: Vec<Vec<_>> = heading.into_iter().chain(rows.iter().map(|row| self.cells(row))).collect();
+        match self.format {
+            ResultFormat::Csv => lines.into_iter().for_each(|line| write_csv(line, &mut out)),
+            _ => self.write_table(lines, with_heading, &mut out),
+        }
+        out
+    }
+
+    fn cells(&self, row: &[Value]) -> Vec<Option<String>> {
+        let cell = |(column, value): (&Field, &Value)| {
+            let mut cell = String::new();
+            text::write_result(&column.kind, value, &mut cell);
+            (!value.is_null()).then_some(cell)
+        };
+        self.columns.iter().zip(row).map(cell).collect()
+    }
+
+    fn write_table(&mut self, lines: Vec<Vec<Option<String>>>, with_heading: bool, out: &mut String) {
+        let shown = |cell: Option<String>| cell.map_or("NULL".into(), printable);
+        let mut lines: Vec<Vec<_>> =
+            lines.into_iter().map(|line| line.into_iter().map(shown).collect()).collect();
+        for (width, cell) in lines.iter().flat_map(|line| line.iter().enumerate()) {
+            self.widths[width] = self.widths[width].max(cell.width().min(MAX_COLUMN_WIDTH));
+        }
+        if with_heading {
+            lines.insert(1, self.widths.iter().map(|width| "-".repeat(*width)).collect());
+        }
+        for line in lines {
+            for (at, cell) in line.iter().enumerate() {
+                let padding = " ".repeat(self.widths[at].saturating_sub(cell.width()));
+                out.push_str(if at > 0 { "  " } else { "" });
+                match self.columns[at].kind.is_numeric() {
+                    true => out.extend([&padding, cell].map(String::as_str)),
+                    false if at + 1 == line.len() => out.push_str(cell),
+                    false => out.extend([cell, &padding].map(String::as_str)),
+                }
+            }
+            out.push('\n');
+        }
+    }
+}
+
+/// Spells out control characters, so that a value cannot break the table or command the terminal.
+fn printable(cell: String) -> String {
+    match cell.contains(char::is_control) {
+        true => cell
+            .chars()
+            .map(|c| if c.is_control() { c.escape_default().to_string() } else { c.into() })
+            .collect(),
+        false => cell,
+    }
+}
+
+/// NULL is an empty field, and empty text is `""`.
+fn write_csv(line: Vec<Option<String>>, out: &mut String) {
+    let quoted = |cell: String| match cell.is_empty() || cell.contains([',', '"', '\n', '\r']) {
+        true => format!("\"{}\"", cell.replace('"', "\"\"")),
+        false => cell,
+    };
+    out.push_str(
+        &line.into_iter().map(|cell| cell.map(quoted).unwrap_or_default()).collect::<Vec<_>>().join(","),
+    );
+    out.push('\n');
+}

@@ -1,0 +1,67 @@
+//! `isobar demo`: a real query over real records, at a rate that rises past one core and falls again.
+
+mod replay;
+
+use std::path::Path;
+use std::time::Duration;
+
+use isobar_dataflow::{Moment, Pace, Registry};
+use isobar_nimbus::{JobState, Submission};
+use isobar_optimizer::count;
+
+use crate::failure::Failure;
+use crate::job::Source;
+use crate::{explain, run, settings};
+use replay::Replay;
+
+const SCRIPT: &str = include_str!("demo/departures.sql");
+
+/// How many seconds each phase lasts, and its rate as a share of what one core can take.
+const PHASES: [(u64, f64); 6] = [(3, 0.05), (3, 0.4), (7, 1.15), (3, 0.4), (7, 0.05), (0, 0.05)];
+/// How many rows it takes to learn that.
+const TRIAL_ROWS: u64 = 150_000;
+
+pub fn demo(report_path: Option<&Path>) -> Result<(), Failure> {
+    tracing::info!("Replaying real New York departures of January 2013 again and again, with shifted times.");
+    let Some(capacity) = capacity_of_one_core()? else { return Ok(()) };
+    let starts =
+        PHASES.iter().scan(0, |start, (seconds, _)| Some(std::mem::replace(start, *start + seconds)));
+    let pace = Pace::stepped(starts.map(Duration::from_secs).zip(PHASES.map(|(_, share)| share * capacity)));
+    let length = Duration::from_secs(PHASES.iter().map(|(seconds, _)| seconds).sum());
+
+    // Growth can be shown on one core too, though it gains nothing there.
+    let mut job = plan(Replay::new(pace.rows_due(Moment(length)), true), settings::machine_cores().max(2))?;
+    job.pace = Some(pace);
+    let peak = PHASES.iter().map(|(_, share)| share * capacity).fold(0.0, f64::max);
+    tracing::info!("\n{}", explain::explain(&job));
+    tracing::info!(
+        "One core takes {} rows/s of this query, with no cost added. In the next {} s the rate rises to {} and falls again.\n",
+        count(capacity),
+        length.as_secs(),
+        count(peak),
+    );
+    run::run(job, registry(), report_path).map(drop)
+}
+
+/// Rows a CPU second, or `None` if the user stopped the trial.
+fn capacity_of_one_core() -> Result<Option<f64>, Failure> {
+    let mut trial = plan(Replay::new(TRIAL_ROWS, false), 1)?;
+    trial.policy = Box::new(isobar_optimizer::Off);
+    let report = run::execute(trial, registry(), |_| {})?;
+    let cpu_seconds: f64 = report.components.iter().map(|component| component.cpu_seconds).sum();
+    match report.error {
+        Some(error) => Err(Failure::Job(error)),
+        None => Ok((report.state == JobState::Finished).then(|| report.rows_in as f64 / cpu_seconds)),
+    }
+}
+
+fn plan(replay: Replay, cores: usize) -> Result<Submission, Failure> {
+    let source = Source { name: "the demo".into(), text: SCRIPT.into() };
+    source.plan(&[("resources.max-cores".into(), cores.to_string())], &replay)
+}
+
+fn registry() -> Registry {
+    let mut registry = run::registry();
+    replay::register(&mut registry);
+    registry
+}

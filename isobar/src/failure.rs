@@ -1,0 +1,26 @@
+//! The two ways in which a command fails, and the exit status of each.
+
+use std::process::ExitCode;
+
+pub enum Failure {
+    /// The script or the arguments are wrong, and nothing has run.
+    Refused(String),
+    Job(String),
+}
+
+impl From<isobar_dataflow::Error> for Failure {
+    fn from(error: isobar_dataflow::Error) -> Self {
+        Self::Job(error.to_string())
+    }
+}
+
+impl Failure {
+    pub fn report(self) -> ExitCode {
+        let (status, message) = match self {
+            Self::Job(message) => (1, message),
+            Self::Refused(message) => (2, message),
+        };
+        tracing::error!("{message}");
+        ExitCode::from(status)
+    }
+}

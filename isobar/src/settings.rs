@@ -1,0 +1,162 @@
+//! The keys of `SET` and `--set`, and what each one changes.
+
+use std::num::NonZero;
+use std::ops::RangeInclusive;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use isobar_dataflow::units::parse_duration;
+use isobar_dataflow::{Component, Pace, nearest};
+use isobar_optimizer::{Job, Objective, Statistic};
+use isobar_sql::PlanOptions;
+
+use crate::trace::Trace;
+
+const MAX_BATCH_ROWS: usize = 1 << 20;
+const MAX_CORES: usize = 1024;
+const MAX_RATE: f64 = 1e12;
+
+pub struct Settings {
+    /// Without its stages, which come from the plan.
+    pub job: Job,
+    pub planning: PlanOptions,
+    pub optimizing: bool,
+    pub drill_interval: Option<Duration>,
+    pub drill_seed: u64,
+    rate: Option<f64>,
+    trace: Option<PathBuf>,
+    trace_peak: Option<f64>,
+    trace_speed: f64,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            job: Job {
+                stages: Vec::new(),
+                objective: Objective::default(),
+                cores: machine_cores(),
+                cooldown: Duration::from_secs(1),
+                initial_executors: None,
+                pinned_batch_rows: None,
+                pinned_linger: None,
+            },
+            planning: PlanOptions::default(),
+            optimizing: true,
+            drill_interval: None,
+            drill_seed: 0,
+            rate: None,
+            trace: None,
+            trace_peak: None,
+            trace_speed: 1.0,
+        }
+    }
+}
+
+/// The machine's, or its cgroup's.
+pub fn machine_cores() -> usize {
+    std::thread::available_parallelism().map_or(1, NonZero::get)
+}
+
+type Apply = fn(&mut Settings, &str) -> Result<(), String>;
+
+const KEYS: [(&str, Apply); 18] = [
+    ("slo.latency", |it, value| positive_duration(value).map(|latency| it.job.objective.latency = latency)),
+    ("slo.latency.statistic", |it, value| {
+        let choices = [("p99", Statistic::P99), ("p50", Statistic::P50), ("mean", Statistic::Mean)];
+        choice(value, &choices).map(|statistic| it.job.objective.statistic = statistic)
+    }),
+    ("slo.throughput", |it, value| positive(value).map(|rate| it.job.objective.throughput = Some(rate))),
+    ("optimizer.policy", |it, value| {
+        if value == "learned" {
+            tracing::warn!("The 'learned' policy is not supported, so 'rates' sizes the job.");
+        }
+        choice(value, &[("rates", true), ("off", false), ("learned", true)])
+            .map(|optimizing| it.optimizing = optimizing)
+    }),
+    ("optimizer.cooldown", |it, value| parse_duration(value).map(|cooldown| it.job.cooldown = cooldown)),
+    ("resources.max-cores", |it, value| {
+        positive(value).map(|cores| it.job.cores = (cores.ceil() as usize).min(MAX_CORES))
+    }),
+    ("parallelism.default", |it, value| {
+        count(value, 1..=Component::MAX_EXECUTORS).map(|count| it.job.initial_executors = Some(count))
+    }),
+    ("batch.rows", |it, value| {
+        count(value, 1..=MAX_BATCH_ROWS).map(|rows| it.job.pinned_batch_rows = Some(rows))
+    }),
+    ("batch.linger", |it, value| parse_duration(value).map(|linger| it.job.pinned_linger = Some(linger))),
+    ("source.rate", |it, value| positive(value).map(|rate| it.rate = Some(rate))),
+    ("source.rate-trace", |it, value| {
+        it.trace = Some(value.into());
+        Ok(())
+    }),
+    ("source.trace-peak", |it, value| positive(value).map(|peak| it.trace_peak = Some(peak))),
+    ("source.trace-speed", |it, value| positive(value).map(|speed| it.trace_speed = speed)),
+    ("drill.rescale-interval", |it, value| {
+        positive_duration(value)
+            .map(|interval| it.drill_interval = Some(interval.max(Duration::from_millis(1))))
+    }),
+    ("drill.seed", |it, value| count(value, 0..=usize::MAX).map(|seed| it.drill_seed = seed as u64)),
+    ("table.exec.source.idle-timeout", |it, value| {
+        parse_duration(value).map(|timeout| it.planning.idle_timeout = Some(timeout))
+    }),
+    ("table.exec.state.ttl", |_, value| match parse_duration(value)? {
+        Duration::ZERO => Ok(()),
+        _ => Err("a time-to-live is not supported; remove the setting to keep all state".into()),
+    }),
+    ("table.local-time-zone", |it, value| {
+        let is_utc = ["UTC", "Etc/UTC", "GMT", "Z", "GMT+00:00"].contains(&value);
+        it.planning.other_time_zone = (!is_utc).then(|| value.to_owned());
+        Ok(())
+    }),
+];
+
+impl Settings {
+    /// An unknown key is only a warning, since a Flink script has many that mean nothing here.
+    pub fn apply(&mut self, key: &str, value: &str, place: &str) -> Result<(), String> {
+        if let Some((_, apply)) = KEYS.iter().find(|(known, _)| *known == key) {
+            return apply(self, value.trim()).map_err(|why| format!("'{key}' is wrong: {why}"));
+        }
+        let (nearest, _) = nearest(key, KEYS.iter().map(|(known, _)| *known)).unwrap_or_default();
+        tracing::warn!(
+            "{place}: the setting '{key}' is unknown and has no effect; the nearest is '{nearest}'."
+        );
+        Ok(())
+    }
+
+    pub fn pace(&self) -> Result<Option<Pace>, String> {
+        match (&self.trace, self.rate) {
+            (Some(_), Some(_)) => Err("'source.rate' and 'source.rate-trace' are both set; keep one".into()),
+            (Some(path), None) => Trace::read(path)?.pace(self.trace_peak, self.trace_speed).map(Some),
+            (None, rate) => Ok(rate.map(Pace::steady)),
+        }
+    }
+}
+
+fn positive(value: &str) -> Result<f64, String> {
+    let number = value.parse().ok().filter(|number| *number > 0.0 && *number <= MAX_RATE);
+    number.ok_or_else(|| format!("'{value}' is not a number above 0 and up to {MAX_RATE:e}"))
+}
+
+fn positive_duration(value: &str) -> Result<Duration, String> {
+    Some(parse_duration(value)?)
+        .filter(|duration| !duration.is_zero())
+        .ok_or_else(|| "it must be longer than 0".into())
+}
+
+fn count(value: &str, allowed: RangeInclusive<usize>) -> Result<usize, String> {
+    let number = value.parse().ok().filter(|number| allowed.contains(number));
+    number.ok_or_else(|| {
+        format!("'{value}' is not a whole number from {} to {}", allowed.start(), allowed.end())
+    })
+}
+
+fn choice<T: Copy>(value: &str, choices: &[(&str, T)]) -> Result<T, String> {
+    let found = choices.iter().find(|(name, _)| name.eq_ignore_ascii_case(value)).map(|(_, choice)| *choice);
+    found.ok_or_else(|| {
+        format!(
+            "'{value}' is not one of {}",
+            choices.iter().map(|(name, _)| *name).collect::<Vec<_>>().join(", ")
+        )
+    })
+}

@@ -1,0 +1,131 @@
+//! Aggregate functions: their types here, their running state in `accumulator`, and one group's set
+//! of them in `group`.
+
+mod accumulator;
+mod distinct;
+mod group;
+mod moments;
+mod results;
+mod sums;
+mod unwindowed;
+
+use isobar_dataflow::decimal::MAX_PRECISION;
+use isobar_dataflow::{Layout, Type};
+use serde::{Deserialize, Serialize};
+
+pub(crate) use group::{Arguments, Group};
+pub(crate) use results::Results;
+pub use unwindowed::GroupAggregate;
+
+/// What a bolt groups by and what it computes. Its output is the key, then a column for each aggregate.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Aggregation {
+    pub keys: Vec<Type>,
+    pub aggregates: Vec<Aggregate>,
+    /// Whether the input is a changelog.
+    pub retracting: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Aggregate {
+    pub function: AggregateFunction,
+    /// The input column and its type; none for `COUNT(*)`. Rows where it is NULL are left out.
+    pub argument: Option<(usize, Type)>,
+    /// A column that is true for the rows that count.
+    pub filter: Option<usize>,
+    pub distinct: bool,
+    pub result: Type,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum AggregateFunction {
+    Count,
+    Sum,
+    Average,
+    Min,
+    Max,
+    Spread {
+        sample: bool,
+        root: bool,
+    },
+    First,
+    Last,
+    Join {
+        separator: String,
+    },
+    /// Gathers a session's rows, for a window function with no aggregate.
+    Collect,
+}
+
+impl AggregateFunction {
+    pub const NAMES: [&str; 14] = [
+        "COUNT",
+        "SUM",
+        "AVG",
+        "MIN",
+        "MAX",
+        "STDDEV",
+        "STDDEV_SAMP",
+        "STDDEV_POP",
+        "VARIANCE",
+        "VAR_SAMP",
+        "VAR_POP",
+        "FIRST_VALUE",
+        "LAST_VALUE",
+        "LISTAGG",
+    ];
+
+    pub fn named(name: &str) -> Option<Self> {
+        Some(match name {
+            "COUNT" => Self::Count,
+            "SUM" => Self::Sum,
+            "AVG" => Self::Average,
+            "MIN" => Self::Min,
+            "MAX" => Self::Max,
+            "STDDEV" | "STDDEV_SAMP" | "STDDEV_POP" | "VARIANCE" | "VAR_SAMP" | "VAR_POP" => {
+                Self::Spread { sample: !name.ends_with("_POP"), root: name.starts_with("STDDEV") }
+            }
+            "FIRST_VALUE" => Self::First,
+            "LAST_VALUE" => Self::Last,
+            "LISTAGG" => Self::Join { separator: ",".into() },
+            _ => return None,
+        })
+    }
+
+    /// Whether the result depends on the order of the rows, beyond rounding.
+    pub fn is_ordered(&self) -> bool {
+        matches!(self, Self::First | Self::Last | Self::Join { .. } | Self::Collect)
+    }
+
+    /// The result's type, or else what the argument should have been.
+    pub fn result_type(&self, argument: &Type) -> Result<Type, &'static str> {
+        match (self, argument) {
+            (Self::Count, _) => Ok(Type::BigInt),
+            (Self::Min | Self::Max | Self::First | Self::Last, _) | (Self::Join { .. }, Type::String) => {
+                Ok(argument.clone())
+            }
+            (Self::Join { .. }, _) => Err("text"),
+            (Self::Collect, _) => Ok(Type::Array(argument.clone().into())),
+            (Self::Sum, Type::Decimal(_, scale)) => Ok(Type::Decimal(MAX_PRECISION, *scale)),
+            (_, Type::Decimal(_, scale)) => Ok(Type::Decimal(MAX_PRECISION, (*scale).max(6))),
+            _ if argument.is_numeric() => Ok(argument.clone()),
+            _ => Err("a number"),
+        }
+    }
+}
+
+impl Aggregate {
+    /// Whether rows must arrive in their first order for every digit of the result to be the same.
+    pub fn needs_order(&self) -> bool {
+        let rounds = match self.function {
+            AggregateFunction::Sum | AggregateFunction::Average => self.result.layout() == Layout::Float,
+            AggregateFunction::Spread { .. } => !self.result.is_integer(),
+            _ => false,
+        };
+        rounds || self.function.is_ordered()
+    }
+
+    fn argument_type(&self) -> &Type {
+        self.argument.as_ref().map_or(&Type::Null, |(_, kind)| kind)
+    }
+}

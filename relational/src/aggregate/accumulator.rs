@@ -1,0 +1,129 @@
+//! The running state of one aggregate for one group.
+
+use std::collections::BTreeMap;
+
+use isobar_dataflow::{Layout, Value};
+use serde::{Deserialize, Serialize};
+
+use super::distinct::Distinct;
+use super::moments::Moments;
+use super::sums::{ExactSum, FloatSum, ReversibleSum};
+use super::{Aggregate, AggregateFunction as Function};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Accumulator {
+    Count(i64),
+    ExactSum(ExactSum),
+    FloatSum(FloatSum),
+    ReversibleSum(Box<ReversibleSum>),
+    Moments(Box<Moments>),
+    /// The least, greatest, first or last value so far, or the text joined so far.
+    One(Value<'static>),
+    /// Every value and how often it is there, for an extreme that may be retracted. With its bytes.
+    Sorted(BTreeMap<Value<'static>, i64>, usize),
+    /// With its bytes.
+    List(Vec<Value<'static>>, usize),
+    Distinct(Box<Distinct>),
+}
+
+fn bytes_of(value: &Value) -> usize {
+    size_of::<Value>() + value.heap_bytes()
+}
+
+impl Accumulator {
+    pub fn new(aggregate: &Aggregate, retracting: bool) -> Self {
+        let float = aggregate.argument_type().layout() == Layout::Float;
+        let plain = match aggregate.function {
+            Function::Count => Self::Count(0),
+            Function::Sum | Function::Average if float && retracting => Self::ReversibleSum(Box::default()),
+            Function::Sum | Function::Average if float => Self::FloatSum(FloatSum::default()),
+            Function::Sum | Function::Average => Self::ExactSum(ExactSum::default()),
+            Function::Spread { .. } => Self::Moments(Box::default()),
+            Function::Min | Function::Max if retracting => Self::Sorted(BTreeMap::new(), 0),
+            Function::Collect => Self::List(Vec::new(), 0),
+            _ => Self::One(Value::Null),
+        };
+        if aggregate.distinct { Self::Distinct(Box::new(Distinct::new(plain))) } else { plain }
+    }
+
+    /// Adds a value that is not NULL, or takes it out again if `weight` is −1.
+    #[inline]
+    pub fn add(&mut self, aggregate: &Aggregate, value: Value, weight: i64) {
+        match self {
+            Self::Count(count) => *count += weight,
+            Self::ExactSum(sum) => sum.add(value.digits().unwrap_or(0), weight),
+            Self::FloatSum(sum) => sum.add(value.float().unwrap_or(0.0)),
+            Self::ReversibleSum(sum) => sum.add(value.float().unwrap_or(0.0), weight),
+            Self::Moments(moments) => moments.add(aggregate.argument_type(), &value, weight),
+            Self::One(kept) => match (&aggregate.function, kept) {
+                (_, kept @ Value::Null) | (Function::Last, kept) => *kept = value.into_owned(),
+                (Function::Min, kept) if value < *kept => *kept = value.into_owned(),
+                (Function::Max, kept) if value > *kept => *kept = value.into_owned(),
+                (Function::Join { separator }, Value::Text(joined)) => {
+                    joined.to_mut().extend([separator, value.text().unwrap_or_default()]);
+                }
+                _ => {}
+            },
+            Self::Sorted(counts, bytes) => {
+                let value = value.into_owned();
+                let before = counts.remove(&value).unwrap_or(0);
+                *bytes -= if before != 0 { bytes_of(&value) } else { 0 };
+                if before + weight != 0 {
+                    *bytes += bytes_of(&value);
+                    counts.insert(value, before + weight);
+                }
+            }
+            Self::List(values, bytes) => {
+                *bytes += bytes_of(&value);
+                values.push(value.into_owned());
+            }
+            Self::Distinct(_) => unreachable!("invariant: distinct values are added by their encoding"),
+        }
+    }
+
+    /// Adds everything in `later`, which belongs to the same aggregate over rows that are only inserted.
+    pub fn merge(&mut self, aggregate: &Aggregate, later: &Self) {
+        match (self, later) {
+            (Self::Count(count), Self::Count(more)) => *count += more,
+            (Self::ExactSum(sum), Self::ExactSum(more)) => sum.merge(more),
+            (Self::FloatSum(sum), Self::FloatSum(more)) => sum.merge(more),
+            (Self::Moments(moments), Self::Moments(more)) => moments.merge(more),
+            (Self::Distinct(distinct), Self::Distinct(more)) => distinct.merge(aggregate, more),
+            (_, Self::One(Value::Null)) => {}
+            (this, Self::One(value)) => this.add(aggregate, value.borrowed(), 1),
+            (this, Self::List(values, _)) => {
+                values.iter().for_each(|value| this.add(aggregate, value.borrowed(), 1))
+            }
+            _ => unreachable!("invariant: windows do not take retractions"),
+        }
+    }
+
+    pub fn result(&self, aggregate: &Aggregate) -> Value<'static> {
+        match self {
+            Self::Count(count) => (*count).into(),
+            Self::ExactSum(sum) => sum.result(aggregate),
+            Self::FloatSum(sum) => sum.result(aggregate),
+            Self::ReversibleSum(sum) => sum.current().result(aggregate),
+            Self::Moments(moments) => moments.result(aggregate),
+            Self::One(value) => value.clone(),
+            Self::Sorted(counts, _) if aggregate.function == Function::Min => {
+                counts.keys().next().cloned().into()
+            }
+            Self::Sorted(counts, _) => counts.keys().next_back().cloned().into(),
+            Self::List(values, _) => (!values.is_empty()).then(|| Value::List(values.clone())).into(),
+            Self::Distinct(distinct) => distinct.inner.result(aggregate),
+        }
+    }
+
+    #[inline]
+    pub fn heap_bytes(&self) -> usize {
+        match self {
+            Self::Count(_) | Self::ExactSum(_) | Self::FloatSum(_) | Self::One(Value::Integer(_)) => 0,
+            Self::ReversibleSum(_) => size_of::<ReversibleSum>(),
+            Self::Moments(_) => size_of::<Moments>(),
+            Self::One(value) => value.heap_bytes(),
+            Self::Sorted(_, bytes) | Self::List(_, bytes) => *bytes,
+            Self::Distinct(distinct) => distinct.bytes(),
+        }
+    }
+}

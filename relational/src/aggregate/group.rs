@@ -1,0 +1,118 @@
+//! All the accumulators of one group, and a batch made ready for feeding them.
+
+use arrow::array::{Array, AsArray};
+use arrow::buffer::NullBuffer;
+use arrow::datatypes::{Float64Type, Int64Type};
+use isobar_dataflow::{Batch, Keys, Value};
+use serde::{Deserialize, Serialize};
+
+use super::accumulator::Accumulator;
+use super::{Aggregate, AggregateFunction, Aggregation};
+
+/// A batch's columns as each aggregate reads them.
+pub struct Arguments<'a> {
+    batch: &'a Batch,
+    each: Vec<Argument<'a>>,
+}
+
+struct Argument<'a> {
+    aggregate: &'a Aggregate,
+    values: Values<'a>,
+    /// Valid for the rows that count: those that pass the filter and are not NULL.
+    counted: Option<NullBuffer>,
+}
+
+enum Values<'a> {
+    Unused,
+    Integers(&'a [i64]),
+    Floats(&'a [f64]),
+    Encoded(Keys),
+    Other(&'a dyn Array),
+}
+
+impl<'a> Arguments<'a> {
+    pub fn new(aggregation: &'a Aggregation, batch: &'a Batch) -> Self {
+        let argument = |aggregate: &'a Aggregate| {
+            let column = aggregate.argument.as_ref().map(|(at, _)| &batch.columns[*at]);
+            let passes = aggregate.filter.map(|at| batch.columns[at].as_boolean()).and_then(|filter| {
+                NullBuffer::union(Some(&NullBuffer::new(filter.values().clone())), filter.nulls())
+            });
+            let values = match column {
+                Some(column) if aggregate.distinct => Values::Encoded(Keys::encode([column], batch.rows)),
+                Some(column) if aggregate.function != AggregateFunction::Count => {
+                    match (column.as_primitive_opt::<Int64Type>(), column.as_primitive_opt::<Float64Type>()) {
+                        (Some(integers), _) => Values::Integers(integers.values()),
+                        (_, Some(floats)) => Values::Floats(floats.values()),
+                        _ => Values::Other(column),
+                    }
+                }
+                _ => Values::Unused,
+            };
+            let counted = NullBuffer::union(column.and_then(|column| column.nulls()), passes.as_ref());
+            Argument { aggregate, values, counted }
+        };
+        Self { batch, each: aggregation.aggregates.iter().map(argument).collect() }
+    }
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Group(Box<[Accumulator]>);
+
+impl Group {
+    pub fn new(aggregation: &Aggregation) -> Self {
+        Self(
+            aggregation
+                .aggregates
+                .iter()
+                .map(|aggregate| Accumulator::new(aggregate, aggregation.retracting))
+                .collect(),
+        )
+    }
+
+    /// Applies some rows of the batch, in order.
+    pub fn add(&mut self, arguments: &Arguments, rows: &[u32]) {
+        for (accumulator, Argument { aggregate, values, counted }) in self.0.iter_mut().zip(&arguments.each) {
+            let rows = rows.iter().map(|row| *row as usize);
+            let rows = rows.filter(|row| counted.as_ref().is_none_or(|counted| counted.is_valid(*row)));
+            let rows = rows.map(|row| (row, arguments.batch.kind(row).weight()));
+            match (accumulator, values) {
+                (Accumulator::Count(count), _) => *count += rows.map(|(_, weight)| weight).sum::<i64>(),
+                (Accumulator::Distinct(distinct), Values::Encoded(encoded)) => {
+                    rows.for_each(|(row, weight)| distinct.add(aggregate, encoded.get(row).bytes, weight));
+                }
+                (Accumulator::ExactSum(sum), Values::Integers(numbers)) => {
+                    rows.for_each(|(row, weight)| sum.add(numbers[row].into(), weight));
+                }
+                (other, Values::Integers(numbers)) => {
+                    rows.for_each(|(row, weight)| other.add(aggregate, numbers[row].into(), weight));
+                }
+                (other, Values::Floats(numbers)) => {
+                    rows.for_each(|(row, weight)| other.add(aggregate, numbers[row].into(), weight));
+                }
+                (other, Values::Other(column)) => {
+                    rows.for_each(|(row, weight)| other.add(aggregate, Value::at(*column, row), weight));
+                }
+                (_, Values::Unused | Values::Encoded(_)) => {
+                    unreachable!("invariant: an aggregate has its argument")
+                }
+            }
+        }
+    }
+
+    pub fn merge(&mut self, aggregation: &Aggregation, later: &Self) {
+        for ((accumulator, more), aggregate) in self.0.iter_mut().zip(&later.0).zip(&aggregation.aggregates) {
+            accumulator.merge(aggregate, more);
+        }
+    }
+
+    pub fn results(&self, aggregation: &Aggregation) -> impl Iterator<Item = Value<'static>> {
+        self.0
+            .iter()
+            .zip(&aggregation.aggregates)
+            .map(|(accumulator, aggregate)| accumulator.result(aggregate))
+    }
+
+    pub fn heap_bytes(&self) -> usize {
+        size_of_val(&*self.0) + self.0.iter().map(Accumulator::heap_bytes).sum::<usize>()
+    }
+}

@@ -1,0 +1,68 @@
+//! The state of variance and standard deviation.
+
+use isobar_dataflow::{Type, Value, decimal};
+use serde::{Deserialize, Serialize};
+
+use super::{Aggregate, AggregateFunction};
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Moments {
+    count: i64,
+    /// For whole numbers, which Flink works out in whole numbers.
+    sum: i128,
+    sum_of_squares: i128,
+    /// For the rest, by Welford's method, which stays accurate when the mean is large.
+    mean: f64,
+    squared_deviations: f64,
+}
+
+impl Moments {
+    pub fn add(&mut self, kind: &Type, value: &Value, weight: i64) {
+        let whole = i128::from(value.integer().unwrap_or(0));
+        self.merge(&Self {
+            count: weight,
+            sum: whole * i128::from(weight),
+            sum_of_squares: whole * whole * i128::from(weight),
+            mean: value
+                .float()
+                .unwrap_or_else(|| decimal::to_float(value.digits().unwrap_or(0), kind.scale())),
+            squared_deviations: 0.0,
+        });
+    }
+
+    pub fn merge(&mut self, more: &Self) {
+        let count = self.count + more.count;
+        if count == 0 {
+            *self = Self::default();
+            return;
+        }
+        let (distance, share) = (more.mean - self.mean, more.count as f64 / count as f64);
+        self.squared_deviations += more.squared_deviations + distance * distance * self.count as f64 * share;
+        self.mean += distance * share;
+        self.count = count;
+        self.sum = self.sum.wrapping_add(more.sum);
+        self.sum_of_squares = self.sum_of_squares.wrapping_add(more.sum_of_squares);
+    }
+
+    pub fn result(&self, aggregate: &Aggregate) -> Value<'static> {
+        let AggregateFunction::Spread { sample, root } = aggregate.function else { return Value::Null };
+        let (divisor, kind) = (self.count - i64::from(sample), &aggregate.result);
+        if divisor <= 0 {
+            return Value::Null;
+        }
+        if kind.is_integer() {
+            let deviations =
+                self.sum_of_squares.wrapping_sub(self.sum.wrapping_mul(self.sum) / i128::from(self.count));
+            let variance = deviations.max(0) / i128::from(divisor);
+            return kind.wrap(if root { variance.isqrt() } else { variance } as i64).into();
+        }
+        // Retractions can leave a rounding error just below zero.
+        let variance =
+            (if self.squared_deviations < 0.0 { 0.0 } else { self.squared_deviations }) / divisor as f64;
+        let spread = if root { variance.sqrt() } else { variance };
+        match kind {
+            Type::Decimal(_, scale) => decimal::from_float(spread, *scale).into(),
+            _ => kind.narrow(spread).into(),
+        }
+    }
+}

@@ -1,0 +1,70 @@
+//! `GROUP BY` without a window: keeps every group, and emits its net change for each batch.
+
+use isobar_dataflow::{Batch, Bolt, Context, Result, RowKind};
+use isobar_operator_state::Stored;
+use serde::{Deserialize, Serialize};
+
+use super::{Aggregation, Arguments, Group, Results};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct GroupAggregate(pub Aggregation);
+
+impl GroupAggregate {
+    pub const KIND: &str = "group-aggregate";
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Tally {
+    /// A group whose rows have all been retracted disappears.
+    rows: i64,
+    group: Group,
+}
+
+impl Stored for Tally {
+    fn is_vacant(&self) -> bool {
+        self.rows == 0
+    }
+
+    fn heap_bytes(&self) -> usize {
+        self.group.heap_bytes()
+    }
+}
+
+impl Bolt for GroupAggregate {
+    type Entry = Tally;
+
+    fn process(&mut self, batch: Batch, context: &mut Context<Tally>) -> Result<()> {
+        let aggregation = &self.0;
+        let arguments = Arguments::new(aggregation, &batch);
+        let mut results = Results::new(aggregation, context.effects);
+        let (mut before, mut after) = (Vec::new(), Vec::new());
+        for (key, rows) in batch.rows_by_key().iter() {
+            before.clear();
+            after.clear();
+            let (existed, exists) = context.state.update(key, |tally| {
+                let existed = !tally.is_vacant();
+                if existed {
+                    before.extend(tally.group.results(aggregation));
+                } else {
+                    tally.group = Group::new(aggregation);
+                }
+                tally.rows += rows.iter().map(|row| batch.kind(*row as usize).weight()).sum::<i64>();
+                assert!(tally.rows >= 0, "invariant: a retraction follows the row that it retracts");
+                tally.group.add(&arguments, rows);
+                after.extend(tally.group.results(aggregation));
+                (existed, !tally.is_vacant())
+            });
+            match (existed, exists) {
+                (false, true) => results.push(RowKind::Insert, key.bytes, after.drain(..)),
+                (true, false) => results.push(RowKind::Delete, key.bytes, before.drain(..)),
+                (true, true) if before != after => {
+                    results.push(RowKind::UpdateBefore, key.bytes, before.drain(..));
+                    results.push(RowKind::UpdateAfter, key.bytes, after.drain(..));
+                }
+                _ => {}
+            }
+        }
+        results.flush();
+        Ok(())
+    }
+}

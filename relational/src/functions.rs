@@ -1,0 +1,106 @@
+//! The scalar functions, each a signature and a body that works on one row.
+//!
+//! To add one, add an entry to the list in the file for its subject. A name that starts with `$`
+//! stands for syntax, such as `LIKE`, and cannot be called by name.
+
+mod collections;
+mod date_pattern;
+mod math;
+mod patterns;
+mod signature;
+mod strings;
+mod temporal;
+
+use std::collections::HashMap;
+use std::sync::LazyLock;
+
+use arrow::array::ArrayRef;
+use isobar_dataflow::{Batch, Result, Type, Value, column};
+
+use crate::expression::{Checked, Expr, Node};
+use signature::Function;
+
+static FUNCTIONS: LazyLock<HashMap<&str, Function>> = LazyLock::new(|| {
+    let all = [collections::all(), math::all(), patterns::all(), strings::all(), temporal::all()];
+    let named = |function: Function| function.names.split(' ').map(move |name| (name, function.clone()));
+    all.into_iter().flatten().flat_map(named).collect()
+});
+
+pub fn function_names() -> impl Iterator<Item = &'static str> {
+    FUNCTIONS.keys().copied().filter(|name| !name.starts_with('$'))
+}
+
+pub(crate) fn is_volatile(name: &str) -> bool {
+    FUNCTIONS.get(name).is_some_and(|function| function.volatile)
+}
+
+fn find(name: &str) -> std::result::Result<&'static Function, String> {
+    FUNCTIONS.get(name).ok_or_else(|| format!("this build of isobar has no function {name}"))
+}
+
+impl Expr {
+    pub fn call(name: &str, arguments: Vec<Self>) -> Checked {
+        let (kind, arguments) = find(name)?.check(name.trim_start_matches('$'), arguments)?;
+        Ok(Self::new(kind, Node::Call(name.to_owned()), arguments))
+    }
+}
+
+pub(crate) fn evaluate(name: &str, call: &Expr, batch: &Batch) -> Result<ArrayRef> {
+    let function = find(name)?;
+    let varying = call.arguments.iter().enumerate().filter(|(_, argument)| argument.as_literal().is_none());
+    let columns: Vec<_> =
+        varying.map(|(at, argument)| Ok((at, argument.evaluate(batch)?))).collect::<Result<_>>()?;
+    let values =
+        call.arguments.iter().map(|argument| argument.as_literal().map_or(Value::Null, Value::borrowed));
+    let mut row = Row { values: values.collect(), call };
+
+    let mut results = Vec::with_capacity(batch.rows);
+    for number in 0..batch.rows {
+        columns.iter().for_each(|(at, column)| row.values[*at] = Value::at(column, number));
+        results.push(match function.takes_nulls || !row.values.iter().any(Value::is_null) {
+            true => (function.body)(&row)
+                .map_err(|problem| format!("{}: {problem}", name.trim_start_matches('$')))?,
+            false => Value::Null,
+        });
+    }
+    Ok(column::build(&call.kind, results.into_iter()))
+}
+
+/// One row's arguments to a function. The signature has already given each its type.
+pub(crate) struct Row<'a> {
+    values: Vec<Value<'a>>,
+    call: &'a Expr,
+}
+
+/// A function's value for one row, or why the job must fail.
+type Outcome<'a> = std::result::Result<Value<'a>, String>;
+
+impl<'a> Row<'a> {
+    fn text(&self, at: usize) -> &'a str {
+        self.text_or(at, "")
+    }
+
+    fn text_or(&self, at: usize, default: &'a str) -> &'a str {
+        if let Some(Value::Text(std::borrow::Cow::Borrowed(text))) = self.values.get(at) {
+            text
+        } else {
+            default
+        }
+    }
+
+    fn integer(&self, at: usize) -> i64 {
+        self.integer_or(at, 0)
+    }
+
+    fn integer_or(&self, at: usize, default: i64) -> i64 {
+        self.values.get(at).and_then(Value::integer).unwrap_or(default)
+    }
+
+    fn float(&self, at: usize) -> f64 {
+        self.values[at].float().unwrap_or_default()
+    }
+
+    fn kind(&self, at: usize) -> &'a Type {
+        &self.call.arguments[at].kind
+    }
+}

@@ -1,0 +1,138 @@
+//! Functions of numbers.
+
+use std::f64::consts;
+
+use isobar_dataflow::decimal::{self, MAX_PRECISION};
+use isobar_dataflow::{Type, Value};
+
+use super::signature::Takes::{Double, Integer, Number};
+use super::signature::{Function, Returns, SAME, function};
+use super::{Outcome, Row};
+use crate::Expr;
+
+macro_rules! of_one_double {
+    ($($names:literal => $body:expr),* $(,)?) => {
+        [$(function($names, &[Double], Type::Double, |row| Ok(f64::into($body(row.float(0)))))),*]
+    };
+}
+
+pub fn all() -> Vec<Function> {
+    let mut all = vec![
+        function("ABS", &[Number], SAME, |row| {
+            Ok(match row.values[0] {
+                Value::Float(number) => number.abs().into(),
+                Value::Decimal(digits) => digits.abs().into(),
+                _ => row.kind(0).wrap(row.integer(0).wrapping_abs()).into(),
+            })
+        }),
+        function("SIGN", &[Number], SAME, |row| {
+            Ok(match row.values[0] {
+                Value::Float(number) => (if number == 0.0 { number } else { number.signum() }).into(),
+                Value::Decimal(digits) => {
+                    (digits.signum() * decimal::power_of_ten(row.kind(0).scale())).into()
+                }
+                _ => row.integer(0).signum().into(),
+            })
+        }),
+        function("FLOOR", &[Number], Returns::Computed(whole_type), |row| to_whole(row, false)),
+        function("CEIL CEILING", &[Number], Returns::Computed(whole_type), |row| to_whole(row, true)),
+        function("ROUND", &[Number, Integer], Returns::Computed(rounded_type), |row| round(row, true))
+            .optional(1),
+        function("TRUNCATE", &[Number, Integer], Returns::Computed(rounded_type), |row| round(row, false))
+            .optional(1),
+        function("POWER POW", &[Double, Double], Type::Double, |row| {
+            Ok(row.float(0).powf(row.float(1)).into())
+        }),
+        function("ATAN2", &[Double, Double], Type::Double, |row| Ok(row.float(0).atan2(row.float(1)).into())),
+        function("LOG", &[Double, Double], Type::Double, |row| {
+            Ok((if row.values.len() == 1 {
+                row.float(0).ln()
+            } else {
+                row.float(1).ln() / row.float(0).ln()
+            })
+            .into())
+        })
+        .optional(1),
+        function("PI", &[], Type::Double, |_| Ok(consts::PI.into())),
+        function("E", &[], Type::Double, |_| Ok(consts::E.into())),
+        function("RAND", &[], Type::Double, |_| Ok(rand::random::<f64>().into())).volatile(),
+        function("RAND_INTEGER", &[Integer], Type::Int, |row| match row.integer(0) {
+            bound @ 1.. => Ok(rand::random_range(0..bound).into()),
+            bound => Err(format!("the bound must be positive, and is {bound}")),
+        })
+        .volatile(),
+        function("BIN", &[Integer], Type::String, |row| Ok(format!("{:b}", row.integer(0)).into())),
+    ];
+    all.extend(of_one_double! {
+        "SQRT" => f64::sqrt, "EXP" => f64::exp, "LN" => f64::ln, "LOG10" => f64::log10, "LOG2" => f64::log2,
+        "SIN" => f64::sin, "COS" => f64::cos, "TAN" => f64::tan, "COT" => cotangent,
+        "ASIN" => f64::asin, "ACOS" => f64::acos, "ATAN" => f64::atan,
+        "SINH" => f64::sinh, "COSH" => f64::cosh, "TANH" => f64::tanh,
+        "DEGREES" => f64::to_degrees, "RADIANS" => f64::to_radians,
+    });
+    all
+}
+
+fn cotangent(angle: f64) -> f64 {
+    angle.tan().recip()
+}
+
+fn whole_type(arguments: &[Expr]) -> Result<Type, String> {
+    Ok(match &arguments[0].kind {
+        Type::Decimal(precision, _) => Type::Decimal(*precision, 0),
+        other => other.clone(),
+    })
+}
+
+fn to_whole<'a>(row: &Row<'a>, upward: bool) -> Outcome<'a> {
+    let unit = decimal::power_of_ten(row.kind(0).scale());
+    Ok(match row.values[0] {
+        Value::Float(number) => (if upward { number.ceil() } else { number.floor() }).into(),
+        Value::Decimal(digits) => {
+            (if upward { -(-digits).div_euclid(unit) } else { digits.div_euclid(unit) }).into()
+        }
+        _ => row.values[0].clone(),
+    })
+}
+
+/// A decimal keeps only the fraction digits that a literal asks for, and gains a digit for a carry.
+fn rounded_type(arguments: &[Expr]) -> Result<Type, String> {
+    let places = arguments.get(1).map_or(Some(0), |places| places.as_literal()?.integer());
+    Ok(match (&arguments[0].kind, places) {
+        (&Type::Decimal(precision, scale), Some(places)) if places < scale.into() => {
+            let kept = places.max(0) as u8;
+            Type::Decimal((precision - scale + kept + 1).min(MAX_PRECISION), kept)
+        }
+        (other, _) => other.clone(),
+    })
+}
+
+/// Works on decimal digits, also for floats, so that `ROUND(2.675e0, 2)` is 2.68 as in Flink.
+fn round<'a>(row: &Row<'a>, to_nearest: bool) -> Outcome<'a> {
+    let (places, kind) = (row.integer(1).clamp(-400, 400), &row.call.kind);
+    // Drops the last `count` digits, and returns those that are left.
+    let shorten = |digits: i128, count: i64| match u8::try_from(count) {
+        Ok(count @ ..=MAX_PRECISION) if to_nearest => decimal::rescale(digits, count, 0).unwrap_or(0),
+        Ok(count @ ..=MAX_PRECISION) => digits / decimal::power_of_ten(count),
+        _ => 0,
+    };
+    if let Value::Float(number) = row.values[0] {
+        let shortest =
+            if *kind == Type::Float { format!("{:e}", number as f32) } else { format!("{number:e}") };
+        let rounded = shortest.split_once('e').and_then(|(mantissa, exponent)| {
+            const SCALE: u8 = 17;
+            let excess = i64::from(SCALE) - exponent.parse::<i64>().ok()? - places;
+            let digits = shorten(decimal::parse(mantissa, SCALE).filter(|_| excess > 0)?, excess);
+            format!("{digits}e{}", -places).parse().ok()
+        });
+        return Ok(kind.narrow(rounded.unwrap_or(number)).into());
+    }
+    let (digits, scale) = (row.values[0].digits().unwrap_or(0), i64::from(row.kind(0).scale()));
+    let places = places.min(scale);
+    let zeros = (i64::from(kind.scale()) - places).min(MAX_PRECISION.into()) as u8;
+    let digits = decimal::rescale(shorten(digits, scale - places), 0, zeros);
+    Ok(match kind {
+        Type::Decimal(precision, _) => digits.and_then(|digits| decimal::fit(digits, *precision)).into(),
+        _ => digits.map(|digits| kind.wrap(digits as i64)).into(),
+    })
+}

@@ -1,0 +1,182 @@
+//! Functions of text. Positions count characters, from 1.
+
+use base64::prelude::*;
+use isobar_dataflow::{Type, Value};
+use sha2::Digest;
+
+use super::signature::Takes::{Any, Binary, Integer, Text};
+use super::signature::{Function, function};
+use super::{Outcome, Row};
+
+/// The longest text that padding or repeating may build.
+const MAX_BUILT_BYTES: i64 = 128 << 10;
+
+pub fn all() -> Vec<Function> {
+    let text = |names, parameters, body| function(names, parameters, Type::String, body);
+    let number = |names, parameters, body| function(names, parameters, Type::Int, body);
+    let test = |names, parameters, body| function(names, parameters, Type::Boolean, body);
+    vec![
+        text("UPPER", &[Text], |row| Ok(row.text(0).to_uppercase().into())),
+        text("LOWER", &[Text], |row| Ok(row.text(0).to_lowercase().into())),
+        text("INITCAP", &[Text], |row| Ok(capitalise(row.text(0)).into())),
+        text("REVERSE", &[Text], |row| Ok(row.text(0).chars().rev().collect::<String>().into())),
+        text("CONCAT", &[Text], |row| {
+            Ok(row.values.iter().filter_map(Value::text).collect::<String>().into())
+        })
+        .variadic(),
+        text("CONCAT_WS", &[Text, Text], |row| {
+            let parts: Vec<_> = row.values[1..].iter().filter_map(Value::text).collect();
+            Ok(row.values[0].text().map(|separator| parts.join(separator)).into())
+        })
+        .variadic()
+        .taking_nulls(),
+        text("SUBSTRING SUBSTR", &[Text, Integer, Integer], substring).optional(1),
+        text("LEFT", &[Text, Integer], |row| Ok(split(row.text(0), row.integer(1)).0.into())),
+        text("RIGHT", &[Text, Integer], |row| {
+            Ok(split(row.text(0), length(row.text(0)).saturating_sub(row.integer(1))).1.into())
+        }),
+        text("$OVERLAY", &[Text, Text, Integer, Integer], overlay).optional(1),
+        text("BTRIM", &[Text, Text], |row| Ok(row.text(0).trim_matches(trimmed(row)).into())).optional(1),
+        text("LTRIM", &[Text, Text], |row| Ok(row.text(0).trim_start_matches(trimmed(row)).into()))
+            .optional(1),
+        text("RTRIM", &[Text, Text], |row| Ok(row.text(0).trim_end_matches(trimmed(row)).into())).optional(1),
+        text("LPAD", &[Text, Integer, Text], |row| Ok(pad(row)?.map(|(kept, filler)| filler + kept).into())),
+        text("RPAD", &[Text, Integer, Text], |row| {
+            Ok(pad(row)?.map(|(kept, filler)| kept.to_owned() + &filler).into())
+        }),
+        text("REPEAT", &[Text, Integer], |row| {
+            check_size(row.integer(1).saturating_mul(row.text(0).len() as i64))?;
+            Ok(row.text(0).repeat(row.integer(1).max(0) as usize).into())
+        }),
+        text("REPLACE", &[Text, Text, Text], |row| Ok(row.text(0).replace(row.text(1), row.text(2)).into())),
+        text("TRANSLATE", &[Text, Text, Text], |row| {
+            let swap = |old| {
+                row.text(1).chars().position(|c| c == old).map_or(Some(old), |at| row.text(2).chars().nth(at))
+            };
+            Ok(row.text(0).chars().filter_map(swap).collect::<String>().into())
+        }),
+        text("SPLIT_INDEX", &[Text, Text, Integer], |row| {
+            let at = usize::try_from(row.integer(2)).ok().filter(|_| !row.text(0).is_empty());
+            Ok(at.and_then(|at| row.text(0).split(row.text(1)).nth(at)).into())
+        }),
+        text("CHR", &[Integer], |row| {
+            Ok(String::from_iter((row.integer(0) >= 0).then(|| char::from(row.integer(0) as u8))).into())
+        }),
+        text("UUID", &[], |_| Ok(uuid().into())).volatile(),
+        number("CHAR_LENGTH CHARACTER_LENGTH", &[Text], |row| Ok(length(row.text(0)).into())),
+        number("ASCII", &[Text], |row| {
+            Ok(row.text(0).bytes().next().map_or(0, |byte| i64::from(byte as i8)).into())
+        }),
+        number("LOCATE", &[Text, Text, Integer], |row| {
+            Ok(locate(row.text(0), row.text(1), row.integer_or(2, 1)).into())
+        })
+        .optional(1),
+        number("INSTR", &[Text, Text], |row| Ok(locate(row.text(1), row.text(0), 1).into())),
+        test("STARTSWITH", &[Text, Text], |row| Ok(row.text(0).starts_with(row.text(1)).into())),
+        test("ENDSWITH", &[Text, Text], |row| Ok(row.text(0).ends_with(row.text(1)).into())),
+        test("IS_DIGIT", &[Text], |row| Ok(is_all(row.text(0), char::is_numeric).into())).taking_nulls(),
+        test("IS_ALPHA", &[Text], |row| Ok(is_all(row.text(0), char::is_alphabetic).into())).taking_nulls(),
+        text("MD5", &[Binary], digest::<md5::Md5>),
+        text("SHA1", &[Binary], digest::<sha1::Sha1>),
+        text("SHA224", &[Binary], digest::<sha2::Sha224>),
+        text("SHA256", &[Binary], digest::<sha2::Sha256>),
+        text("SHA384", &[Binary], digest::<sha2::Sha384>),
+        text("SHA512", &[Binary], digest::<sha2::Sha512>),
+        text("SHA2", &[Binary, Integer], |row| match row.integer(1) {
+            224 => digest::<sha2::Sha224>(row),
+            256 => digest::<sha2::Sha256>(row),
+            384 => digest::<sha2::Sha384>(row),
+            512 => digest::<sha2::Sha512>(row),
+            other => Err(format!("the length must be 224, 256, 384 or 512, and is {other}")),
+        }),
+        text("HEX", &[Any], |row| match (row.values[0].bytes(), row.kind(0).is_integer()) {
+            (Some(bytes), _) => Ok(hex::encode_upper(bytes).into()),
+            (_, true) => Ok(format!("{:X}", row.integer(0)).into()),
+            _ => Err(format!("the argument must be text or a whole number, and is {}", row.kind(0))),
+        }),
+        text("TO_BASE64", &[Binary], |row| {
+            Ok(row.values[0].bytes().map(|bytes| BASE64_STANDARD.encode(bytes)).into())
+        }),
+        text("FROM_BASE64", &[Text], |row| {
+            let bytes = BASE64_STANDARD
+                .decode(row.text(0))
+                .map_err(|_| format!("'{:.80}' is not Base64", row.text(0)))?;
+            Ok(String::from_utf8_lossy(&bytes).into_owned().into())
+        }),
+    ]
+}
+
+fn length(text: &str) -> i64 {
+    text.chars().count() as i64
+}
+
+/// The first `count` characters, and the rest.
+fn split(text: &str, count: i64) -> (&str, &str) {
+    text.split_at(text.char_indices().nth(count.max(0) as usize).map_or(text.len(), |(at, _)| at))
+}
+
+/// Start 0 is taken for 1, and a negative start counts from the end.
+fn substring<'a>(row: &Row<'a>) -> Outcome<'a> {
+    let (text, start, count) = (row.text(0), row.integer(1), row.integer_or(2, i64::MAX));
+    let skipped = if start < 0 { length(text) + start } else { (start - 1).max(0) };
+    Ok((count >= 0).then(|| if skipped < 0 { "" } else { split(split(text, skipped).1, count).0 }).into())
+}
+
+fn overlay<'a>(row: &Row<'a>) -> Outcome<'a> {
+    let (text, insert, start) = (row.text(0), row.text(1), row.integer(2));
+    if !(1..=length(text)).contains(&start) {
+        return Ok(text.into());
+    }
+    let (before, rest) = split(text, start - 1);
+    Ok([before, insert, split(rest, row.integer_or(3, length(insert))).1].concat().into())
+}
+
+fn trimmed<'a>(row: &Row<'a>) -> impl Fn(char) -> bool + use<'a> {
+    let characters = row.text_or(1, " ");
+    move |character| characters.contains(character)
+}
+
+/// The part of the text that fits the width, and the filler for the rest.
+fn pad<'a>(row: &Row<'a>) -> Result<Option<(&'a str, String)>, String> {
+    let (width, filler) = (row.integer(1), row.text(2));
+    check_size(width)?;
+    let kept = split(row.text(0), width).0;
+    let filled = || filler.chars().cycle().take((width - length(kept)) as usize).collect();
+    Ok((width >= 0 && !filler.is_empty()).then(|| (kept, filled())))
+}
+
+fn check_size(size: i64) -> Result<(), String> {
+    match size <= MAX_BUILT_BYTES {
+        true => Ok(()),
+        false => Err(format!("the result would be {size} long, and the limit is {MAX_BUILT_BYTES}")),
+    }
+}
+
+fn locate(needle: &str, text: &str, start: i64) -> i64 {
+    let (skipped, rest) = split(text, start.saturating_sub(1));
+    rest.find(needle).map_or(0, |at| length(skipped) + length(&rest[..at]) + 1)
+}
+
+fn capitalise(text: &str) -> String {
+    let mut in_word = false;
+    let recase = |character: char| match std::mem::replace(&mut in_word, character.is_ascii_alphanumeric()) {
+        true => character.to_ascii_lowercase(),
+        false => character.to_ascii_uppercase(),
+    };
+    text.chars().map(recase).collect()
+}
+
+fn is_all(text: &str, test: fn(char) -> bool) -> bool {
+    !text.is_empty() && text.chars().all(test)
+}
+
+fn digest<'a, D: Digest>(row: &Row<'a>) -> Outcome<'a> {
+    Ok(row.values[0].bytes().map(|bytes| hex::encode(D::digest(bytes))).into())
+}
+
+/// A random one, of version 4.
+fn uuid() -> String {
+    let digits =
+        format!("{:032x}", rand::random::<u128>() & !(0xf << 76 | 0x3 << 62) | 0x4 << 76 | 0x2 << 62);
+    [&digits[..8], &digits[8..12], &digits[12..16], &digits[16..20], &digits[20..]].join("-")
+}

@@ -1,0 +1,215 @@
+//! Functions of dates and times. The session's time zone is UTC.
+
+use chrono::{
+    Datelike, FixedOffset, Months, NaiveDate, NaiveDateTime, Offset, TimeDelta, TimeZone, Timelike,
+};
+use chrono_tz::Tz;
+use isobar_dataflow::time::{self, DAY, HOUR, MILLISECOND, MINUTE, SECOND};
+use isobar_dataflow::{Type, Value};
+
+use super::signature::Takes::{self, Any, DatePattern, Integer, Number, Temporal, Text};
+use super::signature::{Function, SAME, function};
+use super::{Outcome, Row, date_pattern};
+
+const DEFAULT_PATTERN: &str = "yyyy-MM-dd HH:mm:ss";
+
+macro_rules! parts {
+    ($($names:literal => |$time:ident| $body:expr),* $(,)?) => {
+        [$(function($names, &[Temporal], Type::BigInt, |row| {
+            Ok(time::to_civil(row.integer(0)).map(|$time| i64::from($body)).into())
+        })),*]
+    };
+}
+
+pub fn all() -> Vec<Function> {
+    let mut all = vec![
+        function(
+            "NOW CURRENT_TIMESTAMP LOCALTIMESTAMP CURRENT_ROW_TIMESTAMP PROCTIME",
+            &[],
+            Type::Timestamp(3),
+            |_| Ok(time::now().into()),
+        )
+        .volatile(),
+        function("CURRENT_DATE", &[], Type::Date, |_| Ok((time::now() / DAY * DAY).into())).volatile(),
+        function("CURRENT_TIME LOCALTIME", &[], Type::Time(0), |_| {
+            Ok(time::truncate(time::now() % DAY, 0).into())
+        })
+        .volatile(),
+        function("DATE_FORMAT", &[Temporal, DatePattern], Type::String, |row| {
+            format(Some(row.integer(0)), row.text(1))
+        }),
+        function("FROM_UNIXTIME", &[Number, DatePattern], Type::String, |row| {
+            format(from_epoch(row, SECOND), row.text_or(1, DEFAULT_PATTERN))
+        })
+        .optional(1),
+        function("TO_TIMESTAMP", &[Text, DatePattern], Type::Timestamp(3), |row| {
+            Ok(parse(row)?.map(|micros| time::truncate(micros, 3)).into())
+        })
+        .optional(1),
+        function("TO_DATE", &[Text, DatePattern], Type::Date, |row| {
+            Ok(parse(row)?.map(|micros| micros - micros.rem_euclid(DAY)).into())
+        })
+        .optional(1),
+        function("UNIX_TIMESTAMP", &[Text, DatePattern], Type::BigInt, |row| {
+            let micros = if row.values.is_empty() { Some(time::now()) } else { parse(row)? };
+            Ok(micros.map_or(i64::MIN, |micros| micros.div_euclid(SECOND)).into())
+        })
+        .optional(2),
+        function("TO_TIMESTAMP_LTZ", &[Number, Integer], Type::Timestamp(3), |row| {
+            match row.integer_or(1, 3) {
+                0 => Ok(from_epoch(row, SECOND).into()),
+                3 => Ok(from_epoch(row, MILLISECOND).into()),
+                other => {
+                    Err(format!("the precision must be 0 for seconds or 3 for milliseconds, and is {other}"))
+                }
+            }
+        })
+        .optional(1),
+        function("CONVERT_TZ", &[Text, Takes::Zone, Takes::Zone], Type::String, |row| {
+            let (from, to) = (Zone::named(row.text(1))?, Zone::named(row.text(2))?);
+            let local = time::parse_timestamp(row.text(0).as_bytes()).and_then(time::to_civil);
+            format(local.map(|local| time::from_civil(to.local(from.utc(local)))), DEFAULT_PATTERN)
+        }),
+        function("$ADD_MONTHS", &[Temporal, Any], SAME, |row| {
+            Ok(add_months(row.integer(0), row.integer(1)).into())
+        }),
+        function("$MONTHS_BETWEEN", &[Temporal, Temporal], Type::BigInt, |row| {
+            Ok(months_between(row.integer(0), row.integer(1)).into())
+        }),
+        function("$MICROS_BETWEEN", &[Temporal, Temporal], Type::BigInt, |row| {
+            Ok(row.integer(1).wrapping_sub(row.integer(0)).into())
+        }),
+        function("$FLOOR_TO", &[Temporal, Text], SAME, |row| {
+            Ok(period(row.integer(0), row.text(1)).map(|(start, _)| start).into())
+        }),
+        function("$CEIL_TO", &[Temporal, Text], SAME, |row| {
+            let micros = row.integer(0);
+            Ok(period(micros, row.text(1))
+                .map(|(start, end)| if start == micros { start } else { end })
+                .into())
+        }),
+    ];
+    all.extend(parts! {
+        "YEAR" => |time| time.year(),
+        "QUARTER" => |time| time.quarter(),
+        "MONTH" => |time| time.month(),
+        "WEEK" => |time| time.iso_week().week(),
+        "DAYOFYEAR" => |time| time.ordinal(),
+        "DAYOFMONTH" => |time| time.day(),
+        "DAYOFWEEK" => |time| time.weekday().number_from_sunday(),
+        "HOUR" => |time| time.hour(),
+        "MINUTE" => |time| time.minute(),
+        "SECOND" => |time| time.second(),
+        "$MILLISECOND" => |time| time.nanosecond() / 1_000_000,
+        "$MICROSECOND" => |time| time.nanosecond() / 1_000,
+        "$ISODOW" => |time| time.weekday().number_from_monday(),
+        "$ISOYEAR" => |time| time.iso_week().year(),
+        "$DECADE" => |time| time.year() / 10,
+        "$CENTURY" => |time| (time.year() + 99) / 100,
+        "$MILLENNIUM" => |time| (time.year() + 999) / 1000,
+        "$EPOCH" => |time| time.and_utc().timestamp(),
+    });
+    all
+}
+
+fn format(micros: Option<i64>, pattern: &str) -> Outcome<'static> {
+    Ok(micros.and_then(time::to_civil).map(|time| date_pattern::format(time, pattern)).transpose()?.into())
+}
+
+fn parse(row: &Row) -> Result<Option<i64>, String> {
+    match row.values.len() {
+        1 => Ok(time::parse_timestamp(row.text(0).trim().as_bytes())),
+        _ => Ok(date_pattern::parse(row.text(0), row.text(1))?.map(time::from_civil)),
+    }
+}
+
+/// `None` outside the years 0 to 9999.
+fn from_epoch(row: &Row, unit: i64) -> Option<i64> {
+    let micros = match &row.values[0] {
+        Value::Float(number) => number.is_finite().then(|| (number * unit as f64) as i128)?,
+        exact => {
+            exact.digits()?.checked_mul(unit.into())?
+                / isobar_dataflow::decimal::power_of_ten(row.kind(0).scale())
+        }
+    };
+    let micros = i64::try_from(micros).ok()?;
+    (0..=9999).contains(&time::to_civil(micros)?.year()).then(|| time::truncate(micros, 3))
+}
+
+/// A day past the end of its new month becomes that month's last.
+fn add_months(micros: i64, months: i64) -> Option<i64> {
+    let (time, count) = (time::to_civil(micros)?, Months::new(months.unsigned_abs().try_into().ok()?));
+    (if months < 0 { time.checked_sub_months(count) } else { time.checked_add_months(count) })
+        .map(time::from_civil)
+}
+
+/// Whole months, toward zero.
+fn months_between(from: i64, to: i64) -> Option<i64> {
+    if to < from {
+        return months_between(to, from).map(|months| -months);
+    }
+    let index =
+        |micros| time::to_civil(micros).map(|time| i64::from(time.year()) * 12 + i64::from(time.month()));
+    let months = index(to)? - index(from)?;
+    Some(months - i64::from(add_months(from, months)? > to))
+}
+
+/// The start and the end of the unit of time that holds `micros`. A week starts on Sunday.
+fn period(micros: i64, unit: &str) -> Option<(i64, i64)> {
+    let fixed = |length: i64, origin: i64| {
+        let start = micros - (micros - origin).rem_euclid(length);
+        Some((start, start + length))
+    };
+    let months = |length: u32| {
+        let time = time::to_civil(micros)?;
+        let start = time::from_civil(
+            NaiveDate::from_ymd_opt(time.year(), time.month0() / length * length + 1, 1)?.into(),
+        );
+        Some((start, add_months(start, length.into())?))
+    };
+    match unit {
+        "YEAR" => months(12),
+        "QUARTER" => months(3),
+        "MONTH" => months(1),
+        "WEEK" => fixed(7 * DAY, 3 * DAY),
+        "DAY" => fixed(DAY, 0),
+        "HOUR" => fixed(HOUR, 0),
+        "MINUTE" => fixed(MINUTE, 0),
+        "SECOND" => fixed(SECOND, 0),
+        "MILLISECOND" => fixed(MILLISECOND, 0),
+        _ => fixed(1, 0),
+    }
+}
+
+pub enum Zone {
+    Region(Tz),
+    Fixed(FixedOffset),
+}
+
+impl Zone {
+    /// Reads `America/New_York`, `UTC` or `GMT-08:00`.
+    pub fn named(name: &str) -> Result<Self, String> {
+        let offset = || name.trim_start_matches("GMT").trim_start_matches("UTC").parse().map(Self::Fixed);
+        let unknown =
+            |_| format!("'{name}' is not a time zone; write one such as 'Europe/Paris' or 'GMT+01:00'");
+        name.parse().map(Self::Region).or_else(|_| offset()).map_err(unknown)
+    }
+
+    fn offset_at(&self, utc: NaiveDateTime) -> FixedOffset {
+        match self {
+            Self::Region(zone) => zone.offset_from_utc_datetime(&utc).fix(),
+            Self::Fixed(offset) => *offset,
+        }
+    }
+
+    fn local(&self, utc: NaiveDateTime) -> NaiveDateTime {
+        utc + self.offset_at(utc)
+    }
+
+    /// As in Java, a time that happens twice is the later one, and one that is skipped has the earlier offset.
+    fn utc(&self, local: NaiveDateTime) -> NaiveDateTime {
+        let (before, after) =
+            (self.offset_at(local - TimeDelta::days(1)), self.offset_at(local + TimeDelta::days(1)));
+        local - if self.offset_at(local - after) == after { after } else { before }
+    }
+}

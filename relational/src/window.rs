@@ -1,0 +1,12 @@
+//! Event-time windows. An aggregating bolt here outputs the key, the aggregates, and the window's
+//! start and end.
+
+mod assign;
+mod fixed;
+mod panes;
+mod sessions;
+
+pub use assign::AssignWindows;
+pub use fixed::FixedWindows;
+pub use panes::PaneAggregate;
+pub use sessions::SessionAggregate;

@@ -1,0 +1,37 @@
+//! A window function with no aggregate: a copy of each row for each window that it is in.
+
+use std::sync::Arc;
+
+use arrow::array::Int64Array;
+use isobar_dataflow::{Batch, Result, Transform, column};
+use serde::{Deserialize, Serialize};
+
+use super::FixedWindows;
+
+/// Appends the window's start and end. As in Flink, it drops no row for being late.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct AssignWindows {
+    pub time: usize,
+    pub windows: FixedWindows,
+}
+
+impl AssignWindows {
+    pub const KIND: &str = "assign-windows";
+}
+
+impl Transform for AssignWindows {
+    fn apply(&self, batch: Batch) -> Result<Batch> {
+        let times = column::integers(&batch.columns[self.time]).values();
+        let copies = times.iter().enumerate().flat_map(|(row, time)| {
+            let reach = self.windows.reach(*time);
+            (reach.first..=reach.last).step_by(self.windows.step as usize).map(move |end| (row as u32, end))
+        });
+        let (rows, ends): (Vec<_>, Vec<_>) = copies.unzip();
+        let mut copies = batch.take(rows)?;
+        copies
+            .columns
+            .push(Arc::new(Int64Array::from_iter_values(ends.iter().map(|end| self.windows.start_of(*end)))));
+        copies.columns.push(Arc::new(Int64Array::from(ends)));
+        Ok(copies)
+    }
+}

@@ -1,0 +1,62 @@
+//! The arithmetic of windows whose bounds do not depend on the rows: `TUMBLE`, `HOP` and `CUMULATE`.
+
+use isobar_dataflow::Watermark;
+use isobar_dataflow::time::MILLISECOND;
+use serde::{Deserialize, Serialize};
+
+/// A window ends every `step`. All times are in microseconds, aligned to 1970 plus `offset`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct FixedWindows {
+    pub size: i64,
+    pub step: i64,
+    pub offset: i64,
+    /// Whether windows start every `size` and grow, instead of each being `size` long.
+    pub cumulative: bool,
+}
+
+/// The windows that a row is in, by the ends of the first and the last. There are none if `first > last`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(crate) struct Reach {
+    pub first: i64,
+    pub last: i64,
+}
+
+/// The watermark that closes the window with this end: the window's last millisecond.
+pub(crate) fn closing_time(end: i64) -> i64 {
+    end - MILLISECOND
+}
+
+impl FixedWindows {
+    pub fn tumble(size: i64, offset: i64) -> Self {
+        Self { size, step: size, offset, cumulative: false }
+    }
+
+    /// The most windows that one row can be in.
+    pub fn overlap(self) -> i64 {
+        (self.size + self.step - 1) / self.step
+    }
+
+    #[inline]
+    pub(crate) fn reach(self, time: i64) -> Reach {
+        let period = if self.cumulative { self.size } else { self.step };
+        let last = time - (time - self.offset).rem_euclid(period) + self.size;
+        Reach { first: if self.size == self.step { last } else { self.end_after(time) }, last }
+    }
+
+    /// The part of `reach` that `watermark` has not closed.
+    #[inline]
+    pub(crate) fn still_open(self, reach: Reach, watermark: Watermark) -> Reach {
+        if watermark.0 < closing_time(reach.first) {
+            return reach;
+        }
+        Reach { first: self.end_after(watermark.0.min(reach.last) + MILLISECOND), ..reach }
+    }
+
+    pub(crate) fn start_of(self, end: i64) -> i64 {
+        if self.cumulative { self.reach(end - 1).last - self.size } else { end - self.size }
+    }
+
+    fn end_after(self, time: i64) -> i64 {
+        time - (time - self.offset - self.size).rem_euclid(self.step) + self.step
+    }
+}

@@ -1,0 +1,139 @@
+//! Aggregates over sessions: runs of one key's rows that are at most a gap apart.
+//!
+//! A row exactly at a session's end still joins it, so a session closes when the watermark reaches its
+//! end, a millisecond later than a fixed window. A row joins no session that its own watermark had
+//! closed, even if this task has yet to fire it.
+
+use std::collections::VecDeque;
+
+use isobar_dataflow::time::MILLISECOND;
+use isobar_dataflow::{Batch, Bolt, Context, Result, RowKind, Value, Watermark, column};
+use isobar_operator_state::Stored;
+use serde::{Deserialize, Serialize};
+
+use crate::aggregate::{Aggregation, Arguments, Group, Results};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct SessionAggregate {
+    pub aggregation: Aggregation,
+    pub time: usize,
+    /// In microseconds.
+    pub gap: i64,
+}
+
+impl SessionAggregate {
+    pub const KIND: &str = "session-aggregate";
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+struct Session {
+    start: i64,
+    end: i64,
+    group: Group,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Sessions {
+    /// In order of their ends.
+    sessions: VecDeque<Session>,
+    group_bytes: usize,
+}
+
+impl Stored for Sessions {
+    fn is_vacant(&self) -> bool {
+        self.sessions.is_empty()
+    }
+
+    fn heap_bytes(&self) -> usize {
+        self.sessions.len() * size_of::<Session>() + self.group_bytes
+    }
+
+    fn timer(&self) -> Option<i64> {
+        self.sessions.front().map(|session| session.end)
+    }
+}
+
+impl Sessions {
+    fn remove(&mut self, at: usize) -> Option<Session> {
+        self.sessions.remove(at).inspect(|session| self.group_bytes -= session.group.heap_bytes())
+    }
+
+    /// Takes out the open sessions that touch `start..=end`, as one that covers it too.
+    fn join(
+        &mut self,
+        start: i64,
+        end: i64,
+        watermark: Watermark,
+        aggregation: &Aggregation,
+    ) -> Option<Session> {
+        let at = self.sessions.partition_point(|session| session.end < start || session.end <= watermark.0);
+        let mut joined: Option<Session> = None;
+        while self.sessions.get(at).is_some_and(|session| session.start <= end) {
+            let mut next = self.remove(at)?;
+            if let Some(mut earlier) = joined {
+                earlier.group.merge(aggregation, &next.group);
+                (next.start, next.group) = (earlier.start.min(next.start), earlier.group);
+            }
+            joined =
+                Some(Session { start: next.start.min(start), end: next.end.max(end), group: next.group });
+        }
+        joined
+    }
+
+    fn insert(&mut self, session: Session) {
+        self.group_bytes += session.group.heap_bytes();
+        self.sessions.insert(self.sessions.partition_point(|other| other.end <= session.end), session);
+    }
+}
+
+impl Bolt for SessionAggregate {
+    type Entry = Sessions;
+
+    fn process(&mut self, batch: Batch, context: &mut Context<Sessions>) -> Result<()> {
+        let times = column::integers(&batch.columns[self.time]).values();
+        let arguments = Arguments::new(&self.aggregation, &batch);
+        for (key, rows) in batch.rows_by_key().iter() {
+            context.state.update(key, |sessions| {
+                for &row in rows {
+                    let watermark = batch.watermark(row as usize).max(context.watermark);
+                    let (start, end) = (times[row as usize], times[row as usize] + self.gap);
+                    let alone = || {
+                        (end > watermark.0).then(|| Session {
+                            start,
+                            end,
+                            group: Group::new(&self.aggregation),
+                        })
+                    };
+                    match sessions.join(start, end, watermark, &self.aggregation).or_else(alone) {
+                        Some(mut session) => {
+                            session.group.add(&arguments, &[row]);
+                            sessions.insert(session);
+                        }
+                        None => context.effects.late_rows += 1,
+                    }
+                }
+            });
+        }
+        Ok(())
+    }
+
+    fn advance(&mut self, context: &mut Context<Sessions>) -> Result<()> {
+        let mut results = Results::windowed(&self.aggregation, context.effects);
+        context.state.fire(context.watermark.0, |key, sessions| {
+            if let Some(Session { start, end, group }) = sessions.remove(0) {
+                results.push(
+                    RowKind::Insert,
+                    key,
+                    group.results(&self.aggregation).chain([start, end].map(Value::from)),
+                );
+            }
+        });
+        results.flush();
+        Ok(())
+    }
+
+    /// A result's time is a millisecond before its session's end, and must stay ahead of the watermark.
+    fn output_watermark(&self, input: Watermark) -> Watermark {
+        if input == Watermark::END { input } else { Watermark(input.0.saturating_sub(MILLISECOND)) }
+    }
+}

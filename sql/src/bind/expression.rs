@@ -1,0 +1,295 @@
+//! From the syntax of an expression to a typed one. Function calls are in `call`.
+
+use isobar_dataflow::Type;
+use isobar_relational::{Arithmetic, Comparison, Expr, Logic};
+use sqlparser::ast::{
+    self, AccessExpr, BinaryOperator, CastKind, DataType, Spanned, Subscript, TrimWhereField, UnaryOperator,
+};
+
+use super::grouping::Grouping;
+use super::scope::Scope;
+use super::{Catalog, literal};
+use crate::Position;
+use crate::error::{At, Result, unsupported, wrong};
+use crate::parse::Declared;
+
+const MAX_DEPTH: usize = 500;
+/// Forms such as `BETWEEN` repeat their operand, so nesting them could give an expression of any size.
+const MAX_PARTS: usize = 200_000;
+
+type Checked = std::result::Result<Expr, String>;
+
+pub struct Binder<'a> {
+    pub catalog: &'a Catalog<'a>,
+    pub scope: &'a Scope<'a>,
+    /// Where aggregate calls go, or else the name of the clause that cannot have them.
+    pub aggregates: std::result::Result<&'a mut Grouping, &'static str>,
+    depth: usize,
+}
+
+impl<'a> Binder<'a> {
+    pub fn new(catalog: &'a Catalog, scope: &'a Scope, clause: &'static str) -> Self {
+        Self { catalog, scope, aggregates: Err(clause), depth: 0 }
+    }
+
+    pub fn aggregating(catalog: &'a Catalog, scope: &'a Scope, grouping: &'a mut Grouping) -> Self {
+        Self { catalog, scope, aggregates: Ok(grouping), depth: 0 }
+    }
+
+    pub fn condition(&mut self, expr: &ast::Expr) -> Result<Expr> {
+        self.bind(expr)?.into_condition().at(start_of(expr))
+    }
+
+    pub fn bind(&mut self, expr: &ast::Expr) -> Result<Expr> {
+        if self.depth == MAX_DEPTH {
+            return wrong(
+                start_of(expr),
+                format!("the expression is nested deeper than the limit of {MAX_DEPTH}"),
+            );
+        }
+        self.depth += 1;
+        let bound = self.translate(expr)?;
+        self.depth -= 1;
+        bound.or_else(|message| wrong(start_of(expr), message))
+    }
+
+    pub fn bind_all<'e>(&mut self, exprs: impl IntoIterator<Item = &'e ast::Expr>) -> Result<Vec<Expr>> {
+        exprs.into_iter().map(|expr| self.bind(expr)).collect()
+    }
+
+    /// The outer error is about a part of the expression, and the inner one about the whole.
+    fn translate(&mut self, expr: &ast::Expr) -> Result<Checked> {
+        use ast::Expr as Sql;
+        let mut call = |name, arguments: &[Option<&Sql>]| {
+            Ok(Expr::call(name, self.bind_all(arguments.iter().flatten().copied())?))
+        };
+        Ok(match expr {
+            Sql::Like { negated, any: false, expr, pattern, escape_char } => {
+                negate_if(*negated, call("$LIKE", &[Some(expr), Some(pattern), escape_char.as_deref()])?)
+            }
+            Sql::SimilarTo { negated, expr, pattern, escape_char } => {
+                negate_if(*negated, call("$SIMILAR", &[Some(expr), Some(pattern), escape_char.as_deref()])?)
+            }
+            Sql::Position { expr, r#in } => call("LOCATE", &[Some(expr), Some(r#in)])?,
+            Sql::Substring { expr, substring_from, substring_for, .. } => call(
+                "SUBSTRING",
+                &[
+                    Some(expr),
+                    substring_from.as_deref(),
+                    substring_for.as_deref().filter(|_| substring_from.is_some()),
+                ],
+            )?,
+            Sql::Overlay { expr, overlay_what, overlay_from, overlay_for } => call(
+                "$OVERLAY",
+                &[Some(expr), Some(overlay_what), Some(overlay_from), overlay_for.as_deref()],
+            )?,
+            Sql::Trim { trim_where, trim_what, expr, trim_characters: None } => {
+                let name = match trim_where {
+                    Some(TrimWhereField::Leading) => "LTRIM",
+                    Some(TrimWhereField::Trailing) => "RTRIM",
+                    _ => "BTRIM",
+                };
+                call(name, &[Some(expr), trim_what.as_deref()])?
+            }
+            Sql::Identifier(name) if !self.scope.has(name) && name.value.eq_ignore_ascii_case("PI") => {
+                Expr::call("PI", Vec::new())
+            }
+            Sql::Identifier(name) => Ok(self.scope.resolve(std::slice::from_ref(name))?),
+            Sql::CompoundIdentifier(path) => Ok(self.scope.resolve(path)?),
+            Sql::CompoundFieldAccess { root, access_chain } => Ok(self.access(root, access_chain)?),
+            Sql::Nested(inner) => Ok(self.bind(inner)?),
+            Sql::Value(value) => literal::plain(&value.value),
+            Sql::TypedString(typed) => literal::typed(typed),
+            Sql::Interval(interval) => self.interval(interval)?,
+            Sql::Function(call) => Ok(self.call(call)?),
+            Sql::Extract { field, expr, .. } => self.extract(field, expr)?,
+            Sql::Floor { expr, field } => self.round_time("FLOOR", expr, field)?,
+            Sql::Ceil { expr, field } => self.round_time("CEIL", expr, field)?,
+            Sql::Array(array) => Expr::call("$ARRAY", self.bind_all(&array.elem)?),
+            Sql::Tuple(fields) => Expr::call("ROW", self.bind_all(fields)?),
+            Sql::Cast { kind, expr, data_type: DataType::Custom(declared, _), .. }
+                if *kind != CastKind::DoubleColon =>
+            {
+                self.cast(expr, declared, *kind == CastKind::TryCast)?
+            }
+            Sql::BinaryOp { left, op, right } => self.binary(left, op, right)?,
+            Sql::UnaryOp { op: UnaryOperator::Not, expr } => self.bind(expr)?.negated(),
+            Sql::UnaryOp { op: UnaryOperator::Plus, expr } => Ok(self.bind(expr)?),
+            Sql::UnaryOp { op: UnaryOperator::Minus, expr } => match &**expr {
+                Sql::Value(ast::ValueWithSpan { value: ast::Value::Number(digits, _), .. }) => {
+                    literal::number(&format!("-{digits}"))
+                }
+                other => self.bind(other)?.minus(),
+            },
+            Sql::Case { operand, conditions, else_result, .. } => {
+                self.case(operand.as_deref(), conditions, else_result.as_deref())?
+            }
+            _ => return self.predicate(expr),
+        })
+    }
+
+    fn predicate(&mut self, expr: &ast::Expr) -> Result<Checked> {
+        use ast::Expr as Sql;
+        let is_not = |operand: Expr, truth: bool| {
+            Comparison::Distinct.of(operand.into_condition()?, Expr::literal(truth, Type::Boolean))
+        };
+        Ok(match expr {
+            Sql::IsNull(operand) | Sql::IsUnknown(operand) => Ok(self.bind(operand)?.test_null()),
+            Sql::IsNotNull(operand) | Sql::IsNotUnknown(operand) => self.bind(operand)?.test_null().negated(),
+            Sql::IsTrue(operand) => negate_if(true, is_not(self.bind(operand)?, true)),
+            Sql::IsFalse(operand) => negate_if(true, is_not(self.bind(operand)?, false)),
+            Sql::IsNotTrue(operand) => is_not(self.bind(operand)?, true),
+            Sql::IsNotFalse(operand) => is_not(self.bind(operand)?, false),
+            Sql::IsDistinctFrom(left, right) => Comparison::Distinct.of(self.bind(left)?, self.bind(right)?),
+            Sql::IsNotDistinctFrom(left, right) => {
+                negate_if(true, Comparison::Distinct.of(self.bind(left)?, self.bind(right)?))
+            }
+            Sql::Between { expr, negated, low, high } => {
+                let (_, tests) =
+                    self.compare_each(expr, [(Comparison::AtLeast, &**low), (Comparison::AtMost, &**high)])?;
+                negate_if(*negated, Logic::And.of(tests))
+            }
+            Sql::InList { expr, list, negated } => negate_if(
+                *negated,
+                Logic::Or.of(self.compare_each(expr, list.iter().map(|item| (Comparison::Equal, item)))?.1),
+            ),
+            Sql::InSubquery { .. }
+            | Sql::Exists { .. }
+            | Sql::Subquery(_)
+            | Sql::AnyOp { .. }
+            | Sql::AllOp { .. } => {
+                return unsupported(start_of(expr), "a subquery in an expression");
+            }
+            Sql::GroupingSets(_) | Sql::Cube(_) | Sql::Rollup(_) => {
+                return unsupported(start_of(expr), "GROUPING SETS, ROLLUP or CUBE");
+            }
+            Sql::Cast { .. } => Err("write a cast as CAST(value AS type)".into()),
+            _ => return unsupported(start_of(expr), &format!("the expression {:.60}", expr.to_string())),
+        })
+    }
+
+    /// The operand, and its comparison with each of several others.
+    pub fn compare_each<'e>(
+        &mut self,
+        operand: &ast::Expr,
+        others: impl IntoIterator<Item = (Comparison, &'e ast::Expr)>,
+    ) -> Result<(Expr, Vec<Expr>)> {
+        let bound = self.bind(operand)?;
+        let copies = MAX_PARTS / bound.parts().count();
+        let compare = |(count, (comparison, other)): (usize, (Comparison, _))| match count < copies {
+            true => comparison.of(bound.clone(), self.bind(other)?).at(start_of(other)),
+            false => {
+                wrong(start_of(operand), "the expression is too large; compute part of it in a subquery")
+            }
+        };
+        let tests = others.into_iter().enumerate().map(compare).collect::<Result<_>>()?;
+        Ok((bound, tests))
+    }
+
+    fn binary(&mut self, left: &ast::Expr, operator: &BinaryOperator, right: &ast::Expr) -> Result<Checked> {
+        use BinaryOperator as Sql;
+        if matches!(operator, Sql::And | Sql::Or | Sql::StringConcat) {
+            // A chain is one call, however long it is.
+            let (mut operands, mut first) = (vec![right], left);
+            while let ast::Expr::BinaryOp { left, op, right } = first
+                && op == operator
+            {
+                operands.push(right);
+                first = left;
+            }
+            let operands = operands.into_iter().chain([first]).rev();
+            if *operator == Sql::StringConcat {
+                return Ok(Expr::call("CONCAT", self.bind_all(operands)?));
+            }
+            let logic = if *operator == Sql::And { Logic::And } else { Logic::Or };
+            return Ok(logic.of(operands.map(|operand| self.condition(operand)).collect::<Result<_>>()?));
+        }
+        let (left, right) = (self.bind(left)?, self.bind(right)?);
+        Ok(match operator {
+            Sql::Plus => Arithmetic::Add.of(left, right),
+            Sql::Minus => Arithmetic::Subtract.of(left, right),
+            Sql::Multiply => Arithmetic::Multiply.of(left, right),
+            Sql::Divide => Arithmetic::Divide.of(left, right),
+            Sql::Modulo => Arithmetic::Remainder.of(left, right),
+            Sql::Eq => Comparison::Equal.of(left, right),
+            Sql::NotEq => Comparison::NotEqual.of(left, right),
+            Sql::Lt => Comparison::Less.of(left, right),
+            Sql::LtEq => Comparison::AtMost.of(left, right),
+            Sql::Gt => Comparison::Greater.of(left, right),
+            Sql::GtEq => Comparison::AtLeast.of(left, right),
+            other => Err(crate::error::not_supported(&format!("the operator {other}"))),
+        })
+    }
+
+    fn case(
+        &mut self,
+        operand: Option<&ast::Expr>,
+        branches: &[ast::CaseWhen],
+        otherwise: Option<&ast::Expr>,
+    ) -> Result<Checked> {
+        let conditions = branches.iter().map(|branch| &branch.condition);
+        let conditions = match operand {
+            Some(operand) => {
+                self.compare_each(operand, conditions.map(|value| (Comparison::Equal, value)))?.1
+            }
+            None => conditions.map(|condition| self.condition(condition)).collect::<Result<_>>()?,
+        };
+        let results = self.bind_all(branches.iter().map(|branch| &branch.result))?;
+        let otherwise = otherwise.map_or(Ok(Expr::null()), |otherwise| self.bind(otherwise))?;
+        Ok(Expr::case(conditions.into_iter().zip(results).collect(), otherwise))
+    }
+
+    fn cast(&mut self, value: &ast::Expr, declared: &ast::ObjectName, lenient: bool) -> Result<Checked> {
+        let Declared { kind, length, zoned } =
+            serde_json::from_str(&declared.to_string()).expect("invariant: the dialect wrote it");
+        if zoned {
+            self.catalog.require_utc(declared.span(), "TIMESTAMP_LTZ")?;
+        }
+        let value = self.bind(value)?;
+        let cast = if lenient { value.try_cast(&kind) } else { value.cast(&kind) };
+        Ok(cast.and_then(|cast| match length {
+            Some((length, true)) => {
+                Expr::call("RPAD", vec![cast, Expr::literal(length, Type::Int), Expr::text(" ")])
+            }
+            Some((length, false)) => Expr::call("LEFT", vec![cast, Expr::literal(length, Type::Int)]),
+            None => Ok(cast),
+        }))
+    }
+
+    /// `t.legs[1].dest`
+    fn access(&mut self, root: &ast::Expr, mut chain: &[AccessExpr]) -> Result<Expr> {
+        let mut value = match root {
+            ast::Expr::Identifier(first) => {
+                let mut path = vec![first.clone()];
+                while let [AccessExpr::Dot(ast::Expr::Identifier(name)), rest @ ..] = chain {
+                    path.push(name.clone());
+                    chain = rest;
+                }
+                self.scope.resolve(&path)?
+            }
+            _ => self.bind(root)?,
+        };
+        for access in chain {
+            value = match access {
+                AccessExpr::Dot(ast::Expr::Identifier(name)) => value.field(&name.value).at(name.span)?,
+                AccessExpr::Subscript(Subscript::Index { index }) => {
+                    Expr::call("$ITEM", vec![value, self.bind(index)?]).at(start_of(index))?
+                }
+                _ => return unsupported(start_of(root), "this way of reaching into a value"),
+            };
+        }
+        Ok(value)
+    }
+}
+
+fn negate_if(negated: bool, test: Checked) -> Checked {
+    if negated { test?.negated() } else { test }
+}
+
+/// Goes down the left side in a loop, where `span` would recurse over the whole of a long chain.
+pub fn start_of(mut expr: &ast::Expr) -> Position {
+    while let ast::Expr::BinaryOp { left, .. } = expr {
+        expr = left;
+    }
+    expr.span().into()
+}

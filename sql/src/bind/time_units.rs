@@ -1,0 +1,146 @@
+//! The syntax that names a unit of time: intervals, `EXTRACT`, `FLOOR … TO`, `TIMESTAMPADD` and `TIMESTAMPDIFF`.
+
+use isobar_dataflow::time::{DAY, HOUR, MILLISECOND, MINUTE, SECOND};
+use isobar_dataflow::{Type, decimal};
+use isobar_relational::{Arithmetic, Expr};
+use sqlparser::ast::{self, CeilFloorKind, DateTimeField};
+
+use super::expression::Binder;
+use crate::error::Result;
+
+/// Ten thousand years, which keeps all arithmetic on times far from overflow.
+pub const MAX_INTERVAL: i64 = 3_652_425 * DAY;
+
+type Checked = std::result::Result<Expr, String>;
+
+/// A unit's length, in microseconds or in months.
+struct Unit {
+    name: &'static str,
+    kind: Type,
+    length: i64,
+}
+
+impl Unit {
+    fn named(written: &impl ToString) -> std::result::Result<Self, String> {
+        let months = [("YEAR", 12), ("QUARTER", 3), ("MONTH", 1)].map(|(name, length)| Self {
+            name,
+            kind: Type::MonthInterval,
+            length,
+        });
+        let fixed = [
+            ("WEEK", 7 * DAY),
+            ("DAY", DAY),
+            ("HOUR", HOUR),
+            ("MINUTE", MINUTE),
+            ("SECOND", SECOND),
+            ("MILLISECOND", MILLISECOND),
+            ("MICROSECOND", 1),
+        ];
+        let fixed = fixed.map(|(name, length)| Self { name, kind: Type::DayInterval, length });
+        let written = written.to_string().to_uppercase();
+        let found = months.into_iter().chain(fixed).find(|unit| unit.name == written.trim_end_matches('S'));
+        found.ok_or_else(|| {
+            format!("{written} is not a unit of time; use one such as SECOND, HOUR, DAY or MONTH")
+        })
+    }
+
+    fn times(&self, count: Expr) -> Checked {
+        match count.kind.is_integer() {
+            true => Arithmetic::Multiply.of(Expr::literal(self.length, self.kind.clone()), count),
+            false => Err(format!(
+                "a number of {}s must be whole, and this is {}",
+                self.name.to_lowercase(),
+                count.kind
+            )),
+        }
+    }
+}
+
+impl Binder<'_> {
+    pub fn interval(&mut self, interval: &ast::Interval) -> Result<Checked> {
+        let value = self.bind(&interval.value)?;
+        let Some(first) = &interval.leading_field else {
+            return Ok(Err("an interval needs its unit after the quotes, as in INTERVAL '5' MINUTE".into()));
+        };
+        Ok(Unit::named(first).and_then(|first| {
+            let Some(written) = value.as_literal().and_then(|value| value.text()) else {
+                return first.times(value);
+            };
+            let last = interval
+                .last_field
+                .as_ref()
+                .map_or(Ok(first.name), |last| Unit::named(last).map(|unit| unit.name))?;
+            let length = interval_length(written.trim(), &first, last)
+                .filter(|length| length.abs() <= MAX_INTERVAL.into());
+            let length = length
+                .ok_or_else(|| format!("{interval} is not a valid interval, or is over 10,000 years"))?;
+            Ok(Expr::literal(length as i64, first.kind))
+        }))
+    }
+
+    pub fn extract(&mut self, field: &DateTimeField, time: &ast::Expr) -> Result<Checked> {
+        let (time, field) = (self.bind(time)?, field.to_string().to_uppercase());
+        let function = match field.as_str() {
+            "YEAR" | "QUARTER" | "MONTH" | "WEEK" | "HOUR" | "MINUTE" | "SECOND" => field,
+            "DAY" => "DAYOFMONTH".into(),
+            "DOW" | "DAYOFWEEK" => "DAYOFWEEK".into(),
+            "DOY" | "DAYOFYEAR" => "DAYOFYEAR".into(),
+            "MILLISECOND" | "MICROSECOND" | "ISODOW" | "ISOYEAR" | "DECADE" | "CENTURY" | "MILLENNIUM"
+            | "EPOCH" => format!("${field}"),
+            _ => return Ok(Err(crate::error::not_supported(&format!("EXTRACT of {field}")))),
+        };
+        Ok(Expr::call(&function, vec![time]))
+    }
+
+    /// `FLOOR(number)` or `FLOOR(time TO unit)`, and the same for `CEIL`.
+    pub fn round_time(&mut self, function: &str, value: &ast::Expr, to: &CeilFloorKind) -> Result<Checked> {
+        let value = self.bind(value)?;
+        Ok(match to {
+            CeilFloorKind::DateTimeField(DateTimeField::NoDateTime) => Expr::call(function, vec![value]),
+            CeilFloorKind::DateTimeField(unit) => Unit::named(unit)
+                .and_then(|unit| Expr::call(&format!("${function}_TO"), vec![value, Expr::text(unit.name)])),
+            CeilFloorKind::Scale(_) => {
+                Err(format!("{function} takes one number; ROUND and TRUNCATE take a scale"))
+            }
+        })
+    }
+}
+
+pub fn timestamp_add(unit: &ast::Expr, count: Expr, time: Expr) -> Checked {
+    let unit = Unit::named(unit)?;
+    let finer_than_a_date = time.kind == Type::Date && unit.kind == Type::DayInterval && unit.length < DAY;
+    Arithmetic::Add
+        .of(if finer_than_a_date { time.cast(&Type::Timestamp(0))? } else { time }, unit.times(count)?)
+}
+
+/// Whole units, toward zero.
+pub fn timestamp_diff(unit: &ast::Expr, from: Expr, to: Expr) -> Checked {
+    let unit = Unit::named(unit)?;
+    let elapsed = Expr::call(
+        if unit.kind == Type::MonthInterval { "$MONTHS_BETWEEN" } else { "$MICROS_BETWEEN" },
+        vec![from, to],
+    )?;
+    Arithmetic::Divide.of(elapsed, Expr::literal(unit.length, Type::BigInt))?.cast(&Type::Int)
+}
+
+/// Reads `5`, `1.5`, `1-06` or `2 03:04:05.678`, with a number for each unit from `first` to `last`.
+fn interval_length(written: &str, first: &Unit, last: &str) -> Option<i128> {
+    const SEQUENCE: [&str; 6] = ["YEAR", "MONTH", "DAY", "HOUR", "MINUTE", "SECOND"];
+    let place = |name| SEQUENCE.iter().position(|known| *known == name);
+    let names =
+        if first.name == last { &[last][..] } else { SEQUENCE.get(place(first.name)?..=place(last)?)? };
+    let numbers: Vec<_> =
+        written.strip_prefix(['-', '+']).unwrap_or(written).split([' ', ':', '-']).collect();
+    let part = |(name, number): (&&str, &&str)| match Unit::named(name)
+        .ok()
+        .filter(|unit| unit.kind == first.kind)?
+    {
+        unit if unit.length == SECOND => {
+            decimal::parse(number, 6).filter(|micros| *micros <= MAX_INTERVAL.into())
+        }
+        unit => Some(i128::from(number.parse::<u64>().ok()?) * i128::from(unit.length)),
+    };
+    let length: i128 =
+        names.iter().zip(&numbers).map(part).sum::<Option<_>>().filter(|_| numbers.len() == names.len())?;
+    Some(if written.starts_with('-') { -length } else { length })
+}

@@ -1,0 +1,66 @@
+//! What is wrong with a script, and where.
+
+use sqlparser::tokenizer::{Location, Span};
+
+/// Both count from 1, and columns count characters.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Position {
+    pub line: usize,
+    pub column: usize,
+}
+
+impl From<Location> for Position {
+    fn from(location: Location) -> Self {
+        Self { line: location.line.max(1) as usize, column: location.column.max(1) as usize }
+    }
+}
+
+impl From<Span> for Position {
+    fn from(span: Span) -> Self {
+        span.start.into()
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("line {}, column {}: {message}", at.line, at.column)]
+pub struct SqlError {
+    pub at: Position,
+    pub message: String,
+}
+
+pub type Result<T> = std::result::Result<T, SqlError>;
+
+pub fn wrong<T>(at: impl Into<Position>, message: impl Into<String>) -> Result<T> {
+    Err(SqlError { at: at.into(), message: message.into() })
+}
+
+pub fn not_supported(feature: &str) -> String {
+    format!("{feature} is not supported; docs/sql.md lists what is")
+}
+
+pub fn unsupported<T>(at: impl Into<Position>, feature: &str) -> Result<T> {
+    wrong(at, not_supported(feature))
+}
+
+/// Gives a place to a message that has none.
+pub trait At<T> {
+    fn at(self, at: impl Into<Position>) -> Result<T>;
+}
+
+impl<T> At<T> for std::result::Result<T, String> {
+    fn at(self, at: impl Into<Position>) -> Result<T> {
+        self.or_else(|message| wrong(at, message))
+    }
+}
+
+/// Completes "there is no …" with the likely name, or else with all of them.
+pub fn suggest<'a>(typed: &str, known: impl Iterator<Item = &'a str> + Clone) -> String {
+    match isobar_dataflow::nearest(typed, known.clone()) {
+        Some((name, true)) if name.eq_ignore_ascii_case(typed) => {
+            format!("names are case-sensitive, so write `{name}`")
+        }
+        Some((name, true)) => format!("did you mean `{name}`?"),
+        Some(_) => format!("choose from {:.300}", known.collect::<Vec<_>>().join(", ")),
+        None => "none has been declared".into(),
+    }
+}

@@ -1,0 +1,194 @@
+//! From plans to components.
+//!
+//! Each operator is asked for only the columns that are used above it, so a spout decodes no others.
+//! Projections and filters become transforms: of the bolt before them, which keeps a changelog on one
+//! executor, or of a `select` bolt after a spout, which can then be sized by itself.
+
+mod aggregate;
+mod spout;
+mod stream;
+
+use std::collections::BTreeSet;
+use std::rc::Rc;
+
+use isobar_dataflow::{
+    Component, ComponentId, Connectors, Field, Grouping, Input, Operator, OptionError, Role, Topology,
+};
+use isobar_relational::{Expr, Filter, Values};
+
+use crate::error::{Result, unsupported};
+use crate::plan::{Operation, Plan, Query, Table};
+use crate::{PlanOptions, Planned, Position, SqlError};
+use spout::Scan;
+use stream::Stream;
+
+/// Columns of a plan, by position.
+type Needed = BTreeSet<usize>;
+
+pub fn lower(queries: &[Query], options: &PlanOptions, connectors: &dyn Connectors) -> Result<Planned> {
+    // The first pass learns which columns of each table are used anywhere, for the second to read them all once.
+    let mut lowering = Lowering::new(options, connectors, Vec::new());
+    queries.iter().try_for_each(|query| lowering.query(query))?;
+    let mut lowering =
+        Lowering::new(options, connectors, lowering.scans.into_iter().map(Scan::unbuilt).collect());
+    queries.iter().try_for_each(|query| lowering.query(query))?;
+    Ok(Planned { topology: lowering.topology, backlogged: lowering.backlogged })
+}
+
+struct Lowering<'a> {
+    options: &'a PlanOptions,
+    connectors: &'a dyn Connectors,
+    scans: Vec<Scan>,
+    topology: Topology,
+    backlogged: Vec<ComponentId>,
+    /// Of the query that is being lowered.
+    at: Position,
+}
+
+impl<'a> Lowering<'a> {
+    fn new(options: &'a PlanOptions, connectors: &'a dyn Connectors, scans: Vec<Scan>) -> Self {
+        let at = Position { line: 1, column: 1 };
+        Self { options, connectors, scans, topology: Topology::default(), backlogged: Vec::new(), at }
+    }
+
+    fn query(&mut self, Query { at, plan, into }: &Query) -> Result<()> {
+        self.at = *at;
+        let all = (0..plan.columns.len()).collect();
+        let stream = self.stream(plan, &all, false)?.in_order(plan, &all);
+        let (name, sink) = match into {
+            Some(table) => (
+                table.name.as_str(),
+                self.connectors.sink(&table.spec()).map_err(|error| place(error, table))?,
+            ),
+            None => {
+                let columns: Vec<_> =
+                    plan.columns.iter().map(|it| Field::new(&it.name, it.kind.clone())).collect();
+                ("results", self.connectors.results(&columns, plan.updating, stream.bounded))
+            }
+        };
+        if plan.unrepeatable && sink.grouping != Grouping::Global {
+            return unsupported(
+                *at,
+                "the final table of an updating result that uses a function such as NOW() or RAND()",
+            );
+        }
+        let inputs = self.connect(stream, &sink.grouping, false);
+        let component = Component {
+            role: Role::Sink,
+            max_executors: 1,
+            ..bolt(sink.operator, vec![sink.description], inputs)
+        };
+        self.add(name, component);
+        Ok(())
+    }
+
+    /// `ordered` says that the result depends on the order of a source's rows, which no shuffle may then disturb.
+    fn stream(&mut self, plan: &Rc<Plan>, needed: &Needed, ordered: bool) -> Result<Stream> {
+        match &plan.operation {
+            Operation::Scan(table) => self.scan(table, needed),
+            Operation::Values(rows) => {
+                let values = Values {
+                    types: plan.columns.iter().map(|it| it.kind.clone()).collect(),
+                    rows: rows.clone(),
+                };
+                let spout = bolt(
+                    Operator::new(Values::KIND, &values),
+                    vec![format!("give {} rows", rows.len())],
+                    Vec::new(),
+                );
+                let id = self.add(
+                    "values",
+                    Component { role: Role::Spout { event_time: None }, max_executors: 1, ..spout },
+                );
+                Ok(Stream::new(id, 0..plan.columns.len(), true))
+            }
+            Operation::Project(exprs) => {
+                let used = needed.iter().flat_map(|at| exprs[*at].columns()).collect();
+                let input = self.stream(&plan.inputs[0], &used, ordered)?;
+                Ok(input
+                    .project(&plan.inputs[0], needed.iter().map(|at| (*at, exprs[*at].clone())).collect()))
+            }
+            Operation::Filter(condition) => {
+                let used = needed.iter().copied().chain(condition.columns()).collect();
+                let input = self.stream(&plan.inputs[0], &used, ordered)?;
+                let filter = Filter {
+                    condition: input.place(condition),
+                    keep: needed.iter().map(|at| input.position(*at)).collect(),
+                };
+                let description = format!("where {}", describe(condition, plan));
+                Ok(input.then(
+                    Operator::new(Filter::KIND, &filter),
+                    Some(description),
+                    needed.iter().copied(),
+                ))
+            }
+            Operation::Union => {
+                let sides = plan
+                    .inputs
+                    .iter()
+                    .map(|side| Ok(self.stream(side, needed, ordered)?.in_order(side, needed)));
+                Ok(Stream::union(sides.collect::<Result<_>>()?))
+            }
+            Operation::Window { time, windows } => self.window(plan, *time, windows, needed, ordered),
+            Operation::Aggregate { keys, aggregates, window } => {
+                self.aggregate(plan, *keys, aggregates, window.as_ref(), needed)
+            }
+        }
+    }
+
+    /// Finds a home for the stream's transforms, and gives the inputs for a bolt that reads it.
+    fn connect(&mut self, stream: Stream, grouping: &Grouping, ordered: bool) -> Vec<Input> {
+        let mut inputs = Vec::new();
+        for stream::Part { mut from, mut transforms, description } in stream.parts {
+            if !self.topology[from].is_spout() {
+                let upstream = &mut self.topology.components[from.0];
+                upstream.transforms.extend(transforms);
+                upstream.description.extend(description);
+            } else if !transforms.is_empty() {
+                // Choosing columns takes no time, so more executors would only mix up the rows.
+                let serial = ordered || description.is_empty();
+                let description =
+                    if description.is_empty() { vec!["choose columns".into()] } else { description };
+                let select = bolt(
+                    transforms.remove(0),
+                    description,
+                    vec![Input { from, grouping: Grouping::Shuffle }],
+                );
+                let max_executors = if serial { 1 } else { select.max_executors };
+                from = self.add_numbered("select", Component { transforms, max_executors, ..select });
+            }
+            inputs.push(Input { from, grouping: grouping.clone() });
+        }
+        inputs
+    }
+
+    /// Adds the component under `name`, or a numbered form of it if that is taken.
+    fn add(&mut self, name: &str, component: Component) -> ComponentId {
+        match self.topology.components.iter().any(|other| other.name == name) {
+            true => self.add_numbered(name, component),
+            false => self.topology.add(Component { name: name.to_owned(), ..component }),
+        }
+    }
+
+    fn add_numbered(&mut self, stem: &str, component: Component) -> ComponentId {
+        let free = |name: &String| self.topology.iter().all(|(_, other)| other.name != *name);
+        let name = (1..).map(|number| format!("{stem}-{number}")).find(free).unwrap_or_default();
+        self.topology.add(Component { name, ..component })
+    }
+}
+
+/// A bolt with no name yet, that can have any number of executors.
+fn bolt(operator: Operator, description: Vec<String>, inputs: Vec<Input>) -> Component {
+    let (name, transforms, max_executors) = (String::new(), Vec::new(), Component::MAX_EXECUTORS);
+    Component { name, description, role: Role::Bolt, operator, transforms, inputs, max_executors }
+}
+
+fn describe(expr: &Expr, input: &Plan) -> String {
+    expr.to_sql(&|at| input.columns[at].name.clone())
+}
+
+/// Points at the option, or at the table if the option is missing.
+fn place(error: OptionError, table: &Table) -> SqlError {
+    let option = table.options.iter().rfind(|option| option.key == error.option);
+    SqlError { at: option.map_or(table.at, |option| option.at), message: error.message }
+}

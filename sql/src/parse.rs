@@ -1,0 +1,188 @@
+//! Text to statements. Queries and expressions are sqlparser's; the statements round them are Flink's own.
+
+mod create_table;
+mod dialect;
+mod tokens;
+mod types;
+
+use sqlparser::ast::{Ident, Query};
+use sqlparser::keywords::Keyword;
+use sqlparser::parser::{Parser, ParserError};
+use sqlparser::tokenizer::Token;
+
+pub use create_table::{ColumnBody, CreateTable, Feature};
+pub use dialect::TABLE_ARGUMENT;
+pub use tokens::MAX_SCRIPT_BYTES;
+pub use types::Declared;
+
+use crate::error::Result;
+use crate::{Position, Script};
+
+type Parsed<T> = std::result::Result<T, ParserError>;
+
+/// Brackets and subqueries may nest this deep.
+const MAX_NESTING: usize = 200;
+
+#[derive(Clone, Debug)]
+pub struct Setting {
+    pub key: String,
+    pub value: String,
+    pub at: Position,
+}
+
+pub enum Statement {
+    CreateTable(Box<CreateTable>),
+    CreateView { name: Name, columns: Vec<Ident>, query: Box<Query> },
+    Drop { name: Ident, if_exists: bool },
+    Select(Position, Box<Query>),
+    Insert { table: Ident, columns: Vec<Ident>, query: Box<Query> },
+}
+
+/// The name that a `CREATE` statement gives.
+pub struct Name {
+    pub ident: Ident,
+    pub if_not_exists: bool,
+}
+
+pub fn script(text: &str) -> Result<Script> {
+    let tokens = tokens::tokenize(text)?;
+    let end = tokens::end_of(&tokens);
+    let mut parser =
+        Parser::new(&dialect::Flink).with_recursion_limit(MAX_NESTING).with_tokens_with_locations(tokens);
+    let mut script = Script { statements: Vec::new(), settings: Vec::new() };
+    statements(&mut parser, &mut script, false).map_err(|error| tokens::locate(error, &parser, end))?;
+    Ok(script)
+}
+
+/// Reads to the end of the text, or to the `END` of a statement set.
+fn statements(parser: &mut Parser, script: &mut Script, in_set: bool) -> Parsed<()> {
+    loop {
+        while parser.consume_token(&Token::SemiColon) {}
+        if (in_set && word(parser, "END")) || (!in_set && parser.peek_token_ref().token == Token::EOF) {
+            return Ok(());
+        }
+        if in_set && !parser.peek_keyword(Keyword::INSERT) {
+            return parser.expected("INSERT INTO, or the END of the statement set", parser.peek_token());
+        }
+        statement(parser, script)?;
+        if parser.peek_token_ref().token != Token::EOF && !parser.consume_token(&Token::SemiColon) {
+            return parser.expected("`;` to end the statement", parser.peek_token());
+        }
+    }
+}
+
+fn statement(parser: &mut Parser, script: &mut Script) -> Parsed<()> {
+    let at = parser.peek_token_ref().span.into();
+    if words(parser, &["BEGIN", "STATEMENT", "SET"])
+        || words(parser, &["EXECUTE", "STATEMENT", "SET", "BEGIN"])
+    {
+        return statements(parser, script, true);
+    }
+    word(parser, "EXECUTE");
+    if word(parser, "SET") {
+        script.settings.push(setting(parser)?);
+    } else if word(parser, "RESET") {
+        let key = parser.maybe_parse(text)?;
+        script.settings.retain(|setting| key.as_ref().is_some_and(|key| *key != setting.key));
+    } else if word(parser, "CREATE") {
+        script.statements.push(create(parser)?);
+    } else if word(parser, "DROP") {
+        word(parser, "TEMPORARY");
+        parser.expect_one_of_keywords(&[Keyword::TABLE, Keyword::VIEW])?;
+        let if_exists = words(parser, &["IF", "EXISTS"]);
+        script.statements.push(Statement::Drop { name: table_name(parser)?, if_exists });
+    } else if word(parser, "INSERT") {
+        refuse_any(parser, "INSERT ", &["OVERWRITE"])?;
+        parser.expect_keyword_is(Keyword::INTO)?;
+        let table = table_name(parser)?;
+        refuse_any(parser, "INSERT with ", &["PARTITION"])?;
+        let columns = parser.maybe_parse(names)?.unwrap_or_default();
+        script.statements.push(Statement::Insert { table, columns, query: parser.parse_query()? });
+    } else if ["SELECT", "WITH", "VALUES", "("].iter().any(|start| peek_word(parser, 0, start)) {
+        script.statements.push(Statement::Select(at, parser.parse_query()?));
+    } else {
+        let others = [
+            "ADD", "ALTER", "ANALYZE", "CALL", "DELETE", "DESC", "DESCRIBE", "EXPLAIN", "LOAD", "SHOW",
+            "TRUNCATE", "UPDATE", "USE",
+        ];
+        refuse_any(parser, "the statement ", &others)?;
+        return parser.expected("CREATE, SET, SELECT or INSERT INTO", parser.peek_token());
+    }
+    Ok(())
+}
+
+fn create(parser: &mut Parser) -> Parsed<Statement> {
+    word(parser, "TEMPORARY");
+    refuse_any(
+        parser,
+        "CREATE ",
+        &["CATALOG", "DATABASE", "FUNCTION", "MATERIALIZED", "MODEL", "OR", "SYSTEM"],
+    )?;
+    let kind = parser.expect_one_of_keywords(&[Keyword::TABLE, Keyword::VIEW])?;
+    let name = Name { if_not_exists: words(parser, &["IF", "NOT", "EXISTS"]), ident: table_name(parser)? };
+    if kind == Keyword::TABLE {
+        return Ok(Statement::CreateTable(Box::new(create_table::parse(parser, name)?)));
+    }
+    let columns = if peek_word(parser, 0, "(") { names(parser)? } else { Vec::new() };
+    comment(parser)?;
+    parser.expect_keyword_is(Keyword::AS)?;
+    Ok(Statement::CreateView { name, columns, query: parser.parse_query()? })
+}
+
+/// `'key' = 'value'`
+fn setting(parser: &mut Parser) -> Parsed<Setting> {
+    let at = parser.peek_token_ref().span.into();
+    let key = text(parser)?;
+    parser.expect_token(&Token::Eq)?;
+    Ok(Setting { key, value: text(parser)?, at })
+}
+
+fn text(parser: &mut Parser) -> Parsed<String> {
+    let next = parser.next_token();
+    match next.token {
+        Token::SingleQuotedString(text) => Ok(text),
+        _ => parser.expected("text in single quotes", next),
+    }
+}
+
+fn comment(parser: &mut Parser) -> Parsed<()> {
+    if word(parser, "COMMENT") { text(parser).map(drop) } else { Ok(()) }
+}
+
+/// `(a, b)`
+fn names(parser: &mut Parser) -> Parsed<Vec<Ident>> {
+    parser.expect_token(&Token::LParen)?;
+    let names = parser.parse_comma_separated(Parser::parse_identifier)?;
+    parser.expect_token(&Token::RParen).map(|_| names)
+}
+
+fn table_name(parser: &mut Parser) -> Parsed<Ident> {
+    let name = parser.parse_identifier()?;
+    if peek_word(parser, 0, ".") { refuse(parser, "a name with a catalog or a database") } else { Ok(name) }
+}
+
+/// Whether the token that is `ahead` of the next one is this word or symbol, unquoted and in any case.
+fn peek_word(parser: &Parser, ahead: usize, expected: &str) -> bool {
+    parser.peek_nth_token_ref(ahead).token.to_string().eq_ignore_ascii_case(expected)
+}
+
+/// Takes the words if they all come next. Many of Flink's are not keywords to sqlparser.
+fn words(parser: &mut Parser, expected: &[&str]) -> bool {
+    let present = expected.iter().enumerate().all(|(ahead, word)| peek_word(parser, ahead, word));
+    expected.iter().filter(|_| present).for_each(|_| parser.advance_token());
+    present
+}
+
+fn word(parser: &mut Parser, expected: &str) -> bool {
+    words(parser, &[expected])
+}
+
+fn refuse<T>(parser: &Parser, feature: &str) -> Parsed<T> {
+    let at = parser.peek_token_ref().span.start;
+    Err(ParserError::ParserError(format!("{}{at}", crate::error::not_supported(feature))))
+}
+
+fn refuse_any(parser: &Parser, prefix: &str, unsupported: &[&str]) -> Parsed<()> {
+    let found = unsupported.iter().find(|word| peek_word(parser, 0, word));
+    found.map_or(Ok(()), |word| refuse(parser, &format!("{prefix}{word}")))
+}

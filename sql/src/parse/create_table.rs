@@ -1,0 +1,123 @@
+//! `CREATE TABLE`, after the table's name.
+
+use sqlparser::ast::{Expr, Ident};
+use sqlparser::keywords::Keyword;
+use sqlparser::parser::Parser;
+use sqlparser::tokenizer::Token;
+
+use super::{
+    Declared, Name, Parsed, Setting, comment, names, peek_word, refuse, refuse_any, setting, table_name,
+    types, word, words,
+};
+
+pub struct CreateTable {
+    pub name: Name,
+    pub columns: Vec<(Ident, ColumnBody)>,
+    pub watermark: Option<(Ident, Expr)>,
+    pub options: Vec<Setting>,
+    /// The table that this one is `LIKE`, and what it takes from it besides its stored columns.
+    pub like: Option<(Ident, Vec<Feature>)>,
+}
+
+pub enum ColumnBody {
+    Stored(Declared),
+    Computed(Box<Expr>),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Feature {
+    Generated,
+    Watermarks,
+    Options,
+}
+
+const FEATURES: [Feature; 3] = [Feature::Generated, Feature::Watermarks, Feature::Options];
+
+pub fn parse(parser: &mut Parser, name: Name) -> Parsed<CreateTable> {
+    let mut table =
+        CreateTable { name, columns: Vec::new(), watermark: None, options: Vec::new(), like: None };
+    if word(parser, "(") {
+        parser.parse_comma_separated(|parser| element(parser, &mut table))?;
+        if !word(parser, ")") {
+            return parser.expected("`,` or `)` after a column", parser.peek_token());
+        }
+    }
+    comment(parser)?;
+    refuse_any(parser, "a table that is ", &["PARTITIONED", "DISTRIBUTED"])?;
+    if word(parser, "WITH") {
+        parser.expect_token(&Token::LParen)?;
+        table.options = parser.parse_comma_separated(setting)?;
+        if !word(parser, ")") {
+            return parser.expected("`,` or `)` after an option", parser.peek_token());
+        }
+    }
+    refuse_any(parser, "CREATE TABLE … ", &["AS"])?;
+    if word(parser, "LIKE") {
+        table.like = Some((table_name(parser)?, like_features(parser)?));
+    }
+    Ok(table)
+}
+
+fn element(parser: &mut Parser, table: &mut CreateTable) -> Parsed<()> {
+    if peek_word(parser, 0, "WATERMARK") && table.watermark.is_some() {
+        return refuse(parser, "a second WATERMARK");
+    }
+    if words(parser, &["WATERMARK", "FOR"]) {
+        let column = parser.parse_identifier()?;
+        parser.expect_keyword_is(Keyword::AS)?;
+        table.watermark = Some((column, parser.parse_expr()?));
+    } else if !primary_key(parser)? {
+        let name = parser.parse_identifier()?;
+        let body = match word(parser, "AS") {
+            true => ColumnBody::Computed(parser.parse_expr()?.into()),
+            false => ColumnBody::Stored(types::parse(parser)?),
+        };
+        refuse_any(parser, "a column that is ", &["METADATA"])?;
+        primary_key(parser)?;
+        comment(parser)?;
+        table.columns.push((name, body));
+    }
+    Ok(())
+}
+
+/// Reads one if it comes next. No connector uses it, so it is not kept.
+fn primary_key(parser: &mut Parser) -> Parsed<bool> {
+    if word(parser, "CONSTRAINT") {
+        parser.parse_identifier()?;
+    }
+    if !words(parser, &["PRIMARY", "KEY"]) {
+        return Ok(false);
+    }
+    parser.maybe_parse(names)?;
+    if words(parser, &["NOT", "ENFORCED"]) {
+        Ok(true)
+    } else {
+        parser.expected("NOT ENFORCED", parser.peek_token())
+    }
+}
+
+/// `(EXCLUDING ALL INCLUDING WATERMARKS)`
+fn like_features(parser: &mut Parser) -> Parsed<Vec<Feature>> {
+    let mut included = FEATURES.to_vec();
+    if !word(parser, "(") {
+        return Ok(included);
+    }
+    while !word(parser, ")") {
+        let including = word(parser, "INCLUDING") || word(parser, "OVERWRITING");
+        if !including && !word(parser, "EXCLUDING") {
+            return parser.expected("INCLUDING, EXCLUDING or OVERWRITING", parser.peek_token());
+        }
+        let token = parser.next_token();
+        let features: &[Feature] = match token.to_string().to_uppercase().as_str() {
+            "ALL" => &FEATURES,
+            "GENERATED" => &[Feature::Generated],
+            "WATERMARKS" => &[Feature::Watermarks],
+            "OPTIONS" => &[Feature::Options],
+            "CONSTRAINTS" | "DISTRIBUTION" | "METADATA" | "PARTITIONS" => &[],
+            _ => return parser.expected("ALL, GENERATED, OPTIONS or WATERMARKS", token),
+        };
+        included.retain(|feature| !features.contains(feature));
+        included.extend(features.iter().filter(|_| including));
+    }
+    Ok(included)
+}

@@ -1,0 +1,79 @@
+//! Splits a script into tokens, and refuses those that the parser would misread or drop.
+
+use sqlparser::parser::{Parser, ParserError};
+use sqlparser::tokenizer::{Token, TokenWithSpan, Tokenizer, Whitespace};
+
+use super::MAX_NESTING;
+use super::dialect::Flink;
+use crate::error::{Result, unsupported, wrong};
+use crate::{Position, SqlError};
+
+pub const MAX_SCRIPT_BYTES: usize = 1 << 20;
+/// This bounds the depth of any syntax tree, and so the stack that walking one needs.
+const MAX_STATEMENT_TOKENS: usize = 100_000;
+
+pub fn tokenize(text: &str) -> Result<Vec<TokenWithSpan>> {
+    if text.len() > MAX_SCRIPT_BYTES {
+        return wrong(Position { line: 1, column: 1 }, "the script is longer than the limit of 1 MiB");
+    }
+    let tokens = Tokenizer::new(&Flink, text).tokenize_with_location();
+    let tokens = tokens.or_else(|error| wrong(error.location, error.message.to_lowercase()))?;
+    let mut in_statement = 0;
+    for TokenWithSpan { token, span } in &tokens {
+        match token {
+            Token::DoubleQuotedString(name) => {
+                return wrong(
+                    *span,
+                    format!(
+                        "double quotes mean nothing here; write `{name}` for a name or '{name}' for text"
+                    ),
+                );
+            }
+            Token::Char('‘' | '’' | '“' | '”') => {
+                return wrong(*span, "this is a curly quote; write a straight one, '");
+            }
+            Token::Whitespace(Whitespace::MultiLineComment(hint)) if hint.starts_with('+') => {
+                return unsupported(*span, "a hint");
+            }
+            Token::Word(word) if word.keyword == sqlparser::keywords::Keyword::MATCH_RECOGNIZE => {
+                return unsupported(*span, "MATCH_RECOGNIZE");
+            }
+            Token::Whitespace(_) => {}
+            Token::SemiColon => in_statement = 0,
+            _ if in_statement == MAX_STATEMENT_TOKENS => {
+                return wrong(
+                    *span,
+                    format!("the statement is longer than the limit of {MAX_STATEMENT_TOKENS} tokens"),
+                );
+            }
+            _ => in_statement += 1,
+        }
+    }
+    Ok(tokens)
+}
+
+pub fn end_of(tokens: &[TokenWithSpan]) -> Position {
+    let last = tokens.iter().rfind(|it| !matches!(it.token, Token::Whitespace(_)));
+    last.map_or(Position { line: 1, column: 1 }, |last| last.span.end.into())
+}
+
+/// sqlparser has an error's place only in its text, and has none at the end of the script.
+pub fn locate(error: ParserError, parser: &Parser, end: Position) -> SqlError {
+    let next = parser.peek_token_ref();
+    let current = if next.token == Token::EOF { end } else { next.span.into() };
+    let (ParserError::ParserError(text) | ParserError::TokenizerError(text)) = error else {
+        return SqlError {
+            at: current,
+            message: format!("this is nested deeper than the limit of {MAX_NESTING}"),
+        };
+    };
+    let split = || {
+        let (message, place) = text.rsplit_once(" at Line: ")?;
+        let (line, column) = place.split_once(", Column: ")?;
+        Some((message, Position { line: line.parse().ok()?, column: column.parse().ok()? }))
+    };
+    let (message, at) = split().unwrap_or((&text, current));
+    let message =
+        message.replace("Expected: ", "expected ").replace("found: EOF", "found the end of the script");
+    SqlError { at, message: message.replace("found: ", "found ") }
+}
