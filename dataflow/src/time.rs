@@ -3,7 +3,7 @@
 use std::ops::{Add, Sub};
 use std::time::Duration;
 
-use chrono::{DateTime, Datelike, NaiveDate, NaiveDateTime};
+use chrono::{DateTime, NaiveDate, NaiveDateTime};
 use serde::{Deserialize, Serialize};
 
 pub const MILLISECOND: i64 = 1_000;
@@ -67,6 +67,7 @@ pub fn truncate(micros: i64, precision: u8) -> i64 {
 }
 
 /// Reads `2013-01-05`, optionally followed by a space or `T`, a time, and `Z`.
+#[inline]
 pub fn parse_timestamp(text: &[u8]) -> Option<i64> {
     let mut rest = text;
     let year = number(&mut rest, 4, 4)?;
@@ -74,8 +75,7 @@ pub fn parse_timestamp(text: &[u8]) -> Option<i64> {
     let month = number(&mut rest, 1, 2)?;
     rest = rest.strip_prefix(b"-")?;
     let date = NaiveDate::from_ymd_opt(year as i32, month, number(&mut rest, 1, 2)?)?;
-    const DAYS_BEFORE_1970: i32 = 719_163;
-    let midnight = i64::from(date.num_days_from_ce() - DAYS_BEFORE_1970) * DAY;
+    let midnight = i64::from(date.to_epoch_days()) * DAY;
     match rest {
         [] => Some(midnight),
         [b' ' | b'T', time @ .., b'Z'] | [b' ' | b'T', time @ ..] => Some(midnight + parse_time(time)?),
@@ -84,6 +84,7 @@ pub fn parse_timestamp(text: &[u8]) -> Option<i64> {
 }
 
 /// Reads `07:08`, `07:08:09` or `07:08:09.123`, with any number of fraction digits.
+#[inline]
 pub fn parse_time(text: &[u8]) -> Option<i64> {
     let mut rest = text;
     let hour = number(&mut rest, 1, 2).filter(|hour| *hour < 24)?;

@@ -12,6 +12,7 @@ pub struct Key<'a> {
 
 impl<'a> Key<'a> {
     /// The hash decides which group stored state belongs to, so it is part of the snapshot format.
+    #[inline]
     pub fn new(bytes: &'a [u8]) -> Self {
         Self { bytes, hash: xxh3_64(bytes) }
     }

@@ -5,78 +5,47 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::Duration;
 
-use isobar_dataflow::Result;
+use isobar_dataflow::{Result, Wake};
 use isobar_protocol::TaskId;
-use tokio::runtime::{Builder, Handle, Runtime};
-use tokio::sync::Notify;
-use tokio::task::{AbortHandle, yield_now};
-use tokio::time::timeout;
 
+use crate::pool::{ExecutorId, Pool};
 use crate::worker::TaskHandle;
 
-/// Room for the most deeply nested expression that a script may have. Only what is touched is used.
-const STACK_BYTES: usize = 32 << 20;
-
 pub struct Executors {
-    /// `None` only while dropping.
-    runtime: Option<Runtime>,
-    pool: Handle,
-    running: BTreeMap<Vec<TaskId>, AbortHandle>,
+    pub pool: Arc<Pool>,
+    running: BTreeMap<Vec<TaskId>, ExecutorId>,
 }
 
 impl Executors {
     pub fn new(threads: usize) -> Result<Self> {
-        let runtime = Builder::new_multi_thread()
-            .worker_threads(threads)
-            .thread_name("executor")
-            .thread_stack_size(STACK_BYTES)
-            // A turn is long next to the cost of looking at the timers and at work from other threads.
-            .event_interval(2)
-            .global_queue_interval(2)
-            .enable_time()
-            .build()
-            .map_err(|error| format!("cannot start {threads} executor threads: {error}"))?;
-        Ok(Self { pool: runtime.handle().clone(), runtime: Some(runtime), running: BTreeMap::new() })
+        Ok(Self { pool: Pool::start(threads)?, running: BTreeMap::new() })
     }
 
-    pub fn pool(&self) -> Handle {
-        self.pool.clone()
-    }
-
-    /// Leaves exactly one executor running for each chain. An executor only ever stops between turns.
+    /// Leaves exactly one executor running for each chain.
     pub fn run(&mut self, chains: Vec<Vec<TaskHandle>>) {
         let mut previous = std::mem::take(&mut self.running);
         for chain in chains {
             let ids: Vec<_> = chain.iter().map(|handle| handle.id).collect();
-            let executor = previous.remove(&ids).unwrap_or_else(|| {
-                let bell = Arc::new(Notify::new());
-                chain.iter().for_each(|handle| handle.mailbox.connect(bell.clone()));
-                self.pool.spawn(execute(chain, bell)).abort_handle()
-            });
+            let executor = previous.remove(&ids).unwrap_or_else(|| self.start(&chain));
             self.running.insert(ids, executor);
         }
-        previous.values().for_each(AbortHandle::abort);
+        previous.into_values().for_each(|executor| self.pool.remove(executor));
+    }
+
+    fn start(&self, chain: &[TaskHandle]) -> ExecutorId {
+        let tasks: Vec<_> = chain.iter().map(|handle| handle.task.clone()).collect();
+        let id = self.pool.add(Arc::new(move || tasks.iter().filter_map(|task| task.lock().turn()).min()));
+        let pool = self.pool.clone();
+        let bell: Wake = Arc::new(move || pool.wake(id));
+        chain.iter().for_each(|handle| handle.mailbox.connect(bell.clone()));
+        bell();
+        id
     }
 }
 
 impl Drop for Executors {
-    /// Does not wait for the threads, since a sink may be stuck in a write.
     fn drop(&mut self) {
-        if let Some(runtime) = self.runtime.take() {
-            runtime.shutdown_background();
-        }
-    }
-}
-
-async fn execute(chain: Vec<TaskHandle>, bell: Arc<Notify>) {
-    loop {
-        match chain.iter().filter_map(|handle| handle.task.lock().turn()).min() {
-            Some(Duration::ZERO) => {}
-            Some(rest) => drop(timeout(rest, bell.notified()).await),
-            None => bell.notified().await,
-        }
-        yield_now().await;
+        self.pool.close();
     }
 }

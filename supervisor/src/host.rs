@@ -1,13 +1,15 @@
 //! Everything that a task needs from the world outside it, and the real machine that provides it.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use isobar_coordination::{Measurement, Notice, Notifier};
 use isobar_dataflow::{Error, Moment, Result};
 use nix::sys::resource::{UsageWho, getrusage};
 use nix::time::ClockId;
-use tokio::runtime::Handle;
+
+use crate::pool::Pool;
 
 pub type Work = Box<dyn FnOnce() + Send>;
 
@@ -22,12 +24,12 @@ pub trait Host: Send + Sync {
 
 pub struct Machine {
     started: Instant,
-    pool: Handle,
+    pool: Arc<Pool>,
     notifier: Notifier,
 }
 
 impl Machine {
-    pub fn new(pool: Handle, notifier: Notifier) -> Self {
+    pub fn new(pool: Arc<Pool>, notifier: Notifier) -> Self {
         Self { started: Instant::now(), pool, notifier }
     }
 }
@@ -42,7 +44,7 @@ impl Host for Machine {
     }
 
     fn spawn(&self, work: Work) {
-        self.pool.spawn(async { work() });
+        self.pool.spawn(work);
     }
 
     fn notify(&self, notice: Notice) {

@@ -2,7 +2,7 @@
 //!
 //! The supervisor takes orders and starts a worker. The `worker` builds the tasks and the channels
 //! between them. Each `executor` gives turns to one task, or to a fused chain, on the worker's thread
-//! pool. In a turn, a `task` lets its `source` or `processor` work, and its `output` routes the rows.
+//! `pool`. In a turn, a `task` lets its `source` or `processor` work, and its `output` routes the rows.
 //!
 //! A task never blocks on another and reads no clock of its own, so the same code runs under the
 //! seeded scheduler in `simulation`.
@@ -15,6 +15,7 @@ mod lanes;
 mod mailbox;
 mod meter;
 mod output;
+mod pool;
 mod processor;
 #[cfg(any(test, feature = "simulation"))]
 pub mod simulation;

@@ -4,11 +4,10 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use isobar_dataflow::{Batching, ComponentId, Watermark};
+use isobar_dataflow::{Batching, ComponentId, Wake, Watermark};
 use isobar_operator_state::Parcel;
 use isobar_protocol::{ChannelId, Step};
 use parking_lot::Mutex;
-use tokio::sync::Notify;
 
 use crate::channel::Channel;
 
@@ -49,7 +48,7 @@ pub enum Command {
 pub struct Mailbox {
     commands: Mutex<VecDeque<Command>>,
     /// Wakes the executor that runs the task now.
-    bell: Mutex<Arc<Notify>>,
+    bell: Mutex<Option<Wake>>,
     /// How many rows each of the task's channels may hold.
     allowance: AtomicUsize,
 }
@@ -65,11 +64,11 @@ impl Mailbox {
     }
 
     pub fn ring(&self) {
-        self.bell.lock().notify_one();
+        self.bell.lock().iter().for_each(|bell| bell());
     }
 
-    pub fn connect(&self, bell: Arc<Notify>) {
-        *self.bell.lock() = bell;
+    pub fn connect(&self, bell: Wake) {
+        *self.bell.lock() = Some(bell);
     }
 
     pub fn allowance(&self) -> usize {

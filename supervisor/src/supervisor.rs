@@ -24,7 +24,7 @@ pub fn supervise(link: &SupervisorEnd, registry: Arc<Registry>) {
 
 fn serve(link: &SupervisorEnd, registry: Arc<Registry>, assignment: Assignment) -> Result<()> {
     let mut executors = Executors::new(assignment.threads)?;
-    let host = Arc::new(Machine::new(executors.pool(), link.notifier.clone()));
+    let host = Arc::new(Machine::new(executors.pool.clone(), link.notifier.clone()));
     let mut worker = Worker::start(assignment, registry, host)?;
     executors.run(worker.chains());
     while let Some(order) = link.receive() {
