@@ -78,7 +78,7 @@ impl Simulation {
         let mut simulation = Self::new(topology, registry, configuration)?;
         let (mut speeds, mut stalled) = (BTreeMap::new(), 0);
         while !simulation.is_over() {
-            if random.random_ratio(1, 300) {
+            if random.random_ratio(1, 100) {
                 speeds.clear();
                 simulation.reconfigure(random)?;
             }

@@ -49,7 +49,13 @@ pub fn tokenize(text: &str) -> Result<Vec<TokenWithSpan>> {
             _ => in_statement += 1,
         }
     }
-    Ok(tokens)
+    Ok(tokens.into_iter().flat_map(split_shift).collect())
+}
+
+/// Flink has no `>>`: it closes two types, as in `ARRAY<ARRAY<INT>>`.
+fn split_shift(token: TokenWithSpan) -> impl Iterator<Item = TokenWithSpan> {
+    let bracket = (token.token == Token::ShiftRight).then(|| TokenWithSpan::new(Token::Gt, token.span));
+    bracket.clone().into_iter().chain([bracket.unwrap_or(token)])
 }
 
 pub fn end_of(tokens: &[TokenWithSpan]) -> Position {

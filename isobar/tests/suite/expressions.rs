@@ -1,0 +1,79 @@
+//! Corners of expressions that the conformance cases do not reach.
+
+use crate::harness::Job;
+
+/// Each expression is evaluated over a row with `zero` and `nothing`, and its result cast to text.
+fn assert_values(cases: &[(&str, &str)]) {
+    let outputs: Vec<_> =
+        cases.iter().map(|(expr, _)| format!("IFNULL(CAST({expr} AS STRING), 'NULL')")).collect();
+    let script = format!(
+        "SELECT CONCAT_WS('|', {}) AS v FROM (VALUES (0, CAST(NULL AS INT))) AS t (zero, nothing)",
+        outputs.join(", ")
+    );
+    let outcome = Job::new(&script).arguments("--format jsonl").run();
+    assert_eq!(outcome.status, Some(0), "{}", outcome.stderr);
+    let row: serde_json::Value = serde_json::from_str(&outcome.stdout).unwrap();
+    let actual: Vec<_> =
+        cases.iter().map(|(expr, _)| *expr).zip(row["v"].as_str().unwrap().split('|')).collect();
+    assert_eq!(actual, cases);
+}
+
+#[test]
+fn a_branch_that_no_row_takes_cannot_fail() {
+    assert_values(&[
+        ("CASE WHEN zero <> 0 THEN 1 / zero ELSE -1 END", "-1"),
+        ("zero <> 0 AND 1 / zero > 0", "FALSE"),
+        ("zero = 0 OR CAST('x' AS INT) > 0", "TRUE"),
+        ("COALESCE(zero, 1 / zero)", "0"),
+        ("1 / NULLIF(zero, 0)", "NULL"),
+        ("nothing / zero", "NULL"),
+    ]);
+    Job::new("SELECT 1 / n FROM (VALUES (0)) AS t (n)").run().assert_fails(1, &["divided by zero", "NULLIF"]);
+    Job::new("SELECT CAST(s AS INT) FROM (VALUES ('x')) AS t (s)")
+        .run()
+        .assert_fails(1, &["'x' cannot be read as INT", "TRY_CAST"]);
+}
+
+#[test]
+fn numbers() {
+    assert_values(&[
+        ("2147483647 + zero + 1", "-2147483648"),
+        ("-7 / 2", "-3"),
+        ("ROUND(2.675e0 + zero, 2)", "2.68"),
+        ("ROUND(-125 + zero, -1)", "-130"),
+        ("TRUNCATE(-1.999, 1)", "-1.9"),
+        ("1.0 / 3", "0.333333333333"),
+        ("CAST(99.99 AS DECIMAL(3, 1))", "NULL"),
+        ("CAST(0.1 AS FLOAT)", "0.1"),
+        ("-0e0 = 0e0 + zero", "TRUE"),
+        ("1 IN (2, nothing)", "NULL"),
+    ]);
+}
+
+#[test]
+fn times() {
+    assert_values(&[
+        ("DATE '2013-01-31' + INTERVAL '1' MONTH", "2013-02-28"),
+        ("TIMESTAMP '2013-01-01 00:00:00' - INTERVAL '1 02:03' DAY TO MINUTE", "2012-12-30 21:57:00"),
+        ("TIME '23:30:00' + INTERVAL '1' HOUR", "00:30:00"),
+        ("TIMESTAMPADD(HOUR, 25 + zero, DATE '2013-01-01')", "2013-01-02 01:00:00"),
+        ("TIMESTAMPDIFF(MONTH, DATE '2013-03-15', DATE '2013-01-16')", "-1"),
+        ("TO_TIMESTAMP('5 Mar 13, 1:07 PM', 'd MMM yy, h:mm a')", "2013-03-05 13:07:00.000"),
+        ("TO_TIMESTAMP('soon')", "NULL"),
+        ("CONVERT_TZ('2013-07-01 12:00:00', 'UTC', 'America/New_York')", "2013-07-01 08:00:00"),
+        ("FROM_UNIXTIME(UNIX_TIMESTAMP('2013-01-01 05:15:00') + 60, 'HH:mm')", "05:16"),
+    ]);
+}
+
+#[test]
+fn text_is_counted_in_characters_and_patterns_are_only_patterns() {
+    assert_values(&[
+        ("SUBSTRING('Zürich ✈', 2, 2)", "ür"),
+        ("POSITION('✈' IN 'Zürich ✈')", "8"),
+        ("LPAD('é', 3, 'ab')", "abé"),
+        ("'a.c' LIKE 'a_c' AND NOT 'abc' LIKE 'a.c'", "TRUE"),
+        ("'50%' LIKE '50!%' ESCAPE '!'", "TRUE"),
+        ("REGEXP_REPLACE('é1', '\\w', '$0')", "é$0"),
+        ("ROW(1, ARRAY['a', NULL], MAP['k', 2])", "(1, [a, NULL], {k=2})"),
+    ]);
+}

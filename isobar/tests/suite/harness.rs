@@ -1,0 +1,133 @@
+//! Runs the real binary in a folder of its own.
+
+use std::fs;
+use std::io::{BufRead, BufReader, Write};
+use std::path::Path;
+use std::process::{Child, ChildStdout, Command, Output, Stdio};
+
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
+use serde_json::Value;
+use tempfile::TempDir;
+
+pub fn isobar(folder: &Path) -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_isobar"));
+    command.current_dir(folder).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    command
+}
+
+pub struct Job {
+    pub folder: TempDir,
+    arguments: Vec<String>,
+}
+
+impl Job {
+    pub fn new(script: &str) -> Self {
+        Self { folder: TempDir::new().unwrap(), arguments: Vec::new() }.file("job.sql", script)
+    }
+
+    pub fn file(self, name: &str, contents: impl AsRef<[u8]>) -> Self {
+        let path = self.folder.path().join(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, contents).unwrap();
+        self
+    }
+
+    /// With spaces between them. Results are CSV unless these say otherwise.
+    pub fn arguments(mut self, arguments: &str) -> Self {
+        self.arguments.extend(arguments.split_whitespace().map(str::to_owned));
+        self
+    }
+
+    pub fn run(self) -> Outcome {
+        self.start().finish()
+    }
+
+    pub fn start(self) -> Running {
+        let mut command = isobar(self.folder.path());
+        command
+            .args(["run", "job.sql", "--report", "report.json"])
+            .args(&self.arguments)
+            .stdin(Stdio::piped());
+        if !self.arguments.iter().any(|argument| argument == "--format") {
+            command.args(["--format", "csv"]);
+        }
+        let mut child = command.spawn().unwrap();
+        Running { results: child.stdout.take().map(BufReader::new), child, folder: self.folder }
+    }
+}
+
+pub struct Running {
+    child: Child,
+    results: Option<BufReader<ChildStdout>>,
+    folder: TempDir,
+}
+
+impl Running {
+    pub fn send(&mut self, input: &str) {
+        self.child.stdin.as_mut().unwrap().write_all(input.as_bytes()).unwrap();
+    }
+
+    /// Waits for the next line of results.
+    pub fn line(&mut self) -> String {
+        self.results.as_mut().unwrap().lines().next().expect("the results ended").unwrap()
+    }
+
+    pub fn close_results(mut self) -> Outcome {
+        self.results = None;
+        self.finish()
+    }
+
+    /// Its input stays open, so only the signal can end it.
+    pub fn signal(mut self, signal: Signal) -> Outcome {
+        let _input = self.child.stdin.take();
+        kill(Pid::from_raw(self.child.id() as i32), signal).unwrap();
+        self.finish()
+    }
+
+    /// Closes its input and waits for it to end.
+    pub fn finish(self) -> Outcome {
+        let results = std::thread::spawn(|| self.results.map(|it| std::io::read_to_string(it).unwrap()));
+        let output = self.child.wait_with_output().unwrap();
+        let stdout = results.join().unwrap().unwrap_or_default();
+        Outcome { stdout, ..Outcome::new(output, &self.folder.path().join("report.json")) }
+    }
+}
+
+#[derive(Debug)]
+pub struct Outcome {
+    pub status: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+    pub report: Value,
+}
+
+impl Outcome {
+    pub fn new(output: Output, report: &Path) -> Self {
+        let report = fs::read(report).map_or(Value::Null, |json| serde_json::from_slice(&json).unwrap());
+        let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+        Self { status: output.status.code(), stdout, stderr, report }
+    }
+
+    /// The lines after the heading, of a run that succeeded.
+    #[track_caller]
+    pub fn rows(&self) -> Vec<&str> {
+        assert_eq!(self.status, Some(0), "{}", self.stderr);
+        self.stdout.lines().skip(1).collect()
+    }
+
+    #[track_caller]
+    pub fn sorted_rows(&self) -> Vec<&str> {
+        let mut rows = self.rows();
+        rows.sort_unstable();
+        rows
+    }
+
+    #[track_caller]
+    pub fn assert_fails(&self, status: i32, messages: &[&str]) {
+        assert_eq!(self.status, Some(status), "{}", self.stderr);
+        for message in messages {
+            assert!(self.stderr.contains(message), "no \"{message}\" in: {}", self.stderr);
+        }
+    }
+}
