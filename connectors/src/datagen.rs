@@ -37,7 +37,7 @@ pub fn plan(table: &TableSpec, wanted: &[usize], options: &mut Options) -> Plann
         description: format!("generate {rate} rows a second"),
         bounded: rows.is_some(),
         backlogged: false,
-        skips_bad_rows: false,
+        exclusive: None,
     })
 }
 

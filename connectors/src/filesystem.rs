@@ -1,20 +1,23 @@
 //! A spout that reads a file, a folder or the files that a glob matches. Each file is one split, and
 //! they are read in the order of their names.
 
-use std::collections::VecDeque;
-use std::fs::{self, File};
+mod listing;
+
+use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use flate2::read::MultiGzDecoder;
-use isobar_dataflow::{Operator, Reading, Result, SourcePlan, Spout, TableSpec, Wake};
+use isobar_dataflow::{Operator, Preview, Reading, Result, SourcePlan, Spout, TableSpec, Wake};
 use serde::{Deserialize, Serialize};
 
 use crate::format::{Cutter, Format, PIECE_BYTES};
 use crate::options::error;
+use crate::pipe::Pipe;
 use crate::{Options, Planned};
 
 pub const KIND: &str = "filesystem";
+const PREVIEW_BYTES: usize = 2 << 10;
 
 pub fn plan(table: &TableSpec, wanted: &[usize], options: &mut Options) -> Planned<SourcePlan> {
     let path = options.required("path")?;
@@ -27,7 +30,7 @@ pub fn plan(table: &TableSpec, wanted: &[usize], options: &mut Options) -> Plann
         description: format!("read {path} as {}", format.name()),
         bounded: true,
         backlogged: true,
-        skips_bad_rows: format.skips_bad_rows,
+        exclusive: None,
         operator: Operator::new(KIND, &Parameters { path: path.to_owned(), format }),
     })
 }
@@ -40,86 +43,90 @@ pub struct Parameters {
 
 pub struct Files {
     format: Format,
-    unread: VecDeque<PathBuf>,
-    opened: usize,
-    current: Option<(Box<dyn Read + Send>, Cutter)>,
+    paths: Vec<PathBuf>,
+    split: usize,
+    current: Option<Box<dyn Spout>>,
 }
 
 impl Files {
     pub fn open(Parameters { path, format }: Parameters) -> Result<Self> {
-        let mut roots = vec![PathBuf::from(&path)];
-        if !roots[0].exists() {
-            let matches = glob::glob(&path)
-                .map_err(|error| format!("the path '{path}' is not a valid glob: {error}"))?;
-            let matches =
-                matches.collect::<std::result::Result<Vec<_>, _>>().map_err(|error| error.to_string())?;
-            roots = matches.into_iter().filter(|found| !is_hidden(found)).collect();
-        }
-        if roots.is_empty() {
-            return Err(format!(
-                "there is no file at '{path}'; check the table's 'path', which starts at the current directory"
-            )
-            .into());
-        }
-        let mut files = Vec::new();
-        for root in roots {
-            list(&root, &mut files).map_err(|error| format!("cannot list {}: {error}", root.display()))?;
-        }
-        files.sort();
-        Ok(Self { format, unread: files.into(), opened: 0, current: None })
+        Ok(Self { format, paths: listing::files_at(&path)?, split: 0, current: None })
     }
 
-    fn open_next(&mut self) -> Result<Option<(Box<dyn Read + Send>, Cutter)>> {
-        let Some(path) = self.unread.pop_front() else { return Ok(None) };
-        let file = File::open(&path).map_err(|error| format!("cannot open {}: {error}", path.display()))?;
-        let bytes: Box<dyn Read + Send> = match path.extension().and_then(|extension| extension.to_str()) {
-            Some("gz" | "gzip") => Box::new(MultiGzDecoder::new(file)),
-            _ => Box::new(file),
-        };
-        self.opened += 1;
-        let cutter =
-            Cutter::new(&self.format, path.display().to_string(), self.opened, !self.unread.is_empty());
-        Ok(Some((self.format.transcode(bytes), cutter)))
-    }
-}
-
-/// As in Flink, these are other programs' notes and unfinished files.
-fn is_hidden(path: &Path) -> bool {
-    path.file_name().is_some_and(|name| name.to_string_lossy().starts_with(['.', '_']))
-}
-
-/// Does not follow a link to a folder below `path`, since it could lead in a circle.
-fn list(path: &Path, files: &mut Vec<PathBuf>) -> io::Result<()> {
-    if !path.is_dir() {
-        files.push(path.to_owned());
-        return Ok(());
-    }
-    for entry in fs::read_dir(path)? {
-        let child = entry?.path();
-        if !(is_hidden(&child) || (child.is_symlink() && child.is_dir())) {
-            list(&child, files)?;
+    fn open_split(&self, path: &Path) -> Result<Box<dyn Spout>> {
+        if path.is_file() {
+            return Ok(Box::new(OneFile::open(path, &self.format, Some(self.split))?));
         }
+        let cutter = Cutter::new(&self.format, path.display().to_string(), Some(self.split));
+        let (path, format) = (path.to_owned(), self.format.clone());
+        Ok(Box::new(Pipe::new(cutter, Box::new(move || text_of(&path, &format)))))
     }
-    Ok(())
 }
 
 impl Spout for Files {
-    fn read(&mut self, _: usize, _: &Wake) -> Result<Reading> {
-        loop {
-            if self.current.is_none() {
-                self.current = self.open_next()?;
-            }
-            let Some((bytes, cutter)) = &mut self.current else { return Ok(Reading::Ended) };
-            cutter.buffer.reserve(PIECE_BYTES);
-            let read = bytes.take(PIECE_BYTES as u64).read_to_end(&mut cutter.buffer);
-            let at_end = read.map_err(|error| cutter.read_failed(&error))? < PIECE_BYTES;
-            let decode = cutter.cut(at_end)?;
-            if at_end {
-                self.current = None;
-            }
-            if let Some(decode) = decode {
-                return Ok(Reading::Chunk(decode));
+    fn read(&mut self, rows: usize, wake: &Wake) -> Result<Reading> {
+        while let Some(path) = self.paths.get(self.split) {
+            let mut current = self.current.take().map_or_else(|| self.open_split(path), Ok)?;
+            match current.read(rows, wake)? {
+                Reading::Ended => self.split += 1,
+                reading => {
+                    self.current = Some(current);
+                    return Ok(reading);
+                }
             }
         }
+        Ok(Reading::Ended)
+    }
+
+    /// A fault is left for the real reading to report.
+    fn preview(&self) -> Vec<Preview> {
+        let start = |path: &Path| OneFile::open(path, &self.format, None)?.next(PREVIEW_BYTES);
+        let preview = |path: &PathBuf| match path.is_file().then(|| start(path)) {
+            Some(Ok(Reading::Chunk(decode))) => Preview::Start(decode),
+            Some(Ok(Reading::Ended)) => Preview::Empty,
+            _ => Preview::Unknown,
+        };
+        self.paths.iter().skip(1).map(preview).collect()
+    }
+}
+
+fn text_of(path: &Path, format: &Format) -> io::Result<Box<dyn Read + Send>> {
+    let file = File::open(path)?;
+    let zipped =
+        path.extension().is_some_and(|it| it.eq_ignore_ascii_case("gz") || it.eq_ignore_ascii_case("gzip"));
+    Ok(format.transcode(if zipped { Box::new(MultiGzDecoder::new(file)) } else { Box::new(file) }))
+}
+
+struct OneFile {
+    text: Box<dyn Read + Send>,
+    cutter: Cutter,
+    ended: bool,
+}
+
+impl OneFile {
+    fn open(path: &Path, format: &Format, split: Option<usize>) -> Result<Self> {
+        let name = path.display().to_string();
+        let text = text_of(path, format).map_err(|error| format!("cannot open {name}: {error}"))?;
+        Ok(Self { text, cutter: Cutter::new(format, name, split), ended: false })
+    }
+
+    /// Reads `bytes` at a time until it has whole records.
+    fn next(&mut self, mut bytes: usize) -> Result<Reading> {
+        while !self.ended {
+            self.cutter.buffer.reserve(bytes);
+            let read = (&mut self.text).take(bytes as u64).read_to_end(&mut self.cutter.buffer);
+            self.ended = read.map_err(|error| self.cutter.read_failed(&error))? < bytes;
+            if let Some(decode) = self.cutter.cut(self.ended)? {
+                return Ok(Reading::Chunk(decode));
+            }
+            bytes = PIECE_BYTES;
+        }
+        Ok(Reading::Ended)
+    }
+}
+
+impl Spout for OneFile {
+    fn read(&mut self, _: usize, _: &Wake) -> Result<Reading> {
+        self.next(PIECE_BYTES)
     }
 }

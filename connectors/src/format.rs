@@ -29,7 +29,7 @@ pub struct Format {
     /// Only these columns are decoded.
     wanted: Vec<usize>,
     encoding: Option<String>,
-    pub skips_bad_rows: bool,
+    skips_bad_rows: bool,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -88,6 +88,9 @@ impl Format {
     }
 
     fn not_utf8(&self) -> String {
-        format!("the text is not UTF-8; save it as UTF-8, or name its encoding in '{}.encoding'", self.name())
+        format!(
+            "the text is not UTF-8; save it as UTF-8, or name its encoding in '{}.encoding' (a gzip file's name must end in .gz)",
+            self.name()
+        )
     }
 }

@@ -9,6 +9,7 @@ mod datagen;
 mod filesystem;
 mod format;
 mod options;
+mod pipe;
 mod print;
 mod results;
 mod stdin;
@@ -29,7 +30,7 @@ const SINKS: [(&str, PlanSink); 2] = [(blackhole::KIND, blackhole::plan), (print
 pub fn register(registry: &mut Registry) {
     registry.add_spout(datagen::KIND, Ok::<datagen::Datagen, _>);
     registry.add_spout(filesystem::KIND, filesystem::Files::open);
-    registry.add_spout(stdin::KIND, |format| Ok(stdin::Stdin::new(format)));
+    registry.add_spout(stdin::KIND, stdin::open);
     registry.add_bolt(blackhole::KIND, Ok::<blackhole::Blackhole, _>);
     registry.add_bolt(print::KIND, Ok::<print::Print, _>);
     registry.add_bolt(results::KIND, |parameters| Ok(results::Results::new(parameters)));

@@ -58,8 +58,8 @@ impl Effects {
 /// A bolt and its state, with the entry type erased.
 pub trait BoltInstance: Send {
     fn process(&mut self, batch: Batch, watermark: Watermark, effects: &mut Effects) -> Result<()>;
-    /// Returns the watermark to pass on.
-    fn advance(&mut self, watermark: Watermark, effects: &mut Effects) -> Result<Watermark>;
+    fn advance(&mut self, watermark: Watermark, effects: &mut Effects) -> Result<()>;
+    fn output_watermark(&self, input: Watermark) -> Watermark;
     fn take(&mut self, groups: GroupSet) -> Parcel;
     fn install(&mut self, parcel: Parcel);
     fn state_size(&self) -> StateSize;
@@ -75,9 +75,12 @@ impl<B: Bolt> BoltInstance for Instance<B> {
         self.bolt.process(batch, &mut Context { state: &mut self.state, watermark, effects })
     }
 
-    fn advance(&mut self, watermark: Watermark, effects: &mut Effects) -> Result<Watermark> {
-        self.bolt.advance(&mut Context { state: &mut self.state, watermark, effects })?;
-        Ok(self.bolt.output_watermark(watermark))
+    fn advance(&mut self, watermark: Watermark, effects: &mut Effects) -> Result<()> {
+        self.bolt.advance(&mut Context { state: &mut self.state, watermark, effects })
+    }
+
+    fn output_watermark(&self, input: Watermark) -> Watermark {
+        self.bolt.output_watermark(input)
     }
 
     fn take(&mut self, groups: GroupSet) -> Parcel {

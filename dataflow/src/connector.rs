@@ -28,8 +28,8 @@ pub struct SourcePlan {
     pub bounded: bool,
     /// Whether all its rows are there from the start.
     pub backlogged: bool,
-    /// Whether it skips and counts a bad row, instead of failing.
-    pub skips_bad_rows: bool,
+    /// What it reads, if only one table can read that.
+    pub exclusive: Option<&'static str>,
 }
 
 pub struct SinkPlan {

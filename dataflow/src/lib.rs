@@ -30,7 +30,7 @@ pub use connector::{Connectors, OptionError, SinkPlan, SourcePlan, TableSpec};
 pub use error::{Error, Result, nearest};
 pub use keys::{Keys, RowsByKey, decode_key};
 pub use registry::Registry;
-pub use spout::{Chunk, Decode, Reading, Spout, Wake};
+pub use spout::{Chunk, Decode, Preview, Reading, Spout, Wake};
 pub use time::{Moment, Watermark};
 pub use topology::{Component, ComponentId, EventTime, Grouping, Input, Operator, Role, Topology};
 pub use types::{Field, Layout, Type};

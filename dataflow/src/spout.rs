@@ -19,6 +19,11 @@ pub trait Spout: Send {
     /// would like, which matters to a spout that makes its rows up.
     fn read(&mut self, rows: usize, wake: &Wake) -> Result<Reading>;
 
+    /// A look at each split after the first, in order.
+    fn preview(&self) -> Vec<Preview> {
+        Vec::new()
+    }
+
     /// The rate that the spout's own options ask for. The job's settings override it.
     fn pace(&self) -> Option<Pace> {
         None
@@ -32,14 +37,20 @@ pub enum Reading {
     Ended,
 }
 
+/// An unread split holds the watermark back, and its first row shows how far.
+pub enum Preview {
+    Start(Decode),
+    Empty,
+    /// Looking would use the rows up.
+    Unknown,
+}
+
 pub struct Chunk {
     pub batch: Batch,
-    /// The split, such as a file, that the rows are from. Splits are read one after another.
+    /// The number of the split, such as a file, that the rows are from. Splits are read one after another.
     pub split: usize,
-    /// Whether another split follows. Its rows may be older, so it holds the watermark back.
-    pub more_splits: bool,
-    /// How many bad rows were left out.
-    pub skipped: u64,
+    /// How many bad rows were left out, or `None` if a bad row fails the job.
+    pub skipped: Option<u64>,
     /// Says where a row of the batch came from, such as `flights.csv, line 7`.
     pub locate: Box<dyn Fn(usize) -> String + Send>,
 }
@@ -47,12 +58,26 @@ pub struct Chunk {
 impl Chunk {
     /// Rows that were made up rather than read, from a spout with one split.
     pub fn generated(batch: Batch) -> Self {
-        Self {
-            batch,
-            split: 0,
-            more_splits: false,
-            skipped: 0,
-            locate: Box::new(|_| "a generated row".into()),
+        Self { batch, split: 0, skipped: None, locate: Box::new(|_| "a generated row".into()) }
+    }
+
+    /// Treats the rows for which `fault` gives a message as bad. The message follows the row's place.
+    pub fn reject(self, fault: impl Fn(&Batch, usize) -> Option<String>) -> Result<Self> {
+        let mut good = Vec::new();
+        for row in 0..self.batch.rows {
+            match fault(&self.batch, row) {
+                None => good.push(row as u32),
+                Some(fault) if self.skipped.is_none() => {
+                    return Err(format!("{}{fault}", (self.locate)(row)).into());
+                }
+                Some(_) => {}
+            }
         }
+        Ok(Self {
+            skipped: self.skipped.map(|skipped| skipped + (self.batch.rows - good.len()) as u64),
+            batch: self.batch.take(good.clone())?,
+            locate: Box::new(move |row| (self.locate)(good[row] as usize)),
+            ..self
+        })
     }
 }

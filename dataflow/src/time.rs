@@ -66,7 +66,7 @@ pub fn truncate(micros: i64, precision: u8) -> i64 {
     }
 }
 
-/// Reads `2013-01-05`, optionally followed by a space or `T`, a time, and `Z`.
+/// Reads `2013-01-05`, optionally followed by a space or `T`, a time, and `Z` or `+00:00`.
 #[inline]
 pub fn parse_timestamp(text: &[u8]) -> Option<i64> {
     let mut rest = text;
@@ -78,7 +78,10 @@ pub fn parse_timestamp(text: &[u8]) -> Option<i64> {
     let midnight = i64::from(date.to_epoch_days()) * DAY;
     match rest {
         [] => Some(midnight),
-        [b' ' | b'T', time @ .., b'Z'] | [b' ' | b'T', time @ ..] => Some(midnight + parse_time(time)?),
+        [b' ' | b'T', time @ .., b'Z']
+        | [b' ' | b'T', time @ .., b'+', b'0', b'0', b':', b'0', b'0']
+        | [b' ' | b'T', time @ .., b'+', b'0', b'0']
+        | [b' ' | b'T', time @ ..] => Some(midnight + parse_time(time)?),
         _ => None,
     }
 }
@@ -89,13 +92,13 @@ pub fn parse_time(text: &[u8]) -> Option<i64> {
     let mut rest = text;
     let hour = number(&mut rest, 1, 2).filter(|hour| *hour < 24)?;
     rest = rest.strip_prefix(b":")?;
-    let minute = number(&mut rest, 2, 2).filter(|minute| *minute < 60)?;
+    let minute = number(&mut rest, 1, 2).filter(|minute| *minute < 60)?;
     let mut micros = i64::from(hour) * HOUR + i64::from(minute) * MINUTE;
     if rest.is_empty() {
         return Some(micros);
     }
     rest = rest.strip_prefix(b":")?;
-    micros += i64::from(number(&mut rest, 2, 2).filter(|second| *second < 60)?) * SECOND;
+    micros += i64::from(number(&mut rest, 1, 2).filter(|second| *second < 60)?) * SECOND;
     match rest {
         [] => Some(micros),
         [b'.', fraction @ ..] if fraction.iter().all(u8::is_ascii_digit) => {
@@ -124,9 +127,13 @@ mod tests {
     #[test]
     fn every_usual_spelling_of_a_timestamp_reads_alike() {
         let expected = 1_357_017_300 * SECOND;
-        for text in
-            ["2013-01-01 05:15:00", "2013-01-01T05:15:00Z", "2013-1-1 5:15", "2013-01-01 05:15:00.0000000"]
-        {
+        for text in [
+            "2013-01-01 05:15:00",
+            "2013-01-01T05:15:00Z",
+            "2013-1-1 5:15",
+            "2013-01-01T05:15:00+00:00",
+            "2013-01-01 05:15:00.0000000",
+        ] {
             assert_eq!(parse_timestamp(text.as_bytes()), Some(expected), "{text}");
         }
         assert_eq!(parse_timestamp(b"1969-12-31 23:59:59.5"), Some(-SECOND / 2));

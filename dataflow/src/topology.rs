@@ -46,8 +46,6 @@ pub struct EventTime {
     pub delay: Duration,
     /// How long a silent spout holds back the watermark; `None` is for ever.
     pub idle_timeout: Option<Duration>,
-    /// Whether a row without a time is skipped and counted, instead of failing the job.
-    pub skip_missing: bool,
 }
 
 /// Names code in a [`Registry`](crate::Registry), with the parameters to build it from.

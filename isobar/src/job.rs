@@ -1,17 +1,18 @@
 //! From a script and its settings to what nimbus is given.
 
 use std::fs::File;
-use std::io::Read;
+use std::io::{ErrorKind, Read};
 use std::path::Path;
 
 use isobar_dataflow::Connectors;
 use isobar_nimbus::Submission;
 use isobar_optimizer::{Drill, Job, Off, Policy, Rates, Stage};
-use isobar_sql::{MAX_SCRIPT_BYTES, Planned, Position, Script, SqlError};
+use isobar_sql::{Planned, Position, Script, SqlError};
 
 use crate::failure::Failure;
 use crate::settings::Settings;
 
+const MAX_SCRIPT_BYTES: usize = 1 << 20;
 /// How much of a long line is shown on each side of a fault.
 const SHOWN_CHARACTERS: usize = 80;
 
@@ -25,9 +26,15 @@ impl Source {
     pub fn read(path: &Path) -> Result<Self, Failure> {
         let (name, mut text) = (path.display().to_string(), String::new());
         let read = File::open(path)
-            .and_then(|file| file.take(MAX_SCRIPT_BYTES as u64 + 4).read_to_string(&mut text));
-        read.map_err(|error| Failure::Refused(format!("cannot read the script {name}: {error}")))?;
-        Ok(Self { name, text: text.trim_start_matches('\u{feff}').to_owned() })
+            .and_then(|file| file.take(MAX_SCRIPT_BYTES as u64 + 1).read_to_string(&mut text));
+        if text.len() > MAX_SCRIPT_BYTES {
+            return Err(Failure::Refused(format!("the script {name} is longer than the limit of 1 MiB")));
+        }
+        read.map_err(|error| {
+            let advice = if error.kind() == ErrorKind::InvalidData { "; save it as UTF-8" } else { "" };
+            Failure::Refused(format!("cannot read the script {name}: {error}{advice}"))
+        })?;
+        Ok(Self { name, text: text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n") })
     }
 
     /// The message with its place, and under it the line with a mark at the fault.

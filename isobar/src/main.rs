@@ -91,6 +91,15 @@ impl Command {
     fn execute(self) -> Result<(), Failure> {
         match self {
             Self::Run { script, format, changelog, report } => {
+                if report
+                    .as_ref()
+                    .and_then(|path| path.canonicalize().ok())
+                    .is_some_and(|path| script.file.canonicalize().is_ok_and(|file| file == path))
+                {
+                    return Err(Failure::Refused(
+                        "--report names the script itself; name another file".into(),
+                    ));
+                }
                 let format = match format {
                     Format::Table => ResultFormat::Table,
                     Format::Csv => ResultFormat::Csv,

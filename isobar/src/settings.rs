@@ -111,11 +111,26 @@ const KEYS: [(&str, Apply); 18] = [
     }),
 ];
 
+/// Keys for checkpoints, clusters and learning, none of which a run in one process has.
+const UNSUPPORTED_KEYS: [&str; 7] = [
+    "execution.checkpointing.interval",
+    "optimizer.candidates",
+    "optimizer.classifier",
+    "optimizer.cpu-weight",
+    "optimizer.samples",
+    "resources.max-memory",
+    "topology.workers",
+];
+
 impl Settings {
     /// An unknown key is only a warning, since a Flink script has many that mean nothing here.
     pub fn apply(&mut self, key: &str, value: &str, place: &str) -> Result<(), String> {
         if let Some((_, apply)) = KEYS.iter().find(|(known, _)| *known == key) {
             return apply(self, value.trim()).map_err(|why| format!("'{key}' is wrong: {why}"));
+        }
+        if UNSUPPORTED_KEYS.contains(&key) {
+            tracing::warn!("{place}: the setting '{key}' is not supported, and has no effect.");
+            return Ok(());
         }
         let (nearest, _) = nearest(key, KEYS.iter().map(|(known, _)| *known)).unwrap_or_default();
         tracing::warn!(

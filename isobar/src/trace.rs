@@ -15,19 +15,25 @@ impl Trace {
     /// A timestamp is a date and time, or a number of seconds.
     pub fn read(path: &Path) -> Result<Self, String> {
         let name = path.display();
-        let reader = csv::ReaderBuilder::new().trim(csv::Trim::All).from_path(path);
+        let reader = csv::ReaderBuilder::new().trim(csv::Trim::All).flexible(true).from_path(path);
         let mut reader = reader.map_err(|error| format!("cannot read the trace {name}: {error}"))?;
         let header = reader.headers().map_err(|error| format!("{name}: {error}"))?.clone();
         let column = |wanted: &str| header.iter().position(|field| field.eq_ignore_ascii_case(wanted));
         let columns = column("timestamp").zip(column("value"));
         let (time, value) =
-            columns.ok_or_else(|| format!("{name}, line 1: a trace's header must be timestamp,value"))?;
+            columns.ok_or_else(|| format!("{name}, line 1: a trace must start with the line timestamp,value, and have commas between its fields"))?;
 
         let mut points: Vec<(f64, f64)> = Vec::new();
         for record in reader.records() {
             let record = record.map_err(|error| format!("{name}: {error}"))?;
             let fault =
                 |why| format!("{name}, line {}: {why}", record.position().map_or(0, csv::Position::line));
+            if record.iter().all(str::is_empty) {
+                continue;
+            }
+            if record.len() != header.len() {
+                return Err(fault("the row and the header have different numbers of fields"));
+            }
             let seconds =
                 parse_timestamp(record[time].as_bytes()).map(|micros| micros as f64 / SECOND as f64);
             let seconds =

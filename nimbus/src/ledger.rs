@@ -92,8 +92,7 @@ fn summarise(latencies: &Latencies) -> Option<LatencyReport> {
 fn watermark_holder(measurement: &Measurement, topology: &Topology) -> Option<String> {
     let holding = measurement.tasks.iter().filter(|TaskMeasurement { task, gauges, .. }| {
         matches!(topology[task.component].role, Role::Spout { event_time: Some(_) })
-            && gauges.progress.status != Status::Idle
-            && gauges.progress.watermark != isobar_dataflow::Watermark::END
+            && matches!(gauges.progress.status, Status::Active | Status::Halted)
     });
     holding.min_by_key(|it| it.gauges.progress.watermark).map(|it| topology[it.task.component].name.clone())
 }

@@ -67,7 +67,7 @@ impl Batcher {
         }
         next.batch_rows = 1 << fitting.ilog2();
         let takes = span(Duration::from_secs_f64(filled as f64 * seconds_per_row));
-        Some(format!("a batch takes {takes} of work, and the objective allows {}", span(allowed)))
+        Some(format!("a batch takes {takes} of work, and should take at most {}", span(allowed)))
     }
 
     /// Sets `next.linger`, and returns the reason if it changed.

@@ -29,7 +29,7 @@ pub fn choose(job: &Job, load: &Load, peaks: &[Option<f64>], next: &mut Sizing) 
         };
         if fuse != std::mem::replace(&mut next.fused[at], fuse) {
             let (rate, percent) = (count(load.demand), together * 100.0);
-            because = Some(format!("at {rate} rows/s they keep one executor {percent:.0}% busy"));
+            because = Some(format!("at {rate} rows/s they would keep one executor {percent:.0}% busy"));
         }
         if fuse {
             (heads[at], urgent[head], peaks[head]) = (head, together, peak);

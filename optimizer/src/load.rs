@@ -35,6 +35,10 @@ pub struct Load {
     /// The cores that the demand needs, backlog aside.
     pub cores: f64,
     pub unlimited: bool,
+    /// Whether the demand is the throughput objective's, and more than arrives.
+    pub required: bool,
+    /// Rows a second by which the sources fell further behind in the last interval.
+    pub shortfall: f64,
 }
 
 #[derive(Clone, Copy)]
@@ -64,7 +68,7 @@ impl RateModel {
     /// The stage has been resized, so its next measurement outweighs all those before.
     pub fn discount(&mut self, stage: usize) {
         let Recent { rows_in, rows_out, busy, cpu } = &mut self.stages[stage];
-        [rows_in, rows_out, busy, cpu].into_iter().for_each(|sum| *sum /= 1000.0);
+        [rows_in, rows_out, busy, cpu].into_iter().for_each(|sum| *sum /= 1e6);
     }
 
     /// Rows that have waited no longer than `linger` are filling a batch, and are no backlog.
@@ -97,6 +101,9 @@ impl RateModel {
             }
         }
         let unlimited = sample.stages.iter().any(|stage| matches!(stage.supply, Some(Supply::Unlimited)));
+        let arriving: f64 = offered.iter().sum();
+        let taken: f64 =
+            sample.stages.iter().filter(|stage| stage.supply.is_some()).map(|stage| stage.rows_in).sum();
         raise_to_objective(job, &mut offered);
         let draining: Vec<_> =
             offered.iter().zip(&overdue).map(|(rate, rows)| rate + rows / DRAIN_SECONDS).collect();
@@ -130,6 +137,8 @@ impl RateModel {
             backlog: overdue.iter().sum(),
             cores: self.cores(&rates),
             unlimited,
+            required: demand > arriving,
+            shortfall: arriving - taken / seconds,
         }
     }
 

@@ -85,8 +85,22 @@ impl Rates {
                 load.cores
             ));
         }
-        let too_slow = || Some(format!("{}; raise the objective", self.batcher.miss(job)?));
-        (next, reasons, trouble.filter(|_| !load.unlimited).or_else(too_slow))
+        let behind = load.backlog > load.demand * job.objective.latency.as_secs_f64() && load.shortfall > 0.0;
+        let falling_behind = || {
+            let (overdue, more) = (count(load.backlog), count(load.shortfall));
+            behind.then(|| {
+                format!(
+                    "{overdue} rows are overdue, and {more} more each second; free some cores or add more"
+                )
+            })
+        };
+        let advice = if job.pinned_linger.is_some_and(|it| !it.is_zero()) {
+            "lower 'batch.linger'"
+        } else {
+            "raise 'slo.latency'"
+        };
+        let too_slow = || Some(format!("{}; {advice}", self.batcher.miss(job)?));
+        (next, reasons, trouble.filter(|_| !load.unlimited).or_else(falling_behind).or_else(too_slow))
     }
 
     /// Lengthens the calm if resources that were just given back are needed again.

@@ -145,7 +145,11 @@ impl Case<'_> {
     fn overload(&self) -> String {
         let (name, rate, most) =
             (&self.stage.name, count(self.load.rate), count(1.0 / self.load.seconds_per_row));
-        let source = if self.job.unlimited { "the cores could bring" } else { "the input brings" };
+        let source = match (self.job.unlimited, self.job.required) {
+            (true, _) => "the cores could bring",
+            (_, true) => "the throughput objective would bring",
+            _ => "the input brings",
+        };
         let backlog = (self.job.backlog >= 1.0).then(|| format!(" with {} overdue", count(self.job.backlog)));
         format!("{source} {name} {rate} rows/s{}, and one executor takes {most}", backlog.unwrap_or_default())
     }

@@ -257,3 +257,11 @@ fn pinned_batch_settings_stay_and_the_miss_is_reported() {
     assert_eq!((world.sizing.linger, world.sizing.batch_rows), (Duration::from_secs(1), 5000));
     assert!(world.warnings[0].contains("p99 latency is 1.0 s against an objective of 200 ms"));
 }
+
+#[test]
+fn a_backlog_that_grows_is_reported_even_if_the_cores_should_be_enough() {
+    let mut world = World::new(job(4));
+    world.cores = 1.0;
+    world.run(30.0, 40_000.0);
+    assert!(world.warnings[0].contains("rows are overdue"), "{:?}", world.warnings);
+}

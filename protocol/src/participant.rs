@@ -13,7 +13,7 @@ use isobar_dataflow::Watermark;
 use isobar_operator_state::GroupSet;
 use serde::{Deserialize, Serialize};
 
-use crate::{Move, Progress, Step};
+use crate::{Move, Progress, Status, Step};
 
 /// One of a task's channels: which of the bolt's inputs it serves, and which task sends on it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -198,6 +198,9 @@ impl Participant {
     }
 
     fn combined(&self) -> Progress {
+        if self.progress.status == Status::Ended {
+            return self.progress;
+        }
         let frozen = |channel| match &self.part {
             Some(Part::Owner(owner)) => owner.frozen.get(channel),
             _ => None,

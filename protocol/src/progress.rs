@@ -16,6 +16,8 @@ pub enum Status {
     Idle,
     /// Stopped by the user before its end. It sends no more rows, and keeps windows open.
     Halted,
+    /// The input has ended. The watermark stays where the last row left it.
+    Ended,
 }
 
 impl Default for Progress {
@@ -31,27 +33,29 @@ impl Progress {
 
     /// Whether no more rows will come.
     pub fn is_final(self) -> bool {
-        self.watermark == Watermark::END || self.status == Status::Halted
+        matches!(self.status, Status::Halted | Status::Ended)
     }
 
-    /// The progress of a task with these inputs. Only the end of every input ends it.
+    /// The watermark that a bolt acts on: at the end of its input, one that closes everything.
+    pub fn promise(self) -> Watermark {
+        if self.status == Status::Ended { Watermark::END } else { self.watermark }
+    }
+
+    /// The progress of a task with these inputs. With none holding it back, it goes as far as any has
+    /// been, and only the end of every input ends it.
     pub(crate) fn combine(inputs: impl Iterator<Item = Self> + Clone) -> Self {
-        let open = inputs.filter(|input| input.watermark != Watermark::END);
-        let holding = open.clone().filter(|input| input.status != Status::Idle).map(|input| input.watermark);
-        match (holding.min(), open.clone().map(|input| input.watermark).max()) {
-            (Some(watermark), _) if open.clone().all(Self::is_final) => {
-                Self { watermark, status: Status::Halted }
-            }
-            (Some(watermark), _) => Self::active(watermark),
-            (None, Some(watermark)) => Self { watermark, status: Status::Idle },
-            (None, None) => Self::active(Watermark::END),
-        }
+        let any = |status| inputs.clone().any(|input| input.status == status);
+        let status = [Status::Active, Status::Idle, Status::Halted].into_iter().find(|status| any(*status));
+        let holding = inputs.clone().filter(|input| matches!(input.status, Status::Active | Status::Halted));
+        let furthest = || inputs.clone().map(|input| input.watermark).max();
+        let watermark = holding.map(|input| input.watermark).min().or_else(furthest);
+        Self { watermark: watermark.unwrap_or(Watermark::START), status: status.unwrap_or(Status::Ended) }
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use super::Status::{Active, Halted, Idle};
+    use super::Status::{Active, Ended, Halted, Idle};
     use super::*;
 
     fn combine(inputs: &[(i64, Status)]) -> (i64, Status) {
@@ -69,8 +73,9 @@ mod tests {
 
     #[test]
     fn neither_idleness_nor_a_halt_ends_the_input() {
-        assert_eq!(combine(&[(5, Idle), (i64::MAX, Active)]), (5, Idle));
-        assert_eq!(combine(&[(5, Halted), (i64::MAX, Active)]), (5, Halted));
+        assert_eq!(combine(&[(5, Idle), (9, Ended)]), (9, Idle));
+        assert_eq!(combine(&[(5, Halted), (9, Ended)]), (5, Halted));
+        assert_eq!(combine(&[(5, Ended), (9, Active)]), (9, Active));
         assert_eq!(combine(&[(5, Halted), (9, Active)]), (5, Active));
     }
 }

@@ -5,8 +5,10 @@
 
 mod collections;
 mod date_pattern;
+mod encodings;
 mod math;
 mod patterns;
+mod printf;
 mod signature;
 mod strings;
 mod temporal;
@@ -21,7 +23,15 @@ use crate::expression::{Checked, Expr, Node};
 use signature::Function;
 
 static FUNCTIONS: LazyLock<HashMap<&str, Function>> = LazyLock::new(|| {
-    let all = [collections::all(), math::all(), patterns::all(), strings::all(), temporal::all()];
+    let all = [
+        collections::all(),
+        encodings::all(),
+        math::all(),
+        patterns::all(),
+        printf::all(),
+        strings::all(),
+        temporal::all(),
+    ];
     let named = |function: Function| function.names.split(' ').map(move |name| (name, function.clone()));
     all.into_iter().flatten().flat_map(named).collect()
 });

@@ -5,6 +5,7 @@ mod call;
 mod expression;
 mod grouping;
 mod literal;
+mod predicate;
 mod query;
 mod scope;
 mod select;

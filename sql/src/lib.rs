@@ -15,7 +15,7 @@ use std::time::Duration;
 use isobar_dataflow::{ComponentId, Connectors, Topology};
 
 pub use error::{Position, SqlError};
-pub use parse::{MAX_SCRIPT_BYTES, Setting};
+pub use parse::Setting;
 
 /// Parsing and planning recurse, and need a thread with this much stack for the deepest script allowed.
 pub const STACK_BYTES: usize = 256 << 20;

@@ -8,7 +8,7 @@ mod aggregate;
 mod spout;
 mod stream;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use isobar_dataflow::{
@@ -41,6 +41,8 @@ struct Lowering<'a> {
     scans: Vec<Scan>,
     topology: Topology,
     backlogged: Vec<ComponentId>,
+    /// Which table reads each input that only one can.
+    exclusive: BTreeMap<&'static str, String>,
     /// Of the query that is being lowered.
     at: Position,
 }
@@ -48,7 +50,15 @@ struct Lowering<'a> {
 impl<'a> Lowering<'a> {
     fn new(options: &'a PlanOptions, connectors: &'a dyn Connectors, scans: Vec<Scan>) -> Self {
         let at = Position { line: 1, column: 1 };
-        Self { options, connectors, scans, topology: Topology::default(), backlogged: Vec::new(), at }
+        Self {
+            options,
+            connectors,
+            scans,
+            topology: Topology::default(),
+            backlogged: Vec::new(),
+            exclusive: BTreeMap::new(),
+            at,
+        }
     }
 
     fn query(&mut self, Query { at, plan, into }: &Query) -> Result<()> {

@@ -11,8 +11,7 @@ use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::Token;
 
 pub use create_table::{ColumnBody, CreateTable, Feature};
-pub use dialect::TABLE_ARGUMENT;
-pub use tokens::MAX_SCRIPT_BYTES;
+pub use dialect::{ANY_OF, SYMMETRIC, TABLE_ARGUMENT};
 pub use types::Declared;
 
 use crate::error::Result;
@@ -47,8 +46,9 @@ pub struct Name {
 pub fn script(text: &str) -> Result<Script> {
     let tokens = tokens::tokenize(text)?;
     let end = tokens::end_of(&tokens);
+    let dialect = dialect::Flink::for_tokens(tokens.len());
     let mut parser =
-        Parser::new(&dialect::Flink).with_recursion_limit(MAX_NESTING).with_tokens_with_locations(tokens);
+        Parser::new(&dialect).with_recursion_limit(MAX_NESTING).with_tokens_with_locations(tokens);
     let mut script = Script { statements: Vec::new(), settings: Vec::new() };
     statements(&mut parser, &mut script, false).map_err(|error| tokens::locate(error, &parser, end))?;
     Ok(script)

@@ -58,9 +58,11 @@ impl Channel {
     /// If there is no credit, the sender is woken when some comes back.
     pub fn has_credit(&self) -> bool {
         let mut used = self.account.used.lock();
-        used.sender_waits = used.batches >= MIN_BATCHES
+        let full = used.batches >= MIN_BATCHES
             && (used.rows >= self.receiver.allowance() || used.bytes >= MAX_BYTES);
-        !used.sender_waits
+        // Only a wake-up clears this. The allowance can rise unannounced, after the sender chose to sleep.
+        used.sender_waits |= full;
+        !full
     }
 
     pub fn send_rows(&self, batch: Batch) {
@@ -97,5 +99,27 @@ impl Drop for Credit {
         if std::mem::take(&mut used.sender_waits) {
             self.account.sender.ring();
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::atomic::{AtomicBool, Ordering};
+
+    use super::*;
+
+    #[test]
+    fn a_sender_that_found_no_credit_is_woken_even_if_it_looks_again() {
+        let (sender, receiver, woken): (Arc<Mailbox>, Arc<Mailbox>, Arc<AtomicBool>) = Default::default();
+        let bell = woken.clone();
+        sender.connect(Arc::new(move || bell.store(true, Ordering::Relaxed)));
+        let channel = Channel::new(&sender, &receiver);
+        (0..MIN_BATCHES).for_each(|_| channel.send_rows(Batch::new(Vec::new(), 1)));
+        assert!(!channel.has_credit());
+
+        receiver.allow(100);
+        assert!(channel.has_credit());
+        drop(channel.receive());
+        assert!(woken.load(Ordering::Relaxed));
     }
 }

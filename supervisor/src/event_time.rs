@@ -1,44 +1,45 @@
 //! Derives a spout's watermark from its rows, one row at a time, so that batch size plays no part.
 
 use arrow::array::Array;
-use arrow::compute::is_not_null;
-use isobar_dataflow::{Batch, Chunk, EventTime, Result, Watermark, column};
+use isobar_dataflow::{Batch, Chunk, EventTime, Preview, Result, Watermark, column};
 
 pub struct Watermarker {
     pub event_time: EventTime,
     split: usize,
-    more_splits: bool,
+    /// For each split but the last, the furthest that the splits after it let the watermark go.
+    limits: Vec<Watermark>,
     /// The watermark of the split that is being read.
     current: Watermark,
 }
 
 impl Watermarker {
-    pub fn new(event_time: EventTime) -> Self {
-        Self { event_time, split: 0, more_splits: true, current: Watermark::START }
+    pub fn new(event_time: EventTime, previews: impl Iterator<Item = Preview>) -> Self {
+        // A split's rows are judged by watermarks no lower than the one that its first row gives.
+        let first_time =
+            |chunk: Chunk| column::integers(&chunk.batch.columns[event_time.column]).iter().flatten().next();
+        let below = |time: i64| Watermark(time.saturating_sub(event_time.delay.as_micros() as i64 + 1));
+        let limit = |preview| match preview {
+            Preview::Start(decode) => decode().ok().and_then(first_time).map_or(Watermark::START, below),
+            Preview::Empty => Watermark::END,
+            Preview::Unknown => Watermark::START,
+        };
+        let mut limits: Vec<_> = previews.map(limit).collect();
+        (1..limits.len()).rev().for_each(|at| limits[at - 1] = limits[at - 1].min(limits[at]));
+        Self { event_time, split: 0, limits, current: Watermark::START }
     }
 
     /// Begins a chunk. A row without a time is a bad row like any other.
-    pub fn admit(&mut self, mut chunk: Chunk) -> Result<Chunk> {
+    pub fn admit(&mut self, chunk: Chunk) -> Result<Chunk> {
         if std::mem::replace(&mut self.split, chunk.split) != chunk.split {
             self.current = Watermark::START;
         }
-        self.more_splits = chunk.more_splits;
-
-        let times = chunk.batch.columns[self.event_time.column].clone();
-        let Some(missing) = times.nulls().and_then(|nulls| nulls.iter().position(|valid| !valid)) else {
+        let EventTime { column, column_name, .. } = &self.event_time;
+        if chunk.batch.columns[*column].null_count() == 0 {
             return Ok(chunk);
-        };
-        if !self.event_time.skip_missing {
-            let (place, name) = ((chunk.locate)(missing), &self.event_time.column_name);
-            return Err(format!(
-                "{place}, column `{name}`: the event time is missing; give every row one, \
-                 or set the format's 'ignore-parse-errors' option to skip such rows"
-            )
-            .into());
         }
-        chunk.skipped += times.null_count() as u64;
-        chunk.batch = chunk.batch.filter(&is_not_null(&times)?)?;
-        Ok(chunk)
+        let advice = "give every row one, or set the format's 'ignore-parse-errors' option to skip such rows";
+        let missing = || format!(", column `{column_name}`: the event time is missing; {advice}");
+        chunk.reject(|batch, row| batch.columns[*column].is_null(row).then(missing))
     }
 
     /// Moves the watermark over the batch, noting it on each row if any row is not ahead of it.
@@ -55,8 +56,8 @@ impl Watermarker {
         batch.watermarks = any_behind.then(|| times.iter().scan(before, pass).collect());
     }
 
-    /// The spout's watermark, which an unread split holds at the start.
+    /// The spout's watermark, which the unread splits hold back.
     pub fn watermark(&self) -> Watermark {
-        if self.more_splits { Watermark::START } else { self.current }
+        self.limits.get(self.split).map_or(self.current, |limit| self.current.min(*limit))
     }
 }

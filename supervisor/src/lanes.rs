@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
-use isobar_dataflow::{Chunk, Decode, Moment, Reading, Result, Spout, Transform, Wake};
+use isobar_dataflow::{Chunk, Decode, Moment, Preview, Reading, Result, Spout, Transform, Wake};
 use parking_lot::Mutex;
 
 use crate::host::guarded;
@@ -99,10 +99,24 @@ impl Lanes {
 
     fn prepared(&self, decode: Decode) -> Decode {
         let transforms = self.transforms.clone();
+        let apply = move |batch| transforms.iter().try_fold(batch, |batch, transform| transform.apply(batch));
         Box::new(move || {
-            let chunk = decode()?;
-            let batch = transforms.iter().try_fold(chunk.batch, |batch, transform| transform.apply(batch))?;
-            Ok(Chunk { batch, ..chunk })
+            let mut chunk = decode()?;
+            if let Ok(batch) = apply(chunk.batch.clone()) {
+                return Ok(Chunk { batch, ..chunk });
+            }
+            // A row whose computed column fails is a bad row, and going row by row shows which it is.
+            chunk = chunk
+                .reject(|batch, row| apply(batch.slice(row, 1)).err().map(|error| format!(": {error}")))?;
+            Ok(Chunk { batch: apply(chunk.batch)?, ..chunk })
+        })
+    }
+
+    /// The spout's previews, with the computed columns in their rows.
+    pub fn preview(&self) -> impl Iterator<Item = Preview> {
+        self.spout.preview().into_iter().map(|preview| match preview {
+            Preview::Start(decode) => Preview::Start(self.prepared(decode)),
+            other => other,
         })
     }
 }

@@ -132,7 +132,7 @@ impl Processor {
             return Ok(());
         }
         let mut effects = Effects::default();
-        self.bolt.process(batch, self.participant.progress().watermark, &mut effects)?;
+        self.bolt.process(batch, self.participant.progress().promise(), &mut effects)?;
         self.deliver(effects, due, task)?;
         task.counters.rows_in += rows as u64;
 
@@ -173,9 +173,10 @@ impl Processor {
 
     fn advance(&mut self, progress: Progress, due: Due, task: &mut TaskContext) -> Result<()> {
         let mut effects = Effects::default();
-        let watermark = self.bolt.advance(progress.watermark, &mut effects)?;
+        self.bolt.advance(progress.promise(), &mut effects)?;
         self.deliver(effects, due, task)?;
-        task.output.advance(Progress { watermark, ..progress }, due)
+        task.output
+            .advance(Progress { watermark: self.bolt.output_watermark(progress.watermark), ..progress }, due)
     }
 
     fn hand_over(&mut self, moves: &[Move], task: &mut TaskContext) -> Result<()> {

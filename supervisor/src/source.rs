@@ -1,6 +1,6 @@
 //! The body of a spout's task: releases decoded rows in order, at their pace, with a watermark.
 
-use isobar_dataflow::{Batch, Due, EventTime, Moment, Pace, Result, Watermark};
+use isobar_dataflow::{Batch, Due, EventTime, Moment, Pace, Result};
 use isobar_protocol::{Progress, Status};
 
 use crate::event_time::Watermarker;
@@ -21,7 +21,8 @@ pub struct Source {
 
 impl Source {
     pub fn new(lanes: Lanes, event_time: Option<EventTime>, pace: Option<Pace>) -> Self {
-        let (watermarker, rest) = (event_time.map(Watermarker::new), Batch::default());
+        let watermarker = event_time.map(|event_time| Watermarker::new(event_time, lanes.preview()));
+        let rest = Batch::default();
         Self { lanes, watermarker, pace, rest, released: 0, last_release: Moment::default(), starved: false }
     }
 
@@ -29,9 +30,11 @@ impl Source {
         self.lanes.width = width;
     }
 
-    pub fn halt(&mut self, task: &mut TaskContext) -> Result<()> {
-        let progress = Progress { status: Status::Halted, ..task.output.progress() };
-        task.output.advance(progress, Due::at(task.host.now()))
+    /// Releases no more rows. An input that has ended stays ended.
+    pub fn stop(&mut self, status: Status, task: &mut TaskContext) -> Result<()> {
+        let progress = task.output.progress();
+        let status = if progress.is_final() { progress.status } else { status };
+        task.output.advance(Progress { status, ..progress }, Due::at(task.host.now()))
     }
 
     pub fn publish(&self, meter: &mut Meter, now: Moment) {
@@ -66,22 +69,25 @@ impl Source {
 
         if self.rest.rows == 0 {
             let next = self.lanes.next(rows.max(1), task)?;
-            self.starved = matches!(next, Next::Waiting | Next::Ended);
+            let was_starved =
+                std::mem::replace(&mut self.starved, matches!(next, Next::Waiting | Next::Ended));
+            if let Some(pace) = self.pace.as_ref().filter(|_| was_starved && !self.starved) {
+                // Rows that did not exist were not due, so the pace goes on from now.
+                self.released = self.released.max(pace.rows_due(now).saturating_sub(1));
+                rows = rows.min(1);
+            }
             match next {
                 Next::Chunk(chunk, read_at) => {
                     let chunk = match &mut self.watermarker {
                         Some(watermarker) => watermarker.admit(*chunk)?,
                         None => *chunk,
                     };
-                    task.counters.bad_rows += chunk.skipped;
+                    task.counters.bad_rows += chunk.skipped.unwrap_or(0);
                     self.rest = Batch { due: Due::at(read_at), ..chunk.batch };
                 }
                 Next::Decoding => return Ok(Worked::No(None)),
                 Next::Waiting => return self.wait(None, task),
-                Next::Ended => {
-                    task.output.advance(Progress::active(Watermark::END), Due::at(task.host.now()))?;
-                    return Ok(Worked::No(None));
-                }
+                Next::Ended => return self.stop(Status::Ended, task).map(|()| Worked::No(None)),
             }
         }
 
@@ -106,7 +112,8 @@ impl Source {
         let Some(watermarker) = &mut self.watermarker else { return task.output.emit(&batch) };
         watermarker.stamp(&mut batch);
         task.output.emit(&batch)?;
-        task.output.advance(Progress::active(watermarker.watermark()), due)
+        task.output
+            .advance(Progress::active(watermarker.watermark().max(task.output.progress().watermark)), due)
     }
 
     /// Has no row to release before `until`, and goes idle if that has lasted long enough.

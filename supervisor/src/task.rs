@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use isobar_coordination::{Counters, Notice};
 use isobar_dataflow::{Moment, Result};
-use isobar_protocol::{Report, TaskId};
+use isobar_protocol::{Report, Status, TaskId};
 use parking_lot::Mutex;
 
 use crate::host::{Host, guarded};
@@ -97,7 +97,7 @@ impl Task {
             (Command::Mark { step, channels }, _) => {
                 context.output.mark(&step, &channels, context.host.now())?
             }
-            (_, Body::Spout(source)) => source.halt(context)?,
+            (_, Body::Spout(source)) => source.stop(Status::Halted, context)?,
             (command, Body::Bolt(processor)) => processor.obey(command, context)?,
         }
         Ok(true)

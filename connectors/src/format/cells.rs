@@ -14,7 +14,6 @@ pub struct Stream {
     pub format: Format,
     pub name: String,
     pub split: usize,
-    pub more_splits: bool,
     /// Whether the user has been shown one of its skipped rows.
     pub warned: AtomicBool,
 }
@@ -170,8 +169,7 @@ impl Cells {
         Ok(Chunk {
             batch,
             split: stream.split,
-            more_splits: stream.more_splits,
-            skipped: found.faults as u64,
+            skipped: format.skips_bad_rows.then_some(found.faults as u64),
             locate,
         })
     }

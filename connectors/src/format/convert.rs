@@ -91,7 +91,7 @@ pub fn explain(format: &Format, kind: &Type, field: &str) -> String {
             form, declare a STRING and compute TO_TIMESTAMP(it, 'dd/MM/yyyy HH:mm') with its pattern"
             .into(),
         _ if is_csv && kind.is_numeric() && field.contains(',') && is_number(&field.replace(',', ".")) => {
-            "; if the comma is a decimal comma, set 'csv.decimal-separator' = ','".into()
+            "; if the comma is a decimal comma, set 'csv.decimal-separator' = ',', and if it marks thousands, save the file without it".into()
         }
         _ if kind.is_numeric() && is_number(field) => "; declare a type that can hold it".into(),
         _ => String::new(),

@@ -1,6 +1,7 @@
 //! Finds the records of CSV text and the wanted fields in them, copying only fields with doubled quotes.
 //!
-//! A quote opens a field only at its start. A record ends at LF or CRLF outside quotes.
+//! A quote opens a field only at its start. A record ends at LF or CRLF outside quotes. A quote that
+//! nothing closes properly spoils its own line, and takes no later row with it.
 
 use std::ops::Range;
 
@@ -13,6 +14,9 @@ use super::cells::{Cell, Cells};
 use super::header::{self, Header};
 use crate::options::error;
 use crate::{Options, Planned};
+
+const MAX_QUOTED_BYTES: usize = 8 << 20;
+const NEVER_CLOSED: &str = "a quoted field is never closed, or is longer than the limit of 8 MiB";
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Dialect {
@@ -84,7 +88,11 @@ impl Dialect {
         let stretches = std::iter::from_fn(move || {
             let start = outside?;
             let opening = self.opening_quote(text, start);
-            outside = opening.and_then(|at| closing_quote(text, at)).map(|(at, _)| at + 1);
+            outside = opening.and_then(|at| match self.quoted(text, at) {
+                Quoted::Closed { at, .. } => Some(at + 1),
+                Quoted::Stray(_) => memchr(b'\n', &text[at..]).map(|end| at + end),
+                Quoted::Unfinished => None,
+            });
             Some(start..opening.unwrap_or(text.len()))
         });
         stretches
@@ -116,18 +124,39 @@ impl Dialect {
         let quote = self.quote.filter(|_| doubled).map(|quote| char::from(quote).to_string());
         quote.map_or_else(|| field.to_owned(), |quote| field.replace(&quote.repeat(2), &quote))
     }
+
+    /// What follows the quote at `opening`.
+    fn quoted(&self, text: &[u8], opening: usize) -> Quoted {
+        let (quote, mut from) = (text[opening], opening + 1);
+        let limit = text.len().min(opening + MAX_QUOTED_BYTES);
+        while let Some(at) = text.get(from..limit).and_then(|rest| memchr(quote, rest)).map(|at| from + at) {
+            match text[at + 1..] {
+                [next, ..] if next == quote => from = at + 2,
+                [next, ..] if next == self.delimiter => {
+                    return Quoted::Closed { at, doubled: from != opening + 1 };
+                }
+                [] | [b'\r'] | [b'\n', ..] | [b'\r', b'\n', ..] => {
+                    return Quoted::Closed { at, doubled: from != opening + 1 };
+                }
+                _ if memchr(b'\n', &text[opening..at]).is_some() => return Quoted::Stray(NEVER_CLOSED),
+                _ => {
+                    return Quoted::Stray("text follows a closing quote; write a quote inside a field twice");
+                }
+            }
+        }
+        if limit < text.len() { Quoted::Stray(NEVER_CLOSED) } else { Quoted::Unfinished }
+    }
 }
 
-/// The quote that closes the one at `opening`, and whether doubled quotes lie between.
-fn closing_quote(text: &[u8], opening: usize) -> Option<(usize, bool)> {
-    let (quote, mut from) = (text[opening], opening + 1);
-    loop {
-        let at = from + memchr(quote, &text[from..])?;
-        if text.get(at + 1) != Some(&quote) {
-            return Some((at, from != opening + 1));
-        }
-        from = at + 2;
-    }
+enum Quoted {
+    /// By the quote `at` this position, with doubled quotes before it or none.
+    Closed {
+        at: usize,
+        doubled: bool,
+    },
+    Stray(&'static str),
+    /// The text ends first.
+    Unfinished,
 }
 
 const BLOCK: usize = u64::BITS as usize;
@@ -181,27 +210,25 @@ impl<'a> Scanner<'a> {
         mut start: usize,
         mut field: impl FnMut(usize, Range<usize>, bool),
     ) -> (usize, Result<usize, &'static str>) {
-        let (text, mut count, mut fault) = (self.text, 0, None);
+        let (text, mut count) = (self.text, 0);
         loop {
-            let mut quoted = None;
+            let mut inside = None;
             if self.dialect.quote.is_some() && text.get(start).copied() == self.dialect.quote {
-                let Some((closing, doubled)) = closing_quote(text, start) else {
-                    return (self.skip_line(start), Err("a quoted field is never closed"));
-                };
-                quoted = Some((closing, doubled));
-                self.seek(closing);
+                match self.dialect.quoted(text, start) {
+                    Quoted::Closed { at, doubled } => inside = Some((start + 1..at, doubled)),
+                    Quoted::Stray(problem) => return (self.skip_line(start), Err(problem)),
+                    Quoted::Unfinished => return (self.skip_line(start), Err(NEVER_CLOSED)),
+                }
+                inside.iter().for_each(|(range, _)| self.seek(range.end));
             }
             let end = self.next_separator();
             let last = text.get(end) != Some(&self.dialect.delimiter);
             let stop = end - usize::from(last && end > start && text[end - 1] == b'\r');
-            match quoted {
-                None => field(count, start..stop, false),
-                Some((closing, doubled)) if closing + 1 == stop => field(count, start + 1..closing, doubled),
-                Some(_) => fault = Some("text follows a closing quote; write a quote inside a field twice"),
-            }
+            let (range, doubled) = inside.unwrap_or((start..stop, false));
+            field(count, range, doubled);
             count += 1;
             if last {
-                return (end, fault.map_or(Ok(count), Err));
+                return (end, Ok(count));
             }
             start = end + 1;
         }

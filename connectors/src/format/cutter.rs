@@ -27,9 +27,10 @@ pub struct Cutter {
 }
 
 impl Cutter {
-    pub fn new(format: &Format, name: String, split: usize, more_splits: bool) -> Self {
-        let stream =
-            Stream { format: format.clone(), name, split, more_splits, warned: AtomicBool::new(false) };
+    /// `split` is `None` for a preview, which warns of nothing.
+    pub fn new(format: &Format, name: String, split: Option<usize>) -> Self {
+        let warned = AtomicBool::new(split.is_none());
+        let stream = Stream { format: format.clone(), name, split: split.unwrap_or(0), warned };
         Self { buffer: Vec::new(), stream: Arc::new(stream), line: 1, header: None }
     }
 
@@ -56,9 +57,7 @@ impl Cutter {
         };
         let Some(end) = end else {
             return match self.buffer.len() > MAX_RECORD_BYTES {
-                true => Err(self.fault(
-                    "the record is longer than the limit of 16 MiB; look for a quote that is not closed",
-                )),
+                true => Err(self.fault("the record is longer than the limit of 16 MiB")),
                 false => Ok(None),
             };
         };
@@ -82,7 +81,8 @@ impl Cutter {
 
     /// Passes over the lines before the data. Leaves `header` unset if they have not all arrived.
     fn read_header(&mut self, dialect: &csv::Dialect, at_end: bool) -> Result<()> {
-        let (format, name) = (&self.stream.clone().format, self.stream.name.clone());
+        let stream = self.stream.clone();
+        let format = &stream.format;
         let mut passed = 0;
         while self.header.is_none() && passed < self.buffer.len() {
             let rest = &self.buffer[passed..];
@@ -100,7 +100,7 @@ impl Cutter {
             if !skipped {
                 let text = str::from_utf8(record).map_err(|_| self.fault(&format.not_utf8()))?;
                 self.header = Some(Arc::new(
-                    Header::by_name(format, dialect, text, &name).map_err(|why| self.fault(&why))?,
+                    Header::by_name(format, dialect, text, &stream).map_err(|why| self.fault(&why))?,
                 ));
             }
             self.line += memchr_iter(b'\n', record).count();

@@ -1,6 +1,9 @@
 //! Which field of a CSV record holds which column.
 
+use std::sync::atomic::Ordering;
+
 use super::Format;
+use super::cells::Stream;
 use super::csv::Dialect;
 
 pub struct Header {
@@ -20,7 +23,12 @@ impl Header {
 
     /// Matches columns to the names in `record`, exactly or else ignoring case and space. A table may
     /// also rename some columns, if it lists them all in the file's order.
-    pub fn by_name(format: &Format, dialect: &Dialect, record: &str, file: &str) -> Result<Self, String> {
+    pub fn by_name(
+        format: &Format,
+        dialect: &Dialect,
+        record: &str,
+        stream: &Stream,
+    ) -> Result<Self, String> {
         if record.trim_end().contains('\r') && !record.trim_end().contains('\n') {
             return Err(diagnose(dialect, record).trim_start_matches("; ").to_owned());
         }
@@ -55,7 +63,12 @@ impl Header {
             places.iter().enumerate().all(|(column, place)| place.is_none_or(|place| place == column));
         let missing = &format.columns[missing].name;
         if in_order && names.len() == places.len() && places.iter().any(Option::is_some) {
-            tracing::warn!("The header of {file} has no `{missing}`; its columns are matched by position.");
+            if !stream.warned.load(Ordering::Relaxed) {
+                tracing::warn!(
+                    "The header of {} has no `{missing}`, so its columns are matched by position.",
+                    stream.name
+                );
+            }
             return Ok(Self::new(format, names.len(), |column| column, true));
         }
         let advice = match diagnose(dialect, record) {

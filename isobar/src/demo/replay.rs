@@ -32,7 +32,7 @@ impl Connectors for Replay {
         let columns: Vec<_> = wanted.iter().map(|at| &table.columns[*at]).collect();
         let (operator, description) =
             (Operator::new(KIND, &(columns, self.rows)), "replay the built-in flights".into());
-        Ok(SourcePlan { operator, description, bounded: true, backlogged: false, skips_bad_rows: false })
+        Ok(SourcePlan { operator, description, bounded: true, backlogged: false, exclusive: None })
     }
 
     fn sink(&self, table: &TableSpec) -> Result<SinkPlan, OptionError> {

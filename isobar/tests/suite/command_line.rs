@@ -41,7 +41,7 @@ fn a_trace_paces_the_source_and_a_bad_one_is_refused() {
         Job::new(script).file("trace.csv", trace).run()
     };
     assert_eq!(
-        job("\u{feff}Timestamp,Value\r\n2014-07-01 00:00:00,5\r\n2014-07-01 00:05:00,0\r\n").rows(),
+        job("\u{feff}Timestamp,Value\r\n2014-07-01 00:00:00,5\r\n  \r\n2014-07-01 00:05:00,0\r\n").rows(),
         ["100"]
     );
     job("timestamp,value\n0,5\n60,many\n").assert_fails(2, &["trace.csv, line 3"]);

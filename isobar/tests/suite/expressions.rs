@@ -56,7 +56,7 @@ fn times() {
         ("DATE '2013-01-31' + INTERVAL '1' MONTH", "2013-02-28"),
         ("TIMESTAMP '2013-01-01 00:00:00' - INTERVAL '1 02:03' DAY TO MINUTE", "2012-12-30 21:57:00"),
         ("TIME '23:30:00' + INTERVAL '1' HOUR", "00:30:00"),
-        ("TIMESTAMPADD(HOUR, 25 + zero, DATE '2013-01-01')", "2013-01-02 01:00:00"),
+        ("TIMESTAMPADD(HOUR, 25 + zero, DATE '2013-01-01')", "2013-01-02 01:00:00.000000"),
         ("TIMESTAMPDIFF(MONTH, DATE '2013-03-15', DATE '2013-01-16')", "-1"),
         ("TO_TIMESTAMP('5 Mar 13, 1:07 PM', 'd MMM yy, h:mm a')", "2013-03-05 13:07:00.000"),
         ("TO_TIMESTAMP('soon')", "NULL"),

@@ -129,10 +129,12 @@ fn a_folder_or_a_glob_reads_its_visible_files_in_order() {
     let mut zipped = GzEncoder::new(Vec::new(), Compression::fast());
     zipped.write_all(CLEAN.replace("\n1,", "\n3,").replace("\n2,", "\n4,").as_bytes()).unwrap();
     let zipped = zipped.finish().unwrap();
-    for (path, ids) in [("in", "1234"), ("in/*.csv", "12"), ("in/**/*.gz", "34")] {
+    for (path, ids) in
+        [("in", "1234"), ("in/*.csv", "12"), ("in/**/*.gz", "34"), ("in/**/*", "1234"), ("in/**", "1234")]
+    {
         let job =
             Job::new(&script(path, "csv", HEADER)).file("in/a.csv", CLEAN).file("in/b/c.csv.gz", &zipped);
-        let outcome = job.file("in/empty.csv", "").file("in/.part.csv", "x").file("in/_SUCCESS", "x").run();
+        let outcome = job.file("in/empty.csv", "").file("in/.part.csv", "x").file("in/_tmp/d.gz", "x").run();
         assert_eq!(outcome.rows().iter().map(|row| &row[..1]).collect::<String>(), ids);
     }
     Job::new(&script("nowhere.csv", "csv", "")).run().assert_fails(1, &["there is no file at 'nowhere.csv'"]);
@@ -140,7 +142,7 @@ fn a_folder_or_a_glob_reads_its_visible_files_in_order() {
 
 #[test]
 fn a_record_past_the_limit_is_refused() {
-    read_csv(format!("{CLEAN}3,\"{}", "x".repeat(18 << 20)), HEADER).assert_fails(1, &["line 4", "16 MiB"]);
+    read_csv(format!("{CLEAN}3,{}", "x".repeat(18 << 20)), HEADER).assert_fails(1, &["line 4", "16 MiB"]);
 }
 
 #[test]
@@ -178,4 +180,26 @@ fn nested_json_is_read_and_written_back() {
         "SELECT t.legs[1].fare AS a, seats['1A'] AS b, tags[3] AS c, CARDINALITY(tags) AS d FROM t WHERE tags IS NOT NULL",
     );
     assert_eq!(parts.stdout, "{\"a\":1.50,\"b\":true,\"c\":null,\"d\":2}\n");
+}
+
+#[test]
+fn a_stray_quote_takes_no_later_row_with_it() {
+    let row = |id| match id {
+        5 => "5,\"oops,2013-01-01,1\n".to_owned(),
+        _ => format!("{id},{},2013-01-01,1\n", if id % 30_000 == 29_999 { "\"quoted\"" } else { "plain" }),
+    };
+    let outcome = read_csv((0..60_000).map(row).collect::<String>(), ", 'csv.ignore-parse-errors' = 'true'");
+    assert_eq!([&outcome.report["rows_in"], &outcome.report["bad_rows"]], [59_999, 1]);
+}
+
+#[test]
+fn a_row_whose_computed_column_fails_is_a_bad_row() {
+    let run = |options| {
+        let script = script("in.csv", "csv", options)
+            .replace("fare DOUBLE", "fare STRING, cents AS CAST(fare AS INT)");
+        Job::new(&script).file("in.csv", "1,a,2013-01-01,7\n2,b,2013-01-01,free\n").run()
+    };
+    run("").assert_fails(1, &["in.csv, line 2: 'free' cannot be read as INT"]);
+    let skipping = run(", 'csv.ignore-parse-errors' = 'true'");
+    assert_eq!((skipping.rows().len(), &skipping.report["bad_rows"]), (1, &1.into()));
 }

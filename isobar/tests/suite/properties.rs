@@ -31,7 +31,7 @@ fn row(leading: &[i64], rest: Row) -> Row {
 
 /// Events in rough time order, some of them far behind.
 fn events(random: &mut StdRng) -> Vec<Event> {
-    let (keys, mut clock) = (random.random_range(1..12), -20);
+    let (keys, mut clock) = (random.random_range(1..12), random.random_range(-40..100));
     let mut event = || {
         clock += random.random_range(0..3);
         let behind = if random.random_ratio(1, 8) {

@@ -47,6 +47,10 @@ fn mistakes() {
             "CREATE TABLE ^u (id INT) WITH ('connector' = 'filesystem'); SELECT * FROM u",
             "needs the option 'path'",
         ),
+        (
+            "CREATE TABLE a (n INT) WITH ('connector' = 'stdin', 'format' = 'csv'); CREATE TABLE ^b LIKE a; SELECT * FROM a UNION ALL SELECT * FROM b",
+            "`a` already reads standard input",
+        ),
         ("SET ^'slo.latency' = 'fast'; SELECT 1", "such as '200 ms'"),
     ]);
 }
@@ -83,6 +87,7 @@ fn scripts_past_a_limit() {
             "too large",
         ),
         (format!("CREATE VIEW v0 AS SELECT id FROM t; {doubling} SELECT * FROM v40"), "operators"),
+        (format!("SELECT {}1{}", "FLOOR(".repeat(40), ", id)".repeat(40)), "deep inside"),
         (" ".repeat(2 << 20), "1 MiB"),
     ];
     for (script, message) in scripts {

@@ -79,3 +79,38 @@ fn a_silent_table_stops_holding_windows_after_its_idle_timeout() {
     assert_eq!([job.line(), job.line()], ["k,until,n", "a,10,10"]);
     assert_eq!(job.signal(Signal::SIGINT).status, Some(0));
 }
+
+#[test]
+fn an_idle_table_lets_windows_close_as_far_as_an_ended_one_went() {
+    let script = format!(
+        "{} CREATE TABLE past WITH ('connector' = 'filesystem', 'path' = 'in.csv') LIKE live;
+         CREATE VIEW events AS SELECT * FROM live UNION ALL SELECT * FROM past; {COUNTS}",
+        EVENTS.replace("events", "live"),
+    );
+    let job = Job::new(&script)
+        .file("in.csv", "a,1\na,11\n")
+        .arguments("--set table.exec.source.idle-timeout=200ms");
+    let mut job = job.start();
+    assert_eq!([job.line(), job.line()], ["k,until,n", "a,10,1"]);
+    job.send("a,12\n");
+    assert_eq!(job.finish().stdout, "a,20,2\n");
+}
+
+#[test]
+fn windows_close_while_later_files_are_still_unread() {
+    let script = EVENTS.replace("'stdin'", "'filesystem', 'path' = 'in'") + COUNTS;
+    let first: String = (0..100_000).map(|second| format!("a,{second}\n")).collect();
+    let job = Job::new(&script).file("in/1.csv", first).file("in/2.csv", "").file("in/3.csv", "a,15\n");
+    let mut job = job.arguments("--set source.rate=100").start();
+    assert_eq!([job.line(), job.line()], ["k,until,n", "a,10,10"]);
+    assert_eq!(job.signal(Signal::SIGINT).stdout, "");
+}
+
+#[test]
+fn a_path_that_is_a_pipe_is_read_as_rows_arrive() {
+    let script = EVENTS.replace("'stdin'", "'filesystem', 'path' = '/dev/stdin'") + "SELECT k FROM events";
+    let mut job = Job::new(&script).start();
+    job.send("a,1\n");
+    assert_eq!([job.line(), job.line()], ["k", "a"]);
+    assert_eq!(job.finish().status, Some(0));
+}

@@ -52,7 +52,7 @@ impl Accumulator {
         match self {
             Self::Count(count) => *count += weight,
             Self::ExactSum(sum) => sum.add(value.digits().unwrap_or(0), weight),
-            Self::FloatSum(sum) => sum.add(value.float().unwrap_or(0.0)),
+            Self::FloatSum(sum) => sum.add(aggregate, value.float().unwrap_or(0.0)),
             Self::ReversibleSum(sum) => sum.add(value.float().unwrap_or(0.0), weight),
             Self::Moments(moments) => moments.add(aggregate.argument_type(), &value, weight),
             Self::One(kept) => match (&aggregate.function, kept) {

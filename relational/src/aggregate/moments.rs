@@ -8,7 +8,7 @@ use super::{Aggregate, AggregateFunction};
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Moments {
     count: i64,
-    /// For whole numbers, which Flink works out in whole numbers.
+    /// For whole numbers, so that truncating the result does not depend on rounding.
     sum: i128,
     sum_of_squares: i128,
     /// For the rest, by Welford's method, which stays accurate when the mean is large.
@@ -50,15 +50,24 @@ impl Moments {
         if divisor <= 0 {
             return Value::Null;
         }
-        if kind.is_integer() {
-            let deviations =
-                self.sum_of_squares.wrapping_sub(self.sum.wrapping_mul(self.sum) / i128::from(self.count));
-            let variance = deviations.max(0) / i128::from(divisor);
-            return kind.wrap(if root { variance.isqrt() } else { variance } as i64).into();
-        }
         // Retractions can leave a rounding error just below zero.
         let variance =
             (if self.squared_deviations < 0.0 { 0.0 } else { self.squared_deviations }) / divisor as f64;
+        let exact = || {
+            let count = i128::from(self.count);
+            let deviations =
+                self.sum_of_squares.checked_mul(count)?.checked_sub(self.sum.checked_mul(self.sum)?)?;
+            // The sum of squares may have wrapped round, which the float shows.
+            Some(deviations / (count * i128::from(divisor))).filter(|exact| *exact >= 0 && variance < 1e30)
+        };
+        if kind.is_integer() {
+            let variance = exact().unwrap_or(variance as i128);
+            // Java saturates at INT or BIGINT, and only then narrows.
+            let largest = if *kind == Type::BigInt { i64::MAX } else { i32::MAX.into() };
+            return kind
+                .wrap((if root { variance.isqrt() } else { variance }).min(largest.into()) as i64)
+                .into();
+        }
         let spread = if root { variance.sqrt() } else { variance };
         match kind {
             Type::Decimal(_, scale) => decimal::from_float(spread, *scale).into(),

@@ -52,8 +52,11 @@ pub struct FloatSum {
 
 impl FloatSum {
     #[inline]
-    pub fn add(&mut self, number: f64) {
+    pub fn add(&mut self, aggregate: &Aggregate, number: f64) {
         self.merge(&Self { sum: number, count: 1 });
+        if aggregate.function == AggregateFunction::Sum {
+            self.sum = aggregate.result.narrow(self.sum);
+        }
     }
 
     #[inline]

@@ -8,7 +8,7 @@ use arrow::datatypes::i256;
 use arrow::error::ArrowError;
 use isobar_dataflow::decimal::{self, MAX_PRECISION};
 use isobar_dataflow::time::DAY;
-use isobar_dataflow::{Layout, Result, Type, Value, column};
+use isobar_dataflow::{Layout, Result, Type, column};
 use serde::{Deserialize, Serialize};
 
 use super::{Checked, Expr, Node, common_type};
@@ -35,15 +35,11 @@ impl Arithmetic {
     pub fn of(self, left: Expr, right: Expr) -> Checked {
         let node = |kind, left, right| Ok(Expr::new(kind, Node::Arithmetic(self), vec![left, right]));
         let (a, b) = (left.kind.clone(), right.kind.clone());
-        let whole_days = right.as_literal().and_then(Value::integer).is_none_or(|micros| micros % DAY == 0);
         match (self, &a, &b) {
             (Add, _, _) if a.is_interval() && b.is_temporal() => self.of(right, left),
             (Multiply, _, _) if a.is_integer() && b.is_interval() => self.of(right, left),
             (Multiply | Divide, _, _) if a.is_interval() && b.is_integer() => node(a, left, right),
             (Add | Subtract, _, _) if a.is_interval() && a == b => node(a, left, right),
-            (Add | Subtract, Type::Date, Type::DayInterval) if !whole_days => {
-                node(Type::Timestamp(0), left, right)
-            }
             (Add | Subtract, _, Type::DayInterval) if a.is_temporal() => node(a, left, right),
             (Add, Type::Date | Type::Timestamp(_), Type::MonthInterval) => {
                 Expr::call("$ADD_MONTHS", vec![left, right])
@@ -53,6 +49,9 @@ impl Arithmetic {
                 Some(Type::Decimal(..)) if a != Type::Null && b != Type::Null => {
                     let exact = |kind: &Type| kind.digits().map_or(Type::Null, |(p, s)| Type::Decimal(p, s));
                     node(self.decimal_type(&a, &b), left.cast(&exact(&a))?, right.cast(&exact(&b))?)
+                }
+                Some(kind) if self == Remainder && kind.is_integer() && b.is_integer() => {
+                    node(b, left.cast(&kind)?, right)
                 }
                 Some(kind) => node(kind.clone(), left.cast(&kind)?, right.cast(&kind)?),
                 None if a.is_temporal() && b.is_temporal() => Err(format!(
@@ -95,6 +94,9 @@ impl Arithmetic {
             let one = |a, b| if b == 0 { Err(ArrowError::DivideByZero) } else { Ok(divide(a, b)) };
             try_binary(left, right, one).map_err(|_| division_by_zero())
         };
+        // A date takes only the whole days of an interval.
+        let right =
+            &if *kind == Type::Date { right.unary(|micros| micros - micros % DAY) } else { right.clone() };
         let result: Int64Array = match self {
             Add => binary(left, right, i64::wrapping_add)?,
             Subtract => binary(left, right, i64::wrapping_sub)?,
@@ -104,7 +106,6 @@ impl Arithmetic {
         };
         Ok(match kind {
             Type::Time(_) => result.unary(|micros| micros.rem_euclid(DAY)),
-            Type::Date => result.unary(|micros| micros - micros.rem_euclid(DAY)),
             _ => result.unary(|number| kind.wrap(number)),
         })
     }

@@ -133,7 +133,12 @@ fn read(text: &str, to: &Type) -> Option<Value<'static>> {
         Type::Decimal(precision, scale) => {
             Some(decimal::fit(decimal::parse(text, *scale)?, *precision).into())
         }
-        Type::Date => convert(&read(text, &Type::Timestamp(0))?, &Type::Timestamp(0), to),
+        // The month and the day may be left out, and a time may follow.
+        Type::Date => {
+            let date = text.split([' ', 'T']).next()?;
+            text::parse_integer(to, &[date, ["-1-1", "-1", ""].get(date.matches('-').count())?].concat())
+                .map(Value::from)
+        }
         _ if to.is_integer() => {
             let (whole, fraction) = text.split_once('.').unwrap_or((text, ""));
             text::parse_integer(to, whole)

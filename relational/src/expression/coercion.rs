@@ -75,7 +75,7 @@ impl Expr {
     }
 
     /// A cast that the script did not ask for. Text that can never be read is refused now, not at run time.
-    pub(crate) fn coerce(self, to: &Type) -> Checked {
+    pub fn coerce(self, to: &Type) -> Checked {
         let constant = self.as_literal().is_some();
         let cast = self.cast(to)?;
         match constant.then(|| cast.evaluate_alone()) {

@@ -40,6 +40,9 @@ impl Comparison {
             {
                 Some(other.clone())
             }
+            (Type::String, other) | (other, Type::String) if other.is_numeric() => {
+                matches!(self, Less | AtMost | Greater | AtLeast).then_some(Type::Double)
+            }
             (a, b) => common_type(a, b).map(|kind| match kind {
                 Type::Decimal(..) => Type::Decimal(MAX_PRECISION, a.scale().max(b.scale())),
                 kind => kind,
@@ -58,7 +61,7 @@ impl Comparison {
 
     pub(super) fn evaluate(self, left: &Expr, right: &Expr, batch: &Batch) -> Result<ArrayRef> {
         if matches!(left.kind.layout(), Layout::Float | Layout::Nested) {
-            return Ok(Arc::new(self.by_row(&left.evaluate(batch)?, &right.evaluate(batch)?)));
+            return Ok(Arc::new(self.by_row(&left.kind, &left.evaluate(batch)?, &right.evaluate(batch)?)));
         }
         let right: Box<dyn Datum> = match right.as_literal() {
             Some(value) => Box::new(Scalar::new(column::build(&right.kind, std::iter::once(value)))),
@@ -70,9 +73,22 @@ impl Comparison {
     }
 
     /// For what Arrow's kernels lack: nested values, and floats as Java compares them (−0 equals 0, NaN nothing).
-    fn by_row(self, left: &ArrayRef, right: &ArrayRef) -> BooleanArray {
+    fn by_row(self, kind: &Type, left: &ArrayRef, right: &ArrayRef) -> BooleanArray {
         let one = |row| match (Value::at(left, row), Value::at(right, row)) {
             (a, b) if a.is_null() || b.is_null() => (self == Distinct).then_some(a.is_null() != b.is_null()),
+            // Rows are compared a field at a time, and a NULL field that has to decide leaves it unknown.
+            (Value::List(a), Value::List(b)) if matches!(kind, Type::Row(_)) && self != Distinct => {
+                let unknown = |(a, b): &(&Value, &Value)| a.is_null() || b.is_null();
+                let decides = |pair: &(&Value, &Value)| unknown(pair) || pair.0 != pair.1;
+                let differing = a.iter().zip(&b).find(|pair| !unknown(pair) && pair.0 != pair.1);
+                match differing
+                    .filter(|_| matches!(self, Equal | NotEqual))
+                    .or_else(|| a.iter().zip(&b).find(decides))
+                {
+                    Some(pair) if unknown(&pair) => None,
+                    pair => Some(self.holds(Some(pair.map_or(Ordering::Equal, |(a, b)| a.cmp(b))))),
+                }
+            }
             (Value::Float(a), Value::Float(b)) => Some(self.holds(a.partial_cmp(&b))),
             (a, b) => Some(self.holds(a.partial_cmp(&b))),
         };

@@ -20,7 +20,10 @@ pub enum Logic {
 }
 
 impl Logic {
-    pub fn of(self, operands: Vec<Expr>) -> Checked {
+    pub fn of(self, mut operands: Vec<Expr>) -> Checked {
+        if operands.len() == 1 {
+            return operands.remove(0).into_condition();
+        }
         let operands =
             operands.into_iter().map(Expr::into_condition).collect::<std::result::Result<_, _>>()?;
         Ok(Expr::new(Type::Boolean, Node::Logic(self), operands))

@@ -3,9 +3,9 @@
 use isobar_dataflow::{Field, Type, Value};
 
 use super::signature::Returns::Computed;
-use super::signature::Takes::{Alike, Any, Text};
+use super::signature::Takes::{Alike, Any, Regex, Text};
 use super::signature::{Function, SAME, function};
-use super::{Outcome, Row};
+use super::{Outcome, Row, patterns};
 use crate::Expr;
 
 pub fn all() -> Vec<Function> {
@@ -16,7 +16,9 @@ pub fn all() -> Vec<Function> {
         function("$ARRAY", &[Alike], Computed(|items| Ok(Type::Array(items[0].kind.clone().into()))), list)
             .variadic()
             .taking_nulls(),
-        function("MAP_FROM_ARRAYS", &[Any, Any], Computed(map_type), map),
+        function("MAP_FROM_ARRAYS", &[Any, Any], Computed(map_type), |row| {
+            map(row.values[0].items(), row.values[1].items())
+        }),
         function("$ITEM", &[Any, Any], Computed(item_type), item),
         function(
             "CARDINALITY",
@@ -24,6 +26,35 @@ pub fn all() -> Vec<Function> {
             Computed(|arguments| element(&arguments[0]).map(|_| Type::Int)),
             |row| Ok((row.values[0].items().len() as i64).into()),
         ),
+        function("ARRAY_CONTAINS", &[Any, Any], Computed(contains_type), |row| {
+            Ok((!row.values[0].is_null()).then(|| row.values[0].items().contains(&row.values[1])).into())
+        })
+        .taking_nulls(),
+        function("ARRAY_JOIN", &[Any, Text, Text], Computed(joined_type), |row| {
+            let for_null = row.values.get(2).and_then(Value::text);
+            Ok(row.values[0]
+                .items()
+                .iter()
+                .filter_map(|item| item.text().or(for_null))
+                .collect::<Vec<_>>()
+                .join(row.text(1))
+                .into())
+        })
+        .optional(1),
+        function(
+            "STR_TO_MAP",
+            &[Text, Regex, Regex],
+            Type::Map(Type::String.into(), Type::String.into()),
+            |row| {
+                let (between, within) =
+                    (patterns::compile(row.text_or(1, ","))?, patterns::compile(row.text_or(2, "="))?);
+                let entries = between.split(row.text(0)).map(|entry| within.splitn(entry, 2));
+                let (keys, values): (Vec<_>, Vec<_>) =
+                    entries.map(|mut parts| (Value::from(parts.next()), Value::from(parts.next()))).unzip();
+                map(&keys, &values)
+            },
+        )
+        .optional(2),
         function("SPLIT", &[Text, Text], Type::Array(Type::String.into()), |row| {
             let pieces =
                 row.text(0).split(row.text(1)).filter(|piece| !piece.is_empty() || !row.text(1).is_empty());
@@ -48,13 +79,30 @@ fn element(collection: &Expr) -> Result<Type, String> {
         .ok_or_else(|| format!("needs an array or a map, and this is {}", collection.kind))
 }
 
+/// Whether values of the two types can be compared as they are.
+fn alike(left: &Type, right: &Type) -> bool {
+    left == right || *right == Type::Null || (left.is_integer() && right.is_integer())
+}
+
+fn contains_type(arguments: &[Expr]) -> Result<Type, String> {
+    match (element(&arguments[0])?, &arguments[1].kind) {
+        (element, sought) if alike(&element, sought) => Ok(Type::Boolean),
+        (element, sought) => Err(format!("cannot look for {sought} among {element}; CAST it")),
+    }
+}
+
+fn joined_type(arguments: &[Expr]) -> Result<Type, String> {
+    Some(element(&arguments[0])?)
+        .filter(|element| *element == Type::String)
+        .ok_or_else(|| "needs an array of text".into())
+}
+
 fn map_type(arrays: &[Expr]) -> Result<Type, String> {
     Ok(Type::Map(element(&arrays[0])?.into(), element(&arrays[1])?.into()))
 }
 
 /// The last value for a key wins.
-fn map<'a>(row: &Row<'a>) -> Outcome<'a> {
-    let (keys, values) = (row.values[0].items(), row.values[1].items());
+fn map<'a>(keys: &[Value<'a>], values: &[Value<'a>]) -> Outcome<'a> {
     if keys.len() != values.len() {
         return Err(format!("there are {} keys and {} values", keys.len(), values.len()));
     }
@@ -65,9 +113,7 @@ fn map<'a>(row: &Row<'a>) -> Outcome<'a> {
 fn item_type(arguments: &[Expr]) -> Result<Type, String> {
     match (&arguments[0].kind, &arguments[1].kind) {
         (Type::Array(element), index) if index.is_integer() => Ok((**element).clone()),
-        (Type::Map(key, value), index) if **key == *index || (key.is_integer() && index.is_integer()) => {
-            Ok((**value).clone())
-        }
+        (Type::Map(key, value), index) if alike(key, index) => Ok((**value).clone()),
         (collection, index) => Err(format!("[…] cannot look up {index} in {collection}")),
     }
 }

@@ -38,6 +38,24 @@ pub fn all() -> Vec<Function> {
         function("REGEXP_COUNT", SEARCH, Type::Int, |row| {
             Ok((compile(row.text(1))?.find_iter(row.text(0)).count() as i64).into())
         }),
+        function("REGEXP_INSTR", SEARCH, Type::Int, |row| {
+            let found = compile(row.text(1))?.find(row.text(0));
+            Ok(found.map_or(0, |found| row.text(0)[..found.start()].chars().count() as i64 + 1).into())
+        }),
+        function("REGEXP_EXTRACT_ALL", EXTRACT, Type::Array(Type::String.into()), |row| {
+            let (regex, group) = (compile(row.text(1))?, usize::try_from(row.integer_or(2, 1)).ok());
+            let all = |group| {
+                regex
+                    .captures_iter(row.text(0))
+                    .map(|groups| groups.get(group).map(|it| it.as_str()).into())
+                    .collect()
+            };
+            Ok(group
+                .filter(|group| *group < regex.captures_len())
+                .map(|group| Value::List(all(group)))
+                .into())
+        })
+        .optional(1),
         function("REGEXP_SUBSTR", SEARCH, Type::String, extract),
         function("REGEXP_EXTRACT", EXTRACT, Type::String, extract).optional(1),
         function("REGEXP_REPLACE", &[Text, Takes::Regex, Text], Type::String, |row| {
@@ -110,5 +128,12 @@ fn translate(pattern: &str, syntax: Syntax) -> String {
             _ => out += &literal(character),
         }
     }
-    if syntax == Syntax::Regex { out } else { format!("(?s)^(?:{out})$") }
+    let posix = |out: String, class: &str| {
+        out.replace(&format!("\\p{{{class}}}"), &format!("[[:{}:]]", class.to_lowercase()))
+    };
+    if syntax == Syntax::Regex {
+        ["Alnum", "Alpha", "Digit", "Lower", "Punct", "Space", "Upper"].into_iter().fold(out, posix)
+    } else {
+        format!("(?s)^(?:{out})$")
+    }
 }

@@ -21,6 +21,8 @@ pub enum Takes {
     Number,
     /// A date, a time or a timestamp, or text that is then read as a timestamp.
     Temporal,
+    /// The same, but text that is not a timestamp is NULL.
+    LenientTime,
     /// These three are text, which is checked before the job runs if it is a literal.
     Regex,
     DatePattern,
@@ -132,10 +134,13 @@ impl Takes {
             Self::Binary if kind == Type::Bytes => return Ok(argument),
             Self::Integer if kind.is_integer() => return Ok(argument),
             Self::Number if kind.is_numeric() => return Ok(argument),
-            Self::Temporal if kind.is_temporal() => return Ok(argument),
+            Self::LenientTime if kind == Type::String => return argument.try_cast(&Type::Timestamp(6)),
+            Self::Temporal | Self::LenientTime if kind.is_temporal() => return Ok(argument),
             Self::Integer => (false, Type::Int, "a whole number"),
             Self::Number | Self::Double => (kind.is_numeric(), Type::Double, "a number"),
-            Self::Temporal => (kind == Type::String, Type::Timestamp(6), "a date or a time"),
+            Self::Temporal | Self::LenientTime => {
+                (kind == Type::String, Type::Timestamp(6), "a date or a time")
+            }
             _ => (kind.layout() != Layout::Nested, Type::String, "text"),
         };
         if !fits && kind != Type::Null {
@@ -144,7 +149,7 @@ impl Takes {
         let argument = argument.coerce(&to).map_err(|why| format!("is wrong: {why}"))?;
         let checked = match (self, argument.as_literal().and_then(|value| value.text())) {
             (Self::Regex, Some(pattern)) => patterns::compile(pattern).map(drop),
-            (Self::DatePattern, Some(pattern)) => date_pattern::translate(pattern).map(drop),
+            (Self::DatePattern, Some(pattern)) => date_pattern::Pattern::new(pattern).map(drop),
             (Self::Zone, Some(name)) => temporal::Zone::named(name).map(drop),
             _ => Ok(()),
         };

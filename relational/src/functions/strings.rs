@@ -1,10 +1,8 @@
 //! Functions of text. Positions count characters, from 1.
 
-use base64::prelude::*;
 use isobar_dataflow::{Type, Value};
-use sha2::Digest;
 
-use super::signature::Takes::{Any, Binary, Integer, Text};
+use super::signature::Takes::{Any, Integer, Text};
 use super::signature::{Function, function};
 use super::{Outcome, Row};
 
@@ -55,9 +53,11 @@ pub fn all() -> Vec<Function> {
             };
             Ok(row.text(0).chars().filter_map(swap).collect::<String>().into())
         }),
-        text("SPLIT_INDEX", &[Text, Text, Integer], |row| {
+        text("SPLIT_INDEX", &[Text, Any, Integer], |row| {
+            // A number stands for the character with that code.
+            let code = row.values[1].integer().map(|code| char::from(code as u8).to_string());
             let at = usize::try_from(row.integer(2)).ok().filter(|_| !row.text(0).is_empty());
-            Ok(at.and_then(|at| row.text(0).split(row.text(1)).nth(at)).into())
+            Ok(at.and_then(|at| row.text(0).split(code.as_deref().unwrap_or(row.text(1))).nth(at)).into())
         }),
         text("CHR", &[Integer], |row| {
             Ok(String::from_iter((row.integer(0) >= 0).then(|| char::from(row.integer(0) as u8))).into())
@@ -71,38 +71,23 @@ pub fn all() -> Vec<Function> {
             Ok(locate(row.text(0), row.text(1), row.integer_or(2, 1)).into())
         })
         .optional(1),
-        number("INSTR", &[Text, Text], |row| Ok(locate(row.text(1), row.text(0), 1).into())),
+        number("INSTR", &[Text, Text, Integer, Integer], occurrence).optional(2),
         test("STARTSWITH", &[Text, Text], |row| Ok(row.text(0).starts_with(row.text(1)).into())),
         test("ENDSWITH", &[Text, Text], |row| Ok(row.text(0).ends_with(row.text(1)).into())),
         test("IS_DIGIT", &[Text], |row| Ok(is_all(row.text(0), char::is_numeric).into())).taking_nulls(),
         test("IS_ALPHA", &[Text], |row| Ok(is_all(row.text(0), char::is_alphabetic).into())).taking_nulls(),
-        text("MD5", &[Binary], digest::<md5::Md5>),
-        text("SHA1", &[Binary], digest::<sha1::Sha1>),
-        text("SHA224", &[Binary], digest::<sha2::Sha224>),
-        text("SHA256", &[Binary], digest::<sha2::Sha256>),
-        text("SHA384", &[Binary], digest::<sha2::Sha384>),
-        text("SHA512", &[Binary], digest::<sha2::Sha512>),
-        text("SHA2", &[Binary, Integer], |row| match row.integer(1) {
-            224 => digest::<sha2::Sha224>(row),
-            256 => digest::<sha2::Sha256>(row),
-            384 => digest::<sha2::Sha384>(row),
-            512 => digest::<sha2::Sha512>(row),
-            other => Err(format!("the length must be 224, 256, 384 or 512, and is {other}")),
-        }),
-        text("HEX", &[Any], |row| match (row.values[0].bytes(), row.kind(0).is_integer()) {
-            (Some(bytes), _) => Ok(hex::encode_upper(bytes).into()),
-            (_, true) => Ok(format!("{:X}", row.integer(0)).into()),
-            _ => Err(format!("the argument must be text or a whole number, and is {}", row.kind(0))),
-        }),
-        text("TO_BASE64", &[Binary], |row| {
-            Ok(row.values[0].bytes().map(|bytes| BASE64_STANDARD.encode(bytes)).into())
-        }),
-        text("FROM_BASE64", &[Text], |row| {
-            let bytes = BASE64_STANDARD
-                .decode(row.text(0))
-                .map_err(|_| format!("'{:.80}' is not Base64", row.text(0)))?;
-            Ok(String::from_utf8_lossy(&bytes).into_owned().into())
-        }),
+        test("IS_DECIMAL", &[Text], |row| Ok(row.text(0).parse::<f64>().is_ok_and(f64::is_finite).into()))
+            .taking_nulls(),
+        text("ELT", &[Integer, Text], |row| {
+            Ok(usize::try_from(row.integer(0))
+                .ok()
+                .filter(|at| *at > 0)
+                .and_then(|at| row.values.get(at))
+                .cloned()
+                .into())
+        })
+        .variadic()
+        .taking_nulls(),
     ]
 }
 
@@ -157,6 +142,21 @@ fn locate(needle: &str, text: &str, start: i64) -> i64 {
     rest.find(needle).map_or(0, |at| length(skipped) + length(&rest[..at]) + 1)
 }
 
+/// Where a part occurs for the nth time from a start, which counts backward if it is negative.
+fn occurrence<'a>(row: &Row<'a>) -> Outcome<'a> {
+    let (text, start, nth) = (row.text(0), row.integer_or(2, 1), row.integer_or(3, 1));
+    let starts = text.char_indices().zip(1..).filter(|((at, _), _)| text[*at..].starts_with(row.text(1)));
+    let mut places: Vec<i64> = starts.map(|(_, place)| place).collect();
+    if start < 0 {
+        places.retain(|place| place + length(row.text(1)) - 1 <= length(text) + 1 + start);
+        places.reverse();
+    } else {
+        places.retain(|place| *place >= start && start > 0);
+    }
+    let found = usize::try_from(nth.saturating_sub(1)).ok().and_then(|nth| places.get(nth));
+    Ok(found.copied().unwrap_or(i64::from(row.text(1).is_empty())).into())
+}
+
 fn capitalise(text: &str) -> String {
     let mut in_word = false;
     let recase = |character: char| match std::mem::replace(&mut in_word, character.is_ascii_alphanumeric()) {
@@ -168,10 +168,6 @@ fn capitalise(text: &str) -> String {
 
 fn is_all(text: &str, test: fn(char) -> bool) -> bool {
     !text.is_empty() && text.chars().all(test)
-}
-
-fn digest<'a, D: Digest>(row: &Row<'a>) -> Outcome<'a> {
-    Ok(row.values[0].bytes().map(|bytes| hex::encode(D::digest(bytes))).into())
 }
 
 /// A random one, of version 4.

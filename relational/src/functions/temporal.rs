@@ -7,9 +7,10 @@ use chrono_tz::Tz;
 use isobar_dataflow::time::{self, DAY, HOUR, MILLISECOND, MINUTE, SECOND};
 use isobar_dataflow::{Type, Value};
 
-use super::signature::Takes::{self, Any, DatePattern, Integer, Number, Temporal, Text};
+use super::date_pattern::{Pattern, take_offset};
+use super::signature::Takes::{self, Any, DatePattern, LenientTime, Number, Temporal, Text};
 use super::signature::{Function, SAME, function};
-use super::{Outcome, Row, date_pattern};
+use super::{Outcome, Row};
 
 const DEFAULT_PATTERN: &str = "yyyy-MM-dd HH:mm:ss";
 
@@ -35,40 +36,37 @@ pub fn all() -> Vec<Function> {
             Ok(time::truncate(time::now() % DAY, 0).into())
         })
         .volatile(),
-        function("DATE_FORMAT", &[Temporal, DatePattern], Type::String, |row| {
-            format(Some(row.integer(0)), row.text(1))
+        function("DATE_FORMAT", &[LenientTime, DatePattern], Type::String, |row| {
+            Ok(format(Some(row.integer(0)), &Pattern::new(row.text(1))?))
         }),
         function("FROM_UNIXTIME", &[Number, DatePattern], Type::String, |row| {
-            format(from_epoch(row, SECOND), row.text_or(1, DEFAULT_PATTERN))
+            Ok(format(from_epoch(row, SECOND), &Pattern::new(row.text_or(1, DEFAULT_PATTERN))?.older()))
         })
         .optional(1),
-        function("TO_TIMESTAMP", &[Text, DatePattern], Type::Timestamp(3), |row| {
-            Ok(parse(row)?.map(|micros| time::truncate(micros, 3)).into())
-        })
-        .optional(1),
+        function("TO_TIMESTAMP", &[Text, DatePattern], Type::Timestamp(3), |row| to_timestamp(row, false))
+            .optional(1),
         function("TO_DATE", &[Text, DatePattern], Type::Date, |row| {
-            Ok(parse(row)?.map(|micros| micros - micros.rem_euclid(DAY)).into())
+            Ok(read_start(row, "yyyy-MM-dd", false)?.map(|micros| micros - micros.rem_euclid(DAY)).into())
         })
         .optional(1),
         function("UNIX_TIMESTAMP", &[Text, DatePattern], Type::BigInt, |row| {
-            let micros = if row.values.is_empty() { Some(time::now()) } else { parse(row)? };
+            let micros = if row.values.is_empty() {
+                Some(time::now())
+            } else {
+                read_start(row, DEFAULT_PATTERN, true)?
+            };
             Ok(micros.map_or(i64::MIN, |micros| micros.div_euclid(SECOND)).into())
         })
         .optional(2),
-        function("TO_TIMESTAMP_LTZ", &[Number, Integer], Type::Timestamp(3), |row| {
-            match row.integer_or(1, 3) {
-                0 => Ok(from_epoch(row, SECOND).into()),
-                3 => Ok(from_epoch(row, MILLISECOND).into()),
-                other => {
-                    Err(format!("the precision must be 0 for seconds or 3 for milliseconds, and is {other}"))
-                }
-            }
-        })
-        .optional(1),
+        function("TO_TIMESTAMP_LTZ", &[Any, Any], Type::Timestamp(3), to_instant).optional(1),
+        function("$LENGTH", &[Any], Type::BigInt, |row| Ok(row.values[0].clone())),
         function("CONVERT_TZ", &[Text, Takes::Zone, Takes::Zone], Type::String, |row| {
             let (from, to) = (Zone::named(row.text(1))?, Zone::named(row.text(2))?);
             let local = time::parse_timestamp(row.text(0).as_bytes()).and_then(time::to_civil);
-            format(local.map(|local| time::from_civil(to.local(from.utc(local)))), DEFAULT_PATTERN)
+            Ok(format(
+                local.map(|local| time::from_civil(to.local(from.utc(local)))),
+                &Pattern::new(DEFAULT_PATTERN)?,
+            ))
         }),
         function("$ADD_MONTHS", &[Temporal, Any], SAME, |row| {
             Ok(add_months(row.integer(0), row.integer(1)).into())
@@ -112,14 +110,35 @@ pub fn all() -> Vec<Function> {
     all
 }
 
-fn format(micros: Option<i64>, pattern: &str) -> Outcome<'static> {
-    Ok(micros.and_then(time::to_civil).map(|time| date_pattern::format(time, pattern)).transpose()?.into())
+fn format(micros: Option<i64>, pattern: &Pattern) -> Value<'static> {
+    micros.and_then(time::to_civil).map(|time| pattern.format(time)).into()
 }
 
-fn parse(row: &Row) -> Result<Option<i64>, String> {
-    match row.values.len() {
-        1 => Ok(time::parse_timestamp(row.text(0).trim().as_bytes())),
-        _ => Ok(date_pattern::parse(row.text(0), row.text(1))?.map(time::from_civil)),
+/// Reads the start of the first argument by the pattern in the second. `zoned` takes an offset into account.
+fn read_start(row: &Row, default_pattern: &str, zoned: bool) -> Result<Option<i64>, String> {
+    let reading = Pattern::new(row.text_or(1, default_pattern))?.read(row.text(0).trim());
+    Ok(reading
+        .map(|it| time::from_civil(it.local) - if zoned { it.offset.num_seconds() * SECOND } else { 0 }))
+}
+
+/// As in Flink, text that does not match the pattern is still read if it has the standard form.
+fn to_timestamp<'a>(row: &Row<'a>, zoned: bool) -> Outcome<'a> {
+    let text = row.text(0).trim();
+    let matches = row.values.len() > 1 && Pattern::new(row.text(1))?.read(text).is_some_and(|it| it.complete);
+    let micros = if matches { read_start(row, "", zoned)? } else { time::parse_timestamp(text.as_bytes()) };
+    Ok(micros.map(|micros| time::truncate(micros, 3)).into())
+}
+
+fn to_instant<'a>(row: &Row<'a>) -> Outcome<'a> {
+    match (row.kind(0), row.integer_or(1, 3)) {
+        (Type::String, _) => to_timestamp(row, true),
+        (kind, _) if !kind.is_numeric() => {
+            Err(format!("the first argument must be a number or text, and is {kind}"))
+        }
+        (_, 0) => Ok(from_epoch(row, SECOND).into()),
+        (_, 3) => Ok(from_epoch(row, MILLISECOND).into()),
+        (_, 6) => Ok(from_epoch(row, 1).into()),
+        (_, other) => Err(format!("the precision must be 0 for seconds, 3 or 6, and is {other}")),
     }
 }
 
@@ -187,12 +206,22 @@ pub enum Zone {
 }
 
 impl Zone {
-    /// Reads `America/New_York`, `UTC` or `GMT-08:00`.
+    /// Reads `America/New_York`, `PST`, `UTC` or `GMT-08:00`.
     pub fn named(name: &str) -> Result<Self, String> {
-        let offset = || name.trim_start_matches("GMT").trim_start_matches("UTC").parse().map(Self::Fixed);
-        let unknown =
-            |_| format!("'{name}' is not a time zone; write one such as 'Europe/Paris' or 'GMT+01:00'");
-        name.parse().map(Self::Region).or_else(|_| offset()).map_err(unknown)
+        let region = match name {
+            "PST" => Some(Tz::America__Los_Angeles),
+            "CST" => Some(Tz::America__Chicago),
+            "IST" => Some(Tz::Asia__Kolkata),
+            "JST" => Some(Tz::Asia__Tokyo),
+            _ => name.parse().ok(),
+        };
+        let mut rest = name.trim_start_matches("GMT").trim_start_matches("UTC");
+        let offset = take_offset(&mut rest).filter(|_| rest.is_empty());
+        let fixed = offset.and_then(|offset| FixedOffset::east_opt(offset.num_seconds() as i32));
+        let zone = region.map(Self::Region).or(fixed.map(Self::Fixed));
+        zone.ok_or_else(|| {
+            format!("'{name}' is not a time zone; write one such as 'Europe/Paris' or 'GMT+01:00'")
+        })
     }
 
     fn offset_at(&self, utc: NaiveDateTime) -> FixedOffset {

@@ -134,6 +134,6 @@ impl Bolt for SessionAggregate {
 
     /// A result's time is a millisecond before its session's end, and must stay ahead of the watermark.
     fn output_watermark(&self, input: Watermark) -> Watermark {
-        if input == Watermark::END { input } else { Watermark(input.0.saturating_sub(MILLISECOND)) }
+        Watermark(input.0.saturating_sub(MILLISECOND))
     }
 }

@@ -49,6 +49,16 @@ pub fn plain_arguments(call: &ast::Function) -> Result<Vec<&ast::Expr>> {
         .at(call.name.span())
 }
 
+/// The arguments, if the expression is a call of `name`.
+pub fn as_call<'q>(expr: &'q ast::Expr, name: &str) -> Result<Option<Vec<&'q ast::Expr>>> {
+    match expr {
+        ast::Expr::Function(call) if call.name.to_string().eq_ignore_ascii_case(name) => {
+            plain_arguments(call).map(Some)
+        }
+        _ => Ok(None),
+    }
+}
+
 impl Binder<'_> {
     pub fn call(&mut self, call: &ast::Function) -> Result<Expr> {
         let ident = simple_name(&call.name)?;
@@ -93,8 +103,9 @@ impl Binder<'_> {
             }
             ("COALESCE", [_, ..]) | ("IFNULL", [_, _]) => Expr::coalesce(self.bind_all(arguments)?),
             ("NULLIF", [value, other]) => {
-                let (value, equal) = self.compare_each(value, [(Comparison::Equal, *other)])?;
-                Expr::case(equal.into_iter().map(|equal| (equal, Expr::null())).collect(), value)
+                let value = self.repeated(value, 2)?;
+                let equal = Comparison::Equal.of(value.clone(), self.bind(other)?);
+                equal.and_then(|equal| Expr::case(vec![(equal, Expr::null())], value))
             }
             _ if SHORTHANDS.contains(&name.as_str()) => {
                 Err(format!("{name} cannot take {} arguments", arguments.len()))

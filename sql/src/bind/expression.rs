@@ -1,4 +1,4 @@
-//! From the syntax of an expression to a typed one. Function calls are in `call`.
+//! From the syntax of an expression to a typed one. Calls are in `call`, and tests in `predicate`.
 
 use isobar_dataflow::Type;
 use isobar_relational::{Arithmetic, Comparison, Expr, Logic};
@@ -7,6 +7,7 @@ use sqlparser::ast::{
 };
 
 use super::grouping::Grouping;
+use super::predicate::negate_if;
 use super::scope::Scope;
 use super::{Catalog, literal};
 use crate::Position;
@@ -14,10 +15,9 @@ use crate::error::{At, Result, unsupported, wrong};
 use crate::parse::Declared;
 
 const MAX_DEPTH: usize = 500;
-/// Forms such as `BETWEEN` repeat their operand, so nesting them could give an expression of any size.
-const MAX_PARTS: usize = 200_000;
 
-type Checked = std::result::Result<Expr, String>;
+/// An expression, or what is wrong with it as a whole.
+pub type Checked = std::result::Result<Expr, String>;
 
 pub struct Binder<'a> {
     pub catalog: &'a Catalog<'a>,
@@ -70,7 +70,6 @@ impl<'a> Binder<'a> {
             Sql::SimilarTo { negated, expr, pattern, escape_char } => {
                 negate_if(*negated, call("$SIMILAR", &[Some(expr), Some(pattern), escape_char.as_deref()])?)
             }
-            Sql::Position { expr, r#in } => call("LOCATE", &[Some(expr), Some(r#in)])?,
             Sql::Substring { expr, substring_from, substring_for, .. } => call(
                 "SUBSTRING",
                 &[
@@ -128,64 +127,6 @@ impl<'a> Binder<'a> {
         })
     }
 
-    fn predicate(&mut self, expr: &ast::Expr) -> Result<Checked> {
-        use ast::Expr as Sql;
-        let is_not = |operand: Expr, truth: bool| {
-            Comparison::Distinct.of(operand.into_condition()?, Expr::literal(truth, Type::Boolean))
-        };
-        Ok(match expr {
-            Sql::IsNull(operand) | Sql::IsUnknown(operand) => Ok(self.bind(operand)?.test_null()),
-            Sql::IsNotNull(operand) | Sql::IsNotUnknown(operand) => self.bind(operand)?.test_null().negated(),
-            Sql::IsTrue(operand) => negate_if(true, is_not(self.bind(operand)?, true)),
-            Sql::IsFalse(operand) => negate_if(true, is_not(self.bind(operand)?, false)),
-            Sql::IsNotTrue(operand) => is_not(self.bind(operand)?, true),
-            Sql::IsNotFalse(operand) => is_not(self.bind(operand)?, false),
-            Sql::IsDistinctFrom(left, right) => Comparison::Distinct.of(self.bind(left)?, self.bind(right)?),
-            Sql::IsNotDistinctFrom(left, right) => {
-                negate_if(true, Comparison::Distinct.of(self.bind(left)?, self.bind(right)?))
-            }
-            Sql::Between { expr, negated, low, high } => {
-                let (_, tests) =
-                    self.compare_each(expr, [(Comparison::AtLeast, &**low), (Comparison::AtMost, &**high)])?;
-                negate_if(*negated, Logic::And.of(tests))
-            }
-            Sql::InList { expr, list, negated } => negate_if(
-                *negated,
-                Logic::Or.of(self.compare_each(expr, list.iter().map(|item| (Comparison::Equal, item)))?.1),
-            ),
-            Sql::InSubquery { .. }
-            | Sql::Exists { .. }
-            | Sql::Subquery(_)
-            | Sql::AnyOp { .. }
-            | Sql::AllOp { .. } => {
-                return unsupported(start_of(expr), "a subquery in an expression");
-            }
-            Sql::GroupingSets(_) | Sql::Cube(_) | Sql::Rollup(_) => {
-                return unsupported(start_of(expr), "GROUPING SETS, ROLLUP or CUBE");
-            }
-            Sql::Cast { .. } => Err("write a cast as CAST(value AS type)".into()),
-            _ => return unsupported(start_of(expr), &format!("the expression {:.60}", expr.to_string())),
-        })
-    }
-
-    /// The operand, and its comparison with each of several others.
-    pub fn compare_each<'e>(
-        &mut self,
-        operand: &ast::Expr,
-        others: impl IntoIterator<Item = (Comparison, &'e ast::Expr)>,
-    ) -> Result<(Expr, Vec<Expr>)> {
-        let bound = self.bind(operand)?;
-        let copies = MAX_PARTS / bound.parts().count();
-        let compare = |(count, (comparison, other)): (usize, (Comparison, _))| match count < copies {
-            true => comparison.of(bound.clone(), self.bind(other)?).at(start_of(other)),
-            false => {
-                wrong(start_of(operand), "the expression is too large; compute part of it in a subquery")
-            }
-        };
-        let tests = others.into_iter().enumerate().map(compare).collect::<Result<_>>()?;
-        Ok((bound, tests))
-    }
-
     fn binary(&mut self, left: &ast::Expr, operator: &BinaryOperator, right: &ast::Expr) -> Result<Checked> {
         use BinaryOperator as Sql;
         if matches!(operator, Sql::And | Sql::Or | Sql::StringConcat) {
@@ -219,24 +160,6 @@ impl<'a> Binder<'a> {
             Sql::GtEq => Comparison::AtLeast.of(left, right),
             other => Err(crate::error::not_supported(&format!("the operator {other}"))),
         })
-    }
-
-    fn case(
-        &mut self,
-        operand: Option<&ast::Expr>,
-        branches: &[ast::CaseWhen],
-        otherwise: Option<&ast::Expr>,
-    ) -> Result<Checked> {
-        let conditions = branches.iter().map(|branch| &branch.condition);
-        let conditions = match operand {
-            Some(operand) => {
-                self.compare_each(operand, conditions.map(|value| (Comparison::Equal, value)))?.1
-            }
-            None => conditions.map(|condition| self.condition(condition)).collect::<Result<_>>()?,
-        };
-        let results = self.bind_all(branches.iter().map(|branch| &branch.result))?;
-        let otherwise = otherwise.map_or(Ok(Expr::null()), |otherwise| self.bind(otherwise))?;
-        Ok(Expr::case(conditions.into_iter().zip(results).collect(), otherwise))
     }
 
     fn cast(&mut self, value: &ast::Expr, declared: &ast::ObjectName, lenient: bool) -> Result<Checked> {
@@ -280,10 +203,6 @@ impl<'a> Binder<'a> {
         }
         Ok(value)
     }
-}
-
-fn negate_if(negated: bool, test: Checked) -> Checked {
-    if negated { test?.negated() } else { test }
 }
 
 /// Goes down the left side in a loop, where `span` would recurse over the whole of a long chain.

@@ -5,13 +5,11 @@ use isobar_dataflow::{Type, decimal};
 use isobar_relational::{Arithmetic, Expr};
 use sqlparser::ast::{self, CeilFloorKind, DateTimeField};
 
-use super::expression::Binder;
+use super::expression::{Binder, Checked};
 use crate::error::Result;
 
 /// Ten thousand years, which keeps all arithmetic on times far from overflow.
 pub const MAX_INTERVAL: i64 = 3_652_425 * DAY;
-
-type Checked = std::result::Result<Expr, String>;
 
 /// A unit's length, in microseconds or in months.
 struct Unit {
@@ -58,6 +56,11 @@ impl Unit {
 
 impl Binder<'_> {
     pub fn interval(&mut self, interval: &ast::Interval) -> Result<Checked> {
+        if let ast::Expr::UnaryOp { op: ast::UnaryOperator::Minus, expr } = &*interval.value {
+            return Ok(self
+                .interval(&ast::Interval { value: expr.clone(), ..interval.clone() })?
+                .and_then(Expr::minus));
+        }
         let value = self.bind(&interval.value)?;
         let Some(first) = &interval.leading_field else {
             return Ok(Err("an interval needs its unit after the quotes, as in INTERVAL '5' MINUTE".into()));
@@ -80,6 +83,9 @@ impl Binder<'_> {
 
     pub fn extract(&mut self, field: &DateTimeField, time: &ast::Expr) -> Result<Checked> {
         let (time, field) = (self.bind(time)?, field.to_string().to_uppercase());
+        if time.kind.is_interval() {
+            return Ok(interval_part(&field, time));
+        }
         let function = match field.as_str() {
             "YEAR" | "QUARTER" | "MONTH" | "WEEK" | "HOUR" | "MINUTE" | "SECOND" => field,
             "DAY" => "DAYOFMONTH".into(),
@@ -106,11 +112,28 @@ impl Binder<'_> {
     }
 }
 
+/// What is left for this unit once the larger ones have been taken out.
+fn interval_part(field: &str, interval: Expr) -> Checked {
+    let unit = Unit::named(&field)?;
+    let larger = match unit.name {
+        _ if unit.kind != interval.kind => return Err(format!("{} has no {field}", interval.kind)),
+        "MONTH" | "QUARTER" => 12,
+        "HOUR" => DAY,
+        "MINUTE" => HOUR,
+        "SECOND" => MINUTE,
+        "MILLISECOND" | "MICROSECOND" => SECOND,
+        _ => i64::MAX,
+    };
+    let number = |value: i64| Expr::literal(value, Type::BigInt);
+    let length = Expr::call("$LENGTH", vec![interval])?;
+    Arithmetic::Divide.of(Arithmetic::Remainder.of(length, number(larger))?, number(unit.length))
+}
+
 pub fn timestamp_add(unit: &ast::Expr, count: Expr, time: Expr) -> Checked {
     let unit = Unit::named(unit)?;
     let finer_than_a_date = time.kind == Type::Date && unit.kind == Type::DayInterval && unit.length < DAY;
     Arithmetic::Add
-        .of(if finer_than_a_date { time.cast(&Type::Timestamp(0))? } else { time }, unit.times(count)?)
+        .of(if finer_than_a_date { time.cast(&Type::Timestamp(6))? } else { time }, unit.times(count)?)
 }
 
 /// Whole units, toward zero.

@@ -8,6 +8,7 @@ use isobar_dataflow::{Type, Value};
 use isobar_relational::FixedWindows;
 use sqlparser::ast::{self, FunctionArg, FunctionArgExpr, Ident};
 
+use super::call::as_call;
 use super::expression::{Binder, start_of};
 use super::query::simple_name;
 use super::scope::Scope;
@@ -140,15 +141,6 @@ fn arrange<'q>(
     match parameters.iter().zip(&slots).find(|(name, slot)| slot.is_none() && **name != "OFFSET") {
         Some((missing, _)) => wrong(function.span, format!("{missing} is missing; {}", usage())),
         None => Ok(slots.into_iter().flatten().collect()),
-    }
-}
-
-fn as_call<'q>(expr: &'q ast::Expr, name: &str) -> Result<Option<Vec<&'q ast::Expr>>> {
-    match expr {
-        ast::Expr::Function(call) if call.name.to_string().eq_ignore_ascii_case(name) => {
-            call::plain_arguments(call).map(Some)
-        }
-        _ => Ok(None),
     }
 }
 

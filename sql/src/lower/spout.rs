@@ -8,7 +8,7 @@ use isobar_relational::{Expr, Project};
 
 use super::stream::Stream;
 use super::{Lowering, Needed, bolt, place};
-use crate::error::{At, Result};
+use crate::error::{At, Result, wrong};
 use crate::plan::Table;
 
 /// Flink's option for one table's idle timeout. It is the planner's, not a connector's.
@@ -50,6 +50,16 @@ impl Lowering<'_> {
         spec.options.remove(IDLE_TIMEOUT);
         let source = self.connectors.source(&spec, &stored).map_err(|error| place(error, table))?;
 
+        if let Some(input) = source.exclusive
+            && let Some(other) =
+                self.exclusive.insert(input, table.name.clone()).filter(|other| *other != table.name)
+        {
+            return wrong(
+                table.at,
+                format!("`{other}` already reads {input}; use that table in both places"),
+            );
+        }
+
         let name = |at: usize| table.stored[at].name.clone();
         let decoded: Vec<_> = stored.iter().map(|at| name(*at)).collect();
         let mut description = vec![
@@ -76,7 +86,6 @@ impl Lowering<'_> {
             column_name: table.columns[time].0.name.clone(),
             delay,
             idle_timeout,
-            skip_missing: source.skips_bad_rows,
         });
         description.extend(
             event_time

@@ -8,15 +8,11 @@ use super::dialect::Flink;
 use crate::error::{Result, unsupported, wrong};
 use crate::{Position, SqlError};
 
-pub const MAX_SCRIPT_BYTES: usize = 1 << 20;
 /// This bounds the depth of any syntax tree, and so the stack that walking one needs.
 const MAX_STATEMENT_TOKENS: usize = 100_000;
 
 pub fn tokenize(text: &str) -> Result<Vec<TokenWithSpan>> {
-    if text.len() > MAX_SCRIPT_BYTES {
-        return wrong(Position { line: 1, column: 1 }, "the script is longer than the limit of 1 MiB");
-    }
-    let tokens = Tokenizer::new(&Flink, text).tokenize_with_location();
+    let tokens = Tokenizer::new(&Flink::default(), text).tokenize_with_location();
     let tokens = tokens.or_else(|error| wrong(error.location, error.message.to_lowercase()))?;
     let mut in_statement = 0;
     for TokenWithSpan { token, span } in &tokens {
@@ -70,7 +66,9 @@ pub fn locate(error: ParserError, parser: &Parser, end: Position) -> SqlError {
     let (ParserError::ParserError(text) | ParserError::TokenizerError(text)) = error else {
         return SqlError {
             at: current,
-            message: format!("this is nested deeper than the limit of {MAX_NESTING}"),
+            message: format!(
+                "this is nested deeper than the limit of {MAX_NESTING}, or has a fault deep inside"
+            ),
         };
     };
     let split = || {
@@ -81,5 +79,5 @@ pub fn locate(error: ParserError, parser: &Parser, end: Position) -> SqlError {
     let (message, at) = split().unwrap_or((&text, current));
     let message =
         message.replace("Expected: ", "expected ").replace("found: EOF", "found the end of the script");
-    SqlError { at, message: message.replace("found: ", "found ") }
+    SqlError { at, message: message.replace("found: ", "found ").replace("expected ,,", "expected `,`,") }
 }

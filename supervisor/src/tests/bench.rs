@@ -83,8 +83,8 @@ impl Stored for Counts {
     }
 }
 
-/// Emits `[key, 0, total so far]` for each row, and `[key, end, count]` for each window. Unkeyed, it
-/// passes rows on as `[key, 0, time]`.
+/// Emits `[key, 0, total so far, time]` for each row, and `[key, end, count, end]` for each window.
+/// Unkeyed, it counts nothing.
 struct Counter;
 
 impl Bolt for Counter {
@@ -94,7 +94,7 @@ impl Bolt for Counter {
         for row in 0..batch.rows {
             let (key, time) = (cell(&batch, 0, row), cell(&batch, 1, row));
             let end = (time / WINDOW + 1) * WINDOW;
-            let total = batch.keys.as_ref().map_or(time, |keys| {
+            let total = batch.keys.as_ref().map_or(1, |keys| {
                 context.state.update(keys.get(row), |counts| {
                     match end > context.watermark.0 {
                         true => *counts.by_window_end.entry(end).or_default() += 1,
@@ -104,7 +104,7 @@ impl Bolt for Counter {
                     counts.total
                 })
             });
-            context.effects.emit(rows([[key, 0, total]]));
+            context.effects.emit(rows([[key, 0, total, time]]));
         }
         Ok(())
     }
@@ -113,20 +113,20 @@ impl Bolt for Counter {
         context.state.fire(context.watermark.0, |key, counts| {
             let key = decode_key(&[Type::BigInt], key).next().unwrap().integer().unwrap();
             let (end, count) = counts.by_window_end.pop_first().unwrap();
-            context.effects.emit(rows([[key, end, count]]));
+            context.effects.emit(rows([[key, end, count, end]]));
         });
         Ok(())
     }
 }
 
-struct Recorder(Arc<Mutex<Vec<[i64; 3]>>>);
+struct Recorder(Arc<Mutex<Vec<[i64; 4]>>>);
 
 impl Bolt for Recorder {
     type Entry = ();
 
     fn process(&mut self, batch: Batch, context: &mut Context<()>) -> Result<()> {
         for row in 0..batch.rows {
-            let row @ [_, end, _] = [0, 1, 2].map(|column| cell(&batch, column, row));
+            let row @ [_, end, ..] = [0, 1, 2, 3].map(|column| cell(&batch, column, row));
             assert!(end == 0 || end > context.watermark.0, "the window {row:?} came behind its watermark");
             self.0.lock().push(row);
         }
@@ -137,7 +137,7 @@ impl Bolt for Recorder {
 pub struct Bench {
     pub simulation: Simulation,
     scripts: [Script; 2],
-    recorded: Arc<Mutex<Vec<[i64; 3]>>>,
+    recorded: Arc<Mutex<Vec<[i64; 4]>>>,
 }
 
 impl Bench {
@@ -156,13 +156,7 @@ impl Bench {
         registry.add_bolt("record", move |_: usize| Ok(Recorder(Arc::clone(&for_sink))));
 
         let idle_timeout = Some(IDLE_TIMEOUT);
-        let time = EventTime {
-            column: 1,
-            column_name: "time".into(),
-            delay: Duration::ZERO,
-            idle_timeout,
-            skip_missing: false,
-        };
+        let time = EventTime { column: 1, column_name: "time".into(), delay: Duration::ZERO, idle_timeout };
         let from =
             |task: TaskId, grouping: &Grouping| Input { from: task.component, grouping: grouping.clone() };
         let components = [
@@ -301,6 +295,11 @@ impl Bench {
     /// The key's running totals, in the order that the sink got them.
     pub fn totals(&self, key: i64) -> Vec<i64> {
         self.recorded.lock().iter().filter(|row| row[..2] == [key, 0]).map(|row| row[2]).collect()
+    }
+
+    /// The times of the key's rows, in the order that the sink got them.
+    pub fn times(&self, key: i64) -> Vec<i64> {
+        self.recorded.lock().iter().filter(|row| row[..2] == [key, 0]).map(|row| row[3]).collect()
     }
 
     /// The end and the count of each of the key's windows.

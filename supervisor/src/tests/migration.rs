@@ -164,11 +164,11 @@ fn hold_rows_wait_for_their_state_and_are_replayed_in_order() {
     let (_, moving, mut bench) = with_open_window();
     bench.mark(2);
     bench.send(A, moving, 2);
-    bench.send(B, moving, 3);
+    bench.send(A, moving, 3);
     bench.settle_without(&[OLD]);
     assert_eq!(bench.totals(moving), [1]);
     bench.finish();
-    assert_eq!((bench.totals(moving), bench.windows(moving)), (vec![1, 2, 3], vec![(10, 3)]));
+    assert_eq!((bench.times(moving), bench.windows(moving)), (vec![1, 2, 3], vec![(10, 3)]));
 }
 
 #[test]

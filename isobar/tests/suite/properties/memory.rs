@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::{Arc, Mutex};
 
 use isobar_dataflow::{
-    Batch, Bolt, Chunk, Connectors, Context, Field, Grouping, Operator, OptionError, Reading, Registry,
-    SinkPlan, SourcePlan, Spout, TableSpec, Type, Value, Wake, column,
+    Batch, Bolt, Chunk, Connectors, Context, Field, Grouping, Operator, OptionError, Preview, Reading,
+    Registry, SinkPlan, SourcePlan, Spout, TableSpec, Type, Value, Wake, column,
 };
 use isobar_sql::{PlanOptions, Script};
 use isobar_supervisor::simulation::{Simulation, Summary};
@@ -33,7 +33,7 @@ impl Connectors for Memory {
             description: String::new(),
             bounded: true,
             backlogged: true,
-            skips_bad_rows: false,
+            exclusive: None,
         })
     }
 
@@ -65,7 +65,7 @@ impl Chunks {
                     .iter()
                     .map(|at| column::build(&Type::BigInt, some.iter().map(|event| cell(event, *at))));
                 let chunk = Chunk::generated(Batch::new(columns.collect(), some.len()));
-                chunks.push_back(Chunk { split, more_splits: split + 1 < splits.len(), ..chunk });
+                chunks.push_back(Chunk { split, ..chunk });
             }
         }
         Self(chunks)
@@ -73,6 +73,14 @@ impl Chunks {
 }
 
 impl Spout for Chunks {
+    fn preview(&self) -> Vec<Preview> {
+        let starts = (1..).map_while(|split| self.0.iter().find(|chunk| chunk.split == split));
+        starts
+            .map(|chunk| chunk.batch.clone())
+            .map(|batch| Preview::Start(Box::new(|| Ok(Chunk::generated(batch)))))
+            .collect()
+    }
+
     fn read(&mut self, _: usize, _: &Wake) -> isobar_dataflow::Result<Reading> {
         Ok(self.0.pop_front().map_or(Reading::Ended, |chunk| Reading::Chunk(Box::new(|| Ok(chunk)))))
     }

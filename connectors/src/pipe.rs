@@ -1,0 +1,67 @@
+//! Input that arrives in its own time. Each row is given as soon as its line is complete.
+
+use std::io::{self, ErrorKind, Read};
+use std::sync::mpsc::{self, Receiver, SyncSender};
+
+use isobar_dataflow::{Reading, Result, Spout, Wake};
+
+use crate::format::{Cutter, PIECE_BYTES};
+
+const READ_BYTES: usize = 64 << 10;
+
+pub type Open = Box<dyn FnOnce() -> io::Result<Box<dyn Read + Send>> + Send>;
+/// One read's bytes. None at all is the end.
+type Bytes = io::Result<Vec<u8>>;
+
+pub struct Pipe {
+    cutter: Cutter,
+    /// Taken by the first read.
+    unopened: Option<(Open, SyncSender<Bytes>)>,
+    reads: Receiver<Bytes>,
+    ended: bool,
+}
+
+impl Pipe {
+    pub fn new(cutter: Cutter, open: Open) -> Self {
+        let (sender, reads) = mpsc::sync_channel(PIECE_BYTES / READ_BYTES);
+        Self { cutter, unopened: Some((open, sender)), reads, ended: false }
+    }
+}
+
+/// Gives `deliver` each read until the end, or until it wants no more.
+fn listen(open: Open, deliver: impl Fn(Bytes) -> bool) -> io::Result<()> {
+    let (mut input, mut buffer) = (open()?, vec![0; READ_BYTES]);
+    loop {
+        match input.read(&mut buffer) {
+            Ok(length) if deliver(Ok(buffer[..length].to_vec())) && length > 0 => {}
+            Err(error) if error.kind() == ErrorKind::Interrupted => {}
+            last => return last.map(drop),
+        }
+    }
+}
+
+impl Spout for Pipe {
+    fn read(&mut self, _: usize, wake: &Wake) -> Result<Reading> {
+        if let Some((open, sender)) = self.unopened.take() {
+            let wake = wake.clone();
+            let deliver = move |bytes| sender.send(bytes).inspect(|()| wake()).is_ok();
+            // Opening and reading block, so they get a thread of their own and no executor's.
+            std::thread::spawn(move || listen(open, &deliver).map_err(|error| deliver(Err(error))));
+        }
+        while !self.ended {
+            let arrived: Vec<_> = self.reads.try_iter().take(PIECE_BYTES / READ_BYTES).collect();
+            if arrived.is_empty() {
+                return Ok(Reading::Waiting);
+            }
+            for read in arrived {
+                let bytes = read.map_err(|error| self.cutter.read_failed(&error))?;
+                self.ended = bytes.is_empty();
+                self.cutter.buffer.extend(bytes);
+            }
+            if let Some(decode) = self.cutter.cut(self.ended)? {
+                return Ok(Reading::Chunk(decode));
+            }
+        }
+        Ok(Reading::Ended)
+    }
+}
