@@ -77,3 +77,10 @@ fn text_is_counted_in_characters_and_patterns_are_only_patterns() {
         ("ROW(1, ARRAY['a', NULL], MAP['k', 2])", "(1, [a, NULL], {k=2})"),
     ]);
 }
+
+/// Flink works in floats, and gives 1 for the second.
+#[test]
+fn the_variance_of_whole_numbers_is_the_exact_one_truncated() {
+    let script = "SELECT VAR_POP(a), VAR_SAMP(b) FROM (VALUES (1, 2), (2, 0), (4, 3), (8, 1), (10, 2), (13, 4)) AS t (a, b)";
+    assert_eq!(Job::new(script).run().rows(), ["18,2"]);
+}

@@ -87,7 +87,7 @@ fn scripts_past_a_limit() {
             "too large",
         ),
         (format!("CREATE VIEW v0 AS SELECT id FROM t; {doubling} SELECT * FROM v40"), "operators"),
-        (format!("SELECT {}1{}", "FLOOR(".repeat(40), ", id)".repeat(40)), "deep inside"),
+        (format!("SELECT {}1{}", "SUBSTRING(".repeat(40), ", 1, 1, 1)".repeat(40)), "deep inside"),
         (" ".repeat(2 << 20), "1 MiB"),
     ];
     for (script, message) in scripts {
