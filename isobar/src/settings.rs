@@ -68,7 +68,7 @@ const KEYS: [(&str, Apply); 18] = [
     }),
     ("slo.throughput", |it, value| positive(value).map(|rate| it.job.objective.throughput = Some(rate))),
     ("optimizer.policy", |it, value| {
-        if value == "learned" {
+        if value.eq_ignore_ascii_case("learned") {
             tracing::warn!("The 'learned' policy is not supported, so 'rates' sizes the job.");
         }
         choice(value, &[("rates", true), ("off", false), ("learned", true)])

@@ -125,7 +125,7 @@ impl Expr {
 
     /// Whether the same row may give different values, as with `RAND()`.
     pub fn is_volatile(&self) -> bool {
-        self.parts().any(|expr| matches!(&expr.node, Node::Call(name) if functions::is_volatile(name)))
+        self.parts().any(|expr| matches!(&expr.node, Node::Call(name) if functions::is_volatile(name, expr.arguments.len())))
     }
 
     /// The same expression over columns that have moved.

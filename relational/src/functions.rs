@@ -40,8 +40,10 @@ pub fn function_names() -> impl Iterator<Item = &'static str> {
     FUNCTIONS.keys().copied().filter(|name| !name.starts_with('$'))
 }
 
-pub(crate) fn is_volatile(name: &str) -> bool {
+/// `UNIX_TIMESTAMP` reads the clock only when it has no text to read.
+pub(crate) fn is_volatile(name: &str, arguments: usize) -> bool {
     FUNCTIONS.get(name).is_some_and(|function| function.volatile)
+        || (name, arguments) == ("UNIX_TIMESTAMP", 0)
 }
 
 fn find(name: &str) -> std::result::Result<&'static Function, String> {

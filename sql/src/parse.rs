@@ -46,7 +46,7 @@ pub struct Name {
 pub fn script(text: &str) -> Result<Script> {
     let tokens = tokens::tokenize(text)?;
     let end = tokens::end_of(&tokens);
-    let dialect = dialect::Flink::for_tokens(tokens.len());
+    let dialect = dialect::Flink;
     let mut parser =
         Parser::new(&dialect).with_recursion_limit(MAX_NESTING).with_tokens_with_locations(tokens);
     let mut script = Script { statements: Vec::new(), settings: Vec::new() };

@@ -68,6 +68,10 @@ fn unsupported_features_are_named() {
             "^SELECT COUNT(*) FROM (SELECT RAND() AS r FROM t GROUP BY id) GROUP BY r",
             "NOW() or RAND() is not supported",
         ),
+        (
+            "^SELECT COUNT(*) FROM (SELECT UNIX_TIMESTAMP() AS r FROM t GROUP BY id) GROUP BY r",
+            "NOW() or RAND() is not supported",
+        ),
         ("CREATE TABLE u (id INT) WITH (^'connector' = 'kafka'); SELECT * FROM u", "'kafka'"),
         ("SET 'table.local-time-zone' = 'Asia/Tokyo'; SELECT ^NOW()", "instead of UTC is not supported"),
     ]);
@@ -87,7 +91,9 @@ fn scripts_past_a_limit() {
             "too large",
         ),
         (format!("CREATE VIEW v0 AS SELECT id FROM t; {doubling} SELECT * FROM v40"), "operators"),
-        (format!("SELECT {}1{}", "SUBSTRING(".repeat(40), ", 1, 1, 1)".repeat(40)), "deep inside"),
+        // A parser that went back and tried again at each level would never finish these.
+        (format!("SELECT {}1{}", "SUBSTRING(".repeat(40), ", 1, 1, 1)".repeat(40)), "takes 2 to 3"),
+        (format!("SELECT {}1{}", "POSITION(".repeat(40), ")".repeat(40)), "expected IN"),
         (" ".repeat(2 << 20), "1 MiB"),
     ];
     for (script, message) in scripts {

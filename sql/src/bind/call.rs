@@ -121,7 +121,9 @@ fn unknown(name: &str) -> String {
         return format!("write this window as FROM TABLE({name}(TABLE t, DESCRIPTOR(ts), INTERVAL …))");
     }
     match nearest(name, function_names().chain(SHORTHANDS).chain(AggregateFunction::NAMES)) {
-        Some((known, true)) => format!("the function {name} is not supported; did you mean {known}?"),
+        Some((known, true)) => {
+            format!("{}; did you mean {known}?", not_supported(&format!("the function {name}")))
+        }
         _ => not_supported(&format!("the function {name}")),
     }
 }

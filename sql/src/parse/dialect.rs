@@ -2,8 +2,6 @@
 //!
 //! Syntax that sqlparser's tree has no place for becomes a call with a name that no script can write.
 
-use std::cell::Cell;
-
 use sqlparser::ast::helpers::attached_token::AttachedToken;
 use sqlparser::ast::{
     Array, CaseWhen, CastKind, DataType, Expr, Function, FunctionArg, FunctionArgumentList,
@@ -11,7 +9,7 @@ use sqlparser::ast::{
 };
 use sqlparser::dialect::{Dialect, Precedence};
 use sqlparser::keywords::Keyword;
-use sqlparser::parser::{Parser, ParserError};
+use sqlparser::parser::Parser;
 use sqlparser::tokenizer::Token;
 
 use super::{Parsed, peek_word, refuse, types, word, words};
@@ -23,17 +21,8 @@ pub const ANY_OF: &str = "$ANY_OF";
 /// The first bound of `BETWEEN SYMMETRIC`.
 pub const SYMMETRIC: &str = "$SYMMETRIC";
 
-#[derive(Debug, Default)]
-pub struct Flink {
-    /// How many more expressions may be tried. sqlparser backtracks, which wrong nesting makes exponential.
-    attempts: Cell<usize>,
-}
-
-impl Flink {
-    pub fn for_tokens(count: usize) -> Self {
-        Self { attempts: Cell::new(10_000 + 20 * count) }
-    }
-}
+#[derive(Debug)]
+pub struct Flink;
 
 impl Dialect for Flink {
     fn is_delimited_identifier_start(&self, character: char) -> bool {
@@ -65,9 +54,6 @@ impl Dialect for Flink {
     }
 
     fn parse_prefix(&self, parser: &mut Parser) -> Option<Parsed<Expr>> {
-        if self.attempts.replace(self.attempts.get().saturating_sub(1)) == 0 {
-            return Some(Err(ParserError::RecursionLimitExceeded));
-        }
         if peek_word(parser, 0, "(") && ["SELECT", "WITH"].iter().any(|start| peek_word(parser, 1, start)) {
             return Some(subquery(parser));
         }

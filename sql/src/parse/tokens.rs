@@ -12,7 +12,7 @@ use crate::{Position, SqlError};
 const MAX_STATEMENT_TOKENS: usize = 100_000;
 
 pub fn tokenize(text: &str) -> Result<Vec<TokenWithSpan>> {
-    let tokens = Tokenizer::new(&Flink::default(), text).tokenize_with_location();
+    let tokens = Tokenizer::new(&Flink, text).tokenize_with_location();
     let tokens = tokens.or_else(|error| wrong(error.location, error.message.to_lowercase()))?;
     let mut in_statement = 0;
     for TokenWithSpan { token, span } in &tokens {
@@ -66,9 +66,7 @@ pub fn locate(error: ParserError, parser: &Parser, end: Position) -> SqlError {
     let (ParserError::ParserError(text) | ParserError::TokenizerError(text)) = error else {
         return SqlError {
             at: current,
-            message: format!(
-                "this is nested deeper than the limit of {MAX_NESTING}, or has a fault deep inside"
-            ),
+            message: format!("this is nested deeper than the limit of {MAX_NESTING}"),
         };
     };
     let split = || {
