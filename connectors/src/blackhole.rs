@@ -1,6 +1,6 @@
 //! A sink that counts its rows and drops them.
 
-use isobar_dataflow::{Batch, Bolt, Context, Grouping, Operator, Result, SinkPlan, TableSpec};
+use isobar_dataflow::{Batch, Bolt, Context, Operator, Result, SinkPlan, TableSpec};
 use serde::{Deserialize, Serialize};
 
 use crate::{Options, Planned};
@@ -8,11 +8,7 @@ use crate::{Options, Planned};
 pub const KIND: &str = "blackhole";
 
 pub fn plan(_: &TableSpec, _: &mut Options) -> Planned<SinkPlan> {
-    Ok(SinkPlan {
-        operator: Operator::new(KIND, &Blackhole),
-        description: "discard".into(),
-        grouping: Grouping::Global,
-    })
+    Ok(SinkPlan::stateless(Operator::new(KIND, &Blackhole), "discard"))
 }
 
 #[derive(Serialize, Deserialize)]

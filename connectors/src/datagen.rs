@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use isobar_dataflow::time::{self, DAY};
 use isobar_dataflow::{
-    Batch, Chunk, Layout, Operator, Pace, Reading, Result, SourcePlan, Spout, TableSpec, Type, Value, Wake,
-    column, decimal, text, units,
+    Batch, Bookmark, Chunk, Layout, Operator, Pace, Reading, Result, SourcePlan, Spout, TableSpec, Type,
+    Value, Wake, column, decimal, text, units,
 };
 use rand::prelude::*;
 use serde::{Deserialize, Serialize};
@@ -35,6 +35,7 @@ pub fn plan(table: &TableSpec, wanted: &[usize], options: &mut Options) -> Plann
     Ok(SourcePlan {
         operator: Operator::new(KIND, &datagen),
         description: format!("generate {rate} rows a second"),
+        identity: KIND.into(),
         bounded: rows.is_some(),
         backlogged: false,
         exclusive: None,
@@ -63,8 +64,14 @@ impl Spout for Datagen {
             let column = |it: &Generator| {
                 column::build(&it.kind, numbers.clone().map(|row| it.value(row, now, random)))
             };
-            Ok(Chunk::generated(Batch::new(columns.iter().map(column).collect(), numbers.count())))
+            let batch = Batch::new(columns.iter().map(column).collect(), numbers.clone().count());
+            Ok(Chunk::generated(batch).starting_at(&numbers.start))
         })))
+    }
+
+    /// Sequences go on exactly. Random values are drawn anew, and no committed output had the old ones.
+    fn seek(&mut self, bookmark: &Bookmark) -> Result<()> {
+        bookmark.read().map(|made| self.made = made)
     }
 
     fn pace(&self) -> Option<Pace> {

@@ -1,132 +1,105 @@
-//! A spout that reads a file, a folder or the files that a glob matches. Each file is one split, and
-//! they are read in the order of their names.
+//! Tables that are files: the options that reading and writing share.
+//!
+//! `source` reads a `listing` of files, each with a `reader`. `sink` writes `parts`, which appear only
+//! when a checkpoint covers them. Both know a table's `partitions` by the names of folders.
 
 mod listing;
+mod partitions;
+mod parts;
+mod reader;
+mod sink;
+mod source;
 
-use std::fs::File;
-use std::io::{self, Read};
-use std::path::{Path, PathBuf};
+use std::path::Path;
+use std::time::Duration;
 
-use flate2::read::MultiGzDecoder;
-use isobar_dataflow::{Operator, Preview, Reading, Result, SourcePlan, Spout, TableSpec, Wake};
+use isobar_dataflow::{Error, Operator, Result, Sandbox, SinkPlan, SourcePlan, TableSpec, secrets, units};
 use serde::{Deserialize, Serialize};
 
-use crate::format::{Cutter, Format, PIECE_BYTES};
+use crate::format::Format;
 use crate::options::error;
-use crate::pipe::Pipe;
 use crate::{Options, Planned};
+use partitions::Partitions;
+pub use sink::FileSink;
+pub use source::Files;
 
 pub const KIND: &str = "filesystem";
-const PREVIEW_BYTES: usize = 2 << 10;
-
-pub fn plan(table: &TableSpec, wanted: &[usize], options: &mut Options) -> Planned<SourcePlan> {
-    let path = options.required("path")?;
-    let path = path.strip_prefix("file://").or_else(|| path.strip_prefix("file:")).unwrap_or(path);
-    if let Some((scheme, _)) = path.split_once("://") {
-        return Err(error("path", format!("reading from {scheme}:// is not supported; give a local path")));
-    }
-    let format = Format::plan(table, wanted, options)?;
-    Ok(SourcePlan {
-        description: format!("read {path} as {}", format.name()),
-        bounded: true,
-        backlogged: true,
-        exclusive: None,
-        operator: Operator::new(KIND, &Parameters { path: path.to_owned(), format }),
-    })
-}
+const DEFAULT_FILE_BYTES: u64 = 128 << 20;
 
 #[derive(Serialize, Deserialize)]
 pub struct Parameters {
     path: String,
+    /// Of the columns that are not partitions.
     format: Format,
+    partitions: Partitions,
+    /// A file that is being written ends at this size, or at the first checkpoint at which it has this age.
+    file_bytes: u64,
+    file_age: Duration,
 }
 
-pub struct Files {
-    format: Format,
-    paths: Vec<PathBuf>,
-    split: usize,
-    current: Option<Box<dyn Spout>>,
+pub fn plan_source(table: &TableSpec, wanted: &[usize], options: &mut Options) -> Planned<SourcePlan> {
+    let parameters = Parameters::plan(table, wanted, options)?;
+    let description = format!("read {} as {}", parameters.path, parameters.format.name());
+    Ok(SourcePlan {
+        operator: Operator::new(KIND, &parameters),
+        identity: format!("the files at {}", parameters.path),
+        description,
+        bounded: true,
+        backlogged: true,
+        exclusive: None,
+    })
 }
 
-impl Files {
-    pub fn open(Parameters { path, format }: Parameters) -> Result<Self> {
-        Ok(Self { format, paths: listing::files_at(&path)?, split: 0, current: None })
+pub fn plan_sink(table: &TableSpec, options: &mut Options) -> Planned<SinkPlan> {
+    let parameters = Parameters::plan(table, &Vec::from_iter(0..table.columns.len()), options)?;
+    let (path, format) = (&parameters.path, parameters.format.name());
+    if parameters.format.foreign_encoding().is_some() {
+        return Err(error(
+            &format!("{format}.encoding"),
+            "files are written in UTF-8; remove this option".into(),
+        ));
     }
+    Ok(SinkPlan {
+        identity: Some(format!("the parts in {path}")),
+        append_only: true,
+        ..SinkPlan::stateless(Operator::new(KIND, &parameters), &format!("write {format} files in {path}"))
+    })
+}
 
-    fn open_split(&self, path: &Path) -> Result<Box<dyn Spout>> {
-        if path.is_file() {
-            return Ok(Box::new(OneFile::open(path, &self.format, Some(self.split))?));
+impl Parameters {
+    fn plan(table: &TableSpec, wanted: &[usize], options: &mut Options) -> Planned<Self> {
+        let path = options.required("path")?;
+        let path = path.strip_prefix("file://").or_else(|| path.strip_prefix("file:")).unwrap_or(path);
+        if let Some((scheme, _)) = path.split_once("://") {
+            return Err(error("path", format!("a path on {scheme}:// is not supported; give a local path")));
         }
-        let cutter = Cutter::new(&self.format, path.display().to_string(), Some(self.split));
-        let (path, format) = (path.to_owned(), self.format.clone());
-        Ok(Box::new(Pipe::new(cutter, Box::new(move || text_of(&path, &format)))))
+        admit(options.sandbox, Path::new(path)).map_err(|refusal| error("path", refusal.to_string()))?;
+        let (partitions, stored, wanted) = Partitions::plan(table, wanted, options)?;
+        let mut duration =
+            |key| options.read(key, "a duration such as '15 min'", |it| units::parse_duration(it).ok());
+        let file_age = duration("sink.rolling-policy.rollover-interval")?.unwrap_or_default();
+        // Ages are looked at whenever a file could be committed, so this changes nothing.
+        duration("sink.rolling-policy.check-interval")?;
+        let size = options.read("sink.rolling-policy.file-size", "a size such as '128 mb'", |it| {
+            units::parse_bytes(it).ok()
+        });
+        let file_bytes = size?.unwrap_or(DEFAULT_FILE_BYTES);
+        Ok(Self {
+            path: path.to_owned(),
+            format: Format::plan(&stored, &wanted, options)?,
+            partitions,
+            file_bytes,
+            file_age,
+        })
+    }
+
+    /// The path with its secrets in place, if the job may touch it.
+    fn real_path(&self, sandbox: Option<&Sandbox>) -> Result<String> {
+        let path = secrets::reveal(&self.path).map_err(Error::Final)?;
+        admit(sandbox, Path::new(&path)).map(|()| path)
     }
 }
 
-impl Spout for Files {
-    fn read(&mut self, rows: usize, wake: &Wake) -> Result<Reading> {
-        while let Some(path) = self.paths.get(self.split) {
-            let mut current = self.current.take().map_or_else(|| self.open_split(path), Ok)?;
-            match current.read(rows, wake)? {
-                Reading::Ended => self.split += 1,
-                reading => {
-                    self.current = Some(current);
-                    return Ok(reading);
-                }
-            }
-        }
-        Ok(Reading::Ended)
-    }
-
-    /// A fault is left for the real reading to report.
-    fn preview(&self) -> Vec<Preview> {
-        let start = |path: &Path| OneFile::open(path, &self.format, None)?.next(PREVIEW_BYTES);
-        let preview = |path: &PathBuf| match path.is_file().then(|| start(path)) {
-            Some(Ok(Reading::Chunk(decode))) => Preview::Start(decode),
-            Some(Ok(Reading::Ended)) => Preview::Empty,
-            _ => Preview::Unknown,
-        };
-        self.paths.iter().skip(1).map(preview).collect()
-    }
-}
-
-fn text_of(path: &Path, format: &Format) -> io::Result<Box<dyn Read + Send>> {
-    let file = File::open(path)?;
-    let zipped =
-        path.extension().is_some_and(|it| it.eq_ignore_ascii_case("gz") || it.eq_ignore_ascii_case("gzip"));
-    Ok(format.transcode(if zipped { Box::new(MultiGzDecoder::new(file)) } else { Box::new(file) }))
-}
-
-struct OneFile {
-    text: Box<dyn Read + Send>,
-    cutter: Cutter,
-    ended: bool,
-}
-
-impl OneFile {
-    fn open(path: &Path, format: &Format, split: Option<usize>) -> Result<Self> {
-        let name = path.display().to_string();
-        let text = text_of(path, format).map_err(|error| format!("cannot open {name}: {error}"))?;
-        Ok(Self { text, cutter: Cutter::new(format, name, split), ended: false })
-    }
-
-    /// Reads `bytes` at a time until it has whole records.
-    fn next(&mut self, mut bytes: usize) -> Result<Reading> {
-        while !self.ended {
-            self.cutter.buffer.reserve(bytes);
-            let read = (&mut self.text).take(bytes as u64).read_to_end(&mut self.cutter.buffer);
-            self.ended = read.map_err(|error| self.cutter.read_failed(&error))? < bytes;
-            if let Some(decode) = self.cutter.cut(self.ended)? {
-                return Ok(Reading::Chunk(decode));
-            }
-            bytes = PIECE_BYTES;
-        }
-        Ok(Reading::Ended)
-    }
-}
-
-impl Spout for OneFile {
-    fn read(&mut self, _: usize, _: &Wake) -> Result<Reading> {
-        self.next(PIECE_BYTES)
-    }
+fn admit(sandbox: Option<&Sandbox>, path: &Path) -> Result<()> {
+    sandbox.map_or(Ok(()), |sandbox| sandbox.admit(path).map_err(Error::Final))
 }

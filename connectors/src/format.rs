@@ -1,4 +1,4 @@
-//! From bytes to columns, for CSV and JSON lines.
+//! From bytes to columns, for CSV and JSON lines. `encode` goes the other way.
 //!
 //! The `cutter` takes pieces of whole records off a stream, in order. Then, on any thread, `csv` or
 //! `json` finds the wanted fields of a piece, and `cells` converts them a column at a time.
@@ -7,6 +7,7 @@ mod cells;
 mod convert;
 mod csv;
 mod cutter;
+mod encode;
 mod header;
 mod json;
 
@@ -73,13 +74,18 @@ impl Format {
         }
     }
 
-    /// The same text in UTF-8, if the table names an encoding.
+    /// The encoding that the table names, unless it is UTF-8.
+    pub fn foreign_encoding(&self) -> Option<&'static Encoding> {
+        Encoding::for_label(self.encoding.as_ref()?.as_bytes()).filter(|it| *it != encoding_rs::UTF_8)
+    }
+
+    /// The same text in UTF-8.
     pub fn transcode(&self, bytes: Box<dyn Read + Send>) -> Box<dyn Read + Send> {
-        match self.encoding.as_ref().and_then(|name| Encoding::for_label(name.as_bytes())) {
-            Some(encoding) if encoding != encoding_rs::UTF_8 => Box::new(
-                DecodeReaderBytesBuilder::new().encoding(Some(encoding)).bom_override(true).build(bytes),
-            ),
-            _ => bytes,
+        match self.foreign_encoding() {
+            None => bytes,
+            encoding => {
+                Box::new(DecodeReaderBytesBuilder::new().encoding(encoding).bom_override(true).build(bytes))
+            }
         }
     }
 

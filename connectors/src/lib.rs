@@ -1,7 +1,7 @@
 //! Where rows come from and go to.
 //!
 //! A connector is a file with a `plan` function, which checks a table's options, and the spout or sink
-//! that the plan names. This file lists them. `format` turns bytes into columns for those that read text.
+//! that the plan names. This file lists them. `format` turns text into columns, and back.
 
 mod blackhole;
 mod console;
@@ -14,22 +14,29 @@ mod print;
 mod results;
 mod stdin;
 
-use isobar_dataflow::{Connectors, Field, OptionError, Registry, SinkPlan, SourcePlan, TableSpec};
+use isobar_dataflow::{Connectors, Field, OptionError, Registry, Sandbox, SinkPlan, SourcePlan, TableSpec};
 
 use options::Options;
-pub use results::{ResultFormat, ResultStyle};
+pub use results::{ResultFormat, ResultStyle, printable, table};
 
 type Planned<T> = Result<T, OptionError>;
 type PlanSource = fn(&TableSpec, &[usize], &mut Options) -> Planned<SourcePlan>;
 type PlanSink = fn(&TableSpec, &mut Options) -> Planned<SinkPlan>;
 
 const SOURCES: [(&str, PlanSource); 3] =
-    [(datagen::KIND, datagen::plan), (filesystem::KIND, filesystem::plan), (stdin::KIND, stdin::plan)];
-const SINKS: [(&str, PlanSink); 2] = [(blackhole::KIND, blackhole::plan), (print::KIND, print::plan)];
+    [(datagen::KIND, datagen::plan), (filesystem::KIND, filesystem::plan_source), (stdin::KIND, stdin::plan)];
+const SINKS: [(&str, PlanSink); 3] = [
+    (blackhole::KIND, blackhole::plan),
+    (filesystem::KIND, filesystem::plan_sink),
+    (print::KIND, print::plan),
+];
 
-pub fn register(registry: &mut Registry) {
+/// With a sandbox, the connectors touch no file outside it.
+pub fn register(registry: &mut Registry, sandbox: Option<Sandbox>) {
+    let for_sinks = sandbox.clone();
     registry.add_spout(datagen::KIND, Ok::<datagen::Datagen, _>);
-    registry.add_spout(filesystem::KIND, filesystem::Files::open);
+    registry.add_spout(filesystem::KIND, move |it| filesystem::Files::open(it, sandbox.as_ref()));
+    registry.add_bolt(filesystem::KIND, move |it| filesystem::FileSink::open(it, for_sinks.clone()));
     registry.add_spout(stdin::KIND, stdin::open);
     registry.add_bolt(blackhole::KIND, Ok::<blackhole::Blackhole, _>);
     registry.add_bolt(print::KIND, Ok::<print::Print, _>);
@@ -40,17 +47,19 @@ pub fn register(registry: &mut Registry) {
 #[derive(Default)]
 pub struct BuiltIn {
     pub results: ResultStyle,
+    /// Set on a server.
+    pub sandbox: Option<Sandbox>,
 }
 
 impl Connectors for BuiltIn {
     fn source(&self, table: &TableSpec, wanted: &[usize]) -> Planned<SourcePlan> {
-        let mut options = Options::new(table);
+        let mut options = Options::new(table, self.sandbox.as_ref());
         let plan = choose(&SOURCES, "read from", &mut options)?(table, wanted, &mut options)?;
         options.finish().map(|()| plan)
     }
 
     fn sink(&self, table: &TableSpec) -> Planned<SinkPlan> {
-        let mut options = Options::new(table);
+        let mut options = Options::new(table, self.sandbox.as_ref());
         let plan = choose(&SINKS, "write to", &mut options)?(table, &mut options)?;
         options.finish().map(|()| plan)
     }

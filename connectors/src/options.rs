@@ -3,13 +3,15 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::str::FromStr;
 
-use isobar_dataflow::{OptionError, TableSpec, nearest};
+use isobar_dataflow::{OptionError, Sandbox, TableSpec, nearest};
 
 use crate::Planned;
 
 pub struct Options<'a> {
     given: &'a BTreeMap<String, String>,
     asked: BTreeSet<String>,
+    /// Set if a server will run the job.
+    pub sandbox: Option<&'a Sandbox>,
 }
 
 pub fn error(option: &str, message: String) -> OptionError {
@@ -17,8 +19,8 @@ pub fn error(option: &str, message: String) -> OptionError {
 }
 
 impl<'a> Options<'a> {
-    pub fn new(table: &'a TableSpec) -> Self {
-        Self { given: &table.options, asked: BTreeSet::new() }
+    pub fn new(table: &'a TableSpec, sandbox: Option<&'a Sandbox>) -> Self {
+        Self { given: &table.options, asked: BTreeSet::new(), sandbox }
     }
 
     pub fn text(&mut self, key: &str) -> Option<&'a str> {

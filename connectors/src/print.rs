@@ -2,9 +2,7 @@
 
 use std::io;
 
-use isobar_dataflow::{
-    Batch, Bolt, Context, Grouping, Operator, Result, SinkPlan, TableSpec, Type, Value, text,
-};
+use isobar_dataflow::{Batch, Bolt, Context, Operator, Result, SinkPlan, TableSpec, Type, Value, text};
 use serde::{Deserialize, Serialize};
 
 use crate::{Options, Planned, console};
@@ -17,11 +15,7 @@ pub fn plan(table: &TableSpec, options: &mut Options) -> Planned<SinkPlan> {
         prefix: options.text("print-identifier").map(|name| format!("{name}> ")).unwrap_or_default(),
         to_standard_error: options.flag("standard-error")?,
     };
-    Ok(SinkPlan {
-        operator: Operator::new(KIND, &print),
-        description: "print".into(),
-        grouping: Grouping::Global,
-    })
+    Ok(SinkPlan::stateless(Operator::new(KIND, &print), "print"))
 }
 
 #[derive(Serialize, Deserialize)]

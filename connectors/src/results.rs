@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::console;
 use render::Renderer;
+pub use render::{printable, table};
 
 pub const KIND: &str = "results";
 
@@ -54,7 +55,8 @@ pub fn plan(style: ResultStyle, columns: &[Field], updating: bool, bounded: bool
         (false, _) => (Mode::Rows, "print each row", Grouping::Global),
     };
     let parameters = Parameters { columns: columns.to_vec(), format: style.format, mode };
-    SinkPlan { operator: Operator::new(KIND, &parameters), description: description.into(), grouping }
+    let identity = (mode == Mode::FinalTable).then(|| "the final table".into());
+    SinkPlan { grouping, identity, ..SinkPlan::stateless(Operator::new(KIND, &parameters), description) }
 }
 
 pub struct Results {

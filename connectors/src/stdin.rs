@@ -3,6 +3,7 @@
 use isobar_dataflow::{Operator, Result, SourcePlan, TableSpec};
 
 use crate::format::{Cutter, Format};
+use crate::options::error;
 use crate::pipe::Pipe;
 use crate::{Options, Planned};
 
@@ -10,8 +11,15 @@ pub const KIND: &str = "stdin";
 const NAME: &str = "standard input";
 
 pub fn plan(table: &TableSpec, wanted: &[usize], options: &mut Options) -> Planned<SourcePlan> {
+    if options.sandbox.is_some() {
+        return Err(error(
+            "connector",
+            format!("a submitted job has no {NAME}; read a file, or use `isobar run`"),
+        ));
+    }
     let format = Format::plan(table, wanted, options)?;
     Ok(SourcePlan {
+        identity: KIND.into(),
         operator: Operator::new(KIND, &format),
         description: format!("read {NAME} as {}", format.name()),
         bounded: false,

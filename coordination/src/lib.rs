@@ -1,12 +1,21 @@
-//! How nimbus and a supervisor reach each other: orders one way, notices the other.
+//! How nimbus, supervisors and workers find and reach each other.
 //!
-//! Both are plain data, and neither side holds anything else of the other. The link here joins two
-//! threads of one process.
+//! Nimbus sends a worker an [`Order`] and hears a [`Notice`]. Its supervisor carries them, inside an
+//! [`Instruction`] and a [`Bulletin`]. All four are plain data, which crosses a thread or the [`wire`].
+//!
+//! What must outlive nimbus is in a [`Directory`]: a folder on one machine, [`ZooKeeper`] on a cluster.
 
-mod link;
+mod directory;
 mod measurement;
 mod message;
+mod security;
+mod supervision;
+pub mod wire;
+mod zookeeper;
 
-pub use link::{NimbusEnd, Notifier, SupervisorEnd, in_process};
-pub use measurement::{Counters, Gauges, Latencies, Measurement, TaskMeasurement};
-pub use message::{Assignment, Notice, Order};
+pub use directory::{Directory, FolderDirectory, Shelf};
+pub use measurement::{Counters, Gauges, Latencies, Measurement, TaskMeasurement, Usage};
+pub use message::{Assignment, Notice, Order, Standing};
+pub use security::{Identity, Security};
+pub use supervision::{Bulletin, Instruction, Launch, Offer, WorkerKey, store_prefix};
+pub use zookeeper::{Contact, Leadership, ZooKeeper};

@@ -6,19 +6,27 @@ use std::time::Duration;
 use hdrhistogram::Histogram;
 use isobar_dataflow::Moment;
 use isobar_operator_state::StateSize;
-use isobar_protocol::{Progress, TaskId};
+use isobar_protocol::{Progress, Tally, TaskId};
+use serde::{Deserialize, Serialize};
 
 /// A worker's account of the time since its last one.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Measurement {
     pub at: Moment,
     pub tasks: Vec<TaskMeasurement>,
     pub latencies: Latencies,
-    /// Since the process started.
+    pub usage: Usage,
+}
+
+/// What a worker's whole process has used since it started.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub struct Usage {
     pub cpu: Duration,
+    pub rss_bytes: u64,
     pub peak_rss_bytes: u64,
 }
 
+#[derive(Serialize, Deserialize)]
 pub struct TaskMeasurement {
     pub task: TaskId,
     pub counters: Counters,
@@ -28,13 +36,9 @@ pub struct TaskMeasurement {
 }
 
 /// What a task did over some time.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Counters {
-    pub rows_in: u64,
-    pub rows_out: u64,
-    pub written_rows: u64,
-    pub late_rows: u64,
-    pub bad_rows: u64,
+    pub rows: Tally,
     /// Rows that became due at a paced spout, whether or not it could release them.
     pub due_rows: u64,
     /// Time spent working, which includes waiting for the outside world.
@@ -49,11 +53,7 @@ pub struct Counters {
 
 impl AddAssign for Counters {
     fn add_assign(&mut self, more: Self) {
-        self.rows_in += more.rows_in;
-        self.rows_out += more.rows_out;
-        self.written_rows += more.written_rows;
-        self.late_rows += more.late_rows;
-        self.bad_rows += more.bad_rows;
+        self.rows += more.rows;
         self.due_rows += more.due_rows;
         self.busy += more.busy;
         self.cpu += more.cpu;
@@ -63,8 +63,10 @@ impl AddAssign for Counters {
 }
 
 /// How a task stands now.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Gauges {
+    /// Since the job began, including the rows of the tasks that this one took over from.
+    pub tally: Tally,
     pub queued_rows: u64,
     /// Rows that are due at a paced spout and not yet released. `None` for any other task.
     pub backlog_rows: Option<u64>,
@@ -73,8 +75,23 @@ pub struct Gauges {
 }
 
 /// How long rows took from being due to being written, to two significant digits.
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(from = "Vec<(u64, u64)>", into = "Vec<(u64, u64)>")]
 pub struct Latencies(Histogram<u64>);
+
+impl From<Vec<(u64, u64)>> for Latencies {
+    fn from(counts: Vec<(u64, u64)>) -> Self {
+        let mut latencies = Self::default();
+        counts.into_iter().for_each(|(micros, rows)| latencies.record(Duration::from_micros(micros), rows));
+        latencies
+    }
+}
+
+impl From<Latencies> for Vec<(u64, u64)> {
+    fn from(Latencies(histogram): Latencies) -> Self {
+        histogram.iter_recorded().map(|it| (it.value_iterated_to(), it.count_at_value())).collect()
+    }
+}
 
 impl Default for Latencies {
     fn default() -> Self {

@@ -2,11 +2,12 @@
 
 use arrow::array::{Array, ArrayRef, BooleanArray, UInt32Array};
 use arrow::compute::{concat, take};
+use serde::{Deserialize, Serialize};
 
 use crate::{Keys, Moment, Result, RowsByKey, Watermark};
 
 /// What a row of a changelog does to the table that the changelog describes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum RowKind {
     Insert,
     UpdateBefore,
@@ -34,7 +35,7 @@ impl RowKind {
 }
 
 /// When the source rows behind a batch were due. Latency is counted from here.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Due {
     pub first: Moment,
     pub last: Moment,

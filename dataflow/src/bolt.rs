@@ -1,6 +1,7 @@
 //! What a bolt must do, and how the runtime holds one together with its state.
 
-use isobar_operator_state::{GroupSet, KeyedState, Parcel, StateSize, Stored};
+use isobar_operator_state::{KeyedState, State, Stored};
+use serde::{Deserialize, Serialize};
 
 use crate::{Batch, Result, Watermark};
 
@@ -29,7 +30,36 @@ pub trait Bolt: Send + 'static {
     fn output_watermark(&self, input: Watermark) -> Watermark {
         input
     }
+
+    /// For a sink that shows its output only once a checkpoint covers it.
+    fn on_event(&mut self, _event: Event, _context: &mut Context<Self::Entry>) -> Result<()> {
+        Ok(())
+    }
 }
+
+/// The stages of a two-phase commit.
+#[derive(Clone, Copy)]
+pub enum Event<'a> {
+    /// The job starts from a checkpoint, perhaps an empty one. What that checkpoint covers must be
+    /// committed, and what was written after it discarded.
+    Recover(&'a Lineage),
+    /// The state is about to be saved. With `closing`, all output so far must be ready to commit.
+    Prepare { closing: bool },
+    /// Every checkpoint prepared so far is complete.
+    Commit,
+}
+
+/// Tells one component's output from all others, and from that of its own earlier runs.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Lineage {
+    /// The same for as long as the component's state lives in one job.
+    pub id: String,
+    /// Rises with each recovery.
+    pub epoch: u64,
+}
+
+/// Makes output durable. It runs off the executor, and the checkpoint waits for it.
+pub type Flush = Box<dyn FnOnce() -> Result<()> + Send>;
 
 pub struct Context<'a, V> {
     pub state: &'a mut KeyedState<V>,
@@ -45,6 +75,7 @@ pub struct Effects {
     pub late_rows: u64,
     /// Rows that a sink wrote.
     pub written_rows: u64,
+    pub flushes: Vec<Flush>,
 }
 
 impl Effects {
@@ -60,9 +91,8 @@ pub trait BoltInstance: Send {
     fn process(&mut self, batch: Batch, watermark: Watermark, effects: &mut Effects) -> Result<()>;
     fn advance(&mut self, watermark: Watermark, effects: &mut Effects) -> Result<()>;
     fn output_watermark(&self, input: Watermark) -> Watermark;
-    fn take(&mut self, groups: GroupSet) -> Parcel;
-    fn install(&mut self, parcel: Parcel);
-    fn state_size(&self) -> StateSize;
+    fn on_event(&mut self, event: Event, watermark: Watermark, effects: &mut Effects) -> Result<()>;
+    fn state(&mut self) -> &mut dyn State;
 }
 
 pub(crate) struct Instance<B: Bolt> {
@@ -83,16 +113,12 @@ impl<B: Bolt> BoltInstance for Instance<B> {
         self.bolt.output_watermark(input)
     }
 
-    fn take(&mut self, groups: GroupSet) -> Parcel {
-        self.state.take(groups)
+    fn on_event(&mut self, event: Event, watermark: Watermark, effects: &mut Effects) -> Result<()> {
+        self.bolt.on_event(event, &mut Context { state: &mut self.state, watermark, effects })
     }
 
-    fn install(&mut self, parcel: Parcel) {
-        self.state.install(parcel);
-    }
-
-    fn state_size(&self) -> StateSize {
-        self.state.size()
+    fn state(&mut self) -> &mut dyn State {
+        &mut self.state
     }
 }
 

@@ -18,12 +18,16 @@ pub trait Connectors: Sync {
 #[derive(Clone, Debug)]
 pub struct TableSpec {
     pub columns: Vec<Field>,
+    /// The positions of the columns that it is `PARTITIONED BY`.
+    pub partition: Vec<usize>,
     pub options: BTreeMap<String, String>,
 }
 
 pub struct SourcePlan {
     pub operator: Operator,
     pub description: String,
+    /// What its bookmarks point into. A changed job goes on from them if this is the same.
+    pub identity: String,
     /// Whether it is sure to end.
     pub bounded: bool,
     /// Whether all its rows are there from the start.
@@ -35,8 +39,20 @@ pub struct SourcePlan {
 pub struct SinkPlan {
     pub operator: Operator,
     pub description: String,
+    /// What its state is about, if it has any.
+    pub identity: Option<String>,
     /// A sink has one task. A fields grouping gives it keyed state.
     pub grouping: Grouping,
+    /// Whether it cannot take back a row that it has written.
+    pub append_only: bool,
+}
+
+impl SinkPlan {
+    /// A sink that takes any change, and remembers nothing.
+    pub fn stateless(operator: Operator, description: &str) -> Self {
+        let description = description.to_owned();
+        Self { operator, description, identity: None, grouping: Grouping::Global, append_only: false }
+    }
 }
 
 #[derive(Clone, Debug)]

@@ -1,10 +1,22 @@
 //! Why a running component gives up, and help with wording it.
 
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+use isobar_operator_state::StateError;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
 pub enum Error {
     /// The job cannot go on. The text says where, why and what to do.
     #[error("{0}")]
     Failed(String),
+    /// The same, and another try would surely end alike.
+    #[error("{0}")]
+    Final(String),
+    /// A process, disk or service has failed, and may come back.
+    #[error("{0}")]
+    Unavailable(String),
+    /// A checkpoint cannot be read as it was written.
+    #[error("{0}")]
+    Damaged(String),
     /// Whoever read the results has gone, as after `| head`. The job stops and has not failed.
     #[error("the output was closed")]
     OutputClosed,
@@ -13,11 +25,31 @@ pub enum Error {
 pub type Result<T> = std::result::Result<T, Error>;
 
 impl Error {
+    /// With no secret's value in its text.
+    pub fn masked(mut self) -> Self {
+        if let Self::Failed(text) | Self::Final(text) | Self::Unavailable(text) | Self::Damaged(text) =
+            &mut self
+        {
+            *text = crate::secrets::mask(text);
+        }
+        self
+    }
+
     pub fn from_panic(panic: &(dyn std::any::Any + Send)) -> Self {
         let text =
             panic.downcast_ref::<String>().map(String::as_str).or_else(|| panic.downcast_ref().copied());
         format!("isobar has met a fault of its own ({}); please report it", text.unwrap_or("no detail"))
             .into()
+    }
+}
+
+impl From<StateError> for Error {
+    fn from(error: StateError) -> Self {
+        match error {
+            StateError::Damaged(message) => Self::Damaged(message),
+            StateError::Unavailable(message) => Self::Unavailable(message),
+            StateError::Unsupported(message) => Self::Final(message),
+        }
     }
 }
 

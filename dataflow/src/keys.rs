@@ -4,6 +4,8 @@
 //! Arrow's row format may change. Each value is a presence byte and then its little-endian bits;
 //! text, bytes and lists have their length first.
 
+use std::sync::Arc;
+
 use arrow::array::{
     Array, ArrayRef, AsArray, BinaryArray, Int64Array, StringArray, UInt32Array, UInt64Array,
 };
@@ -112,7 +114,11 @@ impl Keys {
         Ok(Self::from_columns(&concat(&bytes)?, &concat(&hashes)?))
     }
 
-    fn from_columns(bytes: &ArrayRef, hashes: &ArrayRef) -> Self {
+    pub(crate) fn columns(&self) -> [ArrayRef; 2] {
+        [Arc::new(self.bytes.clone()), Arc::new(self.hashes.clone())]
+    }
+
+    pub(crate) fn from_columns(bytes: &ArrayRef, hashes: &ArrayRef) -> Self {
         Self { bytes: bytes.as_binary().clone(), hashes: hashes.as_primitive().clone() }
     }
 }

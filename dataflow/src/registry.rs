@@ -70,6 +70,8 @@ fn parameters<P: DeserializeOwned>(operator: &Operator) -> Result<P> {
             format!("'{kind}' has parameters of version {version}; run it with a newer isobar").into()
         );
     }
-    Ok(P::deserialize(parameters)
-        .map_err(|error| format!("the parameters of '{kind}' are wrong: {error}"))?)
+    // The planner has limited how deep an expression is.
+    let mut json = serde_json::Deserializer::from_str(parameters);
+    json.disable_recursion_limit();
+    Ok(P::deserialize(&mut json).map_err(|error| format!("the parameters of '{kind}' are wrong: {error}"))?)
 }

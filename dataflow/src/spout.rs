@@ -2,9 +2,13 @@
 //!
 //! A spout only cuts its input into chunks, in order. Decoding a chunk is a separate piece of work,
 //! which the runtime may run on any thread; it then releases the chunks in their first order. Pacing
-//! and watermarks are the runtime's too.
+//! and watermarks are the runtime's too. So is replay: it keeps the last chunk's [`Bookmark`], and how
+//! many rows past that it has released.
 
 use std::sync::Arc;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 
 use crate::{Batch, Pace, Result};
 
@@ -19,6 +23,12 @@ pub trait Spout: Send {
     /// would like, which matters to a spout that makes its rows up.
     fn read(&mut self, rows: usize, wake: &Wake) -> Result<Reading>;
 
+    /// Goes back to where a chunk started, before the first read. A spout whose chunks have bookmarks
+    /// must then give the same rows again, however it cuts them.
+    fn seek(&mut self, _bookmark: &Bookmark) -> Result<()> {
+        Ok(())
+    }
+
     /// A look at each split after the first, in order.
     fn preview(&self) -> Vec<Preview> {
         Vec::new()
@@ -27,6 +37,21 @@ pub trait Spout: Send {
     /// The rate that the spout's own options ask for. The job's settings override it.
     fn pace(&self) -> Option<Pace> {
         None
+    }
+}
+
+/// A place in a spout's input, in the spout's own terms.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Bookmark(String);
+
+impl Bookmark {
+    pub fn new(place: &impl Serialize) -> Self {
+        Self(serde_json::to_string(place).expect("invariant: a place is plain data"))
+    }
+
+    pub fn read<T: DeserializeOwned>(&self) -> Result<T> {
+        Ok(serde_json::from_str(&self.0)
+            .map_err(|error| format!("the saved position is not this source's: {error}"))?)
     }
 }
 
@@ -47,6 +72,8 @@ pub enum Preview {
 
 pub struct Chunk {
     pub batch: Batch,
+    /// Where the chunk starts, or `None` if it cannot be read again.
+    pub start: Option<Bookmark>,
     /// The number of the split, such as a file, that the rows are from. Splits are read one after another.
     pub split: usize,
     /// How many bad rows were left out, or `None` if a bad row fails the job.
@@ -58,7 +85,11 @@ pub struct Chunk {
 impl Chunk {
     /// Rows that were made up rather than read, from a spout with one split.
     pub fn generated(batch: Batch) -> Self {
-        Self { batch, split: 0, skipped: None, locate: Box::new(|_| "a generated row".into()) }
+        Self { batch, start: None, split: 0, skipped: None, locate: Box::new(|_| "a generated row".into()) }
+    }
+
+    pub fn starting_at(self, place: &impl Serialize) -> Self {
+        Self { start: Some(Bookmark::new(place)), ..self }
     }
 
     /// Treats the rows for which `fault` gives a message as bad. The message follows the row's place.

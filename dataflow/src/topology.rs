@@ -21,6 +21,9 @@ pub struct Component {
     pub name: String,
     /// What it does, a line a clause, for `isobar explain`.
     pub description: Vec<String>,
+    /// What the component's state means, if it has any. When a job is changed, a new component takes
+    /// over the state of an old one with the same identity.
+    pub identity: Option<String>,
     pub role: Role,
     pub operator: Operator,
     /// Applied to the operator's output in the same task. A spout's must keep every row.
@@ -54,14 +57,15 @@ pub struct Operator {
     pub kind: String,
     /// The version of the parameters' format.
     pub version: u32,
-    pub parameters: serde_json::Value,
+    /// As JSON.
+    pub parameters: String,
 }
 
 impl Operator {
     pub const VERSION: u32 = 1;
 
     pub fn new(kind: &str, parameters: &impl Serialize) -> Self {
-        let parameters = serde_json::to_value(parameters).expect("invariant: parameters are plain data");
+        let parameters = serde_json::to_string(parameters).expect("invariant: parameters are plain data");
         Self { kind: kind.to_owned(), version: Self::VERSION, parameters }
     }
 }

@@ -44,6 +44,11 @@ pub fn parse_bytes(text: &str) -> Result<u64, String> {
     read().ok_or_else(|| format!("'{text}' is not a size; write one such as '512 mb' or '2 gb'"))
 }
 
+/// In whole megabytes, such as `512 MB`.
+pub fn spell_bytes(bytes: u64) -> String {
+    format!("{} MB", bytes.div_ceil(1 << 20))
+}
+
 fn split(text: &str) -> Option<(f64, String)> {
     let text = text.trim();
     let (amount, unit) =

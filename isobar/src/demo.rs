@@ -6,12 +6,14 @@ use std::path::Path;
 use std::time::Duration;
 
 use isobar_dataflow::{Moment, Pace, Registry};
-use isobar_nimbus::{JobState, Submission};
+use isobar_nimbus::local::LocalJob;
+use isobar_nimbus::{JobState, Plan, PolicyChoice};
 use isobar_optimizer::count;
 
 use crate::failure::Failure;
 use crate::job::Source;
-use crate::{explain, run, settings};
+use crate::run::ReportFile;
+use crate::{explain, machine, run};
 use replay::Replay;
 
 const SCRIPT: &str = include_str!("demo/departures.sql");
@@ -22,6 +24,7 @@ const PHASES: [(u64, f64); 6] = [(3, 0.05), (3, 0.4), (7, 1.15), (3, 0.4), (7, 0
 const TRIAL_ROWS: u64 = 150_000;
 
 pub fn demo(report_path: Option<&Path>) -> Result<(), Failure> {
+    let report = ReportFile::create(report_path)?;
     tracing::info!("Replaying real New York departures of January 2013 again and again, with shifted times.");
     let Some(capacity) = capacity_of_one_core()? else { return Ok(()) };
     let starts =
@@ -30,7 +33,7 @@ pub fn demo(report_path: Option<&Path>) -> Result<(), Failure> {
     let length = Duration::from_secs(PHASES.iter().map(|(seconds, _)| seconds).sum());
 
     // Growth can be shown on one core too, though it gains nothing there.
-    let mut job = plan(Replay::new(pace.rows_due(Moment(length)), true), settings::machine_cores().max(2))?;
+    let mut job = plan(Replay::new(pace.rows_due(Moment(length)), true), machine::cores().max(2))?;
     job.pace = Some(pace);
     let peak = PHASES.iter().map(|(_, share)| share * capacity).fold(0.0, f64::max);
     tracing::info!("\n{}", explain::explain(&job));
@@ -40,14 +43,14 @@ pub fn demo(report_path: Option<&Path>) -> Result<(), Failure> {
         length.as_secs(),
         count(peak),
     );
-    run::run(job, registry(), report_path).map(drop)
+    run::run(LocalJob::new("demo", &job, None)?, registry(), report, |_| {})
 }
 
 /// Rows a CPU second, or `None` if the user stopped the trial.
 fn capacity_of_one_core() -> Result<Option<f64>, Failure> {
     let mut trial = plan(Replay::new(TRIAL_ROWS, false), 1)?;
-    trial.policy = Box::new(isobar_optimizer::Off);
-    let report = run::execute(trial, registry(), |_| {})?;
+    trial.policy = PolicyChoice::Off;
+    let report = run::execute(LocalJob::new("trial", &trial, None)?, registry(), |_| {})?;
     let cpu_seconds: f64 = report.components.iter().map(|component| component.cpu_seconds).sum();
     match report.error {
         Some(error) => Err(Failure::Job(error)),
@@ -55,13 +58,13 @@ fn capacity_of_one_core() -> Result<Option<f64>, Failure> {
     }
 }
 
-fn plan(replay: Replay, cores: usize) -> Result<Submission, Failure> {
-    let source = Source { name: "the demo".into(), text: SCRIPT.into() };
-    source.plan(&[("resources.max-cores".into(), cores.to_string())], &replay)
+fn plan(replay: Replay, cores: usize) -> Result<Plan, Failure> {
+    let settings = [("resources.max-cores".into(), cores.to_string())].into();
+    Source::new("the demo", SCRIPT)?.plan(&settings, &replay, None).map(|(plan, _)| plan)
 }
 
 fn registry() -> Registry {
-    let mut registry = run::registry();
+    let mut registry = run::registry(None);
     replay::register(&mut registry);
     registry
 }

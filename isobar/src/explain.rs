@@ -1,11 +1,11 @@
 //! A topology as text.
 
 use isobar_dataflow::Role;
-use isobar_nimbus::Submission;
+use isobar_nimbus::Plan;
 use isobar_optimizer::{Sizing, count, span};
 
-pub fn explain(submission: &Submission) -> String {
-    let (topology, sizing) = (&submission.topology, Sizing::initial(&submission.job));
+pub fn explain(Plan { topology, job, .. }: &Plan) -> String {
+    let sizing = Sizing::initial(job);
     let mut lines = Vec::new();
     for (id, component) in topology.iter() {
         let role = match component.role {
@@ -25,7 +25,7 @@ pub fn explain(submission: &Submission) -> String {
         lines.push(format!("{} ({role}, {executors}{})", component.name, inputs.collect::<String>()));
         lines.extend(component.description.iter().map(|line| format!("    {line}")));
     }
-    let (objective, rows) = (submission.job.objective, count(sizing.batch_rows as f64));
+    let (objective, rows) = (job.objective, count(sizing.batch_rows as f64));
     lines.push(format!(
         "\nThe objective is a {} latency of {}. Batches start at {rows} rows and {} of linger.\n",
         objective.statistic,

@@ -2,6 +2,8 @@
 
 use std::process::ExitCode;
 
+use isobar_nimbus::Refusal;
+
 pub enum Failure {
     /// The script or the arguments are wrong, and nothing has run.
     Refused(String),
@@ -14,7 +16,19 @@ impl From<isobar_dataflow::Error> for Failure {
     }
 }
 
+impl From<Refusal> for Failure {
+    fn from(refusal: Refusal) -> Self {
+        match refusal {
+            Refusal::Invalid(message) => Self::Refused(message),
+            other => Self::Job(other.to_string()),
+        }
+    }
+}
+
 impl Failure {
+    pub fn refused(why: impl ToString) -> Self {
+        Self::Refused(why.to_string())
+    }
     pub fn report(self) -> ExitCode {
         let (status, message) = match self {
             Self::Job(message) => (1, message),

@@ -1,13 +1,17 @@
 //! From a script and its settings to what nimbus is given.
 
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{ErrorKind, Read};
-use std::path::Path;
+use std::path::PathBuf;
 
-use isobar_dataflow::Connectors;
-use isobar_nimbus::Submission;
-use isobar_optimizer::{Drill, Job, Off, Policy, Rates, Stage};
-use isobar_sql::{Planned, Position, Script, SqlError};
+use clap::Args;
+use isobar_connectors::{BuiltIn, ResultStyle};
+use isobar_dataflow::{Connectors, Sandbox};
+use isobar_nimbus::Plan;
+use isobar_nimbus::server::api;
+use isobar_operator_state::Key;
+use isobar_sql::{Position, Script, SqlError};
 
 use crate::failure::Failure;
 use crate::settings::Settings;
@@ -15,40 +19,76 @@ use crate::settings::Settings;
 const MAX_SCRIPT_BYTES: usize = 1 << 20;
 /// How much of a long line is shown on each side of a fault.
 const SHOWN_CHARACTERS: usize = 80;
+/// The value of an option is not repeated in a message if its key has one of these in it.
+const SECRET_WORDS: [&str; 6] = ["password", "secret", "token", "jaas", "credential", "access-key"];
+
+#[derive(Args)]
+pub struct ScriptArguments {
+    /// A Flink SQL script
+    pub file: PathBuf,
+    /// Override a setting, such as slo.latency=200ms; can be repeated
+    #[arg(long = "set", value_name = "KEY=VALUE", value_parser = key_and_value)]
+    settings: Vec<(String, String)>,
+}
+
+fn key_and_value(text: &str) -> Result<(String, String), &'static str> {
+    let (key, value) = text.split_once('=').ok_or("write it as KEY=VALUE")?;
+    Ok((key.trim().to_owned(), value.trim().to_owned()))
+}
+
+impl ScriptArguments {
+    pub fn job_name(&self) -> String {
+        self.file.file_stem().unwrap_or_default().to_string_lossy().into_owned()
+    }
+
+    /// For a job in this process.
+    pub fn plan(&self, results: ResultStyle) -> Result<Plan, Failure> {
+        let overrides = self.settings.iter().cloned().collect();
+        let (mut plan, warnings) =
+            self.read()?.plan(&overrides, &BuiltIn { results, sandbox: None }, None)?;
+        warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+        plan.digest += &format!("-{:?}-{}", results.format, results.changelog);
+        Ok(plan)
+    }
+
+    pub fn for_server(&self) -> Result<api::Script, Failure> {
+        let Source { name, text } = self.read()?;
+        Ok(api::Script { text, file: Some(name), settings: self.settings.iter().cloned().collect() })
+    }
+
+    fn read(&self) -> Result<Source, Failure> {
+        let (name, mut text) = (self.file.display().to_string(), String::new());
+        let read = File::open(&self.file)
+            .and_then(|file| file.take(MAX_SCRIPT_BYTES as u64 + 1).read_to_string(&mut text));
+        let source = Source::new(&name, &text)?;
+        read.map(|_| source).map_err(|error| {
+            let advice = if error.kind() == ErrorKind::InvalidData { "; save it as UTF-8" } else { "" };
+            Failure::Refused(format!("cannot read the script {name}: {error}{advice}"))
+        })
+    }
+}
 
 /// A script's text, and what to call it in messages.
 pub struct Source {
-    pub name: String,
-    pub text: String,
+    name: String,
+    text: String,
 }
 
 impl Source {
-    pub fn read(path: &Path) -> Result<Self, Failure> {
-        let (name, mut text) = (path.display().to_string(), String::new());
-        let read = File::open(path)
-            .and_then(|file| file.take(MAX_SCRIPT_BYTES as u64 + 1).read_to_string(&mut text));
+    pub fn new(name: &str, text: &str) -> Result<Self, Failure> {
         if text.len() > MAX_SCRIPT_BYTES {
             return Err(Failure::Refused(format!("the script {name} is longer than the limit of 1 MiB")));
         }
-        read.map_err(|error| {
-            let advice = if error.kind() == ErrorKind::InvalidData { "; save it as UTF-8" } else { "" };
-            Failure::Refused(format!("cannot read the script {name}: {error}{advice}"))
-        })?;
-        Ok(Self { name, text: text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n") })
+        let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
+        Ok(Self { name: name.to_owned(), text })
     }
 
     /// The message with its place, and under it the line with a mark at the fault.
     fn refuse(&self, error: &SqlError) -> Failure {
         let Position { line, column } = error.at;
-        let skipped = column.saturating_sub(SHOWN_CHARACTERS);
-        let text = self
-            .text
-            .lines()
-            .nth(line - 1)
-            .unwrap_or_default()
-            .chars()
-            .skip(skipped)
-            .take(2 * SHOWN_CHARACTERS);
+        let (skipped, script) = (column.saturating_sub(SHOWN_CHARACTERS), without_secrets(&self.text));
+        let text =
+            script.lines().nth(line - 1).unwrap_or_default().chars().skip(skipped).take(2 * SHOWN_CHARACTERS);
         let text: String =
             text.map(|character| if character.is_control() { ' ' } else { character }).collect();
         let (number, margin) = (line.to_string(), column - skipped);
@@ -61,17 +101,16 @@ impl Source {
         ))
     }
 
-    /// `overrides` are the command line's settings, which beat the script's.
+    /// `overrides` beat the script's settings. Also gives the warnings.
     pub fn plan(
         &self,
-        overrides: &[(String, String)],
+        overrides: &BTreeMap<String, String>,
         connectors: &dyn Connectors,
-    ) -> Result<Submission, Failure> {
+        sandbox: Option<&Sandbox>,
+    ) -> Result<(Plan, Vec<String>), Failure> {
         let script = Script::parse(&self.text).map_err(|error| self.refuse(&error))?;
         let mut settings = Settings::default();
-        for setting in
-            script.settings.iter().filter(|setting| overrides.iter().all(|(key, _)| *key != setting.key))
-        {
+        for setting in script.settings.iter().filter(|setting| !overrides.contains_key(&setting.key)) {
             let place = format!("{}, line {}", self.name, setting.at.line);
             let applied = settings.apply(&setting.key, &setting.value, &place);
             applied.map_err(|message| self.refuse(&SqlError { at: setting.at, message }))?;
@@ -81,26 +120,26 @@ impl Source {
                 .apply(key, value, "--set")
                 .map_err(|message| Failure::Refused(format!("--set: {message}")))?;
         }
-        let pace = settings.pace().map_err(Failure::Refused)?;
-
         let planned = script.plan(&settings.planning, connectors).map_err(|error| self.refuse(&error))?;
-        let job = Job { stages: stages(&planned, pace.is_some()), ..settings.job };
-        let policy: Box<dyn Policy> = match settings.drill_interval {
-            Some(interval) => Box::new(Drill::new(job.clone(), interval, settings.drill_seed)),
-            None if settings.optimizing => Box::new(Rates::new(job.clone())),
-            None => Box::new(Off),
-        };
-        Ok(Submission { topology: planned.topology, job, policy, pace })
+        let planned_from = format!(
+            "{:?} {:?} {}",
+            settings.planning.idle_timeout, settings.planning.other_time_zone, self.text
+        );
+        let digest = format!("{:016x}", Key::new(planned_from.as_bytes()).hash);
+        settings.into_plan(planned, digest, sandbox).map_err(Failure::Refused)
     }
 }
 
-fn stages(planned: &Planned, paced: bool) -> Vec<Stage> {
-    let stages = planned.topology.iter().map(|(id, component)| Stage {
-        name: component.name.clone(),
-        inputs: component.inputs.iter().map(|input| input.from.0).collect(),
-        max_executors: component.max_executors,
-        keyed: component.is_keyed(),
-        backlogged: !paced && planned.backlogged.contains(&id),
-    });
-    stages.collect()
+/// With stars for the value of each `'key' = 'value'` that looks secret, so that every character keeps its place.
+fn without_secrets(script: &str) -> String {
+    let mut parts: Vec<_> = script.split('\'').map(str::to_owned).collect();
+    for at in 2..parts.len() {
+        if parts[at - 1].trim() == "="
+            && SECRET_WORDS.iter().any(|word| parts[at - 2].to_lowercase().contains(word))
+        {
+            parts[at] =
+                parts[at].chars().map(|character| if character == '\n' { character } else { '*' }).collect();
+        }
+    }
+    parts.join("'")
 }

@@ -63,7 +63,7 @@ impl Drop for ProgressLine {
     }
 }
 
-fn status(report: &Report) -> String {
+pub fn status(report: &Report) -> String {
     let executors: usize = report.components.iter().filter(|it| !it.fused).map(|it| it.executors).sum();
     let flow = match &report.watermark_held_by {
         Some(source) if report.rows_per_second == 0.0 => format!("{source} holds the watermark"),

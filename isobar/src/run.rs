@@ -1,76 +1,163 @@
-//! Runs a job in this process, with a nimbus on this thread and a supervisor on another.
+//! `isobar run`: a job in this process, with its master on this thread and its worker on another.
 
 use std::fs::File;
 use std::io::Write;
-use std::path::Path;
+use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use isobar_coordination::{Notice, Notifier};
-use isobar_dataflow::Registry;
-use isobar_nimbus::{Report, Submission};
-use parking_lot::Mutex;
+use clap::{Args, ValueEnum};
+use isobar_connectors::{ResultFormat, ResultStyle};
+use isobar_coordination::Notice;
+use isobar_dataflow::{Error, Registry, Sandbox};
+use isobar_nimbus::Report;
+use isobar_nimbus::local::{LocalJob, Machine, Notify, Persistence};
+use isobar_nimbus::server::{Door, api};
+use isobar_operator_state::Storage;
 
+use crate::access::{Access, listen_address};
 use crate::failure::Failure;
+use crate::job::ScriptArguments;
 use crate::progress::{self, ProgressLine};
+use crate::{machine, signals};
+
+#[derive(Args)]
+pub struct Run {
+    #[command(flatten)]
+    script: ScriptArguments,
+    /// How to print the result of a SELECT
+    #[arg(long, value_enum, default_value_t = Format::Table)]
+    format: Format,
+    /// Print every change to the result, with its kind in a first field, _op
+    #[arg(long)]
+    changelog: bool,
+    /// Write the job's counts, latency and reconfigurations to this file, as JSON
+    #[arg(long, value_name = "FILE")]
+    report: Option<PathBuf>,
+    /// Keep checkpoints in this folder or s3:// URL, and go on from any that are there
+    #[arg(long, value_name = "DIR")]
+    state_dir: Option<String>,
+    /// Start from this savepoint, if --state-dir is empty
+    #[arg(long, value_name = "URL", requires = "state_dir")]
+    from_savepoint: Option<String>,
+    /// Go on even if a changed script has no use for some of the stored state
+    #[arg(long, requires = "state_dir")]
+    drop_state: bool,
+    /// Serve /healthz, /readyz and the job's status here
+    #[arg(long, value_name = "ADDR", value_parser = listen_address)]
+    listen: Option<SocketAddr>,
+    #[command(flatten)]
+    access: Access,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Format {
+    Table,
+    Csv,
+    Jsonl,
+}
+
+impl Run {
+    pub fn execute(self) -> Result<(), Failure> {
+        let real = |path: &PathBuf| path.canonicalize().ok();
+        if self.report.as_ref().and_then(real).is_some_and(|report| real(&self.script.file) == Some(report)) {
+            return Err(Failure::refused("--report names the script itself; name another file"));
+        }
+        let format = match self.format {
+            Format::Table => ResultFormat::Table,
+            Format::Csv => ResultFormat::Csv,
+            Format::Jsonl => ResultFormat::JsonLines,
+        };
+        let (name, plan) =
+            (self.script.job_name(), self.script.plan(ResultStyle { format, changelog: self.changelog })?);
+        if plan.workers > 1 || !plan.pins.is_empty() {
+            tracing::warn!(
+                "`isobar run` is one process, so 'topology.workers' and pins have no effect; use `isobar serve`."
+            );
+        }
+        let bind = |address| Door::bind(address, &self.access.security()?).map_err(Failure::Refused);
+        let door = self.listen.map(bind).transpose()?;
+        let open =
+            |url: &Option<String>| url.as_deref().map(Storage::open).transpose().map_err(Failure::refused);
+        let (savepoint, drop_state) = (open(&self.from_savepoint)?, self.drop_state);
+        let persistence =
+            open(&self.state_dir)?.map(|storage| Persistence { storage, savepoint, drop_state });
+        let report = ReportFile::create(self.report.as_deref())?;
+
+        door.iter().for_each(|door| tracing::info!("Listening on {}://{}", door.scheme(), door.address));
+        let show = door.map(|door| api::serve_one_job(&name, door));
+        let job = LocalJob::new(&name, &plan, persistence)?;
+        run(job, registry(None), report, |report| show.iter().for_each(|show| show(report)))
+    }
+}
+
+/// It is made before the job starts, so that a wrong path is refused then.
+pub struct ReportFile(Option<(PathBuf, File)>);
+
+impl ReportFile {
+    pub fn create(path: Option<&Path>) -> Result<Self, Failure> {
+        let create = |path: &Path| {
+            File::create(path).map(|file| (path.to_owned(), file)).map_err(|error| cannot_write(path, &error))
+        };
+        path.map(create).transpose().map(Self).map_err(Failure::Refused)
+    }
+
+    fn write(self, report: &Report) -> Result<(), Failure> {
+        let Some((path, mut file)) = self.0 else { return Ok(()) };
+        let json = serde_json::to_string_pretty(report).expect("invariant: a report is plain data");
+        writeln!(file, "{json}").map_err(|error| Failure::Job(cannot_write(&path, &error)))
+    }
+}
+
+fn cannot_write(path: &Path, error: &std::io::Error) -> String {
+    format!("cannot write the report {}: {error}", path.display())
+}
 
 /// Every component that comes with isobar.
-pub fn registry() -> Registry {
+pub fn registry(sandbox: Option<Sandbox>) -> Registry {
     let mut registry = Registry::default();
     isobar_relational::register(&mut registry);
-    isobar_connectors::register(&mut registry);
+    isobar_connectors::register(&mut registry, sandbox);
     registry
 }
 
-/// Runs the job for the user: with a progress line, a summary, and a report in the file if one is named.
+/// Runs the job for the user, with a progress line and a summary.
 pub fn run(
-    submission: Submission,
+    job: LocalJob,
     registry: Registry,
-    report_path: Option<&Path>,
-) -> Result<Report, Failure> {
-    let cannot_write = |error| {
-        format!("cannot write the report {}: {error}", report_path.unwrap_or(Path::new("")).display())
-    };
-    let file =
-        report_path.map(File::create).transpose().map_err(|error| Failure::Refused(cannot_write(error)))?;
-
+    file: ReportFile,
+    watch: impl Fn(&Report),
+) -> Result<(), Failure> {
     let mut line = ProgressLine::default();
-    let report = execute(submission, registry, |report| line.show(report))?;
+    let report = execute(job, registry, |report| {
+        line.show(report);
+        watch(report);
+    })?;
     drop(line);
-    if let Some(mut file) = file {
-        let json = serde_json::to_string_pretty(&report).expect("invariant: a report is plain data");
-        writeln!(file, "{json}").map_err(|error| Failure::Job(cannot_write(error)))?;
-    }
-    match &report.error {
-        Some(error) => Err(Failure::Job(error.clone())),
+    file.write(&report)?;
+    match report.error {
+        Some(error) => Err(Failure::Job(error)),
         None => {
             progress::summarise(&report);
-            Ok(report)
+            Ok(())
         }
     }
 }
 
-pub fn execute(
-    submission: Submission,
-    registry: Registry,
-    watch: impl FnMut(&Report),
-) -> Result<Report, Failure> {
-    let (nimbus, supervisor) = isobar_coordination::in_process();
-    stop_on_signal(supervisor.notifier.clone())?;
-    // It is never joined: freeing a large state would only delay the exit.
-    std::thread::Builder::new()
-        .name("supervisor".into())
-        .stack_size(isobar_sql::STACK_BYTES)
-        .spawn(move || isobar_supervisor::supervise(&supervisor, Arc::new(registry)))
-        .map_err(|error| Failure::Job(format!("cannot start the supervisor: {error}")))?;
-    Ok(isobar_nimbus::run(submission, nimbus, watch))
-}
-
-/// Makes Ctrl-C and SIGTERM stop the job that `notifier` belongs to, in place of any earlier one.
-fn stop_on_signal(notifier: Notifier) -> Result<(), Failure> {
-    static CURRENT: Mutex<Option<Notifier>> = Mutex::new(None);
-    if CURRENT.lock().replace(notifier).is_some() {
-        return Ok(());
-    }
-    ctrlc::set_handler(|| CURRENT.lock().iter().for_each(|notifier| notifier.notify(Notice::StopRequested)))
-        .map_err(|error| Failure::Job(format!("cannot listen for Ctrl-C: {error}")))
+pub fn execute(job: LocalJob, registry: Registry, watch: impl FnMut(&Report)) -> Result<Report, Failure> {
+    signals::on_signal(job.interrupter())?;
+    let registry = Arc::new(registry);
+    let start_worker = Box::new(move |key, orders, notify: Notify| {
+        let (registry, notify) = (registry.clone(), Arc::new(notify));
+        let own = notify.clone();
+        // It is never joined: freeing a large state would only delay the exit.
+        let thread = std::thread::Builder::new().name("worker".into()).stack_size(isobar_sql::STACK_BYTES);
+        if let Err(error) = thread
+            .spawn(move || isobar_supervisor::serve_in_process(key, &orders, move |it| own(it), registry))
+        {
+            notify(Notice::Failed(Error::Final(format!("cannot start a thread: {error}"))));
+        }
+    });
+    Ok(job
+        .run(Machine { cores: machine::cores(), memory_bytes: machine::memory_bytes(), start_worker }, watch))
 }

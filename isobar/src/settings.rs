@@ -1,28 +1,41 @@
 //! The keys of `SET` and `--set`, and what each one changes.
 
-use std::num::NonZero;
+use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use isobar_dataflow::units::parse_duration;
-use isobar_dataflow::{Component, Pace, nearest};
-use isobar_optimizer::{Job, Objective, Statistic};
-use isobar_sql::PlanOptions;
+use isobar_dataflow::units::{parse_bytes, parse_duration};
+use isobar_dataflow::{Component, Pace, Sandbox, nearest};
+use isobar_nimbus::server::check_name;
+use isobar_nimbus::{Plan, PolicyChoice};
+use isobar_optimizer::{Job, Objective, Stage, Statistic};
+use isobar_sql::{PlanOptions, Planned};
 
+use crate::machine;
 use crate::trace::Trace;
 
 const MAX_BATCH_ROWS: usize = 1 << 20;
 const MAX_CORES: usize = 1024;
 const MAX_RATE: f64 = 1e12;
+/// A worker that holds no state needs about half of this.
+const MIN_MEMORY_BYTES: u64 = 32 << 20;
+/// A component's name follows.
+const PIN: &str = "topology.pin.";
 
 pub struct Settings {
     /// Without its stages, which come from the plan.
-    pub job: Job,
+    job: Job,
     pub planning: PlanOptions,
-    pub optimizing: bool,
-    pub drill_interval: Option<Duration>,
-    pub drill_seed: u64,
+    optimizing: bool,
+    drill_interval: Option<Duration>,
+    drill_seed: u64,
+    workers: usize,
+    pins: BTreeMap<String, String>,
+    checkpoint_interval: Duration,
+    max_cores: Option<usize>,
+    max_memory: Option<u64>,
+    warnings: Vec<String>,
     rate: Option<f64>,
     trace: Option<PathBuf>,
     trace_peak: Option<f64>,
@@ -35,7 +48,7 @@ impl Default for Settings {
             job: Job {
                 stages: Vec::new(),
                 objective: Objective::default(),
-                cores: machine_cores(),
+                cores: machine::cores(),
                 cooldown: Duration::from_secs(1),
                 initial_executors: None,
                 pinned_batch_rows: None,
@@ -45,6 +58,12 @@ impl Default for Settings {
             optimizing: true,
             drill_interval: None,
             drill_seed: 0,
+            workers: 1,
+            pins: BTreeMap::new(),
+            checkpoint_interval: Duration::from_secs(10),
+            max_cores: None,
+            max_memory: None,
+            warnings: Vec::new(),
             rate: None,
             trace: None,
             trace_peak: None,
@@ -53,14 +72,9 @@ impl Default for Settings {
     }
 }
 
-/// The machine's, or its cgroup's.
-pub fn machine_cores() -> usize {
-    std::thread::available_parallelism().map_or(1, NonZero::get)
-}
-
 type Apply = fn(&mut Settings, &str) -> Result<(), String>;
 
-const KEYS: [(&str, Apply); 18] = [
+const KEYS: [(&str, Apply); 21] = [
     ("slo.latency", |it, value| positive_duration(value).map(|latency| it.job.objective.latency = latency)),
     ("slo.latency.statistic", |it, value| {
         let choices = [("p99", Statistic::P99), ("p50", Statistic::P50), ("mean", Statistic::Mean)];
@@ -69,14 +83,23 @@ const KEYS: [(&str, Apply); 18] = [
     ("slo.throughput", |it, value| positive(value).map(|rate| it.job.objective.throughput = Some(rate))),
     ("optimizer.policy", |it, value| {
         if value.eq_ignore_ascii_case("learned") {
-            tracing::warn!("The 'learned' policy is not supported, so 'rates' sizes the job.");
+            it.warnings.push("The 'learned' policy is not supported, so 'rates' sizes the job.".into());
         }
         choice(value, &[("rates", true), ("off", false), ("learned", true)])
             .map(|optimizing| it.optimizing = optimizing)
     }),
     ("optimizer.cooldown", |it, value| parse_duration(value).map(|cooldown| it.job.cooldown = cooldown)),
     ("resources.max-cores", |it, value| {
-        positive(value).map(|cores| it.job.cores = (cores.ceil() as usize).min(MAX_CORES))
+        positive(value).map(|cores| it.max_cores = Some((cores.ceil() as usize).min(MAX_CORES)))
+    }),
+    ("resources.max-memory", |it, value| {
+        let bytes = Some(parse_bytes(value)?).filter(|bytes| *bytes >= MIN_MEMORY_BYTES);
+        it.max_memory = Some(bytes.ok_or("it must be at least '32 mb'")?);
+        Ok(())
+    }),
+    ("topology.workers", |it, value| count(value, 1..=Plan::MAX_WORKERS).map(|count| it.workers = count)),
+    ("execution.checkpointing.interval", |it, value| {
+        positive_duration(value).map(|interval| it.checkpoint_interval = interval)
     }),
     ("parallelism.default", |it, value| {
         count(value, 1..=Component::MAX_EXECUTORS).map(|count| it.job.initial_executors = Some(count))
@@ -111,16 +134,9 @@ const KEYS: [(&str, Apply); 18] = [
     }),
 ];
 
-/// Keys for checkpoints, clusters and learning, none of which a run in one process has.
-const UNSUPPORTED_KEYS: [&str; 7] = [
-    "execution.checkpointing.interval",
-    "optimizer.candidates",
-    "optimizer.classifier",
-    "optimizer.cpu-weight",
-    "optimizer.samples",
-    "resources.max-memory",
-    "topology.workers",
-];
+/// The keys of the 'learned' policy.
+const UNSUPPORTED_KEYS: [&str; 4] =
+    ["optimizer.candidates", "optimizer.classifier", "optimizer.cpu-weight", "optimizer.samples"];
 
 impl Settings {
     /// An unknown key is only a warning, since a Flink script has many that mean nothing here.
@@ -128,21 +144,73 @@ impl Settings {
         if let Some((_, apply)) = KEYS.iter().find(|(known, _)| *known == key) {
             return apply(self, value.trim()).map_err(|why| format!("'{key}' is wrong: {why}"));
         }
-        if UNSUPPORTED_KEYS.contains(&key) {
-            tracing::warn!("{place}: the setting '{key}' is not supported, and has no effect.");
-            return Ok(());
+        if let Some(component) = key.strip_prefix(PIN) {
+            self.pins.insert(component.to_owned(), value.trim().to_owned());
+            return check_name(value.trim())
+                .map_err(|why| format!("'{key}' must name a supervisor, and {why}"));
         }
         let (nearest, _) = nearest(key, KEYS.iter().map(|(known, _)| *known)).unwrap_or_default();
-        tracing::warn!(
-            "{place}: the setting '{key}' is unknown and has no effect; the nearest is '{nearest}'."
-        );
+        self.warnings.push(match UNSUPPORTED_KEYS.contains(&key) {
+            true => format!("{place}: the setting '{key}' is not supported, and has no effect."),
+            false => format!(
+                "{place}: the setting '{key}' is unknown and has no effect; the nearest is '{nearest}'."
+            ),
+        });
         Ok(())
     }
 
-    pub fn pace(&self) -> Result<Option<Pace>, String> {
+    /// Also gives the warnings.
+    pub fn into_plan(
+        self,
+        Planned { topology, backlogged }: Planned,
+        digest: String,
+        sandbox: Option<&Sandbox>,
+    ) -> Result<(Plan, Vec<String>), String> {
+        let pace = self.pace(sandbox)?;
+        let stages = topology.iter().map(|(id, component)| Stage {
+            name: component.name.clone(),
+            inputs: component.inputs.iter().map(|input| input.from.0).collect(),
+            max_executors: component.max_executors,
+            pinned: None,
+            keyed: component.is_keyed(),
+            backlogged: pace.is_none() && backlogged.contains(&id),
+        });
+        let job =
+            Job { stages: stages.collect(), cores: self.max_cores.unwrap_or(self.job.cores), ..self.job };
+        let names: Vec<_> = job.stages.iter().map(|stage| stage.name.as_str()).collect();
+        if let Some(unknown) = self.pins.keys().find(|pinned| !names.contains(&pinned.as_str())) {
+            return Err(format!("'{PIN}{unknown}' names no component; the job has {}", names.join(", ")));
+        }
+        let policy = match self.drill_interval {
+            Some(interval) => PolicyChoice::Drill { interval, seed: self.drill_seed },
+            None if self.optimizing => PolicyChoice::Rates,
+            None => PolicyChoice::Off,
+        };
+        let Self { workers, pins, checkpoint_interval, max_cores, max_memory, warnings, .. } = self;
+        Ok((
+            Plan {
+                topology,
+                digest,
+                job,
+                policy,
+                pace,
+                workers,
+                pins,
+                checkpoint_interval,
+                max_cores,
+                max_memory,
+            },
+            warnings,
+        ))
+    }
+
+    fn pace(&self, sandbox: Option<&Sandbox>) -> Result<Option<Pace>, String> {
         match (&self.trace, self.rate) {
             (Some(_), Some(_)) => Err("'source.rate' and 'source.rate-trace' are both set; keep one".into()),
-            (Some(path), None) => Trace::read(path)?.pace(self.trace_peak, self.trace_speed).map(Some),
+            (Some(path), None) => {
+                sandbox.map_or(Ok(()), |sandbox| sandbox.admit(path))?;
+                Trace::read(path)?.pace(self.trace_peak, self.trace_speed).map(Some)
+            }
             (None, rate) => Ok(rate.map(Pace::steady)),
         }
     }

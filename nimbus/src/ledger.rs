@@ -3,81 +3,152 @@
 use std::time::Duration;
 
 use isobar_coordination::{Counters, Latencies, Measurement, TaskMeasurement};
-use isobar_dataflow::{Moment, Role, Topology};
+use isobar_dataflow::{ComponentId, Moment, Role, Topology};
+use isobar_operator_state::StateSize;
 use isobar_optimizer::Sizing;
-use isobar_protocol::Status;
+use isobar_protocol::{Status, Tally};
 
-use crate::report::milliseconds;
-use crate::{ComponentReport, ExecutorReport, LatencyReport, Report};
+use crate::attempt::Attempt;
+use crate::report::{
+    ComponentReport, ExecutorReport, LatencyReport, ReconfigurationReport, WorkerReport, milliseconds,
+};
+use crate::rounds::Round;
+use crate::snapshot::Snapshot;
+use crate::{Report, placement};
+
+/// A report keeps this many of the latest reconfigurations.
+const MAX_RECONFIGURATIONS: usize = 10_000;
 
 pub struct Ledger {
     pub report: Report,
+    /// Whether row counts are those in the job's state, in which no replayed row counts twice.
+    cumulative: bool,
     totals: Vec<Counters>,
     latencies: Latencies,
     last_measured: Moment,
 }
 
 impl Ledger {
-    pub fn new(topology: &Topology) -> Self {
-        Self {
-            report: Report { version: Report::VERSION, ..Report::default() },
-            totals: vec![Counters::default(); topology.components.len()],
-            latencies: Latencies::default(),
-            last_measured: Moment::default(),
+    pub fn new(name: &str, topology: &Topology, cumulative: bool) -> Self {
+        let (totals, latencies, last_measured) = Default::default();
+        let mut ledger = Self { report: Report::new(name), cumulative, totals, latencies, last_measured };
+        ledger.fit(topology);
+        ledger
+    }
+
+    /// Starts the components' accounts afresh, if they are not those of this topology.
+    pub fn fit(&mut self, topology: &Topology) {
+        let names = topology.components.iter().map(|component| &component.name);
+        if !names.clone().eq(self.report.components.iter().map(|component| &component.id)) {
+            self.totals = vec![Counters::default(); topology.components.len()];
+            self.report.components =
+                names.map(|id| ComponentReport { id: id.clone(), ..Default::default() }).collect();
         }
     }
 
-    pub fn state_keys(&self) -> u64 {
-        self.report.components.iter().flat_map(|component| &component.tasks).map(|task| task.state_keys).sum()
+    /// Shows an attempt that has not been measured yet.
+    pub fn begin(&mut self, attempt: &Attempt, job: &Snapshot, now: Duration) {
+        self.last_measured = Moment(now.saturating_sub(attempt.standing.origin));
+        if self.cumulative {
+            self.totals
+                .iter_mut()
+                .zip(&job.components)
+                .for_each(|(totals, state)| totals.rows = state.standpoint.tally);
+        }
+        self.report.components.iter_mut().for_each(|it| it.pinned_to = job.plan.pins.get(&it.id).cloned());
+        self.show_totals(&job.plan.topology, &placement::sizing(&attempt.standing.configuration));
+        self.list_workers(attempt);
+    }
+
+    pub fn state(&self, component: ComponentId) -> StateSize {
+        let tasks = self.report.components[component.0].tasks.iter();
+        tasks.map(|task| StateSize { keys: task.state_keys, bytes: task.state_bytes }).sum()
+    }
+
+    pub fn rows_out(&self) -> Vec<u64> {
+        self.totals.iter().map(|totals| totals.rows.rows_out).collect()
+    }
+
+    pub fn add_reconfiguration(&mut self, record: ReconfigurationReport) {
+        let records = &mut self.report.reconfigurations;
+        records.push(record.into());
+        records.drain(..records.len().saturating_sub(MAX_RECONFIGURATIONS));
+    }
+
+    pub fn list_workers(&mut self, attempt: &Attempt) {
+        let workers = attempt.crew.members.iter().map(|(id, member)| WorkerReport {
+            id: id.to_string(),
+            supervisor: member.seat.supervisor.clone(),
+            rss_bytes: member.usage.rss_bytes,
+        });
+        self.report.workers = workers.collect();
     }
 
     /// Returns the length of the interval that was measured.
-    pub fn record(&mut self, measurement: &Measurement, topology: &Topology, sizing: &Sizing) -> Duration {
-        let interval = measurement.at - std::mem::replace(&mut self.last_measured, measurement.at);
-        let report = &mut self.report;
-        let rows_before = report.rows_in;
-        for TaskMeasurement { task, counters, .. } in &measurement.tasks {
-            self.totals[task.component.0] += *counters;
-            report.rows_in += if topology[task.component].is_spout() { counters.rows_in } else { 0 };
-            report.rows_out += counters.written_rows;
-            report.late_rows += counters.late_rows;
-            report.bad_rows += counters.bad_rows;
-        }
+    pub fn record(
+        &mut self,
+        round: &Round,
+        attempt: &Attempt,
+        topology: &Topology,
+        sizing: &Sizing,
+    ) -> Duration {
+        let measurement = &round.sum;
+        let interval = measurement.at - self.last_measured;
+        self.last_measured = self.last_measured.max(measurement.at);
         let per_second = |amount: f64| amount / interval.as_secs_f64().max(1e-6);
-        report.rows_per_second = per_second((report.rows_in - rows_before) as f64);
-        report.elapsed_seconds = report.elapsed_seconds.max(measurement.at.0.as_secs_f64());
-        report.cpu_seconds = measurement.cpu.as_secs_f64();
-        report.peak_rss_bytes = measurement.peak_rss_bytes;
-        self.latencies.merge(&measurement.latencies);
-        report.latency_ms = summarise(&self.latencies).unwrap_or_default();
-        report.recent_latency_ms = summarise(&measurement.latencies).unwrap_or(report.recent_latency_ms);
-        report.watermark_held_by = watermark_holder(measurement, topology);
-
-        let executor = |TaskMeasurement { counters, gauges, .. }: &TaskMeasurement| ExecutorReport {
-            rows_in_per_second: per_second(counters.rows_in as f64),
-            rows_out_per_second: per_second(counters.rows_out as f64),
+        let executor = |TaskMeasurement { task, counters, gauges, .. }: &TaskMeasurement| ExecutorReport {
+            worker: attempt.standing.ownerships[task.component.0]
+                .worker_of(task.index)
+                .map(|it| it.to_string()),
+            rows_in_per_second: per_second(counters.rows.rows_in as f64),
+            rows_out_per_second: per_second(counters.rows.rows_out as f64),
             busy: per_second(counters.busy.as_secs_f64()),
             queued_rows: gauges.queued_rows,
             state_keys: gauges.state.keys,
             state_bytes: gauges.state.bytes,
         };
-        let components = topology.iter().zip(&self.totals).map(|((id, component), totals)| {
-            let executors = sizing.executors[id.0];
-            let current = |it: &&TaskMeasurement| it.task.component == id && !it.retired;
-            ComponentReport {
-                id: component.name.clone(),
-                executors,
-                fused: sizing.fused[id.0],
-                rows_in: totals.rows_in,
-                rows_out: totals.rows_out,
-                busy_seconds: totals.busy.as_secs_f64(),
-                cpu_seconds: totals.cpu.as_secs_f64(),
-                backpressured_seconds: totals.backpressured.as_secs_f64(),
-                tasks: measurement.tasks.iter().filter(current).map(executor).collect(),
+        let (report, mut rows_read) = (&mut self.report, 0);
+        for ((id, component), totals) in topology.iter().zip(&mut self.totals) {
+            let (tasks, mut tally) =
+                (measurement.tasks.iter().filter(|it| it.task.component == id), Tally::default());
+            for TaskMeasurement { counters, gauges, .. } in tasks.clone() {
+                *totals += *counters;
+                tally += gauges.tally;
+                rows_read += if component.is_spout() { counters.rows.rows_in } else { 0 };
             }
-        });
-        report.components = components.collect();
+            if self.cumulative && !round.disturbed {
+                totals.rows = tally;
+            }
+            report.components[id.0].tasks = tasks.filter(|it| !it.retired).map(executor).collect();
+        }
+        report.rows_per_second = per_second(rows_read as f64);
+        report.elapsed_seconds = self.last_measured.0.as_secs_f64();
+        report.cpu_seconds += measurement.usage.cpu.as_secs_f64();
+        report.peak_rss_bytes = report.peak_rss_bytes.max(measurement.usage.peak_rss_bytes);
+        self.latencies.merge(&measurement.latencies);
+        report.latency_ms = summarise(&self.latencies).unwrap_or_default();
+        report.recent_latency_ms = summarise(&measurement.latencies).unwrap_or(report.recent_latency_ms);
+        report.watermark_held_by = watermark_holder(measurement, topology);
+        self.show_totals(topology, sizing);
+        self.list_workers(attempt);
         interval
+    }
+
+    fn show_totals(&mut self, topology: &Topology, sizing: &Sizing) {
+        let (report, mut all) = (&mut self.report, Tally::default());
+        for (((id, component), totals), shown) in
+            topology.iter().zip(&self.totals).zip(&mut report.components)
+        {
+            all +=
+                Tally { rows_in: if component.is_spout() { totals.rows.rows_in } else { 0 }, ..totals.rows };
+            (shown.executors, shown.fused) = (sizing.executors[id.0], sizing.fused[id.0]);
+            (shown.rows_in, shown.rows_out) = (totals.rows.rows_in, totals.rows.rows_out);
+            shown.busy_seconds = totals.busy.as_secs_f64();
+            shown.cpu_seconds = totals.cpu.as_secs_f64();
+            shown.backpressured_seconds = totals.backpressured.as_secs_f64();
+        }
+        (report.rows_in, report.rows_out) = (all.rows_in, all.written_rows);
+        (report.late_rows, report.bad_rows) = (all.late_rows, all.bad_rows);
     }
 }
 
@@ -90,9 +161,10 @@ fn summarise(latencies: &Latencies) -> Option<LatencyReport> {
 }
 
 fn watermark_holder(measurement: &Measurement, topology: &Topology) -> Option<String> {
-    let holding = measurement.tasks.iter().filter(|TaskMeasurement { task, gauges, .. }| {
+    let holding = measurement.tasks.iter().filter(|TaskMeasurement { task, gauges, retired, .. }| {
         matches!(topology[task.component].role, Role::Spout { event_time: Some(_) })
             && matches!(gauges.progress.status, Status::Active | Status::Halted)
+            && !retired
     });
     holding.min_by_key(|it| it.gauges.progress.watermark).map(|it| topology[it.task.component].name.clone())
 }

@@ -1,16 +1,35 @@
-//! The master of a job: places it, measures it, and carries out what its policy decides.
+//! Takes jobs, places them, keeps them running, and carries out what their policies decide.
 //!
-//! `master` is the event loop. It keeps measurements in the `ledger`, hands them to the policy through
-//! `sampling`, and runs each decision as a `reconfiguration`. A [`Report`] is what users see of it all.
+//! Each job has a `master`, a state machine that knows the world only as a `cluster`. It makes one
+//! `attempt` after another to run the job's [`Plan`], each from the last of its `checkpoints` and with a
+//! new `crew` of workers. An attempt takes `rounds` of measurements, adds them to the `ledger`, and
+//! runs each decision as a `reconfiguration`. A [`Report`] is what users see of it all.
+//!
+//! A `driver` gives a master a thread and a clock: one job's under [`local`], and many under [`server`].
 
+mod attempt;
+mod checkpoints;
+mod cluster;
+mod crew;
+mod driver;
 mod ledger;
+pub mod local;
 mod master;
 mod placement;
+mod plan;
 mod reconfiguration;
+mod refusal;
 mod report;
+mod rounds;
 mod sampling;
+pub mod server;
+#[cfg(test)]
+mod simulation;
+mod snapshot;
+mod steering;
+mod troubles;
 
-pub use master::{Submission, run};
-pub use report::{
-    ComponentReport, ExecutorReport, JobState, LatencyReport, ReconfigurationReport, Report, Shape,
-};
+pub use plan::{Plan, PolicyChoice};
+pub use refusal::Refusal;
+pub use report::{JobState, Report};
+pub use snapshot::StateChanges;

@@ -1,195 +1,262 @@
-//! Nimbus's event loop for one job, from its start to its report.
+//! One job from its start to its end, through every failure. It has no thread, clock or socket.
 
-use std::collections::BTreeSet;
-use std::time::{Duration, Instant};
+mod errands;
+mod recovery;
 
-use isobar_coordination::{Assignment, Measurement, NimbusEnd, Notice, Order};
-use isobar_dataflow::{Error, Pace, Topology};
-use isobar_optimizer::{Decision, Job, Policy, Sizing};
-use isobar_protocol::{Ownership, TaskId};
+use std::time::Duration;
 
+use isobar_coordination::Notice;
+use isobar_dataflow::{Error, Result};
+use isobar_operator_state::Storage;
+use isobar_protocol::WorkerId;
+
+use crate::attempt::{Attempt, Milestone};
+use crate::checkpoints::Checkpoints;
+use crate::cluster::{Cluster, Level, Survivor};
 use crate::ledger::Ledger;
-use crate::reconfiguration::Reconfiguration;
-use crate::{JobState, ReconfigurationReport, Report, Shape, placement, sampling};
+use crate::snapshot::Snapshot;
+use crate::steering::{Helm, Steering};
+use crate::troubles::Troubles;
+use crate::{JobState, Refusal, Report, placement};
+use errands::Errand;
+pub use errands::Request;
+use recovery::Change;
 
-/// How long a stopping job may take to pass on the rows that it has read.
-const DRAIN_LIMIT: Duration = Duration::from_secs(3);
-/// A report keeps this many of the latest reconfigurations.
-const MAX_RECONFIGURATIONS: usize = 10_000;
+/// How long the last measurement may take, and how long the rows of a job that is stopped by hand may drain.
+const PATIENCE: Duration = Duration::from_secs(3);
+/// A job that has recovered or changed takes its first checkpoint this soon, which shows that it works.
+const PROBATION: Duration = Duration::from_secs(1);
 
-pub struct Submission {
-    pub topology: Topology,
-    /// The topology as the optimizer sees it, with the objective and the limits.
-    pub job: Job,
-    pub policy: Box<dyn Policy>,
-    pub pace: Option<Pace>,
+pub struct Setup {
+    pub name: String,
+    pub checkpoints: Checkpoints,
+    /// Without this, checkpoints only commit output, and hold no keyed state.
+    pub keeps_state: bool,
+    /// Where savepoints go. A job that has such a place is a server's: it is started again when it
+    /// fails, and it reports its counts since its very first start.
+    pub savepoints: Option<Storage>,
+    pub survivors: Vec<Survivor>,
 }
 
-/// Runs a job on the supervisor at the other end of `link`, showing `watch` each fresh report.
-pub fn run(submission: Submission, link: NimbusEnd, mut watch: impl FnMut(&Report)) -> Report {
-    let mut master = Master::start(submission, link);
-    let mut next_measurement = Instant::now() + master.policy.interval();
-    while master.ledger.report.state == JobState::Running {
-        let now = Instant::now();
-        if now >= next_measurement {
-            master.link.order(Order::Measure);
-            master.measurements_awaited += 1;
-            next_measurement = now + master.policy.interval();
-        }
-        let wake = master.stop_by.map_or(next_measurement, |stop_by| stop_by.min(next_measurement));
-        if let Some(notice) = master.link.receive(wake.saturating_duration_since(now)) {
-            let measured = matches!(notice, Notice::Measured(_));
-            master.hear(notice);
-            if measured {
-                watch(&master.ledger.report);
-            }
-        }
-        master.end_if_over();
-    }
-    master.close()
-}
-
-struct Master {
-    topology: Topology,
-    job: Job,
-    policy: Box<dyn Policy>,
-    link: NimbusEnd,
-    sizing: Sizing,
-    ownerships: Vec<Ownership>,
-    reconfiguration: Option<Reconfiguration>,
-    finished: BTreeSet<TaskId>,
-    measurements_awaited: usize,
-    /// Set once the user has asked for a stop.
-    stop_by: Option<Instant>,
+pub struct Master {
+    setup: Setup,
+    /// The last checkpoint, with the plan and sizing as they are now.
+    job: Snapshot,
     ledger: Ledger,
+    running: Option<(Attempt, Steering)>,
+    next_start: Duration,
+    next_checkpoint: Duration,
+    /// When the job's clock read zero.
+    origin: Option<Duration>,
+    troubles: Troubles,
+    change: Option<Change>,
+    errand: Option<Errand>,
+    answer: Option<std::result::Result<(), Refusal>>,
+    ending: Option<Ending>,
+    has_news: bool,
+}
+
+struct Ending {
+    state: JobState,
+    by: Duration,
+    measured: bool,
 }
 
 impl Master {
-    fn start(Submission { topology, job, policy, pace }: Submission, link: NimbusEnd) -> Self {
-        let sizing = Sizing::initial(&job);
-        let ownerships = placement::ownerships(&topology, &sizing);
-        link.order(Order::Start(Box::new(Assignment {
-            topology: topology.clone(),
-            configuration: placement::configuration(&sizing),
-            ownerships: ownerships.clone(),
-            pace,
-            threads: job.cores,
-        })));
-        let (ledger, finished) = (Ledger::new(&topology), BTreeSet::new());
-        let (reconfiguration, stop_by, measurements_awaited) = (None, None, 0);
+    pub fn new(setup: Setup, job: Snapshot) -> Self {
+        let ledger = Ledger::new(&setup.name, &job.plan.topology, setup.savepoints.is_some());
+        let (next_start, next_checkpoint, origin, troubles, has_news) = Default::default();
+        let (running, change, errand, answer, ending) = Default::default();
         Self {
-            topology,
+            setup,
             job,
-            policy,
-            link,
-            sizing,
-            ownerships,
-            reconfiguration,
-            finished,
-            measurements_awaited,
-            stop_by,
             ledger,
+            running,
+            next_start,
+            next_checkpoint,
+            origin,
+            troubles,
+            change,
+            errand,
+            answer,
+            ending,
+            has_news,
         }
     }
 
-    fn hear(&mut self, notice: Notice) {
+    pub fn report(&self) -> &Report {
+        &self.ledger.report
+    }
+
+    /// Whether the report has changed since this was last asked.
+    pub fn take_news(&mut self) -> bool {
+        std::mem::take(&mut self.has_news)
+    }
+
+    /// Does what is due. Returns the time by which to call it again, or `None` once the job is over.
+    pub fn advance(&mut self, cluster: &mut dyn Cluster) -> Option<Duration> {
+        if self.running.is_none() && self.ending.is_none() && cluster.now() >= self.next_start {
+            self.start(cluster).unwrap_or_else(|error| self.fail(error, cluster));
+        }
+        let now = cluster.now();
+        if self.errand.as_ref().is_some_and(|errand| errand.is_overdue(now))
+            && self.running.as_ref().is_some_and(|(it, _)| !it.is_drained())
+        {
+            self.end(JobState::Stopped, cluster);
+        }
+        if self.ending.is_some() {
+            return self.close(cluster);
+        }
+        let Some((attempt, steering)) = &mut self.running else { return Some(self.next_start) };
+        if !attempt.has_begun() {
+            return Some(now + PATIENCE);
+        }
+        let helm = &mut Helm { attempt, job: &mut self.job, ledger: &mut self.ledger, cluster };
+        let stopping = self.errand.as_ref().is_some_and(Errand::stops);
+        if helm.attempt.is_idle() && stopping && !helm.attempt.halted {
+            steering.end(helm.ledger);
+            helm.attempt.halt(helm.cluster);
+        }
+        let due = now >= self.next_checkpoint || helm.attempt.needs_full_checkpoint;
+        if helm.attempt.is_idle() && !helm.attempt.halted && !due {
+            steering.steer(helm);
+        }
+        if helm.attempt.is_idle() {
+            let last = helm.attempt.is_drained() && !steering.is_moving();
+            let settled = !steering.is_moving() && !helm.attempt.crew.has_leavers();
+            let wanted = self.errand.as_mut().and_then(|errand| errand.wants_checkpoint(settled));
+            if last || due || wanted.is_some() {
+                let closing = last || wanted == Some(true);
+                helm.attempt.is_last_checkpoint = last;
+                helm.attempt.begin_checkpoint(
+                    self.setup.checkpoints.last_number() + 1,
+                    closing,
+                    helm.job,
+                    helm.cluster,
+                );
+            }
+        }
+        let wake = steering.measure(false, helm);
+        Some(if helm.attempt.is_idle() { wake.min(self.next_checkpoint) } else { wake })
+    }
+
+    pub fn hear(&mut self, worker: WorkerId, notice: Notice, cluster: &mut dyn Cluster) {
+        let Some((attempt, steering)) = &mut self.running else { return };
         match notice {
             Notice::Measured(measurement) => {
-                self.measurements_awaited -= 1;
-                self.consult_policy(&measurement);
+                let free = self.errand.is_none() && self.ending.is_none();
+                let helm = &mut Helm { attempt, job: &mut self.job, ledger: &mut self.ledger, cluster };
+                self.has_news |= steering.on_measured(worker, *measurement, free, helm);
             }
-            Notice::Step(task, report) => {
-                if let Some(reconfiguration) = &mut self.reconfiguration {
-                    let orders =
-                        reconfiguration.on_report(task, report, &self.topology, &mut self.ownerships);
-                    self.carry_out(orders);
+            _ if self.ending.is_some() => {}
+            notice => {
+                let heard = attempt.hear(worker, notice, &self.job, cluster);
+                let reached =
+                    heard.and_then(|milestone| milestone.map_or(Ok(()), |it| self.reach(it, cluster)));
+                reached.unwrap_or_else(|error| self.fail(error, cluster));
+            }
+        }
+    }
+
+    fn reach(&mut self, milestone: Milestone, cluster: &mut dyn Cluster) -> Result<()> {
+        let Some((attempt, steering)) = &mut self.running else { return Ok(()) };
+        let (now, interval) = (cluster.now(), self.job.plan.checkpoint_interval);
+        match milestone {
+            Milestone::Started | Milestone::Adopted => {
+                *steering = Steering::new(&self.job.plan, now);
+                if attempt.needs_full_checkpoint {
+                    cluster.say(Level::Info, "Took over the running workers.");
+                    steering.misplaced = is_half_moved(attempt, &self.job)
+                        .then(|| "the last leader had not finished a move".into());
+                }
+                self.origin = Some(attempt.standing.origin);
+                self.job.sizing = Some(placement::sizing(&attempt.standing.configuration));
+                let on_trial = self.job.rollback.is_some() || self.ledger.report.restarts > 0;
+                self.next_checkpoint = now + if on_trial { interval.min(PROBATION) } else { interval };
+                self.ledger.begin(attempt, &self.job, now);
+                self.set_state(JobState::Running, None);
+                self.on_started();
+            }
+            Milestone::Stepped(step, outcome) => steering.on_step(&step, outcome, &self.job),
+            Milestone::Saved(barrier, components) => {
+                let saved =
+                    Snapshot { taken: barrier.checkpoint, components, rollback: None, ..self.job.clone() };
+                if !self.setup.checkpoints.complete(&saved, cluster.nonce())? {
+                    let fenced = format!(
+                        "a newer copy of the job has taken over {}",
+                        self.setup.checkpoints.storage.url()
+                    );
+                    return Err(if self.is_supervised() {
+                        Error::Unavailable(fenced)
+                    } else {
+                        Error::Final(fenced)
+                    });
+                }
+                self.job = saved;
+                attempt.commit(barrier, cluster);
+            }
+            Milestone::Committed(barrier) => {
+                self.next_checkpoint = now + interval;
+                self.troubles.on_checkpoint();
+                self.ledger.report.last_checkpoint = self.setup.keeps_state.then_some(barrier.checkpoint);
+                self.has_news = true;
+                let (last, halted) = (attempt.is_last_checkpoint, attempt.halted);
+                self.on_committed(last, cluster);
+                // An errand may have let the workers go, for others to start.
+                if last && self.running.is_some() {
+                    let finished = !halted || self.job.has_read_everything();
+                    self.end(if finished { JobState::Finished } else { JobState::Stopped }, cluster);
                 }
             }
-            Notice::Finished(task) => drop(self.finished.insert(task)),
-            Notice::Failed(Error::OutputClosed) => self.ledger.report.state = JobState::Stopped,
-            Notice::Failed(Error::Failed(message)) => {
-                self.ledger.report.state = JobState::Failed;
-                self.ledger.report.error = Some(message);
+        }
+        Ok(())
+    }
+
+    fn is_supervised(&self) -> bool {
+        self.setup.savepoints.is_some()
+    }
+
+    fn set_state(&mut self, state: JobState, error: Option<String>) {
+        (self.ledger.report.state, self.ledger.report.error, self.has_news) = (state, error, true);
+    }
+
+    fn end(&mut self, state: JobState, cluster: &dyn Cluster) {
+        self.ending.get_or_insert(Ending { state, by: cluster.now() + PATIENCE, measured: false });
+    }
+
+    /// Takes a last measurement, and then lets the workers go.
+    fn close(&mut self, cluster: &mut dyn Cluster) -> Option<Duration> {
+        let ending = self.ending.as_mut()?;
+        if let Some((attempt, steering)) = self.running.as_mut().filter(|(attempt, _)| attempt.has_begun()) {
+            steering.end(&mut self.ledger);
+            if !steering.is_measuring() && !std::mem::replace(&mut ending.measured, true) {
+                steering.measure(
+                    true,
+                    &mut Helm { attempt, job: &mut self.job, ledger: &mut self.ledger, cluster },
+                );
             }
-            // A second request does not wait for the drain.
-            Notice::StopRequested if self.stop_by.is_some() => self.ledger.report.state = JobState::Stopped,
-            Notice::StopRequested => {
-                self.link.order(Order::Halt);
-                self.stop_by = Some(Instant::now() + DRAIN_LIMIT);
-            }
-        }
-    }
-
-    fn consult_policy(&mut self, measurement: &Measurement) {
-        let interval = self.ledger.record(measurement, &self.topology, &self.sizing);
-        if self.reconfiguration.is_some() || self.stop_by.is_some() {
-            return;
-        }
-        let statistic = self.job.objective.statistic;
-        let sample = sampling::sample(measurement, interval, &self.topology, &self.sizing, statistic);
-        match self.policy.decide(&sample, &self.sizing) {
-            Some(Decision::Move { to, because }) => self.reconfigure(to, &because, sample.at),
-            Some(Decision::Warn(sentence)) => tracing::warn!("{sentence}"),
-            None => {}
-        }
-    }
-
-    fn reconfigure(&mut self, to: Sizing, because: &str, at: Duration) {
-        let mut reason = format!("{}, because {because}.", self.sizing.describe_change(&to, &self.job));
-        reason[..1].make_ascii_uppercase();
-        tracing::info!("[{:6.1} s] {reason}", at.as_secs_f64());
-        let record = ReconfigurationReport {
-            at_s: at.as_secs_f64(),
-            from: Shape::new(&self.topology, &self.sizing),
-            to: Shape::new(&self.topology, &to),
-            reason,
-            moved_key_groups: 0,
-            moved_bytes: 0,
-            state_keys: self.ledger.state_keys(),
-            pause_ms: 0.0,
-        };
-        let (reconfiguration, orders) = Reconfiguration::begin(record, &to, &self.topology, &self.ownerships);
-        (self.reconfiguration, self.sizing) = (Some(reconfiguration), to);
-        self.carry_out(orders);
-    }
-
-    fn carry_out(&mut self, orders: Vec<Order>) {
-        for order in orders {
-            if let Order::End(step) = &order {
-                self.finished.retain(|task| task.component != step.component || !step.retires(task.index));
-            }
-            self.link.order(order);
-        }
-        if let Some(over) = self.reconfiguration.take_if(|reconfiguration| reconfiguration.is_over()) {
-            let records = &mut self.ledger.report.reconfigurations;
-            records.push(over.record);
-            records.drain(..records.len().saturating_sub(MAX_RECONFIGURATIONS));
-        }
-    }
-
-    fn end_if_over(&mut self) {
-        let tasks: usize = self.ownerships.iter().map(Ownership::tasks).sum();
-        let drained = self.reconfiguration.is_none() && self.finished.len() == tasks;
-        let state = &mut self.ledger.report.state;
-        match self.stop_by {
-            _ if *state != JobState::Running => {}
-            Some(stop_by) if drained || Instant::now() >= stop_by => *state = JobState::Stopped,
-            None if drained => *state = JobState::Finished,
-            _ => {}
-        }
-    }
-
-    /// Takes the last measurement. Dropping the link then ends the worker.
-    fn close(mut self) -> Report {
-        self.link.order(Order::Measure);
-        let give_up = Instant::now() + DRAIN_LIMIT;
-        let mut awaited = self.measurements_awaited + 1;
-        while awaited > 0 && Instant::now() < give_up {
-            if let Some(Notice::Measured(measurement)) = self.link.receive(DRAIN_LIMIT) {
-                self.ledger.record(&measurement, &self.topology, &self.sizing);
-                awaited -= 1;
+            if steering.is_measuring() && cluster.now() < ending.by {
+                return Some(ending.by);
             }
         }
-        self.ledger.report
+        let (state, error) = (ending.state, self.ledger.report.error.take());
+        self.abandon(cluster);
+        self.set_state(state, error.filter(|_| state == JobState::Failed));
+        self.on_ended();
+        None
     }
+}
+
+fn is_half_moved(Attempt { standing, crew, .. }: &Attempt, job: &Snapshot) -> bool {
+    let mut components =
+        job.plan.topology.components.iter().zip(&standing.configuration.placements).zip(&standing.ownerships);
+    let uneven = components.any(|((component, placement), ownership)| {
+        let wanted = if component.is_spout() { 1 } else { placement.executors };
+        ownership.tasks().len() != wanted
+            || ownership.reseated(&Vec::from_iter(ownership.workers())) != *ownership
+    });
+    uneven
+        || crew
+            .working()
+            .any(|worker| standing.ownerships.iter().all(|it| it.workers().all(|used| used != worker)))
 }

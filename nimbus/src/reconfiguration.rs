@@ -1,76 +1,43 @@
-//! One decision being carried out: a step for each bolt that changes, one after another.
+//! One decision being carried out: a series of steps, each of which moves little state between workers.
 
-use std::collections::VecDeque;
+use isobar_dataflow::{ComponentId, Topology};
+use isobar_operator_state::KeyGroup;
+use isobar_protocol::{Outcome, Ownership, Step};
 
-use isobar_coordination::Order;
-use isobar_dataflow::Topology;
-use isobar_optimizer::Sizing;
-use isobar_protocol::{Coordinator, Next, Ownership, Report, Step, TaskId};
+use crate::report::{ReconfigurationReport, milliseconds};
 
-use crate::report::milliseconds;
-use crate::{ReconfigurationReport, placement};
+/// What changes while this much is copied ahead is little, and only that is sent while rows wait.
+const STEP_BYTES: u64 = 16 << 20;
 
 pub struct Reconfiguration {
     pub record: ReconfigurationReport,
-    steps: VecDeque<Step>,
-    current: Option<Coordinator>,
+    pub target: Vec<Ownership>,
 }
 
 impl Reconfiguration {
-    /// Returns the orders that begin it.
-    pub fn begin(
-        record: ReconfigurationReport,
-        to: &Sizing,
+    /// `bytes` gives the size of a component's state.
+    pub fn next_step(
+        &self,
         topology: &Topology,
-        ownerships: &[Ownership],
-    ) -> (Self, Vec<Order>) {
-        let changing = topology.iter().zip(ownerships).zip(placement::task_counts(topology, to));
-        let steps = changing.filter(|((_, before), tasks)| before.tasks() != *tasks).map(
-            |(((component, _), before), tasks)| Step {
-                component,
-                before: before.clone(),
-                after: before.resized(tasks),
-            },
-        );
-        let mut reconfiguration = Self { record, steps: steps.collect(), current: None };
-        let mut orders = vec![Order::Tune(placement::configuration(to))];
-        orders.extend(reconfiguration.next_step(topology, ownerships));
-        (reconfiguration, orders)
-    }
-
-    pub fn is_over(&self) -> bool {
-        self.current.is_none()
-    }
-
-    /// Returns the orders that follow from the report. `ownerships` changes when a step ends.
-    pub fn on_report(
-        &mut self,
-        task: TaskId,
-        report: Report,
-        topology: &Topology,
-        ownerships: &mut [Ownership],
-    ) -> Vec<Order> {
-        let Some(coordinator) = &mut self.current else { return Vec::new() };
-        let (next, step) = (coordinator.on_report(task, report), coordinator.step().clone());
-        match next {
-            None => Vec::new(),
-            Some(Next::Mark) => vec![Order::Mark(step)],
-            Some(Next::End(outcome)) => {
-                if topology[step.component].is_keyed() {
-                    self.record.moved_key_groups +=
-                        step.moves().iter().map(|m| m.groups.len()).sum::<usize>();
-                }
-                self.record.moved_bytes += outcome.moved_bytes;
-                // One row may wait for its state, and its result then wait for a fence.
-                self.record.pause_ms = self.record.pause_ms.max(milliseconds(outcome.held + outcome.paused));
-                ownerships[step.component.0] = step.after.clone();
-                [Order::End(step)].into_iter().chain(self.next_step(topology, ownerships)).collect()
-            }
+        now: &[Ownership],
+        bytes: impl Fn(ComponentId) -> u64,
+    ) -> Option<Step> {
+        let (component, _) = topology.iter().find(|(id, _)| now[id.0] != self.target[id.0])?;
+        let (before, target) = (&now[component.0], &self.target[component.0]);
+        let whole = Step { component, before: before.clone(), after: target.clone() };
+        if topology[component].max_executors == 1 || whole.moves().iter().all(|it| !it.remote) {
+            return Some(whole);
         }
+        let groups = STEP_BYTES / (bytes(component) / KeyGroup::COUNT as u64).max(1);
+        Some(Step { after: before.towards(target, groups.max(1) as usize), ..whole })
     }
 
-    fn next_step(&mut self, topology: &Topology, ownerships: &[Ownership]) -> Option<Order> {
-        self.current = self.steps.pop_front().map(|step| Coordinator::new(step, topology, ownerships));
-        self.current.as_ref().map(|coordinator| Order::Prepare(coordinator.step().clone()))
+    pub fn on_step(&mut self, step: &Step, outcome: Outcome, topology: &Topology) {
+        if topology[step.component].is_keyed() {
+            self.record.moved_key_groups += step.moves().iter().map(|it| it.groups.len()).sum::<usize>();
+        }
+        self.record.moved_bytes += outcome.moved_bytes;
+        // One row may wait for its state, and its result then wait for a fence.
+        self.record.pause_ms = self.record.pause_ms.max(milliseconds(outcome.held + outcome.paused));
     }
 }

@@ -1,18 +1,22 @@
-//! The state of a job as users see it, in `--report` and on the progress line.
+//! The state of a job as users see it, in `--report`, in `status` and on the progress line.
 
 use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::Arc;
 use std::time::Duration;
 
 use isobar_dataflow::Topology;
 use isobar_optimizer::Sizing;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
 pub struct Report {
     /// The version of this format. Later ones only add fields.
     pub version: u32,
+    pub name: String,
     pub state: JobState,
-    /// Why the job failed.
+    /// Why the job failed, or is recovering.
     pub error: Option<String>,
     pub elapsed_seconds: f64,
     pub rows_in: u64,
@@ -29,37 +33,70 @@ pub struct Report {
     pub rows_per_second: f64,
     /// The source with the lowest watermark, among those that are neither idle nor ended.
     pub watermark_held_by: Option<String>,
+    /// How often the job has gone back to a checkpoint, under this leader.
+    pub restarts: u64,
+    /// The number of the last checkpoint whose output has been committed.
+    pub last_checkpoint: Option<u64>,
+    /// The URL of the last savepoint.
+    pub savepoint: Option<String>,
+    pub workers: Vec<WorkerReport>,
     pub components: Vec<ComponentReport>,
-    pub reconfigurations: Vec<ReconfigurationReport>,
+    #[schema(value_type = Vec<ReconfigurationReport>)]
+    pub reconfigurations: Vec<Arc<ReconfigurationReport>>,
 }
 
 impl Report {
-    pub(crate) const VERSION: u32 = 1;
+    pub(crate) fn new(name: &str) -> Self {
+        Self { version: 1, name: name.to_owned(), ..Self::default() }
+    }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum JobState {
-    #[default]
     Running,
+    /// On its way to running: for the first time, or again.
+    #[default]
+    Recovering,
     Finished,
     Stopped,
     Failed,
 }
 
-#[derive(Clone, Copy, Debug, Default, Serialize)]
+impl JobState {
+    pub fn is_over(self) -> bool {
+        !matches!(self, Self::Running | Self::Recovering)
+    }
+}
+
+impl fmt::Display for JobState {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.pad(&format!("{self:?}").to_lowercase())
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, ToSchema)]
 pub struct LatencyReport {
     pub mean: f64,
     pub p50: f64,
     pub p99: f64,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct WorkerReport {
+    pub id: String,
+    pub supervisor: String,
+    pub rss_bytes: u64,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
 pub struct ComponentReport {
     pub id: String,
     pub executors: usize,
     /// Whether it runs on its input's executor.
     pub fused: bool,
+    /// The supervisor that it must run on.
+    pub pinned_to: Option<String>,
     pub rows_in: u64,
     pub rows_out: u64,
     pub busy_seconds: f64,
@@ -70,8 +107,10 @@ pub struct ComponentReport {
 }
 
 /// One executor's work on one component. Rates and shares are those of the last interval.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct ExecutorReport {
+    /// Its worker's id, unless the task is being added or removed.
+    pub worker: Option<String>,
     pub rows_in_per_second: f64,
     pub rows_out_per_second: f64,
     pub busy: f64,
@@ -80,7 +119,7 @@ pub struct ExecutorReport {
     pub state_bytes: u64,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
 pub struct ReconfigurationReport {
     pub at_s: f64,
     pub from: Shape,
@@ -95,8 +134,10 @@ pub struct ReconfigurationReport {
 }
 
 /// A configuration, by component name.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
 pub struct Shape {
+    /// Those that have tasks.
+    pub workers: usize,
     pub executors: BTreeMap<String, usize>,
     pub fused: Vec<String>,
     pub batch_rows: usize,
@@ -104,9 +145,10 @@ pub struct Shape {
 }
 
 impl Shape {
-    pub(crate) fn new(topology: &Topology, sizing: &Sizing) -> Self {
+    pub(crate) fn new(topology: &Topology, sizing: &Sizing, workers: usize) -> Self {
         let names = || topology.components.iter().map(|component| component.name.clone());
         Self {
+            workers,
             executors: names().zip(sizing.executors.iter().copied()).collect(),
             fused: names().zip(&sizing.fused).filter(|(_, fused)| **fused).map(|(name, _)| name).collect(),
             batch_rows: sizing.batch_rows,

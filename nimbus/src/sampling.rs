@@ -1,4 +1,4 @@
-//! Puts a worker's measurement into the optimizer's terms.
+//! Puts a round of measurements into the optimizer's terms.
 
 use std::time::Duration;
 
@@ -20,8 +20,8 @@ pub fn sample(
     for task in &measurement.tasks {
         let (id, counters) = (task.task.component, &task.counters);
         let (stage, busy) = (&mut stages[id.0], counters.busy.as_secs_f64());
-        stage.rows_in += counters.rows_in as f64;
-        stage.rows_out += counters.rows_out as f64;
+        stage.rows_in += counters.rows.rows_in as f64;
+        stage.rows_out += counters.rows.rows_out as f64;
         stage.busy += busy;
         stage.cpu += counters.cpu.as_secs_f64();
         stage.busiest = stage.busiest.max(busy);
@@ -44,6 +44,6 @@ fn supply(TaskMeasurement { counters, gauges, .. }: &TaskMeasurement, interval: 
         None if counters.starved < interval.mul_f64(NEVER_WAITS) && !gauges.progress.is_final() => {
             Supply::Unlimited
         }
-        None => Supply::Arriving { rows: counters.rows_in as f64, backlog: 0.0 },
+        None => Supply::Arriving { rows: counters.rows.rows_in as f64, backlog: 0.0 },
     }
 }

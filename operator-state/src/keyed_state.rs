@@ -8,7 +8,7 @@ use std::ops::Add;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{GroupSet, Key, KeyGroup, Stored, Table};
+use crate::{Chunks, GroupSet, Key, KeyGroup, Result, Scope, Snapshot, Stored, Table, Unsaved};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct StateSize {
@@ -31,12 +31,28 @@ impl Sum for StateSize {
 }
 
 /// Key groups on their way to another task, with their timers and dirty marks.
-pub struct Parcel {
-    pub size: StateSize,
-    tables: Box<dyn Any + Send>,
-}
+pub type Parcel = Box<dyn State>;
 
-type Tables<V> = Vec<(KeyGroup, Box<Table<V>>)>;
+/// What the runtime does with a bolt's state, whose type it does not know.
+pub trait State: Any + Send {
+    fn groups(&self) -> GroupSet;
+    fn size(&self) -> StateSize;
+
+    /// Gives up `groups`. Nothing of them stays behind.
+    fn take(&mut self, groups: GroupSet) -> Parcel;
+    fn install(&mut self, parcel: Parcel);
+    /// Empty tables of the same type, to load chunks into.
+    fn blank(&self, groups: GroupSet) -> Parcel;
+
+    fn snapshot(&mut self, groups: GroupSet, scope: Scope) -> Vec<Snapshot>;
+    /// Applies chunks, oldest first. The tables then count as saved.
+    fn load(&mut self, chunks: Chunks) -> Result<()>;
+
+    /// The dirty marks of each group, in the order of the groups.
+    fn unsaved(&self) -> Vec<Unsaved>;
+    /// Takes over the marks of the state that this is a copy of.
+    fn inherit(&mut self, unsaved: Vec<Unsaved>);
+}
 
 pub struct KeyedState<V> {
     /// By group; `None` where another task is the owner.
@@ -75,26 +91,55 @@ impl<V: Stored> KeyedState<V> {
             queue.extend(due(table, group));
         }
     }
+}
 
-    pub fn size(&self) -> StateSize {
+impl<V: Stored> State for KeyedState<V> {
+    fn groups(&self) -> GroupSet {
+        KeyGroup::all().filter(|group| self.tables[group.index()].is_some()).collect()
+    }
+
+    fn size(&self) -> StateSize {
         self.tables.iter().flatten().map(|table| table.size()).sum()
     }
 
-    /// Gives up `groups`. Nothing of them stays behind.
-    pub fn take(&mut self, groups: GroupSet) -> Parcel {
-        let mut take = |group: KeyGroup| self.tables[group.index()].take();
-        let tables: Tables<V> = groups
-            .iter()
-            .map(|group| (group, take(group).expect("invariant: only the owner hands a key group over")))
-            .collect();
-        Parcel { size: tables.iter().map(|(_, table)| table.size()).sum(), tables: Box::new(tables) }
+    fn take(&mut self, groups: GroupSet) -> Parcel {
+        let mut take = |group: KeyGroup| {
+            self.tables[group.index()].take().expect("invariant: only the owner hands a key group over")
+        };
+        Box::new(Self { tables: KeyGroup::all().map(|it| groups.contains(it).then(|| take(it))).collect() })
     }
 
-    pub fn install(&mut self, parcel: Parcel) {
-        let tables = parcel.tables.downcast::<Tables<V>>().expect("invariant: state stays in its component");
-        for (group, table) in *tables {
-            let previous = self.tables[group.index()].replace(table);
-            assert!(previous.is_none(), "invariant: a key group has one owner");
+    fn install(&mut self, parcel: Parcel) {
+        let parcel =
+            (parcel as Box<dyn Any>).downcast::<Self>().expect("invariant: state stays in its component");
+        for (place, table) in self.tables.iter_mut().zip(parcel.tables).filter(|(_, table)| table.is_some()) {
+            assert!(place.is_none(), "invariant: a key group has one owner");
+            *place = table;
         }
+    }
+
+    fn blank(&self, groups: GroupSet) -> Parcel {
+        Box::new(Self::new(groups))
+    }
+
+    fn snapshot(&mut self, groups: GroupSet, scope: Scope) -> Vec<Snapshot> {
+        groups.iter().filter_map(|group| self.table(group).snapshot(group, scope)).collect()
+    }
+
+    fn load(&mut self, chunks: Chunks) -> Result<()> {
+        for chunk in chunks {
+            let (group, bytes) = chunk?;
+            self.table(group).apply(&bytes)?;
+        }
+        self.tables.iter_mut().flatten().for_each(|table| table.settle());
+        Ok(())
+    }
+
+    fn unsaved(&self) -> Vec<Unsaved> {
+        self.tables.iter().flatten().map(|table| table.unsaved().clone()).collect()
+    }
+
+    fn inherit(&mut self, unsaved: Vec<Unsaved>) {
+        self.tables.iter_mut().flatten().zip(unsaved).for_each(|(table, unsaved)| table.inherit(unsaved));
     }
 }

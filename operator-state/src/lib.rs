@@ -1,15 +1,28 @@
 //! Where bolts keep what they remember, in a form that the runtime can move and save.
 //!
 //! A stable hash puts every [`Key`] in one [`KeyGroup`]. Each group has a [`Table`] of its own, and
-//! a task's [`KeyedState`] is the tables of the groups that it owns. Moving a group therefore moves
-//! one pointer, and a bolt needs no code for it.
+//! a task's [`KeyedState`] is the tables of the groups that it owns. Moving a group within a worker
+//! moves one pointer, and a bolt needs no code for it.
+//!
+//! A [`Snapshot`] turns a table into chunks. They travel to another worker through a [`Transit`]
+//! store, or go into a checkpoint's [`files`] in [`Storage`].
 
+pub mod envelope;
+mod error;
+pub mod files;
 mod key;
 mod keyed_state;
 mod snapshot;
+mod storage;
 mod table;
+mod transit;
 
+pub use error::StateError;
 pub use key::{GroupSet, Key, KeyGroup};
-pub use keyed_state::{KeyedState, Parcel, StateSize};
-pub use snapshot::{Snapshot, SnapshotError};
-pub use table::{Stored, Table};
+pub use keyed_state::{KeyedState, Parcel, State, StateSize};
+pub use snapshot::{Chunks, Scope, Snapshot};
+pub use storage::Storage;
+pub use table::{Stored, Table, Unsaved};
+pub use transit::{InProcess, Redis, RedisAddress, Transit};
+
+type Result<T> = std::result::Result<T, StateError>;

@@ -1,90 +1,81 @@
-//! A frozen view of a table's changes, and the chunks that it is written as.
+//! A frozen view of some of a table's slots, and the chunks that it is written as.
 //!
-//! A chunk is a version byte, a run of postcard records, and the xxh3 of both. A record is a slot
-//! and what the slot now holds, which is nothing after a deletion.
+//! A chunk is an envelope round a run of postcard records. A record is a slot and what the slot now
+//! holds, which is nothing after a deletion.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use xxhash_rust::xxh3::xxh3_64;
-
-use crate::Stored;
 use crate::table::{PAGE_SLOTS, Page, Slot};
+use crate::{KeyGroup, Result, Stored, envelope};
 
 const VERSION: u8 = 1;
+/// A chunk ends with the page that takes it to this size.
+const CHUNK_BYTES: usize = 1 << 20;
 
-#[derive(Debug, thiserror::Error)]
-pub enum SnapshotError {
-    #[error("the snapshot is damaged: its checksum does not match")]
-    Damaged,
-    #[error("the snapshot has format version {0}; open it with a newer isobar")]
-    Version(u8),
-    #[error("the snapshot does not hold this operator's state: {0}")]
-    Encoding(#[from] postcard::Error),
+/// Which of a table's entries a snapshot takes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Scope {
+    /// Those changed since the last checkpoint, or all of them if that keeps the chain short.
+    Increment,
+    /// All of them, for a checkpoint that stands alone.
+    Base,
+    /// All of them, for a copy that goes ahead of a move.
+    Copy,
+    /// Those changed since that copy.
+    SinceCopy,
 }
 
 /// Shares pages with its table, so it can be written on another thread while the table moves on.
-pub struct Snapshot<V> {
-    /// Each changed page's position, its changed slots and its contents.
-    pages: Vec<(usize, u64, Arc<Page<V>>)>,
+pub struct Snapshot {
+    pub group: KeyGroup,
+    /// Whether it replaces the snapshots before it.
+    pub is_base: bool,
+    /// Each is serialised when it is asked for.
+    pub chunks: Box<dyn Iterator<Item = Result<Vec<u8>>> + Send>,
 }
 
-impl<V: Stored> Snapshot<V> {
-    pub(crate) fn new(pages: Vec<(usize, u64, Arc<Page<V>>)>) -> Self {
-        Self { pages }
-    }
+/// Chunks to apply in order, each to its group's table.
+pub type Chunks<'a> = &'a mut dyn Iterator<Item = Result<(KeyGroup, Vec<u8>)>>;
 
-    /// Serialises one chunk at a time. A chunk ends with the record that takes it to `chunk_bytes`.
-    pub fn chunks(&self, chunk_bytes: usize) -> impl Iterator<Item = Result<Vec<u8>, SnapshotError>> {
-        let records = self.pages.iter().flat_map(|(at, dirty, page)| {
-            let changed = page.iter().enumerate().filter(move |(offset, _)| dirty & (1 << offset) != 0);
-            changed.map(move |(offset, entry)| {
-                ((at * PAGE_SLOTS + offset) as Slot, entry.as_ref().map(|entry| (&*entry.key, &entry.value)))
-            })
-        });
-        let mut records = records.peekable();
-        std::iter::from_fn(move || {
-            records.peek()?;
+/// A page's position, the slots to take from it, and its contents.
+pub(crate) type Selection<V> = (usize, u64, Arc<Page<V>>);
+
+impl Snapshot {
+    pub(crate) fn new<V: Stored>(group: KeyGroup, is_base: bool, pages: Vec<Selection<V>>) -> Self {
+        // A page is let go as soon as it is written, so that the table need not copy it.
+        let mut pages = pages.into_iter();
+        let chunks = std::iter::from_fn(move || {
             let mut chunk = vec![VERSION];
-            for record in records.by_ref() {
-                chunk = match postcard::to_extend(&record, chunk) {
-                    Ok(longer) => longer,
-                    Err(error) => return Some(Err(error.into())),
-                };
-                if chunk.len() >= chunk_bytes {
-                    break;
+            while chunk.len() < CHUNK_BYTES
+                && let Some(page) = pages.next()
+            {
+                if let Err(error) = write_page(page, is_base, &mut chunk) {
+                    return Some(Err(error));
                 }
             }
-            chunk.extend(xxh3_64(&chunk).to_le_bytes());
-            Some(Ok(chunk))
-        })
+            (chunk.len() > 1).then(|| Ok(envelope::close(chunk)))
+        });
+        Self { group, is_base, chunks: Box::new(chunks) }
     }
 }
 
-/// The key and value that each slot holds once all the chunks are applied in order.
-pub(crate) fn replay<'a, V: Stored>(
-    chunks: impl IntoIterator<Item = &'a [u8]>,
-) -> Result<BTreeMap<Slot, (Vec<u8>, V)>, SnapshotError> {
-    let mut slots = BTreeMap::new();
-    for chunk in chunks {
-        let mut records = open(chunk)?;
-        while !records.is_empty() {
-            let ((slot, entry), rest) = postcard::take_from_bytes(records)?;
-            match entry {
-                Some(entry) => slots.insert(slot, entry),
-                None => slots.remove(&slot),
-            };
-            records = rest;
+fn write_page<V: Stored>((at, slots, page): Selection<V>, is_base: bool, chunk: &mut Vec<u8>) -> Result<()> {
+    for (offset, entry) in page.iter().enumerate() {
+        if slots & (1 << offset) != 0 && (entry.is_some() || !is_base) {
+            let contents = entry.as_ref().map(|entry| (&*entry.key, &entry.value));
+            postcard::to_io(&((at * PAGE_SLOTS + offset) as Slot, contents), &mut *chunk)?;
         }
     }
-    Ok(slots)
+    Ok(())
 }
 
-fn open(chunk: &[u8]) -> Result<&[u8], SnapshotError> {
-    let intact = chunk.split_last_chunk().filter(|(body, sum)| xxh3_64(body) == u64::from_le_bytes(**sum));
-    match intact.and_then(|(body, _)| body.split_first()) {
-        Some((&VERSION, records)) => Ok(records),
-        Some((&other, _)) => Err(SnapshotError::Version(other)),
-        None => Err(SnapshotError::Damaged),
+/// Gives `apply` each record of the chunk.
+pub(crate) fn read<V: Stored>(chunk: &[u8], mut apply: impl FnMut(Slot, Option<(&[u8], V)>)) -> Result<()> {
+    let mut records = envelope::open(VERSION, chunk)?;
+    while !records.is_empty() {
+        let ((slot, contents), rest) = postcard::take_from_bytes(records)?;
+        apply(slot, contents);
+        records = rest;
     }
+    Ok(())
 }

@@ -1,7 +1,8 @@
 //! The entries and timers of one key group.
 //!
 //! Entries sit in small copy-on-write pages and never change slot. A snapshot shares the pages
-//! instead of copying them, and one dirty bit a slot records writes and deletions alike.
+//! instead of copying them, and a dirty bit a slot records writes and deletions alike. Checkpoints
+//! have one such bit, and a copy that goes ahead of a move has another.
 //!
 //! A timer is a property of its entry, so it cannot outlive the entry or move without it.
 
@@ -9,14 +10,16 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use hashbrown::HashTable;
-use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
-use crate::snapshot::{self, Snapshot, SnapshotError};
-use crate::{Key, StateSize};
+use crate::{Key, KeyGroup, Result, Scope, Snapshot, StateSize, snapshot};
 
-/// What a bolt keeps for one key. A key that was never written holds the default value.
+/// A table's checkpoints begin again from a base after this many increments.
+const MAX_INCREMENTS: u32 = 32;
+
+/// What a bolt keeps for one key. A key that was never written holds the default value, which must be vacant.
 pub trait Stored: Default + Clone + Serialize + DeserializeOwned + Send + Sync + 'static {
     /// Whether there is nothing left to remember. The table then deletes the entry.
     fn is_vacant(&self) -> bool;
@@ -57,11 +60,22 @@ pub struct Table<V> {
     /// The low half of each key's hash and its slot, so that growing reads no page.
     index: HashTable<(u32, Slot)>,
     pages: Vec<Arc<Page<V>>>,
-    /// For each page, the slots that changed since the last snapshot.
-    dirty: Vec<u64>,
+    unsaved: Unsaved,
+    /// For each page, the slots that changed since the last copy.
+    uncopied: Vec<u64>,
     free: Vec<Slot>,
     timers: BTreeSet<(i64, Slot)>,
     bytes: usize,
+}
+
+/// How a table stands to its checkpoints. It moves with the table.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Unsaved {
+    /// For each page, the slots that changed since the last checkpoint.
+    slots: Vec<u64>,
+    /// The length of the chain that a restore would read.
+    records: usize,
+    increments: u32,
 }
 
 /// Spreads half a hash over the 64 bits that the index expects.
@@ -103,35 +117,73 @@ impl<V: Stored> Table<V> {
         }
     }
 
-    /// Everything that changed since the last snapshot. Takes time by the page, not by the entry.
-    pub fn snapshot_changes(&mut self) -> Snapshot<V> {
-        let changed =
-            self.pages.iter().zip(&mut self.dirty).enumerate().filter(|(_, (_, dirty))| **dirty != 0);
-        Snapshot::new(changed.map(|(at, (page, dirty))| (at, std::mem::take(dirty), page.clone())).collect())
+    /// `None` if there is nothing to tell. Takes time by the page, not by the entry.
+    pub(crate) fn snapshot(&mut self, group: KeyGroup, scope: Scope) -> Option<Snapshot> {
+        let (marks, is_base) = match scope {
+            Scope::Copy | Scope::SinceCopy => (&mut self.uncopied, scope == Scope::Copy),
+            Scope::Increment | Scope::Base => {
+                let Unsaved { slots, records, increments } = &mut self.unsaved;
+                let changed: usize = slots.iter().map(|page| page.count_ones() as usize).sum();
+                if changed == 0 && scope == Scope::Increment {
+                    return None;
+                }
+                (*records, *increments) = (*records + changed, *increments + 1);
+                let is_base =
+                    scope == Scope::Base || *records > 2 * self.index.len() || *increments > MAX_INCREMENTS;
+                if is_base {
+                    (*records, *increments) = (self.index.len(), 0);
+                }
+                (slots, is_base)
+            }
+        };
+        let taken = marks.iter_mut().map(|slots| std::mem::take(slots) | if is_base { u64::MAX } else { 0 });
+        let pages = taken.zip(&self.pages).enumerate().filter(|(_, (slots, _))| *slots != 0);
+        Some(Snapshot::new(
+            group,
+            is_base,
+            pages.map(|(at, (slots, page))| (at, slots, page.clone())).collect(),
+        ))
     }
 
-    /// The whole table, as a base that later changes apply to.
-    pub fn snapshot_all(&mut self) -> Snapshot<V> {
-        self.dirty.fill(u64::MAX);
-        self.snapshot_changes()
+    /// Brings the table up to a chunk. [`Table::settle`] must follow the last one.
+    pub(crate) fn apply(&mut self, chunk: &[u8]) -> Result<()> {
+        snapshot::read(chunk, |slot, contents| {
+            self.unsaved.records += 1;
+            if self.entry(slot).is_some() {
+                self.edit(slot, |_, value| *value = V::default());
+            }
+            if let Some((key, value)) = contents {
+                self.occupy(slot, Key::new(key));
+                self.edit(slot, |_, stored| *stored = value);
+            }
+        })
     }
 
-    /// Rebuilds a table from the chunks of its snapshots, oldest first.
-    pub fn restore<'a>(chunks: impl IntoIterator<Item = &'a [u8]>) -> Result<Self, SnapshotError> {
-        let mut table = Self::default();
-        for (slot, (key, value)) in snapshot::replay::<V>(chunks)? {
-            table.occupy(slot, Key::new(&key));
-            table.edit(slot, |_, stored| *stored = value);
+    /// Makes a table that was built from chunks ready for use, with nothing unsaved.
+    pub(crate) fn settle(&mut self) {
+        let slots = (self.pages.len() * PAGE_SLOTS) as Slot;
+        self.free = (0..slots).rev().filter(|slot| self.entry(*slot).is_none()).collect();
+        self.unsaved.slots.fill(0);
+    }
+
+    pub(crate) fn unsaved(&self) -> &Unsaved {
+        &self.unsaved
+    }
+
+    /// Takes over the marks of the table that this one is a copy of.
+    pub(crate) fn inherit(&mut self, unsaved: Unsaved) {
+        // A deletion is written only if its slot is there, and a copy has none for what was deleted before it.
+        for (page, slots) in unsaved.slots.iter().enumerate().filter(|(_, slots)| **slots != 0) {
+            self.place((page * PAGE_SLOTS) as Slot + slots.ilog2());
         }
-        let slots = (table.pages.len() * PAGE_SLOTS) as Slot;
-        table.free = (0..slots).rev().filter(|slot| table.entry(*slot).is_none()).collect();
-        table.dirty.fill(0);
-        Ok(table)
+        self.settle();
+        self.unsaved = unsaved;
+        self.unsaved.slots.resize(self.pages.len(), 0);
     }
 
     fn entry(&self, slot: Slot) -> Option<&Entry<V>> {
         let (page, offset) = locate(slot);
-        self.pages[page].get(offset)?.as_ref()
+        self.pages.get(page)?.get(offset)?.as_ref()
     }
 
     fn find(&self, key: Key) -> Option<Slot> {
@@ -142,24 +194,32 @@ impl<V: Stored> Table<V> {
         self.index.find(widen(half), matches).map(|(_, slot)| *slot)
     }
 
-    fn occupy(&mut self, slot: Slot, key: Key) {
+    /// Makes the slot, if it is not there.
+    fn place(&mut self, slot: Slot) -> &mut Option<Entry<V>> {
         let (page, offset) = locate(slot);
         if self.pages.len() <= page {
             self.pages.resize_with(page + 1, Arc::default);
-            self.dirty.resize(page + 1, 0);
+            self.unsaved.slots.resize(page + 1, 0);
+            self.uncopied.resize(page + 1, 0);
         }
         let page = Arc::make_mut(&mut self.pages[page]);
         if page.len() <= offset {
             page.resize(offset + 1, None);
         }
-        page[offset] = Some(Entry { key: SmallVec::from_slice(key.bytes), value: V::default(), bytes: 0 });
+        &mut page[offset]
+    }
+
+    fn occupy(&mut self, slot: Slot, key: Key) {
+        *self.place(slot) =
+            Some(Entry { key: SmallVec::from_slice(key.bytes), value: V::default(), bytes: 0 });
         let half = key.hash as u32;
         self.index.insert_unique(widen(half), (half, slot), |(half, _)| widen(*half));
     }
 
     fn edit<R>(&mut self, slot: Slot, change: impl FnOnce(&[u8], &mut V) -> R) -> R {
         let (page, offset) = locate(slot);
-        self.dirty[page] |= 1 << offset;
+        self.unsaved.slots[page] |= 1 << offset;
+        self.uncopied[page] |= 1 << offset;
         let place = &mut Arc::make_mut(&mut self.pages[page])[offset];
         let entry = place.as_mut().expect("invariant: an indexed slot holds an entry");
 

@@ -1,7 +1,10 @@
+#![allow(clippy::unwrap_used)]
+
 use std::collections::BTreeMap;
 
+use isobar_operator_state::files::{self, Extent, Increment};
 use isobar_operator_state::{
-    GroupSet, Key, KeyGroup, KeyedState, Snapshot, SnapshotError, StateSize, Stored, Table,
+    GroupSet, Key, KeyGroup, KeyedState, Scope, State, StateError, StateSize, Storage, Stored,
 };
 use rand::prelude::*;
 use serde::{Deserialize, Serialize};
@@ -24,64 +27,132 @@ impl Stored for Alarm {
     }
 }
 
-fn set(table: &mut Table<Alarm>, key: u32, time: i64) {
-    table.update(Key::new(&key.to_le_bytes()), |alarm| alarm.0 = time);
+fn all() -> GroupSet {
+    KeyGroup::all().collect()
 }
 
-fn write(snapshot: &Snapshot<Alarm>) -> Vec<Vec<u8>> {
-    snapshot.chunks(100).map(|chunk| chunk.expect("an alarm serialises")).collect()
+fn set(state: &mut KeyedState<Alarm>, key: u32, time: i64) {
+    state.update(Key::new(&key.to_le_bytes()), |alarm| alarm.0 = time);
 }
 
-fn restore(chunks: &[Vec<u8>]) -> Result<Table<Alarm>, SnapshotError> {
-    Table::restore(chunks.iter().map(Vec::as_slice))
+/// Every key with its value, as its timer finds it.
+fn contents(mut state: KeyedState<Alarm>) -> BTreeMap<u32, i64> {
+    let mut found = BTreeMap::new();
+    state.fire(i64::MAX, |key, alarm| {
+        let twice = found.insert(u32::from_le_bytes(key.try_into().unwrap()), std::mem::take(&mut alarm.0));
+        assert_eq!(twice, None);
+    });
+    found
+}
+
+/// The checkpoints of one component.
+struct Chain {
+    storage: Storage,
+    extents: Vec<Extent>,
+    length: usize,
+}
+
+impl Chain {
+    fn new() -> Self {
+        Self { storage: Storage::in_memory(), extents: Vec::new(), length: 0 }
+    }
+
+    /// Returns how many bytes it wrote. `meanwhile` runs between the snapshot and its writing.
+    fn save(&mut self, state: &mut KeyedState<Alarm>, meanwhile: impl FnOnce(&mut KeyedState<Alarm>)) -> u64 {
+        let snapshots = state.snapshot(all(), Scope::Increment);
+        meanwhile(state);
+        self.length += 1;
+        let increment = Increment::write(&self.storage, &self.length.to_string(), snapshots).unwrap();
+        let bytes = increment.extents.iter().map(|extent| extent.end - extent.start).sum();
+        increment.extend(&mut self.extents);
+        bytes
+    }
+
+    fn restore(&self) -> Result<KeyedState<Alarm>, StateError> {
+        let mut state = KeyedState::new(all());
+        files::restore(&self.storage, &self.extents, &mut state).map(|()| state)
+    }
+}
+
+fn transfer(from: &mut dyn State, scope: Scope, to: &mut dyn State) {
+    let snapshots = from.snapshot(all(), scope).into_iter();
+    to.load(&mut snapshots.flat_map(|it| it.chunks.map(move |chunk| Ok((it.group, chunk?))))).unwrap();
 }
 
 #[test]
-fn incremental_snapshots_restore_what_the_table_held_when_they_were_taken() {
-    for seed in 0..20 {
-        let mut random = StdRng::seed_from_u64(seed);
-        let (mut table, mut model, mut chunks) = (Table::default(), BTreeMap::new(), Vec::new());
-        for _ in 0..10 {
-            let (snapshot, expected) = (table.snapshot_changes(), model.clone());
-            for _ in 0..200 {
-                let (key, time) = (random.random_range(0..300), random.random_range(0..4));
-                set(&mut table, key, time);
+fn checkpoints_restore_what_was_held_when_they_were_taken_through_restores_and_moves() {
+    for seed in 0..6 {
+        let random = &mut StdRng::seed_from_u64(seed);
+        let (mut state, mut model, mut chain) = (KeyedState::new(all()), BTreeMap::new(), Chain::new());
+        let change = |state: &mut _, model: &mut BTreeMap<_, _>, random: &mut StdRng| {
+            for _ in 0..random.random_range(0..600) {
+                let (key, time) = (random.random_range(0..2000), random.random_range(0..3));
+                set(state, key, time);
                 model.insert(key, time);
             }
-            chunks.extend(write(&snapshot));
-            let restored = restore(&chunks).unwrap();
-            for key in 0..300_u32 {
-                let found = restored.get(Key::new(&key.to_le_bytes())).map_or(0, |alarm| alarm.0);
-                assert_eq!(found, expected.get(&key).copied().unwrap_or(0), "seed {seed}, key {key}");
-            }
-            assert_eq!(restored.next_timer(), expected.values().copied().filter(|time| *time > 0).min());
-            if random.random_bool(0.3) {
-                (table, model) = (restored, expected);
+            model.retain(|_, time| *time != 0);
+        };
+        for _ in 0..25 {
+            let expected = model.clone();
+            chain.save(&mut state, |state| change(state, &mut model, random));
+            assert_eq!(contents(chain.restore().unwrap()), expected, "seed {seed}");
+            match random.random_range(0..3) {
+                0 => (state, model) = (chain.restore().unwrap(), expected),
+                1 => {
+                    let mut copy = KeyedState::new(all());
+                    transfer(&mut state, Scope::Copy, &mut copy);
+                    change(&mut state, &mut model, random);
+                    transfer(&mut state, Scope::SinceCopy, &mut copy);
+                    copy.inherit(state.unsaved());
+                    assert_eq!(copy.size(), state.size(), "seed {seed}");
+                    state = copy;
+                }
+                _ => {}
             }
         }
     }
 }
 
 #[test]
-fn a_snapshot_holds_only_the_changed_entries_in_bounded_chunks() {
-    let mut table = Table::default();
-    (0..1000).for_each(|key| set(&mut table, key, 1));
-    let base = write(&table.snapshot_changes());
-    assert!(base.len() > 50 && base.iter().all(|chunk| chunk.len() < 130));
+fn a_checkpoint_writes_only_what_changed_and_shrinks_when_the_keys_go() {
+    let (mut state, mut chain) = (KeyedState::new(all()), Chain::new());
+    (0..10_000).for_each(|key| set(&mut state, key, 1));
+    assert!(chain.save(&mut state, |_| {}) > 80_000);
+    set(&mut state, 500, 2);
+    assert!((1..20).contains(&chain.save(&mut state, |_| {})));
+    assert_eq!(chain.save(&mut state, |_| {}), 0);
 
-    set(&mut table, 500, 2);
-    assert!(write(&table.snapshot_changes()).concat().len() < 20);
-    assert!(write(&table.snapshot_changes()).is_empty());
-    assert_eq!(restore(&write(&table.snapshot_all())).unwrap().size(), table.size());
+    (0..10_000).for_each(|key| set(&mut state, key, 0));
+    chain.save(&mut state, |_| {});
+    assert_eq!(chain.extents, []);
 }
 
 #[test]
-fn a_damaged_chunk_is_refused() {
-    let mut table = Table::default();
-    set(&mut table, 1, 1);
-    let mut chunks = write(&table.snapshot_all());
-    chunks[0][2] ^= 1;
-    assert!(matches!(restore(&chunks), Err(SnapshotError::Damaged)));
+fn the_chain_of_a_key_that_keeps_changing_stays_short() {
+    let (mut state, mut chain) = (KeyedState::new(all()), Chain::new());
+    (0..20_000).for_each(|key| set(&mut state, key, 1));
+    for time in 1..100 {
+        set(&mut state, 0, time);
+        chain.save(&mut state, |_| {});
+        assert!(chain.extents.len() <= KeyGroup::COUNT + 32);
+    }
+}
+
+#[test]
+fn a_file_that_is_changed_cut_or_gone_is_named_as_damaged() {
+    let (mut state, mut chain) = (KeyedState::new(all()), Chain::new());
+    set(&mut state, 1, 1);
+    chain.save(&mut state, |_| {});
+    let damage = |why: &str| Some(StateError::Damaged(format!("memory:///state/1-0 is damaged: {why}")));
+
+    let mut bytes = chain.storage.get("state/1-0", None).unwrap();
+    bytes[2] ^= 1;
+    chain.storage.put("state/1-0", bytes).unwrap();
+    assert_eq!(chain.restore().err(), damage("its checksum does not match"));
+    chain.storage.put("state/1-0", Vec::new()).unwrap();
+    assert_eq!(chain.restore().err(), damage("it has been cut short"));
+    chain.storage.delete("state/1-0").unwrap();
+    assert_eq!(chain.restore().err(), damage("it is missing"));
 }
 
 #[test]
@@ -108,8 +179,7 @@ fn dirty_marks_and_timers_move_with_their_group() {
     new.install(old.take(group));
     assert_eq!(old.size(), StateSize::default());
     assert_eq!(new.table(key.group()).next_timer(), Some(7));
-    let changes = write(&new.table(key.group()).snapshot_changes());
-    assert_eq!(restore(&changes).unwrap().get(key), Some(&Alarm(7)));
+    assert_eq!(new.snapshot(group, Scope::Increment).len(), 1);
 }
 
 #[test]

@@ -3,7 +3,9 @@
 use std::fmt;
 use std::time::Duration;
 
-#[derive(Clone, Debug)]
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Job {
     /// Each after its inputs.
     pub stages: Vec<Stage>,
@@ -18,18 +20,20 @@ pub struct Job {
 }
 
 /// A component, as far as sizing it goes.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Stage {
     pub name: String,
     /// Positions in [`Job::stages`]. A source has none.
     pub inputs: Vec<usize>,
     pub max_executors: usize,
+    /// The executors that the user asked for, which no policy changes.
+    pub pinned: Option<usize>,
     pub keyed: bool,
     /// A source whose rows are all there from the start, such as an unpaced file.
     pub backlogged: bool,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Objective {
     pub latency: Duration,
     pub statistic: Statistic,
@@ -43,7 +47,7 @@ impl Default for Objective {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Statistic {
     Mean,
     P50,

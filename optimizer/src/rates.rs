@@ -59,7 +59,7 @@ impl Rates {
             let executors = current.executors[index];
             let case =
                 Case { at, stage, load: &load.stages[index], job: load, executors, cores: job.cores, calm };
-            match scaler.judge(&case) {
+            match if stage.pinned.is_some() { Verdict::Keep } else { scaler.judge(&case) } {
                 Verdict::Keep => {}
                 Verdict::Stuck(why) => trouble = Some(why),
                 Verdict::Resize { executors, because } => {

@@ -2,10 +2,12 @@
 
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
+
 use crate::wording::{count, span};
 use crate::{Job, batching};
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Sizing {
     /// For each stage.
     pub executors: Vec<usize>,
@@ -33,6 +35,16 @@ impl Sizing {
         };
         sizing.fused = (0..job.stages.len()).map(|stage| !eager && sizing.can_fuse(job, stage)).collect();
         sizing
+    }
+
+    /// The same, but with the executors that the user pinned.
+    pub fn with_pins(&self, job: &Job) -> Self {
+        let executors =
+            job.stages.iter().zip(&self.executors).map(|(stage, now)| stage.pinned.unwrap_or(*now));
+        let mut pinned = Self { executors: executors.collect(), ..self.clone() };
+        pinned.fused =
+            (0..job.stages.len()).map(|stage| self.fused[stage] && pinned.can_fuse(job, stage)).collect();
+        pinned
     }
 
     /// Only a stage with one executor and one input, which has one executor too.

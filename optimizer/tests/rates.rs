@@ -32,6 +32,7 @@ fn job(cores: usize) -> Job {
         name: name.into(),
         inputs: inputs.into(),
         max_executors: 128,
+        pinned: None,
         keyed: name == "work",
         backlogged: false,
     };

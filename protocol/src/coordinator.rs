@@ -43,10 +43,12 @@ pub struct Coordinator {
 impl Coordinator {
     /// `ownerships` holds every component's, as it is before the step.
     pub fn new(step: Step, topology: &Topology, ownerships: &[Ownership]) -> Self {
-        let tasks = |component, count| (0..count).map(move |index| TaskId { component, index });
-        let readers = topology.readers(step.component);
-        let receivers = readers.flat_map(|(reader, _)| tasks(reader, ownerships[reader.0].tasks()));
-        let all: BTreeSet<_> = tasks(step.component, step.width()).chain(receivers).collect();
+        let readers = topology.readers(step.component).map(|(component, _)| component);
+        let receivers = readers.flat_map(|component| {
+            ownerships[component.0].tasks().map(move |index| TaskId { component, index })
+        });
+        let owners = step.tasks().map(|index| TaskId { component: step.component, index });
+        let all: BTreeSet<_> = owners.chain(receivers).collect();
         Self { step, unprepared: all.clone(), unfinished: all, outcome: Outcome::default() }
     }
 

@@ -1,8 +1,9 @@
-//! Live migration, as state machines that take events and return actions.
+//! Live migration and checkpointing, as state machines that take events and return actions.
 //!
 //! A [`Step`] changes which tasks own one component's key groups while rows keep flowing:
 //!
-//! 1. **Prepare.** New tasks and channels exist, and receivers count them in their watermark.
+//! 1. **Prepare.** New tasks and channels exist, and receivers count them in their watermark. Groups
+//!    that go to another worker are copied ahead.
 //! 2. **Mark.** Each upstream task flushes, sends a marker on every channel, and reroutes.
 //! 3. **Freeze.** The component's tasks let no input's watermark pass that input's marker.
 //! 4. **Hand over.** With every marker in, an old owner sends a fence downstream and gives its groups up.
@@ -11,14 +12,22 @@
 //!    until the fences are in.
 //! 7. **End.** Every task has done its part.
 //!
-//! [`Coordinator`] is nimbus's side and [`Participant`] is a task's. Neither has a clock or a channel.
+//! For a checkpoint, each spout sends a [`Barrier`]. A task pauses each channel at its barrier, and
+//! with all of them in, it saves its state and passes the barrier on.
+//!
+//! [`Coordinator`] and [`Collector`] are nimbus's side, and [`Participant`] is a task's. None has a
+//! clock or a channel.
 
+mod checkpoint;
 mod coordinator;
 mod ownership;
 mod participant;
 mod progress;
+mod step;
 
+pub use checkpoint::{Barrier, Collector, ComponentState, Position, Saved, Standpoint, Tally};
 pub use coordinator::{Coordinator, Next, Outcome, Report};
-pub use ownership::{Move, Ownership, Step, TaskId};
+pub use ownership::{Ownership, TaskId, WorkerId, all_tasks};
 pub use participant::{Action, ChannelId, Participant, Signal};
 pub use progress::{Progress, Status};
+pub use step::{Move, Step};

@@ -1,10 +1,24 @@
-//! Which task owns which key group, and how that changes.
+//! Which task owns which key group, and which worker runs each task.
 
 use std::collections::BTreeMap;
+use std::fmt;
 
 use isobar_dataflow::ComponentId;
 use isobar_operator_state::{GroupSet, KeyGroup};
 use serde::{Deserialize, Serialize};
+
+/// No two workers of one job have the same, however often it recovers.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct WorkerId {
+    pub epoch: u64,
+    pub index: usize,
+}
+
+impl fmt::Display for WorkerId {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        write!(out, "{}.{}", self.epoch, self.index)
+    }
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct TaskId {
@@ -12,38 +26,74 @@ pub struct TaskId {
     pub index: usize,
 }
 
-/// The owner of each key group among one component's tasks, which are numbered from zero.
+/// One component's tasks and the groups of each. A task stays on its worker, and its number is never
+/// used again, so nothing meant for a retired task can reach a new one.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Ownership {
-    tasks: usize,
+    tasks: BTreeMap<usize, WorkerId>,
     owners: Vec<usize>,
+    next_task: usize,
 }
 
 impl Ownership {
-    pub fn new(tasks: usize, owner: impl FnMut(KeyGroup) -> usize) -> Self {
-        let owners: Vec<_> = KeyGroup::all().map(owner).collect();
-        assert!(owners.iter().all(|owner| *owner < tasks), "invariant: every owner is a task");
-        Self { tasks, owners }
+    /// A task for each entry of `workers`.
+    pub fn spread(workers: &[WorkerId]) -> Self {
+        Self {
+            tasks: workers.iter().copied().enumerate().collect(),
+            owners: KeyGroup::all().map(|group| group.index() % workers.len()).collect(),
+            next_task: workers.len(),
+        }
     }
 
-    pub fn even(tasks: usize) -> Self {
-        Self::new(tasks, |group| group.index() % tasks)
+    /// A task for each entry of `workers`, with even shares that are reached by moving the fewest groups.
+    pub fn reseated(&self, workers: &[WorkerId]) -> Self {
+        let (mut tasks, mut next_task) = (BTreeMap::new(), self.next_task);
+        for &worker in workers {
+            let kept = self.tasks.iter().find(|(task, on)| **on == worker && !tasks.contains_key(*task));
+            let task = kept.map_or(next_task, |(task, _)| *task);
+            next_task = next_task.max(task + 1);
+            tasks.insert(task, worker);
+        }
+        let share = |rank| KeyGroup::COUNT / tasks.len() + usize::from(rank < KeyGroup::COUNT % tasks.len());
+        let mut room: BTreeMap<_, _> = tasks.keys().copied().zip((0..).map(share)).collect();
+        let mut stays = |owner: &usize| room.get_mut(owner).filter(|room| **room > 0).map(|room| *room -= 1);
+        let kept: Vec<_> = self.owners.iter().map(|owner| stays(owner).map(|()| *owner)).collect();
+        let mut vacancies = room.into_iter().flat_map(|(task, room)| std::iter::repeat_n(task, room));
+        let owners = kept.into_iter().filter_map(|owner| owner.or_else(|| vacancies.next())).collect();
+        Self { tasks, owners, next_task }
     }
 
-    /// An even share for each of `tasks` tasks, reached by moving the fewest groups.
-    /// The first group stays where it is, and so does the target of a global grouping.
-    pub fn resized(&self, tasks: usize) -> Self {
-        let share = |task| KeyGroup::COUNT / tasks + usize::from(task < KeyGroup::COUNT % tasks);
-        let mut room: Vec<_> = (0..tasks).map(share).collect();
-        let mut stays = |owner: usize| room.get_mut(owner).filter(|room| **room > 0).map(|room| *room -= 1);
-        let kept: Vec<_> = self.owners.iter().map(|owner| stays(*owner).map(|()| *owner)).collect();
-        let mut vacancies =
-            room.into_iter().enumerate().flat_map(|(task, room)| std::iter::repeat_n(task, room));
-        Self::new(tasks, |group| kept[group.index()].or_else(|| vacancies.next()).unwrap_or(0))
+    /// The same tasks, each group going to the one at the position that `position` gives.
+    pub fn dealt(&self, mut position: impl FnMut(KeyGroup) -> usize) -> Self {
+        let tasks: Vec<_> = self.tasks().collect();
+        Self { owners: KeyGroup::all().map(|group| tasks[position(group)]).collect(), ..self.clone() }
     }
 
-    pub fn tasks(&self) -> usize {
-        self.tasks
+    /// As far on the way to `target` as moving `groups` groups goes.
+    pub fn towards(&self, target: &Self, groups: usize) -> Self {
+        let mut owners = self.owners.clone();
+        let differing = owners.iter_mut().zip(&target.owners).filter(|(now, then)| now != then);
+        differing.take(groups).for_each(|(now, then)| *now = *then);
+        let tasks = self.tasks.iter().chain(&target.tasks).filter(|(task, _)| owners.contains(task));
+        Self {
+            tasks: tasks.map(|(task, worker)| (*task, *worker)).collect(),
+            owners,
+            next_task: target.next_task,
+        }
+    }
+
+    /// The tasks' numbers, in order.
+    pub fn tasks(&self) -> impl ExactSizeIterator<Item = usize> + Clone {
+        self.tasks.keys().copied()
+    }
+
+    /// The worker of each task.
+    pub fn workers(&self) -> impl Iterator<Item = WorkerId> {
+        self.tasks.values().copied()
+    }
+
+    pub fn worker_of(&self, task: usize) -> Option<WorkerId> {
+        self.tasks.get(&task).copied()
     }
 
     #[inline]
@@ -56,67 +106,44 @@ impl Ownership {
     }
 }
 
-/// One change of ownership. A job has at most one in flight.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Step {
-    pub component: ComponentId,
-    pub before: Ownership,
-    pub after: Ownership,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Move {
-    pub from: usize,
-    pub to: usize,
-    pub groups: GroupSet,
-}
-
-impl Step {
-    pub fn moves(&self) -> Vec<Move> {
-        let mut moves = BTreeMap::<_, GroupSet>::new();
-        for group in KeyGroup::all().filter(|group| self.before.owner(*group) != self.after.owner(*group)) {
-            moves.entry((self.before.owner(group), self.after.owner(group))).or_default().insert(group);
-        }
-        moves.into_iter().map(|((from, to), groups)| Move { from, to, groups }).collect()
-    }
-
-    /// How many tasks exist while the step runs.
-    pub fn width(&self) -> usize {
-        self.before.tasks.max(self.after.tasks)
-    }
-
-    pub fn retires(&self, task: usize) -> bool {
-        task >= self.after.tasks
-    }
-
-    /// The tasks that send a fence: those that give groups up or retire.
-    pub fn fencers(&self) -> impl Iterator<Item = usize> {
-        let moves = self.moves();
-        (0..self.before.tasks)
-            .filter(move |task| self.retires(*task) || moves.iter().any(|m| m.from == *task))
-    }
-
-    /// The tasks that send a start: those that take groups.
-    pub fn starters(&self) -> impl Iterator<Item = usize> {
-        let moves = self.moves();
-        (0..self.after.tasks).filter(move |task| moves.iter().any(|m| m.to == *task))
-    }
+/// Every task of a job, given each component's ownership.
+pub fn all_tasks(ownerships: &[Ownership]) -> impl Iterator<Item = TaskId> {
+    let tasks = ownerships.iter().enumerate();
+    tasks.flat_map(|(at, ownership)| {
+        ownership.tasks().map(move |index| TaskId { component: ComponentId(at), index })
+    })
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::Step;
+
+    fn workers(indexes: &[usize]) -> Vec<WorkerId> {
+        indexes.iter().map(|&index| WorkerId { epoch: 0, index }).collect()
+    }
 
     #[test]
     fn resizing_is_even_and_moves_only_what_it_must() {
-        let mut before = Ownership::even(1);
+        let mut before = Ownership::spread(&workers(&[0]));
         for tasks in [2, 3, 7, 128, 5, 4, 1] {
-            let step =
-                Step { component: ComponentId(0), before: before.clone(), after: before.resized(tasks) };
-            assert!((0..tasks).all(|task| step.after.groups_of(task).len().abs_diff(128 / tasks) <= 1));
-            assert!(step.moves().iter().all(|m| m.to >= before.tasks() || m.from >= tasks), "to {tasks}");
-            assert_eq!(step.after.owner(KeyGroup::FIRST), 0);
+            let after = before.reseated(&workers(&vec![0; tasks]));
+            assert!(after.tasks().all(|task| after.groups_of(task).len().abs_diff(128 / tasks) <= 1));
+            let step = Step { component: ComponentId(0), before, after };
+            assert!(step.moves().iter().all(|m| step.adds(m.to) || step.retires(m.from)), "to {tasks}");
             before = step.after;
         }
+    }
+
+    #[test]
+    fn a_task_that_changes_worker_is_replaced_a_few_groups_at_a_time() {
+        let mut now = Ownership::spread(&workers(&[0, 1]));
+        let target = now.reseated(&workers(&[0, 2]));
+        for tasks in [&[0, 1, 2][..], &[0, 1, 2], &[0, 2]] {
+            now = now.towards(&target, 30);
+            assert_eq!(now.tasks().collect::<Vec<_>>(), tasks);
+            assert_eq!(now.groups_of(0), target.groups_of(0));
+        }
+        assert_eq!(now, target);
     }
 }

@@ -1,4 +1,4 @@
-//! A bolt task's side of the protocol: its inputs' watermarks, and its part in a step.
+//! A bolt task's side of the protocol: its inputs' watermarks, and its part in a step or a checkpoint.
 //!
 //! The task reports each signal that it reads, and then carries out [`Participant::next_action`]
 //! until there is none.
@@ -13,7 +13,7 @@ use isobar_dataflow::Watermark;
 use isobar_operator_state::GroupSet;
 use serde::{Deserialize, Serialize};
 
-use crate::{Move, Progress, Status, Step};
+use crate::{Barrier, Move, Progress, Status, Step};
 
 /// One of a task's channels: which of the bolt's inputs it serves, and which task sends on it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -32,6 +32,7 @@ pub enum Signal {
     Fence,
     /// Rows after this may be about groups that the sender has just taken.
     Start,
+    Barrier(Barrier),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -46,6 +47,8 @@ pub enum Action {
     Close(ChannelId),
     /// Tell nimbus that this task's part is done.
     Done,
+    /// Save the state, and pass the barrier on.
+    Save(Barrier),
 }
 
 #[derive(Default)]
@@ -55,6 +58,8 @@ pub struct Participant {
     /// The highest watermark that groups now here had reached on their old owners.
     inherited: Option<Watermark>,
     part: Option<Part>,
+    /// The barrier that is being aligned, and the channels that it has come on.
+    aligning: Option<(Barrier, BTreeSet<ChannelId>)>,
 }
 
 enum Part {
@@ -87,6 +92,11 @@ impl Participant {
         self.inputs.insert(channel, Progress::default());
     }
 
+    /// The state came from a checkpoint, with its timers fired up to `watermark`.
+    pub fn restore(&mut self, watermark: Watermark) {
+        self.inherited = Some(watermark);
+    }
+
     pub fn progress(&self) -> Progress {
         self.progress
     }
@@ -111,7 +121,7 @@ impl Participant {
             fences: step.fencers().flat_map(channels).collect(),
             starts: step.starters().flat_map(channels).collect(),
             paused: BTreeSet::new(),
-            retiring: (step.after.tasks()..step.width()).flat_map(channels).collect(),
+            retiring: step.retired().flat_map(channels).collect(),
         }));
     }
 
@@ -119,6 +129,9 @@ impl Participant {
         match (signal, &mut self.part) {
             (Signal::Progress(progress), _) => {
                 self.inputs.insert(channel, progress);
+            }
+            (Signal::Barrier(barrier), _) => {
+                self.aligning.get_or_insert((barrier, BTreeSet::new())).1.insert(channel);
             }
             (Signal::Marker, Some(Part::Owner(owner))) => {
                 owner.frozen.insert(channel, self.inputs[&channel]);
@@ -144,8 +157,12 @@ impl Participant {
     }
 
     /// A channel waits at its start for the fences, or a retraction could overtake its row.
-    pub fn is_paused(&self, channel: ChannelId) -> bool {
+    pub fn awaits_fence(&self, channel: ChannelId) -> bool {
         matches!(&self.part, Some(Part::Receiver(part)) if !part.fences.is_empty() && part.paused.contains(&channel))
+    }
+
+    pub fn is_paused(&self, channel: ChannelId) -> bool {
+        self.awaits_fence(channel) || self.aligning.as_ref().is_some_and(|(_, came)| came.contains(&channel))
     }
 
     /// The groups whose rows must wait, because their state is not installed yet.
@@ -161,6 +178,9 @@ impl Participant {
         if progress != self.progress {
             self.progress = progress;
             return Some(Action::Advance(progress));
+        }
+        if let Some((barrier, _)) = self.aligning.take_if(|(_, came)| came.len() == self.inputs.len()) {
+            return Some(Action::Save(barrier));
         }
         match self.part.as_mut()? {
             Part::Owner(owner) => {

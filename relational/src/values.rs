@@ -27,6 +27,6 @@ impl Spout for Values {
             Ok(column::build(kind, values.collect::<Result<Vec<Value>>>()?.into_iter()))
         };
         let batch = Batch::new(self.types.iter().enumerate().map(column).collect::<Result<_>>()?, rows.len());
-        Ok(Reading::Chunk(Box::new(|| Ok(Chunk::generated(batch)))))
+        Ok(Reading::Chunk(Box::new(|| Ok(Chunk::generated(batch).starting_at(&0)))))
     }
 }

@@ -5,6 +5,7 @@
 //! executor, or of a `select` bolt after a spout, which can then be sized by itself.
 
 mod aggregate;
+mod identity;
 mod spout;
 mod stream;
 
@@ -16,9 +17,10 @@ use isobar_dataflow::{
 };
 use isobar_relational::{Expr, Filter, Values};
 
-use crate::error::{Result, unsupported};
+use crate::error::{Result, unsupported, wrong};
 use crate::plan::{Operation, Plan, Query, Table};
 use crate::{PlanOptions, Planned, Position, SqlError};
+use identity::{Origin, digest};
 use spout::Scan;
 use stream::Stream;
 
@@ -32,6 +34,7 @@ pub fn lower(queries: &[Query], options: &PlanOptions, connectors: &dyn Connecto
     let mut lowering =
         Lowering::new(options, connectors, lowering.scans.into_iter().map(Scan::unbuilt).collect());
     queries.iter().try_for_each(|query| lowering.query(query))?;
+    identity::link_changelogs(&mut lowering.topology);
     Ok(Planned { topology: lowering.topology, backlogged: lowering.backlogged })
 }
 
@@ -82,8 +85,18 @@ impl<'a> Lowering<'a> {
                 "the final table of an updating result that uses a function such as NOW() or RAND()",
             );
         }
+        if plan.updating && sink.append_only {
+            return wrong(
+                *at,
+                format!(
+                    "the query updates its rows, and `{name}` can only add them; GROUP BY a window, so that each row is final"
+                ),
+            );
+        }
         let inputs = self.connect(stream, &sink.grouping, false);
+        let holding_rows = |identity| digest((identity, Origin::of(plan).identity(all)));
         let component = Component {
+            identity: if plan.updating { sink.identity.map(holding_rows) } else { sink.identity },
             role: Role::Sink,
             max_executors: 1,
             ..bolt(sink.operator, vec![sink.description], inputs)
@@ -108,7 +121,12 @@ impl<'a> Lowering<'a> {
                 );
                 let id = self.add(
                     "values",
-                    Component { role: Role::Spout { event_time: None }, max_executors: 1, ..spout },
+                    Component {
+                        role: Role::Spout { event_time: None },
+                        max_executors: 1,
+                        identity: Some(digest(rows)),
+                        ..spout
+                    },
                 );
                 Ok(Stream::new(id, 0..plan.columns.len(), true))
             }
@@ -190,7 +208,16 @@ impl<'a> Lowering<'a> {
 /// A bolt with no name yet, that can have any number of executors.
 fn bolt(operator: Operator, description: Vec<String>, inputs: Vec<Input>) -> Component {
     let (name, transforms, max_executors) = (String::new(), Vec::new(), Component::MAX_EXECUTORS);
-    Component { name, description, role: Role::Bolt, operator, transforms, inputs, max_executors }
+    Component {
+        name,
+        description,
+        identity: None,
+        role: Role::Bolt,
+        operator,
+        transforms,
+        inputs,
+        max_executors,
+    }
 }
 
 fn describe(expr: &Expr, input: &Plan) -> String {

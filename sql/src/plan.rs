@@ -24,13 +24,19 @@ pub struct Table {
     pub columns: Vec<(Column, Expr)>,
     /// The event-time column and its watermark's delay.
     pub watermark: Option<(usize, Duration)>,
+    /// The stored columns that it is `PARTITIONED BY`.
+    pub partition: Vec<usize>,
     pub options: Vec<Setting>,
 }
 
 impl Table {
     pub fn spec(&self) -> TableSpec {
         let options = self.options.iter().map(|option| (option.key.clone(), option.value.clone()));
-        TableSpec { columns: self.stored.clone(), options: options.collect() }
+        TableSpec {
+            columns: self.stored.clone(),
+            partition: self.partition.clone(),
+            options: options.collect(),
+        }
     }
 }
 

@@ -5,11 +5,12 @@ use isobar_dataflow::{Batch, Chunk, EventTime, Preview, Result, Watermark, colum
 
 pub struct Watermarker {
     pub event_time: EventTime,
-    split: usize,
+    /// `None` before the first chunk, which goes on from `current`.
+    split: Option<usize>,
     /// For each split but the last, the furthest that the splits after it let the watermark go.
     limits: Vec<Watermark>,
     /// The watermark of the split that is being read.
-    current: Watermark,
+    pub current: Watermark,
 }
 
 impl Watermarker {
@@ -25,12 +26,12 @@ impl Watermarker {
         };
         let mut limits: Vec<_> = previews.map(limit).collect();
         (1..limits.len()).rev().for_each(|at| limits[at - 1] = limits[at - 1].min(limits[at]));
-        Self { event_time, split: 0, limits, current: Watermark::START }
+        Self { event_time, split: None, limits, current: Watermark::START }
     }
 
     /// Begins a chunk. A row without a time is a bad row like any other.
     pub fn admit(&mut self, chunk: Chunk) -> Result<Chunk> {
-        if std::mem::replace(&mut self.split, chunk.split) != chunk.split {
+        if self.split.replace(chunk.split).is_some_and(|split| split != chunk.split) {
             self.current = Watermark::START;
         }
         let EventTime { column, column_name, .. } = &self.event_time;
@@ -58,6 +59,6 @@ impl Watermarker {
 
     /// The spout's watermark, which the unread splits hold back.
     pub fn watermark(&self) -> Watermark {
-        self.limits.get(self.split).map_or(self.current, |limit| self.current.min(*limit))
+        self.limits.get(self.split.unwrap_or(0)).map_or(self.current, |limit| self.current.min(*limit))
     }
 }

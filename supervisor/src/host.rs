@@ -1,54 +1,100 @@
 //! Everything that a task needs from the world outside it, and the real machine that provides it.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::sync::{Arc, mpsc};
+use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
-use isobar_coordination::{Measurement, Notice, Notifier};
+use isobar_coordination::{Notice, Usage};
 use isobar_dataflow::{Error, Moment, Result};
+use isobar_operator_state::{Storage, Transit};
+use isobar_protocol::WorkerId;
 use nix::sys::resource::{UsageWho, getrusage};
 use nix::time::ClockId;
 
+use crate::exchange::Exchange;
 use crate::pool::Pool;
+use crate::switchboard::Frame;
 
 pub type Work = Box<dyn FnOnce() + Send>;
+pub type Notify = Arc<dyn Fn(Notice) + Send + Sync>;
 
 pub trait Host: Send + Sync {
     fn now(&self) -> Moment;
     /// The CPU time that the calling thread has used.
     fn thread_cpu(&self) -> Duration;
+    fn usage(&self) -> Usage;
     /// Runs `work` some time, on some thread.
     fn spawn(&self, work: Work);
+    /// Runs `work`, which may block, after all that was given here before it.
+    fn background(&self, work: Work);
     fn notify(&self, notice: Notice);
+    fn send(&self, to: WorkerId, frame: Frame);
+    fn shared_store(&self) -> Option<&dyn Transit>;
+    fn open_storage(&self, url: &str) -> Result<Storage>;
 }
 
 pub struct Machine {
-    started: Instant,
+    /// An instant, and what the job's clock read then.
+    clock: (Instant, Moment),
     pool: Arc<Pool>,
-    notifier: Notifier,
+    background: mpsc::Sender<Work>,
+    notify: Notify,
+    exchange: Option<Arc<Exchange>>,
 }
 
 impl Machine {
-    pub fn new(pool: Arc<Pool>, notifier: Notifier) -> Self {
-        Self { started: Instant::now(), pool, notifier }
+    /// The job's clock read zero at `origin`, which is counted from the Unix epoch.
+    pub fn new(
+        origin: Duration,
+        pool: Arc<Pool>,
+        notify: Notify,
+        exchange: Option<Arc<Exchange>>,
+    ) -> Result<Self> {
+        let (background, queue) = mpsc::channel::<Work>();
+        let thread = std::thread::Builder::new().name("background".into());
+        thread
+            .spawn(|| queue.into_iter().for_each(|work| work()))
+            .map_err(|error| format!("cannot start a thread: {error}"))?;
+        let now = Moment(SystemTime::now().duration_since(UNIX_EPOCH + origin).unwrap_or_default());
+        Ok(Self { clock: (Instant::now(), now), pool, background, notify, exchange })
     }
 }
 
 impl Host for Machine {
     fn now(&self) -> Moment {
-        Moment(self.started.elapsed())
+        self.clock.1 + self.clock.0.elapsed()
     }
 
     fn thread_cpu(&self) -> Duration {
         cpu_time(ClockId::CLOCK_THREAD_CPUTIME_ID)
     }
 
+    fn usage(&self) -> Usage {
+        process_usage()
+    }
+
     fn spawn(&self, work: Work) {
         self.pool.spawn(work);
     }
 
+    fn background(&self, work: Work) {
+        let _ = self.background.send(work);
+    }
+
     fn notify(&self, notice: Notice) {
-        self.notifier.notify(notice);
+        (self.notify)(notice);
+    }
+
+    fn send(&self, to: WorkerId, frame: Frame) {
+        self.exchange.as_ref().expect("invariant: a worker with peers has an exchange").send(to, &frame);
+    }
+
+    fn shared_store(&self) -> Option<&dyn Transit> {
+        Some(self.exchange.as_ref()?.store.as_ref()?)
+    }
+
+    fn open_storage(&self, url: &str) -> Result<Storage> {
+        Ok(Storage::open(url)?)
     }
 }
 
@@ -56,15 +102,18 @@ fn cpu_time(clock: ClockId) -> Duration {
     clock.now().map_or(Duration::ZERO, Duration::from)
 }
 
-/// Adds what the whole process has used to a measurement of its tasks.
-pub fn process_usage(measurement: Measurement) -> Measurement {
+pub fn process_usage() -> Usage {
     const RSS_UNIT: u64 = if cfg!(target_os = "macos") { 1 } else { 1024 };
-    let peak_rss_bytes =
-        getrusage(UsageWho::RUSAGE_SELF).map_or(0, |usage| usage.max_rss() as u64 * RSS_UNIT);
-    Measurement { cpu: cpu_time(ClockId::CLOCK_PROCESS_CPUTIME_ID), peak_rss_bytes, ..measurement }
+    Usage {
+        cpu: cpu_time(ClockId::CLOCK_PROCESS_CPUTIME_ID),
+        rss_bytes: memory_stats::memory_stats().map_or(0, |memory| memory.physical_mem as u64),
+        peak_rss_bytes: getrusage(UsageWho::RUSAGE_SELF).map_or(0, |usage| usage.max_rss() as u64 * RSS_UNIT),
+    }
 }
 
-/// Turns a panic into a failure of the job.
+/// Turns a panic into a failure of the job, and takes the secrets out of any failure.
 pub fn guarded<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
-    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| Err(Error::from_panic(&*panic)))
+    let outcome =
+        catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| Err(Error::from_panic(&*panic)));
+    outcome.map_err(Error::masked)
 }

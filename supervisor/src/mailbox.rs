@@ -4,12 +4,13 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use isobar_dataflow::{Batching, ComponentId, Wake, Watermark};
+use isobar_dataflow::{Batching, ComponentId, Wake};
 use isobar_operator_state::Parcel;
-use isobar_protocol::{ChannelId, Step};
+use isobar_protocol::{Barrier, ChannelId, Standpoint, Step};
 use parking_lot::Mutex;
 
 use crate::channel::Channel;
+use crate::handover::Shipment;
 
 pub enum Command {
     Tune {
@@ -19,28 +20,35 @@ pub enum Command {
         /// The readers that share this task's executor.
         fused: Vec<ComponentId>,
     },
-    /// The task belongs to the step's component, whose tasks are `peers`.
-    PrepareOwner {
-        step: Step,
-        peers: Vec<Arc<Mailbox>>,
-    },
+    /// The task belongs to the step's component.
+    PrepareOwner(Step),
     /// The task reads the step's component through `inputs`, and gains `channels` from its new tasks.
     PrepareReceiver {
         step: Step,
         inputs: Vec<usize>,
         channels: Vec<(ChannelId, Arc<Channel>)>,
     },
-    /// The task feeds the step's component, and gains `channels` to its new tasks, each for one input.
+    /// The task feeds the step's component, and gains `channels` to its new tasks, each by the input
+    /// that it serves and the task that it leads to. Or the task is a spout, and is itself to move.
     Mark {
         step: Step,
-        channels: Vec<(usize, Arc<Channel>)>,
+        channels: Vec<(usize, usize, Arc<Channel>)>,
     },
-    /// Key groups from another task of the same component.
+    Shipment(Box<Shipment>),
+    /// A copy of key groups that another task of the same component still owns.
+    Copy {
+        from: usize,
+        parcel: Parcel,
+    },
+    /// Key groups that it has given up.
     State {
         from: usize,
         parcel: Parcel,
-        watermark: Watermark,
+        standpoint: Standpoint,
     },
+    /// Only for a spout. A bolt gets its barriers in its channels.
+    Checkpoint(Barrier),
+    Commit(u64),
     Halt,
 }
 

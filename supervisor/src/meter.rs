@@ -14,6 +14,7 @@ pub struct Meter {
     /// What the task has been waiting for, and since when.
     pub waiting: Option<(Wait, Moment)>,
     pub schedule: Option<Schedule>,
+    pub failed: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -10,7 +10,7 @@ use isobar_dataflow::{Batch, Batching, ComponentId, Due, Grouping, Keys, Moment,
 use isobar_operator_state::KeyGroup;
 use isobar_protocol::{Ownership, Progress, Signal, Step};
 
-use crate::channel::{Channel, Message};
+use crate::channel::Channel;
 
 pub struct Output {
     routes: Vec<Route>,
@@ -27,12 +27,14 @@ pub struct Route {
     reader: ComponentId,
     input: usize,
     grouping: Grouping,
-    ownership: Ownership,
     outlets: Vec<Outlet>,
+    /// For each key group, the position of its owner's outlet.
+    owners: Vec<usize>,
     fused: bool,
 }
 
 struct Outlet {
+    task: usize,
     channel: Arc<Channel>,
     waiting: Vec<Batch>,
     waiting_rows: usize,
@@ -111,17 +113,21 @@ impl Output {
     }
 
     /// Sends the step's marker to the old and the new tasks of its component, and only then reroutes.
-    pub fn mark(&mut self, step: &Step, channels: &[(usize, Arc<Channel>)], now: Moment) -> Result<()> {
+    pub fn mark(
+        &mut self,
+        step: &Step,
+        channels: &[(usize, usize, Arc<Channel>)],
+        now: Moment,
+    ) -> Result<()> {
         for route in self.routes.iter_mut().filter(|route| route.reader == step.component) {
-            let added = channels.iter().filter(|(input, _)| *input == route.input);
-            route.outlets.extend(added.map(|(_, channel)| Outlet::new(channel.clone())));
+            let added = channels.iter().filter(|(input, ..)| *input == route.input);
+            route.outlets.extend(added.map(|(_, task, channel)| Outlet::new(*task, channel.clone())));
         }
         self.progress_due.get_or_insert(Due::at(now));
         self.flush()?;
         for route in self.routes.iter_mut().filter(|route| route.reader == step.component) {
             route.signal(Signal::Marker, now);
-            route.outlets.truncate(step.after.tasks());
-            route.ownership = step.after.clone();
+            route.follow(&step.after);
         }
         Ok(())
     }
@@ -149,14 +155,24 @@ impl Output {
 }
 
 impl Route {
+    /// `channels` has one for each of the reader's tasks, in their order.
     pub fn new(
         (reader, input): (ComponentId, usize),
         grouping: Grouping,
-        ownership: Ownership,
-        channels: Vec<Arc<Channel>>,
+        ownership: &Ownership,
+        channels: impl Iterator<Item = Arc<Channel>>,
     ) -> Self {
-        let outlets = channels.into_iter().map(Outlet::new).collect();
-        Self { reader, input, grouping, ownership, outlets, fused: false }
+        let outlets =
+            ownership.tasks().zip(channels).map(|(task, channel)| Outlet::new(task, channel)).collect();
+        let mut route = Self { reader, input, grouping, outlets, owners: Vec::new(), fused: false };
+        route.follow(ownership);
+        route
+    }
+
+    fn follow(&mut self, ownership: &Ownership) {
+        self.outlets.retain(|outlet| ownership.worker_of(outlet.task).is_some());
+        let position = |group| self.outlets.partition_point(|outlet| outlet.task < ownership.owner(group));
+        self.owners = KeyGroup::all().map(position).collect();
     }
 
     fn distribute(&mut self, mut batch: Batch) -> Result<()> {
@@ -172,7 +188,7 @@ impl Route {
                 });
                 least_loaded.expect("invariant: a component has a task").push(batch);
             }
-            Grouping::Global => self.outlets[self.ownership.owner(KeyGroup::FIRST)].push(batch),
+            Grouping::Global => self.outlets[self.owners[KeyGroup::FIRST.index()]].push(batch),
             Grouping::All => self.outlets.iter_mut().for_each(|outlet| outlet.push(batch.clone())),
             Grouping::Fields(columns) => {
                 let keys = Keys::encode(columns.iter().map(|at| &batch.columns[*at]), batch.rows);
@@ -182,7 +198,7 @@ impl Route {
                 }
                 let mut selections = vec![Vec::new(); self.outlets.len()];
                 for (row, group) in keys.groups().enumerate() {
-                    selections[self.ownership.owner(group)].push(row as u32);
+                    selections[self.owners[group.index()]].push(row as u32);
                 }
                 batch.keys = Some(keys);
                 for (outlet, rows) in
@@ -196,13 +212,14 @@ impl Route {
     }
 
     fn signal(&self, signal: Signal, now: Moment) {
-        self.outlets.iter().for_each(|outlet| outlet.channel.send(Message::Signal(signal, Due::at(now))));
+        self.outlets.iter().for_each(|outlet| outlet.channel.send_signal(signal, Due::at(now)));
     }
 }
 
 impl Outlet {
-    fn new(channel: Arc<Channel>) -> Self {
+    fn new(task: usize, channel: Arc<Channel>) -> Self {
         Self {
+            task,
             channel,
             waiting: Vec::new(),
             waiting_rows: 0,
@@ -231,7 +248,7 @@ impl Outlet {
             }
         }
         if std::mem::replace(&mut self.told, progress) != progress {
-            self.channel.send(Message::Signal(Signal::Progress(progress), due));
+            self.channel.send_signal(Signal::Progress(progress), due);
         }
         Ok(())
     }

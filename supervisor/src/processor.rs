@@ -1,17 +1,24 @@
-//! The body of a bolt's task: reads its channels, calls the bolt, and acts for the migration protocol.
+//! The body of a bolt's task: reads its channels, calls the bolt, and acts for the protocol.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use arrow::array::BooleanArray;
 use arrow::compute::not;
-use isobar_coordination::Gauges;
-use isobar_dataflow::{Batch, BoltInstance, Due, Effects, Moment, Result, Transform};
-use isobar_operator_state::Parcel;
-use isobar_protocol::{Action, ChannelId, Move, Outcome, Participant, Progress, Report, Signal};
+use isobar_coordination::{Gauges, Notice};
+use isobar_dataflow::{
+    Batch, BoltInstance, Due, Effects, Event, Flush, Lineage, Moment, Result, Transform, Watermark,
+};
+use isobar_operator_state::files::Increment;
+use isobar_operator_state::{KeyGroup, Parcel, Scope};
+use isobar_protocol::{
+    Action, Barrier, ChannelId, Move, Outcome, Participant, Progress, Report, Saved, Signal, Standpoint,
+    Tally,
+};
 
 use crate::channel::{Channel, Credit, Message};
-use crate::mailbox::{Command, Mailbox};
+use crate::handover::Handover;
+use crate::mailbox::Command;
 use crate::task::{TaskContext, Worked};
 
 /// How much work may queue for one task. Markers wait behind it, and so it bounds a migration's pause.
@@ -25,6 +32,7 @@ pub struct Processor {
     next_channel: usize,
     participant: Participant,
     migration: Migration,
+    last_saved: u64,
     /// A moving average.
     seconds_per_row: Option<f64>,
 }
@@ -32,8 +40,8 @@ pub struct Processor {
 /// What the task keeps during one step.
 #[derive(Default)]
 struct Migration {
-    peers: Vec<Arc<Mailbox>>,
-    arrived: Vec<Parcel>,
+    handover: Handover,
+    arrived: Vec<(Parcel, Tally)>,
     /// Rows that wait for their state. They keep their credit, which bounds them.
     held: Vec<(Batch, Credit)>,
     holding_since: Option<Moment>,
@@ -51,6 +59,7 @@ impl Processor {
             next_channel: 0,
             participant: Participant::default(),
             migration: Migration::default(),
+            last_saved: 0,
             seconds_per_row: None,
         }
     }
@@ -65,28 +74,44 @@ impl Processor {
         self.channels.iter().map(|(id, _)| *id).collect()
     }
 
-    pub fn publish(&self, gauges: &mut Gauges) {
-        gauges.state = self.bolt.state_size();
+    pub fn publish(&mut self, gauges: &mut Gauges) {
+        gauges.state = self.bolt.state().size();
         gauges.queued_rows = self.channels.iter().map(|(_, channel)| channel.queued_rows() as u64).sum();
     }
 
+    /// The state came from a checkpoint, with its timers fired up to `watermark`.
+    pub fn recover(&mut self, watermark: Watermark, lineage: &Lineage, task: &mut TaskContext) -> Result<()> {
+        self.participant.restore(watermark);
+        self.tell(Event::Recover(lineage), task)?;
+        self.act(Due::at(task.host.now()), task)
+    }
+
     pub fn obey(&mut self, command: Command, task: &mut TaskContext) -> Result<()> {
+        let Migration { handover, arrived, .. } = &mut self.migration;
         match command {
-            Command::PrepareOwner { step, peers } => {
-                self.migration.peers = peers;
+            Command::PrepareOwner(step) => {
                 self.participant.prepare_owner(&step, task.id.index);
-                task.reports.push(Report::Prepared);
+                handover.prepare(step, self.bolt.state(), task);
             }
             Command::PrepareReceiver { step, inputs, channels } => {
                 channels.into_iter().for_each(|(id, channel)| self.open(id, channel));
                 self.participant.prepare_receiver(&step, &inputs);
-                task.reports.push(Report::Prepared);
+                task.notices.push(Notice::Step(task.id, Report::Prepared));
             }
-            Command::State { from, parcel, watermark } => {
-                self.migration.arrived.push(parcel);
-                self.participant.on_state(from, watermark);
+            Command::Shipment(shipment) => handover.on_shipment(*shipment, self.bolt.state(), task),
+            Command::Copy { from, parcel } => handover.on_copy(from, parcel, task),
+            Command::State { from, parcel, standpoint } => {
+                arrived.push((parcel, standpoint.tally));
+                self.participant.on_state(from, standpoint.watermark);
             }
-            Command::Tune { .. } | Command::Mark { .. } | Command::Halt => {}
+            Command::Commit(number) => {
+                // An old leader's order can come after a new one's barrier, whose checkpoint may yet fail.
+                if number == self.last_saved {
+                    self.tell(Event::Commit, task)?;
+                }
+                task.notices.push(Notice::Committed(task.id, number));
+            }
+            Command::Tune { .. } | Command::Mark { .. } | Command::Checkpoint(_) | Command::Halt => {}
         }
         self.act(Due::at(task.host.now()), task)
     }
@@ -115,10 +140,14 @@ impl Processor {
 
     fn hold_or_process(&mut self, batch: Batch, credit: Credit, task: &mut TaskContext) -> Result<()> {
         let absent = self.participant.held_groups();
-        let Some(keys) = batch.keys.as_ref().filter(|_| !absent.is_empty()) else {
-            return self.process(batch, task);
+        let must_wait: BooleanArray = match &batch.keys {
+            Some(keys) if !absent.is_empty() => {
+                keys.groups().map(|group| Some(absent.contains(group))).collect()
+            }
+            // Rows with no key count as the first group's, which keeps them in order when a lone task moves.
+            None if absent.contains(KeyGroup::FIRST) => vec![true; batch.rows].into(),
+            _ => return self.process(batch, task),
         };
-        let must_wait: BooleanArray = keys.groups().map(|group| Some(absent.contains(group))).collect();
         if must_wait.true_count() > 0 {
             self.migration.holding_since.get_or_insert(task.host.now());
             self.migration.held.push((batch.clone().filter(&must_wait)?, credit));
@@ -134,7 +163,7 @@ impl Processor {
         let mut effects = Effects::default();
         self.bolt.process(batch, self.participant.progress().promise(), &mut effects)?;
         self.deliver(effects, due, task)?;
-        task.counters.rows_in += rows as u64;
+        task.count(Tally { rows_in: rows as u64, ..Tally::default() });
 
         let now = task.host.now();
         if self.is_sink {
@@ -148,14 +177,25 @@ impl Processor {
     }
 
     fn deliver(&mut self, effects: Effects, due: Due, task: &mut TaskContext) -> Result<()> {
-        task.counters.late_rows += effects.late_rows;
-        task.counters.written_rows += effects.written_rows;
+        task.count(Tally {
+            late_rows: effects.late_rows,
+            written_rows: effects.written_rows,
+            ..Tally::default()
+        });
         for batch in effects.batches {
             let batch = self.transforms.iter().try_fold(batch, |batch, transform| transform.apply(batch))?;
-            task.counters.rows_out += batch.rows as u64;
+            task.count(Tally { rows_out: batch.rows as u64, ..Tally::default() });
             task.output.emit(&Batch { due, ..batch })?;
         }
         Ok(())
+    }
+
+    /// Returns what the bolt still has to make durable.
+    fn tell(&mut self, event: Event, task: &mut TaskContext) -> Result<Vec<Flush>> {
+        let mut effects = Effects::default();
+        self.bolt.on_event(event, self.participant.progress().promise(), &mut effects)?;
+        let flushes = std::mem::take(&mut effects.flushes);
+        self.deliver(effects, Due::at(task.host.now()), task).map(|()| flushes)
     }
 
     fn act(&mut self, due: Due, task: &mut TaskContext) -> Result<()> {
@@ -165,7 +205,11 @@ impl Processor {
                 Action::HandOver(moves) => self.hand_over(&moves, task)?,
                 Action::Start => self.start(due, task)?,
                 Action::Close(closed) => self.channels.retain(|(id, _)| *id != closed),
-                Action::Done => task.reports.push(Report::Done(std::mem::take(&mut self.migration).outcome)),
+                Action::Done => {
+                    let outcome = std::mem::take(&mut self.migration).outcome;
+                    task.notices.push(Notice::Step(task.id, Report::Done(outcome)));
+                }
+                Action::Save(barrier) => self.save(barrier, task)?,
             }
         }
         Ok(())
@@ -182,16 +226,40 @@ impl Processor {
     fn hand_over(&mut self, moves: &[Move], task: &mut TaskContext) -> Result<()> {
         task.output.signal(Signal::Fence, task.host.now())?;
         let watermark = self.participant.progress().watermark;
-        for &Move { from, to, groups } in moves {
-            let parcel = self.bolt.take(groups);
-            self.migration.outcome.moved_bytes += parcel.size.bytes;
-            self.migration.peers[to].send(Command::State { from, parcel, watermark });
+        for &given in moves {
+            self.migration.outcome.moved_bytes +=
+                self.migration.handover.give(given, self.bolt.state(), watermark, task);
         }
         Ok(())
     }
 
+    /// Only takes a snapshot here, and leaves writing it to the background.
+    fn save(&mut self, barrier: Barrier, task: &mut TaskContext) -> Result<()> {
+        self.last_saved = barrier.checkpoint;
+        let flushes = self.tell(Event::Prepare { closing: barrier.closing }, task)?;
+        task.output.signal(Signal::Barrier(barrier), task.host.now())?;
+        let (state, scope) = (self.bolt.state(), if barrier.full { Scope::Base } else { Scope::Increment });
+        let unwritten = task.storage.clone().map(|storage| (storage, state.snapshot(state.groups(), scope)));
+        let watermark = self.participant.progress().watermark;
+        let (id, host, standpoint) =
+            (task.id, task.host.clone(), Standpoint { watermark, tally: task.tally, position: None });
+        let stem =
+            format!("{}-{}-{}-{}", barrier.checkpoint, task.switchboard.key.worker, id.component.0, id.index);
+        task.in_background(move || {
+            flushes.into_iter().try_for_each(|flush| flush())?;
+            let written = unwritten.map(|(storage, snapshots)| Increment::write(&storage, &stem, snapshots));
+            let saved = Saved { standpoint, increment: written.transpose()?.unwrap_or_default() };
+            host.notify(Notice::Saved(id, barrier.checkpoint, saved.into()));
+            Ok(())
+        });
+        Ok(())
+    }
+
     fn start(&mut self, due: Due, task: &mut TaskContext) -> Result<()> {
-        self.migration.arrived.drain(..).for_each(|parcel| self.bolt.install(parcel));
+        for (parcel, tally) in self.migration.arrived.drain(..) {
+            self.bolt.state().install(parcel);
+            task.tally += tally;
+        }
         let now = task.host.now();
         self.migration.outcome.held =
             self.migration.holding_since.map_or(Duration::ZERO, |since| now - since);
@@ -203,7 +271,7 @@ impl Processor {
     }
 
     fn time_pause(&mut self, now: Moment) {
-        if self.channels.iter().any(|(id, _)| self.participant.is_paused(*id)) {
+        if self.channels.iter().any(|(id, _)| self.participant.awaits_fence(*id)) {
             self.migration.paused_since.get_or_insert(now);
         } else if let Some(since) = self.migration.paused_since.take() {
             self.migration.outcome.paused = now - since;

@@ -1,10 +1,16 @@
 //! The body of a spout's task: releases decoded rows in order, at their pace, with a watermark.
+//!
+//! A spout moves to another worker by its position. The old task stops, sends a fence and hands the
+//! position over. Until the new one starts, its channels promise nothing and so hold the watermark.
 
-use isobar_dataflow::{Batch, Due, EventTime, Moment, Pace, Result};
-use isobar_protocol::{Progress, Status};
+use isobar_coordination::Notice;
+use isobar_dataflow::{Batch, Bookmark, Chunk, Due, EventTime, Moment, Pace, Result, Watermark};
+use isobar_protocol::{Outcome, Position, Progress, Report, Saved, Signal, Standpoint, Status, Tally};
 
 use crate::event_time::Watermarker;
+use crate::handover::{self, Rest};
 use crate::lanes::{Lanes, Next};
+use crate::mailbox::Command;
 use crate::meter::{Meter, Schedule, Wait};
 use crate::task::{TaskContext, Worked};
 
@@ -17,21 +23,86 @@ pub struct Source {
     released: u64,
     last_release: Moment,
     starved: bool,
+    /// Whether this task has the position: after it resumes, and until it hands over.
+    reading: bool,
+    /// Where the current chunk starts, and how many rows past that have been released.
+    place: Option<(Bookmark, u64)>,
+    /// After a seek, how many rows are still to be passed over because they were released before.
+    repeated: Option<u64>,
 }
 
 impl Source {
     pub fn new(lanes: Lanes, event_time: Option<EventTime>, pace: Option<Pace>) -> Self {
         let watermarker = event_time.map(|event_time| Watermarker::new(event_time, lanes.preview()));
-        let rest = Batch::default();
-        Self { lanes, watermarker, pace, rest, released: 0, last_release: Moment::default(), starved: false }
+        let (rest, released, last_release, starved, reading, place, repeated) = Default::default();
+        Self { lanes, watermarker, pace, rest, released, last_release, starved, reading, place, repeated }
     }
 
     pub fn set_lanes(&mut self, width: usize) {
         self.lanes.width = width;
     }
 
+    pub fn resume(&mut self, standpoint: Standpoint, task: &mut TaskContext) -> Result<()> {
+        let now = task.host.now();
+        (self.reading, self.last_release) = (true, now);
+        task.output.advance(Progress::active(standpoint.watermark), Due::at(now))?;
+        match standpoint.position {
+            Some(Position::Reading { bookmark, rows, split_watermark, paced }) => {
+                self.lanes.seek(&bookmark)?;
+                (self.place, self.repeated) = (Some((bookmark, rows)), Some(rows));
+                self.watermarker.iter_mut().for_each(|watermarker| watermarker.current = split_watermark);
+                // Rows that came due meanwhile are a backlog, unless the job's clock has started again.
+                self.released = self.pace.as_ref().map_or(0, |pace| pace.rows_due(now).min(paced));
+                Ok(())
+            }
+            Some(Position::Ended) => self.stop(Status::Ended, task),
+            None => Ok(()),
+        }
+    }
+
+    pub fn obey(&mut self, command: Command, task: &mut TaskContext) -> Result<()> {
+        let (id, now) = (task.id, task.host.now());
+        let done = Notice::Step(id, Report::Done(Outcome::default()));
+        match command {
+            Command::PrepareOwner(_) => task.notices.push(Notice::Step(id, Report::Prepared)),
+            Command::Mark { step, .. } => {
+                self.reading = false;
+                task.output.signal(Signal::Fence, now)?;
+                let rest = Rest { unsaved: Vec::new(), standpoint: self.standpoint(task) };
+                handover::ship(&step, step.moves()[0], Vec::new(), Some(rest), task);
+                task.notices.push(done);
+            }
+            Command::Shipment(shipment) => {
+                let standpoint = shipment.rest.expect("invariant: nothing goes ahead of a spout").standpoint;
+                task.tally = standpoint.tally;
+                task.output.signal(Signal::Start, now)?;
+                self.resume(standpoint, task)?;
+                task.notices.push(done);
+            }
+            Command::Checkpoint(barrier) => {
+                task.output.signal(Signal::Barrier(barrier), now)?;
+                let saved = Saved { standpoint: self.standpoint(task), ..Saved::default() };
+                task.notices.push(Notice::Saved(id, barrier.checkpoint, saved.into()));
+            }
+            Command::Commit(number) => task.notices.push(Notice::Committed(id, number)),
+            Command::Halt => self.stop(Status::Halted, task)?,
+            _ => unreachable!("invariant: a spout has no inputs and no keyed state"),
+        }
+        Ok(())
+    }
+
+    fn standpoint(&self, task: &TaskContext) -> Standpoint {
+        let Progress { watermark, status } = task.output.progress();
+        let split_watermark = self.watermarker.as_ref().map_or(Watermark::START, |it| it.current);
+        let reading =
+            |(bookmark, rows)| Position::Reading { bookmark, rows, split_watermark, paced: self.released };
+        let position =
+            if status == Status::Ended { Some(Position::Ended) } else { self.place.clone().map(reading) };
+        Standpoint { watermark, tally: task.tally, position }
+    }
+
     /// Releases no more rows. An input that has ended stays ended.
-    pub fn stop(&mut self, status: Status, task: &mut TaskContext) -> Result<()> {
+    fn stop(&mut self, status: Status, task: &mut TaskContext) -> Result<()> {
         let progress = task.output.progress();
         let status = if progress.is_final() { progress.status } else { status };
         task.output.advance(Progress { status, ..progress }, Due::at(task.host.now()))
@@ -41,15 +112,15 @@ impl Source {
         if self.starved {
             meter.waiting = Some((Wait::Input, now));
         }
-        if let Some(pace) = &self.pace {
-            let schedule = || Schedule { pace: pace.clone(), released: 0, counted: 0 };
+        if let Some(pace) = self.pace.as_ref().filter(|_| self.reading) {
+            let schedule = || Schedule { pace: pace.clone(), released: 0, counted: self.released };
             meter.schedule.get_or_insert_with(schedule).released = self.released;
         }
     }
 
     /// Releases one batch, if one is ready and due.
     pub fn release(&mut self, task: &mut TaskContext) -> Result<Worked> {
-        if task.output.progress().is_final() {
+        if !self.reading || task.output.progress().is_final() {
             return Ok(Worked::No(None));
         }
         let (batching, now) = (task.output.batching(), task.host.now());
@@ -77,14 +148,7 @@ impl Source {
                 rows = rows.min(1);
             }
             match next {
-                Next::Chunk(chunk, read_at) => {
-                    let chunk = match &mut self.watermarker {
-                        Some(watermarker) => watermarker.admit(*chunk)?,
-                        None => *chunk,
-                    };
-                    task.counters.bad_rows += chunk.skipped.unwrap_or(0);
-                    self.rest = Batch { due: Due::at(read_at), ..chunk.batch };
-                }
+                Next::Chunk(chunk, read_at) => self.begin(*chunk, read_at, task)?,
                 Next::Decoding => return Ok(Worked::No(None)),
                 Next::Waiting => return self.wait(None, task),
                 Next::Ended => return self.stop(Status::Ended, task).map(|()| Worked::No(None)),
@@ -97,6 +161,24 @@ impl Source {
         Ok(Worked::Yes)
     }
 
+    fn begin(&mut self, mut chunk: Chunk, read_at: Moment, task: &mut TaskContext) -> Result<()> {
+        if let Some(watermarker) = &mut self.watermarker {
+            chunk = watermarker.admit(chunk)?;
+        }
+        let repeated = self.repeated.take();
+        let passed = repeated.unwrap_or(0).min(chunk.batch.rows as u64);
+        self.repeated = repeated.map(|rows| rows - passed).filter(|rows| *rows > 0);
+        // A chunk's bad rows were counted when it first began.
+        task.count(Tally {
+            bad_rows: chunk.skipped.filter(|_| repeated.is_none()).unwrap_or(0),
+            ..Tally::default()
+        });
+        self.place = chunk.start.map(|start| (start, repeated.unwrap_or(0)));
+        let rest = chunk.batch.slice(passed as usize, chunk.batch.rows - passed as usize);
+        self.rest = Batch { due: Due::at(read_at), ..rest };
+        Ok(())
+    }
+
     fn emit(&mut self, rows: usize, task: &mut TaskContext) -> Result<()> {
         let due_at = |row: usize| self.pace.as_ref().and_then(|pace| pace.due_at(self.released + row as u64));
         let due = due_at(1).zip(due_at(rows)).map_or(self.rest.due, |(first, last)| Due { first, last });
@@ -104,8 +186,8 @@ impl Source {
         self.rest = self.rest.slice(rows, self.rest.rows - rows);
         self.released += rows as u64;
         self.last_release = task.host.now();
-        task.counters.rows_in += rows as u64;
-        task.counters.rows_out += rows as u64;
+        self.place.iter_mut().for_each(|(_, released)| *released += rows as u64);
+        task.count(Tally { rows_in: rows as u64, rows_out: rows as u64, ..Tally::default() });
 
         // An idle stream must be known to be active again before its rows arrive.
         task.output.advance(Progress::active(task.output.progress().watermark), due)?;

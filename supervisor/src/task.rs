@@ -4,8 +4,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use isobar_coordination::{Counters, Notice};
-use isobar_dataflow::{Moment, Result};
-use isobar_protocol::{Report, Status, TaskId};
+use isobar_dataflow::{Lineage, Moment, Result};
+use isobar_operator_state::Storage;
+use isobar_protocol::{Standpoint, Tally, TaskId};
 use parking_lot::Mutex;
 
 use crate::host::{Host, guarded};
@@ -14,6 +15,7 @@ use crate::meter::{Meter, Wait};
 use crate::output::Output;
 use crate::processor::Processor;
 use crate::source::Source;
+use crate::switchboard::Switchboard;
 
 /// After this long a task ends its turn, so that others on its thread get theirs.
 const TURN: Duration = Duration::from_millis(1);
@@ -34,12 +36,31 @@ pub enum Body {
 pub struct TaskContext {
     pub id: TaskId,
     pub host: Arc<dyn Host>,
+    pub switchboard: Arc<Switchboard>,
+    /// Where the job's checkpoints are, if it keeps any.
+    pub storage: Option<Storage>,
     pub mailbox: Arc<Mailbox>,
     pub meter: Arc<Mutex<Meter>>,
     pub output: Output,
     /// What this turn has done so far.
     pub counters: Counters,
-    pub reports: Vec<Report>,
+    pub notices: Vec<Notice>,
+    pub tally: Tally,
+}
+
+impl TaskContext {
+    pub fn count(&mut self, rows: Tally) {
+        self.counters.rows += rows;
+        self.tally += rows;
+    }
+
+    /// Runs `work` off the executors. Its failure is the job's.
+    pub fn in_background(&self, work: impl FnOnce() -> Result<()> + Send + 'static) {
+        let host = self.host.clone();
+        self.host.background(Box::new(move || {
+            guarded(work).unwrap_or_else(|error| host.notify(Notice::Failed(error)))
+        }));
+    }
 }
 
 /// What came of asking a task's body to work.
@@ -54,6 +75,15 @@ pub enum Worked {
 impl Task {
     pub fn new(body: Body, context: TaskContext) -> Self {
         Self { body, context, finished: false, failed: false }
+    }
+
+    /// Takes up where a checkpoint left off, before the first turn.
+    pub fn recover(&mut self, standpoint: Standpoint, lineage: &Lineage) -> Result<()> {
+        self.context.tally = standpoint.tally;
+        match &mut self.body {
+            Body::Spout(source) => source.resume(standpoint, &mut self.context),
+            Body::Bolt(processor) => processor.recover(standpoint.watermark, lineage, &mut self.context),
+        }
     }
 
     /// Works for a short while. Returns how long the task can sleep; `None` is until it is woken.
@@ -94,10 +124,10 @@ impl Task {
                     source.set_lanes(lanes);
                 }
             }
-            (Command::Mark { step, channels }, _) => {
-                context.output.mark(&step, &channels, context.host.now())?
+            (Command::Mark { step, channels }, _) if step.component != context.id.component => {
+                context.output.mark(&step, &channels, context.host.now())?;
             }
-            (_, Body::Spout(source)) => source.stop(Status::Halted, context)?,
+            (command, Body::Spout(source)) => source.obey(command, context)?,
             (command, Body::Bolt(processor)) => processor.obey(command, context)?,
         }
         Ok(true)
@@ -130,15 +160,15 @@ impl Task {
         let now = host.now();
         self.context.counters.busy += now - started;
         self.context.counters.cpu += host.thread_cpu().saturating_sub(cpu_before);
+        self.failed = result.is_err();
         self.publish(started, now);
 
         // Nimbus hears last, so that the final measurement misses nothing.
         let id = self.context.id;
-        self.context.reports.drain(..).for_each(|report| host.notify(Notice::Step(id, report)));
+        self.context.notices.drain(..).for_each(|notice| host.notify(notice));
         if self.context.output.progress().is_final() && !std::mem::replace(&mut self.finished, true) {
             host.notify(Notice::Finished(id));
         }
-        self.failed = result.is_err();
         result.map_err(|error| host.notify(Notice::Failed(error))).ok()
     }
 
@@ -146,9 +176,10 @@ impl Task {
         let mut meter = self.context.meter.lock();
         meter.settle(started);
         meter.counters += std::mem::take(&mut self.context.counters);
-        meter.gauges.progress = self.context.output.progress();
+        (meter.gauges.progress, meter.gauges.tally) = (self.context.output.progress(), self.context.tally);
+        meter.failed = self.failed;
         meter.waiting = (!self.context.output.has_credit()).then_some((Wait::Credit, now));
-        match &self.body {
+        match &mut self.body {
             Body::Spout(source) => source.publish(&mut meter, now),
             Body::Bolt(processor) => processor.publish(&mut meter.gauges),
         }

@@ -1,15 +1,15 @@
 //! One job's tasks in this process: builds them, wires their channels, and passes orders on to them.
 
 use std::collections::BTreeMap;
-use std::ops::Range;
 use std::sync::Arc;
 
-use isobar_coordination::{Assignment, Counters, Measurement, Order, TaskMeasurement};
-use isobar_dataflow::{ComponentId, Configuration, Pace, Registry, Result, Role, Topology};
-use isobar_protocol::{ChannelId, Ownership, Step, TaskId};
+use isobar_coordination::{Assignment, Measurement, Notice, Order, Standing, TaskMeasurement};
+use isobar_dataflow::{ComponentId, Lineage, Pace, Registry, Result, Role, Topology};
+use isobar_operator_state::{StateSize, Storage, files};
+use isobar_protocol::{ChannelId, ComponentState, Ownership, Step, Tally, TaskId, WorkerId, all_tasks};
 use parking_lot::Mutex;
 
-use crate::channel::Channel;
+use crate::channel::{Channel, Link};
 use crate::host::Host;
 use crate::lanes::Lanes;
 use crate::mailbox::{Command, Mailbox};
@@ -17,6 +17,7 @@ use crate::meter::Meter;
 use crate::output::{Output, Route};
 use crate::processor::Processor;
 use crate::source::Source;
+use crate::switchboard::Switchboard;
 use crate::task::{Body, Task, TaskContext};
 
 #[derive(Clone)]
@@ -29,77 +30,101 @@ pub struct TaskHandle {
 
 pub struct Worker {
     pub topology: Topology,
-    pub configuration: Configuration,
-    pub ownerships: Vec<Ownership>,
+    pub standing: Standing,
     pub tasks: BTreeMap<TaskId, TaskHandle>,
+    pub switchboard: Arc<Switchboard>,
+    /// What the tasks start from, until they have been told to run.
+    checkpoint: Option<Vec<ComponentState>>,
+    step: Option<Step>,
+    halted: bool,
     pace: Option<Pace>,
+    storage: Option<Storage>,
     registry: Arc<Registry>,
     host: Arc<dyn Host>,
-    /// The channels that a task made for another, which has yet to be given them.
-    unclaimed: BTreeMap<Link, Arc<Channel>>,
-    mailboxes: BTreeMap<TaskId, Arc<Mailbox>>,
     /// What retired tasks did since the last measurement.
     retired: Vec<TaskMeasurement>,
 }
 
-/// A channel by its sender, its receiver, and the receiver's input that it serves.
-type Link = (TaskId, TaskId, usize);
-
-fn task_ids(component: ComponentId, indexes: Range<usize>) -> impl Iterator<Item = TaskId> {
-    indexes.map(move |index| TaskId { component, index })
-}
-
 impl Worker {
-    pub fn start(assignment: Assignment, registry: Arc<Registry>, host: Arc<dyn Host>) -> Result<Self> {
-        let Assignment { topology, configuration, ownerships, pace, .. } = assignment;
-        let (tasks, unclaimed, mailboxes, retired) = Default::default();
+    pub fn restore(
+        Assignment { topology, standing, checkpoint, storage, pace, .. }: Assignment,
+        registry: Arc<Registry>,
+        host: Arc<dyn Host>,
+        switchboard: Arc<Switchboard>,
+    ) -> Result<Self> {
+        let storage = storage.map(|url| host.open_storage(&url)).transpose()?;
+        let (checkpoint, (tasks, step, halted, retired)) = (Some(checkpoint), Default::default());
         let mut worker = Self {
             topology,
-            configuration,
-            ownerships,
+            standing,
             tasks,
+            switchboard,
+            checkpoint,
+            step,
+            halted,
             pace,
+            storage,
             registry,
             host,
-            unclaimed,
-            mailboxes,
             retired,
         };
-        let ids: Vec<_> =
-            worker.topology.iter().flat_map(|(component, _)| worker.tasks_of(component)).collect();
-        ids.into_iter().try_for_each(|id| worker.build(id))?;
+        let own: Vec<_> = all_tasks(&worker.standing.ownerships).filter(|id| worker.is_here(*id)).collect();
+        own.into_iter().try_for_each(|id| worker.build(id))?;
         worker.tune();
+        worker.host.notify(Notice::Restored);
         Ok(worker)
     }
 
     pub fn obey(&mut self, order: Order) -> Result<()> {
         match order {
-            Order::Tune(configuration) => self.configuration = configuration,
-            Order::Prepare(step) => self.prepare(&step)?,
+            Order::Run => self.run(),
+            Order::Tune(configuration) => {
+                self.standing.configuration = configuration;
+                self.tune();
+            }
+            Order::Prepare(step) => self.prepare(step)?,
             Order::Mark(step) => self.mark(&step),
             Order::End(step) => self.end(step),
-            Order::Halt => self.tasks.values().for_each(|handle| handle.mailbox.send(Command::Halt)),
-            Order::Start(_) | Order::Measure => {}
+            Order::Checkpoint(barrier) => {
+                self.standing.checkpoint = barrier.checkpoint;
+                let spouts =
+                    self.tasks.values().filter(|handle| self.topology[handle.id.component].is_spout());
+                spouts.for_each(|handle| handle.mailbox.send(Command::Checkpoint(barrier)));
+            }
+            Order::Commit(number) => {
+                self.tasks.values().for_each(|it| it.mailbox.send(Command::Commit(number)))
+            }
+            Order::Halt => {
+                self.halted = true;
+                self.tasks.values().for_each(|handle| handle.mailbox.send(Command::Halt));
+            }
+            Order::Measure => {
+                let measurement = self.measure();
+                self.host.notify(Notice::Measured(measurement.into()));
+            }
+            Order::Describe => self.describe(),
+            Order::Restore(_) | Order::Peers(_) | Order::Limit { .. } => {}
         }
-        self.tune();
         Ok(())
+    }
+
+    pub fn is_running(&self) -> bool {
+        self.checkpoint.is_none()
     }
 
     /// The tasks of each executor, each after the one that feeds it.
     pub fn chains(&self) -> Vec<Vec<TaskHandle>> {
         let mut chains = BTreeMap::<TaskId, Vec<TaskHandle>>::new();
-        for handle in self.tasks.values() {
-            let upstream = std::iter::successors(Some(handle.id.component), |id| self.fused_to(*id));
-            let head = TaskId { component: upstream.last().unwrap_or(handle.id.component), ..handle.id };
-            chains.entry(head).or_default().push(handle.clone());
+        for handle in self.tasks.values().filter(|_| self.is_running()) {
+            let head = std::iter::successors(Some(handle.id), |id| self.fused_to(id.component)).last();
+            chains.entry(head.unwrap_or(handle.id)).or_default().push(handle.clone());
         }
         chains.into_values().collect()
     }
 
     pub fn measure(&mut self) -> Measurement {
-        let at = self.host.now();
-        let mut measurement =
-            Measurement { at, tasks: std::mem::take(&mut self.retired), ..Default::default() };
+        let (at, tasks, usage) = (self.host.now(), std::mem::take(&mut self.retired), self.host.usage());
+        let mut measurement = Measurement { at, tasks, usage, ..Default::default() };
         for handle in self.tasks.values() {
             let mut meter = handle.meter.lock();
             let (counters, gauges) = meter.read(at);
@@ -109,54 +134,93 @@ impl Worker {
         measurement
     }
 
-    fn prepare(&mut self, step: &Step) -> Result<()> {
-        let added = step.before.tasks()..step.width();
-        task_ids(step.component, added.clone()).try_for_each(|id| self.build(id))?;
+    /// The component that holds the most here, if any holds state.
+    pub fn largest_state(&self) -> Option<(&str, StateSize)> {
+        let size = |id| self.here(id).map(|handle| handle.meter.lock().gauges.state).sum::<StateSize>();
+        let sizes = self.topology.iter().map(|(id, component)| (component.name.as_str(), size(id)));
+        sizes.filter(|(_, size)| size.keys > 0).max_by_key(|(_, size)| size.bytes)
+    }
+
+    fn run(&mut self) {
+        let checkpoint = self.checkpoint.take().unwrap_or_default();
+        for handle in self.tasks.values() {
+            let ComponentState { lineage, standpoint, .. } = &checkpoint[handle.id.component.0];
+            let (mut standpoint, lineage) =
+                (standpoint.clone(), Lineage { id: lineage.clone(), epoch: self.standing.epoch });
+            if self.tasks_of(handle.id.component).next() != Some(handle.id) {
+                standpoint.tally = Tally::default();
+            }
+            handle.task.lock().measured(|task| task.recover(standpoint, &lineage));
+        }
+    }
+
+    /// Repeats which tasks have finished, since the new leader did not hear of it.
+    fn describe(&self) {
+        let failed = self.tasks.values().any(|handle| handle.meter.lock().failed);
+        let mut peers = self.standing.ownerships.iter().flat_map(Ownership::workers);
+        let cut_off = peers.any(|peer| self.switchboard.is_cut_off_from(peer));
+        let steady = self.is_running() && self.step.is_none() && !self.halted && !failed && !cut_off;
+        self.host.notify(Notice::Described(steady.then(|| self.standing.clone().into())));
+        let finished = self.tasks.values().filter(|handle| handle.meter.lock().gauges.progress.is_final());
+        finished.for_each(|handle| self.host.notify(Notice::Finished(handle.id)));
+    }
+
+    fn prepare(&mut self, step: Step) -> Result<()> {
+        self.step = Some(step.clone());
+        let added: Vec<_> = step.added().map(|index| TaskId { component: step.component, index }).collect();
+        for &id in &added {
+            if self.is_here(id) {
+                self.build(id)?;
+            }
+        }
         // A new task needs its batch settings before it can emit anything.
         self.tune();
-
-        let peers: Vec<_> = task_ids(step.component, 0..step.width()).map(|id| self.mailbox(id)).collect();
-        peers
-            .iter()
-            .for_each(|peer| peer.send(Command::PrepareOwner { step: step.clone(), peers: peers.clone() }));
+        self.here(step.component).for_each(|owner| owner.mailbox.send(Command::PrepareOwner(step.clone())));
 
         let mut readers = BTreeMap::<_, Vec<_>>::new();
         self.topology
             .readers(step.component)
             .for_each(|(id, input)| readers.entry(id).or_default().push(input));
         for (reader, inputs) in readers {
-            for receiver in self.tasks_of(reader) {
-                let mut channels = Vec::new();
-                for sender in task_ids(step.component, added.clone()) {
-                    for &input in &inputs {
-                        let id = ChannelId { input, sender: sender.index };
-                        channels.push((id, self.channel((sender, receiver, input))));
-                    }
-                }
-                let (step, inputs) = (step.clone(), inputs.clone());
-                self.mailbox(receiver).send(Command::PrepareReceiver { step, inputs, channels });
+            for receiver in self.here(reader) {
+                let links = added.iter().flat_map(|&sender| {
+                    inputs.iter().map(move |&input| Link { sender, receiver: receiver.id, input })
+                });
+                let channels = links.map(|link| self.incoming(link)).collect();
+                receiver.mailbox.send(Command::PrepareReceiver {
+                    step: step.clone(),
+                    inputs: inputs.clone(),
+                    channels,
+                });
             }
         }
         Ok(())
     }
 
-    fn mark(&mut self, step: &Step) {
+    fn mark(&self, step: &Step) {
         let mut senders = BTreeMap::<TaskId, Vec<_>>::new();
         for (input, from) in self.inputs_of(step.component) {
-            for sender in self.tasks_of(from) {
-                let added = task_ids(step.component, step.before.tasks()..step.width());
-                let channels = added.map(|receiver| (input, self.channel((sender, receiver, input))));
-                senders.entry(sender).or_default().extend(channels);
+            for sender in self.here(from).map(|handle| handle.id) {
+                let link =
+                    |index| Link { sender, receiver: TaskId { component: step.component, index }, input };
+                senders
+                    .entry(sender)
+                    .or_default()
+                    .extend(step.added().map(|index| (input, index, self.channel(link(index)))));
             }
         }
+        if self.topology[step.component].is_spout() {
+            let leaving = self.here(step.component).filter(|handle| step.retires(handle.id.index));
+            senders.extend(leaving.map(|handle| (handle.id, Vec::new())));
+        }
         for (sender, channels) in senders {
-            self.mailbox(sender).send(Command::Mark { step: step.clone(), channels });
+            self.tasks[&sender].mailbox.send(Command::Mark { step: step.clone(), channels });
         }
     }
 
     fn end(&mut self, step: Step) {
-        for task in task_ids(step.component, step.after.tasks()..step.width()) {
-            self.mailboxes.remove(&task);
+        for task in step.retired().map(|index| TaskId { component: step.component, index }) {
+            self.switchboard.forget(task);
             if let Some(handle) = self.tasks.remove(&task) {
                 let (counters, _) = handle.meter.lock().read(self.host.now());
                 self.retired.push(TaskMeasurement {
@@ -167,91 +231,114 @@ impl Worker {
                 });
             }
         }
-        self.ownerships[step.component.0] = step.after;
+        (self.standing.ownerships[step.component.0], self.step) = (step.after, None);
+        self.tune();
     }
 
     fn tune(&self) {
+        let configuration = &self.standing.configuration;
         for (id, handle) in &self.tasks {
             let readers = self.topology.readers(id.component).map(|(reader, _)| reader);
             handle.mailbox.send(Command::Tune {
-                batching: self.configuration.batching,
-                lanes: self.configuration.placements[id.component.0].executors,
+                batching: configuration.batching,
+                lanes: configuration.placements[id.component.0].executors,
                 fused: readers.filter(|reader| self.fused_to(*reader).is_some()).collect(),
             });
         }
     }
 
-    /// The component whose executor `id` shares. Fusion lapses while either has several tasks.
-    fn fused_to(&self, id: ComponentId) -> Option<ComponentId> {
+    /// The task whose executor `id` shares. Fusion lapses unless both have one task, in this worker.
+    fn fused_to(&self, id: ComponentId) -> Option<TaskId> {
         let [input] = self.topology[id].inputs.as_slice() else { return None };
-        let single = |component| !self.tasks.contains_key(&TaskId { component, index: 1 });
-        (self.configuration.placements[id.0].fused && single(id) && single(input.from)).then_some(input.from)
+        let alone_here = |component: ComponentId| {
+            let changing = self.step.as_ref().is_some_and(|step| step.component == component);
+            let alone = !changing && self.standing.ownerships[component.0].tasks().len() == 1;
+            self.here(component).next().filter(|_| alone).map(|handle| handle.id)
+        };
+        alone_here(id)
+            .filter(|_| self.standing.configuration.placements[id.0].fused)
+            .and(alone_here(input.from))
     }
 
     fn build(&mut self, id: TaskId) -> Result<()> {
-        let (component, mailbox) = (self.topology[id.component].clone(), self.mailbox(id));
+        let (component, mailbox) = (&self.topology[id.component], self.switchboard.mailbox(id));
         let transforms = self.registry.transforms(&component.transforms)?;
-        let body = if let Role::Spout { event_time } = component.role {
+        let body = if let Role::Spout { event_time } = &component.role {
             let (spout, bell) = (self.registry.spout(&component.operator)?, mailbox.clone());
             let pace = self.pace.clone().or_else(|| spout.pace());
             let lanes = Lanes::new(spout, transforms, Arc::new(move || bell.ring()));
-            Body::Spout(Box::new(Source::new(lanes, event_time, pace)))
+            Body::Spout(Box::new(Source::new(lanes, event_time.clone(), pace)))
         } else {
-            let bolt = self
-                .registry
-                .bolt(&component.operator, self.ownerships[id.component.0].groups_of(id.index))?;
+            let owned = self.standing.ownerships[id.component.0].groups_of(id.index);
+            let mut bolt = self.registry.bolt(&component.operator, owned)?;
+            if let Some((storage, checkpoint)) = self.storage.as_ref().zip(self.checkpoint.as_ref()) {
+                files::restore(storage, &checkpoint[id.component.0].extents, bolt.state())?;
+            }
             let mut processor = Processor::new(bolt, transforms, matches!(component.role, Role::Sink));
             for (input, from) in self.inputs_of(id.component) {
-                for sender in self.tasks_of(from) {
-                    processor
-                        .open(ChannelId { input, sender: sender.index }, self.channel((sender, id, input)));
+                for (id, channel) in
+                    self.tasks_of(from).map(|sender| self.incoming(Link { sender, receiver: id, input }))
+                {
+                    processor.open(id, channel);
                 }
             }
             Body::Bolt(Box::new(processor))
         };
 
-        let mut routes = Vec::new();
-        for (reader, input) in self.topology.readers(id.component).collect::<Vec<_>>() {
+        let routes = self.topology.readers(id.component).map(|(reader, input)| {
             let channels =
-                self.tasks_of(reader).map(|receiver| self.channel((id, receiver, input))).collect();
+                self.tasks_of(reader).map(|receiver| self.channel(Link { sender: id, receiver, input }));
             let grouping = self.topology[reader].inputs[input].grouping.clone();
-            routes.push(Route::new((reader, input), grouping, self.ownerships[reader.0].clone(), channels));
-        }
-        let meter = Arc::<Mutex<Meter>>::default();
+            Route::new((reader, input), grouping, &self.standing.ownerships[reader.0], channels)
+        });
+        let (meter, counters, notices, tally): (Arc<Mutex<Meter>>, _, _, _) = Default::default();
         let context = TaskContext {
             id,
             host: self.host.clone(),
+            switchboard: self.switchboard.clone(),
+            storage: self.storage.clone(),
             mailbox: mailbox.clone(),
             meter: meter.clone(),
-            output: Output::new(routes),
-            counters: Counters::default(),
-            reports: Vec::new(),
+            output: Output::new(routes.collect()),
+            counters,
+            notices,
+            tally,
         };
-        self.tasks.insert(
-            id,
-            TaskHandle { id, task: Arc::new(Mutex::new(Task::new(body, context))), mailbox, meter },
-        );
+        let task = Arc::new(Mutex::new(Task::new(body, context)));
+        self.tasks.insert(id, TaskHandle { id, task, mailbox, meter });
         Ok(())
     }
 
-    /// Makes the channel for the first of its two ends to ask, and gives the same one to the second.
-    fn channel(&mut self, link: Link) -> Arc<Channel> {
-        self.unclaimed.remove(&link).unwrap_or_else(|| {
-            let channel = Channel::new(&self.mailbox(link.0), &self.mailbox(link.1));
-            self.unclaimed.insert(link, channel.clone());
-            channel
-        })
+    fn channel(&self, link: Link) -> Arc<Channel> {
+        self.switchboard.channel(link, self.worker_of(link.sender), self.worker_of(link.receiver))
     }
 
-    fn mailbox(&mut self, id: TaskId) -> Arc<Mailbox> {
-        self.mailboxes.entry(id).or_default().clone()
+    fn incoming(&self, link: Link) -> (ChannelId, Arc<Channel>) {
+        (ChannelId { input: link.input, sender: link.sender.index }, self.channel(link))
     }
 
-    fn tasks_of(&self, component: ComponentId) -> impl Iterator<Item = TaskId> + use<> {
-        task_ids(component, 0..self.ownerships[component.0].tasks())
+    fn worker_of(&self, id: TaskId) -> WorkerId {
+        let settled = self.standing.ownerships[id.component.0].worker_of(id.index);
+        let added = || self.step.as_ref()?.worker_of(id.index);
+        settled.or_else(added).expect("invariant: a task is settled, or added by the step")
     }
 
-    fn inputs_of(&self, component: ComponentId) -> Vec<(usize, ComponentId)> {
-        self.topology[component].inputs.iter().map(|input| input.from).enumerate().collect()
+    fn is_here(&self, id: TaskId) -> bool {
+        self.worker_of(id) == self.switchboard.key.worker
+    }
+
+    fn here(&self, component: ComponentId) -> impl Iterator<Item = &TaskHandle> {
+        self.tasks
+            .range(TaskId { component, index: 0 }..=TaskId { component, index: usize::MAX })
+            .map(|(_, it)| it)
+    }
+
+    /// On every worker, as they were before any step in flight.
+    fn tasks_of(&self, component: ComponentId) -> impl Iterator<Item = TaskId> {
+        self.standing.ownerships[component.0].tasks().map(move |index| TaskId { component, index })
+    }
+
+    fn inputs_of(&self, component: ComponentId) -> impl Iterator<Item = (usize, ComponentId)> {
+        self.topology[component].inputs.iter().map(|input| input.from).enumerate()
     }
 }

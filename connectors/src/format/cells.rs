@@ -168,6 +168,7 @@ impl Cells {
         let locate = Box::new(move |row: usize| place(found.row_starts[row] as usize));
         Ok(Chunk {
             batch,
+            start: None,
             split: stream.split,
             skipped: format.skips_bad_rows.then_some(found.faults as u64),
             locate,

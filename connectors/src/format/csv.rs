@@ -21,7 +21,7 @@ const NEVER_CLOSED: &str = "a quoted field is never closed, or is longer than th
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Dialect {
     pub delimiter: u8,
-    quote: Option<u8>,
+    pub quote: Option<u8>,
     allows_comments: bool,
     pub has_header: bool,
     pub skipped_lines: usize,
@@ -34,10 +34,8 @@ impl Dialect {
         if let Some(nested) =
             wanted.iter().map(|at| &table.columns[*at]).find(|it| it.kind.layout() == Layout::Nested)
         {
-            let message = format!(
-                "reading `{}`, a {}, from CSV is not supported; use 'json'",
-                nested.name, nested.kind
-            );
+            let message =
+                format!("keeping `{}`, a {}, in CSV is not supported; use 'json'", nested.name, nested.kind);
             return Err(error("format", message));
         }
         let mut character = |key| {

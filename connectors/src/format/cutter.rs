@@ -21,7 +21,7 @@ pub struct Cutter {
     pub buffer: Vec<u8>,
     stream: Arc<Stream>,
     /// The number of the line at the buffer's start.
-    line: usize,
+    pub line: usize,
     /// Known once the first CSV record has been seen.
     header: Option<Arc<Header>>,
 }
@@ -38,19 +38,21 @@ impl Cutter {
         format!("cannot read {} past line {}: {error}", self.stream.name, self.line).into()
     }
 
-    /// The work of decoding the whole records in the buffer, if there are any.
-    pub fn cut(&mut self, at_end: bool) -> Result<Option<Decode>> {
+    /// Takes what comes before the first record out of the buffer. Returns false if more must be read first.
+    pub fn pass_preamble(&mut self, at_end: bool) -> Result<bool> {
         let stream = self.stream.clone();
         if self.line == 1 && self.buffer.starts_with(BYTE_ORDER_MARK) {
             self.buffer.drain(..BYTE_ORDER_MARK.len());
         }
-        if let Syntax::Csv(dialect) = &stream.format.syntax
-            && self.header.is_none()
-        {
-            self.read_header(dialect, at_end)?;
-        }
+        let Syntax::Csv(dialect) = &stream.format.syntax else { return Ok(true) };
+        self.read_header(dialect, at_end).map(|()| self.header.is_some())
+    }
+
+    /// The work of decoding the whole records in the buffer, if there are any.
+    pub fn cut(&mut self, at_end: bool) -> Result<Option<Decode>> {
+        let (stream, at_records) = (self.stream.clone(), self.pass_preamble(at_end)?);
         let end = match &stream.format.syntax {
-            Syntax::Csv(_) if self.header.is_none() => None,
+            _ if !at_records => None,
             _ if at_end => Some(self.buffer.len()).filter(|length| *length > 0),
             Syntax::Csv(dialect) => dialect.record_ends(&self.buffer, memrchr).last(),
             Syntax::Json(_) => memrchr(b'\n', &self.buffer).map(|at| at + 1),

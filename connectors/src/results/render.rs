@@ -1,6 +1,6 @@
 //! Rows as a table for people, or as CSV or JSON lines for programs.
 
-use isobar_dataflow::{Field, Value, json, text};
+use isobar_dataflow::{Field, Type, Value, json, text};
 use unicode_width::UnicodeWidthStr;
 
 use super::ResultFormat;
@@ -76,8 +76,15 @@ impl Renderer {
     }
 }
 
+/// Text in aligned columns, under a heading.
+pub fn table<const N: usize>(heading: [&str; N], rows: impl Iterator<Item = [String; N]>) -> String {
+    let mut renderer =
+        Renderer::new(ResultFormat::Table, heading.map(|name| Field::new(name, Type::String)).into());
+    renderer.render(&Vec::from_iter(rows.map(|row| row.map(Value::from).into())))
+}
+
 /// Spells out control characters, so that a value cannot break the table or command the terminal.
-fn printable(cell: String) -> String {
+pub fn printable(cell: String) -> String {
     match cell.contains(char::is_control) {
         true => cell
             .chars()

@@ -32,7 +32,14 @@ impl Connectors for Replay {
         let columns: Vec<_> = wanted.iter().map(|at| &table.columns[*at]).collect();
         let (operator, description) =
             (Operator::new(KIND, &(columns, self.rows)), "replay the built-in flights".into());
-        Ok(SourcePlan { operator, description, bounded: true, backlogged: false, exclusive: None })
+        Ok(SourcePlan {
+            operator,
+            description,
+            identity: KIND.into(),
+            bounded: true,
+            backlogged: false,
+            exclusive: None,
+        })
     }
 
     fn sink(&self, table: &TableSpec) -> Result<SinkPlan, OptionError> {
@@ -42,6 +49,7 @@ impl Connectors for Replay {
     fn results(&self, columns: &[Field], updating: bool, bounded: bool) -> SinkPlan {
         let discard = TableSpec {
             columns: columns.to_vec(),
+            partition: Vec::new(),
             options: [("connector".into(), "blackhole".into())].into(),
         };
         let discarding = self.sink(&discard).ok().filter(|_| !self.prints);

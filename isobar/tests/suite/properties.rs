@@ -64,7 +64,7 @@ fn check(query: &str, splits: usize, model: impl Fn(&[Vec<Event>]) -> (Vec<Row>,
         let (mut expected, late_rows) = model(&splits);
         expected.sort();
         assert_eq!(actual, expected, "seed {seed}");
-        assert_eq!(summary.counters.late_rows, late_rows, "seed {seed}");
+        assert_eq!(summary.counters.rows.late_rows, late_rows, "seed {seed}");
         if !query.ends_with("-- updating") {
             assert_eq!(summary.state.keys, 0, "seed {seed}");
         }

@@ -15,9 +15,16 @@ use crate::plan::{Column, Meaning, Table, meaning_of};
 
 pub fn bind(definition: &CreateTable, catalog: &Catalog) -> Result<Table> {
     let name = &definition.name.ident;
-    let (stored, columns, options) = Default::default();
-    let mut table =
-        Table { name: name.value.clone(), at: name.span.into(), stored, columns, watermark: None, options };
+    let (stored, columns, partition, options) = Default::default();
+    let mut table = Table {
+        name: name.value.clone(),
+        at: name.span.into(),
+        stored,
+        columns,
+        watermark: None,
+        partition,
+        options,
+    };
     if let Some((model, features)) = &definition.like {
         inherit(&mut table, &*catalog.find_table(model)?, features);
     }
@@ -56,6 +63,13 @@ pub fn bind(definition: &CreateTable, catalog: &Catalog) -> Result<Table> {
         table.columns.push((column, expr));
     }
 
+    for name in &definition.partition {
+        let at = scope.find(name)?;
+        if table.partition.contains(&at) {
+            return wrong(name.span, format!("{name} is listed twice"));
+        }
+        table.partition.push(at);
+    }
     if let Some((column, strategy)) = &definition.watermark {
         table.watermark = Some(watermark(&table, column, strategy, catalog)?);
     }
@@ -77,6 +91,9 @@ fn inherit(table: &mut Table, model: &Table, features: &[Feature]) {
             let meaning = if column.meaning == Meaning::EventTime { Meaning::Plain } else { column.meaning };
             table.columns.push((Column { meaning, ..column.clone() }, expr.clone()));
         }
+    }
+    if features.contains(&Feature::Partitions) {
+        table.partition = model.partition.clone();
     }
     if features.contains(&Feature::Options) {
         table.options = model.options.clone();

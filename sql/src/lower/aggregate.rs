@@ -9,6 +9,7 @@ use isobar_relational::{
     SessionAggregate, Unnest,
 };
 
+use super::identity::Origin;
 use super::stream::Stream;
 use super::{Lowering, Needed, bolt};
 use crate::error::{At, Result, wrong};
@@ -40,8 +41,9 @@ impl Lowering<'_> {
         let names: Vec<_> = results.iter().map(|column| plan.columns[*column].name.as_str()).collect();
         let description = (!names.is_empty()).then(|| format!("aggregate {}", names.join(", ")));
         let (bounded, key_columns) = (stream.bounded, Vec::from_iter(0..keys));
+        let identity = Origin::of(plan).identity(results.iter().copied());
         let id = self.keyed_bolt(
-            Keyed { input, stream, keys: &key_columns, aggregates, window, ordered },
+            Keyed { input, stream, keys: &key_columns, aggregates, window, ordered, identity },
             description,
         );
         let output = Stream::new(
@@ -103,8 +105,9 @@ impl Lowering<'_> {
                     result,
                 }];
                 let (bounded, window) = (stream.bounded, Some(&(time, windows.clone())));
+                let identity = Origin::of(plan).identity(used.iter().copied());
                 let id = self.keyed_bolt(
-                    Keyed { input, stream, keys: partition, aggregates, window, ordered: true },
+                    Keyed { input, stream, keys: partition, aggregates, window, ordered: true, identity },
                     None,
                 );
                 let list = partition.len();
@@ -120,7 +123,7 @@ impl Lowering<'_> {
     }
 
     fn keyed_bolt(&mut self, keyed: Keyed, aggregating: Option<String>) -> ComponentId {
-        let Keyed { input, stream, keys, aggregates, window, ordered } = keyed;
+        let Keyed { input, stream, keys, aggregates, window, ordered, identity } = keyed;
         let place = |aggregate: Aggregate| Aggregate {
             argument: aggregate.argument.map(|(at, kind)| (stream.position(at), kind)),
             filter: aggregate.filter.map(|at| stream.position(at)),
@@ -157,7 +160,7 @@ impl Lowering<'_> {
         );
         // With no key there is one group, which one executor holds.
         let max_executors = if keys.is_empty() { 1 } else { component.max_executors };
-        self.add_numbered(stem, Component { max_executors, ..component })
+        self.add_numbered(stem, Component { max_executors, identity: Some(identity), ..component })
     }
 }
 
@@ -169,6 +172,7 @@ struct Keyed<'a> {
     aggregates: Vec<Aggregate>,
     window: Option<&'a (usize, Windows)>,
     ordered: bool,
+    identity: String,
 }
 
 /// Computes the plan's last column, `window_time`, if it is needed.

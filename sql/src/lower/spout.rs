@@ -93,6 +93,7 @@ impl Lowering<'_> {
                 .map(|it| format!("watermark {} behind {}", units::spell(it.delay), it.column_name)),
         );
         let spout = Component {
+            identity: Some(source.identity),
             role: Role::Spout { event_time },
             transforms,
             ..bolt(source.operator, description, Vec::new())

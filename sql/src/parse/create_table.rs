@@ -14,6 +14,7 @@ pub struct CreateTable {
     pub name: Name,
     pub columns: Vec<(Ident, ColumnBody)>,
     pub watermark: Option<(Ident, Expr)>,
+    pub partition: Vec<Ident>,
     pub options: Vec<Setting>,
     /// The table that this one is `LIKE`, and what it takes from it besides its stored columns.
     pub like: Option<(Ident, Vec<Feature>)>,
@@ -28,14 +29,22 @@ pub enum ColumnBody {
 pub enum Feature {
     Generated,
     Watermarks,
+    Partitions,
     Options,
 }
 
-const FEATURES: [Feature; 3] = [Feature::Generated, Feature::Watermarks, Feature::Options];
+const FEATURES: [Feature; 4] =
+    [Feature::Generated, Feature::Watermarks, Feature::Partitions, Feature::Options];
 
 pub fn parse(parser: &mut Parser, name: Name) -> Parsed<CreateTable> {
-    let mut table =
-        CreateTable { name, columns: Vec::new(), watermark: None, options: Vec::new(), like: None };
+    let mut table = CreateTable {
+        name,
+        columns: Vec::new(),
+        watermark: None,
+        partition: Vec::new(),
+        options: Vec::new(),
+        like: None,
+    };
     if word(parser, "(") {
         parser.parse_comma_separated(|parser| element(parser, &mut table))?;
         if !word(parser, ")") {
@@ -43,7 +52,10 @@ pub fn parse(parser: &mut Parser, name: Name) -> Parsed<CreateTable> {
         }
     }
     comment(parser)?;
-    refuse_any(parser, "a table that is ", &["PARTITIONED", "DISTRIBUTED"])?;
+    refuse_any(parser, "a table that is ", &["DISTRIBUTED"])?;
+    if words(parser, &["PARTITIONED", "BY"]) {
+        table.partition = names(parser)?;
+    }
     if word(parser, "WITH") {
         parser.expect_token(&Token::LParen)?;
         table.options = parser.parse_comma_separated(setting)?;
@@ -113,7 +125,8 @@ fn like_features(parser: &mut Parser) -> Parsed<Vec<Feature>> {
             "GENERATED" => &[Feature::Generated],
             "WATERMARKS" => &[Feature::Watermarks],
             "OPTIONS" => &[Feature::Options],
-            "CONSTRAINTS" | "DISTRIBUTION" | "METADATA" | "PARTITIONS" => &[],
+            "PARTITIONS" => &[Feature::Partitions],
+            "CONSTRAINTS" | "DISTRIBUTION" | "METADATA" => &[],
             _ => return parser.expected("ALL, GENERATED, OPTIONS or WATERMARKS", token),
         };
         included.retain(|feature| !features.contains(feature));

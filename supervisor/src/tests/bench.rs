@@ -15,7 +15,7 @@ use isobar_protocol::{ChannelId, Ownership, TaskId};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
-use crate::simulation::Simulation;
+use crate::simulation::{Simulation, seats};
 use crate::task::Worked;
 
 const fn task(component: usize, index: usize) -> TaskId {
@@ -32,7 +32,7 @@ pub const IDLE_TIMEOUT: Duration = Duration::from_secs(3600);
 
 /// A key that task `owner` has when the counter has two tasks.
 pub fn key_of(owner: usize) -> i64 {
-    let ownership = Ownership::even(1).resized(2);
+    let ownership = Ownership::spread(&seats(1)).reseated(&seats(2));
     let owner_of = |key: &i64| ownership.owner(Keys::encode(&rows([[*key]]).columns, 1).get(0).group());
     (0..).find(|key| owner_of(key) == owner).unwrap()
 }
@@ -168,6 +168,7 @@ impl Bench {
         let components = components.into_iter().enumerate().map(|(at, (kind, role, inputs))| Component {
             name: format!("{kind}-{at}"),
             description: Vec::new(),
+            identity: None,
             role,
             operator: Operator::new(kind, &at),
             transforms: Vec::new(),
@@ -207,7 +208,7 @@ impl Bench {
 
     /// Lets a task carry out its commands, and read nothing.
     pub fn obey(&mut self, id: TaskId) {
-        while self.simulation.act(id, |task| task.obey()) {}
+        while self.simulation.only.act(id, |task| task.obey()) {}
         self.simulation.hear().unwrap();
     }
 
@@ -218,7 +219,7 @@ impl Bench {
     /// Lets a task read all that `sender` has sent it, and nothing else.
     pub fn read(&mut self, id: TaskId, sender: TaskId) {
         let channel = ChannelId { input: usize::from(sender == B), sender: sender.index };
-        while let Some(at) = self.simulation.channels(id).iter().position(|open| *open == channel)
+        while let Some(at) = self.simulation.only.channels(id).iter().position(|open| *open == channel)
             && self.work(id, Some(at))
         {}
     }
@@ -229,7 +230,7 @@ impl Bench {
     }
 
     fn work(&mut self, id: TaskId, channel: Option<usize>) -> bool {
-        let worked = self.simulation.act(id, |task| {
+        let worked = self.simulation.only.act(id, |task| {
             let worked = task.work(channel)? == Worked::Yes;
             task.flush_if_due().map(|()| worked)
         });
@@ -256,12 +257,13 @@ impl Bench {
 
     /// Begins a step of the counter, and lets every task prepare. The spouts have yet to mark.
     pub fn prepare(&mut self, tasks: usize) {
-        self.begin(self.simulation.worker.ownerships[OLD.component.0].resized(tasks));
+        self.begin(|before| before.reseated(&seats(tasks)));
         [SINK, NEW, OLD].into_iter().for_each(|id| self.obey(id));
     }
 
-    pub fn begin(&mut self, after: Ownership) {
-        self.simulation.begin_step(OLD.component, after).unwrap();
+    pub fn begin(&mut self, change: impl FnOnce(&Ownership) -> Ownership) {
+        let after = change(&self.simulation.worker().standing.ownerships[OLD.component.0]);
+        self.simulation.begin_step(OLD.component, after);
     }
 
     /// Prepares a step, and lets both spouts mark.
@@ -284,7 +286,7 @@ impl Bench {
 
     /// The counters since they were last read, and the gauges.
     pub fn measure(&mut self, id: TaskId) -> (Counters, Gauges) {
-        let measurement = self.simulation.worker.measure();
+        let measurement = self.simulation.worker().measure();
         measurement.tasks.iter().find(|it| it.task == id).map(|it| (it.counters, it.gauges)).unwrap()
     }
 
@@ -313,6 +315,6 @@ impl Bench {
     }
 
     fn tasks(&self) -> Vec<TaskId> {
-        self.simulation.worker.tasks.keys().copied().collect()
+        self.simulation.tasks()
     }
 }

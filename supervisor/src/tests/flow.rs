@@ -12,13 +12,13 @@ fn shares(grouping: Grouping) -> [u64; 2] {
         bench.send(A, 7, time);
         bench.settle();
     }
-    let measurement = bench.simulation.worker.measure();
-    [OLD, NEW].map(|id| measurement.tasks.iter().find(|it| it.task == id).unwrap().counters.rows_in)
+    let measurement = bench.simulation.worker().measure();
+    [OLD, NEW].map(|id| measurement.tasks.iter().find(|it| it.task == id).unwrap().counters.rows.rows_in)
 }
 
 fn pass_time(bench: &Bench) {
-    let now = *bench.simulation.host.now.lock();
-    *bench.simulation.host.now.lock() = now + IDLE_TIMEOUT;
+    let now = *bench.simulation.only.host.now.lock();
+    *bench.simulation.only.host.now.lock() = now + IDLE_TIMEOUT;
 }
 
 #[test]
@@ -35,7 +35,7 @@ fn a_stalled_sink_stops_the_spout_and_loses_nothing() {
     (0..100).for_each(|time| bench.offer(A, 7, time));
     bench.settle_without(&[SINK]);
     let (counters, _) = bench.measure(A);
-    assert!(counters.rows_out < 50 && !counters.backpressured.is_zero(), "{counters:?}");
+    assert!(counters.rows.rows_out < 50 && !counters.backpressured.is_zero(), "{counters:?}");
     (0..5).for_each(|_| bench.settle());
     assert_eq!(bench.totals(7), Vec::from_iter(1..=100));
 }
@@ -66,14 +66,14 @@ fn a_silent_spout_holds_windows_until_it_is_idle_and_never_lowers_the_watermark(
     bench.send(B, key, 2);
     bench.settle();
     let (counters, gauges) = bench.measure(OLD);
-    assert_eq!((counters.late_rows, gauges.progress.watermark), (1, Watermark(15)));
+    assert_eq!((counters.rows.late_rows, gauges.progress.watermark), (1, Watermark(15)));
 }
 
 #[test]
 fn a_halt_drains_the_rows_that_were_read_and_fires_no_window() {
     let mut bench = Bench::with(Grouping::Fields(vec![0]), 2, 100);
     bench.send(A, 7, 1);
-    bench.simulation.worker.obey(Order::Halt).unwrap();
+    bench.simulation.worker().obey(Order::Halt).unwrap();
     bench.offer(A, 7, 2);
     bench.settle();
     assert!(bench.simulation.is_over());

@@ -1,10 +1,9 @@
 //! A schedule for each rule of the migration protocol, which goes wrong without that rule.
 
+use super::bench::{A, B, Bench, IDLE_TIMEOUT, NEW, OLD, SINK, key_of};
+use crate::simulation::seats;
 use isobar_coordination::Order;
 use isobar_dataflow::{Grouping, Watermark};
-use isobar_protocol::Ownership;
-
-use super::bench::{A, B, Bench, IDLE_TIMEOUT, NEW, OLD, SINK, key_of};
 
 /// A key that stays on the old task, one that moves to the new one, and a bench on which the moving
 /// key has one row in the open window that ends at 10.
@@ -19,7 +18,7 @@ fn with_open_window() -> (i64, i64, Bench) {
 #[test]
 fn prepare_no_marker_is_sent_until_every_receiver_is_ready() {
     let (_, moving, mut bench) = with_open_window();
-    bench.begin(Ownership::even(1).resized(2));
+    bench.begin(|before| before.reseated(&seats(2)));
     bench.settle_without(&[SINK]);
     assert_eq!(bench.measure(OLD).1.state.keys, 2);
     bench.run(SINK);
@@ -51,7 +50,7 @@ fn mark_a_backpressured_task_sends_its_markers_without_credit() {
     let (_, moving, mut bench) = with_open_window();
     (0..50).for_each(|_| bench.send(A, moving, 2));
     bench.prepare(2);
-    let spout = bench.simulation.worker.tasks[&A].task.clone();
+    let spout = bench.simulation.worker().tasks[&A].task.clone();
     assert!(!spout.lock().context.output.has_credit());
 
     spout.lock().turn();
@@ -131,7 +130,7 @@ fn hand_over_the_fence_follows_output_that_was_waiting() {
     bench.end(B);
     bench.settle_without(&[SINK]);
     while bench.totals(moving).len() < 2 && bench.in_step() {
-        bench.simulation.act(SINK, |task| task.work(Some(0)).map(|_| true));
+        bench.simulation.only.act(SINK, |task| task.work(Some(0)).map(|_| true));
         bench.read(SINK, NEW);
     }
     bench.finish();
@@ -141,7 +140,7 @@ fn hand_over_the_fence_follows_output_that_was_waiting() {
 #[test]
 fn hand_over_tasks_with_no_state_can_swap_their_groups() {
     let mut bench = Bench::with(Grouping::Shuffle, 2, 1);
-    bench.begin(Ownership::new(2, |group| 1 - group.index() % 2));
+    bench.begin(|before| before.dealt(|group| 1 - group.index() % 2));
     bench.settle();
     assert!(!bench.in_step());
 }
@@ -202,7 +201,7 @@ fn hold_held_rows_keep_their_credit() {
     bench.measure(A);
     (0..50).for_each(|_| bench.offer(A, moving, 2));
     bench.settle_without(&[OLD]);
-    assert_eq!(bench.measure(A).0.rows_out, 2);
+    assert_eq!(bench.measure(A).0.rows.rows_out, 2);
 }
 
 #[test]
@@ -232,8 +231,8 @@ fn start_the_new_owners_output_does_not_overtake_the_old_owners() {
 #[test]
 fn start_a_window_that_idleness_closed_on_the_old_owner_stays_closed() {
     let (staying, moving, mut bench) = with_open_window();
-    let now = *bench.simulation.host.now.lock();
-    *bench.simulation.host.now.lock() = now + IDLE_TIMEOUT;
+    let now = *bench.simulation.only.host.now.lock();
+    *bench.simulation.only.host.now.lock() = now + IDLE_TIMEOUT;
     bench.send(A, staying, 15);
     bench.settle();
     assert_eq!(bench.windows(moving), [(10, 1)]);
@@ -273,10 +272,10 @@ fn end_a_task_that_has_finished_still_takes_part() {
 fn fusing_and_splitting_keep_the_order_of_rows_in_the_channel() {
     let (key, mut bench) = (key_of(0), Bench::with(Grouping::Fields(vec![0]), 1, 2));
     for (time, fused) in (1..8).zip([false, false, false, true, true, false, true]) {
-        let mut configuration = bench.simulation.worker.configuration.clone();
+        let mut configuration = bench.simulation.worker().standing.configuration.clone();
         configuration.placements[SINK.component.0].fused = fused;
-        bench.simulation.worker.obey(Order::Tune(configuration)).unwrap();
-        assert_eq!(bench.simulation.worker.chains().len(), if fused { 3 } else { 4 });
+        bench.simulation.worker().obey(Order::Tune(configuration)).unwrap();
+        assert_eq!(bench.simulation.worker().chains().len(), if fused { 3 } else { 4 });
         bench.obey_all();
         bench.send(A, key, time);
         bench.run(OLD);

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::{Arc, Mutex};
 
 use isobar_dataflow::{
-    Batch, Bolt, Chunk, Connectors, Context, Field, Grouping, Operator, OptionError, Preview, Reading,
-    Registry, SinkPlan, SourcePlan, Spout, TableSpec, Type, Value, Wake, column,
+    Batch, Bolt, Chunk, Connectors, Context, Field, Operator, OptionError, Preview, Reading, Registry,
+    SinkPlan, SourcePlan, Spout, TableSpec, Type, Value, Wake, column,
 };
 use isobar_sql::{PlanOptions, Script};
 use isobar_supervisor::simulation::{Simulation, Summary};
@@ -31,6 +31,7 @@ impl Connectors for Memory {
         Ok(SourcePlan {
             operator,
             description: String::new(),
+            identity: String::new(),
             bounded: true,
             backlogged: true,
             exclusive: None,
@@ -42,11 +43,7 @@ impl Connectors for Memory {
     }
 
     fn results(&self, _: &[Field], _: bool, _: bool) -> SinkPlan {
-        SinkPlan {
-            operator: Operator::new("fold", &()),
-            description: String::new(),
-            grouping: Grouping::Global,
-        }
+        SinkPlan::stateless(Operator::new("fold", &()), "")
     }
 }
 

@@ -1,0 +1,189 @@
+//! The files that a sink has begun and not yet committed, and how they get their names.
+//!
+//! A part is written as `.part-LINEAGE-NUMBER.EPOCH.inprogress`, and committed as `part-LINEAGE-NUMBER.csv`.
+//! The epoch keeps a worker that has been replaced, and does not know it, out of its successor's files.
+
+use std::fs::{self, File};
+use std::io::{self, ErrorKind, Read};
+use std::path::{Path, PathBuf};
+
+use isobar_dataflow::{Error, Lineage, Result};
+use isobar_operator_state::Stored;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Parts {
+    lineage: Lineage,
+    extension: String,
+    next_number: u64,
+    pub list: Vec<Part>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Part {
+    /// Below the table's.
+    pub folder: String,
+    number: u64,
+    pub bytes: u64,
+    /// In microseconds since the Unix epoch.
+    pub opened_at: i64,
+    pub stage: Stage,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Stage {
+    Open,
+    /// It takes no more rows, and no checkpoint covers it yet.
+    Full,
+    /// It is committed when the checkpoint that covers it is complete.
+    Pending,
+}
+
+impl Stored for Parts {
+    fn is_vacant(&self) -> bool {
+        self.extension.is_empty()
+    }
+
+    fn heap_bytes(&self) -> usize {
+        self.list.iter().map(|part| size_of::<Part>() + part.folder.len()).sum()
+    }
+
+    fn timer(&self) -> Option<i64> {
+        None
+    }
+}
+
+/// A disk that is full or unmounted may come right.
+pub fn cannot_write(path: &Path) -> impl Fn(io::Error) -> Error {
+    move |error| {
+        let message = format!("cannot write {}: {error}", path.display());
+        match error.kind() {
+            ErrorKind::PermissionDenied | ErrorKind::InvalidFilename => Error::Failed(message),
+            ErrorKind::AlreadyExists | ErrorKind::NotADirectory => {
+                Error::Final(format!("{message}; a sink's 'path' is a folder"))
+            }
+            _ => Error::Unavailable(message),
+        }
+    }
+}
+
+pub fn sync(path: &Path) -> Result<()> {
+    File::open(path).and_then(|file| file.sync_all()).map_err(cannot_write(path))
+}
+
+impl Parts {
+    /// The position of the part that takes a folder's rows, which is begun if there is none.
+    pub fn open_in(&mut self, folder: &str, now: i64) -> usize {
+        self.list.iter().position(|part| part.stage == Stage::Open && part.folder == folder).unwrap_or_else(
+            || {
+                let (folder, number) = (folder.to_owned(), self.next_number);
+                self.list.push(Part { folder, number, bytes: 0, opened_at: now, stage: Stage::Open });
+                self.next_number += 1;
+                self.list.len() - 1
+            },
+        )
+    }
+
+    pub fn hidden_path(&self, root: &Path, part: &Part) -> PathBuf {
+        hidden_path(root, part, &self.lineage)
+    }
+
+    fn final_path(&self, root: &Path, part: &Part) -> PathBuf {
+        root.join(&part.folder)
+            .join(format!("part-{}-{:010}.{}", self.lineage.id, part.number, self.extension))
+    }
+
+    pub fn commit(&mut self, root: &Path) -> Result<()> {
+        let pending: Vec<_> = self.list.extract_if(.., |part| part.stage == Stage::Pending).collect();
+        for part in &pending {
+            let (from, to) = (self.hidden_path(root, part), self.final_path(root, part));
+            match fs::rename(from, &to) {
+                Err(error) if error.kind() == ErrorKind::NotFound => warn_if_missing(&to),
+                renamed => renamed.map_err(cannot_write(&to))?,
+            }
+        }
+        pending
+            .chunk_by(|a, b| a.folder == b.folder)
+            .map(|run| root.join(&run[0].folder))
+            .filter(|it| it.exists())
+            .try_for_each(|it| sync(&it))
+    }
+
+    /// Commits all that the checkpoint covers, discards all written since, and goes on as `lineage`.
+    pub fn recover(&mut self, root: &Path, lineage: &Lineage, extension: &str) -> Result<()> {
+        let (mut files, same_job) = (Vec::new(), self.lineage.id == lineage.id);
+        fs::create_dir_all(root).and_then(|()| walk(root, &mut files)).map_err(cannot_write(root))?;
+        let next_number = if same_job { self.next_number } else { 0 };
+        let after = |path: &Path, prefix: &str| {
+            let name = path.file_name()?.to_str()?.strip_prefix(&format!("{prefix}-{}-", lineage.id))?;
+            Some(name.split('.').map_while(|number| number.parse().ok()).collect::<Vec<u64>>())
+        };
+
+        let begun_later =
+            files.iter().find(|file| after(file, "part").is_some_and(|it| it.first() >= Some(&next_number)));
+        let grown = |part: &Part| {
+            Some(self.final_path(root, part)).filter(|it| it.metadata().is_ok_and(|it| it.len() > part.bytes))
+        };
+        if let Some(later) =
+            begun_later.cloned().or_else(|| self.list.iter().filter(|_| same_job).find_map(grown))
+        {
+            return Err(Error::Final(format!(
+                "{} was committed after the last checkpoint that can be read, so going on would write its rows twice; \
+                 restore the newer checkpoint, or start the job afresh with another output folder",
+                later.display()
+            )));
+        }
+
+        for part in self.list.iter().filter(|part| part.stage != Stage::Pending) {
+            self.commit_beginning(root, part, lineage)?;
+        }
+        self.commit(root)?;
+        let abandoned = |file: &&PathBuf| {
+            after(file, ".part").is_some_and(|it| it.get(1).is_some_and(|epoch| *epoch < lineage.epoch))
+        };
+        files.iter().filter(abandoned).for_each(|file| drop(fs::remove_file(file)));
+        *self =
+            Self { lineage: lineage.clone(), extension: extension.to_owned(), next_number, list: Vec::new() };
+        Ok(())
+    }
+
+    /// Commits a copy of the covered bytes, since the part's old writer may still be adding to it.
+    fn commit_beginning(&self, root: &Path, part: &Part, writer: &Lineage) -> Result<()> {
+        let (copy, to) = (hidden_path(root, part, writer), self.final_path(root, part));
+        let Some(from) = File::open(self.hidden_path(root, part)).ok().filter(|_| !to.exists()) else {
+            warn_if_missing(&to);
+            return Ok(());
+        };
+        let copied = File::create(&copy).and_then(|mut file| {
+            io::copy(&mut from.take(part.bytes), &mut file)?;
+            file.sync_all()?;
+            fs::rename(&copy, &to)
+        });
+        copied.map_err(cannot_write(&to)).and_then(|()| sync(&root.join(&part.folder)))
+    }
+}
+
+fn hidden_path(root: &Path, part: &Part, Lineage { id, epoch }: &Lineage) -> PathBuf {
+    root.join(&part.folder).join(format!(".part-{id}-{:010}.{epoch}.inprogress", part.number))
+}
+
+/// It may have been committed before, and then taken away by its reader.
+fn warn_if_missing(committed: &Path) {
+    if !committed.exists() {
+        tracing::warn!(
+            "{} is missing; unless it was moved after its commit, its rows are lost.",
+            committed.display()
+        );
+    }
+}
+
+fn walk(folder: &Path, files: &mut Vec<PathBuf>) -> io::Result<()> {
+    for entry in fs::read_dir(folder)? {
+        let entry = entry?;
+        match entry.file_type()?.is_dir() {
+            true if entry.file_name().to_string_lossy().contains('=') => walk(&entry.path(), files)?,
+            _ => files.push(entry.path()),
+        }
+    }
+    Ok(())
+}

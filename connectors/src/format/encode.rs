@@ -1,0 +1,75 @@
+//! Rows as text that the same format reads back.
+
+use isobar_dataflow::{Field, Result, Value, json, text};
+
+use super::csv::Dialect;
+use super::{Format, Syntax};
+
+impl Format {
+    /// What a file starts with.
+    pub fn heading(&self) -> Result<String> {
+        let mut out = String::new();
+        if let Syntax::Csv(dialect) = &self.syntax {
+            out.extend(std::iter::repeat_n('\n', dialect.skipped_lines));
+            if dialect.has_header {
+                let names = self.columns.iter().map(|column| column.name.as_str().into());
+                write_record(dialect, &self.columns, names, &mut out)?;
+            }
+        }
+        Ok(out)
+    }
+
+    /// Appends a line, given a value for each column.
+    pub fn encode<'a>(&self, values: impl Iterator<Item = Value<'a>>, out: &mut String) -> Result<()> {
+        match &self.syntax {
+            Syntax::Csv(dialect) => return write_record(dialect, &self.columns, values, out),
+            Syntax::Json(_) => json::write_object(&self.columns, values, out),
+        }
+        out.push('\n');
+        Ok(())
+    }
+}
+
+fn write_record<'a>(
+    dialect: &Dialect,
+    columns: &[Field],
+    values: impl Iterator<Item = Value<'a>>,
+    out: &mut String,
+) -> Result<()> {
+    let (delimiter, quote) = (char::from(dialect.delimiter), dialect.quote.map(char::from));
+    let line_start = out.len();
+    for (at, (column, value)) in columns.iter().zip(values).enumerate() {
+        out.extend((at > 0).then_some(delimiter));
+        let start = out.len();
+        match &value {
+            Value::Null => out.push_str(dialect.null_literal.as_deref().unwrap_or_default()),
+            Value::Text(text) => out.push_str(text),
+            value => text::write_result(&column.kind, value, out),
+        }
+        if dialect.decimal_comma && column.kind.is_numeric() && !matches!(value, Value::Text(_) | Value::Null)
+        {
+            let number = out.split_off(start);
+            out.push_str(&number.replace('.', ","));
+        }
+        let breaks_record = out[start..].contains([delimiter, '\n', '\r']);
+        // Without quotes, the line of a table with one column could be taken for a blank one.
+        let vanishes = columns.len() == 1 && dialect.is_blank(&out.as_bytes()[line_start..]);
+        let is_comment = at == 0 && out[start..].starts_with('#');
+        match quote {
+            Some(quote) if breaks_record || vanishes || is_comment || out[start..].contains(quote) => {
+                let field = out.split_off(start).replace(quote, &String::from_iter([quote; 2]));
+                out.extend(std::iter::once(quote).chain(field.chars()).chain([quote]));
+            }
+            None if breaks_record => {
+                let name = &column.name;
+                return Err(format!(
+                    "a value of `{name}` has a delimiter or a line end in it; remove 'csv.disable-quote-character'"
+                )
+                .into());
+            }
+            _ => {}
+        }
+    }
+    out.push('\n');
+    Ok(())
+}

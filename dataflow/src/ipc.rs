@@ -1,0 +1,86 @@
+//! A batch as bytes, for the way to another worker. Its columns and keys are an Arrow IPC stream.
+
+use arrow::array::{RecordBatch, RecordBatchOptions};
+use arrow::datatypes::{Field, Schema};
+use arrow::error::ArrowError;
+use arrow::ipc::reader::StreamReader;
+use arrow::ipc::writer::StreamWriter;
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
+
+use crate::{Batch, Due, Keys, RowKind, Watermark};
+
+#[derive(Serialize, Deserialize)]
+struct Encoded<'a> {
+    #[serde(with = "serde_bytes")]
+    stream: &'a [u8],
+    /// Whether the stream's last two columns are the keys.
+    keyed: bool,
+    kinds: Option<Vec<RowKind>>,
+    watermarks: Option<Vec<Watermark>>,
+    due: Due,
+}
+
+fn write(batch: &Batch) -> Result<Vec<u8>, ArrowError> {
+    let columns: Vec<_> =
+        batch.columns.iter().cloned().chain(batch.keys.iter().flat_map(Keys::columns)).collect();
+    let fields: Vec<_> =
+        columns.iter().map(|column| Field::new("", column.data_type().clone(), true)).collect();
+    let options = RecordBatchOptions::new().with_row_count(Some(batch.rows));
+    let records = RecordBatch::try_new_with_options(Schema::new(fields).into(), columns, &options)?;
+    let mut writer = StreamWriter::try_new(Vec::new(), &records.schema())?;
+    writer.write(&records)?;
+    writer.into_inner()
+}
+
+impl Serialize for Batch {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        let stream = &write(self).map_err(ser::Error::custom)?;
+        let (kinds, watermarks) = (self.kinds.clone(), self.watermarks.clone());
+        Encoded { stream, keyed: self.keys.is_some(), kinds, watermarks, due: self.due }.serialize(out)
+    }
+}
+
+impl<'de> Deserialize<'de> for Batch {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        let Encoded { stream, keyed, kinds, watermarks, due } = Encoded::deserialize(input)?;
+        let records = StreamReader::try_new(stream, None).and_then(|mut reader| reader.next().transpose());
+        let records = records.map_err(de::Error::custom)?.ok_or_else(|| de::Error::custom("no rows"))?;
+        let (_, mut columns, rows) = records.into_parts();
+        let keys =
+            keyed.then(|| columns.split_off(columns.len() - 2)).map(|it| Keys::from_columns(&it[0], &it[1]));
+        Ok(Self { columns, rows, kinds, watermarks, keys, due })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Type, Value, column};
+
+    fn through_the_wire(batch: &Batch) -> Batch {
+        postcard::from_bytes(&postcard::to_stdvec(batch).unwrap()).unwrap()
+    }
+
+    #[test]
+    fn a_slice_of_nested_keyed_changes_arrives_as_it_left() {
+        let lists = [Value::Null, Value::List(vec!["a".into(), Value::Null]), Value::List(Vec::new())];
+        let columns = vec![column::build(&Type::Array(Type::String.into()), lists.iter())];
+        let whole = Batch {
+            keys: Some(Keys::encode(&columns, 3)),
+            kinds: Some(vec![RowKind::Insert, RowKind::Delete, RowKind::UpdateAfter]),
+            watermarks: Some(vec![Watermark::START, Watermark(1), Watermark(2)]),
+            ..Batch::new(columns, 3)
+        };
+        let (sent, got) = (whole.slice(1, 2), through_the_wire(&whole.slice(1, 2)));
+        assert_eq!(
+            (&got.columns, &got.kinds, &got.watermarks),
+            (&sent.columns, &sent.kinds, &sent.watermarks)
+        );
+        assert_eq!(got.keys.unwrap().get(1), sent.keys.unwrap().get(1));
+    }
+
+    #[test]
+    fn rows_with_no_columns_keep_their_number() {
+        assert_eq!(through_the_wire(&Batch::new(Vec::new(), 7)).rows, 7);
+    }
+}

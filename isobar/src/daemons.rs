@@ -1,0 +1,228 @@
+//! The commands that run until they are told to end: `serve`, `nimbus` and `supervisor`.
+
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+use std::path::PathBuf;
+use std::sync::mpsc;
+use std::time::Duration;
+
+use clap::Args;
+use clap::builder::RangedU64ValueParser;
+use isobar_connectors::BuiltIn;
+use isobar_coordination::{Contact, FolderDirectory, Offer, Security, ZooKeeper, wire};
+use isobar_dataflow::units::parse_duration;
+use isobar_dataflow::{Error, Sandbox};
+use isobar_nimbus::server::{self, Config, Door, api};
+use isobar_operator_state::{Redis, RedisAddress, Storage};
+use isobar_supervisor::Network;
+
+use crate::access::{Access, DEFAULT_ADDRESS, listen_address, secret};
+use crate::failure::Failure;
+use crate::job::Source;
+use crate::{machine, on_deep_stack, signals};
+
+const MAX_SLOTS: u64 = 4096;
+
+/// What `serve` and `nimbus` share.
+#[derive(Args)]
+struct Front {
+    /// Serve the REST API here
+    #[arg(long, value_name = "ADDR", default_value = DEFAULT_ADDRESS, value_parser = listen_address)]
+    listen: SocketAddr,
+    /// Let jobs read and write in this folder; can be repeated
+    #[arg(long, value_name = "DIR", default_value = ".")]
+    allow_path: Vec<PathBuf>,
+    #[command(flatten)]
+    access: Access,
+}
+
+/// What `nimbus` and `supervisor` share.
+#[derive(Args)]
+struct Membership {
+    /// ZooKeeper's servers, as HOST:PORT,… and perhaps a root path
+    #[arg(long, value_name = "HOSTS")]
+    zookeeper: String,
+    /// How long ZooKeeper waits for a silent process
+    #[arg(long, value_name = "DURATION", default_value = "6s", value_parser = parse_duration)]
+    session_timeout: Duration,
+    /// The name or address by which other machines reach this one [default: that of --listen, or the host name]
+    #[arg(long, value_name = "HOST")]
+    advertise: Option<String>,
+}
+
+#[derive(Args)]
+pub struct Serve {
+    /// Keep jobs, checkpoints and savepoints in this folder
+    #[arg(long, value_name = "DIR", default_value = "isobar-state")]
+    state_dir: PathBuf,
+    /// The most worker processes to run
+    #[arg(long, value_name = "N", default_value_t = 64, value_parser = slots())]
+    slots: usize,
+    #[command(flatten)]
+    front: Front,
+}
+
+#[derive(Args)]
+pub struct Nimbus {
+    #[command(flatten)]
+    membership: Membership,
+    /// Keep checkpoints and savepoints in this s3:// URL, or in a folder that every machine shares
+    #[arg(long, value_name = "URL")]
+    checkpoints: String,
+    /// Move state between workers through this Valkey or Redis, as redis://HOST:PORT or rediss://HOST:PORT
+    #[arg(long, value_name = "URL")]
+    state_store: Option<String>,
+    /// The port for supervisors [default: any free one]
+    #[arg(long, value_name = "PORT", default_value_t = 0, hide_default_value = true)]
+    control_port: u16,
+    #[command(flatten)]
+    front: Front,
+}
+
+#[derive(Args)]
+pub struct Supervisor {
+    #[command(flatten)]
+    membership: Membership,
+    /// The most worker processes to run
+    #[arg(long, value_name = "N", default_value_t = 4, value_parser = slots())]
+    slots: usize,
+    /// What pins and `isobar drain` call it [default: the host name and the process id]
+    #[arg(long)]
+    name: Option<String>,
+    /// The address on which its workers listen for each other, each on a free port
+    #[arg(long, value_name = "IP", default_value_t = Ipv4Addr::LOCALHOST.into())]
+    listen: IpAddr,
+    #[command(flatten)]
+    access: Access,
+}
+
+impl Serve {
+    pub fn execute(self) -> Result<(), Failure> {
+        let door = Door::bind(self.front.listen, &self.front.access.security()?).map_err(Failure::Refused)?;
+        let storage = Storage::open(&self.state_dir.to_string_lossy()).map_err(Failure::refused)?;
+        let folder =
+            storage.local_path().ok_or_else(|| Failure::refused("`serve` needs a folder for --state-dir"))?;
+        let directory = FolderDirectory::open(&folder).map_err(Failure::refused)?;
+        let nimbus = server::Nimbus::new(self.front.config(storage, None, directory.own_paths())?);
+
+        // Workers talk over loopback, with a token that nobody else has.
+        let security =
+            Security { token: Some(format!("{:032x}", rand::random::<u128>())), ..Security::default() };
+        let network =
+            Network { listen: Ipv4Addr::LOCALHOST.into(), host: Ipv4Addr::LOCALHOST.to_string(), security };
+        let supervisor = isobar_supervisor::Supervisor::start(offer("local".into(), self.slots), network);
+        nimbus.lead_alone(directory, |tell| supervisor.attach(tell))?;
+        tracing::info!("Listening on {}://{}", door.scheme(), door.address);
+        api::serve(nimbus.clone(), door);
+        until_signal(None::<fn() -> Error>)?;
+        signals::on_signal(|| std::process::exit(0))?;
+        nimbus.suspend();
+        Ok(())
+    }
+}
+
+impl Nimbus {
+    pub fn execute(self) -> Result<(), Failure> {
+        let security = self.front.access.security()?;
+        let door = Door::bind(self.front.listen, &security).map_err(Failure::Refused)?;
+        let (password, authorities) = (secret("ISOBAR_STATE_STORE_PASSWORD"), security.authorities.clone());
+        let store = self.state_store.map(|url| RedisAddress { url, password, authorities });
+        if let Some(Err(error)) =
+            store.as_ref().map(Redis::new).transpose().map_err(Failure::refused)?.map(|it| it.check())
+        {
+            tracing::warn!(
+                "{error}. Until that is put right, moving state restarts a job from its checkpoint."
+            );
+        }
+        let storage = Storage::open(&self.checkpoints).map_err(Failure::refused)?;
+        let nimbus = server::Nimbus::new(self.front.config(storage, store, Vec::new())?);
+
+        let control = nimbus.listen_for_supervisors((door.address.ip(), self.control_port).into(), &security);
+        let host = self.membership.host(door.address.ip());
+        let contact = Contact {
+            url: format!("{}://{}", door.scheme(), wire::address(&host, door.address.port())),
+            control: wire::address(&host, control.map_err(Failure::refused)?.port()),
+        };
+        tracing::info!("Listening on {}", contact.url);
+        api::serve(nimbus.clone(), door);
+        let (zookeeper, candidate) = (self.membership.zookeeper(security), nimbus.clone());
+        until_signal(Some(move || candidate.stand(&zookeeper, &contact)))?;
+        signals::on_signal(|| std::process::exit(0))?;
+        nimbus.step_down();
+        Ok(())
+    }
+}
+
+impl Supervisor {
+    pub fn execute(self) -> Result<(), Failure> {
+        let security = self.access.security()?;
+        security.may_listen_on(self.listen).map_err(Failure::Refused)?;
+        let name =
+            self.name.unwrap_or_else(|| format!("{:.50}-{}", machine::host_name(), std::process::id()));
+        server::check_name(&name).map_err(Failure::Refused)?;
+        tracing::info!("This is the supervisor {name}, with {} slots.", self.slots);
+        let network = Network {
+            listen: self.listen,
+            host: self.membership.host(self.listen),
+            security: security.clone(),
+        };
+        let supervisor = isobar_supervisor::Supervisor::start(offer(name, self.slots), network);
+        let zookeeper = self.membership.zookeeper(security);
+        until_signal(Some(move || supervisor.follow(zookeeper)))
+    }
+}
+
+impl Front {
+    fn config(
+        &self,
+        storage: Storage,
+        store: Option<RedisAddress>,
+        mut private: Vec<PathBuf>,
+    ) -> Result<Config, Failure> {
+        let real = |path: &PathBuf| {
+            path.canonicalize()
+                .map_err(|error| Failure::Refused(format!("cannot use {}: {error}", path.display())))
+        };
+        private.extend(
+            [Config::CHECKPOINTS, Config::SAVEPOINTS].iter().filter_map(|it| storage.folder(it).local_path()),
+        );
+        private.extend(self.access.secret_files().filter_map(|file| file.canonicalize().ok()));
+        let allowed = self.allow_path.iter().map(real).collect::<Result<_, _>>()?;
+        let sandbox = Sandbox { home: real(&".".into())?, allowed, private };
+        let planner = Box::new(|script: &api::Script, sandbox: &Sandbox| {
+            let source = Source::new(script.file.as_deref().unwrap_or("the script"), &script.text);
+            let connectors = BuiltIn { sandbox: Some(sandbox.clone()), ..BuiltIn::default() };
+            let planned = on_deep_stack(|| source?.plan(&script.settings, &connectors, Some(sandbox)));
+            planned.map_err(|(Failure::Refused(why) | Failure::Job(why))| why)
+        });
+        Ok(Config { storage, store, sandbox, planner })
+    }
+}
+
+impl Membership {
+    fn host(&self, listening: IpAddr) -> String {
+        let own = || if listening.is_unspecified() { machine::host_name() } else { listening.to_string() };
+        self.advertise.clone().unwrap_or_else(own)
+    }
+
+    fn zookeeper(self, security: Security) -> ZooKeeper {
+        let credentials = secret("ISOBAR_ZOOKEEPER_AUTH");
+        ZooKeeper { hosts: self.zookeeper, credentials, session_timeout: self.session_timeout, security }
+    }
+}
+
+fn slots() -> RangedU64ValueParser<usize> {
+    (1..=MAX_SLOTS).into()
+}
+
+fn offer(name: String, slots: usize) -> Offer {
+    Offer { name, slots, cores: machine::cores(), memory_bytes: machine::memory_bytes() }
+}
+
+/// Waits for a signal, or for `work` to give up.
+fn until_signal(work: Option<impl FnOnce() -> Error + Send + 'static>) -> Result<(), Failure> {
+    let (signalled, outcome) = mpsc::channel();
+    let given_up = signalled.clone();
+    signals::on_signal(move || drop(signalled.send(Ok(()))))?;
+    std::thread::spawn(move || work.map(|work| given_up.send(Err(Failure::refused(work()))).is_ok()));
+    outcome.recv().unwrap_or(Ok(()))
+}

@@ -1,0 +1,208 @@
+//! The commands that ask something of a server.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use clap::{Args, Subcommand};
+use isobar_nimbus::server::api::{Answer, Logs, Rescaling, Submission, SupervisorReport, Update};
+use isobar_nimbus::server::check_name;
+use isobar_nimbus::{JobState, Report};
+use reqwest::Method;
+use serde::Serialize;
+
+use crate::client::Server;
+use crate::failure::Failure;
+use crate::job::ScriptArguments;
+use crate::{print, tables};
+
+const FOLLOW_EVERY: Duration = Duration::from_millis(500);
+
+#[derive(Subcommand)]
+pub enum Remote {
+    /// Start a script as a job on a server
+    Submit {
+        #[command(flatten)]
+        script: ScriptArguments,
+        /// What to call the job [default: the script's file name]
+        #[arg(long)]
+        name: Option<String>,
+        /// Start with the state in this savepoint
+        #[arg(long, value_name = "URL")]
+        from_savepoint: Option<String>,
+        /// Start even if the script has no use for some of the savepoint's state
+        #[arg(long, requires = "from_savepoint")]
+        drop_state: bool,
+        #[command(flatten)]
+        server: Server,
+    },
+    /// List a server's jobs
+    List(Server),
+    /// Show how a job is doing
+    Status(Named),
+    /// Show a job's latest log lines, and what it printed
+    Logs {
+        /// Keep showing new lines until the job ends
+        #[arg(long, short)]
+        follow: bool,
+        #[command(flatten)]
+        job: Named,
+    },
+    /// Change a job's executors or workers while it runs
+    Rescale {
+        #[command(flatten)]
+        job: Named,
+        /// Pin a component to N executors, or give it back to the optimizer with COMPONENT=auto
+        #[arg(value_name = "COMPONENT=N", value_parser = component_and_count, required_unless_present = "workers")]
+        executors: Vec<(String, Option<usize>)>,
+        /// Run on this many worker processes
+        #[arg(long, value_name = "N", help_heading = None)]
+        workers: Option<usize>,
+    },
+    /// Change a job's script, keeping its place in the input and the state that still fits
+    Update {
+        #[arg(value_parser = plain_name)]
+        name: String,
+        #[command(flatten)]
+        script: ScriptArguments,
+        /// Only list the state that would be kept, new and dropped
+        #[arg(long)]
+        dry_run: bool,
+        /// Go ahead even if some state would be dropped
+        #[arg(long)]
+        drop_state: bool,
+        #[command(flatten)]
+        server: Server,
+    },
+    /// Take a savepoint of a job, and print its URL
+    Savepoint(Named),
+    /// End a job with a savepoint, and print its URL
+    Stop(Named),
+    /// End a job at once, or forget one that has ended
+    Kill(Named),
+    /// List a cluster's machines
+    Supervisors(Server),
+    /// Move all work off a supervisor, and give it no more
+    Drain {
+        /// Let it take work again
+        #[arg(long)]
+        undo: bool,
+        #[command(flatten)]
+        supervisor: Named,
+    },
+}
+
+#[derive(Args)]
+pub struct Named {
+    #[arg(value_parser = plain_name)]
+    name: String,
+    #[command(flatten)]
+    server: Server,
+}
+
+fn plain_name(text: &str) -> Result<String, String> {
+    check_name(text).map(|()| text.to_owned())
+}
+
+fn component_and_count(text: &str) -> Result<(String, Option<usize>), &'static str> {
+    let parsed = text.rsplit_once('=').and_then(|(name, count)| match count.trim() {
+        "auto" => Some((name.trim().to_owned(), None)),
+        count => Some((name.trim().to_owned(), Some(count.parse().ok()?))),
+    });
+    parsed.ok_or("write it as COMPONENT=N, such as group-1=4")
+}
+
+impl Remote {
+    pub fn execute(self) -> Result<(), Failure> {
+        match self {
+            Self::Submit { script, name, from_savepoint, drop_state, server } => {
+                let name = name.unwrap_or_else(|| script.job_name());
+                let submission =
+                    Submission { name, script: script.for_server()?, from_savepoint, drop_state };
+                let answer: Answer = server.connect()?.call(Method::POST, "/jobs", &submission)?;
+                show_answer(&server, &answer, tables::answer);
+                match (answer.job.state, answer.job.error) {
+                    (JobState::Failed, Some(error)) => Err(Failure::Job(error)),
+                    _ => Ok(()),
+                }
+            }
+            Self::List(server) => server
+                .connect()?
+                .get("/jobs")
+                .map(|jobs: Vec<Report>| show(&server, &jobs, |it| tables::jobs(it))),
+            Self::Status(Named { name, server }) => {
+                server.connect()?.get(&format!("/jobs/{name}")).map(|job| show(&server, &job, tables::status))
+            }
+            Self::Logs { follow, job } => job.logs(follow),
+            Self::Rescale { job, executors, workers } => {
+                let rescaling = Rescaling { executors: BTreeMap::from_iter(executors), workers };
+                job.ask(Method::POST, "/rescale", &rescaling, |answer| tables::status(&answer.job))
+            }
+            Self::Update { name, script, dry_run, drop_state, server } => {
+                let update = Update { script: script.for_server()?, dry_run, drop_state };
+                Named { name, server }.ask(
+                    Method::PUT,
+                    "",
+                    &update,
+                    if dry_run { tables::changes } else { tables::answer },
+                )
+            }
+            Self::Savepoint(job) => job.ask(Method::POST, "/savepoint", &(), tables::savepoint),
+            Self::Stop(job) => job.ask(Method::POST, "/stop", &(), tables::savepoint),
+            Self::Kill(job) => job.ask(Method::DELETE, "", &(), tables::answer),
+            Self::Supervisors(server) => show_supervisors(&server, Method::GET, "/supervisors"),
+            Self::Drain { undo, supervisor: Named { name, server } } => show_supervisors(
+                &server,
+                if undo { Method::DELETE } else { Method::PUT },
+                &format!("/supervisors/{name}/drain"),
+            ),
+        }
+    }
+}
+
+impl Named {
+    fn ask(
+        &self,
+        method: Method,
+        route: &str,
+        body: &impl Serialize,
+        text: fn(&Answer) -> String,
+    ) -> Result<(), Failure> {
+        let answer = self.server.connect()?.call(method, &format!("/jobs/{}{route}", self.name), body)?;
+        show_answer(&self.server, &answer, text);
+        Ok(())
+    }
+
+    fn logs(&self, follow: bool) -> Result<(), Failure> {
+        let (api, mut seen) = (self.server.connect()?, 0);
+        loop {
+            let is_last = !follow || api.get::<Report>(&format!("/jobs/{}", self.name))?.state.is_over();
+            let logs: Logs = api.get(&format!("/jobs/{}/logs?after={seen}", self.name))?;
+            if !follow || !logs.lines.is_empty() {
+                show(&self.server, &logs, |logs| {
+                    logs.lines.iter().map(|line| tables::printable(line) + "\n").collect()
+                });
+            }
+            if is_last {
+                return Ok(());
+            }
+            seen = logs.next;
+            std::thread::sleep(FOLLOW_EVERY);
+        }
+    }
+}
+
+fn show_supervisors(server: &Server, method: Method, path: &str) -> Result<(), Failure> {
+    let supervisors: Vec<SupervisorReport> = server.connect()?.call(method, path, &())?;
+    show(server, &supervisors, |it| tables::supervisors(it));
+    Ok(())
+}
+
+fn show_answer(server: &Server, answer: &Answer, text: fn(&Answer) -> String) {
+    answer.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+    show(server, answer, text);
+}
+
+fn show<T: Serialize>(server: &Server, answer: &T, text: impl Fn(&T) -> String) {
+    let json = || serde_json::to_string_pretty(answer).expect("invariant: an answer is plain data") + "\n";
+    print(&if server.json { json() } else { text(answer) });
+}

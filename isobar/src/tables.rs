@@ -1,0 +1,93 @@
+//! A server's answers as text for people.
+
+use isobar_connectors::table;
+use isobar_dataflow::units::spell_bytes;
+use isobar_nimbus::server::api::{Answer, SupervisorReport};
+use isobar_nimbus::{JobState, Report};
+use isobar_optimizer::count;
+
+use crate::progress;
+
+pub fn printable(text: &str) -> String {
+    isobar_connectors::printable(text.to_owned())
+}
+
+pub fn jobs(jobs: &[Report]) -> String {
+    let row = |job: &Report| {
+        let [rows_in, rows_out] = [job.rows_in, job.rows_out].map(|rows| count(rows as f64));
+        [
+            job.name.clone(),
+            job.state.to_string(),
+            job.workers.len().to_string(),
+            rows_in,
+            rows_out,
+            job.restarts.to_string(),
+        ]
+    };
+    table(["job", "state", "workers", "rows in", "rows out", "restarts"], jobs.iter().map(row))
+}
+
+pub fn supervisors(supervisors: &[SupervisorReport]) -> String {
+    let row = |it: &SupervisorReport| {
+        [
+            it.name.clone(),
+            if it.drained { "drained" } else { "active" }.into(),
+            format!("{} of {}", it.workers, it.slots),
+            format!("{:.1} of {}", it.used_cores, it.cores),
+            format!("{} of {}", spell_bytes(it.used_memory_bytes), spell_bytes(it.memory_bytes)),
+        ]
+    };
+    table(["supervisor", "state", "workers", "cores", "memory"], supervisors.iter().map(row))
+}
+
+pub fn status(job: &Report) -> String {
+    let mut lines = vec![state(job), progress::status(job)];
+    lines.extend(
+        job.last_checkpoint.map(|number| format!("Last checkpoint: {number}. Restarts: {}.", job.restarts)),
+    );
+    lines.extend(job.savepoint.iter().map(|url| format!("Last savepoint: {url}")));
+    lines.extend(job.reconfigurations.last().map(|last| format!("Last change: {}", printable(&last.reason))));
+    let components = job.components.iter().map(|component| {
+        let is_used = |id: &str| component.tasks.iter().any(|task| task.worker.as_deref() == Some(id));
+        let workers = job.workers.iter().filter(|worker| is_used(&worker.id));
+        [
+            component.id.clone(),
+            if component.fused { "fused".into() } else { component.executors.to_string() },
+            count(component.rows_in as f64),
+            count(component.tasks.iter().map(|task| task.state_keys).sum::<u64>() as f64),
+            Vec::from_iter(workers.map(|worker| format!("{} on {}", worker.id, worker.supervisor)))
+                .join(", "),
+        ]
+    });
+    format!(
+        "{}\n\n{}",
+        lines.join("\n"),
+        table(["component", "executors", "rows in", "keys", "workers"], components)
+    )
+}
+
+pub fn answer(answer: &Answer) -> String {
+    format!("{}{}\n", changes(answer), state(&answer.job))
+}
+
+pub fn changes(answer: &Answer) -> String {
+    let kinds =
+        answer.changes.iter().flat_map(|it| [("kept", &it.kept), ("new", &it.new), ("dropped", &it.dropped)]);
+    let line = |(kind, names): (&str, &Vec<String>)| {
+        format!(
+            "State {kind}: {}\n",
+            if names.is_empty() { "none".into() } else { printable(&names.join(", ")) }
+        )
+    };
+    kinds.map(line).collect()
+}
+
+pub fn savepoint(answer: &Answer) -> String {
+    answer.job.savepoint.iter().map(|url| format!("{url}\n")).collect()
+}
+
+fn state(job: &Report) -> String {
+    let verb = if matches!(job.state, JobState::Running | JobState::Recovering) { "is" } else { "has" };
+    let why = job.error.as_ref().map(|error| format!(": {}", printable(error))).unwrap_or_default();
+    format!("{} {verb} {}{why}.", job.name, job.state)
+}

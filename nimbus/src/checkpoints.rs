@@ -1,0 +1,221 @@
+//! A job's checkpoints in storage: which one to trust, how a writer is fenced, and what can be removed.
+//!
+//! Manifests have consecutive numbers, and one is written only if its number is free. Whoever takes a
+//! job over first claims it, by writing the state that it starts from under the next number. An older
+//! master then finds its own next number taken, so it completes no checkpoint and commits no output.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use isobar_dataflow::{Error, Result};
+use isobar_operator_state::{StateError, Storage, envelope, files};
+use serde::{Deserialize, Serialize};
+
+use crate::snapshot::{Snapshot, StateChanges};
+use crate::{Plan, Refusal};
+
+const VERSION: u8 = 1;
+const MANIFESTS: &str = "manifests";
+
+#[derive(Serialize, Deserialize)]
+struct Manifest<S> {
+    /// Tells its writer's from another's with the same contents.
+    nonce: u64,
+    snapshot: S,
+}
+
+pub struct Checkpoints {
+    pub storage: Storage,
+    /// The last manifest that was written here, and the files that it needs.
+    last: (u64, BTreeSet<String>),
+    /// The checkpoints from this one on have state that cannot be read.
+    distrusted: Option<u64>,
+    /// Why the newest checkpoint was passed over, until another is taken.
+    pub damage: Option<String>,
+}
+
+impl Checkpoints {
+    pub fn new(storage: Storage) -> Self {
+        Self { storage, last: Default::default(), distrusted: None, damage: None }
+    }
+
+    pub fn last_number(&self) -> u64 {
+        self.last.0
+    }
+
+    pub fn distrust(&mut self, snapshot: &Snapshot, why: String) {
+        (self.distrusted, self.damage) = (Some(snapshot.taken), Some(why));
+    }
+
+    /// The newest that can be read, or `None` if there has never been one.
+    pub fn latest(&mut self) -> Result<Option<Snapshot>> {
+        self.survey().map(|(_, snapshot)| snapshot)
+    }
+
+    /// Takes the job over, with what `adapt` makes of the latest checkpoint and the claim's number.
+    pub fn claim<E: From<Error>>(
+        &mut self,
+        nonce: u64,
+        mut adapt: impl FnMut(Option<Snapshot>, u64) -> std::result::Result<Snapshot, E>,
+    ) -> std::result::Result<Snapshot, E> {
+        loop {
+            let (top, found) = self.survey()?;
+            let snapshot = adapt(found, top + 1)?;
+            if self.write(top + 1, &snapshot, nonce)? {
+                return Ok(snapshot);
+            }
+        }
+    }
+
+    /// Completes a checkpoint. Returns false if another master has claimed the job.
+    pub fn complete(&mut self, snapshot: &Snapshot, nonce: u64) -> Result<bool> {
+        let previous = self.last.clone();
+        if !self.write(snapshot.taken, snapshot, nonce)? {
+            return Ok(false);
+        }
+        (self.distrusted, self.damage) = (None, None);
+        // What cannot be removed now will be after a later checkpoint.
+        let _ = self.prune(&previous);
+        Ok(true)
+    }
+
+    /// Readies the storage for a job with this plan, which goes on from any checkpoint there, or else from `savepoint`.
+    pub fn prepare(
+        &mut self,
+        plan: &Plan,
+        savepoint: Option<&Storage>,
+        drop_state: bool,
+    ) -> std::result::Result<(Snapshot, Option<StateChanges>), Refusal> {
+        let (nonce, mut changes) = (rand::random(), None);
+        let mut imported = None;
+        if let Some(savepoint) = savepoint
+            && self.latest()?.is_none()
+        {
+            let absent = || {
+                Refusal::Invalid(format!(
+                    "there is no savepoint at {}; give the URL that `stop` printed",
+                    savepoint.url()
+                ))
+            };
+            let saved = Self::new(savepoint.clone()).latest()?.ok_or_else(absent)?.proven();
+            saved.clone().carried_to(plan.clone(), nonce).1.allow(drop_state)?;
+            imported = Some(copy_state(saved.forked(rand::random()), savepoint, &self.storage)?);
+        }
+        let snapshot = self.claim::<Refusal>(nonce, |found, _| {
+            let is_import = found.is_none();
+            let Some(found) = found.or_else(|| imported.clone()) else {
+                return Ok(Snapshot::empty(plan.clone(), nonce));
+            };
+            let (carried, changed) = found.carried_to(plan.clone(), nonce);
+            changes.insert(changed).allow(drop_state)?;
+            Ok(Snapshot { rollback: carried.rollback.filter(|_| !is_import), ..carried })
+        })?;
+        Ok((snapshot, changes))
+    }
+
+    /// Copies a checkpoint to a place of its own, which no job changes.
+    pub fn export(&self, snapshot: &Snapshot, to: &Storage) -> Result<()> {
+        let copy = copy_state(snapshot.clone().proven(), &self.storage, to)?;
+        Self::new(to.clone()).write(1, &copy, 0).map(drop)
+    }
+
+    pub fn remove_all(&self) -> Result<()> {
+        self.remove(MANIFESTS, |_| true).and_then(|()| self.remove(files::FOLDER, |_| true))?;
+        self.storage.local_path().into_iter().for_each(|folder| drop(std::fs::remove_dir_all(folder)));
+        Ok(())
+    }
+
+    fn numbers(&self) -> Result<Vec<u64>> {
+        Ok(self.storage.list(MANIFESTS)?.iter().filter_map(|name| name.parse().ok()).collect())
+    }
+
+    /// The highest number in use, and the snapshot with the newest state that is trusted.
+    fn survey(&mut self) -> Result<(u64, Option<Snapshot>)> {
+        let numbers = self.numbers()?;
+        let (mut readable, mut damage) = (Vec::new(), None);
+        for &number in &numbers {
+            match self.read(number) {
+                Ok(snapshot) if self.distrusted.is_some_and(|from| snapshot.taken >= from) => {}
+                Ok(snapshot) => readable.push((number, snapshot)),
+                Err(Error::Damaged(why)) => damage = Some((number, why)),
+                Err(error) => return Err(error),
+            }
+        }
+        // A master that is still running removes its old manifests.
+        if damage.is_some() && numbers != self.numbers()? {
+            return self.survey();
+        }
+        let best = readable.into_iter().max_by_key(|(number, snapshot)| (snapshot.taken, *number));
+        let passed_over =
+            damage.filter(|(damaged, _)| best.as_ref().is_none_or(|(_, it)| it.taken < *damaged));
+        self.damage = self.damage.take().or(passed_over.map(|(_, why)| why));
+        match (best, &self.damage) {
+            (None, Some(why)) => Err(Error::Final(format!(
+                "no checkpoint can be read: {why}; restore it from a backup, or start the job afresh in another place"
+            ))),
+            (best, _) => Ok((numbers.last().copied().unwrap_or(0), best.map(|(_, snapshot)| snapshot))),
+        }
+    }
+
+    fn read(&self, number: u64) -> Result<Snapshot> {
+        let (name, url) = (manifest_name(number), self.storage.url_of(&manifest_name(number)));
+        let bytes = self.storage.get(&name, None)?;
+        let json = envelope::open(VERSION, &bytes).map_err(|error| error.in_file(&url))?;
+        let manifest = serde_json::from_slice::<Manifest<Snapshot>>(json);
+        Ok(manifest.map_err(|error| Error::Final(format!("{url} is not a checkpoint: {error}")))?.snapshot)
+    }
+
+    /// Returns false if the number was not the next free one.
+    fn write(&mut self, number: u64, snapshot: &Snapshot, nonce: u64) -> Result<bool> {
+        let json =
+            serde_json::to_vec(&Manifest { nonce, snapshot }).expect("invariant: a manifest is plain data");
+        if !self.storage.put_new(&manifest_name(number), envelope::seal(VERSION, &json))? {
+            return Ok(false);
+        }
+        // The number is also free if it was used so long ago that it has been pruned. Such a manifest has
+        // older state than any that is kept, so it is never chosen.
+        let is_newest = self.numbers()?.last() == Some(&number);
+        if is_newest {
+            self.last = (number, snapshot.files());
+        }
+        Ok(is_newest)
+    }
+
+    /// Keeps the last two manifests and their files. Files of later numbers are a successor's.
+    fn prune(&self, (previous, previous_files): &(u64, BTreeSet<String>)) -> Result<()> {
+        let number = |name: &str| name.split(['-', '#']).next()?.parse::<u64>().ok();
+        self.remove(MANIFESTS, |name| number(name).is_some_and(|it| it < *previous))?;
+        let (last, files) = &self.last;
+        self.remove(files::FOLDER, |name| {
+            number(name).is_some_and(|it| it <= *last)
+                && !files.contains(name)
+                && !previous_files.contains(name)
+        })
+    }
+
+    fn remove(&self, folder: &str, unwanted: impl Fn(&str) -> bool) -> Result<()> {
+        let names = self.storage.list(folder)?.into_iter().chain(self.storage.list_unfinished(folder));
+        Ok(names
+            .filter(|name| unwanted(name))
+            .try_for_each(|name| self.storage.delete(&format!("{folder}/{name}")))?)
+    }
+}
+
+fn manifest_name(number: u64) -> String {
+    format!("{MANIFESTS}/{number:020}")
+}
+
+/// The copies count as those of checkpoint 0.
+fn copy_state(
+    mut snapshot: Snapshot,
+    from: &Storage,
+    to: &Storage,
+) -> std::result::Result<Snapshot, StateError> {
+    let copies: BTreeMap<_, _> =
+        snapshot.files().into_iter().zip((0..).map(|number| format!("0-{number}"))).collect();
+    for (file, copy) in &copies {
+        to.put(&files::path(copy), from.get(&files::path(file), None)?)?;
+    }
+    let extents = snapshot.components.iter_mut().flat_map(|state| &mut state.extents);
+    extents.for_each(|extent| extent.file = copies[&extent.file].clone());
+    Ok(snapshot)
+}

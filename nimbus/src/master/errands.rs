@@ -1,0 +1,249 @@
+//! What users ask of a job. It does one thing at a time, and answers when that is done.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use isobar_dataflow::{Error, nearest};
+
+use super::recovery::Change;
+use super::{Master, PATIENCE};
+use crate::cluster::{Cluster, Level};
+use crate::{JobState, Plan, Refusal, Report};
+
+pub enum Request {
+    /// Answers once the job runs, or is known not to yet.
+    Watch,
+    /// `None` unpins a component.
+    Rescale {
+        executors: BTreeMap<String, Option<usize>>,
+        workers: Option<usize>,
+    },
+    Savepoint,
+    Update(Box<Plan>),
+    /// Takes a last checkpoint and a savepoint.
+    Stop,
+    /// Takes a last checkpoint, unless the rows that have been read cannot drain. A second one is a kill.
+    Interrupt,
+    Kill,
+}
+
+pub enum Errand {
+    Watch,
+    /// `saving` is set once the checkpoint that ends it has begun.
+    Rescale {
+        saving: bool,
+    },
+    Savepoint {
+        saving: bool,
+    },
+    /// First the old job stops, then the new one is on trial, and then perhaps the old one starts again.
+    Replace(Box<Plan>),
+    Trial,
+    Undo(String),
+    Stop,
+    Interrupt {
+        by: Duration,
+    },
+    Kill,
+}
+
+impl Errand {
+    pub fn stops(&self) -> bool {
+        matches!(self, Self::Replace(_) | Self::Stop | Self::Interrupt { .. })
+    }
+
+    pub fn is_overdue(&self, now: Duration) -> bool {
+        matches!(self, Self::Interrupt { by } if now >= *by)
+    }
+
+    /// If it needs a checkpoint now, whether that must close the sinks' files.
+    pub fn wants_checkpoint(&mut self, settled: bool) -> Option<bool> {
+        let (saving, closing) = match self {
+            Self::Rescale { saving } if settled => (saving, false),
+            Self::Savepoint { saving } => (saving, true),
+            _ => return None,
+        };
+        *saving = true;
+        Some(closing)
+    }
+}
+
+impl Master {
+    /// Once a request is taken, any earlier one will never be answered.
+    pub fn ask(&mut self, request: Request, cluster: &mut dyn Cluster) -> Result<(), Refusal> {
+        let yields = match (&self.errand, &request) {
+            (None | Some(Errand::Watch), _) | (_, Request::Kill | Request::Interrupt) => true,
+            (Some(Errand::Rescale { .. } | Errand::Savepoint { .. }), Request::Stop) => true,
+            _ => false,
+        };
+        if !yields || (self.ending.is_some() && !matches!(request, Request::Kill | Request::Interrupt)) {
+            return Err(Refusal::Conflict(
+                "the job is busy with an earlier request; wait for that one".into(),
+            ));
+        }
+        let errand = match request {
+            Request::Watch => Errand::Watch,
+            Request::Rescale { executors, workers } => {
+                self.rescale(&executors, workers).map(|()| Errand::Rescale { saving: false })?
+            }
+            Request::Savepoint => Errand::Savepoint { saving: false },
+            Request::Update(plan) => Errand::Replace(plan),
+            Request::Stop => Errand::Stop,
+            Request::Interrupt if !matches!(self.errand, Some(Errand::Interrupt { .. })) => {
+                Errand::Interrupt { by: cluster.now() + PATIENCE }
+            }
+            Request::Interrupt | Request::Kill => {
+                self.end(JobState::Stopped, cluster);
+                Errand::Kill
+            }
+        };
+        self.errand = Some(errand);
+        if self.running.is_none() && self.setup.survivors.is_empty() {
+            self.on_no_attempt(cluster);
+        }
+        Ok(())
+    }
+
+    pub fn take_answer(&mut self) -> Option<Result<(), Refusal>> {
+        self.answer.take()
+    }
+
+    fn rescale(
+        &mut self,
+        executors: &BTreeMap<String, Option<usize>>,
+        workers: Option<usize>,
+    ) -> Result<(), Refusal> {
+        let mut stages = self.job.plan.job.stages.clone();
+        for (name, count) in executors {
+            let names: Vec<_> = stages.iter().map(|stage| stage.name.as_str()).collect();
+            let at = names.iter().position(|known| known == name).ok_or_else(|| {
+                Refusal::Invalid(match nearest(name, names.iter().copied()) {
+                    Some((near, true)) => {
+                        format!("the job has no component '{name}'; did you mean '{near}'?")
+                    }
+                    _ => format!("the job has no component '{name}', only {}", names.join(", ")),
+                })
+            })?;
+            match (stages[at].max_executors, count) {
+                (1, Some(count)) if *count != 1 => {
+                    return Err(Refusal::Invalid(format!(
+                        "{name} always has one executor, which keeps its rows in order"
+                    )));
+                }
+                (most, Some(count)) if !(1..=most).contains(count) => {
+                    return Err(Refusal::Invalid(format!("{name} can have from 1 to {most} executors")));
+                }
+                _ => stages[at].pinned = *count,
+            }
+        }
+        if workers.is_some_and(|count| !(1..=Plan::MAX_WORKERS).contains(&count)) {
+            return Err(Refusal::Invalid(format!("a job can have from 1 to {} workers", Plan::MAX_WORKERS)));
+        }
+        let Some((_, steering)) = self.running.as_mut().filter(|(attempt, _)| attempt.has_begun()) else {
+            return Err(Refusal::Unavailable("the job is recovering; try again when it runs".into()));
+        };
+        steering.misplaced = Some("the user asked for it".into());
+        (self.job.plan.job.stages, self.job.plan.workers) =
+            (stages, workers.unwrap_or(self.job.plan.workers));
+        Ok(())
+    }
+
+    fn reply(&mut self, answer: Result<(), Refusal>) {
+        (self.errand, self.answer, self.has_news) = (None, Some(answer), true);
+    }
+
+    pub(super) fn on_started(&mut self) {
+        match &self.errand {
+            Some(Errand::Watch) => self.reply(Ok(())),
+            Some(Errand::Undo(why)) => {
+                self.reply(Err(Refusal::Failed(format!("the update was rolled back, because {why}"))))
+            }
+            _ => {}
+        }
+    }
+
+    pub(super) fn on_committed(&mut self, last: bool, cluster: &mut dyn Cluster) {
+        match &self.errand {
+            Some(Errand::Rescale { saving: true } | Errand::Trial) => self.reply(Ok(())),
+            Some(Errand::Savepoint { saving }) if *saving || last => {
+                let saved = self.save(cluster);
+                self.reply(saved);
+            }
+            Some(Errand::Stop | Errand::Replace(_)) if last => self.on_no_attempt(cluster),
+            _ => {}
+        }
+    }
+
+    pub(super) fn on_rolling_back(&mut self, error: &Error) {
+        if let Some(errand @ Errand::Trial) = &mut self.errand {
+            *errand = Errand::Undo(error.to_string());
+        }
+    }
+
+    /// The attempt has failed, and there will be another.
+    pub(super) fn on_interrupted(&mut self, cluster: &mut dyn Cluster) {
+        match &mut self.errand {
+            Some(Errand::Rescale { saving } | Errand::Savepoint { saving }) => *saving = false,
+            Some(Errand::Watch) if self.next_start > cluster.now() => self.reply(Ok(())),
+            // One more attempt commits what is pending, but a job that keeps failing must not keep its user waiting.
+            _ if self.next_start > cluster.now() => self.on_no_attempt(cluster),
+            _ => {}
+        }
+    }
+
+    /// The job stands at its last checkpoint, which is all that some errands wait for.
+    fn on_no_attempt(&mut self, cluster: &mut dyn Cluster) {
+        match self.errand.take() {
+            Some(Errand::Replace(plan)) => {
+                self.abandon(cluster);
+                cluster.say(Level::Info, "Starting the changed job.");
+                (self.change, self.errand) = (Some(Change::To(plan)), Some(Errand::Trial));
+                (self.next_start, self.troubles) = Default::default();
+            }
+            Some(Errand::Savepoint { .. }) => {
+                let saved = self.save(cluster);
+                self.reply(saved);
+            }
+            Some(Errand::Stop) => match self.save(cluster) {
+                Ok(()) => {
+                    self.end(JobState::Stopped, cluster);
+                    self.errand = Some(Errand::Stop);
+                }
+                Err(refusal) => {
+                    self.abandon(cluster);
+                    self.reply(Err(Refusal::Failed(format!("{refusal}; so the job goes on"))));
+                }
+            },
+            Some(errand @ Errand::Interrupt { .. }) => {
+                self.end(JobState::Stopped, cluster);
+                self.errand = Some(errand);
+            }
+            other => self.errand = other,
+        }
+    }
+
+    pub(super) fn on_ended(&mut self) {
+        let Report { state, error, .. } = &self.ledger.report;
+        let answer = match (&self.errand, error) {
+            (None, _) => return,
+            (Some(Errand::Watch | Errand::Kill), _) => Ok(()),
+            (_, Some(error)) => Err(Refusal::Failed(format!("the job failed: {error}"))),
+            (Some(Errand::Stop | Errand::Interrupt { .. }), None) => Ok(()),
+            _ => Err(Refusal::Conflict(format!("the job has {state} meanwhile"))),
+        };
+        self.reply(answer);
+    }
+
+    fn save(&mut self, cluster: &mut dyn Cluster) -> Result<(), Refusal> {
+        let savepoints = self
+            .setup
+            .savepoints
+            .as_ref()
+            .ok_or_else(|| Refusal::Invalid("only a server takes savepoints".into()))?;
+        let place = savepoints.folder(&format!("{}-{:08x}", self.setup.name, cluster.nonce() as u32));
+        self.setup.checkpoints.export(&self.job, &place)?;
+        cluster.say(Level::Info, &format!("Took the savepoint {}.", place.url()));
+        self.ledger.report.savepoint = Some(place.url().to_owned());
+        Ok(())
+    }
+}

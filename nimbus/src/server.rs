@@ -1,0 +1,137 @@
+//! A nimbus with many jobs, on one machine or as the leader of a cluster.
+//!
+//! While it leads, it has a `term`: the `machines` that have reached it, and a `host` thread for each
+//! job. `jobs` is what users can ask of a term, `api` is the same over HTTP, and `door` guards that.
+
+pub mod api;
+mod door;
+mod host;
+mod jobs;
+mod logs;
+mod machines;
+mod packing;
+mod term;
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+use isobar_coordination::wire::{self, Connection};
+use isobar_coordination::{Bulletin, Contact, Directory, Instruction, Security, ZooKeeper};
+use isobar_dataflow::{Error, Result, Sandbox};
+use isobar_operator_state::{RedisAddress, Storage};
+use parking_lot::Mutex;
+
+use crate::{Plan, Refusal};
+use api::Script;
+pub use door::Door;
+pub use jobs::check_name;
+use term::Term;
+
+/// How much of a machine's memory its workers may use. The rest is for the system, and for a limit to be seen in time.
+pub(crate) const MEMORY_SHARE: f64 = 0.9;
+
+/// Gives a script's plan and any warnings, or says what is wrong with it.
+pub type Planner =
+    Box<dyn Fn(&Script, &Sandbox) -> std::result::Result<(Plan, Vec<String>), String> + Send + Sync>;
+
+pub struct Config {
+    /// Where every job's checkpoints and savepoints are.
+    pub storage: Storage,
+    pub store: Option<RedisAddress>,
+    pub sandbox: Sandbox,
+    pub planner: Planner,
+}
+
+impl Config {
+    /// The folders of the storage that nimbus uses.
+    pub const CHECKPOINTS: &str = "checkpoints";
+    pub const SAVEPOINTS: &str = "savepoints";
+}
+
+pub struct Nimbus {
+    config: Arc<Config>,
+    term: Mutex<Option<Arc<Term>>>,
+    /// Another nimbus, if ZooKeeper says that it leads.
+    leader: Mutex<Option<Contact>>,
+}
+
+impl Nimbus {
+    pub fn new(config: Config) -> Arc<Self> {
+        Arc::new(Self { config: config.into(), term: Mutex::default(), leader: Mutex::default() })
+    }
+
+    /// Leads for good, with one supervisor in this process, which `attach` connects.
+    pub fn lead_alone<I: Fn(Instruction) + Send + 'static>(
+        &self,
+        directory: impl Directory + 'static,
+        attach: impl FnOnce(Box<dyn Fn(Bulletin) + Send>) -> I,
+    ) -> Result<()> {
+        let term = Term::new(self.config.clone(), Arc::new(directory))?;
+        term.connect(|link| Box::new(attach(Box::new(move |bulletin| link.hear(Ok(bulletin))))));
+        *self.term.lock() = Some(term.clone());
+        term.open(1)
+    }
+
+    /// Takes supervisors' calls whenever this nimbus leads. Returns the address that was bound.
+    pub fn listen_for_supervisors(
+        self: &Arc<Self>,
+        address: SocketAddr,
+        security: &Security,
+    ) -> Result<SocketAddr> {
+        let nimbus = self.clone();
+        let accept = move |_, connection: Connection| {
+            if let Some(term) = nimbus.term.lock().clone() {
+                term.connect(|link| {
+                    let outbox = connection.start(move |bulletin| link.hear(bulletin));
+                    Box::new(move |instruction| outbox.send(&instruction))
+                });
+            }
+        };
+        wire::listen(address, security, accept).map_err(Error::Final)
+    }
+
+    /// Stands by and leads in turn. Returns only if ZooKeeper will never take part.
+    pub fn stand(self: &Arc<Self>, zookeeper: &ZooKeeper, contact: &Contact) -> Error {
+        let (nimbus, follower, own) = (self.clone(), zookeeper.clone(), contact.clone());
+        std::thread::spawn(move || {
+            follower.follow(None, |leader| *nimbus.leader.lock() = leader.filter(|it| *it != own))
+        });
+        loop {
+            let leadership = match zookeeper.lead(contact) {
+                Ok(leadership) => Arc::new(leadership),
+                Err(error) => return error,
+            };
+            tracing::info!("This nimbus leads.");
+            let led = Term::new(self.config.clone(), leadership.clone()).and_then(|term| {
+                *self.term.lock() = Some(term.clone());
+                term.open(leadership.members()?.len())
+            });
+            match &led {
+                Ok(()) => leadership.wait_for_end(),
+                Err(error) => tracing::warn!("{error}."),
+            }
+            self.step_down();
+            tracing::warn!("This nimbus no longer leads.");
+            if let Err(error @ Error::Final(_)) = led {
+                return error;
+            }
+        }
+    }
+
+    /// Leaves the jobs running, and lets a standby lead at once.
+    pub fn step_down(&self) {
+        let term = self.term.lock().take();
+        term.into_iter().for_each(|term| term.abdicate());
+    }
+
+    /// Ends every job with a checkpoint, from which it goes on when the server starts again.
+    pub fn suspend(&self) {
+        let term = self.term.lock().take();
+        term.into_iter().for_each(|term| term.suspend());
+    }
+
+    fn leading(&self) -> std::result::Result<Arc<Term>, Refusal> {
+        let term = self.term.lock().clone().filter(|term| term.is_open());
+        term.ok_or_else(|| Refusal::Unavailable("no nimbus leads now; is ZooKeeper running?".into()))
+    }
+}

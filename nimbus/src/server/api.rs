@@ -1,0 +1,88 @@
+//! The bodies of the REST API's requests and answers. Its routes are in `routes`.
+
+mod routes;
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::{Report, StateChanges};
+pub use routes::{serve, serve_one_job};
+
+#[derive(Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Script {
+    /// Flink SQL.
+    pub text: String,
+    /// What messages call it.
+    pub file: Option<String>,
+    /// These beat the script's own.
+    #[serde(default)]
+    pub settings: BTreeMap<String, String>,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Submission {
+    pub name: String,
+    pub script: Script,
+    pub from_savepoint: Option<String>,
+    /// Allows state in the savepoint that the script has no use for.
+    #[serde(default)]
+    pub drop_state: bool,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Update {
+    pub script: Script,
+    /// Only says what would become of the state.
+    #[serde(default)]
+    pub dry_run: bool,
+    #[serde(default)]
+    pub drop_state: bool,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Rescaling {
+    /// Pins each component to a count. `null` gives it back to the optimizer.
+    #[serde(default)]
+    pub executors: BTreeMap<String, Option<usize>>,
+    pub workers: Option<usize>,
+}
+
+/// The job's report once the request was carried out.
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct Answer {
+    #[serde(flatten)]
+    pub job: Report,
+    /// Set if the job took over earlier state.
+    pub changes: Option<StateChanges>,
+    pub warnings: Vec<String>,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct Logs {
+    pub lines: Vec<String>,
+    /// Give this as `after` for the lines that follow.
+    pub next: u64,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct SupervisorReport {
+    pub name: String,
+    pub drained: bool,
+    pub slots: usize,
+    pub workers: usize,
+    pub cores: usize,
+    pub used_cores: f64,
+    pub memory_bytes: u64,
+    pub used_memory_bytes: u64,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct Problem {
+    pub error: String,
+}

@@ -1,0 +1,259 @@
+//! A server's job: its record, its master's thread, and the cluster as that master sees it.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::time::Duration;
+
+use isobar_coordination::{Instruction, Launch, Order, Shelf, WorkerKey, store_prefix};
+use isobar_dataflow::{Error, Result};
+use isobar_operator_state::{Redis, Transit, envelope};
+use isobar_protocol::WorkerId;
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+
+use super::Config;
+use super::logs::Log;
+use super::term::Term;
+use crate::checkpoints::Checkpoints;
+use crate::cluster::{Cluster, Level, Seat, Survivor};
+use crate::driver::{Clock, Event, drive};
+use crate::master::{Master, Request, Setup};
+use crate::snapshot::Snapshot;
+use crate::{JobState, Refusal, Report};
+
+const RECORD_VERSION: u8 = 1;
+/// ZooKeeper keeps only small records.
+const RECORDED_RECONFIGURATIONS: usize = 20;
+const RETRY: Duration = Duration::from_millis(500);
+
+/// All else is in the job's checkpoints.
+#[derive(Serialize, Deserialize)]
+pub struct Record {
+    id: String,
+    /// Set once the job has ended.
+    report: Option<Report>,
+}
+
+impl Record {
+    pub fn read(bytes: &[u8]) -> Result<Self> {
+        Ok(serde_json::from_slice(envelope::open(RECORD_VERSION, bytes)?)
+            .map_err(|error| error.to_string())?)
+    }
+}
+
+pub struct Hosted {
+    pub name: String,
+    pub id: String,
+    pub report: Mutex<Report>,
+    pub log: Mutex<Log>,
+
+    /// The master's, or one that nothing reads once the job has ended.
+    events: Mutex<Sender<Event>>,
+}
+
+impl Hosted {
+    pub fn new(name: &str, id: String) -> Arc<Self> {
+        let (report, events) = (Report::new(name).into(), mpsc::channel().0.into());
+        Arc::new(Self { name: name.to_owned(), id, report, log: Mutex::default(), events })
+    }
+
+    pub fn is_pinned_to(&self, supervisor: &str) -> bool {
+        self.report
+            .lock()
+            .components
+            .iter()
+            .any(|component| component.pinned_to.as_deref() == Some(supervisor))
+    }
+
+    pub fn take_over(term: &Arc<Term>, name: &str, Record { id, report }: Record) {
+        let job = Self::new(name, id);
+        term.jobs.lock().insert(name.to_owned(), job.clone());
+        match report {
+            Some(report) => *job.report.lock() = report,
+            None => job.start(term, None),
+        }
+    }
+
+    pub fn checkpoints(&self, config: &Config) -> Checkpoints {
+        Checkpoints::new(config.storage.folder(Config::CHECKPOINTS).folder(&self.id))
+    }
+
+    pub fn latest(&self, config: &Config) -> Result<Snapshot> {
+        let mut checkpoints = self.checkpoints(config);
+        checkpoints.latest()?.ok_or_else(|| {
+            let url = checkpoints.storage.url();
+            Error::Final(format!(
+                "there is no checkpoint in {url}; every nimbus needs the same --checkpoints"
+            ))
+        })
+    }
+
+    pub fn send(&self, event: Event) {
+        let _ = self.events.lock().send(event);
+    }
+
+    /// Waits for the answer.
+    pub fn ask(&self, request: Request) -> std::result::Result<(), Refusal> {
+        let (reply, answer) = mpsc::channel();
+        self.send(Event::Ask(request, reply));
+        self.wait_for(&answer)
+    }
+
+    pub fn wait_for(
+        &self,
+        answer: &Receiver<std::result::Result<(), Refusal>>,
+    ) -> std::result::Result<(), Refusal> {
+        answer.recv().unwrap_or_else(|_| match self.report.lock().state {
+            state if state.is_over() => Err(Refusal::Conflict(format!("the job {} has {state}", self.name))),
+            _ => Err(Refusal::Failed(
+                "this nimbus stopped leading before it was done; see the job's status".into(),
+            )),
+        })
+    }
+
+    /// Only the leader can write a record.
+    pub fn record(&self, term: &Term, mut report: Option<Report>) -> Result<()> {
+        if let Some(Report { reconfigurations, components, .. }) = &mut report {
+            reconfigurations.drain(..reconfigurations.len().saturating_sub(RECORDED_RECONFIGURATIONS));
+            components.iter_mut().for_each(|component| component.tasks.clear());
+        }
+        let json = serde_json::to_vec(&Record { id: self.id.clone(), report })
+            .expect("invariant: a record is plain data");
+        term.directory.put(Shelf::Jobs, &self.name, &envelope::seal(RECORD_VERSION, &json))
+    }
+
+    /// The master hears `first` before it does anything.
+    pub fn start(self: &Arc<Self>, term: &Arc<Term>, first: Option<Event>) {
+        let (sender, events) = mpsc::channel();
+        first.into_iter().for_each(|event| drop(sender.send(event)));
+        (*self.events.lock(), *self.report.lock()) = (sender, Report::new(&self.name));
+        let survivors = term.machines.lock().claim_survivors(&self.id);
+        let mut host = Host { term: term.clone(), job: self.clone(), clock: Clock::start() };
+        std::thread::spawn(move || {
+            let outcome = catch_unwind(AssertUnwindSafe(|| host.run(&events, survivors)));
+            if let Err(error) = outcome.unwrap_or_else(|panic| Err(Error::from_panic(&*panic))) {
+                host.term.machines.lock().kill_job(&host.job.id);
+                let failed = Report {
+                    state: JobState::Failed,
+                    error: Some(error.to_string()),
+                    ..host.job.report.lock().clone()
+                };
+                host.publish(&failed);
+            }
+        });
+    }
+}
+
+struct Host {
+    term: Arc<Term>,
+    job: Arc<Hosted>,
+    clock: Clock,
+}
+
+impl Host {
+    fn run(&mut self, events: &Receiver<Event>, survivors: Vec<Survivor>) -> Result<()> {
+        let config = self.term.config.clone();
+        let snapshot = loop {
+            match self.job.latest(&config) {
+                Err(Error::Unavailable(_)) if self.term.is_over() => return Ok(()),
+                Err(Error::Unavailable(why)) => self.job.report.lock().error = Some(why),
+                read => break read?,
+            }
+            std::thread::sleep(RETRY);
+        };
+        let (name, savepoints) = (self.job.name.clone(), Some(config.storage.folder(Config::SAVEPOINTS)));
+        let setup = Setup {
+            name,
+            checkpoints: self.job.checkpoints(&config),
+            keeps_state: true,
+            savepoints,
+            survivors,
+        };
+        let publisher = Self { term: self.term.clone(), job: self.job.clone(), clock: Clock::start() };
+        drive(&mut Master::new(setup, snapshot), self, events, |report| publisher.publish(report));
+        Ok(())
+    }
+
+    /// An end is shown only once it is on record, unless it is the server that is ending.
+    fn publish(&self, report: &Report) {
+        if report.state.is_over() {
+            while !self.term.is_over() && self.job.record(&self.term, Some(report.clone())).is_err() {
+                std::thread::sleep(RETRY);
+            }
+            match &report.error {
+                Some(error) => self.log(Level::Warning, &format!("The job has failed: {error}.")),
+                None => self.log(Level::Info, &format!("The job has {}.", report.state)),
+            }
+        }
+        self.job.report.lock().clone_from(report);
+    }
+
+    fn log(&self, level: Level, sentence: &str) {
+        level.log(&format!("{}: {sentence}", self.job.name));
+        self.job.log.lock().add(sentence);
+    }
+
+    fn key(&self, worker: WorkerId) -> WorkerKey {
+        WorkerKey { job: self.job.id.clone(), worker }
+    }
+}
+
+impl Cluster for Host {
+    fn now(&self) -> Duration {
+        self.clock.now()
+    }
+
+    fn nonce(&mut self) -> u64 {
+        rand::random()
+    }
+
+    fn say(&mut self, level: Level, sentence: &str) {
+        self.log(level, sentence);
+    }
+
+    fn check_lead(&mut self) -> Result<()> {
+        self.job.record(&self.term, None)
+    }
+
+    fn has_room(&self, supervisor: Option<&str>) -> bool {
+        self.term.machines.lock().choose(&self.job.id, supervisor).is_some()
+    }
+
+    fn launch(&mut self, worker: WorkerId, supervisor: Option<&str>) -> Option<Seat> {
+        let Config { sandbox, store, .. } = &*self.term.config;
+
+        self.term.machines.lock().launch(
+            Launch { key: self.key(worker), sandbox: sandbox.clone(), store: store.clone() },
+            supervisor,
+        )
+    }
+
+    fn order(&mut self, worker: WorkerId, order: Order) {
+        self.term.machines.lock().instruct(&self.key(worker), Instruction::Order(self.key(worker), order));
+    }
+
+    fn release(&mut self, worker: WorkerId) {
+        self.term.machines.lock().kill(&self.key(worker));
+        self.term.machines_changed.notify_all();
+    }
+
+    fn must_leave(&self, worker: WorkerId) -> bool {
+        let (machines, key) = (self.term.machines.lock(), self.key(worker));
+        let is_evicted = machines.evicted.as_ref() == Some(&key) && machines.choose(&key.job, None).is_some();
+        is_evicted || machines.room_of(&key).is_some_and(|(_, room)| room.drained)
+    }
+
+    fn memory_room(&self, worker: WorkerId) -> u64 {
+        let key = self.key(worker);
+        self.term.machines.lock().room_of(&key).map_or(u64::MAX, |(_, room)| room.memory_for(&key))
+    }
+
+    /// What a store that is down still holds expires by itself.
+    fn sweep(&mut self) {
+        if let Some(address) = self.term.config.store.as_ref().filter(|_| !self.term.is_over()) {
+            let _ = Redis::new(address).and_then(|store| store.sweep(&store_prefix(&self.job.id)));
+        }
+    }
+}

@@ -1,0 +1,237 @@
+//! What users can ask of the leader. Each call waits until it is done.
+
+use std::sync::{Arc, mpsc};
+use std::time::Duration;
+
+use isobar_coordination::Shelf;
+use isobar_operator_state::Storage;
+
+use super::Config;
+use super::api::{Answer, Rescaling, Submission, SupervisorReport, Update};
+use super::host::Hosted;
+use super::packing::Room;
+use super::term::Term;
+use crate::driver::Event;
+use crate::master::Request;
+use crate::{Refusal, Report};
+
+type Result<T> = std::result::Result<T, Refusal>;
+
+const MAX_NAME_CHARACTERS: usize = 64;
+
+/// A name goes into paths, URLs and the store's keys as it is.
+pub fn check_name(name: &str) -> std::result::Result<(), String> {
+    let plain = name.chars().all(|it| it.is_ascii_alphanumeric() || "._-".contains(it));
+    match plain
+        && name.starts_with(|first: char| first.is_ascii_alphanumeric())
+        && name.len() <= MAX_NAME_CHARACTERS
+    {
+        true => Ok(()),
+        false => Err(format!(
+            "{name:.80?} cannot be a name; use up to {MAX_NAME_CHARACTERS} letters, digits, '.', '_' and '-', starting with a letter or digit"
+        )),
+    }
+}
+
+impl Term {
+    pub fn job(&self, name: &str) -> Result<Arc<Hosted>> {
+        let unknown = || {
+            Refusal::Unknown(format!("there is no job {name:?}; `isobar list` shows those that there are"))
+        };
+        self.jobs.lock().get(name).cloned().ok_or_else(unknown)
+    }
+
+    pub fn list(&self) -> Vec<Report> {
+        let brief = |job: &Arc<Hosted>| Report { reconfigurations: Vec::new(), ..job.report.lock().clone() };
+        self.jobs.lock().values().map(brief).collect()
+    }
+
+    /// It takes the place of an ended job of the same name.
+    pub fn submit(
+        self: &Arc<Self>,
+        Submission { name, script, from_savepoint, drop_state }: Submission,
+    ) -> Result<Answer> {
+        check_name(&name).map_err(Refusal::Invalid)?;
+        let (plan, warnings) =
+            (self.config.planner)(&script, &self.config.sandbox).map_err(Refusal::Invalid)?;
+        let savepoint = from_savepoint.map(|url| self.open_savepoint(&url)).transpose()?;
+
+        let admission = self.admission.lock();
+        let earlier = self.job(&name).ok();
+        if earlier.as_ref().is_some_and(|job| !job.report.lock().state.is_over()) {
+            return Err(Refusal::Conflict(format!(
+                "a job called {name} is running; update or stop it, or choose another name"
+            )));
+        }
+        let job = Hosted::new(&name, format!("{name}-{:08x}", rand::random::<u32>()));
+        let mut checkpoints = job.checkpoints(&self.config);
+        let (_, changes) = checkpoints.prepare(&plan, savepoint.as_ref(), drop_state)?;
+        job.record(self, None)?;
+        let (reply, answer) = mpsc::channel();
+        self.jobs.lock().insert(name, job.clone());
+        job.start(self, Some(Event::Ask(Request::Watch, reply)));
+        drop(admission);
+
+        earlier.into_iter().for_each(|earlier| drop(earlier.checkpoints(&self.config).remove_all()));
+        // Whatever has become of it since, it was taken.
+        let _ = job.wait_for(&answer);
+        Ok(Answer { changes, warnings, ..Answer::about(&job) })
+    }
+
+    /// A job that has ended starts again, from its last checkpoint.
+    pub fn update(
+        self: &Arc<Self>,
+        name: &str,
+        Update { script, dry_run, drop_state }: Update,
+    ) -> Result<Answer> {
+        let (plan, warnings) =
+            (self.config.planner)(&script, &self.config.sandbox).map_err(Refusal::Invalid)?;
+        let admission = self.admission.lock();
+        let job = self.job(name)?;
+        let (_, changes) = job.latest(&self.config)?.carried_to(plan.clone(), 0);
+        if !dry_run {
+            changes.allow(drop_state)?;
+            let (reply, answer) = mpsc::channel();
+            let (request, has_ended) =
+                (Event::Ask(Request::Update(plan.into()), reply), job.report.lock().state.is_over());
+            if has_ended {
+                job.start(self, Some(request))
+            } else {
+                job.send(request)
+            }
+            drop(admission);
+            job.wait_for(&answer)?;
+        }
+        Ok(Answer { changes: Some(changes), warnings, ..Answer::about(&job) })
+    }
+
+    pub fn rescale(&self, name: &str, Rescaling { executors, workers }: Rescaling) -> Result<Answer> {
+        let mut answer = self.ask(name, Request::Rescale { executors, workers })?;
+        if let Some((wanted, found)) =
+            workers.map(|it| (it, answer.job.workers.len())).filter(|(wanted, found)| found < wanted)
+        {
+            answer.warnings.push(format!(
+                "There are slots for {found} of the {wanted} workers; the job takes more as they come free."
+            ));
+        }
+        Ok(answer)
+    }
+
+    pub fn ask(&self, name: &str, request: Request) -> Result<Answer> {
+        let job = self.job(name)?;
+        job.ask(request).map(|()| Answer::about(&job))
+    }
+
+    /// Kills a job that runs. One that has ended is forgotten, with its checkpoints.
+    pub fn kill(&self, name: &str) -> Result<Answer> {
+        let (admission, job) = (self.admission.lock(), self.job(name)?);
+        if !job.report.lock().state.is_over() {
+            drop(admission);
+            return self.ask(name, Request::Kill);
+        }
+        self.directory.remove(Shelf::Jobs, name)?;
+        self.jobs.lock().remove(name);
+        job.checkpoints(&self.config).remove_all()?;
+        Ok(Answer::about(&job))
+    }
+
+    pub fn supervisors(&self) -> Vec<SupervisorReport> {
+        let mut reports: Vec<_> = self.machines.lock().rooms.values().map(describe).collect();
+        reports.sort_by(|a, b| a.name.cmp(&b.name));
+        reports
+    }
+
+    /// Draining waits until the supervisor is empty, or what is left on it has nowhere to go.
+    pub fn drain(&self, name: &str, drained: bool) -> Result<Vec<SupervisorReport>> {
+        let known = self.supervisors().iter().any(|it| it.name == name)
+            || self.machines.lock().drained.contains(name);
+        match (known, drained) {
+            (false, _) => {
+                return Err(Refusal::Unknown(format!(
+                    "there is no supervisor {name:?}; `isobar supervisors` lists them"
+                )));
+            }
+            (_, true) => self.directory.put(Shelf::Drained, name, &[])?,
+            (_, false) => self.directory.remove(Shelf::Drained, name)?,
+        }
+        self.machines.lock().set_drained(name, drained);
+        loop {
+            let pinned: Vec<_> = self
+                .jobs
+                .lock()
+                .values()
+                .filter(|job| job.is_pinned_to(name))
+                .map(|job| job.id.clone())
+                .collect();
+            let mut machines = self.machines.lock();
+            let left = machines
+                .rooms
+                .values()
+                .filter(|room| room.offer.name == name && room.drained)
+                .flat_map(|room| room.workers.keys());
+            let has_refuge = |job: &String| {
+                let is_refuge = |room: &Room| {
+                    room.has_slot() || (!room.drained && room.workers.keys().any(|it| it.job == *job))
+                };
+                !pinned.contains(job) && machines.rooms.values().any(is_refuge)
+            };
+            let (moving, stuck): (Vec<_>, Vec<_>) = left.map(|key| key.job.clone()).partition(has_refuge);
+            match (moving.is_empty(), stuck.is_empty()) {
+                (true, true) => break,
+                (true, false) => {
+                    return Err(Refusal::Conflict(format!(
+                        "{name} takes no new work, but {} must stay there until there is a free slot elsewhere and no pin holds it",
+                        stuck.join(", ")
+                    )));
+                }
+                (false, _) => {
+                    drop(self.machines_changed.wait_for(&mut machines, std::time::Duration::from_secs(1)))
+                }
+            }
+        }
+        Ok(self.supervisors())
+    }
+
+    /// A savepoint is the server's own, or in a folder that jobs may read.
+    fn open_savepoint(&self, url: &str) -> Result<Storage> {
+        let savepoints = self.config.storage.folder(Config::SAVEPOINTS);
+        let own =
+            url.trim_end_matches('/').strip_prefix(&savepoints.url_of("")).filter(|name| !name.contains('/'));
+        if let Some(name) = own {
+            return Ok(savepoints.folder(name));
+        }
+        let invalid = |error: isobar_operator_state::StateError| Refusal::Invalid(error.to_string());
+        let path = url.strip_prefix("file://").unwrap_or(url);
+        if path.contains("://") {
+            return Err(Refusal::Invalid(format!(
+                "this server reads savepoints only from {}; copy it there",
+                savepoints.url()
+            )));
+        }
+        let path = self.config.sandbox.resolve(path.as_ref()).map_err(Refusal::Invalid)?;
+        if savepoints.local_path().is_none_or(|folder| path.parent() != Some(&folder)) {
+            self.config.sandbox.admit(&path).map_err(Refusal::Invalid)?;
+        }
+        Storage::open(&path.to_string_lossy()).map_err(invalid)
+    }
+}
+
+impl Answer {
+    fn about(job: &Hosted) -> Self {
+        Self { job: job.report.lock().clone(), changes: None, warnings: Vec::new() }
+    }
+}
+
+fn describe(room: &Room) -> SupervisorReport {
+    let (offer, load) = (&room.offer, room.load());
+    SupervisorReport {
+        name: offer.name.clone(),
+        drained: room.drained,
+        slots: offer.slots,
+        workers: room.workers.len(),
+        cores: offer.cores,
+        used_cores: load.cores,
+        memory_bytes: offer.memory_bytes,
+        used_memory_bytes: load.memory_bytes,
+    }
+}

@@ -1,0 +1,309 @@
+//! A job whose output shows any row that is lost, doubled, out of order, or left out of its window.
+//!
+//! Two spouts feed both a `pass`, which feeds `windows`, and `ordinals`. Those two feed the `sink`.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use isobar_dataflow::time::SECOND;
+use isobar_dataflow::{
+    Batch, Bolt, Bookmark, Chunk, Component, ComponentId, Context, Error, Event, EventTime, Grouping, Input,
+    Operator, Reading, Registry, Result, Role, Spout, Topology, Transform, Type, Value, Wake, column,
+};
+use isobar_operator_state::{Key, Stored};
+use isobar_optimizer::{Job, Objective, Stage};
+use parking_lot::Mutex;
+use rand::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use crate::{Plan, PolicyChoice};
+
+const ROWS: i64 = 40;
+pub const ROWS_IN: u64 = 2 * ROWS as u64;
+const WINDOW: i64 = 4 * SECOND;
+pub const WOULD_DOUBLE: &str = "later output has been committed";
+
+/// A key, then a time and a count, or else -1 and the row's ordinal among those of its key.
+type Row = [i64; 3];
+
+fn input(spout: i64, number: i64) -> Row {
+    [(number * number + 3 * spout + number / 5) % 7, number * SECOND, 0]
+}
+
+fn batch_of(rows: &[Row]) -> Batch {
+    let column = |at: usize| column::build(&Type::BigInt, rows.iter().map(|row| Value::from(row[at])));
+    Batch::new((0..3).map(column).collect(), rows.len())
+}
+
+fn row_at(batch: &Batch, row: usize) -> Row {
+    [0, 1, 2].map(|at| Value::at(&batch.columns[at], row).integer().unwrap())
+}
+
+pub fn plan(random: &mut StdRng) -> Plan {
+    let (mut topology, mut stages) = (Topology::default(), Vec::new());
+    let mut add = |name: &str, operator, role, from: &[usize], grouping: Grouping| {
+        let inputs =
+            from.iter().map(|from| Input { from: ComponentId(*from), grouping: grouping.clone() }).collect();
+        let (keyed, max_executors) =
+            (matches!(grouping, Grouping::Fields(_)), if matches!(role, Role::Sink) { 1 } else { 3 });
+        stages.push(Stage {
+            name: name.into(),
+            inputs: from.into(),
+            max_executors,
+            pinned: None,
+            keyed,
+            backlogged: false,
+        });
+        let (description, transforms, identity) = (Vec::new(), Vec::new(), Some(name.into()));
+        topology.add(Component {
+            name: name.into(),
+            description,
+            identity,
+            role,
+            operator,
+            transforms,
+            inputs,
+            max_executors,
+        });
+    };
+    let event_time =
+        Some(EventTime { column: 1, column_name: "time".into(), delay: Duration::ZERO, idle_timeout: None });
+    for (name, number) in [("left", 0), ("right", 1)] {
+        add(
+            name,
+            Operator::new("numbers", &number),
+            Role::Spout { event_time: event_time.clone() },
+            &[],
+            Grouping::Shuffle,
+        );
+    }
+    add("pass", Operator::new("pass", &()), Role::Bolt, &[0, 1], Grouping::Shuffle);
+    add("windows", Operator::new("windows", &()), Role::Bolt, &[2], Grouping::Fields(vec![0]));
+    add("ordinals", Operator::new("ordinals", &()), Role::Bolt, &[0, 1], Grouping::Fields(vec![0]));
+    add("sink", Operator::new("sink", &()), Role::Sink, &[3, 4], Grouping::Global);
+
+    let job = Job {
+        stages,
+        objective: Objective::default(),
+        cores: 1,
+        cooldown: Duration::ZERO,
+        initial_executors: Some(random.random_range(1..=2)),
+        pinned_batch_rows: Some(random.random_range(1..6)),
+        pinned_linger: Some(Duration::from_millis(random.random_range(0..10))),
+    };
+    let mut milliseconds = |most| Duration::from_millis(random.random_range(1..most));
+    let (interval, checkpoint_interval) = (milliseconds(100), milliseconds(300));
+    let (policy, workers) =
+        (PolicyChoice::Drill { interval, seed: random.random() }, random.random_range(1..=3));
+    let (digest, pins, pace, max_cores, max_memory) = Default::default();
+    Plan { topology, digest, job, policy, pace, workers, pins, checkpoint_interval, max_cores, max_memory }
+}
+
+pub fn registry(seed: u64, outside: &Arc<Mutex<Outside>>) -> Registry {
+    let (mut registry, outside) = (Registry::default(), outside.clone());
+    registry.add_spout("numbers", move |spout| {
+        Ok(Numbers { spout, next: 0, random: StdRng::seed_from_u64(seed + spout as u64) })
+    });
+    registry.add_transform::<Pass>("pass");
+    registry.add_bolt("windows", |()| Ok(Windows));
+    registry.add_bolt("ordinals", |()| Ok(Ordinals));
+    registry.add_bolt("sink", move |()| Ok(Sink(outside.clone())));
+    registry
+}
+
+struct Numbers {
+    spout: i64,
+    next: i64,
+    random: StdRng,
+}
+
+impl Spout for Numbers {
+    fn read(&mut self, _: usize, wake: &Wake) -> Result<Reading> {
+        if self.random.random_ratio(9, 10) {
+            wake();
+            return Ok(Reading::Waiting);
+        }
+        let start = self.next;
+        self.next = ROWS.min(start + self.random.random_range(1..6));
+        let rows: Vec<_> = (start..self.next).map(|number| input(self.spout, number)).collect();
+        Ok(if rows.is_empty() {
+            Reading::Ended
+        } else {
+            Reading::Chunk(Box::new(move || Ok(Chunk::generated(batch_of(&rows)).starting_at(&start))))
+        })
+    }
+
+    fn seek(&mut self, bookmark: &Bookmark) -> Result<()> {
+        bookmark.read().map(|start| self.next = start)
+    }
+}
+
+#[derive(Deserialize)]
+struct Pass;
+
+impl Transform for Pass {
+    fn apply(&self, batch: Batch) -> Result<Batch> {
+        Ok(batch)
+    }
+}
+
+/// The key, and its counts by the time at which each is final.
+#[derive(Clone, Default, Serialize, Deserialize)]
+struct Counts(i64, BTreeMap<i64, i64>);
+
+impl Stored for Counts {
+    fn is_vacant(&self) -> bool {
+        self.1.is_empty()
+    }
+
+    fn heap_bytes(&self) -> usize {
+        // As if it were large, so that a move between workers takes several steps.
+        self.1.len() << 22
+    }
+
+    fn timer(&self) -> Option<i64> {
+        self.1.keys().next().copied()
+    }
+}
+
+fn window_of(time: i64) -> i64 {
+    (time / WINDOW + 1) * WINDOW - 1
+}
+
+fn count(
+    batch: &Batch,
+    context: &mut Context<Counts>,
+    until: fn(i64) -> i64,
+    mut then: impl FnMut(i64, i64),
+) {
+    for (key, rows) in batch.rows_by_key().iter() {
+        for [number, time, _] in rows.iter().map(|row| row_at(batch, *row as usize)) {
+            context.state.update(key, |Counts(own, counts)| {
+                *own = number;
+                then(number, *counts.entry(until(time)).and_modify(|count| *count += 1).or_insert(1));
+            });
+        }
+    }
+}
+
+struct Windows;
+
+impl Bolt for Windows {
+    type Entry = Counts;
+
+    fn process(&mut self, batch: Batch, context: &mut Context<Counts>) -> Result<()> {
+        count(&batch, context, window_of, |_, _| {});
+        Ok(())
+    }
+
+    fn advance(&mut self, context: &mut Context<Counts>) -> Result<()> {
+        let mut rows = Vec::new();
+        context.state.fire(context.watermark.0, |_, Counts(key, counts)| {
+            rows.extend(counts.pop_first().map(|(end, count)| [*key, end, count]))
+        });
+        context.effects.emit(batch_of(&rows));
+        Ok(())
+    }
+}
+
+struct Ordinals;
+
+impl Bolt for Ordinals {
+    type Entry = Counts;
+
+    fn process(&mut self, batch: Batch, context: &mut Context<Counts>) -> Result<()> {
+        let mut rows = Vec::new();
+        count(&batch, context, |_| i64::MAX, |key, ordinal| rows.push([key, -1, ordinal]));
+        context.effects.emit(batch_of(&rows));
+        Ok(())
+    }
+}
+
+/// The files that have been committed, by number.
+#[derive(Default)]
+pub struct Outside {
+    files: BTreeMap<usize, Vec<Row>>,
+    rewritten: bool,
+}
+
+impl Outside {
+    pub fn check(&self) -> std::result::Result<(), String> {
+        let (mut expected, mut windows, mut ordinals) = (Vec::new(), BTreeMap::new(), BTreeMap::new());
+        for [key, time, _] in (0..2).flat_map(|spout| (0..ROWS).map(move |number| input(spout, number))) {
+            *windows.entry((key, window_of(time))).or_default() += 1;
+            expected.push([key, -1, *ordinals.entry(key).and_modify(|count| *count += 1).or_insert(1)]);
+        }
+        expected.extend(windows.into_iter().map(|((key, end), count)| [key, end, count]));
+        // The sorts are stable, so each key's ordinals must have come in order.
+        let mut found: Vec<_> = self.files.values().flatten().copied().collect();
+        [&mut expected, &mut found]
+            .into_iter()
+            .for_each(|rows| rows.sort_by_key(|[key, time, _]| (*key, *time)));
+        match expected.iter().zip(&found).find(|(expected, found)| expected != found) {
+            _ if self.rewritten => Err("a committed file was changed".into()),
+            None if expected.len() == found.len() => Ok(()),
+            first => Err(format!(
+                "{} rows of {} were committed, and the first to differ is {first:?}",
+                found.len(),
+                expected.len()
+            )),
+        }
+    }
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+struct Files {
+    open: Vec<Row>,
+    pending: Vec<(usize, Vec<Row>)>,
+    next: usize,
+}
+
+impl Stored for Files {
+    fn is_vacant(&self) -> bool {
+        false
+    }
+
+    fn heap_bytes(&self) -> usize {
+        0
+    }
+
+    fn timer(&self) -> Option<i64> {
+        None
+    }
+}
+
+struct Sink(Arc<Mutex<Outside>>);
+
+impl Bolt for Sink {
+    type Entry = Files;
+
+    fn process(&mut self, batch: Batch, context: &mut Context<Files>) -> Result<()> {
+        context
+            .state
+            .update(Key::new(b""), |files| files.open.extend((0..batch.rows).map(|row| row_at(&batch, row))));
+        Ok(())
+    }
+
+    fn on_event(&mut self, event: Event, context: &mut Context<Files>) -> Result<()> {
+        let outside = &mut *self.0.lock();
+        context.state.update(Key::new(b""), |files| {
+            match event {
+                Event::Prepare { .. } => {
+                    files.pending.push((files.next, std::mem::take(&mut files.open)));
+                    files.next += 1;
+                }
+                Event::Recover(_) if outside.files.contains_key(&files.next) => {
+                    return Err(Error::Final(WOULD_DOUBLE.into()));
+                }
+                Event::Recover(_) | Event::Commit => {
+                    for (number, rows) in files.pending.drain(..) {
+                        outside.rewritten |=
+                            *outside.files.entry(number).or_insert_with(|| rows.clone()) != rows;
+                    }
+                }
+            }
+            Ok(())
+        })
+    }
+}

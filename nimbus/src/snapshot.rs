@@ -1,0 +1,135 @@
+//! What a checkpoint's manifest holds, and how a changed job takes it over.
+
+use std::collections::BTreeSet;
+
+use isobar_dataflow::{Component, Topology};
+use isobar_optimizer::{Job, Sizing};
+use isobar_protocol::{ComponentState, Position};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::{Plan, Refusal};
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Snapshot {
+    /// The number of the checkpoint that the state is from, which is 0 before the first.
+    pub taken: u64,
+    /// The number of the manifest that the job's workers were started from.
+    pub epoch: u64,
+    pub plan: Plan,
+    /// `None` until the plan has been started.
+    pub sizing: Option<Sizing>,
+    pub components: Vec<ComponentState>,
+    /// The job as it was before a change, until the changed one has completed a checkpoint.
+    pub rollback: Option<Box<Snapshot>>,
+}
+
+/// What a change to a job does to each component that has state, by name.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct StateChanges {
+    pub kept: Vec<String>,
+    pub new: Vec<String>,
+    pub dropped: Vec<String>,
+}
+
+impl StateChanges {
+    pub(crate) fn allow(&self, drop_state: bool) -> Result<(), Refusal> {
+        if self.dropped.is_empty() || drop_state {
+            return Ok(());
+        }
+        let dropped = self.dropped.join(", ");
+        Err(Refusal::Invalid(format!(
+            "the new script has no use for the state of {dropped}; undo that change, or add --drop-state to lose it"
+        )))
+    }
+}
+
+impl Snapshot {
+    pub fn empty(plan: Plan, nonce: u64) -> Self {
+        let components = (0..plan.topology.components.len()).map(|at| blank(nonce, at)).collect();
+        Self { taken: 0, epoch: 0, plan, sizing: None, components, rollback: None }
+    }
+
+    /// Without the change that is on trial, if one is.
+    pub fn proven(self) -> Self {
+        match self.rollback {
+            Some(before) => *before,
+            None => self,
+        }
+    }
+
+    /// The same state under another plan.
+    pub fn carried_to(self, mut plan: Plan, nonce: u64) -> (Self, StateChanges) {
+        let old = self.proven();
+        if plan.digest == old.plan.digest {
+            let mut stages = old.plan.job.stages.clone();
+            stages.iter_mut().for_each(|stage| stage.pinned = None);
+            plan = Plan { topology: old.plan.topology.clone(), job: Job { stages, ..plan.job }, ..plan };
+        }
+        let heirs = inherit(&old.plan.topology, &plan.topology);
+        let names = |topology: &Topology, wanted: &dyn Fn(usize) -> bool| {
+            let stateful =
+                topology.iter().filter(|(id, component)| component.identity.is_some() && wanted(id.0));
+            stateful.map(|(_, component)| component.name.clone()).collect()
+        };
+        let changes = StateChanges {
+            kept: names(&plan.topology, &|at| heirs[at].is_some()),
+            new: names(&plan.topology, &|at| heirs[at].is_none()),
+            dropped: names(&old.plan.topology, &|at| !heirs.contains(&Some(at))),
+        };
+        let state = |(at, from): (usize, &Option<usize>)| {
+            from.map_or_else(|| blank(nonce, at), |from| old.components[from].clone())
+        };
+        let components = heirs.iter().enumerate().map(state).collect();
+        (
+            Self { taken: old.taken, epoch: 0, plan, sizing: None, components, rollback: Some(old.into()) },
+            changes,
+        )
+    }
+
+    /// The same state as the start of a new job, whose output is told from this one's.
+    pub fn forked(mut self, nonce: u64) -> Self {
+        self.components
+            .iter_mut()
+            .enumerate()
+            .for_each(|(at, state)| state.lineage = blank(nonce, at).lineage);
+        Self { taken: 0, epoch: 0, ..self }
+    }
+
+    pub fn has_read_everything(&self) -> bool {
+        let mut states = self.plan.topology.components.iter().zip(&self.components);
+        states.all(|(component, state)| {
+            !component.is_spout() || state.standpoint.position == Some(Position::Ended)
+        })
+    }
+
+    /// The files that its keyed state is in.
+    pub fn files(&self) -> BTreeSet<String> {
+        let components =
+            self.components.iter().chain(self.rollback.iter().flat_map(|before| &before.components));
+        components.flat_map(|state| &state.extents).map(|extent| extent.file.clone()).collect()
+    }
+}
+
+fn blank(nonce: u64, at: usize) -> ComponentState {
+    ComponentState {
+        lineage: format!("{:012x}", nonce.wrapping_add(at as u64) & 0xffff_ffff_ffff),
+        ..ComponentState::default()
+    }
+}
+
+/// For each new component, the old one whose state it takes. Among equal identities, the same name comes first.
+fn inherit(old: &Topology, new: &Topology) -> Vec<Option<usize>> {
+    let mut heirs = vec![None; new.components.len()];
+    for by_name in [true, false] {
+        for (at, heir) in new.components.iter().enumerate() {
+            let fits = |it: &Component| {
+                it.identity == heir.identity
+                    && if by_name { it.name == heir.name } else { it.identity.is_some() }
+            };
+            let free = old.iter().find(|(id, it)| fits(it) && !heirs.contains(&Some(id.0)));
+            heirs[at] = heirs[at].or(free.map(|(id, _)| id.0));
+        }
+    }
+    heirs
+}

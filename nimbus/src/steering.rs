@@ -1,0 +1,188 @@
+//! Keeps an attempt in the shape that its policy, its user and the cluster ask for.
+
+use std::time::Duration;
+
+use isobar_coordination::{Measurement, Order};
+use isobar_optimizer::{Decision, Policy, Sizing};
+use isobar_protocol::{Outcome, Ownership, Step, WorkerId};
+
+use crate::attempt::{Activity, Attempt};
+use crate::cluster::{Cluster, Level};
+use crate::crew::{self, Stage};
+use crate::ledger::Ledger;
+use crate::placement::{self, Layout};
+use crate::reconfiguration::Reconfiguration;
+use crate::report::{ReconfigurationReport, Shape};
+use crate::rounds::Round;
+use crate::snapshot::Snapshot;
+use crate::{Plan, sampling};
+
+/// How often a job looks for the workers that it lacks, and for those that must leave.
+const STAFFING: Duration = Duration::from_millis(250);
+
+pub struct Steering {
+    policy: Box<dyn Policy>,
+    reconfiguration: Option<Reconfiguration>,
+    /// Why the tasks must be placed anew, if they must.
+    pub misplaced: Option<String>,
+    round: Option<Round>,
+    next_round: Duration,
+    next_staffing: Duration,
+}
+
+/// What steering works on.
+pub struct Helm<'a> {
+    pub attempt: &'a mut Attempt,
+    pub job: &'a mut Snapshot,
+    pub ledger: &'a mut Ledger,
+    pub cluster: &'a mut dyn Cluster,
+}
+
+impl Steering {
+    pub fn new(plan: &Plan, now: Duration) -> Self {
+        let policy = plan.new_policy();
+        let (next_round, next_staffing) = (now + policy.interval(), now + STAFFING);
+        Self { policy, reconfiguration: None, misplaced: None, round: None, next_round, next_staffing }
+    }
+
+    pub fn is_moving(&self) -> bool {
+        self.reconfiguration.is_some() || self.misplaced.is_some()
+    }
+
+    pub fn is_measuring(&self) -> bool {
+        self.round.is_some()
+    }
+
+    /// Begins a round if one is due, or `at_once`. Returns when the next may be.
+    pub fn measure(&mut self, at_once: bool, Helm { attempt, cluster, .. }: &mut Helm) -> Duration {
+        let now = cluster.now();
+        if self.round.is_none() && (at_once || now >= self.next_round) {
+            self.round =
+                Some(Round::begin(&attempt.crew, matches!(attempt.activity, Activity::Step(_)), *cluster));
+            self.next_round = now + self.policy.interval();
+        }
+        if self.round.is_some() { now + STAFFING } else { self.next_round.min(now + STAFFING) }
+    }
+
+    /// Returns whether that ended a round. The policy is consulted only if `free`.
+    pub fn on_measured(
+        &mut self,
+        worker: WorkerId,
+        measurement: Measurement,
+        free: bool,
+        helm: &mut Helm,
+    ) -> bool {
+        let complete =
+            self.round.as_mut().is_some_and(|round| round.add(worker, measurement, &mut helm.attempt.crew));
+        let Some(round) = self.round.take_if(|_| complete) else { return false };
+        let Helm { attempt, job: Snapshot { plan, .. }, ledger, cluster } = helm;
+        let sizing = placement::sizing(&attempt.standing.configuration);
+        let interval = ledger.record(&round, attempt, &plan.topology, &sizing);
+        attempt.crew.limit_memory(plan, *cluster);
+        let settled = !self.is_moving() && attempt.crew.stage() == Stage::Working;
+        // Only now has the last of their work been counted.
+        if settled && !round.disturbed && attempt.crew.has_leavers() && !attempt.halted {
+            attempt.crew.release_leavers(*cluster);
+            ledger.list_workers(attempt);
+        }
+        if settled && free && !attempt.halted && !attempt.is_drained() {
+            let sample =
+                sampling::sample(&round.sum, interval, &plan.topology, &sizing, plan.job.objective.statistic);
+            match self.policy.decide(&sample, &sizing) {
+                Some(Decision::Move { to, because }) => self.begin(to, &because, false, helm),
+                Some(Decision::Warn(sentence)) => cluster.say(Level::Warning, &sentence),
+                None => {}
+            }
+        }
+        true
+    }
+
+    pub fn on_step(&mut self, step: &Step, outcome: Outcome, job: &Snapshot) {
+        self.reconfiguration.iter_mut().for_each(|it| it.on_step(step, outcome, &job.plan.topology));
+    }
+
+    /// Begins the next step or join, if one is needed. The attempt must be idle.
+    pub fn steer(&mut self, helm: &mut Helm) {
+        let now = helm.cluster.now();
+        if self.reconfiguration.is_none() && (self.misplaced.is_some() || now >= self.next_staffing) {
+            self.next_staffing = now + STAFFING;
+            let restaffed = helm.attempt.crew.staff(&helm.job.plan, helm.cluster);
+            self.misplaced = self.misplaced.take().or(restaffed);
+            if helm.attempt.crew.stage() < Stage::Working {
+                helm.attempt.activity = Activity::Joining;
+                return;
+            }
+            if let Some(because) = self.misplaced.take() {
+                let plan = &mut helm.job.plan;
+                plan.job.cores = plan.max_cores.unwrap_or(helm.attempt.crew.cores());
+                self.policy = plan.new_policy();
+                let to = placement::sizing(&helm.attempt.standing.configuration).with_pins(&plan.job);
+                self.begin(to, &because, true, helm);
+            }
+        }
+        let Some(reconfiguration) = &self.reconfiguration else { return };
+        let Helm { attempt, job, ledger, cluster } = helm;
+        match reconfiguration
+            .next_step(&job.plan.topology, &attempt.standing.ownerships, |id| ledger.state(id).bytes)
+        {
+            Some(step) => {
+                self.round.iter_mut().for_each(|round| round.disturbed = true);
+                attempt.begin_step(step, job, *cluster);
+            }
+            None => self.end(ledger),
+        }
+    }
+
+    /// Ends the move where it stands.
+    pub fn end(&mut self, ledger: &mut Ledger) {
+        self.misplaced = None;
+        self.reconfiguration.take().into_iter().for_each(|over| ledger.add_reconfiguration(over.record));
+    }
+
+    fn begin(
+        &mut self,
+        to: Sizing,
+        because: &str,
+        rehome: bool,
+        Helm { attempt, job, ledger, cluster }: &mut Helm,
+    ) {
+        let (plan, now) = (&job.plan, &attempt.standing.ownerships);
+        let from = placement::sizing(&attempt.standing.configuration);
+        let workers = attempt.crew.staying();
+        let layout = Layout { plan, sizing: &to, workers: &workers };
+        let mut homes: Vec<_> = now.iter().filter_map(|ownership| ownership.workers().next()).collect();
+        if rehome {
+            homes = layout.homes(&homes, &ledger.rows_out());
+        }
+        let target: Vec<_> =
+            now.iter().enumerate().map(|(at, it)| it.reseated(&layout.seats(at, homes[at]))).collect();
+        if target == *now && to == from {
+            return;
+        }
+
+        let count = |ownerships: &[Ownership]| {
+            std::collections::BTreeSet::from_iter(ownerships.iter().flat_map(Ownership::workers))
+        };
+        let (before, after) = (count(now), count(&target));
+        let resized = Some(from.describe_change(&to, &plan.job)).filter(|change| !change.is_empty());
+        let moved = (before != after || resized.is_none())
+            .then(|| format!("placed the tasks on {}", crew::workers(after.len())));
+        let mut reason =
+            format!("{}, because {because}.", Vec::from_iter(resized.into_iter().chain(moved)).join(", "));
+        reason[..1].make_ascii_uppercase();
+        let at_s = cluster.now().saturating_sub(attempt.standing.origin).as_secs_f64();
+        cluster.say(Level::Info, &format!("[{at_s:6.1} s] {reason}"));
+        let record = ReconfigurationReport {
+            at_s,
+            from: Shape::new(&plan.topology, &from, before.len()),
+            to: Shape::new(&plan.topology, &to, after.len()),
+            reason,
+            state_keys: plan.topology.iter().map(|(id, _)| ledger.state(id).keys).sum(),
+            ..ReconfigurationReport::default()
+        };
+        self.reconfiguration = Some(Reconfiguration { record, target });
+        attempt.standing.configuration = placement::configuration(&to);
+        attempt.crew.order(&Order::Tune(attempt.standing.configuration.clone()), *cluster);
+        job.sizing = Some(to);
+    }
+}

@@ -1,0 +1,27 @@
+//! The frame of everything that isobar stores: a version byte, the contents, and the xxh3 of both.
+
+use xxhash_rust::xxh3::xxh3_64;
+
+use crate::{Result, StateError};
+
+/// Appends the checksum to bytes that start with their version.
+pub(crate) fn close(mut bytes: Vec<u8>) -> Vec<u8> {
+    bytes.extend(xxh3_64(&bytes).to_le_bytes());
+    bytes
+}
+
+pub fn seal(version: u8, contents: &[u8]) -> Vec<u8> {
+    close([&[version], contents].concat())
+}
+
+/// The contents, if they are intact and of this version.
+pub fn open(version: u8, bytes: &[u8]) -> Result<&[u8]> {
+    let intact = bytes.split_last_chunk().filter(|(body, sum)| xxh3_64(body) == u64::from_le_bytes(**sum));
+    match intact.and_then(|(body, _)| body.split_first()) {
+        Some((found, contents)) if *found == version => Ok(contents),
+        Some((found, _)) => Err(StateError::Unsupported(format!(
+            "the stored data has format version {found}; open it with a newer isobar"
+        ))),
+        None => Err(StateError::Damaged("its checksum does not match".into())),
+    }
+}

@@ -1,0 +1,87 @@
+//! The files that hold a checkpoint's keyed state: chunks end to end, which an [`Extent`] finds again.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{GroupSet, KeyGroup, Result, Snapshot, State, Storage};
+
+/// The folder that the files are in.
+pub const FOLDER: &str = "state";
+/// A file ends with the chunk that takes it to this size, so writing one takes little memory.
+const FILE_BYTES: usize = 8 << 20;
+
+/// Where one chunk is.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Extent {
+    pub group: KeyGroup,
+    pub file: String,
+    pub start: u64,
+    pub end: u64,
+}
+
+/// What one task added to a checkpoint.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Increment {
+    /// The groups whose earlier chunks no longer count.
+    pub rebased: GroupSet,
+    pub extents: Vec<Extent>,
+}
+
+impl Increment {
+    /// Writes files whose names start with `stem`.
+    pub fn write(storage: &Storage, stem: &str, snapshots: Vec<Snapshot>) -> Result<Self> {
+        let (mut increment, mut bytes, mut files) = (Self::default(), Vec::new(), 0);
+        let name = |number: usize| format!("{stem}-{number}");
+        for Snapshot { group, is_base, chunks } in snapshots {
+            if is_base {
+                increment.rebased.insert(group);
+            }
+            for chunk in chunks {
+                let start = bytes.len() as u64;
+                bytes.extend(chunk?);
+                increment.extents.push(Extent { group, file: name(files), start, end: bytes.len() as u64 });
+                if bytes.len() >= FILE_BYTES {
+                    storage.put(&path(&name(files)), std::mem::take(&mut bytes))?;
+                    files += 1;
+                }
+            }
+        }
+        if !bytes.is_empty() {
+            storage.put(&path(&name(files)), bytes)?;
+        }
+        Ok(increment)
+    }
+
+    /// Adds to a component's chunks, which stay oldest first.
+    pub fn extend(self, extents: &mut Vec<Extent>) {
+        extents.retain(|extent| !self.rebased.contains(extent.group));
+        extents.extend(self.extents);
+    }
+}
+
+pub fn path(file: &str) -> String {
+    format!("{FOLDER}/{file}")
+}
+
+/// Loads the chunks of the groups that `state` owns, reading each file once.
+pub fn restore(storage: &Storage, extents: &[Extent], state: &mut dyn State) -> Result<()> {
+    let owned = state.groups();
+    let wanted: Vec<_> = extents.iter().filter(|extent| owned.contains(extent.group)).collect();
+    let mut reading = String::new();
+    let mut chunks = wanted.chunk_by(|a, b| a.file == b.file).flat_map(|run| {
+        let (file, start) = (path(&run[0].file), run[0].start);
+        match storage.get(&file, Some(start..run[run.len() - 1].end)) {
+            Ok(bytes) => {
+                reading = file;
+                let chunk =
+                    |it: &Extent| bytes[(it.start - start) as usize..(it.end - start) as usize].to_vec();
+                run.iter().map(|extent| Ok((extent.group, chunk(extent)))).collect()
+            }
+            Err(error) => {
+                reading.clear();
+                vec![Err(error)]
+            }
+        }
+    });
+    let loaded = state.load(&mut chunks);
+    loaded.map_err(|error| if reading.is_empty() { error } else { error.in_file(&storage.url_of(&reading)) })
+}

@@ -1,0 +1,137 @@
+//! The in-memory store that chunks pass through on their way from one worker to another.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use redis::{Client, Connection, ConnectionAddr, IntoConnectionInfo, RedisResult, TlsCertificates};
+use serde::{Deserialize, Serialize};
+
+use crate::{Result, StateError};
+
+/// A chunk that a dying worker leaves behind after the last sweep goes by itself after this long.
+const LIFETIME: Duration = Duration::from_secs(600);
+const TIMEOUT: Duration = Duration::from_secs(5);
+
+pub trait Transit: Send + Sync {
+    fn put(&self, key: &str, chunk: Vec<u8>) -> Result<()>;
+    /// Removes the chunk as it reads it.
+    fn take(&self, key: &str) -> Result<Vec<u8>>;
+    /// Removes every chunk whose key starts with `prefix`.
+    fn sweep(&self, prefix: &str) -> Result<()>;
+}
+
+fn lost() -> StateError {
+    StateError::Unavailable("the state store lost state that was on its way to another worker".into())
+}
+
+#[derive(Default)]
+pub struct InProcess(Mutex<HashMap<String, Vec<u8>>>);
+
+impl InProcess {
+    pub fn is_empty(&self) -> bool {
+        self.0.lock().is_empty()
+    }
+}
+
+impl Transit for InProcess {
+    fn put(&self, key: &str, chunk: Vec<u8>) -> Result<()> {
+        self.0.lock().insert(key.to_owned(), chunk);
+        Ok(())
+    }
+
+    fn take(&self, key: &str) -> Result<Vec<u8>> {
+        self.0.lock().remove(key).ok_or_else(lost)
+    }
+
+    fn sweep(&self, prefix: &str) -> Result<()> {
+        self.0.lock().retain(|key, _| !key.starts_with(prefix));
+        Ok(())
+    }
+}
+
+/// How to reach Valkey or Redis. It holds secrets, so it has no `Debug`.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct RedisAddress {
+    /// `redis://…`, or `rediss://…` for TLS.
+    pub url: String,
+    pub password: Option<String>,
+    /// The authorities to trust in place of the system's, as PEM.
+    pub authorities: Option<String>,
+}
+
+pub struct Redis {
+    client: Client,
+    /// The host and port alone, for messages.
+    name: String,
+    connection: Mutex<Option<Connection>>,
+}
+
+impl Redis {
+    /// Connects when it is first used.
+    pub fn new(address: &RedisAddress) -> Result<Self> {
+        let wrong =
+            |error| StateError::Unsupported(format!("write the state store as redis://HOST:PORT ({error})"));
+        let mut info = address
+            .url
+            .replacen("valkey", "redis", usize::from(address.url.starts_with("valkey")))
+            .into_connection_info()
+            .map_err(wrong)?;
+        if let Some(password) = &address.password {
+            let settings = info.redis_settings().clone().set_password(password);
+            info = info.set_redis_settings(settings);
+        }
+        let name = info.addr().to_string();
+        let client = match (info.addr(), &address.authorities) {
+            (ConnectionAddr::TcpTls { .. }, Some(pem)) => {
+                let trusted = TlsCertificates { client_tls: None, root_cert: Some(pem.clone().into_bytes()) };
+                Client::build_with_tls(info, trusted)
+            }
+            _ => Client::open(info),
+        };
+        Ok(Self { client: client.map_err(wrong)?, name, connection: Mutex::default() })
+    }
+
+    pub fn check(&self) -> Result<()> {
+        self.request(|connection| redis::cmd("PING").exec(connection))
+    }
+
+    /// Uses the last connection, or a new one if that has been closed since.
+    fn request<T>(&self, request: impl Fn(&mut Connection) -> RedisResult<T>) -> Result<T> {
+        let mut kept = self.connection.lock();
+        if let Some(Ok(answer)) = kept.as_mut().map(&request) {
+            return Ok(answer);
+        }
+        *kept = None;
+        let answer = self.client.get_connection_with_timeout(TIMEOUT).and_then(|connection| {
+            connection.set_read_timeout(Some(TIMEOUT))?;
+            connection.set_write_timeout(Some(TIMEOUT))?;
+            request(kept.insert(connection))
+        });
+        answer.map_err(|error| {
+            *kept = None;
+            StateError::Unavailable(format!("the state store at {} failed: {error}", self.name))
+        })
+    }
+}
+
+impl Transit for Redis {
+    fn put(&self, key: &str, chunk: Vec<u8>) -> Result<()> {
+        self.request(|it| {
+            redis::cmd("SET").arg(key).arg(&chunk[..]).arg("EX").arg(LIFETIME.as_secs()).exec(it)
+        })
+    }
+
+    fn take(&self, key: &str) -> Result<Vec<u8>> {
+        self.request(|it| redis::cmd("GETDEL").arg(key).query::<Option<Vec<u8>>>(it))?.ok_or_else(lost)
+    }
+
+    fn sweep(&self, prefix: &str) -> Result<()> {
+        self.request(|connection| {
+            let mut scan = redis::cmd("SCAN");
+            scan.cursor_arg(0).arg("MATCH").arg(format!("{prefix}*")).arg("COUNT").arg(1000);
+            let keys = scan.iter(connection)?.collect::<RedisResult<Vec<String>>>()?;
+            if keys.is_empty() { Ok(()) } else { redis::cmd("UNLINK").arg(keys).exec(connection) }
+        })
+    }
+}

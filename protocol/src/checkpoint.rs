@@ -1,0 +1,112 @@
+//! What a checkpoint holds of each component, and nimbus's side of taking one.
+
+use std::collections::BTreeSet;
+use std::ops::AddAssign;
+
+use isobar_dataflow::{Bookmark, Watermark};
+use isobar_operator_state::files::{Extent, Increment};
+use serde::{Deserialize, Serialize};
+
+use crate::{Ownership, TaskId, all_tasks};
+
+/// Divides the rows that a checkpoint covers from those after it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Barrier {
+    pub checkpoint: u64,
+    /// Tables are written whole, because their last increments may be lost.
+    pub full: bool,
+    /// Sinks finish their files, so that the commit leaves no output behind.
+    pub closing: bool,
+}
+
+/// Row counts that are state like any other, so that a replay counts no row twice.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Tally {
+    pub rows_in: u64,
+    pub rows_out: u64,
+    pub written_rows: u64,
+    pub late_rows: u64,
+    pub bad_rows: u64,
+}
+
+impl AddAssign for Tally {
+    fn add_assign(&mut self, more: Self) {
+        self.rows_in += more.rows_in;
+        self.rows_out += more.rows_out;
+        self.written_rows += more.written_rows;
+        self.late_rows += more.late_rows;
+        self.bad_rows += more.bad_rows;
+    }
+}
+
+/// What a task knows besides its keyed tables.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Standpoint {
+    /// A bolt has fired its timers up to here, and a spout has promised as much.
+    pub watermark: Watermark,
+    pub tally: Tally,
+    pub position: Option<Position>,
+}
+
+impl Default for Standpoint {
+    fn default() -> Self {
+        Self { watermark: Watermark::START, tally: Tally::default(), position: None }
+    }
+}
+
+/// How far a spout has come.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Position {
+    Reading {
+        bookmark: Bookmark,
+        /// The rows after the bookmark that have been released.
+        rows: u64,
+        /// The watermark of that split alone.
+        split_watermark: Watermark,
+        /// The rows that its pace has let through, since the job's clock read zero.
+        paced: u64,
+    },
+    Ended,
+}
+
+/// One task's part of a checkpoint.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Saved {
+    pub standpoint: Standpoint,
+    pub increment: Increment,
+}
+
+/// One component's part of a checkpoint. It does not depend on how many tasks there were.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct ComponentState {
+    /// See [`Lineage::id`](isobar_dataflow::Lineage::id).
+    pub lineage: String,
+    pub standpoint: Standpoint,
+    /// Oldest first.
+    pub extents: Vec<Extent>,
+}
+
+/// Gathers the tasks' parts of one checkpoint.
+pub struct Collector {
+    awaited: BTreeSet<TaskId>,
+    components: Vec<ComponentState>,
+}
+
+impl Collector {
+    /// `previous` is the checkpoint that the increments build on.
+    pub fn new(previous: &[ComponentState], ownerships: &[Ownership]) -> Self {
+        let blank = |it: &ComponentState| ComponentState { standpoint: Standpoint::default(), ..it.clone() };
+        Self { awaited: all_tasks(ownerships).collect(), components: previous.iter().map(blank).collect() }
+    }
+
+    /// Returns the checkpoint once every task has saved its part.
+    pub fn on_saved(&mut self, task: TaskId, saved: Saved) -> Option<Vec<ComponentState>> {
+        assert!(self.awaited.remove(&task), "invariant: a task saves once for each barrier");
+        let ComponentState { standpoint, extents, .. } = &mut self.components[task.component.0];
+        standpoint.watermark = standpoint.watermark.max(saved.standpoint.watermark);
+        standpoint.tally += saved.standpoint.tally;
+        standpoint.position = saved.standpoint.position;
+        saved.increment.extend(extents);
+        self.awaited.is_empty().then(|| std::mem::take(&mut self.components))
+    }
+}

@@ -1,0 +1,77 @@
+//! One change of ownership.
+
+use std::collections::BTreeMap;
+
+use isobar_dataflow::ComponentId;
+use isobar_operator_state::{GroupSet, KeyGroup};
+use serde::{Deserialize, Serialize};
+
+use crate::{Ownership, WorkerId};
+
+/// A job has at most one step or checkpoint in flight.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Step {
+    pub component: ComponentId,
+    pub before: Ownership,
+    pub after: Ownership,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Move {
+    pub from: usize,
+    pub to: usize,
+    pub groups: GroupSet,
+    /// Whether the two tasks are on different workers.
+    pub remote: bool,
+}
+
+impl Step {
+    pub fn moves(&self) -> Vec<Move> {
+        let mut moves = BTreeMap::<_, GroupSet>::new();
+        for group in KeyGroup::all().filter(|group| self.before.owner(*group) != self.after.owner(*group)) {
+            moves.entry((self.before.owner(group), self.after.owner(group))).or_default().insert(group);
+        }
+        let remote = |from, to| self.worker_of(from) != self.worker_of(to);
+        moves
+            .into_iter()
+            .map(|((from, to), groups)| Move { from, to, groups, remote: remote(from, to) })
+            .collect()
+    }
+
+    /// The tasks that exist while the step runs.
+    pub fn tasks(&self) -> impl Iterator<Item = usize> + Clone {
+        self.before.tasks().chain(self.added())
+    }
+
+    pub fn added(&self) -> impl Iterator<Item = usize> + Clone {
+        self.after.tasks().filter(|task| self.adds(*task))
+    }
+
+    pub fn retired(&self) -> impl Iterator<Item = usize> {
+        self.before.tasks().filter(|task| self.retires(*task))
+    }
+
+    pub fn adds(&self, task: usize) -> bool {
+        self.before.worker_of(task).is_none()
+    }
+
+    pub fn retires(&self, task: usize) -> bool {
+        self.after.worker_of(task).is_none()
+    }
+
+    pub fn worker_of(&self, task: usize) -> Option<WorkerId> {
+        self.before.worker_of(task).or(self.after.worker_of(task))
+    }
+
+    /// The tasks that send a fence: those that give groups up or retire.
+    pub fn fencers(&self) -> impl Iterator<Item = usize> {
+        let moves = self.moves();
+        self.before.tasks().filter(move |task| self.retires(*task) || moves.iter().any(|m| m.from == *task))
+    }
+
+    /// The tasks that send a start: those that take groups.
+    pub fn starters(&self) -> impl Iterator<Item = usize> {
+        let moves = self.moves();
+        self.after.tasks().filter(move |task| moves.iter().any(|m| m.to == *task))
+    }
+}

@@ -1,0 +1,101 @@
+//! What a bolt's state means, as a hash that a changed script keeps for as long as that state stays right.
+//!
+//! The hash follows each column back to its table, so aliases, other queries and unused columns do not
+//! count. Nor does a filter on rows that are never retracted: it decides only which rows come next.
+
+use isobar_dataflow::Topology;
+use isobar_relational::{Aggregate, Expr, GroupAggregate};
+use serde::Serialize;
+use xxhash_rust::xxh3::xxh3_64;
+
+use crate::plan::{Operation, Plan, Windows};
+
+/// Where a plan's rows come from, and each of its columns.
+pub struct Origin {
+    pub rows: String,
+    pub columns: Vec<String>,
+}
+
+pub fn digest(parts: impl Serialize) -> String {
+    format!("{:016x}", xxh3_64(&serde_json::to_vec(&parts).expect("invariant: a plan is plain data")))
+}
+
+impl Origin {
+    pub fn of(plan: &Plan) -> Self {
+        let mut inputs: Vec<_> = plan.inputs.iter().map(|input| Self::of(input)).collect();
+        let numbered = |stem: &str, count: usize| (0..count).map(|at| digest((stem, at))).collect::<Vec<_>>();
+        match &plan.operation {
+            Operation::Scan(table) => {
+                let columns = table.stored.iter().map(|field| digest((&table.name, field))).collect();
+                let stored = Self { rows: digest(&table.name), columns };
+                Self { columns: table.columns.iter().map(|(_, expr)| stored.expr(expr)).collect(), ..stored }
+            }
+            Operation::Values(rows) => {
+                Self { columns: numbered(&digest(rows), plan.columns.len()), rows: digest(rows) }
+            }
+            Operation::Project(exprs) => {
+                let input = inputs.remove(0);
+                Self { columns: exprs.iter().map(|expr| input.expr(expr)).collect(), ..input }
+            }
+            Operation::Filter(condition) if plan.updating => {
+                Self { rows: digest((&inputs[0].rows, inputs[0].expr(condition))), ..inputs.remove(0) }
+            }
+            Operation::Filter(_) => inputs.remove(0),
+            Operation::Union => {
+                let column = |at: usize| digest(Vec::from_iter(inputs.iter().map(|side| &side.columns[at])));
+                let rows = digest(Vec::from_iter(inputs.iter().map(|side| &side.rows)));
+                Self { rows, columns: (0..plan.columns.len()).map(column).collect() }
+            }
+            Operation::Window { time, windows } => {
+                let mut input = inputs.remove(0);
+                input.rows = digest((&input.rows, input.windows(*time, windows)));
+                input.columns.extend(numbered(&input.rows, 3));
+                input
+            }
+            Operation::Aggregate { keys, aggregates, window } => {
+                let (input, retracting) = (&inputs[0], plan.inputs[0].updating);
+                let windows = window.as_ref().map(|(time, windows)| input.windows(*time, windows));
+                let rows = digest((&input.rows, &input.columns[..*keys], windows, retracting));
+                let result = |Aggregate { function, argument, filter, distinct, result }: &Aggregate| {
+                    let read =
+                        [argument.as_ref().map(|(at, _)| *at), *filter].map(|at| Some(&input.columns[at?]));
+                    digest((&rows, function, read, distinct, result))
+                };
+                let columns = input.columns[..*keys].iter().cloned().chain(aggregates.iter().map(result));
+                Self { columns: columns.chain(numbered(&rows, 3)).take(plan.columns.len()).collect(), rows }
+            }
+        }
+    }
+
+    /// The identity of state that holds these columns of each row.
+    pub fn identity(&self, columns: impl IntoIterator<Item = usize>) -> String {
+        digest((&self.rows, Vec::from_iter(columns.into_iter().map(|at| &self.columns[at]))))
+    }
+
+    fn expr(&self, expr: &Expr) -> String {
+        let column = |at: usize| self.columns[at].clone();
+        expr.as_column().map_or_else(|| digest((expr.to_sql(&column), &expr.kind)), column)
+    }
+
+    fn windows(&self, time: usize, windows: &Windows) -> String {
+        match windows {
+            Windows::Fixed(fixed) => digest((&self.columns[time], fixed)),
+            Windows::Session { gap, partition } => {
+                let partition = partition.iter().map(|at| self.columns.get(*at));
+                digest((&self.columns[time], gap, Vec::from_iter(partition)))
+            }
+        }
+    }
+}
+
+/// A bolt that takes retractions must have seen the rows that they retract. So it and the bolts that
+/// send them keep their state together, or not at all.
+pub fn link_changelogs(topology: &mut Topology) {
+    let stateful = topology.iter().filter(|(_, reader)| reader.identity.is_some());
+    let edges = stateful.flat_map(|(id, reader)| reader.inputs.iter().map(move |input| (input.from, id)));
+    let edges: Vec<_> =
+        edges.filter(|(from, _)| topology[*from].operator.kind == GroupAggregate::KIND).collect();
+    for (from, to) in edges.iter().copied().chain(edges.iter().rev().map(|(from, to)| (*to, *from))) {
+        topology.components[to.0].identity = Some(digest((&topology[to].identity, &topology[from].identity)));
+    }
+}

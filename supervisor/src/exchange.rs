@@ -1,0 +1,100 @@
+//! A worker's connections with the other workers of its job: one for each peer and direction.
+//!
+//! A broken connection is never mended, since frames may have been lost. The job recovers instead.
+
+use std::collections::BTreeMap;
+use std::net::IpAddr;
+use std::sync::{Arc, OnceLock};
+
+use isobar_coordination::wire::{self, Connection, Outbox};
+use isobar_coordination::{Launch, Security, WorkerKey};
+use isobar_dataflow::{Error, Result};
+use isobar_operator_state::Redis;
+use isobar_protocol::WorkerId;
+use parking_lot::RwLock;
+use serde::{Deserialize, Serialize};
+
+use crate::switchboard::{Frame, Switchboard};
+
+/// How a machine's workers are reached.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Network {
+    pub listen: IpAddr,
+    /// The name or address that other machines use, and that the certificate must hold.
+    pub host: String,
+    pub security: Security,
+}
+
+pub struct Exchange {
+    /// For peers, as `HOST:PORT`.
+    pub address: String,
+    pub store: Option<Redis>,
+    /// Set before any frame is sent here.
+    pub switchboard: Arc<OnceLock<Arc<Switchboard>>>,
+    key: WorkerKey,
+    security: Security,
+    peers: RwLock<BTreeMap<WorkerId, Outbox<Frame>>>,
+}
+
+impl Exchange {
+    pub fn open(launch: &Launch, Network { listen, host, security }: Network) -> Result<Self> {
+        let switchboard = Arc::<OnceLock<_>>::default();
+        let (job, board) = (launch.key.job.clone(), switchboard.clone());
+        let bound = wire::listen((listen, 0).into(), &security, move |subject, connection| {
+            if let Some(caller) = serde_json::from_str::<WorkerKey>(&subject).ok().filter(|it| it.job == job)
+            {
+                // The connection holds its own outbox, so it lasts until the caller closes it.
+                let (outbox, mut receive) =
+                    (Arc::new(OnceLock::<Outbox<()>>::new()), receiver(caller.worker, &board));
+                let held = outbox.clone();
+                outbox.get_or_init(|| {
+                    connection.start(move |frame| {
+                        let _held = &held;
+                        receive(frame);
+                    })
+                });
+            }
+        })?;
+        Ok(Self {
+            address: wire::address(&host, bound.port()),
+            store: launch.store.as_ref().map(Redis::new).transpose()?,
+            switchboard,
+            key: launch.key.clone(),
+            security,
+            peers: RwLock::default(),
+        })
+    }
+
+    /// Leaves a connection open to exactly these workers.
+    pub fn connect(&self, workers: &[(WorkerId, String)]) -> Result<()> {
+        self.peers.write().retain(|peer, _| workers.iter().any(|(worker, _)| worker == peer));
+        for (peer, address) in workers {
+            if *peer != self.key.worker && !self.peers.read().contains_key(peer) {
+                let subject = serde_json::to_string(&self.key).expect("invariant: a key is plain data");
+                let connection = Connection::dial(address, &self.security, subject)
+                    .map_err(|why| Error::Unavailable(format!("worker {peer} is out of reach: {why}")))?;
+                let outbox = connection.start(receiver(*peer, &self.switchboard));
+                self.peers.write().insert(*peer, outbox);
+            }
+        }
+        Ok(())
+    }
+
+    pub fn send(&self, to: WorkerId, frame: &Frame) {
+        if let Some(outbox) = self.peers.read().get(&to) {
+            outbox.send(frame);
+        }
+    }
+}
+
+fn receiver(
+    peer: WorkerId,
+    switchboard: &Arc<OnceLock<Arc<Switchboard>>>,
+) -> impl FnMut(std::result::Result<Frame, String>) + Send + use<> {
+    let switchboard = switchboard.clone();
+    move |frame| match (switchboard.get(), frame) {
+        (Some(switchboard), Ok(frame)) => switchboard.receive(frame),
+        (Some(switchboard), Err(reason)) => switchboard.on_cut(peer, reason),
+        (None, _) => {}
+    }
+}

@@ -1,0 +1,100 @@
+//! A real worker's loop: carries out nimbus's orders, and watches its own memory meanwhile.
+
+use std::sync::Arc;
+use std::sync::mpsc::{Receiver, RecvTimeoutError};
+use std::time::Duration;
+
+use isobar_coordination::{Measurement, Notice, Order, WorkerKey};
+use isobar_dataflow::units::spell_bytes;
+use isobar_dataflow::{Error, Registry, Result};
+
+use crate::exchange::Exchange;
+use crate::executor::Executors;
+use crate::host::{Machine, Notify, guarded, process_usage};
+use crate::switchboard::Switchboard;
+use crate::worker::Worker;
+
+/// State grows by some tens of megabytes at most in this time.
+const MEMORY_CHECK: Duration = Duration::from_millis(50);
+
+/// Is a job's only worker, until the sender of `orders` is dropped.
+pub fn serve_in_process(
+    key: WorkerKey,
+    orders: &Receiver<Order>,
+    notify: impl Fn(Notice) + Send + Sync + 'static,
+    registry: Arc<Registry>,
+) {
+    serve(key, orders, &(Arc::new(notify) as Notify), registry, None);
+}
+
+pub fn serve(
+    key: WorkerKey,
+    orders: &Receiver<Order>,
+    notify: &Notify,
+    registry: Arc<Registry>,
+    exchange: Option<Arc<Exchange>>,
+) {
+    notify(Notice::Ready(exchange.as_ref().map(|exchange| exchange.address.clone()).unwrap_or_default()));
+    let Err(error) = guarded(|| work(key, orders, notify, registry, exchange)) else { return };
+    notify(Notice::Failed(error));
+    for order in orders {
+        match order {
+            Order::Measure => {
+                notify(Notice::Measured(Measurement { usage: process_usage(), ..Default::default() }.into()))
+            }
+            Order::Describe => notify(Notice::Described(None)),
+            _ => {}
+        }
+    }
+}
+
+fn work(
+    key: WorkerKey,
+    orders: &Receiver<Order>,
+    notify: &Notify,
+    registry: Arc<Registry>,
+    exchange: Option<Arc<Exchange>>,
+) -> Result<()> {
+    let assignment = match orders.recv() {
+        Ok(Order::Restore(assignment)) => assignment,
+        Ok(_) => return Err(Error::Unavailable("a worker had not been given its tasks yet".into())),
+        Err(_) => return Ok(()),
+    };
+    let mut executors = Executors::new(assignment.threads)?;
+    let machine =
+        Machine::new(assignment.standing.origin, executors.pool.clone(), notify.clone(), exchange.clone());
+    let host = Arc::new(machine?);
+    let switchboard = Switchboard::new(key, host.clone());
+    exchange.iter().for_each(|exchange| drop(exchange.switchboard.set(switchboard.clone())));
+    let mut worker = Worker::restore(*assignment, registry, host, switchboard)?;
+
+    let mut limit = None;
+    loop {
+        match orders.recv_timeout(MEMORY_CHECK) {
+            Ok(Order::Peers(peers)) => exchange.iter().try_for_each(|exchange| exchange.connect(&peers))?,
+            Ok(Order::Limit { bytes, reason }) => limit = Some((bytes, reason)),
+            Ok(order) => {
+                worker.obey(order)?;
+                executors.run(worker.chains());
+            }
+            Err(RecvTimeoutError::Timeout) => {}
+            Err(RecvTimeoutError::Disconnected) => return Ok(()),
+        }
+        if let Some((_, reason)) = limit.as_ref().filter(|(bytes, _)| process_usage().rss_bytes > *bytes) {
+            return Err(out_of_memory(&worker, reason));
+        }
+    }
+}
+
+fn out_of_memory(worker: &Worker, reason: &str) -> Error {
+    Error::Final(match worker.largest_state() {
+        Some((name, size)) => format!(
+            "the job ran out of memory, with {} of state for {} keys in {name}; make {name} keep fewer keys, such as by grouping in windows, or {reason}",
+            spell_bytes(size.bytes),
+            size.keys
+        ),
+        None => {
+            format!("the job ran out of memory, though it holds no state; lower 'batch.rows', or {reason}")
+        }
+    })
+}

@@ -1,0 +1,196 @@
+//! A real worker in a made-up world, which acts only when it is told to, as a seed chooses.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
+use std::time::Duration;
+
+use isobar_coordination::{Notice, Order, Usage, WorkerKey};
+use isobar_dataflow::{Moment, Registry, Result};
+use isobar_operator_state::{InProcess, Storage, Transit};
+use isobar_protocol::{ChannelId, TaskId, WorkerId};
+use parking_lot::Mutex;
+use rand::prelude::*;
+
+use crate::host::{Host, Work, guarded};
+use crate::switchboard::{Frame, Switchboard};
+use crate::task::{Body, Task, Worked};
+use crate::worker::Worker;
+
+/// What a job's simulated workers share.
+#[derive(Clone)]
+pub struct Surroundings {
+    pub registry: Arc<Registry>,
+    pub storage: Storage,
+    pub store: Option<Arc<InProcess>>,
+}
+
+/// A frame on its way to another worker.
+pub struct Packet(Frame);
+
+pub(crate) struct FakeHost {
+    pub now: Mutex<Moment>,
+    surroundings: Surroundings,
+    spawned: Mutex<Vec<Work>>,
+    background: Mutex<VecDeque<Work>>,
+    notices: Mutex<Vec<Notice>>,
+    packets: Mutex<Vec<(WorkerId, Packet)>>,
+}
+
+impl Host for FakeHost {
+    /// Time passes with each look at the clock, so that work has a cost and queues have a bound.
+    fn now(&self) -> Moment {
+        let mut now = self.now.lock();
+        *now = *now + Duration::from_micros(100);
+        *now
+    }
+
+    fn thread_cpu(&self) -> Duration {
+        Duration::ZERO
+    }
+
+    fn usage(&self) -> Usage {
+        Usage::default()
+    }
+
+    fn spawn(&self, work: Work) {
+        self.spawned.lock().push(work);
+    }
+
+    fn background(&self, work: Work) {
+        self.background.lock().push_back(work);
+    }
+
+    fn notify(&self, notice: Notice) {
+        self.notices.lock().push(notice);
+    }
+
+    fn send(&self, to: WorkerId, frame: Frame) {
+        self.packets.lock().push((to, Packet(frame)));
+    }
+
+    fn shared_store(&self) -> Option<&dyn Transit> {
+        Some(self.surroundings.store.as_deref()?)
+    }
+
+    fn open_storage(&self, _: &str) -> Result<Storage> {
+        Ok(self.surroundings.storage.clone())
+    }
+}
+
+pub struct SimulatedWorker {
+    pub(crate) host: Arc<FakeHost>,
+    /// `None` before it is restored, and after an order has failed.
+    pub(crate) worker: Option<Worker>,
+    switchboard: Arc<Switchboard>,
+    /// How likely each task is to read each channel, or its mailbox, when that is chosen.
+    speeds: BTreeMap<(TaskId, Option<usize>), f64>,
+}
+
+impl SimulatedWorker {
+    pub fn new(key: WorkerKey, surroundings: Surroundings) -> Self {
+        let (now, spawned, background, notices, packets) = Default::default();
+        let host = Arc::new(FakeHost { now, surroundings, spawned, background, notices, packets });
+        Self { switchboard: Switchboard::new(key, host.clone()), host, worker: None, speeds: BTreeMap::new() }
+    }
+
+    pub fn obey(&mut self, order: Order) {
+        let obeyed = guarded(|| match (order, &mut self.worker) {
+            (Order::Restore(assignment), worker) => {
+                let registry = self.host.surroundings.registry.clone();
+                *worker = Some(Worker::restore(
+                    *assignment,
+                    registry,
+                    self.host.clone(),
+                    self.switchboard.clone(),
+                )?);
+                Ok(())
+            }
+            (order, Some(worker)) => worker.obey(order),
+            (Order::Describe, None) => Err(isobar_dataflow::Error::Unavailable("it has no tasks".into())),
+            (_, None) => Ok(()),
+        });
+        if let Err(error) = obeyed {
+            self.worker = None;
+            self.host.notify(Notice::Failed(error));
+        }
+    }
+
+    pub fn receive(&self, Packet(frame): Packet) {
+        self.switchboard.receive(frame);
+    }
+
+    pub fn cut_off_from(&self, peer: WorkerId) {
+        self.switchboard.on_cut(peer, "the simulation cut it".into());
+    }
+
+    pub fn take_notices(&self) -> Vec<Notice> {
+        std::mem::take(&mut self.host.notices.lock())
+    }
+
+    pub fn take_packets(&self) -> Vec<(WorkerId, Packet)> {
+        std::mem::take(&mut self.host.packets.lock())
+    }
+
+    /// Lets other channels be the slow ones.
+    pub fn shuffle_speeds(&mut self) {
+        self.speeds.clear();
+    }
+
+    /// Does one thing, or nothing. Returns whether a row or a signal moved.
+    pub fn act_at_random(&mut self, random: &mut StdRng) -> bool {
+        let waiting = self.host.spawned.lock().len();
+        let work = match random.random_range(0..8) {
+            0 if waiting > 0 => Some(self.host.spawned.lock().swap_remove(random.random_range(0..waiting))),
+            1 => self.host.background.lock().pop_front(),
+            _ => None,
+        };
+        if let Some(work) = work {
+            work();
+            return true;
+        }
+        let running = self.worker.as_ref().filter(|worker| worker.is_running());
+        let Some(&id) = running.and_then(|worker| worker.tasks.keys().choose(random)) else { return false };
+        // One choice more than there are channels, which stands for the mailbox.
+        let channels = self.channels(id).len().max(1);
+        let channel = Some(random.random_range(0..=channels)).filter(|at| *at < channels);
+        let speed = self
+            .speeds
+            .entry((id, channel))
+            .or_insert_with(|| if random.random_ratio(1, 4) { 0.03 } else { 1.0 });
+        random.random_bool(*speed)
+            && self.act(id, |task| {
+                task.flush_if_due()?;
+                if channel.is_some() {
+                    return Ok(task.work(channel)? == Worked::Yes);
+                }
+                while task.obey()? {}
+                Ok(!task.context.notices.is_empty())
+            })
+    }
+
+    /// Lets one task do one thing. Returns whether it did anything.
+    pub(crate) fn act(&self, id: TaskId, action: impl FnOnce(&mut Task) -> Result<bool>) -> bool {
+        self.worker
+            .as_ref()
+            .and_then(|worker| worker.tasks[&id].task.lock().measured(action))
+            .unwrap_or(false)
+    }
+
+    pub(crate) fn channels(&self, id: TaskId) -> Vec<ChannelId> {
+        let channels = |worker: &Worker| match &worker.tasks[&id].task.lock().body {
+            Body::Bolt(processor) => processor.channels(),
+            Body::Spout(_) => Vec::new(),
+        };
+        self.worker.as_ref().map(channels).unwrap_or_default()
+    }
+}
+
+/// Waiting work holds the host that holds it.
+impl Drop for SimulatedWorker {
+    fn drop(&mut self) {
+        let _dropped_unlocked = (
+            std::mem::take(&mut *self.host.spawned.lock()),
+            std::mem::take(&mut *self.host.background.lock()),
+        );
+    }
+}

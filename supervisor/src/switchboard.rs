@@ -1,0 +1,113 @@
+//! A worker's mailboxes and channels, and the frames by which other workers reach them.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use isobar_coordination::{Notice, WorkerKey, store_prefix};
+use isobar_dataflow::{Batch, Due};
+use isobar_operator_state::{InProcess, StateError, Transit};
+use isobar_protocol::{Signal, TaskId, WorkerId};
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+
+use crate::channel::{Channel, Cost, FarEnd, Link, Span};
+use crate::handover::Shipment;
+use crate::host::Host;
+use crate::mailbox::{Command, Mailbox};
+
+/// What one worker sends another. Frames arrive in the order that they were sent.
+#[derive(Serialize, Deserialize)]
+pub enum Frame {
+    Rows(Link, Cost, Box<Batch>),
+    Signal(Link, Signal, Due),
+    Credit {
+        link: Link,
+        cost: Cost,
+        allowance: usize,
+    },
+    /// A chunk of state for the receiver's own store, where the workers share none.
+    Chunk(String, #[serde(with = "serde_bytes")] Vec<u8>),
+    Shipment(TaskId, Box<Shipment>),
+}
+
+pub struct Switchboard {
+    pub key: WorkerKey,
+    host: Arc<dyn Host>,
+    mailboxes: Mutex<BTreeMap<TaskId, Arc<Mailbox>>>,
+    channels: Mutex<BTreeMap<Link, Arc<Channel>>>,
+    own_store: InProcess,
+    chunks_sent: AtomicU64,
+    /// The peers that frames may have been lost to or from.
+    cut_off: Mutex<BTreeSet<WorkerId>>,
+}
+
+impl Switchboard {
+    pub fn new(key: WorkerKey, host: Arc<dyn Host>) -> Arc<Self> {
+        let (mailboxes, channels, own_store, chunks_sent, cut_off) = Default::default();
+        Arc::new(Self { key, host, mailboxes, channels, own_store, chunks_sent, cut_off })
+    }
+
+    /// Made on first use, since another worker can hear of a new task before this one does.
+    pub fn mailbox(&self, task: TaskId) -> Arc<Mailbox> {
+        self.mailboxes.lock().entry(task).or_default().clone()
+    }
+
+    /// The channel between tasks on these two workers, one of which is this one.
+    pub fn channel(&self, link: Link, from: WorkerId, to: WorkerId) -> Arc<Channel> {
+        let far = |worker| FarEnd { host: self.host.clone(), worker, link };
+        let span = match (from == self.key.worker, to == self.key.worker) {
+            (true, true) => Span::Local,
+            (true, false) => Span::To(far(to)),
+            (false, _) => Span::From(far(from)),
+        };
+        let new = || Channel::new(self.mailbox(link.sender), self.mailbox(link.receiver), span);
+        self.channels.lock().entry(link).or_insert_with(new).clone()
+    }
+
+    pub fn forget(&self, retired: TaskId) {
+        self.mailboxes.lock().remove(&retired);
+        self.channels.lock().retain(|link, _| link.sender != retired && link.receiver != retired);
+    }
+
+    /// Never blocks. Credit can come for a channel that has been closed since, and is dropped.
+    pub fn receive(&self, frame: Frame) {
+        let channel = |link| self.channels.lock().get(&link).cloned().into_iter();
+        match frame {
+            Frame::Rows(link, cost, batch) => {
+                channel(link).zip([batch]).for_each(|(it, batch)| it.send_costed(cost, batch))
+            }
+            Frame::Signal(link, signal, due) => channel(link).for_each(|it| it.send_signal(signal, due)),
+            Frame::Credit { link, cost, allowance } => {
+                channel(link).for_each(|it| it.refund(cost, allowance))
+            }
+            Frame::Chunk(key, chunk) => drop(self.own_store.put(&key, chunk)),
+            Frame::Shipment(task, shipment) => self.mailbox(task).send(Command::Shipment(shipment)),
+        }
+    }
+
+    pub fn on_cut(&self, peer: WorkerId, reason: String) {
+        self.cut_off.lock().insert(peer);
+        self.host.notify(Notice::Cut(peer, reason));
+    }
+
+    pub fn is_cut_off_from(&self, peer: WorkerId) -> bool {
+        self.cut_off.lock().contains(&peer)
+    }
+
+    /// Leaves a chunk where worker `to` can fetch it, and returns its key. The key names this worker,
+    /// and so its epoch: what an aborted attempt left behind is never asked for.
+    pub fn deposit(&self, to: WorkerId, chunk: Vec<u8>) -> Result<String, StateError> {
+        let number = self.chunks_sent.fetch_add(1, Ordering::Relaxed);
+        let key = format!("{}{}:{number}", store_prefix(&self.key.job), self.key.worker);
+        match self.host.shared_store() {
+            Some(store) => store.put(&key, chunk)?,
+            None => self.host.send(to, Frame::Chunk(key.clone(), chunk)),
+        }
+        Ok(key)
+    }
+
+    pub fn fetch(&self, key: &str) -> Result<Vec<u8>, StateError> {
+        self.host.shared_store().unwrap_or(&self.own_store).take(key)
+    }
+}
