@@ -2,19 +2,19 @@
 
 use std::time::Duration;
 
-use isobar_coordination::{Counters, Latencies, Measurement, TaskMeasurement};
+use isobar_coordination::{Counters, Latencies, Measurement, Standing, TaskMeasurement};
 use isobar_dataflow::{ComponentId, Moment, Role, Topology};
 use isobar_operator_state::StateSize;
-use isobar_optimizer::Sizing;
+
 use isobar_protocol::{Status, Tally};
 
+use crate::Report;
 use crate::attempt::Attempt;
 use crate::report::{
     ComponentReport, ExecutorReport, LatencyReport, ReconfigurationReport, WorkerReport, milliseconds,
 };
 use crate::rounds::Round;
 use crate::snapshot::Snapshot;
-use crate::{Report, placement};
 
 /// A report keeps this many of the latest reconfigurations.
 const MAX_RECONFIGURATIONS: usize = 10_000;
@@ -55,8 +55,10 @@ impl Ledger {
                 .zip(&job.components)
                 .for_each(|(totals, state)| totals.rows = state.standpoint.tally);
         }
-        self.report.components.iter_mut().for_each(|it| it.pinned_to = job.plan.pins.get(&it.id).cloned());
-        self.show_totals(&job.plan.topology, &placement::sizing(&attempt.standing.configuration));
+        for shown in &mut self.report.components {
+            (shown.pinned_to, shown.tasks) = (job.plan.pins.get(&shown.id).cloned(), Vec::new());
+        }
+        self.show_totals(&job.plan.topology, &attempt.standing);
         self.list_workers(attempt);
     }
 
@@ -85,13 +87,7 @@ impl Ledger {
     }
 
     /// Returns the length of the interval that was measured.
-    pub fn record(
-        &mut self,
-        round: &Round,
-        attempt: &Attempt,
-        topology: &Topology,
-        sizing: &Sizing,
-    ) -> Duration {
+    pub fn record(&mut self, round: &Round, attempt: &Attempt, topology: &Topology) -> Duration {
         let measurement = &round.sum;
         let interval = measurement.at - self.last_measured;
         self.last_measured = self.last_measured.max(measurement.at);
@@ -129,19 +125,24 @@ impl Ledger {
         report.latency_ms = summarise(&self.latencies).unwrap_or_default();
         report.recent_latency_ms = summarise(&measurement.latencies).unwrap_or(report.recent_latency_ms);
         report.watermark_held_by = watermark_holder(measurement, topology);
-        self.show_totals(topology, sizing);
+        self.show_totals(topology, &attempt.standing);
         self.list_workers(attempt);
         interval
     }
 
-    fn show_totals(&mut self, topology: &Topology, sizing: &Sizing) {
+    fn show_totals(&mut self, topology: &Topology, Standing { configuration, ownerships, .. }: &Standing) {
         let (report, mut all) = (&mut self.report, Tally::default());
         for (((id, component), totals), shown) in
             topology.iter().zip(&self.totals).zip(&mut report.components)
         {
             all +=
                 Tally { rows_in: if component.is_spout() { totals.rows.rows_in } else { 0 }, ..totals.rows };
-            (shown.executors, shown.fused) = (sizing.executors[id.0], sizing.fused[id.0]);
+            let together = component
+                .inputs
+                .iter()
+                .all(|it| ownerships[it.from.0].workers().eq(ownerships[id.0].workers()));
+            let placement = configuration.placements[id.0];
+            (shown.executors, shown.fused) = (placement.executors, placement.fused && together);
             (shown.rows_in, shown.rows_out) = (totals.rows.rows_in, totals.rows.rows_out);
             shown.busy_seconds = totals.busy.as_secs_f64();
             shown.cpu_seconds = totals.cpu.as_secs_f64();

@@ -123,7 +123,7 @@ impl Master {
         }
         if helm.attempt.is_idle() {
             let last = helm.attempt.is_drained() && !steering.is_moving();
-            let settled = !steering.is_moving() && !helm.attempt.crew.has_leavers();
+            let settled = !steering.is_moving() && steering.is_reported;
             let wanted = self.errand.as_mut().and_then(|errand| errand.wants_checkpoint(settled));
             if last || due || wanted.is_some() {
                 let closing = last || wanted == Some(true);
@@ -136,7 +136,10 @@ impl Master {
                 );
             }
         }
-        let wake = steering.measure(false, helm);
+        let awaits_report = matches!(self.errand, Some(Errand::Rescale { .. }))
+            && !steering.is_moving()
+            && !steering.is_reported;
+        let wake = steering.measure(awaits_report, helm);
         Some(if helm.attempt.is_idle() { wake.min(self.next_checkpoint) } else { wake })
     }
 

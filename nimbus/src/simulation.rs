@@ -169,11 +169,11 @@ fn elect(world: &mut World) -> Result<Master, String> {
     ))
 }
 
-/// `ISOBAR_SEEDS=7..8` replays one schedule, and a longer range looks further.
+/// `scripts/simulate` runs thousands, in an optimised build. `ISOBAR_SEEDS=7..8` replays one.
 #[test]
 fn no_schedule_of_faults_changes_the_committed_output() {
     let chosen = std::env::var("ISOBAR_SEEDS").ok();
-    let (first, end) = chosen.as_ref().map_or(("0", "2000"), |range| range.split_once("..").unwrap());
+    let (first, end) = chosen.as_ref().map_or(("0", "40"), |range| range.split_once("..").unwrap());
     let seeds = parking_lot::Mutex::new(first.parse::<u64>().unwrap()..end.parse().unwrap());
     let seen = parking_lot::Mutex::new(Vec::new());
     let work = || {
@@ -197,7 +197,7 @@ fn no_schedule_of_faults_changes_the_committed_output() {
     ];
     println!("Percent of schedules with moves between workers, restarts, adoptions and refusals: {shares:?}");
     assert!(
-        chosen.is_some() || (shares[0] > 40 && shares[1] > 25 && shares[2] > 3),
+        seen.len() < 1000 || (shares[0] > 40 && shares[1] > 25 && shares[2] > 3),
         "the schedules have become too tame"
     );
 }

@@ -1,5 +1,6 @@
 //! Keeps an attempt in the shape that its policy, its user and the cluster ask for.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use isobar_coordination::{Measurement, Order};
@@ -25,6 +26,8 @@ pub struct Steering {
     reconfiguration: Option<Reconfiguration>,
     /// Why the tasks must be placed anew, if they must.
     pub misplaced: Option<String>,
+    /// Whether the job has been measured since it last changed shape.
+    pub is_reported: bool,
     round: Option<Round>,
     next_round: Duration,
     next_staffing: Duration,
@@ -42,7 +45,15 @@ impl Steering {
     pub fn new(plan: &Plan, now: Duration) -> Self {
         let policy = plan.new_policy();
         let (next_round, next_staffing) = (now + policy.interval(), now + STAFFING);
-        Self { policy, reconfiguration: None, misplaced: None, round: None, next_round, next_staffing }
+        Self {
+            policy,
+            reconfiguration: None,
+            misplaced: None,
+            is_reported: false,
+            round: None,
+            next_round,
+            next_staffing,
+        }
     }
 
     pub fn is_moving(&self) -> bool {
@@ -77,11 +88,12 @@ impl Steering {
         let Some(round) = self.round.take_if(|_| complete) else { return false };
         let Helm { attempt, job: Snapshot { plan, .. }, ledger, cluster } = helm;
         let sizing = placement::sizing(&attempt.standing.configuration);
-        let interval = ledger.record(&round, attempt, &plan.topology, &sizing);
+        let interval = ledger.record(&round, attempt, &plan.topology);
         attempt.crew.limit_memory(plan, *cluster);
         let settled = !self.is_moving() && attempt.crew.stage() == Stage::Working;
+        self.is_reported = settled && !round.disturbed;
         // Only now has the last of their work been counted.
-        if settled && !round.disturbed && attempt.crew.has_leavers() && !attempt.halted {
+        if self.is_reported && attempt.crew.has_leavers() && !attempt.halted {
             attempt.crew.release_leavers(*cluster);
             ledger.list_workers(attempt);
         }
@@ -113,6 +125,7 @@ impl Steering {
                 return;
             }
             if let Some(because) = self.misplaced.take() {
+                self.is_reported = false;
                 let plan = &mut helm.job.plan;
                 plan.job.cores = plan.max_cores.unwrap_or(helm.attempt.crew.cores());
                 self.policy = plan.new_policy();
@@ -160,9 +173,8 @@ impl Steering {
             return;
         }
 
-        let count = |ownerships: &[Ownership]| {
-            std::collections::BTreeSet::from_iter(ownerships.iter().flat_map(Ownership::workers))
-        };
+        let count =
+            |ownerships: &[Ownership]| BTreeSet::from_iter(ownerships.iter().flat_map(Ownership::workers));
         let (before, after) = (count(now), count(&target));
         let resized = Some(from.describe_change(&to, &plan.job)).filter(|change| !change.is_empty());
         let moved = (before != after || resized.is_none())
@@ -180,7 +192,7 @@ impl Steering {
             state_keys: plan.topology.iter().map(|(id, _)| ledger.state(id).keys).sum(),
             ..ReconfigurationReport::default()
         };
-        self.reconfiguration = Some(Reconfiguration { record, target });
+        (self.reconfiguration, self.is_reported) = (Some(Reconfiguration { record, target }), false);
         attempt.standing.configuration = placement::configuration(&to);
         attempt.crew.order(&Order::Tune(attempt.standing.configuration.clone()), *cluster);
         job.sizing = Some(to);

@@ -1,5 +1,10 @@
 //! Runs the real binary in a folder of its own.
 
+pub mod cluster;
+pub mod process;
+pub mod services;
+pub mod site;
+
 use std::fs;
 use std::io::{BufRead, BufReader, Write};
 use std::path::Path;

@@ -2,13 +2,20 @@
 
 #![allow(clippy::unwrap_used)]
 
+mod chaos;
+mod checkpoints;
+mod cluster;
 mod command_line;
 mod conformance;
 mod connectors;
 mod expressions;
+mod faults;
+mod file_sink;
 mod files;
 mod harness;
 mod properties;
 mod refusals;
+mod security;
+mod server;
 mod streaming;
 mod windows;

@@ -184,9 +184,7 @@ impl Term {
                         stuck.join(", ")
                     )));
                 }
-                (false, _) => {
-                    drop(self.machines_changed.wait_for(&mut machines, std::time::Duration::from_secs(1)))
-                }
+                (false, _) => _ = self.machines_changed.wait_for(&mut machines, Duration::from_secs(1)),
             }
         }
         Ok(self.supervisors())

@@ -1,0 +1,91 @@
+//! A cluster in good health: moving work between workers and between machines.
+
+use serde_json::Value;
+
+use crate::harness::cluster::Cluster;
+use crate::harness::process::wait_until;
+
+/// The supervisor of each of a component's tasks.
+fn places(report: &Value, component: &str) -> Vec<String> {
+    let find = |list: &str, id: &Value| {
+        report[list].as_array().unwrap().iter().find(|it| it["id"] == *id).unwrap().clone()
+    };
+    let tasks = find("components", &component.into())["tasks"].as_array().unwrap().clone();
+    tasks
+        .iter()
+        .map(|task| find("workers", &task["worker"])["supervisor"].as_str().unwrap().to_owned())
+        .collect()
+}
+
+#[test]
+#[ignore = "needs the services that scripts/test installs"]
+fn workers_come_and_go_without_a_restart_and_their_state_goes_through_the_store() {
+    let cluster = Cluster::start(1, &["east", "west"]);
+    cluster.succeed("submit job.sql");
+    cluster.wait_for_progress();
+    let first = cluster.workers();
+
+    let grown = cluster.json("rescale job window-1=4 --workers 2");
+    assert_eq!(places(&grown, "window-1").iter().filter(|it| *it == "east").count(), 2);
+    assert!(cluster.ask_store::<redis::InfoDict>("INFO").get::<u64>("keyspace_hits") > Some(0));
+    assert!(grown["reconfigurations"][0]["moved_bytes"].as_u64() > Some(0));
+    let crowded = cluster.run("rescale job window-1=9 --workers 9");
+    assert!(crowded.stderr.contains("There are slots for 4 of the 9 workers"), "{crowded:?}");
+    cluster.wait_for_progress();
+
+    let shrunk = cluster.json("rescale job window-1=1 --workers 1");
+    assert_eq!((&shrunk["restarts"], shrunk["workers"].as_array().unwrap().len()), (&0.into(), 1));
+    wait_until("only the first worker to be left", || cluster.workers() == first);
+    assert_eq!(cluster.ask_store::<usize>("DBSIZE"), 0);
+    cluster.finish_exactly();
+}
+
+#[test]
+#[ignore = "needs the services that scripts/test installs"]
+fn a_drained_supervisor_gives_up_all_but_what_is_pinned_to_it() {
+    let cluster = Cluster::start(1, &["east", "west"]);
+    cluster.succeed("submit job.sql");
+    let home = places(&cluster.wait_for_progress(), "events").remove(0);
+    cluster.succeed(&format!("drain {home}"));
+    let report = cluster.wait_for_progress();
+    let other = places(&report, "events").remove(0);
+    assert!(
+        other != home && report["restarts"] == 0 && report["workers"].as_array().unwrap().len() == 1,
+        "{report}"
+    );
+
+    cluster.succeed(&format!("drain --undo {home}"));
+    cluster.succeed(&format!(
+        "update job job.sql --set topology.pin.totals={home} --set topology.pin.events={other}"
+    ));
+    let report = cluster.wait_for_progress();
+    assert_eq!([places(&report, "totals"), places(&report, "events")], [[home.clone()], [other]]);
+    cluster.run(&format!("drain {home}")).assert_fails(2, &["must stay there"]);
+    cluster.run("drain nowhere").assert_fails(2, &["there is no supervisor \"nowhere\""]);
+    cluster.finish_exactly();
+}
+
+#[test]
+#[ignore = "needs the services that scripts/test installs"]
+fn jobs_are_packed_onto_one_machine_and_wait_for_a_slot() {
+    let mut cluster = Cluster::start(1, &[]);
+    cluster.write(
+        "idle.sql",
+        "CREATE TABLE t (n INT) WITH ('connector' = 'datagen', 'rows-per-second' = '1'); SELECT n FROM t",
+    );
+    assert!(
+        cluster
+            .succeed("submit idle.sql --name first")
+            .contains("first is recovering: no supervisor has a free slot")
+    );
+    ["east", "west"].into_iter().for_each(|name| cluster.add_supervisor(name));
+    cluster.wait_for_supervisors(2);
+    let first = cluster.wait_for_report("first", "a slot", |it| it["state"] == "running");
+    assert_eq!(
+        cluster.json("submit idle.sql --name second")["workers"][0]["supervisor"],
+        first["workers"][0]["supervisor"]
+    );
+
+    cluster.add_supervisor("east");
+    cluster.supervisors[2].wait_to_say("another is called east");
+}

@@ -1,0 +1,100 @@
+//! The files that the filesystem sink writes.
+
+use std::fs;
+
+use crate::harness::site::{Site, committed, files_in};
+
+fn table(definition: &str, options: &str) -> String {
+    format!("CREATE TABLE t {definition} WITH ('connector' = 'filesystem', 'path' = 'out', {options});")
+}
+
+fn run(site: &Site, script: &str) -> Vec<String> {
+    site.write("job.sql", script);
+    let mut lines: Vec<_> = site.succeed("run job.sql --format jsonl").lines().map(str::to_owned).collect();
+    lines.sort();
+    lines
+}
+
+#[test]
+fn what_is_written_reads_back_the_same() {
+    let rows = "VALUES ('a,\"b\";\n#', 1.5, TIMESTAMP '2013-01-01 05:15:00.120', 'JFK'), ('#東京', NULL, NULL, '../up: 100%'), (' ', -2.25, NULL, NULL)";
+    let definition = "(s STRING, d DECIMAL(4, 2), ts TIMESTAMP(3), place STRING)";
+    let expected = run(
+        &Site::new(),
+        &format!(
+            "SELECT CAST(s AS STRING) s, CAST(d AS DECIMAL(4, 2)) d, ts, CAST(place AS STRING) place FROM ({rows}) AS v (s, d, ts, place)"
+        ),
+    );
+    for (partition, options) in [
+        ("", "'format' = 'json'"),
+        ("", "'format' = 'csv', 'csv.null-literal' = 'n/a', 'csv.allow-comments' = 'true'"),
+        ("PARTITIONED BY (place, d)", "'format' = 'json'"),
+        (
+            "PARTITIONED BY (place)",
+            "'format' = 'csv', 'csv.header' = 'true', 'csv.field-delimiter' = ';', 'csv.decimal-separator' = ','",
+        ),
+    ] {
+        let (site, table) = (Site::new(), table(&format!("{definition} {partition}"), options));
+        run(&site, &format!("{table} INSERT INTO t {rows}"));
+        assert_eq!(run(&site, &format!("{table} SELECT * FROM t")), expected, "{table}");
+    }
+}
+
+#[test]
+fn partitions_are_folders_named_as_flink_names_them() {
+    let site = Site::new();
+    run(
+        &site,
+        &(table("(place STRING, n INT) PARTITIONED BY (place)", "'format' = 'csv'")
+            + "INSERT INTO t VALUES ('../é', 1), (NULL, 2), ('JFK', 3)"),
+    );
+    let files = files_in(&site.path("out"));
+    let described = files.iter().map(|it| {
+        format!("{} {}", it.parent().unwrap().file_name().unwrap().display(), fs::read_to_string(it).unwrap())
+    });
+    assert_eq!(
+        Vec::from_iter(described),
+        ["place=..%2Fé 1\n", "place=JFK 3\n", "place=__DEFAULT_PARTITION__ 2\n"]
+    );
+}
+
+#[test]
+fn a_file_ends_at_its_size_and_a_second_run_adds_to_the_first() {
+    let site = Site::new();
+    let numbers = "CREATE TABLE numbers (n INT) WITH ('connector' = 'datagen', 'fields.n.kind' = 'sequence', 'fields.n.start' = '100', 'fields.n.end' = '999');";
+    let script = table("(n INT)", "'format' = 'csv', 'sink.rolling-policy.file-size' = '1 kb'")
+        + numbers
+        + "INSERT INTO t SELECT n FROM numbers";
+    run(&site, &script);
+    assert_eq!(
+        Vec::from_iter(files_in(&site.path("out")).iter().map(|it| it.metadata().unwrap().len())),
+        [1024, 1024, 1024, 528]
+    );
+    run(&site, &script);
+    assert_eq!(committed(&site.path("out")).len(), 1800);
+}
+
+#[test]
+fn what_files_cannot_hold_is_refused() {
+    let site = Site::new();
+    for (definition, options, query, status, message) in [
+        ("(n BIGINT)", "", "SELECT COUNT(*) FROM (VALUES (1))", 2, "the query updates its rows"),
+        ("(n INT) PARTITIONED BY (n)", "", "VALUES (1)", 2, "must leave a column for the files"),
+        ("(n INT) PARTITIONED BY (m)", "", "VALUES (1)", 2, "`m`"),
+        ("(n INT)", ", 'csv.encoding' = 'latin1'", "VALUES (1)", 2, "files are written in UTF-8"),
+        ("(n INT)", ", 'path' = 'job.sql'", "VALUES (1)", 1, "a sink's 'path' is a folder"),
+        (
+            "(s STRING)",
+            ", 'csv.disable-quote-character' = 'true'",
+            "VALUES ('a,b')",
+            1,
+            "has a delimiter or a line end",
+        ),
+    ] {
+        site.write(
+            "job.sql",
+            &format!("{} INSERT INTO t {query}", table(definition, &format!("'format' = 'csv'{options}"))),
+        );
+        site.run("run job.sql").assert_fails(status, &[message]);
+    }
+}

@@ -1,0 +1,110 @@
+//! Processes that run beside a test, and waiting for what they do.
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::{Duration, Instant};
+
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
+
+/// Only a test that would otherwise hang takes this long.
+const PATIENCE: Duration = Duration::from_secs(90);
+
+#[track_caller]
+pub fn wait_for<T>(what: &str, mut look: impl FnMut() -> Option<T>) -> T {
+    let started = Instant::now();
+    loop {
+        match look() {
+            Some(found) => return found,
+            None => assert!(started.elapsed() < PATIENCE, "gave up waiting for {what}"),
+        }
+        std::thread::sleep(Duration::from_millis(50));
+    }
+}
+
+#[track_caller]
+pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
+    wait_for(what, || holds().then_some(()));
+}
+
+pub fn signal(pid: u32, signal: Signal) {
+    let _ = kill(Pid::from_raw(pid as i32), signal);
+}
+
+pub fn is_alive(pid: u32) -> bool {
+    fs::read_to_string(format!("/proc/{pid}/stat")).is_ok_and(|stat| !stat.contains(") Z "))
+}
+
+/// Dropping it is a kill -9. If the test has failed, that also shows what it printed.
+pub struct Process {
+    child: Child,
+    log: PathBuf,
+}
+
+impl Process {
+    pub fn start(command: &mut Command, folder: &Path) -> Self {
+        static COUNT: AtomicUsize = AtomicUsize::new(0);
+        let log = folder.join(format!("{}.log", COUNT.fetch_add(1, Ordering::Relaxed)));
+        let file = File::create(&log).unwrap();
+        let child = command.stdin(Stdio::null()).stdout(file.try_clone().unwrap()).stderr(file).spawn();
+        let program = command.get_program().display();
+        Self {
+            child: child.unwrap_or_else(|error| {
+                panic!("cannot start {program}, which scripts/test installs: {error}")
+            }),
+            log,
+        }
+    }
+
+    pub fn id(&self) -> u32 {
+        self.child.id()
+    }
+
+    pub fn signal(&self, sent: Signal) {
+        signal(self.id(), sent);
+    }
+
+    pub fn log(&self) -> String {
+        fs::read_to_string(&self.log).unwrap_or_default()
+    }
+
+    /// Returns the rest of that line.
+    #[track_caller]
+    pub fn wait_to_say(&self, words: &str) -> String {
+        wait_for(words, || Some(self.log().split_once(words)?.1.split_once('\n')?.0.to_owned()))
+    }
+
+    #[track_caller]
+    pub fn url(&self) -> String {
+        self.wait_to_say("Listening on ")
+    }
+
+    #[track_caller]
+    pub fn wait_to_exit(&mut self) -> Option<i32> {
+        wait_for("a process to exit", || self.child.try_wait().unwrap()).code()
+    }
+
+    /// The workers of a supervisor.
+    pub fn children(&self) -> Vec<u32> {
+        let parent = format!("PPid:\t{}\n", self.id());
+        let is_child = |pid: &u32| {
+            fs::read_to_string(format!("/proc/{pid}/status")).is_ok_and(|it| it.contains(&parent))
+        };
+        let all =
+            fs::read_dir("/proc").unwrap().filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok());
+        all.filter(is_child).filter(|pid| is_alive(*pid)).collect()
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        let _ = self.child.kill().and_then(|()| self.child.wait());
+        if std::thread::panicking() {
+            let log = self.log();
+            let lines: Vec<_> = log.lines().collect();
+            println!("--- process {}\n{}", self.id(), lines[lines.len().saturating_sub(30)..].join("\n"));
+        }
+    }
+}

@@ -1,0 +1,129 @@
+//! Real ZooKeeper, Redis and S3 servers, each on a free port and with its data in a temporary folder.
+
+use std::fs;
+use std::io::{Read, Write};
+use std::net::{TcpListener, TcpStream};
+use std::process::Command;
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::time::Duration;
+
+use tempfile::TempDir;
+
+use super::process::{Process, wait_until};
+
+pub const LOOPBACK: &str = "127.0.0.1";
+
+/// From below the range that the system hands out, so that nothing takes it while its server restarts.
+pub fn free_port() -> u16 {
+    static TAKEN: AtomicU32 = AtomicU32::new(0);
+    let next =
+        || 20_000 + ((std::process::id() * 200 + TAKEN.fetch_add(1, Ordering::Relaxed)) % 12_000) as u16;
+    std::iter::repeat_with(next).find(|port| TcpListener::bind((LOOPBACK, *port)).is_ok()).unwrap()
+}
+
+pub struct Service {
+    pub process: Option<Process>,
+    pub address: String,
+    command: Command,
+    /// What to send it, and what is in the answer once it is ready.
+    greeting: (&'static str, &'static str),
+    folder: TempDir,
+}
+
+impl Service {
+    /// `more` is added to its configuration.
+    pub fn zookeeper(host: &str, more: &str) -> Self {
+        let (folder, port) = (TempDir::new().unwrap(), free_port());
+        let settings = format!(
+            "tickTime=500\ndataDir=.\nclientPortAddress={host}\nclientPort={port}\nadmin.enableServer=false\n{more}"
+        );
+        fs::write(folder.path().join("zoo.cfg"), settings).unwrap();
+        let mut command = Command::new("java");
+        command.args([
+            "-Xmx128m",
+            "-XX:TieredStopAtLevel=1",
+            "-cp",
+            "/usr/share/java/zookeeper.jar:/usr/share/java/slf4j-simple.jar",
+        ]);
+        command.args(["org.apache.zookeeper.server.ZooKeeperServerMain", "./zoo.cfg"]);
+        Self::new(command, folder, format!("{host}:{port}"), ("srvr", "Mode: standalone"))
+    }
+
+    pub fn redis(host: &str, more: &[&str]) -> Self {
+        let (mut command, port) = (Command::new("redis-server"), free_port());
+        command
+            .args(["--bind", host, "--port", &port.to_string(), "--save", "", "--protected-mode", "no"])
+            .args(more);
+        Self::new(command, TempDir::new().unwrap(), format!("{host}:{port}"), ("QUIT\r\n", "+OK"))
+    }
+
+    /// Also gives the variables that lead a client to it, and to nothing else. A bucket is made by its first write.
+    pub fn s3() -> (Self, Vec<(&'static str, String)>) {
+        let (mut command, port) = (Command::new("weed"), free_port());
+        let keys = [
+            ("AWS_ACCESS_KEY_ID", "isobar".to_owned()),
+            ("AWS_SECRET_ACCESS_KEY", "only-for-tests".to_owned()),
+        ];
+        command.args([
+            "server",
+            "-s3",
+            "-dir=.",
+            "-ip=127.0.0.1",
+            "-ip.bind=127.0.0.1",
+            "-master.volumeSizeLimitMB=64",
+            "-volume.max=100",
+        ]);
+        command
+            .args([format!("-s3.port={port}"), "-s3.port.iceberg=0".into(), "-master.telemetry=false".into()])
+            .envs(keys.clone());
+        let others = [
+            "master.port",
+            "master.port.grpc",
+            "volume.port",
+            "volume.port.grpc",
+            "filer.port",
+            "filer.port.grpc",
+            "s3.port.grpc",
+        ];
+        command.args(others.map(|name| format!("-{name}={}", free_port())));
+        let s3 = Self::new(
+            command,
+            TempDir::new().unwrap(),
+            format!("{LOOPBACK}:{port}"),
+            ("GET /healthz HTTP/1.0\r\n\r\n", " 200 "),
+        );
+        let endpoint = [
+            ("AWS_ENDPOINT", format!("http://{}", s3.address)),
+            ("AWS_ALLOW_HTTP", "true".into()),
+            ("AWS_REGION", "us-east-1".into()),
+        ];
+        (s3, keys.into_iter().chain(endpoint).collect())
+    }
+
+    fn new(
+        mut command: Command,
+        folder: TempDir,
+        address: String,
+        greeting: (&'static str, &'static str),
+    ) -> Self {
+        command.current_dir(folder.path());
+        let mut service = Self { process: None, address, command, greeting, folder };
+        service.restart();
+        service
+    }
+
+    pub fn restart(&mut self) {
+        self.process = None;
+        self.process = Some(Process::start(&mut self.command, self.folder.path()));
+        let (question, expected) = self.greeting;
+        wait_until("a service to answer", || {
+            let mut answer = String::new();
+            let _ = TcpStream::connect(&self.address).and_then(|mut socket| {
+                socket.set_read_timeout(Some(Duration::from_secs(1)))?;
+                socket.write_all(question.as_bytes())?;
+                socket.read_to_string(&mut answer)
+            });
+            answer.contains(expected)
+        });
+    }
+}

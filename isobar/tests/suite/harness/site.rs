@@ -1,0 +1,192 @@
+//! A folder with a job whose output shows any row that is lost or doubled, and a user who runs commands there.
+
+use std::fmt::Write;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::LazyLock;
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+use super::process::{Process, wait_for};
+use super::{Outcome, isobar};
+
+pub const ROWS: u64 = 60_000;
+
+/// It is slow enough to outlast any test, until [`AT_ONCE`] hurries it. One sink keeps its file open
+/// over checkpoints, and the other ends its files at each.
+pub const SCRIPT: &str = "
+    SET 'source.rate' = '400'; SET 'execution.checkpointing.interval' = '300 ms'; SET 'optimizer.policy' = 'off';
+    CREATE TABLE events (id BIGINT, ts TIMESTAMP(3), k INT, note STRING, WATERMARK FOR ts AS ts - INTERVAL '5' SECOND)
+      WITH ('connector' = 'filesystem', 'path' = 'in', 'format' = 'csv', 'csv.header' = 'true');
+    CREATE TABLE copies (id BIGINT)
+      WITH ('connector' = 'filesystem', 'path' = 'out/copies', 'format' = 'json', 'sink.rolling-policy.rollover-interval' = '1 h');
+    CREATE TABLE totals (w TIMESTAMP(3), k INT, n BIGINT, s BIGINT) WITH ('connector' = 'filesystem', 'path' = 'out/totals', 'format' = 'csv');
+    INSERT INTO copies SELECT id FROM events;
+    INSERT INTO totals SELECT window_start, k, COUNT(DISTINCT id), SUM(id)
+      FROM TABLE(HOP(TABLE events, DESCRIPTOR(ts), INTERVAL '20' SECOND, INTERVAL '60' SECOND)) GROUP BY window_start, window_end, k;";
+pub const AT_ONCE: &str = "--set source.rate=1e9";
+
+static UNDISTURBED: LazyLock<Vec<String>> = LazyLock::new(|| {
+    let site = Site::new();
+    site.succeed(&format!("run job.sql {AT_ONCE}"));
+    let lines = committed(&site.path("out"));
+    assert_eq!(lines.iter().filter(|line| line.starts_with('{')).count() as u64, ROWS);
+    lines
+});
+
+pub struct Site {
+    pub variables: Vec<(&'static str, String)>,
+    folder: TempDir,
+}
+
+impl Site {
+    pub fn new() -> Self {
+        let site = Self { variables: Vec::new(), folder: TempDir::new().unwrap() };
+        site.write("job.sql", SCRIPT);
+        // Wide rows at the start, so that a test soon passes the end of a piece, and then of a file.
+        for (name, ids, width) in [("in/a.csv", 0..1000, 2000), ("in/b.csv", 1000..ROWS, 10)] {
+            let mut text = "id,ts,k,note\n".to_owned();
+            for id in ids {
+                let seconds = id / 10 + id % 4;
+                let time = format!("{:02}:{:02}:{:02}", seconds / 3600, seconds / 60 % 60, seconds % 60);
+                writeln!(text, "{id},2013-01-01 {time},{},{:width$}", id * 7 % 61, "x").unwrap();
+            }
+            site.write(name, &text);
+        }
+        site
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
+    pub fn write(&self, name: &str, contents: &str) {
+        fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        fs::write(self.path(name), contents).unwrap();
+    }
+
+    /// A later variable of a name beats an earlier one.
+    pub fn set(&mut self, name: &'static str, value: impl ToString) {
+        self.variables.push((name, value.to_string()));
+    }
+
+    pub fn command(&self, arguments: &str) -> Command {
+        let mut command = isobar(self.folder.path());
+        command.args(arguments.split_whitespace()).envs(self.variables.iter().cloned());
+        command
+    }
+
+    pub fn run(&self, arguments: &str) -> Outcome {
+        Outcome::new(self.command(arguments).output().unwrap(), &self.path("report.json"))
+    }
+
+    /// Returns what it printed.
+    #[track_caller]
+    pub fn succeed(&self, arguments: &str) -> String {
+        let outcome = self.run(arguments);
+        assert_eq!(outcome.status, Some(0), "{arguments}: {}", outcome.stderr);
+        outcome.stdout
+    }
+
+    #[track_caller]
+    pub fn json(&self, arguments: &str) -> Value {
+        serde_json::from_str(&self.succeed(&format!("{arguments} --json"))).unwrap()
+    }
+
+    pub fn start(&self, arguments: &str) -> Process {
+        Process::start(&mut self.command(arguments), self.folder.path())
+    }
+
+    /// Runs isobar as the last arguments of `wrapper`.
+    pub fn start_under(&self, wrapper: &[&str], arguments: &str) -> Process {
+        let (inner, mut command) = (self.command(arguments), Command::new(wrapper[0]));
+        command
+            .args(&wrapper[1..])
+            .arg(inner.get_program())
+            .args(inner.get_args())
+            .envs(self.variables.iter().cloned());
+        Process::start(command.current_dir(self.folder.path()), self.folder.path())
+    }
+
+    /// Starts a process that listens, and makes it the server for later commands.
+    pub fn listen(&mut self, arguments: &str) -> Process {
+        let server = self.start(&format!("{arguments} --listen 127.0.0.1:0"));
+        self.set("ISOBAR_SERVER", server.url());
+        server
+    }
+
+    /// Waits for a report of the job, and returns it.
+    #[track_caller]
+    pub fn wait_for_report(&self, name: &str, what: &str, holds: impl Fn(&Value) -> bool) -> Value {
+        wait_for(what, || {
+            let report: Value =
+                serde_json::from_str(&self.run(&format!("status {name} --json")).stdout).ok()?;
+            assert!(holds(&report) || report["state"] != "failed", "{}", report["error"]);
+            holds(&report).then_some(report)
+        })
+    }
+
+    /// Waits until the job runs, has read some hundreds of rows more, and has committed them.
+    #[track_caller]
+    pub fn wait_for_progress(&self) -> Value {
+        let number = |report: &Value, field: &str| report[field].as_u64().unwrap_or(0);
+        let mut report = self.wait_for_report("job", "the job to run", |it| it["state"] == "running");
+        for (field, more) in [("rows_in", 400), ("last_checkpoint", 2)] {
+            let wanted = number(&report, field) + more;
+            report = self
+                .wait_for_report("job", field, |it| it["state"] == "running" && number(it, field) >= wanted);
+        }
+        report
+    }
+
+    /// Lets a submitted job that has got over its troubles run to its end.
+    #[track_caller]
+    pub fn finish(&self) {
+        self.wait_for_progress();
+        self.succeed(&format!("update job job.sql {AT_ONCE}"));
+        let report = self.wait_for_report("job", "the end", |it| it["state"] == "finished");
+        assert_eq!(report["rows_in"], ROWS);
+    }
+
+    #[track_caller]
+    pub fn assert_output_is_exact(&self) {
+        assert_is_exact(&self.path("out"));
+    }
+}
+
+#[track_caller]
+pub fn assert_is_exact(output: &Path) {
+    let lines = committed(output);
+    let first_difference = lines.iter().zip(&*UNDISTURBED).find(|(found, expected)| found != expected);
+    assert_eq!((lines.len(), first_difference), (UNDISTURBED.len(), None));
+    assert_eq!(
+        Vec::from_iter(files_in(output).into_iter().filter(|file| is_hidden(file))),
+        Vec::<PathBuf>::new()
+    );
+}
+
+pub fn is_hidden(file: &Path) -> bool {
+    file.file_name().unwrap().to_string_lossy().starts_with('.')
+}
+
+/// At any depth, in order.
+pub fn files_in(folder: &Path) -> Vec<PathBuf> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
+    let mut files: Vec<_> =
+        entries.flat_map(|path| if path.is_dir() { files_in(&path) } else { vec![path] }).collect();
+    files.sort();
+    files
+}
+
+/// The lines of the files that a reader would take, sorted.
+pub fn committed(folder: &Path) -> Vec<String> {
+    let texts = files_in(folder)
+        .into_iter()
+        .filter(|file| !is_hidden(file))
+        .map(|file| fs::read_to_string(file).unwrap());
+    let mut lines: Vec<_> = texts.flat_map(|text| Vec::from_iter(text.lines().map(str::to_owned))).collect();
+    lines.sort();
+    lines
+}

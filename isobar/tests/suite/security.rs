@@ -1,0 +1,194 @@
+//! Who may use a server, and what a job may do there.
+
+use std::fs;
+use std::os::unix::fs::symlink;
+
+use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
+use serde_json::{Value, json};
+
+use crate::harness::cluster::TWO_WORKERS;
+use crate::harness::services::{LOOPBACK, Service, free_port};
+use crate::harness::site::{Site, committed, files_in};
+
+fn copying(from: &str, to: &str) -> String {
+    let table = |name, path| {
+        format!(
+            "CREATE TABLE {name} (s STRING) WITH ('connector' = 'filesystem', 'path' = '{path}', 'format' = 'csv');"
+        )
+    };
+    [table("a", from), table("b", to), "INSERT INTO b SELECT * FROM a".into()].concat()
+}
+
+#[test]
+fn nothing_listens_beyond_loopback_without_a_token() {
+    let site = Site::new();
+    for command in [
+        "serve --listen 0.0.0.0:0",
+        "run job.sql --listen 0.0.0.0:0",
+        "nimbus --zookeeper 127.0.0.1:1 --checkpoints c --listen 0.0.0.0:0",
+        "supervisor --zookeeper 127.0.0.1:1 --listen 0.0.0.0",
+    ] {
+        site.run(command).assert_fails(2, &["listening there needs a token"]);
+    }
+}
+
+#[test]
+fn a_page_of_another_origin_cannot_submit_and_the_api_describes_itself() {
+    let mut site = Site::new();
+    let server = site.listen("serve");
+    let (client, url) =
+        (reqwest::blocking::Client::builder().no_proxy().build().unwrap(), server.url() + "/api/v1");
+    let submit = |(name, value): (&str, &str)| {
+        let (body, mut headers) =
+            (json!({"name": "one", "script": {"text": "SELECT 1"}}), reqwest::header::HeaderMap::new());
+        headers.insert(name.parse::<reqwest::header::HeaderName>().unwrap(), value.parse().unwrap());
+        client.post(format!("{url}/jobs")).json(&body).headers(headers).send().unwrap().status().as_u16()
+    };
+    let foreign = [
+        ("origin", "http://page.example"),
+        ("origin", "null"),
+        ("host", "page.example"),
+        ("content-type", "text/plain"),
+    ];
+    assert_eq!(foreign.map(submit), [403, 403, 403, 400]);
+    assert_eq!(site.json("list"), json!([]));
+    assert_eq!(submit(("origin", &server.url())), 200);
+
+    let document: Value = client.get(format!("{url}/openapi.json")).send().unwrap().json().unwrap();
+    assert_eq!(document["paths"]["/api/v1/jobs/{name}/rescale"]["post"]["parameters"][0]["name"], "name");
+    assert!(document["components"]["schemas"]["Report"]["properties"]["reconfigurations"].is_object());
+}
+
+#[test]
+fn a_job_touches_only_the_allowed_folders() {
+    let mut site = Site::new();
+    site.write("open/a.csv", "a\n");
+    site.write("closed/b.csv", "b\n");
+    site.write("open/token", "only-for-tests\n");
+    fs::create_dir(site.path("open/links")).unwrap();
+    symlink(site.path("closed/b.csv"), site.path("open/links/b.csv")).unwrap();
+    site.set("ISOBAR_TOKEN_FILE", "open/token");
+    let _server = site.listen("serve --allow-path open --state-dir open/state");
+    let submit = |from, to| {
+        site.write("job.sql", &copying(from, to));
+        site.run("submit job.sql")
+    };
+    for (from, to) in [
+        ("closed/b.csv", "open/out"),
+        ("open/../closed/*.csv", "open/out"),
+        ("open/links/b.csv", "open/out"),
+        ("open/a.csv", "closed"),
+    ] {
+        submit(from, to).assert_fails(2, &["outside the folders that the server allows", "--allow-path"]);
+    }
+    submit("open/links", "open/out").assert_fails(1, &["outside the folders that the server allows"]);
+    submit("open/token", "open/out").assert_fails(2, &["the server's own files"]);
+    submit("open/a.csv", "open/state/jobs").assert_fails(2, &["the server's own files"]);
+    site.write("job.sql", &copying("open/a.csv", "open/out"));
+    for arguments in ["--set source.rate-trace=closed/b.csv", "--from-savepoint closed"] {
+        site.run(&format!("submit job.sql {arguments}")).assert_fails(2, &["outside the folders"]);
+    }
+    site.run("submit job.sql --name ../up").assert_fails(2, &["cannot be a name"]);
+    site.succeed("submit job.sql");
+    site.wait_for_report("job", "the end", |it| it["state"] == "finished");
+    assert_eq!(committed(&site.path("open/out")), ["a"]);
+}
+
+#[test]
+fn a_secret_comes_from_the_environment_and_shows_nowhere() {
+    let mut site = Site::new();
+    site.set("ISOBAR_SECRET_FOLDER", "hunter2");
+    site.write("hunter2/in.csv", "a\nb,c\n");
+    site.write("job.sql", &copying("${ISOBAR_SECRET_FOLDER}/in.csv", "out"));
+    let server = site.listen("serve --state-dir state");
+    site.run("submit job.sql");
+    let report = site.wait_for_report("job", "the bad row", |it| it["state"] == "failed").to_string();
+    assert!(report.contains("${ISOBAR_SECRET_FOLDER}/in.csv, line 2"), "{report}");
+
+    site.write(
+        "plain.sql",
+        "CREATE TABLE t (n INT) WITH ('connector' = 'datagen', 'password' = 'hunter2'); SELECT * FROM t",
+    );
+    let refusal = site.run("submit plain.sql");
+    refusal.assert_fails(2, &["'password' = '*******'"]);
+    let stored = files_in(&site.path("state"))
+        .into_iter()
+        .map(|file| String::from_utf8_lossy(&fs::read(file).unwrap()).into_owned());
+    for text in stored.chain([report, refusal.stderr, site.succeed("logs job"), server.log()]) {
+        assert!(!text.contains("hunter2"), "{text}");
+    }
+}
+
+/// Writes `ca.pem`, and `cert.pem` and `key.pem` for this machine, and `both.pem` with the last two.
+fn certify(site: &Site) {
+    let mut authority = CertificateParams::default();
+    authority.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+    authority.distinguished_name.push(DnType::CommonName, "test authority");
+    let (authority, key) = (
+        CertifiedIssuer::self_signed(authority, KeyPair::generate().unwrap()).unwrap(),
+        KeyPair::generate().unwrap(),
+    );
+    let certificate =
+        CertificateParams::new([LOOPBACK.to_owned()]).unwrap().signed_by(&key, &authority).unwrap().pem();
+    site.write("ca.pem", &authority.pem());
+    site.write("cert.pem", &certificate);
+    site.write("key.pem", &key.serialize_pem());
+    site.write("both.pem", &(key.serialize_pem() + &certificate));
+}
+
+#[test]
+#[ignore = "needs the services that scripts/test installs"]
+fn a_cluster_runs_with_tls_and_credentials_on_every_connection() {
+    let mut site = Site::new();
+    certify(&site);
+    let [ca, cert, key, both] =
+        ["ca.pem", "cert.pem", "key.pem", "both.pem"].map(|name| site.path(name).display().to_string());
+    let [zookeeper_port, store_port] = [free_port(), free_port()].map(|port| port.to_string());
+    let _zookeeper = Service::zookeeper(
+        LOOPBACK,
+        &format!(
+            "secureClientPort={zookeeper_port}\nsecureClientPortAddress={LOOPBACK}\nserverCnxnFactory=org.apache.zookeeper.server.NettyServerCnxnFactory\n\
+         ssl.keyStore.location={both}\nssl.trustStore.location={ca}\n"
+        ),
+    );
+    let tls = [
+        "--tls-port",
+        &store_port,
+        "--tls-cert-file",
+        &cert,
+        "--tls-key-file",
+        &key,
+        "--tls-auth-clients",
+        "no",
+    ];
+    let _store = Service::redis(LOOPBACK, &[&tls[..], &["--requirepass", "for-the-store"]].concat());
+    site.variables = [
+        ("ISOBAR_TOKEN", "right"),
+        ("ISOBAR_TLS_CA", "ca.pem"),
+        ("ISOBAR_ZOOKEEPER_AUTH", "isobar:right"),
+        ("ISOBAR_STATE_STORE_PASSWORD", "for-the-store"),
+    ]
+    .map(|(name, value)| (name, value.to_owned()))
+    .into();
+
+    let member =
+        format!("--zookeeper tcp+tls://{LOOPBACK}:{zookeeper_port} --tls-cert cert.pem --tls-key key.pem");
+    let nimbus = site.listen(&format!(
+        "nimbus {member} --checkpoints state --state-store rediss://{LOOPBACK}:{store_port}"
+    ));
+    let _supervisor = site.start(&format!("supervisor {member}"));
+    nimbus.wait_to_say("has joined");
+    assert!(nimbus.url().starts_with("https://"));
+    site.succeed(&format!("submit job.sql {TWO_WORKERS}"));
+    site.wait_for_progress();
+    assert_eq!(site.json("rescale job window-1=3 --workers 3")["restarts"], 0);
+    site.finish();
+    site.assert_output_is_exact();
+
+    site.set("ISOBAR_TOKEN", "wrong");
+    site.run("list").assert_fails(2, &["the token is missing or wrong"]);
+    site.start(&format!("supervisor {member}")).wait_to_say("the token is missing or wrong");
+    site.set("ISOBAR_ZOOKEEPER_AUTH", "isobar:wrong");
+    site.run(&format!("supervisor {member}")).assert_fails(2, &["ZooKeeper refuses access"]);
+    site.run("list --tls-ca cert.pem").assert_fails(1, &["certificate"]);
+}
