@@ -1,4 +1,5 @@
 import com.sun.management.OperatingSystemMXBean;
+import java.io.IOException;
 import java.io.PrintWriter;
 import java.lang.management.ManagementFactory;
 import java.nio.file.Files;
@@ -43,7 +44,7 @@ public final class Driver {
     }
 
     private static void run(String[] args) throws Exception {
-        List<String> statements = List.of(Files.readString(Path.of(args[1])).strip().split(";(\\R|$)"));
+        List<String> statements = statements(Path.of(args[1]));
         TableEnvironment tables = environment();
         statements.subList(0, statements.size() - 1).forEach(tables::executeSql);
         String job = statements.get(statements.size() - 1);
@@ -56,15 +57,23 @@ public final class Driver {
         }
     }
 
-    private static TableEnvironment environment() {
+    static List<String> statements(Path script) throws IOException {
+        return List.of(Files.readString(script).strip().split(";(\\R|$)"));
+    }
+
+    static Configuration settings() {
         Configuration settings = new Configuration();
         for (String name : System.getProperties().stringPropertyNames()) {
             if (name.startsWith(SETTING_PREFIX)) {
                 settings.setString(name.substring(SETTING_PREFIX.length()), System.getProperty(name));
             }
         }
+        return settings;
+    }
+
+    private static TableEnvironment environment() {
         return TableEnvironment.create(
-                EnvironmentSettings.newInstance().inStreamingMode().withConfiguration(settings).build());
+                EnvironmentSettings.newInstance().inStreamingMode().withConfiguration(settings()).build());
     }
 
     private static void time(TableEnvironment tables, String insert, int runs, PrintWriter output)

@@ -2,12 +2,22 @@
 
 import argparse
 import os
+import signal
 import sys
 from collections.abc import Callable
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from isobar_bench import cores, idle, rescale, scripts, versus_flink
+from isobar_bench import (
+    checkpoint,
+    cores,
+    idle,
+    migration,
+    recovery,
+    rescale,
+    scripts,
+    versus_flink,
+)
 from isobar_bench.display import progress
 from isobar_bench.errors import BenchError
 from isobar_bench.options import Options
@@ -17,16 +27,23 @@ BENCHMARKS: dict[str, Callable[[Options], None]] = {
     "cores": cores.run,
     "rescale": rescale.run,
     "idle": idle.run,
+    "migration": migration.run,
+    "recovery": recovery.run,
+    "checkpoint": checkpoint.run,
 }
+STATE_MEGABYTES = [100, 1000]
 
 EPILOG = """\
 benchmarks:
-  flink    rows per CPU second and peak memory, beside Flink on the same SQL
-  cores    rows a second on one core and on two
-  rescale  the pause while a job with large state changes its executor counts
-  idle     CPU and memory of a job whose input is silent
+  flink       rows per CPU second and peak memory, beside Flink on the same SQL
+  cores       rows a second on one core and on two
+  rescale     the pause while a job with large state changes its executor counts
+  idle        CPU and memory of a job whose input is silent
+  migration   the worst latency in going from one worker to two, beside Flink
+  recovery    how long the output stops when a worker is killed
+  checkpoint  the throughput that checkpoints cost
 
-The exit status is 1 if a job fails or the engines disagree. A missed target
+The exit status is 1 if a job fails or gives a wrong answer. A missed target
 is printed, and is not a failure.
 """
 
@@ -51,11 +68,19 @@ def parse_arguments() -> argparse.Namespace:
     add("--query", action="append", choices=scripts.QUERIES, help="repeatable; default: all")
     for flag, default, meaning in [
         ("--rows", 5_000_000, "input rows for flink and cores"),
-        ("--runs", 3, "timed runs, of which the best counts"),
-        ("--warmups", 1, "runs in each JVM before the timed ones"),
+        ("--runs", 3, "timed runs, moves or kills"),
+        ("--warmups", 1, "runs or moves in each JVM before the timed ones"),
         ("--keys", 10_000_000, "keys of state for rescale"),
+        ("--checkpoint-keys", 2_000_000, "keys of state for checkpoint"),
     ]:
         add(flag, type=positive, default=default, metavar="N", help=f"{meaning} ({default:,})")
+    add(
+        "--state-mb",
+        action="append",
+        type=positive,
+        metavar="N",
+        help="repeatable; state for migration, of which recovery takes the least (100 and 1000)",
+    )
 
     arguments = parser.parse_intermixed_args()
     for name in arguments.benchmarks:
@@ -82,6 +107,8 @@ def main() -> int:
                 runs=arguments.runs,
                 warmups=arguments.warmups,
                 keys=arguments.keys,
+                state_megabytes=arguments.state_mb or STATE_MEGABYTES,
+                checkpoint_keys=arguments.checkpoint_keys,
             )
             try:
                 BENCHMARKS[name](options)
@@ -92,6 +119,9 @@ def main() -> int:
 
 
 if __name__ == "__main__":
+    # Servers have process groups of their own, so they end only if the harness unwinds.
+    for ending in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(ending, signal.default_int_handler)
     try:
         sys.exit(main())
     except KeyboardInterrupt:

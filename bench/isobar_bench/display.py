@@ -21,5 +21,9 @@ def megabytes(size_bytes: int) -> str:
     return f"{size_bytes / 1e6:,.0f} MB"
 
 
+def milliseconds(seconds: float) -> str:
+    return f"{seconds * 1000:,.0f} ms"
+
+
 def verdict(target: str, met: bool) -> str:
     return f"{target}: {'met' if met else 'MISSED'}"

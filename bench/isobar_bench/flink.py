@@ -9,7 +9,7 @@ from pathlib import Path
 from isobar_bench import answers, process
 from isobar_bench.errors import BenchError
 
-DRIVER = Path(__file__).parent.parent / "flink" / "Driver.java"
+SOURCES = Path(__file__).parent.parent / "flink"
 
 SETTINGS = {
     # One CSV file has one reader, and a second subtask saved no CPU after it.
@@ -73,9 +73,12 @@ class Flink:
         self._scratch = scratch
         self._output = scratch / "flink.out"
         self._classpath = f"{scratch}:{package.locate_file('pyflink/lib')}/*"
-        process.measure(
-            ["javac", "-proc:none", "-cp", self._classpath, "-d", str(scratch), str(DRIVER)]
-        )
+        javac = ["javac", "-proc:none", "-cp", self._classpath, "-d", str(scratch)]
+        process.measure([*javac, *map(str, SOURCES.glob("*.java"))])
+
+    def java(self, options: list[str]) -> list[str]:
+        """A command that lacks only the name of a class in `flink/`, and its arguments."""
+        return ["java", *options, f"-Djava.io.tmpdir={self._scratch}", "-cp", self._classpath]
 
     def time(self, script: str, tuning: Tuning, *, warmups: int, runs: int) -> Timing:
         """The least CPU that a run took once the JVM was warm, and that JVM's peak memory."""
@@ -90,6 +93,5 @@ class Flink:
     def _drive(self, mode: str, script: str, tuning: Tuning, *extra: str) -> process.Usage:
         script_file = self._scratch / "flink.sql"
         script_file.write_text(script, encoding="utf-8")
-        java = ["java", *tuning.java_options(), f"-Djava.io.tmpdir={self._scratch}"]
-        java += ["-cp", self._classpath]
+        java = self.java(tuning.java_options())
         return process.measure([*java, "Driver", mode, str(script_file), str(self._output), *extra])

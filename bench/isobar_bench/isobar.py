@@ -53,15 +53,19 @@ def run(
     for key, value in (settings or {}).items():
         command += ["--set", f"{key}={value}"]
     usage = process.measure(command, cpus=cpus, environment=job.environment)
+    report = read_report(report_file, state="finished", rows_in=rows, late_rows=0, bad_rows=0)
+    return Outcome(usage, report)
+
+
+def read_report(path: Path, **expected: object) -> dict[str, Any]:
     try:
-        report = json.loads(report_file.read_bytes())
+        report: dict[str, Any] = json.loads(path.read_bytes())
     except (OSError, ValueError) as error:
         raise BenchError(f"isobar left no readable report: {error}") from error
-    expected = {"state": "finished", "rows_in": rows, "late_rows": 0, "bad_rows": 0}
     for field, value in expected.items():
         if report.get(field) != value:
             raise BenchError(f"isobar reports {field} = {report.get(field)!r}, not {value!r}")
-    return Outcome(usage, report)
+    return report
 
 
 def answer(options: Options, script: str) -> answers.Answer:

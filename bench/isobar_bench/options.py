@@ -14,3 +14,5 @@ class Options:
     runs: int
     warmups: int
     keys: int
+    state_megabytes: list[int]
+    checkpoint_keys: int

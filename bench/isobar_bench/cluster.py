@@ -1,0 +1,88 @@
+"""An isobar cluster on this machine: ZooKeeper, Redis, a nimbus and two supervisors."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+from pathlib import Path
+from typing import Any
+
+from isobar_bench import process
+from isobar_bench.daemons import LOOPBACK, Daemons, children, free_port, is_listening
+from isobar_bench.errors import BenchError
+from isobar_bench.tap import Tap
+
+ZOOKEEPER_JARS = (Path("/usr/share/java/zookeeper.jar"), Path("/usr/share/java/slf4j-simple.jar"))
+SUPERVISORS = ("first", "second")
+
+
+class Cluster:
+    """What its jobs print goes to `tap`."""
+
+    def __init__(self, binary: Path, daemons: Daemons, tap: Tap) -> None:
+        if not (shutil.which("redis-server") and all(jar.exists() for jar in ZOOKEEPER_JARS)):
+            raise BenchError("a cluster needs the Debian packages zookeeper and redis-server")
+        self._binary = str(binary)
+        self._daemons = daemons
+        inherited = {key: it for key, it in os.environ.items() if not key.startswith("ISOBAR_")}
+        self._environment = {**inherited, "XDG_DATA_HOME": str(daemons.folder)}
+        zookeeper = ["--zookeeper", start_zookeeper(daemons)]
+        self._url = self._start_nimbus(zookeeper, start_redis(daemons))
+        self._supervisors = []
+        for name in SUPERVISORS:
+            # With one slot each, a second worker must go to the other supervisor.
+            command = [self._binary, "supervisor", *zookeeper, "--name", name, "--slots", "1"]
+            with tap.pipe() as output:
+                self._supervisors.append(
+                    daemons.start(name, command, environment=self._environment, stdout=output)
+                )
+        daemons.wait_for("the supervisors", lambda: len(self._registered()) == len(SUPERVISORS))
+
+    def ask(self, *arguments: str) -> Any:
+        """Runs a client command, and gives its JSON answer."""
+        finished = self._client(*arguments)
+        if finished.returncode != 0:
+            raise process.failure(f"isobar {' '.join(arguments)} failed", finished.stderr)
+        return json.loads(finished.stdout)
+
+    def worker_pids(self) -> list[int]:
+        return [pid for daemon in self._supervisors for pid in children(daemon.child.pid)]
+
+    def _start_nimbus(self, zookeeper: list[str], redis: str) -> str:
+        command = [self._binary, "nimbus", *zookeeper, "--listen", f"{LOOPBACK}:0"]
+        command += ["--checkpoints", str(self._daemons.folder / "checkpoints")]
+        command += ["--state-store", redis]
+        log = self._daemons.start("nimbus", command, environment=self._environment).log
+        listening = re.compile(r"Listening on (http://[\d.]+:\d+)\D")
+        return self._daemons.wait_for("the nimbus", lambda: listening.search(log.read_text()))[1]
+
+    def _registered(self) -> list[Any]:
+        # The nimbus refuses requests until it is the leader.
+        finished = self._client("supervisors")
+        return list(json.loads(finished.stdout)) if finished.returncode == 0 else []
+
+    def _client(self, *arguments: str) -> subprocess.CompletedProcess[bytes]:
+        command = [self._binary, *arguments, "--server", self._url, "--json"]
+        return subprocess.run(command, env=self._environment, capture_output=True, check=False)
+
+
+def start_zookeeper(daemons: Daemons) -> str:
+    port = free_port()
+    configuration = daemons.folder / "zoo.cfg"
+    configuration.write_text(
+        f"tickTime=500\ndataDir={daemons.folder / 'zookeeper'}\nadmin.enableServer=false\n"
+        f"clientPortAddress={LOOPBACK}\nclientPort={port}\n"
+    )
+    java = ["java", "-Xmx256m", "-cp", ":".join(map(str, ZOOKEEPER_JARS))]
+    server = "org.apache.zookeeper.server.ZooKeeperServerMain"
+    daemons.start("zookeeper", [*java, server, str(configuration)])
+    daemons.wait_for("ZooKeeper", lambda: is_listening(port))
+    return f"{LOOPBACK}:{port}"
+
+
+def start_redis(daemons: Daemons) -> str:
+    port = free_port()
+    daemons.start("redis", ["redis-server", "--bind", LOOPBACK, "--port", str(port), "--save", ""])
+    daemons.wait_for("Redis", lambda: is_listening(port))
+    return f"redis://{LOOPBACK}:{port}"
