@@ -17,6 +17,7 @@ from isobar_bench import (
     rescale,
     scripts,
     versus_flink,
+    versus_storm,
 )
 from isobar_bench.display import progress
 from isobar_bench.errors import BenchError
@@ -24,6 +25,7 @@ from isobar_bench.options import Options
 
 BENCHMARKS: dict[str, Callable[[Options], None]] = {
     "flink": versus_flink.run,
+    "storm": versus_storm.run,
     "cores": cores.run,
     "rescale": rescale.run,
     "idle": idle.run,
@@ -36,6 +38,7 @@ STATE_MEGABYTES = [100, 1000]
 EPILOG = """\
 benchmarks:
   flink       rows per CPU second and peak memory, beside Flink on the same SQL
+  storm       lines per CPU second and peak memory, beside Storm on a word count
   cores       rows a second on one core and on two
   rescale     the pause while a job with large state changes its executor counts
   idle        CPU and memory of a job whose input is silent
@@ -68,6 +71,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--query", action="append", choices=scripts.QUERIES, help="repeatable; default: all")
     for flag, default, meaning in [
         ("--rows", 5_000_000, "input rows for flink and cores"),
+        ("--lines", 2_000_000, "input lines for storm"),
         ("--runs", 3, "timed runs, moves or kills"),
         ("--warmups", 1, "runs or moves in each JVM before the timed ones"),
         ("--keys", 10_000_000, "keys of state for rescale"),
@@ -104,6 +108,7 @@ def main() -> int:
                 scratch=Path(scratch),
                 queries=arguments.query or list(scripts.QUERIES),
                 rows=arguments.rows,
+                lines=arguments.lines,
                 runs=arguments.runs,
                 warmups=arguments.warmups,
                 keys=arguments.keys,

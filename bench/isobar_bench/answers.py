@@ -44,3 +44,13 @@ def require_agreement(query: str, *, isobar: Answer, flink: Answer) -> None:
         lines.append(f"  rows only from {engine}: {surplus.total():,}")
         lines.extend(f"    {dict(row)}" for row in islice(surplus, EXAMPLES_SHOWN))
     raise BenchError("\n".join(lines))
+
+
+def require_truth(engine: str, answer: Answer, truth: Answer) -> None:
+    if answer == truth:
+        return
+    lines = [f"{engine} gave a wrong answer"]
+    for kind, rows in [("wrong", answer - truth), ("missing", truth - answer)]:
+        lines.append(f"  {kind} rows: {rows.total():,}")
+        lines.extend(f"    {dict(row)}" for row in islice(rows, EXAMPLES_SHOWN))
+    raise BenchError("\n".join(lines))

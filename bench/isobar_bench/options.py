@@ -11,6 +11,7 @@ class Options:
     scratch: Path
     queries: list[str]
     rows: int
+    lines: int
     runs: int
     warmups: int
     keys: int
