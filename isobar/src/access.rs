@@ -9,30 +9,29 @@ use isobar_coordination::{Identity, Security};
 use crate::failure::Failure;
 
 pub const DEFAULT_ADDRESS: &str = "127.0.0.1:8470";
+const HEADING: &str = "Security";
 
 /// What a client needs.
 #[derive(Args)]
-#[command(next_help_heading = "Security")]
 pub struct Trust {
     /// Read the token from this file, in place of the variable ISOBAR_TOKEN
-    #[arg(long, value_name = "FILE", env = "ISOBAR_TOKEN_FILE")]
+    #[arg(long, value_name = "FILE", env = "ISOBAR_TOKEN_FILE", help_heading = HEADING)]
     token_file: Option<PathBuf>,
     /// Trust the certificate authorities in this PEM file
-    #[arg(long, value_name = "FILE", env = "ISOBAR_TLS_CA")]
+    #[arg(long, value_name = "FILE", env = "ISOBAR_TLS_CA", help_heading = HEADING)]
     tls_ca: Option<PathBuf>,
 }
 
 /// What a process that listens needs.
 #[derive(Args)]
-#[command(next_help_heading = "Security")]
 pub struct Access {
     #[command(flatten)]
     trust: Trust,
     /// Use TLS, with the certificate chain in this PEM file
-    #[arg(long, value_name = "FILE", requires = "tls_key")]
+    #[arg(long, value_name = "FILE", requires = "tls_key", help_heading = HEADING)]
     tls_cert: Option<PathBuf>,
     /// The certificate's private key, as PEM
-    #[arg(long, value_name = "FILE", requires = "tls_cert")]
+    #[arg(long, value_name = "FILE", requires = "tls_cert", help_heading = HEADING)]
     tls_key: Option<PathBuf>,
 }
 

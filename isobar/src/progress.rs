@@ -26,6 +26,10 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>, N: for<'a> FormatFields<'a> + 'stat
     for Plain
 {
     fn format_event(&self, context: &FmtContext<S, N>, mut out: Writer, event: &Event) -> fmt::Result {
+        // What a library has to say reaches the user in one of our messages.
+        if !event.metadata().target().starts_with("isobar") {
+            return Ok(());
+        }
         let level = match *event.metadata().level() {
             Level::ERROR => "error: ",
             Level::WARN => "warning: ",

@@ -55,11 +55,12 @@ pub enum Remote {
         #[arg(value_name = "COMPONENT=N", value_parser = component_and_count, required_unless_present = "workers")]
         executors: Vec<(String, Option<usize>)>,
         /// Run on this many worker processes
-        #[arg(long, value_name = "N", help_heading = None)]
+        #[arg(long, value_name = "N")]
         workers: Option<usize>,
     },
     /// Change a job's script, keeping its place in the input and the state that still fits
     Update {
+        /// The job
         #[arg(value_parser = plain_name)]
         name: String,
         #[command(flatten)]
@@ -93,6 +94,7 @@ pub enum Remote {
 
 #[derive(Args)]
 pub struct Named {
+    /// Its name, as `isobar list` or `isobar supervisors` shows it
     #[arg(value_parser = plain_name)]
     name: String,
     #[command(flatten)]

@@ -66,6 +66,15 @@ impl Checkpoints {
         }
     }
 
+    /// Whether another master is known to have claimed the job since this one did.
+    pub fn is_taken_over(&self) -> bool {
+        self.numbers().is_ok_and(|numbers| numbers.last() > Some(&self.last.0))
+    }
+
+    pub fn taken_over(&self) -> String {
+        format!("a newer copy of the job has taken over {}", self.storage.url())
+    }
+
     /// Completes a checkpoint. Returns false if another master has claimed the job.
     pub fn complete(&mut self, snapshot: &Snapshot, nonce: u64) -> Result<bool> {
         let previous = self.last.clone();

@@ -127,6 +127,7 @@ impl Master {
             let wanted = self.errand.as_mut().and_then(|errand| errand.wants_checkpoint(settled));
             if last || due || wanted.is_some() {
                 let closing = last || wanted == Some(true);
+                self.next_checkpoint = now + helm.job.plan.checkpoint_interval;
                 helm.attempt.is_last_checkpoint = last;
                 helm.attempt.begin_checkpoint(
                     self.setup.checkpoints.last_number() + 1,
@@ -185,21 +186,14 @@ impl Master {
                 let saved =
                     Snapshot { taken: barrier.checkpoint, components, rollback: None, ..self.job.clone() };
                 if !self.setup.checkpoints.complete(&saved, cluster.nonce())? {
-                    let fenced = format!(
-                        "a newer copy of the job has taken over {}",
-                        self.setup.checkpoints.storage.url()
-                    );
-                    return Err(if self.is_supervised() {
-                        Error::Unavailable(fenced)
-                    } else {
-                        Error::Final(fenced)
-                    });
+                    return Err(Error::Unavailable(self.setup.checkpoints.taken_over()));
                 }
                 self.job = saved;
                 attempt.commit(barrier, cluster);
             }
             Milestone::Committed(barrier) => {
-                self.next_checkpoint = now + interval;
+                // Slow checkpoints must leave time for steps.
+                self.next_checkpoint = self.next_checkpoint.max(now + interval / 2);
                 self.troubles.on_checkpoint();
                 self.ledger.report.last_checkpoint = self.setup.keeps_state.then_some(barrier.checkpoint);
                 self.has_news = true;

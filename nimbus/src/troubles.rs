@@ -6,7 +6,7 @@ use isobar_dataflow::Error;
 
 /// A fault of the job's own, such as a bad row, will most likely come again.
 const OWN_TRIES: u32 = 3;
-/// A lost worker or a full disk is waited out for about eight minutes.
+/// A lost worker or a full disk is waited out for about seven minutes.
 const OUTSIDE_TRIES: u32 = 24;
 const FIRST_DELAY: Duration = Duration::from_millis(100);
 const LONGEST_DELAY: Duration = Duration::from_secs(30);

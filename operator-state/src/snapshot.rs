@@ -62,7 +62,7 @@ impl Snapshot {
 fn write_page<V: Stored>((at, slots, page): Selection<V>, is_base: bool, chunk: &mut Vec<u8>) -> Result<()> {
     for (offset, entry) in page.iter().enumerate() {
         if slots & (1 << offset) != 0 && (entry.is_some() || !is_base) {
-            let contents = entry.as_ref().map(|entry| (&*entry.key, &entry.value));
+            let contents = entry.as_ref().map(|entry| (serde_bytes::Bytes::new(&entry.key), &entry.value));
             postcard::to_io(&((at * PAGE_SLOTS + offset) as Slot, contents), &mut *chunk)?;
         }
     }

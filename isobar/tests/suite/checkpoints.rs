@@ -106,12 +106,14 @@ fn a_corrupt_newest_checkpoint_is_passed_over_if_it_committed_nothing() {
 #[test]
 fn a_corrupt_newest_checkpoint_is_refused_if_going_back_would_double_output() {
     let mut site = Site::new();
-    let mut job = in_progress(&mut site, RUN);
+    // The only checkpoint after the claim is the last, which commits every row.
+    let mut job = site.listen(&format!("{RUN} --set execution.checkpointing.interval=1h"));
+    site.wait_for_report("job", "rows", |it| it["rows_in"].as_u64() > Some(0));
     job.signal(Signal::SIGTERM);
     job.wait_to_exit();
     let (manifest, output) = (newest_manifest(&site), committed(&site.path("out")));
     corrupt(&manifest);
-    site.run(RUN).assert_fails(
+    site.run(&format!("{RUN} {AT_ONCE}")).assert_fails(
         1,
         &[&format!("{} is damaged", manifest.file_name().unwrap().display()), "would write its rows twice"],
     );

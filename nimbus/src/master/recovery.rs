@@ -128,6 +128,13 @@ impl Master {
                 self.setup.checkpoints.distrust(&self.job, why.clone());
                 Ok(Duration::ZERO)
             }
+            // The newer copy clears this one's files away, which is how this one may first hear of it.
+            _ if !self.is_supervised()
+                && self.running.is_some()
+                && self.setup.checkpoints.is_taken_over() =>
+            {
+                Err(self.setup.checkpoints.taken_over())
+            }
             _ if !self.is_supervised() => Err(error.to_string()),
             _ if on_trial => {
                 cluster.say(Level::Warning, "The changed job has failed, so the old one runs again.");

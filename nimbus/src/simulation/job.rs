@@ -24,11 +24,12 @@ pub const ROWS_IN: u64 = 2 * ROWS as u64;
 const WINDOW: i64 = 4 * SECOND;
 pub const WOULD_DOUBLE: &str = "later output has been committed";
 
-/// A key, then a time and a count, or else -1 and the row's ordinal among those of its key.
+/// In the input: a key, a time and a spout. In the output: a key, then a time and a count, or else -1
+/// and the row's ordinal among those of its key.
 type Row = [i64; 3];
 
 fn input(spout: i64, number: i64) -> Row {
-    [(number * number + 3 * spout + number / 5) % 7, number * SECOND, 0]
+    [(number * number + 3 * spout + number / 5) % 7, number * SECOND, spout]
 }
 
 fn batch_of(rows: &[Row]) -> Batch {
@@ -106,7 +107,7 @@ pub fn registry(seed: u64, outside: &Arc<Mutex<Outside>>) -> Registry {
         Ok(Numbers { spout, next: 0, random: StdRng::seed_from_u64(seed + spout as u64) })
     });
     registry.add_transform::<Pass>("pass");
-    registry.add_bolt("windows", |()| Ok(Windows));
+    registry.add_bolt("windows", |()| Ok(Windows(i64::MIN)));
     registry.add_bolt("ordinals", |()| Ok(Ordinals));
     registry.add_bolt("sink", move |()| Ok(Sink(outside.clone())));
     registry
@@ -148,9 +149,9 @@ impl Transform for Pass {
     }
 }
 
-/// The key, and its counts by the time at which each is final.
+/// The key, its counts by the time at which each is final, and its last time from each spout.
 #[derive(Clone, Default, Serialize, Deserialize)]
-struct Counts(i64, BTreeMap<i64, i64>);
+struct Counts(i64, BTreeMap<i64, i64>, [i64; 2]);
 
 impl Stored for Counts {
     fn is_vacant(&self) -> bool {
@@ -171,35 +172,39 @@ fn window_of(time: i64) -> i64 {
     (time / WINDOW + 1) * WINDOW - 1
 }
 
+/// Shows `then` each row, with the time of the last one of its key and spout, and its count.
 fn count(
     batch: &Batch,
     context: &mut Context<Counts>,
     until: fn(i64) -> i64,
-    mut then: impl FnMut(i64, i64),
+    mut then: impl FnMut(Row, i64, i64),
 ) {
     for (key, rows) in batch.rows_by_key().iter() {
-        for [number, time, _] in rows.iter().map(|row| row_at(batch, *row as usize)) {
-            context.state.update(key, |Counts(own, counts)| {
+        for row @ [number, time, spout] in rows.iter().map(|row| row_at(batch, *row as usize)) {
+            context.state.update(key, |Counts(own, counts, last)| {
                 *own = number;
-                then(number, *counts.entry(until(time)).and_modify(|count| *count += 1).or_insert(1));
+                let count = *counts.entry(until(time)).and_modify(|count| *count += 1).or_insert(1);
+                then(row, std::mem::replace(&mut last[spout as usize], time), count);
             });
         }
     }
 }
 
-struct Windows;
+/// With the last watermark that it saw.
+struct Windows(i64);
 
 impl Bolt for Windows {
     type Entry = Counts;
 
     fn process(&mut self, batch: Batch, context: &mut Context<Counts>) -> Result<()> {
-        count(&batch, context, window_of, |_, _| {});
+        count(&batch, context, window_of, |_, _, _| {});
         Ok(())
     }
 
     fn advance(&mut self, context: &mut Context<Counts>) -> Result<()> {
+        assert!(std::mem::replace(&mut self.0, context.watermark.0) <= self.0, "the watermark went back");
         let mut rows = Vec::new();
-        context.state.fire(context.watermark.0, |_, Counts(key, counts)| {
+        context.state.fire(context.watermark.0, |_, Counts(key, counts, _)| {
             rows.extend(counts.pop_first().map(|(end, count)| [*key, end, count]))
         });
         context.effects.emit(batch_of(&rows));
@@ -214,7 +219,15 @@ impl Bolt for Ordinals {
 
     fn process(&mut self, batch: Batch, context: &mut Context<Counts>) -> Result<()> {
         let mut rows = Vec::new();
-        count(&batch, context, |_| i64::MAX, |key, ordinal| rows.push([key, -1, ordinal]));
+        count(
+            &batch,
+            context,
+            |_| i64::MAX,
+            |[key, time, _], last, ordinal| {
+                assert!(last <= time, "a row overtook another of its key");
+                rows.push([key, -1, ordinal]);
+            },
+        );
         context.effects.emit(batch_of(&rows));
         Ok(())
     }

@@ -35,7 +35,7 @@ impl Service {
     pub fn zookeeper(host: &str, more: &str) -> Self {
         let (folder, port) = (TempDir::new().unwrap(), free_port());
         let settings = format!(
-            "tickTime=500\ndataDir=.\nclientPortAddress={host}\nclientPort={port}\nadmin.enableServer=false\n{more}"
+            "tickTime=500\ndataDir=./data\nclientPortAddress={host}\nclientPort={port}\nadmin.enableServer=false\n{more}"
         );
         fs::write(folder.path().join("zoo.cfg"), settings).unwrap();
         let mut command = Command::new("java");
@@ -43,7 +43,7 @@ impl Service {
             "-Xmx128m",
             "-XX:TieredStopAtLevel=1",
             "-cp",
-            "/usr/share/java/zookeeper.jar:/usr/share/java/slf4j-simple.jar",
+            "/usr/share/java/zookeeper.jar:/usr/share/java/slf4j-simple.jar:/usr/share/java/netty-codec.jar",
         ]);
         command.args(["org.apache.zookeeper.server.ZooKeeperServerMain", "./zoo.cfg"]);
         Self::new(command, folder, format!("{host}:{port}"), ("srvr", "Mode: standalone"))
@@ -57,15 +57,15 @@ impl Service {
         Self::new(command, TempDir::new().unwrap(), format!("{host}:{port}"), ("QUIT\r\n", "+OK"))
     }
 
-    /// Also gives the variables that lead a client to it, and to nothing else. A bucket is made by its first write.
+    /// Also gives the variables that lead a client to it, and to nothing else. It has the bucket `jobs`.
     pub fn s3() -> (Self, Vec<(&'static str, String)>) {
-        let (mut command, port) = (Command::new("weed"), free_port());
+        let (mut command, port, filer) = (Command::new("weed"), free_port(), free_port());
+        command.arg("server").arg(format!("-filer.port={filer}"));
         let keys = [
             ("AWS_ACCESS_KEY_ID", "isobar".to_owned()),
             ("AWS_SECRET_ACCESS_KEY", "only-for-tests".to_owned()),
         ];
         command.args([
-            "server",
             "-s3",
             "-dir=.",
             "-ip=127.0.0.1",
@@ -81,7 +81,6 @@ impl Service {
             "master.port.grpc",
             "volume.port",
             "volume.port.grpc",
-            "filer.port",
             "filer.port.grpc",
             "s3.port.grpc",
         ];
@@ -92,6 +91,9 @@ impl Service {
             format!("{LOOPBACK}:{port}"),
             ("GET /healthz HTTP/1.0\r\n\r\n", " 200 "),
         );
+        let client = reqwest::blocking::Client::builder().no_proxy().build().unwrap();
+        let make_bucket = || client.post(format!("http://{LOOPBACK}:{filer}/buckets/jobs/")).send();
+        wait_until("the bucket", || make_bucket().is_ok_and(|answer| answer.status().is_success()));
         let endpoint = [
             ("AWS_ENDPOINT", format!("http://{}", s3.address)),
             ("AWS_ALLOW_HTTP", "true".into()),
