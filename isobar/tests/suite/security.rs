@@ -144,7 +144,7 @@ fn a_cluster_runs_with_tls_and_credentials_on_every_connection() {
     let [ca, cert, key, both] =
         ["ca.pem", "cert.pem", "key.pem", "both.pem"].map(|name| site.path(name).display().to_string());
     let [zookeeper_port, store_port] = [free_port(), free_port()].map(|port| port.to_string());
-    let _zookeeper = Service::zookeeper(
+    let zookeeper = Service::zookeeper(
         LOOPBACK,
         &format!(
             "secureClientPort={zookeeper_port}\nsecureClientPortAddress={LOOPBACK}\nserverCnxnFactory=org.apache.zookeeper.server.NettyServerCnxnFactory\n\
@@ -189,6 +189,8 @@ fn a_cluster_runs_with_tls_and_credentials_on_every_connection() {
     site.run("list").assert_fails(2, &["the token is missing or wrong"]);
     site.start(&format!("supervisor {member}")).wait_to_say("the token is missing or wrong");
     site.set("ISOBAR_ZOOKEEPER_AUTH", "isobar:wrong");
-    site.run(&format!("supervisor {member}")).assert_fails(2, &["ZooKeeper refuses access"]);
+    // Over TLS, ZooKeeper would let it in by its certificate.
+    let stranger = site.run(&format!("supervisor --zookeeper {}", zookeeper.address));
+    stranger.assert_fails(2, &["ZooKeeper refuses access"]);
     site.run("list --tls-ca cert.pem").assert_fails(1, &["certificate"]);
 }

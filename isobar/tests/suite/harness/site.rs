@@ -9,7 +9,7 @@ use std::sync::LazyLock;
 use serde_json::Value;
 use tempfile::TempDir;
 
-use super::process::{Process, wait_for};
+use super::process::{Process, output_of, wait_for};
 use super::{Outcome, isobar};
 
 pub const ROWS: u64 = 60_000;
@@ -79,7 +79,7 @@ impl Site {
     }
 
     pub fn run(&self, arguments: &str) -> Outcome {
-        Outcome::new(self.command(arguments).output().unwrap(), &self.path("report.json"))
+        Outcome::new(output_of(&mut self.command(arguments)), &self.path("report.json"))
     }
 
     /// Returns what it printed.
