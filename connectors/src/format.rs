@@ -1,7 +1,7 @@
-//! From bytes to columns, for CSV and JSON lines. `encode` goes the other way.
+//! From bytes to columns, for CSV, JSON lines and plain lines. `encode` goes the other way.
 //!
-//! The `cutter` takes pieces of whole records off a stream, in order. Then, on any thread, `csv` or
-//! `json` finds the wanted fields of a piece, and `cells` converts them a column at a time.
+//! The `cutter` takes pieces of whole records off a stream, in order. Then, on any thread, `csv`,
+//! `json` or `raw` finds the wanted fields of a piece, and `cells` converts them a column at a time.
 
 mod cells;
 mod convert;
@@ -10,6 +10,7 @@ mod cutter;
 mod encode;
 mod header;
 mod json;
+mod raw;
 
 use std::io::Read;
 
@@ -37,6 +38,7 @@ pub struct Format {
 enum Syntax {
     Csv(csv::Dialect),
     Json(json::Dialect),
+    Raw,
 }
 
 impl Format {
@@ -45,10 +47,11 @@ impl Format {
         let syntax = match name {
             "csv" => Syntax::Csv(csv::Dialect::plan(table, wanted, options)?),
             "json" => Syntax::Json(json::Dialect::plan(options)?),
+            "raw" => raw::check(table).map(|()| Syntax::Raw)?,
             _ => {
                 return Err(error(
                     "format",
-                    format!("the format '{name}' is not supported; use 'csv' or 'json'"),
+                    format!("the format '{name}' is not supported; use 'csv', 'json' or 'raw'"),
                 ));
             }
         };
@@ -71,6 +74,7 @@ impl Format {
         match self.syntax {
             Syntax::Csv(_) => "csv",
             Syntax::Json(_) => "json",
+            Syntax::Raw => "raw",
         }
     }
 

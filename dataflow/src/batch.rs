@@ -4,7 +4,7 @@ use arrow::array::{Array, ArrayRef, BooleanArray, UInt32Array};
 use arrow::compute::{concat, take};
 use serde::{Deserialize, Serialize};
 
-use crate::{Keys, Moment, Result, RowsByKey, Watermark};
+use crate::{Keys, Moment, Result, RowsByKey, Tracking, Watermark};
 
 /// What a row of a changelog does to the table that the changelog describes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -47,6 +47,15 @@ impl Due {
     }
 }
 
+/// The channel that a batch came by.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Origin {
+    /// A position among the bolt's inputs.
+    pub input: usize,
+    /// The sender's number among its component's tasks.
+    pub task: usize,
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct Batch {
     pub columns: Vec<ArrayRef>,
@@ -59,7 +68,13 @@ pub struct Batch {
     pub watermarks: Option<Vec<Watermark>>,
     /// Each row's key, on a batch that a fields grouping has routed.
     pub keys: Option<Keys>,
+    /// `None` when every row is [`Tracking::Retained`].
+    pub tracking: Option<Vec<Tracking>>,
     pub due: Due,
+    /// Which of its component's streams the batch is emitted on.
+    pub stream: usize,
+    /// Is set as a bolt's task receives the batch.
+    pub origin: Origin,
 }
 
 impl Batch {
@@ -73,6 +88,10 @@ impl Batch {
 
     pub fn watermark(&self, row: usize) -> Watermark {
         self.watermarks.as_ref().map_or(Watermark::START, |watermarks| watermarks[row])
+    }
+
+    pub fn tracking(&self, row: usize) -> Tracking {
+        self.tracking.as_ref().map(|tracking| tracking[row].clone()).unwrap_or_default()
     }
 
     /// The rows of a batch that a fields grouping has routed, sorted by key.
@@ -92,14 +111,15 @@ impl Batch {
             kinds: self.kinds.as_ref().map(|kinds| kinds[start..start + rows].to_vec()),
             watermarks: self.watermarks.as_ref().map(|watermarks| watermarks[start..start + rows].to_vec()),
             keys: self.keys.as_ref().map(|keys| keys.slice(start, rows)),
-            due: self.due,
+            tracking: self.tracking.as_ref().map(|tracking| tracking[start..start + rows].to_vec()),
+            ..*self
         }
     }
 
     /// The given rows, in the given order.
     pub fn take(&self, rows: Vec<u32>) -> Result<Self> {
-        fn pick<T: Copy>(values: &Option<Vec<T>>, rows: &[u32]) -> Option<Vec<T>> {
-            values.as_ref().map(|values| rows.iter().map(|row| values[*row as usize]).collect())
+        fn pick<T: Clone>(values: &Option<Vec<T>>, rows: &[u32]) -> Option<Vec<T>> {
+            values.as_ref().map(|values| rows.iter().map(|row| values[*row as usize].clone()).collect())
         }
         let rows = UInt32Array::from(rows);
         Ok(Self {
@@ -112,7 +132,8 @@ impl Batch {
             kinds: pick(&self.kinds, rows.values()),
             watermarks: pick(&self.watermarks, rows.values()),
             keys: self.keys.as_ref().map(|keys| keys.take(&rows)).transpose()?,
-            due: self.due,
+            tracking: pick(&self.tracking, rows.values()),
+            ..*self
         })
     }
 
@@ -143,10 +164,13 @@ impl Batch {
             watermarks: (batches.iter().any(|batch| batch.watermarks.is_some()))
                 .then(|| rows().map(|(batch, row)| batch.watermark(row)).collect()),
             keys: keys.map(|keys| Keys::concat(&keys)).transpose()?,
+            tracking: (batches.iter().any(|batch| batch.tracking.is_some()))
+                .then(|| rows().map(|(batch, row)| batch.tracking(row)).collect()),
             due: batches.iter().fold(batches[0].due, |due, batch| Due {
                 first: due.first.min(batch.due.first),
                 last: due.last.max(batch.due.last),
             }),
+            ..batches[0]
         })
     }
 }

@@ -1,9 +1,11 @@
 //! What a bolt must do, and how the runtime holds one together with its state.
 
+use std::time::Duration;
+
 use isobar_operator_state::{KeyedState, State, Stored};
 use serde::{Deserialize, Serialize};
 
-use crate::{Batch, Result, Watermark};
+use crate::{Batch, Due, Gauge, Receipt, Result, Site, Watermark};
 
 /// A pure function from rows to rows.
 pub trait Transform: Send + Sync + 'static {
@@ -18,6 +20,16 @@ pub trait Bolt: Send + 'static {
     /// What the bolt keeps for each key.
     type Entry: Stored;
 
+    /// Comes first, and must not wait. A bolt that starts subprocesses returns their gauge.
+    fn open(&mut self, _site: Site) -> Result<Option<Gauge>> {
+        Ok(None)
+    }
+
+    /// Does what the clock or another thread has made due. Returns how soon to call it again, unless woken.
+    fn poll(&mut self, _context: &mut Context<Self::Entry>) -> Result<Option<Duration>> {
+        Ok(None)
+    }
+
     /// Under a fields grouping, `batch.keys` holds the key of each row.
     fn process(&mut self, batch: Batch, context: &mut Context<Self::Entry>) -> Result<()>;
 
@@ -31,13 +43,13 @@ pub trait Bolt: Send + 'static {
         input
     }
 
-    /// For a sink that shows its output only once a checkpoint covers it.
+    /// For a bolt with work in flight, and a sink that shows its output only once a checkpoint covers it.
     fn on_event(&mut self, _event: Event, _context: &mut Context<Self::Entry>) -> Result<()> {
         Ok(())
     }
 }
 
-/// The stages of a two-phase commit.
+/// The turning points of a task's life, among them the stages of a two-phase commit.
 #[derive(Clone, Copy)]
 pub enum Event<'a> {
     /// The job starts from a checkpoint, perhaps an empty one. What that checkpoint covers must be
@@ -47,6 +59,10 @@ pub enum Event<'a> {
     Prepare { closing: bool },
     /// Every checkpoint prepared so far is complete.
     Commit,
+    /// All work in flight must end now, and its output be emitted. The bolt may wait for that.
+    Settle,
+    /// The task has settled, and gets no more rows or polls.
+    Close,
 }
 
 /// Tells one component's output from all others, and from that of its own earlier runs.
@@ -76,6 +92,14 @@ pub struct Effects {
     /// Rows that a sink wrote.
     pub written_rows: u64,
     pub flushes: Vec<Flush>,
+    /// They leave after the batches.
+    pub receipts: Vec<Receipt>,
+    /// When the rows behind the batches were due, if those are not the rows of this call.
+    pub due: Option<Due>,
+    /// Time that counts as work, though it was spent outside this call.
+    pub occupied: Duration,
+    /// Time in this call that does not count as work.
+    pub idle: Duration,
 }
 
 impl Effects {
@@ -88,6 +112,8 @@ impl Effects {
 
 /// A bolt and its state, with the entry type erased.
 pub trait BoltInstance: Send {
+    fn open(&mut self, site: Site) -> Result<Option<Gauge>>;
+    fn poll(&mut self, watermark: Watermark, effects: &mut Effects) -> Result<Option<Duration>>;
     fn process(&mut self, batch: Batch, watermark: Watermark, effects: &mut Effects) -> Result<()>;
     fn advance(&mut self, watermark: Watermark, effects: &mut Effects) -> Result<()>;
     fn output_watermark(&self, input: Watermark) -> Watermark;
@@ -101,6 +127,14 @@ pub(crate) struct Instance<B: Bolt> {
 }
 
 impl<B: Bolt> BoltInstance for Instance<B> {
+    fn open(&mut self, site: Site) -> Result<Option<Gauge>> {
+        self.bolt.open(site)
+    }
+
+    fn poll(&mut self, watermark: Watermark, effects: &mut Effects) -> Result<Option<Duration>> {
+        self.bolt.poll(&mut Context { state: &mut self.state, watermark, effects })
+    }
+
     fn process(&mut self, batch: Batch, watermark: Watermark, effects: &mut Effects) -> Result<()> {
         self.bolt.process(batch, &mut Context { state: &mut self.state, watermark, effects })
     }

@@ -7,7 +7,7 @@ use arrow::ipc::reader::StreamReader;
 use arrow::ipc::writer::StreamWriter;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
 
-use crate::{Batch, Due, Keys, RowKind, Watermark};
+use crate::{Batch, Due, Keys, RowKind, Tracking, Watermark};
 
 #[derive(Serialize, Deserialize)]
 struct Encoded<'a> {
@@ -17,6 +17,7 @@ struct Encoded<'a> {
     keyed: bool,
     kinds: Option<Vec<RowKind>>,
     watermarks: Option<Vec<Watermark>>,
+    tracking: Option<Vec<Tracking>>,
     due: Due,
 }
 
@@ -35,20 +36,22 @@ fn write(batch: &Batch) -> Result<Vec<u8>, ArrowError> {
 impl Serialize for Batch {
     fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
         let stream = &write(self).map_err(ser::Error::custom)?;
-        let (kinds, watermarks) = (self.kinds.clone(), self.watermarks.clone());
-        Encoded { stream, keyed: self.keys.is_some(), kinds, watermarks, due: self.due }.serialize(out)
+        let (kinds, watermarks, tracking) =
+            (self.kinds.clone(), self.watermarks.clone(), self.tracking.clone());
+        Encoded { stream, keyed: self.keys.is_some(), kinds, watermarks, tracking, due: self.due }
+            .serialize(out)
     }
 }
 
 impl<'de> Deserialize<'de> for Batch {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-        let Encoded { stream, keyed, kinds, watermarks, due } = Encoded::deserialize(input)?;
+        let Encoded { stream, keyed, kinds, watermarks, tracking, due } = Encoded::deserialize(input)?;
         let records = StreamReader::try_new(stream, None).and_then(|mut reader| reader.next().transpose());
         let records = records.map_err(de::Error::custom)?.ok_or_else(|| de::Error::custom("no rows"))?;
         let (_, mut columns, rows) = records.into_parts();
         let keys =
             keyed.then(|| columns.split_off(columns.len() - 2)).map(|it| Keys::from_columns(&it[0], &it[1]));
-        Ok(Self { columns, rows, kinds, watermarks, keys, due })
+        Ok(Self { columns, rows, kinds, watermarks, keys, tracking, due, ..Self::default() })
     }
 }
 

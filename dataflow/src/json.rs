@@ -1,5 +1,7 @@
 //! Values as JSON text.
 
+use std::borrow::Cow;
+
 use crate::{Field, Type, Value, text};
 
 /// Writes named values as one object.
@@ -14,10 +16,16 @@ pub fn write_object<'a>(fields: &[Field], values: impl IntoIterator<Item = Value
     out.push('}');
 }
 
+/// A JSON string's contents, or any other JSON as it is.
+pub fn unquote(json: &str) -> Cow<'_, str> {
+    serde_json::from_str::<String>(json).map_or(json.into(), Cow::Owned)
+}
+
 /// Decimals keep their full scale. NaN and the infinities, which JSON lacks, become strings.
 pub fn write(kind: &Type, value: &Value, out: &mut String) {
     match (kind, value) {
         (_, Value::Null) => out.push_str("null"),
+        (Type::Json, Value::Text(json)) => out.push_str(json),
         (_, Value::Text(text)) => write_string(text, out),
         (Type::Row(fields), Value::List(items)) => write_object(fields, items.iter().cloned(), out),
         (Type::Array(element), Value::List(items)) => {

@@ -1,4 +1,4 @@
-//! The files that a submitted job may touch.
+//! The files that a submitted job may touch, and the programs that it may start.
 
 use std::path::{Path, PathBuf};
 
@@ -12,6 +12,8 @@ pub struct Sandbox {
     pub allowed: Vec<PathBuf>,
     /// The server's own files, even if they are in an allowed folder.
     pub private: Vec<PathBuf>,
+    /// As a job must write them.
+    pub programs: Vec<String>,
 }
 
 impl Sandbox {
@@ -19,6 +21,15 @@ impl Sandbox {
     pub fn resolve(&self, path: &Path) -> Result<PathBuf, String> {
         soft_canonicalize::soft_canonicalize(self.home.join(path))
             .map_err(|error| format!("cannot follow the path {}: {error}", path.display()))
+    }
+
+    pub fn admit_program(&self, program: &str) -> Result<(), String> {
+        match self.programs.iter().any(|allowed| allowed == program) {
+            true => Ok(()),
+            false => {
+                Err(format!("the server does not let jobs start '{program}'; start it with --allow-program"))
+            }
+        }
     }
 
     pub fn admit(&self, path: &Path) -> Result<(), String> {

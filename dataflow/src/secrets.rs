@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use std::sync::LazyLock;
 
 /// A job can read no other variable, so it cannot learn the server's own keys.
-const PREFIX: &str = "ISOBAR_SECRET_";
+pub const PREFIX: &str = "ISOBAR_SECRET_";
 
 /// Each secret's name as a script writes it, and its value. The longest values come first.
 static SECRETS: LazyLock<Vec<(String, String)>> = LazyLock::new(|| {

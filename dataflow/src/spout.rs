@@ -10,7 +10,7 @@ use std::sync::Arc;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::{Batch, Pace, Result};
+use crate::{Batch, Gauge, Pace, Receipt, Result, Site};
 
 /// Tells the runtime that a spout which was waiting has something to read.
 pub type Wake = Arc<dyn Fn() + Send + Sync>;
@@ -19,6 +19,14 @@ pub type Wake = Arc<dyn Fn() + Send + Sync>;
 pub type Decode = Box<dyn FnOnce() -> Result<Chunk> + Send>;
 
 pub trait Spout: Send {
+    /// Comes first, and must not wait. A spout that starts subprocesses returns their gauge.
+    fn open(&mut self, _site: Site) -> Option<Gauge> {
+        None
+    }
+
+    /// For a spout that tells its source which rows are done with.
+    fn on_event(&mut self, _event: SpoutEvent) {}
+
     /// Takes the next piece of input without waiting for it. `rows` is how many rows the runtime
     /// would like, which matters to a spout that makes its rows up.
     fn read(&mut self, rows: usize, wake: &Wake) -> Result<Reading>;
@@ -38,6 +46,16 @@ pub trait Spout: Send {
     fn pace(&self) -> Option<Pace> {
         None
     }
+}
+
+pub enum SpoutEvent {
+    Receipts(Vec<Receipt>),
+    /// A checkpoint has begun, which covers this many of the rows that the spout has given.
+    Barrier(u64),
+    /// That checkpoint is complete.
+    Commit,
+    /// The spout will be read no more, though a last checkpoint may follow.
+    Halt,
 }
 
 /// A place in a spout's input, in the spout's own terms.

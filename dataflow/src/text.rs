@@ -42,6 +42,7 @@ pub fn write(kind: &Type, value: &Value, out: &mut String) {
     match (kind, value) {
         (_, Value::Null) => out.push_str("NULL"),
         (_, Value::Boolean(value)) => out.push_str(if *value { "TRUE" } else { "FALSE" }),
+        (Type::Json, Value::Text(text)) => out.push_str(&crate::json::unquote(text)),
         (_, Value::Text(text)) => out.push_str(text),
         (_, Value::Bytes(bytes)) => out.push_str(&String::from_utf8_lossy(bytes)),
         (_, Value::Decimal(digits)) => decimal::write(*digits, kind.scale(), out),

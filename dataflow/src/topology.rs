@@ -1,6 +1,7 @@
 //! A job as plain data: which components there are, and how rows travel between them.
 
 use std::fmt;
+use std::ops::Range;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -31,6 +32,18 @@ pub struct Component {
     pub inputs: Vec<Input>,
     /// More executors than this would not help, or would change the result.
     pub max_executors: usize,
+    pub temper: Temper,
+}
+
+/// What sizing and scheduling must know of a component that a user wrote.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Temper {
+    /// How many executors it starts with.
+    pub parallelism: Option<usize>,
+    /// Why it must keep that many, if it must.
+    pub fixed: Option<String>,
+    /// Whether it waits for the outside world. Each of its executors then adds a thread to its worker.
+    pub waits: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -73,7 +86,16 @@ impl Operator {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Input {
     pub from: ComponentId,
+    /// Which of that component's streams it takes.
+    pub stream: usize,
     pub grouping: Grouping,
+}
+
+impl Input {
+    /// Takes the component's first stream, which may be its only one.
+    pub fn new(from: ComponentId, grouping: Grouping) -> Self {
+        Self { from, stream: 0, grouping }
+    }
 }
 
 /// Which of a bolt's tasks gets a row.
@@ -87,6 +109,20 @@ pub enum Grouping {
     All,
     /// Always the same one.
     Global,
+    /// Any one in the sender's worker, or else any one.
+    LocalOrShuffle,
+    /// The key in these columns is split in two, and the row goes to the owner of the less loaded half.
+    PartialKey(Vec<usize>),
+    /// The sender names one of these numbers in a last column, which the bolt does not get. The nth number
+    /// stands for a key in the nth group, and a row with none of them is for another bolt.
+    Direct(Range<i64>),
+}
+
+impl Grouping {
+    /// Whether rows arrive with keys.
+    pub fn is_keyed(&self) -> bool {
+        matches!(self, Self::Fields(_) | Self::PartialKey(_) | Self::Direct(_))
+    }
 }
 
 impl fmt::Display for Grouping {
@@ -96,6 +132,9 @@ impl fmt::Display for Grouping {
             Self::Fields(_) => "fields",
             Self::All => "all",
             Self::Global => "global",
+            Self::LocalOrShuffle => "local-or-shuffle",
+            Self::PartialKey(_) => "partial-key",
+            Self::Direct(_) => "direct",
         })
     }
 }
@@ -109,7 +148,7 @@ impl Component {
     }
 
     pub fn is_keyed(&self) -> bool {
-        self.inputs.iter().any(|input| matches!(input.grouping, Grouping::Fields(_)))
+        self.inputs.iter().any(|input| input.grouping.is_keyed())
     }
 }
 

@@ -40,6 +40,8 @@ pub enum Type {
     Array(Box<Type>),
     /// Held as an array of (key, value) rows.
     Map(Box<Type>, Box<Type>),
+    /// Any JSON value but `null`, held as its text. The tuples of a subprocess are made of these.
+    Json,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -72,7 +74,7 @@ impl Type {
             Self::Null | Self::Boolean => Layout::Boolean,
             Self::Float | Self::Double => Layout::Float,
             Self::Decimal(..) => Layout::Decimal,
-            Self::String => Layout::Text,
+            Self::String | Self::Json => Layout::Text,
             Self::Bytes => Layout::Bytes,
             Self::Row(_) | Self::Array(_) | Self::Map(..) => Layout::Nested,
             _ => Layout::Integer,

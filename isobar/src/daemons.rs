@@ -16,9 +16,10 @@ use isobar_operator_state::{Redis, RedisAddress, Storage};
 use isobar_supervisor::Network;
 
 use crate::access::{Access, DEFAULT_ADDRESS, listen_address, secret};
+use crate::command::on_deep_stack;
 use crate::failure::Failure;
 use crate::job::Source;
-use crate::{machine, on_deep_stack, signals};
+use crate::{machine, signals};
 
 const MAX_SLOTS: u64 = 4096;
 
@@ -31,6 +32,9 @@ struct Front {
     /// Let jobs read and write in this folder; can be repeated
     #[arg(long, value_name = "DIR", default_value = ".")]
     allow_path: Vec<PathBuf>,
+    /// Let jobs start this program, written as their commands write it; can be repeated
+    #[arg(long, value_name = "PROGRAM")]
+    allow_program: Vec<String>,
     #[command(flatten)]
     access: Access,
 }
@@ -187,7 +191,8 @@ impl Front {
         );
         private.extend(self.access.secret_files().filter_map(|file| file.canonicalize().ok()));
         let allowed = self.allow_path.iter().map(real).collect::<Result<_, _>>()?;
-        let sandbox = Sandbox { home: real(&".".into())?, allowed, private };
+        let sandbox =
+            Sandbox { home: real(&".".into())?, allowed, private, programs: self.allow_program.clone() };
         let planner = Box::new(|script: &api::Script, sandbox: &Sandbox| {
             let source = Source::new(script.file.as_deref().unwrap_or("the script"), &script.text);
             let connectors = BuiltIn { sandbox: Some(sandbox.clone()), ..BuiltIn::default() };

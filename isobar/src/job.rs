@@ -7,12 +7,15 @@ use std::path::PathBuf;
 
 use clap::Args;
 use isobar_connectors::{BuiltIn, ResultStyle};
-use isobar_dataflow::{Connectors, Sandbox};
+use isobar_dataflow::{Connectors, Role, Sandbox};
 use isobar_nimbus::Plan;
 use isobar_nimbus::server::api;
 use isobar_operator_state::Key;
-use isobar_sql::{Position, Script, SqlError};
+use isobar_sql::{Planned, Position, Script, SqlError};
 
+use isobar_topologies::Surroundings;
+
+use crate::Application;
 use crate::failure::Failure;
 use crate::settings::Settings;
 
@@ -24,7 +27,7 @@ const SECRET_WORDS: [&str; 6] = ["password", "secret", "token", "jaas", "credent
 
 #[derive(Args)]
 pub struct ScriptArguments {
-    /// A Flink SQL script
+    /// A Flink SQL script, a Flux topology (.yaml), or the name of a topology that is built into this program
     pub file: PathBuf,
     /// Override a setting, such as slo.latency=200ms; can be repeated
     #[arg(long = "set", value_name = "KEY=VALUE", value_parser = key_and_value)]
@@ -58,11 +61,22 @@ impl ScriptArguments {
 
     fn read(&self) -> Result<Source, Failure> {
         let (name, mut text) = (self.file.display().to_string(), String::new());
+        let built_in = &Application::running().topologies;
+        if let Some(flux) = built_in.get(&name) {
+            return Source::new(&format!("{name}.yaml"), flux);
+        }
         let read = File::open(&self.file)
             .and_then(|file| file.take(MAX_SCRIPT_BYTES as u64 + 1).read_to_string(&mut text));
         let source = Source::new(&name, &text)?;
         read.map(|_| source).map_err(|error| {
-            let advice = if error.kind() == ErrorKind::InvalidData { "; save it as UTF-8" } else { "" };
+            let advice = match error.kind() {
+                ErrorKind::InvalidData => "; save it as UTF-8".into(),
+                _ if built_in.is_empty() => String::new(),
+                _ => format!(
+                    "; this program's topologies are {}",
+                    Vec::from_iter(built_in.keys().cloned()).join(", ")
+                ),
+            };
             Failure::Refused(format!("cannot read the script {name}: {error}{advice}"))
         })
     }
@@ -108,6 +122,12 @@ impl Source {
         connectors: &dyn Connectors,
         sandbox: Option<&Sandbox>,
     ) -> Result<(Plan, Vec<String>), Failure> {
+        let name = self.name.to_lowercase();
+        if name.ends_with(".yaml") || name.ends_with(".yml") {
+            let library = &Application::running().library;
+            let planned = self.plan_flux(&Surroundings { library, connectors, sandbox, overrides });
+            return planned.map_err(|why| Failure::Refused(format!("{}: {why}", self.name)));
+        }
         let script = Script::parse(&self.text).map_err(|error| self.refuse(&error))?;
         let mut settings = Settings::default();
         for setting in script.settings.iter().filter(|setting| !overrides.contains_key(&setting.key)) {
@@ -125,9 +145,35 @@ impl Source {
             "{:?} {:?} {}",
             settings.planning.idle_timeout, settings.planning.other_time_zone, self.text
         );
-        let digest = format!("{:016x}", Key::new(planned_from.as_bytes()).hash);
-        settings.into_plan(planned, digest, sandbox).map_err(Failure::Refused)
+        settings.into_plan(planned, digest(&planned_from), sandbox).map_err(Failure::Refused)
     }
+
+    fn plan_flux(&self, surroundings: &Surroundings) -> Result<(Plan, Vec<String>), String> {
+        let flux = isobar_topologies::plan(&self.text, surroundings)?;
+        let (mut settings, mut topology) = (Settings::default(), flux.topology);
+        for (key, value) in &flux.settings {
+            // Any other key may be for a subprocess to read, unless it looks like one of ours.
+            let is_foreign = flux.claimed.contains(key) || flux.has_subprocesses && !Settings::resembles(key);
+            if Settings::knows(key) || !is_foreign {
+                settings.apply(
+                    key,
+                    value,
+                    if surroundings.overrides.contains_key(key) { "--set" } else { &self.name },
+                )?;
+            }
+        }
+        for component in &mut topology.components {
+            if let Role::Spout { event_time: Some(event_time) } = &mut component.role {
+                event_time.idle_timeout = settings.planning.idle_timeout.filter(|it| !it.is_zero());
+            }
+        }
+        let digest = digest(&format!("{topology:?}"));
+        settings.into_plan(Planned { topology, backlogged: flux.backlogged }, digest, surroundings.sandbox)
+    }
+}
+
+fn digest(text: &str) -> String {
+    format!("{:016x}", Key::new(text.as_bytes()).hash)
 }
 
 /// With stars for the value of each `'key' = 'value'` that looks secret, so that every character keeps its place.

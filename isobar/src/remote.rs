@@ -11,15 +11,16 @@ use reqwest::Method;
 use serde::Serialize;
 
 use crate::client::Server;
+use crate::command::print;
 use crate::failure::Failure;
 use crate::job::ScriptArguments;
-use crate::{print, tables};
+use crate::tables;
 
 const FOLLOW_EVERY: Duration = Duration::from_millis(500);
 
 #[derive(Subcommand)]
 pub enum Remote {
-    /// Start a script as a job on a server
+    /// Start a script or a topology as a job on a server
     Submit {
         #[command(flatten)]
         script: ScriptArguments,

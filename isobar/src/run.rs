@@ -19,7 +19,7 @@ use crate::access::{Access, listen_address};
 use crate::failure::Failure;
 use crate::job::ScriptArguments;
 use crate::progress::{self, ProgressLine};
-use crate::{machine, signals};
+use crate::{Application, machine, signals};
 
 #[derive(Args)]
 pub struct Run {
@@ -113,10 +113,11 @@ fn cannot_write(path: &Path, error: &std::io::Error) -> String {
     format!("cannot write the report {}: {error}", path.display())
 }
 
-/// Every component that comes with isobar.
+/// Every component that this binary has.
 pub fn registry(sandbox: Option<Sandbox>) -> Registry {
     let mut registry = Registry::default();
     isobar_relational::register(&mut registry);
+    Application::running().library.register(&mut registry, sandbox.clone());
     isobar_connectors::register(&mut registry, sandbox);
     registry
 }

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use isobar_dataflow::units::{parse_bytes, parse_duration};
-use isobar_dataflow::{Component, Pace, Sandbox, nearest};
+use isobar_dataflow::{Component, Grouping, Input, Pace, Sandbox, nearest};
 use isobar_nimbus::server::check_name;
 use isobar_nimbus::{Plan, PolicyChoice};
 use isobar_optimizer::{Job, Objective, Stage, Statistic};
@@ -139,6 +139,19 @@ const UNSUPPORTED_KEYS: [&str; 4] =
     ["optimizer.candidates", "optimizer.classifier", "optimizer.cpu-weight", "optimizer.samples"];
 
 impl Settings {
+    pub fn knows(key: &str) -> bool {
+        key.starts_with(PIN) || KEYS.iter().any(|(known, _)| *known == key)
+    }
+
+    /// Whether a key may be one of ours, mistyped.
+    pub fn resembles(key: &str) -> bool {
+        nearest(key, KEYS.iter().map(|(known, _)| *known).chain(UNSUPPORTED_KEYS)).is_some_and(
+            |(near, is_close)| {
+                is_close && near.split('.').next() == key.split('.').next() && !key.starts_with("topology.")
+            },
+        )
+    }
+
     /// An unknown key is only a warning, since a Flink script has many that mean nothing here.
     pub fn apply(&mut self, key: &str, value: &str, place: &str) -> Result<(), String> {
         if let Some((_, apply)) = KEYS.iter().find(|(known, _)| *known == key) {
@@ -161,12 +174,19 @@ impl Settings {
 
     /// Also gives the warnings.
     pub fn into_plan(
-        self,
+        mut self,
         Planned { topology, backlogged }: Planned,
         digest: String,
         sandbox: Option<&Sandbox>,
     ) -> Result<(Plan, Vec<String>), String> {
         let pace = self.pace(sandbox)?;
+        for Component { name, temper, .. } in &topology.components {
+            self.warnings.extend(temper.fixed.iter().map(|why| format!("{name} is not rescaled: {why}.")));
+        }
+        let is_selective = |input: &Input| {
+            let mut streams = topology.readers(input.from).map(|(id, at)| topology[id].inputs[at].stream);
+            matches!(input.grouping, Grouping::All | Grouping::Direct(_)) || streams.any(|stream| stream > 0)
+        };
         let stages = topology.iter().map(|(id, component)| Stage {
             name: component.name.clone(),
             inputs: component.inputs.iter().map(|input| input.from.0).collect(),
@@ -174,6 +194,10 @@ impl Settings {
             pinned: None,
             keyed: component.is_keyed(),
             backlogged: pace.is_none() && backlogged.contains(&id),
+            initial_executors: component.temper.parallelism,
+            fixed: component.temper.fixed.is_some(),
+            waits: component.temper.waits,
+            selective: component.inputs.iter().any(is_selective),
         });
         let job =
             Job { stages: stages.collect(), cores: self.max_cores.unwrap_or(self.job.cores), ..self.job };

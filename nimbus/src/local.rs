@@ -118,7 +118,9 @@ impl Cluster for ThisProcess {
     }
 
     fn order(&mut self, _: WorkerId, order: Order) {
-        let _ = self.orders.as_ref().map(|orders| orders.send(order));
+        if let Some(orders) = &self.orders {
+            let _ = orders.send(order);
+        }
     }
 
     fn release(&mut self, _: WorkerId) {

@@ -76,6 +76,15 @@ impl<V: Stored> KeyedState<V> {
         self.table(key.group()).update(key, change)
     }
 
+    /// Lets `change` edit the value of every key.
+    pub fn update_all(&mut self, mut change: impl FnMut(&[u8], &mut V)) {
+        self.tables.iter_mut().flatten().for_each(|table| table.update_all(&mut change));
+    }
+
+    pub fn next_timer(&self) -> Option<i64> {
+        self.tables.iter().flatten().filter_map(|table| table.next_timer()).min()
+    }
+
     /// Visits each key whose timer is at or before `watermark`, in timer order across all groups.
     /// `fire` must move the timer on or clear it; a key that is still due is visited again.
     pub fn fire(&mut self, watermark: i64, mut fire: impl FnMut(&[u8], &mut V)) {

@@ -110,6 +110,15 @@ impl<V: Stored> Table<V> {
         self.timers.first().map(|(time, _)| *time)
     }
 
+    /// Lets `change` edit every entry.
+    pub(crate) fn update_all(&mut self, change: &mut impl FnMut(&[u8], &mut V)) {
+        for slot in 0..(self.pages.len() * PAGE_SLOTS) as Slot {
+            if self.entry(slot).is_some() {
+                self.edit(slot, &mut *change);
+            }
+        }
+    }
+
     /// Lets `change` edit the entry whose timer is earliest.
     pub(crate) fn fire_next(&mut self, change: impl FnOnce(&[u8], &mut V)) {
         if let Some(&(_, slot)) = self.timers.first() {

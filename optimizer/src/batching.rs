@@ -9,8 +9,10 @@ use crate::load::Load;
 use crate::wording::span;
 use crate::{Job, Sample, Sizing};
 
-pub const MAX_ROWS: usize = 8192;
-const MIN_ROWS: usize = 8;
+const MAX_ROWS: usize = 8192;
+const MIN_ROWS: usize = 2;
+/// Until it has been measured, a stage that waits may take any time over a row.
+const CAUTIOUS_ROWS: usize = 16;
 /// Waking less often than this saves nothing that can be measured.
 const MAX_LINGER: Duration = Duration::from_millis(250);
 /// Timers are no finer than this.
@@ -19,6 +21,10 @@ const MIN_LINGER: Duration = Duration::from_millis(1);
 const MAX_BATCH_TIME: Duration = Duration::from_millis(10);
 /// How many samples in a row must miss the objective before linger is cut.
 const PATIENCE: u32 = 2;
+
+pub fn first_rows(job: &Job) -> usize {
+    if job.stages.iter().any(|stage| stage.waits) { CAUTIOUS_ROWS } else { MAX_ROWS }
+}
 
 pub fn longest_linger(job: &Job) -> Duration {
     (job.objective.latency / 2).min(MAX_LINGER)

@@ -26,7 +26,7 @@ impl Policy for Drill {
         let mut next = current.clone();
         for (stage, executors) in self.job.stages.iter().zip(&mut next.executors) {
             // Moving state is the point of the drill, so a keyed stage changes most often.
-            if stage.pinned.is_none() && self.random.random_bool(if stage.keyed { 0.9 } else { 0.5 }) {
+            if stage.is_free() && self.random.random_bool(if stage.keyed { 0.9 } else { 0.5 }) {
                 let others =
                     (1..=stage.max_executors.min(self.job.cores.max(LEAST_RANGE))).filter(|n| n != executors);
                 *executors = others.choose(&mut self.random).unwrap_or(*executors);

@@ -20,7 +20,7 @@ pub struct Job {
 }
 
 /// A component, as far as sizing it goes.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Stage {
     pub name: String,
     /// Positions in [`Job::stages`]. A source has none.
@@ -31,6 +31,21 @@ pub struct Stage {
     pub keyed: bool,
     /// A source whose rows are all there from the start, such as an unpaced file.
     pub backlogged: bool,
+    /// How many executors it starts with, whatever the job's default is.
+    pub initial_executors: Option<usize>,
+    /// It keeps the executors that it starts with.
+    pub fixed: bool,
+    /// It waits for the outside world, so more executors than cores can help, and fusing it cannot.
+    pub waits: bool,
+    /// It gets only some of its inputs' rows, or each of them several times.
+    pub selective: bool,
+}
+
+impl Stage {
+    /// Whether a policy may change its executors.
+    pub(crate) fn is_free(&self) -> bool {
+        self.pinned.is_none() && !self.fixed
+    }
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]

@@ -149,6 +149,10 @@ impl RateModel {
             for &input in &stage.inputs {
                 rates[at] += rates[input] * ratio(self.stages[input].rows_out, self.stages[input].rows_in);
             }
+            if stage.selective {
+                let emitted = stage.inputs.iter().map(|input| self.stages[*input].rows_out).sum();
+                rates[at] *= ratio(self.stages[at].rows_in, emitted);
+            }
         }
         rates
     }

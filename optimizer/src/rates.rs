@@ -59,7 +59,7 @@ impl Rates {
             let executors = current.executors[index];
             let case =
                 Case { at, stage, load: &load.stages[index], job: load, executors, cores: job.cores, calm };
-            match if stage.pinned.is_some() { Verdict::Keep } else { scaler.judge(&case) } {
+            match if stage.is_free() { scaler.judge(&case) } else { Verdict::Keep } {
                 Verdict::Keep => {}
                 Verdict::Stuck(why) => trouble = Some(why),
                 Verdict::Resize { executors, because } => {

@@ -15,6 +15,8 @@ const TARGET: f64 = 0.7;
 const TRIAL: Duration = Duration::from_secs(2);
 /// How long a stage stays at a size after growth past it proved useless.
 const CEILING_LASTS: Duration = Duration::from_secs(120);
+/// No count of cores bounds a stage that waits, so one move multiplies its executors by this at most.
+const BOLDEST: usize = 8;
 /// One executor doing this share of the work cannot be relieved by more of them.
 const HOT: f64 = 0.85;
 
@@ -103,7 +105,8 @@ impl Scaler {
 
         if overloaded {
             let ceiling = self.ceiling.filter(|(_, until)| at < *until).map(|(ceiling, _)| ceiling);
-            let target = needed(load.urgent).min(stage.max_executors).min(ceiling.unwrap_or(case.cores));
+            let useful = if stage.waits { case.cores.max(executors * BOLDEST) } else { case.cores };
+            let target = needed(load.urgent).min(stage.max_executors).min(ceiling.unwrap_or(useful));
             if target > executors && self.trial.is_none() {
                 self.trial =
                     Some(Trial { began: at, executors, usable_cores: usable_cores(load, executors) });

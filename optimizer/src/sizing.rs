@@ -23,14 +23,14 @@ impl Sizing {
     pub fn initial(job: &Job) -> Self {
         let eager = job.cores > 1 && job.stages.iter().any(|stage| stage.backlogged);
         let executors = job.stages.iter().map(|stage| {
-            job.initial_executors
+            (stage.initial_executors.or(job.initial_executors))
                 .unwrap_or(if stage.backlogged { job.cores } else { 1 })
                 .min(stage.max_executors)
         });
         let mut sizing = Self {
             executors: executors.collect(),
             fused: Vec::new(),
-            batch_rows: job.pinned_batch_rows.unwrap_or(batching::MAX_ROWS),
+            batch_rows: job.pinned_batch_rows.unwrap_or(batching::first_rows(job)),
             linger: job.pinned_linger.unwrap_or(batching::longest_linger(job)),
         };
         sizing.fused = (0..job.stages.len()).map(|stage| !eager && sizing.can_fuse(job, stage)).collect();
@@ -47,9 +47,10 @@ impl Sizing {
         pinned
     }
 
-    /// Only a stage with one executor and one input, which has one executor too.
+    /// Only a stage with one executor and one input, which has one executor too. Neither may wait.
     pub(crate) fn can_fuse(&self, job: &Job, stage: usize) -> bool {
-        matches!(job.stages[stage].inputs[..], [input] if self.executors[input] == 1 && self.executors[stage] == 1)
+        let fits = |stage: usize| self.executors[stage] == 1 && !job.stages[stage].waits;
+        matches!(job.stages[stage].inputs[..], [input] if fits(input) && fits(stage))
     }
 
     /// What differs in `next`, such as `raised window-1 from 1 to 2 executors`.

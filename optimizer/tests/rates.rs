@@ -32,9 +32,8 @@ fn job(cores: usize) -> Job {
         name: name.into(),
         inputs: inputs.into(),
         max_executors: 128,
-        pinned: None,
         keyed: name == "work",
-        backlogged: false,
+        ..Stage::default()
     };
     Job {
         stages: vec![stage("source", &[]), stage("work", &[0]), stage("sink", &[1])],

@@ -177,15 +177,12 @@ impl<'a> Lowering<'a> {
                 let serial = ordered || description.is_empty();
                 let description =
                     if description.is_empty() { vec!["choose columns".into()] } else { description };
-                let select = bolt(
-                    transforms.remove(0),
-                    description,
-                    vec![Input { from, grouping: Grouping::Shuffle }],
-                );
+                let select =
+                    bolt(transforms.remove(0), description, vec![Input::new(from, Grouping::Shuffle)]);
                 let max_executors = if serial { 1 } else { select.max_executors };
                 from = self.add_numbered("select", Component { transforms, max_executors, ..select });
             }
-            inputs.push(Input { from, grouping: grouping.clone() });
+            inputs.push(Input::new(from, grouping.clone()));
         }
         inputs
     }
@@ -217,6 +214,7 @@ fn bolt(operator: Operator, description: Vec<String>, inputs: Vec<Input>) -> Com
         transforms,
         inputs,
         max_executors,
+        temper: Default::default(),
     }
 }
 

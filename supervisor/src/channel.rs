@@ -141,6 +141,10 @@ impl Channel {
         self.queue.lock().pop_front()
     }
 
+    pub fn is_local(&self) -> bool {
+        matches!(self.account.span, Span::Local)
+    }
+
     pub fn queued_rows(&self) -> usize {
         self.account.used.lock().rows
     }

@@ -14,16 +14,19 @@ use crate::worker::TaskHandle;
 
 pub struct Executors {
     pub pool: Arc<Pool>,
+    cores: usize,
     running: BTreeMap<Vec<TaskId>, ExecutorId>,
 }
 
 impl Executors {
-    pub fn new(threads: usize) -> Result<Self> {
-        Ok(Self { pool: Pool::start(threads)?, running: BTreeMap::new() })
+    pub fn new(cores: usize) -> Self {
+        Self { pool: Arc::default(), cores, running: BTreeMap::new() }
     }
 
-    /// Leaves exactly one executor running for each chain.
-    pub fn run(&mut self, chains: Vec<Vec<TaskHandle>>) {
+    /// Leaves exactly one executor running for each chain. Those that wait take no thread from the others.
+    pub fn run(&mut self, chains: Vec<Vec<TaskHandle>>) -> Result<()> {
+        let waiting = chains.iter().filter(|chain| chain.iter().any(|handle| handle.waits)).count();
+        self.pool.resize(self.cores + waiting)?;
         let mut previous = std::mem::take(&mut self.running);
         for chain in chains {
             let ids: Vec<_> = chain.iter().map(|handle| handle.id).collect();
@@ -31,6 +34,7 @@ impl Executors {
             self.running.insert(ids, executor);
         }
         previous.into_values().for_each(|executor| self.pool.remove(executor));
+        Ok(())
     }
 
     fn start(&self, chain: &[TaskHandle]) -> ExecutorId {

@@ -4,14 +4,14 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
-use isobar_dataflow::{Bookmark, Chunk, Decode, Moment, Preview, Reading, Result, Spout, Transform, Wake};
+use isobar_dataflow::{Chunk, Decode, Moment, Preview, Reading, Result, Spout, Transform, Wake};
 use parking_lot::Mutex;
 
 use crate::host::guarded;
 use crate::task::TaskContext;
 
 pub struct Lanes {
-    spout: Box<dyn Spout>,
+    pub spout: Box<dyn Spout>,
     transforms: Arc<[Arc<dyn Transform>]>,
     wake: Wake,
     /// How many chunks may be decoding at once. With one, the task decodes in its own turn.
@@ -39,10 +39,6 @@ pub enum Next {
 impl Lanes {
     pub fn new(spout: Box<dyn Spout>, transforms: Vec<Arc<dyn Transform>>, wake: Wake) -> Self {
         Self { spout, transforms: transforms.into(), wake, width: 1, pending: VecDeque::new(), ended: false }
-    }
-
-    pub fn seek(&mut self, bookmark: &Bookmark) -> Result<()> {
-        self.spout.seek(bookmark)
     }
 
     /// `rows` is how many rows are wanted now.

@@ -21,10 +21,12 @@ mod output;
 mod pool;
 mod process;
 mod processor;
+mod routing;
 mod serve;
 #[cfg(any(test, feature = "simulation"))]
 pub mod simulation;
 mod source;
+mod subprocesses;
 mod supervisor;
 mod switchboard;
 mod task;

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use isobar_dataflow::{Batching, ComponentId, Wake};
+use isobar_dataflow::{Batching, ComponentId, Receipt, Wake};
 use isobar_operator_state::Parcel;
 use isobar_protocol::{Barrier, ChannelId, Standpoint, Step};
 use parking_lot::Mutex;
@@ -49,6 +49,8 @@ pub enum Command {
     /// Only for a spout. A bolt gets its barriers in its channels.
     Checkpoint(Barrier),
     Commit(u64),
+    /// Only for a spout.
+    Receipts(Vec<Receipt>),
     Halt,
 }
 

@@ -6,11 +6,12 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use isobar_dataflow::{Batch, Batching, ComponentId, Due, Grouping, Keys, Moment, Result};
+use isobar_dataflow::{Batch, Batching, ComponentId, Due, Grouping, Input, Keys, Moment, Result};
 use isobar_operator_state::KeyGroup;
 use isobar_protocol::{Ownership, Progress, Signal, Step};
 
 use crate::channel::Channel;
+use crate::routing;
 
 pub struct Output {
     routes: Vec<Route>,
@@ -26,6 +27,7 @@ pub struct Output {
 pub struct Route {
     reader: ComponentId,
     input: usize,
+    stream: usize,
     grouping: Grouping,
     outlets: Vec<Outlet>,
     /// For each key group, the position of its owner's outlet.
@@ -67,7 +69,9 @@ impl Output {
     /// A shuffle can go on while any of its channels has credit. Other groupings need them all.
     pub fn has_credit(&self) -> bool {
         self.routes.iter().all(|route| match route.grouping {
-            Grouping::Shuffle => route.outlets.iter().any(|outlet| outlet.channel.has_credit()),
+            Grouping::Shuffle | Grouping::LocalOrShuffle => {
+                route.candidates().any(|(_, outlet)| outlet.channel.has_credit())
+            }
             _ => route.outlets.iter().all(|outlet| outlet.channel.has_credit()),
         })
     }
@@ -77,7 +81,8 @@ impl Output {
             return Ok(());
         }
         self.wait_since(batch.due.first);
-        self.routes.iter_mut().try_for_each(|route| route.distribute(batch.clone()))?;
+        let mut routes = self.routes.iter_mut().filter(|route| route.stream == batch.stream);
+        routes.try_for_each(|route| route.distribute(batch.clone()))?;
         let full = self.batching.rows;
         self.flush_where(|fused, outlet| fused || outlet.waiting_rows >= full)
     }
@@ -126,6 +131,8 @@ impl Output {
         self.progress_due.get_or_insert(Due::at(now));
         self.flush()?;
         for route in self.routes.iter_mut().filter(|route| route.reader == step.component) {
+            // Or a new task would get every row until it had caught up with the old ones.
+            route.outlets.iter_mut().for_each(|outlet| outlet.taken = 0);
             route.signal(Signal::Marker, now);
             route.follow(&step.after);
         }
@@ -158,13 +165,13 @@ impl Route {
     /// `channels` has one for each of the reader's tasks, in their order.
     pub fn new(
         (reader, input): (ComponentId, usize),
-        grouping: Grouping,
+        Input { stream, grouping, .. }: Input,
         ownership: &Ownership,
         channels: impl Iterator<Item = Arc<Channel>>,
     ) -> Self {
         let outlets =
             ownership.tasks().zip(channels).map(|(task, channel)| Outlet::new(task, channel)).collect();
-        let mut route = Self { reader, input, grouping, outlets, owners: Vec::new(), fused: false };
+        let mut route = Self { reader, input, stream, grouping, outlets, owners: Vec::new(), fused: false };
         route.follow(ownership);
         route
     }
@@ -175,38 +182,52 @@ impl Route {
         self.owners = KeyGroup::all().map(position).collect();
     }
 
+    /// The outlets that a shuffle chooses among, with their positions.
+    fn candidates(&self) -> impl Iterator<Item = (usize, &Outlet)> {
+        let local = self.grouping == Grouping::LocalOrShuffle
+            && self.outlets.iter().any(|outlet| outlet.channel.is_local());
+        self.outlets.iter().enumerate().filter(move |(_, outlet)| !local || outlet.channel.is_local())
+    }
+
     fn distribute(&mut self, mut batch: Batch) -> Result<()> {
         batch.keys = None;
         match &self.grouping {
-            Grouping::Shuffle => {
-                let least_loaded = self.outlets.iter_mut().min_by_key(|outlet| {
-                    (
-                        !outlet.channel.has_credit(),
-                        outlet.channel.queued_rows() + outlet.waiting_rows,
-                        outlet.taken,
-                    )
+            Grouping::Shuffle | Grouping::LocalOrShuffle => {
+                let least_loaded = self.candidates().min_by_key(|(_, outlet)| {
+                    let queued = outlet.channel.queued_rows() + outlet.waiting_rows;
+                    (!outlet.channel.has_credit(), queued, outlet.taken)
                 });
-                least_loaded.expect("invariant: a component has a task").push(batch);
+                let (at, _) = least_loaded.expect("invariant: a component has a task");
+                self.outlets[at].push(batch);
             }
             Grouping::Global => self.outlets[self.owners[KeyGroup::FIRST.index()]].push(batch),
             Grouping::All => self.outlets.iter_mut().for_each(|outlet| outlet.push(batch.clone())),
-            Grouping::Fields(columns) => {
-                let keys = Keys::encode(columns.iter().map(|at| &batch.columns[*at]), batch.rows);
-                if let [only] = self.outlets.as_mut_slice() {
-                    only.push(Batch { keys: Some(keys), ..batch });
-                    return Ok(());
-                }
-                let mut selections = vec![Vec::new(); self.outlets.len()];
-                for (row, group) in keys.groups().enumerate() {
-                    selections[self.owners[group.index()]].push(row as u32);
-                }
-                batch.keys = Some(keys);
-                for (outlet, rows) in
-                    self.outlets.iter_mut().zip(selections).filter(|(_, rows)| !rows.is_empty())
-                {
-                    outlet.push(batch.take(rows)?);
-                }
+            Grouping::Fields(columns) => self.deal(routing::by_fields(&batch, columns), batch)?,
+            Grouping::PartialKey(columns) => {
+                let loads = self.outlets.iter().map(|outlet| outlet.taken).collect();
+                self.deal(routing::by_partial_key(&batch, columns, &self.owners, loads), batch)?;
             }
+            Grouping::Direct(tasks) => {
+                let (batch, keys) = routing::by_number(batch, tasks)?;
+                self.deal(keys, batch)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Gives each row to the owner of its key.
+    fn deal(&mut self, keys: Keys, mut batch: Batch) -> Result<()> {
+        if let [only] = self.outlets.as_mut_slice() {
+            only.push(Batch { keys: Some(keys), ..batch });
+            return Ok(());
+        }
+        let mut selections = vec![Vec::new(); self.outlets.len()];
+        for (row, group) in keys.groups().enumerate() {
+            selections[self.owners[group.index()]].push(row as u32);
+        }
+        batch.keys = Some(keys);
+        for (outlet, rows) in self.outlets.iter_mut().zip(selections).filter(|(_, rows)| !rows.is_empty()) {
+            outlet.push(batch.take(rows)?);
         }
         Ok(())
     }

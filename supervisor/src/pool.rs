@@ -36,6 +36,8 @@ struct Schedule {
     /// The alarm that some sleeping thread will wake for. The others sleep on.
     watched: Option<Instant>,
     last_id: u64,
+    threads: usize,
+    wanted_threads: usize,
     closed: bool,
 }
 
@@ -52,16 +54,19 @@ enum State {
 }
 
 impl Pool {
-    pub fn start(threads: usize) -> Result<Arc<Self>> {
-        let pool = Arc::<Self>::default();
-        for _ in 0..threads {
+    /// A thread that is no longer wanted ends when it next looks for work.
+    pub fn resize(self: &Arc<Self>, threads: usize) -> Result<()> {
+        let mut schedule = self.schedule.lock();
+        schedule.wanted_threads = threads;
+        while schedule.threads < threads {
             let (thread, pool) =
-                (std::thread::Builder::new().name("executor".into()).stack_size(STACK_BYTES), pool.clone());
+                (std::thread::Builder::new().name("executor".into()).stack_size(STACK_BYTES), self.clone());
             thread
                 .spawn(move || pool.serve())
                 .map_err(|error| format!("cannot start {threads} threads: {error}"))?;
+            schedule.threads += 1;
         }
-        Ok(pool)
+        Ok(())
     }
 
     /// Lets the threads end. Does not wait for them, since a sink may be stuck in a write.
@@ -99,6 +104,12 @@ impl Pool {
     fn serve(&self) {
         let mut schedule = self.schedule.lock();
         while !schedule.closed {
+            if schedule.threads > schedule.wanted_threads {
+                schedule.threads -= 1;
+                // The wake-up that this thread took was meant for one that works.
+                self.work_arrived.notify_one();
+                return;
+            }
             schedule.ring_alarms();
             let Some(ready) = schedule.ready.pop_front() else {
                 self.sleep(&mut schedule);

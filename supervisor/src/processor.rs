@@ -7,13 +7,13 @@ use arrow::array::BooleanArray;
 use arrow::compute::not;
 use isobar_coordination::{Gauges, Notice};
 use isobar_dataflow::{
-    Batch, BoltInstance, Due, Effects, Event, Flush, Lineage, Moment, Result, Transform, Watermark,
+    Batch, BoltInstance, Due, Effects, Event, Flush, Lineage, Moment, Origin, Result, Transform, Watermark,
 };
 use isobar_operator_state::files::Increment;
 use isobar_operator_state::{KeyGroup, Parcel, Scope};
 use isobar_protocol::{
     Action, Barrier, ChannelId, Move, Outcome, Participant, Progress, Report, Saved, Signal, Standpoint,
-    Tally,
+    Status, Tally,
 };
 
 use crate::channel::{Channel, Credit, Message};
@@ -33,6 +33,7 @@ pub struct Processor {
     participant: Participant,
     migration: Migration,
     last_saved: u64,
+    closed: bool,
     /// A moving average.
     seconds_per_row: Option<f64>,
 }
@@ -40,6 +41,7 @@ pub struct Processor {
 /// What the task keeps during one step.
 #[derive(Default)]
 struct Migration {
+    retiring: bool,
     handover: Handover,
     arrived: Vec<(Parcel, Tally)>,
     /// Rows that wait for their state. They keep their credit, which bounds them.
@@ -60,6 +62,7 @@ impl Processor {
             participant: Participant::default(),
             migration: Migration::default(),
             last_saved: 0,
+            closed: false,
             seconds_per_row: None,
         }
     }
@@ -87,9 +90,14 @@ impl Processor {
     }
 
     pub fn obey(&mut self, command: Command, task: &mut TaskContext) -> Result<()> {
-        let Migration { handover, arrived, .. } = &mut self.migration;
+        // A new task is prepared only once it could take a row at once.
+        if matches!(&command, Command::PrepareOwner(step) if step.adds(task.id.index)) {
+            self.tell(Event::Settle, task)?;
+        }
+        let Migration { handover, arrived, retiring, .. } = &mut self.migration;
         match command {
             Command::PrepareOwner(step) => {
+                *retiring = step.retires(task.id.index);
                 self.participant.prepare_owner(&step, task.id.index);
                 handover.prepare(step, self.bolt.state(), task);
             }
@@ -111,24 +119,35 @@ impl Processor {
                 }
                 task.notices.push(Notice::Committed(task.id, number));
             }
-            Command::Tune { .. } | Command::Mark { .. } | Command::Checkpoint(_) | Command::Halt => {}
+            Command::Tune { .. }
+            | Command::Mark { .. }
+            | Command::Checkpoint(_)
+            | Command::Receipts(_)
+            | Command::Halt => {}
         }
         self.act(Due::at(task.host.now()), task)
     }
 
     /// Handles one message, from the channel at position `only` or from the next that has one.
     pub fn read(&mut self, only: Option<usize>, task: &mut TaskContext) -> Result<Worked> {
-        let count = self.channels.len();
+        let (next_poll, count) = (self.poll(task)?, self.channels.len());
         let in_turn = (0..count).map(|offset| (self.next_channel + offset) % count);
         let mut readable = in_turn.filter(|at| {
             only.is_none_or(|only| only == *at) && !self.participant.is_paused(self.channels[*at].0)
         });
         let Some((at, message)) = readable.find_map(|at| Some((at, self.channels[at].1.receive()?))) else {
-            return Ok(Worked::No(None));
+            return Ok(Worked::No(next_poll));
         };
         self.next_channel = at + 1;
         match message {
-            Message::Rows(batch, credit) => self.hold_or_process(*batch, credit, task)?,
+            Message::Rows(batch, credit) => {
+                let ChannelId { input, sender } = self.channels[at].0;
+                self.hold_or_process(
+                    Batch { origin: Origin { input, task: sender }, ..*batch },
+                    credit,
+                    task,
+                )?;
+            }
             Message::Signal(signal, due) => {
                 self.participant.on_signal(self.channels[at].0, signal);
                 self.time_pause(task.host.now());
@@ -136,6 +155,18 @@ impl Processor {
             }
         }
         Ok(Worked::Yes)
+    }
+
+    fn poll(&mut self, task: &mut TaskContext) -> Result<Option<Moment>> {
+        if self.closed {
+            return Ok(None);
+        }
+        let (mut effects, progress) = (Effects::default(), self.participant.progress());
+        let wait = self.bolt.poll(progress.promise(), &mut effects)?;
+        let due = effects.due.unwrap_or_else(|| Due::at(task.host.now()));
+        self.deliver(effects, due, task)?;
+        self.promise(progress, due, task)?;
+        Ok(wait.map(|wait| task.host.now() + wait))
     }
 
     fn hold_or_process(&mut self, batch: Batch, credit: Credit, task: &mut TaskContext) -> Result<()> {
@@ -162,6 +193,7 @@ impl Processor {
         }
         let mut effects = Effects::default();
         self.bolt.process(batch, self.participant.progress().promise(), &mut effects)?;
+        let idle = effects.idle;
         self.deliver(effects, due, task)?;
         task.count(Tally { rows_in: rows as u64, ..Tally::default() });
 
@@ -169,7 +201,7 @@ impl Processor {
         if self.is_sink {
             task.meter.lock().record_latency(due, rows as u64, now);
         }
-        let cost = (now - started).as_secs_f64() / rows as f64;
+        let cost = (now - started).saturating_sub(idle).as_secs_f64() / rows as f64;
         let cost =
             *self.seconds_per_row.insert(self.seconds_per_row.map_or(cost, |old| old * 0.8 + cost * 0.2));
         task.mailbox.allow((QUEUE_TIME.as_secs_f64() / cost / self.channels.len() as f64) as usize);
@@ -182,11 +214,15 @@ impl Processor {
             written_rows: effects.written_rows,
             ..Tally::default()
         });
+        task.counters.busy += effects.occupied;
+        task.idle += effects.idle;
+        let due = effects.due.unwrap_or(due);
         for batch in effects.batches {
             let batch = self.transforms.iter().try_fold(batch, |batch, transform| transform.apply(batch))?;
             task.count(Tally { rows_out: batch.rows as u64, ..Tally::default() });
             task.output.emit(&Batch { due, ..batch })?;
         }
+        task.switchboard.send_receipts(effects.receipts);
         Ok(())
     }
 
@@ -216,26 +252,46 @@ impl Processor {
     }
 
     fn advance(&mut self, progress: Progress, due: Due, task: &mut TaskContext) -> Result<()> {
+        if progress.status != Status::Active {
+            self.tell(Event::Settle, task)?;
+        }
         let mut effects = Effects::default();
         self.bolt.advance(progress.promise(), &mut effects)?;
         self.deliver(effects, due, task)?;
+        if progress.is_final() {
+            self.close(task)?;
+        }
+        self.promise(progress, due, task)
+    }
+
+    fn close(&mut self, task: &mut TaskContext) -> Result<()> {
+        if std::mem::replace(&mut self.closed, true) {
+            Ok(())
+        } else {
+            self.tell(Event::Close, task).map(drop)
+        }
+    }
+
+    fn promise(&mut self, progress: Progress, due: Due, task: &mut TaskContext) -> Result<()> {
         task.output
             .advance(Progress { watermark: self.bolt.output_watermark(progress.watermark), ..progress }, due)
     }
 
     fn hand_over(&mut self, moves: &[Move], task: &mut TaskContext) -> Result<()> {
+        self.tell(Event::Settle, task)?;
         task.output.signal(Signal::Fence, task.host.now())?;
         let watermark = self.participant.progress().watermark;
         for &given in moves {
             self.migration.outcome.moved_bytes +=
                 self.migration.handover.give(given, self.bolt.state(), watermark, task);
         }
-        Ok(())
+        if self.migration.retiring { self.close(task) } else { Ok(()) }
     }
 
     /// Only takes a snapshot here, and leaves writing it to the background.
     fn save(&mut self, barrier: Barrier, task: &mut TaskContext) -> Result<()> {
         self.last_saved = barrier.checkpoint;
+        self.tell(Event::Settle, task)?;
         let flushes = self.tell(Event::Prepare { closing: barrier.closing }, task)?;
         task.output.signal(Signal::Barrier(barrier), task.host.now())?;
         let (state, scope) = (self.bolt.state(), if barrier.full { Scope::Base } else { Scope::Increment });

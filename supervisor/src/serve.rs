@@ -60,7 +60,7 @@ fn work(
         Ok(_) => return Err(Error::Unavailable("a worker had not been given its tasks yet".into())),
         Err(_) => return Ok(()),
     };
-    let mut executors = Executors::new(assignment.threads)?;
+    let mut executors = Executors::new(assignment.threads);
     let machine =
         Machine::new(assignment.standing.origin, executors.pool.clone(), notify.clone(), exchange.clone());
     let host = Arc::new(machine?);
@@ -75,12 +75,12 @@ fn work(
             Ok(Order::Limit { bytes, reason }) => limit = Some((bytes, reason)),
             Ok(order) => {
                 worker.obey(order)?;
-                executors.run(worker.chains());
+                executors.run(worker.chains())?;
             }
             Err(RecvTimeoutError::Timeout) => {}
             Err(RecvTimeoutError::Disconnected) => return Ok(()),
         }
-        if let Some((_, reason)) = limit.as_ref().filter(|(bytes, _)| process_usage().rss_bytes > *bytes) {
+        if let Some((_, reason)) = limit.as_ref().filter(|(bytes, _)| worker.usage().rss_bytes > *bytes) {
             return Err(out_of_memory(&worker, reason));
         }
     }
@@ -94,7 +94,9 @@ fn out_of_memory(worker: &Worker, reason: &str) -> Error {
             size.keys
         ),
         None => {
-            format!("the job ran out of memory, though it holds no state; lower 'batch.rows', or {reason}")
+            format!(
+                "the job ran out of memory, though it holds no state; lower 'batch.rows', make any subprocess keep less, or {reason}"
+            )
         }
     })
 }

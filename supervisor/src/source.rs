@@ -4,7 +4,7 @@
 //! position over. Until the new one starts, its channels promise nothing and so hold the watermark.
 
 use isobar_coordination::Notice;
-use isobar_dataflow::{Batch, Bookmark, Chunk, Due, EventTime, Moment, Pace, Result, Watermark};
+use isobar_dataflow::{Batch, Bookmark, Chunk, Due, EventTime, Moment, Pace, Result, SpoutEvent, Watermark};
 use isobar_protocol::{Outcome, Position, Progress, Report, Saved, Signal, Standpoint, Status, Tally};
 
 use crate::event_time::Watermarker;
@@ -20,7 +20,10 @@ pub struct Source {
     pace: Option<Pace>,
     /// The rows of the current chunk that are still to be released. Unpaced, they were due when read.
     rest: Batch,
+    /// As the pace counts them.
     released: u64,
+    released_here: u64,
+    last_barrier: u64,
     last_release: Moment,
     starved: bool,
     /// Whether this task has the position: after it resumes, and until it hands over.
@@ -35,7 +38,20 @@ impl Source {
     pub fn new(lanes: Lanes, event_time: Option<EventTime>, pace: Option<Pace>) -> Self {
         let watermarker = event_time.map(|event_time| Watermarker::new(event_time, lanes.preview()));
         let (rest, released, last_release, starved, reading, place, repeated) = Default::default();
-        Self { lanes, watermarker, pace, rest, released, last_release, starved, reading, place, repeated }
+        Self {
+            lanes,
+            watermarker,
+            pace,
+            rest,
+            released,
+            released_here: 0,
+            last_barrier: 0,
+            last_release,
+            starved,
+            reading,
+            place,
+            repeated,
+        }
     }
 
     pub fn set_lanes(&mut self, width: usize) {
@@ -48,7 +64,7 @@ impl Source {
         task.output.advance(Progress::active(standpoint.watermark), Due::at(now))?;
         match standpoint.position {
             Some(Position::Reading { bookmark, rows, split_watermark, paced }) => {
-                self.lanes.seek(&bookmark)?;
+                self.lanes.spout.seek(&bookmark)?;
                 (self.place, self.repeated) = (Some((bookmark, rows)), Some(rows));
                 self.watermarker.iter_mut().for_each(|watermarker| watermarker.current = split_watermark);
                 // Rows that came due meanwhile are a backlog, unless the job's clock has started again.
@@ -67,6 +83,7 @@ impl Source {
             Command::PrepareOwner(_) => task.notices.push(Notice::Step(id, Report::Prepared)),
             Command::Mark { step, .. } => {
                 self.reading = false;
+                self.lanes.spout.on_event(SpoutEvent::Halt);
                 task.output.signal(Signal::Fence, now)?;
                 let rest = Rest { unsaved: Vec::new(), standpoint: self.standpoint(task) };
                 handover::ship(&step, step.moves()[0], Vec::new(), Some(rest), task);
@@ -80,12 +97,23 @@ impl Source {
                 task.notices.push(done);
             }
             Command::Checkpoint(barrier) => {
+                self.last_barrier = barrier.checkpoint;
+                self.lanes.spout.on_event(SpoutEvent::Barrier(self.released_here));
                 task.output.signal(Signal::Barrier(barrier), now)?;
                 let saved = Saved { standpoint: self.standpoint(task), ..Saved::default() };
                 task.notices.push(Notice::Saved(id, barrier.checkpoint, saved.into()));
             }
-            Command::Commit(number) => task.notices.push(Notice::Committed(id, number)),
-            Command::Halt => self.stop(Status::Halted, task)?,
+            Command::Commit(number) => {
+                if number == self.last_barrier {
+                    self.lanes.spout.on_event(SpoutEvent::Commit);
+                }
+                task.notices.push(Notice::Committed(id, number));
+            }
+            Command::Receipts(receipts) => self.lanes.spout.on_event(SpoutEvent::Receipts(receipts)),
+            Command::Halt => {
+                self.lanes.spout.on_event(SpoutEvent::Halt);
+                self.stop(Status::Halted, task)?;
+            }
             _ => unreachable!("invariant: a spout has no inputs and no keyed state"),
         }
         Ok(())
@@ -185,6 +213,7 @@ impl Source {
         let mut batch = Batch { due, ..self.rest.slice(0, rows) };
         self.rest = self.rest.slice(rows, self.rest.rows - rows);
         self.released += rows as u64;
+        self.released_here += rows as u64;
         self.last_release = task.host.now();
         self.place.iter_mut().for_each(|(_, released)| *released += rows as u64);
         task.count(Tally { rows_in: rows as u64, rows_out: rows as u64, ..Tally::default() });

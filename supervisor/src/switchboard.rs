@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use isobar_coordination::{Notice, WorkerKey, store_prefix};
-use isobar_dataflow::{Batch, Due};
+use isobar_dataflow::{Batch, ComponentId, Due, Receipt};
 use isobar_operator_state::{InProcess, StateError, Transit};
 use isobar_protocol::{Signal, TaskId, WorkerId};
 use parking_lot::Mutex;
@@ -29,6 +29,7 @@ pub enum Frame {
     /// A chunk of state for the receiver's own store, where the workers share none.
     Chunk(String, #[serde(with = "serde_bytes")] Vec<u8>),
     Shipment(TaskId, Box<Shipment>),
+    Receipts(TaskId, Vec<Receipt>),
 }
 
 pub struct Switchboard {
@@ -83,6 +84,26 @@ impl Switchboard {
             }
             Frame::Chunk(key, chunk) => drop(self.own_store.put(&key, chunk)),
             Frame::Shipment(task, shipment) => self.mailbox(task).send(Command::Shipment(shipment)),
+            Frame::Receipts(spout, receipts) => {
+                let mailbox = self.mailboxes.lock().get(&spout).cloned();
+                mailbox
+                    .into_iter()
+                    .zip([receipts])
+                    .for_each(|(it, receipts)| it.send(Command::Receipts(receipts)));
+            }
+        }
+    }
+
+    /// A spout that has moved since has no use for them.
+    pub fn send_receipts(&self, mut receipts: Vec<Receipt>) {
+        receipts.sort_by_key(|receipt| receipt.tree.spout);
+        for run in receipts.chunk_by(|a, b| a.tree.spout == b.tree.spout) {
+            let spout = run[0].tree.spout;
+            let task = TaskId { component: ComponentId(spout.component), index: spout.task };
+            match (WorkerId { index: spout.worker, ..self.key.worker }, Frame::Receipts(task, run.to_vec())) {
+                (worker, frame) if worker == self.key.worker => self.receive(frame),
+                (worker, frame) => self.host.send(worker, frame),
+            }
         }
     }
 

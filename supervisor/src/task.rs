@@ -44,6 +44,8 @@ pub struct TaskContext {
     pub output: Output,
     /// What this turn has done so far.
     pub counters: Counters,
+    /// The part of it that was no work, such as waiting for a subprocess to start.
+    pub idle: Duration,
     pub notices: Vec<Notice>,
     pub tally: Tally,
 }
@@ -158,7 +160,7 @@ impl Task {
         let (started, cpu_before) = (host.now(), host.thread_cpu());
         let result = guarded(|| work(self));
         let now = host.now();
-        self.context.counters.busy += now - started;
+        self.context.counters.busy += (now - started).saturating_sub(std::mem::take(&mut self.context.idle));
         self.context.counters.cpu += host.thread_cpu().saturating_sub(cpu_before);
         self.failed = result.is_err();
         self.publish(started, now);

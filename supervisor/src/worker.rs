@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use isobar_coordination::{Assignment, Measurement, Notice, Order, Standing, TaskMeasurement};
-use isobar_dataflow::{ComponentId, Lineage, Pace, Registry, Result, Role, Topology};
+use isobar_coordination::{Assignment, Measurement, Notice, Order, Standing, TaskMeasurement, Usage};
+use isobar_dataflow::{Address, ComponentId, Lineage, Pace, Registry, Result, Role, Site, Topology};
 use isobar_operator_state::{StateSize, Storage, files};
 use isobar_protocol::{ChannelId, ComponentState, Ownership, Step, Tally, TaskId, WorkerId, all_tasks};
 use parking_lot::Mutex;
@@ -17,6 +17,7 @@ use crate::meter::Meter;
 use crate::output::{Output, Route};
 use crate::processor::Processor;
 use crate::source::Source;
+use crate::subprocesses::Subprocesses;
 use crate::switchboard::Switchboard;
 use crate::task::{Body, Task, TaskContext};
 
@@ -25,6 +26,7 @@ pub struct TaskHandle {
     pub id: TaskId,
     pub task: Arc<Mutex<Task>>,
     pub mailbox: Arc<Mailbox>,
+    pub waits: bool,
     meter: Arc<Mutex<Meter>>,
 }
 
@@ -43,6 +45,7 @@ pub struct Worker {
     host: Arc<dyn Host>,
     /// What retired tasks did since the last measurement.
     retired: Vec<TaskMeasurement>,
+    subprocesses: Subprocesses,
 }
 
 impl Worker {
@@ -53,7 +56,8 @@ impl Worker {
         switchboard: Arc<Switchboard>,
     ) -> Result<Self> {
         let storage = storage.map(|url| host.open_storage(&url)).transpose()?;
-        let (checkpoint, (tasks, step, halted, retired)) = (Some(checkpoint), Default::default());
+        let (checkpoint, (tasks, step, halted, retired, subprocesses)) =
+            (Some(checkpoint), Default::default());
         let mut worker = Self {
             topology,
             standing,
@@ -67,6 +71,7 @@ impl Worker {
             registry,
             host,
             retired,
+            subprocesses,
         };
         let own: Vec<_> = all_tasks(&worker.standing.ownerships).filter(|id| worker.is_here(*id)).collect();
         own.into_iter().try_for_each(|id| worker.build(id))?;
@@ -123,15 +128,20 @@ impl Worker {
     }
 
     pub fn measure(&mut self) -> Measurement {
-        let (at, tasks, usage) = (self.host.now(), std::mem::take(&mut self.retired), self.host.usage());
-        let mut measurement = Measurement { at, tasks, usage, ..Default::default() };
+        let (at, tasks) = (self.host.now(), std::mem::take(&mut self.retired));
+        let mut measurement = Measurement { at, tasks, ..Default::default() };
         for handle in self.tasks.values() {
             let mut meter = handle.meter.lock();
+            meter.counters.cpu += self.subprocesses.charge(handle.id);
             let (counters, gauges) = meter.read(at);
             measurement.tasks.push(TaskMeasurement { task: handle.id, counters, gauges, retired: false });
             measurement.latencies.merge(&std::mem::take(&mut meter.latencies));
         }
-        measurement
+        Measurement { usage: self.usage(), ..measurement }
+    }
+
+    pub fn usage(&mut self) -> Usage {
+        self.subprocesses.add_to(self.host.usage())
     }
 
     /// The component that holds the most here, if any holds state.
@@ -222,7 +232,9 @@ impl Worker {
         for task in step.retired().map(|index| TaskId { component: step.component, index }) {
             self.switchboard.forget(task);
             if let Some(handle) = self.tasks.remove(&task) {
-                let (counters, _) = handle.meter.lock().read(self.host.now());
+                let (mut counters, _) = handle.meter.lock().read(self.host.now());
+                counters.cpu += self.subprocesses.charge(task);
+                self.subprocesses.forget(task);
                 self.retired.push(TaskMeasurement {
                     task,
                     counters,
@@ -263,10 +275,15 @@ impl Worker {
     fn build(&mut self, id: TaskId) -> Result<()> {
         let (component, mailbox) = (&self.topology[id.component], self.switchboard.mailbox(id));
         let transforms = self.registry.transforms(&component.transforms)?;
+        let (bell, waits) = (mailbox.clone(), component.temper.waits);
+        let address =
+            Address { worker: self.switchboard.key.worker.index, component: id.component.0, task: id.index };
+        let site = Site { address, wake: Arc::new(move || bell.ring()) };
         let body = if let Role::Spout { event_time } = &component.role {
-            let (spout, bell) = (self.registry.spout(&component.operator)?, mailbox.clone());
+            let mut spout = self.registry.spout(&component.operator)?;
+            self.subprocesses.watch(id, spout.open(site.clone()));
             let pace = self.pace.clone().or_else(|| spout.pace());
-            let lanes = Lanes::new(spout, transforms, Arc::new(move || bell.ring()));
+            let lanes = Lanes::new(spout, transforms, site.wake);
             Body::Spout(Box::new(Source::new(lanes, event_time.clone(), pace)))
         } else {
             let owned = self.standing.ownerships[id.component.0].groups_of(id.index);
@@ -274,6 +291,7 @@ impl Worker {
             if let Some((storage, checkpoint)) = self.storage.as_ref().zip(self.checkpoint.as_ref()) {
                 files::restore(storage, &checkpoint[id.component.0].extents, bolt.state())?;
             }
+            self.subprocesses.watch(id, bolt.open(site)?);
             let mut processor = Processor::new(bolt, transforms, matches!(component.role, Role::Sink));
             for (input, from) in self.inputs_of(id.component) {
                 for (id, channel) in
@@ -288,10 +306,10 @@ impl Worker {
         let routes = self.topology.readers(id.component).map(|(reader, input)| {
             let channels =
                 self.tasks_of(reader).map(|receiver| self.channel(Link { sender: id, receiver, input }));
-            let grouping = self.topology[reader].inputs[input].grouping.clone();
-            Route::new((reader, input), grouping, &self.standing.ownerships[reader.0], channels)
+            let edge = self.topology[reader].inputs[input].clone();
+            Route::new((reader, input), edge, &self.standing.ownerships[reader.0], channels)
         });
-        let (meter, counters, notices, tally): (Arc<Mutex<Meter>>, _, _, _) = Default::default();
+        let (meter, counters, idle, notices, tally): (Arc<Mutex<Meter>>, _, _, _, _) = Default::default();
         let context = TaskContext {
             id,
             host: self.host.clone(),
@@ -301,11 +319,12 @@ impl Worker {
             meter: meter.clone(),
             output: Output::new(routes.collect()),
             counters,
+            idle,
             notices,
             tally,
         };
         let task = Arc::new(Mutex::new(Task::new(body, context)));
-        self.tasks.insert(id, TaskHandle { id, task, mailbox, meter });
+        self.tasks.insert(id, TaskHandle { id, task, mailbox, waits, meter });
         Ok(())
     }
 

@@ -103,6 +103,7 @@ impl Bolt for FileSink {
                 Ok(())
             }
             Event::Commit => parts.commit(&self.root),
+            Event::Settle | Event::Close => Ok(()),
         })
     }
 }

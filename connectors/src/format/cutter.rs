@@ -9,7 +9,7 @@ use memchr::{memchr, memchr_iter, memrchr};
 
 use super::cells::{Piece, Stream};
 use super::header::Header;
-use super::{Format, Syntax, csv, json};
+use super::{Format, Syntax, csv, json, raw};
 
 /// Large enough to pay for handing it to another thread, and small enough to stay in the cache.
 pub const PIECE_BYTES: usize = 512 << 10;
@@ -55,7 +55,7 @@ impl Cutter {
             _ if !at_records => None,
             _ if at_end => Some(self.buffer.len()).filter(|length| *length > 0),
             Syntax::Csv(dialect) => dialect.record_ends(&self.buffer, memrchr).last(),
-            Syntax::Json(_) => memrchr(b'\n', &self.buffer).map(|at| at + 1),
+            Syntax::Json(_) | Syntax::Raw => memrchr(b'\n', &self.buffer).map(|at| at + 1),
         };
         let Some(end) = end else {
             return match self.buffer.len() > MAX_RECORD_BYTES {
@@ -69,6 +69,7 @@ impl Cutter {
                 csv::split(dialect, &header, piece.into_cells()).into_chunk()
             }
             (Syntax::Json(dialect), _) => json::split(dialect, piece.into_cells()).into_chunk(),
+            (Syntax::Raw, _) => raw::split(piece.into_cells()).into_chunk(),
             (Syntax::Csv(_), None) => unreachable!("invariant: the header comes before any piece"),
         })))
     }

@@ -1,6 +1,6 @@
 //! Rows as text that the same format reads back.
 
-use isobar_dataflow::{Field, Result, Value, json, text};
+use isobar_dataflow::{Field, Result, Type, Value, json, text};
 
 use super::csv::Dialect;
 use super::{Format, Syntax};
@@ -24,6 +24,9 @@ impl Format {
         match &self.syntax {
             Syntax::Csv(dialect) => return write_record(dialect, &self.columns, values, out),
             Syntax::Json(_) => json::write_object(&self.columns, values, out),
+            Syntax::Raw => values
+                .filter(|it| !it.is_null())
+                .for_each(|it| text::write_result(&self.columns[0].kind, &it, out)),
         }
         out.push('\n');
         Ok(())
@@ -43,7 +46,7 @@ fn write_record<'a>(
         let start = out.len();
         match &value {
             Value::Null => out.push_str(dialect.null_literal.as_deref().unwrap_or_default()),
-            Value::Text(text) => out.push_str(text),
+            Value::Text(text) if column.kind != Type::Json => out.push_str(text),
             value => text::write_result(&column.kind, value, out),
         }
         if dialect.decimal_comma && column.kind.is_numeric() && !matches!(value, Value::Text(_) | Value::Null)

@@ -1,6 +1,7 @@
 //! Runs the real binary in a folder of its own.
 
 pub mod cluster;
+pub mod flux;
 pub mod process;
 pub mod services;
 pub mod site;

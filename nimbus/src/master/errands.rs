@@ -71,11 +71,12 @@ impl Errand {
 impl Master {
     /// Once a request is taken, any earlier one will never be answered.
     pub fn ask(&mut self, request: Request, cluster: &mut dyn Cluster) -> Result<(), Refusal> {
-        let yields = match (&self.errand, &request) {
-            (None | Some(Errand::Watch), _) | (_, Request::Kill | Request::Interrupt) => true,
-            (Some(Errand::Rescale { .. } | Errand::Savepoint { .. }), Request::Stop) => true,
-            _ => false,
-        };
+        let yields = matches!(
+            (&self.errand, &request),
+            (None | Some(Errand::Watch), _)
+                | (_, Request::Kill | Request::Interrupt)
+                | (Some(Errand::Rescale { .. } | Errand::Savepoint { .. }), Request::Stop)
+        );
         if !yields || (self.ending.is_some() && !matches!(request, Request::Kill | Request::Interrupt)) {
             return Err(Refusal::Conflict(
                 "the job is busy with an earlier request; wait for that one".into(),
@@ -124,6 +125,9 @@ impl Master {
                     _ => format!("the job has no component '{name}', only {}", names.join(", ")),
                 })
             })?;
+            if let Some(why) = &self.job.plan.topology.components[at].temper.fixed {
+                return Err(Refusal::Invalid(format!("{name} is not rescaled: {why}")));
+            }
             match (stages[at].max_executors, count) {
                 (1, Some(count)) if *count != 1 => {
                     return Err(Refusal::Invalid(format!(

@@ -44,17 +44,15 @@ fn row_at(batch: &Batch, row: usize) -> Row {
 pub fn plan(random: &mut StdRng) -> Plan {
     let (mut topology, mut stages) = (Topology::default(), Vec::new());
     let mut add = |name: &str, operator, role, from: &[usize], grouping: Grouping| {
-        let inputs =
-            from.iter().map(|from| Input { from: ComponentId(*from), grouping: grouping.clone() }).collect();
+        let inputs = from.iter().map(|from| Input::new(ComponentId(*from), grouping.clone())).collect();
         let (keyed, max_executors) =
             (matches!(grouping, Grouping::Fields(_)), if matches!(role, Role::Sink) { 1 } else { 3 });
         stages.push(Stage {
             name: name.into(),
             inputs: from.into(),
             max_executors,
-            pinned: None,
             keyed,
-            backlogged: false,
+            ..Stage::default()
         });
         let (description, transforms, identity) = (Vec::new(), Vec::new(), Some(name.into()));
         topology.add(Component {
@@ -66,6 +64,7 @@ pub fn plan(random: &mut StdRng) -> Plan {
             transforms,
             inputs,
             max_executors,
+            temper: Default::default(),
         });
     };
     let event_time =
@@ -309,6 +308,7 @@ impl Bolt for Sink {
                 Event::Recover(_) if outside.files.contains_key(&files.next) => {
                     return Err(Error::Final(WOULD_DOUBLE.into()));
                 }
+                Event::Settle | Event::Close => {}
                 Event::Recover(_) | Event::Commit => {
                     for (number, rows) in files.pending.drain(..) {
                         outside.rewritten |=

@@ -157,8 +157,7 @@ impl Bench {
 
         let idle_timeout = Some(IDLE_TIMEOUT);
         let time = EventTime { column: 1, column_name: "time".into(), delay: Duration::ZERO, idle_timeout };
-        let from =
-            |task: TaskId, grouping: &Grouping| Input { from: task.component, grouping: grouping.clone() };
+        let from = |task: TaskId, grouping: &Grouping| Input::new(task.component, grouping.clone());
         let components = [
             ("script", Role::Spout { event_time: Some(time.clone()) }, vec![]),
             ("script", Role::Spout { event_time: Some(time) }, vec![]),
@@ -166,6 +165,7 @@ impl Bench {
             ("record", Role::Sink, vec![from(OLD, &Grouping::Global)]),
         ];
         let components = components.into_iter().enumerate().map(|(at, (kind, role, inputs))| Component {
+            temper: Default::default(),
             name: format!("{kind}-{at}"),
             description: Vec::new(),
             identity: None,

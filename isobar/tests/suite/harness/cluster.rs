@@ -43,10 +43,15 @@ impl Cluster {
     }
 
     pub fn add_nimbus(&mut self) {
+        self.add_nimbus_with("");
+    }
+
+    pub fn add_nimbus_with(&mut self, more: &str) {
         let (zookeeper, store, host) = (&self.zookeeper.address, &self.store.address, self.host);
         let services = format!("--zookeeper {zookeeper} --session-timeout 3s --state-store redis://{store}");
-        self.nimbuses
-            .push(self.site.start(&format!("nimbus {services} --checkpoints state --listen {host}:0")));
+        self.nimbuses.push(
+            self.site.start(&format!("nimbus {services} --checkpoints state --listen {host}:0 {more}")),
+        );
         self.site
             .set("ISOBAR_SERVER", Vec::from_iter(self.nimbuses.iter().rev().map(Process::url)).join(","));
     }

@@ -42,8 +42,12 @@ pub struct Site {
 }
 
 impl Site {
+    pub fn empty() -> Self {
+        Self { variables: Vec::new(), folder: TempDir::new().unwrap() }
+    }
+
     pub fn new() -> Self {
-        let site = Self { variables: Vec::new(), folder: TempDir::new().unwrap() };
+        let site = Self::empty();
         site.write("job.sql", SCRIPT);
         // Wide rows at the start, so that a test soon passes the end of a piece, and then of a file.
         for (name, ids, width) in [("in/a.csv", 0..1000, 2000), ("in/b.csv", 1000..ROWS, 10)] {

@@ -1,0 +1,96 @@
+//! The `isobar` command: reads the arguments, and hands them to the module for each.
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+use isobar_connectors::ResultStyle;
+use isobar_supervisor::WORKER_COMMAND;
+
+use isobar_topologies::TETHER_COMMAND;
+
+use crate::failure::Failure;
+use crate::job::ScriptArguments;
+use crate::{daemons, demo, explain, progress, remote, run};
+
+/// A stream engine that sizes itself.
+#[derive(Parser)]
+#[command(version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run a SQL script or a topology until its input ends or you press Ctrl-C
+    Run(run::Run),
+    /// Print a script's topology without running it
+    Explain(ScriptArguments),
+    /// Watch a job grow and shrink as built-in flight records arrive faster and then slower
+    Demo {
+        /// Write the job's counts, latency and reconfigurations to this file, as JSON
+        #[arg(long, value_name = "FILE")]
+        report: Option<PathBuf>,
+    },
+    /// Run submitted jobs on this machine, with no other service
+    Serve(daemons::Serve),
+    /// Be a cluster's master, or stand by for that
+    Nimbus(daemons::Nimbus),
+    /// Offer this machine to a cluster
+    Supervisor(daemons::Supervisor),
+    #[command(flatten)]
+    Remote(remote::Remote),
+    /// The names only show in a list of processes.
+    #[command(name = WORKER_COMMAND, hide = true)]
+    Worker { job: String, worker: String },
+    #[command(name = TETHER_COMMAND, hide = true)]
+    Tether { program: String, arguments: Vec<String> },
+}
+
+impl Command {
+    fn execute(self) -> Result<(), Failure> {
+        match self {
+            Self::Run(run) => run.execute(),
+            Self::Explain(script) => {
+                script.plan(ResultStyle::default()).map(|plan| print(&explain::explain(&plan)))
+            }
+            Self::Demo { report } => demo::demo(report.as_deref()),
+            Self::Serve(serve) => serve.execute(),
+            Self::Nimbus(nimbus) => nimbus.execute(),
+            Self::Supervisor(supervisor) => supervisor.execute(),
+            Self::Remote(remote) => remote.execute(),
+            Self::Tether { program, arguments } => {
+                Err(Failure::Job(isobar_topologies::tether(&program, &arguments)))
+            }
+            Self::Worker { .. } => {
+                Ok(isobar_supervisor::run_worker_process(|sandbox| run::registry(Some(sandbox)))?)
+            }
+        }
+    }
+}
+
+/// A reader that has gone, as after `| head`, is no failure.
+pub fn print(text: &str) {
+    let _ = io::stdout().write_all(text.as_bytes());
+}
+
+/// Runs `work` with the stack that the deepest script needs.
+pub fn on_deep_stack<T: Send>(work: impl FnOnce() -> Result<T, Failure> + Send) -> Result<T, Failure> {
+    std::thread::scope(|scope| {
+        let thread =
+            std::thread::Builder::new().stack_size(isobar_sql::STACK_BYTES).spawn_scoped(scope, work);
+        let thread = thread.map_err(|error| Failure::Job(format!("cannot start a thread: {error}")))?;
+        thread.join().unwrap_or_else(|panic| Err(isobar_dataflow::Error::from_panic(&*panic).into()))
+    })
+}
+
+pub fn main() -> ExitCode {
+    let cli = Cli::parse();
+    progress::start_logging();
+    // A panic is reported as the failure of whatever it interrupted, not as a trace.
+    std::panic::set_hook(Box::new(isobar_topologies::note_panic));
+
+    on_deep_stack(|| cli.command.execute()).map_or_else(Failure::report, |()| ExitCode::SUCCESS)
+}

@@ -1,0 +1,86 @@
+//! What a component says of itself before it runs.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::wiring::DEFAULT_STREAM;
+
+/// A field is written as its name and its type, such as `"word STRING"`. The types are `STRING`,
+/// `BOOLEAN`, `INT`, `BIGINT`, `DOUBLE`, `DECIMAL(p, s)`, `DATE`, `TIMESTAMP(p)` and `JSON`.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Declaration {
+    pub(crate) key: Vec<String>,
+    pub(crate) reads: Vec<String>,
+    pub(crate) streams: Vec<(String, Vec<String>)>,
+    pub(crate) tick: Option<Duration>,
+    pub(crate) watermark: Option<(String, Duration)>,
+    pub(crate) event_time: bool,
+    pub(crate) waits: bool,
+    pub(crate) fault: Option<String>,
+}
+
+fn strings(fields: impl IntoIterator<Item = impl Into<String>>) -> Vec<String> {
+    fields.into_iter().map(Into::into).collect()
+}
+
+impl Declaration {
+    /// The fields that the bolt's input is grouped by, for a bolt that takes any key.
+    pub fn key(&self) -> Vec<String> {
+        self.key.clone()
+    }
+
+    /// A topology is refused unless an input has these fields. Those that a subprocess gives as JSON
+    /// are converted to these types.
+    pub fn reads(&mut self, fields: impl IntoIterator<Item = impl Into<String>>) -> &mut Self {
+        self.reads.extend(strings(fields));
+        self
+    }
+
+    /// The fields of the default stream.
+    pub fn emits(&mut self, fields: impl IntoIterator<Item = impl Into<String>>) -> &mut Self {
+        self.emits_on(DEFAULT_STREAM, fields)
+    }
+
+    /// The fields of a named stream.
+    pub fn emits_on(
+        &mut self,
+        stream: &str,
+        fields: impl IntoIterator<Item = impl Into<String>>,
+    ) -> &mut Self {
+        self.streams.retain(|(name, _)| name != stream);
+        let place = if stream == DEFAULT_STREAM { 0 } else { self.streams.len() };
+        self.streams.insert(place, (stream.to_owned(), strings(fields)));
+        self
+    }
+
+    /// Has [`Bolt::on_tick`](super::Bolt::on_tick) called this often.
+    pub fn ticks(&mut self, every: Duration) -> &mut Self {
+        self.tick = Some(every.max(Duration::from_millis(1)));
+        self
+    }
+
+    /// For a spout with one stream: its rows' event time is in this field, and is at most `delay` out of order.
+    pub fn watermark(&mut self, field: &str, delay: Duration) -> &mut Self {
+        self.watermark = Some((field.to_owned(), delay));
+        self
+    }
+
+    /// The bolt's timers go by the watermark of its input, and not by the clock.
+    pub fn uses_event_time(&mut self) -> &mut Self {
+        self.event_time = true;
+        self
+    }
+
+    /// It blocks, such as on a database. Each executor then has a thread, and there can be more of them than cores.
+    pub fn waits(&mut self) -> &mut Self {
+        self.waits = true;
+        self
+    }
+
+    /// Refuses the topology, because the component's properties make no sense.
+    pub fn refuse(&mut self, why: impl Into<String>) -> &mut Self {
+        self.fault = Some(why.into());
+        self
+    }
+}

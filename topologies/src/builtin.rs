@@ -1,0 +1,13 @@
+//! The components that come with isobar. They use the same API as a user's.
+
+mod sensors;
+mod traffic;
+mod words;
+
+use crate::Library;
+
+pub fn add_to(library: &mut Library) {
+    library.bolt::<words::Split>().bolt::<words::Count>();
+    library.spout::<traffic::Probes>().bolt::<traffic::MatchRoad>().windowed_bolt::<traffic::RoadSpeed>();
+    library.spout::<sensors::Readings>().bolt::<sensors::Spikes>();
+}

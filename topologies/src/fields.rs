@@ -1,0 +1,79 @@
+//! Fields as users write them, and values between JSON and their declared types.
+
+use std::borrow::Cow;
+
+use isobar_dataflow::{Field, Type, Value, json, text};
+
+/// Reads `name TYPE`. Where `bare` allows it, anything else is the name of a field of JSON.
+pub fn parse(fields: &[String], bare: bool) -> Result<Vec<Field>, String> {
+    let mut parsed = Vec::<Field>::new();
+    for text in fields {
+        let typed = text.match_indices(' ').find_map(|(at, _)| {
+            let kind = if bare { text[at..].to_owned() } else { text[at..].to_uppercase() };
+            Some(Field::new(text[..at].trim(), kind_of(&kind.replace(' ', ""))?))
+        });
+        let field = typed.or_else(|| bare.then(|| Field::new(text, Type::Json))).ok_or_else(|| {
+            format!(
+                "the field '{text}' needs a name and a type, such as 'word STRING'; the types are STRING, \
+                 BOOLEAN, INT, BIGINT, DOUBLE, DECIMAL(p, s), DATE, TIMESTAMP(p) and JSON"
+            )
+        })?;
+        if parsed.iter().any(|other| other.name == field.name) {
+            return Err(format!("two fields are called `{}`; rename one", field.name));
+        }
+        parsed.push(field);
+    }
+    Ok(parsed)
+}
+
+fn kind_of(text: &str) -> Option<Type> {
+    let (name, sizes) = text.strip_suffix(')').map_or(Some((text, "")), |it| it.split_once('('))?;
+    let sizes: Option<Vec<u8>> = sizes.split_terminator(',').map(|size| size.parse().ok()).collect();
+    Some(match (name, &sizes?[..]) {
+        ("STRING", []) => Type::String,
+        ("BOOLEAN", []) => Type::Boolean,
+        ("INT", []) => Type::Int,
+        ("BIGINT", []) => Type::BigInt,
+        ("DOUBLE", []) => Type::Double,
+        ("DECIMAL", &[precision @ 1..=38, scale]) if scale <= precision => Type::Decimal(precision, scale),
+        ("DATE", []) => Type::Date,
+        ("TIMESTAMP", []) => Type::Timestamp(6),
+        ("TIMESTAMP", &[precision @ 0..=6]) => Type::Timestamp(precision),
+        ("JSON", []) => Type::Json,
+        _ => return None,
+    })
+}
+
+pub fn spell(field: &Field) -> String {
+    format!("{} {}", field.name, field.kind)
+}
+
+pub fn names(fields: &[Field]) -> String {
+    list(fields.iter().map(|field| &field.name))
+}
+
+/// For a message.
+pub fn list(names: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+    let names: Vec<_> = names.into_iter().map(|name| format!("`{}`", name.as_ref())).collect();
+    if names.is_empty() { "none".into() } else { names.join(", ") }
+}
+
+/// Whether equal values of the two types are the same in a column.
+pub fn stored_alike(a: &Type, b: &Type) -> bool {
+    a == b || (a.is_integer() && b.is_integer()) || matches!((a, b), (Type::Timestamp(_), Type::Timestamp(_)))
+}
+
+pub fn from_json(field: &Field, json: &str) -> Result<Value<'static>, String> {
+    match &field.kind {
+        _ if json == "null" => Ok(Value::Null),
+        // Equal values must have equal text, since it may be a key. A number keeps all its digits.
+        Type::Json if json.starts_with(['"', '[', '{']) => {
+            let value = serde_json::from_str::<serde_json::Value>(json);
+            Ok(value.map_or_else(|_| json.to_owned(), |it| it.to_string()).into())
+        }
+        Type::Json => Ok(Value::Text(Cow::Owned(json.to_owned()))),
+        kind => text::parse(kind, &json::unquote(json))
+            .map(Value::into_owned)
+            .ok_or_else(|| format!("the field `{}` is {json:.80}, which is not a {kind}", field.name)),
+    }
+}

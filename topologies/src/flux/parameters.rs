@@ -1,0 +1,135 @@
+//! Reads YAML that has `${name}` in it.
+//!
+//! Flux pastes values into the text before parsing. Here a mark is pasted, and the value takes its place
+//! afterwards. So a parameter can stand wherever a scalar can, and no value can change the file's shape.
+
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
+use isobar_dataflow::secrets;
+use regex::{Captures, Regex};
+use serde_json::{Map, Value};
+
+/// From Unicode's private use area. A mark is one of these, a number, and another.
+const MARK: char = '\u{f8f0}';
+const MAX_VALUE_BYTES: usize = 16 << 20;
+
+static PARAMETER: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r#"(["']?)\$\{([\w.-]+)\}"#).expect("invariant: the pattern is valid"));
+
+pub struct Parameters<'a> {
+    /// They beat the file's own `config`.
+    pub given: &'a BTreeMap<String, String>,
+    /// Whether `${ENV-NAME}` may read this process's environment.
+    pub environment: bool,
+}
+
+struct Filling<'a> {
+    parameters: &'a Parameters<'a>,
+    /// Each mark's name, and whether a quote came before it.
+    marks: Vec<(String, bool)>,
+    config: Map<String, Value>,
+    used: Vec<String>,
+    bytes: usize,
+}
+
+/// A scalar as it would be typed.
+pub fn text_of(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+}
+
+impl Parameters<'_> {
+    /// A number or a truth value, if nothing is lost by reading the text as one.
+    pub fn typed(text: &str) -> Value {
+        let scalar = serde_json::from_str::<Value>(text).ok().filter(|it| it.is_number() || it.is_boolean());
+        scalar.filter(|it| text_of(it) == text).unwrap_or_else(|| text.into())
+    }
+
+    pub(super) fn read(&self, text: &str) -> Result<(Value, Vec<String>), String> {
+        if text.contains(MARK) {
+            return Err("it has the character U+F8F0, which isobar keeps for itself; remove it".into());
+        }
+        let mut marks = Vec::new();
+        let marked = PARAMETER.replace_all(text, |found: &Captures| {
+            if found[2].starts_with(secrets::PREFIX) {
+                return found[0].to_owned();
+            }
+            marks.push((found[2].to_owned(), !found[1].is_empty()));
+            format!("{}{MARK}{}{MARK}", &found[1], marks.len() - 1)
+        });
+        let options = serde_saphyr::options! { strict_booleans: true, with_snippet: false };
+        let mut document: Value = serde_saphyr::from_str_with_options(&marked, options)
+            .map_err(|error| format!("the YAML is wrong: {:.400}", error.to_string()))?;
+
+        let mut config = document.get("config").and_then(Value::as_object).cloned().unwrap_or_default();
+        config.retain(|_, value| !value.is_null() && !text_of(value).contains(MARK));
+        let mut filling = Filling { parameters: self, marks, config, used: Vec::new(), bytes: 0 };
+        filling.fill(&mut document).map(|()| (document, filling.used))
+    }
+}
+
+impl Filling<'_> {
+    fn fill(&mut self, value: &mut Value) -> Result<(), String> {
+        match value {
+            Value::Array(items) => items.iter_mut().try_for_each(|item| self.fill(item)),
+            Value::Object(entries) => entries.values_mut().try_for_each(|item| self.fill(item)),
+            Value::String(text) if text.contains(MARK) => {
+                let (mut filled, mut is_bare) = (String::new(), false);
+                for (at, part) in text.split(MARK).enumerate() {
+                    match part
+                        .parse()
+                        .ok()
+                        .and_then(|number: usize| self.marks.get(number).cloned())
+                        .filter(|_| at % 2 == 1)
+                    {
+                        Some((name, quoted)) => {
+                            is_bare = !quoted && text.len() == part.len() + 2 * MARK.len_utf8();
+                            filled += &self.value_of(name)?;
+                        }
+                        None => filled += part,
+                    }
+                }
+                *value = if is_bare { Parameters::typed(&filled) } else { filled.into() };
+                Ok(())
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn value_of(&mut self, name: String) -> Result<String, String> {
+        let variable =
+            || std::env::var(name.strip_prefix("ENV-").filter(|_| self.parameters.environment)?).ok();
+        let value = self.parameters.given.get(&name).cloned().or_else(|| self.config.get(&name).map(text_of));
+        let value =
+            value.or_else(variable).ok_or_else(|| format!("${{{name}}} has no value; add --set {name}=…"))?;
+        self.bytes += value.len();
+        if self.bytes > MAX_VALUE_BYTES {
+            return Err("its parameters come to more than the limit of 16 MiB".into());
+        }
+        self.used.push(name);
+        Ok(value)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_value_stays_one_scalar_and_is_a_number_only_where_it_is_bare() {
+        let path = "a: [b] # \"${n}\"\n- c";
+        let given = [("path", path), ("n", "3"), ("zip", "007")].map(|(k, v)| (k.into(), v.into())).into();
+        let text = "# ${unset}\nconfig: {m: 4, n: 5}\nx: [${path}, ${n}, '${n}', ${m}, ${zip}, a${n}-${m}, n, '${ISOBAR_SECRET_A}']";
+        let (document, _) = Parameters { given: &given, environment: false }.read(text).unwrap();
+        assert_eq!(document["x"], json!([path, 3, "3", 4, "007", "a3-4", "n", "${ISOBAR_SECRET_A}"]));
+    }
+
+    #[test]
+    fn the_environment_is_read_only_where_that_is_allowed() {
+        let read = |environment| Parameters { given: &BTreeMap::new(), environment }.read("x: ${ENV-PATH}");
+        assert_eq!(read(true).unwrap().0["x"], std::env::var("PATH").unwrap());
+        assert!(read(false).unwrap_err().contains("${ENV-PATH} has no value"));
+    }
+}

@@ -1,0 +1,48 @@
+//! Runs the components of the [`api`](crate::api) as the runtime's own.
+
+mod asynchronous;
+mod bolt;
+mod spout;
+
+use std::cell::Cell;
+use std::panic::{AssertUnwindSafe, PanicHookInfo, catch_unwind};
+use std::sync::{Arc, LazyLock};
+
+use tokio::runtime::{Builder, Runtime};
+
+use crate::api::{self, Component, Declaration};
+use crate::wiring::{Wired, Wiring};
+pub use asynchronous::NativeAsync;
+pub use bolt::NativeBolt;
+pub use spout::NativeSpout;
+
+static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
+    let runtime = Builder::new_multi_thread().thread_name("async bolt").enable_all().build();
+    runtime.expect("the system has a thread to spare")
+});
+
+thread_local! {
+    static PLACE_OF_PANIC: Cell<Option<String>> = const { Cell::new(None) };
+}
+
+/// A panic hook that prints nothing, and lets the job's failure say where the panic was.
+pub fn note_panic(panic: &PanicHookInfo) {
+    PLACE_OF_PANIC.set(panic.location().map(|place| format!(" at {place}")));
+}
+
+fn describe_panic(panic: &(dyn std::any::Any + Send)) -> String {
+    let text = panic.downcast_ref::<String>().map(String::as_str).or_else(|| panic.downcast_ref().copied());
+    format!("it panicked{}: {}", PLACE_OF_PANIC.take().unwrap_or_default(), text.unwrap_or("no detail"))
+}
+
+/// Runs a user's code, whose panic is no fault of isobar's.
+pub fn guarded<T>(work: impl FnOnce() -> api::Result<T>) -> Result<T, String> {
+    let outcome = catch_unwind(AssertUnwindSafe(work)).map_err(|panic| describe_panic(&*panic))?;
+    outcome.map_err(|error| error.to_string())
+}
+
+fn unpack<C: Component>(
+    Wired { properties, wiring }: Wired<(C, Declaration)>,
+) -> (C, Declaration, Arc<Wiring>) {
+    (properties.0, properties.1, wiring.into())
+}

@@ -1,0 +1,169 @@
+//! Calls a user's bolt with each key's rows, timers and ticks.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use isobar_dataflow::{self as dataflow, Batch, Effects, Result, Watermark};
+use isobar_operator_state::{Key, Stored};
+
+use super::{guarded, unpack};
+use crate::api::{self, Bolt, Context, Declaration, Entry, Output, Rows, Time};
+use crate::wiring::{Wired, Wiring};
+
+pub struct NativeBolt<B> {
+    caller: Caller<B>,
+    wiring: Arc<Wiring>,
+    event_time: bool,
+    /// How often it ticks, and when it next does.
+    tick: Option<(Duration, Instant)>,
+    finished: bool,
+}
+
+struct Caller<B> {
+    bolt: B,
+    out: Output,
+    watermark: Watermark,
+    late_rows: u64,
+    /// After the first error, the bolt is not called again.
+    outcome: api::Result,
+}
+
+type Runtime<'a, B> = dataflow::Context<'a, Entry<<B as Bolt>::State>>;
+
+impl<B: Bolt> Caller<B> {
+    #[inline]
+    fn with_key(
+        &mut self,
+        key: &[u8],
+        entry: &mut Entry<B::State>,
+        call: impl FnOnce(&mut B, &mut Context<B::State>) -> api::Result,
+    ) {
+        if self.outcome.is_ok() {
+            let Self { out, late_rows, .. } = self;
+            out.watermark = Watermark::START;
+            let mut context = Context { key, entry, out, input_watermark: self.watermark, late_rows };
+            self.outcome = call(&mut self.bolt, &mut context);
+            entry.note_change();
+        }
+    }
+
+    fn without_key(&mut self, call: impl FnOnce(&mut B, &mut Context<B::State>) -> api::Result) {
+        let mut entry = Entry::default();
+        self.with_key(&[], &mut entry, call);
+        if !entry.is_vacant() && self.outcome.is_ok() {
+            self.outcome =
+                Err("it used state or a timer with no key; give its input a fields grouping".into());
+        }
+    }
+
+    /// A timer that is set for a time which has passed fires again, unless the input has ended.
+    fn fire(&mut self, until: i64, runtime: &mut Runtime<B>) {
+        runtime.state.fire(until, |key, entry| {
+            let time = entry.timer.take().unwrap_or(until);
+            self.with_key(key, entry, |bolt, context| bolt.on_timer(Time(time), context));
+            if until == Watermark::END.0 {
+                entry.timer = None;
+            } else if entry.timer.is_some_and(|next| next <= time) {
+                (entry.timer, self.outcome) = (None, Err("its timer set one that is no later".into()));
+            }
+        });
+    }
+
+    fn with_each_key(
+        &mut self,
+        runtime: &mut Runtime<B>,
+        call: impl Fn(&mut B, &mut Context<B::State>) -> api::Result,
+    ) {
+        match size_of::<B::State>() {
+            0 => self.without_key(call),
+            _ => runtime.state.update_all(|key, entry| {
+                if entry.state.is_some() {
+                    self.with_key(key, entry, &call);
+                }
+            }),
+        }
+    }
+
+    fn run(&mut self, runtime: &mut Runtime<B>, work: impl FnOnce(&mut Self, &mut Runtime<B>)) -> Result<()> {
+        self.watermark = runtime.watermark;
+        let done = guarded(|| {
+            work(self, runtime);
+            std::mem::replace(&mut self.outcome, Ok(()))
+        });
+        let batches = done.and_then(|()| self.out.take()).map_err(|why| self.out.wiring.failure(why))?;
+        let Effects { batches: emitted, late_rows, .. } = runtime.effects;
+        emitted.extend(batches);
+        *late_rows += std::mem::take(&mut self.late_rows);
+        Ok(())
+    }
+}
+
+impl<B: Bolt> NativeBolt<B> {
+    pub fn new(wired: Wired<(B, Declaration)>) -> Result<Self> {
+        let (bolt, Declaration { tick, event_time, .. }, wiring) = unpack(wired);
+        let out = Output::new(wiring.clone());
+        let caller = Caller { bolt, out, watermark: Watermark::START, late_rows: 0, outcome: Ok(()) };
+        let tick = tick.and_then(|every| Some((every, Instant::now().checked_add(every)?)));
+        Ok(Self { caller, wiring, event_time, tick, finished: false })
+    }
+}
+
+impl<B: Bolt> dataflow::Bolt for NativeBolt<B> {
+    type Entry = Entry<B::State>;
+
+    fn process(&mut self, mut batch: Batch, runtime: &mut Runtime<B>) -> Result<()> {
+        let (source, batch) = (self.wiring.admit(&mut batch)?, &batch);
+        runtime.effects.written_rows += if self.wiring.is_last() { batch.rows as u64 } else { 0 };
+        self.caller.run(runtime, |caller, runtime| {
+            let mut process = |key: Option<Key>, chosen: &[u32]| {
+                let call = |bolt: &mut B, it: &mut Context<B::State>| {
+                    bolt.process_batch(Rows { source, batch, chosen }, it)
+                };
+                match key {
+                    Some(key) => runtime.state.update(key, |entry| caller.with_key(key.bytes, entry, call)),
+                    None => caller.without_key(call),
+                }
+            };
+            match &batch.keys {
+                Some(keys) => keys.rows_by_key().iter().for_each(|(key, rows)| process(Some(key), rows)),
+                None => {
+                    process(self.wiring.global.then(|| Key::new(b"")), &Vec::from_iter(0..batch.rows as u32))
+                }
+            }
+            if self.event_time {
+                caller.fire(runtime.watermark.0, runtime);
+            }
+        })
+    }
+
+    fn advance(&mut self, runtime: &mut Runtime<B>) -> Result<()> {
+        let ended = runtime.watermark == Watermark::END;
+        // Keys can still arrive after the end, but a task with no state finishes once.
+        let finishes = ended && (!std::mem::replace(&mut self.finished, true) || size_of::<B::State>() > 0);
+        self.caller.run(runtime, |caller, runtime| {
+            if self.event_time || ended {
+                caller.fire(runtime.watermark.0, runtime);
+            }
+            if finishes {
+                caller.with_each_key(runtime, B::finish);
+                runtime.state.update_all(|_, entry| *entry = Entry::default());
+            }
+        })
+    }
+
+    fn poll(&mut self, runtime: &mut Runtime<B>) -> Result<Option<Duration>> {
+        let now = Instant::now();
+        if let Some((every, next)) = self.tick.as_mut().filter(|(_, next)| *next <= now) {
+            self.caller.run(runtime, |caller, runtime| caller.with_each_key(runtime, B::on_tick))?;
+            // A tick that took long must leave time for rows.
+            *next = (*next + *every).max(Instant::now() + *every / 2);
+        }
+        let clock = Time::now().0;
+        let next_timer = |runtime: &Runtime<B>| runtime.state.next_timer().filter(|_| !self.event_time);
+        if next_timer(runtime).is_some_and(|time| time <= clock) {
+            self.caller.run(runtime, |caller, runtime| caller.fire(clock, runtime))?;
+        }
+        let timer = next_timer(runtime).map(|time| Duration::from_micros(time.abs_diff(clock)));
+        Ok(self.tick.map(|(_, next)| next - now).into_iter().chain(timer).min())
+    }
+}

@@ -1,0 +1,199 @@
+//! What each kind of `className` makes of its definition.
+
+use isobar_dataflow::units::parse_duration;
+use isobar_dataflow::{Field, Operator, SinkPlan, TableSpec, nearest};
+use serde_json::{Value, json};
+
+use super::Surroundings;
+use super::edges::Edges;
+use crate::api::Declaration;
+use crate::fields;
+use crate::flux::{
+    self, Definition, Flux, Method, RESULTS, SHELL_BOLT, SHELL_SPOUT, TABLE, TableProperties, text_of,
+};
+use crate::shell::{self, Spec};
+
+pub struct Resolved {
+    pub code: Code,
+    pub declaration: Declaration,
+    pub description: String,
+    /// What its state means, if it has any.
+    pub identity: Option<String>,
+    pub backlogged: bool,
+}
+
+pub enum Code {
+    /// A kind and its properties, which are still to be wired.
+    Wired(&'static str, Value),
+    Connector(Operator),
+}
+
+impl Resolved {
+    fn new(code: Code, declaration: Declaration, description: String) -> Self {
+        Self { code, declaration, description, identity: None, backlogged: false }
+    }
+}
+
+pub fn resolve(
+    definition: &Definition,
+    is_spout: bool,
+    flux: &Flux,
+    edges: &mut Edges,
+    surroundings: &Surroundings,
+) -> Result<Resolved, String> {
+    // Storm had another package name before its 1.0.
+    let name = definition.class_name.replace("backtype.storm.", "org.apache.storm.");
+    let (library, properties) =
+        (&surroundings.library.classes, || flux::merge_properties(&definition.properties));
+    let class = library.get_key_value(name.as_str());
+    let class_is_spout = match (name.as_str(), class) {
+        (SHELL_SPOUT | SHELL_BOLT | RESULTS, _) => name == SHELL_SPOUT,
+        (TABLE, _) => is_spout,
+        (_, Some((_, class))) => class.is_spout,
+        _ => return Err(unknown(&name, is_spout, library.keys().copied())),
+    };
+    if class_is_spout != is_spout {
+        return Err(format!("{name} belongs under `{}`", if class_is_spout { "spouts" } else { "bolts" }));
+    }
+    if matches!(name.as_str(), SHELL_SPOUT | SHELL_BOLT) {
+        return shell(definition, flux, surroundings);
+    } else if !definition.constructor_args.is_empty() || !definition.config_methods.is_empty() {
+        return Err(format!("{name} takes `properties`, and no `constructorArgs` or `configMethods`"));
+    }
+    let Some((name, class)) = class else {
+        let table = || properties().and_then(|it| flux::properties(&it));
+        return match name.as_str() {
+            RESULTS => Ok(sink(surroundings.connectors.results(sink_columns(edges)?, false, false), edges)),
+            _ if is_spout => source(table()?, surroundings),
+            _ => {
+                let table = table_spec(&table()?, sink_columns(edges)?.to_vec())?;
+                Ok(sink(surroundings.connectors.sink(&table).map_err(|it| it.message)?, edges))
+            }
+        };
+    };
+    let key: Vec<_> = edges.key.iter().map(fields::spell).collect();
+    let kinds = fields::list(edges.key.iter().map(|field| field.kind.to_string()));
+    let mut declaration = Declaration { key, ..Declaration::default() };
+    let properties = (class.declare)(&properties()?, &mut declaration)?;
+    declaration.fault.clone().map_or(Ok(()), Err)?;
+    Ok(Resolved {
+        code: Code::Wired(name, json!([properties, declaration])),
+        declaration,
+        description: name.to_string(),
+        identity: class.keeps_state.then(|| format!("{name} as {} by {kinds}", definition.id)),
+        backlogged: false,
+    })
+}
+
+fn unknown<'a>(name: &str, is_spout: bool, known: impl Iterator<Item = &'a str>) -> String {
+    let known: Vec<_> = known.chain([TABLE, RESULTS]).collect();
+    let shell = if is_spout { SHELL_SPOUT } else { SHELL_BOLT };
+    match nearest(name, known.iter().copied().chain([shell])) {
+        Some((near, true)) if is_typo(name, near) => {
+            format!("there is no class {name}; did you mean {near}?")
+        }
+        _ if name.starts_with("isobar.") => {
+            format!("there is no class {name:.200}, only {}", known.join(", "))
+        }
+        _ => format!(
+            "{name:.200} is not in this binary, and isobar cannot run a Java class, since it has no JVM; \
+             run the logic as a subprocess with {shell}, write it in Rust, or use one of {}",
+            known.join(", ")
+        ),
+    }
+}
+
+/// Java's names share long beginnings, so only the last part is compared.
+fn is_typo(typed: &str, known: &str) -> bool {
+    let [typed, known] = [typed, known].map(|name| name.rsplit('.').next().unwrap_or(name));
+    nearest(typed, [known]).is_some_and(|(_, is_close)| is_close)
+}
+
+fn shell(definition: &Definition, flux: &Flux, surroundings: &Surroundings) -> Result<Resolved, String> {
+    let texts = |list: &Value| list.as_array().map(|items| Vec::from_iter(items.iter().map(text_of)));
+    let (mut declaration, mut conf) = (Declaration::default(), flux.config.clone());
+    let lists: Option<Vec<_>> = definition.constructor_args.iter().map(texts).collect();
+    let Some([command, fields @ ..]) = lists.as_deref().filter(|lists| lists.len() <= 2) else {
+        return Err(
+            "its `constructorArgs` must be a command and its fields, such as [[python3, split.py], [word]]"
+                .into(),
+        );
+    };
+    fields.iter().for_each(|fields| _ = declaration.emits(fields));
+    for Method { name, args } in &definition.config_methods {
+        match (name.as_str(), &args[..], args.last().and_then(texts)) {
+            ("setDefaultStream", [_], Some(fields)) => _ = declaration.emits(fields),
+            ("setNamedStream", [stream, _], Some(fields)) => {
+                _ = declaration.emits_on(&text_of(stream), fields)
+            }
+            ("addComponentConfig", [key, value], _) => _ = conf.insert(text_of(key), value.clone()),
+            _ => {
+                return Err(format!(
+                    "it cannot call `{name}` with these `args`; it has setDefaultStream [[fields]], \
+                     setNamedStream [name, [fields]] and addComponentConfig [key, value]"
+                ));
+            }
+        }
+    }
+    if !definition.properties.is_null() {
+        return Err(
+            "a shell component has no `properties`; use addComponentConfig under `configMethods`".into()
+        );
+    }
+    conf.extend(flux.name.iter().map(|name| ("topology.name".to_owned(), name.clone())));
+    let spec = Spec::new(command.clone(), conf)?;
+    spec.check(surroundings.sandbox)?;
+    declaration.waits();
+    let description = format!("run {}", command.join(" "));
+    Ok(Resolved::new(Code::Wired(shell::KIND, json!(spec)), declaration, description))
+}
+
+fn table_spec(table: &TableProperties, columns: Vec<Field>) -> Result<TableSpec, String> {
+    let position = |name: &String| {
+        let unknown =
+            || format!("it is partitioned by `{name}`, and its columns are {}", fields::names(&columns));
+        columns.iter().position(|column| column.name == *name).ok_or_else(unknown)
+    };
+    let partition = table.partitioned_by.iter().map(position).collect::<Result<_, _>>()?;
+    let options = table.options.iter().map(|(key, value)| (key.clone(), text_of(value))).collect();
+    Ok(TableSpec { columns, partition, options })
+}
+
+fn source(table: TableProperties, surroundings: &Surroundings) -> Result<Resolved, String> {
+    let spec = table_spec(&table, fields::parse(&table.columns, false)?)?;
+    if spec.columns.is_empty() || spec.columns.iter().any(|it| it.kind == isobar_dataflow::Type::Json) {
+        return Err("list its `columns` under `properties`, such as [line STRING]; none can be JSON".into());
+    }
+    let plan = surroundings
+        .connectors
+        .source(&spec, &Vec::from_iter(0..spec.columns.len()))
+        .map_err(|it| it.message)?;
+    let mut declaration = Declaration::default();
+    if let Some(watermark) = &table.watermark {
+        declaration.watermark(&watermark.field, parse_duration(&watermark.delay)?);
+    }
+    declaration.emits(table.columns);
+    let (code, identity) = (Code::Connector(plan.operator), Some(plan.identity));
+    Ok(Resolved { code, declaration, description: plan.description, identity, backlogged: plan.backlogged })
+}
+
+fn sink_columns(edges: &Edges) -> Result<&[Field], String> {
+    let first = &edges.sources[0];
+    match edges.sources.iter().find(|it| it.fields != first.fields) {
+        None if first.fields.is_empty() => {
+            Err(format!("`{}` emits no fields for it to write", first.component))
+        }
+        None => Ok(&first.fields),
+        Some(other) => Err(format!(
+            "`{}` and `{}` emit different fields; give each a sink of its own",
+            first.component, other.component
+        )),
+    }
+}
+
+fn sink(SinkPlan { operator, description, identity, grouping, .. }: SinkPlan, edges: &mut Edges) -> Resolved {
+    let ordinary =
+        edges.inputs.iter_mut().filter(|it| !matches!(it.grouping, isobar_dataflow::Grouping::Direct(_)));
+    ordinary.for_each(|input| input.grouping = grouping.clone());
+    Resolved { identity, ..Resolved::new(Code::Connector(operator), Declaration::default(), description) }
+}

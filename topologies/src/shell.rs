@@ -1,0 +1,86 @@
+//! Spouts and bolts in other languages, over Storm's multilang protocol.
+//!
+//! `frames` are the messages, a `subprocess` is one process with its pipes, and a `program` is a
+//! subprocess that is greeted, watched and restarted. `bolt` and `spout` give tuples their guarantee.
+
+mod bolt;
+mod census;
+mod frames;
+mod program;
+mod spout;
+mod subprocess;
+mod trees;
+
+use std::time::Duration;
+
+use isobar_dataflow::{Error, Registry, Sandbox};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use crate::wiring::Wired;
+pub use subprocess::{TETHER_COMMAND, tether};
+
+pub const KIND: &str = "shell";
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
+
+/// The keys of a topology's `config` that have Storm's meaning here.
+pub const KEYS: [&str; 5] = [MESSAGE_TIMEOUT, SUBPROCESS_TIMEOUT, TICK, MAX_PENDING, ACKERS];
+const MESSAGE_TIMEOUT: &str = "topology.message.timeout.secs";
+const SUBPROCESS_TIMEOUT: &str = "topology.subprocess.timeout.secs";
+const TICK: &str = "topology.tick.tuple.freq.secs";
+const MAX_PENDING: &str = "topology.max.spout.pending";
+const ACKERS: &str = "topology.acker.executors";
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Spec {
+    pub command: Vec<String>,
+    conf: Map<String, Value>,
+    message_timeout: Duration,
+    /// How long a subprocess that owes an answer may be silent.
+    silence: Duration,
+    tick: Option<Duration>,
+    max_pending: usize,
+    acking: bool,
+}
+
+impl Spec {
+    pub fn new(command: Vec<String>, conf: Map<String, Value>) -> Result<Self, String> {
+        let number = |key: &str, least: f64| {
+            let read = |value: &Value| {
+                let number = value.as_f64().filter(|number| (least..=1e9).contains(number));
+                number.ok_or_else(|| format!("'{key}' is {value}; make it a number from {least} to 1e9"))
+            };
+            conf.get(key).filter(|value| !value.is_null()).map(read).transpose()
+        };
+        let seconds = |key| number(key, 0.001).map(|seconds| seconds.map(Duration::from_secs_f64));
+        if conf
+            .get("topology.multilang.serializer")
+            .is_some_and(|it| !it.to_string().contains("JsonSerializer"))
+        {
+            return Err("subprocesses speak JSON here; remove 'topology.multilang.serializer'".into());
+        }
+        Ok(Self {
+            command,
+            message_timeout: seconds(MESSAGE_TIMEOUT)?.unwrap_or(DEFAULT_TIMEOUT),
+            silence: seconds(SUBPROCESS_TIMEOUT)?.unwrap_or(DEFAULT_TIMEOUT),
+            tick: seconds(TICK)?,
+            max_pending: number(MAX_PENDING, 1.0)?.map_or(usize::MAX, |most| most as usize),
+            acking: number(ACKERS, 0.0)? != Some(0.0),
+            conf,
+        })
+    }
+
+    pub fn check(&self, sandbox: Option<&Sandbox>) -> Result<(), String> {
+        let program = self.command.first().ok_or("its command is empty")?;
+        sandbox.map_or(Ok(()), |sandbox| sandbox.admit_program(program))
+    }
+}
+
+pub fn register(registry: &mut Registry, sandbox: Option<Sandbox>) {
+    let admit = move |wired: Wired<Spec>| {
+        wired.properties.check(sandbox.as_ref()).map(|()| wired).map_err(Error::Final)
+    };
+    let admit_bolt = admit.clone();
+    registry.add_spout(KIND, move |wired| admit(wired).map(spout::ShellSpout::new));
+    registry.add_bolt(KIND, move |wired| admit_bolt(wired).map(bolt::ShellBolt::new));
+}

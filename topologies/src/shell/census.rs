@@ -1,0 +1,57 @@
+//! Adds up what a task's subprocesses use, with their own children and those that have ended.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use isobar_dataflow::{Footprint, Gauge};
+use parking_lot::Mutex;
+
+#[derive(Clone, Default)]
+pub struct Census(Arc<Mutex<(BTreeSet<u32>, Duration)>>);
+
+impl Census {
+    pub fn enter(&self, pid: u32) {
+        self.0.lock().0.insert(pid);
+    }
+
+    /// Must come before the process is reaped.
+    pub fn leave(&self, pid: u32) {
+        let (living, spent) = &mut *self.0.lock();
+        if living.remove(&pid) {
+            *spent += measure(pid).unwrap_or_default().cpu;
+        }
+    }
+
+    pub fn gauge(&self) -> Gauge {
+        let census = self.clone();
+        Arc::new(move || {
+            let (living, spent) = &*census.0.lock();
+            living.iter().filter_map(|pid| measure(*pid)).fold(Footprint { cpu: *spent, rss_bytes: 0 }, add)
+        })
+    }
+}
+
+fn add(sum: Footprint, more: Footprint) -> Footprint {
+    Footprint { cpu: sum.cpu + more.cpu, rss_bytes: sum.rss_bytes + more.rss_bytes }
+}
+
+#[cfg(target_os = "linux")]
+fn measure(pid: u32) -> Option<Footprint> {
+    let process = procfs::process::Process::new(pid as i32).ok()?;
+    let stat = process.stat().ok()?;
+    let ticks = stat.utime + stat.stime + (stat.cutime + stat.cstime) as u64;
+    let cpu = Duration::from_millis(ticks * 1000 / procfs::ticks_per_second());
+    let children = process.task_main_thread().and_then(|thread| thread.children()).unwrap_or_default();
+    Some(
+        children
+            .into_iter()
+            .filter_map(measure)
+            .fold(Footprint { cpu, rss_bytes: stat.rss * procfs::page_size() }, add),
+    )
+}
+
+#[cfg(not(target_os = "linux"))]
+fn measure(_: u32) -> Option<Footprint> {
+    None
+}

@@ -1,0 +1,149 @@
+//! A component's subprocess through its restarts: greets it, shows its logs, and notices when it is in trouble.
+
+use std::sync::Arc;
+use std::sync::mpsc::RecvTimeoutError;
+use std::time::{Duration, Instant};
+
+use isobar_dataflow::units::spell;
+use isobar_dataflow::{Result, Wake, secrets};
+use tempfile::TempDir;
+
+use super::Spec;
+use super::census::Census;
+use super::frames::{self, Message, Verb};
+use super::subprocess::Subprocess;
+use crate::wiring::Wiring;
+
+/// A program is given up after this many restarts with no work done between them, or fewer if it never answered.
+const MAX_RESTARTS: u32 = 10;
+const MAX_FALSE_STARTS: u32 = 2;
+
+/// What it takes to start one.
+#[derive(Clone)]
+pub struct Recipe {
+    pub spec: Arc<Spec>,
+    pub wiring: Arc<Wiring>,
+    pub census: Census,
+    pub task: i64,
+    pub wake: Wake,
+}
+
+pub struct Program {
+    recipe: Recipe,
+    process: Subprocess,
+    /// Is there until the handshake has been answered.
+    pid_folder: Option<TempDir>,
+    /// How many answers it owes, and since when it has been silent.
+    owed: (usize, Instant),
+    after_error: bool,
+    has_answered: bool,
+    /// Its owner clears this whenever work gets done.
+    pub restarts: u32,
+}
+
+/// Why a subprocess cannot go on, as in "its subprocess …".
+pub struct Trouble {
+    why: String,
+    pub is_clean_exit: bool,
+}
+
+impl From<String> for Trouble {
+    fn from(why: String) -> Self {
+        Self { why, is_clean_exit: false }
+    }
+}
+
+/// How long to wait before trying something again.
+pub fn backoff(tries: u32) -> Duration {
+    Duration::from_millis(25 << tries.min(7))
+}
+
+impl Program {
+    pub fn start(recipe: Recipe) -> Result<Self> {
+        let Recipe { spec, wiring, census, task, wake } = &recipe;
+        let cannot = |error| wiring.failure(format!("its subprocess cannot be started: {error}"));
+        let pid_folder = TempDir::new().map_err(cannot)?;
+        let process = Subprocess::start(&spec.command, wiring, census, wake.clone()).map_err(cannot)?;
+        process.send(frames::handshake(spec, wiring, *task, pid_folder.path()));
+        let (pid_folder, owed) = (Some(pid_folder), (1, Instant::now()));
+        Ok(Self { recipe, process, pid_folder, owed, after_error: false, has_answered: false, restarts: 0 })
+    }
+
+    pub fn is_greeted(&self) -> bool {
+        self.pid_folder.is_none()
+    }
+
+    /// Whether it has answered all that it was asked.
+    pub fn is_in_step(&self) -> bool {
+        self.owed.0 == 0
+    }
+
+    pub fn tell(&self, frames: String) {
+        self.process.send(frames);
+    }
+
+    /// Sends frames that it must answer with one `sync`.
+    pub fn ask(&mut self, frames: String) {
+        self.owed = (self.owed.0 + 1, if self.is_in_step() { Instant::now() } else { self.owed.1 });
+        self.tell(frames);
+    }
+
+    /// Its next message, if one comes within `wait`.
+    pub fn hear(&mut self, wait: Duration) -> std::result::Result<Option<Message>, Trouble> {
+        let silence = self.recipe.spec.silence;
+        let mut message = match self.process.messages.recv_timeout(wait) {
+            Ok(message) => message?,
+            Err(RecvTimeoutError::Disconnected) => return Err(self.inquest()),
+            Err(_) if self.is_in_step() || self.owed.1.elapsed() < silence => return Ok(None),
+            Err(_) => return Err(format!("has not answered for {}", spell(silence)).into()),
+        };
+        self.owed.1 = Instant::now();
+        // pystorm follows an error with a sync. It answers a spout's command, and nothing of a bolt's.
+        let is_extra = std::mem::replace(&mut self.after_error, message.command == Verb::Error)
+            && !self.recipe.wiring.sources.is_empty();
+        match message.command {
+            Verb::Pid if self.pid_folder.take().is_some() => {
+                (self.owed.0, self.has_answered) = (self.owed.0 - 1, true)
+            }
+            Verb::Sync if is_extra || !self.is_greeted() => message.command = Verb::Metrics,
+            Verb::Sync => self.owed.0 = self.owed.0.saturating_sub(1),
+            Verb::Log | Verb::Error => self.show(&message),
+            _ => {}
+        }
+        Ok(Some(message))
+    }
+
+    pub fn restart(&mut self, Trouble { why, .. }: Trouble) -> Result<()> {
+        let (wiring, Self { restarts, has_answered, .. }) = (&self.recipe.wiring, &*self);
+        let (restarts, has_answered, why) = (restarts + 1, *has_answered, secrets::mask(&why));
+        if restarts > if has_answered { MAX_RESTARTS } else { MAX_FALSE_STARTS } {
+            return Err(wiring.failure(format!("{restarts} times in a row, its subprocess {why}")));
+        }
+        tracing::warn!("Restarting a subprocess of {}, which {why}.", wiring.id);
+        self.process.kill();
+        std::thread::sleep(backoff(restarts));
+        *self = Self { restarts, has_answered, ..Self::start(self.recipe.clone())? };
+        Ok(())
+    }
+
+    pub fn end(mut self) {
+        self.process.end();
+    }
+
+    fn inquest(&mut self) -> Trouble {
+        let (status, last_words) = self.process.end();
+        let how = status.map_or("closed its standard output".into(), |status| format!("ended with {status}"));
+        let why = if last_words.is_empty() { how } else { format!("{how}, after saying: {last_words}") };
+        Trouble { why, is_clean_exit: self.is_greeted() && status.is_some_and(|it| it.success()) }
+    }
+
+    fn show(&self, Message { command, msg, level, .. }: &Message) {
+        let text = msg.as_ref().map(|msg| msg.as_str().map_or_else(|| msg.to_string(), str::to_owned));
+        let (id, text) = (&self.recipe.wiring.id, secrets::mask(text.unwrap_or_default().trim_end()));
+        match level.unwrap_or(if *command == Verb::Error { 4 } else { 2 }) {
+            0 | 1 => {}
+            2 => tracing::info!("{id}: {text}"),
+            _ => tracing::warn!("{id}: {text}"),
+        }
+    }
+}

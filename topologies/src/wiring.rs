@@ -1,0 +1,135 @@
+//! What a running component knows of the topology round it. It is part of the component's parameters.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::ops::Range;
+
+use isobar_dataflow::{Batch, Error, Field, Type, Value, column};
+use serde::{Deserialize, Serialize};
+
+use crate::fields;
+
+pub const DEFAULT_STREAM: &str = "default";
+
+#[derive(Serialize, Deserialize)]
+pub struct Wired<P> {
+    pub properties: P,
+    pub wiring: Wiring,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Wiring {
+    pub id: String,
+    pub sources: Vec<Source>,
+    pub streams: Vec<Stream>,
+    /// The types of the fields that its inputs are grouped by.
+    pub key: Vec<Type>,
+    /// Whether all its rows come by global groupings, and so share one key.
+    pub global: bool,
+    /// Storm's numbers for each component's tasks, from 1.
+    pub tasks: BTreeMap<String, Range<i64>>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Source {
+    pub component: String,
+    pub stream: String,
+    /// With the types that the bolt reads them as.
+    pub fields: Vec<Field>,
+    /// The positions of those that arrive as JSON, and are read as another type.
+    pub converted: Vec<usize>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Stream {
+    pub name: String,
+    pub fields: Vec<Field>,
+    /// Whether its readers take it by direct groupings.
+    pub direct: bool,
+    pub readers: Vec<Reader>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Reader {
+    pub tasks: Range<i64>,
+    /// How many of its tasks ack each row. It is 0 for a component that checkpoints make safe.
+    pub acks: u64,
+}
+
+impl Wiring {
+    pub fn failure(&self, why: impl fmt::Display) -> Error {
+        Error::Failed(format!("{} has failed: {why}", self.id))
+    }
+
+    /// Storm's number for a component's nth executor. Those that it grew get numbers past all declared ones.
+    pub fn task_id(&self, component: &str, nth: usize) -> i64 {
+        let (own, nth) = (&self.tasks[component], nth as i64);
+        let declared = self.tasks.values().map(|tasks| tasks.end - 1).max().unwrap_or(0);
+        own.start + if own.contains(&(own.start + nth)) { nth } else { nth * declared }
+    }
+
+    /// Whether nothing reads it, so that it counts as the job's sink.
+    pub fn is_last(&self) -> bool {
+        self.streams.iter().all(|stream| stream.readers.is_empty())
+    }
+
+    /// The position of a stream, if a row can be emitted on it with this task named or with none.
+    #[inline]
+    pub fn route(&self, name: &str, task: Option<i64>) -> Result<usize, String> {
+        let at = self.streams.iter().position(|stream| stream.name == name).ok_or_else(|| {
+            let known = fields::list(self.streams.iter().map(|stream| &stream.name));
+            format!("it emitted on the stream `{name}`, which it does not declare; it declares {known}")
+        })?;
+        let Stream { direct, readers, .. } = &self.streams[at];
+        let takes = |task| *direct && readers.iter().any(|reader| reader.tasks.contains(&task));
+        match task {
+            None if *direct => Err(format!("it named no task for a row on the direct stream `{name}`")),
+            Some(task) if !readers.is_empty() && !takes(task) => Err(format!(
+                "it emitted to task {task}, which does not take the stream `{name}` by a direct grouping"
+            )),
+            _ => Ok(at),
+        }
+    }
+
+    /// The input that a batch came by, once its fields have the types that the bolt reads.
+    pub fn admit(&self, batch: &mut Batch) -> Result<&Source, Error> {
+        let source = &self.sources[batch.origin.input];
+        for &at in &source.converted {
+            let (field, json) = (&source.fields[at], column::texts(&batch.columns[at]));
+            let values: Result<Vec<Value>, _> =
+                json.iter().map(|it| fields::from_json(field, it.unwrap_or("null"))).collect();
+            let values = values.map_err(|why| self.failure(format!("from {}, {why}", source.component)))?;
+            batch.columns[at] = column::build(&field.kind, values.iter());
+        }
+        Ok(source)
+    }
+}
+
+impl Source {
+    #[inline]
+    pub fn position(&self, field: &str) -> Result<usize, String> {
+        self.fields.iter().position(|it| it.name == field).ok_or_else(|| {
+            format!(
+                "the rows from {} have no field `{field}`, only {}",
+                self.component,
+                fields::names(&self.fields)
+            )
+        })
+    }
+}
+
+impl Stream {
+    /// How many acks a row that is emitted to `task`, or to none, will get, and whether it needs a checkpoint.
+    pub fn debts(&self, task: Option<i64>) -> (u64, bool) {
+        let readers =
+            self.readers.iter().filter(|reader| task.is_none_or(|task| reader.tasks.contains(&task)));
+        readers.fold((0, false), |(acks, commit), reader| (acks + reader.acks, commit || reader.acks == 0))
+    }
+}
+
+impl fmt::Display for Stream {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let fields = fields::list(self.fields.iter().map(fields::spell));
+        write!(out, "the stream `{}`, whose fields are {fields}", self.name)
+    }
+}
