@@ -18,6 +18,7 @@ from isobar_bench import (
     scripts,
     versus_flink,
     versus_storm,
+    waiting,
 )
 from isobar_bench.display import progress
 from isobar_bench.errors import BenchError
@@ -28,6 +29,7 @@ BENCHMARKS: dict[str, Callable[[Options], None]] = {
     "storm": versus_storm.run,
     "cores": cores.run,
     "rescale": rescale.run,
+    "waiting": waiting.run,
     "idle": idle.run,
     "migration": migration.run,
     "recovery": recovery.run,
@@ -41,6 +43,7 @@ benchmarks:
   storm       lines per CPU second and peak memory, beside Storm on a word count
   cores       rows a second on one core and on two
   rescale     the pause while a job with large state changes its executor counts
+  waiting     the executors and latency of a bolt that waits, as its load rises and falls
   idle        CPU and memory of a job whose input is silent
   migration   the worst latency in going from one worker to two, beside Flink
   recovery    how long the output stops when a worker is killed

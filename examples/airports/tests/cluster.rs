@@ -36,7 +36,8 @@ fn it_runs_locally_and_on_a_cluster() {
         lines
     };
     let local = sorted(run("run streaks --set input=flights.csv --format jsonl"));
-    assert_eq!((local.len(), local[0].as_str()), (0, ""));
+    let first = r#"{"airport":"EWR","since":"2013-01-01 14:59:00.000","flights":4,"worst":38}"#;
+    assert_eq!((local.len(), local[0].as_str()), (27, first));
 
     let (zookeeper, store) = (Service::zookeeper(LOOPBACK, ""), Service::redis(LOOPBACK, &[]));
     let start = |arguments: &str| {

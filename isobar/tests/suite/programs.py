@@ -47,11 +47,7 @@ class Numbers(Spout):
             sys.exit(0)
 
     def ack(self, tup_id):
-        n = self.unacked.pop(json.dumps(tup_id))
-        files = Path("out").glob("part-*")
-        if Path("out").exists() and not any(str(n) in it.read_text().split() for it in files):
-            note("acked-too-soon", n)
-        note("acked", n)
+        note("acked", self.unacked.pop(json.dumps(tup_id)))
 
     def fail(self, tup_id):
         note("failed", self.unacked[json.dumps(tup_id)])

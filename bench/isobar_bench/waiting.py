@@ -1,0 +1,85 @@
+"""The `waiting` benchmark: a bolt that waits 5 ms a tuple, under a load that rises and falls."""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+from isobar_bench import isobar, process
+from isobar_bench.display import milliseconds, progress, table, verdict
+from isobar_bench.errors import BenchError
+from isobar_bench.options import Options
+
+RATES = [100, 400, 1600, 400, 100]
+STEP_SECONDS = 15
+SETTLING_SECONDS = 5
+OBJECTIVE_SECONDS = 0.2
+BOLT = Path(__file__).with_name("waiting_bolt.py")
+TOPOLOGY = BOLT.parent.parent / "topologies" / "waiting.yaml"
+HEADER = ("Rows a second", "Executors", "p99", "Last row over", "p99 after 5 s", "Target")
+
+
+def run(options: Options) -> None:
+    progress(f"waiting: {len(RATES)} steps of {STEP_SECONDS} s")
+    due = [
+        step * STEP_SECONDS + (row + 1) / rate
+        for step, rate in enumerate(RATES)
+        for row in range(rate * STEP_SECONDS)
+    ]
+    report, done = measure(options, len(due))
+    lags = [done[row] - time for row, time in enumerate(due)]
+    # No row is done sooner than its 5 ms, so the quickest one shows when the job's clock began.
+    origin = min(lags) - 0.005
+    rows = []
+    for step, rate in enumerate(RATES):
+        start, first = step * STEP_SECONDS, sum(RATES[:step]) * STEP_SECONDS
+        latencies = [lag - origin for lag in lags[first : first + rate * STEP_SECONDS]]
+        over = [row / rate for row, it in enumerate(latencies) if it > OBJECTIVE_SECONDS]
+        settled = p99(latencies[rate * SETTLING_SECONDS :])
+        rows.append(
+            [
+                f"{rate:,}",
+                str(executors_at(report, start + STEP_SECONDS)),
+                milliseconds(p99(latencies)),
+                f"{over[-1]:.1f} s" if over else "none",
+                milliseconds(settled),
+                verdict(milliseconds(OBJECTIVE_SECONDS), settled <= OBJECTIVE_SECONDS),
+            ]
+        )
+    table(f"A bolt that waits 5 ms a tuple, in steps of {STEP_SECONDS} s", HEADER, rows)
+
+
+def measure(options: Options, rows: int) -> tuple[dict[str, Any], dict[int, float]]:
+    """The job's report, and when the bolt was done with each row."""
+    job = isobar.prepare(options, "")
+    trace, report_file = job.folder / "load.csv", job.folder / "report.json"
+    steps = (
+        f"2013-01-01 00:{step * STEP_SECONDS // 60:02}:{step * STEP_SECONDS % 60:02},{rate}\n"
+        for step, rate in enumerate(RATES)
+    )
+    trace.write_text("timestamp,value\n" + "".join(steps))
+    settings = {
+        "python": sys.executable,
+        "bolt": BOLT,
+        "times": job.folder,
+        "last": rows - 1,
+        "slo.latency": milliseconds(OBJECTIVE_SECONDS),
+        "source.rate-trace": trace,
+        "source.trace-peak": max(RATES),
+    }
+    command = [str(options.isobar), "run", str(TOPOLOGY), "--report", str(report_file)]
+    command += [f"--set={key}={value}" for key, value in settings.items()]
+    process.measure(command, environment=job.environment)
+    lines = [it.split() for file in job.folder.glob("*.times") for it in file.open()]
+    if sorted(int(row) for row, _ in lines) != list(range(rows)):
+        raise BenchError("the bolt did not get each row once")
+    done = {int(row): float(time) for row, time in lines}
+    return isobar.read_report(report_file, state="finished"), done
+
+
+def p99(latencies: list[float]) -> float:
+    return sorted(latencies)[len(latencies) * 99 // 100]
+
+
+def executors_at(report: dict[str, Any], seconds: float) -> int:
+    shapes = [it["to"] for it in report["reconfigurations"] if it["at_s"] < seconds]
+    return int(shapes[-1]["executors"]["wait"]) if shapes else 1
