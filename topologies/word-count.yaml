@@ -4,6 +4,8 @@ name: word-count
 
 config:
   encoding: utf-8
+  # Equal words are sent on as one, with their number. Turn it off for text in which words seldom repeat.
+  merge: true
 
 spouts:
   - id: lines
@@ -14,7 +16,10 @@ spouts:
 
 bolts:
   - {id: split, className: isobar.Split, properties: {field: line}}
-  - {id: count, className: isobar.Count}
+  - id: count
+    className: isobar.Count
+    properties:
+      merge: ${merge}
   - {id: print, className: isobar.Results}
 
 streams:

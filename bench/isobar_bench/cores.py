@@ -18,12 +18,17 @@ def run(options: Options) -> None:
     for query in options.queries:
         progress(f"{query}: isobar on one core and on two")
         script = scripts.timed(query, data)
-        one = rows_per_second(options, script, cpus[:1])
-        two = rows_per_second(options, script, cpus)
+        # A shared machine's speed drifts, so each ratio is of two runs that follow one another.
+        pairs = [
+            (rows_per_second(options, script, cpus[:1]), rows_per_second(options, script, cpus))
+            for _ in range(2 * options.runs + 1)
+        ]
+        one, two = sorted(pairs, key=lambda pair: pair[1] / pair[0])[options.runs]
         target = verdict(f"{TARGET_RATIO}x", two / one >= TARGET_RATIO)
         results.append([query, f"{one:,.0f}", f"{two:,.0f}", f"{two / one:.2f}x", target])
     table(
-        f"Wall-clock rows a second on {options.rows:,} rows, best of {options.runs}",
+        f"Wall-clock rows a second on {options.rows:,} rows, "
+        f"in the median of {2 * options.runs + 1} pairs of runs",
         ["Query", "One core", "Two cores", "Ratio", "Target"],
         results,
     )
@@ -31,11 +36,8 @@ def run(options: Options) -> None:
 
 def rows_per_second(options: Options, script: str, cpus: list[int]) -> float:
     settings = {"resources.max-cores": len(cpus)}
-    outcomes = [
-        isobar.run(options, script, rows=options.rows, settings=settings, cpus=cpus)
-        for _ in range(options.runs)
-    ]
-    return options.rows / min(outcome.usage.wall_seconds for outcome in outcomes)
+    outcome = isobar.run(options, script, rows=options.rows, settings=settings, cpus=cpus)
+    return options.rows / outcome.usage.wall_seconds
 
 
 def two_cpus() -> list[int]:

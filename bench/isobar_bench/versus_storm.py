@@ -28,8 +28,13 @@ def run(options: Options) -> None:
     storm = Storm(options.cache, options.scratch)
     data = text.cached_file(options.cache, options.lines)
     truth = text.true_counts(data)
-    usages = [time_on_isobar(options, data, truth) for _ in range(options.runs)]
-    ours = min(usages, key=lambda usage: usage.cpu_seconds)
+    ours, unmerged = (
+        min(
+            (time_on_isobar(options, data, truth, merge=merge) for _ in range(options.runs)),
+            key=lambda usage: usage.cpu_seconds,
+        )
+        for merge in (True, False)
+    )
     progress(f"word count: isobar: {summary(ours)}")
     acked = best_on_storm(options, storm, data, truth, acks=True)
     unacked = best_on_storm(options, storm, data, truth, acks=False)
@@ -50,6 +55,7 @@ def run(options: Options) -> None:
         HEADER,
         [
             row("isobar with checkpoints", ours),
+            row("isobar, merge=false", unmerged),
             row(storm_name(acks=True), acked),
             row(storm_name(acks=False), unacked),
         ],
@@ -68,12 +74,12 @@ def run(options: Options) -> None:
     )
 
 
-def time_on_isobar(options: Options, data: Path, truth: answers.Answer) -> Usage:
+def time_on_isobar(options: Options, data: Path, truth: answers.Answer, *, merge: bool) -> Usage:
     folder = Path(mkdtemp(dir=options.scratch))
     output = folder / "counts.jsonl"
     command = [str(options.isobar), "run", str(TOPOLOGY), "--set", f"input={data}"]
     command += ["--format", "jsonl", "--state-dir", mkdtemp(dir=folder)]
-    command += ["--set", "execution.checkpointing.interval=1s"]
+    command += ["--set", "execution.checkpointing.interval=1s", "--set", f"merge={merge}".lower()]
     environment = {**os.environ, "XDG_DATA_HOME": str(folder)}
     usage = process.measure(command, environment=environment, stdout=output)
     answers.require_truth("isobar", answers.read(output), truth)

@@ -96,6 +96,8 @@ pub struct Effects {
     pub receipts: Vec<Receipt>,
     /// When the rows behind the batches were due, if those are not the rows of this call.
     pub due: Option<Due>,
+    /// The bolt is keeping output back. It is told to [settle](Event::Settle) when a batch would have left.
+    pub lingers: bool,
     /// Time that counts as work, though it was spent outside this call.
     pub occupied: Duration,
     /// Time in this call that does not count as work.

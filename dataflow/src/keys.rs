@@ -50,7 +50,7 @@ impl Keys {
                     Source::Texts(column) if column.is_valid(row) => {
                         put_sized(column.value(row).as_bytes(), &mut bytes);
                     }
-                    Source::Other(column) => encode(&Value::at(*column, row), &mut bytes),
+                    Source::Other(column) => encode_key(&Value::at(*column, row), &mut bytes),
                     _ => bytes.push(0),
                 }
             }
@@ -150,7 +150,9 @@ fn put_sized(bytes: &[u8], out: &mut Vec<u8>) {
     out.extend_from_slice(bytes);
 }
 
-fn encode(value: &Value, out: &mut Vec<u8>) {
+/// Appends one of a key's values.
+#[inline]
+pub fn encode_key(value: &Value, out: &mut Vec<u8>) {
     match value {
         Value::Null => out.push(0),
         Value::Boolean(value) => put(&[u8::from(*value)], out),
@@ -159,11 +161,13 @@ fn encode(value: &Value, out: &mut Vec<u8>) {
         Value::Decimal(digits) => put(&digits.to_le_bytes(), out),
         Value::Text(text) => put_sized(text.as_bytes(), out),
         Value::Bytes(bytes) => put_sized(bytes, out),
-        Value::List(items) => {
-            put(&(items.len() as u32).to_le_bytes(), out);
-            items.iter().for_each(|item| encode(item, out));
-        }
+        Value::List(items) => encode_list(items, out),
     }
+}
+
+fn encode_list(items: &[Value], out: &mut Vec<u8>) {
+    put(&(items.len() as u32).to_le_bytes(), out);
+    items.iter().for_each(|item| encode_key(item, out));
 }
 
 /// The values that an encoded key was made from.

@@ -33,7 +33,7 @@ pub use bolt::{Bolt, BoltInstance, Context, Effects, Event, Flush, Lineage, Tran
 pub use configuration::{Batching, Configuration, Pace, Placement};
 pub use connector::{Connectors, OptionError, SinkPlan, SourcePlan, TableSpec};
 pub use error::{Error, Result, nearest};
-pub use keys::{Keys, RowsByKey, decode_key};
+pub use keys::{Keys, RowsByKey, decode_key, encode_key};
 pub use registry::Registry;
 pub use sandbox::Sandbox;
 pub use site::{Footprint, Gauge, Site};

@@ -27,7 +27,7 @@ const SECRET_WORDS: [&str; 6] = ["password", "secret", "token", "jaas", "credent
 
 #[derive(Args)]
 pub struct ScriptArguments {
-    /// A Flink SQL script, a Flux topology (.yaml), or the name of a topology that is built into this program
+    /// A Flink SQL script, a Flux topology (.yaml or .yml), or the name of a topology that is built into this program
     pub file: PathBuf,
     /// Override a setting, such as slo.latency=200ms; can be repeated
     #[arg(long = "set", value_name = "KEY=VALUE", value_parser = key_and_value)]

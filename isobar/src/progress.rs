@@ -95,7 +95,7 @@ pub fn summarise(report: &Report) {
     tracing::info!("{outcome} after {seconds:.1} s and {cpu:.1} CPU seconds. Rows: {}.", rows(report));
     if report.late_rows > 0 {
         tracing::warn!(
-            "Late rows came after their windows had closed, and were left out; a longer WATERMARK delay keeps them."
+            "Late rows came after their windows had closed, and were left out; a longer watermark delay keeps them."
         );
     }
 }

@@ -34,6 +34,8 @@ pub struct Processor {
     migration: Migration,
     last_saved: u64,
     closed: bool,
+    /// When the rows behind the output that the bolt keeps back were due, and when that must leave.
+    lingering: Option<(Due, Moment)>,
     /// A moving average.
     seconds_per_row: Option<f64>,
 }
@@ -63,6 +65,7 @@ impl Processor {
             migration: Migration::default(),
             last_saved: 0,
             closed: false,
+            lingering: None,
             seconds_per_row: None,
         }
     }
@@ -161,12 +164,16 @@ impl Processor {
         if self.closed {
             return Ok(None);
         }
+        if self.lingering.is_some_and(|(_, until)| until <= task.host.now()) {
+            self.tell(Event::Settle, task)?;
+        }
         let (mut effects, progress) = (Effects::default(), self.participant.progress());
         let wait = self.bolt.poll(progress.promise(), &mut effects)?;
         let due = effects.due.unwrap_or_else(|| Due::at(task.host.now()));
         self.deliver(effects, due, task)?;
         self.promise(progress, due, task)?;
-        Ok(wait.map(|wait| task.host.now() + wait))
+        let next = wait.map(|wait| task.host.now() + wait);
+        Ok(next.into_iter().chain(self.lingering.map(|(_, until)| until)).min())
     }
 
     fn hold_or_process(&mut self, batch: Batch, credit: Credit, task: &mut TaskContext) -> Result<()> {
@@ -217,6 +224,14 @@ impl Processor {
         task.counters.busy += effects.occupied;
         task.idle += effects.idle;
         let due = effects.due.unwrap_or(due);
+        if effects.lingers {
+            // Rows that are overdue already still gain by merging, and so the job catches up.
+            let linger = task.output.batching().linger;
+            self.lingering
+                .get_or_insert((due, (due.first + linger).max(task.host.now() + linger / 2)))
+                .0
+                .last = due.last;
+        }
         for batch in effects.batches {
             let batch = self.transforms.iter().try_fold(batch, |batch, transform| transform.apply(batch))?;
             task.count(Tally { rows_out: batch.rows as u64, ..Tally::default() });
@@ -231,7 +246,9 @@ impl Processor {
         let mut effects = Effects::default();
         self.bolt.on_event(event, self.participant.progress().promise(), &mut effects)?;
         let flushes = std::mem::take(&mut effects.flushes);
-        self.deliver(effects, Due::at(task.host.now()), task).map(|()| flushes)
+        let lingered = self.lingering.take_if(|_| matches!(event, Event::Settle));
+        self.deliver(effects, lingered.map_or_else(|| Due::at(task.host.now()), |(due, _)| due), task)
+            .map(|()| flushes)
     }
 
     fn act(&mut self, due: Due, task: &mut TaskContext) -> Result<()> {

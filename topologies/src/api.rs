@@ -4,6 +4,7 @@ mod context;
 mod declaration;
 mod output;
 mod row;
+mod tally;
 mod window;
 
 use std::time::Duration;

@@ -104,12 +104,28 @@ impl Flux {
         let Some(sections) = document.as_object_mut() else {
             return Err("it is not a topology; one has the sections `spouts`, `bolts` and `streams`".into());
         };
-        sections.retain(|_, section| !section.is_null() && *section != Value::Array(Vec::new()));
+        tidy(sections);
         let unsupported = UNSUPPORTED.iter().find(|(section, _)| sections.contains_key(*section));
         if let Some((section, why)) = unsupported {
             return Err(format!("the section `{section}` is not supported: {why}"));
         }
         Ok((decode(&document)?, used))
+    }
+}
+
+/// Flux takes an empty key as absent, and reads a scalar as whatever type it needs.
+fn tidy(entries: &mut Map<String, Value>) {
+    entries.retain(|_, value| !value.is_null() && *value != Value::Array(Vec::new()));
+    for (key, value) in entries {
+        match (key.as_str(), value) {
+            ("id" | "from" | "to" | "streamId", value) if value.is_number() => *value = text_of(value).into(),
+            ("parallelism" | "numTasks", value) => *value = Parameters::typed(&text_of(value)),
+            ("grouping", Value::Object(grouping)) => tidy(grouping),
+            ("spouts" | "bolts" | "streams" | "configMethods", Value::Array(items)) => {
+                items.iter_mut().filter_map(Value::as_object_mut).for_each(tidy);
+            }
+            _ => {}
+        }
     }
 }
 

@@ -17,6 +17,7 @@ use isobar_dataflow::{Error, Registry, Sandbox};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use crate::flux::text_of;
 use crate::wiring::Wired;
 pub use subprocess::{TETHER_COMMAND, tether};
 
@@ -24,7 +25,8 @@ pub const KIND: &str = "shell";
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// The keys of a topology's `config` that have Storm's meaning here.
-pub const KEYS: [&str; 5] = [MESSAGE_TIMEOUT, SUBPROCESS_TIMEOUT, TICK, MAX_PENDING, ACKERS];
+pub const KEYS: [&str; 6] = [MESSAGE_TIMEOUT, SUBPROCESS_TIMEOUT, TICK, MAX_PENDING, ACKERS, ENVIRONMENT];
+const ENVIRONMENT: &str = "topology.environment";
 const MESSAGE_TIMEOUT: &str = "topology.message.timeout.secs";
 const SUBPROCESS_TIMEOUT: &str = "topology.subprocess.timeout.secs";
 const TICK: &str = "topology.tick.tuple.freq.secs";
@@ -34,6 +36,7 @@ const ACKERS: &str = "topology.acker.executors";
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Spec {
     pub command: Vec<String>,
+    environment: Vec<(String, String)>,
     conf: Map<String, Value>,
     message_timeout: Duration,
     /// How long a subprocess that owes an answer may be silent.
@@ -59,8 +62,16 @@ impl Spec {
         {
             return Err("subprocesses speak JSON here; remove 'topology.multilang.serializer'".into());
         }
+        let environment = match conf.get(ENVIRONMENT).unwrap_or(&Value::Null) {
+            Value::Null => Vec::new(),
+            Value::Object(variables) => {
+                variables.iter().map(|(name, it)| (name.clone(), text_of(it))).collect()
+            }
+            _ => return Err(format!("'{ENVIRONMENT}' must map names to values")),
+        };
         Ok(Self {
             command,
+            environment,
             message_timeout: seconds(MESSAGE_TIMEOUT)?.unwrap_or(DEFAULT_TIMEOUT),
             silence: seconds(SUBPROCESS_TIMEOUT)?.unwrap_or(DEFAULT_TIMEOUT),
             tick: seconds(TICK)?,
@@ -72,7 +83,13 @@ impl Spec {
 
     pub fn check(&self, sandbox: Option<&Sandbox>) -> Result<(), String> {
         let program = self.command.first().ok_or("its command is empty")?;
-        sandbox.map_or(Ok(()), |sandbox| sandbox.admit_program(program))
+        match sandbox {
+            Some(_) if !self.environment.is_empty() => Err(format!(
+                "a server refuses '{ENVIRONMENT}', which could change what a program is; set the variables for its supervisors"
+            )),
+            Some(sandbox) => sandbox.admit_program(program),
+            None => Ok(()),
+        }
     }
 }
 

@@ -46,6 +46,8 @@ pub struct Stream {
     pub fields: Vec<Field>,
     /// Whether its readers take it by direct groupings.
     pub direct: bool,
+    /// Whether equal rows are sent as one, with their count in a last column.
+    pub merged: bool,
     pub readers: Vec<Reader>,
 }
 

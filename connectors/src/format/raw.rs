@@ -2,6 +2,8 @@
 
 use isobar_dataflow::{Layout, TableSpec};
 
+use memchr::memchr_iter;
+
 use super::cells::{Cell, Cells};
 use crate::Planned;
 use crate::options::error;
@@ -15,9 +17,11 @@ pub fn check(table: &TableSpec) -> Planned<()> {
 
 pub fn split(mut cells: Cells) -> Cells {
     let Cells { stream, text, found } = &mut cells;
-    for line in text.lines() {
-        let start = line.as_ptr().addr() - text.as_ptr().addr();
-        let place = start..start + line.len();
+    let mut start = 0;
+    let last = (!text.is_empty() && !text.ends_with('\n')).then_some(text.len());
+    for end in memchr_iter(b'\n', text.as_bytes()).chain(last) {
+        let place = start..end - usize::from(text[start..end].ends_with('\r'));
+        start = end + 1;
         found.record(place.clone(), Ok(&[Cell::at(place)][..stream.format.wanted.len()]), &stream.format);
     }
     cells

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use crate::harness::flux::RUN;
 use crate::harness::process::wait_until;
-use crate::harness::site::{Site, committed};
+use crate::harness::site::{Site, committed, files_in};
 
 const WORD_COUNT: &str = include_str!("../../../topologies/word-count.yaml");
 const DRILL: &str = "--set drill.rescale-interval=20ms --set batch.rows=50";
@@ -23,7 +23,9 @@ fn sorted(text: &str) -> Vec<&str> {
 
 #[test]
 fn words_are_counted_however_the_files_were_saved_and_named() {
-    let site = with_file(&format!("\u{feff}{}", WORD_COUNT.replace('\n', "\r\n")));
+    let loose = WORD_COUNT
+        .replace("isobar.Results", "isobar.Results, parallelism: '2', configMethods: , properties: []");
+    let site = with_file(&format!("\u{feff}{}", loose.replace('\n', "\r\n")));
     let name = "a: \"b\" #${c}.txt";
     site.write(name, "\u{feff}to be,\t\"or\r\n\r\n  naïve\u{a0}to\rbe,");
     let output = site.command(RUN).args(["--set", &format!("input={name}")]).output().unwrap();
@@ -41,6 +43,22 @@ fn words_are_counted_however_the_files_were_saved_and_named() {
     assert!(site.succeed(&format!("{RUN} --set input=old --set encoding=latin1")).contains("café"));
     site.write("empty", "");
     assert_eq!(site.succeed(&format!("{RUN} --set input=empty")), "");
+}
+
+#[test]
+fn merged_words_are_counted_once_through_rescales_and_a_kill() {
+    let site = with_file(WORD_COUNT);
+    site.write("text", &String::from_iter((0..20_000).map(|n| format!("the {}\x0b{n}\n", n % 7))));
+    let run = format!("{RUN} --set input=text");
+    let expected = site.succeed(&format!("{run} --set merge=false"));
+    assert!(expected.lines().count() == 20_001 && expected.contains(r#"{"word":"the","count":20000}"#));
+    let run = format!("{run} {DRILL} --state-dir state --set execution.checkpointing.interval=50ms");
+    let job = site.start(&format!("{run} --set source.rate=300"));
+    wait_until("some checkpoints", || files_in(&site.path("state/state")).len() > 4);
+    drop(job);
+    let resumed = site.run(&run);
+    assert_eq!(sorted(&resumed.stdout), sorted(&expected));
+    assert!(resumed.report["components"][2]["rows_in"].as_u64() < Some(40_000));
 }
 
 #[test]
@@ -95,8 +113,8 @@ fn a_wrong_topology_is_refused_with_its_place_and_cause() {
         ("id: print", "id: count", "two components have the id `count`"),
         ("isobar.Count", "org.apache.storm.testing.TestWordCounter", "isobar cannot run a Java class"),
         ("isobar.Count", "isobar.Cuont", "did you mean isobar.Count?"),
-        ("isobar.Count", "isobar.Count, parallelism: 0", "must be from 1 to 128"),
-        ("isobar.Count", "isobar.Count, paralelism: 2", "at bolts[1].paralelism: unknown field"),
+        ("isobar.Split", "isobar.Split, parallelism: 0", "must be from 1 to 128"),
+        ("isobar.Split", "isobar.Split, paralelism: 2", "at bolts[0].paralelism: unknown field"),
         ("type: GLOBAL", &format!("type: {custom}"), "the Java class com.acme.Mine"),
         ("FIELDS, args: [word]", "SHUFFLE", "it keeps state by key"),
         ("bolts:", "components: [{id: a, className: java.util.Date}]\nbolts:", "isobar runs no Java"),

@@ -110,7 +110,6 @@ fn a_tuple_that_reached_managed_state_is_acked_by_a_commit_and_outlives_a_kill()
     site.succeed(&run);
     site.assert_noted_all("acked", 300);
     assert_eq!(BTreeSet::from_iter(committed(&site.path("out"))).len(), 300);
-    
 }
 
 #[test]
@@ -154,6 +153,9 @@ fn what_no_restart_can_cure_fails_the_job_with_its_cause() {
     let fail = |config, bolt, messages: &[&str]| {
         Site::with_topology(&chain(config, &[sequence(3), bolt])).run(RUN).assert_fails(1, messages)
     };
+    let config = json!({"topology.environment": {"REASON": "no queue"}});
+    let broken = Site::with_topology(&chain(config, &[shell("numbers", "Broken", &["n"]), results()]));
+    broken.run(RUN).assert_fails(1, &["OSError: no queue", "numbers has failed: 11 times in a row"]);
     fail(json!({}), shell("b", "Absent", &[]), &["b has failed: 3 times in a row", "KeyError: 'Absent'"]);
     fail(
         json!({}),
@@ -225,4 +227,30 @@ fn on_a_cluster_only_allowed_programs_run_and_acks_cross_workers() {
     cluster.wait_for_report("job", "the end", |it| it["state"] == "finished");
     cluster.assert_noted_all("last", 400);
     wait_until("the subprocesses to end", || !cluster.noted("last.pids").into_iter().any(is_alive));
+}
+
+#[test]
+#[ignore = "needs pystorm, which scripts/test installs"]
+fn a_window_waits_for_a_tuple_that_is_tried_again() {
+    let table = json!({
+        "columns": ["n BIGINT", "time TIMESTAMP(3)", "speed DOUBLE"],
+        "watermark": {"field": "time", "delay": "1 s"},
+        "options": {"connector": "filesystem", "path": "in.csv", "format": "csv"},
+    });
+    let speed = json!({"id": "speed", "className": "isobar.traffic.RoadSpeed", "properties": {"below": 99}});
+    let components = [
+        with(sequence(1), "properties", table),
+        shell("relay", "Relay", &["n", "time", "speed"]),
+        speed,
+        results(),
+    ];
+    let mut topology =
+        chain(json!({"mischief": {"1": "fail"}, "batch.rows": 1, "batch.linger": "0 ms"}), &components);
+    topology["streams"][1]["grouping"]["type"] = "GLOBAL".into();
+    let site = Site::with_topology(&topology);
+    site.write(
+        "in.csv",
+        &String::from_iter((0..6).map(|hour| format!("{hour},2013-01-01 0{hour}:00:00,50\n"))),
+    );
+    assert_eq!(site.succeed(RUN).lines().count(), 6 * 5);
 }

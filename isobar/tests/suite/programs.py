@@ -57,6 +57,11 @@ class Numbers(Spout):
         note("deactivated")
 
 
+class Broken(Spout):
+    def next_tuple(self):
+        raise OSError(os.environ["REASON"])
+
+
 class Relay(Bolt):
     """Passes tuples on, but does to some numbers, once, what `mischief` says."""
 

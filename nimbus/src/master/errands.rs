@@ -130,9 +130,7 @@ impl Master {
             }
             match (stages[at].max_executors, count) {
                 (1, Some(count)) if *count != 1 => {
-                    return Err(Refusal::Invalid(format!(
-                        "{name} always has one executor, which keeps its rows in order"
-                    )));
+                    return Err(Refusal::Invalid(format!("{name} always has one executor")));
                 }
                 (most, Some(count)) if !(1..=most).contains(count) => {
                     return Err(Refusal::Invalid(format!("{name} can have from 1 to {most} executors")));

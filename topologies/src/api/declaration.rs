@@ -17,6 +17,7 @@ pub struct Declaration {
     pub(crate) watermark: Option<(String, Duration)>,
     pub(crate) event_time: bool,
     pub(crate) waits: bool,
+    pub(crate) only_counts: bool,
     pub(crate) fault: Option<String>,
 }
 
@@ -75,6 +76,13 @@ impl Declaration {
     /// It blocks, such as on a database. Each executor then has a thread, and there can be more of them than cores.
     pub fn waits(&mut self) -> &mut Self {
         self.waits = true;
+        self
+    }
+
+    /// It asks nothing of a key's rows but their [count](super::Rows::count), and not in which order they came.
+    /// A Rust bolt before it may then merge equal rows for as long as a batch lingers, and send one for many.
+    pub fn only_counts(&mut self) -> &mut Self {
+        self.only_counts = true;
         self
     }
 

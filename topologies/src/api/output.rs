@@ -3,9 +3,10 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, Int64Builder, StringBuilder};
+use arrow::array::{ArrayRef, Int64Array, Int64Builder, StringBuilder};
 use isobar_dataflow::{Batch, Layout, Tracking, Type, Value, Watermark, column};
 
+use super::tally::Tally;
 use crate::wiring::{DEFAULT_STREAM, Stream, Wiring};
 
 /// A batch of this many rows is still in the cache when it is routed.
@@ -48,7 +49,11 @@ pub struct Output {
     pub(crate) watermark: Watermark,
     /// The rows emitted so far.
     pub(crate) rows: usize,
+    /// The position of the default stream, if a row needs no task to go there.
+    default: Option<usize>,
     streams: Vec<Gathered>,
+    /// For each stream that is merged.
+    tallies: Vec<Option<Tally>>,
     ready: Vec<Batch>,
     fault: Option<String>,
 }
@@ -71,13 +76,28 @@ enum Cells {
 impl Output {
     pub(crate) fn new(wiring: Arc<Wiring>) -> Self {
         let streams = wiring.streams.iter().map(|stream| Gathered::new(stream, 0)).collect();
-        Self { wiring, watermark: Watermark::START, rows: 0, streams, ready: Vec::new(), fault: None }
+        let tally =
+            |it: &Stream| it.merged.then(|| Tally::new(it.fields.iter().map(|it| it.kind.clone()).collect()));
+        let (tallies, default) =
+            (wiring.streams.iter().map(tally).collect(), wiring.route(DEFAULT_STREAM, None).ok());
+        Self {
+            wiring,
+            watermark: Watermark::START,
+            rows: 0,
+            default,
+            tallies,
+            streams,
+            ready: Vec::new(),
+            fault: None,
+        }
     }
 
     /// Emits a row on the default stream.
     #[inline]
     pub fn emit<'a>(&mut self, values: impl Values<'a>) {
-        self.push(DEFAULT_STREAM, None, values, None);
+        if let Some(at) = self.default.or_else(|| self.find(DEFAULT_STREAM, None)) {
+            self.push_at(at, None, values, None);
+        }
     }
 
     /// Emits a row on a named stream.
@@ -96,7 +116,7 @@ impl Output {
     }
 
     /// Emits many rows on a stream, as a column for each of its fields.
-    pub fn emit_columns(&mut self, stream: &str, columns: Vec<ArrayRef>) {
+    pub fn emit_columns(&mut self, stream: &str, mut columns: Vec<ArrayRef>) {
         let Some(at) = self.find(stream, None) else { return };
         let (declared, rows) = (&self.wiring.streams[at], columns.first().map_or(0, |it| it.len()));
         let wanted = declared.fields.iter().map(|field| (field.kind.arrow(), rows));
@@ -104,12 +124,12 @@ impl Output {
             self.fault.get_or_insert(format!("it emitted columns that do not fit {declared}"));
             return;
         }
+        columns.extend(declared.merged.then(|| Arc::new(Int64Array::from_value(1, rows)) as ArrayRef));
         self.cut(at);
         self.rows += rows;
         self.ready.push(Batch { stream: at, ..Batch::new(columns, rows) });
     }
 
-    #[inline]
     pub(crate) fn push<'a>(
         &mut self,
         stream: &str,
@@ -117,15 +137,61 @@ impl Output {
         values: impl Values<'a>,
         tracking: Option<Tracking>,
     ) {
-        let Some(at) = self.find(stream, task) else { return };
+        if let Some(at) = self.find(stream, task) {
+            self.push_at(at, task, values, tracking);
+        }
+    }
+
+    #[inline]
+    fn push_at<'a>(
+        &mut self,
+        at: usize,
+        task: Option<i64>,
+        values: impl Values<'a>,
+        tracking: Option<Tracking>,
+    ) {
+        let Some(tally) = &mut self.tallies[at] else { return self.gather(at, task, values, tracking) };
+        if !tally.add(values) {
+            self.misfit(at);
+        } else if tally.rows() >= Tally::MAX_ROWS {
+            self.release();
+        }
+    }
+
+    #[cold]
+    fn misfit(&mut self, stream: usize) {
+        self.fault
+            .get_or_insert(format!("it emitted values that do not fit {}", self.wiring.streams[stream]));
+    }
+
+    /// Whether merged rows are waiting for [`Output::release`].
+    pub(crate) fn is_holding(&self) -> bool {
+        self.tallies.iter().flatten().any(|tally| tally.rows() > 0)
+    }
+
+    pub(crate) fn release(&mut self) {
+        let (mut tallies, watermark) =
+            (std::mem::take(&mut self.tallies), std::mem::replace(&mut self.watermark, Watermark::START));
+        for (at, tally) in tallies.iter_mut().enumerate() {
+            tally.iter_mut().for_each(|tally| tally.drain(|row| self.gather(at, None, row, None)));
+        }
+        (self.tallies, self.watermark) = (tallies, watermark);
+    }
+
+    fn gather<'a>(
+        &mut self,
+        at: usize,
+        task: Option<i64>,
+        values: impl Values<'a>,
+        tracking: Option<Tracking>,
+    ) {
         let (declared, gathered) = (&self.wiring.streams[at], &mut self.streams[at]);
         let (mut columns, mut fits) = (gathered.columns.iter_mut(), true);
         let mut put = |value| fits &= columns.next().is_some_and(|cells| cells.push(value));
         values.each(&mut put);
         task.filter(|_| declared.direct).into_iter().for_each(|task| put(task.into()));
         if !fits || columns.len() > 0 {
-            self.fault.get_or_insert(format!("it emitted values that do not fit {declared}"));
-            return;
+            return self.misfit(at);
         }
         if self.watermark != Watermark::START {
             gathered.watermarks.resize(gathered.rows, Watermark::START);
@@ -145,7 +211,6 @@ impl Output {
         self.fault.clone().map_or_else(|| Ok(std::mem::take(&mut self.ready)), Err)
     }
 
-    #[inline]
     fn find(&mut self, stream: &str, task: Option<i64>) -> Option<usize> {
         self.wiring.route(stream, task).map_err(|why| _ = self.fault.get_or_insert(why)).ok()
     }
@@ -174,8 +239,11 @@ impl Output {
 
 impl Gathered {
     fn new(stream: &Stream, room: usize) -> Self {
-        let kinds =
-            stream.fields.iter().map(|field| &field.kind).chain(stream.direct.then_some(&Type::BigInt));
+        let kinds = stream
+            .fields
+            .iter()
+            .map(|field| &field.kind)
+            .chain((stream.direct || stream.merged).then_some(&Type::BigInt));
         let cells = |kind: &Type| match kind.layout() {
             Layout::Text => Cells::Texts(StringBuilder::with_capacity(room, room * 8)),
             Layout::Integer => Cells::Integers(Int64Builder::with_capacity(room)),

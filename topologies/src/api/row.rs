@@ -5,7 +5,7 @@ use std::ops::Add;
 use std::time::Duration;
 
 use arrow::array::{Array, ArrayRef, AsArray, UInt32Array};
-use isobar_dataflow::{Batch, Layout, Value, Watermark, time};
+use isobar_dataflow::{Batch, Layout, Value, Watermark, column, time};
 use serde::{Deserialize, Serialize};
 
 use super::Result;
@@ -122,9 +122,12 @@ pub struct Rows<'a> {
 }
 
 impl<'a> Rows<'a> {
-    /// How many there are.
+    /// How many there are, or were before they were [merged](super::Declaration::only_counts).
     pub fn count(&self) -> usize {
-        self.chosen.len()
+        match self.batch.columns.get(self.source.fields.len()).map(|it| column::integers(it).values()) {
+            Some(counts) => self.chosen.iter().map(|at| counts[*at as usize] as usize).sum(),
+            None => self.chosen.len(),
+        }
     }
 
     /// In the order that they came.
@@ -136,7 +139,7 @@ impl<'a> Rows<'a> {
     /// One field of every row. Whole numbers and times are `Int64`, and text is `Utf8`.
     pub fn column(&self, field: &str) -> Result<ArrayRef> {
         let column = &self.batch.columns[self.source.position(field)?];
-        if self.count() == self.batch.rows {
+        if self.chosen.len() == self.batch.rows {
             return Ok(column.clone());
         }
         Ok(arrow::compute::take(column, &UInt32Array::from(self.chosen.to_vec()), None)?)

@@ -26,7 +26,12 @@ impl Bolt for Split {
 
     fn process(&mut self, row: Row, context: &mut Context<()>) -> Result {
         let text = row.get::<Option<&str>>(&self.field)?.unwrap_or_default();
-        text.split_whitespace().for_each(|word| context.emit((word,)));
+        // Splitting at ASCII's white space is much faster, and differs only past ASCII and at a vertical tab.
+        if text.bytes().fold(true, |plain, byte| plain & byte.is_ascii() & (byte != 0x0b)) {
+            text.split_ascii_whitespace().for_each(|word| context.emit((word,)));
+        } else {
+            text.split_whitespace().for_each(|word| context.emit((word,)));
+        }
         Ok(())
     }
 }
@@ -36,6 +41,8 @@ impl Bolt for Split {
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Count {
     every_seconds: Option<u32>,
+    /// Whether the bolt before it may merge equal rows, which is wasted work where keys seldom repeat.
+    merge: Option<bool>,
 }
 
 impl Component for Count {
@@ -44,6 +51,9 @@ impl Component for Count {
     fn declare(&self, declaration: &mut Declaration) {
         let fields = declaration.key().into_iter().chain(["count BIGINT".into()]);
         declaration.emits(fields);
+        if self.merge != Some(false) {
+            declaration.only_counts();
+        }
         if let Some(seconds) = self.every_seconds {
             declaration.ticks(Duration::from_secs(seconds.max(1).into()));
         }

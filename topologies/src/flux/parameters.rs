@@ -58,8 +58,12 @@ impl Parameters<'_> {
             format!("{}{MARK}{}{MARK}", &found[1], marks.len() - 1)
         });
         let options = serde_saphyr::options! { strict_booleans: true, with_snippet: false };
-        let mut document: Value = serde_saphyr::from_str_with_options(&marked, options)
-            .map_err(|error| format!("the YAML is wrong: {:.400}", error.to_string()))?;
+        let mut document: Value = serde_saphyr::from_str_with_options(&marked, options).map_err(|error| {
+            format!(
+                "the YAML is wrong: {:.400}",
+                error.render_with_formatter(&serde_saphyr::UserMessageFormatter)
+            )
+        })?;
 
         let mut config = document.get("config").and_then(Value::as_object).cloned().unwrap_or_default();
         config.retain(|_, value| !value.is_null() && !text_of(value).contains(MARK));

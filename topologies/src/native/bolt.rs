@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use isobar_dataflow::{self as dataflow, Batch, Effects, Result, Watermark};
+use isobar_dataflow::{self as dataflow, Batch, Effects, Event, Result, Watermark};
 use isobar_operator_state::{Key, Stored};
 
 use super::{guarded, unpack};
@@ -91,7 +91,8 @@ impl<B: Bolt> Caller<B> {
             std::mem::replace(&mut self.outcome, Ok(()))
         });
         let batches = done.and_then(|()| self.out.take()).map_err(|why| self.out.wiring.failure(why))?;
-        let Effects { batches: emitted, late_rows, .. } = runtime.effects;
+        let Effects { batches: emitted, late_rows, lingers, .. } = runtime.effects;
+        *lingers = self.out.is_holding();
         emitted.extend(batches);
         *late_rows += std::mem::take(&mut self.late_rows);
         Ok(())
@@ -148,7 +149,18 @@ impl<B: Bolt> dataflow::Bolt for NativeBolt<B> {
                 caller.with_each_key(runtime, B::finish);
                 runtime.state.update_all(|_, entry| *entry = Entry::default());
             }
+            if ended {
+                caller.out.release();
+            }
         })
+    }
+
+    fn on_event(&mut self, event: Event, runtime: &mut Runtime<B>) -> Result<()> {
+        if matches!(event, Event::Settle) {
+            self.caller.run(runtime, |caller, _| caller.out.release())
+        } else {
+            Ok(())
+        }
     }
 
     fn poll(&mut self, runtime: &mut Runtime<B>) -> Result<Option<Duration>> {

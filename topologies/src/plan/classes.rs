@@ -126,6 +126,7 @@ fn shell(definition: &Definition, flux: &Flux, surroundings: &Surroundings) -> R
             ("setNamedStream", [stream, _], Some(fields)) => {
                 _ = declaration.emits_on(&text_of(stream), fields)
             }
+            ("changeChildCWD" | "shouldChangeChildCWD", [Value::Bool(false)], _) => {}
             ("addComponentConfig", [key, value], _) => _ = conf.insert(text_of(key), value.clone()),
             _ => {
                 return Err(format!(

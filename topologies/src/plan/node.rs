@@ -61,9 +61,17 @@ impl Node {
         let (declaration, is_shell) =
             (&resolved.declaration, matches!(resolved.code, Code::Wired(shell::KIND, _)));
         edges.read(&fields::parse(&declaration.reads, false)?)?;
+        let is_native = !is_shell && matches!(resolved.code, Code::Wired(..));
+        let can_merge = is_native && !is_spout && !declaration.waits;
         let stream = |(name, declared): &(String, Vec<String>)| {
             let fields = fields::parse(declared, is_shell)?;
-            Ok::<_, String>(Stream { name: name.clone(), fields, direct: false, readers: Vec::new() })
+            Ok::<_, String>(Stream {
+                name: name.clone(),
+                fields,
+                direct: false,
+                merged: can_merge,
+                readers: Vec::new(),
+            })
         };
         let streams = declaration.streams.iter().map(stream).collect::<Result<Vec<_>, _>>()?;
         let event_time = event_time(declaration, &streams).filter(|_| is_spout).transpose()?;
@@ -72,7 +80,6 @@ impl Node {
         if declaration.event_time && !has_watermark {
             return Err("it goes by event time, so give every spout before it a `watermark`".into());
         }
-        let is_native = !is_shell && matches!(resolved.code, Code::Wired(..));
         let is_keyless = |it: &Grouping| !it.is_keyed() && *it != Grouping::All;
         if is_native && resolved.identity.is_some() && edges.has(is_keyless) && !edges.is_global() {
             return Err(
@@ -86,6 +93,10 @@ impl Node {
             let copies = if *grouping == Grouping::All { temper.parallelism.unwrap_or(1) } else { 1 };
             let stream = &mut nodes[from.0].wiring.streams[*stream];
             stream.direct = matches!(grouping, Grouping::Direct(_));
+            // Rows that differ outside the key would seldom merge.
+            stream.merged &= declaration.only_counts
+                && !declaration.event_time
+                && matches!(grouping, Grouping::Fields(key) if key.len() == stream.fields.len());
             stream
                 .readers
                 .push(Reader { tasks: tasks.clone(), acks: if is_shell { copies as u64 } else { 0 } });
@@ -113,7 +124,7 @@ impl Node {
 
     pub fn finish(self, tasks: &BTreeMap<String, Range<i64>>) -> Component {
         let Self {
-            wiring,
+            mut wiring,
             resolved: Resolved { code, description, identity, .. },
             inputs,
             event_time,
@@ -121,13 +132,16 @@ impl Node {
             temper,
             ..
         } = self;
+        wiring.streams.iter_mut().for_each(|stream| stream.merged &= !stream.readers.is_empty());
         let role = match (inputs.is_empty(), wiring.is_last()) {
             (true, _) => Role::Spout { event_time },
             (_, true) => Role::Sink,
             _ => Role::Bolt,
         };
-        let streams =
-            wiring.streams.iter().map(|it| format!("emit {} on {}", fields::names(&it.fields), it.name));
+        let streams = wiring.streams.iter().map(|it| {
+            let merged = if it.merged { ", merging equal rows" } else { "" };
+            format!("emit {} on {}{merged}", fields::names(&it.fields), it.name)
+        });
         let fixed = temper.fixed.iter().map(|why| format!("not rescaled: {why}"));
         let (name, description) =
             (wiring.id.clone(), [description].into_iter().chain(streams).chain(fixed).collect());

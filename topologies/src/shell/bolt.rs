@@ -47,6 +47,8 @@ struct Tuple {
     json: String,
     tracking: Tracking,
     watermark: Watermark,
+    /// The task's watermark when it came, which the output may not pass while it is retained.
+    came_at: Watermark,
     tries: u32,
     /// Runs from when the subprocess is known to have seen it, so that no queue counts.
     deadline: Option<Instant>,
@@ -143,13 +145,13 @@ impl ShellBolt {
             Verb::Emit => self.emit(message).map_err(|why| self.wiring.failure(why))?,
             Verb::Ack => {
                 if let Some(Tuple { tracking, .. }) = self.sent.remove(&id) {
-                    program.restarts = 0;
+                    program.note_progress();
                     if let Tracking::Anchored(trees, number) = tracking {
                         self.report(&trees, Some(number.wrapping_neg()), false);
                     }
                 }
             }
-            Verb::Fail => self.fail(id, "was failed")?,
+            Verb::Fail => self.fail(id, "was failed; the log has any error that came with that")?,
             Verb::Sync if program.is_in_step() && self.seen < self.last_id => {
                 let deadline = Some(Instant::now() + self.spec.message_timeout);
                 let untracked = |_: &u64, tuple: &mut Tuple| {
@@ -157,7 +159,8 @@ impl ShellBolt {
                     matches!(&tuple.tracking, Tracking::Anchored(trees, _) if trees.is_empty())
                 };
                 self.sent.extract_if(self.seen + 1.., untracked).for_each(drop);
-                (self.seen, program.restarts) = (self.last_id, 0);
+                self.seen = self.last_id;
+                program.note_progress();
             }
             _ => {}
         }
@@ -266,8 +269,10 @@ impl Bolt for ShellBolt {
                 if self.spec.acking { batch.tracking(row) } else { Tracking::Anchored(Vec::new(), 0) };
             let (json, watermark) = (frames::tuple(&self.wiring, &batch, row), batch.watermark(row));
             self.last_id += 1;
-            self.unsent
-                .insert((now, self.last_id), Tuple { json, tracking, watermark, tries: 0, deadline: None });
+            self.unsent.insert(
+                (now, self.last_id),
+                Tuple { json, tracking, watermark, came_at: context.watermark, tries: 0, deadline: None },
+            );
         }
         context.effects.written_rows += if self.wiring.is_last() { batch.rows as u64 } else { 0 };
         self.converse(context.effects, Self::is_caught_up)
@@ -281,6 +286,11 @@ impl Bolt for ShellBolt {
             .chain(retry.map(|(due, _)| *due))
             .fold(self.last_heartbeat + HEARTBEAT, Instant::min);
         Ok(Some(next.saturating_duration_since(Instant::now()).max(GLANCE)))
+    }
+
+    fn output_watermark(&self, input: Watermark) -> Watermark {
+        let held = self.sent.values().chain(self.unsent.values()).take_while(|_| input > Watermark::START);
+        held.filter(|it| it.tracking == Tracking::Retained).map(|it| it.came_at).fold(input, Watermark::min)
     }
 
     /// A last tick lets a bolt emit what it has gathered since the one before.

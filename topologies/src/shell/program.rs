@@ -37,8 +37,10 @@ pub struct Program {
     owed: (usize, Instant),
     after_error: bool,
     has_answered: bool,
-    /// Its owner clears this whenever work gets done.
-    pub restarts: u32,
+    /// Since work last got done.
+    restarts: u32,
+    /// Whether it has reported an error since it was last asked something.
+    has_erred: bool,
 }
 
 /// Why a subprocess cannot go on, as in "its subprocess …".
@@ -63,10 +65,19 @@ impl Program {
         let Recipe { spec, wiring, census, task, wake } = &recipe;
         let cannot = |error| wiring.failure(format!("its subprocess cannot be started: {error}"));
         let pid_folder = TempDir::new().map_err(cannot)?;
-        let process = Subprocess::start(&spec.command, wiring, census, wake.clone()).map_err(cannot)?;
+        let process = Subprocess::start(spec, wiring, census, wake.clone()).map_err(cannot)?;
         process.send(frames::handshake(spec, wiring, *task, pid_folder.path()));
         let (pid_folder, owed) = (Some(pid_folder), (1, Instant::now()));
-        Ok(Self { recipe, process, pid_folder, owed, after_error: false, has_answered: false, restarts: 0 })
+        Ok(Self {
+            recipe,
+            process,
+            pid_folder,
+            owed,
+            after_error: false,
+            has_answered: false,
+            restarts: 0,
+            has_erred: false,
+        })
     }
 
     pub fn is_greeted(&self) -> bool {
@@ -78,14 +89,18 @@ impl Program {
         self.owed.0 == 0
     }
 
-    pub fn tell(&self, frames: String) {
-        self.process.send(frames);
+    /// An answer that comes with an error is no sign of health.
+    pub fn note_progress(&mut self) {
+        if !self.has_erred {
+            self.restarts = 0;
+        }
     }
 
     /// Sends frames that it must answer with one `sync`.
     pub fn ask(&mut self, frames: String) {
         self.owed = (self.owed.0 + 1, if self.is_in_step() { Instant::now() } else { self.owed.1 });
-        self.tell(frames);
+        self.has_erred = false;
+        self.process.send(frames);
     }
 
     /// Its next message, if one comes within `wait`.
@@ -98,6 +113,7 @@ impl Program {
             Err(_) => return Err(format!("has not answered for {}", spell(silence)).into()),
         };
         self.owed.1 = Instant::now();
+        self.has_erred |= message.command == Verb::Error;
         // pystorm follows an error with a sync. It answers a spout's command, and nothing of a bolt's.
         let is_extra = std::mem::replace(&mut self.after_error, message.command == Verb::Error)
             && !self.recipe.wiring.sources.is_empty();

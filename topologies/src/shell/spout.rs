@@ -40,6 +40,7 @@ struct Desk {
     wanted: usize,
     trees: Trees<Owner>,
     seats: Vec<Seat>,
+    has_timed_out: bool,
     halted: bool,
     dropped: bool,
     fault: Option<Error>,
@@ -114,9 +115,17 @@ impl Driver {
         loop {
             match self.drive(&mut program)? {
                 Some(trouble) if !trouble.is_clean_exit => program.restart(trouble)?,
-                _ => return Ok(()),
+                _ => break,
             }
         }
+        let desk = self.desk.0.lock();
+        let (id, pending) = (&self.recipe.wiring.id, desk.seats[self.seat].pending);
+        if pending > 0 && !desk.dropped {
+            tracing::warn!(
+                "{id} has ended with {pending} tuples unacked, and any of them that fails is lost."
+            );
+        }
+        Ok(())
     }
 
     /// Until the subprocess is in trouble, or the task is gone.
@@ -146,7 +155,8 @@ impl Driver {
                     } else {
                         (rest * 2).clamp(LONGEST_REST / 20, LONGEST_REST)
                     };
-                    (rested_at, program.restarts) = (Instant::now() + rest, 0);
+                    rested_at = Instant::now() + rest;
+                    program.note_progress();
                 }
                 Some(Asked::Other) => {
                     desk.seats[at].commands.pop_front();
@@ -156,7 +166,12 @@ impl Driver {
             }
             while asked.is_none() {
                 let now = Instant::now();
-                desk.trees.expire(now);
+                if desk.trees.expire(now) && !std::mem::replace(&mut desk.has_timed_out, true) {
+                    tracing::warn!(
+                        "A tuple of {} has timed out. If it was only queued, set 'topology.max.spout.pending' lower.",
+                        self.recipe.wiring.id
+                    );
+                }
                 desk.pass_on_outcomes();
                 let Seat { commands, pending, .. } = &desk.seats[at];
                 let has_room =
@@ -190,8 +205,17 @@ impl ShellSpout {
             wiring.tasks[&wiring.id].clone().map(|_| Seat::default()).collect(),
         );
         let (address, wanted, halted, dropped, fault) = Default::default();
-        let desk =
-            Mutex::new(Desk { address, out, wanted, trees: Trees::new(), seats, halted, dropped, fault });
+        let desk = Mutex::new(Desk {
+            address,
+            out,
+            wanted,
+            trees: Trees::new(),
+            seats,
+            has_timed_out: false,
+            halted,
+            dropped,
+            fault,
+        });
         let (census, started, batches) = Default::default();
         Self {
             spec: properties.into(),

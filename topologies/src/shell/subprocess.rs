@@ -11,6 +11,7 @@ use isobar_dataflow::{Wake, secrets};
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
 
+use super::Spec;
 use super::census::Census;
 use super::frames::{self, Message};
 use crate::wiring::Wiring;
@@ -53,15 +54,14 @@ pub struct Subprocess {
 }
 
 impl Subprocess {
-    pub fn start(
-        arguments: &[String],
-        wiring: &Arc<Wiring>,
-        census: &Census,
-        wake: Wake,
-    ) -> io::Result<Self> {
+    pub fn start(spec: &Spec, wiring: &Arc<Wiring>, census: &Census, wake: Wake) -> io::Result<Self> {
         // A group of its own keeps a Ctrl-C from reaching it before the job has drained.
         let mut command = Command::new(std::env::current_exe()?);
-        command.args([TETHER_COMMAND, "--"]).args(arguments).process_group(0);
+        command
+            .args([TETHER_COMMAND, "--"])
+            .args(&spec.command)
+            .envs(spec.environment.clone())
+            .process_group(0);
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         std::env::vars_os().filter(|(name, _)| is_the_servers(&name.to_string_lossy())).for_each(
             |(name, _)| {

@@ -65,13 +65,16 @@ impl<T: Clone> Trees<T> {
         self.change(tree.root, change, needs_commit);
     }
 
-    pub fn expire(&mut self, now: Instant) {
+    /// Returns whether any tree has failed by it.
+    pub fn expire(&mut self, now: Instant) -> bool {
+        let before = self.outcomes.len();
         let is_over = |growing: &HashMap<_, _>, (deadline, root): &(Instant, u64)| {
             *deadline <= now || !growing.contains_key(root)
         };
         while let Some((_, root)) = self.deadlines.pop_front_if(|it| is_over(&self.growing, it)) {
             self.change(root, None, false);
         }
+        self.outcomes.len() > before
     }
 
     /// Whatever grew from a complete tree is ahead of a barrier that comes after it.

@@ -10,7 +10,7 @@ use super::site::Site;
 pub const RUN: &str = "run job.yaml --format jsonl --report report.json";
 
 pub fn shell(id: &str, class: &str, fields: &[&str]) -> Value {
-    let wrapper = if class == "Numbers" { "spouts.FluxShellSpout" } else { "bolts.FluxShellBolt" };
+    let wrapper = if id == "numbers" { "spouts.FluxShellSpout" } else { "bolts.FluxShellBolt" };
     json!({
         "id": id,
         "className": format!("org.apache.storm.flux.wrappers.{wrapper}"),

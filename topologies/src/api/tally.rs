@@ -1,0 +1,130 @@
+//! Merges the equal rows of a stream whose readers only count them.
+
+use hashbrown::HashMap;
+use isobar_dataflow::{Layout, Type, Value, decode_key, encode_key};
+
+use super::Values;
+
+const MAX_UNFILED: usize = 256;
+
+pub struct Tally {
+    kinds: Vec<Type>,
+    layouts: Vec<Layout>,
+    /// Rows that are one short text, which is what most counts are of. They are hashed and compared in registers.
+    short: HashMap<[u64; 2], i64>,
+    /// Those not in `short` yet. A loop that looks many up waits for several cache misses at once.
+    unfiled: Vec<[u64; 2]>,
+    /// All other rows, encoded as keys.
+    other: HashMap<Box<[u8]>, i64>,
+    row: Vec<u8>,
+}
+
+impl Tally {
+    /// With more different rows than this, it would outgrow the cache and save little.
+    pub const MAX_ROWS: usize = 100_000;
+
+    pub fn new(kinds: Vec<Type>) -> Self {
+        let (short, unfiled, other, row) = Default::default();
+        Self { layouts: kinds.iter().map(Type::layout).collect(), kinds, short, unfiled, other, row }
+    }
+
+    pub fn rows(&self) -> usize {
+        self.short.len() + self.unfiled.len() + self.other.len()
+    }
+
+    fn file(&mut self) {
+        for text in self.unfiled.drain(..) {
+            match self.short.get_mut(&text) {
+                Some(count) => *count += 1,
+                None => _ = self.short.insert(text, 1),
+            }
+        }
+    }
+
+    /// Returns whether the values are of its types.
+    #[inline]
+    pub fn add<'a>(&mut self, values: impl Values<'a>) -> bool {
+        let (is_one_text, mut packed) = (self.layouts[..] == [Layout::Text], None);
+        let (mut layouts, mut fits) = (self.layouts.iter(), true);
+        self.row.clear();
+        values.each(|value| match (layouts.next(), value) {
+            (Some(_), Value::Text(text)) if is_one_text && text.len() < 16 => {
+                packed = Some(pack(text.as_bytes()))
+            }
+            (layout, value) => fits &= encode(value, layout, &mut self.row),
+        });
+        fits &= layouts.len() == 0;
+        match packed {
+            _ if !fits => {}
+            Some(text) => self.unfiled.push(text),
+            None => *self.other.entry_ref(&self.row[..]).or_default() += 1,
+        }
+        if self.unfiled.len() == MAX_UNFILED {
+            self.file();
+        }
+        fits
+    }
+
+    /// Gives `take` each row, with its count as a last value.
+    pub fn drain(&mut self, mut take: impl FnMut(Vec<Value>)) {
+        self.file();
+        for ([low, high], count) in self.short.drain() {
+            let bytes = (u128::from(high) << 64 | u128::from(low)).to_le_bytes();
+            take(vec![Value::Text(String::from_utf8_lossy(&bytes[..usize::from(bytes[15])])), count.into()]);
+        }
+        for (row, count) in self.other.drain() {
+            take(decode_key(&self.kinds, &row).chain([count.into()]).collect());
+        }
+    }
+}
+
+/// Returns whether the value has that layout.
+fn encode(value: Value, layout: Option<&Layout>, row: &mut Vec<u8>) -> bool {
+    encode_key(&value, row);
+    matches!(
+        (value, layout),
+        (Value::Null, Some(_))
+            | (Value::Text(_), Some(Layout::Text))
+            | (Value::Integer(_), Some(Layout::Integer))
+            | (Value::Boolean(_), Some(Layout::Boolean))
+            | (Value::Float(_), Some(Layout::Float))
+            | (Value::Decimal(_), Some(Layout::Decimal))
+    )
+}
+
+/// Up to 15 bytes, little-endian, and their number in the last. It reads pieces that may overlap, since
+/// copying a varying length to memory and reading it back stalls the processor.
+#[inline]
+fn pack(bytes: &[u8]) -> [u64; 2] {
+    let length = bytes.len();
+    let four =
+        |at: usize| u64::from(u32::from_le_bytes([bytes[at], bytes[at + 1], bytes[at + 2], bytes[at + 3]]));
+    let eight = |at: usize, end: usize| four(at) | four(end - 4) << ((end - 4 - at) * 8);
+    let one = |at: usize| u64::from(bytes[at]) << (at * 8);
+    let [low, high] = match length {
+        0 => [0, 0],
+        1..4 => [one(0) | one(length / 2) | one(length - 1), 0],
+        4..=8 => [eight(0, length), 0],
+        _ => [eight(0, 8), eight(length - 8, length) >> ((16 - length) * 8)],
+    };
+    [low, high | (length as u64) << 56]
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn texts_of_every_length_come_back_with_their_counts_and_a_misfit_is_not_counted() {
+        let (mut tally, text) = (Tally::new(vec![Type::String]), "a\0cdefghijklmnopqrs");
+        let mut rows = Vec::new();
+        (0..20).flat_map(|length| length..20).for_each(|length| assert!(tally.add((&text[..length],))));
+        assert!(
+            tally.add((Value::Null,)) && !tally.add((1,)) && !tally.add(("a", "a")) && !tally.add(Vec::new())
+        );
+        tally.drain(|row| rows.push((row[0].text().map(str::to_owned), row[1].integer().unwrap())));
+        rows.sort();
+        let expected = (0..20).map(|length| (Some(text[..length].to_owned()), length as i64 + 1));
+        assert_eq!(rows, Vec::from_iter([(None, 1)].into_iter().chain(expected)));
+    }
+}
