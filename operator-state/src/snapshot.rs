@@ -3,7 +3,10 @@
 //! A chunk is an envelope round a run of postcard records. A record is a slot and what the slot now
 //! holds, which is nothing after a deletion.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
+
+use parking_lot::Mutex;
 
 use crate::table::{PAGE_SLOTS, Page, Slot};
 use crate::{KeyGroup, Result, Stored, envelope};
@@ -37,29 +40,66 @@ pub struct Snapshot {
 /// Chunks to apply in order, each to its group's table.
 pub type Chunks<'a> = &'a mut dyn Iterator<Item = Result<(KeyGroup, Vec<u8>)>>;
 
-/// A page's position, the slots to take from it, and its contents.
-pub(crate) type Selection<V> = (usize, u64, Arc<Page<V>>);
+/// The pages that a snapshot has yet to put in a chunk, by position. Its table knows of them too.
+pub(crate) struct Frozen<V> {
+    is_base: bool,
+    pieces: Mutex<BTreeMap<usize, Piece<V>>>,
+}
 
-impl Snapshot {
-    pub(crate) fn new<V: Stored>(group: KeyGroup, is_base: bool, pages: Vec<Selection<V>>) -> Self {
-        // A page is let go as soon as it is written, so that the table need not copy it.
-        let mut pages = pages.into_iter();
-        let chunks = std::iter::from_fn(move || {
-            let mut chunk = vec![VERSION];
-            while chunk.len() < CHUNK_BYTES
-                && let Some(page) = pages.next()
-            {
-                if let Err(error) = write_page(page, is_base, &mut chunk) {
-                    return Some(Err(error));
-                }
+enum Piece<V> {
+    /// The slots to take, and the table's own page.
+    Shared(u64, Arc<Page<V>>),
+    Written(Result<Vec<u8>>),
+}
+
+impl<V: Stored> Frozen<V> {
+    /// Takes each page's position, the slots to take from it, and its contents.
+    pub fn new(is_base: bool, pages: impl Iterator<Item = (usize, u64, Arc<Page<V>>)>) -> Arc<Self> {
+        let pieces = pages.map(|(at, slots, page)| (at, Piece::Shared(slots, page))).collect();
+        Arc::new(Self { is_base, pieces: Mutex::new(pieces) })
+    }
+
+    /// The table is about to change this page. It must be written anyway, so writing it now saves a copy.
+    pub fn let_go(&self, at: usize) {
+        if let Some(piece) = self.pieces.lock().get_mut(&at)
+            && let Piece::Shared(slots, page) = piece
+        {
+            let mut records = Vec::new();
+            *piece =
+                Piece::Written(write_page(at, *slots, page, self.is_base, &mut records).map(|()| records));
+        }
+    }
+
+    fn next_chunk(&self) -> Result<Option<Vec<u8>>> {
+        let (mut chunk, next) = (vec![VERSION], || self.pieces.lock().pop_first());
+        while chunk.len() < CHUNK_BYTES
+            && let Some((at, piece)) = next()
+        {
+            match piece {
+                Piece::Shared(slots, page) => write_page(at, slots, &page, self.is_base, &mut chunk)?,
+                Piece::Written(records) => chunk.extend(records?),
             }
-            (chunk.len() > 1).then(|| Ok(envelope::close(chunk)))
-        });
-        Self { group, is_base, chunks: Box::new(chunks) }
+        }
+        Ok((chunk.len() > 1).then(|| envelope::close(chunk)))
+    }
+
+    pub fn into_snapshot(self: Arc<Self>, group: KeyGroup) -> Snapshot {
+        let is_base = self.is_base;
+        Snapshot {
+            group,
+            is_base,
+            chunks: Box::new(std::iter::from_fn(move || self.next_chunk().transpose())),
+        }
     }
 }
 
-fn write_page<V: Stored>((at, slots, page): Selection<V>, is_base: bool, chunk: &mut Vec<u8>) -> Result<()> {
+fn write_page<V: Stored>(
+    at: usize,
+    slots: u64,
+    page: &Page<V>,
+    is_base: bool,
+    chunk: &mut Vec<u8>,
+) -> Result<()> {
     for (offset, entry) in page.iter().enumerate() {
         if slots & (1 << offset) != 0 && (entry.is_some() || !is_base) {
             let contents = entry.as_ref().map(|entry| (serde_bytes::Bytes::new(&entry.key), &entry.value));

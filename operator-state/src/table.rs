@@ -7,13 +7,14 @@
 //! A timer is a property of its entry, so it cannot outlive the entry or move without it.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use hashbrown::HashTable;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
+use crate::snapshot::Frozen;
 use crate::{Key, KeyGroup, Result, Scope, Snapshot, StateSize, snapshot};
 
 /// A table's checkpoints begin again from a base after this many increments.
@@ -60,6 +61,8 @@ pub struct Table<V> {
     /// The low half of each key's hash and its slot, so that growing reads no page.
     index: HashTable<(u32, Slot)>,
     pages: Vec<Arc<Page<V>>>,
+    /// The latest snapshot, for as long as it is being written.
+    frozen: Weak<Frozen<V>>,
     unsaved: Unsaved,
     /// For each page, the slots that changed since the last copy.
     uncopied: Vec<u64>,
@@ -85,6 +88,21 @@ fn widen(half: u32) -> u64 {
 
 fn locate(slot: Slot) -> (usize, usize) {
     (slot as usize / PAGE_SLOTS, slot as usize % PAGE_SLOTS)
+}
+
+/// A page to change. It is copied only if a snapshot is at work on it, or an older one still has it.
+#[inline]
+fn thaw<'a, V: Stored>(
+    pages: &'a mut [Arc<Page<V>>],
+    at: usize,
+    frozen: &Weak<Frozen<V>>,
+) -> &'a mut Page<V> {
+    if Arc::strong_count(&pages[at]) > 1
+        && let Some(frozen) = frozen.upgrade()
+    {
+        frozen.let_go(at);
+    }
+    Arc::make_mut(&mut pages[at])
 }
 
 impl<V: Stored> Table<V> {
@@ -147,11 +165,9 @@ impl<V: Stored> Table<V> {
         };
         let taken = marks.iter_mut().map(|slots| std::mem::take(slots) | if is_base { u64::MAX } else { 0 });
         let pages = taken.zip(&self.pages).enumerate().filter(|(_, (slots, _))| *slots != 0);
-        Some(Snapshot::new(
-            group,
-            is_base,
-            pages.map(|(at, (slots, page))| (at, slots, page.clone())).collect(),
-        ))
+        let frozen = Frozen::new(is_base, pages.map(|(at, (slots, page))| (at, slots, page.clone())));
+        self.frozen = Arc::downgrade(&frozen);
+        Some(frozen.into_snapshot(group))
     }
 
     /// Brings the table up to a chunk. [`Table::settle`] must follow the last one.
@@ -211,7 +227,7 @@ impl<V: Stored> Table<V> {
             self.unsaved.slots.resize(page + 1, 0);
             self.uncopied.resize(page + 1, 0);
         }
-        let page = Arc::make_mut(&mut self.pages[page]);
+        let page = thaw(&mut self.pages, page, &self.frozen);
         if page.len() <= offset {
             page.resize(offset + 1, None);
         }
@@ -229,7 +245,7 @@ impl<V: Stored> Table<V> {
         let (page, offset) = locate(slot);
         self.unsaved.slots[page] |= 1 << offset;
         self.uncopied[page] |= 1 << offset;
-        let place = &mut Arc::make_mut(&mut self.pages[page])[offset];
+        let place = &mut thaw(&mut self.pages, page, &self.frozen)[offset];
         let entry = place.as_mut().expect("invariant: an indexed slot holds an entry");
 
         let old_timer = entry.value.timer();
