@@ -60,6 +60,7 @@ pub enum Event<'a> {
     /// Every checkpoint prepared so far is complete.
     Commit,
     /// All work in flight must end now, and its output be emitted. The bolt may wait for that.
+    /// This and [`Event::Close`] also come while a task owns no key group.
     Settle,
     /// The task has settled, and gets no more rows or polls.
     Close,

@@ -4,6 +4,7 @@
 //! Whatever happens, what it commits must be what its input implies.
 
 mod job;
+mod store;
 mod world;
 
 use std::time::Duration;
@@ -85,7 +86,7 @@ impl Schedule {
         match world.random.random_range(0..20) {
             0..4 => world.kill_a_worker(),
             4..6 => world.cut_a_connection(),
-            6 => world.surroundings.store.iter().for_each(|store| store.sweep("").unwrap()),
+            6 => world.store.sweep("").unwrap(),
             7..9 => world.drain_a_supervisor(),
             9..12 => {
                 let workers = Some(world.random.random_range(1..=3));
@@ -133,7 +134,7 @@ impl Schedule {
             JobState::Finished if report.rows_in != job::ROWS_IN => {
                 Err(format!("{} rows were counted", report.rows_in))
             }
-            JobState::Finished if self.world.surroundings.store.as_ref().is_some_and(|it| !it.is_empty()) => {
+            JobState::Finished if !self.world.store.chunks.is_empty() => {
                 Err("state was left in the store".into())
             }
             JobState::Finished => self.world.outside.lock().check(),

@@ -142,13 +142,17 @@ impl Steering {
                 self.round.iter_mut().for_each(|round| round.disturbed = true);
                 attempt.begin_step(step, job, *cluster);
             }
-            None => self.end(ledger),
+            None => self.record(ledger),
         }
     }
 
-    /// Ends the move where it stands.
+    /// Ends the move where it stands, and drops any that was to follow it.
     pub fn end(&mut self, ledger: &mut Ledger) {
         self.misplaced = None;
+        self.record(ledger);
+    }
+
+    fn record(&mut self, ledger: &mut Ledger) {
         self.reconfiguration.take().into_iter().for_each(|over| ledger.add_reconfiguration(over.record));
     }
 

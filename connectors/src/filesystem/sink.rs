@@ -95,15 +95,18 @@ impl Bolt for FileSink {
     }
 
     fn on_event(&mut self, event: Event, context: &mut Context<Parts>) -> Result<()> {
-        context.state.update(only_key(), |parts| match event {
-            Event::Recover(lineage) => parts.recover(&self.root, lineage, self.table.format.name()),
+        let Context { state, effects, .. } = context;
+        match event {
+            Event::Recover(lineage) => {
+                state.update(only_key(), |parts| parts.recover(&self.root, lineage, self.table.format.name()))
+            }
             Event::Prepare { closing } => {
-                let paths = self.prepare(parts, closing);
-                context.effects.flushes.push(Box::new(move || paths.iter().try_for_each(|path| sync(path))));
+                let paths = state.update(only_key(), |parts| self.prepare(parts, closing));
+                effects.flushes.push(Box::new(move || paths.iter().try_for_each(|path| sync(path))));
                 Ok(())
             }
-            Event::Commit => parts.commit(&self.root),
+            Event::Commit => state.update(only_key(), |parts| parts.commit(&self.root)),
             Event::Settle | Event::Close => Ok(()),
-        })
+        }
     }
 }

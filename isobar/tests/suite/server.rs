@@ -155,6 +155,12 @@ fn a_rescale_pins_its_components_and_a_wrong_one_is_refused() {
     site.run("rescale job windw-1=2").assert_fails(2, &["did you mean 'window-1'?"]);
     site.run("rescale job window-1=0").assert_fails(2, &["from 1 to 128 executors"]);
     site.run("rescale job totals=2").assert_fails(2, &["totals always has one executor"]);
+    // Some of these come while the drill is in the middle of a move.
+    for count in 8..20 {
+        let report = site.json(&format!("rescale job window-1={count}"));
+        let window = report["components"].as_array().unwrap().iter().find(|it| it["id"] == "window-1");
+        assert_eq!(window.unwrap()["executors"], count);
+    }
     let pinned_at = site.json("rescale job window-1=7")["reconfigurations"].as_array().unwrap().len();
     let report = site.wait_for_report("job", "more drills", |it| {
         it["reconfigurations"].as_array().unwrap().len() > pinned_at + 5

@@ -1,6 +1,7 @@
 //! A job whose output shows any row that is lost, doubled, out of order, or left out of its window.
 //!
-//! Two spouts feed both a `pass`, which feeds `windows`, and `ordinals`. Those two feed the `sink`.
+//! Two spouts feed both `pass` and `ordinals`. `windows` reads `pass` and the second spout, which makes a
+//! diamond. It and `ordinals` feed the `sink`.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -79,7 +80,7 @@ pub fn plan(random: &mut StdRng) -> Plan {
         );
     }
     add("pass", Operator::new("pass", &()), Role::Bolt, &[0, 1], Grouping::Shuffle);
-    add("windows", Operator::new("windows", &()), Role::Bolt, &[2], Grouping::Fields(vec![0]));
+    add("windows", Operator::new("windows", &()), Role::Bolt, &[2, 1], Grouping::Fields(vec![0]));
     add("ordinals", Operator::new("ordinals", &()), Role::Bolt, &[0, 1], Grouping::Fields(vec![0]));
     add("sink", Operator::new("sink", &()), Role::Sink, &[3, 4], Grouping::Global);
 
@@ -196,7 +197,8 @@ impl Bolt for Windows {
     type Entry = Counts;
 
     fn process(&mut self, batch: Batch, context: &mut Context<Counts>) -> Result<()> {
-        count(&batch, context, window_of, |_, _, _| {});
+        let watermark = context.watermark.0;
+        count(&batch, context, window_of, |[_, time, _], _, _| assert!(watermark < time, "a row came late"));
         Ok(())
     }
 
@@ -242,8 +244,8 @@ pub struct Outside {
 impl Outside {
     pub fn check(&self) -> std::result::Result<(), String> {
         let (mut expected, mut windows, mut ordinals) = (Vec::new(), BTreeMap::new(), BTreeMap::new());
-        for [key, time, _] in (0..2).flat_map(|spout| (0..ROWS).map(move |number| input(spout, number))) {
-            *windows.entry((key, window_of(time))).or_default() += 1;
+        for [key, time, spout] in (0..2).flat_map(|spout| (0..ROWS).map(move |number| input(spout, number))) {
+            *windows.entry((key, window_of(time))).or_default() += 1 + spout;
             expected.push([key, -1, *ordinals.entry(key).and_modify(|count| *count += 1).or_insert(1)]);
         }
         expected.extend(windows.into_iter().map(|((key, end), count)| [key, end, count]));
@@ -298,6 +300,9 @@ impl Bolt for Sink {
     }
 
     fn on_event(&mut self, event: Event, context: &mut Context<Files>) -> Result<()> {
+        if matches!(event, Event::Settle | Event::Close) {
+            return Ok(());
+        }
         let outside = &mut *self.0.lock();
         context.state.update(Key::new(b""), |files| {
             match event {
@@ -308,8 +313,7 @@ impl Bolt for Sink {
                 Event::Recover(_) if outside.files.contains_key(&files.next) => {
                     return Err(Error::Final(WOULD_DOUBLE.into()));
                 }
-                Event::Settle | Event::Close => {}
-                Event::Recover(_) | Event::Commit => {
+                _ => {
                     for (number, rows) in files.pending.drain(..) {
                         outside.rewritten |=
                             *outside.files.entry(number).or_insert_with(|| rows.clone()) != rows;

@@ -6,13 +6,14 @@ use std::time::Duration;
 
 use isobar_coordination::{Notice, Order, WorkerKey};
 use isobar_dataflow::{Error, Result};
-use isobar_operator_state::{InProcess, Storage, Transit};
+use isobar_operator_state::{Storage, Transit};
 use isobar_protocol::WorkerId;
 use isobar_supervisor::simulation::{Packet, SimulatedWorker, Surroundings};
 use parking_lot::Mutex;
 use rand::prelude::*;
 
 use super::job::{self, Outside};
+use super::store::Store;
 use crate::cluster::{Cluster, Level, Seat, Survivor};
 
 const SUPERVISORS: [&str; 3] = ["east", "north", "west"];
@@ -23,6 +24,7 @@ pub struct World {
     pub now: Duration,
     pub leads: bool,
     pub surroundings: Surroundings,
+    pub store: Arc<Store>,
     pub outside: Arc<Mutex<Outside>>,
     pub log: Vec<String>,
     workers: BTreeMap<WorkerId, Process>,
@@ -45,11 +47,11 @@ struct Process {
 impl World {
     pub fn new(seed: u64) -> Self {
         let (mut random, outside) = (StdRng::seed_from_u64(seed), Arc::default());
-        let store = random.random_bool(0.7).then(Arc::<InProcess>::default);
+        let store = Arc::<Store>::default();
         let surroundings = Surroundings {
             registry: job::registry(seed, &outside).into(),
             storage: Storage::in_memory(),
-            store,
+            store: random.random_bool(0.7).then(|| store.clone() as _),
         };
         let (log, workers, wires, obituaries, drained) = Default::default();
         Self {
@@ -57,6 +59,7 @@ impl World {
             now: Duration::from_secs(1),
             leads: true,
             surroundings,
+            store,
             outside,
             log,
             workers,
@@ -202,6 +205,6 @@ impl Cluster for World {
     }
 
     fn sweep(&mut self) {
-        self.surroundings.store.iter().for_each(|store| store.sweep("").unwrap());
+        self.store.sweep("").unwrap();
     }
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use isobar_coordination::{Notice, Order, Usage, WorkerKey};
 use isobar_dataflow::{Moment, Registry, Result};
-use isobar_operator_state::{InProcess, Storage, Transit};
+use isobar_operator_state::{Storage, Transit};
 use isobar_protocol::{ChannelId, TaskId, WorkerId};
 use parking_lot::Mutex;
 use rand::prelude::*;
@@ -21,7 +21,7 @@ use crate::worker::Worker;
 pub struct Surroundings {
     pub registry: Arc<Registry>,
     pub storage: Storage,
-    pub store: Option<Arc<InProcess>>,
+    pub store: Option<Arc<dyn Transit>>,
 }
 
 /// A frame on its way to another worker.
@@ -69,7 +69,7 @@ impl Host for FakeHost {
     }
 
     fn shared_store(&self) -> Option<&dyn Transit> {
-        Some(self.surroundings.store.as_deref()?)
+        self.surroundings.store.as_deref()
     }
 
     fn open_storage(&self, _: &str) -> Result<Storage> {
