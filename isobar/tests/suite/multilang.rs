@@ -65,26 +65,32 @@ fn no_tuple_is_lost_whatever_a_bolt_does_with_it() {
         site.assert_noted_all("last", 60);
         if spout == numbers() {
             assert_eq!(site.noted("acked").len(), 60);
-            assert!(BTreeSet::from_iter(site.noted("failed")).is_superset(&[3, 10, 20].into()));
+            assert!(BTreeSet::from_iter(site.noted("failed")).is_superset(&[3, 20].into()));
         } else {
             assert_eq!(site.noted("last").len(), 60);
         }
         assert!(!site.noted("first.pids").into_iter().any(is_alive));
     }
+    // With no restart to send it again, only its timeout brings a forgotten tuple back.
+    let config = json!({"count": 3, "mischief": {"1": "forget"}, "topology.message.timeout.secs": 1});
+    let site = Site::with_topology(&chain(config, &[numbers(), relay("only")]));
+    site.run(RUN).assert_fails(0, &["A tuple of numbers has timed out"]);
+    site.assert_noted_all("only", 3);
+    assert!(site.noted("failed").contains(&1));
 }
 
 #[test]
 #[ignore = "needs pystorm, which scripts/test installs"]
 fn a_tree_waits_for_every_copy_and_the_spout_keeps_to_its_limit_and_is_restarted() {
     let config =
-        json!({"count": 40, "crash.with": 20, "topology.max.spout.pending": 5, "mischief": {"7": "fail"}});
+        json!({"count": 200, "crash.with": 20, "topology.max.spout.pending": 5, "mischief": {"7": "fail"}});
     let mut topology = chain(config, &[numbers(), relay("first"), with(relay("all"), "parallelism", 3)]);
     topology["streams"][1]["grouping"]["type"] = "ALL".into();
     let site = Site::with_topology(&topology);
     site.run(RUN).assert_fails(0, &["the queue went away", "Restarting a subprocess of numbers"]);
-    site.assert_noted_all("acked", 40);
+    site.assert_noted_all("acked", 200);
     assert_eq!((site.noted("failed"), site.noted("pending").into_iter().max()), (vec![7, 7], Some(5)));
-    assert!((0..40).all(|n| site.noted("all").iter().filter(|it| **it == n).count() >= 3));
+    assert!((0..200).all(|n| site.noted("all").iter().filter(|it| **it == n).count() >= 3));
 }
 
 #[test]
