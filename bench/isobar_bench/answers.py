@@ -37,20 +37,20 @@ def read(path: Path) -> Answer:
 def require_agreement(query: str, *, isobar: Answer, flink: Answer) -> None:
     if not isobar and not flink:
         raise BenchError(f"{query} gave no rows on either engine, so checks nothing; raise --rows")
-    if isobar == flink:
-        return
-    lines = [f"the engines disagree on {query}"]
-    for engine, surplus in [("isobar", isobar - flink), ("Flink", flink - isobar)]:
-        lines.append(f"  rows only from {engine}: {surplus.total():,}")
-        lines.extend(f"    {dict(row)}" for row in islice(surplus, EXAMPLES_SHOWN))
-    raise BenchError("\n".join(lines))
+    surpluses = {"rows only from isobar": isobar - flink, "rows only from Flink": flink - isobar}
+    require_none(f"the engines disagree on {query}", surpluses)
 
 
 def require_truth(engine: str, answer: Answer, truth: Answer) -> None:
-    if answer == truth:
+    surpluses = {"wrong rows": answer - truth, "missing rows": truth - answer}
+    require_none(f"{engine} gave a wrong answer", surpluses)
+
+
+def require_none(problem: str, surpluses: dict[str, Answer]) -> None:
+    if not any(surpluses.values()):
         return
-    lines = [f"{engine} gave a wrong answer"]
-    for kind, rows in [("wrong", answer - truth), ("missing", truth - answer)]:
-        lines.append(f"  {kind} rows: {rows.total():,}")
+    lines = [problem]
+    for kind, rows in surpluses.items():
+        lines.append(f"  {kind}: {rows.total():,}")
         lines.extend(f"    {dict(row)}" for row in islice(rows, EXAMPLES_SHOWN))
     raise BenchError("\n".join(lines))

@@ -1,6 +1,5 @@
 """The input of the word count: seeded lines of made-up words, with Zipf's frequencies."""
 
-import os
 from collections import Counter
 from collections.abc import Iterator
 from itertools import accumulate
@@ -9,7 +8,7 @@ from random import Random
 from string import ascii_lowercase
 
 from isobar_bench.answers import Answer
-from isobar_bench.display import progress
+from isobar_bench.inputs import cached
 
 SEED = 1
 VOCABULARY = 50_000
@@ -36,17 +35,7 @@ def lines(count: int) -> Iterator[str]:
 def cached_file(cache: Path, count: int) -> Path:
     """A file of `count` lines, written on first use."""
     path = cache / f"text-v{LAYOUT_VERSION}-{count}.txt"
-    if not path.exists():
-        progress(f"Writing {count:,} lines to {path}")
-        cache.mkdir(parents=True, exist_ok=True)
-        partial = path.with_suffix(f".{os.getpid()}.partial")
-        try:
-            with partial.open("w", encoding="utf-8") as output:
-                output.writelines(lines(count))
-            partial.replace(path)
-        finally:
-            partial.unlink(missing_ok=True)
-    return path
+    return cached(path, f"{count:,} lines", lambda: lines(count))
 
 
 def true_counts(path: Path) -> Answer:
