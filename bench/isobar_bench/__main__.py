@@ -13,15 +13,17 @@ from isobar_bench import (
     cores,
     idle,
     migration,
+    models,
     recovery,
     rescale,
     scripts,
+    simulator,
     versus_flink,
     versus_storm,
     waiting,
 )
 from isobar_bench.display import progress
-from isobar_bench.errors import BenchError
+from isobar_bench.errors import BenchError, SkippedError
 from isobar_bench.options import Options
 
 BENCHMARKS: dict[str, Callable[[Options], None]] = {
@@ -34,6 +36,8 @@ BENCHMARKS: dict[str, Callable[[Options], None]] = {
     "migration": migration.run,
     "recovery": recovery.run,
     "checkpoint": checkpoint.run,
+    "models": models.run,
+    "simulator": simulator.run,
 }
 STATE_MEGABYTES = [100, 1000]
 
@@ -48,6 +52,11 @@ benchmarks:
   migration   the worst latency in going from one worker to two, beside Flink
   recovery    how long the output stops when a worker is killed
   checkpoint  the throughput that checkpoints cost
+  models      the optimizer's learners on public tables, beside Weka's and MOA's
+  simulator   the cost of each policy on simulated clusters
+
+The folder given to --data holds storm-configs, flink-runs, classification and
+load-traces. Without it, the benchmarks that read them are skipped.
 
 The exit status is 1 if a job fails or gives a wrong answer. A missed target
 is printed, and is not a failure.
@@ -71,6 +80,7 @@ def parse_arguments() -> argparse.Namespace:
     add = parser.add_argument
     add("benchmarks", nargs="*", metavar="BENCHMARK", help="default: all of them")
     add("--isobar", type=Path, metavar="PATH", help="measure this binary, and build nothing")
+    add("--data", type=Path, metavar="DIR", help="the public tables and load traces")
     add("--query", action="append", choices=scripts.QUERIES, help="repeatable; default: all")
     for flag, default, meaning in [
         ("--rows", 5_000_000, "input rows for flink and cores"),
@@ -117,9 +127,12 @@ def main() -> int:
                 keys=arguments.keys,
                 state_megabytes=arguments.state_mb or STATE_MEGABYTES,
                 checkpoint_keys=arguments.checkpoint_keys,
+                data=arguments.data and arguments.data.resolve(),
             )
             try:
                 BENCHMARKS[name](options)
+            except SkippedError as reason:
+                progress(f"{name} is skipped: {reason}")
             except BenchError as error:
                 progress(f"error: {name}: {error}")
                 status = 1

@@ -1,14 +1,13 @@
 """An isobar cluster on this machine: ZooKeeper, Redis, a nimbus and two supervisors."""
 
 import json
-import os
 import re
 import shutil
 import subprocess
 from pathlib import Path
 from typing import Any
 
-from isobar_bench import process
+from isobar_bench import isobar, process
 from isobar_bench.daemons import LOOPBACK, Daemons, children, free_port, is_listening
 from isobar_bench.errors import BenchError
 from isobar_bench.tap import Tap
@@ -25,8 +24,7 @@ class Cluster:
             raise BenchError("a cluster needs the Debian packages zookeeper and redis-server")
         self._binary = str(binary)
         self._daemons = daemons
-        inherited = {key: it for key, it in os.environ.items() if not key.startswith("ISOBAR_")}
-        self._environment = {**inherited, "XDG_DATA_HOME": str(daemons.folder)}
+        self._environment = isobar.environment(daemons.folder)
         zookeeper = ["--zookeeper", start_zookeeper(daemons)]
         self._url = self._start_nimbus(zookeeper, start_redis(daemons))
         self._supervisors = []

@@ -3,3 +3,7 @@
 
 class BenchError(Exception):
     """A benchmark has no trustworthy result; the message says why."""
+
+
+class SkippedError(Exception):
+    """A benchmark was not given its input; the message says which."""

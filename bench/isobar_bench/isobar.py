@@ -1,4 +1,4 @@
-"""Runs SQL scripts on the isobar binary."""
+"""Runs SQL scripts and the optimizer's commands on the isobar binary."""
 
 import json
 import os
@@ -32,10 +32,22 @@ def prepare(options: Options, script: str) -> Job:
     folder = Path(mkdtemp(dir=options.scratch))
     script_file = folder / "script.sql"
     script_file.write_text(script, encoding="utf-8")
-    # An empty data folder: no run gains from what the optimizer learned in an earlier one, and
-    # the user's own samples stay untouched.
-    environment = {**os.environ, "XDG_DATA_HOME": str(folder)}
-    return Job(folder, [str(options.isobar), "run", str(script_file)], environment)
+    return Job(folder, [str(options.isobar), "run", str(script_file)], environment(folder))
+
+
+def environment(folder: Path) -> dict[str, str]:
+    """Keeps the optimizer's samples in `folder`: no run gains from an earlier one's, and the
+    user's own stay untouched. The user's server and token are left out too."""
+    inherited = {key: it for key, it in os.environ.items() if not key.startswith("ISOBAR_")}
+    return {**inherited, "XDG_DATA_HOME": str(folder)}
+
+
+def optimizer(options: Options, *arguments: object) -> Any:
+    """The JSON answer of `isobar optimizer`."""
+    folder = Path(mkdtemp(dir=options.scratch))
+    command = [str(options.isobar), "optimizer", *map(str, arguments), "--json"]
+    process.measure(command, environment=environment(folder), stdout=folder / "answer.json")
+    return json.loads((folder / "answer.json").read_bytes())
 
 
 def run(

@@ -17,3 +17,4 @@ class Options:
     keys: int
     state_megabytes: list[int]
     checkpoint_keys: int
+    data: Path | None

@@ -1,10 +1,9 @@
 """The `storm` benchmark: a word count of the same file on both engines."""
 
-import os
 from pathlib import Path
 from tempfile import mkdtemp
 
-from isobar_bench import answers, process, text
+from isobar_bench import answers, isobar, process, text
 from isobar_bench.display import megabytes, progress, table, verdict
 from isobar_bench.options import Options
 from isobar_bench.process import Usage
@@ -80,8 +79,7 @@ def time_on_isobar(options: Options, data: Path, truth: answers.Answer, *, merge
     command = [str(options.isobar), "run", str(TOPOLOGY), "--set", f"input={data}"]
     command += ["--format", "jsonl", "--state-dir", mkdtemp(dir=folder)]
     command += ["--set", "execution.checkpointing.interval=1s", "--set", f"merge={merge}".lower()]
-    environment = {**os.environ, "XDG_DATA_HOME": str(folder)}
-    usage = process.measure(command, environment=environment, stdout=output)
+    usage = process.measure(command, environment=isobar.environment(folder), stdout=output)
     answers.require_truth("isobar", answers.read(output), truth)
     return usage
 
