@@ -109,10 +109,15 @@ def is_listening(port: int) -> bool:
 
 
 def children(parent: int) -> list[int]:
-    found = []
+    return [pid for pid, its_parent in parents().items() if its_parent == parent]
+
+
+def parents() -> dict[int, int]:
+    """The parent of each living process."""
+    found = {}
     for stat in Path("/proc").glob("[0-9]*/stat"):
         with suppress(OSError):
             state, parent_id = stat.read_text().rpartition(")")[2].split()[:2]
-            if int(parent_id) == parent and state != "Z":
-                found.append(int(stat.parent.name))
+            if state != "Z":
+                found[int(stat.parent.name)] = int(parent_id)
     return found

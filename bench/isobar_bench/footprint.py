@@ -1,0 +1,71 @@
+"""Measures the CPU and memory of a tree of processes from outside, as they come and go."""
+
+import os
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import fmean
+
+from isobar_bench.daemons import parents
+
+
+@dataclass(frozen=True)
+class Footprint:
+    seconds: float
+    cpu_seconds: float
+    pss_bytes: int
+
+    @property
+    def cores(self) -> float:
+        return self.cpu_seconds / self.seconds
+
+
+class Meter:
+    """Sample it at even intervals. It covers `root`'s tree, less its first `skip` generations."""
+
+    def __init__(self, root: int, *, skip: int = 0) -> None:
+        self._root = root
+        self._skip = skip
+        self._cpu_by_pid: dict[int, float] = {}
+        self._samples: list[tuple[float, float, int]] = []
+
+    def sample(self) -> None:
+        living_cpu, pss = 0.0, 0
+        for pid in tree(parents(), self._root, self._skip):
+            with suppress(OSError):
+                self._cpu_by_pid[pid] = own_cpu_seconds(pid)
+                living_cpu += self._cpu_by_pid[pid] + reaped_cpu_seconds(pid)
+                pss += pss_bytes(pid)
+        # The first lacks processes that were reaped outside the tree, and the second what a
+        # process used after its last sample.
+        cpu = max(living_cpu, sum(self._cpu_by_pid.values()))
+        self._samples.append((time.monotonic(), cpu, pss))
+
+    def footprint(self) -> Footprint:
+        """From the first sample to the last."""
+        times, cpu, pss = zip(*self._samples, strict=True)
+        return Footprint(times[-1] - times[0], cpu[-1] - cpu[0], round(fmean(pss)))
+
+
+def tree(parent_of: Mapping[int, int], root: int, skip: int) -> list[int]:
+    generations = [[root]]
+    while generations[-1]:
+        generations.append([pid for pid, parent in parent_of.items() if parent in generations[-1]])
+    return [pid for generation in generations[skip:] for pid in generation]
+
+
+def own_cpu_seconds(pid: int) -> float:
+    """Reads the clock that clock_getcpuclockid(3) names: /proc counts only in steps of 10 ms."""
+    return time.clock_gettime(~pid << 3 | 2)
+
+
+def reaped_cpu_seconds(pid: int) -> float:
+    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    return sum(map(int, fields[13:15])) / os.sysconf("SC_CLK_TCK")
+
+
+def pss_bytes(pid: int) -> int:
+    lines = Path(f"/proc/{pid}/smaps_rollup").read_text().splitlines()
+    return sum(int(line.split()[1]) * 1024 for line in lines if line.startswith("Pss:"))
