@@ -9,6 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from isobar_bench import (
+    calibration,
     checkpoint,
     cores,
     idle,
@@ -18,6 +19,7 @@ from isobar_bench import (
     rescale,
     scripts,
     simulator,
+    sizing,
     versus_flink,
     versus_storm,
     waiting,
@@ -25,6 +27,7 @@ from isobar_bench import (
 from isobar_bench.display import progress
 from isobar_bench.errors import BenchError, SkippedError
 from isobar_bench.options import Options
+from isobar_bench.workloads import WORKLOADS
 
 BENCHMARKS: dict[str, Callable[[Options], None]] = {
     "flink": versus_flink.run,
@@ -38,6 +41,8 @@ BENCHMARKS: dict[str, Callable[[Options], None]] = {
     "checkpoint": checkpoint.run,
     "models": models.run,
     "simulator": simulator.run,
+    "calibration": calibration.run,
+    "sizing": sizing.run,
 }
 STATE_MEGABYTES = [100, 1000]
 
@@ -54,6 +59,8 @@ benchmarks:
   checkpoint  the throughput that checkpoints cost
   models      the optimizer's learners on public tables, beside Weka's and MOA's
   simulator   the cost of each policy on simulated clusters
+  calibration the simulator's CPU and memory, beside the real engine's
+  sizing      what learned saves under load traces, beside rates and fixed sizes
 
 The folder given to --data holds storm-configs, flink-runs, classification and
 load-traces. Without it, the benchmarks that read them are skipped.
@@ -82,6 +89,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--isobar", type=Path, metavar="PATH", help="measure this binary, and build nothing")
     add("--data", type=Path, metavar="DIR", help="the public tables and load traces")
     add("--query", action="append", choices=scripts.QUERIES, help="repeatable; default: all")
+    add("--workload", action="append", choices=WORKLOADS, help="repeatable; default: all")
     for flag, default, meaning in [
         ("--rows", 5_000_000, "input rows for flink and cores"),
         ("--lines", 2_000_000, "input lines for storm"),
@@ -89,6 +97,7 @@ def parse_arguments() -> argparse.Namespace:
         ("--warmups", 1, "runs or moves in each JVM before the timed ones"),
         ("--keys", 10_000_000, "keys of state for rescale"),
         ("--checkpoint-keys", 2_000_000, "keys of state for checkpoint"),
+        ("--seconds", 30, "the length of each trace for sizing"),
     ]:
         add(flag, type=positive, default=default, metavar="N", help=f"{meaning} ({default:,})")
     add(
@@ -128,6 +137,8 @@ def main() -> int:
                 state_megabytes=arguments.state_mb or STATE_MEGABYTES,
                 checkpoint_keys=arguments.checkpoint_keys,
                 data=arguments.data and arguments.data.resolve(),
+                workloads=arguments.workload or list(WORKLOADS),
+                seconds=arguments.seconds,
             )
             try:
                 BENCHMARKS[name](options)

@@ -18,3 +18,5 @@ class Options:
     state_megabytes: list[int]
     checkpoint_keys: int
     data: Path | None
+    workloads: list[str]
+    seconds: int

@@ -1,0 +1,105 @@
+"""The `sizing` benchmark: `learned`, `rates` and fixed configurations on the real engine."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from isobar_bench import tables, traces, trial
+from isobar_bench.configuration import Configuration
+from isobar_bench.display import progress
+from isobar_bench.errors import BenchError
+from isobar_bench.options import Options
+from isobar_bench.savings import Replay, Steady, ranked, show_replays, show_steady
+from isobar_bench.traces import Trace
+from isobar_bench.trial import OBJECTIVE, Trial
+from isobar_bench.workloads import WORKLOADS, Workload
+
+LOW_SHARE = 0.2
+PROBE_RATE = 500_000
+HIGH_CORES = 0.9
+WARM_UP_SECONDS = 1.5
+LEARNING_SECONDS = 8
+STEADY_SECONDS = 2.5
+# The benchmark's time for fixed configurations that fail on a trace, in lengths of a trace,
+# and what each workload that is left out adds to it.
+SPARE_TRACES = 2
+TRACES_A_WORKLOAD = 8
+# A checkpoint would fall into some of the short runs and not into others.
+NO_CHECKPOINTS = {"execution.checkpointing.interval": "1 h"}
+
+
+@dataclass
+class Spare:
+    seconds: float
+
+
+def run(options: Options) -> None:
+    folder = tables.folder(options, "load-traces")
+    stretches = [
+        traces.compress(folder, name, options.seconds, options.scratch) for name in traces.STRETCHES
+    ]
+    left_out = len(WORKLOADS.keys() - set(options.workloads))
+    spare = Spare((SPARE_TRACES + left_out * TRACES_A_WORKLOAD) * options.seconds)
+    for name in options.workloads:
+        workload = WORKLOADS[name]
+        rate = workload.rate or rate_for_a_core(options, workload)
+        low, high = (steady(options, workload, it) for it in (round(LOW_SHARE * rate), rate))
+        title = f"{workload.title}, with a p99 objective of {OBJECTIVE}"
+        show_steady(title, [low, high])
+        replays = {it.name: replay(options, workload, it, high, spare) for it in stretches}
+        show_replays(f"{title} and {rate:,} rows in the busiest of {options.seconds} s", replays)
+
+
+def rate_for_a_core(options: Options, workload: Workload) -> int:
+    """The second probe runs near the answer, where fixed costs no longer distort it."""
+    rate = PROBE_RATE
+    for _ in range(2):
+        probe = at_rate(options, workload, workload.grid(rate)[0], rate, WARM_UP_SECONDS)
+        if not probe.rate:
+            raise BenchError(f"{workload.file.name} read no rows")
+        rate = round(float(f"{HIGH_CORES * probe.rate / probe.used.cores:.2g}"))
+    return rate
+
+
+def steady(options: Options, workload: Workload, rate: int) -> Steady:
+    grid = [at_rate(options, workload, it, rate, WARM_UP_SECONDS) for it in workload.grid(rate)]
+    return Steady(rate, at_rate(options, workload, "learned", rate, LEARNING_SECONDS), grid)
+
+
+def at_rate(
+    options: Options, workload: Workload, sizing: str | Configuration, rate: int, warm_up: float
+) -> Trial:
+    progress(f"sizing: {workload.file.name} at {rate:,} rows a second, {sizing}")
+    load = {"source.rate": rate, **NO_CHECKPOINTS}
+    return trial.measure(options, workload, sizing, load, warm_up=warm_up, seconds=STEADY_SECONDS)
+
+
+def replay(
+    options: Options, workload: Workload, trace: Trace, high: Steady, spare: Spare
+) -> Replay:
+    measure = partial(trial.measure, options, workload, warm_up=0, seconds=options.seconds)
+
+    def play(sizing: str | Configuration, may_give_up: bool) -> Trial:
+        progress(f"sizing: {workload.file.name} on {trace.name}, {sizing}")
+        return measure(sizing, trace.settings(high.rate), may_give_up=may_give_up)
+
+    candidates = [it.sizing for it in ranked(high.grid)]
+    fixed = first_that_holds(candidates, play, spare, options.seconds)
+    return Replay(play("learned", False), play("rates", False), fixed)
+
+
+def first_that_holds(
+    candidates: Sequence[str | Configuration],
+    play: Callable[[str | Configuration, bool], Trial],
+    spare: Spare,
+    seconds: float,
+) -> Trial:
+    """Or else the last that there was time for, which is played to its end."""
+    while len(candidates) > 1 and spare.seconds >= seconds:
+        played = play(candidates[0], True)
+        if played.holds:
+            return played
+        progress(f"sizing: it held the objective for {played.held:.1%} of the time")
+        spare.seconds -= played.used.seconds
+        candidates = candidates[1:]
+    return play(candidates[0], False)

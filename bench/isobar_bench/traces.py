@@ -1,0 +1,44 @@
+"""Stretches of real load traces, compressed in time."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import fmean
+
+from isobar_bench import tables
+from isobar_bench.errors import BenchError
+
+# Two days of each, from a quiet hour: two daily cycles of taxis, and two evenings of matches.
+STRETCHES = {
+    "nyc-taxi": ("2014-07-01 04:00:00", "2014-07-03 04:00:00"),
+    "worldcup98": ("1998-06-29 06:00:00", "1998-07-01 06:00:00"),
+}
+
+
+@dataclass(frozen=True)
+class Trace:
+    name: str
+    file: Path
+    peak_ratio: float
+
+    def settings(self, rate: int) -> dict[str, object]:
+        """Plays the trace so that its busiest second brings `rate` rows."""
+        return {"source.rate-trace": self.file, "source.trace-peak": round(rate * self.peak_ratio)}
+
+
+def compress(folder: Path, name: str, seconds: int, scratch: Path) -> Trace:
+    start, end = STRETCHES[name]
+    rows = tables.read(folder / f"{name}.csv")
+    values = [float(row["value"]) for row in rows if start <= row["timestamp"] < end]
+    if len(values) < 2:
+        raise BenchError(f"{name}.csv does not cover {start} to {end}")
+    step = seconds / len(values)
+    points = [{"timestamp": f"{at * step:.6f}", "value": it} for at, it in enumerate(values)]
+    return Trace(name, tables.write(scratch / f"{name}.csv", points), peak_ratio(values, seconds))
+
+
+def peak_ratio(values: Sequence[float], seconds: int) -> float:
+    """The highest value, over the mean of the busiest second."""
+    width = max(1, round(len(values) / seconds))
+    busiest = max(fmean(values[at : at + width]) for at in range(len(values) - width + 1))
+    return max(values) / busiest

@@ -1,0 +1,95 @@
+"""The jobs that `sizing` runs, and the fixed configurations that it tries for each."""
+
+import sys
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from math import ceil
+from pathlib import Path
+
+from isobar_bench import calibration, scripts, waiting, waiting_bolt
+from isobar_bench.configuration import Configuration
+
+STATE_WORKERS = 3
+SQL_BATCH_ROWS = 8192
+SQL_LINGERS_MS = (100, 350)
+# Rows in a batch, and milliseconds of linger.
+BOLT_BATCHING = ((16, 20), (64, 100))
+SCORE_SECONDS = 0.001
+# What a subprocess spends on a tuple besides its own work.
+MULTILANG_SECONDS = 0.0001
+
+
+@dataclass(frozen=True)
+class Workload:
+    """`rate` is the high load. Without one, that is measured: what takes about one core.
+
+    `start` holds the settings that only a policy's run gets.
+    """
+
+    title: str
+    file: Path
+    grid: Callable[[int], list[Configuration]]
+    rate: int | None = None
+    served: bool = False
+    parameters: Mapping[str, object] = field(default_factory=dict)
+    start: Mapping[str, object] = field(default_factory=dict)
+
+
+def window_grid(_rate: int) -> list[Configuration]:
+    return [
+        Configuration({"events": count, "window-1": count}, SQL_BATCH_ROWS, linger)
+        for count in (1, 2)
+        for linger in SQL_LINGERS_MS
+    ]
+
+
+def state_grid(_rate: int) -> list[Configuration]:
+    return [
+        Configuration({"events": 1, "group-1": count}, SQL_BATCH_ROWS, linger, workers)
+        for workers, count in ((1, 1), (1, 2), (2, 2))
+        for linger in SQL_LINGERS_MS
+    ]
+
+
+def waiting_grid(rate: int) -> list[Configuration]:
+    return bolt_grid("wait", rate, waiting_bolt.WAIT_SECONDS, spares=(0, 1, 3))
+
+
+def python_grid(rate: int) -> list[Configuration]:
+    return bolt_grid("score", rate, SCORE_SECONDS, spares=(0, 1))
+
+
+def bolt_grid(name: str, rate: int, seconds: float, spares: tuple[int, ...]) -> list[Configuration]:
+    """From the fewest executors that could keep up, if a tuple takes that many seconds."""
+    fewest = ceil(rate * (seconds + MULTILANG_SECONDS))
+    return [
+        Configuration({name: fewest + spare}, rows, linger)
+        for spare in spares
+        for rows, linger in BOLT_BATCHING
+    ]
+
+
+WORKLOADS = {
+    "window": Workload("A windowed SQL query", scripts.FOLDER / "sizing-window.sql", window_grid),
+    "state": Workload(
+        f"Large state, which the policies start on {STATE_WORKERS} workers",
+        scripts.FOLDER / "sizing-state.sql",
+        state_grid,
+        served=True,
+        start={"topology.workers": STATE_WORKERS, "parallelism.default": STATE_WORKERS},
+    ),
+    "waiting": Workload(
+        "A bolt that waits 5 ms a tuple",
+        waiting.TOPOLOGY,
+        waiting_grid,
+        rate=max(waiting.RATES),
+        parameters={"python": sys.executable, "bolt": waiting.BOLT, "times": ".", "last": 10**12},
+    ),
+    "python": Workload(
+        "Two Python bolts that compute",
+        calibration.TOPOLOGY.with_name("computing.yaml"),
+        python_grid,
+        rate=800,
+        parameters={"python": sys.executable, "bolt": calibration.BOLT},
+    ),
+}

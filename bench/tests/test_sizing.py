@@ -1,0 +1,58 @@
+import pytest
+
+from isobar_bench.footprint import Footprint
+from isobar_bench.savings import Replay, against_fixed, ranked
+from isobar_bench.sizing import Spare, first_that_holds
+from isobar_bench.traces import peak_ratio
+from isobar_bench.trial import Trial, executors, held_between, mean_over_time
+
+
+def trial(name: object, *, cores: float = 1, held: float = 1) -> Trial:
+    return Trial(str(name), Footprint(10, 10 * cores, 2**28), 1, 1, held, 1000)
+
+
+def test_cost_weighs_two_cores_and_a_gibibyte_alike() -> None:
+    assert trial("any", cores=1).cost == 0.25 + 0.125
+
+
+def test_a_cheap_configuration_that_misses_ranks_after_those_that_hold() -> None:
+    grid = [
+        trial("misses", cores=0.1, held=0.98),
+        trial("dear"),
+        trial("cheap", cores=0.5, held=0.99),
+    ]
+    assert [it.sizing for it in ranked(grid)] == ["cheap", "dear", "misses"]
+
+
+@pytest.mark.parametrize(("spare", "chosen"), [(60, "c"), (30, "b"), (0, "a")])
+def test_the_next_cheapest_is_tried_while_there_is_time(spare: int, chosen: str) -> None:
+    def play(name: object, _may_give_up: bool) -> Trial:
+        return trial(name, held=0.5 if name in ("a", "b") else 1)
+
+    assert first_that_holds(["a", "b", "c", "d"], play, Spare(spare), 30).sizing == chosen
+
+
+def test_no_saving_is_claimed_against_a_configuration_that_missed() -> None:
+    replay = Replay(trial("learned", cores=0.5), trial("rates"), trial("fixed", held=0.9))
+    assert not any("%" in cell for cell in against_fixed(replay))
+
+
+def test_misses_in_the_warm_up_do_not_count() -> None:
+    first = {"objective_held": 0.5, "elapsed_seconds": 4}
+    assert held_between(first, {"objective_held": 0.625, "elapsed_seconds": 8}) == 0.75
+
+
+def test_executors_are_averaged_over_time_and_fused_ones_count_once() -> None:
+    status = {
+        "elapsed_seconds": 12,
+        "reconfigurations": [
+            {"at_s": 1, "from": {"executors": {"a": 9, "b": 9}}},
+            {"at_s": 4, "from": {"executors": {"a": 2, "b": 4}}},
+        ],
+        "shape": {"executors": {"a": 1, "b": 1}, "fused": ["b"]},
+    }
+    assert mean_over_time(status, 2, executors) == (2 * 6 + 8 * 1) / 10
+
+
+def test_a_spike_shorter_than_a_second_rises_above_the_high_load() -> None:
+    assert peak_ratio([1, 1, 6, 2, 1, 1], seconds=3) == 1.5
