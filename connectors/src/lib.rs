@@ -43,6 +43,13 @@ pub fn register(registry: &mut Registry, sandbox: Option<Sandbox>) {
     registry.add_bolt(results::KIND, |parameters| Ok(results::Results::new(parameters)));
 }
 
+/// Makes a connector's sink write nothing. Any other operator is left as it is.
+pub fn silence(operator: &mut isobar_dataflow::Operator) {
+    if [filesystem::KIND, print::KIND, results::KIND].contains(&operator.kind.as_str()) {
+        *operator = isobar_dataflow::Operator::new(blackhole::KIND, &blackhole::Blackhole);
+    }
+}
+
 /// The connectors that come with isobar.
 #[derive(Default)]
 pub struct BuiltIn {

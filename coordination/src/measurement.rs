@@ -41,6 +41,8 @@ pub struct Counters {
     pub rows: Tally,
     /// Rows that became due at a paced spout, whether or not it could release them.
     pub due_rows: u64,
+    /// The size of the rows that a spout released.
+    pub released_bytes: u64,
     /// Time spent working, which includes waiting for the outside world.
     pub busy: Duration,
     /// The part of `busy` spent on a core.
@@ -55,6 +57,7 @@ impl AddAssign for Counters {
     fn add_assign(&mut self, more: Self) {
         self.rows += more.rows;
         self.due_rows += more.due_rows;
+        self.released_bytes += more.released_bytes;
         self.busy += more.busy;
         self.cpu += more.cpu;
         self.backpressured += more.backpressured;

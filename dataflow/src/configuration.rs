@@ -26,6 +26,14 @@ pub struct Placement {
 pub struct Batching {
     pub rows: usize,
     pub linger: Duration,
+    /// How much work may queue for one task. Markers wait behind it, and so it bounds a migration's pause.
+    pub queue: Duration,
+}
+
+impl Default for Batching {
+    fn default() -> Self {
+        Self { rows: 1, linger: Duration::ZERO, queue: Duration::from_millis(5) }
+    }
 }
 
 /// When each of a spout's rows is due: a rate that changes in steps, and then stays.

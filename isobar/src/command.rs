@@ -5,14 +5,12 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
-use isobar_connectors::ResultStyle;
 use isobar_supervisor::WORKER_COMMAND;
 
 use isobar_topologies::TETHER_COMMAND;
 
 use crate::failure::Failure;
-use crate::job::ScriptArguments;
-use crate::{daemons, demo, explain, progress, remote, run};
+use crate::{daemons, demo, explain, optimizer, profile, progress, remote, run};
 
 /// A stream engine that sizes itself.
 #[derive(Parser)]
@@ -26,8 +24,13 @@ struct Cli {
 enum Command {
     /// Run a SQL script or a topology until its input ends or you press Ctrl-C
     Run(run::Run),
-    /// Print a script's topology without running it
-    Explain(ScriptArguments),
+    /// Print a script's topology without running it, and predict what it would use
+    Explain(explain::Explain),
+    /// Measure a script at several rates and sizes, so that the optimizer knows it before it runs
+    Profile(profile::Profile),
+    /// Try the optimizer's models on tables, and its policies on load traces
+    #[command(subcommand)]
+    Optimizer(optimizer::Command),
     /// Watch a job grow and shrink as built-in flight records arrive faster and then slower
     Demo {
         /// Write the job's counts, latency and reconfigurations to this file, as JSON
@@ -53,9 +56,9 @@ impl Command {
     fn execute(self) -> Result<(), Failure> {
         match self {
             Self::Run(run) => run.execute(),
-            Self::Explain(script) => {
-                script.plan(ResultStyle::default()).map(|plan| print(&explain::explain(&plan)))
-            }
+            Self::Explain(explain) => explain.execute(),
+            Self::Profile(profile) => profile.execute(),
+            Self::Optimizer(command) => command.execute(),
             Self::Demo { report } => demo::demo(report.as_deref()),
             Self::Serve(serve) => serve.execute(),
             Self::Nimbus(nimbus) => nimbus.execute(),

@@ -187,17 +187,22 @@ impl Front {
                 .map_err(|error| Failure::Refused(format!("cannot use {}: {error}", path.display())))
         };
         private.extend(
-            [Config::CHECKPOINTS, Config::SAVEPOINTS].iter().filter_map(|it| storage.folder(it).local_path()),
+            [Config::CHECKPOINTS, Config::SAVEPOINTS, Config::SAMPLES]
+                .iter()
+                .filter_map(|it| storage.folder(it).local_path()),
         );
         private.extend(self.access.secret_files().filter_map(|file| file.canonicalize().ok()));
         let allowed = self.allow_path.iter().map(real).collect::<Result<_, _>>()?;
         let sandbox =
             Sandbox { home: real(&".".into())?, allowed, private, programs: self.allow_program.clone() };
-        let planner = Box::new(|script: &api::Script, sandbox: &Sandbox| {
+        let samples = storage.folder(Config::SAMPLES).url().to_owned();
+        let planner = Box::new(move |script: &api::Script, sandbox: &Sandbox| {
             let source = Source::new(script.file.as_deref().unwrap_or("the script"), &script.text);
             let connectors = BuiltIn { sandbox: Some(sandbox.clone()), ..BuiltIn::default() };
             let planned = on_deep_stack(|| source?.plan(&script.settings, &connectors, Some(sandbox)));
-            planned.map_err(|(Failure::Refused(why) | Failure::Job(why))| why)
+            let (mut plan, warnings) = planned.map_err(|(Failure::Refused(why) | Failure::Job(why))| why)?;
+            plan.samples.or_in(Some(samples.clone()));
+            Ok((plan, warnings))
         });
         Ok(Config { storage, store, sandbox, planner })
     }

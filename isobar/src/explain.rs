@@ -1,8 +1,88 @@
-//! A topology as text.
+//! `isobar explain`: a topology as text, and what it would use at a given rate.
 
+use clap::Args;
+use isobar_connectors::ResultStyle;
 use isobar_dataflow::Role;
-use isobar_nimbus::Plan;
-use isobar_optimizer::{Sizing, count, span};
+use isobar_nimbus::{CandidateReport, Plan, SampleStore};
+use isobar_optimizer::{Basis, Outlook, Past, Room, Sizing, count, megabytes, span};
+
+use crate::command::print;
+use crate::failure::Failure;
+use crate::job::ScriptArguments;
+use crate::settings::values::positive;
+use crate::{decisions, machine};
+
+#[derive(Args)]
+pub struct Explain {
+    #[command(flatten)]
+    script: ScriptArguments,
+    /// Also predict the CPU and memory for this many rows a second, and whether the objective would hold
+    #[arg(long, value_name = "N", value_parser = positive)]
+    rate: Option<f64>,
+    /// Predict from the samples under this folder [default: your data folder]
+    #[arg(long, value_name = "DIR", requires = "rate")]
+    state_dir: Option<String>,
+}
+
+impl Explain {
+    pub fn execute(self) -> Result<(), Failure> {
+        let plan = self.script.plan(ResultStyle::default(), self.state_dir.as_deref())?;
+        print(&explain(&plan));
+        if let Some(rate) = self.rate {
+            print(&predict(&plan, &past(&plan)?, rate));
+        }
+        Ok(())
+    }
+}
+
+pub fn past(plan: &Plan) -> Result<Past, Failure> {
+    let load = |store: SampleStore| store.load(|warning| tracing::warn!("{warning}"));
+    let loaded = SampleStore::open(plan).and_then(|store| store.map(load).transpose());
+    loaded.map(Option::unwrap_or_default).map_err(Failure::refused)
+}
+
+/// On this machine, with the sources paced to that rate.
+pub fn outlook(plan: &Plan, past: &Past, rate: f64) -> Outlook {
+    let mut job = plan.job.clone();
+    job.stages.iter_mut().for_each(|stage| stage.backlogged = false);
+    job.workers = 1;
+    past.outlook(&job, &Room::alone(machine::cores(), machine::memory_bytes()), rate)
+}
+
+fn predict(plan: &Plan, past: &Past, rate: f64) -> String {
+    let Outlook { basis, weighed } = outlook(plan, past, rate);
+    let best = &weighed[0];
+    let verdict = match &best.objection {
+        Some(why) => format!("is not feasible on this machine: at best, {why}"),
+        None => format!(
+            "is feasible, with a {} latency of about {}",
+            plan.job.objective.statistic,
+            span(best.latency)
+        ),
+    };
+    let basis = match basis {
+        Basis::Measured(rate) => {
+            format!("{} samples of this query, the nearest at {} rows/s", past.own.lessons(), count(rate))
+        }
+        Basis::Borrowed { guessed: 0 } => {
+            "components of the same kinds in other queries; `isobar profile` measures this one".into()
+        }
+        Basis::Borrowed { guessed } => {
+            format!(
+                "a guess for {guessed} components that have never been measured, so it may be far out; run `isobar profile` first"
+            )
+        }
+    };
+    format!(
+        "\nAt {} rows/s the job should use {:.3} cores of CPU and {} of memory.\nThe objective {verdict}.\nThis rests on {basis}.\n\n{}",
+        count(rate),
+        best.cores,
+        megabytes(best.memory_bytes),
+        decisions::candidates(&Vec::from_iter(
+            weighed.iter().map(|it| CandidateReport::new(&plan.topology, it))
+        ))
+    )
+}
 
 pub fn explain(Plan { topology, job, .. }: &Plan) -> String {
     let sizing = Sizing::initial(job);

@@ -9,7 +9,7 @@ use clap::Args;
 use isobar_connectors::{BuiltIn, ResultStyle};
 use isobar_dataflow::{Connectors, Role, Sandbox};
 use isobar_nimbus::Plan;
-use isobar_nimbus::server::api;
+use isobar_nimbus::server::{Config, api};
 use isobar_operator_state::Key;
 use isobar_sql::{Planned, Position, Script, SqlError};
 
@@ -44,13 +44,15 @@ impl ScriptArguments {
         self.file.file_stem().unwrap_or_default().to_string_lossy().into_owned()
     }
 
-    /// For a job in this process.
-    pub fn plan(&self, results: ResultStyle) -> Result<Plan, Failure> {
+    /// For a job in this process. Its samples go under `state_dir`, or else to the user's data folder.
+    pub fn plan(&self, results: ResultStyle, state_dir: Option<&str>) -> Result<Plan, Failure> {
         let overrides = self.settings.iter().cloned().collect();
         let (mut plan, warnings) =
             self.read()?.plan(&overrides, &BuiltIn { results, sandbox: None }, None)?;
         warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
         plan.digest += &format!("-{:?}-{}", results.format, results.changelog);
+        let home = state_dir.map(PathBuf::from).or_else(|| Some(dirs::data_dir()?.join("isobar")));
+        plan.samples.or_in(home.map(|home| home.join(Config::SAMPLES).display().to_string()));
         Ok(plan)
     }
 

@@ -75,7 +75,15 @@ pub fn status(report: &Report) -> String {
     };
     let (seconds, latency, plural) =
         (report.elapsed_seconds, report.recent_latency_ms.p99, if executors == 1 { "" } else { "s" });
-    format!("{seconds:.0} s | {flow} | {executors} executor{plural} | p99 {latency:.0} ms | {}", rows(report))
+    let backlog = match (count(report.backlog_rows as f64), report.catch_up_seconds) {
+        _ if report.backlog_rows == 0 || report.state.is_over() => String::new(),
+        (rows, Some(seconds)) => format!(" | {rows} overdue, gone in {:.0} s", seconds.ceil()),
+        (rows, None) => format!(" | {rows} overdue, not catching up"),
+    };
+    format!(
+        "{seconds:.0} s | {flow}{backlog} | {executors} executor{plural} | p99 {latency:.0} ms | {}",
+        rows(report)
+    )
 }
 
 fn rows(report: &Report) -> String {

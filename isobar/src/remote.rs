@@ -14,7 +14,7 @@ use crate::client::Server;
 use crate::command::print;
 use crate::failure::Failure;
 use crate::job::ScriptArguments;
-use crate::tables;
+use crate::{decisions, tables};
 
 const FOLLOW_EVERY: Duration = Duration::from_millis(500);
 
@@ -55,10 +55,24 @@ pub enum Remote {
         /// Pin a component to N executors, or give it back to the optimizer with COMPONENT=auto
         #[arg(value_name = "COMPONENT=N", value_parser = component_and_count, required_unless_present = "workers")]
         executors: Vec<(String, Option<usize>)>,
-        /// Run on this many worker processes
+        /// Pin the job to this many worker processes
         #[arg(long, value_name = "N")]
         workers: Option<usize>,
     },
+    /// Show what the optimizer weighed for a job, why it chose as it did, and what came of it
+    Decisions {
+        #[command(flatten)]
+        job: Named,
+        /// How many of the latest to show
+        #[arg(long, value_name = "N", default_value_t = 5)]
+        last: usize,
+    },
+    /// Keep the optimizer from changing a job; it goes on learning and advising
+    Freeze(Named),
+    /// Let the optimizer change a job again
+    Unfreeze(Named),
+    /// Take back the optimizer's last move, and freeze it
+    Undo(Named),
     /// Change a job's script, keeping its place in the input and the state that still fits
     Update {
         /// The job
@@ -138,8 +152,17 @@ impl Remote {
             Self::Logs { follow, job } => job.logs(follow),
             Self::Rescale { job, executors, workers } => {
                 let rescaling = Rescaling { executors: BTreeMap::from_iter(executors), workers };
-                job.ask(Method::POST, "/rescale", &rescaling, |answer| tables::status(&answer.job))
+                job.ask(Method::POST, "/rescale", &rescaling, status)
             }
+            Self::Decisions { job: Named { name, server }, last } => {
+                let job: Report = server.connect()?.get(&format!("/jobs/{name}"))?;
+                let shown = &job.decisions[job.decisions.len().saturating_sub(last)..];
+                show(&server, &shown, |_| decisions::explain(&job, last));
+                Ok(())
+            }
+            Self::Freeze(job) => job.ask(Method::PUT, "/freeze", &(), status),
+            Self::Unfreeze(job) => job.ask(Method::DELETE, "/freeze", &(), status),
+            Self::Undo(job) => job.ask(Method::POST, "/undo", &(), status),
             Self::Update { name, script, dry_run, drop_state, server } => {
                 let update = Update { script: script.for_server()?, dry_run, drop_state };
                 Named { name, server }.ask(
@@ -192,6 +215,10 @@ impl Named {
             std::thread::sleep(FOLLOW_EVERY);
         }
     }
+}
+
+fn status(answer: &Answer) -> String {
+    tables::status(&answer.job)
 }
 
 fn show_supervisors(server: &Server, method: Method, path: &str) -> Result<(), Failure> {

@@ -68,9 +68,9 @@ impl Run {
             Format::Csv => ResultFormat::Csv,
             Format::Jsonl => ResultFormat::JsonLines,
         };
-        let (name, plan) =
-            (self.script.job_name(), self.script.plan(ResultStyle { format, changelog: self.changelog })?);
-        if plan.workers > 1 || !plan.pins.is_empty() {
+        let results = ResultStyle { format, changelog: self.changelog };
+        let (name, plan) = (self.script.job_name(), self.script.plan(results, self.state_dir.as_deref())?);
+        if plan.job.workers > 1 || !plan.pins.is_empty() {
             tracing::warn!(
                 "`isobar run` is one process, so 'topology.workers' and pins have no effect; use `isobar serve`."
             );

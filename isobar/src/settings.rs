@@ -1,25 +1,23 @@
-//! The keys of `SET` and `--set`, and what each one changes.
+//! What `SET` and `--set` have said, and the plan that follows from it.
+
+pub mod candidates;
+mod keys;
+pub mod values;
 
 use std::collections::BTreeMap;
-use std::ops::RangeInclusive;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use isobar_dataflow::units::{parse_bytes, parse_duration};
-use isobar_dataflow::{Component, Grouping, Input, Pace, Sandbox, nearest};
+use isobar_dataflow::{Component, ComponentId, Grouping, Input, Pace, Role, Sandbox, Topology, nearest};
 use isobar_nimbus::server::check_name;
-use isobar_nimbus::{Plan, PolicyChoice};
-use isobar_optimizer::{Job, Objective, Stage, Statistic};
+use isobar_nimbus::{Plan, PolicyChoice, Samples};
+use isobar_optimizer::{Job, Limits, Stage};
 use isobar_sql::{PlanOptions, Planned};
 
 use crate::machine;
 use crate::trace::Trace;
+use keys::KEYS;
 
-const MAX_BATCH_ROWS: usize = 1 << 20;
-const MAX_CORES: usize = 1024;
-const MAX_RATE: f64 = 1e12;
-/// A worker that holds no state needs about half of this.
-const MIN_MEMORY_BYTES: u64 = 32 << 20;
 /// A component's name follows.
 const PIN: &str = "topology.pin.";
 
@@ -27,14 +25,15 @@ pub struct Settings {
     /// Without its stages, which come from the plan.
     job: Job,
     pub planning: PlanOptions,
-    optimizing: bool,
+    policy: PolicyChoice,
+    advises: bool,
+    candidates: String,
+    samples: Samples,
     drill_interval: Option<Duration>,
     drill_seed: u64,
-    workers: usize,
+    workers: Option<usize>,
     pins: BTreeMap<String, String>,
     checkpoint_interval: Duration,
-    max_cores: Option<usize>,
-    max_memory: Option<u64>,
     warnings: Vec<String>,
     rate: Option<f64>,
     trace: Option<PathBuf>,
@@ -45,24 +44,17 @@ pub struct Settings {
 impl Default for Settings {
     fn default() -> Self {
         Self {
-            job: Job {
-                stages: Vec::new(),
-                objective: Objective::default(),
-                cores: machine::cores(),
-                cooldown: Duration::from_secs(1),
-                initial_executors: None,
-                pinned_batch_rows: None,
-                pinned_linger: None,
-            },
+            job: Job::default(),
             planning: PlanOptions::default(),
-            optimizing: true,
+            policy: PolicyChoice::Learned,
+            advises: false,
+            candidates: String::new(),
+            samples: Samples::Unsaid,
             drill_interval: None,
             drill_seed: 0,
-            workers: 1,
+            workers: None,
             pins: BTreeMap::new(),
             checkpoint_interval: Duration::from_secs(10),
-            max_cores: None,
-            max_memory: None,
             warnings: Vec::new(),
             rate: None,
             trace: None,
@@ -72,72 +64,6 @@ impl Default for Settings {
     }
 }
 
-type Apply = fn(&mut Settings, &str) -> Result<(), String>;
-
-const KEYS: [(&str, Apply); 21] = [
-    ("slo.latency", |it, value| positive_duration(value).map(|latency| it.job.objective.latency = latency)),
-    ("slo.latency.statistic", |it, value| {
-        let choices = [("p99", Statistic::P99), ("p50", Statistic::P50), ("mean", Statistic::Mean)];
-        choice(value, &choices).map(|statistic| it.job.objective.statistic = statistic)
-    }),
-    ("slo.throughput", |it, value| positive(value).map(|rate| it.job.objective.throughput = Some(rate))),
-    ("optimizer.policy", |it, value| {
-        if value.eq_ignore_ascii_case("learned") {
-            it.warnings.push("The 'learned' policy is not supported, so 'rates' sizes the job.".into());
-        }
-        choice(value, &[("rates", true), ("off", false), ("learned", true)])
-            .map(|optimizing| it.optimizing = optimizing)
-    }),
-    ("optimizer.cooldown", |it, value| parse_duration(value).map(|cooldown| it.job.cooldown = cooldown)),
-    ("resources.max-cores", |it, value| {
-        positive(value).map(|cores| it.max_cores = Some((cores.ceil() as usize).min(MAX_CORES)))
-    }),
-    ("resources.max-memory", |it, value| {
-        let bytes = Some(parse_bytes(value)?).filter(|bytes| *bytes >= MIN_MEMORY_BYTES);
-        it.max_memory = Some(bytes.ok_or("it must be at least '32 mb'")?);
-        Ok(())
-    }),
-    ("topology.workers", |it, value| count(value, 1..=Plan::MAX_WORKERS).map(|count| it.workers = count)),
-    ("execution.checkpointing.interval", |it, value| {
-        positive_duration(value).map(|interval| it.checkpoint_interval = interval)
-    }),
-    ("parallelism.default", |it, value| {
-        count(value, 1..=Component::MAX_EXECUTORS).map(|count| it.job.initial_executors = Some(count))
-    }),
-    ("batch.rows", |it, value| {
-        count(value, 1..=MAX_BATCH_ROWS).map(|rows| it.job.pinned_batch_rows = Some(rows))
-    }),
-    ("batch.linger", |it, value| parse_duration(value).map(|linger| it.job.pinned_linger = Some(linger))),
-    ("source.rate", |it, value| positive(value).map(|rate| it.rate = Some(rate))),
-    ("source.rate-trace", |it, value| {
-        it.trace = Some(value.into());
-        Ok(())
-    }),
-    ("source.trace-peak", |it, value| positive(value).map(|peak| it.trace_peak = Some(peak))),
-    ("source.trace-speed", |it, value| positive(value).map(|speed| it.trace_speed = speed)),
-    ("drill.rescale-interval", |it, value| {
-        positive_duration(value)
-            .map(|interval| it.drill_interval = Some(interval.max(Duration::from_millis(1))))
-    }),
-    ("drill.seed", |it, value| count(value, 0..=usize::MAX).map(|seed| it.drill_seed = seed as u64)),
-    ("table.exec.source.idle-timeout", |it, value| {
-        parse_duration(value).map(|timeout| it.planning.idle_timeout = Some(timeout))
-    }),
-    ("table.exec.state.ttl", |_, value| match parse_duration(value)? {
-        Duration::ZERO => Ok(()),
-        _ => Err("a time-to-live is not supported; remove the setting to keep all state".into()),
-    }),
-    ("table.local-time-zone", |it, value| {
-        let is_utc = ["UTC", "Etc/UTC", "GMT", "Z", "GMT+00:00"].contains(&value);
-        it.planning.other_time_zone = (!is_utc).then(|| value.to_owned());
-        Ok(())
-    }),
-];
-
-/// The keys of the 'learned' policy.
-const UNSUPPORTED_KEYS: [&str; 4] =
-    ["optimizer.candidates", "optimizer.classifier", "optimizer.cpu-weight", "optimizer.samples"];
-
 impl Settings {
     pub fn knows(key: &str) -> bool {
         key.starts_with(PIN) || KEYS.iter().any(|(known, _)| *known == key)
@@ -145,11 +71,9 @@ impl Settings {
 
     /// Whether a key may be one of ours, mistyped.
     pub fn resembles(key: &str) -> bool {
-        nearest(key, KEYS.iter().map(|(known, _)| *known).chain(UNSUPPORTED_KEYS)).is_some_and(
-            |(near, is_close)| {
-                is_close && near.split('.').next() == key.split('.').next() && !key.starts_with("topology.")
-            },
-        )
+        nearest(key, KEYS.iter().map(|(known, _)| *known)).is_some_and(|(near, is_close)| {
+            is_close && near.split('.').next() == key.split('.').next() && !key.starts_with("topology.")
+        })
     }
 
     /// An unknown key is only a warning, since a Flink script has many that mean nothing here.
@@ -163,12 +87,9 @@ impl Settings {
                 .map_err(|why| format!("'{key}' must name a supervisor, and {why}"));
         }
         let (nearest, _) = nearest(key, KEYS.iter().map(|(known, _)| *known)).unwrap_or_default();
-        self.warnings.push(match UNSUPPORTED_KEYS.contains(&key) {
-            true => format!("{place}: the setting '{key}' is not supported, and has no effect."),
-            false => format!(
-                "{place}: the setting '{key}' is unknown and has no effect; the nearest is '{nearest}'."
-            ),
-        });
+        self.warnings.push(format!(
+            "{place}: the setting '{key}' is unknown and has no effect; the nearest is '{nearest}'."
+        ));
         Ok(())
     }
 
@@ -183,49 +104,52 @@ impl Settings {
         for Component { name, temper, .. } in &topology.components {
             self.warnings.extend(temper.fixed.iter().map(|why| format!("{name} is not rescaled: {why}.")));
         }
-        let is_selective = |input: &Input| {
-            let mut streams = topology.readers(input.from).map(|(id, at)| topology[id].inputs[at].stream);
-            matches!(input.grouping, Grouping::All | Grouping::Direct(_)) || streams.any(|stream| stream > 0)
-        };
-        let stages = topology.iter().map(|(id, component)| Stage {
-            name: component.name.clone(),
-            inputs: component.inputs.iter().map(|input| input.from.0).collect(),
-            max_executors: component.max_executors,
-            pinned: None,
-            keyed: component.is_keyed(),
-            backlogged: pace.is_none() && backlogged.contains(&id),
-            initial_executors: component.temper.parallelism,
-            fixed: component.temper.fixed.is_some(),
-            waits: component.temper.waits,
-            selective: component.inputs.iter().any(is_selective),
-        });
-        let job =
-            Job { stages: stages.collect(), cores: self.max_cores.unwrap_or(self.job.cores), ..self.job };
-        let names: Vec<_> = job.stages.iter().map(|stage| stage.name.as_str()).collect();
+        let stages =
+            topology.iter().map(|(id, _)| stage(&topology, id, pace.is_none() && backlogged.contains(&id)));
+        let job = self.job(stages.collect())?;
+        if let (Samples::In(place), Some(sandbox)) = (&mut self.samples, sandbox) {
+            sandbox.admit(place.as_ref()).map_err(|why| format!("'optimizer.samples' is wrong: {why}"))?;
+            *place = sandbox.resolve(place.as_ref())?.display().to_string();
+        }
+        let drill =
+            self.drill_interval.map(|interval| PolicyChoice::Drill { interval, seed: self.drill_seed });
+        let Self { policy, advises, samples, pins, checkpoint_interval, warnings, .. } = self;
+        let (policy, frozen) = (drill.unwrap_or(policy), false);
+        Ok((
+            Plan { topology, digest, job, policy, advises, frozen, samples, pace, pins, checkpoint_interval },
+            warnings,
+        ))
+    }
+
+    fn job(&self, stages: Vec<Stage>) -> Result<Job, String> {
+        let names: Vec<_> = stages.iter().map(|stage| stage.name.as_str()).collect();
         if let Some(unknown) = self.pins.keys().find(|pinned| !names.contains(&pinned.as_str())) {
             return Err(format!("'{PIN}{unknown}' names no component; the job has {}", names.join(", ")));
         }
-        let policy = match self.drill_interval {
-            Some(interval) => PolicyChoice::Drill { interval, seed: self.drill_seed },
-            None if self.optimizing => PolicyChoice::Rates,
-            None => PolicyChoice::Off,
-        };
-        let Self { workers, pins, checkpoint_interval, max_cores, max_memory, warnings, .. } = self;
-        Ok((
-            Plan {
-                topology,
-                digest,
-                job,
-                policy,
-                pace,
-                workers,
-                pins,
-                checkpoint_interval,
-                max_cores,
-                max_memory,
-            },
-            warnings,
-        ))
+        let Limits { min_cores, max_cores, min_workers, max_workers, .. } = self.job.limits;
+        let workers = self.workers.unwrap_or(min_workers);
+        for (least, most, is_wrong) in [
+            (
+                "resources.min-cores",
+                "resources.max-cores",
+                max_cores.is_some_and(|most| min_cores > most as f64),
+            ),
+            ("resources.min-workers", "resources.max-workers", min_workers > max_workers),
+            ("resources.min-workers", "topology.workers", min_workers > workers),
+            ("topology.workers", "resources.max-workers", workers > max_workers),
+        ] {
+            if is_wrong {
+                return Err(format!("'{least}' is more than '{most}'; change one of them"));
+            }
+        }
+        let mut job =
+            Job { stages, workers, cores: max_cores.unwrap_or_else(machine::cores), ..self.job.clone() };
+        if !self.pins.is_empty() {
+            (job.limits.min_workers, job.limits.max_workers) = (workers, workers);
+        }
+        job.candidates = candidates::parse_all(&self.candidates, &job)
+            .map_err(|why| format!("'optimizer.candidates' is wrong: {why}"))?;
+        Ok(Job { workers: job.candidates.first().map_or(workers, |first| first.workers), ..job })
     }
 
     fn pace(&self, sandbox: Option<&Sandbox>) -> Result<Option<Pace>, String> {
@@ -240,30 +164,31 @@ impl Settings {
     }
 }
 
-fn positive(value: &str) -> Result<f64, String> {
-    let number = value.parse().ok().filter(|number| *number > 0.0 && *number <= MAX_RATE);
-    number.ok_or_else(|| format!("'{value}' is not a number above 0 and up to {MAX_RATE:e}"))
-}
-
-fn positive_duration(value: &str) -> Result<Duration, String> {
-    Some(parse_duration(value)?)
-        .filter(|duration| !duration.is_zero())
-        .ok_or_else(|| "it must be longer than 0".into())
-}
-
-fn count(value: &str, allowed: RangeInclusive<usize>) -> Result<usize, String> {
-    let number = value.parse().ok().filter(|number| allowed.contains(number));
-    number.ok_or_else(|| {
-        format!("'{value}' is not a whole number from {} to {}", allowed.start(), allowed.end())
-    })
-}
-
-fn choice<T: Copy>(value: &str, choices: &[(&str, T)]) -> Result<T, String> {
-    let found = choices.iter().find(|(name, _)| name.eq_ignore_ascii_case(value)).map(|(_, choice)| *choice);
-    found.ok_or_else(|| {
-        format!(
-            "'{value}' is not one of {}",
-            choices.iter().map(|(name, _)| *name).collect::<Vec<_>>().join(", ")
-        )
-    })
+/// A component as the optimizer sees it.
+fn stage(topology: &Topology, id: ComponentId, backlogged: bool) -> Stage {
+    let is_selective = |input: &Input| {
+        let mut streams = topology.readers(input.from).map(|(id, at)| topology[id].inputs[at].stream);
+        matches!(input.grouping, Grouping::All | Grouping::Direct(_)) || streams.any(|stream| stream > 0)
+    };
+    let component @ Component { operator, temper, .. } = &topology[id];
+    Stage {
+        name: component.name.clone(),
+        // A profile discards what the job would write, and is still of the same job.
+        kind: if matches!(component.role, Role::Sink) && !temper.waits {
+            "sink".into()
+        } else {
+            operator.kind.clone()
+        },
+        inputs: component.inputs.iter().map(|input| input.from.0).collect(),
+        max_executors: component.max_executors,
+        pinned: None,
+        keyed: component.is_keyed(),
+        backlogged,
+        initial_executors: temper.parallelism,
+        fixed: temper.fixed.is_some(),
+        waits: temper.waits,
+        selective: component.inputs.iter().any(is_selective),
+        spawns: operator.kind == isobar_topologies::SHELL_KIND,
+        windowed: isobar_relational::is_windowed(&operator.kind),
+    }
 }

@@ -6,7 +6,7 @@ use isobar_nimbus::server::api::{Answer, SupervisorReport};
 use isobar_nimbus::{JobState, Report};
 use isobar_optimizer::count;
 
-use crate::progress;
+use crate::{decisions, progress};
 
 pub fn printable(text: &str) -> String {
     isobar_connectors::printable(text.to_owned())
@@ -46,6 +46,7 @@ pub fn status(job: &Report) -> String {
         job.last_checkpoint.map(|number| format!("Last checkpoint: {number}. Restarts: {}.", job.restarts)),
     );
     lines.extend(job.savepoint.iter().map(|url| format!("Last savepoint: {url}")));
+    lines.extend(decisions::status(job));
     lines.extend(job.reconfigurations.last().map(|last| format!("Last change: {}", printable(&last.reason))));
     let components = job.components.iter().map(|component| {
         let is_used = |id: &str| component.tasks.iter().any(|task| task.worker.as_deref() == Some(id));

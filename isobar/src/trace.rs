@@ -58,10 +58,20 @@ impl Trace {
         }
     }
 
+    /// The rate at each point, if the highest is `peak`.
+    pub fn scaled(&self, peak: f64) -> Result<Vec<f64>, String> {
+        let highest = Some(self.highest()).filter(|it| *it > 0.0).ok_or("the trace has no events")?;
+        Ok(self.points.iter().map(|(_, events)| events / highest * peak).collect())
+    }
+
+    fn highest(&self) -> f64 {
+        self.points.iter().map(|(_, events)| *events).fold(0.0, f64::max)
+    }
+
     /// `peak` is the rows a second that the highest value stands for. Without it, each event is a row,
     /// so playing faster raises the rate. After the trace, its last rate above zero goes on.
     pub fn pace(&self, peak: Option<f64>, speed: f64) -> Result<Pace, String> {
-        let highest = self.points.iter().map(|(_, events)| *events).fold(0.0, f64::max);
+        let highest = self.highest();
         let gaps: Vec<_> = self.points.windows(2).map(|pair| (pair[1].0 - pair[0].0) / speed).collect();
         let mut steps = Vec::new();
         let mut end = 0.0;

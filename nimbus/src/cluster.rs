@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use isobar_coordination::Order;
 use isobar_dataflow::Result;
+use isobar_optimizer::{Limits, Room};
 use isobar_protocol::WorkerId;
 
 /// Where a worker runs.
@@ -40,6 +41,10 @@ pub trait Cluster {
     /// Fails if another nimbus leads, or may.
     fn check_lead(&mut self) -> Result<()>;
 
+    /// Lets other jobs know how many workers this one wants.
+    fn ask_for(&mut self, _workers: usize, _limits: &Limits) {}
+    /// What the job could have, beside the others.
+    fn room(&self, limits: &Limits) -> Room;
     /// Whether a worker could be launched now, on the named supervisor or else on any.
     fn has_room(&self, supervisor: Option<&str>) -> bool;
     fn launch(&mut self, worker: WorkerId, supervisor: Option<&str>) -> Option<Seat>;

@@ -51,23 +51,28 @@ impl Crew {
     /// Returns the reason, if it did either.
     pub fn staff(&mut self, plan: &Plan, cluster: &mut dyn Cluster) -> Option<String> {
         let (before, mut evicted) = (self.staying(), None);
-        let mut needed = BTreeSet::new();
+        let (mut needed, asked) = (BTreeSet::new(), plan.job.workers);
+        cluster.ask_for(asked, &plan.job.limits);
+        let allowed = cluster.room(&plan.job.limits).slots.max(plan.job.limits.min_workers).min(asked);
         for pin in BTreeSet::from_iter(plan.pins.values()) {
             let there = self.staying().into_iter().find(|(_, supervisor)| supervisor == pin);
             needed.extend(there.map(|(id, _)| id).or_else(|| self.launch(Some(pin), cluster)));
         }
         let unwanted: Vec<_> =
             before.iter().filter(|(id, _)| !needed.contains(id) && cluster.must_leave(*id)).collect();
-        while self.staying().len() < plan.workers + unwanted.len() && self.launch(None, cluster).is_some() {}
+        while self.staying().len() < allowed + unwanted.len() && self.launch(None, cluster).is_some() {}
         if self.staying().len() > unwanted.len() {
             unwanted.iter().for_each(|(id, _)| self.dismiss(*id));
             evicted = unwanted.first().map(|(_, supervisor)| format!("work must leave {supervisor}"));
         }
         let staying = self.staying();
         let spare = staying.iter().rev().filter(|(id, _)| !needed.contains(id));
-        spare.take(staying.len().saturating_sub(plan.workers)).for_each(|(id, _)| self.dismiss(*id));
-        let asked = || format!("the job asks for {}", workers(plan.workers));
-        (self.staying() != before).then(|| evicted.unwrap_or_else(asked))
+        spare.take(staying.len().saturating_sub(allowed)).for_each(|(id, _)| self.dismiss(*id));
+        let reason = || match allowed < asked.min(before.len()) {
+            true => "a job of a higher priority needs the slots".into(),
+            false => format!("the job asks for {}", workers(asked)),
+        };
+        (self.staying() != before).then(|| evicted.unwrap_or_else(reason))
     }
 
     pub fn on_ready(&mut self, worker: WorkerId, address: String) {
@@ -87,7 +92,7 @@ impl Crew {
 
     pub fn restore(&mut self, assignment: &Assignment, plan: &Plan, cluster: &mut dyn Cluster) {
         for (id, member) in self.members.iter_mut().filter(|(_, member)| member.stage == Stage::Ready) {
-            let threads = plan.max_cores.unwrap_or(member.seat.cores);
+            let threads = plan.job.limits.max_cores.unwrap_or(member.seat.cores);
             cluster.order(*id, Order::Restore(Assignment { threads, ..assignment.clone() }.into()));
             member.stage = Stage::Restoring;
         }
@@ -116,15 +121,17 @@ impl Crew {
         let total: u64 = self.members.values().map(|member| member.usage.rss_bytes).sum();
         for (id, member) in self.members.iter().filter(|(_, member)| member.stage >= Stage::Restored) {
             let (room, others) = (cluster.memory_room(*id), total - member.usage.rss_bytes);
-            let (bytes, reason) = match plan.max_memory.filter(|max| max.saturating_sub(others) < room) {
-                Some(max) => (
-                    max.saturating_sub(others),
-                    format!("raise 'resources.max-memory' from {}", spell_bytes(max)),
-                ),
-                None => {
-                    (room, format!("give it more than the {} that its machine can spare", spell_bytes(room)))
-                }
-            };
+            let (bytes, reason) =
+                match plan.job.limits.max_memory.filter(|max| max.saturating_sub(others) < room) {
+                    Some(max) => (
+                        max.saturating_sub(others),
+                        format!("raise 'resources.max-memory' from {}", spell_bytes(max)),
+                    ),
+                    None => (
+                        room,
+                        format!("give it more than the {} that its machine can spare", spell_bytes(room)),
+                    ),
+                };
             cluster.order(*id, Order::Limit { bytes, reason });
         }
     }

@@ -8,19 +8,23 @@ use isobar_operator_state::StateSize;
 
 use isobar_protocol::{Status, Tally};
 
-use crate::Report;
 use crate::attempt::Attempt;
+use crate::journal::Journal;
+use crate::punctuality::Punctuality;
 use crate::report::{
-    ComponentReport, ExecutorReport, LatencyReport, ReconfigurationReport, WorkerReport, milliseconds,
+    ComponentReport, ExecutorReport, LatencyReport, ReconfigurationReport, Shape, WorkerReport, milliseconds,
 };
 use crate::rounds::Round;
 use crate::snapshot::Snapshot;
+use crate::{Report, placement};
 
 /// A report keeps this many of the latest reconfigurations.
 const MAX_RECONFIGURATIONS: usize = 10_000;
 
 pub struct Ledger {
     pub report: Report,
+    pub journal: Journal,
+    pub punctuality: Punctuality,
     /// Whether row counts are those in the job's state, in which no replayed row counts twice.
     cumulative: bool,
     totals: Vec<Counters>,
@@ -30,8 +34,16 @@ pub struct Ledger {
 
 impl Ledger {
     pub fn new(name: &str, topology: &Topology, cumulative: bool) -> Self {
-        let (totals, latencies, last_measured) = Default::default();
-        let mut ledger = Self { report: Report::new(name), cumulative, totals, latencies, last_measured };
+        let (journal, punctuality, totals, latencies, last_measured) = Default::default();
+        let mut ledger = Self {
+            report: Report::new(name),
+            journal,
+            punctuality,
+            cumulative,
+            totals,
+            latencies,
+            last_measured,
+        };
         ledger.fit(topology);
         ledger
     }
@@ -58,7 +70,7 @@ impl Ledger {
         for shown in &mut self.report.components {
             (shown.pinned_to, shown.tasks) = (job.plan.pins.get(&shown.id).cloned(), Vec::new());
         }
-        self.show_totals(&job.plan.topology, &attempt.standing);
+        self.show_totals(&job.plan.topology, attempt);
         self.list_workers(attempt);
     }
 
@@ -125,13 +137,15 @@ impl Ledger {
         report.latency_ms = summarise(&self.latencies).unwrap_or_default();
         report.recent_latency_ms = summarise(&measurement.latencies).unwrap_or(report.recent_latency_ms);
         report.watermark_held_by = watermark_holder(measurement, topology);
-        self.show_totals(topology, &attempt.standing);
+        self.show_totals(topology, attempt);
         self.list_workers(attempt);
         interval
     }
 
-    fn show_totals(&mut self, topology: &Topology, Standing { configuration, ownerships, .. }: &Standing) {
+    fn show_totals(&mut self, topology: &Topology, attempt: &Attempt) {
+        let Standing { configuration, ownerships, .. } = &attempt.standing;
         let (report, mut all) = (&mut self.report, Tally::default());
+        report.shape = Shape::new(topology, &placement::sizing(configuration, attempt.crew.members.len()));
         for (((id, component), totals), shown) in
             topology.iter().zip(&self.totals).zip(&mut report.components)
         {

@@ -3,24 +3,28 @@
 //! Each job has a `master`, a state machine that knows the world only as a `cluster`. It makes one
 //! `attempt` after another to run the job's [`Plan`], each from the last of its `checkpoints` and with a
 //! new `crew` of workers. An attempt takes `rounds` of measurements, adds them to the `ledger`, and
-//! runs each decision as a `reconfiguration`. A [`Report`] is what users see of it all.
+//! runs each decision of the `advisor` as a `reconfiguration`. A [`Report`] is what users see of it all.
 //!
 //! A `driver` gives a master a thread and a clock: one job's under [`local`], and many under [`server`].
 
+mod advisor;
 mod attempt;
 mod checkpoints;
 mod cluster;
 mod crew;
 mod driver;
+mod journal;
 mod ledger;
 pub mod local;
 mod master;
 mod placement;
 mod plan;
+mod punctuality;
 mod reconfiguration;
 mod refusal;
 mod report;
 mod rounds;
+mod samples;
 mod sampling;
 pub mod server;
 #[cfg(test)]
@@ -29,7 +33,8 @@ mod snapshot;
 mod steering;
 mod troubles;
 
-pub use plan::{Plan, PolicyChoice};
+pub use plan::{Plan, PolicyChoice, Samples};
 pub use refusal::Refusal;
-pub use report::{JobState, Report};
+pub use report::{CandidateReport, DecisionReport, Fate, JobState, Report};
+pub use samples::SampleStore;
 pub use snapshot::StateChanges;

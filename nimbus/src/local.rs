@@ -6,6 +6,7 @@ use std::time::Duration;
 use isobar_coordination::{Notice, Order, WorkerKey};
 use isobar_dataflow::Result;
 use isobar_operator_state::Storage;
+use isobar_optimizer::{Limits, Room};
 use isobar_protocol::WorkerId;
 
 use crate::checkpoints::Checkpoints;
@@ -49,7 +50,7 @@ impl LocalJob {
         let Persistence { storage, savepoint, drop_state } = persistence.unwrap_or_else(nowhere);
         let mut checkpoints = Checkpoints::new(storage);
         let (mut job, _) = checkpoints.prepare(plan, savepoint.as_ref(), drop_state)?;
-        (job.plan.workers, job.plan.pins) = (1, Default::default());
+        (job.plan.job.workers, job.plan.pins) = (1, Default::default());
         match (job.taken, checkpoints.storage.url()) {
             (0, _) => {}
             (_, url) if job.has_read_everything() => {
@@ -103,6 +104,10 @@ impl Cluster for ThisProcess {
 
     fn check_lead(&mut self) -> Result<()> {
         Ok(())
+    }
+
+    fn room(&self, _: &Limits) -> Room {
+        Room::alone(self.machine.cores, self.machine.memory_bytes)
     }
 
     fn has_room(&self, _: Option<&str>) -> bool {

@@ -10,6 +10,7 @@ use isobar_dataflow::{Error, Result};
 use isobar_operator_state::Storage;
 use isobar_protocol::WorkerId;
 
+use crate::advisor::Advisor;
 use crate::attempt::{Attempt, Milestone};
 use crate::checkpoints::Checkpoints;
 use crate::cluster::{Cluster, Level, Survivor};
@@ -43,6 +44,7 @@ pub struct Master {
     /// The last checkpoint, with the plan and sizing as they are now.
     job: Snapshot,
     ledger: Ledger,
+    advisor: Advisor,
     running: Option<(Attempt, Steering)>,
     next_start: Duration,
     next_checkpoint: Duration,
@@ -71,6 +73,7 @@ impl Master {
             setup,
             job,
             ledger,
+            advisor: Advisor::default(),
             running,
             next_start,
             next_checkpoint,
@@ -111,7 +114,13 @@ impl Master {
         if !attempt.has_begun() {
             return Some(now + PATIENCE);
         }
-        let helm = &mut Helm { attempt, job: &mut self.job, ledger: &mut self.ledger, cluster };
+        let helm = &mut Helm {
+            attempt,
+            job: &mut self.job,
+            ledger: &mut self.ledger,
+            advisor: &mut self.advisor,
+            cluster,
+        };
         let stopping = self.errand.as_ref().is_some_and(Errand::stops);
         if helm.attempt.is_idle() && stopping && !helm.attempt.halted {
             steering.end(helm.ledger);
@@ -149,7 +158,13 @@ impl Master {
         match notice {
             Notice::Measured(measurement) => {
                 let free = self.errand.is_none() && self.ending.is_none();
-                let helm = &mut Helm { attempt, job: &mut self.job, ledger: &mut self.ledger, cluster };
+                let helm = &mut Helm {
+                    attempt,
+                    job: &mut self.job,
+                    ledger: &mut self.ledger,
+                    advisor: &mut self.advisor,
+                    cluster,
+                };
                 self.has_news |= steering.on_measured(worker, *measurement, free, helm);
             }
             _ if self.ending.is_some() => {}
@@ -167,17 +182,19 @@ impl Master {
         let (now, interval) = (cluster.now(), self.job.plan.checkpoint_interval);
         match milestone {
             Milestone::Started | Milestone::Adopted => {
-                *steering = Steering::new(&self.job.plan, now);
+                *steering = Steering::new(&self.advisor, now);
                 if attempt.needs_full_checkpoint {
                     cluster.say(Level::Info, "Took over the running workers.");
                     steering.misplaced = is_half_moved(attempt, &self.job)
                         .then(|| "the last leader had not finished a move".into());
                 }
                 self.origin = Some(attempt.standing.origin);
-                self.job.sizing = Some(placement::sizing(&attempt.standing.configuration));
+                self.job.sizing =
+                    Some(placement::sizing(&attempt.standing.configuration, self.job.plan.job.workers));
                 let on_trial = self.job.rollback.is_some() || self.ledger.report.restarts > 0;
                 self.next_checkpoint = now + if on_trial { interval.min(PROBATION) } else { interval };
                 self.ledger.begin(attempt, &self.job, now);
+                self.show_optimizer();
                 self.set_state(JobState::Running, None);
                 self.on_started();
             }
@@ -209,6 +226,12 @@ impl Master {
         Ok(())
     }
 
+    fn show_optimizer(&mut self) {
+        let (shown, plan) = (&mut self.ledger.report.optimizer, &self.job.plan);
+        (shown.policy, shown.advises, shown.frozen) =
+            (self.advisor.choice.name().into(), plan.advises, plan.frozen);
+    }
+
     fn is_supervised(&self) -> bool {
         self.setup.savepoints.is_some()
     }
@@ -229,7 +252,13 @@ impl Master {
             if !steering.is_measuring() && !std::mem::replace(&mut ending.measured, true) {
                 steering.measure(
                     true,
-                    &mut Helm { attempt, job: &mut self.job, ledger: &mut self.ledger, cluster },
+                    &mut Helm {
+                        attempt,
+                        job: &mut self.job,
+                        ledger: &mut self.ledger,
+                        advisor: &mut self.advisor,
+                        cluster,
+                    },
                 );
             }
             if steering.is_measuring() && cluster.now() < ending.by {
@@ -238,6 +267,7 @@ impl Master {
         }
         let (state, error) = (ending.state, self.ledger.report.error.take());
         self.abandon(cluster);
+        self.advisor.save(cluster);
         self.set_state(state, error.filter(|_| state == JobState::Failed));
         self.on_ended();
         None

@@ -16,13 +16,20 @@ pub fn configuration(sizing: &Sizing) -> Configuration {
     let placements = sizing.executors.iter().zip(&sizing.fused);
     Configuration {
         placements: placements.map(|(&executors, &fused)| Placement { executors, fused }).collect(),
-        batching: Batching { rows: sizing.batch_rows, linger: sizing.linger },
+        batching: Batching { rows: sizing.batch_rows, linger: sizing.linger, queue: sizing.queue },
     }
 }
 
-pub fn sizing(Configuration { placements, batching }: &Configuration) -> Sizing {
+pub fn sizing(Configuration { placements, batching }: &Configuration, workers: usize) -> Sizing {
     let (executors, fused) = placements.iter().map(|it| (it.executors, it.fused)).unzip();
-    Sizing { executors, fused, batch_rows: batching.rows, linger: batching.linger }
+    Sizing {
+        executors,
+        fused,
+        batch_rows: batching.rows,
+        linger: batching.linger,
+        queue: batching.queue,
+        workers,
+    }
 }
 
 pub struct Layout<'a> {

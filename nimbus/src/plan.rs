@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use isobar_dataflow::{Pace, Topology};
-use isobar_optimizer::{Drill, Job, Off, Policy, Rates};
+use isobar_optimizer::{Drill, Job, Learned, Off, Past, Policy, Rates, Tour};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -12,34 +12,65 @@ pub struct Plan {
     pub topology: Topology,
     /// Stands for what the topology was planned from. While it stays the same, so does the stored topology.
     pub digest: String,
-    /// The topology as the optimizer sees it, with the objective.
+    /// The topology as the optimizer sees it, with the objective and the limits.
     pub job: Job,
     pub policy: PolicyChoice,
+    /// The policy's moves are only advice: always, or until the user thaws it.
+    pub advises: bool,
+    pub frozen: bool,
+    pub samples: Samples,
     pub pace: Option<Pace>,
-    pub workers: usize,
     /// The supervisor that a component must run on, by the component's name.
     pub pins: BTreeMap<String, String>,
     pub checkpoint_interval: Duration,
-    /// Without one, the job may use all the cores of the machines that it is on.
-    pub max_cores: Option<usize>,
-    pub max_memory: Option<u64>,
 }
 
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub enum PolicyChoice {
     Off,
     Rates,
+    Learned,
+    Tour,
     Drill { interval: Duration, seed: u64 },
 }
 
-impl Plan {
-    pub const MAX_WORKERS: usize = 128;
+/// Where what the optimizer learns is kept.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub enum Samples {
+    /// The user did not say. Nothing is kept unless whoever starts the job gives a place.
+    #[default]
+    Unsaid,
+    Nowhere,
+    In(String),
+}
 
-    pub(crate) fn new_policy(&self) -> Box<dyn Policy> {
-        match self.policy {
-            PolicyChoice::Off => Box::new(Off),
-            PolicyChoice::Rates => Box::new(Rates::new(self.job.clone())),
-            PolicyChoice::Drill { interval, seed } => Box::new(Drill::new(self.job.clone(), interval, seed)),
+impl Samples {
+    /// Gives the usual place, if the user named none.
+    pub fn or_in(&mut self, place: Option<String>) {
+        if let (Self::Unsaid, Some(place)) = (&self, place) {
+            *self = Self::In(place);
+        }
+    }
+}
+
+impl PolicyChoice {
+    pub(crate) fn build(self, job: Job, past: &Past) -> Box<dyn Policy> {
+        match self {
+            Self::Off => Box::new(Off),
+            Self::Rates => Box::new(Rates::new(job)),
+            Self::Learned => Box::new(Learned::new(job, past)),
+            Self::Tour => Box::new(Tour::new(job, past)),
+            Self::Drill { interval, seed } => Box::new(Drill::new(job, interval, seed)),
+        }
+    }
+
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Off => "off",
+            Self::Rates => "rates",
+            Self::Learned => "learned",
+            Self::Tour => "profile",
+            Self::Drill { .. } => "drill",
         }
     }
 }

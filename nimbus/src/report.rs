@@ -1,5 +1,7 @@
 //! The state of a job as users see it, in `--report`, in `status` and on the progress line.
 
+mod decisions;
+
 use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
@@ -9,6 +11,8 @@ use isobar_dataflow::Topology;
 use isobar_optimizer::Sizing;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
+
+pub use decisions::{CandidateReport, DecisionReport, Fate, OptimizerReport, OutcomeReport};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
 pub struct Report {
@@ -31,6 +35,11 @@ pub struct Report {
     pub recent_latency_ms: LatencyReport,
     /// Rows read in the last interval.
     pub rows_per_second: f64,
+    /// The share of the time in which the latency objective held.
+    pub objective_held: f64,
+    /// Rows that are overdue at the sources, and how long they should take to work off, if they are getting fewer.
+    pub backlog_rows: u64,
+    pub catch_up_seconds: Option<f64>,
     /// The source with the lowest watermark, among those that are neither idle nor ended.
     pub watermark_held_by: Option<String>,
     /// How often the job has gone back to a checkpoint, under this leader.
@@ -39,15 +48,19 @@ pub struct Report {
     pub last_checkpoint: Option<u64>,
     /// The URL of the last savepoint.
     pub savepoint: Option<String>,
+    pub shape: Shape,
     pub workers: Vec<WorkerReport>,
     pub components: Vec<ComponentReport>,
     #[schema(value_type = Vec<ReconfigurationReport>)]
     pub reconfigurations: Vec<Arc<ReconfigurationReport>>,
+    pub optimizer: OptimizerReport,
+    #[schema(value_type = Vec<DecisionReport>)]
+    pub decisions: Vec<Arc<DecisionReport>>,
 }
 
 impl Report {
     pub(crate) fn new(name: &str) -> Self {
-        Self { version: 1, name: name.to_owned(), ..Self::default() }
+        Self { version: 1, name: name.to_owned(), objective_held: 1.0, ..Self::default() }
     }
 }
 
@@ -136,23 +149,25 @@ pub struct ReconfigurationReport {
 /// A configuration, by component name.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
 pub struct Shape {
-    /// Those that have tasks.
+    /// In a reconfiguration, only those that have tasks.
     pub workers: usize,
     pub executors: BTreeMap<String, usize>,
     pub fused: Vec<String>,
     pub batch_rows: usize,
     pub linger_ms: f64,
+    pub queue_ms: f64,
 }
 
 impl Shape {
-    pub(crate) fn new(topology: &Topology, sizing: &Sizing, workers: usize) -> Self {
+    pub(crate) fn new(topology: &Topology, sizing: &Sizing) -> Self {
         let names = || topology.components.iter().map(|component| component.name.clone());
         Self {
-            workers,
+            workers: sizing.workers,
             executors: names().zip(sizing.executors.iter().copied()).collect(),
             fused: names().zip(&sizing.fused).filter(|(_, fused)| **fused).map(|(name, _)| name).collect(),
             batch_rows: sizing.batch_rows,
             linger_ms: milliseconds(sizing.linger),
+            queue_ms: milliseconds(sizing.queue),
         }
     }
 }

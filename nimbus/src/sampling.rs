@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use isobar_coordination::{Measurement, TaskMeasurement};
 use isobar_dataflow::Topology;
-use isobar_optimizer::{Sample, Sizing, StageSample, Statistic, Supply};
+use isobar_optimizer::{Room, Sample, Sizing, StageSample, Statistic, Supply};
 
 /// A source that waited for input for less than this share of the time has more than the job can take.
 const NEVER_WAITS: f64 = 0.02;
@@ -15,6 +15,7 @@ pub fn sample(
     topology: &Topology,
     sizing: &Sizing,
     statistic: Statistic,
+    room: Room,
 ) -> Sample {
     let mut stages = vec![StageSample::default(); topology.components.len()];
     for task in &measurement.tasks {
@@ -25,6 +26,9 @@ pub fn sample(
         stage.busy += busy;
         stage.cpu += counters.cpu.as_secs_f64();
         stage.busiest = stage.busiest.max(busy);
+        stage.bytes_out += counters.released_bytes as f64;
+        stage.state_keys += task.gauges.state.keys as f64;
+        stage.state_bytes += task.gauges.state.bytes as f64;
         if topology[id].is_spout() {
             stage.busiest = busy / sizing.executors[id.0] as f64;
             stage.supply = Some(supply(task, interval));
@@ -35,7 +39,8 @@ pub fn sample(
         Statistic::P50 => measurement.latencies.quantile(0.5),
         Statistic::P99 => measurement.latencies.quantile(0.99),
     };
-    Sample { at: measurement.at.0, interval, stages, latency }
+    let (cpu, memory_bytes) = (measurement.usage.cpu.as_secs_f64(), measurement.usage.rss_bytes as f64);
+    Sample { at: measurement.at.0, interval, stages, latency, cpu, memory_bytes, room }
 }
 
 fn supply(TaskMeasurement { counters, gauges, .. }: &TaskMeasurement, interval: Duration) -> Supply {

@@ -10,6 +10,7 @@ mod jobs;
 mod logs;
 mod machines;
 mod packing;
+mod sharing;
 mod term;
 
 use std::net::SocketAddr;
@@ -46,6 +47,7 @@ impl Config {
     /// The folders of the storage that nimbus uses.
     pub const CHECKPOINTS: &str = "checkpoints";
     pub const SAVEPOINTS: &str = "savepoints";
+    pub const SAMPLES: &str = "samples";
 }
 
 pub struct Nimbus {

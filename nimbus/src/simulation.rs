@@ -3,6 +3,7 @@
 //! The `job` is drilled at random while `world` loses workers, connections, stored chunks and leaders.
 //! Whatever happens, what it commits must be what its input implies.
 
+mod advice;
 mod job;
 mod store;
 mod world;

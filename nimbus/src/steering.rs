@@ -4,33 +4,39 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use isobar_coordination::{Measurement, Order};
-use isobar_optimizer::{Decision, Policy, Sizing};
+use isobar_optimizer::{Decision, Sample, Sizing};
 use isobar_protocol::{Outcome, Ownership, Step, WorkerId};
 
+use crate::advisor::Advisor;
 use crate::attempt::{Activity, Attempt};
 use crate::cluster::{Cluster, Level};
 use crate::crew::{self, Stage};
+use crate::journal::{self, Proposal};
 use crate::ledger::Ledger;
 use crate::placement::{self, Layout};
 use crate::reconfiguration::Reconfiguration;
 use crate::report::{ReconfigurationReport, Shape};
 use crate::rounds::Round;
 use crate::snapshot::Snapshot;
-use crate::{Plan, sampling};
+use crate::{PolicyChoice, sampling};
 
 /// How often a job looks for the workers that it lacks, and for those that must leave.
 const STAFFING: Duration = Duration::from_millis(250);
+/// A warning stays in the report for this long. One that still holds is given again before that.
+const WARNING_LASTS: Duration = Duration::from_secs(65);
 
 pub struct Steering {
-    policy: Box<dyn Policy>,
     reconfiguration: Option<Reconfiguration>,
     /// Why the tasks must be placed anew, if they must.
     pub misplaced: Option<String>,
+    /// The sizing to give them then, if it is not the one that they have.
+    pub wanted: Option<Sizing>,
     /// Whether the job has been measured since it last changed shape.
     pub is_reported: bool,
     round: Option<Round>,
     next_round: Duration,
     next_staffing: Duration,
+    warned_until: Duration,
 }
 
 /// What steering works on.
@@ -38,21 +44,23 @@ pub struct Helm<'a> {
     pub attempt: &'a mut Attempt,
     pub job: &'a mut Snapshot,
     pub ledger: &'a mut Ledger,
+    pub advisor: &'a mut Advisor,
     pub cluster: &'a mut dyn Cluster,
 }
 
 impl Steering {
-    pub fn new(plan: &Plan, now: Duration) -> Self {
-        let policy = plan.new_policy();
-        let (next_round, next_staffing) = (now + policy.interval(), now + STAFFING);
+    pub fn new(advisor: &Advisor, now: Duration) -> Self {
+        let (next_round, next_staffing) = (now + advisor.interval(), now + STAFFING);
+        let (reconfiguration, misplaced, wanted, is_reported, round, warned_until) = Default::default();
         Self {
-            policy,
-            reconfiguration: None,
-            misplaced: None,
-            is_reported: false,
-            round: None,
+            reconfiguration,
+            misplaced,
+            wanted,
+            is_reported,
+            round,
             next_round,
             next_staffing,
+            warned_until,
         }
     }
 
@@ -65,12 +73,12 @@ impl Steering {
     }
 
     /// Begins a round if one is due, or `at_once`. Returns when the next may be.
-    pub fn measure(&mut self, at_once: bool, Helm { attempt, cluster, .. }: &mut Helm) -> Duration {
+    pub fn measure(&mut self, at_once: bool, Helm { attempt, advisor, cluster, .. }: &mut Helm) -> Duration {
         let now = cluster.now();
         if self.round.is_none() && (at_once || now >= self.next_round) {
             self.round =
                 Some(Round::begin(&attempt.crew, matches!(attempt.activity, Activity::Step(_)), *cluster));
-            self.next_round = now + self.policy.interval();
+            self.next_round = now + advisor.interval();
         }
         if self.round.is_some() { now + STAFFING } else { self.next_round.min(now + STAFFING) }
     }
@@ -86,9 +94,15 @@ impl Steering {
         let complete =
             self.round.as_mut().is_some_and(|round| round.add(worker, measurement, &mut helm.attempt.crew));
         let Some(round) = self.round.take_if(|_| complete) else { return false };
-        let Helm { attempt, job: Snapshot { plan, .. }, ledger, cluster } = helm;
-        let sizing = placement::sizing(&attempt.standing.configuration);
+        let Helm { attempt, job: Snapshot { plan, .. }, ledger, cluster, .. } = helm;
+        // Pins may keep more workers than the job asks for, and those are not the policy's to give back.
+        let workers = attempt.crew.staying().len().min(plan.job.workers);
+        let sizing = placement::sizing(&attempt.standing.configuration, workers);
         let interval = ledger.record(&round, attempt, &plan.topology);
+        let (objective, room) = (plan.job.objective, cluster.room(&plan.job.limits));
+        let sample =
+            sampling::sample(&round.sum, interval, &plan.topology, &sizing, objective.statistic, room);
+        ledger.punctuality.record(&sample, objective.latency, sizing.linger, &mut ledger.report);
         attempt.crew.limit_memory(plan, *cluster);
         let settled = !self.is_moving() && attempt.crew.stage() == Stage::Working;
         self.is_reported = settled && !round.disturbed;
@@ -98,15 +112,49 @@ impl Steering {
             ledger.list_workers(attempt);
         }
         if settled && free && !attempt.halted && !attempt.is_drained() {
-            let sample =
-                sampling::sample(&round.sum, interval, &plan.topology, &sizing, plan.job.objective.statistic);
-            match self.policy.decide(&sample, &sizing) {
-                Some(Decision::Move { to, because }) => self.begin(to, &because, false, helm),
-                Some(Decision::Warn(sentence)) => cluster.say(Level::Warning, &sentence),
-                None => {}
-            }
+            self.consult(&sample, sizing, helm);
         }
         true
+    }
+
+    fn consult(&mut self, sample: &Sample, from: Sizing, helm: &mut Helm) {
+        let Helm {
+            job: Snapshot { plan, .. }, ledger: Ledger { report, journal, .. }, advisor, cluster, ..
+        } = helm;
+        journal.observe(sample, plan, &mut report.decisions);
+        let decision = advisor.decide(sample, &from, plan, *cluster);
+        report.optimizer.learning = advisor.insight(plan, *cluster).map(Into::into);
+        report.optimizer.policy = advisor.choice.name().into();
+        report.optimizer.warning.take_if(|_| sample.at >= self.warned_until);
+        let proposal = match decision {
+            Some(Decision::Move { to, because, weighed }) => {
+                Proposal { at: sample.at, from, to, because, weighed }
+            }
+            Some(Decision::Warn(sentence)) => {
+                cluster.say(Level::Warning, &sentence);
+                (report.optimizer.warning, self.warned_until) = (Some(sentence), sample.at + WARNING_LASTS);
+                return;
+            }
+            None => return,
+        };
+        if plan.advises || plan.frozen {
+            if let Some(advice) = journal.advise(&proposal, plan, &mut report.decisions) {
+                cluster.say(
+                    Level::Info,
+                    &format!("[{:6.1} s] Advice, not carried out: {advice}", sample.at.as_secs_f64()),
+                );
+            }
+            return;
+        }
+        if !matches!(advisor.choice, PolicyChoice::Drill { .. }) {
+            journal.carry_out(&proposal, plan, &mut report.decisions);
+        }
+        let Proposal { from, to, because, .. } = proposal;
+        if to.workers == from.workers {
+            return self.begin(to, &because, false, helm);
+        }
+        plan.job.workers = to.workers;
+        (self.misplaced, self.wanted) = (Some(because), Some(to));
     }
 
     pub fn on_step(&mut self, step: &Step, outcome: Outcome, job: &Snapshot) {
@@ -127,14 +175,15 @@ impl Steering {
             if let Some(because) = self.misplaced.take() {
                 self.is_reported = false;
                 let plan = &mut helm.job.plan;
-                plan.job.cores = plan.max_cores.unwrap_or(helm.attempt.crew.cores());
-                self.policy = plan.new_policy();
-                let to = placement::sizing(&helm.attempt.standing.configuration).with_pins(&plan.job);
+                plan.job.cores = plan.job.limits.max_cores.unwrap_or(helm.attempt.crew.cores());
+                helm.advisor.adapt(plan);
+                let current = || placement::sizing(&helm.attempt.standing.configuration, plan.job.workers);
+                let to = self.wanted.take().unwrap_or_else(current).with_pins(&plan.job);
                 self.begin(to, &because, true, helm);
             }
         }
         let Some(reconfiguration) = &self.reconfiguration else { return };
-        let Helm { attempt, job, ledger, cluster } = helm;
+        let Helm { attempt, job, ledger, cluster, .. } = helm;
         match reconfiguration
             .next_step(&job.plan.topology, &attempt.standing.ownerships, |id| ledger.state(id).bytes)
         {
@@ -148,7 +197,7 @@ impl Steering {
 
     /// Ends the move where it stands, and drops any that was to follow it.
     pub fn end(&mut self, ledger: &mut Ledger) {
-        self.misplaced = None;
+        (self.misplaced, self.wanted) = (None, None);
         self.record(ledger);
     }
 
@@ -161,10 +210,10 @@ impl Steering {
         to: Sizing,
         because: &str,
         rehome: bool,
-        Helm { attempt, job, ledger, cluster }: &mut Helm,
+        Helm { attempt, job, ledger, cluster, .. }: &mut Helm,
     ) {
         let (plan, now) = (&job.plan, &attempt.standing.ownerships);
-        let from = placement::sizing(&attempt.standing.configuration);
+        let from = placement::sizing(&attempt.standing.configuration, to.workers);
         let workers = attempt.crew.staying();
         let layout = Layout { plan, sizing: &to, workers: &workers };
         let mut homes: Vec<_> = now.iter().filter_map(|ownership| ownership.workers().next()).collect();
@@ -183,15 +232,13 @@ impl Steering {
         let resized = Some(from.describe_change(&to, &plan.job)).filter(|change| !change.is_empty());
         let moved = (before != after || resized.is_none())
             .then(|| format!("placed the tasks on {}", crew::workers(after.len())));
-        let mut reason =
-            format!("{}, because {because}.", Vec::from_iter(resized.into_iter().chain(moved)).join(", "));
-        reason[..1].make_ascii_uppercase();
+        let reason = journal::sentence(&Vec::from_iter(resized.into_iter().chain(moved)).join(", "), because);
         let at_s = cluster.now().saturating_sub(attempt.standing.origin).as_secs_f64();
         cluster.say(Level::Info, &format!("[{at_s:6.1} s] {reason}"));
         let record = ReconfigurationReport {
             at_s,
-            from: Shape::new(&plan.topology, &from, before.len()),
-            to: Shape::new(&plan.topology, &to, after.len()),
+            from: Shape { workers: before.len(), ..Shape::new(&plan.topology, &from) },
+            to: Shape { workers: after.len(), ..Shape::new(&plan.topology, &to) },
             reason,
             state_keys: plan.topology.iter().map(|(id, _)| ledger.state(id).keys).sum(),
             ..ReconfigurationReport::default()

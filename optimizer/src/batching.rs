@@ -9,8 +9,10 @@ use crate::load::Load;
 use crate::wording::span;
 use crate::{Job, Sample, Sizing};
 
-const MAX_ROWS: usize = 8192;
-const MIN_ROWS: usize = 2;
+pub const MAX_ROWS: usize = 8192;
+pub const MIN_ROWS: usize = 2;
+/// Markers wait behind a queue, and so it bounds a migration's pause.
+pub const USUAL_QUEUE: Duration = Duration::from_millis(5);
 /// Until it has been measured, a stage that waits may take any time over a row.
 const CAUTIOUS_ROWS: usize = 16;
 /// Waking less often than this saves nothing that can be measured.

@@ -34,8 +34,11 @@ impl Policy for Drill {
         }
         next.fused =
             (0..next.fused.len()).map(|at| self.random.random() && next.can_fuse(&self.job, at)).collect();
-        (next != *current)
-            .then(|| Decision::Move { to: next, because: "the drill chose so at random".into() })
+        (next != *current).then(|| Decision::by_rule(next, "the drill chose so at random"))
+    }
+
+    fn adapt(&mut self, job: &Job) {
+        self.job = job.clone();
     }
 
     fn interval(&self) -> Duration {

@@ -5,24 +5,83 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use crate::Sizing;
+use crate::models::Classifier;
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Job {
     /// Each after its inputs.
     pub stages: Vec<Stage>,
     pub objective: Objective,
+    pub limits: Limits,
+    /// The cores that it may use where it runs now.
     pub cores: usize,
+    /// The worker processes that it asks for now.
+    pub workers: usize,
     /// The least time between two moves.
     pub cooldown: Duration,
     /// How many executors each stage starts with, if the user said.
     pub initial_executors: Option<usize>,
     pub pinned_batch_rows: Option<usize>,
     pub pinned_linger: Option<Duration>,
+    pub pinned_queue: Option<Duration>,
+    /// α in U(n): how much CPU counts, where memory counts for the rest.
+    pub cpu_weight: f64,
+    pub classifier: Classifier,
+    /// The user's own list to choose from. The job starts in the first.
+    pub candidates: Vec<Sizing>,
+}
+
+impl Default for Job {
+    fn default() -> Self {
+        Self {
+            stages: Vec::new(),
+            objective: Objective::default(),
+            limits: Limits::default(),
+            cores: 1,
+            workers: 1,
+            cooldown: Duration::from_secs(1),
+            initial_executors: None,
+            pinned_batch_rows: None,
+            pinned_linger: None,
+            pinned_queue: None,
+            cpu_weight: 0.5,
+            classifier: Classifier::default(),
+            candidates: Vec::new(),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Limits {
+    /// The job stays ready for the input that would keep this many cores busy.
+    pub min_cores: f64,
+    /// Without one, the job may use all the cores of the machines that it is on.
+    pub max_cores: Option<usize>,
+    pub max_memory: Option<u64>,
+    pub min_workers: usize,
+    pub max_workers: usize,
+    /// A job gives way to those with a greater one.
+    pub priority: i32,
+}
+
+impl Limits {
+    pub const MAX_WORKERS: usize = 128;
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        let (min_cores, max_cores, max_memory, priority) = Default::default();
+        Self { min_cores, max_cores, max_memory, min_workers: 1, max_workers: Self::MAX_WORKERS, priority }
+    }
 }
 
 /// A component, as far as sizing it goes.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Stage {
     pub name: String,
+    /// Stages of one kind are taken to cost about the same, until one has been measured.
+    pub kind: String,
     /// Positions in [`Job::stages`]. A source has none.
     pub inputs: Vec<usize>,
     pub max_executors: usize,
@@ -39,6 +98,9 @@ pub struct Stage {
     pub waits: bool,
     /// It gets only some of its inputs' rows, or each of them several times.
     pub selective: bool,
+    /// Each of its executors runs a subprocess.
+    pub spawns: bool,
+    pub windowed: bool,
 }
 
 impl Stage {
@@ -54,11 +116,13 @@ pub struct Objective {
     pub statistic: Statistic,
     /// Rows a second that the job must be able to take, even while fewer arrive.
     pub throughput: Option<f64>,
+    /// How long the job may take to work off a backlog, if the user said.
+    pub catch_up: Option<Duration>,
 }
 
 impl Default for Objective {
     fn default() -> Self {
-        Self { latency: Duration::from_secs(1), statistic: Statistic::P99, throughput: None }
+        Self { latency: Duration::from_secs(1), statistic: Statistic::P99, throughput: None, catch_up: None }
     }
 }
 

@@ -5,16 +5,17 @@
 
 use std::time::Duration;
 
-use crate::{Job, Sample, Supply};
+use crate::{Job, Sample, StageSample, Supply, ratio};
 
 /// How fast old measurements fade.
 const HALF_LIFE: Duration = Duration::from_millis(750);
-/// A backlog should be gone in this many seconds.
-const DRAIN_SECONDS: f64 = 2.0;
+/// A backlog should be gone in this time, unless the user allows more or less.
+const CATCH_UP: Duration = Duration::from_secs(2);
 
 #[derive(Default)]
 pub struct RateModel {
     stages: Vec<Recent>,
+    behind_since: Option<Duration>,
 }
 
 /// Sums that fade with time.
@@ -30,12 +31,16 @@ pub struct Load {
     pub stages: Vec<StageLoad>,
     /// Rows a second that the sources offer, or that the job could take from an unlimited one.
     pub demand: f64,
+    /// Rows a second that the sources offer, whatever the job must be ready for.
+    pub arriving: f64,
     /// Rows that are overdue at the sources.
     pub backlog: f64,
+    /// The seconds in which they should be gone.
+    pub drain_seconds: f64,
     /// The cores that the demand needs, backlog aside.
     pub cores: f64,
     pub unlimited: bool,
-    /// Whether the demand is the throughput objective's, and more than arrives.
+    /// Whether the demand is what the job must be ready for, and more than arrives.
     pub required: bool,
     /// Rows a second by which the sources fell further behind in the last interval.
     pub shortfall: f64,
@@ -58,10 +63,6 @@ pub struct StageLoad {
     pub hottest: f64,
     /// The job has input and none of it came here lately, so the load is not known.
     pub unobserved: bool,
-}
-
-fn ratio(part: f64, whole: f64) -> f64 {
-    if whole > 0.0 { part / whole } else { 0.0 }
 }
 
 impl RateModel {
@@ -88,25 +89,23 @@ impl RateModel {
             };
         }
 
-        let mut offered = vec![0.0; job.stages.len()];
-        let mut overdue = offered.clone();
-        for (at, stage) in sample.stages.iter().enumerate() {
-            match stage.supply {
-                Some(Supply::Arriving { rows, backlog }) => {
-                    offered[at] = rows / seconds;
-                    overdue[at] = (backlog - offered[at] * (linger.as_secs_f64() + seconds / 10.0)).max(0.0);
-                }
-                Some(Supply::Unlimited) => offered[at] = stage.rows_in / seconds,
-                None => {}
-            }
-        }
-        let unlimited = sample.stages.iter().any(|stage| matches!(stage.supply, Some(Supply::Unlimited)));
-        let arriving: f64 = offered.iter().sum();
-        let taken: f64 =
-            sample.stages.iter().filter(|stage| stage.supply.is_some()).map(|stage| stage.rows_in).sum();
-        raise_to_objective(job, &mut offered);
+        let offer = |stage: &StageSample| match stage.supply {
+            Some(Supply::Arriving { rows, .. }) => rows / seconds,
+            Some(Supply::Unlimited) => stage.rows_in / seconds,
+            None => 0.0,
+        };
+        let mut offered: Vec<_> = sample.stages.iter().map(offer).collect();
+        let overdue: Vec<_> = sample.stages.iter().map(|stage| sample.overdue_at(stage, linger)).collect();
+        let (unlimited, (arriving, taken)) = (sample.is_unlimited(), sample.rates());
+        let for_least_cores = ratio(job.limits.min_cores * arriving, self.cores(&self.push(job, &offered)));
+        raise_to(job.objective.throughput.unwrap_or(0.0).max(for_least_cores), job, &mut offered);
+        self.behind_since =
+            self.behind_since.or(Some(sample.at)).filter(|_| overdue.iter().any(|it| *it > 0.0));
+        let (allowed, spent) =
+            (job.objective.catch_up.unwrap_or(CATCH_UP), sample.at - self.behind_since.unwrap_or(sample.at));
+        let drain_seconds = allowed.saturating_sub(spent + CATCH_UP).max(allowed.min(CATCH_UP)).as_secs_f64();
         let draining: Vec<_> =
-            offered.iter().zip(&overdue).map(|(rate, rows)| rate + rows / DRAIN_SECONDS).collect();
+            offered.iter().zip(&overdue).map(|(rate, rows)| rate + rows / drain_seconds).collect();
 
         let (rates, urgent_rates) = (self.push(job, &offered), self.push(job, &draining));
         // More executors than the cores can keep busy would only share them.
@@ -134,11 +133,13 @@ impl RateModel {
         Load {
             stages: self.stages.iter().enumerate().map(stage).collect(),
             demand: demand * if unlimited { lasting_reach } else { 1.0 },
+            arriving,
             backlog: overdue.iter().sum(),
+            drain_seconds,
             cores: self.cores(&rates),
             unlimited,
-            required: demand > arriving,
-            shortfall: arriving - taken / seconds,
+            required: demand > arriving * 1.001,
+            shortfall: arriving - taken,
         }
     }
 
@@ -163,9 +164,11 @@ impl RateModel {
 }
 
 /// Scales the sources' rates up to the throughput that the job must be ready for.
-fn raise_to_objective(job: &Job, offered: &mut [f64]) {
+fn raise_to(required: f64, job: &Job, offered: &mut [f64]) {
     let total: f64 = offered.iter().sum();
-    let Some(required) = job.objective.throughput.filter(|required| *required > total) else { return };
+    if required <= total {
+        return;
+    }
     let sources = job.stages.iter().filter(|stage| stage.inputs.is_empty()).count() as f64;
     for (rate, _) in offered.iter_mut().zip(&job.stages).filter(|(_, stage)| stage.inputs.is_empty()) {
         *rate = required * if total > 0.0 { *rate / total } else { 1.0 / sources };

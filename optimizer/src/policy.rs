@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::{Sample, Sizing};
+use crate::{Experience, Insight, Job, Sample, Sizing};
 
 /// How often a policy looks at a job, unless it says otherwise.
 const INTERVAL: Duration = Duration::from_millis(250);
@@ -14,14 +14,49 @@ pub trait Policy: Send {
     fn interval(&self) -> Duration {
         INTERVAL
     }
+
+    /// The job's pins, limits or cores have changed. Its stages are the same.
+    fn adapt(&mut self, _job: &Job) {}
+
+    fn insight(&self) -> Option<Insight> {
+        None
+    }
+
+    /// All that this job has taught, if that has grown since it was last taken.
+    fn take_experience(&mut self) -> Option<Experience> {
+        None
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Decision {
     /// `because` names the measurement, and completes a sentence that begins with the change.
-    Move { to: Sizing, because: String },
+    /// `weighed` is empty unless the move was chosen among candidates, and then has that one first.
+    Move { to: Sizing, because: String, weighed: Vec<Assessment> },
     /// Nothing that can be changed would help. The sentence says why, and what would.
     Warn(String),
+}
+
+impl Decision {
+    pub(crate) fn by_rule(to: Sizing, because: impl Into<String>) -> Self {
+        Self::Move { to, because: because.into(), weighed: Vec::new() }
+    }
+}
+
+/// What was predicted of one candidate.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Assessment {
+    pub sizing: Sizing,
+    pub cores: f64,
+    pub memory_bytes: f64,
+    /// Σ U(n).
+    pub cost: f64,
+    pub latency: Duration,
+    /// How busy the busiest executor would be, at the rate that the job must be ready for.
+    pub utilisation: f64,
+    pub is_feasible: bool,
+    /// Why it lost, if it did.
+    pub objection: Option<String>,
 }
 
 /// Leaves the job as it started.

@@ -7,23 +7,24 @@ use std::time::Duration;
 
 use crate::batching::Batcher;
 use crate::load::{Load, RateModel, StageLoad};
+use crate::peaks::LONGEST_CALM;
 use crate::scaling::{Case, Scaler, Verdict};
-use crate::wording::count;
+use crate::wording::{count, span};
 use crate::{Decision, Job, Policy, Sample, Sizing, fusion};
 
 const SHORTEST_CALM: Duration = Duration::from_secs(3);
-const LONGEST_CALM: Duration = Duration::from_secs(300);
 /// How long trouble must last before the user hears of it, and how long until they hear again.
 const WARN_AFTER: Duration = Duration::from_secs(2);
 const WARN_EVERY: Duration = Duration::from_secs(60);
 
 pub struct Rates {
-    job: Job,
+    pub(crate) job: Job,
+    pub(crate) scalers: Vec<Scaler>,
+    pub(crate) calm: Duration,
     model: RateModel,
-    scalers: Vec<Scaler>,
     batcher: Batcher,
-    calm: Duration,
-    last_sample: Duration,
+    /// When the last sample was taken, of what sizing, and each stage's load in it.
+    last_sample: Option<(Duration, Sizing, Vec<StageLoad>)>,
     last_move: Option<Duration>,
     last_release: Option<Duration>,
     last_warning: Option<Duration>,
@@ -38,7 +39,7 @@ impl Rates {
             model: RateModel::default(),
             batcher: Batcher::default(),
             calm: SHORTEST_CALM,
-            last_sample: Duration::ZERO,
+            last_sample: None,
             last_move: None,
             last_release: None,
             last_warning: None,
@@ -46,28 +47,63 @@ impl Rates {
         }
     }
 
+    /// `None` if the sample is stale or makes no sense.
+    pub(crate) fn observe(&mut self, sample: &Sample, current: &Sizing) -> Option<Load> {
+        let at = sample.at;
+        if !sample.is_sound(self.job.stages.len())
+            || at <= self.last_sample.as_ref().map_or(Duration::ZERO, |it| it.0)
+        {
+            return None;
+        }
+        // A move counts once it is seen, since advice may not be taken and users make moves of their own.
+        if let Some((then, before, loads)) =
+            self.last_sample.take().filter(|(_, before, _)| before != current)
+        {
+            self.note_move(then, &before, current, &loads);
+        }
+        let load = self.model.observe(&self.job, sample, current.linger);
+        self.scalers.iter_mut().zip(&load.stages).for_each(|(scaler, stage)| scaler.observe(at, stage));
+        self.batcher.observe(&self.job, sample, &load, current.linger);
+        self.last_sample = Some((at, current.clone(), load.stages.clone()));
+        Some(load)
+    }
+
+    pub(crate) fn is_cooling(&self, at: Duration) -> bool {
+        self.last_move.is_some_and(|moved| at - moved < self.job.cooldown)
+    }
+
+    /// Each stage's scaler, with what it would judge.
+    pub(crate) fn cases<'a>(
+        &'a mut self,
+        at: Duration,
+        job: &'a Load,
+        current: &'a Sizing,
+    ) -> impl Iterator<Item = (&'a mut Scaler, Case<'a>)> {
+        let (cores, calm) = (self.job.cores, self.calm);
+        let stages = self.job.stages.iter().zip(&job.stages).zip(&current.executors);
+        let case = move |((stage, load), &executors)| Case { at, stage, load, job, executors, cores, calm };
+        self.scalers.iter_mut().zip(stages.map(case))
+    }
+
     /// The next sizing, the reasons for it, and any trouble that no sizing would cure.
-    fn choose(
+    pub(crate) fn choose(
         &mut self,
         at: Duration,
         load: &Load,
         current: &Sizing,
     ) -> (Sizing, Vec<String>, Option<String>) {
-        let (job, calm) = (&self.job, self.calm);
-        let (mut next, mut reasons, mut trouble) = (current.clone(), Vec::new(), None);
-        for (index, (stage, scaler)) in job.stages.iter().zip(&mut self.scalers).enumerate() {
-            let executors = current.executors[index];
-            let case =
-                Case { at, stage, load: &load.stages[index], job: load, executors, cores: job.cores, calm };
-            match if stage.is_free() { scaler.judge(&case) } else { Verdict::Keep } {
+        let (mut next, mut reasons, mut stuck) = (current.clone(), Vec::new(), None);
+        for ((scaler, case), next) in self.cases(at, load, current).zip(&mut next.executors) {
+            match if case.stage.is_free() { scaler.judge(&case) } else { Verdict::Keep } {
                 Verdict::Keep => {}
-                Verdict::Stuck(why) => trouble = Some(why),
+                Verdict::Stuck(why) => stuck = Some(why),
                 Verdict::Resize { executors, because } => {
-                    next.executors[index] = executors;
+                    *next = executors;
                     reasons.push(because);
                 }
             }
         }
+        let (job, calm) = (&self.job, self.calm);
         let peak = |(scaler, stage): (&Scaler, &StageLoad)| {
             scaler.peak(at, calm).or((stage.unobserved && at >= calm).then_some(stage.lasting))
         };
@@ -77,22 +113,31 @@ impl Rates {
         );
         reasons.extend(Batcher::choose_rows(job, load, &mut next));
         reasons.extend(self.batcher.choose_linger(job, at, calm, &mut next));
+        (next, reasons, self.trouble(load, stuck))
+    }
 
-        if load.cores > job.cores as f64 {
+    fn trouble(&self, load: &Load, stuck: Option<String>) -> Option<String> {
+        let (job, overdue) = (&self.job, count(load.backlog));
+        let short_of_cores = (load.cores > job.cores as f64).then(|| {
             let (rate, cores, enough) = (count(load.demand), job.cores, load.cores.ceil());
-            trouble = Some(format!(
-                "{rate} rows/s need {:.1} cores and the job has {cores}; give it {enough}",
-                load.cores
-            ));
-        }
+            format!("{rate} rows/s need {:.1} cores and the job has {cores}; give it {enough}", load.cores)
+        });
         let behind = load.backlog > load.demand * job.objective.latency.as_secs_f64() && load.shortfall > 0.0;
         let falling_behind = || {
-            let (overdue, more) = (count(load.backlog), count(load.shortfall));
+            let more = count(load.shortfall);
             behind.then(|| {
                 format!(
                     "{overdue} rows are overdue, and {more} more each second; free some cores or add more"
                 )
             })
+        };
+        let late = || {
+            let cores = load.cores * (1.0 + load.backlog / load.drain_seconds / load.demand);
+            let allowed = span(job.objective.catch_up.filter(|_| cores > job.cores as f64)?);
+            Some(format!(
+                "catching up on {overdue} rows in {allowed} needs {cores:.1} cores, and the job has {}",
+                job.cores
+            ))
         };
         let advice = if job.pinned_linger.is_some_and(|it| !it.is_zero()) {
             "lower 'batch.linger'"
@@ -100,14 +145,38 @@ impl Rates {
             "raise 'slo.latency'"
         };
         let too_slow = || Some(format!("{}; {advice}", self.batcher.miss(job)?));
-        (next, reasons, trouble.filter(|_| !load.unlimited).or_else(falling_behind).or_else(too_slow))
+        short_of_cores
+            .or(stuck)
+            .filter(|_| !load.unlimited)
+            .or_else(falling_behind)
+            .or_else(late)
+            .or_else(too_slow)
+    }
+
+    /// Starts the cooldown if there is a move. Without one, tells of trouble that has lasted.
+    pub(crate) fn announce(
+        &mut self,
+        at: Duration,
+        next: Option<Decision>,
+        trouble: Option<String>,
+    ) -> Option<Decision> {
+        self.troubled_since = self.troubled_since.or(Some(at)).filter(|_| trouble.is_some());
+        if next.is_some() {
+            self.last_move = Some(at);
+            return next;
+        }
+        self.troubled_since.filter(|since| at - *since >= WARN_AFTER)?;
+        if self.last_warning.is_some_and(|warned| at - warned < WARN_EVERY) {
+            return None;
+        }
+        self.last_warning = Some(at);
+        trouble.map(|why| Decision::Warn(format!("The objective cannot be met: {why}.")))
     }
 
     /// Lengthens the calm if resources that were just given back are needed again.
-    fn note_move(&mut self, at: Duration, from: &Sizing, to: &Sizing) {
-        let unfused = |sizing: &Sizing| sizing.fused.iter().filter(|fused| !**fused).count();
-        let size = |sizing: &Sizing| sizing.executors.iter().sum::<usize>() + unfused(sizing);
-        if size(to) < size(from) || to.linger > from.linger {
+    fn note_move(&mut self, at: Duration, from: &Sizing, to: &Sizing, loads: &[StageLoad]) {
+        let size = |sizing: &Sizing| sizing.threads() + sizing.workers;
+        if size(to) < size(from) || (size(to) == size(from) && to.linger > from.linger) {
             self.last_release = Some(at);
         } else if (size(to) > size(from) || to.linger < from.linger)
             && let Some(released) = self.last_release.take()
@@ -116,41 +185,31 @@ impl Rates {
             self.calm =
                 (if regretted { self.calm * 2 } else { self.calm / 2 }).clamp(SHORTEST_CALM, LONGEST_CALM);
         }
-        (0..to.executors.len())
-            .filter(|at| from.executors[*at] != to.executors[*at])
-            .for_each(|at| self.model.discount(at));
-        self.last_move = Some(at);
+        for (stage, scaler) in self.scalers.iter_mut().enumerate() {
+            if from.executors[stage] != to.executors[stage] {
+                self.model.discount(stage);
+                scaler.on_resize(at, &loads[stage], from.executors[stage], to.executors[stage]);
+            }
+            if to.workers > from.workers {
+                scaler.lift_ceiling();
+            }
+        }
     }
 }
 
 impl Policy for Rates {
     fn decide(&mut self, sample: &Sample, current: &Sizing) -> Option<Decision> {
-        let at = sample.at;
-        if !sample.is_sound(self.job.stages.len()) || at <= self.last_sample {
-            return None;
-        }
-        self.last_sample = at;
-        let load = self.model.observe(&self.job, sample, current.linger);
-        self.scalers
-            .iter_mut()
-            .zip(&load.stages)
-            .for_each(|(scaler, stage)| scaler.observe(at, stage, LONGEST_CALM));
-        self.batcher.observe(&self.job, sample, &load, current.linger);
-        if self.last_move.is_some_and(|moved| at - moved < self.job.cooldown) {
-            return None;
-        }
+        let load = self.observe(sample, current).filter(|_| !self.is_cooling(sample.at))?;
+        let (next, reasons, trouble) = self.choose(sample.at, &load, current);
+        self.announce(
+            sample.at,
+            (next != *current).then(|| Decision::by_rule(next, reasons.join("; "))),
+            trouble,
+        )
+    }
 
-        let (next, reasons, trouble) = self.choose(at, &load, current);
-        self.troubled_since = self.troubled_since.or(Some(at)).filter(|_| trouble.is_some());
-        if next != *current {
-            self.note_move(at, current, &next);
-            return Some(Decision::Move { to: next, because: reasons.join("; ") });
-        }
-        self.troubled_since.filter(|since| at - *since >= WARN_AFTER)?;
-        if self.last_warning.is_some_and(|warned| at - warned < WARN_EVERY) {
-            return None;
-        }
-        self.last_warning = Some(at);
-        trouble.map(|why| Decision::Warn(format!("The objective cannot be met: {why}.")))
+    fn adapt(&mut self, job: &Job) {
+        self.job = job.clone();
+        self.scalers.iter_mut().for_each(Scaler::lift_ceiling);
     }
 }

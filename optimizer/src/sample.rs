@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use crate::Room;
+
 #[derive(Clone, Debug, Default)]
 pub struct Sample {
     /// The interval's end, since the job started.
@@ -10,6 +12,10 @@ pub struct Sample {
     pub stages: Vec<StageSample>,
     /// The objective's statistic, if any row reached a sink.
     pub latency: Option<Duration>,
+    /// The seconds of CPU that the job's processes used, subprocesses included, and what they hold now.
+    pub cpu: f64,
+    pub memory_bytes: f64,
+    pub room: Room,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -22,6 +28,10 @@ pub struct StageSample {
     pub busiest: f64,
     /// The part of `busy` that was spent on a core.
     pub cpu: f64,
+    pub state_keys: f64,
+    pub state_bytes: f64,
+    /// The size of a source's rows.
+    pub bytes_out: f64,
     /// Set for a source.
     pub supply: Option<Supply>,
 }
@@ -36,16 +46,50 @@ pub enum Supply {
 }
 
 impl Sample {
+    /// Whether a source has as many rows as the job can take.
+    pub fn is_unlimited(&self) -> bool {
+        self.stages.iter().any(|stage| matches!(stage.supply, Some(Supply::Unlimited)))
+    }
+
+    /// The rows a second that the sources offered, and those that they released.
+    pub fn rates(&self) -> (f64, f64) {
+        let sources = self.stages.iter().filter_map(|stage| match stage.supply? {
+            Supply::Arriving { rows, .. } => Some((rows, stage.rows_in)),
+            Supply::Unlimited => Some((stage.rows_in, stage.rows_in)),
+        });
+        let (offered, taken) = sources.fold((0.0, 0.0), |sum, rows| (sum.0 + rows.0, sum.1 + rows.1));
+        (offered / self.interval.as_secs_f64(), taken / self.interval.as_secs_f64())
+    }
+
+    /// The rows that are waiting at the sources, beyond those that may be filling a batch.
+    pub fn overdue(&self, linger: Duration) -> f64 {
+        self.stages.iter().map(|stage| self.overdue_at(stage, linger)).sum()
+    }
+
+    pub(crate) fn overdue_at(&self, stage: &StageSample, linger: Duration) -> f64 {
+        let Some(Supply::Arriving { rows, backlog }) = stage.supply else { return 0.0 };
+        (backlog - rows * (linger.div_duration_f64(self.interval) + 0.1)).max(0.0)
+    }
+
     /// Whether every number is there and makes sense. A counter that was reset reads as negative.
     pub(crate) fn is_sound(&self, stages: usize) -> bool {
+        let is_amount = |number: &f64| (0.0..1e30).contains(number);
         let sound = |stage: &StageSample| {
             let arrivals = match stage.supply {
                 Some(Supply::Arriving { rows, backlog }) => [rows, backlog],
                 _ => [0.0; 2],
             };
             let numbers = [stage.rows_in, stage.rows_out, stage.busy, stage.busiest, stage.cpu];
-            numbers.iter().chain(&arrivals).all(|number| number.is_finite() && *number >= 0.0)
+            let sizes = [stage.state_keys, stage.state_bytes, stage.bytes_out];
+            numbers.iter().chain(&arrivals).chain(&sizes).all(is_amount)
         };
-        self.stages.len() == stages && !self.interval.is_zero() && self.stages.iter().all(sound)
+        let Room { cores, memory_bytes, other_cores, ceded_cores, machines, .. } = self.room;
+        let whole = [self.cpu, self.memory_bytes, cores, memory_bytes, other_cores, ceded_cores];
+        let has_room = machines > 0 && cores > 0.0 && memory_bytes > 0.0;
+        self.stages.len() == stages
+            && !self.interval.is_zero()
+            && self.stages.iter().all(sound)
+            && whole.iter().all(is_amount)
+            && has_room
     }
 }

@@ -1,10 +1,10 @@
 //! One stage's executors: grow at once, shrink after a calm, and undo growth that did not help.
 
-use std::collections::VecDeque;
 use std::time::Duration;
 
 use crate::Stage;
 use crate::load::{Load, StageLoad};
+use crate::peaks::Peaks;
 use crate::wording::{count, span};
 
 /// A stage grows when its executors would be busier than this.
@@ -13,6 +13,8 @@ pub const OVERLOADED: f64 = 0.85;
 const TARGET: f64 = 0.7;
 /// How long growth has to show its worth.
 const TRIAL: Duration = Duration::from_secs(2);
+/// The worth of growth by less than this factor cannot be told from noise.
+const TELLING: f64 = 1.25;
 /// How long a stage stays at a size after growth past it proved useless.
 const CEILING_LASTS: Duration = Duration::from_secs(120);
 /// No count of cores bounds a stage that waits, so one move multiplies its executors by this at most.
@@ -22,8 +24,8 @@ const HOT: f64 = 0.85;
 
 #[derive(Default)]
 pub struct Scaler {
-    /// When each recent sample was taken, and the lasting load in it.
-    history: VecDeque<(Duration, f64)>,
+    /// Of the lasting load.
+    peaks: Peaks,
     trial: Option<Trial>,
     /// The most executors that help, and until when that is believed.
     ceiling: Option<(usize, Duration)>,
@@ -62,57 +64,70 @@ fn usable_cores(load: &StageLoad, executors: usize) -> f64 {
 }
 
 impl Scaler {
-    pub fn observe(&mut self, at: Duration, load: &StageLoad, remember: Duration) {
-        if load.unobserved {
-            return;
+    pub fn observe(&mut self, at: Duration, load: &StageLoad) {
+        if !load.unobserved {
+            self.peaks.observe(at, load.lasting);
         }
-        self.history.push_back((at, load.lasting));
-        while self.history.get(1).is_some_and(|(then, _)| at - *then >= remember) {
-            self.history.pop_front();
-        }
+    }
+
+    /// Puts growth on trial. `before` is the stage's load on its old executors.
+    pub fn on_resize(&mut self, at: Duration, before: &StageLoad, from: usize, to: usize) {
+        let trial = Trial { began: at, executors: from, usable_cores: usable_cores(before, from) };
+        self.trial = (to as f64 >= from as f64 * TELLING).then_some(trial);
+    }
+
+    /// What did not help on fewer machines may help now.
+    pub fn lift_ceiling(&mut self) {
+        self.ceiling = None;
     }
 
     /// The highest lasting load over the last `calm`, once the stage has been watched for that long.
     pub fn peak(&self, at: Duration, calm: Duration) -> Option<f64> {
-        self.history.front().filter(|(then, _)| at - *then >= calm)?;
-        let recent = self.history.iter().rev().take_while(|(then, _)| at - *then <= calm);
-        recent.map(|(_, load)| *load).reduce(f64::max)
+        self.peaks.over(at, calm)
+    }
+
+    /// Ends a trial that has run its time. If the growth did not help, gives the executors to go back to, and why.
+    pub fn review(&mut self, case: &Case) -> Option<(usize, String)> {
+        let Case { at, stage, load, executors, .. } = *case;
+        let trial = self.trial.take_if(|trial| at - trial.began >= TRIAL && !load.unobserved)?;
+        let behind = case.job.backlog > 0.0 || case.job.unlimited;
+        (behind && usable_cores(load, executors) < trial.usable_cores * 1.1).then(|| {
+            self.ceiling = Some((trial.executors, at + CEILING_LASTS));
+            let futile = || format!("more executors left {} at {} rows/s", stage.name, count(load.achieved));
+            (trial.executors, case.hot_key().unwrap_or_else(futile))
+        })
+    }
+
+    /// The most executors that the stage may grow to now.
+    pub fn most(&self, case: &Case) -> usize {
+        let Case { stage, executors, cores, .. } = *case;
+        if self.trial.is_some() || case.hot_key().is_some() {
+            return executors;
+        }
+        let useful = if stage.waits { cores.max(executors * BOLDEST) } else { cores };
+        self.ceiling(case.at).unwrap_or(useful).min(stage.max_executors).max(executors)
+    }
+
+    fn ceiling(&self, at: Duration) -> Option<usize> {
+        self.ceiling.filter(|(_, until)| at < *until).map(|(ceiling, _)| ceiling)
     }
 
     pub fn judge(&mut self, case: &Case) -> Verdict {
         let Case { at, stage, load, executors, .. } = *case;
         let name = &stage.name;
-        let share = load.hottest.max(1.0 / executors as f64);
-        let overloaded = load.urgent / executors as f64 > OVERLOADED;
-        let hot = stage.keyed && executors > 1 && share >= HOT && load.urgent * share > OVERLOADED;
-        let hot_key =
-            || format!("one executor of {name} does {:.0}% of its work, so a key is hot", share * 100.0);
-
-        if let Some(trial) = self.trial.take_if(|trial| at - trial.began >= TRIAL && !load.unobserved) {
-            let behind = case.job.backlog > 0.0 || case.job.unlimited;
-            if behind && usable_cores(load, executors) < trial.usable_cores * 1.1 {
-                self.ceiling = Some((trial.executors, at + CEILING_LASTS));
-                let futile = || format!("more executors left {name} at {} rows/s", count(load.achieved));
-                return Verdict::Resize {
-                    executors: trial.executors,
-                    because: if hot { hot_key() } else { futile() },
-                };
-            }
+        if let Some((executors, because)) = self.review(case) {
+            return Verdict::Resize { executors, because };
         }
-        if hot {
-            return Verdict::Stuck(format!("{}, and more executors cannot share one key", hot_key()));
+        if let Some(hot_key) = case.hot_key() {
+            return Verdict::Stuck(format!("{hot_key}, and more executors cannot share one key"));
         }
 
-        if overloaded {
-            let ceiling = self.ceiling.filter(|(_, until)| at < *until).map(|(ceiling, _)| ceiling);
-            let useful = if stage.waits { case.cores.max(executors * BOLDEST) } else { case.cores };
-            let target = needed(load.urgent).min(stage.max_executors).min(ceiling.unwrap_or(useful));
-            if target > executors && self.trial.is_none() {
-                self.trial =
-                    Some(Trial { began: at, executors, usable_cores: usable_cores(load, executors) });
+        if case.is_overloaded() {
+            let target = needed(load.urgent).min(self.most(case));
+            if target > executors {
                 return Verdict::Resize { executors: target, because: case.overload() };
             }
-            let limited = ceiling.is_some() || executors == stage.max_executors;
+            let limited = self.ceiling(at).is_some() || executors == stage.max_executors;
             if limited && load.lasting > executors as f64 {
                 let most = count(capacity(load, executors));
                 return Verdict::Stuck(format!(
@@ -145,12 +160,29 @@ pub struct Case<'a> {
 }
 
 impl Case<'_> {
-    fn overload(&self) -> String {
+    pub fn is_overloaded(&self) -> bool {
+        self.load.urgent / self.executors as f64 > OVERLOADED
+    }
+
+    fn hot_key(&self) -> Option<String> {
+        let Self { stage, load, executors, .. } = self;
+        let is_hot =
+            stage.keyed && *executors > 1 && load.hottest >= HOT && load.urgent * load.hottest > OVERLOADED;
+        is_hot.then(|| {
+            format!(
+                "one executor of {} does {:.0}% of its work, so a key is hot",
+                stage.name,
+                load.hottest * 100.0
+            )
+        })
+    }
+
+    pub fn overload(&self) -> String {
         let (name, rate, most) =
             (&self.stage.name, count(self.load.rate), count(1.0 / self.load.seconds_per_row));
         let source = match (self.job.unlimited, self.job.required) {
             (true, _) => "the cores could bring",
-            (_, true) => "the throughput objective would bring",
+            (_, true) => "the job must be ready to bring",
             _ => "the input brings",
         };
         let backlog = (self.job.backlog >= 1.0).then(|| format!(" with {} overdue", count(self.job.backlog)));

@@ -15,12 +15,18 @@ pub struct Sizing {
     pub fused: Vec<bool>,
     pub batch_rows: usize,
     pub linger: Duration,
+    /// How much work may wait for one executor.
+    pub queue: Duration,
+    pub workers: usize,
 }
 
 impl Sizing {
     /// Where a job starts, before anything is measured: on one fused executor, unless its input is
     /// waiting, in which case it spreads out to use every core.
     pub fn initial(job: &Job) -> Self {
+        if let Some(first) = job.candidates.first() {
+            return first.clone();
+        }
         let eager = job.cores > 1 && job.stages.iter().any(|stage| stage.backlogged);
         let executors = job.stages.iter().map(|stage| {
             (stage.initial_executors.or(job.initial_executors))
@@ -32,6 +38,8 @@ impl Sizing {
             fused: Vec::new(),
             batch_rows: job.pinned_batch_rows.unwrap_or(batching::first_rows(job)),
             linger: job.pinned_linger.unwrap_or(batching::longest_linger(job)),
+            queue: job.pinned_queue.unwrap_or(batching::USUAL_QUEUE),
+            workers: job.workers,
         };
         sizing.fused = (0..job.stages.len()).map(|stage| !eager && sizing.can_fuse(job, stage)).collect();
         sizing
@@ -45,6 +53,16 @@ impl Sizing {
         pinned.fused =
             (0..job.stages.len()).map(|stage| self.fused[stage] && pinned.can_fuse(job, stage)).collect();
         pinned
+    }
+
+    /// The same, with every stage fused that can be.
+    pub fn fully_fused(self, job: &Job) -> Self {
+        Self { fused: (0..job.stages.len()).map(|stage| self.can_fuse(job, stage)).collect(), ..self }
+    }
+
+    /// The executors that run, where a fused stage has none of its own.
+    pub(crate) fn threads(&self) -> usize {
+        self.executors.iter().zip(&self.fused).filter(|(_, fused)| !**fused).map(|(count, _)| count).sum()
     }
 
     /// Only a stage with one executor and one input, which has one executor too. Neither may wait.
@@ -77,9 +95,14 @@ impl Sizing {
                 direction(next.batch_rows > self.batch_rows)
             ));
         }
-        if self.linger != next.linger {
-            let (from, to) = (span(self.linger), span(next.linger));
-            changes.push(format!("{} linger from {from} to {to}", direction(next.linger > self.linger)));
+        for (what, from, to) in [("linger", self.linger, next.linger), ("queues", self.queue, next.queue)] {
+            if from != to {
+                changes.push(format!("{} {what} from {} to {}", direction(to > from), span(from), span(to)));
+            }
+        }
+        if self.workers != next.workers {
+            let (from, to) = (self.workers, next.workers);
+            changes.push(format!("{} the workers from {from} to {to}", direction(to > from)));
         }
         changes.join(", ")
     }

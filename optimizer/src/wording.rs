@@ -2,11 +2,18 @@
 
 use std::time::Duration;
 
+pub const MEGABYTE: f64 = (1 << 20) as f64;
+
 /// `1,250,000`
 pub fn count(number: f64) -> String {
     let digits = format!("{number:.0}");
     let groups: Vec<_> = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).collect();
     groups.join(",")
+}
+
+/// `1,024 MB`
+pub fn megabytes(bytes: f64) -> String {
+    format!("{} MB", count(bytes / MEGABYTE))
 }
 
 /// `0.4 ms`, `200 ms` or `1.5 s`

@@ -39,10 +39,7 @@ fn job(cores: usize) -> Job {
         stages: vec![stage("source", &[]), stage("work", &[0]), stage("sink", &[1])],
         objective: Objective { latency: Duration::from_millis(200), ..Objective::default() },
         cores,
-        cooldown: Duration::from_secs(1),
-        initial_executors: None,
-        pinned_batch_rows: None,
-        pinned_linger: None,
+        ..Job::default()
     }
 }
 
@@ -84,6 +81,7 @@ impl World {
             busiest: rows * busy[at] * shares[at],
             cpu: rows * cpu[at],
             supply: (at == 0).then_some(Supply::Arriving { rows: rate * TICK, backlog: self.backlog }),
+            ..StageSample::default()
         };
         let latency = self.sizing.linger.as_secs_f64() + self.fixed_latency + self.backlog / capacity;
         Sample {
@@ -91,6 +89,7 @@ impl World {
             interval: Duration::from_secs_f64(TICK),
             stages: (0..3).map(stage).collect(),
             latency: (rows > 0.0).then(|| Duration::from_secs_f64(latency)),
+            ..Sample::default()
         }
     }
 
@@ -98,7 +97,7 @@ impl World {
         for _ in 0..(seconds / TICK) as usize {
             let sample = self.sample(rate);
             match self.policy.decide(&sample, &self.sizing) {
-                Some(Decision::Move { to, because }) => {
+                Some(Decision::Move { to, because, .. }) => {
                     self.moves
                         .push(format!("{} because {because}", self.sizing.describe_change(&to, &job(1))));
                     assert!(!because.is_empty());

@@ -28,3 +28,8 @@ pub fn register(registry: &mut Registry) {
     registry.add_bolt(PaneAggregate::KIND, Ok::<PaneAggregate, _>);
     registry.add_bolt(SessionAggregate::KIND, Ok::<SessionAggregate, _>);
 }
+
+/// Whether an operator of this kind holds its results until a window closes.
+pub fn is_windowed(kind: &str) -> bool {
+    [PaneAggregate::KIND, SessionAggregate::KIND].contains(&kind)
+}

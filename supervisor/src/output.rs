@@ -4,7 +4,6 @@
 //! channels it crosses.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use isobar_dataflow::{Batch, Batching, ComponentId, Due, Grouping, Input, Keys, Moment, Result};
 use isobar_operator_state::KeyGroup;
@@ -49,7 +48,7 @@ struct Outlet {
 
 impl Output {
     pub fn new(routes: Vec<Route>) -> Self {
-        let batching = Batching { rows: 1, linger: Duration::ZERO };
+        let batching = Batching::default();
         Self { routes, batching, progress: Progress::default(), progress_due: None, oldest: None }
     }
 

@@ -21,9 +21,6 @@ use crate::handover::Handover;
 use crate::mailbox::Command;
 use crate::task::{TaskContext, Worked};
 
-/// How much work may queue for one task. Markers wait behind it, and so it bounds a migration's pause.
-const QUEUE_TIME: Duration = Duration::from_millis(5);
-
 pub struct Processor {
     bolt: Box<dyn BoltInstance>,
     transforms: Vec<Arc<dyn Transform>>,
@@ -211,7 +208,8 @@ impl Processor {
         let cost = (now - started).saturating_sub(idle).as_secs_f64() / rows as f64;
         let cost =
             *self.seconds_per_row.insert(self.seconds_per_row.map_or(cost, |old| old * 0.8 + cost * 0.2));
-        task.mailbox.allow((QUEUE_TIME.as_secs_f64() / cost / self.channels.len() as f64) as usize);
+        task.mailbox
+            .allow((task.output.batching().queue.as_secs_f64() / cost / self.channels.len() as f64) as usize);
         Ok(())
     }
 

@@ -163,5 +163,8 @@ fn random_configuration(topology: &Topology, random: &mut StdRng) -> Configurati
     };
     let placements = topology.components.iter().map(|component| component.max_executors).map(place).collect();
     let linger = Duration::from_millis(random.random_range(0..20));
-    Configuration { placements, batching: Batching { rows: 1 << random.random_range(0..6), linger } }
+    Configuration {
+        placements,
+        batching: Batching { rows: 1 << random.random_range(0..6), linger, ..Batching::default() },
+    }
 }

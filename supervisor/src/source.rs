@@ -217,6 +217,7 @@ impl Source {
         self.last_release = task.host.now();
         self.place.iter_mut().for_each(|(_, released)| *released += rows as u64);
         task.count(Tally { rows_in: rows as u64, rows_out: rows as u64, ..Tally::default() });
+        task.counters.released_bytes += batch.bytes() as u64;
 
         // An idle stream must be known to be active again before its rows arrive.
         task.output.advance(Progress::active(task.output.progress().watermark), due)?;

@@ -19,4 +19,4 @@ pub use flux::builder::{Builder, Grouping, Placed, Table};
 pub use library::Library;
 pub use native::note_panic;
 pub use plan::{Planned, Surroundings, plan};
-pub use shell::{TETHER_COMMAND, tether};
+pub use shell::{KIND as SHELL_KIND, TETHER_COMMAND, tether};

@@ -22,7 +22,7 @@ fn it_runs_locally_and_on_a_cluster() {
     fs::copy("../../datasets/data/flights.csv", folder.path().join("flights.csv")).unwrap();
     let command = |arguments: &str| {
         let mut command = Command::new(env!("CARGO_BIN_EXE_airports"));
-        command.current_dir(&folder).args(arguments.split(' '));
+        command.current_dir(&folder).env("XDG_DATA_HOME", folder.path()).args(arguments.split(' '));
         command
     };
     let run = |arguments: &str| {

@@ -18,6 +18,7 @@ use tempfile::TempDir;
 
 pub fn isobar(folder: &Path) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_isobar"));
+    command.env("XDG_DATA_HOME", folder.join(".data"));
     command.current_dir(folder).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
     command
 }

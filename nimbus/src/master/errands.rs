@@ -4,10 +4,12 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use isobar_dataflow::{Error, nearest};
+use isobar_optimizer::Limits;
 
 use super::recovery::Change;
 use super::{Master, PATIENCE};
 use crate::cluster::{Cluster, Level};
+use crate::steering::Steering;
 use crate::{JobState, Plan, Refusal, Report};
 
 pub enum Request {
@@ -18,6 +20,10 @@ pub enum Request {
         executors: BTreeMap<String, Option<usize>>,
         workers: Option<usize>,
     },
+    /// Makes the optimizer's moves mere advice, or lets it act again.
+    Freeze(bool),
+    /// Takes back the optimizer's last move, and freezes it so that it does not make that again.
+    UndoMove,
     Savepoint,
     Update(Box<Plan>),
     /// Takes a last checkpoint and a savepoint.
@@ -87,6 +93,8 @@ impl Master {
             Request::Rescale { executors, workers } => {
                 self.rescale(&executors, workers).map(|()| Errand::Rescale { saving: false })?
             }
+            Request::Freeze(frozen) => self.freeze(frozen).map(|()| Errand::Rescale { saving: false })?,
+            Request::UndoMove => self.undo_move().map(|()| Errand::Rescale { saving: false })?,
             Request::Savepoint => Errand::Savepoint { saving: false },
             Request::Update(plan) => Errand::Replace(plan),
             Request::Stop => Errand::Stop,
@@ -138,16 +146,46 @@ impl Master {
                 _ => stages[at].pinned = *count,
             }
         }
-        if workers.is_some_and(|count| !(1..=Plan::MAX_WORKERS).contains(&count)) {
-            return Err(Refusal::Invalid(format!("a job can have from 1 to {} workers", Plan::MAX_WORKERS)));
+        if workers.is_some_and(|count| !(1..=Limits::MAX_WORKERS).contains(&count)) {
+            return Err(Refusal::Invalid(format!(
+                "a job can have from 1 to {} workers",
+                Limits::MAX_WORKERS
+            )));
         }
-        let Some((_, steering)) = self.running.as_mut().filter(|(attempt, _)| attempt.has_begun()) else {
-            return Err(Refusal::Unavailable("the job is recovering; try again when it runs".into()));
-        };
-        steering.misplaced = Some("the user asked for it".into());
-        (self.job.plan.job.stages, self.job.plan.workers) =
-            (stages, workers.unwrap_or(self.job.plan.workers));
+        self.steering()?.misplaced = Some("the user asked for it".into());
+        self.ledger.journal.interrupt();
+        let job = &mut self.job.plan.job;
+        job.stages = stages;
+        if let Some(count) = workers {
+            (job.workers, job.limits.min_workers, job.limits.max_workers) = (count, count, count);
+        }
         Ok(())
+    }
+
+    fn freeze(&mut self, frozen: bool) -> Result<(), Refusal> {
+        self.steering()?;
+        self.job.plan.frozen = frozen;
+        self.show_optimizer();
+        Ok(())
+    }
+
+    fn undo_move(&mut self) -> Result<(), Refusal> {
+        self.steering()?;
+        let before = self.ledger.journal.undo(&mut self.ledger.report.decisions).ok_or_else(|| {
+            Refusal::Conflict(
+                "the job's last change was not a move of the optimizer, so there is none to undo".into(),
+            )
+        })?;
+        self.job.plan.job.workers = before.workers;
+        let steering = self.steering()?;
+        (steering.misplaced, steering.wanted) = (Some("the user undid the last move".into()), Some(before));
+        self.freeze(true)
+    }
+
+    fn steering(&mut self) -> Result<&mut Steering, Refusal> {
+        let running = self.running.as_mut().filter(|(attempt, _)| attempt.has_begun());
+        let recovering = || Refusal::Unavailable("the job is recovering; try again when it runs".into());
+        running.map(|(_, steering)| steering).ok_or_else(recovering)
     }
 
     fn reply(&mut self, answer: Result<(), Refusal>) {

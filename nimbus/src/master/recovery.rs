@@ -55,9 +55,10 @@ impl Master {
             crew.release_all(cluster);
             return Err(no_room(absent.map(String::as_str)));
         }
-        plan.job.cores = plan.max_cores.unwrap_or(crew.cores());
-        let sizing =
-            self.job.sizing.clone().unwrap_or_else(|| Sizing::initial(&plan.job)).with_pins(&plan.job);
+        plan.job.cores = plan.job.limits.max_cores.unwrap_or(crew.cores());
+        self.advisor.begin(plan, cluster);
+        let known = self.job.sizing.clone().or_else(|| self.advisor.first_sizing(plan, cluster));
+        let sizing = known.unwrap_or_else(|| Sizing::initial(&plan.job)).with_pins(&plan.job);
         let layout = Layout { plan, sizing: &sizing, workers: &workers };
         let homes = layout.homes(&[], &self.ledger.rows_out());
         let standing = Standing {
@@ -76,13 +77,15 @@ impl Master {
         if adopting {
             attempt.adopt(cluster);
         }
-        self.running = Some((attempt, Steering::new(plan, cluster.now())));
+        self.running = Some((attempt, Steering::new(&self.advisor, cluster.now())));
         Ok(())
     }
 
     /// Fences every other master, and reads the checkpoint to start from.
     fn claim(&mut self, cluster: &mut dyn Cluster) -> Result<()> {
         let adopting = !self.setup.survivors.is_empty();
+        // Jobs of a lower priority make room only for one that is known to want it.
+        cluster.ask_for(self.job.plan.job.workers, &self.job.plan.job.limits);
         // A change goes ahead even without room, so that it can fail and be undone.
         if !adopting && self.change.is_none() {
             let mut wanted = self
@@ -114,6 +117,7 @@ impl Master {
         })?;
         if self.change.take().is_some() {
             self.origin = None;
+            self.ledger.journal.interrupt();
         }
         self.ledger.fit(&self.job.plan.topology);
         Ok(())

@@ -50,6 +50,7 @@ pub struct Rescaling {
     /// Pins each component to a count. `null` gives it back to the optimizer.
     #[serde(default)]
     pub executors: BTreeMap<String, Option<usize>>,
+    /// Pins the number of workers, until the job is updated.
     pub workers: Option<usize>,
 }
 

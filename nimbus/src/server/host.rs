@@ -9,12 +9,14 @@ use std::time::Duration;
 use isobar_coordination::{Instruction, Launch, Order, Shelf, WorkerKey, store_prefix};
 use isobar_dataflow::{Error, Result};
 use isobar_operator_state::{Redis, Transit, envelope};
+use isobar_optimizer::{Limits, Room};
 use isobar_protocol::WorkerId;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 use super::Config;
 use super::logs::Log;
+use super::sharing::{self, Claim};
 use super::term::Term;
 use crate::checkpoints::Checkpoints;
 use crate::cluster::{Cluster, Level, Seat, Survivor};
@@ -26,6 +28,7 @@ use crate::{JobState, Refusal, Report};
 const RECORD_VERSION: u8 = 1;
 /// ZooKeeper keeps only small records.
 const RECORDED_RECONFIGURATIONS: usize = 20;
+const RECORDED_DECISIONS: usize = 3;
 const RETRY: Duration = Duration::from_millis(500);
 
 /// All else is in the job's checkpoints.
@@ -115,7 +118,8 @@ impl Hosted {
 
     /// Only the leader can write a record.
     pub fn record(&self, term: &Term, mut report: Option<Report>) -> Result<()> {
-        if let Some(Report { reconfigurations, components, .. }) = &mut report {
+        if let Some(Report { reconfigurations, decisions, components, .. }) = &mut report {
+            decisions.drain(..decisions.len().saturating_sub(RECORDED_DECISIONS));
             reconfigurations.drain(..reconfigurations.len().saturating_sub(RECORDED_RECONFIGURATIONS));
             components.iter_mut().for_each(|component| component.tasks.clear());
         }
@@ -179,6 +183,7 @@ impl Host {
     /// An end is shown only once it is on record, unless it is the server that is ending.
     fn publish(&self, report: &Report) {
         if report.state.is_over() {
+            self.term.machines.lock().claims.remove(&self.job.id);
             while !self.term.is_over() && self.job.record(&self.term, Some(report.clone())).is_err() {
                 std::thread::sleep(RETRY);
             }
@@ -215,6 +220,21 @@ impl Cluster for Host {
 
     fn check_lead(&mut self) -> Result<()> {
         self.job.record(&self.term, None)
+    }
+
+    fn ask_for(&mut self, wanted: usize, limits: &Limits) {
+        let claim = Claim { priority: limits.priority, least: limits.min_workers, wanted };
+        self.term.machines.lock().claims.insert(self.job.id.clone(), claim);
+    }
+
+    fn room(&self, limits: &Limits) -> Room {
+        let machines = self.term.machines.lock();
+        sharing::share(
+            &Vec::from_iter(machines.rooms.values()),
+            &machines.claims,
+            &self.job.id,
+            limits.priority,
+        )
     }
 
     fn has_room(&self, supervisor: Option<&str>) -> bool {

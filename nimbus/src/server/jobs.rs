@@ -42,7 +42,11 @@ impl Term {
     }
 
     pub fn list(&self) -> Vec<Report> {
-        let brief = |job: &Arc<Hosted>| Report { reconfigurations: Vec::new(), ..job.report.lock().clone() };
+        let brief = |job: &Arc<Hosted>| Report {
+            reconfigurations: Vec::new(),
+            decisions: Vec::new(),
+            ..job.report.lock().clone()
+        };
         self.jobs.lock().values().map(brief).collect()
     }
 

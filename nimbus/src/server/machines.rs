@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use isobar_coordination::{Instruction, Launch, Notice, Offer, WorkerKey};
 
 use super::packing::{self, Load, Room};
+use super::sharing::Claim;
 use crate::cluster::{Seat, Survivor};
 
 /// A worker's use of cores is an average over about this long.
@@ -20,6 +21,8 @@ pub struct Machines {
     /// Those that have said hello.
     pub rooms: BTreeMap<u64, Room>,
     pub drained: BTreeSet<String>,
+    /// What each running job asks for, by its id.
+    pub claims: BTreeMap<String, Claim>,
     /// The worker that is being moved, to pack the machines better.
     pub evicted: Option<WorkerKey>,
     /// The workers that no master has asked for yet, with their addresses.

@@ -13,7 +13,7 @@ use isobar_dataflow::{
     Operator, Reading, Registry, Result, Role, Spout, Topology, Transform, Type, Value, Wake, column,
 };
 use isobar_operator_state::{Key, Stored};
-use isobar_optimizer::{Job, Objective, Stage};
+use isobar_optimizer::{Job, Stage};
 use parking_lot::Mutex;
 use rand::prelude::*;
 use serde::{Deserialize, Serialize};
@@ -86,19 +86,19 @@ pub fn plan(random: &mut StdRng) -> Plan {
 
     let job = Job {
         stages,
-        objective: Objective::default(),
-        cores: 1,
+
         cooldown: Duration::ZERO,
         initial_executors: Some(random.random_range(1..=2)),
         pinned_batch_rows: Some(random.random_range(1..6)),
         pinned_linger: Some(Duration::from_millis(random.random_range(0..10))),
+        ..Job::default()
     };
     let mut milliseconds = |most| Duration::from_millis(random.random_range(1..most));
     let (interval, checkpoint_interval) = (milliseconds(100), milliseconds(300));
     let (policy, workers) =
         (PolicyChoice::Drill { interval, seed: random.random() }, random.random_range(1..=3));
-    let (digest, pins, pace, max_cores, max_memory) = Default::default();
-    Plan { topology, digest, job, policy, pace, workers, pins, checkpoint_interval, max_cores, max_memory }
+    let (job, (digest, pins, pace, advises, frozen, samples)) = (Job { workers, ..job }, Default::default());
+    Plan { topology, digest, job, policy, advises, frozen, samples, pace, pins, checkpoint_interval }
 }
 
 pub fn registry(seed: u64, outside: &Arc<Mutex<Outside>>) -> Registry {

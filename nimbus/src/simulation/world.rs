@@ -7,6 +7,7 @@ use std::time::Duration;
 use isobar_coordination::{Notice, Order, WorkerKey};
 use isobar_dataflow::{Error, Result};
 use isobar_operator_state::{Storage, Transit};
+use isobar_optimizer::{Limits, Room};
 use isobar_protocol::WorkerId;
 use isobar_supervisor::simulation::{Packet, SimulatedWorker, Surroundings};
 use parking_lot::Mutex;
@@ -198,6 +199,10 @@ impl Cluster for World {
 
     fn must_leave(&self, worker: WorkerId) -> bool {
         self.workers.get(&worker).is_some_and(|process| Some(process.supervisor) == self.drained)
+    }
+
+    fn room(&self, limits: &Limits) -> Room {
+        Room { slots: limits.max_workers, ..Room::default() }
     }
 
     fn memory_room(&self, _: WorkerId) -> u64 {

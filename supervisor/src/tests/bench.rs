@@ -178,7 +178,7 @@ impl Bench {
         let linger = if batch_rows == 1 { Duration::ZERO } else { IDLE_TIMEOUT };
         let configuration = Configuration {
             placements: [1, 1, tasks, 1].map(|executors| Placement { executors, fused: false }).into(),
-            batching: Batching { rows: batch_rows, linger },
+            batching: Batching { rows: batch_rows, linger, ..Batching::default() },
         };
         let topology = Topology { components: components.collect() };
         let mut bench = Self {

@@ -110,7 +110,7 @@ impl Site {
             .args(&wrapper[1..])
             .arg(inner.get_program())
             .args(inner.get_args())
-            .envs(self.variables.iter().cloned());
+            .envs(inner.get_envs().filter_map(|(name, value)| Some((name, value?))));
         Process::start(command.current_dir(self.folder.path()), self.folder.path())
     }
 

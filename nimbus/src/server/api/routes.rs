@@ -39,6 +39,8 @@ pub fn serve(nimbus: Arc<Nimbus>, door: Door) {
         .routes(routes!(list, submit))
         .routes(routes!(status, update, kill))
         .routes(routes!(rescale))
+        .routes(routes!(freeze, unfreeze))
+        .routes(routes!(undo))
         .routes(routes!(stop))
         .routes(routes!(savepoint))
         .routes(routes!(logs))
@@ -125,7 +127,7 @@ impl Leader {
     }
 }
 
-/// List the jobs, without their reconfigurations
+/// List the jobs, without their reconfigurations and decisions
 #[utoipa::path(get, path = "/jobs", responses((status = 200, body = Vec<Report>)))]
 async fn list(leader: Leader) -> Reply<Vec<Report>> {
     leader.work(|term| Ok(term.list())).await
@@ -159,6 +161,24 @@ async fn kill(leader: Leader, Path(Name { name }): Path<Name>) -> Reply<Answer> 
 #[utoipa::path(post, path = "/jobs/{name}/rescale", params(Name), request_body = Rescaling, responses((status = 200, body = Answer), (status = "default", body = Problem)))]
 async fn rescale(leader: Leader, Path(Name { name }): Path<Name>, body: Body<Rescaling>) -> Reply<Answer> {
     leader.work(move |term| term.rescale(&name, body?.0)).await
+}
+
+/// Keep the optimizer from changing a job
+#[utoipa::path(put, path = "/jobs/{name}/freeze", params(Name), responses((status = 200, body = Answer), (status = "default", body = Problem)))]
+async fn freeze(leader: Leader, Path(Name { name }): Path<Name>) -> Reply<Answer> {
+    leader.work(move |term| term.ask(&name, Request::Freeze(true))).await
+}
+
+/// Let the optimizer change a job again
+#[utoipa::path(delete, path = "/jobs/{name}/freeze", params(Name), responses((status = 200, body = Answer), (status = "default", body = Problem)))]
+async fn unfreeze(leader: Leader, Path(Name { name }): Path<Name>) -> Reply<Answer> {
+    leader.work(move |term| term.ask(&name, Request::Freeze(false))).await
+}
+
+/// Take back the optimizer's last move, and freeze it
+#[utoipa::path(post, path = "/jobs/{name}/undo", params(Name), responses((status = 200, body = Answer), (status = "default", body = Problem)))]
+async fn undo(leader: Leader, Path(Name { name }): Path<Name>) -> Reply<Answer> {
+    leader.work(move |term| term.ask(&name, Request::UndoMove)).await
 }
 
 /// End a job with a savepoint

@@ -1,0 +1,98 @@
+//! `simulate`, which runs a policy.
+
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use clap::{Args, ValueEnum, value_parser};
+use isobar_optimizer::simulator::{Contender, Engine};
+use isobar_optimizer::{count, megabytes};
+use serde_json::json;
+
+use super::Answer;
+use crate::settings::candidates;
+use crate::settings::values::positive;
+use crate::trace::Trace;
+
+#[derive(Args)]
+pub struct Simulate {
+    /// A timestamp,value file. Each of its rows lasts ten simulated seconds
+    #[arg(long, value_name = "FILE")]
+    trace: PathBuf,
+    #[arg(long, value_enum, default_value_t = Policy::Learned)]
+    policy: Policy,
+    /// The machines of the cluster
+    #[arg(long, value_name = "N", default_value_t = 16, value_parser = value_parser!(u16).range(1..=1000))]
+    nodes: u16,
+    /// The cores of each, which has 1 GB for each core
+    #[arg(long, value_name = "N", default_value_t = 4, value_parser = value_parser!(u16).range(1..=256))]
+    cores: u16,
+    /// The components of the job
+    #[arg(long, value_name = "N", default_value_t = 4, value_parser = value_parser!(u16).range(4..=200))]
+    components: u16,
+    /// The rows a second that the highest value stands for [default: what needs most of the cluster]
+    #[arg(long, value_name = "N", value_parser = positive)]
+    peak: Option<f64>,
+    /// What the static policy keeps, written as in optimizer.candidates [default: the cheapest for the peak]
+    #[arg(long, value_name = "CONFIGURATION")]
+    fixed: Option<String>,
+    /// For the noise
+    #[arg(long, default_value_t = 0)]
+    seed: u64,
+    /// Print one JSON object
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Policy {
+    Learned,
+    Rates,
+    /// Grows above 80% utilisation, and shrinks below 40%
+    Threshold,
+    /// Never moves
+    Static,
+    /// Knows the true costs and the coming rate, and moves for nothing
+    Oracle,
+}
+
+impl Simulate {
+    pub(super) fn execute(self) -> Result<Answer, String> {
+        let engine = Engine::example(self.nodes.into(), self.cores.into(), self.components.into(), self.seed);
+        let rates = Trace::read(&self.trace)?.scaled(self.peak.unwrap_or_else(|| engine.usual_peak()))?;
+        let fixed = self.fixed.map(|text| candidates::parse(&text, &engine.job)).transpose();
+        let contender = match (self.policy, fixed.map_err(|why| format!("--fixed: {why}"))?) {
+            (Policy::Static, fixed) => Contender::Static(fixed),
+            (_, Some(_)) => return Err("--fixed is for --policy static".into()),
+            (Policy::Learned, _) => Contender::Learned,
+            (Policy::Rates, _) => Contender::Rates,
+            (Policy::Threshold, _) => Contender::Threshold,
+            (Policy::Oracle, _) => Contender::Oracle,
+        };
+        let (mut slowest, mut total) = (Duration::ZERO, Duration::ZERO);
+        let outcome = engine.play(&rates, &contender, |policy, sample, sizing| {
+            let started = Instant::now();
+            let decision = policy.decide(sample, sizing);
+            (slowest, total) = (slowest.max(started.elapsed()), total + started.elapsed());
+            decision
+        });
+
+        let text = format!(
+            "Simulated: a mean cost of {:.4}, with {:.2} cores and {}. The objective was missed {:.2}% of the time, and there were {} reconfigurations.\n",
+            outcome.cost,
+            outcome.cores,
+            megabytes(outcome.memory_bytes),
+            outcome.violations * 100.0,
+            count(outcome.reconfigurations as f64)
+        );
+        let json = json!({
+            "cost": outcome.cost,
+            "slo_violation_fraction": outcome.violations,
+            "reconfigurations": outcome.reconfigurations,
+            "cores": outcome.cores,
+            "memory_bytes": outcome.memory_bytes,
+            "slowest_decision_ms": slowest.as_secs_f64() * 1e3,
+            "loop_share_of_core": total.div_duration_f64(outcome.length),
+        });
+        Ok(Answer(json, text))
+    }
+}

@@ -1,0 +1,183 @@
+//! A CSV file with a header, as the models read it.
+
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+use csv::StringRecord;
+use isobar_dataflow::nearest;
+use ndarray::Array1;
+
+const MAX_CELLS: usize = 20_000_000;
+const MAX_COLUMNS: usize = 1000;
+
+#[derive(Args)]
+pub struct Input {
+    /// A CSV file with a header
+    pub table: PathBuf,
+    /// Columns that are not features
+    #[arg(long, value_name = "COL,…", value_delimiter = ',')]
+    ignore: Vec<String>,
+    /// Print one JSON object
+    #[arg(long)]
+    pub json: bool,
+}
+
+impl Input {
+    /// All columns but the ignored ones and the `others`.
+    pub fn features(&self, table: &Table, others: &[usize]) -> Result<Vec<usize>, String> {
+        let ignored = self.ignore.iter().filter(|it| !it.trim().is_empty()).map(|name| table.column(name));
+        let ignored = ignored.collect::<Result<Vec<_>, _>>()?;
+        let is_feature = |at: &usize| {
+            !ignored.contains(at) && !others.contains(at) && table.cells(*at).any(|it| it.is_some())
+        };
+        Ok((0..table.header.len()).filter(is_feature).collect())
+    }
+}
+
+pub struct Table {
+    pub name: String,
+    pub header: StringRecord,
+    pub rows: Vec<StringRecord>,
+}
+
+impl Table {
+    /// Reads at most `rows` rows.
+    pub fn read(path: &Path, rows: usize) -> Result<Self, String> {
+        let name = path.display().to_string();
+        let fault = |error: csv::Error| match error.kind() {
+            csv::ErrorKind::Utf8 { .. } => format!("{name} is not UTF-8 text; save it as that ({error})"),
+            _ => format!("cannot read the table {name}: {error}"),
+        };
+        let reader =
+            csv::ReaderBuilder::new().trim(csv::Trim::All).flexible(true).has_headers(false).from_path(path);
+        let records = reader
+            .map_err(fault)?
+            .into_records()
+            .filter(|it| !it.as_ref().is_ok_and(|it| it.iter().all(str::is_empty)));
+        let mut records = records.map(|record| record.map_err(fault));
+        let header =
+            records.next().ok_or_else(|| format!("{name} is empty; it needs a header and some rows"))??;
+        if header.len() == 1 && header[0].contains([';', '\t', '|', '=']) {
+            return Err(format!(
+                "{name}, line 1: the header is one field; start the file with it, and put commas between the fields"
+            ));
+        }
+        if header.len() > MAX_COLUMNS {
+            return Err(format!("{name} has more than the limit of {MAX_COLUMNS} columns"));
+        }
+        let most = MAX_CELLS / header.len();
+        let rows = records.take(rows.min(most + 1)).collect::<Result<_, _>>()?;
+        let table = Self { name: name.clone(), header, rows };
+        if let Some(row) = table.rows.iter().position(|row| row.len() != table.header.len()) {
+            let (found, wanted) = (table.rows[row].len(), table.header.len());
+            return Err(format!(
+                "{}: the row has {found} fields and the header has {wanted}; quote any field with a comma in it",
+                table.place(row)
+            ));
+        }
+        match table.rows.len() {
+            0 => Err(format!("{name} has no rows under its header")),
+            count if count > most => {
+                Err(format!("{name} has more than the limit of {MAX_CELLS} cells; give it fewer rows"))
+            }
+            _ => Ok(table),
+        }
+    }
+
+    pub fn place(&self, row: usize) -> String {
+        format!("{}, line {}", self.name, self.rows[row].position().map_or(0, csv::Position::line))
+    }
+
+    /// Case matters only between columns that differ by nothing else.
+    pub fn column(&self, name: &str) -> Result<usize, String> {
+        let matching = |is_same: fn(&str, &str) -> bool| {
+            Vec::from_iter((0..self.header.len()).filter(|at| is_same(&self.header[*at], name.trim())))
+        };
+        match (&matching(|a, b| a == b)[..], &matching(str::eq_ignore_ascii_case)[..]) {
+            ([only], _) | (_, [only]) => Ok(*only),
+            (_, []) => Err(match nearest(name, &self.header) {
+                Some((near, true)) => format!("{} has no column '{name}'; did you mean '{near}'?", self.name),
+                _ => format!(
+                    "{} has no column '{name}'; its header names {:.300?}",
+                    self.name,
+                    Vec::from_iter(&self.header).join(", ")
+                ),
+            }),
+            _ => Err(format!("{} has several columns called '{name}'; rename all but one", self.name)),
+        }
+    }
+
+    /// `?` and nothing are missing values.
+    pub fn cells(&self, column: usize) -> impl Iterator<Item = Option<&str>> + Clone {
+        self.rows.iter().map(move |row| Some(&row[column]).filter(|cell| !["", "?"].contains(cell)))
+    }
+
+    /// Where a value is missing or not finite, it is NaN.
+    pub fn numbers(&self, column: usize) -> Result<Array1<f64>, String> {
+        let number = |(row, cell): (usize, Option<&str>)| match cell.map_or(Ok(f64::NAN), str::parse::<f64>) {
+            Ok(number) => Ok(if number.is_finite() { number } else { f64::NAN }),
+            Err(_) => Err(format!(
+                "{}: {:.80?} in the column '{}' is not a number; write it like 1234.5, leave it empty if it is missing, or --ignore the column",
+                self.place(row),
+                cell.unwrap_or_default(),
+                &self.header[column]
+            )),
+        };
+        self.cells(column).enumerate().map(number).collect()
+    }
+}
+
+/// The values of a nominal column, each at the position that stands for it.
+#[derive(Default)]
+pub struct Values<'a>(std::collections::HashMap<&'a str, usize>);
+
+impl<'a> FromIterator<&'a str> for Values<'a> {
+    fn from_iter<I: IntoIterator<Item = &'a str>>(values: I) -> Self {
+        values.into_iter().fold(Self::default(), |mut all, value| {
+            let next = all.0.len();
+            all.0.entry(value).or_insert(next);
+            all
+        })
+    }
+}
+
+impl Values<'_> {
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    pub fn positions(&self, table: &Table, column: usize) -> Result<Array1<f64>, String> {
+        let position = |(row, cell): (usize, Option<&str>)| {
+            let Some(value) = cell else { return Ok(f64::NAN) };
+            let undeclared = || {
+                format!(
+                    "{}: {value:.80?} is not among the values that --columns gives for '{}'",
+                    table.place(row),
+                    &table.header[column]
+                )
+            };
+            self.0.get(value).map(|at| *at as f64).ok_or_else(undeclared)
+        };
+        table.cells(column).enumerate().map(position).collect()
+    }
+}
+
+pub fn stack(rows: usize, columns: &[Array1<f64>]) -> ndarray::Array2<f64> {
+    ndarray::Array2::from_shape_fn((rows, columns.len()), |(row, column)| columns[column][row])
+}
+
+/// The rows that have a value in this column. The user hears of any that do not.
+pub fn labelled(table: &Table, column: usize, values: &Array1<f64>) -> Result<Vec<usize>, String> {
+    let (rows, missing): (Vec<_>, Vec<_>) = (0..values.len()).partition(|row| !values[*row].is_nan());
+    let name = &table.header[column];
+    if let Some(first) = missing.first().filter(|_| !rows.is_empty()) {
+        tracing::warn!(
+            "{} rows have no '{name}' and are left out; the first is at {}.",
+            missing.len(),
+            table.place(*first)
+        );
+    }
+    Some(rows)
+        .filter(|rows| !rows.is_empty())
+        .ok_or_else(|| format!("no row of {} has a value for '{name}'", table.name))
+}

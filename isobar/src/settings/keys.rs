@@ -1,0 +1,111 @@
+//! The keys of `SET` and `--set`, and what each one changes.
+
+use std::time::Duration;
+
+use isobar_dataflow::Component;
+use isobar_dataflow::units::{parse_bytes, parse_duration};
+use isobar_nimbus::{PolicyChoice, Samples};
+use isobar_optimizer::models::Classifier;
+use isobar_optimizer::{Limits, Statistic};
+
+use super::Settings;
+use super::values::{batch_rows, choice, count, positive, positive_duration};
+
+const MAX_CORES: usize = 1024;
+/// A worker that holds no state needs about half of this.
+const MIN_MEMORY_BYTES: u64 = 32 << 20;
+
+type Apply = fn(&mut Settings, &str) -> Result<(), String>;
+
+fn workers(value: &str) -> Result<usize, String> {
+    count(value, 1..=Limits::MAX_WORKERS)
+}
+
+pub const KEYS: &[(&str, Apply)] = &[
+    ("slo.latency", |it, value| positive_duration(value).map(|latency| it.job.objective.latency = latency)),
+    ("slo.latency.statistic", |it, value| {
+        let choices = [("p99", Statistic::P99), ("p50", Statistic::P50), ("mean", Statistic::Mean)];
+        choice(value, &choices).map(|statistic| it.job.objective.statistic = statistic)
+    }),
+    ("slo.throughput", |it, value| positive(value).map(|rate| it.job.objective.throughput = Some(rate))),
+    ("slo.catch-up", |it, value| positive_duration(value).map(|time| it.job.objective.catch_up = Some(time))),
+    ("optimizer.policy", |it, value| {
+        let choices =
+            [("learned", PolicyChoice::Learned), ("rates", PolicyChoice::Rates), ("off", PolicyChoice::Off)];
+        choice(value, &choices).map(|policy| it.policy = policy)
+    }),
+    ("optimizer.mode", |it, value| {
+        choice(value, &[("act", false), ("advise", true)]).map(|advises| it.advises = advises)
+    }),
+    ("optimizer.cooldown", |it, value| parse_duration(value).map(|cooldown| it.job.cooldown = cooldown)),
+    ("optimizer.cpu-weight", |it, value| {
+        let weight = value.parse().ok().filter(|weight| (0.0..=1.0).contains(weight));
+        it.job.cpu_weight = weight.ok_or_else(|| format!("'{value}' is not a number from 0 to 1"))?;
+        Ok(())
+    }),
+    ("optimizer.classifier", |it, value| {
+        choice(value, &Classifier::NAMES).map(|chosen| it.job.classifier = chosen)
+    }),
+    ("optimizer.candidates", |it, value| {
+        it.candidates = value.into();
+        Ok(())
+    }),
+    ("optimizer.samples", |it, value| {
+        it.samples = match value {
+            "" => return Err("name a folder, or write 'none'".into()),
+            _ if value.eq_ignore_ascii_case("none") => Samples::Nowhere,
+            place => Samples::In(place.into()),
+        };
+        Ok(())
+    }),
+    ("resources.min-cores", |it, value| positive(value).map(|cores| it.job.limits.min_cores = cores)),
+    ("resources.max-cores", |it, value| {
+        positive(value).map(|cores| it.job.limits.max_cores = Some((cores.ceil() as usize).min(MAX_CORES)))
+    }),
+    ("resources.max-memory", |it, value| {
+        let bytes = Some(parse_bytes(value)?).filter(|bytes| *bytes >= MIN_MEMORY_BYTES);
+        it.job.limits.max_memory = Some(bytes.ok_or("it must be at least '32 mb'")?);
+        Ok(())
+    }),
+    ("resources.min-workers", |it, value| workers(value).map(|count| it.job.limits.min_workers = count)),
+    ("resources.max-workers", |it, value| workers(value).map(|count| it.job.limits.max_workers = count)),
+    ("resources.priority", |it, value| {
+        it.job.limits.priority =
+            value.parse().map_err(|_| format!("'{value}' is not a whole number, such as 1 or -1"))?;
+        Ok(())
+    }),
+    ("topology.workers", |it, value| workers(value).map(|count| it.workers = Some(count))),
+    ("execution.checkpointing.interval", |it, value| {
+        positive_duration(value).map(|interval| it.checkpoint_interval = interval)
+    }),
+    ("parallelism.default", |it, value| {
+        count(value, 1..=Component::MAX_EXECUTORS).map(|count| it.job.initial_executors = Some(count))
+    }),
+    ("batch.rows", |it, value| batch_rows(value).map(|rows| it.job.pinned_batch_rows = Some(rows))),
+    ("batch.linger", |it, value| parse_duration(value).map(|linger| it.job.pinned_linger = Some(linger))),
+    ("batch.queue", |it, value| positive_duration(value).map(|queue| it.job.pinned_queue = Some(queue))),
+    ("source.rate", |it, value| positive(value).map(|rate| it.rate = Some(rate))),
+    ("source.rate-trace", |it, value| {
+        it.trace = Some(value.into());
+        Ok(())
+    }),
+    ("source.trace-peak", |it, value| positive(value).map(|peak| it.trace_peak = Some(peak))),
+    ("source.trace-speed", |it, value| positive(value).map(|speed| it.trace_speed = speed)),
+    ("drill.rescale-interval", |it, value| {
+        positive_duration(value)
+            .map(|interval| it.drill_interval = Some(interval.max(Duration::from_millis(1))))
+    }),
+    ("drill.seed", |it, value| count(value, 0..=usize::MAX).map(|seed| it.drill_seed = seed as u64)),
+    ("table.exec.source.idle-timeout", |it, value| {
+        parse_duration(value).map(|timeout| it.planning.idle_timeout = Some(timeout))
+    }),
+    ("table.exec.state.ttl", |_, value| match parse_duration(value)? {
+        Duration::ZERO => Ok(()),
+        _ => Err("a time-to-live is not supported; remove the setting to keep all state".into()),
+    }),
+    ("table.local-time-zone", |it, value| {
+        let is_utc = ["UTC", "Etc/UTC", "GMT", "Z", "GMT+00:00"].contains(&value);
+        it.planning.other_time_zone = (!is_utc).then(|| value.to_owned());
+        Ok(())
+    }),
+];

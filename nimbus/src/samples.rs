@@ -1,0 +1,84 @@
+//! Keeps what the optimizer has learned between jobs: a file for each query, of which there are few.
+
+use std::cmp::Reverse;
+use std::time::Duration;
+
+use isobar_dataflow::Role;
+use isobar_operator_state::{Key, StateError, Storage, envelope};
+use isobar_optimizer::{Experience, Past};
+
+use crate::{Plan, Samples};
+
+const VERSION: u8 = 1;
+const SUFFIX: &str = ".samples";
+const SET_ASIDE: &str = ".damaged";
+/// Those that were written longest ago make way.
+const MAX_FILES: usize = 32;
+
+type Result<T> = std::result::Result<T, StateError>;
+/// After the time at which it was written, since the Unix epoch.
+type Stored = (Duration, Experience);
+
+pub struct SampleStore {
+    storage: Storage,
+    own: String,
+}
+
+impl SampleStore {
+    /// `None` if the job keeps no samples.
+    pub fn open(plan: &Plan) -> Result<Option<Self>> {
+        let Samples::In(place) = &plan.samples else { return Ok(None) };
+        // A query is the same whatever its settings are, and wherever its result goes.
+        let components = plan.topology.components.iter();
+        let work =
+            components.map(|it| (!matches!(it.role, Role::Sink)).then_some((&it.name, &it.description)));
+        let fingerprint = Key::new(format!("{:?}", Vec::from_iter(work)).as_bytes()).hash;
+        Ok(Some(Self { storage: Storage::open(place)?, own: format!("{fingerprint:016x}{SUFFIX}") }))
+    }
+
+    pub fn url(&self) -> String {
+        self.storage.url_of(&self.own)
+    }
+
+    /// A file that cannot be read is left out, and `warn` hears why.
+    pub fn load(&self, mut warn: impl FnMut(String)) -> Result<Past> {
+        let mut files = Vec::new();
+        for name in self.storage.list("")?.into_iter().filter(|name| name.ends_with(SUFFIX)) {
+            // It may be in a folder below, or another job may have just removed it.
+            let Ok(bytes) = self.storage.get(&name, None) else { continue };
+            match decode(&bytes) {
+                Ok(stored) => files.push((name, stored)),
+                Err(StateError::Damaged(why)) => {
+                    let (url, aside) = (self.storage.url_of(&name), format!("{name}{SET_ASIDE}"));
+                    let moved = self.storage.put(&aside, bytes).and_then(|()| self.storage.delete(&name));
+                    let fate = moved.map_or_else(|_| "left out".into(), |()| format!("set aside as {aside}"));
+                    warn(format!("The samples in {url} are damaged ({why}), and have been {fate}."));
+                }
+                Err(error) => {
+                    warn(format!("The samples in {} are left out: {error}.", self.storage.url_of(&name)))
+                }
+            }
+        }
+        files.sort_by_key(|(name, (written, _))| (*name != self.own, Reverse(*written)));
+        files.drain(files.len().min(MAX_FILES)..).for_each(|(name, _)| drop(self.storage.delete(&name)));
+        let mut past = Past::default();
+        for (name, (_, experience)) in files {
+            if name == self.own { past.own = experience } else { past.others.push(experience) }
+        }
+        Ok(past)
+    }
+
+    /// Never replaces what a newer isobar wrote.
+    pub fn save(&self, experience: &Experience, now: Duration) -> Result<()> {
+        if let Ok(Err(newer @ StateError::Unsupported(_))) =
+            self.storage.get(&self.own, None).map(|it| decode(&it))
+        {
+            return Err(newer);
+        }
+        self.storage.put(&self.own, envelope::seal(VERSION, &postcard::to_stdvec(&(now, experience))?))
+    }
+}
+
+fn decode(bytes: &[u8]) -> Result<Stored> {
+    Ok(postcard::from_bytes(envelope::open(VERSION, bytes)?)?)
+}

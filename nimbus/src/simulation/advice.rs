@@ -1,0 +1,51 @@
+//! The advisor, when its policy or its samples fail it.
+
+use std::fs;
+use std::time::Duration;
+
+use isobar_operator_state::envelope;
+use isobar_optimizer::{Experience, Sample, Sizing, StageSample};
+
+use super::job;
+use super::world::World;
+use crate::advisor::Advisor;
+use crate::{Plan, PolicyChoice, SampleStore, Samples};
+
+#[test]
+fn a_policy_that_panics_gives_way_to_a_simpler_one() {
+    let (mut world, mut advisor) = (World::new(0), Advisor::default());
+    let plan = Plan { policy: PolicyChoice::Learned, ..job::plan(&mut world.random) };
+    advisor.begin(&plan, &mut world);
+    // No policy expects a sizing of some other job.
+    let foreign = Sizing { executors: Vec::new(), fused: Vec::new(), ..Sizing::initial(&plan.job) };
+    for second in 1..30 {
+        let stages = vec![StageSample::default(); plan.job.stages.len()];
+        let sample = Sample {
+            at: Duration::from_secs(second),
+            interval: Duration::from_secs(1),
+            stages,
+            ..Sample::default()
+        };
+        assert_eq!(advisor.decide(&sample, &foreign, &plan, &mut world), None);
+    }
+    assert!(advisor.choice == PolicyChoice::Off && world.log.len() == 2, "{:?}", world.log);
+    assert!(world.log[0].contains("The policy 'learned' has failed, so the job goes on with 'rates'"));
+}
+
+#[test]
+fn samples_of_a_newer_version_are_neither_used_nor_replaced() {
+    let folder = tempfile::tempdir().unwrap();
+    let samples = Samples::In(folder.path().display().to_string());
+    let store =
+        SampleStore::open(&Plan { samples, ..job::plan(&mut World::new(0).random) }).unwrap().unwrap();
+    store.save(&Experience::default(), Duration::ZERO).unwrap();
+    let file = fs::read_dir(&folder).unwrap().next().unwrap().unwrap().path();
+    let newer = envelope::seal(200, b"what a later release keeps");
+    fs::write(&file, &newer).unwrap();
+
+    let mut warnings = Vec::new();
+    store.load(|warning| warnings.push(warning)).unwrap();
+    assert!(matches!(&warnings[..], [only] if only.contains("format version 200")), "{warnings:?}");
+    assert!(store.save(&Experience::default(), Duration::ZERO).is_err());
+    assert_eq!(fs::read(file).unwrap(), newer);
+}

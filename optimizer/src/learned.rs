@@ -1,0 +1,236 @@
+//! The `learned` policy (OrientStream): the least Σ U(n) among the candidates that are predicted to meet the objective.
+//!
+//! Samples add up to a `window`. Each window becomes the `anchor` that every `estimate` starts from, and
+//! perhaps a `lesson` for the models in `knowledge`. The `forecast` gives the `demand` to be ready for, and
+//! `choice` weighs the `candidates` against it. A move that was to save is on `probation` afterwards.
+//!
+//! The rate model decides until there is an anchor, while the input is unlimited, and when no candidate will do.
+
+mod anchor;
+mod candidates;
+mod choice;
+mod demand;
+mod estimate;
+mod forecast;
+mod knowledge;
+mod lesson;
+mod past;
+mod probation;
+mod season;
+mod tour;
+mod window;
+
+use std::time::Duration;
+
+use crate::load::Load;
+use crate::wording::{count, megabytes};
+use crate::{Assessment, Decision, Job, Policy, Rates, Room, Sample, Sizing};
+use anchor::Anchor;
+use choice::Situation;
+use demand::Demand;
+use forecast::Forecast;
+use knowledge::Knowledge;
+pub use knowledge::{Insight, ModelInsight};
+pub use past::{Basis, Experience, Outlook, Past};
+use probation::Probation;
+pub use tour::Tour;
+use window::{Closed, Window};
+
+/// The search for something cheaper is repeated when the rate has changed by this factor. Otherwise it
+/// waits for half as long as the sizing has stood, up to a limit.
+const NEWS: f64 = 1.07;
+const LONGEST_REST: Duration = Duration::from_secs(60);
+
+pub struct Learned {
+    job: Job,
+    rates: Rates,
+    window: Window,
+    anchor: Option<Anchor>,
+    knowledge: Knowledge,
+    forecast: Forecast,
+    probation: Probation,
+    /// When candidates were last weighed, and for what rate.
+    last_search: (Duration, f64),
+}
+
+impl Learned {
+    pub fn new(job: Job, past: &Past) -> Self {
+        Self {
+            rates: Rates::new(job.clone()),
+            knowledge: Knowledge::new(job.classifier, past),
+            window: Window::default(),
+            anchor: None,
+            forecast: Forecast::default(),
+            probation: Probation::default(),
+            last_search: (Duration::ZERO, 0.0),
+            job,
+        }
+    }
+
+    /// `None` if the sample is stale or makes no sense. Also says whether a window has closed.
+    fn observe(&mut self, sample: &Sample, current: &Sizing) -> Option<(Load, bool)> {
+        let (job, room) = (&self.job, &sample.room);
+        let workers = if sample.is_unlimited() { current.workers } else { room.most_workers(job) };
+        self.rates.job.cores = match job.limits.max_cores {
+            Some(most) if room.ceded_cores == 0.0 => most,
+            _ => (room.cores_for(job, workers).round() as usize).max(1),
+        };
+        let load = self.rates.observe(sample, current)?;
+        self.forecast.observe(sample.at, load.arriving, self.rates.calm);
+        self.knowledge.study();
+        let closed = self.window.add(job, sample, &load, current);
+        if let Some(closed) = &closed {
+            self.absorb(closed, sample, current);
+        }
+        Some((load, closed.is_some()))
+    }
+
+    fn absorb(&mut self, closed: &Closed, Sample { at, room, .. }: &Sample, current: &Sizing) {
+        let anchor = Anchor::measure(&self.job, closed, current, self.anchor.take());
+        self.forecast.review();
+        self.probation.observe(&self.job, room, closed, current);
+        self.knowledge.consider(*at, &self.job, room, &anchor, closed);
+        self.anchor = Some(anchor);
+    }
+
+    /// Takes back growth that did not help, or a saving that did harm.
+    fn retreat(&mut self, at: Duration, load: &Load, current: &Sizing) -> Option<Decision> {
+        if let Some((before, harm)) = self.probation.take_verdict(at) {
+            return Some(Decision::by_rule(
+                before.with_pins(&self.job),
+                format!("the last move is undone: {harm}"),
+            ));
+        }
+        let mut cases =
+            self.rates.cases(at, load, current).enumerate().filter(|(_, (_, case))| case.stage.is_free());
+        let (stage, (executors, because)) =
+            cases.find_map(|(at, (scaler, case))| Some((at, scaler.review(&case)?)))?;
+        let mut next = current.clone();
+        next.executors[stage] = executors;
+        self.job.candidates.is_empty().then(|| Decision::by_rule(next, because))
+    }
+
+    /// A move, and any trouble that no move would cure.
+    fn choose(
+        &mut self,
+        sample: &Sample,
+        load: &Load,
+        current: &Sizing,
+        has_news: bool,
+    ) -> (Option<Decision>, Option<String>) {
+        let (at, room, is_listed) = (sample.at, &sample.room, !self.job.candidates.is_empty());
+        if self.anchor.is_none() && is_listed {
+            self.anchor = Some(Anchor::measure(&self.job, &Closed::of(sample, load), current, None));
+        }
+        if self.anchor.is_none() || (load.unlimited && !is_listed) {
+            return self.fall_back(at, load, current, room, None);
+        }
+        if let Some(retreat) = self.retreat(at, load, current) {
+            return (Some(retreat), None);
+        }
+        let Self { job, rates, anchor: Some(anchor), knowledge, forecast, probation, .. } = self else {
+            return (None, None);
+        };
+        let [now, ahead] = Demand::observed(at, rates, load, forecast, anchor, current, room);
+        let situation = Situation { job, room, anchor, current, knowledge, demand: &now };
+        let strain = situation.strain();
+        let (searched, rate) = self.last_search;
+        let is_due = !(rate / NEWS..=rate * NEWS).contains(&ahead.rate)
+            || at - searched >= (self.window.stood(at) / 2).min(LONGEST_REST);
+        if strain.is_none() && !(has_news && is_due) {
+            return (None, None);
+        }
+
+        self.last_search = (at, ahead.rate);
+        let situation = Situation { demand: &ahead, ..situation };
+        let weighed =
+            situation.weigh(strain.as_deref(), |candidate| probation.ban(at, candidate, load.arriving));
+        let best = &weighed[0];
+        let because = match strain {
+            Some(_) if !best.is_feasible && !is_listed => {
+                return self.fall_back(at, load, current, room, Some(best.clone()));
+            }
+            _ if best.sizing == *current => {
+                let trouble = |why| {
+                    format!("no configuration in 'optimizer.candidates' will do, and in the best {why}")
+                };
+                return (
+                    None,
+                    best.objection.as_ref().filter(|_| !best.is_feasible && !load.unlimited).map(trouble),
+                );
+            }
+            Some(strain) => {
+                let growing = rates.cases(at, load, current).zip(&best.sizing.executors);
+                let overloads =
+                    growing.filter(|((_, case), next)| **next > case.executors && case.is_overloaded());
+                overloads
+                    .map(|((_, case), _)| case.overload())
+                    .reduce(|all, next| all + "; " + &next)
+                    .unwrap_or(strain)
+            }
+            None => {
+                probation.begin(anchor, best, ahead.rate);
+                saving(best, weighed.iter().find(|it| it.sizing == *current).unwrap_or(best), load)
+            }
+        };
+        (Some(Decision::Move { to: best.sizing.clone(), because, weighed }), None)
+    }
+
+    /// What the rate model would do, on as many machines as that needs. `nearest` is the candidate that failed least.
+    fn fall_back(
+        &mut self,
+        at: Duration,
+        load: &Load,
+        current: &Sizing,
+        room: &Room,
+        nearest: Option<Assessment>,
+    ) -> (Option<Decision>, Option<String>) {
+        let (mut next, mut reasons, trouble) = self.rates.choose(at, load, current);
+        let cores: f64 = load.stages.iter().map(|stage| stage.urgent * stage.on_core).sum();
+        let workers = room.workers_for(&self.job, cores / choice::TARGET, 0.0);
+        if workers > current.workers && !load.unlimited {
+            next.workers = workers;
+            reasons.push(format!("the input needs {cores:.1} cores"));
+        }
+        let most = room.memory_for(&self.job, room.most_workers(&self.job));
+        let short_of_memory = nearest.filter(|it| it.memory_bytes > most * choice::MEMORY_SHARE).map(|it| {
+            let (needed, enough) = (megabytes(it.memory_bytes), megabytes(it.memory_bytes * 1.5));
+            format!(
+                "the job needs {needed} of the {} of memory that it has; give it {enough}",
+                megabytes(most)
+            )
+        });
+        ((next != *current).then(|| Decision::by_rule(next, reasons.join("; "))), trouble.or(short_of_memory))
+    }
+}
+
+fn saving(best: &Assessment, current: &Assessment, load: &Load) -> String {
+    format!(
+        "at {} rows/s that should take {:.3} cores and {}, which costs {:.0}% less",
+        count(load.arriving),
+        best.cores,
+        megabytes(best.memory_bytes),
+        (1.0 - best.cost / current.cost).max(0.0) * 100.0
+    )
+}
+
+impl Policy for Learned {
+    fn decide(&mut self, sample: &Sample, current: &Sizing) -> Option<Decision> {
+        let (load, has_news) = self.observe(sample, current).filter(|_| !self.rates.is_cooling(sample.at))?;
+        let (next, trouble) = self.choose(sample, &load, current, has_news);
+        self.rates.announce(sample.at, next, trouble)
+    }
+
+    fn adapt(&mut self, job: &Job) {
+        self.job = job.clone();
+        self.rates.adapt(job);
+    }
+
+    fn insight(&self) -> Option<Insight> {
+        Some(self.knowledge.insight(&self.forecast))
+    }
+
+    fn take_experience(&mut self) -> Option<Experience> {
+        self.knowledge.take_experience()
+    }
+}

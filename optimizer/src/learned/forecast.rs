@@ -1,0 +1,68 @@
+//! How much more input to be ready for than arrives now, from how the input has behaved.
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use super::season::Season;
+use crate::models::{quantile, slide};
+use crate::peaks::Peaks;
+
+/// How many samples are remembered.
+const MEMORY: usize = 2400;
+/// The share of samples that may outrun the headroom, and how many may besides. One step up is no pattern.
+const OUTRUNNING: f64 = 0.002;
+const EXCUSED: usize = 2;
+const HEADROOMS: (f64, f64) = (1.05, 4.0);
+
+#[derive(Default)]
+pub struct Forecast {
+    peaks: Peaks,
+    season: Season,
+    seen: usize,
+    /// The samples in which the rate beat its recent peak: the number of each, and by what factor.
+    surprises: VecDeque<(usize, f64)>,
+    headroom: f64,
+}
+
+impl Forecast {
+    pub fn observe(&mut self, at: Duration, rate: f64, calm: Duration) {
+        self.seen += 1;
+        if let Some(peak) = self.peaks.over(at, calm).filter(|peak| rate > peak * HEADROOMS.0) {
+            slide(&mut self.surprises, (self.seen, (rate / peak).min(HEADROOMS.1)), MEMORY);
+        }
+        self.peaks.observe(at, rate);
+        self.season.observe(at, rate);
+    }
+
+    /// Brings the headroom up to date.
+    pub fn review(&mut self) {
+        self.surprises.retain(|(number, _)| number + MEMORY > self.seen);
+        let (allowed, count) =
+            (EXCUSED + (self.seen.min(MEMORY) as f64 * OUTRUNNING) as usize, self.surprises.len());
+        let factors = self.surprises.iter().map(|(_, factor)| *factor).filter(|_| count > allowed);
+        self.headroom = quantile(factors, 1.0 - allowed as f64 / (count as f64 - 1.0)).unwrap_or(0.0);
+    }
+
+    pub fn peak(&self, at: Duration, calm: Duration) -> Option<f64> {
+        self.peaks.over(at, calm)
+    }
+
+    /// The factor over the recent peak that a new sizing should bear.
+    pub fn headroom(&self) -> f64 {
+        self.headroom.max(HEADROOMS.0)
+    }
+
+    /// The factor over the present rate that the current sizing must bear. It is less, or every rise would be a move.
+    pub fn alarm(&self) -> f64 {
+        (self.headroom() / HEADROOMS.0).powf(0.75)
+    }
+
+    /// The factor by which the rate is about to rise, going by the last cycle.
+    pub fn rise(&self, rate: f64) -> f64 {
+        self.season.rise(rate).unwrap_or(1.0)
+    }
+
+    pub fn period(&self) -> Option<Duration> {
+        self.season.period()
+    }
+}

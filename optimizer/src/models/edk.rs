@@ -1,0 +1,217 @@
+//! EDK, OrientStream's ensemble: four regressors, each weighted by 1/RAE².
+//!
+//! A member's relative absolute error is scored on each example before it learns from it, and fades.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use linfa::DatasetBase;
+use linfa::traits::{FitWith, PredictInplace};
+use ndarray::{Array1, Array2, ArrayView1};
+
+use super::bagging::OnlineBagging;
+use super::bayes::NaiveBayes;
+use super::hoeffding::HoeffdingTree;
+use super::knn::Knn;
+use super::scale::{FeatureScale, TargetScale};
+use super::{Example, Regressor, quantile, slide, weighted_mean};
+
+pub const MEMBERS: [&str; 4] = ["naive-bayes", "hoeffding-tree", "online-bagging", "knn"];
+const FADING: f64 = 0.99;
+/// So many examples are learned again if the target's scale must change.
+const REPLAYED: usize = 256;
+/// After this many errors in a row to one side, every cost is taken to have drifted by their median.
+const DRIFT_RUN: usize = 12;
+
+pub struct Edk {
+    features: FeatureScale,
+    target: TargetScale,
+    bayes: NaiveBayes,
+    tree: HoeffdingTree,
+    bagging: OnlineBagging,
+    knn: Knn,
+    /// Faded sums of absolute errors: each member's, the ensemble's, and that of the running mean.
+    errors: [f64; 4],
+    error: f64,
+    error_of_mean: f64,
+    /// The faded number of examples, and the mean of their targets.
+    weight: f64,
+    mean: f64,
+    /// What has been added to every target since the members began to learn.
+    drift: f64,
+    run: Vec<f64>,
+    recent: VecDeque<Arc<Example>>,
+}
+
+impl Edk {
+    pub fn new(width: usize) -> Self {
+        let (bayes, tree, bagging, errors, run, recent) = Default::default();
+        Self {
+            features: FeatureScale::new(width),
+            target: TargetScale::Logarithmic,
+            bayes,
+            tree,
+            bagging,
+            knn: Knn::new(width),
+            errors,
+            error: 0.0,
+            error_of_mean: 0.0,
+            weight: 0.0,
+            mean: 0.0,
+            drift: 0.0,
+            run,
+            recent,
+        }
+    }
+
+    /// A feature that is not a number is missing. Such a target teaches nothing.
+    pub fn learn(&mut self, features: ArrayView1<f64>, target: f64) {
+        if !target.is_finite() {
+            return;
+        }
+        if !self.target.takes(target) {
+            self.rescale(target);
+        }
+        self.features.observe(features);
+        self.learn_scaled(self.features.apply(features), self.target.apply(target) - self.drift);
+    }
+
+    /// `None` until it has learned something.
+    pub fn predict(&self, features: ArrayView1<f64>) -> Option<f64> {
+        self.opinions(features).map(|opinions| self.restore(self.combine(opinions)))
+    }
+
+    /// In the order of [`MEMBERS`].
+    pub fn predict_each(&self, features: ArrayView1<f64>) -> Option<[f64; 4]> {
+        self.opinions(features).map(|opinions| opinions.map(|it| self.restore(it)))
+    }
+
+    /// The prediction less the members' disagreement: how low the target may well be.
+    pub fn hope(&self, features: ArrayView1<f64>) -> Option<f64> {
+        let opinions = self.opinions(features)?;
+        let (mean, spread) = (self.combine(opinions), ndarray::arr1(&opinions).std(0.0));
+        Some(self.restore(mean - spread))
+    }
+
+    /// Each member's recent relative absolute error.
+    pub fn errors(&self) -> [f64; 4] {
+        self.errors.map(|error| (error + 1e-9) / (self.error_of_mean + 1e-9))
+    }
+
+    pub fn weights(&self) -> [f64; 4] {
+        let weights = self.errors().map(|error| error.powi(-2));
+        weights.map(|weight| weight / weights.iter().sum::<f64>())
+    }
+
+    /// The recent mean of |ln(predicted / measured)|.
+    pub fn typical_error(&self) -> f64 {
+        if self.weight > 1.0 { self.error / (self.weight - 1.0) } else { 1.0 }
+    }
+
+    /// By how much the target is above the prediction, as a logarithm.
+    pub(super) fn surprise(&self, features: ArrayView1<f64>, target: f64) -> Option<f64> {
+        let opinions = self.opinions(features).filter(|_| self.target.takes(target))?;
+        Some(self.target.apply(target) - self.drift - self.combine(opinions))
+    }
+
+    pub(super) fn place(&self, features: ArrayView1<f64>) -> Array1<f64> {
+        self.features.apply(features)
+    }
+
+    pub(super) fn distance(&self, place: &Array1<f64>, other: &Array1<f64>) -> f64 {
+        self.knn.distance(place, other)
+    }
+
+    fn learn_scaled(&mut self, features: Array1<f64>, target: f64) {
+        if let Some(opinions) = self.ask(&features) {
+            let fade = |sum: &mut f64, predicted: f64| *sum = *sum * FADING + (target - predicted).abs();
+            let prediction = self.combine(opinions);
+            self.follow_drift(target - prediction);
+            self.errors.iter_mut().zip(opinions).for_each(|(sum, opinion)| fade(sum, opinion));
+            fade(&mut self.error, prediction);
+            fade(&mut self.error_of_mean, self.mean);
+        }
+        self.weight = self.weight * FADING + 1.0;
+        self.mean += (target - self.mean) / self.weight;
+        let example = Arc::new(Example { features, target });
+        let members: [&mut dyn Regressor; 4] =
+            [&mut self.bayes, &mut self.tree, &mut self.bagging, &mut self.knn];
+        members.into_iter().for_each(|member| member.learn(&example));
+        slide(&mut self.recent, example, REPLAYED);
+    }
+
+    fn follow_drift(&mut self, surprise: f64) {
+        if self.run.last().is_some_and(|last| last * surprise <= 0.0) {
+            self.run.clear();
+        }
+        self.run.push(surprise);
+        if self.run.len() >= DRIFT_RUN {
+            self.drift += quantile(self.run.drain(..), 0.5).unwrap_or(0.0);
+        }
+    }
+
+    /// Starts again on a scale that has room for a target which is not positive.
+    fn rescale(&mut self, newcomer: f64) {
+        let examples: Vec<_> =
+            self.recent.iter().map(|it| (it.features.clone(), self.restore(it.target))).collect();
+        let unit = examples.iter().map(|(_, target)| *target).fold(newcomer.abs(), f64::max);
+        let width = self.knn.width();
+        let features = std::mem::replace(&mut self.features, FeatureScale::new(width));
+        let target = TargetScale::Signed(if unit > 0.0 { unit } else { 1.0 });
+        *self = Self { features, target, ..Self::new(width) };
+        examples.into_iter().for_each(|(features, raw)| self.learn_scaled(features, target.apply(raw)));
+    }
+
+    fn opinions(&self, features: ArrayView1<f64>) -> Option<[f64; 4]> {
+        self.ask(&self.features.apply(features))
+    }
+
+    fn ask(&self, features: &Array1<f64>) -> Option<[f64; 4]> {
+        let members: [&dyn Regressor; 4] = [&self.bayes, &self.tree, &self.bagging, &self.knn];
+        (self.weight > 0.0).then(|| members.map(|member| member.predict(features)))
+    }
+
+    fn combine(&self, opinions: [f64; 4]) -> f64 {
+        weighted_mean(self.weights().into_iter().zip(opinions))
+    }
+
+    fn restore(&self, scaled: f64) -> f64 {
+        self.target.undo(scaled + self.drift)
+    }
+}
+
+/// Fits an [`Edk`] a batch at a time, through linfa. It has nothing to tune.
+pub struct EdkParams;
+
+impl<'a> FitWith<'a, Array2<f64>, Array1<f64>, linfa::Error> for EdkParams {
+    type ObjectIn = Option<Edk>;
+    type ObjectOut = Edk;
+
+    fn fit_with(
+        &self,
+        model: Option<Edk>,
+        batch: &'a DatasetBase<Array2<f64>, Array1<f64>>,
+    ) -> Result<Edk, linfa::Error> {
+        let width = batch.records.ncols();
+        let mut model = model.unwrap_or_else(|| Edk::new(width));
+        if model.knn.width() != width {
+            return Err(linfa::Error::MismatchedShapes(model.knn.width(), width));
+        }
+        batch
+            .records
+            .outer_iter()
+            .zip(&batch.targets)
+            .for_each(|(features, target)| model.learn(features, *target));
+        Ok(model)
+    }
+}
+
+impl PredictInplace<Array2<f64>, Array1<f64>> for Edk {
+    fn predict_inplace(&self, records: &Array2<f64>, targets: &mut Array1<f64>) {
+        *targets = records.outer_iter().map(|features| self.predict(features).unwrap_or(f64::NAN)).collect();
+    }
+
+    fn default_target(&self, records: &Array2<f64>) -> Array1<f64> {
+        Array1::zeros(records.nrows())
+    }
+}

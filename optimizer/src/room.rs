@@ -1,0 +1,60 @@
+//! The machines that a job could run on, and what using them costs.
+
+use crate::Job;
+
+/// The cores and memory are those of one machine. Where machines differ, they are means.
+#[derive(Clone, Copy, Debug)]
+pub struct Room {
+    pub machines: usize,
+    /// How many workers the job could have.
+    pub slots: usize,
+    pub cores: f64,
+    pub memory_bytes: f64,
+    /// What other jobs use, and the part of it that is used by jobs of a higher priority.
+    pub other_cores: f64,
+    pub ceded_cores: f64,
+}
+
+impl Default for Room {
+    fn default() -> Self {
+        Self::alone(1, 1 << 30)
+    }
+}
+
+impl Room {
+    /// One process on a machine of its own.
+    pub fn alone(cores: usize, memory_bytes: u64) -> Self {
+        let (cores, memory_bytes) = (cores as f64, memory_bytes as f64);
+        Self { machines: 1, slots: 1, cores, memory_bytes, other_cores: 0.0, ceded_cores: 0.0 }
+    }
+
+    /// Σ U(n). The shares of equal machines add up, so it does not matter which of them does the work.
+    pub fn cost(&self, Job { limits, cpu_weight, .. }: &Job, cores: f64, memory_bytes: f64) -> f64 {
+        cpu_weight * cores / limits.max_cores.map_or(self.cores, |most| most as f64)
+            + (1.0 - cpu_weight) * memory_bytes
+                / limits.max_memory.map_or(self.memory_bytes, |most| most as f64)
+    }
+
+    pub(crate) fn most_workers(&self, job: &Job) -> usize {
+        job.limits.max_workers.min(self.slots).max(1)
+    }
+
+    pub(crate) fn cores_for(&self, job: &Job, workers: usize) -> f64 {
+        let cores =
+            workers.min(self.machines) as f64 * (self.cores - self.ceded_cores).max(self.cores / 10.0);
+        job.limits.max_cores.map_or(cores, |most| cores.min(most as f64))
+    }
+
+    pub(crate) fn memory_for(&self, job: &Job, workers: usize) -> f64 {
+        let bytes = workers.min(self.machines) as f64 * self.memory_bytes;
+        job.limits.max_memory.map_or(bytes, |most| bytes.min(most as f64))
+    }
+
+    /// The fewest workers that bring this much, or else the fewest that bring all that there is.
+    pub(crate) fn workers_for(&self, job: &Job, cores: f64, memory_bytes: f64) -> usize {
+        let most = self.most_workers(job);
+        let for_cores = cores.min(self.cores_for(job, most)) / self.cores_for(job, 1);
+        let for_memory = memory_bytes.min(self.memory_for(job, most)) / self.memory_for(job, 1);
+        ((for_cores.max(for_memory) - 1e-9).ceil() as usize).max(job.limits.min_workers).clamp(1, most)
+    }
+}
