@@ -96,10 +96,8 @@ impl Learned {
     /// Takes back growth that did not help, or a saving that did harm.
     fn retreat(&mut self, at: Duration, load: &Load, current: &Sizing) -> Option<Decision> {
         if let Some((before, harm)) = self.probation.take_verdict(at) {
-            return Some(Decision::by_rule(
-                before.with_pins(&self.job),
-                format!("the last move is undone: {harm}"),
-            ));
+            let sizing = self.anchor.insert(before).sizing.with_pins(&self.job);
+            return Some(Decision::by_rule(sizing, format!("the last move is undone: {harm}")));
         }
         let mut cases =
             self.rates.cases(at, load, current).enumerate().filter(|(_, (_, case))| case.stage.is_free());
@@ -205,13 +203,12 @@ impl Learned {
 }
 
 fn saving(best: &Assessment, current: &Assessment, load: &Load) -> String {
-    format!(
-        "at {} rows/s that should take {:.3} cores and {}, which costs {:.0}% less",
-        count(load.arriving),
-        best.cores,
-        megabytes(best.memory_bytes),
-        (1.0 - best.cost / current.cost).max(0.0) * 100.0
-    )
+    let (rate, memory) = (count(load.arriving), megabytes(best.memory_bytes));
+    let gain = match (1.0 - best.cost / current.cost) * 100.0 {
+        percent if percent >= 1.0 => format!("costs {percent:.0}% less"),
+        _ => "reserves less for the same cost".into(),
+    };
+    format!("at {rate} rows/s that should take {:.3} cores and {memory}, which {gain}", best.cores)
 }
 
 impl Policy for Learned {

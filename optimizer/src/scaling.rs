@@ -35,6 +35,7 @@ pub struct Scaler {
 struct Trial {
     began: Duration,
     executors: usize,
+    capacity: f64,
     usable_cores: f64,
 }
 
@@ -57,8 +58,8 @@ fn capacity(load: &StageLoad, executors: usize) -> f64 {
     1.0 / (load.seconds_per_row * load.hottest.max(1.0 / executors as f64))
 }
 
-/// The cores that the stage would keep working at that rate. Growth is judged by this and not by the
-/// rate, which also falls when rows become dearer.
+/// The cores that the stage would keep working at that rate. Unless the stage mostly waits, growth is
+/// judged by this and not by the rate, which also falls when rows become dearer.
 fn usable_cores(load: &StageLoad, executors: usize) -> f64 {
     capacity(load, executors) * load.seconds_per_row * load.on_core
 }
@@ -72,7 +73,8 @@ impl Scaler {
 
     /// Puts growth on trial. `before` is the stage's load on its old executors.
     pub fn on_resize(&mut self, at: Duration, before: &StageLoad, from: usize, to: usize) {
-        let trial = Trial { began: at, executors: from, usable_cores: usable_cores(before, from) };
+        let (capacity, usable_cores) = (capacity(before, from), usable_cores(before, from));
+        let trial = Trial { began: at, executors: from, capacity, usable_cores };
         self.trial = (to as f64 >= from as f64 * TELLING).then_some(trial);
     }
 
@@ -91,7 +93,10 @@ impl Scaler {
         let Case { at, stage, load, executors, .. } = *case;
         let trial = self.trial.take_if(|trial| at - trial.began >= TRIAL && !load.unobserved)?;
         let behind = case.job.backlog > 0.0 || case.job.unlimited;
-        (behind && usable_cores(load, executors) < trial.usable_cores * 1.1).then(|| {
+        let has_helped = usable_cores(load, executors) - trial.usable_cores
+            >= 0.1 * trial.usable_cores.max(1.0)
+            || (load.on_core < 0.5 && capacity(load, executors) >= 1.1 * trial.capacity);
+        (behind && !has_helped).then(|| {
             self.ceiling = Some((trial.executors, at + CEILING_LASTS));
             let futile = || format!("more executors left {} at {} rows/s", stage.name, count(load.achieved));
             (trial.executors, case.hot_key().unwrap_or_else(futile))

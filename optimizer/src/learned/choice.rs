@@ -120,11 +120,17 @@ impl Situation<'_> {
             value > limit || (value > target && value > now * 1.001)
         };
         let at_the_rate = || format!("at {} rows/s{}", count(demand.rate), demand.remark);
-        let loads = near.pressure.utilisation.iter().zip(&now.pressure.utilisation);
-        if let Some((stage, (load, _))) =
-            job.stages.iter().zip(loads).find(|(_, (it, now))| exceeds(**it, **now, TARGET, STRAINED))
-        {
-            return Some(format!("{} would be {:.0}% busy {}", stage.name, load * 100.0, at_the_rate()));
+        let loads = &near.pressure.utilisation;
+        let strained = (0..loads.len())
+            .filter(|at| exceeds(loads[*at], now.pressure.utilisation[*at], TARGET, STRAINED));
+        // Fused stages are equally busy, and the one that does the most is to blame.
+        if let Some(at) = strained.max_by(|a, b| demand.stages[*a].busy.total_cmp(&demand.stages[*b].busy)) {
+            return Some(format!(
+                "{} would be {:.0}% busy {}",
+                job.stages[at].name,
+                loads[at] * 100.0,
+                at_the_rate()
+            ));
         }
         if exceeds(near.core_share, now.core_share, TARGET, STRAINED) {
             let cores = room.cores_for(job, sizing.workers);

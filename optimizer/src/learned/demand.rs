@@ -109,9 +109,9 @@ impl Demand {
             padded(
                 load.demand,
                 load.stages.iter().map(|it| it.lasting).collect(),
-                margin(forecast.alarm(), load.arriving),
+                margin(forecast.alarm(load.arriving), load.arriving),
             ),
-            padded(peak.max(load.demand), peaks, margin(forecast.headroom(), peak)),
+            padded(peak.max(load.demand), peaks, margin(forecast.headroom(peak), peak)),
         ]
     }
 

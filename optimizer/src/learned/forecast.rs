@@ -13,22 +13,25 @@ const MEMORY: usize = 2400;
 const OUTRUNNING: f64 = 0.002;
 const EXCUSED: usize = 2;
 const HEADROOMS: (f64, f64) = (1.05, 4.0);
+/// A rise is expected to end within this factor of where earlier ones did.
+const BEYOND: f64 = 1.5;
 
 #[derive(Default)]
 pub struct Forecast {
     peaks: Peaks,
     season: Season,
     seen: usize,
-    /// The samples in which the rate beat its recent peak: the number of each, and by what factor.
-    surprises: VecDeque<(usize, f64)>,
-    headroom: f64,
+    /// The samples in which the rate beat its recent peak: the number of each, the factor and the rate.
+    surprises: VecDeque<(usize, [f64; 2])>,
+    /// The factor and the rate that few of them passed.
+    usual: [f64; 2],
 }
 
 impl Forecast {
     pub fn observe(&mut self, at: Duration, rate: f64, calm: Duration) {
         self.seen += 1;
         if let Some(peak) = self.peaks.over(at, calm).filter(|peak| rate > peak * HEADROOMS.0) {
-            slide(&mut self.surprises, (self.seen, (rate / peak).min(HEADROOMS.1)), MEMORY);
+            slide(&mut self.surprises, (self.seen, [(rate / peak).min(HEADROOMS.1), rate]), MEMORY);
         }
         self.peaks.observe(at, rate);
         self.season.observe(at, rate);
@@ -39,8 +42,9 @@ impl Forecast {
         self.surprises.retain(|(number, _)| number + MEMORY > self.seen);
         let (allowed, count) =
             (EXCUSED + (self.seen.min(MEMORY) as f64 * OUTRUNNING) as usize, self.surprises.len());
-        let factors = self.surprises.iter().map(|(_, factor)| *factor).filter(|_| count > allowed);
-        self.headroom = quantile(factors, 1.0 - allowed as f64 / (count as f64 - 1.0)).unwrap_or(0.0);
+        let part = |at: usize| self.surprises.iter().map(move |(_, it)| it[at]).filter(|_| count > allowed);
+        self.usual =
+            [0, 1].map(|at| quantile(part(at), 1.0 - allowed as f64 / (count as f64 - 1.0)).unwrap_or(0.0));
     }
 
     pub fn peak(&self, at: Duration, calm: Duration) -> Option<f64> {
@@ -48,13 +52,14 @@ impl Forecast {
     }
 
     /// The factor over the recent peak that a new sizing should bear.
-    pub fn headroom(&self) -> f64 {
-        self.headroom.max(HEADROOMS.0)
+    pub fn headroom(&self, peak: f64) -> f64 {
+        let [factor, reached] = self.usual;
+        factor.min(BEYOND * reached / peak).max(HEADROOMS.0)
     }
 
     /// The factor over the present rate that the current sizing must bear. It is less, or every rise would be a move.
-    pub fn alarm(&self) -> f64 {
-        (self.headroom() / HEADROOMS.0).powf(0.75)
+    pub fn alarm(&self, rate: f64) -> f64 {
+        (self.headroom(rate) / HEADROOMS.0).powf(0.75)
     }
 
     /// The factor by which the rate is about to rise, going by the last cycle.

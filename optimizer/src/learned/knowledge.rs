@@ -186,7 +186,7 @@ impl Knowledge {
             lessons: self.lessons.len(),
             models: ["cpu", "memory"].into_iter().zip(&self.regressors).map(model).collect(),
             trees: GOALS.into_iter().zip(&self.classifiers).filter_map(tree).collect(),
-            headroom: forecast.headroom(),
+            headroom: forecast.headroom(0.0),
             period: forecast.period(),
         }
     }

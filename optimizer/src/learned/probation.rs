@@ -77,16 +77,12 @@ impl Probation {
         };
     }
 
-    /// The sizing to go back to and the reason, if the move did harm.
-    pub fn take_verdict(&mut self, at: Duration) -> Option<(Sizing, String)> {
+    /// What to go back to and the reason, if the move did harm.
+    pub fn take_verdict(&mut self, at: Duration) -> Option<(Anchor, String)> {
         let Watched { before, to, rate, harm, .. } = self.watched.take_if(|it| it.harm.is_some())?;
-        let (from, harm) = (before.sizing, harm?);
-        slide(
-            &mut self.bans,
-            Ban { from: from.clone(), to, rate, until: at + BAN, harm: harm.clone() },
-            MAX_BANS,
-        );
-        Some((from, harm))
+        let (from, harm) = (before.sizing.clone(), harm?);
+        slide(&mut self.bans, Ban { from, to, rate, until: at + BAN, harm: harm.clone() }, MAX_BANS);
+        Some((before, harm))
     }
 
     /// Why not, if the candidate goes as far as a harmful move did in everything that it changed, at a like rate.

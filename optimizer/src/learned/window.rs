@@ -32,6 +32,7 @@ pub struct Closed {
     rates: Vec<f64>,
     backlogs: Vec<f64>,
     unlimited: bool,
+    has_met_backlog: bool,
 }
 
 impl Window {
@@ -50,6 +51,7 @@ impl Window {
             return None;
         }
         self.sum.add(sample, load);
+        self.sum.has_met_backlog |= !is_clear;
         self.sum.latencies.extend(sample.latency.filter(|_| is_clear));
         let misses = self.sum.latencies.iter().rev().take_while(|it| **it > job.objective.latency).count();
         let is_full = self.sum.seconds >= SHORTEST.max(current.linger * LINGERS).as_secs_f64() - 0.1;
@@ -93,7 +95,8 @@ impl Closed {
 
     /// The rows that the job worked on. Without a backlog, what arrived is a steadier count of them.
     pub fn rows(&self) -> f64 {
-        if self.is_behind() { self.sources().map(|source| source.rows_in).sum() } else { self.arrived }
+        let released = self.sources().map(|source| source.rows_in).sum();
+        if self.has_met_backlog || self.is_behind() { released } else { self.arrived }
     }
 
     pub fn highest_rate(&self) -> f64 {

@@ -21,7 +21,7 @@ pub struct OnlineBagging {
 impl Default for OnlineBagging {
     fn default() -> Self {
         Self {
-            trees: (0..TREES).map(|_| HoeffdingTree::default()).collect(),
+            trees: (0..TREES).map(|at| HoeffdingTree::new(at as f64 / TREES as f64)).collect(),
             random: StdRng::seed_from_u64(0),
         }
     }

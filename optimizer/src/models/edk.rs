@@ -1,4 +1,4 @@
-//! EDK, OrientStream's ensemble: four regressors, each weighted by 1/RAE².
+//! EDK, OrientStream's ensemble: four regressors, each weighted by a power of 1/RAE.
 //!
 //! A member's relative absolute error is scored on each example before it learns from it, and fades.
 
@@ -18,10 +18,12 @@ use super::{Example, Regressor, quantile, slide, weighted_mean};
 
 pub const MEMBERS: [&str; 4] = ["naive-bayes", "hoeffding-tree", "online-bagging", "knn"];
 const FADING: f64 = 0.99;
+/// With a lower power, a member that is far worse than the best still drags the ensemble down.
+const SHARPNESS: i32 = 6;
 /// So many examples are learned again if the target's scale must change.
 const REPLAYED: usize = 256;
 /// After this many errors in a row to one side, every cost is taken to have drifted by their median.
-const DRIFT_RUN: usize = 12;
+const DRIFT_RUN: usize = 10;
 
 pub struct Edk {
     features: FeatureScale,
@@ -30,7 +32,8 @@ pub struct Edk {
     tree: HoeffdingTree,
     bagging: OnlineBagging,
     knn: Knn,
-    /// Faded sums of absolute errors: each member's, the ensemble's, and that of the running mean.
+    /// Faded sums of absolute errors: each member's, the ensemble's on the scale that it learns on, and
+    /// that of the running mean.
     errors: [f64; 4],
     error: f64,
     error_of_mean: f64,
@@ -45,12 +48,12 @@ pub struct Edk {
 
 impl Edk {
     pub fn new(width: usize) -> Self {
-        let (bayes, tree, bagging, errors, run, recent) = Default::default();
+        let (bayes, bagging, errors, run, recent) = Default::default();
         Self {
             features: FeatureScale::new(width),
             target: TargetScale::Logarithmic,
             bayes,
-            tree,
+            tree: HoeffdingTree::new(0.0),
             bagging,
             knn: Knn::new(width),
             errors,
@@ -95,11 +98,12 @@ impl Edk {
 
     /// Each member's recent relative absolute error.
     pub fn errors(&self) -> [f64; 4] {
-        self.errors.map(|error| (error + 1e-9) / (self.error_of_mean + 1e-9))
+        self.errors.map(|error| (error + 1e-100) / (self.error_of_mean + 1e-100))
     }
 
     pub fn weights(&self) -> [f64; 4] {
-        let weights = self.errors().map(|error| error.powi(-2));
+        let least = self.errors().into_iter().fold(f64::MAX, f64::min);
+        let weights = self.errors().map(|error| (least / error).powi(SHARPNESS));
         weights.map(|weight| weight / weights.iter().sum::<f64>())
     }
 
@@ -124,11 +128,13 @@ impl Edk {
 
     fn learn_scaled(&mut self, features: Array1<f64>, target: f64) {
         if let Some(opinions) = self.ask(&features) {
-            let fade = |sum: &mut f64, predicted: f64| *sum = *sum * FADING + (target - predicted).abs();
+            let scale = self.target;
+            let miss = |predicted: f64| (scale.undo(target) - scale.undo(predicted)).abs().min(1e150);
+            let fade = |sum: &mut f64, predicted: f64| *sum = *sum * FADING + miss(predicted);
             let prediction = self.combine(opinions);
             self.follow_drift(target - prediction);
             self.errors.iter_mut().zip(opinions).for_each(|(sum, opinion)| fade(sum, opinion));
-            fade(&mut self.error, prediction);
+            self.error = self.error * FADING + (target - prediction).abs();
             fade(&mut self.error_of_mean, self.mean);
         }
         self.weight = self.weight * FADING + 1.0;

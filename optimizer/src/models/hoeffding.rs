@@ -1,7 +1,8 @@
 //! A Hoeffding regression tree: a leaf splits once the bound says that its best feature is truly the best.
 //!
 //! A job gives hundreds of samples and not millions, so splits are eager, and the children of a split
-//! start from the examples that their parent kept.
+//! start from the examples that their parent kept. An eager split may be wrong, so a young tree is grown
+//! again from its leaves' examples each time that it has seen half as many more.
 
 use std::cell::OnceCell;
 use std::collections::VecDeque;
@@ -18,13 +19,19 @@ const GRACE: usize = 4;
 const DELTA: f64 = 0.01;
 /// Two features whose worth is known to within this are as good as each other.
 const TIE: f64 = 0.15;
+/// The fewest examples with which a leaf splits, and the most that it keeps.
+const RIPE: usize = 8;
 const LEAF_EXAMPLES: usize = 64;
-const SMALLEST_LEAF: usize = 2;
 const MAX_NODES: usize = 511;
+const REGROWTH: f64 = 1.5;
+/// A tree is young until it has seen this many examples.
+const YOUTH: usize = 512;
 
 pub struct HoeffdingTree {
     /// The root is first.
     nodes: Vec<Node>,
+    seen: usize,
+    next_regrowth: f64,
 }
 
 enum Node {
@@ -58,6 +65,10 @@ impl Split {
 }
 
 impl Leaf {
+    fn holding(examples: VecDeque<Weighted>) -> Self {
+        Self { weight: examples.iter().map(|(_, weight)| weight).sum(), examples, ..Self::default() }
+    }
+
     fn add(&mut self, example: Weighted) {
         self.weight += example.1;
         slide(&mut self.examples, example, LEAF_EXAMPLES);
@@ -81,41 +92,67 @@ impl Leaf {
         let (weight, sum) =
             rows.iter().fold((0.0, 0.0), |(weight, sum), it| (weight + it.2, sum + it.2 * it.1));
         let (mut weight_below, mut sum_below) = (0.0, 0.0);
-        let splits = rows.windows(2).enumerate().filter_map(|(at, pair)| {
+        let splits = rows.windows(2).filter_map(|pair| {
             weight_below += pair[0].2;
             sum_below += pair[0].2 * pair[0].1;
             let threshold = f64::midpoint(pair[0].0, pair[1].0);
             let apart = sum_below / weight_below - (sum - sum_below) / (weight - weight_below);
             let reduction = apart * apart * weight_below * (weight - weight_below) / (weight * weight);
-            (threshold < pair[1].0 && (at + 1).min(rows.len() - at - 1) >= SMALLEST_LEAF)
-                .then_some((reduction, Split { feature, threshold }))
+            (threshold < pair[1].0).then_some((reduction, Split { feature, threshold }))
         });
         splits.max_by(|a, b| a.0.total_cmp(&b.0))
     }
 }
 
-impl Default for HoeffdingTree {
-    fn default() -> Self {
-        Self { nodes: vec![Node::Leaf(Leaf::default())] }
-    }
-}
-
 impl HoeffdingTree {
+    /// Trees of different phases, from 0 to 1, are not grown again all at once.
+    pub fn new(phase: f64) -> Self {
+        Self {
+            nodes: vec![Node::Leaf(Leaf::default())],
+            seen: 0,
+            next_regrowth: GRACE as f64 * REGROWTH.powf(phase),
+        }
+    }
+
     pub fn learn_weighted(&mut self, example: &Arc<Example>, weight: f64) {
-        let ((at, _), below) = (self.leaf_of(&example.features), self.nodes.len());
+        let (at, _) = self.leaf_of(&example.features);
         let Node::Leaf(leaf) = &mut self.nodes[at] else { return };
         leaf.add((example.clone(), weight));
         leaf.since_attempt = (leaf.since_attempt + 1) % GRACE;
-        let is_due = leaf.since_attempt == 0 && below < MAX_NODES;
-        let Some(split) = is_due.then(|| leaf.choose_split()).flatten() else { return };
-        let mut children: [Leaf; 2] = Default::default();
-        leaf.examples.drain(..).for_each(|it| children[split.side(&it.0.features)].add(it));
+        self.seen += 1;
+        if self.seen <= YOUTH && self.seen as f64 >= self.next_regrowth {
+            self.next_regrowth *= REGROWTH;
+            self.regrow();
+        } else if leaf.since_attempt == 0 {
+            self.grow(at);
+        }
+    }
+
+    fn regrow(&mut self) {
+        let examples = |node| if let Node::Leaf(leaf) = node { leaf.examples } else { VecDeque::new() };
+        let root = Leaf::holding(self.nodes.drain(..).flat_map(examples).collect());
+        self.nodes.push(Node::Leaf(root));
+        self.grow(0);
+    }
+
+    /// Splits the leaf if the bound allows, and then its children.
+    fn grow(&mut self, at: usize) {
+        let below = self.nodes.len();
+        let Node::Leaf(leaf) = &mut self.nodes[at] else { return };
+        let is_ripe = leaf.examples.len() >= RIPE && below < MAX_NODES;
+        let Some(split) = is_ripe.then(|| leaf.choose_split()).flatten() else {
+            leaf.examples.drain(..leaf.examples.len().saturating_sub(LEAF_EXAMPLES));
+            return;
+        };
+        let (low, high) = leaf.examples.drain(..).partition(|it| split.side(&it.0.features) == 0);
         self.nodes[at] = Node::Branch { split, below };
-        self.nodes.extend(children.map(Node::Leaf));
+        self.nodes.extend([low, high].map(|examples| Node::Leaf(Leaf::holding(examples))));
+        self.grow(below);
+        self.grow(below + 1);
     }
 
     pub fn is_empty(&self) -> bool {
-        matches!(&self.nodes[0], Node::Leaf(root) if root.examples.is_empty())
+        self.seen == 0
     }
 
     fn leaf_of(&self, features: &Array1<f64>) -> (usize, &Leaf) {

@@ -10,7 +10,7 @@ use super::{Example, Regressor, least, slide, weighted_mean};
 const NEIGHBOURS: usize = 8;
 const WINDOW: usize = 1000;
 /// The usual change to the logarithm of a feature's weight, with each example.
-const STEP: f64 = 0.25;
+const STEP: f64 = 0.4;
 /// How far that logarithm may go.
 const REACH: f64 = 7.0;
 /// Added to each squared distance, so that an example at the same place does not count infinitely.

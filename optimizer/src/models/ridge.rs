@@ -7,7 +7,7 @@ use ndarray::{Array1, Array2};
 use super::Example;
 
 /// On standardised features, in examples' worth of evidence that each coefficient is zero.
-const PENALTY: f64 = 0.5;
+const PENALTY: f64 = 0.2;
 
 /// An example and how many times it counts.
 pub type Weighted = (Arc<Example>, f64);

@@ -51,30 +51,33 @@ impl Policy for Threshold {
 }
 
 impl Engine {
-    /// By the true costs, among every batch size and a few lingers, each with the fewest executors and workers.
+    /// By the true costs: among every batch size and a few lingers, and then among numbers of workers.
     pub(super) fn cheapest(&self, rate: f64, margin: f64) -> Sizing {
-        let objective = self.job.objective.latency;
-        let settings =
-            (1..=13).flat_map(|power| [0.25, 0.5, 0.8].map(|share| (1 << power, objective.mul_f64(share))));
-        let scored = settings.map(|(batch_rows, linger)| {
-            let sizing =
-                self.fewest(Sizing { batch_rows, linger, ..Sizing::initial(&self.job) }, rate, margin);
-            let flow = self.flow(&sizing, rate, 1.0);
-            let is_late = linger.as_secs_f64() + 4.0 * flow.work > objective.as_secs_f64();
-            (
-                (
-                    flow.utilisation.max(margin),
-                    is_late,
-                    self.room.cost(&self.job, flow.cores, flow.memory_bytes),
-                ),
-                sizing,
-            )
-        });
-        let best = scored.min_by(|a, b| a.0.partial_cmp(&b.0).unwrap_or(std::cmp::Ordering::Equal));
-        best.map_or_else(|| Sizing::initial(&self.job), |(_, sizing)| sizing)
+        let (objective, first) = (self.job.objective.latency, Sizing::initial(&self.job));
+        let best = |sizings: Vec<Sizing>| {
+            let scored = sizings.into_iter().map(|sizing| {
+                let sizing = self.fewest(sizing, rate, margin);
+                let flow = self.flow(&sizing, rate, 1.0);
+                let is_late = sizing.linger.as_secs_f64() + 4.0 * flow.work > objective.as_secs_f64();
+                let cost = self.room.cost(&self.job, flow.cores, flow.memory_bytes);
+                ((flow.utilisation.max(margin), is_late, cost), sizing)
+            });
+            let best = scored.min_by(|a, b| a.0.partial_cmp(&b.0).unwrap_or(std::cmp::Ordering::Equal));
+            best.map_or_else(|| first.clone(), |(_, sizing)| sizing)
+        };
+        let batching = |power: u32, share| Sizing {
+            batch_rows: 1 << power,
+            linger: objective.mul_f64(share),
+            ..first.clone()
+        };
+        let tight = best((1..=13).flat_map(|power| [0.25, 0.5, 0.8].map(|it| batching(power, it))).collect());
+        let workers = |step| ((tight.workers as f64 * 1.2_f64.powi(step)) as usize).min(self.room.machines);
+        best((0..10).map(|step| Sizing { workers: workers(step), ..tight.clone() }).collect())
     }
 
+    /// With the fewest executors, and no fewer workers than it has.
     fn fewest(&self, mut sizing: Sizing, rate: f64, margin: f64) -> Sizing {
+        let least = sizing.workers;
         // Each change moves the costs a little, so it is repeated.
         for _ in 0..4 {
             let (flow, aim) = (self.flow(&sizing, rate, 1.0), margin * 0.97);
@@ -84,7 +87,7 @@ impl Engine {
                 *executors = ((measured.busiest * *executors as f64 / aim).ceil() as usize)
                     .clamp(1, stage.max_executors);
             }
-            sizing.workers = self.room.workers_for(&self.job, flow.cores / aim, flow.memory_bytes);
+            sizing.workers = self.room.workers_for(&self.job, flow.cores / aim, flow.memory_bytes).max(least);
             sizing = sizing.fully_fused(&self.job);
         }
         sizing

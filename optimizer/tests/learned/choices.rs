@@ -1,0 +1,138 @@
+//! What is chosen, within which limits, and what is remembered.
+
+use std::time::Duration;
+
+use isobar_optimizer::models::Classifier;
+use isobar_optimizer::simulator::{Contender, Engine};
+use isobar_optimizer::{Basis, Job, Past, Policy, Room, Sizing};
+
+use crate::{WORK, World, job};
+
+fn listed(executors: usize) -> Sizing {
+    Sizing { executors: vec![1, executors, 1], batch_rows: 128, ..Sizing::initial(&job()) }
+        .fully_fused(&job())
+}
+
+#[test]
+fn the_cheapest_feasible_candidate_wins_and_each_loser_is_told_why() {
+    for (_, classifier) in Classifier::NAMES {
+        let mut world = World::new(Job { classifier, initial_executors: Some(8), ..job() });
+        world.run(60.0, 5_000.0);
+        world.assert_executors(WORK, 1..=1);
+        let (chosen, losers) = world.moves.iter().find_map(|it| it.weighed.split_first()).unwrap();
+        assert!(chosen.is_feasible && chosen.objection.is_none() && losers.len() > 3);
+        for loser in losers {
+            assert!(
+                loser.objection.is_some() && (!loser.is_feasible || loser.cost > chosen.cost * 0.98),
+                "{loser:?}"
+            );
+        }
+    }
+}
+
+#[test]
+fn only_the_users_candidates_are_used() {
+    let candidates = [12, 1, 4].map(listed);
+    let mut world = World::new(Job { candidates: candidates.to_vec(), ..job() });
+    for (rate, expected) in [(5_000.0, 1), (30_000.0, 2), (120_000.0, 0), (280_000.0, 0)] {
+        world.run(30.0, rate);
+        assert_eq!(*world.sizing(), candidates[expected], "{}", world.story());
+    }
+    world.assert_told("no configuration in 'optimizer.candidates' will do");
+}
+
+#[test]
+fn a_saving_that_does_harm_is_undone_and_not_repeated() {
+    let mut world = World::new(Job { initial_executors: Some(4), ..job() });
+    for _ in 0..1200 {
+        // Something that no measurement foretells makes fewer executors slow.
+        world.engine.delay = if world.sizing().executors[WORK] < 4 { 0.5 } else { 0.0 };
+        world.run(0.25, 5_000.0);
+    }
+    world.assert_told("the last move is undone: p99 latency rose to");
+    world.assert_executors(WORK, 4..=4);
+    assert!(world.missed_seconds < 6.0, "{}", world.story());
+}
+
+#[test]
+fn workers_follow_the_load_within_their_limits() {
+    let mut job = Job { cores: 4, ..job() };
+    (job.limits.min_workers, job.limits.max_workers, job.workers) = (2, 5, 2);
+    let mut world = World::new(job);
+    world.engine.room = Room { machines: 8, slots: 8, ..Room::alone(2, 2 << 30) };
+    let workers = [5_000.0, 100_000.0, 400_000.0, 5_000.0].map(|rate| {
+        world.engine.backlog = 0.0;
+        world.run(90.0, rate);
+        world.sizing().workers
+    });
+    assert_eq!(workers, [2, 4, 5, 2], "{}", world.story());
+}
+
+#[test]
+fn the_least_cores_and_a_throughput_objective_keep_capacity_ready() {
+    let (mut floored, mut promised) = (job(), job());
+    (floored.limits.min_cores, promised.objective.throughput) = (3.0, Some(60_000.0));
+    for job in [floored, promised] {
+        let mut world = World::new(job);
+        world.run(60.0, 5_000.0);
+        world.assert_executors(WORK, 4..=5);
+    }
+}
+
+#[test]
+fn a_job_leaves_the_cores_that_one_of_higher_priority_uses() {
+    let mut world = World::new(job());
+    (world.engine.room.other_cores, world.engine.room.ceded_cores) = (13.0, 13.0);
+    world.run(30.0, 100_000.0);
+    world.assert_executors(WORK, 3..=3);
+    world.assert_told("cores and the job has 3");
+}
+
+#[test]
+fn a_backlog_is_worked_off_in_the_time_allowed_and_no_faster() {
+    let mut job = job();
+    job.objective.catch_up = Some(Duration::from_secs(60));
+    let mut world = World::new(job);
+    world.run(10.0, 5_000.0);
+    world.engine.backlog = 2_000_000.0;
+    world.run(10.0, 5_000.0);
+    world.assert_executors(WORK, 2..=4);
+    world.run(50.0, 5_000.0);
+    assert_eq!(world.engine.backlog, 0.0, "{}", world.story());
+}
+
+#[test]
+fn experience_predicts_another_rate_and_another_query() {
+    let mut world = World::new(job());
+    for rate in [5_000.0, 20_000.0] {
+        world.run(30.0, rate);
+    }
+    let (experience, room) = (world.policy.take_experience().unwrap(), world.engine.room);
+    world.run(30.0, 60_000.0);
+    let measured = world.engine.tick(60_000.0, Duration::from_secs(1));
+
+    let own = Past { own: experience.clone(), others: Vec::new() };
+    let borrowed = Past { others: vec![experience], ..Past::default() };
+    for (past, basis) in [(&own, Basis::Measured(20_000.0)), (&borrowed, Basis::Borrowed { guessed: 0 })] {
+        let outlook = past.outlook(&job(), &room, 60_000.0);
+        let best = &outlook.weighed[0];
+        assert_eq!((outlook.basis, best.is_feasible), (basis, true));
+        assert!((best.cores / measured.cpu - 1.0).abs() < 0.15, "{best:?} against {measured:?}");
+        assert!(!past.outlook(&job(), &room, 600_000.0).weighed[0].is_feasible);
+    }
+    assert_eq!(own.first_sizing(&job(), &room, Some(60_000.0)).unwrap().executors[WORK], 4);
+    assert_eq!(Past::default().outlook(&job(), &room, 1.0).basis, Basis::Borrowed { guessed: 3 });
+}
+
+#[test]
+fn on_a_wave_of_load_it_costs_less_than_the_rate_model_and_misses_no_more() {
+    let play = |contender| {
+        let engine = Engine::example(16, 4, 4, 0);
+        let wave = (0..500).map(|point| engine.usual_peak() * (0.55 + 0.45 * (f64::from(point) / 8.0).sin()));
+        let rates = Vec::from_iter(wave);
+        engine.play(&rates, &contender, |policy, sample, sizing| policy.decide(sample, sizing))
+    };
+    let [oracle, learned, rates] = [Contender::Oracle, Contender::Learned, Contender::Rates].map(play);
+    assert!(oracle.cost < learned.cost && learned.cost < rates.cost, "{oracle:?} {learned:?} {rates:?}");
+    assert!(learned.violations <= rates.violations, "{learned:?} {rates:?}");
+}
