@@ -143,7 +143,8 @@ fn j48_grows_the_tree_of_the_textbook() {
 
 #[test]
 fn each_classifier_finds_a_boundary_and_copes_with_one_class_or_none() {
-    let mut rows = settings(300);
+    // linfa's tree can miss a split between values that other branches also have, so none is repeated.
+    let mut rows = settings(300) + Array2::from_shape_fn((300, 3), |(row, _)| row as f64 / 1000.0);
     let labels = costs(&rows).mapv(|cost| usize::from(cost > 80.0));
     rows.column_mut(2).fill(f64::NAN);
     for (name, classifier) in Classifier::NAMES {

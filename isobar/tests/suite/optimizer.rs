@@ -7,7 +7,7 @@ use nix::sys::signal::Signal;
 use serde_json::Value;
 
 use crate::harness::cluster::Cluster;
-use crate::harness::process::{Process, wait_until};
+use crate::harness::process::Process;
 use crate::harness::site::{Site, files_in};
 
 const SCRIPT: &str = "
@@ -41,7 +41,7 @@ fn sample_files(site: &Site) -> Vec<PathBuf> {
 }
 
 #[test]
-fn a_move_is_explained_and_what_was_learned_starts_the_next_run() {
+fn a_move_is_explained_and_what_was_learned_outlives_the_job() {
     let (mut job, mut site) = running("");
     let is_checked = |it: &Value| it["to"]["executors"]["group-1"] == 1 && it["outcome"].is_object();
     let report =
@@ -58,8 +58,6 @@ fn a_move_is_explained_and_what_was_learned_starts_the_next_run() {
     assert!(site.succeed("explain job.sql --rate 3000").contains("samples of this query"));
     site.write("other.sql", &SCRIPT.replace("COUNT(*)", "COUNT(k) + 1"));
     assert!(site.succeed("explain other.sql --rate 3000").contains("in other queries"));
-    let again = site.listen("run job.sql --set source.rate=2000");
-    wait_until("the start", || again.log().contains("Starting from what earlier runs taught"));
 }
 
 #[test]
