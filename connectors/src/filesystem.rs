@@ -9,6 +9,7 @@ mod parts;
 mod reader;
 mod sink;
 mod source;
+mod success;
 
 use std::path::Path;
 use std::time::Duration;
@@ -22,6 +23,7 @@ use crate::{Options, Planned};
 use partitions::Partitions;
 pub use sink::FileSink;
 pub use source::Files;
+use success::SuccessFiles;
 
 pub const KIND: &str = "filesystem";
 const DEFAULT_FILE_BYTES: u64 = 128 << 20;
@@ -35,6 +37,7 @@ pub struct Parameters {
     /// A file that is being written ends at this size, or at the first checkpoint at which it has this age.
     file_bytes: u64,
     file_age: Duration,
+    success: Option<SuccessFiles>,
 }
 
 pub fn plan_source(table: &TableSpec, wanted: &[usize], options: &mut Options) -> Planned<SourcePlan> {
@@ -90,6 +93,7 @@ impl Parameters {
             partitions,
             file_bytes,
             file_age,
+            success: SuccessFiles::plan(table, options)?,
         })
     }
 

@@ -8,13 +8,16 @@ mod console;
 mod datagen;
 mod filesystem;
 mod format;
+mod nexmark;
 mod options;
 mod pipe;
 mod print;
 mod results;
 mod stdin;
 
-use isobar_dataflow::{Connectors, Field, OptionError, Registry, Sandbox, SinkPlan, SourcePlan, TableSpec};
+use isobar_dataflow::{
+    Connectors, OptionError, Registry, ResultSpec, Sandbox, SinkPlan, SourcePlan, TableSpec,
+};
 
 use options::Options;
 pub use results::{ResultFormat, ResultStyle, printable, table};
@@ -23,8 +26,12 @@ type Planned<T> = Result<T, OptionError>;
 type PlanSource = fn(&TableSpec, &[usize], &mut Options) -> Planned<SourcePlan>;
 type PlanSink = fn(&TableSpec, &mut Options) -> Planned<SinkPlan>;
 
-const SOURCES: [(&str, PlanSource); 3] =
-    [(datagen::KIND, datagen::plan), (filesystem::KIND, filesystem::plan_source), (stdin::KIND, stdin::plan)];
+const SOURCES: [(&str, PlanSource); 4] = [
+    (datagen::KIND, datagen::plan),
+    (nexmark::KIND, nexmark::plan),
+    (filesystem::KIND, filesystem::plan_source),
+    (stdin::KIND, stdin::plan),
+];
 const SINKS: [(&str, PlanSink); 3] = [
     (blackhole::KIND, blackhole::plan),
     (filesystem::KIND, filesystem::plan_sink),
@@ -37,6 +44,7 @@ pub fn register(registry: &mut Registry, sandbox: Option<Sandbox>) {
     registry.add_spout(datagen::KIND, Ok::<datagen::Datagen, _>);
     registry.add_spout(filesystem::KIND, move |it| filesystem::Files::open(it, sandbox.as_ref()));
     registry.add_bolt(filesystem::KIND, move |it| filesystem::FileSink::open(it, for_sinks.clone()));
+    registry.add_spout(nexmark::KIND, Ok::<nexmark::Nexmark, _>);
     registry.add_spout(stdin::KIND, stdin::open);
     registry.add_bolt(blackhole::KIND, Ok::<blackhole::Blackhole, _>);
     registry.add_bolt(print::KIND, Ok::<print::Print, _>);
@@ -71,8 +79,8 @@ impl Connectors for BuiltIn {
         options.finish().map(|()| plan)
     }
 
-    fn results(&self, columns: &[Field], updating: bool, bounded: bool) -> SinkPlan {
-        results::plan(self.results, columns, updating, bounded)
+    fn results(&self, result: &ResultSpec) -> SinkPlan {
+        results::plan(self.results, result)
     }
 }
 

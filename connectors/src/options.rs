@@ -7,6 +7,10 @@ use isobar_dataflow::{OptionError, Sandbox, TableSpec, nearest};
 
 use crate::Planned;
 
+/// What Flink called these options before 1.11. Scripts that use them are still about.
+const OLDER_NAMES: [(&str, &str); 3] =
+    [("connector", "connector.type"), ("path", "connector.path"), ("format", "format.type")];
+
 pub struct Options<'a> {
     given: &'a BTreeMap<String, String>,
     asked: BTreeSet<String>,
@@ -25,7 +29,10 @@ impl<'a> Options<'a> {
 
     pub fn text(&mut self, key: &str) -> Option<&'a str> {
         self.asked.insert(key.to_owned());
-        self.given.get(key).map(String::as_str)
+        let older = OLDER_NAMES.iter().find(|(name, _)| *name == key && !self.given.contains_key(key));
+        let (key, value) = self.given.get_key_value(older.map_or(key, |(_, older)| older))?;
+        self.asked.insert(key.clone());
+        Some(value)
     }
 
     pub fn required(&mut self, key: &str) -> Planned<&'a str> {

@@ -5,7 +5,8 @@ mod render;
 use std::io;
 
 use isobar_dataflow::{
-    Batch, Bolt, Context, Field, Grouping, Operator, Result, SinkPlan, Type, Value, Watermark, decode_key,
+    Batch, Bolt, Context, Field, Grouping, Operator, Result, ResultSpec, SinkPlan, SortKey, Type, Value,
+    Watermark, decode_key,
 };
 use isobar_operator_state::Stored;
 use serde::{Deserialize, Serialize};
@@ -41,12 +42,15 @@ enum Mode {
 #[derive(Serialize, Deserialize)]
 pub struct Parameters {
     columns: Vec<Field>,
+    hidden: usize,
+    order: Vec<SortKey>,
     format: ResultFormat,
     mode: Mode,
 }
 
-pub fn plan(style: ResultStyle, columns: &[Field], updating: bool, bounded: bool) -> SinkPlan {
-    let (mode, description, grouping) = match (updating, bounded) {
+pub fn plan(style: ResultStyle, result: &ResultSpec) -> SinkPlan {
+    let ResultSpec { columns, hidden, order, updating, bounded } = result.clone();
+    let (mode, description, grouping) = match (updating || !order.is_empty(), bounded) {
         _ if style.changelog => (Mode::Changes, "print each change", Grouping::Global),
         (true, false) => (Mode::Changes, "print each change", Grouping::Global),
         (true, true) => {
@@ -54,13 +58,15 @@ pub fn plan(style: ResultStyle, columns: &[Field], updating: bool, bounded: bool
         }
         (false, _) => (Mode::Rows, "print each row", Grouping::Global),
     };
-    let parameters = Parameters { columns: columns.to_vec(), format: style.format, mode };
+    let parameters = Parameters { columns, hidden, order, format: style.format, mode };
     let identity = (mode == Mode::FinalTable).then(|| "the final table".into());
     SinkPlan { grouping, identity, ..SinkPlan::stateless(Operator::new(KIND, &parameters), description) }
 }
 
 pub struct Results {
     types: Vec<Type>,
+    shown: usize,
+    order: Vec<SortKey>,
     mode: Mode,
     renderer: Renderer,
 }
@@ -84,12 +90,14 @@ impl Stored for Copies {
 }
 
 impl Results {
-    pub fn new(Parameters { mut columns, format, mode }: Parameters) -> Self {
+    pub fn new(Parameters { mut columns, hidden, order, format, mode }: Parameters) -> Self {
         let types = columns.iter().map(|column| column.kind.clone()).collect();
+        let shown = columns.len() - hidden;
+        columns.truncate(shown);
         if mode == Mode::Changes {
             columns.insert(0, Field::new("_op", Type::String));
         }
-        Self { types, mode, renderer: Renderer::new(format, columns) }
+        Self { types, shown, order, mode, renderer: Renderer::new(format, columns) }
     }
 
     fn print(&mut self, rows: &[Vec<Value>], context: &mut Context<Copies>) -> Result<()> {
@@ -112,7 +120,10 @@ impl Bolt for Results {
         }
         let row = |row| {
             let change = (self.mode == Mode::Changes).then(|| batch.kind(row).symbol().into());
-            change.into_iter().chain(batch.columns.iter().map(|column| Value::at(column, row))).collect()
+            change
+                .into_iter()
+                .chain(batch.columns[..self.shown].iter().map(|column| Value::at(column, row)))
+                .collect()
         };
         self.print(&(0..batch.rows).map(row).collect::<Vec<_>>(), context)
     }
@@ -132,6 +143,12 @@ impl Bolt for Results {
             ));
         });
         rows.sort_unstable();
+        rows.sort_by_cached_key(|row| {
+            let mut bytes = Vec::new();
+            self.order.iter().for_each(|key| key.write(&row[key.column], &mut bytes));
+            bytes
+        });
+        rows.iter_mut().for_each(|row| row.truncate(self.shown));
         self.print(&rows, context)
     }
 }

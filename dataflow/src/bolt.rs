@@ -88,6 +88,8 @@ pub struct Context<'a, V> {
 #[derive(Default)]
 pub struct Effects {
     pub batches: Vec<Batch>,
+    /// Rows that the bolt has put off because its output was growing large. They are the next that it gets.
+    pub unfinished: Option<Batch>,
     /// Rows dropped because their windows had closed.
     pub late_rows: u64,
     /// Rows that a sink wrote.

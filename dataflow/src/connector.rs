@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::{Field, Grouping, Operator};
+use crate::{Field, Grouping, Operator, SortKey};
 
 pub trait Connectors: Sync {
     /// A spout that gives the `wanted` columns of the table, in that order.
@@ -11,7 +11,19 @@ pub trait Connectors: Sync {
     fn sink(&self, table: &TableSpec) -> Result<SinkPlan, OptionError>;
 
     /// The sink that shows a query's result to the user.
-    fn results(&self, columns: &[Field], updating: bool, bounded: bool) -> SinkPlan;
+    fn results(&self, result: &ResultSpec) -> SinkPlan;
+}
+
+/// What a query gives.
+#[derive(Clone, Debug, Default)]
+pub struct ResultSpec {
+    pub columns: Vec<Field>,
+    /// How many of the last columns are there only to sort by.
+    pub hidden: usize,
+    /// The order of the final table, if the rows do not arrive in it.
+    pub order: Vec<SortKey>,
+    pub updating: bool,
+    pub bounded: bool,
 }
 
 /// A table as the outside world holds it, without computed columns.

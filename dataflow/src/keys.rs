@@ -30,30 +30,42 @@ enum Source<'a> {
     Other(&'a dyn Array),
 }
 
-impl Keys {
-    pub fn encode<'a>(columns: impl IntoIterator<Item = &'a ArrayRef>, rows: usize) -> Self {
+/// Writes the rows of some columns in the encoding of keys.
+pub struct Encoder<'a>(Vec<Source<'a>>);
+
+impl<'a> Encoder<'a> {
+    pub fn new(columns: impl IntoIterator<Item = &'a ArrayRef>) -> Self {
         let source = |column: &'a ArrayRef| match (column.as_primitive_opt(), column.as_string_opt()) {
             (Some(integers), _) => Source::Integers(integers),
             (_, Some(texts)) => Source::Texts(texts),
             _ => Source::Other(column),
         };
-        let sources: Vec<_> = columns.into_iter().map(source).collect();
-        let mut bytes = Vec::with_capacity(rows * sources.len() * 10);
+        Self(columns.into_iter().map(source).collect())
+    }
+
+    #[inline]
+    pub fn write(&self, row: usize, out: &mut Vec<u8>) {
+        for source in &self.0 {
+            match source {
+                Source::Integers(column) if column.is_valid(row) => {
+                    put(&column.value(row).to_le_bytes(), out)
+                }
+                Source::Texts(column) if column.is_valid(row) => put_sized(column.value(row).as_bytes(), out),
+                Source::Other(column) => encode_key(&Value::at(*column, row), out),
+                _ => out.push(0),
+            }
+        }
+    }
+}
+
+impl Keys {
+    pub fn encode<'a>(columns: impl IntoIterator<Item = &'a ArrayRef>, rows: usize) -> Self {
+        let encoder = Encoder::new(columns);
+        let mut bytes = Vec::with_capacity(rows * encoder.0.len() * 10);
         let mut offsets = Vec::with_capacity(rows + 1);
         offsets.push(0);
         for row in 0..rows {
-            for source in &sources {
-                match source {
-                    Source::Integers(column) if column.is_valid(row) => {
-                        put(&column.value(row).to_le_bytes(), &mut bytes);
-                    }
-                    Source::Texts(column) if column.is_valid(row) => {
-                        put_sized(column.value(row).as_bytes(), &mut bytes);
-                    }
-                    Source::Other(column) => encode_key(&Value::at(*column, row), &mut bytes),
-                    _ => bytes.push(0),
-                }
-            }
+            encoder.write(row, &mut bytes);
             offsets.push(i32::try_from(bytes.len()).expect("invariant: a batch's keys fit in 2 GiB"));
         }
         let bytes = BinaryArray::new(OffsetBuffer::new(offsets.into()), bytes.into(), None);
@@ -175,7 +187,7 @@ pub fn decode_key<'a>(kinds: &[Type], mut bytes: &'a [u8]) -> impl Iterator<Item
     kinds.iter().map(move |kind| decode(kind, &mut bytes).expect("invariant: a key matches its types"))
 }
 
-fn decode<'a>(kind: &Type, bytes: &mut &'a [u8]) -> Option<Value<'a>> {
+pub(crate) fn decode<'a>(kind: &Type, bytes: &mut &'a [u8]) -> Option<Value<'a>> {
     fn next<const N: usize>(bytes: &mut &[u8]) -> Option<[u8; N]> {
         bytes.split_off(..N)?.try_into().ok()
     }

@@ -85,7 +85,7 @@ fn write_integer(kind: &Type, number: i64, out: &mut String) {
         (Type::Time(precision), _) => write_clock(number, *precision, out),
         (_, Some(civil)) => {
             let _ = write!(out, "{:04}-{:02}-{:02}", civil.year(), civil.month(), civil.day());
-            if let Type::Timestamp(precision) = kind {
+            if let Type::Timestamp(precision) | Type::Zoned(precision, _) = kind {
                 out.push(' ');
                 write_clock(number, *precision, out);
             }

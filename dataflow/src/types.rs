@@ -42,6 +42,9 @@ pub enum Type {
     Map(Box<Type>, Box<Type>),
     /// Any JSON value but `null`, held as its text. The tuples of a subprocess are made of these.
     Json,
+    /// A `TIMESTAMP_LTZ` in a script whose time zone is not UTC: microseconds since 1970, with this many
+    /// fraction digits, that are shown in this zone. Connectors see a `Timestamp` in UTC.
+    Zoned(u8, String),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -155,7 +158,21 @@ impl Type {
     }
 
     pub fn is_temporal(&self) -> bool {
-        matches!(self, Self::Date | Self::Time(_) | Self::Timestamp(_))
+        matches!(self, Self::Date | Self::Time(_) | Self::Timestamp(_) | Self::Zoned(..))
+    }
+
+    /// With each `Zoned` in it moved to `zone`, or else made a `Timestamp`.
+    pub fn in_zone(&self, zone: Option<&str>) -> Self {
+        match (self, zone) {
+            (Self::Zoned(precision, _), Some(zone)) => Self::Zoned(*precision, zone.into()),
+            (Self::Zoned(precision, _), None) => Self::Timestamp(*precision),
+            (Self::Row(fields), _) => {
+                Self::Row(fields.iter().map(|it| Field::new(&it.name, it.kind.in_zone(zone))).collect())
+            }
+            (Self::Array(element), _) => Self::Array(element.in_zone(zone).into()),
+            (Self::Map(key, value), _) => Self::Map(key.in_zone(zone).into(), value.in_zone(zone).into()),
+            _ => self.clone(),
+        }
     }
 
     pub fn is_interval(&self) -> bool {
@@ -180,6 +197,7 @@ impl fmt::Display for Type {
             Self::Decimal(precision, scale) => write!(out, "DECIMAL({precision}, {scale})"),
             Self::Time(precision) => write!(out, "TIME({precision})"),
             Self::Timestamp(precision) => write!(out, "TIMESTAMP({precision})"),
+            Self::Zoned(precision, _) => write!(out, "TIMESTAMP_LTZ({precision})"),
             Self::DayInterval => out.write_str("INTERVAL DAY TO SECOND"),
             Self::MonthInterval => out.write_str("INTERVAL YEAR TO MONTH"),
             Self::Array(element) => write!(out, "ARRAY<{element}>"),

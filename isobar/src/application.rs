@@ -1,10 +1,13 @@
-//! What a binary has besides SQL: its classes of components, and its topologies.
+//! What a binary adds to isobar: its classes of components, its topologies and its SQL functions.
 
 use std::collections::BTreeMap;
 use std::process::ExitCode;
 use std::sync::OnceLock;
 
-use isobar_topologies::{Builder, Library};
+use isobar_relational::UserFunction;
+use isobar_topologies::{Builder, Function, Library};
+
+use crate::{Result, Row, Value};
 
 static RUNNING: OnceLock<Application> = OnceLock::new();
 
@@ -15,6 +18,8 @@ pub struct Application {
     pub(crate) library: Library,
     /// As Flux, by name.
     pub(crate) topologies: BTreeMap<String, String>,
+    /// What was wrong with a function's declaration.
+    pub(crate) fault: Option<String>,
 }
 
 impl Application {
@@ -27,6 +32,41 @@ impl Application {
     /// Adds classes for Flux files to name. Those in the application's topologies are there already.
     pub fn classes(mut self, add: impl FnOnce(&mut Library)) -> Self {
         add(&mut self.library);
+        self
+    }
+
+    /// Adds a scalar function for SQL scripts. Parameters are written as a bolt's fields are, such as
+    /// `"delay INT"`, and `body` reads them by name. It must give the same result for the same arguments.
+    ///
+    /// ```no_run
+    /// isobar::Application::default()
+    ///     .function("shout", ["text STRING"], "STRING", |row| {
+    ///         Ok(row.get::<Option<&str>>("text")?.map(str::to_uppercase))
+    ///     })
+    ///     .main();
+    /// ```
+    pub fn function<T: Into<Value<'static>>>(
+        mut self,
+        name: &str,
+        parameters: impl IntoIterator<Item = impl Into<String>>,
+        result: &str,
+        body: impl Fn(Row) -> Result<T> + Send + Sync + 'static,
+    ) -> Self {
+        let parameters: Vec<_> = parameters.into_iter().map(Into::into).collect();
+        match Function::new(name, &parameters, result, Box::new(move |row| body(row).map(Into::into))) {
+            Ok(function) => {
+                let (name, parameters, result) =
+                    (name.to_owned(), function.parameters().to_vec(), function.result.clone());
+                UserFunction {
+                    name,
+                    parameters,
+                    result,
+                    body: Box::new(move |batch| function.evaluate(batch)),
+                }
+                .register();
+            }
+            Err(fault) => self.fault = Some(fault),
+        }
         self
     }
 

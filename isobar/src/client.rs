@@ -21,8 +21,8 @@ const TIMEOUT: Duration = Duration::from_secs(5);
 
 #[derive(Args)]
 pub struct Server {
-    /// The server's URL, or those of several nimbuses with commas between them
-    #[arg(long, value_name = "URL", env = "ISOBAR_SERVER", default_value = DEFAULT_ADDRESS, value_delimiter = ',')]
+    #[arg(long, value_name = "URL", env = "ISOBAR_SERVER", value_delimiter = ',')]
+    #[arg(help = format!("The server's URL, or those of several nimbuses with commas between them, such as {DEFAULT_ADDRESS}, where `isobar serve` listens"))]
     server: Vec<String>,
     /// Print the answer as JSON
     #[arg(long)]
@@ -38,6 +38,11 @@ pub struct Api {
 }
 
 impl Server {
+    /// For a command that can do without a server. The others look for one at the default address.
+    pub fn if_named(&self) -> Option<&Self> {
+        (!self.server.is_empty()).then_some(self)
+    }
+
     pub fn connect(&self) -> Result<Api, Failure> {
         let security = self.trust.security()?;
         let mut builder = Client::builder()
@@ -49,7 +54,8 @@ impl Server {
         let url = |it: &String| {
             if it.contains("://") { it.trim_end_matches('/').to_owned() } else { format!("{scheme}://{it}") }
         };
-        let urls: Vec<_> = self.server.iter().map(url).collect();
+        let default = self.server.is_empty().then(|| DEFAULT_ADDRESS.to_owned());
+        let urls: Vec<_> = self.server.iter().chain(&default).map(url).collect();
         if let Some(pem) = &security.authorities {
             let authorities =
                 Certificate::from_pem_bundle(pem.as_bytes()).ok().filter(|found| !found.is_empty());

@@ -10,7 +10,7 @@ use isobar_supervisor::WORKER_COMMAND;
 use isobar_topologies::TETHER_COMMAND;
 
 use crate::failure::Failure;
-use crate::{daemons, demo, explain, optimizer, profile, progress, remote, run};
+use crate::{Application, check, daemons, demo, explain, optimizer, profile, progress, remote, run, shell};
 
 /// A stream engine that sizes itself.
 #[derive(Parser)]
@@ -24,6 +24,10 @@ struct Cli {
 enum Command {
     /// Run a SQL script or a topology until its input ends or you press Ctrl-C
     Run(run::Run),
+    /// Type SQL statements and watch their results, here or on a server
+    Sql(shell::Shell),
+    /// List everything in some SQL scripts that isobar cannot run
+    Check(check::Check),
     /// Print a script's topology without running it, and predict what it would use
     Explain(explain::Explain),
     /// Measure a script at several rates and sizes, so that the optimizer knows it before it runs
@@ -54,8 +58,13 @@ enum Command {
 
 impl Command {
     fn execute(self) -> Result<(), Failure> {
+        if let Some(fault) = &Application::running().fault {
+            return Err(Failure::refused(fault));
+        }
         match self {
             Self::Run(run) => run.execute(),
+            Self::Sql(shell) => shell.execute(),
+            Self::Check(check) => check.execute(),
             Self::Explain(explain) => explain.execute(),
             Self::Profile(profile) => profile.execute(),
             Self::Optimizer(command) => command.execute(),

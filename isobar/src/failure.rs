@@ -1,5 +1,6 @@
 //! The two ways in which a command fails, and the exit status of each.
 
+use std::fmt;
 use std::process::ExitCode;
 
 use isobar_nimbus::Refusal;
@@ -25,16 +26,19 @@ impl From<Refusal> for Failure {
     }
 }
 
+impl fmt::Display for Failure {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let (Self::Refused(message) | Self::Job(message)) = self;
+        out.write_str(message)
+    }
+}
+
 impl Failure {
     pub fn refused(why: impl ToString) -> Self {
         Self::Refused(why.to_string())
     }
     pub fn report(self) -> ExitCode {
-        let (status, message) = match self {
-            Self::Job(message) => (1, message),
-            Self::Refused(message) => (2, message),
-        };
-        tracing::error!("{message}");
-        ExitCode::from(status)
+        tracing::error!("{self}");
+        ExitCode::from(if matches!(self, Self::Job(_)) { 1 } else { 2 })
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{ErrorKind, Read};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::Args;
 use isobar_connectors::{BuiltIn, ResultStyle};
@@ -11,7 +11,7 @@ use isobar_dataflow::{Connectors, Role, Sandbox};
 use isobar_nimbus::Plan;
 use isobar_nimbus::server::{Config, api};
 use isobar_operator_state::Key;
-use isobar_sql::{Planned, Position, Script, SqlError};
+use isobar_sql::{Planned, Position, Script, Setting, SqlError};
 
 use isobar_topologies::Surroundings;
 
@@ -48,7 +48,7 @@ impl ScriptArguments {
     pub fn plan(&self, results: ResultStyle, state_dir: Option<&str>) -> Result<Plan, Failure> {
         let overrides = self.settings.iter().cloned().collect();
         let (mut plan, warnings) =
-            self.read()?.plan(&overrides, &BuiltIn { results, sandbox: None }, None)?;
+            Source::read(&self.file)?.plan(&overrides, &BuiltIn { results, sandbox: None }, None)?;
         warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
         plan.digest += &format!("-{:?}-{}", results.format, results.changelog);
         let home = state_dir.map(PathBuf::from).or_else(|| Some(dirs::data_dir()?.join("isobar")));
@@ -57,17 +57,25 @@ impl ScriptArguments {
     }
 
     pub fn for_server(&self) -> Result<api::Script, Failure> {
-        let Source { name, text } = self.read()?;
+        let Source { name, text } = Source::read(&self.file)?;
         Ok(api::Script { text, file: Some(name), settings: self.settings.iter().cloned().collect() })
     }
+}
 
-    fn read(&self) -> Result<Source, Failure> {
-        let (name, mut text) = (self.file.display().to_string(), String::new());
+/// A script's text, and what to call it in messages.
+pub struct Source {
+    name: String,
+    text: String,
+}
+
+impl Source {
+    pub fn read(file: &Path) -> Result<Self, Failure> {
+        let (name, mut text) = (file.display().to_string(), String::new());
         let built_in = &Application::running().topologies;
         if let Some(flux) = built_in.get(&name) {
             return Source::new(&format!("{name}.yaml"), flux);
         }
-        let read = File::open(&self.file)
+        let read = File::open(file)
             .and_then(|file| file.take(MAX_SCRIPT_BYTES as u64 + 1).read_to_string(&mut text));
         let source = Source::new(&name, &text)?;
         read.map(|_| source).map_err(|error| {
@@ -82,15 +90,7 @@ impl ScriptArguments {
             Failure::Refused(format!("cannot read the script {name}: {error}{advice}"))
         })
     }
-}
 
-/// A script's text, and what to call it in messages.
-pub struct Source {
-    name: String,
-    text: String,
-}
-
-impl Source {
     pub fn new(name: &str, text: &str) -> Result<Self, Failure> {
         if text.len() > MAX_SCRIPT_BYTES {
             return Err(Failure::Refused(format!("the script {name} is longer than the limit of 1 MiB")));
@@ -99,8 +99,12 @@ impl Source {
         Ok(Self { name: name.to_owned(), text })
     }
 
+    pub fn into_text(self) -> String {
+        self.text
+    }
+
     /// The message with its place, and under it the line with a mark at the fault.
-    fn refuse(&self, error: &SqlError) -> Failure {
+    pub fn refuse(&self, error: &SqlError) -> Failure {
         let Position { line, column } = error.at;
         let (skipped, script) = (column.saturating_sub(SHOWN_CHARACTERS), without_secrets(&self.text));
         let text =
@@ -124,18 +128,15 @@ impl Source {
         connectors: &dyn Connectors,
         sandbox: Option<&Sandbox>,
     ) -> Result<(Plan, Vec<String>), Failure> {
-        let name = self.name.to_lowercase();
-        if name.ends_with(".yaml") || name.ends_with(".yml") {
+        if self.is_flux() {
             let library = &Application::running().library;
             let planned = self.plan_flux(&Surroundings { library, connectors, sandbox, overrides });
             return planned.map_err(|why| Failure::Refused(format!("{}: {why}", self.name)));
         }
-        let script = Script::parse(&self.text).map_err(|error| self.refuse(&error))?;
-        let mut settings = Settings::default();
-        for setting in script.settings.iter().filter(|setting| !overrides.contains_key(&setting.key)) {
-            let place = format!("{}, line {}", self.name, setting.at.line);
-            let applied = settings.apply(&setting.key, &setting.value, &place);
-            applied.map_err(|message| self.refuse(&SqlError { at: setting.at, message }))?;
+        let script = Script::parse(&self.text);
+        let (mut settings, faults) = self.settings(&script, overrides);
+        if let Some(fault) = faults.first() {
+            return Err(self.refuse(fault));
         }
         for (key, value) in overrides {
             settings
@@ -143,11 +144,41 @@ impl Source {
                 .map_err(|message| Failure::Refused(format!("--set: {message}")))?;
         }
         let planned = script.plan(&settings.planning, connectors).map_err(|error| self.refuse(&error))?;
-        let planned_from = format!(
-            "{:?} {:?} {}",
-            settings.planning.idle_timeout, settings.planning.other_time_zone, self.text
-        );
+        let planned_from = format!("{:?} {}", settings.planning, self.text);
         settings.into_plan(planned, digest(&planned_from), sandbox).map_err(Failure::Refused)
+    }
+
+    /// Everything that keeps it from running. Of a Flux file, only the first such thing.
+    pub fn faults(&self) -> Vec<Failure> {
+        let (connectors, overrides) = (BuiltIn::default(), BTreeMap::new());
+        if self.is_flux() {
+            return Vec::from_iter(self.plan(&overrides, &connectors, None).err());
+        }
+        let script = Script::parse(&self.text);
+        let (settings, mut faults) = self.settings(&script, &overrides);
+        faults.extend(script.faults(&settings.planning, &connectors));
+        faults.sort();
+        faults.iter().map(|fault| self.refuse(fault)).collect()
+    }
+
+    fn is_flux(&self) -> bool {
+        [".yaml", ".yml"].iter().any(|extension| self.name.to_lowercase().ends_with(extension))
+    }
+
+    /// Those that the script sets and nothing overrides, and what is wrong with any.
+    pub fn settings(
+        &self,
+        script: &Script,
+        overrides: &BTreeMap<String, String>,
+    ) -> (Settings, Vec<SqlError>) {
+        let mut settings = Settings::default();
+        let own = script.settings.iter().filter(|setting| !overrides.contains_key(&setting.key));
+        let faults = own.filter_map(|Setting { key, value, at }| {
+            let message = settings.apply(key, value, &format!("{}, line {}", self.name, at.line)).err()?;
+            Some(SqlError { at: *at, message })
+        });
+        let faults = faults.collect();
+        (settings, faults)
     }
 
     fn plan_flux(&self, surroundings: &Surroundings) -> Result<(Plan, Vec<String>), String> {
@@ -179,7 +210,7 @@ fn digest(text: &str) -> String {
 }
 
 /// With stars for the value of each `'key' = 'value'` that looks secret, so that every character keeps its place.
-fn without_secrets(script: &str) -> String {
+pub fn without_secrets(script: &str) -> String {
     let mut parts: Vec<_> = script.split('\'').map(str::to_owned).collect();
     for at in 2..parts.len() {
         if parts[at - 1].trim() == "="

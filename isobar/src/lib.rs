@@ -43,6 +43,7 @@
 
 mod access;
 mod application;
+mod check;
 mod client;
 mod command;
 mod daemons;
@@ -58,6 +59,7 @@ mod progress;
 mod remote;
 mod run;
 mod settings;
+mod shell;
 mod signals;
 mod tables;
 mod trace;

@@ -10,7 +10,7 @@ use isobar_nimbus::{JobState, Report};
 use reqwest::Method;
 use serde::Serialize;
 
-use crate::client::Server;
+use crate::client::{Api, Server};
 use crate::command::print;
 use crate::failure::Failure;
 use crate::job::ScriptArguments;
@@ -198,23 +198,37 @@ impl Named {
         Ok(())
     }
 
-    fn logs(&self, follow: bool) -> Result<(), Failure> {
-        let (api, mut seen) = (self.server.connect()?, 0);
-        loop {
-            let is_last = !follow || api.get::<Report>(&format!("/jobs/{}", self.name))?.state.is_over();
-            let logs: Logs = api.get(&format!("/jobs/{}/logs?after={seen}", self.name))?;
-            if !follow || !logs.lines.is_empty() {
-                show(&self.server, &logs, |logs| {
-                    logs.lines.iter().map(|line| tables::printable(line) + "\n").collect()
-                });
-            }
-            if is_last {
-                return Ok(());
-            }
-            seen = logs.next;
-            std::thread::sleep(FOLLOW_EVERY);
-        }
+    fn logs(&self, follows: bool) -> Result<(), Failure> {
+        follow(
+            &self.server.connect()?,
+            &self.name,
+            || !follows,
+            |logs| {
+                if !follows || !logs.lines.is_empty() {
+                    show(&self.server, logs, log_lines);
+                }
+            },
+        )
     }
+}
+
+/// Shows a job's log lines as they come, until it ends or there have been `enough`.
+pub fn follow(api: &Api, job: &str, enough: impl Fn() -> bool, show: impl Fn(&Logs)) -> Result<(), Failure> {
+    let mut seen = 0;
+    loop {
+        let is_last = enough() || api.get::<Report>(&format!("/jobs/{job}"))?.state.is_over();
+        let logs: Logs = api.get(&format!("/jobs/{job}/logs?after={seen}"))?;
+        show(&logs);
+        if is_last {
+            return Ok(());
+        }
+        seen = logs.next;
+        std::thread::sleep(FOLLOW_EVERY);
+    }
+}
+
+pub fn log_lines(logs: &Logs) -> String {
+    logs.lines.iter().map(|line| tables::printable(line) + "\n").collect()
 }
 
 fn status(answer: &Answer) -> String {

@@ -51,7 +51,7 @@ pub struct Run {
 }
 
 #[derive(Clone, Copy, ValueEnum)]
-enum Format {
+pub enum Format {
     Table,
     Csv,
     Jsonl,

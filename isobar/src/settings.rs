@@ -189,6 +189,6 @@ fn stage(topology: &Topology, id: ComponentId, backlogged: bool) -> Stage {
         waits: temper.waits,
         selective: component.inputs.iter().any(is_selective),
         spawns: operator.kind == isobar_topologies::SHELL_KIND,
-        windowed: isobar_relational::is_windowed(&operator.kind),
+        windowed: isobar_relational::is_windowed(operator),
     }
 }

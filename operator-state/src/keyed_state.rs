@@ -81,6 +81,13 @@ impl<V: Stored> KeyedState<V> {
         self.tables.iter_mut().flatten().for_each(|table| table.update_all(&mut change));
     }
 
+    /// Deletes the entries that have not been updated for `ttl`. Call it often, with a clock in the same unit.
+    /// Ages are not saved, so a table that is loaded starts young.
+    pub fn expire(&mut self, now: i64, ttl: i64) {
+        let span = (ttl.unsigned_abs().div_ceil(crate::SPANS_TO_LIVE as u64)) as i64;
+        self.tables.iter_mut().flatten().for_each(|table| table.expire(now, span));
+    }
+
     pub fn next_timer(&self) -> Option<i64> {
         self.tables.iter().flatten().filter_map(|table| table.next_timer()).min()
     }

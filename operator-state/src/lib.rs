@@ -22,7 +22,7 @@ pub use key::{GroupSet, Key, KeyGroup};
 pub use keyed_state::{KeyedState, Parcel, State, StateSize};
 pub use snapshot::{Chunks, Scope, Snapshot};
 pub use storage::Storage;
-pub use table::{Stored, Table, Unsaved};
+pub use table::{SPANS_TO_LIVE, Stored, Table, Unsaved};
 pub use transit::{InProcess, Redis, RedisAddress, Transit};
 
 type Result<T> = std::result::Result<T, StateError>;

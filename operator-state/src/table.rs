@@ -20,6 +20,9 @@ use crate::{Key, KeyGroup, Result, Scope, Snapshot, StateSize, snapshot};
 /// A table's checkpoints begin again from a base after this many increments.
 const MAX_INCREMENTS: u32 = 32;
 
+/// A time-to-live is measured in this many spans, so an entry may outlive it by one of them.
+pub const SPANS_TO_LIVE: usize = 4;
+
 /// What a bolt keeps for one key. A key that was never written holds the default value, which must be vacant.
 pub trait Stored: Default + Clone + Serialize + DeserializeOwned + Send + Sync + 'static {
     /// Whether there is nothing left to remember. The table then deletes the entry.
@@ -66,6 +69,9 @@ pub struct Table<V> {
     unsaved: Unsaved,
     /// For each page, the slots that changed since the last copy.
     uncopied: Vec<u64>,
+    /// For each page, the slots that changed in this span of a time-to-live, and in each earlier one.
+    ages: Vec<[u64; SPANS_TO_LIVE + 1]>,
+    span_start: Option<i64>,
     free: Vec<Slot>,
     timers: BTreeSet<(i64, Slot)>,
     bytes: usize,
@@ -133,6 +139,29 @@ impl<V: Stored> Table<V> {
         for slot in 0..(self.pages.len() * PAGE_SLOTS) as Slot {
             if self.entry(slot).is_some() {
                 self.edit(slot, &mut *change);
+            }
+        }
+    }
+
+    /// Starts a new span if one has passed, and deletes the entries that have become too old, unless they
+    /// wait for a timer.
+    pub(crate) fn expire(&mut self, now: i64, span: i64) {
+        if now - *self.span_start.get_or_insert(now) < span {
+            return;
+        }
+        self.span_start = Some(now);
+        for page in 0..self.ages.len() {
+            let [recent @ .., oldest] = self.ages[page];
+            let old = recent.iter().fold(oldest, |old, changed| old & !changed);
+            self.ages[page].copy_within(..SPANS_TO_LIVE, 1);
+            self.ages[page][0] = 0;
+            for offset in (0..PAGE_SLOTS).filter(|offset| old >> offset & 1 == 1) {
+                let slot = (page * PAGE_SLOTS + offset) as Slot;
+                match self.entry(slot).map(|entry| entry.value.timer()) {
+                    Some(None | Some(i64::MAX)) => self.edit(slot, |_, value| *value = V::default()),
+                    Some(_) => self.ages[page][SPANS_TO_LIVE] |= 1 << offset,
+                    None => {}
+                }
             }
         }
     }
@@ -226,6 +255,7 @@ impl<V: Stored> Table<V> {
             self.pages.resize_with(page + 1, Arc::default);
             self.unsaved.slots.resize(page + 1, 0);
             self.uncopied.resize(page + 1, 0);
+            self.ages.resize(page + 1, Default::default());
         }
         let page = thaw(&mut self.pages, page, &self.frozen);
         if page.len() <= offset {
@@ -245,6 +275,7 @@ impl<V: Stored> Table<V> {
         let (page, offset) = locate(slot);
         self.unsaved.slots[page] |= 1 << offset;
         self.uncopied[page] |= 1 << offset;
+        self.ages[page][0] |= 1 << offset;
         let place = &mut thaw(&mut self.pages, page, &self.frozen)[offset];
         let entry = place.as_mut().expect("invariant: an indexed slot holds an entry");
 

@@ -5,16 +5,17 @@ mod accumulator;
 mod distinct;
 mod group;
 mod moments;
-mod results;
+
 mod sums;
 mod unwindowed;
 
 use isobar_dataflow::decimal::MAX_PRECISION;
-use isobar_dataflow::{Layout, Type};
+use isobar_dataflow::{Batch, Layout, Type};
 use serde::{Deserialize, Serialize};
 
+use crate::rows::Output;
+pub(crate) use accumulator::Accumulator;
 pub(crate) use group::{Arguments, Group};
-pub(crate) use results::Results;
 pub use unwindowed::GroupAggregate;
 
 /// What a bolt groups by and what it computes. Its output is the key, then a column for each aggregate.
@@ -24,6 +25,15 @@ pub struct Aggregation {
     pub aggregates: Vec<Aggregate>,
     /// Whether the input is a changelog.
     pub retracting: bool,
+}
+
+impl Aggregation {
+    /// `windowed` adds two columns, for the start and the end of each row's window.
+    pub(crate) fn output<'a>(&self, windowed: bool, batches: &'a mut Vec<Batch>) -> Output<'a> {
+        let results = self.aggregates.iter().map(|aggregate| &aggregate.result);
+        let bounds = std::iter::repeat_n(&Type::Timestamp(3), if windowed { 2 } else { 0 });
+        Output::new(self.keys.iter().chain(results).chain(bounds).cloned().collect(), batches)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -53,12 +63,12 @@ pub enum AggregateFunction {
     Join {
         separator: String,
     },
-    /// Gathers a session's rows, for a window function with no aggregate.
+    /// Gathers the values into an array, from which a scalar function can compute anything else.
     Collect,
 }
 
 impl AggregateFunction {
-    pub const NAMES: [&str; 14] = [
+    pub const NAMES: [&str; 17] = [
         "COUNT",
         "SUM",
         "AVG",
@@ -73,6 +83,9 @@ impl AggregateFunction {
         "FIRST_VALUE",
         "LAST_VALUE",
         "LISTAGG",
+        "ARRAY_AGG",
+        "COLLECT",
+        "PERCENTILE",
     ];
 
     pub fn named(name: &str) -> Option<Self> {
@@ -88,6 +101,7 @@ impl AggregateFunction {
             "FIRST_VALUE" => Self::First,
             "LAST_VALUE" => Self::Last,
             "LISTAGG" => Self::Join { separator: ",".into() },
+            "ARRAY_AGG" | "COLLECT" | "PERCENTILE" | "$GATHER" => Self::Collect,
             _ => return None,
         })
     }
@@ -123,6 +137,12 @@ impl Aggregate {
             _ => false,
         };
         rounds || self.function.is_ordered()
+    }
+
+    /// The same aggregate over columns that have moved.
+    pub fn with_columns(&self, position: &mut impl FnMut(usize) -> usize) -> Self {
+        let argument = self.argument.clone().map(|(at, kind)| (position(at), kind));
+        Self { argument, filter: self.filter.map(position), ..self.clone() }
     }
 
     fn argument_type(&self) -> &Type {

@@ -137,6 +137,38 @@ impl Expr {
         }
     }
 
+    /// With each part replaced for which `replacement` gives something. Constants are folded again.
+    pub fn replace(&self, replacement: &impl Fn(&Self) -> Option<Self>) -> Self {
+        replacement(self).unwrap_or_else(|| {
+            let arguments: Vec<_> =
+                self.arguments.iter().map(|argument| argument.replace(replacement)).collect();
+            match arguments.is_empty() {
+                true => self.clone(),
+                false => Self::new(self.kind.clone(), self.node.clone(), arguments),
+            }
+        })
+    }
+
+    /// With each column replaced by the expression at its position.
+    pub fn substitute(&self, columns: &[Self]) -> Self {
+        self.replace(&|part| part.as_column().map(|at| columns[at].clone()))
+    }
+
+    /// The conditions that must all hold for this one to.
+    pub fn conjuncts(self) -> Vec<Self> {
+        match self.node {
+            Node::Logic(Logic::And) => self.arguments.into_iter().flat_map(Self::conjuncts).collect(),
+            Node::Literal(Value::Boolean(true)) => Vec::new(),
+            _ => vec![self],
+        }
+    }
+
+    /// `None` if there are no conditions.
+    pub fn all(conditions: Vec<Self>) -> Option<Self> {
+        (!conditions.is_empty())
+            .then(|| Logic::And.of(conditions).expect("invariant: conditions are boolean"))
+    }
+
     pub(crate) fn evaluate(&self, batch: &Batch) -> Result<ArrayRef> {
         let argument = |at: usize| self.arguments[at].evaluate(batch);
         Ok(match &self.node {

@@ -3,15 +3,20 @@
 //! To add one, add an entry to the list in the file for its subject. A name that starts with `$`
 //! stands for syntax, such as `LIKE`, and cannot be called by name.
 
+mod arrays;
 mod collections;
 mod date_pattern;
 mod encodings;
+mod json;
+mod json_path;
 mod math;
 mod patterns;
 mod printf;
 mod signature;
 mod strings;
+mod summaries;
 mod temporal;
+mod user;
 
 use std::collections::HashMap;
 use std::sync::LazyLock;
@@ -20,11 +25,17 @@ use arrow::array::ArrayRef;
 use isobar_dataflow::{Batch, Result, Type, Value, column};
 
 use crate::expression::{Checked, Expr, Node};
+pub(crate) use date_pattern::take_offset;
 use signature::Function;
+pub use user::UserFunction;
 
 static FUNCTIONS: LazyLock<HashMap<&str, Function>> = LazyLock::new(|| {
     let all = [
+        arrays::all(),
         collections::all(),
+        json::all(),
+        json_path::all(),
+        summaries::all(),
         encodings::all(),
         math::all(),
         patterns::all(),
@@ -37,7 +48,12 @@ static FUNCTIONS: LazyLock<HashMap<&str, Function>> = LazyLock::new(|| {
 });
 
 pub fn function_names() -> impl Iterator<Item = &'static str> {
-    FUNCTIONS.keys().copied().filter(|name| !name.starts_with('$'))
+    FUNCTIONS.keys().copied().filter(|name| !name.contains(['$', '.']))
+}
+
+/// Whether a name in capitals is that of a built-in function or a user's.
+pub fn is_function(name: &str) -> bool {
+    FUNCTIONS.contains_key(name) || user::find(name).is_some()
 }
 
 /// `UNIX_TIMESTAMP` reads the clock only when it has no text to read.
@@ -52,12 +68,18 @@ fn find(name: &str) -> std::result::Result<&'static Function, String> {
 
 impl Expr {
     pub fn call(name: &str, arguments: Vec<Self>) -> Checked {
-        let (kind, arguments) = find(name)?.check(name.trim_start_matches('$'), arguments)?;
+        let (kind, arguments) = match user::find(name) {
+            Some(function) => function.check(arguments)?,
+            None => find(name)?.check(name.trim_start_matches('$'), arguments)?,
+        };
         Ok(Self::new(kind, Node::Call(name.to_owned()), arguments))
     }
 }
 
 pub(crate) fn evaluate(name: &str, call: &Expr, batch: &Batch) -> Result<ArrayRef> {
+    if let Some(function) = user::find(name) {
+        return function.evaluate(call, batch);
+    }
     let function = find(name)?;
     let varying = call.arguments.iter().enumerate().filter(|(_, argument)| argument.as_literal().is_none());
     let columns: Vec<_> =

@@ -5,18 +5,34 @@
 mod aggregate;
 mod expression;
 mod functions;
+mod join;
+mod lifetime;
+mod over;
+mod pattern;
+mod rank;
 mod reshape;
+mod retime;
+mod rows;
 mod values;
 mod window;
+mod zone;
 
-use isobar_dataflow::Registry;
+use isobar_dataflow::{Operator, Registry};
 
 pub use aggregate::{Aggregate, AggregateFunction, Aggregation, GroupAggregate};
 pub use expression::{Arithmetic, Comparison, Expr, Logic, Node, can_assign, common_type};
-pub use functions::function_names;
+pub use functions::{UserFunction, function_names, is_function};
+pub use join::{Join, JoinKind, JoinSide, Retention, TemporalJoin};
+pub use lifetime::Lifetime;
+pub use over::{Analytic, Frame, Over, Sequence};
+pub use pattern::{Pattern, Pick, Probe, Recognize, Repeat, Skip, Variable};
+pub use rank::{Rank, Ties};
 pub use reshape::{Filter, Project, Unnest};
+pub use retime::Retime;
+pub use rows::Keeping;
 pub use values::Values;
 pub use window::{AssignWindows, FixedWindows, PaneAggregate, SessionAggregate};
+pub use zone::Zone;
 
 pub fn register(registry: &mut Registry) {
     registry.add_spout(Values::KIND, Ok::<Values, _>);
@@ -27,9 +43,20 @@ pub fn register(registry: &mut Registry) {
     registry.add_bolt(GroupAggregate::KIND, Ok::<GroupAggregate, _>);
     registry.add_bolt(PaneAggregate::KIND, Ok::<PaneAggregate, _>);
     registry.add_bolt(SessionAggregate::KIND, Ok::<SessionAggregate, _>);
+    registry.add_bolt(Join::KIND, Ok::<Join, _>);
+    registry.add_bolt(TemporalJoin::KIND, Ok::<TemporalJoin, _>);
+    registry.add_bolt(Rank::KIND, Ok::<Rank, _>);
+    registry.add_bolt(Over::KIND, Ok::<Over, _>);
+    registry.add_bolt(Recognize::KIND, Ok::<Recognize, _>);
+    registry.add_bolt(Retime::KIND, retime::Retimer::new);
 }
 
-/// Whether an operator of this kind holds its results until a window closes.
-pub fn is_windowed(kind: &str) -> bool {
-    [PaneAggregate::KIND, SessionAggregate::KIND].contains(&kind)
+/// Whether an operator holds its results until a window closes.
+pub fn is_windowed(operator: &Operator) -> bool {
+    match operator.kind.as_str() {
+        Rank::KIND => {
+            serde_json::from_str(&operator.parameters).is_ok_and(|it: Rank| it.window_time.is_some())
+        }
+        kind => [PaneAggregate::KIND, SessionAggregate::KIND].contains(&kind),
+    }
 }

@@ -1,6 +1,9 @@
 //! Transforms that compute columns, drop rows, or spread a list over rows.
 
-use arrow::array::AsArray;
+use std::sync::Arc;
+
+use arrow::array::{Array, AsArray, Int64Array, UInt32Array};
+use arrow::compute::take;
 use isobar_dataflow::{Batch, Result, Transform};
 use serde::{Deserialize, Serialize};
 
@@ -41,11 +44,14 @@ impl Transform for Filter {
     }
 }
 
-/// Gives a row for each element of an array of rows: the element's fields, then the columns to keep.
+/// Gives a row for each element of an array or a map: the columns to keep, the element's position from 1,
+/// and the element, or its fields if it is a row.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Unnest {
     pub list: usize,
     pub keep: Vec<usize>,
+    /// Whether a row with no elements is kept, with NULLs.
+    pub outer: bool,
 }
 
 impl Unnest {
@@ -55,12 +61,25 @@ impl Unnest {
 impl Transform for Unnest {
     fn apply(&self, batch: Batch) -> Result<Batch> {
         let lists = batch.columns[self.list].as_list::<i32>().clone();
-        let lengths = lists.offsets().lengths().enumerate();
-        let parents = lengths.flat_map(|(row, length)| std::iter::repeat_n(row as u32, length)).collect();
+        let (mut parents, mut places) = (Vec::new(), Vec::new());
+        for row in 0..batch.rows {
+            let length = if lists.is_valid(row) { lists.value_length(row) } else { 0 };
+            places.extend((0..length).map(Some).chain((self.outer && length == 0).then_some(None)));
+            parents.resize(places.len(), row as u32);
+        }
+        let element =
+            |(row, place): (&u32, &Option<i32>)| Some((lists.offsets()[*row as usize] + (*place)?) as u32);
+        let elements =
+            take(lists.values(), &UInt32Array::from_iter(parents.iter().zip(&places).map(element)), None)?;
         let columns = self.keep.iter().map(|at| batch.columns[*at].clone()).collect();
         let mut spread = Batch { columns, ..batch }.take(parents)?;
-        let elements = lists.values().slice(lists.offsets()[0] as usize, spread.rows);
-        spread.columns.splice(0..0, elements.as_struct().columns().iter().cloned());
+        spread
+            .columns
+            .push(Arc::new(Int64Array::from_iter(places.iter().map(|it| it.map(|it| i64::from(it) + 1)))));
+        match elements.as_struct_opt() {
+            Some(rows) => spread.columns.extend_from_slice(rows.columns()),
+            None => spread.columns.push(elements),
+        }
         Ok(spread)
     }
 }

@@ -2,81 +2,160 @@
 
 mod aggregate_call;
 mod call;
+mod count_window;
+mod decorrelate;
 mod expression;
+mod from;
 mod grouping;
+mod grouping_sets;
 mod literal;
+mod over;
+mod pending;
 mod predicate;
 mod query;
+mod recognize;
 mod scope;
 mod select;
+mod set_operation;
+mod sorting;
+mod subquery;
 mod table;
 mod time_units;
+mod versions;
 mod window;
+mod zone;
 
-use std::collections::BTreeMap;
+use std::cell::{Cell, RefCell};
+use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
-use isobar_relational::{Expr, can_assign};
+use isobar_relational::{Expr, UserFunction, can_assign, is_function};
 use sqlparser::ast::{self, Ident};
 
-use crate::error::{At, Result, suggest, unsupported, wrong};
-use crate::parse::{Name, Statement};
+use crate::error::{At, Result, suggest, wrong};
+use crate::parse::{Attachments, Name, Statement};
 use crate::plan::{Operation, Plan, Query, Table};
-use crate::{PlanOptions, Position};
+use crate::{PlanOptions, Script, SqlError};
+use pending::Pending;
+use scope::Scope;
 
-/// The tables, views and `WITH` queries that a query can name.
-#[derive(Clone)]
-struct Catalog<'a> {
-    relations: BTreeMap<String, Rc<Plan>>,
-    options: &'a PlanOptions,
+/// All that could be bound. It can run only if there are no faults.
+#[derive(Default)]
+pub struct Bound {
+    pub queries: Vec<Query>,
+    pub tables: Vec<Rc<Table>>,
+    pub relations: BTreeMap<String, Rc<Plan>>,
+    pub faults: Vec<SqlError>,
 }
 
-pub fn queries(statements: &[Statement], options: &PlanOptions) -> Result<Vec<Query>> {
-    let mut catalog = Catalog { relations: BTreeMap::new(), options };
-    let mut queries: Vec<Query> = Vec::new();
-    for statement in statements {
-        match statement {
-            Statement::CreateTable(definition) => {
-                let table = table::bind(definition, &catalog)?;
-                let columns = table.columns.iter().map(|(column, _)| column.clone()).collect();
-                catalog.declare(
-                    &definition.name,
-                    Plan::new(Operation::Scan(table.into()), Vec::new(), columns),
-                )?;
-            }
-            Statement::CreateView { name, columns, query } => {
-                let plan = query::rename(catalog.query(query)?, columns.iter(), &name.ident)?;
-                catalog.declare(name, plan)?;
-            }
-            Statement::Drop { name, if_exists } => {
-                if catalog.relations.remove(&name.value).is_none() && !if_exists {
-                    catalog.find(name)?;
-                }
-            }
-            Statement::Select(at, _) if queries.iter().any(|query| query.into.is_none()) => {
-                return wrong(
-                    *at,
-                    "a script can print one SELECT; INSERT the others INTO tables with 'connector' = 'print'",
-                );
-            }
-            Statement::Select(at, query) => {
-                queries.push(Query { at: *at, plan: catalog.query(query)?, into: None })
-            }
-            Statement::Insert { table, columns, query } => {
-                queries.push(catalog.insert(table, columns, query)?)
-            }
+/// What a query can name.
+#[derive(Clone)]
+struct Catalog<'a> {
+    /// Tables, views and `WITH` queries.
+    relations: BTreeMap<String, Rc<Plan>>,
+    /// What `CREATE FUNCTION` has named, in capitals.
+    functions: BTreeMap<String, String>,
+    /// The columns of the queries round this one, the nearest last.
+    outer: Vec<Rc<Scope>>,
+    options: &'a PlanOptions,
+    attachments: &'a Attachments,
+    notes: &'a Notes,
+}
+
+/// What binding writes down on its way.
+#[derive(Default)]
+struct Notes {
+    pending: RefCell<Vec<Pending>>,
+    /// Those after which it could go on.
+    faults: RefCell<Vec<SqlError>>,
+    /// Tables and views whose statements were at fault.
+    doubtful_names: RefCell<BTreeSet<String>>,
+    /// Whether a fault in this statement may only follow from one that is known.
+    is_doubtful: Cell<bool>,
+}
+
+pub fn script(script: &Script, options: &PlanOptions) -> Bound {
+    let (notes, mut bound, attachments) = (Notes::default(), Bound::default(), &script.attachments);
+    let (relations, functions, outer) = Default::default();
+    let mut catalog = Catalog { relations, functions, outer, options, attachments, notes: &notes };
+    for statement in &script.statements {
+        let fault = catalog.statement(statement, &mut bound).err();
+        let is_doubtful = notes.is_doubtful.take();
+        if is_doubtful || fault.is_some() {
+            notes.doubtful_names.borrow_mut().extend(created_name(statement).cloned());
         }
+        bound.faults.append(&mut notes.faults.borrow_mut());
+        bound.faults.extend(fault.filter(|fault| !is_doubtful || fault.is_unsupported()));
     }
-    if queries.is_empty() {
-        return wrong(
-            Position { line: 1, column: 1 },
-            "the script has nothing to run; add a SELECT or an INSERT INTO",
-        );
+    if bound.faults.is_empty() && script.faults.is_empty() {
+        bound.faults.extend(attachments.misplaced());
     }
-    Ok(queries)
+    Bound { relations: catalog.relations, ..bound }
+}
+
+fn created_name(statement: &Statement) -> Option<&String> {
+    match statement {
+        Statement::CreateTable(table) => Some(&table.name.ident.value),
+        Statement::CreateView { name, .. } => Some(&name.ident.value),
+        Statement::Unreadable(name) => Some(name),
+        _ => None,
+    }
 }
 
 impl Catalog<'_> {
+    fn statement(&mut self, statement: &Statement, bound: &mut Bound) -> Result<()> {
+        match statement {
+            Statement::CreateTable(definition) => {
+                let table = Rc::new(table::bind(definition, self)?);
+                bound.tables.push(table.clone());
+                self.declare(&definition.name, Plan::scan(table))?;
+            }
+            Statement::CreateView { name, columns, query } => {
+                let plan = query::rename(self.query(query)?, columns.iter(), &name.ident)?;
+                self.declare(name, plan)?;
+            }
+            Statement::CreateFunction { name, class } => {
+                let (own, other) = (name.value.to_uppercase(), class.to_uppercase());
+                if is_function(&other) {
+                    self.functions.insert(own, other);
+                } else if !UserFunction::is_registered(&own) {
+                    let advice = format!("write it in Rust and register it as {name}, as docs/sql.md shows");
+                    return wrong(name.span, format!("isobar cannot load '{class}'; {advice}"));
+                }
+            }
+            Statement::Unreadable(_) => self.notes.is_doubtful.set(true),
+            Statement::Drop { name, if_exists } => {
+                if self.relations.remove(&name.value).is_none() && !if_exists {
+                    self.find(name)?;
+                }
+            }
+            Statement::Select(at, query) => {
+                let sorted = self.sorted(query)?;
+                if bound.queries.iter().any(|query| query.into.is_none()) {
+                    let advice = "INSERT the others INTO tables with 'connector' = 'print'";
+                    return wrong(*at, format!("a script can print one SELECT; {advice}"));
+                }
+                let plan = zone::in_local_time(&sorted.plan).at(*at)?;
+                bound.queries.push(Query {
+                    at: *at,
+                    plan,
+                    into: None,
+                    order: sorted.order,
+                    shown: sorted.width,
+                });
+            }
+            Statement::Insert { table, columns, query } => {
+                bound.queries.push(self.insert(table, columns, query)?)
+            }
+        }
+        Ok(())
+    }
+
+    /// Records a fault, so that binding can go on and find others.
+    fn note(&self, fault: SqlError) {
+        self.notes.faults.borrow_mut().push(fault);
+        self.notes.is_doubtful.set(true);
+    }
     fn declare(&mut self, name: &Name, plan: Rc<Plan>) -> Result<()> {
         let Name { ident, if_not_exists } = name;
         if self.relations.contains_key(&ident.value) && !if_not_exists {
@@ -86,10 +165,22 @@ impl Catalog<'_> {
         Ok(())
     }
 
+    /// With the options of the hint that follows the name, if one does.
     fn find(&self, name: &Ident) -> Result<Rc<Plan>> {
-        let advice = || suggest(&name.value, self.relations.keys().map(String::as_str));
-        let found = self.relations.get(&name.value).cloned();
-        found.ok_or_else(|| format!("there is no table `{}`; {}", name.value, advice())).at(name.span)
+        if self.notes.doubtful_names.borrow().contains(&name.value) {
+            self.notes.is_doubtful.set(true);
+        }
+        let Some(found) = self.relations.get(&name.value) else {
+            let advice = suggest(&name.value, self.relations.keys().map(String::as_str));
+            return wrong(name.span, format!("there is no table `{}`; {advice}", name.value));
+        };
+        match (self.attachments.options(name), &found.operation) {
+            (None, _) => Ok(found.clone()),
+            (Some(more), Operation::Scan(table)) => Ok(Plan::scan(
+                Table { options: [&table.options[..], more].concat(), ..(**table).clone() }.into(),
+            )),
+            _ => wrong(name.span, format!("`{}` is a view, and only a table has OPTIONS", name.value)),
+        }
     }
 
     fn find_table(&self, name: &Ident) -> Result<Rc<Table>> {
@@ -99,18 +190,16 @@ impl Catalog<'_> {
         }
     }
 
-    fn require_utc(&self, at: impl Into<Position>, what: &str) -> Result<()> {
-        match &self.options.other_time_zone {
-            Some(zone) => {
-                unsupported(at, &format!("{what} with a 'table.local-time-zone' of '{zone}' instead of UTC"))
-            }
-            None => Ok(()),
-        }
-    }
-
     /// Columns go by position, or by the list of `named` ones, and those not named are NULL.
     fn insert(&self, name: &Ident, named: &[Ident], query: &ast::Query) -> Result<Query> {
-        let (table, plan) = (self.find_table(name)?, self.query(query)?);
+        let (table, sorted) = (self.find_table(name)?, self.sorted(query)?);
+        if !sorted.order.is_empty() && query.limit_clause.is_none() && query.fetch.is_none() {
+            return wrong(
+                name.span,
+                "a table takes rows as they come; ORDER BY event time first, or add a LIMIT",
+            );
+        }
+        let plan = sorted.plan.keep(0..sorted.width);
         let stored = || table.stored.iter().map(|field| field.name.as_str());
         for (at, column) in named.iter().enumerate() {
             if !stored().any(|name| name == column.value) {
@@ -146,9 +235,14 @@ impl Catalog<'_> {
                     field.name, field.kind, value.kind
                 ));
             }
-            Ok((field.name.clone(), value.cast(&field.kind)?))
+            let declared = table.columns.iter().find(|(column, _)| column.name == field.name);
+            Ok((
+                field.name.clone(),
+                value.cast(declared.map_or(&field.kind, |(column, _)| &column.kind))?.in_utc()?,
+            ))
         };
         let outputs = table.stored.iter().map(assign).collect::<std::result::Result<_, _>>().at(name.span)?;
-        Ok(Query { at: name.span.into(), plan: plan.project(outputs), into: Some(table) })
+        let (order, shown) = (Vec::new(), table.stored.len());
+        Ok(Query { at: name.span.into(), plan: plan.project(outputs), into: Some(table), order, shown })
     }
 }

@@ -3,10 +3,14 @@
 use sqlparser::tokenizer::{Location, Span};
 
 /// Both count from 1, and columns count characters.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Position {
     pub line: usize,
     pub column: usize,
+}
+
+impl Position {
+    pub(crate) const START: Self = Self { line: 1, column: 1 };
 }
 
 impl From<Location> for Position {
@@ -21,11 +25,17 @@ impl From<Span> for Position {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, thiserror::Error)]
 #[error("line {}, column {}: {message}", at.line, at.column)]
 pub struct SqlError {
     pub at: Position,
     pub message: String,
+}
+
+impl SqlError {
+    pub(crate) fn is_unsupported(&self) -> bool {
+        self.message.contains(&not_supported(""))
+    }
 }
 
 pub type Result<T> = std::result::Result<T, SqlError>;

@@ -15,13 +15,17 @@ use std::time::Duration;
 use isobar_dataflow::{ComponentId, Connectors, Topology};
 
 pub use error::{Position, SqlError};
-pub use parse::Setting;
+pub use parse::{Piece, Purpose, Setting, pieces};
 
 /// Parsing and planning recurse, and need a thread with this much stack for the deepest script allowed.
 pub const STACK_BYTES: usize = 256 << 20;
 
+#[derive(Default)]
 pub struct Script {
     statements: Vec<parse::Statement>,
+    attachments: parse::Attachments,
+    /// One for each statement that could not be read.
+    faults: Vec<SqlError>,
     /// What the script's `SET` statements leave in force. They apply to the whole job.
     pub settings: Vec<Setting>,
 }
@@ -30,8 +34,9 @@ pub struct Script {
 #[derive(Clone, Debug, Default)]
 pub struct PlanOptions {
     pub idle_timeout: Option<Duration>,
-    /// The session's time zone, unless it is UTC. Whatever would depend on it is refused.
+    /// The script's time zone, unless it is UTC.
     pub other_time_zone: Option<String>,
+    pub state_ttl: Option<Duration>,
 }
 
 pub struct Planned {
@@ -41,12 +46,39 @@ pub struct Planned {
 }
 
 impl Script {
-    pub fn parse(text: &str) -> Result<Self, SqlError> {
+    /// A statement that cannot be read is reported by [`Script::plan`] and [`Script::faults`].
+    pub fn parse(text: &str) -> Self {
         parse::script(text)
     }
 
     /// One topology for all the script's queries, which read each table once.
     pub fn plan(&self, options: &PlanOptions, connectors: &dyn Connectors) -> Result<Planned, SqlError> {
-        lower::lower(&bind::queries(&self.statements, options)?, options, connectors)
+        let bound = bind::script(self, options);
+        if let Some(fault) = self.faults.iter().chain(&bound.faults).next() {
+            return Err(fault.clone());
+        }
+        if bound.queries.is_empty() {
+            return error::wrong(
+                Position::START,
+                "the script has nothing to run; add a SELECT or an INSERT INTO",
+            );
+        }
+        lower::lower(&bound.queries, options, connectors)
+    }
+
+    /// Everything in the script that cannot run, in order. It need have no query.
+    pub fn faults(&self, options: &PlanOptions, connectors: &dyn Connectors) -> Vec<SqlError> {
+        let bound = bind::script(self, options);
+        let lowering = lower::faults(&bound, options, connectors);
+        let mut faults = [self.faults.clone(), bound.faults, lowering].concat();
+        faults.sort();
+        faults.dedup();
+        faults
+    }
+
+    /// The names of the tables and views that the script leaves declared, with their columns.
+    pub fn relations(&self, options: &PlanOptions) -> Vec<(String, Vec<isobar_dataflow::Field>)> {
+        let relations = bind::script(self, options).relations.into_iter();
+        relations.map(|(name, plan)| (name, plan.fields())).collect()
     }
 }

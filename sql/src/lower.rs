@@ -5,7 +5,11 @@
 //! executor, or of a `select` bolt after a spout, which can then be sized by itself.
 
 mod aggregate;
+mod faults;
 mod identity;
+mod join;
+mod ordering;
+mod retime;
 mod spout;
 mod stream;
 
@@ -13,19 +17,24 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use isobar_dataflow::{
-    Component, ComponentId, Connectors, Field, Grouping, Input, Operator, OptionError, Role, Topology,
+    Component, ComponentId, Connectors, Grouping, Input, Operator, OptionError, ResultSpec, Role, Topology,
+    units,
 };
-use isobar_relational::{Expr, Filter, Values};
+use isobar_relational::{Filter, Lifetime, Unnest, Values};
 
 use crate::error::{Result, unsupported, wrong};
 use crate::plan::{Operation, Plan, Query, Table};
 use crate::{PlanOptions, Planned, Position, SqlError};
+pub use faults::faults;
 use identity::{Origin, digest};
 use spout::Scan;
 use stream::Stream;
 
 /// Columns of a plan, by position.
 type Needed = BTreeSet<usize>;
+
+/// Stands for a column that is none of the plan's.
+const UNUSED: usize = usize::MAX;
 
 pub fn lower(queries: &[Query], options: &PlanOptions, connectors: &dyn Connectors) -> Result<Planned> {
     // The first pass learns which columns of each table are used anywhere, for the second to read them all once.
@@ -34,7 +43,7 @@ pub fn lower(queries: &[Query], options: &PlanOptions, connectors: &dyn Connecto
     let mut lowering =
         Lowering::new(options, connectors, lowering.scans.into_iter().map(Scan::unbuilt).collect());
     queries.iter().try_for_each(|query| lowering.query(query))?;
-    identity::link_changelogs(&mut lowering.topology);
+    identity::link_changelogs(&mut lowering.topology, &lowering.unwindowed);
     Ok(Planned { topology: lowering.topology, backlogged: lowering.backlogged })
 }
 
@@ -45,14 +54,16 @@ struct Lowering<'a> {
     topology: Topology,
     backlogged: Vec<ComponentId>,
     /// Which table reads each input that only one can.
-    exclusive: BTreeMap<&'static str, String>,
+    exclusive: BTreeMap<&'static str, Rc<Table>>,
+    /// The bolts whose output depends on all that they have emitted before.
+    unwindowed: BTreeSet<ComponentId>,
     /// Of the query that is being lowered.
     at: Position,
 }
 
 impl<'a> Lowering<'a> {
     fn new(options: &'a PlanOptions, connectors: &'a dyn Connectors, scans: Vec<Scan>) -> Self {
-        let at = Position { line: 1, column: 1 };
+        let at = Position::START;
         Self {
             options,
             connectors,
@@ -60,11 +71,12 @@ impl<'a> Lowering<'a> {
             topology: Topology::default(),
             backlogged: Vec::new(),
             exclusive: BTreeMap::new(),
+            unwindowed: BTreeSet::new(),
             at,
         }
     }
 
-    fn query(&mut self, Query { at, plan, into }: &Query) -> Result<()> {
+    fn query(&mut self, Query { at, plan, into, order, shown }: &Query) -> Result<()> {
         self.at = *at;
         let all = (0..plan.columns.len()).collect();
         let stream = self.stream(plan, &all, false)?.in_order(plan, &all);
@@ -73,10 +85,21 @@ impl<'a> Lowering<'a> {
                 table.name.as_str(),
                 self.connectors.sink(&table.spec()).map_err(|error| place(error, table))?,
             ),
+            None if !order.is_empty() && !stream.bounded && !plan.updating => {
+                return wrong(
+                    *at,
+                    "rows that never end cannot be sorted; ORDER BY event time first, or add a LIMIT",
+                );
+            }
             None => {
-                let columns: Vec<_> =
-                    plan.columns.iter().map(|it| Field::new(&it.name, it.kind.clone())).collect();
-                ("results", self.connectors.results(&columns, plan.updating, stream.bounded))
+                let result = ResultSpec {
+                    columns: plan.fields(),
+                    hidden: plan.columns.len() - shown,
+                    order: order.clone(),
+                    updating: plan.updating,
+                    bounded: stream.bounded,
+                };
+                ("results", self.connectors.results(&result))
             }
         };
         if plan.unrepeatable && sink.grouping != Grouping::Global {
@@ -107,6 +130,14 @@ impl<'a> Lowering<'a> {
 
     /// `ordered` says that the result depends on the order of a source's rows, which no shuffle may then disturb.
     fn stream(&mut self, plan: &Rc<Plan>, needed: &Needed, ordered: bool) -> Result<Stream> {
+        let keeps_rows =
+            matches!(plan.operation, Operation::Join(_) | Operation::Rank(_) | Operation::Over(_));
+        if keeps_rows && plan.unrepeatable {
+            return unsupported(
+                self.at,
+                "joining or ranking an updating result that uses a function such as NOW() or RAND()",
+            );
+        }
         match &plan.operation {
             Operation::Scan(table) => self.scan(table, needed),
             Operation::Values(rows) => {
@@ -143,7 +174,7 @@ impl<'a> Lowering<'a> {
                     condition: input.place(condition),
                     keep: needed.iter().map(|at| input.position(*at)).collect(),
                 };
-                let description = format!("where {}", describe(condition, plan));
+                let description = format!("where {}", plan.describe(condition));
                 Ok(input.then(
                     Operator::new(Filter::KIND, &filter),
                     Some(description),
@@ -161,7 +192,49 @@ impl<'a> Lowering<'a> {
             Operation::Aggregate { keys, aggregates, window } => {
                 self.aggregate(plan, *keys, aggregates, window.as_ref(), needed)
             }
+            Operation::Clock(time) => self.clock(plan, *time, needed, ordered),
+            Operation::LocalTime(time) => self.local_time(plan, *time, needed, ordered),
+            Operation::Join(join) => self.join(plan, join, needed),
+            Operation::Rank(rank) => self.rank(plan, rank, needed),
+            Operation::Over(over) => self.over(plan, over, needed),
+            Operation::Recognize { keys, order, pattern } => self.recognize(plan, *keys, order, pattern),
+            Operation::Unnest { list, outer } => {
+                let (input, width) = (&plan.inputs[0], plan.inputs[0].columns.len());
+                let passed = needed.range(..width).copied();
+                let stream = self.stream(input, &passed.clone().chain([*list]).collect(), ordered)?;
+                let keep = passed.clone().map(|at| stream.position(at)).collect();
+                let unnest = Operator::new(
+                    Unnest::KIND,
+                    &Unnest { list: stream.position(*list), keep, outer: *outer },
+                );
+                let description = format!("a row for each of {}", input.columns[*list].name);
+                Ok(stream.then(unnest, Some(description), passed.chain(width..plan.columns.len())))
+            }
         }
+    }
+
+    fn lifetime(&self) -> Lifetime {
+        Lifetime::new(self.options.state_ttl)
+    }
+
+    /// What `explain` says of state that nothing but a time-to-live removes.
+    fn growth(&self, what: &str, bounded: bool) -> String {
+        match (self.options.state_ttl, bounded) {
+            (Some(ttl), _) => format!("keep {what}, until {} after its last update", units::spell(ttl)),
+            (None, true) => {
+                format!("warning: state grows without bound until the input ends: it keeps {what}")
+            }
+            (None, false) => {
+                format!("warning: state grows without bound: it keeps {what}; set 'table.exec.state.ttl'")
+            }
+        }
+    }
+
+    /// Adds a bolt whose inputs are grouped by fields. With none there is one key, which one executor holds.
+    fn add_keyed(&mut self, stem: &str, component: Component, identity: String) -> ComponentId {
+        let has_one_key = component.inputs.iter().all(|input| input.grouping == Grouping::Fields(Vec::new()));
+        let max_executors = if has_one_key { 1 } else { component.max_executors };
+        self.add_numbered(stem, Component { max_executors, identity: Some(identity), ..component })
     }
 
     /// Finds a home for the stream's transforms, and gives the inputs for a bolt that reads it.
@@ -218,8 +291,10 @@ fn bolt(operator: Operator, description: Vec<String>, inputs: Vec<Input>) -> Com
     }
 }
 
-fn describe(expr: &Expr, input: &Plan) -> String {
-    expr.to_sql(&|at| input.columns[at].name.clone())
+/// `key a, b`, unless there are none.
+fn describe_key(input: &Plan, keys: &[usize]) -> Option<String> {
+    let names: Vec<_> = keys.iter().map(|at| input.columns[*at].name.as_str()).collect();
+    (!keys.is_empty()).then(|| format!("key {}", names.join(", ")))
 }
 
 /// Points at the option, or at the table if the option is missing.

@@ -1,17 +1,25 @@
 //! Text to statements. Queries and expressions are sqlparser's; the statements round them are Flink's own.
 
+mod attachments;
 mod create_table;
 mod dialect;
+mod json;
+mod pieces;
+mod recognize;
 mod tokens;
 mod types;
 
 use sqlparser::ast::{Ident, Query};
 use sqlparser::keywords::Keyword;
 use sqlparser::parser::{Parser, ParserError};
-use sqlparser::tokenizer::Token;
+use sqlparser::tokenizer::{Token, TokenWithSpan};
 
+pub use attachments::Attachments;
 pub use create_table::{ColumnBody, CreateTable, Feature};
 pub use dialect::{ANY_OF, SYMMETRIC, TABLE_ARGUMENT};
+pub use json::JSON_PATH;
+pub use pieces::{Piece, Purpose, pieces};
+pub use recognize::{AfterMatch, MatchRecognize};
 pub use types::Declared;
 
 use crate::error::Result;
@@ -31,10 +39,27 @@ pub struct Setting {
 
 pub enum Statement {
     CreateTable(Box<CreateTable>),
-    CreateView { name: Name, columns: Vec<Ident>, query: Box<Query> },
-    Drop { name: Ident, if_exists: bool },
+    CreateView {
+        name: Name,
+        columns: Vec<Ident>,
+        query: Box<Query>,
+    },
+    CreateFunction {
+        name: Ident,
+        class: String,
+    },
+    /// A `CREATE` of this name that could not be read.
+    Unreadable(String),
+    Drop {
+        name: Ident,
+        if_exists: bool,
+    },
     Select(Position, Box<Query>),
-    Insert { table: Ident, columns: Vec<Ident>, query: Box<Query> },
+    Insert {
+        table: Ident,
+        columns: Vec<Ident>,
+        query: Box<Query>,
+    },
 }
 
 /// The name that a `CREATE` statement gives.
@@ -43,41 +68,60 @@ pub struct Name {
     pub if_not_exists: bool,
 }
 
-pub fn script(text: &str) -> Result<Script> {
-    let tokens = tokens::tokenize(text)?;
+pub fn script(text: &str) -> Script {
+    let (mut script, mut in_set) = (Script::default(), false);
+    let (tokens, unreadable) = tokens::tokenize(text);
     let end = tokens::end_of(&tokens);
-    let dialect = dialect::Flink;
-    let mut parser =
-        Parser::new(&dialect).with_recursion_limit(MAX_NESTING).with_tokens_with_locations(tokens);
-    let mut script = Script { statements: Vec::new(), settings: Vec::new() };
-    statements(&mut parser, &mut script, false).map_err(|error| tokens::locate(error, &parser, end))?;
-    Ok(script)
-}
-
-/// Reads to the end of the text, or to the `END` of a statement set.
-fn statements(parser: &mut Parser, script: &mut Script, in_set: bool) -> Parsed<()> {
-    loop {
-        while parser.consume_token(&Token::SemiColon) {}
-        if (in_set && word(parser, "END")) || (!in_set && parser.peek_token_ref().token == Token::EOF) {
-            return Ok(());
-        }
-        if in_set && !parser.peek_keyword(Keyword::INSERT) {
-            return parser.expected("INSERT INTO, or the END of the statement set", parser.peek_token());
-        }
-        statement(parser, script)?;
-        if parser.peek_token_ref().token != Token::EOF && !parser.consume_token(&Token::SemiColon) {
-            return parser.expected("`;` to end the statement", parser.peek_token());
+    let mut all: Vec<_> = tokens.split_inclusive(|it| it.token == Token::SemiColon).collect();
+    if unreadable.is_some() {
+        all.pop_if(|last| last.last().is_some_and(|it| it.token != Token::SemiColon));
+    }
+    for tokens in all {
+        let prepared = tokens::check(tokens).and_then(|()| script.attachments.cut_from(tokens));
+        let read =
+            prepared.and_then(|it| read(it, end, |parser| whole_statement(parser, &mut script, &mut in_set)));
+        if let Err(fault) = read {
+            script.faults.push(fault);
+            script.statements.extend(tokens::created_name(tokens).map(Statement::Unreadable));
         }
     }
+    let unfinished =
+        || read(Vec::new(), end, |parser| parser.expected::<()>(IN_SET, parser.peek_token())).err();
+    script.faults.extend(unreadable.or_else(|| unfinished().filter(|_| in_set)));
+    script
+}
+
+const IN_SET: &str = "INSERT INTO, or the END of the statement set";
+
+/// Runs a parser over the tokens. `end` is where they end.
+fn read<T>(
+    tokens: Vec<TokenWithSpan>,
+    end: Position,
+    with: impl FnOnce(&mut Parser) -> Parsed<T>,
+) -> Result<T> {
+    let mut parser =
+        Parser::new(&dialect::Flink).with_recursion_limit(MAX_NESTING).with_tokens_with_locations(tokens);
+    with(&mut parser).map_err(|error| tokens::locate(error, &parser, end))
+}
+
+fn whole_statement(parser: &mut Parser, script: &mut Script, in_set: &mut bool) -> Parsed<()> {
+    let has_ended = |parser: &Parser| matches!(parser.peek_token_ref().token, Token::EOF | Token::SemiColon);
+    *in_set = *in_set
+        || words(parser, &["BEGIN", "STATEMENT", "SET"])
+        || words(parser, &["EXECUTE", "STATEMENT", "SET", "BEGIN"]);
+    if *in_set && word(parser, "END") {
+        *in_set = false;
+    } else if !has_ended(parser) {
+        if *in_set && !parser.peek_keyword(Keyword::INSERT) {
+            return parser.expected(IN_SET, parser.peek_token());
+        }
+        statement(parser, script)?;
+    }
+    if has_ended(parser) { Ok(()) } else { parser.expected("`;` to end the statement", parser.peek_token()) }
 }
 
 fn statement(parser: &mut Parser, script: &mut Script) -> Parsed<()> {
     let at = parser.peek_token_ref().span.into();
-    if words(parser, &["BEGIN", "STATEMENT", "SET"])
-        || words(parser, &["EXECUTE", "STATEMENT", "SET", "BEGIN"])
-    {
-        return statements(parser, script, true);
-    }
     word(parser, "EXECUTE");
     if word(parser, "SET") {
         script.settings.push(setting(parser)?);
@@ -113,11 +157,10 @@ fn statement(parser: &mut Parser, script: &mut Script) -> Parsed<()> {
 
 fn create(parser: &mut Parser) -> Parsed<Statement> {
     word(parser, "TEMPORARY");
-    refuse_any(
-        parser,
-        "CREATE ",
-        &["CATALOG", "DATABASE", "FUNCTION", "MATERIALIZED", "MODEL", "OR", "SYSTEM"],
-    )?;
+    if word(parser, "FUNCTION") || words(parser, &["SYSTEM", "FUNCTION"]) {
+        return create_function(parser);
+    }
+    refuse_any(parser, "CREATE ", &["CATALOG", "DATABASE", "MATERIALIZED", "MODEL", "OR"])?;
     let kind = parser.expect_one_of_keywords(&[Keyword::TABLE, Keyword::VIEW])?;
     let name = Name { if_not_exists: words(parser, &["IF", "NOT", "EXISTS"]), ident: table_name(parser)? };
     if kind == Keyword::TABLE {
@@ -127,6 +170,21 @@ fn create(parser: &mut Parser) -> Parsed<Statement> {
     comment(parser)?;
     parser.expect_keyword_is(Keyword::AS)?;
     Ok(Statement::CreateView { name, columns, query: parser.parse_query()? })
+}
+
+/// Its language and its jars are read and left out, since the function is already in this program.
+fn create_function(parser: &mut Parser) -> Parsed<Statement> {
+    words(parser, &["IF", "NOT", "EXISTS"]);
+    let name = table_name(parser)?;
+    parser.expect_keyword_is(Keyword::AS)?;
+    let class = text(parser)?;
+    if word(parser, "LANGUAGE") {
+        parser.parse_identifier()?;
+    }
+    while words(parser, &["USING", "JAR"]) || words(parser, &[",", "JAR"]) {
+        text(parser)?;
+    }
+    Ok(Statement::CreateFunction { name, class })
 }
 
 /// `'key' = 'value'`
@@ -175,6 +233,15 @@ fn words(parser: &mut Parser, expected: &[&str]) -> bool {
 
 fn word(parser: &mut Parser, expected: &str) -> bool {
     words(parser, &[expected])
+}
+
+/// Takes the first of these words, if one comes next.
+fn one_of<'w>(parser: &mut Parser, choices: &[&'w str]) -> Option<&'w str> {
+    choices.iter().copied().find(|choice| word(parser, choice))
+}
+
+fn expect(parser: &mut Parser, expected: &[&str]) -> Parsed<()> {
+    if words(parser, expected) { Ok(()) } else { parser.expected(&expected.join(" "), parser.peek_token()) }
 }
 
 fn refuse<T>(parser: &Parser, feature: &str) -> Parsed<T> {

@@ -1,10 +1,19 @@
 //! A query as a tree of relational operators, with every name resolved and every type known.
 
+mod join;
+mod ordering;
+mod pushdown;
+mod time;
+
 use std::rc::Rc;
 use std::time::Duration;
 
-use isobar_dataflow::{Field, TableSpec, Type};
-use isobar_relational::{Aggregate, Expr, FixedWindows};
+use isobar_dataflow::{Field, SortKey, TableSpec, Type};
+use isobar_relational::{Aggregate, Expr, FixedWindows, Node, Pattern, Sequence};
+
+pub use join::{AsOf, Join, JoinKey};
+pub use ordering::{Over, Rank};
+pub use time::last_millisecond;
 
 use crate::{Position, Setting};
 
@@ -13,17 +22,24 @@ pub struct Query {
     pub plan: Rc<Plan>,
     /// `None` prints the result.
     pub into: Option<Rc<Table>>,
+    /// The order of the printed table, which may use columns that are not shown.
+    pub order: Vec<SortKey>,
+    /// How many of the first columns are shown.
+    pub shown: usize,
 }
+
+#[derive(Clone)]
 
 pub struct Table {
     pub name: String,
     pub at: Position,
-    /// The columns that the connector reads or writes.
+    /// The columns that the connector reads or writes. A `TIMESTAMP_LTZ` is there a `TIMESTAMP` in UTC.
     pub stored: Vec<Field>,
     /// Every column, as an expression over the stored ones.
     pub columns: Vec<(Column, Expr)>,
     /// The event-time column and its watermark's delay.
     pub watermark: Option<(usize, Duration)>,
+    pub primary_key: Vec<String>,
     /// The stored columns that it is `PARTITIONED BY`.
     pub partition: Vec<usize>,
     pub options: Vec<Setting>,
@@ -74,6 +90,14 @@ impl Column {
         Self { name: name.into(), kind, meaning: Meaning::Plain }
     }
 
+    /// The column after an operator that may hold rows back. Its time is no longer event time, unless `keeps`.
+    pub fn delayed(&self, keeps: bool) -> Self {
+        match keeps || self.meaning == Meaning::ProcessingTime {
+            true => self.clone(),
+            false => Self::plain(&self.name, self.kind.clone()),
+        }
+    }
+
     pub fn of_window() -> [Self; 3] {
         [
             ("window_start", Meaning::WindowStart),
@@ -114,6 +138,27 @@ pub enum Operation {
         aggregates: Vec<Aggregate>,
         window: Option<(usize, Windows)>,
     },
+    /// Puts the wall clock's time in this column, and makes that event time.
+    Clock(usize),
+    /// Appends the local time of this `TIMESTAMP_LTZ`, and makes that event time.
+    LocalTime(usize),
+    /// The left input's columns, then the right's or the mark.
+    Join(Join),
+    /// The input's columns, then the row's place.
+    Rank(Rank),
+    /// The input's columns, then one for each function.
+    Over(Over),
+    /// The input's first `keys` columns, then the measures. Time is the first in `order`.
+    Recognize {
+        keys: usize,
+        order: Vec<SortKey>,
+        pattern: Pattern,
+    },
+    /// The input's columns, the element's position, and the element or its fields.
+    Unnest {
+        list: usize,
+        outer: bool,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -128,16 +173,49 @@ pub enum Windows {
 
 impl Plan {
     pub fn new(operation: Operation, inputs: Vec<Rc<Self>>, columns: Vec<Column>) -> Rc<Self> {
-        let updating = matches!(operation, Operation::Aggregate { window: None, .. })
-            || inputs.iter().any(|it| it.updating);
+        let updates = match &operation {
+            Operation::Aggregate { window, .. } => window.is_none(),
+            Operation::Join(join) => join.retracts(),
+            Operation::Rank(rank) => rank.retracts(),
+            Operation::Over(over) => matches!(over.sequence, Sequence::Revised { .. }),
+            _ => false,
+        };
+        let updating = updates || inputs.iter().any(|it| it.updating);
         let volatile = match &operation {
             Operation::Project(exprs) => exprs.iter().any(Expr::is_volatile),
             Operation::Filter(condition) => condition.is_volatile(),
+            Operation::Join(join) => join.residual.iter().any(Expr::is_volatile),
             _ => false,
         };
         let unrepeatable = (updating && volatile) || inputs.iter().any(|input| input.unrepeatable);
         let size = inputs.iter().fold(1_usize, |size, input| size.saturating_add(input.size));
         Rc::new(Self { operation, inputs, columns, updating, unrepeatable, size })
+    }
+
+    /// What a `SELECT` with no `FROM` reads.
+    pub fn one_row() -> Rc<Self> {
+        Self::new(Operation::Values(vec![Vec::new()]), Vec::new(), Vec::new())
+    }
+
+    pub fn scan(table: Rc<Table>) -> Rc<Self> {
+        let columns = table.columns.iter().map(|(column, _)| column.clone()).collect();
+        Self::new(Operation::Scan(table), Vec::new(), columns)
+    }
+
+    /// This operator and all those under it.
+    pub fn parts(&self) -> impl Iterator<Item = &Self> {
+        let mut unvisited = vec![self];
+        std::iter::from_fn(move || {
+            unvisited.pop().inspect(|plan| unvisited.extend(plan.inputs.iter().map(Rc::as_ref)))
+        })
+    }
+
+    pub fn fields(&self) -> Vec<Field> {
+        self.columns.iter().map(|column| Field::new(&column.name, column.kind.clone())).collect()
+    }
+
+    pub fn describe(&self, expr: &Expr) -> String {
+        expr.to_sql(&|at| self.columns[at].name.clone())
     }
 
     pub fn column(&self, at: usize) -> Expr {
@@ -163,34 +241,57 @@ impl Plan {
         )
     }
 
-    pub fn filter(self: &Rc<Self>, condition: Expr) -> Rc<Self> {
-        Self::new(Operation::Filter(condition), vec![self.clone()], self.columns.clone())
+    /// Each column is named after its expression.
+    pub fn compute(self: &Rc<Self>, exprs: impl IntoIterator<Item = Expr>) -> Rc<Self> {
+        self.project(exprs.into_iter().map(|expr| (self.describe(&expr), expr)).collect())
     }
 
-    pub fn window(self: &Rc<Self>, time: usize, windows: Windows) -> Rc<Self> {
-        // A session's rows come out when it closes, by which time the watermark has passed them.
-        let keeps = |meaning| meaning == Meaning::EventTime && matches!(windows, Windows::Fixed(_));
-        let earlier = self
-            .columns
-            .iter()
-            .map(|it| if keeps(it.meaning) { it.clone() } else { Column::plain(&it.name, it.kind.clone()) });
-        let columns = earlier.chain(Column::of_window()).collect();
-        Self::new(Operation::Window { time, windows }, vec![self.clone()], columns)
+    pub fn keep(self: &Rc<Self>, columns: impl IntoIterator<Item = usize>) -> Rc<Self> {
+        let columns = Vec::from_iter(columns);
+        match columns.iter().copied().eq(0..self.columns.len()) {
+            true => self.clone(),
+            false => self.compute(columns.into_iter().map(|at| self.column(at))),
+        }
     }
+
+    /// Appends a column for each expression that is not one already, and tells where they all are.
+    pub fn with(self: &Rc<Self>, exprs: &[Expr]) -> (Rc<Self>, Vec<usize>) {
+        let mut all: Vec<_> = (0..self.columns.len()).map(|at| self.column(at)).collect();
+        let positions = exprs.iter().map(|expr| position_in(&mut all, expr)).collect();
+        (if all.len() == self.columns.len() { self.clone() } else { self.compute(all) }, positions)
+    }
+
+    /// `list` must be an array or a map. Also tells where the element's position is.
+    pub fn unnest(self: &Rc<Self>, list: Expr, outer: bool) -> (Rc<Self>, usize) {
+        let elements = match list.kind.element().expect("invariant: it is a list") {
+            Type::Row(fields) => fields,
+            kind => vec![Field::new("EXPR$0", kind)],
+        };
+        let (input, list) = self.with(&[list]);
+        let added = [Field::new("ordinality", Type::Int)].into_iter().chain(elements);
+        let columns =
+            input.columns.iter().cloned().chain(added.map(|it| Column::plain(it.name, it.kind))).collect();
+        let position = input.columns.len();
+        (Self::new(Operation::Unnest { list: list[0], outer }, vec![input], columns), position)
+    }
+}
+
+/// Where the item is in the list, to which it is added if it is new.
+pub fn position_in<T: Clone + PartialEq>(list: &mut Vec<T>, item: &T) -> usize {
+    list.iter().position(|known| known == item).unwrap_or_else(|| {
+        list.push(item.clone());
+        list.len() - 1
+    })
 }
 
 pub fn meaning_of(expr: &Expr, input: &[Column]) -> Meaning {
-    match &expr.node {
-        isobar_relational::Node::Column(at) => input[*at].meaning,
-        isobar_relational::Node::Call(name) if name == "PROCTIME" => Meaning::ProcessingTime,
+    let mut inner = expr;
+    while let (Node::Cast { .. }, Type::Zoned(..)) = (&inner.node, &inner.kind) {
+        inner = &inner.arguments[0];
+    }
+    match (&expr.node, &inner.node) {
+        (Node::Column(at), _) => input[*at].meaning,
+        (_, Node::Call(name)) if name == "PROCTIME" => Meaning::ProcessingTime,
         _ => Meaning::Plain,
     }
-}
-
-/// `window_time`, from `window_end`.
-pub fn last_millisecond(end: Expr) -> Expr {
-    let millisecond = Expr::literal(isobar_dataflow::time::MILLISECOND, Type::DayInterval);
-    isobar_relational::Arithmetic::Subtract
-        .of(end, millisecond)
-        .expect("invariant: a window's end is a timestamp")
 }

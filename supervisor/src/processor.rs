@@ -27,6 +27,8 @@ pub struct Processor {
     is_sink: bool,
     channels: Vec<(ChannelId, Arc<Channel>)>,
     next_channel: usize,
+    /// Rows that the bolt has put off. Commands are obeyed meanwhile, but nothing on a channel overtakes them.
+    unfinished: Option<Batch>,
     participant: Participant,
     migration: Migration,
     last_saved: u64,
@@ -58,6 +60,7 @@ impl Processor {
             is_sink,
             channels: Vec::new(),
             next_channel: 0,
+            unfinished: None,
             participant: Participant::default(),
             migration: Migration::default(),
             last_saved: 0,
@@ -90,6 +93,10 @@ impl Processor {
     }
 
     pub fn obey(&mut self, command: Command, task: &mut TaskContext) -> Result<()> {
+        // Arriving state may raise the watermark, which must not overtake rows.
+        if matches!(command, Command::State { .. }) {
+            self.finish(task)?;
+        }
         // A new task is prepared only once it could take a row at once.
         if matches!(&command, Command::PrepareOwner(step) if step.adds(task.id.index)) {
             self.tell(Event::Settle, task)?;
@@ -130,6 +137,9 @@ impl Processor {
 
     /// Handles one message, from the channel at position `only` or from the next that has one.
     pub fn read(&mut self, only: Option<usize>, task: &mut TaskContext) -> Result<Worked> {
+        if let Some(rest) = self.unfinished.take() {
+            return self.process(rest, task).map(|()| Worked::Yes);
+        }
         let (next_poll, count) = (self.poll(task)?, self.channels.len());
         let in_turn = (0..count).map(|offset| (self.next_channel + offset) % count);
         let mut readable = in_turn.filter(|at| {
@@ -197,7 +207,8 @@ impl Processor {
         }
         let mut effects = Effects::default();
         self.bolt.process(batch, self.participant.progress().promise(), &mut effects)?;
-        let idle = effects.idle;
+        self.unfinished = effects.unfinished.take();
+        let (idle, rows) = (effects.idle, rows - self.unfinished.as_ref().map_or(0, |rest| rest.rows));
         self.deliver(effects, due, task)?;
         task.count(Tally { rows_in: rows as u64, ..Tally::default() });
 
@@ -210,6 +221,13 @@ impl Processor {
             *self.seconds_per_row.insert(self.seconds_per_row.map_or(cost, |old| old * 0.8 + cost * 0.2));
         task.mailbox
             .allow((task.output.batching().queue.as_secs_f64() / cost / self.channels.len() as f64) as usize);
+        Ok(())
+    }
+
+    fn finish(&mut self, task: &mut TaskContext) -> Result<()> {
+        while let Some(rest) = self.unfinished.take() {
+            self.process(rest, task)?;
+        }
         Ok(())
     }
 
@@ -251,6 +269,7 @@ impl Processor {
 
     fn act(&mut self, due: Due, task: &mut TaskContext) -> Result<()> {
         while let Some(action) = self.participant.next_action() {
+            self.finish(task)?;
             match action {
                 Action::Advance(progress) => self.advance(progress, due, task)?,
                 Action::HandOver(moves) => self.hand_over(&moves, task)?,
@@ -337,6 +356,7 @@ impl Processor {
         task.output.signal(Signal::Start, now)?;
         for (batch, _credit) in std::mem::take(&mut self.migration.held) {
             self.process(batch, task)?;
+            self.finish(task)?;
         }
         self.advance(self.participant.progress(), due, task)
     }

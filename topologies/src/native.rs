@@ -2,6 +2,7 @@
 
 mod asynchronous;
 mod bolt;
+pub mod function;
 mod spout;
 
 use std::cell::Cell;

@@ -11,12 +11,15 @@ use isobar_dataflow::{Error, Lineage, Result};
 use isobar_operator_state::Stored;
 use serde::{Deserialize, Serialize};
 
+use super::success::Unmarked;
+
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Parts {
     lineage: Lineage,
     extension: String,
     next_number: u64,
     pub list: Vec<Part>,
+    pub unmarked: Unmarked,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -142,8 +145,8 @@ impl Parts {
             after(file, ".part").is_some_and(|it| it.get(1).is_some_and(|epoch| *epoch < lineage.epoch))
         };
         files.iter().filter(abandoned).for_each(|file| drop(fs::remove_file(file)));
-        *self =
-            Self { lineage: lineage.clone(), extension: extension.to_owned(), next_number, list: Vec::new() };
+        let (lineage, unmarked) = (lineage.clone(), std::mem::take(&mut self.unmarked));
+        *self = Self { lineage, extension: extension.to_owned(), next_number, list: Vec::new(), unmarked };
         Ok(())
     }
 

@@ -5,7 +5,7 @@ use std::fs::{self, File};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use isobar_dataflow::{Batch, Bolt, Context, Event, Result, Sandbox, Value, time};
+use isobar_dataflow::{Batch, Bolt, Context, Event, Result, Sandbox, Value, Watermark, time};
 use isobar_operator_state::Key;
 
 use super::parts::{Parts, Stage, cannot_write, sync};
@@ -31,6 +31,7 @@ impl FileSink {
         mut rows: &'a [usize],
     ) -> Result<&'a [usize]> {
         let Parameters { format, partitions, file_bytes, .. } = &self.table;
+        self.table.success.iter().try_for_each(|success| success.note_rows(folder, &mut parts.unmarked))?;
         let at = parts.open_in(folder, time::now());
         let (path, part) = (parts.hidden_path(&self.root, &parts.list[at]), &mut parts.list[at]);
         let (is_new, mut text) = (part.bytes == 0, String::new());
@@ -55,12 +56,13 @@ impl FileSink {
     }
 
     /// Ends the parts that are old enough, and returns every file and folder that must reach the disk.
-    fn prepare(&self, parts: &mut Parts, closing: bool) -> BTreeSet<PathBuf> {
+    fn prepare(&self, parts: &mut Parts, closing: bool, watermark: Watermark) -> BTreeSet<PathBuf> {
+        self.table.success.iter().for_each(|success| success.find_complete(&mut parts.unmarked, watermark));
+        let complete = &parts.unmarked.complete;
         let old = time::now() - self.table.file_age.as_micros() as i64;
-        let ending = parts
-            .list
-            .iter_mut()
-            .filter(|part| closing || part.stage == Stage::Full || part.opened_at <= old);
+        let ending = parts.list.iter_mut().filter(|part| {
+            closing || part.stage == Stage::Full || part.opened_at <= old || complete.contains(&part.folder)
+        });
         ending.for_each(|part| part.stage = Stage::Pending);
         let files: Vec<_> = parts.list.iter().map(|part| parts.hidden_path(&self.root, part)).collect();
         files
@@ -95,17 +97,23 @@ impl Bolt for FileSink {
     }
 
     fn on_event(&mut self, event: Event, context: &mut Context<Parts>) -> Result<()> {
-        let Context { state, effects, .. } = context;
+        let Context { state, effects, watermark, .. } = context;
         match event {
             Event::Recover(lineage) => {
                 state.update(only_key(), |parts| parts.recover(&self.root, lineage, self.table.format.name()))
             }
             Event::Prepare { closing } => {
-                let paths = state.update(only_key(), |parts| self.prepare(parts, closing));
+                let paths = state.update(only_key(), |parts| self.prepare(parts, closing, *watermark));
                 effects.flushes.push(Box::new(move || paths.iter().try_for_each(|path| sync(path))));
                 Ok(())
             }
-            Event::Commit => state.update(only_key(), |parts| parts.commit(&self.root)),
+            Event::Commit => state.update(only_key(), |parts| {
+                parts.commit(&self.root)?;
+                self.table
+                    .success
+                    .iter()
+                    .try_for_each(|success| success.write(&self.root, &mut parts.unmarked))
+            }),
             Event::Settle | Event::Close => Ok(()),
         }
     }

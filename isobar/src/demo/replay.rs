@@ -3,8 +3,8 @@
 use isobar_connectors::BuiltIn;
 use isobar_dataflow::time::DAY;
 use isobar_dataflow::{
-    Batch, Chunk, Connectors, Field, Operator, OptionError, Reading, Registry, SinkPlan, SourcePlan, Spout,
-    TableSpec, Type, Value, Wake, column, text,
+    Batch, Chunk, Connectors, Field, Operator, OptionError, Reading, Registry, ResultSpec, SinkPlan,
+    SourcePlan, Spout, TableSpec, Type, Value, Wake, column, text,
 };
 use isobar_datasets::{FLIGHTS_CSV, FLIGHTS_DAYS};
 
@@ -46,14 +46,14 @@ impl Connectors for Replay {
         BuiltIn::default().sink(table)
     }
 
-    fn results(&self, columns: &[Field], updating: bool, bounded: bool) -> SinkPlan {
+    fn results(&self, result: &ResultSpec) -> SinkPlan {
         let discard = TableSpec {
-            columns: columns.to_vec(),
+            columns: result.columns.clone(),
             partition: Vec::new(),
             options: [("connector".into(), "blackhole".into())].into(),
         };
         let discarding = self.sink(&discard).ok().filter(|_| !self.prints);
-        discarding.unwrap_or_else(|| BuiltIn::default().results(columns, updating, bounded))
+        discarding.unwrap_or_else(|| BuiltIn::default().results(result))
     }
 }
 

@@ -99,13 +99,13 @@ pub const KEYS: &[(&str, Apply)] = &[
     ("table.exec.source.idle-timeout", |it, value| {
         parse_duration(value).map(|timeout| it.planning.idle_timeout = Some(timeout))
     }),
-    ("table.exec.state.ttl", |_, value| match parse_duration(value)? {
-        Duration::ZERO => Ok(()),
-        _ => Err("a time-to-live is not supported; remove the setting to keep all state".into()),
+    ("table.exec.state.ttl", |it, value| {
+        parse_duration(value).map(|ttl| it.planning.state_ttl = Some(ttl).filter(|ttl| !ttl.is_zero()))
     }),
     ("table.local-time-zone", |it, value| {
         let is_utc = ["UTC", "Etc/UTC", "GMT", "Z", "GMT+00:00"].contains(&value);
-        it.planning.other_time_zone = (!is_utc).then(|| value.to_owned());
+        let known = || isobar_relational::Zone::named(value).map(|_| value.to_owned());
+        it.planning.other_time_zone = (!is_utc).then(known).transpose()?;
         Ok(())
     }),
 ];

@@ -42,7 +42,7 @@ fn sample_files(site: &Site) -> Vec<PathBuf> {
 
 #[test]
 fn a_move_is_explained_and_what_was_learned_outlives_the_job() {
-    let (mut job, mut site) = running("");
+    let (mut job, site) = running("");
     let is_checked = |it: &Value| it["to"]["executors"]["group-1"] == 1 && it["outcome"].is_object();
     let report =
         site.wait_for_report("job", "a move and its outcome", |it| decisions(it).iter().any(is_checked));

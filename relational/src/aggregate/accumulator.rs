@@ -1,8 +1,8 @@
 //! The running state of one aggregate for one group.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 
-use isobar_dataflow::{Layout, Value};
+use isobar_dataflow::{Layout, Value, encode_key};
 use serde::{Deserialize, Serialize};
 
 use super::distinct::Distinct;
@@ -21,8 +21,8 @@ pub enum Accumulator {
     One(Value<'static>),
     /// Every value and how often it is there, for an extreme that may be retracted. With its bytes.
     Sorted(BTreeMap<Value<'static>, i64>, usize),
-    /// With its bytes.
-    List(Vec<Value<'static>>, usize),
+    /// Every value in order of arrival. With its bytes.
+    List(VecDeque<Value<'static>>, usize),
     Distinct(Box<Distinct>),
 }
 
@@ -40,10 +40,27 @@ impl Accumulator {
             Function::Sum | Function::Average => Self::ExactSum(ExactSum::default()),
             Function::Spread { .. } => Self::Moments(Box::default()),
             Function::Min | Function::Max if retracting => Self::Sorted(BTreeMap::new(), 0),
-            Function::Collect => Self::List(Vec::new(), 0),
+            Function::Collect => Self::List(VecDeque::new(), 0),
+            _ if retracting => Self::List(VecDeque::new(), 0),
             _ => Self::One(Value::Null),
         };
         if aggregate.distinct { Self::Distinct(Box::new(Distinct::new(plain))) } else { plain }
+    }
+
+    /// Adds a row, or takes it out again, if it counts. `column` gives its values.
+    pub fn add_row<'a>(&mut self, aggregate: &Aggregate, column: impl Fn(usize) -> Value<'a>, weight: i64) {
+        if aggregate.filter.is_some_and(|at| column(at) != true.into()) {
+            return;
+        }
+        match (self, aggregate.argument.as_ref().map(|(at, _)| column(*at))) {
+            (_, Some(Value::Null)) => {}
+            (Self::Distinct(distinct), Some(value)) => {
+                let mut encoded = Vec::new();
+                encode_key(&value, &mut encoded);
+                distinct.add(aggregate, &encoded, weight);
+            }
+            (plain, value) => plain.add(aggregate, value.into(), weight),
+        }
     }
 
     /// Adds a value that is not NULL, or takes it out again if `weight` is −1.
@@ -68,14 +85,18 @@ impl Accumulator {
                 let value = value.into_owned();
                 let before = counts.remove(&value).unwrap_or(0);
                 *bytes -= if before != 0 { bytes_of(&value) } else { 0 };
-                if before + weight != 0 {
+                if before + weight > 0 {
                     *bytes += bytes_of(&value);
                     counts.insert(value, before + weight);
                 }
             }
-            Self::List(values, bytes) => {
+            Self::List(values, bytes) if weight > 0 => {
                 *bytes += bytes_of(&value);
-                values.push(value.into_owned());
+                values.push_back(value.into_owned());
+            }
+            Self::List(values, bytes) => {
+                let removed = values.iter().position(|kept| *kept == value).and_then(|at| values.remove(at));
+                *bytes -= removed.as_ref().map_or(0, bytes_of);
             }
             Self::Distinct(_) => unreachable!("invariant: distinct values are added by their encoding"),
         }
@@ -110,7 +131,15 @@ impl Accumulator {
                 counts.keys().next().cloned().into()
             }
             Self::Sorted(counts, _) => counts.keys().next_back().cloned().into(),
-            Self::List(values, _) => (!values.is_empty()).then(|| Value::List(values.clone())).into(),
+            Self::List(values, _) => match &aggregate.function {
+                _ if values.is_empty() => Value::Null,
+                Function::First => values.front().cloned().into(),
+                Function::Last => values.back().cloned().into(),
+                Function::Join { separator } => {
+                    Vec::from_iter(values.iter().filter_map(Value::text)).join(separator).into()
+                }
+                _ => Value::List(values.iter().cloned().collect()),
+            },
             Self::Distinct(distinct) => distinct.inner.result(aggregate),
         }
     }

@@ -33,6 +33,8 @@ impl Distinct {
                 self.counts.remove(encoded);
                 self.value_bytes -= encoded.len();
             }
+            // The value came before its group last outlived the time-to-live.
+            None if weight < 0 => return,
             None => {
                 self.counts.insert(Encoded::from_slice(encoded), weight);
                 self.value_bytes += encoded.len();

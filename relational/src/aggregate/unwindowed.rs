@@ -1,13 +1,16 @@
 //! `GROUP BY` without a window: keeps every group, and emits its net change for each batch.
 
+use std::time::Duration;
+
 use isobar_dataflow::{Batch, Bolt, Context, Result, RowKind};
 use isobar_operator_state::Stored;
 use serde::{Deserialize, Serialize};
 
-use super::{Aggregation, Arguments, Group, Results};
+use super::{Aggregation, Arguments, Group};
+use crate::Lifetime;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct GroupAggregate(pub Aggregation);
+pub struct GroupAggregate(pub Aggregation, pub Lifetime);
 
 impl GroupAggregate {
     pub const KIND: &str = "group-aggregate";
@@ -33,10 +36,14 @@ impl Stored for Tally {
 impl Bolt for GroupAggregate {
     type Entry = Tally;
 
+    fn poll(&mut self, context: &mut Context<Tally>) -> Result<Option<Duration>> {
+        self.1.poll(context.state)
+    }
+
     fn process(&mut self, batch: Batch, context: &mut Context<Tally>) -> Result<()> {
         let aggregation = &self.0;
         let arguments = Arguments::new(aggregation, &batch);
-        let mut results = Results::new(aggregation, context.effects);
+        let mut results = aggregation.output(false, &mut context.effects.batches);
         let (mut before, mut after) = (Vec::new(), Vec::new());
         for (key, rows) in batch.rows_by_key().iter() {
             before.clear();
@@ -48,18 +55,29 @@ impl Bolt for GroupAggregate {
                 } else {
                     tally.group = Group::new(aggregation);
                 }
-                tally.rows += rows.iter().map(|row| batch.kind(*row as usize).weight()).sum::<i64>();
-                assert!(tally.rows >= 0, "invariant: a retraction follows the row that it retracts");
-                tally.group.add(&arguments, rows);
+                let weight = |row: &u32| batch.kind(*row as usize).weight();
+                if aggregation.retracting && self.1.ttl().is_some() {
+                    // A group that has outlived its time-to-live has nothing to retract.
+                    for row in rows {
+                        if tally.rows + weight(row) >= 0 {
+                            tally.rows += weight(row);
+                            tally.group.add(&arguments, &[*row]);
+                        }
+                    }
+                } else {
+                    tally.rows += rows.iter().map(weight).sum::<i64>();
+                    assert!(tally.rows >= 0, "invariant: a retraction follows the row that it retracts");
+                    tally.group.add(&arguments, rows);
+                }
                 after.extend(tally.group.results(aggregation));
                 (existed, !tally.is_vacant())
             });
             match (existed, exists) {
-                (false, true) => results.push(RowKind::Insert, key.bytes, after.drain(..)),
-                (true, false) => results.push(RowKind::Delete, key.bytes, before.drain(..)),
+                (false, true) => results.push_values(RowKind::Insert, key.bytes, after.drain(..)),
+                (true, false) => results.push_values(RowKind::Delete, key.bytes, before.drain(..)),
                 (true, true) if before != after => {
-                    results.push(RowKind::UpdateBefore, key.bytes, before.drain(..));
-                    results.push(RowKind::UpdateAfter, key.bytes, after.drain(..));
+                    results.push_values(RowKind::UpdateBefore, key.bytes, before.drain(..));
+                    results.push_values(RowKind::UpdateAfter, key.bytes, after.drain(..));
                 }
                 _ => {}
             }

@@ -41,10 +41,12 @@ impl Arithmetic {
             (Multiply | Divide, _, _) if a.is_interval() && b.is_integer() => node(a, left, right),
             (Add | Subtract, _, _) if a.is_interval() && a == b => node(a, left, right),
             (Add | Subtract, _, Type::DayInterval) if a.is_temporal() => node(a, left, right),
-            (Add, Type::Date | Type::Timestamp(_), Type::MonthInterval) => {
+            (Add, Type::Date | Type::Timestamp(_) | Type::Zoned(..), Type::MonthInterval) => {
                 Expr::call("$ADD_MONTHS", vec![left, right])
             }
-            (Subtract, Type::Date | Type::Timestamp(_), Type::MonthInterval) => Add.of(left, right.minus()?),
+            (Subtract, Type::Date | Type::Timestamp(_) | Type::Zoned(..), Type::MonthInterval) => {
+                Add.of(left, right.minus()?)
+            }
             _ => match common_type(&a, &b).filter(Type::is_numeric) {
                 Some(Type::Decimal(..)) if a != Type::Null && b != Type::Null => {
                     let exact = |kind: &Type| kind.digits().map_or(Type::Null, |(p, s)| Type::Decimal(p, s));

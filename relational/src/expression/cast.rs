@@ -9,6 +9,7 @@ use isobar_dataflow::time::{self, DAY};
 use isobar_dataflow::{Layout, Result, Type, Value, column, decimal, text};
 
 use super::{Checked, Expr, Node};
+use crate::Zone;
 
 impl Expr {
     pub fn cast(self, to: &Type) -> Checked {
@@ -19,9 +20,27 @@ impl Expr {
         self.cast_with(to, true)
     }
 
+    /// With each `TIMESTAMP_LTZ` in it as a `TIMESTAMP` in its zone.
+    pub fn in_local_time(self) -> Checked {
+        let local = self.kind.in_zone(None);
+        self.cast(&local)
+    }
+
+    /// With each `TIMESTAMP_LTZ` in it as a `TIMESTAMP` in UTC.
+    pub fn in_utc(self) -> Checked {
+        let utc = self.kind.in_zone(Some("UTC"));
+        self.cast(&utc)?.in_local_time()
+    }
+
+    /// The reverse of [`Expr::in_utc`].
+    pub fn out_of_utc(self, to: &Type) -> Checked {
+        self.cast(&to.in_zone(Some("UTC")))?.cast(to)
+    }
+
     fn cast_with(self, to: &Type, lenient: bool) -> Checked {
         match &self.kind {
             from if from == to => Ok(self),
+            from if *to == Type::String && *from != from.in_zone(None) => self.in_local_time()?.cast(to),
             from if can_cast(from, to) => Ok(Self::new(to.clone(), Node::Cast { lenient }, vec![self])),
             from if from.is_numeric() && to.is_temporal() => Err(format!(
                 "{from} cannot be cast to {to}; read an epoch number with TO_TIMESTAMP_LTZ(number, 0 or 3)"
@@ -71,6 +90,19 @@ pub fn evaluate(input: &ArrayRef, from: &Type, to: &Type, lenient: bool) -> Resu
 
 /// `None` if the cast fails.
 fn convert(value: &Value, from: &Type, to: &Type) -> Option<Value<'static>> {
+    match (value.integer(), from, to) {
+        (Some(instant), Type::Zoned(..), Type::Zoned(precision, _)) => {
+            return Some(time::truncate(instant, *precision).into());
+        }
+        (Some(instant), Type::Zoned(_, zone), _) => {
+            return convert(&Zone::named(zone).ok()?.to_local(instant).into(), &from.in_zone(None), to);
+        }
+        (_, _, Type::Zoned(_, zone)) => {
+            let (zone, local) = (Zone::named(zone).ok()?, convert(value, from, &to.in_zone(None))?);
+            return Some(local.integer().map(|local| zone.to_instant(local)).into());
+        }
+        _ => {}
+    }
     Some(match (value, to) {
         (Value::Null, _) => Value::Null,
         (_, Type::String) => {

@@ -24,6 +24,10 @@ pub fn common_type(left: &Type, right: &Type) -> Option<Type> {
             None => Double,
         },
         (Timestamp(p1), Timestamp(p2)) => Timestamp(*p1.max(p2)),
+        (Zoned(p1, zone), Zoned(p2, _) | Timestamp(p2)) | (Timestamp(p2), Zoned(p1, zone)) => {
+            Zoned(*p1.max(p2), zone.clone())
+        }
+        (zoned @ Zoned(..), Date) | (Date, zoned @ Zoned(..)) => zoned.clone(),
         (Time(p1), Time(p2)) => Time(*p1.max(p2)),
         (Timestamp(precision), Date) | (Date, Timestamp(precision)) => Timestamp(*precision),
         (Array(left), Array(right)) => Array(common_type(left, right)?.into()),
@@ -46,7 +50,8 @@ pub fn can_assign(from: &Type, to: &Type) -> bool {
         }
         (Type::Array(from), Type::Array(to)) => can_assign(from, to),
         (Type::Map(k1, v1), Type::Map(k2, v2)) => can_assign(k1, k2) && can_assign(v1, v2),
-        (Type::Timestamp(_), Type::Timestamp(_)) | (Type::Time(_), Type::Time(_)) => true,
+        (Type::Timestamp(_) | Type::Zoned(..), Type::Timestamp(_) | Type::Zoned(..))
+        | (Type::Time(_), Type::Time(_)) => true,
         (_, Type::Decimal(..)) => *from == Type::Null || from.is_numeric(),
         (Type::Decimal(..), _) => to.layout() == Layout::Float,
         _ => common_type(from, to).as_ref() == Some(to),

@@ -30,6 +30,11 @@ impl Comparison {
         ["=", "<>", "<", "<=", ">", ">=", "IS DISTINCT FROM"][self as usize]
     }
 
+    /// The comparison that gives the same with its operands swapped.
+    pub fn mirrored(self) -> Self {
+        [Equal, NotEqual, Greater, AtLeast, Less, AtMost, Distinct][self as usize]
+    }
+
     pub fn of(self, left: Expr, right: Expr) -> Checked {
         let kind = match (&left.kind, &right.kind) {
             (Type::String, Type::Timestamp(_)) | (Type::Timestamp(_), Type::String) => {
@@ -51,9 +56,10 @@ impl Comparison {
         let kind = kind.ok_or_else(|| {
             format!("{} cannot be compared with {}; CAST one to the other's type", left.kind, right.kind)
         })?;
+        let is_zoned = |kind: &Type| matches!(kind, Type::Zoned(..));
         // Widening a whole number or a timestamp changes no bits.
         let widen = |expr: Expr| match (expr.kind.layout(), kind.layout()) {
-            (Layout::Integer, Layout::Integer) => Ok(expr),
+            (Layout::Integer, Layout::Integer) if is_zoned(&expr.kind) == is_zoned(&kind) => Ok(expr),
             _ => expr.coerce(&kind),
         };
         Ok(Expr::new(Type::Boolean, Node::Comparison(self), vec![widen(left)?, widen(right)?]))

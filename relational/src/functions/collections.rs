@@ -19,6 +19,7 @@ pub fn all() -> Vec<Function> {
         function("MAP_FROM_ARRAYS", &[Any, Any], Computed(map_type), |row| {
             map(row.values[0].items(), row.values[1].items())
         }),
+        function("TYPEOF", &[Any], Type::String, |row| Ok(row.kind(0).to_string().into())).taking_nulls(),
         function("$ITEM", &[Any, Any], Computed(item_type), item),
         function(
             "CARDINALITY",
@@ -72,7 +73,7 @@ fn row_type(fields: &[Expr]) -> Result<Type, String> {
     Ok(Type::Row(fields.iter().enumerate().map(field).collect()))
 }
 
-fn element(collection: &Expr) -> Result<Type, String> {
+pub fn element(collection: &Expr) -> Result<Type, String> {
     collection
         .kind
         .element()
@@ -84,7 +85,7 @@ fn alike(left: &Type, right: &Type) -> bool {
     left == right || *right == Type::Null || (left.is_integer() && right.is_integer())
 }
 
-fn contains_type(arguments: &[Expr]) -> Result<Type, String> {
+pub fn contains_type(arguments: &[Expr]) -> Result<Type, String> {
     match (element(&arguments[0])?, &arguments[1].kind) {
         (element, sought) if alike(&element, sought) => Ok(Type::Boolean),
         (element, sought) => Err(format!("cannot look for {sought} among {element}; CAST it")),
@@ -102,7 +103,7 @@ fn map_type(arrays: &[Expr]) -> Result<Type, String> {
 }
 
 /// The last value for a key wins.
-fn map<'a>(keys: &[Value<'a>], values: &[Value<'a>]) -> Outcome<'a> {
+pub fn map<'a>(keys: &[Value<'a>], values: &[Value<'a>]) -> Outcome<'a> {
     if keys.len() != values.len() {
         return Err(format!("there are {} keys and {} values", keys.len(), values.len()));
     }

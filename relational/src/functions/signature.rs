@@ -2,7 +2,7 @@
 
 use isobar_dataflow::{Layout, Type};
 
-use super::{Outcome, Row, date_pattern, patterns, temporal};
+use super::{Outcome, Row, date_pattern, patterns};
 use crate::Expr;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,10 +23,11 @@ pub enum Takes {
     Temporal,
     /// The same, but text that is not a timestamp is NULL.
     LenientTime,
-    /// These three are text, which is checked before the job runs if it is a literal.
+    /// These four are text, which is checked before the job runs if it is a literal.
     Regex,
     DatePattern,
     Zone,
+    JsonPath,
 }
 
 pub type Typing = fn(&[Expr]) -> Result<Type, String>;
@@ -135,7 +136,7 @@ impl Takes {
             Self::Integer if kind.is_integer() => return Ok(argument),
             Self::Number if kind.is_numeric() => return Ok(argument),
             Self::LenientTime if kind == Type::String => return argument.try_cast(&Type::Timestamp(6)),
-            Self::Temporal | Self::LenientTime if kind.is_temporal() => return Ok(argument),
+            Self::Temporal | Self::LenientTime if kind.is_temporal() => return argument.in_local_time(),
             Self::Integer => (false, Type::Int, "a whole number"),
             Self::Number | Self::Double => (kind.is_numeric(), Type::Double, "a number"),
             Self::Temporal | Self::LenientTime => {
@@ -150,7 +151,8 @@ impl Takes {
         let checked = match (self, argument.as_literal().and_then(|value| value.text())) {
             (Self::Regex, Some(pattern)) => patterns::compile(pattern).map(drop),
             (Self::DatePattern, Some(pattern)) => date_pattern::Pattern::new(pattern).map(drop),
-            (Self::Zone, Some(name)) => temporal::Zone::named(name).map(drop),
+            (Self::Zone, Some(name)) => crate::Zone::named(name).map(drop),
+            (Self::JsonPath, Some(path)) => super::json_path::check(path),
             _ => Ok(()),
         };
         checked.map(|()| argument).map_err(|why| format!("is wrong: {why}"))

@@ -59,6 +59,16 @@ pub fn all() -> Vec<Function> {
             let at = usize::try_from(row.integer(2)).ok().filter(|_| !row.text(0).is_empty());
             Ok(at.and_then(|at| row.text(0).split(code.as_deref().unwrap_or(row.text(1))).nth(at)).into())
         }),
+        // Nexmark's scripts declare this by the name of its Java class.
+        function("COUNT_CHAR COM.GITHUB.NEXMARK.FLINK.UDF.COUNTCHAR", &[Text, Text], Type::BigInt, |row| {
+            Ok(row
+                .text(1)
+                .chars()
+                .next()
+                .map_or(0, |sought| row.text(0).matches(sought).count() as i64)
+                .into())
+        })
+        .taking_nulls(),
         text("CHR", &[Integer], |row| {
             Ok(String::from_iter((row.integer(0) >= 0).then(|| char::from(row.integer(0) as u8))).into())
         }),

@@ -1,16 +1,14 @@
-//! Functions of dates and times. The session's time zone is UTC.
+//! Functions of dates and times. They work in UTC, and the planner adds casts for any other zone.
 
-use chrono::{
-    Datelike, FixedOffset, Months, NaiveDate, NaiveDateTime, Offset, TimeDelta, TimeZone, Timelike,
-};
-use chrono_tz::Tz;
+use chrono::{Datelike, Months, NaiveDate, Timelike};
 use isobar_dataflow::time::{self, DAY, HOUR, MILLISECOND, MINUTE, SECOND};
 use isobar_dataflow::{Type, Value};
 
-use super::date_pattern::{Pattern, take_offset};
+use super::date_pattern::Pattern;
 use super::signature::Takes::{self, Any, DatePattern, LenientTime, Number, Temporal, Text};
 use super::signature::{Function, SAME, function};
 use super::{Outcome, Row};
+use crate::Zone;
 
 const DEFAULT_PATTERN: &str = "yyyy-MM-dd HH:mm:ss";
 
@@ -62,9 +60,9 @@ pub fn all() -> Vec<Function> {
         function("$LENGTH", &[Any], Type::BigInt, |row| Ok(row.values[0].clone())),
         function("CONVERT_TZ", &[Text, Takes::Zone, Takes::Zone], Type::String, |row| {
             let (from, to) = (Zone::named(row.text(1))?, Zone::named(row.text(2))?);
-            let local = time::parse_timestamp(row.text(0).as_bytes()).and_then(time::to_civil);
+            let local = time::parse_timestamp(row.text(0).as_bytes());
             Ok(format(
-                local.map(|local| time::from_civil(to.local(from.utc(local)))),
+                local.map(|local| to.to_local(from.to_instant(local))),
                 &Pattern::new(DEFAULT_PATTERN)?,
             ))
         }),
@@ -197,48 +195,5 @@ fn period(micros: i64, unit: &str) -> Option<(i64, i64)> {
         "SECOND" => fixed(SECOND, 0),
         "MILLISECOND" => fixed(MILLISECOND, 0),
         _ => fixed(1, 0),
-    }
-}
-
-pub enum Zone {
-    Region(Tz),
-    Fixed(FixedOffset),
-}
-
-impl Zone {
-    /// Reads `America/New_York`, `PST`, `UTC` or `GMT-08:00`.
-    pub fn named(name: &str) -> Result<Self, String> {
-        let region = match name {
-            "PST" => Some(Tz::America__Los_Angeles),
-            "CST" => Some(Tz::America__Chicago),
-            "IST" => Some(Tz::Asia__Kolkata),
-            "JST" => Some(Tz::Asia__Tokyo),
-            _ => name.parse().ok(),
-        };
-        let mut rest = name.trim_start_matches("GMT").trim_start_matches("UTC");
-        let offset = take_offset(&mut rest).filter(|_| rest.is_empty());
-        let fixed = offset.and_then(|offset| FixedOffset::east_opt(offset.num_seconds() as i32));
-        let zone = region.map(Self::Region).or(fixed.map(Self::Fixed));
-        zone.ok_or_else(|| {
-            format!("'{name}' is not a time zone; write one such as 'Europe/Paris' or 'GMT+01:00'")
-        })
-    }
-
-    fn offset_at(&self, utc: NaiveDateTime) -> FixedOffset {
-        match self {
-            Self::Region(zone) => zone.offset_from_utc_datetime(&utc).fix(),
-            Self::Fixed(offset) => *offset,
-        }
-    }
-
-    fn local(&self, utc: NaiveDateTime) -> NaiveDateTime {
-        utc + self.offset_at(utc)
-    }
-
-    /// As in Java, a time that happens twice is the later one, and one that is skipped has the earlier offset.
-    fn utc(&self, local: NaiveDateTime) -> NaiveDateTime {
-        let (before, after) =
-            (self.offset_at(local - TimeDelta::days(1)), self.offset_at(local + TimeDelta::days(1)));
-        local - if self.offset_at(local - after) == after { after } else { before }
     }
 }

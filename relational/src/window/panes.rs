@@ -12,7 +12,7 @@ use isobar_operator_state::Stored;
 use serde::{Deserialize, Serialize};
 
 use super::fixed::{FixedWindows, Reach, closing_time};
-use crate::aggregate::{Aggregation, Arguments, Group, Results};
+use crate::aggregate::{Aggregation, Arguments, Group};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct PaneAggregate {
@@ -118,11 +118,11 @@ impl Bolt for PaneAggregate {
     }
 
     fn advance(&mut self, context: &mut Context<Panes>) -> Result<()> {
-        let mut results = Results::windowed(&self.aggregation, context.effects);
+        let mut results = self.aggregation.output(true, &mut context.effects.batches);
         context.state.fire(context.watermark.0, |key, panes| {
             panes.fire(&self.aggregation, self.windows.step, |end, window| {
                 let bounds = [self.windows.start_of(end), end].map(Value::from);
-                results.push(RowKind::Insert, key, window.results(&self.aggregation).chain(bounds));
+                results.push_values(RowKind::Insert, key, window.results(&self.aggregation).chain(bounds));
             });
         });
         results.flush();

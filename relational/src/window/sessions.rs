@@ -11,7 +11,7 @@ use isobar_dataflow::{Batch, Bolt, Context, Result, RowKind, Value, Watermark, c
 use isobar_operator_state::Stored;
 use serde::{Deserialize, Serialize};
 
-use crate::aggregate::{Aggregation, Arguments, Group, Results};
+use crate::aggregate::{Aggregation, Arguments, Group};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct SessionAggregate {
@@ -118,10 +118,10 @@ impl Bolt for SessionAggregate {
     }
 
     fn advance(&mut self, context: &mut Context<Sessions>) -> Result<()> {
-        let mut results = Results::windowed(&self.aggregation, context.effects);
+        let mut results = self.aggregation.output(true, &mut context.effects.batches);
         context.state.fire(context.watermark.0, |key, sessions| {
             if let Some(Session { start, end, group }) = sessions.remove(0) {
-                results.push(
+                results.push_values(
                     RowKind::Insert,
                     key,
                     group.results(&self.aggregation).chain([start, end].map(Value::from)),

@@ -1,66 +1,134 @@
 //! One call of an aggregate function, with its `DISTINCT` and its `FILTER`.
 
 use isobar_dataflow::Type;
-use isobar_relational::{AggregateFunction, Expr, Logic};
-use sqlparser::ast::{self, DuplicateTreatment, FunctionArg, FunctionArgExpr, FunctionArguments, Spanned};
+use isobar_relational::{Aggregate, AggregateFunction, Expr, Logic};
+use sqlparser::ast::{
+    self, DuplicateTreatment, FunctionArg, FunctionArgExpr, FunctionArguments, NullTreatment, Spanned,
+};
 
-use super::call::{arguments, plain_arguments};
-use super::expression::Binder;
-use super::grouping::AggregateCall;
-use crate::error::{At, Result, wrong};
+use super::call::{arguments, null_treatment, plain_arguments};
+use super::expression::{Binder, Checked, Reach};
+use crate::error::{At, Result, unsupported, wrong};
+
+/// A call of an aggregate function, over the columns before grouping.
+#[derive(Clone, PartialEq)]
+pub struct AggregateCall {
+    /// As the script wrote it.
+    pub name: String,
+    pub function: AggregateFunction,
+    pub argument: Option<Expr>,
+    pub filter: Option<Expr>,
+    pub distinct: bool,
+    pub result: Type,
+}
+
+impl AggregateCall {
+    pub fn reads(&self) -> impl Iterator<Item = &Expr> {
+        self.argument.iter().chain(&self.filter)
+    }
+
+    /// `position` gives the column that will hold each expression.
+    pub fn placed(&self, position: &mut impl FnMut(&Expr) -> usize) -> Aggregate {
+        Aggregate {
+            function: self.function.clone(),
+            argument: self.argument.as_ref().map(|argument| (position(argument), argument.kind.clone())),
+            filter: self.filter.as_ref().map(position),
+            distinct: self.distinct,
+            result: self.result.clone(),
+        }
+    }
+}
+
+/// From what the accumulator gives to what the function does.
+type Finish = Box<dyn FnOnce(Expr) -> Checked>;
 
 impl Binder<'_> {
     pub fn aggregate(
         &mut self,
-        mut function: AggregateFunction,
+        function: AggregateFunction,
         name: &str,
         call: &ast::Function,
     ) -> Result<Expr> {
+        let (at, reach) =
+            (call.name.span(), if self.reach == Reach::Row { Reach::Row } else { Reach::Subqueries });
+        let mut inner = Binder::new(self.catalog, self.scope, "another aggregate").reaching(reach);
+        let (aggregate, finish) = inner.aggregate_call(function, name, call)?;
+        match (&mut self.aggregates, self.clause) {
+            (Some(grouping), _) => finish(grouping.add(aggregate)).at(at),
+            (None, "WHERE") => wrong(at, "an aggregate cannot be used in WHERE; use HAVING after GROUP BY"),
+            (None, clause) => {
+                wrong(at, format!("an aggregate cannot be used in {clause}; compute it in a subquery"))
+            }
+        }
+    }
+
+    pub fn aggregate_call(
+        &mut self,
+        mut function: AggregateFunction,
+        name: &str,
+        call: &ast::Function,
+    ) -> Result<(AggregateCall, Finish)> {
         let at = call.name.span();
-        let mut inner = Binder::new(self.catalog, self.scope, "another aggregate");
         let distinct = matches!(&call.args, FunctionArguments::List(list) if list.duplicate_treatment == Some(DuplicateTreatment::Distinct));
         let counts_rows = function == AggregateFunction::Count
             && !distinct
             && matches!(arguments(call)?, [FunctionArg::Unnamed(FunctionArgExpr::Wildcard)]);
-        let mut values = if counts_rows { Vec::new() } else { inner.bind_all(plain_arguments(call)?)? };
-        if let (AggregateFunction::Join { separator }, [_, given]) = (&mut function, &values[..]) {
-            let given = given.as_literal().and_then(|value| value.text());
-            *separator = given
-                .ok_or_else(|| format!("the separator of {name} must be text in quotes"))
-                .at(at)?
-                .to_owned();
-            values.pop();
-        }
+        let mut values = if counts_rows { Vec::new() } else { self.bind_all(plain_arguments(call)?)? };
+        let shown = values.first().map_or("*".into(), |it| self.describe(it));
+        // Aggregates leave out NULLs, so a value that may be one is put in a row.
+        let keeps_nulls = match (name, null_treatment(call)) {
+            ("ARRAY_AGG", treatment) => treatment != Some(NullTreatment::IgnoreNulls),
+            ("FIRST_VALUE" | "LAST_VALUE", treatment) => treatment == Some(NullTreatment::RespectNulls),
+            (_, Some(treatment)) => return unsupported(at, &format!("{name} with {treatment}")),
+            _ => false,
+        };
+        let finish: Finish = match (name, &values[..]) {
+            ("ARRAY_AGG", [_]) if keeps_nulls => Box::new(|rows| Expr::call("$ARRAY_AGG", vec![rows])),
+            (_, [_]) if keeps_nulls => Box::new(|row| row.field("EXPR$0")),
+            ("COLLECT", _) => Box::new(|values| Expr::call("$COLLECT", vec![values])),
+            ("PERCENTILE", [value, share]) if value.kind.is_numeric() && share.as_literal().is_some() => {
+                let share = share.clone();
+                values = vec![value.clone().cast(&Type::Double).at(at)?];
+                Box::new(|values| Expr::call("$PERCENTILE", vec![values, share]))
+            }
+            ("PERCENTILE", _) => {
+                return wrong(at, "PERCENTILE takes a number and a constant, as in PERCENTILE(delay, 0.99)");
+            }
+            ("LISTAGG", [_, given]) => {
+                let given = given.as_literal().and_then(|value| value.text());
+                let separator =
+                    given.ok_or_else(|| format!("the separator of {name} must be text in quotes")).at(at)?;
+                function = AggregateFunction::Join { separator: separator.into() };
+                values.pop();
+                Box::new(Ok)
+            }
+            _ => Box::new(Ok),
+        };
         let argument = match values.len() {
             0 if counts_rows => None,
+            1 if keeps_nulls => Some(Expr::call("ROW", values).at(at)?),
             1 => values.pop(),
             2.. if function == AggregateFunction::Count => Some(row_without_nulls(values).at(at)?),
             count => return wrong(at, format!("{name} takes one argument, and this call has {count}")),
         };
-
         let kind = argument.as_ref().map_or(&Type::Null, |argument| &argument.kind);
         let result = function
             .result_type(kind)
             .map_err(|wanted| format!("{name} takes {wanted}, and this is {kind}; CAST it"))
             .at(at)?;
-        let filter = call.filter.as_ref().map(|filter| inner.condition(filter)).transpose()?;
-        let shown =
-            argument.as_ref().map_or("*".into(), |it| it.to_sql(&|at| self.scope.columns[at].name.clone()));
-        let name = format!("{name}({}{shown})", if distinct { "DISTINCT " } else { "" });
-        match &mut self.aggregates {
-            Ok(grouping) => {
-                Ok(grouping.add(AggregateCall { name, function, argument, filter, distinct, result }))
-            }
-            Err("WHERE") => wrong(at, "an aggregate cannot be used in WHERE; use HAVING after GROUP BY"),
-            Err(clause) => {
-                wrong(at, format!("an aggregate cannot be used in {clause}; compute it in a subquery"))
-            }
-        }
+        let filter = call.filter.as_ref().map(|filter| self.condition(filter)).transpose()?;
+        let name =
+            format!("{}({}{shown})", name.trim_start_matches('$'), if distinct { "DISTINCT " } else { "" });
+        Ok((AggregateCall { name, function, argument, filter, distinct, result }, finish))
+    }
+
+    pub fn describe(&self, expr: &Expr) -> String {
+        expr.to_sql(&|at| self.scope.columns.get(at).map_or("…", |column| &column.name).to_owned())
     }
 }
 
 /// `COUNT(a, b)` counts the pairs in which neither is NULL.
-fn row_without_nulls(values: Vec<Expr>) -> std::result::Result<Expr, String> {
+fn row_without_nulls(values: Vec<Expr>) -> Checked {
     let any_null = Logic::Or.of(values.iter().cloned().map(Expr::test_null).collect())?;
     Expr::case(vec![(any_null, Expr::null())], Expr::call("ROW", values)?)
 }

@@ -1,41 +1,53 @@
 //! Calls by name. Most go to the scalar functions; the rest are aggregates, or shorthand for other syntax.
 
 use isobar_dataflow::{Type, nearest};
-use isobar_relational::{AggregateFunction, Arithmetic, Comparison, Expr, function_names};
-use sqlparser::ast::{self, FunctionArg, FunctionArgExpr, FunctionArguments, Spanned};
+use isobar_relational::{AggregateFunction, Arithmetic, Comparison, Expr, function_names, is_function};
+use sqlparser::ast::{
+    self, FunctionArg, FunctionArgExpr, FunctionArgumentClause, FunctionArguments, NullTreatment, Spanned,
+};
 
-use super::expression::Binder;
+use super::expression::{Binder, Checked};
+use super::over::RANKINGS;
 use super::query::simple_name;
 use super::time_units::{timestamp_add, timestamp_diff};
 use super::window::GroupWindow;
+use crate::SqlError;
 use crate::error::{At, Result, not_supported, unsupported, wrong};
+use crate::parse::JSON_PATH;
 
 const SHORTHANDS: [&str; 7] = ["COALESCE", "IF", "IFNULL", "MOD", "NULLIF", "TIMESTAMPADD", "TIMESTAMPDIFF"];
-
-/// These read the clock or an epoch number, and so depend on the session's time zone.
-const ZONED: [&str; 11] = [
-    "CURRENT_DATE",
-    "CURRENT_ROW_TIMESTAMP",
-    "CURRENT_TIME",
-    "CURRENT_TIMESTAMP",
-    "FROM_UNIXTIME",
-    "LOCALTIME",
-    "LOCALTIMESTAMP",
-    "NOW",
-    "PROCTIME",
-    "TO_TIMESTAMP_LTZ",
-    "UNIX_TIMESTAMP",
-];
 
 pub fn arguments(call: &ast::Function) -> Result<&[FunctionArg]> {
     match &call.args {
         FunctionArguments::None => Ok(&[]),
-        FunctionArguments::List(list) if list.clauses.is_empty() => Ok(&list.args),
+        FunctionArguments::List(list)
+            if matches!(list.clauses[..], [] | [FunctionArgumentClause::IgnoreOrRespectNulls(_)]) =>
+        {
+            Ok(&list.args)
+        }
         _ => unsupported(
             call.name.span(),
             &format!("a clause or a subquery in the arguments of {}", call.name),
         ),
     }
+}
+
+/// `IGNORE NULLS` or `RESPECT NULLS`, inside the brackets or after them.
+pub fn null_treatment(call: &ast::Function) -> Option<NullTreatment> {
+    match &call.args {
+        FunctionArguments::List(list) => match list.clauses[..] {
+            [FunctionArgumentClause::IgnoreOrRespectNulls(inside)] => Some(inside),
+            _ => call.null_treatment,
+        },
+        _ => call.null_treatment,
+    }
+}
+
+/// Whether it has anything that only an aggregate can.
+pub fn has_modifiers(call: &ast::Function) -> bool {
+    let is_quantified =
+        matches!(&call.args, FunctionArguments::List(list) if list.duplicate_treatment.is_some());
+    is_quantified || call.filter.is_some() || null_treatment(call).is_some()
 }
 
 /// Arguments that are all expressions, given by position.
@@ -63,38 +75,44 @@ impl Binder<'_> {
     pub fn call(&mut self, call: &ast::Function) -> Result<Expr> {
         let ident = simple_name(&call.name)?;
         let (name, at) = (ident.value.to_uppercase(), ident.span);
-        if call.over.is_some() {
-            return unsupported(at, &format!("{name}(…) OVER"));
+        let name = self.catalog.functions.get(&name).cloned().unwrap_or(name);
+        if !call.within_group.is_empty() {
+            return unsupported(at, "WITHIN GROUP");
         }
-        if !call.within_group.is_empty() || call.null_treatment.is_some() {
-            return unsupported(at, "WITHIN GROUP, IGNORE NULLS or RESPECT NULLS");
+        if let Some(window) = &call.over {
+            return self.over(&name, call, window);
         }
         if let Some(function) = AggregateFunction::named(&name) {
             return self.aggregate(function, &name, call);
         }
         if let Some((function, part)) = GroupWindow::part_named(&name) {
             let window = GroupWindow::from_call(call, function, self)?;
-            return match &self.aggregates {
-                Ok(grouping) if grouping.window == Some(window) => {
-                    Ok(Expr::column(self.scope.columns.len() + part, Type::Timestamp(3)))
-                }
-                _ => wrong(at, format!("{name} needs GROUP BY {function}(…) with the same arguments")),
-            };
+            let column = self.aggregates.as_ref().and_then(|grouping| grouping.window_column(&window, part));
+            return column
+                .ok_or_else(|| format!("{name} needs GROUP BY {function}(…) with the same arguments"))
+                .at(at);
         }
-        if !SHORTHANDS.contains(&name.as_str()) && !function_names().any(|known| known == name) {
-            return wrong(at, unknown(&name));
-        }
-        if call.filter.is_some()
-            || matches!(&call.args, FunctionArguments::List(list) if list.duplicate_treatment.is_some())
-        {
+        if has_modifiers(call) && (is_function(&name) || SHORTHANDS.contains(&name.as_str())) {
             return wrong(at, format!("DISTINCT and FILTER are for aggregates, and {name} is not one"));
         }
-        if ZONED.contains(&name.as_str()) {
-            self.catalog.require_utc(at, &name)?;
-        }
-
+        // Only the parser can write a name with a `$` and no quotes.
+        let is_known = is_function(&name) && !(name.starts_with('$') && ident.quote_style.is_some());
         let arguments = plain_arguments(call)?;
         match (name.as_str(), &arguments[..]) {
+            ("GROUPING" | "GROUPING_ID", [_, ..]) => {
+                let keys = self.bind_all(arguments)?;
+                self.aggregates
+                    .as_ref()
+                    .map_or(Err(format!("{name} cannot be used in {}", self.clause)), |it| it.level(&keys))
+            }
+            ("FIRST" | "LAST" | "MATCH_ROWTIME" | "MATCH_PROCTIME", _)
+                if self.clause == super::recognize::CLAUSE =>
+            {
+                super::recognize::navigation(&name, self.bind_all(arguments)?, self.scope)
+            }
+            (JSON_PATH, [document, rest @ ..]) if ident.quote_style.is_none() => {
+                json_path(self.repeated(document, 3)?, self.bind_all(rest.iter().copied())?)
+            }
             ("TIMESTAMPADD", [unit, count, time]) => timestamp_add(unit, self.bind(count)?, self.bind(time)?),
             ("TIMESTAMPDIFF", [unit, from, to]) => timestamp_diff(unit, self.bind(from)?, self.bind(to)?),
             ("MOD", [number, divisor]) => Arithmetic::Remainder.of(self.bind(number)?, self.bind(divisor)?),
@@ -110,13 +128,39 @@ impl Binder<'_> {
             _ if SHORTHANDS.contains(&name.as_str()) => {
                 Err(format!("{name} cannot take {} arguments", arguments.len()))
             }
-            _ => Expr::call(&name, self.bind_all(arguments)?),
+            _ if is_known => self.catalog.call_in_zone(&name, self.bind_all(arguments)?),
+            _ => {
+                self.catalog.note(SqlError { at: at.into(), message: unknown(&name) });
+                self.bind_all(arguments).map(|_| Ok(Expr::null()))?
+            }
         }
         .at(at)
     }
 }
 
+/// `JSON_VALUE` and its kin, with the arguments that the parser gave them.
+fn json_path(document: Expr, rest: Vec<Expr>) -> Checked {
+    let [path, wanted, kind, on_empty, on_error] =
+        rest.try_into().expect("invariant: the parser wrote the call");
+    let kind = kind.as_literal().and_then(|it| serde_json::from_str::<Type>(it.text()?).ok());
+    let (kind, arguments) =
+        (kind.expect("invariant: the parser wrote the type").in_zone(None), vec![document, path, wanted]);
+    let value = Expr::call("$JSON_READ", arguments.clone())?.try_cast(&kind)?;
+    let mut branches = Vec::new();
+    for (fault, result) in
+        [("EMPTY", on_empty), ("ERROR", on_error)].into_iter().filter(|(_, it)| *it != Expr::null())
+    {
+        let happened =
+            Comparison::Equal.of(Expr::call("$JSON_FAULT", arguments.clone())?, Expr::text(fault))?;
+        branches.push((happened, result.coerce(&kind)?));
+    }
+    if branches.is_empty() { Ok(value) } else { Expr::case(branches, value) }
+}
+
 fn unknown(name: &str) -> String {
+    if RANKINGS.contains(&name) {
+        return format!("{name}(…) needs OVER (…) after it");
+    }
     if GroupWindow::is_named(name) || name == "CUMULATE" {
         return format!("write this window as FROM TABLE({name}(TABLE t, DESCRIPTOR(ts), INTERVAL …))");
     }

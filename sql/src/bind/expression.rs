@@ -9,6 +9,7 @@ use sqlparser::ast::{
 use super::grouping::Grouping;
 use super::predicate::negate_if;
 use super::scope::Scope;
+use super::subquery::OUTER;
 use super::{Catalog, literal};
 use crate::Position;
 use crate::error::{At, Result, unsupported, wrong};
@@ -19,21 +20,72 @@ const MAX_DEPTH: usize = 500;
 /// An expression, or what is wrong with it as a whole.
 pub type Checked = std::result::Result<Expr, String>;
 
+/// How far beyond its own row an expression may look.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Reach {
+    Row,
+    Subqueries,
+    /// That too.
+    OuterQuery,
+}
+
 pub struct Binder<'a> {
     pub catalog: &'a Catalog<'a>,
-    pub scope: &'a Scope<'a>,
-    /// Where aggregate calls go, or else the name of the clause that cannot have them.
-    pub aggregates: std::result::Result<&'a mut Grouping, &'static str>,
+    pub scope: &'a Scope,
+    /// Where the expression is, for saying what it cannot have.
+    pub clause: &'static str,
+    pub reach: Reach,
+    /// Where aggregate calls go, if it can have them.
+    pub aggregates: Option<&'a mut Grouping>,
+    /// The `WINDOW` clause, if it can have `OVER`.
+    pub windows: Option<&'a [ast::NamedWindowDefinition]>,
+    /// What a name means if no column has it.
+    pub aliases: Vec<(String, Expr)>,
     depth: usize,
 }
 
 impl<'a> Binder<'a> {
     pub fn new(catalog: &'a Catalog, scope: &'a Scope, clause: &'static str) -> Self {
-        Self { catalog, scope, aggregates: Err(clause), depth: 0 }
+        Self {
+            catalog,
+            scope,
+            clause,
+            reach: Reach::Row,
+            aggregates: None,
+            windows: None,
+            aliases: Vec::new(),
+            depth: 0,
+        }
     }
 
-    pub fn aggregating(catalog: &'a Catalog, scope: &'a Scope, grouping: &'a mut Grouping) -> Self {
-        Self { catalog, scope, aggregates: Ok(grouping), depth: 0 }
+    pub fn aggregating(
+        catalog: &'a Catalog,
+        scope: &'a Scope,
+        grouping: &'a mut Grouping,
+        clause: &'static str,
+    ) -> Self {
+        Self { aggregates: Some(grouping), ..Self::new(catalog, scope, clause) }
+    }
+
+    pub fn reaching(self, reach: Reach) -> Self {
+        Self { reach, ..self }
+    }
+
+    fn resolve(&self, path: &[ast::Ident]) -> Result<Expr> {
+        let alias = self.aliases.iter().find(|(name, _)| matches!(path, [only] if only.value == *name));
+        let outer = self.catalog.outer.iter().rev().enumerate().find(|(_, scope)| scope.knows(path));
+        match (alias, outer) {
+            _ if self.scope.knows(path) => self.scope.resolve(path),
+            (Some((_, value)), _) => Ok(value.clone()),
+            (_, Some((0, scope))) if self.reach == Reach::OuterQuery => {
+                Ok(scope.resolve(path)?.with_columns(&|at| OUTER + at))
+            }
+            (_, Some((0, _))) => {
+                unsupported(path[0].span, "an outer query's column outside the subquery's WHERE")
+            }
+            (_, Some(_)) => unsupported(path[0].span, "a column from two queries further out"),
+            _ => self.scope.resolve(path),
+        }
     }
 
     pub fn condition(&mut self, expr: &ast::Expr) -> Result<Expr> {
@@ -93,8 +145,8 @@ impl<'a> Binder<'a> {
             Sql::Identifier(name) if !self.scope.has(name) && name.value.eq_ignore_ascii_case("PI") => {
                 Expr::call("PI", Vec::new())
             }
-            Sql::Identifier(name) => Ok(self.scope.resolve(std::slice::from_ref(name))?),
-            Sql::CompoundIdentifier(path) => Ok(self.scope.resolve(path)?),
+            Sql::Identifier(name) => Ok(self.resolve(std::slice::from_ref(name))?),
+            Sql::CompoundIdentifier(path) => Ok(self.resolve(path)?),
             Sql::CompoundFieldAccess { root, access_chain } => Ok(self.access(root, access_chain)?),
             Sql::Nested(inner) => Ok(self.bind(inner)?),
             Sql::Value(value) => literal::plain(&value.value),
@@ -152,23 +204,14 @@ impl<'a> Binder<'a> {
             Sql::Multiply => Arithmetic::Multiply.of(left, right),
             Sql::Divide => Arithmetic::Divide.of(left, right),
             Sql::Modulo => Arithmetic::Remainder.of(left, right),
-            Sql::Eq => Comparison::Equal.of(left, right),
-            Sql::NotEq => Comparison::NotEqual.of(left, right),
-            Sql::Lt => Comparison::Less.of(left, right),
-            Sql::LtEq => Comparison::AtMost.of(left, right),
-            Sql::Gt => Comparison::Greater.of(left, right),
-            Sql::GtEq => Comparison::AtLeast.of(left, right),
-            other => Err(crate::error::not_supported(&format!("the operator {other}"))),
+            other => comparison(other).and_then(|comparison| comparison.of(left, right)),
         })
     }
 
     fn cast(&mut self, value: &ast::Expr, declared: &ast::ObjectName, lenient: bool) -> Result<Checked> {
-        let Declared { kind, length, zoned } =
+        let Declared { kind, length } =
             serde_json::from_str(&declared.to_string()).expect("invariant: the dialect wrote it");
-        if zoned {
-            self.catalog.require_utc(declared.span(), "TIMESTAMP_LTZ")?;
-        }
-        let value = self.bind(value)?;
+        let (value, kind) = (self.bind(value)?, self.catalog.zoned(&kind));
         let cast = if lenient { value.try_cast(&kind) } else { value.cast(&kind) };
         Ok(cast.and_then(|cast| match length {
             Some((length, true)) => {
@@ -188,7 +231,7 @@ impl<'a> Binder<'a> {
                     path.push(name.clone());
                     chain = rest;
                 }
-                self.scope.resolve(&path)?
+                self.resolve(&path)?
             }
             _ => self.bind(root)?,
         };
@@ -203,6 +246,18 @@ impl<'a> Binder<'a> {
         }
         Ok(value)
     }
+}
+
+pub fn comparison(operator: &BinaryOperator) -> std::result::Result<Comparison, String> {
+    Ok(match operator {
+        BinaryOperator::Eq => Comparison::Equal,
+        BinaryOperator::NotEq => Comparison::NotEqual,
+        BinaryOperator::Lt => Comparison::Less,
+        BinaryOperator::LtEq => Comparison::AtMost,
+        BinaryOperator::Gt => Comparison::Greater,
+        BinaryOperator::GtEq => Comparison::AtLeast,
+        other => return Err(crate::error::not_supported(&format!("the operator {other}"))),
+    })
 }
 
 /// Goes down the left side in a loop, where `span` would recurse over the whole of a long chain.

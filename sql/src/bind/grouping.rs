@@ -5,110 +5,142 @@
 
 use std::rc::Rc;
 
+use isobar_dataflow::Type;
 use isobar_dataflow::time::MILLISECOND;
-use isobar_relational::{Aggregate, AggregateFunction, Expr, FixedWindows};
+use isobar_relational::{Expr, FixedWindows};
 use sqlparser::ast;
 
 use super::Catalog;
-use super::expression::{Binder, start_of};
+use super::aggregate_call::AggregateCall;
+use super::count_window::CountWindow;
+use super::expression::{Binder, Checked, start_of};
+use super::grouping_sets::Sets;
+use super::pending::is_pending;
 use super::scope::Scope;
 use super::window::GroupWindow;
 use crate::Position;
-use crate::error::{Result, unsupported, wrong};
-use crate::plan::{Column, Meaning, Operation, Plan, Windows, last_millisecond, meaning_of};
+use crate::error::{At, Result, not_supported, unsupported, wrong};
+use crate::plan::{Column, Meaning, Operation, Plan, Windows, last_millisecond, meaning_of, position_in};
 
-/// A call of an aggregate function, over the columns before grouping.
-#[derive(Clone, PartialEq)]
-pub struct AggregateCall {
-    /// As the script wrote it.
-    pub name: String,
-    pub function: AggregateFunction,
-    pub argument: Option<Expr>,
-    pub filter: Option<Expr>,
-    pub distinct: bool,
-    pub result: isobar_dataflow::Type,
-}
+/// Until the outputs are rewritten, the results of the calls are columns from here.
+pub const FIRST_CALL: usize = 1 << 20;
 
 pub struct Grouping {
     pub input: Rc<Plan>,
-    /// The older spelling's window, as in `GROUP BY TUMBLE(…)`. Its columns are the input's last three.
-    pub window: Option<GroupWindow>,
-    keys: Vec<Expr>,
-    calls: Vec<AggregateCall>,
+    pub calls: Vec<AggregateCall>,
+    /// The older spelling's window, as in `GROUP BY TUMBLE(…)`. Its three columns follow the input's.
+    window: Option<GroupWindow>,
+    counted: Option<CountWindow>,
+    sets: Sets,
 }
 
 impl Grouping {
+    pub fn new(input: Rc<Plan>) -> Self {
+        Self { input, calls: Vec::new(), window: None, counted: None, sets: Sets::default() }
+    }
+
     pub fn bind(catalog: &Catalog, scope: &Scope, input: Rc<Plan>, keys: &[ast::Expr]) -> Result<Self> {
-        let mut grouping = Self { input, window: None, keys: Vec::new(), calls: Vec::new() };
-        let mut binder = Binder::new(catalog, scope, "GROUP BY");
+        let (mut grouping, mut binder) = (Self::new(input), Binder::new(catalog, scope, "GROUP BY"));
         for key in keys
             .iter()
             .flat_map(|key| if let ast::Expr::Tuple(keys) = key { keys } else { std::slice::from_ref(key) })
         {
-            match GroupWindow::bind(key, &mut binder)? {
-                Some(_) if grouping.window.is_some() => {
+            let counted = CountWindow::bind(key, &mut binder)?;
+            let window = if counted.is_some() { None } else { GroupWindow::bind(key, &mut binder)? };
+            match (window, counted) {
+                (None, None) => grouping.sets.add(key, &mut binder)?,
+                _ if grouping.window.is_some() || grouping.counted.is_some() => {
                     return wrong(start_of(key), "GROUP BY can have only one window");
                 }
-                Some(window) => grouping.window = Some(window),
-                None => grouping.keys.push(binder.bind(key)?),
+                _ if grouping.input.updating => {
+                    return unsupported(start_of(key), "a window over an updating result");
+                }
+                found => (grouping.window, grouping.counted) = found,
             }
         }
-        if grouping.window.is_some() {
-            let columns = scope.columns.len()..scope.columns.len() + 3;
-            grouping.keys.extend(columns.map(|at| Expr::column(at, isobar_dataflow::Type::Timestamp(3))));
-        }
+        grouping.input =
+            grouping.sets.copy_rows(grouping.input).or_else(|why| wrong(start_of(&keys[0]), why))?;
         Ok(grouping)
-    }
-
-    pub fn has_aggregates(&self) -> bool {
-        !self.calls.is_empty()
     }
 
     /// A column that stands for the call's result until the outputs are rewritten.
     pub fn add(&mut self, call: AggregateCall) -> Expr {
-        let kind = call.result.clone();
-        let at = self.calls.iter().position(|known| *known == call).unwrap_or_else(|| {
-            self.calls.push(call);
-            self.calls.len() - 1
-        });
-        Expr::column(self.first_call() + at, kind)
+        Expr::column(FIRST_CALL + position_in(&mut self.calls, &call), call.result)
     }
 
-    fn first_call(&self) -> usize {
-        self.input.columns.len() + if self.window.is_some() { 3 } else { 0 }
+    /// One of the window's three, if it is what is grouped by.
+    pub fn window_column(&self, window: &GroupWindow, part: usize) -> Option<Expr> {
+        (self.window.as_ref() == Some(window))
+            .then(|| Expr::column(self.input.columns.len() + part, Type::Timestamp(3)))
     }
 
-    pub fn plan(self, at: Position) -> Result<Grouped> {
-        self.check_changelog(at)?;
+    pub fn level(&self, keys: &[Expr]) -> Checked {
+        self.sets.level(keys)
+    }
+
+    /// `settle` gives the subqueries in the aggregates' arguments their joins.
+    pub fn plan(
+        mut self,
+        settle: impl FnOnce(Rc<Plan>, &mut [Expr]) -> Result<Rc<Plan>>,
+        at: Position,
+    ) -> Result<Grouped> {
+        let keys = self.sets.grouped_keys().at(at)?;
+        let mut read: Vec<_> = self.expressions(&[]).cloned().collect();
+        if read.iter().any(is_pending) {
+            let is_of_window = |(key, _): &(Expr, Expr)| meaning_of(key, &self.input.columns).is_of_window();
+            if self.window.is_some() || self.counted.is_some() || keys.iter().any(is_of_window) {
+                return unsupported(at, "a subquery in a window's aggregate");
+            }
+            self.input = settle(self.input, &mut read)?;
+            let slots =
+                self.calls.iter_mut().flat_map(|call| call.argument.iter_mut().chain(&mut call.filter));
+            slots.zip(read).for_each(|(slot, settled)| *slot = settled);
+        }
+        let (written, keys): (Vec<_>, Vec<_>) = keys.into_iter().unzip();
+        let mut grouped = self.plan_keys(keys.clone()).at(at)?;
+        for (key, _) in &mut grouped.positions {
+            *key = keys.iter().position(|it| it == key).map_or(&*key, |at| &written[at]).clone();
+        }
+        Ok(grouped)
+    }
+
+    fn plan_keys(&self, mut all_keys: Vec<Expr>) -> std::result::Result<Grouped, String> {
+        check_repeatable(&self.input, self.expressions(&all_keys).any(Expr::is_volatile))?;
+        let in_order = |keys: &[Expr]| keys.iter().cloned().zip(0..).collect();
+        if let Some(counted) = &self.counted {
+            return Ok(self.grouped(
+                counted.plan(&self.input, &all_keys, &self.calls)?,
+                in_order(&all_keys),
+                all_keys.len(),
+            ));
+        }
         let mut columns = self.input.columns.clone();
-        if self.window.is_some() {
+        if let Some(window) = &self.window {
             columns.iter_mut().for_each(|column| column.meaning = Meaning::Plain);
             columns.extend(Column::of_window());
+            all_keys.extend((0..3).filter_map(|part| self.window_column(window, part)));
         }
         let meaning = |key: &Expr| meaning_of(key, &columns);
-        let with = |wanted| self.keys.iter().find(|key| meaning(key) == wanted);
+        let with = |wanted| all_keys.iter().find(|key| meaning(key) == wanted);
         let end = with(Meaning::WindowStart).and(with(Meaning::WindowEnd));
         let (of_window, keys): (Vec<_>, Vec<_>) =
-            self.keys.iter().cloned().partition(|key| end.is_some() && meaning(key).is_of_window());
+            all_keys.iter().cloned().partition(|key| end.is_some() && meaning(key).is_of_window());
 
         // The keys that the bolt groups by, and the window that it keeps them in.
-        let (input, keys, window) = match (&self.window, end) {
-            (Some(GroupWindow { time, windows, .. }), _) => {
-                (self.input.clone(), keys, Some((self.input.column(*time), windows.clone())))
+        let (input, window) = match (&self.window, end) {
+            (Some(GroupWindow { time, windows }), _) => {
+                let (input, time) = self.input.locally_timed_by(*time);
+                (input.clone(), Some((input.column(time), windows.clone())))
             }
-            (None, None) => (self.input.clone(), keys, None),
+            (None, None) => (self.input.clone(), None),
             (None, Some(end)) => match self.absorb_window(&keys) {
-                Some((input, windows)) => (input, keys, Some((end.clone(), windows))),
+                Some((input, windows)) => (input, Some((end.clone(), windows))),
                 // Each row already has its window, which closes with the millisecond that it ends in.
                 None => {
                     let window = Windows::Fixed(FixedWindows::tumble(MILLISECOND, 0));
-                    let plan = self.aggregate(
-                        &self.input,
-                        &self.keys,
-                        Some((last_millisecond(end.clone()), window)),
-                    );
-                    let positions = self.keys.iter().cloned().zip(0..).collect();
-                    return Ok(self.grouped(plan, positions, self.keys.len()));
+                    let plan =
+                        self.aggregate(&self.input, &all_keys, Some((last_millisecond(end.clone()), window)));
+                    return Ok(self.grouped(plan, in_order(&all_keys), all_keys.len()));
                 }
             },
         };
@@ -122,26 +154,8 @@ impl Grouping {
         Ok(self.grouped(plan, positions, keys.len()))
     }
 
-    fn check_changelog(&self, at: Position) -> Result<()> {
-        if self.input.unrepeatable
-            || (self.input.updating && self.expressions(&self.keys).any(Expr::is_volatile))
-        {
-            return unsupported(
-                at,
-                "aggregating an updating result that uses a function such as NOW() or RAND()",
-            );
-        }
-        match self.calls.iter().find(|call| self.input.updating && call.function.is_ordered()) {
-            Some(call) => unsupported(
-                at,
-                &format!("{} over an updating result, whose order depends on timing,", call.name),
-            ),
-            None => Ok(()),
-        }
-    }
-
     fn expressions<'a>(&'a self, keys: &'a [Expr]) -> impl Iterator<Item = &'a Expr> {
-        keys.iter().chain(self.calls.iter().flat_map(|call| call.argument.iter().chain(&call.filter)))
+        keys.iter().chain(self.calls.iter().flat_map(AggregateCall::reads))
     }
 
     /// The input without its window function, if nothing but the grouping uses the window.
@@ -154,24 +168,10 @@ impl Grouping {
 
     fn aggregate(&self, input: &Rc<Plan>, keys: &[Expr], window: Option<(Expr, Windows)>) -> Rc<Plan> {
         let mut read = keys.to_vec();
-        let mut position = |expr: &Expr| {
-            read.iter().position(|known| known == expr).unwrap_or_else(|| {
-                read.push(expr.clone());
-                read.len() - 1
-            })
-        };
-        let aggregate = |call: &AggregateCall| Aggregate {
-            function: call.function.clone(),
-            argument: call.argument.as_ref().map(|argument| (position(argument), argument.kind.clone())),
-            filter: call.filter.as_ref().map(&mut position),
-            distinct: call.distinct,
-            result: call.result.clone(),
-        };
-        let aggregates = self.calls.iter().map(aggregate).collect();
+        let mut position = |expr: &Expr| position_in(&mut read, expr);
+        let aggregates = self.calls.iter().map(|call| call.placed(&mut position)).collect();
         let window = window.map(|(time, windows)| (position(&time), windows));
-
-        let name = |expr: &Expr| expr.to_sql(&|at| input.columns[at].name.clone());
-        let input = input.project(read.into_iter().map(|expr| (name(&expr), expr)).collect());
+        let input = input.compute(read);
         let key_column = |column: &Column| match window.is_some() && column.meaning.is_of_window() {
             true => column.clone(),
             false => Column::plain(&column.name, column.kind.clone()),
@@ -184,9 +184,9 @@ impl Grouping {
 
     fn grouped(&self, plan: Rc<Plan>, mut positions: Vec<(Expr, usize)>, first_result: usize) -> Grouped {
         let results = self.calls.iter().enumerate();
-        positions.extend(results.map(|(at, call)| {
-            (Expr::column(self.first_call() + at, call.result.clone()), first_result + at)
-        }));
+        positions.extend(
+            results.map(|(at, call)| (Expr::column(FIRST_CALL + at, call.result.clone()), first_result + at)),
+        );
         Grouped { plan, positions, source: self.input.clone() }
     }
 }
@@ -219,11 +219,21 @@ impl Grouped {
 }
 
 /// `SELECT DISTINCT` and `UNION` group by every column.
-pub fn distinct(input: &Rc<Plan>, at: Position) -> Result<Rc<Plan>> {
+pub fn distinct(input: &Rc<Plan>) -> std::result::Result<Rc<Plan>, String> {
     let keys = input.everything().into_iter().map(|(_, key)| key).collect();
-    let grouped = Grouping { input: input.clone(), window: None, keys, calls: Vec::new() }.plan(at)?;
+    let grouped = Grouping::new(input.clone()).plan_keys(keys)?;
     let outputs = input.everything().into_iter().map(|(name, key)| Ok((name, grouped.rewrite(&key)?)));
-    Ok(grouped.plan.project(crate::error::At::at(outputs.collect::<std::result::Result<_, String>>(), at)?))
+    Ok(grouped.plan.project(outputs.collect::<std::result::Result<_, String>>()?))
+}
+
+/// An aggregate must be able to take back exactly what it was given.
+pub fn check_repeatable(input: &Plan, reads_volatile: bool) -> std::result::Result<(), String> {
+    match input.unrepeatable || (input.updating && reads_volatile) {
+        true => {
+            Err(not_supported("aggregating an updating result that uses a function such as NOW() or RAND()"))
+        }
+        false => Ok(()),
+    }
 }
 
 fn uses_window(expr: &Expr, input: &Plan) -> bool {

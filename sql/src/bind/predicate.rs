@@ -5,7 +5,8 @@ use isobar_relational::{Comparison, Expr, Logic};
 use sqlparser::ast;
 
 use super::call::as_call;
-use super::expression::{Binder, Checked, start_of};
+use super::expression::{Binder, Checked, comparison, start_of};
+use super::subquery::Asked;
 use crate::error::{At, Result, unsupported, wrong};
 use crate::parse::{ANY_OF, SYMMETRIC};
 
@@ -34,19 +35,39 @@ impl Binder<'_> {
                 let operand = self.repeated(expr, list.len())?;
                 negate_if(*negated, self.equals_any(&operand, list)?)
             }
-            Sql::InSubquery { .. }
-            | Sql::Exists { .. }
-            | Sql::Subquery(_)
-            | Sql::AnyOp { .. }
-            | Sql::AllOp { .. } => {
-                return unsupported(start_of(expr), "a subquery in an expression");
+            Sql::Subquery(query) => Ok(self.subquery(Asked::Value, None, query)?),
+            Sql::Exists { subquery, negated } => {
+                negate_if(*negated, Ok(self.subquery(Asked::Exists, None, subquery)?))
             }
-            Sql::GroupingSets(_) | Sql::Cube(_) | Sql::Rollup(_) => {
-                return unsupported(start_of(expr), "GROUPING SETS, ROLLUP or CUBE");
+            Sql::InSubquery { expr, subquery, negated } => negate_if(
+                *negated,
+                Ok(self.subquery(Asked::Any(Comparison::Equal, true), Some(expr), subquery)?),
+            ),
+            Sql::AnyOp { left, compare_op, right, .. } => self.quantified(left, compare_op, right, true)?,
+            Sql::AllOp { left, compare_op, right } => {
+                negate_if(true, self.quantified(left, compare_op, right, false)?)
             }
             Sql::Cast { .. } => Err("write a cast as CAST(value AS type)".into()),
             _ => return unsupported(start_of(expr), &format!("the expression {:.60}", expr.to_string())),
         })
+    }
+
+    /// Whether the comparison holds, or else fails, for some row of a subquery.
+    fn quantified(
+        &mut self,
+        operand: &ast::Expr,
+        operator: &ast::BinaryOperator,
+        rows: &ast::Expr,
+        holds: bool,
+    ) -> Result<Checked> {
+        let ast::Expr::Subquery(query) = rows else {
+            return Ok(Err("ANY, SOME and ALL take a subquery".into()));
+        };
+        let asked = match (comparison(operator).at(start_of(operand))?, holds) {
+            (Comparison::NotEqual, false) => Asked::Any(Comparison::Equal, true),
+            (comparison, holds) => Asked::Any(comparison, holds),
+        };
+        self.subquery(asked, Some(operand), query).map(Ok)
     }
 
     pub fn case(

@@ -1,34 +1,33 @@
-//! The parts of a query outside one `SELECT`: `WITH`, `UNION`, `VALUES` and what follows `FROM`.
+//! The parts of a query outside one `SELECT`: `WITH`, `VALUES`, and the names that it is given.
 
 use std::rc::Rc;
 
-use isobar_dataflow::Type;
-use isobar_relational::{Expr, common_type};
-use sqlparser::ast::{self, Ident, ObjectName, SetExpr, SetOperator, SetQuantifier, Spanned, TableFactor};
+use isobar_relational::Expr;
+use sqlparser::ast::{self, Ident, ObjectName, SetExpr, Spanned};
 
+use super::Catalog;
 use super::expression::Binder;
 use super::scope::Scope;
-use super::{Catalog, grouping};
+use super::set_operation;
+use super::sorting::Sorted;
 use crate::Position;
 use crate::error::{At, Result, unsupported, wrong};
-use crate::plan::{Column, Meaning, Operation, Plan};
+use crate::plan::{Column, Operation, Plan};
 
 /// Views that each use the one before twice would otherwise give a plan of any size.
 const MAX_OPERATORS: usize = 1000;
 
 impl Catalog<'_> {
+    /// For use inside another, where its rows have no order.
     pub fn query(&self, query: &ast::Query) -> Result<Rc<Plan>> {
-        let at = start_of(&query.body);
-        if let Some(order) = &query.order_by {
-            return unsupported(order.span(), "ORDER BY");
+        self.sorted(query).map(|sorted| sorted.plan.keep(0..sorted.width))
+    }
+
+    pub fn sorted(&self, query: &ast::Query) -> Result<Sorted> {
+        if !query.locks.is_empty() || query.for_clause.is_some() {
+            return unsupported(start_of(&query.body), "FOR after a query");
         }
-        if let Some(limit) = &query.limit_clause {
-            return unsupported(limit.span(), "LIMIT");
-        }
-        if query.fetch.is_some() || !query.locks.is_empty() || query.for_clause.is_some() {
-            return unsupported(at, "FETCH or FOR after a query");
-        }
-        let Some(with) = &query.with else { return self.body(&query.body) };
+        let Some(with) = &query.with else { return self.sorted_body(query) };
         if with.recursive {
             return unsupported(with.with_token.0.span, "WITH RECURSIVE");
         }
@@ -38,39 +37,26 @@ impl Catalog<'_> {
                 rename(inner.query(query)?, alias.columns.iter().map(|column| &column.name), &alias.name)?;
             inner.relations.insert(alias.name.value.clone(), plan);
         }
-        inner.body(&query.body)
+        inner.sorted_body(query)
     }
 
-    fn body(&self, body: &SetExpr) -> Result<Rc<Plan>> {
+    pub fn body(&self, body: &SetExpr) -> Result<Rc<Plan>> {
         let at = start_of(body);
         let plan = match body {
-            SetExpr::Select(select) => self.select(select)?,
+            SetExpr::Select(select) => self.select(select, &[])?.plan,
             SetExpr::Query(query) => self.query(query)?,
             SetExpr::Values(values) => self.values(values, at)?,
-            SetExpr::SetOperation { left, op: SetOperator::Union, set_quantifier, right } => {
-                let all = union(self.body(left)?, self.body(right)?).at(start_of(right))?;
-                match set_quantifier {
-                    SetQuantifier::All => all,
-                    SetQuantifier::None | SetQuantifier::Distinct => grouping::distinct(&all, at)?,
-                    _ => return unsupported(start_of(right), "UNION BY NAME"),
-                }
+            SetExpr::SetOperation { left, op, set_quantifier, right } => {
+                set_operation::plan([self.body(left)?, self.body(right)?], *op, *set_quantifier)
+                    .at(start_of(right))?
             }
-            SetExpr::SetOperation { op, right, .. } => return unsupported(start_of(right), &op.to_string()),
             _ => return unsupported(at, "this kind of query"),
         };
-        if plan.size > MAX_OPERATORS {
-            return wrong(
-                at,
-                format!(
-                    "with its views written out, the query has over {MAX_OPERATORS} operators, which is the limit"
-                ),
-            );
-        }
-        Ok(plan)
+        check_size(&plan, || at).map(|()| plan)
     }
 
     fn values(&self, values: &ast::Values, at: Position) -> Result<Rc<Plan>> {
-        let (scope, width) = (Scope::new(None, &[]), values.rows[0].len());
+        let (scope, width) = (Scope::default(), values.rows[0].len());
         if let Some(row) = values.rows.iter().find(|row| row.len() != width) {
             return wrong(
                 row.span(),
@@ -88,40 +74,17 @@ impl Catalog<'_> {
         }
         Ok(Plan::new(Operation::Values(rows), Vec::new(), columns))
     }
+}
 
-    /// What follows `FROM`, with the name that qualifies its columns.
-    pub fn relation<'q>(&self, factor: &'q TableFactor) -> Result<(Rc<Plan>, Option<&'q str>)> {
-        let (plan, name, alias) = match factor {
-            TableFactor::Table { name, version: Some(_), .. } => {
-                return unsupported(name.span(), "FOR SYSTEM_TIME AS OF");
-            }
-            TableFactor::Table { name, sample: Some(_), .. } => {
-                return unsupported(name.span(), "TABLESAMPLE");
-            }
-            TableFactor::Table { name, alias, args: None, .. } => {
-                (self.find(simple_name(name)?)?, Some(simple_name(name)?), alias)
-            }
-            TableFactor::Table { name, alias, args: Some(arguments), .. } => {
-                (self.window_function(simple_name(name)?, &arguments.args)?, None, alias)
-            }
-            TableFactor::TableFunction { expr: ast::Expr::Function(call), alias } => {
-                (self.window_function(simple_name(&call.name)?, super::call::arguments(call)?)?, None, alias)
-            }
-            TableFactor::Derived { lateral: false, subquery, alias, sample: None } => {
-                (self.query(subquery)?, None, alias)
-            }
-            TableFactor::NestedJoin { .. } => return unsupported(factor.span(), "JOIN"),
-            TableFactor::Derived { .. } | TableFactor::Function { .. } => {
-                return unsupported(factor.span(), "LATERAL");
-            }
-            _ => return unsupported(factor.span(), "this kind of table"),
-        };
-        Ok(match alias {
-            Some(alias) => {
-                (rename(plan, alias.columns.iter().map(|it| &it.name), &alias.name)?, Some(&alias.name.value))
-            }
-            None => (plan, name.map(|name| name.value.as_str())),
-        })
+pub fn check_size(plan: &Plan, at: impl FnOnce() -> Position) -> Result<()> {
+    match plan.size {
+        ..=MAX_OPERATORS => Ok(()),
+        _ => wrong(
+            at(),
+            format!(
+                "with its views written out, the query has over {MAX_OPERATORS} operators, which is the limit"
+            ),
+        ),
     }
 }
 
@@ -151,48 +114,7 @@ pub fn rename<'a>(
     }
 }
 
-fn union(left: Rc<Plan>, right: Rc<Plan>) -> std::result::Result<Rc<Plan>, String> {
-    if left.columns.len() != right.columns.len() {
-        return Err(format!(
-            "this side of the UNION has {} columns, and the other has {}",
-            right.columns.len(),
-            left.columns.len()
-        ));
-    }
-    let column = |(a, b): (&Column, &Column)| {
-        let mismatch = || {
-            format!(
-                "`{}` is {} on one side of the UNION and {} on the other; CAST one",
-                a.name, a.kind, b.kind
-            )
-        };
-        let meaning = match a.meaning {
-            meaning if meaning == b.meaning => meaning,
-            meaning if meaning.is_event_time() && b.meaning.is_event_time() => Meaning::EventTime,
-            _ => Meaning::Plain,
-        };
-        Ok(Column {
-            name: a.name.clone(),
-            kind: common_type(&a.kind, &b.kind).ok_or_else(mismatch)?,
-            meaning,
-        })
-    };
-    let columns: Vec<Column> =
-        left.columns.iter().zip(&right.columns).map(column).collect::<std::result::Result<_, String>>()?;
-    let kinds: Vec<&Type> = columns.iter().map(|column| &column.kind).collect();
-    let widen = |side: &Rc<Plan>| {
-        let outputs = side
-            .everything()
-            .into_iter()
-            .zip(&kinds)
-            .map(|((name, expr), kind)| Ok((name, expr.cast(kind)?)));
-        Ok(side.project(outputs.collect::<std::result::Result<_, String>>()?))
-    };
-    let sides = [left, right].iter().map(widen).collect::<std::result::Result<_, String>>()?;
-    Ok(Plan::new(Operation::Union, sides, columns))
-}
-
-fn start_of(mut body: &SetExpr) -> Position {
+pub fn start_of(mut body: &SetExpr) -> Position {
     loop {
         body = match body {
             SetExpr::Select(select) => return select.select_token.0.span.into(),

@@ -1,65 +1,96 @@
 //! The columns that an expression can name.
 
+use std::ops::Range;
+
 use isobar_relational::Expr;
 use sqlparser::ast::Ident;
 
 use crate::error::{At, Result, suggest, wrong};
 use crate::plan::Column;
 
-pub struct Scope<'a> {
-    /// The table's name or alias.
-    pub qualifier: Option<&'a str>,
-    pub columns: &'a [Column],
+#[derive(Clone, Default)]
+pub struct Scope {
+    pub columns: Vec<Column>,
+    /// Each table's name or alias, and its columns.
+    pub tables: Vec<(String, Range<usize>)>,
+    /// The columns that `*` gives and that need no table's name. `USING` hides some.
+    pub visible: Vec<usize>,
 }
 
-impl<'a> Scope<'a> {
-    pub fn new(qualifier: Option<&'a str>, columns: &'a [Column]) -> Self {
-        Self { qualifier, columns }
+impl Scope {
+    pub fn new(table: Option<&str>, columns: &[Column]) -> Self {
+        let tables = table.iter().map(|name| (name.to_string(), 0..columns.len())).collect();
+        Self { columns: columns.to_vec(), tables, visible: (0..columns.len()).collect() }
+    }
+
+    /// These columns and then those of `right`.
+    pub fn beside(&self, right: &Self) -> std::result::Result<Self, String> {
+        if let Some((name, _)) = right.tables.iter().find(|(name, _)| self.table(name).is_some()) {
+            return Err(format!("two tables are called `{name}`; give one an alias"));
+        }
+        let (mut both, width) = (self.clone(), self.columns.len());
+        both.columns.extend_from_slice(&right.columns);
+        both.tables
+            .extend(right.tables.iter().map(|(name, it)| (name.clone(), it.start + width..it.end + width)));
+        both.visible.extend(right.visible.iter().map(|at| at + width));
+        Ok(both)
+    }
+
+    pub fn table(&self, name: &str) -> Option<Range<usize>> {
+        self.tables.iter().find(|(known, _)| known == name).map(|(_, columns)| columns.clone())
+    }
+
+    pub fn column(&self, at: usize) -> Expr {
+        Expr::column(at, self.columns[at].kind.clone())
     }
 
     pub fn has(&self, name: &Ident) -> bool {
-        self.columns.iter().any(|column| column.name == name.value)
+        self.visible.iter().any(|at| self.columns[*at].name == name.value)
+    }
+
+    /// Whether the path starts with a column or a table of this scope.
+    pub fn knows(&self, path: &[Ident]) -> bool {
+        self.has(&path[0]) || (path.len() > 1 && self.table(&path[0].value).is_some())
     }
 
     pub fn find(&self, name: &Ident) -> Result<usize> {
-        let mut matching = self.columns.iter().enumerate().filter(|(_, column)| column.name == name.value);
-        match (matching.next(), matching.next()) {
-            (Some((at, _)), None) => Ok(at),
-            (Some(_), _) => {
-                wrong(name.span, format!("two columns are called `{}`; rename one in a subquery", name.value))
-            }
-            (None, _) => {
-                let advice = suggest(&name.value, self.columns.iter().map(|column| column.name.as_str()));
-                wrong(name.span, format!("there is no column `{}`; {advice}", name.value))
-            }
-        }
+        self.find_among(self.visible.iter().copied(), name)
+    }
+
+    fn find_among(&self, columns: impl Iterator<Item = usize> + Clone, name: &Ident) -> Result<usize> {
+        let mut matching = columns.clone().filter(|at| self.columns[*at].name == name.value);
+        let (Some(at), other) = (matching.next(), matching.next()) else {
+            let advice = suggest(&name.value, columns.map(|at| self.columns[at].name.as_str()));
+            return wrong(name.span, format!("there is no column `{}`; {advice}", name.value));
+        };
+        let Some(other) = other else { return Ok(at) };
+        let advice = match self.tables.iter().find(|(_, it)| it.contains(&at) != it.contains(&other)) {
+            Some((table, _)) => format!("name its table too, as in {table}.{name}"),
+            None => "rename one in a subquery".into(),
+        };
+        wrong(name.span, format!("two columns are called `{}`; {advice}", name.value))
     }
 
     /// `column`, `table.column`, and either followed by the fields of a row.
     pub fn resolve(&self, path: &[Ident]) -> Result<Expr> {
-        let path = match path {
-            [table, rest @ ..]
-                if self.qualifier == Some(&table.value)
-                    && !rest.is_empty()
-                    && (self.has(&rest[0]) || !self.has(table)) =>
+        let is_column = self.has(&path[0]);
+        let (at, fields) = match (self.table(&path[0].value), path) {
+            (Some(table), [_, name, fields @ ..])
+                if !is_column || table.clone().any(|at| self.columns[at].name == name.value) =>
             {
-                rest
+                (self.find_among(table, name)?, fields)
             }
-            [table, _, ..] if !self.has(table) => {
-                let advice = suggest(
-                    &table.value,
-                    self.qualifier.into_iter().chain(self.columns.iter().map(|it| it.name.as_str())),
-                );
+            (_, [first, _, ..]) if !is_column => {
+                let tables = self.tables.iter().map(|(name, _)| name.as_str());
+                let advice =
+                    suggest(&first.value, tables.chain(self.columns.iter().map(|it| it.name.as_str())));
                 return wrong(
-                    table.span,
-                    format!("there is no table or column `{}` here; {advice}", table.value),
+                    first.span,
+                    format!("there is no table or column `{}` here; {advice}", first.value),
                 );
             }
-            _ => path,
+            _ => (self.find(&path[0])?, &path[1..]),
         };
-        let at = self.find(&path[0])?;
-        path[1..].iter().try_fold(Expr::column(at, self.columns[at].kind.clone()), |row, field| {
-            row.field(&field.value).at(field.span)
-        })
+        fields.iter().try_fold(self.column(at), |row, field| row.field(&field.value).at(field.span))
     }
 }

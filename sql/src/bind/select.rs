@@ -1,19 +1,19 @@
-//! One `SELECT`: its source, `WHERE`, `GROUP BY`, `HAVING` and list of outputs.
+//! One `SELECT`: its clauses in the order in which they apply, and its list of outputs.
 
 use std::collections::HashSet;
-use std::rc::Rc;
 
 use isobar_dataflow::Type;
 use isobar_relational::Expr;
 use sqlparser::ast::{self, Distinct, GroupByExpr, SelectItem, SelectItemQualifiedWildcardKind, Spanned};
 
 use super::Catalog;
-use super::expression::{Binder, start_of};
+use super::expression::{Binder, Reach, start_of};
+use super::from::Relation;
 use super::grouping::{self, Grouping};
 use super::scope::Scope;
+use super::sorting::Sorted;
 use crate::Position;
 use crate::error::{At, Result, unsupported, wrong};
-use crate::plan::{Operation, Plan};
 
 /// A column of the result, over the source's columns and the aggregates after them.
 struct Output {
@@ -23,61 +23,84 @@ struct Output {
 }
 
 impl Catalog<'_> {
-    pub fn select(&self, select: &ast::Select) -> Result<Rc<Plan>> {
+    /// `order` is bound here, since it can use what the outputs can.
+    pub fn select(&self, select: &ast::Select, order: &[ast::OrderByExpr]) -> Result<Sorted> {
         let at = select.select_token.0.span.into();
         refuse_other_clauses(select, at)?;
-        let (source, qualifier) = match &select.from[..] {
-            [] => (Plan::new(Operation::Values(vec![Vec::new()]), Vec::new(), Vec::new()), None),
-            [only] if only.joins.is_empty() => self.relation(&only.relation)?,
-            [only] => return unsupported(only.joins[0].relation.span(), "JOIN"),
-            [_, second, ..] => return unsupported(second.relation.span(), "JOIN, which a comma in FROM is,"),
-        };
-        let scope = Scope::new(qualifier, &source.columns);
-        let mut plan = source.clone();
-        if let Some(condition) = &select.selection {
-            plan = plan.filter(Binder::new(self, &scope, "WHERE").condition(condition)?);
-        }
-
+        let Relation { plan, scope } = self.filtered(self.from(&select.from)?, select.selection.as_ref())?;
         let keys = match &select.group_by {
             GroupByExpr::Expressions(keys, modifiers) if modifiers.is_empty() => keys,
             _ => return unsupported(at, "GROUP BY ALL"),
         };
         refuse_aliases(keys, select, &scope)?;
         let mut grouping = Grouping::bind(self, &scope, plan, keys)?;
-        let mut binder = Binder::aggregating(self, &scope, &mut grouping);
-        let outputs = outputs(&select.projection, &mut binder, &scope)?;
+
+        let mut binder =
+            Binder::aggregating(self, &scope, &mut grouping, "HAVING").reaching(Reach::Subqueries);
         let having =
             select.having.as_ref().map(|it| Ok((binder.condition(it)?, start_of(it)))).transpose()?;
+        (binder.clause, binder.windows) = ("SELECT", Some(&select.named_window[..]));
+        let outputs = outputs(&select.projection, &mut binder, &scope)?;
+        binder.aliases = outputs.iter().map(|it| (it.name.clone(), it.expr.clone())).collect();
+        let (names, mut exprs): (Vec<_>, Vec<_>) = binder.aliases.iter().cloned().unzip();
+        let sort_keys = binder.order(order, &names, &mut exprs)?;
+        let (is_distinct, columns) = (matches!(select.distinct, Some(Distinct::Distinct)), exprs.len());
+        let mut places: Vec<_> = outputs.iter().map(|output| output.at).collect();
+        places.extend(
+            order
+                .iter()
+                .zip(&sort_keys)
+                .filter(|(_, key)| key.column >= names.len())
+                .map(|(it, _)| start_of(&it.expr)),
+        );
+        if is_distinct && columns > names.len() {
+            return wrong(places[names.len()], "with DISTINCT, ORDER BY can use only the outputs");
+        }
+        if let Some(condition) = &select.qualify {
+            exprs.push(binder.condition(condition)?);
+            places.insert(columns, start_of(condition));
+        }
 
-        let outputs = if keys.is_empty() && having.is_none() && !grouping.has_aggregates() {
-            plan = grouping.input;
-            outputs.into_iter().map(|output| (output.name, output.expr)).collect()
-        } else {
-            let grouped = grouping.plan(at)?;
+        let mut plan = grouping.input.clone();
+        if !keys.is_empty() || having.is_some() || !grouping.calls.is_empty() {
+            let grouped = grouping.plan(|input, read| self.settle(input, read), at)?;
             plan = grouped.plan.clone();
             if let Some((condition, at)) = having {
-                plan = plan.filter(grouped.rewrite(&condition).at(at)?);
+                plan = self.restrict(plan, grouped.rewrite(&condition).at(at)?)?;
             }
-            let rewrite = |output: Output| Ok((output.name, grouped.rewrite(&output.expr).at(output.at)?));
-            outputs.into_iter().map(rewrite).collect::<Result<_>>()?
-        };
-        let plan = plan.project(outputs);
-        if matches!(select.distinct, Some(Distinct::Distinct)) {
-            grouping::distinct(&plan, at)
-        } else {
-            Ok(plan)
+            exprs = exprs
+                .iter()
+                .zip(places)
+                .map(|(expr, at)| grouped.rewrite(expr).at(at))
+                .collect::<Result<_>>()?;
         }
+        plan = self
+            .settle(plan, &mut exprs)?
+            .filter_all(exprs.drain(columns..).flat_map(Expr::conjuncts).collect());
+        let name = |at: usize| names.get(at).cloned().unwrap_or_else(|| plan.describe(&exprs[at]));
+        plan = plan.project((0..columns).map(|at| (name(at), exprs[at].clone())).collect());
+        if is_distinct {
+            plan = grouping::distinct(&plan).at(at)?;
+        }
+        Ok(Sorted { plan, width: names.len(), order: sort_keys })
+    }
+
+    fn filtered(&self, source: Relation, condition: Option<&ast::Expr>) -> Result<Relation> {
+        let Some(condition) = condition else { return Ok(source) };
+        let condition =
+            Binder::new(self, &source.scope, "WHERE").reaching(Reach::OuterQuery).condition(condition)?;
+        let plan = self.restrict(source.plan.clone(), condition)?;
+        Ok(source.replaced(plan))
     }
 }
 
 fn outputs(items: &[SelectItem], binder: &mut Binder, scope: &Scope) -> Result<Vec<Output>> {
     let mut outputs: Vec<Output> = Vec::new();
     for item in items {
-        let every_column = |at: Position| {
-            let columns = scope.columns.iter().enumerate();
-            columns.map(move |(index, it)| Output {
-                name: it.name.clone(),
-                expr: Expr::column(index, it.kind.clone()),
+        let every = |columns: Vec<usize>, at: Position| {
+            columns.into_iter().map(move |it| Output {
+                name: scope.columns[it].name.clone(),
+                expr: scope.column(it),
                 at,
             })
         };
@@ -96,11 +119,15 @@ fn outputs(items: &[SelectItem], binder: &mut Binder, scope: &Scope) -> Result<V
             SelectItem::Wildcard(star) if scope.columns.is_empty() => {
                 return wrong(star.wildcard_token.0.span, "`*` needs a FROM");
             }
-            SelectItem::Wildcard(star) => outputs.extend(every_column(star.wildcard_token.0.span.into())),
+            SelectItem::Wildcard(star) => {
+                outputs.extend(every(scope.visible.clone(), star.wildcard_token.0.span.into()))
+            }
             SelectItem::QualifiedWildcard(SelectItemQualifiedWildcardKind::ObjectName(name), _) => {
                 let path: Vec<_> = name.0.iter().filter_map(|part| part.as_ident().cloned()).collect();
-                if matches!(&path[..], [table] if scope.qualifier == Some(&table.value)) {
-                    outputs.extend(every_column(name.span().into()));
+                if let [table] = &path[..]
+                    && let Some(columns) = scope.table(&table.value)
+                {
+                    outputs.extend(every(columns.collect(), name.span().into()));
                     continue;
                 }
                 let row = scope.resolve(&path)?;
@@ -164,8 +191,6 @@ fn refuse_other_clauses(select: &ast::Select, at: Position) -> Result<()> {
         (!select.cluster_by.is_empty(), "CLUSTER BY"),
         (!select.distribute_by.is_empty(), "DISTRIBUTE BY"),
         (!select.sort_by.is_empty(), "SORT BY"),
-        (!select.named_window.is_empty(), "a WINDOW for OVER"),
-        (select.qualify.is_some(), "QUALIFY"),
     ];
     clauses.iter().find(|(present, _)| *present).map_or(Ok(()), |(_, clause)| unsupported(at, clause))
 }

@@ -9,7 +9,8 @@ use sqlparser::ast::{self, Ident};
 use super::Catalog;
 use super::expression::{Binder, start_of};
 use super::scope::Scope;
-use crate::error::{Result, unsupported, wrong};
+use crate::SqlError;
+use crate::error::{At, Result, not_supported, unsupported, wrong};
 use crate::parse::{ColumnBody, CreateTable, Feature};
 use crate::plan::{Column, Meaning, Table, meaning_of};
 
@@ -22,6 +23,7 @@ pub fn bind(definition: &CreateTable, catalog: &Catalog) -> Result<Table> {
         stored,
         columns,
         watermark: None,
+        primary_key: Vec::new(),
         partition,
         options,
     };
@@ -30,19 +32,26 @@ pub fn bind(definition: &CreateTable, catalog: &Catalog) -> Result<Table> {
     }
     table.options.extend(definition.options.iter().cloned());
 
+    for at in &definition.metadata {
+        catalog.note(SqlError { at: *at, message: not_supported("a column that is METADATA") });
+    }
+    // Computed columns see the stored ones with the types that were declared for them.
+    let inherited =
+        table.stored.iter().flat_map(|field| table.columns.iter().find(|(it, _)| it.name == field.name));
+    let mut stored: Vec<_> = inherited.map(|(column, _)| column.delayed(false)).collect();
     for (name, body) in &definition.columns {
         if let ColumnBody::Stored(declared) = body {
-            if declared.zoned {
-                catalog.require_utc(name.span, "TIMESTAMP_LTZ")?;
-            }
-            table.stored.push(Field::new(&name.value, declared.kind.clone()));
+            table.stored.push(Field::new(&name.value, declared.kind.in_zone(None)));
+            stored.push(Column::plain(&name.value, catalog.zoned(&declared.kind)));
         }
     }
     if table.stored.is_empty() {
         return wrong(name.span, "a table needs a column that is not computed, such as (id INT)");
     }
-    let stored: Vec<_> =
-        table.stored.iter().map(|field| Column::plain(&field.name, field.kind.clone())).collect();
+    let read =
+        |(at, column): (usize, &Column)| Expr::column(at, column.kind.in_zone(None)).out_of_utc(&column.kind);
+    let read: Vec<_> =
+        stored.iter().enumerate().map(read).collect::<std::result::Result<_, _>>().at(name.span)?;
     let scope = Scope::new(None, &stored);
     for (name, body) in &definition.columns {
         if table.columns.iter().any(|(column, _)| column.name == name.value) {
@@ -60,7 +69,11 @@ pub fn bind(definition: &CreateTable, catalog: &Catalog) -> Result<Table> {
         };
         let column =
             Column { name: name.value.clone(), kind: expr.kind.clone(), meaning: meaning_of(&expr, &stored) };
-        table.columns.push((column, expr));
+        table.columns.push((column, expr.substitute(&read)));
+    }
+    if !definition.primary_key.is_empty() {
+        let known = |name: &Ident| scope.find(name).map(|_| name.value.clone());
+        table.primary_key = definition.primary_key.iter().map(known).collect::<Result<_>>()?;
     }
 
     for name in &definition.partition {
@@ -92,6 +105,9 @@ fn inherit(table: &mut Table, model: &Table, features: &[Feature]) {
             table.columns.push((Column { meaning, ..column.clone() }, expr.clone()));
         }
     }
+    if features.contains(&Feature::Constraints) {
+        table.primary_key = model.primary_key.clone();
+    }
     if features.contains(&Feature::Partitions) {
         table.partition = model.partition.clone();
     }
@@ -113,7 +129,7 @@ fn watermark(
         Column { meaning: Meaning::ProcessingTime, .. } => {
             return wrong(name.span, "processing time has no watermark");
         }
-        Column { kind: Type::Timestamp(0..=3), .. } => {}
+        Column { kind: Type::Timestamp(0..=3) | Type::Zoned(0..=3, _), .. } => {}
         Column { kind, .. } => {
             return wrong(
                 name.span,

@@ -91,8 +91,10 @@ impl Binder<'_> {
             "DAY" => "DAYOFMONTH".into(),
             "DOW" | "DAYOFWEEK" => "DAYOFWEEK".into(),
             "DOY" | "DAYOFYEAR" => "DAYOFYEAR".into(),
-            "MILLISECOND" | "MICROSECOND" | "ISODOW" | "ISOYEAR" | "DECADE" | "CENTURY" | "MILLENNIUM"
-            | "EPOCH" => format!("${field}"),
+            "MILLISECOND" | "MICROSECOND" | "ISODOW" | "ISOYEAR" | "DECADE" | "CENTURY" | "MILLENNIUM" => {
+                format!("${field}")
+            }
+            "EPOCH" => return Ok(time.in_utc().and_then(|time| Expr::call("$EPOCH", vec![time]))),
             _ => return Ok(Err(crate::error::not_supported(&format!("EXTRACT of {field}")))),
         };
         Ok(Expr::call(&function, vec![time]))

@@ -42,10 +42,13 @@ impl Catalog<'_> {
             unreachable!("invariant: the required arguments are there");
         };
         let (input, partition) = self.table_argument(data)?;
+        if input.updating {
+            return unsupported(name.span, "a window over an updating result");
+        }
         let scope = Scope::new(None, &input.columns);
         let mut binder = Binder::new(self, &scope, "a window");
         let time = match as_call(descriptor, "DESCRIPTOR")?.as_deref() {
-            Some([column]) => event_time(column, &mut binder)?,
+            Some([column]) => time_column(column, &mut binder)?,
             _ => return wrong(start_of(descriptor), "name the time column here, as in DESCRIPTOR(ts)"),
         };
         let mut windows = windows(name, &function, intervals, &mut binder)?;
@@ -102,7 +105,10 @@ impl GroupWindow {
     /// For a name such as `TUMBLE_END`: the window's function, and which of its three columns is meant.
     pub fn part_named(name: &str) -> Option<(&str, usize)> {
         let (function, part) = name.split_once('_').filter(|(function, _)| Self::is_named(function))?;
-        Some((function, ["START", "END", "ROWTIME"].iter().position(|known| *known == part)?))
+        Some((
+            function,
+            ["START", "END", "ROWTIME", "PROCTIME"].iter().position(|known| *known == part)?.min(2),
+        ))
     }
 
     pub fn from_call(call: &ast::Function, function: &str, binder: &mut Binder) -> Result<Self> {
@@ -110,7 +116,7 @@ impl GroupWindow {
         let name = simple_name(&call.name)?;
         let arguments = arrange(name, &parameters, call::arguments(call)?)?;
         Ok(Self {
-            time: event_time(arguments[0], binder)?,
+            time: time_column(arguments[0], binder)?,
             windows: windows(name, function, &arguments[1..], binder)?,
         })
     }
@@ -144,11 +150,15 @@ fn arrange<'q>(
     }
 }
 
-fn event_time(column: &ast::Expr, binder: &mut Binder) -> Result<usize> {
+/// A column of event time or processing time.
+pub fn time_column(column: &ast::Expr, binder: &mut Binder) -> Result<usize> {
     let bound = binder.bind(column)?;
-    match (crate::plan::meaning_of(&bound, binder.scope.columns), bound.as_column()) {
-        (meaning, Some(at)) if meaning.is_event_time() => Ok(at),
-        (Meaning::ProcessingTime, _) => unsupported(start_of(column), "a window on processing time"),
+    match (crate::plan::meaning_of(&bound, &binder.scope.columns), bound.as_column()) {
+        (meaning, Some(at)) if meaning.is_event_time() || meaning == Meaning::ProcessingTime => Ok(at),
+        (Meaning::ProcessingTime, _) => wrong(
+            start_of(column),
+            "make PROCTIME() a column of the table or of a subquery, and name that here",
+        ),
         _ => {
             let timed = binder.scope.columns.iter().find(|column| column.meaning.is_event_time());
             let advice = match timed {

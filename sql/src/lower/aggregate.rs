@@ -3,7 +3,7 @@
 use std::rc::Rc;
 use std::time::Duration;
 
-use isobar_dataflow::{Component, ComponentId, Grouping, Operator, Type, units};
+use isobar_dataflow::{ComponentId, Operator, Type, units};
 use isobar_relational::{
     Aggregate, AggregateFunction, Aggregation, AssignWindows, Expr, GroupAggregate, PaneAggregate,
     SessionAggregate, Unnest,
@@ -11,14 +11,12 @@ use isobar_relational::{
 
 use super::identity::Origin;
 use super::stream::Stream;
-use super::{Lowering, Needed, bolt};
+use super::{Lowering, Needed, UNUSED, bolt, describe_key};
 use crate::error::{At, Result, wrong};
 use crate::plan::{Plan, Windows, last_millisecond};
 
 /// Without an aggregate a row is copied for each of its windows, a whole batch at a time.
 const MAX_COPIES: i64 = 1000;
-/// Stands for a column that is none of the plan's.
-const UNUSED: usize = usize::MAX;
 
 impl Lowering<'_> {
     pub(super) fn aggregate(
@@ -111,11 +109,14 @@ impl Lowering<'_> {
                     None,
                 );
                 let list = partition.len();
-                let unnest = Operator::new(Unnest::KIND, &Unnest { list, keep: vec![list + 1, list + 2] });
+                let unnest = Operator::new(
+                    Unnest::KIND,
+                    &Unnest { list, keep: vec![list + 1, list + 2], outer: false },
+                );
                 Stream::new(id, std::iter::empty(), bounded).then(
                     unnest,
                     None,
-                    used.into_iter().chain(start..start + 2),
+                    [start, start + 1, UNUSED].into_iter().chain(used),
                 )
             }
         };
@@ -124,10 +125,14 @@ impl Lowering<'_> {
 
     fn keyed_bolt(&mut self, keyed: Keyed, aggregating: Option<String>) -> ComponentId {
         let Keyed { input, stream, keys, aggregates, window, ordered, identity } = keyed;
-        let place = |aggregate: Aggregate| Aggregate {
-            argument: aggregate.argument.map(|(at, kind)| (stream.position(at), kind)),
-            filter: aggregate.filter.map(|at| stream.position(at)),
-            ..aggregate
+        let place = |aggregate: Aggregate| aggregate.with_columns(&mut |at| stream.position(at));
+        let keeps_values = |it: &Aggregate| {
+            it.distinct || matches!(it.function, AggregateFunction::Collect | AggregateFunction::Join { .. })
+        };
+        let kept = match (aggregates.iter().any(keeps_values), keys.is_empty()) {
+            (true, _) => Some("the values of each group"),
+            (false, false) => Some("each group"),
+            (false, true) => None,
         };
         let aggregation = Aggregation {
             keys: keys.iter().map(|at| input.columns[*at].kind.clone()).collect(),
@@ -135,7 +140,9 @@ impl Lowering<'_> {
             retracting: input.updating,
         };
         let (stem, operator) = match window.map(|(time, windows)| (stream.position(*time), windows)) {
-            None => ("group", Operator::new(GroupAggregate::KIND, &GroupAggregate(aggregation))),
+            None => {
+                ("group", Operator::new(GroupAggregate::KIND, &GroupAggregate(aggregation, self.lifetime())))
+            }
             Some((time, &Windows::Fixed(windows))) => {
                 ("window", Operator::new(PaneAggregate::KIND, &PaneAggregate { aggregation, time, windows }))
             }
@@ -145,22 +152,22 @@ impl Lowering<'_> {
             ),
         };
 
-        let names: Vec<_> = keys.iter().map(|at| input.columns[*at].name.as_str()).collect();
         let description = [
             window.map(|(time, windows)| describe_windows(windows, &input.columns[*time].name)),
-            (!keys.is_empty()).then(|| format!("key {}", names.join(", "))),
+            describe_key(input, keys),
             aggregating,
             window.is_none().then(|| "emit a changelog".into()),
+            kept.filter(|_| window.is_none()).map(|kept| self.growth(kept, stream.bounded)),
         ];
-        let grouping = Grouping::Fields(keys.iter().map(|at| stream.position(*at)).collect());
+        let grouping = stream.grouped_by(keys.iter().copied());
         let component = bolt(
             operator,
             description.into_iter().flatten().collect(),
             self.connect(stream, &grouping, ordered),
         );
-        // With no key there is one group, which one executor holds.
-        let max_executors = if keys.is_empty() { 1 } else { component.max_executors };
-        self.add_numbered(stem, Component { max_executors, identity: Some(identity), ..component })
+        let id = self.add_keyed(stem, component, identity);
+        self.unwindowed.extend(window.is_none().then_some(id));
+        id
     }
 }
 

@@ -3,8 +3,10 @@
 //! The hash follows each column back to its table, so aliases, other queries and unused columns do not
 //! count. Nor does a filter on rows that are never retracted: it decides only which rows come next.
 
-use isobar_dataflow::Topology;
-use isobar_relational::{Aggregate, Expr, GroupAggregate};
+use std::collections::BTreeSet;
+
+use isobar_dataflow::{ComponentId, SortKey, Topology};
+use isobar_relational::{Aggregate, Analytic, Expr};
 use serde::Serialize;
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -64,12 +66,73 @@ impl Origin {
                 let columns = input.columns[..*keys].iter().cloned().chain(aggregates.iter().map(result));
                 Self { columns: columns.chain(numbered(&rows, 3)).take(plan.columns.len()).collect(), rows }
             }
+            Operation::Clock(_) => inputs.remove(0),
+            Operation::LocalTime(time) => {
+                let local = digest((&inputs[0].columns[*time], &plan.inputs[0].columns[*time].kind));
+                inputs.remove(0).appending([local])
+            }
+            Operation::Unnest { list, outer } => {
+                let rows = digest((&inputs[0].rows, &inputs[0].columns[*list], outer));
+                let added = numbered(&rows, plan.columns.len() - inputs[0].columns.len());
+                Self { rows, ..inputs.remove(0) }.appending(added)
+            }
+            Operation::Join(join) => {
+                let of_side =
+                    |side: usize| inputs[side].columns.iter().map(move |column| digest((side, column)));
+                let mut pair = Self { rows: String::new(), columns: of_side(0).chain(of_side(1)).collect() };
+                let conditions = Vec::from_iter(join.conditions.iter().map(|it| pair.expr(it)));
+                let sides = [0, 1].map(|side| (&inputs[side].rows, plan.inputs[side].updating));
+                pair.rows = digest((sides, join.kind, join.retention, join.as_of.is_some(), conditions));
+                if !join.kind.gives_pairs() {
+                    pair.columns.truncate(inputs[0].columns.len());
+                    pair.columns.push(pair.rows.clone());
+                }
+                pair.columns.truncate(plan.columns.len());
+                pair
+            }
+            Operation::Rank(rank) => {
+                let rows = digest((
+                    inputs[0].ordered(&rank.partition, &rank.order),
+                    rank.ties,
+                    rank.offset,
+                    rank.limit,
+                ));
+                Self { rows: rows.clone(), ..inputs.remove(0) }.appending([rows])
+            }
+            Operation::Over(over) => {
+                let input = inputs.remove(0);
+                let rows = digest((input.ordered(&over.partition, &over.order), plan.updating));
+                let result = |function: &Analytic| {
+                    let mut read = Vec::new();
+                    let function = function.with_columns(&mut |at| {
+                        read.push(&input.columns[at]);
+                        0
+                    });
+                    digest((&rows, function, read))
+                };
+                let results: Vec<_> = over.functions.iter().map(result).collect();
+                Self { rows, ..input }.appending(results)
+            }
+            Operation::Recognize { keys, order, pattern } => {
+                let rows = digest((inputs[0].ordered(&[], order), &inputs[0].columns, keys, pattern));
+                Self { columns: numbered(&rows, plan.columns.len()), rows }
+            }
         }
     }
 
     /// The identity of state that holds these columns of each row.
     pub fn identity(&self, columns: impl IntoIterator<Item = usize>) -> String {
         digest((&self.rows, Vec::from_iter(columns.into_iter().map(|at| &self.columns[at]))))
+    }
+
+    fn appending(mut self, columns: impl IntoIterator<Item = String>) -> Self {
+        self.columns.extend(columns);
+        self
+    }
+
+    fn ordered(&self, partition: &[usize], order: &[SortKey]) -> String {
+        let order = order.iter().map(|key| (&self.columns[key.column], key.descending, key.nulls_first));
+        digest((self.identity(partition.iter().copied()), Vec::from_iter(order)))
     }
 
     fn expr(&self, expr: &Expr) -> String {
@@ -90,11 +153,10 @@ impl Origin {
 
 /// A bolt that takes retractions must have seen the rows that they retract. So it and the bolts that
 /// send them keep their state together, or not at all.
-pub fn link_changelogs(topology: &mut Topology) {
+pub fn link_changelogs(topology: &mut Topology, senders: &BTreeSet<ComponentId>) {
     let stateful = topology.iter().filter(|(_, reader)| reader.identity.is_some());
     let edges = stateful.flat_map(|(id, reader)| reader.inputs.iter().map(move |input| (input.from, id)));
-    let edges: Vec<_> =
-        edges.filter(|(from, _)| topology[*from].operator.kind == GroupAggregate::KIND).collect();
+    let edges: Vec<_> = edges.filter(|(from, _)| senders.contains(from)).collect();
     for (from, to) in edges.iter().copied().chain(edges.iter().rev().map(|(from, to)| (*to, *from))) {
         topology.components[to.0].identity = Some(digest((&topology[to].identity, &topology[from].identity)));
     }

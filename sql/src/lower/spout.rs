@@ -12,7 +12,7 @@ use crate::error::{At, Result, wrong};
 use crate::plan::Table;
 
 /// Flink's option for one table's idle timeout. It is the planner's, not a connector's.
-const IDLE_TIMEOUT: &str = "scan.watermark.idle-timeout";
+pub const IDLE_TIMEOUT: &str = "scan.watermark.idle-timeout";
 
 pub struct Scan {
     table: Rc<Table>,
@@ -43,7 +43,7 @@ impl Lowering<'_> {
         Ok(Stream::new(id, columns.into_iter(), bounded))
     }
 
-    fn spout(&mut self, table: &Table, columns: &Needed) -> Result<(ComponentId, bool)> {
+    fn spout(&mut self, table: &Rc<Table>, columns: &Needed) -> Result<(ComponentId, bool)> {
         let exprs: Vec<&Expr> = columns.iter().map(|at| &table.columns[*at].1).collect();
         let stored = Vec::from_iter(exprs.iter().flat_map(|expr| expr.columns()).collect::<Needed>());
         let mut spec = table.spec();
@@ -52,11 +52,11 @@ impl Lowering<'_> {
 
         if let Some(input) = source.exclusive
             && let Some(other) =
-                self.exclusive.insert(input, table.name.clone()).filter(|other| *other != table.name)
+                self.exclusive.insert(input, table.clone()).filter(|other| !Rc::ptr_eq(other, table))
         {
             return wrong(
                 table.at,
-                format!("`{other}` already reads {input}; use that table in both places"),
+                format!("`{}` already reads {input}; use that table in both places", other.name),
             );
         }
 

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use isobar_dataflow::{ComponentId, Operator};
-use isobar_relational::{Expr, Project};
+use isobar_dataflow::{ComponentId, Grouping, Operator, SortKey};
+use isobar_relational::{Expr, Keeping, Project};
 
-use super::{Needed, describe};
+use super::Needed;
 use crate::plan::Plan;
 
 pub struct Stream {
@@ -46,6 +46,27 @@ impl Stream {
     /// An expression over the plan's columns, as one over a batch's.
     pub fn place(&self, expr: &Expr) -> Expr {
         expr.with_columns(&|column| self.position(column))
+    }
+
+    pub fn grouped_by(&self, keys: impl IntoIterator<Item = usize>) -> Grouping {
+        Grouping::Fields(keys.into_iter().map(|at| self.position(at)).collect())
+    }
+
+    /// For a bolt that keeps these of the plan's columns.
+    pub fn keeping(&self, plan: &Plan, columns: &[usize], order: &[SortKey]) -> Keeping {
+        Keeping {
+            columns: columns.iter().map(|at| self.position(*at)).collect(),
+            kinds: columns.iter().map(|at| plan.columns[*at].kind.clone()).collect(),
+            order: order.iter().map(|key| SortKey { column: self.position(key.column), ..*key }).collect(),
+        }
+    }
+
+    /// Passes the rows through the bolt that `add` makes, which appends the column `appended` if there is one.
+    pub fn through(self, appended: Option<usize>, add: impl FnOnce(Self) -> ComponentId) -> Self {
+        let (mut positions, width, bounded) = (self.positions.clone(), self.width, self.bounded);
+        positions.extend(appended.map(|column| (column, width)));
+        let width = width + usize::from(appended.is_some());
+        Self { positions, width, ..Self::new(add(self), std::iter::empty(), bounded) }
     }
 
     /// Adds a transform, whose output is `columns`.
@@ -97,7 +118,7 @@ impl Stream {
 
     fn compute(self, input: &Plan, outputs: Vec<(usize, Expr)>) -> Self {
         let computed = outputs.iter().filter(|(_, expr)| expr.as_column().is_none());
-        let computed: Vec<_> = computed.map(|(_, expr)| describe(expr, input)).collect();
+        let computed: Vec<_> = computed.map(|(_, expr)| input.describe(expr)).collect();
         let description = (!computed.is_empty()).then(|| format!("compute {}", computed.join(", ")));
         let project = Project { columns: outputs.iter().map(|(_, expr)| self.place(expr)).collect() };
         self.then(

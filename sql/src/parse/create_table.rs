@@ -7,13 +7,17 @@ use sqlparser::tokenizer::Token;
 
 use super::{
     Declared, Name, Parsed, Setting, comment, names, peek_word, refuse, refuse_any, setting, table_name,
-    types, word, words,
+    text, types, word, words,
 };
+use crate::Position;
 
 pub struct CreateTable {
     pub name: Name,
     pub columns: Vec<(Ident, ColumnBody)>,
     pub watermark: Option<(Ident, Expr)>,
+    pub primary_key: Vec<Ident>,
+    /// The columns that are `METADATA`.
+    pub metadata: Vec<Position>,
     pub partition: Vec<Ident>,
     pub options: Vec<Setting>,
     /// The table that this one is `LIKE`, and what it takes from it besides its stored columns.
@@ -27,20 +31,23 @@ pub enum ColumnBody {
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Feature {
+    Constraints,
     Generated,
     Watermarks,
     Partitions,
     Options,
 }
 
-const FEATURES: [Feature; 4] =
-    [Feature::Generated, Feature::Watermarks, Feature::Partitions, Feature::Options];
+const FEATURES: [Feature; 5] =
+    [Feature::Constraints, Feature::Generated, Feature::Watermarks, Feature::Partitions, Feature::Options];
 
 pub fn parse(parser: &mut Parser, name: Name) -> Parsed<CreateTable> {
     let mut table = CreateTable {
         name,
         columns: Vec::new(),
         watermark: None,
+        primary_key: Vec::new(),
+        metadata: Vec::new(),
         partition: Vec::new(),
         options: Vec::new(),
         like: None,
@@ -78,31 +85,40 @@ fn element(parser: &mut Parser, table: &mut CreateTable) -> Parsed<()> {
         let column = parser.parse_identifier()?;
         parser.expect_keyword_is(Keyword::AS)?;
         table.watermark = Some((column, parser.parse_expr()?));
-    } else if !primary_key(parser)? {
+    } else if let Some(columns) = primary_key(parser)? {
+        table.primary_key = columns;
+    } else {
         let name = parser.parse_identifier()?;
         let body = match word(parser, "AS") {
             true => ColumnBody::Computed(parser.parse_expr()?.into()),
             false => ColumnBody::Stored(types::parse(parser)?),
         };
-        refuse_any(parser, "a column that is ", &["METADATA"])?;
-        primary_key(parser)?;
+        let at = parser.peek_token_ref().span.into();
+        if word(parser, "METADATA") {
+            table.metadata.push(at);
+            word(parser, "FROM").then(|| text(parser)).transpose()?;
+            word(parser, "VIRTUAL");
+        }
+        if primary_key(parser)?.is_some() {
+            table.primary_key = vec![name.clone()];
+        }
         comment(parser)?;
         table.columns.push((name, body));
     }
     Ok(())
 }
 
-/// Reads one if it comes next. No connector uses it, so it is not kept.
-fn primary_key(parser: &mut Parser) -> Parsed<bool> {
+/// The columns that it lists, if one comes next.
+fn primary_key(parser: &mut Parser) -> Parsed<Option<Vec<Ident>>> {
     if word(parser, "CONSTRAINT") {
         parser.parse_identifier()?;
     }
     if !words(parser, &["PRIMARY", "KEY"]) {
-        return Ok(false);
+        return Ok(None);
     }
-    parser.maybe_parse(names)?;
+    let columns = parser.maybe_parse(names)?.unwrap_or_default();
     if words(parser, &["NOT", "ENFORCED"]) {
-        Ok(true)
+        Ok(Some(columns))
     } else {
         parser.expected("NOT ENFORCED", parser.peek_token())
     }
@@ -126,7 +142,8 @@ fn like_features(parser: &mut Parser) -> Parsed<Vec<Feature>> {
             "WATERMARKS" => &[Feature::Watermarks],
             "OPTIONS" => &[Feature::Options],
             "PARTITIONS" => &[Feature::Partitions],
-            "CONSTRAINTS" | "DISTRIBUTION" | "METADATA" => &[],
+            "CONSTRAINTS" => &[Feature::Constraints],
+            "DISTRIBUTION" | "METADATA" => &[],
             _ => return parser.expected("ALL, GENERATED, OPTIONS or WATERMARKS", token),
         };
         included.retain(|feature| !features.contains(feature));

@@ -12,7 +12,7 @@ use sqlparser::keywords::Keyword;
 use sqlparser::parser::Parser;
 use sqlparser::tokenizer::Token;
 
-use super::{Parsed, peek_word, refuse, types, word, words};
+use super::{Parsed, json, peek_word, refuse, types, word, words};
 
 /// `TABLE t PARTITION BY k` in a window function, as a call on `t` and `k`.
 pub const TABLE_ARGUMENT: &str = "$TABLE";
@@ -53,6 +53,14 @@ impl Dialect for Flink {
         true
     }
 
+    fn supports_window_function_null_treatment_arg(&self) -> bool {
+        true
+    }
+
+    fn parse_infix(&self, parser: &mut Parser, left: &Expr, _: u8) -> Option<Parsed<Expr>> {
+        json::test(parser, left).map(Ok)
+    }
+
     fn parse_prefix(&self, parser: &mut Parser) -> Option<Parsed<Expr>> {
         if peek_word(parser, 0, "(") && ["SELECT", "WITH"].iter().any(|start| peek_word(parser, 1, start)) {
             return Some(subquery(parser));
@@ -62,6 +70,10 @@ impl Dialect for Flink {
             (Keyword::CAST, Token::LParen) => cast(parser, CastKind::Cast),
             (Keyword::TRY_CAST, Token::LParen) => cast(parser, CastKind::TryCast),
             (Keyword::CASE, _) => case(parser),
+            (Keyword::CEILING, Token::LParen) => {
+                parser.advance_token();
+                parser.parse_ceil_floor_expr(true)
+            }
             (Keyword::POSITION, Token::LParen) => position(parser, self.prec_value(Precedence::Between)),
             (Keyword::TRIM, Token::LParen) if peek_word(parser, 3, "FROM") => return trim_spaces(parser),
             (Keyword::SYMMETRIC | Keyword::ASYMMETRIC, _) => {
@@ -76,6 +88,7 @@ impl Dialect for Flink {
             (Keyword::FROM | Keyword::WHERE | Keyword::SELECT, _) => {
                 parser.expected("an expression", parser.peek_token())
             }
+            (_, Token::LParen) => return json::function(parser),
             _ => return None,
         })
     }
@@ -190,7 +203,7 @@ fn partitioned(parser: &mut Parser, name: Ident, table: Expr) -> Parsed<Expr> {
     Ok(call(name, arguments))
 }
 
-fn call(name: Ident, arguments: Vec<Expr>) -> Expr {
+pub fn call(name: Ident, arguments: Vec<Expr>) -> Expr {
     let args = arguments.into_iter().map(|argument| FunctionArg::Unnamed(argument.into())).collect();
     Expr::Function(Function {
         name: vec![name].into(),

@@ -1,21 +1,28 @@
 //! Splits a script into tokens, and refuses those that the parser would misread or drop.
 
 use sqlparser::parser::{Parser, ParserError};
-use sqlparser::tokenizer::{Token, TokenWithSpan, Tokenizer, Whitespace};
+use sqlparser::tokenizer::{Token, TokenWithSpan, Tokenizer};
 
 use super::MAX_NESTING;
 use super::dialect::Flink;
-use crate::error::{Result, unsupported, wrong};
+use crate::error::{Result, wrong};
 use crate::{Position, SqlError};
 
 /// This bounds the depth of any syntax tree, and so the stack that walking one needs.
 const MAX_STATEMENT_TOKENS: usize = 100_000;
 
-pub fn tokenize(text: &str) -> Result<Vec<TokenWithSpan>> {
-    let tokens = Tokenizer::new(&Flink, text).tokenize_with_location();
-    let tokens = tokens.or_else(|error| wrong(error.location, error.message.to_lowercase()))?;
+/// The tokens up to the first that cannot be read, and what is wrong with that one.
+pub fn tokenize(text: &str) -> (Vec<TokenWithSpan>, Option<SqlError>) {
+    let mut tokens = Vec::new();
+    let error = Tokenizer::new(&Flink, text).tokenize_with_location_into_buf(&mut tokens).err();
+    let fault =
+        error.map(|error| SqlError { at: error.location.into(), message: error.message.to_lowercase() });
+    (tokens.into_iter().flat_map(split_shift).collect(), fault)
+}
+
+pub fn check(statement: &[TokenWithSpan]) -> Result<()> {
     let mut in_statement = 0;
-    for TokenWithSpan { token, span } in &tokens {
+    for TokenWithSpan { token, span } in statement {
         match token {
             Token::DoubleQuotedString(name) => {
                 return wrong(
@@ -28,14 +35,7 @@ pub fn tokenize(text: &str) -> Result<Vec<TokenWithSpan>> {
             Token::Char('‘' | '’' | '“' | '”') => {
                 return wrong(*span, "this is a curly quote; write a straight one, '");
             }
-            Token::Whitespace(Whitespace::MultiLineComment(hint)) if hint.starts_with('+') => {
-                return unsupported(*span, "a hint");
-            }
-            Token::Word(word) if word.keyword == sqlparser::keywords::Keyword::MATCH_RECOGNIZE => {
-                return unsupported(*span, "MATCH_RECOGNIZE");
-            }
-            Token::Whitespace(_) => {}
-            Token::SemiColon => in_statement = 0,
+            Token::Whitespace(_) | Token::SemiColon => {}
             _ if in_statement == MAX_STATEMENT_TOKENS => {
                 return wrong(
                     *span,
@@ -45,7 +45,21 @@ pub fn tokenize(text: &str) -> Result<Vec<TokenWithSpan>> {
             _ => in_statement += 1,
         }
     }
-    Ok(tokens.into_iter().flat_map(split_shift).collect())
+    Ok(())
+}
+
+pub fn is_blank(token: &TokenWithSpan) -> bool {
+    matches!(token.token, Token::Whitespace(_))
+}
+
+/// The name in a `CREATE` statement, which need not be readable as a whole.
+pub fn created_name(statement: &[TokenWithSpan]) -> Option<String> {
+    let mut words = statement
+        .iter()
+        .filter_map(|it| if let Token::Word(word) = &it.token { Some(&word.value) } else { None });
+    words.next().filter(|first| first.eq_ignore_ascii_case("CREATE"))?;
+    let before = ["OR", "REPLACE", "TEMPORARY", "TABLE", "VIEW", "IF", "NOT", "EXISTS"];
+    words.find(|word| !before.contains(&word.to_uppercase().as_str())).cloned()
 }
 
 /// Flink has no `>>`: it closes two types, as in `ARRAY<ARRAY<INT>>`.
@@ -55,8 +69,8 @@ fn split_shift(token: TokenWithSpan) -> impl Iterator<Item = TokenWithSpan> {
 }
 
 pub fn end_of(tokens: &[TokenWithSpan]) -> Position {
-    let last = tokens.iter().rfind(|it| !matches!(it.token, Token::Whitespace(_)));
-    last.map_or(Position { line: 1, column: 1 }, |last| last.span.end.into())
+    let last = tokens.iter().rfind(|it| !is_blank(it));
+    last.map_or(Position::START, |last| last.span.end.into())
 }
 
 /// sqlparser has an error's place only in its text, and has none at the end of the script.

@@ -14,26 +14,23 @@ use super::{Parsed, comment, peek_word, refuse, text, word, words};
 const MAX_FRACTION_DIGITS: u64 = 6;
 const MAX_TYPE_DEPTH: usize = 16;
 
-/// A type, with what its name says beyond how values are held.
+/// A type, with what its name says beyond how values are held. A `TIMESTAMP_LTZ` in it has no zone yet.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Declared {
     pub kind: Type,
     /// The `n` of `VARCHAR(n)` or `CHAR(n)`, and whether shorter text is padded to it.
     pub length: Option<(i64, bool)>,
-    /// Whether it is, or holds, a `TIMESTAMP_LTZ`.
-    pub zoned: bool,
 }
 
 pub fn parse(parser: &mut Parser) -> Parsed<Declared> {
-    let mut reader = Reader { parser, length: None, zoned: false, depth: 0 };
+    let mut reader = Reader { parser, length: None, depth: 0 };
     let kind = reader.kind()?;
-    Ok(Declared { length: reader.length.filter(|_| kind == Type::String), zoned: reader.zoned, kind })
+    Ok(Declared { length: reader.length.filter(|_| kind == Type::String), kind })
 }
 
 struct Reader<'a, 'b> {
     parser: &'a mut Parser<'b>,
     length: Option<(i64, bool)>,
-    zoned: bool,
     depth: usize,
 }
 
@@ -87,8 +84,11 @@ impl Reader<'_, '_> {
             "DATE" => Type::Date,
             "TIME" => Type::Time(self.precision(0)?),
             "TIMESTAMP" | "TIMESTAMP_LTZ" => {
-                self.zoned |= name != "TIMESTAMP";
-                Type::Timestamp(self.precision(6)?)
+                let precision = self.precision(6)?;
+                match words(self.parser, &["WITH", "LOCAL", "TIME", "ZONE"]) || name != "TIMESTAMP" {
+                    true => Type::Zoned(precision, String::new()),
+                    false => Type::Timestamp(precision),
+                }
             }
             "ARRAY" => self.angled(|reader| Ok(Type::Array(reader.kind()?.into())))?,
             "MAP" => self.angled(|reader| {
@@ -121,7 +121,7 @@ impl Reader<'_, '_> {
     fn precision(&mut self, default: u64) -> Parsed<u8> {
         let precision = self.bracketed(0..=9)?.unwrap_or(default);
         words(self.parser, &["WITHOUT", "TIME", "ZONE"]);
-        self.zoned |= words(self.parser, &["WITH", "LOCAL", "TIME", "ZONE"]);
+
         if peek_word(self.parser, 0, "WITH") && peek_word(self.parser, 1, "TIME") {
             return refuse(self.parser, "WITH TIME ZONE");
         }

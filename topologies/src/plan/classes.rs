@@ -63,7 +63,13 @@ pub fn resolve(
     let Some((name, class)) = class else {
         let table = || properties().and_then(|it| flux::properties(&it));
         return match name.as_str() {
-            RESULTS => Ok(sink(surroundings.connectors.results(sink_columns(edges)?, false, false), edges)),
+            RESULTS => {
+                let result = isobar_dataflow::ResultSpec {
+                    columns: sink_columns(edges)?.to_vec(),
+                    ..Default::default()
+                };
+                Ok(sink(surroundings.connectors.results(&result), edges))
+            }
             _ if is_spout => source(table()?, surroundings),
             _ => {
                 let table = table_spec(&table()?, sink_columns(edges)?.to_vec())?;

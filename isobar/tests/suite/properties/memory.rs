@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::{Arc, Mutex};
 
 use isobar_dataflow::{
-    Batch, Bolt, Chunk, Connectors, Context, Field, Operator, OptionError, Preview, Reading, Registry,
+    Batch, Bolt, Chunk, Connectors, Context, Operator, OptionError, Preview, Reading, Registry, ResultSpec,
     SinkPlan, SourcePlan, Spout, TableSpec, Type, Value, Wake, column,
 };
 use isobar_sql::{PlanOptions, Script};
@@ -42,7 +42,7 @@ impl Connectors for Memory {
         unimplemented!("the queries are all SELECTs")
     }
 
-    fn results(&self, _: &[Field], _: bool, _: bool) -> SinkPlan {
+    fn results(&self, _: &ResultSpec) -> SinkPlan {
         SinkPlan::stateless(Operator::new("fold", &()), "")
     }
 }
@@ -111,7 +111,7 @@ pub fn simulate(query: &str, splits: &[Vec<Event>], delay: i64, seed: u64) -> (V
         format!("CREATE TABLE {name} ({columns}) WITH ('holds' = '{name}');")
     };
     let view = "CREATE VIEW events AS SELECT * FROM `first` UNION ALL SELECT * FROM others;";
-    let script = Script::parse(&[&table("first"), &table("others"), view, query].concat()).unwrap();
+    let script = Script::parse(&[&table("first"), &table("others"), view, query].concat());
     let topology = script.plan(&PlanOptions::default(), &Memory).unwrap().topology;
 
     let (mut registry, result) = (Registry::default(), Arc::<Mutex<BTreeMap<Row, i64>>>::default());

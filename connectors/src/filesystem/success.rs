@@ -1,0 +1,86 @@
+//! `'sink.partition-commit.policy.kind' = 'success-file'`: an empty file that says a partition is complete.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::path::Path;
+
+use isobar_dataflow::{Result, TableSpec, Watermark, time, units};
+use percent_encoding::percent_decode_str;
+use serde::{Deserialize, Serialize};
+
+use super::parts::cannot_write;
+use crate::{Options, Planned};
+
+#[derive(Serialize, Deserialize)]
+pub struct SuccessFiles {
+    name: String,
+    delay: i64,
+    /// How a partition's values spell its time, if the watermark decides and not the clock.
+    pattern: Option<String>,
+}
+
+/// The partitions that have rows and no success file for them.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Unmarked {
+    /// With the time from which each is complete.
+    waiting: BTreeMap<String, i64>,
+    /// Those whose files the next commit shows.
+    pub complete: Vec<String>,
+}
+
+impl SuccessFiles {
+    pub fn plan(table: &TableSpec, options: &mut Options) -> Planned<Option<Self>> {
+        let key = |name| format!("sink.partition-commit.{name}");
+        let wanted =
+            options.read(&key("policy.kind"), "'success-file'", |it| (it == "success-file").then_some(()))?;
+        let triggers = |it: &str| ["process-time", "partition-time"].iter().position(|known| *known == it);
+        let by_watermark =
+            options.read(&key("trigger"), "'process-time' or 'partition-time'", triggers)? == Some(1);
+        let delay =
+            options.read(&key("delay"), "a duration such as '1 h'", |it| units::parse_duration(it).ok())?;
+        let plain = |it: &str| (Path::new(it).file_name()? == it).then(|| it.to_owned());
+        let name =
+            options.read(&key("success-file.name"), "a file's name", plain)?.unwrap_or("_SUCCESS".into());
+        let first = table.partition.first().map(|at| format!("${}", table.columns[*at].name));
+        let pattern = options.text("partition.time-extractor.timestamp-pattern").map(str::to_owned).or(first);
+        let (delay, pattern) =
+            (delay.unwrap_or_default().as_micros() as i64, pattern.filter(|_| by_watermark));
+        Ok(wanted.map(|()| Self { name, delay, pattern }))
+    }
+
+    pub fn note_rows(&self, folder: &str, unmarked: &mut Unmarked) -> Result<()> {
+        if !unmarked.waiting.contains_key(folder) {
+            let since = self.pattern.as_ref().map_or(Ok(time::now()), |pattern| time_of(folder, pattern))?;
+            unmarked.waiting.insert(folder.into(), since.saturating_add(self.delay));
+        }
+        Ok(())
+    }
+
+    pub fn find_complete(&self, unmarked: &mut Unmarked, watermark: Watermark) {
+        let now =
+            if self.pattern.is_some() || watermark == Watermark::END { watermark.0 } else { time::now() };
+        unmarked
+            .complete
+            .extend(unmarked.waiting.extract_if(.., |_, due| *due < now).map(|(folder, _)| folder));
+    }
+
+    pub fn write(&self, root: &Path, unmarked: &mut Unmarked) -> Result<()> {
+        for path in unmarked.complete.iter().map(|folder| root.join(folder).join(&self.name)) {
+            File::create(&path).map_err(cannot_write(&path))?;
+        }
+        unmarked.complete.clear();
+        Ok(())
+    }
+}
+
+fn time_of(folder: &str, pattern: &str) -> Result<i64> {
+    let mut values: Vec<_> = folder.split('/').filter_map(|part| part.split_once('=')).collect();
+    values.sort_by_key(|(name, _)| std::cmp::Reverse(name.len()));
+    let put_in = |text: String, (name, value): &(&str, &str)| {
+        text.replace(&format!("${name}"), &percent_decode_str(value).decode_utf8_lossy())
+    };
+    let spelt = values.iter().fold(pattern.to_owned(), put_in);
+    let advice = "set 'partition.time-extractor.timestamp-pattern', as in '$day $hour:00:00'";
+    Ok(time::parse_timestamp(spelt.as_bytes())
+        .ok_or_else(|| format!("the partition {folder} has no time, since '{spelt}' is none; {advice}"))?)
+}

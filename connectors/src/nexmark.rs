@@ -1,0 +1,101 @@
+//! A spout of the Nexmark benchmark's auction events, with the options of its Flink connector.
+//!
+//! Each event depends only on its number and the time of the first, so any executor can make any of them.
+
+mod events;
+mod schedule;
+
+use std::sync::Arc;
+
+use isobar_dataflow::{
+    Batch, Bookmark, Chunk, Field, Operator, Pace, Reading, Result, SourcePlan, Spout, TableSpec, Type, Wake,
+    column, time,
+};
+use serde::{Deserialize, Serialize};
+
+use crate::options::error;
+use crate::{Options, Planned};
+use events::{Column, Model};
+use schedule::Schedule;
+
+pub const KIND: &str = "nexmark";
+
+pub fn plan(table: &TableSpec, wanted: &[usize], options: &mut Options) -> Planned<SourcePlan> {
+    let resolve = |field: &Field| Ok((field.kind.clone(), Column::of(field).map_err(|why| error("", why))?));
+    let columns = table.columns.iter().map(resolve).collect::<Planned<Vec<_>>>()?;
+    let events = options.count::<u64>("events.num")?.filter(|count| *count > 0);
+    let stop_at = options.read("stop-at", "a whole number", |it| it.parse::<i64>().ok())?;
+    let events = events.into_iter().chain(stop_at.and_then(|it| u64::try_from(it).ok())).min();
+    let is_flat_out = options.text("max-emit-speed").is_none() || options.flag("max-emit-speed")?;
+    let start = options.read("first-event.time", "a time such as '2026-01-31 09:00:00'", |it| {
+        time::parse_timestamp(it.as_bytes())
+    })?;
+    let nexmark = Nexmark {
+        columns: wanted.iter().map(|at| columns[*at].clone()).collect(),
+        model: Model::plan(options)?,
+        schedule: Schedule::plan(options)?.into(),
+        is_paced: options.flag("rate.limited")? || !is_flat_out,
+        stays: options.flag("keep-alive")?,
+        events,
+        place: Place { made: 0, start },
+    };
+    Ok(SourcePlan {
+        description: format!(
+            "generate Nexmark events {}",
+            if nexmark.is_paced { "as they are due" } else { "as fast as they are taken" }
+        ),
+        identity: KIND.into(),
+        bounded: events.is_some() && !nexmark.stays,
+        backlogged: !nexmark.is_paced,
+        exclusive: None,
+        operator: Operator::new(KIND, &nexmark),
+    })
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Nexmark {
+    columns: Arc<[(Type, Column)]>,
+    model: Model,
+    schedule: Arc<Schedule>,
+    is_paced: bool,
+    /// Whether it goes on waiting after its last event.
+    stays: bool,
+    events: Option<u64>,
+    place: Place,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+struct Place {
+    made: u64,
+    /// The time of the first event. Unless the table gives it, that is when the event is made.
+    start: Option<i64>,
+}
+
+impl Spout for Nexmark {
+    fn read(&mut self, rows: usize, _: &Wake) -> Result<Reading> {
+        let numbers = self.place.made..(self.place.made + rows as u64).min(self.events.unwrap_or(u64::MAX));
+        if numbers.is_empty() {
+            return Ok(if self.stays { Reading::Waiting } else { Reading::Ended });
+        }
+        let start = *self.place.start.get_or_insert_with(|| time::truncate(time::now(), 3));
+        let (place, columns, model, schedule) =
+            (self.place, self.columns.clone(), self.model, self.schedule.clone());
+        self.place.made = numbers.end;
+        Ok(Reading::Chunk(Box::new(move || {
+            let time_of = |number| start + schedule.offset(number);
+            let build = |(kind, it): &(Type, Column)| {
+                column::build(kind, numbers.clone().map(|number| model.value(it, number, &time_of)))
+            };
+            let batch = Batch::new(columns.iter().map(build).collect(), numbers.clone().count());
+            Ok(Chunk::generated(batch).starting_at(&place))
+        })))
+    }
+
+    fn seek(&mut self, bookmark: &Bookmark) -> Result<()> {
+        bookmark.read().map(|place| self.place = place)
+    }
+
+    fn pace(&self) -> Option<Pace> {
+        self.is_paced.then(|| self.schedule.pace())
+    }
+}

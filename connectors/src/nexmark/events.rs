@@ -1,0 +1,270 @@
+//! What is in each Nexmark event. Of every so many, the first are people, the next auctions and the rest bids.
+
+use std::sync::LazyLock;
+
+use isobar_dataflow::{Field, Type, Value, time, units};
+use rand::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use crate::options::error;
+use crate::{Options, Planned};
+
+const FIRST_ID: i64 = 1000;
+/// Among this many people or auctions, the first is the hot one.
+const HOT_AMONG: i64 = 100;
+const ACTIVE_PEOPLE: i64 = 1000;
+const OPEN_AUCTIONS: i64 = 100;
+/// An event may name a person or an auction that is this many still to come.
+const LEAD: i64 = 10;
+const CHANNELS: i64 = 10_000;
+const MAX_EVENT_BYTES: u64 = 20_000;
+
+const PERSON: usize = 0;
+const AUCTION: usize = 1;
+const BID: usize = 2;
+const KINDS: [&str; 3] = ["person", "auction", "bid"];
+/// Each field's name, and whether it is a number, text or a time.
+const FIELDS: [&[(&str, char)]; 3] = [
+    &[
+        ("id", 'n'),
+        ("name", 's'),
+        ("emailAddress", 's'),
+        ("creditCard", 's'),
+        ("city", 's'),
+        ("state", 's'),
+        ("dateTime", 't'),
+        ("extra", 's'),
+    ],
+    &[
+        ("id", 'n'),
+        ("itemName", 's'),
+        ("description", 's'),
+        ("initialBid", 'n'),
+        ("reserve", 'n'),
+        ("dateTime", 't'),
+        ("expires", 't'),
+        ("seller", 'n'),
+        ("category", 'n'),
+        ("extra", 's'),
+    ],
+    &[
+        ("auction", 'n'),
+        ("bidder", 'n'),
+        ("price", 'n'),
+        ("channel", 's'),
+        ("url", 's'),
+        ("dateTime", 't'),
+        ("extra", 's'),
+    ],
+];
+/// About how many bytes each kind has without its `extra`.
+const BARE_BYTES: [u64; 3] = [64, 108, 32];
+const CITIES: [&str; 10] = [
+    "Phoenix",
+    "Los Angeles",
+    "San Francisco",
+    "Boise",
+    "Portland",
+    "Bend",
+    "Redmond",
+    "Seattle",
+    "Kent",
+    "Cheyenne",
+];
+const STATES: [&str; 6] = ["AZ", "CA", "ID", "OR", "WA", "WY"];
+const HOT_CHANNELS: [&str; 4] = ["Google", "Facebook", "Baidu", "Apple"];
+
+/// Text is cut from this, which is faster than drawing each letter.
+static LETTERS: LazyLock<String> = LazyLock::new(|| {
+    let mut random = Dice::seed_from_u64(0);
+    (0..1 << 16).map(|_| char::from(random.random_range(b'a'..=b'z'))).collect()
+});
+
+type Dice = SmallRng;
+
+#[derive(Clone, Serialize, Deserialize)]
+pub enum Column {
+    EventType,
+    /// A kind of event, and the positions of the fields that the table lists.
+    Row(usize, Vec<usize>),
+}
+
+impl Column {
+    pub fn of(column: &Field) -> Result<Self, String> {
+        let (kind, fields) = match (KINDS.iter().position(|kind| *kind == column.name), &column.kind) {
+            (None, kind) if column.name == "event_type" && kind.is_integer() => return Ok(Self::EventType),
+            (Some(kind), Type::Row(fields)) => (kind, fields),
+            _ => {
+                return Err(format!(
+                    "nexmark has event_type INT and the ROWs person, auction and bid, and no `{}` {}",
+                    column.name, column.kind
+                ));
+            }
+        };
+        let position = |Field { name, kind: declared }: &Field| {
+            let fits = |shape| {
+                matches!(
+                    (shape, declared),
+                    ('n', Type::BigInt) | ('s', Type::String) | ('t', Type::Timestamp(3..))
+                )
+            };
+            FIELDS[kind].iter().position(|(known, shape)| known == name && fits(*shape)).ok_or_else(|| {
+                let spell = |(name, shape): &(&str, char)| match shape {
+                    'n' => format!("{name} BIGINT"),
+                    's' => format!("{name} STRING"),
+                    _ => format!("{name} TIMESTAMP(3)"),
+                };
+                let known: Vec<_> = FIELDS[kind].iter().map(spell).collect();
+                format!(
+                    "nexmark's {} has no `{name}` {declared}; choose from {}",
+                    KINDS[kind],
+                    known.join(", ")
+                )
+            })
+        };
+        Ok(Self::Row(kind, fields.iter().map(position).collect::<Result<_, _>>()?))
+    }
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Model {
+    proportions: [u64; 3],
+    /// The average length of each kind's `extra`.
+    padding: [u64; 3],
+    /// One in this many is not the hot one: of sellers, of the auctions bid on, and of bidders.
+    hot_ratios: [u64; 3],
+}
+
+impl Model {
+    pub fn plan(options: &mut Options) -> Planned<Self> {
+        let mut model = Self { proportions: [1, 3, 46], padding: [200, 500, 100], hot_ratios: [4, 2, 4] };
+        let ratios = ["auction.hot-ratio.sellers", "bid.hot-ratio.auctions", "bid.hot-ratio.bidders"];
+        for (kind, name) in KINDS.iter().enumerate() {
+            for (key, value) in [
+                (&*format!("{name}.proportion"), &mut model.proportions),
+                (ratios[kind], &mut model.hot_ratios),
+            ] {
+                let within = |it: &str| it.parse().ok().filter(|it| (1..=1_000_000).contains(it));
+                value[kind] =
+                    options.read(key, "a whole number from 1 to 1000000", within)?.unwrap_or(value[kind]);
+            }
+            let key = format!("{name}.avg-size");
+            let size = options
+                .read(&key, "a size such as '200b'", |it| units::parse_bytes(it).ok())?
+                .unwrap_or(model.padding[kind]);
+            if size > MAX_EVENT_BYTES {
+                return Err(error(&key, format!("'{key}' is over the limit of {MAX_EVENT_BYTES} bytes")));
+            }
+            model.padding[kind] = size.saturating_sub(BARE_BYTES[kind]);
+        }
+        Ok(model)
+    }
+
+    pub fn value(&self, column: &Column, number: u64, time_of: &impl Fn(u64) -> i64) -> Value<'static> {
+        let [people, auctions, bids] = self.proportions;
+        let (round, place) = (number / (people + auctions + bids), number % (people + auctions + bids));
+        let kind = usize::from(place >= people) + usize::from(place >= people + auctions);
+        let Column::Row(wanted, fields) = column else { return (kind as i64).into() };
+        if kind != *wanted {
+            return Value::Null;
+        }
+        let last_person = (round * people + place.min(people - 1)) as i64;
+        let last_auction = (round * auctions + (place + 1).saturating_sub(people).min(auctions)) as i64 - 1;
+        let event = Event { model: self, number, kind, last_person, last_auction };
+        Value::List(fields.iter().map(|field| event.field(FIELDS[kind][*field].0, time_of)).collect())
+    }
+}
+
+struct Event<'a> {
+    model: &'a Model,
+    number: u64,
+    kind: usize,
+    /// Counted from 0.
+    last_person: i64,
+    last_auction: i64,
+}
+
+impl Event<'_> {
+    /// Each topic has dice of its own, so a field is the same whichever others are read.
+    fn dice(&self, topic: &str) -> Dice {
+        let topic = topic.bytes().fold(0_u64, |hash, byte| hash.wrapping_mul(131).wrapping_add(byte.into()));
+        Dice::seed_from_u64(self.number ^ topic << 32)
+    }
+
+    fn field(&self, name: &str, time_of: &impl Fn(u64) -> i64) -> Value<'static> {
+        let (dice, Model { proportions, padding, .. }) = (&mut self.dice(name), self.model);
+        match name {
+            "id" => {
+                (FIRST_ID + if self.kind == PERSON { self.last_person } else { self.last_auction }).into()
+            }
+            "dateTime" => time_of(self.number).into(),
+            "extra" => {
+                let average = padding[self.kind] as usize;
+                letters(dice, average - average / 5, average + average / 5).into()
+            }
+            "name" => format!("{} {}", letters(dice, 3, 7), letters(dice, 5, 8)).into(),
+            "emailAddress" => format!("{}@{}.example", letters(dice, 3, 7), letters(dice, 3, 5)).into(),
+            "creditCard" => [(); 4].map(|()| format!("{:04}", dice.random_range(0..10_000))).join(" ").into(),
+            "city" => CITIES.choose(dice).copied().into(),
+            "state" => STATES.choose(dice).copied().into(),
+            "itemName" => letters(dice, 3, 20).into(),
+            "description" => letters(dice, 3, 100).into(),
+            "initialBid" | "price" => price(dice).into(),
+            "reserve" => (price(&mut self.dice("initialBid")) + price(dice)).into(),
+            "category" => dice.random_range(10..15_i64).into(),
+            // On average it lasts until as many more auctions have opened as are meant to be open.
+            "expires" => {
+                let (now, events) = (
+                    time_of(self.number),
+                    OPEN_AUCTIONS as u64 * proportions.iter().sum::<u64>() / proportions[AUCTION],
+                );
+                let horizon = (time_of(self.number + events) - now) / time::MILLISECOND;
+                (now + dice.random_range(1..=(2 * horizon).max(1)) * time::MILLISECOND).into()
+            }
+            "seller" => self.someone(dice, PERSON, self.last_person, ACTIVE_PEOPLE).into(),
+            "auction" => self.someone(dice, AUCTION, self.last_auction, OPEN_AUCTIONS).into(),
+            "bidder" => self.someone(dice, BID, self.last_person, ACTIVE_PEOPLE).into(),
+            _ => self.channel(name == "url"),
+        }
+    }
+
+    /// The id of the hot one, or else of one of the `recent`.
+    fn someone(&self, dice: &mut Dice, ratio: usize, last: i64, recent: i64) -> i64 {
+        FIRST_ID
+            + match dice.random_range(0..self.model.hot_ratios[ratio]) {
+                0 => dice.random_range((last + 1 - recent).max(0)..=last + LEAD),
+                // So that the hot bidder is not the hot seller.
+                _ => last / HOT_AMONG * HOT_AMONG + i64::from(ratio == BID),
+            }
+    }
+
+    /// Half of all bids come through four channels. Most of the others have their number in the URL.
+    fn channel(&self, as_url: bool) -> Value<'static> {
+        let dice = &mut self.dice("channel");
+        let channel = if dice.random() { dice.random_range(-4..0) } else { dice.random_range(0..CHANNELS) };
+        match (as_url, usize::try_from(-1 - channel)) {
+            (false, Ok(hot)) => HOT_CHANNELS[hot].into(),
+            (false, _) => format!("channel-{channel}").into(),
+            (true, _) => {
+                let own = &mut Dice::seed_from_u64(channel as u64);
+                let [a, b, c] = [(); 3].map(|()| letters(own, 3, 5));
+                let id = if channel >= 0 && own.random_ratio(9, 10) {
+                    format!("&channel_id={channel}")
+                } else {
+                    String::new()
+                };
+                format!("https://www.nexmark.example/{a}/{b}/{c}/item.htm?query=1{id}").into()
+            }
+        }
+    }
+}
+
+fn letters(dice: &mut Dice, least: usize, most: usize) -> &'static str {
+    let length = dice.random_range(least..=most);
+    &LETTERS[dice.random_range(0..LETTERS.len() - length)..][..length]
+}
+
+/// In cents, from a dollar to a million, evenly over the powers of ten.
+fn price(dice: &mut Dice) -> i64 {
+    (10_f64.powf(dice.random::<f64>() * 6.0) * 100.0).round() as i64
+}

@@ -1,0 +1,71 @@
+//! When each Nexmark event happens: at one rate, or at rates that swing between two.
+
+use std::f64::consts::TAU;
+use std::time::Duration;
+
+use isobar_dataflow::{Pace, time, units};
+use serde::{Deserialize, Serialize};
+
+use crate::{Options, Planned};
+
+const DEFAULT_RATE: u64 = 10_000;
+const SINE_STEPS: u32 = 10;
+/// The pace is given for this many steps, and then stays at the last.
+const PACED_STEPS: usize = 100_000;
+
+#[derive(Serialize, Deserialize)]
+pub struct Schedule {
+    /// Events a second, for each step of a period.
+    rates: Vec<u64>,
+    step_seconds: u64,
+}
+
+impl Schedule {
+    pub fn plan(options: &mut Options) -> Planned<Self> {
+        let mut rate = |key| {
+            let rate = options.read(key, "a whole number from 1 to 2147483647", |it| {
+                it.parse::<i32>().ok().filter(|it| *it > 0)
+            });
+            rate.map(|rate| rate.map_or(DEFAULT_RATE, |it| it as u64))
+        };
+        let (first, next) = (rate("first-event.rate")?, rate("next-event.rate")?);
+        let shapes = |it: &str| ["SQUARE", "SINE"].iter().position(|shape| shape.eq_ignore_ascii_case(it));
+        let sine = |step| {
+            (first + next) as f64 / 2.0
+                + (first as f64 - next as f64) / 2.0 * (TAU * f64::from(step) / f64::from(SINE_STEPS)).cos()
+        };
+        let rates = match options.read("rate.shape", "'SQUARE' or 'SINE'", shapes)? {
+            _ if first == next => vec![first],
+            Some(1) => (0..SINE_STEPS).map(|step| sine(step).round() as u64).collect(),
+            _ => vec![first, next],
+        };
+        let within_a_day = |it: &str| {
+            units::parse_duration(it).ok().map(|it| it.as_secs()).filter(|it| (1..=86_400).contains(it))
+        };
+        let period =
+            options.read("rate.period", "a duration from '1 s' to '1 d'", within_a_day)?.unwrap_or(600);
+        Ok(Self { step_seconds: period.div_ceil(rates.len() as u64), rates })
+    }
+
+    /// Microseconds from the first event to this one, in whole milliseconds.
+    pub fn offset(&self, number: u64) -> i64 {
+        let in_period = self.rates.iter().sum::<u64>() * self.step_seconds;
+        let (mut steps, mut rest) = (number / in_period * self.rates.len() as u64, number % in_period);
+        for rate in &self.rates {
+            if rest < rate * self.step_seconds {
+                return (steps * self.step_seconds * 1000 + rest * 1000 / rate) as i64 * time::MILLISECOND;
+            }
+            (steps, rest) = (steps + 1, rest - rate * self.step_seconds);
+        }
+        unreachable!("invariant: the rest is less than a period")
+    }
+
+    pub fn pace(&self) -> Pace {
+        let rates = self.rates.iter().cycle().take(if self.rates.len() == 1 { 1 } else { PACED_STEPS });
+        Pace::stepped(
+            (0..)
+                .zip(rates)
+                .map(|(step, rate)| (Duration::from_secs(step * self.step_seconds), *rate as f64)),
+        )
+    }
+}

@@ -1,0 +1,61 @@
+//! A shell's input: a terminal with editing and history, or whatever is piped in.
+
+use std::io::{self, IsTerminal};
+use std::path::PathBuf;
+
+use rustyline::DefaultEditor;
+use rustyline::error::ReadlineError;
+
+use crate::failure::Failure;
+use crate::job::without_secrets;
+
+pub enum Line {
+    Text(String),
+    /// Ctrl-C, which drops the unfinished statement.
+    Cancelled,
+    End,
+}
+
+pub struct Lines {
+    editor: DefaultEditor,
+    history: Option<PathBuf>,
+}
+
+impl Lines {
+    pub fn open() -> Result<Self, Failure> {
+        let mut lines = Self { editor: DefaultEditor::new().map_err(cannot_read)?, history: None };
+        let folder = dirs::data_dir().filter(|_| lines.is_typed()).map(|data| data.join("isobar"));
+        lines.history =
+            folder.filter(|it| std::fs::create_dir_all(it).is_ok()).map(|it| it.join("sql-history"));
+        // There is none the first time.
+        let _ = lines.history.as_ref().map(|file| lines.editor.load_history(file));
+        Ok(lines)
+    }
+
+    pub fn is_typed(&self) -> bool {
+        io::stdin().is_terminal()
+    }
+
+    pub fn read(&mut self, starts_statement: bool) -> Result<Line, Failure> {
+        let prompt = if starts_statement { "isobar> " } else { "     -> " };
+        match self.editor.readline(if self.is_typed() { prompt } else { "" }) {
+            Ok(text) => Ok(Line::Text(text.trim_start_matches('\u{feff}').into())),
+            Err(ReadlineError::Interrupted) => Ok(Line::Cancelled),
+            Err(ReadlineError::Eof) => Ok(Line::End),
+            Err(error) => Err(cannot_read(error)),
+        }
+    }
+
+    pub fn remember(&mut self, statement: &str) {
+        let Some(file) = &self.history else { return };
+        let added = self.editor.add_history_entry(without_secrets(statement));
+        if let Err(error) = added.and_then(|_| self.editor.append_history(file)) {
+            tracing::warn!("cannot keep the history in {}: {error}", file.display());
+            self.history = None;
+        }
+    }
+}
+
+fn cannot_read(error: ReadlineError) -> Failure {
+    Failure::Refused(format!("cannot read the statements: {error}"))
+}

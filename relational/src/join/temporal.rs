@@ -1,0 +1,95 @@
+//! `FOR SYSTEM_TIME AS OF` an event time: each left row meets the version of its key that held at that time.
+
+use std::time::Duration;
+
+use isobar_dataflow::{Batch, Bolt, Context, Result, RowKind, Watermark};
+use isobar_operator_state::Stored;
+use serde::{Deserialize, Serialize};
+
+use super::{Arrival, JoinSide, LEFT, RIGHT, pair_kinds};
+use crate::Lifetime;
+use crate::rows::{self, Output, Timeline};
+
+/// A row of its output is the kept columns of the left side, and then those of the right.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct TemporalJoin {
+    /// Whether a left row with no version is emitted too.
+    pub outer: bool,
+    pub sides: [JoinSide; 2],
+    pub left_inputs: usize,
+    pub lifetime: Lifetime,
+}
+
+impl TemporalJoin {
+    pub const KIND: &str = "temporal-join";
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct History {
+    /// Left rows that wait until all versions up to their time have come.
+    waiting: Timeline,
+    /// The first is dropped when the watermark passes the second.
+    versions: Timeline,
+}
+
+impl Stored for History {
+    fn is_vacant(&self) -> bool {
+        self.waiting.is_empty() && self.versions.is_empty()
+    }
+
+    fn heap_bytes(&self) -> usize {
+        self.waiting.heap_bytes() + self.versions.heap_bytes()
+    }
+
+    fn timer(&self) -> Option<i64> {
+        self.waiting.time(0).into_iter().chain(self.versions.time(1)).min().map(rows::passed)
+    }
+}
+
+impl Bolt for TemporalJoin {
+    type Entry = History;
+
+    fn poll(&mut self, context: &mut Context<History>) -> Result<Option<Duration>> {
+        self.lifetime.poll(context.state)
+    }
+
+    fn process(&mut self, batch: Batch, context: &mut Context<History>) -> Result<()> {
+        let arrival = Arrival::new(&batch, &self.sides, self.left_inputs, context.watermark);
+        let times = arrival.times.expect("invariant: both sides have event time");
+        let mut reader = self.sides[arrival.side].keeping.reader(&batch);
+        for (key, rows) in batch.rows_by_key().iter() {
+            context.state.update(key, |history| {
+                for row in rows.iter().map(|row| *row as usize) {
+                    match arrival.side {
+                        LEFT if arrival.is_late(row) => context.effects.late_rows += 1,
+                        LEFT => history.waiting.insert(times[row], reader.row(row)),
+                        // A late version still counts, or every row after it would be wrong.
+                        _ if arrival.has_key(row) => history.versions.insert(times[row], reader.row(row)),
+                        _ => {}
+                    }
+                }
+            });
+        }
+        Ok(())
+    }
+
+    fn advance(&mut self, context: &mut Context<History>) -> Result<()> {
+        let mut output = Output::new(pair_kinds(&self.sides), &mut context.effects.batches);
+        let nulls = vec![0; self.sides[RIGHT].keeping.kinds.len()];
+        context.state.fire(context.watermark.0, |_, History { waiting, versions }| {
+            let next = waiting.front().filter(|(time, _)| versions.time(1).is_none_or(|newer| *time < newer));
+            let Some((time, row)) = next else { return versions.forget(1) };
+            let version = versions.front().filter(|(since, _)| since <= time).map(|(_, row)| row.values());
+            if let Some(version) = version.or(self.outer.then_some(&nulls)) {
+                output.push(RowKind::Insert, &[row.values(), version]);
+            }
+            waiting.forget(1);
+        });
+        output.flush();
+        Ok(())
+    }
+
+    fn output_watermark(&self, input: Watermark) -> Watermark {
+        rows::held_back(input, 0)
+    }
+}

@@ -1,0 +1,174 @@
+//! `OVER` windows: each row with values that are computed from its neighbours in its partition.
+
+mod analytic;
+mod sweep;
+
+use std::time::Duration;
+
+use isobar_dataflow::{Batch, Bolt, Context, Result, RowKind, Value, Watermark, encode_key};
+use isobar_operator_state::Stored;
+use serde::{Deserialize, Serialize};
+
+use crate::rows::{self, Output, Timeline, emit_difference};
+use crate::{Keeping, Lifetime};
+pub use analytic::{Analytic, Frame};
+use sweep::Sweep;
+
+/// A row of its output is the kept columns, and then one for each function.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Over {
+    pub keeping: Keeping,
+    /// Their columns are positions among the kept ones.
+    pub functions: Vec<Analytic>,
+    pub sequence: Sequence,
+    /// Which columns of the output are emitted.
+    pub wanted: Vec<bool>,
+    pub lifetime: Lifetime,
+}
+
+/// How a partition's rows get into their order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Sequence {
+    /// They arrive in it.
+    Arrival,
+    /// Each waits until the watermark has passed the time in this column.
+    EventTime(usize),
+    /// They never do for certain, so all are kept, and the partition is computed again when it changes.
+    /// `measured` says that a frame measures distances in the first sort key.
+    Revised { measured: bool },
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Partition {
+    /// Those that are still needed, and then those that wait.
+    rows: Timeline,
+    sweep: Sweep,
+    timer: Option<i64>,
+}
+
+impl Stored for Partition {
+    fn is_vacant(&self) -> bool {
+        self.rows.is_empty()
+    }
+
+    fn heap_bytes(&self) -> usize {
+        self.rows.heap_bytes() + self.sweep.heap_bytes()
+    }
+
+    fn timer(&self) -> Option<i64> {
+        self.timer
+    }
+}
+
+impl Over {
+    pub const KIND: &str = "over";
+
+    /// How long after its last row a partition can be forgotten, if ever.
+    pub fn memory(&self) -> Option<i64> {
+        let longest = self.functions.iter().try_fold(0, |longest, it| Some(it.memory()?.max(longest)));
+        longest.filter(|_| matches!(self.sequence, Sequence::EventTime(_)))
+    }
+
+    fn output<'a>(&'a self, batches: &'a mut Vec<Batch>) -> Output<'a> {
+        let kinds = self.keeping.kinds.iter().cloned().chain(self.functions.iter().map(Analytic::kind));
+        Output::new(kinds.collect(), batches).only(&self.wanted)
+    }
+
+    /// Emits the first row that waits.
+    fn emit_next(&self, Partition { rows, sweep, .. }: &mut Partition, output: &mut Output) {
+        let (at, results) = sweep.step(self, rows);
+        output.push_values(RowKind::Insert, rows[at].1.values(), results);
+        sweep.trim(self, rows);
+    }
+
+    /// For the next row that waits, or else for when the partition can be forgotten.
+    fn reset_timer(&self, partition: &mut Partition) {
+        let end = || Some(partition.rows.back()?.0.saturating_add(self.memory()?));
+        partition.timer = partition.rows.time(partition.sweep.position()).or_else(end).map(rows::passed);
+    }
+
+    fn whole_result(&self, rows: &Timeline) -> Vec<Vec<u8>> {
+        let mut sweep = Sweep::default();
+        let result = |(_, row): &(i64, rows::Row)| {
+            let mut bytes = row.values().to_vec();
+            sweep.step(self, rows).1.iter().for_each(|value| encode_key(value, &mut bytes));
+            bytes
+        };
+        rows.iter().map(result).collect()
+    }
+
+    /// A number that rises along the partition, by which frames are measured.
+    fn coordinate(&self, batch: &Batch, row: usize) -> i64 {
+        let key = self.keeping.order[0];
+        match Value::at(&batch.columns[key.column], row).integer() {
+            Some(number) if key.descending => !number,
+            Some(number) => number,
+            None if key.nulls_first => i64::MIN,
+            None => i64::MAX,
+        }
+    }
+}
+
+impl Bolt for Over {
+    type Entry = Partition;
+
+    fn poll(&mut self, context: &mut Context<Partition>) -> Result<Option<Duration>> {
+        self.lifetime.poll(context.state)
+    }
+
+    fn process(&mut self, batch: Batch, context: &mut Context<Partition>) -> Result<()> {
+        let (mut reader, mut output) =
+            (self.keeping.reader(&batch), self.output(&mut context.effects.batches));
+        for (key, rows) in batch.rows_by_key().iter() {
+            let rows = rows.iter().map(|row| *row as usize);
+            context.state.update(key, |partition| match self.sequence {
+                Sequence::Arrival => rows.for_each(|row| {
+                    partition.rows.insert(0, reader.row(row));
+                    self.emit_next(partition, &mut output);
+                }),
+                Sequence::EventTime(column) => {
+                    let times = rows::times(&batch, column);
+                    rows.for_each(|row| match rows::is_late(&batch, row, times[row], context.watermark) {
+                        true => context.effects.late_rows += 1,
+                        false => partition.rows.insert(times[row], reader.row(row)),
+                    });
+                    self.reset_timer(partition);
+                }
+                Sequence::Revised { measured } => {
+                    let before = self.whole_result(&partition.rows);
+                    for row in rows {
+                        let coordinate = if measured { self.coordinate(&batch, row) } else { 0 };
+                        match batch.kind(row).weight() {
+                            1 => partition.rows.insert(coordinate, reader.row(row)),
+                            _ => partition.rows.remove(coordinate, &reader.row(row)),
+                        }
+                    }
+                    let after = self.whole_result(&partition.rows);
+                    let [before, after] = [&before, &after].map(|it| it.iter().map(Vec::as_slice).collect());
+                    emit_difference(before, after, &mut output);
+                }
+            });
+        }
+        output.flush();
+        Ok(())
+    }
+
+    fn advance(&mut self, context: &mut Context<Partition>) -> Result<()> {
+        let mut output = self.output(&mut context.effects.batches);
+        context.state.fire(context.watermark.0, |_, partition| {
+            let Some(time) = partition.rows.time(partition.sweep.position()) else {
+                return *partition = Partition::default();
+            };
+            while partition.rows.time(partition.sweep.position()) == Some(time) {
+                self.emit_next(partition, &mut output);
+            }
+            self.reset_timer(partition);
+        });
+        output.flush();
+        Ok(())
+    }
+
+    fn output_watermark(&self, input: Watermark) -> Watermark {
+        if matches!(self.sequence, Sequence::EventTime(_)) { rows::held_back(input, 0) } else { input }
+    }
+}

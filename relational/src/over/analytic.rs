@@ -1,0 +1,80 @@
+//! The functions that `OVER` can follow.
+
+use isobar_dataflow::Type;
+use serde::{Deserialize, Serialize};
+
+use crate::Aggregate;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Analytic {
+    RowNumber,
+    Rank,
+    DenseRank,
+    PercentRank,
+    CumulativeShare,
+    /// The number of the row's bucket, of this many.
+    Tile(i64),
+    /// A column of the row that is this many places on, or else a column of this row.
+    Neighbour {
+        column: usize,
+        kind: Type,
+        places: i64,
+        otherwise: usize,
+    },
+    Aggregate(Aggregate, Frame),
+}
+
+/// The rows that an aggregate covers, by their distance from the current one. `None` is unbounded.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Frame {
+    /// Whether distances are in rows, or else in the value that rows are ordered by.
+    pub counts_rows: bool,
+    pub start: Option<i64>,
+    pub end: Option<i64>,
+}
+
+impl Analytic {
+    pub fn kind(&self) -> Type {
+        match self {
+            Self::PercentRank | Self::CumulativeShare => Type::Double,
+            Self::Neighbour { kind, .. } => kind.clone(),
+            Self::Aggregate(aggregate, _) => aggregate.result.clone(),
+            _ => Type::BigInt,
+        }
+    }
+
+    /// Whether later rows can change a row's value.
+    pub fn looks_ahead(&self) -> bool {
+        match self {
+            Self::RowNumber | Self::Rank | Self::DenseRank => false,
+            Self::PercentRank | Self::CumulativeShare | Self::Tile(_) => true,
+            Self::Neighbour { places, .. } => *places > 0,
+            Self::Aggregate(_, frame) => frame.end.is_none_or(|end| end > 0),
+        }
+    }
+
+    /// Whether its frame is measured in the value that rows are ordered by.
+    pub fn measures(&self) -> bool {
+        let has_distance = |frame: &Frame| [frame.start, frame.end].iter().any(|it| it.unwrap_or(0) != 0);
+        matches!(self, Self::Aggregate(_, frame) if !frame.counts_rows && has_distance(frame))
+    }
+
+    /// How far back in time it reads, if that is limited.
+    pub(super) fn memory(&self) -> Option<i64> {
+        match self {
+            Self::Aggregate(_, Frame { counts_rows: false, start, .. }) => start.map(|start| -start),
+            _ => None,
+        }
+    }
+
+    /// The same function over columns that have moved.
+    pub fn with_columns(&self, position: &mut impl FnMut(usize) -> usize) -> Self {
+        match self.clone() {
+            Self::Neighbour { column, kind, places, otherwise } => {
+                Self::Neighbour { column: position(column), kind, places, otherwise: position(otherwise) }
+            }
+            Self::Aggregate(aggregate, frame) => Self::Aggregate(aggregate.with_columns(position), frame),
+            other => other,
+        }
+    }
+}

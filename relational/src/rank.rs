@@ -1,0 +1,195 @@
+//! The first rows of each key in some order: Top-N, deduplication and `LIMIT`.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use isobar_dataflow::{Batch, Bolt, Context, Result, RowKind, Type, Value};
+use isobar_operator_state::Stored;
+use serde::{Deserialize, Serialize};
+
+use crate::rows::{self, Output, Row, emit_difference};
+use crate::{Keeping, Lifetime};
+
+/// A row of its output is the kept columns, and then its place if that is asked for.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Rank {
+    pub keeping: Keeping,
+    /// The rows after this many, and up to `limit`, are in the result.
+    pub offset: usize,
+    pub limit: usize,
+    pub numbered: bool,
+    pub ties: Ties,
+    /// The column with the last millisecond of the key's window. Nothing is emitted until it closes.
+    pub window_time: Option<usize>,
+    pub lifetime: Lifetime,
+}
+
+/// Which of two rows with the same sort key comes first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Ties {
+    Earlier,
+    Later,
+    /// For an updating input. The rows past the limit are kept too, since they may move up.
+    ByValue,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Ranking {
+    top: Vec<Row>,
+    /// Each with its number of copies.
+    rest: BTreeMap<Row, u64>,
+    closes: Option<i64>,
+    bytes: usize,
+}
+
+impl Stored for Ranking {
+    fn is_vacant(&self) -> bool {
+        self.top.is_empty()
+    }
+
+    fn heap_bytes(&self) -> usize {
+        self.bytes
+    }
+
+    fn timer(&self) -> Option<i64> {
+        self.closes
+    }
+}
+
+impl Ranking {
+    fn insert(&mut self, at: usize, row: Row, rank: &Rank) {
+        self.bytes += row.size();
+        if self.top.capacity() == 0 {
+            self.top.reserve_exact(1);
+        }
+        let beyond = if at < rank.limit {
+            let last = if self.top.len() == rank.limit { self.top.pop() } else { None };
+            self.top.insert(at, row);
+            last
+        } else {
+            Some(row)
+        };
+        match beyond {
+            Some(row) if rank.ties == Ties::ByValue => *self.rest.entry(row).or_default() += 1,
+            Some(row) => self.bytes -= row.size(),
+            None => {}
+        }
+    }
+
+    /// Whether the row was among the rest.
+    fn remove_from_rest(&mut self, row: &Row) -> bool {
+        let Some(copies) = self.rest.get_mut(row) else { return false };
+        *copies -= 1;
+        if *copies == 0 {
+            self.rest.remove(row);
+        }
+        true
+    }
+
+    /// A row that has outlived its time-to-live is not there.
+    fn remove(&mut self, row: &Row) {
+        if !self.remove_from_rest(row) {
+            let Ok(at) = self.top.binary_search(row) else { return };
+            self.top.remove(at);
+            if let Some(next) = self.rest.keys().next().cloned() {
+                self.remove_from_rest(&next);
+                self.top.push(next);
+            }
+        }
+        self.bytes -= row.size();
+    }
+}
+
+impl Rank {
+    pub const KIND: &str = "rank";
+
+    fn output<'a>(&self, batches: &'a mut Vec<Batch>) -> Output<'a> {
+        let place = self.numbered.then_some(Type::BigInt);
+        Output::new(self.keeping.kinds.iter().cloned().chain(place).collect(), batches)
+    }
+
+    fn emit(&self, before: &[Row], after: &[Row], output: &mut Output) {
+        if !self.numbered && self.limit > 1 && !after.starts_with(before) {
+            let [before, after] =
+                [before, after].map(|it| it.iter().skip(self.offset).map(Row::values).collect());
+            return emit_difference(before, after, output);
+        }
+        for at in self.offset..before.len().max(after.len()) {
+            let place = self.numbered.then(|| Value::from(at as i64 + 1));
+            let mut push = |change, row| output.push_values(change, row, place.clone());
+            match (before.get(at).map(Row::values), after.get(at).map(Row::values)) {
+                (Some(old), Some(new)) if old != new => {
+                    push(RowKind::UpdateBefore, old);
+                    push(RowKind::UpdateAfter, new);
+                }
+                (Some(old), None) => push(RowKind::Delete, old),
+                (None, Some(new)) => push(RowKind::Insert, new),
+                _ => {}
+            }
+        }
+    }
+}
+
+impl Bolt for Rank {
+    type Entry = Ranking;
+
+    fn poll(&mut self, context: &mut Context<Ranking>) -> Result<Option<Duration>> {
+        self.lifetime.poll(context.state)
+    }
+
+    fn process(&mut self, batch: Batch, context: &mut Context<Ranking>) -> Result<()> {
+        let (mut reader, mut output) =
+            (self.keeping.reader(&batch), self.output(&mut context.effects.batches));
+        let closing = self.window_time.map(|at| rows::times(&batch, at));
+        let mut before = Vec::new();
+        for (key, rows) in batch.rows_by_key().iter() {
+            context.state.update(key, |ranking| {
+                // The top is copied when the first row may change it.
+                let mut is_copied = false;
+                let mut copy = |top: &Vec<Row>| {
+                    if closing.is_none() && !std::mem::replace(&mut is_copied, true) {
+                        before.clone_from(top);
+                    }
+                };
+                for row in rows.iter().map(|row| *row as usize) {
+                    ranking.closes = closing.map(|times| times[row]);
+                    if ranking
+                        .closes
+                        .is_some_and(|time| time <= batch.watermark(row).max(context.watermark).0)
+                    {
+                        context.effects.late_rows += 1;
+                    } else if self.ties == Ties::ByValue {
+                        let whole = reader.row(row);
+                        copy(&ranking.top);
+                        match batch.kind(row).weight() {
+                            1 => ranking.insert(ranking.top.partition_point(|it| *it <= whole), whole, self),
+                            _ => ranking.remove(&whole),
+                        }
+                    } else {
+                        let (key, yields) = (reader.key(row), self.ties == Ties::Earlier);
+                        let at =
+                            ranking.top.partition_point(|it| it.key() < key || (yields && it.key() == key));
+                        if at < self.limit {
+                            copy(&ranking.top);
+                            ranking.insert(at, reader.row(row), self);
+                        }
+                    }
+                }
+                if is_copied {
+                    self.emit(&before, &ranking.top, &mut output);
+                }
+            });
+        }
+        output.flush();
+        Ok(())
+    }
+
+    fn advance(&mut self, context: &mut Context<Ranking>) -> Result<()> {
+        let mut output = self.output(&mut context.effects.batches);
+        context.state.fire(context.watermark.0, |_, ranking| {
+            self.emit(&[], &std::mem::take(ranking).top, &mut output)
+        });
+        output.flush();
+        Ok(())
+    }
+}

@@ -1,0 +1,94 @@
+//! Gives a stream other watermarks, so that the bolts after it need know only event time.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use arrow::array::Int64Array;
+use arrow::datatypes::Int64Type;
+use isobar_dataflow::time::{self, HOUR, MILLISECOND};
+use isobar_dataflow::{Batch, Bolt, Context, Result, Watermark, column};
+use serde::{Deserialize, Serialize};
+
+use crate::Zone;
+
+/// How often the clock's watermark moves.
+const TICK: i64 = 10 * MILLISECOND;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Retime {
+    /// Appends the wall clock's time, which the watermark follows.
+    Clock,
+    /// Appends the time in this column as the clocks of a zone show it. The watermark follows those.
+    Local(usize, String),
+    /// Promises nothing until the input ends.
+    Untimed,
+}
+
+impl Retime {
+    pub const KIND: &str = "retime";
+}
+
+pub(crate) struct Retimer {
+    retime: Retime,
+    zone: Zone,
+    /// Never goes back, though the wall clock may.
+    now: i64,
+}
+
+impl Retimer {
+    pub fn new(retime: Retime) -> Result<Self> {
+        let zone = Zone::named(if let Retime::Local(_, zone) = &retime { zone } else { "UTC" })?;
+        Ok(Self { retime, zone, now: time::now() })
+    }
+
+    /// The earliest local time that is still to come. It stands still during an hour that will be repeated.
+    fn local_watermark(&self, Watermark(instant): Watermark) -> Watermark {
+        let changes = |later: &i64| self.zone.offset_at(*later) != self.zone.offset_at(instant);
+        // Clocks are put back on a quarter of an hour.
+        let quarters = (1..=4).map(|count| (instant / (HOUR / 4) + count).saturating_mul(HOUR / 4));
+        let change = Some(instant.saturating_add(HOUR))
+            .filter(changes)
+            .and_then(|_| quarters.into_iter().find(changes));
+        Watermark(
+            change.into_iter().fold(self.zone.to_local(instant), |now, it| now.min(self.zone.to_local(it))),
+        )
+    }
+}
+
+impl Bolt for Retimer {
+    type Entry = ();
+
+    fn poll(&mut self, _: &mut Context<()>) -> Result<Option<Duration>> {
+        self.now = self.now.max(time::now());
+        Ok(matches!(self.retime, Retime::Clock)
+            .then(|| Duration::from_micros((TICK - self.now % TICK) as u64)))
+    }
+
+    fn process(&mut self, mut batch: Batch, context: &mut Context<()>) -> Result<()> {
+        let watermarks = batch.watermarks.take();
+        match self.retime {
+            Retime::Clock => {
+                self.now = self.now.max(time::now());
+                batch.columns.push(Arc::new(Int64Array::from_value(self.now, batch.rows)));
+            }
+            Retime::Local(at, _) => {
+                let local =
+                    column::integers(&batch.columns[at]).unary::<_, Int64Type>(|it| self.zone.to_local(it));
+                batch.columns.push(Arc::new(local));
+                batch.watermarks =
+                    watermarks.map(|all| all.into_iter().map(|it| self.local_watermark(it)).collect());
+            }
+            Retime::Untimed => {}
+        }
+        context.effects.emit(batch);
+        Ok(())
+    }
+
+    fn output_watermark(&self, input: Watermark) -> Watermark {
+        match self.retime {
+            Retime::Clock => Watermark(self.now - self.now % TICK - MILLISECOND),
+            Retime::Local(..) => self.local_watermark(input),
+            Retime::Untimed => Watermark::START,
+        }
+    }
+}

@@ -1,0 +1,119 @@
+//! Whole rows as bolts keep them, and as they give them out again.
+
+mod changes;
+mod output;
+mod timeline;
+
+use std::sync::Arc;
+
+use isobar_dataflow::{Batch, Encoder, SortKey, Type, Value, Watermark, column, decode_key};
+use serde::{Deserialize, Serialize};
+
+pub use changes::emit_difference;
+pub use output::Output;
+pub use timeline::Timeline;
+
+/// Which of its input's columns a bolt keeps, and what it sorts the rows by.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Keeping {
+    pub columns: Vec<usize>,
+    pub kinds: Vec<Type>,
+    pub order: Vec<SortKey>,
+}
+
+impl Keeping {
+    pub(crate) fn reader<'a>(&'a self, batch: &'a Batch) -> Reader<'a> {
+        let encoder = Encoder::new(self.columns.iter().map(|at| &batch.columns[*at]));
+        Reader { order: &self.order, batch, encoder, bytes: Vec::new() }
+    }
+
+    /// The value at a position among the kept columns.
+    pub(crate) fn value<'a>(&self, row: &'a Row, at: usize) -> Value<'a> {
+        decode_key(&self.kinds, row.values()).nth(at).unwrap_or_default()
+    }
+}
+
+/// A row's sort key, and then its values in the encoding of keys.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Row {
+    #[serde(with = "shared_bytes")]
+    bytes: Arc<[u8]>,
+    key_length: u32,
+}
+
+impl Row {
+    pub fn key(&self) -> &[u8] {
+        &self.bytes[..self.key_length as usize]
+    }
+
+    pub fn values(&self) -> &[u8] {
+        &self.bytes[self.key_length as usize..]
+    }
+
+    pub fn size(&self) -> usize {
+        size_of::<Self>() + 2 * size_of::<usize>() + self.bytes.len()
+    }
+}
+
+/// Takes rows out of one batch.
+pub struct Reader<'a> {
+    order: &'a [SortKey],
+    batch: &'a Batch,
+    encoder: Encoder<'a>,
+    bytes: Vec<u8>,
+}
+
+impl Reader<'_> {
+    pub fn key(&mut self, row: usize) -> &[u8] {
+        self.bytes.clear();
+        for key in self.order {
+            key.write(&Value::at(&self.batch.columns[key.column], row), &mut self.bytes);
+        }
+        &self.bytes
+    }
+
+    pub fn values(&mut self, row: usize) -> &[u8] {
+        self.bytes.clear();
+        self.encoder.write(row, &mut self.bytes);
+        &self.bytes
+    }
+
+    pub fn row(&mut self, row: usize) -> Row {
+        let key_length = self.key(row).len() as u32;
+        self.encoder.write(row, &mut self.bytes);
+        Row { bytes: self.bytes.as_slice().into(), key_length }
+    }
+}
+
+pub fn times(batch: &Batch, column: usize) -> &[i64] {
+    column::integers(&batch.columns[column]).values()
+}
+
+/// A row at the watermark is still on time, since `WATERMARK FOR ts AS ts` is common, and so are equal times.
+pub fn is_late(batch: &Batch, row: usize, time: i64, watermark: Watermark) -> bool {
+    time < batch.watermark(row).max(watermark).0
+}
+
+/// The watermark from which no more rows with this time are on time.
+pub fn passed(time: i64) -> i64 {
+    time.saturating_add(1)
+}
+
+/// What a bolt can promise if it may still emit rows that are this far behind those to come.
+pub fn held_back(input: Watermark, delay: i64) -> Watermark {
+    Watermark(input.0.saturating_sub(passed(delay)))
+}
+
+mod shared_bytes {
+    use std::sync::Arc;
+
+    use serde::{Deserializer, Serializer};
+
+    pub fn serialize<S: Serializer>(bytes: &Arc<[u8]>, out: S) -> Result<S::Ok, S::Error> {
+        out.serialize_bytes(bytes)
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(input: D) -> Result<Arc<[u8]>, D::Error> {
+        serde_bytes::deserialize::<&[u8], _>(input).map(Arc::from)
+    }
+}

@@ -1,0 +1,256 @@
+//! What follows `FROM`: tables, and the joins between them.
+
+use std::rc::Rc;
+
+use isobar_relational::{Comparison, Expr, JoinKind};
+use sqlparser::ast::{
+    self, Ident, JoinConstraint, JoinOperator, Spanned, TableAlias, TableFactor, TableVersion,
+};
+
+use super::Catalog;
+use super::decorrelate::{Decorrelator, OneRow};
+use super::expression::{Binder, start_of};
+use super::query::{rename, simple_name};
+use super::scope::Scope;
+use super::subquery::when;
+use crate::Position;
+use crate::error::{At, Result, unsupported, wrong};
+use crate::plan::Plan;
+
+pub struct Relation {
+    pub plan: Rc<Plan>,
+    pub scope: Scope,
+}
+
+impl Relation {
+    fn named(plan: Rc<Plan>, name: Option<&Ident>, alias: Option<&TableAlias>) -> Result<Self> {
+        let plan = match alias {
+            Some(alias) => rename(plan, alias.columns.iter().map(|it| &it.name), &alias.name)?,
+            None => plan,
+        };
+        let name = alias.map(|alias| &alias.name).or(name);
+        Ok(Self { scope: Scope::new(name.map(|name| name.value.as_str()), &plan.columns), plan })
+    }
+
+    /// The same names for a plan that was built from this one.
+    pub fn replaced(mut self, plan: Rc<Plan>) -> Self {
+        self.scope.columns.iter_mut().zip(&plan.columns).for_each(|(old, new)| old.meaning = new.meaning);
+        self.scope.columns.extend_from_slice(&plan.columns[self.scope.columns.len()..]);
+        Self { plan, ..self }
+    }
+}
+
+/// One step of a `FROM`.
+struct Step<'q> {
+    table: &'q TableFactor,
+    kind: JoinKind,
+    constraint: &'q JoinConstraint,
+}
+
+impl Catalog<'_> {
+    pub fn from(&self, tables: &[ast::TableWithJoins]) -> Result<Relation> {
+        let mut left = None;
+        for ast::TableWithJoins { relation, joins } in tables {
+            let first =
+                Ok(Step { table: relation, kind: JoinKind::Inner, constraint: &JoinConstraint::None });
+            for step in std::iter::once(first).chain(joins.iter().map(step)) {
+                let step = step?;
+                let joined = match left {
+                    Some(left) => self.join(left, &step)?,
+                    None if unnested(step.table)?.is_some() => {
+                        self.join(Relation::named(Plan::one_row(), None, None)?, &step)?
+                    }
+                    None => self.table(step.table, false)?,
+                };
+                super::query::check_size(&joined.plan, || step.table.span().into())?;
+                left = Some(joined);
+            }
+        }
+        left.map_or_else(|| Relation::named(Plan::one_row(), None, None), Ok)
+    }
+
+    fn table(&self, table: &TableFactor, may_have_version: bool) -> Result<Relation> {
+        let (mut plan, name, alias) = match table {
+            TableFactor::Table { name, version: Some(_), .. } if !may_have_version => {
+                return wrong(name.span(), "FOR SYSTEM_TIME AS OF belongs on the right side of a JOIN");
+            }
+            TableFactor::Table { name, sample: Some(_), .. } => {
+                return unsupported(name.span(), "TABLESAMPLE");
+            }
+            TableFactor::Table { name, alias, args: None, .. } => {
+                (self.find(simple_name(name)?)?, Some(simple_name(name)?), alias)
+            }
+            TableFactor::Table { name, alias, args: Some(ast::TableFunctionArgs { args, .. }), .. } => {
+                (self.window_function(simple_name(name)?, args)?, None, alias)
+            }
+            TableFactor::TableFunction { expr: ast::Expr::Function(call), alias } => {
+                (self.window_function(simple_name(&call.name)?, super::call::arguments(call)?)?, None, alias)
+            }
+            TableFactor::Derived { subquery, alias, sample: None, .. } => {
+                (self.query(subquery)?, None, alias)
+            }
+            TableFactor::NestedJoin { table_with_joins, alias } => {
+                match self.from(std::slice::from_ref(table_with_joins))? {
+                    Relation { plan, scope } if alias.is_some() => (plan.keep(scope.visible), None, alias),
+                    joined => return Ok(joined),
+                }
+            }
+            TableFactor::Function { .. } => {
+                return unsupported(table.span(), "a LATERAL table function other than UNNEST");
+            }
+            _ => return unsupported(table.span(), "this kind of table"),
+        };
+        if let Some(clause) = alias.as_ref().and_then(|alias| self.attachments.pattern(&alias.name)) {
+            plan = self.recognize(&plan, name, clause)?;
+        }
+        Relation::named(plan, name, alias.as_ref())
+    }
+
+    fn join(&self, left: Relation, step: &Step) -> Result<Relation> {
+        if let Some(list) = unnested(step.table)? {
+            return self.unnest(left, list, step);
+        }
+        let at = || Position::from(step.table.span());
+        let right = match step.table {
+            TableFactor::Derived { lateral: true, subquery, alias, .. } => {
+                Relation::named(self.inner_query(subquery, &left.scope)?, None, alias.as_ref())?
+            }
+            table => self.table(table, true)?,
+        };
+        let mut scope = left.scope.beside(&right.scope).or_else(|why| wrong(at(), why))?;
+        let shared = shared_columns(step.constraint, &left.scope, &right.scope)?;
+        let equal =
+            |[left, right]: &[usize; 2]| Comparison::Equal.of(scope.column(*left), scope.column(*right));
+        let mut conditions: Vec<_> =
+            shared.iter().map(|pair| equal(pair).or_else(|why| wrong(at(), why))).collect::<Result<_>>()?;
+        conditions.extend(self.on(step, &scope)?);
+        let sides = [left.plan, right.plan];
+        let mut plan = match step.table {
+            TableFactor::Derived { lateral: true, .. } => lateral(sides, step.kind, conditions).at(at())?,
+            TableFactor::Table { version: Some(TableVersion::ForSystemTimeAsOf(time)), .. } => {
+                let as_of = Binder::new(self, &left.scope, "FOR SYSTEM_TIME AS OF").bind(time)?;
+                super::versions::join(sides, step.kind, conditions, &as_of).at(start_of(time))?
+            }
+            TableFactor::Table { version: Some(_), .. } => return unsupported(at(), "this kind of version"),
+            _ => Plan::join(sides, step.kind, conditions, None),
+        };
+        // A shared column is shown once, and first.
+        scope.visible.retain(|at| !shared.as_flattened().contains(at));
+        for [left, right] in shared.into_iter().rev() {
+            let column = match step.kind {
+                JoinKind::Full => {
+                    let either = Expr::coalesce(vec![plan.column(left), plan.column(right)]).at(at())?;
+                    plan = plan.project(
+                        [plan.everything(), vec![(scope.columns[left].name.clone(), either)]].concat(),
+                    );
+                    plan.columns.len() - 1
+                }
+                JoinKind::Right => right,
+                _ => left,
+            };
+            scope.visible.insert(0, column);
+        }
+        Ok(Relation { plan: plan.clone(), scope }.replaced(plan))
+    }
+
+    fn on(&self, step: &Step, scope: &Scope) -> Result<Vec<Expr>> {
+        let JoinConstraint::On(condition) = step.constraint else { return Ok(Vec::new()) };
+        Ok(Binder::new(self, scope, "a join's ON").condition(condition)?.conjuncts())
+    }
+
+    fn unnest(&self, left: Relation, list: &ast::Expr, step: &Step) -> Result<Relation> {
+        let TableFactor::Table { alias, with_ordinality, .. } = step.table else {
+            unreachable!("invariant: it unnests")
+        };
+        let (at, list) = (start_of(list), Binder::new(self, &left.scope, "UNNEST").bind(list)?);
+        if list.kind.element().is_none() {
+            return wrong(at, format!("UNNEST takes an array or a map, and this is {}", list.kind));
+        }
+        let (all, position) = left.plan.unnest(list, step.kind == JoinKind::Left);
+        let added =
+            Vec::from_iter((position + 1..all.columns.len()).chain(with_ordinality.then_some(position)));
+        let mut right = Relation::named(all.keep(added.iter().copied()), None, alias.as_ref())?.scope;
+        if let (Some(alias), [only]) =
+            (alias.as_ref().filter(|it| it.columns.is_empty()), &mut right.columns[..])
+        {
+            only.name = alias.name.value.clone();
+        }
+        let (scope, plan) =
+            (left.scope.beside(&right).at(at)?, all.keep((0..left.plan.columns.len()).chain(added)));
+        let conditions = self.on(step, &scope)?;
+        match (step.kind, step.constraint, conditions.is_empty()) {
+            (JoinKind::Inner, JoinConstraint::On(_) | JoinConstraint::None, _)
+            | (JoinKind::Left, JoinConstraint::On(_), true) => {
+                Ok(Relation { plan: plan.filter_all(conditions), scope })
+            }
+            _ => wrong(at, "write CROSS JOIN UNNEST(…), or LEFT JOIN UNNEST(…) ON TRUE"),
+        }
+    }
+}
+
+fn step(join: &ast::Join) -> Result<Step<'_>> {
+    let (kind, constraint) = match &join.join_operator {
+        JoinOperator::CrossJoin(it) => {
+            return Ok(Step { table: &join.relation, kind: JoinKind::Inner, constraint: it });
+        }
+        JoinOperator::Join(it) | JoinOperator::Inner(it) => (JoinKind::Inner, it),
+        JoinOperator::Left(it) | JoinOperator::LeftOuter(it) => (JoinKind::Left, it),
+        JoinOperator::Right(it) | JoinOperator::RightOuter(it) => (JoinKind::Right, it),
+        JoinOperator::FullOuter(it) => (JoinKind::Full, it),
+        _ => return unsupported(join.relation.span(), "this kind of JOIN"),
+    };
+    match constraint {
+        JoinConstraint::None => wrong(
+            join.relation.span(),
+            "this JOIN needs ON or USING; for every pair of rows, write CROSS JOIN",
+        ),
+        _ => Ok(Step { table: &join.relation, kind, constraint }),
+    }
+}
+
+/// The argument, if the table is a call of `UNNEST`.
+fn unnested(table: &TableFactor) -> Result<Option<&ast::Expr>> {
+    let TableFactor::Table { name, args: Some(arguments), .. } = table else { return Ok(None) };
+    match &arguments.args[..] {
+        _ if !name.to_string().eq_ignore_ascii_case("UNNEST") => Ok(None),
+        [ast::FunctionArg::Unnamed(ast::FunctionArgExpr::Expr(list))] => Ok(Some(list)),
+        _ => wrong(name.span(), "UNNEST takes one array or map"),
+    }
+}
+
+/// The pairs of columns that `USING` or `NATURAL` makes equal.
+fn shared_columns(constraint: &JoinConstraint, left: &Scope, right: &Scope) -> Result<Vec<[usize; 2]>> {
+    let pair = |name: &Ident| Ok([left.find(name)?, left.columns.len() + right.find(name)?]);
+    match constraint {
+        JoinConstraint::Using(names) => names.iter().map(|name| pair(simple_name(name)?)).collect(),
+        JoinConstraint::Natural => {
+            let names = left.visible.iter().map(|at| Ident::new(&left.columns[*at].name));
+            names.filter(|name| right.has(name)).map(|name| pair(&name)).collect()
+        }
+        _ => Ok(Vec::new()),
+    }
+}
+
+fn lateral(
+    [left, right]: [Rc<Plan>; 2],
+    kind: JoinKind,
+    mut conditions: Vec<Expr>,
+) -> std::result::Result<Rc<Plan>, String> {
+    if kind.preserves(1) {
+        return Err("LATERAL can follow only a comma, JOIN, CROSS JOIN or LEFT JOIN".into());
+    }
+    let (width, outer) =
+        (left.columns.len(), Decorrelator { outer: left.clone(), moved: Default::default() });
+    let Some(one_row) = OneRow::of(&right) else {
+        return Ok(outer.lift(&right)?.join_to(&left, kind, conditions).keep(0..width + right.columns.len()));
+    };
+    let (joined, OneRow { outputs, having, .. }) = outer.attach(&one_row)?;
+    let both: Vec<_> = (0..width).map(|at| joined.column(at)).chain(outputs).collect();
+    conditions = having.into_iter().chain(conditions.iter().map(|it| it.substitute(&both))).collect();
+    if kind == JoinKind::Inner {
+        return Ok(joined.filter_all(conditions).compute(both));
+    }
+    let padded =
+        both[width..].iter().map(|value| when(Expr::all(conditions.clone()), value.clone(), Expr::null()));
+    Ok(joined.compute([both[..width].to_vec(), padded.collect::<std::result::Result<_, _>>()?].concat()))
+}

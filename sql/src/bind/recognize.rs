@@ -1,0 +1,241 @@
+//! `MATCH_RECOGNIZE`.
+//!
+//! Its expressions are bound over one copy of the input's columns for plain names, and one for each variable.
+//! What they read of a match then becomes probes, and what those read of a row becomes columns of the input.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+
+use isobar_dataflow::{SortKey, Type};
+use isobar_relational::{Expr, Node, Pattern, Pick, Probe, Skip, Variable};
+use sqlparser::ast::Ident;
+
+use super::Catalog;
+use super::aggregate_call::AggregateCall;
+use super::expression::{Binder, Checked, start_of};
+use super::grouping::{FIRST_CALL, Grouping};
+use super::scope::Scope;
+use super::sorting::sort_key;
+use crate::error::{At, Result, suggest, unsupported, wrong};
+use crate::parse::{AfterMatch, MatchRecognize};
+use crate::plan::{Column, Meaning, Operation, Plan, position_in};
+
+pub const CLAUSE: &str = "MATCH_RECOGNIZE";
+
+/// `FIRST(value, offset)` or `LAST(…)`, as a call that [`Reading`] replaces.
+pub fn navigation(name: &str, mut arguments: Vec<Expr>, scope: &Scope) -> Checked {
+    if name.starts_with("MATCH_") {
+        let time = scope.columns.iter().position(|column| column.meaning.is_event_time());
+        return navigation("LAST", Vec::from_iter(time.map(|at| scope.column(at))), scope);
+    }
+    match &arguments[..] {
+        [_] => arguments.push(Expr::literal(0, Type::Int)),
+        [_, offset]
+            if offset.kind.is_integer() && offset.as_literal().and_then(|it| it.integer()) >= Some(0) => {}
+        _ => {
+            return Err(format!(
+                "{name} takes a value, and perhaps a number of rows, as in {name}(A.price, 1)"
+            ));
+        }
+    }
+    Ok(Expr { kind: arguments[0].kind.clone(), node: Node::Call(name.into()), arguments })
+}
+
+fn is_navigation(expr: &Expr) -> bool {
+    matches!(&expr.node, Node::Call(name) if name == "FIRST" || name == "LAST")
+}
+
+impl Catalog<'_> {
+    pub fn recognize(
+        &self,
+        input: &Rc<Plan>,
+        table: Option<&Ident>,
+        clause: &MatchRecognize,
+    ) -> Result<Rc<Plan>> {
+        check_pattern(clause)?;
+        let plain = Scope::new(table.map(|name| name.value.as_str()), &input.columns);
+        let mut binder = Binder::new(self, &plain, "the keys of MATCH_RECOGNIZE");
+        let mut read = binder.bind_all(&clause.partition)?;
+        let (keys, sorted_by) = (read.len(), binder.bind_all(clause.order.iter().map(|key| &key.expr))?);
+        let order = clause
+            .order
+            .iter()
+            .zip(&sorted_by)
+            .map(|(key, expr)| sort_key(key, position_in(&mut read, expr)));
+        let order: Vec<SortKey> = order.collect::<Result<_>>()?;
+        let time = input.compute(read.clone()).rising_time(&order).and(sorted_by[0].as_column());
+        let Some(time) = time else {
+            let message = "MATCH_RECOGNIZE needs ORDER BY event time or processing time, rising, over rows that are never retracted";
+            return wrong(start_of(&clause.order[0].expr), message);
+        };
+        let within = clause.within.as_ref().map(|limit| match binder.bind(limit)? {
+            Expr { kind: Type::DayInterval, node: Node::Literal(micros), .. }
+                if micros.integer() > Some(0) =>
+            {
+                Ok(micros.integer())
+            }
+            _ => wrong(start_of(limit), "WITHIN takes a time above zero, such as INTERVAL '5' MINUTE"),
+        });
+        let (input, within) = (input.timed_by(time), within.transpose()?.flatten());
+
+        let mut scope = Scope::new(None, &input.columns);
+        for (name, _) in &clause.pattern {
+            let hidden = Scope { visible: Vec::new(), ..Scope::new(Some(&name.value), &input.columns) };
+            scope = scope
+                .beside(&hidden)
+                .or_else(|_| unsupported(name.span, "a variable that is twice in a PATTERN"))?;
+        }
+        let mut grouping = Grouping::new(input.clone());
+        let mut binder = Binder::aggregating(self, &scope, &mut grouping, CLAUSE);
+        let mut conditions = vec![Vec::new(); clause.pattern.len()];
+        for (name, condition) in &clause.definitions {
+            conditions[variable(name, clause)?].extend(binder.condition(condition)?.conjuncts());
+        }
+        let measures = binder.bind_all(clause.measures.iter().map(|(value, _)| value))?;
+
+        let mut reading = Reading { width: input.columns.len(), calls: grouping.calls, read };
+        let variables = conditions.into_iter().enumerate().map(|(at, all)| reading.variable(at, all, clause));
+        let variables = variables.collect::<std::result::Result<Vec<_>, _>>().at(clause.at)?;
+        let (measures, probes) = reading.probe(&measures).at(clause.at)?;
+        // Otherwise a match can be held back, for any time, by an attempt that started before it.
+        let is_prompt = within.is_some() || variables.iter().all(|it| it.repeat.least == it.repeat.most);
+        let last_time = Pick::Row {
+            column: order[0].column,
+            kind: sorted_by[0].kind.clone(),
+            from_last: true,
+            offset: 0,
+        };
+        let measured = probes.iter().map(|probe| {
+            let is_time = is_prompt && probe.variable.is_none() && probe.pick == last_time;
+            let meaning = if is_time { Meaning::EventTime } else { Meaning::Plain };
+            Column { name: "measure".into(), kind: probe.kind().clone(), meaning }
+        });
+        let input = input.compute(reading.read);
+        let columns = input.columns[..keys].iter().map(|it| it.delayed(false)).chain(measured).collect();
+        let pattern = Pattern { variables, measures: probes, within, skip: skip(clause)? };
+        let matches = Plan::new(Operation::Recognize { keys, order, pattern }, vec![input], columns);
+        let named = clause
+            .measures
+            .iter()
+            .zip(measures)
+            .map(|((_, name), it)| (name.value.clone(), it.with_columns(&|at| keys + at)));
+        Ok(matches.project(matches.everything().into_iter().take(keys).chain(named).collect()))
+    }
+}
+
+fn check_pattern(clause: &MatchRecognize) -> Result<()> {
+    match clause.pattern.last() {
+        _ if clause.pattern.iter().all(|(_, repeat)| repeat.least == 0) => {
+            wrong(clause.at, "the PATTERN could match no rows at all; make one variable required")
+        }
+        Some((name, repeat)) if repeat.least < repeat.most && !repeat.reluctant => wrong(
+            name.span,
+            format!(
+                "a PATTERN cannot end with {name} taking all the rows that it can; add a variable for the row that ends it"
+            ),
+        ),
+        _ => Ok(()),
+    }
+}
+
+fn variable(name: &Ident, clause: &MatchRecognize) -> Result<usize> {
+    let mut names = clause.pattern.iter().map(|(known, _)| known.value.as_str());
+    let advice = suggest(&name.value, names.clone());
+    names
+        .position(|known| known == name.value)
+        .ok_or_else(|| format!("the PATTERN has no variable {name}; {advice}"))
+        .at(name.span)
+}
+
+fn skip(clause: &MatchRecognize) -> Result<Skip> {
+    Ok(match &clause.after {
+        AfterMatch::PastLastRow => Skip::PastLastRow,
+        AfterMatch::ToNextRow => Skip::ToNextRow,
+        AfterMatch::ToFirst(name) => Skip::ToFirst(variable(name, clause)?),
+        AfterMatch::ToLast(name) => Skip::ToLast(variable(name, clause)?),
+    })
+}
+
+struct Reading {
+    /// Of one copy of the input's columns.
+    width: usize,
+    calls: Vec<AggregateCall>,
+    /// What is computed for each row beforehand.
+    read: Vec<Expr>,
+}
+
+impl Reading {
+    fn variable(
+        &mut self,
+        at: usize,
+        mut conditions: Vec<Expr>,
+        clause: &MatchRecognize,
+    ) -> std::result::Result<Variable, String> {
+        let reads_own_row = |it: &mut Expr| {
+            !it.parts().any(is_navigation)
+                && it.columns().all(|column| [0, at + 1].contains(&(column / self.width)))
+        };
+        let admits = Expr::all(conditions.extract_if(.., reads_own_row).collect()).map(|it| self.column(&it));
+        let condition = Expr::all(conditions).map(|it| self.probe(&[it])).transpose()?;
+        let (name, repeat) = &clause.pattern[at];
+        Ok(Variable {
+            name: name.value.clone(),
+            repeat: *repeat,
+            admits,
+            condition: condition.map(|(mut it, probes)| (it.remove(0), probes)),
+        })
+    }
+
+    fn column(&mut self, of_row: &Expr) -> usize {
+        position_in(&mut self.read, &of_row.with_columns(&|at| at % self.width))
+    }
+
+    /// The expressions over probes, and those probes.
+    fn probe(&mut self, exprs: &[Expr]) -> std::result::Result<(Vec<Expr>, Vec<Probe>), String> {
+        let leaves = RefCell::new(Vec::new());
+        let as_column = |part: &Expr| {
+            let is_leaf = is_navigation(part) || part.as_column().is_some();
+            is_leaf.then(|| Expr::column(position_in(&mut leaves.borrow_mut(), part), part.kind.clone()))
+        };
+        let exprs = exprs.iter().map(|expr| expr.replace(&as_column)).collect();
+        Ok((exprs, leaves.take().iter().map(|leaf| self.leaf(leaf)).collect::<std::result::Result<_, _>>()?))
+    }
+
+    fn leaf(&mut self, leaf: &Expr) -> std::result::Result<Probe, String> {
+        if let Some(call) =
+            leaf.as_column().and_then(|at| at.checked_sub(FIRST_CALL)).map(|at| self.calls[at].clone())
+        {
+            let variable = self.only_variable(call.reads())?;
+            return Ok(Probe { variable, pick: Pick::Aggregate(call.placed(&mut |it| self.column(it))) });
+        }
+        let (value, offset) = match &leaf.arguments[..] {
+            [value, offset] => {
+                (value, offset.as_literal().and_then(|it| it.integer()).unwrap_or_default() as usize)
+            }
+            _ => (leaf, 0),
+        };
+        let (variable, from_last) =
+            (self.only_variable([value].into_iter())?, leaf.node != Node::Call("FIRST".into()));
+        Ok(Probe {
+            variable,
+            pick: Pick::Row { column: self.column(value), kind: value.kind.clone(), from_last, offset },
+        })
+    }
+
+    fn only_variable<'e>(
+        &self,
+        exprs: impl Iterator<Item = &'e Expr>,
+    ) -> std::result::Result<Option<usize>, String> {
+        let parts: Vec<_> = exprs.flat_map(Expr::parts).collect();
+        let copies: Vec<_> =
+            parts.iter().filter_map(|part| part.as_column()).map(|at| at / self.width).collect();
+        let is_nested = parts.iter().any(|part| is_navigation(part) || part.as_column() >= Some(FIRST_CALL));
+        match is_nested || copies.windows(2).any(|pair| pair[0] != pair[1]) {
+            true => {
+                Err("FIRST, LAST and aggregates take the columns of one variable, and cannot be nested"
+                    .into())
+            }
+            false => Ok(copies.first().and_then(|copy| copy.checked_sub(1))),
+        }
+    }
+}

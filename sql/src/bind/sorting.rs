@@ -1,0 +1,125 @@
+//! `ORDER BY`, `LIMIT`, `OFFSET` and `FETCH`.
+
+use std::rc::Rc;
+
+use isobar_dataflow::SortKey;
+use isobar_relational::Expr;
+use sqlparser::ast::{self, LimitClause, OrderByExpr, OrderByKind, OrderBySort, SetExpr, Spanned};
+
+use super::Catalog;
+use super::expression::{Binder, start_of};
+use super::scope::Scope;
+use crate::error::{Result, unsupported, wrong};
+use crate::plan::{Plan, position_in};
+
+pub struct Sorted {
+    pub plan: Rc<Plan>,
+    /// The columns after this many are there only to sort by.
+    pub width: usize,
+    /// Empty if the rows have no order, or arrive in it.
+    pub order: Vec<SortKey>,
+}
+
+/// As in Flink, NULL is the lowest value unless the key says where it goes.
+pub fn sort_key(key: &OrderByExpr, column: usize) -> Result<SortKey> {
+    if key.with_fill.is_some() || matches!(key.options.sort, Some(OrderBySort::Using(_))) {
+        return unsupported(start_of(&key.expr), "this way of sorting");
+    }
+    let descending = key.options.sort == Some(OrderBySort::Desc);
+    Ok(SortKey { column, descending, nulls_first: key.options.nulls_first.unwrap_or(!descending) })
+}
+
+impl Binder<'_> {
+    /// Keys name an output, number one or compute a value. One that is no output is added to `exprs`.
+    pub fn order(
+        &mut self,
+        keys: &[OrderByExpr],
+        names: &[String],
+        exprs: &mut Vec<Expr>,
+    ) -> Result<Vec<SortKey>> {
+        let mut column = |key: &ast::Expr| match key {
+            ast::Expr::Identifier(name) if names.contains(&name.value) => {
+                Ok(names.iter().take_while(|it| **it != name.value).count())
+            }
+            ast::Expr::Value(ast::ValueWithSpan { value: ast::Value::Number(digits, _), span }) => {
+                match digits.parse::<usize>() {
+                    Ok(number @ 1..) if number <= names.len() => Ok(number - 1),
+                    _ => wrong(
+                        *span,
+                        format!("ORDER BY takes the number of an output, from 1 to {}", names.len()),
+                    ),
+                }
+            }
+            _ => Ok(position_in(exprs, &self.bind(key)?)),
+        };
+        keys.iter().map(|key| sort_key(key, column(&key.expr)?)).collect()
+    }
+}
+
+impl Catalog<'_> {
+    /// The query after its `WITH`.
+    pub fn sorted_body(&self, query: &ast::Query) -> Result<Sorted> {
+        let keys = match &query.order_by {
+            None => &[][..],
+            Some(ast::OrderBy { kind: OrderByKind::Expressions(keys), interpolate: None }) => keys,
+            Some(other) => return unsupported(other.span(), "this kind of ORDER BY"),
+        };
+        let (offset, count) = self.limits(query)?;
+        let Sorted { mut plan, width, mut order } = match &*query.body {
+            SetExpr::Select(select) => self.select(select, keys)?,
+            SetExpr::Query(inner) if keys.is_empty() => self.sorted(inner)?,
+            body => {
+                let plan = self.body(body)?;
+                let ((names, mut exprs), scope): ((Vec<_>, Vec<_>), _) =
+                    (plan.everything().into_iter().unzip(), Scope::new(None, &plan.columns));
+                let order = Binder::new(self, &scope, "ORDER BY").order(keys, &names, &mut exprs)?;
+                Sorted { plan: plan.with(&exprs).0, width: names.len(), order }
+            }
+        };
+        super::query::check_size(&plan, || super::query::start_of(&query.body))?;
+        let columns = 0..plan.columns.len();
+        match (offset, count) {
+            (_, Some(0)) => plan = plan.filter(Expr::literal(false, isobar_dataflow::Type::Boolean)),
+            (0, None) if plan.rising_time(&order).is_some() => {
+                plan = plan.over(Vec::new(), std::mem::take(&mut order), Vec::new())
+            }
+            (0, None) => {}
+            _ => {
+                let limit = offset.saturating_add(count.unwrap_or(usize::MAX));
+                plan = plan.rank(Vec::new(), order.clone(), offset, limit).keep(columns);
+                order.retain(|_| plan.updating);
+            }
+        }
+        Ok(Sorted { plan: if order.is_empty() { plan.keep(0..width) } else { plan }, width, order })
+    }
+
+    /// How many rows are left out, and how many are then taken.
+    fn limits(&self, query: &ast::Query) -> Result<(usize, Option<usize>)> {
+        let number = |expr: &ast::Expr| {
+            let bound = Binder::new(self, &Scope::default(), "LIMIT").bind(expr)?;
+            let number = bound
+                .as_literal()
+                .filter(|_| bound.kind.is_integer())
+                .and_then(|it| usize::try_from(it.integer()?).ok());
+            number.map_or_else(|| wrong(start_of(expr), "a number of rows must be whole, and 0 or more"), Ok)
+        };
+        let (offset, mut count) = match &query.limit_clause {
+            None => (None, None),
+            Some(LimitClause::LimitOffset { limit, offset, limit_by }) if limit_by.is_empty() => (
+                offset.as_ref().map(|it| number(&it.value)).transpose()?,
+                limit.as_ref().map(number).transpose()?,
+            ),
+            Some(other) => return unsupported(other.span(), "this kind of LIMIT"),
+        };
+        if let Some(fetch) = &query.fetch {
+            if fetch.with_ties || fetch.percent || count.is_some() {
+                return unsupported(
+                    super::query::start_of(&query.body),
+                    "FETCH with TIES, PERCENT or a LIMIT",
+                );
+            }
+            count = Some(fetch.quantity.as_ref().map_or(Ok(1), number)?);
+        }
+        Ok((offset.unwrap_or(0), count))
+    }
+}

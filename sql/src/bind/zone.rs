@@ -1,0 +1,56 @@
+//! What `table.local-time-zone` changes. In UTC a `TIMESTAMP_LTZ` is a `TIMESTAMP`, and nothing here applies.
+
+use std::rc::Rc;
+
+use isobar_dataflow::Type;
+use isobar_relational::Expr;
+
+use super::Catalog;
+use super::expression::Checked;
+use crate::plan::Plan;
+
+impl Catalog<'_> {
+    /// A declared type, with each `TIMESTAMP_LTZ` in the script's zone.
+    pub fn zoned(&self, declared: &Type) -> Type {
+        declared.in_zone(self.options.other_time_zone.as_deref())
+    }
+
+    /// Calls a scalar function. Those that read the clock or an epoch number depend on the zone.
+    pub fn call_in_zone(&self, name: &str, mut arguments: Vec<Expr>) -> Checked {
+        let call = Expr::call(name, arguments.clone())?;
+        let Some(zone) = &self.options.other_time_zone else { return Ok(call) };
+        let zoned = Type::Zoned(3, zone.clone());
+        let from_seconds =
+            |seconds| Expr::call("TO_TIMESTAMP_LTZ", vec![seconds, Expr::literal(0, Type::Int)]);
+        let names_offset =
+            |pattern: &Expr| pattern.as_literal().and_then(|it| it.text()).is_some_and(has_offset);
+        match name {
+            "NOW" | "CURRENT_TIMESTAMP" | "CURRENT_ROW_TIMESTAMP" | "PROCTIME" | "TO_TIMESTAMP_LTZ" => {
+                call.out_of_utc(&zoned)
+            }
+            "LOCALTIMESTAMP" | "LOCALTIME" | "CURRENT_TIME" | "CURRENT_DATE" => {
+                Expr::call("NOW", Vec::new())?.out_of_utc(&zoned)?.cast(&call.kind)
+            }
+            "FROM_UNIXTIME" => {
+                arguments[0] =
+                    Expr::call("$EPOCH", vec![from_seconds(arguments[0].clone())?.out_of_utc(&zoned)?])?;
+                Expr::call(name, arguments)
+            }
+            "UNIX_TIMESTAMP" if !arguments.is_empty() && !arguments.get(1).is_some_and(names_offset) => {
+                let instant = from_seconds(call.clone())?.cast(&zoned)?.in_utc()?;
+                Expr::coalesce(vec![Expr::call("$EPOCH", vec![instant])?, call])
+            }
+            _ => Ok(call),
+        }
+    }
+}
+
+fn has_offset(pattern: &str) -> bool {
+    pattern.split('\'').step_by(2).any(|unquoted| unquoted.contains(['X', 'x', 'Z', 'z']))
+}
+
+/// A result as it is printed.
+pub fn in_local_time(plan: &Rc<Plan>) -> Result<Rc<Plan>, String> {
+    let local = plan.everything().into_iter().map(|(name, column)| Ok((name, column.in_local_time()?)));
+    Ok(plan.project(local.collect::<Result<_, String>>()?))
+}

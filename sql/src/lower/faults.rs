@@ -1,0 +1,55 @@
+//! Everything that the connectors and the lowering refuse in a script, and not only the first.
+
+use std::rc::Rc;
+
+use isobar_dataflow::{Connectors, OptionError, TableSpec};
+
+use super::spout::IDLE_TIMEOUT;
+use super::{lower, place};
+use crate::bind::Bound;
+use crate::plan::{Operation, Table};
+use crate::{PlanOptions, SqlError};
+
+pub fn faults(bound: &Bound, options: &PlanOptions, connectors: &dyn Connectors) -> Vec<SqlError> {
+    let as_source = |table: &Table| {
+        option_faults(table, |spec| connectors.source(spec, &Vec::from_iter(0..spec.columns.len())).map(drop))
+    };
+    let as_sink = |table: &Table| option_faults(table, |spec| connectors.sink(spec).map(drop));
+    let (mut faults, mut used) = (Vec::new(), Vec::new());
+    for query in &bound.queries {
+        let before = faults.len();
+        for part in query.plan.parts() {
+            if let Operation::Scan(table) = &part.operation {
+                faults.extend(as_source(table));
+                used.push(table.at);
+            }
+        }
+        faults.extend(query.into.iter().flat_map(|table| as_sink(table)));
+        used.extend(query.into.iter().map(|table| table.at));
+        if faults.len() == before && bound.faults.is_empty() {
+            faults.extend(lower(std::slice::from_ref(query), options, connectors).err());
+        }
+    }
+    if faults.is_empty() && bound.faults.is_empty() {
+        faults.extend(lower(&bound.queries, options, connectors).err());
+    }
+    // Nothing tells whether an unused table would be read or written, so the better of the two counts.
+    let unused = bound.tables.iter().map(Rc::as_ref).filter(|table| !used.contains(&table.at));
+    faults.extend(unused.flat_map(|table| std::cmp::min_by_key(as_source(table), as_sink(table), Vec::len)));
+    faults
+}
+
+/// Leaves out each option that is refused, and asks again.
+fn option_faults(table: &Table, ask: impl Fn(&TableSpec) -> Result<(), OptionError>) -> Vec<SqlError> {
+    let (mut spec, mut faults) = (table.spec(), Vec::new());
+    spec.options.remove(IDLE_TIMEOUT);
+    while let Err(error) = ask(&spec) {
+        let was_there = spec.options.remove(&error.option).is_some();
+        let was_left_out = !was_there && table.options.iter().any(|option| option.key == error.option);
+        faults.extend((!was_left_out).then(|| place(error, table)));
+        if !was_there {
+            break;
+        }
+    }
+    faults
+}

@@ -1,0 +1,142 @@
+//! The bolts that keep a key's rows in order: ranks, `OVER` and `MATCH_RECOGNIZE`.
+
+use std::rc::Rc;
+
+use isobar_dataflow::{Operator, SortKey};
+use isobar_relational::{self as relational, Lifetime, Pattern, Recognize, Sequence, Ties};
+
+use super::identity::{Origin, digest};
+use super::stream::Stream;
+use super::{Lowering, Needed, UNUSED, bolt, describe_key};
+use crate::error::Result;
+use crate::plan::{Over, Plan, Rank, last_millisecond, position_in};
+
+impl Lowering<'_> {
+    pub(super) fn rank(&mut self, plan: &Rc<Plan>, rank: &Rank, needed: &Needed) -> Result<Stream> {
+        let Rank { partition, order, ties, offset, limit, window_end } = rank;
+        let (input, place, ordered) = (&plan.inputs[0], plan.columns.len() - 1, *ties != Ties::ByValue);
+        let (kept, numbered) = (Vec::from_iter(needed.range(..place).copied()), needed.contains(&place));
+        let used = read_by(&kept, partition, order);
+        let mut stream = self.stream(input, &used, ordered)?;
+        if let Some(end) = window_end {
+            let passed = used.iter().map(|at| (*at, input.column(*at)));
+            stream = stream
+                .project(input, passed.chain([(UNUSED, last_millisecond(input.column(*end)))]).collect());
+        }
+        let operator = relational::Rank {
+            keeping: stream.keeping(input, &kept, order),
+            offset: *offset,
+            limit: *limit,
+            numbered,
+            ties: *ties,
+            window_time: window_end.map(|_| stream.position(UNUSED)),
+            lifetime: if window_end.is_some() { Lifetime::default() } else { self.lifetime() },
+        };
+        let (bounded, grouping) = (stream.bounded, stream.grouped_by(partition.iter().copied()));
+        let held = match ties {
+            _ if window_end.is_some() => Some("emit when the window closes".into()),
+            Ties::ByValue => Some(self.growth("every row, since any may move up", bounded)),
+            _ => (!partition.is_empty()).then(|| self.growth("the first rows of each key", bounded)),
+        };
+        let places = if *limit == usize::MAX { "on".into() } else { format!("to {limit}") };
+        let rows = format!("rows {} {places} by {}", offset + 1, describe_order(input, order));
+        let description = [describe_key(input, partition), Some(rows), held].into_iter().flatten().collect();
+        let inputs = self.connect(stream, &grouping, ordered);
+        let component = bolt(Operator::new(relational::Rank::KIND, &operator), description, inputs);
+        let id = self.add_keyed("rank", component, Origin::of(plan).identity(needed.iter().copied()));
+        self.unwindowed.extend(window_end.is_none().then_some(id));
+        Ok(Stream::new(id, needed.iter().copied(), bounded))
+    }
+
+    pub(super) fn over(&mut self, plan: &Rc<Plan>, over: &Over, needed: &Needed) -> Result<Stream> {
+        let (input, width) = (&plan.inputs[0], plan.inputs[0].columns.len());
+        let order = if over.sequence == Sequence::Arrival { &[] } else { &over.order[..] };
+        let (results, mut kept) = (Vec::from_iter(needed.range(width..).copied()), Vec::new());
+        let place = |at: &usize| {
+            over.functions[at - width].with_columns(&mut |column| position_in(&mut kept, &column))
+        };
+        let functions = results.iter().map(place).collect();
+        needed.range(..width).for_each(|at| _ = position_in(&mut kept, at));
+        let ordered = !matches!(over.sequence, Sequence::Revised { .. });
+        let stream = self.stream(input, &read_by(&kept, &over.partition, order), ordered)?;
+        let output = [&kept[..], &results].concat();
+        let mut operator = relational::Over {
+            keeping: stream.keeping(input, &kept, order),
+            functions,
+            sequence: match over.sequence {
+                Sequence::EventTime(time) => Sequence::EventTime(stream.position(time)),
+                other => other,
+            },
+            wanted: output.iter().map(|at| needed.contains(at)).collect(),
+            lifetime: Lifetime::default(),
+        };
+        let (bounded, grouping) = (stream.bounded, stream.grouped_by(over.partition.iter().copied()));
+        let grows = operator.memory().is_none() && !(ordered && over.partition.is_empty());
+        if grows {
+            operator.lifetime = self.lifetime();
+        }
+        let names: Vec<_> = results.iter().map(|at| plan.columns[*at].name.as_str()).collect();
+        let description = [
+            describe_key(input, &over.partition),
+            Some(format!("order by {}", describe_order(input, order))),
+            (!names.is_empty()).then(|| format!("compute {}", names.join(", "))),
+            grows.then(|| {
+                self.growth(if ordered { "the last rows of each key" } else { "every row" }, bounded)
+            }),
+        ];
+        let inputs = self.connect(stream, &grouping, ordered);
+        let component = bolt(
+            Operator::new(relational::Over::KIND, &operator),
+            description.into_iter().flatten().collect(),
+            inputs,
+        );
+        let id = self.add_keyed("over", component, Origin::of(plan).identity(output.iter().copied()));
+        self.unwindowed.extend(plan.updating.then_some(id));
+        Ok(Stream::new(id, output.into_iter().filter(|at| needed.contains(at)), bounded))
+    }
+
+    pub(super) fn recognize(
+        &mut self,
+        plan: &Rc<Plan>,
+        keys: usize,
+        order: &[SortKey],
+        pattern: &Pattern,
+    ) -> Result<Stream> {
+        let input = &plan.inputs[0];
+        let all = Vec::from_iter(0..input.columns.len());
+        let stream = self.stream(input, &all.iter().copied().collect(), true)?;
+        let operator = Recognize {
+            keys: input.columns[..keys].iter().map(|column| column.kind.clone()).collect(),
+            keeping: stream.keeping(input, &all, order),
+            time: stream.position(order[0].column),
+            pattern: pattern.clone(),
+        };
+        let names: Vec<_> = pattern.variables.iter().map(|variable| variable.name.as_str()).collect();
+        let endless = "warning: state grows without bound: it keeps each unfinished match; add WITHIN";
+        let description = [
+            describe_key(input, &all[..keys]),
+            Some(format!("match {} in order of {}", names.join(" "), describe_order(input, order))),
+            pattern.within.is_none().then(|| endless.into()),
+        ];
+        let (bounded, grouping) = (stream.bounded, stream.grouped_by(0..keys));
+        let inputs = self.connect(stream, &grouping, true);
+        let component = bolt(
+            Operator::new(Recognize::KIND, &operator),
+            description.into_iter().flatten().collect(),
+            inputs,
+        );
+        let id = self.add_keyed("match", component, digest(Origin::of(plan).rows));
+        Ok(Stream::new(id, 0..plan.columns.len(), bounded))
+    }
+}
+
+fn read_by(kept: &[usize], partition: &[usize], order: &[SortKey]) -> Needed {
+    kept.iter().chain(partition).copied().chain(order.iter().map(|key| key.column)).collect()
+}
+
+fn describe_order(input: &Plan, order: &[SortKey]) -> String {
+    let key = |key: &SortKey| {
+        format!("{}{}", input.columns[key.column].name, if key.descending { " DESC" } else { "" })
+    };
+    if order.is_empty() { "arrival".into() } else { order.iter().map(key).collect::<Vec<_>>().join(", ") }
+}

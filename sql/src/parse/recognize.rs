@@ -1,0 +1,100 @@
+//! What stands in the brackets after `MATCH_RECOGNIZE`.
+
+use isobar_relational::Repeat;
+use sqlparser::ast::{Expr, Ident, OrderByExpr};
+use sqlparser::parser::Parser;
+
+use super::{Parsed, expect, one_of, peek_word, refuse, refuse_any, word, words};
+use crate::Position;
+
+pub struct MatchRecognize {
+    pub at: Position,
+    pub partition: Vec<Expr>,
+    pub order: Vec<OrderByExpr>,
+    pub measures: Vec<(Expr, Ident)>,
+    pub after: AfterMatch,
+    pub pattern: Vec<(Ident, Repeat)>,
+    pub within: Option<Expr>,
+    pub definitions: Vec<(Ident, Expr)>,
+}
+
+pub enum AfterMatch {
+    PastLastRow,
+    ToNextRow,
+    ToFirst(Ident),
+    ToLast(Ident),
+}
+
+pub fn parse(parser: &mut Parser) -> Parsed<MatchRecognize> {
+    let at = parser.peek_token_ref().span.into();
+    expect(parser, &["("])?;
+    let partition = list(parser, &["PARTITION", "BY"], |parser| parser.parse_expr())?;
+    expect(parser, &["ORDER", "BY"])?;
+    let order = parser.parse_comma_separated(Parser::parse_order_by_expr)?;
+    let measures = list(parser, &["MEASURES"], |parser| {
+        let value = parser.parse_expr()?;
+        expect(parser, &["AS"])?;
+        Ok((value, parser.parse_identifier()?))
+    })?;
+    if peek_word(parser, 0, "ALL") {
+        return refuse(parser, "ALL ROWS PER MATCH");
+    }
+    words(parser, &["ONE", "ROW", "PER", "MATCH"]);
+    let after = after_match(parser)?;
+    expect(parser, &["PATTERN", "("])?;
+    let mut pattern = Vec::new();
+    while pattern.is_empty() || !word(parser, ")") {
+        refuse_any(parser, "a PATTERN with ", &["(", "|", "^", "$", "{", "PERMUTE"])?;
+        pattern.push((parser.parse_identifier()?, repeat(parser)?));
+    }
+    let within = word(parser, "WITHIN").then(|| parser.parse_expr()).transpose()?;
+    refuse_any(parser, "", &["SUBSET"])?;
+    let definitions = list(parser, &["DEFINE"], |parser| {
+        let variable = parser.parse_identifier()?;
+        expect(parser, &["AS"])?;
+        Ok((variable, parser.parse_expr()?))
+    })?;
+    expect(parser, &[")"])?;
+    Ok(MatchRecognize { at, partition, order, measures, after, pattern, within, definitions })
+}
+
+/// Empty unless it starts with the `opening` words.
+fn list<T>(parser: &mut Parser, opening: &[&str], item: fn(&mut Parser) -> Parsed<T>) -> Parsed<Vec<T>> {
+    if words(parser, opening) { parser.parse_comma_separated(item) } else { Ok(Vec::new()) }
+}
+
+fn after_match(parser: &mut Parser) -> Parsed<AfterMatch> {
+    if !words(parser, &["AFTER", "MATCH", "SKIP"]) || words(parser, &["TO", "NEXT", "ROW"]) {
+        return Ok(AfterMatch::ToNextRow);
+    }
+    if words(parser, &["PAST", "LAST", "ROW"]) {
+        return Ok(AfterMatch::PastLastRow);
+    }
+    expect(parser, &["TO"])?;
+    Ok(match one_of(parser, &["FIRST", "LAST"]) {
+        Some("FIRST") => AfterMatch::ToFirst(parser.parse_identifier()?),
+        _ => AfterMatch::ToLast(parser.parse_identifier()?),
+    })
+}
+
+fn repeat(parser: &mut Parser) -> Parsed<Repeat> {
+    let (least, most) = match one_of(parser, &["*", "+", "?", "{"]) {
+        None => (1, 1),
+        Some("*") => (0, u32::MAX),
+        Some("+") => (1, u32::MAX),
+        Some("?") => (0, 1),
+        _ => {
+            let least = count(parser).unwrap_or(0);
+            let most = if word(parser, ",") { count(parser).unwrap_or(u32::MAX) } else { least };
+            if most < least.max(1) {
+                return parser.expected("counts as in {2}, {2,} or {2,5}", parser.peek_token());
+            }
+            expect(parser, &["}"]).map(|()| (least, most))?
+        }
+    };
+    Ok(Repeat { least, most, reluctant: word(parser, "?") })
+}
+
+fn count(parser: &mut Parser) -> Option<u32> {
+    parser.peek_token_ref().token.to_string().parse().ok().inspect(|_| parser.advance_token())
+}

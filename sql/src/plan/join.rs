@@ -1,0 +1,231 @@
+//! Reads a join's condition: which parts are keys, and which say how long a row must be kept.
+
+use std::rc::Rc;
+
+use isobar_dataflow::Type;
+use isobar_relational::{Arithmetic, Comparison, Expr, JoinKind, Node, Retention};
+
+use super::{Column, Meaning, Operation, Plan, last_millisecond, meaning_of};
+
+#[derive(Clone)]
+pub struct Join {
+    pub kind: JoinKind,
+    pub as_of: Option<AsOf>,
+    /// Over the columns of both sides. The fields below are what they come to.
+    pub conditions: Vec<Expr>,
+    pub keys: Vec<JoinKey>,
+    pub retention: Retention,
+    /// Each over the columns of its own side.
+    pub times: Option<[Expr; 2]>,
+    pub residual: Vec<Expr>,
+}
+
+/// `FOR SYSTEM_TIME AS OF`.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum AsOf {
+    Now,
+    /// With the time column of each side.
+    EventTime([usize; 2]),
+}
+
+#[derive(Clone)]
+pub struct JoinKey {
+    /// Each over the columns of its own side, and of one type.
+    pub sides: [Expr; 2],
+    /// Whether NULL matches nothing.
+    pub strict: bool,
+}
+
+/// The side whose columns alone an expression reads, when the left has `width` of them.
+pub fn side_of(expr: &Expr, width: usize) -> Option<usize> {
+    let side = expr.columns().next()? >= width;
+    (expr.columns().all(|at| (at >= width) == side) && !expr.is_volatile()).then_some(side.into())
+}
+
+/// An expression of one side, over the columns of that side.
+pub fn within_side(expr: &Expr, width: usize) -> Expr {
+    expr.with_columns(&|at| at.checked_sub(width).unwrap_or(at))
+}
+
+impl JoinKey {
+    pub fn of(condition: &Expr, width: usize) -> Option<Self> {
+        let (operands, strict) = match (&condition.node, &condition.arguments[..]) {
+            (Node::Comparison(Comparison::Equal), operands) => (operands, true),
+            (Node::Not, [Expr { node: Node::Comparison(Comparison::Distinct), arguments, .. }]) => {
+                (&arguments[..], false)
+            }
+            _ => return None,
+        };
+        let left =
+            side_of(&operands[0], width).filter(|first| side_of(&operands[1], width) == Some(1 - first))?;
+        let sides = [left, 1 - left].map(|at| within_side(&operands[at], width));
+        Some(Self { sides: Expr::unify(sides.into(), "").ok()?.1.try_into().ok()?, strict })
+    }
+
+    /// The reverse of [`JoinKey::of`].
+    pub fn condition(&self, width: usize) -> Expr {
+        let (left, right) = (self.sides[0].clone(), self.sides[1].with_columns(&|at| at + width));
+        let test = match self.strict {
+            true => Comparison::Equal.of(left, right),
+            false => Comparison::Distinct.of(left, right).and_then(Expr::negated),
+        };
+        test.expect("invariant: both sides have one type")
+    }
+}
+
+/// Bounds on a right column's time, less a left column's.
+struct Bounds {
+    times: [usize; 2],
+    lower: i64,
+    upper: i64,
+}
+
+impl Bounds {
+    fn of(condition: &Expr, width: usize) -> Option<Self> {
+        let (Node::Comparison(comparison), [first, second]) = (&condition.node, &condition.arguments[..])
+        else {
+            return None;
+        };
+        let (first, second) = (shifted(first)?, shifted(second)?);
+        let (left, comparison, right) = match (first.0 < width, second.0 < width) {
+            (true, false) => (first, *comparison, second),
+            (false, true) => (second, comparison.mirrored(), first),
+            _ => return None,
+        };
+        let distance = left.1.checked_sub(right.1)?;
+        let (lower, upper) = match comparison {
+            Comparison::Equal => (distance, distance),
+            Comparison::Less => (distance.checked_add(1)?, i64::MAX),
+            Comparison::AtMost => (distance, i64::MAX),
+            Comparison::Greater => (i64::MIN, distance.checked_sub(1)?),
+            Comparison::AtLeast => (i64::MIN, distance),
+            _ => return None,
+        };
+        Some(Self { times: [left.0, right.0 - width], lower, upper })
+    }
+
+    /// The first two time columns whose distance the conditions bound both ways.
+    fn closed(conditions: &[Expr], sides: &[Rc<Plan>; 2]) -> Option<Self> {
+        let all: Vec<_> = conditions.iter().filter_map(|it| Self::of(it, sides[0].columns.len())).collect();
+        let are_times = |times: &[usize; 2]| {
+            let meanings = [0, 1].map(|side| sides[side].columns[times[side]].meaning);
+            meanings.iter().all(|it| it.is_event_time()) || meanings == [Meaning::ProcessingTime; 2]
+        };
+        all.iter().map(|it| it.times).filter(are_times).find_map(|times| {
+            let same = || all.iter().filter(|it| it.times == times);
+            let (lower, upper) = (same().map(|it| it.lower).max()?, same().map(|it| it.upper).min()?);
+            (i64::MIN < lower && lower <= upper && upper < i64::MAX).then_some(Self { times, lower, upper })
+        })
+    }
+}
+
+/// A column, and the microseconds that are added to it.
+fn shifted(expr: &Expr) -> Option<(usize, i64)> {
+    let add = |time, interval: &Expr, sign: i64| {
+        let micros = interval.as_literal().filter(|_| interval.kind == Type::DayInterval)?.integer()?;
+        shifted(time).and_then(|(at, shift)| Some((at, shift.checked_add(micros.checked_mul(sign)?)?)))
+    };
+    match (&expr.node, &expr.arguments[..]) {
+        (Node::Column(at), _) => Some((*at, 0)),
+        (Node::Arithmetic(Arithmetic::Add), [first, second]) => {
+            add(first, second, 1).or_else(|| add(second, first, 1))
+        }
+        (Node::Arithmetic(Arithmetic::Subtract), [time, interval]) => add(time, interval, -1),
+        (Node::Cast { .. }, [time]) => match (&time.kind, &expr.kind) {
+            (Type::Timestamp(from), Type::Timestamp(to)) | (Type::Zoned(from, _), Type::Zoned(to, _))
+                if from <= to =>
+            {
+                shifted(time)
+            }
+            _ => None,
+        },
+        _ => None,
+    }
+}
+
+impl Join {
+    /// Whether it takes back a row that had no match when one comes.
+    pub fn retracts(&self) -> bool {
+        self.retention == Retention::Forever
+            && self.as_of.is_none()
+            && (self.kind.preserves(0) || self.kind.preserves(1))
+    }
+
+    fn key_meaning(&self, sides: &[Rc<Plan>; 2], meaning: Meaning) -> Option<&JoinKey> {
+        self.keys
+            .iter()
+            .find(|key| (0..2).all(|side| meaning_of(&key.sides[side], &sides[side].columns) == meaning))
+    }
+}
+
+impl Plan {
+    pub fn join(
+        sides: [Rc<Self>; 2],
+        kind: JoinKind,
+        conditions: Vec<Expr>,
+        as_of: Option<AsOf>,
+    ) -> Rc<Self> {
+        let (width, mut conditions) =
+            (sides[0].columns.len(), Vec::from_iter(conditions.into_iter().flat_map(Expr::conjuncts)));
+        let mut sides = [0, 1].map(|side| {
+            let own =
+                conditions.extract_if(.., |it| side_of(it, width) == Some(side) && !kind.preserves(side));
+            sides[side].filter_all(own.map(|it| within_side(&it, width)).collect())
+        });
+        let is_final = as_of.is_none() && !sides.iter().any(|side| side.updating);
+        let keys = conditions.iter().filter_map(|it| JoinKey::of(it, width)).collect();
+        let mut join = Join {
+            kind,
+            as_of,
+            conditions,
+            keys,
+            retention: Retention::Forever,
+            times: None,
+            residual: Vec::new(),
+        };
+        let windows =
+            join.key_meaning(&sides, Meaning::WindowStart).and(join.key_meaning(&sides, Meaning::WindowEnd));
+        let windows = windows.filter(|_| is_final).map(|ends| ends.sides.clone().map(last_millisecond));
+        let bounds = Bounds::closed(&join.conditions, &sides).filter(|_| is_final && windows.is_none());
+        let is_bound = |it: &Expr| {
+            Bounds::of(it, width).zip(bounds.as_ref()).is_some_and(|(it, all)| it.times == all.times)
+        };
+        join.residual = join
+            .conditions
+            .iter()
+            .filter(|it| JoinKey::of(it, width).is_none() && !is_bound(it))
+            .cloned()
+            .collect();
+        match (as_of, &bounds) {
+            (Some(AsOf::Now), _) => join.retention = Retention::Lookup,
+            (Some(AsOf::EventTime(times)), _) => {
+                join.times = Some([0, 1].map(|side| sides[side].column(times[side])))
+            }
+            (_, Some(Bounds { times, lower, upper })) => {
+                sides = [0, 1].map(|side| sides[side].timed_by(times[side]));
+                join.times = Some([0, 1].map(|side| sides[side].column(times[side])));
+                join.retention = Retention::Interval { lower: *lower, upper: *upper };
+            }
+            _ if windows.is_some() => {
+                (join.times, join.retention) = (windows.clone(), Retention::Interval { lower: 0, upper: 0 });
+            }
+            _ => {}
+        }
+        let stays_time = |side: usize, at: usize, column: &Column| match (as_of, &bounds) {
+            _ if kind.preserves(1 - side) => false,
+            (Some(AsOf::Now), _) => side == 0,
+            (Some(AsOf::EventTime(times)), _) => side == 0 && at == times[0],
+            (_, Some(bounds)) => at == bounds.times[side],
+            _ => windows.is_some() && column.meaning.is_of_window(),
+        };
+        let of_side = |side: usize| {
+            sides[side].columns.iter().enumerate().map(move |(at, it)| it.delayed(stays_time(side, at, it)))
+        };
+        let columns = match kind {
+            JoinKind::Semi => of_side(0).collect(),
+            JoinKind::Mark => of_side(0).chain([Column::plain("found", Type::Boolean)]).collect(),
+            _ => of_side(0).chain(of_side(1)).collect(),
+        };
+        Self::new(Operation::Join(join), sides.into(), columns)
+    }
+}

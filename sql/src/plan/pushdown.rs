@@ -1,0 +1,125 @@
+//! Moves a filter to where it changes the operator: into a join's condition, or onto a `ROW_NUMBER()`,
+//! which then need keep only the first rows.
+
+use std::ops::RangeInclusive;
+use std::rc::Rc;
+
+use isobar_dataflow::Type;
+use isobar_relational::{Analytic, Comparison, Expr, JoinKind, Node, Sequence};
+
+use super::join::{side_of, within_side};
+use super::{AsOf, Join, Operation, Over, Plan};
+
+/// A condition that would grow past this, with the columns that it reads written out, stays where it is.
+const MAX_PARTS: usize = 10_000;
+
+impl Plan {
+    pub fn filter(self: &Rc<Self>, condition: Expr) -> Rc<Self> {
+        self.filter_all(condition.conjuncts())
+    }
+
+    pub fn filter_all(self: &Rc<Self>, mut conditions: Vec<Expr>) -> Rc<Self> {
+        if conditions.is_empty() || !self.may_absorb() {
+            return self.filter_here(conditions);
+        }
+        let input = &self.inputs[0];
+        let absorbed = match &self.operation {
+            Operation::Project(exprs) => {
+                let size = |it: &Expr| it.columns().map(|at| exprs[at].parts().count()).sum::<usize>();
+                let moved = conditions
+                    .extract_if(.., |it| size(it) <= MAX_PARTS && !it.substitute(exprs).is_volatile());
+                let input = input.filter_all(moved.map(|it| it.substitute(exprs)).collect());
+                input.project(self.columns.iter().map(|it| it.name.clone()).zip(exprs.clone()).collect())
+            }
+            Operation::Unnest { .. } => {
+                let width = input.columns.len();
+                let input =
+                    input.filter_all(conditions.extract_if(.., |it| side_of(it, width) == Some(0)).collect());
+                let columns = [&input.columns, &self.columns[width..]].concat();
+                Self::new(self.operation.clone(), vec![input], columns)
+            }
+            Operation::Join(join) => self.absorb_in_join(join, &mut conditions),
+            Operation::Over(over) => {
+                self.absorb_in_rank(over, &mut conditions).unwrap_or_else(|| self.clone())
+            }
+            _ => self.clone(),
+        };
+        absorbed.filter_here(conditions)
+    }
+
+    pub fn filter_here(self: &Rc<Self>, conditions: Vec<Expr>) -> Rc<Self> {
+        let filter = |all| Self::new(Operation::Filter(all), vec![self.clone()], self.columns.clone());
+        Expr::all(conditions).map_or_else(|| self.clone(), filter)
+    }
+
+    fn may_absorb(&self) -> bool {
+        match &self.operation {
+            Operation::Project(_) | Operation::Unnest { .. } => self.inputs[0].may_absorb(),
+            Operation::Over(over) => over.functions == [Analytic::RowNumber],
+            operation => matches!(operation, Operation::Join(_)),
+        }
+    }
+
+    /// Takes from `conditions` those that the join or its sides can test.
+    fn absorb_in_join(&self, join: &Join, conditions: &mut Vec<Expr>) -> Rc<Self> {
+        let (width, by_version) =
+            (self.inputs[0].columns.len(), matches!(join.as_of, Some(AsOf::EventTime(_))));
+        // An old version that passes a test must not outlast a new one that fails it.
+        let may_filter = |side: usize| !join.kind.preserves(1 - side) && (side == 0 || !by_version);
+        let sides = [0, 1].map(|side| {
+            let own = conditions.extract_if(.., |it| may_filter(side) && side_of(it, width) == Some(side));
+            self.inputs[side].filter_all(own.map(|it| within_side(&it, width)).collect())
+        });
+        let mut all = join.conditions.clone();
+        if join.kind == JoinKind::Inner && !by_version {
+            all.extend(conditions.extract_if(.., |it| !it.is_volatile()));
+        }
+        if join.kind == JoinKind::Mark
+            && conditions.extract_if(.., |it| it.as_column() == Some(width)).count() > 0
+        {
+            return Self::join(sides, JoinKind::Semi, all, join.as_of)
+                .with(&[Expr::literal(true, Type::Boolean)])
+                .0;
+        }
+        Self::join(sides, join.kind, all, join.as_of)
+    }
+
+    /// Takes from `conditions` those that bound the row's number, if they do from above.
+    fn absorb_in_rank(&self, over: &Over, conditions: &mut Vec<Expr>) -> Option<Rc<Self>> {
+        let (input, place) = (&self.inputs[0], self.columns.len() - 1);
+        let bounds = || conditions.iter().filter_map(|it| places(it, place));
+        let (first, last) =
+            (bounds().map(|it| *it.start()).max()?.max(1), bounds().map(|it| *it.end()).min()?);
+        // The earliest row of a key is final once the watermark has passed it, which OVER waits for.
+        let waits = last == 1
+            && matches!(over.sequence, Sequence::EventTime(_))
+            && input.window_among(&over.partition).is_none();
+        if waits || last == i64::MAX || last < first {
+            return None;
+        }
+        conditions.retain(|it| places(it, place).is_none());
+        Some(input.rank(over.partition.clone(), over.order.clone(), first as usize - 1, last as usize))
+    }
+}
+
+/// The values that a condition allows in a column, if it compares that with a whole number.
+fn places(condition: &Expr, column: usize) -> Option<RangeInclusive<i64>> {
+    let (comparison, bound) = match (&condition.node, &condition.arguments[..]) {
+        (Node::Comparison(comparison), [left, right]) if left.as_column() == Some(column) => {
+            (*comparison, right)
+        }
+        (Node::Comparison(comparison), [left, right]) if right.as_column() == Some(column) => {
+            (comparison.mirrored(), left)
+        }
+        _ => return None,
+    };
+    let bound = bound.as_literal()?.integer()?;
+    Some(match comparison {
+        Comparison::Equal => bound..=bound,
+        Comparison::Less => 1..=bound.saturating_sub(1),
+        Comparison::AtMost => 1..=bound,
+        Comparison::Greater => bound.saturating_add(1)..=i64::MAX,
+        Comparison::AtLeast => bound..=i64::MAX,
+        _ => return None,
+    })
+}

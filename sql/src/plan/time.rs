@@ -1,0 +1,55 @@
+//! Windows, and the steps that turn processing time and local time into event time for them.
+
+use std::rc::Rc;
+
+use isobar_dataflow::Type;
+use isobar_dataflow::time::MILLISECOND;
+use isobar_relational::{Arithmetic, Expr};
+
+use super::{Column, Meaning, Operation, Plan, Windows};
+
+impl Plan {
+    /// The same rows, with watermarks that follow this column. It must be event time or processing time.
+    pub fn timed_by(self: &Rc<Self>, time: usize) -> Rc<Self> {
+        if self.columns[time].meaning != Meaning::ProcessingTime {
+            return self.clone();
+        }
+        let mut columns: Vec<_> = self.columns.iter().map(|column| column.delayed(false)).collect();
+        columns[time].meaning = Meaning::EventTime;
+        Self::new(Operation::Clock(time), vec![self.clone()], columns)
+    }
+
+    /// Windows start on the hour of the script's zone. So this may append a column, and tells which to use.
+    pub fn locally_timed_by(self: &Rc<Self>, time: usize) -> (Rc<Self>, usize) {
+        let timed = self.timed_by(time);
+        let Column { name, kind: Type::Zoned(..), .. } = &timed.columns[time] else { return (timed, time) };
+        let local = Column { name: name.clone(), kind: Type::Timestamp(3), meaning: Meaning::EventTime };
+        let columns = timed.columns.iter().map(|column| column.delayed(false)).chain([local]).collect();
+        (Self::new(Operation::LocalTime(time), vec![timed], columns), self.columns.len())
+    }
+
+    pub fn window(self: &Rc<Self>, time: usize, windows: Windows) -> Rc<Self> {
+        let (input, time) = self.locally_timed_by(time);
+        // A session's rows come out when it closes, by which time the watermark has passed them.
+        let keeps = |meaning| meaning == Meaning::EventTime && matches!(windows, Windows::Fixed(_));
+        let earlier = input.columns.iter().map(|column| column.delayed(keeps(column.meaning)));
+        let (columns, start) = (earlier.chain(Column::of_window()).collect(), input.columns.len());
+        let windowed = Self::new(Operation::Window { time, windows }, vec![input], columns);
+        windowed.keep((0..self.columns.len()).chain(start..start + 3))
+    }
+
+    /// Whether watermarks may come before the end of its rows.
+    pub fn has_watermarks(&self) -> bool {
+        self.parts().any(|part| match &part.operation {
+            Operation::Scan(table) => table.watermark.is_some(),
+            Operation::Join(join) => join.as_of.is_some(),
+            operation => matches!(operation, Operation::Clock(_)),
+        })
+    }
+}
+
+/// `window_time`, from `window_end`.
+pub fn last_millisecond(end: Expr) -> Expr {
+    let millisecond = Expr::literal(MILLISECOND, Type::DayInterval);
+    Arithmetic::Subtract.of(end, millisecond).expect("invariant: a window's end is a timestamp")
+}
