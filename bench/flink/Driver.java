@@ -12,6 +12,7 @@ import java.util.Map;
 import org.apache.flink.configuration.Configuration;
 import org.apache.flink.shaded.jackson2.com.fasterxml.jackson.databind.ObjectMapper;
 import org.apache.flink.table.api.EnvironmentSettings;
+import org.apache.flink.table.api.TableDescriptor;
 import org.apache.flink.table.api.TableEnvironment;
 import org.apache.flink.table.api.TableResult;
 import org.apache.flink.types.Row;
@@ -23,7 +24,7 @@ import org.apache.flink.util.CloseableIterator;
  * line, and the last one is the job. Flink's settings come from properties, -Dflink.KEY=VALUE.
  *
  * <pre>
- * Driver time SCRIPT OUTPUT RUNS   runs an INSERT RUNS times; writes each run's CPU seconds
+ * Driver time SCRIPT OUTPUT RUNS   runs the job RUNS times, printing nothing; writes each run's CPU seconds
  * Driver answer SCRIPT OUTPUT      runs a SELECT; writes its final table as JSON lines
  * </pre>
  */
@@ -83,9 +84,13 @@ public final class Driver {
             // A run is not charged for collecting the garbage of the one before it.
             System.gc();
             long before = system.getProcessCpuTime();
-            tables.executeSql(insert).await();
+            (insert.strip().startsWith("INSERT") ? tables.executeSql(insert) : discard(tables, insert)).await();
             output.println((system.getProcessCpuTime() - before) / 1e9);
         }
+    }
+
+    private static TableResult discard(TableEnvironment tables, String select) {
+        return tables.sqlQuery(select).executeInsert(TableDescriptor.forConnector("blackhole").build());
     }
 
     private static void answer(TableResult result, PrintWriter output) throws Exception {

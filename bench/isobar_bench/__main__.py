@@ -15,6 +15,7 @@ from isobar_bench import (
     idle,
     migration,
     models,
+    nexmark,
     recovery,
     rescale,
     scripts,
@@ -31,6 +32,7 @@ from isobar_bench.workloads import WORKLOADS
 
 BENCHMARKS: dict[str, Callable[[Options], None]] = {
     "flink": versus_flink.run,
+    "nexmark": nexmark.run,
     "storm": versus_storm.run,
     "cores": cores.run,
     "rescale": rescale.run,
@@ -49,6 +51,7 @@ STATE_MEGABYTES = [100, 1000]
 EPILOG = """\
 benchmarks:
   flink       rows per CPU second and peak memory, beside Flink on the same SQL
+  nexmark     the same for the 24 Nexmark queries
   storm       lines per CPU second and peak memory, beside Storm on a word count
   cores       rows a second on one core and on two
   rescale     the pause while a job with large state changes its executor counts
@@ -89,9 +92,11 @@ def parse_arguments() -> argparse.Namespace:
     add("--isobar", type=Path, metavar="PATH", help="measure this binary, and build nothing")
     add("--data", type=Path, metavar="DIR", help="the public tables and load traces")
     add("--query", action="append", choices=scripts.QUERIES, help="repeatable; default: all")
+    add("--nexmark-query", action="append", choices=nexmark.QUERIES, metavar="qN", help="likewise")
     add("--workload", action="append", choices=WORKLOADS, help="repeatable; default: all")
     for flag, default, meaning in [
         ("--rows", 5_000_000, "input rows for flink and cores"),
+        ("--events", 1_000_000, "input events for nexmark"),
         ("--lines", 2_000_000, "input lines for storm"),
         ("--runs", 3, "timed runs, moves or kills"),
         ("--warmups", 1, "runs or moves in each JVM before the timed ones"),
@@ -129,6 +134,8 @@ def main() -> int:
                 cache=cache_home.resolve() / "isobar-bench",
                 scratch=Path(scratch),
                 queries=arguments.query or list(scripts.QUERIES),
+                nexmark_queries=arguments.nexmark_query or list(nexmark.QUERIES),
+                events=arguments.events,
                 rows=arguments.rows,
                 lines=arguments.lines,
                 runs=arguments.runs,

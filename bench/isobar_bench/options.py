@@ -10,6 +10,8 @@ class Options:
     cache: Path
     scratch: Path
     queries: list[str]
+    nexmark_queries: list[str]
+    events: int
     rows: int
     lines: int
     runs: int

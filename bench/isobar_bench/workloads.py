@@ -75,6 +75,7 @@ WORKLOADS = {
         f"Large state, which the policies start on {STATE_WORKERS} workers",
         scripts.FOLDER / "sizing-state.sql",
         state_grid,
+        rate=600_000,
         served=True,
         start={"topology.workers": STATE_WORKERS, "parallelism.default": STATE_WORKERS},
     ),

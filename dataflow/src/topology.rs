@@ -140,6 +140,10 @@ impl fmt::Display for Grouping {
 }
 
 impl Component {
+    /// The lines of its description that say what it does, and are not warnings.
+    pub fn steps(&self) -> impl Iterator<Item = &String> {
+        self.description.iter().filter(|line| !line.starts_with("warning:"))
+    }
     /// One for each key group.
     pub const MAX_EXECUTORS: usize = isobar_operator_state::KeyGroup::COUNT;
 

@@ -86,6 +86,11 @@ fn obey(piece: &Piece, session: &mut Session, jobs: &Jobs) -> Result<(), Failure
         [_, name] if is(&["DESCRIBE"]) || is(&["DESC"]) => print(&session.describe(name)?),
         _ if is(&["EXPLAIN"]) => jobs.explain(&session.with(piece.after_first_word())?)?,
         _ if piece.purpose() == Purpose::Run => jobs.run(&session.with(piece.text)?, piece.is_insert())?,
+        _ if piece.purpose() == Purpose::Fill => {
+            return Err(Failure::refused(
+                "here, write CREATE TABLE … AS as a CREATE TABLE and then an INSERT INTO",
+            ));
+        }
         _ => session.declare(piece.text)?,
     }
     Ok(())

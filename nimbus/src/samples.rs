@@ -30,8 +30,8 @@ impl SampleStore {
         let Samples::In(place) = &plan.samples else { return Ok(None) };
         // A query is the same whatever its settings are, and wherever its result goes.
         let components = plan.topology.components.iter();
-        let work =
-            components.map(|it| (!matches!(it.role, Role::Sink)).then_some((&it.name, &it.description)));
+        let work = components
+            .map(|it| (!matches!(it.role, Role::Sink)).then(|| (&it.name, Vec::from_iter(it.steps()))));
         let fingerprint = Key::new(format!("{:?}", Vec::from_iter(work)).as_bytes()).hash;
         Ok(Some(Self { storage: Storage::open(place)?, own: format!("{fingerprint:016x}{SUFFIX}") }))
     }

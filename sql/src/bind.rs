@@ -108,7 +108,11 @@ impl Catalog<'_> {
             Statement::CreateTable(definition) => {
                 let table = Rc::new(table::bind(definition, self)?);
                 bound.tables.push(table.clone());
-                self.declare(&definition.name, Plan::scan(table))?;
+                let before = self.clone();
+                self.declare(&definition.name, Plan::scan(table.clone()))?;
+                if let Some(query) = &definition.query {
+                    bound.queries.push(before.insert(&definition.name.ident, table, &[], query)?);
+                }
             }
             Statement::CreateView { name, columns, query } => {
                 let plan = query::rename(self.query(query)?, columns.iter(), &name.ident)?;
@@ -145,13 +149,13 @@ impl Catalog<'_> {
                 });
             }
             Statement::Insert { table, columns, query } => {
-                bound.queries.push(self.insert(table, columns, query)?)
+                bound.queries.push(self.insert(table, self.find_table(table)?, columns, query)?)
             }
         }
         Ok(())
     }
 
-    /// Records a fault, so that binding can go on and find others.
+    /// Records a fault after which binding goes on with a guess, to find others.
     fn note(&self, fault: SqlError) {
         self.notes.faults.borrow_mut().push(fault);
         self.notes.is_doubtful.set(true);
@@ -191,8 +195,8 @@ impl Catalog<'_> {
     }
 
     /// Columns go by position, or by the list of `named` ones, and those not named are NULL.
-    fn insert(&self, name: &Ident, named: &[Ident], query: &ast::Query) -> Result<Query> {
-        let (table, sorted) = (self.find_table(name)?, self.sorted(query)?);
+    fn insert(&self, name: &Ident, table: Rc<Table>, named: &[Ident], query: &ast::Query) -> Result<Query> {
+        let sorted = self.sorted(query)?;
         if !sorted.order.is_empty() && query.limit_clause.is_none() && query.fetch.is_none() {
             return wrong(
                 name.span,

@@ -3,6 +3,8 @@
 //! ```text
 //! cargo run --release -p airports -- run streaks
 //! ```
+//!
+//! The SQL scripts that it runs can also call `lateness(minutes)`.
 
 use std::process::ExitCode;
 
@@ -79,6 +81,9 @@ fn find_streaks(topology: &mut Builder) {
 
 fn main() -> ExitCode {
     Application::default()
+        .function("lateness", ["minutes INT"], "STRING", |row| {
+            Ok(if row.get::<i64>("minutes")? >= 15 { "late" } else { "on time" })
+        })
         .topology("streaks", |topology| {
             find_streaks(topology);
             topology.results("print").input("streaks", Grouping::Global);

@@ -2,11 +2,13 @@
 
 use std::fs::{self, File};
 use std::io::read_to_string;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use flate2::read::GzDecoder;
 use serde_json::Value;
 
+use crate::harness::process::wait_for;
+use crate::harness::site::Site;
 use crate::harness::{Outcome, isobar};
 
 const SUITE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/sql-cases");
@@ -28,33 +30,83 @@ fn multiset(json_lines: &str) -> Vec<String> {
     rows
 }
 
-/// Returns the reports.
-fn check_every_case(settings: &[&str]) -> Vec<Value> {
+fn cases() -> Vec<PathBuf> {
     let paths = fs::read_dir(Path::new(SUITE).join("cases")).unwrap().map(|entry| entry.unwrap().path());
-    let check = |script: &Path| {
-        let report = tempfile::NamedTempFile::new().unwrap();
-        let mut command = isobar(Path::new(SUITE));
-        command.arg("run").arg(script).args(["--format", "jsonl", "--report"]).arg(report.path());
-        let outcome = Outcome::new(
-            command.args(settings.iter().flat_map(|it| ["--set", it])).output().unwrap(),
-            report.path(),
-        );
-        assert_eq!(outcome.status, Some(0), "{}", outcome.stderr);
+    let scripts: Vec<_> = paths.filter(|path| path.extension().is_some_and(|it| it == "sql")).collect();
+    assert!(scripts.len() >= 62);
+    scripts
+}
 
-        let expected = fs::read_to_string(script.with_extension("expected.jsonl")).or_else(|_| {
-            read_to_string(GzDecoder::new(File::open(script.with_extension("expected.jsonl.gz"))?))
-        });
-        let (expected, actual) = (multiset(&expected.unwrap()), multiset(&outcome.stdout));
-        assert_eq!(actual.iter().zip(&expected).find(|(a, b)| a != b), None, "{}", script.display());
-        assert_eq!(actual.len(), expected.len(), "{}", script.display());
-        outcome.report
+#[track_caller]
+fn assert_is_flinks_result(script: &Path, outcome: &Outcome) {
+    assert_eq!(outcome.status, Some(0), "{}: {}", script.display(), outcome.stderr);
+    let expected = fs::read_to_string(script.with_extension("expected.jsonl"))
+        .or_else(|_| read_to_string(GzDecoder::new(File::open(script.with_extension("expected.jsonl.gz"))?)));
+    let (expected, actual) = (multiset(&expected.unwrap()), multiset(&outcome.stdout));
+    assert_eq!(actual.iter().zip(&expected).find(|(a, b)| a != b), None, "{}", script.display());
+    assert_eq!(actual.len(), expected.len(), "{}", script.display());
+}
+
+/// Returns its report.
+fn check(script: &Path, settings: &[&str]) -> Value {
+    let (folder, report) = (tempfile::tempdir().unwrap(), tempfile::NamedTempFile::new().unwrap());
+    let mut command = isobar(folder.path());
+    command
+        .current_dir(SUITE)
+        .arg("run")
+        .arg(script)
+        .args(["--format", "jsonl", "--report"])
+        .arg(report.path());
+    let output = command.args(settings.iter().flat_map(|it| ["--set", it])).output().unwrap();
+    let outcome = Outcome::new(output, report.path());
+    assert_is_flinks_result(script, &outcome);
+    outcome.report
+}
+
+fn check_every_case(settings: &[&str]) -> Vec<Value> {
+    cases().iter().map(|script| check(script, settings)).collect()
+}
+
+/// Kills the job once a checkpoint holds a third of its rows, and runs it again with other executors.
+/// `None` if it ended first.
+fn crash_and_restore(script: &str, rows: u64, rate: f64) -> Option<Outcome> {
+    let (mut site, run) = (Site::empty(), "run job.sql --state-dir state --format jsonl");
+    std::os::unix::fs::symlink(Path::new(SUITE).join("data"), site.path("data")).unwrap();
+    site.write("job.sql", script);
+    let slowly =
+        format!("--set source.rate={rate} --set batch.rows=64 --set execution.checkpointing.interval=20ms");
+    let job = site.listen(&format!("{run} {slowly} --set parallelism.default=2"));
+    let wait_to_reach = |field: &str, least: u64| {
+        wait_for(field, || match serde_json::from_str::<Value>(&site.run("status job --json").stdout) {
+            Ok(report) => (report[field].as_u64() >= Some(least)).then_some(Some(report)),
+            Err(_) => Some(None),
+        })
     };
-    let reports: Vec<_> = paths
-        .filter(|path| path.extension().is_some_and(|it| it == "sql"))
-        .map(|path| check(&path))
-        .collect();
-    assert!(reports.len() >= 34);
-    reports
+    let checkpoint = wait_to_reach("rows_in", rows.div_ceil(3))?["last_checkpoint"].as_u64().unwrap_or(0);
+    wait_to_reach("last_checkpoint", checkpoint + 2)?;
+    job.signal(nix::sys::signal::Signal::SIGSTOP);
+    // The table is printed only at the end.
+    let has_ended = job.log().contains('{') || job.log().contains("Finished");
+    drop(job);
+    let restored = site.run(&format!("{run} --set parallelism.default=3"));
+    (!has_ended && !restored.stderr.contains("has read all its input")).then_some(restored)
+}
+
+#[test]
+fn across_a_crash() {
+    for case in cases() {
+        // A sorted table is kept in state, where printed rows would be printed again.
+        let text = fs::read_to_string(&case).unwrap();
+        let (declarations, query) = text.trim_end().trim_end_matches(';').rsplit_once(";\n").unwrap();
+        let script = format!("{declarations};\nSELECT * FROM ({query}\n) ORDER BY 1 DESC");
+        let rows = check(&case, &[])["rows_in"].as_u64().unwrap();
+        let rates = [1.0, 0.3, 0.1].map(|share| share * rows as f64);
+        let restored = rates.into_iter().find_map(|rate| crash_and_restore(&script, rows, rate));
+        assert_is_flinks_result(
+            &case,
+            &restored.unwrap_or_else(|| panic!("{} never crashed", case.display())),
+        );
+    }
 }
 
 #[test]

@@ -84,3 +84,56 @@ fn the_variance_of_whole_numbers_is_the_exact_one_truncated() {
     let script = "SELECT VAR_POP(a), VAR_SAMP(b) FROM (VALUES (1, 2), (2, 0), (4, 3), (8, 1), (10, 2), (13, 4)) AS t (a, b)";
     assert_eq!(Job::new(script).run().rows(), ["18,2"]);
 }
+
+#[test]
+fn arrays_and_maps() {
+    assert_values(&[
+        ("ARRAY_DISTINCT(ARRAY[2, nothing, 2, zero, nothing])", "[2, NULL, 0]"),
+        ("ARRAY_POSITION(ARRAY[5, 0], zero)", "2"),
+        ("ARRAY_REMOVE(ARRAY[0, nothing, 1], nothing)", "[0, 1]"),
+        ("ARRAY_REVERSE(ARRAY_APPEND(ARRAY_PREPEND(ARRAY[1], zero), nothing))", "[NULL, 1, 0]"),
+        ("ARRAY_CONCAT(ARRAY[zero], ARRAY[1.5])", "[0.0, 1.5]"),
+        ("ARRAY_UNION(ARRAY[1, 2], ARRAY[2, zero])", "[1, 2, 0]"),
+        ("ARRAY_EXCEPT(ARRAY[1, 2, 2], ARRAY[2, zero])", "[1, 2]"),
+        ("ARRAY_INTERSECT(ARRAY[1, 2, 2], ARRAY[2, 2, zero])", "[2]"),
+        ("ARRAY_MAX(ARRAY[nothing, 3, 1]) - ARRAY_MIN(ARRAY[nothing, 3, 1])", "2"),
+        ("ARRAY_SLICE(ARRAY[1, 2, 3, 4], 2, -2)", "[2, 3]"),
+        ("ARRAY_SLICE(ARRAY[1, 2], 5)", "[]"),
+        ("ARRAY_SORT(ARRAY[1, nothing, 2], FALSE)", "[2, 1, NULL]"),
+        ("ELEMENT(ARRAY[zero])", "0"),
+        ("MAP_KEYS(MAP_UNION(MAP['a', 1], MAP['b', zero]))", "[a, b]"),
+        ("MAP_VALUES(MAP_UNION(MAP['a', 1], MAP['a', zero]))", "[0]"),
+        ("MAP_ENTRIES(MAP['a', zero])[1].`key`", "a"),
+        ("TYPEOF(nothing)", "INT"),
+    ]);
+}
+
+#[test]
+fn json() {
+    assert_values(&[
+        ("'[1]' IS JSON ARRAY AND '1' IS NOT JSON OBJECT AND 'x' IS NOT JSON", "TRUE"),
+        (r#"JSON_EXISTS('{"a": 1}', '$.b')"#, "FALSE"),
+        (r#"JSON_EXISTS('{"a": 1}', 'strict $.b' TRUE ON ERROR)"#, "TRUE"),
+        (r#"JSON_EXISTS('{"a": 1}', 'lax $.b' TRUE ON ERROR)"#, "FALSE"),
+        (r#"JSON_VALUE('{"a b": ["x"]}', '$.[''a b''][0]')"#, "x"),
+        (r#"JSON_VALUE('{"a": 7}', '$.a' RETURNING INT) + 1"#, "8"),
+        (r#"JSON_VALUE('{"a": {}}', '$.a')"#, "NULL"),
+        ("JSON_VALUE('{}', 'lax $.a' DEFAULT 'none' ON EMPTY DEFAULT 'bad' ON ERROR)", "none"),
+        ("JSON_VALUE('{', '$.a' DEFAULT 'none' ON EMPTY DEFAULT 'bad' ON ERROR)", "bad"),
+        (r#"JSON_QUERY('{"a": [{"c": 1}, {"c": 2}]}', '$.a[*].c')"#, "[1,2]"),
+        ("JSON_QUERY('[1]', '$' WITH CONDITIONAL ARRAY WRAPPER)", "[1]"),
+        ("JSON_QUERY('[1]', '$' WITH UNCONDITIONAL ARRAY WRAPPER)", "[[1]]"),
+        ("JSON_QUERY('{}', 'lax $.a' EMPTY OBJECT ON EMPTY)", "{}"),
+        (
+            "JSON_OBJECT('b' VALUE nothing, KEY 'a' VALUE JSON_ARRAY(zero, nothing, 'x'))",
+            r#"{"a":[0,"x"],"b":null}"#,
+        ),
+        ("JSON_OBJECT('a' VALUE nothing ABSENT ON NULL) || JSON_ARRAY()", "{}[]"),
+        ("JSON_ARRAY(nothing, JSON('{ }') NULL ON NULL)", "[null,{}]"),
+        ("JSON_STRING(MAP['a', ARRAY[1.5]])", r#"{"a":[1.5]}"#),
+        (r#"JSON_UNQUOTE(JSON_QUOTE('a"b'))"#, r#"a"b"#),
+    ]);
+    Job::new("SELECT JSON_VALUE(s, '$.a' ERROR ON ERROR) FROM (VALUES ('{}')) AS t (s)")
+        .run()
+        .assert_fails(1, &["no such value"]);
+}

@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod chaos;
+mod check;
 mod checkpoints;
 mod cluster;
 mod command_line;
@@ -16,10 +17,16 @@ mod flux;
 mod harness;
 mod models;
 mod multilang;
+mod nexmark;
 mod optimizer;
+mod patterns;
 mod properties;
+mod queries;
 mod refusals;
 mod security;
 mod server;
+mod shell;
+mod state;
 mod streaming;
+mod time;
 mod windows;

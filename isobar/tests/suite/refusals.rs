@@ -58,12 +58,19 @@ fn mistakes() {
 #[test]
 fn unsupported_features_are_named() {
     assert_refused(&[
-        ("SELECT * FROM t JOIN ^t AS u ON t.id = u.id", "JOIN is not supported"),
-        ("SELECT ^SUM(id) OVER (ORDER BY ts) FROM t", "OVER is not supported"),
-        ("SELECT id FROM t ORDER BY ^id", "ORDER BY is not supported"),
-        ("SELECT id FROM t LIMIT ^5", "LIMIT is not supported"),
-        ("SELECT id FROM t ^/*+ OPTIONS('a' = 'b') */", "a hint is not supported"),
-        ("SELECT id FROM t WHERE ^id IN (SELECT id FROM t)", "a subquery in an expression is not supported"),
+        ("SELECT ^/*+ BROADCAST(t) */ id FROM t", "the hint BROADCAST is not supported"),
+        ("SELECT * FROM t JOIN t AS u ON t.id = (^SELECT 1)", "a subquery in a join's ON is not supported"),
+        ("SELECT (SELECT ^t.id FROM t AS u) FROM t", "outside the subquery's WHERE is not supported"),
+        (
+            "SELECT * FROM t MATCH_RECOGNIZE (ORDER BY ts PATTERN (A ^| B) DEFINE A AS TRUE)",
+            "a PATTERN with | is not supported",
+        ),
+        (
+            "SELECT * FROM t MATCH_RECOGNIZE (ORDER BY ts ^ALL ROWS PER MATCH PATTERN (A))",
+            "ALL ROWS PER MATCH is not supported",
+        ),
+        ("^SELECT * FROM (SELECT RAND() AS r FROM t GROUP BY id), t", "NOW() or RAND() is not supported"),
+        ("CREATE FUNCTION ^f AS 'org.example.F'; SELECT 1", "write it in Rust"),
         (
             "^SELECT COUNT(*) FROM (SELECT RAND() AS r FROM t GROUP BY id) GROUP BY r",
             "NOW() or RAND() is not supported",
@@ -73,7 +80,43 @@ fn unsupported_features_are_named() {
             "NOW() or RAND() is not supported",
         ),
         ("CREATE TABLE u (id INT) WITH (^'connector' = 'kafka'); SELECT * FROM u", "'kafka'"),
-        ("SET 'table.local-time-zone' = 'Asia/Tokyo'; SELECT ^NOW()", "instead of UTC is not supported"),
+    ]);
+}
+
+#[test]
+fn mistakes_in_joins_orders_and_patterns() {
+    assert_refused(&[
+        ("SELECT ^id FROM t, t AS u", "name its table too, as in t.id"),
+        ("SELECT * FROM t, ^t", "give one an alias"),
+        ("SELECT * FROM t JOIN ^t AS u", "needs ON or USING"),
+        (
+            "SELECT * FROM t JOIN t FOR SYSTEM_TIME AS OF ^t.ts AS u ON t.id = u.id",
+            "a table with a PRIMARY KEY",
+        ),
+        ("^SELECT * FROM t JOIN t FOR SYSTEM_TIME AS OF PROCTIME() AS u ON t.id = u.id", "a table that ends"),
+        ("SELECT * FROM t CROSS JOIN UNNEST(^id)", "takes an array or a map"),
+        ("SELECT id FROM t WHERE id IN (^SELECT id, name FROM t)", "gives 2 columns, and must give 1"),
+        ("^SELECT id FROM t ORDER BY id", "add a LIMIT"),
+        ("SELECT id FROM t ORDER BY ^2 LIMIT 1", "from 1 to 1"),
+        ("SELECT DISTINCT id FROM t ORDER BY ^name LIMIT 1", "only the outputs"),
+        ("SELECT id FROM t LIMIT ^1.5", "must be whole"),
+        ("SELECT ^RANK() FROM t", "needs OVER"),
+        ("SELECT id FROM t WHERE ^RANK() OVER (ORDER BY id) = 1", "OVER cannot be used in WHERE"),
+        ("SELECT SUM(id) OVER ^w FROM t", "there is no window w"),
+        (
+            "SELECT ^SUM(id) OVER (ORDER BY ts RANGE 3 PRECEDING) FROM t",
+            "INTERVAL '1' HOUR for a RANGE of time",
+        ),
+        ("SELECT * FROM t MATCH_RECOGNIZE (ORDER BY ^id PATTERN (A))", "ORDER BY event time"),
+        (
+            "SELECT * FROM t MATCH_RECOGNIZE (ORDER BY ts PATTERN (A ^B+))",
+            "add a variable for the row that ends it",
+        ),
+        ("SELECT * FROM t MATCH_RECOGNIZE (ORDER BY ts PATTERN (A) DEFINE ^B AS TRUE)", "has no variable B"),
+        ("SELECT id FROM t AS u ^/*+ OPTIONS('a' = 'b') */", "straight after a table's name"),
+        ("SELECT id FROM t ^/*+ OPTIONS('rows-per-secnd' = '1') */", "did you mean 'rows-per-second'?"),
+        ("SELECT ^JSON_VALUE(name, 'a.b') FROM t", "is not a JSON path"),
+        ("SET ^'table.local-time-zone' = 'Mars'; SELECT 1", "is not a time zone"),
     ]);
 }
 
@@ -91,6 +134,15 @@ fn scripts_past_a_limit() {
             "too large",
         ),
         (format!("CREATE VIEW v0 AS SELECT id FROM t; {doubling} SELECT * FROM v40"), "operators"),
+        (format!("SELECT 1 FROM t GROUP BY CUBE (id{})", ", id + 1".repeat(40)), "grouping sets"),
+        (
+            format!(
+                "SELECT {}name{} FROM t",
+                "JSON_EXISTS(CAST(".repeat(40),
+                " AS STRING), '$' TRUE ON ERROR)".repeat(40)
+            ),
+            "too large",
+        ),
         // A parser that went back and tried again at each level would never finish these.
         (format!("SELECT {}1{}", "SUBSTRING(".repeat(40), ", 1, 1, 1)".repeat(40)), "takes 2 to 3"),
         (format!("SELECT {}1{}", "POSITION(".repeat(40), ")".repeat(40)), "expected IN"),

@@ -9,13 +9,15 @@ use crate::wording::MEGABYTE;
 use crate::{Job, Room, Sample, Sizing, StageSample, Supply, ratio};
 
 /// CPU seconds for each batch: in any stage, on an executor of its own, in a subprocess, and between workers.
-const BATCH: f64 = 20e-6;
-const HANDOVER: f64 = 45e-6;
-const PIPE: f64 = 200e-6;
-const NETWORK: f64 = 120e-6;
+const BATCH: f64 = 50e-6;
+const HANDOVER: f64 = 110e-6;
+const PIPE: f64 = 500e-6;
+const NETWORK: f64 = 150e-6;
 const REMOTE_ROW: f64 = 0.05e-6;
 const IDLE_WORKER_CORES: f64 = 0.003;
-const WORKER_BYTES: f64 = 12.0 * MEGABYTE;
+/// Workers share the pages of their program.
+const PROGRAM_BYTES: f64 = 6.0 * MEGABYTE;
+const WORKER_BYTES: f64 = 7.0 * MEGABYTE;
 const SUBPROCESS_BYTES: f64 = 5.0 * MEGABYTE;
 const THREAD_BYTES: f64 = 0.15 * MEGABYTE;
 const ROW_BYTES: f64 = 8.0;
@@ -154,7 +156,7 @@ impl Engine {
         let mut flow = Flow {
             stages: Vec::new(),
             cores: workers * IDLE_WORKER_CORES,
-            memory_bytes: workers * WORKER_BYTES + sizing.threads() as f64 * THREAD_BYTES,
+            memory_bytes: PROGRAM_BYTES + workers * WORKER_BYTES + sizing.threads() as f64 * THREAD_BYTES,
             utilisation: 0.0,
             work: 0.0,
         };

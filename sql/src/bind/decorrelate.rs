@@ -35,7 +35,7 @@ impl Lifted {
     }
 }
 
-/// An aggregate with no `GROUP BY`. It has a row even when it has no input, which a join would lose.
+/// An aggregate with no `GROUP BY`. As a subquery it has a row even with no input, when its bolt emits none.
 pub struct OneRow {
     pub aggregate: Rc<Plan>,
     pub outputs: Vec<Expr>,
@@ -73,15 +73,13 @@ impl Decorrelator {
         let Operation::Aggregate { aggregates, .. } = &aggregate.operation else {
             unreachable!("invariant: it aggregates")
         };
-        let may_lack_row = references(aggregate).next().is_some();
-        let lifted = if may_lack_row { self.lift_through_keys(aggregate)? } else { self.lift(aggregate)? };
-        let joined = lifted.join_to(
-            &self.outer,
-            if may_lack_row { JoinKind::Left } else { JoinKind::Inner },
-            Vec::new(),
-        );
+        let lifted = match references(aggregate).next() {
+            Some(_) => self.lift_through_keys(aggregate)?,
+            None => self.lift(aggregate)?,
+        };
+        let joined = lifted.join_to(&self.outer, JoinKind::Left, Vec::new());
         let result = |at: usize| match joined.column(self.outer.columns.len() + at) {
-            count if may_lack_row && aggregates[at].function == AggregateFunction::Count => {
+            count if aggregates[at].function == AggregateFunction::Count => {
                 Expr::coalesce(vec![count, Expr::literal(0, Type::BigInt)])
             }
             other => Ok(other),

@@ -30,10 +30,18 @@ pub fn bind(definition: &CreateTable, catalog: &Catalog) -> Result<Table> {
     if let Some((model, features)) = &definition.like {
         inherit(&mut table, &*catalog.find_table(model)?, features);
     }
+    if let Some(query) = &definition.query {
+        for (at, Field { name: column, kind }) in catalog.query(query)?.fields().into_iter().enumerate() {
+            let read = Expr::column(at, kind.in_zone(None)).out_of_utc(&kind).at(name.span)?;
+            table.stored.push(Field::new(&column, kind.in_zone(None)));
+            table.columns.push((Column::plain(column, kind), read));
+        }
+    }
     table.options.extend(definition.options.iter().cloned());
 
     for at in &definition.metadata {
-        catalog.note(SqlError { at: *at, message: not_supported("a column that is METADATA") });
+        let fault = SqlError { at: *at, message: not_supported("a column that is METADATA") };
+        catalog.notes.faults.borrow_mut().push(fault);
     }
     // Computed columns see the stored ones with the types that were declared for them.
     let inherited =

@@ -35,7 +35,13 @@ pub fn faults(bound: &Bound, options: &PlanOptions, connectors: &dyn Connectors)
     }
     // Nothing tells whether an unused table would be read or written, so the better of the two counts.
     let unused = bound.tables.iter().map(Rc::as_ref).filter(|table| !used.contains(&table.at));
-    faults.extend(unused.flat_map(|table| std::cmp::min_by_key(as_source(table), as_sink(table), Vec::len)));
+    faults.extend(unused.flat_map(|table| {
+        let connector =
+            table.options.iter().rfind(|option| option.key == "connector").map(|option| option.at);
+        let gravity =
+            |faults: &Vec<SqlError>| (faults.iter().any(|it| Some(it.at) == connector), faults.len());
+        std::cmp::min_by_key(as_source(table), as_sink(table), gravity)
+    }));
     faults
 }
 

@@ -1,6 +1,6 @@
 //! `CREATE TABLE`, after the table's name.
 
-use sqlparser::ast::{Expr, Ident};
+use sqlparser::ast::{Expr, Ident, Query};
 use sqlparser::keywords::Keyword;
 use sqlparser::parser::Parser;
 use sqlparser::tokenizer::Token;
@@ -22,6 +22,8 @@ pub struct CreateTable {
     pub options: Vec<Setting>,
     /// The table that this one is `LIKE`, and what it takes from it besides its stored columns.
     pub like: Option<(Ident, Vec<Feature>)>,
+    /// After `AS`: what gives the table its columns, and is inserted into it.
+    pub query: Option<Box<Query>>,
 }
 
 pub enum ColumnBody {
@@ -51,6 +53,7 @@ pub fn parse(parser: &mut Parser, name: Name) -> Parsed<CreateTable> {
         partition: Vec::new(),
         options: Vec::new(),
         like: None,
+        query: None,
     };
     if word(parser, "(") {
         parser.parse_comma_separated(|parser| element(parser, &mut table))?;
@@ -70,8 +73,12 @@ pub fn parse(parser: &mut Parser, name: Name) -> Parsed<CreateTable> {
             return parser.expected("`,` or `)` after an option", parser.peek_token());
         }
     }
-    refuse_any(parser, "CREATE TABLE … ", &["AS"])?;
-    if word(parser, "LIKE") {
+    if peek_word(parser, 0, "AS") && !table.columns.is_empty() {
+        return refuse(parser, "CREATE TABLE … AS with a list of columns");
+    }
+    if word(parser, "AS") {
+        table.query = Some(parser.parse_query()?);
+    } else if word(parser, "LIKE") {
         table.like = Some((table_name(parser)?, like_features(parser)?));
     }
     Ok(table)

@@ -17,6 +17,8 @@ pub enum Purpose {
     Run,
     /// It changes what later statements mean.
     Declare,
+    /// It is `CREATE TABLE … AS`, which does both.
+    Fill,
 }
 
 impl Piece<'_> {
@@ -38,7 +40,17 @@ impl Piece<'_> {
         let runs = ["SELECT", "WITH", "VALUES", "(", "INSERT", "EXECUTE", "BEGIN"]
             .iter()
             .any(|it| self.starts_with(&[it]));
-        if runs { Purpose::Run } else { Purpose::Declare }
+        let is_query_after = |pair: &[String]| {
+            pair[0].eq_ignore_ascii_case("AS")
+                && ["SELECT", "WITH"].contains(&pair[1].to_uppercase().as_str())
+        };
+        match runs {
+            true => Purpose::Run,
+            false if self.starts_with(&["CREATE", "TABLE"]) && self.words.windows(2).any(is_query_after) => {
+                Purpose::Fill
+            }
+            false => Purpose::Declare,
+        }
     }
 }
 

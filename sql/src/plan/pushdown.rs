@@ -64,6 +64,13 @@ impl Plan {
     fn absorb_in_join(&self, join: &Join, conditions: &mut Vec<Expr>) -> Rc<Self> {
         let (width, by_version) =
             (self.inputs[0].columns.len(), matches!(join.as_of, Some(AsOf::EventTime(_))));
+        if join.kind == JoinKind::Left
+            && join.retracts()
+            && conditions.iter().any(|it| is_null_without(it, width))
+        {
+            let inner = Join { kind: JoinKind::Inner, ..join.clone() };
+            return self.absorb_in_join(&inner, conditions);
+        }
         // An old version that passes a test must not outlast a new one that fails it.
         let may_filter = |side: usize| !join.kind.preserves(1 - side) && (side == 0 || !by_version);
         let sides = [0, 1].map(|side| {
@@ -99,6 +106,18 @@ impl Plan {
         }
         conditions.retain(|it| places(it, place).is_none());
         Some(input.rank(over.partition.clone(), over.order.clone(), first as usize - 1, last as usize))
+    }
+}
+
+/// Whether the expression is sure to be NULL when the columns from `first` on are.
+fn is_null_without(expr: &Expr, first: usize) -> bool {
+    match &expr.node {
+        Node::Column(at) => *at >= first,
+        Node::Comparison(Comparison::Distinct) => false,
+        Node::Comparison(_) | Node::Arithmetic(_) | Node::Cast { .. } => {
+            expr.arguments.iter().any(|it| is_null_without(it, first))
+        }
+        _ => false,
     }
 }
 

@@ -1,0 +1,43 @@
+//! `isobar check`.
+
+use crate::harness::site::Site;
+
+#[test]
+fn it_lists_every_fault_of_every_script_and_none_that_only_follows_from_another() {
+    let site = Site::empty();
+    site.write("fine.sql", "CREATE TABLE t (id INT) WITH ('connector' = 'filesystem', 'path' = 'missing', 'format' = 'csv'); SELECT * FROM t");
+    site.write(
+        "job.sql",
+        "SET 'slo.latency' = 'fast';
+         CREATE TABLE clicks (id INT, part INT METADATA) WITH ('connector' = 'pulsar');
+         CREATE TABLE odd (bag MULTISET<INT>) WITH ('connector' = 'datagen');
+         CREATE TABLE out (id INT) WITH ('connector' = 'blackhole', 'a' = '1', 'b' = '2');
+         USE CATALOG other;
+         CREATE VIEW v AS SELECT FIRST_UDF(id) AS a, SECOND_UDF(id) AS b FROM clicks;
+         INSERT INTO out SELECT SUM(a) FROM v;
+         INSERT INTO out SELECT CARDINALITY(bag) FROM odd;
+         SELECT /*+ BROADCAST(clicks) */ id FROM clicks;",
+    );
+    let outcome = site.run("check job.sql absent.sql fine.sql");
+    outcome.assert_fails(2, &["11 faults, in 2 of 3 scripts"]);
+    let expected = [
+        "line 1, column 5: ",
+        "METADATA",
+        "'pulsar'",
+        "MULTISET",
+        "'a'",
+        "'b'",
+        "USE",
+        "FIRST_UDF",
+        "SECOND_UDF",
+        "BROADCAST",
+        "cannot read the script absent.sql",
+        "fine.sql: ok",
+    ];
+    let found: Vec<_> = outcome.stdout.lines().filter(|line| !line.starts_with(' ')).collect();
+    assert!(
+        found.len() == expected.len() && found.iter().zip(expected).all(|(line, it)| line.contains(it)),
+        "{found:#?}"
+    );
+    assert_eq!(site.succeed("check fine.sql"), "fine.sql: ok\n");
+}
