@@ -30,7 +30,7 @@ fn conditions_read_earlier_rows_and_running_aggregates() {
     let dip = "MEASURES TOP_.s AS top_s, LAST(DOWN.v) AS low, UP.s AS up_s AFTER MATCH SKIP TO LAST UP PATTERN (TOP_ DOWN+ UP)
         DEFINE DOWN AS DOWN.v < COALESCE(LAST(DOWN.v, 1), TOP_.v), UP AS UP.v > LAST(DOWN.v)";
     assert_eq!(run(&[5, 7, 4, 2, 3, 1, 6], "m.*", dip, "AS m").rows(), ["2,2,5", "5,1,7"]);
-    let budget = "MEASURES COUNT(A.s) AS n, SUM(v) AS total AFTER MATCH SKIP PAST LAST ROW PATTERN (A+ B) DEFINE A AS SUM(A.v) < 10";
+    let budget = "MEASURES FINAL COUNT(A.s) AS n, SUM(v) AS total AFTER MATCH SKIP PAST LAST ROW PATTERN (A+ B) DEFINE A AS SUM(A.v) < 10";
     assert_eq!(run(&[4, 5, 3, 9, 2], "*", budget, "m").rows(), ["2,12", "1,11"]);
 }
 

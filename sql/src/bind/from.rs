@@ -96,7 +96,7 @@ impl Catalog<'_> {
                 }
             }
             TableFactor::Function { .. } => {
-                return unsupported(table.span(), "a LATERAL table function other than UNNEST");
+                return unsupported(table.span(), "LATERAL TABLE(…)");
             }
             _ => return unsupported(table.span(), "this kind of table"),
         };
@@ -159,7 +159,7 @@ impl Catalog<'_> {
     }
 
     fn unnest(&self, left: Relation, list: &ast::Expr, step: &Step) -> Result<Relation> {
-        let TableFactor::Table { alias, with_ordinality, .. } = step.table else {
+        let (TableFactor::Table { alias, with_ordinality, .. } | TableFactor::Function { alias, with_ordinality, .. }) = step.table else {
             unreachable!("invariant: it unnests")
         };
         let (at, list) = (start_of(list), Binder::new(self, &left.scope, "UNNEST").bind(list)?);
@@ -210,8 +210,9 @@ fn step(join: &ast::Join) -> Result<Step<'_>> {
 
 /// The argument, if the table is a call of `UNNEST`.
 fn unnested(table: &TableFactor) -> Result<Option<&ast::Expr>> {
-    let TableFactor::Table { name, args: Some(arguments), .. } = table else { return Ok(None) };
-    match &arguments.args[..] {
+    let (TableFactor::Table { name, args: Some(ast::TableFunctionArgs { args, .. }), .. }
+| TableFactor::Function { name, args, .. }) = table else { return Ok(None) };
+match &args[..] {
         _ if !name.to_string().eq_ignore_ascii_case("UNNEST") => Ok(None),
         [ast::FunctionArg::Unnamed(ast::FunctionArgExpr::Expr(list))] => Ok(Some(list)),
         _ => wrong(name.span(), "UNNEST takes one array or map"),

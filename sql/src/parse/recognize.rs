@@ -3,6 +3,7 @@
 use isobar_relational::Repeat;
 use sqlparser::ast::{Expr, Ident, OrderByExpr};
 use sqlparser::parser::Parser;
+use sqlparser::tokenizer::Token;
 
 use super::{Parsed, expect, one_of, peek_word, refuse, refuse_any, word, words};
 use crate::Position;
@@ -32,7 +33,11 @@ pub fn parse(parser: &mut Parser) -> Parsed<MatchRecognize> {
     expect(parser, &["ORDER", "BY"])?;
     let order = parser.parse_comma_separated(Parser::parse_order_by_expr)?;
     let measures = list(parser, &["MEASURES"], |parser| {
-        let value = parser.parse_expr()?;
+        // With one row for each match, both mean the same.
+if peek_word(parser, 2, "(") && matches!(parser.peek_nth_token_ref(1).token, Token::Word(_)) {
+    one_of(parser, &["FINAL", "RUNNING"]);
+}
+let value = parser.parse_expr()?;
         expect(parser, &["AS"])?;
         Ok((value, parser.parse_identifier()?))
     })?;
