@@ -10,7 +10,7 @@ use arrow::array::{
 use arrow::buffer::{NullBuffer, OffsetBuffer};
 
 use crate::types::{arrow_element, arrow_fields};
-use crate::{Layout, Type, Value};
+use crate::{Field, Layout, Type, Value};
 
 /// A column of `kind` that holds `values`.
 pub fn build<'a, V: Borrow<Value<'a>>>(kind: &Type, values: impl Iterator<Item = V>) -> ArrayRef {
@@ -32,16 +32,21 @@ pub fn build<'a, V: Borrow<Value<'a>>>(kind: &Type, values: impl Iterator<Item =
 }
 
 fn build_nested(kind: &Type, values: &[Value]) -> ArrayRef {
-    let nulls: Option<NullBuffer> = Some(values.iter().map(|value| !value.is_null()).collect());
+    let nulls: NullBuffer = values.iter().map(|value| !value.is_null()).collect();
     if let Type::Row(fields) = kind {
         let child = |at| values.iter().map(move |row| row.items().get(at).unwrap_or(&Value::Null));
         let children = fields.iter().enumerate().map(|(at, field)| build(&field.kind, child(at)));
-        return Arc::new(StructArray::new(arrow_fields(fields), children.collect(), nulls));
+        return from_fields(fields, children.collect(), nulls);
     }
     let element = kind.element().unwrap_or(Type::Null);
     let offsets = OffsetBuffer::from_lengths(values.iter().map(|list| list.items().len()));
     let elements = build(&element, values.iter().flat_map(Value::items));
-    Arc::new(ListArray::new(arrow_element(&element), offsets, elements, nulls))
+    Arc::new(ListArray::new(arrow_element(&element), offsets, elements, Some(nulls)))
+}
+
+/// A column of rows. Where a row is not `present`, its fields must be NULL too.
+pub fn from_fields(fields: &[Field], columns: Vec<ArrayRef>, present: NullBuffer) -> ArrayRef {
+    Arc::new(StructArray::new(arrow_fields(fields), columns, Some(present)))
 }
 
 pub fn from_decimals(digits: Decimal128Array) -> ArrayRef {

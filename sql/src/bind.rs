@@ -123,7 +123,8 @@ impl Catalog<'_> {
                 if is_function(&other) {
                     self.functions.insert(own, other);
                 } else if !UserFunction::is_registered(&own) {
-                    let advice = format!("write it in Rust and register it as {name}, as docs/sql-functions.md shows");
+                    let advice =
+                        format!("write it in Rust and register it as {name}, as docs/sql-functions.md shows");
                     return wrong(name.span, format!("isobar cannot load '{class}'; {advice}"));
                 }
             }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use arrow::array::BooleanArray;
-use isobar_dataflow::{Batch, Chunk, Result};
+use isobar_dataflow::{Batch, Chunk, Field, Result, Type};
 
 use super::{Format, convert};
 
@@ -43,6 +43,7 @@ pub struct Cells {
 }
 
 /// What a format has found in a piece's text so far.
+#[derive(Default)]
 pub struct Found {
     first_line: usize,
     text_length: usize,
@@ -70,10 +71,8 @@ impl Piece {
             text
         });
         invalid.reverse();
-        let (unescaped, cells, row_starts, faults, first_fault) = Default::default();
-        let (first_line, text_length) = (self.first_line, text.len());
         let found =
-            Found { first_line, text_length, invalid, unescaped, cells, row_starts, faults, first_fault };
+            Found { first_line: self.first_line, text_length: text.len(), invalid, ..Found::default() };
         Cells { stream: self.stream, text, found }
     }
 }
@@ -133,22 +132,16 @@ impl Cells {
         };
 
         let mut good = vec![true; rows];
-        let column = |(at, column): (usize, &isobar_dataflow::Field)| {
-            let fields = cells.iter().skip(at).step_by(format.wanted.len()).map(read);
-            convert::column(format, &column.kind, fields, |row, field| {
-                if std::mem::take(&mut good[row]) {
-                    let describe = || {
-                        format!(
-                            ", column `{}`: {}",
-                            column.name,
-                            convert::explain(format, &column.kind, field)
-                        )
-                    };
-                    found.fault(found.row_starts[row] as usize, describe);
-                }
-            })
+        let width = cells.len().checked_div(rows).unwrap_or(1).max(1);
+        let mut columns = (0..).map(|at| cells.iter().skip(at).step_by(width).map(read));
+        let mut refuse = |row: usize, name: &str, kind: &Type, field: &str| {
+            if std::mem::take(&mut good[row]) {
+                let describe = || format!(", column `{name}`: {}", convert::explain(format, kind, field));
+                found.fault(found.row_starts[row] as usize, describe);
+            }
         };
-        let mut batch = Batch::new(format.wanted_columns().enumerate().map(column).collect(), rows);
+        let column = |it: &Field| convert::next_column(format, &it.name, &it.kind, &mut columns, &mut refuse);
+        let mut batch = Batch::new(format.wanted_columns().map(column).collect(), rows);
 
         let (name, first_line) = (stream.name.clone(), found.first_line);
         let place =

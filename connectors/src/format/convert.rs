@@ -3,12 +3,34 @@
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, Int64Builder, StringBuilder};
-use isobar_dataflow::{Layout, Type, Value, column, text};
+use isobar_dataflow::{Field, Layout, Type, Value, column, text};
 
 use super::{Format, Syntax, json};
 
+/// Takes one column of cells or, for a row in JSON, its own and those of its fields. `refuse` is told the
+/// row, the name, the type and the text of each that is wrong.
+pub fn next_column<'a>(
+    format: &Format,
+    name: &str,
+    kind: &Type,
+    columns: &mut impl Iterator<Item = impl ExactSizeIterator<Item = Option<&'a str>>>,
+    refuse: &mut impl FnMut(usize, &str, &Type, &str),
+) -> ArrayRef {
+    let cells = columns.next().expect("invariant: every column has cells");
+    let (Syntax::Json(_), Type::Row(fields)) = (&format.syntax, kind) else {
+        return column(format, kind, cells, |row, text| refuse(row, name, kind, text));
+    };
+    let is_there = |(row, json): (usize, Option<&str>)| {
+        json.iter().filter(|json| !json.starts_with('{')).for_each(|json| refuse(row, name, kind, json));
+        json.is_some()
+    };
+    let present = cells.enumerate().map(is_there).collect();
+    let field = |it: &Field| next_column(format, &format!("{name}.{}", it.name), &it.kind, columns, refuse);
+    column::from_fields(fields, fields.iter().map(field).collect(), present)
+}
+
 /// Calls `refuse` with the row and the text of each field that is not a `kind`, and puts NULL there.
-pub fn column<'a>(
+fn column<'a>(
     format: &Format,
     kind: &Type,
     fields: impl ExactSizeIterator<Item = Option<&'a str>>,

@@ -1,17 +1,20 @@
 //! Finds the wanted fields in JSON lines. Other fields are checked for syntax and not decoded.
 
+mod scan;
+
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::fmt;
 
-use isobar_dataflow::{Layout, Type, Value};
+use isobar_dataflow::{Field, Layout, Type, Value};
 use serde::de::{DeserializeSeed, IgnoredAny, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::value::RawValue;
 
-use super::cells::{Cell, Cells};
+use super::cells::{Cell, Cells, Found};
 use super::convert;
 use crate::{Options, Planned};
+use scan::Scanner;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Dialect {
@@ -31,9 +34,30 @@ impl Dialect {
 #[derive(Deserialize)]
 struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
 
-/// Reads an object, leaving the JSON of the field with each of `names` in `fields`.
+/// A wanted column, or a field of one that is a row. Each has a cell, and a row's comes before its fields'.
+struct Member<'a> {
+    name: &'a str,
+    cell: usize,
+    is_nested: bool,
+    fields: Vec<Member<'a>>,
+}
+
+impl<'a> Member<'a> {
+    /// Numbers their cells from `cells` on, which it moves past them.
+    fn all(fields: impl Iterator<Item = &'a Field>, cells: &mut usize) -> Vec<Self> {
+        let member = |Field { name, kind }: &'a Field| {
+            let cell = std::mem::replace(cells, *cells + 1);
+            let fields =
+                if let Type::Row(fields) = kind { Self::all(fields.iter(), cells) } else { Vec::new() };
+            Self { name, cell, is_nested: kind.layout() == Layout::Nested, fields }
+        };
+        fields.map(member).collect()
+    }
+}
+
+/// Reads an object, leaving the JSON of each of the `members` in `fields`.
 struct Object<'a, 'text> {
-    names: &'a [&'a str],
+    members: &'a [Member<'a>],
     fields: &'a mut [Option<&'text str>],
 }
 
@@ -54,7 +78,7 @@ impl<'text> Visitor<'text> for Object<'_, 'text> {
 
     fn visit_map<A: MapAccess<'text>>(self, mut object: A) -> Result<(), A::Error> {
         while let Some(Text(key)) = object.next_key()? {
-            match self.names.iter().position(|name| *name == key) {
+            match self.members.iter().position(|member| member.name == key) {
                 Some(at) => self.fields[at] = Some(object.next_value::<&RawValue>()?.get()),
                 None => drop(object.next_value::<IgnoredAny>()?),
             }
@@ -65,37 +89,64 @@ impl<'text> Visitor<'text> for Object<'_, 'text> {
 
 pub fn split(dialect: &Dialect, mut cells: Cells) -> Cells {
     let Cells { stream, text, found } = &mut cells;
-    let columns: Vec<_> = stream.format.wanted_columns().collect();
-    let names: Vec<_> = columns.iter().map(|column| column.name.as_str()).collect();
-    let place = |part: &str| {
-        let start = part.as_ptr().addr() - text.as_ptr().addr();
-        start..start + part.len()
-    };
-    let (mut fields, mut row) = (vec![None; names.len()], vec![Cell::NULL; names.len()]);
-    for line in text.lines().filter(|line| !line.trim_ascii_start().is_empty()) {
-        let mut read = || {
-            fields.fill(None);
-            let mut input = serde_json::Deserializer::from_str(line);
-            Object { names: &names, fields: &mut fields }
-                .deserialize(&mut input)
-                .and_then(|()| input.end())
-                .map_err(explain)?;
-            for ((cell, field), column) in row.iter_mut().zip(&fields).zip(&columns) {
-                *cell = match field.map(|json| unquoted(&column.kind, json)).transpose().map_err(explain)? {
-                    None if dialect.fails_on_missing_field => {
-                        return Err(format!("the field `{}` is missing", column.name));
-                    }
-                    None | Some(None) => Cell::NULL,
-                    Some(Some(Cow::Borrowed(part))) => Cell::at(place(part)),
-                    Some(Some(Cow::Owned(unescaped))) => found.keep_unescaped(&unescaped),
-                };
-            }
-            Ok(())
-        };
-        let outcome = read().map(|()| row.as_slice());
-        found.record(place(line), outcome, &stream.format);
+    let mut width = 0;
+    let members = Member::all(stream.format.wanted_columns(), &mut width);
+    let (mut row, mut start) = (vec![Cell::NULL; width], 0);
+    for end in memchr::memchr_iter(b'\n', text.as_bytes()).chain([text.len()]) {
+        let line = std::mem::replace(&mut start, end + 1)..end;
+        if text[line.clone()].trim_ascii_start().is_empty() {
+            continue;
+        }
+        row.fill(Cell::NULL);
+        let mut outcome = Ok(());
+        if dialect.fails_on_missing_field
+            || Scanner::line(text.as_bytes(), line.clone(), &members, &mut row).is_none()
+        {
+            row.fill(Cell::NULL);
+            let mut reader = Reader { text, row: &mut row, found };
+            outcome = reader.object(
+                text[line.clone()].trim_end_matches('\r'),
+                &members,
+                dialect.fails_on_missing_field,
+            );
+        }
+        found.record(line, outcome.map(|()| row.as_slice()), &stream.format);
     }
     cells
+}
+
+/// Reads any line, and says what is wrong with one.
+struct Reader<'a> {
+    /// The whole piece.
+    text: &'a str,
+    row: &'a mut [Cell],
+    found: &'a mut Found,
+}
+
+impl Reader<'_> {
+    fn object(&mut self, json: &str, members: &[Member], needs_all: bool) -> Result<(), String> {
+        let (mut input, mut fields) = (serde_json::Deserializer::from_str(json), vec![None; members.len()]);
+        Object { members, fields: &mut fields }
+            .deserialize(&mut input)
+            .and_then(|()| input.end())
+            .map_err(explain)?;
+        for (member, field) in members.iter().zip(fields) {
+            self.row[member.cell] =
+                match field.map(|json| unquoted(member.is_nested, json)).transpose().map_err(explain)? {
+                    None if needs_all => return Err(format!("the field `{}` is missing", member.name)),
+                    None | Some(None) => Cell::NULL,
+                    Some(Some(Cow::Borrowed(part))) => {
+                        let start = part.as_ptr().addr() - self.text.as_ptr().addr();
+                        Cell::at(start..start + part.len())
+                    }
+                    Some(Some(Cow::Owned(unescaped))) => self.found.keep_unescaped(&unescaped),
+                };
+            if let Some(row) = field.filter(|json| !member.fields.is_empty() && json.starts_with('{')) {
+                self.object(row, &member.fields, false)?;
+            }
+        }
+        Ok(())
+    }
 }
 
 fn explain(error: serde_json::Error) -> String {
@@ -107,23 +158,24 @@ fn explain(error: serde_json::Error) -> String {
     )
 }
 
-/// The text that a value of `kind` is read from: a string's contents, or else the JSON itself.
-fn unquoted<'a>(kind: &Type, json: &'a str) -> serde_json::Result<Option<Cow<'a, str>>> {
+/// The text that a value is read from: a string's contents, or else the JSON itself.
+fn unquoted(is_nested: bool, json: &str) -> serde_json::Result<Option<Cow<'_, str>>> {
     Ok(match json {
         "null" => None,
-        _ if !json.starts_with('"') || kind.layout() == Layout::Nested => Some(json.into()),
+        _ if !json.starts_with('"') || is_nested => Some(json.into()),
         _ if !json.contains('\\') => Some(json[1..json.len() - 1].into()),
         _ => Some(serde_json::from_str::<Text>(json)?.0),
     })
 }
 
-/// Reads a row, an array or a map.
+/// Reads an array or a map, and any rows in it.
 pub fn nested(kind: &Type, json: &str) -> Option<Value<'static>> {
-    let part = |kind: &Type, json: &RawValue| match unquoted(kind, json.get()).ok()? {
-        None => Some(Value::Null),
-        Some(text) if kind.layout() == Layout::Nested => nested(kind, &text),
-        Some(text) => convert::scalar(kind, &text).map(Value::into_owned),
-    };
+    let part =
+        |kind: &Type, json: &RawValue| match unquoted(kind.layout() == Layout::Nested, json.get()).ok()? {
+            None => Some(Value::Null),
+            Some(text) if kind.layout() == Layout::Nested => nested(kind, &text),
+            Some(text) => convert::scalar(kind, &text).map(Value::into_owned),
+        };
     let object = || serde_json::from_str::<BTreeMap<String, &RawValue>>(json).ok();
     let items: Option<_> = match kind {
         Type::Row(fields) => {
@@ -154,4 +206,39 @@ pub fn nested(kind: &Type, json: &str) -> Option<Value<'static>> {
         }
     };
     items.map(Value::List)
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::prelude::*;
+
+    use super::*;
+
+    #[test]
+    fn the_scanner_finds_what_serde_finds_or_gives_up() {
+        let inner = vec![Field::new("n", Type::Double), Field::new("s", Type::String)];
+        let columns =
+            [Field::new("a", Type::String), Field::new("r", Type::Row(inner)), Field::new("n", Type::Int)];
+        let members = Member::all(columns.iter(), &mut 0);
+        let line = r#"{"a": "more than sixteen bytes", "x":[1,{"a":true},[]],"r":{"s":"","n":-0.5e+3,"z":false},"n":10,"y":null}"#;
+        let (mut random, mut scanned) = (StdRng::seed_from_u64(1), 0);
+        for _ in 0..20_000 {
+            let mut text = line.to_owned();
+            for _ in 0..random.random_range(1..3) {
+                let (at, bytes) = (random.random_range(0..text.len()), b"{}[]\",:\\ \t01-.eanrs");
+                let new = String::from_iter(
+                    bytes.choose(&mut random).filter(|_| random.random_bool(0.8)).map(|it| *it as char),
+                );
+                text.replace_range(at..at + random.random_range(0..2), &new);
+            }
+            let (mut quick, mut sure) = ([Cell::NULL; 5], [Cell::NULL; 5]);
+            if Scanner::line(text.as_bytes(), 0..text.len(), &members, &mut quick).is_some() {
+                let read = Reader { text: &text, row: &mut sure, found: &mut Found::default() }
+                    .object(&text, &members, false);
+                assert!(read.is_ok() && quick == sure, "{text}");
+                scanned += 1;
+            }
+        }
+        assert!((2000..18_000).contains(&scanned), "{scanned}");
+    }
 }

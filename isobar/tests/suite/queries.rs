@@ -62,7 +62,7 @@ fn several_values_are_not_in_a_subquery_only_if_no_row_could_match() {
 fn a_map_unnests_with_positions() {
     let outcome = run("SELECT x, y, n FROM UNNEST(MAP['a', 7, 'b', 8]) WITH ORDINALITY AS u (x, y, n)");
     assert_eq!(outcome.rows(), ["a,7,1", "b,8,2"]);
-assert_eq!(run("SELECT x FROM t, LATERAL UNNEST(ARRAY[v, s]) AS u (x) WHERE v = 5").rows(), ["5", "7"]);
+    assert_eq!(run("SELECT x FROM t, LATERAL UNNEST(ARRAY[v, s]) AS u (x) WHERE v = 5").rows(), ["5", "7"]);
 }
 
 #[test]

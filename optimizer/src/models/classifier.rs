@@ -60,9 +60,15 @@ impl Classifier {
             }
             Self::Forest if !is_trivial => {
                 let labels = labels.iter().map(|label| *label as u32).collect();
-                let parameters = RandomForestClassifierParameters::default().with_n_trees(FOREST_TREES);
-                let forest =
-                    RandomForestClassifier::fit(&dense(filled(records, &means))?, &labels, parameters);
+                // A branch ends if every feature that it draws is constant, so it draws that many more.
+                let (records, varies) = (filled(records, &means), |it: &ndarray::ArrayView1<f64>| {
+                    it.iter().any(|value| *value != it[0])
+                });
+                let varying = records.columns().into_iter().filter(varies).count();
+                let drawn = varying.isqrt() + records.ncols() - varying;
+                let parameters =
+                    RandomForestClassifierParameters::default().with_n_trees(FOREST_TREES).with_m(drawn);
+                let forest = RandomForestClassifier::fit(&dense(records)?, &labels, parameters);
                 forest.map(Model::Forest).map_err(|error| error.to_string())
             }
             _ => J48Params { nominal }

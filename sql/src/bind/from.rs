@@ -159,7 +159,9 @@ impl Catalog<'_> {
     }
 
     fn unnest(&self, left: Relation, list: &ast::Expr, step: &Step) -> Result<Relation> {
-        let (TableFactor::Table { alias, with_ordinality, .. } | TableFactor::Function { alias, with_ordinality, .. }) = step.table else {
+        let (TableFactor::Table { alias, with_ordinality, .. }
+        | TableFactor::Function { alias, with_ordinality, .. }) = step.table
+        else {
             unreachable!("invariant: it unnests")
         };
         let (at, list) = (start_of(list), Binder::new(self, &left.scope, "UNNEST").bind(list)?);
@@ -211,8 +213,11 @@ fn step(join: &ast::Join) -> Result<Step<'_>> {
 /// The argument, if the table is a call of `UNNEST`.
 fn unnested(table: &TableFactor) -> Result<Option<&ast::Expr>> {
     let (TableFactor::Table { name, args: Some(ast::TableFunctionArgs { args, .. }), .. }
-| TableFactor::Function { name, args, .. }) = table else { return Ok(None) };
-match &args[..] {
+    | TableFactor::Function { name, args, .. }) = table
+    else {
+        return Ok(None);
+    };
+    match &args[..] {
         _ if !name.to_string().eq_ignore_ascii_case("UNNEST") => Ok(None),
         [ast::FunctionArg::Unnamed(ast::FunctionArgExpr::Expr(list))] => Ok(Some(list)),
         _ => wrong(name.span(), "UNNEST takes one array or map"),

@@ -34,10 +34,10 @@ pub fn parse(parser: &mut Parser) -> Parsed<MatchRecognize> {
     let order = parser.parse_comma_separated(Parser::parse_order_by_expr)?;
     let measures = list(parser, &["MEASURES"], |parser| {
         // With one row for each match, both mean the same.
-if peek_word(parser, 2, "(") && matches!(parser.peek_nth_token_ref(1).token, Token::Word(_)) {
-    one_of(parser, &["FINAL", "RUNNING"]);
-}
-let value = parser.parse_expr()?;
+        if peek_word(parser, 2, "(") && matches!(parser.peek_nth_token_ref(1).token, Token::Word(_)) {
+            one_of(parser, &["FINAL", "RUNNING"]);
+        }
+        let value = parser.parse_expr()?;
         expect(parser, &["AS"])?;
         Ok((value, parser.parse_identifier()?))
     })?;
