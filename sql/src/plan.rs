@@ -143,7 +143,7 @@ pub enum Operation {
     /// Appends the local time of this `TIMESTAMP_LTZ`, and makes that event time.
     LocalTime(usize),
     /// The left input's columns, then the right's or the mark.
-    Join(Join),
+    Join(Box<Join>),
     /// The input's columns, then the row's place.
     Rank(Rank),
     /// The input's columns, then one for each function.

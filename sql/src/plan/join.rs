@@ -226,6 +226,6 @@ impl Plan {
             JoinKind::Mark => of_side(0).chain([Column::plain("found", Type::Boolean)]).collect(),
             _ => of_side(0).chain(of_side(1)).collect(),
         };
-        Self::new(Operation::Join(join), sides.into(), columns)
+        Self::new(Operation::Join(join.into()), sides.into(), columns)
     }
 }
