@@ -77,14 +77,14 @@ public final class Driver {
                 EnvironmentSettings.newInstance().inStreamingMode().withConfiguration(settings()).build());
     }
 
-    private static void time(TableEnvironment tables, String insert, int runs, PrintWriter output)
+    private static void time(TableEnvironment tables, String job, int runs, PrintWriter output)
             throws Exception {
         OperatingSystemMXBean system = ManagementFactory.getPlatformMXBean(OperatingSystemMXBean.class);
         for (int run = 0; run < runs; run++) {
             // A run is not charged for collecting the garbage of the one before it.
             System.gc();
             long before = system.getProcessCpuTime();
-            (insert.strip().startsWith("INSERT") ? tables.executeSql(insert) : discard(tables, insert)).await();
+            (job.strip().startsWith("INSERT") ? tables.executeSql(job) : discard(tables, job)).await();
             output.println((system.getProcessCpuTime() - before) / 1e9);
         }
     }
@@ -97,17 +97,28 @@ public final class Driver {
         List<String> columns = result.getResolvedSchema().getColumnNames();
         ObjectMapper json = new ObjectMapper();
         Map<String, Integer> table = new HashMap<>();
+        // Flink 2.3 sends the updates of some Top-1 queries with no retraction before them. Those
+        // replace the row that has the same first column.
+        Map<Object, String> byFirstColumn = new HashMap<>();
+        boolean retracts = false;
         try (CloseableIterator<Row> changes = result.collect()) {
             while (changes.hasNext()) {
                 Row row = changes.next();
+                String line = json.writeValueAsString(fields(row, columns));
+                String previous = byFirstColumn.put(row.getField(0), line);
                 boolean adds = row.getKind() == RowKind.INSERT || row.getKind() == RowKind.UPDATE_AFTER;
-                table.merge(
-                        json.writeValueAsString(fields(row, columns)),
-                        adds ? 1 : -1,
-                        (held, change) -> held + change == 0 ? null : held + change);
+                retracts |= !adds;
+                if (row.getKind() == RowKind.UPDATE_AFTER && !retracts) {
+                    count(table, previous, -1);
+                }
+                count(table, line, adds ? 1 : -1);
             }
         }
         table.forEach((line, copies) -> output.print((line + "\n").repeat(copies)));
+    }
+
+    private static void count(Map<String, Integer> table, String line, int change) {
+        table.merge(line, change, (held, more) -> held + more == 0 ? null : held + more);
     }
 
     private static Map<String, Object> fields(Row row, List<String> columns) {
