@@ -1,0 +1,64 @@
+//! How the cost of a row depends on the parameter, as far as the last two measurements tell.
+//!
+//! Cost is taken to be a power of the value, which fits a size, a sampling rate and a tolerance alike. The
+//! power starts at one, and each move corrects it.
+
+use serde::{Deserialize, Serialize};
+
+use crate::Parameter;
+
+/// The power stays within this factor of one, so that a disturbed measurement does little harm.
+const DOUBT: f64 = 6.0;
+/// A change of less than this in both value and cost, as logarithms, says more of noise than of the power.
+const TELLING: f64 = 0.15;
+
+/// Positions on which the logarithm of the cost is a straight line. They rise with accuracy.
+pub struct Scale<'a>(pub &'a Parameter);
+
+impl Scale<'_> {
+    pub fn position(&self, value: f64) -> f64 {
+        (self.growth() * self.0.accuracy(value)).ln_1p().abs()
+    }
+
+    /// The most accurate value at or below a position.
+    pub fn value(&self, position: f64) -> f64 {
+        self.0.at_most(position.max(0.0).copysign(self.growth()).exp_m1() / self.growth())
+    }
+
+    /// The relative change from the least to the most accurate value. A range that includes zero has none,
+    /// and is taken to cost ten times as much at one end as at the other.
+    fn growth(&self) -> f64 {
+        let ratio = self.0.most_accurate() / self.0.least_accurate();
+        if (1e-12..1e12).contains(&ratio) { ratio - 1.0 } else { 9.0 }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Cost {
+    position: f64,
+    seconds_per_row: f64,
+    power: f64,
+}
+
+impl Cost {
+    pub fn measured(position: f64, seconds_per_row: f64, before: Option<Self>) -> Self {
+        let power = before.map_or(1.0, |before| {
+            let (run, rise) = (position - before.position, (seconds_per_row / before.seconds_per_row).ln());
+            let tells = run != 0.0 && run.abs().max(rise.abs()) > TELLING && rise / run > -1.0 / DOUBT;
+            if tells { (rise / run).clamp(1.0 / DOUBT, DOUBT) } else { before.power }
+        });
+        Self { position, seconds_per_row, power }
+    }
+
+    pub fn scaled(self, factor: f64) -> Self {
+        Self { seconds_per_row: self.seconds_per_row * factor, ..self }
+    }
+
+    pub fn at(self, position: f64) -> f64 {
+        self.seconds_per_row * (self.power * (position - self.position)).exp()
+    }
+
+    pub fn position_for(self, seconds_per_row: f64) -> f64 {
+        self.position + (seconds_per_row / self.seconds_per_row).ln() / self.power
+    }
+}

@@ -1,0 +1,117 @@
+//! Steering by utilisation: the cost of a row, times the rows that arrive.
+//!
+//! A queue tells only that a stage is too slow, tells it late, and goes on telling it until the backlog is
+//! gone. Utilisation tells at once how far off the value is, in either direction.
+
+use serde::{Deserialize, Serialize};
+
+use crate::cost::{Cost, Scale};
+use crate::sums::Sums;
+use crate::{Effect, Parameter};
+
+const AIM: f64 = 0.95;
+/// The utilisations that end a search, and the wider band that does not start one.
+const CLOSE: (f64, f64) = (0.92, 0.98);
+const TOLERABLE: (f64, f64) = (0.86, 1.0);
+/// A job is behind if its backlog is this many seconds of arrivals.
+const BEHIND: f64 = 0.25;
+/// A backlog should be gone in this many seconds. The value holds as long as it will take at most twice that.
+const CATCH_UP: f64 = 2.0;
+/// Shedding does not speed up a backlog if what accuracy loads is less busy than this.
+const BOTTLENECK: f64 = 0.75;
+/// Accuracy returns during a backlog only if draining it needs less than this utilisation.
+const WASTEFUL: f64 = 0.5;
+/// What a decision leaves of the earlier measurements at the same value, unless the load has changed.
+const KEPT: f64 = 0.7;
+const CHANGE: f64 = 1.3;
+/// A bolt that waits to send for this share of its time is held back by what follows it.
+const HELD_BACK: f64 = 0.05;
+/// A bolt that works or waits for this share of its time is never idle.
+const SATURATED: f64 = 0.97;
+/// A link shows its limit only when it is reached. After this many seconds without that, the limit is taken
+/// to be e times as high, so that a link that has recovered is found out.
+const LINK_MEMORY: f64 = 60.0;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Utilisation {
+    /// What earlier decisions saw at the same value.
+    earlier: Sums,
+    settled: bool,
+    /// Of the busiest resource that accuracy loads.
+    work: Option<Cost>,
+    /// Of the bolt's work and waiting together, when it was last held back.
+    link: Option<Cost>,
+    link_age: f64,
+}
+
+impl Utilisation {
+    pub fn decide(&mut self, parameter: &Parameter, value: f64, latest: Sums, backlog: f64) -> f64 {
+        if latest.taken == 0.0 && backlog > 0.0 {
+            // There is no cost a row to go by, but it is too high.
+            return parameter.least_accurate();
+        }
+        let sums = if are_alike(latest, self.earlier) { latest.plus(self.earlier, KEPT) } else { latest };
+        let scale = Scale(parameter);
+        self.measure_work(parameter, scale.position(value), sums);
+        if parameter.downstream == Effect::Loads {
+            self.measure_link(scale.position(value), latest);
+        }
+        let next = self.choose(&scale, value, sums, backlog);
+        self.earlier = if next == value { sums } else { Sums::default() };
+        next
+    }
+
+    fn measure_work(&mut self, parameter: &Parameter, position: f64, sums: Sums) {
+        let stages = [(parameter.on_bolt, sums.bolt), (parameter.downstream, sums.successor)];
+        let loaded = stages.into_iter().filter(|(effect, _)| *effect == Effect::Loads);
+        let busiest = loaded.map(|(_, seconds)| seconds).fold(sums.cpu, f64::max);
+        let cost = busiest / sums.taken;
+        self.work = cost.is_normal().then(|| Cost::measured(position, cost, self.work));
+    }
+
+    fn measure_link(&mut self, position: f64, latest: Sums) {
+        self.link_age += latest.seconds;
+        let occupied = latest.bolt + latest.waiting;
+        let cost = occupied / latest.taken;
+        // A bolt that was idle too shows only the least that the link costs.
+        let tells =
+            occupied > SATURATED * latest.seconds || self.link().is_none_or(|it| cost > it.at(position));
+        if latest.waiting > HELD_BACK * latest.seconds && cost.is_normal() && tells {
+            (self.link, self.link_age) = (Some(Cost::measured(position, cost, None)), 0.0);
+        }
+    }
+
+    fn link(&self) -> Option<Cost> {
+        self.link.map(|link| link.scaled((-(self.link_age / LINK_MEMORY).powi(2)).exp()))
+    }
+
+    fn choose(&mut self, scale: &Scale, value: f64, sums: Sums, backlog: f64) -> f64 {
+        let rate = sums.rate();
+        let costs = || self.work.into_iter().chain(self.link());
+        let cost = costs().map(|cost| cost.at(scale.position(value))).fold(0.0, f64::max);
+        let behind = backlog > BEHIND * rate;
+        let draining = if behind { backlog / CATCH_UP } else { 0.0 };
+        let (too_fast, too_slow) = if behind {
+            let is_bottleneck = cost * sums.taken / sums.seconds > BOTTLENECK;
+            let owed = if is_bottleneck { draining / 2.0 } else { 0.0 };
+            (cost * (rate + draining) < WASTEFUL, cost * (rate + owed) > 1.0)
+        } else {
+            let (low, high) = if self.settled { TOLERABLE } else { CLOSE };
+            (cost * rate < low, cost * rate > high)
+        };
+        let affordable = AIM / (rate + draining);
+        let best =
+            scale.value(costs().map(|cost| cost.position_for(affordable)).fold(f64::INFINITY, f64::min));
+        let gains = scale.position(best) > scale.position(value);
+        let next = if too_slow || too_fast && gains { best } else { value };
+        self.settled = next == value && !behind;
+        next
+    }
+}
+
+fn are_alike(one: Sums, other: Sums) -> bool {
+    let cost = |sums: Sums| (sums.bolt + sums.waiting) / sums.taken;
+    [one.rate() / other.rate(), cost(one) / cost(other)]
+        .iter()
+        .all(|ratio| (1.0 / CHANGE..CHANGE).contains(ratio))
+}

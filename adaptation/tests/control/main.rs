@@ -1,0 +1,7 @@
+//! The controller on a simulated pipeline, and the declarations that it refuses.
+
+#![cfg(test)]
+
+mod parameters;
+mod pipeline;
+mod steering;

@@ -1,0 +1,273 @@
+use std::num::NonZeroU32;
+use std::time::Duration;
+
+use isobar_adaptation::{Controller, Effect, Observation, Parameter, Stage, Status, Strategy};
+
+use crate::pipeline::{Costs, Pipeline};
+
+const CLUSTERING: Costs =
+    Costs { bolt: |size| (10.0 + size) * 4e-7, link: |size| size * 1e-8, successor: |size| size * 2e-8 };
+const ITEMSETS: Costs = Costs {
+    bolt: |error| 1e-5 * (0.0045 / error).powf(0.4) + 2e-9 / error,
+    link: |error| 1e-10 / error,
+    successor: |error| 5e-10 / error,
+};
+/// The rows a second that clustering carries at full accuracy.
+const CAPACITY: f64 = 1.0 / (120.0 * 4e-7);
+
+fn size() -> Parameter {
+    Parameter::higher_is_accurate("size", 10.0, 110.0).unwrap().with_increment(1.0).unwrap()
+}
+
+fn linear(moves: u32) -> Strategy {
+    Strategy::Linear(NonZeroU32::new(moves).unwrap())
+}
+
+fn strategies() -> [Strategy; 4] {
+    [Strategy::Utilisation, Strategy::Paper, Strategy::Corrected, linear(10)]
+}
+
+fn clustering(strategy: Strategy, rate: f64) -> Pipeline {
+    Pipeline::new(Controller::new(size(), strategy), CLUSTERING, rate, 1)
+}
+
+fn after(pipeline: &mut Pipeline, seconds: u32) -> Status {
+    *pipeline.run(seconds).last().unwrap()
+}
+
+/// The paper's first experiment: four rates, and four starting values for each.
+struct Experiment {
+    parameter: Parameter,
+    costs: Costs,
+    rates: [f64; 4],
+    starts: [f64; 4],
+}
+
+/// Means over the runs, and the worst shares of the range.
+#[derive(Debug, Default)]
+struct Outcome {
+    steps: f64,
+    seconds: f64,
+    spread: f64,
+    miss: f64,
+    unconverged: usize,
+}
+
+impl Experiment {
+    fn clustering() -> Self {
+        let (rates, starts) = ([15e3, 28e3, 45e3, 62.5e3], [20.0, 40.0, 80.0, 110.0]);
+        Self { parameter: size(), costs: CLUSTERING, rates, starts }
+    }
+
+    fn itemsets() -> Self {
+        let parameter = Parameter::lower_is_accurate("error", 0.0001, 0.0045).unwrap();
+        let (rates, starts) = ([20e3, 35e3, 50e3, 75e3], [0.0001, 0.001, 0.003, 0.0045]);
+        Self { parameter, costs: ITEMSETS, rates, starts }
+    }
+
+    fn run(&self, strategy: Strategy, seconds: u32) -> Outcome {
+        let mut outcome = Outcome::default();
+        for rate in self.rates {
+            let (mut lowest, mut highest) = (1.0_f64, 0.0_f64);
+            for (start, seed) in self.starts.into_iter().zip(rate as u64..) {
+                let controller =
+                    Controller::new(self.parameter.clone().with_initial(start).unwrap(), strategy);
+                let mut pipeline = Pipeline::new(controller, self.costs, rate, seed);
+                let history = pipeline.run(seconds);
+                let last = history.last().unwrap();
+                outcome.steps += f64::from(last.steps) / 16.0;
+                outcome.seconds +=
+                    history.iter().filter(|it| it.steps < last.steps).count() as f64 / 4.0 / 16.0;
+                outcome.miss = outcome.miss.max(pipeline.miss());
+                outcome.unconverged += usize::from(!last.converged);
+                let accuracy = self.parameter.accuracy(last.value);
+                (lowest, highest) = (lowest.min(accuracy), highest.max(accuracy));
+            }
+            outcome.spread = outcome.spread.max(highest - lowest);
+        }
+        outcome
+    }
+}
+
+#[test]
+fn every_start_converges_to_the_same_value_in_a_few_steps() {
+    for experiment in [Experiment::clustering(), Experiment::itemsets()] {
+        let outcome = experiment.run(Strategy::default(), 60);
+        assert!(outcome.steps <= 5.0 && outcome.seconds < 10.0 && outcome.unconverged == 0, "{outcome:?}");
+        assert!(outcome.spread <= 0.1 && outcome.miss <= 0.15, "{outcome:?}");
+    }
+}
+
+#[test]
+fn the_corrected_search_beats_the_paper_and_linear_steps() {
+    for experiment in [Experiment::clustering(), Experiment::itemsets()] {
+        let corrected = experiment.run(Strategy::Corrected, 120);
+        assert!(corrected.miss <= 0.15, "{corrected:?}");
+        for other in [Strategy::Paper, linear(10), linear(100)] {
+            assert!(corrected.steps < experiment.run(other, 120).steps, "{other:?}");
+        }
+    }
+}
+
+#[test]
+fn three_times_the_capacity_is_carried_near_the_best_value() {
+    let mut pipeline = clustering(Strategy::default(), 3.0 * CAPACITY);
+    let status = after(&mut pipeline, 10);
+    assert!(status.converged && !status.exhausted);
+    assert!((status.value / pipeline.best() - 1.0).abs() <= 0.15, "{status:?}");
+    assert!(pipeline.seconds_behind() < 0.25);
+}
+
+#[test]
+fn a_changing_rate_is_followed() {
+    for (strategy, seconds) in [(Strategy::Utilisation, 10), (Strategy::Corrected, 60)] {
+        let mut pipeline = clustering(strategy, CAPACITY);
+        for load in [0.5, 2.0, 4.0, 1.3, 3.0, 0.2, 1.6] {
+            pipeline.rate = load * CAPACITY;
+            pipeline.run(seconds);
+            assert!(pipeline.miss() <= 0.15 && pipeline.seconds_behind() < 0.5, "{strategy:?} at {load}");
+        }
+    }
+}
+
+#[test]
+fn a_throttled_link_is_followed_down_and_back_up() {
+    let mut pipeline = clustering(Strategy::default(), 0.7 * CAPACITY);
+    assert_eq!(after(&mut pipeline, 10).value, 110.0);
+    pipeline.costs.link = |size| size * 2e-6;
+    pipeline.run(10);
+    for _ in 0..120 {
+        pipeline.run(1);
+        assert!(pipeline.miss() <= 0.15 && pipeline.seconds_behind() < 0.5);
+    }
+    pipeline.costs = CLUSTERING;
+    assert_eq!(after(&mut pipeline, 90).value, 110.0);
+}
+
+#[test]
+fn a_slow_successor_is_relieved_except_by_the_paper() {
+    for (strategy, relieved) in
+        [(Strategy::Utilisation, true), (Strategy::Corrected, true), (Strategy::Paper, false)]
+    {
+        let mut pipeline = clustering(strategy, 0.7 * CAPACITY);
+        pipeline.costs.successor = |size| size * 2e-6;
+        pipeline.run(60);
+        assert_eq!(pipeline.miss() <= 0.15 && pipeline.seconds_behind() < 0.5, relieved, "{strategy:?}");
+    }
+}
+
+#[test]
+fn accuracy_is_not_shed_for_a_stage_that_it_does_not_load() {
+    let parameter = size().with_effects(Effect::Loads, Effect::Neither).unwrap();
+    let costs = Costs { successor: |_| 1e-4, ..CLUSTERING };
+    let mut pipeline =
+        Pipeline::new(Controller::new(parameter, Strategy::default()), costs, 0.7 * CAPACITY, 1);
+    let status = after(&mut pipeline, 20);
+    assert_eq!((status.value, status.converged, status.exhausted), (110.0, false, false));
+}
+
+#[test]
+fn a_sampling_rate_is_steered_by_what_follows_it() {
+    let parameter = Parameter::higher_is_accurate("share", 0.0, 1.0).unwrap();
+    let controller =
+        Controller::new(parameter.with_effects(Effect::Neither, Effect::Loads).unwrap(), Strategy::default());
+    let costs = Costs { bolt: |_| 1e-6, link: |_| 1e-7, successor: |share| 1e-6 + share * 1e-4 };
+    let mut pipeline = Pipeline::new(controller, costs, 30e3, 1);
+    assert!(after(&mut pipeline, 20).converged && pipeline.miss() <= 0.1);
+}
+
+#[test]
+fn it_says_when_even_the_least_accuracy_cannot_keep_up() {
+    for strategy in strategies() {
+        let mut pipeline = clustering(strategy, 8.0 * CAPACITY);
+        let status = after(&mut pipeline, 30);
+        assert_eq!((status.value, status.exhausted), (10.0, true), "{strategy:?}");
+        pipeline.rate = CAPACITY;
+        assert!(!after(&mut pipeline, 3).exhausted, "{strategy:?}");
+    }
+}
+
+#[test]
+fn accuracy_is_restored_at_once_when_shedding_is_not_allowed() {
+    for strategy in strategies() {
+        let mut pipeline = clustering(strategy, 3.0 * CAPACITY);
+        assert!(after(&mut pipeline, 15).value < 60.0, "{strategy:?}");
+        pipeline.may_shed = false;
+        assert!(pipeline.run(10).iter().all(|it| it.value == 110.0 && !it.exhausted), "{strategy:?}");
+    }
+}
+
+#[test]
+fn an_idle_job_returns_to_full_accuracy() {
+    let mut pipeline = clustering(Strategy::default(), 3.0 * CAPACITY);
+    assert!(after(&mut pipeline, 10).value < 60.0);
+    pipeline.rate = 0.0;
+    assert_eq!(after(&mut pipeline, 3).value, 110.0);
+}
+
+#[test]
+fn only_allowed_values_are_put_in_force_however_noisy_the_load() {
+    for strategy in strategies() {
+        let controller = Controller::new(size().with_increment(15.0).unwrap(), strategy);
+        let mut pipeline = Pipeline::new(controller, CLUSTERING, 2.0 * CAPACITY, 1);
+        pipeline.noise = 0.9;
+        let history = pipeline.run(200);
+        assert!(
+            history.iter().all(|it| [10.0, 25.0, 40.0, 55.0, 70.0, 85.0, 100.0, 110.0].contains(&it.value))
+        );
+        assert!(history.last().unwrap().steps > 0);
+    }
+}
+
+fn overloaded_last_stage() -> Observation {
+    let (elapsed, bolt) = (Duration::from_secs(1), Stage { queue: 1.0, busy: 1.0, backpressured: 0.0 });
+    Observation { elapsed, arrived: 200.0, taken: 100.0, bolt, may_shed: true, ..Observation::default() }
+}
+
+fn steps_after_ten(observation: Observation, strategy: Strategy) -> u32 {
+    let mut controller = Controller::new(size(), strategy);
+    (0..10).map(|_| controller.observe(&observation).steps).max().unwrap()
+}
+
+#[test]
+fn a_last_stage_sheds_unless_its_measurements_make_no_sense() {
+    let sound = overloaded_last_stage();
+    let unsound = [
+        Observation { taken: -5.0, ..sound },
+        Observation { arrived: f64::INFINITY, ..sound },
+        Observation { elapsed: Duration::ZERO, ..sound },
+        Observation { successor: Some(Stage { busy: f64::NAN, ..sound.bolt }), ..sound },
+    ];
+    for strategy in strategies() {
+        assert!(steps_after_ten(sound, strategy) > 0, "{strategy:?}");
+        assert_eq!(unsound.map(|it| steps_after_ten(it, strategy)), [0; 4], "{strategy:?}");
+    }
+}
+
+#[test]
+fn a_limit_on_cpu_counts_as_a_stage() {
+    let bolt = Stage { busy: 0.5, ..Stage::default() };
+    let calm = Observation { arrived: 100.0, bolt, ..overloaded_last_stage() };
+    assert_eq!(steps_after_ten(calm, Strategy::default()), 0);
+    assert!(steps_after_ten(Observation { cpu: 1.5, ..calm }, Strategy::default()) > 0);
+}
+
+#[test]
+fn a_stall_is_waited_out_for_five_periods() {
+    let mut controller = Controller::new(size(), Strategy::default()).with_period(Duration::from_secs(2));
+    let stalled = Observation { taken: 0.0, backlog: 200.0, ..overloaded_last_stage() };
+    let values: Vec<_> = (0..10).map(|_| controller.observe(&stalled).value).collect();
+    assert_eq!((values[8], values[9]), (110.0, 10.0));
+}
+
+#[test]
+fn a_restored_controller_carries_on_alike() {
+    for strategy in strategies() {
+        let [mut straight, mut restored] = [(); 2].map(|()| clustering(strategy, 3.0 * CAPACITY));
+        for _ in 0..20 {
+            restored.controller =
+                postcard::from_bytes(&postcard::to_stdvec(&restored.controller).unwrap()).unwrap();
+            assert_eq!(straight.run(1), restored.run(1));
+        }
+    }
+}

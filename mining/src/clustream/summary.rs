@@ -1,0 +1,36 @@
+//! What the micro-clustering stage tells the last one.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Cluster, Error, check_dimensions, kmeans};
+
+/// The micro-clusters of one horizon, from one executor or several.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Summary {
+    pub(super) clusters: Vec<Cluster>,
+}
+
+impl Summary {
+    /// Adds the summary of other points. Two summaries from one executor overlap: use only the later.
+    pub fn merge(&mut self, other: &Self) -> Result<(), Error> {
+        if let (Some(own), Some(other)) = (self.clusters.first(), other.clusters.first()) {
+            check_dimensions(own.centre.len(), other.centre.len())?;
+        }
+        self.clusters.extend_from_slice(&other.clusters);
+        Ok(())
+    }
+
+    pub fn micro_clusters(&self) -> &[Cluster] {
+        &self.clusters
+    }
+
+    /// The `k` clusters, largest first, or fewer if there are fewer distinct micro-clusters.
+    pub fn macro_clusters(&self, k: usize, seed: u64) -> Result<Vec<Cluster>, Error> {
+        if k == 0 {
+            return Err(Error::Zero("number of clusters"));
+        }
+        let mut clusters = kmeans::best_of_several(&self.clusters, k, seed);
+        clusters.sort_by_key(|cluster| std::cmp::Reverse(cluster.points));
+        Ok(clusters)
+    }
+}

@@ -1,0 +1,99 @@
+//! The final stage, which adds up what the monitors send.
+
+use serde::{Deserialize, Serialize};
+
+use super::report::{self, Report};
+use super::synopsis::{self, Content, Synopsis};
+use super::tally::Tally;
+use super::transactions::Transactions;
+use super::{Error, check_tolerance};
+
+const MOST_ITEMSETS: usize = 500_000;
+/// The items of whole transactions that may be held.
+const MOST_HELD: usize = 20_000_000;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Root {
+    support: f64,
+    tolerance: f64,
+    most_itemsets: usize,
+    tally: Tally,
+    /// How many entries were left when the tally last forgot some.
+    remembered: usize,
+    held: Transactions,
+    /// How many transactions were held when they last proved too dense to summarise. Trying again only at
+    /// twice as many bounds the work that is wasted.
+    too_dense: usize,
+}
+
+impl Root {
+    /// The tolerance is the largest that any monitor will use. The root spends what the monitors leave of
+    /// it only when it runs short of room.
+    pub fn new(support: f64, tolerance: f64) -> Result<Self, Error> {
+        if !(support > 0.0 && support <= 1.0) {
+            return Err(Error::Support(support));
+        }
+        if check_tolerance(tolerance)? >= support {
+            return Err(Error::ToleranceHidesSupport { tolerance, support });
+        }
+        let (tally, held) = Default::default();
+        Ok(Self {
+            support,
+            tolerance,
+            most_itemsets: MOST_ITEMSETS,
+            tally,
+            remembered: 0,
+            held,
+            too_dense: 0,
+        })
+    }
+
+    /// Sets how many itemsets a report may have, which is 500,000 otherwise.
+    /// Rare itemsets are forgotten when twice as many are known.
+    pub fn with_limit(self, itemsets: usize) -> Self {
+        Self { most_itemsets: itemsets, ..self }
+    }
+
+    /// Fails once transactions that are too dense to summarise add up to 20 million items.
+    pub fn absorb(&mut self, Synopsis { tolerance, batch, content }: Synopsis) -> Result<(), Error> {
+        if tolerance > self.tolerance {
+            return Err(Error::ToleranceAboveRoot { monitor: tolerance, root: self.tolerance });
+        }
+        match content {
+            Content::Summary(summary) => self.tally.add(&summary),
+            Content::Whole(transactions) => self.hold(&transactions, tolerance, batch)?,
+        }
+        if self.tally.len() / 2 > self.most_itemsets.max(self.remembered) {
+            self.tally.forget(self.most_itemsets, self.tolerance);
+            self.remembered = self.tally.len();
+        }
+        Ok(())
+    }
+
+    /// The itemsets that are frequent in all that was absorbed so far.
+    /// Fails if there are more than the limit, or if the search takes more than three billion steps.
+    pub fn report(&self) -> Result<Report, Error> {
+        report::compile(&self.tally, &self.held, self.support, self.most_itemsets)
+    }
+
+    fn hold(&mut self, transactions: &Transactions, tolerance: f64, batch: usize) -> Result<(), Error> {
+        self.held.append(transactions);
+        if self.held.rows.size() > MOST_HELD {
+            self.summarise_held(self.tolerance);
+        } else if transactions.rows.len() >= batch {
+            // A monitor sends a full batch whole only after it has tried.
+            self.too_dense = self.held.rows.len();
+        } else if self.held.rows.len() >= batch.max(2 * self.too_dense) {
+            self.summarise_held(tolerance);
+        }
+        if self.held.rows.size() > MOST_HELD { Err(Error::TooMuchHeld { limit: MOST_HELD }) } else { Ok(()) }
+    }
+
+    fn summarise_held(&mut self, tolerance: f64) {
+        if let Some(summary) = synopsis::summarise(&self.held, tolerance) {
+            self.tally.add(&summary);
+            self.held = Transactions::default();
+        }
+        self.too_dense = self.held.rows.len();
+    }
+}
