@@ -56,6 +56,9 @@ pub struct Report {
     pub optimizer: OptimizerReport,
     #[schema(value_type = Vec<DecisionReport>)]
     pub decisions: Vec<Arc<DecisionReport>>,
+    /// The parameters through which the job may trade accuracy for speed.
+    #[serde(default)]
+    pub accuracy: Vec<AccuracyReport>,
 }
 
 impl Report {
@@ -117,6 +120,25 @@ pub struct ComponentReport {
     pub backpressured_seconds: f64,
     /// One for each of a bolt's executors, and one for all of a spout's.
     pub tasks: Vec<ExecutorReport>,
+    /// What is wrong outside the job, such as a server that does not answer.
+    #[serde(default)]
+    pub trouble: Option<String>,
+    /// The rows that wait in a spout's source, if it can tell.
+    #[serde(default)]
+    pub backlog_rows: Option<u64>,
+}
+
+/// One parameter of a component's accuracy, and the range that its user allowed.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
+pub struct AccuracyReport {
+    pub component: String,
+    pub name: String,
+    /// The one in force.
+    pub value: f64,
+    pub most_accurate: f64,
+    pub least_accurate: f64,
+    /// Whether it has nothing more to give.
+    pub exhausted: bool,
 }
 
 /// One executor's work on one component. Rates and shares are those of the last interval.
