@@ -1,0 +1,245 @@
+/** The fields of the REST API's bodies that the page reads. `/api/v1/openapi.json` describes them all. */
+
+export type JobState = "running" | "recovering" | "finished" | "stopped" | "failed";
+export type Form = "run" | "serve" | "cluster";
+export type Statistic = "p99" | "p50" | "mean";
+
+export interface Resources {
+  cores: number;
+  memory_bytes: number;
+}
+
+export interface Objective {
+  latency_ms: number;
+  statistic: Statistic;
+  throughput: number | null;
+}
+
+export interface Worker {
+  id: string;
+  supervisor: string;
+  rss_bytes: number;
+}
+
+export interface Overview {
+  version: string;
+  form: Form;
+  leader: string | null;
+  supervisors: Supervisor[];
+  supervisors_needed: number;
+  jobs: JobSummary[];
+}
+
+export interface Supervisor {
+  name: string;
+  drained: boolean;
+  slots: number;
+  workers: number;
+  cores: number;
+  used_cores: number;
+  memory_bytes: number;
+  used_memory_bytes: number;
+  utilisation: number;
+}
+
+interface Job {
+  name: string;
+  state: JobState;
+  error: string | null;
+  objective: Objective;
+  objective_met: boolean;
+  objective_held: number;
+  bottleneck: string | null;
+  workers: Worker[];
+}
+
+export interface JobSummary extends Job {
+  trouble: [component: string, trouble: string] | null;
+  sheds_accuracy: boolean;
+  rows_in_per_second: number;
+  last_latency_ms: number | null;
+  used: Resources;
+  executors: number;
+}
+
+export interface Report extends Job {
+  rows_in: number;
+  rows_out: number;
+  late_rows: number;
+  bad_rows: number;
+  backlog_rows: number;
+  catch_up_seconds: number | null;
+  recent_latency_ms: Record<Statistic, number>;
+  watermark_held_by: string | null;
+  restarts: number;
+  savepoint: string | null;
+  shape: Shape;
+  usage: Usage;
+  components: Component[];
+  reconfigurations: Reconfiguration[];
+  reconfiguration_count: number;
+  decisions: Decision[];
+  optimizer: Optimizer;
+  accuracy: Accuracy[];
+  checkpoints: { number: number; at_unix_s: number; duration_ms: number; bytes: number }[];
+  failures: { at_unix_s: number; error: string }[];
+}
+
+export interface Usage {
+  seconds: number;
+  missed_seconds: number;
+  used: Resources;
+  reserved: Resources;
+  peak_reserved: Resources;
+  used_seconds: Resources;
+  reserved_seconds: Resources;
+}
+
+export interface PlannedComponent {
+  id: string;
+  executors: number;
+  fused: boolean;
+  outline: {
+    kind: "spout" | "bolt" | "sink";
+    description: string[];
+    inputs: { from: string; grouping: string }[];
+    max_executors: number;
+  };
+}
+
+export interface Component extends PlannedComponent {
+  executors_pinned: boolean;
+  trouble: string | null;
+  backlog_rows: number | null;
+  vitals: {
+    rows_in_per_second: number;
+    rows_out_per_second: number;
+    load: number;
+    backpressure: number;
+    skew: number;
+  };
+  tasks: Task[];
+}
+
+export interface Task {
+  worker: string | null;
+  rows_in_per_second: number;
+  busy: number;
+  backpressured: number;
+  queued_rows: number;
+  state_keys: number;
+  state_bytes: number;
+  watermark_unix_s: number | null;
+}
+
+export interface Shape {
+  workers: number;
+  executors: Record<string, number>;
+  fused: string[];
+  batch_rows: number;
+  linger_ms: number;
+  queue_ms: number;
+}
+
+export interface Reconfiguration {
+  at_unix_s: number;
+  reason: string;
+  moved_key_groups: number;
+  moved_bytes: number;
+  pause_ms: number;
+}
+
+export interface Decision {
+  at_unix_s: number;
+  fate: "carried-out" | "advised" | "undone";
+  reason: string;
+  candidates: Candidate[];
+  outcome:
+    | (Resources & { seconds: number; rows_per_second: number; cost: number; latency_ms: number | null })
+    | null;
+}
+
+export interface Candidate extends Resources {
+  shape: Shape;
+  cost: number;
+  latency_ms: number;
+  utilisation: number;
+  feasible: boolean;
+  objection: string | null;
+}
+
+export interface Optimizer {
+  policy: string;
+  advises: boolean;
+  frozen: boolean;
+  warning: string | null;
+  learning: Learning | null;
+}
+
+export interface Learning {
+  samples: number;
+  ensembles: Record<string, Ensemble>;
+  trees: Record<string, string[]>;
+  headroom: number;
+  cycle_seconds: number | null;
+}
+
+export interface Ensemble {
+  members: Record<string, { rae: number | null; weight: number }>;
+  warnings: number;
+  outliers: number;
+}
+
+export interface Accuracy {
+  component: string;
+  name: string;
+  value: number;
+  most_accurate: number;
+  least_accurate: number;
+  exhausted: boolean;
+}
+
+export interface Series {
+  step_seconds: number;
+  points: Point[];
+}
+
+export interface Point {
+  at_unix_s: number;
+  seconds: number;
+  missed_seconds: number;
+  rows_per_second: number;
+  backlog_rows: number;
+  latency_ms: number | null;
+  objective_ms: number;
+  executors: number;
+  used: Resources;
+  reserved: Resources;
+}
+
+export interface Logs {
+  lines: string[];
+  next: number;
+}
+
+export interface Answer {
+  warnings: string[];
+}
+
+export interface Fault {
+  message: string;
+  at: [line: number, column: number] | null;
+}
+
+export interface Explanation {
+  faults: Fault[];
+  warnings: string[];
+  components: PlannedComponent[];
+  prediction: { basis: string; candidates: Candidate[] } | null;
+}
+
+export interface Preview {
+  rows: string[];
+  complete: boolean;
+  error: string | null;
+}

@@ -1,0 +1,44 @@
+import type { Report } from "../api/types";
+import { count, percent, seconds } from "../format";
+import { healthOf, signsOf } from "../health";
+
+/** The first thing on every view of a job. */
+export function Verdict({ report }: { report: Report }) {
+  const { tone, label, why } = healthOf(signsOf(report));
+  const remarks =
+    report.state === "running"
+      ? [strain(report), backlog(report), report.optimizer.warning, pause(report)]
+      : [savepoint(report)];
+  return (
+    <div class={`notice verdict ${tone}`}>
+      <p role="status">
+        <strong>{label}.</strong> <span class="verbatim">{why}</span>
+      </p>
+      {remarks.some(Boolean) && <p>{remarks.filter(Boolean).join(" ")}</p>}
+    </div>
+  );
+}
+
+function strain({ components, bottleneck }: Report): string | undefined {
+  const found = components.find(({ id }) => id === bottleneck);
+  if (!found) return;
+  const { load, skew } = found.vitals;
+  const uneven = skew >= 1.5 ? `, and takes ${skew.toFixed(1)} times its share of the rows` : "";
+  const pinned = found.executors_pinned ? " Its executors are pinned." : "";
+  return `The busiest executor of ${found.id} works on it ${percent(load)} of the time${uneven}.${pinned}`;
+}
+
+function backlog({ backlog_rows, catch_up_seconds, objective_met }: Report): string | undefined {
+  if (backlog_rows === 0 || objective_met) return;
+  const outlook =
+    catch_up_seconds === null ? "are not getting fewer" : `should be gone in ${seconds(catch_up_seconds)}`;
+  return `${count(backlog_rows)} rows are overdue, and ${outlook}.`;
+}
+
+function pause({ optimizer }: Report): string | undefined {
+  return optimizer.frozen ? "The optimizer is paused: it advises, and changes nothing." : undefined;
+}
+
+function savepoint({ savepoint, state }: Report): string | undefined {
+  return savepoint !== null && state === "stopped" ? `Its last savepoint is ${savepoint}` : undefined;
+}
