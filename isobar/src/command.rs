@@ -1,7 +1,6 @@
 //! The `isobar` command: reads the arguments, and hands them to the module for each.
 
 use std::io::{self, Write};
-use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
@@ -36,11 +35,7 @@ enum Command {
     #[command(subcommand)]
     Optimizer(optimizer::Command),
     /// Watch a job grow and shrink as built-in flight records arrive faster and then slower
-    Demo {
-        /// Write the job's counts, latency and reconfigurations to this file, as JSON
-        #[arg(long, value_name = "FILE")]
-        report: Option<PathBuf>,
-    },
+    Demo(demo::Demo),
     /// Run submitted jobs on this machine, with no other service
     Serve(daemons::Serve),
     /// Be a cluster's master, or stand by for that
@@ -68,7 +63,7 @@ impl Command {
             Self::Explain(explain) => explain.execute(),
             Self::Profile(profile) => profile.execute(),
             Self::Optimizer(command) => command.execute(),
-            Self::Demo { report } => demo::demo(report.as_deref()),
+            Self::Demo(arguments) => demo::demo(arguments),
             Self::Serve(serve) => serve.execute(),
             Self::Nimbus(nimbus) => nimbus.execute(),
             Self::Supervisor(supervisor) => supervisor.execute(),

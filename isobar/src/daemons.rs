@@ -7,7 +7,6 @@ use std::time::Duration;
 
 use clap::Args;
 use clap::builder::RangedU64ValueParser;
-use isobar_connectors::BuiltIn;
 use isobar_coordination::{Contact, FolderDirectory, Offer, Security, ZooKeeper, wire};
 use isobar_dataflow::units::parse_duration;
 use isobar_dataflow::{Error, Sandbox};
@@ -16,9 +15,8 @@ use isobar_operator_state::{Redis, RedisAddress, Storage};
 use isobar_supervisor::Network;
 
 use crate::access::{Access, DEFAULT_ADDRESS, listen_address, secret};
-use crate::command::on_deep_stack;
 use crate::failure::Failure;
-use crate::job::Source;
+use crate::planner::ServerPlanner;
 use crate::{machine, signals};
 
 const MAX_SLOTS: u64 = 4096;
@@ -26,7 +24,7 @@ const MAX_SLOTS: u64 = 4096;
 /// What `serve` and `nimbus` share.
 #[derive(Args)]
 struct Front {
-    /// Serve the REST API here
+    /// Serve the dashboard, the REST API and /metrics here
     #[arg(long, value_name = "ADDR", default_value = DEFAULT_ADDRESS, value_parser = listen_address)]
     listen: SocketAddr,
     /// Let jobs read and write in this folder; can be repeated
@@ -95,6 +93,9 @@ pub struct Supervisor {
     /// The address on which its workers listen for each other, each on a free port
     #[arg(long, value_name = "IP", default_value_t = Ipv4Addr::LOCALHOST.into())]
     listen: IpAddr,
+    /// Serve /metrics, /healthz and /readyz here
+    #[arg(long, value_name = "ADDR", value_parser = listen_address)]
+    metrics: Option<SocketAddr>,
     #[command(flatten)]
     access: Access,
 }
@@ -163,6 +164,11 @@ impl Supervisor {
         let name =
             self.name.unwrap_or_else(|| format!("{:.50}-{}", machine::host_name(), std::process::id()));
         server::check_name(&name).map_err(Failure::Refused)?;
+        let door = self
+            .metrics
+            .map(|address| Door::bind(address, &security))
+            .transpose()
+            .map_err(Failure::Refused)?;
         tracing::info!("This is the supervisor {name}, with {} slots.", self.slots);
         let network = Network {
             listen: self.listen,
@@ -170,6 +176,11 @@ impl Supervisor {
             security: security.clone(),
         };
         let supervisor = isobar_supervisor::Supervisor::start(offer(name, self.slots), network);
+        if let Some(door) = door {
+            tracing::info!("Listening on {}://{}", door.scheme(), door.address);
+            let (scraped, probed) = (supervisor.clone(), supervisor.clone());
+            door.serve_metrics(move || scraped.metrics(), move || probed.is_connected());
+        }
         let zookeeper = self.membership.zookeeper(security);
         until_signal(Some(move || supervisor.follow(zookeeper)))
     }
@@ -196,14 +207,7 @@ impl Front {
         let sandbox =
             Sandbox { home: real(&".".into())?, allowed, private, programs: self.allow_program.clone() };
         let samples = storage.folder(Config::SAMPLES).url().to_owned();
-        let planner = Box::new(move |script: &api::Script, sandbox: &Sandbox| {
-            let source = Source::new(script.file.as_deref().unwrap_or("the script"), &script.text);
-            let connectors = BuiltIn { sandbox: Some(sandbox.clone()), ..BuiltIn::default() };
-            let planned = on_deep_stack(|| source?.plan(&script.settings, &connectors, Some(sandbox)));
-            let (mut plan, warnings) = planned.map_err(|(Failure::Refused(why) | Failure::Job(why))| why)?;
-            plan.samples.or_in(Some(samples.clone()));
-            Ok((plan, warnings))
-        });
+        let planner = Box::new(ServerPlanner { sandbox: sandbox.clone(), samples });
         Ok(Config { storage, store, sandbox, planner })
     }
 }

@@ -2,14 +2,19 @@
 
 mod replay;
 
-use std::path::Path;
+use std::net::SocketAddr;
+use std::path::PathBuf;
 use std::time::Duration;
 
+use clap::Args;
+use clap::builder::RangedU64ValueParser;
 use isobar_dataflow::{Moment, Pace, Registry};
-use isobar_nimbus::local::LocalJob;
+use isobar_nimbus::local::{LocalJob, Window};
+use isobar_nimbus::server::Door;
 use isobar_nimbus::{JobState, Plan, PolicyChoice};
 use isobar_optimizer::count;
 
+use crate::access::{Access, listen_address};
 use crate::failure::Failure;
 use crate::job::Source;
 use crate::run::ReportFile;
@@ -19,18 +24,36 @@ use replay::Replay;
 const SCRIPT: &str = include_str!("demo/departures.sql");
 
 /// How many seconds each phase lasts, and its rate as a share of what one core can take.
-const PHASES: [(u64, f64); 6] = [(3, 0.05), (3, 0.4), (7, 1.15), (3, 0.4), (7, 0.05), (0, 0.05)];
+const PHASES: [(u64, f64); 5] = [(3, 0.05), (3, 0.4), (7, 1.15), (3, 0.4), (7, 0.05)];
 /// How many rows it takes to learn that.
 const TRIAL_ROWS: u64 = 150_000;
 
-pub fn demo(report_path: Option<&Path>) -> Result<(), Failure> {
-    let report = ReportFile::create(report_path)?;
+#[derive(Args)]
+pub struct Demo {
+    /// Write the job's counts, latency and reconfigurations to this file, as JSON
+    #[arg(long, value_name = "FILE")]
+    report: Option<PathBuf>,
+    /// Let the load rise and fall this many times
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = RangedU64ValueParser::<usize>::from(1..=1000))]
+    rounds: usize,
+    /// Serve the dashboard here; port 0 is any free one
+    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:0", value_parser = listen_address)]
+    listen: SocketAddr,
+    #[command(flatten)]
+    access: Access,
+}
+
+pub fn demo(Demo { report, rounds, listen, access }: Demo) -> Result<(), Failure> {
+    let door = Door::bind(listen, &access.security()?).map_err(Failure::Refused)?;
+    let report = ReportFile::create(report.as_deref())?;
     tracing::info!("Replaying real New York departures of January 2013 again and again, with shifted times.");
     let Some(capacity) = capacity_of_one_core()? else { return Ok(()) };
+    let phases = PHASES.repeat(rounds);
     let starts =
-        PHASES.iter().scan(0, |start, (seconds, _)| Some(std::mem::replace(start, *start + seconds)));
-    let pace = Pace::stepped(starts.map(Duration::from_secs).zip(PHASES.map(|(_, share)| share * capacity)));
-    let length = Duration::from_secs(PHASES.iter().map(|(seconds, _)| seconds).sum());
+        phases.iter().scan(0, |start, (seconds, _)| Some(std::mem::replace(start, *start + seconds)));
+    let pace =
+        Pace::stepped(starts.map(Duration::from_secs).zip(phases.iter().map(|(_, share)| share * capacity)));
+    let length = Duration::from_secs(phases.iter().map(|(seconds, _)| seconds).sum());
 
     // Growth can be shown on one core too, though it gains nothing there.
     let mut job = plan(Replay::new(pace.rows_due(Moment(length)), true), machine::cores().max(2))?;
@@ -43,7 +66,9 @@ pub fn demo(report_path: Option<&Path>) -> Result<(), Failure> {
         length.as_secs(),
         count(peak),
     );
-    run::run(LocalJob::new("demo", &job, None)?, registry(), report, |_| {})
+    tracing::info!("Watch it at {}://{}, and add --rounds 10 for more time.\n", door.scheme(), door.address);
+    let window = Window::open("demo", door, machine::cores(), machine::memory_bytes());
+    run::run(LocalJob::new("demo", &job, None)?.shown_in(Some(window)), registry(), report)
 }
 
 /// Rows a CPU second, or `None` if the user stopped the trial.

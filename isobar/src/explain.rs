@@ -60,7 +60,21 @@ fn predict(plan: &Plan, past: &Past, rate: f64) -> String {
             span(best.latency)
         ),
     };
-    let basis = match basis {
+    let basis = grounds(basis, past);
+    format!(
+        "\nAt {} rows/s the job should use {:.3} cores of CPU and {} of memory.\nThe objective {verdict}.\nThis rests on {basis}.\n\n{}",
+        count(rate),
+        best.cores,
+        megabytes(best.memory_bytes),
+        decisions::candidates(&Vec::from_iter(
+            weighed.iter().map(|it| CandidateReport::new(&plan.topology, it))
+        ))
+    )
+}
+
+/// What a prediction rests on.
+pub fn grounds(basis: Basis, past: &Past) -> String {
+    match basis {
         Basis::Measured(rate) => {
             format!("{} samples of this query, the nearest at {} rows/s", past.own.lessons(), count(rate))
         }
@@ -72,16 +86,7 @@ fn predict(plan: &Plan, past: &Past, rate: f64) -> String {
                 "a guess for {guessed} components that have never been measured, so it may be far out; run `isobar profile` first"
             )
         }
-    };
-    format!(
-        "\nAt {} rows/s the job should use {:.3} cores of CPU and {} of memory.\nThe objective {verdict}.\nThis rests on {basis}.\n\n{}",
-        count(rate),
-        best.cores,
-        megabytes(best.memory_bytes),
-        decisions::candidates(&Vec::from_iter(
-            weighed.iter().map(|it| CandidateReport::new(&plan.topology, it))
-        ))
-    )
+    }
 }
 
 pub fn explain(Plan { topology, job, .. }: &Plan) -> String {

@@ -154,14 +154,26 @@ impl Source {
         if self.is_flux() {
             return Vec::from_iter(self.plan(&overrides, &connectors, None).err());
         }
-        let script = Script::parse(&self.text);
-        let (settings, mut faults) = self.settings(&script, &overrides);
-        faults.extend(script.faults(&settings.planning, &connectors));
-        faults.sort();
-        faults.iter().map(|fault| self.refuse(fault)).collect()
+        self.sql_faults(&overrides, &connectors).iter().map(|fault| self.refuse(fault)).collect()
     }
 
-    fn is_flux(&self) -> bool {
+    /// In order. A Flux file has none.
+    pub fn sql_faults(
+        &self,
+        overrides: &BTreeMap<String, String>,
+        connectors: &dyn Connectors,
+    ) -> Vec<SqlError> {
+        if self.is_flux() {
+            return Vec::new();
+        }
+        let script = Script::parse(&self.text);
+        let (settings, mut faults) = self.settings(&script, overrides);
+        faults.extend(script.faults(&settings.planning, connectors));
+        faults.sort();
+        faults
+    }
+
+    pub fn is_flux(&self) -> bool {
         [".yaml", ".yml"].iter().any(|extension| self.name.to_lowercase().ends_with(extension))
     }
 

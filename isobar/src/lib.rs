@@ -54,6 +54,7 @@ mod failure;
 mod job;
 mod machine;
 mod optimizer;
+mod planner;
 mod profile;
 mod progress;
 mod remote;

@@ -11,8 +11,8 @@ use isobar_connectors::{ResultFormat, ResultStyle};
 use isobar_coordination::Notice;
 use isobar_dataflow::{Error, Registry, Sandbox};
 use isobar_nimbus::Report;
-use isobar_nimbus::local::{LocalJob, Machine, Notify, Persistence};
-use isobar_nimbus::server::{Door, api};
+use isobar_nimbus::local::{LocalJob, Machine, Notify, Persistence, Window};
+use isobar_nimbus::server::Door;
 use isobar_operator_state::Storage;
 
 use crate::access::{Access, listen_address};
@@ -43,7 +43,7 @@ pub struct Run {
     /// Go on even if a changed script has no use for some of the stored state
     #[arg(long, requires = "state_dir")]
     drop_state: bool,
-    /// Serve /healthz, /readyz and the job's status here
+    /// Serve the dashboard, the REST API and /metrics here
     #[arg(long, value_name = "ADDR", value_parser = listen_address)]
     listen: Option<SocketAddr>,
     #[command(flatten)]
@@ -84,11 +84,14 @@ impl Run {
             open(&self.state_dir)?.map(|storage| Persistence { storage, savepoint, drop_state });
         let report = ReportFile::create(self.report.as_deref())?;
 
-        door.iter().for_each(|door| tracing::info!("Listening on {}://{}", door.scheme(), door.address));
-        let show = door.map(|door| api::serve_one_job(&name, door));
-        let job = LocalJob::new(&name, &plan, persistence)?;
-        run(job, registry(None), report, |report| show.iter().for_each(|show| show(report)))
+        let window = door.map(|door| open_window(&name, door));
+        run(LocalJob::new(&name, &plan, persistence)?.shown_in(window), registry(None), report)
     }
+}
+
+fn open_window(name: &str, door: Door) -> Window {
+    tracing::info!("Listening on {}://{}", door.scheme(), door.address);
+    Window::open(name, door, machine::cores(), machine::memory_bytes())
 }
 
 /// It is made before the job starts, so that a wrong path is refused then.
@@ -123,17 +126,9 @@ pub fn registry(sandbox: Option<Sandbox>) -> Registry {
 }
 
 /// Runs the job for the user, with a progress line and a summary.
-pub fn run(
-    job: LocalJob,
-    registry: Registry,
-    file: ReportFile,
-    watch: impl Fn(&Report),
-) -> Result<(), Failure> {
+pub fn run(job: LocalJob, registry: Registry, file: ReportFile) -> Result<(), Failure> {
     let mut line = ProgressLine::default();
-    let report = execute(job, registry, |report| {
-        line.show(report);
-        watch(report);
-    })?;
+    let report = execute(job, registry, |report| line.show(report))?;
     drop(line);
     file.write(&report)?;
     match report.error {

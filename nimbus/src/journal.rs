@@ -17,6 +17,8 @@ const ADVISE_EVERY: Duration = Duration::from_secs(5);
 
 #[derive(Default)]
 pub struct Journal {
+    /// When the job's clock read zero, since the Unix epoch.
+    pub origin: Duration,
     /// The sizing that the last move left, while that is still the latest change.
     before: Option<Sizing>,
     /// The samples since then, while its outcome is being measured.
@@ -42,7 +44,7 @@ impl Journal {
             amend(records, |last| last.fate = Fate::Undone);
         }
         (self.watched, self.advice) = (Some(Vec::new()), None);
-        add(proposal, Fate::CarriedOut, plan, records);
+        add(proposal, Fate::CarriedOut, self.origin, plan, records);
     }
 
     /// Gives the sentence, if the advice is new.
@@ -56,7 +58,7 @@ impl Journal {
             return None;
         }
         self.advice = Some((to.clone(), *at));
-        Some(add(proposal, Fate::Advised, plan, records))
+        Some(add(proposal, Fate::Advised, self.origin, plan, records))
     }
 
     /// The sizing to go back to, if there is a move to undo.
@@ -69,7 +71,7 @@ impl Journal {
 
     /// The job has been changed by other means.
     pub fn interrupt(&mut self) {
-        *self = Self::default();
+        *self = Self { origin: self.origin, ..Self::default() };
     }
 
     pub fn observe(&mut self, sample: &Sample, plan: &Plan, records: &mut Records) {
@@ -104,12 +106,14 @@ fn amend(records: &mut Records, change: impl FnOnce(&mut DecisionReport)) {
 fn add(
     Proposal { at, from, to, because, weighed }: &Proposal,
     fate: Fate,
+    origin: Duration,
     plan: &Plan,
     records: &mut Records,
 ) -> String {
     let reason = sentence(&from.describe_change(to, &plan.job), because);
     records.push(Arc::new(DecisionReport {
         at_s: at.as_secs_f64(),
+        at_unix_s: (origin + *at).as_secs_f64(),
         fate,
         reason: reason.clone(),
         to: Shape::new(&plan.topology, to),

@@ -3,28 +3,33 @@
 use std::time::Duration;
 
 use isobar_coordination::{Counters, Latencies, Measurement, Standing, TaskMeasurement};
-use isobar_dataflow::{ComponentId, Moment, Role, Topology};
+use isobar_dataflow::{ComponentId, Moment, Role, Topology, Watermark};
 use isobar_operator_state::StateSize;
 
 use isobar_protocol::{Status, Tally};
 
 use crate::attempt::Attempt;
+use crate::checkup::Checkup;
 use crate::journal::Journal;
 use crate::punctuality::Punctuality;
 use crate::report::{
-    ComponentReport, ExecutorReport, LatencyReport, ReconfigurationReport, Shape, WorkerReport, milliseconds,
+    CheckpointReport, ComponentReport, ExecutorReport, FailureReport, LatencyReport, Outline,
+    ReconfigurationReport, Shape, WorkerReport, milliseconds,
 };
 use crate::rounds::Round;
 use crate::snapshot::Snapshot;
-use crate::{Report, placement};
+use crate::{Plan, Report, placement};
 
 /// A report keeps this many of the latest reconfigurations.
 const MAX_RECONFIGURATIONS: usize = 10_000;
+const MAX_CHECKPOINTS: usize = 10;
+const MAX_FAILURES: usize = 10;
 
 pub struct Ledger {
     pub report: Report,
     pub journal: Journal,
     pub punctuality: Punctuality,
+    checkup: Checkup,
     /// Whether row counts are those in the job's state, in which no replayed row counts twice.
     cumulative: bool,
     totals: Vec<Counters>,
@@ -39,6 +44,7 @@ impl Ledger {
             report: Report::new(name),
             journal,
             punctuality,
+            checkup: Checkup::default(),
             cumulative,
             totals,
             latencies,
@@ -56,11 +62,15 @@ impl Ledger {
             self.report.components =
                 names.map(|id| ComponentReport { id: id.clone(), ..Default::default() }).collect();
         }
+        for (shown, component) in self.report.components.iter_mut().zip(&topology.components) {
+            shown.outline = Outline::new(topology, component).into();
+        }
     }
 
     /// Shows an attempt that has not been measured yet.
     pub fn begin(&mut self, attempt: &Attempt, job: &Snapshot, now: Duration) {
         self.last_measured = Moment(now.saturating_sub(attempt.standing.origin));
+        (self.journal.origin, self.checkup) = (attempt.standing.origin, Checkup::default());
         if self.cumulative {
             self.totals
                 .iter_mut()
@@ -72,6 +82,23 @@ impl Ledger {
         }
         self.show_totals(&job.plan.topology, attempt);
         self.list_workers(attempt);
+        self.review(&job.plan);
+    }
+
+    /// Shows what the plan asks for, and how the last measurement stands against that.
+    pub fn review(&mut self, plan: &Plan) {
+        self.report.objective = plan.job.objective.into();
+        for (shown, stage) in self.report.components.iter_mut().zip(&plan.job.stages) {
+            shown.executors_pinned = stage.pinned.is_some();
+        }
+        self.checkup.write(plan, &mut self.report);
+    }
+
+    /// Shows that nothing runs.
+    pub fn rest(&mut self) {
+        let report = &mut self.report;
+        (report.workers, report.bottleneck, report.usage.used, report.usage.reserved) = Default::default();
+        report.components.iter_mut().for_each(|shown| shown.vitals = Default::default());
     }
 
     pub fn state(&self, component: ComponentId) -> StateSize {
@@ -84,9 +111,29 @@ impl Ledger {
     }
 
     pub fn add_reconfiguration(&mut self, record: ReconfigurationReport) {
-        let records = &mut self.report.reconfigurations;
-        records.push(record.into());
-        records.drain(..records.len().saturating_sub(MAX_RECONFIGURATIONS));
+        let record =
+            ReconfigurationReport { at_unix_s: self.journal.origin.as_secs_f64() + record.at_s, ..record };
+        keep_latest(&mut self.report.reconfigurations, record.into(), MAX_RECONFIGURATIONS);
+        self.report.reconfiguration_count += 1;
+    }
+
+    pub fn add_checkpoint(&mut self, saved: &Snapshot, began: Duration, now: Duration) {
+        let extents = saved.components.iter().flat_map(|state| &state.extents);
+        let record = CheckpointReport {
+            number: saved.taken,
+            at_unix_s: now.as_secs_f64(),
+            duration_ms: milliseconds(now - began),
+            bytes: extents.map(|extent| extent.end - extent.start).sum(),
+        };
+        keep_latest(&mut self.report.checkpoints, record, MAX_CHECKPOINTS);
+    }
+
+    pub fn add_failure(&mut self, error: String, now: Duration) {
+        keep_latest(
+            &mut self.report.failures,
+            FailureReport { at_unix_s: now.as_secs_f64(), error },
+            MAX_FAILURES,
+        );
     }
 
     pub fn list_workers(&mut self, attempt: &Attempt) {
@@ -103,6 +150,7 @@ impl Ledger {
         let measurement = &round.sum;
         let interval = measurement.at - self.last_measured;
         self.last_measured = self.last_measured.max(measurement.at);
+        self.checkup.note(interval.as_secs_f64(), measurement.usage);
         let per_second = |amount: f64| amount / interval.as_secs_f64().max(1e-6);
         let executor = |TaskMeasurement { task, counters, gauges, .. }: &TaskMeasurement| ExecutorReport {
             worker: attempt.standing.ownerships[task.component.0]
@@ -114,6 +162,10 @@ impl Ledger {
             queued_rows: gauges.queued_rows,
             state_keys: gauges.state.keys,
             state_bytes: gauges.state.bytes,
+            backpressured: per_second(counters.backpressured.as_secs_f64()),
+            watermark_unix_s: Some(gauges.progress.watermark)
+                .filter(|it| ![Watermark::START, Watermark::END].contains(it))
+                .map(|it| it.0 as f64 / 1e6),
         };
         let (report, mut rows_read) = (&mut self.report, 0);
         for ((id, component), totals) in topology.iter().zip(&mut self.totals) {
@@ -165,6 +217,11 @@ impl Ledger {
         (report.rows_in, report.rows_out) = (all.rows_in, all.written_rows);
         (report.late_rows, report.bad_rows) = (all.late_rows, all.bad_rows);
     }
+}
+
+fn keep_latest<T>(records: &mut Vec<T>, record: T, most: usize) {
+    records.push(record);
+    records.drain(..records.len().saturating_sub(most));
 }
 
 fn summarise(latencies: &Latencies) -> Option<LatencyReport> {

@@ -3,13 +3,15 @@
 //! Each job has a `master`, a state machine that knows the world only as a `cluster`. It makes one
 //! `attempt` after another to run the job's [`Plan`], each from the last of its `checkpoints` and with a
 //! new `crew` of workers. An attempt takes `rounds` of measurements, adds them to the `ledger`, and
-//! runs each decision of the `advisor` as a `reconfiguration`. A [`Report`] is what users see of it all.
+//! runs each decision of the `advisor` as a `reconfiguration`. A [`Report`] is what users see of it all,
+//! and a `checkup` adds how the job is faring.
 //!
 //! A `driver` gives a master a thread and a clock: one job's under [`local`], and many under [`server`].
 
 mod advisor;
 mod attempt;
 mod checkpoints;
+mod checkup;
 mod cluster;
 mod crew;
 mod driver;

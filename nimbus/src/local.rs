@@ -1,9 +1,10 @@
 //! One job whose only worker is in this process.
 
+use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::Duration;
 
-use isobar_coordination::{Notice, Order, WorkerKey};
+use isobar_coordination::{Notice, Offer, Order, WorkerKey};
 use isobar_dataflow::Result;
 use isobar_operator_state::Storage;
 use isobar_optimizer::{Limits, Room};
@@ -13,8 +14,11 @@ use crate::checkpoints::Checkpoints;
 use crate::cluster::{Cluster, Level, Seat};
 use crate::driver::{Clock, Event, drive};
 use crate::master::{Master, Request, Setup};
-use crate::server::MEMORY_SHARE;
+use crate::server::{Door, Hosted, MEMORY_SHARE, Venue, api};
 use crate::{Plan, Refusal, Report};
+
+/// What reports call the worker's supervisor, of which there is none.
+const SUPERVISOR: &str = "this process";
 
 /// Where a job keeps its checkpoints, and what it may do to those that it finds there.
 pub struct Persistence {
@@ -33,7 +37,20 @@ pub struct Machine {
     pub start_worker: Box<dyn Fn(WorkerKey, Receiver<Order>, Notify)>,
 }
 
+/// The dashboard, REST API and metrics of a job in this process. They answer before the job has been read.
+pub struct Window(Arc<Hosted>);
+
+impl Window {
+    pub fn open(name: &str, door: Door, cores: usize, memory_bytes: u64) -> Self {
+        let job = Hosted::unrecorded(name, name.to_owned());
+        let offer = Offer { name: SUPERVISOR.into(), slots: 1, cores, memory_bytes };
+        api::serve_venue(Venue::Process(job.clone(), offer), door);
+        Self(job)
+    }
+}
+
 pub struct LocalJob {
+    shown: Option<Arc<Hosted>>,
     master: Master,
     events: (Sender<Event>, Receiver<Event>),
 }
@@ -65,7 +82,12 @@ impl LocalJob {
             savepoints: None,
             survivors: Vec::new(),
         };
-        Ok(Self { master: Master::new(setup, job), events: mpsc::channel() })
+        Ok(Self { master: Master::new(setup, job), events: mpsc::channel(), shown: None })
+    }
+
+    pub fn shown_in(self, window: Option<Window>) -> Self {
+        let shown = window.map(|Window(job)| job).inspect(|job| job.connect(self.events.0.clone()));
+        Self { shown, ..self }
     }
 
     /// What stops the job with a last checkpoint, or at once if it is called again.
@@ -75,9 +97,13 @@ impl LocalJob {
     }
 
     /// Shows `watch` each fresh report.
-    pub fn run(mut self, machine: Machine, watch: impl FnMut(&Report)) -> Report {
-        let mut cluster = ThisProcess { machine, clock: Clock::start(), events: self.events.0, orders: None };
-        drive(&mut self.master, &mut cluster, &self.events.1, watch);
+    pub fn run(mut self, machine: Machine, mut watch: impl FnMut(&Report)) -> Report {
+        let (events, shown) = (self.events.0, self.shown.clone());
+        let mut cluster = ThisProcess { machine, clock: Clock::start(), events, orders: None, shown };
+        drive(&mut self.master, &mut cluster, &self.events.1, |report| {
+            self.shown.iter().for_each(|job| job.show(report));
+            watch(report);
+        });
         self.master.report().clone()
     }
 }
@@ -87,6 +113,7 @@ struct ThisProcess {
     clock: Clock,
     events: Sender<Event>,
     orders: Option<Sender<Order>>,
+    shown: Option<Arc<Hosted>>,
 }
 
 impl Cluster for ThisProcess {
@@ -100,6 +127,7 @@ impl Cluster for ThisProcess {
 
     fn say(&mut self, level: Level, sentence: &str) {
         level.log(sentence);
+        self.shown.iter().for_each(|job| job.log.lock().add(sentence));
     }
 
     fn check_lead(&mut self) -> Result<()> {
@@ -119,7 +147,7 @@ impl Cluster for ThisProcess {
         let notify = Box::new(move |notice| drop(events.send(Event::Notice(worker, notice))));
         (self.machine.start_worker)(WorkerKey { job: String::new(), worker }, orders, notify);
         self.orders = Some(orderer);
-        Some(Seat { supervisor: "this process".into(), cores: self.machine.cores })
+        Some(Seat { supervisor: SUPERVISOR.into(), cores: self.machine.cores })
     }
 
     fn order(&mut self, _: WorkerId, order: Order) {

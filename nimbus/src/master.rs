@@ -48,6 +48,7 @@ pub struct Master {
     running: Option<(Attempt, Steering)>,
     next_start: Duration,
     next_checkpoint: Duration,
+    checkpoint_began: Duration,
     /// When the job's clock read zero.
     origin: Option<Duration>,
     troubles: Troubles,
@@ -77,6 +78,7 @@ impl Master {
             running,
             next_start,
             next_checkpoint,
+            checkpoint_began: Duration::ZERO,
             origin,
             troubles,
             change,
@@ -137,7 +139,7 @@ impl Master {
             if last || due || wanted.is_some() {
                 let closing = last || wanted == Some(true);
                 self.next_checkpoint = now + helm.job.plan.checkpoint_interval;
-                helm.attempt.is_last_checkpoint = last;
+                (self.checkpoint_began, helm.attempt.is_last_checkpoint) = (now, last);
                 helm.attempt.begin_checkpoint(
                     self.setup.checkpoints.last_number() + 1,
                     closing,
@@ -166,6 +168,7 @@ impl Master {
                     cluster,
                 };
                 self.has_news |= steering.on_measured(worker, *measurement, free, helm);
+                self.ledger.review(&self.job.plan);
             }
             _ if self.ending.is_some() => {}
             notice => {
@@ -213,6 +216,9 @@ impl Master {
                 self.next_checkpoint = self.next_checkpoint.max(now + interval / 2);
                 self.troubles.on_checkpoint();
                 self.ledger.report.last_checkpoint = self.setup.keeps_state.then_some(barrier.checkpoint);
+                if self.setup.keeps_state {
+                    self.ledger.add_checkpoint(&self.job, self.checkpoint_began, now);
+                }
                 self.has_news = true;
                 let (last, halted) = (attempt.is_last_checkpoint, attempt.halted);
                 self.on_committed(last, cluster);

@@ -1,6 +1,9 @@
 //! The state of a job as users see it, in `--report`, in `status` and on the progress line.
 
 mod decisions;
+mod health;
+mod outline;
+mod usage;
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -13,6 +16,11 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 pub use decisions::{CandidateReport, DecisionReport, Fate, OptimizerReport, OutcomeReport};
+pub use health::{CheckpointReport, FailureReport, ObjectiveReport, Vitals};
+#[cfg(test)]
+pub use outline::InputOutline;
+pub use outline::{Kind, Outline};
+pub use usage::{Resources, UsageReport};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
 pub struct Report {
@@ -59,11 +67,55 @@ pub struct Report {
     /// The parameters through which the job may trade accuracy for speed.
     #[serde(default)]
     pub accuracy: Vec<AccuracyReport>,
+    #[serde(default)]
+    pub objective: ObjectiveReport,
+    /// Whether the latency objective has held throughout the last two seconds.
+    #[serde(default)]
+    pub objective_met: bool,
+    /// The objective's statistic in the last interval, if a row reached a sink in it.
+    #[serde(default)]
+    pub interval_latency_ms: Option<f64>,
+    /// The component that holds the others back, if one does.
+    #[serde(default)]
+    pub bottleneck: Option<String>,
+    #[serde(default)]
+    pub usage: UsageReport,
+    /// Including those that `reconfigurations` no longer has.
+    #[serde(default)]
+    pub reconfiguration_count: u64,
+    /// The latest few of each.
+    #[serde(default)]
+    pub checkpoints: Vec<CheckpointReport>,
+    #[serde(default)]
+    pub failures: Vec<FailureReport>,
 }
 
 impl Report {
     pub(crate) fn new(name: &str) -> Self {
-        Self { version: 1, name: name.to_owned(), objective_held: 1.0, ..Self::default() }
+        Self {
+            version: 1,
+            name: name.to_owned(),
+            objective_held: 1.0,
+            objective_met: true,
+            ..Self::default()
+        }
+    }
+
+    /// A fused component has none of its own.
+    pub(crate) fn executors(&self) -> usize {
+        self.components.iter().filter(|it| !it.fused).map(|it| it.executors).sum()
+    }
+
+    /// `None` until a row has reached a sink.
+    pub(crate) fn recent_latency(&self) -> Option<LatencyReport> {
+        Some(self.recent_latency_ms).filter(|it| it.p99 > 0.0)
+    }
+
+    /// Where the least accurate parameter stands in its range: 1 at the most accurate end, and 0 at the other.
+    pub(crate) fn accuracy_left(&self) -> f64 {
+        let ranged = self.accuracy.iter().filter(|it| it.most_accurate != it.least_accurate);
+        let left = ranged.map(|it| (it.value - it.least_accurate) / (it.most_accurate - it.least_accurate));
+        left.fold(1.0, f64::min).max(0.0)
     }
 }
 
@@ -80,6 +132,9 @@ pub enum JobState {
 }
 
 impl JobState {
+    pub(crate) const ALL: [Self; 5] =
+        [Self::Running, Self::Recovering, Self::Finished, Self::Stopped, Self::Failed];
+
     pub fn is_over(self) -> bool {
         !matches!(self, Self::Running | Self::Recovering)
     }
@@ -126,6 +181,14 @@ pub struct ComponentReport {
     /// The rows that wait in a spout's source, if it can tell.
     #[serde(default)]
     pub backlog_rows: Option<u64>,
+    #[serde(default)]
+    #[schema(value_type = Outline)]
+    pub outline: Arc<Outline>,
+    /// Whether the user has chosen its executors, which the optimizer then leaves alone.
+    #[serde(default)]
+    pub executors_pinned: bool,
+    #[serde(default)]
+    pub vitals: Vitals,
 }
 
 /// One parameter of a component's accuracy, and the range that its user allowed.
@@ -142,7 +205,7 @@ pub struct AccuracyReport {
 }
 
 /// One executor's work on one component. Rates and shares are those of the last interval.
-#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
 pub struct ExecutorReport {
     /// Its worker's id, unless the task is being added or removed.
     pub worker: Option<String>,
@@ -152,11 +215,18 @@ pub struct ExecutorReport {
     pub queued_rows: u64,
     pub state_keys: u64,
     pub state_bytes: u64,
+    #[serde(default)]
+    pub backpressured: f64,
+    /// How far its event time has come, from the first watermark until the input ends.
+    #[serde(default)]
+    pub watermark_unix_s: Option<f64>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
 pub struct ReconfigurationReport {
     pub at_s: f64,
+    #[serde(default)]
+    pub at_unix_s: f64,
     pub from: Shape,
     pub to: Shape,
     pub reason: String,

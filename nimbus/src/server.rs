@@ -2,19 +2,25 @@
 //!
 //! While it leads, it has a `term`: the `machines` that have reached it, and a `host` thread for each
 //! job. `jobs` is what users can ask of a term, `api` is the same over HTTP, and `door` guards that.
+//! The `dashboard` and the `metrics` show the jobs of a `venue`, and their `history`.
 
 pub mod api;
+mod dashboard;
 mod door;
+mod history;
 mod host;
 mod jobs;
 mod logs;
 mod machines;
+mod metrics;
 mod packing;
+mod preview;
 mod sharing;
 mod term;
+mod venue;
 
 use std::net::SocketAddr;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use isobar_coordination::wire::{self, Connection};
 use isobar_coordination::{Bulletin, Contact, Directory, Instruction, Security, ZooKeeper};
@@ -23,24 +29,31 @@ use isobar_operator_state::{RedisAddress, Storage};
 use parking_lot::Mutex;
 
 use crate::{Plan, Refusal};
-use api::Script;
+use api::{Draft, Explanation, Script};
 pub use door::Door;
+pub(crate) use host::Hosted;
 pub use jobs::check_name;
 use term::Term;
+pub(crate) use venue::Venue;
 
 /// How much of a machine's memory its workers may use. The rest is for the system, and for a limit to be seen in time.
 pub(crate) const MEMORY_SHARE: f64 = 0.9;
 
-/// Gives a script's plan and any warnings, or says what is wrong with it.
-pub type Planner =
-    Box<dyn Fn(&Script, &Sandbox) -> std::result::Result<(Plan, Vec<String>), String> + Send + Sync>;
+/// An error says what is wrong with the script.
+pub trait Planner: Send + Sync {
+    /// Also gives any warnings.
+    fn plan(&self, script: &Script) -> std::result::Result<(Plan, Vec<String>), String>;
+    /// The job writes nothing, and prints each row that it would write as a line of JSON.
+    fn plan_preview(&self, script: &Script) -> std::result::Result<Plan, String>;
+    fn explain(&self, draft: &Draft) -> Explanation;
+}
 
 pub struct Config {
     /// Where every job's checkpoints and savepoints are.
     pub storage: Storage,
     pub store: Option<RedisAddress>,
     pub sandbox: Sandbox,
-    pub planner: Planner,
+    pub planner: Box<dyn Planner>,
 }
 
 impl Config {
@@ -55,11 +68,18 @@ pub struct Nimbus {
     term: Mutex<Option<Arc<Term>>>,
     /// Another nimbus, if ZooKeeper says that it leads.
     leader: Mutex<Option<Contact>>,
+    /// Its own, if it is one of a cluster's.
+    url: OnceLock<String>,
 }
 
 impl Nimbus {
     pub fn new(config: Config) -> Arc<Self> {
-        Arc::new(Self { config: config.into(), term: Mutex::default(), leader: Mutex::default() })
+        Arc::new(Self {
+            config: config.into(),
+            term: Mutex::default(),
+            leader: Mutex::default(),
+            url: OnceLock::new(),
+        })
     }
 
     /// Leads for good, with one supervisor in this process, which `attach` connects.
@@ -94,6 +114,7 @@ impl Nimbus {
 
     /// Stands by and leads in turn. Returns only if ZooKeeper will never take part.
     pub fn stand(self: &Arc<Self>, zookeeper: &ZooKeeper, contact: &Contact) -> Error {
+        self.url.get_or_init(|| contact.url.clone());
         let (nimbus, follower, own) = (self.clone(), zookeeper.clone(), contact.clone());
         std::thread::spawn(move || {
             follower.follow(None, |leader| *nimbus.leader.lock() = leader.filter(|it| *it != own))

@@ -17,6 +17,7 @@ mod host;
 mod lanes;
 mod mailbox;
 mod meter;
+mod metrics;
 mod output;
 mod pool;
 mod process;

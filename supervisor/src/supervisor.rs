@@ -10,6 +10,7 @@ use isobar_coordination::{Bulletin, Contact, Instruction, Launch, Notice, Offer,
 use isobar_dataflow::Error;
 
 use crate::exchange::Network;
+use crate::metrics::Metrics;
 use crate::process::WorkerProcess;
 
 const REDIAL: Duration = Duration::from_millis(200);
@@ -17,10 +18,12 @@ const REDIAL: Duration = Duration::from_millis(200);
 type Tell = Box<dyn Fn(Bulletin) + Send>;
 
 /// A handle on the supervisor's thread.
+#[derive(Clone)]
 pub struct Supervisor {
     events: Sender<Event>,
     name: String,
     network: Network,
+    metrics: Metrics,
 }
 
 enum Event {
@@ -40,10 +43,32 @@ enum Finding {
 impl Supervisor {
     pub fn start(offer: Offer, network: Network) -> Self {
         let (events, queue) = mpsc::channel();
-        let handle = Self { events: events.clone(), name: offer.name.clone(), network: network.clone() };
-        let mut machine = Workers { offer, network, events, running: BTreeMap::new(), leader: None };
+        let handle = Self {
+            events: events.clone(),
+            name: offer.name.clone(),
+            network: network.clone(),
+            metrics: Metrics::new(),
+        };
+        let mut machine = Workers {
+            offer,
+            network,
+            events,
+            metrics: handle.metrics.clone(),
+            running: BTreeMap::new(),
+            leader: None,
+        };
         std::thread::spawn(move || queue.into_iter().for_each(|event| machine.handle(event)));
         handle
+    }
+
+    /// In Prometheus's text format.
+    pub fn metrics(&self) -> String {
+        self.metrics.render()
+    }
+
+    /// Whether it reaches the leader that it follows.
+    pub fn is_connected(&self) -> bool {
+        self.metrics.connected.get() > 0
     }
 
     /// Serves a nimbus in this process. Returns the way to instruct the supervisor.
@@ -91,6 +116,7 @@ impl Supervisor {
                     Err(why) => warn(format!("Nimbus is out of reach: {why}.")),
                 }
             }
+            self.metrics.connected.set(connected.into());
         }
     }
 
@@ -110,6 +136,7 @@ struct Workers {
     offer: Offer,
     network: Network,
     events: Sender<Event>,
+    metrics: Metrics,
     /// With the address of each, once it has given one.
     running: BTreeMap<WorkerKey, (WorkerProcess, String)>,
     leader: Option<(u64, Tell)>,
@@ -126,7 +153,7 @@ impl Workers {
             Event::Instruction(term, _)
                 if self.leader.as_ref().is_none_or(|(current, _)| *current != term) => {}
             Event::Instruction(_, Instruction::Launch(launch)) => self.launch(*launch),
-            Event::Instruction(_, Instruction::Kill(key)) => drop(self.running.remove(&key)),
+            Event::Instruction(_, Instruction::Kill(key)) => self.end(&key),
             Event::Instruction(_, Instruction::Order(key, order)) => {
                 if let Some((process, _)) = self.running.get(&key) {
                     process.order(order);
@@ -146,6 +173,7 @@ impl Workers {
         match WorkerProcess::start(launch, self.network.clone(), hear) {
             Ok(process) => {
                 tracing::info!("Started worker {} of {} as process {}.", key.worker, key.job, process.id());
+                self.metrics.started.inc();
                 self.running.insert(key, (process, String::new()));
             }
             Err(error) => self.tell(key, Notice::Lost(format!("it could not be started: {error}"))),
@@ -157,14 +185,21 @@ impl Workers {
             (Notice::Printed(_), _) => {}
             (_, None) => return,
             (Notice::Ready(address), Some((_, known))) => known.clone_from(address),
+            (Notice::Measured(measurement), _) => self.metrics.observe(&key, measurement.usage),
             (Notice::Lost(why), Some((process, _))) => {
                 *why = format!("{why}, and its process ended with {}", process.kill());
                 tracing::warn!("Worker {} of {} is gone: {why}.", key.worker, key.job);
-                self.running.remove(&key);
+                self.metrics.lost.inc();
+                self.end(&key);
             }
             _ => {}
         }
         self.tell(key, notice);
+    }
+
+    fn end(&mut self, key: &WorkerKey) {
+        self.running.remove(key);
+        self.metrics.forget(key);
     }
 
     fn tell(&self, key: WorkerKey, notice: Notice) {

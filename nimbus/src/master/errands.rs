@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use isobar_dataflow::{Error, nearest};
-use isobar_optimizer::Limits;
+use isobar_optimizer::{Limits, Objective, count, span};
 
 use super::recovery::Change;
 use super::{Master, PATIENCE};
 use crate::cluster::{Cluster, Level};
+use crate::report::ObjectiveReport;
 use crate::steering::Steering;
 use crate::{JobState, Plan, Refusal, Report};
 
@@ -24,6 +25,7 @@ pub enum Request {
     Freeze(bool),
     /// Takes back the optimizer's last move, and freezes it so that it does not make that again.
     UndoMove,
+    Objective(ObjectiveReport),
     Savepoint,
     Update(Box<Plan>),
     /// Takes a last checkpoint and a savepoint.
@@ -95,6 +97,9 @@ impl Master {
             }
             Request::Freeze(frozen) => self.freeze(frozen).map(|()| Errand::Rescale { saving: false })?,
             Request::UndoMove => self.undo_move().map(|()| Errand::Rescale { saving: false })?,
+            Request::Objective(wanted) => {
+                self.aim(wanted, cluster).map(|()| Errand::Rescale { saving: false })?
+            }
             Request::Savepoint => Errand::Savepoint { saving: false },
             Request::Update(plan) => Errand::Replace(plan),
             Request::Stop => Errand::Stop,
@@ -166,6 +171,22 @@ impl Master {
         self.steering()?;
         self.job.plan.frozen = frozen;
         self.show_optimizer();
+        Ok(())
+    }
+
+    fn aim(&mut self, wanted: ObjectiveReport, cluster: &mut dyn Cluster) -> Result<(), Refusal> {
+        let objective = wanted.applied_to(self.job.plan.job.objective).map_err(Refusal::Invalid)?;
+        self.steering()?;
+        self.job.plan.job.objective = objective;
+        self.advisor.adapt(&self.job.plan);
+        self.ledger.review(&self.job.plan);
+        let Objective { latency, statistic, throughput, .. } = objective;
+        let rate =
+            throughput.map(|rate| format!(", with room for {} rows/s", count(rate))).unwrap_or_default();
+        cluster.say(
+            Level::Info,
+            &format!("The objective is now a {statistic} latency of {}{rate}.", span(latency)),
+        );
         Ok(())
     }
 

@@ -148,6 +148,7 @@ impl Master {
             }
             _ => self.troubles.note(&error, cluster.now()),
         };
+        self.ledger.add_failure(error.to_string(), cluster.now());
         match delay {
             Ok(delay) => {
                 if self.is_supervised() {
@@ -174,7 +175,7 @@ impl Master {
         self.setup.survivors.drain(..).for_each(|(worker, ..)| cluster.release(worker));
         if let Some((attempt, _)) = self.running.take() {
             attempt.crew.release_all(cluster);
-            self.ledger.report.workers.clear();
+            self.ledger.rest();
             cluster.sweep();
         }
     }

@@ -53,6 +53,8 @@ pub struct MemberReport {
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct DecisionReport {
     pub at_s: f64,
+    #[serde(default)]
+    pub at_unix_s: f64,
     pub fate: Fate,
     pub reason: String,
     pub to: Shape,

@@ -1,6 +1,8 @@
 //! The bodies of the REST API's requests and answers. Its routes are in `routes`.
 
+mod drafts;
 mod routes;
+mod views;
 
 use std::collections::BTreeMap;
 
@@ -8,7 +10,11 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::{Report, StateChanges};
-pub use routes::{serve, serve_one_job};
+pub use drafts::{Draft, Explanation, Fault, PlannedComponent, Prediction, Preview};
+pub use routes::serve;
+pub(crate) use routes::serve_venue;
+pub use views::SupervisorReport;
+pub(super) use views::{Form, JobSummary, Overview, Point, Series};
 
 #[derive(Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -69,18 +75,6 @@ pub struct Logs {
     pub lines: Vec<String>,
     /// Give this as `after` for the lines that follow.
     pub next: u64,
-}
-
-#[derive(Serialize, Deserialize, ToSchema)]
-pub struct SupervisorReport {
-    pub name: String,
-    pub drained: bool,
-    pub slots: usize,
-    pub workers: usize,
-    pub cores: usize,
-    pub used_cores: f64,
-    pub memory_bytes: u64,
-    pub used_memory_bytes: u64,
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use axum::extract::{Request, State};
 use axum::http::uri::Authority;
-use axum::http::{HeaderName, StatusCode, header};
+use axum::http::{HeaderName, HeaderValue, StatusCode, header};
 use axum::middleware::{self, Next};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
@@ -16,6 +16,11 @@ use isobar_coordination::Security;
 use isobar_coordination::wire::RUNTIME;
 
 use super::api::Problem;
+
+/// A page may load only this server's own files, talk only to it, and never turn text into markup or code.
+const CONTENT_SECURITY_POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
+    connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; \
+    require-trusted-types-for 'script'; trusted-types 'none'";
 
 /// An address that has been bound, so that a wrong one is refused before anything starts.
 pub struct Door {
@@ -44,8 +49,23 @@ impl Door {
         if self.tls.is_some() { "https" } else { "http" }
     }
 
-    /// Serves `routes` to those with the token, and the health routes to anyone.
-    pub(super) fn open(self, routes: Router, is_ready: impl Fn() -> bool + Clone + Send + Sync + 'static) {
+    /// Serves only `/metrics` and the health routes.
+    pub fn serve_metrics(
+        self,
+        render: impl Fn() -> String + Clone + Send + Sync + 'static,
+        is_ready: impl Fn() -> bool + Clone + Send + Sync + 'static,
+    ) {
+        let routes = Router::new().route("/metrics", get(move || ready(exposition(render()))));
+        self.open(routes, Router::new(), is_ready);
+    }
+
+    /// Serves `routes` to those with the token, and `public` and the health routes to anyone.
+    pub(super) fn open(
+        self,
+        routes: Router,
+        public: Router,
+        is_ready: impl Fn() -> bool + Clone + Send + Sync + 'static,
+    ) {
         let readiness = move || {
             ready(if is_ready() {
                 (StatusCode::OK, "ready\n")
@@ -60,6 +80,8 @@ impl Door {
             .layer(middleware::from_fn_with_state(Arc::new(self.security), guard))
             .route("/healthz", get(async || "alive\n"))
             .route("/readyz", get(readiness))
+            .merge(public)
+            .layer(middleware::map_response(confine))
             .into_make_service();
         RUNTIME.spawn(async move {
             let served = async {
@@ -75,6 +97,19 @@ impl Door {
 
 pub fn problem(status: StatusCode, error: &str) -> Response {
     (status, Json(Problem { error: error.to_owned() })).into_response()
+}
+
+pub fn exposition(metrics: String) -> Response {
+    ([(header::CONTENT_TYPE, prometheus::TEXT_FORMAT)], metrics).into_response()
+}
+
+async fn confine(mut response: Response) -> Response {
+    let rules = [
+        (header::CONTENT_SECURITY_POLICY, CONTENT_SECURITY_POLICY),
+        (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
+    ];
+    response.headers_mut().extend(rules.map(|(name, value)| (name, HeaderValue::from_static(value))));
+    response
 }
 
 async fn guard(State(security): State<Arc<Security>>, request: Request, next: Next) -> Response {

@@ -15,6 +15,7 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 use super::Config;
+use super::history::History;
 use super::logs::Log;
 use super::sharing::{self, Claim};
 use super::term::Term;
@@ -51,15 +52,39 @@ pub struct Hosted {
     pub id: String,
     pub report: Mutex<Report>,
     pub log: Mutex<Log>,
-
+    pub history: Mutex<History>,
+    /// Whether it is in the directory, for the next leader to take over.
+    is_recorded: bool,
     /// The master's, or one that nothing reads once the job has ended.
     events: Mutex<Sender<Event>>,
 }
 
 impl Hosted {
     pub fn new(name: &str, id: String) -> Arc<Self> {
-        let (report, events) = (Report::new(name).into(), mpsc::channel().0.into());
-        Arc::new(Self { name: name.to_owned(), id, report, log: Mutex::default(), events })
+        Self::with(name, id, true)
+    }
+
+    pub fn unrecorded(name: &str, id: String) -> Arc<Self> {
+        Self::with(name, id, false)
+    }
+
+    fn with(name: &str, id: String, is_recorded: bool) -> Arc<Self> {
+        let (report, events, (log, history)) =
+            (Report::new(name).into(), mpsc::channel().0.into(), Default::default());
+        Arc::new(Self { name: name.to_owned(), id, report, log, history, is_recorded, events })
+    }
+
+    pub fn show(&self, report: &Report) {
+        self.history.lock().observe(report, Clock::start().now().as_secs_f64());
+        self.report.lock().clone_from(report);
+    }
+
+    /// With at most this many of its reconfigurations, and of its decisions.
+    pub fn report_with_last(&self, count: usize) -> Report {
+        let mut report = self.report.lock().clone();
+        report.reconfigurations.drain(..report.reconfigurations.len().saturating_sub(count));
+        report.decisions.drain(..report.decisions.len().saturating_sub(count));
+        report
     }
 
     pub fn is_pinned_to(&self, supervisor: &str) -> bool {
@@ -93,6 +118,11 @@ impl Hosted {
         })
     }
 
+    /// Makes this the way to its master.
+    pub fn connect(&self, events: Sender<Event>) {
+        *self.events.lock() = events;
+    }
+
     pub fn send(&self, event: Event) {
         let _ = self.events.lock().send(event);
     }
@@ -118,10 +148,16 @@ impl Hosted {
 
     /// Only the leader can write a record.
     pub fn record(&self, term: &Term, mut report: Option<Report>) -> Result<()> {
+        if !self.is_recorded {
+            return Ok(());
+        }
         if let Some(Report { reconfigurations, decisions, components, .. }) = &mut report {
             decisions.drain(..decisions.len().saturating_sub(RECORDED_DECISIONS));
             reconfigurations.drain(..reconfigurations.len().saturating_sub(RECORDED_RECONFIGURATIONS));
-            components.iter_mut().for_each(|component| component.tasks.clear());
+            for component in components {
+                component.tasks.clear();
+                Arc::make_mut(&mut component.outline).description.clear();
+            }
         }
         let json = serde_json::to_vec(&Record { id: self.id.clone(), report })
             .expect("invariant: a record is plain data");
@@ -132,9 +168,10 @@ impl Hosted {
     pub fn start(self: &Arc<Self>, term: &Arc<Term>, first: Option<Event>) {
         let (sender, events) = mpsc::channel();
         first.into_iter().for_each(|event| drop(sender.send(event)));
-        (*self.events.lock(), *self.report.lock()) = (sender, Report::new(&self.name));
+        self.connect(sender);
+        self.show(&Report::new(&self.name));
         let survivors = term.machines.lock().claim_survivors(&self.id);
-        let mut host = Host { term: term.clone(), job: self.clone(), clock: Clock::start() };
+        let host = self.host(term);
         std::thread::spawn(move || {
             let outcome = catch_unwind(AssertUnwindSafe(|| host.run(&events, survivors)));
             if let Err(error) = outcome.unwrap_or_else(|panic| Err(Error::from_panic(&*panic))) {
@@ -148,6 +185,16 @@ impl Hosted {
             }
         });
     }
+
+    /// Runs its master on this thread.
+    pub fn drive(self: &Arc<Self>, term: &Arc<Term>, mut master: Master, events: &Receiver<Event>) {
+        let publisher = self.host(term);
+        drive(&mut master, &mut self.host(term), events, |report| publisher.publish(report));
+    }
+
+    fn host(self: &Arc<Self>, term: &Arc<Term>) -> Host {
+        Host { term: term.clone(), job: self.clone(), clock: Clock::start() }
+    }
 }
 
 struct Host {
@@ -157,7 +204,7 @@ struct Host {
 }
 
 impl Host {
-    fn run(&mut self, events: &Receiver<Event>, survivors: Vec<Survivor>) -> Result<()> {
+    fn run(&self, events: &Receiver<Event>, survivors: Vec<Survivor>) -> Result<()> {
         let config = self.term.config.clone();
         let snapshot = loop {
             match self.job.latest(&config) {
@@ -175,8 +222,7 @@ impl Host {
             savepoints,
             survivors,
         };
-        let publisher = Self { term: self.term.clone(), job: self.job.clone(), clock: Clock::start() };
-        drive(&mut Master::new(setup, snapshot), self, events, |report| publisher.publish(report));
+        self.job.drive(&self.term, Master::new(setup, snapshot), events);
         Ok(())
     }
 
@@ -192,7 +238,7 @@ impl Host {
                 None => self.log(Level::Info, &format!("The job has {}.", report.state)),
             }
         }
-        self.job.report.lock().clone_from(report);
+        self.job.show(report);
     }
 
     fn log(&self, level: Level, sentence: &str) {

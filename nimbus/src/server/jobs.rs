@@ -11,9 +11,9 @@ use super::api::{Answer, Rescaling, Submission, SupervisorReport, Update};
 use super::host::Hosted;
 use super::packing::Room;
 use super::term::Term;
+use crate::Refusal;
 use crate::driver::Event;
 use crate::master::Request;
-use crate::{Refusal, Report};
 
 type Result<T> = std::result::Result<T, Refusal>;
 
@@ -41,23 +41,13 @@ impl Term {
         self.jobs.lock().get(name).cloned().ok_or_else(unknown)
     }
 
-    pub fn list(&self) -> Vec<Report> {
-        let brief = |job: &Arc<Hosted>| Report {
-            reconfigurations: Vec::new(),
-            decisions: Vec::new(),
-            ..job.report.lock().clone()
-        };
-        self.jobs.lock().values().map(brief).collect()
-    }
-
     /// It takes the place of an ended job of the same name.
     pub fn submit(
         self: &Arc<Self>,
         Submission { name, script, from_savepoint, drop_state }: Submission,
     ) -> Result<Answer> {
         check_name(&name).map_err(Refusal::Invalid)?;
-        let (plan, warnings) =
-            (self.config.planner)(&script, &self.config.sandbox).map_err(Refusal::Invalid)?;
+        let (plan, warnings) = self.config.planner.plan(&script).map_err(Refusal::Invalid)?;
         let savepoint = from_savepoint.map(|url| self.open_savepoint(&url)).transpose()?;
 
         let admission = self.admission.lock();
@@ -88,8 +78,7 @@ impl Term {
         name: &str,
         Update { script, dry_run, drop_state }: Update,
     ) -> Result<Answer> {
-        let (plan, warnings) =
-            (self.config.planner)(&script, &self.config.sandbox).map_err(Refusal::Invalid)?;
+        let (plan, warnings) = self.config.planner.plan(&script).map_err(Refusal::Invalid)?;
         let admission = self.admission.lock();
         let job = self.job(name)?;
         let (_, changes) = job.latest(&self.config)?.carried_to(plan.clone(), 0);
@@ -109,29 +98,12 @@ impl Term {
         Ok(Answer { changes: Some(changes), warnings, ..Answer::about(&job) })
     }
 
-    pub fn rescale(&self, name: &str, Rescaling { executors, workers }: Rescaling) -> Result<Answer> {
-        let mut answer = self.ask(name, Request::Rescale { executors, workers })?;
-        if let Some((wanted, found)) =
-            workers.map(|it| (it, answer.job.workers.len())).filter(|(wanted, found)| found < wanted)
-        {
-            answer.warnings.push(format!(
-                "There are slots for {found} of the {wanted} workers; the job takes more as they come free."
-            ));
-        }
-        Ok(answer)
-    }
-
-    pub fn ask(&self, name: &str, request: Request) -> Result<Answer> {
-        let job = self.job(name)?;
-        job.ask(request).map(|()| Answer::about(&job))
-    }
-
     /// Kills a job that runs. One that has ended is forgotten, with its checkpoints.
     pub fn kill(&self, name: &str) -> Result<Answer> {
         let (admission, job) = (self.admission.lock(), self.job(name)?);
         if !job.report.lock().state.is_over() {
             drop(admission);
-            return self.ask(name, Request::Kill);
+            return job.answer(Request::Kill);
         }
         self.directory.remove(Shelf::Jobs, name)?;
         self.jobs.lock().remove(name);
@@ -218,6 +190,24 @@ impl Term {
     }
 }
 
+impl Hosted {
+    pub fn answer(&self, request: Request) -> Result<Answer> {
+        self.ask(request).map(|()| Answer::about(self))
+    }
+
+    pub fn rescale(&self, Rescaling { executors, workers }: Rescaling) -> Result<Answer> {
+        let mut answer = self.answer(Request::Rescale { executors, workers })?;
+        if let Some((wanted, found)) =
+            workers.map(|it| (it, answer.job.workers.len())).filter(|(wanted, found)| found < wanted)
+        {
+            answer.warnings.push(format!(
+                "There are slots for {found} of the {wanted} workers; the job takes more as they come free."
+            ));
+        }
+        Ok(answer)
+    }
+}
+
 impl Answer {
     fn about(job: &Hosted) -> Self {
         Self { job: job.report.lock().clone(), changes: None, warnings: Vec::new() }
@@ -225,15 +215,8 @@ impl Answer {
 }
 
 fn describe(room: &Room) -> SupervisorReport {
-    let (offer, load) = (&room.offer, room.load());
     SupervisorReport {
-        name: offer.name.clone(),
         drained: room.drained,
-        slots: offer.slots,
-        workers: room.workers.len(),
-        cores: offer.cores,
-        used_cores: load.cores,
-        memory_bytes: offer.memory_bytes,
-        used_memory_bytes: load.memory_bytes,
+        ..SupervisorReport::new(&room.offer, room.workers.len(), room.load())
     }
 }

@@ -25,8 +25,8 @@ impl Log {
     }
 
     /// A count from the future is an earlier leader's, whose lines are gone.
-    pub fn after(&self, seen: u64) -> Logs {
-        let unseen = self.count.checked_sub(seen).unwrap_or(self.count) as usize;
+    pub fn after(&self, seen: u64, most: usize) -> Logs {
+        let unseen = most.min(self.count.checked_sub(seen).unwrap_or(self.count) as usize);
         Logs {
             lines: self.lines.iter().skip(self.lines.len().saturating_sub(unseen)).cloned().collect(),
             next: self.count,

@@ -111,6 +111,10 @@ impl Machines {
         packing::choose(rooms, job, need).map(|room| (room, need))
     }
 
+    pub fn needed(&self) -> usize {
+        packing::machines_needed(self.rooms.values(), self.claims.values().map(|claim| claim.wanted).sum())
+    }
+
     pub fn launch(&mut self, launch: Launch, supervisor: Option<&str>) -> Option<Seat> {
         let (room, need) = self.choose(&launch.key.job, supervisor)?;
         let (seat, key) = (seat(room), launch.key.clone());

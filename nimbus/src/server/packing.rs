@@ -73,6 +73,21 @@ pub fn choose<'a>(rooms: impl Iterator<Item = &'a Room>, job: &str, need: Load) 
         .min_by(|a, b| rank(a).partial_cmp(&rank(b)).unwrap_or(std::cmp::Ordering::Equal))
 }
 
+/// How many machines like these would have slots for `wanted` workers, and carry the present load packed.
+pub fn machines_needed<'a>(rooms: impl Iterator<Item = &'a Room> + Clone, wanted: usize) -> usize {
+    let total = |of: fn(&Room) -> f64| rooms.clone().map(of).sum::<f64>();
+    let shares = [
+        wanted as f64 / total(|room| room.offer.slots as f64),
+        total(|room| room.load().cores) / total(|room| room.offer.cores as f64) / PACKED,
+        total(|room| room.load().memory_bytes as f64) / total(|room| room.offer.memory_bytes as f64) / PACKED,
+    ];
+    match rooms.clone().count() {
+        // The first will show what a machine has.
+        0 => wanted.min(1),
+        machines => (shares.into_iter().fold(0.0, f64::max) * machines as f64 - 1e-9).ceil() as usize,
+    }
+}
+
 /// A worker whose move would relieve a machine, or be a step towards emptying one. `fixed` may not move.
 pub fn worth_moving(rooms: &[Room], fixed: &BTreeSet<&str>) -> Option<WorkerKey> {
     let settle = |others: &mut Vec<Room>, key: &WorkerKey, load: Load| {
@@ -145,6 +160,17 @@ mod tests {
             moved(&[room("x", &[("a", 0.1, 10)]), room("y", &[("a", 0.1, 10)]), room("z", &[])]),
             None
         );
+    }
+
+    #[test]
+    fn the_machines_needed_follow_slots_cores_and_memory() {
+        let needed = |cores, megabytes, wanted| {
+            machines_needed([room("x", &[("a", cores, megabytes)]), room("y", &[])].iter(), wanted)
+        };
+        assert_eq!([needed(0.1, 10, 1), needed(0.1, 10, 6), needed(0.1, 10, 7)], [1, 2, 3]);
+        assert_eq!([needed(2.8, 10, 1), needed(2.9, 10, 1), needed(0.1, 710, 1)], [1, 2, 2]);
+        assert_eq!([0, 5].map(|wanted| machines_needed([].iter(), wanted)), [0, 1]);
+        assert_eq!(machines_needed([room("idle", &[])].iter(), 0), 0);
     }
 
     #[test]

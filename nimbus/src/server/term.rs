@@ -11,6 +11,7 @@ use parking_lot::{Condvar, Mutex};
 
 use super::host::{Hosted, Record};
 use super::machines::{Instruct, Machines};
+use super::preview::Rehearsal;
 use super::{Config, packing};
 use crate::driver::Event;
 use crate::master::Request;
@@ -28,6 +29,8 @@ pub struct Term {
     pub machines_changed: Condvar,
     /// By name.
     pub jobs: Mutex<BTreeMap<String, Arc<Hosted>>>,
+    /// By id.
+    pub rehearsals: Mutex<BTreeMap<String, Rehearsal>>,
     /// Held while a job is added, replaced or removed.
     pub admission: Mutex<()>,
     open: AtomicBool,
@@ -80,6 +83,7 @@ impl Term {
             machines: machines.into(),
             machines_changed,
             jobs,
+            rehearsals: Mutex::default(),
             admission,
             open,
             over,
@@ -148,6 +152,9 @@ impl Term {
     }
 
     fn deliver(&self, key: &WorkerKey, notice: Notice) {
+        if let Some(rehearsal) = self.rehearsals.lock().get(&key.job) {
+            return rehearsal.hear(key.worker, notice);
+        }
         if let Some(job) = self.jobs.lock().values().find(|job| job.id == key.job) {
             match notice {
                 Notice::Printed(line) => job.log.lock().add(&line),

@@ -2,30 +2,34 @@
 
 use std::sync::Arc;
 
-use axum::extract::rejection::JsonRejection;
-use axum::extract::{DefaultBodyLimit, FromRequestParts, Path, Query};
+use axum::Json;
+use axum::extract::rejection::{JsonRejection, QueryRejection};
+use axum::extract::{DefaultBodyLimit, FromRequestParts, Path, Query, State};
 use axum::http::StatusCode;
 use axum::http::request::Parts;
 use axum::response::{IntoResponse, Redirect, Response};
 use axum::routing::get;
-use axum::{Json, Router};
 use isobar_dataflow::Error;
-use parking_lot::Mutex;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
 use utoipa::{IntoParams, OpenApi};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-use super::{Answer, Logs, Problem, Rescaling, Submission, SupervisorReport, Update};
+use super::{
+    Answer, Draft, Explanation, Logs, Overview, Preview, Problem, Rescaling, Script, Series, Submission,
+    SupervisorReport, Update,
+};
 use crate::master::Request;
-use crate::server::Nimbus;
-use crate::server::door::{Door, problem};
+use crate::report::ObjectiveReport;
+use crate::server::door::{Door, exposition, problem};
 use crate::server::term::Term;
-use crate::{JobState, Refusal, Report};
+use crate::server::{Hosted, Nimbus, Venue, dashboard, metrics};
+use crate::{Refusal, Report};
 
 /// The longest script fits, however much of it JSON must escape.
 const MAX_BODY_BYTES: usize = 8 << 20;
+const USUAL_HISTORY_SECONDS: u32 = 900;
 
 #[derive(OpenApi)]
 #[openapi(
@@ -35,12 +39,21 @@ const MAX_BODY_BYTES: usize = 8 << 20;
 struct Api;
 
 pub fn serve(nimbus: Arc<Nimbus>, door: Door) {
+    serve_venue(Venue::Server(nimbus), door);
+}
+
+pub fn serve_venue(venue: Venue, door: Door) {
     let version_1 = OpenApiRouter::new()
+        .routes(routes!(overview))
+        .routes(routes!(explain))
+        .routes(routes!(preview))
         .routes(routes!(list, submit))
         .routes(routes!(status, update, kill))
         .routes(routes!(rescale))
         .routes(routes!(freeze, unfreeze))
         .routes(routes!(undo))
+        .routes(routes!(objective))
+        .routes(routes!(history))
         .routes(routes!(stop))
         .routes(routes!(savepoint))
         .routes(routes!(logs))
@@ -54,27 +67,10 @@ pub fn serve(nimbus: Arc<Nimbus>, door: Door) {
         .add_security_scheme("token", SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer)));
     let router = router
         .route("/api/v1/openapi.json", get(Json(document)))
+        .route("/metrics", get(scrape))
         .layer(DefaultBodyLimit::max(MAX_BODY_BYTES));
-    door.open(router.with_state(nimbus.clone()), move || {
-        nimbus.leading().is_ok() || nimbus.leader.lock().is_some()
-    });
-}
-
-/// Serves the health and the status of a job that runs in this process. Returns what to show its reports to.
-pub fn serve_one_job(name: &str, door: Door) -> impl Fn(&Report) + use<> {
-    let latest = Arc::new(Mutex::new(Report::new(name)));
-    let [all, one, readiness] = [(); 3].map(|()| latest.clone());
-    let named = move |Path(name): Path<String>| {
-        let report = Some(one.lock().clone()).filter(|report| report.name == name);
-        std::future::ready(
-            report.map(Json).ok_or(Refusal::Unknown("this process runs no job of that name".into())),
-        )
-    };
-    let router = Router::new()
-        .route("/api/v1/jobs", get(move || std::future::ready(Json([all.lock().clone()]))))
-        .route("/api/v1/jobs/{name}", get(named));
-    door.open(router, move || readiness.lock().state == JobState::Running);
-    move |report| latest.lock().clone_from(report)
+    let (router, standby) = (router.with_state(venue.clone()), venue.clone());
+    door.open(router, dashboard::routes(move || standby.other_leader()), move || venue.is_ready());
 }
 
 impl IntoResponse for Refusal {
@@ -96,41 +92,86 @@ impl From<JsonRejection> for Refusal {
     }
 }
 
+impl From<QueryRejection> for Refusal {
+    fn from(rejection: QueryRejection) -> Self {
+        Self::Invalid(rejection.body_text())
+    }
+}
+
+type Options<T> = Result<Query<T>, QueryRejection>;
 type Body<T> = Result<Json<T>, JsonRejection>;
 type Reply<T> = Result<Json<T>, Refusal>;
 
-/// This nimbus's term. Without one, the caller is sent to the leader.
-struct Leader(Arc<Term>);
+/// The venue, if it is in charge of jobs. Otherwise the caller is sent to the leader.
+struct Leader(Venue);
 
-impl FromRequestParts<Arc<Nimbus>> for Leader {
-    type Rejection = Response;
+impl FromRequestParts<Venue> for Leader {
+    type Rejection = Redirect;
 
-    async fn from_request_parts(request: &mut Parts, nimbus: &Arc<Nimbus>) -> Result<Self, Response> {
-        nimbus.leading().map(Self).map_err(|refusal| match &*nimbus.leader.lock() {
-            Some(leader) => {
-                let rest = request.uri.path_and_query().map_or("", |it| it.as_str());
-                Redirect::temporary(&format!("{}/api/v1{rest}", leader.url)).into_response()
-            }
-            None => refusal.into_response(),
-        })
+    async fn from_request_parts(request: &mut Parts, venue: &Venue) -> Result<Self, Redirect> {
+        let Some(url) = venue.other_leader() else { return Ok(Self(venue.clone())) };
+        let rest = request.uri.path_and_query().map_or("", |it| it.as_str());
+        Err(Redirect::temporary(&format!("{url}/api/v1{rest}")))
     }
 }
 
 impl Leader {
-    /// Works off the network's thread, and to the end even if the caller hangs up.
-    async fn work<T: Serialize + Send + 'static>(
+    async fn work<T: Send + 'static>(
         self,
         work: impl FnOnce(&Arc<Term>) -> Result<T, Refusal> + Send + 'static,
     ) -> Reply<T> {
-        let done = tokio::task::spawn_blocking(move || work(&self.0)).await;
-        done.map_err(|panic| Error::from_panic(&*panic.into_panic()))?.map(Json)
+        let Venue::Server(nimbus) = self.0 else {
+            let why = "this process runs one job and is no server; that needs `isobar serve`";
+            return Err(Refusal::Conflict(why.into()));
+        };
+        aside(move || work(&nimbus.leading()?)).await.map(Json)
     }
+
+    async fn on_job<T: Send + 'static>(
+        self,
+        name: String,
+        work: impl FnOnce(&Hosted) -> Result<T, Refusal> + Send + 'static,
+    ) -> Reply<T> {
+        aside(move || work(&*self.0.job(&name)?)).await.map(Json)
+    }
+}
+
+/// Works off the network's thread, and to the end even if the caller hangs up.
+async fn aside<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T, Refusal> + Send + 'static,
+) -> Result<T, Refusal> {
+    let done = tokio::task::spawn_blocking(work).await;
+    done.map_err(|panic| Error::from_panic(&*panic.into_panic()))?
+}
+
+async fn scrape(State(venue): State<Venue>) -> Result<Response, Refusal> {
+    aside(move || metrics::render(&venue).map_err(|error| Refusal::Failed(error.to_string())))
+        .await
+        .map(exposition)
+}
+
+/// Sum up the machines and every job
+#[utoipa::path(get, path = "/overview", responses((status = 200, body = Overview)))]
+async fn overview(Leader(venue): Leader) -> Reply<Overview> {
+    aside(move || venue.overview()).await.map(Json)
+}
+
+/// Find a script's faults, or else show its topology and predict its cost
+#[utoipa::path(post, path = "/explain", request_body = Draft, responses((status = 200, body = Explanation), (status = "default", body = Problem)))]
+async fn explain(leader: Leader, body: Body<Draft>) -> Reply<Explanation> {
+    leader.work(|term| Ok(term.config.planner.explain(&body?.0))).await
+}
+
+/// Run a script for up to 10 s, writing nothing, and give its first rows
+#[utoipa::path(post, path = "/preview", request_body = Script, responses((status = 200, body = Preview), (status = "default", body = Problem)))]
+async fn preview(leader: Leader, body: Body<Script>) -> Reply<Preview> {
+    leader.work(|term| term.preview(&body?.0)).await
 }
 
 /// List the jobs, without their reconfigurations and decisions
 #[utoipa::path(get, path = "/jobs", responses((status = 200, body = Vec<Report>)))]
-async fn list(leader: Leader) -> Reply<Vec<Report>> {
-    leader.work(|term| Ok(term.list())).await
+async fn list(Leader(venue): Leader) -> Reply<Vec<Report>> {
+    aside(move || Ok(venue.jobs()?.iter().map(|job| job.report_with_last(0)).collect())).await.map(Json)
 }
 
 /// Submit a job
@@ -140,9 +181,9 @@ async fn submit(leader: Leader, body: Body<Submission>) -> Reply<Answer> {
 }
 
 /// Show a job's report
-#[utoipa::path(get, path = "/jobs/{name}", params(Name), responses((status = 200, body = Report), (status = "default", body = Problem)))]
-async fn status(leader: Leader, Path(Name { name }): Path<Name>) -> Reply<Report> {
-    leader.work(move |term| Ok(term.job(&name)?.report.lock().clone())).await
+#[utoipa::path(get, path = "/jobs/{name}", params(Name, Latest), responses((status = 200, body = Report), (status = "default", body = Problem)))]
+async fn status(leader: Leader, Path(Name { name }): Path<Name>, query: Options<Latest>) -> Reply<Report> {
+    leader.on_job(name, |job| Ok(job.report_with_last(query?.last.unwrap_or(usize::MAX)))).await
 }
 
 /// Change a job's script, keeping the state that still fits
@@ -160,43 +201,65 @@ async fn kill(leader: Leader, Path(Name { name }): Path<Name>) -> Reply<Answer> 
 /// Change a job's executors or workers while it runs
 #[utoipa::path(post, path = "/jobs/{name}/rescale", params(Name), request_body = Rescaling, responses((status = 200, body = Answer), (status = "default", body = Problem)))]
 async fn rescale(leader: Leader, Path(Name { name }): Path<Name>, body: Body<Rescaling>) -> Reply<Answer> {
-    leader.work(move |term| term.rescale(&name, body?.0)).await
+    leader.on_job(name, |job| job.rescale(body?.0)).await
 }
 
 /// Keep the optimizer from changing a job
 #[utoipa::path(put, path = "/jobs/{name}/freeze", params(Name), responses((status = 200, body = Answer), (status = "default", body = Problem)))]
 async fn freeze(leader: Leader, Path(Name { name }): Path<Name>) -> Reply<Answer> {
-    leader.work(move |term| term.ask(&name, Request::Freeze(true))).await
+    leader.on_job(name, |job| job.answer(Request::Freeze(true))).await
 }
 
 /// Let the optimizer change a job again
 #[utoipa::path(delete, path = "/jobs/{name}/freeze", params(Name), responses((status = 200, body = Answer), (status = "default", body = Problem)))]
 async fn unfreeze(leader: Leader, Path(Name { name }): Path<Name>) -> Reply<Answer> {
-    leader.work(move |term| term.ask(&name, Request::Freeze(false))).await
+    leader.on_job(name, |job| job.answer(Request::Freeze(false))).await
 }
 
 /// Take back the optimizer's last move, and freeze it
 #[utoipa::path(post, path = "/jobs/{name}/undo", params(Name), responses((status = 200, body = Answer), (status = "default", body = Problem)))]
 async fn undo(leader: Leader, Path(Name { name }): Path<Name>) -> Reply<Answer> {
-    leader.work(move |term| term.ask(&name, Request::UndoMove)).await
+    leader.on_job(name, |job| job.answer(Request::UndoMove)).await
 }
 
-/// End a job with a savepoint
+/// Change a job's objective while it runs, until it is updated
+#[utoipa::path(put, path = "/jobs/{name}/objective", params(Name), request_body = ObjectiveReport, responses((status = 200, body = Answer), (status = "default", body = Problem)))]
+async fn objective(
+    leader: Leader,
+    Path(Name { name }): Path<Name>,
+    body: Body<ObjectiveReport>,
+) -> Reply<Answer> {
+    leader.on_job(name, |job| job.answer(Request::Objective(body?.0))).await
+}
+
+/// End a job with a savepoint, or under `isobar run` as Ctrl-C does
 #[utoipa::path(post, path = "/jobs/{name}/stop", params(Name), responses((status = 200, body = Answer), (status = "default", body = Problem)))]
 async fn stop(leader: Leader, Path(Name { name }): Path<Name>) -> Reply<Answer> {
-    leader.work(move |term| term.ask(&name, Request::Stop)).await
+    let request = if matches!(leader.0, Venue::Server(_)) { Request::Stop } else { Request::Interrupt };
+    leader.on_job(name, |job| job.answer(request)).await
 }
 
 /// Take a savepoint of a job that runs on
 #[utoipa::path(post, path = "/jobs/{name}/savepoint", params(Name), responses((status = 200, body = Answer), (status = "default", body = Problem)))]
 async fn savepoint(leader: Leader, Path(Name { name }): Path<Name>) -> Reply<Answer> {
-    leader.work(move |term| term.ask(&name, Request::Savepoint)).await
+    leader.work(move |term| term.job(&name)?.answer(Request::Savepoint)).await
 }
 
 /// Show a job's latest log lines
 #[utoipa::path(get, path = "/jobs/{name}/logs", params(Name, Seen), responses((status = 200, body = Logs), (status = "default", body = Problem)))]
-async fn logs(leader: Leader, Path(Name { name }): Path<Name>, Query(seen): Query<Seen>) -> Reply<Logs> {
-    leader.work(move |term| Ok(term.job(&name)?.log.lock().after(seen.after.unwrap_or(0)))).await
+async fn logs(leader: Leader, Path(Name { name }): Path<Name>, query: Options<Seen>) -> Reply<Logs> {
+    let Seen { after, last } = query?.0;
+    leader
+        .on_job(name, move |job| Ok(job.log.lock().after(after.unwrap_or(0), last.unwrap_or(usize::MAX))))
+        .await
+}
+
+/// Show a job's rate, latency and resources over time
+#[utoipa::path(get, path = "/jobs/{name}/history", params(Name, Period), responses((status = 200, body = Series), (status = "default", body = Problem)))]
+async fn history(leader: Leader, Path(Name { name }): Path<Name>, query: Options<Period>) -> Reply<Series> {
+    let Period { seconds, from } = query?.0;
+    let (seconds, from) = (seconds.unwrap_or(USUAL_HISTORY_SECONDS), from.unwrap_or(0.0));
+    leader.on_job(name, move |job| Ok(job.history.lock().series(seconds, from))).await
 }
 
 /// List the supervisors
@@ -228,4 +291,22 @@ struct Name {
 struct Seen {
     /// The `next` of an earlier answer.
     after: Option<u64>,
+    /// Gives only this many lines.
+    last: Option<usize>,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct Latest {
+    /// Gives only this many reconfigurations, and as many decisions.
+    last: Option<usize>,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct Period {
+    /// How far back to go, which sets the step. The default is 900.
+    seconds: Option<u32>,
+    /// Leaves out the points before this Unix time.
+    from: Option<f64>,
 }

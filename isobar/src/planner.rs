@@ -1,0 +1,110 @@
+//! Plans the scripts that a server is sent.
+
+use isobar_connectors::{BuiltIn, ResultFormat, ResultStyle};
+use isobar_dataflow::{Connectors, OptionError, ResultSpec, Sandbox, SinkPlan, SourcePlan, TableSpec};
+use isobar_nimbus::server::Planner;
+use isobar_nimbus::server::api::{Draft, Explanation, Fault, Prediction, Script};
+use isobar_nimbus::{CandidateReport, Plan};
+use isobar_optimizer::Outlook;
+use isobar_sql::SqlError;
+
+use crate::command::on_deep_stack;
+use crate::explain;
+use crate::failure::Failure;
+use crate::job::Source;
+
+pub struct ServerPlanner {
+    pub sandbox: Sandbox,
+    /// Where a job's samples go, unless it says otherwise.
+    pub samples: String,
+}
+
+impl Planner for ServerPlanner {
+    fn plan(&self, script: &Script) -> Result<(Plan, Vec<String>), String> {
+        deeply(|| self.plan_with(script, &self.connectors()))
+    }
+
+    fn plan_preview(&self, script: &Script) -> Result<Plan, String> {
+        if source(script).is_ok_and(|source| source.is_flux()) {
+            return Err("only SQL can be previewed, since a topology's own bolts may write anywhere".into());
+        }
+        let results = ResultStyle { format: ResultFormat::JsonLines, changelog: false };
+        deeply(|| Ok(self.plan_with(script, &Printing(BuiltIn { results, ..self.connectors() }))?.0))
+    }
+
+    fn explain(&self, Draft { script, rate }: &Draft) -> Explanation {
+        let explained = deeply(|| {
+            let faults = source(script)?.sql_faults(&script.settings, &self.connectors());
+            if !faults.is_empty() {
+                let placed = |SqlError { at, message }| Fault { message, at: Some([at.line, at.column]) };
+                return Ok(Explanation {
+                    faults: faults.into_iter().map(placed).collect(),
+                    ..Default::default()
+                });
+            }
+            let (plan, warnings) = self.plan_with(script, &self.connectors())?;
+            let prediction = rate.map(|rate| predict(&plan, rate)).transpose()?;
+            Ok(Explanation { prediction, ..Explanation::of(&plan, warnings) })
+        });
+        explained.unwrap_or_else(|message| Explanation {
+            faults: vec![Fault { message, at: None }],
+            ..Default::default()
+        })
+    }
+}
+
+impl ServerPlanner {
+    fn connectors(&self) -> BuiltIn {
+        BuiltIn { sandbox: Some(self.sandbox.clone()), ..BuiltIn::default() }
+    }
+
+    fn plan_with(
+        &self,
+        script: &Script,
+        connectors: &dyn Connectors,
+    ) -> Result<(Plan, Vec<String>), Failure> {
+        let (mut plan, warnings) = source(script)?.plan(&script.settings, connectors, Some(&self.sandbox))?;
+        plan.samples.or_in(Some(self.samples.clone()));
+        Ok((plan, warnings))
+    }
+}
+
+fn source(script: &Script) -> Result<Source, Failure> {
+    Source::new(script.file.as_deref().unwrap_or("the script"), &script.text)
+}
+
+fn deeply<T: Send>(work: impl FnOnce() -> Result<T, Failure> + Send) -> Result<T, String> {
+    on_deep_stack(work).map_err(|failure| failure.to_string())
+}
+
+fn predict(plan: &Plan, rate: f64) -> Result<Prediction, Failure> {
+    if !(rate > 0.0 && rate <= 1e12) {
+        return Err(Failure::refused(
+            "the rate to predict for must be above 0, and at most 1e12 rows a second",
+        ));
+    }
+    let past = explain::past(plan)?;
+    let Outlook { basis, weighed } = explain::outlook(plan, &past, rate);
+    let candidates = weighed.iter().map(|it| CandidateReport::new(&plan.topology, it)).collect();
+    Ok(Prediction { basis: explain::grounds(basis, &past), candidates })
+}
+
+/// Every sink prints the rows that it would write. It is still held to its table's rules.
+struct Printing(BuiltIn);
+
+impl Connectors for Printing {
+    fn source(&self, table: &TableSpec, wanted: &[usize]) -> Result<SourcePlan, OptionError> {
+        self.0.source(table, wanted)
+    }
+
+    fn sink(&self, table: &TableSpec) -> Result<SinkPlan, OptionError> {
+        let append_only = self.0.sink(table)?.append_only;
+        let (columns, order) = (table.columns.clone(), Vec::new());
+        let result = ResultSpec { columns, hidden: 0, order, updating: !append_only, bounded: false };
+        Ok(SinkPlan { append_only, ..self.results(&result) })
+    }
+
+    fn results(&self, result: &ResultSpec) -> SinkPlan {
+        self.0.results(result)
+    }
+}

@@ -1,0 +1,36 @@
+//! The part of a report that says what a job has reserved and used.
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+/// Since the job last started under this leader.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, ToSchema)]
+pub struct UsageReport {
+    /// The time that has been measured, and the part of it in which the latency objective was missed.
+    pub seconds: f64,
+    pub missed_seconds: f64,
+    /// Over the last few seconds.
+    pub used: Resources,
+    /// A core for each executor, up to the job's cores. `resources.max-memory`, or else its workers' peak.
+    pub reserved: Resources,
+    pub peak_reserved: Resources,
+    /// Each multiplied by the seconds for which it lasted.
+    pub used_seconds: Resources,
+    pub reserved_seconds: Resources,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Resources {
+    pub cores: f64,
+    pub memory_bytes: f64,
+}
+
+impl Resources {
+    /// Treats cores and memory alike.
+    pub(crate) fn with(self, other: Self, combine: impl Fn(f64, f64) -> f64) -> Self {
+        Self {
+            cores: combine(self.cores, other.cores),
+            memory_bytes: combine(self.memory_bytes, other.memory_bytes),
+        }
+    }
+}

@@ -1,0 +1,67 @@
+//! Whose jobs the routes are about: a nimbus's, or the one that runs in this process.
+
+use std::sync::Arc;
+
+use isobar_coordination::Offer;
+
+use super::Nimbus;
+use super::api::{Form, JobSummary, Overview, SupervisorReport};
+use super::host::Hosted;
+use super::packing::Load;
+use crate::report::Resources;
+use crate::{JobState, Refusal};
+
+#[derive(Clone)]
+pub enum Venue {
+    Server(Arc<Nimbus>),
+    Process(Arc<Hosted>, Offer),
+}
+
+impl Venue {
+    pub fn is_ready(&self) -> bool {
+        match self {
+            Self::Server(nimbus) => nimbus.leading().is_ok() || self.other_leader().is_some(),
+            Self::Process(job, _) => job.report.lock().state == JobState::Running,
+        }
+    }
+
+    /// The leader's URL, if this is a nimbus that stands by.
+    pub fn other_leader(&self) -> Option<String> {
+        let Self::Server(nimbus) = self else { return None };
+        nimbus.leading().err().and_then(|_| Some(nimbus.leader.lock().as_ref()?.url.clone()))
+    }
+
+    pub fn jobs(&self) -> Result<Vec<Arc<Hosted>>, Refusal> {
+        Ok(match self {
+            Self::Server(nimbus) => nimbus.leading()?.jobs.lock().values().cloned().collect(),
+            Self::Process(job, _) => vec![job.clone()],
+        })
+    }
+
+    pub fn job(&self, name: &str) -> Result<Arc<Hosted>, Refusal> {
+        match self {
+            Self::Server(nimbus) => nimbus.leading()?.job(name),
+            Self::Process(job, _) if job.name == name => Ok(job.clone()),
+            Self::Process(..) => Err(Refusal::Unknown("this process runs no job of that name".into())),
+        }
+    }
+
+    pub fn overview(&self) -> Result<Overview, Refusal> {
+        let jobs = Vec::from_iter(self.jobs()?.iter().map(|job| JobSummary::from(&*job.report.lock())));
+        let (form, supervisors, supervisors_needed) = match self {
+            Self::Server(nimbus) => {
+                let term = nimbus.leading()?;
+                let needed = term.machines.lock().needed();
+                (nimbus.url.get().map_or(Form::Serve, |_| Form::Cluster), term.supervisors(), needed)
+            }
+            Self::Process(job, offer) => {
+                let Resources { cores, memory_bytes } = job.report.lock().usage.used;
+                let load = Load { cores, memory_bytes: memory_bytes as u64 };
+                (Form::Run, vec![SupervisorReport::new(offer, 1, load)], 1)
+            }
+        };
+        let leader = if let Self::Server(nimbus) = self { nimbus.url.get().cloned() } else { None };
+        let version = env!("CARGO_PKG_VERSION").into();
+        Ok(Overview { version, form, leader, supervisors, supervisors_needed, jobs })
+    }
+}
