@@ -1,0 +1,98 @@
+/**
+ * Measures the page against a server with 100 jobs, of which one has over 50 components: how soon each view
+ * shows, how long it keeps the browser from answering, and what it costs the server. Needs Linux.
+ */
+
+import { readFileSync } from "node:fs";
+import { setTimeout } from "node:timers/promises";
+import type { Page } from "playwright-core";
+import type { Report } from "../src/api/types";
+import { panel, visit } from "../tests/harness/browser";
+import { branching, COUNTS } from "../tests/harness/scripts";
+import { type Scope, type Server, Site } from "../tests/harness/site";
+
+const JOBS = 100;
+const BRANCHES = 25;
+const WATCH_SECONDS = 20;
+/** With so many jobs, the server's own work varies by more than a page costs. So each request is made this often. */
+const COPIES = 20;
+const VIEWS = [
+  ["Cluster", "#/", "Jobs"],
+  ["Job", "#/jobs/large", "Topology"],
+  ["Optimizer", "#/jobs/large/optimizer", "Decisions"],
+  ["Cost", "#/jobs/large/cost", "Over time"],
+  ["Events", "#/jobs/large/events", "Log"],
+] as const;
+
+/** Of the server's process, without its workers. */
+function cpuSeconds({ process: { child } }: Server): number {
+  const fields =
+    readFileSync(`/proc/${child.pid ?? 0}/stat`, "utf8")
+      .split(") ")[1]
+      ?.split(" ") ?? [];
+  return (Number(fields[11]) + Number(fields[12])) / 100;
+}
+
+async function percentOfACore(server: Server): Promise<number> {
+  const before = cpuSeconds(server);
+  await setTimeout(WATCH_SECONDS * 1000);
+  return ((cpuSeconds(server) - before) / WATCH_SECONDS) * 100;
+}
+
+/** The longest that the page's thread was busy without a break. The browser reports none under 50 ms. */
+function longestTask(page: Page): Promise<number> {
+  return page.evaluate(async (seconds) => {
+    const durations = [0];
+    new PerformanceObserver((list) =>
+      durations.push(...list.getEntries().map((task) => task.duration)),
+    ).observe({ type: "longtask" });
+    await new Promise((done) => window.setTimeout(done, seconds * 1000));
+    return Math.max(...durations);
+  }, WATCH_SECONDS);
+}
+
+async function measure(scope: Scope): Promise<void> {
+  const server = await new Site(scope).serve();
+  await server.submit("large", branching(BRANCHES), { "parallelism.default": "2", "source.rate": "50" });
+  for (let at = 1; at < JOBS; at++) await server.submit(`job-${at}`, COUNTS, { "source.rate": "5" });
+  const { components } = await server.call<Report>("GET", "jobs/large");
+  console.log(`${JOBS} jobs, and the largest has ${components.length} components.`);
+
+  const { page, assertQuiet } = await visit(scope, `${server.url}/healthz`);
+  let copies = 0;
+  page.on("request", (request) => {
+    const path = request.url().slice(server.url.length);
+    for (let copy = 1; copy < copies; copy++)
+      void server.fetch(path).then((response) => response.arrayBuffer());
+  });
+  const rows = [];
+  for (const [view, link, title] of VIEWS) {
+    await page.goto("about:blank");
+    const without = await percentOfACore(server);
+    const asked = performance.now();
+    await page.goto(`${server.url}/${link}`);
+    await panel(page, title).waitFor();
+    const shown = performance.now() - asked;
+    const stall = await longestTask(page);
+    copies = COPIES;
+    const watched = await percentOfACore(server);
+    copies = 0;
+    rows.push({
+      view,
+      "shown after, ms": Math.round(shown),
+      "longest task, ms": stall === 0 ? "under 50" : stall,
+      "server alone, %": Number(without.toFixed(1)),
+      [`with ${COPIES} pages, %`]: Number(watched.toFixed(1)),
+      "a page, % of a core": Number(((watched - without) / COPIES).toFixed(2)),
+    });
+  }
+  console.table(rows);
+  assertQuiet(/404/);
+}
+
+const tidying: (() => unknown)[] = [];
+try {
+  await measure({ after: (tidy) => tidying.unshift(tidy) });
+} finally {
+  for (const tidy of tidying) await tidy();
+}
