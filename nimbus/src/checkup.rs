@@ -10,6 +10,8 @@ use crate::report::{ComponentReport, Kind, Report, Resources};
 
 /// "Lately" is about this many seconds.
 const SMOOTHING: f64 = 1.5;
+/// A longer turn shows for only this many seconds after it has ended.
+const LONGEST_TURN: f64 = 10.0;
 /// An executor that works for this share of the time can take little more.
 const SATURATED: f64 = 0.85;
 /// One that waits for this share of the time is being held back.
@@ -21,8 +23,18 @@ pub struct Checkup {
     pending: Option<(f64, Usage)>,
     /// The seconds since the attempt began.
     watched: f64,
-    /// The smoothed rows a second of each task of each component.
-    intakes: Vec<Vec<f64>>,
+    /// The number of workers, and the most memory that they have held since there have been so many.
+    peak: (usize, u64),
+    components: Vec<Notes>,
+}
+
+/// What is remembered of one component, beside its vitals.
+#[derive(Clone, Default)]
+struct Notes {
+    /// The smoothed rows a second of each task.
+    intakes: Vec<f64>,
+    /// Work is counted when a turn ends. Of a turn that outlasted its interval, these seconds are still to show.
+    unshown: f64,
 }
 
 impl Checkup {
@@ -38,9 +50,9 @@ impl Checkup {
         let weight = (seconds / self.watched.min(SMOOTHING)).min(1.0);
         let smooth = |old: f64, new: f64| old + (new - old) * weight;
 
-        self.intakes.resize(report.components.len(), Vec::new());
-        for (component, intakes) in report.components.iter_mut().zip(&mut self.intakes) {
-            examine(component, intakes, smooth);
+        self.components.resize(report.components.len(), Notes::default());
+        for (component, notes) in report.components.iter_mut().zip(&mut self.components) {
+            examine(component, notes, seconds, smooth);
         }
         report.bottleneck = bottleneck(report).map(|component| component.id.clone());
 
@@ -49,10 +61,12 @@ impl Checkup {
         let cores = usage.cpu.as_secs_f64() / seconds;
         let cores = if is_first { cores.min(busy()) } else { cores };
         let used = Resources { cores, memory_bytes: usage.rss_bytes as f64 };
+        let (workers, peak) = &mut self.peak;
+        let is_same = std::mem::replace(workers, report.workers.len()) == report.workers.len();
+        *peak = if is_same { usage.rss_bytes.max(*peak) } else { usage.rss_bytes };
         let reserved = Resources {
             cores: report.executors().min(plan.job.cores) as f64,
-            memory_bytes: plan.job.limits.max_memory.unwrap_or(usage.peak_rss_bytes.max(usage.rss_bytes))
-                as f64,
+            memory_bytes: plan.job.limits.max_memory.unwrap_or(*peak) as f64,
         };
         let (account, add) = (&mut report.usage, |sum, now| sum + now * seconds);
         account.used = Resources { cores: smooth(account.used.cores, used.cores), ..used };
@@ -63,7 +77,12 @@ impl Checkup {
     }
 }
 
-fn examine(component: &mut ComponentReport, intakes: &mut Vec<f64>, smooth: impl Fn(f64, f64) -> f64) {
+fn examine(
+    component: &mut ComponentReport,
+    Notes { intakes, unshown }: &mut Notes,
+    seconds: f64,
+    smooth: impl Fn(f64, f64) -> f64,
+) {
     let ComponentReport { tasks, vitals, executors, .. } = component;
     let count = tasks.len().max(1) as f64;
     if intakes.len() != tasks.len() {
@@ -72,14 +91,15 @@ fn examine(component: &mut ComponentReport, intakes: &mut Vec<f64>, smooth: impl
     intakes.iter_mut().zip(&*tasks).for_each(|(rate, task)| *rate = smooth(*rate, task.rows_in_per_second));
     // A spout's one task has the work of all its executors.
     let sharing = if component.outline.kind == Kind::Spout { *executors as f64 } else { 1.0 };
-    let busiest = tasks.iter().map(|task| task.busy / sharing).fold(0.0, f64::max);
+    let worked = *unshown + tasks.iter().map(|task| task.busy / sharing).fold(0.0, f64::max) * seconds;
+    *unshown = (worked - seconds).clamp(0.0, LONGEST_TURN);
     let (taken, most) =
         (intakes.iter().fold(0.0, |sum, it| sum + it), intakes.iter().copied().fold(0.0, f64::max));
 
     vitals.rows_in_per_second = taken;
     vitals.rows_out_per_second =
         smooth(vitals.rows_out_per_second, tasks.iter().map(|task| task.rows_out_per_second).sum());
-    vitals.load = smooth(vitals.load, busiest).min(1.0);
+    vitals.load = smooth(vitals.load, (worked / seconds).min(1.0));
     vitals.backpressure =
         smooth(vitals.backpressure, tasks.iter().map(|task| task.backpressured / count).sum()).min(1.0);
     vitals.skew = if taken > 0.0 { most * count / taken } else { 1.0 };
@@ -157,10 +177,21 @@ mod tests {
     }
 
     #[test]
+    fn a_turn_that_lasts_for_several_intervals_is_full_load_for_as_many() {
+        let (mut component, mut notes) = (ComponentReport::default(), Notes::default());
+        let loads = [2.5, 0.0, 0.0, 0.0].map(|busy| {
+            component.tasks = vec![ExecutorReport { busy, ..ExecutorReport::default() }];
+            examine(&mut component, &mut notes, 0.25, |_, new| new);
+            component.vitals.load
+        });
+        assert_eq!(loads, [1.0, 1.0, 0.5, 0.0]);
+    }
+
+    #[test]
     fn skew_is_the_busiest_executors_rows_over_the_mean() {
         let task = |rows_in_per_second| ExecutorReport { rows_in_per_second, ..ExecutorReport::default() };
         let mut component = ComponentReport { tasks: [300.0, 100.0].map(task).into(), ..Default::default() };
-        examine(&mut component, &mut Vec::new(), |_, new| new);
+        examine(&mut component, &mut Notes::default(), 1.0, |_, new| new);
         assert_eq!((component.vitals.rows_in_per_second, component.vitals.skew), (400.0, 1.5));
     }
 }

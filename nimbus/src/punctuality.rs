@@ -25,7 +25,7 @@ impl Punctuality {
         let ((arriving, taken), overdue) = (sample.rates(), sample.overdue(linger));
         // A job that is stuck writes no row to measure.
         let is_missed = sample.latency.map_or_else(|| sample.overdue(objective) > 0.0, |it| it > objective);
-        report.interval_latency_ms = sample.latency.map(milliseconds);
+        (report.due_per_second, report.interval_latency_ms) = (arriving, sample.latency.map(milliseconds));
         let usage = &mut report.usage;
         usage.seconds += seconds;
         if is_missed {

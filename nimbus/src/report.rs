@@ -72,6 +72,9 @@ pub struct Report {
     /// Whether the latency objective has held throughout the last two seconds.
     #[serde(default)]
     pub objective_met: bool,
+    /// Rows that became due in the last interval, whether or not they were read.
+    #[serde(default)]
+    pub due_per_second: f64,
     /// The objective's statistic in the last interval, if a row reached a sink in it.
     #[serde(default)]
     pub interval_latency_ms: Option<f64>,

@@ -52,6 +52,7 @@ impl History {
             at_unix_s,
             seconds,
             missed_seconds: now.missed_seconds - before.missed_seconds,
+            due_per_second: report.due_per_second,
             rows_per_second: report.rows_per_second,
             backlog_rows: report.backlog_rows,
             latency_ms: report.interval_latency_ms,
@@ -69,6 +70,7 @@ impl Point {
         self.missed_seconds += later.missed_seconds;
         let weight = later.seconds / self.seconds;
         let mean = |old: f64, new: f64| old + (new - old) * weight;
+        self.due_per_second = mean(self.due_per_second, later.due_per_second);
         self.rows_per_second = mean(self.rows_per_second, later.rows_per_second);
         (self.used, self.reserved) =
             (self.used.with(later.used, mean), self.reserved.with(later.reserved, mean));

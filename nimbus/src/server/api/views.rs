@@ -82,7 +82,8 @@ pub struct Point {
     /// The time that was measured, and the part of it in which the objective was missed.
     pub seconds: f64,
     pub missed_seconds: f64,
-    /// These three are means.
+    /// These four are means.
+    pub due_per_second: f64,
     pub rows_per_second: f64,
     pub used: Resources,
     pub reserved: Resources,
