@@ -13,7 +13,7 @@ import { type Scope, type Server, Site } from "../tests/harness/site";
 
 const JOBS = 100;
 const BRANCHES = 25;
-const WATCH_SECONDS = 20;
+const WATCH_SECONDS = 15;
 /** With so many jobs, the server's own work varies by more than a page costs. So each request is made this often. */
 const COPIES = 20;
 const VIEWS = [

@@ -208,6 +208,7 @@ export interface Point {
   at_unix_s: number;
   seconds: number;
   missed_seconds: number;
+  due_per_second: number;
   rows_per_second: number;
   backlog_rows: number;
   latency_ms: number | null;

@@ -13,7 +13,7 @@ function whileLive(title: string, cell: (job: Row) => string): Column<Row> {
 }
 
 const COLUMNS: Column<Row>[] = [
-  { title: "Job", cell: ({ name }) => <a href={jobLink(name)}>{name}</a> },
+  { title: "Job", kind: "name", cell: ({ name }) => <a href={jobLink(name)}>{name}</a> },
   {
     title: "Health",
     kind: "prose",
@@ -28,7 +28,7 @@ const COLUMNS: Column<Row>[] = [
   whileLive("Objective", ({ objective }) =>
     objective.latency_ms > 0 ? `${objective.statistic} ${milliseconds(objective.latency_ms)}` : "–",
   ),
-  { title: "Held", kind: "number", cell: (job) => percent(job.objective_held) },
+  whileLive("Held", (job) => percent(job.objective_held)),
   whileLive("Cores", (job) => cores(job.used.cores)),
   whileLive("Memory", (job) => bytes(job.used.memory_bytes)),
   whileLive("Executors", (job) => String(job.executors)),

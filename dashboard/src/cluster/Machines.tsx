@@ -59,7 +59,7 @@ export function Workers({ jobs }: { jobs: JobSummary[] }) {
         rows={workers}
         columns={[
           { title: "Supervisor", cell: (it) => it.supervisor },
-          { title: "Job", cell: ({ job }) => <a href={jobLink(job)}>{job}</a> },
+          { title: "Job", kind: "name", cell: ({ job }) => <a href={jobLink(job)}>{job}</a> },
           { title: "Worker", cell: (it) => it.id },
           { title: "Memory", kind: "number", cell: (it) => bytes(it.rss_bytes) },
         ]}

@@ -3,7 +3,7 @@ import { Meter } from "../parts/Meter";
 import { Badge, Panel } from "../parts/Panel";
 import { Table } from "../parts/Table";
 import type { TabProps } from "./JobPage";
-import { stateBytes, watermark } from "./tasks";
+import { skew, stateBytes, watermark } from "./tasks";
 
 /** The graph's figures as a table, for comparing many components. */
 export function Components({ report }: Pick<TabProps, "report">) {
@@ -32,7 +32,7 @@ export function Components({ report }: Pick<TabProps, "report">) {
           { title: "Rows in", kind: "number", cell: ({ vitals }) => rate(vitals.rows_in_per_second) },
           { title: "Rows out", kind: "number", cell: ({ vitals }) => rate(vitals.rows_out_per_second) },
           { title: "Backpressure", kind: "number", cell: ({ vitals }) => percent(vitals.backpressure) },
-          { title: "Skew", kind: "number", cell: ({ vitals }) => `${vitals.skew.toFixed(1)}×` },
+          { title: "Skew", kind: "number", cell: skew },
           {
             title: "Backlog",
             kind: "number",

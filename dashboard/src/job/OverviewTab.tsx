@@ -14,7 +14,10 @@ const STRIPS: Strip[] = [
   {
     title: "Rows in",
     format: rate,
-    lines: [{ label: "read", colour: "blue", shape: "area", value: (it) => it.rows_per_second }],
+    lines: [
+      { label: "read", colour: "blue", shape: "area", value: (it) => it.rows_per_second },
+      { label: "due", colour: "muted", shape: "line", value: (it) => it.due_per_second },
+    ],
   },
   {
     title: "Latency",

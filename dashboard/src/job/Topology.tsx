@@ -7,13 +7,21 @@ import { Empty, Panel } from "../parts/Panel";
 import { setOptions } from "../route";
 import { Executors } from "./Executors";
 import type { TabProps } from "./JobPage";
-import { stateBytes, watermark } from "./tasks";
+import { skew, stateBytes, watermark } from "./tasks";
 
 const BOX = { width: 196, height: 132 };
+/** Of more components than this, each shows only its size and load. The table below has the rest. */
+const MANY = 12;
+const SMALL_BOX = { width: 168, height: 52 };
 
 export function Topology({ report, route }: TabProps) {
   const chosen = report.components.find(({ id }) => id === route.options.get("component"));
-  const { culprit } = healthOf(signsOf(report));
+  const { culprit, tone } = healthOf(signsOf(report));
+  const isBrief = report.components.length > MANY;
+  const toneOf = ({ id, trouble, vitals }: Component) => {
+    if (hasEnded(report)) return "idle";
+    return trouble !== null || (id === culprit && tone === "bad") ? "bad" : toneOfLoad(vitals.load);
+  };
   const choose = (component: Component) =>
     setOptions(route, { component: component === chosen ? "" : component.id });
   return (
@@ -24,14 +32,18 @@ export function Topology({ report, route }: TabProps) {
       {report.components.length === 0 ? (
         <Empty>The job has not been planned yet.</Empty>
       ) : (
-        <Graph components={report.components} box={BOX} focus={chosen?.id ?? culprit}>
+        <Graph components={report.components} box={isBrief ? SMALL_BOX : BOX} focus={chosen?.id ?? culprit}>
           {(component) => (
             <button
-              class={`box ${component.trouble ? "bad" : hasEnded(report) ? "idle" : toneOfLoad(component.vitals.load)}`}
+              class={`box ${toneOf(component)}`}
               aria-pressed={component === chosen}
               onClick={() => choose(component)}
             >
-              <Box component={component} isBottleneck={component.id === report.bottleneck} />
+              <Box
+                component={component}
+                isBottleneck={component.id === report.bottleneck}
+                isBrief={isBrief}
+              />
             </button>
           )}
         </Graph>
@@ -41,7 +53,13 @@ export function Topology({ report, route }: TabProps) {
   );
 }
 
-function Box({ component, isBottleneck }: { component: Component; isBottleneck: boolean }) {
+interface BoxProps {
+  component: Component;
+  isBottleneck: boolean;
+  isBrief: boolean;
+}
+
+function Box({ component, isBottleneck, isBrief }: BoxProps) {
   const { id, executors, executors_pinned, outline, vitals, trouble, backlog_rows } = component;
   const isSpout = outline.kind === "spout";
   const [rowsIn, rowsOut] = [rate(vitals.rows_in_per_second), rate(vitals.rows_out_per_second)];
@@ -50,7 +68,7 @@ function Box({ component, isBottleneck }: { component: Component; isBottleneck: 
     ["Backpressure", percent(vitals.backpressure)],
     isSpout
       ? ["Backlog", backlog_rows === null ? "–" : count(backlog_rows)]
-      : ["State, skew", `${bytes(stateBytes(component))}, ${vitals.skew.toFixed(1)}×`],
+      : ["State, skew", `${bytes(stateBytes(component))}, ${skew(component)}`],
     ["Watermark", eventTime(watermark(component)).slice(-14)],
   ];
   return (
@@ -65,11 +83,12 @@ function Box({ component, isBottleneck }: { component: Component; isBottleneck: 
         </span>
       </span>
       <Meter share={vitals.load} />
-      {facts.map(([name, value]) => (
-        <span class="line">
-          <span class="hint">{name}</span> {value}
-        </span>
-      ))}
+      {!isBrief &&
+        facts.map(([name, value]) => (
+          <span class="line">
+            <span class="hint">{name}</span> {value}
+          </span>
+        ))}
     </>
   );
 }

@@ -4,10 +4,15 @@ import { healthOf, signsOf } from "../health";
 
 /** The first thing on every view of a job. */
 export function Verdict({ report }: { report: Report }) {
-  const { tone, label, why } = healthOf(signsOf(report));
+  const { tone, label, why, culprit } = healthOf(signsOf(report));
   const remarks =
     report.state === "running"
-      ? [strain(report), backlog(report), report.optimizer.warning, pause(report)]
+      ? [
+          culprit === report.bottleneck && strain(report),
+          backlog(report),
+          report.optimizer.warning,
+          pause(report),
+        ]
       : [savepoint(report)];
   return (
     <div class={`notice verdict ${tone}`}>
@@ -23,9 +28,15 @@ function strain({ components, bottleneck }: Report): string | undefined {
   const found = components.find(({ id }) => id === bottleneck);
   if (!found) return;
   const { load, skew } = found.vitals;
-  const uneven = skew >= 1.5 ? `, and takes ${skew.toFixed(1)} times its share of the rows` : "";
+  const inputs = components.filter(({ id }) => found.outline.inputs.some(({ from }) => from === id));
+  const waiting = Math.max(0, ...inputs.map(({ vitals }) => vitals.backpressure));
+  const sign =
+    waiting > load
+      ? `Its input waits for it ${percent(waiting)}`
+      : `Its busiest executor works ${percent(load)}`;
+  const uneven = skew >= 1.5 ? `, and one executor takes ${skew.toFixed(1)} times its share of the rows` : "";
   const pinned = found.executors_pinned ? " Its executors are pinned." : "";
-  return `The busiest executor of ${found.id} works on it ${percent(load)} of the time${uneven}.${pinned}`;
+  return `${sign} of the time${uneven}.${pinned}`;
 }
 
 function backlog({ backlog_rows, catch_up_seconds, objective_met }: Report): string | undefined {

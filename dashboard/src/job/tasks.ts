@@ -10,3 +10,8 @@ export function watermark({ tasks }: Component): number | null {
   const times = tasks.flatMap((task) => task.watermark_unix_s ?? []);
   return times.length > 0 ? Math.min(...times) : null;
 }
+
+/** It is 0 until the component has been measured. */
+export function skew({ vitals }: Component): string {
+  return vitals.skew > 0 ? `${vitals.skew.toFixed(1)}×` : "–";
+}

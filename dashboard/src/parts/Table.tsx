@@ -3,8 +3,8 @@ import type { ComponentChildren } from "preact";
 export interface Column<T> {
   title: string;
   cell: (row: T, at: number) => ComponentChildren;
-  /** Prose wraps. Numbers stand to the right. */
-  kind?: "number" | "prose";
+  /** Prose and names wrap. Numbers stand to the right. */
+  kind?: "number" | "prose" | "name";
 }
 
 interface Props<T> {

@@ -19,6 +19,8 @@ interface Slot {
 
 /** A mark's reason shows while the cursor is within this share of the axis. */
 const NEAR = 0.01;
+/** The growing point is left out until it has this much, since a batch may not have been due in less. */
+const SETTLED_SECONDS = 0.9;
 
 /** Charts on one time axis, with one cursor. */
 export function Timeline({
@@ -64,6 +66,7 @@ export function Timeline({
 function withGaps({ points, step_seconds: step }: Series): Slot[] {
   return points.flatMap((point, at) => {
     const next = points[at + 1];
+    if (!next && point.seconds < SETTLED_SECONDS) return [];
     const slot = { at: point.at_unix_s + (next ? step : Math.min(step, point.seconds)), point };
     return next && next.at_unix_s - slot.at > 2 * step ? [slot, { at: slot.at + step }] : [slot];
   });

@@ -19,8 +19,9 @@ const LETTER_WIDTH = 6;
 
 export function layOut(wiring: Wiring, box: Size, isUpright: boolean): Layout {
   const graph = new Graph<GraphLabel, NodeLabel, EdgeLabel>({ multigraph: true });
-  graph.setGraph({ rankdir: isUpright ? "TB" : "LR", nodesep: 16, ranksep: 28, marginx: 8, marginy: 12 });
-  const edges = wiring.flatMap(({ id, inputs }) => {
+  graph.setGraph({ rankdir: isUpright ? "TB" : "LR", nodesep: 12, ranksep: 28, marginx: 8, marginy: 12 });
+  // dagre puts the last branch first.
+  const edges = wiring.toReversed().flatMap(({ id, inputs }) => {
     graph.setNode(id, { ...box });
     return inputs.map(({ from, grouping }, at) => {
       const edge: EdgeLabel = { width: grouping.length * LETTER_WIDTH, height: 14, labelpos: "c" };
