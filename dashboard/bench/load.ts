@@ -4,7 +4,6 @@
  */
 
 import { readFileSync } from "node:fs";
-import { setTimeout } from "node:timers/promises";
 import type { Page } from "playwright-core";
 import type { Report } from "../src/api/types";
 import { panel, visit } from "../tests/harness/browser";
@@ -14,7 +13,6 @@ import { type Scope, type Server, Site } from "../tests/harness/site";
 const JOBS = 100;
 const BRANCHES = 25;
 const WATCH_SECONDS = 15;
-/** With so many jobs, the server's own work varies by more than a page costs. So each request is made this often. */
 const COPIES = 20;
 const VIEWS = [
   ["Cluster", "#/", "Jobs"],
@@ -33,10 +31,17 @@ function cpuSeconds({ process: { child } }: Server): number {
   return (Number(fields[11]) + Number(fields[12])) / 100;
 }
 
-async function percentOfACore(server: Server): Promise<number> {
+/**
+ * The CPU time that these requests take. With so many jobs, the server's own work varies by more than that, so
+ * many copies are sent at once. Its own work meanwhile is counted too, which makes this an upper bound.
+ */
+async function costOf(server: Server, paths: string[]): Promise<number> {
   const before = cpuSeconds(server);
-  await setTimeout(WATCH_SECONDS * 1000);
-  return ((cpuSeconds(server) - before) / WATCH_SECONDS) * 100;
+  const replay = async () => {
+    for (const path of paths) await (await server.fetch(path)).arrayBuffer();
+  };
+  await Promise.all(Array.from({ length: COPIES }, replay));
+  return (cpuSeconds(server) - before) / COPIES;
 }
 
 /** The longest that the page's thread was busy without a break. The browser reports none under 50 ms. */
@@ -59,31 +64,24 @@ async function measure(scope: Scope): Promise<void> {
   console.log(`${JOBS} jobs, and the largest has ${components.length} components.`);
 
   const { page, assertQuiet } = await visit(scope, `${server.url}/healthz`);
-  let copies = 0;
-  page.on("request", (request) => {
-    const path = request.url().slice(server.url.length);
-    for (let copy = 1; copy < copies; copy++)
-      void server.fetch(path).then((response) => response.arrayBuffer());
-  });
+  const paths: string[] = [];
+  page.on("request", (request) => paths.push(request.url().slice(server.url.length)));
   const rows = [];
   for (const [view, link, title] of VIEWS) {
-    await page.goto("about:blank");
-    const without = await percentOfACore(server);
     const asked = performance.now();
     await page.goto(`${server.url}/${link}`);
     await panel(page, title).waitFor();
-    const shown = performance.now() - asked;
+    const shown = performance.now();
+    paths.length = 0;
     const stall = await longestTask(page);
-    copies = COPIES;
-    const watched = await percentOfACore(server);
-    copies = 0;
+    const seconds = (performance.now() - shown) / 1000;
+    await page.goto("about:blank");
     rows.push({
       view,
-      "shown after, ms": Math.round(shown),
+      "shown after, ms": Math.round(shown - asked),
       "longest task, ms": stall === 0 ? "under 50" : stall,
-      "server alone, %": Number(without.toFixed(1)),
-      [`with ${COPIES} pages, %`]: Number(watched.toFixed(1)),
-      "a page, % of a core": Number(((watched - without) / COPIES).toFixed(2)),
+      "requests a second": Number((paths.length / seconds).toFixed(1)),
+      "% of a server's core, at most": Number((((await costOf(server, paths)) / seconds) * 100).toFixed(2)),
     });
   }
   console.table(rows);
