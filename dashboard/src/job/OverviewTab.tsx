@@ -74,7 +74,7 @@ function Figures({ report }: { report: Report }) {
       </Tile>
       <Tile
         label={`Latency, ${objective.statistic}`}
-        note={`${milliseconds(objective.latency_ms)} held ${percent(report.objective_held)} of the time`}
+        note={`objective ${milliseconds(objective.latency_ms)}, held ${percent(report.objective_held)}`}
         tone={isLive && !report.objective_met ? "bad" : undefined}
       >
         {milliseconds(

@@ -7,12 +7,7 @@ export function Verdict({ report }: { report: Report }) {
   const { tone, label, why, culprit } = healthOf(signsOf(report));
   const remarks =
     report.state === "running"
-      ? [
-          culprit === report.bottleneck && strain(report),
-          backlog(report),
-          report.optimizer.warning,
-          pause(report),
-        ]
+      ? [culprit === report.bottleneck && strain(report), backlog(report), warning(report), pause(report)]
       : [savepoint(report)];
   return (
     <div class={`notice verdict ${tone}`}>
@@ -44,6 +39,13 @@ function backlog({ backlog_rows, catch_up_seconds, objective_met }: Report): str
   const outlook =
     catch_up_seconds === null ? "are not getting fewer" : `should be gone in ${seconds(catch_up_seconds)}`;
   return `${count(backlog_rows)} rows are overdue, and ${outlook}.`;
+}
+
+/** A warning outlasts its cause by up to a minute. */
+function warning({ optimizer, objective_met }: Report): string | undefined {
+  return optimizer.warning === null || objective_met
+    ? undefined
+    : `The optimizer has warned: “${optimizer.warning}”`;
 }
 
 function pause({ optimizer }: Report): string | undefined {

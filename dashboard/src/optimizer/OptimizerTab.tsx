@@ -37,6 +37,11 @@ export function OptimizerTab({ report }: TabProps) {
           </>
         )}
       </Tiles>
+      {optimizer.warning !== null && (
+        <p class="notice warn">
+          <strong>Its latest warning:</strong> {optimizer.warning}
+        </p>
+      )}
       {accuracy.length > 0 && <Parameters parameters={accuracy} />}
       <Decisions report={report} />
       {learning && <Models learning={learning} />}

@@ -53,10 +53,15 @@ export function Timeline({
         />
       ))}
       <p class="hint caption">
-        <span class="swatch mark" />
-        {near
-          ? `${clock(near.at_unix_s)}  ${near.reason}`
-          : "Each upright line is a reconfiguration. Point at one for its reason."}
+        {pointed ? (
+          <b>{clock(near?.at_unix_s ?? pointed.at)}</b>
+        ) : (
+          <>
+            <span class="swatch mark" />
+            Each upright line is a reconfiguration. Point at one for its reason.
+          </>
+        )}{" "}
+        {near?.reason}
       </p>
     </div>
   );
