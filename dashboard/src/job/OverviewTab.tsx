@@ -63,10 +63,11 @@ export function OverviewTab({ report, route }: TabProps) {
 }
 
 function Figures({ report }: { report: Report }) {
-  const { objective, usage, components, late_rows, bad_rows } = report;
+  const { objective, usage, components, late_rows, bad_rows, recent_latency_ms } = report;
   const spouts = components.filter(({ outline }) => outline.kind === "spout");
   const executors = components.reduce((sum, { fused, executors }) => sum + (fused ? 0 : executors), 0);
   const isLive = !hasEnded(report);
+  const latency = isLive && recent_latency_ms.p99 > 0 ? recent_latency_ms[objective.statistic] : null;
   return (
     <Tiles>
       <Tile label="Rows in" note={`${count(report.rows_in)} read, ${count(report.rows_out)} written`}>
@@ -75,11 +76,9 @@ function Figures({ report }: { report: Report }) {
       <Tile
         label={`Latency, ${objective.statistic}`}
         note={`objective ${milliseconds(objective.latency_ms)}, held ${percent(report.objective_held)}`}
-        tone={isLive && !report.objective_met ? "bad" : undefined}
+        tone={latency !== null && latency > objective.latency_ms ? "bad" : undefined}
       >
-        {milliseconds(
-          isLive && report.recent_latency_ms.p99 > 0 ? report.recent_latency_ms[objective.statistic] : null,
-        )}
+        {milliseconds(latency)}
       </Tile>
       <Tile label="CPU" note={`cores, of ${usage.reserved.cores} reserved`}>
         {cores(usage.used.cores)}
