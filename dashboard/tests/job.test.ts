@@ -35,10 +35,13 @@ test("a user submits a query, watches the optimizer rescale it, reads why, and s
   await press(page.getByRole("dialog"), "Stop");
   await verdict(page, "Stopped");
   await page.getByText(/Its last savepoint is .*counts-/).waitFor();
+  assertQuiet();
+
   await press(page, "Forget");
   await press(page.getByRole("dialog"), "Forget");
   await page.getByText("There are no jobs yet").waitFor();
-  assertQuiet();
+  // The page may have asked after the job just as it was forgotten.
+  assertQuiet(/status of 404/);
 });
 
 test("the keyboard alone pauses the optimizer, rescales, and changes the objective", async (t) => {
@@ -74,6 +77,7 @@ test("the keyboard alone pauses the optimizer, rescales, and changes the objecti
 
   await tabTo("Pause optimizer");
   await page.getByText("The optimizer is paused").waitFor();
+  await page.getByRole("button", { name: "Resume optimizer", disabled: false }).waitFor();
   await tabTo("Rescale");
   await answer("3");
   await closed();
