@@ -1,27 +1,36 @@
-//! From bytes to columns, for CSV, JSON lines and plain lines. `encode` goes the other way.
+//! From bytes to columns and back.
 //!
-//! The `cutter` takes pieces of whole records off a stream, in order. Then, on any thread, `csv`,
-//! `json` or `raw` finds the wanted fields of a piece, and `cells` converts them a column at a time.
+//! A [`Format`] is one of text. The `cutter` takes pieces of whole records off a stream, in order. Then, on
+//! any thread, `csv`, `json` or `raw` finds the wanted fields of a piece, and `cells` converts them a column
+//! at a time. `debezium` takes changes out of their JSON envelopes, and `encode` goes the other way.
+//!
+//! A `message` holds such text, `avro`, or one bare value. Files can also be `parquet`.
 
+mod avro;
 mod cells;
 mod convert;
 mod csv;
 mod cutter;
+mod debezium;
 mod encode;
 mod header;
 mod json;
+mod message;
+pub mod parquet;
 mod raw;
 
 use std::io::Read;
 
 use encoding_rs::Encoding;
 use encoding_rs_io::DecodeReaderBytesBuilder;
-use isobar_dataflow::{Field, TableSpec};
+use isobar_dataflow::{Field, Leniency, TableSpec};
 use serde::{Deserialize, Serialize};
 
+pub use cells::Records;
 pub use cutter::{Cutter, PIECE_BYTES};
+pub use debezium::changes;
+pub use message::{MessageFormat, Payloads};
 
-use crate::options::error;
 use crate::{Options, Planned};
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -31,7 +40,9 @@ pub struct Format {
     /// Only these columns are decoded.
     wanted: Vec<usize>,
     encoding: Option<String>,
-    skips_bad_rows: bool,
+    leniency: Leniency,
+    /// If it is set, `columns` are the envelope's.
+    envelope: Option<debezium::Envelope>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -42,40 +53,47 @@ enum Syntax {
 }
 
 impl Format {
-    pub fn plan(table: &TableSpec, wanted: &[usize], options: &mut Options) -> Planned<Self> {
-        let name = options.required("format")?;
+    pub const NAMES: [&str; 4] = ["csv", "json", debezium::NAME, "raw"];
+
+    /// `name` is one of [`Self::NAMES`].
+    pub fn plan(name: &str, table: &TableSpec, wanted: &[usize], options: &mut Options) -> Planned<Self> {
         let syntax = match name {
             "csv" => Syntax::Csv(csv::Dialect::plan(table, wanted, options)?),
-            "json" => Syntax::Json(json::Dialect::plan(options)?),
             "raw" => raw::check(table).map(|()| Syntax::Raw)?,
-            _ => {
-                return Err(error(
-                    "format",
-                    format!("the format '{name}' is not supported; use 'csv', 'json' or 'raw'"),
-                ));
-            }
+            _ => Syntax::Json(json::Dialect::plan(name, options)?),
         };
+        let envelope = (name == debezium::NAME).then(|| debezium::Envelope::plan(table, wanted, options));
+        let envelope = envelope.transpose()?;
+        let columns = envelope.as_ref().map_or_else(|| table.columns.clone(), debezium::Envelope::columns);
+        let wanted = if envelope.is_some() { Vec::from_iter(0..columns.len()) } else { wanted.to_vec() };
         let known =
             |label: &str| Encoding::for_label_no_replacement(label.as_bytes()).map(|it| it.name().to_owned());
         Ok(Self {
             syntax,
-            columns: table.columns.clone(),
-            wanted: wanted.to_vec(),
+            columns,
+            wanted,
+            envelope,
             encoding: options.read(
                 &format!("{name}.encoding"),
                 "a name such as 'windows-1252' or 'utf-16le'",
                 known,
             )?,
-            skips_bad_rows: options.flag(&format!("{name}.ignore-parse-errors"))?,
+            leniency: leniency(name, options)?,
         })
     }
 
     pub fn name(&self) -> &'static str {
         match self.syntax {
+            _ if self.envelope.is_some() => debezium::NAME,
             Syntax::Csv(_) => "csv",
             Syntax::Json(_) => "json",
             Syntax::Raw => "raw",
         }
+    }
+
+    /// Whether it can write a row that takes another back.
+    pub fn takes_changes(&self) -> bool {
+        self.envelope.is_some()
     }
 
     /// The encoding that the table names, unless it is UTF-8.
@@ -103,4 +121,16 @@ impl Format {
             self.name()
         )
     }
+}
+
+/// The table's `format`, which must be a text format or one of `more`.
+pub fn name<'a>(more: &[&str], options: &mut Options<'a>) -> Planned<&'a str> {
+    let (name, known) = (options.required("format")?, [&Format::NAMES, more].concat());
+    let message = || format!("the format '{name}' is not supported here; use '{}'", known.join("', '"));
+    if known.contains(&name) { Ok(name) } else { Err(options.error("format", message())) }
+}
+
+fn leniency(format: &str, options: &mut Options) -> Planned<Leniency> {
+    let key = format!("{format}.ignore-parse-errors");
+    Ok(if options.flag(&key)? { Leniency::IsSkipped } else { Leniency::Fails(Some(options.spell(&key))) })
 }

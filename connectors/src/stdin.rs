@@ -2,7 +2,7 @@
 
 use isobar_dataflow::{Operator, Result, SourcePlan, TableSpec};
 
-use crate::format::{Cutter, Format};
+use crate::format::{self, Cutter, Format};
 use crate::options::error;
 use crate::pipe::Pipe;
 use crate::{Options, Planned};
@@ -17,7 +17,7 @@ pub fn plan(table: &TableSpec, wanted: &[usize], options: &mut Options) -> Plann
             format!("a submitted job has no {NAME}; read a file, or use `isobar run`"),
         ));
     }
-    let format = Format::plan(table, wanted, options)?;
+    let format = Format::plan(format::name(&[], options)?, table, wanted, options)?;
     Ok(SourcePlan {
         identity: KIND.into(),
         operator: Operator::new(KIND, &format),

@@ -31,6 +31,8 @@ pub struct TaskMeasurement {
     pub task: TaskId,
     pub counters: Counters,
     pub gauges: Gauges,
+    /// What the task is waiting for, if a service that it needs is down.
+    pub trouble: Option<String>,
     /// The task is gone, and this is the last of its work.
     pub retired: bool,
 }
@@ -39,7 +41,7 @@ pub struct TaskMeasurement {
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Counters {
     pub rows: Tally,
-    /// Rows that became due at a paced spout, whether or not it could release them.
+    /// Rows that became due at a paced spout or came to a log, whether or not it could release them.
     pub due_rows: u64,
     /// The size of the rows that a spout released.
     pub released_bytes: u64,
@@ -71,8 +73,10 @@ pub struct Gauges {
     /// Since the job began, including the rows of the tasks that this one took over from.
     pub tally: Tally,
     pub queued_rows: u64,
-    /// Rows that are due at a paced spout and not yet released. `None` for any other task.
+    /// Rows that are due at a paced spout or wait in a log, and are not yet released. `None` for any other task.
     pub backlog_rows: Option<u64>,
+    /// Whether some of those were in the log before the spout started.
+    pub backfill: bool,
     pub state: StateSize,
     pub progress: Progress,
 }

@@ -73,6 +73,8 @@ pub enum Notice {
     /// The task's part of the checkpoint with this number is in storage.
     Saved(TaskId, u64, Box<Saved>),
     Committed(TaskId, u64),
+    /// A task would like a checkpoint before the next is due.
+    WantsCheckpoint,
     /// The task has passed on its last row. It still takes part in steps and checkpoints.
     Finished(TaskId),
     Measured(Box<Measurement>),

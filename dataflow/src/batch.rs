@@ -1,6 +1,6 @@
 //! Rows in columns, with what the runtime needs to know about each of them.
 
-use arrow::array::{Array, ArrayRef, BooleanArray, UInt32Array};
+use arrow::array::{Array, ArrayRef, BooleanArray, UInt32Array, new_null_array};
 use arrow::compute::{concat, take};
 use serde::{Deserialize, Serialize};
 
@@ -70,6 +70,8 @@ pub struct Batch {
     pub keys: Option<Keys>,
     /// `None` when every row is [`Tracking::Retained`].
     pub tracking: Option<Vec<Tracking>>,
+    /// Each row's [`Trace`](crate::Trace), in a job that has a table for bad or late rows.
+    pub traces: Option<ArrayRef>,
     pub due: Due,
     /// Which of its component's streams the batch is emitted on.
     pub stream: usize,
@@ -112,6 +114,7 @@ impl Batch {
             watermarks: self.watermarks.as_ref().map(|watermarks| watermarks[start..start + rows].to_vec()),
             keys: self.keys.as_ref().map(|keys| keys.slice(start, rows)),
             tracking: self.tracking.as_ref().map(|tracking| tracking[start..start + rows].to_vec()),
+            traces: self.traces.as_ref().map(|traces| traces.slice(start, rows)),
             ..*self
         }
     }
@@ -133,6 +136,7 @@ impl Batch {
             watermarks: pick(&self.watermarks, rows.values()),
             keys: self.keys.as_ref().map(|keys| keys.take(&rows)).transpose()?,
             tracking: pick(&self.tracking, rows.values()),
+            traces: self.traces.as_ref().map(|traces| take(traces, &rows, None)).transpose()?,
             ..*self
         })
     }
@@ -156,7 +160,14 @@ impl Batch {
         };
         let rows = || batches.iter().flat_map(|batch| (0..batch.rows).map(move |row| (batch, row)));
         let keys: Option<Vec<_>> = batches.iter().map(|batch| batch.keys.as_ref()).collect();
+        let traces = batches.iter().find_map(|batch| batch.traces.as_ref()).map(|model| {
+            let of =
+                |it: &Self| it.traces.clone().unwrap_or_else(|| new_null_array(model.data_type(), it.rows));
+            let all: Vec<_> = batches.iter().map(of).collect();
+            concat(&Vec::from_iter(all.iter().map(AsRef::as_ref)))
+        });
         Ok(Self {
+            traces: traces.transpose()?,
             columns: (0..batches[0].columns.len()).map(join).collect::<Result<_>>()?,
             rows: batches.iter().map(|batch| batch.rows).sum(),
             kinds: (batches.iter().any(|batch| batch.kinds.is_some()))

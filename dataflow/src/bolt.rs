@@ -5,7 +5,7 @@ use std::time::Duration;
 use isobar_operator_state::{KeyedState, State, Stored};
 use serde::{Deserialize, Serialize};
 
-use crate::{Batch, Due, Gauge, Receipt, Result, Site, Watermark};
+use crate::{Batch, Due, Gauge, Receipt, Reject, Result, Site, Watermark};
 
 /// A pure function from rows to rows.
 pub trait Transform: Send + Sync + 'static {
@@ -90,8 +90,15 @@ pub struct Effects {
     pub batches: Vec<Batch>,
     /// Rows that the bolt has put off because its output was growing large. They are the next that it gets.
     pub unfinished: Option<Batch>,
-    /// Rows dropped because their windows had closed.
+    /// The rows of this call that were dropped because their windows had closed.
+    pub late: Vec<u32>,
+    /// More such rows, of which only the number is known.
     pub late_rows: u64,
+    /// Whether bad rows have a table to go to. If not, the first one fails the job.
+    pub diverts: bool,
+    pub bad: Vec<Reject>,
+    /// A sink has output waiting for a checkpoint, and would like one before it is due.
+    pub wants_checkpoint: bool,
     /// Rows that a sink wrote.
     pub written_rows: u64,
     pub flushes: Vec<Flush>,
@@ -168,7 +175,8 @@ impl<T: Transform> Bolt for Stateless<T> {
     type Entry = ();
 
     fn process(&mut self, batch: Batch, context: &mut Context<()>) -> Result<()> {
-        context.effects.emit(self.0.apply(batch)?);
+        let output = context.effects.transform(batch, |rows| self.0.apply(rows))?;
+        context.effects.emit(output);
         Ok(())
     }
 }

@@ -1,4 +1,5 @@
-//! A batch as bytes, for the way to another worker. Its columns and keys are an Arrow IPC stream.
+//! A batch as bytes, for the way to another worker and for the output that a sink keeps in a checkpoint.
+//! Its columns, keys and traces are an Arrow IPC stream.
 
 use arrow::array::{RecordBatch, RecordBatchOptions};
 use arrow::datatypes::{Field, Schema};
@@ -13,8 +14,9 @@ use crate::{Batch, Due, Keys, RowKind, Tracking, Watermark};
 struct Encoded<'a> {
     #[serde(with = "serde_bytes")]
     stream: &'a [u8],
-    /// Whether the stream's last two columns are the keys.
+    /// Whether two columns of keys follow the batch's own, and then one of traces.
     keyed: bool,
+    traced: bool,
     kinds: Option<Vec<RowKind>>,
     watermarks: Option<Vec<Watermark>>,
     tracking: Option<Vec<Tracking>>,
@@ -22,8 +24,8 @@ struct Encoded<'a> {
 }
 
 fn write(batch: &Batch) -> Result<Vec<u8>, ArrowError> {
-    let columns: Vec<_> =
-        batch.columns.iter().cloned().chain(batch.keys.iter().flat_map(Keys::columns)).collect();
+    let keys = batch.keys.iter().flat_map(Keys::columns);
+    let columns: Vec<_> = batch.columns.iter().cloned().chain(keys).chain(batch.traces.clone()).collect();
     let fields: Vec<_> =
         columns.iter().map(|column| Field::new("", column.data_type().clone(), true)).collect();
     let options = RecordBatchOptions::new().with_row_count(Some(batch.rows));
@@ -38,20 +40,22 @@ impl Serialize for Batch {
         let stream = &write(self).map_err(ser::Error::custom)?;
         let (kinds, watermarks, tracking) =
             (self.kinds.clone(), self.watermarks.clone(), self.tracking.clone());
-        Encoded { stream, keyed: self.keys.is_some(), kinds, watermarks, tracking, due: self.due }
-            .serialize(out)
+        let (keyed, traced) = (self.keys.is_some(), self.traces.is_some());
+        Encoded { stream, keyed, traced, kinds, watermarks, tracking, due: self.due }.serialize(out)
     }
 }
 
 impl<'de> Deserialize<'de> for Batch {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-        let Encoded { stream, keyed, kinds, watermarks, tracking, due } = Encoded::deserialize(input)?;
+        let Encoded { stream, keyed, traced, kinds, watermarks, tracking, due } =
+            Encoded::deserialize(input)?;
         let records = StreamReader::try_new(stream, None).and_then(|mut reader| reader.next().transpose());
         let records = records.map_err(de::Error::custom)?.ok_or_else(|| de::Error::custom("no rows"))?;
         let (_, mut columns, rows) = records.into_parts();
+        let traces = columns.pop_if(|_| traced);
         let keys =
             keyed.then(|| columns.split_off(columns.len() - 2)).map(|it| Keys::from_columns(&it[0], &it[1]));
-        Ok(Self { columns, rows, kinds, watermarks, keys, tracking, due, ..Self::default() })
+        Ok(Self { columns, rows, kinds, watermarks, keys, tracking, traces, due, ..Self::default() })
     }
 }
 

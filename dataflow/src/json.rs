@@ -55,6 +55,25 @@ pub fn write(kind: &Type, value: &Value, out: &mut String) {
     }
 }
 
+/// Writes a value whose type is not known. A time is then its microseconds, and a decimal its digits.
+pub fn write_untyped(value: &Value, out: &mut String) {
+    match value {
+        Value::List(items) => {
+            out.push('[');
+            for (at, item) in items.iter().enumerate() {
+                out.extend((at > 0).then_some(','));
+                write_untyped(item, out);
+            }
+            out.push(']');
+        }
+        Value::Bytes(_) => write(&Type::Bytes, value, out),
+        _ => write(&Type::BigInt, value, out),
+    }
+}
+
 fn write_string(text: &str, out: &mut String) {
-    out.push_str(&serde_json::Value::from(text).to_string());
+    match text.bytes().any(|byte| matches!(byte, b'"' | b'\\' | ..b' ')) {
+        true => out.push_str(&serde_json::Value::from(text).to_string()),
+        false => out.extend(["\"", text, "\""]),
+    }
 }

@@ -15,7 +15,9 @@ mod error;
 mod ipc;
 pub mod json;
 mod keys;
+mod log;
 mod registry;
+mod rejects;
 mod rows;
 mod sandbox;
 pub mod secrets;
@@ -29,21 +31,29 @@ mod tracking;
 mod types;
 pub mod units;
 mod value;
+mod vitals;
 
 pub use batch::{Batch, Due, Origin, RowKind};
 pub use bolt::{Bolt, BoltInstance, Context, Effects, Event, Flush, Lineage, Transform};
 pub use configuration::{Batching, Configuration, Pace, Placement};
-pub use connector::{Connectors, OptionError, ResultSpec, SinkPlan, SourcePlan, TableSpec};
+pub use connector::{
+    Changes, Connectors, LookupPlan, Metadata, OptionError, ResultSpec, SinkPlan, SourcePlan, TableSpec,
+};
 pub use error::{Error, Result, nearest};
 pub use keys::{Encoder, Keys, RowsByKey, decode_key, encode_key};
+pub use log::{Flow, Log, Mark, Offset, Offsets, PartitionName};
 pub use registry::Registry;
+pub use rejects::{Reject, Trace};
 pub use rows::decode_rows;
 pub use sandbox::Sandbox;
 pub use site::{Footprint, Gauge, Site};
 pub use sorting::SortKey;
-pub use spout::{Bookmark, Chunk, Decode, Preview, Reading, Spout, SpoutEvent, Wake};
+pub use spout::{Bookmark, Chunk, Decode, Fault, Leniency, Preview, Reading, Spout, SpoutEvent, Wake};
 pub use time::{Moment, Watermark};
-pub use topology::{Component, ComponentId, EventTime, Grouping, Input, Operator, Role, Temper, Topology};
+pub use topology::{
+    Alignment, Component, ComponentId, EventTime, Grouping, Input, Operator, Role, Temper, Topology,
+};
 pub use tracking::{Address, Receipt, Tracking, Tree};
 pub use types::{Field, Layout, Type};
 pub use value::Value;
+pub use vitals::{Lag, Vitals};

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-/// All its paths are absolute and free of links.
+/// All its paths are absolute and free of links, or are `s3://` URLs.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Sandbox {
     /// Where relative paths start.
@@ -19,8 +19,16 @@ pub struct Sandbox {
 impl Sandbox {
     /// Where `path` leads, whether or not it exists, once `..` and links are followed.
     pub fn resolve(&self, path: &Path) -> Result<PathBuf, String> {
+        // A key in a bucket has no links, and the store refuses one with `..` in it.
+        if Self::is_in_bucket(path) {
+            return Ok(path.to_owned());
+        }
         soft_canonicalize::soft_canonicalize(self.home.join(path))
             .map_err(|error| format!("cannot follow the path {}: {error}", path.display()))
+    }
+
+    pub fn is_in_bucket(path: &Path) -> bool {
+        path.to_string_lossy().starts_with("s3://")
     }
 
     pub fn admit_program(&self, program: &str) -> Result<(), String> {

@@ -3,13 +3,14 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::{Address, Wake};
+use crate::{Address, Vitals, Wake};
 
 /// What a component is told as it is built.
 #[derive(Clone)]
 pub struct Site {
     pub address: Address,
     pub wake: Wake,
+    pub vitals: Arc<Vitals>,
 }
 
 /// What a component's subprocesses have used since it was built, and hold now.

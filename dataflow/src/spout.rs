@@ -6,11 +6,12 @@
 //! many rows past that it has released.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::{Batch, Gauge, Pace, Receipt, Result, Site};
+use crate::{Batch, Gauge, Log, Mark, Pace, Receipt, Result, Site, Trace};
 
 /// Tells the runtime that a spout which was waiting has something to read.
 pub type Wake = Arc<dyn Fn() + Send + Sync>;
@@ -37,9 +38,14 @@ pub trait Spout: Send {
         Ok(())
     }
 
-    /// A look at each split after the first, in order.
-    fn preview(&self) -> Vec<Preview> {
+    /// A look at each split that it knows of from number `first` on, in order.
+    fn preview(&self, _first: usize) -> Vec<Preview> {
         Vec::new()
+    }
+
+    /// For a spout that reads partitions side by side, and has offsets in place of bookmarks.
+    fn as_log(&mut self) -> Option<&mut dyn Log> {
+        None
     }
 
     /// The rate that the spout's own options ask for. The job's settings override it.
@@ -89,41 +95,61 @@ pub enum Preview {
 }
 
 pub struct Chunk {
+    /// If it has no rows, it need have no columns.
     pub batch: Batch,
     /// Where the chunk starts, or `None` if it cannot be read again.
     pub start: Option<Bookmark>,
     /// The number of the split, such as a file, that the rows are from. Splits are read one after another.
     pub split: usize,
-    /// How many bad rows were left out, or `None` if a bad row fails the job.
-    pub skipped: Option<u64>,
-    /// Says where a row of the batch came from, such as `flights.csv, line 7`.
-    pub locate: Box<dyn Fn(usize) -> String + Send>,
+    /// Of a [`Log`]: the partition that the rows are from, or with no rows, any that have news.
+    pub marks: Vec<Mark>,
+    /// How long the rows had been due when they were read.
+    pub waited: Duration,
+    /// The bad rows, which the batch leaves out.
+    pub faults: Vec<Fault>,
+    pub leniency: Leniency,
+    /// Tells where a row of the batch came from.
+    pub locate: Box<dyn Fn(usize) -> Trace + Send>,
+}
+
+pub struct Fault {
+    pub trace: Trace,
+    /// What follows the position in a message, from its comma or colon on.
+    pub problem: String,
+}
+
+/// What a bad row does in a job that has no dead-letter table.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Leniency {
+    IsSkipped,
+    /// With the option that would skip it, if there is one.
+    Fails(Option<String>),
 }
 
 impl Chunk {
     /// Rows that were made up rather than read, from a spout with one split.
     pub fn generated(batch: Batch) -> Self {
-        Self { batch, start: None, split: 0, skipped: None, locate: Box::new(|_| "a generated row".into()) }
+        let (start, split, marks, waited, faults) = Default::default();
+        let rows = batch.clone();
+        let locate =
+            Box::new(move |row| Trace { position: "a generated row".into(), ..Trace::of(&rows, row, &[]) });
+        Self { batch, start, split, marks, waited, faults, leniency: Leniency::Fails(None), locate }
     }
 
     pub fn starting_at(self, place: &impl Serialize) -> Self {
         Self { start: Some(Bookmark::new(place)), ..self }
     }
 
-    /// Treats the rows for which `fault` gives a message as bad. The message follows the row's place.
-    pub fn reject(self, fault: impl Fn(&Batch, usize) -> Option<String>) -> Result<Self> {
+    /// Treats the rows for which `problem` gives one as bad.
+    pub fn reject(mut self, problem: impl Fn(&Batch, usize) -> Option<String>) -> Result<Self> {
         let mut good = Vec::new();
         for row in 0..self.batch.rows {
-            match fault(&self.batch, row) {
+            match problem(&self.batch, row) {
                 None => good.push(row as u32),
-                Some(fault) if self.skipped.is_none() => {
-                    return Err(format!("{}{fault}", (self.locate)(row)).into());
-                }
-                Some(_) => {}
+                Some(problem) => self.faults.push(Fault { trace: (self.locate)(row), problem }),
             }
         }
         Ok(Self {
-            skipped: self.skipped.map(|skipped| skipped + (self.batch.rows - good.len()) as u64),
             batch: self.batch.take(good.clone())?,
             locate: Box::new(move |row| (self.locate)(good[row] as usize)),
             ..self

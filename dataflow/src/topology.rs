@@ -62,6 +62,18 @@ pub struct EventTime {
     pub delay: Duration,
     /// How long a silent spout holds back the watermark; `None` is for ever.
     pub idle_timeout: Option<Duration>,
+    pub alignment: Option<Alignment>,
+}
+
+/// Keeps the spouts of a group, and the partitions of each, near one another in event time. Rows that
+/// ran ahead would only wait in some bolt's state.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Alignment {
+    pub group: String,
+    /// How far one may be ahead of the slowest.
+    pub drift: Duration,
+    /// Whether the slowest holds the others back even when it has no rows waiting.
+    pub strict: bool,
 }
 
 /// Names code in a [`Registry`](crate::Registry), with the parameters to build it from.
@@ -149,6 +161,14 @@ impl Component {
 
     pub fn is_spout(&self) -> bool {
         matches!(self.role, Role::Spout { .. })
+    }
+
+    pub fn alignment(&self) -> Option<&Alignment> {
+        if let Role::Spout { event_time } = &self.role {
+            event_time.as_ref()?.alignment.as_ref()
+        } else {
+            None
+        }
     }
 
     pub fn is_keyed(&self) -> bool {

@@ -194,13 +194,13 @@ impl Front {
         mut private: Vec<PathBuf>,
     ) -> Result<Config, Failure> {
         let real = |path: &PathBuf| {
-            path.canonicalize()
+            if Sandbox::is_in_bucket(path) { Ok(path.clone()) } else { path.canonicalize() }
                 .map_err(|error| Failure::Refused(format!("cannot use {}: {error}", path.display())))
         };
         private.extend(
             [Config::CHECKPOINTS, Config::SAVEPOINTS, Config::SAMPLES]
                 .iter()
-                .filter_map(|it| storage.folder(it).local_path()),
+                .map(|it| storage.url_of(it).into()),
         );
         private.extend(self.access.secret_files().filter_map(|file| file.canonicalize().ok()));
         let allowed = self.allow_path.iter().map(real).collect::<Result<_, _>>()?;

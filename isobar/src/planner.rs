@@ -1,7 +1,9 @@
 //! Plans the scripts that a server is sent.
 
 use isobar_connectors::{BuiltIn, ResultFormat, ResultStyle};
-use isobar_dataflow::{Connectors, OptionError, ResultSpec, Sandbox, SinkPlan, SourcePlan, TableSpec};
+use isobar_dataflow::{
+    Changes, Connectors, LookupPlan, OptionError, ResultSpec, Sandbox, SinkPlan, SourcePlan, TableSpec,
+};
 use isobar_nimbus::server::Planner;
 use isobar_nimbus::server::api::{Draft, Explanation, Fault, Prediction, Script};
 use isobar_nimbus::{CandidateReport, Plan};
@@ -29,7 +31,10 @@ impl Planner for ServerPlanner {
             return Err("only SQL can be previewed, since a topology's own bolts may write anywhere".into());
         }
         let results = ResultStyle { format: ResultFormat::JsonLines, changelog: false };
-        deeply(|| Ok(self.plan_with(script, &Printing(BuiltIn { results, ..self.connectors() }))?.0))
+        let (mut plan, _) =
+            deeply(|| self.plan_with(script, &Printing(BuiltIn { results, ..self.connectors() })))?;
+        plan.topology.components.iter_mut().filter(|it| it.is_spout()).for_each(isobar_connectors::silence);
+        Ok(plan)
     }
 
     fn explain(&self, Draft { script, rate }: &Draft) -> Explanation {
@@ -102,6 +107,18 @@ impl Connectors for Printing {
         let (columns, order) = (table.columns.clone(), Vec::new());
         let result = ResultSpec { columns, hidden: 0, order, updating: !append_only, bounded: false };
         Ok(SinkPlan { append_only, ..self.results(&result) })
+    }
+
+    fn changes(&self, table: &TableSpec) -> Changes {
+        self.0.changes(table)
+    }
+
+    fn looks_up(&self, table: &TableSpec) -> bool {
+        self.0.looks_up(table)
+    }
+
+    fn lookup(&self, table: &TableSpec, keys: &[(usize, usize)]) -> Result<LookupPlan, OptionError> {
+        self.0.lookup(table, keys)
     }
 
     fn results(&self, result: &ResultSpec) -> SinkPlan {

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use clap::Args;
 use isobar_connectors::{ResultStyle, table};
-use isobar_dataflow::{Pace, Role};
+use isobar_dataflow::Pace;
 use isobar_nimbus::local::LocalJob;
 use isobar_nimbus::{JobState, Plan, PolicyChoice, Report, SampleStore};
 use isobar_optimizer::{Tour, count, megabytes};
@@ -114,8 +114,7 @@ fn trial(rate: f64) -> Result<Report, Failure> {
 }
 
 fn be_trial(mut plan: Plan, rate: f64) -> Result<(), Failure> {
-    let sinks = plan.topology.components.iter_mut().filter(|it| matches!(it.role, Role::Sink));
-    sinks.for_each(|sink| isobar_connectors::silence(&mut sink.operator));
+    plan.topology.components.iter_mut().for_each(isobar_connectors::silence);
     let (policy, length) =
         if rate > 0.0 { (PolicyChoice::Tour, Tour::length()) } else { (PolicyChoice::Rates, CAPACITY_TRIAL) };
     (plan.policy, plan.advises, plan.pace) = (policy, false, (rate > 0.0).then(|| Pace::steady(rate)));

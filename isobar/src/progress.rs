@@ -69,6 +69,10 @@ impl Drop for ProgressLine {
 
 pub fn status(report: &Report) -> String {
     let executors: usize = report.components.iter().filter(|it| !it.fused).map(|it| it.executors).sum();
+    if let Some((id, trouble)) = report.components.iter().find_map(|it| Some((&it.id, it.trouble.as_ref()?)))
+    {
+        return format!("{:.0} s | {id} waits: {trouble}", report.elapsed_seconds);
+    }
     let flow = match &report.watermark_held_by {
         Some(source) if report.rows_per_second == 0.0 => format!("{source} holds the watermark"),
         _ => format!("{} rows/s", count(report.rows_per_second)),

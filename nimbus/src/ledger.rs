@@ -10,6 +10,7 @@ use isobar_protocol::{Status, Tally};
 
 use crate::attempt::Attempt;
 use crate::checkup::Checkup;
+use crate::cluster::{Cluster, Level};
 use crate::journal::Journal;
 use crate::punctuality::Punctuality;
 use crate::report::{
@@ -179,7 +180,9 @@ impl Ledger {
             if self.cumulative && !round.disturbed {
                 totals.rows = tally;
             }
-            report.components[id.0].tasks = tasks.filter(|it| !it.retired).map(executor).collect();
+            let shown = &mut report.components[id.0];
+            shown.backlog_rows = tasks.clone().filter_map(|it| it.gauges.backlog_rows).max();
+            shown.tasks = tasks.filter(|it| !it.retired).map(executor).collect();
         }
         report.rows_per_second = per_second(rows_read as f64);
         report.elapsed_seconds = self.last_measured.0.as_secs_f64();
@@ -192,6 +195,22 @@ impl Ledger {
         self.show_totals(topology, attempt);
         self.list_workers(attempt);
         interval
+    }
+
+    /// Shows what each component is waiting for, and says so when that begins and ends. Returns whether any is.
+    pub fn note_troubles(&mut self, measurement: &Measurement, cluster: &mut dyn Cluster) -> bool {
+        for (at, ComponentReport { id, trouble, .. }) in self.report.components.iter_mut().enumerate() {
+            let tasks = measurement.tasks.iter().filter(|it| it.task.component.0 == at);
+            let before = std::mem::replace(trouble, tasks.filter_map(|it| it.trouble.clone()).next());
+            match (before, trouble) {
+                (None, Some(now)) => {
+                    cluster.say(Level::Warning, &format!("{id} waits and tries again: {now}."))
+                }
+                (Some(_), None) => cluster.say(Level::Info, &format!("{id} goes on.")),
+                _ => {}
+            }
+        }
+        self.report.components.iter().any(|it| it.trouble.is_some())
     }
 
     fn show_totals(&mut self, topology: &Topology, attempt: &Attempt) {

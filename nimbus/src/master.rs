@@ -49,6 +49,8 @@ pub struct Master {
     next_start: Duration,
     next_checkpoint: Duration,
     checkpoint_began: Duration,
+    /// A task has asked for a checkpoint before the next is due. Steps still come first.
+    is_hurried: bool,
     /// When the job's clock read zero.
     origin: Option<Duration>,
     troubles: Troubles,
@@ -79,6 +81,7 @@ impl Master {
             next_start,
             next_checkpoint,
             checkpoint_began: Duration::ZERO,
+            is_hurried: false,
             origin,
             troubles,
             change,
@@ -136,7 +139,7 @@ impl Master {
             let last = helm.attempt.is_drained() && !steering.is_moving();
             let settled = !steering.is_moving() && steering.is_reported;
             let wanted = self.errand.as_mut().and_then(|errand| errand.wants_checkpoint(settled));
-            if last || due || wanted.is_some() {
+            if std::mem::take(&mut self.is_hurried) || last || due || wanted.is_some() {
                 let closing = last || wanted == Some(true);
                 self.next_checkpoint = now + helm.job.plan.checkpoint_interval;
                 (self.checkpoint_began, helm.attempt.is_last_checkpoint) = (now, last);
@@ -170,6 +173,7 @@ impl Master {
                 self.has_news |= steering.on_measured(worker, *measurement, free, helm);
                 self.ledger.review(&self.job.plan);
             }
+            Notice::WantsCheckpoint => self.is_hurried = true,
             _ if self.ending.is_some() => {}
             notice => {
                 let heard = attempt.hear(worker, notice, &self.job, cluster);

@@ -45,6 +45,7 @@ pub fn sample(
 
 fn supply(TaskMeasurement { counters, gauges, .. }: &TaskMeasurement, interval: Duration) -> Supply {
     match gauges.backlog_rows {
+        _ if gauges.backfill => Supply::Unlimited,
         Some(backlog) => Supply::Arriving { rows: counters.due_rows as f64, backlog: backlog as f64 },
         None if counters.starved < interval.mul_f64(NEVER_WAITS) && !gauges.progress.is_final() => {
             Supply::Unlimited

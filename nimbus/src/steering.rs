@@ -111,7 +111,9 @@ impl Steering {
             attempt.crew.release_leavers(*cluster);
             ledger.list_workers(attempt);
         }
-        if settled && free && !attempt.halted && !attempt.is_drained() {
+        // Waiting for a service that is down looks like work, and would teach the policy nonsense.
+        let is_troubled = ledger.note_troubles(&round.sum, *cluster);
+        if settled && free && !is_troubled && !attempt.halted && !attempt.is_drained() {
             self.consult(&sample, sizing, helm);
         }
         true

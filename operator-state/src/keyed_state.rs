@@ -64,6 +64,10 @@ impl<V: Stored> KeyedState<V> {
         Self { tables: KeyGroup::all().map(|group| owned.contains(group).then(Box::default)).collect() }
     }
 
+    pub fn owns(&self, group: KeyGroup) -> bool {
+        self.tables[group.index()].is_some()
+    }
+
     /// The table of a group that this task owns.
     pub fn table(&mut self, group: KeyGroup) -> &mut Table<V> {
         self.tables[group.index()]
@@ -111,7 +115,7 @@ impl<V: Stored> KeyedState<V> {
 
 impl<V: Stored> State for KeyedState<V> {
     fn groups(&self) -> GroupSet {
-        KeyGroup::all().filter(|group| self.tables[group.index()].is_some()).collect()
+        KeyGroup::all().filter(|group| self.owns(*group)).collect()
     }
 
     fn size(&self) -> StateSize {

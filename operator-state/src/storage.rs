@@ -9,7 +9,7 @@ use futures_util::TryStreamExt;
 use object_store::aws::AmazonS3Builder;
 use object_store::local::LocalFileSystem;
 use object_store::memory::InMemory;
-use object_store::path::Path;
+use object_store::path::{Path, PathPart};
 use object_store::{Error, GetOptions, ObjectStore, ObjectStoreExt, PutMode, RetryConfig};
 use tokio::runtime::{Builder, Runtime};
 use url::Url;
@@ -125,6 +125,36 @@ impl Storage {
         Ok(names)
     }
 
+    /// Every file at any depth below a folder, by its name from the root on.
+    pub fn walk(&self, folder: &str) -> Result<Vec<String>> {
+        let files = RUNTIME.block_on(self.store.list(Some(&self.path(folder))).try_collect::<Vec<_>>());
+        let name = |path: &Path| {
+            let parts = Vec::from_iter(path.prefix_match(&self.root)?.map(|it| it.as_ref().to_owned()));
+            Some(parts.join("/"))
+        };
+        let files = files.map_err(|error| self.failed("list", folder, &error))?;
+        Ok(files.iter().filter_map(|file| name(&file.location)).collect())
+    }
+
+    /// `None` if there is no such file.
+    pub fn size(&self, name: &str) -> Result<Option<u64>> {
+        match RUNTIME.block_on(self.store.head(&self.path(name))) {
+            Ok(file) => Ok(Some(file.size)),
+            Err(Error::NotFound { .. }) => Ok(None),
+            Err(error) => Err(self.failed("read", name, &error)),
+        }
+    }
+
+    /// Returns false if there is no such file.
+    pub fn rename(&self, from: &str, to: &str) -> Result<bool> {
+        // Stores differ in how they answer a copy of a missing file.
+        if self.size(from)?.is_none() {
+            return Ok(false);
+        }
+        let renamed = RUNTIME.block_on(self.store.rename(&self.path(from), &self.path(to)));
+        renamed.map(|()| true).map_err(|error| self.failed("write", to, &error))
+    }
+
     /// The names of the files in a folder that are being written, or were when their writer died.
     pub fn list_unfinished(&self, folder: &str) -> Vec<String> {
         let entries = self.local_path().and_then(|root| root.join(folder).read_dir().ok());
@@ -145,7 +175,9 @@ impl Storage {
     }
 
     fn path(&self, name: &str) -> Path {
-        name.split('/').fold(self.root.clone(), Path::join)
+        let parts =
+            name.split_terminator('/').map(|part| PathPart::parse(part).unwrap_or_else(|_| part.into()));
+        parts.fold(self.root.clone(), Path::join)
     }
 
     fn failed(&self, verb: &str, name: &str, error: &Error) -> StateError {

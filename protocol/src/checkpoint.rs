@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::ops::AddAssign;
 
-use isobar_dataflow::{Bookmark, Watermark};
+use isobar_dataflow::{Bookmark, Offset, PartitionName, Watermark};
 use isobar_operator_state::files::{Extent, Increment};
 use serde::{Deserialize, Serialize};
 
@@ -67,6 +67,11 @@ pub enum Position {
         paced: u64,
     },
     Ended,
+    /// In a [log](isobar_dataflow::Log).
+    Partitioned {
+        partitions: Vec<(PartitionName, Offset, Watermark)>,
+        paced: u64,
+    },
 }
 
 /// One task's part of a checkpoint.

@@ -43,7 +43,7 @@ impl Progress {
 
     /// The progress of a task with these inputs. With none holding it back, it goes as far as any has
     /// been, and only the end of every input ends it.
-    pub(crate) fn combine(inputs: impl Iterator<Item = Self> + Clone) -> Self {
+    pub fn combine(inputs: impl Iterator<Item = Self> + Clone) -> Self {
         let any = |status| inputs.clone().any(|input| input.status == status);
         let status = [Status::Active, Status::Idle, Status::Halted].into_iter().find(|status| any(*status));
         let holding = inputs.clone().filter(|input| matches!(input.status, Status::Active | Status::Halted));

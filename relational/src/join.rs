@@ -275,7 +275,7 @@ impl Bolt for Join {
                         pairs +=
                             self.meet((&arrival, row, reader.values(row)), time, passes, sides, &mut emitter);
                     } else if arrival.is_late(row) {
-                        context.effects.late_rows += 1;
+                        context.effects.late.push(row as u32);
                     } else {
                         emitter.alone(batch.kind(row), arrival.side, reader.values(row), false);
                     }

@@ -129,7 +129,7 @@ impl Bolt for Over {
                 Sequence::EventTime(column) => {
                     let times = rows::times(&batch, column);
                     rows.for_each(|row| match rows::is_late(&batch, row, times[row], context.watermark) {
-                        true => context.effects.late_rows += 1,
+                        true => context.effects.late.push(row as u32),
                         false => partition.rows.insert(times[row], reader.row(row)),
                     });
                     self.reset_timer(partition);

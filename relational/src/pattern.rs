@@ -171,7 +171,7 @@ impl Bolt for Recognize {
             context.state.update(key, |search| {
                 for row in rows.iter().map(|row| *row as usize) {
                     match rows::is_late(&batch, row, times[row], context.watermark) {
-                        true => context.effects.late_rows += 1,
+                        true => context.effects.late.push(row as u32),
                         false => search.rows.insert(times[row], reader.row(row)),
                     }
                 }

@@ -157,7 +157,7 @@ impl Bolt for Rank {
                         .closes
                         .is_some_and(|time| time <= batch.watermark(row).max(context.watermark).0)
                     {
-                        context.effects.late_rows += 1;
+                        context.effects.late.push(row as u32);
                     } else if self.ties == Ties::ByValue {
                         let whole = reader.row(row);
                         copy(&ranking.top);

@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, AsArray, Int64Array, UInt32Array};
-use arrow::compute::take;
+use arrow::array::{Array, AsArray, Int64Array, ListArray, UInt32Array};
+use arrow::buffer::OffsetBuffer;
+use arrow::compute::{filter, take};
 use isobar_dataflow::{Batch, Result, Transform};
 use serde::{Deserialize, Serialize};
 
@@ -81,5 +82,32 @@ impl Transform for Unnest {
             None => spread.columns.push(elements),
         }
         Ok(spread)
+    }
+}
+
+/// Leaves in each row's last column, a list, the elements that meet a condition. The condition reads
+/// the row as [`Unnest`] would give it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Narrow {
+    pub condition: Expr,
+}
+
+impl Narrow {
+    pub const KIND: &str = "narrow";
+}
+
+impl Transform for Narrow {
+    fn apply(&self, mut batch: Batch) -> Result<Batch> {
+        let list = batch.columns.len() - 1;
+        let spread = Unnest { list, keep: (0..=list).collect(), outer: false }.apply(batch.clone())?;
+        let passes = self.condition.evaluate(&spread)?;
+        let (field, offsets, elements, nulls) = batch.columns[list].as_list::<i32>().clone().into_parts();
+        let elements = filter(&elements.slice(offsets[0] as usize, spread.rows), passes.as_boolean())?;
+        let mut passes = passes.as_boolean().iter();
+        let lengths =
+            offsets.lengths().map(|length| passes.by_ref().take(length).flatten().filter(|it| *it).count());
+        batch.columns[list] =
+            Arc::new(ListArray::new(field, OffsetBuffer::from_lengths(lengths), elements, nulls));
+        Ok(batch)
     }
 }

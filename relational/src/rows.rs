@@ -42,6 +42,10 @@ pub struct Row {
 }
 
 impl Row {
+    /// Stands where a row was deleted. It has no values, and a key that no row has.
+    pub fn tombstone() -> Self {
+        Self { bytes: [0].into(), key_length: 1 }
+    }
     pub fn key(&self) -> &[u8] {
         &self.bytes[..self.key_length as usize]
     }

@@ -9,11 +9,13 @@ mod from;
 mod grouping;
 mod grouping_sets;
 mod literal;
+mod lookup;
 mod over;
 mod pending;
 mod predicate;
 mod query;
 mod recognize;
+mod rejects;
 mod scope;
 mod select;
 mod set_operation;
@@ -29,6 +31,7 @@ use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
+use isobar_dataflow::{Connectors, Reject};
 use isobar_relational::{Expr, UserFunction, can_assign, is_function};
 use sqlparser::ast::{self, Ident};
 
@@ -58,6 +61,7 @@ struct Catalog<'a> {
     /// The columns of the queries round this one, the nearest last.
     outer: Vec<Rc<Scope>>,
     options: &'a PlanOptions,
+    connectors: &'a dyn Connectors,
     attachments: &'a Attachments,
     notes: &'a Notes,
 }
@@ -74,10 +78,11 @@ struct Notes {
     is_doubtful: Cell<bool>,
 }
 
-pub fn script(script: &Script, options: &PlanOptions) -> Bound {
+pub fn script(script: &Script, options: &PlanOptions, connectors: &dyn Connectors) -> Bound {
     let (notes, mut bound, attachments) = (Notes::default(), Bound::default(), &script.attachments);
     let (relations, functions, outer) = Default::default();
-    let mut catalog = Catalog { relations, functions, outer, options, attachments, notes: &notes };
+    let mut catalog =
+        Catalog { relations, functions, outer, options, connectors, attachments, notes: &notes };
     for statement in &script.statements {
         let fault = catalog.statement(statement, &mut bound).err();
         let is_doubtful = notes.is_doubtful.take();
@@ -89,6 +94,17 @@ pub fn script(script: &Script, options: &PlanOptions) -> Bound {
     }
     if bound.faults.is_empty() && script.faults.is_empty() {
         bound.faults.extend(attachments.misplaced());
+        let sides = [(Reject::BAD, &options.dead_letter_table), (Reject::LATE, &options.late_table)];
+        let has_queries = !bound.queries.is_empty();
+        for (stream, name) in sides
+            .into_iter()
+            .filter_map(|(stream, name)| Some((stream, name.as_ref().filter(|_| has_queries)?)))
+        {
+            match catalog.rejects_into(name, stream) {
+                Ok(query) => bound.queries.push(query),
+                Err(fault) => bound.faults.push(fault),
+            }
+        }
     }
     Bound { relations: catalog.relations, ..bound }
 }
@@ -181,9 +197,10 @@ impl Catalog<'_> {
         };
         match (self.attachments.options(name), &found.operation) {
             (None, _) => Ok(found.clone()),
-            (Some(more), Operation::Scan(table)) => Ok(Plan::scan(
-                Table { options: [&table.options[..], more].concat(), ..(**table).clone() }.into(),
-            )),
+            (Some(more), Operation::Scan(table)) => {
+                let hinted = Table { options: [&table.options[..], more].concat(), ..(**table).clone() };
+                Ok(Plan::scan(Table { changes: self.connectors.changes(&hinted.spec()), ..hinted }.into()))
+            }
             _ => wrong(name.span, format!("`{}` is a view, and only a table has OPTIONS", name.value)),
         }
     }
@@ -197,7 +214,7 @@ impl Catalog<'_> {
 
     /// Columns go by position, or by the list of `named` ones, and those not named are NULL.
     fn insert(&self, name: &Ident, table: Rc<Table>, named: &[Ident], query: &ast::Query) -> Result<Query> {
-        let sorted = self.sorted(query)?;
+        let (sorted, table) = (self.sorted(query)?, Rc::new(table.written()));
         if !sorted.order.is_empty() && query.limit_clause.is_none() && query.fetch.is_none() {
             return wrong(
                 name.span,

@@ -37,6 +37,9 @@ pub struct PlanOptions {
     /// The script's time zone, unless it is UTC.
     pub other_time_zone: Option<String>,
     pub state_ttl: Option<Duration>,
+    /// The names of the tables that take bad rows and late ones.
+    pub dead_letter_table: Option<String>,
+    pub late_table: Option<String>,
 }
 
 pub struct Planned {
@@ -53,7 +56,7 @@ impl Script {
 
     /// One topology for all the script's queries, which read each table once.
     pub fn plan(&self, options: &PlanOptions, connectors: &dyn Connectors) -> Result<Planned, SqlError> {
-        let bound = bind::script(self, options);
+        let bound = bind::script(self, options, connectors);
         if let Some(fault) = self.faults.iter().chain(&bound.faults).next() {
             return Err(fault.clone());
         }
@@ -68,7 +71,7 @@ impl Script {
 
     /// Everything in the script that cannot run, in order. It need have no query.
     pub fn faults(&self, options: &PlanOptions, connectors: &dyn Connectors) -> Vec<SqlError> {
-        let bound = bind::script(self, options);
+        let bound = bind::script(self, options, connectors);
         let lowering = lower::faults(&bound, options, connectors);
         let mut faults = [self.faults.clone(), bound.faults, lowering].concat();
         faults.sort();
@@ -77,8 +80,12 @@ impl Script {
     }
 
     /// The names of the tables and views that the script leaves declared, with their columns.
-    pub fn relations(&self, options: &PlanOptions) -> Vec<(String, Vec<isobar_dataflow::Field>)> {
-        let relations = bind::script(self, options).relations.into_iter();
+    pub fn relations(
+        &self,
+        options: &PlanOptions,
+        connectors: &dyn Connectors,
+    ) -> Vec<(String, Vec<isobar_dataflow::Field>)> {
+        let relations = bind::script(self, options, connectors).relations.into_iter();
         relations.map(|(name, plan)| (name, plan.fields())).collect()
     }
 }

@@ -12,13 +12,14 @@ mod ordering;
 mod retime;
 mod spout;
 mod stream;
+mod tables;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use isobar_dataflow::{
-    Component, ComponentId, Connectors, Grouping, Input, Operator, OptionError, ResultSpec, Role, Topology,
-    units,
+    Component, ComponentId, Connectors, Grouping, Input, Operator, OptionError, ResultSpec, Role, TableSpec,
+    Temper, Topology, units,
 };
 use isobar_relational::{Filter, Lifetime, Unnest, Values};
 
@@ -43,6 +44,7 @@ pub fn lower(queries: &[Query], options: &PlanOptions, connectors: &dyn Connecto
     let mut lowering =
         Lowering::new(options, connectors, lowering.scans.into_iter().map(Scan::unbuilt).collect());
     queries.iter().try_for_each(|query| lowering.query(query))?;
+    lowering.align();
     identity::link_changelogs(&mut lowering.topology, &lowering.unwindowed);
     Ok(Planned { topology: lowering.topology, backlogged: lowering.backlogged })
 }
@@ -57,6 +59,10 @@ struct Lowering<'a> {
     exclusive: BTreeMap<&'static str, Rc<Table>>,
     /// The bolts whose output depends on all that they have emitted before.
     unwindowed: BTreeSet<ComponentId>,
+    /// The spouts whose rows change earlier ones, and must stay in order.
+    changelogs: BTreeSet<ComponentId>,
+    /// How many components there were before the first that gathers rejected rows.
+    own_components: Option<usize>,
     /// Of the query that is being lowered.
     at: Position,
 }
@@ -72,6 +78,8 @@ impl<'a> Lowering<'a> {
             backlogged: Vec::new(),
             exclusive: BTreeMap::new(),
             unwindowed: BTreeSet::new(),
+            changelogs: BTreeSet::new(),
+            own_components: None,
             at,
         }
     }
@@ -79,11 +87,15 @@ impl<'a> Lowering<'a> {
     fn query(&mut self, Query { at, plan, into, order, shown }: &Query) -> Result<()> {
         self.at = *at;
         let all = (0..plan.columns.len()).collect();
-        let stream = self.stream(plan, &all, false)?.in_order(plan, &all);
+        let key = into.as_ref().map(|table| table.spec().key).unwrap_or_default();
+        // Of two rows with one key, the later must be written last.
+        let mut stream = self.stream(plan, &all, !key.is_empty() && !plan.updating)?.in_order(plan, &all);
         let (name, sink) = match into {
             Some(table) => (
                 table.name.as_str(),
-                self.connectors.sink(&table.spec()).map_err(|error| place(error, table))?,
+                self.connectors
+                    .sink(&TableSpec { updating: plan.updating, ..table.spec() })
+                    .map_err(|error| place(error, table))?,
             ),
             None if !order.is_empty() && !stream.bounded && !plan.updating => {
                 return wrong(
@@ -116,12 +128,20 @@ impl<'a> Lowering<'a> {
                 ),
             );
         }
-        let inputs = self.connect(stream, &sink.grouping, false);
+        if plan.updating && sink.upserts && !plan.is_keyed_by(&key) {
+            if plan.unrepeatable {
+                let feature = "a PRIMARY KEY other than the query's own key, for updates that use a lookup or a function such as NOW(),";
+                return unsupported(*at, feature);
+            }
+            stream = self.latest(plan, stream, &all, &key, false);
+        }
+        let inputs = self.connect(stream, &sink.grouping, sink.upserts);
         let holding_rows = |identity| digest((identity, Origin::of(plan).identity(all)));
         let component = Component {
             identity: if plan.updating { sink.identity.map(holding_rows) } else { sink.identity },
             role: Role::Sink,
             max_executors: 1,
+            temper: Temper { waits: sink.waits, ..Temper::default() },
             ..bolt(sink.operator, vec![sink.description], inputs)
         };
         self.add(name, component);
@@ -139,7 +159,9 @@ impl<'a> Lowering<'a> {
             );
         }
         match &plan.operation {
-            Operation::Scan(table) => self.scan(table, needed),
+            Operation::Scan(table) => self.scan(plan, table, needed),
+            Operation::Lookup(lookup) => self.lookup(plan, lookup, needed, ordered),
+            Operation::Rejects(stream) => Ok(self.rejects(plan, *stream)),
             Operation::Values(rows) => {
                 let values = Values {
                     types: plan.columns.iter().map(|it| it.kind.clone()).collect(),
@@ -247,7 +269,7 @@ impl<'a> Lowering<'a> {
                 upstream.description.extend(description);
             } else if !transforms.is_empty() {
                 // Choosing columns takes no time, so more executors would only mix up the rows.
-                let serial = ordered || description.is_empty();
+                let serial = ordered || self.changelogs.contains(&from) || description.is_empty();
                 let description =
                     if description.is_empty() { vec!["choose columns".into()] } else { description };
                 let select =
@@ -299,6 +321,5 @@ fn describe_key(input: &Plan, keys: &[usize]) -> Option<String> {
 
 /// Points at the option, or at the table if the option is missing.
 fn place(error: OptionError, table: &Table) -> SqlError {
-    let option = table.options.iter().rfind(|option| option.key == error.option);
-    SqlError { at: option.map_or(table.at, |option| option.at), message: error.message }
+    SqlError { at: table.option(&error.option).map_or(table.at, |option| option.at), message: error.message }
 }

@@ -1,14 +1,16 @@
 //! A query as a tree of relational operators, with every name resolved and every type known.
 
 mod join;
+mod keys;
 mod ordering;
 mod pushdown;
 mod time;
 
+use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::time::Duration;
 
-use isobar_dataflow::{Field, SortKey, TableSpec, Type};
+use isobar_dataflow::{Changes, Field, Metadata, SortKey, TableSpec, Type};
 use isobar_relational::{Aggregate, Expr, FixedWindows, Node, Pattern, Sequence};
 
 pub use join::{AsOf, Join, JoinKey};
@@ -16,6 +18,17 @@ pub use ordering::{Over, Rank};
 pub use time::last_millisecond;
 
 use crate::{Position, Setting};
+
+pub const IDLE_TIMEOUT: &str = "scan.watermark.idle-timeout";
+pub const ALIGNMENT_GROUP: &str = "scan.watermark.alignment.group";
+pub const MAX_DRIFT: &str = "scan.watermark.alignment.max-drift";
+const WATERMARK_OPTIONS: [&str; 5] = [
+    IDLE_TIMEOUT,
+    ALIGNMENT_GROUP,
+    MAX_DRIFT,
+    "scan.watermark.alignment.update-interval",
+    "scan.watermark.emit.strategy",
+];
 
 pub struct Query {
     pub at: Position,
@@ -40,19 +53,54 @@ pub struct Table {
     /// The event-time column and its watermark's delay.
     pub watermark: Option<(usize, Duration)>,
     pub primary_key: Vec<String>,
+    /// By name, the stored columns that are `NOT NULL`, and those that are `METADATA`.
+    pub required: Vec<String>,
+    pub metadata: BTreeMap<String, Metadata>,
+    /// What its rows are to a query.
+    pub changes: Changes,
     /// The stored columns that it is `PARTITIONED BY`.
     pub partition: Vec<usize>,
     pub options: Vec<Setting>,
 }
 
 impl Table {
+    /// Without the options about watermarks, which are the planner's.
     pub fn spec(&self) -> TableSpec {
-        let options = self.options.iter().map(|option| (option.key.clone(), option.value.clone()));
+        let options = self.options.iter().filter(|option| !WATERMARK_OPTIONS.contains(&option.key.as_str()));
+        let place = |name: &String| self.stored.iter().position(|field| field.name == *name);
         TableSpec {
             columns: self.stored.clone(),
+            key: self.primary_key.iter().filter_map(place).collect(),
+            required: self.required.iter().chain(&self.primary_key).filter_map(place).collect(),
+            metadata: self
+                .metadata
+                .iter()
+                .filter_map(|(name, it)| Some((place(name)?, it.clone())))
+                .collect(),
+            updating: false,
             partition: self.partition.clone(),
-            options: options.collect(),
+            options: options.map(|option| (option.key.clone(), option.value.clone())).collect(),
         }
+    }
+
+    pub fn option(&self, key: &str) -> Option<&Setting> {
+        self.options.iter().rfind(|option| option.key == key)
+    }
+
+    /// The positions of the primary key's columns, among all its columns.
+    pub fn key(&self) -> Vec<usize> {
+        self.primary_key
+            .iter()
+            .filter_map(|name| self.columns.iter().position(|(it, _)| it.name == *name))
+            .collect()
+    }
+
+    /// The table as a sink has it, which is without its `VIRTUAL` columns.
+    pub fn written(&self) -> Self {
+        let is_written =
+            |at: &usize| !self.metadata.get(&self.stored[*at].name).is_some_and(|it| it.is_virtual);
+        let spec = self.spec().select(&Vec::from_iter((0..self.stored.len()).filter(is_written)));
+        Self { stored: spec.columns, partition: spec.partition, ..self.clone() }
     }
 }
 
@@ -159,6 +207,19 @@ pub enum Operation {
         list: usize,
         outer: bool,
     },
+    /// The input's columns, then an array of the table's stored rows that match.
+    Lookup(Lookup),
+    /// The rows that the rest of the job puts on this side stream.
+    Rejects(usize),
+}
+
+#[derive(Clone)]
+pub struct Lookup {
+    pub table: Rc<Table>,
+    /// A column of the input, and the stored column that must equal it.
+    pub keys: Vec<(usize, usize)>,
+    /// What else must hold, over the columns that unnesting the array would give.
+    pub condition: Option<Expr>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -174,6 +235,7 @@ pub enum Windows {
 impl Plan {
     pub fn new(operation: Operation, inputs: Vec<Rc<Self>>, columns: Vec<Column>) -> Rc<Self> {
         let updates = match &operation {
+            Operation::Scan(table) => table.changes != Changes::Appends,
             Operation::Aggregate { window, .. } => window.is_none(),
             Operation::Join(join) => join.retracts(),
             Operation::Rank(rank) => rank.retracts(),
@@ -184,6 +246,7 @@ impl Plan {
         let volatile = match &operation {
             Operation::Project(exprs) => exprs.iter().any(Expr::is_volatile),
             Operation::Filter(condition) => condition.is_volatile(),
+            Operation::Lookup(_) => true,
             Operation::Join(join) => join.residual.iter().any(Expr::is_volatile),
             _ => false,
         };
@@ -198,7 +261,11 @@ impl Plan {
     }
 
     pub fn scan(table: Rc<Table>) -> Rc<Self> {
-        let columns = table.columns.iter().map(|(column, _)| column.clone()).collect();
+        let columns = table
+            .columns
+            .iter()
+            .map(|(column, _)| column.delayed(table.changes == Changes::Appends))
+            .collect();
         Self::new(Operation::Scan(table), Vec::new(), columns)
     }
 

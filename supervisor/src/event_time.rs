@@ -1,7 +1,11 @@
 //! Derives a spout's watermark from its rows, one row at a time, so that batch size plays no part.
 
-use arrow::array::Array;
-use isobar_dataflow::{Batch, Chunk, EventTime, Preview, Result, Watermark, column};
+use std::sync::Arc;
+
+use arrow::array::{Array, Int64Array};
+use isobar_dataflow::{Batch, Chunk, EventTime, Preview, Result, RowKind, Watermark, column};
+
+use crate::lanes::Lanes;
 
 pub struct Watermarker {
     pub event_time: EventTime,
@@ -9,38 +13,61 @@ pub struct Watermarker {
     split: Option<usize>,
     /// For each split but the last, the furthest that the splits after it let the watermark go.
     limits: Vec<Watermark>,
-    /// The watermark of the split that is being read.
+    /// The watermark of the split, or the partition, that is being read.
     pub current: Watermark,
 }
 
 impl Watermarker {
-    pub fn new(event_time: EventTime, previews: impl Iterator<Item = Preview>) -> Self {
+    pub fn new(event_time: EventTime) -> Self {
+        Self { event_time, split: None, limits: Vec::new(), current: Watermark::START }
+    }
+
+    /// Begins a chunk. A row without a time is a bad row like any other.
+    pub fn admit(&mut self, mut chunk: Chunk, lanes: &Lanes) -> Result<Chunk> {
+        let before = self.split.replace(chunk.split);
+        if before != Some(chunk.split) {
+            self.current = before.map_or(self.current, |_| Watermark::START);
+            self.look_ahead(chunk.split, lanes);
+        }
+        let EventTime { column, column_name, .. } = &self.event_time;
+        if chunk.batch.rows == 0 || chunk.batch.columns[*column].null_count() == 0 {
+            return Ok(chunk);
+        }
+        self.time_deletions(&mut chunk.batch);
+        let missing = || format!(", column `{column_name}`: the event time is missing; give every row one");
+        chunk.reject(|batch, row| batch.columns[*column].is_null(row).then(missing))
+    }
+
+    /// Looks at the splits after this one that it has not seen yet.
+    fn look_ahead(&mut self, split: usize, lanes: &Lanes) {
         // A split's rows are judged by watermarks no lower than the one that its first row gives.
-        let first_time =
-            |chunk: Chunk| column::integers(&chunk.batch.columns[event_time.column]).iter().flatten().next();
-        let below = |time: i64| Watermark(time.saturating_sub(event_time.delay.as_micros() as i64 + 1));
+        let first_time = |chunk: Chunk| {
+            column::integers(chunk.batch.columns.get(self.event_time.column)?).iter().flatten().next()
+        };
+        let below = |time: i64| Watermark(time.saturating_sub(self.event_time.delay.as_micros() as i64 + 1));
         let limit = |preview| match preview {
             Preview::Start(decode) => decode().ok().and_then(first_time).map_or(Watermark::START, below),
             Preview::Empty => Watermark::END,
             Preview::Unknown => Watermark::START,
         };
-        let mut limits: Vec<_> = previews.map(limit).collect();
-        (1..limits.len()).rev().for_each(|at| limits[at - 1] = limits[at - 1].min(limits[at]));
-        Self { event_time, split: None, limits, current: Watermark::START }
+        let limits = &mut self.limits;
+        limits.resize(limits.len().max(split), Watermark::END);
+        let before = limits.len();
+        limits.extend(lanes.preview(before + 1).map(limit));
+        if limits.len() > before {
+            (split + 1..limits.len()).rev().for_each(|at| limits[at - 1] = limits[at - 1].min(limits[at]));
+        }
     }
 
-    /// Begins a chunk. A row without a time is a bad row like any other.
-    pub fn admit(&mut self, chunk: Chunk) -> Result<Chunk> {
-        if self.split.replace(chunk.split).is_some_and(|split| split != chunk.split) {
-            self.current = Watermark::START;
-        }
-        let EventTime { column, column_name, .. } = &self.event_time;
-        if chunk.batch.columns[*column].null_count() == 0 {
-            return Ok(chunk);
-        }
-        let advice = "give every row one, or set the format's 'ignore-parse-errors' option to skip such rows";
-        let missing = || format!(", column `{column_name}`: the event time is missing; {advice}");
-        chunk.reject(|batch, row| batch.columns[*column].is_null(row).then(missing))
+    /// A deletion may hold only its key. It then happens at the latest time before it.
+    fn time_deletions(&self, batch: &mut Batch) {
+        let EventTime { column, delay, .. } = self.event_time;
+        let mut latest = self.current.0.saturating_add(delay.as_micros() as i64).max(0);
+        let timed = column::integers(&batch.columns[column]).iter().enumerate().map(|(row, time)| {
+            latest = latest.max(time.unwrap_or(latest));
+            time.or((batch.kind(row) == RowKind::Delete).then_some(latest))
+        });
+        batch.columns[column] = Arc::new(Int64Array::from_iter(timed));
     }
 
     /// Moves the watermark over the batch, noting it on each row if any row is not ahead of it.

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
-use isobar_dataflow::{Chunk, Decode, Moment, Preview, Reading, Result, Spout, Transform, Wake};
+use isobar_dataflow::{Chunk, Decode, Moment, Preview, Reading, Result, Spout, Trace, Transform, Wake};
 use parking_lot::Mutex;
 
 use crate::host::guarded;
@@ -13,6 +13,8 @@ use crate::task::TaskContext;
 pub struct Lanes {
     pub spout: Box<dyn Spout>,
     transforms: Arc<[Arc<dyn Transform>]>,
+    /// Whether rows take their traces along.
+    traces: bool,
     wake: Wake,
     /// How many chunks may be decoding at once. With one, the task decodes in its own turn.
     pub width: usize,
@@ -37,8 +39,16 @@ pub enum Next {
 }
 
 impl Lanes {
-    pub fn new(spout: Box<dyn Spout>, transforms: Vec<Arc<dyn Transform>>, wake: Wake) -> Self {
-        Self { spout, transforms: transforms.into(), wake, width: 1, pending: VecDeque::new(), ended: false }
+    pub fn new(spout: Box<dyn Spout>, transforms: Vec<Arc<dyn Transform>>, traces: bool, wake: Wake) -> Self {
+        Self {
+            spout,
+            transforms: transforms.into(),
+            traces,
+            wake,
+            width: 1,
+            pending: VecDeque::new(),
+            ended: false,
+        }
     }
 
     /// `rows` is how many rows are wanted now.
@@ -98,10 +108,14 @@ impl Lanes {
     }
 
     fn prepared(&self, decode: Decode) -> Decode {
-        let transforms = self.transforms.clone();
+        let (transforms, traces) = (self.transforms.clone(), self.traces);
         let apply = move |batch| transforms.iter().try_fold(batch, |batch, transform| transform.apply(batch));
         Box::new(move || {
             let mut chunk = decode()?;
+            if chunk.batch.rows == 0 {
+                return Ok(chunk);
+            }
+            chunk.batch.traces = traces.then(|| Trace::column((0..chunk.batch.rows).map(&chunk.locate)));
             if let Ok(batch) = apply(chunk.batch.clone()) {
                 return Ok(Chunk { batch, ..chunk });
             }
@@ -113,8 +127,8 @@ impl Lanes {
     }
 
     /// The spout's previews, with the computed columns in their rows.
-    pub fn preview(&self) -> impl Iterator<Item = Preview> {
-        self.spout.preview().into_iter().map(|preview| match preview {
+    pub fn preview(&self, first: usize) -> impl Iterator<Item = Preview> {
+        self.spout.preview(first).into_iter().map(|preview| match preview {
             Preview::Start(decode) => Preview::Start(self.prepared(decode)),
             other => other,
         })

@@ -8,6 +8,7 @@
 //! A task never blocks on another and reads no clock of its own, so the same code runs under the
 //! seeded scheduler in `simulation`.
 
+mod alignment;
 mod channel;
 mod event_time;
 mod exchange;
@@ -19,9 +20,11 @@ mod mailbox;
 mod meter;
 mod metrics;
 mod output;
+mod partitions;
 mod pool;
 mod process;
 mod processor;
+mod rejects;
 mod routing;
 mod serve;
 #[cfg(any(test, feature = "simulation"))]

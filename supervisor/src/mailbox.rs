@@ -4,9 +4,9 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use isobar_dataflow::{Batching, ComponentId, Receipt, Wake};
+use isobar_dataflow::{Batching, ComponentId, Receipt, Wake, Watermark};
 use isobar_operator_state::Parcel;
-use isobar_protocol::{Barrier, ChannelId, Standpoint, Step};
+use isobar_protocol::{Barrier, ChannelId, Standpoint, Step, TaskId, WorkerId};
 use parking_lot::Mutex;
 
 use crate::channel::Channel;
@@ -19,6 +19,8 @@ pub enum Command {
         lanes: usize,
         /// The readers that share this task's executor.
         fused: Vec<ComponentId>,
+        /// The other spouts that a spout is aligned with.
+        peers: Vec<(TaskId, WorkerId)>,
     },
     /// The task belongs to the step's component.
     PrepareOwner(Step),
@@ -51,6 +53,8 @@ pub enum Command {
     Commit(u64),
     /// Only for a spout.
     Receipts(Vec<Receipt>),
+    /// Only for a spout, from one that it is aligned with.
+    Floor(TaskId, Watermark),
     Halt,
 }
 

@@ -1,7 +1,7 @@
 //! Where a task leaves its measurements, so that reading them never waits for a turn to end.
 
 use isobar_coordination::{Counters, Gauges, Latencies};
-use isobar_dataflow::{Due, Moment, Pace};
+use isobar_dataflow::{Due, Lag, Moment, Pace};
 
 /// How many points stand for the rows of a batch, whose due times are taken to be evenly spread.
 const LATENCY_POINTS: u64 = 8;
@@ -15,6 +15,8 @@ pub struct Meter {
     pub waiting: Option<(Wait, Moment)>,
     pub schedule: Option<Schedule>,
     pub failed: bool,
+    /// A log's lag at the last reading.
+    lag: Option<Lag>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -49,7 +51,7 @@ impl Meter {
     }
 
     /// The counters since the last reading, and the gauges now.
-    pub fn read(&mut self, now: Moment) -> (Counters, Gauges) {
+    pub fn read(&mut self, now: Moment, lag: Option<Lag>) -> (Counters, Gauges) {
         self.settle(now);
         if let Some(schedule) = &mut self.schedule {
             // Rows that the input does not have are not due.
@@ -58,6 +60,11 @@ impl Meter {
             self.counters.due_rows = due.saturating_sub(schedule.counted);
             self.gauges.backlog_rows = Some(due.saturating_sub(schedule.released));
             schedule.counted = due;
+        } else if let Some(lag) = lag {
+            let before = self.lag.replace(lag).unwrap_or(lag);
+            self.counters.due_rows = (self.counters.rows.rows_in + lag.rows).saturating_sub(before.rows);
+            let rows = if self.gauges.progress.is_final() { 0 } else { lag.rows };
+            (self.gauges.backlog_rows, self.gauges.backfill) = (Some(rows), lag.backfill && rows > 0);
         }
         (std::mem::take(&mut self.counters), self.gauges)
     }

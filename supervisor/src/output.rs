@@ -65,6 +65,10 @@ impl Output {
         self.progress
     }
 
+    pub fn has_reader(&self, stream: usize) -> bool {
+        self.routes.iter().any(|route| route.stream == stream)
+    }
+
     /// A shuffle can go on while any of its channels has credit. Other groupings need them all.
     pub fn has_credit(&self) -> bool {
         self.routes.iter().all(|route| match route.grouping {

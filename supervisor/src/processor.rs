@@ -7,7 +7,8 @@ use arrow::array::BooleanArray;
 use arrow::compute::not;
 use isobar_coordination::{Gauges, Notice};
 use isobar_dataflow::{
-    Batch, BoltInstance, Due, Effects, Event, Flush, Lineage, Moment, Origin, Result, Transform, Watermark,
+    Batch, BoltInstance, Due, Effects, Event, Flush, Lineage, Moment, Origin, Reject, Result, Transform,
+    Watermark,
 };
 use isobar_operator_state::files::Increment;
 use isobar_operator_state::{KeyGroup, Parcel, Scope};
@@ -130,6 +131,7 @@ impl Processor {
             | Command::Mark { .. }
             | Command::Checkpoint(_)
             | Command::Receipts(_)
+            | Command::Floor(..)
             | Command::Halt => {}
         }
         self.act(Due::at(task.host.now()), task)
@@ -153,7 +155,7 @@ impl Processor {
             Message::Rows(batch, credit) => {
                 let ChannelId { input, sender } = self.channels[at].0;
                 self.hold_or_process(
-                    Batch { origin: Origin { input, task: sender }, ..*batch },
+                    Batch { origin: Origin { input, task: sender }, stream: 0, ..*batch },
                     credit,
                     task,
                 )?;
@@ -174,7 +176,7 @@ impl Processor {
         if self.lingering.is_some_and(|(_, until)| until <= task.host.now()) {
             self.tell(Event::Settle, task)?;
         }
-        let (mut effects, progress) = (Effects::default(), self.participant.progress());
+        let (mut effects, progress) = (task.effects(), self.participant.progress());
         let wait = self.bolt.poll(progress.promise(), &mut effects)?;
         let due = effects.due.unwrap_or_else(|| Due::at(task.host.now()));
         self.deliver(effects, due, task)?;
@@ -205,8 +207,10 @@ impl Processor {
         if rows == 0 {
             return Ok(());
         }
-        let mut effects = Effects::default();
+        let (mut effects, kept) =
+            (task.effects(), task.output.has_reader(Reject::LATE).then(|| batch.clone()));
         self.bolt.process(batch, self.participant.progress().promise(), &mut effects)?;
+        kept.iter().try_for_each(|batch| task.divert_late(batch, &effects.late))?;
         self.unfinished = effects.unfinished.take();
         let (idle, rows) = (effects.idle, rows - self.unfinished.as_ref().map_or(0, |rest| rest.rows));
         self.deliver(effects, due, task)?;
@@ -231,9 +235,9 @@ impl Processor {
         Ok(())
     }
 
-    fn deliver(&mut self, effects: Effects, due: Due, task: &mut TaskContext) -> Result<()> {
+    fn deliver(&mut self, mut effects: Effects, due: Due, task: &mut TaskContext) -> Result<()> {
         task.count(Tally {
-            late_rows: effects.late_rows,
+            late_rows: effects.late_rows + effects.late.len() as u64,
             written_rows: effects.written_rows,
             ..Tally::default()
         });
@@ -248,18 +252,20 @@ impl Processor {
                 .0
                 .last = due.last;
         }
-        for batch in effects.batches {
-            let batch = self.transforms.iter().try_fold(batch, |batch, transform| transform.apply(batch))?;
+        for batch in std::mem::take(&mut effects.batches) {
+            let batch = effects
+                .transform(batch, |rows| self.transforms.iter().try_fold(rows, |rows, it| it.apply(rows)))?;
             task.count(Tally { rows_out: batch.rows as u64, ..Tally::default() });
             task.output.emit(&Batch { due, ..batch })?;
         }
         task.switchboard.send_receipts(effects.receipts);
-        Ok(())
+        task.notices.extend(effects.wants_checkpoint.then_some(Notice::WantsCheckpoint));
+        task.divert_bad(&effects.bad)
     }
 
     /// Returns what the bolt still has to make durable.
     fn tell(&mut self, event: Event, task: &mut TaskContext) -> Result<Vec<Flush>> {
-        let mut effects = Effects::default();
+        let mut effects = task.effects();
         self.bolt.on_event(event, self.participant.progress().promise(), &mut effects)?;
         let flushes = std::mem::take(&mut effects.flushes);
         let lingered = self.lingering.take_if(|_| matches!(event, Event::Settle));
@@ -289,7 +295,7 @@ impl Processor {
         if progress.status != Status::Active {
             self.tell(Event::Settle, task)?;
         }
-        let mut effects = Effects::default();
+        let mut effects = task.effects();
         self.bolt.advance(progress.promise(), &mut effects)?;
         self.deliver(effects, due, task)?;
         if progress.is_final() {

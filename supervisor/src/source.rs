@@ -3,20 +3,29 @@
 //! A spout moves to another worker by its position. The old task stops, sends a fence and hands the
 //! position over. Until the new one starts, its channels promise nothing and so hold the watermark.
 
+use std::time::Duration;
+
 use isobar_coordination::Notice;
 use isobar_dataflow::{Batch, Bookmark, Chunk, Due, EventTime, Moment, Pace, Result, SpoutEvent, Watermark};
-use isobar_protocol::{Outcome, Position, Progress, Report, Saved, Signal, Standpoint, Status, Tally};
+use isobar_protocol::{
+    Outcome, Position, Progress, Report, Saved, Signal, Standpoint, Status, Tally, TaskId, WorkerId,
+};
 
+use crate::alignment::Aligner;
 use crate::event_time::Watermarker;
 use crate::handover::{self, Rest};
 use crate::lanes::{Lanes, Next};
 use crate::mailbox::Command;
 use crate::meter::{Meter, Schedule, Wait};
+use crate::partitions::Partitions;
 use crate::task::{TaskContext, Worked};
 
 pub struct Source {
     lanes: Lanes,
     watermarker: Option<Watermarker>,
+    aligner: Option<Aligner>,
+    /// If the spout reads a log.
+    partitions: Option<Partitions>,
     pace: Option<Pace>,
     /// The rows of the current chunk that are still to be released. Unpaced, they were due when read.
     rest: Batch,
@@ -32,15 +41,19 @@ pub struct Source {
     place: Option<(Bookmark, u64)>,
     /// After a seek, how many rows are still to be passed over because they were released before.
     repeated: Option<u64>,
+    /// The last split that had a bad row.
+    faulty_split: Option<usize>,
 }
 
 impl Source {
-    pub fn new(lanes: Lanes, event_time: Option<EventTime>, pace: Option<Pace>) -> Self {
-        let watermarker = event_time.map(|event_time| Watermarker::new(event_time, lanes.preview()));
+    pub fn new(mut lanes: Lanes, event_time: Option<EventTime>, pace: Option<Pace>) -> Self {
         let (rest, released, last_release, starved, reading, place, repeated) = Default::default();
         Self {
+            partitions: lanes.spout.as_log().map(|_| Partitions::default()),
             lanes,
-            watermarker,
+            aligner: event_time.as_ref().and_then(|it| it.alignment.clone()).map(Aligner::new),
+            watermarker: event_time.map(Watermarker::new),
+            faulty_split: None,
             pace,
             rest,
             released,
@@ -54,26 +67,39 @@ impl Source {
         }
     }
 
-    pub fn set_lanes(&mut self, width: usize) {
-        self.lanes.width = width;
+    pub fn tune(&mut self, lanes: usize, peers: Vec<(TaskId, WorkerId)>, task: &TaskContext) {
+        self.lanes.width = lanes;
+        if let Some(aligner) = &mut self.aligner {
+            aligner.set_peers(peers);
+        }
+        self.announce(task);
     }
 
     pub fn resume(&mut self, standpoint: Standpoint, task: &mut TaskContext) -> Result<()> {
         let now = task.host.now();
         (self.reading, self.last_release) = (true, now);
         task.output.advance(Progress::active(standpoint.watermark), Due::at(now))?;
-        match standpoint.position {
+        let paced = match standpoint.position {
             Some(Position::Reading { bookmark, rows, split_watermark, paced }) => {
                 self.lanes.spout.seek(&bookmark)?;
                 (self.place, self.repeated) = (Some((bookmark, rows)), Some(rows));
                 self.watermarker.iter_mut().for_each(|watermarker| watermarker.current = split_watermark);
-                // Rows that came due meanwhile are a backlog, unless the job's clock has started again.
-                self.released = self.pace.as_ref().map_or(0, |pace| pace.rows_due(now).min(paced));
-                Ok(())
+                paced
             }
-            Some(Position::Ended) => self.stop(Status::Ended, task),
-            None => Ok(()),
+            Some(Position::Partitioned { partitions, paced }) => {
+                self.partitions.get_or_insert_default().restore(partitions);
+                paced
+            }
+            Some(Position::Ended) => return self.stop(Status::Ended, task),
+            None => 0,
+        };
+        // Rows that came due meanwhile are a backlog, unless the job's clock has started again.
+        self.released = self.pace.as_ref().map_or(0, |pace| pace.rows_due(now).min(paced));
+        let idle_timeout = self.idle_timeout();
+        if let Some((log, partitions)) = self.lanes.spout.as_log().zip(self.partitions.as_ref()) {
+            log.resume(partitions.offsets(), idle_timeout);
         }
+        Ok(())
     }
 
     pub fn obey(&mut self, command: Command, task: &mut TaskContext) -> Result<()> {
@@ -99,6 +125,7 @@ impl Source {
             Command::Checkpoint(barrier) => {
                 self.last_barrier = barrier.checkpoint;
                 self.lanes.spout.on_event(SpoutEvent::Barrier(self.released_here));
+                self.partitions.iter_mut().for_each(|it| it.covered = it.offsets().unwrap_or_default());
                 task.output.signal(Signal::Barrier(barrier), now)?;
                 let saved = Saved { standpoint: self.standpoint(task), ..Saved::default() };
                 task.notices.push(Notice::Saved(id, barrier.checkpoint, saved.into()));
@@ -106,10 +133,14 @@ impl Source {
             Command::Commit(number) => {
                 if number == self.last_barrier {
                     self.lanes.spout.on_event(SpoutEvent::Commit);
+                    if let Some((log, partitions)) = self.lanes.spout.as_log().zip(self.partitions.as_ref()) {
+                        log.commit(&partitions.covered, task.output.progress().is_final());
+                    }
                 }
                 task.notices.push(Notice::Committed(id, number));
             }
             Command::Receipts(receipts) => self.lanes.spout.on_event(SpoutEvent::Receipts(receipts)),
+            Command::Floor(from, floor) => self.aligner.iter_mut().for_each(|it| it.hear(from, floor)),
             Command::Halt => {
                 self.lanes.spout.on_event(SpoutEvent::Halt);
                 self.stop(Status::Halted, task)?;
@@ -124,8 +155,13 @@ impl Source {
         let split_watermark = self.watermarker.as_ref().map_or(Watermark::START, |it| it.current);
         let reading =
             |(bookmark, rows)| Position::Reading { bookmark, rows, split_watermark, paced: self.released };
-        let position =
-            if status == Status::Ended { Some(Position::Ended) } else { self.place.clone().map(reading) };
+        let position = match &self.partitions {
+            _ if status == Status::Ended => Some(Position::Ended),
+            Some(all) => {
+                all.save().map(|partitions| Position::Partitioned { partitions, paced: self.released })
+            }
+            None => self.place.clone().map(reading),
+        };
         Standpoint { watermark, tally: task.tally, position }
     }
 
@@ -148,7 +184,11 @@ impl Source {
 
     /// Releases one batch, if one is ready and due.
     pub fn release(&mut self, task: &mut TaskContext) -> Result<Worked> {
-        if !self.reading || task.output.progress().is_final() {
+        self.release_next(task).inspect(|_| self.announce(task))
+    }
+
+    fn release_next(&mut self, task: &mut TaskContext) -> Result<Worked> {
+        if !self.reading || task.output.progress().is_final() || !self.keep_in_line(task) {
             return Ok(Worked::No(None));
         }
         let (batching, now) = (task.output.batching(), task.host.now());
@@ -161,7 +201,7 @@ impl Source {
                     rows = rows.min(pace.rows_due(now).saturating_sub(self.released).max(1) as usize)
                 }
                 // No row will ever be due, but the input may turn out to have ended.
-                None if self.rest.rows == 0 => rows = 0,
+                None if self.rest.rows == 0 && self.partitions.is_none() => rows = 0,
                 ready => return self.wait(ready, task),
             }
         }
@@ -176,6 +216,9 @@ impl Source {
                 rows = rows.min(1);
             }
             match next {
+                Next::Chunk(chunk, read_at) if self.partitions.is_some() => {
+                    return self.release_whole(*chunk, read_at, task).map(|()| Worked::Yes);
+                }
                 Next::Chunk(chunk, read_at) => self.begin(*chunk, read_at, task)?,
                 Next::Decoding => return Ok(Worked::No(None)),
                 Next::Waiting => return self.wait(None, task),
@@ -184,30 +227,82 @@ impl Source {
         }
 
         if rows.min(self.rest.rows) > 0 {
-            self.emit(rows.min(self.rest.rows), task)?;
+            let due = self.emit(rows.min(self.rest.rows), task)?;
+            if let Some(watermarker) = &self.watermarker {
+                promise(Progress::active(watermarker.watermark()), due, task)?;
+            }
         }
         Ok(Worked::Yes)
     }
 
+    /// A chunk of a log, whose offsets hold only once all its rows are out.
+    fn release_whole(&mut self, mut chunk: Chunk, read_at: Moment, task: &mut TaskContext) -> Result<()> {
+        let mut partitions = self.partitions.take().unwrap_or_default();
+        // Where it starts must be saved soon, since `latest-offset` would be elsewhere after a crash.
+        task.notices.extend((!partitions.are_known()).then_some(Notice::WantsCheckpoint));
+        let mut own = partitions.mark(std::mem::take(&mut chunk.marks));
+        if let Some((watermarker, own)) = self.watermarker.as_mut().zip(own.as_mut()) {
+            watermarker.current = **own;
+        }
+        self.begin(chunk, read_at, task)?;
+        let due = if self.rest.rows > 0 { self.emit(self.rest.rows, task)? } else { Due::at(read_at) };
+        if let Some(watermarker) = &self.watermarker {
+            own.into_iter().for_each(|own| *own = watermarker.current);
+            promise(partitions.progress(), due, task)?;
+        }
+        self.partitions = Some(partitions);
+        Ok(())
+    }
+
+    /// The watermark that the spouts which are aligned with this one should not run far past.
+    fn floor(&self, strict: bool, task: &TaskContext) -> Watermark {
+        let Progress { watermark, status } = task.output.progress();
+        let has_rows_waiting = !self.starved && self.pace.is_none();
+        match &self.partitions {
+            _ if task.output.progress().is_final() => Watermark::END,
+            Some(partitions) => partitions.floor(strict),
+            None if status == Status::Active && (strict || has_rows_waiting) => watermark,
+            None => Watermark::END,
+        }
+    }
+
+    fn announce(&mut self, task: &TaskContext) {
+        if let Some(floor) = self.aligner.as_ref().map(|it| self.floor(it.rule.strict, task)) {
+            self.aligner.iter_mut().for_each(|aligner| aligner.announce(floor, task));
+        }
+    }
+
+    /// Pauses the partitions that are too far ahead. Returns false if the whole spout is.
+    fn keep_in_line(&mut self, task: &TaskContext) -> bool {
+        let Some(aligner) = &self.aligner else { return true };
+        let limit = aligner.limit(self.floor(aligner.rule.strict, task));
+        match self.lanes.spout.as_log().zip(self.partitions.as_ref()) {
+            Some((log, partitions)) => log.pause(partitions.ahead_of(limit)),
+            None => return task.output.progress().watermark <= limit,
+        }
+        true
+    }
+
     fn begin(&mut self, mut chunk: Chunk, read_at: Moment, task: &mut TaskContext) -> Result<()> {
         if let Some(watermarker) = &mut self.watermarker {
-            chunk = watermarker.admit(chunk)?;
+            chunk = watermarker.admit(chunk, &self.lanes)?;
         }
         let repeated = self.repeated.take();
         let passed = repeated.unwrap_or(0).min(chunk.batch.rows as u64);
         self.repeated = repeated.map(|rows| rows - passed).filter(|rows| *rows > 0);
-        // A chunk's bad rows were counted when it first began.
-        task.count(Tally {
-            bad_rows: chunk.skipped.filter(|_| repeated.is_none()).unwrap_or(0),
-            ..Tally::default()
-        });
+        // A chunk's bad rows were dealt with when it first began.
+        if repeated.is_none() && !chunk.faults.is_empty() {
+            let warns = self.faulty_split.replace(chunk.split) != Some(chunk.split);
+            task.dispose_of(chunk.faults, &chunk.leniency, warns)?;
+        }
         self.place = chunk.start.map(|start| (start, repeated.unwrap_or(0)));
         let rest = chunk.batch.slice(passed as usize, chunk.batch.rows - passed as usize);
-        self.rest = Batch { due: Due::at(read_at), ..rest };
+        self.rest = Batch { due: Due::at(Moment(read_at.0.saturating_sub(chunk.waited))), ..rest };
         Ok(())
     }
 
-    fn emit(&mut self, rows: usize, task: &mut TaskContext) -> Result<()> {
+    /// Returns when the rows were due.
+    fn emit(&mut self, rows: usize, task: &mut TaskContext) -> Result<Due> {
         let due_at = |row: usize| self.pace.as_ref().and_then(|pace| pace.due_at(self.released + row as u64));
         let due = due_at(1).zip(due_at(rows)).map_or(self.rest.due, |(first, last)| Due { first, last });
         let mut batch = Batch { due, ..self.rest.slice(0, rows) };
@@ -221,16 +316,18 @@ impl Source {
 
         // An idle stream must be known to be active again before its rows arrive.
         task.output.advance(Progress::active(task.output.progress().watermark), due)?;
-        let Some(watermarker) = &mut self.watermarker else { return task.output.emit(&batch) };
-        watermarker.stamp(&mut batch);
-        task.output.emit(&batch)?;
-        task.output
-            .advance(Progress::active(watermarker.watermark().max(task.output.progress().watermark)), due)
+        self.watermarker.iter_mut().for_each(|watermarker| watermarker.stamp(&mut batch));
+        task.output.emit(&batch).map(|()| due)
+    }
+
+    fn idle_timeout(&self) -> Option<Duration> {
+        self.watermarker.as_ref()?.event_time.idle_timeout
     }
 
     /// Has no row to release before `until`, and goes idle if that has lasted long enough.
+    /// A log is idle only when it says so itself.
     fn wait(&mut self, until: Option<Moment>, task: &mut TaskContext) -> Result<Worked> {
-        let timeout = self.watermarker.as_ref().and_then(|watermarker| watermarker.event_time.idle_timeout);
+        let timeout = self.idle_timeout().filter(|_| self.partitions.is_none());
         let (now, idle_at) = (task.host.now(), timeout.map(|timeout| self.last_release + timeout));
         if idle_at.is_some_and(|idle_at| idle_at <= now) {
             task.output.advance(Progress { status: Status::Idle, ..task.output.progress() }, Due::at(now))?;
@@ -238,4 +335,10 @@ impl Source {
         }
         Ok(Worked::No(until.into_iter().chain(idle_at).min()))
     }
+}
+
+/// A watermark never goes back, even when a partition or a split with older rows turns up.
+fn promise(progress: Progress, due: Due, task: &mut TaskContext) -> Result<()> {
+    let watermark = progress.watermark.max(task.output.progress().watermark);
+    task.output.advance(Progress { watermark, ..progress }, due)
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use isobar_coordination::{Notice, WorkerKey, store_prefix};
-use isobar_dataflow::{Batch, ComponentId, Due, Receipt};
+use isobar_dataflow::{Batch, ComponentId, Due, Receipt, Watermark};
 use isobar_operator_state::{InProcess, StateError, Transit};
 use isobar_protocol::{Signal, TaskId, WorkerId};
 use parking_lot::Mutex;
@@ -30,6 +30,11 @@ pub enum Frame {
     Chunk(String, #[serde(with = "serde_bytes")] Vec<u8>),
     Shipment(TaskId, Box<Shipment>),
     Receipts(TaskId, Vec<Receipt>),
+    Floor {
+        to: TaskId,
+        from: TaskId,
+        floor: Watermark,
+    },
 }
 
 pub struct Switchboard {
@@ -84,6 +89,7 @@ impl Switchboard {
             }
             Frame::Chunk(key, chunk) => drop(self.own_store.put(&key, chunk)),
             Frame::Shipment(task, shipment) => self.mailbox(task).send(Command::Shipment(shipment)),
+            Frame::Floor { to, from, floor } => self.mailbox(to).send(Command::Floor(from, floor)),
             Frame::Receipts(spout, receipts) => {
                 let mailbox = self.mailboxes.lock().get(&spout).cloned();
                 mailbox
@@ -100,11 +106,16 @@ impl Switchboard {
         for run in receipts.chunk_by(|a, b| a.tree.spout == b.tree.spout) {
             let spout = run[0].tree.spout;
             let task = TaskId { component: ComponentId(spout.component), index: spout.task };
-            match (WorkerId { index: spout.worker, ..self.key.worker }, Frame::Receipts(task, run.to_vec())) {
-                (worker, frame) if worker == self.key.worker => self.receive(frame),
-                (worker, frame) => self.host.send(worker, frame),
-            }
+            self.send(
+                WorkerId { index: spout.worker, ..self.key.worker },
+                Frame::Receipts(task, run.to_vec()),
+            );
         }
+    }
+
+    /// To any worker, this one included.
+    pub fn send(&self, to: WorkerId, frame: Frame) {
+        if to == self.key.worker { self.receive(frame) } else { self.host.send(to, frame) }
     }
 
     pub fn on_cut(&self, peer: WorkerId, reason: String) {

@@ -35,6 +35,8 @@ pub enum Body {
 /// What a spout's task and a bolt's have in common.
 pub struct TaskContext {
     pub id: TaskId,
+    /// Its component's.
+    pub name: String,
     pub host: Arc<dyn Host>,
     pub switchboard: Arc<Switchboard>,
     /// Where the job's checkpoints are, if it keeps any.
@@ -120,10 +122,10 @@ impl Task {
         let context = &mut self.context;
         let Some(command) = context.mailbox.take() else { return Ok(false) };
         match (command, &mut self.body) {
-            (Command::Tune { batching, lanes, fused }, body) => {
+            (Command::Tune { batching, lanes, fused, peers }, body) => {
                 context.output.tune(batching, &fused);
                 if let Body::Spout(source) = body {
-                    source.set_lanes(lanes);
+                    source.tune(lanes, peers, context);
                 }
             }
             (Command::Mark { step, channels }, _) if step.component != context.id.component => {

@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use isobar_coordination::{Assignment, Measurement, Notice, Order, Standing, TaskMeasurement, Usage};
-use isobar_dataflow::{Address, ComponentId, Lineage, Pace, Registry, Result, Role, Site, Topology};
+use isobar_dataflow::{
+    Address, ComponentId, Lineage, Pace, Registry, Reject, Result, Role, Site, Topology, Vitals,
+};
 use isobar_operator_state::{StateSize, Storage, files};
 use isobar_protocol::{ChannelId, ComponentState, Ownership, Step, Tally, TaskId, WorkerId, all_tasks};
 use parking_lot::Mutex;
@@ -28,6 +30,7 @@ pub struct TaskHandle {
     pub mailbox: Arc<Mailbox>,
     pub waits: bool,
     meter: Arc<Mutex<Meter>>,
+    vitals: Arc<Vitals>,
 }
 
 pub struct Worker {
@@ -46,6 +49,12 @@ pub struct Worker {
     /// What retired tasks did since the last measurement.
     retired: Vec<TaskMeasurement>,
     subprocesses: Subprocesses,
+}
+
+impl Drop for Worker {
+    fn drop(&mut self) {
+        self.tasks.values().for_each(|handle| handle.vitals.abandon());
+    }
 }
 
 impl Worker {
@@ -133,8 +142,15 @@ impl Worker {
         for handle in self.tasks.values() {
             let mut meter = handle.meter.lock();
             meter.counters.cpu += self.subprocesses.charge(handle.id);
-            let (counters, gauges) = meter.read(at);
-            measurement.tasks.push(TaskMeasurement { task: handle.id, counters, gauges, retired: false });
+            let ((counters, gauges), trouble) =
+                (meter.read(at, handle.vitals.lag()), handle.vitals.trouble());
+            measurement.tasks.push(TaskMeasurement {
+                task: handle.id,
+                counters,
+                gauges,
+                trouble,
+                retired: false,
+            });
             measurement.latencies.merge(&std::mem::take(&mut meter.latencies));
         }
         Measurement { usage: self.usage(), ..measurement }
@@ -232,13 +248,15 @@ impl Worker {
         for task in step.retired().map(|index| TaskId { component: step.component, index }) {
             self.switchboard.forget(task);
             if let Some(handle) = self.tasks.remove(&task) {
-                let (mut counters, _) = handle.meter.lock().read(self.host.now());
+                handle.vitals.abandon();
+                let (mut counters, _) = handle.meter.lock().read(self.host.now(), None);
                 counters.cpu += self.subprocesses.charge(task);
                 self.subprocesses.forget(task);
                 self.retired.push(TaskMeasurement {
                     task,
                     counters,
                     gauges: Default::default(),
+                    trouble: None,
                     retired: true,
                 });
             }
@@ -255,8 +273,16 @@ impl Worker {
                 batching: configuration.batching,
                 lanes: configuration.placements[id.component.0].executors,
                 fused: readers.filter(|reader| self.fused_to(*reader).is_some()).collect(),
+                peers: self.aligned_with(id.component),
             });
         }
+    }
+
+    fn aligned_with(&self, spout: ComponentId) -> Vec<(TaskId, WorkerId)> {
+        let group = |id: ComponentId| self.topology[id].alignment().map(|it| &it.group);
+        let others = self.topology.iter().map(|(id, _)| id).filter(|id| *id != spout);
+        let peers = others.filter(|id| group(*id).is_some() && group(*id) == group(spout));
+        peers.flat_map(|id| self.tasks_of(id)).map(|task| (task, self.worker_of(task))).collect()
     }
 
     /// The task whose executor `id` shares. Fusion lapses unless both have one task, in this worker.
@@ -278,12 +304,15 @@ impl Worker {
         let (bell, waits) = (mailbox.clone(), component.temper.waits);
         let address =
             Address { worker: self.switchboard.key.worker.index, component: id.component.0, task: id.index };
-        let site = Site { address, wake: Arc::new(move || bell.ring()) };
+        let vitals = Arc::<Vitals>::default();
+        let site = Site { address, wake: Arc::new(move || bell.ring()), vitals: vitals.clone() };
         let body = if let Role::Spout { event_time } = &component.role {
             let mut spout = self.registry.spout(&component.operator)?;
             self.subprocesses.watch(id, spout.open(site.clone()));
             let pace = self.pace.clone().or_else(|| spout.pace());
-            let lanes = Lanes::new(spout, transforms, site.wake);
+            let mut edges = self.topology.components.iter().flat_map(|it| &it.inputs);
+            let traces = edges.any(|edge| Reject::is_side_stream(edge.stream));
+            let lanes = Lanes::new(spout, transforms, traces, site.wake);
             Body::Spout(Box::new(Source::new(lanes, event_time.clone(), pace)))
         } else {
             let owned = self.standing.ownerships[id.component.0].groups_of(id.index);
@@ -312,6 +341,7 @@ impl Worker {
         let (meter, counters, idle, notices, tally): (Arc<Mutex<Meter>>, _, _, _, _) = Default::default();
         let context = TaskContext {
             id,
+            name: component.name.clone(),
             host: self.host.clone(),
             switchboard: self.switchboard.clone(),
             storage: self.storage.clone(),
@@ -324,7 +354,7 @@ impl Worker {
             tally,
         };
         let task = Arc::new(Mutex::new(Task::new(body, context)));
-        self.tasks.insert(id, TaskHandle { id, task, mailbox, waits, meter });
+        self.tasks.insert(id, TaskHandle { id, task, mailbox, waits, meter, vitals });
         Ok(())
     }
 

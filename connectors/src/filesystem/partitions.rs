@@ -48,9 +48,9 @@ impl Partitions {
                 .unwrap_or("__DEFAULT_PARTITION__")
                 .to_owned(),
         };
-        let columns = stored.iter().map(|at| table.columns[*at].clone()).collect();
+
         let wanted = wanted.iter().filter_map(|at| stored.binary_search(at).ok()).collect();
-        Ok((partitions, TableSpec { columns, ..table.clone() }, wanted))
+        Ok((partitions, table.select(&stored), wanted))
     }
 
     pub fn has_place(&self, place: usize) -> bool {

@@ -4,13 +4,14 @@
 //! The epoch keeps a worker that has been replaced, and does not know it, out of its successor's files.
 
 use std::fs::{self, File};
-use std::io::{self, ErrorKind, Read};
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use isobar_dataflow::{Error, Lineage, Result};
 use isobar_operator_state::Stored;
 use serde::{Deserialize, Serialize};
 
+use super::store::{Store, cannot_write};
 use super::success::Unmarked;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -56,24 +57,6 @@ impl Stored for Parts {
     }
 }
 
-/// A disk that is full or unmounted may come right.
-pub fn cannot_write(path: &Path) -> impl Fn(io::Error) -> Error {
-    move |error| {
-        let message = format!("cannot write {}: {error}", path.display());
-        match error.kind() {
-            ErrorKind::PermissionDenied | ErrorKind::InvalidFilename => Error::Failed(message),
-            ErrorKind::AlreadyExists | ErrorKind::NotADirectory => {
-                Error::Final(format!("{message}; a sink's 'path' is a folder"))
-            }
-            _ => Error::Unavailable(message),
-        }
-    }
-}
-
-pub fn sync(path: &Path) -> Result<()> {
-    File::open(path).and_then(|file| file.sync_all()).map_err(cannot_write(path))
-}
-
 impl Parts {
     /// The position of the part that takes a folder's rows, which is begun if there is none.
     pub fn open_in(&mut self, folder: &str, now: i64) -> usize {
@@ -96,26 +79,24 @@ impl Parts {
             .join(format!("part-{}-{:010}.{}", self.lineage.id, part.number, self.extension))
     }
 
-    pub fn commit(&mut self, root: &Path) -> Result<()> {
+    pub fn commit(&mut self, store: &Store, root: &Path) -> Result<()> {
         let pending: Vec<_> = self.list.extract_if(.., |part| part.stage == Stage::Pending).collect();
         for part in &pending {
             let (from, to) = (self.hidden_path(root, part), self.final_path(root, part));
-            match fs::rename(from, &to) {
-                Err(error) if error.kind() == ErrorKind::NotFound => warn_if_missing(&to),
-                renamed => renamed.map_err(cannot_write(&to))?,
+            if !store.rename(&from, &to)? && store.size(&to)?.is_none() {
+                warn_of_missing(&to);
             }
         }
         pending
             .chunk_by(|a, b| a.folder == b.folder)
             .map(|run| root.join(&run[0].folder))
             .filter(|it| it.exists())
-            .try_for_each(|it| sync(&it))
+            .try_for_each(|it| store.sync(&it))
     }
 
     /// Commits all that the checkpoint covers, discards all written since, and goes on as `lineage`.
-    pub fn recover(&mut self, root: &Path, lineage: &Lineage, extension: &str) -> Result<()> {
-        let (mut files, same_job) = (Vec::new(), self.lineage.id == lineage.id);
-        fs::create_dir_all(root).and_then(|()| walk(root, &mut files)).map_err(cannot_write(root))?;
+    pub fn recover(&mut self, store: &Store, root: &Path, lineage: &Lineage, extension: &str) -> Result<()> {
+        let (files, same_job) = (store.output_in(root)?, self.lineage.id == lineage.id);
         let next_number = if same_job { self.next_number } else { 0 };
         let after = |path: &Path, prefix: &str| {
             let name = path.file_name()?.to_str()?.strip_prefix(&format!("{prefix}-{}-", lineage.id))?;
@@ -125,7 +106,8 @@ impl Parts {
         let begun_later =
             files.iter().find(|file| after(file, "part").is_some_and(|it| it.first() >= Some(&next_number)));
         let grown = |part: &Part| {
-            Some(self.final_path(root, part)).filter(|it| it.metadata().is_ok_and(|it| it.len() > part.bytes))
+            Some(self.final_path(root, part))
+                .filter(|it| store.size(it).is_ok_and(|size| size > Some(part.bytes)))
         };
         if let Some(later) =
             begun_later.cloned().or_else(|| self.list.iter().filter(|_| same_job).find_map(grown))
@@ -140,21 +122,24 @@ impl Parts {
         for part in self.list.iter().filter(|part| part.stage != Stage::Pending) {
             self.commit_beginning(root, part, lineage)?;
         }
-        self.commit(root)?;
+        self.commit(store, root)?;
         let abandoned = |file: &&PathBuf| {
             after(file, ".part").is_some_and(|it| it.get(1).is_some_and(|epoch| *epoch < lineage.epoch))
         };
-        files.iter().filter(abandoned).for_each(|file| drop(fs::remove_file(file)));
+        files.iter().filter(abandoned).for_each(|file| store.discard(file));
         let (lineage, unmarked) = (lineage.clone(), std::mem::take(&mut self.unmarked));
         *self = Self { lineage, extension: extension.to_owned(), next_number, list: Vec::new(), unmarked };
         Ok(())
     }
 
     /// Commits a copy of the covered bytes, since the part's old writer may still be adding to it.
+    /// Only a part on a disk is ever open at a checkpoint.
     fn commit_beginning(&self, root: &Path, part: &Part, writer: &Lineage) -> Result<()> {
         let (copy, to) = (hidden_path(root, part, writer), self.final_path(root, part));
         let Some(from) = File::open(self.hidden_path(root, part)).ok().filter(|_| !to.exists()) else {
-            warn_if_missing(&to);
+            if !to.exists() {
+                warn_of_missing(&to);
+            }
             return Ok(());
         };
         let copied = File::create(&copy).and_then(|mut file| {
@@ -162,7 +147,7 @@ impl Parts {
             file.sync_all()?;
             fs::rename(&copy, &to)
         });
-        copied.map_err(cannot_write(&to)).and_then(|()| sync(&root.join(&part.folder)))
+        copied.map_err(cannot_write(&to)).and_then(|()| Store::Disk.sync(&root.join(&part.folder)))
     }
 }
 
@@ -171,22 +156,9 @@ fn hidden_path(root: &Path, part: &Part, Lineage { id, epoch }: &Lineage) -> Pat
 }
 
 /// It may have been committed before, and then taken away by its reader.
-fn warn_if_missing(committed: &Path) {
-    if !committed.exists() {
-        tracing::warn!(
-            "{} is missing; unless it was moved after its commit, its rows are lost.",
-            committed.display()
-        );
-    }
-}
-
-fn walk(folder: &Path, files: &mut Vec<PathBuf>) -> io::Result<()> {
-    for entry in fs::read_dir(folder)? {
-        let entry = entry?;
-        match entry.file_type()?.is_dir() {
-            true if entry.file_name().to_string_lossy().contains('=') => walk(&entry.path(), files)?,
-            _ => files.push(entry.path()),
-        }
-    }
-    Ok(())
+fn warn_of_missing(committed: &Path) {
+    tracing::warn!(
+        "{} is missing; unless it was moved after its commit, its rows are lost.",
+        committed.display()
+    );
 }

@@ -1,7 +1,6 @@
 //! Reads one file in pieces, and can go back to where any of them started.
 
-use std::fs::File;
-use std::io::{self, Read, Seek, SeekFrom};
+use std::io::{self, Read};
 use std::path::Path;
 
 use flate2::read::MultiGzDecoder;
@@ -9,6 +8,7 @@ use isobar_dataflow::{Error, Reading, Result, Spout, Wake, secrets};
 use isobar_operator_state::Key;
 use serde::{Deserialize, Serialize};
 
+use super::store::Store;
 use crate::format::{Cutter, Format, PIECE_BYTES};
 
 const FINGERPRINT_BYTES: usize = 4 << 10;
@@ -16,11 +16,22 @@ const FINGERPRINT_BYTES: usize = 4 << 10;
 #[derive(Serialize, Deserialize)]
 pub struct Place {
     pub file: String,
-    /// In the text, once it is unzipped and in UTF-8.
-    offset: u64,
-    line: usize,
+    /// In the text, once it is unzipped and in UTF-8. In a Parquet file, it counts rows.
+    pub offset: u64,
+    pub line: usize,
     /// The length and hash of the first bytes there, which show whether it is still the same file.
-    fingerprint: (usize, u64),
+    pub fingerprint: (usize, u64),
+}
+
+impl Place {
+    pub fn check(&self, fingerprint: (usize, u64), unit: &str) -> Result<()> {
+        let Self { file, line, .. } = self;
+        let advice = "put the old file back, or start the job afresh";
+        let changed = || {
+            Error::Final(format!("{file} has changed since the job read up to its {unit} {line}; {advice}"))
+        };
+        if fingerprint == self.fingerprint { Ok(()) } else { Err(changed()) }
+    }
 }
 
 pub fn name_of(path: &Path) -> String {
@@ -28,16 +39,14 @@ pub fn name_of(path: &Path) -> String {
 }
 
 /// The file's text from `offset` on.
-pub fn text_of(path: &Path, format: &Format, offset: u64) -> io::Result<Box<dyn Read + Send>> {
-    let mut file = File::open(path)?;
+pub fn text_of(store: &Store, path: &Path, format: &Format, offset: u64) -> io::Result<Box<dyn Read + Send>> {
     let zipped =
         path.extension().is_some_and(|it| it.eq_ignore_ascii_case("gz") || it.eq_ignore_ascii_case("gzip"));
     if offset > 0 && !zipped && format.foreign_encoding().is_none() {
-        file.seek(SeekFrom::Start(offset))?;
-        return Ok(Box::new(file));
+        return store.open(path, offset);
     }
-    let mut text =
-        format.transcode(if zipped { Box::new(MultiGzDecoder::new(file)) } else { Box::new(file) });
+    let file = store.open(path, 0)?;
+    let mut text = format.transcode(if zipped { Box::new(MultiGzDecoder::new(file)) } else { file });
     io::copy(&mut (&mut text).take(offset), &mut io::sink())?;
     Ok(text)
 }
@@ -52,30 +61,25 @@ pub struct Reader {
 }
 
 impl Reader {
-    pub fn open(path: &Path, format: &Format, split: Option<usize>) -> Result<Self> {
+    pub fn open(store: &Store, path: &Path, format: &Format, split: Option<usize>) -> Result<Self> {
         let name = name_of(path);
-        let text = text_of(path, format, 0).map_err(|error| format!("cannot open {name}: {error}"))?;
+        let text = text_of(store, path, format, 0).map_err(|error| format!("cannot open {name}: {error}"))?;
         Ok(Self { text, cutter: Cutter::new(format, name.clone(), split), name, read: 0, ended: false })
     }
 
-    pub fn go_to(&mut self, place: &Place, path: &Path, format: &Format) -> Result<()> {
+    pub fn go_to(&mut self, place: &Place, store: &Store, path: &Path, format: &Format) -> Result<()> {
         if place.offset > 0 {
             while self
                 .fill(FINGERPRINT_BYTES)
                 .and_then(|()| self.cutter.pass_preamble(self.ended))
                 .map(|passed| !passed && !self.ended)?
             {}
-            self.text =
-                text_of(path, format, place.offset).map_err(|error| self.cutter.read_failed(&error))?;
+            self.text = text_of(store, path, format, place.offset)
+                .map_err(|error| self.cutter.read_failed(&error))?;
             (self.cutter.buffer, self.cutter.line, self.read) = (Vec::new(), place.line, place.offset);
         }
         self.fill(place.fingerprint.0)?;
-        if self.fingerprint() != place.fingerprint {
-            return Err(Error::Final(format!(
-                "{} has changed since the job read up to its line {}; put the old file back, or start the job afresh",
-                self.name, place.line
-            )));
-        }
+        place.check(self.fingerprint(), "line")?;
         self.ended = false;
         Ok(())
     }

@@ -5,33 +5,84 @@ use std::fs::{self, File};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
+use super::draft::Draft;
+use super::parts::{Parts, Stage};
+use super::store::{Store, cannot_write};
+use super::{FileFormat, Parameters, admit};
+use crate::format::Format;
+use crate::outlet::only_key;
+use arrow::array::ArrayRef;
 use isobar_dataflow::{Batch, Bolt, Context, Event, Result, Sandbox, Value, Watermark, time};
-use isobar_operator_state::Key;
 
-use super::parts::{Parts, Stage, cannot_write, sync};
-use super::{Parameters, admit};
+/// Drafts that take this much memory together are all ended.
+const MOST_DRAFT_BYTES: u64 = 256 << 20;
 
 pub struct FileSink {
     table: Parameters,
     root: PathBuf,
     sandbox: Option<Sandbox>,
+    store: Store,
+    /// By folder. They are no state, so they are ended before every checkpoint and move.
+    drafts: BTreeMap<String, Draft>,
 }
 
 impl FileSink {
     pub fn open(table: Parameters, sandbox: Option<Sandbox>) -> Result<Self> {
-        Ok(Self { root: table.real_path(sandbox.as_ref())?.into(), table, sandbox })
+        let root = table.real_path(sandbox.as_ref())?;
+        Ok(Self { store: Store::of(&root)?, root: root.into(), table, sandbox, drafts: BTreeMap::new() })
+    }
+
+    fn write(&mut self, parts: &mut Parts, folder: &str, batch: &Batch, mut rows: &[u32]) -> Result<()> {
+        self.table.success.iter().try_for_each(|success| success.note_rows(folder, &mut parts.unmarked))?;
+        if let (FileFormat::Text(format), Store::Disk, false) =
+            (&self.table.format, &self.store, self.table.zips)
+        {
+            while !rows.is_empty() {
+                rows = self.append(format, parts, folder, batch, rows)?;
+            }
+            return Ok(());
+        }
+        let mut draft = self.drafts.remove(folder).map_or_else(|| Draft::new(&self.table), Ok)?;
+        let rows = batch.take(rows.to_vec())?;
+        draft.add(&self.table.format, &rows, &self.stored(&rows))?;
+        if draft.size() >= self.table.file_bytes {
+            return self.end_draft(parts, folder, draft);
+        }
+        self.drafts.insert(folder.to_owned(), draft);
+        Ok(())
+    }
+
+    /// The columns that are not partitions.
+    fn stored(&self, batch: &Batch) -> Vec<ArrayRef> {
+        let columns = batch.columns.iter().enumerate();
+        columns
+            .filter(|(at, _)| !self.table.partitions.has_place(*at))
+            .map(|(_, column)| column.clone())
+            .collect()
+    }
+
+    fn end_draft(&self, parts: &mut Parts, folder: &str, draft: Draft) -> Result<()> {
+        let (at, bytes) = (parts.open_in(folder, time::now()), draft.finish()?);
+        (parts.list[at].bytes, parts.list[at].stage) = (bytes.len() as u64, Stage::Full);
+        let path = parts.hidden_path(&self.root, &parts.list[at]);
+        admit(self.sandbox.as_ref(), &path).and_then(|()| self.store.put(&path, bytes))
+    }
+
+    fn end_drafts(&mut self, parts: &mut Parts) -> Result<()> {
+        std::mem::take(&mut self.drafts)
+            .into_iter()
+            .try_for_each(|(folder, draft)| self.end_draft(parts, &folder, draft))
     }
 
     /// Writes as many of `rows` as fit in the folder's open part, and returns the others.
     fn append<'a>(
         &self,
+        format: &Format,
         parts: &mut Parts,
         folder: &str,
         batch: &Batch,
-        mut rows: &'a [usize],
-    ) -> Result<&'a [usize]> {
-        let Parameters { format, partitions, file_bytes, .. } = &self.table;
-        self.table.success.iter().try_for_each(|success| success.note_rows(folder, &mut parts.unmarked))?;
+        mut rows: &'a [u32],
+    ) -> Result<&'a [u32]> {
         let at = parts.open_in(folder, time::now());
         let (path, part) = (parts.hidden_path(&self.root, &parts.list[at]), &mut parts.list[at]);
         let (is_new, mut text) = (part.bytes == 0, String::new());
@@ -40,12 +91,12 @@ impl FileSink {
             fs::create_dir_all(self.root.join(folder)).map_err(cannot_write(&path))?;
             text = format.heading()?;
         }
-        let stored: Vec<_> =
-            batch.columns.iter().enumerate().filter(|(at, _)| !partitions.has_place(*at)).collect();
+        let stored = self.stored(batch);
         while let (Stage::Open, [row, others @ ..]) = (part.stage, rows) {
-            format.encode(stored.iter().map(|(_, column)| Value::at(column, *row)), &mut text)?;
+            let row = *row as usize;
+            format.encode(batch.kind(row), stored.iter().map(|column| Value::at(column, row)), &mut text)?;
             rows = others;
-            if part.bytes + text.len() as u64 >= *file_bytes {
+            if part.bytes + text.len() as u64 >= self.table.file_bytes {
                 part.stage = Stage::Full;
             }
         }
@@ -73,47 +124,47 @@ impl FileSink {
     }
 }
 
-/// The sink's one entry. Its group is the first, whose owner gets the rows of a global grouping.
-fn only_key() -> Key<'static> {
-    Key::new(b"")
-}
-
 impl Bolt for FileSink {
     type Entry = Parts;
 
     fn process(&mut self, batch: Batch, context: &mut Context<Parts>) -> Result<()> {
         let mut folders = BTreeMap::<_, Vec<_>>::new();
         (0..batch.rows).for_each(|row| {
-            folders.entry(self.table.partitions.folder_of(&batch, row)).or_default().push(row)
+            folders.entry(self.table.partitions.folder_of(&batch, row)).or_default().push(row as u32)
         });
-        for (folder, rows) in &folders {
-            let mut rows = rows.as_slice();
-            while !rows.is_empty() {
-                rows = context.state.update(only_key(), |parts| self.append(parts, folder, &batch, rows))?;
-            }
-        }
         context.effects.written_rows += batch.rows as u64;
-        Ok(())
+        context.state.update(only_key(), |parts| {
+            folders.iter().try_for_each(|(folder, rows)| self.write(parts, folder, &batch, rows))?;
+            if self.drafts.values().map(Draft::size).sum::<u64>() > MOST_DRAFT_BYTES {
+                self.end_drafts(parts)
+            } else {
+                Ok(())
+            }
+        })
     }
 
     fn on_event(&mut self, event: Event, context: &mut Context<Parts>) -> Result<()> {
         let Context { state, effects, watermark, .. } = context;
         match event {
-            Event::Recover(lineage) => {
-                state.update(only_key(), |parts| parts.recover(&self.root, lineage, self.table.format.name()))
-            }
+            Event::Recover(lineage) => state.update(only_key(), |parts| {
+                parts.recover(&self.store, &self.root, lineage, &self.table.extension())
+            }),
             Event::Prepare { closing } => {
                 let paths = state.update(only_key(), |parts| self.prepare(parts, closing, *watermark));
-                effects.flushes.push(Box::new(move || paths.iter().try_for_each(|path| sync(path))));
+                let store = self.store.clone();
+                effects.flushes.push(Box::new(move || paths.iter().try_for_each(|path| store.sync(path))));
                 Ok(())
             }
             Event::Commit => state.update(only_key(), |parts| {
-                parts.commit(&self.root)?;
+                parts.commit(&self.store, &self.root)?;
                 self.table
                     .success
                     .iter()
-                    .try_for_each(|success| success.write(&self.root, &mut parts.unmarked))
+                    .try_for_each(|success| success.write(&self.store, &self.root, &mut parts.unmarked))
             }),
+            Event::Settle if !self.drafts.is_empty() => {
+                state.update(only_key(), |parts| self.end_drafts(parts))
+            }
             Event::Settle | Event::Close => Ok(()),
         }
     }

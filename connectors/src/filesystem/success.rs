@@ -1,14 +1,14 @@
 //! `'sink.partition-commit.policy.kind' = 'success-file'`: an empty file that says a partition is complete.
 
 use std::collections::BTreeMap;
-use std::fs::File;
+
 use std::path::Path;
 
-use isobar_dataflow::{Result, TableSpec, Watermark, time, units};
+use isobar_dataflow::{Result, TableSpec, Watermark, time};
 use percent_encoding::percent_decode_str;
 use serde::{Deserialize, Serialize};
 
-use super::parts::cannot_write;
+use super::store::Store;
 use crate::{Options, Planned};
 
 #[derive(Serialize, Deserialize)]
@@ -36,8 +36,7 @@ impl SuccessFiles {
         let triggers = |it: &str| ["process-time", "partition-time"].iter().position(|known| *known == it);
         let by_watermark =
             options.read(&key("trigger"), "'process-time' or 'partition-time'", triggers)? == Some(1);
-        let delay =
-            options.read(&key("delay"), "a duration such as '1 h'", |it| units::parse_duration(it).ok())?;
+        let delay = options.duration(&key("delay"))?;
         let plain = |it: &str| (Path::new(it).file_name()? == it).then(|| it.to_owned());
         let name =
             options.read(&key("success-file.name"), "a file's name", plain)?.unwrap_or("_SUCCESS".into());
@@ -64,9 +63,9 @@ impl SuccessFiles {
             .extend(unmarked.waiting.extract_if(.., |_, due| *due < now).map(|(folder, _)| folder));
     }
 
-    pub fn write(&self, root: &Path, unmarked: &mut Unmarked) -> Result<()> {
+    pub fn write(&self, store: &Store, root: &Path, unmarked: &mut Unmarked) -> Result<()> {
         for path in unmarked.complete.iter().map(|folder| root.join(folder).join(&self.name)) {
-            File::create(&path).map_err(cannot_write(&path))?;
+            store.put(&path, Vec::new())?;
         }
         unmarked.complete.clear();
         Ok(())

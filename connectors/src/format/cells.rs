@@ -1,11 +1,12 @@
-//! One piece of input on its way to columns: where each wanted field is, and which rows are bad.
+//! One piece of input on its way to columns: where each wanted field is, and which records are bad.
 
+use std::cell::OnceCell;
+use std::collections::BTreeMap;
 use std::ops::Range;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use arrow::array::BooleanArray;
-use isobar_dataflow::{Batch, Chunk, Field, Result, Type};
+use isobar_dataflow::{Batch, Chunk, Fault, Field, Result, Trace, Type};
+use memchr::memchr_iter;
 
 use super::{Format, convert};
 
@@ -13,15 +14,8 @@ use super::{Format, convert};
 pub struct Stream {
     pub format: Format,
     pub name: String,
-    pub split: usize,
-    /// Whether the user has been shown one of its skipped rows.
-    pub warned: AtomicBool,
-}
-
-pub struct Piece {
-    pub stream: Arc<Stream>,
-    pub bytes: Vec<u8>,
-    pub first_line: usize,
+    /// `None` for a preview, which warns of nothing.
+    pub split: Option<usize>,
 }
 
 /// Where a field's text is. Positions past the piece's end are in the unescaped text.
@@ -34,54 +28,79 @@ impl Cell {
     pub fn at(range: Range<usize>) -> Self {
         Self(range.start as u32, range.end as u32)
     }
+
+    fn range(self) -> Range<usize> {
+        self.0 as usize..self.1 as usize
+    }
 }
 
-pub struct Cells {
-    pub stream: Arc<Stream>,
+pub struct Cells<'a> {
+    pub format: &'a Format,
+    /// With a question mark for each byte that is not UTF-8.
     pub text: String,
+    /// The bytes as they were, if there was any such.
+    original: Option<Vec<u8>>,
     pub found: Found,
 }
 
 /// What a format has found in a piece's text so far.
 #[derive(Default)]
 pub struct Found {
-    first_line: usize,
     text_length: usize,
     /// Where the text had bytes that are not UTF-8, last first.
     invalid: Vec<usize>,
     unescaped: String,
-    /// Row after row.
+    /// Record after record.
     cells: Vec<Cell>,
-    row_starts: Vec<u32>,
-    faults: usize,
-    /// Where the first bad row starts, and what follows the line number in the message.
-    first_fault: Option<(usize, String)>,
+    places: Vec<Cell>,
+    problems: Problems,
 }
 
-impl Piece {
-    pub fn into_cells(self) -> Cells {
-        let mut invalid = Vec::new();
-        let text = String::from_utf8(self.bytes).unwrap_or_else(|error| {
-            let mut text = String::new();
-            for run in error.as_bytes().utf8_chunks() {
-                text += run.valid();
-                invalid.extend((!run.invalid().is_empty()).then_some(text.len()));
-                text.extend(run.invalid().iter().map(|_| '?'));
-            }
-            text
-        });
-        invalid.reverse();
-        let found =
-            Found { first_line: self.first_line, text_length: text.len(), invalid, ..Found::default() };
-        Cells { stream: self.stream, text, found }
+/// What is wrong with each bad record, by its number. The text follows the record's position in a message.
+pub type Problems = BTreeMap<u32, String>;
+
+/// What some records came to. One may give any number of rows.
+#[derive(Default)]
+pub struct Records {
+    pub batch: Batch,
+    /// The number of each row's record.
+    pub numbers: Vec<u32>,
+    pub problems: Problems,
+}
+
+impl Records {
+    /// `batch` has a row for each record, and those with problems are left out.
+    pub fn sound(batch: Batch, problems: Problems) -> Result<Self> {
+        if problems.is_empty() {
+            return Ok(Self { numbers: (0..batch.rows as u32).collect(), batch, problems });
+        }
+        let good =
+            BooleanArray::from_iter((0..batch.rows as u32).map(|at| Some(!problems.contains_key(&at))));
+        Ok(Self { numbers: good.values().set_indices_u32().collect(), batch: batch.filter(&good)?, problems })
+    }
+
+    /// The same, with other numbers for the records.
+    pub fn renumbered(mut self, numbers: &[u32]) -> Self {
+        self.numbers.iter_mut().for_each(|number| *number = numbers[*number as usize]);
+        Self {
+            problems: self.problems.into_iter().map(|(at, it)| (numbers[at as usize], it)).collect(),
+            ..self
+        }
+    }
+
+    pub fn into_chunk(self, trace: impl Fn(usize) -> Trace + Send + 'static) -> Chunk {
+        let Self { batch, numbers, problems } = self;
+        let faults = problems.into_iter().map(|(at, problem)| Fault { trace: trace(at as usize), problem });
+        Chunk {
+            batch,
+            faults: faults.collect(),
+            locate: Box::new(move |row| trace(numbers[row] as usize)),
+            ..Chunk::generated(Batch::default())
+        }
     }
 }
 
 impl Found {
-    pub fn first_line(&self) -> usize {
-        self.first_line
-    }
-
     /// Keeps the text of a field that had escapes in it.
     pub fn keep_unescaped(&mut self, text: &str) -> Cell {
         let start = self.text_length + self.unescaped.len();
@@ -89,82 +108,80 @@ impl Found {
         Cell::at(start..start + text.len())
     }
 
-    /// Adds the record at `place`, with a cell for each wanted column or what is wrong with it.
+    /// Adds the record at `place`, with a cell for each wanted column, and what is wrong with it.
     #[inline]
     pub fn record(
         &mut self,
         place: Range<usize>,
-        cells: std::result::Result<&[Cell], String>,
+        cells: &[Cell],
+        mut problem: Option<String>,
         format: &Format,
     ) {
-        let mut valid = true;
         while let Some(at) = self.invalid.pop_if(|at| *at < place.end) {
-            valid &= at < place.start;
+            problem = if at < place.start { problem } else { Some(format.not_utf8()) };
         }
-        match cells {
-            _ if !valid => self.fault(place.start, || format!(": {}", format.not_utf8())),
-            Err(problem) => self.fault(place.start, || format!(": {problem}")),
-            Ok(cells) => {
-                self.cells.extend_from_slice(cells);
-                self.row_starts.push(place.start as u32);
+        match problem {
+            None => self.cells.extend_from_slice(cells),
+            Some(problem) => {
+                self.problems.insert(self.places.len() as u32, format!(": {problem}"));
+                self.cells.extend(cells.iter().map(|_| Cell::NULL));
             }
         }
-    }
-
-    fn fault(&mut self, start: usize, describe: impl FnOnce() -> String) {
-        self.faults += 1;
-        if self.first_fault.as_ref().is_none_or(|(first, _)| start < *first) {
-            self.first_fault = Some((start, describe()));
-        }
+        self.places.push(Cell::at(place));
     }
 }
 
-impl Cells {
-    /// Fails at the first bad row, or leaves the bad rows out if the table says so.
-    pub fn into_chunk(self) -> Result<Chunk> {
-        let Self { stream, text, mut found } = self;
-        let (format, rows) = (&stream.format, found.row_starts.len());
-        let (cells, unescaped) = (std::mem::take(&mut found.cells), std::mem::take(&mut found.unescaped));
-        let read = |cell: &Cell| match (cell.0 as usize, cell.1 as usize) {
-            _ if *cell == Cell::NULL => None,
-            (start, end) if end <= text.len() => Some(&text[start..end]),
-            (start, end) => Some(&unescaped[start - text.len()..end - text.len()]),
-        };
+impl<'a> Cells<'a> {
+    pub fn new(format: &'a Format, bytes: Vec<u8>) -> Self {
+        let (mut invalid, mut original) = (Vec::new(), None);
+        let text = String::from_utf8(bytes).unwrap_or_else(|error| {
+            let mut text = String::new();
+            for run in original.insert(error.into_bytes()).utf8_chunks() {
+                text += run.valid();
+                invalid.extend((!run.invalid().is_empty()).then_some(text.len()));
+                text.extend(run.invalid().iter().map(|_| '?'));
+            }
+            text
+        });
+        invalid.reverse();
+        Self { format, found: Found { text_length: text.len(), invalid, ..Found::default() }, text, original }
+    }
 
-        let mut good = vec![true; rows];
-        let width = cells.len().checked_div(rows).unwrap_or(1).max(1);
+    /// Converts what has been found.
+    pub fn records(&mut self) -> Result<Records> {
+        let Self { format, text, found: Found { cells, unescaped, places, problems, .. }, .. } = self;
+        let read = |cell: &Cell| match cell.range() {
+            _ if *cell == Cell::NULL => None,
+            range if range.end <= text.len() => Some(&text[range]),
+            Range { start, end } => Some(&unescaped[start - text.len()..end - text.len()]),
+        };
+        let width = cells.len().checked_div(places.len()).unwrap_or(1).max(1);
         let mut columns = (0..).map(|at| cells.iter().skip(at).step_by(width).map(read));
         let mut refuse = |row: usize, name: &str, kind: &Type, field: &str| {
-            if std::mem::take(&mut good[row]) {
-                let describe = || format!(", column `{name}`: {}", convert::explain(format, kind, field));
-                found.fault(found.row_starts[row] as usize, describe);
-            }
+            let describe = || format!(", column `{name}`: {}", convert::explain(format, kind, field));
+            problems.entry(row as u32).or_insert_with(describe);
         };
         let column = |it: &Field| convert::next_column(format, &it.name, &it.kind, &mut columns, &mut refuse);
-        let mut batch = Batch::new(format.wanted_columns().map(column).collect(), rows);
-
-        let (name, first_line) = (stream.name.clone(), found.first_line);
-        let place =
-            move |start: usize| format!("{name}, line {}", first_line + text[..start].matches('\n').count());
-        if let Some((start, problem)) = found.first_fault {
-            let (place, option) = (place(start), format!("'{}.ignore-parse-errors'", format.name()));
-            if !format.skips_bad_rows {
-                return Err(format!("{place}{problem}. To skip such rows, set {option} = 'true'").into());
-            }
-            if !stream.warned.swap(true, Ordering::Relaxed) {
-                tracing::warn!("Skipping bad rows, such as {place}{problem}.");
-            }
-            let mut kept = good.iter();
-            found.row_starts.retain(|_| kept.next() == Some(&true));
-            batch = batch.filter(&BooleanArray::from(good))?;
+        let batch = Batch::new(format.wanted_columns().map(column).collect(), places.len());
+        let records = Records::sound(batch, std::mem::take(problems))?;
+        match &format.envelope {
+            Some(envelope) => envelope.open(records),
+            None => Ok(records),
         }
-        let locate = Box::new(move |row: usize| place(found.row_starts[row] as usize));
-        Ok(Chunk {
-            batch,
-            start: None,
-            split: stream.split,
-            skipped: format.skips_bad_rows.then_some(found.faults as u64),
-            locate,
-        })
+    }
+
+    /// For a piece of a stream, which starts at its line `first_line`.
+    pub fn into_chunk(mut self, stream: &Stream, first_line: usize) -> Result<Chunk> {
+        let (records, name) = (self.records()?, stream.name.clone());
+        let (bytes, places) = (self.original.unwrap_or(self.text.into_bytes()), self.found.places);
+        let line_ends = OnceCell::new();
+        let chunk = records.into_chunk(move |record| {
+            let place = places[record].range();
+            let line_ends = line_ends.get_or_init(|| Vec::from_iter(memchr_iter(b'\n', &bytes)));
+            let line = first_line + line_ends.partition_point(|end| *end < place.start);
+            let payload = bytes[place.clone()].strip_suffix(b"\r").unwrap_or(&bytes[place]).to_vec();
+            Trace { position: format!("{name}, line {line}"), payload }
+        });
+        Ok(Chunk { split: stream.split.unwrap_or(0), leniency: stream.format.leniency.clone(), ..chunk })
     }
 }

@@ -10,9 +10,10 @@ use memchr::{memchr, memrchr};
 use serde::{Deserialize, Serialize};
 use wide::u8x16;
 
-use super::cells::{Cell, Cells};
+use super::Format;
+use super::cells::{Cell, Cells, Found};
 use super::header::{self, Header};
-use crate::options::error;
+
 use crate::{Options, Planned};
 
 const MAX_QUOTED_BYTES: usize = 8 << 20;
@@ -36,7 +37,7 @@ impl Dialect {
         {
             let message =
                 format!("keeping `{}`, a {}, in CSV is not supported; use 'json'", nested.name, nested.kind);
-            return Err(error("format", message));
+            return Err(options.error("format", message));
         }
         let mut character = |key| {
             options.read(key, "one ASCII character", |text| match text.as_bytes() {
@@ -50,10 +51,8 @@ impl Dialect {
             (character("csv.field-delimiter")?.unwrap_or(b','), character("csv.quote-character")?);
         let quote = (!options.flag("csv.disable-quote-character")?).then_some(quote.unwrap_or(b'"'));
         if quote == Some(delimiter) {
-            return Err(error(
-                "csv.field-delimiter",
-                "the delimiter and the quote character must differ".into(),
-            ));
+            return Err(options
+                .error("csv.field-delimiter", "the delimiter and the quote character must differ".into()));
         }
         let is_comma = |text: &str| matches!(text, "," | ".").then_some(text == ",");
         Ok(Self {
@@ -240,36 +239,80 @@ impl<'a> Scanner<'a> {
     }
 }
 
-pub fn split(dialect: &Dialect, header: &Header, mut cells: Cells) -> Cells {
-    let Cells { stream, text, found } = &mut cells;
-    let mut scanner = Scanner::new(dialect, text.as_bytes());
-    // One more cell than is wanted takes the other fields, which saves a branch on each.
-    let unwanted = stream.format.wanted.len();
-    let (mut start, mut row) = (0, vec![Cell::NULL; unwanted + 1]);
+/// `starts_file` says whether the piece is a file's first, whose first line may be a header by mistake.
+pub fn split(dialect: &Dialect, header: &Header, starts_file: bool, cells: &mut Cells) {
+    let (mut start, Cells { format, text, found, .. }) = (0, cells);
+    let (mut scanner, mut row) = (Scanner::new(dialect, text.as_bytes()), Row::new(header, format));
     while start < text.len() {
         if dialect.is_blank(&text.as_bytes()[start..]) {
             start = scanner.skip_line(start) + 1;
             continue;
         }
+        let (end, mut problem) = row.read(&mut scanner, text, start, found);
+        if start == 0 && starts_file && problem.is_none() && header::is_header(format, dialect, &text[..end])
+        {
+            problem = Some("this line is a header; set 'csv.header' = 'true'".to_owned());
+        }
+        found.record(start..end, row.cells(), problem, format);
+        start = end + 1;
+    }
+}
+
+/// Each of the `messages` holds one record.
+pub fn split_messages(dialect: &Dialect, messages: &[Range<usize>], cells: &mut Cells) {
+    let (header, Cells { format, text, found, .. }) = (Header::by_position(cells.format), cells);
+    let mut row = Row::new(&header, format);
+    for message in messages {
+        let text = &text[..message.end];
+        let mut scanner = Scanner::new(dialect, text.as_bytes());
+        scanner.seek(message.start);
+        let (end, problem) = row.read(&mut scanner, text, message.start, found);
+        let more =
+            || (!text[end..].trim_ascii().is_empty()).then(|| "the message holds more than one line".into());
+        found.record(message.clone(), row.cells(), problem.or_else(more), format);
+    }
+}
+
+/// The wanted fields of one record.
+struct Row<'a> {
+    header: &'a Header,
+    /// One more cell than is wanted takes the other fields, which saves a branch on each.
+    cells: Vec<Cell>,
+}
+
+impl<'a> Row<'a> {
+    fn new(header: &'a Header, format: &Format) -> Self {
+        Self { header, cells: vec![Cell::NULL; format.wanted.len() + 1] }
+    }
+
+    fn cells(&self) -> &[Cell] {
+        &self.cells[..self.cells.len() - 1]
+    }
+
+    /// Returns where the record's line end is, and what is wrong with the record.
+    #[inline(always)]
+    fn read(
+        &mut self,
+        scanner: &mut Scanner,
+        text: &str,
+        start: usize,
+        found: &mut Found,
+    ) -> (usize, Option<String>) {
+        let (dialect, slots, cells) =
+            (scanner.dialect, self.header.slots.as_slice(), self.cells.as_mut_slice());
+        let unwanted = cells.len() - 1;
         let (end, count) = scanner.record(start, |number, range, doubled| {
-            row[header.slots.get(number).copied().unwrap_or(unwanted)] = match doubled {
+            cells[slots.get(number).copied().unwrap_or(unwanted)] = match doubled {
                 true => found.keep_unescaped(&dialect.unescape(&text[range], true)),
                 false => Cell::at(range),
             };
         });
-        let is_first = start == 0 && found.first_line() == 1;
-        let outcome = match count {
-            Err(problem) => Err(problem.to_owned()),
-            Ok(count) if count != header.slots.len() => {
-                Err(header.miscount(count, dialect, &text[start..end]))
+        let problem = match count {
+            Err(problem) => Some(problem.to_owned()),
+            Ok(count) => {
+                (count != slots.len()).then(|| self.header.miscount(count, dialect, &text[start..end]))
             }
-            Ok(_) if is_first && header::is_header(&stream.format, dialect, &text[start..end]) => {
-                Err("this line is a header; set 'csv.header' = 'true'".to_owned())
-            }
-            Ok(_) => Ok(&row[..unwanted]),
         };
-        found.record(start..end, outcome, &stream.format);
-        start = end + 1;
+        (end, problem)
     }
-    cells
 }

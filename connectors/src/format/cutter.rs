@@ -2,12 +2,11 @@
 
 use std::io;
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 
 use isobar_dataflow::{Decode, Error, Result};
 use memchr::{memchr, memchr_iter, memrchr};
 
-use super::cells::{Piece, Stream};
+use super::cells::{Cells, Stream};
 use super::header::Header;
 use super::{Format, Syntax, csv, json, raw};
 
@@ -29,8 +28,7 @@ pub struct Cutter {
 impl Cutter {
     /// `split` is `None` for a preview, which warns of nothing.
     pub fn new(format: &Format, name: String, split: Option<usize>) -> Self {
-        let warned = AtomicBool::new(split.is_none());
-        let stream = Stream { format: format.clone(), name, split: split.unwrap_or(0), warned };
+        let stream = Stream { format: format.clone(), name, split };
         Self { buffer: Vec::new(), stream: Arc::new(stream), line: 1, header: None }
     }
 
@@ -63,23 +61,26 @@ impl Cutter {
                 false => Ok(None),
             };
         };
-        let (piece, header) = (self.take(end), self.header.clone());
-        Ok(Some(Box::new(move || match (&stream.format.syntax, header) {
-            (Syntax::Csv(dialect), Some(header)) => {
-                csv::split(dialect, &header, piece.into_cells()).into_chunk()
+        let (first_line, piece, header) = (self.line, self.take(end), self.header.clone());
+        Ok(Some(Box::new(move || {
+            let mut cells = Cells::new(&stream.format, piece);
+            match (&stream.format.syntax, header) {
+                (Syntax::Csv(dialect), Some(header)) => {
+                    csv::split(dialect, &header, first_line == 1, &mut cells)
+                }
+                (Syntax::Json(dialect), _) => json::split(dialect, None, &mut cells),
+                (Syntax::Raw, _) => raw::split(&mut cells),
+                (Syntax::Csv(_), None) => unreachable!("invariant: the header comes before any piece"),
             }
-            (Syntax::Json(dialect), _) => json::split(dialect, piece.into_cells()).into_chunk(),
-            (Syntax::Raw, _) => raw::split(piece.into_cells()).into_chunk(),
-            (Syntax::Csv(_), None) => unreachable!("invariant: the header comes before any piece"),
+            cells.into_chunk(&stream, first_line)
         })))
     }
 
-    fn take(&mut self, length: usize) -> Piece {
+    fn take(&mut self, length: usize) -> Vec<u8> {
         let rest = self.buffer.split_off(length);
         let bytes = std::mem::replace(&mut self.buffer, rest);
-        let first_line = self.line;
         self.line += memchr_iter(b'\n', &bytes).count();
-        Piece { stream: self.stream.clone(), bytes, first_line }
+        bytes
     }
 
     /// Passes over the lines before the data. Leaves `header` unset if they have not all arrived.

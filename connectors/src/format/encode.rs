@@ -1,6 +1,6 @@
 //! Rows as text that the same format reads back.
 
-use isobar_dataflow::{Field, Result, Type, Value, json, text};
+use isobar_dataflow::{Field, Result, RowKind, Type, Value, json, text};
 
 use super::csv::Dialect;
 use super::{Format, Syntax};
@@ -20,16 +20,63 @@ impl Format {
     }
 
     /// Appends a line, given a value for each column.
-    pub fn encode<'a>(&self, values: impl Iterator<Item = Value<'a>>, out: &mut String) -> Result<()> {
+    pub fn encode<'a>(
+        &self,
+        change: RowKind,
+        values: impl Iterator<Item = Value<'a>>,
+        out: &mut String,
+    ) -> Result<()> {
         match &self.syntax {
             Syntax::Csv(dialect) => return write_record(dialect, &self.columns, values, out),
-            Syntax::Json(_) => json::write_object(&self.columns, values, out),
+            Syntax::Json(dialect) => match &self.envelope {
+                None => write_object(dialect, &self.columns, values, out),
+                Some(envelope) => {
+                    envelope.seal(change, out, |fields, out| write_object(dialect, fields, values, out))
+                }
+            },
             Syntax::Raw => values
                 .filter(|it| !it.is_null())
                 .for_each(|it| text::write_result(&self.columns[0].kind, &it, out)),
         }
         out.push('\n');
         Ok(())
+    }
+}
+
+fn write_object<'a>(
+    dialect: &super::json::Dialect,
+    columns: &[Field],
+    values: impl Iterator<Item = Value<'a>>,
+    out: &mut String,
+) {
+    let values = columns
+        .iter()
+        .zip(values)
+        .map(|(it, value)| if dialect.writes_iso { iso(&it.kind, value) } else { value });
+    if !dialect.omits_nulls {
+        return json::write_object(columns, values, out);
+    }
+    let present = columns.iter().cloned().zip(values).filter(|(_, value)| !value.is_null());
+    let (columns, values): (Vec<_>, Vec<_>) = present.unzip();
+    json::write_object(&columns, values, out);
+}
+
+/// With each timestamp in it as text, with a `T` before the time.
+fn iso<'a>(kind: &Type, value: Value<'a>) -> Value<'a> {
+    match (kind, value) {
+        (Type::Timestamp(_), value @ Value::Integer(_)) => {
+            let mut spelt = String::new();
+            text::write_result(kind, &value, &mut spelt);
+            spelt.replace(' ', "T").into()
+        }
+        (Type::Row(fields), Value::List(items)) => {
+            Value::List(fields.iter().zip(items).map(|(field, item)| iso(&field.kind, item)).collect())
+        }
+        (_, Value::List(items)) => {
+            let element = kind.element().unwrap_or(Type::Null);
+            Value::List(items.into_iter().map(|item| iso(&element, item)).collect())
+        }
+        (_, value) => value,
     }
 }
 

@@ -1,7 +1,5 @@
 //! Which field of a CSV record holds which column.
 
-use std::sync::atomic::Ordering;
-
 use super::Format;
 use super::cells::Stream;
 use super::csv::Dialect;
@@ -63,7 +61,7 @@ impl Header {
             places.iter().enumerate().all(|(column, place)| place.is_none_or(|place| place == column));
         let missing = &format.columns[missing].name;
         if in_order && names.len() == places.len() && places.iter().any(Option::is_some) {
-            if !stream.warned.load(Ordering::Relaxed) {
+            if stream.split.is_some() {
                 tracing::warn!(
                     "The header of {} has no `{missing}`, so its columns are matched by position.",
                     stream.name

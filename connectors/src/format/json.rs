@@ -5,6 +5,7 @@ mod scan;
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::fmt;
+use std::ops::Range;
 
 use isobar_dataflow::{Field, Layout, Type, Value};
 use serde::de::{DeserializeSeed, IgnoredAny, MapAccess, Visitor};
@@ -16,17 +17,25 @@ use super::convert;
 use crate::{Options, Planned};
 use scan::Scanner;
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Dialect {
     fails_on_missing_field: bool,
+    /// Whether a timestamp is written with a `T`. Both standards are always read.
+    pub writes_iso: bool,
+    pub omits_nulls: bool,
 }
 
 impl Dialect {
-    pub fn plan(options: &mut Options) -> Planned<Self> {
-        // Both standards are always read.
-        let known = |name: &str| matches!(name, "SQL" | "ISO-8601").then_some(());
-        options.read("json.timestamp-format.standard", "'SQL' or 'ISO-8601'", known)?;
-        Ok(Self { fails_on_missing_field: options.flag("json.fail-on-missing-field")? })
+    pub fn plan(format: &str, options: &mut Options) -> Planned<Self> {
+        let key = |name| format!("{format}.{name}");
+        let standard =
+            options.choice(&key("timestamp-format.standard"), &[("SQL", false), ("ISO-8601", true)])?;
+        options.ignore(&[&key("encode.decimal-as-plain-number"), &key("decode.json-parser.enabled")]);
+        Ok(Self {
+            fails_on_missing_field: format == "json" && options.flag(&key("fail-on-missing-field"))?,
+            writes_iso: standard.unwrap_or(false),
+            omits_nulls: options.flag(&key("encode.ignore-null-fields"))?,
+        })
     }
 }
 
@@ -87,32 +96,52 @@ impl<'text> Visitor<'text> for Object<'_, 'text> {
     }
 }
 
-pub fn split(dialect: &Dialect, mut cells: Cells) -> Cells {
-    let Cells { stream, text, found } = &mut cells;
+/// Reads the objects at `places`, or else one from each line.
+pub fn split(
+    dialect: &Dialect,
+    places: Option<&[Range<usize>]>,
+    Cells { format, text, found, .. }: &mut Cells,
+) {
     let mut width = 0;
-    let members = Member::all(stream.format.wanted_columns(), &mut width);
-    let (mut row, mut start) = (vec![Cell::NULL; width], 0);
-    for end in memchr::memchr_iter(b'\n', text.as_bytes()).chain([text.len()]) {
-        let line = std::mem::replace(&mut start, end + 1)..end;
-        if text[line.clone()].trim_ascii_start().is_empty() {
-            continue;
-        }
+    let members = Member::all(format.wanted_columns(), &mut width);
+    let mut row = vec![Cell::NULL; width];
+    let mut read = |place: Range<usize>| {
         row.fill(Cell::NULL);
-        let mut outcome = Ok(());
+        let mut problem = None;
         if dialect.fails_on_missing_field
-            || Scanner::line(text.as_bytes(), line.clone(), &members, &mut row).is_none()
+            || Scanner::line(text.as_bytes(), place.clone(), &members, &mut row).is_none()
         {
             row.fill(Cell::NULL);
-            let mut reader = Reader { text, row: &mut row, found };
-            outcome = reader.object(
-                text[line.clone()].trim_end_matches('\r'),
-                &members,
-                dialect.fails_on_missing_field,
-            );
+            let json = text[place.clone()].trim_end_matches('\r');
+            problem = Reader { text, row: &mut row, found }
+                .object(json, &members, dialect.fails_on_missing_field)
+                .err();
         }
-        found.record(line, outcome.map(|()| row.as_slice()), &stream.format);
+        found.record(place, &row, problem, format);
+    };
+    let Some(places) = places else {
+        let mut start = 0;
+        let ends = memchr::memchr_iter(b'\n', text.as_bytes()).chain([text.len()]);
+        let lines = ends.map(|end| std::mem::replace(&mut start, end + 1)..end);
+        return lines.filter(|line| !text[line.clone()].trim_ascii_start().is_empty()).for_each(read);
+    };
+    places.iter().cloned().for_each(&mut read);
+}
+
+/// The places of a message's objects: its own, or those of its elements if it is an array.
+pub fn objects(text: &str, message: Range<usize>, places: &mut Vec<Range<usize>>) {
+    let json = &text[message.clone()];
+    let array =
+        json.trim_ascii_start().starts_with('[').then(|| serde_json::from_str::<Vec<&RawValue>>(json).ok());
+    match array.flatten() {
+        Some(elements) => places.extend(elements.iter().map(|element| place_in(text, element.get()))),
+        None => places.push(message),
     }
-    cells
+}
+
+fn place_in(text: &str, part: &str) -> Range<usize> {
+    let start = part.as_ptr().addr() - text.as_ptr().addr();
+    start..start + part.len()
 }
 
 /// Reads any line, and says what is wrong with one.
@@ -135,10 +164,7 @@ impl Reader<'_> {
                 match field.map(|json| unquoted(member.is_nested, json)).transpose().map_err(explain)? {
                     None if needs_all => return Err(format!("the field `{}` is missing", member.name)),
                     None | Some(None) => Cell::NULL,
-                    Some(Some(Cow::Borrowed(part))) => {
-                        let start = part.as_ptr().addr() - self.text.as_ptr().addr();
-                        Cell::at(start..start + part.len())
-                    }
+                    Some(Some(Cow::Borrowed(part))) => Cell::at(place_in(self.text, part)),
                     Some(Some(Cow::Owned(unescaped))) => self.found.keep_unescaped(&unescaped),
                 };
             if let Some(row) = field.filter(|json| !member.fields.is_empty() && json.starts_with('{')) {
@@ -153,7 +179,7 @@ fn explain(error: serde_json::Error) -> String {
     let reason = error.to_string();
     let reason = reason.rsplit_once(" at line").map_or(reason.as_str(), |(reason, _)| reason);
     format!(
-        "the JSON is wrong at column {} ({reason:.120}); each line must hold one whole object",
+        "the JSON is wrong at column {} ({reason:.120}); each line or message must hold one whole object",
         error.column().max(1)
     )
 }

@@ -15,14 +15,12 @@ pub fn check(table: &TableSpec) -> Planned<()> {
     }
 }
 
-pub fn split(mut cells: Cells) -> Cells {
-    let Cells { stream, text, found } = &mut cells;
+pub fn split(Cells { format, text, found, .. }: &mut Cells) {
     let mut start = 0;
     let last = (!text.is_empty() && !text.ends_with('\n')).then_some(text.len());
     for end in memchr_iter(b'\n', text.as_bytes()).chain(last) {
         let place = start..end - usize::from(text[start..end].ends_with('\r'));
         start = end + 1;
-        found.record(place.clone(), Ok(&[Cell::at(place)][..stream.format.wanted.len()]), &stream.format);
+        found.record(place.clone(), &[Cell::at(place)][..format.wanted.len()], None, format);
     }
-    cells
 }

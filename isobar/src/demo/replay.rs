@@ -49,8 +49,8 @@ impl Connectors for Replay {
     fn results(&self, result: &ResultSpec) -> SinkPlan {
         let discard = TableSpec {
             columns: result.columns.clone(),
-            partition: Vec::new(),
             options: [("connector".into(), "blackhole".into())].into(),
+            ..TableSpec::default()
         };
         let discarding = self.sink(&discard).ok().filter(|_| !self.prints);
         discarding.unwrap_or_else(|| BuiltIn::default().results(result))

@@ -21,6 +21,10 @@ fn workers(value: &str) -> Result<usize, String> {
     count(value, 1..=Limits::MAX_WORKERS)
 }
 
+fn table(value: &str) -> Result<String, String> {
+    Some(value.trim_matches('`').to_owned()).filter(|name| !name.is_empty()).ok_or("name a table".into())
+}
+
 pub const KEYS: &[(&str, Apply)] = &[
     ("slo.latency", |it, value| positive_duration(value).map(|latency| it.job.objective.latency = latency)),
     ("slo.latency.statistic", |it, value| {
@@ -99,6 +103,10 @@ pub const KEYS: &[(&str, Apply)] = &[
     ("table.exec.source.idle-timeout", |it, value| {
         parse_duration(value).map(|timeout| it.planning.idle_timeout = Some(timeout))
     }),
+    ("errors.dead-letter-table", |it, value| {
+        table(value).map(|name| it.planning.dead_letter_table = Some(name))
+    }),
+    ("errors.late-table", |it, value| table(value).map(|name| it.planning.late_table = Some(name))),
     ("table.exec.state.ttl", |it, value| {
         parse_duration(value).map(|ttl| it.planning.state_ttl = Some(ttl).filter(|ttl| !ttl.is_zero()))
     }),

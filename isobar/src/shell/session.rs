@@ -59,6 +59,6 @@ impl Session {
     fn relations(&self) -> Vec<(String, Vec<Field>)> {
         let script = Script::parse(&self.declared);
         let settings = Source::new(NAME, "").map(|source| source.settings(&script, &BTreeMap::new()).0);
-        script.relations(&settings.unwrap_or_default().planning)
+        script.relations(&settings.unwrap_or_default().planning, &isobar_connectors::BuiltIn::default())
     }
 }

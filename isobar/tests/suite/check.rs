@@ -10,6 +10,7 @@ fn it_lists_every_fault_of_every_script_and_none_that_only_follows_from_another(
         "job.sql",
         "SET 'slo.latency' = 'fast';
          CREATE TABLE clicks (id INT, part INT METADATA) WITH ('connector' = 'pulsar');
+         CREATE TABLE marked (id INT METADATA) WITH ('connector' = 'datagen');
          CREATE TABLE odd (bag MULTISET<INT>) WITH ('connector' = 'datagen');
          CREATE TABLE out (id INT) WITH ('connector' = 'blackhole', 'a' = '1', 'b' = '2');
          USE CATALOG other;
@@ -22,8 +23,8 @@ fn it_lists_every_fault_of_every_script_and_none_that_only_follows_from_another(
     outcome.assert_fails(2, &["11 faults, in 2 of 3 scripts"]);
     let expected = [
         "line 1, column 5: ",
-        "METADATA",
         "'pulsar'",
+        "METADATA",
         "MULTISET",
         "'a'",
         "'b'",

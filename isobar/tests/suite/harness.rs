@@ -1,7 +1,9 @@
 //! Runs the real binary in a folder of its own.
 
 pub mod cluster;
+pub mod database;
 pub mod flux;
+pub mod kafka;
 pub mod process;
 pub mod services;
 pub mod site;

@@ -2,6 +2,8 @@
 
 #![allow(clippy::unwrap_used)]
 
+mod avro;
+mod changelogs;
 mod chaos;
 mod check;
 mod checkpoints;
@@ -15,18 +17,24 @@ mod file_sink;
 mod files;
 mod flux;
 mod harness;
+mod kafka;
 mod models;
 mod multilang;
 mod nexmark;
 mod optimizer;
+mod parquet;
 mod patterns;
+mod pipelines;
+mod postgres;
 mod properties;
 mod queries;
 mod refusals;
+mod rejects;
 mod security;
 mod server;
 mod shell;
 mod state;
 mod streaming;
 mod time;
+mod watching;
 mod windows;

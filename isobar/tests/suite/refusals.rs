@@ -79,7 +79,7 @@ fn unsupported_features_are_named() {
             "^SELECT COUNT(*) FROM (SELECT UNIX_TIMESTAMP() AS r FROM t GROUP BY id) GROUP BY r",
             "NOW() or RAND() is not supported",
         ),
-        ("CREATE TABLE u (id INT) WITH (^'connector' = 'kafka'); SELECT * FROM u", "'kafka'"),
+        ("CREATE TABLE u (id INT) WITH (^'connector' = 'pulsar'); SELECT * FROM u", "'pulsar'"),
     ]);
 }
 

@@ -68,8 +68,13 @@ pub fn plan(random: &mut StdRng) -> Plan {
             temper: Default::default(),
         });
     };
-    let event_time =
-        Some(EventTime { column: 1, column_name: "time".into(), delay: Duration::ZERO, idle_timeout: None });
+    let event_time = Some(EventTime {
+        column: 1,
+        column_name: "time".into(),
+        delay: Duration::ZERO,
+        idle_timeout: None,
+        alignment: None,
+    });
     for (name, number) in [("left", 0), ("right", 1)] {
         add(
             name,

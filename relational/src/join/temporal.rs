@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Arrival, JoinSide, LEFT, RIGHT, pair_kinds};
 use crate::Lifetime;
-use crate::rows::{self, Output, Timeline};
+use crate::rows::{self, Output, Row, Timeline};
 
 /// A row of its output is the kept columns of the left side, and then those of the right.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -28,8 +28,17 @@ impl TemporalJoin {
 pub struct History {
     /// Left rows that wait until all versions up to their time have come.
     waiting: Timeline,
-    /// The first is dropped when the watermark passes the second.
+    /// The first is dropped when the watermark passes the second. A deletion is a tombstone.
     versions: Timeline,
+}
+
+impl History {
+    /// When the first version is of no more use. A tombstone that nothing follows needs no successor.
+    fn obsolete_at(&self) -> Option<i64> {
+        let deleted =
+            || self.versions.front().filter(|(_, row)| !row.key().is_empty()).map(|(time, _)| *time);
+        self.versions.time(1).or_else(deleted)
+    }
 }
 
 impl Stored for History {
@@ -42,7 +51,7 @@ impl Stored for History {
     }
 
     fn timer(&self) -> Option<i64> {
-        self.waiting.time(0).into_iter().chain(self.versions.time(1)).min().map(rows::passed)
+        self.waiting.time(0).into_iter().chain(self.obsolete_at()).min().map(rows::passed)
     }
 }
 
@@ -61,11 +70,15 @@ impl Bolt for TemporalJoin {
             context.state.update(key, |history| {
                 for row in rows.iter().map(|row| *row as usize) {
                     match arrival.side {
-                        LEFT if arrival.is_late(row) => context.effects.late_rows += 1,
+                        LEFT if arrival.is_late(row) => context.effects.late.push(row as u32),
                         LEFT => history.waiting.insert(times[row], reader.row(row)),
+                        _ if !arrival.has_key(row) => {}
                         // A late version still counts, or every row after it would be wrong.
-                        _ if arrival.has_key(row) => history.versions.insert(times[row], reader.row(row)),
-                        _ => {}
+                        _ => match batch.kind(row) {
+                            RowKind::UpdateBefore => {}
+                            RowKind::Delete => history.versions.append(times[row], Row::tombstone()),
+                            _ => history.versions.append(times[row], reader.row(row)),
+                        },
                     }
                 }
             });
@@ -76,10 +89,12 @@ impl Bolt for TemporalJoin {
     fn advance(&mut self, context: &mut Context<History>) -> Result<()> {
         let mut output = Output::new(pair_kinds(&self.sides), &mut context.effects.batches);
         let nulls = vec![0; self.sides[RIGHT].keeping.kinds.len()];
-        context.state.fire(context.watermark.0, |_, History { waiting, versions }| {
-            let next = waiting.front().filter(|(time, _)| versions.time(1).is_none_or(|newer| *time < newer));
+        context.state.fire(context.watermark.0, |_, history| {
+            let (obsolete_at, History { waiting, versions }) = (history.obsolete_at(), history);
+            let next = waiting.front().filter(|(time, _)| obsolete_at.is_none_or(|newer| *time < newer));
             let Some((time, row)) = next else { return versions.forget(1) };
-            let version = versions.front().filter(|(since, _)| since <= time).map(|(_, row)| row.values());
+            let version = versions.front().filter(|(since, row)| since <= time && row.key().is_empty());
+            let version = version.map(|(_, row)| row.values());
             if let Some(version) = version.or(self.outer.then_some(&nulls)) {
                 output.push(RowKind::Insert, &[row.values(), version]);
             }

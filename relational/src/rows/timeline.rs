@@ -31,6 +31,12 @@ impl Timeline {
         }
     }
 
+    /// Puts the row after all that have its time, whatever their sort keys.
+    pub fn append(&mut self, time: i64, row: Row) {
+        self.bytes += row.size();
+        self.rows.insert(self.rows.partition_point(|(other, _)| *other <= time), (time, row));
+    }
+
     /// Takes out one copy of the row, if there is any.
     pub fn remove(&mut self, time: i64, row: &Row) {
         let first =

@@ -97,7 +97,9 @@ impl Bolt for PaneAggregate {
         let reach = |(row, time): (usize, &i64)| {
             let all = self.windows.reach(*time);
             let open = self.windows.still_open(all, batch.watermark(row).max(context.watermark));
-            context.effects.late_rows += u64::from(all.first <= all.last && open.first > open.last);
+            if all.first <= all.last && open.first > open.last {
+                context.effects.late.push(row as u32);
+            }
             open
         };
         let reaches: Vec<_> = times.iter().enumerate().map(reach).collect();

@@ -109,7 +109,7 @@ impl Bolt for SessionAggregate {
                             session.group.add(&arguments, &[row]);
                             sessions.insert(session);
                         }
-                        None => context.effects.late_rows += 1,
+                        None => context.effects.late.push(row),
                     }
                 }
             });

@@ -209,7 +209,7 @@ impl<'a> Binder<'a> {
     }
 
     fn cast(&mut self, value: &ast::Expr, declared: &ast::ObjectName, lenient: bool) -> Result<Checked> {
-        let Declared { kind, length } =
+        let Declared { kind, length, .. } =
             serde_json::from_str(&declared.to_string()).expect("invariant: the dialect wrote it");
         let (value, kind) = (self.bind(value)?, self.catalog.zoned(&kind));
         let cast = if lenient { value.try_cast(&kind) } else { value.cast(&kind) };

@@ -129,7 +129,8 @@ impl Catalog<'_> {
             TableFactor::Derived { lateral: true, .. } => lateral(sides, step.kind, conditions).at(at())?,
             TableFactor::Table { version: Some(TableVersion::ForSystemTimeAsOf(time)), .. } => {
                 let as_of = Binder::new(self, &left.scope, "FOR SYSTEM_TIME AS OF").bind(time)?;
-                super::versions::join(sides, step.kind, conditions, &as_of).at(start_of(time))?
+                super::versions::join(sides, step.kind, conditions, &as_of, self.connectors)
+                    .at(start_of(time))?
             }
             TableFactor::Table { version: Some(_), .. } => return unsupported(at(), "this kind of version"),
             _ => Plan::join(sides, step.kind, conditions, None),

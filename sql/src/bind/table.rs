@@ -2,21 +2,20 @@
 
 use std::time::Duration;
 
-use isobar_dataflow::{Field, Type};
+use isobar_dataflow::{Changes, Field, Type};
 use isobar_relational::{Arithmetic, Expr, Node};
 use sqlparser::ast::{self, Ident};
 
 use super::Catalog;
 use super::expression::{Binder, start_of};
 use super::scope::Scope;
-use crate::SqlError;
-use crate::error::{At, Result, not_supported, unsupported, wrong};
+use crate::error::{At, Result, unsupported, wrong};
 use crate::parse::{ColumnBody, CreateTable, Feature};
 use crate::plan::{Column, Meaning, Table, meaning_of};
 
 pub fn bind(definition: &CreateTable, catalog: &Catalog) -> Result<Table> {
     let name = &definition.name.ident;
-    let (stored, columns, partition, options) = Default::default();
+    let (stored, columns, required, metadata, partition, options) = Default::default();
     let mut table = Table {
         name: name.value.clone(),
         at: name.span.into(),
@@ -24,11 +23,17 @@ pub fn bind(definition: &CreateTable, catalog: &Catalog) -> Result<Table> {
         columns,
         watermark: None,
         primary_key: Vec::new(),
+        required,
+        metadata,
+        changes: Changes::Appends,
         partition,
         options,
     };
     if let Some((model, features)) = &definition.like {
-        inherit(&mut table, &*catalog.find_table(model)?, features);
+        let model = catalog.find_table(model)?;
+        let model =
+            if features.contains(&Feature::Metadata) { (*model).clone() } else { without_metadata(&model) };
+        inherit(&mut table, &model, features);
     }
     if let Some(query) = &definition.query {
         for (at, Field { name: column, kind }) in catalog.query(query)?.fields().into_iter().enumerate() {
@@ -39,16 +44,22 @@ pub fn bind(definition: &CreateTable, catalog: &Catalog) -> Result<Table> {
     }
     table.options.extend(definition.options.iter().cloned());
 
-    for at in &definition.metadata {
-        let fault = SqlError { at: *at, message: not_supported("a column that is METADATA") };
-        catalog.notes.faults.borrow_mut().push(fault);
-    }
+    table.metadata.extend(definition.metadata.iter().map(|(name, it)| (name.value.clone(), it.clone())));
     // Computed columns see the stored ones with the types that were declared for them.
     let inherited =
         table.stored.iter().flat_map(|field| table.columns.iter().find(|(it, _)| it.name == field.name));
     let mut stored: Vec<_> = inherited.map(|(column, _)| column.delayed(false)).collect();
     for (name, body) in &definition.columns {
         if let ColumnBody::Stored(declared) = body {
+            let is_local =
+                matches!(declared.kind, Type::Timestamp(_)) && catalog.options.other_time_zone.is_some();
+            if is_local && table.metadata.contains_key(&name.value) {
+                return wrong(
+                    name.span,
+                    format!("a time in METADATA is an instant; declare {name} TIMESTAMP_LTZ(3)"),
+                );
+            }
+            table.required.extend(declared.is_required.then(|| name.value.clone()));
             table.stored.push(Field::new(&name.value, declared.kind.in_zone(None)));
             stored.push(Column::plain(&name.value, catalog.zoned(&declared.kind)));
         }
@@ -97,11 +108,13 @@ pub fn bind(definition: &CreateTable, catalog: &Catalog) -> Result<Table> {
     if let Some((column, _)) = table.watermark {
         table.columns[column].0.meaning = Meaning::EventTime;
     }
+    table.changes = catalog.connectors.changes(&table.spec());
     Ok(table)
 }
 
 fn inherit(table: &mut Table, model: &Table, features: &[Feature]) {
-    table.stored = model.stored.clone();
+    (table.stored, table.required, table.metadata) =
+        (model.stored.clone(), model.required.clone(), model.metadata.clone());
     for (at, (column, expr)) in model.columns.iter().enumerate() {
         if features.contains(&Feature::Generated)
             || model.stored.iter().any(|field| field.name == column.name)
@@ -122,6 +135,26 @@ fn inherit(table: &mut Table, model: &Table, features: &[Feature]) {
     if features.contains(&Feature::Options) {
         table.options = model.options.clone();
     }
+}
+
+/// Also without the columns that are computed from its `METADATA`.
+fn without_metadata(model: &Table) -> Table {
+    let kept = Vec::from_iter(
+        (0..model.stored.len()).filter(|at| !model.metadata.contains_key(&model.stored[*at].name)),
+    );
+    let (spec, mut table) =
+        (model.spec().select(&kept), Table { columns: Vec::new(), watermark: None, ..model.clone() });
+    (table.stored, table.partition, table.metadata) = (spec.columns, spec.partition, Default::default());
+    for (at, (column, expr)) in model.columns.iter().enumerate() {
+        if expr.columns().all(|read| kept.contains(&read)) {
+            let watermark = model.watermark.filter(|(time, _)| *time == at);
+            table.watermark = watermark.map(|(_, delay)| (table.columns.len(), delay)).or(table.watermark);
+            table
+                .columns
+                .push((column.clone(), expr.with_columns(&|read| kept.partition_point(|it| *it < read))));
+        }
+    }
+    table
 }
 
 fn watermark(

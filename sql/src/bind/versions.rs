@@ -2,11 +2,11 @@
 
 use std::rc::Rc;
 
-use isobar_dataflow::{SortKey, Type};
+use isobar_dataflow::{Changes, Connectors, SortKey, Type};
 use isobar_relational::{Expr, JoinKind, Node};
 
 use super::subquery::when;
-use crate::plan::{AsOf, JoinKey, Meaning, Operation, Plan, Rank, meaning_of, position_in};
+use crate::plan::{AsOf, JoinKey, Meaning, Operation, Plan, Rank, Table, meaning_of, position_in};
 
 const NOT_VERSIONED: &str = "a join AS OF event time needs versions: a table with a PRIMARY KEY and a WATERMARK, \
     or a view of each key's latest row, by ROW_NUMBER() OVER (PARTITION BY key ORDER BY time DESC) = 1";
@@ -16,6 +16,7 @@ pub fn join(
     kind: JoinKind,
     mut conditions: Vec<Expr>,
     time: &Expr,
+    connectors: &dyn Connectors,
 ) -> Result<Rc<Plan>, String> {
     if kind.preserves(1) {
         return Err("FOR SYSTEM_TIME AS OF can follow only JOIN or LEFT JOIN".into());
@@ -25,6 +26,12 @@ pub fn join(
             return Err("a join AS OF processing time looks up a table, and this one updates its rows".into());
         }
         (Meaning::ProcessingTime, _) => {
+            if let Operation::Scan(table) = &right.operation
+                && connectors.looks_up(&table.spec())
+                && let Some(joined) = super::lookup::join(&left, table, kind, &conditions)?
+            {
+                return Ok(joined);
+            }
             return Ok(Plan::join([left, right], kind, conditions, Some(AsOf::Now)));
         }
         (meaning, Some(at)) if meaning.is_event_time() && !left.updating => at,
@@ -74,11 +81,10 @@ impl Versions {
     fn of(plan: &Rc<Plan>) -> Option<Self> {
         match &plan.operation {
             Operation::Scan(table) if !table.primary_key.is_empty() => {
-                let key = table
-                    .primary_key
-                    .iter()
-                    .flat_map(|name| plan.columns.iter().position(|it| it.name == *name));
-                Some(Self { plan: plan.clone(), key: key.collect(), time: table.watermark?.0 })
+                // The join itself knows what an update and a deletion do to a key's versions.
+                let as_read = || Plan::scan(Table { changes: Changes::Appends, ..(**table).clone() }.into());
+                let plan = if plan.updating { as_read() } else { plan.clone() };
+                Some(Self { plan, key: table.key(), time: table.watermark?.0 })
             }
             Operation::Rank(Rank { partition, order, limit: 1, window_end: None, .. })
                 if !plan.inputs[0].updating =>

@@ -4,10 +4,9 @@ use std::rc::Rc;
 
 use isobar_dataflow::{Connectors, OptionError, TableSpec};
 
-use super::spout::IDLE_TIMEOUT;
 use super::{lower, place};
 use crate::bind::Bound;
-use crate::plan::{Operation, Table};
+use crate::plan::{Lookup, Operation, Table};
 use crate::{PlanOptions, SqlError};
 
 pub fn faults(bound: &Bound, options: &PlanOptions, connectors: &dyn Connectors) -> Vec<SqlError> {
@@ -19,14 +18,15 @@ pub fn faults(bound: &Bound, options: &PlanOptions, connectors: &dyn Connectors)
     for query in &bound.queries {
         let before = faults.len();
         for part in query.plan.parts() {
-            if let Operation::Scan(table) = &part.operation {
+            if let Operation::Scan(table) | Operation::Lookup(Lookup { table, .. }) = &part.operation {
                 faults.extend(as_source(table));
                 used.push(table.at);
             }
         }
         faults.extend(query.into.iter().flat_map(|table| as_sink(table)));
         used.extend(query.into.iter().map(|table| table.at));
-        if faults.len() == before && bound.faults.is_empty() {
+        let needs_others = query.plan.parts().any(|part| matches!(part.operation, Operation::Rejects(_)));
+        if faults.len() == before && bound.faults.is_empty() && !needs_others {
             faults.extend(lower(std::slice::from_ref(query), options, connectors).err());
         }
     }
@@ -36,11 +36,10 @@ pub fn faults(bound: &Bound, options: &PlanOptions, connectors: &dyn Connectors)
     // Nothing tells whether an unused table would be read or written, so the better of the two counts.
     let unused = bound.tables.iter().map(Rc::as_ref).filter(|table| !used.contains(&table.at));
     faults.extend(unused.flat_map(|table| {
-        let connector =
-            table.options.iter().rfind(|option| option.key == "connector").map(|option| option.at);
+        let connector = table.option("connector").map(|option| option.at);
         let gravity =
             |faults: &Vec<SqlError>| (faults.iter().any(|it| Some(it.at) == connector), faults.len());
-        std::cmp::min_by_key(as_source(table), as_sink(table), gravity)
+        std::cmp::min_by_key(as_source(table), as_sink(&table.written()), gravity)
     }));
     faults
 }
@@ -48,7 +47,7 @@ pub fn faults(bound: &Bound, options: &PlanOptions, connectors: &dyn Connectors)
 /// Leaves out each option that is refused, and asks again.
 fn option_faults(table: &Table, ask: impl Fn(&TableSpec) -> Result<(), OptionError>) -> Vec<SqlError> {
     let (mut spec, mut faults) = (table.spec(), Vec::new());
-    spec.options.remove(IDLE_TIMEOUT);
+
     while let Err(error) = ask(&spec) {
         let was_there = spec.options.remove(&error.option).is_some();
         let was_left_out = !was_there && table.options.iter().any(|option| option.key == error.option);

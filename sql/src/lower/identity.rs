@@ -10,7 +10,7 @@ use isobar_relational::{Aggregate, Analytic, Expr};
 use serde::Serialize;
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::plan::{Operation, Plan, Windows};
+use crate::plan::{Lookup, Operation, Plan, Windows};
 
 /// Where a plan's rows come from, and each of its columns.
 pub struct Origin {
@@ -67,6 +67,14 @@ impl Origin {
                 Self { columns: columns.chain(numbered(&rows, 3)).take(plan.columns.len()).collect(), rows }
             }
             Operation::Clock(_) => inputs.remove(0),
+            Operation::Lookup(Lookup { table, keys, .. }) => {
+                let keys = Vec::from_iter(keys.iter().map(|(probe, at)| (&inputs[0].columns[*probe], at)));
+                let found = digest((&table.name, &table.stored, keys));
+                inputs.remove(0).appending([found])
+            }
+            Operation::Rejects(stream) => {
+                Self { columns: numbered(&digest(stream), plan.columns.len()), rows: digest(stream) }
+            }
             Operation::LocalTime(time) => {
                 let local = digest((&inputs[0].columns[*time], &plan.inputs[0].columns[*time].kind));
                 inputs.remove(0).appending([local])

@@ -3,16 +3,13 @@
 use std::rc::Rc;
 use std::time::Duration;
 
-use isobar_dataflow::{Component, ComponentId, EventTime, Operator, Role, units};
+use isobar_dataflow::{Alignment, Changes, Component, ComponentId, EventTime, Operator, Role, units};
 use isobar_relational::{Expr, Project};
 
 use super::stream::Stream;
 use super::{Lowering, Needed, bolt, place};
 use crate::error::{At, Result, wrong};
-use crate::plan::Table;
-
-/// Flink's option for one table's idle timeout. It is the planner's, not a connector's.
-pub const IDLE_TIMEOUT: &str = "scan.watermark.idle-timeout";
+use crate::plan::{ALIGNMENT_GROUP, IDLE_TIMEOUT, MAX_DRIFT, Plan, Table};
 
 pub struct Scan {
     table: Rc<Table>,
@@ -28,7 +25,17 @@ impl Scan {
 }
 
 impl Lowering<'_> {
-    pub(super) fn scan(&mut self, table: &Rc<Table>, needed: &Needed) -> Result<Stream> {
+    /// An upsert does not say which row it replaces, so a bolt keeps each key's last one.
+    pub(super) fn scan(&mut self, plan: &Plan, table: &Rc<Table>, needed: &Needed) -> Result<Stream> {
+        if table.changes != Changes::Upserts {
+            return self.read(table, needed);
+        }
+        let kept = needed.iter().copied().chain(table.key()).collect();
+        let stream = self.read(table, &kept)?;
+        Ok(self.latest(plan, stream, &kept, &table.key(), true))
+    }
+
+    fn read(&mut self, table: &Rc<Table>, needed: &Needed) -> Result<Stream> {
         let at = self.scans.iter().position(|scan| Rc::ptr_eq(&scan.table, table)).unwrap_or_else(|| {
             let columns = table.watermark.iter().map(|(time, _)| *time).collect();
             self.scans.push(Scan { table: table.clone(), columns, spout: None });
@@ -46,9 +53,7 @@ impl Lowering<'_> {
     fn spout(&mut self, table: &Rc<Table>, columns: &Needed) -> Result<(ComponentId, bool)> {
         let exprs: Vec<&Expr> = columns.iter().map(|at| &table.columns[*at].1).collect();
         let stored = Vec::from_iter(exprs.iter().flat_map(|expr| expr.columns()).collect::<Needed>());
-        let mut spec = table.spec();
-        spec.options.remove(IDLE_TIMEOUT);
-        let source = self.connectors.source(&spec, &stored).map_err(|error| place(error, table))?;
+        let source = self.connectors.source(&table.spec(), &stored).map_err(|error| place(error, table))?;
 
         if let Some(input) = source.exclusive
             && let Some(other) =
@@ -80,12 +85,24 @@ impl Lowering<'_> {
             );
         }
 
-        let idle_timeout = self.idle_timeout(table)?;
+        // As in Flink, zero turns the timeout off.
+        let idle_timeout =
+            duration(table, IDLE_TIMEOUT)?.or(self.options.idle_timeout).filter(|it| !it.is_zero());
+        let (group, drift) = (
+            table.option(ALIGNMENT_GROUP).map(|it| format!("named {}", it.value)),
+            duration(table, MAX_DRIFT)?,
+        );
+        let alignment = Alignment {
+            strict: group.is_some(),
+            group: group.unwrap_or_default(),
+            drift: drift.unwrap_or_default(),
+        };
         let event_time = table.watermark.map(|(time, delay)| EventTime {
             column: columns.range(..time).count(),
             column_name: table.columns[time].0.name.clone(),
             delay,
             idle_timeout,
+            alignment: Some(alignment),
         });
         description.extend(
             event_time
@@ -100,13 +117,30 @@ impl Lowering<'_> {
         };
         let id = self.add(&table.name, spout);
         self.backlogged.extend(source.backlogged.then_some(id));
+        self.changelogs.extend((self.connectors.changes(&table.spec()) != Changes::Appends).then_some(id));
         Ok((id, source.bounded))
     }
 
-    /// As in Flink, zero turns it off.
-    fn idle_timeout(&self, table: &Table) -> Result<Option<Duration>> {
-        let own = table.options.iter().rfind(|option| option.key == IDLE_TIMEOUT);
-        let own = own.map(|option| units::parse_duration(&option.value).at(option.at)).transpose()?;
-        Ok(own.or(self.options.idle_timeout).filter(|timeout| !timeout.is_zero()))
+    /// Puts in one group the spouts whose rows meet in some bolt, unless their tables name groups.
+    pub(super) fn align(&mut self) {
+        let mut groups = Vec::from_iter(0..self.topology.components.len());
+        for (id, component) in self.topology.iter().filter(|(_, it)| matches!(it.role, Role::Bolt)) {
+            for input in component.inputs.iter().filter(|input| input.stream == 0) {
+                let (old, new) = (groups[input.from.0], groups[id.0]);
+                groups.iter_mut().filter(|group| **group == old).for_each(|group| *group = new);
+            }
+        }
+        for (component, group) in self.topology.components.iter_mut().zip(groups) {
+            if let Role::Spout { event_time: Some(EventTime { alignment: Some(alignment), .. }) } =
+                &mut component.role
+                && !alignment.strict
+            {
+                alignment.group = group.to_string();
+            }
+        }
     }
+}
+
+fn duration(table: &Table, key: &str) -> Result<Option<Duration>> {
+    table.option(key).map(|option| units::parse_duration(&option.value).at(option.at)).transpose()
 }

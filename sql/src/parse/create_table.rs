@@ -1,5 +1,6 @@
 //! `CREATE TABLE`, after the table's name.
 
+use isobar_dataflow::Metadata;
 use sqlparser::ast::{Expr, Ident, Query};
 use sqlparser::keywords::Keyword;
 use sqlparser::parser::Parser;
@@ -9,7 +10,6 @@ use super::{
     Declared, Name, Parsed, Setting, comment, names, peek_word, refuse, refuse_any, setting, table_name,
     text, types, word, words,
 };
-use crate::Position;
 
 pub struct CreateTable {
     pub name: Name,
@@ -17,7 +17,7 @@ pub struct CreateTable {
     pub watermark: Option<(Ident, Expr)>,
     pub primary_key: Vec<Ident>,
     /// The columns that are `METADATA`.
-    pub metadata: Vec<Position>,
+    pub metadata: Vec<(Ident, Metadata)>,
     pub partition: Vec<Ident>,
     pub options: Vec<Setting>,
     /// The table that this one is `LIKE`, and what it takes from it besides its stored columns.
@@ -38,10 +38,17 @@ pub enum Feature {
     Watermarks,
     Partitions,
     Options,
+    Metadata,
 }
 
-const FEATURES: [Feature; 5] =
-    [Feature::Constraints, Feature::Generated, Feature::Watermarks, Feature::Partitions, Feature::Options];
+const FEATURES: [Feature; 6] = [
+    Feature::Metadata,
+    Feature::Constraints,
+    Feature::Generated,
+    Feature::Watermarks,
+    Feature::Partitions,
+    Feature::Options,
+];
 
 pub fn parse(parser: &mut Parser, name: Name) -> Parsed<CreateTable> {
     let mut table = CreateTable {
@@ -100,11 +107,9 @@ fn element(parser: &mut Parser, table: &mut CreateTable) -> Parsed<()> {
             true => ColumnBody::Computed(parser.parse_expr()?.into()),
             false => ColumnBody::Stored(types::parse(parser)?),
         };
-        let at = parser.peek_token_ref().span.into();
-        if word(parser, "METADATA") {
-            table.metadata.push(at);
-            word(parser, "FROM").then(|| text(parser)).transpose()?;
-            word(parser, "VIRTUAL");
+        if matches!(body, ColumnBody::Stored(_)) && word(parser, "METADATA") {
+            let key = word(parser, "FROM").then(|| text(parser)).transpose()?.unwrap_or(name.value.clone());
+            table.metadata.push((name.clone(), Metadata { key, is_virtual: word(parser, "VIRTUAL") }));
         }
         if primary_key(parser)?.is_some() {
             table.primary_key = vec![name.clone()];
@@ -150,7 +155,8 @@ fn like_features(parser: &mut Parser) -> Parsed<Vec<Feature>> {
             "OPTIONS" => &[Feature::Options],
             "PARTITIONS" => &[Feature::Partitions],
             "CONSTRAINTS" => &[Feature::Constraints],
-            "DISTRIBUTION" | "METADATA" => &[],
+            "METADATA" => &[Feature::Metadata],
+            "DISTRIBUTION" => &[],
             _ => return parser.expected("ALL, GENERATED, OPTIONS or WATERMARKS", token),
         };
         included.retain(|feature| !features.contains(feature));

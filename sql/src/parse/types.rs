@@ -20,18 +20,25 @@ pub struct Declared {
     pub kind: Type,
     /// The `n` of `VARCHAR(n)` or `CHAR(n)`, and whether shorter text is padded to it.
     pub length: Option<(i64, bool)>,
+    /// Whether it is `NOT NULL`. That is not enforced, but Avro lays such a value out differently.
+    pub is_required: bool,
 }
 
 pub fn parse(parser: &mut Parser) -> Parsed<Declared> {
-    let mut reader = Reader { parser, length: None, depth: 0 };
+    let mut reader = Reader { parser, length: None, depth: 0, is_required: false };
     let kind = reader.kind()?;
-    Ok(Declared { length: reader.length.filter(|_| kind == Type::String), kind })
+    Ok(Declared {
+        length: reader.length.filter(|_| kind == Type::String),
+        kind,
+        is_required: reader.is_required,
+    })
 }
 
 struct Reader<'a, 'b> {
     parser: &'a mut Parser<'b>,
     length: Option<(i64, bool)>,
     depth: usize,
+    is_required: bool,
 }
 
 impl Reader<'_, '_> {
@@ -39,8 +46,8 @@ impl Reader<'_, '_> {
         let outer = self.depth;
         let mut kind = self.descend().and_then(|()| self.base())?;
         loop {
-            // Nothing relies on NOT NULL, so it is read and not enforced.
-            let _ = words(self.parser, &["NOT", "NULL"]) || word(self.parser, "NULL");
+            self.is_required = words(self.parser, &["NOT", "NULL"]);
+            word(self.parser, "NULL");
             if !word(self.parser, "ARRAY") {
                 self.depth = outer;
                 return Ok(kind);

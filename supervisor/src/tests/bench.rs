@@ -156,7 +156,13 @@ impl Bench {
         registry.add_bolt("record", move |_: usize| Ok(Recorder(Arc::clone(&for_sink))));
 
         let idle_timeout = Some(IDLE_TIMEOUT);
-        let time = EventTime { column: 1, column_name: "time".into(), delay: Duration::ZERO, idle_timeout };
+        let time = EventTime {
+            column: 1,
+            column_name: "time".into(),
+            delay: Duration::ZERO,
+            idle_timeout,
+            alignment: None,
+        };
         let from = |task: TaskId, grouping: &Grouping| Input::new(task.component, grouping.clone());
         let components = [
             ("script", Role::Spout { event_time: Some(time.clone()) }, vec![]),

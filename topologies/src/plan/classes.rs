@@ -1,7 +1,7 @@
 //! What each kind of `className` makes of its definition.
 
 use isobar_dataflow::units::parse_duration;
-use isobar_dataflow::{Field, Operator, SinkPlan, TableSpec, nearest};
+use isobar_dataflow::{Changes, Field, Operator, SinkPlan, TableSpec, nearest};
 use serde_json::{Value, json};
 
 use super::Surroundings;
@@ -163,13 +163,16 @@ fn table_spec(table: &TableProperties, columns: Vec<Field>) -> Result<TableSpec,
     };
     let partition = table.partitioned_by.iter().map(position).collect::<Result<_, _>>()?;
     let options = table.options.iter().map(|(key, value)| (key.clone(), text_of(value))).collect();
-    Ok(TableSpec { columns, partition, options })
+    Ok(TableSpec { columns, partition, options, ..TableSpec::default() })
 }
 
 fn source(table: TableProperties, surroundings: &Surroundings) -> Result<Resolved, String> {
     let spec = table_spec(&table, fields::parse(&table.columns, false)?)?;
     if spec.columns.is_empty() || spec.columns.iter().any(|it| it.kind == isobar_dataflow::Type::Json) {
         return Err("list its `columns` under `properties`, such as [line STRING]; none can be JSON".into());
+    }
+    if surroundings.connectors.changes(&spec) != Changes::Appends {
+        return Err("a topology's tuples cannot be taken back, so it cannot read a changelog; use SQL".into());
     }
     let plan = surroundings
         .connectors
@@ -198,9 +201,19 @@ fn sink_columns(edges: &Edges) -> Result<&[Field], String> {
     }
 }
 
-fn sink(SinkPlan { operator, description, identity, grouping, .. }: SinkPlan, edges: &mut Edges) -> Resolved {
+fn sink(
+    SinkPlan { operator, description, identity, grouping, waits, .. }: SinkPlan,
+    edges: &mut Edges,
+) -> Resolved {
     let ordinary =
         edges.inputs.iter_mut().filter(|it| !matches!(it.grouping, isobar_dataflow::Grouping::Direct(_)));
     ordinary.for_each(|input| input.grouping = grouping.clone());
-    Resolved { identity, ..Resolved::new(Code::Connector(operator), Declaration::default(), description) }
+    Resolved {
+        identity,
+        ..Resolved::new(
+            Code::Connector(operator),
+            Declaration { waits, ..Declaration::default() },
+            description,
+        )
+    }
 }

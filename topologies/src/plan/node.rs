@@ -173,7 +173,13 @@ fn event_time(declaration: &Declaration, streams: &[Stream]) -> Option<Result<Ev
     });
     let column =
         column.ok_or_else(|| format!("its watermark needs one stream, with a TIMESTAMP field `{name}`"));
-    Some(column.map(|column| EventTime { column, column_name: name, delay, idle_timeout: None }))
+    Some(column.map(|column| EventTime {
+        column,
+        column_name: name,
+        delay,
+        idle_timeout: None,
+        alignment: None,
+    }))
 }
 
 /// The most executors that a component can have, and how it starts.

@@ -255,7 +255,7 @@ fn tick(every: Duration) -> String {
 impl Bolt for ShellBolt {
     type Entry = ();
 
-    fn open(&mut self, Site { address, wake }: Site) -> Result<Option<Gauge>> {
+    fn open(&mut self, Site { address, wake, .. }: Site) -> Result<Option<Gauge>> {
         let (spec, wiring, census) = (self.spec.clone(), self.wiring.clone(), Census::default());
         let (task, gauge) = (wiring.task_id(&wiring.id, address.task), census.gauge());
         self.program = Some(Program::start(Recipe { spec, wiring, census, task, wake })?);

@@ -1,4 +1,4 @@
-//! Real ZooKeeper, Redis and S3 servers, each on a free port and with its data in a temporary folder.
+//! Real servers, each on a free port and with its data in a temporary folder.
 
 use std::fs;
 use std::io::{Read, Write};
@@ -12,6 +12,7 @@ use tempfile::TempDir;
 use super::process::{Process, wait_until};
 
 pub const LOOPBACK: &str = "127.0.0.1";
+pub const REGISTRY_API: &str = "/apis/ccompat/v7";
 
 /// From below the range that the system hands out, so that nothing takes it while its server restarts.
 pub fn free_port() -> u16 {
@@ -25,7 +26,7 @@ pub struct Service {
     pub process: Option<Process>,
     pub address: String,
     command: Command,
-    /// What to send it, and what is in the answer once it is ready.
+    /// What to send it, and what is in the answer once it is ready. With neither, it need only listen.
     greeting: (&'static str, &'static str),
     folder: TempDir,
 }
@@ -102,7 +103,15 @@ impl Service {
         (s3, keys.into_iter().chain(endpoint).collect())
     }
 
-    fn new(
+    /// It has Confluent's API at [`REGISTRY_API`], and keeps its schemas in memory.
+    pub fn schema_registry() -> Self {
+        let (mut command, port) = (Command::new("schema-registry"), free_port());
+        command.env("QUARKUS_HTTP_HOST", LOOPBACK).env("QUARKUS_HTTP_PORT", port.to_string());
+        let greeting = ("GET /apis/ccompat/v7/subjects HTTP/1.0\r\nHost: localhost\r\n\r\n", " 200 ");
+        Self::new(command, TempDir::new().unwrap(), format!("{LOOPBACK}:{port}"), greeting)
+    }
+
+    pub fn new(
         mut command: Command,
         folder: TempDir,
         address: String,
@@ -119,6 +128,9 @@ impl Service {
         self.process = Some(Process::start(&mut self.command, self.folder.path()));
         let (question, expected) = self.greeting;
         wait_until("a service to answer", || {
+            if question.is_empty() {
+                return TcpStream::connect(&self.address).is_ok();
+            }
             let mut answer = String::new();
             let _ = TcpStream::connect(&self.address).and_then(|mut socket| {
                 socket.set_read_timeout(Some(Duration::from_secs(1)))?;

@@ -132,6 +132,30 @@ impl Site {
         })
     }
 
+    /// Waits until one of the job's components says that it waits for a service, or until none does.
+    #[track_caller]
+    pub fn wait_for_trouble(&self, words: Option<&str>) -> Value {
+        self.wait_for_report("job", words.unwrap_or("the trouble to end"), |report| {
+            let mut troubles =
+                report["components"].as_array().unwrap().iter().filter_map(|it| it["trouble"].as_str());
+            match words {
+                Some(words) => troubles.any(|trouble| trouble.contains(words)),
+                None => troubles.next().is_none(),
+            }
+        })
+    }
+
+    /// Runs a script to its end, and gives the rows that it prints, as sorted lines of CSV.
+    #[track_caller]
+    pub fn query(&self, script: &str) -> Vec<String> {
+        self.try_query(script).sorted_rows().into_iter().map(str::to_owned).collect()
+    }
+
+    pub fn try_query(&self, script: &str) -> Outcome {
+        self.write("query.sql", script);
+        self.run("run query.sql --format csv --report report.json")
+    }
+
     /// Waits until the job runs, has read some hundreds of rows more, and has committed them.
     #[track_caller]
     pub fn wait_for_progress(&self) -> Value {

@@ -47,7 +47,11 @@ impl Connectors for Memory {
     }
 }
 
-struct Chunks(VecDeque<Chunk>);
+struct Chunks {
+    unread: VecDeque<Chunk>,
+    /// The first batch of each split, which may be asked for after it was read.
+    starts: BTreeMap<usize, Batch>,
+}
 
 impl Chunks {
     fn new(splits: &[Vec<Event>], wanted: &[usize], random: &mut StdRng) -> Self {
@@ -65,21 +69,19 @@ impl Chunks {
                 chunks.push_back(Chunk { split, ..chunk });
             }
         }
-        Self(chunks)
+        let starts = chunks.iter().rev().map(|chunk| (chunk.split, chunk.batch.clone())).collect();
+        Self { unread: chunks, starts }
     }
 }
 
 impl Spout for Chunks {
-    fn preview(&self) -> Vec<Preview> {
-        let starts = (1..).map_while(|split| self.0.iter().find(|chunk| chunk.split == split));
-        starts
-            .map(|chunk| chunk.batch.clone())
-            .map(|batch| Preview::Start(Box::new(|| Ok(Chunk::generated(batch)))))
-            .collect()
+    fn preview(&self, first: usize) -> Vec<Preview> {
+        let starts = (first..).map_while(|split| self.starts.get(&split).cloned());
+        starts.map(|batch| Preview::Start(Box::new(|| Ok(Chunk::generated(batch))))).collect()
     }
 
     fn read(&mut self, _: usize, _: &Wake) -> isobar_dataflow::Result<Reading> {
-        Ok(self.0.pop_front().map_or(Reading::Ended, |chunk| Reading::Chunk(Box::new(|| Ok(chunk)))))
+        Ok(self.unread.pop_front().map_or(Reading::Ended, |chunk| Reading::Chunk(Box::new(|| Ok(chunk)))))
     }
 }
 
@@ -108,7 +110,10 @@ pub fn simulate(query: &str, splits: &[Vec<Event>], delay: i64, seed: u64) -> (V
         let columns = format!(
             "k BIGINT, ts TIMESTAMP(3), v BIGINT, WATERMARK FOR ts AS ts - INTERVAL '{delay}' SECOND"
         );
-        format!("CREATE TABLE {name} ({columns}) WITH ('holds' = '{name}');")
+        // Half the runs let the two tables drift apart.
+        let drift =
+            if seed.is_multiple_of(2) { ", 'scan.watermark.alignment.max-drift' = '100 d'" } else { "" };
+        format!("CREATE TABLE {name} ({columns}) WITH ('holds' = '{name}'{drift});")
     };
     let view = "CREATE VIEW events AS SELECT * FROM `first` UNION ALL SELECT * FROM others;";
     let script = Script::parse(&[&table("first"), &table("others"), view, query].concat());

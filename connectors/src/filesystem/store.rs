@@ -1,0 +1,169 @@
+//! Where a table's files are: on a disk, or in an S3 bucket. A path in a bucket is its whole URL.
+
+use std::fs::{self, File};
+use std::io::{self, Cursor, ErrorKind, Read, Seek, SeekFrom};
+use std::path::{Path, PathBuf};
+
+use isobar_dataflow::{Error, Result, Sandbox};
+use isobar_operator_state::Storage;
+
+/// An object is fetched in ranges that grow from the first of these to the second, so that a glance costs little.
+const RANGE_BYTES: (u64, u64) = (64 << 10, 8 << 20);
+
+#[derive(Clone)]
+pub enum Store {
+    Disk,
+    Bucket(Bucket),
+}
+
+#[derive(Clone)]
+pub struct Bucket(Storage);
+
+impl Bucket {
+    fn key<'a>(&self, path: &'a Path) -> &'a str {
+        path.strip_prefix(self.0.url())
+            .ok()
+            .and_then(Path::to_str)
+            .expect("invariant: a table stays in its bucket")
+    }
+
+    /// Every object below a folder.
+    pub fn list(&self, folder: &Path) -> Result<Vec<PathBuf>> {
+        Ok(self.0.walk(self.key(folder))?.into_iter().map(|name| self.0.url_of(&name).into()).collect())
+    }
+}
+
+/// A disk that is full or unmounted may come right.
+pub fn cannot_write(path: &Path) -> impl Fn(io::Error) -> Error {
+    move |error| {
+        let message = format!("cannot write {}: {error}", path.display());
+        match error.kind() {
+            ErrorKind::PermissionDenied | ErrorKind::InvalidFilename => Error::Failed(message),
+            ErrorKind::AlreadyExists | ErrorKind::NotADirectory => {
+                Error::Final(format!("{message}; a sink's 'path' is a folder"))
+            }
+            _ => Error::Unavailable(message),
+        }
+    }
+}
+
+impl Store {
+    pub fn of(path: &str) -> Result<Self> {
+        if !Sandbox::is_in_bucket(path.as_ref()) {
+            return Ok(Self::Disk);
+        }
+        Ok(Self::Bucket(Bucket(Storage::open(&Vec::from_iter(path.split('/').take(3)).join("/"))?)))
+    }
+
+    /// False for a named pipe, which can be read only once.
+    pub fn is_file(&self, path: &Path) -> bool {
+        matches!(self, Self::Bucket(_)) || path.is_file()
+    }
+
+    /// `None` if there is no such file.
+    pub fn size(&self, path: &Path) -> Result<Option<u64>> {
+        match self {
+            Self::Disk => Ok(path.metadata().ok().map(|file| file.len())),
+            Self::Bucket(bucket) if bucket.key(path).is_empty() => Ok(None),
+            Self::Bucket(bucket) => Ok(bucket.0.size(bucket.key(path))?),
+        }
+    }
+
+    pub fn open(&self, path: &Path, offset: u64) -> io::Result<Box<dyn Read + Send>> {
+        let Self::Bucket(bucket) = self else {
+            let mut file = File::open(path)?;
+            if offset > 0 {
+                file.seek(SeekFrom::Start(offset))?;
+            }
+            return Ok(Box::new(file));
+        };
+        let size = self.size(path).map_err(io::Error::other)?.ok_or(ErrorKind::NotFound)?;
+        let (key, fetched) = (bucket.key(path).to_owned(), Cursor::default());
+        Ok(Box::new(Download { storage: bucket.0.clone(), key, offset, size, fetched }))
+    }
+
+    /// Writes a whole file, and the folders that it needs.
+    pub fn put(&self, path: &Path, bytes: Vec<u8>) -> Result<()> {
+        match self {
+            Self::Disk => path
+                .parent()
+                .map_or(Ok(()), fs::create_dir_all)
+                .and_then(|()| fs::write(path, bytes))
+                .map_err(cannot_write(path)),
+            Self::Bucket(bucket) => Ok(bucket.0.put(bucket.key(path), bytes)?),
+        }
+    }
+
+    /// Returns false if there is no such file.
+    pub fn rename(&self, from: &Path, to: &Path) -> Result<bool> {
+        match self {
+            Self::Disk => match fs::rename(from, to) {
+                Err(error) if error.kind() == ErrorKind::NotFound => Ok(false),
+                renamed => renamed.map(|()| true).map_err(cannot_write(to)),
+            },
+            Self::Bucket(bucket) => Ok(bucket.0.rename(bucket.key(from), bucket.key(to))?),
+        }
+    }
+
+    /// A file that stays does no harm, so a failure is passed over.
+    pub fn discard(&self, path: &Path) {
+        match self {
+            Self::Disk => drop(fs::remove_file(path)),
+            Self::Bucket(bucket) => drop(bucket.0.delete(bucket.key(path))),
+        }
+    }
+
+    /// Makes a file or a folder durable.
+    pub fn sync(&self, path: &Path) -> Result<()> {
+        match self {
+            Self::Disk => File::open(path).and_then(|file| file.sync_all()).map_err(cannot_write(path)),
+            Self::Bucket(_) => Ok(()),
+        }
+    }
+
+    /// The files of a sink's folder and its partitions, hidden ones too. The folder is made if need be.
+    pub fn output_in(&self, folder: &Path) -> Result<Vec<PathBuf>> {
+        let Self::Bucket(bucket) = self else {
+            let mut files = Vec::new();
+            fs::create_dir_all(folder)
+                .and_then(|()| walk(folder, &mut files))
+                .map_err(cannot_write(folder))?;
+            return Ok(files);
+        };
+        bucket.list(folder)
+    }
+}
+
+fn walk(folder: &Path, files: &mut Vec<PathBuf>) -> io::Result<()> {
+    for entry in fs::read_dir(folder)? {
+        let entry = entry?;
+        match entry.file_type()?.is_dir() {
+            true if entry.file_name().to_string_lossy().contains('=') => walk(&entry.path(), files)?,
+            _ => files.push(entry.path()),
+        }
+    }
+    Ok(())
+}
+
+struct Download {
+    storage: Storage,
+    key: String,
+    /// Of the end of what has been fetched.
+    offset: u64,
+    size: u64,
+    fetched: Cursor<Vec<u8>>,
+}
+
+impl Read for Download {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let length = self.fetched.get_ref().len() as u64;
+        if self.fetched.position() == length && self.offset < self.size {
+            let wanted = (4 * length).max(buffer.len() as u64).clamp(RANGE_BYTES.0, RANGE_BYTES.1);
+            let range = self.offset..self.size.min(self.offset + wanted);
+            self.fetched =
+                Cursor::new(self.storage.get(&self.key, Some(range.clone())).map_err(io::Error::other)?);
+            self.offset = range.end;
+        }
+        self.fetched.read(buffer)
+    }
+}

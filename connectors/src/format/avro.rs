@@ -1,0 +1,138 @@
+//! `avro`, whose schema the table implies, and `avro-confluent`, where each message names one in a registry.
+
+mod registry;
+mod schema;
+mod values;
+
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
+use std::sync::{Arc, OnceLock};
+
+use apache_avro::reader::datum::GenericDatumReader;
+use apache_avro::writer::datum::GenericDatumWriter;
+use isobar_dataflow::{Batch, Error, Field, Leniency, Result, TableSpec, Value, Vitals, column};
+use serde::{Deserialize, Serialize};
+
+use super::cells::{Problems, Records};
+use super::{Payloads, leniency};
+use crate::{Options, Planned};
+use registry::Registry;
+use schema::Parsed;
+
+pub const NAMES: [&str; 2] = ["avro", "avro-confluent"];
+
+/// Comes first in a message, before the four bytes of its schema's id.
+const MAGIC: u8 = 0;
+
+#[derive(Serialize, Deserialize)]
+pub struct Avro {
+    /// What it writes with, and without a registry, reads with.
+    schema: String,
+    wanted: Vec<Field>,
+    registry: Option<Registry>,
+    pub leniency: Leniency,
+    #[serde(skip)]
+    parsed: OnceLock<Arc<Parsed>>,
+}
+
+impl Avro {
+    pub fn plan(
+        name: &str,
+        table: &TableSpec,
+        wanted: &[usize],
+        subject: String,
+        options: &mut Options,
+    ) -> Planned<Self> {
+        let key = format!("{name}.schema");
+        let is_legacy = options.switch(&format!("{name}.timestamp_mapping.legacy"))?.unwrap_or(true);
+        let schema = match options.text(&key) {
+            Some(given) => given.to_owned(),
+            None => schema::derive(table, is_legacy).map_err(|why| options.error("format", why))?,
+        };
+        Parsed::new(&schema)
+            .map_err(|why| options.error(&key, format!("the Avro schema is wrong: {why}")))?;
+        options.choice(&format!("{name}.encoding"), &[("binary", ())])?;
+        Ok(Self {
+            schema,
+            wanted: table.select(wanted).columns,
+            registry: (name != "avro").then(|| Registry::plan(subject, options)).transpose()?,
+            leniency: leniency(name, options)?,
+            parsed: OnceLock::new(),
+        })
+    }
+
+    pub fn name(&self) -> &'static str {
+        NAMES[usize::from(self.registry.is_some())]
+    }
+
+    /// Fields are matched by name, and one that a message's schema lacks is NULL.
+    pub fn decode(&self, payloads: &Payloads, vitals: &Vitals) -> Result<Records> {
+        let (messages, bodies): (Vec<_>, Vec<_>) =
+            payloads.iter().enumerate().filter_map(|(at, it)| Some((at as u32, self.frame(it?)))).unzip();
+        let mut schemas = HashMap::new();
+        for (id, _) in bodies.iter().flatten() {
+            if let Entry::Vacant(entry) = schemas.entry(*id) {
+                let fetch = |registry: &Registry| vitals.persist(|| registry.schema(*id));
+                entry.insert(self.registry.as_ref().map_or_else(|| Ok(Some(self.own())), fetch)?);
+            }
+        }
+        let known = schemas.iter().filter_map(|(id, parsed)| Some((*id, parsed.as_ref()?)));
+        let readers: HashMap<_, _> =
+            known.map(|(id, it)| (id, (it, GenericDatumReader::builder(&it.schema).build()))).collect();
+        let read = |body: Option<(u32, &[u8])>| {
+            let (id, mut bytes) = body.ok_or(": the message does not start with the id of a schema")?;
+            let (parsed, reader) =
+                readers.get(&id).ok_or_else(|| format!(": the registry has no Avro schema {id}"))?;
+            let datum =
+                reader.as_ref().map_err(unreadable)?.read_value(&mut bytes).map_err(|it| unreadable(&it))?;
+            match bytes.is_empty() {
+                true => values::read_row(&self.wanted, datum, parsed),
+                false => Err(": the message is longer than a record of its Avro schema".to_owned()),
+            }
+        };
+        let mut problems = Problems::new();
+        let rows =
+            Vec::from_iter(bodies.into_iter().map(read).enumerate().map(|(at, row)| {
+                row.map_err(|problem| problems.insert(at as u32, problem)).unwrap_or_default()
+            }));
+        let column = |(at, field): (usize, &Field)| {
+            column::build(&field.kind, rows.iter().map(|row| row.get(at).unwrap_or(&Value::Null)))
+        };
+        let batch = Batch::new(self.wanted.iter().enumerate().map(column).collect(), rows.len());
+        Ok(Records::sound(batch, problems)?.renumbered(&messages))
+    }
+
+    pub fn encode(&self, row: Vec<Value>) -> Result<Vec<u8>> {
+        let (parsed, mut bytes) = (self.own(), Vec::new());
+        if let Some(registry) = &self.registry {
+            bytes.push(MAGIC);
+            bytes.extend(registry.register(&self.schema)?.to_be_bytes());
+        }
+        let datum = values::write_row(&self.wanted, &row, &parsed)?;
+        let writer = GenericDatumWriter::builder(&parsed.schema).validate(false).build();
+        let written = writer.and_then(|writer| writer.write_value_ref(&mut bytes, &datum));
+        written
+            .map(|_| bytes)
+            .map_err(|error| Error::Failed(format!("the row cannot be written as Avro: {error}")))
+    }
+
+    /// The id of a message's schema, and its record.
+    fn frame<'a>(&self, payload: &'a [u8]) -> Option<(u32, &'a [u8])> {
+        match (&self.registry, payload) {
+            (None, _) => Some((0, payload)),
+            (Some(_), [MAGIC, a, b, c, d, record @ ..]) => {
+                Some((u32::from_be_bytes([*a, *b, *c, *d]), record))
+            }
+            _ => None,
+        }
+    }
+
+    fn own(&self) -> Arc<Parsed> {
+        let parse = || Parsed::new(&self.schema).expect("invariant: planning checked the schema").into();
+        self.parsed.get_or_init(parse).clone()
+    }
+}
+
+fn unreadable(error: &apache_avro::Error) -> String {
+    format!(": the message is not a record of its Avro schema ({:.200})", error.to_string())
+}

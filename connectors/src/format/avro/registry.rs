@@ -1,0 +1,111 @@
+//! A schema registry with Confluent's API. A schema never changes, so each is asked for once.
+
+use std::collections::HashMap;
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use isobar_dataflow::{Error, Result, secrets};
+use parking_lot::Mutex;
+use reqwest::blocking::Client;
+use reqwest::{Method, StatusCode, Url};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::schema::Parsed;
+use crate::{Options, Planned, explain};
+
+const TIMEOUT: Duration = Duration::from_secs(10);
+
+#[derive(Serialize, Deserialize)]
+pub struct Registry {
+    url: String,
+    subject: String,
+    /// As `user:password`.
+    user: Option<String>,
+    token: Option<String>,
+    #[serde(skip)]
+    schemas: Mutex<HashMap<u32, Option<Arc<Parsed>>>>,
+    #[serde(skip)]
+    registered: OnceLock<u32>,
+}
+
+impl Registry {
+    pub fn plan(subject: String, options: &mut Options) -> Planned<Self> {
+        let key = |name| format!("avro-confluent.{name}");
+        let mut text =
+            |name, older| options.text(&key(name)).or(options.text(&key(older))).map(str::to_owned);
+        let (url, named) = (text("url", "schema-registry.url"), text("subject", "schema-registry.subject"));
+        let url = url.map_or_else(|| options.required(&key("url")).map(str::to_owned), Ok)?;
+        if !["http://", "https://", "${"].iter().any(|start| url.starts_with(start)) {
+            return Err(
+                options.error(&key("url"), "the registry's URL must start with http:// or https://".into())
+            );
+        }
+        options.choice(&key("basic-auth.credentials-source"), &[("USER_INFO", ()), ("URL", ())])?;
+        options.choice(&key("bearer-auth.credentials-source"), &[("STATIC_TOKEN", ())])?;
+        let [user, token] =
+            ["basic-auth.user-info", "bearer-auth.token"].map(|it| options.text(&key(it)).map(Into::into));
+        let (schemas, registered) = Default::default();
+        Ok(Self { url, subject: named.unwrap_or(subject), user, token, schemas, registered })
+    }
+
+    /// `None` if it has no such schema, or none that can be used.
+    pub fn schema(&self, id: u32) -> Result<Option<Arc<Parsed>>> {
+        let mut schemas = self.schemas.lock();
+        if let Some(known) = schemas.get(&id) {
+            return Ok(known.clone());
+        }
+        let Some(answer) = self.ask(Method::GET, &["schemas", "ids", &id.to_string()], None)? else {
+            return Ok(None);
+        };
+        let parsed = answer["schema"].as_str().and_then(|text| Parsed::new(text).ok()).map(Arc::new);
+        Ok(schemas.entry(id).or_insert(parsed).clone())
+    }
+
+    /// Gives the schema's id.
+    pub fn register(&self, schema: &str) -> Result<u32> {
+        if let Some(id) = self.registered.get() {
+            return Ok(*id);
+        }
+        let ask = || {
+            self.ask(Method::POST, &["subjects", &self.subject, "versions"], Some(json!({"schema": schema})))
+        };
+        // A registry may refuse one of two writers that bring a new subject at the same moment.
+        let answer = ask().or_else(|_| ask())?;
+        let id = answer.and_then(|answer| answer["id"].as_u64()?.try_into().ok());
+        let id =
+            id.ok_or_else(|| Error::Final("there is no schema registry at 'avro-confluent.url'".into()))?;
+        Ok(*self.registered.get_or_init(|| id))
+    }
+
+    /// `None` if what is asked for is not there.
+    fn ask(&self, method: Method, path: &[&str], body: Option<Value>) -> Result<Option<Value>> {
+        let reveal = |text: &str| secrets::reveal(text).map_err(Error::Final);
+        let wrong = || Error::Final("'avro-confluent.url' is not a valid URL".into());
+        let mut url = Url::parse(&reveal(&self.url)?).map_err(|_| wrong())?;
+        url.path_segments_mut().map_err(|()| wrong())?.pop_if_empty().extend(path);
+        let registry = format!("the schema registry at {}", url.origin().ascii_serialization());
+        let down = |it: reqwest::Error| {
+            Error::Unavailable(format!("{registry} does not answer: {}", explain(&it.without_url())))
+        };
+        let mut request = Client::builder().timeout(TIMEOUT).build().map_err(down)?.request(method, url);
+        if let Some(user) = self.user.as_deref().map(reveal).transpose()? {
+            let (name, password) = user.split_once(':').unwrap_or((&user, ""));
+            request = request.basic_auth(name, Some(password));
+        }
+        if let Some(token) = &self.token {
+            request = request.bearer_auth(reveal(token)?);
+        }
+        let answer = body.iter().fold(request, |request, body| request.json(body)).send().map_err(down)?;
+        let (status, text) = (answer.status(), answer.text().map_err(down)?);
+        let refusal = format!("{registry} answers {status}: {text:.300}");
+        match serde_json::from_str::<Value>(&text) {
+            Ok(answer) if status.is_success() => Ok(Some(answer)),
+            Ok(answer) if status == StatusCode::NOT_FOUND && answer["error_code"] != 404 => Ok(None),
+            _ if status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS => {
+                Err(Error::Unavailable(refusal))
+            }
+            _ => Err(Error::Final(refusal)),
+        }
+    }
+}

@@ -1,0 +1,237 @@
+//! The key or the value of a message, which holds one record.
+
+use std::ops::Range;
+
+use isobar_dataflow::{Batch, Field, Layout, Leniency, Result, TableSpec, Type, Value, Vitals, column};
+use serde::{Deserialize, Serialize};
+
+use super::avro::{self, Avro};
+use super::cells::{Cells, Problems, Records};
+use super::{Format, Syntax, csv, json, leniency};
+use crate::{Options, Planned};
+
+/// The keys, or the values, of some messages. A message can have none.
+#[derive(Default)]
+pub struct Payloads {
+    /// With a line end after each, so that two broken halves of a character cannot make a whole one.
+    bytes: Vec<u8>,
+    places: Vec<Option<Range<usize>>>,
+}
+
+impl Payloads {
+    pub fn push(&mut self, payload: Option<&[u8]>) {
+        let start = self.bytes.len();
+        self.places.push(payload.map(|payload| start..start + payload.len()));
+        self.bytes.extend_from_slice(payload.unwrap_or_default());
+        self.bytes.push(b'\n');
+    }
+
+    pub fn get(&self, message: usize) -> Option<&[u8]> {
+        Some(&self.bytes[self.places[message].clone()?])
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = Option<&[u8]>> {
+        (0..self.places.len()).map(|message| self.get(message))
+    }
+
+    pub fn size(&self) -> usize {
+        self.bytes.len()
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum MessageFormat {
+    Text(Format),
+    Avro(Avro),
+    Bare(Bare),
+}
+
+/// `raw`: the bytes are the one column's value.
+#[derive(Serialize, Deserialize)]
+pub struct Bare {
+    column: Field,
+    is_wanted: bool,
+    little_endian: bool,
+    leniency: Leniency,
+}
+
+impl MessageFormat {
+    /// `subject` is the one that a schema registry gets if the table names none.
+    pub fn plan(
+        table: &TableSpec,
+        wanted: &[usize],
+        subject: String,
+        options: &mut Options,
+    ) -> Planned<Self> {
+        let name = super::name(&avro::NAMES, options)?;
+        let format = match name {
+            "raw" => return Bare::plan(table, wanted, options).map(Self::Bare),
+            _ if avro::NAMES.contains(&name) => {
+                return Avro::plan(name, table, wanted, subject, options).map(Self::Avro);
+            }
+            _ => Format::plan(name, table, wanted, options)?,
+        };
+        let only_for_files = match &format.syntax {
+            _ if format.foreign_encoding().is_some() => "encoding",
+            Syntax::Csv(dialect) if dialect.has_header => "header",
+            Syntax::Csv(dialect) if dialect.skipped_lines > 0 => "skip-lines",
+            _ => return Ok(Self::Text(format)),
+        };
+        let key = format!("{name}.{only_for_files}");
+        Err(options.error(&key, format!("'{key}' is for files, and not for messages; remove it")))
+    }
+
+    /// JSON objects with these fields, of which any fault is an error.
+    pub fn json(columns: Vec<Field>, wanted: Vec<usize>) -> Self {
+        let (syntax, leniency) = (Syntax::Json(json::Dialect::default()), Leniency::Fails(None));
+        Self::Text(Format { syntax, columns, wanted, encoding: None, leniency, envelope: None })
+    }
+
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Text(format) => format.name(),
+            Self::Avro(avro) => avro.name(),
+            Self::Bare(_) => "raw",
+        }
+    }
+
+    pub fn takes_changes(&self) -> bool {
+        matches!(self, Self::Text(format) if format.takes_changes())
+    }
+
+    pub fn leniency(&self) -> &Leniency {
+        match self {
+            Self::Text(Format { leniency, .. })
+            | Self::Avro(Avro { leniency, .. })
+            | Self::Bare(Bare { leniency, .. }) => leniency,
+        }
+    }
+
+    /// A message with nothing in it gives no row, unless it is `raw`. It may wait for a schema registry.
+    pub fn decode(&self, payloads: &Payloads, vitals: &Vitals) -> Result<Records> {
+        let format = match self {
+            Self::Text(format) => format,
+            Self::Avro(avro) => return avro.decode(payloads, vitals),
+            Self::Bare(bare) => return bare.decode(payloads),
+        };
+        let (mut cells, mut places, mut messages) =
+            (Cells::new(format, payloads.bytes.clone()), Vec::new(), Vec::new());
+        for (message, place) in payloads.places.iter().enumerate() {
+            match (place.clone().filter(|place| !place.is_empty()), &format.syntax) {
+                (Some(place), Syntax::Json(_)) => json::objects(&cells.text, place, &mut places),
+                (place, _) => places.extend(place),
+            }
+            messages.resize(places.len(), message as u32);
+        }
+        match &format.syntax {
+            Syntax::Csv(dialect) => csv::split_messages(dialect, &places, &mut cells),
+            Syntax::Json(dialect) => json::split(dialect, Some(&places), &mut cells),
+            Syntax::Raw => unreachable!("invariant: a raw message is bare"),
+        }
+        Ok(cells.records()?.renumbered(&messages))
+    }
+
+    /// Adds a payload for each row.
+    pub fn encode(&self, batch: &Batch, columns: &[usize], out: &mut Payloads) -> Result<()> {
+        let values = |row| columns.iter().map(move |at| Value::at(&batch.columns[*at], row));
+        let mut text = String::new();
+        for row in 0..batch.rows {
+            match self {
+                Self::Text(format) => {
+                    text.clear();
+                    format.encode(batch.kind(row), values(row), &mut text)?;
+                    out.push(Some(text.trim_end_matches('\n').as_bytes()));
+                }
+                Self::Avro(avro) => out.push(Some(&avro.encode(values(row).collect())?)),
+                Self::Bare(bare) => out.push(values(row).next().and_then(|it| bare.encode(&it)).as_deref()),
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Bare {
+    fn plan(table: &TableSpec, wanted: &[usize], options: &mut Options) -> Planned<Self> {
+        let column = match &table.columns[..] {
+            [only]
+                if width(&only.kind).is_some()
+                    || matches!(only.kind.layout(), Layout::Text | Layout::Bytes) =>
+            {
+                only
+            }
+            _ => {
+                let message =
+                    "the format 'raw' takes one column: text, bytes, a boolean, an integer or a float";
+                return Err(options.error("format", message.into()));
+            }
+        };
+        options.choice("raw.charset", &[("UTF-8", ())])?;
+        let little_endian =
+            options.choice("raw.endianness", &[("big-endian", false), ("little-endian", true)])?;
+        Ok(Self {
+            column: column.clone(),
+            is_wanted: !wanted.is_empty(),
+            little_endian: little_endian.unwrap_or(false),
+            leniency: leniency("raw", options)?,
+        })
+    }
+
+    fn decode(&self, payloads: &Payloads) -> Result<Records> {
+        let (Field { name, kind }, mut problems) = (&self.column, Problems::new());
+        let values = payloads.iter().enumerate().map(|(message, payload)| {
+            payload.map_or(Some(Value::Null), |bytes| self.value(bytes)).unwrap_or_else(|| {
+                let expected =
+                    width(kind).map_or("UTF-8 text".into(), |width| format!("the {width} bytes of a {kind}"));
+                problems.insert(message as u32, format!(", column `{name}`: the message is not {expected}"));
+                Value::Null
+            })
+        });
+        let columns = Vec::from_iter(self.is_wanted.then(|| column::build(kind, values)));
+        Records::sound(Batch::new(columns, payloads.places.len()), problems)
+    }
+
+    fn value<'a>(&self, bytes: &'a [u8]) -> Option<Value<'a>> {
+        let kind = &self.column.kind;
+        let Some(width) = width(kind) else {
+            return if *kind == Type::Bytes {
+                Some(Value::Bytes(bytes.into()))
+            } else {
+                str::from_utf8(bytes).ok().map(Into::into)
+            };
+        };
+        let push = |bits: u64, byte: &u8| bits << 8 | u64::from(*byte);
+        let bits =
+            if self.little_endian { bytes.iter().rev().fold(0, push) } else { bytes.iter().fold(0, push) };
+        (bytes.len() == width).then(|| match kind {
+            Type::Boolean => (bits != 0).into(),
+            Type::Float => f64::from(f32::from_bits(bits as u32)).into(),
+            Type::Double => f64::from_bits(bits).into(),
+            _ => kind.wrap(bits as i64).into(),
+        })
+    }
+
+    fn encode(&self, value: &Value) -> Option<Vec<u8>> {
+        let bits = match (value, &self.column.kind) {
+            (Value::Boolean(flag), _) => u64::from(*flag),
+            (Value::Integer(number), _) => *number as u64,
+            (Value::Float(number), Type::Float) => (*number as f32).to_bits().into(),
+            (Value::Float(number), _) => number.to_bits(),
+            _ => return value.bytes().map(<[u8]>::to_vec),
+        };
+        let mut bytes = bits.to_le_bytes()[..width(&self.column.kind)?].to_vec();
+        if !self.little_endian {
+            bytes.reverse();
+        }
+        Some(bytes)
+    }
+}
+
+/// In bytes, of a type that has a fixed one.
+fn width(kind: &Type) -> Option<usize> {
+    match kind {
+        Type::Boolean => Some(1),
+        Type::Float => Some(4),
+        Type::Double => Some(8),
+        _ => kind.bits().map(|bits| bits as usize / 8),
+    }
+}

@@ -1,0 +1,221 @@
+//! Between a table's columns and those of a Parquet file, which are matched by name.
+
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, AsArray, ListArray, MapArray, RecordBatch, StructArray, new_null_array};
+use arrow::buffer::NullBuffer;
+use arrow::compute::{CastOptions, cast_with_options, is_null, nullif};
+use arrow::datatypes::{DataType, Field as ArrowField, Fields, Int64Type, Schema, TimeUnit};
+use arrow::error::ArrowError;
+use isobar_dataflow::time::{self, DAY};
+use isobar_dataflow::{Batch, Field, Layout, Result, TableSpec, Type, column};
+use parquet::arrow::ArrowWriter;
+use parquet::basic::Compression;
+use parquet::file::properties::WriterProperties;
+use serde::{Deserialize, Serialize};
+
+use crate::{Options, Planned};
+
+pub const NAME: &str = "parquet";
+
+type Converted = std::result::Result<ArrayRef, ArrowError>;
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Parquet {
+    pub wanted: Vec<Field>,
+    /// As the `parquet` crate spells it.
+    compression: String,
+}
+
+impl Parquet {
+    pub fn plan(table: &TableSpec, wanted: &[usize], options: &mut Options) -> Planned<Self> {
+        let codecs = [
+            ("SNAPPY", "SNAPPY"),
+            ("GZIP", "GZIP(6)"),
+            ("ZSTD", "ZSTD(3)"),
+            ("LZ4_RAW", "LZ4_RAW"),
+            ("UNCOMPRESSED", "UNCOMPRESSED"),
+        ];
+        let compression = options.choice("parquet.compression", &codecs)?.unwrap_or("SNAPPY").to_owned();
+        options.ignore(&[
+            "parquet.utc-timezone",
+            "parquet.write.int64.timestamp",
+            "parquet.timestamp.time.unit",
+        ]);
+        options.ignore(&["parquet.block.size", "parquet.page.size"]);
+        Ok(Self { wanted: table.select(wanted).columns, compression })
+    }
+
+    /// A column that the file lacks is NULL.
+    pub fn read(&self, records: &RecordBatch) -> std::result::Result<Batch, String> {
+        let column = |Field { name, kind }: &Field| {
+            let Some(at) = find(records.schema_ref().fields(), name) else {
+                return Ok(new_null_array(&kind.arrow(), records.num_rows()));
+            };
+            import(kind, records.column(at)).map_err(|error| match error {
+                ArrowError::SchemaError(found) => format!("column `{name}`: the file has {found}; declare a type that fits"),
+                other => format!("column `{name}`: a value is not a valid {kind} ({other}); declare a type that can hold it"),
+            })
+        };
+        Ok(Batch::new(
+            self.wanted.iter().map(column).collect::<std::result::Result<_, _>>()?,
+            records.num_rows(),
+        ))
+    }
+
+    pub fn writer(&self) -> Result<ArrowWriter<Vec<u8>>> {
+        let compression: Compression = self.compression.parse().map_err(ArrowError::from)?;
+        let properties = WriterProperties::builder().set_compression(compression).build();
+        let schema = Arc::new(Schema::new(outer_fields(&self.wanted)));
+        Ok(ArrowWriter::try_new(Vec::new(), schema, Some(properties)).map_err(ArrowError::from)?)
+    }
+
+    pub fn write(&self, columns: &[ArrayRef], writer: &mut ArrowWriter<Vec<u8>>) -> Result<()> {
+        let columns = self.wanted.iter().zip(columns).map(|(field, column)| export(&field.kind, column));
+        let schema = Arc::new(Schema::new(outer_fields(&self.wanted)));
+        let records = RecordBatch::try_new(schema, columns.collect::<std::result::Result<_, _>>()?)?;
+        Ok(writer.write(&records).map_err(ArrowError::from)?)
+    }
+}
+
+/// By its exact name, or else in another case.
+pub fn find(fields: &Fields, name: &str) -> Option<usize> {
+    fields
+        .find(name)
+        .map(|(at, _)| at)
+        .or_else(|| fields.iter().position(|it| it.name().eq_ignore_ascii_case(name)))
+}
+
+/// What other programs hold the type as.
+fn outer(kind: &Type) -> DataType {
+    match kind {
+        Type::TinyInt => DataType::Int8,
+        Type::SmallInt => DataType::Int16,
+        Type::Int => DataType::Int32,
+        Type::Float => DataType::Float32,
+        Type::Decimal(precision, scale) => DataType::Decimal128(*precision, *scale as i8),
+        Type::Date => DataType::Date32,
+        Type::Time(_) => DataType::Time64(TimeUnit::Microsecond),
+        Type::Timestamp(_) => DataType::Timestamp(TimeUnit::Microsecond, None),
+        Type::Row(fields) => DataType::Struct(outer_fields(fields)),
+        Type::Array(element) => DataType::List(ArrowField::new("element", outer(element), true).into()),
+        Type::Map(key, value) => {
+            let pair =
+                vec![ArrowField::new("key", outer(key), false), ArrowField::new("value", outer(value), true)];
+            DataType::Map(ArrowField::new("key_value", DataType::Struct(pair.into()), false).into(), false)
+        }
+        _ => kind.arrow(),
+    }
+}
+
+fn outer_fields(fields: &[Field]) -> Fields {
+    fields.iter().map(|field| ArrowField::new(&field.name, outer(&field.kind), true)).collect()
+}
+
+/// Fails where a value does not fit.
+fn cast(column: &dyn Array, to: &DataType) -> Converted {
+    cast_with_options(column, to, &CastOptions { safe: false, ..CastOptions::default() })
+}
+
+fn import(kind: &Type, found: &ArrayRef) -> Converted {
+    let list = |offsets, elements: ArrayRef| {
+        let field = ArrowField::new_list_field(elements.data_type().clone(), true);
+        Ok(Arc::new(ListArray::try_new(field.into(), offsets, elements, found.nulls().cloned())?) as ArrayRef)
+    };
+    let held = found.data_type();
+    let fits =
+        match (kind, held) {
+            (_, DataType::Null) => return Ok(new_null_array(&kind.arrow(), found.len())),
+            (Type::Row(fields), DataType::Struct(theirs)) => {
+                let field = |it: &Field| match find(theirs, &it.name) {
+                    Some(at) => import(&it.kind, &nullif(found.as_struct().column(at), &is_null(found)?)?),
+                    None => Ok(new_null_array(&it.kind.arrow(), found.len())),
+                };
+                let present = found.nulls().cloned().unwrap_or_else(|| NullBuffer::new_valid(found.len()));
+                return Ok(column::from_fields(
+                    fields,
+                    fields.iter().map(field).collect::<std::result::Result<_, _>>()?,
+                    present,
+                ));
+            }
+            (Type::Array(element), DataType::List(_)) => {
+                let lists = found.as_list::<i32>();
+                return list(lists.offsets().clone(), import(element, lists.values())?);
+            }
+            (Type::Map(key, value), DataType::Map(..)) => {
+                let (maps, pair) = (
+                    found.as_map(),
+                    [Field::new("key", (**key).clone()), Field::new("value", (**value).clone())],
+                );
+                let columns = vec![import(key, maps.keys())?, import(value, maps.values())?];
+                return list(
+                    maps.offsets().clone(),
+                    column::from_fields(&pair, columns, NullBuffer::new_valid(maps.keys().len())),
+                );
+            }
+            (Type::String | Type::Bytes, _) => {
+                matches!(held, DataType::Utf8 | DataType::Binary | DataType::FixedSizeBinary(_))
+            }
+            (Type::Float | Type::Double, _) => held.is_numeric(),
+            (Type::Decimal(..), _) => held.is_numeric() && !held.is_floating(),
+            (Type::Timestamp(_), DataType::Timestamp(..) | DataType::Date32)
+            | (Type::Date, DataType::Date32) => true,
+            (Type::Time(_), DataType::Time32(_) | DataType::Time64(_))
+            | (Type::Boolean, DataType::Boolean) => true,
+            _ => kind.is_integer() && held.is_integer(),
+        };
+    if !fits {
+        return Err(ArrowError::SchemaError(format!("{held} where the table has {kind}")));
+    }
+    let exact = cast(found, &outer(kind))?;
+    let integers = |change: &dyn Fn(i64) -> i64| {
+        Ok(Arc::new(column::integers(&cast(&exact, &DataType::Int64)?).unary::<_, Int64Type>(change))
+            as ArrayRef)
+    };
+    match kind {
+        Type::Decimal(..) => Ok(column::from_decimals(column::decimals(&exact).clone())),
+        Type::Date => integers(&|days| days.saturating_mul(DAY)),
+        Type::Time(digits) | Type::Timestamp(digits) => integers(&|micros| time::truncate(micros, *digits)),
+        _ => cast(&exact, &kind.arrow()),
+    }
+}
+
+fn export(kind: &Type, own: &ArrayRef) -> Converted {
+    let children = |kinds: &mut dyn Iterator<Item = &Type>, rows: &ArrayRef| {
+        kinds
+            .zip(rows.as_struct().columns())
+            .map(|(kind, it)| export(kind, it))
+            .collect::<std::result::Result<Vec<_>, _>>()
+    };
+    let lists = (kind.layout() == Layout::Nested).then(|| own.as_list_opt::<i32>()).flatten();
+    Ok(match (kind, outer(kind), lists) {
+        (Type::Row(fields), DataType::Struct(named), _) => Arc::new(StructArray::try_new(
+            named,
+            children(&mut fields.iter().map(|it| &it.kind), own)?,
+            own.nulls().cloned(),
+        )?),
+        (Type::Array(element), DataType::List(field), Some(lists)) => Arc::new(ListArray::try_new(
+            field,
+            lists.offsets().clone(),
+            export(element, lists.values())?,
+            own.nulls().cloned(),
+        )?),
+        (Type::Map(key, value), DataType::Map(field, _), Some(lists)) => {
+            let DataType::Struct(pair) = field.data_type().clone() else {
+                unreachable!("invariant: an entry is a pair")
+            };
+            let entries = StructArray::try_new(
+                pair,
+                children(&mut [&**key, value].into_iter(), lists.values())?,
+                None,
+            )?;
+            Arc::new(MapArray::try_new(field, lists.offsets().clone(), entries, own.nulls().cloned(), false)?)
+        }
+        (Type::Decimal(..), held, _) => Arc::new(column::decimals(own).clone().with_data_type(held)),
+        (Type::Date, held, _) => cast(
+            &cast(&column::integers(own).unary::<_, Int64Type>(|micros| micros / DAY), &DataType::Int32)?,
+            &held,
+        )?,
+        (_, held, _) => cast(own, &held)?,
+    })
+}

@@ -1,0 +1,326 @@
+//! From the `properties.` of Java's client to a client of librdkafka, and from that one's errors to ours.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::{LazyLock, mpsc};
+use std::time::Duration;
+
+use isobar_dataflow::{Error, Result, Sandbox, secrets};
+use parking_lot::Mutex;
+use rdkafka::config::RDKafkaLogLevel;
+use rdkafka::consumer::ConsumerContext;
+use rdkafka::error::{KafkaError, RDKafkaErrorCode};
+use rdkafka::producer::{DeliveryResult, ProducerContext};
+use rdkafka::{ClientConfig, ClientContext};
+use regex::Regex;
+use serde::{Deserialize, Serialize};
+
+use crate::options::error;
+use crate::{Options, Planned};
+
+const SERVERS: &str = "bootstrap.servers";
+
+/// Those that mean the same to both clients.
+const SHARED: &str = "bootstrap.servers group.id client.id client.rack client.dns.lookup security.protocol \
+    sasl.mechanism sasl.username sasl.password ssl.key.password ssl.keystore.password auto.offset.reset isolation.level \
+    check.crcs fetch.min.bytes fetch.max.bytes max.partition.fetch.bytes linger.ms batch.size compression.type \
+    request.timeout.ms retry.backoff.ms reconnect.backoff.ms reconnect.backoff.max.ms metadata.max.age.ms \
+    connections.max.idle.ms transaction.timeout.ms allow.auto.create.topics";
+
+const RENAMED: [(&str, &str); 5] = [
+    ("fetch.max.wait.ms", "fetch.wait.max.ms"),
+    ("max.request.size", "message.max.bytes"),
+    ("ssl.truststore.certificates", "ssl.ca.pem"),
+    ("ssl.keystore.certificate.chain", "ssl.certificate.pem"),
+    ("ssl.keystore.key", "ssl.key.pem"),
+];
+
+/// Those that [`Client::translate`] has more to do with.
+const TRANSLATED: &str = "sasl.jaas.config ssl.endpoint.identification.algorithm ssl.truststore.location \
+    ssl.truststore.type ssl.keystore.location ssl.keystore.type";
+
+/// Those that only Java's client has, or that would weaken a guarantee.
+const IGNORED: &str = "acks retries delivery.timeout.ms enable.idempotence max.in.flight.requests.per.connection \
+    buffer.memory max.block.ms enable.auto.commit auto.commit.interval.ms max.poll.records max.poll.interval.ms \
+    session.timeout.ms heartbeat.interval.ms default.api.timeout.ms send.buffer.bytes receive.buffer.bytes \
+    key.serializer value.serializer key.deserializer value.deserializer ssl.protocol ssl.enabled.protocols \
+    ssl.truststore.password client.id.prefix register.consumer.metrics partition.discovery.interval.ms \
+    flink.partition-discovery.interval-millis";
+
+/// The properties as the table gives them, with their secrets still unread.
+#[derive(Serialize, Deserialize)]
+pub struct Client(BTreeMap<String, String>);
+
+/// The property that is wrong, and why.
+type Refusal = (String, String);
+
+impl Client {
+    pub fn plan(options: &mut Options) -> Planned<Self> {
+        let option = |name: &str| format!("properties.{name}");
+        options.required(&option(SERVERS))?;
+        IGNORED.split_whitespace().for_each(|name| options.ignore(&[&option(name)]));
+        let known =
+            SHARED.split_whitespace().chain(TRANSLATED.split_whitespace()).chain(RENAMED.map(|it| it.0));
+        let client =
+            Self(known.filter_map(|name| Some((name.into(), options.text(&option(name))?.into()))).collect());
+        let plain = client.0.iter().filter(|(_, value)| !value.contains(secrets::PREFIX));
+        let checked = Self(plain.map(|(name, value)| (name.clone(), value.clone())).collect())
+            .translate(options.sandbox);
+        checked.map(|_| client).map_err(|(name, why)| error(&option(&name), wrong(&name, &why)))
+    }
+
+    pub fn group(&self) -> Option<&str> {
+        self.get("group.id")
+    }
+
+    pub fn get(&self, name: &str) -> Option<&str> {
+        self.0.get(name).map(String::as_str)
+    }
+
+    /// What the table says goes before the `defaults`.
+    pub fn config(&self, defaults: &[(&str, &str)], sandbox: Option<&Sandbox>) -> Result<ClientConfig> {
+        let reveal = |(name, value): (&String, &String)| {
+            Ok((name.clone(), secrets::reveal(value).map_err(Error::Final)?))
+        };
+        let revealed = Self(self.0.iter().map(reveal).collect::<Result<_>>()?);
+        let mut config =
+            revealed.translate(sandbox).map_err(|(name, why)| Error::Final(wrong(&name, &why)))?;
+        // What it would log reaches the listener as errors, which must not queue behind it.
+        config.set_log_level(RDKafkaLogLevel::Emerg);
+        let usual = [
+            ("client.id", "isobar"),
+            ("reconnect.backoff.max.ms", "1000"),
+            ("socket.keepalive.enable", "true"),
+        ];
+        for (name, value) in usual.iter().chain(defaults) {
+            if config.get(name).is_none() {
+                config.set(*name, *value);
+            }
+        }
+        Ok(config)
+    }
+
+    pub fn listener(&self) -> Listener {
+        let (trouble, failure) = Default::default();
+        Listener { cluster: format!("Kafka at {}", self.get(SERVERS).unwrap_or_default()), trouble, failure }
+    }
+
+    fn translate(&self, sandbox: Option<&Sandbox>) -> std::result::Result<ClientConfig, Refusal> {
+        let mut config = ClientConfig::new();
+        for (name, value) in &self.0 {
+            let refuse = |why: String| (name.clone(), why);
+            if name.ends_with(".location") {
+                sandbox.map_or(Ok(()), |sandbox| sandbox.admit(Path::new(value))).map_err(refuse)?;
+            }
+            for (own_name, value) in self.translate_one(name, value).map_err(|why| refuse(why.into()))? {
+                if let Err(KafkaError::ClientConfig(_, why, ..)) =
+                    ClientConfig::new().set(own_name, &value).create_native_config()
+                {
+                    return Err(refuse(why));
+                }
+                config.set(own_name, value);
+            }
+        }
+        Ok(config)
+    }
+
+    fn translate_one<'a>(
+        &self,
+        name: &'a str,
+        value: &str,
+    ) -> std::result::Result<Vec<(&'a str, String)>, &'static str> {
+        let is_store = |store: &str, kind: &str, endings: &[&str]| {
+            let declared = self.get(&format!("ssl.{store}.type"));
+            declared.map_or_else(
+                || endings.iter().any(|it| value.ends_with(it)),
+                |it| it.eq_ignore_ascii_case(kind),
+            )
+        };
+        let is_pem = |store| is_store(store, "PEM", &[".pem", ".crt", ".cer"]);
+        let as_names = |names: &[&'a str]| Ok(names.iter().map(|name| (*name, value.to_owned())).collect());
+        match name {
+            "sasl.jaas.config" => login(value)
+                .ok_or("it must name PlainLoginModule or ScramLoginModule, with a username and a password"),
+            "sasl.mechanism" if value != "PLAIN" && !value.starts_with("SCRAM-SHA-") => {
+                Err("the mechanisms are PLAIN, SCRAM-SHA-256 and SCRAM-SHA-512")
+            }
+            "auto.offset.reset" if value == "none" => Ok(Vec::new()),
+            "ssl.endpoint.identification.algorithm" if value.is_empty() => Ok(vec![(name, "none".into())]),
+            "ssl.truststore.type" | "ssl.keystore.type" => Ok(Vec::new()),
+            "ssl.truststore.location" if is_pem("truststore") => as_names(&["ssl.ca.location"]),
+            "ssl.truststore.location" => {
+                Err("only Java reads such a store; save what `keytool -list -rfc -keystore FILE` \
+                prints, name that file here, and set 'properties.ssl.truststore.type' = 'PEM'")
+            }
+            "ssl.keystore.location" if is_pem("keystore") => {
+                as_names(&["ssl.certificate.location", "ssl.key.location"])
+            }
+            "ssl.keystore.location" if is_store("keystore", "PKCS12", &[".p12", ".pfx"]) => as_names(&[name]),
+            "ssl.keystore.location" => {
+                Err("only Java reads such a store; convert it with `keytool -importkeystore \
+                -deststoretype PKCS12`, and set 'properties.ssl.keystore.type' = 'PKCS12'")
+            }
+            _ => as_names(&[RENAMED.iter().find(|(java, _)| *java == name).map_or(name, |(_, own)| own)]),
+        }
+    }
+}
+
+fn wrong(name: &str, why: &str) -> String {
+    format!("'properties.{name}' is wrong: {why}")
+}
+
+/// The user and password in a JAAS entry, whose module may be under Flink's shaded package.
+fn login(entry: &str) -> Option<Vec<(&'static str, String)>> {
+    static OPTION: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#"(\w+)\s*=\s*(?:"((?:[^"\\]|\\.)*)"|'((?:[^'\\]|\\.)*)'|([^\s;]+))"#)
+            .expect("invariant: it is valid")
+    });
+    let module = entry.split_whitespace().next()?;
+    let value_of = |name| {
+        let option = OPTION.captures_iter(entry).find(|option| &option[1] == name)?;
+        let mut spelt = option.iter().skip(2).flatten().next()?.as_str().chars();
+        Some(
+            std::iter::from_fn(|| {
+                spelt.next().and_then(|it| if it == '\\' { spelt.next() } else { Some(it) })
+            })
+            .collect(),
+        )
+    };
+    (module.ends_with("PlainLoginModule") || module.ends_with("ScramLoginModule")).then_some(())?;
+    Some(vec![("sasl.username", value_of("username")?), ("sasl.password", value_of("password")?)])
+}
+
+/// Makes a call on a thread of its own, and leaves it there if it takes too long.
+pub fn within<T: Send + 'static>(time: Duration, call: impl FnOnce() -> T + Send + 'static) -> Option<T> {
+    let (done, outcome) = mpsc::channel();
+    std::thread::spawn(move || drop(done.send(call())));
+    outcome.recv_timeout(time).ok()
+}
+
+/// Hears what a client's own threads have to say.
+pub struct Listener {
+    pub cluster: String,
+    /// The last reason why a broker could not be reached.
+    trouble: Mutex<Option<String>>,
+    /// The first thing that no retry will mend.
+    failure: Mutex<Option<Error>>,
+}
+
+impl Listener {
+    pub fn fail(&self, error: Error) {
+        self.failure.lock().get_or_insert(error);
+    }
+
+    pub fn check(&self) -> Result<()> {
+        self.failure.lock().clone().map_or(Ok(()), Err)
+    }
+
+    pub fn no_answer(&self) -> String {
+        let reason = self.trouble.lock().as_ref().map(|reason| format!(" ({reason})")).unwrap_or_default();
+        format!("{} does not answer{reason}", self.cluster)
+    }
+
+    /// A client that cannot even be made has a wrong property, such as a key that cannot be read.
+    pub fn unusable(error: KafkaError) -> Error {
+        Error::Final(format!("the table's properties make no Kafka client: {error}"))
+    }
+
+    /// Whatever is not known to be lasting is worth another try.
+    pub fn judge(&self, error: &KafkaError) -> Error {
+        use RDKafkaErrorCode as Code;
+        let (cluster, code) = (&self.cluster, error.rdkafka_error_code());
+        let advice = match code {
+            Some(
+                Code::TopicAuthorizationFailed
+                | Code::GroupAuthorizationFailed
+                | Code::ClusterAuthorizationFailed,
+            )
+            | Some(Code::TransactionalIdAuthorizationFailed) => "grant the job's user that right",
+            Some(Code::MessageSizeTooLarge | Code::MessageBatchTooLarge) => {
+                "raise the topic's max.message.bytes"
+            }
+            Some(Code::InvalidTransactionTimeout) => "lower 'properties.transaction.timeout.ms'",
+            Some(Code::InvalidRecord | Code::InvalidTimestamp | Code::PolicyViolation) => {
+                "check the topic's settings"
+            }
+            Some(
+                Code::OperationTimedOut
+                | Code::BrokerTransportFailure
+                | Code::AllBrokersDown
+                | Code::MessageTimedOut
+                | Code::UnknownPartition,
+            ) => {
+                return self.check().err().unwrap_or_else(|| Error::Unavailable(self.no_answer()));
+            }
+            _ => {
+                return self
+                    .check()
+                    .err()
+                    .unwrap_or_else(|| Error::Unavailable(format!("{cluster} is not ready: {error}")));
+            }
+        };
+        Error::Final(format!("{cluster} refuses the job: {error}; {advice}"))
+    }
+}
+
+impl ClientContext for Listener {
+    fn error(&self, error: KafkaError, reason: &str) {
+        let advice = match error.rdkafka_error_code() {
+            Some(RDKafkaErrorCode::Authentication)
+                if reason.contains("SASL authentication error") || reason.contains("mechanism") =>
+            {
+                "check the user, the password and 'properties.sasl.mechanism'"
+            }
+            Some(RDKafkaErrorCode::SSL) if reason.contains("certificate verify failed") => {
+                "name the broker's authority in 'properties.ssl.truststore.location'"
+            }
+            Some(RDKafkaErrorCode::PartitionEOF | RDKafkaErrorCode::AllBrokersDown) => return,
+            _ => return *self.trouble.lock() = Some(without_timing(reason)),
+        };
+        self.fail(Error::Final(format!(
+            "cannot connect to {}: {}; {advice}",
+            self.cluster,
+            without_timing(reason)
+        )));
+    }
+}
+
+/// The same cause should make the same words each time.
+fn without_timing(reason: &str) -> String {
+    reason.split(" (after ").next().unwrap_or(reason).to_owned()
+}
+
+impl ConsumerContext for Listener {}
+
+impl ProducerContext for Listener {
+    type DeliveryOpaque = ();
+
+    fn delivery(&self, result: &DeliveryResult, (): ()) {
+        let Err((error, message)) = result else { return };
+        let topic = rdkafka::Message::topic(message);
+        self.fail(match error.rdkafka_error_code() {
+            Some(RDKafkaErrorCode::UnknownTopicOrPartition | RDKafkaErrorCode::UnknownTopic) => {
+                Error::Final(format!("{} has no topic '{topic}'; create it", self.cluster))
+            }
+            _ => self.judge(error),
+        });
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_jaas_entry_gives_its_user_and_password_however_they_are_quoted() {
+        let shaded = "org.apache.flink.kafka.shaded.org.apache.kafka.common.security.scram.ScramLoginModule";
+        let found = login(&format!(r#"{shaded} required password="a \"b\"; username=c" username = 'etl';"#));
+        let expected =
+            [("sasl.username", "etl".to_owned()), ("sasl.password", r#"a "b"; username=c"#.to_owned())];
+        assert_eq!(found.unwrap(), expected);
+        assert_eq!(
+            login(r#"com.sun.security.auth.module.Krb5LoginModule required username="a" password="b";"#),
+            None
+        );
+    }
+}

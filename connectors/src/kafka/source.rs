@@ -1,0 +1,180 @@
+//! A spout that reads a table's partitions in turn. It joins no consumer group: checkpoints hold its offsets.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::time::Duration;
+
+use isobar_dataflow::{
+    Batch, Chunk, Error, Flow, Gauge, Log, Mark, Offsets, PartitionName, Reading, Result, Sandbox, Site,
+    Spout, Wake,
+};
+use rdkafka::Offset;
+use rdkafka::consumer::{CommitMode, Consumer as _};
+
+use super::Parameters;
+use super::client::{Listener, within};
+use super::partition::Partition;
+use super::survey::{Consumer, Found, Survey, list_of};
+
+/// How long a job that ends waits for its last offsets to be committed.
+const LAST_COMMIT: Duration = Duration::from_secs(2);
+
+const DEFAULTS: [(&str, &str); 8] = [
+    // Only a consumer with a group can be assigned partitions, though this one is never used.
+    ("group.id", "isobar"),
+    ("enable.auto.commit", "false"),
+    ("enable.auto.offset.store", "false"),
+    ("enable.partition.eof", "true"),
+    ("auto.offset.reset", "error"),
+    // A partition whose queue has room again must wait for the fetch in flight, and so must the survey.
+    ("fetch.wait.max.ms", "50"),
+    ("fetch.queue.backoff.ms", "5"),
+    // For each partition. A message in the queue takes some 300 bytes besides its own.
+    ("queued.min.messages", "10000"),
+];
+const QUEUE_KILOBYTES: &str = "2048";
+
+pub struct KafkaSource {
+    table: Arc<Parameters>,
+    consumer: Option<Arc<Consumer>>,
+    site: Option<Site>,
+    /// What the survey finds. It runs until the sender is dropped.
+    survey: Option<(Receiver<Vec<Found>>, Sender<()>)>,
+    /// Saved partitions, until it is known which of them are gone.
+    saved: Option<Offsets>,
+    partitions: Vec<Partition>,
+    is_surveyed: bool,
+    turn: usize,
+    paused: BTreeSet<PartitionName>,
+    idle_timeout: Option<Duration>,
+}
+
+impl KafkaSource {
+    pub fn open(table: Parameters, sandbox: Option<&Sandbox>) -> Result<Self> {
+        let mut config = table.client.config(&DEFAULTS, sandbox)?;
+        // Left alone, the client would fetch no more from all partitions together than one's queue holds.
+        let most_fetched = config.get("fetch.max.bytes").unwrap_or("16777216").to_owned();
+        config.set("queued.max.messages.kbytes", QUEUE_KILOBYTES).set("fetch.max.bytes", most_fetched);
+        let consumer = config.create_with_context(table.client.listener()).map_err(Listener::unusable)?;
+        let (site, survey, saved, partitions, is_surveyed, turn, paused, idle_timeout) = Default::default();
+        let (table, consumer) = (Arc::new(table), Some(Arc::new(consumer)));
+        Ok(Self { table, consumer, site, survey, saved, partitions, is_surveyed, turn, paused, idle_timeout })
+    }
+
+    fn parts(&self) -> (&Arc<Consumer>, &Site) {
+        self.consumer.as_ref().zip(self.site.as_ref()).expect("invariant: a spout is opened first")
+    }
+
+    /// Starts fetching from new partitions, and gives their first marks.
+    fn assign(&mut self, found: Vec<Found>) -> Result<Vec<Mark>> {
+        let ((consumer, site), mut added) = (self.parts(), Vec::new());
+        for found in found {
+            let queue = consumer.split_partition_queue(&found.id.topic, found.id.number);
+            let mut queue =
+                queue.ok_or_else(|| format!("the Kafka client does not know {}", found.id.name()))?;
+            let wake = site.wake.clone();
+            queue.set_nonempty_callback(move || wake());
+            added.push(Partition::new(found, queue));
+        }
+        let unread = added.iter().filter(|it| it.flow != Flow::Ended);
+        let list = list_of(unread.map(|it| (&it.id, Offset::Offset(it.mark().offset.next))));
+        consumer
+            .incremental_assign(&list)
+            .map_err(|error| Error::Failed(format!("cannot read from Kafka: {error}")))?;
+        let gone = self.saved.take().into_iter().flatten().map(|(partition, offset)| Mark {
+            partition,
+            offset,
+            flow: Flow::Ended,
+        });
+        let marks = gone.chain(added.iter().map(Partition::mark)).collect();
+        self.partitions.extend(added);
+        self.is_surveyed = true;
+        Ok(marks)
+    }
+}
+
+impl Spout for KafkaSource {
+    fn open(&mut self, site: Site) -> Option<Gauge> {
+        self.site = Some(site);
+        None
+    }
+
+    fn as_log(&mut self) -> Option<&mut dyn Log> {
+        Some(self)
+    }
+
+    fn read(&mut self, rows: usize, _: &Wake) -> Result<Reading> {
+        let (consumer, vitals) = (self.parts().0.clone(), self.parts().1.vitals.clone());
+        consumer.context().check()?;
+        if let Some(found) = self.survey.as_ref().and_then(|(findings, _)| findings.try_recv().ok()) {
+            return self.assign(found).map(news);
+        }
+        for _ in 0..self.partitions.len() {
+            self.turn = (self.turn + 1) % self.partitions.len();
+            let partition = &mut self.partitions[self.turn];
+            let flow = partition.flow;
+            if flow == Flow::Ended || self.paused.contains(&partition.name) {
+                continue;
+            }
+            let (messages, waited) =
+                partition.read(rows, &self.table.layout, self.idle_timeout, consumer.context())?;
+            if partition.flow == Flow::Ended {
+                let _ = consumer.incremental_unassign(&list_of([(&partition.id, Offset::Invalid)]));
+            }
+            if !messages.offsets.is_empty() {
+                let (table, marks) = (self.table.clone(), vec![partition.mark()]);
+                let decode = move || Ok(Chunk { marks, waited, ..table.layout.decode(messages, &vitals)? });
+                return Ok(Reading::Chunk(Box::new(decode)));
+            } else if partition.flow != flow {
+                return Ok(news(vec![partition.mark()]));
+            }
+        }
+        let has_ended = self.is_surveyed && self.partitions.iter().all(|it| it.flow == Flow::Ended);
+        Ok(if has_ended && self.table.range.is_bounded() { Reading::Ended } else { Reading::Waiting })
+    }
+}
+
+fn news(marks: Vec<Mark>) -> Reading {
+    Reading::Chunk(Box::new(|| Ok(Chunk { marks, ..Chunk::generated(Batch::default()) })))
+}
+
+impl Log for KafkaSource {
+    fn resume(&mut self, saved: Option<Offsets>, idle_timeout: Option<Duration>) {
+        let ((report, findings), (alive, is_alive), (consumer, site)) =
+            (mpsc::channel(), mpsc::channel(), self.parts());
+        let (table, consumer, site) = (self.table.clone(), consumer.clone(), site.clone());
+        let survey = Survey { table, consumer, site, saved: saved.clone(), report };
+        std::thread::spawn(move || survey.run(&is_alive));
+        (self.survey, self.saved, self.idle_timeout) = (Some((findings, alive)), saved, idle_timeout);
+    }
+
+    fn pause(&mut self, ahead: BTreeSet<PartitionName>) {
+        self.paused = ahead;
+    }
+
+    /// These offsets are only for lag monitors and for a job that starts afresh, so a failure is not the job's.
+    fn commit(&mut self, offsets: &Offsets, last: bool) {
+        let known = self
+            .partitions
+            .iter()
+            .filter_map(|it| Some((&it.id, Offset::Offset(offsets.get(&it.name)?.next))));
+        let (list, consumer) = (list_of(known), self.parts().0.clone());
+        if !self.table.commits || list.count() == 0 {
+            return;
+        }
+        if last {
+            within(LAST_COMMIT, move || consumer.commit(&list, CommitMode::Sync));
+        } else {
+            let _ = consumer.commit(&list, CommitMode::Async);
+        }
+    }
+}
+
+/// Closing a client can take long, and no executor should wait for that.
+impl Drop for KafkaSource {
+    fn drop(&mut self) {
+        let client = (std::mem::take(&mut self.partitions), self.consumer.take());
+        std::thread::spawn(move || drop(client));
+    }
+}

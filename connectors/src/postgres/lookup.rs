@@ -1,0 +1,193 @@
+//! Appends to each row the table's rows with its key. One statement asks for all the keys of a batch.
+
+use std::collections::HashMap;
+use std::num::NonZeroUsize;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use arrow::array::ListArray;
+use arrow::buffer::{NullBuffer, OffsetBuffer};
+use arrow::datatypes::Field;
+use isobar_dataflow::{
+    Batch, Bolt, Context, Error, Event, Gauge, Result, Sandbox, Site, Value, Vitals, column,
+};
+use lru::LruCache;
+use postgres::Statement;
+use serde::{Deserialize, Serialize};
+
+use super::Parameters;
+use super::connection::Connection;
+use super::spelling::{bound, spell};
+use crate::format::{MessageFormat, Payloads};
+use crate::{Options, Planned};
+
+const CACHED_KEYS: usize = 100_000;
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Caching {
+    pub keys: NonZeroUsize,
+    after_write: Option<Duration>,
+    after_access: Option<Duration>,
+    keeps_misses: bool,
+}
+
+impl Caching {
+    /// Flink's older options turn the cache on by themselves.
+    pub fn plan(options: &mut Options) -> Planned<Option<Self>> {
+        let is_on = options.choice("lookup.cache", &[("NONE", false), ("PARTIAL", true)])?;
+        let older_keys =
+            options.read("lookup.cache.max-rows", "a whole number", |it| it.trim().parse::<i64>().ok())?;
+        let older_keys = older_keys.and_then(|keys| usize::try_from(keys).ok()).filter(|keys| *keys > 0);
+        let older_ttl = options.duration("lookup.cache.ttl")?.or(older_keys.map(|_| Duration::from_secs(10)));
+        let older_misses = options.switch("lookup.cache.caching-missing-key")?;
+        let keys = options.count("lookup.partial-cache.max-rows")?.or(older_keys).unwrap_or(CACHED_KEYS);
+        let after_write = options.duration("lookup.partial-cache.expire-after-write")?.or(older_ttl);
+        let after_access = options.duration("lookup.partial-cache.expire-after-access")?;
+        let keeps_misses =
+            options.switch("lookup.partial-cache.cache-missing-key")?.or(older_misses).unwrap_or(true);
+        let keys = NonZeroUsize::new(keys).filter(|_| is_on.unwrap_or(older_keys.is_some()));
+        Ok(keys.map(|keys| Self { keys, after_write, after_access, keeps_misses }))
+    }
+}
+
+/// The spelling of each of a key's values.
+type Key = Vec<String>;
+/// Each as JSON.
+type Rows = Arc<[String]>;
+
+struct Cached {
+    rows: Rows,
+    written: Instant,
+    accessed: Instant,
+}
+
+pub struct Lookup {
+    table: Parameters,
+    /// The positions of the key in a batch, and in the table.
+    probes: Vec<usize>,
+    key: Vec<usize>,
+    format: MessageFormat,
+    sandbox: Option<Sandbox>,
+    vitals: Arc<Vitals>,
+    session: Option<(Connection, Statement)>,
+    cache: LruCache<Key, Cached>,
+}
+
+impl Lookup {
+    pub fn new((table, keys): (Parameters, Vec<(usize, usize)>), sandbox: Option<Sandbox>) -> Self {
+        let ((probes, key), vitals) = (keys.into_iter().unzip(), Arc::default());
+        let format = MessageFormat::json(table.columns.clone(), (0..table.columns.len()).collect());
+        Self { table, probes, key, format, sandbox, vitals, session: None, cache: LruCache::unbounded() }
+    }
+
+    fn connect(&self) -> Result<(Connection, Statement)> {
+        let mut connection = Connection::open(&self.table, self.sandbox.as_ref())?;
+        let (from, values) = connection.unnest(&self.key);
+        let row = connection.as_json(&self.table.columns, &Vec::from_iter(0..self.table.columns.len()));
+        let (table, matching) = (&connection.table, connection.matching(&self.key, &values));
+        let statement =
+            connection.client.prepare(&format!("SELECT u.n, {row} FROM {from} JOIN {table} t ON {matching}"));
+        statement.map_err(|error| connection.server.judge(&error)).map(|statement| (connection, statement))
+    }
+
+    /// A key that its column's type cannot hold, such as text that is no UUID, matches nothing.
+    fn fetch(&mut self, keys: &[&Key]) -> Result<Vec<Vec<String>>> {
+        let (mut connection, statement) = self.session.take().map_or_else(|| self.connect(), Ok)?;
+        let arrays =
+            (0..self.key.len()).map(|at| keys.iter().map(|key| Some(key[at].clone())).collect()).collect();
+        let answer = match connection
+            .client
+            .query(&statement, &bound(&arrays))
+            .map_err(|it| connection.server.judge(&it))
+        {
+            Err(Error::Failed(_)) => None,
+            answer => Some(answer?),
+        };
+        self.session = Some((connection, statement));
+        if answer.is_none() && keys.len() > 1 {
+            let (first, second) = keys.split_at(keys.len() / 2);
+            return Ok([self.fetch(first)?, self.fetch(second)?].concat());
+        }
+        let mut found = vec![Vec::new(); keys.len()];
+        answer.iter().flatten().for_each(|row| found[row.get::<_, i64>(0) as usize - 1].push(row.get(1)));
+        Ok(found)
+    }
+
+    fn cached(&mut self, key: &Key, now: Instant) -> Option<Rows> {
+        let (caching, cached) = self.table.caching.as_ref().zip(self.cache.get_mut(key))?;
+        let lasts = |since: Instant, limit: Option<Duration>| limit.is_none_or(|limit| now - since < limit);
+        let is_fresh =
+            lasts(cached.written, caching.after_write) && lasts(cached.accessed, caching.after_access);
+        is_fresh.then(|| {
+            cached.accessed = now;
+            cached.rows.clone()
+        })
+    }
+
+    fn remember(&mut self, key: &Key, rows: &Rows, now: Instant) {
+        if let Some(caching) = self.table.caching.as_ref().filter(|it| it.keeps_misses || !rows.is_empty()) {
+            self.cache.put(key.clone(), Cached { rows: rows.clone(), written: now, accessed: now });
+            if self.cache.len() > caching.keys.get() {
+                self.cache.pop_lru();
+            }
+        }
+    }
+}
+
+impl Bolt for Lookup {
+    type Entry = ();
+
+    fn open(&mut self, site: Site) -> Result<Option<Gauge>> {
+        self.vitals = site.vitals;
+        Ok(None)
+    }
+
+    fn process(&mut self, mut batch: Batch, context: &mut Context<()>) -> Result<()> {
+        let key_of = |row| {
+            let value = |(probe, at): (&usize, &usize)| {
+                spell(&self.table.columns[*at].kind, &Value::at(&batch.columns[*probe], row))
+            };
+            self.probes.iter().zip(&self.key).map(value).collect::<Option<Key>>()
+        };
+        let (keys, now, mut known) =
+            (Vec::from_iter((0..batch.rows).map(key_of)), Instant::now(), HashMap::new());
+        keys.iter().flatten().for_each(|key| _ = known.entry(key).or_insert_with(|| self.cached(key, now)));
+        let missing = Vec::from_iter(known.iter().filter(|(_, rows)| rows.is_none()).map(|(key, _)| *key));
+        if !missing.is_empty() {
+            for (key, rows) in missing.iter().zip(self.vitals.clone().persist(|| self.fetch(&missing))?) {
+                let rows = Rows::from(rows);
+                self.remember(key, &rows, now);
+                known.insert(key, Some(rows));
+            }
+        }
+
+        let matches =
+            || keys.iter().map(|key| key.as_ref().and_then(|key| known[key].as_deref()).unwrap_or_default());
+        let mut payloads = Payloads::default();
+        matches().flatten().for_each(|row| payloads.push(Some(row.as_bytes())));
+        let found = self.format.decode(&payloads, &self.vitals)?;
+        if let Some(problem) = found.problems.values().next() {
+            return Err(format!("{}{problem}", self.table.name()).into());
+        }
+        let rows = column::from_fields(
+            &self.table.columns,
+            found.batch.columns,
+            NullBuffer::new_valid(found.batch.rows),
+        );
+        let element = Field::new_list_field(rows.data_type().clone(), true).into();
+        batch.columns.push(Arc::new(ListArray::new(
+            element,
+            OffsetBuffer::from_lengths(matches().map(<[_]>::len)),
+            rows,
+            None,
+        )));
+        context.effects.idle += self.vitals.take_outage();
+        context.effects.emit(batch);
+        Ok(())
+    }
+
+    fn on_event(&mut self, event: Event, _: &mut Context<()>) -> Result<()> {
+        self.session.take_if(|_| matches!(event, Event::Close));
+        Ok(())
+    }
+}

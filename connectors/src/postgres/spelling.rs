@@ -1,0 +1,36 @@
+//! Values as the text that PostgreSQL reads for their types.
+
+use std::fmt::Write;
+
+use isobar_dataflow::{Type, Value, json, text};
+use postgres::types::ToSql;
+
+/// One for each column.
+pub type Arrays = Vec<Vec<Option<String>>>;
+
+pub fn bound(arrays: &Arrays) -> Vec<&(dyn ToSql + Sync)> {
+    arrays.iter().map(|array| array as _).collect()
+}
+
+/// A row or a map is JSON.
+pub fn spell(kind: &Type, value: &Value) -> Option<String> {
+    let mut out = String::new();
+    match (kind, value) {
+        (_, Value::Null) => return None,
+        (_, Value::Bytes(bytes)) => {
+            out += "\\x";
+            bytes.iter().for_each(|byte| _ = write!(out, "{byte:02x}"));
+        }
+        (Type::Array(element), Value::List(items)) => {
+            let item = |item| match spell(element, item) {
+                None => "NULL".to_owned(),
+                Some(inner) if matches!(**element, Type::Array(_)) => inner,
+                Some(inner) => format!("\"{}\"", inner.replace('\\', "\\\\").replace('"', "\\\"")),
+            };
+            out = format!("{{{}}}", Vec::from_iter(items.iter().map(item)).join(","));
+        }
+        (_, Value::List(_)) => json::write(kind, value, &mut out),
+        _ => text::write_result(kind, value, &mut out),
+    }
+    Some(out)
+}

@@ -1,0 +1,49 @@
+//! What a spout must do besides if it reads a log: partitions that grow side by side, as in Kafka.
+//!
+//! Each of its chunks holds rows of one partition, and is released whole. The runtime keeps an offset
+//! and a watermark for each partition, and holds back those that run ahead of the others.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+pub type PartitionName = Arc<str>;
+pub type Offsets = BTreeMap<PartitionName, Offset>;
+
+pub trait Log {
+    /// Comes before the first read. With no offsets, the spout starts where its options say.
+    fn resume(&mut self, saved: Option<Offsets>, idle_timeout: Option<Duration>);
+
+    /// These partitions, and no others, are not to be read for now.
+    fn pause(&mut self, ahead: BTreeSet<PartitionName>);
+
+    /// A complete checkpoint covers everything before these offsets. The job ends after the `last` one.
+    fn commit(&mut self, offsets: &Offsets, last: bool);
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Offset {
+    pub next: i64,
+    /// The first offset that a bounded table leaves out.
+    pub stop: Option<i64>,
+}
+
+/// How a partition stands after a chunk.
+#[derive(Clone, Debug)]
+pub struct Mark {
+    pub partition: PartitionName,
+    pub offset: Offset,
+    pub flow: Flow,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Flow {
+    /// It holds rows that have not been read.
+    Behind,
+    CaughtUp,
+    /// The log itself has said that it got no row for the idle timeout. Not being read does not count.
+    Idle,
+    Ended,
+}

@@ -1,0 +1,73 @@
+//! Keeps one row for each key, and emits how that row changes.
+//!
+//! After an upsert source, it supplies the rows that updates and deletions take back. Before an upsert
+//! sink, it puts changes in order that came by different ways: a key's new row may overtake the
+//! retraction of its old one, which would then delete it.
+
+use std::time::Duration;
+
+use isobar_dataflow::{Batch, Bolt, Context, Result};
+use isobar_operator_state::Stored;
+use serde::{Deserialize, Serialize};
+
+use crate::Lifetime;
+use crate::rows::{Keeping, Output, Row, emit_difference};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Latest {
+    pub keeping: Keeping,
+    /// Whether a row replaces, or deletes, all of its key's. Otherwise a retraction names the one that goes.
+    pub upserts: bool,
+    pub lifetime: Lifetime,
+}
+
+impl Latest {
+    pub const KIND: &str = "latest";
+}
+
+/// The rows that a key has, oldest first.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Claims(Vec<Row>);
+
+impl Stored for Claims {
+    fn is_vacant(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    fn heap_bytes(&self) -> usize {
+        self.0.iter().map(Row::size).sum()
+    }
+}
+
+impl Bolt for Latest {
+    type Entry = Claims;
+
+    fn poll(&mut self, context: &mut Context<Claims>) -> Result<Option<Duration>> {
+        self.lifetime.poll(context.state)
+    }
+
+    fn process(&mut self, batch: Batch, context: &mut Context<Claims>) -> Result<()> {
+        let mut output = Output::new(self.keeping.kinds.clone(), &mut context.effects.batches);
+        let mut reader = self.keeping.reader(&batch);
+        for (key, rows) in batch.rows_by_key().iter() {
+            context.state.update(key, |Claims(claims)| {
+                let before = claims.last().cloned();
+                for row in rows.iter().map(|row| *row as usize) {
+                    if self.upserts {
+                        claims.clear();
+                    }
+                    if batch.kind(row).weight() > 0 {
+                        claims.push(reader.row(row));
+                    } else if let Some(at) = claims.iter().position(|it| it.values() == reader.values(row)) {
+                        claims.remove(at);
+                    }
+                }
+                let [before, after] =
+                    [before.as_ref(), claims.last()].map(|it| Vec::from_iter(it.map(Row::values)));
+                emit_difference(before, after, &mut output);
+            });
+        }
+        output.flush();
+        Ok(())
+    }
+}

@@ -1,0 +1,90 @@
+//! The bolts that stand between a query and the tables outside: lookups, upserts and rejected rows.
+
+use std::rc::Rc;
+
+use isobar_dataflow::{Component, Grouping, Input, Operator, Reject, Temper};
+use isobar_relational::{Expr, Latest, Narrow, Project};
+
+use super::identity::{Origin, digest};
+use super::stream::Stream;
+use super::{Lowering, Needed, bolt, describe_key, place};
+use crate::error::Result;
+use crate::plan::{Lookup, Plan};
+
+impl Lowering<'_> {
+    pub(super) fn lookup(
+        &mut self,
+        plan: &Rc<Plan>,
+        lookup: &Lookup,
+        needed: &Needed,
+        ordered: bool,
+    ) -> Result<Stream> {
+        let (Lookup { table, keys, condition }, input) = (lookup, &plan.inputs[0]);
+        let (list, probes) = (input.columns.len(), keys.iter().map(|(probe, _)| *probe));
+        let read = needed.iter().copied().chain(condition.iter().flat_map(Expr::columns)).chain(probes);
+        let passed: Needed = read.filter(|at| *at < list).collect();
+        let stream = self.stream(input, &passed, ordered)?.in_order(input, &passed);
+        let keys = Vec::from_iter(keys.iter().map(|(probe, at)| (stream.position(*probe), *at)));
+        let found = self.connectors.lookup(&table.spec(), &keys).map_err(|error| place(error, table))?;
+        let max_executors = if ordered || input.updating { 1 } else { found.max_executors };
+        let stream = stream.through(Some(list), |stream| {
+            let inputs = self.connect(stream, &Grouping::Shuffle, ordered);
+            let temper = Temper { waits: true, ..Temper::default() };
+            self.add_numbered(
+                "lookup",
+                Component { max_executors, temper, ..bolt(found.operator, vec![found.description], inputs) },
+            )
+        });
+        let Some(condition) = condition else { return Ok(stream) };
+        let position = |at: usize| if at < list { stream.position(at) } else { passed.len() + at - list };
+        let narrow = Operator::new(Narrow::KIND, &Narrow { condition: condition.with_columns(&position) });
+        let description = "keep the rows that meet the rest of the condition".to_owned();
+        Ok(stream.then(narrow, Some(description), passed.iter().copied().chain([list])))
+    }
+
+    /// The `kept` columns of each key's latest row.
+    pub(super) fn latest(
+        &mut self,
+        plan: &Plan,
+        stream: Stream,
+        kept: &Needed,
+        key: &[usize],
+        upserts: bool,
+    ) -> Stream {
+        let (columns, bounded) = (Vec::from_iter(kept.iter().copied()), stream.bounded);
+        let latest =
+            Latest { keeping: stream.keeping(plan, &columns, &[]), upserts, lifetime: self.lifetime() };
+        let (grouping, origin) = (stream.grouped_by(key.iter().copied()), Origin::of(plan));
+        let description =
+            describe_key(plan, key).into_iter().chain([self.growth("the latest row of each key", bounded)]);
+        let component = bolt(
+            Operator::new(Latest::KIND, &latest),
+            description.collect(),
+            self.connect(stream, &grouping, true),
+        );
+        let identity =
+            digest((origin.identity(key.iter().copied()), origin.identity(columns.clone()), upserts));
+        let id = self.add_keyed("latest", component, identity);
+        self.unwindowed.insert(id);
+        Stream::new(id, columns.into_iter(), bounded)
+    }
+
+    /// Gathers a side stream from all the components of the script's own queries.
+    pub(super) fn rejects(&mut self, plan: &Plan, stream: usize) -> Stream {
+        let own = *self.own_components.get_or_insert(self.topology.components.len());
+        let inputs = self.topology.iter().take(own).map(|(from, _)| Input {
+            from,
+            stream,
+            grouping: Grouping::Global,
+        });
+        let all = Project { columns: (0..plan.columns.len()).map(|at| plan.column(at)).collect() };
+        let rows = if stream == Reject::BAD { "bad" } else { "late" };
+        let gather = bolt(
+            Operator::new(Project::KIND, &all),
+            vec![format!("gather the {rows} rows")],
+            inputs.collect(),
+        );
+        let id = self.add(&format!("{rows}-rows"), Component { max_executors: 1, ..gather });
+        Stream::new(id, 0..plan.columns.len(), false)
+    }
+}

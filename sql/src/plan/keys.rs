@@ -1,0 +1,38 @@
+//! Which columns tell a plan's rows apart.
+
+use isobar_dataflow::Changes;
+use isobar_relational::Ties;
+
+use super::{Lookup, Operation, Plan};
+
+impl Plan {
+    /// Whether, at any time, at most one row has each value of these columns, and all the changes to that row
+    /// come from one task. False where that is not known.
+    pub fn is_keyed_by(&self, columns: &[usize]) -> bool {
+        let has_all = |key: &[usize]| key.iter().all(|at| columns.contains(at));
+        match &self.operation {
+            Operation::Scan(table) => table.changes == Changes::Upserts && has_all(&table.key()),
+            Operation::Aggregate { keys, window: None, .. } => has_all(&Vec::from_iter(0..*keys)),
+            Operation::Rank(rank) if rank.ties != Ties::ByValue => {
+                has_all(&rank.partition) && (rank.limit == 1 || columns.contains(&(self.columns.len() - 1)))
+            }
+            Operation::Project(exprs) => self.inputs[0]
+                .is_keyed_by(&Vec::from_iter(columns.iter().filter_map(|at| exprs[*at].as_column()))),
+            Operation::Filter(_) => self.inputs[0].is_keyed_by(columns),
+            Operation::Unnest { .. } => match &self.inputs[0].operation {
+                Operation::Lookup(Lookup { table, keys, .. }) => {
+                    let key = table.spec().key;
+                    let finds_one =
+                        !key.is_empty() && key.iter().all(|at| keys.iter().any(|(_, asked)| asked == at));
+                    let input = &self.inputs[0].inputs[0];
+                    finds_one
+                        && input.is_keyed_by(&Vec::from_iter(
+                            columns.iter().copied().filter(|at| *at < input.columns.len()),
+                        ))
+                }
+                _ => false,
+            },
+            _ => false,
+        }
+    }
+}

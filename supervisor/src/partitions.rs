@@ -1,0 +1,108 @@
+//! How far each partition of a log has been released, and what that makes of the spout's watermark.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use isobar_dataflow::{Flow, Mark, Offset, Offsets, PartitionName, Watermark};
+use isobar_protocol::{Progress, Status};
+
+#[derive(Default)]
+pub struct Partitions {
+    /// `None` until the log has said which there are.
+    known: Option<BTreeMap<PartitionName, Partition>>,
+    /// The offsets at the last barrier.
+    pub covered: Offsets,
+}
+
+struct Partition {
+    offset: Offset,
+    watermark: Watermark,
+    flow: Flow,
+}
+
+impl Partitions {
+    pub fn restore(&mut self, saved: Vec<(PartitionName, Offset, Watermark)>) {
+        let restored =
+            |(name, offset, watermark)| (name, Partition { offset, watermark, flow: Flow::Behind });
+        self.known = Some(saved.into_iter().map(restored).collect());
+    }
+
+    pub fn save(&self) -> Option<Vec<(PartitionName, Offset, Watermark)>> {
+        Some(self.known.as_ref()?.iter().map(|(name, it)| (name.clone(), it.offset, it.watermark)).collect())
+    }
+
+    pub fn offsets(&self) -> Option<Offsets> {
+        Some(self.save()?.into_iter().map(|(name, offset, _)| (name, offset)).collect())
+    }
+
+    pub fn are_known(&self) -> bool {
+        self.known.is_some()
+    }
+
+    /// Takes in a chunk's marks, and gives the watermark of the partition that its rows are from.
+    pub fn mark(&mut self, marks: Vec<Mark>) -> Option<&mut Watermark> {
+        let (known, first) =
+            (self.known.get_or_insert_default(), marks.first().map(|it| it.partition.clone()));
+        for Mark { partition, offset, flow } in marks {
+            let watermark = known.get(&partition).map_or(Watermark::START, |it| it.watermark);
+            known.insert(partition, Partition { offset, watermark, flow });
+        }
+        known.get_mut(&first?).map(|it| &mut it.watermark)
+    }
+
+    /// With no partition that holds the watermark the spout is idle. Only the log itself says that it has ended.
+    pub fn progress(&self) -> Progress {
+        let status =
+            |flow| if matches!(flow, Flow::Behind | Flow::CaughtUp) { Status::Active } else { Status::Idle };
+        let each = self.all().map(|(_, it)| Progress { watermark: it.watermark, status: status(it.flow) });
+        let combined = Progress::combine(each);
+        Progress {
+            status: if combined.status == Status::Active { Status::Active } else { Status::Idle },
+            ..combined
+        }
+    }
+
+    /// The lowest watermark among the partitions that hold others back.
+    pub fn floor(&self, strict: bool) -> Watermark {
+        let holding =
+            self.all().filter(|(_, it)| it.flow == Flow::Behind || strict && it.flow == Flow::CaughtUp);
+        let nobody = if self.are_known() { Watermark::END } else { Watermark::START };
+        holding.map(|(_, it)| it.watermark).min().unwrap_or(nobody)
+    }
+
+    pub fn ahead_of(&self, limit: Watermark) -> BTreeSet<PartitionName> {
+        self.all().filter(|(_, it)| it.watermark > limit).map(|(name, _)| name.clone()).collect()
+    }
+
+    fn all(&self) -> impl Iterator<Item = (&PartitionName, &Partition)> + Clone {
+        self.known.iter().flatten()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn partitions(each: &[(i64, Flow)]) -> Partitions {
+        let mut partitions = Partitions::default();
+        partitions.mark(Vec::new());
+        for (at, &(time, flow)) in each.iter().enumerate() {
+            let mark =
+                Mark { partition: at.to_string().into(), offset: Offset { next: 0, stop: None }, flow };
+            *partitions.mark(vec![mark]).unwrap() = Watermark(time);
+        }
+        partitions
+    }
+
+    #[test]
+    fn a_reader_with_no_partition_is_idle_at_once() {
+        assert_eq!(partitions(&[]).progress().status, Status::Idle);
+    }
+
+    #[test]
+    fn a_quiet_partition_holds_the_watermark_until_it_is_idle_but_holds_no_other_partition_back() {
+        let all = partitions(&[(1, Flow::Idle), (2, Flow::CaughtUp), (3, Flow::Behind), (4, Flow::Behind)]);
+        assert_eq!(all.progress(), Progress::active(Watermark(2)));
+        assert_eq!(all.ahead_of(all.floor(false)), ["3".into()].into());
+        assert_eq!(all.ahead_of(all.floor(true)), ["2".into(), "3".into()].into());
+    }
+}
