@@ -13,6 +13,7 @@ from isobar_bench import (
     checkpoint,
     cores,
     idle,
+    kafka,
     migration,
     models,
     nexmark,
@@ -34,6 +35,7 @@ BENCHMARKS: dict[str, Callable[[Options], None]] = {
     "flink": versus_flink.run,
     "nexmark": nexmark.run,
     "storm": versus_storm.run,
+    "kafka": kafka.run,
     "cores": cores.run,
     "rescale": rescale.run,
     "waiting": waiting.run,
@@ -53,6 +55,7 @@ benchmarks:
   flink       rows per CPU second and peak memory, beside Flink on the same SQL
   nexmark     the same for the 24 Nexmark queries
   storm       lines per CPU second and peak memory, beside Storm on a word count
+  kafka       rows per CPU second from a backlog in Kafka, beside the same rows in a file
   cores       rows a second on one core and on two
   rescale     the pause while a job with large state changes its executor counts
   waiting     the executors and latency of a bolt that waits, as its load rises and falls
@@ -95,7 +98,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--nexmark-query", action="append", choices=nexmark.QUERIES, metavar="qN", help="likewise")
     add("--workload", action="append", choices=WORKLOADS, help="repeatable; default: all")
     for flag, default, meaning in [
-        ("--rows", 5_000_000, "input rows for flink and cores"),
+        ("--rows", 5_000_000, "input rows for flink, kafka and cores"),
         ("--events", 1_000_000, "input events for nexmark"),
         ("--lines", 2_000_000, "input lines for storm"),
         ("--runs", 3, "timed runs, moves or kills"),

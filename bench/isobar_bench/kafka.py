@@ -1,0 +1,125 @@
+"""The `kafka` benchmark: the CPU that a backlog of small JSON messages takes, beside a file's."""
+
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+from isobar_bench import isobar, process
+from isobar_bench.daemons import LOOPBACK, Daemons, free_port, is_listening
+from isobar_bench.display import megabytes, progress, table, verdict
+from isobar_bench.errors import BenchError
+from isobar_bench.options import Options
+
+SERVICES = Path(__file__).parent.parent.parent / "scripts" / "services"
+TARGET_ROWS = 500_000
+PARTITIONS = 4
+
+COLUMNS = "id BIGINT, user_id INT, page STRING, ts TIMESTAMP(3)"
+FILL = """
+CREATE TABLE numbers (n BIGINT) WITH ('connector' = 'datagen', 'rows-per-second' = '1000000000',
+  'fields.n.kind' = 'sequence', 'fields.n.start' = '1', 'fields.n.end' = '{rows}');
+INSERT INTO clicks SELECT n, CAST(MOD(n * 7919, 100000) AS INT),
+  CONCAT('/page/', CAST(MOD(n * n, 997) AS STRING)), TO_TIMESTAMP_LTZ(1357000000000 + n, 3)
+FROM numbers;
+"""
+QUERY = """
+SELECT window_start, page, COUNT(*) AS n, MAX(id) AS last_id, SUM(user_id) AS users
+FROM TABLE(TUMBLE(TABLE clicks, DESCRIPTOR(ts), INTERVAL '1' MINUTE))
+GROUP BY window_start, window_end, page
+"""
+DISCARD = """
+CREATE TABLE counts (w TIMESTAMP(3), page STRING, n BIGINT, last_id BIGINT, users INT)
+WITH ('connector' = 'blackhole');
+INSERT INTO counts
+"""
+
+
+def run(options: Options) -> None:
+    with Daemons(options.scratch) as daemons:
+        server = start_broker(daemons)
+
+        def topic(name: str) -> str:
+            return (
+                f"'connector' = 'kafka', 'topic' = '{name}', "
+                f"'properties.bootstrap.servers' = '{server}', "
+                "'scan.startup.mode' = 'earliest-offset', 'scan.bounded.mode' = 'latest-offset'"
+            )
+
+        in_file = clicks(f"'connector' = 'filesystem', 'path' = '{options.scratch / 'clicks'}'")
+        in_kafka = clicks(topic("clicks"))
+        progress(f"Writing {options.rows:,} rows to a topic and to a file")
+        for place in (in_kafka, in_file):
+            isobar.run(options, place + FILL.format(rows=options.rows), rows=options.rows)
+        if isobar.answer(options, in_kafka + QUERY) != isobar.answer(options, in_file + QUERY):
+            raise BenchError("the topic and the file give different answers")
+
+        copy = (
+            f"CREATE TABLE copies ({COLUMNS}) WITH ({topic('copies')}, 'format' = 'json', "
+            "'sink.delivery-guarantee' = 'exactly-once'); INSERT INTO copies SELECT * FROM clicks"
+        )
+        scripts = {
+            "Windows over the file": in_file + DISCARD + QUERY,
+            "Windows over the topic": in_kafka + DISCARD + QUERY,
+            "A copy to another topic, exactly once": in_kafka + copy,
+        }
+        best = {name: least_cpu(options, name, script) for name, script in scripts.items()}
+
+    of_file, of_topic, _ = (usage.cpu_seconds for usage in best.values())
+    table(
+        f"{options.rows:,} JSON rows in {PARTITIONS} partitions, best of {options.runs}",
+        ["Job", "Rows/CPU s", "CPU against the file's", "Memory"],
+        [
+            [
+                name,
+                f"{options.rows / usage.cpu_seconds:,.0f}",
+                f"{usage.cpu_seconds / of_file:.1f}x",
+                megabytes(usage.peak_rss_bytes),
+            ]
+            for name, usage in best.items()
+        ],
+    )
+    met = options.rows / of_topic >= TARGET_ROWS
+    print(verdict(f"{TARGET_ROWS:,} rows a CPU second from the topic", met))
+
+
+def clicks(connector: str) -> str:
+    watermark = "WATERMARK FOR ts AS ts - INTERVAL '1' MINUTE"
+    return f"CREATE TABLE clicks ({COLUMNS}, {watermark}) WITH ({connector}, 'format' = 'json');"
+
+
+def least_cpu(options: Options, name: str, script: str) -> process.Usage:
+    progress(name)
+    runs = (isobar.run(options, script, rows=options.rows).usage for _ in range(options.runs))
+    return min(runs, key=lambda usage: usage.cpu_seconds)
+
+
+def start_broker(daemons: Daemons) -> str:
+    """Gives its address. It creates topics as they are written."""
+    installed = subprocess.run([SERVICES], stdout=subprocess.PIPE, text=True, check=False)
+    java = shutil.which("kafka-java", path=installed.stdout.strip() or os.defpath)
+    if java is None:
+        raise BenchError("scripts/services could not install Kafka")
+    port, controller = free_port(), f"{LOOPBACK}:{free_port()}"
+    settings = {
+        "process.roles": "broker,controller",
+        "node.id": 1,
+        "log.dirs": daemons.folder / "kafka",
+        "listeners": f"PLAINTEXT://{LOOPBACK}:{port},CONTROLLER://{controller}",
+        "controller.listener.names": "CONTROLLER",
+        "controller.quorum.voters": f"1@{controller}",
+        "num.partitions": PARTITIONS,
+        "log.retention.ms": -1,
+        "offsets.topic.replication.factor": 1,
+        "offsets.topic.num.partitions": 1,
+        "transaction.state.log.replication.factor": 1,
+        "transaction.state.log.min.isr": 1,
+        "transaction.state.log.num.partitions": 1,
+    }
+    file = daemons.folder / "kafka.properties"
+    file.write_text("".join(f"{key}={value}\n" for key, value in settings.items()))
+    cluster = "aXNvYmFyLWJlbmNoLTAwMQ"
+    process.measure([java, "kafka.tools.StorageTool", "format", "-t", cluster, "-c", str(file)])
+    daemons.start("kafka", [java, "-Xmx1g", "kafka.Kafka", str(file)])
+    daemons.wait_for("Kafka to listen", lambda: is_listening(port))
+    return f"{LOOPBACK}:{port}"
