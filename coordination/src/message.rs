@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use isobar_dataflow::{Configuration, Error, Pace, Topology};
+use isobar_dataflow::{ComponentId, Configuration, Error, Pace, Topology};
 use isobar_protocol::{Barrier, ComponentState, Ownership, Report, Saved, Step, TaskId, WorkerId};
 use serde::{Deserialize, Serialize};
 
@@ -46,6 +46,8 @@ pub enum Order {
     Run,
     /// Change what needs no migration: batching, fusion, and how many chunks a spout decodes at once.
     Tune(Configuration),
+    /// Put this value of the component's parameter in force.
+    Adapt(ComponentId, f64),
     Prepare(Step),
     Mark(Step),
     End(Step),

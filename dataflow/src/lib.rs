@@ -40,13 +40,14 @@ pub use connector::{
     Changes, Connectors, LookupPlan, Metadata, OptionError, ResultSpec, SinkPlan, SourcePlan, TableSpec,
 };
 pub use error::{Error, Result, nearest};
+pub use isobar_adaptation::Parameter;
 pub use keys::{Encoder, Keys, RowsByKey, decode_key, encode_key};
 pub use log::{Flow, Log, Mark, Offset, Offsets, PartitionName};
 pub use registry::Registry;
 pub use rejects::{Reject, Trace};
 pub use rows::decode_rows;
 pub use sandbox::Sandbox;
-pub use site::{Footprint, Gauge, Site};
+pub use site::{Dial, Footprint, Gauge, Site};
 pub use sorting::SortKey;
 pub use spout::{Bookmark, Chunk, Decode, Fault, Leniency, Preview, Reading, Spout, SpoutEvent, Wake};
 pub use time::{Moment, Watermark};

@@ -1,6 +1,7 @@
 //! What passes between the runtime and a component that works on other threads or in other processes.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use crate::{Address, Vitals, Wake};
@@ -11,6 +12,22 @@ pub struct Site {
     pub address: Address,
     pub wake: Wake,
     pub vitals: Arc<Vitals>,
+    pub dial: Dial,
+}
+
+/// The value in force of a component's [parameter](crate::Temper::adaptation). It may change between any two rows.
+#[derive(Clone, Debug, Default)]
+pub struct Dial(Arc<AtomicU64>);
+
+impl Dial {
+    #[inline]
+    pub fn get(&self) -> f64 {
+        f64::from_bits(self.0.load(Ordering::Relaxed))
+    }
+
+    pub fn set(&self, value: f64) {
+        self.0.store(value.to_bits(), Ordering::Relaxed);
+    }
 }
 
 /// What a component's subprocesses have used since it was built, and hold now.

@@ -44,6 +44,8 @@ pub struct Temper {
     pub fixed: Option<String>,
     /// Whether it waits for the outside world. Each of its executors then adds a thread to its worker.
     pub waits: bool,
+    /// The accuracy that it offers to give up for speed.
+    pub adaptation: Option<crate::Parameter>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

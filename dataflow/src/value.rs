@@ -146,7 +146,7 @@ macro_rules! value_from {
     )*};
 }
 
-value_from!(bool => Boolean, i32 => Integer, u32 => Integer, i64 => Integer, f64 => Float, i128 => Decimal, &'a str => Text, String => Text);
+value_from!(bool => Boolean, i32 => Integer, u32 => Integer, i64 => Integer, f64 => Float, i128 => Decimal, &'a str => Text, String => Text, &'a [u8] => Bytes, Vec<u8> => Bytes);
 
 impl<'a, T: Into<Value<'a>>> From<Option<T>> for Value<'a> {
     fn from(value: Option<T>) -> Self {

@@ -84,8 +84,9 @@ pub fn status(report: &Report) -> String {
         (rows, Some(seconds)) => format!(" | {rows} overdue, gone in {:.0} s", seconds.ceil()),
         (rows, None) => format!(" | {rows} overdue, not catching up"),
     };
+    let accuracy = String::from_iter(report.accuracy.iter().map(|it| format!(" | {it}")));
     format!(
-        "{seconds:.0} s | {flow}{backlog} | {executors} executor{plural} | p99 {latency:.0} ms | {}",
+        "{seconds:.0} s | {flow}{backlog}{accuracy} | {executors} executor{plural} | p99 {latency:.0} ms | {}",
         rows(report)
     )
 }
@@ -105,6 +106,9 @@ pub fn summarise(report: &Report) {
     let outcome = if report.state == JobState::Stopped { "Stopped" } else { "Finished" };
     let (seconds, cpu) = (report.elapsed_seconds, report.cpu_seconds);
     tracing::info!("{outcome} after {seconds:.1} s and {cpu:.1} CPU seconds. Rows: {}.", rows(report));
+    for lowered in report.accuracy.iter().filter(|it| it.steps > 0 || it.value != it.most_accurate) {
+        tracing::info!("Not all of it ran at full accuracy; {} ended with {lowered}.", lowered.component);
+    }
     if report.late_rows > 0 {
         tracing::warn!(
             "Late rows came after their windows had closed, and were left out; a longer watermark delay keeps them."

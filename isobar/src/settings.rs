@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use isobar_dataflow::{Component, ComponentId, Grouping, Input, Pace, Role, Sandbox, Topology, nearest};
 use isobar_nimbus::server::check_name;
-use isobar_nimbus::{Plan, PolicyChoice, Samples};
+use isobar_nimbus::{Accuracy, Plan, PolicyChoice, Samples};
 use isobar_optimizer::{Job, Limits, Stage};
 use isobar_sql::{PlanOptions, Planned};
 
@@ -27,6 +27,7 @@ pub struct Settings {
     pub planning: PlanOptions,
     policy: PolicyChoice,
     advises: bool,
+    accuracy: Accuracy,
     candidates: String,
     samples: Samples,
     drill_interval: Option<Duration>,
@@ -48,6 +49,7 @@ impl Default for Settings {
             planning: PlanOptions::default(),
             policy: PolicyChoice::Learned,
             advises: false,
+            accuracy: Accuracy::default(),
             candidates: String::new(),
             samples: Samples::Unsaid,
             drill_interval: None,
@@ -113,10 +115,22 @@ impl Settings {
         }
         let drill =
             self.drill_interval.map(|interval| PolicyChoice::Drill { interval, seed: self.drill_seed });
-        let Self { policy, advises, samples, pins, checkpoint_interval, warnings, .. } = self;
+        let Self { policy, advises, accuracy, samples, pins, checkpoint_interval, warnings, .. } = self;
         let (policy, frozen) = (drill.unwrap_or(policy), false);
         Ok((
-            Plan { topology, digest, job, policy, advises, frozen, samples, pace, pins, checkpoint_interval },
+            Plan {
+                topology,
+                digest,
+                job,
+                policy,
+                advises,
+                frozen,
+                accuracy,
+                samples,
+                pace,
+                pins,
+                checkpoint_interval,
+            },
             warnings,
         ))
     }

@@ -29,13 +29,14 @@ mod rounds;
 mod samples;
 mod sampling;
 pub mod server;
+mod shedding;
 #[cfg(test)]
 mod simulation;
 mod snapshot;
 mod steering;
 mod troubles;
 
-pub use plan::{Plan, PolicyChoice, Samples};
+pub use plan::{Accuracy, Plan, PolicyChoice, Samples};
 pub use refusal::Refusal;
 pub use report::{CandidateReport, DecisionReport, Fate, JobState, Report};
 pub use samples::SampleStore;

@@ -189,7 +189,7 @@ impl Master {
         let (now, interval) = (cluster.now(), self.job.plan.checkpoint_interval);
         match milestone {
             Milestone::Started | Milestone::Adopted => {
-                *steering = Steering::new(&self.advisor, now);
+                *steering = Steering::new(&self.advisor, &self.job.plan, now);
                 if attempt.needs_full_checkpoint {
                     cluster.say(Level::Info, "Took over the running workers.");
                     steering.misplaced = is_half_moved(attempt, &self.job)

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use isobar_adaptation::Strategy;
 use isobar_dataflow::{Pace, Topology};
 use isobar_optimizer::{Drill, Job, Learned, Off, Past, Policy, Rates, Tour};
 use serde::{Deserialize, Serialize};
@@ -18,6 +19,7 @@ pub struct Plan {
     /// The policy's moves are only advice: always, or until the user thaws it.
     pub advises: bool,
     pub frozen: bool,
+    pub accuracy: Accuracy,
     pub samples: Samples,
     pub pace: Option<Pace>,
     /// The supervisor that a component must run on, by the component's name.
@@ -32,6 +34,21 @@ pub enum PolicyChoice {
     Learned,
     Tour,
     Drill { interval: Duration, seed: u64 },
+}
+
+/// How the parameters that components offer are steered.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Accuracy {
+    /// With none, each keeps its first value.
+    pub strategy: Option<Strategy>,
+    /// How long a value is observed before each decision.
+    pub period: Duration,
+}
+
+impl Default for Accuracy {
+    fn default() -> Self {
+        Self { strategy: Some(Strategy::default()), period: Duration::from_secs(1) }
+    }
 }
 
 /// Where what the optimizer learns is kept.

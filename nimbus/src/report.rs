@@ -205,6 +205,8 @@ pub struct AccuracyReport {
     pub least_accurate: f64,
     /// Whether it has nothing more to give.
     pub exhausted: bool,
+    /// How often it has changed since the job last started.
+    pub steps: u32,
 }
 
 /// One executor's work on one component. Rates and shares are those of the last interval.

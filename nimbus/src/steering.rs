@@ -17,8 +17,9 @@ use crate::placement::{self, Layout};
 use crate::reconfiguration::Reconfiguration;
 use crate::report::{ReconfigurationReport, Shape};
 use crate::rounds::Round;
+use crate::shedding::{Scene, Shedding};
 use crate::snapshot::Snapshot;
-use crate::{PolicyChoice, sampling};
+use crate::{Plan, PolicyChoice, sampling};
 
 /// How often a job looks for the workers that it lacks, and for those that must leave.
 const STAFFING: Duration = Duration::from_millis(250);
@@ -33,6 +34,7 @@ pub struct Steering {
     pub wanted: Option<Sizing>,
     /// Whether the job has been measured since it last changed shape.
     pub is_reported: bool,
+    shedding: Shedding,
     round: Option<Round>,
     next_round: Duration,
     next_staffing: Duration,
@@ -49,7 +51,7 @@ pub struct Helm<'a> {
 }
 
 impl Steering {
-    pub fn new(advisor: &Advisor, now: Duration) -> Self {
+    pub fn new(advisor: &Advisor, plan: &Plan, now: Duration) -> Self {
         let (next_round, next_staffing) = (now + advisor.interval(), now + STAFFING);
         let (reconfiguration, misplaced, wanted, is_reported, round, warned_until) = Default::default();
         Self {
@@ -57,6 +59,7 @@ impl Steering {
             misplaced,
             wanted,
             is_reported,
+            shedding: Shedding::new(plan),
             round,
             next_round,
             next_staffing,
@@ -113,6 +116,15 @@ impl Steering {
         }
         // Waiting for a service that is down looks like work, and would teach the policy nonsense.
         let is_troubled = ledger.note_troubles(&round.sum, *cluster);
+        if self.is_reported && !is_troubled && !attempt.halted && !attempt.is_drained() {
+            self.shedding.observe(
+                &Scene { plan, sizing: &sizing, sample: &sample, measurement: &round.sum },
+                *cluster,
+            );
+        }
+        // Every round says it again, since a worker may have joined.
+        self.shedding.values().for_each(|(id, value)| attempt.crew.order(&Order::Adapt(id, value), *cluster));
+        ledger.report.accuracy = self.shedding.report(plan);
         if settled && free && !is_troubled && !attempt.halted && !attempt.is_drained() {
             self.consult(&sample, sizing, helm);
         }
@@ -129,6 +141,14 @@ impl Steering {
         report.optimizer.policy = advisor.choice.name().into();
         report.optimizer.warning.take_if(|_| sample.at >= self.warned_until);
         let proposal = match decision {
+            Some(Decision::Move { to, .. }) if self.shedding.is_active(plan) && to.gives_back(&from) => {
+                return;
+            }
+            Some(Decision::Warn(_))
+                if self.shedding.has_more_to_give(plan) && self.shedding.is_active(plan) =>
+            {
+                return;
+            }
             Some(Decision::Move { to, because, weighed }) => {
                 Proposal { at: sample.at, from, to, because, weighed }
             }

@@ -35,6 +35,11 @@ impl Room {
                 / limits.max_memory.map_or(self.memory_bytes, |most| most as f64)
     }
 
+    /// The cores that the job could have if it spread as far as it may.
+    pub fn most_cores(&self, job: &Job) -> f64 {
+        self.cores_for(job, self.most_workers(job))
+    }
+
     pub(crate) fn most_workers(&self, job: &Job) -> usize {
         job.limits.max_workers.min(self.slots).max(1)
     }

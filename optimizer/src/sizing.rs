@@ -65,6 +65,15 @@ impl Sizing {
         self.executors.iter().zip(&self.fused).filter(|(_, fused)| !**fused).map(|(count, _)| count).sum()
     }
 
+    /// Whether it has fewer workers than `before`, or fewer executors of any stage, or fuses one anew.
+    pub fn gives_back(&self, before: &Self) -> bool {
+        let any_stage = |is_less: &dyn Fn(usize) -> bool| (0..self.executors.len()).any(is_less);
+        self.workers < before.workers
+            || any_stage(&|at| {
+                self.executors[at] < before.executors[at] || self.fused[at] && !before.fused[at]
+            })
+    }
+
     /// Only a stage with one executor and one input, which has one executor too. Neither may wait.
     pub(crate) fn can_fuse(&self, job: &Job, stage: usize) -> bool {
         let fits = |stage: usize| self.executors[stage] == 1 && !job.stages[stage].waits;

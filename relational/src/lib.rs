@@ -14,6 +14,7 @@ mod rank;
 mod reshape;
 mod retime;
 mod rows;
+mod sample;
 mod values;
 mod window;
 mod zone;
@@ -32,6 +33,7 @@ pub use rank::{Rank, Ties};
 pub use reshape::{Filter, Narrow, Project, Unnest};
 pub use retime::Retime;
 pub use rows::Keeping;
+pub use sample::Sample;
 pub use values::Values;
 pub use window::{AssignWindows, FixedWindows, PaneAggregate, SessionAggregate};
 pub use zone::Zone;
@@ -52,6 +54,7 @@ pub fn register(registry: &mut Registry) {
     registry.add_bolt(Rank::KIND, Ok::<Rank, _>);
     registry.add_bolt(Over::KIND, Ok::<Over, _>);
     registry.add_bolt(Recognize::KIND, Ok::<Recognize, _>);
+    registry.add_bolt(Sample::KIND, sample::Sampler::new);
     registry.add_bolt(Retime::KIND, retime::Retimer::new);
 }
 

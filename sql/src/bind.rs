@@ -4,6 +4,7 @@ mod aggregate_call;
 mod call;
 mod count_window;
 mod decorrelate;
+mod estimate;
 mod expression;
 mod from;
 mod grouping;
@@ -199,7 +200,7 @@ impl Catalog<'_> {
             (None, _) => Ok(found.clone()),
             (Some(more), Operation::Scan(table)) => {
                 let hinted = Table { options: [&table.options[..], more].concat(), ..(**table).clone() };
-                Ok(Plan::scan(Table { changes: self.connectors.changes(&hinted.spec()), ..hinted }.into()))
+                Ok(Plan::scan(table::follow_options(hinted, self)?.into()))
             }
             _ => wrong(name.span, format!("`{}` is a view, and only a table has OPTIONS", name.value)),
         }

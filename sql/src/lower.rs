@@ -161,6 +161,7 @@ impl<'a> Lowering<'a> {
         match &plan.operation {
             Operation::Scan(table) => self.scan(plan, table, needed),
             Operation::Lookup(lookup) => self.lookup(plan, lookup, needed, ordered),
+            Operation::Sample(sampling) => self.sample(plan, sampling, needed, ordered),
             Operation::Rejects(stream) => Ok(self.rejects(plan, *stream)),
             Operation::Values(rows) => {
                 let values = Values {

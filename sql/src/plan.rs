@@ -4,6 +4,7 @@ mod join;
 mod keys;
 mod ordering;
 mod pushdown;
+mod sampling;
 mod time;
 
 use std::collections::BTreeMap;
@@ -15,6 +16,7 @@ use isobar_relational::{Aggregate, Expr, FixedWindows, Node, Pattern, Sequence};
 
 pub use join::{AsOf, Join, JoinKey};
 pub use ordering::{Over, Rank};
+pub use sampling::Sampling;
 pub use time::last_millisecond;
 
 use crate::{Position, Setting};
@@ -22,7 +24,15 @@ use crate::{Position, Setting};
 pub const IDLE_TIMEOUT: &str = "scan.watermark.idle-timeout";
 pub const ALIGNMENT_GROUP: &str = "scan.watermark.alignment.group";
 pub const MAX_DRIFT: &str = "scan.watermark.alignment.max-drift";
-const WATERMARK_OPTIONS: [&str; 5] = [
+pub const MIN_RATE: &str = "scan.sample.min-rate";
+pub const MAX_RATE: &str = "scan.sample.max-rate";
+pub const INITIAL_RATE: &str = "scan.sample.initial-rate";
+pub const SAMPLE_SEED: &str = "scan.sample.seed";
+const PLANNER_OPTIONS: [&str; 9] = [
+    MIN_RATE,
+    MAX_RATE,
+    INITIAL_RATE,
+    SAMPLE_SEED,
     IDLE_TIMEOUT,
     ALIGNMENT_GROUP,
     MAX_DRIFT,
@@ -58,15 +68,16 @@ pub struct Table {
     pub metadata: BTreeMap<String, Metadata>,
     /// What its rows are to a query.
     pub changes: Changes,
+    pub sampling: Option<Sampling>,
     /// The stored columns that it is `PARTITIONED BY`.
     pub partition: Vec<usize>,
     pub options: Vec<Setting>,
 }
 
 impl Table {
-    /// Without the options about watermarks, which are the planner's.
+    /// Without the options about watermarks and sampling, which are the planner's.
     pub fn spec(&self) -> TableSpec {
-        let options = self.options.iter().filter(|option| !WATERMARK_OPTIONS.contains(&option.key.as_str()));
+        let options = self.options.iter().filter(|option| !PLANNER_OPTIONS.contains(&option.key.as_str()));
         let place = |name: &String| self.stored.iter().position(|field| field.name == *name);
         TableSpec {
             columns: self.stored.clone(),
@@ -211,6 +222,8 @@ pub enum Operation {
     Lookup(Lookup),
     /// The rows that the rest of the job puts on this side stream.
     Rejects(usize),
+    /// Some of the input's rows: its columns, then the row's weight.
+    Sample(Sampling),
 }
 
 #[derive(Clone)]

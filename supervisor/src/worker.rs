@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use isobar_coordination::{Assignment, Measurement, Notice, Order, Standing, TaskMeasurement, Usage};
 use isobar_dataflow::{
-    Address, ComponentId, Lineage, Pace, Registry, Reject, Result, Role, Site, Topology, Vitals,
+    Address, ComponentId, Dial, Lineage, Pace, Registry, Reject, Result, Role, Site, Topology, Vitals,
 };
 use isobar_operator_state::{StateSize, Storage, files};
 use isobar_protocol::{ChannelId, ComponentState, Ownership, Step, Tally, TaskId, WorkerId, all_tasks};
@@ -43,6 +43,8 @@ pub struct Worker {
     step: Option<Step>,
     halted: bool,
     pace: Option<Pace>,
+    /// By component.
+    dials: Vec<Dial>,
     storage: Option<Storage>,
     registry: Arc<Registry>,
     host: Arc<dyn Host>,
@@ -67,7 +69,13 @@ impl Worker {
         let storage = storage.map(|url| host.open_storage(&url)).transpose()?;
         let (checkpoint, (tasks, step, halted, retired, subprocesses)) =
             (Some(checkpoint), Default::default());
+        let dials = Vec::from_iter(topology.components.iter().map(|component| {
+            let dial = Dial::default();
+            component.temper.adaptation.iter().for_each(|parameter| dial.set(parameter.initial()));
+            dial
+        }));
         let mut worker = Self {
+            dials,
             topology,
             standing,
             tasks,
@@ -96,6 +104,7 @@ impl Worker {
                 self.standing.configuration = configuration;
                 self.tune();
             }
+            Order::Adapt(component, value) => self.dials[component.0].set(value),
             Order::Prepare(step) => self.prepare(step)?,
             Order::Mark(step) => self.mark(&step),
             Order::End(step) => self.end(step),
@@ -305,7 +314,12 @@ impl Worker {
         let address =
             Address { worker: self.switchboard.key.worker.index, component: id.component.0, task: id.index };
         let vitals = Arc::<Vitals>::default();
-        let site = Site { address, wake: Arc::new(move || bell.ring()), vitals: vitals.clone() };
+        let site = Site {
+            address,
+            wake: Arc::new(move || bell.ring()),
+            vitals: vitals.clone(),
+            dial: self.dials[id.component.0].clone(),
+        };
         let body = if let Role::Spout { event_time } = &component.role {
             let mut spout = self.registry.spout(&component.operator)?;
             self.subprocesses.watch(id, spout.open(site.clone()));

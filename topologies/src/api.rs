@@ -15,6 +15,7 @@ use serde::de::DeserializeOwned;
 pub use context::Context;
 pub(crate) use context::Entry;
 pub use declaration::Declaration;
+pub use isobar_adaptation::{Effect, Error as ParameterError, Parameter};
 pub use isobar_dataflow::Value;
 pub use output::{Output, Values};
 pub use row::{FromValue, Row, Rows, Time};

@@ -1,6 +1,10 @@
 //! The components that come with isobar. They use the same API as a user's.
 
+mod clusters;
+mod deal;
+mod itemsets;
 mod sensors;
+mod tags;
 mod traffic;
 mod words;
 
@@ -10,4 +14,10 @@ pub fn add_to(library: &mut Library) {
     library.bolt::<words::Split>().bolt::<words::Count>();
     library.spout::<traffic::Probes>().bolt::<traffic::MatchRoad>().windowed_bolt::<traffic::RoadSpeed>();
     library.spout::<sensors::Readings>().bolt::<sensors::Spikes>();
+    library.bolt::<deal::Deal>().bolt::<tags::Determinize>();
+    library
+        .bolt::<clusters::Micro>()
+        .bolt::<clusters::Macro>()
+        .bolt::<itemsets::Monitor>()
+        .bolt::<itemsets::Root>();
 }

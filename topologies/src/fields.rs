@@ -15,7 +15,7 @@ pub fn parse(fields: &[String], bare: bool) -> Result<Vec<Field>, String> {
         let field = typed.or_else(|| bare.then(|| Field::new(text, Type::Json))).ok_or_else(|| {
             format!(
                 "the field '{text}' needs a name and a type, such as 'word STRING'; the types are STRING, \
-                 BOOLEAN, INT, BIGINT, DOUBLE, DECIMAL(p, s), DATE, TIMESTAMP(p) and JSON"
+                 BOOLEAN, INT, BIGINT, DOUBLE, DECIMAL(p, s), DATE, TIMESTAMP(p), BYTES and JSON"
             )
         })?;
         if parsed.iter().any(|other| other.name == field.name) {
@@ -39,6 +39,7 @@ fn kind_of(text: &str) -> Option<Type> {
         ("DATE", []) => Type::Date,
         ("TIMESTAMP", []) => Type::Timestamp(6),
         ("TIMESTAMP", &[precision @ 0..=6]) => Type::Timestamp(precision),
+        ("BYTES", []) => Type::Bytes,
         ("JSON", []) => Type::Json,
         _ => return None,
     })

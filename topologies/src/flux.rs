@@ -9,6 +9,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use crate::api::{Parameter, ParameterError};
 pub use parameters::{Parameters, text_of};
 
 pub const SHELL_SPOUT: &str = "org.apache.storm.flux.wrappers.spouts.FluxShellSpout";
@@ -49,6 +50,8 @@ pub struct Definition {
     pub parallelism: Option<usize>,
     pub num_tasks: Option<usize>,
     pub rescalable: Option<bool>,
+    /// For a shell bolt. One in Rust declares its own.
+    pub adapts: Option<Adaptation>,
     /// These are hints for Storm's scheduler. isobar measures instead.
     pub on_heap_memory_load: Option<f64>,
     pub off_heap_memory_load: Option<f64>,
@@ -175,4 +178,23 @@ pub struct TableProperties {
 pub struct WatermarkProperties {
     pub field: String,
     pub delay: String,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Adaptation {
+    name: String,
+    most_accurate: f64,
+    least_accurate: f64,
+    initial: Option<f64>,
+    increment: Option<f64>,
+}
+
+impl Adaptation {
+    pub fn parameter(&self) -> Result<Parameter, ParameterError> {
+        let Self { most_accurate, least_accurate, initial, increment, .. } = *self;
+        let parameter =
+            Parameter::new(&self.name, most_accurate, least_accurate, initial.unwrap_or(most_accurate))?;
+        increment.into_iter().try_fold(parameter, Parameter::with_increment)
+    }
 }

@@ -42,8 +42,7 @@ pub struct Planned {
 
 pub fn plan(text: &str, surroundings: &Surroundings) -> Result<Planned, String> {
     let Surroundings { overrides, sandbox, .. } = surroundings;
-    let (mut flux, mut claimed) =
-        Flux::parse(text, &Parameters { given: overrides, environment: sandbox.is_none() })?;
+    let (mut flux, mut claimed) = Flux::parse(text, &Parameters { given: overrides, sandbox: *sandbox })?;
     flux.config.extend(overrides.iter().map(|(key, value)| (key.clone(), Parameters::typed(value))));
     let mut nodes = Vec::new();
     for (definition, is_spout) in order::sort(&flux)? {

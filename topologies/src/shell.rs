@@ -44,6 +44,8 @@ pub struct Spec {
     tick: Option<Duration>,
     max_pending: usize,
     acking: bool,
+    /// Whether it is told the value of a parameter.
+    pub adapts: bool,
 }
 
 impl Spec {
@@ -72,6 +74,7 @@ impl Spec {
         Ok(Self {
             command,
             environment,
+            adapts: false,
             message_timeout: seconds(MESSAGE_TIMEOUT)?.unwrap_or(DEFAULT_TIMEOUT),
             silence: seconds(SUBPROCESS_TIMEOUT)?.unwrap_or(DEFAULT_TIMEOUT),
             tick: seconds(TICK)?,

@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 use std::fmt;
 use std::ops::Range;
+use std::sync::OnceLock;
 
-use isobar_dataflow::{Batch, Error, Field, Type, Value, column};
+use isobar_dataflow::{Batch, Dial, Error, Field, Type, Value, column};
 use serde::{Deserialize, Serialize};
 
 use crate::fields;
@@ -28,6 +29,9 @@ pub struct Wiring {
     pub global: bool,
     /// Storm's numbers for each component's tasks, from 1.
     pub tasks: BTreeMap<String, Range<i64>>,
+    /// Is set when a bolt's task opens it.
+    #[serde(skip)]
+    pub dial: OnceLock<Dial>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]

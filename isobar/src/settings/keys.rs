@@ -1,7 +1,9 @@
 //! The keys of `SET` and `--set`, and what each one changes.
 
+use std::num::NonZeroU32;
 use std::time::Duration;
 
+use isobar_adaptation::Strategy;
 use isobar_dataflow::Component;
 use isobar_dataflow::units::{parse_bytes, parse_duration};
 use isobar_nimbus::{PolicyChoice, Samples};
@@ -11,6 +13,7 @@ use isobar_optimizer::{Limits, Statistic};
 use super::Settings;
 use super::values::{batch_rows, choice, count, positive, positive_duration};
 
+const LINEAR_STEPS: NonZeroU32 = NonZeroU32::new(10).unwrap();
 const MAX_CORES: usize = 1024;
 /// A worker that holds no state needs about half of this.
 const MIN_MEMORY_BYTES: u64 = 32 << 20;
@@ -62,6 +65,17 @@ pub const KEYS: &[(&str, Apply)] = &[
         };
         Ok(())
     }),
+    ("accuracy.policy", |it, value| {
+        let choices = [
+            ("utilisation", Some(Strategy::Utilisation)),
+            ("corrected", Some(Strategy::Corrected)),
+            ("paper", Some(Strategy::Paper)),
+            ("linear", Some(Strategy::Linear(LINEAR_STEPS))),
+            ("off", None),
+        ];
+        choice(value, &choices).map(|strategy| it.accuracy.strategy = strategy)
+    }),
+    ("accuracy.period", |it, value| positive_duration(value).map(|period| it.accuracy.period = period)),
     ("resources.min-cores", |it, value| positive(value).map(|cores| it.job.limits.min_cores = cores)),
     ("resources.max-cores", |it, value| {
         positive(value).map(|cores| it.job.limits.max_cores = Some((cores.ceil() as usize).min(MAX_CORES)))

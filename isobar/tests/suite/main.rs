@@ -2,6 +2,7 @@
 
 #![allow(clippy::unwrap_used)]
 
+mod accuracy;
 mod avro;
 mod changelogs;
 mod chaos;
@@ -18,6 +19,7 @@ mod files;
 mod flux;
 mod harness;
 mod kafka;
+mod mining;
 mod models;
 mod multilang;
 mod nexmark;
@@ -30,6 +32,7 @@ mod properties;
 mod queries;
 mod refusals;
 mod rejects;
+mod sampling;
 mod security;
 mod server;
 mod shell;

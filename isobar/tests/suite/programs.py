@@ -128,6 +128,18 @@ class Who(Bolt):
         self.emit([tup.values[0], self.task_id])
 
 
+class Detail(Bolt):
+    """Waits as many milliseconds a tuple as its parameter says, until there is a file `quick`."""
+
+    def process(self, tup):
+        if tup.stream == "__adaptation":
+            self.detail = tup.values[0]
+            note(f"told-{self.task_id}", round(self.detail))
+            return
+        time.sleep(0 if Path("quick").exists() else self.detail / 1000)
+        note("done", tup.values[0])
+
+
 class Hog(Bolt):
     def process(self, tup):
         self.held = b"x" * (300 << 20)

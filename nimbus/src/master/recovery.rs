@@ -77,7 +77,7 @@ impl Master {
         if adopting {
             attempt.adopt(cluster);
         }
-        self.running = Some((attempt, Steering::new(&self.advisor, cluster.now())));
+        self.running = Some((attempt, Steering::new(&self.advisor, &self.job.plan, cluster.now())));
         Ok(())
     }
 

@@ -185,8 +185,15 @@ mod tests {
         let spout = ComponentReport { id: "in".into(), trouble, backlog_rows: Some(7), ..Default::default() };
         let (component, name) = ("in".into(), "skip".into());
         let (value, most_accurate, least_accurate) = (4.0, 1.0, 5.0);
-        let parameter =
-            AccuracyReport { component, name, value, most_accurate, least_accurate, exhausted: false };
+        let parameter = AccuracyReport {
+            steps: 0,
+            component,
+            name,
+            value,
+            most_accurate,
+            least_accurate,
+            exhausted: false,
+        };
         let report = Report { components: vec![spout], accuracy: vec![parameter], ..Report::new("a") };
         let text = |report: &Report| {
             let mut scrape = Scrape::default();

@@ -103,7 +103,19 @@ pub fn plan(random: &mut StdRng) -> Plan {
     let (policy, workers) =
         (PolicyChoice::Drill { interval, seed: random.random() }, random.random_range(1..=3));
     let (job, (digest, pins, pace, advises, frozen, samples)) = (Job { workers, ..job }, Default::default());
-    Plan { topology, digest, job, policy, advises, frozen, samples, pace, pins, checkpoint_interval }
+    Plan {
+        topology,
+        digest,
+        job,
+        policy,
+        advises,
+        frozen,
+        accuracy: Default::default(),
+        samples,
+        pace,
+        pins,
+        checkpoint_interval,
+    }
 }
 
 pub fn registry(seed: u64, outside: &Arc<Mutex<Outside>>) -> Registry {

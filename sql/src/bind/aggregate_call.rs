@@ -5,8 +5,10 @@ use isobar_relational::{Aggregate, AggregateFunction, Expr, Logic};
 use sqlparser::ast::{
     self, DuplicateTreatment, FunctionArg, FunctionArgExpr, FunctionArguments, NullTreatment, Spanned,
 };
+use sqlparser::tokenizer::Span;
 
 use super::call::{arguments, null_treatment, plain_arguments};
+use super::estimate::Asked;
 use super::expression::{Binder, Checked, Reach};
 use crate::error::{At, Result, unsupported, wrong};
 
@@ -20,6 +22,7 @@ pub struct AggregateCall {
     pub filter: Option<Expr>,
     pub distinct: bool,
     pub result: Type,
+    pub asked: Asked,
 }
 
 impl AggregateCall {
@@ -53,6 +56,39 @@ impl Binder<'_> {
             (call.name.span(), if self.reach == Reach::Row { Reach::Row } else { Reach::Subqueries });
         let mut inner = Binder::new(self.catalog, self.scope, "another aggregate").reaching(reach);
         let (aggregate, finish) = inner.aggregate_call(function, name, call)?;
+        self.add_aggregate(aggregate, finish, at)
+    }
+
+    /// `ERROR_BOUND(COUNT(…))`, `ERROR_BOUND(SUM(…))` or `SAMPLE_RATE()`.
+    pub fn about_sampling(&mut self, name: &str, arguments: &[&ast::Expr], at: Span) -> Result<Expr> {
+        let call = match (name, arguments) {
+            ("SAMPLE_RATE", []) => {
+                let (name, (argument, filter, distinct)) = ("SAMPLE_RATE()".into(), Default::default());
+                let (function, asked) = (AggregateFunction::Count, Asked::SampleRate);
+                AggregateCall { name, function, argument, filter, distinct, result: Type::Double, asked }
+            }
+            ("ERROR_BOUND", [ast::Expr::Function(call)]) if call.over.is_none() => {
+                let own = call.name.to_string().to_uppercase();
+                let Some(function @ (AggregateFunction::Count | AggregateFunction::Sum)) =
+                    AggregateFunction::named(&own)
+                else {
+                    return wrong(at, "ERROR_BOUND takes a COUNT or a SUM, as in ERROR_BOUND(COUNT(*))");
+                };
+                let (call, _) = Binder::new(self.catalog, self.scope, "another aggregate")
+                    .aggregate_call(function, &own, call)?;
+                AggregateCall {
+                    name: format!("ERROR_BOUND({})", call.name),
+                    result: Type::Double,
+                    asked: Asked::ErrorBound,
+                    ..call
+                }
+            }
+            _ => return wrong(at, "write SAMPLE_RATE(), ERROR_BOUND(COUNT(…)) or ERROR_BOUND(SUM(…))"),
+        };
+        self.add_aggregate(call, Box::new(Ok), at)
+    }
+
+    fn add_aggregate(&mut self, aggregate: AggregateCall, finish: Finish, at: Span) -> Result<Expr> {
         match (&mut self.aggregates, self.clause) {
             (Some(grouping), _) => finish(grouping.add(aggregate)).at(at),
             (None, "WHERE") => wrong(at, "an aggregate cannot be used in WHERE; use HAVING after GROUP BY"),
@@ -119,7 +155,10 @@ impl Binder<'_> {
         let filter = call.filter.as_ref().map(|filter| self.condition(filter)).transpose()?;
         let name =
             format!("{}({}{shown})", name.trim_start_matches('$'), if distinct { "DISTINCT " } else { "" });
-        Ok((AggregateCall { name, function, argument, filter, distinct, result }, finish))
+        Ok((
+            AggregateCall { name, function, argument, filter, distinct, result, asked: Asked::Value },
+            finish,
+        ))
     }
 
     pub fn describe(&self, expr: &Expr) -> String {

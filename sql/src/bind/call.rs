@@ -99,6 +99,9 @@ impl Binder<'_> {
         let is_known = is_function(&name) && !(name.starts_with('$') && ident.quote_style.is_some());
         let arguments = plain_arguments(call)?;
         match (name.as_str(), &arguments[..]) {
+            ("ERROR_BOUND" | "SAMPLE_RATE", _) if !is_known => {
+                return self.about_sampling(&name, &arguments, at);
+            }
             ("GROUPING" | "GROUPING_ID", [_, ..]) => {
                 let keys = self.bind_all(arguments)?;
                 self.aggregates

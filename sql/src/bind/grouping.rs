@@ -13,6 +13,7 @@ use sqlparser::ast;
 use super::Catalog;
 use super::aggregate_call::AggregateCall;
 use super::count_window::CountWindow;
+use super::estimate::{Asked, Estimator};
 use super::expression::{Binder, Checked, start_of};
 use super::grouping_sets::Sets;
 use super::pending::is_pending;
@@ -108,6 +109,9 @@ impl Grouping {
         check_repeatable(&self.input, self.expressions(&all_keys).any(Expr::is_volatile))?;
         let in_order = |keys: &[Expr]| keys.iter().cloned().zip(0..).collect();
         if let Some(counted) = &self.counted {
+            if self.calls.iter().any(|call| call.asked != Asked::Value) {
+                return Err(not_supported("ERROR_BOUND or SAMPLE_RATE in a count window"));
+            }
             return Ok(self.grouped(
                 counted.plan(&self.input, &all_keys, &self.calls)?,
                 in_order(&all_keys),
@@ -138,13 +142,16 @@ impl Grouping {
                 // Each row already has its window, which closes with the millisecond that it ends in.
                 None => {
                     let window = Windows::Fixed(FixedWindows::tumble(MILLISECOND, 0));
-                    let plan =
-                        self.aggregate(&self.input, &all_keys, Some((last_millisecond(end.clone()), window)));
+                    let plan = self.aggregate(
+                        &self.input,
+                        &all_keys,
+                        Some((last_millisecond(end.clone()), window)),
+                    )?;
                     return Ok(self.grouped(plan, in_order(&all_keys), all_keys.len()));
                 }
             },
         };
-        let plan = self.aggregate(&input, &keys, window);
+        let plan = self.aggregate(&input, &keys, window)?;
         let first_of_window = keys.len() + self.calls.len();
         let in_window = |key: Expr| {
             let offset = Column::of_window().iter().position(|column| column.meaning == meaning(&key));
@@ -166,10 +173,39 @@ impl Grouping {
         without_window(&self.input, keys.iter().map(Expr::as_column).collect())
     }
 
-    fn aggregate(&self, input: &Rc<Plan>, keys: &[Expr], window: Option<(Expr, Windows)>) -> Rc<Plan> {
+    /// The keys, the calls' results, and the window's three if there is one.
+    fn aggregate(
+        &self,
+        input: &Rc<Plan>,
+        keys: &[Expr],
+        window: Option<(Expr, Windows)>,
+    ) -> std::result::Result<Rc<Plan>, String> {
+        let Some(mut estimator) = Estimator::new(input, keys.len(), &self.calls)? else {
+            return Ok(Self::compute(input, keys, &self.calls, window));
+        };
+        if let (Some(table), Some((_, Windows::Session { .. }))) = (input.sampled_table(), &window) {
+            return Err(format!(
+                "`{}` may be sampled, which would split its sessions; use fixed windows",
+                table.name
+            ));
+        }
+        let results = self.calls.iter().map(|call| Ok((call.name.clone(), estimator.estimate(call)?)));
+        let results = results.collect::<std::result::Result<Vec<_>, String>>()?;
+        let plan = Self::compute(&estimator.input, keys, &estimator.calls, window);
+        let mut outputs = plan.everything();
+        outputs.splice(keys.len()..keys.len() + estimator.calls.len(), results);
+        Ok(plan.project(outputs))
+    }
+
+    fn compute(
+        input: &Rc<Plan>,
+        keys: &[Expr],
+        calls: &[AggregateCall],
+        window: Option<(Expr, Windows)>,
+    ) -> Rc<Plan> {
         let mut read = keys.to_vec();
         let mut position = |expr: &Expr| position_in(&mut read, expr);
-        let aggregates = self.calls.iter().map(|call| call.placed(&mut position)).collect();
+        let aggregates = calls.iter().map(|call| call.placed(&mut position)).collect();
         let window = window.map(|(time, windows)| (position(&time), windows));
         let input = input.compute(read);
         let key_column = |column: &Column| match window.is_some() && column.meaning.is_of_window() {
@@ -177,7 +213,7 @@ impl Grouping {
             false => Column::plain(&column.name, column.kind.clone()),
         };
         let mut columns: Vec<_> = input.columns[..keys.len()].iter().map(key_column).collect();
-        columns.extend(self.calls.iter().map(|call| Column::plain(&call.name, call.result.clone())));
+        columns.extend(calls.iter().map(|call| Column::plain(&call.name, call.result.clone())));
         columns.extend(window.iter().flat_map(|_| Column::of_window()));
         Plan::new(Operation::Aggregate { keys: keys.len(), aggregates, window }, vec![input], columns)
     }

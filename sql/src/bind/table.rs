@@ -26,6 +26,7 @@ pub fn bind(definition: &CreateTable, catalog: &Catalog) -> Result<Table> {
         required,
         metadata,
         changes: Changes::Appends,
+        sampling: None,
         partition,
         options,
     };
@@ -108,8 +109,13 @@ pub fn bind(definition: &CreateTable, catalog: &Catalog) -> Result<Table> {
     if let Some((column, _)) = table.watermark {
         table.columns[column].0.meaning = Meaning::EventTime;
     }
+    follow_options(table, catalog)
+}
+
+/// Works out what the table's options mean for a query.
+pub fn follow_options(mut table: Table, catalog: &Catalog) -> Result<Table> {
     table.changes = catalog.connectors.changes(&table.spec());
-    Ok(table)
+    Ok(Table { sampling: super::estimate::sampling(&table)?, ..table })
 }
 
 fn inherit(table: &mut Table, model: &Table, features: &[Feature]) {

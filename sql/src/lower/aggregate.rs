@@ -32,7 +32,7 @@ impl Lowering<'_> {
         let aggregates: Vec<_> = results.iter().map(|column| all[column - keys].clone()).collect();
         let read = aggregates.iter().flat_map(|it| it.argument.iter().map(|(at, _)| *at).chain(it.filter));
         let used = (0..keys).chain(read).chain(window.map(|(time, _)| *time)).collect();
-        let ordered = aggregates.iter().any(Aggregate::needs_order)
+        let ordered = (aggregates.iter().any(Aggregate::needs_order) && !input.is_sample())
             || matches!(window, Some((_, Windows::Session { .. })));
         let stream = self.stream(input, &used, ordered)?;
 

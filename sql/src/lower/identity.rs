@@ -67,6 +67,7 @@ impl Origin {
                 Self { columns: columns.chain(numbered(&rows, 3)).take(plan.columns.len()).collect(), rows }
             }
             Operation::Clock(_) => inputs.remove(0),
+            Operation::Sample(_) => inputs.remove(0).appending([digest("weight")]),
             Operation::Lookup(Lookup { table, keys, .. }) => {
                 let keys = Vec::from_iter(keys.iter().map(|(probe, at)| (&inputs[0].columns[*probe], at)));
                 let found = digest((&table.name, &table.stored, keys));

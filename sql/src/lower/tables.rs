@@ -1,15 +1,15 @@
-//! The bolts that stand between a query and the tables outside: lookups, upserts and rejected rows.
+//! The bolts that stand between a query and the tables outside: lookups, upserts, samples and rejected rows.
 
 use std::rc::Rc;
 
 use isobar_dataflow::{Component, Grouping, Input, Operator, Reject, Temper};
-use isobar_relational::{Expr, Latest, Narrow, Project};
+use isobar_relational::{Expr, Latest, Narrow, Project, Sample};
 
 use super::identity::{Origin, digest};
 use super::stream::Stream;
 use super::{Lowering, Needed, bolt, describe_key, place};
 use crate::error::Result;
-use crate::plan::{Lookup, Plan};
+use crate::plan::{Lookup, Plan, Sampling};
 
 impl Lowering<'_> {
     pub(super) fn lookup(
@@ -40,6 +40,27 @@ impl Lowering<'_> {
         let narrow = Operator::new(Narrow::KIND, &Narrow { condition: condition.with_columns(&position) });
         let description = "keep the rows that meet the rest of the condition".to_owned();
         Ok(stream.then(narrow, Some(description), passed.iter().copied().chain([list])))
+    }
+
+    pub(super) fn sample(
+        &mut self,
+        plan: &Plan,
+        Sampling { rate, seed }: &Sampling,
+        needed: &Needed,
+        ordered: bool,
+    ) -> Result<Stream> {
+        let weight = plan.columns.len() - 1;
+        let stream = self.stream(&plan.inputs[0], &needed.range(..weight).copied().collect(), ordered)?;
+        let description =
+            format!("keep from {} down to {} of the rows", rate.most_accurate(), rate.least_accurate());
+        Ok(stream.through(Some(weight), |stream| {
+            let inputs = self.connect(stream, &Grouping::Shuffle, ordered);
+            let sample =
+                bolt(Operator::new(Sample::KIND, &Sample { seed: *seed }), vec![description], inputs);
+            let temper = Temper { adaptation: Some(rate.clone()), ..Temper::default() };
+            let max_executors = if ordered { 1 } else { sample.max_executors };
+            self.add_numbered("sample", Component { temper, max_executors, ..sample })
+        }))
     }
 
     /// The `kept` columns of each key's latest row.

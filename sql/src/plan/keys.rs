@@ -5,6 +5,14 @@ use isobar_relational::Ties;
 
 use super::{Lookup, Operation, Plan};
 
+impl Lookup {
+    /// Whether it asks for the table's whole primary key.
+    pub fn finds_one(&self) -> bool {
+        let key = self.table.spec().key;
+        !key.is_empty() && key.iter().all(|at| self.keys.iter().any(|(_, asked)| asked == at))
+    }
+}
+
 impl Plan {
     /// Whether, at any time, at most one row has each value of these columns, and all the changes to that row
     /// come from one task. False where that is not known.
@@ -20,12 +28,9 @@ impl Plan {
                 .is_keyed_by(&Vec::from_iter(columns.iter().filter_map(|at| exprs[*at].as_column()))),
             Operation::Filter(_) => self.inputs[0].is_keyed_by(columns),
             Operation::Unnest { .. } => match &self.inputs[0].operation {
-                Operation::Lookup(Lookup { table, keys, .. }) => {
-                    let key = table.spec().key;
-                    let finds_one =
-                        !key.is_empty() && key.iter().all(|at| keys.iter().any(|(_, asked)| asked == at));
+                Operation::Lookup(lookup) => {
                     let input = &self.inputs[0].inputs[0];
-                    finds_one
+                    lookup.finds_one()
                         && input.is_keyed_by(&Vec::from_iter(
                             columns.iter().copied().filter(|at| *at < input.columns.len()),
                         ))

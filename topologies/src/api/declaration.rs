@@ -4,10 +4,11 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::{Parameter, ParameterError};
 use crate::wiring::DEFAULT_STREAM;
 
 /// A field is written as its name and its type, such as `"word STRING"`. The types are `STRING`,
-/// `BOOLEAN`, `INT`, `BIGINT`, `DOUBLE`, `DECIMAL(p, s)`, `DATE`, `TIMESTAMP(p)` and `JSON`.
+/// `BOOLEAN`, `INT`, `BIGINT`, `DOUBLE`, `DECIMAL(p, s)`, `DATE`, `TIMESTAMP(p)`, `BYTES` and `JSON`.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Declaration {
     pub(crate) key: Vec<String>,
@@ -18,6 +19,7 @@ pub struct Declaration {
     pub(crate) event_time: bool,
     pub(crate) waits: bool,
     pub(crate) only_counts: bool,
+    pub(crate) adaptation: Option<Parameter>,
     pub(crate) fault: Option<String>,
 }
 
@@ -83,6 +85,16 @@ impl Declaration {
     /// A Rust bolt before it may then merge equal rows for as long as a batch lingers, and send one for many.
     pub fn only_counts(&mut self) -> &mut Self {
         self.only_counts = true;
+        self
+    }
+
+    /// The bolt offers to give up accuracy when the job can neither keep up nor grow. It reads the value in force
+    /// from [`Output::parameter`](super::Output::parameter). A parameter that is wrong refuses the topology.
+    pub fn adapts(&mut self, parameter: Result<Parameter, ParameterError>) -> &mut Self {
+        match parameter {
+            Ok(parameter) => self.adaptation = Some(parameter),
+            Err(why) => self.fault = Some(why.to_string()),
+        }
         self
     }
 

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, Int64Array, Int64Builder, StringBuilder};
-use isobar_dataflow::{Batch, Layout, Tracking, Type, Value, Watermark, column};
+use isobar_dataflow::{Batch, Dial, Layout, Tracking, Type, Value, Watermark, column};
 
 use super::tally::Tally;
 use crate::wiring::{DEFAULT_STREAM, Stream, Wiring};
@@ -90,6 +90,12 @@ impl Output {
             ready: Vec::new(),
             fault: None,
         }
+    }
+
+    /// The value in force of the parameter that the bolt [adapts](super::Declaration::adapts), or else 0.
+    #[inline]
+    pub fn parameter(&self) -> f64 {
+        self.wiring.dial.get().map_or(0.0, Dial::get)
     }
 
     /// Emits a row on the default stream.
@@ -265,6 +271,7 @@ impl Cells {
             (Self::Other(_, values), Value::Null) => values.push(Value::Null),
             (Self::Other(Type::Boolean, values), value @ Value::Boolean(_))
             | (Self::Other(Type::Double, values), value @ Value::Float(_))
+            | (Self::Other(Type::Bytes, values), value @ Value::Bytes(_))
             | (Self::Other(Type::Decimal(..), values), value @ Value::Decimal(_)) => {
                 values.push(value.into_owned())
             }

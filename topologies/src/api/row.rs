@@ -59,7 +59,8 @@ from_value!(
     Time: Value::Integer(it) => Time(it),
     f64: Value::Float(it) => it,
     &'a str: Value::Text(Cow::Borrowed(it)) => it,
-    String: Value::Text(it) => it.into_owned()
+    String: Value::Text(it) => it.into_owned(),
+    &'a [u8]: Value::Bytes(Cow::Borrowed(it)) => it
 );
 
 impl<'a> FromValue<'a> for Value<'a> {

@@ -88,6 +88,7 @@ fn encode(value: Value, layout: Option<&Layout>, row: &mut Vec<u8>) -> bool {
             | (Value::Integer(_), Some(Layout::Integer))
             | (Value::Boolean(_), Some(Layout::Boolean))
             | (Value::Float(_), Some(Layout::Float))
+            | (Value::Bytes(_), Some(Layout::Bytes))
             | (Value::Decimal(_), Some(Layout::Decimal))
     )
 }

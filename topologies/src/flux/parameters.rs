@@ -4,9 +4,11 @@
 //! afterwards. So a parameter can stand wherever a scalar can, and no value can change the file's shape.
 
 use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::Read;
 use std::sync::LazyLock;
 
-use isobar_dataflow::secrets;
+use isobar_dataflow::{Sandbox, secrets};
 use regex::{Captures, Regex};
 use serde_json::{Map, Value};
 
@@ -20,8 +22,8 @@ static PARAMETER: LazyLock<Regex> =
 pub struct Parameters<'a> {
     /// They beat the file's own `config`.
     pub given: &'a BTreeMap<String, String>,
-    /// Whether `${ENV-NAME}` may read this process's environment.
-    pub environment: bool,
+    /// With one, `${ENV-NAME}` reads nothing, and `${FILE-NAME}` only what it allows.
+    pub sandbox: Option<&'a Sandbox>,
 }
 
 struct Filling<'a> {
@@ -101,9 +103,14 @@ impl Filling<'_> {
     }
 
     fn value_of(&mut self, name: String) -> Result<String, String> {
-        let variable =
-            || std::env::var(name.strip_prefix("ENV-").filter(|_| self.parameters.environment)?).ok();
-        let value = self.parameters.given.get(&name).cloned().or_else(|| self.config.get(&name).map(text_of));
+        let sandbox = self.parameters.sandbox;
+        let variable = || std::env::var(name.strip_prefix("ENV-").filter(|_| sandbox.is_none())?).ok();
+        let contents =
+            name.strip_prefix("FILE-").map(|named| read(&self.value_of(named.to_owned())?, sandbox));
+        let value = contents
+            .transpose()?
+            .or_else(|| self.parameters.given.get(&name).cloned())
+            .or_else(|| self.config.get(&name).map(text_of));
         let value =
             value.or_else(variable).ok_or_else(|| format!("${{{name}}} has no value; add --set {name}=…"))?;
         self.bytes += value.len();
@@ -113,6 +120,17 @@ impl Filling<'_> {
         self.used.push(name);
         Ok(value)
     }
+}
+
+/// Up to a byte past the limit on all parameters.
+fn read(path: &str, sandbox: Option<&Sandbox>) -> Result<String, String> {
+    sandbox.map_or(Ok(()), |sandbox| sandbox.admit(path.as_ref()))?;
+    let text =
+        File::open(path).and_then(|file| std::io::read_to_string(file.take(MAX_VALUE_BYTES as u64 + 1)));
+    Ok(text
+        .map_err(|error| format!("cannot read {path}: {error}"))?
+        .trim_start_matches('\u{feff}')
+        .to_owned())
 }
 
 #[cfg(test)]
@@ -126,14 +144,18 @@ mod tests {
         let path = "a: [b] # \"${n}\"\n- c";
         let given = [("path", path), ("n", "3"), ("zip", "007")].map(|(k, v)| (k.into(), v.into())).into();
         let text = "# ${unset}\nconfig: {m: 4, n: 5}\nx: [${path}, ${n}, '${n}', ${m}, ${zip}, a${n}-${m}, n, '${ISOBAR_SECRET_A}']";
-        let (document, _) = Parameters { given: &given, environment: false }.read(text).unwrap();
+        let (document, _) = Parameters { given: &given, sandbox: None }.read(text).unwrap();
         assert_eq!(document["x"], json!([path, 3, "3", 4, "007", "a3-4", "n", "${ISOBAR_SECRET_A}"]));
     }
 
     #[test]
-    fn the_environment_is_read_only_where_that_is_allowed() {
-        let read = |environment| Parameters { given: &BTreeMap::new(), environment }.read("x: ${ENV-PATH}");
-        assert_eq!(read(true).unwrap().0["x"], std::env::var("PATH").unwrap());
-        assert!(read(false).unwrap_err().contains("${ENV-PATH} has no value"));
+    fn the_environment_and_files_are_read_only_where_that_is_allowed() {
+        let (given, server) = ([("own".into(), "Cargo.toml".into())].into(), Sandbox::default());
+        let read =
+            |sandbox, text| Parameters { given: &given, sandbox }.read(text).map(|(document, _)| document);
+        assert_eq!(read(None, "x: ${ENV-PATH}").unwrap()["x"], std::env::var("PATH").unwrap());
+        assert_eq!(read(None, "x: ${FILE-own}").unwrap()["x"], include_str!("../../Cargo.toml"));
+        assert!(read(Some(&server), "x: ${ENV-PATH}").unwrap_err().contains("${ENV-PATH} has no value"));
+        assert!(read(Some(&server), "x: ${FILE-own}").unwrap_err().contains("outside the folders"));
     }
 }

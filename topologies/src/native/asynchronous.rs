@@ -75,6 +75,7 @@ impl<A: AsyncBolt> Bolt for NativeAsync<A> {
 
     fn open(&mut self, site: Site) -> Result<Option<Gauge>> {
         self.wake = site.wake;
+        self.wiring.dial.get_or_init(|| site.dial);
         Ok(None)
     }
 

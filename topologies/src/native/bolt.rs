@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use isobar_dataflow::{self as dataflow, Batch, Effects, Event, Result, Watermark};
+use isobar_dataflow::{self as dataflow, Batch, Effects, Event, Gauge, Result, Site, Watermark};
 use isobar_operator_state::{Key, Stored};
 
 use super::{guarded, unpack};
@@ -111,6 +111,11 @@ impl<B: Bolt> NativeBolt<B> {
 
 impl<B: Bolt> dataflow::Bolt for NativeBolt<B> {
     type Entry = Entry<B::State>;
+
+    fn open(&mut self, site: Site) -> Result<Option<Gauge>> {
+        self.wiring.dial.get_or_init(|| site.dial);
+        Ok(None)
+    }
 
     fn process(&mut self, mut batch: Batch, runtime: &mut Runtime<B>) -> Result<()> {
         let (source, batch) = (self.wiring.admit(&mut batch)?, &batch);

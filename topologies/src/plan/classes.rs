@@ -55,6 +55,9 @@ pub fn resolve(
     if class_is_spout != is_spout {
         return Err(format!("{name} belongs under `{}`", if class_is_spout { "spouts" } else { "bolts" }));
     }
+    if definition.adapts.is_some() && name != SHELL_BOLT {
+        return Err("only a shell bolt takes `adapts`; a bolt in Rust declares its own parameter".into());
+    }
     if matches!(name.as_str(), SHELL_SPOUT | SHELL_BOLT) {
         return shell(definition, flux, surroundings);
     } else if !definition.constructor_args.is_empty() || !definition.config_methods.is_empty() {
@@ -148,7 +151,10 @@ fn shell(definition: &Definition, flux: &Flux, surroundings: &Surroundings) -> R
         );
     }
     conf.extend(flux.name.iter().map(|name| ("topology.name".to_owned(), name.clone())));
-    let spec = Spec::new(command.clone(), conf)?;
+    let mut spec = Spec::new(command.clone(), conf)?;
+    declaration.adaptation =
+        definition.adapts.as_ref().map(|it| it.parameter().map_err(|why| why.to_string())).transpose()?;
+    spec.adapts = declaration.adaptation.is_some();
     spec.check(surroundings.sandbox)?;
     declaration.waits();
     let description = format!("run {}", command.join(" "));

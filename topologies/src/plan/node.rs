@@ -77,6 +77,11 @@ impl Node {
         let event_time = event_time(declaration, &streams).filter(|_| is_spout).transpose()?;
         let has_watermark =
             event_time.is_some() || !is_spout && edges.inputs.iter().all(|it| nodes[it.from.0].has_watermark);
+        if is_spout && declaration.adaptation.is_some() {
+            return Err(
+                "a spout must repeat its rows after a crash, so it cannot adapt; let a bolt do that".into()
+            );
+        }
         if declaration.event_time && !has_watermark {
             return Err("it goes by event time, so give every spout before it a `watermark`".into());
         }
@@ -103,7 +108,15 @@ impl Node {
         }
         let (global, Edges { inputs, sources, key }) = (edges.is_global(), edges);
         let key = key.into_iter().map(|field| field.kind).collect();
-        let wiring = Wiring { id: id.clone(), sources, streams, key, global, tasks: BTreeMap::new() };
+        let wiring = Wiring {
+            id: id.clone(),
+            sources,
+            streams,
+            key,
+            global,
+            tasks: BTreeMap::new(),
+            dial: Default::default(),
+        };
         let backlogged = resolved.backlogged;
         Ok(Self {
             wiring,
@@ -143,8 +156,14 @@ impl Node {
             format!("emit {} on {}{merged}", fields::names(&it.fields), it.name)
         });
         let fixed = temper.fixed.iter().map(|why| format!("not rescaled: {why}"));
-        let (name, description) =
-            (wiring.id.clone(), [description].into_iter().chain(streams).chain(fixed).collect());
+        let adapts = temper
+            .adaptation
+            .iter()
+            .map(|it| format!("adapt {} from {} to {}", it.name(), it.most_accurate(), it.least_accurate()));
+        let (name, description) = (
+            wiring.id.clone(),
+            [description].into_iter().chain(streams).chain(adapts).chain(fixed).collect(),
+        );
         let operator = match code {
             Code::Connector(operator) => operator,
             Code::Wired(kind, properties) => {
@@ -208,5 +227,6 @@ fn size(definition: &Definition, is_spout: bool, resolved: &Resolved, edges: &Ed
     let is_addressed = is_shell && edges.has(|it| matches!(it, Grouping::Direct(_)));
     let parallelism =
         num_tasks.filter(|_| is_addressed).or(parallelism).or(fixed.map(|_| 1)).map(|it| it.min(most));
-    (most, Temper { parallelism, fixed: fixed.map(str::to_owned), waits: resolved.declaration.waits })
+    let (waits, adaptation) = (resolved.declaration.waits, resolved.declaration.adaptation.clone());
+    (most, Temper { parallelism, fixed: fixed.map(str::to_owned), waits, adaptation })
 }

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use isobar_dataflow::{
-    Batch, Bolt, Context, Effects, Event, Gauge, Receipt, Result, Site, Tracking, Tree, Watermark,
+    Batch, Bolt, Context, Dial, Effects, Event, Gauge, Receipt, Result, Site, Tracking, Tree, Watermark,
 };
 use serde_json::json;
 
@@ -41,6 +41,8 @@ pub struct ShellBolt {
     unsent: BTreeMap<(Instant, u64), Tuple>,
     last_heartbeat: Instant,
     last_tick: Instant,
+    /// The value of its parameter that the subprocess has been told.
+    told: Option<f64>,
 }
 
 struct Tuple {
@@ -71,6 +73,7 @@ impl ShellBolt {
             unsent,
             last_heartbeat: now,
             last_tick: now,
+            told: None,
         }
     }
 
@@ -111,6 +114,10 @@ impl ShellBolt {
             return Ok(());
         }
         let (now, mut frames) = (Instant::now(), String::new());
+        let value = self.wiring.dial.get().filter(|_| self.spec.adapts).map(Dial::get);
+        if std::mem::replace(&mut self.told, value) != value {
+            frames += &frames::from_system("__adaptation", &json!([value]));
+        }
         while let Some(late) =
             self.sent.first_entry().filter(|it| it.get().deadline.is_some_and(|it| it <= now))
         {
@@ -229,7 +236,7 @@ impl ShellBolt {
         let now = Instant::now();
         let others = std::mem::take(&mut self.sent).into_iter();
         self.unsent.extend(others.map(|(id, tuple)| ((now, id), Tuple { deadline: None, ..tuple })));
-        self.seen = self.last_id;
+        (self.seen, self.told) = (self.last_id, None);
         program.restart(trouble)
     }
 
@@ -255,7 +262,8 @@ fn tick(every: Duration) -> String {
 impl Bolt for ShellBolt {
     type Entry = ();
 
-    fn open(&mut self, Site { address, wake, .. }: Site) -> Result<Option<Gauge>> {
+    fn open(&mut self, Site { address, wake, dial, .. }: Site) -> Result<Option<Gauge>> {
+        self.wiring.dial.get_or_init(|| dial);
         let (spec, wiring, census) = (self.spec.clone(), self.wiring.clone(), Census::default());
         let (task, gauge) = (wiring.task_id(&wiring.id, address.task), census.gauge());
         self.program = Some(Program::start(Recipe { spec, wiring, census, task, wake })?);

@@ -1,0 +1,52 @@
+//! Keeps each row with the probability that is in force, and appends its weight: one over that probability.
+
+use std::sync::Arc;
+
+use arrow::array::Float64Array;
+use isobar_dataflow::{Batch, Bolt, Context, Dial, Gauge, Result, Site};
+use rand::rngs::SmallRng;
+use rand::{Rng, SeedableRng};
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Sample {
+    pub seed: Option<u64>,
+}
+
+impl Sample {
+    pub const KIND: &str = "sample";
+}
+
+pub struct Sampler {
+    seed: u64,
+    random: SmallRng,
+    rate: Dial,
+}
+
+impl Sampler {
+    pub fn new(Sample { seed }: Sample) -> Result<Self> {
+        let seed = seed.unwrap_or_else(rand::random);
+        Ok(Self { seed, random: SmallRng::seed_from_u64(seed), rate: Dial::default() })
+    }
+}
+
+impl Bolt for Sampler {
+    type Entry = ();
+
+    fn open(&mut self, site: Site) -> Result<Option<Gauge>> {
+        (self.random, self.rate) =
+            (SmallRng::seed_from_u64(self.seed ^ (site.address.task as u64) << 32), site.dial);
+        Ok(None)
+    }
+
+    fn process(&mut self, mut batch: Batch, context: &mut Context<()>) -> Result<()> {
+        let rate = self.rate.get();
+        if rate < 1.0 {
+            batch = batch
+                .take((0..batch.rows as u32).filter(|_| self.random.random::<f64>() < rate).collect())?;
+        }
+        batch.columns.push(Arc::new(Float64Array::from_value(rate.recip(), batch.rows)));
+        context.effects.emit(batch);
+        Ok(())
+    }
+}

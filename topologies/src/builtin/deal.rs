@@ -1,0 +1,88 @@
+//! Deals lines out to shards. A miner keeps one summary a shard, which as a key can move between executors.
+
+use isobar_dataflow::encode_key;
+use isobar_operator_state::{Key, KeyGroup};
+use serde::{Deserialize, Serialize};
+
+use crate::api::{Bolt, Component, Context, Declaration, Result, Row, Rows};
+
+/// Emits each line that is not blank with its number and a shard, which changes after each `run` of lines.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Deal {
+    shards: usize,
+    run: u64,
+    /// So many lines at the start, such as a header, are left out.
+    skip_lines: i64,
+    #[serde(skip)]
+    keys: Vec<i64>,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Dealt {
+    lines: i64,
+    rows: u64,
+}
+
+/// One of the lines that [`Deal`] emits.
+pub struct Line<'a> {
+    pub number: i64,
+    pub text: &'a str,
+}
+
+impl<'a> Line<'a> {
+    pub const FIELDS: [&'static str; 3] = ["shard BIGINT", "number BIGINT", "line STRING"];
+
+    pub fn of(row: Row<'a>) -> Result<Self> {
+        Ok(Self { number: row.get("number")?, text: row.get("line")? })
+    }
+
+    pub fn fault(&self, why: impl std::fmt::Display) -> String {
+        format!("line {}: {why}", self.number)
+    }
+}
+
+impl Component for Deal {
+    const CLASS: &'static str = "isobar.mining.Deal";
+
+    fn declare(&self, declaration: &mut Declaration) {
+        declaration.reads(["line STRING"]).emits(Line::FIELDS);
+        if !(1..=KeyGroup::COUNT).contains(&self.shards) || self.run == 0 {
+            declaration.refuse(format!(
+                "its `shards` must be from 1 to {}, and its `run` at least 1",
+                KeyGroup::COUNT
+            ));
+        }
+    }
+}
+
+impl Bolt for Deal {
+    type State = Dealt;
+
+    fn process_batch(&mut self, rows: Rows, context: &mut Context<Dealt>) -> Result {
+        if self.keys.is_empty() {
+            self.keys = (0..self.shards).map(|shard| key_in(shard * KeyGroup::COUNT / self.shards)).collect();
+        }
+        let mut dealt = context.take_state();
+        for row in rows.iter() {
+            let line = row.get::<Option<&str>>("line")?.unwrap_or_default();
+            dealt.lines += 1;
+            if dealt.lines > self.skip_lines && !line.trim_ascii().is_empty() {
+                context.emit((self.keys[(dealt.rows / self.run) as usize % self.shards], dealt.lines, line));
+                dealt.rows += 1;
+            }
+        }
+        *context.state() = dealt;
+        Ok(())
+    }
+}
+
+/// A few keys by chance would fall unevenly to the executors, so shards get keys from evenly spaced groups.
+fn key_in(group: usize) -> i64 {
+    let is_in_group = |number: &i64| {
+        let mut bytes = Vec::new();
+        encode_key(&(*number).into(), &mut bytes);
+        Key::new(&bytes).group().index() == group
+    };
+    (0..i64::MAX).find(is_in_group).expect("invariant: every group has keys")
+}
