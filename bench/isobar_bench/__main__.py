@@ -9,12 +9,14 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from isobar_bench import (
+    accuracy,
     calibration,
     checkpoint,
     cores,
     idle,
     kafka,
     migration,
+    mining,
     models,
     nexmark,
     recovery,
@@ -47,6 +49,8 @@ BENCHMARKS: dict[str, Callable[[Options], None]] = {
     "simulator": simulator.run,
     "calibration": calibration.run,
     "sizing": sizing.run,
+    "accuracy": accuracy.run,
+    "mining": mining.run,
 }
 STATE_MEGABYTES = [100, 1000]
 
@@ -67,9 +71,12 @@ benchmarks:
   simulator   the cost of each policy on simulated clusters
   calibration the simulator's CPU and memory, beside the real engine's
   sizing      what learned saves under load traces, beside rates and fixed sizes
+  accuracy    how the miners' parameters settle under overload, beside linear steps
+  mining      the miners' answers, beside the exact itemsets and batch k-means
 
-The folder given to --data holds storm-configs, flink-runs, classification and
-load-traces. Without it, the benchmarks that read them are skipped.
+The folder given to --data holds storm-configs, flink-runs, classification,
+load-traces, kdd99 and itemsets. Without it, the benchmarks that read them are
+skipped.
 
 The exit status is 1 if a job fails or gives a wrong answer. A missed target
 is printed, and is not a failure.
@@ -94,6 +101,7 @@ def parse_arguments() -> argparse.Namespace:
     add("benchmarks", nargs="*", metavar="BENCHMARK", help="default: all of them")
     add("--isobar", type=Path, metavar="PATH", help="measure this binary, and build nothing")
     add("--data", type=Path, metavar="DIR", help="the public tables and load traces")
+    add("--plot", type=Path, default="target/accuracy.svg", metavar="FILE", help="for accuracy")
     add("--query", action="append", choices=scripts.QUERIES, help="repeatable; default: all")
     add("--nexmark-query", action="append", choices=nexmark.QUERIES, metavar="qN", help="likewise")
     add("--workload", action="append", choices=WORKLOADS, help="repeatable; default: all")
@@ -149,6 +157,7 @@ def main() -> int:
                 data=arguments.data and arguments.data.resolve(),
                 workloads=arguments.workload or list(WORKLOADS),
                 seconds=arguments.seconds,
+                plot=arguments.plot,
             )
             try:
                 BENCHMARKS[name](options)

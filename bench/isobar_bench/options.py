@@ -22,3 +22,4 @@ class Options:
     data: Path | None
     workloads: list[str]
     seconds: int
+    plot: Path

@@ -1,0 +1,179 @@
+"""The `accuracy` benchmark: the experiments of the GATES paper, on one core."""
+
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from pathlib import Path
+from statistics import fmean
+
+from isobar_bench import live, plot, tables
+from isobar_bench.display import progress, table, verdict
+from isobar_bench.miners import CLUSTREAM, ITEMSETS, Miner, unpack
+from isobar_bench.options import Options
+
+# Multiples of the rate that full accuracy can carry, and shares of the range that are given up.
+LOADS = [1.2, 1.6, 2.2, 3.0]
+STARTS: dict[str, list[float]] = {"utilisation": [0, 1 / 3, 2 / 3, 1], "linear": [0]}
+SWEEP = [0, 0.05, 0.1, 0.2, 0.4, 0.6, 0.8, 0.9, 1]
+CHANGING_LOADS = [1.4, 2.6, 0.7]
+BANDWIDTHS = [300_000, 600_000, 3_000_000]
+QUIET_SECONDS, MOST_SECONDS, PHASE_SECONDS, POLL_SECONDS = 4, 16, 10, 0.25
+COPIES = 1000
+THROTTLED = Path(__file__).parents[1] / "topologies" / "throttled.yaml"
+
+
+@dataclass(frozen=True)
+class Reading:
+    seconds: float
+    value: float
+    rows: int
+    backlog: int
+    objective_met: bool
+
+
+@dataclass(frozen=True)
+class Bench:
+    options: Options
+    miner: Miner
+    input: Path
+
+    @contextmanager
+    def start(self, settings: dict[str, object]) -> Iterator[live.LiveJob]:
+        common = {"input": self.input, "shards": 1, "resources.max-cores": 1}
+        settings = self.miner.settings | common | settings
+        with live.start(self.options, self.miner.topology, settings, served=False) as job:
+            job.watch([], warm_up=0, seconds=0)
+            yield job
+
+    def capacity(self, share: float) -> float:
+        """Rows a second, with the parameter held."""
+        with self.start(self.miner.starting_at(share) | {"accuracy.policy": "off"}) as job:
+            first, *_, last = (it for it in watch(job, 4) if it.seconds >= 1)
+        return (last.rows - first.rows) / (last.seconds - first.seconds)
+
+
+def watch(job: live.LiveJob, until: float, quiet: float | None = None) -> list[Reading]:
+    """Up to a time on the job's clock, or until the value has stood for `quiet` seconds."""
+    readings: list[Reading] = []
+    while not readings or readings[-1].seconds < until:
+        time.sleep(POLL_SECONDS)
+        status = job.status()
+        readings += [
+            Reading(
+                status["elapsed_seconds"],
+                it["value"],
+                *(status[key] for key in ("rows_in", "backlog_rows", "objective_met")),
+            )
+            for it in status["accuracy"]
+        ]
+        if quiet and readings and readings[-1].seconds - max([0, *moves(readings)]) >= quiet:
+            break
+    return readings
+
+
+def moves(readings: Sequence[Reading]) -> list[float]:
+    return [now.seconds for before, now in pairwise(readings) if now.value != before.value]
+
+
+def line(readings: Sequence[Reading], *, is_baseline: bool = False) -> plot.Line:
+    return plot.Line([(it.seconds, it.value) for it in readings], is_baseline)
+
+
+def run(options: Options) -> None:
+    benches, panels, last_panels = [], [], []
+    for miner in (CLUSTREAM, ITEMSETS):
+        file, folder = unpack(options, miner.data), options.scratch / miner.name
+        folder.mkdir()
+        for copy in range(COPIES):
+            (folder / f"{copy:04}").hardlink_to(file)
+        benches.append(bench := Bench(options, miner, folder))
+        progress(f"accuracy: sweeping {miner.name}")
+        sweep = [(miner.value_at(share), bench.capacity(share)) for share in SWEEP]
+        rows = [[f"{value:.3g}", f"{rate:,.0f}"] for value, rate in sweep]
+        table(f"What {miner.name} carries", (miner.parameter, "Rows a second"), rows)
+        panels += converge(bench, sweep)
+        last_panels.append(follow_rate(bench, sweep))
+    options.plot.parent.mkdir(parents=True, exist_ok=True)
+    plot.write(options.plot, [*panels, *last_panels, follow_link(benches[0])])
+    progress(f"accuracy: the plots are in {options.plot}")
+
+
+def best(sweep: Sequence[tuple[float, float]], rate: float) -> float:
+    """The most accurate value that carries the rate, with a row's cost linear between two."""
+    for (value, carried), (next_value, next_carried) in pairwise(sweep):
+        if carried >= rate:
+            return value
+        if next_carried >= rate:
+            share = (1 / carried - 1 / rate) / (1 / carried - 1 / next_carried)
+            return value + share * (next_value - value)
+    return sweep[-1][0]
+
+
+def converge(bench: Bench, sweep: Sequence[tuple[float, float]]) -> list[plot.Panel]:
+    miner, rows, panels = bench.miner, [], []
+    for load in LOADS:
+        rate, lines = round(load * sweep[0][1]), []
+        for policy, starts in STARTS.items():
+            progress(f"accuracy: {miner.name} at {rate:,} rows a second, by {policy}")
+            runs = []
+            for share in starts:
+                settings = {"source.rate": rate, "accuracy.policy": policy}
+                with bench.start(miner.starting_at(share) | settings) as job:
+                    runs.append(watch(job, MOST_SECONDS, QUIET_SECONDS))
+            lines += [line(it, is_baseline=policy == "linear") for it in runs]
+            rows.append([f"{load:g}", policy, f"{best(sweep, rate):.3g}", *judge(miner, runs)])
+        panels.append(plot.Panel(f"{miner.name}, {load:g} times the load", miner.limits, lines))
+    header = ("Load", "Policy", "Sweep", "Ends at", "Spread", "Steps", "Seconds", "Held", "Target")
+    table(f"{miner.name}: where {miner.parameter} settles, from each start", header, rows)
+    return panels
+
+
+def judge(miner: Miner, runs: Sequence[Sequence[Reading]]) -> list[str]:
+    ends = [it[-1].value for it in runs]
+    spread, steps = (max(ends) - min(ends)) / miner.width, fmean(len(moves(it)) for it in runs)
+    seconds = fmean(max([0, *moves(it)]) for it in runs)
+    return [
+        ", ".join(f"{it:.3g}" for it in ends),
+        f"{spread:.0%}",
+        f"{steps:.1f}",
+        f"{seconds:.1f}",
+        f"{sum(it[-1].objective_met for it in runs)} of {len(runs)}",
+        verdict("10%, 5 steps, 10 s", spread <= 0.1 and steps <= 5 and seconds < 10),
+    ]
+
+
+def follow_rate(bench: Bench, sweep: Sequence[tuple[float, float]]) -> plot.Panel:
+    miner, rates = bench.miner, [round(load * sweep[0][1]) for load in CHANGING_LOADS]
+    points = [{"timestamp": at * PHASE_SECONDS, "value": rate} for at, rate in enumerate(rates)]
+    trace = tables.write(bench.options.scratch / "trace.csv", points)
+    with bench.start({"source.rate-trace": trace, "source.trace-peak": max(rates)}) as job:
+        phases = [watch(job, (at + 1) * PHASE_SECONDS - 0.3) for at in range(len(rates))]
+    rows = [
+        [f"{load:g}", f"{best(sweep, rate):.3g}", f"{it[-1].value:.3g}", f"{it[-1].backlog:,}"]
+        for load, rate, it in zip(CHANGING_LOADS, rates, phases, strict=True)
+    ]
+    table(f"{miner.name}: a changing rate", ("Load", "Sweep", "Ends at", "Backlog"), rows)
+    title = f"{miner.name}, loads of {', '.join(map(str, CHANGING_LOADS))}"
+    return plot.Panel(title, miner.limits, [line([it for phase in phases for it in phase])])
+
+
+def follow_link(bench: Bench) -> plot.Panel:
+    bench = replace(bench, miner=replace(bench.miner, topology=THROTTLED))
+    file, draft = (bench.options.scratch / name for name in ("bandwidth", "bandwidth.new"))
+    file.write_text(str(BANDWIDTHS[0]))
+    phases = []
+    with bench.start({"source.rate": 200_000, "python": sys.executable, "bandwidth": file}) as job:
+        for at, bandwidth in enumerate(BANDWIDTHS):
+            draft.write_text(str(bandwidth))
+            draft.replace(file)
+            phases.append(watch(job, (at + 1) * 1.5 * PHASE_SECONDS))
+    rows = [
+        [f"{bandwidth:,}", f"{it[-1].value:.3g}", f"{it[-1].backlog:,}"]
+        for bandwidth, it in zip(BANDWIDTHS, phases, strict=True)
+    ]
+    table("CluStream: a throttled link", ("Bytes a second", "Ends at", "Backlog"), rows)
+    title = f"CluStream, links of {', '.join(f'{it / 1e6:g}' for it in BANDWIDTHS)} MB/s"
+    return plot.Panel(title, bench.miner.limits, [line([it for phase in phases for it in phase])])
