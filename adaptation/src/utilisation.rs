@@ -76,7 +76,9 @@ impl Utilisation {
         // A bolt that was idle too shows only the least that the link costs.
         let tells =
             occupied > SATURATED * latest.seconds || self.link().is_none_or(|it| cost > it.at(position));
-        if latest.waiting > HELD_BACK * latest.seconds && cost.is_normal() && tells {
+        // A successor that is busy explains the waiting, and goes on showing its cost when that has ended.
+        let is_unexplained = latest.successor < BOTTLENECK * latest.seconds;
+        if latest.waiting > HELD_BACK * latest.seconds && is_unexplained && cost.is_normal() && tells {
             (self.link, self.link_age) = (Some(Cost::measured(position, cost, None)), 0.0);
         }
     }

@@ -55,23 +55,30 @@ class Bench:
         return (last.rows - first.rows) / (last.seconds - first.seconds)
 
 
-def watch(job: live.LiveJob, until: float, quiet: float | None = None) -> list[Reading]:
-    """Up to a time on the job's clock, or until the value has stood for `quiet` seconds."""
+def watch(job: live.LiveJob, until: float, *, until_settled: bool = False) -> list[Reading]:
+    """Up to a time on the job's clock."""
     readings: list[Reading] = []
     while not readings or readings[-1].seconds < until:
         time.sleep(POLL_SECONDS)
         status = job.status()
+        seconds, backlog = status["elapsed_seconds"], status["backlog_rows"]
+        # A miner prints seldom, so its backlog is asked too.
+        allowed = status["due_per_second"] * status["objective"]["latency_ms"] / 1000
+        is_met = status["objective_met"] and backlog <= allowed
         readings += [
-            Reading(
-                status["elapsed_seconds"],
-                it["value"],
-                *(status[key] for key in ("rows_in", "backlog_rows", "objective_met")),
-            )
+            Reading(seconds, it["value"], status["rows_in"], backlog, is_met)
             for it in status["accuracy"]
         ]
-        if quiet and readings and readings[-1].seconds - max([0, *moves(readings)]) >= quiet:
+        if until_settled and has_settled(readings):
             break
     return readings
+
+
+def has_settled(readings: Sequence[Reading]) -> bool:
+    """Whether the value has stood for a while, and the objective has held meanwhile."""
+    recent = [it for it in readings if it.seconds >= readings[-1].seconds - QUIET_SECONDS]
+    is_calm = all(it.objective_met and it.value == recent[0].value for it in recent)
+    return is_calm and len(recent) < len(readings)
 
 
 def moves(readings: Sequence[Reading]) -> list[float]:
@@ -122,11 +129,21 @@ def converge(bench: Bench, sweep: Sequence[tuple[float, float]]) -> list[plot.Pa
             for share in starts:
                 settings = {"source.rate": rate, "accuracy.policy": policy}
                 with bench.start(miner.starting_at(share) | settings) as job:
-                    runs.append(watch(job, MOST_SECONDS, QUIET_SECONDS))
+                    runs.append(watch(job, MOST_SECONDS, until_settled=True))
             lines += [line(it, is_baseline=policy == "linear") for it in runs]
             rows.append([f"{load:g}", policy, f"{best(sweep, rate):.3g}", *judge(miner, runs)])
         panels.append(plot.Panel(f"{miner.name}, {load:g} times the load", miner.limits, lines))
-    header = ("Load", "Policy", "Sweep", "Ends at", "Spread", "Steps", "Seconds", "Held", "Target")
+    header = [
+        "Load",
+        "Policy",
+        "Sweep",
+        "Ends at",
+        "Spread",
+        "Steps",
+        "Seconds",
+        "Settled",
+        "Target",
+    ]
     table(f"{miner.name}: where {miner.parameter} settles, from each start", header, rows)
     return panels
 
@@ -135,13 +152,15 @@ def judge(miner: Miner, runs: Sequence[Sequence[Reading]]) -> list[str]:
     ends = [it[-1].value for it in runs]
     spread, steps = (max(ends) - min(ends)) / miner.width, fmean(len(moves(it)) for it in runs)
     seconds = fmean(max([0, *moves(it)]) for it in runs)
+    settled = sum(map(has_settled, runs))
+    is_met = settled == len(runs) and spread <= 0.1 and steps <= 5 and seconds < 10
     return [
         ", ".join(f"{it:.3g}" for it in ends),
         f"{spread:.0%}",
         f"{steps:.1f}",
         f"{seconds:.1f}",
-        f"{sum(it[-1].objective_met for it in runs)} of {len(runs)}",
-        verdict("10%, 5 steps, 10 s", spread <= 0.1 and steps <= 5 and seconds < 10),
+        f"{settled} of {len(runs)}",
+        verdict("10%, 5 steps, 10 s", is_met),
     ]
 
 
