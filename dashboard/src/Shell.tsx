@@ -42,7 +42,7 @@ export function Shell() {
             <a href="#/" aria-current={route.page === "cluster" ? "page" : undefined}>
               Cluster
             </a>
-            {overview.data && onlyJob === undefined && (
+            {takesQueries(overview.data?.form) && (
               <a href="#/query" aria-current={route.page === "query" ? "page" : undefined}>
                 New query
               </a>
@@ -60,13 +60,17 @@ export function Shell() {
   );
 }
 
+function takesQueries(form: Overview["form"] | undefined) {
+  return form === "serve" || form === "cluster";
+}
+
 function Page({ route, overview }: { route: Route; overview: Poll<Overview> }) {
   const form = overview.data?.form;
   if (route.page === "cluster" || form === undefined) {
     return <Loaded poll={overview}>{(data) => <ClusterPage overview={data} />}</Loaded>;
   }
   if (route.page === "job") return <JobPage key={route.name} route={route} form={form} />;
-  if (route.page === "query" && form !== "run") return <QueryPage />;
+  if (route.page === "query" && takesQueries(form)) return <QueryPage />;
   return (
     <Empty>
       There is no such page here. <a href="#/">Show the cluster.</a>

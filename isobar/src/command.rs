@@ -9,7 +9,9 @@ use isobar_supervisor::WORKER_COMMAND;
 use isobar_topologies::TETHER_COMMAND;
 
 use crate::failure::Failure;
-use crate::{Application, check, daemons, demo, explain, optimizer, profile, progress, remote, run, shell};
+use crate::{
+    Application, check, daemons, demo, explain, optimizer, profile, progress, remote, run, shell, steer,
+};
 
 /// A stream engine that sizes itself.
 #[derive(Parser)]
@@ -34,6 +36,9 @@ enum Command {
     /// Try the optimizer's models on tables, and its policies on load traces
     #[command(subcommand)]
     Optimizer(optimizer::Command),
+    /// Size the jobs of a Flink or Storm cluster, or only advise
+    #[command(subcommand)]
+    Steer(steer::Steer),
     /// Watch a job grow and shrink as built-in flight records arrive faster and then slower
     Demo(demo::Demo),
     /// Run submitted jobs on this machine, with no other service
@@ -63,6 +68,7 @@ impl Command {
             Self::Explain(explain) => explain.execute(),
             Self::Profile(profile) => profile.execute(),
             Self::Optimizer(command) => command.execute(),
+            Self::Steer(steer) => steer.execute(),
             Self::Demo(arguments) => demo::demo(arguments),
             Self::Serve(serve) => serve.execute(),
             Self::Nimbus(nimbus) => nimbus.execute(),

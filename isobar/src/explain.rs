@@ -1,6 +1,6 @@
 //! `isobar explain`: a topology as text, and what it would use at a given rate.
 
-use clap::Args;
+use clap::{Args, ValueEnum};
 use isobar_connectors::ResultStyle;
 use isobar_dataflow::Role;
 use isobar_nimbus::{CandidateReport, Plan, SampleStore};
@@ -8,9 +8,9 @@ use isobar_optimizer::{Basis, Outlook, Past, Room, Sizing, count, megabytes, spa
 
 use crate::command::print;
 use crate::failure::Failure;
-use crate::job::ScriptArguments;
+use crate::job::{ScriptArguments, Source};
 use crate::settings::values::positive;
-use crate::{decisions, machine};
+use crate::{decisions, export, machine};
 
 #[derive(Args)]
 pub struct Explain {
@@ -22,15 +22,48 @@ pub struct Explain {
     /// Predict from the samples under this folder [default: your data folder]
     #[arg(long, value_name = "DIR", requires = "rate")]
     state_dir: Option<String>,
+    /// Print the script as this engine takes it, with the parallelism that was learned
+    #[arg(long = "for", value_name = "ENGINE")]
+    engine: Option<Engine>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Engine {
+    Flink,
 }
 
 impl Explain {
     pub fn execute(self) -> Result<(), Failure> {
         let plan = self.script.plan(ResultStyle::default(), self.state_dir.as_deref())?;
+        if let Some(Engine::Flink) = self.engine {
+            return self.export(&plan);
+        }
         print(&explain(&plan));
         if let Some(rate) = self.rate {
             print(&predict(&plan, &past(&plan)?, rate));
         }
+        Ok(())
+    }
+
+    fn export(&self, plan: &Plan) -> Result<(), Failure> {
+        let (source, past) = (Source::read(&self.script.file)?, past(plan)?);
+        if source.is_flux() {
+            return Err(Failure::refused("only SQL can go to Flink, and this is a topology"));
+        }
+        let sizing = match self.rate {
+            Some(rate) => Some(outlook(plan, &past, rate).weighed.remove(0).sizing),
+            None => {
+                past.first_sizing(&plan.job, &Room::alone(machine::cores(), machine::memory_bytes()), None)
+            }
+        };
+        let widest = sizing.and_then(|sizing| sizing.executors.into_iter().max());
+        let export =
+            export::for_flink(&source.into_text(), widest.or(plan.job.initial_executors).unwrap_or(1));
+        export
+            .own
+            .iter()
+            .for_each(|what| tracing::warn!("Only isobar has this, in the statement at {what}."));
+        print(&export.script);
         Ok(())
     }
 }

@@ -34,9 +34,15 @@ pub struct ScriptArguments {
     settings: Vec<(String, String)>,
 }
 
-fn key_and_value(text: &str) -> Result<(String, String), &'static str> {
+pub fn key_and_value(text: &str) -> Result<(String, String), &'static str> {
     let (key, value) = text.split_once('=').ok_or("write it as KEY=VALUE")?;
     Ok((key.trim().to_owned(), value.trim().to_owned()))
+}
+
+/// Under `state_dir`, or else in the user's data folder.
+pub fn data_folder(state_dir: Option<&str>, name: &str) -> Option<String> {
+    let home = state_dir.map(PathBuf::from).or_else(|| Some(dirs::data_dir()?.join("isobar")));
+    home.map(|home| home.join(name).display().to_string())
 }
 
 impl ScriptArguments {
@@ -51,8 +57,7 @@ impl ScriptArguments {
             Source::read(&self.file)?.plan(&overrides, &BuiltIn { results, sandbox: None }, None)?;
         warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
         plan.digest += &format!("-{:?}-{}", results.format, results.changelog);
-        let home = state_dir.map(PathBuf::from).or_else(|| Some(dirs::data_dir()?.join("isobar")));
-        plan.samples.or_in(home.map(|home| home.join(Config::SAMPLES).display().to_string()));
+        plan.samples.or_in(data_folder(state_dir, Config::SAMPLES));
         Ok(plan)
     }
 

@@ -50,6 +50,7 @@ mod daemons;
 mod decisions;
 mod demo;
 mod explain;
+mod export;
 mod failure;
 mod job;
 mod machine;
@@ -62,6 +63,7 @@ mod run;
 mod settings;
 mod shell;
 mod signals;
+mod steer;
 mod tables;
 mod trace;
 

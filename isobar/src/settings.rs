@@ -95,6 +95,11 @@ impl Settings {
         Ok(())
     }
 
+    /// What bears on a job of another engine.
+    pub fn for_steering(self) -> (Job, PolicyChoice, Samples) {
+        (self.job, self.policy, self.samples)
+    }
+
     /// Also gives the warnings.
     pub fn into_plan(
         mut self,

@@ -9,7 +9,7 @@ use crate::Plan;
 use crate::report::{CandidateReport, DecisionReport, Fate, OutcomeReport, Shape, milliseconds};
 
 /// A report keeps this many of the latest.
-const MAX_DECISIONS: usize = 100;
+pub const MAX_DECISIONS: usize = 100;
 /// An outcome is measured over this long, or until the next move.
 const WATCH: Duration = Duration::from_secs(3);
 /// Advice that differs from the last is given at most this often.

@@ -36,6 +36,7 @@ mod snapshot;
 mod steering;
 mod troubles;
 
+pub use journal::sentence;
 pub use plan::{Accuracy, Plan, PolicyChoice, Samples};
 pub use refusal::Refusal;
 pub use report::{CandidateReport, DecisionReport, Fate, JobState, Report};

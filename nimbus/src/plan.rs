@@ -71,7 +71,7 @@ impl Samples {
 }
 
 impl PolicyChoice {
-    pub(crate) fn build(self, job: Job, past: &Past) -> Box<dyn Policy> {
+    pub fn build(self, job: Job, past: &Past) -> Box<dyn Policy> {
         match self {
             Self::Off => Box::new(Off),
             Self::Rates => Box::new(Rates::new(job)),
@@ -81,7 +81,7 @@ impl PolicyChoice {
         }
     }
 
-    pub(crate) fn name(self) -> &'static str {
+    pub fn name(self) -> &'static str {
         match self {
             Self::Off => "off",
             Self::Rates => "rates",

@@ -17,9 +17,7 @@ use utoipa::ToSchema;
 
 pub use decisions::{CandidateReport, DecisionReport, Fate, OptimizerReport, OutcomeReport};
 pub use health::{CheckpointReport, FailureReport, ObjectiveReport, Vitals};
-#[cfg(test)]
-pub use outline::InputOutline;
-pub use outline::{Kind, Outline};
+pub use outline::{InputOutline, Kind, Outline};
 pub use usage::{Resources, UsageReport};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]

@@ -32,8 +32,15 @@ impl SampleStore {
         let components = plan.topology.components.iter();
         let work = components
             .map(|it| (!matches!(it.role, Role::Sink)).then(|| (&it.name, Vec::from_iter(it.steps()))));
-        let fingerprint = Key::new(format!("{:?}", Vec::from_iter(work)).as_bytes()).hash;
-        Ok(Some(Self { storage: Storage::open(place)?, own: format!("{fingerprint:016x}{SUFFIX}") }))
+        Self::named(place, &format!("{:?}", Vec::from_iter(work))).map(Some)
+    }
+
+    /// For the job that `identity` describes.
+    pub fn named(place: &str, identity: &str) -> Result<Self> {
+        Ok(Self {
+            storage: Storage::open(place)?,
+            own: format!("{:016x}{SUFFIX}", Key::new(identity.as_bytes()).hash),
+        })
     }
 
     pub fn url(&self) -> String {

@@ -5,6 +5,7 @@
 //! The `dashboard` and the `metrics` show the jobs of a `venue`, and their `history`.
 
 pub mod api;
+mod board;
 mod dashboard;
 mod door;
 mod history;
@@ -30,6 +31,7 @@ use parking_lot::Mutex;
 
 use crate::{Plan, Refusal};
 use api::{Draft, Explanation, Script};
+pub use board::Board;
 pub use door::Door;
 pub(crate) use host::Hosted;
 pub use jobs::check_name;

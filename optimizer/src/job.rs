@@ -30,6 +30,8 @@ pub struct Job {
     pub classifier: Classifier,
     /// The user's own list to choose from. The job starts in the first.
     pub candidates: Vec<Sizing>,
+    /// How long a move stops it, on an engine that restarts to rescale. An executor there costs a core, idle or not.
+    pub restart: Option<Duration>,
 }
 
 impl Default for Job {
@@ -48,6 +50,7 @@ impl Default for Job {
             cpu_weight: 0.5,
             classifier: Classifier::default(),
             candidates: Vec::new(),
+            restart: None,
         }
     }
 }

@@ -168,7 +168,7 @@ impl Learned {
             }
             None => {
                 probation.begin(anchor, best, ahead.rate);
-                saving(best, weighed.iter().find(|it| it.sizing == *current).unwrap_or(best), load)
+                saving(job, best, weighed.iter().find(|it| it.sizing == *current).unwrap_or(best), load)
             }
         };
         (Some(Decision::Move { to: best.sizing.clone(), because, weighed }), None)
@@ -202,7 +202,14 @@ impl Learned {
     }
 }
 
-fn saving(best: &Assessment, current: &Assessment, load: &Load) -> String {
+fn saving(job: &Job, best: &Assessment, current: &Assessment, load: &Load) -> String {
+    if job.restart.is_some() {
+        return format!(
+            "at {} rows/s no executor would be over {:.0}% busy",
+            count(load.arriving),
+            best.utilisation * 100.0
+        );
+    }
     let (rate, memory) = (count(load.arriving), megabytes(best.memory_bytes));
     let gain = match (1.0 - best.cost / current.cost) * 100.0 {
         percent if percent >= 1.0 => format!("costs {percent:.0}% less"),

@@ -103,7 +103,9 @@ impl RateModel {
             self.behind_since.or(Some(sample.at)).filter(|_| overdue.iter().any(|it| *it > 0.0));
         let (allowed, spent) =
             (job.objective.catch_up.unwrap_or(CATCH_UP), sample.at - self.behind_since.unwrap_or(sample.at));
-        let drain_seconds = allowed.saturating_sub(spent + CATCH_UP).max(allowed.min(CATCH_UP)).as_secs_f64();
+        // Where a move adds to the backlog, a deadline that comes nearer would only bring more moves.
+        let least = if job.restart.is_some() { allowed } else { allowed.min(CATCH_UP) };
+        let drain_seconds = allowed.saturating_sub(spent + CATCH_UP).max(least).as_secs_f64();
         let draining: Vec<_> =
             offered.iter().zip(&overdue).map(|(rate, rows)| rate + rows / drain_seconds).collect();
 
@@ -111,6 +113,8 @@ impl RateModel {
         // More executors than the cores can keep busy would only share them.
         let reach = |rates: &[f64]| match ratio(job.cores as f64, self.cores(rates)) {
             factor if unlimited => factor,
+            // Work that takes no CPU, or whose CPU is not known, is not held back by the cores.
+            0.0 => 1.0,
             factor => factor.min(1.0),
         };
         let (lasting_reach, urgent_reach) = (reach(&rates), reach(&urgent_rates));

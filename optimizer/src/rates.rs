@@ -31,14 +31,19 @@ pub struct Rates {
     troubled_since: Option<Duration>,
 }
 
+/// A dip that is shorter than the cooldown is not worth two restarts.
+fn shortest_calm(job: &Job) -> Duration {
+    job.restart.map_or(SHORTEST_CALM, |_| job.cooldown.clamp(SHORTEST_CALM, LONGEST_CALM))
+}
+
 impl Rates {
     pub fn new(job: Job) -> Self {
         Self {
             scalers: job.stages.iter().map(|_| Scaler::default()).collect(),
+            calm: shortest_calm(&job),
             job,
             model: RateModel::default(),
             batcher: Batcher::default(),
-            calm: SHORTEST_CALM,
             last_sample: None,
             last_move: None,
             last_release: None,
@@ -182,8 +187,8 @@ impl Rates {
             && let Some(released) = self.last_release.take()
         {
             let regretted = at - released < 2 * self.calm;
-            self.calm =
-                (if regretted { self.calm * 2 } else { self.calm / 2 }).clamp(SHORTEST_CALM, LONGEST_CALM);
+            self.calm = (if regretted { self.calm * 2 } else { self.calm / 2 })
+                .clamp(shortest_calm(&self.job), LONGEST_CALM);
         }
         for (stage, scaler) in self.scalers.iter_mut().enumerate() {
             if from.executors[stage] != to.executors[stage] {

@@ -1,7 +1,7 @@
 /** The fields of the REST API's bodies that the page reads. `/api/v1/openapi.json` describes them all. */
 
 export type JobState = "running" | "recovering" | "finished" | "stopped" | "failed";
-export type Form = "run" | "serve" | "cluster";
+export type Form = "run" | "serve" | "cluster" | "steer";
 export type Statistic = "p99" | "p50" | "mean";
 
 export interface Resources {

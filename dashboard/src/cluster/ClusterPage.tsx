@@ -14,6 +14,14 @@ export function ClusterPage({ overview }: { overview: Overview }) {
   const total = (part: (supervisor: (typeof supervisors)[number]) => number) =>
     supervisors.reduce((sum, supervisor) => sum + part(supervisor), 0);
   const present = supervisors.filter((supervisor) => !supervisor.drained).length;
+  if (form === "steer") {
+    return (
+      <>
+        <h1>Steered jobs</h1>
+        <Jobs jobs={jobs} />
+      </>
+    );
+  }
   return (
     <>
       <h1>Cluster</h1>

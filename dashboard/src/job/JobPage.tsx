@@ -30,7 +30,7 @@ export function JobPage({ route, form }: { route: JobRoute; form: Form }) {
         <>
           <div class="heading">
             <h1>{report.name}</h1>
-            <Actions report={report} form={form} onDone={poll.refresh} />
+            {form !== "steer" && <Actions report={report} form={form} onDone={poll.refresh} />}
           </div>
           <Verdict report={report} />
           <nav class="tabs" aria-label="Views of the job">

@@ -37,6 +37,7 @@ mod security;
 mod server;
 mod shell;
 mod state;
+mod steering;
 mod streaming;
 mod time;
 mod watching;

@@ -101,8 +101,12 @@ pub struct OutcomeReport {
 
 impl CandidateReport {
     pub fn new(topology: &Topology, assessment: &Assessment) -> Self {
+        Self::of(Shape::new(topology, &assessment.sizing), assessment)
+    }
+
+    pub(crate) fn of(shape: Shape, assessment: &Assessment) -> Self {
         Self {
-            shape: Shape::new(topology, &assessment.sizing),
+            shape,
             cores: assessment.cores,
             memory_bytes: assessment.memory_bytes as u64,
             cost: assessment.cost,

@@ -140,6 +140,9 @@ impl Hosted {
     ) -> std::result::Result<(), Refusal> {
         answer.recv().unwrap_or_else(|_| match self.report.lock().state {
             state if state.is_over() => Err(Refusal::Conflict(format!("the job {} has {state}", self.name))),
+            _ if !self.is_recorded => {
+                Err(Refusal::Conflict(format!("this process does not run the job {}", self.name)))
+            }
             _ => Err(Refusal::Failed(
                 "this nimbus stopped leading before it was done; see the job's status".into(),
             )),

@@ -1,13 +1,13 @@
-//! Whose jobs the routes are about: a nimbus's, or the one that runs in this process.
+//! Whose jobs the routes are about: a nimbus's, the one that runs in this process, or another engine's.
 
 use std::sync::Arc;
 
 use isobar_coordination::Offer;
 
-use super::Nimbus;
 use super::api::{Form, JobSummary, Overview, SupervisorReport};
 use super::host::Hosted;
 use super::packing::Load;
+use super::{Board, Nimbus};
 use crate::report::Resources;
 use crate::{JobState, Refusal};
 
@@ -15,6 +15,7 @@ use crate::{JobState, Refusal};
 pub enum Venue {
     Server(Arc<Nimbus>),
     Process(Arc<Hosted>, Offer),
+    Steered(Board),
 }
 
 impl Venue {
@@ -22,6 +23,7 @@ impl Venue {
         match self {
             Self::Server(nimbus) => nimbus.leading().is_ok() || self.other_leader().is_some(),
             Self::Process(job, _) => job.report.lock().state == JobState::Running,
+            Self::Steered(_) => true,
         }
     }
 
@@ -35,14 +37,17 @@ impl Venue {
         Ok(match self {
             Self::Server(nimbus) => nimbus.leading()?.jobs.lock().values().cloned().collect(),
             Self::Process(job, _) => vec![job.clone()],
+            Self::Steered(board) => board.0.lock().values().cloned().collect(),
         })
     }
 
     pub fn job(&self, name: &str) -> Result<Arc<Hosted>, Refusal> {
         match self {
             Self::Server(nimbus) => nimbus.leading()?.job(name),
-            Self::Process(job, _) if job.name == name => Ok(job.clone()),
-            Self::Process(..) => Err(Refusal::Unknown("this process runs no job of that name".into())),
+            Self::Process(..) | Self::Steered(_) => {
+                let found = self.jobs()?.into_iter().find(|job| job.name == name);
+                found.ok_or_else(|| Refusal::Unknown("this process runs no job of that name".into()))
+            }
         }
     }
 
@@ -54,6 +59,7 @@ impl Venue {
                 let needed = term.machines.lock().needed();
                 (nimbus.url.get().map_or(Form::Serve, |_| Form::Cluster), term.supervisors(), needed)
             }
+            Self::Steered(_) => (Form::Steer, Vec::new(), 0),
             Self::Process(job, offer) => {
                 let Resources { cores, memory_bytes } = job.report.lock().usage.used;
                 let load = Load { cores, memory_bytes: memory_bytes as u64 };

@@ -22,6 +22,8 @@ const LEAST_GAIN: f64 = 0.03;
 const LEAST_RELEASE: f64 = 0.1;
 /// And it must pay for itself in this many seconds.
 const PAYBACK: f64 = 120.0;
+/// Or, if moves are restarts, in this many cooldowns if that is longer.
+const PAYBACK_COOLDOWNS: f64 = 20.0;
 /// A batch setting stays as it is unless changing it saves this share.
 const INERTIA: f64 = 0.005;
 
@@ -69,7 +71,7 @@ impl Situation<'_> {
                     .or_else(|| self.veto(&sizing, &near, &now)),
             };
             let mut usage = Usage::of(self.job, self.anchor, &sizing, self.demand.expected);
-            if objection.is_none() {
+            if objection.is_none() && self.job.restart.is_none() {
                 usage = correction(&sizing, self.demand.expected, usage);
             }
             Assessment {
@@ -185,7 +187,8 @@ impl Situation<'_> {
             );
         }
         let seconds = cost_of_move(self.job, self.anchor, self.current, &candidate.sizing);
-        (gain.max(0.0) * PAYBACK < self.room.cost(self.job, seconds, 0.0))
+        let patience = self.job.restart.map_or(0.0, |_| PAYBACK_COOLDOWNS * self.job.cooldown.as_secs_f64());
+        (gain.max(0.0) * PAYBACK.max(patience) < self.room.cost(self.job, seconds, 0.0))
             .then(|| format!("it would not repay the {seconds:.1} CPU seconds of the move"))
     }
 

@@ -69,6 +69,9 @@ impl Usage {
     }
 
     pub fn of(job: &Job, anchor: &Anchor, sizing: &Sizing, rate: f64) -> Self {
+        if job.restart.is_some() {
+            return Self { cores: sizing.threads() as f64, memory_bytes: 0.0 };
+        }
         let (then, now) = (
             Self::overhead(job, anchor, &anchor.sizing, anchor.rate),
             Self::overhead(job, anchor, sizing, rate),
@@ -144,6 +147,9 @@ impl Pressure {
 pub fn cost_of_move(job: &Job, anchor: &Anchor, from: &Sizing, to: &Sizing) -> f64 {
     const STARTING_A_PROCESS: f64 = 0.05;
     const MOVING_A_BYTE: f64 = 4e-9;
+    if let Some(restart) = job.restart {
+        return restart.as_secs_f64() * to.threads() as f64;
+    }
     let (mut started, mut moved) = (to.workers.saturating_sub(from.workers), 0.0);
     for (at, stage) in job.stages.iter().enumerate() {
         let (before, after) = (from.executors[at], to.executors[at]);

@@ -36,8 +36,9 @@ impl Plan {
     /// would do more than leave out what it gives here.
     pub fn weighted(self: &Rc<Self>) -> Option<Rc<Self>> {
         let (width, weight) = (self.columns.len(), Column::plain("weight", Type::Double));
-        let with_weight =
-            |operation, inputs| Self::new(operation, inputs, [&self.columns[..], &[weight.clone()]].concat());
+        let with_weight = |operation, inputs| {
+            Self::new(operation, inputs, [&self.columns[..], std::slice::from_ref(&weight)].concat())
+        };
         if self.sampled_table().is_none() {
             let columns = (0..width).map(|at| self.column(at)).chain([Expr::literal(1.0, Type::Double)]);
             return Some(with_weight(Operation::Project(columns.collect()), vec![self.clone()]));
@@ -46,7 +47,8 @@ impl Plan {
         // What the operation appends comes after the weight, which is then moved to the end.
         let appending = |operation, input: Rc<Self>| {
             let before = self.inputs[0].columns.len();
-            let columns = [&self.columns[..before], &[weight.clone()], &self.columns[before..]].concat();
+            let columns =
+                [&self.columns[..before], std::slice::from_ref(&weight), &self.columns[before..]].concat();
             Self::new(operation, vec![input], columns)
                 .keep((0..before).chain(before + 1..=width).chain([before]))
         };

@@ -121,7 +121,7 @@ impl Leader {
         work: impl FnOnce(&Arc<Term>) -> Result<T, Refusal> + Send + 'static,
     ) -> Reply<T> {
         let Venue::Server(nimbus) = self.0 else {
-            let why = "this process runs one job and is no server; that needs `isobar serve`";
+            let why = "this process is no server; that needs `isobar serve`";
             return Err(Refusal::Conflict(why.into()));
         };
         aside(move || work(&nimbus.leading()?)).await.map(Json)

@@ -28,6 +28,7 @@ pub enum Form {
     Run,
     Serve,
     Cluster,
+    Steer,
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]

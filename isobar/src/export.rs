@@ -1,0 +1,109 @@
+//! `isobar explain --for flink`: a script as Flink takes it, and what in it only isobar has.
+
+use isobar_sql::{Piece, pieces};
+
+use crate::settings::Settings;
+
+const PARALLELISM: &str = "parallelism.default";
+/// The settings that isobar shares with Flink start with one of these.
+const SHARED_SETTINGS: [&str; 2] = ["table.", "execution."];
+const OWN_FUNCTIONS: [&str; 3] = ["ERROR_BOUND", "SAMPLE_RATE", "COUNT_CHAR"];
+const OWN_CONNECTORS: [&str; 1] = ["stdin"];
+/// A format's option may have `key.` or `value.` before it.
+const OWN_OPTIONS: [&str; 15] = [
+    "avro.schema",
+    "csv.decimal-separator",
+    "csv.encoding",
+    "csv.header",
+    "csv.skip-lines",
+    "debezium-json.encoding",
+    "first-event.time",
+    "json.encoding",
+    "lookup.max-connections",
+    "raw.encoding",
+    "scan.sample.initial-rate",
+    "scan.sample.max-rate",
+    "scan.sample.min-rate",
+    "scan.sample.seed",
+    "sink.compression",
+];
+
+pub struct Export {
+    pub script: String,
+    /// Each with its line.
+    pub own: Vec<String>,
+}
+
+/// isobar's settings are left out. Anything else of its own stays, since leaving it out would change the result.
+pub fn for_flink(text: &str, parallelism: usize) -> Export {
+    // The last statement needs no semicolon here, but does in Flink's client.
+    let text = format!("{text}\n;");
+    let mut script =
+        format!("SET '{PARALLELISM}' = '{parallelism}';\nSET 'jobmanager.scheduler' = 'adaptive';\n");
+    let (mut own, mut line, mut read) = (Vec::new(), 1, 0);
+    for piece in pieces(&text).0 {
+        let start = piece.text.as_ptr().addr() - text.as_ptr().addr();
+        line += text[std::mem::replace(&mut read, start)..start].matches('\n').count();
+        let mut name = |what: String| own.push(format!("line {line}: {what}"));
+        match setting(&piece) {
+            Some(PARALLELISM) => continue,
+            Some(key) if Settings::knows(key) && !SHARED_SETTINGS.iter().any(|it| key.starts_with(it)) => {
+                name(format!("the setting '{key}', which is left out"));
+                continue;
+            }
+            _ => (0..piece.words.len()).filter_map(|at| own_at(&piece.words[at..])).for_each(name),
+        }
+        script += &format!("\n{}\n", piece.text);
+    }
+    Export { script, own }
+}
+
+fn setting<'a>(piece: &'a Piece) -> Option<&'a str> {
+    piece.words.get(1).filter(|_| piece.starts_with(&["SET"])).map(|key| key.trim_matches('\''))
+}
+
+fn own_at(words: &[String]) -> Option<String> {
+    let [first, second, third, ..] = words else { return None };
+    let (key, value) = (first.trim_matches('\''), third.trim_matches('\''));
+    match second.as_str() {
+        "(" if OWN_FUNCTIONS.contains(&first.to_uppercase().as_str()) => {
+            Some(format!("the function {first}"))
+        }
+        "=" if first == "'connector'" && OWN_CONNECTORS.contains(&value) => {
+            Some(format!("the connector {third}"))
+        }
+        "=" if value.contains("${ISOBAR_SECRET_") => Some(format!("the secret in {first}")),
+        "=" if OWN_OPTIONS.contains(&key.trim_start_matches("key.").trim_start_matches("value.")) => {
+            Some(format!("the option {first}"))
+        }
+        _ => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_only_isobar_has_is_named_with_its_statement() {
+        let Export { script, own } = for_flink(
+            "SET 'slo.latency' = '1 s'; SET 'parallelism.default' = '9';\nSET 'table.exec.state.ttl' = '1 h';
+             CREATE TABLE t (n INT) WITH ('connector' = 'stdin', 'csv.header' = 'true');
+             SELECT error_bound(COUNT(*)) FROM t -- the end",
+            2,
+        );
+        let expected = [
+            "line 1: the setting 'slo.latency', which is left out",
+            "line 3: the connector 'stdin'",
+            "line 3: the option 'csv.header'",
+            "line 4: the function error_bound",
+        ];
+        assert_eq!(own, expected);
+        assert!(
+            script.starts_with("SET 'parallelism.default' = '2';") && script.ends_with("-- the end\n;\n")
+        );
+        assert!(
+            script.contains("'table.exec.state.ttl'") && !script.contains("slo.") && !script.contains("'9'")
+        );
+    }
+}

@@ -1,0 +1,158 @@
+//! `isobar steer`: its arguments and settings.
+
+mod news;
+mod watch;
+
+use std::net::SocketAddr;
+use std::time::Duration;
+
+use clap::{Args, Subcommand};
+use isobar_nimbus::server::{Board, Door};
+use isobar_steering::{Bounds, Credentials, Engine, Flink, Storm, Terms};
+
+use crate::access::{Access, listen_address, secret};
+use crate::failure::Failure;
+use crate::job::{data_folder, key_and_value};
+use crate::settings::Settings;
+use crate::settings::values::{count, positive_duration};
+use watch::Watch;
+
+/// Those of isobar's own settings that mean something for another engine's job.
+const SHARED_KEYS: [&str; 8] = [
+    "slo.latency",
+    "slo.throughput",
+    "slo.catch-up",
+    "optimizer.policy",
+    "optimizer.cooldown",
+    "optimizer.classifier",
+    "optimizer.samples",
+    "resources.max-cores",
+];
+/// In intervals: the default cooldown, and how long a restart is taken to last until one has been timed.
+const COOLDOWN: u32 = 6;
+const RESTART: u32 = 3;
+/// Flink's own limit.
+const MAX_PARALLELISM: usize = 1 << 15;
+
+#[derive(Subcommand)]
+pub enum Steer {
+    /// Through Flink's REST API. A bearer token is read from the variable ISOBAR_FLINK_TOKEN
+    Flink {
+        /// Such as http://localhost:8081
+        url: String,
+        /// Use basic authentication, with the password in the variable ISOBAR_FLINK_PASSWORD
+        #[arg(long, value_name = "NAME")]
+        user: Option<String>,
+        #[command(flatten)]
+        options: Options,
+    },
+    /// Through the Thrift port of Storm's nimbus
+    Storm {
+        #[arg(value_name = "HOST:PORT")]
+        address: String,
+        #[command(flatten)]
+        options: Options,
+    },
+}
+
+#[derive(Args)]
+pub struct Options {
+    /// Rescale the jobs. Without this, nothing is changed
+    #[arg(long)]
+    apply: bool,
+    /// Only the job with this name or id; can be repeated
+    #[arg(long = "job", value_name = "JOB")]
+    jobs: Vec<String>,
+    /// A setting, such as steer.max-parallelism=16; can be repeated
+    #[arg(long = "set", value_name = "KEY=VALUE", value_parser = key_and_value)]
+    settings: Vec<(String, String)>,
+    /// How often to read the metrics [default: 10s for Flink, 60s for Storm, as they refresh them]
+    #[arg(long, value_name = "TIME", value_parser = positive_duration)]
+    interval: Option<Duration>,
+    /// Decide once for each job, and exit
+    #[arg(long)]
+    once: bool,
+    /// Print one JSON object a line
+    #[arg(long)]
+    json: bool,
+    /// Serve the dashboard and /metrics here
+    #[arg(long, value_name = "ADDR", value_parser = listen_address)]
+    listen: Option<SocketAddr>,
+    #[command(flatten)]
+    access: Access,
+}
+
+impl Steer {
+    pub fn execute(self) -> Result<(), Failure> {
+        match self {
+            Self::Flink { url, user, options } => {
+                let credentials = match (user, secret("ISOBAR_FLINK_PASSWORD")) {
+                    (Some(user), Some(password)) => Credentials::Basic { user, password },
+                    (Some(_), None) => {
+                        return Err(Failure::refused("--user needs the variable ISOBAR_FLINK_PASSWORD"));
+                    }
+                    (None, _) => secret("ISOBAR_FLINK_TOKEN").map_or(Credentials::None, Credentials::Bearer),
+                };
+                let authorities = options.access.security()?.authorities;
+                let flink =
+                    Flink::new(&url, credentials, authorities.as_deref()).map_err(Failure::Refused)?;
+                options.steer(&flink, Duration::from_secs(10))
+            }
+            Self::Storm { address, options } => options.steer(&Storm::new(&address), Duration::from_secs(60)),
+        }
+    }
+}
+
+impl Options {
+    fn steer(self, engine: &dyn Engine, usual_interval: Duration) -> Result<(), Failure> {
+        let interval = self.interval.unwrap_or(usual_interval);
+        let (mut settings, mut bounds, mut restart) =
+            (Settings::default(), Bounds::default(), interval * RESTART);
+        for (key, value) in &self.settings {
+            let wrong = |why| format!("'{key}' is wrong: {why}");
+            match key.as_str() {
+                "steer.min-parallelism" => count(value, 1..=MAX_PARALLELISM).map(|it| bounds.least = it).map_err(wrong),
+                "steer.max-parallelism" => count(value, 1..=MAX_PARALLELISM).map(|it| bounds.most = it).map_err(wrong),
+                "steer.restart-time" => positive_duration(value).map(|it| restart = it).map_err(wrong),
+                key if SHARED_KEYS.contains(&key) => settings.apply(key, value, "--set"),
+                // A bound that is mistyped must not be passed over.
+                _ => Err(format!(
+                    "'{key}' is no setting for steering; there are steer.min-parallelism, steer.max-parallelism, steer.restart-time, {}",
+                    SHARED_KEYS.join(", ")
+                )),
+            }
+            .map_err(Failure::Refused)?;
+        }
+        let (mut job, policy, mut samples) = settings.for_steering();
+        bounds.slots = job.limits.max_cores.unwrap_or(bounds.slots);
+        if bounds.least > bounds.most.min(bounds.slots) {
+            return Err(Failure::refused(
+                "'steer.min-parallelism' is more than 'steer.max-parallelism' or 'resources.max-cores'",
+            ));
+        }
+        if !self.settings.iter().any(|(key, _)| key == "optimizer.cooldown") {
+            job.cooldown = interval * COOLDOWN;
+        }
+        job.restart = Some(restart);
+        samples.or_in(data_folder(None, "steering"));
+        let open = |address| {
+            let door = Door::bind(address, &self.access.security()?).map_err(Failure::Refused)?;
+            tracing::info!("Listening on {}://{}", door.scheme(), door.address);
+            Ok::<_, Failure>(Board::open(door))
+        };
+        let (board, terms) = (
+            self.listen.map(open).transpose()?,
+            Terms { job, bounds, interval, applies: self.apply, once: self.once },
+        );
+        Watch {
+            engine,
+            terms,
+            policy,
+            samples,
+            wanted: self.jobs,
+            json: self.json,
+            board: board.unwrap_or_default(),
+        }
+        .run()
+    }
+}

@@ -1,0 +1,48 @@
+import org.apache.flink.api.common.eventtime.WatermarkStrategy;
+import org.apache.flink.api.common.typeinfo.Types;
+import org.apache.flink.api.connector.source.util.ratelimit.RateLimiterStrategy;
+import org.apache.flink.configuration.Configuration;
+import org.apache.flink.connector.datagen.source.DataGeneratorSource;
+import org.apache.flink.runtime.minicluster.MiniCluster;
+import org.apache.flink.runtime.minicluster.MiniClusterConfiguration;
+import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
+import org.apache.flink.streaming.api.functions.sink.v2.DiscardingSink;
+
+/**
+ * A Flink cluster of 14 slots with two jobs. Each gets 100 rows a second, and its vertex "work" needs
+ * 20 ms for one. The arguments are Flink's settings, as KEY=VALUE.
+ */
+public final class FlinkJobs {
+    public static void main(String[] arguments) throws Exception {
+        Configuration settings = new Configuration();
+        for (String argument : arguments) {
+            String[] parts = argument.split("=", 2);
+            settings.setString(parts[0], parts[1]);
+        }
+        MiniCluster cluster = new MiniCluster(new MiniClusterConfiguration.Builder()
+                .setConfiguration(settings).setNumSlotsPerTaskManager(14).setCommonBindAddress("127.0.0.1").build());
+        cluster.start();
+        submit(cluster, "under", 1);
+        submit(cluster, "over", 6);
+        System.out.println("Submitted.");
+        Thread.currentThread().join();
+    }
+
+    private static void submit(MiniCluster cluster, String name, int parallelism) throws Exception {
+        StreamExecutionEnvironment job = StreamExecutionEnvironment.getExecutionEnvironment();
+        // Rows are long, so that the queues hold few.
+        DataGeneratorSource<String> rows = new DataGeneratorSource<>(
+                number -> "x".repeat(2000), Long.MAX_VALUE, RateLimiterStrategy.perSecond(100), Types.STRING);
+        job.fromSource(rows, WatermarkStrategy.noWatermarks(), "rows").setParallelism(1)
+                .rebalance().map(FlinkJobs::work).name("work").setParallelism(parallelism)
+                .sinkTo(new DiscardingSink<>()).setParallelism(parallelism);
+        var graph = job.getStreamGraph();
+        graph.setJobName(name);
+        cluster.submitJob(graph.getJobGraph()).get();
+    }
+
+    private static String work(String row) throws InterruptedException {
+        Thread.sleep(20);
+        return row;
+    }
+}
