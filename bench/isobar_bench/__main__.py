@@ -13,8 +13,10 @@ from isobar_bench import (
     calibration,
     checkpoint,
     cores,
+    growth,
     idle,
     kafka,
+    latency,
     migration,
     mining,
     models,
@@ -24,21 +26,34 @@ from isobar_bench import (
     scripts,
     simulator,
     sizing,
+    soak,
+    start,
+    steering,
+    versus_duckdb,
     versus_flink,
     versus_storm,
     waiting,
+    workers,
 )
 from isobar_bench.display import progress
 from isobar_bench.errors import BenchError, SkippedError
 from isobar_bench.options import Options
 from isobar_bench.workloads import WORKLOADS
 
-BENCHMARKS: dict[str, Callable[[Options], None]] = {
+EFFICIENCY: dict[str, Callable[[Options], None]] = {
     "flink": versus_flink.run,
     "nexmark": nexmark.run,
+    "duckdb": versus_duckdb.run,
     "storm": versus_storm.run,
     "kafka": kafka.run,
+    "latency": latency.run,
     "cores": cores.run,
+    "workers": workers.run,
+    "growth": growth.run,
+    "start": start.run,
+    "spill": growth.spill,
+}
+BENCHMARKS = EFFICIENCY | {
     "rescale": rescale.run,
     "waiting": waiting.run,
     "idle": idle.run,
@@ -51,6 +66,8 @@ BENCHMARKS: dict[str, Callable[[Options], None]] = {
     "sizing": sizing.run,
     "accuracy": accuracy.run,
     "mining": mining.run,
+    "steering": steering.run,
+    "soak": soak.run,
 }
 STATE_MEGABYTES = [100, 1000]
 
@@ -58,9 +75,16 @@ EPILOG = """\
 benchmarks:
   flink       rows per CPU second and peak memory, beside Flink on the same SQL
   nexmark     the same for the 24 Nexmark queries
+  duckdb      the CPU of both sets of queries, beside DuckDB and a bare scan
   storm       lines per CPU second and peak memory, beside Storm on a word count
-  kafka       rows per CPU second from a backlog in Kafka, beside the same rows in a file
+  kafka       rows per CPU second from a backlog in Kafka, beside a file and beside Flink
+  latency     latency against offered load, through checkpoints and rescales
   cores       rows a second on one core and on two
+  workers     the CPU of a shuffle between two workers, and within one
+  growth      the CPU a row with ten times the rows, keys or window length
+  start       the time to the first row
+  spill       the speed of a job whose state is four times its memory limit
+  efficiency  all of the above
   rescale     the pause while a job with large state changes its executor counts
   waiting     the executors and latency of a bolt that waits, as its load rises and falls
   idle        CPU and memory of a job whose input is silent
@@ -73,6 +97,8 @@ benchmarks:
   sizing      what learned saves under load traces, beside rates and fixed sizes
   accuracy    how the miners' parameters settle under overload, beside linear steps
   mining      the miners' answers, beside the exact itemsets and batch k-means
+  steering    learned on real Flink, beside a model of Flink's autoscaler
+  soak        whether a cluster's memory, threads and files level off
 
 The folder given to --data holds storm-configs, flink-runs, classification,
 load-traces, kdd99 and itemsets. Without it, the benchmarks that read them are
@@ -101,7 +127,7 @@ def parse_arguments() -> argparse.Namespace:
     add("benchmarks", nargs="*", metavar="BENCHMARK", help="default: all of them")
     add("--isobar", type=Path, metavar="PATH", help="measure this binary, and build nothing")
     add("--data", type=Path, metavar="DIR", help="the public tables and load traces")
-    add("--plot", type=Path, default="target/accuracy.svg", metavar="FILE", help="for accuracy")
+    add("--plots", type=Path, default="target/plots", metavar="DIR", help="(target/plots)")
     add("--query", action="append", choices=scripts.QUERIES, help="repeatable; default: all")
     add("--nexmark-query", action="append", choices=nexmark.QUERIES, metavar="qN", help="likewise")
     add("--workload", action="append", choices=WORKLOADS, help="repeatable; default: all")
@@ -113,6 +139,7 @@ def parse_arguments() -> argparse.Namespace:
         ("--warmups", 1, "runs or moves in each JVM before the timed ones"),
         ("--keys", 10_000_000, "keys of state for rescale"),
         ("--checkpoint-keys", 2_000_000, "keys of state for checkpoint"),
+        ("--soak-minutes", 30, "the length of soak"),
         ("--seconds", 30, "the length of each trace for sizing"),
     ]:
         add(flag, type=positive, default=default, metavar="N", help=f"{meaning} ({default:,})")
@@ -125,6 +152,8 @@ def parse_arguments() -> argparse.Namespace:
     )
 
     arguments = parser.parse_intermixed_args()
+    groups = (EFFICIENCY if name == "efficiency" else [name] for name in arguments.benchmarks)
+    arguments.benchmarks = [name for group in groups for name in group]
     for name in arguments.benchmarks:
         if name not in BENCHMARKS:
             parser.error(f"unknown benchmark {name!r}; choose from {', '.join(BENCHMARKS)}")
@@ -157,7 +186,8 @@ def main() -> int:
                 data=arguments.data and arguments.data.resolve(),
                 workloads=arguments.workload or list(WORKLOADS),
                 seconds=arguments.seconds,
-                plot=arguments.plot,
+                plots=arguments.plots,
+                soak_minutes=arguments.soak_minutes,
             )
             try:
                 BENCHMARKS[name](options)

@@ -103,9 +103,7 @@ def run(options: Options) -> None:
         table(f"What {miner.name} carries", (miner.parameter, "Rows a second"), rows)
         panels += converge(bench, sweep)
         last_panels.append(follow_rate(bench, sweep))
-    options.plot.parent.mkdir(parents=True, exist_ok=True)
-    plot.write(options.plot, [*panels, *last_panels, follow_link(benches[0])])
-    progress(f"accuracy: the plots are in {options.plot}")
+    plot.write(options.plots / "accuracy.svg", [*panels, *last_panels, follow_link(benches[0])])
 
 
 def best(sweep: Sequence[tuple[float, float]], rate: float) -> float:
@@ -132,6 +130,8 @@ def converge(bench: Bench, sweep: Sequence[tuple[float, float]]) -> list[plot.Pa
                     runs.append(watch(job, MOST_SECONDS, until_settled=True))
             lines += [line(it, is_baseline=policy == "linear") for it in runs]
             rows.append([f"{load:g}", policy, f"{best(sweep, rate):.3g}", *judge(miner, runs)])
+            if (load, policy) == (LOADS[-1], "utilisation"):
+                print(near_the_best(miner, runs, best(sweep, rate)))
         panels.append(plot.Panel(f"{miner.name}, {load:g} times the load", miner.limits, lines))
     header = [
         "Load",
@@ -146,6 +146,16 @@ def converge(bench: Bench, sweep: Sequence[tuple[float, float]]) -> list[plot.Pa
     ]
     table(f"{miner.name}: where {miner.parameter} settles, from each start", header, rows)
     return panels
+
+
+def near_the_best(miner: Miner, runs: Sequence[Sequence[Reading]], ideal: float) -> str:
+    gap = max(abs(it[-1].value - ideal) for it in runs)
+    found = f"{gap / miner.width:.0%} of the range, and {gap / ideal:.0%} of the value"
+    claim = f"{miner.name} at {LOADS[-1]:g}x holds its objective, off the sweep by at most {found}"
+    return verdict(
+        f"{claim}; target 15% of the range",
+        all(map(has_settled, runs)) and gap <= 0.15 * miner.width,
+    )
 
 
 def judge(miner: Miner, runs: Sequence[Sequence[Reading]]) -> list[str]:

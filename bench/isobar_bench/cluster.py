@@ -19,18 +19,19 @@ SUPERVISORS = ("first", "second")
 class Cluster:
     """What its jobs print goes to `tap`."""
 
-    def __init__(self, binary: Path, daemons: Daemons, tap: Tap) -> None:
+    def __init__(self, binary: Path, daemons: Daemons, tap: Tap, slots: int = 1) -> None:
         if not (shutil.which("redis-server") and all(jar.exists() for jar in ZOOKEEPER_JARS)):
             raise BenchError("a cluster needs the Debian packages zookeeper and redis-server")
         self._binary = str(binary)
         self._daemons = daemons
         self._environment = isobar.environment(daemons.folder)
-        zookeeper = ["--zookeeper", start_zookeeper(daemons)]
-        self._url = self._start_nimbus(zookeeper, start_redis(daemons))
+        self.zookeeper, self.store = start_zookeeper(daemons), start_redis(daemons)
+        zookeeper = ["--zookeeper", self.zookeeper]
+        self._url = self._start_nimbus(zookeeper, self.store)
         self._supervisors = []
         for name in SUPERVISORS:
             # With one slot each, a second worker must go to the other supervisor.
-            command = [self._binary, "supervisor", *zookeeper, "--name", name, "--slots", "1"]
+            command = [self._binary, "supervisor", *zookeeper, "--name", name, f"--slots={slots}"]
             with tap.pipe() as output:
                 self._supervisors.append(
                     daemons.start(name, command, environment=self._environment, stdout=output)
@@ -44,6 +45,9 @@ class Cluster:
             raise process.failure(f"isobar {' '.join(arguments)} failed", finished.stderr)
         return json.loads(finished.stdout)
 
+    def daemon_pids(self) -> list[int]:
+        return [daemon.child.pid for daemon in (self._nimbus, *self._supervisors)]
+
     def worker_pids(self) -> list[int]:
         return [pid for daemon in self._supervisors for pid in children(daemon.child.pid)]
 
@@ -51,7 +55,8 @@ class Cluster:
         command = [self._binary, "nimbus", *zookeeper, "--listen", f"{LOOPBACK}:0"]
         command += ["--checkpoints", str(self._daemons.folder / "checkpoints")]
         command += ["--state-store", redis]
-        log = self._daemons.start("nimbus", command, environment=self._environment).log
+        self._nimbus = self._daemons.start("nimbus", command, environment=self._environment)
+        log = self._nimbus.log
         listening = re.compile(r"Listening on (http://[\d.]+:\d+)\D")
         return self._daemons.wait_for("the nimbus", lambda: listening.search(log.read_text()))[1]
 

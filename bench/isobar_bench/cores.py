@@ -8,7 +8,7 @@ from isobar_bench.display import progress, table, verdict
 from isobar_bench.errors import BenchError
 from isobar_bench.options import Options
 
-TARGET_RATIO = 1.6
+TARGET_RATIO = 1.8
 
 
 def run(options: Options) -> None:

@@ -40,12 +40,14 @@ class Heap(Enum):
 class Tuning:
     heap: Heap
     mini_batch: bool = False
+    checkpoints: bool = False
 
     def __str__(self) -> str:
         return f"{self.heap.name.lower()} heap" + (", mini-batch" if self.mini_batch else "")
 
     def java_options(self) -> list[str]:
-        settings = SETTINGS | MINI_BATCH if self.mini_batch else SETTINGS
+        settings = SETTINGS | (MINI_BATCH if self.mini_batch else {})
+        settings |= {"execution.checkpointing.interval": "10 s"} if self.checkpoints else {}
         return [*self.heap.value, *(f"-Dflink.{key}={value}" for key, value in settings.items())]
 
 
@@ -65,14 +67,14 @@ def tunings(query: str) -> list[Tuning]:
 
 
 class Flink:
-    def __init__(self, scratch: Path) -> None:
+    def __init__(self, scratch: Path, *jars: Path) -> None:
         if not (shutil.which("java") and shutil.which("javac")):
             raise BenchError("Flink needs JDK 17 or later, with java and javac on the PATH")
         package = distribution("apache-flink-libraries")
         self.version = package.version
         self._scratch = scratch
         self._output = scratch / "flink.out"
-        self._classpath = f"{scratch}:{package.locate_file('pyflink/lib')}/*"
+        self._classpath = ":".join(map(str, [scratch, package.locate_file("pyflink/lib/*"), *jars]))
         javac = ["javac", "-proc:none", "-cp", self._classpath, "-d", str(scratch)]
         process.measure([*javac, *map(str, SOURCES.glob("*.java"))])
 

@@ -26,6 +26,11 @@ class Job:
 class Outcome:
     usage: process.Usage
     report: dict[str, Any]
+    output: Path
+
+    @property
+    def printed(self) -> list[Any]:
+        return [json.loads(line) for line in self.output.read_text().splitlines()]
 
 
 def prepare(options: Options, script: str) -> Job:
@@ -60,13 +65,18 @@ def run(
 ) -> Outcome:
     """Measures a job, which must process all of its `rows` for the measurement to count."""
     job = prepare(options, script)
-    report_file = job.folder / "report.json"
-    command = [*job.command, "--report", str(report_file)]
+    report_file, output = job.folder / "report.json", job.folder / "output"
+    command = [*job.command, "--report", str(report_file), "--format", "jsonl"]
     for key, value in (settings or {}).items():
         command += ["--set", f"{key}={value}"]
-    usage = process.measure(command, cpus=cpus, environment=job.environment)
+    usage = process.measure(command, cpus=cpus, environment=job.environment, stdout=output)
     report = read_report(report_file, state="finished", rows_in=rows, late_rows=0, bad_rows=0)
-    return Outcome(usage, report)
+    return Outcome(usage, report, output)
+
+
+def least_cpu(options: Options, script: str, *, rows: int) -> process.Usage:
+    usages = (run(options, script, rows=rows).usage for _ in range(options.runs))
+    return min(usages, key=lambda usage: usage.cpu_seconds)
 
 
 def read_report(path: Path, **expected: object) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""The `kafka` benchmark: the CPU that a backlog of small JSON messages takes, beside a file's."""
+"""The `kafka` benchmark: a backlog of small JSON messages, beside a file and beside Flink."""
 
 import os
 import shutil
@@ -9,10 +9,12 @@ from isobar_bench import isobar, process
 from isobar_bench.daemons import LOOPBACK, Daemons, free_port, is_listening
 from isobar_bench.display import megabytes, progress, table, verdict
 from isobar_bench.errors import BenchError
+from isobar_bench.flink import Flink, Heap, Timing, Tuning
 from isobar_bench.options import Options
 
 SERVICES = Path(__file__).parent.parent.parent / "scripts" / "services"
 TARGET_ROWS = 500_000
+FLINK_CONNECTOR = "flink-sql-connector-kafka:5.0.0-2.2"
 PARTITIONS = 4
 
 COLUMNS = "id BIGINT, user_id INT, page STRING, ts TIMESTAMP(3)"
@@ -35,7 +37,11 @@ INSERT INTO counts
 """
 
 
+CHECKSUM = "SELECT COUNT(*) AS n, SUM(id * user_id) AS total, MAX(ts) AS latest FROM copies"
+
+
 def run(options: Options) -> None:
+    flink = Flink(options.scratch, connector_jar(options.cache))
     with Daemons(options.scratch) as daemons:
         server = start_broker(daemons)
 
@@ -54,18 +60,38 @@ def run(options: Options) -> None:
         if isobar.answer(options, in_kafka + QUERY) != isobar.answer(options, in_file + QUERY):
             raise BenchError("the topic and the file give different answers")
 
-        copy = (
-            f"CREATE TABLE copies ({COLUMNS}) WITH ({topic('copies')}, 'format' = 'json', "
-            "'sink.delivery-guarantee' = 'exactly-once'); INSERT INTO copies SELECT * FROM clicks"
-        )
+        def copies(name: str) -> str:
+            return (
+                f"CREATE TABLE copies ({COLUMNS}) WITH ({topic(name)}, 'format' = 'json', "
+                "'sink.delivery-guarantee' = 'exactly-once', "
+                f"'sink.transactional-id-prefix' = '{name}', "
+                "'properties.transaction.timeout.ms' = '600000', "
+                "'properties.isolation.level' = 'read_committed');\n"
+            )
+
+        copy = "INSERT INTO copies SELECT * FROM clicks"
         scripts = {
             "Windows over the file": in_file + DISCARD + QUERY,
             "Windows over the topic": in_kafka + DISCARD + QUERY,
-            "A copy to another topic, exactly once": in_kafka + copy,
+            "A copy to another topic, exactly once": in_kafka + copies("ours") + copy,
         }
-        best = {name: least_cpu(options, name, script) for name, script in scripts.items()}
-
-    of_file, of_topic, _ = (usage.cpu_seconds for usage in best.values())
+        best: dict[str, process.Usage | Timing] = {
+            name: isobar.least_cpu(options, script, rows=options.rows)
+            for name, script in scripts.items()
+        }
+        progress("The copy on Flink")
+        best["The same copy on Flink"] = flink.time(
+            in_kafka + copies("theirs") + copy,
+            Tuning(Heap.LARGE, checkpoints=True),
+            warmups=options.warmups,
+            runs=options.runs,
+        )
+        for name, times in (("ours", options.runs), ("theirs", options.warmups + options.runs)):
+            (row,) = isobar.answer(options, copies("clicks") + CHECKSUM)
+            truth = {key: it * times if isinstance(it, int) else it for key, it in row}
+            if [dict(it) for it in isobar.answer(options, copies(name) + CHECKSUM)] != [truth]:
+                raise BenchError(f"the topic {name} does not hold {times} copies of each row")
+    of_file, of_topic, *_ = (usage.cpu_seconds for usage in best.values())
     table(
         f"{options.rows:,} JSON rows in {PARTITIONS} partitions, best of {options.runs}",
         ["Job", "Rows/CPU s", "CPU against the file's", "Memory"],
@@ -85,13 +111,15 @@ def run(options: Options) -> None:
 
 def clicks(connector: str) -> str:
     watermark = "WATERMARK FOR ts AS ts - INTERVAL '1' MINUTE"
-    return f"CREATE TABLE clicks ({COLUMNS}, {watermark}) WITH ({connector}, 'format' = 'json');"
+    return f"CREATE TABLE clicks ({COLUMNS}, {watermark}) WITH ({connector}, 'format' = 'json');\n"
 
 
-def least_cpu(options: Options, name: str, script: str) -> process.Usage:
-    progress(name)
-    runs = (isobar.run(options, script, rows=options.rows).usage for _ in range(options.runs))
-    return min(runs, key=lambda usage: usage.cpu_seconds)
+def connector_jar(cache: Path) -> Path:
+    jar = cache / f"{FLINK_CONNECTOR.replace(':', '-')}.jar"
+    if not jar.exists():
+        wanted = [f"-Dartifact=org.apache.flink:{FLINK_CONNECTOR}", f"-DoutputDirectory={cache}"]
+        process.measure(["mvn", "--batch-mode", "--quiet", "dependency:copy", *wanted])
+    return jar
 
 
 def start_broker(daemons: Daemons) -> str:

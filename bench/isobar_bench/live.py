@@ -23,26 +23,44 @@ STATUS_SECONDS = 1
 class LiveJob:
     """`pid` is that of `isobar run`, or of the server that the job has to itself."""
 
-    def __init__(self, daemons: Daemons, command: Sequence[str], name: str) -> None:
+    def __init__(
+        self, daemons: Daemons, command: Sequence[str], name: str, stdout: int | None = None
+    ) -> None:
         self._daemons = daemons
         self._name = name
-        daemon = daemons.start("isobar", command, environment=isobar.environment(daemons.folder))
+        environment = isobar.environment(daemons.folder)
+        daemon = daemons.start("isobar", command, environment=environment, stdout=stdout)
         self._daemon = daemon
         self.pid = daemon.child.pid
         listening = daemons.wait_for("isobar", lambda: LISTENING.search(daemon.log.read_text()))
         self.port = int(listening[1])
 
-    def status(self) -> Any:
-        # A client process would share the binary's pages, and so lower the job's PSS.
-        try:
-            with closing(HTTPConnection(LOOPBACK, self.port, PATIENCE_SECONDS)) as connection:
-                connection.request("GET", f"/api/v1/jobs/{self._name}")
-                status = json.load(connection.getresponse())
-        except (OSError, HTTPException, ValueError) as error:
-            raise self._daemon.failure(f"gave no status: {error}") from error
-        if status.get("state") not in ("running", "recovering") or status["restarts"]:
+    def status(self, states: Sequence[str] = ("running", "recovering")) -> Any:
+        status = self._request("GET", "")
+        if status.get("state") not in states or status["restarts"]:
             raise self._daemon.failure(f"did not keep its job running: {status.get('error')}")
         return status
+
+    def wait_to_finish(self) -> Any:
+        def finished() -> Any:
+            status = self.status(("running", "recovering", "finished"))
+            return status["state"] == "finished" and status
+
+        return self._daemons.wait_for("the job to finish", finished)
+
+    def rescale(self, executors: Mapping[str, int | None]) -> None:
+        if "state" not in (answer := self._request("POST", "/rescale", {"executors": executors})):
+            raise self._daemon.failure(f"refused to rescale: {answer}")
+
+    def _request(self, method: str, route: str, body: object = None) -> Any:
+        # A client process would share the binary's pages, and so lower the job's PSS.
+        path, text = f"/api/v1/jobs/{self._name}{route}", json.dumps(body) if body else None
+        try:
+            with closing(HTTPConnection(LOOPBACK, self.port, PATIENCE_SECONDS)) as connection:
+                connection.request(method, path, text, {"Content-Type": "application/json"})
+                return json.load(connection.getresponse())
+        except (OSError, HTTPException, ValueError) as error:
+            raise self._daemon.failure(f"gave no answer: {error}") from error
 
     def watch(
         self,

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from statistics import geometric_mean
 
-from isobar_bench import answers, isobar, process, scripts
+from isobar_bench import answers, isobar, plot, process, scripts
 from isobar_bench.display import megabytes, progress, table, verdict
 from isobar_bench.flink import Flink, Heap, Tuning
 from isobar_bench.options import Options
@@ -20,7 +20,9 @@ HEADER = (
     "Flink memory",
     "Rows agreed",
 )
-TARGET = 3
+TARGET_MEAN, TARGET_LEAST, TARGET_MEMORY = 8, 3, 5
+# Flink's memory is that of its leanest set-up among those which are this near its least CPU.
+NEAR = 1.25
 EVENTS_A_SECOND = 10_000
 # Flink is slow to hand results back, so answers are compared over fewer events. These come at a
 # tenth of the rate, to span as many windows.
@@ -36,14 +38,12 @@ LABELS_IN_Q13 = 10_000
 
 def run(options: Options) -> None:
     flink = Flink(options.scratch)
-    timed = events_file(options, options.events, EVENTS_A_SECOND)
-    answered = events_file(options, ANSWERED_EVENTS, EVENTS_A_SECOND // 10)
-    rows, ratios = [], []
+    timed, answered = event_files(options)
+    rows, ratios, hungry = [], {}, []
     for query in options.nexmark_queries:
         script = over_file(query, timed, options.scratch)
         read = options.events + (LABELS_IN_Q13 if query == "q13" else 0)
-        usages = [isobar.run(options, discarding(script), rows=read) for _ in range(options.runs)]
-        ours = min((outcome.usage for outcome in usages), key=lambda usage: usage.cpu_seconds)
+        ours = isobar.least_cpu(options, discarding(script), rows=read)
         row = [query, f"{options.events / ours.cpu_seconds:,.0f}", "", ""]
         row += [megabytes(ours.peak_rss_bytes), "", ""]
         if query not in NOT_ON_FLINK:
@@ -52,9 +52,12 @@ def run(options: Options) -> None:
                 for it in tunings(query)
             ]
             theirs = min(timings, key=lambda timing: timing.cpu_seconds)
-            ratios.append(theirs.cpu_seconds / ours.cpu_seconds)
-            row[2:4] = f"{options.events / theirs.cpu_seconds:,.0f}", f"{ratios[-1]:.1f}x"
-            row[5] = megabytes(min(timing.peak_rss_bytes for timing in timings))
+            ratios[query] = theirs.cpu_seconds / ours.cpu_seconds
+            row[2:4] = f"{options.events / theirs.cpu_seconds:,.0f}", f"{ratios[query]:.1f}x"
+            near = (it for it in timings if it.cpu_seconds <= NEAR * theirs.cpu_seconds)
+            memory = min(timing.peak_rss_bytes for timing in near)
+            row[5] = megabytes(memory)
+            hungry += [query] if ours.peak_rss_bytes * TARGET_MEMORY > memory else []
         if query not in NOT_ON_FLINK | NOT_REPEATABLE:
             row[6] = f"{agreed_rows(options, flink, query, answered):,}"
         progress("  ".join(row))
@@ -62,13 +65,25 @@ def run(options: Options) -> None:
     title = f"Nexmark on isobar and Flink {flink.version}: {options.events:,} events"
     table(f"{title}, best of {options.runs}", HEADER, rows)
     if ratios:
-        mean = geometric_mean(ratios)
-        print("\n" + verdict(f"Geometric mean {mean:.1f}x, target {TARGET}x", mean >= TARGET))
+        mean, least = geometric_mean(ratios.values()), min(ratios.values())
+        print(verdict(f"Geometric mean {mean:.1f}x, target {TARGET_MEAN}x", mean >= TARGET_MEAN))
+        print(verdict(f"Least {least:.1f}x, target {TARGET_LEAST}x", least >= TARGET_LEAST))
+        print(verdict(f"A fifth of the memory, in all but {hungry}", not hungry))
+        title = "Events per CPU second, as a multiple of Flink's"
+        plot.bars(options.plots / "nexmark.svg", title, ratios, TARGET_MEAN)
 
 
 def tunings(query: str) -> list[Tuning]:
     batching = (False, True) if query in BATCHABLE else (False,)
-    return [Tuning(Heap.LARGE, mini_batch) for mini_batch in batching]
+    return [Tuning(heap, mini_batch) for mini_batch in batching for heap in Heap]
+
+
+def event_files(options: Options) -> tuple[Path, Path]:
+    """The one that is timed, and the one that answers are compared over."""
+    return (
+        events_file(options, options.events, EVENTS_A_SECOND),
+        events_file(options, ANSWERED_EVENTS, EVENTS_A_SECOND // 10),
+    )
 
 
 def events_file(options: Options, events: int, rate: int) -> Path:

@@ -22,4 +22,5 @@ class Options:
     data: Path | None
     workloads: list[str]
     seconds: int
-    plot: Path
+    plots: Path
+    soak_minutes: int

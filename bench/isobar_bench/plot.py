@@ -1,9 +1,11 @@
-"""Panels of lines over time, as one SVG file."""
+"""Panels of lines, or a row of bars, as an SVG file."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from html import escape
 from pathlib import Path
+
+from isobar_bench.display import progress
 
 WIDTH, HEIGHT, LEFT, TOP, BOTTOM, RIGHT = 290, 190, 52, 26, 24, 18
 COLUMNS = 4
@@ -20,6 +22,8 @@ class Panel:
     title: str
     limits: tuple[float, float]
     lines: Sequence[Line]
+    unit: str = " s"
+    stepped: bool = True
 
 
 def draw(panel: Panel) -> str:
@@ -33,15 +37,18 @@ def draw(panel: Panel) -> str:
         y, value = height * (1 - share) + 4, low + share * (high - low)
         parts.append(f'<text x="{LEFT - 5}" y="{y}" text-anchor="end">{value:g}</text>')
         place = f'x="{LEFT + share * width}" y="{height + 15}" text-anchor="middle"'
-        parts.append(f"<text {place}>{share * end:.0f} s</text>")
+        parts.append(f"<text {place}>{share * end:.0f}{panel.unit}</text>")
     for line in panel.lines:
-        path = "".join(
-            f"H{LEFT + time / end * width:.0f}V{(high - value) / (high - low) * height:.0f}"
-            for time, value in line.points
+        (x, y), *rest = (
+            (
+                round(LEFT + across / end * width),
+                round(max(0, high - value) / (high - low) * height),
+            )
+            for across, value in line.points
         )
-        start = (high - line.points[0][1]) / (high - low) * height
+        path = "".join(("H{}V{}" if panel.stepped else "L{} {}").format(*it) for it in rest)
         style = '"#d95f02" stroke-dasharray="4 3"' if line.is_baseline else '"#1f6fb2"'
-        parts.append(f'<path d="M{LEFT} {start:.0f}{path}" fill="none" stroke={style}/>')
+        parts.append(f'<path d="M{x} {y}{path}" fill="none" stroke={style}/>')
     return "\n".join(parts)
 
 
@@ -51,9 +58,29 @@ def write(path: Path, panels: Sequence[Panel]) -> None:
         f"{draw(panel)}</g>"
         for at, panel in enumerate(panels)
     ]
-    box = f"0 0 {COLUMNS * WIDTH} {-(-len(panels) // COLUMNS) * HEIGHT}"
+    save(path, min(len(panels), COLUMNS) * WIDTH, -(-len(panels) // COLUMNS) * HEIGHT, groups)
+
+
+def bars(path: Path, title: str, values: Mapping[str, float], target: float) -> None:
+    step, floor = 40, HEIGHT - BOTTOM
+    scale, width = (floor - 2 * TOP) / max(*values.values(), target), step * (len(values) + 1)
+    parts = [f'<text x="20" y="18" font-weight="bold">{escape(title)}; target dashed</text>']
+    for at, (name, value) in enumerate(values.items(), start=1):
+        x, top = at * step, round(floor - value * scale)
+        parts.append(f'<path d="M{x} {floor}V{top}" stroke="#1f6fb2" stroke-width="{step - 10}"/>')
+        for y, text in ((top - 4, f"{value:.1f}"), (floor + 15, escape(name))):
+            parts.append(f'<text x="{x}" y="{y}" text-anchor="middle">{text}</text>')
+    line = f"M10 {floor - target * scale:.0f}H{width - 10}"
+    parts.append(f'<path d="{line}" stroke="#d95f02" stroke-dasharray="4 3"/>')
+    save(path, width, HEIGHT, parts)
+
+
+def save(path: Path, width: int, height: int, parts: Sequence[str]) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(
-        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="{box}" font-family="sans-serif" '
-        f'font-size="11"><rect width="100%" height="100%" fill="white"/>{"".join(groups)}</svg>\n',
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" viewBox="0 0 {width} {height}" '
+        'font-family="sans-serif" font-size="11"><rect width="100%" height="100%" fill="white"/>'
+        f"{''.join(parts)}</svg>\n",
         encoding="utf-8",
     )
+    progress(f"The plot is in {path}")

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 from statistics import fmean
 
@@ -26,12 +27,25 @@ class Trace:
         return {"source.rate-trace": self.file, "source.trace-peak": round(rate * self.peak_ratio)}
 
 
-def compress(folder: Path, name: str, seconds: int, scratch: Path) -> Trace:
+def stretch(folder: Path, name: str) -> list[float]:
     start, end = STRETCHES[name]
     rows = tables.read(folder / f"{name}.csv")
     values = [float(row["value"]) for row in rows if start <= row["timestamp"] < end]
     if len(values) < 2:
         raise BenchError(f"{name}.csv does not cover {start} to {end}")
+    return values
+
+
+def rates(folder: Path, name: str, seconds: int, peak: float) -> list[int]:
+    """One for each second."""
+    values = stretch(folder, name)
+    starts = [second * len(values) // seconds for second in range(seconds + 1)]
+    means = [fmean(values[start : max(end, start + 1)]) for start, end in pairwise(starts)]
+    return [round(mean / max(means) * peak) for mean in means]
+
+
+def compress(folder: Path, name: str, seconds: int, scratch: Path) -> Trace:
+    values = stretch(folder, name)
     step = seconds / len(values)
     points = [{"timestamp": f"{at * step:.6f}", "value": it} for at, it in enumerate(values)]
     return Trace(name, tables.write(scratch / f"{name}.csv", points), peak_ratio(values, seconds))

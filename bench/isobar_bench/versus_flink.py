@@ -32,7 +32,8 @@ def run(options: Options) -> None:
 
 def compare(options: Options, flink: Flink, query: str, data: Path) -> list[str]:
     timed = scripts.timed(query, data)
-    ours = best_on_isobar(options, query, timed)
+    ours = isobar.least_cpu(options, timed, rows=options.rows)
+    progress(f"{query}: isobar: {summary(ours)}")
     # Flink is credited with its least CPU and its least memory, even if no one set-up has both.
     timings = time_on_flink(options, flink, query, timed)
     theirs = min(timings, key=lambda timing: timing.cpu_seconds)
@@ -51,13 +52,6 @@ def compare(options: Options, flink: Flink, query: str, data: Path) -> list[str]
         str(theirs.tuning),
         f"{answer.total():,}",
     ]
-
-
-def best_on_isobar(options: Options, query: str, script: str) -> Usage:
-    usages = [isobar.run(options, script, rows=options.rows).usage for _ in range(options.runs)]
-    best = min(usages, key=lambda usage: usage.cpu_seconds)
-    progress(f"{query}: isobar: {summary(best)}")
-    return best
 
 
 def time_on_flink(options: Options, flink: Flink, query: str, script: str) -> list[Timing]:

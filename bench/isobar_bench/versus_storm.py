@@ -10,7 +10,7 @@ from isobar_bench.process import Usage
 from isobar_bench.storm import VERSION, Heap, Storm, Timing
 
 TOPOLOGY = Path(__file__).resolve().parents[2] / "topologies" / "word-count.yaml"
-TARGET_SPEED_RATIO = 20
+TARGET_SPEED_RATIO = 40
 TARGET_MEMORY_RATIO = 5
 
 HEADER = (

@@ -18,6 +18,7 @@ mod json;
 mod message;
 pub mod parquet;
 mod raw;
+mod times;
 
 use std::io::Read;
 
@@ -32,6 +33,7 @@ pub use debezium::changes;
 pub use message::{MessageFormat, Payloads};
 
 use crate::{Options, Planned};
+use times::TimePatterns;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Format {
@@ -40,6 +42,7 @@ pub struct Format {
     /// Only these columns are decoded.
     wanted: Vec<usize>,
     encoding: Option<String>,
+    times: TimePatterns,
     leniency: Leniency,
     /// If it is set, `columns` are the envelope's.
     envelope: Option<debezium::Envelope>,
@@ -78,6 +81,7 @@ impl Format {
                 "a name such as 'windows-1252' or 'utf-16le'",
                 known,
             )?,
+            times: if name == "raw" { TimePatterns::default() } else { TimePatterns::plan(name, options)? },
             leniency: leniency(name, options)?,
         })
     }

@@ -25,7 +25,7 @@ use isobar_dataflow::{
 };
 
 use options::Options;
-pub use results::{ResultFormat, ResultStyle, printable, table};
+pub use results::{ResultFormat, ResultStyle, table};
 
 type Planned<T> = Result<T, OptionError>;
 type PlanSource = fn(&TableSpec, &[usize], &mut Options) -> Planned<SourcePlan>;

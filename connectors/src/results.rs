@@ -1,6 +1,7 @@
 //! The sink of a `SELECT`: prints rows as they come, or folds a changelog and prints its final table.
 
 mod render;
+mod sorter;
 
 use std::io;
 
@@ -13,15 +14,21 @@ use serde::{Deserialize, Serialize};
 
 use crate::console;
 use render::Renderer;
-pub use render::{printable, table};
+pub use render::table;
+use sorter::Sorter;
 
 pub const KIND: &str = "results";
+/// The final table is sorted in runs of this size, and printed in pieces of this one.
+const RUN_BYTES: usize = 8 << 20;
+const PIECE_BYTES: usize = 256 << 10;
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub enum ResultFormat {
     #[default]
     Table,
     Csv,
+    /// With no text that a spreadsheet would take for a formula.
+    DefusedCsv,
     JsonLines,
 }
 
@@ -83,10 +90,6 @@ impl Stored for Copies {
     fn heap_bytes(&self) -> usize {
         0
     }
-
-    fn timer(&self) -> Option<i64> {
-        (self.0 != 0).then_some(Watermark::END.0)
-    }
 }
 
 impl Results {
@@ -98,6 +101,25 @@ impl Results {
             columns.insert(0, Field::new("_op", Type::String));
         }
         Self { types, shown, order, mode, renderer: Renderer::new(format, columns) }
+    }
+
+    /// Bytes that sort as the row does, by `ORDER BY` and then by every column. The row follows, and its length.
+    fn record(&self, row: &[u8]) -> Vec<u8> {
+        let (values, mut bytes) =
+            (Vec::from_iter(decode_key(&self.types, row)), Vec::with_capacity(2 * row.len() + 16));
+        let ties = (0..values.len()).map(|column| SortKey { column, descending: false, nulls_first: true });
+        self.order.iter().copied().chain(ties).for_each(|key| key.write(&values[key.column], &mut bytes));
+        bytes.extend(row);
+        bytes.extend(row.len().to_ne_bytes());
+        bytes
+    }
+
+    fn print_records(&mut self, records: &[Vec<u8>], context: &mut Context<Copies>) -> Result<()> {
+        let rows = records.iter().filter_map(|record| record.split_last_chunk()).map(|(rest, length)| {
+            let row = &rest[rest.len() - usize::from_ne_bytes(*length)..];
+            decode_key(&self.types[..self.shown], row).collect()
+        });
+        self.print(&Vec::from_iter(rows), context)
     }
 
     fn print(&mut self, rows: &[Vec<Value>], context: &mut Context<Copies>) -> Result<()> {
@@ -133,22 +155,22 @@ impl Bolt for Results {
         if context.watermark != Watermark::END {
             return Ok(());
         }
-        let mut rows = Vec::new();
-        context.state.fire(Watermark::END.0, |key, copies| {
+        let (mut sorter, mut stored) = (Sorter::new(RUN_BYTES), Ok(()));
+        context.state.update_all(|row, copies| {
             let count =
                 usize::try_from(std::mem::take(copies).0).expect("invariant: a retraction matches a row");
-            rows.extend(std::iter::repeat_n(
-                decode_key(&self.types, key).map(Value::into_owned).collect::<Vec<_>>(),
-                count,
-            ));
+            if stored.is_ok() {
+                stored = std::iter::repeat_n(self.record(row), count).try_for_each(|it| sorter.push(it));
+            }
         });
-        rows.sort_unstable();
-        rows.sort_by_cached_key(|row| {
-            let mut bytes = Vec::new();
-            self.order.iter().for_each(|key| key.write(&row[key.column], &mut bytes));
-            bytes
-        });
-        rows.iter_mut().for_each(|row| row.truncate(self.shown));
-        self.print(&rows, context)
+        let (mut piece, mut bytes) = (Vec::new(), 0);
+        for record in stored.and_then(|()| sorter.finish())? {
+            bytes += piece.push_mut(record?).len();
+            if bytes >= PIECE_BYTES {
+                self.print_records(&std::mem::take(&mut piece), context)?;
+                bytes = 0;
+            }
+        }
+        self.print_records(&piece, context)
     }
 }

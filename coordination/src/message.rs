@@ -21,6 +21,8 @@ pub struct Assignment {
     pub pace: Option<Pace>,
     /// The size of the worker's thread pool.
     pub threads: usize,
+    /// What it may hold while it restores, before any [`Order::Limit`].
+    pub memory_bytes: u64,
 }
 
 /// What all of a job's workers agree on between steps, and so what a new leader can take over.

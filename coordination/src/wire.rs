@@ -223,6 +223,16 @@ mod tests {
     use super::*;
 
     #[test]
+    fn a_frame_past_the_limit_or_of_rubbish_ends_the_connection_at_once() {
+        for (bytes, cause) in [(&[0xff; 4][..], "too big"), (&[0, 0, 0, 2, 0xff, 0xff], "garbled")] {
+            let ((ours, mut theirs), (heard, hearing)) = (UnixStream::pair().unwrap(), mpsc::channel());
+            let _outbox = Connection::over(ours).unwrap().start::<String, ()>(move |it| drop(heard.send(it)));
+            io::Write::write_all(&mut theirs, bytes).unwrap();
+            assert!(hearing.recv().unwrap().unwrap_err().contains(cause));
+        }
+    }
+
+    #[test]
     fn only_a_caller_with_the_token_is_heard() {
         let with = |token: Option<&str>| Security { token: token.map(Into::into), ..Security::default() };
         let ((heard, hearing), outboxes) = (mpsc::channel(), Mutex::new(Vec::<Outbox<()>>::new()));

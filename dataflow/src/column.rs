@@ -31,6 +31,18 @@ pub fn build<'a, V: Borrow<Value<'a>>>(kind: &Type, values: impl Iterator<Item =
     }
 }
 
+/// A column of `kind` that holds one value so many times.
+pub fn repeat(kind: &Type, value: &Value, rows: usize) -> ArrayRef {
+    match (kind.layout(), value) {
+        (Layout::Integer, Value::Integer(number)) => Arc::new(Int64Array::from_value(*number, rows)),
+        (Layout::Float, Value::Float(number)) => Arc::new(Float64Array::from_value(*number, rows)),
+        (Layout::Decimal, Value::Decimal(digits)) => {
+            from_decimals(Decimal128Array::from_value(*digits, rows))
+        }
+        _ => build(kind, std::iter::repeat_n(value, rows)),
+    }
+}
+
 fn build_nested(kind: &Type, values: &[Value]) -> ArrayRef {
     let nulls: NullBuffer = values.iter().map(|value| !value.is_null()).collect();
     if let Type::Row(fields) = kind {

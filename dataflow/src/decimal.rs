@@ -6,10 +6,20 @@ use arrow::datatypes::i256;
 
 pub const MAX_PRECISION: u8 = 38;
 
+#[inline]
 pub fn power_of_ten(exponent: u8) -> i128 {
-    10_i128.pow(exponent.into())
+    static POWERS: [i128; MAX_PRECISION as usize + 1] = {
+        let (mut powers, mut at) = ([1; _], 1);
+        while at < powers.len() {
+            powers[at] = powers[at - 1] * 10;
+            at += 1;
+        }
+        powers
+    };
+    POWERS[usize::from(exponent)]
 }
 
+#[inline]
 pub fn fit(digits: i128, precision: u8) -> Option<i128> {
     (digits.unsigned_abs() < power_of_ten(precision).unsigned_abs()).then_some(digits)
 }
@@ -27,6 +37,7 @@ pub fn scaled_quotient(digits: i256, shift: i32, divisor: i128) -> Option<i128> 
     (if round_away { quotient + dividend.signum() * divisor.signum() } else { quotient }).to_i128()
 }
 
+#[inline]
 pub fn rescale(digits: i128, from: u8, to: u8) -> Option<i128> {
     if to >= from {
         return digits.checked_mul(power_of_ten(to - from));

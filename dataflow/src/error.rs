@@ -36,6 +36,9 @@ impl Error {
     }
 
     pub fn from_panic(panic: &(dyn std::any::Any + Send)) -> Self {
+        if let Some(error) = panic.downcast_ref::<StateError>() {
+            return error.clone().into();
+        }
         let text =
             panic.downcast_ref::<String>().map(String::as_str).or_else(|| panic.downcast_ref().copied());
         format!("isobar has met a fault of its own ({}); please report it", text.unwrap_or("no detail"))

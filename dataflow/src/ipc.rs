@@ -4,7 +4,7 @@
 use arrow::array::{RecordBatch, RecordBatchOptions};
 use arrow::datatypes::{Field, Schema};
 use arrow::error::ArrowError;
-use arrow::ipc::reader::StreamReader;
+use arrow::ipc::reader::StreamDecoder;
 use arrow::ipc::writer::StreamWriter;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
 
@@ -47,16 +47,32 @@ impl Serialize for Batch {
 
 impl<'de> Deserialize<'de> for Batch {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-        let Encoded { stream, keyed, traced, kinds, watermarks, tracking, due } =
-            Encoded::deserialize(input)?;
-        let records = StreamReader::try_new(stream, None).and_then(|mut reader| reader.next().transpose());
-        let records = records.map_err(de::Error::custom)?.ok_or_else(|| de::Error::custom("no rows"))?;
-        let (_, mut columns, rows) = records.into_parts();
-        let traces = columns.pop_if(|_| traced);
-        let keys =
-            keyed.then(|| columns.split_off(columns.len() - 2)).map(|it| Keys::from_columns(&it[0], &it[1]));
-        Ok(Self { columns, rows, kinds, watermarks, keys, tracking, traces, due, ..Self::default() })
+        let encoded = Encoded::deserialize(input)?;
+        // Arrow panics at some of the ways in which a stream can be malformed.
+        let batch = std::panic::catch_unwind(|| read(encoded)).ok().flatten();
+        batch.ok_or_else(|| de::Error::custom("a batch is malformed"))
     }
+}
+
+fn read(Encoded { stream, keyed, traced, kinds, watermarks, tracking, due }: Encoded) -> Option<Batch> {
+    let (_, mut columns, rows) = StreamDecoder::new().decode(&mut stream.into()).ok()??.into_parts();
+    let traces = columns.pop_if(|_| traced);
+    let key_columns = columns.split_off(columns.len().checked_sub(if keyed { 2 } else { 0 })?);
+    let keys = keyed.then(|| Keys::from_columns(&key_columns[0], &key_columns[1]));
+    let lengths =
+        [kinds.as_ref().map(Vec::len), watermarks.as_ref().map(Vec::len), tracking.as_ref().map(Vec::len)];
+    let is_whole = lengths.iter().flatten().all(|length| *length == rows);
+    is_whole.then(|| Batch {
+        columns,
+        rows,
+        kinds,
+        watermarks,
+        keys,
+        tracking,
+        traces,
+        due,
+        ..Batch::default()
+    })
 }
 
 #[cfg(test)]

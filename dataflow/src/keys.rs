@@ -84,7 +84,7 @@ impl Keys {
 
     /// Sorts the row numbers by key, so that a bolt visits each key's state once a batch.
     pub fn rows_by_key(&self) -> RowsByKey<'_> {
-        let mut seen = HashTable::<u32>::new();
+        let mut seen = HashTable::<u32>::with_capacity(self.hashes.len());
         let (mut firsts, mut ends) = (Vec::<Key>::new(), Vec::<u32>::new());
         let mut number = |row| {
             let key = self.get(row);

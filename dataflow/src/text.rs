@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use base64::prelude::*;
-use chrono::{Datelike, Timelike};
+use chrono::Datelike;
 
 use crate::time::{self, DAY};
 use crate::{Type, Value, decimal};
@@ -84,7 +84,11 @@ fn write_integer(kind: &Type, number: i64, out: &mut String) {
     match (kind, kind.is_temporal().then(|| time::to_civil(number)).flatten()) {
         (Type::Time(precision), _) => write_clock(number, *precision, out),
         (_, Some(civil)) => {
-            let _ = write!(out, "{:04}-{:02}-{:02}", civil.year(), civil.month(), civil.day());
+            write_padded(civil.year().into(), 4, out);
+            for part in [civil.month(), civil.day()] {
+                out.push('-');
+                write_padded(part.into(), 2, out);
+            }
             if let Type::Timestamp(precision) | Type::Zoned(precision, _) = kind {
                 out.push(' ');
                 write_clock(number, *precision, out);
@@ -102,11 +106,31 @@ fn write_integer(kind: &Type, number: i64, out: &mut String) {
 }
 
 fn write_clock(micros: i64, precision: u8, out: &mut String) {
-    let clock = time::to_civil(micros.rem_euclid(DAY)).unwrap_or_default();
-    let _ = write!(out, "{:02}:{:02}:{:02}", clock.hour(), clock.minute(), clock.second());
+    let micros = micros.rem_euclid(DAY);
+    write_padded(micros / time::HOUR, 2, out);
+    for part in [micros / time::MINUTE % 60, micros / time::SECOND % 60] {
+        out.push(':');
+        write_padded(part, 2, out);
+    }
     if precision > 0 {
-        let fraction = clock.nanosecond() / 10_u32.pow(9 - u32::from(precision));
-        let _ = write!(out, ".{fraction:0width$}", width = usize::from(precision));
+        out.push('.');
+        write_padded(
+            micros % time::SECOND * 1000 / 10_i64.pow(9 - u32::from(precision)),
+            precision.into(),
+            out,
+        );
+    }
+}
+
+/// With zeros before it, up to `width` characters.
+#[inline]
+pub(crate) fn write_padded(number: i64, width: usize, out: &mut String) {
+    let digit = |place: i64| char::from(b'0' + (number / place % 10) as u8);
+    match (width, number) {
+        (2, 0..100) => out.extend([digit(10), digit(1)]),
+        (3, 0..1000) => out.extend([digit(100), digit(10), digit(1)]),
+        (4, 0..10_000) => out.extend([digit(1000), digit(100), digit(10), digit(1)]),
+        _ => _ = write!(out, "{number:0width$}"),
     }
 }
 

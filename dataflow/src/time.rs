@@ -69,6 +69,48 @@ pub fn truncate(micros: i64, precision: u8) -> i64 {
 /// Reads `2013-01-05`, optionally followed by a space or `T`, a time, and `Z` or `+00:00`.
 #[inline]
 pub fn parse_timestamp(text: &[u8]) -> Option<i64> {
+    parse_usual(text).or_else(|| parse_any(text))
+}
+
+/// Reads whole seconds or milliseconds, where every digit has its fixed place.
+#[inline]
+fn parse_usual(text: &[u8]) -> Option<i64> {
+    let (
+        &[y0, y1, y2, y3, b'-', m0, m1, b'-', d0, d1, b' ' | b'T', h0, h1, b':', n0, n1, b':', s0, s1],
+        rest,
+    ) = text.split_first_chunk()?
+    else {
+        return None;
+    };
+    let [f0, f1, f2] = match *rest {
+        [] | [b'Z'] => [b'0'; 3],
+        [b'.', f0, f1, f2] | [b'.', f0, f1, f2, b'Z'] => [f0, f1, f2],
+        _ => return None,
+    };
+    let digits = [y0, y1, y2, y3, m0, m1, d0, d1, h0, h1, n0, n1, s0, s1, f0, f1];
+    let are_digits = digits.iter().fold(f2.is_ascii_digit(), |all, byte| all & byte.is_ascii_digit());
+    let pair = |tens: u8, ones: u8| u32::from(tens & 0xf) * 10 + u32::from(ones & 0xf);
+    let (year, month, day) = (pair(y0, y1) * 100 + pair(y2, y3), pair(m0, m1), pair(d0, d1));
+    let (hour, minute, second) = (pair(h0, h1), pair(n0, n1), pair(s0, s1));
+    let milliseconds = ((hour * 60 + minute) * 60 + second) * 1000 + pair(b'0', f0) * 100 + pair(f1, f2);
+    // Days that not every month has are left to the calendar.
+    let is_date = (1..=12).contains(&month)
+        && day > 0
+        && (day <= 28 || NaiveDate::from_ymd_opt(year as i32, month, day).is_some());
+    (are_digits && is_date && hour < 24 && minute < 60 && second < 60)
+        .then(|| epoch_days(year, month, day) * DAY + i64::from(milliseconds) * MILLISECOND)
+}
+
+/// Counts years from March, which puts the leap day last, and from 400 years early, which keeps them positive.
+#[inline]
+fn epoch_days(year: u32, month: u32, day: u32) -> i64 {
+    const DAYS_TO_1970: i64 = 865_566;
+    let (year, month) = if month > 2 { (year + 400, month - 3) } else { (year + 399, month + 9) };
+    i64::from(year * 365 + year / 4 - year / 100 + year / 400 + (month * 153 + 2) / 5 + day) - DAYS_TO_1970
+}
+
+#[inline(never)]
+fn parse_any(text: &[u8]) -> Option<i64> {
     let mut rest = text;
     let year = number(&mut rest, 4, 4)?;
     rest = rest.strip_prefix(b"-")?;
@@ -137,6 +179,21 @@ mod tests {
             assert_eq!(parse_timestamp(text.as_bytes()), Some(expected), "{text}");
         }
         assert_eq!(parse_timestamp(b"1969-12-31 23:59:59.5"), Some(-SECOND / 2));
+    }
+
+    #[test]
+    fn the_quick_way_reads_nothing_that_the_general_one_reads_otherwise() {
+        for date in NaiveDate::from_ymd_opt(0, 1, 1).unwrap().iter_days().step_by(13).take(280_000) {
+            let text = format!("{date} 00:00:00");
+            assert_eq!(parse_usual(text.as_bytes()), Some(from_civil(date.into())), "{text}");
+        }
+        for at in 0..23 {
+            for byte in 0..=u8::MAX {
+                let mut text = *b"2012-02-29 13:45:56.789";
+                text[at] = byte;
+                assert_eq!(parse_timestamp(&text), parse_any(&text), "{}", text.escape_ascii());
+            }
+        }
     }
 
     #[test]

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use clap::Args;
+use isobar_dataflow::terminal::printable_lines;
 
 use crate::command::print;
 use crate::failure::Failure;
@@ -21,7 +22,7 @@ impl Check {
         for file in &self.files {
             let found =
                 Source::read(file).map_or_else(|unreadable| vec![unreadable], |source| source.faults());
-            found.iter().for_each(|fault| print(&format!("{fault}\n")));
+            found.iter().for_each(|fault| print(&printable_lines(&format!("{fault}\n"))));
             if found.is_empty() {
                 print(&format!("{}: ok\n", file.display()));
             }

@@ -1,9 +1,11 @@
 //! The `isobar` command: reads the arguments, and hands them to the module for each.
 
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
+use clap_complete::Shell;
+use isobar_dataflow::terminal::printable_lines;
 use isobar_supervisor::WORKER_COMMAND;
 
 use isobar_topologies::TETHER_COMMAND;
@@ -15,7 +17,14 @@ use crate::{
 
 /// A stream engine that sizes itself.
 #[derive(Parser)]
-#[command(version)]
+#[command(
+    version,
+    after_help = "Examples:
+  isobar demo                    watch a job size itself
+  isobar run job.sql             run a script here
+  isobar serve                   start a server, and then in another terminal:
+  isobar submit job.sql"
+)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -24,24 +33,45 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     /// Run a SQL script or a topology until its input ends or you press Ctrl-C
+    #[command(after_help = "Examples:
+  isobar run job.sql --set slo.latency=200ms
+  isobar run job.sql --format csv > results.csv
+  isobar run job.sql --state-dir state --listen 8470
+  isobar run word-count.yaml --set input=book.txt")]
     Run(run::Run),
     /// Type SQL statements and watch their results, here or on a server
+    #[command(after_help = "Example:\n  isobar sql --init tables.sql")]
     Sql(shell::Shell),
     /// List everything in some SQL scripts that isobar cannot run
+    #[command(after_help = "Example:\n  isobar check jobs/*.sql")]
     Check(check::Check),
     /// Print a script's topology without running it, and predict what it would use
+    #[command(
+        after_help = "Examples:\n  isobar explain job.sql --rate 500000\n  isobar explain job.sql --for flink"
+    )]
     Explain(explain::Explain),
     /// Measure a script at several rates and sizes, so that the optimizer knows it before it runs
     Profile(profile::Profile),
     /// Try the optimizer's models on tables, and its policies on load traces
-    #[command(subcommand)]
+    #[command(
+        subcommand,
+        after_help = "Examples:
+  isobar optimizer evaluate runs.csv --target latency
+  isobar optimizer simulate --trace load.csv --policy rates"
+    )]
     Optimizer(optimizer::Command),
     /// Size the jobs of a Flink or Storm cluster, or only advise
-    #[command(subcommand)]
+    #[command(
+        subcommand,
+        after_help = "Examples:
+  isobar steer flink http://localhost:8081 --once
+  isobar steer storm localhost:6627 --apply"
+    )]
     Steer(steer::Steer),
     /// Watch a job grow and shrink as built-in flight records arrive faster and then slower
     Demo(demo::Demo),
     /// Run submitted jobs on this machine, with no other service
+    #[command(after_help = "Example:\n  isobar serve --state-dir state")]
     Serve(daemons::Serve),
     /// Be a cluster's master, or stand by for that
     Nimbus(daemons::Nimbus),
@@ -49,6 +79,9 @@ enum Command {
     Supervisor(daemons::Supervisor),
     #[command(flatten)]
     Remote(remote::Remote),
+    /// Print a script that completes these commands in a shell
+    #[command(after_help = "Example:\n  source <(isobar completions bash)")]
+    Completions { shell: Shell },
     /// The names only show in a list of processes.
     #[command(name = WORKER_COMMAND, hide = true)]
     Worker { job: String, worker: String },
@@ -74,6 +107,13 @@ impl Command {
             Self::Nimbus(nimbus) => nimbus.execute(),
             Self::Supervisor(supervisor) => supervisor.execute(),
             Self::Remote(remote) => remote.execute(),
+            Self::Completions { shell } => {
+                let (mut script, program) = (Vec::new(), std::env::current_exe().unwrap_or_default());
+                let name = program.file_name().map_or("isobar".into(), |name| name.to_string_lossy());
+                clap_complete::generate(shell, &mut Cli::command(), name, &mut script);
+                print(&String::from_utf8_lossy(&script));
+                Ok(())
+            }
             Self::Tether { program, arguments } => {
                 Err(Failure::Job(isobar_topologies::tether(&program, &arguments)))
             }
@@ -86,6 +126,7 @@ impl Command {
 
 /// A reader that has gone, as after `| head`, is no failure.
 pub fn print(text: &str) {
+    let text = if io::stdout().is_terminal() { printable_lines(text) } else { text.into() };
     let _ = io::stdout().write_all(text.as_bytes());
 }
 

@@ -4,7 +4,7 @@ use isobar_connectors::table;
 use isobar_nimbus::{CandidateReport, DecisionReport, Fate, Report};
 use isobar_optimizer::{count, megabytes};
 
-use crate::tables::printable;
+use isobar_dataflow::terminal::printable;
 
 /// The `last` decisions, oldest first.
 pub fn explain(job: &Report, last: usize) -> String {
@@ -72,5 +72,10 @@ pub fn status(job: &Report) -> Vec<String> {
         advice.map(|it| format!("Advice: {}", it.reason)),
         optimizer.warning.clone(),
     ];
-    lines.iter().flatten().filter(|_| !optimizer.policy.is_empty()).map(|line| printable(line)).collect()
+    lines
+        .iter()
+        .flatten()
+        .filter(|_| !optimizer.policy.is_empty())
+        .map(|line| printable(line).into())
+        .collect()
 }

@@ -61,6 +61,7 @@ mod progress;
 mod remote;
 mod run;
 mod settings;
+mod sheet;
 mod shell;
 mod signals;
 mod steer;

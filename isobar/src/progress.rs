@@ -3,6 +3,7 @@
 use std::fmt;
 use std::io::{self, IsTerminal, Write};
 
+use isobar_dataflow::terminal::{printable, printable_lines};
 use isobar_nimbus::{JobState, Report};
 use isobar_optimizer::count;
 use tracing::{Event, Level, Subscriber};
@@ -35,9 +36,9 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>, N: for<'a> FormatFields<'a> + 'stat
             Level::WARN => "warning: ",
             _ => "",
         };
-        write!(out, "{}{level}", self.erase)?;
-        context.format_fields(out.by_ref(), event)?;
-        writeln!(out)
+        let mut message = String::new();
+        context.format_fields(Writer::new(&mut message), event)?;
+        writeln!(out, "{}{level}{}", self.erase, printable_lines(&message))
     }
 }
 
@@ -52,8 +53,9 @@ impl ProgressLine {
         if io::stderr().is_terminal() {
             let width =
                 terminal_size::terminal_size_of(io::stderr()).map_or(80, |(width, _)| usize::from(width.0));
-            let _ = io::stderr()
-                .write_all(format!("{ERASE}{:.width$}\r", status(report), width = width - 1).as_bytes());
+            let _ = io::stderr().write_all(
+                format!("{ERASE}{:.width$}\r", printable(&status(report)), width = width - 1).as_bytes(),
+            );
             self.shown = true;
         }
     }

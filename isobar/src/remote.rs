@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use clap::{Args, Subcommand};
+use isobar_dataflow::terminal::printable;
 use isobar_nimbus::server::api::{Answer, Logs, Rescaling, Submission, SupervisorReport, Update};
 use isobar_nimbus::server::check_name;
 use isobar_nimbus::{JobState, Report};
@@ -21,6 +22,7 @@ const FOLLOW_EVERY: Duration = Duration::from_millis(500);
 #[derive(Subcommand)]
 pub enum Remote {
     /// Start a script or a topology as a job on a server
+    #[command(after_help = "Example:\n  isobar submit job.sql --name orders --server http://127.0.0.1:8470")]
     Submit {
         #[command(flatten)]
         script: ScriptArguments,
@@ -49,6 +51,9 @@ pub enum Remote {
         job: Named,
     },
     /// Change a job's executors or workers while it runs
+    #[command(
+        after_help = "Examples:\n  isobar rescale orders window-1=4 --workers 2\n  isobar rescale orders window-1=auto"
+    )]
     Rescale {
         #[command(flatten)]
         job: Named,
@@ -74,6 +79,7 @@ pub enum Remote {
     /// Take back the optimizer's last move, and freeze it
     Undo(Named),
     /// Change a job's script, keeping its place in the input and the state that still fits
+    #[command(after_help = "Example:\n  isobar update orders job.sql --dry-run")]
     Update {
         /// The job
         #[arg(value_parser = plain_name)]
@@ -228,7 +234,7 @@ pub fn follow(api: &Api, job: &str, enough: impl Fn() -> bool, show: impl Fn(&Lo
 }
 
 pub fn log_lines(logs: &Logs) -> String {
-    logs.lines.iter().map(|line| tables::printable(line) + "\n").collect()
+    logs.lines.iter().map(|line| format!("{}\n", printable(line))).collect()
 }
 
 fn status(answer: &Answer) -> String {

@@ -28,6 +28,9 @@ pub struct Run {
     /// How to print the result of a SELECT
     #[arg(long, value_enum, default_value_t = Format::Table)]
     format: Format,
+    /// With --format csv, put an apostrophe before text that a spreadsheet would run as a formula
+    #[arg(long)]
+    defuse_formulas: bool,
     /// Print every change to the result, with its kind in a first field, _op
     #[arg(long)]
     changelog: bool,
@@ -64,6 +67,10 @@ impl Run {
             return Err(Failure::refused("--report names the script itself; name another file"));
         }
         let format = match self.format {
+            Format::Csv if self.defuse_formulas => ResultFormat::DefusedCsv,
+            _ if self.defuse_formulas => {
+                return Err(Failure::refused("--defuse-formulas needs --format csv"));
+            }
             Format::Table => ResultFormat::Table,
             Format::Csv => ResultFormat::Csv,
             Format::Jsonl => ResultFormat::JsonLines,

@@ -8,6 +8,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use isobar_dataflow::date_pattern::Pattern;
 use isobar_dataflow::{Component, ComponentId, Grouping, Input, Pace, Role, Sandbox, Topology, nearest};
 use isobar_nimbus::server::check_name;
 use isobar_nimbus::{Accuracy, Plan, PolicyChoice, Samples};
@@ -15,6 +16,7 @@ use isobar_optimizer::{Job, Limits, Stage};
 use isobar_sql::{PlanOptions, Planned};
 
 use crate::machine;
+use crate::sheet::Dialect;
 use crate::trace::Trace;
 use keys::KEYS;
 
@@ -40,6 +42,8 @@ pub struct Settings {
     trace: Option<PathBuf>,
     trace_peak: Option<f64>,
     trace_speed: f64,
+    trace_dialect: Dialect,
+    trace_pattern: Option<Pattern>,
 }
 
 impl Default for Settings {
@@ -62,6 +66,8 @@ impl Default for Settings {
             trace: None,
             trace_peak: None,
             trace_speed: 1.0,
+            trace_dialect: Dialect { are_settings: true, ..Dialect::default() },
+            trace_pattern: None,
         }
     }
 }
@@ -176,7 +182,8 @@ impl Settings {
             (Some(_), Some(_)) => Err("'source.rate' and 'source.rate-trace' are both set; keep one".into()),
             (Some(path), None) => {
                 sandbox.map_or(Ok(()), |sandbox| sandbox.admit(path))?;
-                Trace::read(path)?.pace(self.trace_peak, self.trace_speed).map(Some)
+                let trace = Trace::read(path, &self.trace_dialect, self.trace_pattern.as_ref())?;
+                trace.pace(self.trace_peak, self.trace_speed).map(Some)
             }
             (None, rate) => Ok(rate.map(Pace::steady)),
         }

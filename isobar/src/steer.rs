@@ -18,7 +18,7 @@ use crate::settings::values::{count, positive_duration};
 use watch::Watch;
 
 /// Those of isobar's own settings that mean something for another engine's job.
-const SHARED_KEYS: [&str; 8] = [
+const SHARED_KEYS: [&str; 12] = [
     "slo.latency",
     "slo.throughput",
     "slo.catch-up",
@@ -26,6 +26,10 @@ const SHARED_KEYS: [&str; 8] = [
     "optimizer.cooldown",
     "optimizer.classifier",
     "optimizer.samples",
+    "rates.grow-above",
+    "rates.shrink-below",
+    "rates.shrink-after",
+    "rates.window",
     "resources.max-cores",
 ];
 /// In intervals: the default cooldown, and how long a restart is taken to last until one has been timed.

@@ -1,16 +1,13 @@
 //! A server's answers as text for people.
 
 use isobar_connectors::table;
+use isobar_dataflow::terminal::printable;
 use isobar_dataflow::units::spell_bytes;
 use isobar_nimbus::server::api::{Answer, SupervisorReport};
 use isobar_nimbus::{JobState, Report};
 use isobar_optimizer::count;
 
 use crate::{decisions, progress};
-
-pub fn printable(text: &str) -> String {
-    isobar_connectors::printable(text.to_owned())
-}
 
 pub fn jobs(jobs: &[Report]) -> String {
     let row = |job: &Report| {
@@ -77,7 +74,7 @@ pub fn changes(answer: &Answer) -> String {
     let line = |(kind, names): (&str, &Vec<String>)| {
         format!(
             "State {kind}: {}\n",
-            if names.is_empty() { "none".into() } else { printable(&names.join(", ")) }
+            if names.is_empty() { "none".into() } else { printable(&names.join(", ")).into_owned() }
         )
     };
     kinds.map(line).collect()

@@ -4,7 +4,10 @@ use std::path::Path;
 use std::time::Duration;
 
 use isobar_dataflow::Pace;
+use isobar_dataflow::date_pattern::Pattern;
 use isobar_dataflow::time::{SECOND, parse_timestamp};
+
+use crate::sheet::{Dialect, place};
 
 pub struct Trace {
     /// Seconds from the first timestamp, and the events from then to the next.
@@ -13,35 +16,38 @@ pub struct Trace {
 
 impl Trace {
     /// A timestamp is a date and time, or a number of seconds.
-    pub fn read(path: &Path) -> Result<Self, String> {
-        let name = path.display();
-        let reader = csv::ReaderBuilder::new().trim(csv::Trim::All).flexible(true).from_path(path);
-        let mut reader = reader.map_err(|error| format!("cannot read the trace {name}: {error}"))?;
-        let header = reader.headers().map_err(|error| format!("{name}: {error}"))?.clone();
+    pub fn read(path: &Path, dialect: &Dialect, pattern: Option<&Pattern>) -> Result<Self, String> {
+        let (name, mut records) = (path.display(), dialect.records(path)?);
+        let header =
+            records.next().ok_or_else(|| format!("{name} is empty; a trace needs a header and some rows"))?;
         let column = |wanted: &str| header.iter().position(|field| field.eq_ignore_ascii_case(wanted));
         let columns = column("timestamp").zip(column("value"));
-        let (time, value) =
-            columns.ok_or_else(|| format!("{name}, line 1: a trace must start with the line timestamp,value, and have commas between its fields"))?;
+        let (time, value) = columns.ok_or_else(|| {
+            let (place, advice) = (place(&name, &header), dialect.header_advice());
+            format!("{place}: a trace must start with the line timestamp,value; {advice}")
+        })?;
 
         let mut points: Vec<(f64, f64)> = Vec::new();
-        for record in reader.records() {
-            let record = record.map_err(|error| format!("{name}: {error}"))?;
-            let fault =
-                |why| format!("{name}, line {}: {why}", record.position().map_or(0, csv::Position::line));
-            if record.iter().all(str::is_empty) {
-                continue;
-            }
+        for record in records {
+            let fault = |why: &str| format!("{}: {why}", place(&name, &record));
             if record.len() != header.len() {
                 return Err(fault("the row and the header have different numbers of fields"));
             }
-            let seconds =
-                parse_timestamp(record[time].as_bytes()).map(|micros| micros as f64 / SECOND as f64);
-            let seconds =
-                seconds.or_else(|| record[time].parse().ok().filter(|seconds: &f64| seconds.is_finite()));
-            let seconds =
-                seconds.ok_or_else(|| fault("write the timestamp as 2013-01-31 05:15:00, or in seconds"))?;
-            let events = record[value].parse().ok().filter(|events: &f64| (0.0..1e15).contains(events));
-            let events = events.ok_or_else(|| fault("the value must be a number of events, not negative"))?;
+            let micros = pattern
+                .map_or_else(|| parse_timestamp(record[time].as_bytes()), |it| it.instant(&record[time]));
+            let in_seconds =
+                || dialect.number(&record[time]).filter(|it| it.is_finite() && pattern.is_none());
+            let seconds = micros.map(|micros| micros as f64 / SECOND as f64).or_else(in_seconds).ok_or_else(|| {
+                let option = dialect.option("timestamp-pattern");
+                fault(&format!("write the timestamp as 2013-01-31 05:15:00 or in seconds, or give its form in {option}"))
+            })?;
+            let events = dialect.number(&record[value]).filter(|events| (0.0..1e15).contains(events));
+            let events = events.ok_or_else(|| {
+                fault(&format!(
+                    "the value must be a number of events, not negative; {}",
+                    dialect.number_advice()
+                ))
+            })?;
             match points.last_mut() {
                 Some((last, _)) if seconds < *last => return Err(fault("the timestamps must be in order")),
                 Some((last, more)) if seconds == *last => *more += events,

@@ -188,6 +188,7 @@ impl Attempt {
                     storage: self.storage.clone(),
                     pace: job.plan.pace.clone(),
                     threads: 1,
+                    memory_bytes: u64::MAX,
                 };
                 self.crew.restore(&assignment, &job.plan, cluster);
                 None

@@ -91,9 +91,14 @@ impl Crew {
     }
 
     pub fn restore(&mut self, assignment: &Assignment, plan: &Plan, cluster: &mut dyn Cluster) {
+        let share = plan.job.limits.max_memory.unwrap_or(u64::MAX) / self.members.len().max(1) as u64;
         for (id, member) in self.members.iter_mut().filter(|(_, member)| member.stage == Stage::Ready) {
+            let memory_bytes = cluster.memory_room(*id).min(share);
             let threads = plan.job.limits.max_cores.unwrap_or(member.seat.cores);
-            cluster.order(*id, Order::Restore(Assignment { threads, ..assignment.clone() }.into()));
+            cluster.order(
+                *id,
+                Order::Restore(Assignment { threads, memory_bytes, ..assignment.clone() }.into()),
+            );
             member.stage = Stage::Restoring;
         }
     }

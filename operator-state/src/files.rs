@@ -37,7 +37,12 @@ impl Increment {
             }
             for chunk in chunks {
                 let start = bytes.len() as u64;
-                bytes.extend(chunk?);
+                let chunk = chunk?;
+                // Growing by doubling would hold three times a file's size at once.
+                if bytes.len() + chunk.len() > FILE_BYTES / 8 {
+                    bytes.reserve_exact(chunk.len().max(FILE_BYTES + FILE_BYTES / 4 - bytes.len()));
+                }
+                bytes.extend(chunk);
                 increment.extents.push(Extent { group, file: name(files), start, end: bytes.len() as u64 });
                 if bytes.len() >= FILE_BYTES {
                     storage.put(&path(&name(files)), std::mem::take(&mut bytes))?;

@@ -5,14 +5,16 @@
 //! moves one pointer, and a bolt needs no code for it.
 //!
 //! A [`Snapshot`] turns a table into chunks. They travel to another worker through a [`Transit`]
-//! store, or go into a checkpoint's [`files`] in [`Storage`].
+//! store, or go into a checkpoint's [`files`] in [`Storage`]. A table's cold pages [`spill`] to disk.
 
 pub mod envelope;
 mod error;
 pub mod files;
 mod key;
 mod keyed_state;
+mod pages;
 mod snapshot;
+pub mod spill;
 mod storage;
 mod table;
 mod transit;

@@ -8,10 +8,14 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use crate::table::{PAGE_SLOTS, Page, Slot};
-use crate::{KeyGroup, Result, Stored, envelope};
+use crate::pages::{PAGE_SLOTS, Page, Place};
+use crate::spill::{self, Spilled};
+use crate::table::Slot;
+use crate::{KeyGroup, Result, StateError, Stored, envelope};
 
 const VERSION: u8 = 1;
+/// No group has this many keys. A higher slot would only make a table take all the memory.
+const MAX_SLOT: Slot = 1 << 27;
 /// A chunk ends with the page that takes it to this size.
 const CHUNK_BYTES: usize = 1 << 20;
 
@@ -48,13 +52,15 @@ pub(crate) struct Frozen<V> {
 
 enum Piece<V> {
     /// The slots to take, and the table's own page.
-    Shared(u64, Arc<Page<V>>),
+    Shared(u64, Place<V>),
     Written(Result<Vec<u8>>),
+    /// The same in a process that is short of memory.
+    Spilled(Spilled),
 }
 
 impl<V: Stored> Frozen<V> {
     /// Takes each page's position, the slots to take from it, and its contents.
-    pub fn new(is_base: bool, pages: impl Iterator<Item = (usize, u64, Arc<Page<V>>)>) -> Arc<Self> {
+    pub fn new(is_base: bool, pages: impl Iterator<Item = (usize, u64, Place<V>)>) -> Arc<Self> {
         let pieces = pages.map(|(at, slots, page)| (at, Piece::Shared(slots, page))).collect();
         Arc::new(Self { is_base, pieces: Mutex::new(pieces) })
     }
@@ -62,11 +68,24 @@ impl<V: Stored> Frozen<V> {
     /// The table is about to change this page. It must be written anyway, so writing it now saves a copy.
     pub fn let_go(&self, at: usize) {
         if let Some(piece) = self.pieces.lock().get_mut(&at)
-            && let Piece::Shared(slots, page) = piece
+            && let Piece::Shared(slots, Place::Memory(page)) = piece
         {
             let mut records = Vec::new();
-            *piece =
-                Piece::Written(write_page(at, *slots, page, self.is_base, &mut records).map(|()| records));
+            *piece = match write_page(at, *slots, page, self.is_base, &mut records) {
+                Ok(()) if spill::has_begun() => {
+                    Spilled::write(&records).map_or_else(|error| Piece::Written(Err(error)), Piece::Spilled)
+                }
+                written => Piece::Written(written.map(|()| records)),
+            };
+        }
+    }
+
+    /// The table has moved this page to disk, which frees its memory only if the snapshot goes along.
+    pub fn follow(&self, at: usize, page: &Arc<Page<V>>, to: &Place<V>) {
+        if let Some(Piece::Shared(_, place)) = self.pieces.lock().get_mut(&at)
+            && matches!(place, Place::Memory(own) if Arc::ptr_eq(own, page))
+        {
+            *place = to.clone();
         }
     }
 
@@ -76,8 +95,11 @@ impl<V: Stored> Frozen<V> {
             && let Some((at, piece)) = next()
         {
             match piece {
-                Piece::Shared(slots, page) => write_page(at, slots, &page, self.is_base, &mut chunk)?,
+                Piece::Shared(slots, place) => {
+                    write_page(at, slots, &*place.read()?, self.is_base, &mut chunk)?
+                }
                 Piece::Written(records) => chunk.extend(records?),
+                Piece::Spilled(records) => chunk.extend(records.read()?),
             }
         }
         Ok((chunk.len() > 1).then(|| envelope::close(chunk)))
@@ -114,6 +136,9 @@ pub(crate) fn read<V: Stored>(chunk: &[u8], mut apply: impl FnMut(Slot, Option<(
     let mut records = envelope::open(VERSION, chunk)?;
     while !records.is_empty() {
         let ((slot, contents), rest) = postcard::take_from_bytes(records)?;
+        if slot > MAX_SLOT {
+            return Err(StateError::Damaged(format!("it has a record for the slot {slot}")));
+        }
         apply(slot, contents);
         records = rest;
     }

@@ -1,19 +1,20 @@
 //! The entries and timers of one key group.
 //!
-//! Entries sit in small copy-on-write pages and never change slot. A snapshot shares the pages
+//! Entries sit in small copy-on-write pages and keep their slots, unless a page grows too heavy. A snapshot shares the pages
 //! instead of copying them, and a dirty bit a slot records writes and deletions alike. Checkpoints
 //! have one such bit, and a copy that goes ahead of a move has another.
 //!
 //! A timer is a property of its entry, so it cannot outlive the entry or move without it.
 
 use std::collections::BTreeSet;
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 
 use hashbrown::HashTable;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
+use crate::pages::{Entry, PAGE_SLOTS, Pages};
 use crate::snapshot::Frozen;
 use crate::{Key, KeyGroup, Result, Scope, Snapshot, StateSize, snapshot};
 
@@ -49,32 +50,20 @@ impl Stored for () {
 }
 
 pub(crate) type Slot = u32;
-pub(crate) type Page<V> = Vec<Option<Entry<V>>>;
-pub(crate) const PAGE_SLOTS: usize = u64::BITS as usize;
-
-#[derive(Clone)]
-pub(crate) struct Entry<V> {
-    pub key: SmallVec<[u8; 16]>,
-    pub value: V,
-    bytes: usize,
-}
-
 #[derive(Default)]
 pub struct Table<V> {
     /// The low half of each key's hash and its slot, so that growing reads no page.
     index: HashTable<(u32, Slot)>,
-    pages: Vec<Arc<Page<V>>>,
-    /// The latest snapshot, for as long as it is being written.
-    frozen: Weak<Frozen<V>>,
+    pages: Pages<V>,
     unsaved: Unsaved,
     /// For each page, the slots that changed since the last copy.
     uncopied: Vec<u64>,
     /// For each page, the slots that changed in this span of a time-to-live, and in each earlier one.
     ages: Vec<[u64; SPANS_TO_LIVE + 1]>,
     span_start: Option<i64>,
-    free: Vec<Slot>,
+
     timers: BTreeSet<(i64, Slot)>,
-    bytes: usize,
+    heap_bytes: usize,
 }
 
 /// How a table stands to its checkpoints. It moves with the table.
@@ -96,38 +85,25 @@ fn locate(slot: Slot) -> (usize, usize) {
     (slot as usize / PAGE_SLOTS, slot as usize % PAGE_SLOTS)
 }
 
-/// A page to change. It is copied only if a snapshot is at work on it, or an older one still has it.
-#[inline]
-fn thaw<'a, V: Stored>(
-    pages: &'a mut [Arc<Page<V>>],
-    at: usize,
-    frozen: &Weak<Frozen<V>>,
-) -> &'a mut Page<V> {
-    if Arc::strong_count(&pages[at]) > 1
-        && let Some(frozen) = frozen.upgrade()
-    {
-        frozen.let_go(at);
-    }
-    Arc::make_mut(&mut pages[at])
-}
-
 impl<V: Stored> Table<V> {
-    pub fn get(&self, key: Key) -> Option<&V> {
-        self.entry(self.find(key)?).map(|entry| &entry.value)
+    pub fn get(&mut self, key: Key) -> Option<&V> {
+        let slot = self.find(key)?;
+        self.entry(slot).map(|entry| &entry.value)
     }
 
     /// Lets `change` edit the key's value, then brings its timer, size and dirty mark up to date.
     pub fn update<R>(&mut self, key: Key, change: impl FnOnce(&mut V) -> R) -> R {
-        let slot = self.find(key).unwrap_or_else(|| {
-            let slot = self.free.pop().unwrap_or(self.index.len() as Slot);
-            self.occupy(slot, key);
-            slot
-        });
-        self.edit(slot, |_, value| change(value))
+        let slot = self.find(key).unwrap_or_else(|| self.insert(key, 0));
+        let result = self.edit(slot, |_, value| change(value));
+        if self.pages.is_overfull(locate(slot).0) {
+            self.relocate(slot, key);
+        }
+        result
     }
 
     pub fn size(&self) -> StateSize {
-        StateSize { keys: self.index.len() as u64, bytes: self.bytes as u64 }
+        let keys = self.index.len();
+        StateSize { keys: keys as u64, bytes: (keys * size_of::<Entry<V>>() + self.heap_bytes) as u64 }
     }
 
     pub fn next_timer(&self) -> Option<i64> {
@@ -193,9 +169,9 @@ impl<V: Stored> Table<V> {
             }
         };
         let taken = marks.iter_mut().map(|slots| std::mem::take(slots) | if is_base { u64::MAX } else { 0 });
-        let pages = taken.zip(&self.pages).enumerate().filter(|(_, (slots, _))| *slots != 0);
+        let pages = taken.zip(self.pages.places()).enumerate().filter(|(_, (slots, _))| *slots != 0);
         let frozen = Frozen::new(is_base, pages.map(|(at, (slots, page))| (at, slots, page.clone())));
-        self.frozen = Arc::downgrade(&frozen);
+        self.pages.frozen = Arc::downgrade(&frozen);
         Some(frozen.into_snapshot(group))
     }
 
@@ -213,10 +189,8 @@ impl<V: Stored> Table<V> {
         })
     }
 
-    /// Makes a table that was built from chunks ready for use, with nothing unsaved.
+    /// A table that was built from chunks has nothing unsaved.
     pub(crate) fn settle(&mut self) {
-        let slots = (self.pages.len() * PAGE_SLOTS) as Slot;
-        self.free = (0..slots).rev().filter(|slot| self.entry(*slot).is_none()).collect();
         self.unsaved.slots.fill(0);
     }
 
@@ -230,43 +204,55 @@ impl<V: Stored> Table<V> {
         for (page, slots) in unsaved.slots.iter().enumerate().filter(|(_, slots)| **slots != 0) {
             self.place((page * PAGE_SLOTS) as Slot + slots.ilog2());
         }
-        self.settle();
         self.unsaved = unsaved;
         self.unsaved.slots.resize(self.pages.len(), 0);
     }
 
-    fn entry(&self, slot: Slot) -> Option<&Entry<V>> {
-        let (page, offset) = locate(slot);
-        self.pages.get(page)?.get(offset)?.as_ref()
+    fn entry(&mut self, slot: Slot) -> Option<&Entry<V>> {
+        self.pages.entry(locate(slot))
     }
 
-    fn find(&self, key: Key) -> Option<Slot> {
+    fn find(&mut self, key: Key) -> Option<Slot> {
         let half = key.hash as u32;
         let matches = |(other, slot): &(u32, Slot)| {
-            *other == half && self.entry(*slot).is_some_and(|entry| *entry.key == *key.bytes)
+            *other == half && self.pages.entry(locate(*slot)).is_some_and(|entry| *entry.key == *key.bytes)
         };
         self.index.find(widen(half), matches).map(|(_, slot)| *slot)
     }
 
     /// Makes the slot, if it is not there.
-    fn place(&mut self, slot: Slot) -> &mut Option<Entry<V>> {
+    fn place(&mut self, slot: Slot) {
         let (page, offset) = locate(slot);
         if self.pages.len() <= page {
-            self.pages.resize_with(page + 1, Arc::default);
             self.unsaved.slots.resize(page + 1, 0);
             self.uncopied.resize(page + 1, 0);
             self.ages.resize(page + 1, Default::default());
         }
-        let page = thaw(&mut self.pages, page, &self.frozen);
-        if page.len() <= offset {
-            page.resize(offset + 1, None);
-        }
-        &mut page[offset]
+        self.pages.make(page, offset);
     }
 
+    fn insert(&mut self, key: Key, heap_bytes: usize) -> Slot {
+        let (page, offset) = self.pages.vacancy(heap_bytes);
+        let slot = (page * PAGE_SLOTS + offset) as Slot;
+        self.occupy(slot, key);
+        slot
+    }
+
+    /// To a checkpoint, it is a deletion and an insertion.
+    #[cold]
+    fn relocate(&mut self, slot: Slot, key: Key) {
+        let Some(heap_bytes) = self.entry(slot).map(|entry| entry.heap_bytes) else { return };
+        let value = self.edit(slot, |_, value| std::mem::take(value));
+        let slot = self.insert(key, heap_bytes);
+        self.edit(slot, |_, stored| *stored = value);
+    }
+
+    /// An edit must follow.
     fn occupy(&mut self, slot: Slot, key: Key) {
-        *self.place(slot) =
-            Some(Entry { key: SmallVec::from_slice(key.bytes), value: V::default(), bytes: 0 });
+        let (page, offset) = locate(slot);
+        self.place(slot);
+        self.pages.thaw(page)[offset] =
+            Some(Entry { key: SmallVec::from_slice(key.bytes), value: V::default(), heap_bytes: 0 });
         let half = key.hash as u32;
         self.index.insert_unique(widen(half), (half, slot), |(half, _)| widen(*half));
     }
@@ -276,7 +262,7 @@ impl<V: Stored> Table<V> {
         self.unsaved.slots[page] |= 1 << offset;
         self.uncopied[page] |= 1 << offset;
         self.ages[page][0] |= 1 << offset;
-        let place = &mut thaw(&mut self.pages, page, &self.frozen)[offset];
+        let place = &mut self.pages.thaw(page)[offset];
         let entry = place.as_mut().expect("invariant: an indexed slot holds an entry");
 
         let old_timer = entry.value.timer();
@@ -290,19 +276,18 @@ impl<V: Stored> Table<V> {
             self.timers.extend(new_timer.map(|time| (time, slot)));
         }
 
-        self.bytes -= entry.bytes;
+        let key_bytes = if entry.key.spilled() { entry.key.len() } else { 0 };
+        let heap_bytes = if vacant { 0 } else { key_bytes + entry.value.heap_bytes() };
+        let before = std::mem::replace(&mut entry.heap_bytes, heap_bytes);
         if vacant {
             let hash = widen(Key::new(&entry.key).hash as u32);
             if let Ok(indexed) = self.index.find_entry(hash, |(_, other)| *other == slot) {
                 indexed.remove();
             }
             *place = None;
-            self.free.push(slot);
-        } else {
-            let key_bytes = if entry.key.spilled() { entry.key.len() } else { 0 };
-            entry.bytes = size_of::<Entry<V>>() + key_bytes + entry.value.heap_bytes();
-            self.bytes += entry.bytes;
         }
+        self.heap_bytes = self.heap_bytes + heap_bytes - before;
+        self.pages.note((page, offset), before, (!vacant).then_some(heap_bytes));
         result
     }
 }

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::Sizing;
 use crate::models::Classifier;
+use crate::scaling::OVERLOADED;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Job {
@@ -28,6 +29,7 @@ pub struct Job {
     /// α in U(n): how much CPU counts, where memory counts for the rest.
     pub cpu_weight: f64,
     pub classifier: Classifier,
+    pub rules: Rules,
     /// The user's own list to choose from. The job starts in the first.
     pub candidates: Vec<Sizing>,
     /// How long a move stops it, on an engine that restarts to rescale. An executor there costs a core, idle or not.
@@ -49,6 +51,7 @@ impl Default for Job {
             pinned_queue: None,
             cpu_weight: 0.5,
             classifier: Classifier::default(),
+            rules: Rules::default(),
             candidates: Vec::new(),
             restart: None,
         }
@@ -76,6 +79,24 @@ impl Default for Limits {
     fn default() -> Self {
         let (min_cores, max_cores, max_memory, priority) = Default::default();
         Self { min_cores, max_cores, max_memory, min_workers: 1, max_workers: Self::MAX_WORKERS, priority }
+    }
+}
+
+/// When the `rates` policy moves.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Rules {
+    /// How busy a stage's executors must be for it to grow, and to shrink.
+    pub grow_above: f64,
+    pub shrink_below: f64,
+    /// How long load must stay low. Without this, the wait lengthens each time that it proves too short.
+    pub shrink_after: Option<Duration>,
+    /// Decides on the mean of this long, measured since the last move and its cooldown.
+    pub window: Option<Duration>,
+}
+
+impl Default for Rules {
+    fn default() -> Self {
+        Self { grow_above: OVERLOADED, shrink_below: 1.0, shrink_after: None, window: None }
     }
 }
 

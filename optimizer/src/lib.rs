@@ -19,10 +19,11 @@ mod sample;
 mod scaling;
 pub mod simulator;
 mod sizing;
+mod sliding;
 mod wording;
 
 pub use drill::Drill;
-pub use job::{Job, Limits, Objective, Stage, Statistic};
+pub use job::{Job, Limits, Objective, Rules, Stage, Statistic};
 pub use learned::{Basis, Experience, Insight, Learned, ModelInsight, Outlook, Past, Tour};
 pub use policy::{Assessment, Decision, Off, Policy};
 pub use rates::Rates;

@@ -9,6 +9,7 @@ use crate::batching::Batcher;
 use crate::load::{Load, RateModel, StageLoad};
 use crate::peaks::LONGEST_CALM;
 use crate::scaling::{Case, Scaler, Verdict};
+use crate::sliding::Sliding;
 use crate::wording::{count, span};
 use crate::{Decision, Job, Policy, Sample, Sizing, fusion};
 
@@ -23,6 +24,7 @@ pub struct Rates {
     pub(crate) calm: Duration,
     model: RateModel,
     batcher: Batcher,
+    sliding: Sliding,
     /// When the last sample was taken, of what sizing, and each stage's load in it.
     last_sample: Option<(Duration, Sizing, Vec<StageLoad>)>,
     last_move: Option<Duration>,
@@ -44,6 +46,7 @@ impl Rates {
             job,
             model: RateModel::default(),
             batcher: Batcher::default(),
+            sliding: Sliding::default(),
             last_sample: None,
             last_move: None,
             last_release: None,
@@ -84,9 +87,11 @@ impl Rates {
         job: &'a Load,
         current: &'a Sizing,
     ) -> impl Iterator<Item = (&'a mut Scaler, Case<'a>)> {
-        let (cores, calm) = (self.job.cores, self.calm);
+        let (cores, rules) = (self.job.cores, self.job.rules);
+        let calm = rules.shrink_after.map_or(self.calm, |calm| calm.min(LONGEST_CALM));
         let stages = self.job.stages.iter().zip(&job.stages).zip(&current.executors);
-        let case = move |((stage, load), &executors)| Case { at, stage, load, job, executors, cores, calm };
+        let case =
+            move |((stage, load), &executors)| Case { at, stage, load, job, executors, cores, calm, rules };
         self.scalers.iter_mut().zip(stages.map(case))
     }
 
@@ -204,7 +209,12 @@ impl Rates {
 
 impl Policy for Rates {
     fn decide(&mut self, sample: &Sample, current: &Sizing) -> Option<Decision> {
-        let load = self.observe(sample, current).filter(|_| !self.is_cooling(sample.at))?;
+        let mean = match self.job.rules.window {
+            Some(length) => Some(self.sliding.add(sample, current, length, self.job.cooldown)?),
+            None => None,
+        };
+        let load =
+            self.observe(mean.as_ref().unwrap_or(sample), current).filter(|_| !self.is_cooling(sample.at))?;
         let (next, reasons, trouble) = self.choose(sample.at, &load, current);
         self.announce(
             sample.at,

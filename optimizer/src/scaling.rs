@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use crate::Stage;
 use crate::load::{Load, StageLoad};
 use crate::peaks::Peaks;
 use crate::wording::{count, span};
+use crate::{Rules, Stage};
 
 /// A stage grows when its executors would be busier than this.
 pub const OVERLOADED: f64 = 0.85;
@@ -141,7 +141,8 @@ impl Scaler {
             }
         }
 
-        match self.peak(at, case.calm).filter(|_| !load.unobserved && self.trial.is_none()) {
+        let is_slack = |peak: &f64| *peak < case.rules.shrink_below * executors as f64;
+        match self.peak(at, case.calm).filter(is_slack).filter(|_| !load.unobserved && self.trial.is_none()) {
             Some(peak) if needed(peak.max(load.urgent)) < executors => Verdict::Resize {
                 executors: needed(peak.max(load.urgent)),
                 because: format!("{name} has kept at most {peak:.2} executors busy for {}", span(case.calm)),
@@ -162,11 +163,12 @@ pub struct Case<'a> {
     pub cores: usize,
     /// How long load must stay low before the stage shrinks.
     pub calm: Duration,
+    pub rules: Rules,
 }
 
 impl Case<'_> {
     pub fn is_overloaded(&self) -> bool {
-        self.load.urgent / self.executors as f64 > OVERLOADED
+        self.load.urgent / self.executors as f64 > self.rules.grow_above
     }
 
     fn hot_key(&self) -> Option<String> {

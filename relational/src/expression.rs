@@ -173,7 +173,7 @@ impl Expr {
         let argument = |at: usize| self.arguments[at].evaluate(batch);
         Ok(match &self.node {
             Node::Column(at) => batch.columns[*at].clone(),
-            Node::Literal(value) => column::build(&self.kind, std::iter::repeat_n(value, batch.rows)),
+            Node::Literal(value) => column::repeat(&self.kind, value, batch.rows),
             Node::Arithmetic(operator) => operator.evaluate(self, &argument(0)?, &argument(1)?)?,
             Node::Comparison(operator) => operator.evaluate(&self.arguments[0], &self.arguments[1], batch)?,
             Node::Logic(operator) => operator.evaluate(&self.arguments, batch)?,

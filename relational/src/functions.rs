@@ -5,7 +5,7 @@
 
 mod arrays;
 mod collections;
-mod date_pattern;
+
 mod encodings;
 mod json;
 mod json_path;
@@ -18,14 +18,16 @@ mod summaries;
 mod temporal;
 mod user;
 
+use std::cell::Cell;
 use std::collections::HashMap;
 use std::sync::LazyLock;
 
 use arrow::array::ArrayRef;
+use isobar_dataflow::date_pattern::Pattern;
 use isobar_dataflow::{Batch, Result, Type, Value, column};
 
 use crate::expression::{Checked, Expr, Node};
-pub(crate) use date_pattern::take_offset;
+
 use signature::Function;
 pub use user::UserFunction;
 
@@ -86,24 +88,26 @@ pub(crate) fn evaluate(name: &str, call: &Expr, batch: &Batch) -> Result<ArrayRe
         varying.map(|(at, argument)| Ok((at, argument.evaluate(batch)?))).collect::<Result<_>>()?;
     let values =
         call.arguments.iter().map(|argument| argument.as_literal().map_or(Value::Null, Value::borrowed));
-    let mut row = Row { values: values.collect(), call };
+    let mut row = Row { values: values.collect(), call, pattern: Cell::new(None) };
 
-    let mut results = Vec::with_capacity(batch.rows);
-    for number in 0..batch.rows {
+    let mut problem = None;
+    let results = (0..batch.rows).map(|number| {
         columns.iter().for_each(|(at, column)| row.values[*at] = Value::at(column, number));
-        results.push(match function.takes_nulls || !row.values.iter().any(Value::is_null) {
-            true => (function.body)(&row)
-                .map_err(|problem| format!("{}: {problem}", name.trim_start_matches('$')))?,
+        match problem.is_none() && (function.takes_nulls || !row.values.iter().any(Value::is_null)) {
+            true => (function.body)(&row).map_err(|it| problem = Some(it)).unwrap_or_default(),
             false => Value::Null,
-        });
-    }
-    Ok(column::build(&call.kind, results.into_iter()))
+        }
+    });
+    let column = column::build(&call.kind, results);
+    problem.map_or(Ok(column), |problem| Err(format!("{}: {problem}", name.trim_start_matches('$')).into()))
 }
 
 /// One row's arguments to a function. The signature has already given each its type.
 pub(crate) struct Row<'a> {
     values: Vec<Value<'a>>,
     call: &'a Expr,
+    /// The date pattern of the row before, which is nearly always this one's too.
+    pattern: Cell<Option<(&'a str, Pattern)>>,
 }
 
 /// A function's value for one row, or why the job must fail.
@@ -132,6 +136,18 @@ impl<'a> Row<'a> {
 
     fn float(&self, at: usize) -> f64 {
         self.values[at].float().unwrap_or_default()
+    }
+
+    fn with_pattern<T>(
+        &self,
+        text: &'a str,
+        work: impl FnOnce(&Pattern) -> T,
+    ) -> std::result::Result<T, String> {
+        let known = self.pattern.take().filter(|(known, _)| *known == text);
+        let pattern = known.map_or_else(|| Pattern::new(text), |(_, pattern)| Ok(pattern))?;
+        let result = work(&pattern);
+        self.pattern.set(Some((text, pattern)));
+        Ok(result)
     }
 
     fn kind(&self, at: usize) -> &'a Type {

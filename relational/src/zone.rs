@@ -2,9 +2,8 @@
 
 use chrono::{FixedOffset, Offset, TimeZone};
 use chrono_tz::Tz;
+use isobar_dataflow::date_pattern::take_offset;
 use isobar_dataflow::time::{self, DAY, SECOND};
-
-use crate::functions::take_offset;
 
 pub enum Zone {
     Region(Tz),

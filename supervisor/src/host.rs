@@ -1,6 +1,7 @@
 //! Everything that a task needs from the world outside it, and the real machine that provides it.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
@@ -8,7 +9,7 @@ use isobar_coordination::{Notice, Usage};
 use isobar_dataflow::{Error, Moment, Result};
 use isobar_operator_state::{Storage, Transit};
 use isobar_protocol::WorkerId;
-use nix::sys::resource::{UsageWho, getrusage};
+
 use nix::time::ClockId;
 
 use crate::exchange::Exchange;
@@ -103,12 +104,11 @@ fn cpu_time(clock: ClockId) -> Duration {
 }
 
 pub fn process_usage() -> Usage {
-    const RSS_UNIT: u64 = if cfg!(target_os = "macos") { 1 } else { 1024 };
-    Usage {
-        cpu: cpu_time(ClockId::CLOCK_PROCESS_CPUTIME_ID),
-        rss_bytes: memory_stats::memory_stats().map_or(0, |memory| memory.physical_mem as u64),
-        peak_rss_bytes: getrusage(UsageWho::RUSAGE_SELF).map_or(0, |usage| usage.max_rss() as u64 * RSS_UNIT),
-    }
+    // The system's own peak starts from that of whichever process started this one.
+    static PEAK: AtomicU64 = AtomicU64::new(0);
+    let rss_bytes = memory_stats::memory_stats().map_or(0, |memory| memory.physical_mem as u64);
+    let peak_rss_bytes = PEAK.fetch_max(rss_bytes, Ordering::Relaxed).max(rss_bytes);
+    Usage { cpu: cpu_time(ClockId::CLOCK_PROCESS_CPUTIME_ID), rss_bytes, peak_rss_bytes }
 }
 
 /// Turns a panic into a failure of the job, and takes the secrets out of any failure.

@@ -24,6 +24,7 @@ mod partitions;
 mod pool;
 mod process;
 mod processor;
+mod ration;
 mod rejects;
 mod routing;
 mod serve;

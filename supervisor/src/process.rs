@@ -13,6 +13,7 @@ use std::time::{Duration, Instant};
 
 use isobar_coordination::wire::{Connection, Outbox};
 use isobar_coordination::{Launch, Notice, Order};
+use isobar_dataflow::terminal::printable_lines;
 use isobar_dataflow::{Error, Registry, Result, Sandbox, secrets};
 use serde::{Deserialize, Serialize};
 
@@ -94,7 +95,7 @@ fn relay(
         let (mut since, mut count) = (Instant::now(), 0);
         for line in BufReader::new(from).lines().map_while(io::Result::ok) {
             let line = secrets::mask(&line);
-            let _ = to.write_all(format!("{line}\n").as_bytes());
+            let _ = to.write_all(format!("{}\n", printable_lines(&line)).as_bytes());
             if since.elapsed() >= Duration::from_secs(1) {
                 (since, count) = (Instant::now(), 0);
             }

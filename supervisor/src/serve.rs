@@ -7,10 +7,12 @@ use std::time::Duration;
 use isobar_coordination::{Measurement, Notice, Order, WorkerKey};
 use isobar_dataflow::units::spell_bytes;
 use isobar_dataflow::{Error, Registry, Result};
+use isobar_operator_state::spill;
 
 use crate::exchange::Exchange;
 use crate::executor::Executors;
 use crate::host::{Machine, Notify, guarded, process_usage};
+use crate::ration::Ration;
 use crate::switchboard::Switchboard;
 use crate::worker::Worker;
 
@@ -60,12 +62,16 @@ fn work(
         Ok(_) => return Err(Error::Unavailable("a worker had not been given its tasks yet".into())),
         Err(_) => return Ok(()),
     };
+    keep_freed_memory();
     let mut executors = Executors::new(assignment.threads);
     let machine =
         Machine::new(assignment.standing.origin, executors.pool.clone(), notify.clone(), exchange.clone());
     let host = Arc::new(machine?);
     let switchboard = Switchboard::new(key, host.clone());
     exchange.iter().for_each(|exchange| drop(exchange.switchboard.set(switchboard.clone())));
+    let mut ration = Ration::default();
+    let mut allot = |limit, held| spill::set_ration(ration.next(limit, held, spill::resident_bytes()));
+    allot(assignment.memory_bytes, process_usage().rss_bytes);
     let mut worker = Worker::restore(*assignment, registry, host, switchboard)?;
 
     let mut limit = None;
@@ -80,16 +86,26 @@ fn work(
             Err(RecvTimeoutError::Timeout) => {}
             Err(RecvTimeoutError::Disconnected) => return Ok(()),
         }
-        if let Some((_, reason)) = limit.as_ref().filter(|(bytes, _)| worker.usage().rss_bytes > *bytes) {
-            return Err(out_of_memory(&worker, reason));
+        if let Some((bytes, reason)) = &limit {
+            let held = worker.usage().rss_bytes;
+            if held > *bytes {
+                return Err(out_of_memory(&worker, reason));
+            }
+            allot(*bytes, held);
         }
     }
+}
+
+/// glibc gives free memory back to the system once there is twice as much as the largest block it has freed.
+/// Batches come and go by the megabyte, and would have their pages mapped and cleared again each time.
+fn keep_freed_memory() {
+    drop(std::hint::black_box(Vec::<u8>::with_capacity(3 << 20)));
 }
 
 fn out_of_memory(worker: &Worker, reason: &str) -> Error {
     Error::Final(match worker.largest_state() {
         Some((name, size)) => format!(
-            "the job ran out of memory, with {} of state for {} keys in {name}; make {name} keep fewer keys, such as by grouping in windows, or {reason}",
+            "the job ran out of memory, with {} of state for {} keys in {name}; the keys in use and an index of all keys cannot go to disk, so make {name} keep less, such as by grouping in windows, or {reason}",
             spell_bytes(size.bytes),
             size.keys
         ),

@@ -86,7 +86,16 @@ impl Simulation {
         let mut only =
             SimulatedWorker::new(key, Surroundings { registry, storage: Storage::in_memory(), store: None });
         only.obey(Order::Restore(
-            Assignment { topology, standing, checkpoint, storage: None, pace: None, threads: 1 }.into(),
+            Assignment {
+                topology,
+                standing,
+                checkpoint,
+                storage: None,
+                pace: None,
+                threads: 1,
+                memory_bytes: u64::MAX,
+            }
+            .into(),
         ));
         only.obey(Order::Run);
         let mut simulation =

@@ -6,9 +6,10 @@ pub mod function;
 mod spout;
 
 use std::cell::Cell;
-use std::panic::{AssertUnwindSafe, PanicHookInfo, catch_unwind};
+use std::panic::{AssertUnwindSafe, PanicHookInfo, catch_unwind, resume_unwind};
 use std::sync::{Arc, LazyLock};
 
+use isobar_operator_state::StateError;
 use tokio::runtime::{Builder, Runtime};
 
 use crate::api::{self, Component, Declaration};
@@ -38,7 +39,10 @@ fn describe_panic(panic: &(dyn std::any::Any + Send)) -> String {
 
 /// Runs a user's code, whose panic is no fault of isobar's.
 pub fn guarded<T>(work: impl FnOnce() -> api::Result<T>) -> Result<T, String> {
-    let outcome = catch_unwind(AssertUnwindSafe(work)).map_err(|panic| describe_panic(&*panic))?;
+    let outcome = catch_unwind(AssertUnwindSafe(work)).map_err(|panic| match panic.is::<StateError>() {
+        true => resume_unwind(panic),
+        false => describe_panic(&*panic),
+    })?;
     outcome.map_err(|error| error.to_string())
 }
 

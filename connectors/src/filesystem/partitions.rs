@@ -1,8 +1,9 @@
 //! `PARTITIONED BY`: columns whose values are in the names of folders, as in `origin=JFK/`, and not in the files.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
-use isobar_dataflow::{Batch, Field, Layout, Result, TableSpec, Value, column, text};
+use isobar_dataflow::{Batch, Field, Keys, Layout, Result, TableSpec, Value, column, text};
 use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, utf8_percent_encode};
 use serde::{Deserialize, Serialize};
 
@@ -57,8 +58,19 @@ impl Partitions {
         self.columns.iter().any(|(_, at)| *at == place)
     }
 
-    /// The folder that a row belongs in, below the table's.
-    pub fn folder_of(&self, batch: &Batch, row: usize) -> String {
+    /// The rows that belong in each folder below the table's, in their order.
+    pub fn folders(&self, batch: &Batch) -> BTreeMap<String, Vec<u32>> {
+        let keys = Keys::encode(self.columns.iter().map(|(_, place)| &batch.columns[*place]), batch.rows);
+        let mut folders = BTreeMap::<_, Vec<_>>::new();
+        for (_, rows) in keys.rows_by_key().iter() {
+            folders.entry(self.folder_of(batch, rows[0] as usize)).or_default().extend(rows);
+        }
+        // NULL and empty text share a folder.
+        folders.values_mut().for_each(|rows| rows.sort_unstable());
+        folders
+    }
+
+    fn folder_of(&self, batch: &Batch, row: usize) -> String {
         let mut folder = String::new();
         for (Field { name, kind }, place) in &self.columns {
             let (value, mut spelt) = (Value::at(&batch.columns[*place], row), String::new());
@@ -98,7 +110,7 @@ impl Partitions {
 }
 
 fn escape(name: &str) -> String {
-    let escape = |it: char| match it.is_ascii() {
+    let escape = |it: char| match it.is_ascii() || it.is_control() {
         true => utf8_percent_encode(it.encode_utf8(&mut [0; 4]), ESCAPED).to_string(),
         false => it.to_string(),
     };

@@ -128,10 +128,7 @@ impl Bolt for FileSink {
     type Entry = Parts;
 
     fn process(&mut self, batch: Batch, context: &mut Context<Parts>) -> Result<()> {
-        let mut folders = BTreeMap::<_, Vec<_>>::new();
-        (0..batch.rows).for_each(|row| {
-            folders.entry(self.table.partitions.folder_of(&batch, row)).or_default().push(row as u32)
-        });
+        let folders = self.table.partitions.folders(&batch);
         context.effects.written_rows += batch.rows as u64;
         context.state.update(only_key(), |parts| {
             folders.iter().try_for_each(|(folder, rows)| self.write(parts, folder, &batch, rows))?;

@@ -34,6 +34,36 @@ impl Cell {
     }
 }
 
+/// One cell of each record.
+#[derive(Clone, Copy)]
+pub struct Texts<'a> {
+    /// From the first of them on, with `width` from one to the next.
+    cells: &'a [Cell],
+    width: usize,
+    pub rows: usize,
+    text: &'a str,
+    unescaped: &'a str,
+}
+
+impl<'a> Texts<'a> {
+    /// The text that the cell is in, and where.
+    #[inline(always)]
+    pub fn place(&self, row: usize) -> Option<(&'a str, Range<usize>)> {
+        let cell = self.cells[row * self.width];
+        match cell.range() {
+            _ if cell == Cell::NULL => None,
+            range if range.end <= self.text.len() => Some((self.text, range)),
+            Range { start, end } => Some((self.unescaped, start - self.text.len()..end - self.text.len())),
+        }
+    }
+
+    #[inline(always)]
+    pub fn get(&self, row: usize) -> Option<&'a str> {
+        let (text, range) = self.place(row)?;
+        Some(&text[range])
+    }
+}
+
 pub struct Cells<'a> {
     pub format: &'a Format,
     /// With a question mark for each byte that is not UTF-8.
@@ -150,13 +180,14 @@ impl<'a> Cells<'a> {
     /// Converts what has been found.
     pub fn records(&mut self) -> Result<Records> {
         let Self { format, text, found: Found { cells, unescaped, places, problems, .. }, .. } = self;
-        let read = |cell: &Cell| match cell.range() {
-            _ if *cell == Cell::NULL => None,
-            range if range.end <= text.len() => Some(&text[range]),
-            Range { start, end } => Some(&unescaped[start - text.len()..end - text.len()]),
-        };
-        let width = cells.len().checked_div(places.len()).unwrap_or(1).max(1);
-        let mut columns = (0..).map(|at| cells.iter().skip(at).step_by(width).map(read));
+        let (rows, width) = (places.len(), cells.len().checked_div(places.len()).unwrap_or(0));
+        let mut columns = (0..).map(|at| Texts {
+            cells: cells.get(at..).unwrap_or_default(),
+            width,
+            rows,
+            text,
+            unescaped,
+        });
         let mut refuse = |row: usize, name: &str, kind: &Type, field: &str| {
             let describe = || format!(", column `{name}`: {}", convert::explain(format, kind, field));
             problems.entry(row as u32).or_insert_with(describe);

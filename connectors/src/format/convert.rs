@@ -2,10 +2,12 @@
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, Int64Builder, StringBuilder};
-use isobar_dataflow::{Field, Layout, Type, Value, column, text};
+use arrow::array::{ArrayRef, Int64Array, StringArray};
+use arrow::buffer::{BooleanBuffer, NullBuffer, OffsetBuffer};
+use isobar_dataflow::{Field, Layout, Type, Value, column, text, time};
 
-use super::{Format, Syntax, json};
+use super::cells::Texts;
+use super::{Format, Syntax, json, times};
 
 /// Takes one column of cells or, for a row in JSON, its own and those of its fields. `refuse` is told the
 /// row, the name, the type and the text of each that is wrong.
@@ -13,18 +15,18 @@ pub fn next_column<'a>(
     format: &Format,
     name: &str,
     kind: &Type,
-    columns: &mut impl Iterator<Item = impl ExactSizeIterator<Item = Option<&'a str>>>,
+    columns: &mut impl Iterator<Item = Texts<'a>>,
     refuse: &mut impl FnMut(usize, &str, &Type, &str),
 ) -> ArrayRef {
     let cells = columns.next().expect("invariant: every column has cells");
     let (Syntax::Json(_), Type::Row(fields)) = (&format.syntax, kind) else {
         return column(format, kind, cells, |row, text| refuse(row, name, kind, text));
     };
-    let is_there = |(row, json): (usize, Option<&str>)| {
+    let present = present(cells.rows, |row| {
+        let json = cells.get(row);
         json.iter().filter(|json| !json.starts_with('{')).for_each(|json| refuse(row, name, kind, json));
         json.is_some()
-    };
-    let present = cells.enumerate().map(is_there).collect();
+    });
     let field = |it: &Field| next_column(format, &format!("{name}.{}", it.name), &it.kind, columns, refuse);
     column::from_fields(fields, fields.iter().map(field).collect(), present)
 }
@@ -33,42 +35,86 @@ pub fn next_column<'a>(
 fn column<'a>(
     format: &Format,
     kind: &Type,
-    fields: impl ExactSizeIterator<Item = Option<&'a str>>,
+    fields: Texts<'a>,
     mut refuse: impl FnMut(usize, &str),
 ) -> ArrayRef {
-    let rows = fields.len();
     let mut general = |row, field: &'a str| {
         value(format, kind, field).unwrap_or_else(|| {
             refuse(row, field);
             Value::Null
         })
     };
-    let (null_literal, fields) = (null_literal(format), fields.enumerate());
+    let null_literal = null_literal(format);
     match kind.layout() {
-        Layout::Text => {
-            let mut texts = StringBuilder::with_capacity(rows, rows * 8);
-            fields.for_each(|(_, field)| {
-                texts.append_option(field.filter(|field| Some(*field) != null_literal))
-            });
-            Arc::new(texts.finish())
-        }
+        Layout::Text => texts(fields, null_literal),
         // A NULL literal such as -1 must not be read as the number that it looks like.
         Layout::Integer
-            if null_literal.is_none_or(|literal| text::parse_integer(kind, literal).is_none()) =>
+            if format.times.of(kind).is_none()
+                && null_literal.is_none_or(|literal| text::parse_integer(kind, literal).is_none()) =>
         {
-            let mut numbers = Int64Builder::with_capacity(rows);
-            for (row, field) in fields {
-                numbers.append_option(field.and_then(|field| {
-                    text::parse_integer(kind, field).or_else(|| general(row, field).integer())
-                }));
+            match kind {
+                Type::Timestamp(precision) => {
+                    let parse =
+                        |it: &str| Some(time::truncate(time::parse_timestamp(it.as_bytes())?, *precision));
+                    integers(fields, parse, general)
+                }
+                _ if kind.is_integer() => {
+                    let least = i64::MIN >> (64 - kind.bits().unwrap_or(64));
+                    integers(fields, |it| it.parse().ok().filter(|it| (least..=!least).contains(it)), general)
+                }
+                _ => integers(fields, |it| text::parse_integer(kind, it), general),
             }
-            Arc::new(numbers.finish())
         }
         _ => column::build(
             kind,
-            fields.map(|(row, field)| field.map_or(Value::Null, |field| general(row, field))),
+            (0..fields.rows).map(|row| fields.get(row).map_or(Value::Null, |it| general(row, it))),
         ),
     }
+}
+
+#[inline(always)]
+fn present(rows: usize, is_present: impl FnMut(usize) -> bool) -> NullBuffer {
+    NullBuffer::new(BooleanBuffer::collect_bool(rows, is_present))
+}
+
+/// What `quick` cannot read goes to `general`.
+fn integers<'a>(
+    fields: Texts<'a>,
+    quick: impl Fn(&str) -> Option<i64>,
+    mut general: impl FnMut(usize, &'a str) -> Value<'a>,
+) -> ArrayRef {
+    let mut numbers = vec![0; fields.rows];
+    let present = present(fields.rows, |row| {
+        let Some(field) = fields.get(row) else { return false };
+        quick(field).or_else(|| general(row, field).integer()).map(|number| numbers[row] = number).is_some()
+    });
+    Arc::new(Int64Array::new(numbers.into(), Some(present).filter(|it| it.null_count() > 0)))
+}
+
+fn texts(fields: Texts, null_literal: Option<&str>) -> ArrayRef {
+    /// Copying this many bytes and dropping the surplus is quicker than copying a varying few.
+    const SHORT: usize = 16;
+    let (mut offsets, mut end) = (vec![0; fields.rows + 1], 0);
+    let present = present(fields.rows, |row| {
+        let is_null = |field: &str| {
+            null_literal.is_some_and(|it| it.len() == field.len() && it.bytes().eq(field.bytes()))
+        };
+        let field = fields.get(row).filter(|field| !is_null(field));
+        end += field.map_or(0, str::len);
+        offsets[row + 1] = end as i32;
+        field.is_some()
+    });
+    let mut bytes = Vec::with_capacity(end + SHORT);
+    for row in present.valid_indices() {
+        let Some((text, place)) = fields.place(row) else { continue };
+        match text.as_bytes()[place.start..].first_chunk::<SHORT>() {
+            Some(block) if place.len() <= SHORT => bytes.extend_from_slice(block),
+            _ => bytes.extend_from_slice(&text.as_bytes()[place]),
+        }
+        bytes.truncate(offsets[row + 1] as usize);
+    }
+    let nulls = Some(present).filter(|it| it.null_count() > 0);
+    Arc::new(StringArray::new(OffsetBuffer::new(offsets.into()), bytes.into(), nulls))
 }
 
 fn null_literal(format: &Format) -> Option<&str> {
@@ -84,7 +130,10 @@ fn value<'a>(format: &Format, kind: &Type, field: &'a str) -> Option<Value<'a>> 
             scalar(kind, &field.replace(',', ".")).filter(|_| !field.contains('.')).map(Value::into_owned)
         }
         Syntax::Json(_) if kind.layout() == Layout::Nested => json::nested(kind, field),
-        _ => scalar(kind, field),
+        _ => match format.times.of(kind) {
+            Some(pattern) => times::read(pattern, kind, field).map(Value::from),
+            None => scalar(kind, field),
+        },
     }
 }
 
@@ -102,16 +151,20 @@ pub fn scalar<'a>(kind: &Type, field: &'a str) -> Option<Value<'a>> {
 pub fn explain(format: &Format, kind: &Type, field: &str) -> String {
     let is_number = |text: &str| text.trim().parse::<f64>().is_ok();
     let is_csv = matches!(format.syntax, Syntax::Csv(_));
+    let (noun, example) =
+        if *kind == Type::Date { ("date", "dd/MM/yyyy") } else { ("timestamp", "dd/MM/yyyy HH:mm") };
+    let pattern_key = format!("{}.{noun}-pattern", format.name());
     let advice = match kind {
         _ if is_csv && ["na", "n/a", "null", "none", "nan", "\\n", "-"].contains(&field.to_lowercase().as_str()) => {
             format!("; if it means NULL, set 'csv.null-literal' = '{field}'")
         }
+        _ if format.times.of(kind).is_some() => format!("; it does not match '{pattern_key}'"),
         _ if kind.is_temporal() && is_number(field) => {
             "; for an epoch number, declare a BIGINT and compute TO_TIMESTAMP_LTZ(it, 0 for seconds or 3 for ms)".into()
         }
-        Type::Date | Type::Timestamp(_) => "; times are read as 2013-01-31 05:15:00, with no offset. For another \
-            form, declare a STRING and compute TO_TIMESTAMP(it, 'dd/MM/yyyy HH:mm') with its pattern"
-            .into(),
+        Type::Date | Type::Timestamp(_) => format!(
+            "; times are read as 2013-01-31 05:15:00, with no offset. For another form, give its pattern, as in '{pattern_key}' = '{example}'"
+        ),
         _ if is_csv && kind.is_numeric() && field.contains(',') && is_number(&field.replace(',', ".")) => {
             "; if the comma is a decimal comma, set 'csv.decimal-separator' = ',', and if it marks thousands, save the file without it".into()
         }

@@ -28,6 +28,7 @@ pub struct Dialect {
     pub skipped_lines: usize,
     pub null_literal: Option<String>,
     pub decimal_comma: bool,
+    pub defuses_formulas: bool,
 }
 
 impl Dialect {
@@ -60,6 +61,7 @@ impl Dialect {
             quote,
             allows_comments: options.flag("csv.allow-comments")?,
             has_header: options.flag("csv.header")?,
+            defuses_formulas: options.flag("csv.defuse-formulas")?,
             skipped_lines: options.count("csv.skip-lines")?.unwrap_or(0),
             null_literal: options.text("csv.null-literal").map(str::to_owned),
             decimal_comma: options.read("csv.decimal-separator", "'.' or ','", is_comma)?.unwrap_or(false),

@@ -30,7 +30,7 @@ const INGESTION: &str = "ingestion-timestamp";
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Envelope {
     /// Of the row inside.
-    fields: Vec<Field>,
+    pub fields: Vec<Field>,
     wanted: Vec<(Origin, Type)>,
     /// Whether it is itself the `payload` of a record that has its `schema` too.
     is_wrapped: bool,

@@ -1,6 +1,6 @@
 //! Rows as text that the same format reads back.
 
-use isobar_dataflow::{Field, Result, RowKind, Type, Value, json, text};
+use isobar_dataflow::{Field, Result, RowKind, Type, Value, json, terminal, text};
 
 use super::csv::Dialect;
 use super::{Format, Syntax};
@@ -21,6 +21,23 @@ impl Format {
 
     /// Appends a line, given a value for each column.
     pub fn encode<'a>(
+        &self,
+        change: RowKind,
+        values: impl Iterator<Item = Value<'a>>,
+        out: &mut String,
+    ) -> Result<()> {
+        if self.times.is_empty() {
+            return self.write(change, values, out);
+        }
+        let columns = self.envelope.as_ref().map_or(&self.columns, |envelope| &envelope.fields);
+        self.write(
+            change,
+            columns.iter().zip(values).map(|(it, value)| self.times.spell(&it.kind, value)),
+            out,
+        )
+    }
+
+    fn write<'a>(
         &self,
         change: RowKind,
         values: impl Iterator<Item = Value<'a>>,
@@ -101,7 +118,11 @@ fn write_record<'a>(
             let number = out.split_off(start);
             out.push_str(&number.replace('.', ","));
         }
-        let breaks_record = out[start..].contains([delimiter, '\n', '\r']);
+        if dialect.defuses_formulas && matches!(value, Value::Text(_) | Value::Bytes(_)) {
+            terminal::defuse(out, start);
+        }
+        let breaks_record =
+            memchr::memchr3(dialect.delimiter, b'\n', b'\r', &out.as_bytes()[start..]).is_some();
         // Without quotes, the line of a table with one column could be taken for a blank one.
         let vanishes = columns.len() == 1 && dialect.is_blank(&out.as_bytes()[line_start..]);
         let is_comment = at == 0 && out[start..].starts_with('#');

@@ -15,7 +15,7 @@ use serde_json::value::RawValue;
 use super::cells::{Cell, Cells, Found};
 use super::convert;
 use crate::{Options, Planned};
-use scan::Scanner;
+use scan::{Scanner, Shape};
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Dialect {
@@ -104,12 +104,12 @@ pub fn split(
 ) {
     let mut width = 0;
     let members = Member::all(format.wanted_columns(), &mut width);
-    let mut row = vec![Cell::NULL; width];
+    let (mut row, mut shape) = (vec![Cell::NULL; width], Shape::new(&members));
     let mut read = |place: Range<usize>| {
         row.fill(Cell::NULL);
         let mut problem = None;
         if dialect.fails_on_missing_field
-            || Scanner::line(text.as_bytes(), place.clone(), &members, &mut row).is_none()
+            || Scanner::line(text.as_bytes(), place.clone(), &mut shape, &mut row).is_none()
         {
             row.fill(Cell::NULL);
             let json = text[place.clone()].trim_end_matches('\r');
@@ -247,7 +247,7 @@ mod tests {
             [Field::new("a", Type::String), Field::new("r", Type::Row(inner)), Field::new("n", Type::Int)];
         let members = Member::all(columns.iter(), &mut 0);
         let line = r#"{"a": "more than sixteen bytes", "x":[1,{"a":true},[]],"r":{"s":"","n":-0.5e+3,"z":false},"n":10,"y":null}"#;
-        let (mut random, mut scanned) = (StdRng::seed_from_u64(1), 0);
+        let (mut random, mut scanned, mut shape) = (StdRng::seed_from_u64(1), 0, Shape::new(&members));
         for _ in 0..20_000 {
             let mut text = line.to_owned();
             for _ in 0..random.random_range(1..3) {
@@ -258,7 +258,7 @@ mod tests {
                 text.replace_range(at..at + random.random_range(0..2), &new);
             }
             let (mut quick, mut sure) = ([Cell::NULL; 5], [Cell::NULL; 5]);
-            if Scanner::line(text.as_bytes(), 0..text.len(), &members, &mut quick).is_some() {
+            if Scanner::line(text.as_bytes(), 0..text.len(), &mut shape, &mut quick).is_some() {
                 let read = Reader { text: &text, row: &mut sure, found: &mut Found::default() }
                     .object(&text, &members, false);
                 assert!(read.is_ok() && quick == sure, "{text}");

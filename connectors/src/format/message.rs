@@ -84,7 +84,15 @@ impl MessageFormat {
     /// JSON objects with these fields, of which any fault is an error.
     pub fn json(columns: Vec<Field>, wanted: Vec<usize>) -> Self {
         let (syntax, leniency) = (Syntax::Json(json::Dialect::default()), Leniency::Fails(None));
-        Self::Text(Format { syntax, columns, wanted, encoding: None, leniency, envelope: None })
+        Self::Text(Format {
+            syntax,
+            columns,
+            wanted,
+            encoding: None,
+            times: Default::default(),
+            leniency,
+            envelope: None,
+        })
     }
 
     pub fn name(&self) -> &'static str {

@@ -1,5 +1,6 @@
 //! Rows as a table for people, or as CSV or JSON lines for programs.
 
+use isobar_dataflow::terminal::{defuse, printable};
 use isobar_dataflow::{Field, Type, Value, json, text};
 use unicode_width::UnicodeWidthStr;
 
@@ -32,11 +33,13 @@ impl Renderer {
             return out;
         }
         let with_heading = !std::mem::replace(&mut self.headed, true);
-        let heading =
-            with_heading.then(|| self.columns.iter().map(|column| Some(column.name.clone())).collect());
+        let heading = with_heading
+            .then(|| self.columns.iter().map(|column| Some(self.as_text(column.name.clone()))).collect());
         let lines: Vec<Vec<_>> = heading.into_iter().chain(rows.iter().map(|row| self.cells(row))).collect();
         match self.format {
-            ResultFormat::Csv => lines.into_iter().for_each(|line| write_csv(line, &mut out)),
+            ResultFormat::Csv | ResultFormat::DefusedCsv => {
+                lines.into_iter().for_each(|line| write_csv(line, &mut out))
+            }
             _ => self.write_table(lines, with_heading, &mut out),
         }
         out
@@ -46,13 +49,20 @@ impl Renderer {
         let cell = |(column, value): (&Field, &Value)| {
             let mut cell = String::new();
             text::write_result(&column.kind, value, &mut cell);
-            (!value.is_null()).then_some(cell)
+            (!value.is_null()).then(|| if column.kind.is_numeric() { cell } else { self.as_text(cell) })
         };
         self.columns.iter().zip(row).map(cell).collect()
     }
 
+    fn as_text(&self, mut cell: String) -> String {
+        if let ResultFormat::DefusedCsv = self.format {
+            defuse(&mut cell, 0);
+        }
+        cell
+    }
+
     fn write_table(&mut self, lines: Vec<Vec<Option<String>>>, with_heading: bool, out: &mut String) {
-        let shown = |cell: Option<String>| cell.map_or("NULL".into(), printable);
+        let shown = |cell: Option<String>| printable(cell.as_deref().unwrap_or("NULL")).into_owned();
         let mut lines: Vec<Vec<_>> =
             lines.into_iter().map(|line| line.into_iter().map(shown).collect()).collect();
         for (width, cell) in lines.iter().flat_map(|line| line.iter().enumerate()) {
@@ -81,17 +91,6 @@ pub fn table<const N: usize>(heading: [&str; N], rows: impl Iterator<Item = [Str
     let mut renderer =
         Renderer::new(ResultFormat::Table, heading.map(|name| Field::new(name, Type::String)).into());
     renderer.render(&Vec::from_iter(rows.map(|row| row.map(Value::from).into())))
-}
-
-/// Spells out control characters, so that a value cannot break the table or command the terminal.
-pub fn printable(cell: String) -> String {
-    match cell.contains(char::is_control) {
-        true => cell
-            .chars()
-            .map(|c| if c.is_control() { c.escape_default().to_string() } else { c.into() })
-            .collect(),
-        false => cell,
-    }
 }
 
 /// NULL is an empty field, and empty text is `""`.

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use clap::Args;
+use isobar_dataflow::terminal::printable;
 use isobar_optimizer::models::Classifier;
 use ndarray::{Array1, Array2, Axis};
 use serde_json::json;
@@ -10,7 +11,6 @@ use serde_json::json;
 use super::Answer;
 use super::table::{Input, Table, Values, labelled, stack};
 use crate::settings::values::choice;
-use crate::tables::printable;
 
 const MAX_CLASSES: usize = 1000;
 
@@ -40,8 +40,9 @@ struct Column {
 
 impl Classify {
     pub(super) fn execute(self) -> Result<Answer, String> {
-        let tables = [Table::read(&self.input.table, usize::MAX)?, Table::read(&self.test, usize::MAX)?];
-        let declared = self.columns.as_ref().map(|path| Table::read(path, usize::MAX)).transpose()?;
+        let open = |path: &PathBuf| Table::read(path, &self.input.dialect, usize::MAX);
+        let (tables, declared) =
+            ([open(&self.input.table)?, open(&self.test)?], self.columns.as_ref().map(open).transpose()?);
         let (train, target) = (&tables[0], tables[0].column(&self.target)?);
         let read = |at: usize| column(&tables, &train.header[at], declared.as_ref(), at == target);
         let (classes, features) = (read(target)?, self.input.features(train, &[target])?);

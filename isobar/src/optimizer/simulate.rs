@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use clap::{Args, ValueEnum, value_parser};
+use isobar_dataflow::date_pattern::Pattern;
 use isobar_optimizer::simulator::{Contender, Engine};
 use isobar_optimizer::{count, megabytes};
 use serde_json::json;
@@ -11,6 +12,7 @@ use serde_json::json;
 use super::Answer;
 use crate::settings::candidates;
 use crate::settings::values::positive;
+use crate::sheet::Dialect;
 use crate::trace::Trace;
 
 #[derive(Args)]
@@ -41,6 +43,11 @@ pub struct Simulate {
     /// Print one JSON object
     #[arg(long)]
     pub json: bool,
+    #[command(flatten)]
+    dialect: Dialect,
+    /// How the trace writes its timestamps, such as 'dd/MM/yyyy HH:mm'
+    #[arg(long, value_name = "PATTERN", value_parser = Pattern::for_files)]
+    timestamp_pattern: Option<Pattern>,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -58,7 +65,8 @@ enum Policy {
 impl Simulate {
     pub(super) fn execute(self) -> Result<Answer, String> {
         let engine = Engine::example(self.nodes.into(), self.cores.into(), self.components.into(), self.seed);
-        let rates = Trace::read(&self.trace)?.scaled(self.peak.unwrap_or_else(|| engine.usual_peak()))?;
+        let trace = Trace::read(&self.trace, &self.dialect, self.timestamp_pattern.as_ref())?;
+        let rates = trace.scaled(self.peak.unwrap_or_else(|| engine.usual_peak()))?;
         let fixed = self.fixed.map(|text| candidates::parse(&text, &engine.job)).transpose();
         let contender = match (self.policy, fixed.map_err(|why| format!("--fixed: {why}"))?) {
             (Policy::Static, fixed) => Contender::Static(fixed),

@@ -7,6 +7,8 @@ use csv::StringRecord;
 use isobar_dataflow::nearest;
 use ndarray::Array1;
 
+use crate::sheet::{Dialect, place};
+
 const MAX_CELLS: usize = 20_000_000;
 const MAX_COLUMNS: usize = 1000;
 
@@ -20,6 +22,8 @@ pub struct Input {
     /// Print one JSON object
     #[arg(long)]
     pub json: bool,
+    #[command(flatten)]
+    pub dialect: Dialect,
 }
 
 impl Input {
@@ -38,41 +42,36 @@ pub struct Table {
     pub name: String,
     pub header: StringRecord,
     pub rows: Vec<StringRecord>,
+    dialect: Dialect,
 }
 
 impl Table {
     /// Reads at most `rows` rows.
-    pub fn read(path: &Path, rows: usize) -> Result<Self, String> {
-        let name = path.display().to_string();
-        let fault = |error: csv::Error| match error.kind() {
-            csv::ErrorKind::Utf8 { .. } => format!("{name} is not UTF-8 text; save it as that ({error})"),
-            _ => format!("cannot read the table {name}: {error}"),
-        };
-        let reader =
-            csv::ReaderBuilder::new().trim(csv::Trim::All).flexible(true).has_headers(false).from_path(path);
-        let records = reader
-            .map_err(fault)?
-            .into_records()
-            .filter(|it| !it.as_ref().is_ok_and(|it| it.iter().all(str::is_empty)));
-        let mut records = records.map(|record| record.map_err(fault));
+    pub fn read(path: &Path, dialect: &Dialect, rows: usize) -> Result<Self, String> {
+        let (name, mut records) = (path.display().to_string(), dialect.records(path)?);
         let header =
-            records.next().ok_or_else(|| format!("{name} is empty; it needs a header and some rows"))??;
-        if header.len() == 1 && header[0].contains([';', '\t', '|', '=']) {
+            records.next().ok_or_else(|| format!("{name} is empty; it needs a header and some rows"))?;
+        if header.iter().skip(1).all(str::is_empty)
+            && (header.len() > 1 || header[0].contains([',', ';', '\t', '|', '=', ' ']))
+        {
             return Err(format!(
-                "{name}, line 1: the header is one field; start the file with it, and put commas between the fields"
+                "{}: the header is one field; {}",
+                place(&name, &header),
+                dialect.header_advice()
             ));
         }
         if header.len() > MAX_COLUMNS {
             return Err(format!("{name} has more than the limit of {MAX_COLUMNS} columns"));
         }
         let most = MAX_CELLS / header.len();
-        let rows = records.take(rows.min(most + 1)).collect::<Result<_, _>>()?;
-        let table = Self { name: name.clone(), header, rows };
+        let rows = records.take(rows.min(most + 1)).collect();
+        let table = Self { name: name.clone(), header, rows, dialect: dialect.clone() };
         if let Some(row) = table.rows.iter().position(|row| row.len() != table.header.len()) {
             let (found, wanted) = (table.rows[row].len(), table.header.len());
             return Err(format!(
-                "{}: the row has {found} fields and the header has {wanted}; quote any field with a comma in it",
-                table.place(row)
+                "{}: the row has {found} fields and the header has {wanted}; quote any field with the delimiter in it, or {}",
+                table.place(row),
+                dialect.header_advice()
             ));
         }
         match table.rows.len() {
@@ -85,7 +84,7 @@ impl Table {
     }
 
     pub fn place(&self, row: usize) -> String {
-        format!("{}, line {}", self.name, self.rows[row].position().map_or(0, csv::Position::line))
+        place(&self.name, &self.rows[row])
     }
 
     /// Case matters only between columns that differ by nothing else.
@@ -114,13 +113,16 @@ impl Table {
 
     /// Where a value is missing or not finite, it is NaN.
     pub fn numbers(&self, column: usize) -> Result<Array1<f64>, String> {
-        let number = |(row, cell): (usize, Option<&str>)| match cell.map_or(Ok(f64::NAN), str::parse::<f64>) {
-            Ok(number) => Ok(if number.is_finite() { number } else { f64::NAN }),
-            Err(_) => Err(format!(
-                "{}: {:.80?} in the column '{}' is not a number; write it like 1234.5, leave it empty if it is missing, or --ignore the column",
+        let number = |(row, cell): (usize, Option<&str>)| match cell
+            .map_or(Some(f64::NAN), |it| self.dialect.number(it))
+        {
+            Some(number) => Ok(if number.is_finite() { number } else { f64::NAN }),
+            None => Err(format!(
+                "{}: {:.80?} in the column '{}' is not a number; {}; leave it empty if it is missing, or --ignore the column",
                 self.place(row),
                 cell.unwrap_or_default(),
-                &self.header[column]
+                &self.header[column],
+                self.dialect.number_advice()
             )),
         };
         self.cells(column).enumerate().map(number).collect()

@@ -5,13 +5,15 @@ use std::time::Duration;
 
 use isobar_adaptation::Strategy;
 use isobar_dataflow::Component;
+use isobar_dataflow::date_pattern::Pattern;
 use isobar_dataflow::units::{parse_bytes, parse_duration};
 use isobar_nimbus::{PolicyChoice, Samples};
 use isobar_optimizer::models::Classifier;
 use isobar_optimizer::{Limits, Statistic};
 
 use super::Settings;
-use super::values::{batch_rows, choice, count, positive, positive_duration};
+use super::values::{batch_rows, choice, count, positive, positive_duration, share};
+use crate::sheet;
 
 const LINEAR_STEPS: NonZeroU32 = NonZeroU32::new(10).unwrap();
 const MAX_CORES: usize = 1024;
@@ -45,11 +47,13 @@ pub const KEYS: &[(&str, Apply)] = &[
         choice(value, &[("act", false), ("advise", true)]).map(|advises| it.advises = advises)
     }),
     ("optimizer.cooldown", |it, value| parse_duration(value).map(|cooldown| it.job.cooldown = cooldown)),
-    ("optimizer.cpu-weight", |it, value| {
-        let weight = value.parse().ok().filter(|weight| (0.0..=1.0).contains(weight));
-        it.job.cpu_weight = weight.ok_or_else(|| format!("'{value}' is not a number from 0 to 1"))?;
-        Ok(())
+    ("optimizer.cpu-weight", |it, value| share(value).map(|weight| it.job.cpu_weight = weight)),
+    ("rates.grow-above", |it, value| share(value).map(|share| it.job.rules.grow_above = share)),
+    ("rates.shrink-below", |it, value| share(value).map(|share| it.job.rules.shrink_below = share)),
+    ("rates.shrink-after", |it, value| {
+        positive_duration(value).map(|time| it.job.rules.shrink_after = Some(time))
     }),
+    ("rates.window", |it, value| positive_duration(value).map(|time| it.job.rules.window = Some(time))),
     ("optimizer.classifier", |it, value| {
         choice(value, &Classifier::NAMES).map(|chosen| it.job.classifier = chosen)
     }),
@@ -109,6 +113,21 @@ pub const KEYS: &[(&str, Apply)] = &[
     }),
     ("source.trace-peak", |it, value| positive(value).map(|peak| it.trace_peak = Some(peak))),
     ("source.trace-speed", |it, value| positive(value).map(|speed| it.trace_speed = speed)),
+    ("source.trace-delimiter", |it, value| {
+        sheet::delimiter(value).map(|byte| it.trace_dialect.delimiter = Some(byte))
+    }),
+    ("source.trace-decimal-separator", |it, value| {
+        sheet::decimal_separator(value).map(|mark| it.trace_dialect.decimal_separator = Some(mark))
+    }),
+    ("source.trace-skip-lines", |it, value| {
+        count(value, 0..=1_000_000).map(|lines| it.trace_dialect.skip_lines = lines)
+    }),
+    ("source.trace-encoding", |it, value| {
+        sheet::encoding(value).map(|name| it.trace_dialect.encoding = Some(name))
+    }),
+    ("source.trace-timestamp-pattern", |it, value| {
+        Pattern::for_files(value).map(|form| it.trace_pattern = Some(form))
+    }),
     ("drill.rescale-interval", |it, value| {
         positive_duration(value)
             .map(|interval| it.drill_interval = Some(interval.max(Duration::from_millis(1))))

@@ -13,6 +13,11 @@ pub fn positive(value: &str) -> Result<f64, String> {
     number.ok_or_else(|| format!("'{value}' is not a number above 0 and up to {MAX_RATE:e}"))
 }
 
+pub fn share(value: &str) -> Result<f64, String> {
+    let share = value.parse().ok().filter(|share| (0.0..=1.0).contains(share));
+    share.ok_or_else(|| format!("'{value}' is not a number from 0 to 1"))
+}
+
 pub fn positive_duration(value: &str) -> Result<Duration, String> {
     Some(parse_duration(value)?)
         .filter(|duration| !duration.is_zero())

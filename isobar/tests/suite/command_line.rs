@@ -1,5 +1,8 @@
 //! The commands, their formats and their settings.
 
+use std::process::Command;
+
+use crate::harness::site::Site;
 use crate::harness::{Job, Outcome, isobar};
 
 const PEOPLE: &str =
@@ -45,6 +48,28 @@ fn a_trace_paces_the_source_and_a_bad_one_is_refused() {
         ["100"]
     );
     job("timestamp,value\n0,5\n60,many\n").assert_fails(2, &["trace.csv, line 3"]);
+}
+
+#[test]
+fn a_trace_in_another_form_is_read_with_the_settings_that_its_refusals_name() {
+    let (site, mut run) = (Site::empty(), "run job.sql --set source.rate-trace=trace.csv".to_owned());
+    site.write("job.sql", "SELECT 1");
+    site.write("trace.csv", "timestamp;value\n03.04.2013;1000000,5\n04.04.2013;7\n");
+    for (key, value) in [("delimiter", ";"), ("timestamp-pattern", "dd.MM.yyyy"), ("decimal-separator", ",")]
+    {
+        site.run(&run).assert_fails(2, &[&format!("'source.trace-{key}'")]);
+        run += &format!(" --set source.trace-{key}={value}");
+    }
+    site.succeed(&run);
+}
+
+#[test]
+fn a_shell_can_complete_the_commands() {
+    let site = Site::empty();
+    site.write("completions", &site.succeed("completions bash"));
+    let complete = "source completions; COMP_WORDS=(isobar subm); COMP_CWORD=1; _isobar isobar subm isobar; echo $COMPREPLY";
+    let output = Command::new("bash").args(["-c", complete]).current_dir(site.path("")).output().unwrap();
+    assert_eq!(output.stdout, b"submit\n");
 }
 
 #[test]

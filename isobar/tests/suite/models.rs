@@ -91,3 +91,23 @@ fn the_simulator_ranks_the_policies_and_repeats_itself() {
     assert!(cost("--nodes 1000") > 30.0 * learned);
     site.run("optimizer simulate --trace trace.csv --nodes 1001").assert_fails(2, &["1..=1000"]);
 }
+
+#[test]
+fn a_refusal_names_the_option_that_reads_the_table() {
+    let site = Site::empty();
+    site.write("t.csv", &table());
+    let clean = site.json(COMMANDS[0]);
+    let european = "Läufe im März\n\n".to_owned() + &table().replace(',', ";").replace('.', ",");
+    std::fs::write(site.path("t.csv"), Vec::from_iter(european.chars().map(|it| it as u8))).unwrap();
+    let mut command = COMMANDS[0].to_owned();
+    for (option, value, place) in [
+        ("--encoding", "latin1", "t.csv"),
+        ("--skip-lines", "1", "line 1:"),
+        ("--delimiter", ";", "line 3:"),
+        ("--decimal-separator", ",", "line 5:"),
+    ] {
+        site.run(&command).assert_fails(2, &[option, place]);
+        command += &format!(" {option} {value}");
+    }
+    assert_eq!(site.json(&command), clean);
+}

@@ -2,7 +2,7 @@
 
 use crate::harness::Job;
 
-const TABLE: &str = "CREATE TABLE t (id INT, name STRING, ts TIMESTAMP(3), WATERMARK FOR ts AS ts) WITH ('connector' = 'datagen');";
+pub const TABLE: &str = "CREATE TABLE t (id INT, name STRING, ts TIMESTAMP(3), WATERMARK FOR ts AS ts) WITH ('connector' = 'datagen');";
 
 /// The `^` in each statement is where its error must point.
 fn assert_refused(cases: &[(&str, &str)]) {
@@ -118,37 +118,4 @@ fn mistakes_in_joins_orders_and_patterns() {
         ("SELECT ^JSON_VALUE(name, 'a.b') FROM t", "is not a JSON path"),
         ("SET ^'table.local-time-zone' = 'Mars'; SELECT 1", "is not a time zone"),
     ]);
-}
-
-#[test]
-fn scripts_past_a_limit() {
-    let doubling: String = (0..40)
-        .map(|at| format!("CREATE VIEW v{} AS SELECT * FROM v{at} UNION ALL SELECT * FROM v{at};", at + 1))
-        .collect();
-    let scripts = [
-        (format!("SELECT {}1{}", "(".repeat(5000), ")".repeat(5000)), "nested deeper"),
-        (format!("SELECT 1{}", " + id".repeat(40_000)), "nested deeper"),
-        (format!("SELECT 1{}", "+1".repeat(200_000)), "tokens"),
-        (
-            format!("SELECT {}id > 0{} FROM t", "(".repeat(40), ") BETWEEN FALSE AND TRUE".repeat(40)),
-            "too large",
-        ),
-        (format!("CREATE VIEW v0 AS SELECT id FROM t; {doubling} SELECT * FROM v40"), "operators"),
-        (format!("SELECT 1 FROM t GROUP BY CUBE (id{})", ", id + 1".repeat(40)), "grouping sets"),
-        (
-            format!(
-                "SELECT {}name{} FROM t",
-                "JSON_EXISTS(CAST(".repeat(40),
-                " AS STRING), '$' TRUE ON ERROR)".repeat(40)
-            ),
-            "too large",
-        ),
-        // A parser that went back and tried again at each level would never finish these.
-        (format!("SELECT {}1{}", "SUBSTRING(".repeat(40), ", 1, 1, 1)".repeat(40)), "takes 2 to 3"),
-        (format!("SELECT {}1{}", "POSITION(".repeat(40), ")".repeat(40)), "expected IN"),
-        (" ".repeat(2 << 20), "1 MiB"),
-    ];
-    for (script, message) in scripts {
-        Job::new(&format!("{TABLE}{script}")).run().assert_fails(2, &[message]);
-    }
 }

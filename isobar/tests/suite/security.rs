@@ -1,6 +1,8 @@
 //! Who may use a server, and what a job may do there.
 
 use std::fs;
+use std::io::{BufRead, BufReader};
+use std::net::TcpListener;
 use std::os::unix::fs::symlink;
 
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
@@ -134,6 +136,31 @@ fn certify(site: &Site) {
     site.write("cert.pem", &certificate);
     site.write("key.pem", &key.serialize_pem());
     site.write("both.pem", &(key.serialize_pem() + &certificate));
+}
+
+/// isobar's own server asks for TLS and a token as a proxy before Flink would, and then knows no such route.
+#[test]
+fn steering_checks_the_certificate_and_sends_its_token() {
+    let mut site = Site::empty();
+    certify(&site);
+    site.set("ISOBAR_TOKEN", "right");
+    let server = site.listen("serve --tls-cert cert.pem --tls-key key.pem");
+    let steer = format!("steer flink {}/api/v1 --once --tls-ca", server.url());
+    site.run(&format!("{steer} cert.pem")).assert_fails(1, &["certificate"]);
+    site.run(&format!("{steer} ca.pem")).assert_fails(1, &["401", "set ISOBAR_FLINK_TOKEN"]);
+    site.set("ISOBAR_FLINK_TOKEN", "right");
+    site.run(&format!("{steer} ca.pem")).assert_fails(1, &["answered 404"]);
+}
+
+#[test]
+fn steering_sends_its_user_and_password() {
+    let (mut site, listener) = (Site::empty(), TcpListener::bind((LOOPBACK, 0)).unwrap());
+    site.set("ISOBAR_FLINK_PASSWORD", "open");
+    let _steering = site.start(&format!("steer flink {} --user me", listener.local_addr().unwrap()));
+    let request = BufReader::new(listener.accept().unwrap().0).lines().map_while(Result::ok);
+    assert!(
+        request.take_while(|line| !line.is_empty()).any(|line| line == "authorization: Basic bWU6b3Blbg==")
+    );
 }
 
 #[test]

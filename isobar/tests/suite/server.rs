@@ -130,7 +130,7 @@ fn a_job_at_its_memory_limit_or_with_a_bad_row_fails_and_says_why_while_another_
     site.write("greedy.sql", "SET 'resources.max-memory' = '150 mb';
         CREATE TABLE t (s STRING) WITH ('connector' = 'datagen', 'rows-per-second' = '1000000', 'fields.s.length' = '20');
         CREATE TABLE o (n BIGINT) WITH ('connector' = 'blackhole'); SET 'batch.rows' = '500';
-        INSERT INTO o SELECT COUNT(*) FROM t GROUP BY REPEAT(s, 200)");
+        INSERT INTO o SELECT COUNT(DISTINCT REPEAT(s, 200)) FROM t");
     site.write("bad.csv", "1\nx\n");
     site.write("bad.sql", "CREATE TABLE t (n INT) WITH ('connector' = 'filesystem', 'path' = 'bad.csv', 'format' = 'csv'); SELECT * FROM t");
     for (name, words) in [

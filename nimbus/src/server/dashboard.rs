@@ -9,13 +9,13 @@ use axum::routing::get;
 use isobar_operator_state::Key;
 
 const SCRIPT: &str = "text/javascript; charset=utf-8";
-const PAGE: &[u8] = include_bytes!("../../../dashboard/dist/index.html");
+const PAGE: &[u8] = include_bytes!("../../dashboard/index.html");
 const FILES: [(&str, &str, &[u8]); 5] = [
-    ("/app.js", SCRIPT, include_bytes!("../../../dashboard/dist/app.js")),
-    ("/editor.js", SCRIPT, include_bytes!("../../../dashboard/dist/editor.js")),
-    ("/app.css", "text/css; charset=utf-8", include_bytes!("../../../dashboard/dist/app.css")),
-    ("/icon.svg", "image/svg+xml", include_bytes!("../../../dashboard/dist/icon.svg")),
-    ("/licenses.txt", "text/plain; charset=utf-8", include_bytes!("../../../dashboard/dist/licenses.txt")),
+    ("/app.js", SCRIPT, include_bytes!("../../dashboard/app.js")),
+    ("/editor.js", SCRIPT, include_bytes!("../../dashboard/editor.js")),
+    ("/app.css", "text/css; charset=utf-8", include_bytes!("../../dashboard/app.css")),
+    ("/icon.svg", "image/svg+xml", include_bytes!("../../dashboard/icon.svg")),
+    ("/licenses.txt", "text/plain; charset=utf-8", include_bytes!("../../dashboard/licenses.txt")),
 ];
 
 /// A page can talk only to the server that it came from, so while there is another `leader`, that serves it.

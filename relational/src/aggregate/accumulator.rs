@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use isobar_dataflow::{Layout, Value, encode_key};
+use isobar_dataflow::{Layout, Value};
 use serde::{Deserialize, Serialize};
 
 use super::distinct::Distinct;
@@ -44,7 +44,7 @@ impl Accumulator {
             _ if retracting => Self::List(VecDeque::new(), 0),
             _ => Self::One(Value::Null),
         };
-        if aggregate.distinct { Self::Distinct(Box::new(Distinct::new(plain))) } else { plain }
+        if aggregate.distinct { Self::Distinct(Box::new(Distinct::new(aggregate, plain))) } else { plain }
     }
 
     /// Adds a row, or takes it out again, if it counts. `column` gives its values.
@@ -54,11 +54,7 @@ impl Accumulator {
         }
         match (self, aggregate.argument.as_ref().map(|(at, _)| column(*at))) {
             (_, Some(Value::Null)) => {}
-            (Self::Distinct(distinct), Some(value)) => {
-                let mut encoded = Vec::new();
-                encode_key(&value, &mut encoded);
-                distinct.add(aggregate, &encoded, weight);
-            }
+            (Self::Distinct(distinct), Some(value)) => distinct.add(aggregate, &value, weight),
             (plain, value) => plain.add(aggregate, value.into(), weight),
         }
     }
@@ -98,7 +94,7 @@ impl Accumulator {
                 let removed = values.iter().position(|kept| *kept == value).and_then(|at| values.remove(at));
                 *bytes -= removed.as_ref().map_or(0, bytes_of);
             }
-            Self::Distinct(_) => unreachable!("invariant: distinct values are added by their encoding"),
+            Self::Distinct(_) => unreachable!("invariant: distinct values are counted first"),
         }
     }
 

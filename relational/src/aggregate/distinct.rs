@@ -1,9 +1,11 @@
 //! `DISTINCT` inside an aggregate: passes each value on when it first comes and when it last goes.
 
+use std::borrow::Borrow;
 use std::collections::HashMap;
+use std::hash::Hash;
 
 use hashbrown::DefaultHashBuilder;
-use isobar_dataflow::decode_key;
+use isobar_dataflow::{Layout, Value, decode_key, encode_key};
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
@@ -11,35 +13,55 @@ use super::Aggregate;
 use super::accumulator::Accumulator;
 
 type Encoded = SmallVec<[u8; 16]>;
+type Map<K> = HashMap<K, i64, DefaultHashBuilder>;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Distinct {
     pub inner: Accumulator,
-    counts: HashMap<Encoded, i64, DefaultHashBuilder>,
-    value_bytes: usize,
+    counts: Counts,
+}
+
+/// How often each value is there.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+enum Counts {
+    Integers(Map<i64>),
+    /// In the encoding of keys, with the bytes of that.
+    Others(Map<Encoded>, usize),
 }
 
 impl Distinct {
-    pub fn new(inner: Accumulator) -> Self {
-        Self { inner, counts: HashMap::default(), value_bytes: 0 }
+    pub fn new(aggregate: &Aggregate, inner: Accumulator) -> Self {
+        let counts = match aggregate.argument_type().layout() {
+            Layout::Integer => Counts::Integers(Map::default()),
+            _ => Counts::Others(Map::default(), 0),
+        };
+        Self { inner, counts }
     }
 
-    /// `encoded` is the value in the encoding of keys.
-    #[inline]
-    pub fn add(&mut self, aggregate: &Aggregate, encoded: &[u8], weight: i64) {
-        match self.counts.get_mut(encoded) {
-            Some(count) if *count + weight != 0 => return *count += weight,
-            Some(_) => {
-                self.counts.remove(encoded);
-                self.value_bytes -= encoded.len();
-            }
-            // The value came before its group last outlived the time-to-live.
-            None if weight < 0 => return,
-            None => {
-                self.counts.insert(Encoded::from_slice(encoded), weight);
-                self.value_bytes += encoded.len();
-            }
+    pub fn add(&mut self, aggregate: &Aggregate, value: &Value, weight: i64) {
+        if let (Counts::Integers(_), Value::Integer(number)) = (&self.counts, value) {
+            return self.add_integer(aggregate, *number, weight);
         }
+        let mut encoded = Vec::new();
+        encode_key(value, &mut encoded);
+        self.add_encoded(aggregate, &encoded, weight);
+    }
+
+    #[inline]
+    pub fn add_integer(&mut self, aggregate: &Aggregate, number: i64, weight: i64) {
+        let Counts::Integers(counts) = &mut self.counts else { unreachable!("invariant: one layout") };
+        if turns(counts, &number, || number, weight) {
+            self.inner.add(aggregate, number.into(), weight.signum());
+        }
+    }
+
+    #[inline]
+    pub fn add_encoded(&mut self, aggregate: &Aggregate, encoded: &[u8], weight: i64) {
+        let Counts::Others(counts, bytes) = &mut self.counts else { unreachable!("invariant: one layout") };
+        if !turns(counts, encoded, || Encoded::from_slice(encoded), weight) {
+            return;
+        }
+        *bytes = if weight > 0 { *bytes + encoded.len() } else { *bytes - encoded.len() };
         match &mut self.inner {
             Accumulator::Count(count) => *count += weight.signum(),
             inner => decode_key(std::slice::from_ref(aggregate.argument_type()), encoded)
@@ -48,18 +70,48 @@ impl Distinct {
     }
 
     pub fn merge(&mut self, aggregate: &Aggregate, more: &Self) {
-        let mut values: Vec<_> = more.counts.iter().collect();
         // A hash map's order changes from run to run, and only a count cannot show it.
-        if !matches!(self.inner, Accumulator::Count(_)) {
-            values.sort_unstable();
+        let sorted = !matches!(self.inner, Accumulator::Count(_));
+        match &more.counts {
+            Counts::Integers(counts) => listed(counts, sorted)
+                .for_each(|(number, count)| self.add_integer(aggregate, *number, *count)),
+            Counts::Others(counts, _) => listed(counts, sorted)
+                .for_each(|(encoded, count)| self.add_encoded(aggregate, encoded, *count)),
         }
-        values.into_iter().for_each(|(encoded, count)| self.add(aggregate, encoded, *count));
     }
 
     pub fn bytes(&self) -> usize {
-        size_of::<Self>()
-            + self.counts.len() * size_of::<(Encoded, i64)>()
-            + self.value_bytes
-            + self.inner.heap_bytes()
+        let values = match &self.counts {
+            Counts::Integers(counts) => counts.len() * size_of::<(i64, i64)>(),
+            Counts::Others(counts, bytes) => counts.len() * size_of::<(Encoded, i64)>() + bytes,
+        };
+        size_of::<Self>() + values + self.inner.heap_bytes()
     }
+}
+
+/// Counts the value. Returns whether it has come for the first time, or gone for the last.
+#[inline]
+fn turns<K: Borrow<Q> + Hash + Eq, Q: Hash + Eq + ?Sized>(
+    counts: &mut Map<K>,
+    value: &Q,
+    own: impl FnOnce() -> K,
+    weight: i64,
+) -> bool {
+    match counts.get_mut(value) {
+        Some(count) if *count + weight != 0 => {
+            *count += weight;
+            false
+        }
+        Some(_) => counts.remove(value).is_some(),
+        // A value that is taken back may have come before its group last outlived the time-to-live.
+        None => weight > 0 && counts.insert(own(), weight).is_none(),
+    }
+}
+
+fn listed<K: Ord>(counts: &Map<K>, sorted: bool) -> impl Iterator<Item = (&K, &i64)> {
+    let mut values = Vec::from_iter(counts);
+    if sorted {
+        values.sort_unstable();
+    }
+    values.into_iter()
 }

@@ -38,8 +38,10 @@ impl<'a> Arguments<'a> {
                 NullBuffer::union(Some(&NullBuffer::new(filter.values().clone())), filter.nulls())
             });
             let values = match column {
-                Some(column) if aggregate.distinct => Values::Encoded(Keys::encode([column], batch.rows)),
-                Some(column) if aggregate.function != AggregateFunction::Count => {
+                Some(column) if aggregate.distinct && !column.data_type().is_integer() => {
+                    Values::Encoded(Keys::encode([column], batch.rows))
+                }
+                Some(column) if aggregate.distinct || aggregate.function != AggregateFunction::Count => {
                     match (column.as_primitive_opt::<Int64Type>(), column.as_primitive_opt::<Float64Type>()) {
                         (Some(integers), _) => Values::Integers(integers.values()),
                         (_, Some(floats)) => Values::Floats(floats.values()),
@@ -78,7 +80,12 @@ impl Group {
             match (accumulator, values) {
                 (Accumulator::Count(count), _) => *count += rows.map(|(_, weight)| weight).sum::<i64>(),
                 (Accumulator::Distinct(distinct), Values::Encoded(encoded)) => {
-                    rows.for_each(|(row, weight)| distinct.add(aggregate, encoded.get(row).bytes, weight));
+                    rows.for_each(|(row, weight)| {
+                        distinct.add_encoded(aggregate, encoded.get(row).bytes, weight)
+                    });
+                }
+                (Accumulator::Distinct(distinct), Values::Integers(numbers)) => {
+                    rows.for_each(|(row, weight)| distinct.add_integer(aggregate, numbers[row], weight));
                 }
                 (Accumulator::ExactSum(sum), Values::Integers(numbers)) => {
                     rows.for_each(|(row, weight)| sum.add(numbers[row].into(), weight));

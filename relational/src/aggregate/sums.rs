@@ -38,6 +38,7 @@ impl ExactSum {
                 let digits = decimal::scaled_quotient(i256::from_i128(self.digits), shift, divisor);
                 digits.and_then(|digits| decimal::fit(digits, precision)).into()
             }
+            _ if divisor == 1 => aggregate.result.wrap(self.digits as i64).into(),
             _ => aggregate.result.wrap((self.digits / divisor) as i64).into(),
         }
     }

@@ -141,9 +141,18 @@ impl Arithmetic {
                 (shift, _) => decimal::scaled_quotient(digits, shift, divisor),
             }
         };
+        // Most numbers are small enough for 128 bits to hold the exact result.
+        let quick = |a: i128, b: i128| match self {
+            Multiply if scale == s1 + s2 => {
+                Some(i128::from(i64::try_from(a).ok()?) * i128::from(i64::try_from(b).ok()?))
+            }
+            Add if [s1, s2] == [scale; 2] => a.checked_add(b),
+            Subtract if [s1, s2] == [scale; 2] => a.checked_sub(b),
+            _ => None,
+        };
         let one = |(a, b): (Option<i128>, Option<i128>)| match a.zip(b) {
             Some((_, 0)) if matches!(self, Divide | Remainder) => Err(division_by_zero().into()),
-            pair => Ok(pair.and_then(|(a, b)| decimal::fit(exact(a, b)?, precision))),
+            pair => Ok(pair.and_then(|(a, b)| decimal::fit(quick(a, b).or_else(|| exact(a, b))?, precision))),
         };
         let pairs = column::decimals(left).iter().zip(column::decimals(right));
         Ok(column::from_decimals(pairs.map(one).collect::<Result<_>>()?))

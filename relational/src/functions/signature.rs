@@ -1,8 +1,8 @@
 //! What a function takes and returns, and the check of a call against that.
 
-use isobar_dataflow::{Layout, Type};
+use isobar_dataflow::{Layout, Type, date_pattern};
 
-use super::{Outcome, Row, date_pattern, patterns};
+use super::{Outcome, Row, patterns};
 use crate::Expr;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -57,16 +57,11 @@ pub fn all() -> Vec<Function> {
             // A number stands for the character with that code.
             let code = row.values[1].integer().map(|code| char::from(code as u8).to_string());
             let at = usize::try_from(row.integer(2)).ok().filter(|_| !row.text(0).is_empty());
-            Ok(at.and_then(|at| row.text(0).split(code.as_deref().unwrap_or(row.text(1))).nth(at)).into())
+            Ok(at.and_then(|at| part(row.text(0), code.as_deref().unwrap_or(row.text(1)), at)).into())
         }),
         // Nexmark's scripts declare this by the name of its Java class.
         function("COUNT_CHAR COM.GITHUB.NEXMARK.FLINK.UDF.COUNTCHAR", &[Text, Text], Type::BigInt, |row| {
-            Ok(row
-                .text(1)
-                .chars()
-                .next()
-                .map_or(0, |sought| row.text(0).matches(sought).count() as i64)
-                .into())
+            Ok(row.text(1).chars().next().map_or(0, |sought| occurrences(row.text(0), sought) as i64).into())
         })
         .taking_nulls(),
         text("CHR", &[Integer], |row| {
@@ -103,6 +98,21 @@ pub fn all() -> Vec<Function> {
 
 fn length(text: &str) -> i64 {
     text.chars().count() as i64
+}
+
+fn occurrences(text: &str, sought: char) -> usize {
+    match sought.is_ascii() {
+        true => memchr::memchr_iter(sought as u8, text.as_bytes()).count(),
+        false => text.matches(sought).count(),
+    }
+}
+
+/// A search for one byte needs none of the tables that one for any text builds.
+fn part<'a>(text: &'a str, separator: &str, at: usize) -> Option<&'a str> {
+    let &[byte] = separator.as_bytes() else { return text.split(separator).nth(at) };
+    let mut ends = memchr::memchr_iter(byte, text.as_bytes());
+    let start = if at == 0 { 0 } else { ends.nth(at - 1)? + 1 };
+    Some(&text[start..ends.next().unwrap_or(text.len())])
 }
 
 /// The first `count` characters, and the rest.

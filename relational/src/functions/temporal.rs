@@ -1,10 +1,10 @@
 //! Functions of dates and times. They work in UTC, and the planner adds casts for any other zone.
 
 use chrono::{Datelike, Months, NaiveDate, Timelike};
+use isobar_dataflow::date_pattern::Pattern;
 use isobar_dataflow::time::{self, DAY, HOUR, MILLISECOND, MINUTE, SECOND};
 use isobar_dataflow::{Type, Value};
 
-use super::date_pattern::Pattern;
 use super::signature::Takes::{self, Any, DatePattern, LenientTime, Number, Temporal, Text};
 use super::signature::{Function, SAME, function};
 use super::{Outcome, Row};
@@ -35,10 +35,12 @@ pub fn all() -> Vec<Function> {
         })
         .volatile(),
         function("DATE_FORMAT", &[LenientTime, DatePattern], Type::String, |row| {
-            Ok(format(Some(row.integer(0)), &Pattern::new(row.text(1))?))
+            row.with_pattern(row.text(1), |pattern| format(Some(row.integer(0)), pattern))
         }),
         function("FROM_UNIXTIME", &[Number, DatePattern], Type::String, |row| {
-            Ok(format(from_epoch(row, SECOND), &Pattern::new(row.text_or(1, DEFAULT_PATTERN))?.older()))
+            row.with_pattern(row.text_or(1, DEFAULT_PATTERN), |it| {
+                format(from_epoch(row, SECOND), &it.clone().older())
+            })
         })
         .optional(1),
         function("TO_TIMESTAMP", &[Text, DatePattern], Type::Timestamp(3), |row| to_timestamp(row, false))
@@ -61,10 +63,9 @@ pub fn all() -> Vec<Function> {
         function("CONVERT_TZ", &[Text, Takes::Zone, Takes::Zone], Type::String, |row| {
             let (from, to) = (Zone::named(row.text(1))?, Zone::named(row.text(2))?);
             let local = time::parse_timestamp(row.text(0).as_bytes());
-            Ok(format(
-                local.map(|local| to.to_local(from.to_instant(local))),
-                &Pattern::new(DEFAULT_PATTERN)?,
-            ))
+            row.with_pattern(DEFAULT_PATTERN, |it| {
+                format(local.map(|local| to.to_local(from.to_instant(local))), it)
+            })
         }),
         function("$ADD_MONTHS", &[Temporal, Any], SAME, |row| {
             Ok(add_months(row.integer(0), row.integer(1)).into())
@@ -113,8 +114,8 @@ fn format(micros: Option<i64>, pattern: &Pattern) -> Value<'static> {
 }
 
 /// Reads the start of the first argument by the pattern in the second. `zoned` takes an offset into account.
-fn read_start(row: &Row, default_pattern: &str, zoned: bool) -> Result<Option<i64>, String> {
-    let reading = Pattern::new(row.text_or(1, default_pattern))?.read(row.text(0).trim());
+fn read_start(row: &Row<'_>, default_pattern: &'static str, zoned: bool) -> Result<Option<i64>, String> {
+    let reading = row.with_pattern(row.text_or(1, default_pattern), |it| it.read(row.text(0).trim()))?;
     Ok(reading
         .map(|it| time::from_civil(it.local) - if zoned { it.offset.num_seconds() * SECOND } else { 0 }))
 }
@@ -122,7 +123,8 @@ fn read_start(row: &Row, default_pattern: &str, zoned: bool) -> Result<Option<i6
 /// As in Flink, text that does not match the pattern is still read if it has the standard form.
 fn to_timestamp<'a>(row: &Row<'a>, zoned: bool) -> Outcome<'a> {
     let text = row.text(0).trim();
-    let matches = row.values.len() > 1 && Pattern::new(row.text(1))?.read(text).is_some_and(|it| it.complete);
+    let matches = row.values.len() > 1
+        && row.with_pattern(row.text(1), |it| it.read(text))?.is_some_and(|it| it.complete);
     let micros = if matches { read_start(row, "", zoned)? } else { time::parse_timestamp(text.as_bytes()) };
     Ok(micros.map(|micros| time::truncate(micros, 3)).into())
 }

@@ -106,6 +106,21 @@ impl Output {
         }
     }
 
+    /// Emits parts of a text as rows of one value. `padded` starts with the text's bytes, and is best longer.
+    #[inline]
+    pub(crate) fn emit_parts(&mut self, text: &str, padded: &[u8], parts: &[Range<usize>]) {
+        let tally = self.default.and_then(|at| self.tallies[at].as_mut()).filter(|it| it.is_of_texts());
+        let Some(tally) = tally.filter(|tally| tally.rows() + parts.len() < Tally::MAX_ROWS) else {
+            return parts.iter().for_each(|part| self.emit((&text[part.clone()],)));
+        };
+        for part in parts {
+            if !tally.add_prefix(&padded[part.start..], part.len()) {
+                tally.add((&text[part.clone()],));
+            }
+        }
+        tally.file_if_due();
+    }
+
     /// Emits a row on a named stream.
     pub fn emit_on<'a>(&mut self, stream: &str, values: impl Values<'a>) {
         self.push(stream, None, values, None);

@@ -7,13 +7,16 @@ use super::Values;
 
 const MAX_UNFILED: usize = 256;
 
+/// Up to 15 bytes, little-endian, and their number in the last.
+type Packed = (u64, u64);
+
 pub struct Tally {
     kinds: Vec<Type>,
     layouts: Vec<Layout>,
     /// Rows that are one short text, which is what most counts are of. They are hashed and compared in registers.
-    short: HashMap<[u64; 2], i64>,
+    short: HashMap<Packed, i64>,
     /// Those not in `short` yet. A loop that looks many up waits for several cache misses at once.
-    unfiled: Vec<[u64; 2]>,
+    unfiled: Vec<Packed>,
     /// All other rows, encoded as keys.
     other: HashMap<Box<[u8]>, i64>,
     row: Vec<u8>,
@@ -44,7 +47,7 @@ impl Tally {
     /// Returns whether the values are of its types.
     #[inline]
     pub fn add<'a>(&mut self, values: impl Values<'a>) -> bool {
-        let (is_one_text, mut packed) = (self.layouts[..] == [Layout::Text], None);
+        let (is_one_text, mut packed) = (self.is_of_texts(), None);
         let (mut layouts, mut fits) = (self.layouts.iter(), true);
         self.row.clear();
         values.each(|value| match (layouts.next(), value) {
@@ -59,16 +62,34 @@ impl Tally {
             Some(text) => self.unfiled.push(text),
             None => *self.other.entry_ref(&self.row[..]).or_default() += 1,
         }
-        if self.unfiled.len() == MAX_UNFILED {
+        self.file_if_due();
+        fits
+    }
+
+    #[inline]
+    pub fn file_if_due(&mut self) {
+        if self.unfiled.len() >= MAX_UNFILED {
             self.file();
         }
-        fits
+    }
+
+    pub fn is_of_texts(&self) -> bool {
+        self.layouts[..] == [Layout::Text]
+    }
+
+    /// Adds the text that `bytes` start with, if it is short and they go on after it. That takes no branch on its length.
+    #[inline(always)]
+    pub fn add_prefix(&mut self, bytes: &[u8], length: usize) -> bool {
+        let Some(block) = bytes.first_chunk().filter(|_| length < 16) else { return false };
+        let text = u128::from_le_bytes(*block) & ((1 << (8 * length)) - 1);
+        self.unfiled.push((text as u64, (text >> 64) as u64 | (length as u64) << 56));
+        true
     }
 
     /// Gives `take` each row, with its count as a last value.
     pub fn drain(&mut self, mut take: impl FnMut(Vec<Value>)) {
         self.file();
-        for ([low, high], count) in self.short.drain() {
+        for ((low, high), count) in self.short.drain() {
             let bytes = (u128::from(high) << 64 | u128::from(low)).to_le_bytes();
             take(vec![Value::Text(String::from_utf8_lossy(&bytes[..usize::from(bytes[15])])), count.into()]);
         }
@@ -93,10 +114,10 @@ fn encode(value: Value, layout: Option<&Layout>, row: &mut Vec<u8>) -> bool {
     )
 }
 
-/// Up to 15 bytes, little-endian, and their number in the last. It reads pieces that may overlap, since
+/// It reads pieces that may overlap, since
 /// copying a varying length to memory and reading it back stalls the processor.
 #[inline]
-fn pack(bytes: &[u8]) -> [u64; 2] {
+fn pack(bytes: &[u8]) -> Packed {
     let length = bytes.len();
     let four =
         |at: usize| u64::from(u32::from_le_bytes([bytes[at], bytes[at + 1], bytes[at + 2], bytes[at + 3]]));
@@ -108,7 +129,7 @@ fn pack(bytes: &[u8]) -> [u64; 2] {
         4..=8 => [eight(0, length), 0],
         _ => [eight(0, 8), eight(length - 8, length) >> ((16 - length) * 8)],
     };
-    [low, high | (length as u64) << 56]
+    (low, high | (length as u64) << 56)
 }
 
 #[cfg(test)]

@@ -1,10 +1,14 @@
 //! Deals lines out to shards. A miner keeps one summary a shard, which as a key can move between executors.
 
-use isobar_dataflow::encode_key;
+use std::sync::Arc;
+
+use arrow::array::{BooleanBuilder, Int64Array};
+use isobar_dataflow::{column, encode_key};
 use isobar_operator_state::{Key, KeyGroup};
 use serde::{Deserialize, Serialize};
 
 use crate::api::{Bolt, Component, Context, Declaration, Result, Row, Rows};
+use crate::wiring::DEFAULT_STREAM;
 
 /// Emits each line that is not blank with its number and a shard, which changes after each `run` of lines.
 #[derive(Serialize, Deserialize)]
@@ -63,16 +67,23 @@ impl Bolt for Deal {
         if self.keys.is_empty() {
             self.keys = (0..self.shards).map(|shard| key_in(shard * KeyGroup::COUNT / self.shards)).collect();
         }
-        let mut dealt = context.take_state();
-        for row in rows.iter() {
-            let line = row.get::<Option<&str>>("line")?.unwrap_or_default();
+        let (dealt, lines) = (context.state(), rows.column("line")?);
+        let (mut shards, mut numbers, mut kept) = (Vec::new(), Vec::new(), BooleanBuilder::new());
+        for line in column::texts(&lines) {
             dealt.lines += 1;
-            if dealt.lines > self.skip_lines && !line.trim_ascii().is_empty() {
-                context.emit((self.keys[(dealt.rows / self.run) as usize % self.shards], dealt.lines, line));
+            let is_kept = dealt.lines > self.skip_lines && !line.unwrap_or_default().trim_ascii().is_empty();
+            kept.append_value(is_kept);
+            if is_kept {
+                shards.push(self.keys[(dealt.rows / self.run) as usize % self.shards]);
+                numbers.push(dealt.lines);
                 dealt.rows += 1;
             }
         }
-        *context.state() = dealt;
+        let [shards, numbers] = [shards, numbers].map(|it| Arc::new(Int64Array::from(it)));
+        context.emit_columns(
+            DEFAULT_STREAM,
+            vec![shards, numbers, arrow::compute::filter(&lines, &kept.finish())?],
+        );
         Ok(())
     }
 }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::io::{BufRead, Read};
 use std::path::Path;
 
+use isobar_dataflow::terminal::printable;
 use isobar_dataflow::{Batch, Value, json};
 use serde::Deserialize;
 use serde_json::value::RawValue;
@@ -101,7 +102,9 @@ pub fn read(from: &mut impl BufRead) -> Result<Option<Message>, String> {
                     Err(rubbish(&text[..start], "it has no command"))
                 }
                 Ok(message) => Ok(Some(message)),
-                Err(error) => Err(rubbish(&text[..start], &format!("{:.200}", error.to_string()))),
+                Err(error) => {
+                    Err(rubbish(&text[..start], &format!("{:.200}", printable(&error.to_string()))))
+                }
             };
         }
     }
@@ -167,6 +170,18 @@ mod tests {
         let text = b"\r\n{\"command\": \"emit\",\r\n \"id\": 12345678901234567890123, \"tuple\": [\"end\"]}\r\nend\r\n";
         assert_eq!(first(text).unwrap().unwrap().id.unwrap().get(), "12345678901234567890123");
         assert!(first(b"{\"command\": \"sync\"}\n").unwrap().is_none());
+    }
+
+    #[test]
+    fn a_frame_with_any_byte_changed_is_read_or_refused() {
+        let good = *b"{\"command\": \"emit\", \"id\": 1, \"task\": 2,\n \"tuple\": [\"a\", {}]}\nend\n";
+        let outcomes =
+            (0..good.len()).flat_map(|at| (0..=u8::MAX).map(move |byte| (at, byte))).map(|(at, byte)| {
+                let mut frame = good;
+                frame[at] = byte;
+                first(&frame).inspect_err(|why| assert!(!why.contains(['\x1b', '\0']), "{why:?}")).is_ok()
+            });
+        assert!((1000..10_000).contains(&outcomes.filter(|is_read| *is_read).count()));
     }
 
     #[test]

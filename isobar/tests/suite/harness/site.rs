@@ -71,6 +71,15 @@ impl Site {
         fs::write(self.path(name), contents).unwrap();
     }
 
+    /// Copies all that is in a folder, at any depth.
+    pub fn copy_in(&self, from: &Path, to: &str) {
+        for file in files_in(from) {
+            let copy = self.path(to).join(file.strip_prefix(from).unwrap());
+            fs::create_dir_all(copy.parent().unwrap()).unwrap();
+            fs::copy(file, copy).unwrap();
+        }
+    }
+
     /// A later variable of a name beats an earlier one.
     pub fn set(&mut self, name: &'static str, value: impl ToString) {
         self.variables.push((name, value.to_string()));
@@ -103,15 +112,20 @@ impl Site {
         Process::start(&mut self.command(arguments), self.folder.path())
     }
 
-    /// Runs isobar as the last arguments of `wrapper`.
     pub fn start_under(&self, wrapper: &[&str], arguments: &str) -> Process {
+        Process::start(&mut self.command_under(wrapper, arguments), self.folder.path())
+    }
+
+    /// Runs isobar as the last arguments of `wrapper`.
+    pub fn command_under(&self, wrapper: &[&str], arguments: &str) -> Command {
         let (inner, mut command) = (self.command(arguments), Command::new(wrapper[0]));
         command
             .args(&wrapper[1..])
             .arg(inner.get_program())
             .args(inner.get_args())
             .envs(inner.get_envs().filter_map(|(name, value)| Some((name, value?))));
-        Process::start(command.current_dir(self.folder.path()), self.folder.path())
+        command.current_dir(self.folder.path());
+        command
     }
 
     /// Starts a process that listens, and makes it the server for later commands.

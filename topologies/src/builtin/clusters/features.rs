@@ -45,16 +45,20 @@ impl From<Features> for String {
 impl Features {
     pub fn read(&self, line: &Line, delimiter: char, point: &mut Vec<f64>) -> Result<(), String> {
         let delimiter =
-            u8::try_from(delimiter).ok().filter(u8::is_ascii).ok_or("the `delimiter` must be ASCII")?;
+            u8::try_from(delimiter).ok().filter(|it| it.is_ascii() && !it.is_ascii_digit() && *it != b'.');
+        let delimiter = delimiter.ok_or("the `delimiter` must be ASCII, and no digit or point")?;
         let (mut columns, wanted) = (0, if self.chosen.is_empty() { usize::MAX } else { self.chosen.len() });
         point.clear();
-        for field in line.text.as_bytes().split(|byte| *byte == delimiter).take(wanted) {
+        let mut rest = Some(line.text.as_bytes());
+        while let Some(text) = rest.filter(|_| columns < wanted) {
+            let (plain, length) = leading_number(text);
+            let end = text[length..].iter().position(|byte| *byte == delimiter).map(|more| length + more);
+            let field = &text[..end.unwrap_or(text.len())];
             if self.chosen.get(columns) != Some(&false) {
-                point.push(
-                    number(field).ok_or_else(|| line.fault(not_a_number(columns, field, line.number)))?,
-                );
+                let number = plain.filter(|_| length == field.len()).or_else(|| any_number(field));
+                point.push(number.ok_or_else(|| line.fault(not_a_number(columns, field, line.number)))?);
             }
-            columns += 1;
+            (rest, columns) = (end.map(|end| &text[end + 1..]), columns + 1);
         }
         match columns < self.chosen.len() {
             true => Err(line.fault(format!(
@@ -65,19 +69,30 @@ impl Features {
     }
 }
 
-/// Up to 15 digits are exact as a float, so one division gives what the general way would, and much sooner.
+/// The digits that the text starts with, and their length. Up to 15 are exact as a float, so one division
+/// gives what the general way would, and much sooner.
 #[inline]
-fn number(field: &[u8]) -> Option<f64> {
-    let (mut digits, mut decimals) = (0_u64, None);
-    for (at, byte) in field.iter().enumerate() {
-        match byte {
-            b'0'..=b'9' if field.len() < POWERS_OF_TEN.len() => digits = digits * 10 + u64::from(byte - b'0'),
-            b'.' if decimals.is_none() && at > 0 => decimals = Some(field.len() - at - 1),
-            _ => return str::from_utf8(field).ok()?.trim().trim_matches('"').parse().ok(),
+fn leading_number(text: &[u8]) -> (Option<f64>, usize) {
+    let (mut digits, mut length) = (0_i64, 0);
+    let mut take_digits = |length: &mut usize| {
+        while let Some(digit @ b'0'..=b'9') = text.get(*length) {
+            digits = digits.wrapping_mul(10).wrapping_add((digit - b'0').into());
+            *length += 1;
         }
+    };
+    take_digits(&mut length);
+    let whole = length;
+    if text.get(length) == Some(&b'.') {
+        length += 1;
+        take_digits(&mut length);
     }
-    (!field.is_empty())
-        .then(|| decimals.map_or(digits as f64, |decimals| digits as f64 / POWERS_OF_TEN[decimals]))
+    let number =
+        || if length > whole { digits as f64 / POWERS_OF_TEN[length - whole - 1] } else { digits as f64 };
+    ((whole > 0 && length < POWERS_OF_TEN.len()).then(number), length)
+}
+
+fn any_number(field: &[u8]) -> Option<f64> {
+    str::from_utf8(field).ok()?.trim().trim_matches('"').parse().ok()
 }
 
 fn not_a_number(column: usize, field: &[u8], line: i64) -> String {
@@ -92,6 +107,12 @@ fn not_a_number(column: usize, field: &[u8], line: i64) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    fn number(field: &[u8]) -> Option<f64> {
+        let (all, mut point) = (Features::try_from("all".to_owned()).unwrap(), Vec::new());
+        let text = &format!("7,{},8", str::from_utf8(field).unwrap());
+        all.read(&Line { number: 1, text }, ',', &mut point).ok().map(|()| point[1])
+    }
 
     #[test]
     fn a_number_is_read_as_the_standard_library_reads_it() {

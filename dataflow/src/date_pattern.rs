@@ -3,6 +3,10 @@
 use std::fmt::Write;
 
 use chrono::{Datelike, Days, NaiveDate, NaiveDateTime, TimeDelta, Timelike};
+use serde::{Deserialize, Serialize};
+
+use crate::text::write_padded;
+use crate::time::{self, SECOND};
 
 const MONTHS: [&str; 12] = [
     "January",
@@ -21,12 +25,14 @@ const MONTHS: [&str; 12] = [
 const WEEKDAYS: [&str; 7] = ["Sunday", "Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday"];
 const LETTERS: &str = "yuYQMLwDdEeaHkKhmsSXZ";
 
+#[derive(Clone, Serialize, Deserialize)]
 enum Piece {
     Plain(char),
     /// A letter, and how often it is repeated.
     Field(char, usize),
 }
 
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Pattern(Vec<Piece>);
 
 /// What a pattern found in a text.
@@ -62,6 +68,26 @@ impl Pattern {
         Ok(Self(pieces))
     }
 
+    /// One that must name a whole date. A slip such as `mm` for the month would otherwise misread every row.
+    pub fn for_files(text: &str) -> Result<Self, String> {
+        let pattern = Self::new(text)?;
+        let has = |letters: &str| {
+            pattern.0.iter().any(|it| matches!(it, Piece::Field(it, _) if letters.contains(*it)))
+        };
+        match has("yu") && has("ML") && has("d") && (has("a") || !has("hK")) {
+            true => Ok(pattern),
+            false => Err(format!(
+                "the pattern '{text}' needs yyyy for the year, MM for the month and dd for the day; mm is minutes, and an hour is HH, or hh with a"
+            )),
+        }
+    }
+
+    /// Reads the whole text as microseconds since 1970, taking any offset into account.
+    pub fn instant(&self, text: &str) -> Option<i64> {
+        let reading = self.read(text.trim()).filter(|reading| reading.complete)?;
+        Some(time::from_civil(reading.local) - reading.offset.num_seconds() * SECOND)
+    }
+
     /// Java's older formatter, which `FROM_UNIXTIME` uses, has `u` for the weekday from Monday.
     pub fn older(mut self) -> Self {
         for piece in &mut self.0 {
@@ -73,7 +99,7 @@ impl Pattern {
     }
 
     pub fn format(&self, time: NaiveDateTime) -> String {
-        let mut out = String::new();
+        let mut out = String::with_capacity(24);
         for piece in &self.0 {
             let _ = match *piece {
                 Piece::Plain(character) => out.write_char(character),
@@ -91,7 +117,10 @@ impl Pattern {
                 Piece::Field(letter @ ('y' | 'u' | 'Y'), 2) => {
                     write!(out, "{:02}", number(letter, time).rem_euclid(100))
                 }
-                Piece::Field(letter, count) => write!(out, "{:0count$}", number(letter, time)),
+                Piece::Field(letter, count) => {
+                    write_padded(number(letter, time), count, &mut out);
+                    continue;
+                }
             };
         }
         out

@@ -1,0 +1,107 @@
+"""The `steering` benchmark: `learned` on real Flink, beside a model of Flink's autoscaler."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import pairwise, product
+from typing import NamedTuple
+
+from isobar_bench import isobar, plot, tables, traces
+from isobar_bench.daemons import LOOPBACK, Daemons, free_port
+from isobar_bench.display import progress, table, verdict
+from isobar_bench.flink import SETTINGS, Flink
+from isobar_bench.flink_job import ADAPTIVE
+from isobar_bench.options import Options
+
+# Five minutes of a trace take one second, so its two days take this long.
+SECONDS = 576
+PEAK_ROWS, WORK_MS, MOST_SLOTS, FIRST_SLOTS = 400, 20, 16, 3
+BEHIND_SECONDS = 2
+POLICIES = {
+    "learned": {},
+    # The autoscaler's defaults on the same clock: 70% ± 30%, a window of 15 min after 5 min of
+    # stabilisation, 30 min to catch up, and an hour before shrinking.
+    "autoscaler": {
+        "optimizer.policy": "rates",
+        "rates.grow-above": 1,
+        "rates.shrink-below": 0.4,
+        "rates.window": "3s",
+        "optimizer.cooldown": "1s",
+        "slo.catch-up": "6s",
+        "rates.shrink-after": "12s",
+    },
+}
+
+
+class Reading(NamedTuple):
+    seconds: float
+    slots: float
+    starts: float
+    behind: float
+
+
+def run(options: Options) -> None:
+    readings = replay(options)
+    rows, panels, totals = [], [], {policy: [0.0, 0.0, 0.0] for policy in POLICIES}
+    for trace in traces.STRETCHES:
+        lines = []
+        for policy in POLICIES:
+            job = readings[f"{trace}-{policy}"]
+            score = judge(job)
+            totals[policy] = [sum(pair) for pair in zip(totals[policy], score, strict=True)]
+            rows.append([trace, policy, *(f"{it:,.0f}" for it in score)])
+            points = [(now.seconds, now.slots) for now in job[::4]]
+            lines.append(plot.Line(points, is_baseline=policy != "learned"))
+        panels.append(plot.Panel(f"{trace}: slots, model dashed", (0, MOST_SLOTS), lines))
+    header = ["Trace", "Policy", "Slot-seconds", "Restarts", "Seconds behind"]
+    table(f"Two days of each trace in {SECONDS} s, on Flink", header, rows)
+    (_, restarts, behind), (_, their_restarts, their_behind) = totals.values()
+    is_met = restarts <= their_restarts * 2 / 3 and behind <= their_behind
+    print(verdict("A third fewer restarts, and no more time behind", is_met))
+    plot.write(options.plots / "steering.svg", panels)
+
+
+def judge(job: Sequence[Reading]) -> tuple[float, float, float]:
+    spans = [(now.seconds - before.seconds, before) for before, now in pairwise(job)]
+    return (
+        sum(length * it.slots for length, it in spans),
+        job[-1].starts - 1,
+        sum(length for length, it in spans if it.behind > BEHIND_SECONDS),
+    )
+
+
+def replay(options: Options) -> dict[str, list[Reading]]:
+    """All the jobs run at once, in one cluster. They wait instead of computing."""
+    folder, port = tables.folder(options, "load-traces"), free_port()
+    jobs = [
+        f"{trace}-{policy}=" + ",".join(map(str, traces.rates(folder, trace, SECONDS, PEAK_ROWS)))
+        for trace, policy in product(traces.STRETCHES, POLICIES)
+    ]
+    own = {
+        "rest.bind-port": str(port),
+        "metrics.fetcher.update-interval": "100",
+        "taskmanager.memory.segment-size": "4kb",
+        "jobmanager.adaptive-scheduler.rescale-trigger.max-delay": "0 s",
+    }
+    settings = [f"-Dflink.{key}={it}" for key, it in (SETTINGS | ADAPTIVE | own).items()]
+    sizes = map(str, (len(jobs) * MOST_SLOTS, WORK_MS, FIRST_SLOTS))
+    with Daemons(options.scratch) as daemons:
+        command = [*Flink(options.scratch).java(settings), "Replayed", *sizes, *jobs]
+        log = daemons.start("flink", command).log
+        daemons.wait_for("the jobs to run", lambda: parse(log.read_text()))
+        for policy, chosen in POLICIES.items():
+            steer = [str(options.isobar), "steer", "flink", f"{LOOPBACK}:{port}", "--apply"]
+            steer += ["--interval=1s", f"--set=steer.max-parallelism={MOST_SLOTS}"]
+            steer += [f"--job={trace}-{policy}" for trace in traces.STRETCHES]
+            steer += [f"--set={key}={value}" for key, value in chosen.items()]
+            daemons.start(policy, steer, environment=isobar.environment(options.scratch))
+        progress(f"steering: replaying for {SECONDS} s")
+        daemons.let_run(SECONDS)
+    return parse(log.read_text())
+
+
+def parse(text: str) -> dict[str, list[Reading]]:
+    readings = defaultdict(list)
+    for name, *figures in (line.split() for line in text.splitlines()[:-1] if line):
+        if name.rpartition("-")[2] in POLICIES:
+            readings[name].append(Reading(*map(float, figures)))
+    return readings

@@ -1,0 +1,168 @@
+//! Seeded mutations of good input for each parser of our own. `ISOBAR_FUZZ_SEED` tries others.
+
+use std::fs;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use isobar_connectors::BuiltIn;
+use isobar_dataflow::{Batch, Keys, RowKind, Type, Value, column};
+use isobar_operator_state::{GroupSet, Key, KeyGroup, KeyedState, Scope, State, Stored, envelope};
+use isobar_sql::{PlanOptions, STACK_BYTES, Script};
+use rand::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use crate::compatibility::fixture;
+use crate::harness::site::{Site, files_in};
+
+fn random() -> StdRng {
+    StdRng::seed_from_u64(std::env::var("ISOBAR_FUZZ_SEED").map_or(0, |seed| seed.parse().unwrap()))
+}
+
+/// Drops, repeats, moves or replaces a few short stretches.
+fn mutate<T: Clone>(good: &[T], strange: &[T], random: &mut StdRng) -> Vec<T> {
+    let mut items = good.to_vec();
+    for _ in 0..random.random_range(1..4) {
+        let mut stretch = |length: usize| {
+            let start = random.random_range(0..=length);
+            start..length.min(start + random.random_range(0..3))
+        };
+        let (place, other) = (stretch(items.len()), stretch(good.len()));
+        let new = match random.random_range(0..3) {
+            0 => good[other].to_vec(),
+            1 => strange.choose_multiple(random, place.len()).cloned().collect(),
+            _ => strange.choose_multiple(random, 1).cloned().collect(),
+        };
+        items.splice(place, new);
+    }
+    items
+}
+
+/// Some mutants must be taken and some refused, or they reach nothing.
+fn assert_survives<T: std::fmt::Debug>(mutants: impl Iterator<Item = T>, takes: impl Fn(&T) -> bool) {
+    let mut verdicts = [0, 0];
+    for mutant in mutants {
+        let verdict = catch_unwind(AssertUnwindSafe(|| takes(&mutant)));
+        verdicts[usize::from(verdict.unwrap_or_else(|_| panic!("it panicked at {mutant:?}")))] += 1;
+    }
+    assert!(verdicts.iter().all(|count| *count >= 10), "{verdicts:?}");
+}
+
+#[test]
+fn scripts() {
+    let files = files_in(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/sql-cases/cases").as_ref());
+    let scripts =
+        files.iter().filter(|it| it.extension().unwrap() == "sql").map(|it| fs::read_to_string(it).unwrap());
+    let (scripts, mut random) = (Vec::from_iter(scripts), random());
+    let strange = "( ) , ; ' ` < > * - . é \0 0 -1 99999999999999999999 '0' '' NULL AS ROW< INTERVAL LIKE WATERMARK PRIMARY";
+    let strange = Vec::from_iter(strange.split(' '));
+    let mutant = move |_| {
+        let script = scripts.choose(&mut random).unwrap().as_bytes();
+        let words = script.chunk_by(|a, b| {
+            [a, b].iter().all(|it| it.is_ascii_alphanumeric() || !it.is_ascii() || **it == b'_')
+        });
+        mutate(&Vec::from_iter(words.map(|word| str::from_utf8(word).unwrap())), &strange, &mut random)
+            .concat()
+    };
+    let plans =
+        |text: &String| Script::parse(text).faults(&PlanOptions::default(), &BuiltIn::default()).is_empty();
+    let thread = std::thread::Builder::new().stack_size(STACK_BYTES);
+    thread.spawn(move || assert_survives((0..4000).map(mutant), plans)).unwrap().join().unwrap();
+}
+
+#[test]
+fn a_mutant_row_is_read_or_skipped_and_harms_no_other() {
+    let plain = "id INT, s STRING, d DECIMAL(6, 2), f DOUBLE, ts TIMESTAMP(3), t TIME, b BOOLEAN, y BYTES";
+    let nested = format!("{plain}, r ROW<a ARRAY<ROW<n BIGINT>>, m MAP<STRING, DATE>>");
+    let object = r#"{"id":1,"s":"é","d":-12.5e1,"f":1E-3,"ts":"2013-01-31T05:15:00.250Z","t":"05:15","b":true,"y":"YQ==","r":{"a":[{"n":7},null],"m":{"k":"2013-01-31"}},"x":[{}]}"#;
+    let change = format!(r#"{{"op":"c","before":null,"after":{object}}}"#);
+    for (format, columns, good) in [
+        ("csv", plain, r#"1,"é, ""x""",-12.5e1,1E-3,2013-01-31 05:15:00.250,05:15,true,YQ=="#),
+        ("json", &nested, object),
+        ("debezium-json", &nested, &change),
+    ] {
+        let (site, random) = (Site::empty(), &mut random());
+        let sound = good.replacen('1', "424242", 1);
+        let pair =
+            |_| [mutate(good.as_bytes(), b"\"\\,{}[]:.-+eE09u \t\r\0\xff\xc3", random), sound.clone().into()];
+        fs::write(site.path("in"), Vec::from_iter((0..10_000).flat_map(pair)).join(&b'\n')).unwrap();
+        let options =
+            format!("'path' = 'in', 'format' = '{format}', '{format}.ignore-parse-errors' = 'true'");
+        site.write(
+            "job.sql",
+            &format!(
+                "CREATE TABLE t ({columns}) WITH ('connector' = 'filesystem', {options}); SELECT * FROM t"
+            ),
+        );
+        let outcome = site.run("run job.sql --format csv --changelog --report report.json");
+        let survivors = outcome.rows().iter().filter(|row| row.starts_with("+I,424242,")).count();
+        // In CSV, two stray quotes may make one good field of the lines between them.
+        assert!(survivors == 10_000 || (format == "csv" && survivors > 9_900), "{format}: {survivors}");
+        assert!((1000..9900).contains(&outcome.report["bad_rows"].as_u64().unwrap()), "{format}");
+    }
+}
+
+#[test]
+fn frames_between_workers() {
+    let lists = [Value::Null, Value::List(vec!["é".into(), Value::Null])];
+    let columns = vec![
+        column::build(&Type::Array(Type::String.into()), lists.iter()),
+        column::repeat(&Type::Int, &7.into(), 2),
+    ];
+    let (keys, kinds) = (Some(Keys::encode(&columns, 2)), Some(vec![RowKind::Insert, RowKind::Delete]));
+    let (good, mut random) =
+        (postcard::to_stdvec(&Batch { keys, kinds, ..Batch::new(columns, 2) }).unwrap(), random());
+    let mutant = |_| {
+        let mut frame = good.clone();
+        (0..2).for_each(|_| {
+            *frame.choose_mut(&mut random).unwrap() = *[0, 1, 2, 0x7f, 0xff].choose(&mut random).unwrap()
+        });
+        frame
+    };
+    assert_survives((0..5000).map(mutant), |frame| {
+        postcard::from_bytes::<Batch>(frame).is_ok_and(|it| it.take((0..it.rows as u32).collect()).is_ok())
+    });
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+struct Words(Vec<String>);
+
+impl Stored for Words {
+    fn is_vacant(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    fn heap_bytes(&self) -> usize {
+        0
+    }
+}
+
+#[test]
+fn chunks_of_state_whose_checksums_match() {
+    let (group, mut random) = (GroupSet::from_iter([KeyGroup::FIRST]), random());
+    let mut state = KeyedState::<Words>::new(group);
+    for word in
+        (0..1000).map(|it| it.to_string()).filter(|it| Key::new(it.as_bytes()).group() == KeyGroup::FIRST)
+    {
+        state.update(Key::new(word.as_bytes()), |words| words.0.push(word.clone()));
+    }
+    let chunk = state.snapshot(group, Scope::Base).remove(0).chunks.next().unwrap().unwrap();
+    let good = envelope::open(chunk[0], &chunk).unwrap();
+    let mutant = |_| envelope::seal(chunk[0], &mutate(good, &[0, 1, 0x7f, 0x80, 0xff, 0xff], &mut random));
+    assert_survives((0..5000).map(mutant), |chunk| {
+        state.blank(group).load(&mut [Ok((KeyGroup::FIRST, chunk.clone()))].into_iter()).is_ok()
+    });
+}
+
+#[test]
+fn a_savepoint_with_any_file_changed_is_refused_as_damaged() {
+    let random = &mut random();
+    for _ in 0..25 {
+        let site = fixture("1");
+        let file = files_in(&site.path("savepoint")).choose(random).unwrap().clone();
+        let good = fs::read(&file).unwrap();
+        let changed = |it: &Vec<u8>| !it.starts_with(&good);
+        fs::write(&file, std::iter::repeat_with(|| mutate(&good, &[0, 0xff], random)).find(changed).unwrap())
+            .unwrap();
+        let outcome = site.run("run job.sql --state-dir own --from-savepoint savepoint");
+        assert!(outcome.status != Some(0) && outcome.stderr.contains("is damaged"), "{file:?}: {outcome:?}");
+    }
+}

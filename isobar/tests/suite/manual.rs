@@ -1,0 +1,117 @@
+//! The examples in the README and in `docs`.
+//!
+//! A `sql` or `yaml` block whose first line is a comment with a file's name is there as that file on every page.
+//! Any other script is run after the README's `flights` table, or only checked if it needs a service.
+//! The commands of a `console` block must print what it shows, where `…` stands for any text.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use crate::harness::process::{Process, output_of};
+use crate::harness::site::{Site, files_in};
+
+const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
+
+fn pages() -> Vec<PathBuf> {
+    let docs =
+        files_in(&Path::new(ROOT).join("docs")).into_iter().filter(|it| it.extension().unwrap() == "md");
+    docs.chain([Path::new(ROOT).join("README.md")]).collect()
+}
+
+/// Each with its language.
+fn blocks(page: &str) -> Vec<(&str, &str)> {
+    page.split("```").skip(1).step_by(2).map(|block| block.split_once('\n').unwrap()).collect()
+}
+
+fn matches(shown: &str, printed: &str) -> bool {
+    let pattern = Vec::from_iter(shown.split('…').map(regex::escape)).join("(?s:.*)");
+    regex::Regex::new(&format!("^{pattern}$")).unwrap().is_match(printed)
+}
+
+fn file_name<'a>(language: &str, block: &'a str) -> Option<&'a str> {
+    let comment = block.lines().next().and_then(|line| line.strip_prefix("-- ").or(line.strip_prefix("# ")));
+    comment
+        .filter(|name| ["sql", "yaml"].contains(&language) && name.ends_with(language) && !name.contains(' '))
+}
+
+/// Without the lines that tell of times and of the optimizer's moves.
+fn steady<'a>(lines: impl Iterator<Item = &'a str>) -> String {
+    let varies =
+        |line: &&str| line.starts_with("Finished after") || (line.starts_with('[') && line.contains(" s] "));
+    Vec::from_iter(lines.filter(|line| !varies(line))).join("\n")
+}
+
+/// Runs the commands in one shell. A server is started beside it on a free port, and returned.
+fn play(site: &mut Site, console: &str) -> Option<Process> {
+    let served = console.strip_prefix("$ isobar serve &\n");
+    let server = served.map(|_| site.listen("serve"));
+    let (commands, shown): (Vec<_>, Vec<_>) =
+        served.unwrap_or(console).lines().partition(|it| it.starts_with("$ "));
+    let commands = Vec::from_iter(commands.iter().map(|line| &line[2..])).join("\n");
+    let shell = ["bash", "-c", &format!("exec 2>&1; PATH=\"${{0%/*}}:$PATH\"\n{commands}")];
+    let output = output_of(&mut site.command_under(&shell, ""));
+    let printed = steady(str::from_utf8(&output.stdout).unwrap().lines());
+    assert!(matches(&steady(shown.into_iter()), &printed), "{console}\nprinted:\n{printed}");
+    server
+}
+
+#[test]
+fn the_examples_do_what_they_show() {
+    let readme = fs::read_to_string(Path::new(ROOT).join("README.md")).unwrap();
+    let job = blocks(&readme).into_iter().find(|(language, _)| *language == "sql").unwrap().1;
+    let flights = &job[job.find("CREATE TABLE").unwrap()..job.find("SELECT").unwrap()];
+    let (texts, mut examples) = (Vec::from_iter(pages().iter().map(|it| fs::read_to_string(it).unwrap())), 0);
+    for text in &texts {
+        let (mut site, mut servers) = (Site::empty(), Vec::new());
+        for (language, block) in texts.iter().flat_map(|text| blocks(text)) {
+            file_name(language, block).iter().for_each(|name| site.write(name, block));
+        }
+        for folder in ["datasets/data", "topologies"] {
+            site.copy_in(&Path::new(ROOT).join(folder), folder);
+        }
+        site.write("job.sql", job);
+        for (language, block) in blocks(text) {
+            match (language, file_name(language, block)) {
+                (_, Some(name)) => drop(site.succeed(&format!("check {name}"))),
+                ("sql", None) => {
+                    let tables = if block.contains("CREATE TABLE flights") { "" } else { flights };
+                    site.write("example.sql", &format!("{tables}{block}"));
+                    let is_whole = block.contains("SELECT")
+                        && !["'kafka'", "'jdbc'"].iter().any(|it| block.contains(it));
+                    site.succeed(if is_whole { "run example.sql" } else { "check example.sql" });
+                }
+                ("console", _) => servers.extend(play(&mut site, block)),
+                _ => continue,
+            }
+            examples += 1;
+        }
+    }
+    assert!(examples >= 30, "{examples}");
+}
+
+#[test]
+fn every_link_leads_to_a_page_and_a_heading() {
+    let anchor = |line: &str| {
+        let heading = line.trim_start_matches('#').trim().to_lowercase().replace(' ', "-");
+        heading.replace(|it: char| !it.is_alphanumeric() && !"-_".contains(it), "")
+    };
+    for page in pages() {
+        let text = fs::read_to_string(&page).unwrap();
+        for link in text
+            .split("](")
+            .skip(1)
+            .map(|rest| rest.split_once(')').unwrap().0)
+            .filter(|it| !it.contains("://"))
+        {
+            let (file, heading) = link.split_once('#').unwrap_or((link, ""));
+            let target = if file.is_empty() { page.clone() } else { page.with_file_name(file) };
+            let has_heading = || {
+                fs::read_to_string(&target)
+                    .unwrap()
+                    .lines()
+                    .any(|it| it.starts_with('#') && anchor(it) == heading)
+            };
+            assert!(target.exists() && (heading.is_empty() || has_heading()), "{}: {link}", page.display());
+        }
+    }
+}

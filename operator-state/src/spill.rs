@@ -1,0 +1,87 @@
+//! The file that pages go to when the process holds more state than it may, and the count that decides when.
+//!
+//! Nothing here outlives the process: the file has no name, and checkpoints do not depend on it.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU64, AtomicUsize};
+
+use parking_lot::Mutex;
+use redb::backends::FileBackend;
+use redb::{Database, ReadableTable, TableDefinition, WriteTransaction};
+
+use crate::{Result, StateError};
+
+const PAGES: TableDefinition<u64, &[u8]> = TableDefinition::new("pages");
+/// The system caches the file too, and gives that memory up when it is needed.
+const CACHE_BYTES: usize = 2 << 20;
+
+static RESIDENT: AtomicUsize = AtomicUsize::new(0);
+static RATION: AtomicUsize = AtomicUsize::new(usize::MAX);
+static WRITTEN: AtomicU64 = AtomicU64::new(0);
+/// One transaction that is never committed, since nothing need be durable.
+static FILE: Mutex<Option<(WriteTransaction, Database)>> = Mutex::new(None);
+
+/// About how much memory the pages of all this process's tables hold.
+pub fn resident_bytes() -> usize {
+    RESIDENT.load(Relaxed)
+}
+
+/// Past this much, a table that grows moves its coldest pages to disk.
+pub fn set_ration(bytes: usize) {
+    RATION.store(bytes, Relaxed);
+}
+
+pub(crate) fn has_begun() -> bool {
+    WRITTEN.load(Relaxed) > 0
+}
+
+/// Replaces one table's part of the count. Returns by how much the process is over its ration.
+pub(crate) fn recount(before: usize, now: usize) -> usize {
+    let change = now.wrapping_sub(before);
+    RESIDENT.fetch_add(change, Relaxed).wrapping_add(change).saturating_sub(RATION.load(Relaxed))
+}
+
+/// Bytes on disk, for as long as this lives.
+pub(crate) struct Spilled(u64);
+
+impl Spilled {
+    pub fn write(bytes: &[u8]) -> Result<Self> {
+        let id = WRITTEN.fetch_add(1, Relaxed);
+        with_file(|pages| Ok(pages.insert(id, bytes).map(drop)?)).map(|()| Self(id))
+    }
+
+    pub fn read(&self) -> Result<Vec<u8>> {
+        with_file(|pages| Ok(pages.get(self.0)?.ok_or("a page is missing")?.value().to_vec()))
+    }
+}
+
+impl Drop for Spilled {
+    fn drop(&mut self) {
+        let _ = with_file(|pages| Ok(pages.remove(self.0).map(drop)?));
+    }
+}
+
+type Outcome<T> = std::result::Result<T, Box<dyn std::error::Error>>;
+
+fn with_file<T>(work: impl FnOnce(&mut redb::Table<u64, &'static [u8]>) -> Outcome<T>) -> Result<T> {
+    let attempt = || {
+        let mut file = FILE.lock();
+        let (transaction, _) = match &mut *file {
+            Some(open) => open,
+            none => none.insert(create()?),
+        };
+        work(&mut transaction.open_table(PAGES)?)
+    };
+    attempt().map_err(|error| {
+        StateError::Unavailable(format!(
+            "cannot keep state on disk in {}: {error}; make room there, or name another folder in TMPDIR",
+            std::env::temp_dir().display()
+        ))
+    })
+}
+
+fn create() -> Outcome<(WriteTransaction, Database)> {
+    let backend = FileBackend::new(tempfile::tempfile()?);
+    let database = Database::builder().set_cache_size(CACHE_BYTES).create_with_backend(backend)?;
+    Ok((database.begin_write()?, database))
+}

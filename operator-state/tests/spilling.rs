@@ -1,0 +1,65 @@
+//! The ration is the whole process's, so this test has a binary to itself.
+
+#![allow(clippy::unwrap_used)]
+
+use std::collections::BTreeMap;
+
+use isobar_operator_state::{GroupSet, Key, KeyGroup, KeyedState, Scope, Snapshot, State, Stored, spill};
+use rand::prelude::*;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+struct Text(String);
+
+impl Stored for Text {
+    fn is_vacant(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    fn heap_bytes(&self) -> usize {
+        self.0.len()
+    }
+}
+
+fn load(state: &mut KeyedState<Text>, snapshots: Vec<Snapshot>) {
+    let mut chunks = snapshots.into_iter().flat_map(|it| it.chunks.map(move |chunk| Ok((it.group, chunk?))));
+    state.load(&mut chunks).unwrap();
+}
+
+fn contents(state: &mut KeyedState<Text>) -> BTreeMap<Vec<u8>, String> {
+    let mut found = BTreeMap::new();
+    state.update_all(|key, text| assert_eq!(found.insert(key.to_vec(), text.0.clone()), None));
+    found
+}
+
+#[test]
+fn state_past_the_ration_is_held_on_disk_and_its_snapshots_are_exact() {
+    const RATION: usize = 200_000;
+    spill::set_ration(RATION);
+    let (group, random) = (GroupSet::from_iter([KeyGroup::FIRST]), &mut StdRng::seed_from_u64(1));
+    let keys = (0_u32..).map(u32::to_le_bytes).filter(|it| Key::new(it).group() == KeyGroup::FIRST);
+    let keys = Vec::from_iter(keys.take(8000));
+    let (mut state, mut restored) = (KeyedState::<Text>::new(group), KeyedState::new(group));
+    let mut model = BTreeMap::new();
+
+    for round in 0..8 {
+        let (snapshots, expected) = (state.snapshot(group, Scope::Increment), model.clone());
+        for key in keys.choose_multiple(random, 3000) {
+            // Some keys grow far heavier than the others on their page.
+            let width = if key[0] % 32 == 0 { 1000 * round } else { 100 };
+            let text = round.to_string().repeat(random.random_range(0..4) * width);
+            let old = state.update(Key::new(key), |held| std::mem::replace(&mut held.0, text.clone()));
+            assert_eq!(old, model.insert(key.to_vec(), text).unwrap_or_default());
+            assert!(spill::resident_bytes() < RATION * 3 / 2);
+        }
+        model.retain(|_, text| !text.is_empty());
+        if snapshots.iter().any(|snapshot| snapshot.is_base) {
+            restored = KeyedState::new(group);
+        }
+        load(&mut restored, snapshots);
+        assert!(contents(&mut restored) == expected, "round {round}");
+    }
+    assert!(state.size().bytes as usize > 6 * RATION && contents(&mut state) == model);
+    drop((state, restored));
+    assert_eq!(spill::resident_bytes(), 0);
+}
