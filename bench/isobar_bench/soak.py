@@ -17,7 +17,7 @@ from isobar_bench.errors import BenchError
 from isobar_bench.options import Options
 from isobar_bench.tap import Tap
 
-PEAK_ROWS, CYCLE_SECONDS, VISIT_SECONDS = 100_000, 120, 5
+PEAK_ROWS, CYCLE_SECONDS, VISIT_SECONDS = 2_000_000, 120, 5
 # The last third may be this much above the middle one.
 SLACK = 1.1
 

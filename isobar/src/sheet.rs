@@ -75,7 +75,7 @@ impl Dialect {
             .flexible(true)
             .has_headers(false);
         let mut reader = reader.from_reader(std::io::Cursor::new(text));
-        let mut next = move || {
+        let next = move || {
             let mut record = StringRecord::new();
             reader.read_record(&mut record).ok().filter(|is_there| *is_there)?;
             // The reader counts a record from the end of the one before, whatever blank lines follow that.
@@ -85,7 +85,7 @@ impl Dialect {
             record.set_position(Some(position));
             Some(record)
         };
-        Ok(std::iter::from_fn(move || next()).filter(|record| !record.iter().all(str::is_empty)))
+        Ok(std::iter::from_fn(next).filter(|record| !record.iter().all(str::is_empty)))
     }
 
     pub fn number(&self, cell: &str) -> Option<f64> {

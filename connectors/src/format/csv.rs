@@ -24,6 +24,8 @@ pub struct Dialect {
     pub delimiter: u8,
     pub quote: Option<u8>,
     allows_comments: bool,
+    #[serde(default)]
+    skips_empty_rows: bool,
     pub has_header: bool,
     pub skipped_lines: usize,
     pub null_literal: Option<String>,
@@ -60,6 +62,7 @@ impl Dialect {
             delimiter,
             quote,
             allows_comments: options.flag("csv.allow-comments")?,
+            skips_empty_rows: options.flag("csv.skip-empty-rows")?,
             has_header: options.flag("csv.header")?,
             defuses_formulas: options.flag("csv.defuse-formulas")?,
             skipped_lines: options.count("csv.skip-lines")?.unwrap_or(0),
@@ -75,6 +78,13 @@ impl Dialect {
             None | Some(b'\n') => true,
             _ => self.allows_comments && text[0] == b'#',
         }
+    }
+
+    /// Whether the line at the start of `text` has nothing but delimiters, as a spreadsheet saves an empty row.
+    #[inline]
+    fn is_empty_row(&self, text: &[u8]) -> bool {
+        text[0] == self.delimiter
+            && matches!(text.iter().find(|byte| **byte != self.delimiter), None | Some(b'\r' | b'\n'))
     }
 
     /// For each stretch of `text` outside quotes, the position after the line end that `find` picks in it.
@@ -246,7 +256,10 @@ pub fn split(dialect: &Dialect, header: &Header, starts_file: bool, cells: &mut 
     let (mut start, Cells { format, text, found, .. }) = (0, cells);
     let (mut scanner, mut row) = (Scanner::new(dialect, text.as_bytes()), Row::new(header, format));
     while start < text.len() {
-        if dialect.is_blank(&text.as_bytes()[start..]) {
+        let is_empty = dialect.is_empty_row(&text.as_bytes()[start..]);
+        if is_empty && !dialect.skips_empty_rows {
+            header.note_empty_row();
+        } else if is_empty || dialect.is_blank(&text.as_bytes()[start..]) {
             start = scanner.skip_line(start) + 1;
             continue;
         }

@@ -1,5 +1,8 @@
 //! Which field of a CSV record holds which column.
 
+use isobar_dataflow::Type;
+use parking_lot::Mutex;
+
 use super::Format;
 use super::cells::Stream;
 use super::csv::Dialect;
@@ -8,6 +11,8 @@ pub struct Header {
     /// For each field, its place among the wanted columns, or one past the last if it is not wanted.
     pub slots: Vec<usize>,
     named: bool,
+    /// The name of a file with a header, until the user has heard of its empty rows.
+    unwarned: Mutex<Option<String>>,
 }
 
 fn same_name(field: &str, column: &str) -> bool {
@@ -19,14 +24,34 @@ impl Header {
         Self::new(format, format.columns.len(), |column| column, false)
     }
 
-    /// Matches columns to the names in `record`, exactly or else ignoring case and space. A table may
-    /// also rename some columns, if it lists them all in the file's order.
     pub fn by_name(
         format: &Format,
         dialect: &Dialect,
         record: &str,
         stream: &Stream,
     ) -> Result<Self, String> {
+        let (header, name) = (Self::matching(format, dialect, record, stream)?, &stream.name);
+        let mut later_names = record.split(char::from(dialect.delimiter)).skip(1).peekable();
+        let is_spaced = later_names.peek().is_some() && later_names.all(|name| name.starts_with(' '));
+        if stream.split.is_some() && is_spaced && format.wanted_columns().any(|it| it.kind == Type::String) {
+            tracing::warn!(
+                "{name} has a space after each delimiter, which stays in its text; TRIM takes it off."
+            );
+        }
+        Ok(Self { unwarned: stream.split.map(|_| name.clone()).into(), ..header })
+    }
+
+    pub fn note_empty_row(&self) {
+        if let Some(name) = self.unwarned.lock().take() {
+            tracing::warn!(
+                "{name} has rows of only delimiters, which count as rows; to leave them out, set 'csv.skip-empty-rows' = 'true'."
+            );
+        }
+    }
+
+    /// Matches columns to the names in `record`, exactly or else ignoring case and space. A table may
+    /// also rename some columns, if it lists them all in the file's order.
+    fn matching(format: &Format, dialect: &Dialect, record: &str, stream: &Stream) -> Result<Self, String> {
         if record.trim_end().contains('\r') && !record.trim_end().contains('\n') {
             return Err(diagnose(dialect, record).trim_start_matches("; ").to_owned());
         }
@@ -85,7 +110,7 @@ impl Header {
     fn new(format: &Format, fields: usize, field_of: impl Fn(usize) -> usize, named: bool) -> Self {
         let mut slots = vec![format.wanted.len(); fields];
         format.wanted.iter().enumerate().for_each(|(slot, column)| slots[field_of(*column)] = slot);
-        Self { slots, named }
+        Self { slots, named, unwarned: Mutex::default() }
     }
 
     /// Says that a record has the wrong number of fields.

@@ -106,6 +106,18 @@ fn a_bad_row_fails_the_job_at_its_place_or_is_skipped_and_counted() {
 }
 
 #[test]
+fn empty_rows_and_spaces_after_delimiters_are_kept_with_a_warning() {
+    let (padded, script) = (format!("{CLEAN},,,\r\n,,,"), |it| {
+        script("in.csv", "csv", it).replace(", WATERMARK FOR `at` AS `at`", "")
+    });
+    let kept = Job::new(&script(HEADER)).file("in.csv", &padded).run();
+    assert_eq!((kept.rows().len(), kept.stderr.matches("'csv.skip-empty-rows'").count()), (4, 1));
+    assert_eq!(read_csv(&padded, &format!("{HEADER}, 'csv.skip-empty-rows' = 'true'")).rows(), RESULT);
+    read_csv("id, name, at, fare\n1, a, 2013-01-01, 2", HEADER)
+        .assert_fails(0, &["a space after each delimiter"]);
+}
+
+#[test]
 fn a_header_is_never_taken_for_a_row_nor_a_row_for_a_header() {
     read_csv(CLEAN, "").assert_fails(1, &["line 1", "set 'csv.header' = 'true'"]);
     read_csv(CLEAN.split_once('\n').unwrap().1, HEADER).assert_fails(1, &["line 1", "remove 'csv.header'"]);
