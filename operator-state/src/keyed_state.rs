@@ -105,9 +105,11 @@ impl<V: Stored> KeyedState<V> {
         let owned = KeyGroup::all().zip(&self.tables);
         let mut queue: BinaryHeap<_> =
             owned.filter_map(|(group, table)| due(table.as_ref()?, group)).collect();
-        while let Some(Reverse((_, group))) = queue.pop() {
+        while let Some(Reverse((time, group))) = queue.pop() {
             let table = self.table(group);
-            table.fire_next(&mut fire);
+            while table.next_timer() == Some(time) {
+                table.fire_next(&mut fire);
+            }
             queue.extend(due(table, group));
         }
     }

@@ -17,6 +17,7 @@ mod snapshot;
 pub mod spill;
 mod storage;
 mod table;
+mod timers;
 mod transit;
 
 pub use error::StateError;

@@ -6,7 +6,6 @@
 //!
 //! A timer is a property of its entry, so it cannot outlive the entry or move without it.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use hashbrown::HashTable;
@@ -16,6 +15,7 @@ use smallvec::SmallVec;
 
 use crate::pages::{Entry, PAGE_SLOTS, Pages};
 use crate::snapshot::Frozen;
+use crate::timers::Timers;
 use crate::{Key, KeyGroup, Result, Scope, Snapshot, StateSize, snapshot};
 
 /// A table's checkpoints begin again from a base after this many increments.
@@ -61,8 +61,7 @@ pub struct Table<V> {
     /// For each page, the slots that changed in this span of a time-to-live, and in each earlier one.
     ages: Vec<[u64; SPANS_TO_LIVE + 1]>,
     span_start: Option<i64>,
-
-    timers: BTreeSet<(i64, Slot)>,
+    timers: Timers,
     heap_bytes: usize,
 }
 
@@ -107,7 +106,7 @@ impl<V: Stored> Table<V> {
     }
 
     pub fn next_timer(&self) -> Option<i64> {
-        self.timers.first().map(|(time, _)| *time)
+        self.timers.first().map(|(time, _)| time)
     }
 
     /// Lets `change` edit every entry.
@@ -144,7 +143,7 @@ impl<V: Stored> Table<V> {
 
     /// Lets `change` edit the entry whose timer is earliest.
     pub(crate) fn fire_next(&mut self, change: impl FnOnce(&[u8], &mut V)) {
-        if let Some(&(_, slot)) = self.timers.first() {
+        if let Some((_, slot)) = self.timers.first() {
             self.edit(slot, change);
         }
     }
@@ -271,9 +270,11 @@ impl<V: Stored> Table<V> {
         let new_timer = entry.value.timer().filter(|_| !vacant);
         if old_timer != new_timer {
             if let Some(time) = old_timer {
-                self.timers.remove(&(time, slot));
+                self.timers.clear(time, slot);
             }
-            self.timers.extend(new_timer.map(|time| (time, slot)));
+            if let Some(time) = new_timer {
+                self.timers.set(time, slot);
+            }
         }
 
         let key_bytes = if entry.key.spilled() { entry.key.len() } else { 0 };

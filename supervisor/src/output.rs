@@ -12,6 +12,9 @@ use isobar_protocol::{Ownership, Progress, Signal, Step};
 use crate::channel::Channel;
 use crate::routing;
 
+/// A shuffled batch of this size goes on alone, since copying it into a larger one costs more than that saves.
+const LARGE_BYTES: usize = 128 << 10;
+
 pub struct Output {
     routes: Vec<Route>,
     batching: Batching,
@@ -39,6 +42,7 @@ struct Outlet {
     channel: Arc<Channel>,
     waiting: Vec<Batch>,
     waiting_rows: usize,
+    holds_large: bool,
     /// All the rows routed here, by which a shuffle takes turns among idle readers.
     taken: u64,
     /// Whether the last flush sent rows.
@@ -87,7 +91,7 @@ impl Output {
         let mut routes = self.routes.iter_mut().filter(|route| route.stream == batch.stream);
         routes.try_for_each(|route| route.distribute(batch.clone()))?;
         let full = self.batching.rows;
-        self.flush_where(|fused, outlet| fused || outlet.waiting_rows >= full)
+        self.flush_where(|fused, outlet| fused || outlet.holds_large || outlet.waiting_rows >= full)
     }
 
     /// Promises `progress` for everything after the rows emitted so far.
@@ -201,6 +205,7 @@ impl Route {
                     (!outlet.channel.has_credit(), queued, outlet.taken)
                 });
                 let (at, _) = least_loaded.expect("invariant: a component has a task");
+                self.outlets[at].holds_large = !self.fused && batch.bytes() >= LARGE_BYTES;
                 self.outlets[at].push(batch);
             }
             Grouping::Global => self.outlets[self.owners[KeyGroup::FIRST.index()]].push(batch),
@@ -247,6 +252,7 @@ impl Outlet {
             channel,
             waiting: Vec::new(),
             waiting_rows: 0,
+            holds_large: false,
             taken: 0,
             just_sent: false,
             told: Progress::default(),
@@ -260,7 +266,7 @@ impl Outlet {
     }
 
     fn flush(&mut self, batch_rows: usize, progress: Progress, due: Due) -> Result<()> {
-        self.just_sent = std::mem::take(&mut self.waiting_rows) > 0;
+        (self.just_sent, self.holds_large) = (std::mem::take(&mut self.waiting_rows) > 0, false);
         let all = Batch::concat(std::mem::take(&mut self.waiting))?;
         if (1..=batch_rows).contains(&all.rows) {
             self.channel.send_rows(all);

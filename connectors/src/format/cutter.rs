@@ -11,7 +11,7 @@ use super::header::Header;
 use super::{Format, Syntax, csv, json, raw};
 
 /// Large enough to pay for handing it to another thread, and small enough to stay in the cache.
-pub const PIECE_BYTES: usize = 512 << 10;
+pub const PIECE_BYTES: usize = 256 << 10;
 const MAX_RECORD_BYTES: usize = 16 << 20;
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 

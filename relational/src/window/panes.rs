@@ -10,6 +10,7 @@ use std::collections::VecDeque;
 use isobar_dataflow::{Batch, Bolt, Context, Result, RowKind, Value, column};
 use isobar_operator_state::Stored;
 use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
 
 use super::fixed::{FixedWindows, Reach, closing_time};
 use crate::aggregate::{Aggregation, Arguments, Group};
@@ -55,6 +56,10 @@ impl Panes {
                 at
             }
             Err(at) => {
+                if self.panes.is_empty() {
+                    // Most keys never have a second.
+                    self.panes.reserve_exact(1);
+                }
                 self.panes.insert(at, (reach, Group::new(aggregation)));
                 at
             }
@@ -66,7 +71,7 @@ impl Panes {
     /// Gives the end and the contents of the next window, and moves its panes on to the one after.
     fn fire(&mut self, aggregation: &Aggregation, step: i64, emit: impl FnOnce(i64, &Group)) {
         let Some(end) = self.panes.front().map(|(reach, _)| reach.first) else { return };
-        let fired: Vec<_> =
+        let fired: SmallVec<[_; 1]> =
             std::iter::from_fn(|| self.panes.pop_front_if(|(reach, _)| reach.first == end)).collect();
         let mut window = Cow::Borrowed(&fired[0].1);
         fired[1..].iter().for_each(|(_, group)| window.to_mut().merge(aggregation, group));
