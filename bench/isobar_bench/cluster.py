@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -54,7 +55,7 @@ class Cluster:
     def _start_nimbus(self, zookeeper: list[str], redis: str) -> str:
         command = [self._binary, "nimbus", *zookeeper, "--listen", f"{LOOPBACK}:0"]
         command += ["--checkpoints", str(self._daemons.folder / "checkpoints")]
-        command += ["--state-store", redis]
+        command += ["--state-store", redis, "--allow-program", sys.executable]
         self._nimbus = self._daemons.start("nimbus", command, environment=self._environment)
         log = self._nimbus.log
         listening = re.compile(r"Listening on (http://[\d.]+:\d+)\D")

@@ -8,17 +8,21 @@ import time
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
+from statistics import fmean
 
 from isobar_bench import scripts, tables
 from isobar_bench.cluster import Cluster
-from isobar_bench.daemons import LOOPBACK, Daemons
+from isobar_bench.daemons import LOOPBACK, Daemons, children
 from isobar_bench.display import progress, table, verdict
 from isobar_bench.errors import BenchError
 from isobar_bench.options import Options
 from isobar_bench.tap import Tap
+from isobar_bench.workloads import WORKLOADS
 
-PEAK_ROWS, CYCLE_SECONDS, VISIT_SECONDS = 2_000_000, 120, 5
-# The last third may be this much above the middle one.
+CYCLE_SECONDS, VISIT_SECONDS = 120, 5
+PEAK_ROWS = {"windows": 2_000_000, "waiting": 1_000}
+# The last third's mean may be this much above the middle one's. A highest reading would only
+# show whether one fell in the moment when two checkpoints are on the disk.
 SLACK = 1.1
 
 
@@ -34,28 +38,33 @@ def run(options: Options) -> None:
     samples = []
     with Daemons(folder) as daemons:
         cluster = Cluster(options.isobar, daemons, Tap(), slots=3)
-        load = [f"--set=source.rate-trace={trace}", f"--set=source.trace-peak={PEAK_ROWS}"]
-        cluster.ask("submit", str(script), "--name=resident", *load)
+        waiting = WORKLOADS["waiting"]
+        parameters = {**waiting.parameters, "times": folder, "slo.latency": "500 ms"}
+        for name, file, own in (("windows", script, {}), ("waiting", waiting.file, parameters)):
+            settings = own | {"source.rate-trace": trace, "source.trace-peak": PEAK_ROWS[name]}
+            flags = (f"--set={key}={value}" for key, value in settings.items())
+            cluster.ask("submit", str(file), f"--name={name}", *flags)
         end = time.monotonic() + seconds
         for visit in count():
             visit_with_job(cluster, daemons, script, f"visitor-{visit}")
             samples.append(holdings(cluster, folder))
             if time.monotonic() > end:
                 break
-        status = cluster.ask("status", "resident")
-    if status["state"] != "running" or status["restarts"]:
-        raise BenchError(f"the resident job is {status['state']}: {status['failures']}")
+        residents = [cluster.ask("status", name) for name in PEAK_ROWS]
+    for status in residents:
+        if status["state"] != "running" or status["restarts"]:
+            raise BenchError(f"a resident job is {status['state']}: {status['failures']}")
     third, rows = len(samples) // 3, []
     for name in samples[0]:
         parts = (samples[:third], samples[third:-third], samples[-third:])
-        _, middle, last = highs = [max(it[name] for it in part) for part in parts]
-        rows.append(
-            [name, *(f"{it:,.0f}" for it in highs), verdict("level", last <= SLACK * middle)]
-        )
-    moves = status["reconfiguration_count"]
+        readings = [[it[name] for it in part] for part in parts]
+        cells = (f"{fmean(it):,.1f} ({max(it):,.0f})" for it in readings)
+        is_level = fmean(readings[2]) <= SLACK * fmean(readings[1])
+        rows.append([name, *cells, verdict("level", is_level)])
+    moves = sum(status["reconfiguration_count"] for status in residents)
     table(
-        f"The most that was held in {options.soak_minutes} minutes,"
-        f" with {len(samples)} passing jobs and {moves} moves of the one that stays",
+        f"The mean (and the most) that was held in {options.soak_minutes} minutes,"
+        f" with {len(samples)} passing jobs and {moves} moves of the two that stay",
         ["Measure", "First third", "Second", "Last", "Target"],
         rows,
     )
@@ -81,6 +90,7 @@ def holdings(cluster: Cluster, folder: Path) -> dict[str, float]:
         found[f"{who} memory, MB"] = sum(map(int, re.findall(r"RssAnon:\s+(\d+)", statuses))) / 1e3
         found[f"{who} threads"] = sum(map(int, re.findall(r"Threads:\s+(\d+)", statuses)))
         found[f"{who} descriptors"] = sum(len(list((home / "fd").iterdir())) for home in homes)
+    found["Subprocesses"] = sum(len(children(pid)) for pid in cluster.worker_pids())
     sizes = []
     for path in (folder / "checkpoints").rglob("*"):
         with suppress(FileNotFoundError):
