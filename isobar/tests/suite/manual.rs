@@ -6,6 +6,7 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use crate::harness::process::{Process, output_of};
 use crate::harness::site::{Site, files_in};
@@ -87,6 +88,16 @@ fn the_examples_do_what_they_show() {
         }
     }
     assert!(examples >= 30, "{examples}");
+}
+
+/// The workspace has an example's binary too, and Cargo refuses to choose between them.
+#[test]
+fn cargo_run_means_isobar() {
+    let mut cargo = Command::new(env!("CARGO"));
+    let listed = output_of(cargo.args(["metadata", "--no-deps", "--format-version=1"]).current_dir(ROOT));
+    let workspace: serde_json::Value = serde_json::from_slice(&listed.stdout).unwrap();
+    let packages = workspace["packages"].as_array().unwrap();
+    assert_eq!(Vec::from_iter(packages.iter().filter_map(|it| it["default_run"].as_str())), ["isobar"]);
 }
 
 #[test]
