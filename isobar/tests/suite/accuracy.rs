@@ -53,10 +53,12 @@ fn a_job_that_can_grow_does_that_and_keeps_its_accuracy() {
 #[test]
 #[ignore = "needs pystorm, which scripts/test installs"]
 fn a_backfill_sheds_nothing() {
-    let site = Site::with_topology(&chain(
-        json!({"accuracy.period": "200 ms"}),
-        &[sequence(120), fixed(detail(1), 1)],
-    ));
+    let mut file = sequence(120);
+    file["properties"]["options"] =
+        json!({"connector": "filesystem", "path": "numbers.csv", "format": "csv"});
+    let config = json!({"accuracy.period": "200 ms", "batch.rows": 5});
+    let site = Site::with_topology(&chain(config, &[file, fixed(detail(1), 1)]));
+    site.write("numbers.csv", &String::from_iter((0..120).map(|n| format!("{n}\n"))));
     let outcome = site.run(RUN);
     site.assert_noted_all("done", 120);
     assert_eq!((value(&outcome.report), &outcome.report["accuracy"][0]["steps"]), (40.0, &json!(0)));
