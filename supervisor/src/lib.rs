@@ -9,6 +9,7 @@
 //! seeded scheduler in `simulation`.
 
 mod alignment;
+mod allocator;
 mod channel;
 mod event_time;
 mod exchange;

@@ -9,6 +9,7 @@ use isobar_dataflow::units::spell_bytes;
 use isobar_dataflow::{Error, Registry, Result};
 use isobar_operator_state::spill;
 
+use crate::allocator::{Trimmer, keep_freed_memory};
 use crate::exchange::Exchange;
 use crate::executor::Executors;
 use crate::host::{Machine, Notify, guarded, process_usage};
@@ -74,7 +75,7 @@ fn work(
     allot(assignment.memory_bytes, process_usage().rss_bytes);
     let mut worker = Worker::restore(*assignment, registry, host, switchboard)?;
 
-    let mut limit = None;
+    let (mut limit, mut trimmer) = (None, Trimmer::default());
     loop {
         match orders.recv_timeout(MEMORY_CHECK) {
             Ok(Order::Peers(peers)) => exchange.iter().try_for_each(|exchange| exchange.connect(&peers))?,
@@ -87,19 +88,13 @@ fn work(
             Err(RecvTimeoutError::Disconnected) => return Ok(()),
         }
         if let Some((bytes, reason)) = &limit {
-            let held = worker.usage().rss_bytes;
+            let held = trimmer.measure(*bytes, || worker.usage().rss_bytes);
             if held > *bytes {
                 return Err(out_of_memory(&worker, reason));
             }
             allot(*bytes, held);
         }
     }
-}
-
-/// glibc gives free memory back to the system once there is twice as much as the largest block it has freed.
-/// Batches come and go by the megabyte, and would have their pages mapped and cleared again each time.
-fn keep_freed_memory() {
-    drop(std::hint::black_box(Vec::<u8>::with_capacity(3 << 20)));
 }
 
 fn out_of_memory(worker: &Worker, reason: &str) -> Error {
