@@ -2,10 +2,12 @@
 //!
 //! The `source` reads each `partition` from where the `range` of its options says, while a `survey` watches
 //! the topics grow. The `sink` writes through an [outlet](crate::outlet). The `layout` tells which columns are
-//! in a message's key, value and `metadata`, and `client` turns Java's properties into librdkafka's.
+//! in a message's key, value and `metadata`, and `client` turns Java's properties into librdkafka's, whose
+//! errors the `listener` judges.
 
 mod client;
 mod layout;
+mod listener;
 mod metadata;
 mod partition;
 mod range;

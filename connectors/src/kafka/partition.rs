@@ -9,8 +9,8 @@ use rdkafka::Message;
 use rdkafka::consumer::base_consumer::PartitionQueue;
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 
-use super::client::Listener;
 use super::layout::{Layout, Messages};
+use super::listener::Listener;
 use super::survey::{Extent, Found, Id};
 use crate::format::PIECE_BYTES;
 

@@ -14,7 +14,8 @@ use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode};
 use rdkafka::producer::{BaseRecord, Producer as _, ThreadedProducer};
 use rdkafka::{ClientConfig, Offset};
 
-use super::client::{Listener, within};
+use super::client::within;
+use super::listener::Listener;
 use super::metadata::{self, Metadata};
 use super::survey::{Consumer, Id, list_of};
 use super::{Parameters, Partitioner, Topics};

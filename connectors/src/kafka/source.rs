@@ -13,7 +13,8 @@ use rdkafka::Offset;
 use rdkafka::consumer::{CommitMode, Consumer as _};
 
 use super::Parameters;
-use super::client::{Listener, within};
+use super::client::within;
+use super::listener::Listener;
 use super::partition::Partition;
 use super::survey::{Consumer, Found, Survey, list_of};
 

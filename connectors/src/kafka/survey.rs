@@ -11,7 +11,7 @@ use rdkafka::consumer::{BaseConsumer, Consumer as _};
 use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode};
 use rdkafka::{Offset as Wanted, TopicPartitionList};
 
-use super::client::Listener;
+use super::listener::Listener;
 use super::range::Place;
 use super::{Parameters, Topics};
 
