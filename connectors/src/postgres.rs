@@ -1,8 +1,10 @@
 //! `jdbc`, for PostgreSQL: a `sink`, a table to `lookup` rows in, and one to `scan` through.
 //!
-//! Each has one `connection`. Values are bound as arrays of text and cast to the types in the database's
-//! catalog, and rows come back as JSON. Names in a statement are the catalog's own, quoted by the database.
+//! Each has one `connection` to the table's `address`. Values are bound as arrays of text and cast to the
+//! types in the database's catalog, and rows come back as JSON. Names in a statement are the catalog's own,
+//! quoted by the database.
 
+mod address;
 mod connection;
 mod lookup;
 mod scan;
@@ -16,7 +18,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::outlet::{Manner, Outbox};
 use crate::{Options, Planned};
-use connection::Address;
+use address::Address;
 use lookup::Caching;
 pub use lookup::Lookup;
 pub use scan::Scan;

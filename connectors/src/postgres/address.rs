@@ -1,0 +1,135 @@
+//! From a JDBC URL and a table's credentials to the settings of a connection.
+
+use std::path::Path;
+use std::time::Duration;
+
+use isobar_dataflow::{Sandbox, secrets};
+use native_tls::{Certificate, TlsConnector};
+use postgres::Config;
+use postgres::config::{Host, SslMode, TargetSessionAttrs};
+use postgres_native_tls::MakeTlsConnector;
+use serde::{Deserialize, Serialize};
+
+use crate::{Options, Planned};
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+/// A connection whose other end has been silent for this long, even to probes, is broken.
+const SILENCE: Duration = Duration::from_secs(30);
+
+/// Parameters of a URL that only tune Java's driver.
+const IGNORED: [&str; 9] = [
+    "stringtype",
+    "reWriteBatchedInserts",
+    "tcpKeepAlive",
+    "connectTimeout",
+    "socketTimeout",
+    "loginTimeout",
+    "prepareThreshold",
+    "defaultRowFetchSize",
+    "characterEncoding",
+];
+
+/// With its secrets still unread.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Address {
+    url: String,
+    user: Option<String>,
+    password: Option<String>,
+}
+
+/// What a URL comes to.
+pub struct Route {
+    pub config: Config,
+    ssl_mode: String,
+    authority: Option<String>,
+    pub schemas: Option<String>,
+}
+
+impl Address {
+    pub fn plan(options: &mut Options) -> Planned<Self> {
+        let url = options.required("url")?;
+        if !url.contains(secrets::PREFIX) {
+            Route::parse(url, options.sandbox).map_err(|why| options.error("url", why))?;
+        }
+        options.duration("connection.max-retry-timeout")?;
+        let [user, password] = ["username", "password"].map(|key| options.text(key).map(str::to_owned));
+        Ok(Self { url: url.to_owned(), user, password })
+    }
+
+    pub fn route(&self, sandbox: Option<&Sandbox>) -> Result<Route, String> {
+        let mut route = Route::parse(&secrets::reveal(&self.url)?, sandbox)?;
+        if let Some(user) = &self.user {
+            route.config.user(&secrets::reveal(user)?);
+        }
+        if let Some(password) = &self.password {
+            route.config.password(secrets::reveal(password)?);
+        }
+        Ok(route)
+    }
+}
+
+impl Route {
+    fn parse(url: &str, sandbox: Option<&Sandbox>) -> Result<Self, String> {
+        let (base, query) = url.split_once('?').unwrap_or((url, ""));
+        let config = base
+            .strip_prefix("jdbc:")
+            .filter(|it| it.starts_with("postgresql://"))
+            .and_then(|it| it.parse().ok());
+        let over_tcp = |it: &Config| {
+            !it.get_hosts().is_empty() && it.get_hosts().iter().all(|host| matches!(host, Host::Tcp(_)))
+        };
+        let config = config
+            .filter(over_tcp)
+            .ok_or("only PostgreSQL is supported; write the 'url' as jdbc:postgresql://HOST:PORT/DATABASE")?;
+        let mut route = Self { config, ssl_mode: "prefer".into(), authority: None, schemas: None };
+        route.config.application_name("isobar").connect_timeout(CONNECT_TIMEOUT);
+        route.config.keepalives_idle(SILENCE / 3).tcp_user_timeout(SILENCE);
+        for (name, value) in form_urlencoded::parse(query.as_bytes()) {
+            match (&*name, &*value) {
+                ("user", _) => _ = route.config.user(&value),
+                ("password", _) => _ = route.config.password(&*value),
+                ("ApplicationName", _) => _ = route.config.application_name(&value),
+                ("options", _) => _ = route.config.options(&value),
+                ("targetServerType", "primary" | "master") => {
+                    _ = route.config.target_session_attrs(TargetSessionAttrs::ReadWrite)
+                }
+                ("currentSchema", _) => route.schemas = Some(value.into()),
+                ("ssl", "true" | "") if route.ssl_mode == "prefer" => route.ssl_mode = "verify-full".into(),
+                ("sslmode", "disable" | "allow" | "prefer" | "require" | "verify-ca" | "verify-full") => {
+                    route.ssl_mode = value.into()
+                }
+                ("sslrootcert", _) => {
+                    sandbox.map_or(Ok(()), |sandbox| sandbox.admit(Path::new(&*value)))?;
+                    route.authority = Some(value.into());
+                }
+                ("ssl" | "targetServerType", "true" | "false" | "any") => {}
+                _ if IGNORED.contains(&&*name) => {}
+                _ => {
+                    return Err(format!(
+                        "the URL's parameter '{name}' is not supported, or not with that value; docs/postgresql.md lists what is"
+                    ));
+                }
+            }
+        }
+        Ok(route)
+    }
+
+    /// As in PostgreSQL's own clients, only the `verify` modes check the server's certificate.
+    pub fn tls(&mut self) -> Result<MakeTlsConnector, Box<dyn std::error::Error>> {
+        let (mut tls, mode) = (TlsConnector::builder(), self.ssl_mode.as_str());
+        tls.danger_accept_invalid_certs(!mode.starts_with("verify"))
+            .danger_accept_invalid_hostnames(mode != "verify-full");
+        if let Some(path) = &self.authority {
+            let authorities = Certificate::stack_from_pem(&std::fs::read(path)?)?;
+            authorities
+                .into_iter()
+                .for_each(|it| _ = tls.add_root_certificate(it).disable_built_in_roots(true));
+        }
+        self.config.ssl_mode(match mode {
+            "disable" => SslMode::Disable,
+            "allow" | "prefer" => SslMode::Prefer,
+            _ => SslMode::Require,
+        });
+        Ok(MakeTlsConnector::new(tls.build()?))
+    }
+}
