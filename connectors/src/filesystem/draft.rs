@@ -19,14 +19,15 @@ pub enum Draft {
 
 impl Draft {
     pub fn new(table: &Parameters) -> Result<Self> {
-        let mut draft = match &table.format {
+        let format = match &table.format {
             FileFormat::Parquet(format) => return Ok(Self::Parquet(format.writer()?.into())),
-            _ if table.zips => Self::Zipped(GzEncoder::new(Vec::new(), Compression::default())),
-            _ => Self::Plain(Vec::new()),
+            FileFormat::Text(format) => format,
         };
-        if let FileFormat::Text(format) = &table.format {
-            draft.add_text(&format.heading()?)?;
-        }
+        let mut draft = match table.zips {
+            true => Self::Zipped(GzEncoder::new(Vec::new(), Compression::default())),
+            false => Self::Plain(Vec::new()),
+        };
+        draft.add_text(&format.heading()?)?;
         Ok(draft)
     }
 

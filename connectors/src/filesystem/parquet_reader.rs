@@ -45,7 +45,9 @@ impl ParquetReader {
         let builder =
             ParquetRecordBatchReaderBuilder::try_new_with_options(file, options).map_err(unreadable)?;
         let fingerprint = (builder.metadata().file_metadata().num_rows() as usize, size);
-        place.iter().try_for_each(|place| place.check(fingerprint, "row"))?;
+        if let Some(place) = place {
+            place.check(fingerprint, "row")?;
+        }
         let roots = format.wanted.iter().filter_map(|column| {
             let found = columns::find(builder.schema().fields(), &column.name);
             if found.is_none() && split.is_some() {

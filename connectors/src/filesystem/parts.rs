@@ -51,10 +51,6 @@ impl Stored for Parts {
     fn heap_bytes(&self) -> usize {
         self.list.iter().map(|part| size_of::<Part>() + part.folder.len()).sum()
     }
-
-    fn timer(&self) -> Option<i64> {
-        None
-    }
 }
 
 impl Parts {

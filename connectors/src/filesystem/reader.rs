@@ -69,11 +69,12 @@ impl Reader {
 
     pub fn go_to(&mut self, place: &Place, store: &Store, path: &Path, format: &Format) -> Result<()> {
         if place.offset > 0 {
-            while self
-                .fill(FINGERPRINT_BYTES)
-                .and_then(|()| self.cutter.pass_preamble(self.ended))
-                .map(|passed| !passed && !self.ended)?
-            {}
+            loop {
+                self.fill(FINGERPRINT_BYTES)?;
+                if self.cutter.pass_preamble(self.ended)? || self.ended {
+                    break;
+                }
+            }
             self.text = text_of(store, path, format, place.offset)
                 .map_err(|error| self.cutter.read_failed(&error))?;
             (self.cutter.buffer, self.cutter.line, self.read) = (Vec::new(), place.line, place.offset);

@@ -5,14 +5,15 @@ use std::fs::{self, File};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
+use arrow::array::ArrayRef;
+use isobar_dataflow::{Batch, Bolt, Context, Event, Result, Sandbox, Value, Watermark, time};
+
 use super::draft::Draft;
 use super::parts::{Parts, Stage};
 use super::store::{Store, cannot_write};
 use super::{FileFormat, Parameters, admit};
 use crate::format::Format;
 use crate::outlet::only_key;
-use arrow::array::ArrayRef;
-use isobar_dataflow::{Batch, Bolt, Context, Event, Result, Sandbox, Value, Watermark, time};
 
 /// Drafts that take this much memory together are all ended.
 const MOST_DRAFT_BYTES: u64 = 256 << 20;
@@ -33,7 +34,9 @@ impl FileSink {
     }
 
     fn write(&mut self, parts: &mut Parts, folder: &str, batch: &Batch, mut rows: &[u32]) -> Result<()> {
-        self.table.success.iter().try_for_each(|success| success.note_rows(folder, &mut parts.unmarked))?;
+        if let Some(success) = &self.table.success {
+            success.note_rows(folder, &mut parts.unmarked)?;
+        }
         if let (FileFormat::Text(format), Store::Disk, false) =
             (&self.table.format, &self.store, self.table.zips)
         {
@@ -108,7 +111,9 @@ impl FileSink {
 
     /// Ends the parts that are old enough, and returns every file and folder that must reach the disk.
     fn prepare(&self, parts: &mut Parts, closing: bool, watermark: Watermark) -> BTreeSet<PathBuf> {
-        self.table.success.iter().for_each(|success| success.find_complete(&mut parts.unmarked, watermark));
+        if let Some(success) = &self.table.success {
+            success.find_complete(&mut parts.unmarked, watermark);
+        }
         let complete = &parts.unmarked.complete;
         let old = time::now() - self.table.file_age.as_micros() as i64;
         let ending = parts.list.iter_mut().filter(|part| {
@@ -154,10 +159,8 @@ impl Bolt for FileSink {
             }
             Event::Commit => state.update(only_key(), |parts| {
                 parts.commit(&self.store, &self.root)?;
-                self.table
-                    .success
-                    .iter()
-                    .try_for_each(|success| success.write(&self.store, &self.root, &mut parts.unmarked))
+                let Some(success) = &self.table.success else { return Ok(()) };
+                success.write(&self.store, &self.root, &mut parts.unmarked)
             }),
             Event::Settle if !self.drafts.is_empty() => {
                 state.update(only_key(), |parts| self.end_drafts(parts))

@@ -61,7 +61,9 @@ impl Files {
         };
         if store.is_file(path) {
             let mut reader = Reader::open(store, path, format, split)?;
-            place.iter().try_for_each(|place| reader.go_to(place, store, path, format))?;
+            if let Some(place) = place {
+                reader.go_to(place, store, path, format)?;
+            }
             return Ok(Box::new(reader));
         }
         let (cutter, path, format) =
@@ -82,13 +84,13 @@ impl Files {
         }))
     }
 
-    /// Returns whether a watched folder has new files.
+    /// Returns whether a file is left to read. Once none is, a watched folder is listed whenever that is due.
     fn look_again(&mut self, wake: &Wake) -> Result<bool> {
         while self.split == self.paths.len() && self.watch.as_mut().is_some_and(|watch| watch.is_due(wake)) {
             let files = self.list()?.unwrap_or_default();
-            self.paths.extend(
-                self.watch.as_mut().into_iter().zip([files]).flat_map(|(watch, files)| watch.unread(files)),
-            );
+            if let Some(watch) = &mut self.watch {
+                self.paths.extend(watch.unread(files));
+            }
         }
         Ok(self.split < self.paths.len())
     }

@@ -1,7 +1,6 @@
 //! `'sink.partition-commit.policy.kind' = 'success-file'`: an empty file that says a partition is complete.
 
 use std::collections::BTreeMap;
-
 use std::path::Path;
 
 use isobar_dataflow::{Result, TableSpec, Watermark, time};
