@@ -13,7 +13,6 @@ use wide::u8x16;
 use super::Format;
 use super::cells::{Cell, Cells, Found};
 use super::header::{self, Header};
-
 use crate::{Options, Planned};
 
 const MAX_QUOTED_BYTES: usize = 8 << 20;

@@ -1,7 +1,6 @@
 //! Each line as it is, for a table of one column.
 
 use isobar_dataflow::{Layout, TableSpec};
-
 use memchr::memchr_iter;
 
 use super::cells::{Cell, Cells};

@@ -41,7 +41,6 @@ pub struct KafkaSink {
     config: ClientConfig,
     most_bytes: usize,
     vitals: Arc<Vitals>,
-
     session: Option<Session>,
 }
 
@@ -71,8 +70,9 @@ pub fn open((table, manner): (Parameters, Manner), sandbox: Option<&Sandbox>) ->
     }
     let Topics::Named(topics) = &table.topics else { unreachable!("invariant: a sink has one topic") };
     let most_bytes = config.get("message.max.bytes").and_then(|it| it.parse().ok()).unwrap_or(usize::MAX);
-    let (topic, (vitals, session)) = (topics[0].clone(), Default::default());
-    Ok(Outlet::new(KafkaSink { table, topic, config, most_bytes, vitals, session }, manner))
+    let topic = topics[0].clone();
+    let sink = KafkaSink { table, topic, config, most_bytes, vitals: Arc::default(), session: None };
+    Ok(Outlet::new(sink, manner))
 }
 
 impl KafkaSink {

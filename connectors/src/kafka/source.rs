@@ -58,9 +58,18 @@ impl KafkaSource {
         let most_fetched = config.get("fetch.max.bytes").unwrap_or("16777216").to_owned();
         config.set("queued.max.messages.kbytes", QUEUE_KILOBYTES).set("fetch.max.bytes", most_fetched);
         let consumer = config.create_with_context(table.client.listener()).map_err(Listener::unusable)?;
-        let (site, survey, saved, partitions, is_surveyed, turn, paused, idle_timeout) = Default::default();
-        let (table, consumer) = (Arc::new(table), Some(Arc::new(consumer)));
-        Ok(Self { table, consumer, site, survey, saved, partitions, is_surveyed, turn, paused, idle_timeout })
+        Ok(Self {
+            table: Arc::new(table),
+            consumer: Some(Arc::new(consumer)),
+            site: None,
+            survey: None,
+            saved: None,
+            partitions: Vec::new(),
+            is_surveyed: false,
+            turn: 0,
+            paused: BTreeSet::new(),
+            idle_timeout: None,
+        })
     }
 
     fn parts(&self) -> (&Arc<Consumer>, &Site) {

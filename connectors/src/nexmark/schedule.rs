@@ -29,14 +29,14 @@ impl Schedule {
             rate.map(|rate| rate.map_or(DEFAULT_RATE, |it| it as u64))
         };
         let (first, next) = (rate("first-event.rate")?, rate("next-event.rate")?);
-        let shapes = |it: &str| ["SQUARE", "SINE"].iter().position(|shape| shape.eq_ignore_ascii_case(it));
+        let is_sine = options.choice("rate.shape", &[("SQUARE", false), ("SINE", true)])?;
         let sine = |step| {
             (first + next) as f64 / 2.0
                 + (first as f64 - next as f64) / 2.0 * (TAU * f64::from(step) / f64::from(SINE_STEPS)).cos()
         };
-        let rates = match options.read("rate.shape", "'SQUARE' or 'SINE'", shapes)? {
+        let rates = match is_sine {
             _ if first == next => vec![first],
-            Some(1) => (0..SINE_STEPS).map(|step| sine(step).round() as u64).collect(),
+            Some(true) => (0..SINE_STEPS).map(|step| sine(step).round() as u64).collect(),
             _ => vec![first, next],
         };
         let within_a_day = |it: &str| {

@@ -65,8 +65,8 @@ impl Renderer {
         let shown = |cell: Option<String>| printable(cell.as_deref().unwrap_or("NULL")).into_owned();
         let mut lines: Vec<Vec<_>> =
             lines.into_iter().map(|line| line.into_iter().map(shown).collect()).collect();
-        for (width, cell) in lines.iter().flat_map(|line| line.iter().enumerate()) {
-            self.widths[width] = self.widths[width].max(cell.width().min(MAX_COLUMN_WIDTH));
+        for (at, cell) in lines.iter().flat_map(|line| line.iter().enumerate()) {
+            self.widths[at] = self.widths[at].max(cell.width().min(MAX_COLUMN_WIDTH));
         }
         if with_heading {
             lines.insert(1, self.widths.iter().map(|width| "-".repeat(*width)).collect());
