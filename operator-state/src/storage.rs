@@ -10,7 +10,7 @@ use object_store::aws::AmazonS3Builder;
 use object_store::local::LocalFileSystem;
 use object_store::memory::InMemory;
 use object_store::path::{Path, PathPart};
-use object_store::{Error, GetOptions, ObjectStore, ObjectStoreExt, PutMode, RetryConfig};
+use object_store::{Error, GetOptions, ObjectMeta, ObjectStore, ObjectStoreExt, PutMode, RetryConfig};
 use tokio::runtime::{Builder, Runtime};
 use url::Url;
 
@@ -117,8 +117,7 @@ impl Storage {
 
     /// The names of the files in a folder, in order.
     pub fn list(&self, folder: &str) -> Result<Vec<String>> {
-        let files = RUNTIME.block_on(self.store.list(Some(&self.path(folder))).try_collect::<Vec<_>>());
-        let files = files.map_err(|error| self.failed("list", folder, &error))?;
+        let files = self.files_below(folder)?;
         let mut names: Vec<_> =
             files.iter().filter_map(|it| it.location.filename()).map(Into::into).collect();
         names.sort_unstable();
@@ -127,12 +126,11 @@ impl Storage {
 
     /// Every file at any depth below a folder, by its name from the root on.
     pub fn walk(&self, folder: &str) -> Result<Vec<String>> {
-        let files = RUNTIME.block_on(self.store.list(Some(&self.path(folder))).try_collect::<Vec<_>>());
+        let files = self.files_below(folder)?;
         let name = |path: &Path| {
             let parts = Vec::from_iter(path.prefix_match(&self.root)?.map(|it| it.as_ref().to_owned()));
             Some(parts.join("/"))
         };
-        let files = files.map_err(|error| self.failed("list", folder, &error))?;
         Ok(files.iter().filter_map(|file| name(&file.location)).collect())
     }
 
@@ -172,6 +170,11 @@ impl Storage {
             Ok(()) | Err(Error::NotFound { .. }) => Ok(()),
             Err(error) => Err(self.failed("delete", name, &error)),
         }
+    }
+
+    fn files_below(&self, folder: &str) -> Result<Vec<ObjectMeta>> {
+        let files = RUNTIME.block_on(self.store.list(Some(&self.path(folder))).try_collect::<Vec<_>>());
+        files.map_err(|error| self.failed("list", folder, &error))
     }
 
     fn path(&self, name: &str) -> Path {

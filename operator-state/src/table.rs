@@ -1,8 +1,8 @@
 //! The entries and timers of one key group.
 //!
-//! Entries sit in small copy-on-write pages and keep their slots, unless a page grows too heavy. A snapshot shares the pages
-//! instead of copying them, and a dirty bit a slot records writes and deletions alike. Checkpoints
-//! have one such bit, and a copy that goes ahead of a move has another.
+//! Entries sit in small copy-on-write pages and keep their slots, unless a page grows too heavy. A snapshot
+//! shares the pages instead of copying them, and a dirty bit for each slot records writes and deletions
+//! alike. Checkpoints have one such bit, and a copy that goes ahead of a move has another.
 //!
 //! A timer is a property of its entry, so it cannot outlive the entry or move without it.
 
