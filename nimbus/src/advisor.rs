@@ -24,8 +24,14 @@ pub struct Advisor {
 
 impl Default for Advisor {
     fn default() -> Self {
-        let (past, store, digest, next_save) = Default::default();
-        Self { choice: PolicyChoice::Off, policy: Box::new(Off), past, store, digest, next_save }
+        Self {
+            choice: PolicyChoice::Off,
+            policy: Box::new(Off),
+            past: Past::default(),
+            store: None,
+            digest: None,
+            next_save: Duration::ZERO,
+        }
     }
 }
 

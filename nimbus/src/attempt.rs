@@ -50,16 +50,15 @@ pub enum Milestone {
 
 impl Attempt {
     pub fn new(crew: Crew, standing: Standing, storage: Option<String>) -> Self {
-        let (finished, halted, is_last_checkpoint, needs_full_checkpoint) = Default::default();
         Self {
             crew,
             standing,
             activity: Activity::Starting,
             storage,
-            finished,
-            halted,
-            is_last_checkpoint,
-            needs_full_checkpoint,
+            finished: BTreeSet::new(),
+            halted: false,
+            is_last_checkpoint: false,
+            needs_full_checkpoint: false,
         }
     }
 

@@ -5,7 +5,6 @@ use std::time::Duration;
 use isobar_coordination::{Counters, Latencies, Measurement, Standing, TaskMeasurement};
 use isobar_dataflow::{ComponentId, Moment, Role, Topology, Watermark};
 use isobar_operator_state::StateSize;
-
 use isobar_protocol::{Status, Tally};
 
 use crate::attempt::Attempt;
@@ -40,16 +39,15 @@ pub struct Ledger {
 
 impl Ledger {
     pub fn new(name: &str, topology: &Topology, cumulative: bool) -> Self {
-        let (journal, punctuality, totals, latencies, last_measured) = Default::default();
         let mut ledger = Self {
             report: Report::new(name),
-            journal,
-            punctuality,
+            journal: Journal::default(),
+            punctuality: Punctuality::default(),
             checkup: Checkup::default(),
             cumulative,
-            totals,
-            latencies,
-            last_measured,
+            totals: Vec::new(),
+            latencies: Latencies::default(),
+            last_measured: Moment::default(),
         };
         ledger.fit(topology);
         ledger

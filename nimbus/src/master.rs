@@ -70,25 +70,23 @@ struct Ending {
 impl Master {
     pub fn new(setup: Setup, job: Snapshot) -> Self {
         let ledger = Ledger::new(&setup.name, &job.plan.topology, setup.savepoints.is_some());
-        let (next_start, next_checkpoint, origin, troubles, has_news) = Default::default();
-        let (running, change, errand, answer, ending) = Default::default();
         Self {
             setup,
             job,
             ledger,
             advisor: Advisor::default(),
-            running,
-            next_start,
-            next_checkpoint,
+            running: None,
+            next_start: Duration::ZERO,
+            next_checkpoint: Duration::ZERO,
             checkpoint_began: Duration::ZERO,
             is_hurried: false,
-            origin,
-            troubles,
-            change,
-            errand,
-            answer,
-            ending,
-            has_news,
+            origin: None,
+            troubles: Troubles::default(),
+            change: None,
+            errand: None,
+            answer: None,
+            ending: None,
+            has_news: false,
         }
     }
 

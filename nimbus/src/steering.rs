@@ -52,18 +52,16 @@ pub struct Helm<'a> {
 
 impl Steering {
     pub fn new(advisor: &Advisor, plan: &Plan, now: Duration) -> Self {
-        let (next_round, next_staffing) = (now + advisor.interval(), now + STAFFING);
-        let (reconfiguration, misplaced, wanted, is_reported, round, warned_until) = Default::default();
         Self {
-            reconfiguration,
-            misplaced,
-            wanted,
-            is_reported,
+            reconfiguration: None,
+            misplaced: None,
+            wanted: None,
+            is_reported: false,
             shedding: Shedding::new(plan),
-            round,
-            next_round,
-            next_staffing,
-            warned_until,
+            round: None,
+            next_round: now + advisor.interval(),
+            next_staffing: now + STAFFING,
+            warned_until: Duration::ZERO,
         }
     }
 

@@ -9,7 +9,6 @@ use isobar_coordination::{Notice, Usage};
 use isobar_dataflow::{Error, Moment, Result};
 use isobar_operator_state::{Storage, Transit};
 use isobar_protocol::WorkerId;
-
 use nix::time::ClockId;
 
 use crate::exchange::Exchange;

@@ -47,7 +47,6 @@ pub struct Source {
 
 impl Source {
     pub fn new(mut lanes: Lanes, event_time: Option<EventTime>, pace: Option<Pace>) -> Self {
-        let (rest, released, last_release, starved, reading, place, repeated) = Default::default();
         Self {
             partitions: lanes.spout.as_log().map(|_| Partitions::default()),
             lanes,
@@ -55,15 +54,15 @@ impl Source {
             watermarker: event_time.map(Watermarker::new),
             faulty_split: None,
             pace,
-            rest,
-            released,
+            rest: Batch::default(),
+            released: 0,
             released_here: 0,
             last_barrier: 0,
-            last_release,
-            starved,
-            reading,
-            place,
-            repeated,
+            last_release: Moment::default(),
+            starved: false,
+            reading: false,
+            place: None,
+            repeated: None,
         }
     }
 

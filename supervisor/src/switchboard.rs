@@ -50,8 +50,15 @@ pub struct Switchboard {
 
 impl Switchboard {
     pub fn new(key: WorkerKey, host: Arc<dyn Host>) -> Arc<Self> {
-        let (mailboxes, channels, own_store, chunks_sent, cut_off) = Default::default();
-        Arc::new(Self { key, host, mailboxes, channels, own_store, chunks_sent, cut_off })
+        Arc::new(Self {
+            key,
+            host,
+            mailboxes: Mutex::default(),
+            channels: Mutex::default(),
+            own_store: InProcess::default(),
+            chunks_sent: AtomicU64::new(0),
+            cut_off: Mutex::default(),
+        })
     }
 
     /// Made on first use, since another worker can hear of a new task before this one does.

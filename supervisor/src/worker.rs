@@ -2,8 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
-use isobar_coordination::{Assignment, Measurement, Notice, Order, Standing, TaskMeasurement, Usage};
+use isobar_coordination::{
+    Assignment, Counters, Measurement, Notice, Order, Standing, TaskMeasurement, Usage,
+};
 use isobar_dataflow::{
     Address, ComponentId, Dial, Lineage, Pace, Registry, Reject, Result, Role, Site, Topology, Vitals,
 };
@@ -67,28 +70,26 @@ impl Worker {
         switchboard: Arc<Switchboard>,
     ) -> Result<Self> {
         let storage = storage.map(|url| host.open_storage(&url)).transpose()?;
-        let (checkpoint, (tasks, step, halted, retired, subprocesses)) =
-            (Some(checkpoint), Default::default());
         let dials = Vec::from_iter(topology.components.iter().map(|component| {
             let dial = Dial::default();
             component.temper.adaptation.iter().for_each(|parameter| dial.set(parameter.initial()));
             dial
         }));
         let mut worker = Self {
-            dials,
             topology,
             standing,
-            tasks,
+            tasks: BTreeMap::new(),
             switchboard,
-            checkpoint,
-            step,
-            halted,
+            checkpoint: Some(checkpoint),
+            step: None,
+            halted: false,
             pace,
+            dials,
             storage,
             registry,
             host,
-            retired,
-            subprocesses,
+            retired: Vec::new(),
+            subprocesses: Subprocesses::default(),
         };
         let own: Vec<_> = all_tasks(&worker.standing.ownerships).filter(|id| worker.is_here(*id)).collect();
         own.into_iter().try_for_each(|id| worker.build(id))?;
@@ -352,7 +353,7 @@ impl Worker {
             let edge = self.topology[reader].inputs[input].clone();
             Route::new((reader, input), edge, &self.standing.ownerships[reader.0], channels)
         });
-        let (meter, counters, idle, notices, tally): (Arc<Mutex<Meter>>, _, _, _, _) = Default::default();
+        let meter = Arc::<Mutex<Meter>>::default();
         let context = TaskContext {
             id,
             name: component.name.clone(),
@@ -362,10 +363,10 @@ impl Worker {
             mailbox: mailbox.clone(),
             meter: meter.clone(),
             output: Output::new(routes.collect()),
-            counters,
-            idle,
-            notices,
-            tally,
+            counters: Counters::default(),
+            idle: Duration::ZERO,
+            notices: Vec::new(),
+            tally: Tally::default(),
         };
         let task = Arc::new(Mutex::new(Task::new(body, context)));
         self.tasks.insert(id, TaskHandle { id, task, mailbox, waits, meter, vitals });

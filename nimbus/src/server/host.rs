@@ -69,9 +69,15 @@ impl Hosted {
     }
 
     fn with(name: &str, id: String, is_recorded: bool) -> Arc<Self> {
-        let (report, events, (log, history)) =
-            (Report::new(name).into(), mpsc::channel().0.into(), Default::default());
-        Arc::new(Self { name: name.to_owned(), id, report, log, history, is_recorded, events })
+        Arc::new(Self {
+            name: name.to_owned(),
+            id,
+            report: Mutex::new(Report::new(name)),
+            log: Mutex::default(),
+            history: Mutex::default(),
+            is_recorded,
+            events: Mutex::new(mpsc::channel().0),
+        })
     }
 
     pub fn show(&self, report: &Report) {

@@ -76,18 +76,17 @@ impl Term {
     pub fn new(config: Arc<Config>, directory: Arc<dyn Directory>) -> Result<Arc<Self>> {
         let mut machines = Machines::default();
         directory.read(Shelf::Drained)?.iter().for_each(|(name, _)| machines.set_drained(name, true));
-        let (machines_changed, jobs, admission, open, over, next_link) = Default::default();
         Ok(Arc::new(Self {
             config,
             directory,
             machines: machines.into(),
-            machines_changed,
-            jobs,
+            machines_changed: Condvar::new(),
+            jobs: Mutex::default(),
             rehearsals: Mutex::default(),
-            admission,
-            open,
-            over,
-            next_link,
+            admission: Mutex::default(),
+            open: AtomicBool::new(false),
+            over: AtomicBool::new(false),
+            next_link: AtomicU64::new(0),
         }))
     }
 

@@ -91,7 +91,6 @@ pub fn plan(random: &mut StdRng) -> Plan {
 
     let job = Job {
         stages,
-
         cooldown: Duration::ZERO,
         initial_executors: Some(random.random_range(1..=2)),
         pinned_batch_rows: Some(random.random_range(1..6)),
@@ -102,18 +101,17 @@ pub fn plan(random: &mut StdRng) -> Plan {
     let (interval, checkpoint_interval) = (milliseconds(100), milliseconds(300));
     let (policy, workers) =
         (PolicyChoice::Drill { interval, seed: random.random() }, random.random_range(1..=3));
-    let (job, (digest, pins, pace, advises, frozen, samples)) = (Job { workers, ..job }, Default::default());
     Plan {
         topology,
-        digest,
-        job,
+        digest: String::new(),
+        job: Job { workers, ..job },
         policy,
-        advises,
-        frozen,
+        advises: false,
+        frozen: false,
         accuracy: Default::default(),
-        samples,
-        pace,
-        pins,
+        samples: Default::default(),
+        pace: None,
+        pins: BTreeMap::new(),
         checkpoint_interval,
     }
 }

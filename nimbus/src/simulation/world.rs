@@ -54,7 +54,6 @@ impl World {
             storage: Storage::in_memory(),
             store: random.random_bool(0.7).then(|| store.clone() as _),
         };
-        let (log, workers, wires, obituaries, drained) = Default::default();
         Self {
             random,
             now: Duration::from_secs(1),
@@ -62,11 +61,11 @@ impl World {
             surroundings,
             store,
             outside,
-            log,
-            workers,
-            wires,
-            obituaries,
-            drained,
+            log: Vec::new(),
+            workers: BTreeMap::new(),
+            wires: BTreeMap::new(),
+            obituaries: Vec::new(),
+            drained: None,
         }
     }
 

@@ -88,8 +88,14 @@ pub struct SimulatedWorker {
 
 impl SimulatedWorker {
     pub fn new(key: WorkerKey, surroundings: Surroundings) -> Self {
-        let (now, spawned, background, notices, packets) = Default::default();
-        let host = Arc::new(FakeHost { now, surroundings, spawned, background, notices, packets });
+        let host = Arc::new(FakeHost {
+            now: Mutex::default(),
+            surroundings,
+            spawned: Mutex::default(),
+            background: Mutex::default(),
+            notices: Mutex::default(),
+            packets: Mutex::default(),
+        });
         Self { switchboard: Switchboard::new(key, host.clone()), host, worker: None, speeds: BTreeMap::new() }
     }
 
