@@ -19,12 +19,16 @@ pub enum Event {
     Abdicate,
 }
 
+pub fn unix_time() -> Duration {
+    SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default()
+}
+
 /// The time of day as it was read once, and a clock that is never set back since.
 pub struct Clock(Duration, Instant);
 
 impl Clock {
     pub fn start() -> Self {
-        Self(SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default(), Instant::now())
+        Self(unix_time(), Instant::now())
     }
 
     pub fn now(&self) -> Duration {

@@ -6,7 +6,7 @@ use std::time::Duration;
 use isobar_optimizer::{Assessment, Sample, Sizing};
 
 use crate::Plan;
-use crate::report::{CandidateReport, DecisionReport, Fate, OutcomeReport, Shape, milliseconds};
+use crate::report::{CandidateReport, DecisionReport, Fate, OutcomeReport, Shape, keep_latest, milliseconds};
 
 /// A report keeps this many of the latest.
 pub const MAX_DECISIONS: usize = 100;
@@ -120,7 +120,7 @@ fn add(
         candidates: weighed.iter().map(|it| CandidateReport::new(&plan.topology, it)).collect(),
         outcome: None,
     }));
-    records.drain(..records.len().saturating_sub(MAX_DECISIONS));
+    keep_latest(records, MAX_DECISIONS);
     reason
 }
 

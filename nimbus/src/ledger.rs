@@ -14,7 +14,7 @@ use crate::journal::Journal;
 use crate::punctuality::Punctuality;
 use crate::report::{
     CheckpointReport, ComponentReport, ExecutorReport, FailureReport, LatencyReport, Outline,
-    ReconfigurationReport, Shape, WorkerReport, milliseconds,
+    ReconfigurationReport, Shape, WorkerReport, keep_latest, milliseconds,
 };
 use crate::rounds::Round;
 use crate::snapshot::Snapshot;
@@ -112,7 +112,8 @@ impl Ledger {
     pub fn add_reconfiguration(&mut self, record: ReconfigurationReport) {
         let record =
             ReconfigurationReport { at_unix_s: self.journal.origin.as_secs_f64() + record.at_s, ..record };
-        keep_latest(&mut self.report.reconfigurations, record.into(), MAX_RECONFIGURATIONS);
+        self.report.reconfigurations.push(record.into());
+        keep_latest(&mut self.report.reconfigurations, MAX_RECONFIGURATIONS);
         self.report.reconfiguration_count += 1;
     }
 
@@ -124,15 +125,13 @@ impl Ledger {
             duration_ms: milliseconds(now - began),
             bytes: extents.map(|extent| extent.end - extent.start).sum(),
         };
-        keep_latest(&mut self.report.checkpoints, record, MAX_CHECKPOINTS);
+        self.report.checkpoints.push(record);
+        keep_latest(&mut self.report.checkpoints, MAX_CHECKPOINTS);
     }
 
     pub fn add_failure(&mut self, error: String, now: Duration) {
-        keep_latest(
-            &mut self.report.failures,
-            FailureReport { at_unix_s: now.as_secs_f64(), error },
-            MAX_FAILURES,
-        );
+        self.report.failures.push(FailureReport { at_unix_s: now.as_secs_f64(), error });
+        keep_latest(&mut self.report.failures, MAX_FAILURES);
     }
 
     pub fn list_workers(&mut self, attempt: &Attempt) {
@@ -234,11 +233,6 @@ impl Ledger {
         (report.rows_in, report.rows_out) = (all.rows_in, all.written_rows);
         (report.late_rows, report.bad_rows) = (all.late_rows, all.bad_rows);
     }
-}
-
-fn keep_latest<T>(records: &mut Vec<T>, record: T, most: usize) {
-    records.push(record);
-    records.drain(..records.len().saturating_sub(most));
 }
 
 fn summarise(latencies: &Latencies) -> Option<LatencyReport> {

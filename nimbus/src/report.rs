@@ -267,6 +267,11 @@ impl Shape {
     }
 }
 
+/// Drops all but the last `most`.
+pub(crate) fn keep_latest<T>(records: &mut Vec<T>, most: usize) {
+    records.drain(..records.len().saturating_sub(most));
+}
+
 pub(crate) fn milliseconds(duration: Duration) -> f64 {
     duration.as_micros() as f64 / 1e3
 }

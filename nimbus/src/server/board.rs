@@ -7,10 +7,11 @@ use isobar_optimizer::{Assessment, Job, Policy, Sample, Sizing, Stage, StageSamp
 use parking_lot::Mutex;
 
 use super::{Door, Hosted, Venue, api};
-use crate::driver::Clock;
+use crate::driver::unix_time;
 use crate::journal::MAX_DECISIONS;
 use crate::report::{
     ComponentReport, InputOutline, Kind, Outline, ReconfigurationReport, Resources, Shape, Vitals,
+    keep_latest,
 };
 use crate::{CandidateReport, DecisionReport, Fate, JobState, Report};
 
@@ -102,8 +103,7 @@ impl Board {
         weighed: &[Assessment],
     ) {
         self.edit(name, |report| {
-            let (at_s, at_unix_s, to) =
-                (report.elapsed_seconds, Clock::start().now().as_secs_f64(), shape(job, to));
+            let (at_s, at_unix_s, to) = (report.elapsed_seconds, unix_time().as_secs_f64(), shape(job, to));
             let (reason, fate) = (reason.to_owned(), from.map_or(Fate::Advised, |_| Fate::CarriedOut));
             if let Some(from) = from.map(|from| shape(job, from)) {
                 let (to, reason) = (to.clone(), reason.clone());
@@ -117,8 +117,8 @@ impl Board {
             report
                 .decisions
                 .push(DecisionReport { at_s, at_unix_s, fate, reason, to, candidates, outcome: None }.into());
-            report.decisions.drain(..report.decisions.len().saturating_sub(MAX_DECISIONS));
-            report.reconfigurations.drain(..report.reconfigurations.len().saturating_sub(MAX_DECISIONS));
+            keep_latest(&mut report.decisions, MAX_DECISIONS);
+            keep_latest(&mut report.reconfigurations, MAX_DECISIONS);
         });
     }
 }

@@ -21,8 +21,9 @@ use super::sharing::{self, Claim};
 use super::term::Term;
 use crate::checkpoints::Checkpoints;
 use crate::cluster::{Cluster, Level, Seat, Survivor};
-use crate::driver::{Clock, Event, drive};
+use crate::driver::{Clock, Event, drive, unix_time};
 use crate::master::{Master, Request, Setup};
+use crate::report::keep_latest;
 use crate::snapshot::Snapshot;
 use crate::{JobState, Refusal, Report};
 
@@ -81,15 +82,15 @@ impl Hosted {
     }
 
     pub fn show(&self, report: &Report) {
-        self.history.lock().observe(report, Clock::start().now().as_secs_f64());
+        self.history.lock().observe(report, unix_time().as_secs_f64());
         self.report.lock().clone_from(report);
     }
 
     /// With at most this many of its reconfigurations, and of its decisions.
     pub fn report_with_last(&self, count: usize) -> Report {
         let mut report = self.report.lock().clone();
-        report.reconfigurations.drain(..report.reconfigurations.len().saturating_sub(count));
-        report.decisions.drain(..report.decisions.len().saturating_sub(count));
+        keep_latest(&mut report.reconfigurations, count);
+        keep_latest(&mut report.decisions, count);
         report
     }
 
@@ -161,8 +162,8 @@ impl Hosted {
             return Ok(());
         }
         if let Some(Report { reconfigurations, decisions, components, .. }) = &mut report {
-            decisions.drain(..decisions.len().saturating_sub(RECORDED_DECISIONS));
-            reconfigurations.drain(..reconfigurations.len().saturating_sub(RECORDED_RECONFIGURATIONS));
+            keep_latest(decisions, RECORDED_DECISIONS);
+            keep_latest(reconfigurations, RECORDED_RECONFIGURATIONS);
             for component in components {
                 component.tasks.clear();
                 Arc::make_mut(&mut component.outline).description.clear();

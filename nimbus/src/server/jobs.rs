@@ -146,9 +146,7 @@ impl Term {
                 .filter(|room| room.offer.name == name && room.drained)
                 .flat_map(|room| room.workers.keys());
             let has_refuge = |job: &String| {
-                let is_refuge = |room: &Room| {
-                    room.has_slot() || (!room.drained && room.workers.keys().any(|it| it.job == *job))
-                };
+                let is_refuge = |room: &Room| room.has_slot() || (!room.drained && room.has(job));
                 !pinned.contains(job) && machines.rooms.values().any(is_refuge)
             };
             let (moving, stuck): (Vec<_>, Vec<_>) = left.map(|key| key.job.clone()).partition(has_refuge);

@@ -49,7 +49,7 @@ impl Room {
         !self.drained && self.workers.len() < self.offer.slots
     }
 
-    fn has(&self, job: &str) -> bool {
+    pub fn has(&self, job: &str) -> bool {
         self.workers.keys().any(|key| key.job == job)
     }
 

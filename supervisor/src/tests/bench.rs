@@ -28,7 +28,7 @@ pub const OLD: TaskId = task(2, 0);
 pub const NEW: TaskId = task(2, 1);
 pub const SINK: TaskId = task(3, 0);
 pub const WINDOW: i64 = 10;
-pub const IDLE_TIMEOUT: Duration = Duration::from_secs(3600);
+const IDLE_TIMEOUT: Duration = Duration::from_secs(3600);
 
 /// A key that task `owner` has when the counter has two tasks.
 pub fn key_of(owner: usize) -> i64 {
@@ -276,6 +276,12 @@ impl Bench {
     pub fn mark(&mut self, tasks: usize) {
         self.prepare(tasks);
         [A, B].into_iter().for_each(|id| self.obey(id));
+    }
+
+    /// Moves the clock on until every linger is up and every silent spout is idle.
+    pub fn pass_time(&self) {
+        let mut now = self.simulation.only.host.now.lock();
+        *now = *now + IDLE_TIMEOUT;
     }
 
     pub fn in_step(&self) -> bool {

@@ -3,7 +3,7 @@
 use isobar_coordination::Order;
 use isobar_dataflow::{Grouping, Watermark};
 
-use super::bench::{A, B, Bench, IDLE_TIMEOUT, NEW, OLD, SINK, key_of};
+use super::bench::{A, B, Bench, NEW, OLD, SINK, key_of};
 
 /// How many of four rows with one key each of two tasks gets.
 fn shares(grouping: Grouping) -> [u64; 2] {
@@ -14,11 +14,6 @@ fn shares(grouping: Grouping) -> [u64; 2] {
     }
     let measurement = bench.simulation.worker().measure();
     [OLD, NEW].map(|id| measurement.tasks.iter().find(|it| it.task == id).unwrap().counters.rows.rows_in)
-}
-
-fn pass_time(bench: &Bench) {
-    let now = *bench.simulation.only.host.now.lock();
-    *bench.simulation.only.host.now.lock() = now + IDLE_TIMEOUT;
 }
 
 #[test]
@@ -46,7 +41,7 @@ fn a_batch_that_is_not_full_leaves_when_its_linger_is_up() {
     bench.send(A, 7, 1);
     bench.settle();
     assert_eq!(bench.totals(7), [0; 0]);
-    pass_time(&bench);
+    bench.pass_time();
     bench.settle();
     assert_eq!(bench.totals(7), [1]);
 }
@@ -59,7 +54,7 @@ fn a_silent_spout_holds_windows_until_it_is_idle_and_never_lowers_the_watermark(
     bench.settle();
     assert_eq!(bench.windows(key), []);
 
-    pass_time(&bench);
+    bench.pass_time();
     bench.settle();
     assert_eq!(bench.windows(key), [(10, 1)]);
 

@@ -1,9 +1,10 @@
 //! A schedule for each rule of the migration protocol, which goes wrong without that rule.
 
-use super::bench::{A, B, Bench, IDLE_TIMEOUT, NEW, OLD, SINK, key_of};
-use crate::simulation::seats;
 use isobar_coordination::Order;
 use isobar_dataflow::{Grouping, Watermark};
+
+use super::bench::{A, B, Bench, NEW, OLD, SINK, key_of};
+use crate::simulation::seats;
 
 /// A key that stays on the old task, one that moves to the new one, and a bench on which the moving
 /// key has one row in the open window that ends at 10.
@@ -231,8 +232,7 @@ fn start_the_new_owners_output_does_not_overtake_the_old_owners() {
 #[test]
 fn start_a_window_that_idleness_closed_on_the_old_owner_stays_closed() {
     let (staying, moving, mut bench) = with_open_window();
-    let now = *bench.simulation.only.host.now.lock();
-    *bench.simulation.only.host.now.lock() = now + IDLE_TIMEOUT;
+    bench.pass_time();
     bench.send(A, staying, 15);
     bench.settle();
     assert_eq!(bench.windows(moving), [(10, 1)]);
