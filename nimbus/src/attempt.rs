@@ -100,7 +100,9 @@ impl Attempt {
     ) {
         let barrier = Barrier { checkpoint, full: std::mem::take(&mut self.needs_full_checkpoint), closing };
         let mut previous = job.components.clone();
-        previous.iter_mut().filter(|_| barrier.full).for_each(|state| state.extents.clear());
+        if barrier.full {
+            previous.iter_mut().for_each(|state| state.extents.clear());
+        }
         self.activity = Activity::Saving(barrier, Collector::new(&previous, &self.standing.ownerships));
         self.standing.checkpoint = checkpoint;
         self.crew.order(&Order::Checkpoint(barrier), cluster);

@@ -128,8 +128,11 @@ impl Checkpoints {
     }
 
     pub fn remove_all(&self) -> Result<()> {
-        self.remove(MANIFESTS, |_| true).and_then(|()| self.remove(files::FOLDER, |_| true))?;
-        self.storage.local_path().into_iter().for_each(|folder| drop(std::fs::remove_dir_all(folder)));
+        self.remove(MANIFESTS, |_| true)?;
+        self.remove(files::FOLDER, |_| true)?;
+        if let Some(folder) = self.storage.local_path() {
+            let _ = std::fs::remove_dir_all(folder);
+        }
         Ok(())
     }
 
@@ -166,7 +169,8 @@ impl Checkpoints {
     }
 
     fn read(&self, number: u64) -> Result<Snapshot> {
-        let (name, url) = (manifest_name(number), self.storage.url_of(&manifest_name(number)));
+        let name = manifest_name(number);
+        let url = self.storage.url_of(&name);
         let bytes = self.storage.get(&name, None)?;
         let json = envelope::open(VERSION, &bytes).map_err(|error| error.in_file(&url))?;
         let manifest = serde_json::from_slice::<Manifest<Snapshot>>(json);

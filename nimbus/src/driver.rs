@@ -49,12 +49,10 @@ pub fn drive(
             Some(Event::Notice(worker, notice)) => master.hear(worker, notice, cluster),
             Some(Event::Ask(request, reply)) => match master.ask(request, cluster) {
                 Ok(()) => {
-                    let overtaken =
-                        Refusal::Conflict("a later request has taken the place of this one".into());
-                    waiting
-                        .replace(reply)
-                        .into_iter()
-                        .for_each(|earlier| drop(earlier.send(Err(overtaken.clone()))));
+                    if let Some(earlier) = waiting.replace(reply) {
+                        let why = "a later request has taken the place of this one";
+                        let _ = earlier.send(Err(Refusal::Conflict(why.into())));
+                    }
                 }
                 Err(refusal) => drop(reply.send(Err(refusal))),
             },
@@ -65,7 +63,8 @@ pub fn drive(
         if master.take_news() {
             publish(master.report());
         }
-        if let Some((answer, reply)) = master.take_answer().and_then(|answer| Some((answer, waiting.take()?)))
+        if let Some(answer) = master.take_answer()
+            && let Some(reply) = waiting.take()
         {
             let _ = reply.send(answer);
         }

@@ -222,7 +222,9 @@ impl Steering {
     }
 
     fn record(&mut self, ledger: &mut Ledger) {
-        self.reconfiguration.take().into_iter().for_each(|over| ledger.add_reconfiguration(over.record));
+        if let Some(over) = self.reconfiguration.take() {
+            ledger.add_reconfiguration(over.record);
+        }
     }
 
     fn begin(

@@ -85,24 +85,31 @@ impl Switchboard {
 
     /// Never blocks. Credit can come for a channel that has been closed since, and is dropped.
     pub fn receive(&self, frame: Frame) {
-        let channel = |link| self.channels.lock().get(&link).cloned().into_iter();
+        let channel = |link| self.channels.lock().get(&link).cloned();
         match frame {
             Frame::Rows(link, cost, batch) => {
-                channel(link).zip([batch]).for_each(|(it, batch)| it.send_costed(cost, batch))
+                if let Some(channel) = channel(link) {
+                    channel.send_costed(cost, batch);
+                }
             }
-            Frame::Signal(link, signal, due) => channel(link).for_each(|it| it.send_signal(signal, due)),
+            Frame::Signal(link, signal, due) => {
+                if let Some(channel) = channel(link) {
+                    channel.send_signal(signal, due);
+                }
+            }
             Frame::Credit { link, cost, allowance } => {
-                channel(link).for_each(|it| it.refund(cost, allowance))
+                if let Some(channel) = channel(link) {
+                    channel.refund(cost, allowance);
+                }
             }
             Frame::Chunk(key, chunk) => drop(self.own_store.put(&key, chunk)),
             Frame::Shipment(task, shipment) => self.mailbox(task).send(Command::Shipment(shipment)),
             Frame::Floor { to, from, floor } => self.mailbox(to).send(Command::Floor(from, floor)),
             Frame::Receipts(spout, receipts) => {
                 let mailbox = self.mailboxes.lock().get(&spout).cloned();
-                mailbox
-                    .into_iter()
-                    .zip([receipts])
-                    .for_each(|(it, receipts)| it.send(Command::Receipts(receipts)));
+                if let Some(mailbox) = mailbox {
+                    mailbox.send(Command::Receipts(receipts));
+                }
             }
         }
     }

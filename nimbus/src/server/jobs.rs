@@ -41,7 +41,7 @@ impl Term {
         self.jobs.lock().get(name).cloned().ok_or_else(unknown)
     }
 
-    /// It takes the place of an ended job of the same name.
+    /// It takes the place of an ended job of the same name, whose checkpoints are deleted.
     pub fn submit(
         self: &Arc<Self>,
         Submission { name, script, from_savepoint, drop_state }: Submission,
@@ -66,7 +66,9 @@ impl Term {
         job.start(self, Some(Event::Ask(Request::Watch, reply)));
         drop(admission);
 
-        earlier.into_iter().for_each(|earlier| drop(earlier.checkpoints(&self.config).remove_all()));
+        if let Some(earlier) = earlier {
+            let _ = earlier.checkpoints(&self.config).remove_all();
+        }
         // Whatever has become of it since, it was taken.
         let _ = job.wait_for(&answer);
         Ok(Answer { changes, warnings, ..Answer::about(&job) })
@@ -172,7 +174,6 @@ impl Term {
         if let Some(name) = own {
             return Ok(savepoints.folder(name));
         }
-        let invalid = |error: isobar_operator_state::StateError| Refusal::Invalid(error.to_string());
         let path = url.strip_prefix("file://").unwrap_or(url);
         if path.contains("://") {
             return Err(Refusal::Invalid(format!(
@@ -184,7 +185,7 @@ impl Term {
         if savepoints.local_path().is_none_or(|folder| path.parent() != Some(&folder)) {
             self.config.sandbox.admit(&path).map_err(Refusal::Invalid)?;
         }
-        Storage::open(&path.to_string_lossy()).map_err(invalid)
+        Storage::open(&path.to_string_lossy()).map_err(|error| Refusal::Invalid(error.to_string()))
     }
 }
 
@@ -195,9 +196,8 @@ impl Hosted {
 
     pub fn rescale(&self, Rescaling { executors, workers }: Rescaling) -> Result<Answer> {
         let mut answer = self.answer(Request::Rescale { executors, workers })?;
-        if let Some((wanted, found)) =
-            workers.map(|it| (it, answer.job.workers.len())).filter(|(wanted, found)| found < wanted)
-        {
+        let found = answer.job.workers.len();
+        if let Some(wanted) = workers.filter(|wanted| found < *wanted) {
             answer.warnings.push(format!(
                 "There are slots for {found} of the {wanted} workers; the job takes more as they come free."
             ));

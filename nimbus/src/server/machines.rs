@@ -36,10 +36,9 @@ impl Machines {
     pub fn welcome(&mut self, link: u64, offer: Offer, workers: Vec<(WorkerKey, String)>) -> bool {
         if self.rooms.values().any(|room| room.offer.name == offer.name) {
             let why = format!("another is called {}; give each its own --name", offer.name);
-            self.links
-                .remove(&link)
-                .into_iter()
-                .for_each(|instruct| instruct(Instruction::Refused(why.clone())));
+            if let Some(instruct) = self.links.remove(&link) {
+                instruct(Instruction::Refused(why));
+            }
             return false;
         }
         let loads = workers.iter().map(|(key, _)| (key.clone(), Load::UNKNOWN)).collect();
