@@ -149,7 +149,7 @@ impl Master {
                 );
             }
         }
-        let awaits_report = matches!(self.errand, Some(Errand::Rescale { .. }))
+        let awaits_report = matches!(self.errand, Some(Errand::Adjust { .. }))
             && !steering.is_moving()
             && !steering.is_reported;
         let wake = steering.measure(awaits_report, helm);

@@ -37,8 +37,9 @@ pub enum Request {
 
 pub enum Errand {
     Watch,
-    /// `saving` is set once the checkpoint that ends it has begun.
-    Rescale {
+    /// A rescale, a freeze, an undone move or a new objective, which is done once a checkpoint holds it.
+    /// `saving` is set once that checkpoint has begun.
+    Adjust {
         saving: bool,
     },
     Savepoint {
@@ -47,7 +48,7 @@ pub enum Errand {
     /// First the old job stops, then the new one is on trial, and then perhaps the old one starts again.
     Replace(Box<Plan>),
     Trial,
-    Undo(String),
+    RollBack(String),
     Stop,
     Interrupt {
         by: Duration,
@@ -67,7 +68,7 @@ impl Errand {
     /// If it needs a checkpoint now, whether that must close the sinks' files.
     pub fn wants_checkpoint(&mut self, settled: bool) -> Option<bool> {
         let (saving, closing) = match self {
-            Self::Rescale { saving } if settled => (saving, false),
+            Self::Adjust { saving } if settled => (saving, false),
             Self::Savepoint { saving } => (saving, true),
             _ => return None,
         };
@@ -83,7 +84,7 @@ impl Master {
             (&self.errand, &request),
             (None | Some(Errand::Watch), _)
                 | (_, Request::Kill | Request::Interrupt)
-                | (Some(Errand::Rescale { .. } | Errand::Savepoint { .. }), Request::Stop)
+                | (Some(Errand::Adjust { .. } | Errand::Savepoint { .. }), Request::Stop)
         );
         if !yields || (self.ending.is_some() && !matches!(request, Request::Kill | Request::Interrupt)) {
             return Err(Refusal::Conflict(
@@ -93,12 +94,12 @@ impl Master {
         let errand = match request {
             Request::Watch => Errand::Watch,
             Request::Rescale { executors, workers } => {
-                self.rescale(&executors, workers).map(|()| Errand::Rescale { saving: false })?
+                self.rescale(&executors, workers).map(|()| Errand::Adjust { saving: false })?
             }
-            Request::Freeze(frozen) => self.freeze(frozen).map(|()| Errand::Rescale { saving: false })?,
-            Request::UndoMove => self.undo_move().map(|()| Errand::Rescale { saving: false })?,
+            Request::Freeze(frozen) => self.freeze(frozen).map(|()| Errand::Adjust { saving: false })?,
+            Request::UndoMove => self.undo_move().map(|()| Errand::Adjust { saving: false })?,
             Request::Objective(wanted) => {
-                self.aim(wanted, cluster).map(|()| Errand::Rescale { saving: false })?
+                self.aim(wanted, cluster).map(|()| Errand::Adjust { saving: false })?
             }
             Request::Savepoint => Errand::Savepoint { saving: false },
             Request::Update(plan) => Errand::Replace(plan),
@@ -216,7 +217,7 @@ impl Master {
     pub(super) fn on_started(&mut self) {
         match &self.errand {
             Some(Errand::Watch) => self.reply(Ok(())),
-            Some(Errand::Undo(why)) => {
+            Some(Errand::RollBack(why)) => {
                 self.reply(Err(Refusal::Failed(format!("the update was rolled back, because {why}"))))
             }
             _ => {}
@@ -225,7 +226,7 @@ impl Master {
 
     pub(super) fn on_committed(&mut self, last: bool, cluster: &mut dyn Cluster) {
         match &self.errand {
-            Some(Errand::Rescale { saving: true } | Errand::Trial) => self.reply(Ok(())),
+            Some(Errand::Adjust { saving: true } | Errand::Trial) => self.reply(Ok(())),
             Some(Errand::Savepoint { saving }) if *saving || last => {
                 let saved = self.save(cluster);
                 self.reply(saved);
@@ -237,14 +238,14 @@ impl Master {
 
     pub(super) fn on_rolling_back(&mut self, error: &Error) {
         if let Some(errand @ Errand::Trial) = &mut self.errand {
-            *errand = Errand::Undo(error.to_string());
+            *errand = Errand::RollBack(error.to_string());
         }
     }
 
     /// The attempt has failed, and there will be another.
     pub(super) fn on_interrupted(&mut self, cluster: &mut dyn Cluster) {
         match &mut self.errand {
-            Some(Errand::Rescale { saving } | Errand::Savepoint { saving }) => *saving = false,
+            Some(Errand::Adjust { saving } | Errand::Savepoint { saving }) => *saving = false,
             Some(Errand::Watch) if self.next_start > cluster.now() => self.reply(Ok(())),
             // One more attempt commits what is pending, but a job that keeps failing must not keep its user waiting.
             _ if self.next_start > cluster.now() => self.on_no_attempt(cluster),
