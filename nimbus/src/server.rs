@@ -1,7 +1,7 @@
 //! A nimbus with many jobs, on one machine or as the leader of a cluster.
 //!
 //! While it leads, it has a `term`: the `machines` that have reached it, and a `host` thread for each
-//! job. `jobs` is what users can ask of a term, `api` is the same over HTTP, and `door` guards that.
+//! `hosted` job. `jobs` is what users can ask of a term, `api` is the same over HTTP, and `door` guards that.
 //! The `dashboard` and the `metrics` show the jobs of a `venue`, and their `history`.
 
 pub mod api;
@@ -10,6 +10,7 @@ mod dashboard;
 mod door;
 mod history;
 mod host;
+mod hosted;
 mod jobs;
 mod logs;
 mod machines;
@@ -33,7 +34,7 @@ use crate::{Plan, Refusal};
 use api::{Draft, Explanation, Script};
 pub use board::Board;
 pub use door::Door;
-pub(crate) use host::Hosted;
+pub(crate) use hosted::Hosted;
 pub use jobs::check_name;
 use term::Term;
 pub(crate) use venue::Venue;

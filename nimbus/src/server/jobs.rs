@@ -8,7 +8,7 @@ use isobar_operator_state::Storage;
 
 use super::Config;
 use super::api::{Answer, Rescaling, Submission, SupervisorReport, Update};
-use super::host::Hosted;
+use super::hosted::Hosted;
 use super::packing::Room;
 use super::term::Term;
 use crate::Refusal;

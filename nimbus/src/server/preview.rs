@@ -10,7 +10,7 @@ use isobar_operator_state::Storage;
 use isobar_protocol::WorkerId;
 
 use super::api::{Preview, Script};
-use super::host::Hosted;
+use super::hosted::Hosted;
 use super::term::Term;
 use crate::checkpoints::Checkpoints;
 use crate::driver::Event;

@@ -9,7 +9,7 @@ use isobar_coordination::{Bulletin, Directory, Notice, Shelf, WorkerKey};
 use isobar_dataflow::Result;
 use parking_lot::{Condvar, Mutex};
 
-use super::host::{Hosted, Record};
+use super::hosted::{Hosted, Record};
 use super::machines::{Instruct, Machines};
 use super::preview::Rehearsal;
 use super::{Config, packing};

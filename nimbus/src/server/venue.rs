@@ -5,7 +5,7 @@ use std::sync::Arc;
 use isobar_coordination::Offer;
 
 use super::api::{Form, JobSummary, Overview, SupervisorReport};
-use super::host::Hosted;
+use super::hosted::Hosted;
 use super::packing::Load;
 use super::{Board, Nimbus};
 use crate::report::Resources;
