@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 use isobar_coordination::{Identity, Security};
+use isobar_nimbus::server::Door;
 
 use crate::failure::Failure;
 
@@ -53,13 +54,22 @@ impl Access {
         let identity = |(chain, key)| Ok::<_, Failure>(Identity { chain: read(chain)?, key: read(key)? });
         let identity = self.tls_cert.as_deref().zip(self.tls_key.as_deref()).map(identity).transpose()?;
         let security = Security { identity, ..self.trust.security()? };
-        security.tls_server().map_err(Failure::Refused).map(|_| security.clone())
+        security.tls_server().map_err(Failure::Refused)?;
+        Ok(security)
+    }
+
+    pub fn bind(&self, address: SocketAddr) -> Result<Door, Failure> {
+        Door::bind(address, &self.security()?).map_err(Failure::Refused)
     }
 
     /// The files that no job may read.
     pub fn secret_files(&self) -> impl Iterator<Item = PathBuf> {
         self.trust.token_file.iter().chain(&self.tls_key).cloned()
     }
+}
+
+pub fn announce(door: &Door) {
+    tracing::info!("Listening on {}://{}", door.scheme(), door.address);
 }
 
 /// A secret has no flag, since anyone on the machine can read a process's arguments.

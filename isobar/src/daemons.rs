@@ -14,7 +14,7 @@ use isobar_nimbus::server::{self, Config, Door, api};
 use isobar_operator_state::{Redis, RedisAddress, Storage};
 use isobar_supervisor::Network;
 
-use crate::access::{Access, DEFAULT_ADDRESS, listen_address, secret};
+use crate::access::{Access, DEFAULT_ADDRESS, announce, listen_address, secret};
 use crate::failure::Failure;
 use crate::planner::ServerPlanner;
 use crate::{machine, signals};
@@ -102,7 +102,7 @@ pub struct Supervisor {
 
 impl Serve {
     pub fn execute(self) -> Result<(), Failure> {
-        let door = Door::bind(self.front.listen, &self.front.access.security()?).map_err(Failure::Refused)?;
+        let door = self.front.access.bind(self.front.listen)?;
         let storage = Storage::open(&self.state_dir.to_string_lossy()).map_err(Failure::refused)?;
         let folder =
             storage.local_path().ok_or_else(|| Failure::refused("`serve` needs a folder for --state-dir"))?;
@@ -116,7 +116,7 @@ impl Serve {
             Network { listen: Ipv4Addr::LOCALHOST.into(), host: Ipv4Addr::LOCALHOST.to_string(), security };
         let supervisor = isobar_supervisor::Supervisor::start(offer("local".into(), self.slots), network);
         nimbus.lead_alone(directory, |tell| supervisor.attach(tell))?;
-        tracing::info!("Listening on {}://{}", door.scheme(), door.address);
+        announce(&door);
         api::serve(nimbus.clone(), door);
         until_signal(None::<fn() -> Error>)?;
         signals::on_signal(|| std::process::exit(0))?;
@@ -177,7 +177,7 @@ impl Supervisor {
         };
         let supervisor = isobar_supervisor::Supervisor::start(offer(name, self.slots), network);
         if let Some(door) = door {
-            tracing::info!("Listening on {}://{}", door.scheme(), door.address);
+            announce(&door);
             let (scraped, probed) = (supervisor.clone(), supervisor.clone());
             door.serve_metrics(move || scraped.metrics(), move || probed.is_connected());
         }

@@ -10,7 +10,6 @@ use clap::Args;
 use clap::builder::RangedU64ValueParser;
 use isobar_dataflow::{Moment, Pace, Registry};
 use isobar_nimbus::local::{LocalJob, Window};
-use isobar_nimbus::server::Door;
 use isobar_nimbus::{JobState, Plan, PolicyChoice};
 use isobar_optimizer::count;
 
@@ -44,7 +43,7 @@ pub struct Demo {
 }
 
 pub fn demo(Demo { report, rounds, listen, access }: Demo) -> Result<(), Failure> {
-    let door = Door::bind(listen, &access.security()?).map_err(Failure::Refused)?;
+    let door = access.bind(listen)?;
     let report = ReportFile::create(report.as_deref())?;
     tracing::info!("Replaying real New York departures of January 2013 again and again, with shifted times.");
     let Some(capacity) = capacity_of_one_core()? else { return Ok(()) };

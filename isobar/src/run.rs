@@ -15,7 +15,7 @@ use isobar_nimbus::local::{LocalJob, Machine, Notify, Persistence, Window};
 use isobar_nimbus::server::Door;
 use isobar_operator_state::Storage;
 
-use crate::access::{Access, listen_address};
+use crate::access::{Access, announce, listen_address};
 use crate::failure::Failure;
 use crate::job::ScriptArguments;
 use crate::progress::{self, ProgressLine};
@@ -82,8 +82,7 @@ impl Run {
                 "`isobar run` is one process, so 'topology.workers' and pins have no effect; use `isobar serve`."
             );
         }
-        let bind = |address| Door::bind(address, &self.access.security()?).map_err(Failure::Refused);
-        let door = self.listen.map(bind).transpose()?;
+        let door = self.listen.map(|address| self.access.bind(address)).transpose()?;
         let open =
             |url: &Option<String>| url.as_deref().map(Storage::open).transpose().map_err(Failure::refused);
         let (savepoint, drop_state) = (open(&self.from_savepoint)?, self.drop_state);
@@ -97,7 +96,7 @@ impl Run {
 }
 
 fn open_window(name: &str, door: Door) -> Window {
-    tracing::info!("Listening on {}://{}", door.scheme(), door.address);
+    announce(&door);
     Window::open(name, door, machine::cores(), machine::memory_bytes())
 }
 

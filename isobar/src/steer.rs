@@ -7,10 +7,10 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use clap::{Args, Subcommand};
-use isobar_nimbus::server::{Board, Door};
+use isobar_nimbus::server::Board;
 use isobar_steering::{Bounds, Credentials, Engine, Flink, Storm, Terms};
 
-use crate::access::{Access, listen_address, secret};
+use crate::access::{Access, announce, listen_address, secret};
 use crate::failure::Failure;
 use crate::job::{data_folder, key_and_value};
 use crate::settings::Settings;
@@ -139,24 +139,9 @@ impl Options {
         }
         job.restart = Some(restart);
         samples.or_in(data_folder(None, "steering"));
-        let open = |address| {
-            let door = Door::bind(address, &self.access.security()?).map_err(Failure::Refused)?;
-            tracing::info!("Listening on {}://{}", door.scheme(), door.address);
-            Ok::<_, Failure>(Board::open(door))
-        };
-        let (board, terms) = (
-            self.listen.map(open).transpose()?,
-            Terms { job, bounds, interval, applies: self.apply, once: self.once },
-        );
-        Watch {
-            engine,
-            terms,
-            policy,
-            samples,
-            wanted: self.jobs,
-            json: self.json,
-            board: board.unwrap_or_default(),
-        }
-        .run()
+        let door = self.listen.map(|address| self.access.bind(address)).transpose()?;
+        let board = door.inspect(announce).map(Board::open).unwrap_or_default();
+        let terms = Terms { job, bounds, interval, applies: self.apply, once: self.once };
+        Watch { engine, terms, policy, samples, wanted: self.jobs, json: self.json, board }.run()
     }
 }
