@@ -11,8 +11,7 @@ use isobar_dataflow::{Connectors, Role, Sandbox};
 use isobar_nimbus::Plan;
 use isobar_nimbus::server::{Config, api};
 use isobar_operator_state::Key;
-use isobar_sql::{Planned, Position, Script, Setting, SqlError};
-
+use isobar_sql::{Planned, Position, Script, SqlError};
 use isobar_topologies::Surroundings;
 
 use crate::Application;
@@ -97,11 +96,16 @@ impl Source {
     }
 
     pub fn new(name: &str, text: &str) -> Result<Self, Failure> {
+        Self::check_length(name, text)?;
+        let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
+        Ok(Self { name: name.to_owned(), text })
+    }
+
+    pub fn check_length(name: &str, text: &str) -> Result<(), Failure> {
         if text.len() > MAX_SCRIPT_BYTES {
             return Err(Failure::Refused(format!("the script {name} is longer than the limit of 1 MiB")));
         }
-        let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
-        Ok(Self { name: name.to_owned(), text })
+        Ok(())
     }
 
     pub fn into_text(self) -> String {
@@ -139,7 +143,7 @@ impl Source {
             return planned.map_err(|why| Failure::Refused(format!("{}: {why}", self.name)));
         }
         let script = Script::parse(&self.text);
-        let (mut settings, faults) = self.settings(&script, overrides);
+        let (mut settings, faults) = Settings::of_script(&script, &self.name, overrides);
         if let Some(fault) = faults.first() {
             return Err(self.refuse(fault));
         }
@@ -172,7 +176,7 @@ impl Source {
             return Vec::new();
         }
         let script = Script::parse(&self.text);
-        let (settings, mut faults) = self.settings(&script, overrides);
+        let (settings, mut faults) = Settings::of_script(&script, &self.name, overrides);
         faults.extend(script.faults(&settings.planning, connectors));
         faults.sort();
         faults
@@ -180,22 +184,6 @@ impl Source {
 
     pub fn is_flux(&self) -> bool {
         [".yaml", ".yml"].iter().any(|extension| self.name.to_lowercase().ends_with(extension))
-    }
-
-    /// Those that the script sets and nothing overrides, and what is wrong with any.
-    pub fn settings(
-        &self,
-        script: &Script,
-        overrides: &BTreeMap<String, String>,
-    ) -> (Settings, Vec<SqlError>) {
-        let mut settings = Settings::default();
-        let own = script.settings.iter().filter(|setting| !overrides.contains_key(&setting.key));
-        let faults = own.filter_map(|Setting { key, value, at }| {
-            let message = settings.apply(key, value, &format!("{}, line {}", self.name, at.line)).err()?;
-            Some(SqlError { at: *at, message })
-        });
-        let faults = faults.collect();
-        (settings, faults)
     }
 
     fn plan_flux(&self, surroundings: &Surroundings) -> Result<(Plan, Vec<String>), String> {

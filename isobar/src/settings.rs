@@ -13,7 +13,7 @@ use isobar_dataflow::{Component, ComponentId, Grouping, Input, Pace, Role, Sandb
 use isobar_nimbus::server::check_name;
 use isobar_nimbus::{Accuracy, Plan, PolicyChoice, Samples};
 use isobar_optimizer::{Job, Limits, Stage};
-use isobar_sql::{PlanOptions, Planned};
+use isobar_sql::{PlanOptions, Planned, Script, Setting, SqlError};
 
 use crate::machine;
 use crate::sheet::Dialect;
@@ -73,6 +73,22 @@ impl Default for Settings {
 }
 
 impl Settings {
+    /// Those that the script sets and nothing overrides, and what is wrong with any. Warnings call it `name`.
+    pub fn of_script(
+        script: &Script,
+        name: &str,
+        overrides: &BTreeMap<String, String>,
+    ) -> (Self, Vec<SqlError>) {
+        let mut settings = Self::default();
+        let own = script.settings.iter().filter(|setting| !overrides.contains_key(&setting.key));
+        let faults = own.filter_map(|Setting { key, value, at }| {
+            let message = settings.apply(key, value, &format!("{name}, line {}", at.line)).err()?;
+            Some(SqlError { at: *at, message })
+        });
+        let faults = faults.collect();
+        (settings, faults)
+    }
+
     pub fn knows(key: &str) -> bool {
         key.starts_with(PIN) || KEYS.iter().any(|(known, _)| *known == key)
     }

@@ -8,6 +8,7 @@ use isobar_sql::{Position, Script, SqlError};
 
 use crate::failure::Failure;
 use crate::job::Source;
+use crate::settings::Settings;
 
 const NAME: &str = "the statement";
 
@@ -29,8 +30,9 @@ impl Session {
 
     pub fn check(&self, statement: &str) -> Result<(), Failure> {
         let text = format!("{}{statement}", self.declared);
-        let (source, script) = (Source::new(NAME, &text)?, Script::parse(&text));
-        let (settings, mut faults) = source.settings(&script, &BTreeMap::new());
+        Source::check_length(NAME, &text)?;
+        let script = Script::parse(&text);
+        let (settings, mut faults) = Settings::of_script(&script, NAME, &BTreeMap::new());
         faults.extend(script.faults(&settings.planning, &BuiltIn::default()));
         let earlier = self.declared.lines().count();
         // The statement may be the first to show that a table cannot be read, or cannot be written.
@@ -58,7 +60,7 @@ impl Session {
 
     fn relations(&self) -> Vec<(String, Vec<Field>)> {
         let script = Script::parse(&self.declared);
-        let settings = Source::new(NAME, "").map(|source| source.settings(&script, &BTreeMap::new()).0);
-        script.relations(&settings.unwrap_or_default().planning, &isobar_connectors::BuiltIn::default())
+        let (settings, _) = Settings::of_script(&script, NAME, &BTreeMap::new());
+        script.relations(&settings.planning, &BuiltIn::default())
     }
 }
