@@ -4,7 +4,7 @@ use clap::{Args, ValueEnum};
 use isobar_connectors::ResultStyle;
 use isobar_dataflow::Role;
 use isobar_nimbus::{CandidateReport, Plan, SampleStore};
-use isobar_optimizer::{Basis, Outlook, Past, Room, Sizing, count, megabytes, span};
+use isobar_optimizer::{Basis, Outlook, Past, Sizing, count, megabytes, span};
 
 use crate::command::print;
 use crate::failure::Failure;
@@ -52,9 +52,7 @@ impl Explain {
         }
         let sizing = match self.rate {
             Some(rate) => Some(outlook(plan, &past, rate).weighed.remove(0).sizing),
-            None => {
-                past.first_sizing(&plan.job, &Room::alone(machine::cores(), machine::memory_bytes()), None)
-            }
+            None => past.first_sizing(&plan.job, &machine::room(), None),
         };
         let widest = sizing.and_then(|sizing| sizing.executors.into_iter().max());
         let export =
@@ -79,7 +77,7 @@ pub fn outlook(plan: &Plan, past: &Past, rate: f64) -> Outlook {
     let mut job = plan.job.clone();
     job.stages.iter_mut().for_each(|stage| stage.backlogged = false);
     job.workers = 1;
-    past.outlook(&job, &Room::alone(machine::cores(), machine::memory_bytes()), rate)
+    past.outlook(&job, &machine::room(), rate)
 }
 
 fn predict(plan: &Plan, past: &Past, rate: f64) -> String {

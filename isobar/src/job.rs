@@ -14,9 +14,9 @@ use isobar_operator_state::Key;
 use isobar_sql::{Planned, Position, Script, SqlError};
 use isobar_topologies::Surroundings;
 
-use crate::Application;
 use crate::failure::Failure;
 use crate::settings::Settings;
+use crate::{Application, machine};
 
 const MAX_SCRIPT_BYTES: usize = 1 << 20;
 /// How much of a long line is shown on each side of a fault.
@@ -40,7 +40,7 @@ pub fn key_and_value(text: &str) -> Result<(String, String), &'static str> {
 
 /// Under `state_dir`, or else in the user's data folder.
 pub fn data_folder(state_dir: Option<&str>, name: &str) -> Option<String> {
-    let home = state_dir.map(PathBuf::from).or_else(|| Some(dirs::data_dir()?.join("isobar")));
+    let home = state_dir.map(PathBuf::from).or_else(machine::data_home);
     home.map(|home| home.join(name).display().to_string())
 }
 

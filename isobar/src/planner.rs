@@ -14,6 +14,7 @@ use crate::command::on_deep_stack;
 use crate::explain;
 use crate::failure::Failure;
 use crate::job::Source;
+use crate::settings::values::MAX_RATE;
 
 pub struct ServerPlanner {
     pub sandbox: Sandbox,
@@ -83,10 +84,10 @@ fn deeply<T: Send>(work: impl FnOnce() -> Result<T, Failure> + Send) -> Result<T
 }
 
 fn predict(plan: &Plan, rate: f64) -> Result<Prediction, Failure> {
-    if !(rate > 0.0 && rate <= 1e12) {
-        return Err(Failure::refused(
-            "the rate to predict for must be above 0, and at most 1e12 rows a second",
-        ));
+    if !(rate > 0.0 && rate <= MAX_RATE) {
+        return Err(Failure::Refused(format!(
+            "the rate to predict for must be above 0, and at most {MAX_RATE:e} rows a second"
+        )));
     }
     let past = explain::past(plan)?;
     let Outlook { basis, weighed } = explain::outlook(plan, &past, rate);

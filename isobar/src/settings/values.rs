@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use isobar_dataflow::units::parse_duration;
 
-const MAX_RATE: f64 = 1e12;
+pub const MAX_RATE: f64 = 1e12;
 const MAX_BATCH_ROWS: usize = 1 << 20;
 
 pub fn positive(value: &str) -> Result<f64, String> {

@@ -8,6 +8,7 @@ use rustyline::error::ReadlineError;
 
 use crate::failure::Failure;
 use crate::job::without_secrets;
+use crate::machine;
 
 pub enum Line {
     Text(String),
@@ -24,7 +25,7 @@ pub struct Lines {
 impl Lines {
     pub fn open() -> Result<Self, Failure> {
         let mut lines = Self { editor: DefaultEditor::new().map_err(cannot_read)?, history: None };
-        let folder = dirs::data_dir().filter(|_| lines.is_typed()).map(|data| data.join("isobar"));
+        let folder = machine::data_home().filter(|_| lines.is_typed());
         lines.history =
             folder.filter(|it| std::fs::create_dir_all(it).is_ok()).map(|it| it.join("sql-history"));
         // There is none the first time.
