@@ -1,17 +1,17 @@
 //! The optimizer's decisions as text for people.
 
+use std::sync::Arc;
+
 use isobar_connectors::table;
+use isobar_dataflow::terminal::printable;
 use isobar_nimbus::{CandidateReport, DecisionReport, Fate, Report};
 use isobar_optimizer::{count, megabytes};
 
-use isobar_dataflow::terminal::printable;
-
-/// The `last` decisions, oldest first.
-pub fn explain(job: &Report, last: usize) -> String {
-    let shown = job.decisions[job.decisions.len().saturating_sub(last)..].iter().map(|it| decision(it));
-    Some(Vec::from_iter(shown).join("\n"))
-        .filter(|text| !text.is_empty())
-        .unwrap_or_else(|| format!("The optimizer has not changed {}.\n", job.name))
+pub fn explain(job: &str, decisions: &[Arc<DecisionReport>]) -> String {
+    if decisions.is_empty() {
+        return format!("The optimizer has not changed {job}.\n");
+    }
+    Vec::from_iter(decisions.iter().map(|it| decision(it))).join("\n")
 }
 
 fn decision(
@@ -60,6 +60,9 @@ pub fn candidates(weighed: &[CandidateReport]) -> String {
 /// What the status says of the optimizer.
 pub fn status(job: &Report) -> Vec<String> {
     let optimizer = &job.optimizer;
+    if optimizer.policy.is_empty() {
+        return Vec::new();
+    }
     let mode = match (optimizer.frozen, optimizer.advises) {
         (true, _) => ", frozen",
         (_, true) => ", advising",
@@ -72,10 +75,5 @@ pub fn status(job: &Report) -> Vec<String> {
         advice.map(|it| format!("Advice: {}", it.reason)),
         optimizer.warning.clone(),
     ];
-    lines
-        .iter()
-        .flatten()
-        .filter(|_| !optimizer.policy.is_empty())
-        .map(|line| printable(line).into())
-        .collect()
+    lines.iter().flatten().map(|line| printable(line).into()).collect()
 }

@@ -163,7 +163,7 @@ impl Remote {
             Self::Decisions { job: Named { name, server }, last } => {
                 let job: Report = server.connect()?.get(&format!("/jobs/{name}"))?;
                 let shown = &job.decisions[job.decisions.len().saturating_sub(last)..];
-                show(&server, &shown, |_| decisions::explain(&job, last));
+                show(&server, &shown, |_| decisions::explain(&job.name, shown));
                 Ok(())
             }
             Self::Freeze(job) => job.ask(Method::PUT, "/freeze", &(), status),
