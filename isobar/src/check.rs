@@ -26,7 +26,8 @@ impl Check {
             if found.is_empty() {
                 print(&format!("{}: ok\n", file.display()));
             }
-            (faults, faulty) = (faults + found.len(), faulty + usize::from(!found.is_empty()));
+            faults += found.len();
+            faulty += usize::from(!found.is_empty());
         }
         let noun = if faults == 1 { "fault" } else { "faults" };
         match faults {

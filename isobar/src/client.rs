@@ -139,7 +139,10 @@ impl Api {
     fn send(&self, method: &Method, url: &str, body: &impl Serialize) -> reqwest::Result<Response> {
         let request = self.client.request(method.clone(), url);
         let request = if method == Method::GET { request.timeout(TIMEOUT) } else { request.json(body) };
-        self.token.iter().fold(request, |request, token| request.bearer_auth(token)).send()
+        match &self.token {
+            Some(token) => request.bearer_auth(token).send(),
+            None => request.send(),
+        }
     }
 }
 

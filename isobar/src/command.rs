@@ -7,7 +7,6 @@ use clap::{CommandFactory, Parser, Subcommand};
 use clap_complete::Shell;
 use isobar_dataflow::terminal::printable_lines;
 use isobar_supervisor::WORKER_COMMAND;
-
 use isobar_topologies::TETHER_COMMAND;
 
 use crate::failure::Failure;

@@ -119,7 +119,7 @@ impl Serve {
         announce(&door);
         api::serve(nimbus.clone(), door);
         until_signal(None::<fn() -> Error>)?;
-        signals::on_signal(|| std::process::exit(0))?;
+        exit_at_next_signal()?;
         nimbus.suspend();
         Ok(())
     }
@@ -131,8 +131,8 @@ impl Nimbus {
         let door = Door::bind(self.front.listen, &security).map_err(Failure::Refused)?;
         let (password, authorities) = (secret("ISOBAR_STATE_STORE_PASSWORD"), security.authorities.clone());
         let store = self.state_store.map(|url| RedisAddress { url, password, authorities });
-        if let Some(Err(error)) =
-            store.as_ref().map(Redis::new).transpose().map_err(Failure::refused)?.map(|it| it.check())
+        if let Some(address) = &store
+            && let Err(error) = Redis::new(address).map_err(Failure::refused)?.check()
         {
             tracing::warn!(
                 "{error}. Until that is put right, moving state restarts a job from its checkpoint."
@@ -151,7 +151,7 @@ impl Nimbus {
         api::serve(nimbus.clone(), door);
         let (zookeeper, candidate) = (self.membership.zookeeper(security), nimbus.clone());
         until_signal(Some(move || candidate.stand(&zookeeper, &contact)))?;
-        signals::on_signal(|| std::process::exit(0))?;
+        exit_at_next_signal()?;
         nimbus.step_down();
         Ok(())
     }
@@ -230,6 +230,11 @@ fn slots() -> RangedU64ValueParser<usize> {
 
 fn offer(name: String, slots: usize) -> Offer {
     Offer { name, slots, cores: machine::cores(), memory_bytes: machine::memory_bytes() }
+}
+
+/// A second signal cuts an orderly ending short.
+fn exit_at_next_signal() -> Result<(), Failure> {
+    signals::on_signal(|| std::process::exit(0))
 }
 
 /// Waits for a signal, or for `work` to give up.

@@ -37,6 +37,7 @@ impl Failure {
     pub fn refused(why: impl ToString) -> Self {
         Self::Refused(why.to_string())
     }
+
     pub fn report(self) -> ExitCode {
         tracing::error!("{self}");
         ExitCode::from(if matches!(self, Self::Job(_)) { 1 } else { 2 })

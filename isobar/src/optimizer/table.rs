@@ -1,11 +1,12 @@
 //! A CSV file with a header, as the models read it.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
 use csv::StringRecord;
 use isobar_dataflow::nearest;
-use ndarray::Array1;
+use ndarray::{Array1, Array2};
 
 use crate::sheet::{Dialect, place};
 
@@ -131,7 +132,7 @@ impl Table {
 
 /// The values of a nominal column, each at the position that stands for it.
 #[derive(Default)]
-pub struct Values<'a>(std::collections::HashMap<&'a str, usize>);
+pub struct Values<'a>(HashMap<&'a str, usize>);
 
 impl<'a> FromIterator<&'a str> for Values<'a> {
     fn from_iter<I: IntoIterator<Item = &'a str>>(values: I) -> Self {
@@ -164,8 +165,8 @@ impl Values<'_> {
     }
 }
 
-pub fn stack(rows: usize, columns: &[Array1<f64>]) -> ndarray::Array2<f64> {
-    ndarray::Array2::from_shape_fn((rows, columns.len()), |(row, column)| columns[column][row])
+pub fn stack(rows: usize, columns: &[Array1<f64>]) -> Array2<f64> {
+    Array2::from_shape_fn((rows, columns.len()), |(row, column)| columns[column][row])
 }
 
 /// The rows that have a value in this column. The user hears of any that do not.

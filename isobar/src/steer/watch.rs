@@ -85,7 +85,7 @@ impl Watch<'_> {
         }
     }
 
-    /// From then on, a job that was chosen by its id is known by its name too.
+    /// From then on, a job that was chosen by its id is followed by its name, unless another shares that.
     fn first_listing(&mut self) -> Result<BTreeMap<String, Listed>, Failure> {
         let all = self.engine.jobs().map_err(Failure::Job)?;
         for wanted in &mut self.wanted {

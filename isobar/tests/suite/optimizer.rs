@@ -112,14 +112,10 @@ fn a_profile_informs_the_prediction_and_damaged_samples_are_set_aside() {
 fn stored_samples_of_every_version_are_read() {
     let site = site();
     for version in fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/samples")).unwrap() {
-        let folder = site.path("samples");
-        fs::create_dir_all(&folder).unwrap();
-        for file in files_in(&version.unwrap().path()) {
-            fs::copy(&file, folder.join(file.file_name().unwrap())).unwrap();
-        }
+        site.copy_in(&version.unwrap().path(), "samples");
         let told = site.succeed("explain job.sql --rate 5000 --set optimizer.samples=samples");
         assert!(told.contains("samples of this query, the nearest at 5,000 rows/s"), "{told}");
-        fs::remove_dir_all(folder).unwrap();
+        fs::remove_dir_all(site.path("samples")).unwrap();
     }
 }
 
