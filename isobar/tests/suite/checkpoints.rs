@@ -146,8 +146,8 @@ fn a_changed_input_or_script_is_refused_with_what_to_do() {
 fn health_routes_need_no_token() {
     let mut site = Site::new();
     site.set("ISOBAR_TOKEN", "only-for-tests");
-    let url = in_progress(&mut site, RUN);
+    let job = in_progress(&mut site, RUN);
     let client = reqwest::blocking::Client::builder().no_proxy().build().unwrap();
-    let status = |route| client.get(format!("{}{route}", url.url())).send().unwrap().status().as_u16();
+    let status = |route| client.get(format!("{}{route}", job.url())).send().unwrap().status().as_u16();
     assert_eq!(["/healthz", "/readyz", "/api/v1/jobs"].map(status), [200, 200, 401]);
 }

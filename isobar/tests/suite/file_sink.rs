@@ -20,7 +20,7 @@ fn what_is_written_reads_back_the_same() {
     let rows = "VALUES ('a,\"b\";\n#', 1.5, TIMESTAMP '2013-01-01 05:15:00.120', 'JFK'), ('#東京', NULL, NULL, '../up: 100%'), (' ', -2.25, NULL, NULL)";
     let definition = "(s STRING, d DECIMAL(4, 2), ts TIMESTAMP(3), place STRING)";
     let expected = run(
-        &Site::new(),
+        &Site::empty(),
         &format!(
             "SELECT CAST(s AS STRING) s, CAST(d AS DECIMAL(4, 2)) d, ts, CAST(place AS STRING) place FROM ({rows}) AS v (s, d, ts, place)"
         ),
@@ -34,7 +34,7 @@ fn what_is_written_reads_back_the_same() {
             "'format' = 'csv', 'csv.header' = 'true', 'csv.field-delimiter' = ';', 'csv.decimal-separator' = ','",
         ),
     ] {
-        let (site, table) = (Site::new(), table(&format!("{definition} {partition}"), options));
+        let (site, table) = (Site::empty(), table(&format!("{definition} {partition}"), options));
         run(&site, &format!("{table} INSERT INTO t {rows}"));
         assert_eq!(run(&site, &format!("{table} SELECT * FROM t")), expected, "{table}");
     }
@@ -42,7 +42,7 @@ fn what_is_written_reads_back_the_same() {
 
 #[test]
 fn partitions_are_folders_named_as_flink_names_them() {
-    let site = Site::new();
+    let site = Site::empty();
     run(
         &site,
         &(table("(place STRING, n INT) PARTITIONED BY (place)", "'format' = 'csv'")
@@ -60,7 +60,7 @@ fn partitions_are_folders_named_as_flink_names_them() {
 
 #[test]
 fn a_file_ends_at_its_size_and_a_second_run_adds_to_the_first() {
-    let site = Site::new();
+    let site = Site::empty();
     let numbers = "CREATE TABLE numbers (n INT) WITH ('connector' = 'datagen', 'fields.n.kind' = 'sequence', 'fields.n.start' = '100', 'fields.n.end' = '999');";
     let script = table("(n INT)", "'format' = 'csv', 'sink.rolling-policy.file-size' = '1 kb'")
         + numbers
@@ -76,7 +76,7 @@ fn a_file_ends_at_its_size_and_a_second_run_adds_to_the_first() {
 
 #[test]
 fn what_files_cannot_hold_is_refused() {
-    let site = Site::new();
+    let site = Site::empty();
     for (definition, options, query, status, message) in [
         ("(n BIGINT)", "", "SELECT COUNT(*) FROM (VALUES (1))", 2, "the query updates its rows"),
         ("(n INT) PARTITIONED BY (n)", "", "VALUES (1)", 2, "must leave a column for the files"),
