@@ -264,7 +264,7 @@ impl Catalog<'_> {
                 value.cast(declared.map_or(&field.kind, |(column, _)| &column.kind))?.in_utc()?,
             ))
         };
-        let outputs = table.stored.iter().map(assign).collect::<std::result::Result<_, _>>().at(name.span)?;
+        let outputs = table.stored.iter().map(assign).collect::<Result<_, _>>().at(name.span)?;
         let (order, shown) = (Vec::new(), table.stored.len());
         Ok(Query { at: name.span.into(), plan: plan.project(outputs), into: Some(table), order, shown })
     }

@@ -38,7 +38,8 @@ impl SqlError {
     }
 }
 
-pub type Result<T> = std::result::Result<T, SqlError>;
+/// With a `String` as its error, the message has no place yet, and [`At`] gives it one.
+pub type Result<T, E = SqlError> = std::result::Result<T, E>;
 
 pub fn wrong<T>(at: impl Into<Position>, message: impl Into<String>) -> Result<T> {
     Err(SqlError { at: at.into(), message: message.into() })
@@ -57,7 +58,7 @@ pub trait At<T> {
     fn at(self, at: impl Into<Position>) -> Result<T>;
 }
 
-impl<T> At<T> for std::result::Result<T, String> {
+impl<T> At<T> for Result<T, String> {
     fn at(self, at: impl Into<Position>) -> Result<T> {
         self.or_else(|message| wrong(at, message))
     }

@@ -25,7 +25,7 @@ pub use types::Declared;
 use crate::error::Result;
 use crate::{Position, Script};
 
-type Parsed<T> = std::result::Result<T, ParserError>;
+type Parsed<T> = Result<T, ParserError>;
 
 /// Brackets and subqueries may nest this deep.
 const MAX_NESTING: usize = 200;

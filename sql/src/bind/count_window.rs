@@ -42,12 +42,7 @@ impl CountWindow {
     }
 
     /// The keys, and then the aggregates.
-    pub fn plan(
-        &self,
-        input: &Rc<Plan>,
-        keys: &[Expr],
-        calls: &[AggregateCall],
-    ) -> std::result::Result<Rc<Plan>, String> {
+    pub fn plan(&self, input: &Rc<Plan>, keys: &[Expr], calls: &[AggregateCall]) -> Result<Rc<Plan>, String> {
         let (mut read, frame) =
             (keys.to_vec(), Frame { counts_rows: true, start: Some(1 - self.size), end: Some(0) });
         let function = |call: &AggregateCall| {

@@ -74,11 +74,7 @@ pub struct Estimator {
 
 impl Estimator {
     /// `None` if the query's own will do.
-    pub fn new(
-        input: &Rc<Plan>,
-        keys: usize,
-        calls: &[AggregateCall],
-    ) -> std::result::Result<Option<Self>, String> {
+    pub fn new(input: &Rc<Plan>, keys: usize, calls: &[AggregateCall]) -> Result<Option<Self>, String> {
         let (input, weight) = match input.sampled_table() {
             None if calls.iter().all(|call| call.asked == Asked::Value) => return Ok(None),
             None => (input.clone(), Expr::literal(1.0, Type::Double)),

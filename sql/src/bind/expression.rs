@@ -18,7 +18,7 @@ use crate::parse::Declared;
 const MAX_DEPTH: usize = 500;
 
 /// An expression, or what is wrong with it as a whole.
-pub type Checked = std::result::Result<Expr, String>;
+pub type Checked = Result<Expr, String>;
 
 /// How far beyond its own row an expression may look.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -248,7 +248,7 @@ impl<'a> Binder<'a> {
     }
 }
 
-pub fn comparison(operator: &BinaryOperator) -> std::result::Result<Comparison, String> {
+pub fn comparison(operator: &BinaryOperator) -> Result<Comparison, String> {
     Ok(match operator {
         BinaryOperator::Eq => Comparison::Equal,
         BinaryOperator::NotEq => Comparison::NotEqual,

@@ -242,7 +242,7 @@ fn lateral(
     [left, right]: [Rc<Plan>; 2],
     kind: JoinKind,
     mut conditions: Vec<Expr>,
-) -> std::result::Result<Rc<Plan>, String> {
+) -> Result<Rc<Plan>, String> {
     if kind.preserves(1) {
         return Err("LATERAL can follow only a comma, JOIN, CROSS JOIN or LEFT JOIN".into());
     }
@@ -259,5 +259,5 @@ fn lateral(
     }
     let padded =
         both[width..].iter().map(|value| when(Expr::all(conditions.clone()), value.clone(), Expr::null()));
-    Ok(joined.compute([both[..width].to_vec(), padded.collect::<std::result::Result<_, _>>()?].concat()))
+    Ok(joined.compute([both[..width].to_vec(), padded.collect::<Result<_, _>>()?].concat()))
 }

@@ -105,7 +105,7 @@ impl Grouping {
         Ok(grouped)
     }
 
-    fn plan_keys(&self, mut all_keys: Vec<Expr>) -> std::result::Result<Grouped, String> {
+    fn plan_keys(&self, mut all_keys: Vec<Expr>) -> Result<Grouped, String> {
         check_repeatable(&self.input, self.expressions(&all_keys).any(Expr::is_volatile))?;
         let in_order = |keys: &[Expr]| keys.iter().cloned().zip(0..).collect();
         if let Some(counted) = &self.counted {
@@ -179,7 +179,7 @@ impl Grouping {
         input: &Rc<Plan>,
         keys: &[Expr],
         window: Option<(Expr, Windows)>,
-    ) -> std::result::Result<Rc<Plan>, String> {
+    ) -> Result<Rc<Plan>, String> {
         let Some(mut estimator) = Estimator::new(input, keys.len(), &self.calls)? else {
             return Ok(Self::compute(input, keys, &self.calls, window));
         };
@@ -190,7 +190,7 @@ impl Grouping {
             ));
         }
         let results = self.calls.iter().map(|call| Ok((call.name.clone(), estimator.estimate(call)?)));
-        let results = results.collect::<std::result::Result<Vec<_>, String>>()?;
+        let results = results.collect::<Result<Vec<_>, String>>()?;
         let plan = Self::compute(&estimator.input, keys, &estimator.calls, window);
         let mut outputs = plan.everything();
         outputs.splice(keys.len()..keys.len() + estimator.calls.len(), results);
@@ -236,7 +236,7 @@ pub struct Grouped {
 
 impl Grouped {
     /// The same expression over the aggregate's result.
-    pub fn rewrite(&self, expr: &Expr) -> std::result::Result<Expr, String> {
+    pub fn rewrite(&self, expr: &Expr) -> Result<Expr, String> {
         if let Some((_, at)) = self.positions.iter().find(|(known, _)| known == expr) {
             return Ok(self.plan.column(*at));
         }
@@ -245,25 +245,22 @@ impl Grouped {
                 "`{name}` has many values in a group; add it to GROUP BY, or aggregate it, as in MAX({name})"
             ));
         }
-        let arguments = expr
-            .arguments
-            .iter()
-            .map(|argument| self.rewrite(argument))
-            .collect::<std::result::Result<_, _>>()?;
+        let arguments =
+            expr.arguments.iter().map(|argument| self.rewrite(argument)).collect::<Result<_, _>>()?;
         Ok(Expr { kind: expr.kind.clone(), node: expr.node.clone(), arguments })
     }
 }
 
 /// `SELECT DISTINCT` and `UNION` group by every column.
-pub fn distinct(input: &Rc<Plan>) -> std::result::Result<Rc<Plan>, String> {
+pub fn distinct(input: &Rc<Plan>) -> Result<Rc<Plan>, String> {
     let keys = input.everything().into_iter().map(|(_, key)| key).collect();
     let grouped = Grouping::new(input.clone()).plan_keys(keys)?;
     let outputs = input.everything().into_iter().map(|(name, key)| Ok((name, grouped.rewrite(&key)?)));
-    Ok(grouped.plan.project(outputs.collect::<std::result::Result<_, String>>()?))
+    Ok(grouped.plan.project(outputs.collect::<Result<_, String>>()?))
 }
 
 /// An aggregate must be able to take back exactly what it was given.
-pub fn check_repeatable(input: &Plan, reads_volatile: bool) -> std::result::Result<(), String> {
+pub fn check_repeatable(input: &Plan, reads_volatile: bool) -> Result<(), String> {
     match input.unrepeatable || (input.updating && reads_volatile) {
         true => {
             Err(not_supported("aggregating an updating result that uses a function such as NOW() or RAND()"))

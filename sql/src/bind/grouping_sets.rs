@@ -62,7 +62,7 @@ impl Sets {
     }
 
     /// The input with a copy of each row for each set.
-    pub fn copy_rows(&mut self, input: Rc<Plan>) -> std::result::Result<Rc<Plan>, String> {
+    pub fn copy_rows(&mut self, input: Rc<Plan>) -> Result<Rc<Plan>, String> {
         if self.sets.len() == 1 {
             return Ok(input);
         }
@@ -73,7 +73,7 @@ impl Sets {
     }
 
     /// Pairs of what the script can use after grouping, and what is grouped by for it.
-    pub fn grouped_keys(&self) -> std::result::Result<Vec<(Expr, Expr)>, String> {
+    pub fn grouped_keys(&self) -> Result<Vec<(Expr, Expr)>, String> {
         let masked = |(at, key): (usize, &Expr)| match self.sets.iter().all(|set| set.contains(&at)) {
             true => Ok((key.clone(), key.clone())),
             false => Ok((
@@ -94,7 +94,7 @@ impl Sets {
         let position = |key| {
             self.keys.iter().position(|known| known == key).ok_or("GROUPING takes keys of the GROUP BY")
         };
-        let positions: Vec<_> = keys.iter().map(position).collect::<std::result::Result<_, _>>()?;
+        let positions: Vec<_> = keys.iter().map(position).collect::<Result<_, _>>()?;
         let level = |set: &BTreeSet<usize>| {
             Expr::literal(
                 positions.iter().fold(0_i64, |bits, at| bits << 1 | i64::from(!set.contains(at))),
@@ -116,6 +116,6 @@ impl Sets {
             Comparison::Equal
                 .of(self.number.clone().unwrap_or_else(Expr::null), Expr::literal(number, Type::Int))
         };
-        Logic::Or.of(numbers.map(is).collect::<std::result::Result<_, _>>()?)
+        Logic::Or.of(numbers.map(is).collect::<Result<_, _>>()?)
     }
 }

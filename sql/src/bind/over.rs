@@ -106,11 +106,7 @@ impl Binder<'_> {
         })
     }
 
-    fn frame(
-        &mut self,
-        frame: Option<&ast::WindowFrame>,
-        order: &[Expr],
-    ) -> std::result::Result<Frame, String> {
+    fn frame(&mut self, frame: Option<&ast::WindowFrame>, order: &[Expr]) -> Result<Frame, String> {
         let Some(frame) = frame else {
             return Ok(Frame { counts_rows: false, start: None, end: (!order.is_empty()).then_some(0) });
         };
@@ -135,12 +131,7 @@ impl Binder<'_> {
         }
     }
 
-    fn distance(
-        &mut self,
-        written: &ast::Expr,
-        counts_rows: bool,
-        order: &[Expr],
-    ) -> std::result::Result<i64, String> {
+    fn distance(&mut self, written: &ast::Expr, counts_rows: bool, order: &[Expr]) -> Result<i64, String> {
         let distance = self.bind(written).map_err(|fault| fault.message)?;
         let fits = match order {
             _ if counts_rows => distance.kind.is_integer(),

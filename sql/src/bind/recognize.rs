@@ -95,7 +95,7 @@ impl Catalog<'_> {
 
         let mut reading = Reading { width: input.columns.len(), calls: grouping.calls, read };
         let variables = conditions.into_iter().enumerate().map(|(at, all)| reading.variable(at, all, clause));
-        let variables = variables.collect::<std::result::Result<Vec<_>, _>>().at(clause.at)?;
+        let variables = variables.collect::<Result<Vec<_>, _>>().at(clause.at)?;
         let (measures, probes) = reading.probe(&measures).at(clause.at)?;
         // Otherwise a match can be held back, for any time, by an attempt that started before it.
         let is_prompt = within.is_some() || variables.iter().all(|it| it.repeat.least == it.repeat.most);
@@ -170,7 +170,7 @@ impl Reading {
         at: usize,
         mut conditions: Vec<Expr>,
         clause: &MatchRecognize,
-    ) -> std::result::Result<Variable, String> {
+    ) -> Result<Variable, String> {
         let reads_own_row = |it: &mut Expr| {
             !it.parts().any(is_navigation)
                 && it.columns().all(|column| [0, at + 1].contains(&(column / self.width)))
@@ -191,17 +191,17 @@ impl Reading {
     }
 
     /// The expressions over probes, and those probes.
-    fn probe(&mut self, exprs: &[Expr]) -> std::result::Result<(Vec<Expr>, Vec<Probe>), String> {
+    fn probe(&mut self, exprs: &[Expr]) -> Result<(Vec<Expr>, Vec<Probe>), String> {
         let leaves = RefCell::new(Vec::new());
         let as_column = |part: &Expr| {
             let is_leaf = is_navigation(part) || part.as_column().is_some();
             is_leaf.then(|| Expr::column(position_in(&mut leaves.borrow_mut(), part), part.kind.clone()))
         };
         let exprs = exprs.iter().map(|expr| expr.replace(&as_column)).collect();
-        Ok((exprs, leaves.take().iter().map(|leaf| self.leaf(leaf)).collect::<std::result::Result<_, _>>()?))
+        Ok((exprs, leaves.take().iter().map(|leaf| self.leaf(leaf)).collect::<Result<_, _>>()?))
     }
 
-    fn leaf(&mut self, leaf: &Expr) -> std::result::Result<Probe, String> {
+    fn leaf(&mut self, leaf: &Expr) -> Result<Probe, String> {
         if let Some(call) =
             leaf.as_column().and_then(|at| at.checked_sub(FIRST_CALL)).map(|at| self.calls[at].clone())
         {
@@ -222,10 +222,7 @@ impl Reading {
         })
     }
 
-    fn only_variable<'e>(
-        &self,
-        exprs: impl Iterator<Item = &'e Expr>,
-    ) -> std::result::Result<Option<usize>, String> {
+    fn only_variable<'e>(&self, exprs: impl Iterator<Item = &'e Expr>) -> Result<Option<usize>, String> {
         let parts: Vec<_> = exprs.flat_map(Expr::parts).collect();
         let copies: Vec<_> =
             parts.iter().filter_map(|part| part.as_column()).map(|at| at / self.width).collect();

@@ -33,9 +33,8 @@ impl Catalog<'_> {
             })?;
             Ok((column.clone(), rejects.column(at).cast(kind)?))
         };
-        let plan = rejects.project(
-            table.stored.iter().map(output).collect::<std::result::Result<_, String>>().at(table.at)?,
-        );
+        let plan =
+            rejects.project(table.stored.iter().map(output).collect::<Result<_, String>>().at(table.at)?);
         Ok(Query { at: table.at, plan, shown: table.stored.len(), into: Some(table), order: Vec::new() })
     }
 }

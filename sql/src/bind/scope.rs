@@ -24,7 +24,7 @@ impl Scope {
     }
 
     /// These columns and then those of `right`.
-    pub fn beside(&self, right: &Self) -> std::result::Result<Self, String> {
+    pub fn beside(&self, right: &Self) -> Result<Self, String> {
         if let Some((name, _)) = right.tables.iter().find(|(name, _)| self.table(name).is_some()) {
             return Err(format!("two tables are called `{name}`; give one an alias"));
         }

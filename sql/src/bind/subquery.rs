@@ -110,7 +110,7 @@ impl Subquery {
         outer: &Decorrelator,
         operands: &[Expr],
         only_truth: bool,
-    ) -> std::result::Result<(Rc<Plan>, Expr), String> {
+    ) -> Result<(Rc<Plan>, Expr), String> {
         let truth = |value| Expr::literal(value, Type::Boolean);
         let one_row = match (OneRow::of(&self.plan), self.asked) {
             (None, Asked::Value) => Some(only_value(&self.plan)?),
@@ -149,10 +149,10 @@ impl Subquery {
         Ok((might_match, value))
     }
 
-    fn tests(&self, operands: &[Expr], values: Vec<Expr>) -> std::result::Result<Vec<Expr>, String> {
+    fn tests(&self, operands: &[Expr], values: Vec<Expr>) -> Result<Vec<Expr>, String> {
         let Asked::Any(comparison, holds) = self.asked else { return Ok(Vec::new()) };
         let tests = operands.iter().zip(values).map(|(operand, value)| comparison.of(operand.clone(), value));
-        let tests = tests.collect::<std::result::Result<_, _>>()?;
+        let tests = tests.collect::<Result<_, _>>()?;
         match (comparison, holds, operands.len()) {
             (Comparison::Equal, true, _) | (_, true, 1) => Ok(tests),
             (_, false, 1) => Ok(vec![Logic::And.of(tests)?.negated()?]),
@@ -169,7 +169,7 @@ pub fn when(condition: Option<Expr>, value: Expr, otherwise: Expr) -> Checked {
 }
 
 /// The value in a plan's one row. It is NULL with none, and fails with several.
-fn only_value(plan: &Rc<Plan>) -> std::result::Result<OneRow, String> {
+fn only_value(plan: &Rc<Plan>) -> Result<OneRow, String> {
     let Column { name, kind, .. } = &plan.columns[0];
     let aggregate =
         |function, argument, result| Aggregate { function, argument, filter: None, distinct: false, result };

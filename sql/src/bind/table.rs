@@ -70,8 +70,7 @@ pub fn bind(definition: &CreateTable, catalog: &Catalog) -> Result<Table> {
     }
     let read =
         |(at, column): (usize, &Column)| Expr::column(at, column.kind.in_zone(None)).out_of_utc(&column.kind);
-    let read: Vec<_> =
-        stored.iter().enumerate().map(read).collect::<std::result::Result<_, _>>().at(name.span)?;
+    let read: Vec<_> = stored.iter().enumerate().map(read).collect::<Result<_, _>>().at(name.span)?;
     let scope = Scope::new(None, &stored);
     for (name, body) in &definition.columns {
         if table.columns.iter().any(|(column, _)| column.name == name.value) {

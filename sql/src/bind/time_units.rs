@@ -19,7 +19,7 @@ struct Unit {
 }
 
 impl Unit {
-    fn named(written: &impl ToString) -> std::result::Result<Self, String> {
+    fn named(written: &impl ToString) -> Result<Self, String> {
         let months = [("YEAR", 12), ("QUARTER", 3), ("MONTH", 1)].map(|(name, length)| Self {
             name,
             kind: Type::MonthInterval,
