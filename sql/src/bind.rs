@@ -9,6 +9,7 @@ mod expression;
 mod from;
 mod grouping;
 mod grouping_sets;
+mod insert;
 mod literal;
 mod lookup;
 mod over;
@@ -33,8 +34,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use isobar_dataflow::{Connectors, Reject};
-use isobar_relational::{Expr, UserFunction, can_assign, is_function};
-use sqlparser::ast::{self, Ident};
+use isobar_relational::{UserFunction, is_function};
+use sqlparser::ast::Ident;
 
 use crate::error::{At, Result, suggest, wrong};
 use crate::parse::{Attachments, Name, Statement};
@@ -123,12 +124,13 @@ impl Catalog<'_> {
     fn statement(&mut self, statement: &Statement, bound: &mut Bound) -> Result<()> {
         match statement {
             Statement::CreateTable(definition) => {
-                let table = Rc::new(table::bind(definition, self)?);
+                let sorted = definition.query.as_deref().map(|query| self.sorted(query)).transpose()?;
+                let given = sorted.as_ref().map(|sorted| sorted.outputs().fields()).unwrap_or_default();
+                let table = Rc::new(table::bind(definition, given, self)?);
                 bound.tables.push(table.clone());
-                let before = self.clone();
                 self.declare(&definition.name, Plan::scan(table.clone()))?;
-                if let Some(query) = &definition.query {
-                    bound.queries.push(before.insert(&definition.name.ident, table, &[], query)?);
+                if let (Some(query), Some(sorted)) = (&definition.query, &sorted) {
+                    bound.queries.push(insert::bind(&definition.name.ident, &table, &[], query, sorted)?);
                 }
             }
             Statement::CreateView { name, columns, query } => {
@@ -166,8 +168,9 @@ impl Catalog<'_> {
                     shown: sorted.width,
                 });
             }
-            Statement::Insert { table, columns, query } => {
-                bound.queries.push(self.insert(table, self.find_table(table)?, columns, query)?)
+            Statement::Insert { table: name, columns, query } => {
+                let (table, sorted) = (self.find_table(name)?, self.sorted(query)?);
+                bound.queries.push(insert::bind(name, &table, columns, query, &sorted)?);
             }
         }
         Ok(())
@@ -178,6 +181,7 @@ impl Catalog<'_> {
         self.notes.faults.borrow_mut().push(fault);
         self.notes.is_doubtful.set(true);
     }
+
     fn declare(&mut self, name: &Name, plan: Rc<Plan>) -> Result<()> {
         let Name { ident, if_not_exists } = name;
         if self.relations.contains_key(&ident.value) && !if_not_exists {
@@ -211,61 +215,5 @@ impl Catalog<'_> {
             Operation::Scan(table) => Ok(table.clone()),
             _ => wrong(name.span, format!("`{}` is a view, and a table is needed here", name.value)),
         }
-    }
-
-    /// Columns go by position, or by the list of `named` ones, and those not named are NULL.
-    fn insert(&self, name: &Ident, table: Rc<Table>, named: &[Ident], query: &ast::Query) -> Result<Query> {
-        let (sorted, table) = (self.sorted(query)?, Rc::new(table.written()));
-        if !sorted.order.is_empty() && query.limit_clause.is_none() && query.fetch.is_none() {
-            return wrong(
-                name.span,
-                "a table takes rows as they come; ORDER BY event time first, or add a LIMIT",
-            );
-        }
-        let plan = sorted.plan.keep(0..sorted.width);
-        let stored = || table.stored.iter().map(|field| field.name.as_str());
-        for (at, column) in named.iter().enumerate() {
-            if !stored().any(|name| name == column.value) {
-                return wrong(
-                    column.span,
-                    format!("`{}` has no column {column}; {}", table.name, suggest(&column.value, stored())),
-                );
-            }
-            if named[..at].iter().any(|earlier| earlier.value == column.value) {
-                return wrong(column.span, format!("{column} is listed twice"));
-            }
-        }
-        let targets: Vec<_> = if named.is_empty() {
-            stored().collect()
-        } else {
-            named.iter().map(|it| it.value.as_str()).collect()
-        };
-        if targets.len() != plan.columns.len() {
-            let (given, wanted) = (plan.columns.len(), targets.join(", "));
-            return wrong(
-                name.span,
-                format!("the query gives {given} columns, and {name} takes {}: {wanted}", targets.len()),
-            );
-        }
-        let assign = |field: &isobar_dataflow::Field| {
-            let value = targets
-                .iter()
-                .position(|name| *name == field.name)
-                .map_or(Expr::null(), |at| plan.column(at));
-            if !can_assign(&value.kind, &field.kind) {
-                return Err(format!(
-                    "`{}` of {name} is {}, and the query gives {}; CAST it",
-                    field.name, field.kind, value.kind
-                ));
-            }
-            let declared = table.columns.iter().find(|(column, _)| column.name == field.name);
-            Ok((
-                field.name.clone(),
-                value.cast(declared.map_or(&field.kind, |(column, _)| &column.kind))?.in_utc()?,
-            ))
-        };
-        let outputs = table.stored.iter().map(assign).collect::<Result<_, _>>().at(name.span)?;
-        let (order, shown) = (Vec::new(), table.stored.len());
-        Ok(Query { at: name.span.into(), plan: plan.project(outputs), into: Some(table), order, shown })
     }
 }

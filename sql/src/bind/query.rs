@@ -20,7 +20,7 @@ const MAX_OPERATORS: usize = 1000;
 impl Catalog<'_> {
     /// For use inside another, where its rows have no order.
     pub fn query(&self, query: &ast::Query) -> Result<Rc<Plan>> {
-        self.sorted(query).map(|sorted| sorted.plan.keep(0..sorted.width))
+        self.sorted(query).map(|sorted| sorted.outputs())
     }
 
     pub fn sorted(&self, query: &ast::Query) -> Result<Sorted> {

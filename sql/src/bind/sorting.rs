@@ -20,6 +20,13 @@ pub struct Sorted {
     pub order: Vec<SortKey>,
 }
 
+impl Sorted {
+    /// Without the columns that are there only to sort by.
+    pub fn outputs(&self) -> Rc<Plan> {
+        self.plan.keep(0..self.width)
+    }
+}
+
 /// As in Flink, NULL is the lowest value unless the key says where it goes.
 pub fn sort_key(key: &OrderByExpr, column: usize) -> Result<SortKey> {
     if key.with_fill.is_some() || matches!(key.options.sort, Some(OrderBySort::Using(_))) {

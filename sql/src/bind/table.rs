@@ -13,7 +13,8 @@ use crate::error::{At, Result, unsupported, wrong};
 use crate::parse::{ColumnBody, CreateTable, Feature};
 use crate::plan::{Column, Meaning, Table, meaning_of};
 
-pub fn bind(definition: &CreateTable, catalog: &Catalog) -> Result<Table> {
+/// `given` is the columns of the query after `AS`, if there is one.
+pub fn bind(definition: &CreateTable, given: Vec<Field>, catalog: &Catalog) -> Result<Table> {
     let name = &definition.name.ident;
     let (stored, columns, required, metadata, partition, options) = Default::default();
     let mut table = Table {
@@ -36,12 +37,10 @@ pub fn bind(definition: &CreateTable, catalog: &Catalog) -> Result<Table> {
             if features.contains(&Feature::Metadata) { (*model).clone() } else { without_metadata(&model) };
         inherit(&mut table, &model, features);
     }
-    if let Some(query) = &definition.query {
-        for (at, Field { name: column, kind }) in catalog.query(query)?.fields().into_iter().enumerate() {
-            let read = Expr::column(at, kind.in_zone(None)).out_of_utc(&kind).at(name.span)?;
-            table.stored.push(Field::new(&column, kind.in_zone(None)));
-            table.columns.push((Column::plain(column, kind), read));
-        }
+    for (at, Field { name: column, kind }) in given.into_iter().enumerate() {
+        let read = Expr::column(at, kind.in_zone(None)).out_of_utc(&kind).at(name.span)?;
+        table.stored.push(Field::new(&column, kind.in_zone(None)));
+        table.columns.push((Column::plain(column, kind), read));
     }
     table.options.extend(definition.options.iter().cloned());
 
