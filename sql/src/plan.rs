@@ -221,6 +221,10 @@ impl Plan {
         Expr::column(at, self.columns[at].kind.clone())
     }
 
+    pub fn all_columns(&self) -> impl Iterator<Item = Expr> {
+        (0..self.columns.len()).map(|at| self.column(at))
+    }
+
     /// Each column under its own name, for [`Plan::project`].
     pub fn everything(&self) -> Vec<(String, Expr)> {
         self.columns.iter().enumerate().map(|(at, column)| (column.name.clone(), self.column(at))).collect()
@@ -255,7 +259,7 @@ impl Plan {
 
     /// Appends a column for each expression that is not one already, and tells where they all are.
     pub fn with(self: &Rc<Self>, exprs: &[Expr]) -> (Rc<Self>, Vec<usize>) {
-        let mut all: Vec<_> = (0..self.columns.len()).map(|at| self.column(at)).collect();
+        let mut all: Vec<_> = self.all_columns().collect();
         let positions = exprs.iter().map(|expr| position_in(&mut all, expr)).collect();
         (if all.len() == self.columns.len() { self.clone() } else { self.compute(all) }, positions)
     }

@@ -46,7 +46,7 @@ impl OneRow {
     pub fn of(plan: &Rc<Plan>) -> Option<Self> {
         match &plan.operation {
             Operation::Aggregate { keys: 0, window: None, .. } => {
-                let outputs = (0..plan.columns.len()).map(|at| plan.column(at)).collect();
+                let outputs = plan.all_columns().collect();
                 Some(Self { aggregate: plan.clone(), outputs, having: Vec::new() })
             }
             Operation::Project(exprs) => {

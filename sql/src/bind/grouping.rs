@@ -253,8 +253,7 @@ impl Grouped {
 
 /// `SELECT DISTINCT` and `UNION` group by every column.
 pub fn distinct(input: &Rc<Plan>) -> Result<Rc<Plan>, String> {
-    let keys = input.everything().into_iter().map(|(_, key)| key).collect();
-    let grouped = Grouping::new(input.clone()).plan_keys(keys)?;
+    let grouped = Grouping::new(input.clone()).plan_keys(input.all_columns().collect())?;
     let outputs = input.everything().into_iter().map(|(name, key)| Ok((name, grouped.rewrite(&key)?)));
     Ok(grouped.plan.project(outputs.collect::<Result<_, String>>()?))
 }

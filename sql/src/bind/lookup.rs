@@ -32,7 +32,7 @@ pub fn join(
     let (input, probes) = left.with(&probes);
     let (list, ordinality) = (input.columns.len(), input.columns.len() + 1);
     let of_table = table.columns.iter().map(|(_, expr)| expr.with_columns(&|at| ordinality + 1 + at));
-    let both: Vec<_> = (0..width).map(|at| left.column(at)).chain(of_table).collect();
+    let both: Vec<_> = left.all_columns().chain(of_table).collect();
     let others = conditions.iter().filter(|it| key_of(it).is_none()).map(|it| it.substitute(&both)).collect();
 
     let lookup = Lookup {

@@ -98,7 +98,7 @@ impl Lowering<'_> {
             stream,
             grouping: Grouping::Global,
         });
-        let all = Project { columns: (0..plan.columns.len()).map(|at| plan.column(at)).collect() };
+        let all = Project { columns: plan.all_columns().collect() };
         let rows = if stream == Reject::BAD { "bad" } else { "late" };
         let gather = bolt(
             Operator::new(Project::KIND, &all),

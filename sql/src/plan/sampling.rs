@@ -40,7 +40,7 @@ impl Plan {
             Self::new(operation, inputs, [&self.columns[..], std::slice::from_ref(&weight)].concat())
         };
         if self.sampled_table().is_none() {
-            let columns = (0..width).map(|at| self.column(at)).chain([Expr::literal(1.0, Type::Double)]);
+            let columns = self.all_columns().chain([Expr::literal(1.0, Type::Double)]);
             return Some(with_weight(Operation::Project(columns.collect()), vec![self.clone()]));
         }
         let inputs = || self.inputs.iter().map(Self::weighted).collect::<Option<Vec<_>>>();
