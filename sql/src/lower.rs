@@ -283,6 +283,12 @@ impl<'a> Lowering<'a> {
         inputs
     }
 
+    /// The same for a bolt that is keyed by these of the plan's columns.
+    fn connect_by(&mut self, stream: Stream, keys: &[usize], ordered: bool) -> Vec<Input> {
+        let columns = keys.iter().map(|at| stream.position(*at)).collect();
+        self.connect(stream, &Grouping::Fields(columns), ordered)
+    }
+
     /// Adds the component under `name`, or a numbered form of it if that is taken.
     fn add(&mut self, name: &str, component: Component) -> ComponentId {
         match self.topology.components.iter().any(|other| other.name == name) {

@@ -159,11 +159,10 @@ impl Lowering<'_> {
             window.is_none().then(|| "emit a changelog".into()),
             kept.filter(|_| window.is_none()).map(|kept| self.growth(kept, stream.bounded)),
         ];
-        let grouping = stream.grouped_by(keys.iter().copied());
         let component = bolt(
             operator,
             description.into_iter().flatten().collect(),
-            self.connect(stream, &grouping, ordered),
+            self.connect_by(stream, keys, ordered),
         );
         let id = self.add_keyed(stem, component, identity);
         self.unwindowed.extend(window.is_none().then_some(id));

@@ -18,8 +18,8 @@ impl Lowering<'_> {
     pub(super) fn join(&mut self, plan: &Rc<Plan>, join: &Join, needed: &Needed) -> Result<Stream> {
         let (width, residual) = (plan.inputs[0].columns.len(), Expr::all(join.residual.clone()));
         let read: Needed = residual.iter().flat_map(Expr::columns).collect();
-        let emitted: Needed =
-            needed.iter().copied().filter(|at| *at < width || join.kind.gives_pairs()).collect();
+        let can_emit = |at: &usize| *at < width || join.kind.gives_pairs();
+        let emitted: Needed = needed.iter().copied().filter(can_emit).collect();
         let kept = &emitted | &read;
         let inputs = [
             self.side_input(plan, join, 0, kept.range(..width).copied()),
@@ -37,18 +37,13 @@ impl Lowering<'_> {
             time: join.times.as_ref().map(|_| stream.position(keys)),
             updating: input.updating,
         });
-        let [mut from, right] = [left, right].map(|stream| {
-            let grouping = stream.grouped_by(0..keys);
-            self.connect(stream, &grouping, join.as_of.is_some() && join.times.is_some())
-        });
+        let (key_columns, ordered) = (Vec::from_iter(0..keys), join.as_of.is_some() && join.times.is_some());
+        let [mut from, right] = [left, right].map(|stream| self.connect_by(stream, &key_columns, ordered));
         let left_inputs = from.len();
         from.extend(right);
 
-        let mut output: Vec<_> = kept
-            .iter()
-            .filter(|at| **at < width || join.kind.gives_pairs())
-            .map(|at| (*at, emitted.contains(at)))
-            .collect();
+        let mut output: Vec<_> =
+            kept.iter().copied().filter(can_emit).map(|at| (at, emitted.contains(&at))).collect();
         output.extend((join.kind == JoinKind::Mark).then_some((width, true)));
         let lifetime = if retention == Retention::Forever { self.lifetime() } else { Lifetime::default() };
         let operator = if let Some(AsOf::EventTime(_)) = join.as_of {

@@ -32,7 +32,7 @@ impl Lowering<'_> {
             window_time: window_end.map(|_| stream.position(UNUSED)),
             lifetime: if window_end.is_some() { Lifetime::default() } else { self.lifetime() },
         };
-        let (bounded, grouping) = (stream.bounded, stream.grouped_by(partition.iter().copied()));
+        let bounded = stream.bounded;
         let held = match ties {
             _ if window_end.is_some() => Some("emit when the window closes".into()),
             Ties::ByValue => Some(self.growth("every row, since any may move up", bounded)),
@@ -41,7 +41,7 @@ impl Lowering<'_> {
         let places = if *limit == usize::MAX { "on".into() } else { format!("to {limit}") };
         let rows = format!("rows {} {places} by {}", offset + 1, describe_order(input, order));
         let description = [describe_key(input, partition), Some(rows), held].into_iter().flatten().collect();
-        let inputs = self.connect(stream, &grouping, ordered);
+        let inputs = self.connect_by(stream, partition, ordered);
         let component = bolt(Operator::new(relational::Rank::KIND, &operator), description, inputs);
         let id = self.add_keyed("rank", component, Origin::of(plan).identity(needed.iter().copied()));
         self.unwindowed.extend(window_end.is_none().then_some(id));
@@ -70,7 +70,7 @@ impl Lowering<'_> {
             wanted: output.iter().map(|at| needed.contains(at)).collect(),
             lifetime: Lifetime::default(),
         };
-        let (bounded, grouping) = (stream.bounded, stream.grouped_by(over.partition.iter().copied()));
+        let bounded = stream.bounded;
         let grows = operator.memory().is_none() && !(ordered && over.partition.is_empty());
         if grows {
             operator.lifetime = self.lifetime();
@@ -84,7 +84,7 @@ impl Lowering<'_> {
                 self.growth(if ordered { "the last rows of each key" } else { "every row" }, bounded)
             }),
         ];
-        let inputs = self.connect(stream, &grouping, ordered);
+        let inputs = self.connect_by(stream, &over.partition, ordered);
         let component = bolt(
             Operator::new(relational::Over::KIND, &operator),
             description.into_iter().flatten().collect(),
@@ -118,8 +118,8 @@ impl Lowering<'_> {
             Some(format!("match {} in order of {}", names.join(" "), describe_order(input, order))),
             pattern.within.is_none().then(|| endless.into()),
         ];
-        let (bounded, grouping) = (stream.bounded, stream.grouped_by(0..keys));
-        let inputs = self.connect(stream, &grouping, true);
+        let bounded = stream.bounded;
+        let inputs = self.connect_by(stream, &all[..keys], true);
         let component = bolt(
             Operator::new(Recognize::KIND, &operator),
             description.into_iter().flatten().collect(),

@@ -117,6 +117,7 @@ impl Lowering<'_> {
         };
         let id = self.add(&table.name, spout);
         self.backlogged.extend(source.backlogged.then_some(id));
+        // Not `table.changes`, which a join with the table's versions sets to appends.
         self.changelogs.extend((self.connectors.changes(&table.spec()) != Changes::Appends).then_some(id));
         Ok((id, source.bounded))
     }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use isobar_dataflow::{ComponentId, Grouping, Operator, SortKey};
+use isobar_dataflow::{ComponentId, Operator, SortKey};
 use isobar_relational::{Expr, Keeping, Project};
 
 use super::Needed;
@@ -46,10 +46,6 @@ impl Stream {
     /// An expression over the plan's columns, as one over a batch's.
     pub fn place(&self, expr: &Expr) -> Expr {
         expr.with_columns(&|column| self.position(column))
-    }
-
-    pub fn grouped_by(&self, keys: impl IntoIterator<Item = usize>) -> Grouping {
-        Grouping::Fields(keys.into_iter().map(|at| self.position(at)).collect())
     }
 
     /// For a bolt that keeps these of the plan's columns.

@@ -75,13 +75,13 @@ impl Lowering<'_> {
         let (columns, bounded) = (Vec::from_iter(kept.iter().copied()), stream.bounded);
         let latest =
             Latest { keeping: stream.keeping(plan, &columns, &[]), upserts, lifetime: self.lifetime() };
-        let (grouping, origin) = (stream.grouped_by(key.iter().copied()), Origin::of(plan));
+        let origin = Origin::of(plan);
         let description =
             describe_key(plan, key).into_iter().chain([self.growth("the latest row of each key", bounded)]);
         let component = bolt(
             Operator::new(Latest::KIND, &latest),
             description.collect(),
-            self.connect(stream, &grouping, true),
+            self.connect_by(stream, key, true),
         );
         let identity =
             digest((origin.identity(key.iter().copied()), origin.identity(columns.clone()), upserts));
