@@ -29,12 +29,7 @@ pub fn write(kind: &Type, value: &Value, out: &mut String) {
         (_, Value::Text(text)) => write_string(text, out),
         (Type::Row(fields), Value::List(items)) => write_object(fields, items.iter().cloned(), out),
         (Type::Array(element), Value::List(items)) => {
-            out.push('[');
-            for (at, item) in items.iter().enumerate() {
-                out.extend((at > 0).then_some(','));
-                write(element, item, out);
-            }
-            out.push(']');
+            write_array(items, out, |item, out| write(element, item, out))
         }
         (Type::Map(key_type, value_type), Value::List(entries)) => {
             let name = |entry: &Value| {
@@ -58,17 +53,19 @@ pub fn write(kind: &Type, value: &Value, out: &mut String) {
 /// Writes a value whose type is not known. A time is then its microseconds, and a decimal its digits.
 pub fn write_untyped(value: &Value, out: &mut String) {
     match value {
-        Value::List(items) => {
-            out.push('[');
-            for (at, item) in items.iter().enumerate() {
-                out.extend((at > 0).then_some(','));
-                write_untyped(item, out);
-            }
-            out.push(']');
-        }
+        Value::List(items) => write_array(items, out, write_untyped),
         Value::Bytes(_) => write(&Type::Bytes, value, out),
         _ => write(&Type::BigInt, value, out),
     }
+}
+
+fn write_array(items: &[Value], out: &mut String, write_item: impl Fn(&Value, &mut String)) {
+    out.push('[');
+    for (at, item) in items.iter().enumerate() {
+        out.extend((at > 0).then_some(','));
+        write_item(item, out);
+    }
+    out.push(']');
 }
 
 fn write_string(text: &str, out: &mut String) {
