@@ -35,7 +35,7 @@ pub struct Component {
     pub temper: Temper,
 }
 
-/// What sizing and scheduling must know of a component that a user wrote.
+/// What sizing and scheduling must know of a component, and cannot measure.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Temper {
     /// How many executors it starts with.
@@ -154,12 +154,13 @@ impl fmt::Display for Grouping {
 }
 
 impl Component {
+    /// One for each key group.
+    pub const MAX_EXECUTORS: usize = isobar_operator_state::KeyGroup::COUNT;
+
     /// The lines of its description that say what it does, and are not warnings.
     pub fn steps(&self) -> impl Iterator<Item = &String> {
         self.description.iter().filter(|line| !line.starts_with("warning:"))
     }
-    /// One for each key group.
-    pub const MAX_EXECUTORS: usize = isobar_operator_state::KeyGroup::COUNT;
 
     pub fn is_spout(&self) -> bool {
         matches!(self.role, Role::Spout { .. })

@@ -25,7 +25,7 @@ pub type Checked = Result<Expr, String>;
 pub enum Reach {
     Row,
     Subqueries,
-    /// That too.
+    /// Subqueries, and the columns of the query round this one.
     OuterQuery,
 }
 

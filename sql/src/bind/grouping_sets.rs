@@ -14,7 +14,7 @@ use crate::plan::{Plan, position_in};
 const MAX_SETS: usize = 256;
 
 pub struct Sets {
-    pub keys: Vec<Expr>,
+    keys: Vec<Expr>,
     /// Each holds positions among the keys.
     sets: Vec<BTreeSet<usize>>,
     /// Once rows are copied: the column with the number of the set, from 1.
