@@ -8,9 +8,8 @@ use crate::harness::cluster::{Cluster, TWO_WORKERS};
 use crate::harness::database::{Database, PASSWORD};
 use crate::harness::kafka::Broker;
 use crate::harness::process::{signal, wait_until};
-use crate::harness::site::{AT_ONCE, Site};
+use crate::harness::site::{AT_ONCE, ROWS, Site};
 
-const ROWS: u64 = 60_000;
 const SETTINGS: &str = "SET 'execution.checkpointing.interval' = '300 ms'; SET 'optimizer.policy' = 'off';";
 
 fn clock(seconds: u64) -> String {

@@ -74,7 +74,7 @@ fn check(query: &str, splits: usize, model: impl Fn(&[Vec<Event>]) -> (Vec<Row>,
     assert!(steps as u64 > 2 * SEEDS && moved_bytes > 0, "only {steps} steps, moving {moved_bytes} bytes");
 }
 
-/// Rows by key and window, for windows `(start, end)` that `contains` picks among all short ones.
+/// Rows by key and window, for windows `(start, end)` that `is_window` picks among all short ones.
 fn by_fixed_window(
     splits: &[Vec<Event>],
     is_window: impl Fn(i64, i64) -> bool,

@@ -48,7 +48,7 @@ fn closed_sessions_leave_nothing_in_memory_or_in_checkpoints() {
 }
 
 #[test]
-fn state_outlives_its_time_to_live_though_no_key_is_read_again() {
+fn state_expires_at_its_time_to_live_though_no_key_is_read_again() {
     for (id, query) in [
         ("join-1", "SELECT a.k FROM t AS a JOIN t AS b ON a.k = b.k"),
         ("group-1", "SELECT k, COUNT(*) FROM t GROUP BY k"),
