@@ -16,6 +16,7 @@ use isobar_dataflow::{Batch, Result, Type, Value, column};
 use serde::{Deserialize, Serialize};
 
 pub use arithmetic::Arithmetic;
+pub(crate) use cast::to_text;
 pub use coercion::{can_assign, common_type};
 pub use comparison::Comparison;
 pub use conditional::Logic;

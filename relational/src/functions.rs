@@ -5,7 +5,6 @@
 
 mod arrays;
 mod collections;
-
 mod encodings;
 mod json;
 mod json_path;
@@ -136,6 +135,10 @@ impl<'a> Row<'a> {
 
     fn float(&self, at: usize) -> f64 {
         self.values[at].float().unwrap_or_default()
+    }
+
+    fn items(&self, at: usize) -> &[Value<'a>] {
+        self.values[at].items()
     }
 
     fn with_pattern<T>(

@@ -46,6 +46,7 @@ impl Row {
     pub fn tombstone() -> Self {
         Self { bytes: [0].into(), key_length: 1 }
     }
+
     pub fn key(&self) -> &[u8] {
         &self.bytes[..self.key_length as usize]
     }

@@ -79,13 +79,19 @@ pub fn evaluate(input: &ArrayRef, from: &Type, to: &Type, lenient: bool) -> Resu
         Some(value) => Ok(value),
         None if lenient => Ok(Value::Null),
         None => {
-            let mut shown = String::new();
-            text::write(from, &Value::at(input, row), &mut shown);
+            let shown = to_text(from, &Value::at(input, row));
             Err(format!("'{shown:.80}' cannot be read as {to}; use TRY_CAST to get NULL for such values")
                 .into())
         }
     };
     Ok(column::build(to, (0..input.len()).map(one).collect::<Result<Vec<_>>>()?.into_iter()))
+}
+
+/// A value as a cast to `STRING` writes it.
+pub fn to_text(kind: &Type, value: &Value) -> String {
+    let mut out = String::new();
+    text::write(kind, value, &mut out);
+    out
 }
 
 /// `None` if the cast fails.
@@ -105,11 +111,7 @@ fn convert(value: &Value, from: &Type, to: &Type) -> Option<Value<'static>> {
     }
     Some(match (value, to) {
         (Value::Null, _) => Value::Null,
-        (_, Type::String) => {
-            let mut out = String::new();
-            text::write(from, value, &mut out);
-            out.into()
-        }
+        (_, Type::String) => to_text(from, value).into(),
         (Value::Text(text), Type::Bytes) => Value::Bytes(text.as_bytes().to_vec().into()),
         (Value::Text(text), _) => read(text.trim(), to)?,
         (Value::List(items), _) => {

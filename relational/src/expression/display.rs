@@ -1,8 +1,8 @@
 //! Expressions as SQL again, for `isobar explain`.
 
-use isobar_dataflow::{Type, Value, text};
+use isobar_dataflow::{Type, Value};
 
-use super::{Expr, Node};
+use super::{Expr, Node, to_text};
 
 impl Expr {
     /// `name` gives the name of each column.
@@ -43,8 +43,7 @@ impl Expr {
 }
 
 fn literal(kind: &Type, value: &Value) -> String {
-    let mut shown = String::new();
-    text::write(kind, value, &mut shown);
+    let shown = to_text(kind, value);
     let quoted = !value.is_null() && (*kind == Type::String || kind.is_temporal() || kind.is_interval());
     if quoted { format!("'{}'", shown.replace('\'', "''")) } else { shown }
 }

@@ -80,10 +80,6 @@ pub fn all() -> Vec<Function> {
 }
 
 impl<'a> Row<'a> {
-    pub(super) fn items(&self, at: usize) -> &[Value<'a>] {
-        self.values[at].items()
-    }
-
     fn present(&self, at: usize) -> impl Iterator<Item = &Value<'a>> {
         self.items(at).iter().filter(|item| !item.is_null())
     }

@@ -16,25 +16,23 @@ pub fn all() -> Vec<Function> {
         function("$ARRAY", &[Alike], Computed(|items| Ok(Type::Array(items[0].kind.clone().into()))), list)
             .variadic()
             .taking_nulls(),
-        function("MAP_FROM_ARRAYS", &[Any, Any], Computed(map_type), |row| {
-            map(row.values[0].items(), row.values[1].items())
-        }),
+        function("MAP_FROM_ARRAYS", &[Any, Any], Computed(map_type), |row| map(row.items(0), row.items(1))),
         function("TYPEOF", &[Any], Type::String, |row| Ok(row.kind(0).to_string().into())).taking_nulls(),
         function("$ITEM", &[Any, Any], Computed(item_type), item),
         function(
             "CARDINALITY",
             &[Any],
             Computed(|arguments| element(&arguments[0]).map(|_| Type::Int)),
-            |row| Ok((row.values[0].items().len() as i64).into()),
+            |row| Ok((row.items(0).len() as i64).into()),
         ),
         function("ARRAY_CONTAINS", &[Any, Any], Computed(contains_type), |row| {
-            Ok((!row.values[0].is_null()).then(|| row.values[0].items().contains(&row.values[1])).into())
+            Ok((!row.values[0].is_null()).then(|| row.items(0).contains(&row.values[1])).into())
         })
         .taking_nulls(),
         function("ARRAY_JOIN", &[Any, Text, Text], Computed(joined_type), |row| {
             let for_null = row.values.get(2).and_then(Value::text);
-            Ok(row.values[0]
-                .items()
+            Ok(row
+                .items(0)
                 .iter()
                 .filter_map(|item| item.text().or(for_null))
                 .collect::<Vec<_>>()
@@ -121,7 +119,7 @@ fn item_type(arguments: &[Expr]) -> Result<Type, String> {
 
 /// An array's element, counted from 1, or a map's value. NULL if there is none.
 fn item<'a>(row: &Row<'a>) -> Outcome<'a> {
-    let items = row.values[0].items();
+    let items = row.items(0);
     let found = match row.kind(0) {
         Type::Array(_) => usize::try_from(row.integer(1).saturating_sub(1)).ok().and_then(|at| items.get(at)),
         _ => items.iter().map(Value::items).find(|entry| entry[0] == row.values[1]).map(|entry| &entry[1]),

@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use isobar_dataflow::{Type, Value, text};
+use isobar_dataflow::{Type, Value};
 use serde_json::Value as Json;
 
 use super::Row;
 use super::signature::Takes::{Any, Text};
 use super::signature::{Function, function};
+use crate::expression::to_text;
 
 pub fn all() -> Vec<Function> {
     vec![
@@ -66,11 +67,6 @@ fn object(members: BTreeMap<String, String>) -> String {
 }
 
 fn write(kind: &Type, value: &Value) -> String {
-    let plain = |kind, value| {
-        let mut shown = String::new();
-        text::write(kind, value, &mut shown);
-        shown
-    };
     let items = value.items().iter();
     match (kind, value) {
         (_, Value::Null) => "null".into(),
@@ -80,13 +76,13 @@ fn write(kind: &Type, value: &Value) -> String {
             fields.iter().zip(items).map(|(it, item)| (it.name.clone(), write(&it.kind, item))).collect(),
         ),
         (Type::Map(key, kind), _) => {
-            object(items.map(Value::items).map(|it| (plain(key, &it[0]), write(kind, &it[1]))).collect())
+            object(items.map(Value::items).map(|it| (to_text(key, &it[0]), write(kind, &it[1]))).collect())
         }
-        (Type::Timestamp(_), _) => quote(&plain(kind, value).replace(' ', "T")),
+        (Type::Timestamp(_), _) => quote(&to_text(kind, value).replace(' ', "T")),
         (Type::Zoned(precision, _), _) => {
-            quote(&(plain(&Type::Timestamp(*precision), value).replace(' ', "T") + "Z"))
+            quote(&(to_text(&Type::Timestamp(*precision), value).replace(' ', "T") + "Z"))
         }
-        _ if kind.is_numeric() && value.float().is_none_or(f64::is_finite) => plain(kind, value),
-        _ => quote(&plain(kind, value)),
+        _ if kind.is_numeric() && value.float().is_none_or(f64::is_finite) => to_text(kind, value),
+        _ => quote(&to_text(kind, value)),
     }
 }

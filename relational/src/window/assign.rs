@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use arrow::array::Int64Array;
-use isobar_dataflow::{Batch, Result, Transform, column};
+use isobar_dataflow::{Batch, Result, Transform};
 use serde::{Deserialize, Serialize};
 
 use super::FixedWindows;
+use crate::rows;
 
 /// Appends the window's start and end. As in Flink, it drops no row for being late.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -21,7 +22,7 @@ impl AssignWindows {
 
 impl Transform for AssignWindows {
     fn apply(&self, batch: Batch) -> Result<Batch> {
-        let times = column::integers(&batch.columns[self.time]).values();
+        let times = rows::times(&batch, self.time);
         let copies = times.iter().enumerate().flat_map(|(row, time)| {
             let reach = self.windows.reach(*time);
             (reach.first..=reach.last).step_by(self.windows.step as usize).map(move |end| (row as u32, end))

@@ -7,13 +7,14 @@
 use std::borrow::Cow;
 use std::collections::VecDeque;
 
-use isobar_dataflow::{Batch, Bolt, Context, Result, RowKind, Value, column};
+use isobar_dataflow::{Batch, Bolt, Context, Result, RowKind, Value};
 use isobar_operator_state::Stored;
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 use super::fixed::{FixedWindows, Reach, closing_time};
 use crate::aggregate::{Aggregation, Arguments, Group};
+use crate::rows;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct PaneAggregate {
@@ -98,7 +99,7 @@ impl Bolt for PaneAggregate {
     type Entry = Panes;
 
     fn process(&mut self, batch: Batch, context: &mut Context<Panes>) -> Result<()> {
-        let times = column::integers(&batch.columns[self.time]).values();
+        let times = rows::times(&batch, self.time);
         let reach = |(row, time): (usize, &i64)| {
             let all = self.windows.reach(*time);
             let open = self.windows.still_open(all, batch.watermark(row).max(context.watermark));

@@ -7,11 +7,12 @@
 use std::collections::VecDeque;
 
 use isobar_dataflow::time::MILLISECOND;
-use isobar_dataflow::{Batch, Bolt, Context, Result, RowKind, Value, Watermark, column};
+use isobar_dataflow::{Batch, Bolt, Context, Result, RowKind, Value, Watermark};
 use isobar_operator_state::Stored;
 use serde::{Deserialize, Serialize};
 
 use crate::aggregate::{Aggregation, Arguments, Group};
+use crate::rows;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct SessionAggregate {
@@ -90,7 +91,7 @@ impl Bolt for SessionAggregate {
     type Entry = Sessions;
 
     fn process(&mut self, batch: Batch, context: &mut Context<Sessions>) -> Result<()> {
-        let times = column::integers(&batch.columns[self.time]).values();
+        let times = rows::times(&batch, self.time);
         let arguments = Arguments::new(&self.aggregation, &batch);
         for (key, rows) in batch.rows_by_key().iter() {
             context.state.update(key, |sessions| {
