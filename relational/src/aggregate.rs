@@ -5,7 +5,6 @@ mod accumulator;
 mod distinct;
 mod group;
 mod moments;
-
 mod sums;
 mod unwindowed;
 
@@ -106,11 +105,6 @@ impl AggregateFunction {
         })
     }
 
-    /// Whether the result depends on the order of the rows, beyond rounding.
-    pub fn is_ordered(&self) -> bool {
-        matches!(self, Self::First | Self::Last | Self::Join { .. } | Self::Collect)
-    }
-
     /// The result's type, or else what the argument should have been.
     pub fn result_type(&self, argument: &Type) -> Result<Type, &'static str> {
         match (self, argument) {
@@ -131,12 +125,15 @@ impl AggregateFunction {
 impl Aggregate {
     /// Whether rows must arrive in their first order for every digit of the result to be the same.
     pub fn needs_order(&self) -> bool {
-        let rounds = match self.function {
+        match self.function {
+            AggregateFunction::First
+            | AggregateFunction::Last
+            | AggregateFunction::Join { .. }
+            | AggregateFunction::Collect => true,
             AggregateFunction::Sum | AggregateFunction::Average => self.result.layout() == Layout::Float,
             AggregateFunction::Spread { .. } => !self.result.is_integer(),
-            _ => false,
-        };
-        rounds || self.function.is_ordered()
+            AggregateFunction::Count | AggregateFunction::Min | AggregateFunction::Max => false,
+        }
     }
 
     /// The same aggregate over columns that have moved.
