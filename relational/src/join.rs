@@ -4,6 +4,7 @@
 //! ever, a row with no match is emitted at once and retracted when one comes. Otherwise it is emitted when
 //! it can have no match any more, so the result is final.
 
+mod arrival;
 mod emitter;
 mod sides;
 mod temporal;
@@ -11,13 +12,14 @@ mod temporal;
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
-use arrow::array::{Array, AsArray, BooleanBufferBuilder};
-use arrow::buffer::{BooleanBuffer, NullBuffer};
+use arrow::array::{AsArray, BooleanBufferBuilder};
+use arrow::buffer::BooleanBuffer;
 use isobar_dataflow::{Batch, Bolt, Context, Result, RowKind, RowsByKey, Type, Watermark, time};
 use serde::{Deserialize, Serialize};
 
 use crate::rows::{self, Output};
 use crate::{Expr, Keeping, Lifetime};
+use arrival::Arrival;
 use emitter::Emitter;
 use sides::{Kept, Sides};
 pub use temporal::TemporalJoin;
@@ -85,38 +87,6 @@ pub struct Join {
     /// Which columns of the output are emitted.
     pub wanted: Vec<bool>,
     pub lifetime: Lifetime,
-}
-
-/// A batch of one side.
-struct Arrival<'a> {
-    batch: &'a Batch,
-    side: usize,
-    times: Option<&'a [i64]>,
-    /// Valid for the rows whose keys can match.
-    matchable: Option<NullBuffer>,
-    watermark: Watermark,
-}
-
-impl<'a> Arrival<'a> {
-    fn new(batch: &'a Batch, sides: &[JoinSide; 2], left_inputs: usize, watermark: Watermark) -> Self {
-        let side = usize::from(batch.origin.input >= left_inputs);
-        let nulls = sides[side].strict.iter().map(|at| batch.columns[*at].nulls());
-        let matchable =
-            nulls.fold(None, |all: Option<NullBuffer>, nulls| NullBuffer::union(all.as_ref(), nulls));
-        Self { batch, side, times: sides[side].time.map(|at| rows::times(batch, at)), matchable, watermark }
-    }
-
-    fn is_late(&self, row: usize) -> bool {
-        self.times.is_some_and(|times| rows::is_late(self.batch, row, times[row], self.watermark))
-    }
-
-    fn has_key(&self, row: usize) -> bool {
-        self.matchable.as_ref().is_none_or(|matchable| matchable.is_valid(row))
-    }
-
-    fn can_match(&self, row: usize) -> bool {
-        self.has_key(row) && !self.is_late(row)
-    }
 }
 
 fn pair_kinds(sides: &[JoinSide; 2]) -> Vec<Type> {
