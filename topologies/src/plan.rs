@@ -7,6 +7,7 @@ mod classes;
 mod edges;
 mod node;
 mod order;
+mod tables;
 
 use std::collections::BTreeMap;
 
@@ -52,9 +53,9 @@ pub fn plan(text: &str, surroundings: &Surroundings) -> Result<Planned, String> 
     }
 
     let tasks: BTreeMap<_, _> = nodes.iter().map(|it| (it.wiring.id.clone(), it.tasks.clone())).collect();
-    let backlogged = (0..nodes.len()).filter(|at| nodes[*at].backlogged).map(ComponentId).collect();
-    let has_shell_spout = nodes.iter().any(|node| node.is_shell() && node.wiring.sources.is_empty());
-    let has_subprocesses = nodes.iter().any(Node::is_shell);
+    let backlogged = (0..nodes.len()).filter(|at| nodes[*at].resolved.backlogged).map(ComponentId).collect();
+    let has_shell_spout = nodes.iter().any(|node| node.resolved.is_shell() && node.wiring.sources.is_empty());
+    let has_subprocesses = nodes.iter().any(|node| node.resolved.is_shell());
     let topology = Topology { components: nodes.into_iter().map(|node| node.finish(&tasks)).collect() };
 
     let defaults = WITH_A_SHELL_SPOUT

@@ -1,11 +1,10 @@
 //! What each kind of `className` makes of its definition.
 
-use isobar_dataflow::units::parse_duration;
-use isobar_dataflow::{Changes, Field, Operator, SinkPlan, TableSpec, nearest};
+use isobar_dataflow::{Operator, nearest};
 use serde_json::{Value, json};
 
-use super::Surroundings;
 use super::edges::Edges;
+use super::{Surroundings, tables};
 use crate::api::Declaration;
 use crate::fields;
 use crate::flux::{
@@ -29,8 +28,12 @@ pub enum Code {
 }
 
 impl Resolved {
-    fn new(code: Code, declaration: Declaration, description: String) -> Self {
+    pub fn new(code: Code, declaration: Declaration, description: String) -> Self {
         Self { code, declaration, description, identity: None, backlogged: false }
+    }
+
+    pub fn is_shell(&self) -> bool {
+        matches!(self.code, Code::Wired(shell::KIND, _))
     }
 }
 
@@ -64,20 +67,11 @@ pub fn resolve(
         return Err(format!("{name} takes `properties`, and no `constructorArgs` or `configMethods`"));
     }
     let Some((name, class)) = class else {
-        let table = || properties().and_then(|it| flux::properties(&it));
+        let table = || properties().and_then(|it| flux::properties::<TableProperties>(&it));
         return match name.as_str() {
-            RESULTS => {
-                let result = isobar_dataflow::ResultSpec {
-                    columns: sink_columns(edges)?.to_vec(),
-                    ..Default::default()
-                };
-                Ok(sink(surroundings.connectors.results(&result), edges))
-            }
-            _ if is_spout => source(table()?, surroundings),
-            _ => {
-                let table = table_spec(&table()?, sink_columns(edges)?.to_vec())?;
-                Ok(sink(surroundings.connectors.sink(&table).map_err(|it| it.message)?, edges))
-            }
+            RESULTS => tables::results(edges, surroundings),
+            _ if is_spout => tables::source(table()?, surroundings),
+            _ => tables::sink(&table()?, edges, surroundings),
         };
     };
     let key: Vec<_> = edges.key.iter().map(fields::spell).collect();
@@ -159,67 +153,4 @@ fn shell(definition: &Definition, flux: &Flux, surroundings: &Surroundings) -> R
     declaration.waits();
     let description = format!("run {}", command.join(" "));
     Ok(Resolved::new(Code::Wired(shell::KIND, json!(spec)), declaration, description))
-}
-
-fn table_spec(table: &TableProperties, columns: Vec<Field>) -> Result<TableSpec, String> {
-    let position = |name: &String| {
-        let unknown =
-            || format!("it is partitioned by `{name}`, and its columns are {}", fields::names(&columns));
-        columns.iter().position(|column| column.name == *name).ok_or_else(unknown)
-    };
-    let partition = table.partitioned_by.iter().map(position).collect::<Result<_, _>>()?;
-    let options = table.options.iter().map(|(key, value)| (key.clone(), text_of(value))).collect();
-    Ok(TableSpec { columns, partition, options, ..TableSpec::default() })
-}
-
-fn source(table: TableProperties, surroundings: &Surroundings) -> Result<Resolved, String> {
-    let spec = table_spec(&table, fields::parse(&table.columns, false)?)?;
-    if spec.columns.is_empty() || spec.columns.iter().any(|it| it.kind == isobar_dataflow::Type::Json) {
-        return Err("list its `columns` under `properties`, such as [line STRING]; none can be JSON".into());
-    }
-    if surroundings.connectors.changes(&spec) != Changes::Appends {
-        return Err("a topology's tuples cannot be taken back, so it cannot read a changelog; use SQL".into());
-    }
-    let plan = surroundings
-        .connectors
-        .source(&spec, &Vec::from_iter(0..spec.columns.len()))
-        .map_err(|it| it.message)?;
-    let mut declaration = Declaration::default();
-    if let Some(watermark) = &table.watermark {
-        declaration.watermark(&watermark.field, parse_duration(&watermark.delay)?);
-    }
-    declaration.emits(table.columns);
-    let (code, identity) = (Code::Connector(plan.operator), Some(plan.identity));
-    Ok(Resolved { code, declaration, description: plan.description, identity, backlogged: plan.backlogged })
-}
-
-fn sink_columns(edges: &Edges) -> Result<&[Field], String> {
-    let first = &edges.sources[0];
-    match edges.sources.iter().find(|it| it.fields != first.fields) {
-        None if first.fields.is_empty() => {
-            Err(format!("`{}` emits no fields for it to write", first.component))
-        }
-        None => Ok(&first.fields),
-        Some(other) => Err(format!(
-            "`{}` and `{}` emit different fields; give each a sink of its own",
-            first.component, other.component
-        )),
-    }
-}
-
-fn sink(
-    SinkPlan { operator, description, identity, grouping, waits, .. }: SinkPlan,
-    edges: &mut Edges,
-) -> Resolved {
-    let ordinary =
-        edges.inputs.iter_mut().filter(|it| !matches!(it.grouping, isobar_dataflow::Grouping::Direct(_)));
-    ordinary.for_each(|input| input.grouping = grouping.clone());
-    Resolved {
-        identity,
-        ..Resolved::new(
-            Code::Connector(operator),
-            Declaration { waits, ..Declaration::default() },
-            description,
-        )
-    }
 }

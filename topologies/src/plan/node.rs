@@ -9,9 +9,9 @@ use super::Surroundings;
 use super::classes::{self, Code, Resolved};
 use super::edges::Edges;
 use crate::api::Declaration;
+use crate::fields;
 use crate::flux::{Definition, Flux};
 use crate::wiring::{Reader, Stream, Wired, Wiring};
-use crate::{fields, shell};
 
 /// Each is a process with its own interpreter. `numTasks` allows more.
 const MAX_SHELL_EXECUTORS: usize = 32;
@@ -19,8 +19,7 @@ const MAX_SHELL_EXECUTORS: usize = 32;
 pub struct Node {
     pub wiring: Wiring,
     pub tasks: Range<i64>,
-    pub backlogged: bool,
-    resolved: Resolved,
+    pub resolved: Resolved,
     inputs: Vec<Input>,
     event_time: Option<EventTime>,
     /// Whether all the spouts upstream of it have a watermark.
@@ -58,8 +57,7 @@ impl Node {
         }
 
         let resolved = classes::resolve(definition, is_spout, flux, &mut edges, surroundings)?;
-        let (declaration, is_shell) =
-            (&resolved.declaration, matches!(resolved.code, Code::Wired(shell::KIND, _)));
+        let (declaration, is_shell) = (&resolved.declaration, resolved.is_shell());
         edges.read(&fields::parse(&declaration.reads, false)?)?;
         let is_native = !is_shell && matches!(resolved.code, Code::Wired(..));
         let can_merge = is_native && !is_spout && !declaration.waits;
@@ -117,22 +115,7 @@ impl Node {
             tasks: BTreeMap::new(),
             dial: Default::default(),
         };
-        let backlogged = resolved.backlogged;
-        Ok(Self {
-            wiring,
-            tasks,
-            backlogged,
-            resolved,
-            inputs,
-            event_time,
-            has_watermark,
-            max_executors,
-            temper,
-        })
-    }
-
-    pub fn is_shell(&self) -> bool {
-        matches!(self.resolved.code, Code::Wired(shell::KIND, _))
+        Ok(Self { wiring, tasks, resolved, inputs, event_time, has_watermark, max_executors, temper })
     }
 
     pub fn finish(self, tasks: &BTreeMap<String, Range<i64>>) -> Component {
@@ -204,7 +187,7 @@ fn event_time(declaration: &Declaration, streams: &[Stream]) -> Option<Result<Ev
 /// The most executors that a component can have, and how it starts.
 fn size(definition: &Definition, is_spout: bool, resolved: &Resolved, edges: &Edges) -> (usize, Temper) {
     let Definition { parallelism, num_tasks, rescalable, .. } = *definition;
-    let is_shell = matches!(resolved.code, Code::Wired(shell::KIND, _));
+    let is_shell = resolved.is_shell();
     let most = match resolved.code {
         Code::Connector(_) if is_spout => Component::MAX_EXECUTORS,
         Code::Connector(_) => 1,

@@ -1,0 +1,87 @@
+//! The components that are connectors: `isobar.Table` as a spout or a sink, and `isobar.Results`.
+
+use isobar_dataflow::units::parse_duration;
+use isobar_dataflow::{Changes, Field, Grouping, ResultSpec, SinkPlan, TableSpec, Type};
+
+use super::Surroundings;
+use super::classes::{Code, Resolved};
+use super::edges::Edges;
+use crate::api::Declaration;
+use crate::fields;
+use crate::flux::{TableProperties, text_of};
+
+fn table_spec(table: &TableProperties, columns: Vec<Field>) -> Result<TableSpec, String> {
+    let position = |name: &String| {
+        let unknown =
+            || format!("it is partitioned by `{name}`, and its columns are {}", fields::names(&columns));
+        columns.iter().position(|column| column.name == *name).ok_or_else(unknown)
+    };
+    let partition = table.partitioned_by.iter().map(position).collect::<Result<_, _>>()?;
+    let options = table.options.iter().map(|(key, value)| (key.clone(), text_of(value))).collect();
+    Ok(TableSpec { columns, partition, options, ..TableSpec::default() })
+}
+
+pub fn source(table: TableProperties, surroundings: &Surroundings) -> Result<Resolved, String> {
+    let spec = table_spec(&table, fields::parse(&table.columns, false)?)?;
+    if spec.columns.is_empty() || spec.columns.iter().any(|it| it.kind == Type::Json) {
+        return Err("list its `columns` under `properties`, such as [line STRING]; none can be JSON".into());
+    }
+    if surroundings.connectors.changes(&spec) != Changes::Appends {
+        return Err("a topology's tuples cannot be taken back, so it cannot read a changelog; use SQL".into());
+    }
+    let plan = surroundings
+        .connectors
+        .source(&spec, &Vec::from_iter(0..spec.columns.len()))
+        .map_err(|it| it.message)?;
+    let mut declaration = Declaration::default();
+    if let Some(watermark) = &table.watermark {
+        declaration.watermark(&watermark.field, parse_duration(&watermark.delay)?);
+    }
+    declaration.emits(table.columns);
+    let (code, identity) = (Code::Connector(plan.operator), Some(plan.identity));
+    Ok(Resolved { code, declaration, description: plan.description, identity, backlogged: plan.backlogged })
+}
+
+pub fn sink(
+    table: &TableProperties,
+    edges: &mut Edges,
+    surroundings: &Surroundings,
+) -> Result<Resolved, String> {
+    let spec = table_spec(table, sink_columns(edges)?.to_vec())?;
+    Ok(planned_sink(surroundings.connectors.sink(&spec).map_err(|it| it.message)?, edges))
+}
+
+pub fn results(edges: &mut Edges, surroundings: &Surroundings) -> Result<Resolved, String> {
+    let spec = ResultSpec { columns: sink_columns(edges)?.to_vec(), ..Default::default() };
+    Ok(planned_sink(surroundings.connectors.results(&spec), edges))
+}
+
+fn sink_columns(edges: &Edges) -> Result<&[Field], String> {
+    let first = &edges.sources[0];
+    match edges.sources.iter().find(|it| it.fields != first.fields) {
+        None if first.fields.is_empty() => {
+            Err(format!("`{}` emits no fields for it to write", first.component))
+        }
+        None => Ok(&first.fields),
+        Some(other) => Err(format!(
+            "`{}` and `{}` emit different fields; give each a sink of its own",
+            first.component, other.component
+        )),
+    }
+}
+
+fn planned_sink(
+    SinkPlan { operator, description, identity, grouping, waits, .. }: SinkPlan,
+    edges: &mut Edges,
+) -> Resolved {
+    let ordinary = edges.inputs.iter_mut().filter(|it| !matches!(it.grouping, Grouping::Direct(_)));
+    ordinary.for_each(|input| input.grouping = grouping.clone());
+    Resolved {
+        identity,
+        ..Resolved::new(
+            Code::Connector(operator),
+            Declaration { waits, ..Declaration::default() },
+            description,
+        )
+    }
+}
