@@ -8,16 +8,23 @@ use isobar_dataflow::{Footprint, Gauge};
 use parking_lot::Mutex;
 
 #[derive(Clone, Default)]
-pub struct Census(Arc<Mutex<(BTreeSet<u32>, Duration)>>);
+pub struct Census(Arc<Mutex<Processes>>);
+
+#[derive(Default)]
+struct Processes {
+    living: BTreeSet<u32>,
+    /// The processor time of those that have ended.
+    spent: Duration,
+}
 
 impl Census {
     pub fn enter(&self, pid: u32) {
-        self.0.lock().0.insert(pid);
+        self.0.lock().living.insert(pid);
     }
 
     /// Must come before the process is reaped.
     pub fn leave(&self, pid: u32) {
-        let (living, spent) = &mut *self.0.lock();
+        let Processes { living, spent } = &mut *self.0.lock();
         if living.remove(&pid) {
             *spent += measure(pid).unwrap_or_default().cpu;
         }
@@ -26,7 +33,7 @@ impl Census {
     pub fn gauge(&self) -> Gauge {
         let census = self.clone();
         Arc::new(move || {
-            let (living, spent) = &*census.0.lock();
+            let Processes { living, spent } = &*census.0.lock();
             living.iter().filter_map(|pid| measure(*pid)).fold(Footprint { cpu: *spent, rss_bytes: 0 }, add)
         })
     }

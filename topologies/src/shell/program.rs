@@ -12,6 +12,7 @@ use super::Spec;
 use super::census::Census;
 use super::frames::{self, Message, Verb};
 use super::subprocess::Subprocess;
+use crate::flux::text_of;
 use crate::wiring::Wiring;
 
 /// A program is given up after this many restarts with no work done between them, or fewer if it never answered.
@@ -33,8 +34,10 @@ pub struct Program {
     process: Subprocess,
     /// Is there until the handshake has been answered.
     pid_folder: Option<TempDir>,
-    /// How many answers it owes, and since when it has been silent.
-    owed: (usize, Instant),
+    /// How many answers it owes.
+    owed: usize,
+    silent_since: Instant,
+    /// Whether its last message was an error.
     after_error: bool,
     has_answered: bool,
     /// Since work last got done.
@@ -67,12 +70,12 @@ impl Program {
         let pid_folder = TempDir::new().map_err(cannot)?;
         let process = Subprocess::start(spec, wiring, census, wake.clone()).map_err(cannot)?;
         process.send(frames::handshake(spec, wiring, *task, pid_folder.path()));
-        let (pid_folder, owed) = (Some(pid_folder), (1, Instant::now()));
         Ok(Self {
             recipe,
             process,
-            pid_folder,
-            owed,
+            pid_folder: Some(pid_folder),
+            owed: 1,
+            silent_since: Instant::now(),
             after_error: false,
             has_answered: false,
             restarts: 0,
@@ -86,7 +89,7 @@ impl Program {
 
     /// Whether it has answered all that it was asked.
     pub fn is_in_step(&self) -> bool {
-        self.owed.0 == 0
+        self.owed == 0
     }
 
     /// An answer that comes with an error is no sign of health.
@@ -98,7 +101,10 @@ impl Program {
 
     /// Sends frames that it must answer with one `sync`.
     pub fn ask(&mut self, frames: String) {
-        self.owed = (self.owed.0 + 1, if self.is_in_step() { Instant::now() } else { self.owed.1 });
+        if self.is_in_step() {
+            self.silent_since = Instant::now();
+        }
+        self.owed += 1;
         self.has_erred = false;
         self.process.send(frames);
     }
@@ -109,20 +115,21 @@ impl Program {
         let mut message = match self.process.messages.recv_timeout(wait) {
             Ok(message) => message?,
             Err(RecvTimeoutError::Disconnected) => return Err(self.inquest()),
-            Err(_) if self.is_in_step() || self.owed.1.elapsed() < silence => return Ok(None),
+            Err(_) if self.is_in_step() || self.silent_since.elapsed() < silence => return Ok(None),
             Err(_) => return Err(format!("has not answered for {}", spell(silence)).into()),
         };
-        self.owed.1 = Instant::now();
+        self.silent_since = Instant::now();
         self.has_erred |= message.command == Verb::Error;
         // pystorm follows an error with a sync. It answers a spout's command, and nothing of a bolt's.
         let is_extra = std::mem::replace(&mut self.after_error, message.command == Verb::Error)
             && !self.recipe.wiring.sources.is_empty();
         match message.command {
             Verb::Pid if self.pid_folder.take().is_some() => {
-                (self.owed.0, self.has_answered) = (self.owed.0 - 1, true)
+                (self.owed, self.has_answered) = (self.owed - 1, true)
             }
+            // A sync that answers nothing is passed on as a message that every caller ignores.
             Verb::Sync if is_extra || !self.is_greeted() => message.command = Verb::Metrics,
-            Verb::Sync => self.owed.0 = self.owed.0.saturating_sub(1),
+            Verb::Sync => self.owed = self.owed.saturating_sub(1),
             Verb::Log | Verb::Error => self.show(&message),
             _ => {}
         }
@@ -154,7 +161,7 @@ impl Program {
     }
 
     fn show(&self, Message { command, msg, level, .. }: &Message) {
-        let text = msg.as_ref().map(|msg| msg.as_str().map_or_else(|| msg.to_string(), str::to_owned));
+        let text = msg.as_ref().map(text_of);
         let (id, text) = (&self.recipe.wiring.id, secrets::mask(text.unwrap_or_default().trim_end()));
         match level.unwrap_or(if *command == Verb::Error { 4 } else { 2 }) {
             0 | 1 => {}

@@ -115,6 +115,7 @@ impl Subprocess {
         }
         (self.child.try_wait().ok().flatten(), self.last_words.recv_timeout(GRACE / 10).unwrap_or_default())
     }
+
     pub fn kill(&mut self) {
         if !std::mem::replace(&mut self.killed, true) {
             self.census.leave(self.child.id());
