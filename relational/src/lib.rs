@@ -1,6 +1,6 @@
 //! What SQL needs at run time: expressions with Flink's semantics, and the bolts built from them.
 //!
-//! Each public type here is plain data that describes one operator, and [`register`] adds the code.
+//! Each public type with a `KIND` is plain data that describes one operator, and [`register`] adds the code.
 
 mod aggregate;
 mod expression;

@@ -1,4 +1,5 @@
-//! The components that come with isobar. They use the same API as a user's.
+//! The components that come with isobar. They use the same API as a user's, but for two
+//! shortcuts that `isobar.Split` takes: `emit_parts` and `follow`.
 
 mod clusters;
 mod deal;

@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 
 use isobar_dataflow::{Registry, Sandbox};
-
 use serde_json::Value;
 
 use crate::api::{AsyncBolt, Bolt, Component, Declaration, Spout, WindowedBolt, Windows};

@@ -114,8 +114,8 @@ fn encode(value: Value, layout: Option<&Layout>, row: &mut Vec<u8>) -> bool {
     )
 }
 
-/// It reads pieces that may overlap, since
-/// copying a varying length to memory and reading it back stalls the processor.
+/// Packs up to 15 bytes. It reads pieces that may overlap, since copying a varying length to memory and
+/// reading it back stalls the processor.
 #[inline]
 fn pack(bytes: &[u8]) -> Packed {
     let length = bytes.len();
