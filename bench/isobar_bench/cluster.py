@@ -9,8 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from isobar_bench import isobar, process
-from isobar_bench.daemons import LOOPBACK, Daemons, children, free_port, is_listening
+from isobar_bench.daemons import LOOPBACK, Daemons, free_port, is_listening
 from isobar_bench.errors import BenchError
+from isobar_bench.procfs import children
 from isobar_bench.tap import Tap
 
 ZOOKEEPER_JARS = (Path("/usr/share/java/zookeeper.jar"), Path("/usr/share/java/slf4j-simple.jar"))

@@ -106,18 +106,3 @@ def free_port() -> int:
 def is_listening(port: int) -> bool:
     with socket.socket() as client:
         return client.connect_ex((LOOPBACK, port)) == 0
-
-
-def children(parent: int) -> list[int]:
-    return [pid for pid, its_parent in parents().items() if its_parent == parent]
-
-
-def parents() -> dict[int, int]:
-    """The parent of each living process."""
-    found = {}
-    for stat in Path("/proc").glob("[0-9]*/stat"):
-        with suppress(OSError):
-            state, parent_id = stat.read_text().rpartition(")")[2].split()[:2]
-            if state != "Z":
-                found[int(stat.parent.name)] = int(parent_id)
-    return found

@@ -1,14 +1,12 @@
 """Measures the CPU and memory of a tree of processes from outside, as they come and go."""
 
-import os
 import time
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 from statistics import fmean
 
-from isobar_bench.daemons import parents
+from isobar_bench.procfs import own_cpu_seconds, parents, pss_bytes, reaped_cpu_seconds
 
 
 @dataclass(frozen=True)
@@ -54,18 +52,3 @@ def tree(parent_of: Mapping[int, int], root: int, skip: int) -> list[int]:
     while generations[-1]:
         generations.append([pid for pid, parent in parent_of.items() if parent in generations[-1]])
     return [pid for generation in generations[skip:] for pid in generation]
-
-
-def own_cpu_seconds(pid: int) -> float:
-    """Reads the clock that clock_getcpuclockid(3) names: /proc counts only in steps of 10 ms."""
-    return time.clock_gettime(~pid << 3 | 2)
-
-
-def reaped_cpu_seconds(pid: int) -> float:
-    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-    return sum(map(int, fields[13:15])) / os.sysconf("SC_CLK_TCK")
-
-
-def pss_bytes(pid: int) -> int:
-    lines = Path(f"/proc/{pid}/smaps_rollup").read_text().splitlines()
-    return sum(int(line.split()[1]) * 1024 for line in lines if line.startswith("Pss:"))

@@ -1,13 +1,12 @@
 """The `idle` benchmark: what a windowed job costs while its input is open and silent."""
 
-import os
 import subprocess
 import time
-from pathlib import Path
 
 from isobar_bench import isobar, process, scripts
 from isobar_bench.display import megabytes, progress, table, verdict
 from isobar_bench.options import Options
+from isobar_bench.procfs import resident_bytes, ticked_cpu_seconds
 
 TARGET_CPU_SHARE = 0.01
 TARGET_RSS_BYTES = 60_000_000
@@ -49,9 +48,9 @@ def watch(job: isobar.Job) -> tuple[float, int]:
 
     try:
         let_run(START_UP_SECONDS)
-        started, cpu_before = time.monotonic(), cpu_seconds(child.pid)
+        started, cpu_before = time.monotonic(), ticked_cpu_seconds(child.pid)
         let_run(MEASURED_SECONDS)
-        share = (cpu_seconds(child.pid) - cpu_before) / (time.monotonic() - started)
+        share = (ticked_cpu_seconds(child.pid) - cpu_before) / (time.monotonic() - started)
         resident = resident_bytes(child.pid)
         child.communicate(timeout=EXIT_SECONDS)
     except subprocess.TimeoutExpired as timeout:
@@ -62,15 +61,3 @@ def watch(job: isobar.Job) -> tuple[float, int]:
     if child.returncode != 0:
         raise process.failure(f"isobar exited with status {child.returncode}", log.read_bytes())
     return share, resident
-
-
-def cpu_seconds(pid: int) -> float:
-    # The command's name, in brackets, may contain spaces; count fields from after it.
-    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-    user_ticks, system_ticks = map(int, fields[11:13])
-    return (user_ticks + system_ticks) / os.sysconf("SC_CLK_TCK")
-
-
-def resident_bytes(pid: int) -> int:
-    pages = int(Path(f"/proc/{pid}/statm").read_text().split()[1])
-    return pages * os.sysconf("SC_PAGE_SIZE")

@@ -12,10 +12,11 @@ from statistics import fmean
 
 from isobar_bench import scripts, tables
 from isobar_bench.cluster import Cluster
-from isobar_bench.daemons import LOOPBACK, Daemons, children
+from isobar_bench.daemons import LOOPBACK, Daemons
 from isobar_bench.display import progress, table, verdict
 from isobar_bench.errors import BenchError
 from isobar_bench.options import Options
+from isobar_bench.procfs import children
 from isobar_bench.tap import Tap
 from isobar_bench.workloads import WORKLOADS
 
