@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from isobar_bench import isobar, process
-from isobar_bench.daemons import LOOPBACK, Daemons, free_port, is_listening
+from isobar_bench.daemons import LOOPBACK, Daemons
 from isobar_bench.errors import BenchError
 from isobar_bench.procfs import children
+from isobar_bench.services import ZOOKEEPER_JARS, start_redis, start_zookeeper
 from isobar_bench.tap import Tap
 
-ZOOKEEPER_JARS = (Path("/usr/share/java/zookeeper.jar"), Path("/usr/share/java/slf4j-simple.jar"))
 SUPERVISORS = ("first", "second")
 
 
@@ -70,24 +70,3 @@ class Cluster:
     def _client(self, *arguments: str) -> subprocess.CompletedProcess[bytes]:
         command = [self._binary, *arguments, "--server", self._url, "--json"]
         return subprocess.run(command, env=self._environment, capture_output=True, check=False)
-
-
-def start_zookeeper(daemons: Daemons) -> str:
-    port = free_port()
-    configuration = daemons.folder / "zoo.cfg"
-    configuration.write_text(
-        f"tickTime=500\ndataDir={daemons.folder / 'zookeeper'}\nadmin.enableServer=false\n"
-        f"clientPortAddress={LOOPBACK}\nclientPort={port}\n"
-    )
-    java = ["java", "-Xmx256m", "-cp", ":".join(map(str, ZOOKEEPER_JARS))]
-    server = "org.apache.zookeeper.server.ZooKeeperServerMain"
-    daemons.start("zookeeper", [*java, server, str(configuration)])
-    daemons.wait_for("ZooKeeper", lambda: is_listening(port))
-    return f"{LOOPBACK}:{port}"
-
-
-def start_redis(daemons: Daemons) -> str:
-    port = free_port()
-    daemons.start("redis", ["redis-server", "--bind", LOOPBACK, "--port", str(port), "--save", ""])
-    daemons.wait_for("Redis", lambda: is_listening(port))
-    return f"redis://{LOOPBACK}:{port}"

@@ -1,18 +1,15 @@
 """The `kafka` benchmark: a backlog of small JSON messages, beside a file and beside Flink."""
 
-import os
-import shutil
-import subprocess
 from pathlib import Path
 
 from isobar_bench import isobar, process
-from isobar_bench.daemons import LOOPBACK, Daemons, free_port, is_listening
+from isobar_bench.daemons import Daemons
 from isobar_bench.display import megabytes, progress, table, verdict
 from isobar_bench.errors import BenchError
 from isobar_bench.flink import Flink, Heap, Timing, Tuning
 from isobar_bench.options import Options
+from isobar_bench.services import start_kafka
 
-SERVICES = Path(__file__).parent.parent.parent / "scripts" / "services"
 TARGET_ROWS = 500_000
 FLINK_CONNECTOR = "flink-sql-connector-kafka:5.0.0-2.2"
 PARTITIONS = 4
@@ -35,15 +32,13 @@ CREATE TABLE counts (w TIMESTAMP(3), page STRING, n BIGINT, last_id BIGINT, user
 WITH ('connector' = 'blackhole');
 INSERT INTO counts
 """
-
-
 CHECKSUM = "SELECT COUNT(*) AS n, SUM(id * user_id) AS total, MAX(ts) AS latest FROM copies"
 
 
 def run(options: Options) -> None:
     flink = Flink(options.scratch, connector_jar(options.cache))
     with Daemons(options.scratch) as daemons:
-        server = start_broker(daemons)
+        server = start_kafka(daemons, PARTITIONS)
 
         def topic(name: str) -> str:
             return (
@@ -120,34 +115,3 @@ def connector_jar(cache: Path) -> Path:
         wanted = [f"-Dartifact=org.apache.flink:{FLINK_CONNECTOR}", f"-DoutputDirectory={cache}"]
         process.measure(["mvn", "--batch-mode", "--quiet", "dependency:copy", *wanted])
     return jar
-
-
-def start_broker(daemons: Daemons) -> str:
-    """Gives its address. It creates topics as they are written."""
-    installed = subprocess.run([SERVICES], stdout=subprocess.PIPE, text=True, check=False)
-    java = shutil.which("kafka-java", path=installed.stdout.strip() or os.defpath)
-    if java is None:
-        raise BenchError("scripts/services could not install Kafka")
-    port, controller = free_port(), f"{LOOPBACK}:{free_port()}"
-    settings = {
-        "process.roles": "broker,controller",
-        "node.id": 1,
-        "log.dirs": daemons.folder / "kafka",
-        "listeners": f"PLAINTEXT://{LOOPBACK}:{port},CONTROLLER://{controller}",
-        "controller.listener.names": "CONTROLLER",
-        "controller.quorum.voters": f"1@{controller}",
-        "num.partitions": PARTITIONS,
-        "log.retention.ms": -1,
-        "offsets.topic.replication.factor": 1,
-        "offsets.topic.num.partitions": 1,
-        "transaction.state.log.replication.factor": 1,
-        "transaction.state.log.min.isr": 1,
-        "transaction.state.log.num.partitions": 1,
-    }
-    file = daemons.folder / "kafka.properties"
-    file.write_text("".join(f"{key}={value}\n" for key, value in settings.items()))
-    cluster = "aXNvYmFyLWJlbmNoLTAwMQ"
-    process.measure([java, "kafka.tools.StorageTool", "format", "-t", cluster, "-c", str(file)])
-    daemons.start("kafka", [java, "-Xmx1g", "kafka.Kafka", str(file)])
-    daemons.wait_for("Kafka to listen", lambda: is_listening(port))
-    return f"{LOOPBACK}:{port}"

@@ -10,10 +10,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory, mkdtemp
 
 from isobar_bench import answers, process
-from isobar_bench.cluster import ZOOKEEPER_JARS
 from isobar_bench.daemons import Daemons
 from isobar_bench.display import progress
 from isobar_bench.errors import BenchError
+from isobar_bench.services import ZOOKEEPER_JARS
 
 VERSION = "2.8.3"
 BENCH = Path(__file__).parent.parent

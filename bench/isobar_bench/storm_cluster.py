@@ -11,9 +11,9 @@ import time
 from pathlib import Path
 
 from isobar_bench import process
-from isobar_bench.cluster import start_zookeeper
 from isobar_bench.daemons import LOOPBACK, PATIENCE_SECONDS, POLL_SECONDS, Daemons, is_listening
 from isobar_bench.errors import BenchError
+from isobar_bench.services import start_zookeeper
 
 # Storm's default. Every port is free in a new network.
 NIMBUS_PORT = 6627
