@@ -90,9 +90,7 @@ def measure(options: Options, *, durable: bool) -> Run:
     report = isobar.read_report(report_file, state="stopped", restarts=0)
     checkpoints |= checkpoint_numbers(state_dir)
     shutil.rmtree(job.folder)
-    tasks = (task for component in report["components"] for task in component["tasks"])
-    state_bytes = sum(task["state_bytes"] for task in tasks)
-    return Run(report["rows_in"] / seconds, state_bytes, len(checkpoints))
+    return Run(report["rows_in"] / seconds, isobar.state_bytes(report), len(checkpoints))
 
 
 def checkpoint_numbers(state_dir: Path) -> set[str]:

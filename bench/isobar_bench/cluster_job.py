@@ -5,7 +5,7 @@ import signal
 from pathlib import Path
 from typing import Any
 
-from isobar_bench import scripts
+from isobar_bench import isobar, scripts
 from isobar_bench.cluster import Cluster
 from isobar_bench.daemons import Daemons
 from isobar_bench.errors import BenchError
@@ -30,8 +30,7 @@ class ClusterJob:
         self._cluster = Cluster(binary, daemons, tap)
         script = daemons.folder / f"{NAME}.sql"
         script.write_text(scripts.load("paced", rows_per_second=ROWS_PER_SECOND) + probes.script())
-        settings = (f"--set={key}={value}" for key, value in SETTINGS.items())
-        self._cluster.ask("submit", str(script), "--name", NAME, *settings)
+        self._cluster.ask("submit", str(script), "--name", NAME, *isobar.flags(SETTINGS))
 
     def fill(self) -> int:
         """Waits until all the state is built and in a checkpoint, and gives its size in bytes."""

@@ -2,6 +2,15 @@
 
 import sys
 from collections.abc import Sequence
+from typing import Protocol
+
+
+class Cost(Protocol):
+    @property
+    def cpu_seconds(self) -> float: ...
+
+    @property
+    def peak_rss_bytes(self) -> int: ...
 
 
 def progress(message: str) -> None:
@@ -23,6 +32,10 @@ def megabytes(size_bytes: int) -> str:
 
 def milliseconds(seconds: float) -> str:
     return f"{seconds * 1000:,.0f} ms"
+
+
+def summary(cost: Cost) -> str:
+    return f"{cost.cpu_seconds:.2f} CPU s, {megabytes(cost.peak_rss_bytes)}"
 
 
 def verdict(target: str, met: bool) -> str:

@@ -46,9 +46,9 @@ class Tuning:
         return f"{self.heap.name.lower()} heap" + (", mini-batch" if self.mini_batch else "")
 
     def java_options(self) -> list[str]:
-        settings = SETTINGS | (MINI_BATCH if self.mini_batch else {})
-        settings |= {"execution.checkpointing.interval": "10 s"} if self.checkpoints else {}
-        return [*self.heap.value, *(f"-Dflink.{key}={value}" for key, value in settings.items())]
+        batching = MINI_BATCH if self.mini_batch else {}
+        checkpoints = {"execution.checkpointing.interval": "10 s"} if self.checkpoints else {}
+        return [*self.heap.value, *properties(batching | checkpoints)]
 
 
 @dataclass(frozen=True)
@@ -56,6 +56,11 @@ class Timing:
     tuning: Tuning
     cpu_seconds: float
     peak_rss_bytes: int
+
+
+def properties(settings: dict[str, str]) -> list[str]:
+    """The JVM options that give Flink these settings, on top of `SETTINGS`."""
+    return [f"-Dflink.{key}={value}" for key, value in (SETTINGS | settings).items()]
 
 
 def tunings(query: str) -> list[Tuning]:

@@ -7,7 +7,7 @@ from typing import Any
 
 from isobar_bench.daemons import LOOPBACK, Daemons, free_port, is_listening
 from isobar_bench.errors import BenchError
-from isobar_bench.flink import SETTINGS, Flink
+from isobar_bench.flink import Flink, properties
 from isobar_bench.probes import (
     BYTES_PER_KEY,
     CHECKPOINT_SECONDS,
@@ -44,8 +44,7 @@ class FlinkJob:
             "rest.bind-port": str(self._port),
             "execution.checkpointing.dir": (daemons.folder / "checkpoints").as_uri(),
         }
-        options = heap(probes.keys * BYTES_PER_KEY)
-        options += [f"-Dflink.{key}={it}" for key, it in (SETTINGS | ADAPTIVE | own).items()]
+        options = heap(probes.keys * BYTES_PER_KEY) + properties(ADAPTIVE | own)
         command = [*flink.java(options), "Paced", str(script), str(ROWS_PER_SECOND)]
         with tap.pipe() as output:
             daemons.start("flink", command, stdout=output)

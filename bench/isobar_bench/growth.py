@@ -1,9 +1,6 @@
 """The `growth` and `spill` benchmarks: ten times the work, and more state than memory."""
 
-from functools import partial
-from pathlib import Path
-
-from isobar_bench import isobar, process
+from isobar_bench import isobar, scripts
 from isobar_bench.display import megabytes, progress, table, verdict
 from isobar_bench.errors import BenchError
 from isobar_bench.options import Options
@@ -35,11 +32,8 @@ FROM (SELECT k, SUM(n) AS total, MAX(REPEAT('x', {WIDTH - 32}) || MD5(CAST(n AS 
 
 def events(options: Options, rows: int, keys: int) -> str:
     """Writes the file, and gives its table."""
-    job = isobar.prepare(options, EVENTS.format(rows=rows, keys=keys))
-    path: Path = job.folder / "events.csv"
-    in_order = ["--format", "csv", "--set", "optimizer.policy=off"]
-    process.measure([*job.command, *in_order], environment=job.environment, stdout=path)
-    return TABLE.format(path=str(path).replace("'", "''"))
+    path = isobar.generate(options, EVENTS.format(rows=rows, keys=keys), "csv")
+    return TABLE.format(path=scripts.escape(path))
 
 
 def run(options: Options) -> None:
@@ -86,12 +80,11 @@ def spill(options: Options) -> None:
     rows = []
     for limit in (None, LIMIT_BYTES):
         progress(f"spill: with a limit of {limit} bytes")
-        measure = partial(isobar.run, options, script, rows=count)
-        outcome = measure(settings={"resources.max-memory": limit} if limit else {})
+        settings = {"resources.max-memory": limit} if limit else {}
+        outcome = isobar.run(options, script, rows=count, settings=settings)
         if outcome.printed != [truth]:
             raise BenchError(f"the answer is {outcome.printed}, not {truth}")
-        usage, tasks = outcome.usage, (it["tasks"] for it in outcome.report["components"])
-        state = sum(task["state_bytes"] for some in tasks for task in some)
+        usage, state = outcome.usage, isobar.state_bytes(outcome.report)
         sizes = [
             megabytes(limit) if limit else "none",
             megabytes(state),

@@ -18,6 +18,7 @@ class Job:
     """One `isobar run`, not yet started, with a folder of its own."""
 
     folder: Path
+    script: Path
     command: list[str]
     environment: dict[str, str]
 
@@ -37,7 +38,9 @@ def prepare(options: Options, script: str) -> Job:
     folder = Path(mkdtemp(dir=options.scratch))
     script_file = folder / "script.sql"
     script_file.write_text(script, encoding="utf-8")
-    return Job(folder, [str(options.isobar), "run", str(script_file)], environment(folder))
+    return Job(
+        folder, script_file, [str(options.isobar), "run", str(script_file)], environment(folder)
+    )
 
 
 def environment(folder: Path) -> dict[str, str]:
@@ -45,6 +48,10 @@ def environment(folder: Path) -> dict[str, str]:
     user's own stay untouched. The user's server and token are left out too."""
     inherited = {key: it for key, it in os.environ.items() if not key.startswith("ISOBAR_")}
     return {**inherited, "XDG_DATA_HOME": str(folder)}
+
+
+def flags(settings: Mapping[str, object]) -> list[str]:
+    return [f"--set={key}={value}" for key, value in settings.items()]
 
 
 def optimizer(options: Options, *arguments: object) -> Any:
@@ -67,8 +74,7 @@ def run(
     job = prepare(options, script)
     report_file, output = job.folder / "report.json", job.folder / "output"
     command = [*job.command, "--report", str(report_file), "--format", "jsonl"]
-    for key, value in (settings or {}).items():
-        command += ["--set", f"{key}={value}"]
+    command += flags(settings or {})
     usage = process.measure(command, cpus=cpus, environment=job.environment, stdout=output)
     report = read_report(report_file, state="finished", rows_in=rows, late_rows=0, bad_rows=0)
     return Outcome(usage, report, output)
@@ -88,6 +94,23 @@ def read_report(path: Path, **expected: object) -> dict[str, Any]:
         if report.get(field) != value:
             raise BenchError(f"isobar reports {field} = {report.get(field)!r}, not {value!r}")
     return report
+
+
+def tasks(report: Mapping[str, Any]) -> list[Any]:
+    return [task for component in report["components"] for task in component["tasks"]]
+
+
+def state_bytes(report: Mapping[str, Any]) -> int:
+    return sum(task["state_bytes"] for task in tasks(report))
+
+
+def generate(options: Options, script: str, output_format: str) -> Path:
+    """A file of the script's rows. The optimizer is off, so that they stay in order."""
+    job = prepare(options, script)
+    path = job.folder / f"events.{output_format}"
+    command = [*job.command, "--format", output_format, "--set=optimizer.policy=off"]
+    process.measure(command, environment=job.environment, stdout=path)
+    return path
 
 
 def answer(options: Options, script: str) -> answers.Answer:

@@ -2,7 +2,6 @@
 
 import re
 import time
-from pathlib import Path
 from statistics import quantiles
 
 from isobar_bench import isobar, live, plot, scripts
@@ -50,10 +49,10 @@ def delays_ms(options: Options, rate: int) -> list[float]:
     """From when each printed row was due until it came here, with the quickest taken as zero."""
     job, tap = isobar.prepare(options, scripts.load("latency", rate=rate, last=10**12)), Tap()
     command = [*job.command, "--state-dir", "state", "--listen", f"{LOOPBACK}:0"]
-    command += [f"--set={key}={value}" for key, value in SETTINGS.items()]
+    command += isobar.flags(SETTINGS)
     with Daemons(job.folder) as daemons:
         with tap.pipe() as output:
-            running = live.LiveJob(daemons, command, Path(job.command[-1]).stem, stdout=output)
+            running = live.LiveJob(daemons, command, job.script.stem, stdout=output)
         daemons.let_run(WARM_UP_SECONDS)
         began = time.monotonic()
         for executors in EXECUTORS:

@@ -1,4 +1,4 @@
-"""Starts a job that never ends, and watches it for a while."""
+"""Starts a job, and watches and steers it through its REST API."""
 
 import json
 import re
@@ -89,7 +89,7 @@ def start(
 ) -> Iterator[LiveJob]:
     """Under `isobar serve` if `served`, and else under `isobar run`."""
     binary, listen = str(options.isobar), ["--listen", f"{LOOPBACK}:0"]
-    arguments = [str(file), *(f"--set={key}={value}" for key, value in settings.items())]
+    arguments = [str(file), *isobar.flags(settings)]
     with TemporaryDirectory(dir=options.scratch) as folder, Daemons(Path(folder)) as daemons:
         if served:
             allowed = ["--allow-path", str(options.scratch), "--allow-program", executable]

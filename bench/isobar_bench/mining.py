@@ -26,7 +26,7 @@ def run(options: Options) -> None:
 def mine(options: Options, miner: Miner, **settings: object) -> list[Any]:
     output = options.scratch / "mined.jsonl"
     command = [str(options.isobar), "run", str(miner.topology), "--format", "jsonl"]
-    command += [f"--set={key}={value}" for key, value in (miner.settings | settings).items()]
+    command += isobar.flags(miner.settings | settings)
     process.measure(command, environment=isobar.environment(options.scratch), stdout=output)
     return [json.loads(line) for line in output.read_text().splitlines()]
 

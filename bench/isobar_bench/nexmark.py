@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from statistics import geometric_mean
 
-from isobar_bench import answers, isobar, plot, process, scripts
+from isobar_bench import answers, isobar, plot, scripts
 from isobar_bench.display import megabytes, progress, table, verdict
 from isobar_bench.flink import Flink, Heap, Tuning
 from isobar_bench.options import Options
@@ -87,16 +87,13 @@ def event_files(options: Options) -> tuple[Path, Path]:
 
 
 def events_file(options: Options, events: int, rate: int) -> Path:
-    job = isobar.prepare(options, scripts.load("nexmark-events", events=events, rate=rate))
-    path = job.folder / "events.jsonl"
-    in_order = ["--format", "jsonl", "--set", "optimizer.policy=off"]
-    process.measure([*job.command, *in_order], environment=job.environment, stdout=path)
-    return path
+    script = scripts.load("nexmark-events", events=events, rate=rate)
+    return isobar.generate(options, script, "jsonl")
 
 
 def over_file(query: str, events: Path, scratch: Path) -> str:
     def quoted(path: Path) -> str:
-        return "'" + str(path).replace("'", "''") + "'"
+        return f"'{scripts.escape(path)}'"
 
     source = f"WITH ('connector' = 'filesystem', 'path' = {quoted(events)}, 'format' = 'json')"
     script = (FOLDER / f"{query}.sql").read_text(encoding="utf-8")

@@ -13,8 +13,13 @@ INSERT_LINE = "INSERT INTO sink\n"
 
 def load(name: str, **values: object) -> str:
     """The file `name`.sql, with each `${placeholder}` inside a SQL string filled in."""
-    escaped = {key: str(value).replace("'", "''") for key, value in values.items()}
+    escaped = {key: escape(value) for key, value in values.items()}
     return Template((FOLDER / f"{name}.sql").read_text(encoding="utf-8")).substitute(escaped)
+
+
+def escape(value: object) -> str:
+    """As it is written between the quotes of a SQL string."""
+    return str(value).replace("'", "''")
 
 
 def timed(query: str, data: Path) -> str:

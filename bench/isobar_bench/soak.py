@@ -10,7 +10,7 @@ from itertools import count
 from pathlib import Path
 from statistics import fmean
 
-from isobar_bench import scripts, tables
+from isobar_bench import isobar, scripts, tables
 from isobar_bench.cluster import Cluster
 from isobar_bench.daemons import LOOPBACK, Daemons
 from isobar_bench.display import progress, table, verdict
@@ -43,8 +43,7 @@ def run(options: Options) -> None:
         parameters = {**waiting.parameters, "times": folder, "slo.latency": "500 ms"}
         for name, file, own in (("windows", script, {}), ("waiting", waiting.file, parameters)):
             settings = own | {"source.rate-trace": trace, "source.trace-peak": PEAK_ROWS[name]}
-            flags = (f"--set={key}={value}" for key, value in settings.items())
-            cluster.ask("submit", str(file), f"--name={name}", *flags)
+            cluster.ask("submit", str(file), f"--name={name}", *isobar.flags(settings))
         end = time.monotonic() + seconds
         for visit in count():
             visit_with_job(cluster, daemons, script, f"visitor-{visit}")

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from isobar_bench import isobar, plot, tables, traces
 from isobar_bench.daemons import LOOPBACK, Daemons, free_port
 from isobar_bench.display import progress, table, verdict
-from isobar_bench.flink import SETTINGS, Flink
+from isobar_bench.flink import Flink, properties
 from isobar_bench.flink_job import ADAPTIVE
 from isobar_bench.options import Options
 
@@ -16,7 +16,7 @@ from isobar_bench.options import Options
 SECONDS = 576
 PEAK_ROWS, WORK_MS, MOST_SLOTS, FIRST_SLOTS = 400, 20, 16, 3
 BEHIND_SECONDS = 2
-POLICIES = {
+POLICIES: dict[str, dict[str, object]] = {
     "learned": {},
     # The autoscaler's defaults on the same clock: 70% ± 30%, a window of 15 min after 5 min of
     # stabilisation, 30 min to catch up, and an hour before shrinking.
@@ -82,7 +82,7 @@ def replay(options: Options) -> dict[str, list[Reading]]:
         "taskmanager.memory.segment-size": "4kb",
         "jobmanager.adaptive-scheduler.rescale-trigger.max-delay": "0 s",
     }
-    settings = [f"-Dflink.{key}={it}" for key, it in (SETTINGS | ADAPTIVE | own).items()]
+    settings = properties(ADAPTIVE | own)
     sizes = map(str, (len(jobs) * MOST_SLOTS, WORK_MS, FIRST_SLOTS))
     with Daemons(options.scratch) as daemons:
         command = [*Flink(options.scratch).java(settings), "Replayed", *sizes, *jobs]
@@ -92,7 +92,7 @@ def replay(options: Options) -> dict[str, list[Reading]]:
             steer = [str(options.isobar), "steer", "flink", f"{LOOPBACK}:{port}", "--apply"]
             steer += ["--interval=1s", f"--set=steer.max-parallelism={MOST_SLOTS}"]
             steer += [f"--job={trace}-{policy}" for trace in traces.STRETCHES]
-            steer += [f"--set={key}={value}" for key, value in chosen.items()]
+            steer += isobar.flags(chosen)
             daemons.start(policy, steer, environment=isobar.environment(options.scratch))
         progress(f"steering: replaying for {SECONDS} s")
         daemons.let_run(SECONDS)

@@ -3,10 +3,9 @@
 from pathlib import Path
 
 from isobar_bench import answers, flights, isobar, scripts
-from isobar_bench.display import megabytes, progress, table
+from isobar_bench.display import megabytes, progress, summary, table
 from isobar_bench.flink import Flink, Timing, tunings
 from isobar_bench.options import Options
-from isobar_bench.process import Usage
 
 HEADER = (
     "Query",
@@ -61,7 +60,3 @@ def time_on_flink(options: Options, flink: Flink, query: str, script: str) -> li
         progress(f"{query}: Flink, {tuning}: {summary(timing)}")
         timings.append(timing)
     return timings
-
-
-def summary(cost: Usage | Timing) -> str:
-    return f"{cost.cpu_seconds:.2f} CPU s, {megabytes(cost.peak_rss_bytes)}"

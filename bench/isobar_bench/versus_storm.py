@@ -4,7 +4,7 @@ from pathlib import Path
 from tempfile import mkdtemp
 
 from isobar_bench import answers, isobar, process, text
-from isobar_bench.display import megabytes, progress, table, verdict
+from isobar_bench.display import megabytes, progress, summary, table, verdict
 from isobar_bench.options import Options
 from isobar_bench.process import Usage
 from isobar_bench.storm import VERSION, Heap, Storm, Timing
@@ -106,7 +106,3 @@ def storm_name(*, acks: bool) -> str:
 
 def heap_name(heap: Heap) -> str:
     return f"{heap.name.lower()} heap"
-
-
-def summary(cost: Usage | Timing) -> str:
-    return f"{cost.cpu_seconds:.2f} CPU s, {megabytes(cost.peak_rss_bytes)}"

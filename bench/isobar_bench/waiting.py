@@ -8,6 +8,7 @@ from isobar_bench import isobar, process
 from isobar_bench.display import milliseconds, progress, table, verdict
 from isobar_bench.errors import BenchError
 from isobar_bench.options import Options
+from isobar_bench.waiting_bolt import WAIT_SECONDS
 
 RATES = [100, 400, 1600, 400, 100]
 STEP_SECONDS = 15
@@ -28,7 +29,7 @@ def run(options: Options) -> None:
     report, done = measure(options, len(due))
     lags = [done[row] - time for row, time in enumerate(due)]
     # No row is done sooner than its 5 ms, so the quickest one shows when the job's clock began.
-    origin = min(lags) - 0.005
+    origin = min(lags) - WAIT_SECONDS
     rows = []
     for step, rate in enumerate(RATES):
         start, first = step * STEP_SECONDS, sum(RATES[:step]) * STEP_SECONDS
@@ -67,9 +68,11 @@ def measure(options: Options, rows: int) -> tuple[dict[str, Any], dict[int, floa
         "source.trace-peak": max(RATES),
     }
     command = [str(options.isobar), "run", str(TOPOLOGY), "--report", str(report_file)]
-    command += [f"--set={key}={value}" for key, value in settings.items()]
+    command += isobar.flags(settings)
     process.measure(command, environment=job.environment)
-    lines = [it.split() for file in job.folder.glob("*.times") for it in file.open()]
+    lines = [
+        it.split() for file in job.folder.glob("*.times") for it in file.read_text().splitlines()
+    ]
     if sorted(int(row) for row, _ in lines) != list(range(rows)):
         raise BenchError("the bolt did not get each row once")
     done = {int(row): float(time) for row, time in lines}

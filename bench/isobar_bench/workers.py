@@ -30,11 +30,11 @@ def run(options: Options) -> None:
 
 
 def finish(options: Options, script: str, workers: int) -> Any:
-    file = isobar.prepare(options, script).folder / "script.sql"
+    file = isobar.prepare(options, script).script
     settings = {"topology.workers": workers, "parallelism.default": 2, "optimizer.policy": "off"}
     with live.start(options, file, settings, served=True) as job:
         report = job.wait_to_finish()
-    busy = {task["worker"] for it in report["components"] for task in it["tasks"]}
+    busy = {task["worker"] for task in isobar.tasks(report)}
     if report["rows_in"] != options.rows or len(busy) != workers:
         raise BenchError(f"the job read {report['rows_in']:,} rows on the workers {busy}")
     return report
