@@ -1,5 +1,6 @@
 //! What every engine can tell of a job.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use crate::Result;
@@ -78,15 +79,13 @@ impl Reading {
 
     /// What the job would reserve with this parallelism.
     pub fn slots(&self, parallelism: &[usize]) -> usize {
-        let mut shared = std::collections::BTreeMap::new();
+        let mut shared: BTreeMap<&String, usize> = BTreeMap::new();
         let mut own = 0;
         for (vertex, count) in self.vertices.iter().zip(parallelism) {
             match &vertex.sharing_group {
                 Some(group) => {
-                    _ = shared
-                        .entry(group)
-                        .and_modify(|most: &mut usize| *most = *count.max(most))
-                        .or_insert(*count)
+                    let most = shared.entry(group).or_default();
+                    *most = usize::max(*most, *count);
                 }
                 None => own += count,
             }

@@ -75,21 +75,19 @@ impl Pilot {
         policy: impl FnOnce(Job) -> Box<dyn Policy>,
     ) -> Self {
         let job = describe(&terms, &reading);
-        let (sample, base, moving, has_moved, recovering_until, advice) = Default::default();
-        let (policy, fresh_at, quiet_since) = (policy(job.clone()), now, Some(now));
         Self {
             terms,
+            policy: policy(job.clone()),
             job,
-            policy,
             reading,
-            sample,
-            base,
-            fresh_at,
-            moving,
-            has_moved,
-            recovering_until,
-            quiet_since,
-            advice,
+            sample: None,
+            base: None,
+            fresh_at: now,
+            moving: None,
+            has_moved: false,
+            recovering_until: Duration::ZERO,
+            quiet_since: Some(now),
+            advice: None,
         }
     }
 

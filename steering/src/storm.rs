@@ -62,9 +62,8 @@ impl Engine for Storm {
                     printable(id)
                 ));
             }
-            // A fields grouping with no fields is the global one.
-            let mut by_fields =
-                inputs.iter().map(|(_, grouping)| grouping.field(1)).filter(|it| it.is_there());
+            // This includes the global grouping, which is a fields grouping with no fields.
+            let keyed = inputs.iter().any(|(_, grouping)| grouping.field(1).is_there());
             let tasks = own
                 .iter()
                 .map(|it| it.field(1).field(2).number() - it.field(1).field(1).number() + 1.0)
@@ -75,7 +74,7 @@ impl Engine for Storm {
             vertices.push(Vertex {
                 id: id.to_owned(),
                 name: printable(id),
-                keyed: by_fields.next().is_some(),
+                keyed,
                 selective: !sources.is_empty(),
                 inputs: sources,
                 parallelism: own.len(),

@@ -135,10 +135,10 @@ pub fn call(address: &str, method: &str, arguments: Vec<Node>) -> Result<Node, S
     })?;
     let mut input = TBinaryInputProtocol::new(&answer[..], true);
     let read = input.read_message_begin().and_then(|_| Node::read(&mut input, TType::Struct, 0));
-    let Ok(Node::Struct(mut fields)) = read else {
+    let Ok(Node::Struct(fields)) = read else {
         return Err(format!("{address} did not answer as Storm's nimbus does"));
     };
-    match fields.drain(..).next() {
+    match fields.into_iter().next() {
         None => Ok(Node::Nothing),
         Some((0, result)) => Ok(result),
         // Storm's own exceptions have their message in a field, and Thrift's are that message.
@@ -159,11 +159,10 @@ fn exchange(address: &str, request: &[u8]) -> std::io::Result<Vec<u8>> {
     socket.write_all(&[&(request.len() as u32).to_be_bytes(), request].concat())?;
     let mut length = [0; 4];
     socket.read_exact(&mut length)?;
-    let length = Some(u32::from_be_bytes(length)).filter(|it| *it <= MAX_FRAME_BYTES);
-    let mut answer = vec![
-        0;
-        length.ok_or_else(|| std::io::Error::other("its answer is no frame of up to 64 MiB"))?
-            as usize
-    ];
+    let length = u32::from_be_bytes(length);
+    if length > MAX_FRAME_BYTES {
+        return Err(std::io::Error::other("its answer is no frame of up to 64 MiB"));
+    }
+    let mut answer = vec![0; length as usize];
     socket.read_exact(&mut answer).map(|()| answer)
 }
