@@ -44,8 +44,7 @@ impl Batcher {
     pub fn observe(&mut self, job: &Job, sample: &Sample, load: &Load, linger: Duration) {
         let Some(latency) = sample.latency else { return };
         // Latency that comes from a backlog is for more executors to cure.
-        let behind = load.unlimited || load.backlog > 0.0;
-        self.misses = if latency > job.objective.latency && !behind { self.misses + 1 } else { 0 };
+        self.misses = if latency > job.objective.latency && !load.is_behind() { self.misses + 1 } else { 0 };
         let roomy = latency + linger.max(MIN_LINGER) < job.objective.latency.mul_f64(0.75);
         self.roomy_since = self.roomy_since.or(Some(sample.at)).filter(|_| roomy);
         self.latency = latency;
@@ -62,7 +61,7 @@ impl Batcher {
         let seconds_per_row = Some(work / load.demand).filter(|cost| cost.is_normal())?;
         let allowed = (job.objective.latency / 8).min(MAX_BATCH_TIME);
         let fitting = ((allowed.as_secs_f64() / seconds_per_row) as usize).clamp(MIN_ROWS, MAX_ROWS);
-        let arriving = match load.unlimited || load.backlog > 0.0 {
+        let arriving = match load.is_behind() {
             true => usize::MAX,
             false => (load.demand * next.linger.as_secs_f64()) as usize,
         };

@@ -46,6 +46,13 @@ pub struct Load {
     pub shortfall: f64,
 }
 
+impl Load {
+    /// Whether rows wait at the sources.
+    pub fn is_behind(&self) -> bool {
+        self.unlimited || self.backlog > 0.0
+    }
+}
+
 #[derive(Clone, Copy)]
 pub struct StageLoad {
     /// Rows a second that the demand sends here.

@@ -92,11 +92,10 @@ impl Scaler {
     pub fn review(&mut self, case: &Case) -> Option<(usize, String)> {
         let Case { at, stage, load, executors, .. } = *case;
         let trial = self.trial.take_if(|trial| at - trial.began >= TRIAL && !load.unobserved)?;
-        let behind = case.job.backlog > 0.0 || case.job.unlimited;
         let has_helped = usable_cores(load, executors) - trial.usable_cores
             >= 0.1 * trial.usable_cores.max(1.0)
             || (load.on_core < 0.5 && capacity(load, executors) >= 1.1 * trial.capacity);
-        (behind && !has_helped).then(|| {
+        (case.job.is_behind() && !has_helped).then(|| {
             self.ceiling = Some((trial.executors, at + CEILING_LASTS));
             let futile = || format!("more executors left {} at {} rows/s", stage.name, count(load.achieved));
             (trial.executors, case.hot_key().unwrap_or_else(futile))
