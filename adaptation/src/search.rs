@@ -20,13 +20,14 @@ pub enum Search {
 impl Search {
     /// No move is shorter than `grain`, or it would round to none.
     pub fn next(&mut self, from: f64, direction: Direction, grain: f64) -> f64 {
-        let (distance, sign) = match (self, direction) {
-            (Self::Linear { step }, Direction::MoreAccurate) => (*step, 1.0),
-            (Self::Linear { step }, Direction::Faster) => (*step, -1.0),
-            (Self::Binary(ranges), Direction::MoreAccurate) => (ranges.halve(from, direction, grain), 1.0),
-            (Self::Binary(ranges), Direction::Faster) => (ranges.halve(from, direction, grain), -1.0),
+        let distance = match self {
+            Self::Linear { step } => *step,
+            Self::Binary(ranges) => ranges.halve(from, direction, grain),
         };
-        from + sign * distance.max(grain)
+        match direction {
+            Direction::MoreAccurate => from + distance.max(grain),
+            Direction::Faster => from - distance.max(grain),
+        }
     }
 }
 

@@ -77,8 +77,14 @@ impl Limits {
 
 impl Default for Limits {
     fn default() -> Self {
-        let (min_cores, max_cores, max_memory, priority) = Default::default();
-        Self { min_cores, max_cores, max_memory, min_workers: 1, max_workers: Self::MAX_WORKERS, priority }
+        Self {
+            min_cores: 0.0,
+            max_cores: None,
+            max_memory: None,
+            min_workers: 1,
+            max_workers: Self::MAX_WORKERS,
+            priority: 0,
+        }
     }
 }
 

@@ -67,11 +67,9 @@ impl Sizing {
 
     /// Whether it has fewer workers than `before`, or fewer executors of any stage, or fuses one anew.
     pub fn gives_back(&self, before: &Self) -> bool {
-        let any_stage = |is_less: &dyn Fn(usize) -> bool| (0..self.executors.len()).any(is_less);
-        self.workers < before.workers
-            || any_stage(&|at| {
-                self.executors[at] < before.executors[at] || self.fused[at] && !before.fused[at]
-            })
+        let shrinks =
+            |at: usize| self.executors[at] < before.executors[at] || self.fused[at] && !before.fused[at];
+        self.workers < before.workers || (0..self.executors.len()).any(shrinks)
     }
 
     /// Only a stage with one executor and one input, which has one executor too. Neither may wait.

@@ -48,22 +48,21 @@ pub struct Edk {
 
 impl Edk {
     pub fn new(width: usize) -> Self {
-        let (bayes, bagging, errors, run, recent) = Default::default();
         Self {
             features: FeatureScale::new(width),
             target: TargetScale::Logarithmic,
-            bayes,
+            bayes: NaiveBayes::default(),
             tree: HoeffdingTree::new(0.0),
-            bagging,
+            bagging: OnlineBagging::default(),
             knn: Knn::new(width),
-            errors,
+            errors: [0.0; 4],
             error: 0.0,
             error_of_mean: 0.0,
             weight: 0.0,
             mean: 0.0,
             drift: 0.0,
-            run,
-            recent,
+            run: Vec::new(),
+            recent: VecDeque::new(),
         }
     }
 

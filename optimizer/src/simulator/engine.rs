@@ -48,16 +48,15 @@ pub struct Cost {
 
 impl Cost {
     pub fn of(cpu: f64) -> Self {
-        let (wait, hot_share, keys, state_bytes) = Default::default();
         Self {
             cpu,
-            wait,
+            wait: 0.0,
             selectivity: 1.0,
             most_out: f64::MAX,
             outside_limit: f64::MAX,
-            hot_share,
-            keys,
-            state_bytes,
+            hot_share: 0.0,
+            keys: 0.0,
+            state_bytes: 0.0,
         }
     }
 }
