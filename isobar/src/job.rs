@@ -15,6 +15,7 @@ use isobar_sql::{Planned, Position, Script, SqlError};
 use isobar_topologies::Surroundings;
 
 use crate::failure::Failure;
+use crate::masking::without_secrets;
 use crate::settings::Settings;
 use crate::{Application, machine};
 
@@ -22,7 +23,6 @@ const MAX_SCRIPT_BYTES: usize = 1 << 20;
 /// How much of a long line is shown on each side of a fault.
 const SHOWN_CHARACTERS: usize = 80;
 /// The value of an option is not repeated in a message if its key has one of these in it.
-const SECRET_WORDS: [&str; 6] = ["password", "secret", "token", "jaas", "credential", "access-key"];
 
 #[derive(Args)]
 pub struct ScriptArguments {
@@ -30,7 +30,7 @@ pub struct ScriptArguments {
     pub file: PathBuf,
     /// Override a setting, such as slo.latency=200ms; can be repeated
     #[arg(long = "set", value_name = "KEY=VALUE", value_parser = key_and_value)]
-    settings: Vec<(String, String)>,
+    pub settings: Vec<(String, String)>,
 }
 
 pub fn key_and_value(text: &str) -> Result<(String, String), &'static str> {
@@ -212,18 +212,4 @@ impl Source {
 
 fn digest(text: &str) -> String {
     format!("{:016x}", Key::new(text.as_bytes()).hash)
-}
-
-/// With stars for the value of each `'key' = 'value'` that looks secret, so that every character keeps its place.
-pub fn without_secrets(script: &str) -> String {
-    let mut parts: Vec<_> = script.split('\'').map(str::to_owned).collect();
-    for at in 2..parts.len() {
-        if parts[at - 1].trim() == "="
-            && SECRET_WORDS.iter().any(|word| parts[at - 2].to_lowercase().contains(word))
-        {
-            parts[at] =
-                parts[at].chars().map(|character| if character == '\n' { character } else { '*' }).collect();
-        }
-    }
-    parts.join("'")
 }

@@ -54,6 +54,7 @@ mod export;
 mod failure;
 mod job;
 mod machine;
+mod masking;
 mod optimizer;
 mod planner;
 mod profile;

@@ -7,8 +7,8 @@ use rustyline::DefaultEditor;
 use rustyline::error::ReadlineError;
 
 use crate::failure::Failure;
-use crate::job::without_secrets;
 use crate::machine;
+use crate::masking::without_secrets;
 
 pub enum Line {
     Text(String),

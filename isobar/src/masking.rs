@@ -1,0 +1,38 @@
+//! Hides the secrets that are written out in a script.
+
+use regex::{Captures, Regex};
+
+const SECRET: &str = "password|secret|token|jaas|credential|access-key";
+
+/// With stars for each value that looks secret, in an option or a URL, so that every character keeps its place.
+pub fn without_secrets(script: &str) -> String {
+    let option = format!(r"('[^']*(?:{SECRET})[^']*'\s*=\s*')((?:[^']|'')*)()");
+    let in_urls = r"([?&;]password=)((?:[^&']|'')*)()|(://[^/:@'\s]*:)([^/@'\s]*)(@)";
+    let pattern = Regex::new(&format!("(?i){option}|{in_urls}")).expect("invariant: the pattern is valid");
+    let mask = |found: &Captures| {
+        let (_, [before, secret, after]) = found.extract();
+        let stars = String::from_iter(secret.chars().map(|it| if it == '\n' { it } else { '*' }));
+        format!("{before}{stars}{after}")
+    };
+    pattern.replace_all(script, mask).into_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_secret_is_hidden_whole_and_nothing_else_is() {
+        for (written, shown) in [
+            ("'Password' = 'aé''cd', 'user' = 'me'", "'Password' = '******', 'user' = 'me'"),
+            (
+                "'url' = 'jdbc:x://h:1/d?password=abc&ssl=true'",
+                "'url' = 'jdbc:x://h:1/d?password=***&ssl=true'",
+            ),
+            ("'url' = 'https://me:abc@host:1/'", "'url' = 'https://me:***@host:1/'"),
+            ("'token' = 'a\nb", "'token' = '*\n*"),
+        ] {
+            assert_eq!(without_secrets(written), shown);
+        }
+    }
+}
