@@ -20,7 +20,7 @@ pub struct Explain {
     #[arg(long, value_name = "N", value_parser = positive)]
     rate: Option<f64>,
     /// Predict from the samples under this folder [default: your data folder]
-    #[arg(long, value_name = "DIR", requires = "rate")]
+    #[arg(long, value_name = "DIR")]
     state_dir: Option<String>,
     /// Print the script as this engine takes it, with the parallelism that was learned
     #[arg(long = "for", value_name = "ENGINE")]
@@ -55,8 +55,11 @@ impl Explain {
             None => past.first_sizing(&plan.job, &machine::room(), None),
         };
         let widest = sizing.and_then(|sizing| sizing.executors.into_iter().max());
-        let export =
-            export::for_flink(&source.into_text(), widest.or(plan.job.initial_executors).unwrap_or(1));
+        let export = export::for_flink(
+            &source.into_text(),
+            &self.script.settings,
+            widest.or(plan.job.initial_executors).unwrap_or(1),
+        );
         export
             .own
             .iter()

@@ -9,23 +9,24 @@ const PARALLELISM: &str = "parallelism.default";
 const SHARED_SETTINGS: [&str; 2] = ["table.", "execution."];
 const OWN_FUNCTIONS: [&str; 3] = ["ERROR_BOUND", "SAMPLE_RATE", "COUNT_CHAR"];
 const OWN_CONNECTORS: [&str; 1] = ["stdin"];
-/// A format's option may have `key.` or `value.` before it.
-const OWN_OPTIONS: [&str; 15] = [
+/// Each may have a format's name before it, and that `key.` or `value.`.
+const OWN_OPTIONS: [&str; 16] = [
     "avro.schema",
     "csv.decimal-separator",
-    "csv.encoding",
+    "csv.defuse-formulas",
     "csv.header",
+    "csv.skip-empty-rows",
     "csv.skip-lines",
-    "debezium-json.encoding",
+    "date-pattern",
+    "encoding",
     "first-event.time",
-    "json.encoding",
     "lookup.max-connections",
-    "raw.encoding",
     "scan.sample.initial-rate",
     "scan.sample.max-rate",
     "scan.sample.min-rate",
     "scan.sample.seed",
     "sink.compression",
+    "timestamp-pattern",
 ];
 
 pub struct Export {
@@ -35,19 +36,22 @@ pub struct Export {
 }
 
 /// isobar's settings are left out. Anything else of its own stays, since leaving it out would change the result.
-pub fn for_flink(text: &str, parallelism: usize) -> Export {
+pub fn for_flink(text: &str, overrides: &[(String, String)], parallelism: usize) -> Export {
     // The last statement needs no semicolon here, but does in Flink's client.
     let text = format!("{text}\n;");
     let mut script =
         format!("SET '{PARALLELISM}' = '{parallelism}';\nSET 'jobmanager.scheduler' = 'adaptive';\n");
+    for (key, value) in overrides.iter().filter(|(key, _)| is_shared(key)) {
+        script += &format!("SET {} = {};\n", literal(key), literal(value));
+    }
     let (mut own, mut line, mut read) = (Vec::new(), 1, 0);
     for piece in pieces(&text).0 {
         let start = piece.text.as_ptr().addr() - text.as_ptr().addr();
         line += text[std::mem::replace(&mut read, start)..start].matches('\n').count();
         let mut name = |what: String| own.push(format!("line {line}: {what}"));
         match setting(&piece) {
-            Some(PARALLELISM) => continue,
-            Some(key) if Settings::knows(key) && !SHARED_SETTINGS.iter().any(|it| key.starts_with(it)) => {
+            Some(key) if key == PARALLELISM || overrides.iter().any(|(given, _)| given == key) => continue,
+            Some(key) if Settings::knows(key) && !is_shared(key) => {
                 name(format!("the setting '{key}', which is left out"));
                 continue;
             }
@@ -73,11 +77,25 @@ fn own_at(words: &[String]) -> Option<String> {
             Some(format!("the connector {third}"))
         }
         "=" if value.contains("${ISOBAR_SECRET_") => Some(format!("the secret in {first}")),
-        "=" if OWN_OPTIONS.contains(&key.trim_start_matches("key.").trim_start_matches("value.")) => {
-            Some(format!("the option {first}"))
-        }
+        "=" if first.starts_with('\'') && is_own_option(key) => Some(format!("the option {first}")),
         _ => None,
     }
+}
+
+fn is_own_option(key: &str) -> bool {
+    // Flink's own takes the pattern of a partition's time.
+    !key.starts_with("partition.")
+        && OWN_OPTIONS
+            .iter()
+            .any(|own| key.strip_suffix(own).is_some_and(|it| it.is_empty() || it.ends_with('.')))
+}
+
+fn is_shared(key: &str) -> bool {
+    SHARED_SETTINGS.iter().any(|it| key.starts_with(it))
+}
+
+fn literal(text: &str) -> String {
+    format!("'{}'", text.replace('\'', "''"))
 }
 
 #[cfg(test)]
@@ -90,6 +108,7 @@ mod tests {
             "SET 'slo.latency' = '1 s'; SET 'parallelism.default' = '9';\nSET 'table.exec.state.ttl' = '1 h';
              CREATE TABLE t (n INT) WITH ('connector' = 'stdin', 'csv.header' = 'true');
              SELECT error_bound(COUNT(*)) FROM t -- the end",
+            &[],
             2,
         );
         let expected = [
@@ -105,5 +124,19 @@ mod tests {
         assert!(
             script.contains("'table.exec.state.ttl'") && !script.contains("slo.") && !script.contains("'9'")
         );
+    }
+
+    #[test]
+    fn settings_that_were_given_take_the_place_of_the_scripts() {
+        let given = [("table.exec.state.ttl".into(), "2 h".into()), ("slo.latency".into(), "1 s".into())];
+        let Export { script, .. } = for_flink("SET 'table.exec.state.ttl' = '1 h'; SELECT 1", &given, 1);
+        assert!(script.contains("SET 'table.exec.state.ttl' = '2 h';"), "{script}");
+        assert!(!script.contains("1 h") && !script.contains("slo."), "{script}");
+    }
+
+    #[test]
+    fn an_option_is_known_under_any_format() {
+        let keys = ["csv.date-pattern", "value.debezium-json.encoding", "key.csv.header", "csv.null-literal"];
+        assert_eq!(keys.map(is_own_option), [true, true, true, false]);
     }
 }
