@@ -106,7 +106,7 @@ impl Api {
                     Ok(answer) if answer.status().is_client_error() => {
                         return Err(Failure::Refused(problem(answer)));
                     }
-                    Ok(answer) if answer.status() == StatusCode::INTERNAL_SERVER_ERROR => {
+                    Ok(answer) if !may_repeat(&method, answer.status()) => {
                         return Err(Failure::Job(problem(answer)));
                     }
                     Ok(answer) => (trouble, is_electing) = (problem(answer), true),
@@ -154,4 +154,13 @@ fn problem(answer: Response) -> String {
 /// The innermost, which is the one that says what happened.
 fn cause(error: &(dyn Error + 'static)) -> String {
     std::iter::successors(Some(error), |error| (*error).source()).last().unwrap_or(error).to_string()
+}
+
+/// A proxy's 502 or 504 may come after the request was carried out.
+fn may_repeat(method: &Method, status: StatusCode) -> bool {
+    match status {
+        StatusCode::TEMPORARY_REDIRECT | StatusCode::SERVICE_UNAVAILABLE => true,
+        StatusCode::BAD_GATEWAY | StatusCode::GATEWAY_TIMEOUT => method == Method::GET,
+        _ => false,
+    }
 }
