@@ -159,7 +159,7 @@ impl<'a> Binder<'a> {
             Sql::Array(array) => Expr::call("$ARRAY", self.bind_all(&array.elem)?),
             Sql::Tuple(fields) => Expr::call("ROW", self.bind_all(fields)?),
             Sql::Cast { kind, expr, data_type: DataType::Custom(declared, _), .. }
-                if *kind != CastKind::DoubleColon =>
+                if matches!(kind, CastKind::Cast | CastKind::TryCast) =>
             {
                 self.cast(expr, declared, *kind == CastKind::TryCast)?
             }

@@ -23,13 +23,12 @@ pub enum Purpose {
 
 impl Piece<'_> {
     pub fn starts_with(&self, expected: &[&str]) -> bool {
-        self.words.len() >= expected.len()
-            && self.words.iter().zip(expected).all(|(word, it)| word.eq_ignore_ascii_case(it))
+        starts_with(&self.words, expected)
     }
 
     /// Whether it writes to tables, and prints nothing.
     pub fn is_insert(&self) -> bool {
-        self.words.iter().take(2).any(|word| ["INSERT", "STATEMENT"].contains(&word.to_uppercase().as_str()))
+        self.starts_with(&["INSERT"]) || self.starts_with(&["EXECUTE", "INSERT"]) || is_set(&self.words)
     }
 
     pub fn after_first_word(&self) -> &str {
@@ -40,18 +39,29 @@ impl Piece<'_> {
         let runs = ["SELECT", "WITH", "VALUES", "(", "INSERT", "EXECUTE", "BEGIN"]
             .iter()
             .any(|it| self.starts_with(&[it]));
-        let is_query_after = |pair: &[String]| {
-            pair[0].eq_ignore_ascii_case("AS")
-                && ["SELECT", "WITH"].contains(&pair[1].to_uppercase().as_str())
+        let creates =
+            self.starts_with(&["CREATE", "TABLE"]) || self.starts_with(&["CREATE", "TEMPORARY", "TABLE"]);
+        // An `AS` within brackets is that of a computed column or of a watermark.
+        let mut depth = 0;
+        let is_outer_as = |word: &String| {
+            depth += i32::from(word == "(") - i32::from(word == ")");
+            depth == 0 && word.eq_ignore_ascii_case("AS")
         };
         match runs {
             true => Purpose::Run,
-            false if self.starts_with(&["CREATE", "TABLE"]) && self.words.windows(2).any(is_query_after) => {
-                Purpose::Fill
-            }
+            false if creates && self.words.iter().any(is_outer_as) => Purpose::Fill,
             false => Purpose::Declare,
         }
     }
+}
+
+fn starts_with(words: &[String], expected: &[&str]) -> bool {
+    words.len() >= expected.len()
+        && words.iter().zip(expected).all(|(word, it)| word.eq_ignore_ascii_case(it))
+}
+
+fn is_set(words: &[String]) -> bool {
+    ["BEGIN", "EXECUTE"].iter().any(|first| starts_with(words, &[first, "STATEMENT"]))
 }
 
 /// The finished statements, a statement set being one, and the unfinished rest unless it is blank.
@@ -61,15 +71,14 @@ pub fn pieces(text: &str) -> (Vec<Piece<'_>>, Option<&str>) {
         let start: usize = text.split_inclusive('\n').take(line as usize - 1).map(str::len).sum();
         start + text[start..].chars().take(column as usize - 1).map(char::len_utf8).sum::<usize>()
     };
-    let (mut pieces, mut start, mut words) = (Vec::new(), 0, Vec::new());
+    let (mut pieces, mut start, mut words) = (Vec::new(), 0, Vec::<String>::new());
     for token in tokens.iter().filter(|it| !tokens::is_blank(it)) {
         if words.is_empty() {
             start = offset(token.span.start);
         }
         match &token.token {
             Token::SemiColon => {
-                let is_set = words.get(1).is_some_and(|word: &String| word.eq_ignore_ascii_case("STATEMENT"));
-                if is_set
+                if is_set(&words)
                     && !matches!(&words[..], [.., before, last] if before == ";" && last.eq_ignore_ascii_case("END"))
                 {
                     words.push(";".into());
@@ -85,4 +94,20 @@ pub fn pieces(text: &str) -> (Vec<Piece<'_>>, Option<&str>) {
     }
     pieces.retain(|piece| !piece.words.is_empty());
     (pieces, (unreadable.is_some() || !words.is_empty()).then(|| &text[start..]))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_statement_is_told_by_its_shape() {
+        let (found, rest) = pieces(
+            "SELECT `statement` FROM t; CREATE TABLE a (n INT, m AS (n)) WITH ('k' = 'v');
+             CREATE TEMPORARY TABLE b WITH ('k' = 'v') AS (SELECT 1); CREATE TABLE c AS VALUES (1);",
+        );
+        let purposes = Vec::from_iter(found.iter().map(Piece::purpose));
+        assert!(purposes == [Purpose::Run, Purpose::Declare, Purpose::Fill, Purpose::Fill]);
+        assert!(rest.is_none() && !found[0].is_insert());
+    }
 }
