@@ -25,10 +25,7 @@ pub fn plan(table: &TableSpec, wanted: &[usize], options: &mut Options) -> Plann
         Generator::new(&column.kind, &format!("fields.{}", column.name), options)
     };
     let generators = table.columns.iter().map(generator).collect::<Planned<Vec<_>>>()?;
-    let lengths = generators.iter().filter_map(|generator| match generator.draw {
-        Draw::Sequence { start, end } => Some(end.abs_diff(start).saturating_add(1)),
-        _ => None,
-    });
+    let lengths = generators.iter().filter_map(Generator::length);
     let rows = lengths.chain(options.count("number-of-rows")?).min();
     let datagen =
         Datagen { columns: wanted.iter().map(|at| generators[*at].clone()).collect(), rate, rows, made: 0 };
@@ -105,6 +102,15 @@ enum Draw {
 }
 
 impl Generator {
+    /// Of its shortest sequence.
+    fn length(&self) -> Option<u64> {
+        match &self.draw {
+            Draw::Sequence { start, end } => Some(end.abs_diff(*start).saturating_add(1)),
+            Draw::Parts(parts) => parts.iter().filter_map(Self::length).min(),
+            _ => None,
+        }
+    }
+
     /// Reads the options whose names start with `prefix`.
     fn new(kind: &Type, prefix: &str, options: &mut Options) -> Planned<Self> {
         let key = |name: &str| format!("{prefix}.{name}");

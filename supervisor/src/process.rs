@@ -93,8 +93,9 @@ fn relay(
 ) {
     std::thread::spawn(move || {
         let (mut since, mut count) = (Instant::now(), 0);
-        for line in BufReader::new(from).lines().map_while(io::Result::ok) {
-            let line = secrets::mask(&line);
+        for line in BufReader::new(from).split(b'\n').map_while(io::Result::ok) {
+            let line = String::from_utf8_lossy(&line);
+            let line = secrets::mask(line.trim_end_matches('\r'));
             let _ = to.write_all(format!("{}\n", printable_lines(&line)).as_bytes());
             if since.elapsed() >= Duration::from_secs(1) {
                 (since, count) = (Instant::now(), 0);

@@ -42,11 +42,14 @@ impl Dialect {
             return Err(options.error("format", message));
         }
         let mut character = |key| {
-            options.read(key, "one ASCII character", |text| match text.as_bytes() {
-                b"\\t" => Some(b'\t'),
-                [b'\\', b'u', ..] => u8::from_str_radix(&text[2..], 16).ok().filter(u8::is_ascii),
-                [byte] if !b"\r\n".contains(byte) => Some(*byte),
-                _ => None,
+            options.read(key, "one ASCII character", |text| {
+                let byte = match text.as_bytes() {
+                    b"\\t" => Some(b'\t'),
+                    [b'\\', b'u', ..] => u8::from_str_radix(&text[2..], 16).ok().filter(u8::is_ascii),
+                    [byte] => Some(*byte),
+                    _ => None,
+                };
+                byte.filter(|byte| !b"\r\n".contains(byte))
             })
         };
         let (delimiter, quote) =

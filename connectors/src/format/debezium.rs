@@ -170,9 +170,11 @@ impl Origin {
 }
 
 fn metadata(kind: &Type, column: &ArrayRef, picks: &[(usize, usize)]) -> ArrayRef {
-    let value = |(_, row): &(usize, usize)| match Value::at(column, *row) {
-        Value::Integer(milliseconds) => milliseconds.saturating_mul(time::MILLISECOND).into(),
-        other => other,
+    let value = |(_, row): &(usize, usize)| match (Value::at(column, *row), kind) {
+        (Value::Integer(milliseconds), Type::Timestamp(precision)) => {
+            time::truncate(milliseconds.saturating_mul(time::MILLISECOND), *precision).into()
+        }
+        (other, _) => other,
     };
     column::build(kind, picks.iter().map(value))
 }

@@ -80,6 +80,15 @@ fn a_join_as_of_event_time_sees_updates_and_deletions_when_they_happened() {
 }
 
 #[test]
+fn the_time_of_a_change_has_the_precision_of_its_column() {
+    let site = Site::empty();
+    let change = |ms| format!(r#"{{"op": "c", "after": {{"n": 1}}, "source": {{"ts_ms": {ms}}}}}"#);
+    site.write("changes", &[1001, 1002].map(change).join("\n"));
+    let script = table("changes", "n INT, ts TIMESTAMP(0) METADATA FROM 'source.timestamp' VIRTUAL", "");
+    assert_eq!(site.query(&format!("{script} SELECT SUM(n) FROM changes GROUP BY ts")), ["2"]);
+}
+
+#[test]
 fn an_updating_result_can_be_written_and_read_back() {
     let site = Site::empty();
     site.write("words", "a\nb\na\n");

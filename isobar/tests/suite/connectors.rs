@@ -16,6 +16,13 @@ fn datagen_keeps_to_its_options_and_ends_with_its_sequence() {
 }
 
 #[test]
+fn a_sequence_within_a_row_ends_the_table_too() {
+    let table = "CREATE TABLE t (r ROW<a INT>) WITH ('connector' = 'datagen', 'number-of-rows' = '9',
+        'fields.r.a.kind' = 'sequence', 'fields.r.a.start' = '1', 'fields.r.a.end' = '3');";
+    assert_eq!(Job::new(&format!("{table} SELECT SUM(r.a) FROM t")).run().rows(), ["6"]);
+}
+
+#[test]
 fn a_statement_set_reads_its_table_once_and_writes_to_each_sink() {
     let sinks =
         "CREATE TABLE shown (n BIGINT, note STRING) WITH ('connector' = 'print', 'print-identifier' = 'big');

@@ -25,6 +25,12 @@ fn mistakes() {
         ("SELECT id FROM ^tt", "did you mean `t`?"),
         ("SELECT ^\"id\" FROM t", "write `id` for a name"),
         ("SELECT ^UPER(name) FROM t", "did you mean UPPER?"),
+        ("SELECT ^SAFE_CAST(1 AS foo)", "write a cast as"),
+        ("SELECT ^ARRAY_SORT(ARRAY[2, 1], 'desc')", "BOOLEAN"),
+        (
+            "CREATE TABLE u (id INT) WITH ('connector' = 'stdin', 'format' = 'csv', ^'csv.field-delimiter' = '\\u000a'); SELECT * FROM u",
+            "one ASCII character",
+        ),
         ("SELECT ^LPAD(name) FROM t", "takes 3 arguments"),
         ("SELECT ^REGEXP(name, '(') FROM t", "not a valid pattern"),
         ("SELECT id FROM t WHERE ^id = 'one'", "INT cannot be compared with STRING"),

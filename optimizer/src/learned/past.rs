@@ -83,7 +83,7 @@ pub struct Outlook {
 }
 
 impl Past {
-    /// Half may be from other queries, or more if this one has taught little. The last is the most relevant.
+    /// A third may be from other queries, or more if this one has taught little. The last is the most relevant.
     pub(super) fn lessons(&self, most: usize) -> Vec<Lesson> {
         let own = self.own.renamed().lessons;
         let each = ((most - own.len().min(most)) / self.others.len().max(1)).max(1);

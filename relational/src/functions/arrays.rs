@@ -6,7 +6,7 @@ use isobar_dataflow::{Type, Value};
 
 use super::collections::{contains_type, element, map};
 use super::signature::Returns::{self, Computed};
-use super::signature::Takes::{Alike, Any, Integer};
+use super::signature::Takes::{Alike, Any, Boolean, Integer};
 use super::signature::{Function, function};
 use super::{Outcome, Row};
 use crate::{Expr, common_type};
@@ -58,7 +58,7 @@ pub fn all() -> Vec<Function> {
         function("ARRAY_EXCEPT", &[Alike, Alike], ARRAY, |row| among_second(row, false)),
         function("ARRAY_INTERSECT", &[Alike, Alike], ARRAY, |row| among_second(row, true)),
         function("ARRAY_SLICE", &[Any, Integer, Integer], ARRAY, slice).optional(1),
-        function("ARRAY_SORT", &[Any, Any, Any], ARRAY, sort).optional(2),
+        function("ARRAY_SORT", &[Any, Boolean, Boolean], ARRAY, sort).optional(2),
         function("MAP_KEYS", &[Any], Computed(|it| entry(&it[0]).map(|(key, _)| Type::Array(key))), |row| {
             array(row.items(0).iter().map(|entry| &entry.items()[0]))
         }),

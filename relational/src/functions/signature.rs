@@ -14,6 +14,7 @@ pub enum Takes {
     Text,
     /// Text or bytes.
     Binary,
+    Boolean,
     Integer,
     /// Any number, cast to DOUBLE.
     Double,
@@ -137,6 +138,7 @@ impl Takes {
             Self::Number if kind.is_numeric() => return Ok(argument),
             Self::LenientTime if kind == Type::String => return argument.try_cast(&Type::Timestamp(6)),
             Self::Temporal | Self::LenientTime if kind.is_temporal() => return argument.in_local_time(),
+            Self::Boolean => (kind == Type::Boolean, Type::Boolean, "a BOOLEAN"),
             Self::Integer => (false, Type::Int, "a whole number"),
             Self::Number | Self::Double => (kind.is_numeric(), Type::Double, "a number"),
             Self::Temporal | Self::LenientTime => {

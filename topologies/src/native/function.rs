@@ -43,6 +43,7 @@ impl Function {
             | (value @ Value::Boolean(_), Layout::Boolean)
             | (value @ Value::Float(_), Layout::Float)
             | (value @ Value::Decimal(_), Layout::Decimal)
+            | (value @ Value::Bytes(_), Layout::Bytes)
             | (value @ Value::Text(_), Layout::Text) => Ok(value),
             (other, _) => {
                 Err(format!("it gave {other:.80?}, and is declared to give {}", self.result).into())
