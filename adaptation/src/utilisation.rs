@@ -12,7 +12,10 @@ use crate::{Effect, Parameter};
 const AIM: f64 = 0.95;
 /// The utilisations that end a search, and the wider band that does not start one.
 const CLOSE: (f64, f64) = (0.92, 0.98);
-const TOLERABLE: (f64, f64) = (0.86, 1.0);
+const TOLERABLE: (f64, f64) = (0.82, 1.0);
+/// Once a value that had stood or had just been gained proves too dear, the machine is known to vary. Accuracy
+/// then returns only after this many seconds have gone unused.
+const SLACK: f64 = 0.6;
 /// A job is behind if its backlog is this many seconds of arrivals.
 const BEHIND: f64 = 0.25;
 /// A backlog should be gone in this many seconds. The value holds as long as it will take at most twice that.
@@ -37,6 +40,9 @@ pub struct Utilisation {
     /// What earlier decisions saw at the same value.
     earlier: Sums,
     settled: bool,
+    /// Whether the last move was towards accuracy, and the seconds that must go unused before the next such.
+    has_gained: bool,
+    awaited_slack: f64,
     /// Of the busiest resource that accuracy loads.
     work: Option<Cost>,
     /// Of the bolt's work and waiting together, when it was last held back.
@@ -56,7 +62,7 @@ impl Utilisation {
         if parameter.downstream == Effect::Loads {
             self.measure_link(scale.position(value), latest);
         }
-        let next = self.choose(&scale, value, sums, backlog);
+        let next = self.choose(&scale, value, sums, latest.seconds, backlog);
         self.earlier = if next == value { sums } else { Sums::default() };
         next
     }
@@ -87,7 +93,7 @@ impl Utilisation {
         self.link.map(|link| link.scaled((-(self.link_age / LINK_MEMORY).powi(2)).exp()))
     }
 
-    fn choose(&mut self, scale: &Scale, value: f64, sums: Sums, backlog: f64) -> f64 {
+    fn choose(&mut self, scale: &Scale, value: f64, sums: Sums, seconds: f64, backlog: f64) -> f64 {
         let rate = sums.rate();
         let costs = || self.work.into_iter().chain(self.link());
         let cost = costs().map(|cost| cost.at(scale.position(value))).fold(0.0, f64::max);
@@ -105,7 +111,14 @@ impl Utilisation {
         let best =
             scale.value(costs().map(|cost| cost.position_for(affordable)).fold(f64::INFINITY, f64::min));
         let gains = scale.position(best) > scale.position(value);
-        let next = if too_slow || too_fast && gains { best } else { value };
+        self.awaited_slack -= (AIM - cost * rate).max(0.0) * seconds;
+        let next = if too_slow || too_fast && gains && self.awaited_slack <= 0.0 { best } else { value };
+        if next != value {
+            if !gains && (self.settled || self.has_gained) {
+                self.awaited_slack = SLACK;
+            }
+            self.has_gained = gains;
+        }
         self.settled = next == value && !behind;
         next
     }

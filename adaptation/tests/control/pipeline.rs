@@ -25,6 +25,9 @@ pub struct Pipeline {
     pub may_shed: bool,
     /// Each interval's arrivals and costs are off by up to this share.
     pub noise: f64,
+    /// The machine's speed wanders by about this share, over a few seconds.
+    pub drift: f64,
+    slowness: f64,
     pub backlog: f64,
     /// The rows before the bolt, and before its successor.
     queues: [f64; 2],
@@ -41,6 +44,8 @@ impl Pipeline {
             rate,
             may_shed: true,
             noise: 0.05,
+            drift: 0.0,
+            slowness: 0.0,
             backlog: 0.0,
             queues: [0.0; 2],
             in_force,
@@ -81,6 +86,10 @@ impl Pipeline {
 
     fn interval(&mut self) -> Observation {
         let [rate, own, next] = [(); 3].map(|()| 1.0 + self.noise * self.random.random_range(-1.0..1.0));
+        if self.drift > 0.0 {
+            self.slowness = 0.9 * self.slowness + 0.75 * self.drift * self.random.random_range(-1.0..1.0);
+        }
+        let own = own * self.slowness.exp();
         let (mut bolt, mut successor) = (Stage::default(), Stage::default());
         let (mut arrived, mut taken) = (0.0, 0.0);
         let (ticks, seconds) = (f64::from(TICKS_PER_INTERVAL), TICK * f64::from(TICKS_PER_INTERVAL));

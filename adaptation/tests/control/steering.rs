@@ -119,6 +119,19 @@ fn three_times_the_capacity_is_carried_near_the_best_value() {
 }
 
 #[test]
+fn a_machine_whose_speed_wanders_is_not_chased() {
+    let mut pipeline = clustering(Strategy::default(), 2.0 * CAPACITY);
+    pipeline.drift = 0.1;
+    let (mut behind, mut miss) = (0, 0.0);
+    for _ in 0..1_000 {
+        pipeline.run(1);
+        (behind, miss) = (behind + u32::from(pipeline.seconds_behind() > 0.5), miss + pipeline.miss() / 1e3);
+    }
+    let steps = pipeline.controller.status().steps;
+    assert!(steps < 100 && behind < 10 && miss < 0.1, "{steps} steps, {behind} s behind, {miss} off");
+}
+
+#[test]
 fn a_changing_rate_is_followed() {
     for (strategy, seconds) in [(Strategy::Utilisation, 10), (Strategy::Corrected, 60)] {
         let mut pipeline = clustering(strategy, CAPACITY);
