@@ -14,10 +14,12 @@ mod estimate;
 mod forecast;
 mod knowledge;
 mod lesson;
+mod level;
 mod past;
 mod probation;
 mod season;
 mod tour;
+mod unrest;
 mod window;
 
 use std::time::Duration;
@@ -27,13 +29,14 @@ use crate::wording::{count, megabytes};
 use crate::{Assessment, Decision, Job, Policy, Rates, Room, Sample, Sizing};
 use anchor::Anchor;
 use choice::Situation;
-use demand::Demand;
+use demand::Outset;
 use forecast::Forecast;
 use knowledge::Knowledge;
 pub use knowledge::{Insight, ModelInsight};
 pub use past::{Basis, Experience, Outlook, Past};
 use probation::Probation;
 pub use tour::Tour;
+use unrest::Unrest;
 use window::{Closed, Window};
 
 /// The search for something cheaper is repeated when the rate has changed by this factor. Otherwise it
@@ -49,6 +52,7 @@ pub struct Learned {
     knowledge: Knowledge,
     forecast: Forecast,
     probation: Probation,
+    unrest: Unrest,
     /// When candidates were last weighed, and for what rate.
     last_search: (Duration, f64),
 }
@@ -62,6 +66,7 @@ impl Learned {
             anchor: None,
             forecast: Forecast::default(),
             probation: Probation::default(),
+            unrest: Unrest::default(),
             last_search: (Duration::ZERO, 0.0),
             job,
         }
@@ -76,7 +81,8 @@ impl Learned {
             _ => (room.cores_for(job, workers).round() as usize).max(1),
         };
         let load = self.rates.observe(sample, current)?;
-        self.forecast.observe(sample.at, load.arriving, self.rates.calm);
+        self.forecast.observe(sample.at, load.arriving, self.rates.calm, job.cooldown);
+        self.unrest.observe(job, sample.at, current);
         self.knowledge.study();
         let closed = self.window.add(job, sample, &load, current);
         if let Some(closed) = &closed {
@@ -126,12 +132,15 @@ impl Learned {
         if let Some(retreat) = self.retreat(at, load, current) {
             return (Some(retreat), None);
         }
-        let Self { job, rates, anchor: Some(anchor), knowledge, forecast, probation, .. } = self else {
+        let Self { job, rates, anchor: Some(anchor), knowledge, forecast, probation, unrest, .. } = self
+        else {
             return (None, None);
         };
-        let [now, ahead] = Demand::observed(at, rates, load, forecast, anchor, current, room);
+        let outset = Outset { at, load, forecast, anchor, current, room };
+        let now = outset.present(rates);
         let situation = Situation { job, room, anchor, current, knowledge, demand: &now };
         let strain = situation.strain();
+        let ahead = outset.ahead(rates, if strain.is_some() { unrest.headroom() } else { 1.0 });
         let (searched, rate) = self.last_search;
         let is_due = !(rate / NEWS..=rate * NEWS).contains(&ahead.rate)
             || at - searched >= (self.window.stood(at) / 2).min(LONGEST_REST);
@@ -141,8 +150,11 @@ impl Learned {
 
         self.last_search = (at, ahead.rate);
         let situation = Situation { demand: &ahead, ..situation };
-        let weighed =
-            situation.weigh(strain.as_deref(), |candidate| probation.ban(at, candidate, load.arriving));
+        let weighed = situation.weigh(strain.as_deref(), |candidate| {
+            let is_optional = strain.is_none() && !forecast.is_level();
+            let too_slight = || unrest.objection(current, candidate).filter(|_| is_optional);
+            probation.ban(at, candidate, load.arriving).or_else(too_slight)
+        });
         let best = &weighed[0];
         let because = match strain {
             Some(_) if !best.is_feasible && !is_listed => {

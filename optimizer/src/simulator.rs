@@ -17,6 +17,8 @@ const TICKS_A_POINT: usize = 10;
 const TICK: Duration = Duration::from_secs(1);
 /// The share of the cluster's cores that the peak needs for its rows alone.
 const PEAK_SHARE: f64 = 0.6;
+/// As on the real engine, a keyed stage has no more executors than this.
+const KEY_GROUPS: usize = 128;
 const BYTES_A_CORE: f64 = (1 << 30) as f64;
 
 #[derive(Clone, Debug)]
@@ -59,8 +61,11 @@ impl Engine {
                     2 => Cost { keys: 1000.0, state_bytes: 1e5, most_out: 1000.0, ..Cost::of(0.5e-6) },
                     _ => Cost { keys: 1000.0 * f64::from(keyed), ..Cost::of(0.3e-6) },
                 };
-                let (inputs, max_executors) =
-                    (Vec::from_iter(at.checked_sub(1)), if name == "out" { 1 } else { 2 * nodes * cores });
+                let most = if keyed { KEY_GROUPS } else { usize::MAX };
+                let (inputs, max_executors) = (
+                    Vec::from_iter(at.checked_sub(1)),
+                    if name == "out" { 1 } else { most.min(2 * nodes * cores) },
+                );
                 (
                     Stage {
                         kind: name.clone(),

@@ -17,7 +17,7 @@ impl Situation<'_> {
     pub(super) fn candidates(&self) -> Vec<Sizing> {
         let mut all = vec![self.current.clone()];
         if self.job.candidates.is_empty() {
-            let shapes = [self.shape(TARGET), self.shape(ROOMY), self.current.clone()];
+            let shapes = [self.shape(1.0), self.shape(ROOMY), self.current.clone()];
             let [tight, ..] = shapes.clone().map(|shape| self.batched(shape));
             all.extend(shapes.into_iter().flat_map(|shape| [self.batched(shape.clone()), shape]));
             all.extend(self.neighbours(&tight));
@@ -39,12 +39,13 @@ impl Situation<'_> {
         distinct
     }
 
-    /// The fewest executors and workers with which none is busier than `target`.
-    fn shape(&self, target: f64) -> Sizing {
+    /// The fewest executors and workers with which none is busier than its target, or than `most`.
+    fn shape(&self, most: f64) -> Sizing {
         let Self { job, room, anchor, demand, current, .. } = *self;
         // Waiting for credit takes a little of each executor's time.
-        let aim = target * 0.97;
+        let aim = |target: f64| target.min(most) * 0.97;
         let executors = demand.stages.iter().zip(&anchor.stages).map(|(stage, cost)| {
+            let aim = aim(stage.target);
             let spare = (aim - stage.busy * cost.skew).max(aim / 4.0);
             ((stage.busy * (1.0 - cost.skew) / spare).ceil() as usize)
                 .clamp(stage.least, stage.most.max(stage.least))
@@ -54,7 +55,8 @@ impl Situation<'_> {
             (Vec::from_iter(0..job.stages.len()), Vec::from_iter(demand.stages.iter().map(|it| it.busy)));
         for (at, stage) in job.stages.iter().enumerate() {
             let head = stage.inputs.first().map_or(at, |input| heads[*input]);
-            shape.fused[at] = shape.can_fuse(job, at) && (chains[head] + chains[at] <= aim || job.cores == 1);
+            shape.fused[at] =
+                shape.can_fuse(job, at) && (chains[head] + chains[at] <= aim(TARGET) || job.cores == 1);
             if shape.fused[at] {
                 (heads[at], chains[head]) = (head, chains[head] + chains[at]);
             }

@@ -123,8 +123,9 @@ impl Situation<'_> {
         };
         let at_the_rate = || format!("at {} rows/s{}", count(demand.rate), demand.remark);
         let loads = &near.pressure.utilisation;
-        let strained = (0..loads.len())
-            .filter(|at| exceeds(loads[*at], now.pressure.utilisation[*at], TARGET, STRAINED));
+        let strained = (0..loads.len()).filter(|at| {
+            exceeds(loads[*at], now.pressure.utilisation[*at], demand.stages[*at].target, STRAINED)
+        });
         // Fused stages are equally busy, and the one that does the most is to blame.
         if let Some(at) = strained.max_by(|a, b| demand.stages[*a].busy.total_cmp(&demand.stages[*b].busy)) {
             return Some(format!(

@@ -4,12 +4,15 @@ use std::time::Duration;
 
 use super::anchor::Anchor;
 use super::choice::TARGET;
-use super::forecast::Forecast;
-use crate::load::Load;
+use super::forecast::{Forecast, HEADROOMS};
+use crate::load::{Load, StageLoad};
 use crate::{Job, Rates, Room, Sizing, ratio};
 
 /// Moving state between workers is dear, so they are given back only after a calm this long.
 const WORKER_CALM: Duration = Duration::from_secs(15);
+
+/// How busy executors that mostly wait may be left under a level load. The machine's speed hardly bears on them.
+const TIGHT: f64 = 0.9;
 
 pub struct Demand {
     /// Rows a second: those to be ready for, and those that are expected, at which costs are compared.
@@ -28,6 +31,8 @@ pub struct StageDemand {
     pub busy: f64,
     pub seconds_per_row: f64,
     pub on_core: f64,
+    /// How busy a move may leave its executors.
+    pub target: f64,
     /// The executors that it may have.
     pub least: usize,
     pub most: usize,
@@ -42,7 +47,7 @@ impl Demand {
                     if stage.waits { stage.max_executors } else { stage.max_executors.min(job.cores) };
                 let (least, most) = if stage.is_free() { (1, useful) } else { (*now, *now) };
                 let (busy, on_core) = (rate * cost.reach * cost.busy, ratio(cost.cpu, cost.busy));
-                StageDemand { busy, seconds_per_row: cost.busy, on_core, least, most }
+                StageDemand { busy, seconds_per_row: cost.busy, on_core, target: TARGET, least, most }
             },
         );
         Self {
@@ -54,71 +59,74 @@ impl Demand {
         }
     }
 
-    /// What the current sizing must bear now, and the greater demand that a new one is chosen for.
-    pub fn observed(
-        at: Duration,
-        rates: &mut Rates,
-        load: &Load,
-        forecast: &Forecast,
-        anchor: &Anchor,
-        current: &Sizing,
-        room: &Room,
-    ) -> [Self; 2] {
+    /// The cores that the stages would use, without what the process needs beside them.
+    pub fn cores(&self) -> f64 {
+        cores_of(&self.stages)
+    }
+}
+
+/// What a running job's demand is worked out from.
+pub struct Outset<'a> {
+    pub at: Duration,
+    pub load: &'a Load,
+    pub forecast: &'a Forecast,
+    pub anchor: &'a Anchor,
+    pub current: &'a Sizing,
+    pub room: &'a Room,
+}
+
+impl Outset<'_> {
+    /// What the current sizing must bear.
+    pub fn present(&self, rates: &mut Rates) -> Demand {
+        let arriving = self.load.arriving;
+        self.demand(rates, arriving, self.forecast.alarm(arriving), |now, _| now)
+    }
+
+    /// The greater demand that a new sizing is chosen for, with at least this headroom.
+    pub fn ahead(&self, rates: &mut Rates, headroom: f64) -> Demand {
+        let peak = self.forecast.peak(self.at, rates.calm).unwrap_or(0.0).max(self.load.arriving);
+        self.demand(rates, peak, self.forecast.headroom(peak).max(headroom), f64::max)
+    }
+
+    /// `busy` chooses between a stage's present load and its recent peak.
+    fn demand(&self, rates: &mut Rates, rate: f64, headroom: f64, busy: fn(f64, f64) -> f64) -> Demand {
+        let Self { at, load, forecast, anchor, current, room } = *self;
         let (calm, rise) = (rates.calm, forecast.rise(load.arriving));
-        let (mut stages, mut peaks) = (Vec::new(), Vec::new());
-        for (scaler, case) in rates.cases(at, load, current) {
+        let mut stages = Vec::from_iter(rates.cases(at, load, current).map(|(scaler, case)| {
             let (peak, now, load) = (scaler.peak(at, calm), case.executors, case.load);
             let (least, most) =
                 if case.stage.is_free() { (peak.map_or(now, |_| 1), scaler.most(&case)) } else { (now, now) };
-            stages.push(StageDemand {
-                busy: 0.0,
-                seconds_per_row: load.seconds_per_row,
-                on_core: load.on_core,
-                least,
-                most,
-            });
-            peaks.push(peak.unwrap_or(0.0).max(load.lasting));
-        }
+            let busy = busy(load.lasting, peak.unwrap_or(0.0));
+            let StageLoad { seconds_per_row, on_core, .. } = *load;
+            StageDemand { busy, seconds_per_row, on_core, target: TARGET, least, most }
+        }));
 
         // A margin is a wish, and takes no more than there is to have.
+        let (wished, rate) = (rate.max(load.arriving * rise) * headroom, rate.max(load.demand));
         let cores = TARGET * room.cores_for(&rates.job, room.most_workers(&rates.job));
-        let padded = |rate: f64, busy: Vec<f64>, margin: f64| {
-            let needed: f64 = stages.iter().zip(&busy).map(|(stage, busy)| busy * stage.on_core).sum();
-            let margin = margin.min(cores / needed.max(ratio(anchor.cores, anchor.rate) * rate)).max(1.0);
-            let stages = stages.iter().zip(busy).zip(&load.stages).zip(&anchor.stages).map(
-                |(((stage, busy), load), cost)| {
-                    let bearable = TARGET / cost.share(stage.most);
-                    StageDemand { busy: (busy * margin).min(bearable).max(busy).max(load.urgent), ..*stage }
-                },
-            );
-            Self {
-                rate: (rate * margin).max(load.demand + load.backlog / load.drain_seconds),
-                expected: load.arriving,
-                stages: stages.collect(),
-                may_release_workers: forecast
-                    .peak(at, calm.max(WORKER_CALM))
-                    .is_some_and(|peak| peak <= rate * margin),
-                remark: remark(load, rise, margin),
-            }
-        };
-        let margin = |headroom: f64, of: f64| {
-            ratio((of * headroom).max(load.arriving * rise * headroom), of.max(load.demand))
-        };
-        let peak = forecast.peak(at, calm).unwrap_or(0.0).max(load.arriving);
-        [
-            padded(
-                load.demand,
-                load.stages.iter().map(|it| it.lasting).collect(),
-                margin(forecast.alarm(load.arriving), load.arriving),
-            ),
-            padded(peak.max(load.demand), peaks, margin(forecast.headroom(peak), peak)),
-        ]
+        let needed = cores_of(&stages).max(ratio(anchor.cores, anchor.rate) * rate);
+        let margin = ratio(wished, rate).min(cores / needed).max(1.0);
+        let is_certain = forecast.is_level() && wished <= rate * HEADROOMS.0;
+        for ((stage, load), cost) in stages.iter_mut().zip(&load.stages).zip(&anchor.stages) {
+            let (target, margin) =
+                if is_certain && stage.on_core < 0.5 { (TIGHT, 1.0) } else { (TARGET, margin) };
+            let bearable = target / cost.share(stage.most);
+            stage.target = target;
+            stage.busy = (stage.busy * margin).min(bearable).max(stage.busy).max(load.urgent);
+        }
+        let worker_peak = forecast.peak(at, calm.max(WORKER_CALM));
+        Demand {
+            rate: (rate * margin).max(load.demand + load.backlog / load.drain_seconds),
+            expected: load.arriving,
+            stages,
+            may_release_workers: worker_peak.is_some_and(|peak| peak <= rate * margin),
+            remark: remark(load, rise, margin),
+        }
     }
+}
 
-    /// The cores that the stages would use, without what the process needs beside them.
-    pub fn cores(&self) -> f64 {
-        self.stages.iter().map(|stage| stage.busy * stage.on_core).sum()
-    }
+fn cores_of(stages: &[StageDemand]) -> f64 {
+    stages.iter().map(|stage| stage.busy * stage.on_core).sum()
 }
 
 fn remark(load: &Load, rise: f64, margin: f64) -> String {

@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
+use super::level::Level;
 use super::season::Season;
 use crate::models::{quantile, slide};
 use crate::peaks::Peaks;
@@ -12,7 +13,7 @@ const MEMORY: usize = 2400;
 /// The share of samples that may outrun the headroom, and how many may besides. One step up is no pattern.
 const OUTRUNNING: f64 = 0.002;
 const EXCUSED: usize = 2;
-const HEADROOMS: (f64, f64) = (1.05, 4.0);
+pub const HEADROOMS: (f64, f64) = (1.05, 4.0);
 /// A rise is expected to end within this factor of where earlier ones did.
 const BEYOND: f64 = 1.5;
 
@@ -20,6 +21,7 @@ const BEYOND: f64 = 1.5;
 pub struct Forecast {
     peaks: Peaks,
     season: Season,
+    level: Level,
     seen: usize,
     /// The samples in which the rate beat its recent peak: the number of each, the factor and the rate.
     surprises: VecDeque<(usize, [f64; 2])>,
@@ -28,13 +30,14 @@ pub struct Forecast {
 }
 
 impl Forecast {
-    pub fn observe(&mut self, at: Duration, rate: f64, calm: Duration) {
+    pub fn observe(&mut self, at: Duration, rate: f64, calm: Duration, cooldown: Duration) {
         self.seen += 1;
         if let Some(peak) = self.peaks.over(at, calm).filter(|peak| rate > peak * HEADROOMS.0) {
             slide(&mut self.surprises, (self.seen, [(rate / peak).min(HEADROOMS.1), rate]), MEMORY);
         }
         self.peaks.observe(at, rate);
         self.season.observe(at, rate);
+        self.level.observe(at, rate, cooldown);
     }
 
     /// Brings the headroom up to date.
@@ -65,6 +68,10 @@ impl Forecast {
     /// The factor by which the rate is about to rise, going by the last cycle.
     pub fn rise(&self, rate: f64) -> f64 {
         self.season.rise(rate).unwrap_or(1.0)
+    }
+
+    pub fn is_level(&self) -> bool {
+        self.level.holds
     }
 
     pub fn period(&self) -> Option<Duration> {

@@ -121,9 +121,9 @@ impl Screened {
         let (threshold, mut has_changed) = (self.threshold(), false);
         for at in 0..self.samples.len() {
             let Judged { sample, verdict: before, .. } = &self.samples[at];
-            let surprise = self.model.surprise(sample.features.view(), sample.target);
+            let surprise = || self.model.surprise(sample.features.view(), sample.target);
             let verdict = match before {
-                Verdict::Outlier if surprise.is_some_and(|it| it.abs() <= threshold) => Verdict::Normal,
+                Verdict::Outlier if surprise().is_some_and(|it| it.abs() <= threshold) => Verdict::Normal,
                 Verdict::Warning => self.judge(at, THRESHOLDS.1),
                 same => *same,
             };

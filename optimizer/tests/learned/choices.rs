@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use isobar_optimizer::models::Classifier;
-use isobar_optimizer::simulator::{Contender, Engine};
+use isobar_optimizer::simulator::{Contender, Cost, Engine};
 use isobar_optimizer::{Basis, Job, Past, Policy, Room, Sizing};
 
 use crate::{WORK, World, job};
@@ -135,4 +135,44 @@ fn on_a_wave_of_load_it_costs_less_than_the_rate_model_and_misses_no_more() {
     let [oracle, learned, rates] = [Contender::Oracle, Contender::Learned, Contender::Rates].map(play);
     assert!(oracle.cost < learned.cost && learned.cost < rates.cost, "{oracle:?} {learned:?} {rates:?}");
     assert!(learned.violations <= rates.violations, "{learned:?} {rates:?}");
+}
+
+/// Its work waits 20 ms a row.
+fn waiting(restart: Option<Duration>) -> World {
+    let mut job = Job { restart, cooldown: Duration::from_secs(3), ..job() };
+    job.stages[WORK].spawns = true;
+    job.stages.iter_mut().for_each(|stage| (stage.waits, stage.keyed) = (true, false));
+    job.objective.latency = Duration::from_secs(1);
+    (job.pinned_batch_rows, job.pinned_linger) = (Some(1), Some(Duration::ZERO));
+    let mut world = World::new(job);
+    world.engine.room.memory_bytes = 1e9;
+    world.engine.costs[WORK] = Cost { wait: 0.02, ..Cost::of(1e-6) };
+    world
+}
+
+#[test]
+fn executors_that_wait_are_left_busier_under_a_level_load() {
+    let mut world = waiting(None);
+    world.run(10.0, 1_000.0);
+    world.run(120.0, 420.0);
+    world.assert_executors(WORK, 10..=10);
+}
+
+#[test]
+fn restarts_are_few_under_a_cycle() {
+    let mut world = waiting(Some(Duration::from_secs(1)));
+    for second in 0..600 {
+        world.run(1.0, 220.0 - 180.0 * (f64::from(second) / 150.0 * std::f64::consts::TAU).cos());
+    }
+    assert!(world.moves.len() <= 4 * 6 && world.missed_seconds < 6.0, "{}", world.story());
+}
+
+#[test]
+fn after_many_restarts_a_level_load_still_ends_on_the_least() {
+    let mut world = waiting(Some(Duration::from_secs(1)));
+    for rate in [40.0, 60.0, 90.0, 140.0, 200.0, 300.0] {
+        world.run(10.0, rate);
+    }
+    world.run(30.0, 200.0);
+    world.assert_executors(WORK, 5..=5);
 }
