@@ -9,7 +9,7 @@ use isobar_dataflow::units::spell_bytes;
 use isobar_dataflow::{Error, Registry, Result};
 use isobar_operator_state::spill;
 
-use crate::allocator::{Trimmer, keep_freed_memory};
+use crate::allocator::Trimmer;
 use crate::exchange::Exchange;
 use crate::executor::Executors;
 use crate::host::{Machine, Notify, guarded, process_usage};
@@ -63,7 +63,7 @@ fn work(
         Ok(_) => return Err(Error::Unavailable("a worker had not been given its tasks yet".into())),
         Err(_) => return Ok(()),
     };
-    keep_freed_memory();
+    let mut trimmer = Trimmer::start();
     let mut executors = Executors::new(assignment.threads);
     let machine =
         Machine::new(assignment.standing.origin, executors.pool.clone(), notify.clone(), exchange.clone());
@@ -75,12 +75,15 @@ fn work(
     allot(assignment.memory_bytes, process_usage().rss_bytes);
     let mut worker = Worker::restore(*assignment, registry, host, switchboard)?;
 
-    let (mut limit, mut trimmer) = (None, Trimmer::default());
+    let mut limit = None;
     loop {
         match orders.recv_timeout(MEMORY_CHECK) {
             Ok(Order::Peers(peers)) => exchange.iter().try_for_each(|exchange| exchange.connect(&peers))?,
             Ok(Order::Limit { bytes, reason }) => limit = Some((bytes, reason)),
             Ok(order) => {
+                if matches!(&order, Order::End(step) if step.moves().iter().any(|it| it.remote)) {
+                    trimmer.note_move();
+                }
                 worker.obey(order)?;
                 executors.run(worker.chains())?;
             }
