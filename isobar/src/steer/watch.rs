@@ -81,7 +81,7 @@ impl Watch<'_> {
                     .read_at
                     .is_some_and(|then| start.elapsed() - then < ABSENCE.max(2 * self.terms.interval))
             });
-            self.board.retain(|name| listed.contains_key(name));
+            self.board.retain(|name| listed.contains_key(name), |name| jobs.contains_key(name));
         }
     }
 

@@ -1,3 +1,5 @@
+import java.nio.file.Files;
+import java.nio.file.Path;
 import org.apache.flink.api.common.eventtime.WatermarkStrategy;
 import org.apache.flink.api.common.typeinfo.Types;
 import org.apache.flink.api.connector.source.util.ratelimit.RateLimiterStrategy;
@@ -9,8 +11,8 @@ import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
 import org.apache.flink.streaming.api.functions.sink.v2.DiscardingSink;
 
 /**
- * A Flink cluster of 14 slots with two jobs. Each gets 100 rows a second, and its vertex "work" needs
- * 20 ms for one. The arguments are Flink's settings, as KEY=VALUE.
+ * A Flink cluster with two jobs. Each gets 100 rows a second, and its vertex "work" needs 20 ms for one.
+ * The arguments are Flink's settings, as KEY=VALUE. "over" is submitted again once the file "again" is there.
  */
 public final class FlinkJobs {
     public static void main(String[] arguments) throws Exception {
@@ -19,12 +21,17 @@ public final class FlinkJobs {
             String[] parts = argument.split("=", 2);
             settings.setString(parts[0], parts[1]);
         }
+        int slots = Integer.parseInt(settings.getString("taskmanager.numberOfTaskSlots", "14"));
         MiniCluster cluster = new MiniCluster(new MiniClusterConfiguration.Builder()
-                .setConfiguration(settings).setNumSlotsPerTaskManager(14).setCommonBindAddress("127.0.0.1").build());
+                .setConfiguration(settings).setNumSlotsPerTaskManager(slots).setCommonBindAddress("127.0.0.1").build());
         cluster.start();
         submit(cluster, "under", 1);
         submit(cluster, "over", 6);
         System.out.println("Submitted.");
+        while (!Files.exists(Path.of("again"))) {
+            Thread.sleep(100);
+        }
+        submit(cluster, "over", 3);
         Thread.currentThread().join();
     }
 

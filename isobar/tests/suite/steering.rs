@@ -2,6 +2,7 @@
 
 use std::process::Command;
 
+use reqwest::blocking::Client;
 use serde_json::Value;
 
 use crate::harness::process::{Process, output_of, wait_for, wait_until};
@@ -49,8 +50,12 @@ fn flink(site: &Site, settings: &str) -> (Process, String) {
     (cluster, url)
 }
 
+fn client() -> Client {
+    Client::builder().no_proxy().build().unwrap()
+}
+
 fn get(url: &str) -> String {
-    reqwest::blocking::Client::builder().no_proxy().build().unwrap().get(url).send().unwrap().text().unwrap()
+    client().get(url).send().unwrap().text().unwrap()
 }
 
 fn events(text: &str, job: &str) -> Vec<Value> {
@@ -113,7 +118,32 @@ fn flink_jobs_are_sized_when_that_is_asked() {
             && it.ends_with(" 3")),
         "{metrics}"
     );
+    assert_history_outlasts_the_id(&site, &url, &steering, &first_move["id"]);
+}
+
+fn assert_history_outlasts_the_id(site: &Site, url: &str, steering: &Process, id: &Value) {
+    let report =
+        || serde_json::from_str::<Value>(&get(&format!("{}/api/v1/jobs/over", steering.url()))).unwrap();
+    let first_move = report()["reconfigurations"][0].clone();
+    assert!(first_move["reason"].is_string(), "{}", report());
+    client().patch(format!("{url}/jobs/{}?mode=cancel", id.as_str().unwrap())).send().unwrap();
+    wait_until("the job to leave the page", || report()["reconfigurations"].is_null());
+    site.write("again", "");
+    wait_until("the job to be back", || report()["state"] == "running");
+    assert_eq!(report()["reconfigurations"][0], first_move);
     assert_eq!(files_in(&site.path(".data/isobar/steering")).len(), 2);
+}
+
+#[test]
+#[ignore = "needs Flink, which scripts/test installs"]
+fn a_flink_job_is_left_as_it_is_when_no_slot_is_free() {
+    let site = Site::empty();
+    let (_cluster, url) = flink(&site, "jobmanager.scheduler=adaptive taskmanager.numberOfTaskSlots=7");
+    let told =
+        &events(&site.succeed(&format!("steer flink {url} {BRISKLY} --once --apply --job under")), "under")
+            [0];
+    assert!(told["event"] == "limited" && work(told) == 1, "{told}");
+    assert!(told["reason"].as_str().unwrap().contains("the cluster has no more slots"), "{told}");
 }
 
 #[test]

@@ -15,8 +15,14 @@ use crate::report::{
 };
 use crate::{CandidateReport, DecisionReport, Fate, JobState, Report};
 
+type Jobs = Arc<Mutex<BTreeMap<String, Arc<Hosted>>>>;
+
 #[derive(Clone, Default)]
-pub struct Board(pub(super) Arc<Mutex<BTreeMap<String, Arc<Hosted>>>>);
+pub struct Board {
+    pub(super) shown: Jobs,
+    /// Those that have gone, and may come back with a new id.
+    absent: Jobs,
+}
 
 impl Board {
     pub fn open(door: Door) -> Self {
@@ -25,17 +31,17 @@ impl Board {
         board
     }
 
-    pub fn retain(&self, keep: impl Fn(&str) -> bool) {
-        self.0.lock().retain(|name, _| keep(name));
+    pub fn retain(&self, is_present: impl Fn(&str) -> bool, may_return: impl Fn(&str) -> bool) {
+        let gone = Vec::from_iter(self.shown.lock().extract_if(.., |name, _| !is_present(name)));
+        let mut absent = self.absent.lock();
+        absent.extend(gone);
+        absent.retain(|name, _| may_return(name));
     }
 
     fn edit(&self, name: &str, edit: impl FnOnce(&mut Report)) {
-        let job = self
-            .0
-            .lock()
-            .entry(name.to_owned())
-            .or_insert_with(|| Hosted::unrecorded(name, name.to_owned()))
-            .clone();
+        let job = self.absent.lock().remove(name);
+        let job = || job.unwrap_or_else(|| Hosted::unrecorded(name, name.to_owned()));
+        let job = self.shown.lock().entry(name.to_owned()).or_insert_with(job).clone();
         let mut report = job.report.lock().clone();
         edit(&mut report);
         job.show(&report);

@@ -37,7 +37,7 @@ impl Venue {
         Ok(match self {
             Self::Server(nimbus) => nimbus.leading()?.jobs.lock().values().cloned().collect(),
             Self::Process(job, _) => vec![job.clone()],
-            Self::Steered(board) => board.0.lock().values().cloned().collect(),
+            Self::Steered(board) => board.shown.lock().values().cloned().collect(),
         })
     }
 
