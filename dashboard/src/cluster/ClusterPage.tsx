@@ -18,7 +18,7 @@ export function ClusterPage({ overview }: { overview: Overview }) {
     return (
       <>
         <h1>Steered jobs</h1>
-        <Jobs jobs={jobs} />
+        <Jobs jobs={jobs} areSteered />
       </>
     );
   }

@@ -35,7 +35,7 @@ const COLUMNS: Column<Row>[] = [
 ];
 
 /** Those that need someone come first. */
-export function Jobs({ jobs }: { jobs: JobSummary[] }) {
+export function Jobs({ jobs, areSteered = false }: { jobs: JobSummary[]; areSteered?: boolean }) {
   const [filter, setFilter] = useState("");
   const rows = jobs
     .filter((job) => job.name.toLowerCase().includes(filter.trim().toLowerCase()))
@@ -55,6 +55,8 @@ export function Jobs({ jobs }: { jobs: JobSummary[] }) {
         <Table label="Jobs" rows={rows} columns={COLUMNS} keyOf={(job) => job.name} />
       ) : jobs.length > 0 ? (
         <Empty>No job has that in its name.</Empty>
+      ) : areSteered ? (
+        <Empty>No job has been measured yet.</Empty>
       ) : (
         <Empty>
           There are no jobs yet. <a href="#/query">Write a query</a>, or run <code>isobar submit FILE</code>.

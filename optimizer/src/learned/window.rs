@@ -43,7 +43,7 @@ impl Window {
 
     /// A window closes early on two misses in a row, so that they are acted on.
     pub fn add(&mut self, job: &Job, sample: &Sample, load: &Load, current: &Sizing) -> Option<Closed> {
-        let is_behind = load.backlog > 0.0 || load.unlimited;
+        let is_behind = load.is_behind();
         let is_clear = !std::mem::replace(&mut self.was_behind, is_behind) && !is_behind;
         // The first sample of a sizing is of the move, or of warming up.
         if self.sizing.as_ref().is_none_or(|(sizing, _)| sizing != current) {

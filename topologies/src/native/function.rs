@@ -55,3 +55,15 @@ impl Function {
         Ok(column::build(&self.result, results.into_iter()))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn it_may_give_bytes() {
+        let bytes = || Value::Bytes(vec![1, 2].into());
+        let function = Function::new("f", &[], "BYTES", Box::new(move |_| Ok(bytes()))).unwrap();
+        assert_eq!(Value::at(&function.evaluate(&Batch::new(Vec::new(), 1)).unwrap(), 0), bytes());
+    }
+}
