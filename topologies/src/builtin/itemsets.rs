@@ -9,6 +9,8 @@ use super::deal::Line;
 use crate::api::{Bolt, Component, Context, Declaration, Parameter, Result, Row, Rows, Value};
 
 const SYNOPSIS: [&str; 2] = ["synopsis BYTES", "tolerance DOUBLE"];
+/// The steps in the tolerance's range. Finer ones would only follow the noise of work that comes in bursts.
+const INCREMENTS: f64 = 100.0;
 
 /// A tolerance near the support would hide frequent itemsets, so it is held to half of that.
 fn held(tolerance: f64, support: f64) -> f64 {
@@ -33,14 +35,10 @@ impl Component for Monitor {
     fn declare(&self, declaration: &mut Declaration) {
         let Self { support, min_tolerance, max_tolerance, initial_tolerance, .. } = *self;
         let most = held(max_tolerance, support);
+        let least = if min_tolerance < most { min_tolerance } else { most / 2.0 };
         let range = Parameter::lower_is_accurate("tolerance", min_tolerance, max_tolerance)
-            .and_then(|_| {
-                Parameter::lower_is_accurate(
-                    "tolerance",
-                    if min_tolerance < most { min_tolerance } else { most / 2.0 },
-                    most,
-                )
-            })
+            .and_then(|_| Parameter::lower_is_accurate("tolerance", least, most))
+            .and_then(|range| range.with_increment((most - least) / INCREMENTS))
             .and_then(|range| {
                 if initial_tolerance == 0.0 { Ok(range) } else { range.with_initial(initial_tolerance) }
             });
