@@ -4,7 +4,7 @@ use clap::{Args, ValueEnum};
 use isobar_connectors::ResultStyle;
 use isobar_dataflow::Role;
 use isobar_nimbus::{CandidateReport, Plan, SampleStore};
-use isobar_optimizer::{Basis, Outlook, Past, Sizing, count, megabytes, span};
+use isobar_optimizer::{Basis, Outlook, Past, Sizing, count, counted, megabytes, span};
 
 use crate::command::print;
 use crate::failure::Failure;
@@ -110,14 +110,16 @@ fn predict(plan: &Plan, past: &Past, rate: f64) -> String {
 pub fn grounds(basis: Basis, past: &Past) -> String {
     match basis {
         Basis::Measured(rate) => {
-            format!("{} samples of this query, the nearest at {} rows/s", past.own.lessons(), count(rate))
+            let samples = counted(past.own.lessons(), "sample");
+            format!("{samples} of this query, the nearest at {} rows/s", count(rate))
         }
         Basis::Borrowed { guessed: 0 } => {
             "components of the same kinds in other queries; `isobar profile` measures this one".into()
         }
         Basis::Borrowed { guessed } => {
+            let components = counted(guessed, "component");
             format!(
-                "a guess for {guessed} components that have never been measured, so it may be far out; run `isobar profile` first"
+                "a guess for {components} never yet measured, so it may be far out; run `isobar profile` first"
             )
         }
     }
@@ -136,11 +138,8 @@ pub fn explain(Plan { topology, job, .. }: &Plan) -> String {
             .inputs
             .iter()
             .map(|it| format!(", {} grouping from {}", it.grouping, topology[it.from].name));
-        let executors = match sizing.executors[id.0] {
-            _ if sizing.fused[id.0] => "fused".into(),
-            1 => "1 executor".into(),
-            several => format!("{several} executors"),
-        };
+        let executors =
+            if sizing.fused[id.0] { "fused".into() } else { counted(sizing.executors[id.0], "executor") };
         lines.push(format!("{} ({role}, {executors}{})", component.name, inputs.collect::<String>()));
         lines.extend(component.description.iter().map(|line| format!("    {line}")));
     }

@@ -10,7 +10,7 @@ use isobar_connectors::{ResultStyle, table};
 use isobar_dataflow::Pace;
 use isobar_nimbus::local::LocalJob;
 use isobar_nimbus::{JobState, Plan, PolicyChoice, Report, SampleStore};
-use isobar_optimizer::{Tour, count, megabytes};
+use isobar_optimizer::{Tour, count, counted, megabytes};
 
 use crate::command::print;
 use crate::failure::Failure;
@@ -76,7 +76,7 @@ impl Profile {
             ]
         };
         print(&table(["rows/s", "cores", "memory", "objective"], rates.iter().map(row)));
-        tracing::info!("There are {} samples of this query in {}.", past.own.lessons(), store.url());
+        tracing::info!("This query has {} in {}.", counted(past.own.lessons(), "sample"), store.url());
         Ok(())
     }
 }

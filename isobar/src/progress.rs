@@ -5,7 +5,7 @@ use std::io::{self, IsTerminal, Write};
 
 use isobar_dataflow::terminal::{printable, printable_lines};
 use isobar_nimbus::{JobState, Report};
-use isobar_optimizer::count;
+use isobar_optimizer::{count, counted};
 use tracing::{Event, Level, Subscriber};
 use tracing_subscriber::fmt::format::Writer;
 use tracing_subscriber::fmt::{FmtContext, FormatEvent, FormatFields};
@@ -79,8 +79,8 @@ pub fn status(report: &Report) -> String {
         Some(source) if report.rows_per_second == 0.0 => format!("{source} holds the watermark"),
         _ => format!("{} rows/s", count(report.rows_per_second)),
     };
-    let (seconds, latency, plural) =
-        (report.elapsed_seconds, report.recent_latency_ms.p99, if executors == 1 { "" } else { "s" });
+    let (seconds, latency, executors) =
+        (report.elapsed_seconds, report.recent_latency_ms.p99, counted(executors, "executor"));
     let backlog = match (count(report.backlog_rows as f64), report.catch_up_seconds) {
         _ if report.backlog_rows == 0 || report.state.is_over() => String::new(),
         (rows, Some(seconds)) => format!(" | {rows} overdue, gone in {:.0} s", seconds.ceil()),
@@ -88,7 +88,7 @@ pub fn status(report: &Report) -> String {
     };
     let accuracy = String::from_iter(report.accuracy.iter().map(|it| format!(" | {it}")));
     format!(
-        "{seconds:.0} s | {flow}{backlog}{accuracy} | {executors} executor{plural} | p99 {latency:.0} ms | {}",
+        "{seconds:.0} s | {flow}{backlog}{accuracy} | {executors} | p99 {latency:.0} ms | {}",
         rows(report)
     )
 }

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use isobar_coordination::{Assignment, Order, Usage};
 use isobar_dataflow::units::spell_bytes;
+use isobar_optimizer::counted;
 use isobar_protocol::WorkerId;
 
 use crate::Plan;
@@ -70,7 +71,7 @@ impl Crew {
         spare.take(staying.len().saturating_sub(allowed)).for_each(|(id, _)| self.dismiss(*id));
         let reason = || match allowed < asked.min(before.len()) {
             true => "a job of a higher priority needs the slots".into(),
-            false => format!("the job asks for {}", workers(asked)),
+            false => format!("the job asks for {}", counted(asked, "worker")),
         };
         (self.staying() != before).then(|| evicted.unwrap_or_else(reason))
     }
@@ -186,8 +187,4 @@ impl Member {
     fn new(seat: Seat, stage: Stage) -> Self {
         Self { seat, stage, leaving: false, usage: Usage::default(), address: String::new() }
     }
-}
-
-pub fn workers(count: usize) -> String {
-    format!("{count} worker{}", if count == 1 { "" } else { "s" })
 }

@@ -4,13 +4,13 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use isobar_coordination::{Measurement, Order};
-use isobar_optimizer::{Decision, Sample, Sizing};
+use isobar_optimizer::{Decision, Sample, Sizing, counted};
 use isobar_protocol::{Outcome, Ownership, Step, WorkerId};
 
 use crate::advisor::Advisor;
 use crate::attempt::{Activity, Attempt};
 use crate::cluster::{Cluster, Level};
-use crate::crew::{self, Stage};
+use crate::crew::Stage;
 use crate::journal::{self, Proposal};
 use crate::ledger::Ledger;
 use crate::placement::{self, Layout};
@@ -253,7 +253,7 @@ impl Steering {
         let (before, after) = (count(now), count(&target));
         let resized = Some(from.describe_change(&to, &plan.job)).filter(|change| !change.is_empty());
         let moved = (before != after || resized.is_none())
-            .then(|| format!("placed the tasks on {}", crew::workers(after.len())));
+            .then(|| format!("placed the tasks on {}", counted(after.len(), "worker")));
         let reason = journal::sentence(&Vec::from_iter(resized.into_iter().chain(moved)).join(", "), because);
         let at_s = cluster.now().saturating_sub(attempt.standing.origin).as_secs_f64();
         cluster.say(Level::Info, &format!("[{at_s:6.1} s] {reason}"));

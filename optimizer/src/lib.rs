@@ -30,7 +30,7 @@ pub use rates::Rates;
 pub use room::Room;
 pub use sample::{Sample, StageSample, Supply};
 pub use sizing::Sizing;
-pub use wording::{count, megabytes, span};
+pub use wording::{count, counted, megabytes, span};
 
 /// Zero if there is no whole.
 fn ratio(part: f64, whole: f64) -> f64 {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::wording::{count, span};
+use crate::wording::{count, counted, span};
 use crate::{Job, batching};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -85,8 +85,11 @@ impl Sizing {
         for (at, stage) in job.stages.iter().enumerate() {
             let (name, from, to) = (&stage.name, self.executors[at], next.executors[at]);
             if from != to {
-                let unit = if to == 1 { "executor" } else { "executors" };
-                changes.push(format!("{} {name} from {from} to {to} {unit}", direction(to > from)));
+                changes.push(format!(
+                    "{} {name} from {from} to {}",
+                    direction(to > from),
+                    counted(to, "executor")
+                ));
             }
             match (self.fused[at], next.fused[at], stage.inputs.first().map(|input| &job.stages[*input].name))
             {

@@ -11,6 +11,11 @@ pub fn count(number: f64) -> String {
     groups.join(",")
 }
 
+/// `1 worker` or `2 workers`
+pub fn counted(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
 /// `1,024 MB`
 pub fn megabytes(bytes: f64) -> String {
     format!("{} MB", count(bytes / MEGABYTE))

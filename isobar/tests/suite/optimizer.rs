@@ -55,7 +55,7 @@ fn a_move_is_explained_and_what_was_learned_outlives_the_job() {
     job.signal(Signal::SIGTERM);
     assert_eq!(job.wait_to_exit(), Some(0));
 
-    assert!(site.succeed("explain job.sql --rate 3000").contains("samples of this query"));
+    assert!(site.succeed("explain job.sql --rate 3000").contains(" of this query, the nearest at "));
     site.write("other.sql", &SCRIPT.replace("COUNT(*)", "COUNT(k) + 1"));
     assert!(site.succeed("explain other.sql --rate 3000").contains("in other queries"));
 }
@@ -114,7 +114,7 @@ fn stored_samples_of_every_version_are_read() {
     for version in fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/samples")).unwrap() {
         site.copy_in(&version.unwrap().path(), "samples");
         let told = site.succeed("explain job.sql --rate 5000 --set optimizer.samples=samples");
-        assert!(told.contains("samples of this query, the nearest at 5,000 rows/s"), "{told}");
+        assert!(told.contains(" of this query, the nearest at 5,000 rows/s"), "{told}");
         fs::remove_dir_all(site.path("samples")).unwrap();
     }
 }
