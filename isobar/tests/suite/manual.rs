@@ -3,6 +3,7 @@
 //! A `sql` or `yaml` block whose first line is a comment with a file's name is there as that file on every page.
 //! Any other script is run after the README's `flights` table, or only checked if it needs a service.
 //! The commands of a `console` block must print what it shows, where `…` stands for any text.
+//! A `sh` block needs other machines or programs, so its `isobar` commands are only parsed.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -56,6 +57,14 @@ fn play(site: &mut Site, console: &str) -> Option<Process> {
     server
 }
 
+/// The arguments of each `isobar` command, without comments and redirections.
+fn commands(shell: &str) -> impl Iterator<Item = &str> {
+    let lines = shell.lines().filter_map(|line| {
+        line.strip_prefix("isobar ").or_else(|| line.strip_prefix("cargo run --release -- "))
+    });
+    lines.map(|line| line.split(['#', '>', '|']).next().unwrap())
+}
+
 #[test]
 fn the_examples_do_what_they_show() {
     let readme = fs::read_to_string(Path::new(ROOT).join("README.md")).unwrap();
@@ -82,12 +91,13 @@ fn the_examples_do_what_they_show() {
                     site.succeed(if is_whole { "run example.sql" } else { "check example.sql" });
                 }
                 ("console", _) => servers.extend(play(&mut site, block)),
+                ("sh", _) => commands(block).for_each(|it| drop(site.succeed(&format!("{it} --help")))),
                 _ => continue,
             }
             examples += 1;
         }
     }
-    assert!(examples >= 30, "{examples}");
+    assert!(examples >= 50, "{examples}");
 }
 
 /// The workspace has an example's binary too, and Cargo refuses to choose between them.
