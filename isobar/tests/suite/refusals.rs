@@ -25,7 +25,7 @@ fn mistakes() {
         ("SELECT id FROM ^tt", "did you mean `t`?"),
         ("SELECT ^\"id\" FROM t", "write `id` for a name"),
         ("SELECT ^UPER(name) FROM t", "did you mean UPPER?"),
-        ("SELECT ^SAFE_CAST(1 AS foo)", "write a cast as"),
+        ("SELECT SAFE_CAST(^1 AS foo)", "write a cast as"),
         ("SELECT ^ARRAY_SORT(ARRAY[2, 1], 'desc')", "BOOLEAN"),
         (
             "CREATE TABLE u (id INT) WITH ('connector' = 'stdin', 'format' = 'csv', ^'csv.field-delimiter' = '\\u000a'); SELECT * FROM u",
