@@ -34,6 +34,8 @@ const COLUMNS: Column<Row>[] = [
   whileLive("Executors", (job) => String(job.executors)),
 ];
 
+const STEERED_COLUMNS = COLUMNS.filter(({ title }) => !["Latency", "Objective", "Memory"].includes(title));
+
 /** Those that need someone come first. */
 export function Jobs({ jobs, areSteered = false }: { jobs: JobSummary[]; areSteered?: boolean }) {
   const [filter, setFilter] = useState("");
@@ -52,7 +54,12 @@ export function Jobs({ jobs, areSteered = false }: { jobs: JobSummary[]; areStee
   return (
     <Panel title="Jobs" tools={jobs.length > 0 && search}>
       {rows.length > 0 ? (
-        <Table label="Jobs" rows={rows} columns={COLUMNS} keyOf={(job) => job.name} />
+        <Table
+          label="Jobs"
+          rows={rows}
+          columns={areSteered ? STEERED_COLUMNS : COLUMNS}
+          keyOf={(job) => job.name}
+        />
       ) : jobs.length > 0 ? (
         <Empty>No job has that in its name.</Empty>
       ) : areSteered ? (

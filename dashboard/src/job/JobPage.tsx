@@ -12,6 +12,8 @@ import { Verdict } from "./Verdict";
 export interface TabProps {
   report: Report;
   route: JobRoute;
+  /** Another engine runs the job, and tells nothing of its latency, memory, batches or state. */
+  isSteered: boolean;
 }
 
 const VIEWS = {
@@ -24,13 +26,14 @@ const VIEWS = {
 export function JobPage({ route, form }: { route: JobRoute; form: Form }) {
   const poll = useReport(route.name);
   const { View } = VIEWS[route.tab];
+  const isSteered = form === "steer";
   return (
     <Loaded poll={poll}>
       {(report) => (
         <>
           <div class="heading">
             <h1>{report.name}</h1>
-            {form !== "steer" && <Actions report={report} form={form} onDone={poll.refresh} />}
+            {!isSteered && <Actions report={report} form={form} onDone={poll.refresh} />}
           </div>
           <Verdict report={report} />
           <nav class="tabs" aria-label="Views of the job">
@@ -43,7 +46,7 @@ export function JobPage({ route, form }: { route: JobRoute; form: Form }) {
               </a>
             ))}
           </nav>
-          <View report={report} route={route} />
+          <View report={report} route={route} isSteered={isSteered} />
         </>
       )}
     </Loaded>

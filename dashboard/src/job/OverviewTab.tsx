@@ -1,5 +1,4 @@
 import { useHistory } from "../api/job";
-import type { Report } from "../api/types";
 import { bytes, cores, count, exact, milliseconds, percent, plural, rate } from "../format";
 import { hasEnded } from "../health";
 import { Loaded } from "../parts/Loaded";
@@ -46,15 +45,18 @@ const STRIPS: Strip[] = [
   },
 ];
 
-export function OverviewTab({ report, route }: TabProps) {
+const STEERED_STRIPS = STRIPS.filter(({ title }) => !["Latency", "Memory"].includes(title));
+
+export function OverviewTab({ report, route, isSteered }: TabProps) {
+  const strips = isSteered ? STEERED_STRIPS : STRIPS;
   const history = useHistory(route.name, periodOf(route));
   return (
     <>
-      <Figures report={report} />
+      <Figures report={report} isSteered={isSteered} />
       <Topology report={report} route={route} />
       <Panel title="History" tools={<PeriodSwitch route={route} />}>
         <Loaded poll={history} quiet>
-          {(series) => <Timeline series={series} strips={STRIPS} marks={report.reconfigurations} />}
+          {(series) => <Timeline series={series} strips={strips} marks={report.reconfigurations} />}
         </Loaded>
       </Panel>
       <Components report={report} />
@@ -62,7 +64,7 @@ export function OverviewTab({ report, route }: TabProps) {
   );
 }
 
-function Figures({ report }: { report: Report }) {
+function Figures({ report, isSteered }: Omit<TabProps, "route">) {
   const { objective, usage, components, late_rows, bad_rows, recent_latency_ms } = report;
   const spouts = components.filter(({ outline }) => outline.kind === "spout");
   const executors = components.reduce((sum, { fused, executors }) => sum + (fused ? 0 : executors), 0);
@@ -73,29 +75,35 @@ function Figures({ report }: { report: Report }) {
       <Tile label="Rows in" note={`${count(report.rows_in)} read, ${count(report.rows_out)} written`}>
         {rate(spouts.reduce((sum, { vitals }) => sum + vitals.rows_in_per_second, 0))}
       </Tile>
-      <Tile
-        label={`Latency, ${objective.statistic}`}
-        note={`objective ${milliseconds(objective.latency_ms)}, held ${percent(report.objective_held)}`}
-        tone={latency !== null && latency > objective.latency_ms ? "bad" : undefined}
-      >
-        {milliseconds(latency)}
-      </Tile>
+      {!isSteered && (
+        <Tile
+          label={`Latency, ${objective.statistic}`}
+          note={`objective ${milliseconds(objective.latency_ms)}, held ${percent(report.objective_held)}`}
+          tone={latency !== null && latency > objective.latency_ms ? "bad" : undefined}
+        >
+          {milliseconds(latency)}
+        </Tile>
+      )}
       <Tile label="CPU" note={`cores, of ${usage.reserved.cores} reserved`}>
         {cores(usage.used.cores)}
       </Tile>
-      <Tile label="Memory" note={`in ${plural(report.workers.length, "worker")}`}>
-        {bytes(usage.used.memory_bytes)}
-      </Tile>
+      {!isSteered && (
+        <Tile label="Memory" note={`in ${plural(report.workers.length, "worker")}`}>
+          {bytes(usage.used.memory_bytes)}
+        </Tile>
+      )}
       <Tile label="Executors" note={`after ${plural(report.reconfiguration_count, "reconfiguration")}`}>
         {isLive ? executors : 0}
       </Tile>
-      <Tile
-        label="Rows left out"
-        note={`${exact(late_rows)} late, ${exact(bad_rows)} bad`}
-        tone={late_rows + bad_rows > 0 ? "warn" : undefined}
-      >
-        {count(late_rows + bad_rows)}
-      </Tile>
+      {!isSteered && (
+        <Tile
+          label="Rows left out"
+          note={`${exact(late_rows)} late, ${exact(bad_rows)} bad`}
+          tone={late_rows + bad_rows > 0 ? "warn" : undefined}
+        >
+          {count(late_rows + bad_rows)}
+        </Tile>
+      )}
     </Tiles>
   );
 }

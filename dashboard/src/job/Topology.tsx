@@ -14,7 +14,7 @@ const BOX = { width: 196, height: 132 };
 const MANY = 12;
 const SMALL_BOX = { width: 168, height: 52 };
 
-export function Topology({ report, route }: TabProps) {
+export function Topology({ report, route }: Omit<TabProps, "isSteered">) {
   const chosen = report.components.find(({ id }) => id === route.options.get("component"));
   const { culprit, tone } = healthOf(signsOf(report));
   const isBrief = report.components.length > MANY;

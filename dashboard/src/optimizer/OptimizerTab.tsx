@@ -7,7 +7,7 @@ import { Table } from "../parts/Table";
 import { Decisions } from "./Decisions";
 import { Models } from "./Models";
 
-export function OptimizerTab({ report }: TabProps) {
+export function OptimizerTab({ report, isSteered }: TabProps) {
   const { optimizer, shape, accuracy, reconfigurations } = report;
   const { learning } = optimizer;
   const mode = optimizer.frozen ? "paused" : optimizer.advises ? "only advises" : "acts on its decisions";
@@ -17,12 +17,14 @@ export function OptimizerTab({ report }: TabProps) {
         <Tile label="Policy" note={optimizer.policy === "off" ? undefined : mode}>
           {optimizer.policy || "–"}
         </Tile>
-        <Tile
-          label="Batches"
-          note={`linger ${milliseconds(shape.linger_ms)}, queues ${milliseconds(shape.queue_ms)}`}
-        >
-          {exact(shape.batch_rows)} rows
-        </Tile>
+        {!isSteered && (
+          <Tile
+            label="Batches"
+            note={`linger ${milliseconds(shape.linger_ms)}, queues ${milliseconds(shape.queue_ms)}`}
+          >
+            {exact(shape.batch_rows)} rows
+          </Tile>
+        )}
         {learning && (
           <>
             <Tile label="Samples" note="from this job and earlier ones">
@@ -45,7 +47,7 @@ export function OptimizerTab({ report }: TabProps) {
       {accuracy.length > 0 && <Parameters parameters={accuracy} />}
       <Decisions report={report} />
       {learning && <Models learning={learning} />}
-      {reconfigurations.length > 0 && <Moves moves={reconfigurations} />}
+      {!isSteered && reconfigurations.length > 0 && <Moves moves={reconfigurations} />}
     </>
   );
 }
