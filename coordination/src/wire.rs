@@ -3,25 +3,25 @@
 //! A TCP connection opens with the caller's version and token. After that each side sends an empty
 //! frame when it has been quiet for a while, so that a frozen or cut-off peer is noticed.
 
-use std::io;
+use std::io::{self, Cursor};
 use std::marker::PhantomData;
 use std::net::SocketAddr;
 use std::os::unix::net::UnixStream;
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
-use bytes::Bytes;
+use bytes::{Bytes, BytesMut};
 use futures_util::{SinkExt, StreamExt};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::runtime::{Builder, Runtime};
 use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 use tokio::time::timeout;
 use tokio_rustls::rustls::pki_types::ServerName;
 use tokio_rustls::{TlsAcceptor, TlsConnector};
-use tokio_util::codec::{Framed, LengthDelimitedCodec};
+use tokio_util::codec::{Framed, FramedParts, FramedRead, FramedWrite, LengthDelimitedCodec};
 
 use crate::Security;
 
@@ -32,6 +32,9 @@ const HEARTBEAT: Duration = Duration::from_secs(1);
 const SILENCE: Duration = Duration::from_secs(8);
 const MAX_GREETING_BYTES: usize = 4 << 10;
 const MAX_FRAME_BYTES: usize = 1 << 30;
+/// A buffer keeps the size of its largest frame, so it is replaced after one of this size, such as moving state.
+const LARGE_FRAME_BYTES: usize = 1 << 20;
+const BUFFER_BYTES: usize = 8 << 10;
 
 /// The one thread that does all of a process's networking. Nothing that blocks may run on it.
 pub static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
@@ -115,19 +118,26 @@ impl Connection {
 
     /// Gives `receive` each message, on the network thread, and at last the reason why no more will come.
     pub fn start<In: DeserializeOwned, Out>(
-        mut self,
+        self,
         mut receive: impl FnMut(Result<In, String>) + Send + 'static,
     ) -> Outbox<Out> {
-        self.0.codec_mut().set_max_frame_length(MAX_FRAME_BYTES);
-        let ((mut sink, mut frames), (outbox, mut queue)) = (self.0.split(), unbounded_channel());
+        let FramedParts { io, mut codec, read_buf, .. } = self.0.into_parts();
+        codec.set_max_frame_length(MAX_FRAME_BYTES);
+        let ((reader, writer), (outbox, mut queue)) = (tokio::io::split(io), unbounded_channel());
+        let mut frames = FramedRead::new(Cursor::new(read_buf).chain(reader), codec.clone());
+        let mut sink = FramedWrite::new(writer, codec);
         let write = async move {
             loop {
                 let Some(frame) = timeout(HEARTBEAT, queue.recv()).await.unwrap_or(Some(Bytes::new())) else {
-                    return sink.close().await;
+                    return SinkExt::<Bytes>::close(&mut sink).await;
                 };
-                sink.feed(frame).await?;
-                if queue.is_empty() {
-                    sink.flush().await?;
+                if frame.len() >= LARGE_FRAME_BYTES {
+                    sink.send(frame).await?;
+                    renew(sink.write_buffer_mut());
+                } else if queue.is_empty() {
+                    sink.send(frame).await?;
+                } else {
+                    sink.feed(frame).await?;
                 }
             }
         };
@@ -136,10 +146,15 @@ impl Connection {
                 loop {
                     match timeout(SILENCE, frames.next()).await {
                         Ok(Some(Ok(frame))) if frame.is_empty() => {}
-                        Ok(Some(Ok(frame))) => match postcard::from_bytes(&frame) {
-                            Ok(message) => receive(Ok(message)),
-                            Err(error) => return format!("a message was garbled: {error}"),
-                        },
+                        Ok(Some(Ok(frame))) => {
+                            if frame.len() >= LARGE_FRAME_BYTES {
+                                renew(frames.read_buffer_mut());
+                            }
+                            match postcard::from_bytes(&frame) {
+                                Ok(message) => receive(Ok(message)),
+                                Err(error) => return format!("a message was garbled: {error}"),
+                            }
+                        }
                         Ok(Some(Err(error))) => return error.to_string(),
                         Ok(None) => return "the connection was closed".into(),
                         Err(_) => return format!("it has been silent for {} s", SILENCE.as_secs()),
@@ -155,6 +170,11 @@ impl Connection {
         });
         Outbox(outbox, PhantomData)
     }
+}
+
+fn renew(buffer: &mut BytesMut) {
+    let old = std::mem::replace(buffer, BytesMut::with_capacity(BUFFER_BYTES));
+    buffer.extend_from_slice(&old);
 }
 
 /// `HOST:PORT`, with brackets round an IPv6 address.
@@ -230,6 +250,17 @@ mod tests {
             io::Write::write_all(&mut theirs, bytes).unwrap();
             assert!(hearing.recv().unwrap().unwrap_err().contains(cause));
         }
+    }
+
+    #[test]
+    fn large_and_small_messages_arrive_whole_and_in_order() {
+        let ((ours, theirs), (heard, hearing)) = (UnixStream::pair().unwrap(), mpsc::channel());
+        let _outbox = Connection::over(ours).unwrap().start::<String, ()>(move |it| drop(heard.send(it)));
+        let outbox = Connection::over(theirs).unwrap().start::<(), String>(drop);
+        let lengths = [3, 3 * LARGE_FRAME_BYTES, 5, LARGE_FRAME_BYTES, LARGE_FRAME_BYTES, 20_000, 1];
+        let messages = Vec::from_iter(lengths.into_iter().zip('a'..).map(|(n, it)| it.to_string().repeat(n)));
+        messages.iter().for_each(|message| outbox.send(message));
+        assert!(messages.into_iter().all(|message| hearing.recv().unwrap() == Ok(message)));
     }
 
     #[test]
