@@ -13,6 +13,7 @@ pub mod files;
 mod key;
 mod keyed_state;
 mod pages;
+pub mod small_bytes;
 mod snapshot;
 pub mod spill;
 mod storage;

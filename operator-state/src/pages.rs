@@ -20,7 +20,7 @@ pub(crate) type Page<V> = Vec<Option<Entry<V>>>;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Entry<V> {
-    #[serde(with = "key_bytes")]
+    #[serde(with = "crate::small_bytes")]
     pub key: SmallVec<[u8; 16]>,
     pub value: V,
     pub heap_bytes: usize,
@@ -199,17 +199,4 @@ impl<V> Drop for Pages<V> {
 
 fn weight<V>(page: &Page<V>) -> usize {
     size_of_val(&page[..]) + page.iter().flatten().map(|entry| entry.heap_bytes).sum::<usize>()
-}
-
-mod key_bytes {
-    use serde::{Deserializer, Serializer};
-    use smallvec::SmallVec;
-
-    pub fn serialize<S: Serializer>(key: &[u8], out: S) -> Result<S::Ok, S::Error> {
-        out.serialize_bytes(key)
-    }
-
-    pub fn deserialize<'de, D: Deserializer<'de>>(input: D) -> Result<SmallVec<[u8; 16]>, D::Error> {
-        serde_bytes::deserialize::<&[u8], _>(input).map(SmallVec::from_slice)
-    }
 }

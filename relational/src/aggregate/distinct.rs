@@ -12,8 +12,16 @@ use smallvec::SmallVec;
 use super::Aggregate;
 use super::accumulator::Accumulator;
 
-type Encoded = SmallVec<[u8; 16]>;
 type Map<K> = HashMap<K, i64, DefaultHashBuilder>;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+struct Encoded(#[serde(with = "isobar_operator_state::small_bytes")] SmallVec<[u8; 16]>);
+
+impl Borrow<[u8]> for Encoded {
+    fn borrow(&self) -> &[u8] {
+        &self.0
+    }
+}
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Distinct {
@@ -58,7 +66,7 @@ impl Distinct {
     #[inline]
     pub fn add_encoded(&mut self, aggregate: &Aggregate, encoded: &[u8], weight: i64) {
         let Counts::Others(counts, bytes) = &mut self.counts else { unreachable!("invariant: one layout") };
-        if !turns(counts, encoded, || Encoded::from_slice(encoded), weight) {
+        if !turns(counts, encoded, || Encoded(SmallVec::from_slice(encoded)), weight) {
             return;
         }
         *bytes = if weight > 0 { *bytes + encoded.len() } else { *bytes - encoded.len() };
@@ -76,7 +84,7 @@ impl Distinct {
             Counts::Integers(counts) => listed(counts, sorted)
                 .for_each(|(number, count)| self.add_integer(aggregate, *number, *count)),
             Counts::Others(counts, _) => listed(counts, sorted)
-                .for_each(|(encoded, count)| self.add_encoded(aggregate, encoded, *count)),
+                .for_each(|(encoded, count)| self.add_encoded(aggregate, &encoded.0, *count)),
         }
     }
 
