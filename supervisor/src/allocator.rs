@@ -7,6 +7,9 @@ const KEPT: c_int = 8 << 20;
 const KEPT_NEAR_LIMIT: c_int = 2 << 20;
 /// What a move leaves behind is freed in the background, within this many measurements.
 const AFTER_MOVE: u32 = 10;
+/// Growth by a quarter and by this many bytes may be a checkpoint's copies, which are freed within the next.
+const GROWTH: u64 = 32 << 20;
+const AFTER_GROWTH: u32 = 40;
 
 /// Each thread has a heap of its own, so what one has freed is of no use to another, yet counts against the limit.
 pub struct Trimmer {
@@ -28,13 +31,16 @@ impl Trimmer {
         self.due_in = Some(AFTER_MOVE);
     }
 
-    /// Returns what the process holds. A trim stalls every thread, so it waits for a move or for growth near the limit.
+    /// Returns what the process holds. A trim stalls every thread, so it waits for a move or for much growth,
+    /// or for any growth near the limit.
     pub fn measure(&mut self, limit: u64, mut resident_bytes: impl FnMut() -> u64) -> u64 {
         let held = resident_bytes();
         (self.low, self.due_in) = (self.low.min(held), self.due_in.and_then(|it| it.checked_sub(1)));
         if held > (self.low + limit / 50).clamp(limit / 5 * 3, limit) {
             keep(KEPT_NEAR_LIMIT);
         } else if self.due_in != Some(0) {
+            let has_grown = held > self.low + GROWTH.max(self.low / 4);
+            self.due_in = self.due_in.or(has_grown.then_some(AFTER_GROWTH));
             return held;
         }
         glibc::malloc_trim(0);
@@ -83,6 +89,20 @@ mod tests {
             trimmer.measure(1000, || reading.next().unwrap())
         });
         assert_eq!(held, [590, 650, 665, 995, 990, 100, 500]);
+    }
+
+    #[test]
+    fn it_trims_a_while_after_much_growth_and_not_again_if_that_frees_nothing() {
+        let (mut trimmer, mut readings) = (Trimmer::start(), 0);
+        let trimmed = (0..200).filter(|_| {
+            let before = readings;
+            trimmer.measure(u64::from(u32::MAX), || {
+                readings += 1;
+                2 * GROWTH
+            });
+            readings - before == 2
+        });
+        assert_eq!(Vec::from_iter(trimmed), [AFTER_GROWTH]);
     }
 
     #[test]
