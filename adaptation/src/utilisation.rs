@@ -10,9 +10,9 @@ use crate::sums::Sums;
 use crate::{Effect, Parameter};
 
 const AIM: f64 = 0.95;
-/// The utilisations that end a search, and the wider band that does not start one.
-const CLOSE: (f64, f64) = (0.92, 0.98);
 const TOLERABLE: (f64, f64) = (0.82, 1.0);
+/// Within that band, a search ends when the aim is this share of the range away. Twice that starts one for accuracy.
+const CLOSE: f64 = 0.03;
 /// Once a value that had stood or had just been gained proves too dear, the machine is known to vary. Accuracy
 /// then returns only after this many seconds have gone unused.
 const SLACK: f64 = 0.6;
@@ -99,18 +99,20 @@ impl Utilisation {
         let cost = costs().map(|cost| cost.at(scale.position(value))).fold(0.0, f64::max);
         let behind = backlog > BEHIND * rate;
         let draining = if behind { backlog / CATCH_UP } else { 0.0 };
+        let affordable = AIM / (rate + draining);
+        let best =
+            scale.value(costs().map(|cost| cost.position_for(affordable)).fold(f64::INFINITY, f64::min));
+        let gap = scale.0.accuracy(best) - scale.0.accuracy(value);
         let (too_fast, too_slow) = if behind {
             let is_bottleneck = cost * sums.taken / sums.seconds > BOTTLENECK;
             let owed = if is_bottleneck { draining / 2.0 } else { 0.0 };
             (cost * (rate + draining) < WASTEFUL, cost * (rate + owed) > 1.0)
         } else {
-            let (low, high) = if self.settled { TOLERABLE } else { CLOSE };
-            (cost * rate < low, cost * rate > high)
+            let (is_above, is_below) =
+                if self.settled { (gap > 2.0 * CLOSE, false) } else { (gap > CLOSE, gap < -CLOSE) };
+            (cost * rate < TOLERABLE.0 || is_above, cost * rate > TOLERABLE.1 || is_below)
         };
-        let affordable = AIM / (rate + draining);
-        let best =
-            scale.value(costs().map(|cost| cost.position_for(affordable)).fold(f64::INFINITY, f64::min));
-        let gains = scale.position(best) > scale.position(value);
+        let gains = gap > 0.0;
         self.awaited_slack -= (AIM - cost * rate).max(0.0) * seconds;
         let next = if too_slow || too_fast && gains && self.awaited_slack <= 0.0 { best } else { value };
         if next != value {

@@ -21,6 +21,8 @@ SWEEP = [0, 0.05, 0.1, 0.2, 0.4, 0.6, 0.8, 0.9, 1]
 CHANGING_LOADS = [1.4, 2.6, 0.7]
 BANDWIDTHS = [300_000, 600_000, 3_000_000]
 QUIET_SECONDS, MOST_SECONDS, PHASE_SECONDS, POLL_SECONDS = 4, 16, 10, 0.25
+# Work that comes in bursts leaves a backlog that comes and goes, by this share of the rows.
+PILING = 0.03
 COPIES = 1000
 THROTTLED = Path(__file__).parents[1] / "topologies" / "throttled.yaml"
 
@@ -75,10 +77,11 @@ def watch(job: live.LiveJob, until: float, *, until_settled: bool = False) -> li
 
 
 def has_settled(readings: Sequence[Reading]) -> bool:
-    """Whether the value has stood for a while, and the objective has held meanwhile."""
+    """Whether the value has stood for a while, with the objective met and no backlog growing."""
     recent = [it for it in readings if it.seconds >= readings[-1].seconds - QUIET_SECONDS]
     is_calm = all(it.objective_met and it.value == recent[0].value for it in recent)
-    return is_calm and len(recent) < len(readings)
+    taken, piled = recent[-1].rows - recent[0].rows, recent[-1].backlog - recent[0].backlog
+    return is_calm and piled <= PILING * taken and len(recent) < len(readings)
 
 
 def moves(readings: Sequence[Reading]) -> list[float]:
@@ -151,10 +154,11 @@ def converge(bench: Bench, sweep: Sequence[tuple[float, float]]) -> list[plot.Pa
 def near_the_best(miner: Miner, runs: Sequence[Sequence[Reading]], ideal: float) -> str:
     gap = max(abs(it[-1].value - ideal) for it in runs)
     found = f"{gap / miner.width:.0%} of the range, and {gap / ideal:.0%} of the value"
-    claim = f"{miner.name} at {LOADS[-1]:g}x holds its objective, off the sweep by at most {found}"
+    settled = sum(map(has_settled, runs))
+    claim = f"{miner.name} at {LOADS[-1]:g}x holds its objective in {settled} of {len(runs)} runs"
     return verdict(
-        f"{claim}; target 15% of the range",
-        all(map(has_settled, runs)) and gap <= 0.15 * miner.width,
+        f"{claim}, off the sweep by at most {found}; target 15% of the range",
+        settled == len(runs) and gap <= 0.15 * miner.width,
     )
 
 

@@ -119,6 +119,18 @@ fn three_times_the_capacity_is_carried_near_the_best_value() {
 }
 
 #[test]
+fn a_value_that_is_close_is_left_and_one_that_has_become_far_is_not() {
+    let mut pipeline = clustering(Strategy::default(), 1.2 * CAPACITY);
+    pipeline.controller = Controller::new(size().with_initial(83.0).unwrap(), Strategy::default());
+    pipeline.noise = 0.0;
+    pipeline.run(10);
+    assert_eq!(pipeline.controller.status().steps, 0);
+    // That leaves the bolt 85% busy.
+    pipeline.rate = 1.1 * CAPACITY;
+    assert!(after(&mut pipeline, 20).value >= 90.0);
+}
+
+#[test]
 fn a_machine_whose_speed_wanders_is_not_chased() {
     let mut pipeline = clustering(Strategy::default(), 2.0 * CAPACITY);
     pipeline.drift = 0.1;
