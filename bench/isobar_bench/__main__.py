@@ -140,7 +140,7 @@ def parse_arguments() -> argparse.Namespace:
         ("--keys", 10_000_000, "keys of state for rescale"),
         ("--checkpoint-keys", 2_000_000, "keys of state for checkpoint"),
         ("--soak-minutes", 30, "the length of soak"),
-        ("--seconds", 30, "the length of each trace for sizing"),
+        ("--seconds", 60, "the length of each trace for sizing"),
     ]:
         add(flag, type=positive, default=default, metavar="N", help=f"{meaning} ({default:,})")
     add(

@@ -20,7 +20,7 @@ HIGH_CORES = 0.9
 WARM_UP_SECONDS = 1.5
 # A worker is given back only after it has been spare for 15 s.
 LEARNING_SECONDS = 20
-STEADY_SECONDS = 2.5
+STEADY_SECONDS = 5
 # The benchmark's time for fixed configurations that fail on a trace, in lengths of a trace,
 # and what each workload that is left out adds to it.
 SPARE_TRACES = 2

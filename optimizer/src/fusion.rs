@@ -1,6 +1,5 @@
 //! Which stages share an executor. Sharing saves wake-ups, and caps the chain at one core.
 
-use crate::scaling::OVERLOADED;
 use crate::wording::count;
 use crate::{Job, Sizing, load::Load};
 
@@ -24,7 +23,7 @@ pub fn choose(job: &Job, load: &Load, peaks: &[Option<f64>], next: &mut Sizing) 
         let peak = peaks[head].zip(peaks[at]).map(|(chain, own)| chain + own);
         let fuse = match next.fused[at] {
             _ if job.cores == 1 => true,
-            true => together <= OVERLOADED,
+            true => together <= job.rules.grow_above,
             false => peak.is_some_and(|peak| peak.max(together) <= LIGHT),
         };
         if fuse != std::mem::replace(&mut next.fused[at], fuse) {

@@ -9,8 +9,10 @@
 mod anchor;
 mod candidates;
 mod choice;
+mod climb;
 mod demand;
 mod estimate;
+mod fan_in;
 mod forecast;
 mod knowledge;
 mod lesson;
@@ -29,6 +31,7 @@ use crate::wording::{count, megabytes};
 use crate::{Assessment, Decision, Job, Policy, Rates, Room, Sample, Sizing};
 use anchor::Anchor;
 use choice::Situation;
+use climb::Climb;
 use demand::Outset;
 use forecast::Forecast;
 use knowledge::Knowledge;
@@ -51,6 +54,7 @@ pub struct Learned {
     anchor: Option<Anchor>,
     knowledge: Knowledge,
     forecast: Forecast,
+    climb: Climb,
     probation: Probation,
     unrest: Unrest,
     /// When candidates were last weighed, and for what rate.
@@ -65,6 +69,7 @@ impl Learned {
             window: Window::default(),
             anchor: None,
             forecast: Forecast::default(),
+            climb: Climb::default(),
             probation: Probation::default(),
             unrest: Unrest::default(),
             last_search: (Duration::ZERO, 0.0),
@@ -82,6 +87,7 @@ impl Learned {
         };
         let load = self.rates.observe(sample, current)?;
         self.forecast.observe(sample.at, load.arriving, self.rates.calm, job.cooldown);
+        self.climb.observe(sample.at, load.arriving);
         self.unrest.observe(job, sample.at, current);
         self.knowledge.study();
         let closed = self.window.add(job, sample, &load, current);
@@ -140,7 +146,8 @@ impl Learned {
         let now = outset.present(rates);
         let situation = Situation { job, room, anchor, current, knowledge, demand: &now };
         let strain = situation.strain();
-        let ahead = outset.ahead(rates, if strain.is_some() { unrest.headroom() } else { 1.0 });
+        let growth = unrest.headroom().max(self.climb.over(job.cooldown));
+        let ahead = outset.ahead(rates, if strain.is_some() { growth } else { 1.0 });
         let (searched, rate) = self.last_search;
         let is_due = !(rate / NEWS..=rate * NEWS).contains(&ahead.rate)
             || at - searched >= (self.window.stood(at) / 2).min(LONGEST_REST);
@@ -195,7 +202,10 @@ impl Learned {
         room: &Room,
         nearest: Option<Assessment>,
     ) -> (Option<Decision>, Option<String>) {
+        let is_tight = current.threads() == 1 && demand::needs_no_margin(&self.job, load);
+        self.rates.job.rules.grow_above = if is_tight { demand::FULL } else { self.job.rules.grow_above };
         let (mut next, mut reasons, trouble) = self.rates.choose(at, load, current);
+        reasons.extend(fan_in::relieve(&self.job, load, current, &mut next));
         let cores: f64 = load.stages.iter().map(|stage| stage.urgent * stage.on_core).sum();
         let workers = room.workers_for(&self.job, cores / choice::TARGET, 0.0);
         if workers > current.workers && !load.unlimited {

@@ -13,6 +13,8 @@ pub const OVERLOADED: f64 = 0.85;
 const TARGET: f64 = 0.7;
 /// How long growth has to show its worth.
 const TRIAL: Duration = Duration::from_secs(2);
+/// It has shown it in half that time if a row takes at most this many times as long, and the work is as well shared.
+const UNHURT: f64 = 1.15;
 /// The worth of growth by less than this factor cannot be told from noise.
 const TELLING: f64 = 1.25;
 /// How long a stage stays at a size after growth past it proved useless.
@@ -37,6 +39,7 @@ struct Trial {
     executors: usize,
     capacity: f64,
     usable_cores: f64,
+    seconds_per_row: f64,
 }
 
 pub enum Verdict {
@@ -74,7 +77,8 @@ impl Scaler {
     /// Puts growth on trial. `before` is the stage's load on its old executors.
     pub fn on_resize(&mut self, at: Duration, before: &StageLoad, from: usize, to: usize) {
         let (capacity, usable_cores) = (capacity(before, from), usable_cores(before, from));
-        let trial = Trial { began: at, executors: from, capacity, usable_cores };
+        let seconds_per_row = before.seconds_per_row;
+        let trial = Trial { began: at, executors: from, capacity, usable_cores, seconds_per_row };
         self.trial = (to as f64 >= from as f64 * TELLING).then_some(trial);
     }
 
@@ -91,7 +95,16 @@ impl Scaler {
     /// Ends a trial that has run its time. If the growth did not help, gives the executors to go back to, and why.
     pub fn review(&mut self, case: &Case) -> Option<(usize, String)> {
         let Case { at, stage, load, executors, .. } = *case;
-        let trial = self.trial.take_if(|trial| at - trial.began >= TRIAL && !load.unobserved)?;
+        if load.unobserved {
+            return None;
+        }
+        // A load that is still rising must not wait for a verdict that is already plain.
+        let unevenness = if stage.keyed { (load.hottest * executors as f64).max(1.0) } else { 1.0 };
+        self.trial.take_if(|trial| {
+            at - trial.began >= TRIAL / 2
+                && load.seconds_per_row * unevenness <= UNHURT * trial.seconds_per_row
+        });
+        let trial = self.trial.take_if(|trial| at - trial.began >= TRIAL)?;
         let has_helped = usable_cores(load, executors) - trial.usable_cores
             >= 0.1 * trial.usable_cores.max(1.0)
             || (load.on_core < 0.5 && capacity(load, executors) >= 1.1 * trial.capacity);

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use super::choice::{BATCH_SHARE, LATENCY_SHARE, MEMORY_SHARE, Situation, TARGET, longest_batch};
-use super::estimate::Usage;
+use super::choice::{BATCH_SHARE, MEMORY_SHARE, Situation, TARGET, longest_batch};
+use super::estimate::{Pressure, Usage};
 use crate::Sizing;
 use crate::batching::{MAX_ROWS, MIN_ROWS};
 
@@ -11,6 +11,8 @@ const LINGERS_MS: [u64; 19] = [0, 1, 2, 3, 5, 7, 10, 15, 20, 30, 50, 70, 100, 15
 const QUEUES_MS: [u64; 3] = [1, 5, 20];
 /// Executors that are this busy hardly queue, which a tight objective may need.
 const ROOMY: f64 = 0.5;
+/// The share of the objective that full batches may take through the stages. The rest is for the linger.
+const WORK_SHARE: f64 = 0.6;
 
 impl Situation<'_> {
     /// The current sizing is first.
@@ -55,8 +57,8 @@ impl Situation<'_> {
             (Vec::from_iter(0..job.stages.len()), Vec::from_iter(demand.stages.iter().map(|it| it.busy)));
         for (at, stage) in job.stages.iter().enumerate() {
             let head = stage.inputs.first().map_or(at, |input| heads[*input]);
-            shape.fused[at] =
-                shape.can_fuse(job, at) && (chains[head] + chains[at] <= aim(TARGET) || job.cores == 1);
+            let fits = chains[head] + chains[at] <= aim(demand.stages[at].target);
+            shape.fused[at] = shape.can_fuse(job, at) && (fits || job.cores == 1);
             if shape.fused[at] {
                 (heads[at], chains[head]) = (head, chains[head] + chains[at]);
             }
@@ -64,10 +66,7 @@ impl Situation<'_> {
         let Usage { cores, memory_bytes } = Usage::of(job, anchor, &shape, demand.rate);
         let needed =
             room.workers_for(job, cores.max(demand.cores()) / (TARGET * 0.97), memory_bytes / MEMORY_SHARE);
-        Sizing {
-            workers: if demand.may_release_workers { needed } else { needed.max(current.workers) },
-            ..shape
-        }
+        Sizing { workers: needed.max(demand.kept_workers), ..shape }
     }
 
     /// With the largest batches that stay quick, and then the longest linger that keeps the objective.
@@ -76,14 +75,16 @@ impl Situation<'_> {
         if job.pinned_batch_rows.is_none() && self.demand.stages.iter().any(|stage| stage.busy > 0.0) {
             let is_quick = |rows: &usize| {
                 let full = Sizing { batch_rows: *rows, linger: Duration::MAX, ..sizing.clone() };
-                self.pressure(&full).batch <= longest_batch(job) * BATCH_SHARE
+                let Pressure { batch, work, .. } = self.pressure(&full);
+                batch <= longest_batch(job) * BATCH_SHARE
+                    && work <= job.objective.latency.as_secs_f64() * WORK_SHARE
             };
             let sizes = Vec::from_iter((MIN_ROWS.ilog2()..=MAX_ROWS.ilog2()).map(|power| 1 << power));
             sizing.batch_rows = sizes[sizes.partition_point(is_quick).saturating_sub(1)];
         }
         let is_prompt = |linger: &u64| {
             let lazy = Sizing { linger: Duration::from_millis(*linger), ..sizing.clone() };
-            self.pressure(&lazy).latency <= job.objective.latency.as_secs_f64() * LATENCY_SHARE
+            self.pressure(&lazy).latency <= job.objective.latency.as_secs_f64() * self.demand.latency_share
         };
         let longest =
             Duration::from_millis(LINGERS_MS[LINGERS_MS.partition_point(is_prompt).saturating_sub(1)]);

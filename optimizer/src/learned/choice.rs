@@ -27,9 +27,14 @@ const PAYBACK_COOLDOWNS: f64 = 20.0;
 /// A batch setting stays as it is unless changing it saves this share.
 const INERTIA: f64 = 0.005;
 
-/// In seconds. A marker waits behind a few batches, so each must be quick however loose the objective is.
+/// In seconds. Keys that move are held while a marker waits behind a few batches, so in a job that has keys
+/// each batch must be quick however loose the objective is.
 pub fn longest_batch(job: &Job) -> f64 {
-    (job.objective.latency.as_secs_f64() / 4.0).min(0.05)
+    let objective = job.objective.latency.as_secs_f64();
+    match job.stages.iter().any(|stage| stage.keyed) {
+        true => (objective / 4.0).min(0.05),
+        false => (objective / 2.0).min(0.25),
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -124,7 +129,8 @@ impl Situation<'_> {
         let at_the_rate = || format!("at {} rows/s{}", count(demand.rate), demand.remark);
         let loads = &near.pressure.utilisation;
         let strained = (0..loads.len()).filter(|at| {
-            exceeds(loads[*at], now.pressure.utilisation[*at], demand.stages[*at].target, STRAINED)
+            let target = demand.stages[*at].target;
+            exceeds(loads[*at], now.pressure.utilisation[*at], target, STRAINED.max(target))
         });
         // Fused stages are equally busy, and the one that does the most is to blame.
         if let Some(at) = strained.max_by(|a, b| demand.stages[*a].busy.total_cmp(&demand.stages[*b].busy)) {
@@ -148,7 +154,7 @@ impl Situation<'_> {
             (job.objective.latency.as_secs_f64(), &near.pressure);
         // With no linger left to give up, a margin is too much to ask.
         let target = objective
-            * if sizing.linger.is_zero() || !job.candidates.is_empty() { 0.95 } else { LATENCY_SHARE };
+            * if sizing.linger.is_zero() || !job.candidates.is_empty() { 0.95 } else { demand.latency_share };
         if exceeds(latency, now.pressure.latency, target, objective) {
             let statistic = job.objective.statistic;
             return Some(format!(
@@ -165,7 +171,7 @@ impl Situation<'_> {
                 seconds(longest_batch(job))
             ));
         }
-        let is_early = sizing.workers < self.current.workers && !demand.may_release_workers;
+        let is_early = sizing.workers < demand.kept_workers;
         is_early.then(|| "the load has not been low for long enough to give back a worker".into())
     }
 

@@ -3,24 +3,38 @@
 use std::time::Duration;
 
 use super::anchor::Anchor;
-use super::choice::TARGET;
+use super::choice::{LATENCY_SHARE, TARGET};
 use super::forecast::{Forecast, HEADROOMS};
 use crate::load::{Load, StageLoad};
 use crate::{Job, Rates, Room, Sizing, ratio};
 
-/// Moving state between workers is dear, so they are given back only after a calm this long.
+/// Moving state between workers is dear, so those with tasks are given back only after a calm this long.
 const WORKER_CALM: Duration = Duration::from_secs(15);
 
 /// How busy executors that mostly wait may be left under a level load. The machine's speed hardly bears on them.
 const TIGHT: f64 = 0.9;
+/// Input that has jumped by this factor may outrun any headroom, so the linger leaves more of the objective for queues.
+const JUMPY: f64 = 2.0;
+const JUMPY_LATENCY_SHARE: f64 = 0.6;
+/// How busy a job that can do without a margin may be on one thread.
+pub const FULL: f64 = 0.98;
+
+/// A row costs more CPU when it passes between threads, and threads start at once. So a job needs no margin on
+/// one thread, if it has no subprocess to start and its objective outlasts the wait for the next decision.
+pub fn needs_no_margin(job: &Job, load: &Load) -> bool {
+    let is_patient = job.objective.latency >= job.cooldown / 2 && !load.required && !load.unlimited;
+    is_patient && job.restart.is_none() && job.stages.iter().all(|stage| !stage.waits)
+}
 
 pub struct Demand {
     /// Rows a second: those to be ready for, and those that are expected, at which costs are compared.
     pub rate: f64,
     pub expected: f64,
     pub stages: Vec<StageDemand>,
-    /// Whether the job has been calm for long enough to give back workers.
-    pub may_release_workers: bool,
+    /// The workers that must stay, since the job has not been calm for long enough to move off them.
+    pub kept_workers: usize,
+    /// The share of the objective that a new linger may fill.
+    pub latency_share: f64,
     /// Why the rate is more than arrives, such as ` with room for 20% more`.
     pub remark: String,
 }
@@ -54,7 +68,8 @@ impl Demand {
             rate,
             expected: rate,
             stages: stages.collect(),
-            may_release_workers: true,
+            kept_workers: 0,
+            latency_share: LATENCY_SHARE,
             remark: String::new(),
         }
     }
@@ -101,6 +116,11 @@ impl Outset<'_> {
             StageDemand { busy, seconds_per_row, on_core, target: TARGET, least, most }
         }));
 
+        let limit = if current.threads() == 1 { FULL } else { TARGET };
+        let fits_a_thread = needs_no_margin(&rates.job, load)
+            && stages.iter().map(|stage| stage.busy).sum::<f64>() * rise <= limit;
+        let (usual, headroom) = if fits_a_thread { (FULL, 1.0) } else { (TARGET, headroom) };
+
         // A margin is a wish, and takes no more than there is to have.
         let (wished, rate) = (rate.max(load.arriving * rise) * headroom, rate.max(load.demand));
         let cores = TARGET * room.cores_for(&rates.job, room.most_workers(&rates.job));
@@ -109,17 +129,19 @@ impl Outset<'_> {
         let is_certain = forecast.is_level() && wished <= rate * HEADROOMS.0;
         for ((stage, load), cost) in stages.iter_mut().zip(&load.stages).zip(&anchor.stages) {
             let (target, margin) =
-                if is_certain && stage.on_core < 0.5 { (TIGHT, 1.0) } else { (TARGET, margin) };
+                if is_certain && stage.on_core < 0.5 { (usual.max(TIGHT), 1.0) } else { (usual, margin) };
             let bearable = target / cost.share(stage.most);
             stage.target = target;
             stage.busy = (stage.busy * margin).min(bearable).max(stage.busy).max(load.urgent);
         }
-        let worker_peak = forecast.peak(at, calm.max(WORKER_CALM));
+        let is_low = |peak| peak <= rate * margin.max(HEADROOMS.0);
+        let is_calm = forecast.peak(at, calm.max(WORKER_CALM)).is_some_and(is_low);
         Demand {
             rate: (rate * margin).max(load.demand + load.backlog / load.drain_seconds),
             expected: load.arriving,
             stages,
-            may_release_workers: worker_peak.is_some_and(|peak| peak <= rate * margin),
+            kept_workers: if is_calm { 0 } else { current.workers.min(current.threads()) },
+            latency_share: if headroom >= JUMPY { JUMPY_LATENCY_SHARE } else { LATENCY_SHARE },
             remark: remark(load, rise, margin),
         }
     }

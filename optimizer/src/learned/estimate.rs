@@ -112,14 +112,15 @@ impl Pressure {
     pub fn on(job: &Job, anchor: &Anchor, sizing: &Sizing, demand: &Demand) -> Self {
         let (queue, count) = (sizing.queue.as_secs_f64(), job.stages.len());
         let rate = |at: usize| ratio(demand.stages[at].busy, demand.stages[at].seconds_per_row);
-        let batches = batches(job, sizing, rate);
+        let (batches, measured) = (batches(job, sizing, rate), batches(job, &anchor.sizing, rate));
         let (mut heads, mut loads, mut times) =
             (Vec::from_iter(0..count), vec![0.0; count], vec![0.0; count]);
         let stalling = 1.0 + REFILL[usize::from(sizing.workers > 1)] / queue;
         for (at, stage) in job.stages.iter().enumerate() {
             heads[at] = if sizing.fused[at] { heads[stage.inputs[0]] } else { at };
-            let busy =
-                demand.stages[at].busy * if job.stages[heads[at]].inputs.is_empty() { 1.0 } else { stalling };
+            let busy = demand.stages[at].busy;
+            let busy = (busy + BATCH * (batches[at] - measured[at])).max(busy / 2.0)
+                * if job.stages[heads[at]].inputs.is_empty() { 1.0 } else { stalling };
             loads[heads[at]] += busy * anchor.stages[at].share(sizing.executors[at]);
             times[heads[at]] += ratio(demand.stages[at].busy, batches[at]);
         }

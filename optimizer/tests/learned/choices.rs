@@ -137,6 +137,52 @@ fn on_a_wave_of_load_it_costs_less_than_the_rate_model_and_misses_no_more() {
     assert!(learned.violations <= rates.violations, "{learned:?} {rates:?}");
 }
 
+#[test]
+fn a_thousand_machines_do_not_drown_a_keyed_stage_in_tiny_batches() {
+    let engine = Engine::example(1000, 4, 4, 0);
+    let rates = [0.7 * engine.usual_peak(); 100];
+    let outcome =
+        engine.play(&rates, &Contender::Learned, |policy, sample, sizing| policy.decide(sample, sizing));
+    assert!(outcome.violations < 0.05, "{outcome:?}");
+}
+
+#[test]
+fn a_patient_job_stays_on_one_thread_while_that_keeps_up() {
+    for (objective, executors) in [(1_000, 1), (200, 2)] {
+        let mut job = job();
+        job.objective.latency = Duration::from_millis(objective);
+        let mut world = World::new(job);
+        world.engine.noise = 0.0;
+        world.run(1.0, 17_500.0);
+        assert_eq!(world.run(60.0, 17_500.0), 0.0, "{}", world.story());
+        world.assert_executors(WORK, executors..=executors);
+        assert_eq!(world.run(60.0, 25_000.0), 0.0, "{}", world.story());
+        world.assert_executors(WORK, 2..=2);
+    }
+}
+
+#[test]
+fn workers_without_tasks_are_given_back_without_waiting_for_a_calm() {
+    let mut world = World::new(Job { workers: 3, ..job() });
+    world.engine.room = Room { machines: 3, slots: 3, ..Room::alone(2, 2 << 30) };
+    world.run(8.0, 1_000.0);
+    assert_eq!(world.sizing().workers, 1, "{}", world.story());
+}
+
+#[test]
+fn batches_may_take_longer_in_a_job_without_keys() {
+    let rows = [true, false].map(|keyed| {
+        let mut job = job();
+        job.objective.latency = Duration::from_millis(500);
+        (job.stages[WORK].waits, job.stages[WORK].spawns, job.stages[WORK].keyed) = (true, true, keyed);
+        let mut world = World::new(job);
+        world.engine.costs[WORK] = Cost { wait: 0.005, keys: 1e5, ..Cost::of(1e-6) };
+        world.run(30.0, 1_000.0);
+        world.sizing().batch_rows
+    });
+    assert_eq!(rows, [4, 16]);
+}
+
 /// Its work waits 20 ms a row.
 fn waiting(restart: Option<Duration>) -> World {
     let mut job = Job { restart, cooldown: Duration::from_secs(3), ..job() };
@@ -156,6 +202,28 @@ fn executors_that_wait_are_left_busier_under_a_level_load() {
     world.run(10.0, 1_000.0);
     world.run(120.0, 420.0);
     world.assert_executors(WORK, 10..=10);
+}
+
+#[test]
+fn growth_that_has_plainly_helped_does_not_hold_up_the_next() {
+    let mut world = waiting(None);
+    world.engine.job.cooldown = Duration::from_secs(1);
+    world.policy.adapt(&world.engine.job);
+    world.run(10.0, 30.0);
+    world.run(1.0, 100.0);
+    world.run(0.5, 300.0);
+    world.assert_executors(WORK, 7..=16);
+}
+
+#[test]
+fn growth_allows_for_a_climb_that_is_under_way() {
+    for (halfway, executors) in [(10_000.0, 2), (15_000.0, 3)] {
+        let mut world = World::new(job());
+        world.run(30.0, 10_000.0);
+        world.run(0.25, halfway);
+        world.run(0.25, 20_000.0);
+        world.assert_executors(WORK, executors..=executors);
+    }
 }
 
 #[test]
