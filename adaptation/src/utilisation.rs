@@ -34,6 +34,8 @@ const SATURATED: f64 = 0.97;
 /// A link shows its limit only when it is reached. After this many seconds without that, the limit is taken
 /// to be e times as high, so that a link that has recovered is found out.
 const LINK_MEMORY: f64 = 60.0;
+/// The same if the successor worked for longer than the bolt waited, since the two may only have taken turns.
+const DOUBTFUL_LINK_MEMORY: f64 = 5.0;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Utilisation {
@@ -48,6 +50,7 @@ pub struct Utilisation {
     /// Of the bolt's work and waiting together, when it was last held back.
     link: Option<Cost>,
     link_age: f64,
+    link_memory: f64,
 }
 
 impl Utilisation {
@@ -86,11 +89,13 @@ impl Utilisation {
         let is_unexplained = latest.successor < BOTTLENECK * latest.seconds;
         if latest.waiting > HELD_BACK * latest.seconds && is_unexplained && cost.is_normal() && tells {
             (self.link, self.link_age) = (Some(Cost::measured(position, cost, None)), 0.0);
+            self.link_memory =
+                if latest.successor > latest.waiting { DOUBTFUL_LINK_MEMORY } else { LINK_MEMORY };
         }
     }
 
     fn link(&self) -> Option<Cost> {
-        self.link.map(|link| link.scaled((-(self.link_age / LINK_MEMORY).powi(2)).exp()))
+        self.link.map(|link| link.scaled((-(self.link_age / self.link_memory).powi(2)).exp()))
     }
 
     fn choose(&mut self, scale: &Scale, value: f64, sums: Sums, seconds: f64, backlog: f64) -> f64 {

@@ -170,6 +170,21 @@ fn a_throttled_link_is_followed_down_and_back_up() {
 }
 
 #[test]
+fn waiting_that_the_successor_may_have_caused_is_soon_forgotten() {
+    let values = [0.1, 0.7].map(|busy| {
+        let bolt = Stage { busy: 0.6, backpressured: 0.4, ..Stage::default() };
+        let successor = Some(Stage { busy, ..Stage::default() });
+        let held_back = Observation { bolt, successor, ..overloaded_last_stage() };
+        let mut controller = Controller::new(size(), Strategy::default());
+        controller.observe(&held_back);
+        let light = Stage { busy: 0.2, ..Stage::default() };
+        let free = Observation { taken: 200.0, bolt: light, successor: Some(light), ..held_back };
+        (0..10).map(|_| controller.observe(&free).value).last().unwrap()
+    });
+    assert!(values[0] < 60.0 && values[1] == 110.0, "{values:?}");
+}
+
+#[test]
 fn a_slow_successor_is_relieved_except_by_the_paper() {
     for (strategy, relieved) in
         [(Strategy::Utilisation, true), (Strategy::Corrected, true), (Strategy::Paper, false)]
