@@ -11,6 +11,7 @@ from statistics import fmean
 
 from isobar_bench import live, plot, tables
 from isobar_bench.display import progress, table, verdict
+from isobar_bench.host import Host
 from isobar_bench.miners import CLUSTREAM, ITEMSETS, Miner, unpack
 from isobar_bench.options import Options
 
@@ -24,6 +25,7 @@ QUIET_SECONDS, MOST_SECONDS, PHASE_SECONDS, POLL_SECONDS = 4, 16, 10, 0.25
 # Work that comes in bursts leaves a backlog that comes and goes, by this share of the rows.
 PILING = 0.03
 COPIES = 1000
+MOST_REPEATS = 40
 THROTTLED = Path(__file__).parents[1] / "topologies" / "throttled.yaml"
 
 
@@ -41,6 +43,7 @@ class Bench:
     options: Options
     miner: Miner
     input: Path
+    host: Host
 
     @contextmanager
     def start(self, settings: dict[str, object]) -> Iterator[live.LiveJob]:
@@ -52,16 +55,30 @@ class Bench:
 
     def capacity(self, share: float) -> float:
         """Rows a second, with the parameter held."""
-        with self.start(self.miner.starting_at(share) | {"accuracy.policy": "off"}) as job:
-            first, *_, last = (it for it in watch(job, 4) if it.seconds >= 1)
+        readings = self.play(self.miner.starting_at(share) | {"accuracy.policy": "off"}, 4)
+        first, *_, last = (it for it in readings if it.seconds >= 1)
         return (last.rows - first.rows) / (last.seconds - first.seconds)
 
+    def play(
+        self, settings: dict[str, object], until: float, *, until_settled: bool = False
+    ) -> list[Reading]:
+        """Again if the host slows down meanwhile, since the best value then moves."""
 
-def watch(job: live.LiveJob, until: float, *, until_settled: bool = False) -> list[Reading]:
+        def once() -> list[Reading]:
+            with self.start(settings) as job:
+                return watch(job, self.host, until, until_settled=until_settled)
+
+        return self.host.undisturbed(once)
+
+
+def watch(
+    job: live.LiveJob, host: Host, until: float, *, until_settled: bool = False
+) -> list[Reading]:
     """Up to a time on the job's clock."""
     readings: list[Reading] = []
     while not readings or readings[-1].seconds < until:
         time.sleep(POLL_SECONDS)
+        host.sample()
         status = job.status()
         seconds, backlog = status["elapsed_seconds"], status["backlog_rows"]
         # A miner prints seldom, so its backlog is asked too.
@@ -94,18 +111,21 @@ def line(readings: Sequence[Reading], *, is_baseline: bool = False) -> plot.Line
 
 def run(options: Options) -> None:
     benches, panels, last_panels = [], [], []
+    host = Host(MOST_REPEATS)
     for miner in (CLUSTREAM, ITEMSETS):
         file, folder = unpack(options, miner.data), options.scratch / miner.name
         folder.mkdir()
         for copy in range(COPIES):
             (folder / f"{copy:04}").hardlink_to(file)
-        benches.append(bench := Bench(options, miner, folder))
+        benches.append(bench := Bench(options, miner, folder, host))
         progress(f"accuracy: sweeping {miner.name}")
         sweep = [(miner.value_at(share), bench.capacity(share)) for share in SWEEP]
         rows = [[f"{value:.3g}", f"{rate:,.0f}"] for value, rate in sweep]
         table(f"What {miner.name} carries", (miner.parameter, "Rows a second"), rows)
         panels += converge(bench, sweep)
         last_panels.append(follow_rate(bench, sweep))
+    print(f"The host slowed down in {host.repeated} runs that were repeated,", end=" ")
+    print(f"and in {host.disturbed} that were not.")
     plot.write(options.plots / "accuracy.svg", [*panels, *last_panels, follow_link(benches[0])])
 
 
@@ -126,11 +146,11 @@ def converge(bench: Bench, sweep: Sequence[tuple[float, float]]) -> list[plot.Pa
         rate, lines = round(load * sweep[0][1]), []
         for policy, starts in STARTS.items():
             progress(f"accuracy: {miner.name} at {rate:,} rows a second, by {policy}")
-            runs = []
-            for share in starts:
-                settings = {"source.rate": rate, "accuracy.policy": policy}
-                with bench.start(miner.starting_at(share) | settings) as job:
-                    runs.append(watch(job, MOST_SECONDS, until_settled=True))
+            settings = {"source.rate": rate, "accuracy.policy": policy}
+            runs = [
+                bench.play(miner.starting_at(share) | settings, MOST_SECONDS, until_settled=True)
+                for share in starts
+            ]
             lines += [line(it, is_baseline=policy == "linear") for it in runs]
             rows.append([f"{load:g}", policy, f"{best(sweep, rate):.3g}", *judge(miner, runs)])
             if (load, policy) == (LOADS[-1], "utilisation"):
@@ -183,7 +203,8 @@ def follow_rate(bench: Bench, sweep: Sequence[tuple[float, float]]) -> plot.Pane
     points = [{"timestamp": at * PHASE_SECONDS, "value": rate} for at, rate in enumerate(rates)]
     trace = tables.write(bench.options.scratch / "trace.csv", points)
     with bench.start({"source.rate-trace": trace, "source.trace-peak": max(rates)}) as job:
-        phases = [watch(job, (at + 1) * PHASE_SECONDS - 0.3) for at in range(len(rates))]
+        ends = [(at + 1) * PHASE_SECONDS - 0.3 for at in range(len(rates))]
+        phases = [watch(job, bench.host, end) for end in ends]
     rows = [
         [f"{load:g}", f"{best(sweep, rate):.3g}", f"{it[-1].value:.3g}", f"{it[-1].backlog:,}"]
         for load, rate, it in zip(CHANGING_LOADS, rates, phases, strict=True)
@@ -202,7 +223,7 @@ def follow_link(bench: Bench) -> plot.Panel:
         for at, bandwidth in enumerate(BANDWIDTHS):
             draft.write_text(str(bandwidth))
             draft.replace(file)
-            phases.append(watch(job, (at + 1) * 1.5 * PHASE_SECONDS))
+            phases.append(watch(job, bench.host, (at + 1) * 1.5 * PHASE_SECONDS))
     rows = [
         [f"{bandwidth:,}", f"{it[-1].value:.3g}", f"{it[-1].backlog:,}"]
         for bandwidth, it in zip(BANDWIDTHS, phases, strict=True)
