@@ -11,7 +11,7 @@ from statistics import fmean
 
 from isobar_bench import live, plot, tables
 from isobar_bench.display import progress, table, verdict
-from isobar_bench.host import Host
+from isobar_bench.host import Host, slow_for_a_spell
 from isobar_bench.miners import CLUSTREAM, ITEMSETS, Miner, unpack
 from isobar_bench.options import Options
 
@@ -25,7 +25,7 @@ QUIET_SECONDS, MOST_SECONDS, PHASE_SECONDS, POLL_SECONDS = 4, 16, 10, 0.25
 # Work that comes in bursts leaves a backlog that comes and goes, by this share of the rows.
 PILING = 0.03
 COPIES = 1000
-MOST_REPEATS = 40
+REPEAT_SECONDS = 300
 THROTTLED = Path(__file__).parents[1] / "topologies" / "throttled.yaml"
 
 
@@ -111,7 +111,7 @@ def line(readings: Sequence[Reading], *, is_baseline: bool = False) -> plot.Line
 
 def run(options: Options) -> None:
     benches, panels, last_panels = [], [], []
-    host = Host(MOST_REPEATS)
+    host = Host(slow_for_a_spell, REPEAT_SECONDS)
     for miner in (CLUSTREAM, ITEMSETS):
         file, folder = unpack(options, miner.data), options.scratch / miner.name
         folder.mkdir()
@@ -124,8 +124,7 @@ def run(options: Options) -> None:
         table(f"What {miner.name} carries", (miner.parameter, "Rows a second"), rows)
         panels += converge(bench, sweep)
         last_panels.append(follow_rate(bench, sweep))
-    print(f"The host slowed down in {host.repeated} runs that were repeated,", end=" ")
-    print(f"and in {host.disturbed} that were not.")
+    print(host)
     plot.write(options.plots / "accuracy.svg", [*panels, *last_panels, follow_link(benches[0])])
 
 

@@ -2,18 +2,27 @@
 
 import os
 import time
-from collections.abc import Callable
-from statistics import median
+from collections.abc import Callable, Sequence
+from statistics import fmean, median, quantiles
 from typing import TypeVar
 
 from isobar_bench.display import progress
 
-# A run is disturbed if the host was this much slower than usual for most of these samples.
-SLOWER = 1.25
-SAMPLES = 4
 LOOP = 4000
+SPELL_SAMPLES = 4
 
 T = TypeVar("T")
+# Judges a run by its samples, each as a multiple of the usual one.
+Disturbance = Callable[[Sequence[float]], bool]
+
+
+def slow_for_a_spell(samples: Sequence[float]) -> bool:
+    ends = range(SPELL_SAMPLES, len(samples) + 1)
+    return any(median(samples[end - SPELL_SAMPLES : end]) > 1.25 for end in ends)
+
+
+def slow_on_average(samples: Sequence[float]) -> bool:
+    return fmean(samples) > 1.15
 
 
 def loop_seconds() -> float:
@@ -24,16 +33,21 @@ def loop_seconds() -> float:
 
 
 class Host:
-    """Repeats the runs that the host disturbed, whatever came of them, as often as it may."""
+    """Repeats the runs that the host disturbed, whatever came of them, while there is time."""
 
-    def __init__(self, most_repeats: int) -> None:
-        self._most_repeats = most_repeats
+    def __init__(self, is_disturbed: Disturbance, spare_seconds: float) -> None:
+        self._is_disturbed = is_disturbed
+        self._spare_seconds = spare_seconds
         self._samples: list[float] = []
-        self.repeated = 0
-        self.disturbed = 0
+        self._repeated = 0
+        self._kept = 0
+
+    def __str__(self) -> str:
+        repeated = f"{self._repeated} runs that were repeated"
+        return f"The host was slow in {repeated}, and in {self._kept} that were kept."
 
     def sample(self) -> None:
-        """Takes about a millisecond on each core."""
+        """Of the slowest core. It takes about a millisecond on each."""
         cores, slowest = os.sched_getaffinity(0), 0.0
         for core in cores:
             os.sched_setaffinity(0, {core})
@@ -44,13 +58,14 @@ class Host:
     def undisturbed(self, run: Callable[[], T]) -> T:
         """`run` must sample."""
         while True:
-            start, result = len(self._samples), run()
-            ends = range(start + SAMPLES, len(self._samples) + 1)
-            worst = max(median(self._samples[end - SAMPLES : end]) for end in ends)
-            if (slowness := worst / median(self._samples)) <= SLOWER:
+            began, start, result = time.monotonic(), len(self._samples), run()
+            seconds, usual = time.monotonic() - began, quantiles(self._samples)[0]
+            if not self._is_disturbed([it / usual for it in self._samples[start:]]):
                 return result
-            progress(f"the host was {slowness - 1:.0%} slower than usual in that run")
-            if self.repeated == self._most_repeats:
-                self.disturbed += 1
+            if seconds > self._spare_seconds:
+                progress("the host was slow in that run, and there is no time to repeat it")
+                self._kept += 1
                 return result
-            self.repeated += 1
+            progress("the host was slow in that run, so it is repeated")
+            self._spare_seconds -= seconds
+            self._repeated += 1

@@ -14,6 +14,7 @@ from typing import Any
 from isobar_bench import isobar, process
 from isobar_bench.daemons import LOOPBACK, PATIENCE_SECONDS, POLL_SECONDS, Daemons
 from isobar_bench.footprint import Meter
+from isobar_bench.host import Host
 from isobar_bench.options import Options
 
 LISTENING = re.compile(r"Listening on http://[\d.]+:(\d+)\D")
@@ -64,7 +65,7 @@ class LiveJob:
 
     def watch(
         self,
-        meters: Sequence[Meter],
+        meters: Sequence[Meter | Host],
         *,
         warm_up: float,
         seconds: float,

@@ -7,6 +7,7 @@ from typing import Any
 from isobar_bench import live
 from isobar_bench.configuration import Configuration
 from isobar_bench.footprint import Footprint, Meter
+from isobar_bench.host import Host
 from isobar_bench.options import Options
 from isobar_bench.workloads import Workload
 
@@ -38,8 +39,14 @@ class Trial:
         return self.held >= TARGET_HELD
 
 
+@dataclass(frozen=True)
+class Rig:
+    options: Options
+    host: Host
+
+
 def measure(
-    options: Options,
+    rig: Rig,
     workload: Workload,
     sizing: str | Configuration,
     load: Mapping[str, object],
@@ -58,9 +65,14 @@ def measure(
     else:
         chosen = {**workload.start, "optimizer.policy": sizing}
     settings = {**workload.parameters, **LIMITS, **load, **chosen}
-    with live.start(options, workload.file, settings, served=workload.served) as job:
-        meter = Meter(job.pid)
-        first, last = job.watch([meter], warm_up=warm_up, seconds=seconds, give_up=is_lost)
+
+    def once() -> tuple[Meter, Any, Any]:
+        with live.start(rig.options, workload.file, settings, served=workload.served) as job:
+            meter = Meter(job.pid)
+            ends = job.watch([meter, rig.host], warm_up=warm_up, seconds=seconds, give_up=is_lost)
+        return meter, *ends
+
+    meter, first, last = rig.host.undisturbed(once)
     if isinstance(sizing, Configuration):
         sizing.require(last["shape"])
     start = first["elapsed_seconds"]
