@@ -2,8 +2,8 @@
 
 import sys
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from pathlib import Path
@@ -11,7 +11,7 @@ from statistics import fmean
 
 from isobar_bench import live, plot, tables
 from isobar_bench.display import progress, table, verdict
-from isobar_bench.host import Host, slow_for_a_spell
+from isobar_bench.host import Host, pinned, slow_for_a_spell
 from isobar_bench.miners import CLUSTREAM, ITEMSETS, Miner, unpack
 from isobar_bench.options import Options
 
@@ -25,7 +25,7 @@ QUIET_SECONDS, MOST_SECONDS, PHASE_SECONDS, POLL_SECONDS = 4, 16, 10, 0.25
 # Work that comes in bursts leaves a backlog that comes and goes, by this share of the rows.
 PILING = 0.03
 COPIES = 1000
-REPEAT_SECONDS = 300
+REPEAT_SECONDS = 600
 THROTTLED = Path(__file__).parents[1] / "topologies" / "throttled.yaml"
 
 
@@ -53,6 +53,13 @@ class Bench:
             job.watch([], warm_up=0, seconds=0)
             yield job
 
+    @contextmanager
+    def start_on_one_core(self, settings: dict[str, object]) -> Iterator[live.LiveJob]:
+        with ExitStack() as stack:
+            with pinned(self.host.fastest_core()):
+                job = stack.enter_context(self.start(settings))
+            yield job
+
     def capacity(self, share: float) -> float:
         """Rows a second, with the parameter held."""
         readings = self.play(self.miner.starting_at(share) | {"accuracy.policy": "off"}, 4)
@@ -64,15 +71,21 @@ class Bench:
     ) -> list[Reading]:
         """Again if the host slows down meanwhile, since the best value then moves."""
 
+        def is_over(readings: Sequence[Reading]) -> bool:
+            return self.host.will_repeat() or (until_settled and has_settled(readings))
+
         def once() -> list[Reading]:
-            with self.start(settings) as job:
-                return watch(job, self.host, until, until_settled=until_settled)
+            with self.start_on_one_core(settings) as job:
+                return watch(job, self.host, until, is_over)
 
         return self.host.undisturbed(once)
 
 
 def watch(
-    job: live.LiveJob, host: Host, until: float, *, until_settled: bool = False
+    job: live.LiveJob,
+    host: Host,
+    until: float,
+    is_over: Callable[[Sequence[Reading]], bool] = lambda _: False,
 ) -> list[Reading]:
     """Up to a time on the job's clock."""
     readings: list[Reading] = []
@@ -88,7 +101,7 @@ def watch(
             Reading(seconds, it["value"], status["rows_in"], backlog, is_met)
             for it in status["accuracy"]
         ]
-        if until_settled and has_settled(readings):
+        if is_over(readings):
             break
     return readings
 
@@ -201,7 +214,8 @@ def follow_rate(bench: Bench, sweep: Sequence[tuple[float, float]]) -> plot.Pane
     miner, rates = bench.miner, [round(load * sweep[0][1]) for load in CHANGING_LOADS]
     points = [{"timestamp": at * PHASE_SECONDS, "value": rate} for at, rate in enumerate(rates)]
     trace = tables.write(bench.options.scratch / "trace.csv", points)
-    with bench.start({"source.rate-trace": trace, "source.trace-peak": max(rates)}) as job:
+    load = {"source.rate-trace": trace, "source.trace-peak": max(rates)}
+    with bench.start_on_one_core(load) as job:
         ends = [(at + 1) * PHASE_SECONDS - 0.3 for at in range(len(rates))]
         phases = [watch(job, bench.host, end) for end in ends]
     rows = [

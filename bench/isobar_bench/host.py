@@ -1,9 +1,10 @@
-"""Watches the host's speed, which on a shared machine can halve for a while."""
+"""Watches the speed of the host's cores, each of which can halve for a while if it is shared."""
 
 import os
 import time
-from collections.abc import Callable, Sequence
-from statistics import fmean, median, quantiles
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from statistics import fmean, median
 from typing import TypeVar
 
 from isobar_bench.display import progress
@@ -25,6 +26,17 @@ def slow_on_average(samples: Sequence[float]) -> bool:
     return fmean(samples) > 1.15
 
 
+@contextmanager
+def pinned(core: int) -> Iterator[None]:
+    """A process that is started within stays on the core."""
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {core})
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, cores)
+
+
 def loop_seconds() -> float:
     """The CPU time of a fixed loop, which does not count other programs' turns on the core."""
     began = time.thread_time()
@@ -38,7 +50,9 @@ class Host:
     def __init__(self, is_disturbed: Disturbance, spare_seconds: float) -> None:
         self._is_disturbed = is_disturbed
         self._spare_seconds = spare_seconds
-        self._samples: list[float] = []
+        self._samples: dict[int, list[float]] = {core: [] for core in os.sched_getaffinity(0)}
+        self._watched = list(self._samples)
+        self._run: list[float] = []
         self._repeated = 0
         self._kept = 0
 
@@ -47,25 +61,35 @@ class Host:
         return f"The host was slow in {repeated}, and in {self._kept} that were kept."
 
     def sample(self) -> None:
-        """Of the slowest core. It takes about a millisecond on each."""
-        cores, slowest = os.sched_getaffinity(0), 0.0
-        for core in cores:
-            os.sched_setaffinity(0, {core})
-            slowest = max(slowest, min(loop_seconds() for _ in range(3)))
-        os.sched_setaffinity(0, cores)
-        self._samples.append(slowest)
+        """It takes under a millisecond on each core. The slowest that is watched counts."""
+        for core, samples in self._samples.items():
+            with pinned(core):
+                samples.append(min(loop_seconds() for _ in range(3)))
+        self._run.append(max(self._samples[core][-1] for core in self._watched))
+
+    def fastest_core(self) -> int:
+        """From now on it alone is watched."""
+        self.sample()
+        self._run.clear()
+        self._watched = [min(self._samples, key=lambda it: sum(self._samples[it][-SPELL_SAMPLES:]))]
+        return self._watched[0]
+
+    def slowdowns(self) -> list[float]:
+        """The latest run's samples, over the first quartile of all cores' so far."""
+        every = sorted(it for samples in self._samples.values() for it in samples)
+        return [it / every[len(every) // 4] for it in self._run]
+
+    def will_repeat(self) -> bool:
+        return self._spare_seconds > 0 and self._is_disturbed(self.slowdowns())
 
     def undisturbed(self, run: Callable[[], T]) -> T:
         """`run` must sample."""
         while True:
-            began, start, result = time.monotonic(), len(self._samples), run()
-            seconds, usual = time.monotonic() - began, quantiles(self._samples)[0]
-            if not self._is_disturbed([it / usual for it in self._samples[start:]]):
-                return result
-            if seconds > self._spare_seconds:
-                progress("the host was slow in that run, and there is no time to repeat it")
-                self._kept += 1
+            self._run.clear()
+            began, result = time.monotonic(), run()
+            if not self.will_repeat():
+                self._kept += self._is_disturbed(self.slowdowns())
                 return result
             progress("the host was slow in that run, so it is repeated")
-            self._spare_seconds -= seconds
+            self._spare_seconds -= time.monotonic() - began
             self._repeated += 1

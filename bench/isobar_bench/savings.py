@@ -10,7 +10,16 @@ TARGET_RATIO = 1.1
 TARGET_CPU_SAVING = 0.15
 TARGET_MEMORY_SAVING = 0.48
 TARGET_SAVING_ON_RATES = 0.15
-FIGURES = ("Sizing", "CPU seconds", "PSS", "Σ U(n)", "Executors", "Workers", "Held")
+FIGURES = (
+    "Sizing",
+    "CPU seconds",
+    "PSS",
+    "Σ U(n)",
+    "Executors",
+    "Workers",
+    "Held",
+    "Host slowdown",
+)
 SAVED = ("CPU", "Memory", "Σ U(n)", "Executors", "Workers")
 
 
@@ -100,4 +109,5 @@ def cells(trial: Trial) -> list[str]:
         f"{trial.executors:.1f}",
         f"{trial.workers:.1f}",
         f"{trial.held:.1%}",
+        f"{trial.slowdown:.2f}x",
     ]

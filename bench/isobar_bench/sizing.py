@@ -22,7 +22,8 @@ WARM_UP_SECONDS = 1.5
 # A worker with tasks is given back only after it has been spare for 15 s.
 LEARNING_SECONDS = 20
 STEADY_SECONDS = 5
-REPEAT_SECONDS = 360
+# For each workload.
+REPEAT_SECONDS = 120
 # The benchmark's time for fixed configurations that fail on a trace, in lengths of a trace,
 # and what each workload that is left out adds to it.
 SPARE_TRACES = 2
@@ -43,16 +44,15 @@ def run(options: Options) -> None:
     ]
     left_out = len(WORKLOADS.keys() - set(options.workloads))
     spare = Spare((SPARE_TRACES + left_out * TRACES_A_WORKLOAD) * options.seconds)
-    rig = Rig(options, Host(slow_on_average, REPEAT_SECONDS))
     for name in options.workloads:
-        workload = WORKLOADS[name]
+        workload, rig = WORKLOADS[name], Rig(options, Host(slow_on_average, REPEAT_SECONDS))
         rate = workload.rate or rate_for_a_core(rig, workload)
         low, high = (steady(rig, workload, it) for it in (round(LOW_SHARE * rate), rate))
         title = f"{workload.title}, with a p99 objective of {OBJECTIVE}"
         show_steady(title, [low, high])
         replays = {it.name: replay(rig, workload, it, high, spare) for it in stretches}
         show_replays(f"{title} and {rate:,} rows in the busiest of {options.seconds} s", replays)
-    print(rig.host)
+        print(rig.host)
 
 
 def rate_for_a_core(rig: Rig, workload: Workload) -> int:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from statistics import fmean
 from typing import Any
 
 from isobar_bench import live
@@ -20,7 +21,10 @@ LIMITS = {"resources.max-cores": CORES, "resources.max-memory": "1gb", "slo.late
 
 @dataclass(frozen=True)
 class Trial:
-    """`sizing` is a policy's name or a fixed configuration. Counts are means over time."""
+    """`sizing` is a policy's name or a fixed configuration. Counts are means over time.
+
+    `slowdown` is how many times longer than usual the host took over a fixed loop meanwhile.
+    """
 
     sizing: str | Configuration
     used: Footprint
@@ -28,6 +32,7 @@ class Trial:
     workers: float
     held: float
     rate: float
+    slowdown: float = 1
 
     @property
     def cost(self) -> float:
@@ -83,6 +88,7 @@ def measure(
         workers=mean_over_time(last, start, lambda shape: shape["workers"]),
         held=held_between(first, last) if warm_up else last["objective_held"],
         rate=(last["rows_in"] - first["rows_in"]) / (last["elapsed_seconds"] - start),
+        slowdown=fmean(rig.host.slowdowns()),
     )
 
 

@@ -1,0 +1,43 @@
+import os
+
+import pytest
+
+from isobar_bench import host
+from isobar_bench.host import Host, pinned, slow_for_a_spell, slow_on_average
+
+
+def test_one_slow_sample_is_no_spell() -> None:
+    assert not slow_for_a_spell([1, 1, 2, 1, 1, 1])
+    assert slow_for_a_spell([1, 1, 2, 2, 2, 1, 1, 1])
+
+
+def test_a_core_that_is_always_slow_is_not_taken_for_usual(monkeypatch: pytest.MonkeyPatch) -> None:
+    fast, *others = sorted(os.sched_getaffinity(0))
+    if not others:
+        pytest.skip("there is only one core")
+    monkeypatch.setattr(
+        host, "loop_seconds", lambda: 2 if others[0] in os.sched_getaffinity(0) else 1
+    )
+    watcher = Host(slow_on_average, 0)
+    watcher.sample()
+    assert watcher.slowdowns() == [2]
+    with pinned(fast):
+        assert os.sched_getaffinity(0) == {fast}
+    assert watcher.fastest_core() != others[0]
+    watcher.sample()
+    assert watcher.slowdowns() == [1]
+
+
+@pytest.mark.parametrize(("spare_seconds", "kept"), [(3600, 1), (0, 2)])
+def test_a_slow_run_is_repeated_while_there_is_time(
+    monkeypatch: pytest.MonkeyPatch, spare_seconds: int, kept: int
+) -> None:
+    watcher, speeds = Host(slow_on_average, spare_seconds), iter([1, 2, 1])
+
+    def run() -> int:
+        seconds = next(speeds)
+        monkeypatch.setattr(host, "loop_seconds", lambda: seconds)
+        watcher.sample()
+        return seconds
+
+    assert [watcher.undisturbed(run) for _ in range(2)] == [1, kept]
