@@ -20,6 +20,7 @@ mod level;
 mod past;
 mod probation;
 mod season;
+mod solo;
 mod tour;
 mod unrest;
 mod window;
@@ -38,6 +39,7 @@ use knowledge::Knowledge;
 pub use knowledge::{Insight, ModelInsight};
 pub use past::{Basis, Experience, Outlook, Past};
 use probation::Probation;
+use solo::Solo;
 pub use tour::Tour;
 use unrest::Unrest;
 use window::{Closed, Window};
@@ -56,6 +58,7 @@ pub struct Learned {
     forecast: Forecast,
     climb: Climb,
     probation: Probation,
+    solo: Solo,
     unrest: Unrest,
     /// When candidates were last weighed, and for what rate.
     last_search: (Duration, f64),
@@ -71,6 +74,7 @@ impl Learned {
             forecast: Forecast::default(),
             climb: Climb::default(),
             probation: Probation::default(),
+            solo: Solo::default(),
             unrest: Unrest::default(),
             last_search: (Duration::ZERO, 0.0),
             job,
@@ -88,6 +92,7 @@ impl Learned {
         let load = self.rates.observe(sample, current)?;
         self.forecast.observe(sample.at, load.arriving, self.rates.calm, job.cooldown);
         self.climb.observe(sample.at, load.arriving);
+        self.solo.observe(sample.at, load.arriving, current);
         self.unrest.observe(job, sample.at, current);
         self.knowledge.study();
         let closed = self.window.add(job, sample, &load, current);
@@ -102,6 +107,7 @@ impl Learned {
         self.forecast.review();
         self.probation.observe(&self.job, room, closed, current);
         self.knowledge.consider(*at, &self.job, room, &anchor, closed);
+        self.solo.measure(&anchor);
         self.anchor = Some(anchor);
     }
 
@@ -118,6 +124,23 @@ impl Learned {
         let mut next = current.clone();
         next.executors[stage] = executors;
         self.job.candidates.is_empty().then(|| Decision::by_rule(next, because))
+    }
+
+    fn try_one_thread(&mut self, at: Duration, load: &Load, current: &Sizing) -> Option<Decision> {
+        let Self { job, forecast, probation, solo, .. } = self;
+        let is_free_to = solo::needs_no_margin(job, load) && !load.is_behind();
+        let anchor = self.anchor.as_ref().filter(|it| is_free_to && it.sizing == *current)?;
+        let rate = forecast.peak(at, self.rates.calm)?.max(load.arriving * forecast.rise(load.arriving));
+        // A load that plainly fits is weighed like any other.
+        let is_in_doubt =
+            anchor.busy_per_row() * rate > choice::TARGET && self.climb.over(job.cooldown) == 1.0;
+        let alone = solo
+            .trial(job, at, rate, anchor)
+            .filter(|it| is_in_doubt && probation.ban(at, it, rate).is_none())?;
+        solo.begin(at, rate);
+        probation.begin(anchor, &alone, rate * forecast.headroom(rate));
+        let because = "rows cost less when they stay on one thread, which may then bear";
+        Some(Decision::by_rule(alone, format!("{because} {} rows/s", count(rate))))
     }
 
     /// A move, and any trouble that no move would cure.
@@ -137,6 +160,9 @@ impl Learned {
         }
         if let Some(retreat) = self.retreat(at, load, current) {
             return (Some(retreat), None);
+        }
+        if has_news && let Some(trial) = self.try_one_thread(at, load, current) {
+            return (Some(trial), None);
         }
         let Self { job, rates, anchor: Some(anchor), knowledge, forecast, probation, unrest, .. } = self
         else {
@@ -186,7 +212,7 @@ impl Learned {
                     .unwrap_or(strain)
             }
             None => {
-                probation.begin(anchor, best, ahead.rate);
+                probation.begin(anchor, &best.sizing, ahead.rate);
                 saving(job, best, weighed.iter().find(|it| it.sizing == *current).unwrap_or(best), load)
             }
         };
@@ -202,8 +228,9 @@ impl Learned {
         room: &Room,
         nearest: Option<Assessment>,
     ) -> (Option<Decision>, Option<String>) {
-        let is_tight = current.threads() == 1 && demand::needs_no_margin(&self.job, load);
-        self.rates.job.rules.grow_above = if is_tight { demand::FULL } else { self.job.rules.grow_above };
+        let is_tight = current.threads() == 1 && solo::needs_no_margin(&self.job, load);
+        self.rates.job.rules.grow_above =
+            if is_tight { solo::bearable(&self.job, load) } else { self.job.rules.grow_above };
         let (mut next, mut reasons, trouble) = self.rates.choose(at, load, current);
         reasons.extend(fan_in::relieve(&self.job, load, current, &mut next));
         let cores: f64 = load.stages.iter().map(|stage| stage.urgent * stage.on_core).sum();

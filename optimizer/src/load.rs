@@ -37,6 +37,8 @@ pub struct Load {
     pub backlog: f64,
     /// The seconds in which they should be gone.
     pub drain_seconds: f64,
+    /// The seconds of input that wait at the sources, overdue or not.
+    pub waited: f64,
     /// The cores that the demand needs, backlog aside.
     pub cores: f64,
     pub unlimited: bool,
@@ -147,6 +149,7 @@ impl RateModel {
             arriving,
             backlog: overdue.iter().sum(),
             drain_seconds,
+            waited: ratio(sample.overdue(Duration::ZERO), arriving),
             cores: self.cores(&rates),
             unlimited,
             required: demand > arriving * 1.001,

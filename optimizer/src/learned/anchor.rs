@@ -103,7 +103,12 @@ impl Anchor {
         self.stages.iter().map(|stage| stage.state_bytes).sum()
     }
 
-    /// The CPU seconds that the stages spend on one row of the sources.
+    /// The seconds that the stages are busy with one row of the sources.
+    pub fn busy_per_row(&self) -> f64 {
+        self.stages.iter().map(|stage| stage.reach * stage.busy).sum()
+    }
+
+    /// The part of those that is spent on a core.
     pub fn cpu_per_row(&self) -> f64 {
         self.stages.iter().map(|stage| stage.reach * stage.cpu).sum()
     }

@@ -5,6 +5,7 @@ use std::time::Duration;
 use super::anchor::Anchor;
 use super::choice::{LATENCY_SHARE, TARGET};
 use super::forecast::{Forecast, HEADROOMS};
+use super::solo::{self, FULL};
 use crate::load::{Load, StageLoad};
 use crate::{Job, Rates, Room, Sizing, ratio};
 
@@ -16,15 +17,6 @@ const TIGHT: f64 = 0.9;
 /// Input that has jumped by this factor may outrun any headroom, so the linger leaves more of the objective for queues.
 const JUMPY: f64 = 2.0;
 const JUMPY_LATENCY_SHARE: f64 = 0.6;
-/// How busy a job that can do without a margin may be on one thread.
-pub const FULL: f64 = 0.98;
-
-/// A row costs more CPU when it passes between threads, and threads start at once. So a job needs no margin on
-/// one thread, if it has no subprocess to start and its objective outlasts the wait for the next decision.
-pub fn needs_no_margin(job: &Job, load: &Load) -> bool {
-    let is_patient = job.objective.latency >= job.cooldown / 2 && !load.required && !load.unlimited;
-    is_patient && job.restart.is_none() && job.stages.iter().all(|stage| !stage.waits)
-}
 
 pub struct Demand {
     /// Rows a second: those to be ready for, and those that are expected, at which costs are compared.
@@ -116,10 +108,10 @@ impl Outset<'_> {
             StageDemand { busy, seconds_per_row, on_core, target: TARGET, least, most }
         }));
 
-        let limit = if current.threads() == 1 { FULL } else { TARGET };
-        let fits_a_thread = needs_no_margin(&rates.job, load)
+        let limit = if current.threads() == 1 { solo::bearable(&rates.job, load) } else { TARGET };
+        let fits_a_thread = solo::needs_no_margin(&rates.job, load)
             && stages.iter().map(|stage| stage.busy).sum::<f64>() * rise <= limit;
-        let (usual, headroom) = if fits_a_thread { (FULL, 1.0) } else { (TARGET, headroom) };
+        let (usual, headroom) = if fits_a_thread { (limit.max(FULL), 1.0) } else { (TARGET, headroom) };
 
         // A margin is a wish, and takes no more than there is to have.
         let (wished, rate) = (rate.max(load.arriving * rise) * headroom, rate.max(load.demand));

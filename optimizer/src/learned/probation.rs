@@ -8,7 +8,7 @@ use super::estimate::Usage;
 use super::window::Closed;
 use crate::models::slide;
 use crate::wording::span;
-use crate::{Assessment, Job, Room, Sizing};
+use crate::{Job, Room, Sizing};
 
 /// How many windows a move is watched for.
 const WINDOWS: usize = 3;
@@ -51,9 +51,9 @@ fn settings(sizing: &Sizing) -> impl Iterator<Item = u128> {
 }
 
 impl Probation {
-    pub fn begin(&mut self, before: &Anchor, chosen: &Assessment, ready_for: f64) {
+    pub fn begin(&mut self, before: &Anchor, chosen: &Sizing, ready_for: f64) {
         let (rate, windows, dear_windows, harm) = Default::default();
-        let (before, to) = (before.clone(), chosen.sizing.clone());
+        let (before, to) = (before.clone(), chosen.clone());
         self.watched = Some(Watched { before, to, ready_for, rate, windows, dear_windows, harm });
     }
 
@@ -67,7 +67,9 @@ impl Probation {
         let staying = Usage::of(job, &watched.before, &watched.before.sizing, watched.rate);
         let cost = |cores: f64| room.cost(job, cores, staying.memory_bytes);
         let factor = cost(window.cpu / window.seconds) / cost(staying.cores);
-        watched.dear_windows += usize::from(factor > DEARER && window.is_whole());
+        // One thread does all that several did and no more, so there only the machine can be to blame.
+        let has_joined = current.threads() == 1 && watched.before.sizing.threads() > 1;
+        watched.dear_windows += usize::from(factor > DEARER && window.is_whole() && !has_joined);
         watched.harm = match window.latency().filter(|latency| *latency > job.objective.latency) {
             Some(latency) => Some(format!("{} latency rose to {}", job.objective.statistic, span(latency))),
             None if window.kept_up() == Some(false) => Some("the job fell behind".into()),

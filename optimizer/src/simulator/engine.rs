@@ -35,6 +35,8 @@ pub struct Cost {
     /// Seconds a row: on a core, and waiting.
     pub cpu: f64,
     pub wait: f64,
+    /// The CPU seconds more for a row that comes from another thread.
+    pub crossing: f64,
     pub selectivity: f64,
     /// The most rows a second that it emits.
     pub most_out: f64,
@@ -51,6 +53,7 @@ impl Cost {
         Self {
             cpu,
             wait: 0.0,
+            crossing: 0.0,
             selectivity: 1.0,
             most_out: f64::MAX,
             outside_limit: f64::MAX,
@@ -169,7 +172,8 @@ impl Engine {
             }
             let remote = if at == 0 { 0.0 } else { 1.0 - 1.0 / executors.max(senders).min(workers) };
             let each_batch = BATCH + PIPE * f64::from(stage.spawns);
-            let cpu = (rows * cost.cpu + batches * each_batch) * slowness;
+            let cpu =
+                (rows * (cost.cpu + cost.crossing * f64::from(is_own)) + batches * each_batch) * slowness;
             let busy = cpu.max(rows * executors / cost.outside_limit) + rows * cost.wait;
             // Keys fall on executors unevenly, and the more so the fewer there are for each.
             let uneven = if stage.keyed {

@@ -147,21 +147,6 @@ fn a_thousand_machines_do_not_drown_a_keyed_stage_in_tiny_batches() {
 }
 
 #[test]
-fn a_patient_job_stays_on_one_thread_while_that_keeps_up() {
-    for (objective, executors) in [(1_000, 1), (200, 2)] {
-        let mut job = job();
-        job.objective.latency = Duration::from_millis(objective);
-        let mut world = World::new(job);
-        world.engine.noise = 0.0;
-        world.run(1.0, 17_500.0);
-        assert_eq!(world.run(60.0, 17_500.0), 0.0, "{}", world.story());
-        world.assert_executors(WORK, executors..=executors);
-        assert_eq!(world.run(60.0, 25_000.0), 0.0, "{}", world.story());
-        world.assert_executors(WORK, 2..=2);
-    }
-}
-
-#[test]
 fn workers_without_tasks_are_given_back_without_waiting_for_a_calm() {
     let mut world = World::new(Job { workers: 3, ..job() });
     world.engine.room = Room { machines: 3, slots: 3, ..Room::alone(2, 2 << 30) };

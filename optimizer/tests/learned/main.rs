@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod choices;
+mod one_thread;
 mod scenarios;
 
 use std::time::Duration;
