@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::Parameter;
 
+const GUESSED_POWER: f64 = 1.0;
 /// The power stays within this factor of one, so that a disturbed measurement does little harm.
 const DOUBT: f64 = 6.0;
 /// A change of less than this in both value and cost, as logarithms, says more of noise than of the power.
@@ -42,12 +43,17 @@ pub struct Cost {
 
 impl Cost {
     pub fn measured(position: f64, seconds_per_row: f64, before: Option<Self>) -> Self {
-        let power = before.map_or(1.0, |before| {
+        let power = before.map_or(GUESSED_POWER, |before| {
             let (run, rise) = (position - before.position, (seconds_per_row / before.seconds_per_row).ln());
             let tells = run != 0.0 && run.abs().max(rise.abs()) > TELLING && rise / run > -1.0 / DOUBT;
             if tells { (rise / run).clamp(1.0 / DOUBT, DOUBT) } else { before.power }
         });
         Self { position, seconds_per_row, power }
+    }
+
+    /// Whether no move has yet shown the power.
+    pub fn is_guessed(self) -> bool {
+        self.power == GUESSED_POWER
     }
 
     pub fn scaled(self, factor: f64) -> Self {

@@ -11,7 +11,8 @@ use crate::{Effect, Parameter};
 
 const AIM: f64 = 0.95;
 const TOLERABLE: (f64, f64) = (0.82, 1.0);
-/// Within that band, a search ends when the aim is this share of the range away. Twice that starts one for accuracy.
+/// Within that band, a search ends when the aim is this share of the range away. Twice that starts one for accuracy,
+/// once a move has shown how steeply the cost rises. Until then the aim may be much further than it seems.
 const CLOSE: f64 = 0.03;
 /// Once a value that had stood or had just been gained proves too dear, the machine is known to vary. Accuracy
 /// then returns only after this many seconds have gone unused.
@@ -113,8 +114,9 @@ impl Utilisation {
             let owed = if is_bottleneck { draining / 2.0 } else { 0.0 };
             (cost * (rate + draining) < WASTEFUL, cost * (rate + owed) > 1.0)
         } else {
-            let (is_above, is_below) =
-                if self.settled { (gap > 2.0 * CLOSE, false) } else { (gap > CLOSE, gap < -CLOSE) };
+            let is_sure = self.settled && !self.work.is_some_and(Cost::is_guessed);
+            let is_above = gap > if is_sure { 2.0 * CLOSE } else { CLOSE };
+            let is_below = !self.settled && gap < -CLOSE;
             (cost * rate < TOLERABLE.0 || is_above, cost * rate > TOLERABLE.1 || is_below)
         };
         let gains = gap > 0.0;

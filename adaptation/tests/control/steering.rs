@@ -131,6 +131,18 @@ fn a_value_that_is_close_is_left_and_one_that_has_become_far_is_not() {
 }
 
 #[test]
+fn a_first_value_that_only_seemed_close_while_warming_up_is_not_kept() {
+    let costs = Costs { bolt: |size| size.powf(0.6) * 1e-6, ..CLUSTERING };
+    let controller = Controller::new(size().with_initial(43.0).unwrap(), Strategy::default());
+    // That leaves the bolt 92% busy, and then 86%.
+    let mut pipeline = Pipeline::new(controller, costs, 96e3, 1);
+    pipeline.noise = 0.0;
+    assert_eq!(after(&mut pipeline, 1).steps, 0);
+    pipeline.rate = 90e3;
+    assert!(after(&mut pipeline, 5).value >= 46.0);
+}
+
+#[test]
 fn a_machine_whose_speed_wanders_is_not_chased() {
     let mut pipeline = clustering(Strategy::default(), 2.0 * CAPACITY);
     pipeline.drift = 0.1;
