@@ -60,15 +60,16 @@ impl Batcher {
         let work: f64 = load.stages.iter().map(|stage| stage.rate * stage.seconds_per_row).sum();
         let seconds_per_row = Some(work / load.demand).filter(|cost| cost.is_normal())?;
         let allowed = (job.objective.latency / 8).min(MAX_BATCH_TIME);
-        let fitting = ((allowed.as_secs_f64() / seconds_per_row) as usize).clamp(MIN_ROWS, MAX_ROWS);
+        let quick = ((allowed.as_secs_f64() / seconds_per_row) as usize).max(MIN_ROWS);
+        let fitting = quick.min(MAX_ROWS);
         let arriving = match load.is_behind() {
             true => usize::MAX,
             false => (load.demand * next.linger.as_secs_f64()) as usize,
         };
         // The limit matters only while batches reach it.
         let (rows, filled) = (next.batch_rows, arriving.min(next.batch_rows));
-        let wrong =
-            filled > 2 * fitting || (filled == rows && fitting >= (4 * rows).min(MAX_ROWS) && fitting > rows);
+        let wrong = filled > quick.saturating_mul(2)
+            || (filled == rows && fitting >= (4 * rows).min(MAX_ROWS) && fitting > rows);
         if job.pinned_batch_rows.is_some() || !wrong {
             return None;
         }

@@ -23,6 +23,7 @@ mod season;
 mod solo;
 mod tour;
 mod unrest;
+mod visits;
 mod window;
 
 use std::time::Duration;

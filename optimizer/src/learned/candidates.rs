@@ -6,8 +6,12 @@ use super::choice::{BATCH_SHARE, MEMORY_SHARE, Situation, TARGET, longest_batch}
 use super::estimate::{Pressure, Usage};
 use crate::Sizing;
 use crate::batching::{MAX_ROWS, MIN_ROWS};
+use crate::wording::MEGABYTE;
 
 const LINGERS_MS: [u64; 19] = [0, 1, 2, 3, 5, 7, 10, 15, 20, 30, 50, 70, 100, 150, 200, 300, 500, 700, 1000];
+/// Batches may be larger than the rate model makes them, while they fit in a core's cache.
+const MOST_ROWS: usize = 65_536;
+const MOST_BYTES: f64 = MEGABYTE;
 const QUEUES_MS: [u64; 3] = [1, 5, 20];
 /// Executors that are this busy hardly queue, which a tight objective may need.
 const ROOMY: f64 = 0.5;
@@ -66,7 +70,7 @@ impl Situation<'_> {
         let Usage { cores, memory_bytes } = Usage::of(job, anchor, &shape, demand.rate);
         let needed =
             room.workers_for(job, cores.max(demand.cores()) / (TARGET * 0.97), memory_bytes / MEMORY_SHARE);
-        Sizing { workers: needed.max(demand.kept_workers), ..shape }
+        Sizing { workers: needed.max(demand.kept_workers.min(shape.threads())), ..shape }
     }
 
     /// With the largest batches that stay quick, and then the longest linger that keeps the objective.
@@ -79,7 +83,8 @@ impl Situation<'_> {
                 batch <= longest_batch(job) * BATCH_SHARE
                     && work <= job.objective.latency.as_secs_f64() * WORK_SHARE
             };
-            let sizes = Vec::from_iter((MIN_ROWS.ilog2()..=MAX_ROWS.ilog2()).map(|power| 1 << power));
+            let most = ((MOST_BYTES / self.anchor.row_bytes) as usize).clamp(MAX_ROWS, MOST_ROWS);
+            let sizes = Vec::from_iter((MIN_ROWS.ilog2()..=most.ilog2()).map(|power| 1 << power));
             sizing.batch_rows = sizes[sizes.partition_point(is_quick).saturating_sub(1)];
         }
         let is_prompt = |linger: &u64| {

@@ -171,7 +171,7 @@ impl Situation<'_> {
                 seconds(longest_batch(job))
             ));
         }
-        let is_early = sizing.workers < demand.kept_workers;
+        let is_early = sizing.workers < demand.kept_workers.min(sizing.threads());
         is_early.then(|| "the load has not been low for long enough to give back a worker".into())
     }
 

@@ -4,7 +4,8 @@
 //! the job, and each measurement replaces the anchor.
 
 use super::anchor::Anchor;
-use super::demand::Demand;
+use super::demand::{Demand, StageDemand};
+use super::visits;
 use crate::wording::MEGABYTE;
 use crate::{Job, Sizing, ratio};
 
@@ -89,8 +90,11 @@ impl Usage {
         } else {
             anchor.cpu_per_row()
         };
+        let factors = visits::factors(job, anchor, sizing, |at| rate * anchor.stages[at].reach);
+        let shared = anchor.stages.iter().zip(factors).map(|(it, factor)| it.reach * it.cpu * (factor - 1.0));
+        let change = ratio(shared.sum(), anchor.cpu_per_row());
         Self {
-            cores: rest + (rate - anchor.rate) * per_row + now.cores * cpu_fit,
+            cores: rest + (rate - anchor.rate + rate * change) * per_row + now.cores * cpu_fit,
             memory_bytes: (anchor.memory_bytes - then.memory_bytes * memory_fit).max(0.0)
                 + now.memory_bytes * memory_fit,
         }
@@ -115,14 +119,16 @@ impl Pressure {
         let (batches, measured) = (batches(job, sizing, rate), batches(job, &anchor.sizing, rate));
         let (mut heads, mut loads, mut times) =
             (Vec::from_iter(0..count), vec![0.0; count], vec![0.0; count]);
+        let factors = visits::factors(job, anchor, sizing, rate);
         let stalling = 1.0 + REFILL[usize::from(sizing.workers > 1)] / queue;
         for (at, stage) in job.stages.iter().enumerate() {
             heads[at] = if sizing.fused[at] { heads[stage.inputs[0]] } else { at };
-            let busy = demand.stages[at].busy;
-            let busy = (busy + BATCH * (batches[at] - measured[at])).max(busy / 2.0)
+            let StageDemand { busy, on_core, .. } = demand.stages[at];
+            let work = busy * (1.0 + on_core.min(1.0) * (factors[at].max(visits::RELIED_ON) - 1.0));
+            let busy = (work + BATCH * (batches[at] - measured[at])).max(busy / 2.0)
                 * if job.stages[heads[at]].inputs.is_empty() { 1.0 } else { stalling };
             loads[heads[at]] += busy * anchor.stages[at].share(sizing.executors[at]);
-            times[heads[at]] += ratio(demand.stages[at].busy, batches[at]);
+            times[heads[at]] += ratio(work, batches[at]);
         }
         let mut paths = vec![0.0; count];
         for (at, stage) in job.stages.iter().enumerate() {

@@ -11,9 +11,13 @@ use crate::{Job, Sizing};
 
 /// How busy one thread may be for good.
 pub const FULL: f64 = 0.98;
-/// It may be busier while rows would be no later than this share of the objective at the next move, nor than the next.
-const LATE_SHARE: f64 = 0.4;
-const LATEST: Duration = Duration::from_millis(400);
+/// It may be busier until rows would be late by this share of the objective, or by the next, in the seconds that it takes
+/// to see that and to split.
+const LATE_SHARE: f64 = 0.5;
+const LATEST: Duration = Duration::from_millis(500);
+const REACTION: f64 = 0.5;
+/// A trial lasts a cooldown. Its rows may fall behind meanwhile by about this share of the objective.
+const TRIAL_SHARE: f64 = 0.8;
 /// Passing between threads makes a row at most this many times as dear.
 const MOST_INFLATION: f64 = 2.0;
 /// The cost on one thread is believed to rise by at most this factor a window, since machines have slow spells.
@@ -21,7 +25,7 @@ const DRIFT: f64 = 1.1;
 /// Once one thread is left or tried, it is barred at this share of that rate and above. The bar doubles each time,
 /// until one thread has lasted.
 const LIKE_RATE: f64 = 0.85;
-const BARS: (Duration, Duration) = (Duration::from_secs(4), Duration::from_secs(600));
+const BARS: (Duration, Duration) = (Duration::from_secs(2), Duration::from_secs(600));
 const LASTING: Duration = Duration::from_secs(20);
 
 /// A job needs no margin on one thread, if it has no subprocess to start and its objective outlasts the wait
@@ -33,16 +37,8 @@ pub fn needs_no_margin(job: &Job, load: &Load) -> bool {
 
 /// The load that such a job can stay on one thread with, for now.
 pub fn bearable(job: &Job, load: &Load) -> f64 {
-    FULL.max(1.0 + (patience(job) - load.waited) / reaction(job))
-}
-
-/// In seconds.
-fn patience(job: &Job) -> f64 {
-    job.objective.latency.mul_f64(LATE_SHARE).min(LATEST).as_secs_f64()
-}
-
-fn reaction(job: &Job) -> f64 {
-    job.cooldown.as_secs_f64().max(1.0)
+    let patience = job.objective.latency.mul_f64(LATE_SHARE).min(LATEST).as_secs_f64();
+    FULL.max(1.0 + (patience - load.waited) / REACTION)
 }
 
 #[derive(Default)]
@@ -84,7 +80,8 @@ impl Solo {
 
         // Either one thread has borne this rate, or the objective would outlast a trial that gains nothing.
         let has_borne = self.cost.is_some_and(|cost| cost * rate <= FULL);
-        let most = if has_borne { MOST_INFLATION } else { 1.0 + 2.0 * patience(job) / reaction(job) };
+        let outlasted = 1.0 + TRIAL_SHARE * job.objective.latency.as_secs_f64() / job.cooldown.as_secs_f64();
+        let most = if has_borne { MOST_INFLATION } else { outlasted.min(MOST_INFLATION) };
         (is_open && !is_barred && alone.threads() == 1 && anchor.busy_per_row() * rate <= most)
             .then_some(alone)
     }

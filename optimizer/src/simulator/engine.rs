@@ -37,6 +37,8 @@ pub struct Cost {
     pub wait: f64,
     /// The CPU seconds more for a row that comes from another thread.
     pub crossing: f64,
+    /// The CPU seconds for each key that a batch has.
+    pub visit: f64,
     pub selectivity: f64,
     /// The most rows a second that it emits.
     pub most_out: f64,
@@ -54,6 +56,7 @@ impl Cost {
             cpu,
             wait: 0.0,
             crossing: 0.0,
+            visit: 0.0,
             selectivity: 1.0,
             most_out: f64::MAX,
             outside_limit: f64::MAX,
@@ -171,7 +174,9 @@ impl Engine {
                 (batches, chain) = ((rows / sizing.batch_rows as f64).max(flushes * channels).min(rows), 0.0);
             }
             let remote = if at == 0 { 0.0 } else { 1.0 - 1.0 / executors.max(senders).min(workers) };
-            let each_batch = BATCH + PIPE * f64::from(stage.spawns);
+            let keys = cost.keys / executors;
+            let visited = -keys * (-ratio(rows, batches * keys)).exp_m1();
+            let each_batch = BATCH + PIPE * f64::from(stage.spawns) + visited * cost.visit;
             let cpu =
                 (rows * (cost.cpu + cost.crossing * f64::from(is_own)) + batches * each_batch) * slowness;
             let busy = cpu.max(rows * executors / cost.outside_limit) + rows * cost.wait;

@@ -168,6 +168,21 @@ fn batches_may_take_longer_in_a_job_without_keys() {
     assert_eq!(rows, [4, 16]);
 }
 
+#[test]
+fn batches_grow_large_where_their_rows_share_keys() {
+    let rows = [16_000.0, 1e8].map(|keys| {
+        let mut job = job();
+        job.objective.latency = Duration::from_millis(500);
+        let mut world = World::new(job);
+        world.engine.room.cores = 2.0;
+        world.engine.costs =
+            vec![Cost::of(1e-8), Cost { keys, visit: 0.8e-6, ..Cost::of(5e-8) }, Cost::of(0.0)];
+        assert_eq!(world.run(20.0, 600_000.0), 0.0, "{}", world.story());
+        world.sizing().batch_rows
+    });
+    assert_eq!(rows, [65_536, 8_192]);
+}
+
 /// Its work waits 20 ms a row.
 fn waiting(restart: Option<Duration>) -> World {
     let mut job = Job { restart, cooldown: Duration::from_secs(3), ..job() };

@@ -1,0 +1,30 @@
+//! What larger batches save in a keyed stage, which visits a key's state once for all of its rows in a batch.
+
+use super::anchor::{Anchor, StageCost};
+use crate::{Job, Sizing};
+
+/// A visit is taken to cost these CPU seconds, but no more than this many whole rows, and all visits no more than
+/// this share of the stage's work.
+const SECONDS: f64 = 1e-6;
+const MOST_ROWS: f64 = 2.0;
+const MOST_SHARE: f64 = 0.75;
+/// Some stages gain nothing. So no limit is judged by a lower factor than this, which the margins can make up for.
+pub const RELIED_ON: f64 = 0.55;
+
+/// For each stage, the factor by which a row's cost differs from the anchor's, given the stage's rows a second.
+pub fn factors(job: &Job, anchor: &Anchor, sizing: &Sizing, rate: impl Fn(usize) -> f64) -> Vec<f64> {
+    let factor = |(at, cost): (usize, &StageCost)| {
+        if !job.stages[at].keyed || cost.keys * cost.cpu * rate(at) == 0.0 {
+            return 1.0;
+        }
+        let [then, now] = [&anchor.sizing, sizing].map(|it| visits_a_row(cost, it, rate(at)));
+        1.0 + (SECONDS / cost.cpu).min(MOST_ROWS).min(MOST_SHARE / then.max(now)) * (now - then)
+    };
+    anchor.stages.iter().enumerate().map(factor).collect()
+}
+
+/// If every key is as likely as another.
+fn visits_a_row(cost: &StageCost, sizing: &Sizing, rate: f64) -> f64 {
+    let rows = (sizing.batch_rows as f64 * cost.reach).min(rate * sizing.linger.as_secs_f64()).max(1.0);
+    -(-rows / cost.keys).exp_m1() * cost.keys / rows
+}
