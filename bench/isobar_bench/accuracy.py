@@ -7,11 +7,11 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from pathlib import Path
-from statistics import fmean
+from statistics import fmean, median
 
 from isobar_bench import live, plot, tables
 from isobar_bench.display import progress, table, verdict
-from isobar_bench.host import Host, pinned, slow_for_a_spell
+from isobar_bench.host import Host, pinned
 from isobar_bench.miners import CLUSTREAM, ITEMSETS, Miner, unpack
 from isobar_bench.options import Options
 
@@ -20,8 +20,10 @@ LOADS = [1.2, 1.6, 2.2, 3.0]
 STARTS: dict[str, list[float]] = {"utilisation": [0, 1 / 3, 2 / 3, 1], "linear": [0]}
 SWEEP = [0, 0.05, 0.1, 0.2, 0.4, 0.6, 0.8, 0.9, 1]
 CHANGING_LOADS = [1.4, 2.6, 0.7]
-BANDWIDTHS = [300_000, 600_000, 3_000_000]
-QUIET_SECONDS, MOST_SECONDS, PHASE_SECONDS, POLL_SECONDS = 4, 16, 10, 0.25
+# Bytes a second, and the time up to which each lasts. A link that has widened is found out slowly.
+LINK_PHASES = [(3_000_000, 10), (300_000, 30), (600_000, 60), (3_000_000, 100)]
+QUIET_SECONDS, MOST_SECONDS, PHASE_SECONDS, POLL_SECONDS = 4, 16, 20, 0.25
+FOLLOWED = ("Median of the second half", "Its range", "Objective met", "Host slowdown")
 # Work that comes in bursts leaves a backlog that comes and goes, by this share of the rows.
 PILING = 0.03
 COPIES = 1000
@@ -36,6 +38,7 @@ class Reading:
     rows: int
     backlog: int
     objective_met: bool
+    slowdown: float
 
 
 @dataclass(frozen=True)
@@ -98,7 +101,7 @@ def watch(
         allowed = status["due_per_second"] * status["objective"]["latency_ms"] / 1000
         is_met = status["objective_met"] and backlog <= allowed
         readings += [
-            Reading(seconds, it["value"], status["rows_in"], backlog, is_met)
+            Reading(seconds, it["value"], status["rows_in"], backlog, is_met, host.slowdowns()[-1])
             for it in status["accuracy"]
         ]
         if is_over(readings):
@@ -124,7 +127,7 @@ def line(readings: Sequence[Reading], *, is_baseline: bool = False) -> plot.Line
 
 def run(options: Options) -> None:
     benches, panels, last_panels = [], [], []
-    host = Host(slow_for_a_spell, REPEAT_SECONDS)
+    host = Host(REPEAT_SECONDS)
     for miner in (CLUSTREAM, ITEMSETS):
         file, folder = unpack(options, miner.data), options.scratch / miner.name
         folder.mkdir()
@@ -210,6 +213,17 @@ def judge(miner: Miner, runs: Sequence[Sequence[Reading]]) -> list[str]:
     ]
 
 
+def followed(phase: Sequence[Reading]) -> list[str]:
+    late = phase[len(phase) // 2 :]
+    values = [it.value for it in late]
+    return [
+        f"{median(values):.3g}",
+        f"{min(values):.3g} to {max(values):.3g}",
+        f"{fmean(it.objective_met for it in late):.0%}",
+        f"{fmean(it.slowdown for it in late):.2f}x",
+    ]
+
+
 def follow_rate(bench: Bench, sweep: Sequence[tuple[float, float]]) -> plot.Panel:
     miner, rates = bench.miner, [round(load * sweep[0][1]) for load in CHANGING_LOADS]
     points = [{"timestamp": at * PHASE_SECONDS, "value": rate} for at, rate in enumerate(rates)]
@@ -219,10 +233,10 @@ def follow_rate(bench: Bench, sweep: Sequence[tuple[float, float]]) -> plot.Pane
         ends = [(at + 1) * PHASE_SECONDS - 0.3 for at in range(len(rates))]
         phases = [watch(job, bench.host, end) for end in ends]
     rows = [
-        [f"{load:g}", f"{best(sweep, rate):.3g}", f"{it[-1].value:.3g}", f"{it[-1].backlog:,}"]
+        [f"{load:g}", f"{best(sweep, rate):.3g}", *followed(it)]
         for load, rate, it in zip(CHANGING_LOADS, rates, phases, strict=True)
     ]
-    table(f"{miner.name}: a changing rate", ("Load", "Sweep", "Ends at", "Backlog"), rows)
+    table(f"{miner.name}: a changing rate", ("Load", "Sweep", *FOLLOWED), rows)
     title = f"{miner.name}, loads of {', '.join(map(str, CHANGING_LOADS))}"
     return plot.Panel(title, miner.limits, [line([it for phase in phases for it in phase])])
 
@@ -230,17 +244,18 @@ def follow_rate(bench: Bench, sweep: Sequence[tuple[float, float]]) -> plot.Pane
 def follow_link(bench: Bench) -> plot.Panel:
     bench = replace(bench, miner=replace(bench.miner, topology=THROTTLED))
     file, draft = (bench.options.scratch / name for name in ("bandwidth", "bandwidth.new"))
-    file.write_text(str(BANDWIDTHS[0]))
+    bandwidths = [bandwidth for bandwidth, _ in LINK_PHASES]
+    file.write_text(str(bandwidths[0]))
     phases = []
-    with bench.start({"source.rate": 200_000, "python": sys.executable, "bandwidth": file}) as job:
-        for at, bandwidth in enumerate(BANDWIDTHS):
+    settings = {"source.rate": 200_000, "python": sys.executable, "bandwidth": file}
+    with bench.start_on_one_core(settings) as job:
+        for bandwidth, end in LINK_PHASES:
             draft.write_text(str(bandwidth))
             draft.replace(file)
-            phases.append(watch(job, bench.host, (at + 1) * 1.5 * PHASE_SECONDS))
+            phases.append(watch(job, bench.host, end))
     rows = [
-        [f"{bandwidth:,}", f"{it[-1].value:.3g}", f"{it[-1].backlog:,}"]
-        for bandwidth, it in zip(BANDWIDTHS, phases, strict=True)
+        [f"{bandwidth:,}", *followed(it)] for bandwidth, it in zip(bandwidths, phases, strict=True)
     ]
-    table("CluStream: a throttled link", ("Bytes a second", "Ends at", "Backlog"), rows)
-    title = f"CluStream, links of {', '.join(f'{it / 1e6:g}' for it in BANDWIDTHS)} MB/s"
+    table("CluStream: a throttled link", ("Bytes a second", *FOLLOWED), rows)
+    title = f"CluStream, links of {', '.join(f'{it / 1e6:g}' for it in bandwidths)} MB/s"
     return plot.Panel(title, bench.miner.limits, [line([it for phase in phases for it in phase])])

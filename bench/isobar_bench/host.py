@@ -4,7 +4,7 @@ import os
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from statistics import fmean, median
+from statistics import median
 from typing import TypeVar
 
 from isobar_bench.display import progress
@@ -13,17 +13,12 @@ LOOP = 4000
 SPELL_SAMPLES = 4
 
 T = TypeVar("T")
-# Judges a run by its samples, each as a multiple of the usual one.
-Disturbance = Callable[[Sequence[float]], bool]
 
 
 def slow_for_a_spell(samples: Sequence[float]) -> bool:
+    """Each sample is a multiple of the usual one."""
     ends = range(SPELL_SAMPLES, len(samples) + 1)
     return any(median(samples[end - SPELL_SAMPLES : end]) > 1.25 for end in ends)
-
-
-def slow_on_average(samples: Sequence[float]) -> bool:
-    return fmean(samples) > 1.15
 
 
 @contextmanager
@@ -47,8 +42,7 @@ def loop_seconds() -> float:
 class Host:
     """Repeats the runs that the host disturbed, whatever came of them, while there is time."""
 
-    def __init__(self, is_disturbed: Disturbance, spare_seconds: float) -> None:
-        self._is_disturbed = is_disturbed
+    def __init__(self, spare_seconds: float) -> None:
         self._spare_seconds = spare_seconds
         self._samples: dict[int, list[float]] = {core: [] for core in os.sched_getaffinity(0)}
         self._watched = list(self._samples)
@@ -80,7 +74,7 @@ class Host:
         return [it / every[len(every) // 4] for it in self._run]
 
     def will_repeat(self) -> bool:
-        return self._spare_seconds > 0 and self._is_disturbed(self.slowdowns())
+        return self._spare_seconds > 0 and slow_for_a_spell(self.slowdowns())
 
     def undisturbed(self, run: Callable[[], T]) -> T:
         """`run` must sample."""
@@ -88,7 +82,7 @@ class Host:
             self._run.clear()
             began, result = time.monotonic(), run()
             if not self.will_repeat():
-                self._kept += self._is_disturbed(self.slowdowns())
+                self._kept += slow_for_a_spell(self.slowdowns())
                 return result
             progress("the host was slow in that run, so it is repeated")
             self._spare_seconds -= time.monotonic() - began

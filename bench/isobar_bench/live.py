@@ -14,7 +14,6 @@ from typing import Any
 from isobar_bench import isobar, process
 from isobar_bench.daemons import LOOPBACK, PATIENCE_SECONDS, POLL_SECONDS, Daemons
 from isobar_bench.footprint import Meter
-from isobar_bench.host import Host
 from isobar_bench.options import Options
 
 LISTENING = re.compile(r"Listening on http://[\d.]+:(\d+)\D")
@@ -65,7 +64,7 @@ class LiveJob:
 
     def watch(
         self,
-        meters: Sequence[Meter | Host],
+        meters: Sequence[Meter],
         *,
         warm_up: float,
         seconds: float,

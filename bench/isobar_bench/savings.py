@@ -18,16 +18,24 @@ FIGURES = (
     "Executors",
     "Workers",
     "Held",
-    "Host slowdown",
+    "Σ U(n) of each run",
 )
 SAVED = ("CPU", "Memory", "Σ U(n)", "Executors", "Workers")
 
 
 @dataclass(frozen=True)
 class Steady:
+    """The `finalists` are the cheapest of the grid, measured again in turns with `learned`."""
+
     rate: int
     learned: Trial
-    grid: list[Trial]
+    finalists: list[Trial]
+    others: list[Trial]
+
+    @property
+    def grid(self) -> list[Trial]:
+        """The best is first."""
+        return sorted([*ranked(self.finalists), *self.others], key=lambda it: not it.holds)
 
 
 @dataclass(frozen=True)
@@ -45,7 +53,7 @@ def ranked(grid: Sequence[Trial]) -> list[Trial]:
 def show_steady(title: str, loads: Sequence[Steady]) -> None:
     rows = []
     for load in loads:
-        grid = ranked(load.grid)
+        grid = load.grid
         ratio = load.learned.cost / grid[0].cost
         target = verdict(f"{TARGET_RATIO}x", load.learned.holds and ratio <= TARGET_RATIO)
         for it in [load.learned, *grid]:
@@ -109,5 +117,5 @@ def cells(trial: Trial) -> list[str]:
         f"{trial.executors:.1f}",
         f"{trial.workers:.1f}",
         f"{trial.held:.1%}",
-        f"{trial.slowdown:.2f}x",
+        ", ".join(f"{it:.3f}" for it in trial.costs),
     ]

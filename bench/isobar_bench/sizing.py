@@ -8,11 +8,10 @@ from isobar_bench import tables, traces, trial
 from isobar_bench.configuration import Configuration
 from isobar_bench.display import progress
 from isobar_bench.errors import BenchError
-from isobar_bench.host import Host, slow_on_average
 from isobar_bench.options import Options
 from isobar_bench.savings import Replay, Steady, ranked, show_replays, show_steady
 from isobar_bench.traces import Trace
-from isobar_bench.trial import OBJECTIVE, Rig, Trial
+from isobar_bench.trial import OBJECTIVE, Trial, pooled
 from isobar_bench.workloads import WORKLOADS, Workload
 
 LOW_SHARE = 0.2
@@ -21,9 +20,12 @@ HIGH_CORES = 0.9
 WARM_UP_SECONDS = 1.5
 # A worker with tasks is given back only after it has been spare for 15 s.
 LEARNING_SECONDS = 20
-STEADY_SECONDS = 5
-# For each workload.
-REPEAT_SECONDS = 120
+SCREENING_SECONDS = 4
+STEADY_SECONDS = 8
+# A shared host's speed wanders, so what is compared takes turns, and the means count.
+FINALISTS = 2
+STEADY_ROUNDS = 3
+TRACE_ROUNDS = 2
 # The benchmark's time for fixed configurations that fail on a trace, in lengths of a trace,
 # and what each workload that is left out adds to it.
 SPARE_TRACES = 2
@@ -45,50 +47,70 @@ def run(options: Options) -> None:
     left_out = len(WORKLOADS.keys() - set(options.workloads))
     spare = Spare((SPARE_TRACES + left_out * TRACES_A_WORKLOAD) * options.seconds)
     for name in options.workloads:
-        workload, rig = WORKLOADS[name], Rig(options, Host(slow_on_average, REPEAT_SECONDS))
-        rate = workload.rate or rate_for_a_core(rig, workload)
-        low, high = (steady(rig, workload, it) for it in (round(LOW_SHARE * rate), rate))
+        workload = WORKLOADS[name]
+        rate = workload.rate or rate_for_a_core(options, workload)
+        low, high = (steady(options, workload, it) for it in (round(LOW_SHARE * rate), rate))
         title = f"{workload.title}, with a p99 objective of {OBJECTIVE}"
         show_steady(title, [low, high])
-        replays = {it.name: replay(rig, workload, it, high, spare) for it in stretches}
+        replays = {it.name: replay(options, workload, it, high, spare) for it in stretches}
         show_replays(f"{title} and {rate:,} rows in the busiest of {options.seconds} s", replays)
-        print(rig.host)
 
 
-def rate_for_a_core(rig: Rig, workload: Workload) -> int:
+def rate_for_a_core(options: Options, workload: Workload) -> int:
     """The second probe runs near the answer, where fixed costs no longer distort it."""
     rate = PROBE_RATE
     for _ in range(2):
-        probe = at_rate(rig, workload, workload.grid(rate)[0], rate, WARM_UP_SECONDS)
+        probe = at_rate(options, workload, rate, STEADY_SECONDS, workload.grid(rate)[0])
         if not probe.rate:
             raise BenchError(f"{workload.file.name} read no rows")
         rate = round(float(f"{HIGH_CORES * probe.rate / probe.used.cores:.2g}"))
     return rate
 
 
-def steady(rig: Rig, workload: Workload, rate: int) -> Steady:
-    grid = [at_rate(rig, workload, it, rate, WARM_UP_SECONDS) for it in workload.grid(rate)]
-    return Steady(rate, at_rate(rig, workload, "learned", rate, LEARNING_SECONDS), grid)
+def steady(options: Options, workload: Workload, rate: int) -> Steady:
+    play = partial(at_rate, options, workload, rate)
+    grid = ranked([play(SCREENING_SECONDS, it) for it in workload.grid(rate)])
+    sizings = ["learned", *(it.sizing for it in grid[:FINALISTS])]
+    learned, *finalists = in_turns(sizings, partial(play, STEADY_SECONDS), STEADY_ROUNDS)
+    return Steady(rate, learned, finalists, grid[FINALISTS:])
 
 
 def at_rate(
-    rig: Rig, workload: Workload, sizing: str | Configuration, rate: int, warm_up: float
+    options: Options, workload: Workload, rate: int, seconds: float, sizing: str | Configuration
 ) -> Trial:
     progress(f"sizing: {workload.file.name} at {rate:,} rows a second, {sizing}")
     load = {"source.rate": rate, **NO_CHECKPOINTS}
-    return trial.measure(rig, workload, sizing, load, warm_up=warm_up, seconds=STEADY_SECONDS)
+    warm_up = WARM_UP_SECONDS if isinstance(sizing, Configuration) else LEARNING_SECONDS
+    return trial.measure(options, workload, sizing, load, warm_up=warm_up, seconds=seconds)
 
 
-def replay(rig: Rig, workload: Workload, trace: Trace, high: Steady, spare: Spare) -> Replay:
-    measure = partial(trial.measure, rig, workload, warm_up=0, seconds=rig.options.seconds)
+def replay(
+    options: Options, workload: Workload, trace: Trace, high: Steady, spare: Spare
+) -> Replay:
+    measure = partial(trial.measure, options, workload, warm_up=0, seconds=options.seconds)
 
-    def play(sizing: str | Configuration, may_give_up: bool) -> Trial:
+    def play(sizing: str | Configuration, may_give_up: bool = False) -> Trial:
         progress(f"sizing: {workload.file.name} on {trace.name}, {sizing}")
         return measure(sizing, trace.settings(high.rate), may_give_up=may_give_up)
 
-    candidates = [it.sizing for it in ranked(high.grid)]
-    fixed = first_that_holds(candidates, play, spare, rig.options.seconds)
-    return Replay(play("learned", False), play("rates", False), fixed)
+    fixed = first_that_holds([it.sizing for it in high.grid], play, spare, options.seconds)
+    learned, rates = in_turns(["learned", "rates"], play, TRACE_ROUNDS)
+    return Replay(learned, rates, fixed)
+
+
+def in_turns(
+    sizings: Sequence[str | Configuration],
+    play: Callable[[str | Configuration], Trial],
+    rounds: int,
+) -> list[Trial]:
+    """Every other round runs backwards, so that a drift favours none."""
+    runs: list[list[Trial]] = [[] for _ in sizings]
+    turns = list(zip(sizings, runs, strict=True))
+    for _ in range(rounds):
+        for sizing, own in turns:
+            own.append(play(sizing))
+        turns.reverse()
+    return [pooled(it) for it in runs]
 
 
 def first_that_holds(

@@ -1,6 +1,6 @@
 """One measured run of a workload: what it used, what it reserved, and how it kept its objective."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 from typing import Any
@@ -8,7 +8,6 @@ from typing import Any
 from isobar_bench import live
 from isobar_bench.configuration import Configuration
 from isobar_bench.footprint import Footprint, Meter
-from isobar_bench.host import Host
 from isobar_bench.options import Options
 from isobar_bench.workloads import Workload
 
@@ -23,7 +22,7 @@ LIMITS = {"resources.max-cores": CORES, "resources.max-memory": "1gb", "slo.late
 class Trial:
     """`sizing` is a policy's name or a fixed configuration. Counts are means over time.
 
-    `slowdown` is how many times longer than usual the host took over a fixed loop meanwhile.
+    `costs` are those of the runs that were pooled into this one, if any.
     """
 
     sizing: str | Configuration
@@ -32,7 +31,7 @@ class Trial:
     workers: float
     held: float
     rate: float
-    slowdown: float = 1
+    costs: tuple[float, ...] = ()
 
     @property
     def cost(self) -> float:
@@ -44,14 +43,24 @@ class Trial:
         return self.held >= TARGET_HELD
 
 
-@dataclass(frozen=True)
-class Rig:
-    options: Options
-    host: Host
+def pooled(runs: Sequence[Trial]) -> Trial:
+    """The mean of runs of one sizing."""
+    used = Footprint(
+        fmean(it.used.seconds for it in runs),
+        fmean(it.used.cpu_seconds for it in runs),
+        round(fmean(it.used.pss_bytes for it in runs)),
+    )
+    means = map(
+        fmean, zip(*((it.executors, it.workers, it.held, it.rate) for it in runs), strict=True)
+    )
+    executors, workers, held, rate = means
+    return Trial(
+        runs[0].sizing, used, executors, workers, held, rate, tuple(it.cost for it in runs)
+    )
 
 
 def measure(
-    rig: Rig,
+    options: Options,
     workload: Workload,
     sizing: str | Configuration,
     load: Mapping[str, object],
@@ -70,14 +79,9 @@ def measure(
     else:
         chosen = {**workload.start, "optimizer.policy": sizing}
     settings = {**workload.parameters, **LIMITS, **load, **chosen}
-
-    def once() -> tuple[Meter, Any, Any]:
-        with live.start(rig.options, workload.file, settings, served=workload.served) as job:
-            meter = Meter(job.pid)
-            ends = job.watch([meter, rig.host], warm_up=warm_up, seconds=seconds, give_up=is_lost)
-        return meter, *ends
-
-    meter, first, last = rig.host.undisturbed(once)
+    with live.start(options, workload.file, settings, served=workload.served) as job:
+        meter = Meter(job.pid)
+        first, last = job.watch([meter], warm_up=warm_up, seconds=seconds, give_up=is_lost)
     if isinstance(sizing, Configuration):
         sizing.require(last["shape"])
     start = first["elapsed_seconds"]
@@ -88,7 +92,6 @@ def measure(
         workers=mean_over_time(last, start, lambda shape: shape["workers"]),
         held=held_between(first, last) if warm_up else last["objective_held"],
         rate=(last["rows_in"] - first["rows_in"]) / (last["elapsed_seconds"] - start),
-        slowdown=fmean(rig.host.slowdowns()),
     )
 
 

@@ -10,9 +10,8 @@ from isobar_bench import calibration, scripts, waiting, waiting_bolt
 from isobar_bench.configuration import Configuration
 
 STATE_WORKERS = 3
-SQL_BATCH_ROWS = 8192
-SQL_LINGERS_MS = (100, 350)
 # Rows in a batch, and milliseconds of linger.
+SQL_BATCHING = ((8192, 100), (8192, 350), (32768, 350), (65536, 350))
 BOLT_BATCHING = ((16, 20), (64, 100))
 SCORE_SECONDS = 0.001
 # What a subprocess spends on a tuple besides its own work.
@@ -37,17 +36,17 @@ class Workload:
 
 def window_grid(_rate: int) -> list[Configuration]:
     return [
-        Configuration({"events": count, "window-1": count}, SQL_BATCH_ROWS, linger)
+        Configuration({"events": count, "window-1": count}, rows, linger)
         for count in (1, 2)
-        for linger in SQL_LINGERS_MS
+        for rows, linger in SQL_BATCHING
     ]
 
 
 def state_grid(_rate: int) -> list[Configuration]:
     return [
-        Configuration({"events": 1, "group-1": count}, SQL_BATCH_ROWS, linger, workers)
+        Configuration({"events": 1, "group-1": count}, rows, linger, workers)
         for workers, count in ((1, 1), (1, 2), (2, 2))
-        for linger in SQL_LINGERS_MS
+        for rows, linger in SQL_BATCHING
     ]
 
 

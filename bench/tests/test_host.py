@@ -3,7 +3,7 @@ import os
 import pytest
 
 from isobar_bench import host
-from isobar_bench.host import Host, pinned, slow_for_a_spell, slow_on_average
+from isobar_bench.host import Host, pinned, slow_for_a_spell
 
 
 def test_one_slow_sample_is_no_spell() -> None:
@@ -18,7 +18,7 @@ def test_a_core_that_is_always_slow_is_not_taken_for_usual(monkeypatch: pytest.M
     monkeypatch.setattr(
         host, "loop_seconds", lambda: 2 if others[0] in os.sched_getaffinity(0) else 1
     )
-    watcher = Host(slow_on_average, 0)
+    watcher = Host(0)
     watcher.sample()
     assert watcher.slowdowns() == [2]
     with pinned(fast):
@@ -32,12 +32,13 @@ def test_a_core_that_is_always_slow_is_not_taken_for_usual(monkeypatch: pytest.M
 def test_a_slow_run_is_repeated_while_there_is_time(
     monkeypatch: pytest.MonkeyPatch, spare_seconds: int, kept: int
 ) -> None:
-    watcher, speeds = Host(slow_on_average, spare_seconds), iter([1, 2, 1])
+    watcher, speeds = Host(spare_seconds), iter([1, 2, 1])
 
     def run() -> int:
         seconds = next(speeds)
         monkeypatch.setattr(host, "loop_seconds", lambda: seconds)
-        watcher.sample()
+        for _ in range(host.SPELL_SAMPLES):
+            watcher.sample()
         return seconds
 
     assert [watcher.undisturbed(run) for _ in range(2)] == [1, kept]

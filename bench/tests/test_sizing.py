@@ -1,8 +1,8 @@
 import pytest
 
 from isobar_bench.footprint import Footprint
-from isobar_bench.savings import Replay, against_fixed, ranked
-from isobar_bench.sizing import Spare, first_that_holds
+from isobar_bench.savings import Replay, Steady, against_fixed, ranked
+from isobar_bench.sizing import Spare, first_that_holds, in_turns
 from isobar_bench.traces import peak_ratio
 from isobar_bench.trial import Trial, executors, held_between, mean_over_time
 
@@ -30,6 +30,19 @@ def test_the_next_cheapest_is_tried_while_there_is_time(spare: int, chosen: str)
         return trial(name, held=0.5 if name in ("a", "b") else 1)
 
     assert first_that_holds(["a", "b", "c", "d"], play, Spare(spare), 30).sizing == chosen
+
+
+def test_taking_turns_cancels_a_steady_drift() -> None:
+    slowness = iter([1, 2, 3, 4])
+    one, other = in_turns(["a", "b"], lambda name: trial(name, cores=next(slowness)), 2)
+    assert (one.sizing, one.used.cores, other.sizing, other.used.cores) == ("a", 2.5, "b", 2.5)
+    assert one.costs == (0.375, 1.125)
+
+
+def test_the_grids_best_is_the_cheapest_finalist_that_still_holds() -> None:
+    finalists = [trial("misses", cores=0.1, held=0.9), trial("dear", cores=2), trial("cheap")]
+    steady = Steady(1000, trial("learned"), finalists, [trial("screened", cores=0.5)])
+    assert [it.sizing for it in steady.grid] == ["cheap", "dear", "screened", "misses"]
 
 
 def test_no_saving_is_claimed_against_a_configuration_that_missed() -> None:
