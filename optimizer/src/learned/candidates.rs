@@ -4,19 +4,18 @@ use std::time::Duration;
 
 use super::choice::{BATCH_SHARE, MEMORY_SHARE, Situation, TARGET, longest_batch};
 use super::estimate::{Pressure, Usage};
+use super::visits;
 use crate::Sizing;
-use crate::batching::{MAX_ROWS, MIN_ROWS};
-use crate::wording::MEGABYTE;
+use crate::batching::MIN_ROWS;
 
 const LINGERS_MS: [u64; 19] = [0, 1, 2, 3, 5, 7, 10, 15, 20, 30, 50, 70, 100, 150, 200, 300, 500, 700, 1000];
-/// Batches may be larger than the rate model makes them, while they fit in a core's cache.
-const MOST_ROWS: usize = 65_536;
-const MOST_BYTES: f64 = MEGABYTE;
 const QUEUES_MS: [u64; 3] = [1, 5, 20];
 /// Executors that are this busy hardly queue, which a tight objective may need.
 const ROOMY: f64 = 0.5;
 /// The share of the objective that full batches may take through the stages. The rest is for the linger.
 const WORK_SHARE: f64 = 0.6;
+/// The most that the linger may take, so that a queue which forms suddenly has room.
+const LINGER_SHARE: f64 = 0.5;
 
 impl Situation<'_> {
     /// The current sizing is first.
@@ -83,13 +82,15 @@ impl Situation<'_> {
                 batch <= longest_batch(job) * BATCH_SHARE
                     && work <= job.objective.latency.as_secs_f64() * WORK_SHARE
             };
-            let most = ((MOST_BYTES / self.anchor.row_bytes) as usize).clamp(MAX_ROWS, MOST_ROWS);
+            let most = visits::largest_batch(self.anchor);
             let sizes = Vec::from_iter((MIN_ROWS.ilog2()..=most.ilog2()).map(|power| 1 << power));
             sizing.batch_rows = sizes[sizes.partition_point(is_quick).saturating_sub(1)];
         }
         let is_prompt = |linger: &u64| {
             let lazy = Sizing { linger: Duration::from_millis(*linger), ..sizing.clone() };
-            self.pressure(&lazy).latency <= job.objective.latency.as_secs_f64() * self.demand.latency_share
+            lazy.linger <= job.objective.latency.mul_f64(LINGER_SHARE)
+                && self.pressure(&lazy).latency
+                    <= job.objective.latency.as_secs_f64() * self.demand.latency_share
         };
         let longest =
             Duration::from_millis(LINGERS_MS[LINGERS_MS.partition_point(is_prompt).saturating_sub(1)]);

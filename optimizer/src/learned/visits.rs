@@ -1,6 +1,8 @@
 //! What larger batches save in a keyed stage, which visits a key's state once for all of its rows in a batch.
 
 use super::anchor::{Anchor, StageCost};
+use crate::batching::MAX_ROWS;
+use crate::wording::MEGABYTE;
 use crate::{Job, Sizing};
 
 /// A visit is taken to cost these CPU seconds, but no more than this many whole rows, and all visits no more than
@@ -10,6 +12,16 @@ const MOST_ROWS: f64 = 2.0;
 const MOST_SHARE: f64 = 0.75;
 /// Some stages gain nothing. So no limit is judged by a lower factor than this, which the margins can make up for.
 pub const RELIED_ON: f64 = 0.55;
+const LARGEST_ROWS: usize = 65_536;
+/// About what a core's cache holds.
+const LARGEST_BYTES: f64 = MEGABYTE;
+
+/// Large batches lengthen a migration's pause. So they outgrow the rate model's only if their rows would share keys.
+pub fn largest_batch(anchor: &Anchor) -> usize {
+    let rows = ((LARGEST_BYTES / anchor.row_bytes) as usize).clamp(MAX_ROWS, LARGEST_ROWS);
+    let are_shared = anchor.stages.iter().any(|it| (1.0..it.reach * rows as f64).contains(&it.keys));
+    if are_shared { rows } else { MAX_ROWS }
+}
 
 /// For each stage, the factor by which a row's cost differs from the anchor's, given the stage's rows a second.
 pub fn factors(job: &Job, anchor: &Anchor, sizing: &Sizing, rate: impl Fn(usize) -> f64) -> Vec<f64> {
