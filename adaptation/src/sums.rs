@@ -40,6 +40,12 @@ impl Sums {
         }
     }
 
+    /// As if the work had cost this many times as much.
+    pub fn costlier(self, factor: f64) -> Self {
+        let [bolt, successor, cpu] = [self.bolt, self.successor, self.cpu].map(|it| it * factor);
+        Self { bolt, successor, cpu, ..self }
+    }
+
     /// Rows arriving a second.
     pub fn rate(self) -> f64 {
         self.arrived / self.seconds

@@ -11,12 +11,13 @@ use crate::{Effect, Parameter};
 
 const AIM: f64 = 0.95;
 const TOLERABLE: (f64, f64) = (0.82, 1.0);
-/// Within that band, a search ends when the aim is this share of the range away. Twice that starts one for accuracy,
-/// once a move has shown how steeply the cost rises. Until then the aim may be much further than it seems.
+/// Within that band, a search ends when the aim has been at most this share of the range away for this many
+/// decisions. Twice as far starts one for accuracy, once a move has shown how steeply the cost rises.
 const CLOSE: f64 = 0.03;
+const SETTLING: u32 = 3;
 /// Once a value that had stood or had just been gained proves too dear, the machine is known to vary. Accuracy
-/// then returns only after this many seconds have gone unused.
-const SLACK: f64 = 0.6;
+/// then returns only after this many seconds have gone unused: at first the fewer, and then twice as many each time.
+const SLACK: (f64, f64) = (0.1, 0.6);
 /// A job is behind if its backlog is this many seconds of arrivals.
 const BEHIND: f64 = 0.25;
 /// A backlog should be gone in this many seconds. The value holds as long as it will take at most twice that.
@@ -25,9 +26,13 @@ const CATCH_UP: f64 = 2.0;
 const BOTTLENECK: f64 = 0.75;
 /// Accuracy returns during a backlog only if draining it needs less than this utilisation.
 const WASTEFUL: f64 = 0.5;
-/// What a decision leaves of the earlier measurements at the same value, unless the load has changed.
-const KEPT: f64 = 0.7;
+/// What a decision leaves of the earlier measurements, unless the load has changed by the next factor.
+const KEPT: f64 = 0.85;
 const CHANGE: f64 = 1.3;
+/// The rate is counted and not timed, so less of its past is needed.
+const RATE_KEPT: f64 = 0.7;
+/// Measurements outlast a move that is shorter than this, as a logarithm, or each second's noise would be chased.
+const NEAR: f64 = 0.6;
 /// A bolt that waits to send for this share of its time is held back by what follows it.
 const HELD_BACK: f64 = 0.05;
 /// A bolt that works or waits for this share of its time is never idle.
@@ -40,12 +45,14 @@ const DOUBTFUL_LINK_MEMORY: f64 = 5.0;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Utilisation {
-    /// What earlier decisions saw at the same value.
+    /// What earlier decisions saw, as it would have been at this value.
     earlier: Sums,
-    settled: bool,
+    /// The decisions in a row that kept the value, with no backlog.
+    held: u32,
     /// Whether the last move was towards accuracy, and the seconds that must go unused before the next such.
     has_gained: bool,
     awaited_slack: f64,
+    last_slack: f64,
     /// Of the busiest resource that accuracy loads.
     work: Option<Cost>,
     /// Of the bolt's work and waiting together, when it was last held back.
@@ -60,14 +67,19 @@ impl Utilisation {
             // There is no cost a row to go by, but it is too high.
             return parameter.least_accurate();
         }
-        let sums = if are_alike(latest, self.earlier) { latest.plus(self.earlier, KEPT) } else { latest };
+        let sums = if are_alike(latest, self.earlier) { pool(latest, self.earlier) } else { latest };
         let scale = Scale(parameter);
         self.measure_work(parameter, scale.position(value), sums);
         if parameter.downstream == Effect::Loads {
             self.measure_link(scale.position(value), latest);
         }
         let next = self.choose(&scale, value, sums, latest.seconds, backlog);
-        self.earlier = if next == value { sums } else { Sums::default() };
+        let (from, to) = (scale.position(value), scale.position(next));
+        self.earlier = match self.work {
+            _ if next == value => sums,
+            Some(work) if (to - from).abs() < NEAR => sums.costlier(work.at(to) / work.at(from)),
+            _ => Sums::default(),
+        };
         next
     }
 
@@ -114,23 +126,31 @@ impl Utilisation {
             let owed = if is_bottleneck { draining / 2.0 } else { 0.0 };
             (cost * (rate + draining) < WASTEFUL, cost * (rate + owed) > 1.0)
         } else {
-            let is_sure = self.settled && !self.work.is_some_and(Cost::is_guessed);
+            let is_settled = self.held >= SETTLING;
+            let is_sure = is_settled && !self.work.is_some_and(Cost::is_guessed);
             let is_above = gap > if is_sure { 2.0 * CLOSE } else { CLOSE };
-            let is_below = !self.settled && gap < -CLOSE;
+            let is_below = !is_settled && gap < -CLOSE;
             (cost * rate < TOLERABLE.0 || is_above, cost * rate > TOLERABLE.1 || is_below)
         };
         let gains = gap > 0.0;
         self.awaited_slack -= (AIM - cost * rate).max(0.0) * seconds;
         let next = if too_slow || too_fast && gains && self.awaited_slack <= 0.0 { best } else { value };
         if next != value {
-            if !gains && (self.settled || self.has_gained) {
-                self.awaited_slack = SLACK;
+            if !gains && (self.held > 0 || self.has_gained) {
+                self.last_slack = (2.0 * self.last_slack).clamp(SLACK.0, SLACK.1);
+                self.awaited_slack = self.last_slack;
             }
             self.has_gained = gains;
         }
-        self.settled = next == value && !behind;
+        self.held = if next == value && !behind { self.held.saturating_add(1) } else { 0 };
         next
     }
+}
+
+fn pool(latest: Sums, earlier: Sums) -> Sums {
+    let sums = latest.plus(earlier, KEPT);
+    let rate = latest.rate() + RATE_KEPT * (earlier.rate() - latest.rate());
+    Sums { arrived: rate * sums.seconds, ..sums }
 }
 
 fn are_alike(one: Sums, other: Sums) -> bool {

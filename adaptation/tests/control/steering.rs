@@ -139,7 +139,19 @@ fn a_first_value_that_only_seemed_close_while_warming_up_is_not_kept() {
     pipeline.noise = 0.0;
     assert_eq!(after(&mut pipeline, 1).steps, 0);
     pipeline.rate = 90e3;
-    assert!(after(&mut pipeline, 5).value >= 46.0);
+    assert!(after(&mut pipeline, 10).value >= 46.0);
+}
+
+#[test]
+fn noise_in_each_second_is_averaged_across_small_moves() {
+    let steps = (0..50).map(|seed| {
+        let controller = Controller::new(size().with_initial(50.0).unwrap(), Strategy::default());
+        let mut pipeline = Pipeline::new(controller, CLUSTERING, 1.6 * CAPACITY, seed);
+        pipeline.noise = 0.15;
+        after(&mut pipeline, 20).steps
+    });
+    let mean = f64::from(steps.sum::<u32>()) / 50.0;
+    assert!(mean <= 2.5, "{mean}");
 }
 
 #[test]
