@@ -25,7 +25,6 @@ STEADY_SECONDS = 8
 # A shared host's speed wanders, so what is compared takes turns, and the means count.
 FINALISTS = 2
 STEADY_ROUNDS = 3
-TRACE_ROUNDS = 2
 # The benchmark's time for fixed configurations that fail on a trace, in lengths of a trace,
 # and what each workload that is left out adds to it.
 SPARE_TRACES = 2
@@ -94,7 +93,7 @@ def replay(
         return measure(sizing, trace.settings(high.rate), may_give_up=may_give_up)
 
     fixed = first_that_holds([it.sizing for it in high.grid], play, spare, options.seconds)
-    learned, rates = in_turns(["learned", "rates"], play, TRACE_ROUNDS)
+    learned, rates = in_turns(["learned", "rates"], play, workload.trace_rounds)
     return Replay(learned, rates, fixed)
 
 
