@@ -136,7 +136,7 @@ impl Learned {
         let is_in_doubt =
             anchor.busy_per_row() * rate > choice::TARGET && self.climb.over(job.cooldown) == 1.0;
         let alone = solo
-            .trial(job, at, rate, anchor)
+            .trial(&self.rates.job, at, rate, anchor)
             .filter(|it| is_in_doubt && probation.ban(at, it, rate).is_none())?;
         solo.begin(at, rate);
         probation.begin(anchor, &alone, rate * forecast.headroom(rate));

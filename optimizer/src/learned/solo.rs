@@ -16,8 +16,10 @@ pub const FULL: f64 = 0.98;
 const LATE_SHARE: f64 = 0.5;
 const LATEST: Duration = Duration::from_millis(500);
 const REACTION: f64 = 0.5;
-/// A trial lasts a cooldown. Its rows may fall behind meanwhile by about this share of the objective.
+/// A trial lasts a cooldown. Its rows may fall behind meanwhile by about this share of the objective, and to catch up
+/// afterwards the job must be using no more than the next share of its cores.
 const TRIAL_SHARE: f64 = 0.8;
+const CORES_SHARE: f64 = 0.65;
 /// Passing between threads makes a row at most this many times as dear.
 const MOST_INFLATION: f64 = 2.0;
 /// The cost on one thread is believed to rise by at most this factor a window, since machines have slow spells.
@@ -80,8 +82,10 @@ impl Solo {
 
         // Either one thread has borne this rate, or the objective would outlast a trial that gains nothing.
         let has_borne = self.cost.is_some_and(|cost| cost * rate <= FULL);
-        let outlasted = 1.0 + TRIAL_SHARE * job.objective.latency.as_secs_f64() / job.cooldown.as_secs_f64();
-        let most = if has_borne { MOST_INFLATION } else { outlasted.min(MOST_INFLATION) };
+        let seconds = job.cooldown.as_secs_f64().max(REACTION);
+        let outlasted = 1.0 + TRIAL_SHARE * job.objective.latency.as_secs_f64() / seconds;
+        let recoverable = outlasted.min(CORES_SHARE * job.cores as f64);
+        let most = if has_borne { MOST_INFLATION } else { recoverable.min(MOST_INFLATION) };
         (is_open && !is_barred && alone.threads() == 1 && anchor.busy_per_row() * rate <= most)
             .then_some(alone)
     }

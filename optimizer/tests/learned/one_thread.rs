@@ -79,3 +79,16 @@ fn trials_that_fail_keep_the_objective_and_grow_rare() {
     let trials = world.moves.iter().filter(|it| it.sentence.contains("one thread")).count();
     assert!((1..=7).contains(&trials), "{}", world.story());
 }
+
+#[test]
+fn there_is_no_trial_without_the_cores_to_catch_up_afterwards() {
+    let tried = [2.0, 3.0].map(|cores| {
+        let mut job = job();
+        job.objective.latency = Duration::from_secs(1);
+        let mut world = World::new(job);
+        (world.engine.noise, world.engine.room.cores) = (0.0, cores);
+        world.run(60.0, 26_000.0);
+        world.story().contains("one thread")
+    });
+    assert_eq!(tried, [false, true]);
+}
