@@ -134,10 +134,9 @@ impl Bolt for Results {
 
     fn process(&mut self, batch: Batch, context: &mut Context<Copies>) -> Result<()> {
         if self.mode == Mode::FinalTable {
-            for (key, rows) in batch.rows_by_key().iter() {
-                let change: i64 = rows.iter().map(|row| batch.kind(*row as usize).weight()).sum();
-                context.state.update(key, |copies| copies.0 += change);
-            }
+            context.state.update_each(batch.rows_by_key().iter(), |_, rows, copies| {
+                copies.0 += rows.iter().map(|row| batch.kind(*row as usize).weight()).sum::<i64>();
+            });
             return Ok(());
         }
         let row = |row| {

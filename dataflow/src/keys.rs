@@ -143,7 +143,7 @@ pub struct RowsByKey<'a> {
 
 impl<'a> RowsByKey<'a> {
     /// Each key in order of first appearance, with its rows in their own order.
-    pub fn iter(&self) -> impl Iterator<Item = (Key<'a>, &[u32])> {
+    pub fn iter(&self) -> impl Iterator<Item = (Key<'a>, &[u32])> + Clone {
         let starts = std::iter::once(&0).chain(&self.ends);
         let rows = starts.zip(&self.ends).map(|(start, end)| &self.rows[*start as usize..*end as usize]);
         self.keys.iter().copied().zip(rows)

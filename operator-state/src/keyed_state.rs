@@ -3,12 +3,21 @@
 use std::any::Any;
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
+use std::hint::black_box;
 use std::iter::Sum;
 use std::ops::Add;
 
 use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
 
 use crate::{Chunks, GroupSet, Key, KeyGroup, Result, Scope, Snapshot, Stored, Table, Unsaved};
+
+/// State that is larger than a core's cache is fetched ahead, this many keys at a time, if a batch has enough.
+const CACHE_BYTES: u64 = 1 << 20;
+const FETCHED: usize = 64;
+const FEWEST_FETCHED: usize = 8;
+
+type Fetched<T> = SmallVec<[T; FETCHED]>;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct StateSize {
@@ -78,6 +87,38 @@ impl<V: Stored> KeyedState<V> {
     /// Lets `change` edit the key's value.
     pub fn update<R>(&mut self, key: Key, change: impl FnOnce(&mut V) -> R) -> R {
         self.table(key.group()).update(key, change)
+    }
+
+    /// The same for each key in turn, with what comes beside it.
+    pub fn update_each<'k, T>(
+        &mut self,
+        visits: impl Iterator<Item = (Key<'k>, T)> + Clone,
+        mut change: impl FnMut(Key<'k>, T, &mut V),
+    ) {
+        let is_cold = visits.size_hint().0 >= FEWEST_FETCHED && self.size().bytes > CACHE_BYTES;
+        let mut ahead = visits.clone().map(|(key, _)| key);
+        for (at, (key, beside)) in visits.enumerate() {
+            if is_cold && at % FETCHED == 0 {
+                self.fetch(ahead.by_ref().take(FETCHED));
+            }
+            self.update(key, |value| change(key, beside, value));
+        }
+    }
+
+    /// Brings the keys' values into the cache. A visit is a chain of misses, each of which waits for the last.
+    /// Here each link is followed for all keys before the next, so that the misses overlap.
+    fn fetch<'k>(&self, keys: impl Iterator<Item = Key<'k>>) {
+        let slots: Fetched<_> = keys
+            .filter_map(|key| {
+                let table = self.tables[key.group().index()].as_deref()?;
+                Some((table, table.likely_slot(key)?))
+            })
+            .collect();
+        let pages: Fetched<_> = slots.iter().filter_map(|(table, slot)| table.approach(*slot)).collect();
+        let places: Fetched<_> = pages.iter().filter_map(|(page, offset)| page.get(*offset)).collect();
+        let entries: Fetched<_> = places.into_iter().flatten().collect();
+        // A value is weighed by reading what it holds.
+        black_box(entries.iter().map(|entry| entry.value.heap_bytes() ^ entry.heap_bytes).max());
     }
 
     /// Lets `change` edit the value of every key.

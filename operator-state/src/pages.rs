@@ -75,6 +75,11 @@ impl<V: Stored> Pages<V> {
         self.sheets.iter().map(|sheet| &sheet.place)
     }
 
+    pub fn resident(&self, at: usize) -> Option<&Page<V>> {
+        let Place::Memory(page) = &self.sheets[at].place else { return None };
+        Some(page)
+    }
+
     /// A page and an offset in it for a new entry of this weight. It may be past the last page.
     pub fn vacancy(&mut self, heap_bytes: usize) -> (usize, usize) {
         while let Some(&at) = self.open.last() {

@@ -6,6 +6,7 @@
 //!
 //! A timer is a property of its entry, so it cannot outlive the entry or move without it.
 
+use std::hint::black_box;
 use std::sync::Arc;
 
 use hashbrown::HashTable;
@@ -13,7 +14,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
-use crate::pages::{Entry, PAGE_SLOTS, Pages};
+use crate::pages::{Entry, PAGE_SLOTS, Page, Pages};
 use crate::snapshot::Frozen;
 use crate::timers::Timers;
 use crate::{Key, KeyGroup, Result, Scope, Snapshot, StateSize, snapshot};
@@ -205,6 +206,19 @@ impl<V: Stored> Table<V> {
         }
         self.unsaved = unsaved;
         self.unsaved.slots.resize(self.pages.len(), 0);
+    }
+
+    /// The slot that the key's hash points to. It may hold another key.
+    pub(crate) fn likely_slot(&self, key: Key) -> Option<Slot> {
+        let half = key.hash as u32;
+        self.index.find(widen(half), |(other, _)| *other == half).map(|(_, slot)| *slot)
+    }
+
+    /// Reads the marks that an edit would set, and gives the slot's page and offset unless that page is on disk.
+    pub(crate) fn approach(&self, slot: Slot) -> Option<(&Page<V>, usize)> {
+        let (page, offset) = locate(slot);
+        black_box(self.unsaved.slots[page] | self.uncopied[page] | self.ages[page][0]);
+        Some((self.pages.resident(page)?, offset))
     }
 
     fn entry(&mut self, slot: Slot) -> Option<&Entry<V>> {

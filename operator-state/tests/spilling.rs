@@ -60,6 +60,13 @@ fn state_past_the_ration_is_held_on_disk_and_its_snapshots_are_exact() {
         assert!(contents(&mut restored) == expected, "round {round}");
     }
     assert!(state.size().bytes as usize > 6 * RATION && contents(&mut state) == model);
+    let visits = keys.iter().map(|key| (Key::new(key), model.get(&key[..]).map_or("", String::as_str)));
+    let mut visited = Vec::new();
+    state.update_each(visits, |key, expected, held| {
+        assert_eq!(held.0, expected);
+        visited.push(key.bytes);
+    });
+    assert!(visited == keys && spill::resident_bytes() < RATION * 3 / 2);
     drop((state, restored));
     assert_eq!(spill::resident_bytes(), 0);
 }

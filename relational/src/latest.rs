@@ -49,24 +49,22 @@ impl Bolt for Latest {
     fn process(&mut self, batch: Batch, context: &mut Context<Claims>) -> Result<()> {
         let mut output = Output::new(self.keeping.kinds.clone(), &mut context.effects.batches);
         let mut reader = self.keeping.reader(&batch);
-        for (key, rows) in batch.rows_by_key().iter() {
-            context.state.update(key, |Claims(claims)| {
-                let before = claims.last().cloned();
-                for row in rows.iter().map(|row| *row as usize) {
-                    if self.upserts {
-                        claims.clear();
-                    }
-                    if batch.kind(row).weight() > 0 {
-                        claims.push(reader.row(row));
-                    } else if let Some(at) = claims.iter().position(|it| it.values() == reader.values(row)) {
-                        claims.remove(at);
-                    }
+        context.state.update_each(batch.rows_by_key().iter(), |_, rows, Claims(claims)| {
+            let before = claims.last().cloned();
+            for row in rows.iter().map(|row| *row as usize) {
+                if self.upserts {
+                    claims.clear();
                 }
-                let [before, after] =
-                    [before.as_ref(), claims.last()].map(|it| Vec::from_iter(it.map(Row::values)));
-                emit_difference(before, after, &mut output);
-            });
-        }
+                if batch.kind(row).weight() > 0 {
+                    claims.push(reader.row(row));
+                } else if let Some(at) = claims.iter().position(|it| it.values() == reader.values(row)) {
+                    claims.remove(at);
+                }
+            }
+            let [before, after] =
+                [before.as_ref(), claims.last()].map(|it| Vec::from_iter(it.map(Row::values)));
+            emit_difference(before, after, &mut output);
+        });
         output.flush();
         Ok(())
     }

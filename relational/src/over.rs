@@ -119,9 +119,9 @@ impl Bolt for Over {
     fn process(&mut self, batch: Batch, context: &mut Context<Partition>) -> Result<()> {
         let (mut reader, mut output) =
             (self.keeping.reader(&batch), self.output(&mut context.effects.batches));
-        for (key, rows) in batch.rows_by_key().iter() {
+        context.state.update_each(batch.rows_by_key().iter(), |_, rows, partition| {
             let rows = rows.iter().map(|row| *row as usize);
-            context.state.update(key, |partition| match self.sequence {
+            match self.sequence {
                 Sequence::Arrival => rows.for_each(|row| {
                     partition.rows.insert(0, reader.row(row));
                     self.emit_next(partition, &mut output);
@@ -147,8 +147,8 @@ impl Bolt for Over {
                     let [before, after] = [&before, &after].map(|it| it.iter().map(Vec::as_slice).collect());
                     emit_difference(before, after, &mut output);
                 }
-            });
-        }
+            }
+        });
         output.flush();
         Ok(())
     }

@@ -167,17 +167,15 @@ impl Bolt for Recognize {
 
     fn process(&mut self, batch: Batch, context: &mut Context<Search>) -> Result<()> {
         let (mut reader, times) = (self.keeping.reader(&batch), rows::times(&batch, self.time));
-        for (key, rows) in batch.rows_by_key().iter() {
-            context.state.update(key, |search| {
-                for row in rows.iter().map(|row| *row as usize) {
-                    match rows::is_late(&batch, row, times[row], context.watermark) {
-                        true => context.effects.late.push(row as u32),
-                        false => search.rows.insert(times[row], reader.row(row)),
-                    }
+        context.state.update_each(batch.rows_by_key().iter(), |_, rows, search| {
+            for row in rows.iter().map(|row| *row as usize) {
+                match rows::is_late(&batch, row, times[row], context.watermark) {
+                    true => context.effects.late.push(row as u32),
+                    false => search.rows.insert(times[row], reader.row(row)),
                 }
-                self.reset_timer(search);
-            });
-        }
+            }
+            self.reset_timer(search);
+        });
         Ok(())
     }
 

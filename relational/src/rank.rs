@@ -142,44 +142,38 @@ impl Bolt for Rank {
             (self.keeping.reader(&batch), self.output(&mut context.effects.batches));
         let closing = self.window_time.map(|at| rows::times(&batch, at));
         let mut before = Vec::new();
-        for (key, rows) in batch.rows_by_key().iter() {
-            context.state.update(key, |ranking| {
-                // The top is copied when the first row may change it.
-                let mut is_copied = false;
-                let mut copy = |top: &Vec<Row>| {
-                    if closing.is_none() && !std::mem::replace(&mut is_copied, true) {
-                        before.clone_from(top);
+        context.state.update_each(batch.rows_by_key().iter(), |_, rows, ranking| {
+            // The top is copied when the first row may change it.
+            let mut is_copied = false;
+            let mut copy = |top: &Vec<Row>| {
+                if closing.is_none() && !std::mem::replace(&mut is_copied, true) {
+                    before.clone_from(top);
+                }
+            };
+            for row in rows.iter().map(|row| *row as usize) {
+                ranking.closes = closing.map(|times| times[row]);
+                if ranking.closes.is_some_and(|time| time <= batch.watermark(row).max(context.watermark).0) {
+                    context.effects.late.push(row as u32);
+                } else if self.ties == Ties::ByValue {
+                    let whole = reader.row(row);
+                    copy(&ranking.top);
+                    match batch.kind(row).weight() {
+                        1 => ranking.insert(ranking.top.partition_point(|it| *it <= whole), whole, self),
+                        _ => ranking.remove(&whole),
                     }
-                };
-                for row in rows.iter().map(|row| *row as usize) {
-                    ranking.closes = closing.map(|times| times[row]);
-                    if ranking
-                        .closes
-                        .is_some_and(|time| time <= batch.watermark(row).max(context.watermark).0)
-                    {
-                        context.effects.late.push(row as u32);
-                    } else if self.ties == Ties::ByValue {
-                        let whole = reader.row(row);
+                } else {
+                    let (key, yields) = (reader.key(row), self.ties == Ties::Earlier);
+                    let at = ranking.top.partition_point(|it| it.key() < key || (yields && it.key() == key));
+                    if at < self.limit {
                         copy(&ranking.top);
-                        match batch.kind(row).weight() {
-                            1 => ranking.insert(ranking.top.partition_point(|it| *it <= whole), whole, self),
-                            _ => ranking.remove(&whole),
-                        }
-                    } else {
-                        let (key, yields) = (reader.key(row), self.ties == Ties::Earlier);
-                        let at =
-                            ranking.top.partition_point(|it| it.key() < key || (yields && it.key() == key));
-                        if at < self.limit {
-                            copy(&ranking.top);
-                            ranking.insert(at, reader.row(row), self);
-                        }
+                        ranking.insert(at, reader.row(row), self);
                     }
                 }
-                if is_copied {
-                    self.emit(&before, &ranking.top, &mut output);
-                }
-            });
-        }
+            }
+            if is_copied {
+                self.emit(&before, &ranking.top, &mut output);
+            }
+        });
         output.flush();
         Ok(())
     }

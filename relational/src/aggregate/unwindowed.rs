@@ -45,34 +45,31 @@ impl Bolt for GroupAggregate {
         let arguments = Arguments::new(aggregation, &batch);
         let mut results = aggregation.output(false, &mut context.effects.batches);
         let (mut before, mut after) = (Vec::new(), Vec::new());
-        for (key, rows) in batch.rows_by_key().iter() {
+        context.state.update_each(batch.rows_by_key().iter(), |key, rows, tally| {
             before.clear();
             after.clear();
-            let (existed, exists) = context.state.update(key, |tally| {
-                let existed = !tally.is_vacant();
-                if existed {
-                    before.extend(tally.group.results(aggregation));
-                } else {
-                    tally.group = Group::new(aggregation);
-                }
-                let weight = |row: &u32| batch.kind(*row as usize).weight();
-                if aggregation.retracting && self.1.ttl().is_some() {
-                    // A group that has outlived its time-to-live has nothing to retract.
-                    for row in rows {
-                        if tally.rows + weight(row) >= 0 {
-                            tally.rows += weight(row);
-                            tally.group.add(&arguments, &[*row]);
-                        }
+            let existed = !tally.is_vacant();
+            if existed {
+                before.extend(tally.group.results(aggregation));
+            } else {
+                tally.group = Group::new(aggregation);
+            }
+            let weight = |row: &u32| batch.kind(*row as usize).weight();
+            if aggregation.retracting && self.1.ttl().is_some() {
+                // A group that has outlived its time-to-live has nothing to retract.
+                for row in rows {
+                    if tally.rows + weight(row) >= 0 {
+                        tally.rows += weight(row);
+                        tally.group.add(&arguments, &[*row]);
                     }
-                } else {
-                    tally.rows += rows.iter().map(weight).sum::<i64>();
-                    assert!(tally.rows >= 0, "invariant: a retraction follows the row that it retracts");
-                    tally.group.add(&arguments, rows);
                 }
-                after.extend(tally.group.results(aggregation));
-                (existed, !tally.is_vacant())
-            });
-            match (existed, exists) {
+            } else {
+                tally.rows += rows.iter().map(weight).sum::<i64>();
+                assert!(tally.rows >= 0, "invariant: a retraction follows the row that it retracts");
+                tally.group.add(&arguments, rows);
+            }
+            after.extend(tally.group.results(aggregation));
+            match (existed, !tally.is_vacant()) {
                 (false, true) => results.push_values(RowKind::Insert, key.bytes, after.drain(..)),
                 (true, false) => results.push_values(RowKind::Delete, key.bytes, before.drain(..)),
                 (true, true) if before != after => {
@@ -81,7 +78,7 @@ impl Bolt for GroupAggregate {
                 }
                 _ => {}
             }
-        }
+        });
         results.flush();
         Ok(())
     }

@@ -66,23 +66,21 @@ impl Bolt for TemporalJoin {
         let arrival = Arrival::new(&batch, &self.sides, self.left_inputs, context.watermark);
         let times = arrival.times.expect("invariant: both sides have event time");
         let mut reader = self.sides[arrival.side].keeping.reader(&batch);
-        for (key, rows) in batch.rows_by_key().iter() {
-            context.state.update(key, |history| {
-                for row in rows.iter().map(|row| *row as usize) {
-                    match arrival.side {
-                        LEFT if arrival.is_late(row) => context.effects.late.push(row as u32),
-                        LEFT => history.waiting.insert(times[row], reader.row(row)),
-                        _ if !arrival.has_key(row) => {}
-                        // A late version still counts, or every row after it would be wrong.
-                        _ => match batch.kind(row) {
-                            RowKind::UpdateBefore => {}
-                            RowKind::Delete => history.versions.append(times[row], Row::tombstone()),
-                            _ => history.versions.append(times[row], reader.row(row)),
-                        },
-                    }
+        context.state.update_each(batch.rows_by_key().iter(), |_, rows, history| {
+            for row in rows.iter().map(|row| *row as usize) {
+                match arrival.side {
+                    LEFT if arrival.is_late(row) => context.effects.late.push(row as u32),
+                    LEFT => history.waiting.insert(times[row], reader.row(row)),
+                    _ if !arrival.has_key(row) => {}
+                    // A late version still counts, or every row after it would be wrong.
+                    _ => match batch.kind(row) {
+                        RowKind::UpdateBefore => {}
+                        RowKind::Delete => history.versions.append(times[row], Row::tombstone()),
+                        _ => history.versions.append(times[row], reader.row(row)),
+                    },
                 }
-            });
-        }
+            }
+        });
         Ok(())
     }
 

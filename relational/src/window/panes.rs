@@ -112,16 +112,14 @@ impl Bolt for PaneAggregate {
         let reach_of = |row: &u32| reaches[*row as usize];
 
         let arguments = Arguments::new(&self.aggregation, &batch);
-        for (key, rows) in batch.rows_by_key().iter() {
-            context.state.update(key, |panes| {
-                for run in rows.chunk_by(|a, b| reach_of(a) == reach_of(b)) {
-                    let reach = reach_of(&run[0]);
-                    if reach.first <= reach.last {
-                        panes.edit(reach, &self.aggregation, |group| group.add(&arguments, run));
-                    }
+        context.state.update_each(batch.rows_by_key().iter(), |_, rows, panes| {
+            for run in rows.chunk_by(|a, b| reach_of(a) == reach_of(b)) {
+                let reach = reach_of(&run[0]);
+                if reach.first <= reach.last {
+                    panes.edit(reach, &self.aggregation, |group| group.add(&arguments, run));
                 }
-            });
-        }
+            }
+        });
         Ok(())
     }
 

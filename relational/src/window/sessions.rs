@@ -93,28 +93,22 @@ impl Bolt for SessionAggregate {
     fn process(&mut self, batch: Batch, context: &mut Context<Sessions>) -> Result<()> {
         let times = rows::times(&batch, self.time);
         let arguments = Arguments::new(&self.aggregation, &batch);
-        for (key, rows) in batch.rows_by_key().iter() {
-            context.state.update(key, |sessions| {
-                for &row in rows {
-                    let watermark = batch.watermark(row as usize).max(context.watermark);
-                    let (start, end) = (times[row as usize], times[row as usize] + self.gap);
-                    let alone = || {
-                        (end > watermark.0).then(|| Session {
-                            start,
-                            end,
-                            group: Group::new(&self.aggregation),
-                        })
-                    };
-                    match sessions.join(start, end, watermark, &self.aggregation).or_else(alone) {
-                        Some(mut session) => {
-                            session.group.add(&arguments, &[row]);
-                            sessions.insert(session);
-                        }
-                        None => context.effects.late.push(row),
+        context.state.update_each(batch.rows_by_key().iter(), |_, rows, sessions| {
+            for &row in rows {
+                let watermark = batch.watermark(row as usize).max(context.watermark);
+                let (start, end) = (times[row as usize], times[row as usize] + self.gap);
+                let alone = || {
+                    (end > watermark.0).then(|| Session { start, end, group: Group::new(&self.aggregation) })
+                };
+                match sessions.join(start, end, watermark, &self.aggregation).or_else(alone) {
+                    Some(mut session) => {
+                        session.group.add(&arguments, &[row]);
+                        sessions.insert(session);
                     }
+                    None => context.effects.late.push(row),
                 }
-            });
-        }
+            }
+        });
         Ok(())
     }
 
