@@ -2,9 +2,11 @@
 
 use std::ffi::c_int;
 
-/// The free memory that each thread's heap may keep at its top, which no trim takes: usually, and near the limit.
+/// The free memory that each thread's heap may keep at its top, which no trim takes: usually, near the limit,
+/// and while state moves, which fills the heaps of threads that then have no more use for them.
 const KEPT: c_int = 8 << 20;
 const KEPT_NEAR_LIMIT: c_int = 2 << 20;
+const KEPT_IN_A_MOVE: c_int = 256 << 10;
 /// What a move leaves behind is freed in the background, within this many measurements.
 const AFTER_MOVE: u32 = 10;
 /// Growth by a quarter and by this many bytes may be a checkpoint's copies, which are freed within the next.
@@ -17,13 +19,21 @@ pub struct Trimmer {
     low: u64,
     /// The measurements until a trim is due, however little is held.
     due_in: Option<u32>,
+    /// What a heap may keep between moves.
+    kept: c_int,
 }
 
 impl Trimmer {
     /// Batches come and go by the megabyte, and by default would have their pages mapped and cleared again each time.
     pub fn start() -> Self {
         keep(KEPT);
-        Self { low: 0, due_in: None }
+        Self { low: 0, due_in: None, kept: KEPT }
+    }
+
+    /// State is about to come or go.
+    pub fn expect_move(&mut self) {
+        keep(KEPT_IN_A_MOVE);
+        self.due_in = None;
     }
 
     /// State has come or gone, and its copies took several times its size.
@@ -37,13 +47,14 @@ impl Trimmer {
         let held = resident_bytes();
         (self.low, self.due_in) = (self.low.min(held), self.due_in.and_then(|it| it.checked_sub(1)));
         if held > (self.low + limit / 50).clamp(limit / 5 * 3, limit) {
-            keep(KEPT_NEAR_LIMIT);
+            self.kept = KEPT_NEAR_LIMIT;
         } else if self.due_in != Some(0) {
             let has_grown = held > self.low + GROWTH.max(self.low / 4);
             self.due_in = self.due_in.or(has_grown.then_some(AFTER_GROWTH));
             return held;
         }
         glibc::malloc_trim(0);
+        keep(self.kept);
         self.low = resident_bytes();
         self.low
     }

@@ -8,6 +8,7 @@ use isobar_coordination::{Measurement, Notice, Order, WorkerKey};
 use isobar_dataflow::units::spell_bytes;
 use isobar_dataflow::{Error, Registry, Result};
 use isobar_operator_state::spill;
+use isobar_protocol::Step;
 
 use crate::allocator::Trimmer;
 use crate::exchange::Exchange;
@@ -81,8 +82,11 @@ fn work(
             Ok(Order::Peers(peers)) => exchange.iter().try_for_each(|exchange| exchange.connect(&peers))?,
             Ok(Order::Limit { bytes, reason }) => limit = Some((bytes, reason)),
             Ok(order) => {
-                if matches!(&order, Order::End(step) if step.moves().iter().any(|it| it.remote)) {
-                    trimmer.note_move();
+                let is_remote = |step: &Step| step.moves().iter().any(|it| it.remote);
+                match &order {
+                    Order::Prepare(step) if is_remote(step) => trimmer.expect_move(),
+                    Order::End(step) if is_remote(step) => trimmer.note_move(),
+                    _ => {}
                 }
                 worker.obey(order)?;
                 executors.run(worker.chains())?;
