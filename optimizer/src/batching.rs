@@ -15,6 +15,8 @@ pub const MIN_ROWS: usize = 2;
 pub const USUAL_QUEUE: Duration = Duration::from_millis(5);
 /// Until it has been measured, a stage that waits may take any time over a row.
 const CAUTIOUS_ROWS: usize = 16;
+/// The most of the objective that the linger may take, so that a queue which forms suddenly has room.
+pub const LINGER_SHARE: f64 = 0.5;
 /// Waking less often than this saves nothing that can be measured.
 const MAX_LINGER: Duration = Duration::from_millis(250);
 /// Timers are no finer than this.
@@ -29,7 +31,7 @@ pub fn first_rows(job: &Job) -> usize {
 }
 
 pub fn longest_linger(job: &Job) -> Duration {
-    (job.objective.latency / 2).min(MAX_LINGER)
+    job.objective.latency.mul_f64(LINGER_SHARE).min(MAX_LINGER)
 }
 
 #[derive(Default)]

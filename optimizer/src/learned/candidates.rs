@@ -2,20 +2,19 @@
 
 use std::time::Duration;
 
-use super::choice::{BATCH_SHARE, MEMORY_SHARE, Situation, TARGET, longest_batch};
+use super::choice::{MEMORY_SHARE, Situation, TARGET, planned_batch};
 use super::estimate::{Pressure, Usage};
 use super::visits;
 use crate::Sizing;
-use crate::batching::MIN_ROWS;
+use crate::batching::{LINGER_SHARE, MIN_ROWS};
 
-const LINGERS_MS: [u64; 19] = [0, 1, 2, 3, 5, 7, 10, 15, 20, 30, 50, 70, 100, 150, 200, 300, 500, 700, 1000];
+const LINGERS_MS: [u64; 20] =
+    [0, 1, 2, 3, 5, 7, 10, 15, 20, 30, 50, 70, 100, 150, 200, 250, 300, 500, 700, 1000];
 const QUEUES_MS: [u64; 3] = [1, 5, 20];
 /// Executors that are this busy hardly queue, which a tight objective may need.
 const ROOMY: f64 = 0.5;
 /// The share of the objective that full batches may take through the stages. The rest is for the linger.
 const WORK_SHARE: f64 = 0.6;
-/// The most that the linger may take, so that a queue which forms suddenly has room.
-const LINGER_SHARE: f64 = 0.5;
 
 impl Situation<'_> {
     /// The current sizing is first.
@@ -79,7 +78,7 @@ impl Situation<'_> {
             let is_quick = |rows: &usize| {
                 let full = Sizing { batch_rows: *rows, linger: Duration::MAX, ..sizing.clone() };
                 let Pressure { batch, work, .. } = self.pressure(&full);
-                batch <= longest_batch(job) * BATCH_SHARE
+                batch <= planned_batch(job, self.demand)
                     && work <= job.objective.latency.as_secs_f64() * WORK_SHARE
             };
             let most = visits::largest_batch(self.anchor);

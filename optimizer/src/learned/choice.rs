@@ -16,7 +16,9 @@ const STRAINED: f64 = 0.92;
 /// The shares of their limits that a move may plan to use.
 pub const LATENCY_SHARE: f64 = 0.8;
 pub const MEMORY_SHARE: f64 = 0.9;
-pub const BATCH_SHARE: f64 = 0.5;
+const BATCH_SHARE: f64 = 0.5;
+/// That of a batch, if the load is certain and no keys would wait behind it.
+const CERTAIN_BATCH_SHARE: f64 = 0.8;
 /// A move that is not needed must save this share of the cost, or give back the next share of the executors.
 const LEAST_GAIN: f64 = 0.03;
 const LEAST_RELEASE: f64 = 0.1;
@@ -29,12 +31,18 @@ const INERTIA: f64 = 0.005;
 
 /// In seconds. Keys that move are held while a marker waits behind a few batches, so in a job that has keys
 /// each batch must be quick however loose the objective is.
-pub fn longest_batch(job: &Job) -> f64 {
+fn longest_batch(job: &Job) -> f64 {
     let objective = job.objective.latency.as_secs_f64();
-    match job.stages.iter().any(|stage| stage.keyed) {
-        true => (objective / 4.0).min(0.05),
-        false => (objective / 2.0).min(0.25),
-    }
+    if has_keys(job) { (objective / 4.0).min(0.05) } else { (objective / 2.0).min(0.25) }
+}
+
+/// The seconds that a move plans for.
+pub fn planned_batch(job: &Job, demand: &Demand) -> f64 {
+    longest_batch(job) * if demand.is_certain && !has_keys(job) { CERTAIN_BATCH_SHARE } else { BATCH_SHARE }
+}
+
+fn has_keys(job: &Job) -> bool {
+    job.stages.iter().any(|stage| stage.keyed)
 }
 
 #[derive(Clone, Copy)]

@@ -27,6 +27,8 @@ pub struct Demand {
     pub kept_workers: usize,
     /// The share of the objective that a new linger may fill.
     pub latency_share: f64,
+    /// Whether the load has levelled off and has shown no habit of rising.
+    pub is_certain: bool,
     /// Why the rate is more than arrives, such as ` with room for 20% more`.
     pub remark: String,
 }
@@ -62,6 +64,7 @@ impl Demand {
             stages: stages.collect(),
             kept_workers: 0,
             latency_share: LATENCY_SHARE,
+            is_certain: false,
             remark: String::new(),
         }
     }
@@ -134,6 +137,7 @@ impl Outset<'_> {
             stages,
             kept_workers: if is_calm { 0 } else { current.workers.min(current.threads()) },
             latency_share: if headroom >= JUMPY { JUMPY_LATENCY_SHARE } else { LATENCY_SHARE },
+            is_certain,
             remark: remark(load, rise, margin),
         }
     }

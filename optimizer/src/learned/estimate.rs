@@ -134,7 +134,9 @@ impl Pressure {
         for (at, stage) in job.stages.iter().enumerate() {
             let full = loads[at].min(1.0).powi(4);
             let before = stage.inputs.iter().map(|input| paths[*input]).fold(0.0, f64::max);
-            paths[at] = before + times[at] + full * (2.0 * times[at] + queue);
+            // A shuffled batch goes to whichever executor is free first, unless a rise has filled all their queues.
+            let takers = if demand.is_certain && !stage.keyed { sizing.executors[at] } else { 1 };
+            paths[at] = before + times[at] + full * (2.0 * times[at] / takers as f64 + queue);
         }
         let work = paths.into_iter().fold(0.0, f64::max);
         Self {

@@ -155,17 +155,20 @@ fn workers_without_tasks_are_given_back_without_waiting_for_a_calm() {
 }
 
 #[test]
-fn batches_may_take_longer_in_a_job_without_keys() {
-    let rows = [true, false].map(|keyed| {
+fn batches_may_take_longer_in_a_job_without_keys_and_longer_still_under_a_level_load() {
+    let rows = [(true, 1.0), (false, 1.2), (false, 1.0)].map(|(keyed, swing)| {
         let mut job = job();
         job.objective.latency = Duration::from_millis(500);
         (job.stages[WORK].waits, job.stages[WORK].spawns, job.stages[WORK].keyed) = (true, true, keyed);
         let mut world = World::new(job);
         world.engine.costs[WORK] = Cost { wait: 0.005, keys: 1e5, ..Cost::of(1e-6) };
-        world.run(30.0, 1_000.0);
+        for _ in 0..8 {
+            world.run(2.0, 1_000.0);
+            world.run(2.0, 1_000.0 * swing);
+        }
         world.sizing().batch_rows
     });
-    assert_eq!(rows, [4, 16]);
+    assert_eq!(rows, [4, 16, 32]);
 }
 
 #[test]
