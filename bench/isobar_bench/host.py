@@ -11,6 +11,8 @@ from isobar_bench.display import progress
 
 LOOP = 4000
 SPELL_SAMPLES = 4
+# Runs are compared only if the loop's times in them are within this factor.
+ALIKE = 1.1
 
 T = TypeVar("T")
 
@@ -45,45 +47,65 @@ class Host:
     def __init__(self, spare_seconds: float) -> None:
         self._spare_seconds = spare_seconds
         self._samples: dict[int, list[float]] = {core: [] for core in os.sched_getaffinity(0)}
-        self._watched = list(self._samples)
+        self._watched = max(self._samples)
+        self._usual = 0.0
         self._run: list[float] = []
         self._repeated = 0
         self._kept = 0
 
     def __str__(self) -> str:
         repeated = f"{self._repeated} runs that were repeated"
-        return f"The host was slow in {repeated}, and in {self._kept} that were kept."
+        return f"The host disturbed {repeated}, and {self._kept} that were kept."
 
-    def sample(self) -> None:
-        """It takes under a millisecond on each core. The slowest that is watched counts."""
+    def sample(self) -> float:
+        """The watched core's time over the usual, which is the first quartile of all so far."""
         for core, samples in self._samples.items():
             with pinned(core):
                 samples.append(min(loop_seconds() for _ in range(3)))
-        self._run.append(max(self._samples[core][-1] for core in self._watched))
+        every = sorted(it for samples in self._samples.values() for it in samples)
+        self._usual = every[len(every) // 4]
+        self._run.append(self._samples[self._watched][-1])
+        return self._run[-1] / self._usual
 
     def fastest_core(self) -> int:
-        """From now on it alone is watched."""
+        """From now on it is watched."""
         self.sample()
         self._run.clear()
-        self._watched = [min(self._samples, key=lambda it: sum(self._samples[it][-SPELL_SAMPLES:]))]
-        return self._watched[0]
-
-    def slowdowns(self) -> list[float]:
-        """The latest run's samples, over the first quartile of all cores' so far."""
-        every = sorted(it for samples in self._samples.values() for it in samples)
-        return [it / every[len(every) // 4] for it in self._run]
+        self._watched = min(self._samples, key=lambda it: sum(self._samples[it][-SPELL_SAMPLES:]))
+        return self._watched
 
     def will_repeat(self) -> bool:
-        return self._spare_seconds > 0 and slow_for_a_spell(self.slowdowns())
+        return self._spare_seconds > 0 and self._was_slow()
 
-    def undisturbed(self, run: Callable[[], T]) -> T:
-        """`run` must sample."""
+    def alike(self, runs: Sequence[Callable[[], T]]) -> list[T]:
+        """Each run must sample. The one least like the latest is repeated until all are alike."""
+        timed, latest = [self._undisturbed(run) for run in runs], -1
+        while max(times := [it for it, _ in timed]) > ALIKE * min(times):
+            if self._spare_seconds <= 0:
+                self._kept += 1
+                break
+            gaps = [abs(it - times[latest]) for it in times]
+            latest = gaps.index(max(gaps))
+            self._note_repeat("the host had another speed in one run")
+            deadline = time.monotonic() + self._spare_seconds
+            timed[latest] = self._undisturbed(runs[latest])
+            self._spare_seconds = deadline - time.monotonic()
+        return [result for _, result in timed]
+
+    def _undisturbed(self, run: Callable[[], T]) -> tuple[float, T]:
+        """With the loop's median time in it."""
         while True:
             self._run.clear()
             began, result = time.monotonic(), run()
             if not self.will_repeat():
-                self._kept += slow_for_a_spell(self.slowdowns())
-                return result
-            progress("the host was slow in that run, so it is repeated")
+                self._kept += self._was_slow()
+                return median(self._run), result
+            self._note_repeat("the host was slow in that run")
             self._spare_seconds -= time.monotonic() - began
-            self._repeated += 1
+
+    def _was_slow(self) -> bool:
+        return slow_for_a_spell([it / self._usual for it in self._run])
+
+    def _note_repeat(self, why: str) -> None:
+        progress(f"{why}, so it is repeated")
+        self._repeated += 1

@@ -25,6 +25,7 @@ STEADY_SECONDS = 8
 # A shared host's speed wanders, so what is compared takes turns, and the means count.
 FINALISTS = 2
 STEADY_ROUNDS = 3
+TRACE_ROUNDS = 2
 # The benchmark's time for fixed configurations that fail on a trace, in lengths of a trace,
 # and what each workload that is left out adds to it.
 SPARE_TRACES = 2
@@ -69,9 +70,20 @@ def rate_for_a_core(options: Options, workload: Workload) -> int:
 def steady(options: Options, workload: Workload, rate: int) -> Steady:
     play = partial(at_rate, options, workload, rate)
     grid = ranked([play(SCREENING_SECONDS, it) for it in workload.grid(rate)])
-    sizings = ["learned", *(it.sizing for it in grid[:FINALISTS])]
-    learned, *finalists = in_turns(sizings, partial(play, STEADY_SECONDS), STEADY_ROUNDS)
-    return Steady(rate, learned, finalists, grid[FINALISTS:])
+    return finals(rate, grid, partial(play, STEADY_SECONDS))
+
+
+def finals(
+    rate: int, grid: Sequence[Trial], play: Callable[[str | Configuration], Trial]
+) -> Steady:
+    """If no finalist holds any more, the next of the grid meet `learned` afresh."""
+    failed: list[Trial] = []
+    while True:
+        sizings, grid = ["learned", *(it.sizing for it in grid[:FINALISTS])], grid[FINALISTS:]
+        learned, *finalists = in_turns(sizings, play, STEADY_ROUNDS)
+        if any(it.holds for it in finalists) or not any(it.holds for it in grid):
+            return Steady(rate, learned, [*finalists, *failed], list(grid))
+        failed += finalists
 
 
 def at_rate(
@@ -93,7 +105,7 @@ def replay(
         return measure(sizing, trace.settings(high.rate), may_give_up=may_give_up)
 
     fixed = first_that_holds([it.sizing for it in high.grid], play, spare, options.seconds)
-    learned, rates = in_turns(["learned", "rates"], play, workload.trace_rounds)
+    learned, rates = in_turns(["learned", "rates"], play, TRACE_ROUNDS)
     return Replay(learned, rates, fixed)
 
 

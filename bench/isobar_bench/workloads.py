@@ -22,8 +22,7 @@ MULTILANG_SECONDS = 0.0001
 class Workload:
     """`rate` is the high load. Without one, that is measured: what takes about one core.
 
-    `start` holds the settings that only a policy's run gets. `trace_rounds` is how often each
-    policy plays a trace: more often where the cost follows the host's speed.
+    `start` holds the settings that only a policy's run gets.
     """
 
     title: str
@@ -31,7 +30,6 @@ class Workload:
     grid: Callable[[int], list[Configuration]]
     rate: int | None = None
     served: bool = False
-    trace_rounds: int = 1
     parameters: Mapping[str, object] = field(default_factory=dict)
     start: Mapping[str, object] = field(default_factory=dict)
 
@@ -71,16 +69,13 @@ def bolt_grid(name: str, rate: int, seconds: float, spares: tuple[int, ...]) -> 
 
 
 WORKLOADS = {
-    "window": Workload(
-        "A windowed SQL query", scripts.FOLDER / "sizing-window.sql", window_grid, trace_rounds=2
-    ),
+    "window": Workload("A windowed SQL query", scripts.FOLDER / "sizing-window.sql", window_grid),
     "state": Workload(
         f"Large state, which the policies start on {STATE_WORKERS} workers",
         scripts.FOLDER / "sizing-state.sql",
         state_grid,
         rate=600_000,
         served=True,
-        trace_rounds=2,
         start={"topology.workers": STATE_WORKERS, "parallelism.default": STATE_WORKERS},
     ),
     "waiting": Workload(

@@ -16,29 +16,35 @@ def test_a_core_that_is_always_slow_is_not_taken_for_usual(monkeypatch: pytest.M
     if not others:
         pytest.skip("there is only one core")
     monkeypatch.setattr(
-        host, "loop_seconds", lambda: 2 if others[0] in os.sched_getaffinity(0) else 1
+        host, "loop_seconds", lambda: 2 if others[-1] in os.sched_getaffinity(0) else 1
     )
     watcher = Host(0)
-    watcher.sample()
-    assert watcher.slowdowns() == [2]
+    assert watcher.sample() == 2
     with pinned(fast):
         assert os.sched_getaffinity(0) == {fast}
-    assert watcher.fastest_core() != others[0]
-    watcher.sample()
-    assert watcher.slowdowns() == [1]
+    assert watcher.fastest_core() != others[-1]
+    assert watcher.sample() == 1
 
 
-@pytest.mark.parametrize(("spare_seconds", "kept"), [(3600, 1), (0, 2)])
-def test_a_slow_run_is_repeated_while_there_is_time(
-    monkeypatch: pytest.MonkeyPatch, spare_seconds: int, kept: int
+@pytest.mark.parametrize(
+    ("spare_seconds", "speeds", "kept"),
+    [
+        (3600, [100, 200, 101], [100, 101]),
+        (0, [100, 200], [100, 200]),
+        (3600, [100, 85, 86], [86, 85]),
+        (3600, [100, 115, 101, 102], [101, 102]),
+    ],
+)
+def test_runs_at_another_speed_are_repeated_while_there_is_time(
+    monkeypatch: pytest.MonkeyPatch, spare_seconds: int, speeds: list[int], kept: list[int]
 ) -> None:
-    watcher, speeds = Host(spare_seconds), iter([1, 2, 1])
+    watcher, coming = Host(spare_seconds), iter(speeds)
 
     def run() -> int:
-        seconds = next(speeds)
+        seconds = next(coming)
         monkeypatch.setattr(host, "loop_seconds", lambda: seconds)
         for _ in range(host.SPELL_SAMPLES):
             watcher.sample()
         return seconds
 
-    assert [watcher.undisturbed(run) for _ in range(2)] == [1, kept]
+    assert watcher.alike([run, run]) == kept

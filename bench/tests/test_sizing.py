@@ -2,7 +2,7 @@ import pytest
 
 from isobar_bench.footprint import Footprint
 from isobar_bench.savings import Replay, Steady, against_fixed, ranked
-from isobar_bench.sizing import Spare, first_that_holds, in_turns
+from isobar_bench.sizing import Spare, finals, first_that_holds, in_turns
 from isobar_bench.traces import peak_ratio
 from isobar_bench.trial import Trial, executors, held_between, mean_over_time
 
@@ -43,6 +43,14 @@ def test_the_grids_best_is_the_cheapest_finalist_that_still_holds() -> None:
     finalists = [trial("misses", cores=0.1, held=0.9), trial("dear", cores=2), trial("cheap")]
     steady = Steady(1000, trial("learned"), finalists, [trial("screened", cores=0.5)])
     assert [it.sizing for it in steady.grid] == ["cheap", "dear", "screened", "misses"]
+
+
+def test_finalists_that_all_miss_give_way_to_the_next() -> None:
+    def play(name: object) -> Trial:
+        return trial(name, cores=2, held=0.5 if name in ("a", "b") else 1)
+
+    best, *_ = finals(1000, [trial(name) for name in "abcde"], play).grid
+    assert (best.sizing, best.used.cores) == ("c", 2)
 
 
 def test_no_saving_is_claimed_against_a_configuration_that_missed() -> None:
