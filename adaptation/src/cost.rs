@@ -12,6 +12,9 @@ const GUESSED_POWER: f64 = 1.0;
 const DOUBT: f64 = 6.0;
 /// A change of less than this in both value and cost, as logarithms, says more of noise than of the power.
 const TELLING: f64 = 0.15;
+/// A fixed cost makes the power small at low accuracy, but not further up. So a gain goes at most this far
+/// beyond what a power of one would allow.
+const REACH: f64 = 0.3;
 
 /// Positions on which the logarithm of the cost is a straight line. They rise with accuracy.
 pub struct Scale<'a>(pub &'a Parameter);
@@ -65,6 +68,7 @@ impl Cost {
     }
 
     pub fn position_for(self, seconds_per_row: f64) -> f64 {
-        self.position + (seconds_per_row / self.seconds_per_row).ln() / self.power
+        let room = (seconds_per_row / self.seconds_per_row).ln();
+        self.position + (room / self.power).min(room.max(0.0) + REACH)
     }
 }

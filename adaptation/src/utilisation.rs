@@ -10,11 +10,13 @@ use crate::sums::Sums;
 use crate::{Effect, Parameter};
 
 const AIM: f64 = 0.95;
-const TOLERABLE: (f64, f64) = (0.82, 1.0);
+const TOLERABLE: (f64, f64) = (0.88, 1.0);
 /// Within that band, a search ends when the aim has been at most this share of the range away for this many
 /// decisions. Twice as far starts one for accuracy, once a move has shown how steeply the cost rises.
 const CLOSE: f64 = 0.03;
 const SETTLING: u32 = 3;
+/// The last of those decisions has the most to go by, and once in a search it corrects a value that is this far away.
+const FINE: f64 = 0.015;
 /// Once a value that had stood or had just been gained proves too dear, the machine is known to vary. Accuracy
 /// then returns only after this many seconds have gone unused: at first the fewer, and then twice as many each time.
 const SLACK: (f64, f64) = (0.1, 0.6);
@@ -49,6 +51,7 @@ pub struct Utilisation {
     earlier: Sums,
     /// The decisions in a row that kept the value, with no backlog.
     held: u32,
+    is_refined: bool,
     /// Whether the last move was towards accuracy, and the seconds that must go unused before the next such.
     has_gained: bool,
     awaited_slack: f64,
@@ -128,8 +131,9 @@ impl Utilisation {
         } else {
             let is_settled = self.held >= SETTLING;
             let is_sure = is_settled && !self.work.is_some_and(Cost::is_guessed);
-            let is_above = gap > if is_sure { 2.0 * CLOSE } else { CLOSE };
-            let is_below = !is_settled && gap < -CLOSE;
+            let close = if self.held + 1 == SETTLING && !self.is_refined { FINE } else { CLOSE };
+            let is_above = gap > if is_sure { 2.0 * close } else { close };
+            let is_below = !is_settled && gap < -close;
             (cost * rate < TOLERABLE.0 || is_above, cost * rate > TOLERABLE.1 || is_below)
         };
         let gains = gap > 0.0;
@@ -141,6 +145,7 @@ impl Utilisation {
                 self.awaited_slack = self.last_slack;
             }
             self.has_gained = gains;
+            self.is_refined = gap.abs() <= 2.0 * CLOSE && (self.is_refined || self.held + 1 == SETTLING);
         }
         self.held = if next == value && !behind { self.held.saturating_add(1) } else { 0 };
         next

@@ -74,12 +74,9 @@ class Bench:
             yield job
 
     def sweep(self, shares: Sequence[float]) -> Sweep:
-        def capacity(share: float) -> tuple[float, float]:
-            readings = self._play({"accuracy.policy": "off"}, share, SWEEP_SECONDS, lambda _: False)
-            first, *_, last = (it for it in readings if it.seconds >= 1)
-            return last.value, (last.rows - first.rows) / (last.seconds - first.seconds)
-
-        return self.host.alike([partial(capacity, it) for it in shares])
+        hold = partial(self._play, {"accuracy.policy": "off"}, until=SWEEP_SECONDS)
+        runs = self.host.alike([partial(hold, it) for it in shares])
+        return [(it[-1].value, carried(it)) for it in runs]
 
     def settle(self, settings: Settings, starts: Sequence[float]) -> list[list[Reading]]:
         """A run from each start. The best value is the same only while the host's speed is."""
@@ -91,7 +88,7 @@ class Bench:
         settings: Settings,
         share: float,
         until: float,
-        is_done: Callable[[Sequence[Reading]], bool],
+        is_done: Callable[[Sequence[Reading]], bool] = lambda _: False,
     ) -> list[Reading]:
         with self.start(settings, share) as job:
             return watch(job, self.host, until, lambda it: self.host.will_repeat() or is_done(it))
@@ -119,6 +116,12 @@ def watch(
         if is_over(readings):
             break
     return readings
+
+
+def carried(readings: Sequence[Reading]) -> float:
+    """Rows a second, after the first second."""
+    first, *_, last = (it for it in readings if it.seconds >= 1)
+    return (last.rows - first.rows) / (last.seconds - first.seconds)
 
 
 def has_settled(readings: Sequence[Reading]) -> bool:

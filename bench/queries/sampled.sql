@@ -4,6 +4,7 @@ CREATE TABLE events (
   token BIGINT
 ) WITH (
   'connector' = 'datagen',
+  'rows-per-second' = '1000000000',
   'fields.k.min' = '1',
   'fields.k.max' = '100',
   'scan.sample.min-rate' = '${least}',

@@ -131,6 +131,35 @@ fn a_value_that_is_close_is_left_and_one_that_has_become_far_is_not() {
 }
 
 #[test]
+fn a_small_value_is_raised_though_the_gain_is_little_of_the_range() {
+    let share = Parameter::higher_is_accurate("share", 0.01, 1.0).unwrap().with_initial(0.084).unwrap();
+    let costs = Costs { bolt: |share| share * 1e-4, link: |_| 1e-7, successor: |_| 1e-7 };
+    let mut pipeline = Pipeline::new(Controller::new(share, Strategy::default()), costs, 100e3, 1);
+    pipeline.noise = 0.0;
+    let status = after(&mut pipeline, 10);
+    assert!((0.09..0.1).contains(&status.value), "{status:?}");
+}
+
+#[test]
+fn a_value_that_is_nearly_right_is_corrected_once() {
+    let mut pipeline = clustering(Strategy::default(), 1.2 * CAPACITY);
+    pipeline.controller = Controller::new(size().with_initial(82.0).unwrap(), Strategy::default());
+    pipeline.noise = 0.0;
+    assert_eq!(after(&mut pipeline, 2).steps, 0);
+    let status = after(&mut pipeline, 20);
+    assert!(status.steps == 1 && status.value >= 84.0, "{status:?}");
+}
+
+#[test]
+fn a_cost_that_is_mostly_fixed_at_low_accuracy_leads_to_little_overshoot() {
+    let costs = Costs { bolt: |size| (40.0 + size) * 1e-7, link: |_| 1e-9, successor: |_| 1e-9 };
+    let controller = Controller::new(size().with_initial(10.0).unwrap(), Strategy::default());
+    let mut pipeline = Pipeline::new(controller, costs, 1.0 / 120e-7, 1);
+    let values = Vec::from_iter(pipeline.run(12).iter().map(|it| it.value));
+    assert!(values.iter().all(|it| *it < 100.0) && values.last() >= Some(&68.0), "{values:?}");
+}
+
+#[test]
 fn a_first_value_that_only_seemed_close_while_warming_up_is_not_kept() {
     let costs = Costs { bolt: |size| size.powf(0.6) * 1e-6, ..CLUSTERING };
     let controller = Controller::new(size().with_initial(43.0).unwrap(), Strategy::default());
