@@ -95,7 +95,7 @@ benchmarks:
   simulator   the cost of each policy on simulated clusters
   calibration the simulator's CPU and memory, beside the real engine's
   sizing      what learned saves under load traces, beside rates and fixed sizes
-  accuracy    how the miners' parameters settle under overload, beside linear steps
+  accuracy    how accuracy parameters settle under overload, beside linear steps
   mining      the miners' answers, beside the exact itemsets and batch k-means
   steering    learned on real Flink, beside a model of Flink's autoscaler
   soak        whether a cluster's memory, threads and files level off
