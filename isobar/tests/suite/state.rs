@@ -78,7 +78,8 @@ fn a_join_with_a_time_to_live_levels_off_on_keys_that_never_repeat() {
          CREATE TABLE t (k BIGINT) WITH ('connector' = 'datagen', 'rows-per-second' = '10000');
          CREATE TABLE out WITH ('connector' = 'blackhole') AS SELECT a.k FROM t AS a JOIN t AS b ON a.k = b.k",
     );
-    let _job = site.listen("run job.sql");
+    // A linger that outlasts the time-to-live would leave the state either empty or one whole batch.
+    let _job = site.listen("run job.sql --set batch.linger=10ms");
     for rows in [20_000, 40_000] {
         site.wait_for_report("job", "a level", |it| {
             it["rows_in"].as_u64() > Some(rows) && matches!(keys(it, "join-1"), Some(1..5000))
