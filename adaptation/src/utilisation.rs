@@ -51,6 +51,7 @@ pub struct Utilisation {
     earlier: Sums,
     /// The decisions in a row that kept the value, with no backlog.
     held: u32,
+    /// Whether this search has had its one fine correction.
     is_refined: bool,
     /// Whether the last move was towards accuracy, and the seconds that must go unused before the next such.
     has_gained: bool,
@@ -124,6 +125,7 @@ impl Utilisation {
         let best =
             scale.value(costs().map(|cost| cost.position_for(affordable)).fold(f64::INFINITY, f64::min));
         let gap = scale.0.accuracy(best) - scale.0.accuracy(value);
+        let is_last_look = self.held == SETTLING - 1;
         let (too_fast, too_slow) = if behind {
             let is_bottleneck = cost * sums.taken / sums.seconds > BOTTLENECK;
             let owed = if is_bottleneck { draining / 2.0 } else { 0.0 };
@@ -131,7 +133,7 @@ impl Utilisation {
         } else {
             let is_settled = self.held >= SETTLING;
             let is_sure = is_settled && !self.work.is_some_and(Cost::is_guessed);
-            let close = if self.held + 1 == SETTLING && !self.is_refined { FINE } else { CLOSE };
+            let close = if is_last_look && !self.is_refined { FINE } else { CLOSE };
             let is_above = gap > if is_sure { 2.0 * close } else { close };
             let is_below = !is_settled && gap < -close;
             (cost * rate < TOLERABLE.0 || is_above, cost * rate > TOLERABLE.1 || is_below)
@@ -145,7 +147,7 @@ impl Utilisation {
                 self.awaited_slack = self.last_slack;
             }
             self.has_gained = gains;
-            self.is_refined = gap.abs() <= 2.0 * CLOSE && (self.is_refined || self.held + 1 == SETTLING);
+            self.is_refined = gap.abs() <= 2.0 * CLOSE && (self.is_refined || is_last_look);
         }
         self.held = if next == value && !behind { self.held.saturating_add(1) } else { 0 };
         next
