@@ -1,12 +1,15 @@
 //! A spout that makes rows up, with the options of Flink's `datagen`.
 
+use std::ops::Range;
 use std::sync::Arc;
 
+use arrow::array::{ArrayRef, Int64Array};
 use isobar_dataflow::time::{self, DAY};
 use isobar_dataflow::{
     Batch, Bookmark, Chunk, Layout, Operator, Pace, Reading, Result, SourcePlan, Spout, TableSpec, Type,
     Value, Wake, column, decimal, text, units,
 };
+use rand::distr::Uniform;
 use rand::prelude::*;
 use serde::{Deserialize, Serialize};
 
@@ -58,9 +61,7 @@ impl Spout for Datagen {
         let (columns, now) = (self.columns.clone(), time::now());
         Ok(Reading::Chunk(Box::new(move || {
             let random = &mut SmallRng::from_rng(&mut rand::rng());
-            let column = |it: &Generator| {
-                column::build(&it.kind, numbers.clone().map(|row| it.value(row, now, random)))
-            };
+            let column = |it: &Generator| it.column(numbers.clone(), now, random);
             let batch = Batch::new(columns.iter().map(column).collect(), numbers.clone().count());
             Ok(Chunk::generated(batch).starting_at(&numbers.start))
         })))
@@ -206,6 +207,19 @@ impl Generator {
                 }
             }
         })
+    }
+
+    fn column(&self, rows: Range<u64>, now: i64, random: &mut SmallRng) -> ArrayRef {
+        match (&self.draw, self.null_rate > 0.0) {
+            (Draw::Between(Value::Integer(min), Value::Integer(max)), false) => {
+                let range = Uniform::new_inclusive(min, max).expect("invariant: the bounds are in order");
+                Arc::new(Int64Array::from(Vec::from_iter(rows.map(|_| range.sample(random)))))
+            }
+            (Draw::Recent(0), false) => {
+                column::repeat(&self.kind, &self.value(rows.start, now, random), rows.count())
+            }
+            _ => column::build(&self.kind, rows.map(|row| self.value(row, now, random))),
+        }
     }
 
     fn value(&self, row: u64, now: i64, random: &mut SmallRng) -> Value<'static> {
