@@ -84,10 +84,12 @@ impl Batch {
         Self { columns, rows, ..Self::default() }
     }
 
+    #[inline]
     pub fn kind(&self, row: usize) -> RowKind {
         self.kinds.as_ref().map_or(RowKind::Insert, |kinds| kinds[row])
     }
 
+    #[inline]
     pub fn watermark(&self, row: usize) -> Watermark {
         self.watermarks.as_ref().map_or(Watermark::START, |watermarks| watermarks[row])
     }

@@ -11,10 +11,12 @@ use arrow::array::{
 };
 use arrow::buffer::OffsetBuffer;
 use arrow::compute::{concat, take};
-use hashbrown::hash_table::{Entry, HashTable};
+use hashbrown::HashTable;
 use isobar_operator_state::{Key, KeyGroup};
 
 use crate::{Layout, Result, Type, Value};
+
+const PRESENT: u8 = 1;
 
 /// The key of each row of a batch.
 #[derive(Clone, Debug)]
@@ -61,6 +63,11 @@ impl<'a> Encoder<'a> {
 impl Keys {
     pub fn encode<'a>(columns: impl IntoIterator<Item = &'a ArrayRef>, rows: usize) -> Self {
         let encoder = Encoder::new(columns);
+        if let [Source::Integers(column)] = encoder.0[..]
+            && column.null_count() == 0
+        {
+            return Self::of_integers(&column.values()[..rows]);
+        }
         let mut bytes = Vec::with_capacity(rows * encoder.0.len() * 10);
         let mut offsets = Vec::with_capacity(rows + 1);
         offsets.push(0);
@@ -71,6 +78,19 @@ impl Keys {
         let bytes = BinaryArray::new(OffsetBuffer::new(offsets.into()), bytes.into(), None);
         let hashes = UInt64Array::from_iter_values((0..rows).map(|row| Key::new(bytes.value(row)).hash));
         Self { bytes, hashes }
+    }
+
+    /// The commonest keys all have one length, so they are written and hashed without a branch.
+    fn of_integers(numbers: &[i64]) -> Self {
+        let encode = |number: &i64| {
+            let mut key = [PRESENT; 9];
+            key[1..].copy_from_slice(&number.to_le_bytes());
+            key
+        };
+        let keys = Vec::from_iter(numbers.iter().map(encode));
+        let hashes = Vec::from_iter(keys.iter().map(|key| Key::new(key).hash));
+        let offsets = OffsetBuffer::from_repeated_length(9, keys.len());
+        Self { bytes: BinaryArray::new(offsets, keys.into_flattened().into(), None), hashes: hashes.into() }
     }
 
     #[inline]
@@ -86,21 +106,18 @@ impl Keys {
     pub fn rows_by_key(&self) -> RowsByKey<'_> {
         let mut seen = HashTable::<u32>::with_capacity(self.hashes.len());
         let (mut firsts, mut ends) = (Vec::<Key>::new(), Vec::<u32>::new());
-        let mut number = |row| {
+        let mut ids = vec![0; self.hashes.len()];
+        for (row, id) in ids.iter_mut().enumerate() {
             let key = self.get(row);
-            let same = |id: &u32| firsts[*id as usize].hash == key.hash && firsts[*id as usize] == key;
-            let id = match seen.entry(key.hash, same, |id| firsts[*id as usize].hash) {
-                Entry::Occupied(known) => *known.get(),
-                Entry::Vacant(place) => {
-                    firsts.push(key);
-                    ends.push(0);
-                    *place.insert(ends.len() as u32 - 1).get()
-                }
-            };
-            ends[id as usize] += 1;
-            id
-        };
-        let ids: Vec<u32> = (0..self.hashes.len()).map(&mut number).collect();
+            *id = seen.find(key.hash, |id| firsts[*id as usize] == key).copied().unwrap_or(ends.len() as u32);
+            if let Some(count) = ends.get_mut(*id as usize) {
+                *count += 1;
+            } else {
+                firsts.push(key);
+                ends.push(1);
+                seen.insert_unique(key.hash, *id, |id| firsts[*id as usize].hash);
+            }
+        }
 
         // A counting sort: each key's count becomes its start, and then advances to its end.
         ends.iter_mut().fold(0, |start, count| start + std::mem::replace(count, start));
@@ -152,7 +169,7 @@ impl<'a> RowsByKey<'a> {
 
 #[inline]
 fn put(bits: &[u8], out: &mut Vec<u8>) {
-    out.push(1);
+    out.push(PRESENT);
     out.extend_from_slice(bits);
 }
 
@@ -233,6 +250,17 @@ mod tests {
             assert_eq!(decode_key(&kinds, keys.get(at).bytes).collect::<Vec<_>>(), *row);
         }
         assert_eq!(keys.get(0).bytes[..16], [1, 7, 0, 0, 0, 0, 0, 0, 0, 1, 2, 0, 0, 0, 0xc3, 0xa9]);
+    }
+
+    #[test]
+    fn an_integer_has_one_key_whatever_is_beside_it() {
+        let numbers = [Some(0_i64), Some(-1), Some(i64::MIN), Some(0x0102_0304_0506_0708), None];
+        let column = column::build(&Type::BigInt, numbers.into_iter().map(Value::from));
+        let (with_null, without) = (Keys::encode([&column], 5), Keys::encode([&column.slice(1, 3)], 3));
+        for row in 0..3 {
+            assert_eq!(without.get(row), with_null.get(row + 1));
+        }
+        assert_eq!(without.get(2).bytes, [1, 8, 7, 6, 5, 4, 3, 2, 1]);
     }
 
     #[test]

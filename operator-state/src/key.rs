@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
 /// An encoded key with its hash, which is computed once and then travels with the row.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Eq)]
 pub struct Key<'a> {
     pub bytes: &'a [u8],
     pub hash: u64,
@@ -19,6 +19,23 @@ impl<'a> Key<'a> {
 
     pub fn group(self) -> KeyGroup {
         KeyGroup::of_hash(self.hash)
+    }
+}
+
+impl PartialEq for Key<'_> {
+    /// A short key is compared as two words, which may overlap, since a call to `memcmp` costs more.
+    #[inline]
+    fn eq(&self, other: &Self) -> bool {
+        let (ours, theirs) = (self.bytes, other.bytes);
+        self.hash == other.hash
+            && ours.len() == theirs.len()
+            && match ours.len() {
+                8..=16 => {
+                    ours.first_chunk::<8>() == theirs.first_chunk()
+                        && ours.last_chunk::<8>() == theirs.last_chunk()
+                }
+                _ => ours == theirs,
+            }
     }
 }
 
@@ -86,6 +103,18 @@ mod tests {
         let key = Key::new(b"");
         assert_eq!(key.hash, 0x2d06_8005_38d3_94c2);
         assert_eq!(key.group().index(), 0);
+    }
+
+    #[test]
+    fn keys_whose_hashes_collide_are_told_apart_by_every_byte() {
+        let key = |bytes| Key { bytes, hash: 7 };
+        let (zeros, mut one) = ([0; 21], [0; 41]);
+        one[20] = 1;
+        for length in 0..20 {
+            assert_eq!(key(&zeros[..length]), key(&one[..length]));
+            assert_ne!(key(&zeros[..length]), key(&zeros[..=length]));
+            (0..length).for_each(|at| assert_ne!(key(&zeros[..length]), key(&one[20 - at..][..length])));
+        }
     }
 
     #[test]
