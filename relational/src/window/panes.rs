@@ -7,7 +7,7 @@
 use std::borrow::Cow;
 use std::collections::VecDeque;
 
-use isobar_dataflow::{Batch, Bolt, Context, Result, RowKind, Value};
+use isobar_dataflow::{Batch, Bolt, Context, Result, RowKind, Value, Watermark};
 use isobar_operator_state::Stored;
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
@@ -25,6 +25,32 @@ pub struct PaneAggregate {
 
 impl PaneAggregate {
     pub const KIND: &str = "pane-aggregate";
+
+    /// The windows of all of the rows, if they have the same and are late for none. In a fast stream most batches do.
+    fn shared_reach(&self, batch: &Batch, watermark: Watermark) -> Option<Reach> {
+        let times = rows::times(batch, self.time);
+        let (earliest, latest) =
+            times.iter().fold((*times.first()?, i64::MIN), |(earliest, latest), time| {
+                (earliest.min(*time), latest.max(*time))
+            });
+        let watermark = batch.watermarks.iter().flatten().copied().fold(watermark, Ord::max);
+        let reach = self.windows.reach(earliest);
+        (reach == self.windows.reach(latest) && reach == self.windows.still_open(reach, watermark))
+            .then_some(reach)
+    }
+
+    /// Each row's windows that are still open. A row whose windows have all closed is reported as late.
+    fn reaches(&self, batch: &Batch, context: &mut Context<Panes>) -> Vec<Reach> {
+        let reach = |(row, time): (usize, &i64)| {
+            let all = self.windows.reach(*time);
+            let open = self.windows.still_open(all, batch.watermark(row).max(context.watermark));
+            if all.first <= all.last && open.first > open.last {
+                context.effects.late.push(row as u32);
+            }
+            open
+        };
+        rows::times(batch, self.time).iter().enumerate().map(reach).collect()
+    }
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -99,25 +125,22 @@ impl Bolt for PaneAggregate {
     type Entry = Panes;
 
     fn process(&mut self, batch: Batch, context: &mut Context<Panes>) -> Result<()> {
-        let times = rows::times(&batch, self.time);
-        let reach = |(row, time): (usize, &i64)| {
-            let all = self.windows.reach(*time);
-            let open = self.windows.still_open(all, batch.watermark(row).max(context.watermark));
-            if all.first <= all.last && open.first > open.last {
-                context.effects.late.push(row as u32);
-            }
-            open
-        };
-        let reaches: Vec<_> = times.iter().enumerate().map(reach).collect();
+        let shared = self.shared_reach(&batch, context.watermark);
+        let reaches = if shared.is_some() { Vec::new() } else { self.reaches(&batch, context) };
         let reach_of = |row: &u32| reaches[*row as usize];
 
         let arguments = Arguments::new(&self.aggregation, &batch);
         context.state.update_each(batch.rows_by_key().iter(), |_, rows, panes| {
-            for run in rows.chunk_by(|a, b| reach_of(a) == reach_of(b)) {
-                let reach = reach_of(&run[0]);
+            let mut add = |reach: Reach, run| {
                 if reach.first <= reach.last {
                     panes.edit(reach, &self.aggregation, |group| group.add(&arguments, run));
                 }
+            };
+            match shared {
+                Some(reach) => add(reach, rows),
+                None => rows
+                    .chunk_by(|a, b| reach_of(a) == reach_of(b))
+                    .for_each(|run| add(reach_of(&run[0]), run)),
             }
         });
         Ok(())
