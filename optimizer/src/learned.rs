@@ -4,7 +4,7 @@
 //! perhaps a `lesson` for the models in `knowledge`. The `forecast` gives the `demand` to be ready for, and
 //! `choice` weighs the `candidates` against it. A move that was to save is on `probation` afterwards.
 //!
-//! The rate model decides until there is an anchor, while the input is unlimited, and when no candidate will do.
+//! The rate model is the `fallback` until there is an anchor, while the input is unlimited, and when no candidate will do.
 
 mod anchor;
 mod candidates;
@@ -12,6 +12,7 @@ mod choice;
 mod climb;
 mod demand;
 mod estimate;
+mod fallback;
 mod fan_in;
 mod forecast;
 mod knowledge;
@@ -30,11 +31,12 @@ use std::time::Duration;
 
 use crate::load::Load;
 use crate::wording::{count, megabytes};
-use crate::{Assessment, Decision, Job, Policy, Rates, Room, Sample, Sizing};
+use crate::{Assessment, Decision, Job, Policy, Rates, Sample, Sizing};
 use anchor::Anchor;
 use choice::Situation;
 use climb::Climb;
 use demand::Outset;
+use fallback::Impasse;
 use forecast::Forecast;
 use knowledge::Knowledge;
 pub use knowledge::{Insight, ModelInsight};
@@ -150,11 +152,13 @@ impl Learned {
         sample: &Sample,
         load: &Load,
         current: &Sizing,
-        has_news: bool,
+        mut has_news: bool,
     ) -> (Option<Decision>, Option<String>) {
         let (at, room, is_listed) = (sample.at, &sample.room, !self.job.candidates.is_empty());
-        if self.anchor.is_none() && is_listed {
-            self.anchor = Some(Anchor::measure(&self.job, &Closed::of(sample, load), current, None));
+        if self.anchor.is_none() {
+            let glimpse = Anchor::measure(&self.job, &Closed::of(sample, load), current, None);
+            has_news = !is_listed && visits::may_spare_a_split(&glimpse, load);
+            self.anchor = (is_listed || has_news).then_some(glimpse);
         }
         if self.anchor.is_none() || (load.unlimited && !is_listed) {
             return self.fall_back(at, load, current, room, None);
@@ -192,7 +196,9 @@ impl Learned {
         let best = &weighed[0];
         let because = match strain {
             Some(_) if !best.is_feasible && !is_listed => {
-                return self.fall_back(at, load, current, room, Some(best.clone()));
+                let batch_rows = situation.batched(current.clone()).batch_rows;
+                let impasse = Impasse { memory_bytes: best.memory_bytes, batch_rows };
+                return self.fall_back(at, load, current, room, Some(impasse));
             }
             _ if best.sizing == *current => {
                 let trouble = |why| {
@@ -218,37 +224,6 @@ impl Learned {
             }
         };
         (Some(Decision::Move { to: best.sizing.clone(), because, weighed }), None)
-    }
-
-    /// What the rate model would do, on as many machines as that needs. `nearest` is the candidate that failed least.
-    fn fall_back(
-        &mut self,
-        at: Duration,
-        load: &Load,
-        current: &Sizing,
-        room: &Room,
-        nearest: Option<Assessment>,
-    ) -> (Option<Decision>, Option<String>) {
-        let is_tight = current.threads() == 1 && solo::needs_no_margin(&self.job, load);
-        self.rates.job.rules.grow_above =
-            if is_tight { solo::bearable(&self.job, load) } else { self.job.rules.grow_above };
-        let (mut next, mut reasons, trouble) = self.rates.choose(at, load, current);
-        reasons.extend(fan_in::relieve(&self.job, load, current, &mut next));
-        let cores: f64 = load.stages.iter().map(|stage| stage.urgent * stage.on_core).sum();
-        let workers = room.workers_for(&self.job, cores / choice::TARGET, 0.0);
-        if workers > current.workers && !load.unlimited {
-            next.workers = workers;
-            reasons.push(format!("the input needs {cores:.1} cores"));
-        }
-        let most = room.memory_for(&self.job, room.most_workers(&self.job));
-        let short_of_memory = nearest.filter(|it| it.memory_bytes > most * choice::MEMORY_SHARE).map(|it| {
-            let (needed, enough) = (megabytes(it.memory_bytes), megabytes(it.memory_bytes * 1.5));
-            format!(
-                "the job needs {needed} of the {} of memory that it has; give it {enough}",
-                megabytes(most)
-            )
-        });
-        ((next != *current).then(|| Decision::by_rule(next, reasons.join("; "))), trouble.or(short_of_memory))
     }
 }
 

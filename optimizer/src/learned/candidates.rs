@@ -72,7 +72,7 @@ impl Situation<'_> {
     }
 
     /// With the largest batches that stay quick, and then the longest linger that keeps the objective.
-    fn batched(&self, mut sizing: Sizing) -> Sizing {
+    pub(super) fn batched(&self, mut sizing: Sizing) -> Sizing {
         let job = self.job;
         if job.pinned_batch_rows.is_none() && self.demand.stages.iter().any(|stage| stage.busy > 0.0) {
             let is_quick = |rows: &usize| {

@@ -1,7 +1,9 @@
 //! What larger batches save in a keyed stage, which visits a key's state once for all of its rows in a batch.
 
 use super::anchor::{Anchor, StageCost};
+use super::choice::TARGET;
 use crate::batching::MAX_ROWS;
+use crate::load::Load;
 use crate::wording::MEGABYTE;
 use crate::{Job, Sizing};
 
@@ -21,6 +23,12 @@ pub fn largest_batch(anchor: &Anchor) -> usize {
     let rows = ((LARGEST_BYTES / anchor.row_bytes) as usize).clamp(MAX_ROWS, LARGEST_ROWS);
     let are_shared = anchor.stages.iter().any(|it| (1.0..it.reach * rows as f64).contains(&it.keys));
     if are_shared { rows } else { MAX_ROWS }
+}
+
+/// Whether the job is outgrowing its one thread, which the rate model would leave without trying larger batches.
+pub fn may_spare_a_split(anchor: &Anchor, load: &Load) -> bool {
+    let is_full = anchor.sizing.threads() == 1 && anchor.busy_per_row() * load.arriving > TARGET;
+    is_full && !load.unlimited && largest_batch(anchor) > anchor.sizing.batch_rows.max(MAX_ROWS)
 }
 
 /// For each stage, the factor by which a row's cost differs from the anchor's, given the stage's rows a second.

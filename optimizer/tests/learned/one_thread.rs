@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use isobar_optimizer::simulator::Cost;
+
 use crate::{WORK, World, job};
 
 /// One thread bears about 19,000 rows a second. `crossing` is what more a row costs on several.
@@ -91,4 +93,29 @@ fn there_is_no_trial_without_the_cores_to_catch_up_afterwards() {
         world.story().contains("one thread")
     });
     assert_eq!(tried, [false, true]);
+}
+
+/// On two cores. One thread bears about 25 million rows a second, or 40 million in the largest batches.
+fn with_few_keys() -> World {
+    let mut world = patient(0.0);
+    world.engine.room.cores = 2.0;
+    world.engine.costs =
+        vec![Cost::of(4e-9), Cost { keys: 1e3, visit: 90e-9, ..Cost::of(12e-9) }, Cost::of(0.0)];
+    world
+}
+
+#[test]
+fn an_overload_at_the_start_is_met_with_larger_batches_if_their_rows_share_keys() {
+    let mut world = with_few_keys();
+    assert_eq!(world.run(10.0, 29e6), 0.0, "{}", world.story());
+    assert!(world.sizing().batch_rows > 8_192 && world.moves.len() == 1, "{}", world.story());
+    assert_alone(&world);
+}
+
+#[test]
+fn larger_batches_are_taken_even_if_no_sizing_would_do() {
+    let mut world = with_few_keys();
+    (world.engine.sizing.executors[WORK], world.engine.sizing.fused) = (2, vec![false; 3]);
+    world.run(60.0, 70e6);
+    assert!(world.sizing().batch_rows > 8_192 && world.moves.len() <= 3, "{}", world.story());
 }
