@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from isobar_bench.display import table, verdict
-from isobar_bench.trial import TARGET_HELD, Trial
+from isobar_bench.trial import TARGET_HELD, Trial, ratio_error
 
 TARGET_RATIO = 1.1
 TARGET_CPU_SAVING = 0.15
@@ -59,6 +59,8 @@ def show_steady(title: str, loads: Sequence[Steady]) -> None:
         for it in [load.learned, *grid]:
             judged = it is load.learned and grid[0].holds
             beside = f"{it.cost / grid[0].cost:.2f}x" if grid[0].holds else "none held"
+            if judged:
+                beside += error(it, grid[0], ".2f")
             rows.append([f"{load.rate:,}", *cells(it), beside, target if judged else ""])
     header = ["Rows a second", *FIGURES, "Beside the grid's best", "Target"]
     table(f"{title}: at steady loads", header, rows)
@@ -96,7 +98,14 @@ def against_rates(replay: Replay) -> list[str]:
         verdict("no worse", cost >= 0),
         verdict(f"{TARGET_SAVING_ON_RATES:.0%} of Σ U(n)", cost >= TARGET_SAVING_ON_RATES),
     ]
-    return ["rates", *(f"{it:.1%}" for it in saved), "; ".join(targets)]
+    shares = [f"{it:.1%}" for it in saved]
+    shares[SAVED.index("Σ U(n)")] += error(replay.learned, replay.rates, ".1%")
+    return ["rates", *shares, "; ".join(targets)]
+
+
+def error(ours: Trial, theirs: Trial, form: str) -> str:
+    known = ratio_error(ours, theirs)
+    return "" if known is None else f" ± {known:{form}}"
 
 
 def shares_saved(ours: Trial, theirs: Trial) -> list[float]:

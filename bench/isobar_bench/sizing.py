@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from statistics import median_low
 
 from isobar_bench import tables, traces, trial
 from isobar_bench.configuration import Configuration
@@ -16,6 +17,7 @@ from isobar_bench.workloads import WORKLOADS, Workload
 
 LOW_SHARE = 0.2
 PROBE_RATE = 500_000
+PROBES = 5
 HIGH_CORES = 0.9
 WARM_UP_SECONDS = 1.5
 # A worker with tasks is given back only after it has been spare for 15 s.
@@ -57,30 +59,32 @@ def run(options: Options) -> None:
 
 
 def rate_for_a_core(options: Options, workload: Workload) -> int:
-    """The second probe runs near the answer, where fixed costs no longer distort it."""
-    rate = PROBE_RATE
-    for _ in range(2):
+    """The first probes come near the answer, where fixed costs no longer distort it."""
+
+    def estimate(rate: int) -> int:
         probe = at_rate(options, workload, rate, STEADY_SECONDS, workload.grid(rate)[0])
         if not probe.rate:
             raise BenchError(f"{workload.file.name} read no rows")
-        rate = round(float(f"{HIGH_CORES * probe.rate / probe.used.cores:.2g}"))
-    return rate
+        return round(float(f"{HIGH_CORES * probe.rate / probe.used.cores:.2g}"))
+
+    near = estimate(estimate(PROBE_RATE))
+    return median_low(estimate(near) for _ in range(PROBES))
 
 
 def steady(options: Options, workload: Workload, rate: int) -> Steady:
     play = partial(at_rate, options, workload, rate)
     grid = ranked([play(SCREENING_SECONDS, it) for it in workload.grid(rate)])
-    return finals(rate, grid, partial(play, STEADY_SECONDS))
+    return finals(rate, grid, partial(play, STEADY_SECONDS), STEADY_ROUNDS * workload.repeats)
 
 
 def finals(
-    rate: int, grid: Sequence[Trial], play: Callable[[str | Configuration], Trial]
+    rate: int, grid: Sequence[Trial], play: Callable[[str | Configuration], Trial], rounds: int
 ) -> Steady:
     """If no finalist holds any more, the next of the grid meet `learned` afresh."""
     failed: list[Trial] = []
     while True:
         sizings, grid = ["learned", *(it.sizing for it in grid[:FINALISTS])], grid[FINALISTS:]
-        learned, *finalists = in_turns(sizings, play, STEADY_ROUNDS)
+        learned, *finalists = in_turns(sizings, play, rounds)
         if any(it.holds for it in finalists) or not any(it.holds for it in grid):
             return Steady(rate, learned, [*finalists, *failed], list(grid))
         failed += finalists
@@ -105,7 +109,7 @@ def replay(
         return measure(sizing, trace.settings(high.rate), may_give_up=may_give_up)
 
     fixed = first_that_holds([it.sizing for it in high.grid], play, spare, options.seconds)
-    learned, rates = in_turns(["learned", "rates"], play, TRACE_ROUNDS)
+    learned, rates = in_turns(["learned", "rates"], play, TRACE_ROUNDS * workload.repeats)
     return Replay(learned, rates, fixed)
 
 

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from statistics import fmean
+from math import sqrt
+from statistics import fmean, stdev
 from typing import Any
 
 from isobar_bench import live
@@ -57,6 +58,14 @@ def pooled(runs: Sequence[Trial]) -> Trial:
     return Trial(
         runs[0].sizing, used, executors, workers, held, rate, tuple(it.cost for it in runs)
     )
+
+
+def ratio_error(ours: Trial, theirs: Trial) -> float | None:
+    """The standard error of the ratio of their costs, if they took turns."""
+    if len(ours.costs) != len(theirs.costs) or len(ours.costs) < 2:
+        return None
+    ratios = [mine / other for mine, other in zip(ours.costs, theirs.costs, strict=True)]
+    return stdev(ratios) / sqrt(len(ratios))
 
 
 def measure(

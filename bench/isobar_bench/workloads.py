@@ -11,7 +11,7 @@ from isobar_bench.configuration import Configuration
 
 STATE_WORKERS = 3
 # Rows in a batch, and milliseconds of linger.
-SQL_BATCHING = ((8192, 100), (8192, 350), (32768, 350), (65536, 350))
+SQL_BATCHING = ((8192, 100), (8192, 350), (16384, 350), (32768, 350), (65536, 350))
 BOLT_BATCHING = ((16, 20), (64, 100))
 SCORE_SECONDS = 0.001
 # What a subprocess spends on a tuple besides its own work.
@@ -22,7 +22,7 @@ MULTILANG_SECONDS = 0.0001
 class Workload:
     """`rate` is the high load. Without one, that is measured: what takes about one core.
 
-    `start` holds the settings that only a policy's run gets.
+    `start` holds the settings that only a policy's run gets. `repeats` multiplies the rounds.
     """
 
     title: str
@@ -30,6 +30,7 @@ class Workload:
     grid: Callable[[int], list[Configuration]]
     rate: int | None = None
     served: bool = False
+    repeats: int = 1
     parameters: Mapping[str, object] = field(default_factory=dict)
     start: Mapping[str, object] = field(default_factory=dict)
 
@@ -69,7 +70,10 @@ def bolt_grid(name: str, rate: int, seconds: float, spares: tuple[int, ...]) -> 
 
 
 WORKLOADS = {
-    "window": Workload("A windowed SQL query", scripts.FOLDER / "sizing-window.sql", window_grid),
+    # Its cost is nearly all CPU, so it follows the host's speed most closely.
+    "window": Workload(
+        "A windowed SQL query", scripts.FOLDER / "sizing-window.sql", window_grid, repeats=3
+    ),
     "state": Workload(
         f"Large state, which the policies start on {STATE_WORKERS} workers",
         scripts.FOLDER / "sizing-state.sql",

@@ -4,7 +4,7 @@ from isobar_bench.footprint import Footprint
 from isobar_bench.savings import Replay, Steady, against_fixed, ranked
 from isobar_bench.sizing import Spare, finals, first_that_holds, in_turns
 from isobar_bench.traces import peak_ratio
-from isobar_bench.trial import Trial, executors, held_between, mean_over_time
+from isobar_bench.trial import Trial, executors, held_between, mean_over_time, pooled, ratio_error
 
 
 def trial(name: object, *, cores: float = 1, held: float = 1) -> Trial:
@@ -39,6 +39,16 @@ def test_taking_turns_cancels_a_steady_drift() -> None:
     assert one.costs == (0.375, 1.125)
 
 
+def test_a_ratios_error_leaves_out_what_both_sides_of_a_round_share() -> None:
+    ours, twice, level = (
+        pooled([trial("any", cores=it) for it in cores])
+        for cores in ((0.5, 1.5), (1.5, 3.5), (0.5, 0.5))
+    )
+    assert ratio_error(ours, twice) == 0
+    assert ratio_error(ours, level) == pytest.approx(0.5)
+    assert ratio_error(ours, trial("once")) is None
+
+
 def test_the_grids_best_is_the_cheapest_finalist_that_still_holds() -> None:
     finalists = [trial("misses", cores=0.1, held=0.9), trial("dear", cores=2), trial("cheap")]
     steady = Steady(1000, trial("learned"), finalists, [trial("screened", cores=0.5)])
@@ -49,7 +59,7 @@ def test_finalists_that_all_miss_give_way_to_the_next() -> None:
     def play(name: object) -> Trial:
         return trial(name, cores=2, held=0.5 if name in ("a", "b") else 1)
 
-    best, *_ = finals(1000, [trial(name) for name in "abcde"], play).grid
+    best, *_ = finals(1000, [trial(name) for name in "abcde"], play, 3).grid
     assert (best.sizing, best.used.cores) == ("c", 2)
 
 
