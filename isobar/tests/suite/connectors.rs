@@ -16,6 +16,17 @@ fn datagen_keeps_to_its_options_and_ends_with_its_sequence() {
 }
 
 #[test]
+fn datagen_fills_its_ranges_and_leaves_out_only_what_it_is_told_to() {
+    let table = "CREATE TABLE t (die INT, wide BIGINT, gone INT, seen DATE, never DATE) WITH (
+        'connector' = 'datagen', 'number-of-rows' = '2000', 'fields.die.min' = '-2', 'fields.die.max' = '3',
+        'fields.gone.null-rate' = '1', 'fields.never.null-rate' = '1');";
+    let query =
+        "SELECT MIN(die), MAX(die), COUNT(DISTINCT die), COUNT(DISTINCT wide), COUNT(gone), COUNT(seen),
+        COUNT(never) FROM t";
+    assert_eq!(Job::new(&format!("{table} {query}")).run().rows(), ["-2,3,6,2000,0,2000,0"]);
+}
+
+#[test]
 fn a_sequence_within_a_row_ends_the_table_too() {
     let table = "CREATE TABLE t (r ROW<a INT>) WITH ('connector' = 'datagen', 'number-of-rows' = '9',
         'fields.r.a.kind' = 'sequence', 'fields.r.a.start' = '1', 'fields.r.a.end' = '3');";
