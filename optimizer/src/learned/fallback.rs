@@ -31,12 +31,12 @@ impl Learned {
         self.rates.job.rules.grow_above =
             if is_tight { solo::bearable(&self.job, load) } else { self.job.rules.grow_above };
         // The rate model does not know what the largest batches save.
-        let large = impasse.map(|it| it.batch_rows).filter(|rows| *rows > MAX_ROWS);
+        let large = impasse.map(|it| it.batch_rows).filter(|rows| *rows > MAX_ROWS && load.is_behind());
         self.rates.job.pinned_batch_rows = self.job.pinned_batch_rows.or(large);
         let (mut next, mut reasons, trouble) = self.rates.choose(at, load, current);
         if let Some(rows) = large.filter(|rows| *rows > current.batch_rows) {
             next.batch_rows = rows;
-            reasons.push("the job is short of time, and rows that share a key cost less in one batch".into());
+            reasons.push("the job is behind, and rows that share a key cost less in one batch".into());
         }
         reasons.extend(fan_in::relieve(&self.job, load, current, &mut next));
         let cores: f64 = load.stages.iter().map(|stage| stage.urgent * stage.on_core).sum();
