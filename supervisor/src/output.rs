@@ -14,10 +14,15 @@ use crate::routing;
 
 /// A shuffled batch of this size goes on alone, since copying it into a larger one costs more than that saves.
 const LARGE_BYTES: usize = 128 << 10;
+/// Nothing is known of what a task's first rows cost, or how large they will grow. So its batches start at this many
+/// rows, and then take at most this fraction of all that it has emitted.
+const FIRST_ROWS: usize = 256;
+const SLOW_START: usize = 16;
 
 pub struct Output {
     routes: Vec<Route>,
     batching: Batching,
+    emitted: usize,
     progress: Progress,
     /// The due times of the rows behind the progress that has not been sent everywhere yet.
     progress_due: Option<Due>,
@@ -53,7 +58,7 @@ struct Outlet {
 impl Output {
     pub fn new(routes: Vec<Route>) -> Self {
         let batching = Batching::default();
-        Self { routes, batching, progress: Progress::default(), progress_due: None, oldest: None }
+        Self { routes, batching, emitted: 0, progress: Progress::default(), progress_due: None, oldest: None }
     }
 
     pub fn tune(&mut self, batching: Batching, fused: &[ComponentId]) {
@@ -62,7 +67,8 @@ impl Output {
     }
 
     pub fn batching(&self) -> Batching {
-        self.batching
+        let rows = self.batching.rows.min(FIRST_ROWS.max(self.emitted / SLOW_START));
+        Batching { rows, ..self.batching }
     }
 
     pub fn progress(&self) -> Progress {
@@ -90,8 +96,10 @@ impl Output {
         self.wait_since(batch.due.first);
         let mut routes = self.routes.iter_mut().filter(|route| route.stream == batch.stream);
         routes.try_for_each(|route| route.distribute(batch.clone()))?;
-        let full = self.batching.rows;
-        self.flush_where(|fused, outlet| fused || outlet.holds_large || outlet.waiting_rows >= full)
+        let full = self.batching().rows;
+        self.flush_where(|fused, outlet| fused || outlet.holds_large || outlet.waiting_rows >= full)?;
+        self.emitted += batch.rows;
+        Ok(())
     }
 
     /// Promises `progress` for everything after the rows emitted so far.
@@ -152,11 +160,11 @@ impl Output {
 
     /// Flushes the outlets that `ready` picks, given whether their reader is fused with this task.
     fn flush_where(&mut self, ready: impl Fn(bool, &Outlet) -> bool) -> Result<()> {
-        let mut all_sent = true;
+        let (rows, mut all_sent) = (self.batching().rows, true);
         for route in &mut self.routes {
             for outlet in &mut route.outlets {
                 if ready(route.fused, outlet) {
-                    outlet.flush(self.batching.rows, self.progress, self.progress_due.unwrap_or_default())?;
+                    outlet.flush(rows, self.progress, self.progress_due.unwrap_or_default())?;
                 }
                 all_sent &= outlet.waiting.is_empty() && outlet.told == self.progress;
             }

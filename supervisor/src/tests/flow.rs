@@ -47,6 +47,20 @@ fn a_batch_that_is_not_full_leaves_when_its_linger_is_up() {
 }
 
 #[test]
+fn batches_start_small_and_grow_to_their_limit() {
+    let mut bench = Bench::with(Grouping::Global, 1, 300);
+    let mut arrivals = vec![0];
+    for time in 0..6_000 {
+        bench.send(A, 7, time);
+        bench.settle();
+        arrivals.push(bench.measure(OLD).0.rows.rows_in);
+    }
+    arrivals.dedup();
+    let sizes = Vec::from_iter(arrivals.windows(2).map(|pair| pair[1] - pair[0]));
+    assert!(sizes.is_sorted() && (sizes[0], sizes[sizes.len() - 1]) == (256, 300), "{sizes:?}");
+}
+
+#[test]
 fn a_silent_spout_holds_windows_until_it_is_idle_and_never_lowers_the_watermark() {
     let (key, mut bench) = (key_of(0), Bench::new());
     bench.send(A, key, 1);
