@@ -49,14 +49,12 @@ fn a_batch_that_is_not_full_leaves_when_its_linger_is_up() {
 #[test]
 fn batches_start_small_and_grow_to_their_limit() {
     let mut bench = Bench::with(Grouping::Global, 1, 300);
-    let mut arrivals = vec![0];
-    for time in 0..6_000 {
+    let arrive = |time| {
         bench.send(A, 7, time);
         bench.settle();
-        arrivals.push(bench.measure(OLD).0.rows.rows_in);
-    }
-    arrivals.dedup();
-    let sizes = Vec::from_iter(arrivals.windows(2).map(|pair| pair[1] - pair[0]));
+        bench.measure(OLD).0.rows.rows_in
+    };
+    let sizes = Vec::from_iter((0..6_000).map(arrive).filter(|rows| *rows > 0));
     assert!(sizes.is_sorted() && (sizes[0], sizes[sizes.len() - 1]) == (256, 300), "{sizes:?}");
 }
 
