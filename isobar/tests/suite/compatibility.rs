@@ -1,5 +1,7 @@
 //! What earlier releases stored, in the middle of a job with every kind of state. These files never change.
 
+mod jobs;
+
 use std::fs;
 use std::path::Path;
 

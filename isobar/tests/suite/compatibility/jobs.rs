@@ -1,0 +1,240 @@
+//! A stopped job for each operator, source and sink that has state. `fixtures/README.md` describes their folders.
+
+use std::fs;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::{Path, PathBuf};
+
+use nix::sys::signal::Signal;
+use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer};
+use rdkafka::producer::BaseRecord;
+use rdkafka::{Offset, TopicPartitionList};
+use serde_json::Value;
+
+use crate::harness::database::{Database, PASSWORD};
+use crate::harness::kafka::Broker;
+use crate::harness::process::wait_until;
+use crate::harness::site::{Site, files_in, is_hidden};
+
+const FIXTURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/jobs");
+
+#[derive(Clone, Copy, PartialEq)]
+enum Script {
+    /// The job runs its stored topology.
+    Unchanged,
+    /// The job is planned again, and each component must find its state by its identity.
+    Changed,
+}
+
+/// A copy of a fixture.
+struct Stopped {
+    site: Site,
+    facts: Value,
+    script: Script,
+}
+
+impl Stopped {
+    fn copy(folder: &Path, script: Script) -> Self {
+        let site = Site::empty();
+        site.copy_in(folder, "");
+        Self { site, facts: json_in(&folder.join("fixture.json")), script }
+    }
+
+    /// A file that the fixture lacks has none.
+    fn lines(&self, name: &str) -> Vec<String> {
+        fs::read_to_string(self.site.path(name)).unwrap_or_default().lines().map(str::to_owned).collect()
+    }
+
+    /// A topology's comments do not count as a change, so it gets another name for its sink.
+    fn edit(&self, name: &str) {
+        let text = fs::read_to_string(self.site.path(name)).unwrap();
+        let edited = match self.script {
+            Script::Unchanged => return,
+            Script::Changed if name.ends_with(".sql") => text + "-- Planned again.\n",
+            Script::Changed => text.replace("id: last", "id: renamed").replace("to: last", "to: renamed"),
+        };
+        self.site.write(name, &edited);
+    }
+
+    /// What the job's latest manifest says that it was planned from.
+    fn digest(&self) -> String {
+        let bytes = fs::read(files_in(&self.site.path("state/manifests")).last().unwrap()).unwrap();
+        let manifest: Value = serde_json::from_slice(&bytes[1..bytes.len() - 8]).unwrap();
+        manifest["snapshot"]["plan"]["digest"].as_str().unwrap().to_owned()
+    }
+
+    /// The committed lines in `out`, each after its subfolder, and sorted. A success file counts as a line.
+    fn written(&self) -> Vec<String> {
+        let (out, mut lines) = (self.site.path("out"), Vec::new());
+        for file in files_in(&out).into_iter().filter(|file| !is_hidden(file)) {
+            let folder = file.parent().unwrap().strip_prefix(&out).unwrap().to_str().unwrap();
+            let prefix = if folder.is_empty() { String::new() } else { format!("{folder}: ") };
+            let text = match file.ends_with("_SUCCESS") {
+                true => "_SUCCESS".to_owned(),
+                false => fs::read_to_string(&file).unwrap(),
+            };
+            lines.extend(text.lines().map(|line| format!("{prefix}{line}")));
+        }
+        lines.sort();
+        lines
+    }
+
+    /// Runs the job to its end, which must be that of an undisturbed run.
+    fn resume(self) {
+        let (site, expected, digest) = (&self.site, self.lines("expected"), self.digest());
+        let name = if site.path("job.sql").exists() { "job.sql" } else { "job.yaml" };
+        self.edit(name);
+        let run = format!("run {name} --state-dir state --format jsonl --report report.json");
+        let mut found = self.lines("printed");
+        if self.facts["endless"] == true {
+            let mut job = site.start(&run);
+            wait_until("the rest of the output", || self.written().len() >= expected.len());
+            job.signal(Signal::SIGTERM);
+            assert_eq!(job.wait_to_exit(), Some(0));
+        } else {
+            found.extend(site.succeed(&run).lines().map(str::to_owned));
+        }
+        if site.path("read.sql").exists() {
+            found.extend(site.succeed("run read.sql --format jsonl").lines().map(str::to_owned));
+        }
+        found.extend(self.written());
+        found.sort();
+        assert_eq!(found, expected);
+
+        let mut unfinished = files_in(&site.path(""));
+        unfinished.retain(|file| file.extension().is_some_and(|it| it == "inprogress"));
+        assert_eq!(unfinished, Vec::<PathBuf>::new());
+        let rows_in = json_in(&site.path("report.json"))["rows_in"].as_u64().unwrap();
+        assert!(rows_in < self.facts["rows"].as_u64().unwrap(), "the job read all its input again");
+        match self.script {
+            Script::Unchanged => assert_eq!(self.digest(), digest, "the stored topology was not used"),
+            Script::Changed => assert_ne!(self.digest(), digest, "the job was not planned again"),
+        }
+    }
+
+    fn load_topics(&self, broker: &Broker) {
+        for (topic, partitions) in self.facts["topics"].as_object().unwrap() {
+            broker.create(topic, partitions.as_i64().unwrap() as i32);
+        }
+        let lines = [self.lines("messages.jsonl"), self.lines("later.jsonl")].concat();
+        let messages: Vec<Value> = lines.iter().map(|line| serde_json::from_str(line).unwrap()).collect();
+        broker.send_records(messages.iter().map(|message| BaseRecord::<[u8], [u8]> {
+            key: message["key"].as_str().map(str::as_bytes),
+            payload: message["value"].as_str().map(str::as_bytes),
+            partition: message["partition"].as_i64().map(|it| it as i32),
+            ..BaseRecord::to(message["topic"].as_str().unwrap())
+        }));
+        for mark in self.facts["offsets"].as_array().into_iter().flatten() {
+            let (group, topic) = (mark["group"].as_str().unwrap(), mark["topic"].as_str().unwrap());
+            let consumer: BaseConsumer = broker.config().set("group.id", group).create().unwrap();
+            let mut list = TopicPartitionList::new();
+            list.add_partition_offset(topic, 0, Offset::Offset(mark["offset"].as_i64().unwrap())).unwrap();
+            wait_until("the group's offset", || consumer.commit(&list, CommitMode::Sync).is_ok());
+        }
+    }
+}
+
+fn json_in(file: &Path) -> Value {
+    serde_json::from_slice(&fs::read(file).unwrap()).unwrap()
+}
+
+fn folders_in(folder: &Path) -> Vec<PathBuf> {
+    let mut folders = Vec::from_iter(fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()));
+    folders.sort();
+    folders
+}
+
+/// Checks every version's fixtures that need this, and names all that fail.
+fn check_all(needs: Option<&str>, script: Script, check: impl Fn(Stopped)) {
+    let versions = folders_in(Path::new(FIXTURES));
+    let mut folders = Vec::from_iter(versions.iter().flat_map(|version| folders_in(version)));
+    folders.retain(|folder| json_in(&folder.join("fixture.json"))["needs"].as_str() == needs);
+    assert!(!folders.is_empty());
+    let mut failed = Vec::new();
+    for folder in &folders {
+        let name = folder.strip_prefix(FIXTURES).unwrap();
+        if catch_unwind(AssertUnwindSafe(|| check(Stopped::copy(folder, script)))).is_err() {
+            println!("--- that was {}", name.display());
+            failed.push(name);
+        }
+    }
+    assert!(failed.is_empty(), "these did not resume rightly: {failed:?}");
+}
+
+fn check_on_a_server(script: Script) {
+    check_all(Some("server"), script, |mut jobs| {
+        let _server = jobs.site.listen("serve --state-dir state");
+        let site = &jobs.site;
+        let tuned = site.wait_for_report("tuned", "the job to go on", |it| it["state"] == "running");
+        let window =
+            tuned["components"].as_array().unwrap().iter().find(|it| it["id"] == "window-1").unwrap();
+        assert_eq!(window["executors"], 3);
+        assert_eq!(window["executors_pinned"], true);
+        assert_eq!(tuned["shape"]["workers"], 2);
+        assert_eq!(tuned["shape"]["batch_rows"], 64);
+        assert_eq!(tuned["objective"]["latency_ms"], 700.0);
+        assert_eq!(tuned["optimizer"]["policy"], "rates");
+        assert_eq!(tuned["optimizer"]["frozen"], true);
+
+        let (stopped, failed) = (site.json("status stopped"), site.json("status failed"));
+        assert_eq!(stopped["state"], "stopped");
+        assert_eq!(stopped["rows_in"], 36);
+        assert_eq!(failed["state"], "failed");
+        assert!(failed["error"].as_str().unwrap().contains("there is no file at 'failed.csv'"));
+
+        for name in ["stopped", "failed", "tuned"] {
+            jobs.edit(&format!("{name}.sql"));
+            site.succeed(&format!("update {name} {name}.sql"));
+            site.wait_for_report(name, "the end", |it| it["state"] == "finished");
+        }
+        assert_eq!(jobs.written(), jobs.lines("expected"));
+    });
+}
+
+#[test]
+fn with_their_stored_topologies() {
+    check_all(None, Script::Unchanged, Stopped::resume);
+}
+
+#[test]
+fn planned_again() {
+    check_all(None, Script::Changed, Stopped::resume);
+}
+
+#[test]
+fn on_a_server_with_their_stored_topologies() {
+    check_on_a_server(Script::Unchanged);
+}
+
+#[test]
+fn on_a_server_and_planned_again() {
+    check_on_a_server(Script::Changed);
+}
+
+/// A fixture's topics and groups have fixed names, so each way needs a broker of its own.
+#[test]
+#[ignore = "needs the services that scripts/test installs"]
+fn with_kafka() {
+    for script in [Script::Unchanged, Script::Changed] {
+        let broker = Broker::start();
+        check_all(Some("kafka"), script, |mut job| {
+            job.load_topics(&broker);
+            job.site.set("ISOBAR_SECRET_KAFKA", &broker.service.address);
+            job.resume();
+        });
+    }
+}
+
+#[test]
+#[ignore = "needs the services that scripts/test installs"]
+fn with_postgresql() {
+    let database = Database::start();
+    for script in [Script::Unchanged, Script::Changed] {
+        check_all(Some("postgres"), script, |mut job| {
+            database.ask("DROP SCHEMA public CASCADE; CREATE SCHEMA public");
+            database.ask(&job.lines("database.sql").join("\n"));
+            job.site.set("ISOBAR_SECRET_URL", database.url());
+            job.site.set("ISOBAR_SECRET_PASSWORD", PASSWORD);
+            job.resume();
+        });
+    }
+}
