@@ -110,6 +110,15 @@ impl Parameter {
     }
 
     /// The allowed value that is nearest to the declared one.
+    pub fn increment(&self) -> Option<f64> {
+        self.increment
+    }
+
+    /// What a more accurate value does to its own bolt, and to those downstream.
+    pub fn effects(&self) -> (Effect, Effect) {
+        (self.on_bolt, self.downstream)
+    }
+
     pub fn initial(&self) -> f64 {
         if self.increment.is_some() { self.nearest(self.accuracy(self.initial)) } else { self.initial }
     }

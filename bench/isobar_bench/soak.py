@@ -78,7 +78,7 @@ def visit_with_job(cluster: Cluster, daemons: Daemons, script: Path, name: str) 
     cluster.ask("rescale", name, "window-1=2", "--workers=2")
     daemons.let_run(VISIT_SECONDS)
     cluster.ask("kill", name)
-    cluster.ask("kill", name)
+    cluster.ask("forget", name)
     daemons.let_run(1)
 
 

@@ -249,7 +249,7 @@ impl Generator {
                     .into()
             }
             Draw::Recent(past) => match (now - random.random_range(0..=*past), &self.kind) {
-                (micros, Type::Timestamp(precision)) => time::truncate(micros, *precision).into(),
+                (micros, Type::Timestamp(_)) => self.kind.time_at(i128::from(micros) * 1000).into(),
                 (micros, Type::Time(precision)) => time::truncate(micros % DAY, *precision).into(),
                 (micros, _) => (micros / DAY * DAY).into(),
             },

@@ -1,14 +1,19 @@
 //! Tables that are files: the options that reading and writing share.
 //!
 //! `source` reads a `listing` of files, each with a `reader` or a `parquet_reader`, and may `watch` for more.
+//! Its `progress` says which it has read.
 //! `sink` writes `parts`, some by way of a `draft`, which appear only when a checkpoint covers them. Both reach
 //! files through a `store`, and know a table's `partitions` by the names of folders.
 
+mod compression;
 mod draft;
+mod file;
 mod listing;
 mod parquet_reader;
 mod partitions;
 mod parts;
+mod position;
+mod progress;
 mod reader;
 mod sink;
 mod source;
@@ -52,7 +57,7 @@ pub struct Parameters {
 
 #[derive(Serialize, Deserialize)]
 enum FileFormat {
-    Text(Format),
+    Text(Box<Format>),
     Parquet(Parquet),
 }
 
@@ -68,7 +73,7 @@ pub fn plan_source(table: &TableSpec, wanted: &[usize], options: &mut Options) -
     let description = format!("{verb} {} as {}", parameters.path, parameters.format.name());
     Ok(SourcePlan {
         operator: Operator::new(KIND, &parameters),
-        identity: format!("the files at {}", parameters.path),
+        identity: format!("the files at {}", parameters.path).into(),
         description,
         bounded: parameters.watch.is_none(),
         backlogged: parameters.watch.is_none(),
@@ -79,7 +84,7 @@ pub fn plan_source(table: &TableSpec, wanted: &[usize], options: &mut Options) -
 pub fn plan_sink(table: &TableSpec, options: &mut Options) -> Planned<SinkPlan> {
     let parameters = Parameters::plan(table, &Vec::from_iter(0..table.columns.len()), options)?;
     let (path, format) = (&parameters.path, parameters.format.name());
-    let text = if let FileFormat::Text(format) = &parameters.format { Some(format) } else { None };
+    let text = if let FileFormat::Text(format) = &parameters.format { Some(&**format) } else { None };
     if let Some(column) = table.metadata.keys().next().map(|at| &table.columns[*at].name) {
         return Err(error("", format!("METADATA cannot be written to files; declare `{column}` VIRTUAL")));
     }
@@ -124,7 +129,7 @@ impl Parameters {
         options.duration("sink.rolling-policy.check-interval")?;
         let format = match format::name(&[parquet::NAME], options)? {
             parquet::NAME => FileFormat::Parquet(Parquet::plan(&stored, &wanted, options)?),
-            name => FileFormat::Text(Format::plan(name, &stored, &wanted, options)?),
+            name => FileFormat::Text(Format::plan(name, &stored, &wanted, options)?.into()),
         };
         let zips = matches!(format, FileFormat::Text(_))
             && options.choice("sink.compression", &[("gzip", true), ("none", false)])? == Some(true);

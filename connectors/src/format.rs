@@ -12,15 +12,19 @@ mod convert;
 mod csv;
 mod cutter;
 mod debezium;
+mod documents;
 mod encode;
 mod header;
 mod json;
 mod message;
+mod numbers;
 pub mod parquet;
 mod raw;
-mod times;
 
-use std::io::Read;
+pub mod sheet;
+pub mod times;
+
+use std::io::{BufRead, BufReader, Read};
 
 use encoding_rs::Encoding;
 use encoding_rs_io::DecodeReaderBytesBuilder;
@@ -30,10 +34,14 @@ use serde::{Deserialize, Serialize};
 pub use cells::Records;
 pub use cutter::{Cutter, PIECE_BYTES};
 pub use debezium::changes;
+pub use encode::Bytes;
 pub use message::{MessageFormat, Payloads};
 
 use crate::{Options, Planned};
 use times::TimePatterns;
+
+/// Those of a schema registry.
+pub const SECRETS: &[&str] = &["basic-auth.user-info", "basic.auth.user.info", "bearer-auth.token"];
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Format {
@@ -46,6 +54,9 @@ pub struct Format {
     leniency: Leniency,
     /// If it is set, `columns` are the envelope's.
     envelope: Option<debezium::Envelope>,
+    /// The columns as a sink writes them, which tells an instant from a local time. Version 1 has none.
+    #[serde(default)]
+    written: Option<Vec<Field>>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -76,6 +87,7 @@ impl Format {
             columns,
             wanted,
             envelope,
+            written: Some(table.declared_columns()),
             encoding: options.read(
                 &format!("{name}.encoding"),
                 "a name such as 'windows-1252' or 'utf-16le'",
@@ -105,14 +117,28 @@ impl Format {
         Encoding::for_label(self.encoding.as_ref()?.as_bytes()).filter(|it| *it != encoding_rs::UTF_8)
     }
 
-    /// The same text in UTF-8.
-    pub fn transcode(&self, bytes: Box<dyn Read + Send>) -> Box<dyn Read + Send> {
-        match self.foreign_encoding() {
-            None => bytes,
-            encoding => {
-                Box::new(DecodeReaderBytesBuilder::new().encoding(encoding).bom_override(true).build(bytes))
-            }
+    /// The same text in UTF-8. A byte-order mark tells UTF-16.
+    pub fn transcode(&self, bytes: Box<dyn Read + Send>) -> std::io::Result<Box<dyn Read + Send>> {
+        let (mut bytes, encoding) = (BufReader::new(bytes), self.foreign_encoding());
+        // The decoder waits for three bytes, which is more than a pipe's first line may have.
+        if encoding.is_none() && !matches!(bytes.fill_buf()?, [0xfe | 0xff, ..]) {
+            return Ok(Box::new(bytes));
         }
+        let mut decoder = DecodeReaderBytesBuilder::new();
+        Ok(Box::new(
+            decoder.encoding(encoding).bom_override(true).utf8_passthru(encoding.is_none()).build(bytes),
+        ))
+    }
+
+    /// Whether [`Format::transcode`] changes a file that starts with these bytes.
+    pub fn transcodes(&self, start: &[u8]) -> bool {
+        self.foreign_encoding().is_some()
+            || Encoding::for_bom(start).is_some_and(|(it, _)| it != encoding_rs::UTF_8)
+    }
+
+    /// Whether a field that cannot be read is NULL, and its row is kept.
+    fn is_lenient(&self) -> bool {
+        matches!(self.leniency, Leniency::IsSkipped)
     }
 
     fn wanted_columns(&self) -> impl Iterator<Item = &Field> {
@@ -121,7 +147,7 @@ impl Format {
 
     fn not_utf8(&self) -> String {
         format!(
-            "the text is not UTF-8; save it as UTF-8, or name its encoding in '{}.encoding' (a gzip file's name must end in .gz)",
+            "the text is not UTF-8; save it as UTF-8, or name its encoding in '{}.encoding' (a compressed file's name must end in .gz, .bz2, .xz, .zst or .deflate)",
             self.name()
         )
     }

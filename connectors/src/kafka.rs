@@ -3,8 +3,9 @@
 //! The `source` reads each `partition` from where the `range` of its options says, while a `survey` watches
 //! the topics grow. The `sink` writes through an [outlet](crate::outlet). The `layout` tells which columns are
 //! in a message's key, value and `metadata`, and `client` turns Java's properties into librdkafka's, whose
-//! errors the `listener` judges.
+//! errors the `listener` judges. `admin` asks for a topic's id and limits.
 
+mod admin;
 mod client;
 mod layout;
 mod listener;
@@ -17,7 +18,7 @@ mod survey;
 
 use std::time::Duration;
 
-use isobar_dataflow::{Field, Operator, SinkPlan, SourcePlan, TableSpec};
+use isobar_dataflow::{Field, Identity, Operator, SinkPlan, SourcePlan, TableSpec};
 use serde::{Deserialize, Serialize};
 
 use crate::options::error;
@@ -35,7 +36,19 @@ pub const UPSERT: &str = "upsert-kafka";
 pub const SOURCE: &str = "kafka-source";
 pub const SINK: &str = "kafka-sink";
 
+pub const SECRETS: &[&str] = &[
+    "sasl.jaas.config",
+    "sasl.password",
+    "ssl.key.password",
+    "ssl.keystore.password",
+    "ssl.keystore.key",
+    "ssl.truststore.password",
+];
+
+const DEFAULT_PREFIX: &str = "isobar";
 const DISCOVERY: Duration = Duration::from_secs(10);
+/// How long the changes to an upsert table wait for a checkpoint, unless the table says.
+const FLUSH_INTERVAL: Duration = Duration::from_secs(1);
 
 #[derive(Serialize, Deserialize)]
 pub struct Parameters {
@@ -77,7 +90,10 @@ pub fn plan_source(table: &TableSpec, wanted: &[usize], options: &mut Options) -
     Ok(SourcePlan {
         operator: Operator::new(SOURCE, &parameters),
         description: format!("read {topics} as {}", parameters.layout.value.name()),
-        identity: topics,
+        identity: match &parameters.topics {
+            Topics::Named(names) => Identity::Topics(names.clone()),
+            Topics::Matching(pattern) => Identity::TopicPattern(pattern.clone()),
+        },
         bounded: parameters.range.is_bounded(),
         backlogged: parameters.range.is_bounded(),
         exclusive: None,
@@ -91,12 +107,26 @@ pub fn plan_sink(table: &TableSpec, options: &mut Options) -> Planned<SinkPlan> 
         _ => return Err(error("topic", "a table that is written needs one 'topic'".into())),
     };
     let Layout { value, upserts, .. } = &parameters.layout;
-    let is_deferred = parameters.transaction_prefix.is_some();
-    let manner = Manner { key: upserts.then(|| table.key.clone()), is_deferred, patience: None };
+    for format in parameters.layout.key.iter().chain([value]) {
+        format.check_writing().map_err(|why| error("", why))?;
+    }
+    let is_exact = parameters.transaction_prefix.is_some();
+    // A replay may skip a row that was written before the crash, and would then never delete it.
+    let waives_guarantee = ["sink.delivery-guarantee", "sink.semantic"]
+        .iter()
+        .any(|key| options.text(key).is_some_and(|it| it.eq_ignore_ascii_case("none")));
+    let waits_for_checkpoint = *upserts && table.updating && !waives_guarantee;
+    let patience =
+        options.duration("sink.buffer-flush.interval")?.filter(|it| !it.is_zero()).unwrap_or(FLUSH_INTERVAL);
+    let manner = Manner {
+        key: upserts.then(|| table.key.clone()),
+        is_deferred: is_exact || waits_for_checkpoint,
+        patience: (!is_exact).then_some(patience),
+    };
     let description = format!(
         "write {topic} as {}, {}",
         value.name(),
-        if is_deferred { "exactly once" } else { "at least once" }
+        if is_exact { "exactly once" } else { "at least once" }
     );
     Ok(SinkPlan {
         identity: Some(Outbox::identity(&topic, table)),
@@ -128,7 +158,7 @@ impl Parameters {
         let exactly_once = options
             .choice("sink.delivery-guarantee", &guarantees)?
             .or(options.choice("sink.semantic", &guarantees)?);
-        let prefix = options.text("sink.transactional-id-prefix").unwrap_or("isobar");
+        let prefix = options.text("sink.transactional-id-prefix").unwrap_or(DEFAULT_PREFIX);
         let partitioners = [
             ("default", Partitioner::Default),
             ("fixed", Partitioner::Fixed),
@@ -168,7 +198,11 @@ impl Topics {
         let pattern = options
             .read("topic-pattern", "a regular expression", |it| Self::compile(it).map(|_| it.to_owned()))?;
         match (names, pattern) {
-            (Some(names), None) => Ok(Self::Named(names)),
+            (Some(mut names), None) => {
+                let mut seen = std::collections::HashSet::new();
+                names.retain(|name| seen.insert(name.clone()));
+                Ok(Self::Named(names))
+            }
             (None, Some(pattern)) => Ok(Self::Matching(pattern)),
             (Some(_), Some(_)) => {
                 Err(error("topic-pattern", "give 'topic' or 'topic-pattern', and not both".into()))

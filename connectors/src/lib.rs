@@ -24,6 +24,7 @@ use isobar_dataflow::{
     SinkPlan, SourcePlan, TableSpec,
 };
 
+pub use format::sheet::{Sheet, SheetOptions};
 use options::Options;
 pub use results::{ResultFormat, ResultStyle, table};
 
@@ -48,6 +49,11 @@ const SINKS: [(&str, PlanSink); 6] = [
     (filesystem::KIND, filesystem::plan_sink),
     (print::KIND, print::plan),
 ];
+
+/// The options whose values must never be shown, by how their keys end.
+pub fn secret_options() -> impl Iterator<Item = &'static str> {
+    [kafka::SECRETS, postgres::SECRETS, format::SECRETS].into_iter().flatten().copied()
+}
 
 /// With a sandbox, the connectors touch no file outside it.
 pub fn register(registry: &mut Registry, sandbox: Option<Sandbox>) {

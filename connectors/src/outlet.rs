@@ -2,19 +2,23 @@
 //!
 //! Output goes out at once, or is deferred. Deferred rows wait in the state, become an epoch at the
 //! barrier, and are committed in one transaction when that checkpoint is complete. So the service only
-//! ever sees output that no replay can change, and a recovery has just one epoch to commit again.
+//! ever sees output that no replay can change, and a recovery has just one epoch to commit again. An epoch
+//! is tried out first, so that no checkpoint holds a row which the service would refuse for ever.
 
-use std::collections::HashSet;
+mod outbox;
+
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use arrow::array::BooleanArray;
 use arrow::compute::not;
 use isobar_dataflow::{
-    Batch, Bolt, Context, Effects, Event, Gauge, Keys, Lineage, Result, RowKind, Site, TableSpec, Vitals,
+    Batch, Bolt, Context, Effects, Event, Gauge, OutputStatus, Result, RowKind, Site, Vitals,
 };
-use isobar_operator_state::{Key, KeyGroup, Stored};
+use isobar_operator_state::{Key, KeyGroup};
 use serde::{Deserialize, Serialize};
+
+pub use outbox::{Epoch, Outbox, Transaction};
 
 /// With this much deferred, a checkpoint is asked for early.
 const MOST_DEFERRED_BYTES: usize = 32 << 20;
@@ -24,8 +28,19 @@ const HALVES_APART: Duration = Duration::from_millis(100);
 /// A call that ends in [`Unavailable`](isobar_dataflow::Error::Unavailable) is made again. Rows that the
 /// service refuses are [sifted](Effects::sift) out.
 pub trait Destination: Send + 'static {
-    /// Comes first, and again after a move. The `writer` has closed this many epochs.
-    fn resume(&mut self, writer: &Lineage, epochs: u64, vitals: &Arc<Vitals>) -> Result<()>;
+    /// What messages call it.
+    fn name(&self) -> String;
+
+    /// Comes first, and again after a move.
+    fn resume(&mut self, outbox: &Outbox, vitals: &Arc<Vitals>) -> Result<()>;
+
+    /// What the service will know the next epoch by.
+    fn transaction(&self) -> Transaction {
+        Transaction::None
+    }
+
+    /// Whether its user has accepted that a row which is not deferred may be there twice.
+    fn may_repeat(&self) -> bool;
 
     fn write(&mut self, rows: &Batch, effects: &mut Effects) -> Result<()>;
 
@@ -50,64 +65,6 @@ pub struct Manner {
     pub patience: Option<Duration>,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Epoch {
-    /// The id of the lineage that closed it, whose epochs count from 1.
-    pub lineage: String,
-    pub number: u64,
-    pub rows: Batch,
-}
-
-/// The sink's one entry.
-#[derive(Clone, Default, Serialize, Deserialize)]
-pub struct Outbox {
-    writer: Lineage,
-    waiting: Vec<Batch>,
-    waiting_bytes: usize,
-    closed: u64,
-    epochs: Vec<Epoch>,
-    /// How many of the first epochs a complete checkpoint covers.
-    covered: usize,
-}
-
-impl Stored for Outbox {
-    fn is_vacant(&self) -> bool {
-        self.writer == Lineage::default()
-    }
-
-    fn heap_bytes(&self) -> usize {
-        self.waiting_bytes + self.epochs.iter().map(|epoch| epoch.rows.bytes()).sum::<usize>()
-    }
-}
-
-impl Outbox {
-    /// What a sink's state is about. It holds rows, so that includes their columns.
-    pub fn identity(place: &str, table: &TableSpec) -> String {
-        let columns = Vec::from_iter(table.columns.iter().map(|it| format!("{} {}", it.name, it.kind)));
-        format!("the output for {place} ({})", columns.join(", "))
-    }
-
-    fn hold(&mut self, rows: Batch) {
-        if rows.rows > 0 {
-            self.waiting_bytes += rows.bytes() + size_of::<Batch>();
-            self.waiting.push(rows);
-        }
-    }
-
-    fn take(&mut self, key: Option<&[usize]>) -> Result<Batch> {
-        self.waiting_bytes = 0;
-        let all = Batch::concat(std::mem::take(&mut self.waiting))?;
-        let Some(key) = key.filter(|_| all.rows > 1) else { return Ok(all) };
-        let (keys, mut seen) =
-            (Keys::encode(key.iter().map(|at| &all.columns[*at]), all.rows), HashSet::new());
-        let mut last = Vec::from_iter(
-            (0..all.rows as u32).rev().filter(|row| seen.insert(keys.get(*row as usize).bytes)),
-        );
-        last.reverse();
-        all.take(last)
-    }
-}
-
 pub struct Outlet<D> {
     destination: D,
     manner: Manner,
@@ -115,6 +72,8 @@ pub struct Outlet<D> {
     has_resumed: bool,
     waiting_since: Option<Instant>,
     has_asked: bool,
+    /// Whether it has written rows since the last barrier.
+    has_written: bool,
 }
 
 impl<D: Destination> Outlet<D> {
@@ -126,6 +85,7 @@ impl<D: Destination> Outlet<D> {
             has_resumed: false,
             waiting_since: None,
             has_asked: false,
+            has_written: false,
         }
     }
 
@@ -157,9 +117,7 @@ impl<D: Destination> Outlet<D> {
         state.update(only_key(), |outbox| {
             if !std::mem::replace(&mut self.has_resumed, true) {
                 let (vitals, started) = (self.vitals.clone(), Instant::now());
-                self.persist(&mut Effects::default(), |it, _| {
-                    it.resume(&outbox.writer, outbox.closed, &vitals)
-                })?;
+                self.persist(&mut Effects::default(), |it, _| it.resume(outbox, &vitals))?;
                 effects.idle += started.elapsed();
             }
             self.commit_covered(outbox, effects)?;
@@ -186,19 +144,26 @@ impl<D: Destination> Outlet<D> {
             outbox.hold(rows.clone().filter(&is_half)?);
             rows = rows.filter(&not(&is_half)?)?;
         }
+        self.has_written |= rows.rows > 0;
         if rows.rows == 0 { Ok(()) } else { self.persist(effects, |it, effects| it.write(&rows, effects)) }
     }
 
-    fn close_epoch(&mut self, outbox: &mut Outbox, is_last: bool, effects: &mut Effects) -> Result<()> {
+    fn close_epoch(&mut self, outbox: &mut Outbox, effects: &mut Effects) -> Result<()> {
         let mut rows = outbox.take(self.manner.key.as_deref())?;
-        // A bad row that only the last commit found would reach its table after that table's last commit.
-        if is_last && effects.diverts && rows.rows > 0 {
+        if rows.rows > 0 {
             rows = self.persist(effects, |it, effects| it.try_out(&rows, effects))?;
         }
         if rows.rows > 0 {
             outbox.closed += 1;
-            outbox.epochs.push(Epoch { lineage: outbox.writer.id.clone(), number: outbox.closed, rows });
+            let transaction = self.destination.transaction();
+            outbox.epochs.push(Epoch {
+                lineage: outbox.writer.id.clone(),
+                number: outbox.closed,
+                rows,
+                transaction,
+            });
         }
+        effects.has_output = !outbox.epochs.is_empty();
         self.has_asked = false;
         Ok(())
     }
@@ -254,15 +219,19 @@ impl<D: Destination> Bolt for Outlet<D> {
     fn on_event(&mut self, event: Event, context: &mut Context<Outbox>) -> Result<()> {
         match event {
             // The service may be down, and a recovery must not wait. The first poll does the rest.
-            Event::Recover(lineage) => {
+            Event::Recover(lineage, output) => {
+                output.check(&self.destination.name())?;
                 context.state.update(only_key(), |outbox| {
+                    if output == OutputStatus::Committed {
+                        outbox.epochs.clear();
+                    }
                     outbox.closed = if outbox.writer.id == lineage.id { outbox.closed } else { 0 };
                     (outbox.writer, outbox.covered) = (lineage.clone(), outbox.epochs.len());
                 });
                 Ok(())
             }
-            Event::Prepare { closing } if self.manner.is_deferred => {
-                self.attend(context, |it, outbox, effects| it.close_epoch(outbox, closing, effects))
+            Event::Prepare { .. } if self.manner.is_deferred => {
+                self.attend(context, |it, outbox, effects| it.close_epoch(outbox, effects))
             }
             Event::Commit => self.attend(context, |outlet, outbox, effects| {
                 outbox.covered = outbox.epochs.len();
@@ -272,7 +241,12 @@ impl<D: Destination> Bolt for Outlet<D> {
                 outlet.release(outbox, false, effects)?;
                 outlet.persist(effects, |it, _| it.flush())
             }),
-            Event::Prepare { .. } | Event::Settle | Event::Close => Ok(()),
+            Event::Prepare { .. } => {
+                context.effects.has_output =
+                    std::mem::take(&mut self.has_written) && !self.destination.may_repeat();
+                Ok(())
+            }
+            Event::Settle | Event::Close => Ok(()),
         }
     }
 }

@@ -58,10 +58,19 @@ impl Spout for Pipe {
                 self.ended = bytes.is_empty();
                 self.cutter.buffer.extend(bytes);
             }
-            if let Some(decode) = self.cutter.cut(self.ended)? {
-                return Ok(Reading::Chunk(decode));
+            if !self.ended
+                && let Some(piece) = self.cutter.cut(false)?
+            {
+                return Ok(Reading::Chunk(Box::new(|| Ok(piece.decode()?.0))));
             }
         }
-        Ok(Reading::Ended)
+        Ok(self
+            .cutter
+            .cut(true)?
+            .map_or(Reading::Ended, |piece| Reading::Chunk(Box::new(|| Ok(piece.decode()?.0)))))
+    }
+
+    fn is_live(&self) -> bool {
+        true
     }
 }

@@ -2,7 +2,7 @@
 //!
 //! Each has one `connection` to the table's `address`. Values are bound as arrays of text and cast to the
 //! types in the database's catalog, and rows come back as JSON. Names in a statement are the catalog's own,
-//! quoted by the database.
+//! quoted by the database. Nothing is kept in a session but a lock, so a pooler may stand in between.
 
 mod address;
 mod connection;
@@ -30,6 +30,8 @@ pub const SCAN: &str = "postgres-scan";
 pub const LOOKUP: &str = "postgres-lookup";
 pub const SINK: &str = "postgres-sink";
 
+pub const SECRETS: &[&str] = &["password"];
+
 const FLUSH_INTERVAL: Duration = Duration::from_secs(1);
 const CONNECTIONS: usize = 4;
 
@@ -50,7 +52,7 @@ pub fn plan_source(table: &TableSpec, wanted: &[usize], options: &mut Options) -
     Ok(SourcePlan {
         operator: Operator::new(SCAN, &(&parameters, wanted)),
         description: format!("read {}", parameters.name()),
-        identity: parameters.name(),
+        identity: parameters.name().into(),
         bounded: true,
         backlogged: true,
         exclusive: None,

@@ -66,7 +66,11 @@ pub fn plan(style: ResultStyle, result: &ResultSpec) -> SinkPlan {
         (false, _) => (Mode::Rows, "print each row", Grouping::Global),
     };
     let parameters = Parameters { columns, hidden, order, format: style.format, mode };
-    let identity = (mode == Mode::FinalTable).then(|| "the final table".into());
+    let table = || match updating {
+        true => "the final table".into(),
+        false => format!("the final table of {}", serde_json::json!(parameters.columns)),
+    };
+    let identity = (mode == Mode::FinalTable).then(table);
     SinkPlan { grouping, identity, ..SinkPlan::stateless(Operator::new(KIND, &parameters), description) }
 }
 
@@ -135,7 +139,10 @@ impl Bolt for Results {
     fn process(&mut self, batch: Batch, context: &mut Context<Copies>) -> Result<()> {
         if self.mode == Mode::FinalTable {
             context.state.update_each(batch.rows_by_key().iter(), |_, rows, copies| {
-                copies.0 += rows.iter().map(|row| batch.kind(*row as usize).weight()).sum::<i64>();
+                // A change stream may delete a row that it never gave.
+                for row in rows {
+                    copies.0 = (copies.0 + batch.kind(*row as usize).weight()).max(0);
+                }
             });
             return Ok(());
         }
@@ -156,8 +163,7 @@ impl Bolt for Results {
         }
         let (mut sorter, mut stored) = (Sorter::new(RUN_BYTES), Ok(()));
         context.state.update_all(|row, copies| {
-            let count =
-                usize::try_from(std::mem::take(copies).0).expect("invariant: a retraction matches a row");
+            let count = usize::try_from(std::mem::take(copies).0).unwrap_or(0);
             if stored.is_ok() {
                 stored = std::iter::repeat_n(self.record(row), count).try_for_each(|it| sorter.push(it));
             }

@@ -30,5 +30,5 @@ pub fn plan(table: &TableSpec, wanted: &[usize], options: &mut Options) -> Plann
 
 pub fn open(format: Format) -> Result<Pipe> {
     let cutter = Cutter::new(&format, NAME.into(), Some(0));
-    Ok(Pipe::new(cutter, Box::new(move || Ok(format.transcode(Box::new(std::io::stdin()))))))
+    Ok(Pipe::new(cutter, Box::new(move || format.transcode(Box::new(std::io::stdin())))))
 }

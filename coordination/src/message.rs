@@ -79,6 +79,8 @@ pub enum Notice {
     Committed(TaskId, u64),
     /// A task would like a checkpoint before the next is due.
     WantsCheckpoint,
+    /// The task will emit nothing more, whatever its input is.
+    Satisfied(TaskId),
     /// The task has passed on its last row. It still takes part in steps and checkpoints.
     Finished(TaskId),
     Measured(Box<Measurement>),

@@ -17,7 +17,8 @@ pub struct WorkerKey {
 
 /// How the keys of all a job's chunks in the state store begin.
 pub fn store_prefix(job: &str) -> String {
-    format!("isobar:{job}:")
+    // In a Redis cluster, keys with the same text between braces are on one node.
+    format!("isobar:{{{job}}}:")
 }
 
 /// What a supervisor has.

@@ -26,7 +26,7 @@ use tokio_util::codec::{Framed, FramedParts, FramedRead, FramedWrite, LengthDeli
 use crate::Security;
 
 /// Processes speak to each other only if they have the same.
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
 const HEARTBEAT: Duration = Duration::from_secs(1);
 /// A peer that sends nothing for this long is gone.
 const SILENCE: Duration = Duration::from_secs(8);

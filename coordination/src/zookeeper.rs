@@ -133,6 +133,12 @@ impl ZooKeeper {
         for folder in Shelf::ALL.map(Shelf::name).into_iter().chain(["leader", "members"]) {
             let options = zk::CreateMode::Persistent.with_acls(session.acls);
             session.client.mkdir(&session.path(folder), &options).await.map_err(failed)?;
+            if self.credentials.is_some() {
+                session.close_folder(folder).await?;
+            }
+        }
+        if self.credentials.is_some() && !session.root.is_empty() {
+            session.close_node(&session.root).await?;
         }
         Ok(session)
     }
@@ -141,6 +147,30 @@ impl ZooKeeper {
 impl Session {
     fn path(&self, name: &str) -> String {
         format!("{}/{name}", self.root)
+    }
+
+    /// Closes what was made without credentials to everyone else.
+    async fn close_folder(&self, folder: &str) -> Result<()> {
+        let folder = self.path(folder);
+        self.close_node(&folder).await?;
+        for name in self.client.list_children(&folder).await.map_err(failed)? {
+            self.close_node(&format!("{folder}/{name}")).await?;
+        }
+        Ok(())
+    }
+
+    async fn close_node(&self, path: &str) -> Result<()> {
+        let closed = async {
+            let (acl, _) = self.client.get_acl(path).await?;
+            if acl.iter().any(|it| it.scheme() == "world") {
+                self.client.set_acl(path, &self.acls, None).await?;
+            }
+            Ok(())
+        };
+        match closed.await {
+            Ok(()) | Err(zk::Error::NoNode) => Ok(()),
+            Err(error) => Err(failed(error)),
+        }
     }
 
     async fn leader(&self) -> std::result::Result<(Option<Contact>, zk::OneshotWatcher), zk::Error> {

@@ -112,7 +112,7 @@ test("a cluster, under a real Prometheus", async (t) => {
   await t.test("a job's series end with it", async () => {
     await leader.call("POST", "jobs/counts/stop");
     await holds('count({job_name="counts"}) == count(isobar_job_state{job_name="counts"})');
-    await leader.call("DELETE", "jobs/counts");
+    await leader.call("DELETE", "jobs/counts?forget=true");
     await holds('absent({job_name="counts"}) and on () absent({job_id=~"counts-.*"})');
     assert.doesNotMatch((await scrape(leader)) + (await scrape(supervisor)), /counts/);
   });

@@ -54,7 +54,7 @@ pub trait Bolt: Send + 'static {
 pub enum Event<'a> {
     /// The job starts from a checkpoint, perhaps an empty one. What that checkpoint covers must be
     /// committed, and what was written after it discarded.
-    Recover(&'a Lineage),
+    Recover(&'a Lineage, OutputStatus),
     /// The state is about to be saved. With `closing`, all output so far must be ready to commit.
     Prepare { closing: bool },
     /// Every checkpoint prepared so far is complete.
@@ -64,6 +64,31 @@ pub enum Event<'a> {
     Settle,
     /// The task has settled, and gets no more rows or polls.
     Close,
+}
+
+/// How a sink's output stands to a checkpoint.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum OutputStatus {
+    /// All that the checkpoint covers is known to be out.
+    #[default]
+    Committed,
+    /// Some of it may be still to commit.
+    Pending,
+    /// A later checkpoint, which cannot be read, had more.
+    Superseded,
+}
+
+impl OutputStatus {
+    /// Fails if going on would write rows to `place` twice.
+    pub fn check(self, place: &str) -> Result<()> {
+        if self != Self::Superseded {
+            return Ok(());
+        }
+        Err(crate::Error::Final(format!(
+            "{place} has output from after the last checkpoint that can be read, so going on would write it twice; \
+             restore the newer checkpoint, or start the job afresh"
+        )))
+    }
 }
 
 /// Tells one component's output from all others, and from that of its own earlier runs.
@@ -90,6 +115,10 @@ pub struct Effects {
     pub batches: Vec<Batch>,
     /// Rows that the bolt has put off because its output was growing large. They are the next that it gets.
     pub unfinished: Option<Batch>,
+    /// The bolt has not fired all of its timers, and must advance again before anything else.
+    pub has_more: bool,
+    /// The bolt will emit nothing more, whatever its input is.
+    pub is_satisfied: bool,
     /// The rows of this call that were dropped because their windows had closed.
     pub late: Vec<u32>,
     /// More such rows, of which only the number is known.
@@ -99,6 +128,8 @@ pub struct Effects {
     pub bad: Vec<Reject>,
     /// A sink has output waiting for a checkpoint, and would like one before it is due.
     pub wants_checkpoint: bool,
+    /// The checkpoint that a sink is preparing covers output that must not be written twice.
+    pub has_output: bool,
     /// Rows that a sink wrote.
     pub written_rows: u64,
     pub flushes: Vec<Flush>,

@@ -67,6 +67,11 @@ impl Pace {
         Self { steps }
     }
 
+    /// What [`Pace::stepped`] was given.
+    pub fn rates(&self) -> impl Iterator<Item = (Duration, f64)> {
+        self.steps.iter().skip(1).map(|step| (Duration::from_secs_f64(step.start_seconds), step.rate))
+    }
+
     /// How many rows are due by `now`.
     pub fn rows_due(&self, now: Moment) -> u64 {
         let seconds = now.0.as_secs_f64();

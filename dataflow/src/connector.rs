@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use crate::{Field, Grouping, Operator, SortKey};
+use serde::{Deserialize, Serialize};
+
+use crate::{Field, Grouping, Identity, Operator, SortKey, Type};
 
 pub trait Connectors: Sync {
     /// A spout that gives the `wanted` columns of the table, in that order.
@@ -56,10 +58,67 @@ pub struct TableSpec {
     pub updating: bool,
     /// The positions of the columns that it is `PARTITIONED BY`.
     pub partition: Vec<usize>,
+    /// More of what the script says of its columns, by position.
+    pub declarations: BTreeMap<usize, Declaration>,
+    /// For a sink: what the watermark that reaches it counts.
+    pub event_clock: EventClock,
     pub options: BTreeMap<String, String>,
 }
 
+/// What a watermark is a time of.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum EventClock {
+    /// A `TIMESTAMP`, or a `TIMESTAMP_LTZ` in a script whose zone is UTC.
+    #[default]
+    Plain,
+    /// A `TIMESTAMP_LTZ` in a script with this zone.
+    Instant(String),
+    /// What the clocks of the script's zone show, as after a window over a `TIMESTAMP_LTZ`.
+    Local,
+}
+
+/// What a column's type says beyond how its values are held. It matters to those who read what a sink writes.
+#[derive(Clone, Debug)]
+pub struct Declaration {
+    /// With each `TIMESTAMP_LTZ` as a [`Type::Zoned`].
+    pub kind: Type,
+    pub nullability: Nullability,
+}
+
+/// Where a type says `NOT NULL`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Nullability {
+    pub is_required: bool,
+    /// For a row's fields, an array's element, or a map's key and value. Those left out can be NULL.
+    pub parts: Vec<Nullability>,
+}
+
+impl Nullability {
+    pub fn part(&self, at: usize) -> &Self {
+        static NULLABLE: Nullability = Nullability { is_required: false, parts: Vec::new() };
+        self.parts.get(at).unwrap_or(&NULLABLE)
+    }
+}
+
 impl TableSpec {
+    /// Its columns, with each `TIMESTAMP_LTZ` as a [`Type::Zoned`] in UTC.
+    pub fn declared_columns(&self) -> Vec<Field> {
+        let declared = |(at, column): (usize, &Field)| match self.declarations.get(&at) {
+            Some(declaration) => Field::new(&column.name, declaration.kind.in_zone(Some("UTC"))),
+            None => column.clone(),
+        };
+        self.columns.iter().enumerate().map(declared).collect()
+    }
+
+    /// That of a row of its columns.
+    pub fn nullability(&self) -> Nullability {
+        let column = |at| Nullability {
+            is_required: self.required.contains(&at),
+            parts: self.declarations.get(&at).map(|it| it.nullability.parts.clone()).unwrap_or_default(),
+        };
+        Nullability { is_required: true, parts: (0..self.columns.len()).map(column).collect() }
+    }
+
     /// The same table with only these columns, in this order.
     pub fn select(&self, columns: &[usize]) -> Self {
         let moved = |at: &usize| columns.iter().position(|kept| kept == at);
@@ -69,6 +128,11 @@ impl TableSpec {
             key: all_moved(&self.key),
             required: all_moved(&self.required),
             metadata: self.metadata.iter().filter_map(|(at, it)| Some((moved(at)?, it.clone()))).collect(),
+            declarations: self
+                .declarations
+                .iter()
+                .filter_map(|(at, it)| Some((moved(at)?, it.clone())))
+                .collect(),
             partition: all_moved(&self.partition),
             ..self.clone()
         }
@@ -101,8 +165,8 @@ pub struct LookupPlan {
 pub struct SourcePlan {
     pub operator: Operator,
     pub description: String,
-    /// What its bookmarks point into. A changed job goes on from them if this is the same.
-    pub identity: String,
+    /// What its bookmarks point into.
+    pub identity: Identity,
     /// Whether it is sure to end.
     pub bounded: bool,
     /// Whether all its rows are there from the start.

@@ -6,7 +6,7 @@ use chrono::{Datelike, Days, NaiveDate, NaiveDateTime, TimeDelta, Timelike};
 use serde::{Deserialize, Serialize};
 
 use crate::text::write_padded;
-use crate::time::{self, SECOND};
+use crate::time;
 
 const MONTHS: [&str; 12] = [
     "January",
@@ -42,6 +42,13 @@ pub struct Reading {
     pub offset: TimeDelta,
     /// Whether the pattern took the whole text.
     pub complete: bool,
+}
+
+impl Reading {
+    /// In nanoseconds since 1970, with the offset taken into account.
+    pub fn in_utc(&self) -> i128 {
+        time::civil_to_nanos(self.local) - i128::from(self.offset.num_seconds()) * 1_000_000_000
+    }
 }
 
 impl Pattern {
@@ -82,10 +89,9 @@ impl Pattern {
         }
     }
 
-    /// Reads the whole text as microseconds since 1970, taking any offset into account.
-    pub fn instant(&self, text: &str) -> Option<i64> {
-        let reading = self.read(text.trim()).filter(|reading| reading.complete)?;
-        Some(time::from_civil(reading.local) - reading.offset.num_seconds() * SECOND)
+    /// Reads the whole text as nanoseconds since 1970, taking any offset into account.
+    pub fn instant(&self, text: &str) -> Option<i128> {
+        self.read(text.trim()).filter(|reading| reading.complete).map(|reading| reading.in_utc())
     }
 
     /// Java's older formatter, which `FROM_UNIXTIME` uses, has `u` for the weekday from Monday.
@@ -98,7 +104,20 @@ impl Pattern {
         self
     }
 
+    /// How many digits of a second's fraction it has.
+    pub fn fraction_digits(&self) -> usize {
+        let digits = |piece: &Piece| if let Piece::Field('S', count) = piece { *count } else { 0 };
+        self.0.iter().map(digits).max().unwrap_or(0)
+    }
+
     pub fn format(&self, time: NaiveDateTime) -> String {
+        self.format_with_offset(time, 0)
+    }
+
+    /// `offset` is how many microseconds east of UTC the time is.
+    pub fn format_with_offset(&self, time: NaiveDateTime, offset: i64) -> String {
+        let sign = if offset < 0 { '-' } else { '+' };
+        let (hours, minutes) = (offset.abs() / time::HOUR, offset.abs() / time::MINUTE % 60);
         let mut out = String::with_capacity(24);
         for piece in &self.0 {
             let _ = match *piece {
@@ -111,9 +130,13 @@ impl Pattern {
                 }
                 Piece::Field('Q', 3..) => write!(out, "Q{}", time.quarter()),
                 Piece::Field('a', _) => out.write_str(if time.hour() < 12 { "AM" } else { "PM" }),
-                Piece::Field('S', count) => write!(out, "{:.count$}", format!("{:09}", time.nanosecond())),
-                Piece::Field('X', _) => out.write_str("Z"),
-                Piece::Field('Z', _) => out.write_str("+0000"),
+                Piece::Field('S', count) => {
+                    out.write_str(&format!("{:09}", time.nanosecond())[..count.min(9)])
+                }
+                Piece::Field('X', _) if offset == 0 => out.write_str("Z"),
+                Piece::Field('X', 1) => write!(out, "{sign}{hours:02}"),
+                Piece::Field('X', 3..) => write!(out, "{sign}{hours:02}:{minutes:02}"),
+                Piece::Field('X' | 'Z', _) => write!(out, "{sign}{hours:02}{minutes:02}"),
                 Piece::Field(letter @ ('y' | 'u' | 'Y'), 2) => {
                     write!(out, "{:02}", number(letter, time).rem_euclid(100))
                 }

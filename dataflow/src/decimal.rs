@@ -81,6 +81,36 @@ pub fn write(digits: i128, scale: u8, out: &mut String) {
     }
 }
 
+/// Writes `digits` × 10^−`scale` as Java's `BigDecimal` does: with an exponent if the scale is negative, or the
+/// number is below 0.000001.
+pub fn write_as_java(is_negative: bool, digits: &str, scale: i64, out: &mut String) {
+    let digits = Some(digits.trim_start_matches('0')).filter(|it| !it.is_empty()).unwrap_or("0");
+    let exponent = digits.len() as i64 - 1 - scale;
+    out.extend((is_negative && digits != "0").then_some('-'));
+    if scale < 0 || exponent < -6 {
+        let (first, others) = digits.split_at(1);
+        out.extend([first, if others.is_empty() { "" } else { "." }, others, &format!("E{exponent:+}")]);
+        return;
+    }
+    let (whole, fraction) = digits.split_at(digits.len().saturating_sub(scale as usize));
+    out.push_str(if whole.is_empty() { "0" } else { whole });
+    if scale > 0 {
+        out.push('.');
+        out.extend(std::iter::repeat_n('0', scale as usize - fraction.len()));
+        out.push_str(fraction);
+    }
+}
+
+/// The same for a number of any length, as JSON spells it.
+pub fn rewrite_as_java(number: &str, out: &mut String) {
+    let (mantissa, exponent) = number.split_once(['e', 'E']).unwrap_or((number, "0"));
+    let Ok(exponent) = exponent.parse::<i32>() else { return out.push_str(number) };
+    let unsigned = mantissa.trim_start_matches('-');
+    let (whole, fraction) = unsigned.split_once('.').unwrap_or((unsigned, ""));
+    let scale = fraction.len() as i64 - i64::from(exponent);
+    write_as_java(mantissa.starts_with('-'), &[whole, fraction].concat(), scale, out);
+}
+
 pub fn to_float(digits: i128, scale: u8) -> f64 {
     // Both operands are exact here, so the quotient is the nearest float.
     if digits.unsigned_abs() < 1 << f64::MANTISSA_DIGITS && scale <= 22 {

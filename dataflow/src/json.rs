@@ -1,19 +1,19 @@
-//! Values as JSON text.
+//! Values as JSON text, and JSON text written again without losing a digit.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 
-use crate::{Field, Type, Value, text};
+use serde_json::value::RawValue;
+
+use crate::spelling::{Spelling, write_java_string, write_list};
+use crate::{Field, Type, Value, decimal, text};
+
+/// JSON that is nested deeper is not written again.
+const MAX_DEPTH: usize = 128;
 
 /// Writes named values as one object.
 pub fn write_object<'a>(fields: &[Field], values: impl IntoIterator<Item = Value<'a>>, out: &mut String) {
-    out.push('{');
-    for (at, (field, value)) in fields.iter().zip(values).enumerate() {
-        out.extend((at > 0).then_some(','));
-        write_string(&field.name, out);
-        out.push(':');
-        write(&field.kind, &value, out);
-    }
-    out.push('}');
+    Spelling::default().write_object(fields, values, out);
 }
 
 /// A JSON string's contents, or any other JSON as it is.
@@ -23,54 +23,72 @@ pub fn unquote(json: &str) -> Cow<'_, str> {
 
 /// Decimals keep their full scale. NaN and the infinities, which JSON lacks, become strings.
 pub fn write(kind: &Type, value: &Value, out: &mut String) {
-    match (kind, value) {
-        (_, Value::Null) => out.push_str("null"),
-        (Type::Json, Value::Text(json)) => out.push_str(json),
-        (_, Value::Text(text)) => write_string(text, out),
-        (Type::Row(fields), Value::List(items)) => write_object(fields, items.iter().cloned(), out),
-        (Type::Array(element), Value::List(items)) => {
-            write_array(items, out, |item, out| write(element, item, out))
-        }
-        (Type::Map(key_type, value_type), Value::List(entries)) => {
-            let name = |entry: &Value| {
-                let mut name = String::new();
-                text::write_result(key_type, &entry.items()[0], &mut name);
-                Field::new(name, (**value_type).clone())
-            };
-            let fields: Vec<_> = entries.iter().map(name).collect();
-            write_object(&fields, entries.iter().map(|entry| entry.items()[1].clone()), out);
-        }
-        _ => {
-            let bare =
-                (kind.is_numeric() || *kind == Type::Boolean) && value.float().is_none_or(f64::is_finite);
-            out.extend((!bare).then_some('"'));
-            text::write_result(kind, value, out);
-            out.extend((!bare).then_some('"'));
-        }
-    }
+    Spelling::default().write_json(kind, value, out);
 }
 
 /// Writes a value whose type is not known. A time is then its microseconds, and a decimal its digits.
 pub fn write_untyped(value: &Value, out: &mut String) {
     match value {
-        Value::List(items) => write_array(items, out, write_untyped),
+        Value::List(items) => write_list(['[', ']'], items, out, write_untyped),
         Value::Bytes(_) => write(&Type::Bytes, value, out),
         _ => write(&Type::BigInt, value, out),
     }
 }
 
-fn write_array(items: &[Value], out: &mut String, write_item: impl Fn(&Value, &mut String)) {
-    out.push('[');
-    for (at, item) in items.iter().enumerate() {
-        out.extend((at > 0).then_some(','));
-        write_item(item, out);
-    }
-    out.push(']');
+/// How Flink writes JSON that it has read. Neither way leaves a space, or a name twice.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Rewriting {
+    /// The JSON functions sort an object's members, and keep a number's digits.
+    AsFunction,
+    /// The `json` format keeps their order, and spells a fraction as a double if that loses nothing.
+    AsFormat,
 }
 
-fn write_string(text: &str, out: &mut String) {
-    match text.bytes().any(|byte| matches!(byte, b'"' | b'\\' | ..b' ')) {
-        true => out.push_str(&serde_json::Value::from(text).to_string()),
-        false => out.extend(["\"", text, "\""]),
+impl Rewriting {
+    /// `None` if the text is not JSON, or is nested too deep.
+    pub fn apply(self, json: &str) -> Option<String> {
+        let mut out = String::with_capacity(json.len());
+        self.write(serde_json::from_str(json).ok()?, 0, &mut out).map(|()| out)
+    }
+
+    fn write(self, json: &RawValue, depth: usize, out: &mut String) -> Option<()> {
+        let json = Some(json.get()).filter(|_| depth < MAX_DEPTH)?;
+        let mut outcome = Some(());
+        let mut write_part =
+            |part, out: &mut String| outcome = outcome.and_then(|()| self.write(part, depth + 1, out));
+        match json.as_bytes().first()? {
+            b'{' => {
+                let mut members =
+                    Vec::from_iter(serde_json::from_str::<BTreeMap<String, &RawValue>>(json).ok()?);
+                if self == Self::AsFormat {
+                    members.sort_by_key(|(_, value)| value.get().as_ptr());
+                }
+                write_list(['{', '}'], members, out, |(name, value), out| {
+                    write_java_string(&name, |_| false, out);
+                    out.push(':');
+                    write_part(value, out);
+                });
+            }
+            b'[' => {
+                write_list(['[', ']'], serde_json::from_str::<Vec<&RawValue>>(json).ok()?, out, write_part)
+            }
+            b'"' => write_java_string(&serde_json::from_str::<String>(json).ok()?, |_| false, out),
+            b'-' | b'0'..=b'9' => self.write_number(json, out),
+            _ => out.push_str(json),
+        }
+        outcome
+    }
+
+    fn write_number(self, number: &str, out: &mut String) {
+        let significant = |number: &str| {
+            let mantissa = number.split(['e', 'E']).next().unwrap_or_default();
+            mantissa.replace(['-', '.'], "").trim_matches('0').to_owned()
+        };
+        let is_fraction = self == Self::AsFormat && number.contains(['.', 'e', 'E']);
+        let double = is_fraction.then(|| number.parse::<f64>().ok()).flatten();
+        match double.filter(|double| significant(&format!("{double:e}")) == significant(number)) {
+            Some(double) => text::write(&Type::Double, &double.into(), out),
+            None => decimal::rewrite_as_java(number, out),
+        }
     }
 }

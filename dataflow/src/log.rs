@@ -19,7 +19,8 @@ pub trait Log {
     /// These partitions, and no others, are not to be read for now.
     fn pause(&mut self, ahead: BTreeSet<PartitionName>);
 
-    /// A complete checkpoint covers everything before these offsets. The job ends after the `last` one.
+    /// A complete checkpoint, which outlives the process, covers everything before these offsets.
+    /// The job ends after the `last` one.
     fn commit(&mut self, offsets: &Offsets, last: bool);
 }
 
@@ -28,6 +29,8 @@ pub struct Offset {
     pub next: i64,
     /// The first offset that a bounded table leaves out.
     pub stop: Option<i64>,
+    /// Tells the log from an earlier one with its name, if the service can.
+    pub log_id: Option<u64>,
 }
 
 /// How a partition stands after a chunk.

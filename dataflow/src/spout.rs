@@ -3,15 +3,14 @@
 //! A spout only cuts its input into chunks, in order. Decoding a chunk is a separate piece of work,
 //! which the runtime may run on any thread; it then releases the chunks in their first order. Pacing
 //! and watermarks are the runtime's too. So is replay: it keeps the last chunk's [`Bookmark`], and how
-//! many rows past that it has released.
+//! far past that it has released the input.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::{Batch, Gauge, Log, Mark, Pace, Receipt, Result, Site, Trace};
+use crate::{Chunk, Gauge, Log, Pace, Receipt, Result, Site};
 
 /// Tells the runtime that a spout which was waiting has something to read.
 pub type Wake = Arc<dyn Fn() + Send + Sync>;
@@ -48,6 +47,11 @@ pub trait Spout: Send {
         None
     }
 
+    /// Whether others write its rows as things happen, so that none should be dated far past the clock.
+    fn is_live(&self) -> bool {
+        false
+    }
+
     /// The rate that the spout's own options ask for. The job's settings override it.
     fn pace(&self) -> Option<Pace> {
         None
@@ -64,9 +68,9 @@ pub enum SpoutEvent {
     Halt,
 }
 
-/// A place in a spout's input, in the spout's own terms.
+/// A place in a spout's input, in the spout's own terms, as JSON.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Bookmark(String);
+pub struct Bookmark(pub String);
 
 impl Bookmark {
     pub fn new(place: &impl Serialize) -> Self {
@@ -92,67 +96,4 @@ pub enum Preview {
     Empty,
     /// Looking would use the rows up.
     Unknown,
-}
-
-pub struct Chunk {
-    /// If it has no rows, it need have no columns.
-    pub batch: Batch,
-    /// Where the chunk starts, or `None` if it cannot be read again.
-    pub start: Option<Bookmark>,
-    /// The number of the split, such as a file, that the rows are from. Splits are read one after another.
-    pub split: usize,
-    /// Of a [`Log`]: the partition that the rows are from, or with no rows, any that have news.
-    pub marks: Vec<Mark>,
-    /// How long the rows had been due when they were read.
-    pub waited: Duration,
-    /// The bad rows, which the batch leaves out.
-    pub faults: Vec<Fault>,
-    pub leniency: Leniency,
-    /// Tells where a row of the batch came from.
-    pub locate: Box<dyn Fn(usize) -> Trace + Send>,
-}
-
-pub struct Fault {
-    pub trace: Trace,
-    /// What follows the position in a message, from its comma or colon on.
-    pub problem: String,
-}
-
-/// What a bad row does in a job that has no dead-letter table.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub enum Leniency {
-    IsSkipped,
-    /// With the option that would skip it, if there is one.
-    Fails(Option<String>),
-}
-
-impl Chunk {
-    /// Rows that were made up rather than read, from a spout with one split.
-    pub fn generated(batch: Batch) -> Self {
-        let (start, split, marks, waited, faults) = Default::default();
-        let rows = batch.clone();
-        let locate =
-            Box::new(move |row| Trace { position: "a generated row".into(), ..Trace::of(&rows, row, &[]) });
-        Self { batch, start, split, marks, waited, faults, leniency: Leniency::Fails(None), locate }
-    }
-
-    pub fn starting_at(self, place: &impl Serialize) -> Self {
-        Self { start: Some(Bookmark::new(place)), ..self }
-    }
-
-    /// Treats the rows for which `problem` gives one as bad.
-    pub fn reject(mut self, problem: impl Fn(&Batch, usize) -> Option<String>) -> Result<Self> {
-        let mut good = Vec::new();
-        for row in 0..self.batch.rows {
-            match problem(&self.batch, row) {
-                None => good.push(row as u32),
-                Some(problem) => self.faults.push(Fault { trace: (self.locate)(row), problem }),
-            }
-        }
-        Ok(Self {
-            batch: self.batch.take(good.clone())?,
-            locate: Box::new(move |row| (self.locate)(good[row] as usize)),
-            ..self
-        })
-    }
 }

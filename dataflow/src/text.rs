@@ -20,6 +20,7 @@ pub fn parse<'a>(kind: &Type, text: &'a str) -> Option<Value<'a>> {
         Type::Float => f64::from(trimmed.parse::<f32>().ok()?).into(),
         Type::Double => trimmed.parse::<f64>().ok()?.into(),
         Type::Decimal(precision, scale) => decimal::fit(decimal::parse(trimmed, *scale)?, *precision)?.into(),
+        Type::Timestamp(_) => kind.time_at(time::Written::parse(trimmed)?.in_utc())?,
         _ => parse_integer(kind, trimmed)?.into(),
     })
 }
@@ -45,6 +46,9 @@ pub fn write(kind: &Type, value: &Value, out: &mut String) {
         (Type::Json, Value::Text(text)) => out.push_str(&crate::json::unquote(text)),
         (_, Value::Text(text)) => out.push_str(text),
         (_, Value::Bytes(bytes)) => out.push_str(&String::from_utf8_lossy(bytes)),
+        (_, Value::Decimal(nanos)) if kind.is_temporal() => {
+            write_nanos(*nanos, kind.time_precision().unwrap_or(9), out)
+        }
         (_, Value::Decimal(digits)) => decimal::write(*digits, kind.scale(), out),
         (Type::Float, Value::Float(number)) => write_float(*number as f32, out),
         (_, Value::Float(number)) => write_float(*number, out),
@@ -58,6 +62,10 @@ pub fn write_result(kind: &Type, value: &Value, out: &mut String) {
     match (kind, value) {
         (Type::Timestamp(_), Value::Integer(micros)) => {
             write(&Type::Timestamp(if micros % time::MILLISECOND == 0 { 3 } else { 6 }), value, out);
+        }
+        (Type::Timestamp(_), Value::Decimal(nanos)) => {
+            let precision = [(1_000_000, 3), (1000, 6)].into_iter().find(|(unit, _)| nanos % unit == 0);
+            write_nanos(*nanos, precision.map_or(9, |(_, digits)| digits), out);
         }
         (_, Value::Boolean(value)) => out.push_str(if *value { "true" } else { "false" }),
         (_, Value::Bytes(bytes)) => BASE64_STANDARD.encode_string(bytes, out),
@@ -105,6 +113,14 @@ fn write_integer(kind: &Type, number: i64, out: &mut String) {
     }
 }
 
+fn write_nanos(nanos: i128, precision: u8, out: &mut String) {
+    write_integer(&Type::Timestamp(precision.min(6)), nanos.div_euclid(1000) as i64, out);
+    if precision > 6 {
+        let last = nanos.rem_euclid(1000) / decimal::power_of_ten(9 - precision);
+        write_padded(last as i64, usize::from(precision - 6), out);
+    }
+}
+
 fn write_clock(micros: i64, precision: u8, out: &mut String) {
     let micros = micros.rem_euclid(DAY);
     write_padded(micros / time::HOUR, 2, out);
@@ -130,7 +146,7 @@ pub(crate) fn write_padded(number: i64, width: usize, out: &mut String) {
         (2, 0..100) => out.extend([digit(10), digit(1)]),
         (3, 0..1000) => out.extend([digit(100), digit(10), digit(1)]),
         (4, 0..10_000) => out.extend([digit(1000), digit(100), digit(10), digit(1)]),
-        _ => _ = write!(out, "{number:0width$}"),
+        _ => _ = write!(out, "{number:0width$}", width = width.min(u16::MAX.into())),
     }
 }
 

@@ -51,6 +51,64 @@ pub fn from_civil(time: NaiveDateTime) -> i64 {
     time.and_utc().timestamp_micros()
 }
 
+pub fn nanos_to_civil(nanos: i128) -> Option<NaiveDateTime> {
+    let seconds = i64::try_from(nanos.div_euclid(1_000_000_000)).ok()?;
+    DateTime::from_timestamp(seconds, nanos.rem_euclid(1_000_000_000) as u32).map(|time| time.naive_utc())
+}
+
+pub fn civil_to_nanos(time: NaiveDateTime) -> i128 {
+    i128::from(time.and_utc().timestamp()) * 1_000_000_000
+        + i128::from(time.and_utc().timestamp_subsec_nanos())
+}
+
+/// A timestamp as some text has it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Written {
+    /// What the clock showed, in nanoseconds since 1970.
+    pub local: i128,
+    /// How far east of UTC that clock was, in nanoseconds, if the text says.
+    pub offset: Option<i128>,
+}
+
+impl Written {
+    /// Reads what [`parse_timestamp`] does, and also nanoseconds, any offset, and `24:00:00` for a day's end.
+    pub fn parse(text: &str) -> Option<Self> {
+        let (date, clock) = text.split_once([' ', 'T']).unwrap_or((text, "00:00"));
+        let midnight = parse_timestamp(date.as_bytes())?;
+        let (clock, zone) = clock
+            .split_at(clock.find(|it: char| !matches!(it, '0'..='9' | ':' | '.')).unwrap_or(clock.len()));
+        let micros = if clock == "24:00:00" { DAY } else { parse_time(clock.as_bytes())? };
+        let fraction = clock.split_once('.').map_or("", |(_, fraction)| fraction);
+        let last_digits = fraction.bytes().chain(std::iter::repeat(b'0')).skip(6).take(3);
+        let nanos = last_digits.fold(0, |sum, digit| sum * 10 + i128::from(digit - b'0'));
+        Self::in_zone(i128::from(midnight + micros) * 1000 + nanos, zone)
+    }
+
+    /// `zone` is the rest of the text: nothing, `Z`, `UTC`, `GMT` or an offset.
+    pub fn in_zone(local: i128, zone: &str) -> Option<Self> {
+        let offset = match zone.trim_start() {
+            "" => None,
+            "UTC" | "GMT" => Some(0),
+            other => {
+                let mut rest = other.trim_start_matches("UTC").trim_start_matches("GMT");
+                let offset = crate::date_pattern::take_offset(&mut rest)?;
+                Some(
+                    offset
+                        .num_nanoseconds()
+                        .filter(|_| rest.is_empty() && offset.num_hours().abs() <= 18)?
+                        .into(),
+                )
+            }
+        };
+        Some(Self { local, offset })
+    }
+
+    /// Without an offset, it counts as UTC already.
+    pub fn in_utc(self) -> i128 {
+        self.local - self.offset.unwrap_or(0)
+    }
+}
+
 /// The wall clock as a timestamp in UTC, to the millisecond.
 pub fn now() -> i64 {
     chrono::Utc::now().timestamp_millis() * MILLISECOND

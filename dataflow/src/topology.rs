@@ -1,5 +1,6 @@
 //! A job as plain data: which components there are, and how rows travel between them.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::ops::Range;
 use std::time::Duration;
@@ -22,9 +23,8 @@ pub struct Component {
     pub name: String,
     /// What it does, a line a clause, for `isobar explain`.
     pub description: Vec<String>,
-    /// What the component's state means, if it has any. When a job is changed, a new component takes
-    /// over the state of an old one with the same identity.
-    pub identity: Option<String>,
+    /// What the component's state means, if it has any.
+    pub identity: Option<crate::Identity>,
     pub role: Role,
     pub operator: Operator,
     /// Applied to the operator's output in the same task. A spout's must keep every row.
@@ -64,7 +64,14 @@ pub struct EventTime {
     pub delay: Duration,
     /// How long a silent spout holds back the watermark; `None` is for ever.
     pub idle_timeout: Option<Duration>,
+    /// A live source's row that is dated further past the clock than this does not move the watermark.
+    pub max_ahead: Duration,
     pub alignment: Option<Alignment>,
+}
+
+impl EventTime {
+    /// What [`EventTime::max_ahead`] is unless a setting changes it.
+    pub const MAX_AHEAD: Duration = Duration::from_secs(24 * 60 * 60);
 }
 
 /// Keeps the spouts of a group, and the partitions of each, near one another in event time. Rows that
@@ -189,6 +196,18 @@ impl Topology {
 
     pub fn iter(&self) -> impl Iterator<Item = (ComponentId, &Component)> {
         self.components.iter().enumerate().map(|(at, component)| (ComponentId(at), component))
+    }
+
+    /// Whether every way from a spout to a sink leads through one of these components. Side streams do not count.
+    pub fn is_cut_off_by(&self, silent: &BTreeSet<ComponentId>) -> bool {
+        let mut flows = Vec::new();
+        for (id, component) in self.iter() {
+            let brings_rows =
+                |input: &Input| !crate::Reject::is_side_stream(input.stream) && flows[input.from.0];
+            let has_rows = component.is_spout() || component.inputs.iter().any(brings_rows);
+            flows.push(has_rows && !silent.contains(&id));
+        }
+        self.iter().all(|(id, component)| !matches!(component.role, Role::Sink) || !flows[id.0])
     }
 
     /// Each bolt that reads `from`, with the position of that input among the bolt's inputs.

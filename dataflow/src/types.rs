@@ -1,7 +1,8 @@
 //! The types of Flink SQL, and the few Arrow layouts that hold them.
 //!
 //! Every whole number, date, time and interval is an `Int64` column, and both float types are
-//! `Float64`. The [`Type`] says what the numbers mean, so a kernel is written once a layout.
+//! `Float64`. Only a timestamp with over six fraction digits needs more, and is held as a decimal of nanoseconds.
+//! The [`Type`] says what the numbers mean, so a kernel is written once a layout.
 
 use std::fmt;
 use std::sync::Arc;
@@ -9,7 +10,7 @@ use std::sync::Arc;
 use arrow::datatypes::{self as arrow_types, DataType};
 use serde::{Deserialize, Serialize};
 
-use crate::decimal;
+use crate::{Value, decimal, time};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Type {
@@ -30,7 +31,7 @@ pub enum Type {
     Date,
     /// Microseconds since midnight, with this many fraction digits.
     Time(u8),
-    /// Microseconds since 1970, with this many fraction digits.
+    /// Microseconds since 1970, with this many fraction digits. With over six, nanoseconds.
     Timestamp(u8),
     /// Microseconds.
     DayInterval,
@@ -76,7 +77,7 @@ impl Type {
         match self {
             Self::Null | Self::Boolean => Layout::Boolean,
             Self::Float | Self::Double => Layout::Float,
-            Self::Decimal(..) => Layout::Decimal,
+            Self::Decimal(..) | Self::Timestamp(7..) | Self::Zoned(7.., _) => Layout::Decimal,
             Self::String | Self::Json => Layout::Text,
             Self::Bytes => Layout::Bytes,
             Self::Row(_) | Self::Array(_) | Self::Map(..) => Layout::Nested,
@@ -161,17 +162,72 @@ impl Type {
         matches!(self, Self::Date | Self::Time(_) | Self::Timestamp(_) | Self::Zoned(..))
     }
 
+    /// The fraction digits of a time or a timestamp.
+    pub fn time_precision(&self) -> Option<u8> {
+        match self {
+            Self::Time(precision) | Self::Timestamp(precision) | Self::Zoned(precision, _) => {
+                Some(*precision)
+            }
+            _ => None,
+        }
+    }
+
+    /// Whether it is a timestamp that is held in nanoseconds.
+    pub fn has_nanos(&self) -> bool {
+        self.time_precision() > Some(6)
+    }
+
+    /// The same, with no more than six fraction digits in any timestamp.
+    pub fn in_micros(&self) -> Self {
+        self.with_scalars(&|scalar| match scalar {
+            Self::Timestamp(7..) => Self::Timestamp(6),
+            Self::Zoned(7.., zone) => Self::Zoned(6, zone.clone()),
+            other => other.clone(),
+        })
+    }
+
+    /// The date, time or timestamp of this type that some nanoseconds since 1970 fall in, if any does.
+    pub fn time_at(&self, nanos: i128) -> Option<Value<'static>> {
+        let micros =
+            i64::try_from(nanos.div_euclid(1000)).ok().filter(|micros| time::to_civil(*micros).is_some())?;
+        Some(match (self, self.time_precision()) {
+            (Self::Time(precision), _) => time::truncate(micros.rem_euclid(time::DAY), *precision).into(),
+            (_, Some(precision @ 7..)) => {
+                (nanos - nanos.rem_euclid(decimal::power_of_ten(9 - precision))).into()
+            }
+            (_, Some(precision)) => time::truncate(micros, precision).into(),
+            (_, None) => (micros - micros.rem_euclid(time::DAY)).into(),
+        })
+    }
+
+    /// Whether it is such a type, or has one in it.
+    pub fn contains(&self, test: &impl Fn(&Self) -> bool) -> bool {
+        match self {
+            _ if test(self) => true,
+            Self::Row(fields) => fields.iter().any(|field| field.kind.contains(test)),
+            _ => self.element().is_some_and(|element| element.contains(test)),
+        }
+    }
+
     /// With each `Zoned` in it moved to `zone`, or else made a `Timestamp`.
     pub fn in_zone(&self, zone: Option<&str>) -> Self {
-        match (self, zone) {
+        self.with_scalars(&|scalar| match (scalar, zone) {
             (Self::Zoned(precision, _), Some(zone)) => Self::Zoned(*precision, zone.into()),
             (Self::Zoned(precision, _), None) => Self::Timestamp(*precision),
-            (Self::Row(fields), _) => {
-                Self::Row(fields.iter().map(|it| Field::new(&it.name, it.kind.in_zone(zone))).collect())
+            _ => scalar.clone(),
+        })
+    }
+
+    fn with_scalars(&self, change: &impl Fn(&Self) -> Self) -> Self {
+        match self {
+            Self::Row(fields) => Self::Row(
+                fields.iter().map(|it| Field::new(&it.name, it.kind.with_scalars(change))).collect(),
+            ),
+            Self::Array(element) => Self::Array(element.with_scalars(change).into()),
+            Self::Map(key, value) => {
+                Self::Map(key.with_scalars(change).into(), value.with_scalars(change).into())
             }
-            (Self::Array(element), _) => Self::Array(element.in_zone(zone).into()),
-            (Self::Map(key, value), _) => Self::Map(key.in_zone(zone).into(), value.in_zone(zone).into()),
-            _ => self.clone(),
+            scalar => change(scalar),
         }
     }
 

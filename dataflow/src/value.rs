@@ -87,6 +87,11 @@ impl<'a> Value<'a> {
         if let Self::Decimal(value) = self { Some(*value) } else { self.integer().map(i128::from) }
     }
 
+    /// A date, a time or a timestamp, in nanoseconds since 1970.
+    pub fn nanos(&self) -> Option<i128> {
+        if let Self::Decimal(nanos) = self { Some(*nanos) } else { Some(i128::from(self.integer()?) * 1000) }
+    }
+
     pub fn text(&self) -> Option<&str> {
         if let Self::Text(text) = self { Some(text) } else { None }
     }

@@ -11,7 +11,7 @@ use isobar_coordination::{Contact, FolderDirectory, Offer, Security, ZooKeeper, 
 use isobar_dataflow::units::parse_duration;
 use isobar_dataflow::{Error, Sandbox};
 use isobar_nimbus::server::{self, Config, Door, api};
-use isobar_operator_state::{Redis, RedisAddress, Storage};
+use isobar_operator_state::{Redis, RedisAddress, StateError, Storage};
 use isobar_supervisor::Network;
 
 use crate::access::{Access, DEFAULT_ADDRESS, announce, listen_address, secret};
@@ -139,6 +139,12 @@ impl Nimbus {
             );
         }
         let storage = Storage::open(&self.checkpoints).map_err(Failure::refused)?;
+        // A store that is down is probed later, by each job as it starts.
+        if let Err(unfit @ StateError::Unsupported(_)) =
+            storage.check_exclusive_writes(&format!("probe-{:x}", rand::random::<u64>()))
+        {
+            return Err(Failure::refused(unfit));
+        }
         let nimbus = server::Nimbus::new(self.front.config(storage, store, Vec::new())?);
 
         let control = nimbus.listen_for_supervisors((door.address.ip(), self.control_port).into(), &security);

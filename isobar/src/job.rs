@@ -22,7 +22,6 @@ use crate::{Application, machine};
 const MAX_SCRIPT_BYTES: usize = 1 << 20;
 /// How much of a long line is shown on each side of a fault.
 const SHOWN_CHARACTERS: usize = 80;
-/// The value of an option is not repeated in a message if its key has one of these in it.
 
 #[derive(Args)]
 pub struct ScriptArguments {
@@ -153,7 +152,7 @@ impl Source {
                 .map_err(|message| Failure::Refused(format!("--set: {message}")))?;
         }
         let planned = script.plan(&settings.planning, connectors).map_err(|error| self.refuse(&error))?;
-        let planned_from = format!("{:?} {}", settings.planning, self.text);
+        let planned_from = format!("{} {}", settings.planning.fingerprint(), self.text);
         settings.into_plan(planned, digest(&planned_from), sandbox).map_err(Failure::Refused)
     }
 
@@ -189,6 +188,8 @@ impl Source {
     fn plan_flux(&self, surroundings: &Surroundings) -> Result<(Plan, Vec<String>), String> {
         let flux = isobar_topologies::plan(&self.text, surroundings)?;
         let (mut settings, mut topology) = (Settings::default(), flux.topology);
+        settings.choices.overrides = surroundings.overrides.clone();
+        settings.choices.of_script = flux.own_settings;
         for (key, value) in &flux.settings {
             // Any other key may be for a subprocess to read, unless it looks like one of ours.
             let is_foreign = flux.claimed.contains(key) || flux.has_subprocesses && !Settings::resembles(key);
@@ -206,7 +207,11 @@ impl Source {
             }
         }
         let digest = digest(&format!("{topology:?}"));
-        settings.into_plan(Planned { topology, backlogged: flux.backlogged }, digest, surroundings.sandbox)
+        settings.into_plan(
+            Planned { topology, in_micros: None, backlogged: flux.backlogged },
+            digest,
+            surroundings.sandbox,
+        )
     }
 }
 

@@ -2,11 +2,13 @@
 
 use regex::{Captures, Regex};
 
+/// An option that no connector declares, or that is mistyped, counts as secret if its key has one of these in it.
 const SECRET: &str = "password|secret|token|jaas|credential|access-key";
 
 /// With stars for each value that looks secret, in an option or a URL, so that every character keeps its place.
 pub fn without_secrets(script: &str) -> String {
-    let option = format!(r"('[^']*(?:{SECRET})[^']*'\s*=\s*')((?:[^']|'')*)()");
+    let declared = Vec::from_iter(isobar_connectors::secret_options().map(regex::escape)).join("|");
+    let option = format!(r"('[^']*(?:{declared}|{SECRET})[^']*'\s*=\s*')((?:[^']|'')*)()");
     let in_urls = r"([?&;]password=)((?:[^&']|'')*)()|(://[^/:@'\s]*:)([^/@'\s]*)(@)";
     let pattern = Regex::new(&format!("(?i){option}|{in_urls}")).expect("invariant: the pattern is valid");
     let mask = |found: &Captures| {

@@ -99,6 +99,8 @@ fn rows(report: &Report) -> String {
         (report.rows_out, "out"),
         (report.late_rows, "late"),
         (report.bad_rows, "bad"),
+        (report.future_rows, "from the future"),
+        (report.lost_rows, "lost by their source"),
     ];
     let shown = counts.iter().enumerate().filter(|(at, (rows, _))| *at < 2 || *rows > 0);
     shown.map(|(_, (rows, what))| format!("{} {what}", count(*rows as f64))).collect::<Vec<_>>().join(", ")

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use clap::{Args, Subcommand};
 use isobar_dataflow::terminal::printable;
-use isobar_nimbus::server::api::{Answer, Logs, Rescaling, Submission, SupervisorReport, Update};
+use isobar_nimbus::server::api::{Answer, Logs, Rescaling, Submission, SupervisorReport, Update, Workers};
 use isobar_nimbus::server::check_name;
 use isobar_nimbus::{JobState, Report};
 use reqwest::Method;
@@ -35,6 +35,9 @@ pub enum Remote {
         /// Start even if the script has no use for some of the savepoint's state
         #[arg(long, requires = "from_savepoint")]
         drop_state: bool,
+        /// First forget a stopped or failed job of this name, and delete its checkpoints
+        #[arg(long)]
+        replace: bool,
         #[command(flatten)]
         server: Server,
     },
@@ -60,9 +63,9 @@ pub enum Remote {
         /// Pin a component to N executors, or give it back to the optimizer with COMPONENT=auto
         #[arg(value_name = "COMPONENT=N", value_parser = component_and_count, required_unless_present = "workers")]
         executors: Vec<(String, Option<usize>)>,
-        /// Pin the job to this many worker processes
-        #[arg(long, value_name = "N")]
-        workers: Option<usize>,
+        /// Pin the job to this many worker processes, or with `auto` leave that to the optimizer
+        #[arg(long, value_name = "N", value_parser = workers)]
+        workers: Option<Workers>,
     },
     /// Show what the optimizer weighed for a job, why it chose as it did, and what came of it
     Decisions {
@@ -92,6 +95,9 @@ pub enum Remote {
         /// Go ahead even if some state would be dropped
         #[arg(long)]
         drop_state: bool,
+        /// Drop what an earlier --set, rescale or freeze gave this key; can be repeated
+        #[arg(long, value_name = "KEY")]
+        reset: Vec<String>,
         #[command(flatten)]
         server: Server,
     },
@@ -99,8 +105,10 @@ pub enum Remote {
     Savepoint(Named),
     /// End a job with a savepoint, and print its URL
     Stop(Named),
-    /// End a job at once, or forget one that has ended
+    /// End a job at once. Its checkpoints stay
     Kill(Named),
+    /// Delete an ended job and its checkpoints
+    Forget(Named),
     /// List a cluster's machines
     Supervisors(Server),
     /// Move all work off a supervisor, and give it no more
@@ -126,6 +134,14 @@ fn plain_name(text: &str) -> Result<String, String> {
     check_name(text).map(|()| text.to_owned())
 }
 
+fn workers(text: &str) -> Result<Workers, &'static str> {
+    if text == "auto" {
+        Ok(Workers::Auto)
+    } else {
+        text.parse().map(Workers::Count).map_err(|_| "write a number, or auto")
+    }
+}
+
 fn component_and_count(text: &str) -> Result<(String, Option<usize>), &'static str> {
     let parsed = text.rsplit_once('=').and_then(|(name, count)| match count.trim() {
         "auto" => Some((name.trim().to_owned(), None)),
@@ -137,10 +153,10 @@ fn component_and_count(text: &str) -> Result<(String, Option<usize>), &'static s
 impl Remote {
     pub fn execute(self) -> Result<(), Failure> {
         match self {
-            Self::Submit { script, name, from_savepoint, drop_state, server } => {
+            Self::Submit { script, name, from_savepoint, drop_state, replace, server } => {
                 let name = name.unwrap_or_else(|| script.job_name());
                 let submission =
-                    Submission { name, script: script.for_server()?, from_savepoint, drop_state };
+                    Submission { name, script: script.for_server()?, from_savepoint, drop_state, replace };
                 let answer: Answer = server.connect()?.call(Method::POST, "/jobs", &submission)?;
                 show_answer(&server, &answer, tables::answer);
                 match (answer.job.state, answer.job.error) {
@@ -169,8 +185,13 @@ impl Remote {
             Self::Freeze(job) => job.ask(Method::PUT, "/freeze", &(), status),
             Self::Unfreeze(job) => job.ask(Method::DELETE, "/freeze", &(), status),
             Self::Undo(job) => job.ask(Method::POST, "/undo", &(), status),
-            Self::Update { name, script, dry_run, drop_state, server } => {
-                let update = Update { script: script.for_server()?, dry_run, drop_state };
+            Self::Update { name, script, dry_run, drop_state, reset, server } => {
+                let update = Update {
+                    script: script.for_server()?,
+                    dry_run,
+                    drop_state,
+                    reset: reset.into_iter().collect(),
+                };
                 Named { name, server }.ask(
                     Method::PUT,
                     "",
@@ -181,6 +202,7 @@ impl Remote {
             Self::Savepoint(job) => job.ask(Method::POST, "/savepoint", &(), tables::savepoint),
             Self::Stop(job) => job.ask(Method::POST, "/stop", &(), tables::savepoint),
             Self::Kill(job) => job.ask(Method::DELETE, "", &(), tables::answer),
+            Self::Forget(job) => job.ask(Method::DELETE, "?forget=true", &(), tables::forgotten),
             Self::Supervisors(server) => show_supervisors(&server, Method::GET, "/supervisors"),
             Self::Drain { undo, supervisor: Named { name, server } } => show_supervisors(
                 &server,

@@ -9,9 +9,11 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use isobar_dataflow::date_pattern::Pattern;
-use isobar_dataflow::{Component, ComponentId, Grouping, Input, Pace, Role, Sandbox, Topology, nearest};
+use isobar_dataflow::{
+    Component, ComponentId, EventTime, Grouping, Input, Pace, Role, Sandbox, Topology, nearest,
+};
 use isobar_nimbus::server::check_name;
-use isobar_nimbus::{Accuracy, Plan, PolicyChoice, Samples};
+use isobar_nimbus::{Accuracy, Choices, Plan, PolicyChoice, Samples};
 use isobar_optimizer::{Job, Limits, Stage};
 use isobar_sql::{PlanOptions, Planned, Script, Setting, SqlError};
 
@@ -37,6 +39,8 @@ pub struct Settings {
     workers: Option<usize>,
     pins: BTreeMap<String, String>,
     checkpoint_interval: Duration,
+    max_time_ahead: Duration,
+    pub choices: Choices,
     warnings: Vec<String>,
     rate: Option<f64>,
     trace: Option<PathBuf>,
@@ -61,6 +65,8 @@ impl Default for Settings {
             workers: None,
             pins: BTreeMap::new(),
             checkpoint_interval: Duration::from_secs(10),
+            max_time_ahead: EventTime::MAX_AHEAD,
+            choices: Choices::default(),
             warnings: Vec::new(),
             rate: None,
             trace: None,
@@ -80,6 +86,9 @@ impl Settings {
         overrides: &BTreeMap<String, String>,
     ) -> (Self, Vec<SqlError>) {
         let mut settings = Self::default();
+        settings.choices.of_script =
+            script.settings.iter().map(|it| (it.key.clone(), it.value.clone())).collect();
+        settings.choices.overrides = overrides.clone();
         let own = script.settings.iter().filter(|setting| !overrides.contains_key(&setting.key));
         let faults = own.filter_map(|Setting { key, value, at }| {
             let message = settings.apply(key, value, &format!("{name}, line {}", at.line)).err()?;
@@ -125,11 +134,16 @@ impl Settings {
     /// Also gives the warnings.
     pub fn into_plan(
         mut self,
-        Planned { topology, backlogged }: Planned,
+        Planned { mut topology, mut in_micros, backlogged }: Planned,
         digest: String,
         sandbox: Option<&Sandbox>,
     ) -> Result<(Plan, Vec<String>), String> {
         let pace = self.pace(sandbox)?;
+        for component in in_micros.iter_mut().chain([&mut topology]).flat_map(|it| &mut it.components) {
+            if let Role::Spout { event_time: Some(rule) } = &mut component.role {
+                rule.max_ahead = self.max_time_ahead;
+            }
+        }
         for Component { name, temper, .. } in &topology.components {
             self.warnings.extend(temper.fixed.iter().map(|why| format!("{name} is not rescaled: {why}.")));
         }
@@ -142,11 +156,13 @@ impl Settings {
         }
         let drill =
             self.drill_interval.map(|interval| PolicyChoice::Drill { interval, seed: self.drill_seed });
-        let Self { policy, advises, accuracy, samples, pins, checkpoint_interval, warnings, .. } = self;
+        let Self { policy, advises, accuracy, samples, pins, checkpoint_interval, choices, warnings, .. } =
+            self;
         let (policy, frozen) = (drill.unwrap_or(policy), false);
         Ok((
             Plan {
                 topology,
+                in_micros,
                 digest,
                 job,
                 policy,
@@ -157,6 +173,7 @@ impl Settings {
                 pace,
                 pins,
                 checkpoint_interval,
+                choices,
             },
             warnings,
         ))

@@ -5,17 +5,18 @@ use std::io::Read;
 use std::path::Path;
 
 use clap::Args;
-use csv::StringRecord;
+
 use encoding_rs::Encoding;
+use isobar_connectors::{Sheet, SheetOptions};
 
 const MAX_BYTES: u64 = 256 << 20;
 
 #[derive(Args, Clone, Default)]
 pub struct Dialect {
-    /// The character between fields, or \t [default: ,]
+    /// The character between fields, or \t [default: what the header shows]
     #[arg(long, value_name = "CHAR", value_parser = delimiter)]
     pub delimiter: Option<u8>,
-    /// . or , [default: .]
+    /// . or , [default: a point, unless a number has no such reading]
     #[arg(long, value_name = "CHAR", value_parser = decimal_separator)]
     pub decimal_separator: Option<char>,
     /// Lines to pass over before the header
@@ -52,48 +53,23 @@ impl Dialect {
         if self.are_settings { format!("'source.trace-{name}'") } else { format!("--{name}") }
     }
 
-    /// The header and then the rows, without empty ones. Each has its line in its position.
-    pub fn records(&self, path: &Path) -> Result<impl Iterator<Item = StringRecord> + use<>, String> {
+    /// Its header is the first line with the `known` columns, if any has them.
+    pub fn read(&self, path: &Path, known: &[&str]) -> Result<Sheet, String> {
         let (name, mut bytes) = (path.display(), Vec::new());
         let read = File::open(path).and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes));
         if read.map_err(|error| format!("cannot read {name}: {error}"))? as u64 > MAX_BYTES {
             return Err(format!("{name} is larger than the limit of 256 MiB; give it fewer rows"));
         }
-        let encoding = self.encoding.unwrap_or(encoding_rs::UTF_8);
-        let (text, _, is_malformed) = encoding.decode(&bytes);
-        if is_malformed {
-            let (encoding, option) = (encoding.name(), self.option("encoding"));
-            return Err(format!("{name} is not {encoding} text; name its encoding in {option}"));
-        }
-        // Skipped lines are left as blank ones, so that the others keep their numbers.
-        let line = |(at, line)| [if at < self.skip_lines { "" } else { line }, "\n"];
-        let text = String::from_iter(text.lines().enumerate().flat_map(line));
-        let mut reader = csv::ReaderBuilder::new();
-        reader
-            .delimiter(self.delimiter.unwrap_or(b','))
-            .trim(csv::Trim::All)
-            .flexible(true)
-            .has_headers(false);
-        let mut reader = reader.from_reader(std::io::Cursor::new(text));
-        let next = move || {
-            let mut record = StringRecord::new();
-            reader.read_record(&mut record).ok().filter(|is_there| *is_there)?;
-            // The reader counts a record from the end of the one before, whatever blank lines follow that.
-            let mut position = record.position()?.clone();
-            let after = reader.get_ref().get_ref().bytes().skip(position.byte() as usize);
-            position.set_line(position.line() + after.take_while(|byte| *byte == b'\n').count() as u64);
-            record.set_position(Some(position));
-            Some(record)
+        let options = SheetOptions {
+            delimiter: self.delimiter,
+            decimal_separator: self.decimal_separator,
+            skip_lines: self.skip_lines,
+            encoding: self.encoding.map(|encoding| encoding.name().into()),
         };
-        Ok(std::iter::from_fn(next).filter(|record| !record.iter().all(str::is_empty)))
-    }
-
-    pub fn number(&self, cell: &str) -> Option<f64> {
-        match self.decimal_separator {
-            Some(',') if cell.contains('.') => None,
-            Some(',') => cell.replace(',', ".").parse().ok(),
-            _ => cell.parse().ok(),
-        }
+        let sheet = Sheet::read(bytes, &options, known).map_err(|why| {
+            format!("cannot read {name}: {why}; name its encoding in {}", self.option("encoding"))
+        })?;
+        sheet.ok_or_else(|| format!("{name} is empty; it needs a header and some rows"))
     }
 
     /// What to do about a cell that is no number.
@@ -107,8 +83,4 @@ impl Dialect {
         let [skip, delimiter] = ["skip-lines", "delimiter"].map(|name| self.option(name));
         format!("if a title comes first, set {skip}, and if no commas separate the fields, set {delimiter}")
     }
-}
-
-pub fn place(name: impl std::fmt::Display, record: &StringRecord) -> String {
-    format!("{name}, line {}", record.position().map_or(0, csv::Position::line))
 }

@@ -64,6 +64,9 @@ pub struct Options {
     /// Rescale the jobs. Without this, nothing is changed
     #[arg(long)]
     apply: bool,
+    /// Also rescale jobs whose state may not survive a restart
+    #[arg(long, requires = "apply")]
+    allow_state_loss: bool,
     /// Only the job with this name or id; can be repeated
     #[arg(long = "job", value_name = "JOB")]
     jobs: Vec<String>,
@@ -141,7 +144,14 @@ impl Options {
         samples.or_in(data_folder(None, "steering"));
         let door = self.listen.map(|address| self.access.bind(address)).transpose()?;
         let board = door.inspect(announce).map(Board::open).unwrap_or_default();
-        let terms = Terms { job, bounds, interval, applies: self.apply, once: self.once };
+        let terms = Terms {
+            job,
+            bounds,
+            interval,
+            applies: self.apply,
+            allows_state_loss: self.allow_state_loss,
+            once: self.once,
+        };
         Watch { engine, terms, policy, samples, wanted: self.jobs, json: self.json, board }.run()
     }
 }

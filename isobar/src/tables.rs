@@ -77,7 +77,13 @@ pub fn changes(answer: &Answer) -> String {
             if names.is_empty() { "none".into() } else { printable(&names.join(", ")).into_owned() }
         )
     };
-    kinds.map(line).collect()
+    let kept = Vec::from_iter(answer.kept_settings.iter().map(|(key, value)| format!("{key}={value}")));
+    let settings = (!kept.is_empty()).then(|| format!("Settings kept: {}\n", printable(&kept.join(", "))));
+    kinds.map(line).chain(settings).collect()
+}
+
+pub fn forgotten(answer: &Answer) -> String {
+    format!("{} is forgotten, and its checkpoints are deleted.\n", answer.job.name)
 }
 
 pub fn savepoint(answer: &Answer) -> String {

@@ -3,11 +3,12 @@
 use std::path::Path;
 use std::time::Duration;
 
+use isobar_connectors::Sheet;
 use isobar_dataflow::Pace;
 use isobar_dataflow::date_pattern::Pattern;
-use isobar_dataflow::time::{SECOND, parse_timestamp};
+use isobar_dataflow::time::SECOND;
 
-use crate::sheet::{Dialect, place};
+use crate::sheet::Dialect;
 
 pub struct Trace {
     /// Seconds from the first timestamp, and the events from then to the next.
@@ -17,31 +18,35 @@ pub struct Trace {
 impl Trace {
     /// A timestamp is a date and time, or a number of seconds.
     pub fn read(path: &Path, dialect: &Dialect, pattern: Option<&Pattern>) -> Result<Self, String> {
-        let (name, mut records) = (path.display(), dialect.records(path)?);
-        let header =
-            records.next().ok_or_else(|| format!("{name} is empty; a trace needs a header and some rows"))?;
+        let (name, sheet) = (path.display(), dialect.read(path, &["timestamp", "value"])?);
+        let header = &sheet.header;
         let column = |wanted: &str| header.iter().position(|field| field.eq_ignore_ascii_case(wanted));
         let columns = column("timestamp").zip(column("value"));
         let (time, value) = columns.ok_or_else(|| {
-            let (place, advice) = (place(&name, &header), dialect.header_advice());
-            format!("{place}: a trace must start with the line timestamp,value; {advice}")
+            format!(
+                "{name}, line {}: a trace must start with the line timestamp,value; {}",
+                sheet.header_line,
+                dialect.header_advice()
+            )
         })?;
 
         let mut points: Vec<(f64, f64)> = Vec::new();
-        for record in records {
-            let fault = |why: &str| format!("{}: {why}", place(&name, &record));
+        for (line, record) in sheet.rows() {
+            let fault = |why: &str| format!("{name}, line {line}: {why}");
+            let record = record.map_err(fault)?;
             if record.len() != header.len() {
                 return Err(fault("the row and the header have different numbers of fields"));
             }
-            let micros = pattern
-                .map_or_else(|| parse_timestamp(record[time].as_bytes()), |it| it.instant(&record[time]));
-            let in_seconds =
-                || dialect.number(&record[time]).filter(|it| it.is_finite() && pattern.is_none());
+            let micros = pattern.map_or_else(
+                || Sheet::timestamp(&record[time]),
+                |it| i64::try_from(it.instant(&record[time])? / 1000).ok(),
+            );
+            let in_seconds = || sheet.number(&record[time]).filter(|it| it.is_finite() && pattern.is_none());
             let seconds = micros.map(|micros| micros as f64 / SECOND as f64).or_else(in_seconds).ok_or_else(|| {
                 let option = dialect.option("timestamp-pattern");
                 fault(&format!("write the timestamp as 2013-01-31 05:15:00 or in seconds, or give its form in {option}"))
             })?;
-            let events = dialect.number(&record[value]).filter(|events| (0.0..1e15).contains(events));
+            let events = sheet.number(&record[value]).filter(|events| (0.0..1e15).contains(events));
             let events = events.ok_or_else(|| {
                 fault(&format!(
                     "the value must be a number of events, not negative; {}",

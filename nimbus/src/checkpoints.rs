@@ -6,22 +6,15 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use isobar_dataflow::{Error, Result};
-use isobar_operator_state::{StateError, Storage, envelope, files};
-use serde::{Deserialize, Serialize};
+use isobar_dataflow::{Error, OutputStatus, Result};
+use isobar_operator_state::{StateError, Storage, files};
 
+use crate::output_log::{self, OutputLog};
 use crate::snapshot::{Snapshot, StateChanges};
+use crate::stored::manifest;
 use crate::{Plan, Refusal};
 
-const VERSION: u8 = 1;
 const MANIFESTS: &str = "manifests";
-
-#[derive(Serialize, Deserialize)]
-struct Manifest<S> {
-    /// Tells its writer's from another's with the same contents.
-    nonce: u64,
-    snapshot: S,
-}
 
 pub struct Checkpoints {
     pub storage: Storage,
@@ -31,11 +24,18 @@ pub struct Checkpoints {
     distrusted: Option<u64>,
     /// Why the newest checkpoint was passed over, until another is taken.
     pub damage: Option<String>,
+    output: OutputLog,
 }
 
 impl Checkpoints {
     pub fn new(storage: Storage) -> Self {
-        Self { storage, last: Default::default(), distrusted: None, damage: None }
+        Self {
+            storage,
+            last: Default::default(),
+            distrusted: None,
+            damage: None,
+            output: OutputLog::default(),
+        }
     }
 
     pub fn last_number(&self) -> u64 {
@@ -78,6 +78,7 @@ impl Checkpoints {
     /// Completes a checkpoint. Returns false if another master has claimed the job.
     pub fn complete(&mut self, snapshot: &Snapshot, nonce: u64) -> Result<bool> {
         let previous = self.last.clone();
+        self.output.note(snapshot, false, &self.storage)?;
         if !self.write(snapshot.taken, snapshot, nonce)? {
             return Ok(false);
         }
@@ -87,6 +88,18 @@ impl Checkpoints {
         Ok(true)
     }
 
+    /// The sinks have committed all that the checkpoint covers. That is stored if the job `ends` with it,
+    /// since a service may have forgotten by the time that it is resumed.
+    pub fn note_committed(&mut self, snapshot: &mut Snapshot, ends: bool) -> Result<()> {
+        if ends {
+            self.output.note(snapshot, true, &self.storage)?;
+        }
+        for state in &mut snapshot.components {
+            state.output = OutputStatus::Committed;
+        }
+        Ok(())
+    }
+
     /// Readies the storage for a job with this plan, which goes on from any checkpoint there, or else from `savepoint`.
     pub fn prepare(
         &mut self,
@@ -94,7 +107,8 @@ impl Checkpoints {
         savepoint: Option<&Storage>,
         drop_state: bool,
     ) -> std::result::Result<(Snapshot, Option<StateChanges>), Refusal> {
-        let (nonce, mut changes) = (rand::random(), None);
+        let (nonce, mut changes) = (rand::random::<u64>(), None);
+        self.storage.check_exclusive_writes(&format!("probe-{nonce:x}"))?;
         let mut imported = None;
         if let Some(savepoint) = savepoint
             && self.latest()?.is_none()
@@ -130,6 +144,7 @@ impl Checkpoints {
     pub fn remove_all(&self) -> Result<()> {
         self.remove(MANIFESTS, |_| true)?;
         self.remove(files::FOLDER, |_| true)?;
+        self.storage.delete(output_log::FILE)?;
         if let Some(folder) = self.storage.local_path() {
             let _ = std::fs::remove_dir_all(folder);
         }
@@ -164,24 +179,23 @@ impl Checkpoints {
             (None, Some(why)) => Err(Error::Final(format!(
                 "no checkpoint can be read: {why}; restore it from a backup, or start the job afresh in another place"
             ))),
-            (best, _) => Ok((numbers.last().copied().unwrap_or(0), best.map(|(_, snapshot)| snapshot))),
+            (None, None) => Ok((numbers.last().copied().unwrap_or(0), None)),
+            (Some((_, mut snapshot)), damage) => {
+                self.output = OutputLog::read(&self.storage)?;
+                self.output.update(&mut snapshot, damage.is_some());
+                Ok((numbers.last().copied().unwrap_or(0), Some(snapshot)))
+            }
         }
     }
 
     fn read(&self, number: u64) -> Result<Snapshot> {
         let name = manifest_name(number);
-        let url = self.storage.url_of(&name);
-        let bytes = self.storage.get(&name, None)?;
-        let json = envelope::open(VERSION, &bytes).map_err(|error| error.in_file(&url))?;
-        let manifest = serde_json::from_slice::<Manifest<Snapshot>>(json);
-        Ok(manifest.map_err(|error| Error::Final(format!("{url} is not a checkpoint: {error}")))?.snapshot)
+        manifest::read(&self.storage.get(&name, None)?, &self.storage.url_of(&name))
     }
 
     /// Returns false if the number was not the next free one.
     fn write(&mut self, number: u64, snapshot: &Snapshot, nonce: u64) -> Result<bool> {
-        let json =
-            serde_json::to_vec(&Manifest { nonce, snapshot }).expect("invariant: a manifest is plain data");
-        if !self.storage.put_new(&manifest_name(number), envelope::seal(VERSION, &json))? {
+        if !self.storage.put_new(&manifest_name(number), manifest::write(snapshot, nonce))? {
             return Ok(false);
         }
         // The number is also free if it was used so long ago that it has been pruned. Such a manifest has

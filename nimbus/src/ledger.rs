@@ -232,6 +232,8 @@ impl Ledger {
         }
         (report.rows_in, report.rows_out) = (all.rows_in, all.written_rows);
         (report.late_rows, report.bad_rows) = (all.late_rows, all.bad_rows);
+        report.future_rows = all.future_rows;
+        report.lost_rows = all.lost_rows;
     }
 }
 

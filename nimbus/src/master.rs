@@ -3,10 +3,11 @@
 mod errands;
 mod recovery;
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use isobar_coordination::Notice;
-use isobar_dataflow::{Error, Result};
+use isobar_dataflow::{ComponentId, Error, Result};
 use isobar_operator_state::Storage;
 use isobar_protocol::WorkerId;
 
@@ -56,6 +57,10 @@ pub struct Master {
     troubles: Troubles,
     change: Option<Change>,
     errand: Option<Errand>,
+    /// Since when a component has been waiting for a service during the errand.
+    blocked_since: Option<Duration>,
+    /// The components that will emit nothing more, such as a `LIMIT` that has been reached.
+    satisfied: BTreeSet<ComponentId>,
     answer: Option<std::result::Result<(), Refusal>>,
     ending: Option<Ending>,
     has_news: bool,
@@ -84,6 +89,8 @@ impl Master {
             troubles: Troubles::default(),
             change: None,
             errand: None,
+            blocked_since: None,
+            satisfied: BTreeSet::new(),
             answer: None,
             ending: None,
             has_news: false,
@@ -101,6 +108,9 @@ impl Master {
 
     /// Does what is due. Returns the time by which to call it again, or `None` once the job is over.
     pub fn advance(&mut self, cluster: &mut dyn Cluster) -> Option<Duration> {
+        if self.ending.is_none() {
+            self.watch_errand(cluster);
+        }
         if self.running.is_none() && self.ending.is_none() && cluster.now() >= self.next_start {
             self.start(cluster).unwrap_or_else(|error| self.fail(error, cluster));
         }
@@ -113,6 +123,7 @@ impl Master {
         if self.ending.is_some() {
             return self.close(cluster);
         }
+        let stopping = self.errand.as_ref().is_some_and(Errand::stops) || self.has_all_output();
         let Some((attempt, steering)) = &mut self.running else { return Some(self.next_start) };
         if !attempt.has_begun() {
             return Some(now + PATIENCE);
@@ -124,7 +135,6 @@ impl Master {
             advisor: &mut self.advisor,
             cluster,
         };
-        let stopping = self.errand.as_ref().is_some_and(Errand::stops);
         if helm.attempt.is_idle() && stopping && !helm.attempt.halted {
             steering.end(helm.ledger);
             helm.attempt.halt(helm.cluster);
@@ -172,6 +182,7 @@ impl Master {
                 self.ledger.review(&self.job.plan);
             }
             Notice::WantsCheckpoint => self.is_hurried = true,
+            Notice::Satisfied(task) => _ = self.satisfied.insert(task.component),
             _ if self.ending.is_some() => {}
             notice => {
                 let heard = attempt.hear(worker, notice, &self.job, cluster);
@@ -223,15 +234,21 @@ impl Master {
                 }
                 self.has_news = true;
                 let (last, halted) = (attempt.is_last_checkpoint, attempt.halted);
+                self.setup.checkpoints.note_committed(&mut self.job, last)?;
                 self.on_committed(last, cluster);
                 // An errand may have let the workers go, for others to start.
                 if last && self.running.is_some() {
-                    let finished = !halted || self.job.has_read_everything();
+                    let finished = !halted || self.job.has_read_everything() || self.has_all_output();
                     self.end(if finished { JobState::Finished } else { JobState::Stopped }, cluster);
                 }
             }
         }
         Ok(())
+    }
+
+    /// Whether no more rows can reach any sink, though the sources have not ended.
+    fn has_all_output(&self) -> bool {
+        !self.satisfied.is_empty() && self.job.plan.topology.is_cut_off_by(&self.satisfied)
     }
 
     fn show_optimizer(&mut self) {

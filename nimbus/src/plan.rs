@@ -6,12 +6,15 @@ use std::time::Duration;
 use isobar_adaptation::Strategy;
 use isobar_dataflow::{Pace, Topology};
 use isobar_optimizer::{Drill, Job, Learned, Off, Past, Policy, Rates, Tour};
-use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Serialize, Deserialize)]
+use crate::Choices;
+
+#[derive(Clone)]
 pub struct Plan {
     pub topology: Topology,
-    /// Stands for what the topology was planned from. While it stays the same, so does the stored topology.
+    /// The same with microseconds for its nanoseconds, if it has any. State of format 1 fits only this one.
+    pub in_micros: Option<Topology>,
+    /// Stands for what the topology was planned from. While it stays the same, no state is dropped.
     pub digest: String,
     /// The topology as the optimizer sees it, with the objective and the limits.
     pub job: Job,
@@ -25,9 +28,10 @@ pub struct Plan {
     /// The supervisor that a component must run on, by the component's name.
     pub pins: BTreeMap<String, String>,
     pub checkpoint_interval: Duration,
+    pub choices: Choices,
 }
 
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, PartialEq)]
 pub enum PolicyChoice {
     Off,
     Rates,
@@ -37,7 +41,7 @@ pub enum PolicyChoice {
 }
 
 /// How the parameters that components offer are steered.
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Clone, Copy)]
 pub struct Accuracy {
     /// With none, each keeps its first value.
     pub strategy: Option<Strategy>,
@@ -52,7 +56,7 @@ impl Default for Accuracy {
 }
 
 /// Where what the optimizer learns is kept.
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default)]
 pub enum Samples {
     /// The user did not say. Nothing is kept unless whoever starts the job gives a place.
     #[default]

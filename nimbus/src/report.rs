@@ -33,6 +33,12 @@ pub struct Report {
     pub rows_out: u64,
     pub late_rows: u64,
     pub bad_rows: u64,
+    /// Rows that were dated too far past the clock to move their source's watermark.
+    #[serde(default)]
+    pub future_rows: u64,
+    /// Rows that their source had dropped before the job could read them.
+    #[serde(default)]
+    pub lost_rows: u64,
     pub cpu_seconds: f64,
     pub peak_rss_bytes: u64,
     /// Over the whole job.

@@ -4,20 +4,18 @@ use std::cmp::Reverse;
 use std::time::Duration;
 
 use isobar_dataflow::Role;
-use isobar_operator_state::{Key, StateError, Storage, envelope};
+use isobar_operator_state::{Key, StateError, Storage};
 use isobar_optimizer::{Experience, Past};
 
+use crate::stored::samples;
 use crate::{Plan, Samples};
 
-const VERSION: u8 = 1;
 const SUFFIX: &str = ".samples";
 const SET_ASIDE: &str = ".damaged";
 /// Those that were written longest ago make way.
 const MAX_FILES: usize = 32;
 
 type Result<T> = std::result::Result<T, StateError>;
-/// After the time at which it was written, since the Unix epoch.
-type Stored = (Duration, Experience);
 
 pub struct SampleStore {
     storage: Storage,
@@ -53,7 +51,7 @@ impl SampleStore {
         for name in self.storage.list("")?.into_iter().filter(|name| name.ends_with(SUFFIX)) {
             // It may be in a folder below, or another job may have just removed it.
             let Ok(bytes) = self.storage.get(&name, None) else { continue };
-            match decode(&bytes) {
+            match samples::read(&bytes) {
                 Ok(stored) => files.push((name, stored)),
                 Err(StateError::Damaged(why)) => {
                     let (url, aside) = (self.storage.url_of(&name), format!("{name}{SET_ASIDE}"));
@@ -78,14 +76,10 @@ impl SampleStore {
     /// Never replaces what a newer isobar wrote.
     pub fn save(&self, experience: &Experience, now: Duration) -> Result<()> {
         if let Ok(Err(newer @ StateError::Unsupported(_))) =
-            self.storage.get(&self.own, None).map(|it| decode(&it))
+            self.storage.get(&self.own, None).map(|it| samples::read(&it))
         {
             return Err(newer);
         }
-        self.storage.put(&self.own, envelope::seal(VERSION, &postcard::to_stdvec(&(now, experience))?))
+        self.storage.put(&self.own, samples::write(experience, now)?)
     }
-}
-
-fn decode(bytes: &[u8]) -> Result<Stored> {
-    Ok(postcard::from_bytes(envelope::open(VERSION, bytes)?)?)
 }

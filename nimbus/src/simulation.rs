@@ -91,7 +91,10 @@ impl Schedule {
             7..9 => world.drain_a_supervisor(),
             9..12 => {
                 let workers = Some(world.random.random_range(1..=3));
-                let _ = master.ask(Request::Rescale { executors: Default::default(), workers }, world);
+                let _ = master.ask(
+                    Request::Rescale { executors: Default::default(), workers: workers.map(Some) },
+                    world,
+                );
             }
             12 => drop(master.ask(Request::Update(self.plan.clone().into()), world)),
             13 if !self.frozen.is_empty() => self.thaw(),

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use isobar_dataflow::{Component, Topology};
+use isobar_dataflow::{Component, Role, Topology, Watermark};
 use isobar_optimizer::{Job, Sizing};
 use isobar_protocol::{ComponentState, Position};
 use serde::{Deserialize, Serialize};
@@ -10,7 +10,7 @@ use utoipa::ToSchema;
 
 use crate::{Plan, Refusal};
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone)]
 pub struct Snapshot {
     /// The number of the checkpoint that the state is from, which is 0 before the first.
     pub taken: u64,
@@ -58,12 +58,21 @@ impl Snapshot {
         }
     }
 
-    /// The same state under another plan.
+    /// The same state under another plan. If the script is the same and this build's topology for it does not
+    /// fit the state, the stored topology stays.
     pub fn carried_to(self, mut plan: Plan, nonce: u64) -> (Self, StateChanges) {
         let old = self.proven();
-        if plan.digest == old.plan.digest {
+        let kept_by =
+            |topology: &Topology| inherit(&old.plan.topology, topology).into_iter().flatten().count();
+        if let Some(coarser) = plan.in_micros.take().filter(|it| kept_by(it) > kept_by(&plan.topology)) {
+            plan.topology = coarser;
+        }
+        if plan.digest == old.plan.digest && !has_same_state(&old.plan.topology, &plan.topology) {
             let mut stages = old.plan.job.stages.clone();
-            stages.iter_mut().for_each(|stage| stage.pinned = None);
+            for stage in &mut stages {
+                stage.pinned =
+                    plan.job.stages.iter().find(|new| new.name == stage.name).and_then(|new| new.pinned);
+            }
             plan = Plan { topology: old.plan.topology.clone(), job: Job { stages, ..plan.job }, ..plan };
         }
         let heirs = inherit(&old.plan.topology, &plan.topology);
@@ -78,7 +87,13 @@ impl Snapshot {
             dropped: names(&old.plan.topology, &|at| !heirs.contains(&Some(at))),
         };
         let state = |(at, from): (usize, &Option<usize>)| {
-            from.map_or_else(|| blank(nonce, at), |from| old.components[from].clone())
+            let Some(from) = *from else { return blank(nonce, at) };
+            let mut state = old.components[from].clone();
+            if time_column(&old.plan.topology.components[from]) != time_column(&plan.topology.components[at])
+            {
+                forget_watermarks(&mut state);
+            }
+            state
         };
         let components = heirs.iter().enumerate().map(state).collect();
         (
@@ -123,13 +138,47 @@ fn inherit(old: &Topology, new: &Topology) -> Vec<Option<usize>> {
     let mut heirs = vec![None; new.components.len()];
     for by_name in [true, false] {
         for (at, heir) in new.components.iter().enumerate() {
-            let fits = |it: &Component| {
-                it.identity == heir.identity
-                    && if by_name { it.name == heir.name } else { it.identity.is_some() }
+            let fits = |old: &Component| {
+                let is_namesake = old.name == heir.name;
+                match (&heir.identity, &old.identity) {
+                    (Some(identity), Some(stored)) => {
+                        (is_namesake || !by_name) && identity.takes_over(stored, is_namesake)
+                    }
+                    (None, None) => is_namesake && by_name,
+                    _ => false,
+                }
             };
             let free = old.iter().find(|(id, it)| fits(it) && !heirs.contains(&Some(id.0)));
             heirs[at] = heirs[at].or(free.map(|(id, _)| id.0));
         }
     }
     heirs
+}
+
+/// Whether each component with state has one in the other topology that takes it over.
+fn has_same_state(old: &Topology, new: &Topology) -> bool {
+    let heirs = inherit(old, new);
+    let all_inherit = new.iter().all(|(id, component)| component.identity.is_none() || heirs[id.0].is_some());
+    all_inherit
+        && old.iter().all(|(id, component)| component.identity.is_none() || heirs.contains(&Some(id.0)))
+}
+
+fn time_column(component: &Component) -> Option<&str> {
+    let Role::Spout { event_time } = &component.role else { return None };
+    event_time.as_ref().map(|rule| rule.column_name.as_str())
+}
+
+/// A spout's watermarks say nothing of another column.
+fn forget_watermarks(ComponentState { standpoint, .. }: &mut ComponentState) {
+    match &mut standpoint.position {
+        Some(Position::Ended) => return,
+        Some(Position::Reading { split_watermark, .. }) => *split_watermark = Watermark::START,
+        Some(Position::Partitioned { partitions, .. }) => {
+            for (_, _, watermark) in partitions {
+                *watermark = Watermark::START;
+            }
+        }
+        None => {}
+    }
+    standpoint.watermark = Watermark::START;
 }

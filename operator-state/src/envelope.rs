@@ -14,13 +14,13 @@ pub fn seal(version: u8, contents: &[u8]) -> Vec<u8> {
     close([&[version], contents].concat())
 }
 
-/// The contents, if they are intact and of this version.
-pub fn open(version: u8, bytes: &[u8]) -> Result<&[u8]> {
+/// The version and the contents, if they are intact and of no later version than `newest`.
+pub fn open(newest: u8, bytes: &[u8]) -> Result<(u8, &[u8])> {
     let intact = bytes.split_last_chunk().filter(|(body, sum)| xxh3_64(body) == u64::from_le_bytes(**sum));
     match intact.and_then(|(body, _)| body.split_first()) {
-        Some((found, contents)) if *found == version => Ok(contents),
-        Some((found, _)) => Err(StateError::Unsupported(format!(
-            "the stored data has format version {found}; open it with a newer isobar"
+        Some((&version, contents)) if (1..=newest).contains(&version) => Ok((version, contents)),
+        Some((version, _)) => Err(StateError::Unsupported(format!(
+            "the stored data has format version {version}; open it with a newer isobar"
         ))),
         None => Err(StateError::Damaged("its checksum does not match".into())),
     }

@@ -10,12 +10,15 @@ use std::ops::Add;
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
+use crate::ages::Age;
 use crate::{Chunks, GroupSet, Key, KeyGroup, Result, Scope, Snapshot, Stored, Table, Unsaved};
 
 /// State that is larger than a core's cache is fetched ahead, this many keys at a time, if a batch has enough.
 const CACHE_BYTES: u64 = 1 << 20;
 const FETCHED: usize = 64;
 const FEWEST_FETCHED: usize = 8;
+/// Timers fire this many at a time, so that their output can leave in between.
+const FIRED_A_CALL: usize = 8192;
 
 type Fetched<T> = SmallVec<[T; FETCHED]>;
 
@@ -66,11 +69,13 @@ pub trait State: Any + Send {
 pub struct KeyedState<V> {
     /// By group; `None` where another task is the owner.
     tables: Vec<Option<Box<Table<V>>>>,
+    now: Age,
 }
 
 impl<V: Stored> KeyedState<V> {
     pub fn new(owned: GroupSet) -> Self {
-        Self { tables: KeyGroup::all().map(|group| owned.contains(group).then(Box::default)).collect() }
+        let tables = KeyGroup::all().map(|group| owned.contains(group).then(Box::default)).collect();
+        Self { tables, now: Age::UNKNOWN }
     }
 
     pub fn owns(&self, group: KeyGroup) -> bool {
@@ -79,9 +84,11 @@ impl<V: Stored> KeyedState<V> {
 
     /// The table of a group that this task owns.
     pub fn table(&mut self, group: KeyGroup) -> &mut Table<V> {
-        self.tables[group.index()]
+        let table = self.tables[group.index()]
             .as_mut()
-            .expect("invariant: a task touches only the key groups that it owns")
+            .expect("invariant: a task touches only the key groups that it owns");
+        table.now = self.now;
+        table
     }
 
     /// Lets `change` edit the key's value.
@@ -126,11 +133,16 @@ impl<V: Stored> KeyedState<V> {
         self.tables.iter_mut().flatten().for_each(|table| table.update_all(&mut change));
     }
 
-    /// Deletes the entries that have not been updated for `ttl`. Call it often, with a clock in the same unit.
-    /// Ages are not saved, so a table that is loaded starts young.
-    pub fn expire(&mut self, now: i64, ttl: i64) {
-        let span = (ttl.unsigned_abs().div_ceil(crate::SPANS_TO_LIVE as u64)) as i64;
-        self.tables.iter_mut().flatten().for_each(|table| table.expire(now, span));
+    /// Gives the time, in milliseconds since the Unix epoch, of the updates that follow. It is stored with them.
+    pub fn set_clock(&mut self, now: u64) {
+        self.now = Age(now);
+    }
+
+    /// Deletes the entries that have not been updated for `ttl` milliseconds by that clock. Call it often.
+    pub fn expire(&mut self, ttl: u64) {
+        for group in self.groups().iter() {
+            self.table(group).expire(ttl);
+        }
     }
 
     pub fn next_timer(&self) -> Option<i64> {
@@ -139,7 +151,10 @@ impl<V: Stored> KeyedState<V> {
 
     /// Visits each key whose timer is at or before `watermark`, in timer order across all groups.
     /// `fire` must move the timer on or clear it; a key that is still due is visited again.
-    pub fn fire(&mut self, watermark: i64, mut fire: impl FnMut(&[u8], &mut V)) {
+    /// Returns true if it stopped early, and must be called again.
+    #[must_use]
+    pub fn fire(&mut self, watermark: i64, mut fire: impl FnMut(&[u8], &mut V)) -> bool {
+        let mut fired = 0;
         let due = |table: &Table<V>, group| {
             table.next_timer().filter(|time| *time <= watermark).map(|time| Reverse((time, group)))
         };
@@ -149,10 +164,15 @@ impl<V: Stored> KeyedState<V> {
         while let Some(Reverse((time, group))) = queue.pop() {
             let table = self.table(group);
             while table.next_timer() == Some(time) {
+                if fired == FIRED_A_CALL {
+                    return true;
+                }
+                fired += 1;
                 table.fire_next(&mut fire);
             }
             queue.extend(due(table, group));
         }
+        false
     }
 }
 
@@ -169,7 +189,8 @@ impl<V: Stored> State for KeyedState<V> {
         let mut take = |group: KeyGroup| {
             self.tables[group.index()].take().expect("invariant: only the owner hands a key group over")
         };
-        Box::new(Self { tables: KeyGroup::all().map(|it| groups.contains(it).then(|| take(it))).collect() })
+        let tables = KeyGroup::all().map(|it| groups.contains(it).then(|| take(it))).collect();
+        Box::new(Self { tables, now: self.now })
     }
 
     fn install(&mut self, parcel: Parcel) {

@@ -7,6 +7,8 @@
 //! A [`Snapshot`] turns a table into chunks. They travel to another worker through a [`Transit`]
 //! store, or go into a checkpoint's [`files`] in [`Storage`]. A table's cold pages [`spill`] to disk.
 
+mod ages;
+mod chunk;
 pub mod envelope;
 mod error;
 pub mod files;
@@ -25,7 +27,7 @@ pub use error::StateError;
 pub use key::{GroupSet, Key, KeyGroup};
 pub use keyed_state::{KeyedState, Parcel, State, StateSize};
 pub use snapshot::{Chunks, Scope, Snapshot};
-pub use storage::Storage;
+pub use storage::{Object, Storage};
 pub use table::{SPANS_TO_LIVE, Stored, Table, Unsaved};
 pub use transit::{InProcess, Redis, RedisAddress, Transit};
 

@@ -75,6 +75,11 @@ impl<V: Stored> Pages<V> {
         self.sheets.iter().map(|sheet| &sheet.place)
     }
 
+    /// A bit for each of the page's slots that holds an entry.
+    pub fn taken(&self, at: usize) -> u64 {
+        self.sheets[at].taken
+    }
+
     pub fn resident(&self, at: usize) -> Option<&Page<V>> {
         let Place::Memory(page) = &self.sheets[at].place else { return None };
         Some(page)

@@ -1,21 +1,17 @@
 //! A frozen view of some of a table's slots, and the chunks that it is written as.
-//!
-//! A chunk is an envelope round a run of postcard records. A record is a slot and what the slot now
-//! holds, which is nothing after a deletion.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
 
+use crate::ages::PageAges;
+use crate::chunk::{self, Record, VERSION};
 use crate::pages::{PAGE_SLOTS, Page, Place};
 use crate::spill::{self, Spilled};
 use crate::table::Slot;
-use crate::{KeyGroup, Result, StateError, Stored, envelope};
+use crate::{KeyGroup, Result, Stored, envelope};
 
-const VERSION: u8 = 1;
-/// No group has this many keys. A higher slot would only make a table take all the memory.
-const MAX_SLOT: Slot = 1 << 27;
 /// A chunk ends with the page that takes it to this size.
 const CHUNK_BYTES: usize = 1 << 20;
 
@@ -50,9 +46,15 @@ pub(crate) struct Frozen<V> {
     pieces: Mutex<BTreeMap<usize, Piece<V>>>,
 }
 
+/// Some of one page's slots, with their ages.
+pub(crate) struct Slots {
+    pub chosen: u64,
+    pub ages: PageAges,
+}
+
 enum Piece<V> {
     /// The slots to take, and the table's own page.
-    Shared(u64, Place<V>),
+    Shared(Slots, Place<V>),
     Written(Result<Vec<u8>>),
     /// The same in a process that is short of memory.
     Spilled(Spilled),
@@ -60,7 +62,7 @@ enum Piece<V> {
 
 impl<V: Stored> Frozen<V> {
     /// Takes each page's position, the slots to take from it, and its contents.
-    pub fn new(is_base: bool, pages: impl Iterator<Item = (usize, u64, Place<V>)>) -> Arc<Self> {
+    pub fn new(is_base: bool, pages: impl Iterator<Item = (usize, Slots, Place<V>)>) -> Arc<Self> {
         let pieces = pages.map(|(at, slots, page)| (at, Piece::Shared(slots, page))).collect();
         Arc::new(Self { is_base, pieces: Mutex::new(pieces) })
     }
@@ -71,7 +73,7 @@ impl<V: Stored> Frozen<V> {
             && let Piece::Shared(slots, Place::Memory(page)) = piece
         {
             let mut records = Vec::new();
-            *piece = match write_page(at, *slots, page, self.is_base, &mut records) {
+            *piece = match write_page(at, slots, page, self.is_base, &mut records) {
                 Ok(()) if spill::has_begun() => {
                     Spilled::write(&records).map_or_else(|error| Piece::Written(Err(error)), Piece::Spilled)
                 }
@@ -96,7 +98,7 @@ impl<V: Stored> Frozen<V> {
         {
             match piece {
                 Piece::Shared(slots, place) => {
-                    write_page(at, slots, &*place.read()?, self.is_base, &mut chunk)?
+                    write_page(at, &slots, &*place.read()?, self.is_base, &mut chunk)?
                 }
                 Piece::Written(records) => chunk.extend(records?),
                 Piece::Spilled(records) => chunk.extend(records.read()?),
@@ -117,30 +119,17 @@ impl<V: Stored> Frozen<V> {
 
 fn write_page<V: Stored>(
     at: usize,
-    slots: u64,
+    slots: &Slots,
     page: &Page<V>,
     is_base: bool,
-    chunk: &mut Vec<u8>,
+    out: &mut Vec<u8>,
 ) -> Result<()> {
     for (offset, entry) in page.iter().enumerate() {
-        if slots & (1 << offset) != 0 && (entry.is_some() || !is_base) {
-            let contents = entry.as_ref().map(|entry| (serde_bytes::Bytes::new(&entry.key), &entry.value));
-            postcard::to_io(&((at * PAGE_SLOTS + offset) as Slot, contents), &mut *chunk)?;
+        if slots.chosen & (1 << offset) != 0 && (entry.is_some() || !is_base) {
+            let slot = (at * PAGE_SLOTS + offset) as Slot;
+            let entry = entry.as_ref().map(|entry| (&*entry.key, &entry.value));
+            chunk::write(Record { slot, entry, age: slots.ages.get(offset) }, out)?;
         }
-    }
-    Ok(())
-}
-
-/// Gives `apply` each record of the chunk.
-pub(crate) fn read<V: Stored>(chunk: &[u8], mut apply: impl FnMut(Slot, Option<(&[u8], V)>)) -> Result<()> {
-    let mut records = envelope::open(VERSION, chunk)?;
-    while !records.is_empty() {
-        let ((slot, contents), rest) = postcard::take_from_bytes(records)?;
-        if slot > MAX_SLOT {
-            return Err(StateError::Damaged(format!("it has a record for the slot {slot}")));
-        }
-        apply(slot, contents);
-        records = rest;
     }
     Ok(())
 }

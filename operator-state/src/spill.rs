@@ -35,8 +35,8 @@ pub(crate) fn has_begun() -> bool {
     WRITTEN.load(Relaxed) > 0
 }
 
-/// Replaces one table's part of the count. Returns by how much the process is over its ration.
-pub(crate) fn recount(before: usize, now: usize) -> usize {
+/// Replaces one holder's part of the count. Returns by how much the process is over its ration.
+pub fn recount(before: usize, now: usize) -> usize {
     let change = now.wrapping_sub(before);
     RESIDENT.fetch_add(change, Relaxed).wrapping_add(change).saturating_sub(RATION.load(Relaxed))
 }

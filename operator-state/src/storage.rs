@@ -1,6 +1,8 @@
-//! Durable files in a folder or an S3 bucket. Every call blocks.
+//! Durable files in a folder or an S3 bucket. Every call blocks. What it writes on a disk, only its user can read.
 
+use std::fs::{self, DirBuilder, Permissions};
 use std::ops::Range;
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::PathBuf;
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
@@ -19,6 +21,9 @@ use crate::{Result, StateError};
 /// After this long, a request that keeps failing is the job's trouble.
 const RETRY_FOR: Duration = Duration::from_secs(15);
 
+const PRIVATE_FOLDER: u32 = 0o700;
+const PRIVATE_FILE: u32 = 0o600;
+
 static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
     let runtime = Builder::new_multi_thread().worker_threads(1).thread_name("storage").enable_all().build();
     runtime.expect("the system has a thread to spare")
@@ -29,6 +34,24 @@ pub struct Storage {
     store: Arc<dyn ObjectStore>,
     root: Path,
     url: String,
+}
+
+/// One version of a file.
+#[derive(Clone, Debug)]
+pub struct Object {
+    /// From the root on.
+    pub name: String,
+    pub size: u64,
+    /// Another for other contents, if the store has such tags.
+    pub tag: Option<String>,
+    /// In microseconds since the Unix epoch.
+    pub modified: i64,
+}
+
+impl Object {
+    fn new(name: String, file: ObjectMeta) -> Self {
+        Self { name, size: file.size, tag: file.e_tag, modified: file.last_modified.timestamp_micros() }
+    }
 }
 
 impl Storage {
@@ -82,18 +105,70 @@ impl Storage {
 
     /// The file appears whole or not at all.
     pub fn put(&self, name: &str, bytes: Vec<u8>) -> Result<()> {
-        let written = RUNTIME.block_on(self.store.put(&self.path(name), bytes.into()));
-        written.map(drop).map_err(|error| self.failed("write", name, &error))
+        self.write(name, bytes, PutMode::Overwrite).map_err(|error| self.failed("write", name, &error))
     }
 
     /// Returns false, having written nothing, if there is another file of this name.
     pub fn put_new(&self, name: &str, bytes: Vec<u8>) -> Result<bool> {
-        let path = self.path(name);
-        match RUNTIME.block_on(self.store.put_opts(&path, bytes.clone().into(), PutMode::Create.into())) {
-            Ok(_) => Ok(true),
+        match self.write(name, bytes.clone(), PutMode::Create) {
+            Ok(()) => Ok(true),
             // A request that was repeated may have met its own first try.
             Err(Error::AlreadyExists { .. }) => Ok(self.get(name, None).is_ok_and(|found| found == bytes)),
             Err(error) => Err(self.failed("write", name, &error)),
+        }
+    }
+
+    /// Refuses a store that would let [`Storage::put_new`] replace a file.
+    pub fn check_exclusive_writes(&self, probe: &str) -> Result<()> {
+        if !self.url.starts_with("s3://") {
+            return Ok(());
+        }
+        self.put(probe, b"first".into())?;
+        let is_replaced = self.put_new(probe, b"second".into())?;
+        self.delete(probe)?;
+        if is_replaced {
+            return Err(StateError::Unsupported(format!(
+                "cannot keep checkpoints in {}: the store ignores If-None-Match, so two copies of a job could both \
+                 write its output; use a store that has conditional writes, or a folder",
+                self.url
+            )));
+        }
+        Ok(())
+    }
+
+    fn write(&self, name: &str, bytes: Vec<u8>, mode: PutMode) -> object_store::Result<()> {
+        let local = self.local_path().map(|root| root.join(name));
+        // The write itself reports a folder that cannot be made, and some file systems have no modes.
+        if let Some(folder) = local.as_ref().and_then(|file| file.parent()) {
+            let _ = DirBuilder::new().recursive(true).mode(PRIVATE_FOLDER).create(folder);
+            if name.contains('/') {
+                let _ = fs::set_permissions(folder, Permissions::from_mode(PRIVATE_FOLDER));
+            }
+        }
+        RUNTIME.block_on(self.store.put_opts(&self.path(name), bytes.into(), mode.into()))?;
+        if let Some(file) = local {
+            let _ = fs::set_permissions(file, Permissions::from_mode(PRIVATE_FILE));
+        }
+        Ok(())
+    }
+
+    /// Part of that version of the file. It is damaged if that is gone.
+    pub fn get_part(&self, object: &Object, range: Range<u64>) -> Result<Vec<u8>> {
+        let options = GetOptions::new().with_range(Some(range)).with_if_match(object.tag.clone());
+        let read = RUNTIME.block_on(async {
+            let found = self.store.get_opts(&self.path(&object.name), options).await?;
+            // Some stores ignore the condition.
+            let tags = found.meta.e_tag.as_ref().zip(object.tag.as_ref());
+            let is_same =
+                tags.is_none_or(|(found, wanted)| found.trim_matches('"') == wanted.trim_matches('"'));
+            found.bytes().await.map(|bytes| is_same.then_some(bytes))
+        });
+        match read {
+            Ok(Some(bytes)) => Ok(bytes.into()),
+            Ok(None) | Err(Error::Precondition { .. } | Error::NotFound { .. }) => {
+                Err(StateError::Damaged("it has been replaced or removed while it was read".into()))
+            }
+            Err(error) => Err(self.failed("read", &object.name, &error)),
         }
     }
 
@@ -124,20 +199,20 @@ impl Storage {
         Ok(names)
     }
 
-    /// Every file at any depth below a folder, by its name from the root on.
-    pub fn walk(&self, folder: &str) -> Result<Vec<String>> {
-        let files = self.files_below(folder)?;
-        let name = |path: &Path| {
-            let parts = Vec::from_iter(path.prefix_match(&self.root)?.map(|it| it.as_ref().to_owned()));
-            Some(parts.join("/"))
+    /// Every file at any depth below a folder.
+    pub fn walk(&self, folder: &str) -> Result<Vec<Object>> {
+        let object = |file: ObjectMeta| {
+            let parts =
+                Vec::from_iter(file.location.prefix_match(&self.root)?.map(|it| it.as_ref().to_owned()));
+            Some(Object::new(parts.join("/"), file))
         };
-        Ok(files.iter().filter_map(|file| name(&file.location)).collect())
+        Ok(self.files_below(folder)?.into_iter().filter_map(object).collect())
     }
 
     /// `None` if there is no such file.
-    pub fn size(&self, name: &str) -> Result<Option<u64>> {
+    pub fn find(&self, name: &str) -> Result<Option<Object>> {
         match RUNTIME.block_on(self.store.head(&self.path(name))) {
-            Ok(file) => Ok(Some(file.size)),
+            Ok(file) => Ok(Some(Object::new(name.into(), file))),
             Err(Error::NotFound { .. }) => Ok(None),
             Err(error) => Err(self.failed("read", name, &error)),
         }
@@ -146,7 +221,7 @@ impl Storage {
     /// Returns false if there is no such file.
     pub fn rename(&self, from: &str, to: &str) -> Result<bool> {
         // Stores differ in how they answer a copy of a missing file.
-        if self.size(from)?.is_none() {
+        if self.find(from)?.is_none() {
             return Ok(false);
         }
         let renamed = RUNTIME.block_on(self.store.rename(&self.path(from), &self.path(to)));

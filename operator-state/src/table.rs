@@ -14,15 +14,17 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
+use crate::ages::{Age, PageAges};
+use crate::chunk::{self, Record};
 use crate::pages::{Entry, PAGE_SLOTS, Page, Pages};
-use crate::snapshot::Frozen;
+use crate::snapshot::{Frozen, Slots};
 use crate::timers::Timers;
-use crate::{Key, KeyGroup, Result, Scope, Snapshot, StateSize, snapshot};
+use crate::{Key, KeyGroup, Result, Scope, Snapshot, StateSize};
 
 /// A table's checkpoints begin again from a base after this many increments.
 const MAX_INCREMENTS: u32 = 32;
 
-/// A time-to-live is measured in this many spans, so an entry may outlive it by one of them.
+/// Old entries are looked for this many times in a time-to-live, so one may outlive it by that share.
 pub const SPANS_TO_LIVE: usize = 4;
 
 /// What a bolt keeps for one key. A key that was never written holds the default value, which must be vacant.
@@ -36,6 +38,11 @@ pub trait Stored: Default + Clone + Serialize + DeserializeOwned + Send + Sync +
     /// The watermark at which the bolt wants to see this key again.
     fn timer(&self) -> Option<i64> {
         None
+    }
+
+    /// Takes a value off the start of bytes that are in version 1 of the format.
+    fn from_version_1(bytes: &[u8]) -> postcard::Result<(Self, &[u8])> {
+        postcard::take_from_bytes(bytes)
     }
 }
 
@@ -59,9 +66,10 @@ pub struct Table<V> {
     unsaved: Unsaved,
     /// For each page, the slots that changed since the last copy.
     uncopied: Vec<u64>,
-    /// For each page, the slots that changed in this span of a time-to-live, and in each earlier one.
-    ages: Vec<[u64; SPANS_TO_LIVE + 1]>,
-    span_start: Option<i64>,
+    ages: Vec<PageAges>,
+    /// What an update is stamped with.
+    pub(crate) now: Age,
+    swept_at: Age,
     timers: Timers,
     heap_bytes: usize,
 }
@@ -119,27 +127,30 @@ impl<V: Stored> Table<V> {
         }
     }
 
-    /// Starts a new span if one has passed, and deletes the entries that have become too old, unless they
-    /// wait for a timer.
-    pub(crate) fn expire(&mut self, now: i64, span: i64) {
-        if now - *self.span_start.get_or_insert(now) < span {
+    /// Deletes the entries that are over `ttl` milliseconds old, unless they wait for a timer. Those of
+    /// unknown age count from now.
+    pub(crate) fn expire(&mut self, ttl: u64) {
+        if self.now.0.abs_diff(self.swept_at.0) < ttl / SPANS_TO_LIVE as u64 {
             return;
         }
-        self.span_start = Some(now);
+        self.swept_at = self.now;
         for page in 0..self.ages.len() {
-            let [recent @ .., oldest] = self.ages[page];
-            let old = recent.iter().fold(oldest, |old, changed| old & !changed);
-            self.ages[page].copy_within(..SPANS_TO_LIVE, 1);
-            self.ages[page][0] = 0;
-            for offset in (0..PAGE_SLOTS).filter(|offset| old >> offset & 1 == 1) {
+            let taken = self.pages.taken(page);
+            for offset in (0..PAGE_SLOTS).filter(|offset| taken >> offset & 1 == 1) {
                 let slot = (page * PAGE_SLOTS + offset) as Slot;
-                match self.entry(slot).map(|entry| entry.value.timer()) {
-                    Some(None | Some(i64::MAX)) => self.edit(slot, |_, value| *value = V::default()),
-                    Some(_) => self.ages[page][SPANS_TO_LIVE] |= 1 << offset,
-                    None => {}
+                let age = self.ages[page].get(offset);
+                if age == Age::UNKNOWN {
+                    self.touch(page, offset);
+                } else if self.now.0.saturating_sub(age.0) > ttl && !self.waits(slot) {
+                    self.edit(slot, |_, value| *value = V::default());
                 }
             }
         }
+    }
+
+    /// Whether the entry has a timer before the end of the input.
+    fn waits(&mut self, slot: Slot) -> bool {
+        self.entry(slot).and_then(|entry| entry.value.timer()).is_some_and(|time| time < i64::MAX)
     }
 
     /// Lets `change` edit the entry whose timer is earliest.
@@ -170,21 +181,25 @@ impl<V: Stored> Table<V> {
         };
         let taken = marks.iter_mut().map(|slots| std::mem::take(slots) | if is_base { u64::MAX } else { 0 });
         let pages = taken.zip(self.pages.places()).enumerate().filter(|(_, (slots, _))| *slots != 0);
-        let frozen = Frozen::new(is_base, pages.map(|(at, (slots, page))| (at, slots, page.clone())));
+        let slots = |at: usize, chosen| Slots { chosen, ages: self.ages[at].clone() };
+        let frozen =
+            Frozen::new(is_base, pages.map(|(at, (chosen, page))| (at, slots(at, chosen), page.clone())));
         self.pages.frozen = Arc::downgrade(&frozen);
         Some(frozen.into_snapshot(group))
     }
 
     /// Brings the table up to a chunk. [`Table::settle`] must follow the last one.
     pub(crate) fn apply(&mut self, chunk: &[u8]) -> Result<()> {
-        snapshot::read(chunk, |slot, contents| {
+        chunk::read(chunk, |Record { slot, entry, age }| {
             self.unsaved.records += 1;
             if self.entry(slot).is_some() {
                 self.edit(slot, |_, value| *value = V::default());
             }
-            if let Some((key, value)) = contents {
+            if let Some((key, value)) = entry {
                 self.occupy(slot, Key::new(key));
                 self.edit(slot, |_, stored| *stored = value);
+                let (page, offset) = locate(slot);
+                self.ages[page].set(offset, age);
             }
         })
     }
@@ -217,7 +232,7 @@ impl<V: Stored> Table<V> {
     /// Reads the marks that an edit would set, and gives the slot's page and offset unless that page is on disk.
     pub(crate) fn approach(&self, slot: Slot) -> Option<(&Page<V>, usize)> {
         let (page, offset) = locate(slot);
-        black_box(self.unsaved.slots[page] | self.uncopied[page] | self.ages[page][0]);
+        black_box(self.unsaved.slots[page] | self.uncopied[page]);
         Some((self.pages.resident(page)?, offset))
     }
 
@@ -270,11 +285,16 @@ impl<V: Stored> Table<V> {
         self.index.insert_unique(widen(half), (half, slot), |(half, _)| widen(*half));
     }
 
-    fn edit<R>(&mut self, slot: Slot, change: impl FnOnce(&[u8], &mut V) -> R) -> R {
-        let (page, offset) = locate(slot);
+    #[inline]
+    fn touch(&mut self, page: usize, offset: usize) {
         self.unsaved.slots[page] |= 1 << offset;
         self.uncopied[page] |= 1 << offset;
-        self.ages[page][0] |= 1 << offset;
+        self.ages[page].set(offset, self.now);
+    }
+
+    fn edit<R>(&mut self, slot: Slot, change: impl FnOnce(&[u8], &mut V) -> R) -> R {
+        let (page, offset) = locate(slot);
+        self.touch(page, offset);
         let place = &mut self.pages.thaw(page)[offset];
         let entry = place.as_mut().expect("invariant: an indexed slot holds an entry");
 

@@ -102,16 +102,36 @@ impl Redis {
         if let Some(Ok(answer)) = kept.as_mut().map(&request) {
             return Ok(answer);
         }
-        *kept = None;
-        let answer = self.client.get_connection_with_timeout(TIMEOUT).and_then(|connection| {
+        let mut ask = |client: &Client| {
+            let connection = client.get_connection_with_timeout(TIMEOUT)?;
             connection.set_read_timeout(Some(TIMEOUT))?;
             connection.set_write_timeout(Some(TIMEOUT))?;
             request(kept.insert(connection))
+        };
+        // A node of a cluster names the one that has the key.
+        let answer = ask(&self.client).or_else(|error| match error.redirect_node() {
+            Some((node, _slot)) => ask(&self.client_of(node)?),
+            None => Err(error),
         });
         answer.map_err(|error| {
             *kept = None;
             StateError::Unavailable(format!("the state store at {} failed: {error}", self.name))
         })
+    }
+
+    /// For another node of the same cluster, given as `HOST:PORT`. An empty host is that of the first node.
+    fn client_of(&self, node: &str) -> RedisResult<Client> {
+        let info = self.client.get_connection_info().clone();
+        let mut address = info.addr().clone();
+        if let ConnectionAddr::Tcp(host, port) | ConnectionAddr::TcpTls { host, port, .. } = &mut address
+            && let Some((new_host, new_port)) = node.rsplit_once(':')
+        {
+            *port = new_port.parse().unwrap_or(*port);
+            if !new_host.is_empty() {
+                new_host.clone_into(host);
+            }
+        }
+        Client::open(info.set_addr(address))
     }
 }
 
@@ -128,6 +148,8 @@ impl Transit for Redis {
 
     fn sweep(&self, prefix: &str) -> Result<()> {
         self.request(|connection| {
+            // A scan names no key, so this finds the node first.
+            redis::cmd("EXISTS").arg(prefix).exec(connection)?;
             let mut scan = redis::cmd("SCAN");
             scan.cursor_arg(0).arg("MATCH").arg(format!("{prefix}*")).arg("COUNT").arg(1000);
             let keys = scan.iter(connection)?.collect::<RedisResult<Vec<String>>>()?;

@@ -38,10 +38,10 @@ fn set(state: &mut KeyedState<Alarm>, key: u32, time: i64) {
 /// Every key with its value, as its timer finds it.
 fn contents(mut state: KeyedState<Alarm>) -> BTreeMap<u32, i64> {
     let mut found = BTreeMap::new();
-    state.fire(i64::MAX, |key, alarm| {
+    while state.fire(i64::MAX, |key, alarm| {
         let twice = found.insert(u32::from_le_bytes(key.try_into().unwrap()), std::mem::take(&mut alarm.0));
         assert_eq!(twice, None);
-    });
+    }) {}
     found
 }
 
@@ -163,7 +163,7 @@ fn timers_fire_in_order_across_groups_and_leave_nothing_behind() {
     }
     let mut fired = Vec::new();
     for watermark in [4_000, 10_000] {
-        state.fire(watermark, |_, alarm| fired.push(std::mem::take(&mut alarm.0)));
+        while state.fire(watermark, |_, alarm| fired.push(std::mem::take(&mut alarm.0))) {}
         assert_eq!(fired, (1..=watermark).collect::<Vec<_>>());
     }
     assert_eq!(state.size(), StateSize::default());
@@ -193,4 +193,21 @@ fn a_key_that_moves_away_and_back_revives_no_stale_copy() {
     away.update(key, |alarm| alarm.0 = 2);
     home.install(away.take(group));
     assert_eq!(home.table(key.group()).get(key), Some(&Alarm(2)));
+}
+
+#[test]
+fn an_entry_keeps_its_age_through_a_restore_and_a_move() {
+    let (mut state, mut chain) = (KeyedState::new(all()), Chain::new());
+    for (key, clock) in [(1, 1_000_000), (2, 1_060_000)] {
+        state.set_clock(clock);
+        set(&mut state, key, 1);
+        chain.save(&mut state, |_| {});
+    }
+    for (clock, left) in [(1_090_000, &[1, 2][..]), (1_130_000, &[2]), (1_200_000, &[])] {
+        let mut moved = KeyedState::new(all());
+        transfer(&mut chain.restore().unwrap(), Scope::Base, &mut moved);
+        moved.set_clock(clock);
+        moved.expire(100_000);
+        assert_eq!(Vec::from_iter(contents(moved).into_keys()), left);
+    }
 }

@@ -24,7 +24,7 @@ mod wording;
 
 pub use drill::Drill;
 pub use job::{Job, Limits, Objective, Rules, Stage, Statistic};
-pub use learned::{Basis, Experience, Insight, Learned, ModelInsight, Outlook, Past, Tour};
+pub use learned::{Basis, Experience, Insight, Learned, ModelInsight, Outlook, Past, StoredExperience, Tour};
 pub use policy::{Assessment, Decision, Off, Policy};
 pub use rates::Rates;
 pub use room::Room;

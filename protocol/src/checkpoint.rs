@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::ops::AddAssign;
 
-use isobar_dataflow::{Bookmark, Offset, PartitionName, Watermark};
+use isobar_dataflow::{Bookmark, Offset, OutputStatus, PartitionName, Watermark};
 use isobar_operator_state::files::{Extent, Increment};
 use serde::{Deserialize, Serialize};
 
@@ -27,6 +27,10 @@ pub struct Tally {
     pub written_rows: u64,
     pub late_rows: u64,
     pub bad_rows: u64,
+    /// Rows that were dated too far past the clock to move the watermark.
+    pub future_rows: u64,
+    /// Rows that their source dropped before they were read.
+    pub lost_rows: u64,
 }
 
 impl AddAssign for Tally {
@@ -36,6 +40,8 @@ impl AddAssign for Tally {
         self.written_rows += more.written_rows;
         self.late_rows += more.late_rows;
         self.bad_rows += more.bad_rows;
+        self.future_rows += more.future_rows;
+        self.lost_rows += more.lost_rows;
     }
 }
 
@@ -59,8 +65,7 @@ impl Default for Standpoint {
 pub enum Position {
     Reading {
         bookmark: Bookmark,
-        /// The rows after the bookmark that have been released.
-        rows: u64,
+        released: Released,
         /// The watermark of that split alone.
         split_watermark: Watermark,
         /// The rows that its pace has let through, since the job's clock read zero.
@@ -74,11 +79,22 @@ pub enum Position {
     },
 }
 
+/// How much of the input after a bookmark has been released.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Released {
+    /// The records before this [offset](isobar_dataflow::Chunk::offsets).
+    Before(u64),
+    /// This many rows that had no bad field, as format 1 counted.
+    SoundRows(u64),
+}
+
 /// One task's part of a checkpoint.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Saved {
     pub standpoint: Standpoint,
     pub increment: Increment,
+    /// See [`Effects::has_output`](isobar_dataflow::Effects::has_output).
+    pub has_output: bool,
 }
 
 /// One component's part of a checkpoint. It does not depend on how many tasks there were.
@@ -89,6 +105,7 @@ pub struct ComponentState {
     pub standpoint: Standpoint,
     /// Oldest first.
     pub extents: Vec<Extent>,
+    pub output: OutputStatus,
 }
 
 /// Gathers the tasks' parts of one checkpoint.
@@ -100,14 +117,21 @@ pub struct Collector {
 impl Collector {
     /// `previous` is the checkpoint that the increments build on.
     pub fn new(previous: &[ComponentState], ownerships: &[Ownership]) -> Self {
-        let blank = |it: &ComponentState| ComponentState { standpoint: Standpoint::default(), ..it.clone() };
+        let blank = |it: &ComponentState| ComponentState {
+            standpoint: Standpoint::default(),
+            output: OutputStatus::Committed,
+            ..it.clone()
+        };
         Self { awaited: all_tasks(ownerships).collect(), components: previous.iter().map(blank).collect() }
     }
 
     /// Returns the checkpoint once every task has saved its part.
     pub fn on_saved(&mut self, task: TaskId, saved: Saved) -> Option<Vec<ComponentState>> {
         assert!(self.awaited.remove(&task), "invariant: a task saves once for each barrier");
-        let ComponentState { standpoint, extents, .. } = &mut self.components[task.component.0];
+        let ComponentState { standpoint, extents, output, .. } = &mut self.components[task.component.0];
+        if saved.has_output {
+            *output = OutputStatus::Pending;
+        }
         standpoint.watermark = standpoint.watermark.max(saved.standpoint.watermark);
         standpoint.tally += saved.standpoint.tally;
         standpoint.position = saved.standpoint.position;

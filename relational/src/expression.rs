@@ -23,6 +23,10 @@ pub use conditional::Logic;
 
 use crate::functions;
 
+/// The largest constants that are computed while a script is planned.
+const FOLDED_BYTES: usize = 4 << 10;
+const FOLDED_LIST_BYTES: usize = 1 << 20;
+
 /// An expression, or why it cannot be built.
 pub(crate) type Checked = std::result::Result<Expr, String>;
 
@@ -50,6 +54,9 @@ pub enum Node {
     /// A lenient cast gives NULL where a strict one fails.
     Cast {
         lenient: bool,
+        /// Whether a local time that happens twice is the earlier instant, as in a script's own casts.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        takes_earlier: bool,
     },
     /// The field at this position of a row.
     Field(usize),
@@ -101,9 +108,18 @@ impl Expr {
             return expr;
         }
         match expr.evaluate_alone() {
-            Ok(value) => Self::literal(value, expr.kind),
-            Err(_) => expr,
+            Ok(value) if expr.is_worth_folding(&value) => Self::literal(value, expr.kind),
+            _ => expr,
         }
+    }
+
+    /// A short script must not make a large plan, so only an array or a row of what it spells out may be large.
+    fn is_worth_folding(&self, value: &Value) -> bool {
+        let spelt =
+            self.arguments.iter().filter_map(Self::as_literal).map(|it| size_of::<Value>() + it.heap_bytes());
+        let most =
+            if matches!(value, Value::List(_)) { spelt.sum::<usize>().min(FOLDED_LIST_BYTES) } else { 0 };
+        value.heap_bytes() <= most.max(FOLDED_BYTES)
     }
 
     pub fn as_literal(&self) -> Option<&Value<'static>> {
@@ -182,9 +198,12 @@ impl Expr {
             Node::IsNull => std::sync::Arc::new(is_null(&argument(0)?)?),
             Node::Case => conditional::evaluate_case(&self.arguments, batch)?,
             Node::Coalesce => conditional::evaluate_coalesce(&self.arguments, batch)?,
-            Node::Cast { lenient } => {
-                cast::evaluate(&argument(0)?, &self.arguments[0].kind, &self.kind, *lenient)?
-            }
+            &Node::Cast { lenient, takes_earlier } => cast::evaluate(
+                &argument(0)?,
+                &self.arguments[0].kind,
+                &self.kind,
+                cast::Mode { lenient, takes_earlier },
+            )?,
             // A NULL row is always built with NULL fields.
             Node::Field(at) => argument(0)?.as_struct().column(*at).clone(),
             Node::Call(name) => functions::evaluate(name, self, batch)?,

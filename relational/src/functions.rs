@@ -6,6 +6,8 @@
 mod arrays;
 mod collections;
 mod encodings;
+mod fitting;
+mod java_regex;
 mod json;
 mod json_path;
 mod math;
@@ -30,10 +32,15 @@ use crate::expression::{Checked, Expr, Node};
 use signature::Function;
 pub use user::UserFunction;
 
+/// The longest text that a function may build by replacing or joining, and the most that it may build for a batch.
+const MAX_VALUE_BYTES: usize = 16 << 20;
+const MAX_BATCH_BYTES: usize = 1 << 30;
+
 static FUNCTIONS: LazyLock<HashMap<&str, Function>> = LazyLock::new(|| {
     let all = [
         arrays::all(),
         collections::all(),
+        fitting::all(),
         json::all(),
         json_path::all(),
         summaries::all(),
@@ -90,15 +97,33 @@ pub(crate) fn evaluate(name: &str, call: &Expr, batch: &Batch) -> Result<ArrayRe
     let mut row = Row { values: values.collect(), call, pattern: Cell::new(None) };
 
     let mut problem = None;
+    let mut built_bytes = 0;
     let results = (0..batch.rows).map(|number| {
         columns.iter().for_each(|(at, column)| row.values[*at] = Value::at(column, number));
         match problem.is_none() && (function.takes_nulls || !row.values.iter().any(Value::is_null)) {
-            true => (function.body)(&row).map_err(|it| problem = Some(it)).unwrap_or_default(),
+            true => {
+                let value = (function.body)(&row).map_err(|it| problem = Some(it)).unwrap_or_default();
+                built_bytes += value.bytes().map_or(0, <[u8]>::len);
+                if built_bytes > MAX_BATCH_BYTES {
+                    problem =
+                        Some("its results for one batch take over 1 GiB; set a lower 'batch.rows'".into());
+                }
+                value
+            }
             false => Value::Null,
         }
     });
     let column = column::build(&call.kind, results);
     problem.map_or(Ok(column), |problem| Err(format!("{}: {problem}", name.trim_start_matches('$')).into()))
+}
+
+/// Refuses to build a value of this size.
+fn check_value_size(bytes: usize) -> std::result::Result<(), String> {
+    if bytes > MAX_VALUE_BYTES {
+        Err("the result would be longer than the limit of 16 MiB".into())
+    } else {
+        Ok(())
+    }
 }
 
 /// One row's arguments to a function. The signature has already given each its type.
@@ -131,6 +156,15 @@ impl<'a> Row<'a> {
 
     fn integer_or(&self, at: usize, default: i64) -> i64 {
         self.values.get(at).and_then(Value::integer).unwrap_or(default)
+    }
+
+    /// A date, a time or a timestamp.
+    fn nanos(&self, at: usize) -> i128 {
+        self.values[at].nanos().unwrap_or_default()
+    }
+
+    fn micros(&self, at: usize) -> i64 {
+        self.values[at].integer().unwrap_or_else(|| self.nanos(at).div_euclid(1000) as i64)
     }
 
     fn float(&self, at: usize) -> f64 {

@@ -178,7 +178,7 @@ impl Join {
         let is_past = self.expiry(side, time).is_some_and(|expiry| expiry <= arrival.watermark.0);
         let was_kept = change.weight() < 0 && sides.remove(side, values);
         if change.weight() < 0 && !was_kept && !is_past {
-            // The row has outlived its time-to-live.
+            // The row has outlived its time-to-live, or never came.
             return reach.len();
         }
         let mut matches = 0;
@@ -265,7 +265,7 @@ impl Bolt for Join {
     fn advance(&mut self, context: &mut Context<Sides>) -> Result<()> {
         let (mut emitter, watermark) =
             (Emitter::new(self, &mut context.effects.batches), context.watermark.0);
-        context.state.fire(watermark, |_, sides| {
+        let has_more = context.state.fire(watermark, |_, sides| {
             for side in [LEFT, RIGHT] {
                 let is_past =
                     |kept: &Kept| self.expiry(side, kept.time).is_some_and(|expiry| expiry <= watermark);
@@ -278,6 +278,7 @@ impl Bolt for Join {
             self.reset_timer(sides);
         });
         emitter.flush();
+        context.effects.has_more = has_more;
         Ok(())
     }
 

@@ -6,12 +6,12 @@
 
 use std::time::Duration;
 
-use isobar_dataflow::{Batch, Bolt, Context, Result};
+use isobar_dataflow::{Batch, Bolt, Context, Result, RowKind};
 use isobar_operator_state::Stored;
 use serde::{Deserialize, Serialize};
 
 use crate::Lifetime;
-use crate::rows::{Keeping, Output, Row, emit_difference};
+use crate::rows::{Keeping, Output, Row, emit_difference, reject_incomplete};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Latest {
@@ -49,23 +49,38 @@ impl Bolt for Latest {
     fn process(&mut self, batch: Batch, context: &mut Context<Claims>) -> Result<()> {
         let mut output = Output::new(self.keeping.kinds.clone(), &mut context.effects.batches);
         let mut reader = self.keeping.reader(&batch);
+        let mut incomplete = Vec::new();
         context.state.update_each(batch.rows_by_key().iter(), |_, rows, Claims(claims)| {
             let before = claims.last().cloned();
             for row in rows.iter().map(|row| *row as usize) {
-                if self.upserts {
-                    claims.clear();
-                }
-                if batch.kind(row).weight() > 0 {
-                    claims.push(reader.row(row));
-                } else if let Some(at) = claims.iter().position(|it| it.values() == reader.values(row)) {
-                    claims.remove(at);
+                match (batch.kind(row).weight() > 0, self.upserts) {
+                    (true, true) => match self.keeping.completed(reader.row(row), claims.last()) {
+                        Some(whole) => {
+                            claims.clear();
+                            claims.push(whole);
+                        }
+                        None => incomplete.push(row),
+                    },
+                    (true, false) => claims.push(reader.row(row)),
+                    (false, true) => claims.clear(),
+                    (false, false) => {
+                        if let Some(at) = claims.iter().position(|it| it.values() == reader.values(row)) {
+                            claims.remove(at);
+                        }
+                    }
                 }
             }
             let [before, after] =
                 [before.as_ref(), claims.last()].map(|it| Vec::from_iter(it.map(Row::values)));
-            emit_difference(before, after, &mut output);
+            if !before.is_empty() && before == after && self.lifetime.ttl().is_some() {
+                // What follows must hear that the row is alive.
+                output.push(RowKind::UpdateBefore, &before);
+                output.push(RowKind::UpdateAfter, &after);
+            } else {
+                emit_difference(before, after, &mut output);
+            }
         });
         output.flush();
-        Ok(())
+        reject_incomplete(&batch, &incomplete, context.effects)
     }
 }

@@ -17,7 +17,6 @@ mod rows;
 mod sample;
 mod values;
 mod window;
-mod zone;
 
 use isobar_dataflow::{Operator, Registry};
 
@@ -30,13 +29,12 @@ pub use lifetime::Lifetime;
 pub use over::{Analytic, Frame, Over, Sequence};
 pub use pattern::{Pattern, Pick, Probe, Recognize, Repeat, Skip, Variable};
 pub use rank::{Rank, Ties};
-pub use reshape::{Filter, Narrow, Project, Unnest};
+pub use reshape::{Filter, Narrow, NotNull, Project, Unnest};
 pub use retime::Retime;
 pub use rows::Keeping;
 pub use sample::Sample;
 pub use values::Values;
 pub use window::{AssignWindows, FixedWindows, PaneAggregate, SessionAggregate};
-pub use zone::Zone;
 
 pub fn register(registry: &mut Registry) {
     registry.add_spout(Values::KIND, Ok::<Values, _>);
@@ -44,6 +42,7 @@ pub fn register(registry: &mut Registry) {
     registry.add_transform::<Filter>(Filter::KIND);
     registry.add_transform::<Unnest>(Unnest::KIND);
     registry.add_transform::<Narrow>(Narrow::KIND);
+    registry.add_transform::<NotNull>(NotNull::KIND);
     registry.add_transform::<AssignWindows>(AssignWindows::KIND);
     registry.add_bolt(GroupAggregate::KIND, Ok::<GroupAggregate, _>);
     registry.add_bolt(PaneAggregate::KIND, Ok::<PaneAggregate, _>);

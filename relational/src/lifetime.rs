@@ -30,8 +30,9 @@ impl Lifetime {
     pub(crate) fn poll(&mut self, state: &mut KeyedState<impl Stored>) -> Result<Option<Duration>> {
         let Some(ttl) = self.ttl else { return Ok(None) };
         let now = time::now();
+        state.set_clock((now / time::MILLISECOND) as u64);
         if now >= self.next_look {
-            state.expire(now, ttl);
+            state.expire(ttl.unsigned_abs().div_ceil(time::MILLISECOND as u64));
             self.next_look = now + (ttl / SPANS_TO_LIVE as i64 / LOOKS_A_SPAN).max(time::MILLISECOND);
         }
         Ok(Some(Duration::from_micros((self.next_look - now) as u64)))

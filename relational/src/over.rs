@@ -155,7 +155,7 @@ impl Bolt for Over {
 
     fn advance(&mut self, context: &mut Context<Partition>) -> Result<()> {
         let mut output = self.output(&mut context.effects.batches);
-        context.state.fire(context.watermark.0, |_, partition| {
+        let has_more = context.state.fire(context.watermark.0, |_, partition| {
             let Some(time) = partition.rows.time(partition.sweep.position()) else {
                 return *partition = Partition::default();
             };
@@ -165,6 +165,7 @@ impl Bolt for Over {
             self.reset_timer(partition);
         });
         output.flush();
+        context.effects.has_more = has_more;
         Ok(())
     }
 

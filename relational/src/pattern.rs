@@ -183,11 +183,14 @@ impl Bolt for Recognize {
         let kinds = self.keys.iter().chain(self.pattern.measures.iter().map(Probe::kind));
         let (mut output, mut outcome) =
             (Output::new(kinds.cloned().collect(), &mut context.effects.batches), Ok(()));
-        context.state.fire(context.watermark.0, |key, search| match self.step(key, search, &mut output) {
-            Ok(()) => self.reset_timer(search),
-            failure => (outcome, search.timer) = (failure, None),
+        let has_more = context.state.fire(context.watermark.0, |key, search| {
+            match self.step(key, search, &mut output) {
+                Ok(()) => self.reset_timer(search),
+                failure => (outcome, search.timer) = (failure, None),
+            }
         });
         output.flush();
+        context.effects.has_more = has_more;
         outcome
     }
 

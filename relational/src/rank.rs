@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use isobar_dataflow::{Batch, Bolt, Context, Result, RowKind, Type, Value};
-use isobar_operator_state::Stored;
+use isobar_operator_state::{Key, Stored};
 use serde::{Deserialize, Serialize};
 
 use crate::rows::{self, Output, Row, emit_difference};
@@ -22,6 +22,9 @@ pub struct Rank {
     /// The column with the last millisecond of the key's window. Nothing is emitted until it closes.
     pub window_time: Option<usize>,
     pub lifetime: Lifetime,
+    /// Whether it takes the first rows of an input that never ends, and so ends its job once it has them.
+    #[serde(default)]
+    pub ends_job: bool,
 }
 
 /// Which of two rows with the same sort key comes first.
@@ -134,6 +137,14 @@ impl Bolt for Rank {
     type Entry = Ranking;
 
     fn poll(&mut self, context: &mut Context<Ranking>) -> Result<Option<Duration>> {
+        if self.ends_job {
+            let key = Key::new(b"");
+            let count = context
+                .state
+                .owns(key.group())
+                .then(|| context.state.table(key.group()).get(key).map_or(0, |it| it.top.len()));
+            context.effects.is_satisfied = count >= Some(self.limit);
+        }
         self.lifetime.poll(context.state)
     }
 
@@ -170,7 +181,17 @@ impl Bolt for Rank {
                     }
                 }
             }
-            if is_copied {
+            if is_copied
+                && self.limit == 1
+                && self.offset == 0
+                && self.lifetime.ttl().is_some()
+                && let ([old], [new]) = (&before[..], &ranking.top[..])
+            {
+                // What follows must hear that the row is alive, even if it is the same.
+                let place = self.numbered.then_some(Value::from(1));
+                output.push_values(RowKind::UpdateBefore, old.values(), place.clone());
+                output.push_values(RowKind::UpdateAfter, new.values(), place);
+            } else if is_copied {
                 self.emit(&before, &ranking.top, &mut output);
             }
         });
@@ -180,10 +201,11 @@ impl Bolt for Rank {
 
     fn advance(&mut self, context: &mut Context<Ranking>) -> Result<()> {
         let mut output = self.output(&mut context.effects.batches);
-        context.state.fire(context.watermark.0, |_, ranking| {
+        let has_more = context.state.fire(context.watermark.0, |_, ranking| {
             self.emit(&[], &std::mem::take(ranking).top, &mut output)
         });
         output.flush();
+        context.effects.has_more = has_more;
         Ok(())
     }
 }

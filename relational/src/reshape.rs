@@ -111,3 +111,40 @@ impl Transform for Narrow {
         Ok(batch)
     }
 }
+
+/// Keeps NULL out of a sink's `NOT NULL` columns.
+#[derive(Serialize, Deserialize)]
+pub struct NotNull {
+    /// Their positions and names.
+    pub columns: Vec<(usize, String)>,
+    pub table: String,
+    /// Whether a row with one is left out. Otherwise it is a bad row.
+    pub drops: bool,
+}
+
+impl NotNull {
+    pub const KIND: &str = "not-null";
+}
+
+impl Transform for NotNull {
+    fn apply(&self, mut batch: Batch) -> Result<Batch> {
+        for (at, name) in &self.columns {
+            match batch.columns[*at].null_count() {
+                0 => {}
+                _ if self.drops => {
+                    let is_present = arrow::compute::is_not_null(&batch.columns[*at])?;
+                    batch = batch.filter(&is_present)?;
+                }
+                _ => {
+                    return Err(format!(
+                        "`{name}` of `{}` is NOT NULL or in its PRIMARY KEY, and a row has NULL for it; filter such rows out, or \
+                         set 'table.exec.sink.not-null-enforcer' = 'DROP'",
+                        self.table
+                    )
+                    .into());
+                }
+            }
+        }
+        Ok(batch)
+    }
+}

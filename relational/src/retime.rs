@@ -9,7 +9,7 @@ use isobar_dataflow::time::{self, HOUR, MILLISECOND};
 use isobar_dataflow::{Batch, Bolt, Context, Result, Watermark, column};
 use serde::{Deserialize, Serialize};
 
-use crate::Zone;
+use isobar_dataflow::Zone;
 
 /// How often the clock's watermark moves.
 const TICK: i64 = 10 * MILLISECOND;

@@ -6,7 +6,10 @@ mod timeline;
 
 use std::sync::Arc;
 
-use isobar_dataflow::{Batch, Encoder, SortKey, Type, Value, Watermark, column, decode_key};
+use isobar_dataflow::{
+    Batch, Effects, Encoder, Reject, Result, SortKey, Trace, Type, Value, Watermark, column, decode_key,
+    encode_key, unavailable,
+};
 use serde::{Deserialize, Serialize};
 
 pub use changes::emit_difference;
@@ -25,6 +28,19 @@ impl Keeping {
     pub(crate) fn reader<'a>(&'a self, batch: &'a Batch) -> Reader<'a> {
         let encoder = Encoder::new(self.columns.iter().map(|at| &batch.columns[*at]));
         Reader { order: &self.order, batch, encoder, bytes: Vec::new() }
+    }
+
+    /// An upsert, with the `old` row's values for those that it left out. `None` if there is no old row to give them.
+    pub(crate) fn completed(&self, new: Row, old: Option<&Row>) -> Option<Row> {
+        if !unavailable::may_be_among(new.values()) {
+            return Some(new);
+        }
+        let mut bytes = new.key().to_vec();
+        for (at, value) in decode_key(&self.kinds, new.values()).enumerate() {
+            let value = if unavailable::is_placeholder(&value) { self.value(old?, at) } else { value };
+            encode_key(&value, &mut bytes);
+        }
+        Some(Row { bytes: bytes.into(), key_length: new.key_length })
     }
 
     /// The value at a position among the kept columns.
@@ -88,6 +104,18 @@ impl Reader<'_> {
         self.encoder.write(row, &mut self.bytes);
         Row { bytes: self.bytes.as_slice().into(), key_length }
     }
+}
+
+/// Treats the upserts that could not be [completed](Keeping::completed) as bad rows.
+pub fn reject_incomplete(batch: &Batch, rows: &[usize], effects: &mut Effects) -> Result<()> {
+    for row in rows {
+        let cause = unavailable::explain("a column");
+        if !effects.diverts {
+            return Err(cause.into());
+        }
+        effects.bad.push(Reject { trace: Trace::of(batch, *row, &[]), cause });
+    }
+    Ok(())
 }
 
 pub fn times(batch: &Batch, column: usize) -> &[i64] {

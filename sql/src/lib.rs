@@ -40,10 +40,36 @@ pub struct PlanOptions {
     /// The names of the tables that take bad rows and late ones.
     pub dead_letter_table: Option<String>,
     pub late_table: Option<String>,
+    /// Whether a row with NULL for a sink's `NOT NULL` column is left out, and is not a bad row.
+    pub drops_nulls: bool,
+    /// Whether timestamps have six fraction digits at most, as in the state of format 1.
+    pub in_micros: bool,
+}
+
+impl PlanOptions {
+    /// Text that differs if they do. A job's stored digest is made from it, so its form must stay.
+    pub fn fingerprint(&self) -> String {
+        let Self {
+            idle_timeout,
+            other_time_zone,
+            state_ttl,
+            dead_letter_table,
+            late_table,
+            drops_nulls,
+            in_micros: _,
+        } = self;
+        format!(
+            "PlanOptions {{ idle_timeout: {idle_timeout:?}, other_time_zone: {other_time_zone:?}, state_ttl: {state_ttl:?}, \
+             dead_letter_table: {dead_letter_table:?}, late_table: {late_table:?} }}{}",
+            if *drops_nulls { " dropping NULLs" } else { "" }
+        )
+    }
 }
 
 pub struct Planned {
     pub topology: Topology,
+    /// The same with microseconds for its nanoseconds, if it has any.
+    pub in_micros: Option<Topology>,
     /// The spouts whose rows are all there from the start.
     pub backlogged: Vec<ComponentId>,
 }
@@ -66,7 +92,15 @@ impl Script {
                 "the script has nothing to run; add a SELECT or an INSERT INTO",
             );
         }
-        lower::lower(&bound.queries, options, connectors)
+        let planned = lower::lower(&bound.queries, options, connectors)?;
+        let has_nanos = !options.in_micros && bound.queries.iter().any(|query| query.has_nanos());
+        let coarser =
+            has_nanos.then(|| self.plan(&PlanOptions { in_micros: true, ..options.clone() }, connectors));
+        let in_micros = coarser.and_then(Result::ok).map(|it| it.topology);
+        Ok(Planned {
+            in_micros: in_micros.filter(|it| it.components.len() == planned.topology.components.len()),
+            ..planned
+        })
     }
 
     /// Everything in the script that cannot run, in order. It need have no query.

@@ -18,16 +18,16 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use isobar_dataflow::{
-    Component, ComponentId, Connectors, Grouping, Input, Operator, OptionError, ResultSpec, Role, TableSpec,
-    Temper, Topology, units,
+    Component, ComponentId, Connectors, EventClock, Grouping, Identity, Input, Operator, OptionError,
+    ResultSpec, Role, TableSpec, Temper, Topology, Type, units,
 };
-use isobar_relational::{Filter, Lifetime, Unnest, Values};
+use isobar_relational::{Filter, Lifetime, NotNull, Unnest, Values};
 
 use crate::error::{Result, unsupported, wrong};
 use crate::plan::{Operation, Plan, Query, Table};
 use crate::{PlanOptions, Planned, Position, SqlError};
 pub use faults::faults;
-use identity::{Origin, digest};
+use identity::{Origin, Version, digest};
 use spout::Scan;
 use stream::Stream;
 
@@ -46,7 +46,7 @@ pub fn lower(queries: &[Query], options: &PlanOptions, connectors: &dyn Connecto
     queries.iter().try_for_each(|query| lowering.query(query))?;
     lowering.align();
     identity::link_changelogs(&mut lowering.topology, &lowering.unwindowed);
-    Ok(Planned { topology: lowering.topology, backlogged: lowering.backlogged })
+    Ok(Planned { topology: lowering.topology, in_micros: None, backlogged: lowering.backlogged })
 }
 
 struct Lowering<'a> {
@@ -86,7 +86,7 @@ impl<'a> Lowering<'a> {
 
     fn query(&mut self, Query { at, plan, into, order, shown }: &Query) -> Result<()> {
         self.at = *at;
-        let all = (0..plan.columns.len()).collect();
+        let all: Needed = (0..plan.columns.len()).collect();
         let key = into.as_ref().map(|table| table.spec().key).unwrap_or_default();
         // Of two rows with one key, the later must be written last.
         let mut stream = self.stream(plan, &all, !key.is_empty() && !plan.updating)?.in_order(plan, &all);
@@ -94,7 +94,11 @@ impl<'a> Lowering<'a> {
             Some(table) => (
                 table.name.as_str(),
                 self.connectors
-                    .sink(&TableSpec { updating: plan.updating, ..table.spec() })
+                    .sink(&TableSpec {
+                        updating: plan.updating,
+                        event_clock: event_clock(plan),
+                        ..table.spec()
+                    })
                     .map_err(|error| place(error, table))?,
             ),
             None if !order.is_empty() && !stream.bounded && !plan.updating => {
@@ -128,6 +132,9 @@ impl<'a> Lowering<'a> {
                 ),
             );
         }
+        if let Some(table) = into {
+            stream = self.keep_out_nulls(stream, table);
+        }
         if plan.updating && sink.upserts && !plan.is_keyed_by(&key) {
             if plan.unrepeatable {
                 let feature = "a PRIMARY KEY other than the query's own key, for updates that use a lookup or a function such as NOW(),";
@@ -136,9 +143,18 @@ impl<'a> Lowering<'a> {
             stream = self.latest(plan, stream, &all, &key, false);
         }
         let inputs = self.connect(stream, &sink.grouping, sink.upserts);
-        let holding_rows = |identity| digest((identity, Origin::of(plan).identity(all)));
+        // What a sink keeps of a changelog, or of a result that it sorts, is these very rows.
+        let holds_rows = plan.updating || into.is_none();
+        let identity = sink.identity.map(|name| match holds_rows {
+            false => Identity::from(name),
+            true => identity::described(Origin::of(plan, Version::Two).columns, |version| match version {
+                Version::One if !plan.updating => name.clone(),
+                Version::Two if into.is_none() => digest(("the final table", Origin::of(plan, version).rows)),
+                _ => digest((&name, Origin::of(plan, version).identity(all.clone()))),
+            }),
+        });
         let component = Component {
-            identity: if plan.updating { sink.identity.map(holding_rows) } else { sink.identity },
+            identity,
             role: Role::Sink,
             max_executors: 1,
             temper: Temper { waits: sink.waits, ..Temper::default() },
@@ -146,6 +162,17 @@ impl<'a> Lowering<'a> {
         };
         self.add(name, component);
         Ok(())
+    }
+
+    /// `stream` has the table's columns in their order.
+    fn keep_out_nulls(&self, stream: Stream, table: &Table) -> Stream {
+        let required = Needed::from_iter(table.spec().required);
+        if required.is_empty() {
+            return stream;
+        }
+        let columns = required.into_iter().map(|at| (at, table.stored[at].name.clone())).collect();
+        let check = NotNull { columns, table: table.name.clone(), drops: self.options.drops_nulls };
+        stream.then(Operator::new(NotNull::KIND, &check), None, 0..table.stored.len())
     }
 
     /// `ordered` says that the result depends on the order of a source's rows, which no shuffle may then disturb.
@@ -178,7 +205,7 @@ impl<'a> Lowering<'a> {
                     Component {
                         role: Role::Spout { event_time: None },
                         max_executors: 1,
-                        identity: Some(digest(rows)),
+                        identity: Some(digest(rows).into()),
                         ..spout
                     },
                 );
@@ -254,7 +281,7 @@ impl<'a> Lowering<'a> {
     }
 
     /// Adds a bolt whose inputs are grouped by fields. With none there is one key, which one executor holds.
-    fn add_keyed(&mut self, stem: &str, component: Component, identity: String) -> ComponentId {
+    fn add_keyed(&mut self, stem: &str, component: Component, identity: Identity) -> ComponentId {
         let has_one_key = component.inputs.iter().all(|input| input.grouping == Grouping::Fields(Vec::new()));
         let max_executors = if has_one_key { 1 } else { component.max_executors };
         self.add_numbered(stem, Component { max_executors, identity: Some(identity), ..component })
@@ -317,6 +344,26 @@ fn bolt(operator: Operator, description: Vec<String>, inputs: Vec<Input>) -> Com
         inputs,
         max_executors,
         temper: Default::default(),
+    }
+}
+
+/// What the watermark counts once it has passed through the plan.
+fn event_clock(plan: &Plan) -> EventClock {
+    let of = |kind: &Type| {
+        if let Type::Zoned(_, zone) = kind { EventClock::Instant(zone.clone()) } else { EventClock::Plain }
+    };
+    match &plan.operation {
+        Operation::Scan(table) => {
+            table.watermark.map(|(time, _)| of(&table.columns[time].0.kind)).unwrap_or_default()
+        }
+        Operation::Clock(time) => of(&plan.columns[*time].kind),
+        Operation::LocalTime(_) => EventClock::Local,
+        _ => plan
+            .inputs
+            .iter()
+            .map(|input| event_clock(input))
+            .find(|it| *it != EventClock::Plain)
+            .unwrap_or_default(),
     }
 }
 

@@ -298,3 +298,17 @@ pub fn meaning_of(expr: &Expr, input: &[Column]) -> Meaning {
         _ => Meaning::Plain,
     }
 }
+
+impl Query {
+    /// Whether any column on its way holds nanoseconds.
+    pub fn has_nanos(&self) -> bool {
+        let mut unseen = vec![&self.plan];
+        while let Some(plan) = unseen.pop() {
+            if plan.columns.iter().any(|column| column.kind != column.kind.in_micros()) {
+                return true;
+            }
+            unseen.extend(&plan.inputs);
+        }
+        false
+    }
+}

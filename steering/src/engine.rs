@@ -30,6 +30,8 @@ pub struct Reading {
     pub uptime: Duration,
     /// Why it must not be rescaled from here.
     pub obstacle: Option<String>,
+    /// Why a restart may lose its state.
+    pub hazard: Option<String>,
     /// Whether Flink's Kubernetes operator owns it.
     pub has_operator: bool,
 }

@@ -147,6 +147,15 @@ impl Flink {
             "its scheduler cannot rescale it; run Flink 1.18 or later with 'jobmanager.scheduler: adaptive' ({unable})"
         ))
     }
+
+    /// A job is rescaled from its last checkpoint. Flink answers 404 for one that takes none.
+    fn hazard(&self, job: &Listed) -> Option<String> {
+        let checkpoints = self.rest.get::<Value>(&["jobs", &job.id, "checkpoints"]);
+        let has_one = checkpoints.is_ok_and(|it| it["latest"]["completed"].is_object());
+        let cure = "set 'execution.checkpointing.interval'";
+        (!has_one)
+            .then(|| format!("it has no completed checkpoint, so a restart would lose its state; {cure}"))
+    }
 }
 
 impl Engine for Flink {
@@ -224,7 +233,8 @@ impl Engine for Flink {
             .flat_map(|it| &mut it.counters)
             .filter(|it| it.busy.is_none())
             .for_each(|it| it.age = oldest);
-        Ok(Reading { vertices, uptime, obstacle: self.obstacle(job, &settings, has_operator), has_operator })
+        let (obstacle, hazard) = (self.obstacle(job, &settings, has_operator), self.hazard(job));
+        Ok(Reading { vertices, uptime, obstacle, hazard, has_operator })
     }
 
     fn rescale(&self, job: &Listed, reading: &Reading, parallelism: &[usize]) -> Result<()> {

@@ -23,6 +23,8 @@ pub struct Terms {
     pub bounds: Bounds,
     pub interval: Duration,
     pub applies: bool,
+    /// Also moves a job whose state may not survive that.
+    pub allows_state_loss: bool,
     /// Decides on one sample, as if its load had stood for long.
     pub once: bool,
 }
@@ -93,6 +95,11 @@ impl Pilot {
 
     pub fn is_moving(&self) -> bool {
         self.moving.is_some()
+    }
+
+    /// Why moves that were asked for are only advised.
+    pub fn hazard(&self) -> Option<&str> {
+        self.reading.hazard.as_deref().filter(|_| self.terms.applies && !self.terms.allows_state_loss)
     }
 
     pub fn sizing(&self) -> Sizing {
@@ -234,7 +241,7 @@ impl Pilot {
     fn act(&mut self, engine: &dyn Engine, listed: &Listed, advice: Move, now: Duration) -> Option<News> {
         // Whoever restarted the job last, its cooldown counts.
         let is_early = !self.has_moved && !self.terms.once && self.reading.uptime < self.job.cooldown;
-        if !self.terms.applies || is_early {
+        if !self.terms.applies || is_early || self.hazard().is_some() {
             let is_new = self.advice.replace(advice.to.clone()).as_ref() != Some(&advice.to);
             return is_new.then_some(News::Advised(advice));
         }

@@ -9,6 +9,7 @@ use crate::engine::printable;
 use crate::{Counters, Engine, Limit, Listed, Reading, Result, Vertex};
 
 const DEFAULT_PORT: u16 = 6627;
+const HAZARD: &str = "a rebalance loses any state that bolts keep in memory, and Storm cannot tell whether they do; move it yourself";
 
 pub struct Storm {
     address: String,
@@ -87,7 +88,12 @@ impl Engine for Storm {
             });
         }
         let uptime = executors.iter().map(|it| it.field(5).number() as u64).min().unwrap_or(0);
-        Ok(Reading { vertices, uptime: Duration::from_secs(uptime), ..Reading::default() })
+        Ok(Reading {
+            vertices,
+            uptime: Duration::from_secs(uptime),
+            hazard: Some(HAZARD.into()),
+            ..Reading::default()
+        })
     }
 
     /// Storm first stops the spouts for the topology's message timeout, so that what is under way is not lost.

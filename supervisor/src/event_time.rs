@@ -3,12 +3,14 @@
 use std::sync::Arc;
 
 use arrow::array::{Array, Int64Array};
-use isobar_dataflow::{Batch, Chunk, EventTime, Preview, Result, RowKind, Watermark, column};
+use isobar_dataflow::{Batch, Chunk, EventTime, Preview, Result, RowKind, Watermark, column, time};
 
 use crate::lanes::Lanes;
 
 pub struct Watermarker {
     pub event_time: EventTime,
+    /// Whether [`EventTime::max_ahead`] applies.
+    is_live: bool,
     /// `None` before the first chunk, which goes on from `current`.
     split: Option<usize>,
     /// For each split but the last, the furthest that the splits after it let the watermark go.
@@ -18,8 +20,13 @@ pub struct Watermarker {
 }
 
 impl Watermarker {
-    pub fn new(event_time: EventTime) -> Self {
-        Self { event_time, split: None, limits: Vec::new(), current: Watermark::START }
+    pub fn new(event_time: EventTime, is_live: bool) -> Self {
+        Self { event_time, is_live, split: None, limits: Vec::new(), current: Watermark::START }
+    }
+
+    /// The latest time that can move the watermark.
+    fn horizon(&self) -> i64 {
+        if self.is_live { time::now() + self.event_time.max_ahead.as_micros() as i64 } else { i64::MAX }
     }
 
     /// Begins a chunk. A row without a time is a bad row like any other.
@@ -41,8 +48,10 @@ impl Watermarker {
     /// Looks at the splits after this one that it has not seen yet.
     fn look_ahead(&mut self, split: usize, lanes: &Lanes) {
         // A split's rows are judged by watermarks no lower than the one that its first row gives.
+        let horizon = self.horizon();
         let first_time = |chunk: Chunk| {
-            column::integers(chunk.batch.columns.get(self.event_time.column)?).iter().flatten().next()
+            let times = column::integers(chunk.batch.columns.get(self.event_time.column)?);
+            times.iter().flatten().find(|time| *time <= horizon)
         };
         let below = |time: i64| Watermark(time.saturating_sub(self.event_time.delay.as_micros() as i64 + 1));
         let limit = |preview| match preview {
@@ -62,26 +71,35 @@ impl Watermarker {
     /// A deletion may hold only its key. It then happens at the latest time before it.
     fn time_deletions(&self, batch: &mut Batch) {
         let EventTime { column, delay, .. } = self.event_time;
+        let horizon = self.horizon();
         let mut latest = self.current.0.saturating_add(delay.as_micros() as i64).max(0);
         let timed = column::integers(&batch.columns[column]).iter().enumerate().map(|(row, time)| {
-            latest = latest.max(time.unwrap_or(latest));
+            latest = latest.max(time.filter(|time| *time <= horizon).unwrap_or(latest));
             time.or((batch.kind(row) == RowKind::Delete).then_some(latest))
         });
         batch.columns[column] = Arc::new(Int64Array::from_iter(timed));
     }
 
     /// Moves the watermark over the batch, noting it on each row if any row is not ahead of it.
-    pub fn stamp(&mut self, batch: &mut Batch) {
+    /// Returns how many rows were too far in the future to move it.
+    pub fn stamp(&mut self, batch: &mut Batch) -> u64 {
         let times = column::integers(&batch.columns[self.event_time.column]).values();
         let delay = self.event_time.delay.as_micros() as i64;
+        let horizon = self.horizon();
         let pass = move |watermark: &mut Watermark, time: &i64| {
-            Some(std::mem::replace(watermark, Watermark(time.saturating_sub(delay)).max(*watermark)))
+            let reached =
+                if *time <= horizon { Watermark(time.saturating_sub(delay)) } else { Watermark::START };
+            Some(std::mem::replace(watermark, reached.max(*watermark)))
         };
-        let (before, mut any_behind) = (self.current, false);
+        let before = self.current;
+        let mut any_behind = false;
+        let mut future_rows = 0;
         for time in times {
             any_behind |= pass(&mut self.current, time) >= Some(Watermark(*time));
+            future_rows += u64::from(*time > horizon);
         }
         batch.watermarks = any_behind.then(|| times.iter().scan(before, pass).collect());
+        future_rows
     }
 
     /// The spout's watermark, which the unread splits hold back.

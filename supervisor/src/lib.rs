@@ -11,6 +11,7 @@
 mod alignment;
 mod allocator;
 mod channel;
+mod cursor;
 mod event_time;
 mod exchange;
 mod executor;

@@ -86,8 +86,11 @@ mod tests {
         let mut partitions = Partitions::default();
         partitions.mark(Vec::new());
         for (at, &(time, flow)) in each.iter().enumerate() {
-            let mark =
-                Mark { partition: at.to_string().into(), offset: Offset { next: 0, stop: None }, flow };
+            let mark = Mark {
+                partition: at.to_string().into(),
+                offset: Offset { next: 0, stop: None, log_id: None },
+                flow,
+            };
             *partitions.mark(vec![mark]).unwrap() = Watermark(time);
         }
         partitions

@@ -7,8 +7,7 @@ use arrow::array::BooleanArray;
 use arrow::compute::not;
 use isobar_coordination::{Gauges, Notice};
 use isobar_dataflow::{
-    Batch, BoltInstance, Due, Effects, Event, Flush, Lineage, Moment, Origin, Reject, Result, Transform,
-    Watermark,
+    Batch, BoltInstance, Due, Effects, Event, Flush, Moment, Origin, Reject, Result, Transform, Watermark,
 };
 use isobar_operator_state::files::Increment;
 use isobar_operator_state::{KeyGroup, Parcel, Scope};
@@ -30,6 +29,9 @@ pub struct Processor {
     next_channel: usize,
     /// Rows that the bolt has put off. Commands are obeyed meanwhile, but nothing on a channel overtakes them.
     unfinished: Option<Batch>,
+    /// The same for a watermark whose timers have not all fired.
+    advancing: Option<(Progress, Due)>,
+    is_satisfied: bool,
     participant: Participant,
     migration: Migration,
     last_saved: u64,
@@ -53,6 +55,13 @@ struct Migration {
     outcome: Outcome,
 }
 
+/// What a bolt has for the checkpoint that it was told of.
+struct Prepared {
+    /// What it still has to make durable.
+    flushes: Vec<Flush>,
+    has_output: bool,
+}
+
 impl Processor {
     pub fn new(bolt: Box<dyn BoltInstance>, transforms: Vec<Arc<dyn Transform>>, is_sink: bool) -> Self {
         Self {
@@ -62,6 +71,8 @@ impl Processor {
             channels: Vec::new(),
             next_channel: 0,
             unfinished: None,
+            advancing: None,
+            is_satisfied: false,
             participant: Participant::default(),
             migration: Migration::default(),
             last_saved: 0,
@@ -87,9 +98,9 @@ impl Processor {
     }
 
     /// The state came from a checkpoint, with its timers fired up to `watermark`.
-    pub fn recover(&mut self, watermark: Watermark, lineage: &Lineage, task: &mut TaskContext) -> Result<()> {
+    pub fn recover(&mut self, watermark: Watermark, recovery: Event, task: &mut TaskContext) -> Result<()> {
         self.participant.restore(watermark);
-        self.tell(Event::Recover(lineage), task)?;
+        self.tell(recovery, task)?;
         self.act(Due::at(task.host.now()), task)
     }
 
@@ -141,6 +152,9 @@ impl Processor {
     pub fn read(&mut self, only: Option<usize>, task: &mut TaskContext) -> Result<Worked> {
         if let Some(rest) = self.unfinished.take() {
             return self.process(rest, task).map(|()| Worked::Yes);
+        }
+        if let Some((progress, due)) = self.advancing.take() {
+            return self.advance(progress, due, task).map(|()| Worked::Yes);
         }
         let (next_poll, count) = (self.poll(task)?, self.channels.len());
         let in_turn = (0..count).map(|offset| (self.next_channel + offset) % count);
@@ -232,6 +246,9 @@ impl Processor {
         while let Some(rest) = self.unfinished.take() {
             self.process(rest, task)?;
         }
+        while let Some((progress, due)) = self.advancing.take() {
+            self.advance(progress, due, task)?;
+        }
         Ok(())
     }
 
@@ -260,17 +277,20 @@ impl Processor {
         }
         task.switchboard.send_receipts(effects.receipts);
         task.notices.extend(effects.wants_checkpoint.then_some(Notice::WantsCheckpoint));
+        if effects.is_satisfied && !std::mem::replace(&mut self.is_satisfied, true) {
+            task.notices.push(Notice::Satisfied(task.id));
+        }
         task.divert_bad(&effects.bad)
     }
 
-    /// Returns what the bolt still has to make durable.
-    fn tell(&mut self, event: Event, task: &mut TaskContext) -> Result<Vec<Flush>> {
+    fn tell(&mut self, event: Event, task: &mut TaskContext) -> Result<Prepared> {
         let mut effects = task.effects();
         self.bolt.on_event(event, self.participant.progress().promise(), &mut effects)?;
-        let flushes = std::mem::take(&mut effects.flushes);
+        let prepared =
+            Prepared { flushes: std::mem::take(&mut effects.flushes), has_output: effects.has_output };
         let lingered = self.lingering.take_if(|_| matches!(event, Event::Settle));
-        self.deliver(effects, lingered.map_or_else(|| Due::at(task.host.now()), |(due, _)| due), task)
-            .map(|()| flushes)
+        self.deliver(effects, lingered.map_or_else(|| Due::at(task.host.now()), |(due, _)| due), task)?;
+        Ok(prepared)
     }
 
     fn act(&mut self, due: Due, task: &mut TaskContext) -> Result<()> {
@@ -297,7 +317,11 @@ impl Processor {
         }
         let mut effects = task.effects();
         self.bolt.advance(progress.promise(), &mut effects)?;
+        self.advancing = effects.has_more.then_some((progress, due));
         self.deliver(effects, due, task)?;
+        if self.advancing.is_some() {
+            return Ok(());
+        }
         if progress.is_final() {
             self.close(task)?;
         }
@@ -332,7 +356,8 @@ impl Processor {
     fn save(&mut self, barrier: Barrier, task: &mut TaskContext) -> Result<()> {
         self.last_saved = barrier.checkpoint;
         self.tell(Event::Settle, task)?;
-        let flushes = self.tell(Event::Prepare { closing: barrier.closing }, task)?;
+        let Prepared { flushes, has_output } =
+            self.tell(Event::Prepare { closing: barrier.closing }, task)?;
         task.output.signal(Signal::Barrier(barrier), task.host.now())?;
         let (state, scope) = (self.bolt.state(), if barrier.full { Scope::Base } else { Scope::Increment });
         let unwritten = task.storage.clone().map(|storage| (storage, state.snapshot(state.groups(), scope)));
@@ -344,7 +369,7 @@ impl Processor {
         task.in_background(move || {
             flushes.into_iter().try_for_each(|flush| flush())?;
             let written = unwritten.map(|(storage, snapshots)| Increment::write(&storage, &stem, snapshots));
-            let saved = Saved { standpoint, increment: written.transpose()?.unwrap_or_default() };
+            let saved = Saved { standpoint, increment: written.transpose()?.unwrap_or_default(), has_output };
             host.notify(Notice::Saved(id, barrier.checkpoint, saved.into()));
             Ok(())
         });

@@ -1,6 +1,6 @@
 //! What becomes of a task's bad and late rows: they go to the job's tables for them, if it has any.
 
-use isobar_dataflow::{Batch, Due, Effects, Fault, Leniency, Reject, Result, Trace};
+use isobar_dataflow::{Batch, Due, Effects, Fault, FaultKind, Leniency, Reject, Result, Trace};
 use isobar_protocol::Tally;
 
 use crate::task::TaskContext;
@@ -13,19 +13,31 @@ impl TaskContext {
         Effects { diverts: self.output.has_reader(Reject::BAD), ..Effects::default() }
     }
 
-    /// A spout's bad rows. Those that are only skipped get a warning, if it `warns`.
-    pub fn dispose_of(&mut self, faults: Vec<Fault>, leniency: &Leniency, warns: bool) -> Result<()> {
-        let Some(Fault { trace: Trace { position, .. }, problem }) = faults.first() else { return Ok(()) };
-        match leniency {
+    /// Fails at a spout's first bad row, unless such rows are skipped or have a table to go to.
+    pub fn refuse_bad_rows(&self, faults: &[Fault], leniency: &Leniency) -> Result<()> {
+        let Leniency::Fails(option) = leniency else { return Ok(()) };
+        let first = faults.iter().find(|fault| fault.kind == FaultKind::BadRow);
+        let Some(Fault { trace, problem, .. }) = first.filter(|_| !self.output.has_reader(Reject::BAD))
+        else {
+            return Ok(());
+        };
+        let advice = option.as_ref().map(|option| format!(". To skip such rows, set '{option}' = 'true'"));
+        Err(format!("{}{problem}{}", trace.position, advice.unwrap_or_default()).into())
+    }
+
+    /// Tells the user of a fault that no table will show.
+    pub fn warn_of(&self, Fault { kind, trace: Trace { position, .. }, problem, .. }: &Fault) {
+        match kind {
             _ if self.output.has_reader(Reject::BAD) => {}
-            Leniency::IsSkipped if warns => tracing::warn!("Skipping bad rows, such as {position}{problem}."),
-            Leniency::IsSkipped => {}
-            Leniency::Fails(None) => return Err(format!("{position}{problem}").into()),
-            Leniency::Fails(Some(option)) => {
-                return Err(format!("{position}{problem}. To skip such rows, set '{option}' = 'true'").into());
-            }
+            FaultKind::BadRow => tracing::warn!("Skipping bad rows, such as {position}{problem}."),
+            FaultKind::BadField => tracing::warn!("Reading bad fields as NULL, such as {position}{problem}."),
+            FaultKind::EmptyRow => tracing::warn!("Skipping rows with no data, such as {position}{problem}."),
         }
-        let reject = |Fault { trace, problem }| Reject { trace, cause: problem[1..].trim_start().to_owned() };
+    }
+
+    pub fn divert_faults(&mut self, faults: Vec<Fault>) -> Result<()> {
+        let reject =
+            |Fault { trace, problem, .. }| Reject { trace, cause: problem[1..].trim_start().to_owned() };
         self.divert_bad(&Vec::from_iter(faults.into_iter().map(reject)))
     }
 

@@ -6,12 +6,13 @@
 use std::time::Duration;
 
 use isobar_coordination::Notice;
-use isobar_dataflow::{Batch, Bookmark, Chunk, Due, EventTime, Moment, Pace, Result, SpoutEvent, Watermark};
+use isobar_dataflow::{Chunk, Due, EventTime, Moment, Pace, Result, SpoutEvent, Watermark, units};
 use isobar_protocol::{
     Outcome, Position, Progress, Report, Saved, Signal, Standpoint, Status, Tally, TaskId, WorkerId,
 };
 
 use crate::alignment::Aligner;
+use crate::cursor::Cursor;
 use crate::event_time::Watermarker;
 use crate::handover::{self, Rest};
 use crate::lanes::{Lanes, Next};
@@ -27,8 +28,9 @@ pub struct Source {
     /// If the spout reads a log.
     partitions: Option<Partitions>,
     pace: Option<Pace>,
-    /// The rows of the current chunk that are still to be released. Unpaced, they were due when read.
-    rest: Batch,
+    cursor: Cursor,
+    /// When the current chunk was read. Unpaced, its rows were due then.
+    read_at: Moment,
     /// As the pace counts them.
     released: u64,
     released_here: u64,
@@ -37,32 +39,25 @@ pub struct Source {
     starved: bool,
     /// Whether this task has the position: after it resumes, and until it hands over.
     reading: bool,
-    /// Where the current chunk starts, and how many rows past that have been released.
-    place: Option<(Bookmark, u64)>,
-    /// After a seek, how many rows are still to be passed over because they were released before.
-    repeated: Option<u64>,
-    /// The last split that had a bad row.
-    faulty_split: Option<usize>,
 }
 
 impl Source {
     pub fn new(mut lanes: Lanes, event_time: Option<EventTime>, pace: Option<Pace>) -> Self {
+        let is_live = lanes.spout.is_live();
         Self {
             partitions: lanes.spout.as_log().map(|_| Partitions::default()),
             lanes,
             aligner: event_time.as_ref().and_then(|it| it.alignment.clone()).map(Aligner::new),
-            watermarker: event_time.map(Watermarker::new),
-            faulty_split: None,
+            watermarker: event_time.map(|rule| Watermarker::new(rule, is_live)),
             pace,
-            rest: Batch::default(),
+            cursor: Cursor::default(),
+            read_at: Moment::default(),
             released: 0,
             released_here: 0,
             last_barrier: 0,
             last_release: Moment::default(),
             starved: false,
             reading: false,
-            place: None,
-            repeated: None,
         }
     }
 
@@ -79,10 +74,12 @@ impl Source {
         (self.reading, self.last_release) = (true, now);
         task.output.advance(Progress::active(standpoint.watermark), Due::at(now))?;
         let paced = match standpoint.position {
-            Some(Position::Reading { bookmark, rows, split_watermark, paced }) => {
+            Some(Position::Reading { bookmark, released, split_watermark, paced }) => {
                 self.lanes.spout.seek(&bookmark)?;
-                (self.place, self.repeated) = (Some((bookmark, rows)), Some(rows));
-                self.watermarker.iter_mut().for_each(|watermarker| watermarker.current = split_watermark);
+                self.cursor.resume(bookmark, released);
+                if let Some(watermarker) = &mut self.watermarker {
+                    watermarker.current = split_watermark;
+                }
                 paced
             }
             Some(Position::Partitioned { partitions, paced }) => {
@@ -132,7 +129,9 @@ impl Source {
             Command::Commit(number) => {
                 if number == self.last_barrier {
                     self.lanes.spout.on_event(SpoutEvent::Commit);
-                    if let Some((log, partitions)) = self.lanes.spout.as_log().zip(self.partitions.as_ref()) {
+                    // Other readers would take the offsets for work that is done for good.
+                    let log = self.lanes.spout.as_log().filter(|_| task.storage.is_some());
+                    if let Some((log, partitions)) = log.zip(self.partitions.as_ref()) {
                         log.commit(&partitions.covered, task.output.progress().is_final());
                     }
                 }
@@ -152,14 +151,18 @@ impl Source {
     fn standpoint(&self, task: &TaskContext) -> Standpoint {
         let Progress { watermark, status } = task.output.progress();
         let split_watermark = self.watermarker.as_ref().map_or(Watermark::START, |it| it.current);
-        let reading =
-            |(bookmark, rows)| Position::Reading { bookmark, rows, split_watermark, paced: self.released };
+        let reading = |(bookmark, released)| Position::Reading {
+            bookmark,
+            released,
+            split_watermark,
+            paced: self.released,
+        };
         let position = match &self.partitions {
             _ if status == Status::Ended => Some(Position::Ended),
             Some(all) => {
                 all.save().map(|partitions| Position::Partitioned { partitions, paced: self.released })
             }
-            None => self.place.clone().map(reading),
+            None => self.cursor.position().map(reading),
         };
         Standpoint { watermark, tally: task.tally, position }
     }
@@ -200,12 +203,12 @@ impl Source {
                     rows = rows.min(pace.rows_due(now).saturating_sub(self.released).max(1) as usize)
                 }
                 // No row will ever be due, but the input may turn out to have ended.
-                None if self.rest.rows == 0 && self.partitions.is_none() => rows = 0,
+                None if self.cursor.rows_left() == 0 && self.partitions.is_none() => rows = 0,
                 ready => return self.wait(ready, task),
             }
         }
 
-        if self.rest.rows == 0 {
+        if self.cursor.rows_left() == 0 {
             let next = self.lanes.next(rows.max(1), task)?;
             let was_starved =
                 std::mem::replace(&mut self.starved, matches!(next, Next::Waiting | Next::Ended));
@@ -225,8 +228,8 @@ impl Source {
             }
         }
 
-        if rows.min(self.rest.rows) > 0 {
-            let due = self.emit(rows.min(self.rest.rows), task)?;
+        if rows.min(self.cursor.rows_left()) > 0 {
+            let due = self.emit(rows, task)?;
             if let Some(watermarker) = &self.watermarker {
                 promise(Progress::active(watermarker.watermark()), due, task)?;
             }
@@ -244,7 +247,8 @@ impl Source {
             watermarker.current = **own;
         }
         self.begin(chunk, read_at, task)?;
-        let due = if self.rest.rows > 0 { self.emit(self.rest.rows, task)? } else { Due::at(read_at) };
+        let rows = self.cursor.rows_left();
+        let due = if rows > 0 { self.emit(rows, task)? } else { Due::at(read_at) };
         if let Some(watermarker) = &self.watermarker {
             own.into_iter().for_each(|own| *own = watermarker.current);
             promise(partitions.progress(), due, task)?;
@@ -286,36 +290,39 @@ impl Source {
         if let Some(watermarker) = &mut self.watermarker {
             chunk = watermarker.admit(chunk, &self.lanes)?;
         }
-        let repeated = self.repeated.take();
-        let passed = repeated.unwrap_or(0).min(chunk.batch.rows as u64);
-        self.repeated = repeated.map(|rows| rows - passed).filter(|rows| *rows > 0);
-        // A chunk's bad rows were dealt with when it first began.
-        if repeated.is_none() && !chunk.faults.is_empty() {
-            let warns = self.faulty_split.replace(chunk.split) != Some(chunk.split);
-            task.dispose_of(chunk.faults, &chunk.leniency, warns)?;
-        }
-        self.place = chunk.start.map(|start| (start, repeated.unwrap_or(0)));
-        let rest = chunk.batch.slice(passed as usize, chunk.batch.rows - passed as usize);
-        self.rest = Batch { due: Due::at(Moment(read_at.0.saturating_sub(chunk.waited))), ..rest };
-        Ok(())
+        self.read_at = Moment(read_at.0.saturating_sub(chunk.waited));
+        task.count(Tally { lost_rows: chunk.lost, ..Tally::default() });
+        self.cursor.begin(chunk, task)
     }
 
     /// Returns when the rows were due.
     fn emit(&mut self, rows: usize, task: &mut TaskContext) -> Result<Due> {
+        let mut batch = self.cursor.take(rows, task)?;
+        let rows = batch.rows;
         let due_at = |row: usize| self.pace.as_ref().and_then(|pace| pace.due_at(self.released + row as u64));
-        let due = due_at(1).zip(due_at(rows)).map_or(self.rest.due, |(first, last)| Due { first, last });
-        let mut batch = Batch { due, ..self.rest.slice(0, rows) };
-        self.rest = self.rest.slice(rows, self.rest.rows - rows);
+        let due =
+            due_at(1).zip(due_at(rows)).map_or(Due::at(self.read_at), |(first, last)| Due { first, last });
+        batch.due = due;
         self.released += rows as u64;
         self.released_here += rows as u64;
         self.last_release = task.host.now();
-        self.place.iter_mut().for_each(|(_, released)| *released += rows as u64);
+
         task.count(Tally { rows_in: rows as u64, rows_out: rows as u64, ..Tally::default() });
         task.counters.released_bytes += batch.bytes() as u64;
 
         // An idle stream must be known to be active again before its rows arrive.
         task.output.advance(Progress::active(task.output.progress().watermark), due)?;
-        self.watermarker.iter_mut().for_each(|watermarker| watermarker.stamp(&mut batch));
+        if let Some(watermarker) = &mut self.watermarker {
+            let future_rows = watermarker.stamp(&mut batch);
+            if future_rows > 0 && task.tally.future_rows == 0 {
+                tracing::warn!(
+                    "`{}` has rows that are dated over {} past the clock. They are kept, and do not move its watermark.",
+                    task.name,
+                    units::spell(watermarker.event_time.max_ahead)
+                );
+            }
+            task.count(Tally { future_rows, ..Tally::default() });
+        }
         task.output.emit(&batch).map(|()| due)
     }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use isobar_coordination::{Counters, Notice};
-use isobar_dataflow::{Lineage, Moment, Result};
+use isobar_dataflow::{Event, Lineage, Moment, OutputStatus, Result};
 use isobar_operator_state::Storage;
 use isobar_protocol::{Standpoint, Tally, TaskId};
 use parking_lot::Mutex;
@@ -82,11 +82,13 @@ impl Task {
     }
 
     /// Takes up where a checkpoint left off, before the first turn.
-    pub fn recover(&mut self, standpoint: Standpoint, lineage: &Lineage) -> Result<()> {
+    pub fn recover(&mut self, standpoint: Standpoint, lineage: &Lineage, output: OutputStatus) -> Result<()> {
         self.context.tally = standpoint.tally;
         match &mut self.body {
             Body::Spout(source) => source.resume(standpoint, &mut self.context),
-            Body::Bolt(processor) => processor.recover(standpoint.watermark, lineage, &mut self.context),
+            Body::Bolt(processor) => {
+                processor.recover(standpoint.watermark, Event::Recover(lineage, output), &mut self.context)
+            }
         }
     }
 

@@ -180,13 +180,13 @@ impl Worker {
     fn run(&mut self) {
         let checkpoint = self.checkpoint.take().unwrap_or_default();
         for handle in self.tasks.values() {
-            let ComponentState { lineage, standpoint, .. } = &checkpoint[handle.id.component.0];
+            let ComponentState { lineage, standpoint, output, .. } = &checkpoint[handle.id.component.0];
             let (mut standpoint, lineage) =
                 (standpoint.clone(), Lineage { id: lineage.clone(), epoch: self.standing.epoch });
             if self.tasks_of(handle.id.component).next() != Some(handle.id) {
                 standpoint.tally = Tally::default();
             }
-            handle.task.lock().measured(|task| task.recover(standpoint, &lineage));
+            handle.task.lock().measured(|task| task.recover(standpoint, &lineage, *output));
         }
     }
 

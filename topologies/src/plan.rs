@@ -36,6 +36,8 @@ pub struct Planned {
     pub backlogged: Vec<ComponentId>,
     /// The file's `config`, under the overrides.
     pub settings: BTreeMap<String, String>,
+    /// The same without them.
+    pub own_settings: BTreeMap<String, String>,
     /// The keys among them that the topology has a use for itself, or may have.
     pub claimed: Vec<String>,
     pub has_subprocesses: bool,
@@ -44,6 +46,7 @@ pub struct Planned {
 pub fn plan(text: &str, surroundings: &Surroundings) -> Result<Planned, String> {
     let Surroundings { overrides, sandbox, .. } = surroundings;
     let (mut flux, mut claimed) = Flux::parse(text, &Parameters { given: overrides, sandbox: *sandbox })?;
+    let own_settings = flux.config.iter().map(|(key, value)| (key.clone(), text_of(value))).collect();
     flux.config.extend(overrides.iter().map(|(key, value)| (key.clone(), Parameters::typed(value))));
     let mut nodes = Vec::new();
     for (definition, is_spout) in order::sort(&flux)? {
@@ -69,6 +72,7 @@ pub fn plan(text: &str, surroundings: &Surroundings) -> Result<Planned, String> 
         topology,
         backlogged,
         settings: defaults.chain(config).collect(),
+        own_settings,
         claimed,
         has_subprocesses,
     })

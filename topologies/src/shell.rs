@@ -9,6 +9,7 @@ mod frames;
 mod program;
 mod spout;
 mod subprocess;
+mod syncs;
 mod trees;
 
 use std::time::Duration;

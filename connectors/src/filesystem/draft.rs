@@ -1,8 +1,10 @@
 //! A file that cannot be added to once it is written: Parquet, gzip, or any in a bucket. It is made in memory.
+//!
+//! A compressor takes far more memory than a few rows do, so a draft gets one only when it has grown.
 
 use std::io::Write;
 
-use arrow::array::ArrayRef;
+use arrow::array::{Array, ArrayRef};
 use arrow::error::ArrowError;
 use flate2::Compression;
 use flate2::write::GzEncoder;
@@ -10,51 +12,69 @@ use isobar_dataflow::{Batch, Result, Value};
 use parquet::arrow::ArrowWriter;
 
 use super::{FileFormat, Parameters};
+use crate::format::Bytes;
+
+/// About what a compressor holds.
+const COMPRESSOR_BYTES: usize = 384 << 10;
 
 pub enum Draft {
-    Plain(Vec<u8>),
+    Text(Vec<u8>),
     Zipped(GzEncoder<Vec<u8>>),
+    /// Batches of columns, with their memory.
+    Columns(Vec<Vec<ArrayRef>>, usize),
     Parquet(Box<ArrowWriter<Vec<u8>>>),
 }
 
 impl Draft {
     pub fn new(table: &Parameters) -> Result<Self> {
-        let format = match &table.format {
-            FileFormat::Parquet(format) => return Ok(Self::Parquet(format.writer()?.into())),
-            FileFormat::Text(format) => format,
-        };
-        let mut draft = match table.zips {
-            true => Self::Zipped(GzEncoder::new(Vec::new(), Compression::default())),
-            false => Self::Plain(Vec::new()),
-        };
-        draft.add_text(&format.heading()?)?;
-        Ok(draft)
+        Ok(match &table.format {
+            FileFormat::Parquet(_) => Self::Columns(Vec::new(), 0),
+            FileFormat::Text(format) => Self::Text(format.heading()?.into()),
+        })
     }
 
     /// `columns` are those of `rows` that the file holds.
-    pub fn add(&mut self, format: &FileFormat, rows: &Batch, columns: &[ArrayRef]) -> Result<()> {
-        match (format, self) {
-            (FileFormat::Parquet(format), Self::Parquet(writer)) => format.write(columns, writer),
+    pub fn add(&mut self, table: &Parameters, rows: &Batch, columns: Vec<ArrayRef>) -> Result<()> {
+        match (&table.format, &mut *self) {
+            (FileFormat::Parquet(format), Self::Parquet(writer)) => format.write(&columns, writer)?,
+            (_, Self::Columns(batches, memory)) => {
+                *memory += columns.iter().map(|column| column.get_array_memory_size()).sum::<usize>();
+                batches.push(columns);
+            }
             (FileFormat::Text(format), draft) => {
                 let mut text = String::new();
                 for row in 0..rows.rows {
-                    format.encode(
-                        rows.kind(row),
-                        columns.iter().map(|column| Value::at(column, row)),
-                        &mut text,
-                    )?;
+                    let values = columns.iter().map(|column| Value::at(column, row));
+                    format.encode(Bytes::AsFlink, rows.kind(row), values, &mut text)?;
                 }
-                draft.add_text(&text)
+                match draft {
+                    Self::Text(bytes) => bytes.extend_from_slice(text.as_bytes()),
+                    Self::Zipped(zipper) => zipper.write_all(text.as_bytes()).map_err(ArrowError::from)?,
+                    _ => unreachable!("invariant: a draft is of its table's format"),
+                }
             }
             _ => unreachable!("invariant: a draft is of its table's format"),
         }
+        if self.memory() as u64 >= table.file_bytes.min(COMPRESSOR_BYTES as u64) {
+            self.compress(table)
+        } else {
+            Ok(())
+        }
     }
 
-    fn add_text(&mut self, text: &str) -> Result<()> {
-        match self {
-            Self::Plain(bytes) => bytes.extend_from_slice(text.as_bytes()),
-            Self::Zipped(zipper) => zipper.write_all(text.as_bytes()).map_err(ArrowError::from)?,
-            Self::Parquet(_) => unreachable!("invariant: Parquet takes columns"),
+    fn compress(&mut self, table: &Parameters) -> Result<()> {
+        match (&table.format, &*self) {
+            (_, Self::Text(bytes)) if table.zips => {
+                let mut zipper = GzEncoder::new(Vec::new(), Compression::default());
+                zipper.write_all(bytes).map_err(ArrowError::from)?;
+                *self = Self::Zipped(zipper);
+            }
+            (FileFormat::Parquet(format), Self::Columns(batches, _)) => {
+                let mut writer = format.writer()?;
+                batches.iter().try_for_each(|columns| format.write(columns, &mut writer))?;
+                *self = Self::Parquet(writer.into());
+            }
+            _ => {}
         }
         Ok(())
     }
@@ -62,18 +82,30 @@ impl Draft {
     /// About what the file would take if it ended now.
     pub fn size(&self) -> u64 {
         let bytes = match self {
-            Self::Plain(bytes) => bytes.len(),
+            Self::Text(bytes) => bytes.len(),
             Self::Zipped(zipper) => zipper.get_ref().len(),
+            Self::Columns(_, memory) => *memory,
             Self::Parquet(writer) => writer.bytes_written() + writer.in_progress_size(),
         };
         bytes as u64
     }
 
-    pub fn finish(self) -> Result<Vec<u8>> {
+    pub fn memory(&self) -> usize {
+        match self {
+            Self::Text(bytes) => bytes.capacity(),
+            Self::Zipped(zipper) => zipper.get_ref().capacity() + COMPRESSOR_BYTES,
+            Self::Columns(_, memory) => *memory,
+            Self::Parquet(writer) => writer.inner().capacity() + writer.memory_size(),
+        }
+    }
+
+    pub fn finish(mut self, table: &Parameters) -> Result<Vec<u8>> {
+        self.compress(table)?;
         Ok(match self {
-            Self::Plain(bytes) => bytes,
+            Self::Text(bytes) => bytes,
             Self::Zipped(zipper) => zipper.finish().map_err(ArrowError::from)?,
             Self::Parquet(writer) => writer.into_inner().map_err(ArrowError::from)?,
+            Self::Columns(..) => unreachable!("invariant: columns have been given to a writer"),
         })
     }
 }

@@ -1,6 +1,6 @@
 //! The files that a table's `path` stands for.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
@@ -8,37 +8,57 @@ use std::{fs, io};
 use glob::{MatchOptions, Pattern, PatternError};
 use isobar_dataflow::Error;
 
+use super::file::Entry;
 use super::store::{Bucket, Store};
 
 /// A file, every file under a folder, or the same for each match of a glob. In the order of their names.
 /// `None` if there is nothing at the path, not even an empty folder.
-pub fn files_at(path: &str, store: &Store) -> Result<Option<Vec<PathBuf>>, Error> {
+pub fn files_at(path: &str, store: &Store) -> Result<Option<Vec<Entry>>, Error> {
     let path = path.strip_suffix("/**").unwrap_or(path);
-    let roots = match store {
-        _ if store.size(path.as_ref())?.is_some() => vec![path.into()],
-        Store::Disk => matches(path)?,
-        Store::Bucket(bucket) => objects(path.trim_end_matches('/'), bucket)?,
-    };
-    if roots.is_empty() {
-        return Ok(None);
+    let mut files = BTreeMap::new();
+    if let Store::Bucket(bucket) = store {
+        let objects = objects(path.trim_end_matches('/'), bucket)?;
+        let is_there = !objects.is_empty();
+        // An object with nothing in it has no rows, and is mostly the marker of a folder.
+        files.extend(objects.into_iter().filter(|it| it.size > 0).map(|it| (it.path.clone(), it)));
+        return Ok(is_there.then(|| files.into_values().collect()));
     }
-    let mut files = BTreeSet::new();
-    for root in roots {
-        list(&root, &mut files).map_err(|error| format!("cannot list {}: {error}", root.display()))?;
+    let roots = if Path::new(path).exists() { vec![path.into()] } else { matches(path)? };
+    for root in &roots {
+        list(root, &mut files).map_err(|error| format!("cannot list {}: {error}", root.display()))?;
     }
-    Ok(Some(files.into_iter().collect()))
+    Ok((!roots.is_empty()).then(|| files.into_values().collect()))
+}
+
+/// Whether the path is a glob, and the folder that it starts from is there.
+pub fn is_glob_in_folder(path: &str) -> bool {
+    let plain = plain_start(path);
+    plain != path && Path::new(".").join(plain).is_dir()
+}
+
+/// The files in a folder on a disk, hidden ones too.
+pub fn neighbours(folder: &Path) -> Vec<Entry> {
+    let entries = fs::read_dir(Path::new(".").join(folder)).into_iter().flatten().flatten();
+    entries
+        .filter_map(|entry| Some(Entry::on_disk(&folder.join(entry.file_name()), &entry.metadata().ok()?)))
+        .collect()
+}
+
+fn plain_start(pattern: &str) -> String {
+    Vec::from_iter(pattern.split('/').take_while(|name| !name.contains(['*', '?', '[']))).join("/")
 }
 
 /// A bucket has no folders, so the pattern is tried on each object and on each folder that its name implies.
-fn objects(pattern: &str, bucket: &Bucket) -> Result<Vec<PathBuf>, Error> {
-    let plain =
-        Vec::from_iter(pattern.split('/').take_while(|name| !name.contains(['*', '?', '[']))).join("/");
+fn objects(pattern: &str, bucket: &Bucket) -> Result<Vec<Entry>, Error> {
+    if let Some(object) = bucket.find(pattern.as_ref())?.filter(|object| object.size > 0) {
+        return Ok(vec![object]);
+    }
     let glob = Pattern::new(pattern).map_err(|error| invalid(pattern, &error))?;
     let options = MatchOptions { require_literal_separator: true, ..MatchOptions::new() };
-    let is_wanted = |path: &PathBuf| {
+    let is_wanted = |Entry { path, .. }: &Entry| {
         path.ancestors().any(|it| glob.matches_path_with(it, options)) && is_shown(path, pattern)
     };
-    Ok(bucket.list(plain.as_ref())?.into_iter().filter(is_wanted).collect())
+    Ok(bucket.list(plain_start(pattern).as_ref())?.into_iter().filter(is_wanted).collect())
 }
 
 fn invalid(pattern: &str, error: &PatternError) -> String {
@@ -63,16 +83,24 @@ fn is_hidden(name: &OsStr) -> bool {
 }
 
 /// Does not follow a link to a folder below `path`, since it could lead in a circle.
-fn list(path: &Path, files: &mut BTreeSet<PathBuf>) -> io::Result<()> {
-    if !path.is_dir() {
-        files.insert(path.to_owned());
-        return Ok(());
-    }
-    for entry in fs::read_dir(path)? {
-        let child = entry?.path();
-        if !(child.file_name().is_some_and(is_hidden) || (child.is_symlink() && child.is_dir())) {
-            list(&child, files)?;
+fn list(path: &Path, files: &mut BTreeMap<PathBuf, Entry>) -> io::Result<()> {
+    let mut add = || {
+        let file = path.metadata()?;
+        if !file.is_dir() {
+            files.insert(path.to_owned(), Entry::on_disk(path, &file));
+            return Ok(());
         }
+        for entry in fs::read_dir(path)? {
+            let child = entry?.path();
+            if !(child.file_name().is_some_and(is_hidden) || (child.is_symlink() && child.is_dir())) {
+                list(&child, files)?;
+            }
+        }
+        io::Result::Ok(())
+    };
+    match add() {
+        // It has gone since its folder was listed.
+        Err(error) if error.kind() == io::ErrorKind::NotFound && !path.is_symlink() => Ok(()),
+        outcome => outcome,
     }
-    Ok(())
 }

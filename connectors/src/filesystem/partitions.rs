@@ -1,12 +1,12 @@
 //! `PARTITIONED BY`: columns whose values are in the names of folders, as in `origin=JFK/`, and not in the files.
 
 use std::collections::BTreeMap;
-use std::path::Path;
 
-use isobar_dataflow::{Batch, Field, Keys, Layout, Result, TableSpec, Value, column, text};
+use isobar_dataflow::{Batch, Chunk, Field, Keys, Layout, Result, TableSpec, Type, Value, column, text};
 use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, utf8_percent_encode};
 use serde::{Deserialize, Serialize};
 
+use super::file::{Entry, hash};
 use crate::options::error;
 use crate::{Options, Planned};
 
@@ -18,6 +18,15 @@ const ESCAPED: &AsciiSet = &{
     }
     set
 };
+
+/// What Flink, and what Hive and Spark, call the partition of NULL.
+const DEFAULT_NAME: &str = "__DEFAULT_PARTITION__";
+const HIVE_DEFAULT_NAME: &str = "__HIVE_DEFAULT_PARTITION__";
+/// The longest name that a disk gives a folder. A longer one ends in this mark and a hash, and its folder has
+/// this file with the whole of it.
+const MAX_NAME_BYTES: usize = 255;
+const SHORTENED: &str = "^";
+const WHOLE_NAME: &str = "_partition";
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Partitions {
@@ -44,10 +53,7 @@ impl Partitions {
         let placed = |at: &usize| Some((table.columns[*at].clone(), wanted.iter().position(|it| it == at)?));
         let partitions = Self {
             columns: table.partition.iter().filter_map(placed).collect(),
-            default_name: options
-                .text("partition.default-name")
-                .unwrap_or("__DEFAULT_PARTITION__")
-                .to_owned(),
+            default_name: options.text("partition.default-name").unwrap_or(DEFAULT_NAME).to_owned(),
         };
 
         let wanted = wanted.iter().filter_map(|at| stored.binary_search(at).ok()).collect();
@@ -58,7 +64,7 @@ impl Partitions {
         self.columns.iter().any(|(_, at)| *at == place)
     }
 
-    /// The rows that belong in each folder below the table's, in their order.
+    /// The rows that belong in each folder below the table's, in their order. Its names are not [shortened](shorten).
     pub fn folders(&self, batch: &Batch) -> BTreeMap<String, Vec<u32>> {
         let keys = Keys::encode(self.columns.iter().map(|(_, place)| &batch.columns[*place]), batch.rows);
         let mut folders = BTreeMap::<_, Vec<_>>::new();
@@ -84,29 +90,54 @@ impl Partitions {
     }
 
     /// What adds the values in a file's path to the rows read from it.
-    pub fn filler(&self, file: &Path) -> Result<impl FnOnce(&mut Batch) + Send + use<>> {
+    pub fn filler(&self, file: &Entry) -> Result<impl FnOnce(Chunk) -> Chunk + Send + use<>> {
         let mut values = Vec::new();
         for (Field { name, kind }, place) in &self.columns {
             let prefix = format!("{}=", escape(name));
-            let mut folders =
-                file.iter().rev().skip(1).filter_map(|folder| folder.to_str()?.strip_prefix(&prefix));
-            let value =
-                folders.next().and_then(|spelt| match percent_decode_str(spelt).decode_utf8_lossy() {
-                    spelt if spelt == self.default_name => Some(Value::Null),
-                    spelt => text::parse(kind, &spelt).map(Value::into_owned),
-                });
-            let astray = || {
-                format!("{} is in no folder named {prefix} and a {kind}; move it into one", file.display())
-            };
-            values.push((*place, kind.clone(), value.ok_or_else(astray)?));
+            let value = self.value_in(file, &prefix, kind).ok_or_else(|| {
+                format!("{} is in no folder named {prefix} and a {kind}; move it into one", file.name())
+            })?;
+            values.push((*place, kind.clone(), value));
         }
         values.sort_by_key(|(place, ..)| *place);
-        Ok(move |batch: &mut Batch| {
+        Ok(move |mut chunk: Chunk| {
             for (place, kind, value) in values {
-                batch.columns.insert(place, column::build(&kind, std::iter::repeat_n(value, batch.rows)));
+                chunk.batch.columns.insert(place, column::repeat(&kind, &value, chunk.batch.rows));
             }
+            chunk
         })
     }
+
+    fn value_in(&self, file: &Entry, prefix: &str, kind: &Type) -> Option<Value<'static>> {
+        let mut folders =
+            file.path.ancestors().skip(1).filter_map(|folder| Some((folder, folder.file_name()?.to_str()?)));
+        let (folder, name) = folders.find(|(_, name)| name.starts_with(prefix))?;
+        let whole = name
+            .contains(SHORTENED)
+            .then(|| String::from_utf8(file.read_beside(&folder.join(WHOLE_NAME))?).ok());
+        let name = whole.flatten().unwrap_or(name.into());
+        let spelt = percent_decode_str(name.strip_prefix(prefix)?).decode_utf8_lossy();
+        if spelt == self.default_name || (self.default_name == DEFAULT_NAME && spelt == HIVE_DEFAULT_NAME) {
+            return Some(Value::Null);
+        }
+        text::parse(kind, &spelt).map(Value::into_owned).or_else(|| crate::format::times::read(kind, &spelt))
+    }
+}
+
+/// The folder with names that a disk can have. Also gives the path and the contents of each file that must tell
+/// a whole name.
+pub fn shorten(folder: &str) -> (String, Vec<(String, &str)>) {
+    let (mut short, mut whole_names) = (String::new(), Vec::new());
+    for name in folder.split_terminator('/') {
+        if name.len() <= MAX_NAME_BYTES {
+            short.extend([name, "/"]);
+            continue;
+        }
+        let end = format!("{SHORTENED}{:016x}", hash(name.as_bytes()));
+        short.extend([&name[..name.floor_char_boundary(MAX_NAME_BYTES - end.len())], &end, "/"]);
+        whole_names.push((format!("{short}{WHOLE_NAME}"), name));
+    }
+    (short, whole_names)
 }
 
 fn escape(name: &str) -> String {

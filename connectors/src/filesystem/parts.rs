@@ -7,7 +7,7 @@ use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use isobar_dataflow::{Error, Lineage, Result};
+use isobar_dataflow::{Error, Lineage, OutputStatus, Result};
 use isobar_operator_state::Stored;
 use serde::{Deserialize, Serialize};
 
@@ -91,7 +91,13 @@ impl Parts {
     }
 
     /// Commits all that the checkpoint covers, discards all written since, and goes on as `lineage`.
-    pub fn recover(&mut self, store: &Store, root: &Path, lineage: &Lineage, extension: &str) -> Result<()> {
+    pub fn recover(
+        &mut self,
+        store: &Store,
+        root: &Path,
+        (lineage, output): (&Lineage, OutputStatus),
+        extension: &str,
+    ) -> Result<()> {
         let (files, same_job) = (store.output_in(root)?, self.lineage.id == lineage.id);
         let next_number = if same_job { self.next_number } else { 0 };
         let after = |path: &Path, prefix: &str| {
@@ -115,6 +121,10 @@ impl Parts {
             )));
         }
 
+        output.check(&root.display().to_string())?;
+        if output == OutputStatus::Committed {
+            self.list.retain(|part| part.stage != Stage::Pending);
+        }
         for part in self.list.iter().filter(|part| part.stage != Stage::Pending) {
             self.commit_beginning(root, part, lineage)?;
         }

@@ -1,123 +1,175 @@
-//! Reads one file in pieces, and can go back to where any of them started.
+//! Reads one file of text in pieces, and can go back to where any of them started.
 
 use std::io::{self, Read};
 use std::path::Path;
 
-use flate2::read::MultiGzDecoder;
-use isobar_dataflow::{Error, Reading, Result, Spout, Wake, secrets};
-use isobar_operator_state::Key;
-use serde::{Deserialize, Serialize};
+use isobar_dataflow::{Chunk, Error, Result};
 
-use super::store::Store;
+use super::compression::Compression;
+use super::file::{OpenFile, hash};
+use super::position::{End, Place};
 use crate::format::{Cutter, Format, PIECE_BYTES};
 
-const FINGERPRINT_BYTES: usize = 4 << 10;
+/// The start of a file is read in steps of this size until its layout is known.
+const PREAMBLE_BYTES: usize = 4 << 10;
+/// A position's fingerprint covers what has been released of its piece, but at least this much.
+const LEAST_FINGERPRINT_BYTES: usize = 256;
 
-#[derive(Serialize, Deserialize)]
-pub struct Place {
-    pub file: String,
-    /// In the text, once it is unzipped and in UTF-8. In a Parquet file, it counts rows.
-    pub offset: u64,
-    pub line: usize,
-    /// The length and hash of the first bytes there, which show whether it is still the same file.
-    pub fingerprint: (usize, u64),
-}
+/// Takes an offset in a chunk, and gives the chunk's place.
+pub type Locate = Box<dyn Fn(u64) -> Place + Send>;
+/// The deferred work of decoding one piece of a file.
+pub type Decode = Box<dyn FnOnce() -> Result<(Chunk, Locate)> + Send>;
 
-impl Place {
-    pub fn check(&self, fingerprint: (usize, u64), unit: &str) -> Result<()> {
-        let Self { file, line, .. } = self;
-        let advice = "put the old file back, or start the job afresh";
-        let changed = || {
-            Error::Final(format!("{file} has changed since the job read up to its {unit} {line}; {advice}"))
-        };
-        if fingerprint == self.fingerprint { Ok(()) } else { Err(changed()) }
-    }
-}
-
-pub fn name_of(path: &Path) -> String {
-    secrets::mask(&path.display().to_string())
-}
-
-/// The file's text from `offset` on.
-pub fn text_of(store: &Store, path: &Path, format: &Format, offset: u64) -> io::Result<Box<dyn Read + Send>> {
-    let zipped =
-        path.extension().is_some_and(|it| it.eq_ignore_ascii_case("gz") || it.eq_ignore_ascii_case("gzip"));
-    if offset > 0 && !zipped && format.foreign_encoding().is_none() {
-        return store.open(path, offset);
-    }
-    let file = store.open(path, 0)?;
-    let mut text = format.transcode(if zipped { Box::new(MultiGzDecoder::new(file)) } else { file });
-    io::copy(&mut (&mut text).take(offset), &mut io::sink())?;
-    Ok(text)
+/// A stream's bytes as UTF-8 text.
+pub fn text_of(
+    bytes: Box<dyn Read + Send>,
+    path: &Path,
+    format: &Format,
+) -> io::Result<Box<dyn Read + Send>> {
+    let plain = match Compression::of(path) {
+        Some(compression) => compression.decode(bytes)?,
+        None => bytes,
+    };
+    format.transcode(plain)
 }
 
 pub struct Reader {
-    name: String,
+    file: OpenFile,
+    format: Format,
     text: Box<dyn Read + Send>,
     cutter: Cutter,
     /// The offset of the end of the cutter's buffer.
     read: u64,
-    ended: bool,
+    is_at_end: bool,
+    /// Whether a last line without a line end is whole. If not, it is left unread.
+    is_complete: bool,
+    is_inside_line: bool,
 }
 
 impl Reader {
-    pub fn open(store: &Store, path: &Path, format: &Format, split: Option<usize>) -> Result<Self> {
-        let name = name_of(path);
-        let text = text_of(store, path, format, 0).map_err(|error| format!("cannot open {name}: {error}"))?;
-        Ok(Self { text, cutter: Cutter::new(format, name.clone(), split), name, read: 0, ended: false })
+    pub fn open(file: &OpenFile, format: &Format, split: Option<usize>, is_complete: bool) -> Result<Self> {
+        let text = text_of(file.stream(0), &file.entry.path, format)
+            .map_err(|error| file.entry.cannot_read(&error))?;
+        let cutter = Cutter::new(format, file.entry.name(), split);
+        Ok(Self {
+            file: file.clone(),
+            format: format.clone(),
+            text,
+            cutter,
+            read: 0,
+            is_at_end: false,
+            is_complete,
+            is_inside_line: false,
+        })
     }
 
-    pub fn go_to(&mut self, place: &Place, store: &Store, path: &Path, format: &Format) -> Result<()> {
-        if place.offset > 0 {
-            loop {
-                self.fill(FINGERPRINT_BYTES)?;
-                if self.cutter.pass_preamble(self.ended)? || self.ended {
-                    break;
-                }
-            }
-            self.text = text_of(store, path, format, place.offset)
-                .map_err(|error| self.cutter.read_failed(&error))?;
-            (self.cutter.buffer, self.cutter.line, self.read) = (Vec::new(), place.line, place.offset);
+    /// Goes to where a chunk started.
+    pub fn go_to(&mut self, place: &Place) -> Result<()> {
+        self.seek(place.offset, place.line)?;
+        self.fill(place.fingerprint.0.saturating_sub(self.cutter.buffer.len()))?;
+        let start = &self.cutter.buffer[..place.fingerprint.0.min(self.cutter.buffer.len())];
+        place.check((start.len(), hash(start)), "line")
+    }
+
+    /// Goes past what was read when the file was shorter.
+    pub fn go_past(&mut self, end: End) -> Result<()> {
+        self.seek(end.offset, end.line)?;
+        if !end.is_inside_line {
+            return Ok(());
         }
-        self.fill(place.fingerprint.0)?;
-        place.check(self.fingerprint(), "line")?;
-        self.ended = false;
+        self.fill(2)?;
+        let line_end = match self.cutter.buffer[..] {
+            [] => 0,
+            [b'\r', b'\n', ..] => 2,
+            [b'\n' | b'\r', ..] => 1,
+            _ => {
+                return Err(Error::Final(format!(
+                    "{}, line {}: the line has grown since the job took it for whole; have its writer end each line at once, \
+                     and move the file out of the table's path",
+                    self.file.entry.name(),
+                    end.line
+                )));
+            }
+        };
+        self.cutter.buffer.drain(..line_end);
+        self.cutter.line += usize::from(line_end > 0);
+        self.is_inside_line = line_end == 0;
         Ok(())
     }
 
-    /// Takes the whole records in the next `bytes`, or in more if need be. So a piece that is read again ends
-    /// where it did.
-    pub fn next(&mut self, mut bytes: usize) -> Result<Reading> {
-        let (offset, line) = (self.read - self.cutter.buffer.len() as u64, self.cutter.line);
-        let mut fingerprint = None;
-        while !self.ended {
-            self.fill(bytes.saturating_sub(self.cutter.buffer.len()))?;
-            let fingerprint = *fingerprint.get_or_insert_with(|| self.fingerprint());
-            if let Some(decode) = self.cutter.cut(self.ended)? {
-                let place = Place { file: self.name.clone(), offset, line, fingerprint };
-                return Ok(Reading::Chunk(Box::new(move || Ok(decode()?.starting_at(&place)))));
-            }
-            bytes = self.cutter.buffer.len() + PIECE_BYTES;
+    fn seek(&mut self, offset: u64, line: usize) -> Result<()> {
+        if offset == 0 {
+            return Ok(());
         }
-        Ok(Reading::Ended)
+        loop {
+            self.fill(PREAMBLE_BYTES.max(self.cutter.buffer.len()))?;
+            if self.cutter.pass_preamble(self.is_at_end)? || self.is_at_end {
+                break;
+            }
+        }
+        self.text = self.text_from(offset).map_err(|error| self.cutter.read_failed(&error))?;
+        self.cutter.buffer.clear();
+        self.cutter.line = line;
+        self.read = offset;
+        self.is_at_end = false;
+        Ok(())
+    }
+
+    fn text_from(&self, offset: u64) -> io::Result<Box<dyn Read + Send>> {
+        let (file, path) = (&self.file, &self.file.entry.path);
+        if Compression::of(path).is_none() && !self.format.transcodes(&file.read(0..file.entry.size.min(3))?)
+        {
+            return Ok(file.stream(offset));
+        }
+        let mut text = text_of(file.stream(0), path, &self.format)?;
+        io::copy(&mut (&mut text).take(offset), &mut io::sink())?;
+        Ok(text)
+    }
+
+    /// Takes the whole records in the next `bytes`, or in more if need be. `None` at the end.
+    pub fn next(&mut self, mut bytes: usize) -> Result<Option<Decode>> {
+        let piece = loop {
+            self.fill(bytes.saturating_sub(self.cutter.buffer.len()))?;
+            match self.cutter.cut(self.is_at_end && self.is_complete)? {
+                Some(piece) => break piece,
+                None if self.is_at_end => return Ok(None),
+                None => bytes = self.cutter.buffer.len() + PIECE_BYTES,
+            }
+        };
+        self.is_inside_line = piece.ends_inside_line();
+        let offset = self.read - (self.cutter.buffer.len() + piece.bytes.len()) as u64;
+        let (file, line) = (self.file.entry.name(), piece.first_line);
+        Ok(Some(Box::new(move || {
+            let (chunk, bytes) = piece.decode()?;
+            let locate = move |released: u64| {
+                let covered = &bytes[..(released as usize).max(LEAST_FINGERPRINT_BYTES).min(bytes.len())];
+                Place { file: file.clone(), offset, line, fingerprint: (covered.len(), hash(covered)) }
+            };
+            Ok((chunk, Box::new(locate) as Locate))
+        })))
+    }
+
+    /// Where it has come to.
+    pub fn end(&self) -> End {
+        let offset = if self.cutter.knows_layout() { self.read - self.cutter.buffer.len() as u64 } else { 0 };
+        End { offset, line: self.cutter.line, is_inside_line: self.is_inside_line }
+    }
+
+    /// Whether it has left a last line unread.
+    pub fn is_unfinished(&self) -> bool {
+        !self.is_complete && !self.cutter.buffer.is_empty()
     }
 
     fn fill(&mut self, bytes: usize) -> Result<()> {
-        self.cutter.buffer.reserve(bytes);
+        if self.is_at_end || bytes == 0 {
+            return Ok(());
+        }
+        self.cutter.buffer.reserve(bytes.min(PIECE_BYTES));
         let read = (&mut self.text).take(bytes as u64).read_to_end(&mut self.cutter.buffer);
         let read = read.map_err(|error| self.cutter.read_failed(&error))?;
-        (self.read, self.ended) = (self.read + read as u64, read < bytes);
+        self.read += read as u64;
+        self.is_at_end = read < bytes;
+        self.cutter.mend_line_ends(self.is_at_end && self.is_complete);
         Ok(())
-    }
-
-    fn fingerprint(&self) -> (usize, u64) {
-        let length = self.cutter.buffer.len().min(FINGERPRINT_BYTES);
-        (length, Key::new(&self.cutter.buffer[..length]).hash)
-    }
-}
-
-impl Spout for Reader {
-    fn read(&mut self, _: usize, _: &Wake) -> Result<Reading> {
-        self.next(PIECE_BYTES)
     }
 }

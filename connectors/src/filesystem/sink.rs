@@ -7,16 +7,20 @@ use std::path::{Path, PathBuf};
 
 use arrow::array::ArrayRef;
 use isobar_dataflow::{Batch, Bolt, Context, Event, Result, Sandbox, Value, Watermark, time};
+use isobar_operator_state::spill;
 
 use super::draft::Draft;
+use super::partitions::shorten;
 use super::parts::{Parts, Stage};
 use super::store::{Store, cannot_write};
 use super::{FileFormat, Parameters, admit};
-use crate::format::Format;
+use crate::format::{Bytes, Format};
 use crate::outlet::only_key;
 
-/// Drafts that take this much memory together are all ended.
-const MOST_DRAFT_BYTES: u64 = 256 << 20;
+/// Drafts are ended, the largest first, once they take this much memory together.
+const MOST_DRAFT_BYTES: usize = 256 << 20;
+/// The same in a process that is short of memory.
+const LEAST_DRAFT_BYTES: usize = 8 << 20;
 
 pub struct FileSink {
     table: Parameters,
@@ -25,15 +29,33 @@ pub struct FileSink {
     store: Store,
     /// By folder. They are no state, so they are ended before every checkpoint and move.
     drafts: BTreeMap<String, Draft>,
+    /// What the process has been told of their memory.
+    counted: usize,
 }
 
 impl FileSink {
     pub fn open(table: Parameters, sandbox: Option<Sandbox>) -> Result<Self> {
         let root = table.real_path(sandbox.as_ref())?;
-        Ok(Self { store: Store::of(&root)?, root: root.into(), table, sandbox, drafts: BTreeMap::new() })
+        Ok(Self {
+            store: Store::of(&root)?,
+            root: root.into(),
+            table,
+            sandbox,
+            drafts: BTreeMap::new(),
+            counted: 0,
+        })
     }
 
     fn write(&mut self, parts: &mut Parts, folder: &str, batch: &Batch, mut rows: &[u32]) -> Result<()> {
+        let (folder, whole_names) = shorten(folder);
+        let folder = folder.as_str();
+        for (path, name) in whole_names.into_iter().map(|(path, name)| (self.root.join(path), name)) {
+            if self.store.size(&path)? != Some(name.len() as u64) {
+                admit(self.sandbox.as_ref(), &path)?;
+                self.store.put(&path, name.into())?;
+                self.store.sync(&path)?;
+            }
+        }
         if let Some(success) = &self.table.success {
             success.note_rows(folder, &mut parts.unmarked)?;
         }
@@ -47,7 +69,7 @@ impl FileSink {
         }
         let mut draft = self.drafts.remove(folder).map_or_else(|| Draft::new(&self.table), Ok)?;
         let rows = batch.take(rows.to_vec())?;
-        draft.add(&self.table.format, &rows, &self.stored(&rows))?;
+        draft.add(&self.table, &rows, self.stored(&rows))?;
         if draft.size() >= self.table.file_bytes {
             return self.end_draft(parts, folder, draft);
         }
@@ -65,16 +87,33 @@ impl FileSink {
     }
 
     fn end_draft(&self, parts: &mut Parts, folder: &str, draft: Draft) -> Result<()> {
-        let (at, bytes) = (parts.open_in(folder, time::now()), draft.finish()?);
+        let (at, bytes) = (parts.open_in(folder, time::now()), draft.finish(&self.table)?);
         (parts.list[at].bytes, parts.list[at].stage) = (bytes.len() as u64, Stage::Full);
         let path = parts.hidden_path(&self.root, &parts.list[at]);
         admit(self.sandbox.as_ref(), &path).and_then(|()| self.store.put(&path, bytes))
     }
 
-    fn end_drafts(&mut self, parts: &mut Parts) -> Result<()> {
-        std::mem::take(&mut self.drafts)
-            .into_iter()
-            .try_for_each(|(folder, draft)| self.end_draft(parts, &folder, draft))
+    /// Ends the largest until the others take no more than `kept` bytes.
+    fn end_drafts(&mut self, parts: &mut Parts, kept: usize) -> Result<()> {
+        let mut drafts = Vec::from_iter(std::mem::take(&mut self.drafts));
+        drafts.sort_by_key(|(_, draft)| draft.memory());
+        let mut memory = 0;
+        for (folder, draft) in drafts {
+            memory += draft.memory();
+            if memory < kept {
+                self.drafts.insert(folder, draft);
+            } else {
+                self.end_draft(parts, &folder, draft)?;
+            }
+        }
+        self.count_drafts();
+        Ok(())
+    }
+
+    /// Returns by how much the process is over its share of memory for state, which includes the drafts.
+    fn count_drafts(&mut self) -> usize {
+        let memory = self.drafts.values().map(Draft::memory).sum();
+        spill::recount(std::mem::replace(&mut self.counted, memory), memory)
     }
 
     /// Writes as many of `rows` as fit in the folder's open part, and returns the others.
@@ -97,7 +136,12 @@ impl FileSink {
         let stored = self.stored(batch);
         while let (Stage::Open, [row, others @ ..]) = (part.stage, rows) {
             let row = *row as usize;
-            format.encode(batch.kind(row), stored.iter().map(|column| Value::at(column, row)), &mut text)?;
+            format.encode(
+                Bytes::AsFlink,
+                batch.kind(row),
+                stored.iter().map(|column| Value::at(column, row)),
+                &mut text,
+            )?;
             rows = others;
             if part.bytes + text.len() as u64 >= self.table.file_bytes {
                 part.stage = Stage::Full;
@@ -129,6 +173,12 @@ impl FileSink {
     }
 }
 
+impl Drop for FileSink {
+    fn drop(&mut self) {
+        spill::recount(self.counted, 0);
+    }
+}
+
 impl Bolt for FileSink {
     type Entry = Parts;
 
@@ -137,22 +187,23 @@ impl Bolt for FileSink {
         context.effects.written_rows += batch.rows as u64;
         context.state.update(only_key(), |parts| {
             folders.iter().try_for_each(|(folder, rows)| self.write(parts, folder, &batch, rows))?;
-            if self.drafts.values().map(Draft::size).sum::<u64>() > MOST_DRAFT_BYTES {
-                self.end_drafts(parts)
-            } else {
-                Ok(())
-            }
+            let most = if self.count_drafts() > 0 { LEAST_DRAFT_BYTES } else { MOST_DRAFT_BYTES };
+            if self.counted > most { self.end_drafts(parts, self.counted / 2) } else { Ok(()) }
         })
     }
 
     fn on_event(&mut self, event: Event, context: &mut Context<Parts>) -> Result<()> {
         let Context { state, effects, watermark, .. } = context;
         match event {
-            Event::Recover(lineage) => state.update(only_key(), |parts| {
-                parts.recover(&self.store, &self.root, lineage, &self.table.extension())
+            Event::Recover(lineage, output) => state.update(only_key(), |parts| {
+                parts.recover(&self.store, &self.root, (lineage, output), &self.table.extension())
             }),
             Event::Prepare { closing } => {
-                let paths = state.update(only_key(), |parts| self.prepare(parts, closing, *watermark));
+                let paths = state.update(only_key(), |parts| {
+                    let paths = self.prepare(parts, closing, *watermark);
+                    effects.has_output = parts.list.iter().any(|part| part.stage == Stage::Pending);
+                    paths
+                });
                 let store = self.store.clone();
                 effects.flushes.push(Box::new(move || paths.iter().try_for_each(|path| store.sync(path))));
                 Ok(())
@@ -163,7 +214,7 @@ impl Bolt for FileSink {
                 success.write(&self.store, &self.root, &mut parts.unmarked)
             }),
             Event::Settle if !self.drafts.is_empty() => {
-                state.update(only_key(), |parts| self.end_drafts(parts))
+                state.update(only_key(), |parts| self.end_drafts(parts, 0))
             }
             Event::Settle | Event::Close => Ok(()),
         }

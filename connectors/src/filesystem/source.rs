@@ -1,19 +1,20 @@
-//! A spout that reads a file, a folder or the files that a glob matches. Each file is one split, and
-//! they are read in the order of their names.
+//! A spout that reads a file, a folder or the files that a glob matches, in the order of their names.
+//! Each file is one split, and so is each addition to a watched one.
 
-use std::path::{Path, PathBuf};
+mod split;
 
-use isobar_dataflow::{
-    Batch, Bookmark, Chunk, Decode, Error, Preview, Reading, Result, Sandbox, Spout, Wake,
-};
+use std::io::ErrorKind;
 
-use super::parquet_reader::ParquetReader;
-use super::reader::{Place, Reader, name_of, text_of};
+use isobar_dataflow::{Batch, Bookmark, Chunk, Error, Preview, Reading, Result, Sandbox, Spout, Wake};
+
+use super::file::{Entry, hash};
+use super::position::{Current, FileRecord, Place, Position, Stored};
+use super::progress::{Progress, Unread};
 use super::store::Store;
 use super::watch::Watch;
-use super::{FileFormat, Parameters, admit, listing};
-use crate::format::Cutter;
-use crate::pipe::Pipe;
+use super::{Parameters, admit, listing};
+use crate::format::PIECE_BYTES;
+use split::{Split, Step};
 
 const PREVIEW_BYTES: usize = 2 << 10;
 
@@ -21,20 +22,33 @@ pub struct Files {
     table: Parameters,
     sandbox: Option<Sandbox>,
     store: Store,
-    /// By split.
-    paths: Vec<PathBuf>,
+    progress: Progress,
+    /// What the last listing left to read. The first is the split with the number `first_split`.
+    unread: Vec<Unread>,
+    first_split: usize,
     split: usize,
-    current: Option<Box<dyn Spout>>,
+    current: Option<Split>,
     watch: Option<Watch>,
 }
 
 impl Files {
     pub fn open(table: Parameters, sandbox: Option<Sandbox>) -> Result<Self> {
-        let (store, watch) = (Store::of(&table.real_path(sandbox.as_ref())?)?, table.watch.map(Watch::new));
-        let mut files = Self { table, sandbox, store, paths: Vec::new(), split: 0, current: None, watch };
+        let mut files = Self {
+            store: Store::of(&table.real_path(sandbox.as_ref())?)?,
+            watch: table.watch.map(Watch::new),
+            table,
+            sandbox,
+            progress: Progress::default(),
+            unread: Vec::new(),
+            first_split: 0,
+            split: 0,
+            current: None,
+        };
         let nothing = format!("there is no file at '{}'", files.table.path);
         match files.list()? {
-            Some(paths) => files.paths = paths,
+            Some(entries) => {
+                files.unread = entries.into_iter().map(|entry| Unread { entry, earlier: None }).collect()
+            }
             None if files.watch.is_some() => tracing::warn!("So far, {nothing}."),
             None => {
                 return Err(format!(
@@ -46,117 +60,178 @@ impl Files {
         Ok(files)
     }
 
-    fn list(&self) -> Result<Option<Vec<PathBuf>>> {
-        let paths = listing::files_at(&self.table.real_path(self.sandbox.as_ref())?, &self.store)?;
-        paths.iter().flatten().try_for_each(|path| admit(self.sandbox.as_ref(), path)).map(|()| paths)
-    }
-
-    fn open_split(&self, place: Option<&Place>) -> Result<Box<dyn Spout>> {
-        let (store, path, split) = (&self.store, &self.paths[self.split], Some(self.split));
-        let format = match &self.table.format {
-            FileFormat::Parquet(format) => {
-                return Ok(Box::new(ParquetReader::open(store, path, format, split, place)?));
-            }
-            FileFormat::Text(format) => format,
-        };
-        if store.is_file(path) {
-            let mut reader = Reader::open(store, path, format, split)?;
-            if let Some(place) = place {
-                reader.go_to(place, store, path, format)?;
-            }
-            return Ok(Box::new(reader));
+    fn list(&self) -> Result<Option<Vec<Entry>>> {
+        let path = self.table.real_path(self.sandbox.as_ref())?;
+        let entries = listing::files_at(&path, &self.store)?;
+        for entry in entries.iter().flatten() {
+            admit(self.sandbox.as_ref(), &entry.path)?;
         }
-        let (cutter, path, format) =
-            (Cutter::new(format, name_of(path), split), path.clone(), format.clone());
-        Ok(Box::new(Pipe::new(cutter, Box::new(move || text_of(&Store::Disk, &path, &format, 0)))))
-    }
-
-    /// Adds the values of its partitions to a file's rows, and what is done to its bookmark.
-    fn complete(&self, path: &Path, decode: Decode) -> Result<Decode> {
-        let (fill, mark) = (self.table.partitions.filler(path)?, self.watch.as_ref().map(Watch::marker));
-        Ok(Box::new(|| {
-            let mut chunk = decode()?;
-            fill(&mut chunk.batch);
-            if let Some(mark) = mark {
-                chunk.start = Some(mark(chunk.start));
-            }
-            Ok(chunk)
-        }))
+        Ok(entries.or_else(|| (self.watch.is_some() && listing::is_glob_in_folder(&path)).then(Vec::new)))
     }
 
     /// Returns whether a file is left to read. Once none is, a watched folder is listed whenever that is due.
     fn look_again(&mut self, wake: &Wake) -> Result<bool> {
-        while self.split == self.paths.len() && self.watch.as_mut().is_some_and(|watch| watch.is_due(wake)) {
-            let files = self.list()?.unwrap_or_default();
-            if let Some(watch) = &mut self.watch {
-                self.paths.extend(watch.unread(files));
+        let is_done = |files: &Self| files.split == files.first_split + files.unread.len();
+        while is_done(self) && self.watch.as_mut().is_some_and(|watch| watch.is_due(wake)) {
+            // A folder that is away says nothing of its files.
+            if let Some(entries) = self.list()? {
+                self.queue(entries)?;
             }
         }
-        Ok(self.split < self.paths.len())
+        Ok(!is_done(self))
+    }
+
+    fn queue(&mut self, entries: Vec<Entry>) -> Result<()> {
+        self.unread = self.progress.unread(entries, self.watch.is_some())?;
+        self.first_split = self.split;
+        self.unread.iter().try_for_each(|file| admit(self.sandbox.as_ref(), &file.entry.path))
+    }
+
+    /// `None` if a watched file has been moved since it was listed. The next listing finds it.
+    fn open_split(
+        &self,
+        unread: &Unread,
+        split: Option<usize>,
+        place: Option<&Place>,
+    ) -> Result<Option<Split>> {
+        let is_watched = self.watch.is_some();
+        if unread.entry.is_pipe() {
+            return Split::of_pipe(&self.table, unread, split).map(Some);
+        }
+        match unread.entry.open() {
+            Ok(file)
+                if is_watched
+                    && (file.entry.id != unread.entry.id || file.entry.size < unread.entry.size) =>
+            {
+                Ok(None)
+            }
+            Ok(file) => Split::open(&self.table, file, unread.earlier.clone(), split, place).map(Some),
+            Err(error) if is_watched && error.kind() == ErrorKind::NotFound => Ok(None),
+            Err(error) => Err(format!("cannot open {}: {error}", unread.entry.name()).into()),
+        }
+    }
+
+    /// Version 1 kept only which files had been read, so each counts as read up to its present end.
+    fn upgrade(&mut self, is_done: impl Fn(&Entry) -> bool) -> Result<()> {
+        for Unread { entry, .. } in self.unread.iter().filter(|file| is_done(&file.entry)) {
+            let fingerprint = if entry.is_pipe() {
+                Ok(0)
+            } else {
+                entry.open().and_then(|file| file.fingerprint(entry.size))
+            };
+            self.progress
+                .finish(split::record(entry, fingerprint.map_err(|error| entry.cannot_read(&error))?), None);
+        }
+        Ok(())
+    }
+
+    /// Goes on inside the file that was being read, before any other.
+    fn resume(&mut self, place: &Place, current: Option<&Current>) -> Result<()> {
+        let gone = || Error::Final(format!("the job was reading {}, which is gone; put it back", place.file));
+        let by_id =
+            self.unread.iter().position(|file| current.is_some_and(|current| current.id == file.entry.id));
+        let at = by_id
+            .or_else(|| self.unread.iter().position(|file| file.entry.name() == place.file))
+            .ok_or_else(gone)?;
+        self.unread[..=at].rotate_right(1);
+        let split = self.open_split(&self.unread[0], Some(self.split), Some(place))?.ok_or_else(gone)?;
+        current.map_or(Ok(()), |current| split.check_whole(current))?;
+        self.current = Some(split);
+        Ok(())
+    }
+
+    /// A chunk with no rows, whose position no longer needs the file that has just ended.
+    fn boundary(&self, split: usize) -> Reading {
+        let files = self.progress.snapshot();
+        Reading::Chunk(Box::new(move || {
+            let replay = Box::new(move |_| (bookmark(files(), None), 0));
+            Ok(Chunk { replay: Some(replay), split, ..Chunk::generated(Batch::default()) })
+        }))
     }
 }
 
+fn bookmark(files: Vec<FileRecord>, current: Option<Current>) -> Bookmark {
+    Bookmark::new(&Position { files, current })
+}
+
 impl Spout for Files {
-    fn read(&mut self, rows: usize, wake: &Wake) -> Result<Reading> {
+    fn read(&mut self, _: usize, wake: &Wake) -> Result<Reading> {
         while self.look_again(wake)? {
-            let (split, mut current) =
-                (self.split, self.current.take().map_or_else(|| self.open_split(None), Ok)?);
-            let reading = match current.read(rows, wake)? {
-                Reading::Chunk(decode) => Reading::Chunk(self.complete(&self.paths[split], decode)?),
-                Reading::Waiting => Reading::Waiting,
-                Reading::Ended => {
-                    self.split += 1;
-                    let Some(watch) = &mut self.watch else { continue };
-                    // From here on the file may be taken away.
-                    watch.finish(&self.paths[split]);
-                    let start = Some(watch.marker()(None));
+            let number = self.split;
+            if self.current.is_none() {
+                self.current =
+                    self.open_split(&self.unread[number - self.first_split], Some(number), None)?;
+            }
+            let Some(split) = &mut self.current else {
+                self.split += 1;
+                continue;
+            };
+            match split.next(&self.table, PIECE_BYTES, wake)? {
+                Step::Waiting => return Ok(Reading::Waiting),
+                Step::Rows(decode) => {
+                    let files = self.progress.snapshot();
                     return Ok(Reading::Chunk(Box::new(move || {
-                        Ok(Chunk { start, split, ..Chunk::generated(Batch::default()) })
+                        let (chunk, locate) = decode()?;
+                        let replay = move |offset| match &locate {
+                            Some(locate) => (bookmark(files(), Some(locate(offset))), offset),
+                            None => (bookmark(files(), None), 0),
+                        };
+                        Ok(Chunk { replay: Some(Box::new(replay)), ..chunk })
                     })));
                 }
-            };
-            self.current = Some(current);
-            return Ok(reading);
+                Step::Ended(record) => {
+                    self.progress.finish(record, split.earlier.as_ref());
+                    self.current = None;
+                    self.split += 1;
+                    return Ok(self.boundary(number));
+                }
+            }
         }
         Ok(if self.watch.is_some() { Reading::Waiting } else { Reading::Ended })
     }
 
     fn seek(&mut self, bookmark: &Bookmark) -> Result<()> {
-        let mut within = Some(bookmark.clone());
-        if let Some(watch) = &mut self.watch {
-            within = watch.seek(bookmark)?;
-            self.paths = watch.unread(std::mem::take(&mut self.paths));
+        let (place, current) = match bookmark.read()? {
+            Stored::Version2(Position { files, current }) => {
+                self.progress = Progress::new(files);
+                (current.as_ref().map(|current| current.place.clone()), current)
+            }
+            Stored::Version1(place) => {
+                self.upgrade(|entry| {
+                    std::path::Path::new(&entry.name()) < std::path::Path::new(&place.file)
+                })?;
+                (Some(place), None)
+            }
+            Stored::Version1Watched { done, within } => {
+                self.upgrade(|entry| done.contains(&hash(entry.path.as_os_str().as_encoded_bytes())))?;
+                (within.map(|within| within.read()).transpose()?, None)
+            }
+        };
+        if let Some(entries) = self.list()? {
+            self.queue(entries)?;
         }
-        let Some(place) = within.map(|it| it.read::<Place>()).transpose()? else { return Ok(()) };
-        let gone = || Error::Final(format!("the job was reading {}, which is gone; put it back", place.file));
-        let at = self.paths.iter().position(|path| name_of(path) == place.file).ok_or_else(gone)?;
-        match self.watch {
-            Some(_) => self.paths[..=at].rotate_right(1),
-            None => self.split = at,
-        }
-        self.current = Some(self.open_split(Some(&place))?);
-        Ok(())
+        place.map_or(Ok(()), |place| self.resume(&place, current.as_ref()))
     }
 
     /// A fault is left for the real reading to report.
     fn preview(&self, first: usize) -> Vec<Preview> {
-        let start = |path: &Path| {
-            let reading = match &self.table.format {
-                FileFormat::Text(format) => {
-                    Reader::open(&self.store, path, format, None)?.next(PREVIEW_BYTES)?
-                }
-                FileFormat::Parquet(format) => {
-                    ParquetReader::open(&self.store, path, format, None, None)?.next()?
-                }
-            };
-            match reading {
-                Reading::Chunk(decode) => self.complete(path, decode).map(Preview::Start),
-                Reading::Ended | Reading::Waiting => Ok(Preview::Empty),
-            }
+        let start = |unread: &Unread| {
+            let mut split = self.open_split(unread, None, None).ok()??;
+            Some(
+                match split.next(&self.table, PREVIEW_BYTES, &(std::sync::Arc::new(|| ()) as Wake)).ok()? {
+                    Step::Rows(decode) => Preview::Start(Box::new(|| Ok(decode()?.0))),
+                    Step::Waiting | Step::Ended(_) => Preview::Empty,
+                },
+            )
         };
-        let preview = |path: &PathBuf| {
-            self.store.is_file(path).then(|| start(path).ok()).flatten().unwrap_or(Preview::Unknown)
+        let preview = |split: usize| {
+            let unread = split.checked_sub(self.first_split).map(|at| &self.unread[at]);
+            unread.filter(|file| !file.entry.is_pipe()).and_then(start).unwrap_or(Preview::Unknown)
         };
-        self.paths.iter().skip(first).map(preview).collect()
+        (first..self.first_split + self.unread.len()).map(preview).collect()
+    }
+
+    fn is_live(&self) -> bool {
+        self.watch.is_some()
     }
 }

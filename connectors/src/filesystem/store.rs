@@ -1,14 +1,13 @@
 //! Where a table's files are: on a disk, or in an S3 bucket. A path in a bucket is its whole URL.
 
 use std::fs::{self, File};
-use std::io::{self, Cursor, ErrorKind, Read, Seek, SeekFrom};
+use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
 use isobar_dataflow::{Error, Result, Sandbox};
 use isobar_operator_state::Storage;
 
-/// An object is fetched in ranges that grow from the first of these to the second, so that a glance costs little.
-const RANGE_BYTES: (u64, u64) = (64 << 10, 8 << 20);
+use super::file::Entry;
 
 #[derive(Clone)]
 pub enum Store {
@@ -28,8 +27,18 @@ impl Bucket {
     }
 
     /// Every object below a folder.
-    pub fn list(&self, folder: &Path) -> Result<Vec<PathBuf>> {
-        Ok(self.0.walk(self.key(folder))?.into_iter().map(|name| self.0.url_of(&name).into()).collect())
+    pub fn list(&self, folder: &Path) -> Result<Vec<Entry>> {
+        Ok(self
+            .0
+            .walk(self.key(folder))?
+            .into_iter()
+            .map(|object| Entry::in_bucket(&self.0, object))
+            .collect())
+    }
+
+    pub fn find(&self, path: &Path) -> Result<Option<Entry>> {
+        let Some(key) = Some(self.key(path)).filter(|key| !key.is_empty()) else { return Ok(None) };
+        Ok(self.0.find(key)?.map(|object| Entry::in_bucket(&self.0, object)))
     }
 }
 
@@ -55,31 +64,12 @@ impl Store {
         Ok(Self::Bucket(Bucket(Storage::open(&Vec::from_iter(path.split('/').take(3)).join("/"))?)))
     }
 
-    /// False for a named pipe, which can be read only once.
-    pub fn is_file(&self, path: &Path) -> bool {
-        matches!(self, Self::Bucket(_)) || path.is_file()
-    }
-
     /// `None` if there is no such file.
     pub fn size(&self, path: &Path) -> Result<Option<u64>> {
         match self {
             Self::Disk => Ok(path.metadata().ok().map(|file| file.len())),
-            Self::Bucket(bucket) if bucket.key(path).is_empty() => Ok(None),
-            Self::Bucket(bucket) => Ok(bucket.0.size(bucket.key(path))?),
+            Self::Bucket(bucket) => Ok(bucket.find(path)?.map(|object| object.size)),
         }
-    }
-
-    pub fn open(&self, path: &Path, offset: u64) -> io::Result<Box<dyn Read + Send>> {
-        let Self::Bucket(bucket) = self else {
-            let mut file = File::open(path)?;
-            if offset > 0 {
-                file.seek(SeekFrom::Start(offset))?;
-            }
-            return Ok(Box::new(file));
-        };
-        let size = self.size(path).map_err(io::Error::other)?.ok_or(ErrorKind::NotFound)?;
-        let (key, fetched) = (bucket.key(path).to_owned(), Cursor::default());
-        Ok(Box::new(Download { storage: bucket.0.clone(), key, offset, size, fetched }))
     }
 
     /// Writes a whole file, and the folders that it needs.
@@ -130,7 +120,7 @@ impl Store {
                 .map_err(cannot_write(folder))?;
             return Ok(files);
         };
-        bucket.list(folder)
+        Ok(bucket.list(folder)?.into_iter().map(|object| object.path).collect())
     }
 }
 
@@ -143,27 +133,4 @@ fn walk(folder: &Path, files: &mut Vec<PathBuf>) -> io::Result<()> {
         }
     }
     Ok(())
-}
-
-struct Download {
-    storage: Storage,
-    key: String,
-    /// Of the end of what has been fetched.
-    offset: u64,
-    size: u64,
-    fetched: Cursor<Vec<u8>>,
-}
-
-impl Read for Download {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let length = self.fetched.get_ref().len() as u64;
-        if self.fetched.position() == length && self.offset < self.size {
-            let wanted = (4 * length).max(buffer.len() as u64).clamp(RANGE_BYTES.0, RANGE_BYTES.1);
-            let range = self.offset..self.size.min(self.offset + wanted);
-            self.fetched =
-                Cursor::new(self.storage.get(&self.key, Some(range.clone())).map_err(io::Error::other)?);
-            self.offset = range.end;
-        }
-        self.fetched.read(buffer)
-    }
 }

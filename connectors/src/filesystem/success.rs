@@ -3,11 +3,13 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use isobar_dataflow::{Result, TableSpec, Watermark, time};
+use isobar_dataflow::date_pattern::Pattern;
+use isobar_dataflow::{EventClock, Result, TableSpec, Watermark, Zone, time};
 use percent_encoding::percent_decode_str;
 use serde::{Deserialize, Serialize};
 
 use super::store::Store;
+use crate::format::times;
 use crate::{Options, Planned};
 
 #[derive(Serialize, Deserialize)]
@@ -16,6 +18,12 @@ pub struct SuccessFiles {
     delay: i64,
     /// How a partition's values spell its time, if the watermark decides and not the clock.
     pattern: Option<String>,
+    /// The form of what that gives, if the table names one.
+    #[serde(default)]
+    formatter: Option<Pattern>,
+    /// The zone of a partition's time, if the watermark is an instant.
+    #[serde(default)]
+    zone: Option<String>,
 }
 
 /// The partitions that have rows and no success file for them.
@@ -43,15 +51,41 @@ impl SuccessFiles {
         let pattern = options.text("partition.time-extractor.timestamp-pattern").map(str::to_owned).or(first);
         let (delay, pattern) =
             (delay.unwrap_or_default().as_micros() as i64, pattern.filter(|_| by_watermark));
-        Ok(wanted.map(|()| Self { name, delay, pattern }))
+        let formatter_key = "partition.time-extractor.timestamp-formatter";
+        let formatter = options
+            .text(formatter_key)
+            .map(Pattern::new)
+            .transpose()
+            .map_err(|why| options.error(formatter_key, why))?;
+        options.choice("partition.time-extractor.kind", &[("default", ())])?;
+        let known = |name: &str| Zone::named(name).ok().map(|_| name.to_owned());
+        let zone = match (
+            options.read(&key("watermark-time-zone"), "a time zone such as 'Europe/Paris'", known)?,
+            &table.event_clock,
+        ) {
+            (_, EventClock::Local) => None,
+            (None, EventClock::Instant(zone)) => Some(zone.clone()),
+            (given, _) => given,
+        };
+        Ok(wanted.map(|()| Self { name, delay, pattern, formatter, zone }))
     }
 
     pub fn note_rows(&self, folder: &str, unmarked: &mut Unmarked) -> Result<()> {
         if !unmarked.waiting.contains_key(folder) {
-            let since = self.pattern.as_ref().map_or(Ok(time::now()), |pattern| time_of(folder, pattern))?;
-            unmarked.waiting.insert(folder.into(), since.saturating_add(self.delay));
+            unmarked.waiting.insert(folder.into(), self.complete_at(folder)?);
         }
         Ok(())
+    }
+
+    fn complete_at(&self, folder: &str) -> Result<i64> {
+        let Some(pattern) = &self.pattern else { return Ok(time::now().saturating_add(self.delay)) };
+        let local = time_of(folder, pattern, self.formatter.as_ref())?.saturating_add(self.delay);
+        Ok(self
+            .zone
+            .as_deref()
+            .map(Zone::named)
+            .transpose()?
+            .map_or(local, |zone| zone.to_first_instant(local)))
     }
 
     pub fn find_complete(&self, unmarked: &mut Unmarked, watermark: Watermark) {
@@ -71,14 +105,17 @@ impl SuccessFiles {
     }
 }
 
-fn time_of(folder: &str, pattern: &str) -> Result<i64> {
+fn time_of(folder: &str, pattern: &str, formatter: Option<&Pattern>) -> Result<i64> {
     let mut values: Vec<_> = folder.split('/').filter_map(|part| part.split_once('=')).collect();
     values.sort_by_key(|(name, _)| std::cmp::Reverse(name.len()));
     let put_in = |text: String, (name, value): &(&str, &str)| {
         text.replace(&format!("${name}"), &percent_decode_str(value).decode_utf8_lossy())
     };
     let spelt = values.iter().fold(pattern.to_owned(), put_in);
-    let advice = "set 'partition.time-extractor.timestamp-pattern', as in '$day $hour:00:00'";
-    Ok(time::parse_timestamp(spelt.as_bytes())
+    let advice = "set 'partition.time-extractor.timestamp-pattern', as in '$day $hour:00:00', or its 'timestamp-formatter'";
+    let usual = || time::Written::parse(&spelt).or_else(|| times::parse(&spelt)).map(|time| time.local);
+    let nanos = formatter.map_or_else(usual, |formatter| formatter.instant(&spelt));
+    Ok(nanos
+        .and_then(|nanos| i64::try_from(nanos / 1000).ok())
         .ok_or_else(|| format!("the partition {folder} has no time, since '{spelt}' is none; {advice}"))?)
 }

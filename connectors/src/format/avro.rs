@@ -1,8 +1,9 @@
 //! `avro`, whose schema the table implies, and `avro-confluent`, where each message names one in a registry.
 
+mod read;
 mod registry;
 mod schema;
-mod values;
+mod write;
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
@@ -49,7 +50,7 @@ impl Avro {
             Some(given) => given.to_owned(),
             None => schema::derive(table, is_legacy).map_err(|why| options.error("format", why))?,
         };
-        Parsed::new(&schema)
+        Parsed::new(&schema, &[])
             .map_err(|why| options.error(&key, format!("the Avro schema is wrong: {why}")))?;
         options.choice(&format!("{name}.encoding"), &[("binary", ())])?;
         Ok(Self {
@@ -65,7 +66,13 @@ impl Avro {
         NAMES[usize::from(self.registry.is_some())]
     }
 
-    /// Fields are matched by name, and one that a message's schema lacks is NULL.
+    /// Refuses a schema that would drop a column.
+    pub fn check_writing(&self) -> std::result::Result<(), String> {
+        let own = self.own();
+        own.check_holds(&self.wanted, &own.schema)
+    }
+
+    /// Fields are matched by name or alias. One that a message's schema lacks has its default, or else is NULL.
     pub fn decode(&self, payloads: &Payloads, vitals: &Vitals) -> Result<Records> {
         let (messages, bodies): (Vec<_>, Vec<_>) =
             payloads.iter().enumerate().filter_map(|(at, it)| Some((at as u32, self.frame(it?)))).unzip();
@@ -77,8 +84,8 @@ impl Avro {
             }
         }
         let known = schemas.iter().filter_map(|(id, parsed)| Some((*id, parsed.as_ref()?)));
-        let readers: HashMap<_, _> =
-            known.map(|(id, it)| (id, (it, GenericDatumReader::builder(&it.schema).build()))).collect();
+        let readers: HashMap<_, _> = known.map(|(id, parsed)| (id, (parsed, reader_of(parsed)))).collect();
+        let own = self.own();
         let read = |body: Option<(u32, &[u8])>| {
             let (id, mut bytes) = body.ok_or(": the message does not start with the id of a schema")?;
             let (parsed, reader) =
@@ -86,7 +93,7 @@ impl Avro {
             let datum =
                 reader.as_ref().map_err(unreadable)?.read_value(&mut bytes).map_err(|it| unreadable(&it))?;
             match bytes.is_empty() {
-                true => values::read_row(&self.wanted, datum, parsed),
+                true => read::read_row(&self.wanted, &datum, parsed, &own),
                 false => Err(": the message is longer than a record of its Avro schema".to_owned()),
             }
         };
@@ -99,7 +106,7 @@ impl Avro {
             column::build(&field.kind, rows.iter().map(|row| row.get(at).unwrap_or(&Value::Null)))
         };
         let batch = Batch::new(self.wanted.iter().enumerate().map(column).collect(), rows.len());
-        Ok(Records::sound(batch, problems)?.renumbered(&messages))
+        Ok(Records::sound(batch, problems, Default::default())?.renumbered(&messages))
     }
 
     pub fn encode(&self, row: Vec<Value>) -> Result<Vec<u8>> {
@@ -108,7 +115,7 @@ impl Avro {
             bytes.push(MAGIC);
             bytes.extend(registry.register(&self.schema)?.to_be_bytes());
         }
-        let datum = values::write_row(&self.wanted, &row, &parsed)?;
+        let datum = write::write_row(&self.wanted, &row, &parsed)?;
         let writer = GenericDatumWriter::builder(&parsed.schema).validate(false).build();
         let written = writer.and_then(|writer| writer.write_value_ref(&mut bytes, &datum));
         written
@@ -128,9 +135,14 @@ impl Avro {
     }
 
     fn own(&self) -> Arc<Parsed> {
-        let parse = || Parsed::new(&self.schema).expect("invariant: planning checked the schema").into();
+        let parse = || Parsed::new(&self.schema, &[]).expect("invariant: planning checked the schema").into();
         self.parsed.get_or_init(parse).clone()
     }
+}
+
+fn reader_of(parsed: &Parsed) -> std::result::Result<GenericDatumReader<'_>, apache_avro::Error> {
+    let schemata = Vec::from_iter(parsed.references.iter().chain([&parsed.schema]));
+    GenericDatumReader::builder(&parsed.schema).writer_schemata(schemata)?.build()
 }
 
 fn unreadable(error: &apache_avro::Error) -> String {

@@ -3,9 +3,10 @@
 use std::cell::OnceCell;
 use std::collections::BTreeMap;
 use std::ops::Range;
+use std::sync::Arc;
 
 use arrow::array::BooleanArray;
-use isobar_dataflow::{Batch, Chunk, Fault, Field, Result, Trace, Type};
+use isobar_dataflow::{Batch, Chunk, Fault, FaultKind, Field, Result, Trace, Type};
 use memchr::memchr_iter;
 
 use super::{Format, convert};
@@ -84,10 +85,13 @@ pub struct Found {
     cells: Vec<Cell>,
     places: Vec<Cell>,
     problems: Problems,
+    notes: Notes,
 }
 
 /// What is wrong with each bad record, by its number. The text follows the record's position in a message.
 pub type Problems = BTreeMap<u32, String>;
+/// The same for the records that are no bad rows, though something is wrong with them.
+pub type Notes = BTreeMap<u32, (FaultKind, String)>;
 
 /// What some records came to. One may give any number of rows.
 #[derive(Default)]
@@ -96,34 +100,47 @@ pub struct Records {
     /// The number of each row's record.
     pub numbers: Vec<u32>,
     pub problems: Problems,
+    pub notes: Notes,
 }
 
 impl Records {
-    /// `batch` has a row for each record, and those with problems are left out.
-    pub fn sound(batch: Batch, problems: Problems) -> Result<Self> {
-        if problems.is_empty() {
-            return Ok(Self { numbers: (0..batch.rows as u32).collect(), batch, problems });
+    /// `batch` has a row for each record. Those with problems are left out, and so are the empty ones.
+    pub fn sound(batch: Batch, problems: Problems, notes: Notes) -> Result<Self> {
+        if problems.is_empty() && notes.is_empty() {
+            return Ok(Self { numbers: (0..batch.rows as u32).collect(), batch, problems, notes });
         }
-        let good =
-            BooleanArray::from_iter((0..batch.rows as u32).map(|at| Some(!problems.contains_key(&at))));
-        Ok(Self { numbers: good.values().set_indices_u32().collect(), batch: batch.filter(&good)?, problems })
+        let is_row =
+            |at| !problems.contains_key(&at) && !matches!(notes.get(&at), Some((FaultKind::EmptyRow, _)));
+        let good = BooleanArray::from_iter((0..batch.rows as u32).map(|at| Some(is_row(at))));
+        Ok(Self {
+            numbers: good.values().set_indices_u32().collect(),
+            batch: batch.filter(&good)?,
+            problems,
+            notes,
+        })
     }
 
     /// The same, with other numbers for the records.
-    pub fn renumbered(mut self, numbers: &[u32]) -> Self {
-        self.numbers.iter_mut().for_each(|number| *number = numbers[*number as usize]);
+    pub fn renumbered(self, numbers: &[u32]) -> Self {
         Self {
+            batch: self.batch,
+            numbers: self.numbers.iter().map(|at| numbers[*at as usize]).collect(),
             problems: self.problems.into_iter().map(|(at, it)| (numbers[at as usize], it)).collect(),
-            ..self
+            notes: self.notes.into_iter().map(|(at, it)| (numbers[at as usize], it)).collect(),
         }
     }
 
-    pub fn into_chunk(self, trace: impl Fn(usize) -> Trace + Send + 'static) -> Chunk {
-        let Self { batch, numbers, problems } = self;
-        let faults = problems.into_iter().map(|(at, problem)| Fault { trace: trace(at as usize), problem });
+    /// Each record's number is its offset, and there are `count` of them.
+    pub fn into_chunk(self, count: usize, trace: impl Fn(usize) -> Trace + Send + 'static) -> Chunk {
+        let Self { batch, numbers, problems, mut notes } = self;
+        notes.extend(problems.into_iter().map(|(at, problem)| (at, (FaultKind::BadRow, problem))));
+        let fault =
+            |(offset, (kind, problem))| Fault { offset, kind, trace: trace(offset as usize), problem };
         Chunk {
             batch,
-            faults: faults.collect(),
+            offsets: Some(numbers.clone()),
+            length: count as u64,
+            faults: notes.into_iter().map(fault).collect(),
             locate: Box::new(move |row| trace(numbers[row] as usize)),
             ..Chunk::generated(Batch::default())
         }
@@ -136,6 +153,11 @@ impl Found {
         let start = self.text_length + self.unescaped.len();
         self.unescaped += text;
         Cell::at(start..start + text.len())
+    }
+
+    /// Says what is wrong with the next record, which is no bad row for that.
+    pub fn note(&mut self, kind: FaultKind, problem: &str) {
+        self.notes.insert(self.places.len() as u32, (kind, format!(": {problem}")));
     }
 
     /// Adds the record at `place`, with a cell for each wanted column, and what is wrong with it.
@@ -179,7 +201,7 @@ impl<'a> Cells<'a> {
 
     /// Converts what has been found.
     pub fn records(&mut self) -> Result<Records> {
-        let Self { format, text, found: Found { cells, unescaped, places, problems, .. }, .. } = self;
+        let Self { format, text, found: Found { cells, unescaped, places, problems, notes, .. }, .. } = self;
         let (rows, width) = (places.len(), cells.len().checked_div(places.len()).unwrap_or(0));
         let mut columns = (0..).map(|at| Texts {
             cells: cells.get(at..).unwrap_or_default(),
@@ -190,29 +212,46 @@ impl<'a> Cells<'a> {
         });
         let mut refuse = |row: usize, name: &str, kind: &Type, field: &str| {
             let describe = || format!(", column `{name}`: {}", convert::explain(format, kind, field));
-            problems.entry(row as u32).or_insert_with(describe);
+            if format.is_lenient() {
+                notes.entry(row as u32).or_insert_with(|| (FaultKind::BadField, describe()));
+            } else {
+                problems.entry(row as u32).or_insert_with(describe);
+            }
         };
         let column = |it: &Field| convert::next_column(format, &it.name, &it.kind, &mut columns, &mut refuse);
         let batch = Batch::new(format.wanted_columns().map(column).collect(), places.len());
-        let records = Records::sound(batch, std::mem::take(problems))?;
+        let records = Records::sound(batch, std::mem::take(problems), std::mem::take(notes))?;
         match &format.envelope {
             Some(envelope) => envelope.open(records),
             None => Ok(records),
         }
     }
 
-    /// For a piece of a stream, which starts at its line `first_line`.
-    pub fn into_chunk(mut self, stream: &Stream, first_line: usize) -> Result<Chunk> {
-        let (records, name) = (self.records()?, stream.name.clone());
-        let (bytes, places) = (self.original.unwrap_or(self.text.into_bytes()), self.found.places);
-        let line_ends = OnceCell::new();
-        let chunk = records.into_chunk(move |record| {
-            let place = places[record].range();
-            let line_ends = line_ends.get_or_init(|| Vec::from_iter(memchr_iter(b'\n', &bytes)));
-            let line = first_line + line_ends.partition_point(|end| *end < place.start);
-            let payload = bytes[place.clone()].strip_suffix(b"\r").unwrap_or(&bytes[place]).to_vec();
-            Trace { position: format!("{name}, line {line}"), payload }
-        });
-        Ok(Chunk { split: stream.split.unwrap_or(0), leniency: stream.format.leniency.clone(), ..chunk })
+    /// For a piece of a stream, which starts at its line `first_line`. Offsets count its bytes, which it also gives.
+    pub fn into_chunk(mut self, stream: &Stream, first_line: usize) -> Result<(Chunk, Arc<Vec<u8>>)> {
+        let records = self.records()?;
+        let piece = Arc::new(self.original.unwrap_or(self.text.into_bytes()));
+        let places = Arc::new(self.found.places);
+        let trace = {
+            let (name, bytes, places, line_ends) =
+                (stream.name.clone(), piece.clone(), places.clone(), OnceCell::new());
+            move |record: usize| {
+                let place = places[record].range();
+                let line_ends = line_ends.get_or_init(|| Vec::from_iter(memchr_iter(b'\n', &bytes)));
+                let line = first_line + line_ends.partition_point(|end| *end < place.start);
+                let payload = bytes[place.clone()].strip_suffix(b"\r").unwrap_or(&bytes[place]).to_vec();
+                Trace { position: format!("{name}, line {line}"), payload }
+            }
+        };
+        let mut chunk = records.into_chunk(piece.len(), trace);
+        for offset in
+            chunk.offsets.iter_mut().flatten().chain(chunk.faults.iter_mut().map(|fault| &mut fault.offset))
+        {
+            *offset = places[*offset as usize].0;
+        }
+        Ok((
+            Chunk { split: stream.split.unwrap_or(0), leniency: stream.format.leniency.clone(), ..chunk },
+            piece,
+        ))
     }
 }

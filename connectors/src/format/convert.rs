@@ -7,7 +7,7 @@ use arrow::buffer::{BooleanBuffer, NullBuffer, OffsetBuffer};
 use isobar_dataflow::{Field, Layout, Type, Value, column, text, time};
 
 use super::cells::Texts;
-use super::{Format, Syntax, json, times};
+use super::{Format, Syntax, json, numbers, times};
 
 /// Takes one column of cells or, for a row in JSON, its own and those of its fields. `refuse` is told the
 /// row, the name, the type and the text of each that is wrong.
@@ -24,14 +24,17 @@ pub fn next_column<'a>(
     };
     let present = present(cells.rows, |row| {
         let json = cells.get(row);
-        json.iter().filter(|json| !json.starts_with('{')).for_each(|json| refuse(row, name, kind, json));
+        if let Some(json) = json.filter(|json| !json.starts_with('{')) {
+            refuse(row, name, kind, json);
+            return false;
+        }
         json.is_some()
     });
     let field = |it: &Field| next_column(format, &format!("{name}.{}", it.name), &it.kind, columns, refuse);
     column::from_fields(fields, fields.iter().map(field).collect(), present)
 }
 
-/// Calls `refuse` with the row and the text of each field that is not a `kind`, and puts NULL there.
+/// Calls `refuse` with the row and the text of each field that is not a `kind`, and puts NULL for what is wrong.
 fn column<'a>(
     format: &Format,
     kind: &Type,
@@ -39,9 +42,9 @@ fn column<'a>(
     mut refuse: impl FnMut(usize, &str),
 ) -> ArrayRef {
     let mut general = |row, field: &'a str| {
-        value(format, kind, field).unwrap_or_else(|| {
+        value(format, kind, field).unwrap_or_else(|what_is_left| {
             refuse(row, field);
-            Value::Null
+            what_is_left
         })
     };
     let null_literal = null_literal(format);
@@ -121,20 +124,20 @@ fn null_literal(format: &Format) -> Option<&str> {
     if let Syntax::Csv(dialect) = &format.syntax { dialect.null_literal.as_deref() } else { None }
 }
 
-fn value<'a>(format: &Format, kind: &Type, field: &'a str) -> Option<Value<'a>> {
-    match &format.syntax {
-        Syntax::Csv(_) if field.trim_ascii().is_empty() || Some(field) == null_literal(format) => {
+/// The error is the value with NULL for each part that is wrong.
+fn value<'a>(format: &Format, kind: &Type, field: &'a str) -> Result<Value<'a>, Value<'a>> {
+    let value = match (&format.syntax, format.times.of(kind)) {
+        (Syntax::Csv(_), _) if field.trim_ascii().is_empty() || Some(field) == null_literal(format) => {
             Some(Value::Null)
         }
-        Syntax::Csv(dialect) if dialect.decimal_comma && kind.is_numeric() => {
-            scalar(kind, &field.replace(',', ".")).filter(|_| !field.contains('.')).map(Value::into_owned)
+        (Syntax::Csv(dialect), _) if kind.is_numeric() => {
+            numbers::read(field, dialect.decimal_mark(), |number| scalar(kind, number).map(Value::into_owned))
         }
-        Syntax::Json(_) if kind.layout() == Layout::Nested => json::nested(kind, field),
-        _ => match format.times.of(kind) {
-            Some(pattern) => times::read(pattern, kind, field).map(Value::from),
-            None => scalar(kind, field),
-        },
-    }
+        (Syntax::Json(_), _) if kind.layout() == Layout::Nested => return json::nested(kind, field),
+        (_, Some(pattern)) => pattern.instant(field).and_then(|nanos| kind.time_at(nanos)),
+        (_, None) => scalar(kind, field),
+    };
+    value.ok_or(Value::Null)
 }
 
 /// A whole number may end in `.0`, as programs write those that they held as floats.
@@ -143,7 +146,7 @@ pub fn scalar<'a>(kind: &Type, field: &'a str) -> Option<Value<'a>> {
         Some((whole, fraction)) if fraction.trim_ascii_end().bytes().all(|digit| digit == b'0') => {
             text::parse(kind, whole)
         }
-        _ => text::parse(kind, field),
+        _ => text::parse(kind, field).or_else(|| times::read(kind, field.trim())),
     }
 }
 
@@ -163,7 +166,7 @@ pub fn explain(format: &Format, kind: &Type, field: &str) -> String {
             "; for an epoch number, declare a BIGINT and compute TO_TIMESTAMP_LTZ(it, 0 for seconds or 3 for ms)".into()
         }
         Type::Date | Type::Timestamp(_) => format!(
-            "; times are read as 2013-01-31 05:15:00, with no offset. For another form, give its pattern, as in '{pattern_key}' = '{example}'"
+            "; write times as 2013-01-31 05:15:00. For a form that could be read in two ways, give its pattern, as in '{pattern_key}' = '{example}'"
         ),
         _ if is_csv && kind.is_numeric() && field.contains(',') && is_number(&field.replace(',', ".")) => {
             "; if the comma is a decimal comma, set 'csv.decimal-separator' = ',', and if it marks thousands, save the file without it".into()

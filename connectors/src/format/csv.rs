@@ -5,14 +5,15 @@
 
 use std::ops::Range;
 
-use isobar_dataflow::{Layout, TableSpec};
+use isobar_dataflow::{FaultKind, Layout, TableSpec};
 use memchr::{memchr, memrchr};
 use serde::{Deserialize, Serialize};
 use wide::u8x16;
 
 use super::Format;
 use super::cells::{Cell, Cells, Found};
-use super::header::{self, Header};
+use super::header::Header;
+use super::numbers::DecimalMark;
 use crate::{Options, Planned};
 
 const MAX_QUOTED_BYTES: usize = 8 << 20;
@@ -23,13 +24,33 @@ pub struct Dialect {
     pub delimiter: u8,
     pub quote: Option<u8>,
     allows_comments: bool,
+    /// This and the next are `None` if the user has not said.
     #[serde(default)]
-    skips_empty_rows: bool,
-    pub has_header: bool,
+    skips_empty_rows: Option<bool>,
+    pub has_header: Option<bool>,
     pub skipped_lines: usize,
     pub null_literal: Option<String>,
     pub decimal_comma: bool,
     pub defuses_formulas: bool,
+    /// Whether a file may show another delimiter, and another decimal mark. Both are false if the user named one.
+    #[serde(default)]
+    pub finds_delimiter: bool,
+    #[serde(default)]
+    finds_decimal_mark: bool,
+    #[serde(default)]
+    pub plain_decimals: bool,
+    /// As a file's header shows it.
+    #[serde(skip)]
+    pub padding: Padding,
+}
+
+/// The spaces that a file has beside its delimiters, which are no part of its fields.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum Padding {
+    #[default]
+    None,
+    OneAfter,
+    Any,
 }
 
 impl Dialect {
@@ -52,25 +73,39 @@ impl Dialect {
                 byte.filter(|byte| !b"\r\n".contains(byte))
             })
         };
-        let (delimiter, quote) =
-            (character("csv.field-delimiter")?.unwrap_or(b','), character("csv.quote-character")?);
+        let given_delimiter = character("csv.field-delimiter")?;
+        let delimiter = given_delimiter.unwrap_or(b',');
+        let quote = character("csv.quote-character")?;
         let quote = (!options.flag("csv.disable-quote-character")?).then_some(quote.unwrap_or(b'"'));
         if quote == Some(delimiter) {
             return Err(options
                 .error("csv.field-delimiter", "the delimiter and the quote character must differ".into()));
         }
         let is_comma = |text: &str| matches!(text, "," | ".").then_some(text == ",");
+        let decimal_comma = options.read("csv.decimal-separator", "'.' or ','", is_comma)?;
         Ok(Self {
             delimiter,
             quote,
             allows_comments: options.flag("csv.allow-comments")?,
-            skips_empty_rows: options.flag("csv.skip-empty-rows")?,
-            has_header: options.flag("csv.header")?,
+            skips_empty_rows: options.switch("csv.skip-empty-rows")?,
+            has_header: options.switch("csv.header")?,
             defuses_formulas: options.flag("csv.defuse-formulas")?,
             skipped_lines: options.count("csv.skip-lines")?.unwrap_or(0),
             null_literal: options.text("csv.null-literal").map(str::to_owned),
-            decimal_comma: options.read("csv.decimal-separator", "'.' or ','", is_comma)?.unwrap_or(false),
+            decimal_comma: decimal_comma.unwrap_or(false),
+            finds_delimiter: given_delimiter.is_none(),
+            finds_decimal_mark: decimal_comma.is_none(),
+            plain_decimals: options.switch("csv.write-bigdecimal-in-scientific-notation")? == Some(false),
+            padding: Padding::None,
         })
+    }
+
+    pub fn decimal_mark(&self) -> DecimalMark {
+        match (self.finds_decimal_mark, self.delimiter) {
+            (false, _) => DecimalMark::Given(if self.decimal_comma { ',' } else { '.' }),
+            (true, b',') => DecimalMark::Point,
+            (true, _) => DecimalMark::PointOrComma,
+        }
     }
 
     /// Whether the line at the start of `text` is empty or a comment.
@@ -84,9 +119,21 @@ impl Dialect {
 
     /// Whether the line at the start of `text` has nothing but delimiters, as a spreadsheet saves an empty row.
     #[inline]
-    fn is_empty_row(&self, text: &[u8]) -> bool {
-        text[0] == self.delimiter
-            && matches!(text.iter().find(|byte| **byte != self.delimiter), None | Some(b'\r' | b'\n'))
+    pub fn is_empty_row(&self, text: &[u8]) -> bool {
+        let is_filler =
+            |byte: &u8| *byte == self.delimiter || (*byte == b' ' && self.padding != Padding::None);
+        text.first().is_some_and(is_filler)
+            && matches!(text.iter().find(|byte| !is_filler(byte)), None | Some(b'\r' | b'\n'))
+    }
+
+    /// Where a field's own text starts. It `is_first` in its record, or follows a delimiter.
+    #[inline]
+    fn after_padding(&self, text: &[u8], start: usize, is_first: bool) -> usize {
+        match self.padding {
+            Padding::None => start,
+            Padding::OneAfter => start + usize::from(!is_first && text.get(start) == Some(&b' ')),
+            Padding::Any => start + text[start..].iter().take_while(|byte| **byte == b' ').count(),
+        }
     }
 
     /// For each stretch of `text` outside quotes, the position after the line end that `find` picks in it.
@@ -113,7 +160,14 @@ impl Dialect {
     fn opening_quote(&self, text: &[u8], mut from: usize) -> Option<usize> {
         loop {
             let at = from + memchr(self.quote?, &text[from..])?;
-            let starts_field = at == 0 || text[at - 1] == self.delimiter || text[at - 1] == b'\n';
+            let padding = if self.padding == Padding::None {
+                0
+            } else {
+                text[..at].iter().rev().take_while(|byte| **byte == b' ').count()
+            };
+            let before = text[..at - padding].last().copied().unwrap_or(b'\n');
+            let starts_field = (before == self.delimiter || before == b'\n')
+                && self.after_padding(text, at - padding, before == b'\n') == at;
             let in_comment = || text[memrchr(b'\n', &text[..at]).map_or(0, |end| end + 1)] == b'#';
             if starts_field && !(self.allows_comments && in_comment()) {
                 return Some(at);
@@ -141,8 +195,10 @@ impl Dialect {
         let (quote, mut from) = (text[opening], opening + 1);
         let limit = text.len().min(opening + MAX_QUOTED_BYTES);
         while let Some(at) = text.get(from..limit).and_then(|rest| memchr(quote, rest)).map(|at| from + at) {
-            match text[at + 1..] {
-                [next, ..] if next == quote => from = at + 2,
+            let next =
+                if self.padding == Padding::Any { self.after_padding(text, at + 1, false) } else { at + 1 };
+            match text[next..] {
+                [second, ..] if second == quote && next == at + 1 => from = at + 2,
                 [next, ..] if next == self.delimiter => {
                     return Quoted::Closed { at, doubled: from != opening + 1 };
                 }
@@ -224,6 +280,7 @@ impl<'a> Scanner<'a> {
         let (text, mut count) = (self.text, 0);
         loop {
             let mut inside = None;
+            start = self.dialect.after_padding(text, start, count == 0);
             if self.dialect.quote.is_some() && text.get(start).copied() == self.dialect.quote {
                 match self.dialect.quoted(text, start) {
                     Quoted::Closed { at, doubled } => inside = Some((start + 1..at, doubled)),
@@ -234,7 +291,10 @@ impl<'a> Scanner<'a> {
             }
             let end = self.next_separator();
             let last = text.get(end) != Some(&self.dialect.delimiter);
-            let stop = end - usize::from(last && end > start && text[end - 1] == b'\r');
+            let mut stop = end - usize::from(last && end > start && text[end - 1] == b'\r');
+            if self.dialect.padding == Padding::Any {
+                stop = start + text[start..stop].trim_ascii_end().len();
+            }
             let (range, doubled) = inside.unwrap_or((start..stop, false));
             field(count, range, doubled);
             count += 1;
@@ -253,24 +313,31 @@ impl<'a> Scanner<'a> {
     }
 }
 
-/// `starts_file` says whether the piece is a file's first, whose first line may be a header by mistake.
-pub fn split(dialect: &Dialect, header: &Header, starts_file: bool, cells: &mut Cells) {
-    let (mut start, Cells { format, text, found, .. }) = (0, cells);
-    let (mut scanner, mut row) = (Scanner::new(dialect, text.as_bytes()), Row::new(header, format));
+pub fn split(dialect: &Dialect, header: &Header, cells: &mut Cells) {
+    let Cells { format, text, found, .. } = cells;
+    let mut scanner = Scanner::new(dialect, text.as_bytes());
+    let mut row = Row::new(header, format);
+    let no_cells = vec![Cell::NULL; format.wanted.len()];
+    let skips_empty_rows = dialect.skips_empty_rows.unwrap_or(header.is_named && format.columns.len() > 1);
+    let mut start = 0;
     while start < text.len() {
-        let is_empty = dialect.is_empty_row(&text.as_bytes()[start..]);
-        if is_empty && !dialect.skips_empty_rows {
-            header.note_empty_row();
-        } else if is_empty || dialect.is_blank(&text.as_bytes()[start..]) {
-            start = scanner.skip_line(start) + 1;
-            continue;
-        }
-        let (end, mut problem) = row.read(&mut scanner, text, start, found);
-        if start == 0 && starts_file && problem.is_none() && header::is_header(format, dialect, &text[..end])
-        {
-            problem = Some("this line is a header; set 'csv.header' = 'true'".to_owned());
-        }
-        found.record(start..end, row.cells(), problem, format);
+        let rest = &text.as_bytes()[start..];
+        let is_empty = skips_empty_rows && dialect.is_empty_row(rest);
+        let end = if dialect.is_blank(rest) || (is_empty && dialect.skips_empty_rows.is_some()) {
+            scanner.skip_line(start)
+        } else if is_empty || header.is_repeated_by(rest) {
+            let end = scanner.skip_line(start);
+            found.note(
+                FaultKind::EmptyRow,
+                if is_empty { "the row has only delimiters" } else { "the row repeats the header" },
+            );
+            found.record(start..end, &no_cells, None, format);
+            end
+        } else {
+            let (end, problem) = row.read(&mut scanner, text, start, found);
+            found.record(start..end, row.cells(), problem, format);
+            end
+        };
         start = end + 1;
     }
 }
@@ -295,11 +362,12 @@ struct Row<'a> {
     header: &'a Header,
     /// One more cell than is wanted takes the other fields, which saves a branch on each.
     cells: Vec<Cell>,
+    is_lenient: bool,
 }
 
 impl<'a> Row<'a> {
     fn new(header: &'a Header, format: &Format) -> Self {
-        Self { header, cells: vec![Cell::NULL; format.wanted.len() + 1] }
+        Self { header, cells: vec![Cell::NULL; format.wanted.len() + 1], is_lenient: format.is_lenient() }
     }
 
     fn cells(&self) -> &[Cell] {
@@ -326,9 +394,15 @@ impl<'a> Row<'a> {
         });
         let problem = match count {
             Err(problem) => Some(problem.to_owned()),
-            Ok(count) => {
-                (count != slots.len()).then(|| self.header.miscount(count, dialect, &text[start..end]))
+            Ok(count) if count == slots.len() => None,
+            Ok(count) if count < slots.len() && self.is_lenient => {
+                for slot in &slots[count..] {
+                    cells[*slot] = Cell::NULL;
+                }
+                found.note(FaultKind::BadField, &self.header.miscount(count, dialect, &text[start..end]));
+                None
             }
+            Ok(count) => Some(self.header.miscount(count, dialect, &text[start..end])),
         };
         (end, problem)
     }

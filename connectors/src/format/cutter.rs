@@ -1,18 +1,24 @@
 //! Cuts one stream into pieces that end between records, so that each can be decoded alone.
+//!
+//! It first finds how the stream is laid out: its line ends, and its CSV header or its framing of JSON.
 
 use std::io;
+use std::ops::Range;
 use std::sync::Arc;
 
-use isobar_dataflow::{Decode, Error, Result};
-use memchr::{memchr, memchr_iter, memrchr};
+use isobar_dataflow::{Chunk, Error, Result};
+use memchr::{memchr, memchr_iter, memchr2, memrchr};
 
 use super::cells::{Cells, Stream};
+use super::documents::{self, Framing, Mistake};
 use super::header::Header;
 use super::{Format, Syntax, csv, json, raw};
 
 /// Large enough to pay for handing it to another thread, and small enough to stay in the cache.
 pub const PIECE_BYTES: usize = 256 << 10;
 const MAX_RECORD_BYTES: usize = 16 << 20;
+/// A header is looked for among this many records.
+const MAX_TITLES: usize = 100;
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
 pub struct Cutter {
@@ -21,59 +27,148 @@ pub struct Cutter {
     stream: Arc<Stream>,
     /// The number of the line at the buffer's start.
     pub line: usize,
-    /// Known once the first CSV record has been seen.
-    header: Option<Arc<Header>>,
+    /// Whether lines end in CR alone. `None` until one has ended.
+    ends_in_cr: Option<bool>,
+    layout: Option<Layout>,
+    /// The last byte, other than white space, of what has been cut off.
+    last_byte: u8,
+}
+
+#[derive(Clone)]
+enum Layout {
+    Csv(Arc<Header>),
+    Json(Framing),
+    Raw,
+}
+
+/// Some whole records.
+pub struct Piece {
+    stream: Arc<Stream>,
+    layout: Layout,
+    pub bytes: Vec<u8>,
+    pub first_line: usize,
+    /// Of its JSON values, unless those are its lines.
+    places: Option<Vec<Range<usize>>>,
+}
+
+impl Piece {
+    /// Whether more text could still belong to its last record.
+    pub fn ends_inside_line(&self) -> bool {
+        self.places.is_none() && !self.bytes.ends_with(b"\n")
+    }
+
+    /// Also gives its bytes back.
+    pub fn decode(self) -> Result<(Chunk, Arc<Vec<u8>>)> {
+        let format = &self.stream.format;
+        let mut cells = Cells::new(format, self.bytes);
+        match (&format.syntax, &self.layout) {
+            (Syntax::Csv(dialect), Layout::Csv(header)) => csv::split(dialect, header, &mut cells),
+            (Syntax::Json(dialect), _) => json::split(dialect, self.places.as_deref(), &mut cells),
+            _ => raw::split(&mut cells),
+        }
+        cells.into_chunk(&self.stream, self.first_line)
+    }
 }
 
 impl Cutter {
     /// `split` is `None` for a preview, which warns of nothing.
     pub fn new(format: &Format, name: String, split: Option<usize>) -> Self {
-        let stream = Stream { format: format.clone(), name, split };
-        Self { buffer: Vec::new(), stream: Arc::new(stream), line: 1, header: None }
+        let ends_in_cr = matches!(format.syntax, Syntax::Raw).then_some(false);
+        let stream = Arc::new(Stream { format: format.clone(), name, split });
+        Self { buffer: Vec::new(), stream, line: 1, ends_in_cr, layout: None, last_byte: b']' }
     }
 
     pub fn read_failed(&self, error: &io::Error) -> Error {
-        format!("cannot read {} past line {}: {error}", self.stream.name, self.line).into()
+        let message = format!("cannot read {} past line {}: {error}", self.stream.name, self.line);
+        // Another try would read what is left of the file, and take that for all of it.
+        if error.kind() == io::ErrorKind::UnexpectedEof { Error::Final(message) } else { message.into() }
+    }
+
+    /// A CSV stream's dialect and header, once they have been found.
+    pub(super) fn csv_layout(&self) -> Option<(&csv::Dialect, &Header)> {
+        match (&self.stream.format.syntax, &self.layout) {
+            (Syntax::Csv(dialect), Some(Layout::Csv(header))) => Some((dialect, header)),
+            _ => None,
+        }
+    }
+
+    pub fn knows_layout(&self) -> bool {
+        self.layout.is_some()
     }
 
     /// Takes what comes before the first record out of the buffer. Returns false if more must be read first.
     pub fn pass_preamble(&mut self, at_end: bool) -> Result<bool> {
-        let stream = self.stream.clone();
-        if self.line == 1 && self.buffer.starts_with(BYTE_ORDER_MARK) {
+        self.mend_line_ends(at_end);
+        if self.layout.is_some() {
+            return Ok(true);
+        }
+        if self.buffer.starts_with(BYTE_ORDER_MARK) {
             self.buffer.drain(..BYTE_ORDER_MARK.len());
         }
-        let Syntax::Csv(dialect) = &stream.format.syntax else { return Ok(true) };
-        self.read_header(dialect, at_end).map(|()| self.header.is_some())
+        self.layout = match &self.stream.clone().format.syntax {
+            _ if self.buffer.is_empty() || (!at_end && BYTE_ORDER_MARK.starts_with(&self.buffer)) => None,
+            Syntax::Csv(dialect) => {
+                self.read_header(dialect.clone(), at_end)?.map(|it| Layout::Csv(it.into()))
+            }
+            Syntax::Json(_) => Framing::of(&self.buffer, at_end).map(Layout::Json),
+            Syntax::Raw => Some(Layout::Raw),
+        };
+        self.check_length().map(|()| self.layout.is_some())
     }
 
-    /// The work of decoding the whole records in the buffer, if there are any.
-    pub fn cut(&mut self, at_end: bool) -> Result<Option<Decode>> {
-        let (stream, at_records) = (self.stream.clone(), self.pass_preamble(at_end)?);
-        let end = match &stream.format.syntax {
-            _ if !at_records => None,
-            _ if at_end => Some(self.buffer.len()).filter(|length| *length > 0),
-            Syntax::Csv(dialect) => dialect.record_ends(&self.buffer, memrchr).last(),
-            Syntax::Json(_) | Syntax::Raw => memrchr(b'\n', &self.buffer).map(|at| at + 1),
-        };
-        let Some(end) = end else {
-            return match self.buffer.len() > MAX_RECORD_BYTES {
-                true => Err(self.fault("the record is longer than the limit of 16 MiB")),
-                false => Ok(None),
-            };
-        };
-        let (first_line, piece, header) = (self.line, self.take(end), self.header.clone());
-        Ok(Some(Box::new(move || {
-            let mut cells = Cells::new(&stream.format, piece);
-            match (&stream.format.syntax, header) {
-                (Syntax::Csv(dialect), Some(header)) => {
-                    csv::split(dialect, &header, first_line == 1, &mut cells)
-                }
-                (Syntax::Json(dialect), _) => json::split(dialect, None, &mut cells),
-                (Syntax::Raw, _) => raw::split(&mut cells),
-                (Syntax::Csv(_), None) => unreachable!("invariant: the header comes before any piece"),
+    /// Turns each CR into LF, if the first line ends in CR alone. No offset changes.
+    pub fn mend_line_ends(&mut self, at_end: bool) {
+        if self.ends_in_cr.is_none()
+            && let Some(at) =
+                memchr2(b'\r', b'\n', &self.buffer).filter(|at| at_end || self.buffer[*at..] != *b"\r")
+        {
+            let is_quoted = memchr_iter(b'"', &self.buffer[..at]).count() % 2 == 1;
+            let follows_text = self.buffer[at] == b'\r' && self.buffer.get(at + 1) != Some(&b'\n');
+            self.ends_in_cr = Some(follows_text && !(is_quoted && self.buffer.contains(&b'\n')));
+        }
+        if self.ends_in_cr == Some(true) {
+            for byte in self.buffer.iter_mut().filter(|byte| **byte == b'\r') {
+                *byte = b'\n';
             }
-            cells.into_chunk(&stream, first_line)
-        })))
+        }
+    }
+
+    /// The whole records in the buffer, if there are any.
+    pub fn cut(&mut self, at_end: bool) -> Result<Option<Piece>> {
+        self.pass_preamble(at_end)?;
+        let Some(layout) = self.layout.clone() else { return Ok(None) };
+        let mut places = None;
+        let end = match (&self.stream.format.syntax, &layout) {
+            (_, Layout::Json(Framing::Array | Framing::Sequence)) => {
+                let (found, end) = documents::values(&self.buffer, at_end).map_err(|it| self.explain(&it))?;
+                places = Some(found);
+                end
+            }
+            _ if at_end => self.buffer.len(),
+            (Syntax::Csv(dialect), _) => dialect.record_ends(&self.buffer, memrchr).last().unwrap_or(0),
+            _ => memrchr(b'\n', &self.buffer).map_or(0, |at| at + 1),
+        };
+        if end == 0 {
+            if at_end && matches!(layout, Layout::Json(Framing::Array)) && self.last_byte != b']' {
+                return Err(self.fault(0, "the array is never closed, so the file may have been cut short"));
+            }
+            return self.check_record_length().map(|()| None);
+        }
+        let first_line = self.line;
+        let bytes = self.take(end);
+        self.last_byte = bytes.trim_ascii_end().last().copied().unwrap_or(self.last_byte);
+        Ok(Some(Piece { stream: self.stream.clone(), layout, bytes, first_line, places }))
+    }
+
+    fn check_length(&self) -> Result<()> {
+        if self.layout.is_some() { Ok(()) } else { self.check_record_length() }
+    }
+
+    fn check_record_length(&self) -> Result<()> {
+        match self.buffer.len() > MAX_RECORD_BYTES {
+            true => Err(self.fault(0, "the record is longer than the limit of 16 MiB")),
+            false => Ok(()),
+        }
     }
 
     fn take(&mut self, length: usize) -> Vec<u8> {
@@ -83,38 +178,73 @@ impl Cutter {
         bytes
     }
 
-    /// Passes over the lines before the data. Leaves `header` unset if they have not all arrived.
-    fn read_header(&mut self, dialect: &csv::Dialect, at_end: bool) -> Result<()> {
+    /// Takes out the lines before the data, and settles the dialect. `None` if they have not all arrived.
+    fn read_header(&mut self, mut dialect: csv::Dialect, at_end: bool) -> Result<Option<Header>> {
         let stream = self.stream.clone();
-        let format = &stream.format;
-        let mut passed = 0;
-        while self.header.is_none() && passed < self.buffer.len() {
+        let (mut passed, mut lines) = (0, 0);
+        // Why each record so far is not the header.
+        let mut refusals = Vec::new();
+        let header = loop {
             let rest = &self.buffer[passed..];
-            let skipped = self.line <= dialect.skipped_lines || dialect.is_blank(rest);
-            let end = if skipped {
-                memchr(b'\n', rest).map(|at| at + 1)
-            } else {
-                dialect.record_ends(rest, memchr).next()
+            let is_skipped = lines < dialect.skipped_lines || dialect.is_blank(rest);
+            let end = match is_skipped || !refusals.is_empty() {
+                true => memchr(b'\n', rest).map(|at| at + 1),
+                false => dialect.record_ends(rest, memchr).next(),
             };
-            let Some(record) = end.or(at_end.then_some(rest.len())).map(|end| &rest[..end]) else { break };
-            if !skipped && !dialect.has_header {
-                self.header = Some(Arc::new(Header::by_position(format)));
-                break;
+            let record = &rest[..end.unwrap_or(if at_end { rest.len() } else { 0 })];
+            if record.is_empty() || refusals.len() == MAX_TITLES {
+                return refusals
+                    .into_iter()
+                    .next()
+                    .filter(|_| at_end || !record.is_empty())
+                    .map_or(Ok(None), Err);
             }
-            if !skipped {
-                let text = str::from_utf8(record).map_err(|_| self.fault(&format.not_utf8()))?;
-                self.header = Some(Arc::new(
-                    Header::by_name(format, dialect, text, &stream).map_err(|why| self.fault(&why))?,
-                ));
+            let found = match str::from_utf8(record) {
+                Ok(text) => Header::find(&stream.format, &dialect, text),
+                Err(_) => Err(stream.format.not_utf8()),
+            };
+            match (record.trim_ascii_end().strip_prefix(b"sep="), found, dialect.has_header) {
+                (Some(&[named]), ..)
+                    if lines == 0 && named.is_ascii_punctuation() && Some(named) != dialect.quote =>
+                {
+                    dialect.delimiter = if dialect.finds_delimiter { named } else { dialect.delimiter };
+                    dialect.finds_delimiter = false;
+                }
+                (Some(b""), ..) if lines == 0 && record.contains(&b'\t') && dialect.finds_delimiter => {
+                    dialect.delimiter = b'\t'
+                }
+                _ if is_skipped => {}
+                (_, Ok((header, shown)), given) if given.unwrap_or(header.renamed.is_none()) => {
+                    dialect = shown;
+                    passed += record.len();
+                    break header;
+                }
+                (_, Err(why), Some(true)) => refusals.push(self.fault(passed, &why)),
+                _ => break Header::by_position(&stream.format),
             }
-            self.line += memchr_iter(b'\n', record).count();
+            lines += memchr_iter(b'\n', record).count();
             passed += record.len();
+        };
+        if let Some(missing) = header.renamed.as_ref().filter(|_| stream.split.is_some()) {
+            tracing::warn!(
+                "The header of {} has no `{missing}`, so its columns are matched by position.",
+                stream.name
+            );
         }
-        self.buffer.drain(..passed);
-        Ok(())
+        self.take(passed);
+        let format = Format { syntax: Syntax::Csv(dialect), ..stream.format.clone() };
+        self.stream = Arc::new(Stream { format, name: stream.name.clone(), split: stream.split });
+        Ok(Some(header))
     }
 
-    fn fault(&self, problem: &str) -> Error {
-        format!("{}, line {}: {problem}", self.stream.name, self.line).into()
+    fn explain(&self, Mistake { start, error }: &Mistake) -> Error {
+        let lines = memchr_iter(b'\n', &self.buffer[*start..]).take(error.line().saturating_sub(1));
+        self.fault(start + lines.last().map_or(0, |end| end + 1), &json::explain_mistake(error))
+    }
+
+    /// At this place in the buffer.
+    fn fault(&self, at: usize, problem: &str) -> Error {
+        let line = self.line + memchr_iter(b'\n', &self.buffer[..at]).count();
+        format!("{}, line {line}: {problem}", self.stream.name).into()
     }
 }

@@ -2,7 +2,7 @@
 
 use arrow::array::{Array, ArrayRef, AsArray};
 use arrow::compute::interleave;
-use isobar_dataflow::{Batch, Changes, Field, Result, RowKind, TableSpec, Type, Value, column, time};
+use isobar_dataflow::{Batch, Changes, Field, Result, RowKind, TableSpec, Type, Value, column, unavailable};
 use serde::{Deserialize, Serialize};
 
 use super::cells::Records;
@@ -36,6 +36,9 @@ pub struct Envelope {
     is_wrapped: bool,
     /// With a primary key, an update needs no `before`.
     upserts: bool,
+    /// The positions of that key among the fields.
+    #[serde(default)]
+    key: Vec<usize>,
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -70,7 +73,10 @@ impl Envelope {
         // A row cannot have no fields.
         fields.extend(fields.is_empty().then(|| Field::new("", Type::String)));
         let is_wrapped = options.flag(&format!("{NAME}.schema-include"))?;
-        Ok(Self { fields, wanted: origins, is_wrapped, upserts: !table.key.is_empty() })
+        let in_key =
+            |at: &usize| table.key.iter().any(|column| table.columns[*column].name == fields[*at].name);
+        let key = (0..fields.len()).filter(in_key).collect();
+        Ok(Self { fields, wanted: origins, is_wrapped, upserts: !table.key.is_empty(), key })
     }
 
     pub fn columns(&self) -> Vec<Field> {
@@ -92,40 +98,62 @@ impl Envelope {
     }
 
     /// From rows of envelopes to the changes in them.
-    pub fn open(&self, Records { batch, numbers, mut problems }: Records) -> Result<Records> {
+    pub fn open(&self, Records { batch, numbers, mut problems, notes }: Records) -> Result<Records> {
         let columns = if self.is_wrapped { batch.columns[0].as_struct().columns() } else { &batch.columns };
+        let field = |of: usize, at: usize| columns[of].as_struct().column(at);
+        let after = Vec::from_iter(
+            (0..self.fields.len())
+                .map(|at| fill_in(field(AFTER, at), field(BEFORE, at), &self.fields[at].kind)),
+        );
+        let incomplete = Vec::from_iter(
+            self.fields.iter().zip(&after).filter(|(_, it)| !self.upserts && unavailable::may_be_in(it)),
+        );
+        let changes_key = |row| {
+            let differs = |at: &usize| {
+                field(BEFORE, *at).is_valid(row)
+                    && Value::at(field(BEFORE, *at), row) != Value::at(&after[*at], row)
+            };
+            self.key.iter().any(differs)
+        };
         let (mut picks, mut kinds) = (Vec::new(), Vec::new());
         for (row, operation) in column::texts(&columns[OPERATION]).iter().enumerate() {
-            let complete =
-                |changes: &&[(usize, RowKind)]| changes.iter().all(|(side, _)| columns[*side].is_valid(row));
-            match self
-                .changes_of(operation)
-                .and_then(|changes| Some(changes).filter(complete).ok_or_else(incomplete))
-            {
-                Ok(changes) => changes.iter().for_each(|(side, kind)| {
-                    picks.push((*side, row));
-                    kinds.push(*kind);
-                }),
+            let lost =
+                incomplete.iter().find(|(_, column)| unavailable::is_placeholder(&Value::at(*column, row)));
+            let changes = match (self.changes_of(operation, || changes_key(row)), lost) {
+                (Ok(changes), _) if changes.iter().any(|(side, _)| columns[*side].is_null(row)) => {
+                    Err(lacks_row())
+                }
+                (Ok(_), Some((field, _))) => Err(unavailable::explain(&format!("`{}`", field.name))),
+                (changes, _) => changes,
+            };
+            match changes {
+                Ok(changes) => {
+                    picks.extend(changes.iter().map(|(side, _)| (*side, row)));
+                    kinds.extend(changes.iter().map(|(_, kind)| *kind));
+                }
                 Err(problem) => drop(problems.insert(numbers[row], format!(": {problem}"))),
             }
         }
-        let field = |of: usize, at: usize| columns[of].as_struct().column(at);
         let column = |(origin, kind): &(Origin, Type)| match *origin {
-            Origin::Row(at) => Ok(interleave(&[field(BEFORE, at), field(AFTER, at)], &picks)?),
+            Origin::Row(at) => Ok(interleave(&[field(BEFORE, at), &after[at]], &picks)?),
             Origin::Ingestion => Ok(metadata(kind, &columns[INGESTED], &picks)),
             Origin::Source(at) => Ok(metadata(kind, field(SOURCE, at), &picks)),
         };
         let batch = Batch::new(self.wanted.iter().map(column).collect::<Result<_>>()?, picks.len());
         let numbers = picks.iter().map(|(_, row)| numbers[*row]).collect();
-        Ok(Records { batch: Batch { kinds: Some(kinds), ..batch }, numbers, problems })
+        Ok(Records { batch: Batch { kinds: Some(kinds), ..batch }, numbers, problems, notes })
     }
 
     fn changes_of(
         &self,
         operation: Option<&str>,
+        changes_key: impl Fn() -> bool,
     ) -> std::result::Result<&'static [(usize, RowKind)], String> {
         match operation {
             Some("c" | "r") => Ok(&[(AFTER, RowKind::Insert)]),
+            Some("u") if self.upserts && changes_key() => {
+                Ok(&[(BEFORE, RowKind::Delete), (AFTER, RowKind::Insert)])
+            }
             Some("u") if self.upserts => Ok(&[(AFTER, RowKind::UpdateAfter)]),
             Some("u") => Ok(&[(BEFORE, RowKind::UpdateBefore), (AFTER, RowKind::UpdateAfter)]),
             Some("d") => Ok(&[(BEFORE, RowKind::Delete)]),
@@ -141,13 +169,13 @@ impl Envelope {
     }
 
     /// As in Flink, an update is written as a deletion and a creation.
-    pub fn seal(&self, change: RowKind, out: &mut String, write_row: impl FnOnce(&[Field], &mut String)) {
+    pub fn seal(&self, change: RowKind, out: &mut String, write_row: impl FnOnce(&mut String)) {
         let (opening, closing) = match change.weight() > 0 {
             true => (r#"{"before":null,"after":"#, r#","op":"c"}"#),
             false => (r#"{"before":"#, r#","after":null,"op":"d"}"#),
         };
         out.extend([if self.is_wrapped { r#"{"payload":"# } else { "" }, opening]);
-        write_row(&self.fields, out);
+        write_row(out);
         out.extend([closing, if self.is_wrapped { "}" } else { "" }]);
     }
 }
@@ -171,16 +199,28 @@ impl Origin {
 
 fn metadata(kind: &Type, column: &ArrayRef, picks: &[(usize, usize)]) -> ArrayRef {
     let value = |(_, row): &(usize, usize)| match (Value::at(column, *row), kind) {
-        (Value::Integer(milliseconds), Type::Timestamp(precision)) => {
-            time::truncate(milliseconds.saturating_mul(time::MILLISECOND), *precision).into()
+        (Value::Integer(milliseconds), Type::Timestamp(_)) => {
+            kind.time_at(i128::from(milliseconds) * 1_000_000).into()
         }
         (other, _) => other,
     };
     column::build(kind, picks.iter().map(value))
 }
 
-fn incomplete() -> String {
+fn lacks_row() -> String {
     "the change lacks its `before` or `after` row; declare the table's PRIMARY KEY, or in PostgreSQL set \
      REPLICA IDENTITY FULL"
         .into()
+}
+
+/// The column of `after`, with the value of `before` where an update has left it out.
+fn fill_in(after: &ArrayRef, before: &ArrayRef, kind: &Type) -> ArrayRef {
+    if !unavailable::may_be_in(after) {
+        return after.clone();
+    }
+    let value = |row| match Value::at(after, row) {
+        value if unavailable::is_placeholder(&value) && before.is_valid(row) => Value::at(before, row),
+        value => value,
+    };
+    column::build(kind, (0..after.len()).map(value))
 }

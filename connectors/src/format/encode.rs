@@ -1,9 +1,23 @@
 //! Rows as text that the same format reads back.
 
-use isobar_dataflow::{Field, Result, RowKind, Type, Value, json, terminal, text};
+use isobar_dataflow::spelling::Spelling;
+use isobar_dataflow::{Field, Result, RowKind, Type, Value, terminal};
+use serde::{Deserialize, Serialize};
 
 use super::csv::Dialect;
 use super::{Format, Syntax};
+
+/// Flink's CSV writer quotes any text that is longer, without looking at it.
+const LONGEST_UNQUOTED: usize = 24;
+
+/// Which of the forms that read alike is written. It matters for a message's key.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Bytes {
+    #[default]
+    AsFlink,
+    /// Timestamps with their milliseconds, decimals at their full scale, and only the quotes that are needed.
+    AsVersion1,
+}
 
 impl Format {
     /// What a file starts with.
@@ -11,9 +25,9 @@ impl Format {
         let mut out = String::new();
         if let Syntax::Csv(dialect) = &self.syntax {
             out.extend(std::iter::repeat_n('\n', dialect.skipped_lines));
-            if dialect.has_header {
+            if dialect.has_header == Some(true) {
                 let names = self.columns.iter().map(|column| column.name.as_str().into());
-                write_record(dialect, &self.columns, names, &mut out)?;
+                write_record(dialect, Spelling::default(), &self.columns, names, &mut out)?;
             }
         }
         Ok(out)
@@ -22,125 +36,119 @@ impl Format {
     /// Appends a line, given a value for each column.
     pub fn encode<'a>(
         &self,
+        bytes: Bytes,
         change: RowKind,
         values: impl Iterator<Item = Value<'a>>,
         out: &mut String,
     ) -> Result<()> {
-        if self.times.is_empty() {
-            return self.write(change, values, out);
-        }
-        let columns = self.envelope.as_ref().map_or(&self.columns, |envelope| &envelope.fields);
-        self.write(
-            change,
-            columns.iter().zip(values).map(|(it, value)| self.times.spell(&it.kind, value)),
-            out,
-        )
-    }
-
-    fn write<'a>(
-        &self,
-        change: RowKind,
-        values: impl Iterator<Item = Value<'a>>,
-        out: &mut String,
-    ) -> Result<()> {
+        let plain = self.envelope.as_ref().map_or(&self.columns, |envelope| &envelope.fields);
+        let columns = self.written.as_ref().unwrap_or(plain);
+        let spelling = Spelling { as_flink: bytes == Bytes::AsFlink, ..Spelling::default() };
+        let has_patterns = !self.times.is_empty();
+        let mut values = columns
+            .iter()
+            .zip(values)
+            .map(|(column, value)| if has_patterns { self.times.spell(&column.kind, value) } else { value });
         match &self.syntax {
-            Syntax::Csv(dialect) => return write_record(dialect, &self.columns, values, out),
-            Syntax::Json(dialect) => match &self.envelope {
-                None => write_object(dialect, &self.columns, values, out),
-                Some(envelope) => {
-                    envelope.seal(change, out, |fields, out| write_object(dialect, fields, values, out))
+            Syntax::Csv(dialect) => {
+                let spelling =
+                    Spelling { plain_decimals: dialect.plain_decimals || dialect.decimal_comma, ..spelling };
+                return write_record(dialect, spelling, columns, values, out);
+            }
+            Syntax::Json(dialect) => {
+                let spelling = Spelling {
+                    plain_decimals: dialect.plain_decimals,
+                    iso: dialect.writes_iso,
+                    omits_nulls: dialect.omits_nulls,
+                    ..spelling
+                };
+                match &self.envelope {
+                    None => spelling.write_object(columns, values, out),
+                    Some(envelope) => {
+                        envelope.seal(change, out, |out| spelling.write_object(columns, values, out))
+                    }
                 }
-            },
-            Syntax::Raw => values
-                .filter(|it| !it.is_null())
-                .for_each(|it| text::write_result(&self.columns[0].kind, &it, out)),
+            }
+            Syntax::Raw => {
+                if let Some(value) = values.find(|value| !value.is_null()) {
+                    spelling.write_field(&columns[0].kind, &value, out);
+                }
+            }
         }
         out.push('\n');
         Ok(())
     }
 }
 
-fn write_object<'a>(
-    dialect: &super::json::Dialect,
-    columns: &[Field],
-    values: impl Iterator<Item = Value<'a>>,
-    out: &mut String,
-) {
-    let values = columns
-        .iter()
-        .zip(values)
-        .map(|(it, value)| if dialect.writes_iso { iso(&it.kind, value) } else { value });
-    if !dialect.omits_nulls {
-        return json::write_object(columns, values, out);
-    }
-    let present = columns.iter().cloned().zip(values).filter(|(_, value)| !value.is_null());
-    let (columns, values): (Vec<_>, Vec<_>) = present.unzip();
-    json::write_object(&columns, values, out);
-}
-
-/// With each timestamp in it as text, with a `T` before the time.
-fn iso<'a>(kind: &Type, value: Value<'a>) -> Value<'a> {
-    match (kind, value) {
-        (Type::Timestamp(_), value @ Value::Integer(_)) => {
-            let mut spelt = String::new();
-            text::write_result(kind, &value, &mut spelt);
-            spelt.replace(' ', "T").into()
-        }
-        (Type::Row(fields), Value::List(items)) => {
-            Value::List(fields.iter().zip(items).map(|(field, item)| iso(&field.kind, item)).collect())
-        }
-        (_, Value::List(items)) => {
-            let element = kind.element().unwrap_or(Type::Null);
-            Value::List(items.into_iter().map(|item| iso(&element, item)).collect())
-        }
-        (_, value) => value,
-    }
-}
-
 fn write_record<'a>(
     dialect: &Dialect,
+    spelling: Spelling,
     columns: &[Field],
     values: impl Iterator<Item = Value<'a>>,
     out: &mut String,
 ) -> Result<()> {
-    let (delimiter, quote) = (char::from(dialect.delimiter), dialect.quote.map(char::from));
     let line_start = out.len();
     for (at, (column, value)) in columns.iter().zip(values).enumerate() {
-        out.extend((at > 0).then_some(delimiter));
+        out.extend((at > 0).then_some(char::from(dialect.delimiter)));
         let start = out.len();
+        let is_number = column.kind.is_numeric() && !matches!(value, Value::Text(_) | Value::Null);
         match &value {
             Value::Null => out.push_str(dialect.null_literal.as_deref().unwrap_or_default()),
             Value::Text(text) if column.kind != Type::Json => out.push_str(text),
-            value => text::write_result(&column.kind, value, out),
+            value => spelling.write_field(&column.kind, value, out),
         }
-        if dialect.decimal_comma && column.kind.is_numeric() && !matches!(value, Value::Text(_) | Value::Null)
-        {
+        if dialect.decimal_comma && is_number {
             let number = out.split_off(start);
             out.push_str(&number.replace('.', ","));
         }
         if dialect.defuses_formulas && matches!(value, Value::Text(_) | Value::Bytes(_)) {
             terminal::defuse(out, start);
         }
-        let breaks_record =
-            memchr::memchr3(dialect.delimiter, b'\n', b'\r', &out.as_bytes()[start..]).is_some();
+
+        let field = &out[start..];
+        let breaks_record = memchr::memchr3(dialect.delimiter, b'\n', b'\r', field.as_bytes()).is_some();
+        let Some(quote) = dialect.quote.map(char::from) else {
+            if breaks_record {
+                return Err(needs_quotes(&format!(
+                    "a value of `{}` has a delimiter or a line end in it",
+                    column.name
+                )));
+            }
+            continue;
+        };
         // Without quotes, the line of a table with one column could be taken for a blank one.
-        let vanishes = columns.len() == 1 && dialect.is_blank(&out.as_bytes()[line_start..]);
-        let is_comment = at == 0 && out[start..].starts_with('#');
-        match quote {
-            Some(quote) if breaks_record || vanishes || is_comment || out[start..].contains(quote) => {
-                let field = out.split_off(start).replace(quote, &String::from_iter([quote; 2]));
-                out.extend(std::iter::once(quote).chain(field.chars()).chain([quote]));
-            }
-            None if breaks_record => {
-                let name = &column.name;
-                return Err(format!(
-                    "a value of `{name}` has a delimiter or a line end in it; remove 'csv.disable-quote-character'"
-                )
-                .into());
-            }
-            _ => {}
+        let vanishes = columns.len() == 1 && dialect.is_blank(field.as_bytes());
+        let is_comment = at == 0 && field.starts_with('#');
+        let is_text = !is_number && !matches!(value, Value::Null | Value::Boolean(_));
+        let as_flink =
+            spelling.as_flink && is_text && is_quoted_by_flink(field, dialect.delimiter.max(quote as u8));
+        if breaks_record || vanishes || is_comment || as_flink || field.contains(quote) {
+            put_in_quotes(out, start, quote);
         }
+    }
+    if dialect.has_header == Some(true) && dialect.is_empty_row(&out.as_bytes()[line_start..]) {
+        // A reader would skip the bare delimiters.
+        let quote = char::from(dialect.quote.ok_or_else(|| needs_quotes("a row has only empty fields"))?);
+        out.insert_str(line_start, &String::from_iter([quote; 2]));
     }
     out.push('\n');
     Ok(())
+}
+
+fn is_quoted_by_flink(field: &str, highest_special: u8) -> bool {
+    field.bytes().any(|byte| byte <= highest_special || byte == b'\\')
+        || (field.len() > LONGEST_UNQUOTED && field.encode_utf16().nth(LONGEST_UNQUOTED).is_some())
+}
+
+fn put_in_quotes(out: &mut String, start: usize, quote: char) {
+    if out[start..].contains(quote) {
+        let field = out.split_off(start);
+        out.push_str(&field.replace(quote, &String::from_iter([quote; 2])));
+    }
+    out.insert(start, quote);
+    out.push(quote);
+}
+
+fn needs_quotes(problem: &str) -> isobar_dataflow::Error {
+    format!("{problem}; remove 'csv.disable-quote-character'").into()
 }

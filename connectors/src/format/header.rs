@@ -1,18 +1,20 @@
 //! Which field of a CSV record holds which column.
 
-use isobar_dataflow::Type;
-use parking_lot::Mutex;
-
 use super::Format;
-use super::cells::Stream;
-use super::csv::Dialect;
+use super::csv::{Dialect, Padding};
+
+/// Those that a header may show.
+const DELIMITERS: [u8; 4] = *b",;\t|";
 
 pub struct Header {
     /// For each field, its place among the wanted columns, or one past the last if it is not wanted.
     pub slots: Vec<usize>,
-    named: bool,
-    /// The name of a file with a header, until the user has heard of its empty rows.
-    unwarned: Mutex<Option<String>>,
+    pub is_named: bool,
+    pub names: Vec<String>,
+    /// The first declared column that the header lacks, if the table renames some.
+    pub renamed: Option<String>,
+    /// Without its line end, if it has several fields.
+    line: Vec<u8>,
 }
 
 fn same_name(field: &str, column: &str) -> bool {
@@ -24,37 +26,40 @@ impl Header {
         Self::new(format, format.columns.len(), |column| column, false)
     }
 
-    pub fn by_name(
-        format: &Format,
-        dialect: &Dialect,
-        record: &str,
-        stream: &Stream,
-    ) -> Result<Self, String> {
-        let (header, name) = (Self::matching(format, dialect, record, stream)?, &stream.name);
-        let mut later_names = record.split(char::from(dialect.delimiter)).skip(1).peekable();
-        let is_spaced = later_names.peek().is_some() && later_names.all(|name| name.starts_with(' '));
-        if stream.split.is_some() && is_spaced && format.wanted_columns().any(|it| it.kind == Type::String) {
-            tracing::warn!(
-                "{name} has a space after each delimiter, which stays in its text; TRIM takes it off."
-            );
+    /// The header that the record is, and the dialect in which it has the table's columns.
+    pub fn find(format: &Format, dialect: &Dialect, record: &str) -> Result<(Self, Dialect), String> {
+        let others =
+            DELIMITERS.into_iter().filter(|it| dialect.finds_delimiter && Some(*it) != dialect.quote);
+        let mut readings =
+            Vec::from_iter(std::iter::once(dialect.delimiter).chain(others).map(|delimiter| {
+                let mut dialect = dialect.clone();
+                dialect.delimiter = delimiter;
+                dialect.padding = padding(record, delimiter);
+                Self::matching(format, &dialect, record).map(|header| (header, dialect))
+            }));
+        // A table of one column matches a header that is not split, under any delimiter. The first wins.
+        let rank =
+            |at: &usize| readings[*at].as_ref().map_or(2, |(header, _)| u8::from(header.renamed.is_some()));
+        let best = (0..readings.len()).min_by_key(rank).unwrap_or(0);
+        let (mut header, dialect) = readings.swap_remove(best)?;
+        header.names = dialect.fields(record)?;
+        if header.slots.len() > 1 {
+            header.line = record.trim_end_matches(['\r', '\n']).into();
         }
-        Ok(Self { unwarned: stream.split.map(|_| name.clone()).into(), ..header })
+        Ok((header, dialect))
     }
 
-    pub fn note_empty_row(&self) {
-        if let Some(name) = self.unwarned.lock().take() {
-            tracing::warn!(
-                "{name} has rows of only delimiters, which count as rows; to leave them out, set 'csv.skip-empty-rows' = 'true'."
-            );
-        }
+    /// Whether the line at the start of `text` is the header again, as in files that were joined end to end.
+    #[inline]
+    pub fn is_repeated_by(&self, text: &[u8]) -> bool {
+        let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text);
+        self.line.first() == text.first()
+            && matches!(text.strip_prefix(&self.line[..]), Some([] | [b'\r' | b'\n', ..]))
     }
 
     /// Matches columns to the names in `record`, exactly or else ignoring case and space. A table may
     /// also rename some columns, if it lists them all in the file's order.
-    fn matching(format: &Format, dialect: &Dialect, record: &str, stream: &Stream) -> Result<Self, String> {
-        if record.trim_end().contains('\r') && !record.trim_end().contains('\n') {
-            return Err(diagnose(dialect, record).trim_start_matches("; ").to_owned());
-        }
+    fn matching(format: &Format, dialect: &Dialect, record: &str) -> Result<Self, String> {
         let names = dialect.fields(record)?;
         let mut places = Vec::new();
         for column in &format.columns {
@@ -85,18 +90,16 @@ impl Header {
         let in_order =
             places.iter().enumerate().all(|(column, place)| place.is_none_or(|place| place == column));
         let missing = &format.columns[missing].name;
-        if in_order && names.len() == places.len() && places.iter().any(Option::is_some) {
-            if stream.split.is_some() {
-                tracing::warn!(
-                    "The header of {} has no `{missing}`, so its columns are matched by position.",
-                    stream.name
-                );
-            }
-            return Ok(Self::new(format, names.len(), |column| column, true));
+        let is_title = names.iter().skip(1).all(|name| name.trim().is_empty());
+        if in_order && names.len() == places.len() && places.iter().any(Option::is_some) && !is_title {
+            return Ok(Self {
+                renamed: Some(missing.clone()),
+                ..Self::new(format, names.len(), |column| column, true)
+            });
         }
         let advice = match diagnose(dialect, record) {
             "" if places.iter().all(Option::is_none) => {
-                "; if a title comes before the header, set 'csv.skip-lines', and if there is no header, remove 'csv.header'"
+                "; name the table's columns as the file does, or if there is no header, remove 'csv.header'"
             }
             "" => "; name the table's columns as the file does",
             cause => cause,
@@ -107,24 +110,33 @@ impl Header {
         ))
     }
 
-    fn new(format: &Format, fields: usize, field_of: impl Fn(usize) -> usize, named: bool) -> Self {
+    fn new(format: &Format, fields: usize, field_of: impl Fn(usize) -> usize, is_named: bool) -> Self {
         let mut slots = vec![format.wanted.len(); fields];
         format.wanted.iter().enumerate().for_each(|(slot, column)| slots[field_of(*column)] = slot);
-        Self { slots, named, unwarned: Mutex::default() }
+        Self { slots, is_named, names: Vec::new(), renamed: None, line: Vec::new() }
     }
 
     /// Says that a record has the wrong number of fields.
     pub fn miscount(&self, count: usize, dialect: &Dialect, record: &str) -> String {
-        let (expected, whose) = (self.slots.len(), if self.named { "header" } else { "table" });
+        let (expected, whose) = (self.slots.len(), if self.is_named { "header" } else { "table" });
         let fields = if count == 1 { "field" } else { "fields" };
         format!("the row has {count} {fields} and the {whose} has {expected}{}", diagnose(dialect, record))
     }
 }
 
-/// Whether a record that was taken for data is just the columns' names.
-pub fn is_header(format: &Format, dialect: &Dialect, record: &str) -> bool {
-    let fields = dialect.fields(record).unwrap_or_default();
-    format.columns.iter().all(|column| fields.iter().any(|field| same_name(field, &column.name)))
+/// What spaces a header has beside its delimiters.
+fn padding(header: &str, delimiter: u8) -> Padding {
+    let names = Vec::from_iter(header.trim_end_matches(['\r', '\n']).split(char::from(delimiter)));
+    let [_, later @ ..] = &names[..] else { return Padding::None };
+    let all_follow_space = later.iter().all(|name| name.starts_with(' '));
+    let any_ends_in_space = names[..later.len()].iter().any(|name| name.ends_with(' '));
+    match all_follow_space {
+        _ if later.is_empty() || delimiter == b' ' => Padding::None,
+        true if any_ends_in_space || later.iter().any(|name| name.starts_with("  ")) => Padding::Any,
+        true => Padding::OneAfter,
+        false if names[..later.len()].iter().all(|name| name.ends_with(' ')) => Padding::Any,
+        false => Padding::None,
+    }
 }
 
 /// The likely reason why a record did not split as expected, if one shows.
@@ -133,9 +145,7 @@ fn diagnose(dialect: &Dialect, record: &str) -> &'static str {
         |other: char| record.matches(other).count() > record.matches(char::from(dialect.delimiter)).count();
     match record.trim_end() {
         record if record.contains('\0') => "; the text may be UTF-16, which 'csv.encoding' can name",
-        record if record.contains('\r') && !record.contains('\n') => {
-            "; lines end in CR alone, so save the file with LF or CRLF"
-        }
+
         _ if outnumbers(';') => "; if semicolons separate the fields, set 'csv.field-delimiter' = ';'",
         _ if outnumbers('\t') => "; if tabs separate the fields, set 'csv.field-delimiter' = '\\t'",
         _ if outnumbers('|') => "; if bars separate the fields, set 'csv.field-delimiter' = '|'",

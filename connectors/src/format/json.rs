@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::ops::Range;
 
+use isobar_dataflow::json::Rewriting;
 use isobar_dataflow::{Field, Layout, Type, Value};
 use serde::de::{DeserializeSeed, IgnoredAny, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
@@ -23,6 +24,8 @@ pub struct Dialect {
     /// Whether a timestamp is written with a `T`. Both standards are always read.
     pub writes_iso: bool,
     pub omits_nulls: bool,
+    #[serde(default)]
+    pub plain_decimals: bool,
 }
 
 impl Dialect {
@@ -30,11 +33,12 @@ impl Dialect {
         let key = |name| format!("{format}.{name}");
         let standard =
             options.choice(&key("timestamp-format.standard"), &[("SQL", false), ("ISO-8601", true)])?;
-        options.ignore(&[&key("encode.decimal-as-plain-number"), &key("decode.json-parser.enabled")]);
+        options.ignore(&[&key("decode.json-parser.enabled")]);
         Ok(Self {
             fails_on_missing_field: format == "json" && options.flag(&key("fail-on-missing-field"))?,
             writes_iso: standard.unwrap_or(false),
             omits_nulls: options.flag(&key("encode.ignore-null-fields"))?,
+            plain_decimals: options.flag(&key("encode.decimal-as-plain-number"))?,
         })
     }
 }
@@ -47,6 +51,7 @@ struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
 struct Member<'a> {
     name: &'a str,
     cell: usize,
+    kind: &'a Type,
     is_nested: bool,
     fields: Vec<Member<'a>>,
 }
@@ -58,7 +63,7 @@ impl<'a> Member<'a> {
             let cell = std::mem::replace(cells, *cells + 1);
             let fields =
                 if let Type::Row(fields) = kind { Self::all(fields.iter(), cells) } else { Vec::new() };
-            Self { name, cell, is_nested: kind.layout() == Layout::Nested, fields }
+            Self { name, cell, kind, is_nested: kind.layout() == Layout::Nested, fields }
         };
         fields.map(member).collect()
     }
@@ -161,7 +166,7 @@ impl Reader<'_> {
             .map_err(explain)?;
         for (member, field) in members.iter().zip(fields) {
             self.row[member.cell] =
-                match field.map(|json| unquoted(member.is_nested, json)).transpose().map_err(explain)? {
+                match field.map(|json| unquoted(member.kind, json)).transpose().map_err(explain)? {
                     None if needs_all => return Err(format!("the field `{}` is missing", member.name)),
                     None | Some(None) => Cell::NULL,
                     Some(Some(Cow::Borrowed(part))) => Cell::at(place_in(self.text, part)),
@@ -176,62 +181,63 @@ impl Reader<'_> {
 }
 
 fn explain(error: serde_json::Error) -> String {
+    format!("{}; each line or message must hold one whole object", explain_mistake(&error))
+}
+
+pub fn explain_mistake(error: &serde_json::Error) -> String {
     let reason = error.to_string();
     let reason = reason.rsplit_once(" at line").map_or(reason.as_str(), |(reason, _)| reason);
-    format!(
-        "the JSON is wrong at column {} ({reason:.120}); each line or message must hold one whole object",
-        error.column().max(1)
-    )
+    format!("the JSON is wrong at column {} ({reason:.120})", error.column().max(1))
 }
 
 /// The text that a value is read from: a string's contents, or else the JSON itself.
-fn unquoted(is_nested: bool, json: &str) -> serde_json::Result<Option<Cow<'_, str>>> {
+fn unquoted<'a>(kind: &Type, json: &'a str) -> serde_json::Result<Option<Cow<'a, str>>> {
     Ok(match json {
         "null" => None,
-        _ if !json.starts_with('"') || is_nested => Some(json.into()),
+        _ if *kind == Type::String && json.starts_with(['{', '[']) => {
+            Some(Rewriting::AsFormat.apply(json).map_or(json.into(), Cow::Owned))
+        }
+        _ if !json.starts_with('"') || kind.layout() == Layout::Nested => Some(json.into()),
         _ if !json.contains('\\') => Some(json[1..json.len() - 1].into()),
         _ => Some(serde_json::from_str::<Text>(json)?.0),
     })
 }
 
-/// Reads an array or a map, and any rows in it.
-pub fn nested(kind: &Type, json: &str) -> Option<Value<'static>> {
-    let part =
-        |kind: &Type, json: &RawValue| match unquoted(kind.layout() == Layout::Nested, json.get()).ok()? {
-            None => Some(Value::Null),
-            Some(text) if kind.layout() == Layout::Nested => nested(kind, &text),
-            Some(text) => convert::scalar(kind, &text).map(Value::into_owned),
+/// Reads an array or a map, and any rows in it. The error has NULL for each innermost part that is wrong.
+pub fn nested(kind: &Type, json: &str) -> Result<Value<'static>, Value<'static>> {
+    let mut is_sound = true;
+    let mut part = |kind: &Type, json: &RawValue| {
+        let value = match unquoted(kind, json.get()) {
+            Ok(None) => Ok(Value::Null),
+            Ok(Some(text)) if kind.layout() == Layout::Nested => nested(kind, &text),
+            Ok(Some(text)) => convert::scalar(kind, &text).map(Value::into_owned).ok_or(Value::Null),
+            Err(_) => Err(Value::Null),
         };
-    let object = || serde_json::from_str::<BTreeMap<String, &RawValue>>(json).ok();
-    let items: Option<_> = match kind {
+        is_sound &= value.is_ok();
+        value.unwrap_or_else(|what_is_left| what_is_left)
+    };
+    let object = || serde_json::from_str::<BTreeMap<String, &RawValue>>(json).map_err(|_| Value::Null);
+    let items = match kind {
         Type::Row(fields) => {
             let object = object()?;
-            fields
-                .iter()
-                .map(|field| {
-                    object.get(&field.name).map_or(Some(Value::Null), |json| part(&field.kind, json))
-                })
-                .collect()
+            let field =
+                |Field { name, kind }: &Field| object.get(name).map_or(Value::Null, |json| part(kind, json));
+            fields.iter().map(field).collect()
         }
         Type::Map(key_type, value_type) => {
             let entry = |(key, json): (String, _)| {
-                Some(Value::List(vec![
-                    convert::scalar(key_type, &key)?.into_owned(),
-                    part(value_type, json)?,
-                ]))
+                let key = convert::scalar(key_type, &key).ok_or(Value::Null)?.into_owned();
+                Ok(Value::List(vec![key, part(value_type, json)]))
             };
-            object()?.into_iter().map(entry).collect()
+            object()?.into_iter().map(entry).collect::<Result<_, Value>>()?
         }
         _ => {
-            let element = kind.element()?;
-            serde_json::from_str::<Vec<&RawValue>>(json)
-                .ok()?
-                .into_iter()
-                .map(|json| part(&element, json))
-                .collect()
+            let element = kind.element().ok_or(Value::Null)?;
+            let elements = serde_json::from_str::<Vec<&RawValue>>(json).map_err(|_| Value::Null)?;
+            elements.into_iter().map(|json| part(&element, json)).collect()
         }
     };
-    items.map(Value::List)
+    if is_sound { Ok(Value::List(items)) } else { Err(Value::List(items)) }
 }
 
 #[cfg(test)]

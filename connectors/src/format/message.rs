@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::avro::{self, Avro};
 use super::cells::{Cells, Records};
-use super::{Format, Syntax, csv, json};
+use super::{Bytes, Format, Syntax, csv, json};
 use crate::{Options, Planned};
 use bare::Bare;
 
@@ -67,7 +67,7 @@ impl MessageFormat {
         };
         let only_for_files = match &format.syntax {
             _ if format.foreign_encoding().is_some() => "encoding",
-            Syntax::Csv(dialect) if dialect.has_header => "header",
+            Syntax::Csv(dialect) if dialect.has_header == Some(true) => "header",
             Syntax::Csv(dialect) if dialect.skipped_lines > 0 => "skip-lines",
             _ => return Ok(Self::Text(format)),
         };
@@ -86,6 +86,7 @@ impl MessageFormat {
             times: Default::default(),
             leniency,
             envelope: None,
+            written: None,
         })
     }
 
@@ -95,6 +96,11 @@ impl MessageFormat {
             Self::Avro(avro) => avro.name(),
             Self::Bare(_) => "raw",
         }
+    }
+
+    /// Refuses a format that cannot write all of its columns.
+    pub fn check_writing(&self) -> std::result::Result<(), String> {
+        if let Self::Avro(avro) = self { avro.check_writing() } else { Ok(()) }
     }
 
     pub fn takes_changes(&self) -> bool {
@@ -134,14 +140,14 @@ impl MessageFormat {
     }
 
     /// Adds a payload for each row.
-    pub fn encode(&self, batch: &Batch, columns: &[usize], out: &mut Payloads) -> Result<()> {
+    pub fn encode(&self, bytes: Bytes, batch: &Batch, columns: &[usize], out: &mut Payloads) -> Result<()> {
         let values = |row| columns.iter().map(move |at| Value::at(&batch.columns[*at], row));
         let mut text = String::new();
         for row in 0..batch.rows {
             match self {
                 Self::Text(format) => {
                     text.clear();
-                    format.encode(batch.kind(row), values(row), &mut text)?;
+                    format.encode(bytes, batch.kind(row), values(row), &mut text)?;
                     out.push(Some(text.trim_end_matches('\n').as_bytes()));
                 }
                 Self::Avro(avro) => out.push(Some(&avro.encode(values(row).collect())?)),

@@ -1,14 +1,15 @@
 //! How a table's files spell dates and timestamps, where that is not the standard way.
 
+use chrono::{Datelike, NaiveDate, NaiveTime};
 use isobar_dataflow::date_pattern::Pattern;
-use isobar_dataflow::time::{self, DAY};
+use isobar_dataflow::time::{self, DAY, Written};
 use isobar_dataflow::{Type, Value};
 use serde::{Deserialize, Serialize};
 
 use crate::{Options, Planned};
 
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub struct TimePatterns {
+pub(super) struct TimePatterns {
     timestamp: Option<Pattern>,
     date: Option<Pattern>,
 }
@@ -28,7 +29,7 @@ impl TimePatterns {
 
     pub fn of(&self, kind: &Type) -> Option<&Pattern> {
         match kind {
-            Type::Timestamp(_) => self.timestamp.as_ref(),
+            Type::Timestamp(_) | Type::Zoned(..) => self.timestamp.as_ref(),
             Type::Date => self.date.as_ref(),
             _ => None,
         }
@@ -37,8 +38,8 @@ impl TimePatterns {
     /// With each time in it that has a pattern as text. Arrays and maps keep the standard way.
     pub fn spell<'a>(&self, kind: &Type, value: Value<'a>) -> Value<'a> {
         match (kind, value, self.of(kind)) {
-            (_, Value::Integer(micros), Some(pattern)) => {
-                time::to_civil(micros).map(|it| pattern.format(it)).into()
+            (_, value, Some(pattern)) => {
+                value.nanos().and_then(time::nanos_to_civil).map(|it| pattern.format(it)).into()
             }
             (Type::Row(fields), Value::List(items), _) => Value::List(
                 fields.iter().zip(items).map(|(field, item)| self.spell(&field.kind, item)).collect(),
@@ -48,10 +49,80 @@ impl TimePatterns {
     }
 }
 
-pub fn read(pattern: &Pattern, kind: &Type, field: &str) -> Option<i64> {
-    let micros = pattern.instant(field)?;
-    Some(match kind {
-        Type::Timestamp(precision) => time::truncate(micros, *precision),
-        _ => micros - micros.rem_euclid(DAY),
+/// The forms, in chrono's terms, that cannot be taken for another day or time. A month's name may be short.
+const DATES: [&str; 11] = [
+    "%Y-%m-%d",
+    "%Y/%m/%d",
+    "%Y.%m.%d",
+    "%d %B %Y",
+    "%d-%B-%Y",
+    "%d/%B/%Y",
+    "%B %d, %Y",
+    "%B %d %Y",
+    "%A, %d %B %Y",
+    "%A, %B %d, %Y",
+    "%Y-%B-%d",
+];
+const CLOCKS: [&str; 5] = ["%I:%M:%S%.f %p", "%I:%M %p", "%H:%M:%S%.f", "%H:%M", "%H%M%S%.f"];
+
+/// Reads a date, a time or a timestamp that is not in the standard form.
+pub fn read(kind: &Type, text: &str) -> Option<Value<'static>> {
+    let nanos = match kind {
+        Type::Time(_) => {
+            let clock = CLOCKS[..2].iter().find_map(|form| NaiveTime::parse_from_str(text, form).ok())?;
+            time::civil_to_nanos(NaiveDate::default().and_time(clock))
+        }
+        Type::Date => parse(text)?.local,
+        // Eight digits could also count seconds.
+        Type::Timestamp(_) if !text.bytes().all(|byte| byte.is_ascii_digit()) => parse(text)?.in_utc(),
+        _ => return None,
+    };
+    kind.time_at(nanos).filter(|_| *kind != Type::Date || nanos % (i128::from(DAY) * 1000) == 0)
+}
+
+/// Reads a date in any form that has one reading, and the time and the offset that may follow it.
+pub fn parse(text: &str) -> Option<Written> {
+    let compact = || Some((NaiveDate::parse_from_str(text.get(..8)?, "%Y%m%d").ok()?, &text[8..]));
+    let dates = DATES.iter().filter_map(|form| NaiveDate::parse_and_remainder(text, form).ok());
+    // A shorter year could be of any century, or be a day.
+    let is_plausible = |(date, rest): &(NaiveDate, &str)| {
+        (1000..=9999).contains(&date.year()) && (rest.is_empty() || rest.starts_with([' ', 'T', ',', ':']))
+    };
+    let (date, rest) = dates
+        .chain(text.bytes().take(8).all(|it| it.is_ascii_digit()).then(compact).flatten())
+        .find(is_plausible)?;
+    let rest = rest.trim_start_matches([' ', 'T', ',', ':']).trim_start_matches("at ");
+    if rest.is_empty() {
+        return Written::in_zone(time::civil_to_nanos(date.into()), "");
+    }
+    CLOCKS.iter().find_map(|form| {
+        let (clock, zone) = NaiveTime::parse_and_remainder(rest, form).ok()?;
+        Written::in_zone(time::civil_to_nanos(date.and_time(clock)), zone)
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use isobar_dataflow::text;
+
+    use super::*;
+
+    #[test]
+    fn a_time_is_read_if_it_has_one_reading() {
+        let kind = Type::Timestamp(3);
+        let expected = text::parse(&kind, "2024-03-05 14:30:00");
+        for form in [
+            "2024/03/05 14:30",
+            "5 Mar 2024 2:30 PM",
+            "March 5, 2024, 14:30:00",
+            "Tue, 05 Mar 2024 16:30:00 +0200",
+        ] {
+            assert_eq!(read(&kind, form), expected, "{form}");
+        }
+        for form in ["03/04/2024", "24/03/05", "5 Mar 24", "20240305", "1709649000", "2024/03/05 14:30 CST"] {
+            assert_eq!(read(&kind, form), None, "{form}");
+        }
+        assert_eq!(read(&Type::Date, "20240305"), text::parse(&Type::Date, "2024-03-05"));
+        assert_eq!(read(&Type::Date, "5 Mar 2024 14:30"), None);
+    }
 }

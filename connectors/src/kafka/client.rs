@@ -20,7 +20,7 @@ const SERVERS: &str = "bootstrap.servers";
 
 /// Those that mean the same to both clients.
 const SHARED: &str = "bootstrap.servers group.id client.id client.rack client.dns.lookup security.protocol \
-    sasl.mechanism sasl.username sasl.password ssl.key.password ssl.keystore.password auto.offset.reset isolation.level \
+    sasl.mechanism sasl.username sasl.password ssl.key.password ssl.keystore.password isolation.level \
     check.crcs fetch.min.bytes fetch.max.bytes max.partition.fetch.bytes linger.ms batch.size compression.type \
     request.timeout.ms retry.backoff.ms reconnect.backoff.ms reconnect.backoff.max.ms metadata.max.age.ms \
     connections.max.idle.ms transaction.timeout.ms allow.auto.create.topics";
@@ -35,6 +35,7 @@ const RENAMED: [(&str, &str); 5] = [
 
 /// Those that [`Client::translate`] has more to do with.
 const TRANSLATED: &str = "sasl.jaas.config ssl.endpoint.identification.algorithm ssl.truststore.location \
+    auto.offset.reset \
     ssl.truststore.type ssl.keystore.location ssl.keystore.type";
 
 /// Those that only Java's client has, or that would weaken a guarantee.
@@ -48,6 +49,26 @@ const IGNORED: &str = "acks retries delivery.timeout.ms enable.idempotence max.i
 /// The properties as the table gives them, with their secrets still unread.
 #[derive(Serialize, Deserialize)]
 pub struct Client(BTreeMap<String, String>);
+
+/// Where to read on in a partition that has no usable offset.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Reset {
+    Earliest,
+    Latest,
+    Fail,
+}
+
+impl Reset {
+    /// By Java's name for it or by librdkafka's, in any case.
+    fn named(name: &str) -> Option<Self> {
+        match name.trim().to_lowercase().as_str() {
+            "earliest" | "smallest" | "beginning" => Some(Self::Earliest),
+            "latest" | "largest" | "end" => Some(Self::Latest),
+            "none" | "error" => Some(Self::Fail),
+            _ => None,
+        }
+    }
+}
 
 /// The property that is wrong, and why.
 type Refusal = (String, String);
@@ -69,6 +90,12 @@ impl Client {
 
     pub fn group(&self) -> Option<&str> {
         self.get("group.id")
+    }
+
+    pub fn reset(&self) -> Reset {
+        self.get("auto.offset.reset")
+            .and_then(|name| Reset::named(&secrets::reveal(name).ok()?))
+            .unwrap_or(Reset::Fail)
     }
 
     pub fn get(&self, name: &str) -> Option<&str> {
@@ -141,7 +168,10 @@ impl Client {
             "sasl.mechanism" if value != "PLAIN" && !value.starts_with("SCRAM-SHA-") => {
                 Err("the mechanisms are PLAIN, SCRAM-SHA-256 and SCRAM-SHA-512")
             }
-            "auto.offset.reset" if value == "none" => Ok(Vec::new()),
+            // The source resets offsets itself, so that it can count what was lost.
+            "auto.offset.reset" => {
+                Reset::named(value).map(|_| Vec::new()).ok_or("it must be 'earliest', 'latest' or 'none'")
+            }
             "ssl.endpoint.identification.algorithm" if value.is_empty() => Ok(vec![(name, "none".into())]),
             "ssl.truststore.type" | "ssl.keystore.type" => Ok(Vec::new()),
             "ssl.truststore.location" if is_pem("truststore") => as_names(&["ssl.ca.location"]),

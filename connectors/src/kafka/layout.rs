@@ -148,7 +148,7 @@ impl Layout {
     pub fn decode(&self, messages: Messages, vitals: &Vitals) -> Result<Chunk> {
         let values = self.value.decode(&messages.values, vitals)?;
         let keys = self.key.as_ref().map(|format| format.decode(&messages.keys, vitals)).transpose()?;
-        let (Records { batch, numbers, problems }, [key_rows, value_rows]) =
+        let (Records { batch, numbers, problems, notes }, [key_rows, value_rows]) =
             self.pair(keys.as_ref(), &values, &messages);
         let column = |(origin, kind): &(Origin, Type)| match (*origin, &keys) {
             (Origin::Value(at), None) => Ok(values.batch.columns[at].clone()),
@@ -158,7 +158,8 @@ impl Layout {
             (Origin::Metadata(metadata), _) => Ok(metadata.column(kind, &messages, &numbers)),
         };
         let columns = self.origins.iter().map(column).collect::<std::result::Result<_, _>>()?;
-        let chunk = Records { batch: Batch { columns, ..batch }, numbers, problems }.into_chunk(move |at| {
+        let records = Records { batch: Batch { columns, ..batch }, numbers, problems, notes };
+        let chunk = records.into_chunk(messages.offsets.len(), move |at| {
             let Messages { topic, partition, offsets, keys, values, .. } = &messages;
             let payload = values.get(at).or_else(|| keys.iter().nth(at)?).unwrap_or_default().to_vec();
             Trace { position: format!("{topic}, partition {partition}, offset {}", offsets[at]), payload }
@@ -174,20 +175,31 @@ impl Layout {
         messages: &Messages,
     ) -> (Records, [UInt32Array; 2]) {
         let mut problems = values.problems.clone();
+        let mut notes = values.notes.clone();
         let Some(keys) = keys else {
             let none = UInt32Array::new_null(0);
             return (
-                Records { batch: values.batch.clone(), numbers: values.numbers.clone(), problems },
+                Records { batch: values.batch.clone(), numbers: values.numbers.clone(), problems, notes },
                 [none.clone(), none],
             );
         };
         problems.extend(keys.problems.iter().map(|(at, problem)| (*at, format!(", in the key{problem}"))));
+        // A key that is partly NULL would stand for another row.
+        let bad_keys =
+            keys.notes.iter().map(|(at, (kind, problem))| (*at, (*kind, format!(", in the key{problem}"))));
+        if self.upserts {
+            problems.extend(bad_keys.map(|(at, (_, problem))| (at, problem)));
+        } else {
+            notes.extend(bad_keys);
+        }
         let rows_of = |records: &Records, message: u32| {
             records.numbers.partition_point(|it| *it < message)
                 ..records.numbers.partition_point(|it| *it <= message)
         };
         let (mut numbers, mut kinds, mut rows) = (Vec::new(), Vec::new(), [Vec::new(), Vec::new()]);
-        for message in (0..messages.offsets.len() as u32).filter(|it| !keys.problems.contains_key(it)) {
+        for message in (0..messages.offsets.len() as u32)
+            .filter(|it| !(keys.problems.contains_key(it) || self.upserts && keys.notes.contains_key(it)))
+        {
             let key = rows_of(keys, message).next();
             let is_deletion = self.upserts && messages.values.get(message as usize).is_none();
             if self.upserts && messages.keys.get(message as usize).is_none_or(|_| key.is_none()) {
@@ -209,7 +221,7 @@ impl Layout {
         }
         let kinds = kinds.iter().any(|kind| *kind != RowKind::Insert).then_some(kinds);
         let batch = Batch { kinds, ..Batch::new(Vec::new(), numbers.len()) };
-        (Records { batch, numbers, problems }, rows.map(UInt32Array::from))
+        (Records { batch, numbers, problems, notes }, rows.map(UInt32Array::from))
     }
 }
 

@@ -1,7 +1,7 @@
 //! The `METADATA` columns of a message.
 
 use arrow::array::ArrayRef;
-use isobar_dataflow::time::{self, MILLISECOND};
+
 use isobar_dataflow::{Field, Type, Value, column};
 use rdkafka::Timestamp;
 use rdkafka::message::{BorrowedHeaders, Header, Headers, OwnedHeaders};
@@ -68,10 +68,9 @@ impl Metadata {
             (Self::Topic, _) => (&*messages.topic).into(),
             (Self::Partition, _) => messages.partition.into(),
             (Self::Offset, _) => messages.offsets[at].into(),
-            (Self::Timestamp, Type::Timestamp(precision)) => messages.times[at]
-                .to_millis()
-                .map(|it| time::truncate(it.saturating_mul(MILLISECOND), *precision))
-                .into(),
+            (Self::Timestamp, _) => {
+                messages.times[at].to_millis().and_then(|it| kind.time_at(i128::from(it) * 1_000_000)).into()
+            }
             (Self::TimestampType, _) => match messages.times[at] {
                 Timestamp::NotAvailable => "NoTimestampType".into(),
                 Timestamp::CreateTime(_) => "CreateTime".into(),

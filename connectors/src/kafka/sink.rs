@@ -7,20 +7,20 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use isobar_dataflow::time::MILLISECOND;
-use isobar_dataflow::{Batch, Effects, Error, Lineage, Result, Sandbox, Value, Vitals};
+use isobar_dataflow::{Batch, Effects, Error, OutputStatus, Result, Sandbox, Value, Vitals};
 use rdkafka::consumer::Consumer as _;
 use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode};
 use rdkafka::producer::{BaseRecord, Producer as _, ThreadedProducer};
 use rdkafka::{ClientConfig, Offset};
 
+use super::admin;
 use super::client::within;
 use super::listener::Listener;
 use super::metadata::{self, Metadata};
 use super::survey::{Consumer, Id, list_of};
-use super::{Parameters, Partitioner, Topics};
-use crate::format::Payloads;
-use crate::outlet::{Destination, Epoch, Manner, Outlet};
+use super::{DEFAULT_PREFIX, Parameters, Partitioner, Topics};
+use crate::format::{Bytes, Payloads};
+use crate::outlet::{Destination, Epoch, Manner, Outbox, Outlet, Transaction};
 
 const TIMEOUT: Duration = Duration::from_secs(5);
 /// Waiting for longer than this is trouble.
@@ -28,20 +28,26 @@ const USUAL_WAIT: Duration = Duration::from_secs(2);
 /// What a message takes besides its key, value and headers, at most.
 const OVERHEAD_BYTES: usize = 128;
 
-const DEFAULTS: [(&str, &str); 4] = [
-    ("enable.idempotence", "true"),
-    ("partitioner", "murmur2_random"),
-    ("queue.buffering.max.kbytes", "32768"),
-    ("message.max.bytes", "1048576"),
-];
+const DEFAULTS: [(&str, &str); 2] = [("enable.idempotence", "true"), ("partitioner", "murmur2_random")];
+/// The largest message and the largest batch of them, for a topic that does not tell its limit. They are Java's.
+const USUAL_MESSAGE_BYTES: usize = 1 << 20;
+const USUAL_BATCH_BYTES: usize = 16 << 10;
+/// The least and the most that the client takes for the size of a message.
+const MESSAGE_BYTES: (usize, usize) = (1000, 1_000_000_000);
 
 pub struct KafkaSink {
     table: Parameters,
     topic: String,
     config: ClientConfig,
     most_bytes: usize,
+    key_bytes: Bytes,
+    /// The epochs up to this one were closed before it started, and may be in the topic.
+    recovered: u64,
     vitals: Arc<Vitals>,
+
     session: Option<Session>,
+    /// The rows that were last tried out, ready to be sent.
+    tried: Vec<Encoded>,
 }
 
 struct Session {
@@ -52,7 +58,7 @@ struct Session {
 
 /// Which epochs of a lineage are in the topic.
 struct Ledger {
-    lineage: String,
+    name: String,
     group: Consumer,
     committed: Option<u64>,
 }
@@ -69,24 +75,34 @@ pub fn open((table, manner): (Parameters, Manner), sandbox: Option<&Sandbox>) ->
         config.set("sticky.partitioning.linger.ms", "0");
     }
     let Topics::Named(topics) = &table.topics else { unreachable!("invariant: a sink has one topic") };
-    let most_bytes = config.get("message.max.bytes").and_then(|it| it.parse().ok()).unwrap_or(usize::MAX);
+
     let topic = topics[0].clone();
-    let sink = KafkaSink { table, topic, config, most_bytes, vitals: Arc::default(), session: None };
+    let sink = KafkaSink {
+        table,
+        topic,
+        config,
+        most_bytes: USUAL_MESSAGE_BYTES,
+        key_bytes: Bytes::default(),
+        recovered: 0,
+        vitals: Arc::default(),
+        session: None,
+        tried: Vec::new(),
+    };
     Ok(Outlet::new(sink, manner))
 }
 
 impl KafkaSink {
-    /// A producer that retries for ever, or with a `lineage`, one for transactions.
-    fn connect(&self, lineage: Option<&str>) -> Result<Session> {
+    /// A producer that retries for ever, or with a `name`, one for transactions.
+    fn connect(&self, name: Option<&str>) -> Result<Session> {
         let (mut config, listener) = (self.config.clone(), || self.table.client.listener());
-        let Some(lineage) = lineage else {
+        let Some(name) = name else {
             let producer = config.set("message.timeout.ms", "0").create_with_context(listener());
             return Ok(Session { producer: producer.map_err(Listener::unusable)?, ledger: None });
         };
-        let name = format!("{}-{lineage}", self.table.transaction_prefix.as_deref().unwrap_or("isobar"));
+
         let group = config
             .clone()
-            .set("group.id", &name)
+            .set("group.id", name)
             .set("isolation.level", "read_committed")
             .create_with_context(listener());
         // A session that fails is replaced anyway, and one that starts over by itself can lose track of the group.
@@ -103,8 +119,27 @@ impl KafkaSink {
         let mark = &marks.elements()[0];
         let committed =
             session.judge(mark.error().map(|()| mark.offset().to_raw().and_then(|it| it.try_into().ok())))?;
-        session.ledger = Some(Ledger { lineage: lineage.to_owned(), group, committed });
+        session.ledger = Some(Ledger { name: name.to_owned(), group, committed });
         Ok(session)
+    }
+
+    /// Keeps messages, and batches of them, within what the topic takes.
+    fn fit_topic(&mut self) {
+        let limit = admin::max_message_bytes(&self.config, &self.topic);
+        let given = |name| self.table.client.get(name).and_then(|bytes| bytes.trim().parse::<usize>().ok());
+        let most =
+            [limit, given("max.request.size")].into_iter().flatten().min().unwrap_or(USUAL_MESSAGE_BYTES);
+        self.most_bytes = most.clamp(MESSAGE_BYTES.0, MESSAGE_BYTES.1);
+        let batch = given("batch.size").or(limit.map(|_| USUAL_MESSAGE_BYTES)).unwrap_or(USUAL_BATCH_BYTES);
+        let queue_kilobytes = (self.most_bytes >> 10).max(32 << 10) + 1;
+        self.config
+            .set("message.max.bytes", self.most_bytes.to_string())
+            .set("batch.size", batch.min(self.most_bytes - OVERHEAD_BYTES).to_string())
+            .set("queue.buffering.max.kbytes", queue_kilobytes.to_string());
+    }
+
+    fn name_for(&self, lineage: &str) -> Option<String> {
+        self.table.transaction_prefix.as_ref().map(|prefix| format!("{prefix}-{lineage}"))
     }
 
     /// The partition whose offset counts the epochs.
@@ -117,10 +152,14 @@ impl KafkaSink {
         effects.sift(rows, &self.table.columns, &mut |rows| {
             let (mut keys, mut values) = <(Payloads, Payloads)>::default();
             match &layout.key {
-                Some(format) => format.encode(rows, &layout.key_columns, &mut keys)?,
+                Some(format) => format.encode(self.key_bytes, rows, &layout.key_columns, &mut keys)?,
                 None => (0..rows.rows).for_each(|_| keys.push(None)),
             }
-            layout.value.encode(rows, &layout.value_columns, &mut values)?;
+            layout.value.encode(Bytes::AsFlink, rows, &layout.value_columns, &mut values)?;
+// The client would send the present for 0, and a broker refuses what is less.
+if (0..rows.rows).filter_map(|row| self.timestamp(rows, row)).any(|milliseconds| milliseconds <= 0) {
+return Err("a message's timestamp must be after 1970-01-01 00:00:00; give it a later one, or NULL".to_owned().into());
+}
             let headers = |row| layout.find(Metadata::Headers).map_or(0, |at| Value::at(&rows.columns[at], row).heap_bytes());
             let size = |row| [&keys, &values].iter().map(|it| it.get(row).map_or(0, <[u8]>::len)).sum::<usize>() + headers(row);
             match (0..rows.rows).map(size).find(|size| size + OVERHEAD_BYTES > self.most_bytes) {
@@ -135,18 +174,21 @@ impl KafkaSink {
         })
     }
 
+    /// In milliseconds.
+    fn timestamp(&self, rows: &Batch, row: usize) -> Option<i64> {
+        let column = &rows.columns[self.table.layout.find(Metadata::Timestamp)?];
+        Some(Value::at(column, row).nanos()?.div_euclid(1_000_000) as i64)
+    }
+
     fn send(&self, session: &Session, Encoded { rows, keys, values }: &Encoded) -> Result<()> {
         let layout = &self.table.layout;
-        let [time, headers] =
-            [Metadata::Timestamp, Metadata::Headers].map(|it| layout.find(it).map(|at| &rows.columns[at]));
+        let headers = layout.find(Metadata::Headers).map(|at| &rows.columns[at]);
         for row in 0..rows.rows {
             let mut record = Some(BaseRecord::<[u8], [u8]> {
                 key: keys.get(row),
                 payload: values.get(row).filter(|_| !layout.upserts || rows.kind(row).weight() > 0),
                 partition: (self.table.partitioner == Partitioner::Fixed).then_some(0),
-                timestamp: time
-                    .and_then(|it| Value::at(it, row).integer())
-                    .map(|micros| micros.div_euclid(MILLISECOND)),
+                timestamp: self.timestamp(rows, row),
                 headers: headers.map(|it| metadata::write_headers(&Value::at(it, row))),
                 ..BaseRecord::to(&self.topic)
             });
@@ -195,9 +237,18 @@ impl KafkaSink {
     }
 
     /// A session that fails is dropped, and its successor finds out what it achieved.
-    fn session_of(&mut self, lineage: &str) -> Result<Session> {
-        let fits = |session: &Session| session.ledger.as_ref().is_some_and(|it| it.lineage == lineage);
-        self.session.take().filter(fits).map_or_else(|| self.connect(Some(lineage)), Ok)
+    fn session_of(&mut self, name: Option<&str>) -> Result<Session> {
+        let fits = |session: &Session| session.ledger.as_ref().map(|ledger| ledger.name.as_str()) == name;
+        self.session.take().filter(fits).map_or_else(|| self.connect(name), Ok)
+    }
+
+    /// Sends an epoch that needs no transaction, since it can be sent again.
+    fn send_plainly(&mut self, parts: &[Encoded]) -> Result<()> {
+        let session = self.session_of(None)?;
+        parts.iter().try_for_each(|part| self.send(&session, part))?;
+        self.wait_for_acks(&session)?;
+        self.session = Some(session);
+        Ok(())
     }
 }
 
@@ -208,15 +259,26 @@ impl Session {
 }
 
 impl Destination for KafkaSink {
-    fn resume(&mut self, writer: &Lineage, epochs: u64, vitals: &Arc<Vitals>) -> Result<()> {
+    fn name(&self) -> String {
+        format!("the topic '{}'", self.topic)
+    }
+
+    fn transaction(&self) -> Transaction {
+        self.table.transaction_prefix.clone().map_or(Transaction::None, Transaction::Named)
+    }
+
+    fn may_repeat(&self) -> bool {
+        true
+    }
+
+    fn resume(&mut self, outbox: &Outbox, vitals: &Arc<Vitals>) -> Result<()> {
         self.vitals = vitals.clone();
-        let session = self.connect(self.table.transaction_prefix.as_ref().map(|_| writer.id.as_str()))?;
-        if session.ledger.as_ref().is_some_and(|it| it.committed > Some(epochs)) {
-            return Err(Error::Final(format!(
-                "the topic '{}' has output from after the last checkpoint that can be read, so going on would write it \
-                 twice; restore the newer checkpoint, or start the job afresh",
-                self.topic
-            )));
+        self.key_bytes = outbox.key_bytes;
+        self.recovered = outbox.closed;
+        self.fit_topic();
+        let session = self.connect(self.name_for(&outbox.writer.id).as_deref())?;
+        if session.ledger.as_ref().is_some_and(|it| it.committed > Some(outbox.closed)) {
+            OutputStatus::Superseded.check(&self.name())?;
         }
         self.session = Some(session);
         Ok(())
@@ -224,6 +286,7 @@ impl Destination for KafkaSink {
 
     fn write(&mut self, rows: &Batch, effects: &mut Effects) -> Result<()> {
         let parts = self.encode(rows, effects)?;
+        self.session = Some(self.session_of(None)?);
         self.without_transaction(|session| {
             parts.iter().try_for_each(|part| self.send(session, part))?;
             session.producer.context().check()
@@ -235,13 +298,22 @@ impl Destination for KafkaSink {
     }
 
     fn commit(&mut self, epoch: &Epoch, effects: &mut Effects) -> Result<()> {
-        // Even if it is in the topic, a recovery must find its bad rows again.
-        let parts = self.encode(&epoch.rows, effects)?;
-        let mut session = self.session_of(&epoch.lineage)?;
+        let tried = std::mem::take(&mut self.tried);
+        let is_tried = epoch.number > self.recovered
+            && tried.iter().map(|part| part.rows.rows).sum::<usize>() == epoch.rows.rows;
+        let parts = if is_tried { tried } else { self.encode(&epoch.rows, effects)? };
+        let prefix = match &epoch.transaction {
+            Transaction::None => return self.send_plainly(&parts),
+            Transaction::Named(prefix) => prefix,
+            Transaction::Unrecorded => {
+                &self.table.transaction_prefix.clone().unwrap_or(DEFAULT_PREFIX.into())
+            }
+        };
+        let mut session = self.session_of(Some(&format!("{prefix}-{}", epoch.lineage)))?;
         if let Some(Ledger { group, committed, .. }) =
             session.ledger.as_ref().filter(|it| it.committed < Some(epoch.number))
         {
-            if committed.is_none() && epoch.number > 1 {
+            if committed.is_none() && (2..=self.recovered).contains(&epoch.number) {
                 tracing::warn!(
                     "Kafka has forgotten what the job wrote to '{}', so its last rows may be there twice.",
                     self.topic
@@ -266,6 +338,7 @@ impl Destination for KafkaSink {
     }
 
     fn try_out(&mut self, rows: &Batch, effects: &mut Effects) -> Result<Batch> {
-        Batch::concat(self.encode(rows, effects)?.into_iter().map(|part| part.rows).collect())
+        self.tried = self.encode(rows, effects)?;
+        Batch::concat(self.tried.iter().map(|part| part.rows.clone()).collect())
     }
 }

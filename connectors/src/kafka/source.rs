@@ -21,7 +21,9 @@ use super::survey::{Consumer, Found, Survey, list_of};
 /// How long a job that ends waits for its last offsets to be committed.
 const LAST_COMMIT: Duration = Duration::from_secs(2);
 
-const DEFAULTS: [(&str, &str); 8] = [
+const DEFAULTS: [(&str, &str); 9] = [
+    // A broker sends a message whole, however large it is.
+    ("receive.message.max.bytes", "2147483647"),
     // Only a consumer with a group can be assigned partitions, though this one is never used.
     ("group.id", "isobar"),
     ("enable.auto.commit", "false"),
@@ -78,7 +80,15 @@ impl KafkaSource {
 
     /// Starts fetching from new partitions, and gives their first marks.
     fn assign(&mut self, found: Vec<Found>) -> Result<Vec<Mark>> {
+        // A topic that was deleted has come back.
+        let mut ended = Vec::new();
+        for old in self.partitions.extract_if(.., |old| found.iter().any(|new| new.id == old.id)) {
+            ended.push(old.id);
+        }
         let ((consumer, site), mut added) = (self.parts(), Vec::new());
+        for id in &ended {
+            let _ = consumer.incremental_unassign(&list_of([(id, Offset::Invalid)]));
+        }
         for found in found {
             let queue = consumer.split_partition_queue(&found.id.topic, found.id.number);
             let mut queue =
@@ -110,6 +120,10 @@ impl Spout for KafkaSource {
         None
     }
 
+    fn is_live(&self) -> bool {
+        true
+    }
+
     fn as_log(&mut self) -> Option<&mut dyn Log> {
         Some(self)
     }
@@ -118,7 +132,7 @@ impl Spout for KafkaSource {
         let (consumer, vitals) = (self.parts().0.clone(), self.parts().1.vitals.clone());
         consumer.context().check()?;
         if let Some(found) = self.survey.as_ref().and_then(|(findings, _)| findings.try_recv().ok()) {
-            return self.assign(found).map(news);
+            return self.assign(found).map(|marks| news(marks, 0));
         }
         for _ in 0..self.partitions.len() {
             self.turn = (self.turn + 1) % self.partitions.len();
@@ -126,6 +140,12 @@ impl Spout for KafkaSource {
             let flow = partition.flow;
             if flow == Flow::Ended || self.paused.contains(&partition.name) {
                 continue;
+            }
+            if partition.is_out_of_range {
+                let lost = partition.reset(self.table.client.reset(), &consumer)?;
+                if !partition.is_out_of_range {
+                    return Ok(news(vec![partition.mark()], lost));
+                }
             }
             let (messages, waited) =
                 partition.read(rows, &self.table.layout, self.idle_timeout, consumer.context())?;
@@ -137,7 +157,7 @@ impl Spout for KafkaSource {
                 let decode = move || Ok(Chunk { marks, waited, ..table.layout.decode(messages, &vitals)? });
                 return Ok(Reading::Chunk(Box::new(decode)));
             } else if partition.flow != flow {
-                return Ok(news(vec![partition.mark()]));
+                return Ok(news(vec![partition.mark()], 0));
             }
         }
         let has_ended = self.is_surveyed && self.partitions.iter().all(|it| it.flow == Flow::Ended);
@@ -145,8 +165,8 @@ impl Spout for KafkaSource {
     }
 }
 
-fn news(marks: Vec<Mark>) -> Reading {
-    Reading::Chunk(Box::new(|| Ok(Chunk { marks, ..Chunk::generated(Batch::default()) })))
+fn news(marks: Vec<Mark>, lost: u64) -> Reading {
+    Reading::Chunk(Box::new(move || Ok(Chunk { marks, lost, ..Chunk::generated(Batch::default()) })))
 }
 
 impl Log for KafkaSource {

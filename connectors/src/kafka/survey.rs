@@ -1,6 +1,6 @@
 //! A thread that finds a table's partitions and watches them grow, whether or not the spout gets to read.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender};
 use std::time::{Duration, Instant};
@@ -11,6 +11,8 @@ use rdkafka::consumer::{BaseConsumer, Consumer as _};
 use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode};
 use rdkafka::{Offset as Wanted, TopicPartitionList};
 
+use super::admin;
+use super::client::Reset;
 use super::listener::Listener;
 use super::range::Place;
 use super::{Parameters, Topics};
@@ -18,9 +20,11 @@ use super::{Parameters, Topics};
 pub type Consumer = BaseConsumer<Listener>;
 
 const INTERVAL: Duration = Duration::from_millis(250);
-const TIMEOUT: Duration = Duration::from_secs(3);
+pub const TIMEOUT: Duration = Duration::from_secs(3);
 /// A topic that has just been created may take this long to show.
 const TOPIC_APPEARS: Duration = Duration::from_secs(5);
+/// The topics in which Kafka keeps its own records.
+const INTERNAL_TOPICS: [&str; 3] = ["__consumer_offsets", "__transaction_state", "__share_group_state"];
 /// A long backlog keeps no more than this many times of arrival for each partition.
 const MOST_ARRIVALS: usize = 1024;
 
@@ -56,6 +60,8 @@ pub struct Extent {
     /// When it was last known to grow, and when it was last looked at.
     pub stirred_at: Instant,
     pub seen_at: Instant,
+    /// Its topic matched the pattern, and is no more.
+    pub is_deleted: bool,
 }
 
 impl Extent {
@@ -89,8 +95,8 @@ pub struct Survey {
     pub report: Sender<Vec<Found>>,
 }
 
-/// Each partition's extent, with where a bounded table stops in it.
-type Watched = BTreeMap<Id, (Arc<Mutex<Extent>>, Option<i64>)>;
+/// Each partition's extent, and its offset as it was found.
+type Watched = BTreeMap<Id, (Arc<Mutex<Extent>>, Offset)>;
 
 impl Survey {
     /// Runs until the spout drops its end of `alive`.
@@ -105,6 +111,7 @@ impl Survey {
                     self.search(&mut watched, searched_at.is_none(), may_fail)?;
                     searched_at = Some(Instant::now());
                 }
+                self.check_topics(&mut watched)?;
                 self.measure(&watched)
             };
             match round() {
@@ -133,7 +140,7 @@ impl Survey {
     fn measure(&self, watched: &Watched) -> Result<()> {
         let (ids, asked_at, mut lag) =
             (Vec::from_iter(watched.keys().cloned()), Instant::now(), Lag::default());
-        for ((extent, stop), end) in watched.values().zip(self.look_up(&ids, Wanted::End)?) {
+        for ((extent, Offset { stop, .. }), end) in watched.values().zip(self.look_up(&ids, Wanted::End)?) {
             let mut extent = extent.lock();
             end.into_iter().for_each(|end| extent.see(end, asked_at));
             let unread = |end: i64| (end.min(stop.unwrap_or(end)) - extent.reached).max(0) as u64;
@@ -150,21 +157,101 @@ impl Survey {
         let (range, now) = (&self.table.range, Instant::now());
         let ends =
             Vec::from_iter(self.look_up(&ids, Wanted::End)?.into_iter().map(Option::unwrap_or_default));
-        let start = if is_first && self.saved.is_none() { &range.start } else { &Place::Earliest };
-        let starts = self.resolve(start, &ids, &ends, true)?;
+        let log_ids = self.log_ids(&ids)?;
+        let starts = self.starts(&ids, &ends, is_first)?;
         let stops = range.stop.as_ref().map(|stop| self.resolve(stop, &ids, &ends, false)).transpose()?;
         let found = ids.into_iter().enumerate().map(|(at, id)| {
-            let saved = self.saved.as_ref().and_then(|saved| saved.get(&id.name()));
+            let log_id = log_ids[at];
+            let mut saved = self.saved.as_ref().and_then(|saved| saved.get(&id.name()));
+            if saved.take_if(|saved| saved.log_id.zip(log_id).is_some_and(|(old, new)| old != new)).is_some()
+                && id.number == 0
+            {
+                tracing::warn!(
+                    "The topic '{}' has been made again, so the job reads it from its start.",
+                    id.topic
+                );
+            }
             let stop = stops.as_ref().map(|stops| saved.and_then(|it| it.stop).unwrap_or(stops[at]));
             let (end, next, arrivals) = (ends[at], saved.map_or(starts[at], |it| it.next), VecDeque::new());
-            let extent =
-                Extent { end, reached: next, first_end: end, arrivals, stirred_at: now, seen_at: now };
-            Found { id, offset: Offset { next, stop }, extent: Arc::new(extent.into()) }
+            let extent = Extent {
+                end,
+                reached: next,
+                first_end: end,
+                arrivals,
+                stirred_at: now,
+                seen_at: now,
+                is_deleted: false,
+            };
+            Found { id, offset: Offset { next, stop, log_id }, extent: Arc::new(extent.into()) }
         });
         let found = Vec::from_iter(found);
-        watched.extend(found.iter().map(|it| (it.id.clone(), (it.extent.clone(), it.offset.stop))));
+        watched.extend(found.iter().map(|it| (it.id.clone(), (it.extent.clone(), it.offset))));
         if is_first || !found.is_empty() {
             let _ = self.report.send(found);
+        }
+        Ok(())
+    }
+
+    /// Where each partition starts unless it has a saved offset. The table's startup mode is for the topics that are
+    /// new to the job, and that it names or finds at its very first start.
+    fn starts(&self, ids: &[Id], ends: &[i64], is_first: bool) -> Result<Vec<i64>> {
+        let is_new = |id: &Id| match (&self.saved, &self.table.topics) {
+            (None, _) => true,
+            (Some(saved), Topics::Named(_)) => !saved.contains_key(&Id { number: 0, ..id.clone() }.name()),
+            (Some(_), Topics::Matching(_)) => false,
+        };
+        let mut starts = self.resolve(&Place::Earliest, ids, ends, true)?;
+        let new = Vec::from_iter((0..ids.len()).filter(|at| is_first && is_new(&ids[*at])));
+        let (new_ids, new_ends): (Vec<_>, Vec<_>) =
+            new.iter().map(|at| (ids[*at].clone(), ends[*at])).unzip();
+        for (at, start) in
+            new.into_iter().zip(self.resolve(&self.table.range.start, &new_ids, &new_ends, true)?)
+        {
+            starts[at] = start;
+        }
+        Ok(starts)
+    }
+
+    /// The id of each partition's topic. The partitions of a topic must follow one another.
+    fn log_ids(&self, ids: &[Id]) -> Result<Vec<Option<u64>>> {
+        let topics = Vec::from_iter(ids.chunk_by(|a, b| a.topic == b.topic));
+        let names = Vec::from_iter(topics.iter().map(|partitions| &*partitions[0].topic));
+        let found =
+            if names.is_empty() { Some(Vec::new()) } else { admin::topic_ids(&self.consumer, &names) };
+        let found = found
+            .ok_or_else(|| self.judge(KafkaError::MetadataFetch(RDKafkaErrorCode::OperationTimedOut)))?;
+        Ok(topics
+            .iter()
+            .zip(found)
+            .flat_map(|(partitions, id)| std::iter::repeat_n(id, partitions.len()))
+            .collect())
+    }
+
+    /// Lets go of a pattern's topics that have been deleted. One that is made again under the reader fails the job.
+    fn check_topics(&self, watched: &mut Watched) -> Result<()> {
+        let ids = Vec::from_iter(watched.keys().cloned());
+        let log_ids = self.log_ids(&ids)?;
+        for (id, log_id) in ids.iter().zip(&log_ids) {
+            if watched[id].1.log_id.zip(*log_id).is_some_and(|(old, new)| old != new) {
+                return Err(format!(
+                    "the topic '{}' has been deleted and made again while the job read it",
+                    id.topic
+                )
+                .into());
+            }
+        }
+
+        if log_ids.contains(&None) && matches!(self.table.topics, Topics::Matching(_)) {
+            let listed = BTreeSet::from_iter(self.list(false)?);
+            for (id, (extent, _)) in watched.extract_if(.., |id, _| !listed.contains(id)) {
+                extent.lock().is_deleted = true;
+                if id.number == 0 {
+                    tracing::warn!(
+                        "The topic '{}' has been deleted, so the job goes on without it.",
+                        id.topic
+                    );
+                }
+            }
         }
         Ok(())
     }
@@ -177,12 +264,13 @@ impl Survey {
         let mut ids = Vec::new();
         for name in asked {
             let metadata = self.consumer.fetch_metadata(name, TIMEOUT).map_err(|error| self.judge(error))?;
-            for topic in metadata
-                .topics()
-                .iter()
-                .filter(|it| pattern.as_ref().is_none_or(|all| all.is_match(it.name())))
-            {
+            for topic in metadata.topics().iter().filter(|it| {
+                pattern
+                    .as_ref()
+                    .is_none_or(|all| all.is_match(it.name()) && !INTERNAL_TOPICS.contains(&it.name()))
+            }) {
                 match topic.error().map(RDKafkaErrorCode::from) {
+                    Some(RDKafkaErrorCode::UnknownTopicOrPartition) if pattern.is_some() => {}
                     Some(RDKafkaErrorCode::UnknownTopicOrPartition) => {
                         let cluster = &self.consumer.context().cluster;
                         let message =
@@ -206,8 +294,8 @@ impl Survey {
         Ok(ids)
     }
 
-    /// The offset of a place in each partition. As in Flink, a partition that the place does not name
-    /// starts by the reset policy, and stops at its end.
+    /// The offset of a place in each partition. One that a list of offsets leaves out starts at its beginning, and
+    /// one that the group has no offset for by the reset policy. Either stops at its end.
     fn resolve(&self, place: &Place, ids: &[Id], ends: &[i64], is_start: bool) -> Result<Vec<i64>> {
         let found = match place {
             Place::Earliest => self.look_up(ids, Wanted::Beginning)?,
@@ -219,10 +307,11 @@ impl Survey {
             Place::Offsets(offsets) => ids.iter().map(|id| offsets.get(&id.number).copied()).collect(),
         };
         let unplaced = found.iter().position(Option::is_none).filter(|_| is_start).map(|at| &ids[at]);
-        let otherwise = match (unplaced, place, self.table.client.get("auto.offset.reset")) {
-            (Some(_), Place::Group | Place::Offsets(_), Some("earliest"))
-            | (Some(_), Place::Offsets(_), None) => self.resolve(&Place::Earliest, ids, ends, true)?,
-            (Some(Id { topic, number }), Place::Group, None | Some("none")) => {
+        let otherwise = match (unplaced, place, self.table.client.reset()) {
+            (Some(_), Place::Group, Reset::Earliest) | (Some(_), Place::Offsets(_), _) => {
+                self.resolve(&Place::Earliest, ids, ends, true)?
+            }
+            (Some(Id { topic, number }), Place::Group, Reset::Fail) => {
                 return Err(Error::Final(format!(
                     "the group has no offset for partition {number} of '{topic}'; set 'properties.auto.offset.reset' to \
                      'earliest' or 'latest', or choose another 'scan.startup.mode'"

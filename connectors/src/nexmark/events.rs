@@ -105,7 +105,7 @@ impl Column {
             let fits = |shape| {
                 matches!(
                     (shape, declared),
-                    ('n', Type::BigInt) | ('s', Type::String) | ('t', Type::Timestamp(3..))
+                    ('n', Type::BigInt) | ('s', Type::String) | ('t', Type::Timestamp(3..=6))
                 )
             };
             FIELDS[kind].iter().position(|(known, shape)| known == name && fits(*shape)).ok_or_else(|| {

@@ -16,6 +16,10 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// A connection whose other end has been silent for this long, even to probes, is broken.
 const SILENCE: Duration = Duration::from_secs(30);
 
+/// The `sslrootcert` that stands for the authorities which the system trusts.
+const SYSTEM: &str = "system";
+/// Where libpq looks without one, below the home folder.
+const USUAL_AUTHORITY: &str = ".postgresql/root.crt";
 /// Parameters of a URL that only tune Java's driver.
 const IGNORED: [&str; 9] = [
     "stringtype",
@@ -84,6 +88,7 @@ impl Route {
         let mut route = Self { config, ssl_mode: "prefer".into(), authority: None, schemas: None };
         route.config.application_name("isobar").connect_timeout(CONNECT_TIMEOUT);
         route.config.keepalives_idle(SILENCE / 3).tcp_user_timeout(SILENCE);
+        let (mut ssl_mode, mut wants_ssl) = (None, false);
         for (name, value) in form_urlencoded::parse(query.as_bytes()) {
             match (&*name, &*value) {
                 ("user", _) => _ = route.config.user(&value),
@@ -94,15 +99,16 @@ impl Route {
                     _ = route.config.target_session_attrs(TargetSessionAttrs::ReadWrite)
                 }
                 ("currentSchema", _) => route.schemas = Some(value.into()),
-                ("ssl", "true" | "") if route.ssl_mode == "prefer" => route.ssl_mode = "verify-full".into(),
+                ("ssl", "true" | "") => wants_ssl = true,
                 ("sslmode", "disable" | "allow" | "prefer" | "require" | "verify-ca" | "verify-full") => {
-                    route.ssl_mode = value.into()
+                    ssl_mode = Some(value.into_owned())
                 }
+                ("sslrootcert", SYSTEM) => route.authority = Some(SYSTEM.into()),
                 ("sslrootcert", _) => {
                     sandbox.map_or(Ok(()), |sandbox| sandbox.admit(Path::new(&*value)))?;
                     route.authority = Some(value.into());
                 }
-                ("ssl" | "targetServerType", "true" | "false" | "any") => {}
+                ("ssl", "false") | ("targetServerType", "any") => {}
                 _ if IGNORED.contains(&&*name) => {}
                 _ => {
                     return Err(format!(
@@ -111,19 +117,38 @@ impl Route {
                 }
             }
         }
+        let trusts_system = route.authority.as_deref() == Some(SYSTEM);
+        route.ssl_mode =
+            ssl_mode.unwrap_or(if wants_ssl || trusts_system { "verify-full" } else { "prefer" }.into());
+        if trusts_system && route.ssl_mode != "verify-full" {
+            return Err("anyone can get a certificate that the system trusts; with sslrootcert=system, use sslmode=verify-full".into());
+        }
         Ok(route)
     }
 
-    /// As in PostgreSQL's own clients, only the `verify` modes check the server's certificate.
+    /// As in libpq, `require` checks the server's certificate if there is an authority to check it against.
     pub fn tls(&mut self) -> Result<MakeTlsConnector, Box<dyn std::error::Error>> {
         let (mut tls, mode) = (TlsConnector::builder(), self.ssl_mode.as_str());
-        tls.danger_accept_invalid_certs(!mode.starts_with("verify"))
-            .danger_accept_invalid_hostnames(mode != "verify-full");
-        if let Some(path) = &self.authority {
+        let usual = std::env::home_dir().map(|home| home.join(USUAL_AUTHORITY)).filter(|path| path.exists());
+        let authority = match self.authority.as_deref() {
+            Some(SYSTEM) => None,
+            Some(path) => Some(path.into()),
+            None => usual,
+        };
+        if mode == "verify-ca" && authority.is_none() {
+            return Err(format!(
+                "sslmode=verify-ca needs one, or the file ~/{USUAL_AUTHORITY}; name the server's authority"
+            )
+            .into());
+        }
+        let verifies = mode.starts_with("verify") || (mode == "require" && authority.is_some());
+        tls.danger_accept_invalid_certs(!verifies).danger_accept_invalid_hostnames(mode != "verify-full");
+        if let Some(path) = authority.filter(|_| verifies) {
             let authorities = Certificate::stack_from_pem(&std::fs::read(path)?)?;
-            authorities
-                .into_iter()
-                .for_each(|it| _ = tls.add_root_certificate(it).disable_built_in_roots(true));
+            tls.disable_built_in_roots(true);
+            for authority in authorities {
+                tls.add_root_certificate(authority);
+            }
         }
         self.config.ssl_mode(match mode {
             "disable" => SslMode::Disable,

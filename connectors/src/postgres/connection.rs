@@ -1,15 +1,44 @@
 //! A connection that knows its table, and from the database's errors to ours.
 
+use std::collections::BTreeMap;
+
 use isobar_dataflow::{Error, Field, Result, Sandbox, Type, nearest};
-use postgres::Client;
 use postgres::config::Host;
+use postgres::types::{ToSql, Type as Wire};
+use postgres::{Client, Row};
 
 use super::Parameters;
 use crate::explain;
 
+/// Each column's names and types, with the base type in place of a domain, or of an array's domain.
+const CATALOG: &str = "
+    WITH RECURSIVE based(attnum, kind, modifier, is_array) AS (
+        SELECT attnum, atttypid, atttypmod, false FROM pg_attribute WHERE attrelid = to_regclass($1)
+        UNION ALL
+        SELECT attnum, CASE WHEN t.typtype = 'd' THEN t.typbasetype ELSE t.typelem END,
+            CASE WHEN t.typtype = 'd' THEN t.typtypmod ELSE modifier END, is_array OR t.typtype <> 'd'
+        FROM based JOIN pg_type t ON t.oid = kind LEFT JOIN pg_type e ON e.oid = t.typelem
+        WHERE t.typtype = 'd' OR (t.typcategory = 'A' AND e.typtype = 'd'))
+    SELECT attrelid::regclass::text, attname::text, quote_ident(attname),
+        format_type(kind, -1) || brackets, format_type(kind, CASE WHEN rounds THEN modifier ELSE -1 END) || brackets
+    FROM pg_attribute JOIN based USING (attnum) JOIN pg_type t ON t.oid = kind LEFT JOIN pg_type e ON e.oid = t.typelem,
+        LATERAL (SELECT CASE WHEN is_array THEN '[]' ELSE '' END, t.typcategory IN ('N', 'D', 'T')) more(brackets, rounds)
+    WHERE attrelid = to_regclass($1) AND attnum > 0 AND NOT attisdropped
+        AND t.typtype <> 'd' AND NOT (t.typcategory = 'A' AND coalesce(e.typtype = 'd', false))";
+
+/// Starts a transaction in which values are spelt alike, whatever the database's settings are.
+const BEGIN: &str =
+    "BEGIN; SET LOCAL TIME ZONE 'UTC'; SET LOCAL extra_float_digits = 3; SET LOCAL DateStyle = ISO";
+
+/// A value for a statement, with its type.
+pub type Parameter<'a> = (&'a (dyn ToSql + Sync), Wire);
+
 pub struct Connection {
-    pub client: Client,
-    pub server: Server,
+    client: Client,
+    server: Server,
+    schemas: Option<String>,
+    /// The quoted name of each of the table's columns, by its plain one.
+    pub names: BTreeMap<String, String>,
     /// Quoted, and with its schema if it needs one.
     pub table: String,
     /// One for each that the job's table declares.
@@ -20,11 +49,13 @@ pub struct Connection {
 pub struct Column {
     pub name: String,
     pub kind: String,
+    /// With the digits that the column rounds a number or a time to.
+    pub rounded_kind: String,
 }
 
 /// What messages call the database.
 #[derive(Clone)]
-pub struct Server(String);
+struct Server(String);
 
 impl Connection {
     pub fn open(table: &Parameters, sandbox: Option<&Sandbox>) -> Result<Self> {
@@ -37,15 +68,18 @@ impl Connection {
         };
         let server =
             Server(format!("PostgreSQL at {host}:{}", route.config.get_ports().first().unwrap_or(&5432)));
-        let judge = |error| server.judge(&error);
-        let mut client = route.config.connect(tls).map_err(judge)?;
-        client.batch_execute("SET TIME ZONE 'UTC'; SET extra_float_digits = 3").map_err(judge)?;
-        if let Some(schemas) = &route.schemas {
-            client.execute("SELECT set_config('search_path', $1, false)", &[schemas]).map_err(judge)?;
-        }
-        let catalog = "SELECT attrelid::regclass::text, attname::text, quote_ident(attname), format_type(atttypid, -1) \
-                       FROM pg_attribute WHERE attrelid = to_regclass($1) AND attnum > 0 AND NOT attisdropped";
-        let found = client.query(catalog, &[&table.table]).map_err(judge)?;
+        let client = route.config.connect(tls).map_err(|error| server.judge(&error))?;
+        let mut connection = Self {
+            client,
+            server: server.clone(),
+            schemas: route.schemas,
+            names: BTreeMap::new(),
+            table: String::new(),
+            columns: Vec::new(),
+        };
+        connection.begin()?;
+        let found = connection.query(CATALOG, &[(&table.table, Wire::TEXT)])?;
+        connection.run("COMMIT")?;
         let absent = || {
             Error::Final(format!(
                 "{} has no table {}; create it, or check 'table-name'",
@@ -60,14 +94,32 @@ impl Connection {
                 let (near, _) = nearest(wanted, found.iter().map(|it| it.get(1))).unwrap_or_default();
                 Error::Final(format!("{} has no column `{wanted}`; the nearest is `{near}`", table.name()))
             })?;
-            Ok(Column { name: row.get(2), kind: row.get(3) })
+            Ok(Column { name: row.get(2), kind: row.get(3), rounded_kind: row.get(4) })
         };
         Ok(Self {
             columns: table.columns.iter().map(column).collect::<Result<_>>()?,
-            client,
-            server,
+            names: found.iter().map(|row| (row.get(1), row.get(2))).collect(),
             table: name,
+            ..connection
         })
+    }
+
+    /// Every statement runs in a transaction that starts here.
+    pub fn begin(&mut self) -> Result<()> {
+        self.run(BEGIN)?;
+        if let Some(schemas) = self.schemas.clone() {
+            self.query("SELECT set_config('search_path', $1, true)", &[(&schemas, Wire::TEXT)])?;
+        }
+        Ok(())
+    }
+
+    pub fn run(&mut self, statements: &str) -> Result<()> {
+        self.client.batch_execute(statements).map_err(|error| self.server.judge(&error))
+    }
+
+    /// It prepares nothing under a name, which a pooler would lose.
+    pub fn query(&mut self, statement: &str, parameters: &[Parameter]) -> Result<Vec<Row>> {
+        self.client.query_typed(statement, parameters).map_err(|error| self.server.judge(&error))
     }
 
     /// An expression that gives a row of the table, called `t`, as a JSON object of these columns.
@@ -76,25 +128,34 @@ impl Connection {
             let (name, label) = (&self.columns[*at].name, fields[*at].name.replace('"', "\"\""));
             match fields[*at].kind {
                 Type::Bytes => format!("translate(encode(t.{name}, 'base64'), E'\\n', '') AS \"{label}\""),
+                Type::Decimal(..) | Type::Double if self.columns[*at].kind == "money" => {
+                    format!("t.{name}::numeric AS \"{label}\"")
+                }
+                Type::Boolean if self.columns[*at].kind.contains("bit") => {
+                    format!("t.{name} = B'1' AS \"{label}\"")
+                }
                 Type::String => format!("t.{name}::text AS \"{label}\""),
                 _ => format!("t.{name} AS \"{label}\""),
             }
         };
         format!(
-            "(SELECT row_to_json(r)::text FROM (SELECT {}) r)",
+            "(SELECT row_to_json(r.*)::text FROM (SELECT {}) r)",
             Vec::from_iter(wanted.iter().map(column)).join(", ")
         )
     }
 
-    /// Calls the arrays that are bound for these columns `u`. Also gives each element, cast to its column's type.
-    pub fn unnest(&self, columns: &[usize]) -> (String, Vec<String>) {
+    /// Calls the arrays that are bound for these columns `u`. Also gives each element, cast to the type that `kind` picks.
+    pub fn unnest(&self, columns: &[usize], kind: fn(&Column) -> &str) -> (String, Vec<String>) {
         let list = |item: fn(usize) -> String| Vec::from_iter((1..=columns.len()).map(item)).join(", ");
         let from = format!(
             "unnest({}) WITH ORDINALITY u({}, n)",
             list(|n| format!("${n}::text[]")),
             list(|n| format!("v{n}"))
         );
-        (from, columns.iter().zip(1..).map(|(at, n)| format!("u.v{n}::{}", self.columns[*at].kind)).collect())
+        (
+            from,
+            columns.iter().zip(1..).map(|(at, n)| format!("u.v{n}::{}", kind(&self.columns[*at]))).collect(),
+        )
     }
 
     /// Holds where these columns of `t` equal the `values`.
@@ -106,7 +167,7 @@ impl Connection {
 
 impl Server {
     /// A row's own fault is [`Error::Failed`].
-    pub fn judge(&self, error: &postgres::Error) -> Error {
+    fn judge(&self, error: &postgres::Error) -> Error {
         let (server, reason) = (&self.0, explain(error));
         let Some(answer) = error.as_db_error() else {
             return match ["certificate", "configuration", "authentication", "does not support TLS"]

@@ -12,7 +12,7 @@ use isobar_dataflow::{
     Batch, Bolt, Context, Error, Event, Gauge, Result, Sandbox, Site, Value, Vitals, column,
 };
 use lru::LruCache;
-use postgres::Statement;
+
 use serde::{Deserialize, Serialize};
 
 use super::Parameters;
@@ -69,7 +69,7 @@ pub struct Lookup {
     format: MessageFormat,
     sandbox: Option<Sandbox>,
     vitals: Arc<Vitals>,
-    session: Option<(Connection, Statement)>,
+    connection: Option<Connection>,
     cache: LruCache<Key, Cached>,
 }
 
@@ -77,40 +77,55 @@ impl Lookup {
     pub fn new((table, keys): (Parameters, Vec<(usize, usize)>), sandbox: Option<Sandbox>) -> Self {
         let ((probes, key), vitals) = (keys.into_iter().unzip(), Arc::default());
         let format = MessageFormat::json(table.columns.clone(), (0..table.columns.len()).collect());
-        Self { table, probes, key, format, sandbox, vitals, session: None, cache: LruCache::unbounded() }
+        Self { table, probes, key, format, sandbox, vitals, connection: None, cache: LruCache::unbounded() }
     }
 
-    fn connect(&self) -> Result<(Connection, Statement)> {
-        let mut connection = Connection::open(&self.table, self.sandbox.as_ref())?;
-        let (from, values) = connection.unnest(&self.key);
-        let row = connection.as_json(&self.table.columns, &Vec::from_iter(0..self.table.columns.len()));
-        let (table, matching) = (&connection.table, connection.matching(&self.key, &values));
-        let statement =
-            connection.client.prepare(&format!("SELECT u.n, {row} FROM {from} JOIN {table} t ON {matching}"));
-        statement.map_err(|error| connection.server.judge(&error)).map(|statement| (connection, statement))
+    /// A connection that fails is dropped.
+    fn fetch(&mut self, keys: &[&Key]) -> Result<Vec<Vec<String>>> {
+        let open = || Connection::open(&self.table, self.sandbox.as_ref());
+        let mut connection = self.connection.take().map_or_else(open, Ok)?;
+        let found = self.fetch_on(&mut connection, keys)?;
+        self.connection = Some(connection);
+        Ok(found)
     }
 
     /// A key that its column's type cannot hold, such as text that is no UUID, matches nothing.
-    fn fetch(&mut self, keys: &[&Key]) -> Result<Vec<Vec<String>>> {
-        let (mut connection, statement) = self.session.take().map_or_else(|| self.connect(), Ok)?;
+    fn fetch_on(&self, connection: &mut Connection, keys: &[&Key]) -> Result<Vec<Vec<String>>> {
         let arrays =
             (0..self.key.len()).map(|at| keys.iter().map(|key| Some(key[at].clone())).collect()).collect();
-        let answer = match connection
-            .client
-            .query(&statement, &bound(&arrays))
-            .map_err(|it| connection.server.judge(&it))
-        {
-            Err(Error::Failed(_)) => None,
-            answer => Some(answer?),
+        let (from, values) = connection.unnest(&self.key, |column| &column.kind);
+        let row = connection.as_json(&self.table.columns, &Vec::from_iter(0..self.table.columns.len()));
+        let join = format!(
+            "SELECT u.n, {row} FROM {from} JOIN {} t ON {}",
+            connection.table,
+            connection.matching(&self.key, &values)
+        );
+        let mut ask = |statement: &str| {
+            connection.begin()?;
+            let answer = connection.query(statement, &bound(&arrays));
+            connection.run("ROLLBACK").and(answer)
         };
-        self.session = Some((connection, statement));
-        if answer.is_none() && keys.len() > 1 {
-            let (first, second) = keys.split_at(keys.len() / 2);
-            return Ok([self.fetch(first)?, self.fetch(second)?].concat());
-        }
         let mut found = vec![Vec::new(); keys.len()];
-        answer.iter().flatten().for_each(|row| found[row.get::<_, i64>(0) as usize - 1].push(row.get(1)));
-        Ok(found)
+        let failure = match ask(&join) {
+            Ok(rows) => {
+                for row in rows {
+                    found[row.get::<_, i64>(0) as usize - 1].push(row.get(1));
+                }
+                return Ok(found);
+            }
+            Err(Error::Failed(why)) => why,
+            Err(other) => return Err(other),
+        };
+        let casts = Vec::from_iter(values.iter().map(|value| format!("count({value})"))).join(", ");
+        match ask(&format!("SELECT {casts} FROM {from}")) {
+            Ok(_) => Err(format!("cannot look up {}: {failure}", self.table.name()).into()),
+            Err(Error::Failed(_)) if keys.len() == 1 => Ok(found),
+            Err(Error::Failed(_)) => {
+                let (first, second) = keys.split_at(keys.len() / 2);
+                Ok([self.fetch_on(connection, first)?, self.fetch_on(connection, second)?].concat())
+            }
+            Err(other) => Err(other),
+        }
     }
 
     fn cached(&mut self, key: &Key, now: Instant) -> Option<Rows> {
@@ -187,7 +202,7 @@ impl Bolt for Lookup {
     }
 
     fn on_event(&mut self, event: Event, _: &mut Context<()>) -> Result<()> {
-        self.session.take_if(|_| matches!(event, Event::Close));
+        self.connection.take_if(|_| matches!(event, Event::Close));
         Ok(())
     }
 }

@@ -1,18 +1,27 @@
-//! A spout that reads a table through once. It goes in a fixed order, so that a count of rows is a place in it.
+//! A spout that reads a table through once, in a fixed order. It goes on from the last row that it gave.
+
+mod position;
 
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, SyncSender, TryRecvError};
 
-use isobar_dataflow::{Bookmark, Gauge, Reading, Result, Sandbox, Site, Spout, Trace, Vitals, Wake};
+use isobar_dataflow::{Bookmark, Chunk, Gauge, Reading, Result, Sandbox, Site, Spout, Trace, Vitals, Wake};
 
 use super::Parameters;
 use super::connection::Connection;
 use crate::format::{MessageFormat, Payloads};
+use position::Position;
 
-const FETCH_ROWS: i32 = 4096;
+const FETCH: &str = "FETCH 4096 FROM isobar_scan";
 
-/// Some rows as JSON, with the number of rows before them.
-type Fetched = Result<(u64, Payloads)>;
+/// Some rows as JSON, with the position before them and what each is ordered by.
+struct Rows {
+    before: Position,
+    payloads: Payloads,
+    keys: Vec<Vec<Option<String>>>,
+}
+
+type Fetched = Result<Rows>;
 
 pub struct Scan {
     table: Arc<Parameters>,
@@ -20,7 +29,7 @@ pub struct Scan {
     format: Arc<MessageFormat>,
     sandbox: Option<Sandbox>,
     vitals: Arc<Vitals>,
-    start: u64,
+    start: Position,
     /// Set by the first read.
     fetched: Option<Receiver<Fetched>>,
 }
@@ -28,7 +37,15 @@ pub struct Scan {
 impl Scan {
     pub fn new((table, wanted): (Parameters, Vec<usize>), sandbox: Option<Sandbox>) -> Self {
         let format = MessageFormat::json(table.columns.clone(), wanted.clone()).into();
-        Self { table: table.into(), wanted, format, sandbox, vitals: Arc::default(), start: 0, fetched: None }
+        Self {
+            table: table.into(),
+            wanted,
+            format,
+            sandbox,
+            vitals: Arc::default(),
+            start: Position::default(),
+            fetched: None,
+        }
     }
 
     /// Asking the database blocks, so it gets a thread of its own and no executor's.
@@ -36,14 +53,16 @@ impl Scan {
         let (sender, fetched) = mpsc::sync_channel(2);
         let (table, wanted, sandbox, vitals) =
             (self.table.clone(), self.wanted.clone(), self.sandbox.clone(), self.vitals.clone());
-        let mut passed = self.start;
+        let mut passed = self.start.clone();
         std::thread::spawn(move || {
             let read = vitals.persist(|| {
                 let connection = Connection::open(&table, sandbox.as_ref())?;
                 vitals.set_trouble(None);
                 fetch(connection, &table, &wanted, &mut passed, &sender, &wake)
             });
-            let _ = read.map_err(|error| sender.send(Err(error)));
+            if let Err(error) = read {
+                let _ = sender.send(Err(error));
+            }
             drop(sender);
             wake();
         });
@@ -55,27 +74,23 @@ fn fetch(
     mut connection: Connection,
     table: &Parameters,
     wanted: &[usize],
-    passed: &mut u64,
+    passed: &mut Position,
     sender: &SyncSender<Fetched>,
     wake: &Wake,
 ) -> Result<()> {
-    let key = Vec::from_iter(table.key.iter().map(|at| format!("t.{}", connection.columns[*at].name)));
-    let (row, order) = (
-        connection.as_json(&table.columns, wanted),
-        if key.is_empty() { "1".into() } else { key.join(", ") },
-    );
-    let query = format!("SELECT {row} FROM {} t ORDER BY {order} OFFSET $1", connection.table);
-    let judge = |error| connection.server.judge(&error);
-    let mut transaction = connection.client.transaction().map_err(judge)?;
-    let portal = transaction.bind(&query, &[&(*passed as i64)]).map_err(judge)?;
+    connection.begin()?;
+    passed.declare_cursor(&mut connection, table, wanted)?;
     loop {
-        let (rows, mut payloads) =
-            (transaction.query_portal(&portal, FETCH_ROWS).map_err(judge)?, Payloads::default());
-        rows.iter().for_each(|row| payloads.push(Some(row.get::<_, &str>(0).as_bytes())));
-        if rows.is_empty() || sender.send(Ok((*passed, payloads))).is_err() {
+        let found = connection.query(FETCH, &[])?;
+        let mut rows = Rows { before: passed.clone(), payloads: Payloads::default(), keys: Vec::new() };
+        for row in &found {
+            rows.payloads.push(Some(row.get::<_, &str>(0).as_bytes()));
+            rows.keys.push((1..row.len()).map(|at| row.get(at)).collect());
+        }
+        *passed = rows.before.after(&rows.keys);
+        if found.is_empty() || sender.send(Ok(rows)).is_err() {
             return Ok(());
         }
-        *passed += rows.len() as u64;
         wake();
     }
 }
@@ -87,23 +102,25 @@ impl Spout for Scan {
     }
 
     fn seek(&mut self, bookmark: &Bookmark) -> Result<()> {
-        bookmark.read().map(|start| self.start = start)
+        Position::read(bookmark).map(|start| self.start = start)
     }
 
     fn read(&mut self, _: usize, wake: &Wake) -> Result<Reading> {
         let fetched = self.fetched.take().unwrap_or_else(|| self.begin(wake.clone()));
-        let (before, payloads) = match self.fetched.insert(fetched).try_recv() {
+        let Rows { before, payloads, keys } = match self.fetched.insert(fetched).try_recv() {
             Ok(rows) => rows?,
             Err(TryRecvError::Empty) => return Ok(Reading::Waiting),
             Err(TryRecvError::Disconnected) => return Ok(Reading::Ended),
         };
         let (name, format, vitals) = (self.table.name(), self.format.clone(), self.vitals.clone());
         Ok(Reading::Chunk(Box::new(move || {
-            let chunk = format.decode(&payloads, &vitals)?.into_chunk(move |row| Trace {
-                position: format!("{name}, row {}", before + row as u64 + 1),
+            let rows_before = before.rows;
+            let chunk = format.decode(&payloads, &vitals)?.into_chunk(keys.len(), move |row| Trace {
+                position: format!("{name}, row {}", rows_before + row as u64 + 1),
                 payload: payloads.get(row).unwrap_or_default().to_vec(),
             });
-            Ok(chunk.starting_at(&before))
+            let replay = move |released: u64| (Bookmark::new(&before.after(&keys[..released as usize])), 0);
+            Ok(Chunk { replay: Some(Box::new(replay)), ..chunk })
         })))
     }
 }

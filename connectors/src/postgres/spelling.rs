@@ -3,13 +3,15 @@
 use std::fmt::Write;
 
 use isobar_dataflow::{Type, Value, json, text};
-use postgres::types::ToSql;
+use postgres::types::Type as Wire;
+
+use super::connection::Parameter;
 
 /// One for each column.
 pub type Arrays = Vec<Vec<Option<String>>>;
 
-pub fn bound(arrays: &Arrays) -> Vec<&(dyn ToSql + Sync)> {
-    arrays.iter().map(|array| array as _).collect()
+pub fn bound(arrays: &Arrays) -> Vec<Parameter<'_>> {
+    arrays.iter().map(|array| (array as _, Wire::TEXT_ARRAY)).collect()
 }
 
 /// A row or a map is JSON.

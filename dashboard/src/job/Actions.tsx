@@ -30,7 +30,7 @@ export function Actions({ report, form, onDone }: { report: Report; form: Form; 
   const open = (action: Action) => () => setOpened({ action, report });
   const onClose = () => setOpened(undefined);
   const forget = async () => {
-    await call("DELETE", jobPath(report.name));
+    await call("DELETE", `${jobPath(report.name)}?forget=true`);
     location.hash = "#/";
   };
 

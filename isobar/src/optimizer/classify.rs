@@ -40,9 +40,9 @@ struct Column {
 
 impl Classify {
     pub(super) fn execute(self) -> Result<Answer, String> {
-        let open = |path: &PathBuf| Table::read(path, &self.input.dialect, usize::MAX);
-        let (tables, declared) =
-            ([open(&self.input.table)?, open(&self.test)?], self.columns.as_ref().map(open).transpose()?);
+        let open = |path: &PathBuf, known| Table::read(path, &self.input.dialect, &[known], usize::MAX);
+        let tables = [open(&self.input.table, &self.target)?, open(&self.test, &self.target)?];
+        let declared = self.columns.as_ref().map(|path| open(path, "column")).transpose()?;
         let (train, target) = (&tables[0], tables[0].column(&self.target)?);
         let read = |at: usize| column(&tables, &train.header[at], declared.as_ref(), at == target);
         let (classes, features) = (read(target)?, self.input.features(train, &[target])?);
@@ -124,6 +124,6 @@ fn declaration<'a>(table: &'a Table, name: &str) -> Result<Option<Option<&'a str
             "{}: '{name}' is declared a second time; keep only the rows for this table",
             table.place(other)
         )),
-        None => Ok(Some(is_nominal.then(|| &table.rows[row][values]))),
+        None => Ok(Some(is_nominal.then(|| table.rows[row][values].as_str()))),
     }
 }

@@ -61,8 +61,12 @@ fn features(input: &Input, table: &Table, others: &[usize]) -> Result<Array2<f64
 
 impl Evaluate {
     pub(super) fn execute(self) -> Result<Answer, String> {
-        let data =
-            Table::read(&self.input.table, &self.input.dialect, self.rows.unwrap_or(usize::MAX).max(1))?;
+        let data = Table::read(
+            &self.input.table,
+            &self.input.dialect,
+            &[&self.target],
+            self.rows.unwrap_or(usize::MAX).max(1),
+        )?;
         let (target, truth) =
             (data.column(&self.target)?, data.column(self.truth.as_ref().unwrap_or(&self.target))?);
         let (targets, truths) = (data.numbers(target)?, data.numbers(truth)?);
@@ -103,7 +107,7 @@ impl Evaluate {
 
 impl Search {
     pub(super) fn execute(self) -> Result<Answer, String> {
-        let table = Table::read(&self.input.table, &self.input.dialect, usize::MAX)?;
+        let table = Table::read(&self.input.table, &self.input.dialect, &[&self.minimize], usize::MAX)?;
         let target = table.column(&self.minimize)?;
         let values = table.numbers(target)?;
         let rows = labelled(&table, target, &values)?;

@@ -4,11 +4,11 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use csv::StringRecord;
+use isobar_connectors::Sheet;
 use isobar_dataflow::nearest;
 use ndarray::{Array1, Array2};
 
-use crate::sheet::{Dialect, place};
+use crate::sheet::Dialect;
 
 const MAX_CELLS: usize = 20_000_000;
 const MAX_COLUMNS: usize = 1000;
@@ -41,23 +41,24 @@ impl Input {
 
 pub struct Table {
     pub name: String,
-    pub header: StringRecord,
-    pub rows: Vec<StringRecord>,
+    pub header: Vec<String>,
+    pub rows: Vec<Vec<String>>,
+    lines: Vec<usize>,
+    sheet: Sheet,
     dialect: Dialect,
 }
 
 impl Table {
-    /// Reads at most `rows` rows.
-    pub fn read(path: &Path, dialect: &Dialect, rows: usize) -> Result<Self, String> {
-        let (name, mut records) = (path.display().to_string(), dialect.records(path)?);
-        let header =
-            records.next().ok_or_else(|| format!("{name} is empty; it needs a header and some rows"))?;
-        if header.iter().skip(1).all(str::is_empty)
+    /// Reads at most `rows` rows. Its header must have the `known` columns.
+    pub fn read(path: &Path, dialect: &Dialect, known: &[&str], rows: usize) -> Result<Self, String> {
+        let (name, sheet) = (path.display().to_string(), dialect.read(path, known)?);
+        let header = sheet.header.clone();
+        if header.iter().skip(1).all(String::is_empty)
             && (header.len() > 1 || header[0].contains([',', ';', '\t', '|', '=', ' ']))
         {
             return Err(format!(
-                "{}: the header is one field; {}",
-                place(&name, &header),
+                "{name}, line {}: the header is one field; {}",
+                sheet.header_line,
                 dialect.header_advice()
             ));
         }
@@ -65,8 +66,11 @@ impl Table {
             return Err(format!("{name} has more than the limit of {MAX_COLUMNS} columns"));
         }
         let most = MAX_CELLS / header.len();
-        let rows = records.take(rows.min(most + 1)).collect();
-        let table = Self { name: name.clone(), header, rows, dialect: dialect.clone() };
+        let numbered = |(line, row): (usize, Result<_, _>)| {
+            row.map(|row| (line, row)).map_err(|why| format!("{name}, line {line}: {why}"))
+        };
+        let (lines, rows) = sheet.rows().take(rows.min(most + 1)).map(numbered).collect::<Result<_, _>>()?;
+        let table = Self { name: name.clone(), header, rows, lines, sheet, dialect: dialect.clone() };
         if let Some(row) = table.rows.iter().position(|row| row.len() != table.header.len()) {
             let (found, wanted) = (table.rows[row].len(), table.header.len());
             return Err(format!(
@@ -85,7 +89,7 @@ impl Table {
     }
 
     pub fn place(&self, row: usize) -> String {
-        place(&self.name, &self.rows[row])
+        format!("{}, line {}", self.name, self.lines[row])
     }
 
     /// Case matters only between columns that differ by nothing else.
@@ -95,12 +99,12 @@ impl Table {
         };
         match (&matching(|a, b| a == b)[..], &matching(str::eq_ignore_ascii_case)[..]) {
             ([only], _) | (_, [only]) => Ok(*only),
-            (_, []) => Err(match nearest(name, &self.header) {
+            (_, []) => Err(match nearest(name, self.header.iter().map(String::as_str)) {
                 Some((near, true)) => format!("{} has no column '{name}'; did you mean '{near}'?", self.name),
                 _ => format!(
                     "{} has no column '{name}'; its header names {:.300?}",
                     self.name,
-                    Vec::from_iter(&self.header).join(", ")
+                    self.header.join(", ")
                 ),
             }),
             _ => Err(format!("{} has several columns called '{name}'; rename all but one", self.name)),
@@ -109,13 +113,13 @@ impl Table {
 
     /// `?` and nothing are missing values.
     pub fn cells(&self, column: usize) -> impl Iterator<Item = Option<&str>> + Clone {
-        self.rows.iter().map(move |row| Some(&row[column]).filter(|cell| !["", "?"].contains(cell)))
+        self.rows.iter().map(move |row| Some(row[column].as_str()).filter(|cell| !["", "?"].contains(cell)))
     }
 
     /// Where a value is missing or not finite, it is NaN.
     pub fn numbers(&self, column: usize) -> Result<Array1<f64>, String> {
         let number = |(row, cell): (usize, Option<&str>)| match cell
-            .map_or(Some(f64::NAN), |it| self.dialect.number(it))
+            .map_or(Some(f64::NAN), |it| self.sheet.number(it))
         {
             Some(number) => Ok(if number.is_finite() { number } else { f64::NAN }),
             None => Err(format!(

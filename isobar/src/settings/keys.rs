@@ -36,7 +36,10 @@ pub const KEYS: &[(&str, Apply)] = &[
         let choices = [("p99", Statistic::P99), ("p50", Statistic::P50), ("mean", Statistic::Mean)];
         choice(value, &choices).map(|statistic| it.job.objective.statistic = statistic)
     }),
-    ("slo.throughput", |it, value| positive(value).map(|rate| it.job.objective.throughput = Some(rate))),
+    ("slo.throughput", |it, value| {
+        it.job.objective.throughput = (value != "none").then(|| positive(value)).transpose()?;
+        Ok(())
+    }),
     ("slo.catch-up", |it, value| positive_duration(value).map(|time| it.job.objective.catch_up = Some(time))),
     ("optimizer.policy", |it, value| {
         let choices =
@@ -107,6 +110,7 @@ pub const KEYS: &[(&str, Apply)] = &[
     ("batch.linger", |it, value| parse_duration(value).map(|linger| it.job.pinned_linger = Some(linger))),
     ("batch.queue", |it, value| positive_duration(value).map(|queue| it.job.pinned_queue = Some(queue))),
     ("source.rate", |it, value| positive(value).map(|rate| it.rate = Some(rate))),
+    ("source.max-time-ahead", |it, value| parse_duration(value).map(|time| it.max_time_ahead = time)),
     ("source.rate-trace", |it, value| {
         it.trace = Some(value.into());
         Ok(())
@@ -140,12 +144,15 @@ pub const KEYS: &[(&str, Apply)] = &[
         table(value).map(|name| it.planning.dead_letter_table = Some(name))
     }),
     ("errors.late-table", |it, value| table(value).map(|name| it.planning.late_table = Some(name))),
+    ("table.exec.sink.not-null-enforcer", |it, value| {
+        choice(value, &[("error", false), ("drop", true)]).map(|drops| it.planning.drops_nulls = drops)
+    }),
     ("table.exec.state.ttl", |it, value| {
         parse_duration(value).map(|ttl| it.planning.state_ttl = Some(ttl).filter(|ttl| !ttl.is_zero()))
     }),
     ("table.local-time-zone", |it, value| {
         let is_utc = ["UTC", "Etc/UTC", "GMT", "Z", "GMT+00:00"].contains(&value);
-        let known = || isobar_relational::Zone::named(value).map(|_| value.to_owned());
+        let known = || isobar_dataflow::Zone::named(value).map(|_| value.to_owned());
         it.planning.other_time_zone = (!is_utc).then(known).transpose()?;
         Ok(())
     }),

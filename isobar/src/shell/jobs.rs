@@ -44,7 +44,13 @@ impl Jobs {
         };
         let name = format!("sql-{:08x}", rand::random::<u32>());
         let script = Script { text: script.into(), file: None, settings: Default::default() };
-        let submission = Submission { name: name.clone(), script, from_savepoint: None, drop_state: false };
+        let submission = Submission {
+            name: name.clone(),
+            script,
+            from_savepoint: None,
+            drop_state: false,
+            replace: false,
+        };
         self.interrupted.store(false, Ordering::Relaxed);
         let answer: Answer = api.call(Method::POST, "/jobs", &submission)?;
         answer.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
@@ -54,10 +60,8 @@ impl Jobs {
         }
         let is_interrupted = || self.interrupted.load(Ordering::Relaxed);
         let followed = remote::follow(api, &name, is_interrupted, |logs| print(&remote::log_lines(logs)));
-        let mut ended: Answer = api.call(Method::DELETE, &format!("/jobs/{name}"), &())?;
-        if is_interrupted() {
-            ended = api.call(Method::DELETE, &format!("/jobs/{name}"), &()).unwrap_or(ended);
-        }
+        let ended: Answer = api.call(Method::DELETE, &format!("/jobs/{name}"), &())?;
+        let _: Answer = api.call(Method::DELETE, &format!("/jobs/{name}?forget=true"), &())?;
         followed.and(ended.job.error.map_or(Ok(()), |error| Err(Failure::Job(error))))
     }
 }

@@ -50,10 +50,10 @@ impl Bulletin<'_> {
             record["slots"] = json!({"from": before, "to": after});
             record["rows_per_second"] = json!(pilot.sample.as_ref().map(|it| it.rates().1));
             text = match self.news {
-                News::Advised(_) => {
+                News::Advised(_) if pilot.hazard().is_none() => {
                     format!("{}, if you --apply: {reason} {}", name.escape_debug(), slots(before, after))
                 }
-                News::Requested(_) => format!("{text} {}", slots(before, after)),
+                News::Advised(_) | News::Requested(_) => format!("{text} {}", slots(before, after)),
                 News::Confirmed(_, took) => {
                     format!("{}: The move took effect after {}.", name.escape_debug(), span(*took))
                 }
@@ -73,7 +73,13 @@ impl Bulletin<'_> {
     fn reason(&self) -> String {
         match (self.news, self.pilot) {
             (News::Advised(it) | News::Requested(it) | News::Confirmed(it, _), Some(pilot)) => {
-                sentence(&it.from.describe_change(&it.to, &pilot.job), &it.because)
+                let change = sentence(&it.from.describe_change(&it.to, &pilot.job), &it.because);
+                match pilot.hazard().filter(|_| matches!(self.news, News::Advised(_))) {
+                    Some(hazard) => {
+                        format!("{change} This is only advice: {hazard}, or give --allow-state-loss.")
+                    }
+                    None => change,
+                }
             }
             (News::Limited(why) | News::Trouble(why), _) => sentence("nothing is changed", why),
             (_, pilot) => {

@@ -148,7 +148,8 @@ impl Watch<'_> {
             let (sizing, limit) =
                 (pilot.sizing(), if let Some(News::Limited(why)) = &news { Some(why.clone()) } else { None });
             self.board.show_sample(name, &pilot.job, &sizing, pilot.reading.slots(&sizing.executors), sample);
-            self.board.show_optimizer(name, self.policy.name(), !self.terms.applies, &*pilot.policy, limit);
+            let only_advises = !self.terms.applies || pilot.hazard().is_some();
+            self.board.show_optimizer(name, self.policy.name(), only_advises, &*pilot.policy, limit);
         }
         let Some(news) = news else { return };
         if self.terms.once && !matches!(news, News::Requested(_)) {

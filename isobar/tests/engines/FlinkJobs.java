@@ -13,6 +13,7 @@ import org.apache.flink.streaming.api.functions.sink.v2.DiscardingSink;
 /**
  * A Flink cluster with two jobs. Each gets 100 rows a second, and its vertex "work" needs 20 ms for one.
  * The arguments are Flink's settings, as KEY=VALUE. "over" is submitted again once the file "again" is there.
+ * The job that the setting "checkpointed" names takes checkpoints.
  */
 public final class FlinkJobs {
     public static void main(String[] arguments) throws Exception {
@@ -25,18 +26,21 @@ public final class FlinkJobs {
         MiniCluster cluster = new MiniCluster(new MiniClusterConfiguration.Builder()
                 .setConfiguration(settings).setNumSlotsPerTaskManager(slots).setCommonBindAddress("127.0.0.1").build());
         cluster.start();
-        submit(cluster, "under", 1);
-        submit(cluster, "over", 6);
+        submit(cluster, "under", 1, settings);
+        submit(cluster, "over", 6, settings);
         System.out.println("Submitted.");
         while (!Files.exists(Path.of("again"))) {
             Thread.sleep(100);
         }
-        submit(cluster, "over", 3);
+        submit(cluster, "over", 3, settings);
         Thread.currentThread().join();
     }
 
-    private static void submit(MiniCluster cluster, String name, int parallelism) throws Exception {
+    private static void submit(MiniCluster cluster, String name, int parallelism, Configuration settings) throws Exception {
         StreamExecutionEnvironment job = StreamExecutionEnvironment.getExecutionEnvironment();
+        if (settings.getString("checkpointed", "").equals(name)) {
+            job.enableCheckpointing(1000);
+        }
         // Rows are long, so that the queues hold few.
         DataGeneratorSource<String> rows = new DataGeneratorSource<>(
                 number -> "x".repeat(2000), Long.MAX_VALUE, RateLimiterStrategy.perSecond(100), Types.STRING);

@@ -1,5 +1,7 @@
 //! Avro in Kafka, with a real schema registry and without one.
 
+mod schemas;
+
 use apache_avro::Schema;
 use apache_avro::reader::datum::GenericDatumReader;
 use apache_avro::types::Value as Datum;
@@ -38,7 +40,7 @@ fn rows_go_there_and_back_and_each_message_is_read_by_its_own_schema() {
             [&site.query(row)[0], "2,,,,,,"]
         );
         site.try_query(&(table(topic, columns, format) + "INSERT INTO t (s) VALUES ('x')"))
-            .assert_fails(1, &["`id` cannot hold NULL"]);
+            .assert_fails(1, &["`id` of `t` is NOT NULL"]);
     }
     // Another program finds the schema in the registry.
     let latest: Value = client

@@ -103,3 +103,22 @@ fn an_updating_result_can_be_written_and_read_back() {
     );
     assert_eq!(site.query(&format!("{tables} SELECT * FROM counts")), ["a,2", "b,1"]);
 }
+
+#[test]
+fn a_value_that_debezium_leaves_out_is_kept() {
+    let site = Site::empty();
+    site.write(
+        "t",
+        r#"{"after":{"id":1,"n":1,"body":"long"},"op":"c"}
+{"after":{"id":1,"n":2,"body":"__debezium_unavailable_value"},"op":"u"}"#,
+    );
+    let keyed = table("t", "id INT PRIMARY KEY NOT ENFORCED, n INT, body STRING", "");
+    for rows in [1, 100] {
+        assert_eq!(
+            site.query(&format!("{keyed} SET 'batch.rows' = '{rows}'; SELECT * FROM t")),
+            ["1,2,long"]
+        );
+    }
+    site.write("t", r#"{"after":{"id":1,"n":2,"body":"__debezium_unavailable_value"},"op":"u"}"#);
+    site.try_query(&(keyed + "SELECT * FROM t")).assert_fails(1, &["leaves out the unchanged value"]);
+}

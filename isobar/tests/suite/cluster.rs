@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use crate::harness::cluster::Cluster;
 use crate::harness::process::wait_until;
+use crate::harness::services::{LOOPBACK, Service, free_port};
 
 /// The supervisor of each of a component's tasks.
 fn places(report: &Value, component: &str) -> Vec<String> {
@@ -61,6 +62,7 @@ fn a_drained_supervisor_gives_up_all_but_what_is_pinned_to_it() {
     let report = cluster.wait_for_progress();
     assert_eq!([places(&report, "totals"), places(&report, "events")], [[home.clone()], [other]]);
     cluster.run(&format!("drain {home}")).assert_fails(2, &["must stay there"]);
+    cluster.succeed(&format!("drain --undo {home}"));
     cluster.run("drain nowhere").assert_fails(2, &["there is no supervisor \"nowhere\""]);
     cluster.finish_exactly();
 }
@@ -88,4 +90,36 @@ fn jobs_are_packed_onto_one_machine_and_wait_for_a_slot() {
 
     cluster.add_supervisor("east");
     cluster.supervisors[2].wait_to_say("another is called east");
+}
+
+#[test]
+#[ignore = "needs the services that scripts/test installs"]
+fn the_store_may_be_a_cluster_of_redis() {
+    let buses = [free_port(), free_port()].map(|port| port.to_string());
+    let [first, owner] = buses
+        .each_ref()
+        .map(|bus| Service::redis(LOOPBACK, &["--cluster-enabled", "yes", "--cluster-port", bus]));
+    let ask = |node: &Service, command: &str| -> String {
+        let mut connection =
+            redis::Client::open(format!("redis://{}", node.address)).unwrap().get_connection().unwrap();
+        redis::Cmd::new().arg(Vec::from_iter(command.split(' '))).query(&mut connection).unwrap()
+    };
+    // The node that isobar is told of has no keys at all.
+    ask(&owner, "CLUSTER ADDSLOTSRANGE 0 16383");
+    ask(&first, &format!("CLUSTER MEET {} {}", owner.address.replace(':', " "), buses[1]));
+    wait_until("the nodes to meet", || {
+        [&first, &owner].iter().all(|it| ask(it, "CLUSTER INFO").contains("cluster_state:ok"))
+    });
+
+    let mut cluster = Cluster::start(0, &[]);
+    cluster.store = first;
+    cluster.add_nimbus();
+    cluster.add_supervisor("east");
+    cluster.wait_for_supervisors(1);
+    cluster.succeed("submit job.sql");
+    cluster.wait_for_progress();
+    assert_eq!(cluster.json("rescale job window-1=4 --workers 2")["restarts"], 0);
+    assert!(ask(&owner, "INFO commandstats").contains("cmdstat_getdel"));
+    cluster.finish_exactly();
+    assert_eq!(ask(&owner, "DBSIZE"), "0");
 }

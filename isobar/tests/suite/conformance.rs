@@ -12,6 +12,7 @@ use crate::harness::site::Site;
 use crate::harness::{Outcome, isobar};
 
 const SUITE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/sql-cases");
+const CORNERS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/sql-corners");
 
 /// Numbers are compared by value, to 12 significant digits.
 fn canonical(value: Value) -> Value {
@@ -30,11 +31,15 @@ fn multiset(json_lines: &str) -> Vec<String> {
     rows
 }
 
-fn cases() -> Vec<PathBuf> {
-    let paths = fs::read_dir(Path::new(SUITE).join("cases")).unwrap().map(|entry| entry.unwrap().path());
+fn scripts_in(suite: &str, least: usize) -> Vec<PathBuf> {
+    let paths = fs::read_dir(Path::new(suite).join("cases")).unwrap().map(|entry| entry.unwrap().path());
     let scripts: Vec<_> = paths.filter(|path| path.extension().is_some_and(|it| it == "sql")).collect();
-    assert!(scripts.len() >= 62);
+    assert!(scripts.len() >= least);
     scripts
+}
+
+fn cases() -> Vec<PathBuf> {
+    scripts_in(SUITE, 62)
 }
 
 #[track_caller]
@@ -52,7 +57,7 @@ fn check(script: &Path, settings: &[&str]) -> Value {
     let (folder, report) = (tempfile::tempdir().unwrap(), tempfile::NamedTempFile::new().unwrap());
     let mut command = isobar(folder.path());
     command
-        .current_dir(SUITE)
+        .current_dir(script.ancestors().nth(2).unwrap())
         .arg("run")
         .arg(script)
         .args(["--format", "jsonl", "--report"])
@@ -131,4 +136,28 @@ fn while_a_drill_rescales_the_job() {
     ]);
     let mut moves = reports.iter().flat_map(|report| report["reconfigurations"].as_array().unwrap());
     assert!(moves.any(|it| it["moved_key_groups"] != 0 && it["moved_bytes"] != 0));
+}
+
+#[test]
+fn corners() {
+    for script in scripts_in(CORNERS, 28) {
+        check(&script, &[]);
+        check(&script, &["optimizer.policy=off", "parallelism.default=3", "batch.rows=1"]);
+    }
+}
+
+#[test]
+fn expressions() {
+    let (site, table) = (Site::empty(), fs::read_to_string(format!("{CORNERS}/expressions.jsonl")).unwrap());
+    let differs = |line: &str| {
+        let (zone, expression, expected): (String, String, Value) = serde_json::from_str(line).unwrap();
+        site.write(
+            "job.sql",
+            &format!("SET 'table.local-time-zone' = '{zone}'; SELECT CAST({expression} AS STRING) AS v"),
+        );
+        let outcome = site.run("run job.sql --format jsonl");
+        let is_right = serde_json::from_str::<Value>(&outcome.stdout).is_ok_and(|row| row["v"] == expected);
+        (!is_right).then(|| format!("{line}: {}{}", outcome.stdout, outcome.stderr))
+    };
+    assert_eq!(Vec::from_iter(table.lines().filter_map(differs)), [""; 0]);
 }

@@ -94,7 +94,7 @@ fn arrays_and_maps() {
         ("ARRAY_REVERSE(ARRAY_APPEND(ARRAY_PREPEND(ARRAY[1], zero), nothing))", "[NULL, 1, 0]"),
         ("ARRAY_CONCAT(ARRAY[zero], ARRAY[1.5])", "[0.0, 1.5]"),
         ("ARRAY_UNION(ARRAY[1, 2], ARRAY[2, zero])", "[1, 2, 0]"),
-        ("ARRAY_EXCEPT(ARRAY[1, 2, 2], ARRAY[2, zero])", "[1, 2]"),
+        ("ARRAY_EXCEPT(ARRAY[1, 2, 2], ARRAY[2, zero])", "[1]"),
         ("ARRAY_INTERSECT(ARRAY[1, 2, 2], ARRAY[2, 2, zero])", "[2]"),
         ("ARRAY_MAX(ARRAY[nothing, 3, 1]) - ARRAY_MIN(ARRAY[nothing, 3, 1])", "2"),
         ("ARRAY_SLICE(ARRAY[1, 2, 3, 4], 2, -2)", "[2, 3]"),

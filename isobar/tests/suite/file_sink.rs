@@ -2,7 +2,8 @@
 
 use std::fs;
 
-use crate::harness::site::{Site, committed, files_in};
+use crate::harness::process::wait_until;
+use crate::harness::site::{Site, committed, files, files_in};
 
 fn table(definition: &str, options: &str) -> String {
     format!("CREATE TABLE t {definition} WITH ('connector' = 'filesystem', 'path' = 'out', {options});")
@@ -97,4 +98,68 @@ fn what_files_cannot_hold_is_refused() {
         );
         site.run("run job.sql").assert_fails(status, &[message]);
     }
+}
+
+fn markers(site: &Site) -> Vec<String> {
+    let markers = files_in(&site.path("out")).into_iter().filter(|it| it.ends_with("_SUCCESS"));
+    markers
+        .map(|it| it.parent().unwrap().strip_prefix(site.path("out")).unwrap().display().to_string())
+        .collect()
+}
+
+const MARKED: &str = "'sink.partition-commit.policy.kind' = 'success-file', 'sink.partition-commit.trigger' = 'partition-time'";
+
+#[test]
+fn an_hour_is_marked_when_it_ends_in_the_scripts_zone() {
+    // The rows are at 07:30 and 08:30 in New York, and at 20:30 and 21:30 in Tokyo.
+    for (zone, option, complete) in [
+        ("America/New_York", "", "d=2024-05-01/h=07"),
+        ("Asia/Tokyo", "", "d=2024-05-01/h=20"),
+        ("Asia/Tokyo", ", 'sink.partition-commit.watermark-time-zone' = 'Asia/Tokyo'", "d=2024-05-01/h=20"),
+    ] {
+        let mut site = Site::empty();
+        site.write("in/a.csv", "1714563000\n1714566600\n");
+        site.write("job.sql", &format!(
+            "SET 'table.local-time-zone' = '{zone}'; SET 'execution.checkpointing.interval' = '100 ms';
+             CREATE TABLE t (s BIGINT, ts AS TO_TIMESTAMP_LTZ(s, 0), WATERMARK FOR ts AS ts) WITH ({}, 'source.monitor-interval' = '1 s');
+             CREATE TABLE out (s BIGINT, d STRING, h STRING) PARTITIONED BY (d, h) WITH ({}, {MARKED}{option},
+               'sink.partition-commit.delay' = '1 h', 'partition.time-extractor.timestamp-pattern' = '$d $h:00:00');
+             INSERT INTO out SELECT s, DATE_FORMAT(ts, 'yyyy-MM-dd'), DATE_FORMAT(ts, 'HH') FROM t",
+            files("in", "csv"),
+            files("out", "csv")
+        ));
+        let _job = site.listen("run job.sql");
+        wait_until("a marker", || !markers(&site).is_empty());
+        site.wait_for_checkpoint();
+        assert_eq!(markers(&site), [complete]);
+    }
+}
+
+#[test]
+fn a_partitions_time_may_be_a_date_in_any_pattern() {
+    let site = Site::empty();
+    site.write("in.csv", "2024-05-01 10:00:00\n");
+    site.query(&format!(
+        "CREATE TABLE t (ts TIMESTAMP(3), WATERMARK FOR ts AS ts) WITH ({});
+         CREATE TABLE out (v INT, d STRING) PARTITIONED BY (d)
+         WITH ({}, {MARKED}, 'partition.time-extractor.timestamp-formatter' = 'yyyyMMdd');
+         INSERT INTO out SELECT 7, DATE_FORMAT(ts, 'yyyyMMdd') FROM t",
+        files("in.csv", "csv"),
+        files("out", "csv")
+    ));
+    assert_eq!(markers(&site), ["d=20240501"]);
+}
+
+#[test]
+fn a_value_too_long_for_a_folders_name_reads_back() {
+    let site = Site::empty();
+    let table =
+        format!("CREATE TABLE t (n INT, p STRING) PARTITIONED BY (p) WITH ({});", files("out", "csv"));
+    site.query(&format!(
+        "{table} INSERT INTO t VALUES (1, REPEAT('é', 400) || 'a'), (2, REPEAT('é', 400) || 'b')"
+    ));
+    assert_eq!(
+        site.query(&format!("{table} SELECT n, CHAR_LENGTH(p), RIGHT(p, 1) FROM t")),
+        ["1,401,a", "2,401,b"]
+    );
 }

@@ -11,9 +11,10 @@ use rand::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use crate::compatibility::fixture;
-use crate::harness::site::{Site, files_in};
+use crate::harness::Outcome;
+use crate::harness::site::{Site, files, files_in};
 
-fn random() -> StdRng {
+pub fn random() -> StdRng {
     StdRng::seed_from_u64(std::env::var("ISOBAR_FUZZ_SEED").map_or(0, |seed| seed.parse().unwrap()))
 }
 
@@ -101,6 +102,47 @@ fn a_mutant_row_is_read_or_skipped_and_harms_no_other() {
 }
 
 #[test]
+fn a_mutant_file_is_read_or_refused() {
+    let csv = "sep=;\r\nTitle\n\nid;s;d\n1;\"a;\n\"\"b\";5 Mar 2024\n;;\n2; c;2024/03/05\n";
+    let json =
+        "[\n  {\n    \"id\": 1,\n    \"s\": {\"a\": [1.50, \"]\"]}\n  },\n  {\"d\": \"March 5, 2024\"}\n]\n";
+    for (format, good) in [("csv", csv), ("json", json)] {
+        let (site, mut random) = (Site::empty(), random());
+        let mutant = |_| mutate(good.as_bytes(), b"\"\\,;|{}[]:09 \t\r\n\0\xff\xfe\xef", &mut random);
+        assert_survives((0..150).map(mutant), |contents| {
+            fs::write(site.path("in"), contents).unwrap();
+            is_taken(&site.try_query(&format!(
+                "CREATE TABLE t (id INT, s STRING, d DATE) WITH ({}); SELECT * FROM t",
+                files("in", format)
+            )))
+        });
+    }
+}
+
+#[test]
+fn date_patterns() {
+    let (site, mut random) = (Site::empty(), random());
+    let good = Vec::from_iter("EEE, d MMM yyyy 'at' h:mm:ss.SSS a XXX".chars());
+    let strange = Vec::from_iter("yYuMLdDEQwHhKkmsSnaXxZzVG'[]%{é ".chars());
+    let mutant = |_| String::from_iter(mutate(&good, &strange, &mut random)).replace('\'', "''");
+    assert_survives((0..200).map(mutant), |pattern| {
+        is_taken(&site.try_query(&format!(
+            "SELECT TO_TIMESTAMP(DATE_FORMAT(ts, '{pattern}'), '{pattern}'), UNIX_TIMESTAMP('Tue, 5 Mar 2024 at 2:30:00.000 PM Z', '{pattern}')
+             FROM (VALUES (TIMESTAMP '0001-01-01 00:00:00.5'), (TIMESTAMP '9999-12-31 23:59:59.9')) AS t (ts)"
+        )))
+    });
+}
+
+/// Whether a run succeeded. One that did not must have failed in good order.
+#[track_caller]
+pub fn is_taken(outcome: &Outcome) -> bool {
+    let has_panicked =
+        ["panicked", "invariant", "bug in isobar"].iter().any(|it| outcome.stderr.contains(it));
+    assert!(matches!(outcome.status, Some(0..=2)) && !has_panicked, "{outcome:?}");
+    outcome.status == Some(0)
+}
+
+#[test]
 fn frames_between_workers() {
     let lists = [Value::Null, Value::List(vec!["é".into(), Value::Null])];
     let columns = vec![
@@ -145,7 +187,7 @@ fn chunks_of_state_whose_checksums_match() {
         state.update(Key::new(word.as_bytes()), |words| words.0.push(word.clone()));
     }
     let chunk = state.snapshot(group, Scope::Base).remove(0).chunks.next().unwrap().unwrap();
-    let good = envelope::open(chunk[0], &chunk).unwrap();
+    let (_, good) = envelope::open(chunk[0], &chunk).unwrap();
     let mutant = |_| envelope::seal(chunk[0], &mutate(good, &[0, 1, 0x7f, 0x80, 0xff, 0xff], &mut random));
     assert_survives((0..5000).map(mutant), |chunk| {
         state.blank(group).load(&mut [Ok((KeyGroup::FIRST, chunk.clone()))].into_iter()).is_ok()

@@ -1,5 +1,8 @@
 //! What the `kafka` and `upsert-kafka` connectors read and write, against a real broker.
 
+mod defaults;
+mod resuming;
+
 use nix::sys::signal::Signal;
 use rdkafka::Message;
 use rdkafka::message::{Header, Headers, OwnedHeaders};
@@ -76,8 +79,6 @@ fn a_table_starts_and_stops_where_it_is_told(broker: &Broker, site: &mut Site) {
             ),
             "0 10 11 12",
         ),
-        // The last run committed its offsets to the group.
-        (format!("{group}, {TO_THE_END}"), "1 13 2 3"),
     ] {
         assert_eq!(site.query(&script(&options)).join(" "), expected, "{options}");
     }

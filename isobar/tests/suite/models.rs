@@ -60,9 +60,9 @@ fn a_table_gives_the_same_answers_however_it_was_saved() {
 fn a_table_that_cannot_be_read_is_refused_with_its_cause() {
     let site = Site::empty();
     for (text, cause) in [
-        (table().replace(',', ";"), "line 1: the header is one field"),
+        (table().replace(',', " "), "line 1: the header is one field"),
         (table() + "1,2\n", "line 145: the row has 2 fields and the header has 5"),
-        (table() + "\"1,5\",2,a,3,no\n", "line 145: \"1,5\" in the column 'executors' is not a number"),
+        (table() + "\"1,500\",2,a,3,no\n", "line 145: \"1,500\" in the column 'executors' is not a number"),
         (table().replace("latency", "latancy"), "did you mean 'latancy'?"),
         (table().lines().take(9).map(|line| format!("{line}\n")).collect(), "gives 8 rows"),
         (String::new(), "t.csv is empty"),
@@ -99,15 +99,8 @@ fn a_refusal_names_the_option_that_reads_the_table() {
     let clean = site.json(COMMANDS[0]);
     let european = "Läufe im März\n\n".to_owned() + &table().replace(',', ";").replace('.', ",");
     std::fs::write(site.path("t.csv"), Vec::from_iter(european.chars().map(|it| it as u8))).unwrap();
-    let mut command = COMMANDS[0].to_owned();
-    for (option, value, place) in [
-        ("--encoding", "latin1", "t.csv"),
-        ("--skip-lines", "1", "line 1:"),
-        ("--delimiter", ";", "line 3:"),
-        ("--decimal-separator", ",", "line 5:"),
-    ] {
-        site.run(&command).assert_fails(2, &[option, place]);
-        command += &format!(" {option} {value}");
-    }
+    site.run(COMMANDS[0]).assert_fails(2, &["t.csv", "--encoding"]);
+    let command = format!("{} --encoding latin1", COMMANDS[0]);
     assert_eq!(site.json(&command), clean);
+    assert_eq!(site.json(&format!("{command} --skip-lines 1 --delimiter ; --decimal-separator ,")), clean);
 }

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use nix::sys::signal::Signal;
 use serde_json::{Value, json};
 
+use crate::harness::Outcome;
 use crate::harness::cluster::{Cluster, TWO_WORKERS};
 use crate::harness::flux::{RUN, chain, files, numbers, results, sequence, shell, stream, with};
 use crate::harness::process::{is_alive, signal, wait_until};
@@ -259,4 +260,37 @@ fn a_window_waits_for_a_tuple_that_is_tried_again() {
         &String::from_iter((0..6).map(|hour| format!("{hour},2013-01-01 0{hour}:00:00,50\n"))),
     );
     assert_eq!(site.succeed(RUN).lines().count(), 6 * 5);
+}
+
+fn plain(id: &str, program: &str) -> Value {
+    with(shell(id, "", &["n"]), "constructorArgs", json!([["python3", "plain.py", program], ["n"]]))
+}
+
+fn run_plain(config: Value, components: &[Value]) -> Outcome {
+    let site = Site::with_topology(&chain(config, components));
+    site.write("plain.py", include_str!("plain.py"));
+    site.run(RUN)
+}
+
+#[test]
+fn a_spout_that_reports_an_error_and_exits_with_0_has_not_finished() {
+    run_plain(json!({}), &[plain("numbers", "raising_spout"), results()])
+        .assert_fails(1, &["reported an error and ended"]);
+}
+
+#[test]
+fn a_bolt_runs_on_after_an_error_with_no_sync() {
+    for rows in [1, 100] {
+        let config = json!({"batch.rows": rows, "topology.subprocess.timeout.secs": 5});
+        let outcome = run_plain(config, &[sequence(300), plain("count", "complaining_bolt"), results()]);
+        assert_eq!(outcome.stdout.lines().last(), Some(r#"{"n":300}"#), "{}", outcome.stderr);
+        assert!(!outcome.stderr.contains("Restarting"));
+    }
+}
+
+#[test]
+fn a_slow_bolt_that_never_acks_is_not_taken_for_dead() {
+    let config = json!({"topology.acker.executors": 0, "topology.subprocess.timeout.secs": 2});
+    let outcome = run_plain(config, &[sequence(80), plain("slow", "slow_bolt"), results()]);
+    assert_eq!(outcome.stdout, "{\"n\":80}\n", "{}", outcome.stderr);
 }

@@ -101,7 +101,7 @@ fn each_result_comes_once_through_kills_moves_and_restarts_of_the_broker_and_the
     }
     keys.values().for_each(|(count, _)| *sizes.entry(*count).or_default() += 1);
     let mut expected = Vec::from_iter(
-        windows.iter().map(|((start, key), (n, sum))| format!("{}.000,{key},{n},{sum}", clock(*start))),
+        windows.iter().map(|((start, key), (n, sum))| format!("\"{}\",{key},{n},{sum}", clock(*start))),
     );
     expected.sort();
     let found = broker.values("windows");

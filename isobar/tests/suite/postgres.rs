@@ -1,5 +1,9 @@
 //! The `jdbc` connector, against a real PostgreSQL.
 
+mod keys;
+mod resuming;
+mod types;
+
 use crate::harness::Job;
 use crate::harness::database::{Database, PASSWORD};
 use crate::harness::process::wait_until;
@@ -44,8 +48,11 @@ fn every_type_goes_there_and_back_and_text_stays_text() {
     attempt("camelCase", "camel_case")
         .assert_fails(1, &["no column `camel_case`; the nearest is `camelcase`"]);
     attempt(PASSWORD, "mistaken").assert_fails(1, &["password authentication failed"]);
-    attempt("id STRING PRIMARY KEY NOT ENFORCED", "id STRING, kept INT PRIMARY KEY NOT ENFORCED")
-        .assert_fails(1, &["no unique index"]);
+    site.try_query(&format!(
+        "CREATE TABLE t (kept INT PRIMARY KEY NOT ENFORCED) WITH ({}); INSERT INTO t VALUES (1)",
+        database.table(r#""Odd"."a;b""#)
+    ))
+    .assert_fails(1, &["no unique index"]);
     attempt("jdbc:postgresql", "jdbc:mysql").assert_fails(2, &["only PostgreSQL is supported"]);
     attempt("'table-name'", "'lookup.cache.max-row' = '1', 'table-name'")
         .assert_fails(2, &["did you mean 'lookup.cache.max-rows'?"]);
@@ -156,4 +163,12 @@ fn the_url_decides_whether_the_servers_certificate_is_checked() {
     assert_eq!(site.query(&script("sslmode=require")), ["true"]);
     assert_eq!(site.query(&script("sslmode=verify-full&sslrootcert=authority.pem")), ["true"]);
     site.try_query(&script("ssl=true")).assert_fails(1, &["certificate"]);
+    site.write("other.pem", &rcgen::generate_simple_self_signed([LOOPBACK.to_owned()]).unwrap().cert.pem());
+    assert_eq!(site.query(&script("sslmode=require&sslrootcert=authority.pem")), ["true"]);
+    site.try_query(&script("sslmode=require&sslrootcert=other.pem")).assert_fails(1, &["certificate"]);
+    let unnamed = site.try_query(&script("sslmode=verify-ca"));
+    assert!(
+        unnamed.status != Some(0) && unnamed.stderr.contains("name the server's authority"),
+        "{unnamed:?}"
+    );
 }

@@ -1,5 +1,8 @@
 //! Each stateful operator against a naive model, under the seeded scheduler.
 
+mod changes;
+mod edits;
+mod formats;
 mod memory;
 
 use std::collections::{BTreeMap, BTreeSet};

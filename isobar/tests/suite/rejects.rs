@@ -6,7 +6,8 @@ use crate::harness::site::{AT_ONCE, Site, committed};
 fn side_table(name: &str, setting: &str) -> String {
     format!(
         "CREATE TABLE {name} (component STRING, `position` STRING, payload STRING, cause STRING)
-         WITH ('connector' = 'filesystem', 'path' = '{name}', 'format' = 'csv', 'csv.field-delimiter' = '|');
+         WITH ('connector' = 'filesystem', 'path' = '{name}', 'format' = 'csv', 'csv.field-delimiter' = '|',
+           'csv.disable-quote-character' = 'true');
          SET 'errors.{setting}-table' = '{name}';"
     )
 }
@@ -46,7 +47,7 @@ fn a_result_that_fails_an_expression_is_reported_once_and_never_taken_back() {
         + "CREATE TABLE t (k STRING) WITH ('connector' = 'filesystem', 'path' = 'in.csv', 'format' = 'csv');
            SET 'batch.rows' = '1'; SELECT k, 10 / (COUNT(*) - 2) FROM t GROUP BY k";
     assert_eq!(site.query(&script), ["a,10", "b,-10"]);
-    assert!(matches!(&committed(&site.path("dead"))[..], [only] if only.contains(r#"||"[""a"",2]"|"#)));
+    assert!(matches!(&committed(&site.path("dead"))[..], [only] if only.contains(r#"||["a",2]|"#)));
 }
 
 #[test]

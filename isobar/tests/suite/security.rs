@@ -1,14 +1,14 @@
 //! Who may use a server, and what a job may do there.
 
 use std::fs;
-use std::io::{BufRead, BufReader};
+use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpListener;
 use std::os::unix::fs::symlink;
 
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
 use serde_json::{Value, json};
 
-use crate::harness::cluster::TWO_WORKERS;
+use crate::harness::cluster::{Cluster, TWO_WORKERS};
 use crate::harness::services::{LOOPBACK, Service, free_port};
 use crate::harness::site::{Site, committed, files_in};
 
@@ -91,7 +91,7 @@ fn a_job_touches_only_the_allowed_folders() {
         site.run(&format!("submit job.sql {arguments}")).assert_fails(2, &["outside the folders"]);
     }
     site.run("submit job.sql --name ../up").assert_fails(2, &["cannot be a name"]);
-    site.succeed("submit job.sql");
+    site.succeed("submit job.sql --replace");
     site.wait_for_report("job", "the end", |it| it["state"] == "finished");
     assert_eq!(committed(&site.path("open/out")), ["a"]);
 }
@@ -220,4 +220,81 @@ fn a_cluster_runs_with_tls_and_credentials_on_every_connection() {
     let stranger = site.run(&format!("supervisor --zookeeper {}", zookeeper.address));
     stranger.assert_fails(2, &["ZooKeeper refuses access"]);
     site.run("list --tls-ca cert.pem").assert_fails(1, &["certificate"]);
+}
+
+#[test]
+fn no_connectors_secret_shows_in_an_error_or_a_plan() {
+    let site = Site::empty();
+    let kafka = "'connector' = 'kafka', 'topic' = 't', 'properties.bootstrap.servers' = '127.0.0.1:1', 'scan.startup.mode' = 'earliest-offset'";
+    let registry =
+        format!("{kafka}, 'format' = 'avro-confluent', 'avro-confluent.url' = 'http://127.0.0.1:1'");
+    for (options, secret) in [
+        (&registry, "avro-confluent.basic-auth.user-info"),
+        (&registry, "avro-confluent.bearer-auth.token"),
+        (&registry, "properties.ssl.keystore.key"),
+        (&registry, "properties.sasl.jaas.config"),
+    ] {
+        for more in ["", ", 'mistake' = 'x'", " oops"] {
+            site.write("job.sql", &format!("CREATE TABLE t (n INT) WITH ({options},\n'{secret}' = 'me:hunter2'{more}); SELECT * FROM t"));
+            for command in ["explain job.sql", "check job.sql", "explain job.sql --json"] {
+                let outcome = site.run(command);
+                assert!(!format!("{outcome:?}").contains("hunter2"), "{outcome:?}");
+                assert!(more.is_empty() || outcome.status == Some(2));
+            }
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs the services that scripts/test installs"]
+fn credentials_close_the_nodes_that_a_cluster_made_without_them() {
+    let mut cluster = Cluster::start(1, &[]);
+    cluster.succeed("submit job.sql");
+    cluster.nimbuses.clear();
+    cluster.site.set("ISOBAR_ZOOKEEPER_AUTH", "isobar:only-for-tests");
+    cluster.add_nimbus();
+    cluster.wait_for_report("job", "the job to be found", |it| it["state"].is_string());
+    tokio::runtime::Runtime::new().unwrap().block_on(async {
+        let stranger = zookeeper_client::Client::connect(&cluster.zookeeper.address).await.unwrap();
+        for node in ["/isobar", "/isobar/jobs", "/isobar/jobs/job", "/isobar/leader", "/isobar/members"] {
+            assert_eq!(stranger.get_data(node).await.err(), Some(zookeeper_client::Error::NoAuth), "{node}");
+        }
+    });
+}
+
+/// An S3 that takes every write, whatever its conditions.
+#[test]
+fn a_store_without_conditional_writes_is_refused() {
+    let (listener, mut site) = (TcpListener::bind((LOOPBACK, 0)).unwrap(), Site::new());
+    site.set("AWS_ENDPOINT", format!("http://{}", listener.local_addr().unwrap()));
+    for (name, value) in [
+        ("AWS_ALLOW_HTTP", "true"),
+        ("AWS_ACCESS_KEY_ID", "isobar"),
+        ("AWS_SECRET_ACCESS_KEY", "only-for-tests"),
+    ] {
+        site.set(name, value);
+    }
+    std::thread::spawn(move || {
+        for socket in listener.incoming().flatten() {
+            let mut request = BufReader::new(&socket);
+            let head = Vec::from_iter(
+                request.by_ref().lines().map_while(Result::ok).take_while(|it| !it.is_empty()),
+            );
+            let length = head.iter().find_map(|it| it.strip_prefix("content-length: ")?.parse().ok());
+            request.read_exact(&mut vec![0; length.unwrap_or(0)]).unwrap();
+            let (status, body) = match &head[0] {
+                line if line.contains("list-type") => (200, "<ListBucketResult></ListBucketResult>"),
+                line if line.starts_with("GET") => (404, ""),
+                _ => (200, "<DeleteResult></DeleteResult>"),
+            };
+            let _ = write!(
+                &socket,
+                "HTTP/1.1 {status} -\r\nETag: \"1\"\r\nConnection: close\r\nContent-Length: {}\r\n\r\n{body}",
+                body.len()
+            );
+        }
+    });
+    let outcome = site.run("run job.sql --state-dir s3://jobs/state");
+    assert!(outcome.status != Some(0) && outcome.stderr.contains("ignores If-None-Match"), "{outcome:?}");
+    assert!(files_in(&site.path("out")).is_empty());
 }

@@ -37,7 +37,7 @@ fn a_drilled_job_survives_the_server_being_killed_and_being_ended() {
     drop(server);
     let _server = site.listen(SERVE);
     assert_eq!(site.json("list")[0]["state"], "finished");
-    site.succeed("kill job");
+    site.succeed("forget job");
     site.run("status job").assert_fails(2, &["there is no job \"job\""]);
     assert_eq!(site.path("state/checkpoints").read_dir().unwrap().count(), 0);
 }

@@ -6,6 +6,7 @@ use std::process::Command;
 
 use serde_json::Value;
 
+use crate::harness::Job;
 use crate::harness::process::wait_until;
 use crate::harness::site::{AT_ONCE, Site, files_in};
 
@@ -149,4 +150,29 @@ fn a_checkpoint_of_fused_operators_restores_apart_and_back() {
     }
     site.succeed(&format!("run job.sql --state-dir state {AT_ONCE}"));
     site.assert_output_is_exact();
+}
+
+/// Otherwise the next operator would forget a group that is still in use.
+#[test]
+fn under_a_time_to_live_a_result_that_has_not_changed_is_sent_again() {
+    for query in [
+        "SELECT k, MAX(v) FROM t GROUP BY k",
+        "SELECT k, v FROM t QUALIFY ROW_NUMBER() OVER (PARTITION BY k ORDER BY PROCTIME() DESC) = 1",
+    ] {
+        for (ttl, expected) in [("0 d", "+I,1,5"), ("1 d", "+I,1,5 -U,1,5 +U,1,5")] {
+            let mut job = Job::new(&format!(
+                "SET 'table.exec.state.ttl' = '{ttl}'; CREATE TABLE t (k INT, v INT) WITH ('connector' = 'stdin', 'format' = 'csv'); {query}"
+            ))
+            .arguments("--changelog")
+            .start();
+            job.send("1,5\n");
+            let first = [job.line(), job.line()];
+            job.send("1,5\n");
+            assert_eq!(
+                format!("{} {}", first[1], job.finish().stdout.replace('\n', " ")).trim(),
+                expected,
+                "{query}"
+            );
+        }
+    }
 }

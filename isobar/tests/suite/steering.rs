@@ -106,7 +106,8 @@ fn flink_jobs_are_sized_when_that_is_asked() {
     );
     site.run(&format!("steer flink {url} --job other")).assert_fails(2, &["no job \"other\"", "\"under\""]);
 
-    let steering = site.start(&format!("steer flink {url} {BRISKLY} --apply --listen 127.0.0.1:0"));
+    let steering =
+        site.start(&format!("steer flink {url} {BRISKLY} --apply --allow-state-loss --listen 127.0.0.1:0"));
     assert_both_settle_on_three(&steering);
     let first_move =
         events(&steering.log(), "over").into_iter().find(|it| it["event"] == "requested").unwrap();
@@ -132,6 +133,19 @@ fn assert_history_outlasts_the_id(site: &Site, url: &str, steering: &Process, id
     wait_until("the job to be back", || report()["state"] == "running");
     assert_eq!(report()["reconfigurations"][0], first_move);
     assert_eq!(files_in(&site.path(".data/isobar/steering")).len(), 2);
+}
+
+#[test]
+#[ignore = "needs Flink, which scripts/test installs"]
+fn only_a_flink_job_with_a_checkpoint_is_moved() {
+    let site = Site::empty();
+    let (_cluster, url) = flink(&site, "jobmanager.scheduler=adaptive checkpointed=over");
+    let steering = site.start(&format!("steer flink {url} {BRISKLY} --apply"));
+    let find = |job, event: &str| events(&steering.log(), job).into_iter().find(|it| it["event"] == event);
+    wait_for("a move", || find("over", "requested"));
+    let advice = wait_for("advice", || find("under", "advised"));
+    assert!(advice["reason"].as_str().unwrap().contains("no completed checkpoint"), "{advice}");
+    assert_eq!(find("under", "requested"), None);
 }
 
 #[test]
@@ -204,9 +218,15 @@ fn an_exported_script_gives_the_same_rows_on_flink() {
 fn storm_topologies_are_sized() {
     let (site, script) = (Site::empty(), format!("{ENGINES}/with-storm"));
     let isolated = ["unshare", "--map-root-user", "--net", "--pid", "--mount-proc", "--kill-child", &script];
-    assert_both_settle_on_three(
-        &site.start_under(&isolated, &format!("steer storm {LOOPBACK}:6627 {BRISKLY} --apply")),
-    );
+    let careful = site.start_under(&isolated, &format!("steer storm {LOOPBACK}:6627 {BRISKLY} --apply"));
+    careful.wait_to_say("or give --allow-state-loss");
+    assert!(!careful.log().contains("requested"));
+    drop(careful);
+    let site = Site::empty();
+    assert_both_settle_on_three(&site.start_under(
+        &isolated,
+        &format!("steer storm {LOOPBACK}:6627 {BRISKLY} --apply --allow-state-loss"),
+    ));
 }
 
 #[test]

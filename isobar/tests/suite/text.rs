@@ -52,7 +52,7 @@ fn formulas_are_defused_when_that_is_asked_and_numbers_stay_numbers() {
     let options =
         "'connector' = 'filesystem', 'path' = 'out', 'format' = 'csv', 'csv.defuse-formulas' = 'true'";
     site.query(&format!("CREATE TABLE o WITH ({options}) AS {rows}"));
-    assert_eq!(committed(&site.path("out")), defused);
+    assert_eq!(committed(&site.path("out")), ["\"'=1+1\",-5", defused[0], defused[2]]);
 }
 
 #[test]

@@ -2,8 +2,8 @@
 
 use std::fs;
 
-use crate::harness::process::wait_until;
-use crate::harness::site::{Site, committed};
+use crate::harness::process::{Process, wait_until};
+use crate::harness::site::{RESUME, Site, committed, files, has_read};
 
 #[test]
 fn each_file_is_read_once_whatever_its_name_and_may_then_be_taken_away() {
@@ -45,4 +45,102 @@ fn each_file_is_read_once_whatever_its_name_and_may_then_be_taken_away() {
         site.wait_for_report("job", "the rows", |it| it["rows_in"].as_u64() > Some(0))["late_rows"],
         0
     );
+}
+
+fn tailing(site: &mut Site, path: &str) -> Process {
+    site.write(
+        "job.sql",
+        &format!(
+            "SET 'execution.checkpointing.interval' = '100 ms';
+             CREATE TABLE t (s STRING) WITH ({}, 'source.monitor-interval' = '50 ms');
+             CREATE TABLE out (s STRING) WITH ({}); INSERT INTO out SELECT * FROM t",
+            files(path, "csv"),
+            files("out", "csv")
+        ),
+    );
+    site.listen(RESUME)
+}
+
+/// Each line is one letter.
+#[track_caller]
+fn wait_to_copy(site: &Site, letters: &str) {
+    site.wait_for_report("job", letters, |_| committed(&site.path("out")).len() >= letters.len());
+    site.wait_for_checkpoint();
+    assert_eq!(committed(&site.path("out")).concat(), letters);
+}
+
+#[test]
+fn a_log_is_followed_as_it_grows_and_is_rotated() {
+    for path in ["in", "in/app.log"] {
+        let mut site = Site::empty();
+        site.write("in/app.log", "a\n");
+        let job = tailing(&mut site, path);
+        wait_to_copy(&site, "a");
+        site.append("in/app.log", "b\nc\n");
+        wait_to_copy(&site, "abc");
+
+        site.append("in/app.log", "d\n");
+        fs::rename(site.path("in/app.log"), site.path("in/app.log.1")).unwrap();
+        site.write("in/app.log", "e\n");
+        wait_to_copy(&site, "abcde");
+
+        drop(job);
+        site.append("in/app.log", "f\n");
+        fs::rename(site.path("in/app.log.1"), site.path("in/app.log.2")).unwrap();
+        fs::rename(site.path("in/app.log"), site.path("in/app.log.1")).unwrap();
+        site.write("in/app.log", "g\n");
+        let _job = tailing(&mut site, path);
+        wait_to_copy(&site, "abcdefg");
+    }
+}
+
+#[test]
+fn a_log_that_is_copied_and_emptied_is_read_once_and_one_that_is_written_over_fails() {
+    let mut site = Site::empty();
+    site.write("in/app.log", "a\nb\n");
+    let job = tailing(&mut site, "in");
+    wait_to_copy(&site, "ab");
+    drop(job);
+    site.append("in/app.log", "c\n");
+    fs::copy(site.path("in/app.log"), site.path("in/app.log.1")).unwrap();
+    site.write("in/app.log", "d\n");
+    let job = tailing(&mut site, "in");
+    wait_to_copy(&site, "abcd");
+    drop(job);
+    site.write("in/app.log", "x\ny\n");
+    site.run(RESUME).assert_fails(1, &["app.log has been written over"]);
+}
+
+#[test]
+fn a_folder_that_was_away_is_not_read_again() {
+    let mut site = Site::empty();
+    site.write("in/a.csv", "a\n");
+    let _job = tailing(&mut site, "in");
+    wait_to_copy(&site, "a");
+    fs::rename(site.path("in"), site.path("away")).unwrap();
+    site.wait_for_checkpoint();
+    site.write("away/b.csv", "b\n");
+    fs::rename(site.path("away"), site.path("in")).unwrap();
+    wait_to_copy(&site, "ab");
+}
+
+#[test]
+fn a_row_from_the_far_future_is_kept_and_makes_no_other_late() {
+    let script = format!(
+        "CREATE TABLE t (ts TIMESTAMP(3), WATERMARK FOR ts AS ts) WITH ({}, 'source.monitor-interval' = '50 ms');
+         SELECT window_start, COUNT(*) FROM TABLE(TUMBLE(TABLE t, DESCRIPTOR(ts), INTERVAL '1' HOUR)) GROUP BY window_start, window_end;",
+        files("in", "csv")
+    );
+    let rows = "2024-05-01 10:00:00\n9999-01-01 00:00:00\n2024-05-01 10:30:00\n2024-05-01 11:00:00\n";
+    for (setting, future_rows, late_rows) in
+        [("", 1, 0), ("SET 'source.max-time-ahead' = '3650000 d';", 0, 2)]
+    {
+        let mut site = Site::empty();
+        site.write("in/a.csv", rows);
+        let (report, printed) = site.stop_when(&format!("{script} {setting}"), |it| {
+            has_read(4)(it) && it["rows_out"] == 1 && it["late_rows"] == late_rows
+        });
+        assert_eq!(report["future_rows"], future_rows);
+        assert_eq!(printed.contains("2024-05-01 10:00:00.000,2"), late_rows == 0, "{printed}");
+    }
 }

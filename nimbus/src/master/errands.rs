@@ -13,13 +13,16 @@ use crate::report::ObjectiveReport;
 use crate::steering::Steering;
 use crate::{JobState, Plan, Refusal, Report};
 
+/// How long a request waits for a component whose service does not answer.
+const SERVICE_PATIENCE: Duration = Duration::from_secs(10);
+
 pub enum Request {
     /// Answers once the job runs, or is known not to yet.
     Watch,
-    /// `None` unpins a component.
+    /// A count of `None` unpins.
     Rescale {
         executors: BTreeMap<String, Option<usize>>,
-        workers: Option<usize>,
+        workers: Option<Option<usize>>,
     },
     /// Makes the optimizer's moves mere advice, or lets it act again.
     Freeze(bool),
@@ -113,6 +116,7 @@ impl Master {
             }
         };
         self.errand = Some(errand);
+        self.blocked_since = None;
         if self.running.is_none() && self.setup.survivors.is_empty() {
             self.on_no_attempt(cluster);
         }
@@ -126,7 +130,7 @@ impl Master {
     fn rescale(
         &mut self,
         executors: &BTreeMap<String, Option<usize>>,
-        workers: Option<usize>,
+        workers: Option<Option<usize>>,
     ) -> Result<(), Refusal> {
         let mut stages = self.job.plan.job.stages.clone();
         for (name, count) in executors {
@@ -152,7 +156,7 @@ impl Master {
                 _ => stages[at].pinned = *count,
             }
         }
-        if workers.is_some_and(|count| !(1..=Limits::MAX_WORKERS).contains(&count)) {
+        if workers.flatten().is_some_and(|count| !(1..=Limits::MAX_WORKERS).contains(&count)) {
             return Err(Refusal::Invalid(format!(
                 "a job can have from 1 to {} workers",
                 Limits::MAX_WORKERS
@@ -160,10 +164,9 @@ impl Master {
         }
         self.steering()?.misplaced = Some("the user asked for it".into());
         self.ledger.journal.interrupt();
-        let job = &mut self.job.plan.job;
-        job.stages = stages;
+        self.job.plan.job.stages = stages;
         if let Some(count) = workers {
-            (job.workers, job.limits.min_workers, job.limits.max_workers) = (count, count, count);
+            self.job.plan.pin_workers(count);
         }
         Ok(())
     }
@@ -178,7 +181,9 @@ impl Master {
     fn aim(&mut self, wanted: ObjectiveReport, cluster: &mut dyn Cluster) -> Result<(), Refusal> {
         let objective = wanted.applied_to(self.job.plan.job.objective).map_err(Refusal::Invalid)?;
         self.steering()?;
-        self.job.plan.job.objective = objective;
+        let plan = &mut self.job.plan;
+        plan.choices.note_objective(&plan.job.objective, &objective);
+        plan.job.objective = objective;
         self.advisor.adapt(&self.job.plan);
         self.ledger.review(&self.job.plan);
         let Objective { latency, statistic, throughput, .. } = objective;
@@ -249,6 +254,43 @@ impl Master {
             Some(Errand::Watch) if self.next_start > cluster.now() => self.reply(Ok(())),
             // One more attempt commits what is pending, but a job that keeps failing must not keep its user waiting.
             _ if self.next_start > cluster.now() => self.on_no_attempt(cluster),
+            _ => {}
+        }
+    }
+
+    /// No checkpoint completes while a component waits for a service, so a request does not wait long for one.
+    pub(super) fn watch_errand(&mut self, cluster: &mut dyn Cluster) {
+        let mut components = self.ledger.report.components.iter();
+        let trouble =
+            components.find_map(|it| Some(format!("{} is waiting, because {}", it.id, it.trouble.as_ref()?)));
+        let Some(why) = trouble.filter(|_| self.errand.is_some() && self.running.is_some()) else {
+            self.blocked_since = None;
+            return;
+        };
+        if cluster.now() < *self.blocked_since.get_or_insert(cluster.now()) + SERVICE_PATIENCE {
+            return;
+        }
+        self.blocked_since = None;
+        let mut explain = |outcome: &str| {
+            cluster.say(Level::Warning, &format!("{why}. {outcome}."));
+            self.ledger.add_failure(format!("{why}. {outcome}"), cluster.now());
+        };
+        match self.errand {
+            Some(Errand::Replace(_) | Errand::Stop | Errand::Savepoint { .. }) => {
+                explain(
+                    "The job's last complete checkpoint is used, and what came after it will be read again",
+                );
+                self.on_no_attempt(cluster);
+            }
+            Some(Errand::Trial) => {
+                explain("The changed job has started, and completes no checkpoint until that is over");
+                self.reply(Ok(()));
+            }
+            Some(Errand::Adjust { .. }) => {
+                self.reply(Err(Refusal::Unavailable(format!(
+                    "{why}; the change takes effect once that is over"
+                ))));
+            }
             _ => {}
         }
     }

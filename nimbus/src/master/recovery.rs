@@ -172,6 +172,7 @@ impl Master {
 
     /// Lets the workers go, as they are.
     pub(super) fn abandon(&mut self, cluster: &mut dyn Cluster) {
+        self.satisfied.clear();
         self.setup.survivors.drain(..).for_each(|(worker, ..)| cluster.release(worker));
         if let Some((attempt, _)) = self.running.take() {
             attempt.crew.release_all(cluster);

@@ -4,7 +4,7 @@ mod drafts;
 mod routes;
 mod views;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -16,7 +16,7 @@ pub(crate) use routes::serve_venue;
 pub use views::SupervisorReport;
 pub(super) use views::{Form, JobSummary, Overview, Point, Series};
 
-#[derive(Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Script {
     /// Flink SQL.
@@ -37,11 +37,17 @@ pub struct Submission {
     /// Allows state in the savepoint that the script has no use for.
     #[serde(default)]
     pub drop_state: bool,
+    /// Forgets an ended job of this name first, with its checkpoints.
+    #[serde(default)]
+    pub replace: bool,
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Update {
+    /// The keys of earlier choices to drop. All others stay, unless the script or its settings change them.
+    #[serde(default)]
+    pub reset: BTreeSet<String>,
     pub script: Script,
     /// Only says what would become of the state.
     #[serde(default)]
@@ -56,8 +62,16 @@ pub struct Rescaling {
     /// Pins each component to a count. `null` gives it back to the optimizer.
     #[serde(default)]
     pub executors: BTreeMap<String, Option<usize>>,
-    /// Pins the number of workers, until the job is updated.
-    pub workers: Option<usize>,
+    /// Pins the number of workers. `"auto"` gives it back to the optimizer.
+    pub workers: Option<Workers>,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Workers {
+    Auto,
+    #[serde(untagged)]
+    Count(usize),
 }
 
 /// The job's report once the request was carried out.
@@ -67,6 +81,9 @@ pub struct Answer {
     pub job: Report,
     /// Set if the job took over earlier state.
     pub changes: Option<StateChanges>,
+    /// The earlier choices that an update kept, by key.
+    #[serde(default)]
+    pub kept_settings: BTreeMap<String, String>,
     pub warnings: Vec<String>,
 }
 

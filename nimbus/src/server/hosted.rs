@@ -5,9 +5,8 @@ use std::sync::mpsc::{self, Receiver, Sender};
 
 use isobar_coordination::Shelf;
 use isobar_dataflow::{Error, Result};
-use isobar_operator_state::envelope;
+
 use parking_lot::Mutex;
-use serde::{Deserialize, Serialize};
 
 use super::Config;
 use super::history::History;
@@ -18,27 +17,12 @@ use crate::driver::{Event, unix_time};
 use crate::master::Request;
 use crate::report::keep_latest;
 use crate::snapshot::Snapshot;
+pub use crate::stored::job_record::Record;
 use crate::{Refusal, Report};
 
-const RECORD_VERSION: u8 = 1;
 /// ZooKeeper keeps only small records.
 const RECORDED_RECONFIGURATIONS: usize = 20;
 const RECORDED_DECISIONS: usize = 3;
-
-/// All else is in the job's checkpoints.
-#[derive(Serialize, Deserialize)]
-pub struct Record {
-    id: String,
-    /// Set once the job has ended.
-    report: Option<Report>,
-}
-
-impl Record {
-    pub fn read(bytes: &[u8]) -> Result<Self> {
-        Ok(serde_json::from_slice(envelope::open(RECORD_VERSION, bytes)?)
-            .map_err(|error| error.to_string())?)
-    }
-}
 
 pub struct Hosted {
     pub name: String,
@@ -161,9 +145,7 @@ impl Hosted {
                 Arc::make_mut(&mut component.outline).description.clear();
             }
         }
-        let json = serde_json::to_vec(&Record { id: self.id.clone(), report })
-            .expect("invariant: a record is plain data");
-        term.directory.put(Shelf::Jobs, &self.name, &envelope::seal(RECORD_VERSION, &json))
+        term.directory.put(Shelf::Jobs, &self.name, &Record { id: self.id.clone(), report }.write())
     }
 }
 
@@ -195,7 +177,10 @@ mod tests {
             "reconfigurations": [reconfiguration], "optimizer": {"policy": "off", "advises": false, "frozen": false},
             "decisions": [{"at_s": 1.0, "fate": "advised", "reason": "", "to": shape, "candidates": []}],
         });
-        let stored = envelope::seal(1, json!({"id": "old-1", "report": report}).to_string().as_bytes());
+        let stored = isobar_operator_state::envelope::seal(
+            1,
+            json!({"id": "old-1", "report": report}).to_string().as_bytes(),
+        );
         assert_eq!(Record::read(&stored).unwrap().report.unwrap().rows_in, 7);
     }
 }

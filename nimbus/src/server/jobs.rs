@@ -7,13 +7,13 @@ use isobar_coordination::Shelf;
 use isobar_operator_state::Storage;
 
 use super::Config;
-use super::api::{Answer, Rescaling, Submission, SupervisorReport, Update};
+use super::api::{Answer, Rescaling, Script, Submission, SupervisorReport, Update, Workers};
 use super::hosted::Hosted;
 use super::packing::Room;
 use super::term::Term;
-use crate::Refusal;
-use crate::driver::Event;
+use crate::driver::{Event, unix_time};
 use crate::master::Request;
+use crate::{JobState, Refusal};
 
 type Result<T> = std::result::Result<T, Refusal>;
 
@@ -41,10 +41,10 @@ impl Term {
         self.jobs.lock().get(name).cloned().ok_or_else(unknown)
     }
 
-    /// It takes the place of an ended job of the same name, whose checkpoints are deleted.
+    /// It takes the place of a finished job of the same name. One that could go on must be replaced on purpose.
     pub fn submit(
         self: &Arc<Self>,
-        Submission { name, script, from_savepoint, drop_state }: Submission,
+        Submission { name, script, from_savepoint, drop_state, replace }: Submission,
     ) -> Result<Answer> {
         check_name(&name).map_err(Refusal::Invalid)?;
         let (plan, warnings) = self.config.planner.plan(&script).map_err(Refusal::Invalid)?;
@@ -52,10 +52,19 @@ impl Term {
 
         let admission = self.admission.lock();
         let earlier = self.job(&name).ok();
-        if earlier.as_ref().is_some_and(|job| !job.report.lock().state.is_over()) {
-            return Err(Refusal::Conflict(format!(
-                "a job called {name} is running; update or stop it, or choose another name"
-            )));
+        match earlier.as_ref().map(|job| job.report.lock().state) {
+            Some(state) if !state.is_over() => {
+                return Err(Refusal::Conflict(format!(
+                    "a job called {name} is running; update or stop it, or choose another name"
+                )));
+            }
+            Some(state @ (JobState::Stopped | JobState::Failed)) if !replace && savepoint.is_none() => {
+                return Err(Refusal::Conflict(format!(
+                    "a job called {name} has {state}, and its checkpoints are kept; `isobar update` goes on from them, and \
+ `isobar submit --replace` deletes them and starts again"
+                )));
+            }
+            _ => {}
         }
         let job = Hosted::new(&name, format!("{name}-{:08x}", rand::random::<u32>()));
         let mut checkpoints = job.checkpoints(&self.config);
@@ -78,14 +87,21 @@ impl Term {
     pub fn update(
         self: &Arc<Self>,
         name: &str,
-        Update { script, dry_run, drop_state }: Update,
+        Update { script, dry_run, drop_state, reset }: Update,
     ) -> Result<Answer> {
-        let (plan, warnings) = self.config.planner.plan(&script).map_err(Refusal::Invalid)?;
-        let admission = self.admission.lock();
         let job = self.job(name)?;
-        let (_, changes) = job.latest(&self.config)?.carried_to(plan.clone(), 0);
+        let stored = job.latest(&self.config)?;
+        let replan = |settings| self.config.planner.plan(&Script { settings, ..script.clone() });
+        let (plan, mut warnings, kept_settings) =
+            stored.plan.updated(&script.settings, &reset, replan).map_err(Refusal::Invalid)?;
+        let (_, changes) = stored.carried_to(plan.clone(), 0);
+        let admission = self.admission.lock();
+        if !Arc::ptr_eq(&job, &self.job(name)?) {
+            return Err(Refusal::Conflict(format!("the job {name} has been replaced meanwhile")));
+        }
         if !dry_run {
             changes.allow(drop_state)?;
+            let asked_at = unix_time();
             let (reply, answer) = mpsc::channel();
             let (request, has_ended) =
                 (Event::Ask(Request::Update(plan.into()), reply), job.report.lock().state.is_over());
@@ -96,16 +112,24 @@ impl Term {
             }
             drop(admission);
             job.wait_for(&answer)?;
+            warnings.extend(job.failures_since(asked_at));
         }
-        Ok(Answer { changes: Some(changes), warnings, ..Answer::about(&job) })
+        Ok(Answer { changes: Some(changes), kept_settings, warnings, ..Answer::about(&job) })
     }
 
-    /// Kills a job that runs. One that has ended is forgotten, with its checkpoints.
+    /// Ends a job at once, unless it has ended. Its checkpoints stay.
     pub fn kill(&self, name: &str) -> Result<Answer> {
-        let (admission, job) = (self.admission.lock(), self.job(name)?);
+        let job = self.job(name)?;
+        let has_ended = job.report.lock().state.is_over();
+        if has_ended { Ok(Answer::about(&job)) } else { job.answer(Request::Kill) }
+    }
+
+    /// Deletes an ended job and its checkpoints.
+    pub fn forget(&self, name: &str) -> Result<Answer> {
+        let _admission = self.admission.lock();
+        let job = self.job(name)?;
         if !job.report.lock().state.is_over() {
-            drop(admission);
-            return job.answer(Request::Kill);
+            return Err(Refusal::Conflict(format!("the job {name} is running; stop or kill it first")));
         }
         self.directory.remove(Shelf::Jobs, name)?;
         self.jobs.lock().remove(name);
@@ -191,13 +215,24 @@ impl Term {
 
 impl Hosted {
     pub fn answer(&self, request: Request) -> Result<Answer> {
-        self.ask(request).map(|()| Answer::about(self))
+        let asked_at = unix_time();
+        self.ask(request)?;
+        Ok(Answer { warnings: self.failures_since(asked_at), ..Answer::about(self) })
+    }
+
+    /// What went wrong while a request was carried out.
+    fn failures_since(&self, time: Duration) -> Vec<String> {
+        let report = self.report.lock();
+        let recent = report.failures.iter().filter(|failure| failure.at_unix_s >= time.as_secs_f64());
+        recent.map(|failure| format!("{}.", failure.error)).collect()
     }
 
     pub fn rescale(&self, Rescaling { executors, workers }: Rescaling) -> Result<Answer> {
+        let workers =
+            workers.map(|workers| if let Workers::Count(count) = workers { Some(count) } else { None });
         let mut answer = self.answer(Request::Rescale { executors, workers })?;
         let found = answer.job.workers.len();
-        if let Some(wanted) = workers.filter(|wanted| found < *wanted) {
+        if let Some(wanted) = workers.flatten().filter(|wanted| found < *wanted) {
             answer.warnings.push(format!(
                 "There are slots for {found} of the {wanted} workers; the job takes more as they come free."
             ));
@@ -208,7 +243,12 @@ impl Hosted {
 
 impl Answer {
     fn about(job: &Hosted) -> Self {
-        Self { job: job.report.lock().clone(), changes: None, warnings: Vec::new() }
+        Self {
+            job: job.report.lock().clone(),
+            changes: None,
+            kept_settings: Default::default(),
+            warnings: Vec::new(),
+        }
     }
 }
 

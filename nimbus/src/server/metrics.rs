@@ -24,6 +24,8 @@ const OF_A_JOB: &[Metric<Report>] = &[
     ("job_rows_out_total", "Rows that the sinks wrote.", |it| Some(it.rows_out as f64)),
     ("job_late_rows_total", "Rows that came after their window had closed.", |it| Some(it.late_rows as f64)),
     ("job_bad_rows_total", "Rows that could not be read.", |it| Some(it.bad_rows as f64)),
+    ("job_future_rows_total", "Rows dated too far past the clock to move a watermark.", |it| Some(it.future_rows as f64)),
+    ("job_lost_rows_total", "Rows that a source dropped before they were read.", |it| Some(it.lost_rows as f64)),
     ("job_backlog_rows", "Rows that are overdue at the sources.", |it| Some(it.backlog_rows as f64)),
     ("job_objective_latency_seconds", "The latency objective.", |it| Some(it.objective.latency_ms / 1e3)),
     ("job_objective_met", "Whether the latency objective has held lately.", |it| flag(it.objective_met)),

@@ -69,6 +69,7 @@ pub fn plan(random: &mut StdRng) -> Plan {
         });
     };
     let event_time = Some(EventTime {
+        max_ahead: EventTime::MAX_AHEAD,
         column: 1,
         column_name: "time".into(),
         delay: Duration::ZERO,
@@ -102,7 +103,9 @@ pub fn plan(random: &mut StdRng) -> Plan {
     let (policy, workers) =
         (PolicyChoice::Drill { interval, seed: random.random() }, random.random_range(1..=3));
     Plan {
+        choices: Default::default(),
         topology,
+        in_micros: None,
         digest: String::new(),
         job: Job { workers, ..job },
         policy,
@@ -220,7 +223,7 @@ impl Bolt for Windows {
     fn advance(&mut self, context: &mut Context<Counts>) -> Result<()> {
         assert!(std::mem::replace(&mut self.0, context.watermark.0) <= self.0, "the watermark went back");
         let mut rows = Vec::new();
-        context.state.fire(context.watermark.0, |_, Counts(key, counts, _)| {
+        context.effects.has_more = context.state.fire(context.watermark.0, |_, Counts(key, counts, _)| {
             rows.extend(counts.pop_first().map(|(end, count)| [*key, end, count]))
         });
         context.effects.emit(batch_of(&rows));
@@ -325,7 +328,7 @@ impl Bolt for Sink {
                     files.pending.push((files.next, std::mem::take(&mut files.open)));
                     files.next += 1;
                 }
-                Event::Recover(_) if outside.files.contains_key(&files.next) => {
+                Event::Recover(..) if outside.files.contains_key(&files.next) => {
                     return Err(Error::Final(WOULD_DOUBLE.into()));
                 }
                 _ => {

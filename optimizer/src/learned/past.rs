@@ -21,10 +21,10 @@ const GUESSES: [f64; 3] = [0.2e-6, 0.5e-6, 50e-6];
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Experience {
     /// The names of the lessons' features.
-    features: Vec<String>,
-    lessons: VecDeque<Lesson>,
+    pub(super) features: Vec<String>,
+    pub(super) lessons: VecDeque<Lesson>,
     /// The latest at each power of two of the rate, oldest first.
-    anchors: VecDeque<Anchor>,
+    pub(super) anchors: VecDeque<Anchor>,
 }
 
 impl Experience {

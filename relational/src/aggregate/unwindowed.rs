@@ -23,6 +23,21 @@ pub struct Tally {
     group: Group,
 }
 
+impl Tally {
+    /// Applies changes in order. A group that is absent has nothing to retract, and one that empties starts afresh.
+    fn change(&mut self, aggregation: &Aggregation, arguments: &Arguments, batch: &Batch, rows: &[u32]) {
+        let mut start = 0;
+        for (at, row) in rows.iter().enumerate() {
+            self.rows = (self.rows + batch.kind(*row as usize).weight()).max(0);
+            if self.rows == 0 {
+                self.group = Group::new(aggregation);
+                start = at + 1;
+            }
+        }
+        self.group.add(arguments, &rows[start..]);
+    }
+}
+
 impl Stored for Tally {
     fn is_vacant(&self) -> bool {
         self.rows == 0
@@ -54,25 +69,18 @@ impl Bolt for GroupAggregate {
             } else {
                 tally.group = Group::new(aggregation);
             }
-            let weight = |row: &u32| batch.kind(*row as usize).weight();
-            if aggregation.retracting && self.1.ttl().is_some() {
-                // A group that has outlived its time-to-live has nothing to retract.
-                for row in rows {
-                    if tally.rows + weight(row) >= 0 {
-                        tally.rows += weight(row);
-                        tally.group.add(&arguments, &[*row]);
-                    }
-                }
+            if aggregation.retracting {
+                tally.change(aggregation, &arguments, &batch, rows);
             } else {
-                tally.rows += rows.iter().map(weight).sum::<i64>();
-                assert!(tally.rows >= 0, "invariant: a retraction follows the row that it retracts");
+                tally.rows += rows.len() as i64;
                 tally.group.add(&arguments, rows);
             }
             after.extend(tally.group.results(aggregation));
             match (existed, !tally.is_vacant()) {
                 (false, true) => results.push_values(RowKind::Insert, key.bytes, after.drain(..)),
                 (true, false) => results.push_values(RowKind::Delete, key.bytes, before.drain(..)),
-                (true, true) if before != after => {
+                // Under a time-to-live, what follows must hear that the group is alive.
+                (true, true) if before != after || self.1.ttl().is_some() => {
                     results.push_values(RowKind::UpdateBefore, key.bytes, before.drain(..));
                     results.push_values(RowKind::UpdateAfter, key.bytes, after.drain(..));
                 }

@@ -84,6 +84,13 @@ impl Arithmetic {
             Layout::Float => {
                 Ok(Arc::new(self.on_floats(&expr.kind, column::floats(left), column::floats(right))?))
             }
+            Layout::Decimal if expr.kind.has_nanos() => {
+                let nanos_each = if self == Add { 1000 } else { -1000 };
+                let shifted = binary(column::decimals(left), column::integers(right), |time, micros| {
+                    time.wrapping_add(i128::from(micros) * nanos_each)
+                });
+                Ok(column::from_decimals(shifted?))
+            }
             Layout::Decimal => self.on_decimals(expr, left, right),
             _ => {
                 Ok(Arc::new(self.on_integers(&expr.kind, column::integers(left), column::integers(right))?))

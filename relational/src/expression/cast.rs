@@ -5,19 +5,31 @@ use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef};
 use arrow::datatypes::{Float64Type, Int64Type};
-use isobar_dataflow::time::{self, DAY};
+use isobar_dataflow::time::Written;
 use isobar_dataflow::{Layout, Result, Type, Value, column, decimal, text};
 
 use super::{Checked, Expr, Node};
-use crate::Zone;
+use isobar_dataflow::Zone;
+
+/// See [`Node::Cast`].
+#[derive(Clone, Copy)]
+pub struct Mode {
+    pub lenient: bool,
+    pub takes_earlier: bool,
+}
 
 impl Expr {
     pub fn cast(self, to: &Type) -> Checked {
-        self.cast_with(to, false)
+        self.cast_with(to, Mode { lenient: false, takes_earlier: false })
     }
 
     pub fn try_cast(self, to: &Type) -> Checked {
-        self.cast_with(to, true)
+        self.cast_with(to, Mode { lenient: true, takes_earlier: false })
+    }
+
+    /// A script's own `CAST`, or its `TRY_CAST` if it is `lenient`.
+    pub fn cast_as_written(self, to: &Type, lenient: bool) -> Checked {
+        self.cast_with(to, Mode { lenient, takes_earlier: *to != to.in_zone(None) })
     }
 
     /// With each `TIMESTAMP_LTZ` in it as a `TIMESTAMP` in its zone.
@@ -37,11 +49,13 @@ impl Expr {
         self.cast(&to.in_zone(Some("UTC")))?.cast(to)
     }
 
-    fn cast_with(self, to: &Type, lenient: bool) -> Checked {
+    fn cast_with(self, to: &Type, Mode { lenient, takes_earlier }: Mode) -> Checked {
         match &self.kind {
             from if from == to => Ok(self),
             from if *to == Type::String && *from != from.in_zone(None) => self.in_local_time()?.cast(to),
-            from if can_cast(from, to) => Ok(Self::new(to.clone(), Node::Cast { lenient }, vec![self])),
+            from if can_cast(from, to) => {
+                Ok(Self::new(to.clone(), Node::Cast { lenient, takes_earlier }, vec![self]))
+            }
             from if from.is_numeric() && to.is_temporal() => Err(format!(
                 "{from} cannot be cast to {to}; read an epoch number with TO_TIMESTAMP_LTZ(number, 0 or 3)"
             )),
@@ -66,7 +80,7 @@ fn can_cast(from: &Type, to: &Type) -> bool {
     }
 }
 
-pub fn evaluate(input: &ArrayRef, from: &Type, to: &Type, lenient: bool) -> Result<ArrayRef> {
+pub fn evaluate(input: &ArrayRef, from: &Type, to: &Type, mode: Mode) -> Result<ArrayRef> {
     if from.is_integer() && to.is_integer() {
         return Ok(Arc::new(column::integers(input).unary::<_, Int64Type>(|number| to.wrap(number))));
     }
@@ -75,9 +89,9 @@ pub fn evaluate(input: &ArrayRef, from: &Type, to: &Type, lenient: bool) -> Resu
             column::integers(input).unary::<_, Float64Type>(|number| to.narrow(number as f64)),
         ));
     }
-    let one = |row| match convert(&Value::at(input, row), from, to) {
+    let one = |row| match convert(&Value::at(input, row), from, to, mode) {
         Some(value) => Ok(value),
-        None if lenient => Ok(Value::Null),
+        None if mode.lenient => Ok(Value::Null),
         None => {
             let shown = to_text(from, &Value::at(input, row));
             Err(format!("'{shown:.80}' cannot be read as {to}; use TRY_CAST to get NULL for such values")
@@ -95,19 +109,9 @@ pub fn to_text(kind: &Type, value: &Value) -> String {
 }
 
 /// `None` if the cast fails.
-fn convert(value: &Value, from: &Type, to: &Type) -> Option<Value<'static>> {
-    match (value.integer(), from, to) {
-        (Some(instant), Type::Zoned(..), Type::Zoned(precision, _)) => {
-            return Some(time::truncate(instant, *precision).into());
-        }
-        (Some(instant), Type::Zoned(_, zone), _) => {
-            return convert(&Zone::named(zone).ok()?.to_local(instant).into(), &from.in_zone(None), to);
-        }
-        (_, _, Type::Zoned(_, zone)) => {
-            let (zone, local) = (Zone::named(zone).ok()?, convert(value, from, &to.in_zone(None))?);
-            return Some(local.integer().map(|local| zone.to_instant(local)).into());
-        }
-        _ => {}
+fn convert(value: &Value, from: &Type, to: &Type, mode: Mode) -> Option<Value<'static>> {
+    if !value.is_null() && to.is_temporal() && (from.is_temporal() || matches!(to, Type::Zoned(..))) {
+        return to.time_at(convert_time(value, from, to, mode)?);
     }
     Some(match (value, to) {
         (Value::Null, _) => Value::Null,
@@ -116,21 +120,38 @@ fn convert(value: &Value, from: &Type, to: &Type) -> Option<Value<'static>> {
         (Value::Text(text), _) => read(text.trim(), to)?,
         (Value::List(items), _) => {
             let item = |(at, item)| match (from, to) {
-                (Type::Row(from), Type::Row(to)) => convert(item, &from.get::<usize>(at)?.kind, &to[at].kind),
-                _ => convert(item, &from.element()?, &to.element()?),
+                (Type::Row(from), Type::Row(to)) => {
+                    convert(item, &from.get::<usize>(at)?.kind, &to[at].kind, mode)
+                }
+                _ => convert(item, &from.element()?, &to.element()?, mode),
             };
             Value::List(items.iter().enumerate().map(item).collect::<Option<_>>()?)
         }
-        (Value::Integer(micros), Type::Date) => (micros - micros.rem_euclid(DAY)).into(),
-        (Value::Integer(micros), Type::Time(precision)) => {
-            time::truncate(micros.rem_euclid(DAY), *precision).into()
-        }
-        (Value::Integer(micros), Type::Timestamp(precision)) => time::truncate(*micros, *precision).into(),
         _ if from == to => value.clone().into_owned(),
         (Value::Boolean(value), _) => from_digits(i128::from(*value), 0, to),
         (Value::Float(number), _) => from_float(*number, to),
         _ => from_digits(value.digits()?, from.scale(), to),
     })
+}
+
+/// In nanoseconds. Text with an offset is an instant, and any other text a local time.
+fn convert_time(value: &Value, from: &Type, to: &Type, mode: Mode) -> Option<i128> {
+    let shift = |nanos: i128, zone: &str, change: fn(&Zone, i64) -> i64| {
+        let micros = change(&Zone::named(zone).ok()?, nanos.div_euclid(1000).try_into().ok()?);
+        Some(i128::from(micros) * 1000 + nanos.rem_euclid(1000))
+    };
+    let nanos = match value.text().map(|text| Written::parse(text.trim())) {
+        Some(Some(written)) if written.offset.is_some() => return Some(written.in_utc()),
+        Some(written) => written?.local,
+        None => value.nanos()?,
+    };
+    match (from, to) {
+        (Type::Zoned(..), Type::Zoned(..)) => Some(nanos),
+        (Type::Zoned(_, zone), _) => shift(nanos, zone, Zone::to_local),
+        (_, Type::Zoned(_, zone)) if mode.takes_earlier => shift(nanos, zone, Zone::to_first_instant),
+        (_, Type::Zoned(_, zone)) => shift(nanos, zone, Zone::to_instant),
+        _ => Some(nanos),
+    }
 }
 
 fn from_digits(digits: i128, scale: u8, to: &Type) -> Value<'static> {

@@ -37,8 +37,8 @@ impl Comparison {
 
     pub fn of(self, left: Expr, right: Expr) -> Checked {
         let kind = match (&left.kind, &right.kind) {
-            (Type::String, Type::Timestamp(_)) | (Type::Timestamp(_), Type::String) => {
-                Some(Type::Timestamp(6))
+            (Type::String, Type::Timestamp(precision)) | (Type::Timestamp(precision), Type::String) => {
+                Some(Type::Timestamp(if *precision > 6 { 9 } else { 6 }))
             }
             (Type::String, other) | (other, Type::String)
                 if other.is_temporal() || *other == Type::Boolean =>
@@ -60,6 +60,9 @@ impl Comparison {
         // Widening a whole number or a timestamp changes no bits.
         let widen = |expr: Expr| match (expr.kind.layout(), kind.layout()) {
             (Layout::Integer, Layout::Integer) if is_zoned(&expr.kind) == is_zoned(&kind) => Ok(expr),
+            _ if overflows(&expr.kind, &kind) => {
+                Expr::call("$AT_SCALE", vec![expr, Expr::literal(Value::Null, kind.clone())])
+            }
             _ => expr.coerce(&kind),
         };
         Ok(Expr::new(Type::Boolean, Node::Comparison(self), vec![widen(left)?, widen(right)?]))
@@ -111,4 +114,9 @@ impl Comparison {
             AtLeast => order.is_ge(),
         })
     }
+}
+
+/// Whether an exact number may have more whole digits than a decimal type has room for.
+fn overflows(from: &Type, to: &Type) -> bool {
+    matches!((from.digits(), to), (Some((precision, scale)), Type::Decimal(room, wanted)) if precision - scale > room - wanted)
 }

@@ -64,7 +64,7 @@ impl Expr {
     fn evaluate_where(&self, batch: &Batch, wanted: &BooleanBuffer) -> Result<ArrayRef> {
         let can_fail = |expr: &Self| match expr.node {
             Node::Arithmetic(operator) => matches!(operator, Arithmetic::Divide | Arithmetic::Remainder),
-            Node::Cast { lenient } => !lenient && !expr.arguments[0].kind.is_numeric(),
+            Node::Cast { lenient, .. } => !lenient && !expr.arguments[0].kind.is_numeric(),
             Node::Call(_) => true,
             _ => false,
         };

@@ -30,7 +30,7 @@ impl Expr {
                 format!("CASE {} END", plain.chunks(2).map(clause).collect::<Vec<_>>().join(" "))
             }
             Node::Coalesce => format!("COALESCE({})", plain.join(", ")),
-            Node::Cast { lenient } => {
+            Node::Cast { lenient, .. } => {
                 format!("{}CAST({} AS {})", if *lenient { "TRY_" } else { "" }, plain[0], self.kind)
             }
             Node::Field(at) => match &self.arguments[0].kind {

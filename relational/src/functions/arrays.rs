@@ -117,21 +117,23 @@ fn distinct<'a: 'b, 'b>(items: impl Iterator<Item = &'b Value<'a>>) -> Outcome<'
     array(items.filter(|item| seen.insert(*item)))
 }
 
-/// The first array's elements that are, or are not, in the second. Each of those counts once.
+/// The first array's distinct elements that are, or are not, in the second.
 fn among_second<'a>(row: &Row<'a>, wanted: bool) -> Outcome<'a> {
-    let mut unused: Vec<_> = row.items(1).iter().collect();
-    let kept = row.items(0).iter().filter(|item| {
-        let at = unused.iter().position(|other| other == item);
-        at.map(|at| unused.swap_remove(at)).is_some() == wanted
-    });
-    if wanted { distinct(kept) } else { array(kept) }
+    let second = BTreeSet::from_iter(row.items(1));
+    distinct(row.items(0).iter().filter(|item| second.contains(item) == wanted))
 }
 
 /// Both ends are included. They count from 1, or from the back if they are negative.
 fn slice<'a>(row: &Row<'a>) -> Outcome<'a> {
     let length = row.items(0).len() as i64;
-    let place = |index: i64| (if index < 0 { index + length + 1 } else { index }).max(1) as usize;
-    array(row.items(0).iter().take(place(row.integer_or(2, length))).skip(place(row.integer(1)) - 1))
+    let place =
+        |index: i64| if index < 0 { index.saturating_add(length + 1).max(0) } else { index.max(1) } as usize;
+    array(
+        row.items(0)
+            .iter()
+            .take(place(row.integer_or(2, length)))
+            .skip(place(row.integer(1)).saturating_sub(1)),
+    )
 }
 
 fn sort<'a>(row: &Row<'a>) -> Outcome<'a> {

@@ -31,13 +31,9 @@ pub fn all() -> Vec<Function> {
         .taking_nulls(),
         function("ARRAY_JOIN", &[Any, Text, Text], Computed(joined_type), |row| {
             let for_null = row.values.get(2).and_then(Value::text);
-            Ok(row
-                .items(0)
-                .iter()
-                .filter_map(|item| item.text().or(for_null))
-                .collect::<Vec<_>>()
-                .join(row.text(1))
-                .into())
+            let texts = Vec::from_iter(row.items(0).iter().filter_map(|item| item.text().or(for_null)));
+            super::check_value_size(texts.iter().map(|text| text.len() + row.text(1).len()).sum())?;
+            Ok(texts.join(row.text(1)).into())
         })
         .optional(1),
         function(
@@ -47,9 +43,12 @@ pub fn all() -> Vec<Function> {
             |row| {
                 let (between, within) =
                     (patterns::compile(row.text_or(1, ","))?, patterns::compile(row.text_or(2, "="))?);
-                let entries = between.split(row.text(0)).map(|entry| within.splitn(entry, 2));
-                let (keys, values): (Vec<_>, Vec<_>) =
-                    entries.map(|mut parts| (Value::from(parts.next()), Value::from(parts.next()))).unzip();
+                let (mut keys, mut values) = (Vec::new(), Vec::new());
+                for entry in between.split(row.text(0), 0)? {
+                    let parts = within.split(entry, 2)?;
+                    keys.push(Value::from(parts.first().copied()));
+                    values.push(Value::from(parts.get(1).copied()));
+                }
                 map(&keys, &values)
             },
         )

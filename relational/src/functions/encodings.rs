@@ -1,15 +1,25 @@
 //! Text in other forms: digests, Base64, hexadecimal, bytes and URLs.
 
+use std::sync::LazyLock;
+
 use base64::prelude::*;
 use isobar_dataflow::{Type, Value};
+use regex::Regex;
 use sha2::Digest;
 
 use super::signature::Takes::{Any, Binary, Integer, Text};
 use super::signature::{Function, function};
-use super::{Outcome, Row, patterns};
+use super::{Outcome, Row};
 
 /// The grammar of RFC 3986, with a group for each part that `PARSE_URL` can name.
-const URL: &str = r"^(?<PROTOCOL>[^:/?#]+)://(?<AUTHORITY>(?:(?<USERINFO>[^/?#@]*)@)?(?<HOST>\[[^\]]*\]|[^:/?#]*)[^/?#]*)(?<FILE>(?<PATH>[^?#]*)(?:\?(?<QUERY>[^#]*))?)(?:#(?<REF>.*))?$";
+static URL: LazyLock<Regex> = LazyLock::new(|| {
+    let authority = r"(?<AUTHORITY>(?:(?<USERINFO>[^/?#@]*)@)?(?<HOST>\[[^\]]*\]|[^:/?#]*)(?<port>[^/?#]*))";
+    let rest = r"(?<FILE>(?<PATH>[^?#]*)(?:\?(?<QUERY>[^#]*))?)(?:#(?<REF>.*))?";
+    Regex::new(&format!("(?s)^(?<PROTOCOL>[^:/?#]+):(?://{authority})?{rest}$"))
+        .expect("invariant: it is valid")
+});
+/// The schemes that Java knows, which need no `//`.
+const SCHEMES: [&str; 6] = ["http", "https", "ftp", "file", "jar", "mailto"];
 
 pub fn all() -> Vec<Function> {
     let text = |names, parameters, body| function(names, parameters, Type::String, body);
@@ -54,6 +64,12 @@ pub fn all() -> Vec<Function> {
             Ok(form_urlencoded::byte_serialize(row.text(0).as_bytes()).collect::<String>().into())
         }),
         text("URL_DECODE", &[Text], |row| {
+            let is_escape = |rest: &str| {
+                rest.as_bytes().first_chunk::<2>().is_some_and(|it| it.iter().all(u8::is_ascii_hexdigit))
+            };
+            if !row.text(0).split('%').skip(1).all(is_escape) {
+                return Ok(Value::Null);
+            }
             let one_name = row.text(0).replace('&', "%26").replace('=', "%3D");
             Ok(form_urlencoded::parse(one_name.as_bytes()).map(|(name, _)| name).collect::<String>().into())
         }),
@@ -74,8 +90,25 @@ fn in_utf8<'a>(row: &Row, result: Value<'a>) -> Outcome<'a> {
 
 /// With a third argument, the value of that key in the query.
 fn url_part<'a>(row: &Row<'a>) -> Outcome<'a> {
-    let parts = patterns::compile(URL)?.captures(row.text(0));
-    let part = parts.and_then(|parts| parts.name(row.text(1))).map(|part| part.as_str());
+    let Some(parts) = URL.captures(row.text(0).trim_matches(|it| it <= ' ')) else { return Ok(Value::Null) };
+    let protocol = parts["PROTOCOL"].to_lowercase();
+    let is_valid = match parts.name("port") {
+        Some(port) => {
+            port.is_empty()
+                || port
+                    .as_str()
+                    .strip_prefix(':')
+                    .is_some_and(|it| it.bytes().all(|byte| byte.is_ascii_digit()))
+        }
+        None => SCHEMES.contains(&protocol.as_str()),
+    };
+    let part = match row.text(1) {
+        _ if !is_valid => None,
+        "PROTOCOL" if row.values.len() == 2 => return Ok(protocol.into()),
+        "HOST" => Some(parts.name("HOST").map_or("", |host| host.as_str())),
+        "port" => None,
+        name => parts.name(name).map(|part| part.as_str()),
+    };
     let value_in =
         |query: &'a str| query.split('&').find_map(|pair| pair.strip_prefix(row.text(2))?.strip_prefix('='));
     Ok((if row.values.len() == 2 {

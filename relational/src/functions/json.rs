@@ -2,8 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use isobar_dataflow::{Type, Value};
-use serde_json::Value as Json;
+use isobar_dataflow::json::Rewriting;
+use isobar_dataflow::spelling::{Spelling, write_java_string};
+use isobar_dataflow::{Type, Value, decimal};
+use serde_json::value::RawValue;
 
 use super::Row;
 use super::signature::Takes::{Any, Text};
@@ -13,20 +15,25 @@ use crate::expression::to_text;
 pub fn all() -> Vec<Function> {
     vec![
         function("$IS_JSON", &[Text, Text], Type::Boolean, |row| {
-            let fits = |json: Json| match row.text(1) {
-                "ARRAY" => json.is_array(),
-                "OBJECT" => json.is_object(),
-                "SCALAR" => !json.is_array() && !json.is_object(),
+            let fits = |json: &RawValue| match row.text(1) {
+                "ARRAY" => json.get().starts_with('['),
+                "OBJECT" => json.get().starts_with('{'),
+                "SCALAR" => !json.get().starts_with(['[', '{']),
                 _ => true,
             };
             Ok(serde_json::from_str(row.text(0)).is_ok_and(fits).into())
         })
         .taking_nulls(),
         function("JSON", &[Text], Type::String, |row| {
-            let json = serde_json::from_str::<Json>(row.text(0)).map(|json| json.to_string());
-            Ok(json.map_err(|why| format!("'{:.80}' is not JSON: {why}", row.text(0)))?.into())
+            let text = row.text(0);
+            serde_json::from_str::<&RawValue>(text)
+                .map_err(|why| format!("'{text:.80}' is not JSON: {why}"))?;
+            Ok(Rewriting::AsFunction
+                .apply(text)
+                .ok_or_else(|| format!("'{text:.80}' is nested too deep"))?
+                .into())
         }),
-        function("JSON_QUOTE", &[Text], Type::String, |row| Ok(quote(row.text(0)).into())),
+        function("JSON_QUOTE", &[Text], Type::String, |row| Ok(quote_in_ascii(row.text(0)).into())),
         function("JSON_UNQUOTE", &[Text], Type::String, |row| {
             Ok(serde_json::from_str::<String>(row.text(0)).map_or_else(|_| row.text(0).into(), Value::from))
         }),
@@ -53,7 +60,21 @@ fn members<'a, 'b>(row: &'b Row<'a>) -> impl Iterator<Item = (&'b Value<'a>, Str
 }
 
 fn quote(text: &str) -> String {
-    Json::from(text).to_string()
+    let mut out = String::new();
+    write_java_string(text, |_| false, &mut out);
+    out
+}
+
+fn quote_in_ascii(text: &str) -> String {
+    let mut out = String::new();
+    for character in quote(text).chars() {
+        match character {
+            '/' => out += "\\/",
+            _ if character.is_ascii() => out.push(character),
+            _ => out.extend(character.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}"))),
+        }
+    }
+    out
 }
 
 fn array(elements: impl Iterator<Item = String>) -> String {
@@ -78,11 +99,19 @@ fn write(kind: &Type, value: &Value) -> String {
         (Type::Map(key, kind), _) => {
             object(items.map(Value::items).map(|it| (to_text(key, &it[0]), write(kind, &it[1]))).collect())
         }
-        (Type::Timestamp(_), _) => quote(&to_text(kind, value).replace(' ', "T")),
-        (Type::Zoned(precision, _), _) => {
-            quote(&(to_text(&Type::Timestamp(*precision), value).replace(' ', "T") + "Z"))
+        _ if kind.is_numeric() && value.float().is_none_or(f64::is_finite) => {
+            let mut number = String::new();
+            decimal::rewrite_as_java(
+                &to_text(if value.float().is_some() { &Type::Double } else { kind }, value),
+                &mut number,
+            );
+            number
         }
-        _ if kind.is_numeric() && value.float().is_none_or(f64::is_finite) => to_text(kind, value),
-        _ => quote(&to_text(kind, value)),
+        (_, Value::Text(_)) => quote(&to_text(kind, value)),
+        _ => {
+            let mut text = String::new();
+            Spelling { as_flink: true, iso: true, ..Spelling::default() }.write_field(kind, value, &mut text);
+            quote(&text)
+        }
     }
 }

@@ -1,16 +1,16 @@
 //! Matching text: regular expressions, `LIKE` and `SIMILAR TO`.
 //!
-//! Matching takes time linear in the text, and so has no look-around and no back-references.
+//! A regular expression is Java's, without look-around and back-references.
 
 use std::cell::RefCell;
 use std::rc::Rc;
 
 use isobar_dataflow::{Type, Value};
-use regex::{NoExpand, Regex};
 
+use super::java_regex::{Found, JavaRegex};
 use super::signature::Takes::{self, Integer, Text};
 use super::signature::{Function, function};
-use super::{Outcome, Row};
+use super::{Outcome, Row, check_value_size};
 
 /// How many compiled patterns a thread keeps.
 const CACHED: usize = 64;
@@ -36,31 +36,30 @@ pub fn all() -> Vec<Function> {
         .optional(1),
         function("REGEXP", SEARCH, Type::Boolean, |row| matches(row, Syntax::Regex)),
         function("REGEXP_COUNT", SEARCH, Type::Int, |row| {
-            Ok((compile(row.text(1))?.find_iter(row.text(0)).count() as i64).into())
+            compile(row.text(1))?
+                .find_all(row.text(0), 0)
+                .try_fold(0_i64, |count, found| found.map(|_| count + 1))
+                .map(Value::from)
         }),
         function("REGEXP_INSTR", SEARCH, Type::Int, |row| {
-            let found = compile(row.text(1))?.find(row.text(0));
-            Ok(found.map_or(0, |found| row.text(0)[..found.start()].chars().count() as i64 + 1).into())
+            let found = first(row, 0)?;
+            Ok(found.map_or(0, |found| row.text(0)[..found.whole.start].chars().count() as i64 + 1).into())
         }),
         function("REGEXP_EXTRACT_ALL", EXTRACT, Type::Array(Type::String.into()), |row| {
-            let (regex, group) = (compile(row.text(1))?, usize::try_from(row.integer_or(2, 1)).ok());
-            let all = |group| {
-                regex
-                    .captures_iter(row.text(0))
-                    .map(|groups| groups.get(group).map(|it| it.as_str()).into())
-                    .collect()
+            let (regex, text) = (compile(row.text(1))?, row.text(0));
+            let Some(group) =
+                usize::try_from(row.integer_or(2, 1)).ok().filter(|group| *group < regex.groups())
+            else {
+                return Ok(Value::Null);
             };
-            Ok(group
-                .filter(|group| *group < regex.captures_len())
-                .map(|group| Value::List(all(group)))
-                .into())
+            let all =
+                regex.find_all(text, group).map(|found| Ok(found?.group.map(|range| &text[range]).into()));
+            all.collect::<Result<_, _>>().map(Value::List)
         })
         .optional(1),
         function("REGEXP_SUBSTR", SEARCH, Type::String, extract),
         function("REGEXP_EXTRACT", EXTRACT, Type::String, extract).optional(1),
-        function("REGEXP_REPLACE", &[Text, Takes::Regex, Text], Type::String, |row| {
-            Ok(Value::Text(compile(row.text(1))?.replace_all(row.text(0), NoExpand(row.text(2)))))
-        }),
+        function("REGEXP_REPLACE", &[Text, Takes::Regex, Text], Type::String, replace),
     ]
 }
 
@@ -69,28 +68,44 @@ fn escape(row: &Row) -> Option<char> {
 }
 
 fn matches<'a>(row: &Row<'a>, syntax: Syntax) -> Outcome<'a> {
-    Ok(cached(row.text(1), syntax)?.is_match(row.text(0)).into())
+    cached(row.text(1), syntax)?.is_match(row.text(0)).map(Value::from)
+}
+
+fn first(row: &Row, group: usize) -> Result<Option<Found>, String> {
+    compile(row.text(1))?.find_all(row.text(0), group).next().transpose()
 }
 
 fn extract<'a>(row: &Row<'a>) -> Outcome<'a> {
-    let groups = compile(row.text(1))?.captures(row.text(0));
-    Ok(groups
-        .and_then(|groups| groups.get(usize::try_from(row.integer(2)).ok()?))
-        .map(|found| found.as_str())
-        .into())
+    let found = first(row, usize::try_from(row.integer(2)).unwrap_or(usize::MAX))?;
+    Ok(found.and_then(|found| found.group).map(|range| &row.text(0)[range]).into())
 }
 
-pub fn compile(pattern: &str) -> Result<Rc<Regex>, String> {
+fn replace<'a>(row: &Row<'a>) -> Outcome<'a> {
+    let (text, mut out, mut start) = (row.text(0), String::new(), 0);
+    for found in compile(row.text(1))?.find_all(text, 0) {
+        let whole = found?.whole;
+        out.extend([&text[start..whole.start], row.text(2)]);
+        check_value_size(out.len())?;
+        start = whole.end;
+    }
+    Ok(if start == 0 && out.is_empty() { text.into() } else { (out + &text[start..]).into() })
+}
+
+pub fn compile(pattern: &str) -> Result<Rc<JavaRegex>, String> {
     cached(pattern, Syntax::Regex)
 }
 
-fn cached(pattern: &str, syntax: Syntax) -> Result<Rc<Regex>, String> {
-    thread_local!(static CACHE: RefCell<Vec<(Syntax, String, Rc<Regex>)>> = const { RefCell::new(Vec::new()) });
+fn cached(pattern: &str, syntax: Syntax) -> Result<Rc<JavaRegex>, String> {
+    thread_local!(static CACHE: RefCell<Vec<(Syntax, String, Rc<JavaRegex>)>> = const { RefCell::new(Vec::new()) });
     CACHE.with_borrow_mut(|cache| {
         if let Some((.., regex)) = cache.iter().find(|(known, text, _)| *known == syntax && text == pattern) {
             return Ok(regex.clone());
         }
-        let regex = Regex::new(&translate(pattern, syntax)).map_err(|error| {
+        let regex = match syntax {
+            Syntax::Regex => JavaRegex::new(pattern),
+            _ => JavaRegex::native(&translate(pattern, syntax)),
+        };
+        let regex = regex.map_err(|error| {
             let reason = error.to_string();
             format!(
                 "'{pattern:.80}' is not a valid pattern ({})",
@@ -103,37 +118,36 @@ fn cached(pattern: &str, syntax: Syntax) -> Result<Rc<Regex>, String> {
     })
 }
 
+/// From `LIKE` or `SIMILAR TO` to the syntax of the `regex` crate.
 fn translate(pattern: &str, syntax: Syntax) -> String {
-    let (mut characters, mut out) = (pattern.chars(), String::new());
+    let (is_similar, escape) = match syntax {
+        Syntax::Similar { escape } => (true, escape),
+        Syntax::Like { escape } => (false, escape),
+        Syntax::Regex => (false, None),
+    };
     let literal = |character: char| regex::escape(character.encode_utf8(&mut [0; 4]));
+    let (mut characters, mut out, mut is_in_class) = (pattern.chars(), String::new(), false);
     while let Some(character) = characters.next() {
-        match (syntax, character) {
-            // Java's classes are ASCII, where the regex crate's are Unicode.
-            (Syntax::Regex, '\\') => match characters.next() {
-                Some('d') => out += "[0-9]",
-                Some('D') => out += "[^0-9]",
-                Some('w') => out += "[[:word:]]",
-                Some('W') => out += "[[:^word:]]",
-                Some('s') => out += "[[:space:]]",
-                Some('S') => out += "[[:^space:]]",
-                other => out.extend(std::iter::once('\\').chain(other)),
-            },
-            (Syntax::Regex, _) => out.push(character),
-            (Syntax::Like { escape } | Syntax::Similar { escape }, _) if escape == Some(character) => {
-                out.extend(characters.next().map(literal));
+        let named_class = characters.as_str().strip_prefix(':').and_then(|rest| rest.split_once(":]"));
+        match (character, named_class.filter(|(name, _)| name.chars().all(|it| it.is_ascii_alphabetic()))) {
+            _ if escape == Some(character) => out.extend(characters.next().map(literal)),
+            ('[', Some((name, rest))) if is_similar => {
+                out += &match name.to_lowercase().as_str() {
+                    "space" => "[ ]".into(),
+                    "whitespace" => "[[:space:]]".into(),
+                    other => format!("[[:{other}:]]"),
+                };
+                characters = rest.chars();
             }
-            (_, '%') => out += ".*",
-            (_, '_') => out += ".",
-            (Syntax::Similar { .. }, _) if "|*+?{}()[]^-,:".contains(character) => out.push(character),
+            ('[' | ']', _) if is_similar => {
+                is_in_class = character == '[';
+                out.push(character);
+            }
+            ('%', _) if !is_in_class => out += ".*",
+            ('_', _) if !is_in_class => out += ".",
+            _ if is_similar && "|*+?{}()^-,".contains(character) => out.push(character),
             _ => out += &literal(character),
         }
     }
-    let posix = |out: String, class: &str| {
-        out.replace(&format!("\\p{{{class}}}"), &format!("[[:{}:]]", class.to_lowercase()))
-    };
-    if syntax == Syntax::Regex {
-        ["Alnum", "Alpha", "Digit", "Lower", "Punct", "Space", "Upper"].into_iter().fold(out, posix)
-    } else {
-        format!("(?s)^(?:{out})$")
-    }
+    format!("(?s)^(?:{out})$")
 }

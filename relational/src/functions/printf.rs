@@ -1,12 +1,17 @@
 //! `PRINTF`, with Java's `%s`, `%d`, `%x` and `%f`, a width, a precision, and the flags `-` and `0`.
 
+use std::sync::LazyLock;
+
 use isobar_dataflow::{Type, Value, decimal, text};
+use regex::Regex;
 
 use super::signature::Takes::{Any, Text};
 use super::signature::{Function, function};
-use super::{Outcome, Row, patterns};
+use super::{Outcome, Row};
 
-const PLACEHOLDER: &str = r"%([-0]?)([0-9]{0,3})(?:\.([0-9]{1,2}))?(.?)";
+static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"%([-0]?)([0-9]{0,3})(?:\.([0-9]{1,2}))?(.?)").expect("invariant: it is valid")
+});
 
 pub fn all() -> Vec<Function> {
     vec![function("PRINTF", &[Text, Any], Type::String, printf).optional(1).variadic().taking_nulls()]
@@ -15,9 +20,10 @@ pub fn all() -> Vec<Function> {
 /// NULL if the arguments do not fit the format, as in Flink.
 fn printf<'a>(row: &Row<'a>) -> Outcome<'a> {
     let (format, mut out, mut copied, mut argument) = (row.text(0), String::new(), 0, 0);
-    for parts in patterns::compile(PLACEHOLDER)?.captures_iter(format) {
+    for parts in PLACEHOLDER.captures_iter(format) {
         let whole = parts.get_match();
         out += &format[std::mem::replace(&mut copied, whole.end())..whole.start()];
+        super::check_value_size(out.len())?;
         let precision = parts.get(3).and_then(|digits| digits.as_str().parse().ok());
         let shown = match &parts[4] {
             "%" => Some("%".to_owned()),

@@ -153,7 +153,7 @@ impl Takes {
         let checked = match (self, argument.as_literal().and_then(|value| value.text())) {
             (Self::Regex, Some(pattern)) => patterns::compile(pattern).map(drop),
             (Self::DatePattern, Some(pattern)) => date_pattern::Pattern::new(pattern).map(drop),
-            (Self::Zone, Some(name)) => crate::Zone::named(name).map(drop),
+            (Self::Zone, Some(name)) => isobar_dataflow::Zone::named(name).map(drop),
             (Self::JsonPath, Some(path)) => super::json_path::check(path),
             _ => Ok(()),
         };

@@ -4,7 +4,7 @@ use isobar_dataflow::{Type, Value};
 
 use super::signature::Takes::{Any, Integer, Text};
 use super::signature::{Function, function};
-use super::{Outcome, Row};
+use super::{Outcome, Row, check_value_size};
 
 /// The longest text that padding or repeating may build.
 const MAX_BUILT_BYTES: i64 = 128 << 10;
@@ -46,13 +46,20 @@ pub fn all() -> Vec<Function> {
             check_size(row.integer(1).saturating_mul(row.text(0).len() as i64))?;
             Ok(row.text(0).repeat(row.integer(1).max(0) as usize).into())
         }),
-        text("REPLACE", &[Text, Text, Text], |row| Ok(row.text(0).replace(row.text(1), row.text(2)).into())),
+        text("REPLACE", &[Text, Text, Text], |row| {
+            let (text, growth) = (row.text(0), row.text(2).len().saturating_sub(row.text(1).len()));
+            if check_value_size(text.len().saturating_mul(growth)).is_err() {
+                check_value_size(text.matches(row.text(1)).count().saturating_mul(growth))?;
+            }
+            Ok(text.replace(row.text(1), row.text(2)).into())
+        }),
         text("TRANSLATE", &[Text, Text, Text], |row| {
             let swap = |old| {
                 row.text(1).chars().position(|c| c == old).map_or(Some(old), |at| row.text(2).chars().nth(at))
             };
-            Ok(row.text(0).chars().filter_map(swap).collect::<String>().into())
-        }),
+            Ok(row.values[0].text().map(|text| text.chars().filter_map(swap).collect::<String>()).into())
+        })
+        .taking_nulls(),
         text("SPLIT_INDEX", &[Text, Any, Integer], |row| {
             // A number stands for the character with that code.
             let code = row.values[1].integer().map(|code| char::from(code as u8).to_string());
@@ -81,8 +88,10 @@ pub fn all() -> Vec<Function> {
         test("ENDSWITH", &[Text, Text], |row| Ok(row.text(0).ends_with(row.text(1)).into())),
         test("IS_DIGIT", &[Text], |row| Ok(is_all(row.text(0), char::is_numeric).into())).taking_nulls(),
         test("IS_ALPHA", &[Text], |row| Ok(is_all(row.text(0), char::is_alphabetic).into())).taking_nulls(),
-        test("IS_DECIMAL", &[Text], |row| Ok(row.text(0).parse::<f64>().is_ok_and(f64::is_finite).into()))
-            .taking_nulls(),
+        test("IS_DECIMAL", &[Text], |row| {
+            Ok(row.text(0).trim_ascii().parse::<f64>().is_ok_and(f64::is_finite).into())
+        })
+        .taking_nulls(),
         text("ELT", &[Integer, Text], |row| {
             Ok(usize::try_from(row.integer(0))
                 .ok()
@@ -109,6 +118,9 @@ fn occurrences(text: &str, sought: char) -> usize {
 
 /// A search for one byte needs none of the tables that one for any text builds.
 fn part<'a>(text: &'a str, separator: &str, at: usize) -> Option<&'a str> {
+    if separator.is_empty() {
+        return text.split_whitespace().nth(at);
+    }
     let &[byte] = separator.as_bytes() else { return text.split(separator).nth(at) };
     let mut ends = memchr::memchr_iter(byte, text.as_bytes());
     let start = if at == 0 { 0 } else { ends.nth(at - 1)? + 1 };

@@ -1,21 +1,22 @@
 //! Functions of dates and times. They work in UTC, and the planner adds casts for any other zone.
 
-use chrono::{Datelike, Months, NaiveDate, Timelike};
+use chrono::{Datelike, Months, NaiveDate, NaiveDateTime, Timelike};
 use isobar_dataflow::date_pattern::Pattern;
-use isobar_dataflow::time::{self, DAY, HOUR, MILLISECOND, MINUTE, SECOND};
-use isobar_dataflow::{Type, Value};
+use isobar_dataflow::time::{self, DAY, HOUR, MILLISECOND, MINUTE, SECOND, Written};
+use isobar_dataflow::{Type, Value, Zone, decimal};
 
+use super::signature::Returns::Computed;
 use super::signature::Takes::{self, Any, DatePattern, LenientTime, Number, Temporal, Text};
 use super::signature::{Function, SAME, function};
 use super::{Outcome, Row};
-use crate::Zone;
+use crate::Expr;
 
 const DEFAULT_PATTERN: &str = "yyyy-MM-dd HH:mm:ss";
 
 macro_rules! parts {
     ($($names:literal => |$time:ident| $body:expr),* $(,)?) => {
         [$(function($names, &[Temporal], Type::BigInt, |row| {
-            Ok(time::to_civil(row.integer(0)).map(|$time| i64::from($body)).into())
+            Ok(row.civil(0).map(|$time| i64::from($body)).into())
         })),*]
     };
 }
@@ -35,11 +36,23 @@ pub fn all() -> Vec<Function> {
         })
         .volatile(),
         function("DATE_FORMAT", &[LenientTime, DatePattern], Type::String, |row| {
-            row.with_pattern(row.text(1), |pattern| format(Some(row.integer(0)), pattern))
+            row.with_pattern(row.text(1), |pattern| row.civil(0).map(|time| pattern.format(time)).into())
+        }),
+        // It takes an instant in UTC, a pattern, a zone, and whether the pattern is of Java's older kind.
+        function("$FORMAT_IN_ZONE", &[Temporal, DatePattern, Takes::Zone, Any], Type::String, |row| {
+            let offset = Zone::named(row.text(2))?.offset_at(row.micros(0));
+            let local = time::nanos_to_civil(row.nanos(0) + i128::from(offset) * 1000);
+            row.with_pattern(row.text(1), |pattern| {
+                let pattern = if row.values[3] == true.into() { &pattern.clone().older() } else { pattern };
+                local.map(|local| pattern.format_with_offset(local, offset)).into()
+            })
         }),
         function("FROM_UNIXTIME", &[Number, DatePattern], Type::String, |row| {
             row.with_pattern(row.text_or(1, DEFAULT_PATTERN), |it| {
-                format(from_epoch(row, SECOND), &it.clone().older())
+                format(
+                    from_epoch(row, 0).map(|nanos| time::truncate(nanos.div_euclid(1000) as i64, 3)),
+                    &it.clone().older(),
+                )
             })
         })
         .optional(1),
@@ -58,32 +71,32 @@ pub fn all() -> Vec<Function> {
             Ok(micros.map_or(i64::MIN, |micros| micros.div_euclid(SECOND)).into())
         })
         .optional(2),
-        function("TO_TIMESTAMP_LTZ", &[Any, Any], Type::Timestamp(3), to_instant).optional(1),
+        function("TO_TIMESTAMP_LTZ", &[Any, Any], Computed(instant_type), to_instant).optional(1),
         function("$LENGTH", &[Any], Type::BigInt, |row| Ok(row.values[0].clone())),
         function("CONVERT_TZ", &[Text, Takes::Zone, Takes::Zone], Type::String, |row| {
             let (from, to) = (Zone::named(row.text(1))?, Zone::named(row.text(2))?);
-            let local = time::parse_timestamp(row.text(0).as_bytes());
+            let local = read_local(row.text(0)).map(|nanos| nanos.div_euclid(1000) as i64);
             row.with_pattern(DEFAULT_PATTERN, |it| {
                 format(local.map(|local| to.to_local(from.to_instant(local))), it)
             })
         }),
         function("$ADD_MONTHS", &[Temporal, Any], SAME, |row| {
-            Ok(add_months(row.integer(0), row.integer(1)).into())
+            Ok(add_months(row.micros(0), row.integer(1))
+                .and_then(|micros| row.same_time(micros, row.nanos(0).rem_euclid(1000)))
+                .into())
         }),
         function("$MONTHS_BETWEEN", &[Temporal, Temporal], Type::BigInt, |row| {
-            Ok(months_between(row.integer(0), row.integer(1)).into())
+            Ok(months_between(row.micros(0), row.micros(1)).into())
         }),
         function("$MICROS_BETWEEN", &[Temporal, Temporal], Type::BigInt, |row| {
-            Ok(row.integer(1).wrapping_sub(row.integer(0)).into())
+            Ok((((row.nanos(1) - row.nanos(0)) / 1000) as i64).into())
         }),
         function("$FLOOR_TO", &[Temporal, Text], SAME, |row| {
-            Ok(period(row.integer(0), row.text(1)).map(|(start, _)| start).into())
+            Ok(period(row.micros(0), row.text(1)).and_then(|(start, _)| row.same_time(start, 0)).into())
         }),
         function("$CEIL_TO", &[Temporal, Text], SAME, |row| {
-            let micros = row.integer(0);
-            Ok(period(micros, row.text(1))
-                .map(|(start, end)| if start == micros { start } else { end })
-                .into())
+            let ceiling = |(start, end)| if i128::from(start) * 1000 == row.nanos(0) { start } else { end };
+            Ok(period(row.micros(0), row.text(1)).and_then(|bounds| row.same_time(ceiling(bounds), 0)).into())
         }),
     ];
     all.extend(parts! {
@@ -99,6 +112,7 @@ pub fn all() -> Vec<Function> {
         "SECOND" => |time| time.second(),
         "$MILLISECOND" => |time| time.nanosecond() / 1_000_000,
         "$MICROSECOND" => |time| time.nanosecond() / 1_000,
+        "$NANOSECOND" => |time| time.nanosecond(),
         "$ISODOW" => |time| time.weekday().number_from_monday(),
         "$ISOYEAR" => |time| time.iso_week().year(),
         "$DECADE" => |time| time.year() / 10,
@@ -107,6 +121,26 @@ pub fn all() -> Vec<Function> {
         "$EPOCH" => |time| time.and_utc().timestamp(),
     });
     all
+}
+
+impl Row<'_> {
+    fn civil(&self, at: usize) -> Option<NaiveDateTime> {
+        self.values[at].integer().map_or_else(|| time::nanos_to_civil(self.nanos(at)), time::to_civil)
+    }
+
+    /// A time as the call's own type holds it.
+    fn same_time(&self, micros: i64, more_nanos: i128) -> Option<Value<'static>> {
+        if self.call.kind.has_nanos() {
+            self.call.kind.time_at(i128::from(micros) * 1000 + more_nanos)
+        } else {
+            Some(micros.into())
+        }
+    }
+}
+
+/// Text in the standard form, unless it has an offset.
+fn read_local(text: &str) -> Option<i128> {
+    Written::parse(text).filter(|written| written.offset.unwrap_or(0) == 0).map(|written| written.local)
 }
 
 fn format(micros: Option<i64>, pattern: &Pattern) -> Value<'static> {
@@ -123,10 +157,25 @@ fn read_start(row: &Row<'_>, default_pattern: &'static str, zoned: bool) -> Resu
 /// As in Flink, text that does not match the pattern is still read if it has the standard form.
 fn to_timestamp<'a>(row: &Row<'a>, zoned: bool) -> Outcome<'a> {
     let text = row.text(0).trim();
-    let matches = row.values.len() > 1
-        && row.with_pattern(row.text(1), |it| it.read(text))?.is_some_and(|it| it.complete);
-    let micros = if matches { read_start(row, "", zoned)? } else { time::parse_timestamp(text.as_bytes()) };
-    Ok(micros.map(|micros| time::truncate(micros, 3)).into())
+    let reading =
+        (row.values.len() > 1).then(|| row.with_pattern(row.text(1), |it| it.read(text))).transpose()?;
+    let nanos = match reading.flatten().filter(|reading| reading.complete) {
+        Some(reading) if zoned => Some(reading.in_utc()),
+        Some(reading) => Some(time::civil_to_nanos(reading.local)),
+        None if zoned => Written::parse(text).map(Written::in_utc),
+        None => read_local(text),
+    };
+    Ok(nanos.and_then(|nanos| row.call.kind.time_at(nanos)).into())
+}
+
+/// It has the digits of a precision or a pattern that is written out, and at least three.
+fn instant_type(arguments: &[Expr]) -> Result<Type, String> {
+    let digits = match arguments.get(1).and_then(Expr::as_literal) {
+        Some(Value::Integer(precision)) => *precision,
+        Some(Value::Text(pattern)) => Pattern::new(pattern)?.fraction_digits() as i64,
+        _ => 0,
+    };
+    Ok(Type::Timestamp(digits.clamp(3, 9) as u8))
 }
 
 fn to_instant<'a>(row: &Row<'a>) -> Outcome<'a> {
@@ -135,24 +184,27 @@ fn to_instant<'a>(row: &Row<'a>) -> Outcome<'a> {
         (kind, _) if !kind.is_numeric() => {
             Err(format!("the first argument must be a number or text, and is {kind}"))
         }
-        (_, 0) => Ok(from_epoch(row, SECOND).into()),
-        (_, 3) => Ok(from_epoch(row, MILLISECOND).into()),
-        (_, 6) => Ok(from_epoch(row, 1).into()),
-        (_, other) => Err(format!("the precision must be 0 for seconds, 3 or 6, and is {other}")),
+        (_, precision @ 0..=9) => {
+            Ok(from_epoch(row, precision as u8).and_then(|nanos| row.call.kind.time_at(nanos)).into())
+        }
+        (_, other) => {
+            Err(format!("the precision must be from 0 for seconds to 9 for nanoseconds, and is {other}"))
+        }
     }
 }
 
-/// `None` outside the years 0 to 9999.
-fn from_epoch(row: &Row, unit: i64) -> Option<i64> {
-    let micros = match &row.values[0] {
-        Value::Float(number) => number.is_finite().then(|| (number * unit as f64) as i128)?,
+/// Nanoseconds, from a count of the second's fractions with this many digits. `None` outside the years 0 to 9999.
+fn from_epoch(row: &Row, precision: u8) -> Option<i128> {
+    const YEARS: std::ops::Range<i128> = -62_167_219_200_000_000_000..253_402_300_800_000_000_000;
+    let nanos = match &row.values[0] {
+        Value::Float(number) => decimal::from_float(*number, 9 - precision)?,
+        Value::Integer(count) => i128::from(*count) * decimal::power_of_ten(9 - precision),
         exact => {
-            exact.digits()?.checked_mul(unit.into())?
-                / isobar_dataflow::decimal::power_of_ten(row.kind(0).scale())
+            exact.digits()?.checked_mul(decimal::power_of_ten(9 - precision))?
+                / decimal::power_of_ten(row.kind(0).scale())
         }
     };
-    let micros = i64::try_from(micros).ok()?;
-    (0..=9999).contains(&time::to_civil(micros)?.year()).then(|| time::truncate(micros, 3))
+    YEARS.contains(&nanos).then_some(nanos)
 }
 
 /// A day past the end of its new month becomes that month's last.

@@ -85,7 +85,13 @@ impl Sides {
     pub fn forget_the_old(&mut self, now: i64, ttl: i64) {
         if now - self.swept >= ttl / SPANS_TO_LIVE as i64 {
             self.swept = now;
-            self.rows.iter_mut().for_each(|rows| rows.retain(|kept| now - kept.time <= ttl));
+            for rows in &mut self.rows {
+                // A row that came before the job had a time-to-live counts from now.
+                for kept in rows.iter_mut().filter(|kept| kept.time == 0) {
+                    kept.time = now;
+                }
+                rows.retain(|kept| now - kept.time <= ttl);
+            }
             self.bytes = self.rows.iter().flatten().map(Kept::size).sum();
         }
     }

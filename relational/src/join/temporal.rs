@@ -66,6 +66,7 @@ impl Bolt for TemporalJoin {
         let arrival = Arrival::new(&batch, &self.sides, self.left_inputs, context.watermark);
         let times = arrival.times.expect("invariant: both sides have event time");
         let mut reader = self.sides[arrival.side].keeping.reader(&batch);
+        let mut incomplete = Vec::new();
         context.state.update_each(batch.rows_by_key().iter(), |_, rows, history| {
             for row in rows.iter().map(|row| *row as usize) {
                 match arrival.side {
@@ -76,18 +77,28 @@ impl Bolt for TemporalJoin {
                     _ => match batch.kind(row) {
                         RowKind::UpdateBefore => {}
                         RowKind::Delete => history.versions.append(times[row], Row::tombstone()),
-                        _ => history.versions.append(times[row], reader.row(row)),
+                        _ => {
+                            let last = history
+                                .versions
+                                .back()
+                                .map(|(_, last)| last)
+                                .filter(|last| last.key().is_empty());
+                            match self.sides[RIGHT].keeping.completed(reader.row(row), last) {
+                                Some(whole) => history.versions.append(times[row], whole),
+                                None => incomplete.push(row),
+                            }
+                        }
                     },
                 }
             }
         });
-        Ok(())
+        rows::reject_incomplete(&batch, &incomplete, context.effects)
     }
 
     fn advance(&mut self, context: &mut Context<History>) -> Result<()> {
         let mut output = Output::new(pair_kinds(&self.sides), &mut context.effects.batches);
         let nulls = vec![0; self.sides[RIGHT].keeping.kinds.len()];
-        context.state.fire(context.watermark.0, |_, history| {
+        let has_more = context.state.fire(context.watermark.0, |_, history| {
             let (obsolete_at, History { waiting, versions }) = (history.obsolete_at(), history);
             let next = waiting.front().filter(|(time, _)| obsolete_at.is_none_or(|newer| *time < newer));
             let Some((time, row)) = next else { return versions.forget(1) };
@@ -99,6 +110,7 @@ impl Bolt for TemporalJoin {
             waiting.forget(1);
         });
         output.flush();
+        context.effects.has_more = has_more;
         Ok(())
     }
 

@@ -148,13 +148,14 @@ impl Bolt for PaneAggregate {
 
     fn advance(&mut self, context: &mut Context<Panes>) -> Result<()> {
         let mut results = self.aggregation.output(true, &mut context.effects.batches);
-        context.state.fire(context.watermark.0, |key, panes| {
+        let has_more = context.state.fire(context.watermark.0, |key, panes| {
             panes.fire(&self.aggregation, self.windows.step, |end, window| {
                 let bounds = [self.windows.start_of(end), end].map(Value::from);
                 results.push_values(RowKind::Insert, key, window.results(&self.aggregation).chain(bounds));
             });
         });
         results.flush();
+        context.effects.has_more = has_more;
         Ok(())
     }
 }

@@ -114,7 +114,7 @@ impl Bolt for SessionAggregate {
 
     fn advance(&mut self, context: &mut Context<Sessions>) -> Result<()> {
         let mut results = self.aggregation.output(true, &mut context.effects.batches);
-        context.state.fire(context.watermark.0, |key, sessions| {
+        let has_more = context.state.fire(context.watermark.0, |key, sessions| {
             if let Some(Session { start, end, group }) = sessions.remove(0) {
                 results.push_values(
                     RowKind::Insert,
@@ -124,6 +124,7 @@ impl Bolt for SessionAggregate {
             }
         });
         results.flush();
+        context.effects.has_more = has_more;
         Ok(())
     }
 

@@ -209,16 +209,21 @@ impl<'a> Binder<'a> {
     }
 
     fn cast(&mut self, value: &ast::Expr, declared: &ast::ObjectName, lenient: bool) -> Result<Checked> {
-        let Declared { kind, length, .. } =
+        let Declared { kind, lengths, .. } =
             serde_json::from_str(&declared.to_string()).expect("invariant: the dialect wrote it");
         let (value, kind) = (self.bind(value)?, self.catalog.zoned(&kind));
-        let cast = if lenient { value.try_cast(&kind) } else { value.cast(&kind) };
-        Ok(cast.and_then(|cast| match length {
-            Some((length, true)) => {
-                Expr::call("RPAD", vec![cast, Expr::literal(length, Type::Int), Expr::text(" ")])
+        let number = |length: i64| Expr::literal(length.abs(), Type::Int);
+        Ok(value.cast_as_written(&kind, lenient).and_then(|cast| match (&kind, &lengths[..]) {
+            _ if lengths.iter().all(|length| *length == 0) => Ok(cast),
+            (Type::String, &[length @ ..0]) => {
+                Expr::call("RPAD", vec![cast, number(length), Expr::text(" ")])
             }
-            Some((length, false)) => Expr::call("LEFT", vec![cast, Expr::literal(length, Type::Int)]),
-            None => Ok(cast),
+            (Type::String, &[length]) => Expr::call("LEFT", vec![cast, number(length)]),
+            _ => {
+                let lengths =
+                    isobar_dataflow::Value::List(lengths.iter().map(|length| (*length).into()).collect());
+                Expr::call("$FIT", vec![cast, Expr::literal(lengths, Type::Array(Type::BigInt.into()))])
+            }
         }))
     }
 

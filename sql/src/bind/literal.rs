@@ -40,15 +40,16 @@ pub fn number(written: &str) -> Result<Expr, String> {
 /// `DATE '2013-01-31'`, `TIME '05:15:00'` or `TIMESTAMP '2013-01-31 05:15:00.5'`.
 pub fn typed(literal: &ast::TypedString) -> Result<Expr, String> {
     let written = literal.value.clone().into_string().unwrap_or_default();
-    let precision = written.split_once('.').map_or(0, |(_, fraction)| fraction.len().min(6) as u8);
+    let precision = written.split_once('.').map_or(0, |(_, fraction)| fraction.len().min(9) as u8);
     let (kind, example) = match literal.data_type {
         DataType::Date => (Type::Date, "2013-01-31"),
-        DataType::Time(_, TimezoneInfo::None) => (Type::Time(precision), "05:15:00"),
+        DataType::Time(_, TimezoneInfo::None) => (Type::Time(precision.min(6)), "05:15:00"),
         DataType::Timestamp(_, TimezoneInfo::None) => (Type::Timestamp(precision), "2013-01-31 05:15:00"),
         ref other => return Err(not_supported(&format!("a literal of type {other}"))),
     };
-    let micros = text::parse_integer(&kind, written.trim());
-    micros
-        .map(|micros| Expr::literal(micros, kind))
+    let value =
+        text::parse_integer(&kind.in_micros(), written.trim()).and_then(|_| text::parse(&kind, &written));
+    value
+        .map(|value| Expr::literal(value.into_owned(), kind))
         .ok_or_else(|| format!("'{written}' is not valid here; write one like '{example}'"))
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use isobar_dataflow::{Changes, Field, Type};
+use isobar_dataflow::{Changes, Declaration, Field, Type};
 use isobar_relational::{Arithmetic, Expr, Node};
 use sqlparser::ast::{self, Ident};
 
@@ -26,6 +26,7 @@ pub fn bind(definition: &CreateTable, given: Vec<Field>, catalog: &Catalog) -> R
         primary_key: Vec::new(),
         required,
         metadata,
+        declarations: Default::default(),
         changes: Changes::Appends,
         sampling: None,
         partition,
@@ -40,6 +41,9 @@ pub fn bind(definition: &CreateTable, given: Vec<Field>, catalog: &Catalog) -> R
     for (at, Field { name: column, kind }) in given.into_iter().enumerate() {
         let read = Expr::column(at, kind.in_zone(None)).out_of_utc(&kind).at(name.span)?;
         table.stored.push(Field::new(&column, kind.in_zone(None)));
+        table
+            .declarations
+            .insert(column.clone(), Declaration { kind: kind.clone(), nullability: Default::default() });
         table.columns.push((Column::plain(column, kind), read));
     }
     table.options.extend(definition.options.iter().cloned());
@@ -59,7 +63,10 @@ pub fn bind(definition: &CreateTable, given: Vec<Field>, catalog: &Catalog) -> R
                     format!("a time in METADATA is an instant; declare {name} TIMESTAMP_LTZ(3)"),
                 );
             }
-            table.required.extend(declared.is_required.then(|| name.value.clone()));
+            table.required.extend(declared.nullability.is_required.then(|| name.value.clone()));
+            let declaration =
+                Declaration { kind: declared.kind.clone(), nullability: declared.nullability.clone() };
+            table.declarations.insert(name.value.clone(), declaration);
             table.stored.push(Field::new(&name.value, declared.kind.in_zone(None)));
             stored.push(Column::plain(&name.value, catalog.zoned(&declared.kind)));
         }
@@ -102,6 +109,7 @@ pub fn bind(definition: &CreateTable, given: Vec<Field>, catalog: &Catalog) -> R
         table.partition.push(at);
     }
     if let Some((column, strategy)) = &definition.watermark {
+        count_in_milliseconds(&mut table, column)?;
         table.watermark = Some(watermark(&table, column, strategy, catalog)?);
     }
     if let Some((column, _)) = table.watermark {
@@ -119,6 +127,7 @@ pub fn follow_options(mut table: Table, catalog: &Catalog) -> Result<Table> {
 fn inherit(table: &mut Table, model: &Table, features: &[Feature]) {
     (table.stored, table.required, table.metadata) =
         (model.stored.clone(), model.required.clone(), model.metadata.clone());
+    table.declarations = model.declarations.clone();
     for (at, (column, expr)) in model.columns.iter().enumerate() {
         if features.contains(&Feature::Generated)
             || model.stored.iter().any(|field| field.name == column.name)
@@ -159,6 +168,21 @@ fn without_metadata(model: &Table) -> Table {
         }
     }
     table
+}
+
+/// Event time has three fraction digits, even if it is computed from an epoch number that has more.
+fn count_in_milliseconds(table: &mut Table, name: &Ident) -> Result<()> {
+    let is_from_epoch =
+        |expr: &Expr| expr.parts().any(|part| part.node == Node::Call("TO_TIMESTAMP_LTZ".into()));
+    for (column, expr) in
+        table.columns.iter_mut().filter(|(it, expr)| it.name == name.value && is_from_epoch(expr))
+    {
+        if let Type::Timestamp(precision @ 4..) | Type::Zoned(precision @ 4.., _) = &mut column.kind {
+            *precision = 3;
+            *expr = expr.clone().cast(&column.kind).at(name.span)?;
+        }
+    }
+    Ok(())
 }
 
 fn watermark(

@@ -91,7 +91,8 @@ impl Binder<'_> {
             "DAY" => "DAYOFMONTH".into(),
             "DOW" | "DAYOFWEEK" => "DAYOFWEEK".into(),
             "DOY" | "DAYOFYEAR" => "DAYOFYEAR".into(),
-            "MILLISECOND" | "MICROSECOND" | "ISODOW" | "ISOYEAR" | "DECADE" | "CENTURY" | "MILLENNIUM" => {
+            "MILLISECOND" | "MICROSECOND" | "NANOSECOND" | "ISODOW" | "ISOYEAR" | "DECADE" | "CENTURY"
+            | "MILLENNIUM" => {
                 format!("${field}")
             }
             "EPOCH" => return Ok(time.in_utc().and_then(|time| Expr::call("$EPOCH", vec![time]))),
@@ -138,9 +139,20 @@ pub fn timestamp_add(unit: &ast::Expr, count: Expr, time: Expr) -> Checked {
         .of(if finer_than_a_date { time.cast(&Type::Timestamp(6))? } else { time }, unit.times(count)?)
 }
 
-/// Whole units, toward zero.
+/// Whole units, toward zero. Between instants it is the time that has passed, whatever the clocks did.
 pub fn timestamp_diff(unit: &ast::Expr, from: Expr, to: Expr) -> Checked {
     let unit = Unit::named(unit)?;
+    let zone = [&from, &to]
+        .into_iter()
+        .find_map(|time| if let Type::Zoned(_, zone) = &time.kind { Some(zone.clone()) } else { None });
+    let in_utc = |time: Expr| match &zone {
+        Some(zone) => {
+            let zoned = Type::Zoned(time.kind.time_precision().unwrap_or(6), zone.clone());
+            time.coerce(&zoned)?.in_utc()
+        }
+        None => Ok(time),
+    };
+    let (from, to) = (in_utc(from)?, in_utc(to)?);
     let elapsed = Expr::call(
         if unit.kind == Type::MonthInterval { "$MONTHS_BETWEEN" } else { "$MICROS_BETWEEN" },
         vec![from, to],

@@ -12,7 +12,8 @@ use crate::plan::Plan;
 impl Catalog<'_> {
     /// A declared type, with each `TIMESTAMP_LTZ` in the script's zone.
     pub fn zoned(&self, declared: &Type) -> Type {
-        declared.in_zone(self.options.other_time_zone.as_deref())
+        let kind = declared.in_zone(self.options.other_time_zone.as_deref());
+        if self.options.in_micros { kind.in_micros() } else { kind }
     }
 
     /// Calls a scalar function. Those that read the clock or an epoch number depend on the zone.
@@ -24,12 +25,25 @@ impl Catalog<'_> {
             |seconds| Expr::call("TO_TIMESTAMP_LTZ", vec![seconds, Expr::literal(0, Type::Int)]);
         let names_offset =
             |pattern: &Expr| pattern.as_literal().and_then(|it| it.text()).is_some_and(has_offset);
+        let may_name_offset = |pattern: &Expr| pattern.as_literal().is_none() || names_offset(pattern);
+        let format_in_zone = |instant, is_older: bool| {
+            let older = Expr::literal(is_older, Type::Boolean);
+            Expr::call("$FORMAT_IN_ZONE", vec![instant, arguments[1].clone(), Expr::text(zone), older])
+        };
         match name {
             "NOW" | "CURRENT_TIMESTAMP" | "CURRENT_ROW_TIMESTAMP" | "PROCTIME" | "TO_TIMESTAMP_LTZ" => {
+                let zoned = Type::Zoned(call.kind.time_precision().unwrap_or(3), zone.clone());
                 call.out_of_utc(&zoned)
             }
             "LOCALTIMESTAMP" | "LOCALTIME" | "CURRENT_TIME" | "CURRENT_DATE" => {
                 Expr::call("NOW", Vec::new())?.out_of_utc(&zoned)?.cast(&call.kind)
+            }
+            "FROM_UNIXTIME" if arguments.get(1).is_some_and(may_name_offset) => {
+                format_in_zone(from_seconds(arguments[0].clone())?, true)
+            }
+            "DATE_FORMAT" if may_name_offset(&arguments[1]) && arguments[0].kind != Type::String => {
+                let zoned = Type::Zoned(arguments[0].kind.time_precision().unwrap_or(0), zone.clone());
+                format_in_zone(arguments[0].clone().cast(&zoned)?.in_utc()?, false)
             }
             "FROM_UNIXTIME" => {
                 arguments[0] =

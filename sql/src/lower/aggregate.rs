@@ -3,13 +3,13 @@
 use std::rc::Rc;
 use std::time::Duration;
 
-use isobar_dataflow::{ComponentId, Operator, Type, units};
+use isobar_dataflow::{ComponentId, Identity, Operator, Type, units};
 use isobar_relational::{
     Aggregate, AggregateFunction, Aggregation, AssignWindows, Expr, GroupAggregate, PaneAggregate,
     SessionAggregate, Unnest,
 };
 
-use super::identity::Origin;
+use super::identity;
 use super::stream::Stream;
 use super::{Lowering, Needed, UNUSED, bolt, describe_key};
 use crate::error::{At, Result, wrong};
@@ -39,7 +39,7 @@ impl Lowering<'_> {
         let names: Vec<_> = results.iter().map(|column| plan.columns[*column].name.as_str()).collect();
         let description = (!names.is_empty()).then(|| format!("aggregate {}", names.join(", ")));
         let (bounded, key_columns) = (stream.bounded, Vec::from_iter(0..keys));
-        let identity = Origin::of(plan).identity(results.iter().copied());
+        let identity = identity::of_columns(plan, results.iter().copied());
         let id = self.keyed_bolt(
             Keyed { input, stream, keys: &key_columns, aggregates, window, ordered, identity },
             description,
@@ -103,7 +103,7 @@ impl Lowering<'_> {
                     result,
                 }];
                 let (bounded, window) = (stream.bounded, Some(&(time, windows.clone())));
-                let identity = Origin::of(plan).identity(used.iter().copied());
+                let identity = identity::of_columns(plan, used.iter().copied());
                 let id = self.keyed_bolt(
                     Keyed { input, stream, keys: partition, aggregates, window, ordered: true, identity },
                     None,
@@ -178,7 +178,7 @@ struct Keyed<'a> {
     aggregates: Vec<Aggregate>,
     window: Option<&'a (usize, Windows)>,
     ordered: bool,
-    identity: String,
+    identity: Identity,
 }
 
 /// Computes the plan's last column, `window_time`, if it is needed.

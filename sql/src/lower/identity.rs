@@ -2,10 +2,13 @@
 //!
 //! The hash follows each column back to its table, so aliases, other queries and unused columns do not
 //! count. Nor does a filter on rows that are never retracted: it decides only which rows come next.
+//!
+//! Each stored column has a hash of its own. Version 1 had one for the whole, which missed some time zones and the
+//! types inside an expression. It is worked out too, to know that version's state by.
 
 use std::collections::BTreeSet;
 
-use isobar_dataflow::{ComponentId, SortKey, Topology};
+use isobar_dataflow::{ComponentId, Identity, SortKey, Topology, Type};
 use isobar_relational::{Aggregate, Analytic, Expr};
 use serde::Serialize;
 use xxhash_rust::xxh3::xxh3_64;
@@ -18,30 +21,56 @@ pub struct Origin {
     pub columns: Vec<String>,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Version {
+    One,
+    Two,
+}
+
+/// The identity of state that holds these columns of the plan's rows.
+pub fn of_columns(plan: &Plan, columns: impl IntoIterator<Item = usize>) -> Identity {
+    let columns = Vec::from_iter(columns);
+    let origin = Origin::of(plan, Version::Two);
+    Identity::State {
+        parts: columns.iter().map(|at| origin.columns[*at].clone()).collect(),
+        subject: origin.rows,
+        version_1: Origin::of(plan, Version::One).identity(columns),
+    }
+}
+
+/// The same for state that is about more than the rows, by a subject and a name in version 1 that `describe` gives.
+pub fn described(parts: Vec<String>, describe: impl Fn(Version) -> String) -> Identity {
+    Identity::State { subject: describe(Version::Two), parts, version_1: describe(Version::One) }
+}
+
 pub fn digest(parts: impl Serialize) -> String {
     format!("{:016x}", xxh3_64(&serde_json::to_vec(&parts).expect("invariant: a plan is plain data")))
 }
 
 impl Origin {
-    pub fn of(plan: &Plan) -> Self {
-        let mut inputs: Vec<_> = plan.inputs.iter().map(|input| Self::of(input)).collect();
+    pub fn of(plan: &Plan, version: Version) -> Self {
+        let mut inputs: Vec<_> = plan.inputs.iter().map(|input| Self::of(input, version)).collect();
         let numbered = |stem: &str, count: usize| (0..count).map(|at| digest((stem, at))).collect::<Vec<_>>();
         match &plan.operation {
             Operation::Scan(table) => {
                 let columns = table.stored.iter().map(|field| digest((&table.name, field))).collect();
                 let stored = Self { rows: digest(&table.name), columns };
-                Self { columns: table.columns.iter().map(|(_, expr)| stored.expr(expr)).collect(), ..stored }
+                Self {
+                    columns: table.columns.iter().map(|(_, expr)| stored.expr(expr, version)).collect(),
+                    ..stored
+                }
             }
             Operation::Values(rows) => {
                 Self { columns: numbered(&digest(rows), plan.columns.len()), rows: digest(rows) }
             }
             Operation::Project(exprs) => {
                 let input = inputs.remove(0);
-                Self { columns: exprs.iter().map(|expr| input.expr(expr)).collect(), ..input }
+                Self { columns: exprs.iter().map(|expr| input.expr(expr, version)).collect(), ..input }
             }
-            Operation::Filter(condition) if plan.updating => {
-                Self { rows: digest((&inputs[0].rows, inputs[0].expr(condition))), ..inputs.remove(0) }
-            }
+            Operation::Filter(condition) if plan.updating => Self {
+                rows: digest((&inputs[0].rows, inputs[0].expr(condition, version))),
+                ..inputs.remove(0)
+            },
             Operation::Filter(_) => inputs.remove(0),
             Operation::Union => {
                 let column = |at: usize| digest(Vec::from_iter(inputs.iter().map(|side| &side.columns[at])));
@@ -89,7 +118,7 @@ impl Origin {
                 let of_side =
                     |side: usize| inputs[side].columns.iter().map(move |column| digest((side, column)));
                 let mut pair = Self { rows: String::new(), columns: of_side(0).chain(of_side(1)).collect() };
-                let conditions = Vec::from_iter(join.conditions.iter().map(|it| pair.expr(it)));
+                let conditions = Vec::from_iter(join.conditions.iter().map(|it| pair.expr(it, version)));
                 let sides = [0, 1].map(|side| (&inputs[side].rows, plan.inputs[side].updating));
                 pair.rows = digest((sides, join.kind, join.retention, join.as_of.is_some(), conditions));
                 if !join.kind.gives_pairs() {
@@ -144,9 +173,16 @@ impl Origin {
         digest((self.identity(partition.iter().copied()), Vec::from_iter(order)))
     }
 
-    fn expr(&self, expr: &Expr) -> String {
+    fn expr(&self, expr: &Expr, version: Version) -> String {
         let column = |at: usize| self.columns[at].clone();
-        expr.as_column().map_or_else(|| digest((expr.to_sql(&column), &expr.kind)), column)
+        if let Some(at) = expr.as_column() {
+            return column(at);
+        }
+        if version == Version::One {
+            return digest((expr.to_sql(&column), &expr.kind));
+        }
+        let kinds: Vec<&Type> = expr.parts().map(|part| &part.kind).collect();
+        digest((expr.to_sql(&column), kinds))
     }
 
     fn windows(&self, time: usize, windows: &Windows) -> String {
@@ -167,6 +203,14 @@ pub fn link_changelogs(topology: &mut Topology, senders: &BTreeSet<ComponentId>)
     let edges = stateful.flat_map(|(id, reader)| reader.inputs.iter().map(move |input| (input.from, id)));
     let edges: Vec<_> = edges.filter(|(from, _)| senders.contains(from)).collect();
     for (from, to) in edges.iter().copied().chain(edges.iter().rev().map(|(from, to)| (*to, *from))) {
-        topology.components[to.0].identity = Some(digest((&topology[to].identity, &topology[from].identity)));
+        let Some(Identity::State { subject: other, parts: other_parts, version_1: other_version_1 }) =
+            topology[from].identity.clone()
+        else {
+            continue;
+        };
+        if let Some(Identity::State { subject, version_1, .. }) = &mut topology.components[to.0].identity {
+            *subject = digest((&subject, other, other_parts));
+            *version_1 = digest((&version_1, other_version_1));
+        }
     }
 }

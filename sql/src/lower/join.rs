@@ -8,7 +8,7 @@ use isobar_relational::{
     self as relational, Expr, JoinKind, JoinSide, Lifetime, Retention, Retime, TemporalJoin,
 };
 
-use super::identity::{Origin, digest};
+use super::identity::{self, Origin, Version, digest};
 use super::stream::Stream;
 use super::{Lowering, Needed, UNUSED, bolt};
 use crate::error::{Result, wrong};
@@ -64,7 +64,10 @@ impl Lowering<'_> {
             };
             Operator::new(relational::Join::KIND, &join)
         };
-        let identity = digest((Origin::of(plan).rows, retention, inputs.map(|it| Origin::of(&it).columns)));
+        let columns = |version| inputs.each_ref().map(|input| Origin::of(input, version).columns);
+        let identity = identity::described(columns(Version::Two).concat(), |version| {
+            digest((Origin::of(plan, version).rows, retention, columns(version)))
+        });
         let description = self.describe_join(plan, join, retention, bounded);
         let id = self.add_keyed("join", bolt(operator, description, from), identity);
         self.unwindowed.extend(plan.updating.then_some(id));

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use isobar_dataflow::{Operator, SortKey};
 use isobar_relational::{self as relational, Lifetime, Pattern, Recognize, Sequence, Ties};
 
-use super::identity::{Origin, digest};
+use super::identity::{self, Origin, digest};
 use super::stream::Stream;
 use super::{Lowering, Needed, UNUSED, bolt, describe_key};
 use crate::error::Result;
@@ -31,6 +31,11 @@ impl Lowering<'_> {
             ties: *ties,
             window_time: window_end.map(|_| stream.position(UNUSED)),
             lifetime: if window_end.is_some() { Lifetime::default() } else { self.lifetime() },
+            ends_job: !stream.bounded
+                && partition.is_empty()
+                && order.is_empty()
+                && window_end.is_none()
+                && *ties == Ties::Earlier,
         };
         let bounded = stream.bounded;
         let held = match ties {
@@ -43,7 +48,7 @@ impl Lowering<'_> {
         let description = [describe_key(input, partition), Some(rows), held].into_iter().flatten().collect();
         let inputs = self.connect_by(stream, partition, ordered);
         let component = bolt(Operator::new(relational::Rank::KIND, &operator), description, inputs);
-        let id = self.add_keyed("rank", component, Origin::of(plan).identity(needed.iter().copied()));
+        let id = self.add_keyed("rank", component, identity::of_columns(plan, needed.iter().copied()));
         self.unwindowed.extend(window_end.is_none().then_some(id));
         Ok(Stream::new(id, needed.iter().copied(), bounded))
     }
@@ -90,7 +95,7 @@ impl Lowering<'_> {
             description.into_iter().flatten().collect(),
             inputs,
         );
-        let id = self.add_keyed("over", component, Origin::of(plan).identity(output.iter().copied()));
+        let id = self.add_keyed("over", component, identity::of_columns(plan, output.iter().copied()));
         self.unwindowed.extend(plan.updating.then_some(id));
         Ok(Stream::new(id, output.into_iter().filter(|at| needed.contains(at)), bounded))
     }
@@ -125,7 +130,11 @@ impl Lowering<'_> {
             description.into_iter().flatten().collect(),
             inputs,
         );
-        let id = self.add_keyed("match", component, digest(Origin::of(plan).rows));
+        let id = self.add_keyed(
+            "match",
+            component,
+            identity::described(Vec::new(), |version| digest(Origin::of(plan, version).rows)),
+        );
         Ok(Stream::new(id, 0..plan.columns.len(), bounded))
     }
 }

@@ -98,6 +98,7 @@ impl Lowering<'_> {
             drift: drift.unwrap_or_default(),
         };
         let event_time = table.watermark.map(|(time, delay)| EventTime {
+            max_ahead: EventTime::MAX_AHEAD,
             column: columns.range(..time).count(),
             column_name: table.columns[time].0.name.clone(),
             delay,

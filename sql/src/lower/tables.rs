@@ -5,7 +5,7 @@ use std::rc::Rc;
 use isobar_dataflow::{Component, Grouping, Input, Operator, Reject, Temper};
 use isobar_relational::{Expr, Latest, Narrow, Project, Sample};
 
-use super::identity::{Origin, digest};
+use super::identity::{self, Origin, Version, digest};
 use super::stream::Stream;
 use super::{Lowering, Needed, bolt, describe_key, place};
 use crate::error::Result;
@@ -75,7 +75,7 @@ impl Lowering<'_> {
         let (columns, bounded) = (Vec::from_iter(kept.iter().copied()), stream.bounded);
         let latest =
             Latest { keeping: stream.keeping(plan, &columns, &[]), upserts, lifetime: self.lifetime() };
-        let origin = Origin::of(plan);
+
         let description =
             describe_key(plan, key).into_iter().chain([self.growth("the latest row of each key", bounded)]);
         let component = bolt(
@@ -83,8 +83,12 @@ impl Lowering<'_> {
             description.collect(),
             self.connect_by(stream, key, true),
         );
+        let stored = Origin::of(plan, Version::Two).columns;
         let identity =
-            digest((origin.identity(key.iter().copied()), origin.identity(columns.clone()), upserts));
+            identity::described(columns.iter().map(|at| stored[*at].clone()).collect(), |version| {
+                let origin = Origin::of(plan, version);
+                digest((origin.identity(key.iter().copied()), origin.identity(columns.clone()), upserts))
+            });
         let id = self.add_keyed("latest", component, identity);
         self.unwindowed.insert(id);
         Stream::new(id, columns.into_iter(), bounded)

@@ -10,7 +10,8 @@ use super::{Parsed, expect, one_of, peek_word, refuse, types, word, words};
 /// A call on a document, a path, what to read there, the result's type, and its values on empty and on error.
 pub const JSON_PATH: &str = "$JSON_PATH";
 
-const FUNCTIONS: [&str; 7] = [
+const FUNCTIONS: [&str; 8] = [
+    "JSON_STRING",
     "JSON_EXISTS",
     "JSON_VALUE",
     "JSON_QUERY",
@@ -26,6 +27,7 @@ pub fn function(parser: &mut Parser) -> Option<Parsed<Expr>> {
     let mut reader = Reader { parser, span };
     let call = match name {
         "JSON_EXISTS" | "JSON_VALUE" | "JSON_QUERY" => reader.path(name),
+        "JSON_STRING" => reader.text_of_value(),
         _ => reader.constructor(name),
     };
     Some(call.and_then(|call| expect(parser, &[")"]).map(|()| call)))
@@ -139,13 +141,18 @@ impl Reader<'_, '_> {
             fields.push(self.call("CONCAT", vec![key]));
             expect(self.parser, &["VALUE"])?;
         }
+        fields.push(self.text_of_value()?);
+        Ok(self.call("ROW", fields))
+    }
+
+    /// The next expression as JSON text, which a call that makes JSON already is.
+    fn text_of_value(&mut self) -> Parsed<Expr> {
         let value = self.parser.parse_expr()?;
         let is_json =
             |name: String| ["JSON", "$JSON_OBJECT", "$JSON_ARRAY"].contains(&name.to_uppercase().as_str());
-        fields.push(match &value {
+        Ok(match &value {
             Expr::Function(inner) if is_json(inner.name.to_string()) => value,
             _ => self.call("JSON_STRING", vec![value]),
-        });
-        Ok(self.call("ROW", fields))
+        })
     }
 }

@@ -3,50 +3,51 @@
 use std::ops::RangeInclusive;
 
 use isobar_dataflow::decimal::MAX_PRECISION;
-use isobar_dataflow::{Field, Type};
+use isobar_dataflow::{Field, Nullability, Type};
 use serde::{Deserialize, Serialize};
 use sqlparser::parser::Parser;
 use sqlparser::tokenizer::Token;
 
 use super::{Parsed, comment, peek_word, refuse, text, word, words};
 
-/// Timestamps are held in microseconds, so a higher precision is taken for this one.
-const MAX_FRACTION_DIGITS: u64 = 6;
+/// A `TIME` is held in microseconds, so a higher precision is taken for this one.
+const MAX_TIME_DIGITS: u8 = 6;
 const MAX_TYPE_DEPTH: usize = 16;
 
 /// A type, with what its name says beyond how values are held. A `TIMESTAMP_LTZ` in it has no zone yet.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Declared {
     pub kind: Type,
-    /// The `n` of `VARCHAR(n)` or `CHAR(n)`, and whether shorter text is padded to it.
-    pub length: Option<(i64, bool)>,
-    /// Whether it is `NOT NULL`. That is not enforced, but Avro lays such a value out differently.
-    pub is_required: bool,
+    /// For each text and bytes in it, the `n` of `VARCHAR(n)`, the negative of that of `CHAR(n)`, or else 0.
+    pub lengths: Vec<i64>,
+    pub nullability: Nullability,
 }
 
 pub fn parse(parser: &mut Parser) -> Parsed<Declared> {
-    let mut reader = Reader { parser, length: None, depth: 0, is_required: false };
+    let mut reader = Reader { parser, lengths: Vec::new(), depth: 0, nullabilities: Vec::new() };
     let kind = reader.kind()?;
     Ok(Declared {
-        length: reader.length.filter(|_| kind == Type::String),
         kind,
-        is_required: reader.is_required,
+        lengths: reader.lengths,
+        nullability: reader.nullabilities.pop().unwrap_or_default(),
     })
 }
 
 struct Reader<'a, 'b> {
     parser: &'a mut Parser<'b>,
-    length: Option<(i64, bool)>,
+    lengths: Vec<i64>,
     depth: usize,
-    is_required: bool,
+    /// Those of the types that have been read, and are not yet part of another.
+    nullabilities: Vec<Nullability>,
 }
 
 impl Reader<'_, '_> {
     fn kind(&mut self) -> Parsed<Type> {
-        let outer = self.depth;
+        let (outer, first_part) = (self.depth, self.nullabilities.len());
         let mut kind = self.descend().and_then(|()| self.base())?;
         loop {
-            self.is_required = words(self.parser, &["NOT", "NULL"]);
+            let parts = self.nullabilities.split_off(first_part);
+            self.nullabilities.push(Nullability { is_required: words(self.parser, &["NOT", "NULL"]), parts });
             word(self.parser, "NULL");
             if !word(self.parser, "ARRAY") {
                 self.depth = outer;
@@ -80,16 +81,10 @@ impl Reader<'_, '_> {
                 Type::Double
             }
             "DECIMAL" | "DEC" | "NUMERIC" => self.decimal()?,
-            "STRING" => Type::String,
-            "CHAR" | "CHARACTER" | "VARCHAR" => {
-                let padded = name != "VARCHAR" && !word(self.parser, "VARYING");
-                let length = self.bracketed(1..=i32::MAX as u64)?.or(padded.then_some(1));
-                self.length = length.map(|length| (length as i64, padded));
-                Type::String
-            }
-            "BYTES" | "BINARY" | "VARBINARY" => self.bracketed(1..=i32::MAX as u64).map(|_| Type::Bytes)?,
+            "STRING" | "CHAR" | "CHARACTER" | "VARCHAR" => self.length(&name).map(|()| Type::String)?,
+            "BYTES" | "BINARY" | "VARBINARY" => self.length(&name).map(|()| Type::Bytes)?,
             "DATE" => Type::Date,
-            "TIME" => Type::Time(self.precision(0)?),
+            "TIME" => Type::Time(self.precision(0)?.min(MAX_TIME_DIGITS)),
             "TIMESTAMP" | "TIMESTAMP_LTZ" => {
                 let precision = self.precision(6)?;
                 match words(self.parser, &["WITH", "LOCAL", "TIME", "ZONE"]) || name != "TIMESTAMP" {
@@ -116,6 +111,13 @@ impl Reader<'_, '_> {
         })
     }
 
+    fn length(&mut self, name: &str) -> Parsed<()> {
+        let pads = matches!(name, "CHAR" | "CHARACTER" | "BINARY") && !word(self.parser, "VARYING");
+        let given = if name == "STRING" { None } else { self.bracketed(1..=i32::MAX as u64)? };
+        self.lengths.push(if pads { -(given.unwrap_or(1) as i64) } else { given.unwrap_or(0) as i64 });
+        Ok(())
+    }
+
     fn decimal(&mut self) -> Parsed<Type> {
         if !word(self.parser, "(") {
             return Ok(Type::Decimal(10, 0));
@@ -132,7 +134,7 @@ impl Reader<'_, '_> {
         if peek_word(self.parser, 0, "WITH") && peek_word(self.parser, 1, "TIME") {
             return refuse(self.parser, "WITH TIME ZONE");
         }
-        Ok(precision.min(MAX_FRACTION_DIGITS) as u8)
+        Ok(precision as u8)
     }
 
     fn row(&mut self) -> Parsed<Type> {

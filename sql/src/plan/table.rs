@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use isobar_dataflow::{Changes, Field, Metadata, TableSpec};
+use isobar_dataflow::{Changes, Declaration, Field, Metadata, TableSpec};
 use isobar_relational::Expr;
 
 use super::{Column, Sampling};
@@ -42,6 +42,8 @@ pub struct Table {
     /// By name, the stored columns that are `NOT NULL`, and those that are `METADATA`.
     pub required: Vec<String>,
     pub metadata: BTreeMap<String, Metadata>,
+    /// By name, what else the types of the stored columns say.
+    pub declarations: BTreeMap<String, Declaration>,
     /// What its rows are to a query.
     pub changes: Changes,
     pub sampling: Option<Sampling>,
@@ -64,6 +66,12 @@ impl Table {
                 .iter()
                 .filter_map(|(name, it)| Some((place(name)?, it.clone())))
                 .collect(),
+            declarations: self
+                .declarations
+                .iter()
+                .filter_map(|(name, it)| Some((place(name)?, it.clone())))
+                .collect(),
+            event_clock: Default::default(),
             updating: false,
             partition: self.partition.clone(),
             options: options.map(|option| (option.key.clone(), option.value.clone())).collect(),

@@ -110,7 +110,7 @@ impl Bolt for Counter {
     }
 
     fn advance(&mut self, context: &mut Context<Counts>) -> Result<()> {
-        context.state.fire(context.watermark.0, |key, counts| {
+        context.effects.has_more = context.state.fire(context.watermark.0, |key, counts| {
             let key = decode_key(&[Type::BigInt], key).next().unwrap().integer().unwrap();
             let (end, count) = counts.by_window_end.pop_first().unwrap();
             context.effects.emit(rows([[key, end, count, end]]));
@@ -157,6 +157,7 @@ impl Bench {
 
         let idle_timeout = Some(IDLE_TIMEOUT);
         let time = EventTime {
+            max_ahead: EventTime::MAX_AHEAD,
             column: 1,
             column_name: "time".into(),
             delay: Duration::ZERO,

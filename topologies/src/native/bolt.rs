@@ -57,7 +57,9 @@ impl<B: Bolt> Caller<B> {
     }
 
     /// A timer that is set for a time which has passed fires again, unless the input has ended.
-    fn fire(&mut self, until: i64, runtime: &mut Runtime<B>) {
+    /// Returns true if more are due.
+    #[must_use]
+    fn fire(&mut self, until: i64, runtime: &mut Runtime<B>) -> bool {
         runtime.state.fire(until, |key, entry| {
             let time = entry.timer.take().unwrap_or(until);
             self.with_key(key, entry, |bolt, context| bolt.on_timer(Time(time), context));
@@ -66,7 +68,7 @@ impl<B: Bolt> Caller<B> {
             } else if entry.timer.is_some_and(|next| next <= time) {
                 (entry.timer, self.outcome) = (None, Err("its timer set one that is no later".into()));
             }
-        });
+        })
     }
 
     fn with_each_key(
@@ -136,9 +138,7 @@ impl<B: Bolt> dataflow::Bolt for NativeBolt<B> {
                     process(self.wiring.global.then(|| Key::new(b"")), &Vec::from_iter(0..batch.rows as u32))
                 }
             }
-            if self.event_time {
-                caller.fire(runtime.watermark.0, runtime);
-            }
+            while self.event_time && caller.fire(runtime.watermark.0, runtime) {}
         })
     }
 
@@ -147,8 +147,9 @@ impl<B: Bolt> dataflow::Bolt for NativeBolt<B> {
         // Keys can still arrive after the end, but a task with no state finishes once.
         let finishes = ended && (!std::mem::replace(&mut self.finished, true) || size_of::<B::State>() > 0);
         self.caller.run(runtime, |caller, runtime| {
-            if self.event_time || ended {
-                caller.fire(runtime.watermark.0, runtime);
+            if (self.event_time || ended) && caller.fire(runtime.watermark.0, runtime) {
+                runtime.effects.has_more = true;
+                return;
             }
             if finishes {
                 caller.with_each_key(runtime, B::finish);
@@ -178,7 +179,7 @@ impl<B: Bolt> dataflow::Bolt for NativeBolt<B> {
         let clock = Time::now().0;
         let next_timer = |runtime: &Runtime<B>| runtime.state.next_timer().filter(|_| !self.event_time);
         if next_timer(runtime).is_some_and(|time| time <= clock) {
-            self.caller.run(runtime, |caller, runtime| caller.fire(clock, runtime))?;
+            self.caller.run(runtime, |caller, runtime| _ = caller.fire(clock, runtime))?;
         }
         let timer = next_timer(runtime).map(|time| Duration::from_micros(time.abs_diff(clock)));
         Ok(self.tick.map(|(_, next)| next - now).into_iter().chain(timer).min())

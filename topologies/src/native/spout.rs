@@ -58,7 +58,8 @@ impl<S: Spout> NativeSpout<S> {
         for (nth, batch) in self.out.take()?.into_iter().enumerate().skip(replay.map_or(0, |(_, nth)| nth)) {
             let start = (size_of::<S::Position>() > 0)
                 .then(|| Bookmark::new(&Place { position: &position, calls, nth }));
-            self.chunks.push_back(Chunk { start, ..Chunk::generated(batch) });
+            self.chunks
+                .push_back(Chunk { replay: start.map(Bookmark::into_replay), ..Chunk::generated(batch) });
         }
         self.ended = next == Next::Ended;
         if next == Next::Idle {

@@ -17,7 +17,7 @@ pub struct Resolved {
     pub declaration: Declaration,
     pub description: String,
     /// What its state means, if it has any.
-    pub identity: Option<String>,
+    pub identity: Option<isobar_dataflow::Identity>,
     pub backlogged: bool,
 }
 
@@ -83,7 +83,7 @@ pub fn resolve(
         code: Code::Wired(name, json!([properties, declaration])),
         declaration,
         description: name.to_string(),
-        identity: class.keeps_state.then(|| format!("{name} as {} by {kinds}", definition.id)),
+        identity: class.keeps_state.then(|| format!("{name} as {} by {kinds}", definition.id).into()),
         backlogged: false,
     })
 }

@@ -77,7 +77,7 @@ fn planned_sink(
     let ordinary = edges.inputs.iter_mut().filter(|it| !matches!(it.grouping, Grouping::Direct(_)));
     ordinary.for_each(|input| input.grouping = grouping.clone());
     Resolved {
-        identity,
+        identity: identity.map(Into::into),
         ..Resolved::new(
             Code::Connector(operator),
             Declaration { waits, ..Declaration::default() },

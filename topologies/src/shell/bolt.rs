@@ -113,10 +113,10 @@ impl ShellBolt {
         if !program.is_in_step() {
             return Ok(());
         }
-        let (now, mut frames) = (Instant::now(), String::new());
+        let (now, mut frames) = (Instant::now(), Vec::new());
         let value = self.wiring.dial.get().filter(|_| self.spec.adapts).map(Dial::get);
         if std::mem::replace(&mut self.told, value) != value {
-            frames += &frames::from_system("__adaptation", &json!([value]));
+            frames.push(frames::from_system("__adaptation", &json!([value])));
         }
         while let Some(late) =
             self.sent.first_entry().filter(|it| it.get().deadline.is_some_and(|it| it <= now))
@@ -132,16 +132,16 @@ impl ShellBolt {
         }
         while let Some(due) = self.unsent.first_entry().filter(|it| it.key().0 <= now) {
             self.last_id += 1;
-            frames += &frames::with_id(self.last_id, &due.get().json);
+            frames.push(frames::with_id(self.last_id, &due.get().json));
             self.sent.insert(self.last_id, due.remove());
         }
         if let Some(every) = self.spec.tick.filter(|every| self.last_tick + *every <= now) {
             self.last_tick = now;
-            frames += &tick(every);
+            frames.push(tick(every));
         }
         if !frames.is_empty() || self.last_heartbeat + HEARTBEAT <= now {
             self.last_heartbeat = now;
-            program.ask(frames + &heartbeat());
+            program.give(&frames);
         }
         Ok(())
     }
@@ -251,10 +251,6 @@ impl ShellBolt {
     }
 }
 
-fn heartbeat() -> String {
-    frames::from_system("__heartbeat", &json!([]))
-}
-
 fn tick(every: Duration) -> String {
     frames::from_system("__tick", &json!([every.as_secs()]))
 }
@@ -307,7 +303,7 @@ impl Bolt for ShellBolt {
         let Some((program, every)) = ticking.filter(|_| context.watermark == Watermark::END) else {
             return Ok(());
         };
-        program.ask(tick(every) + &heartbeat());
+        program.give(&[tick(every)]);
         self.converse(context.effects, Self::is_settled)
     }
 

@@ -153,6 +153,10 @@ pub fn from_system(stream: &str, values: &Json) -> String {
     with_id(0, &format!(r#""comp":"__system","stream":"{stream}","task":-1,"tuple":{values}"#))
 }
 
+pub fn heartbeat() -> String {
+    from_system("__heartbeat", &json!([]))
+}
+
 pub fn parse_id(id: &RawValue) -> Option<u64> {
     id.get().trim_matches('"').parse().ok()
 }

@@ -12,12 +12,16 @@ use super::Spec;
 use super::census::Census;
 use super::frames::{self, Message, Verb};
 use super::subprocess::Subprocess;
+use super::syncs::Syncs;
 use crate::flux::text_of;
 use crate::wiring::Wiring;
 
 /// A program is given up after this many restarts with no work done between them, or fewer if it never answered.
 const MAX_RESTARTS: u32 = 10;
 const MAX_FALSE_STARTS: u32 = 2;
+/// A busy bolt comes to a heartbeat about this many times within its timeout, and after this many tuples at most.
+const HEARTBEATS_IN_TIMEOUT: u32 = 100;
+const MAX_SPACING: usize = 32;
 
 /// What it takes to start one.
 #[derive(Clone)]
@@ -34,8 +38,11 @@ pub struct Program {
     process: Subprocess,
     /// Is there until the handshake has been answered.
     pid_folder: Option<TempDir>,
-    /// How many answers it owes.
-    owed: usize,
+    syncs: Syncs,
+    /// When it was last given tuples, and how many.
+    last_given: Option<(Instant, u32)>,
+    /// How many tuples go between two heartbeats.
+    spacing: usize,
     silent_since: Instant,
     /// Whether its last message was an error.
     after_error: bool,
@@ -70,11 +77,14 @@ impl Program {
         let pid_folder = TempDir::new().map_err(cannot)?;
         let process = Subprocess::start(spec, wiring, census, wake.clone()).map_err(cannot)?;
         process.send(frames::handshake(spec, wiring, *task, pid_folder.path()));
+        let syncs = if wiring.sources.is_empty() { Syncs::of_spout() } else { Syncs::default() };
         Ok(Self {
             recipe,
             process,
             pid_folder: Some(pid_folder),
-            owed: 1,
+            syncs,
+            last_given: None,
+            spacing: 1,
             silent_since: Instant::now(),
             after_error: false,
             has_answered: false,
@@ -89,7 +99,7 @@ impl Program {
 
     /// Whether it has answered all that it was asked.
     pub fn is_in_step(&self) -> bool {
-        self.owed == 0
+        self.is_greeted() && self.syncs.is_in_step()
     }
 
     /// An answer that comes with an error is no sign of health.
@@ -99,20 +109,43 @@ impl Program {
         }
     }
 
-    /// Sends frames that it must answer with one `sync`.
-    pub fn ask(&mut self, frames: String) {
+    /// Gives a spout a command, which it must answer with one `sync`.
+    pub fn ask(&mut self, command: String) {
+        self.send(command, 1);
+    }
+
+    /// Gives a bolt tuples. Heartbeats go between them, so that a slow bolt is not taken for a dead one.
+    pub fn give(&mut self, tuples: &[String]) {
+        let heartbeat = frames::heartbeat();
+        let groups = Vec::from_iter(tuples.chunks(self.spacing).map(<[String]>::concat));
+        self.last_given = (!tuples.is_empty()).then(|| (Instant::now(), tuples.len() as u32));
+        self.send(groups.join(&heartbeat) + &heartbeat, groups.len().max(1));
+    }
+
+    fn send(&mut self, frames: String, questions: usize) {
         if self.is_in_step() {
             self.silent_since = Instant::now();
         }
-        self.owed += 1;
         self.has_erred = false;
-        self.process.send(frames);
+        self.process.send(frames + &frames::heartbeat().repeat(self.syncs.on_asked(questions)));
+    }
+
+    fn on_sync(&mut self, is_after_error: bool) {
+        let more = self.syncs.on_sync(is_after_error);
+        if more > 0 {
+            self.process.send(frames::heartbeat().repeat(more));
+        }
+        if let Some((since, tuples)) = self.last_given.take_if(|_| self.syncs.is_in_step()) {
+            let fitting =
+                (self.recipe.spec.silence / HEARTBEATS_IN_TIMEOUT).div_duration_f64(since.elapsed() / tuples);
+            self.spacing = (fitting as usize).clamp(1, MAX_SPACING.min(2 * self.spacing));
+        }
     }
 
     /// Its next message, if one comes within `wait`.
     pub fn hear(&mut self, wait: Duration) -> std::result::Result<Option<Message>, Trouble> {
         let silence = self.recipe.spec.silence;
-        let mut message = match self.process.messages.recv_timeout(wait) {
+        let message = match self.process.messages.recv_timeout(wait) {
             Ok(message) => message?,
             Err(RecvTimeoutError::Disconnected) => return Err(self.inquest()),
             Err(_) if self.is_in_step() || self.silent_since.elapsed() < silence => return Ok(None),
@@ -120,17 +153,15 @@ impl Program {
         };
         self.silent_since = Instant::now();
         self.has_erred |= message.command == Verb::Error;
-        // pystorm follows an error with a sync. It answers a spout's command, and nothing of a bolt's.
-        let is_extra = std::mem::replace(&mut self.after_error, message.command == Verb::Error)
-            && !self.recipe.wiring.sources.is_empty();
+        let is_after_error = std::mem::replace(&mut self.after_error, message.command == Verb::Error);
         match message.command {
-            Verb::Pid if self.pid_folder.take().is_some() => {
-                (self.owed, self.has_answered) = (self.owed - 1, true)
+            Verb::Pid if self.pid_folder.take().is_some() => self.has_answered = true,
+            Verb::Sync if self.is_greeted() => self.on_sync(is_after_error),
+            Verb::Error => {
+                self.syncs.on_error();
+                self.show(&message);
             }
-            // A sync that answers nothing is passed on as a message that every caller ignores.
-            Verb::Sync if is_extra || !self.is_greeted() => message.command = Verb::Metrics,
-            Verb::Sync => self.owed = self.owed.saturating_sub(1),
-            Verb::Log | Verb::Error => self.show(&message),
+            Verb::Log => self.show(&message),
             _ => {}
         }
         Ok(Some(message))
@@ -156,8 +187,11 @@ impl Program {
     fn inquest(&mut self) -> Trouble {
         let (status, last_words) = self.process.end();
         let how = status.map_or("closed its standard output".into(), |status| format!("ended with {status}"));
+        let how = if self.has_erred { format!("reported an error and {how}") } else { how };
         let why = if last_words.is_empty() { how } else { format!("{how}, after saying: {last_words}") };
-        Trouble { why, is_clean_exit: self.is_greeted() && status.is_some_and(|it| it.success()) }
+        // Storm's own `storm.py` exits with 0 after it has reported an exception.
+        let is_clean_exit = self.is_greeted() && !self.has_erred && status.is_some_and(|it| it.success());
+        Trouble { why, is_clean_exit }
     }
 
     fn show(&self, Message { command, msg, level, .. }: &Message) {

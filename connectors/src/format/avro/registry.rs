@@ -1,6 +1,6 @@
 //! A schema registry with Confluent's API. A schema never changes, so each is asked for once.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -15,6 +15,9 @@ use super::schema::Parsed;
 use crate::{Options, Planned, explain};
 
 const TIMEOUT: Duration = Duration::from_secs(10);
+const MAX_REFERENCES: usize = 1000;
+/// What Confluent answers if it lacks a subject, a version or a schema. Any other 404 is not from a registry.
+const NOT_FOUND_CODES: std::ops::RangeInclusive<u64> = 40401..=40409;
 
 #[derive(Serialize, Deserialize)]
 pub struct Registry {
@@ -58,8 +61,33 @@ impl Registry {
         let Some(answer) = self.ask(Method::GET, &["schemas", "ids", &id.to_string()], None)? else {
             return Ok(None);
         };
-        let parsed = answer["schema"].as_str().and_then(|text| Parsed::new(text).ok()).map(Arc::new);
+        let mut references = Vec::new();
+        self.fetch_references(&answer, &mut HashSet::new(), &mut references)?;
+        let parsed =
+            answer["schema"].as_str().and_then(|text| Parsed::new(text, &references).ok()).map(Arc::new);
         Ok(schemas.entry(id).or_insert(parsed).clone())
+    }
+
+    /// Adds the schemas that one refers to, each after those that it refers to itself.
+    fn fetch_references(
+        &self,
+        schema: &Value,
+        seen: &mut HashSet<String>,
+        texts: &mut Vec<String>,
+    ) -> Result<()> {
+        for reference in schema["references"].as_array().into_iter().flatten() {
+            let subject = reference["subject"].as_str().unwrap_or_default();
+            let version = reference["version"].to_string();
+            if seen.len() < MAX_REFERENCES
+                && seen.insert(reference["name"].to_string())
+                && let Some(answer) =
+                    self.ask(Method::GET, &["subjects", subject, "versions", &version], None)?
+            {
+                self.fetch_references(&answer, seen, texts)?;
+                texts.extend(answer["schema"].as_str().map(str::to_owned));
+            }
+        }
+        Ok(())
     }
 
     /// Gives the schema's id.
@@ -78,11 +106,28 @@ impl Registry {
         Ok(*self.registered.get_or_init(|| id))
     }
 
-    /// `None` if what is asked for is not there.
+    /// Asks each of its URLs in turn, until one answers. `None` if what is asked for is not there.
     fn ask(&self, method: Method, path: &[&str], body: Option<Value>) -> Result<Option<Value>> {
+        let mut outcome = Ok(None);
+        for url in secrets::reveal(&self.url).map_err(Error::Final)?.split(',') {
+            outcome = self.ask_at(url.trim(), method.clone(), path, body.as_ref());
+            if !matches!(outcome, Err(Error::Unavailable(_))) {
+                break;
+            }
+        }
+        outcome
+    }
+
+    fn ask_at(
+        &self,
+        url: &str,
+        method: Method,
+        path: &[&str],
+        body: Option<&Value>,
+    ) -> Result<Option<Value>> {
         let reveal = |text: &str| secrets::reveal(text).map_err(Error::Final);
         let wrong = || Error::Final("'avro-confluent.url' is not a valid URL".into());
-        let mut url = Url::parse(&reveal(&self.url)?).map_err(|_| wrong())?;
+        let mut url = Url::parse(url).map_err(|_| wrong())?;
         url.path_segments_mut().map_err(|()| wrong())?.pop_if_empty().extend(path);
         let registry = format!("the schema registry at {}", url.origin().ascii_serialization());
         let down = |it: reqwest::Error| {
@@ -101,7 +146,12 @@ impl Registry {
         let refusal = format!("{registry} answers {status}: {text:.300}");
         match serde_json::from_str::<Value>(&text) {
             Ok(answer) if status.is_success() => Ok(Some(answer)),
-            Ok(answer) if status == StatusCode::NOT_FOUND && answer["error_code"] != 404 => Ok(None),
+            Ok(answer)
+                if status == StatusCode::NOT_FOUND
+                    && answer["error_code"].as_u64().is_some_and(|code| NOT_FOUND_CODES.contains(&code)) =>
+            {
+                Ok(None)
+            }
             _ if status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS => {
                 Err(Error::Unavailable(refusal))
             }

@@ -5,6 +5,7 @@
 
 use std::ops::Range;
 
+use isobar_dataflow::Type;
 use wide::u8x16;
 
 use super::Member;
@@ -179,6 +180,8 @@ impl<'a> Scanner<'a> {
         let Some(member) = member else { return Some(end) };
         let cell = match first {
             b'n' => Cell::NULL,
+            // As text, it has to be written again.
+            b'{' | b'[' if *member.kind == Type::String => return None,
             b'"' if !member.is_nested => Cell::at(start + 1..end - 1),
             _ => Cell::at(start..end),
         };

@@ -53,7 +53,7 @@ impl Bare {
             })
         });
         let columns = Vec::from_iter(self.is_wanted.then(|| column::build(kind, values)));
-        Records::sound(Batch::new(columns, payloads.places.len()), problems)
+        Records::sound(Batch::new(columns, payloads.places.len()), problems, Default::default())
     }
 
     fn value<'a>(&self, bytes: &'a [u8]) -> Option<Value<'a>> {

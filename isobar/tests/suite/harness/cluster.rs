@@ -38,7 +38,9 @@ impl Cluster {
             Self { nimbuses: Vec::new(), supervisors: Vec::new(), zookeeper, store, site, host };
         (0..nimbuses).for_each(|_| cluster.add_nimbus());
         supervisors.iter().for_each(|name| cluster.add_supervisor(name));
-        cluster.wait_for_supervisors(supervisors.len());
+        if nimbuses > 0 {
+            cluster.wait_for_supervisors(supervisors.len());
+        }
         cluster
     }
 

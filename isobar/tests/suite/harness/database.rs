@@ -77,6 +77,27 @@ impl Database {
         answers.into_iter().filter_map(line).collect()
     }
 
+    /// A PgBouncer in transaction mode with two connections, and the options of a table behind it.
+    pub fn pooled(&self, name: &str) -> (Service, String) {
+        let (folder, port) = (TempDir::new().unwrap(), free_port());
+        let (host, own_port) = self.service.address.split_once(':').unwrap();
+        let settings = format!(
+            "[databases]\npostgres = host={host} port={own_port}\n[pgbouncer]\nlisten_addr = {LOOPBACK}\nlisten_port = {port}\n\
+                 unix_socket_dir =\nauth_type = scram-sha-256\nauth_file = users\npool_mode = transaction\n\
+                 default_pool_size = 2\nserver_round_robin = 1\n"
+        );
+        fs::write(folder.path().join("pooler.ini"), settings).unwrap();
+        fs::write(folder.path().join("users"), format!("\"isobar\" \"{PASSWORD}\"\n")).unwrap();
+        let mut command = Command::new("/usr/sbin/pgbouncer");
+        if std::os::unix::fs::chown(folder.path(), Some(NOBODY), Some(NOBODY)).is_ok() {
+            command.uid(NOBODY).gid(NOBODY);
+        }
+        command.arg("pooler.ini");
+        let pooler = Service::new(command, folder, format!("{LOOPBACK}:{port}"), ("", ""));
+        let options = self.table(name).replace(&self.service.address, &pooler.address);
+        (pooler, options)
+    }
+
     /// It ends at once, with all its processes, and must recover from its log.
     pub fn crash(&mut self) {
         if let Some(mut server) = self.service.process.take() {

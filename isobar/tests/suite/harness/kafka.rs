@@ -85,12 +85,33 @@ impl Broker {
     }
 
     pub fn create(&self, topic: &str, partitions: i32) {
-        let new = NewTopic::new(topic, partitions, TopicReplication::Fixed(1));
+        self.create_with(topic, partitions, &[]);
+    }
+
+    pub fn create_with(&self, topic: &str, partitions: i32, settings: &[(&str, &str)]) {
+        let new = NewTopic {
+            config: settings.to_vec(),
+            ..NewTopic::new(topic, partitions, TopicReplication::Fixed(1))
+        };
         wait_until("the topic", || {
             self.administer(async |admin, options| admin.create_topics([&new], options).await)
                 .is_ok_and(|all| all[0].is_ok())
         });
         self.wait_for_leaders(topic, partitions);
+    }
+
+    pub fn delete(&self, topic: &str) {
+        let deleted = self.administer(async |admin, options| admin.delete_topics(&[topic], options).await);
+        assert!(deleted.unwrap()[0].is_ok());
+    }
+
+    /// As expiry would.
+    pub fn delete_groups(&self, prefix: &str) {
+        let client: BaseConsumer = self.config().create().unwrap();
+        let all = client.fetch_group_list(None, TIMEOUT).unwrap();
+        let names = Vec::from_iter(all.groups().iter().map(|it| it.name()).filter(|it| it.contains(prefix)));
+        let deleted = self.administer(async |admin, options| admin.delete_groups(&names, options).await);
+        assert!(!names.is_empty() && deleted.unwrap().iter().all(Result::is_ok));
     }
 
     pub fn grow(&self, topic: &str, partitions: i32) {
@@ -119,7 +140,10 @@ impl Broker {
 
     pub fn send_records<'a>(&self, records: impl IntoIterator<Item = BaseRecord<'a, [u8], [u8]>>) {
         let mut config = self.config();
-        let config = config.set("enable.idempotence", "true").set("queue.buffering.max.messages", "0");
+        let config = config
+            .set("enable.idempotence", "true")
+            .set("queue.buffering.max.messages", "0")
+            .set("message.max.bytes", "40000000");
         let producer: BaseProducer = config.create().unwrap();
         records.into_iter().for_each(|record| producer.send(record).unwrap());
         producer.flush(TIMEOUT).unwrap();

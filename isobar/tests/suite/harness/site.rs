@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
 
+use nix::sys::signal::Signal;
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -27,6 +28,7 @@ pub const SCRIPT: &str = "
     INSERT INTO totals SELECT window_start, k, COUNT(DISTINCT id), SUM(id)
       FROM TABLE(HOP(TABLE events, DESCRIPTOR(ts), INTERVAL '20' SECOND, INTERVAL '60' SECOND)) GROUP BY window_start, window_end, k;";
 pub const AT_ONCE: &str = "--set source.rate=1e9";
+pub const RESUME: &str = "run job.sql --state-dir state --format csv";
 
 static UNDISTURBED: LazyLock<Vec<String>> = LazyLock::new(|| {
     let site = Site::new();
@@ -69,6 +71,11 @@ impl Site {
     pub fn write(&self, name: &str, contents: &str) {
         fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
         fs::write(self.path(name), contents).unwrap();
+    }
+
+    pub fn append(&self, name: &str, contents: &str) {
+        let mut file = fs::File::options().append(true).create(true).open(self.path(name)).unwrap();
+        std::io::Write::write_all(&mut file, contents.as_bytes()).unwrap();
     }
 
     /// Copies all that is in a folder, at any depth.
@@ -146,6 +153,32 @@ impl Site {
         })
     }
 
+    /// Runs a script on the state in `state` until its report satisfies `holds`, and stops it.
+    /// Returns that report and all that the job printed.
+    #[track_caller]
+    pub fn stop_when(&mut self, script: &str, holds: impl Fn(&Value) -> bool) -> (Value, String) {
+        self.write("job.sql", script);
+        let mut job = self.listen(RESUME);
+        let report = self.wait_for_report("job", "the time to stop", holds);
+        job.signal(Signal::SIGTERM);
+        assert_eq!(job.wait_to_exit(), Some(0));
+        (report, job.log())
+    }
+
+    /// Runs a script on the state in `state` to its end.
+    pub fn resume(&self, script: &str) -> Outcome {
+        self.write("job.sql", script);
+        self.run(&format!("{RESUME} --report report.json"))
+    }
+
+    /// Waits until all that the job has done so far is in a checkpoint.
+    #[track_caller]
+    pub fn wait_for_checkpoint(&self) {
+        let running = self.wait_for_report("job", "the job to run", |it| it["state"] == "running");
+        let wanted = running["last_checkpoint"].as_u64().unwrap_or(0) + 2;
+        self.wait_for_report("job", "a checkpoint", |it| it["last_checkpoint"].as_u64() >= Some(wanted));
+    }
+
     /// Waits until one of the job's components says that it waits for a service, or until none does.
     #[track_caller]
     pub fn wait_for_trouble(&self, words: Option<&str>) -> Value {
@@ -207,6 +240,21 @@ pub fn assert_is_exact(output: &Path) {
         Vec::from_iter(files_in(output).into_iter().filter(|file| is_hidden(file))),
         Vec::<PathBuf>::new()
     );
+}
+
+/// For a report of a job that has read at least this many rows.
+pub fn has_read(rows: u64) -> impl Fn(&Value) -> bool {
+    move |report| report["rows_in"].as_u64() >= Some(rows)
+}
+
+/// The options of a table in files.
+pub fn files(path: &str, format: &str) -> String {
+    format!("'connector' = 'filesystem', 'path' = '{path}', 'format' = '{format}'")
+}
+
+/// A line for each number.
+pub fn lines(numbers: std::ops::Range<u64>) -> String {
+    numbers.map(|number| format!("{number}\n")).collect()
 }
 
 pub fn is_hidden(file: &Path) -> bool {

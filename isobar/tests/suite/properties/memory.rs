@@ -31,7 +31,7 @@ impl Connectors for Memory {
         Ok(SourcePlan {
             operator,
             description: String::new(),
-            identity: String::new(),
+            identity: "memory".into(),
             bounded: true,
             backlogged: true,
             exclusive: None,

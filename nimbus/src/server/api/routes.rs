@@ -192,10 +192,23 @@ async fn update(leader: Leader, Path(Name { name }): Path<Name>, body: Body<Upda
     leader.work(move |term| term.update(&name, body?.0)).await
 }
 
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+#[serde(deny_unknown_fields)]
+struct Forgetting {
+    /// Deletes an ended job and its checkpoints
+    #[serde(default)]
+    forget: bool,
+}
+
 /// End a job at once, or forget one that has ended
-#[utoipa::path(delete, path = "/jobs/{name}", params(Name), responses((status = 200, body = Answer), (status = "default", body = Problem)))]
-async fn kill(leader: Leader, Path(Name { name }): Path<Name>) -> Reply<Answer> {
-    leader.work(move |term| term.kill(&name)).await
+#[utoipa::path(delete, path = "/jobs/{name}", params(Name, Forgetting), responses((status = 200, body = Answer), (status = "default", body = Problem)))]
+async fn kill(
+    leader: Leader,
+    Path(Name { name }): Path<Name>,
+    Query(Forgetting { forget }): Query<Forgetting>,
+) -> Reply<Answer> {
+    leader.work(move |term| if forget { term.forget(&name) } else { term.kill(&name) }).await
 }
 
 /// Change a job's executors or workers while it runs

@@ -1,9 +1,9 @@
 //! Time zones, between microseconds since 1970 and what a zone's clocks show.
 
+use crate::date_pattern::take_offset;
+use crate::time::{self, DAY, SECOND};
 use chrono::{FixedOffset, Offset, TimeZone};
 use chrono_tz::Tz;
-use isobar_dataflow::date_pattern::take_offset;
-use isobar_dataflow::time::{self, DAY, SECOND};
 
 pub enum Zone {
     Region(Tz),
@@ -31,7 +31,7 @@ impl Zone {
         })
     }
 
-    pub(crate) fn offset_at(&self, instant: i64) -> i64 {
+    pub fn offset_at(&self, instant: i64) -> i64 {
         let offset = time::to_civil(instant).map(|utc| match self {
             Self::Region(zone) => zone.offset_from_utc_datetime(&utc).fix(),
             Self::Fixed(offset) => *offset,
@@ -39,14 +39,25 @@ impl Zone {
         offset.map_or(0, |offset| i64::from(offset.local_minus_utc()) * SECOND)
     }
 
-    pub(crate) fn to_local(&self, instant: i64) -> i64 {
-        instant + self.offset_at(instant)
+    pub fn to_local(&self, instant: i64) -> i64 {
+        instant.saturating_add(self.offset_at(instant))
     }
 
     /// A time that happens twice is the later one, and one that is skipped has the earlier offset.
-    pub(crate) fn to_instant(&self, local: i64) -> i64 {
+    pub fn to_instant(&self, local: i64) -> i64 {
         let (before, after) =
             (self.offset_at(local.saturating_sub(DAY)), self.offset_at(local.saturating_add(DAY)));
-        local - if self.offset_at(local - after) == after { after } else { before }
+        local.saturating_sub(if self.offset_at(local.saturating_sub(after)) == after {
+            after
+        } else {
+            before
+        })
+    }
+
+    /// The same, but a time that happens twice is the earlier one.
+    pub fn to_first_instant(&self, local: i64) -> i64 {
+        let before = self.offset_at(local.saturating_sub(DAY));
+        let early = local.saturating_sub(before);
+        if self.offset_at(early) == before { early } else { self.to_instant(local) }
     }
 }

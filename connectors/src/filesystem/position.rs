@@ -1,0 +1,89 @@
+//! The stored position of a source of files, by version. It is JSON.
+
+use std::collections::BTreeSet;
+
+use isobar_dataflow::{Bookmark, Error, Result};
+use serde::{Deserialize, Serialize};
+
+/// Version 2.
+#[derive(Serialize, Deserialize)]
+pub struct Position {
+    /// Of two records with one number, the later counts.
+    pub files: Vec<FileRecord>,
+    pub current: Option<Current>,
+}
+
+/// A file that has been read up to its end.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct FileRecord {
+    pub number: u64,
+    pub name: String,
+    /// These three are as in an [`Entry`](super::file::Entry), and the fingerprint is of those bytes.
+    pub id: u64,
+    pub size: u64,
+    pub modified: i64,
+    pub fingerprint: u64,
+    /// Where its text would go on, if that is known.
+    pub end: Option<End>,
+    /// Since when it has had an unfinished last line, which has not been read.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unfinished_since: Option<i64>,
+    /// Since when it has not been where it was, or has been empty.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub gone_since: Option<i64>,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct End {
+    pub offset: u64,
+    pub line: usize,
+    /// Whether a last line was read that had no line end.
+    pub is_inside_line: bool,
+}
+
+/// The file that is being read.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Current {
+    pub place: Place,
+    pub id: u64,
+    pub size: u64,
+    /// The hash of its last few bytes, which tells a file that was cut short from one that was mended.
+    pub ending: u64,
+}
+
+/// Where a chunk starts. It is the same in both versions.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Place {
+    pub file: String,
+    /// In the text, once it is unzipped and in UTF-8. In a Parquet file, it counts rows.
+    pub offset: u64,
+    pub line: usize,
+    /// The length and hash of the first bytes there, which show whether it is still the same file.
+    pub fingerprint: (usize, u64),
+}
+
+impl Place {
+    pub fn check(&self, fingerprint: (usize, u64), unit: &str) -> Result<()> {
+        if fingerprint == self.fingerprint {
+            return Ok(());
+        }
+        Err(Error::Final(format!(
+            "{} has changed since the job read up to its {unit} {}; put the old file back, or start the job afresh",
+            self.file, self.line
+        )))
+    }
+}
+
+/// A position of any version.
+#[derive(Deserialize)]
+#[serde(untagged)]
+pub enum Stored {
+    Version2(Position),
+    /// The files whose names come before this one's have been read.
+    Version1(Place),
+    /// So have those whose paths have these hashes.
+    Version1Watched {
+        done: BTreeSet<u64>,
+        within: Option<Bookmark>,
+    },
+}

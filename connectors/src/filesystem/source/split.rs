@@ -1,0 +1,198 @@
+//! One file while it is read, whatever its format is.
+
+use std::fs::File;
+
+use isobar_dataflow::{Chunk, Error, Reading, Result, Spout, Wake, time};
+
+use crate::filesystem::compression::Compression;
+use crate::filesystem::file::{Entry, OpenFile, hash};
+use crate::filesystem::parquet_reader::ParquetReader;
+use crate::filesystem::position::{Current, End, FileRecord, Place};
+use crate::filesystem::progress::Unread;
+use crate::filesystem::reader::{Reader, text_of};
+use crate::filesystem::{FileFormat, Parameters};
+use crate::format::{Cutter, Format, PIECE_BYTES};
+use crate::pipe::Pipe;
+
+/// A watched file's last line counts as whole without a line end once the file has been left alone for this long.
+const QUIET: i64 = 2 * time::SECOND;
+/// The same for a file that is seen for the first time, by a clock that may not be ours.
+const LONG_QUIET: i64 = time::MINUTE;
+const ENDING_BYTES: u64 = 32;
+
+/// Gives a chunk and, unless it cannot be read again, its place for an offset in it.
+pub type Decode = Box<dyn FnOnce() -> Result<(Chunk, Option<Box<dyn Fn(u64) -> Current + Send>>)> + Send>;
+
+pub enum Step {
+    Rows(Decode),
+    Waiting,
+    Ended(FileRecord),
+}
+
+pub struct Split {
+    entry: Entry,
+    pub earlier: Option<FileRecord>,
+    contents: Contents,
+    /// Of the file as it was opened.
+    fingerprint: u64,
+    ending: u64,
+}
+
+enum Contents {
+    Text(OpenFile, Box<Reader>),
+    Parquet(OpenFile, Box<ParquetReader>),
+    Pipe(Box<Pipe>),
+}
+
+impl Split {
+    /// It starts at the `place`, or else after what was read `earlier`. `split` is `None` for a preview.
+    pub fn open(
+        table: &Parameters,
+        file: OpenFile,
+        earlier: Option<FileRecord>,
+        split: Option<usize>,
+        place: Option<&Place>,
+    ) -> Result<Self> {
+        let entry = file.entry.clone();
+        let marks = || Ok((file.fingerprint(entry.size)?, ending(&file)?));
+        let (fingerprint, ending) =
+            if split.is_some() { marks().map_err(|error| entry.cannot_read(&error))? } else { (0, 0) };
+        let contents = match &table.format {
+            FileFormat::Parquet(_) if earlier.is_some() => return Err(changed(&entry)),
+            FileFormat::Parquet(format) => {
+                Contents::Parquet(file.clone(), ParquetReader::open(&file, format, split, place)?.into())
+            }
+            FileFormat::Text(format) => {
+                let is_complete = table.watch.is_none() || is_at_rest(&entry, earlier.as_ref());
+                let mut reader = Reader::open(&file, format, split, is_complete)?;
+                match (place, &earlier) {
+                    (Some(place), _) => reader.go_to(place)?,
+                    (None, Some(FileRecord { end: Some(end), .. })) => reader.go_past(*end)?,
+                    (None, Some(earlier)) => reader.go_past(end_of(&file.up_to(earlier.size), format)?)?,
+                    (None, None) => {}
+                }
+                Contents::Text(file, reader.into())
+            }
+        };
+        Ok(Self { entry, earlier, contents, fingerprint, ending })
+    }
+
+    pub fn of_pipe(table: &Parameters, Unread { entry, .. }: &Unread, split: Option<usize>) -> Result<Self> {
+        let FileFormat::Text(format) = &table.format else {
+            return Err(Error::Final(format!(
+                "cannot read {} as Parquet, since it is no regular file",
+                entry.name()
+            )));
+        };
+        let cutter = Cutter::new(format, entry.name(), split);
+        let (path, format) = (entry.path.clone(), format.clone());
+        let pipe = Pipe::new(cutter, Box::new(move || text_of(Box::new(File::open(&path)?), &path, &format)));
+        Ok(Self {
+            entry: entry.clone(),
+            earlier: None,
+            contents: Contents::Pipe(pipe.into()),
+            fingerprint: 0,
+            ending: 0,
+        })
+    }
+
+    /// Refuses a file that has lost its end since a position in it was saved.
+    pub fn check_whole(&self, saved: &Current) -> Result<()> {
+        if self.entry.size >= saved.size || self.ending == saved.ending {
+            return Ok(());
+        }
+        Err(Error::Final(format!(
+            "{} has been cut short since the job began to read it; put the old file back, or start the job afresh",
+            self.entry.name()
+        )))
+    }
+
+    /// Its rows have the values of the file's partitions too.
+    pub fn next(&mut self, table: &Parameters, bytes: usize, wake: &Wake) -> Result<Step> {
+        let piece = match &mut self.contents {
+            Contents::Text(_, reader) => reader.next(bytes)?,
+            Contents::Parquet(_, reader) => reader.next()?,
+            Contents::Pipe(pipe) => match pipe.read(0, wake)? {
+                Reading::Waiting => return Ok(Step::Waiting),
+                Reading::Ended => None,
+                Reading::Chunk(decode) => {
+                    let fill = table.partitions.filler(&self.entry)?;
+                    return Ok(Step::Rows(Box::new(|| Ok((fill(decode()?), None)))));
+                }
+            },
+        };
+        let Some(decode) = piece else { return self.finish().map(Step::Ended) };
+        let fill = table.partitions.filler(&self.entry)?;
+        let (id, size, ending) = (self.entry.id, self.entry.size, self.ending);
+        Ok(Step::Rows(Box::new(move || {
+            let (chunk, locate) = decode()?;
+            Ok((
+                fill(chunk),
+                Some(Box::new(move |offset| Current { place: locate(offset), id, size, ending }) as _),
+            ))
+        })))
+    }
+
+    fn finish(&self) -> Result<FileRecord> {
+        let mut record = record(&self.entry, self.fingerprint);
+        if let Contents::Text(file, _) | Contents::Parquet(file, _) = &self.contents
+            && file.may_have_changed()
+            && file.fingerprint(self.entry.size).ok() != Some(self.fingerprint)
+        {
+            return Err(changed(&self.entry));
+        }
+        if let Contents::Text(_, reader) = &self.contents {
+            let since = self
+                .earlier
+                .as_ref()
+                .filter(|earlier| earlier.size == record.size)
+                .and_then(|it| it.unfinished_since);
+            record.end = Some(reader.end());
+            record.unfinished_since = reader.is_unfinished().then(|| since.unwrap_or_else(time::now));
+        }
+        Ok(record)
+    }
+}
+
+/// That of a file which has been read whole. It has no number yet.
+pub fn record(entry: &Entry, fingerprint: u64) -> FileRecord {
+    let Entry { id, size, modified, .. } = *entry;
+    FileRecord {
+        number: 0,
+        name: entry.name(),
+        id,
+        size,
+        modified,
+        fingerprint,
+        end: None,
+        unfinished_since: None,
+        gone_since: None,
+    }
+}
+
+fn changed(entry: &Entry) -> Error {
+    Error::Final(format!(
+        "{} has been written over while the job read it; put the old file back, or start the job afresh",
+        entry.name()
+    ))
+}
+
+fn ending(file: &OpenFile) -> std::io::Result<u64> {
+    Ok(hash(&file.read(file.entry.size.saturating_sub(ENDING_BYTES)..file.entry.size)?))
+}
+
+/// Whether nobody seems to be in the middle of writing a line to it.
+fn is_at_rest(entry: &Entry, earlier: Option<&FileRecord>) -> bool {
+    let unchanged_since =
+        earlier.filter(|earlier| earlier.size == entry.size).and_then(|it| it.unfinished_since);
+    entry.is_object()
+        || Compression::of(&entry.path).is_some()
+        || time::now().saturating_sub(entry.modified) > LONG_QUIET
+        || unchanged_since.is_some_and(|since| time::now() - since > QUIET)
+}
+
+fn end_of(file: &OpenFile, format: &Format) -> Result<End> {
+    let mut reader = Reader::open(file, format, None, true)?;
+    while reader.next(PIECE_BYTES)?.is_some() {}
+    Ok(reader.end())
+}

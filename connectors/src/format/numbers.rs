@@ -1,0 +1,72 @@
+//! Numbers as people write them, with a decimal comma or with their digits in groups.
+
+/// What stands between a number's whole part and its fraction.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum DecimalMark {
+    /// The user has said which.
+    Given(char),
+    /// A point, unless the number has no other reading than with a comma.
+    PointOrComma,
+    /// The same between commas, where a comma that stands alone may be a slip.
+    Point,
+}
+
+/// Gives `parse` the number in its plain form, if it has just one reading.
+#[inline]
+pub fn read<T>(text: &str, mark: DecimalMark, parse: impl Fn(&str) -> Option<T>) -> Option<T> {
+    if mark != DecimalMark::Given(',')
+        && let Some(number) = parse(text)
+    {
+        return Some(number);
+    }
+    let text = text.trim();
+    let plain = match (mark, plain(text, '.', ','), plain(text, ',', '.')) {
+        (DecimalMark::Given(','), ..) if !text.contains('.') => text.replace(',', "."),
+        (DecimalMark::Given(','), _, with_comma) => with_comma.filter(|_| text.contains(','))?,
+        (DecimalMark::Given(_), with_point, _) | (_, with_point, None) => with_point?,
+        (DecimalMark::Point, None, with_comma) => with_comma.filter(|_| text.contains('.'))?,
+        (DecimalMark::PointOrComma, None, with_comma) => with_comma?,
+        (_, Some(_), Some(_)) => return None,
+    };
+    parse(&plain)
+}
+
+/// `None` unless any groups of digits are of three, and before the fraction.
+fn plain(text: &str, mark: char, separator: char) -> Option<String> {
+    let (whole, fraction) =
+        text.split_once(mark).map_or((text, None), |(whole, fraction)| (whole, Some(fraction)));
+    let mut groups = whole.trim_start_matches(['-', '+']).split(separator);
+    let first = groups.next()?;
+    let is_grouped =
+        (1..=3).contains(&first.len()) && !first.starts_with('0') && groups.all(|group| group.len() == 3);
+    if whole.contains(separator) && !is_grouped || fraction.is_some_and(|it| it.contains([mark, separator])) {
+        return None;
+    }
+    let whole = whole.replace(separator, "");
+    Some(fraction.map_or(whole.clone(), |fraction| format!("{whole}.{fraction}")))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::DecimalMark::*;
+    use super::*;
+
+    #[test]
+    fn only_a_number_with_one_reading_is_read() {
+        for (text, mark, expected) in [
+            ("1,5", PointOrComma, Some(1.5)),
+            ("0,125", PointOrComma, Some(0.125)),
+            ("1,500", PointOrComma, None),
+            ("1,5", Point, None),
+            ("-1.234,5", Point, Some(-1234.5)),
+            ("1,234.5", Point, Some(1234.5)),
+            ("1,234,567", Point, Some(1_234_567.0)),
+            ("1,23,4", Point, None),
+            ("1,500", Given(','), Some(1.5)),
+            ("1,500", Given('.'), Some(1500.0)),
+            ("1.5", Given(','), None),
+        ] {
+            assert_eq!(read(text, mark, |number| number.parse::<f64>().ok()), expected, "{text}");
+        }
+    }
+}

@@ -1,0 +1,112 @@
+//! A small CSV file with a header, read as text by the rules of a table's files.
+
+use std::io::{Cursor, Read};
+
+use isobar_dataflow::{Field, TableSpec, Type, text};
+use memchr::{memchr, memchr_iter};
+
+use super::csv::Dialect;
+use super::{Cutter, Format, numbers, times};
+use crate::Options;
+
+/// What the user has said of the file. The rest is found from it.
+#[derive(Clone, Default)]
+pub struct SheetOptions {
+    pub delimiter: Option<u8>,
+    pub decimal_separator: Option<char>,
+    pub skip_lines: usize,
+    pub encoding: Option<String>,
+}
+
+pub struct Sheet {
+    dialect: Dialect,
+    pub header: Vec<String>,
+    pub header_line: usize,
+    /// What follows the header.
+    text: String,
+}
+
+impl Sheet {
+    /// The header is the first line with the `known` columns, or else the first of all. `None` if the file is
+    /// empty, and an error if it is no text in its encoding.
+    pub fn read(bytes: Vec<u8>, options: &SheetOptions, known: &[&str]) -> Result<Option<Self>, String> {
+        let mut decoded = Vec::new();
+        let format = options.format(known)?;
+        format
+            .transcode(Box::new(Cursor::new(bytes)))
+            .and_then(|mut text| text.read_to_end(&mut decoded))
+            .map_err(|error| error.to_string())?;
+        str::from_utf8(&decoded).map_err(|_| "it is not UTF-8 text".to_owned())?;
+        Ok(Self::with_header(&format, decoded.clone())
+            .or_else(|| Self::with_header(&options.format(&[]).ok()?, decoded)))
+    }
+
+    fn with_header(format: &Format, text: Vec<u8>) -> Option<Self> {
+        let mut cutter = Cutter::new(format, String::new(), None);
+        cutter.buffer = text;
+        cutter.pass_preamble(true).ok()?;
+        let (dialect, header) = cutter.csv_layout().filter(|(_, header)| header.renamed.is_none())?;
+        let (dialect, header) =
+            (dialect.clone(), header.names.iter().map(|name| name.trim().to_owned()).collect());
+        Some(Self {
+            dialect,
+            header,
+            header_line: cutter.line.max(2) - 1,
+            text: String::from_utf8(cutter.buffer).ok()?,
+        })
+    }
+
+    /// Each row's line and its trimmed fields, without the empty ones.
+    pub fn rows(&self) -> impl Iterator<Item = (usize, Result<Vec<String>, &'static str>)> {
+        let (mut rest, mut next_line) = (self.text.as_str(), self.header_line + 1);
+        let records = std::iter::from_fn(move || {
+            let line_end = memchr(b'\n', rest.as_bytes()).map_or(rest.len(), |at| at + 1);
+            let is_quoted = rest[..line_end].contains('"');
+            let end = if is_quoted {
+                self.dialect.record_ends(rest.as_bytes(), memchr).next().unwrap_or(rest.len())
+            } else {
+                line_end
+            };
+            let (record, line) = (&rest[..end], next_line);
+            rest = &rest[end..];
+            next_line += memchr_iter(b'\n', record.as_bytes()).count();
+            (end > 0).then_some((line, record))
+        });
+        let trimmed =
+            |fields: Vec<String>| Vec::from_iter(fields.iter().map(|field| field.trim().to_owned()));
+        let is_filler = |fields: &Vec<String>| fields.iter().all(String::is_empty) || *fields == self.header;
+        let rows = records.map(move |(line, record)| (line, self.dialect.fields(record).map(trimmed)));
+        rows.filter(move |(_, fields)| !fields.as_ref().is_ok_and(is_filler))
+    }
+
+    pub fn number(&self, field: &str) -> Option<f64> {
+        numbers::read(field, self.dialect.decimal_mark(), |number| number.parse().ok())
+    }
+
+    /// In microseconds since 1970.
+    pub fn timestamp(field: &str) -> Option<i64> {
+        let kind = Type::Timestamp(6);
+        text::parse(&kind, field).or_else(|| times::read(&kind, field))?.integer()
+    }
+}
+
+impl SheetOptions {
+    fn format(&self, columns: &[&str]) -> Result<Format, String> {
+        let given = [
+            ("header", Some("true".into())),
+            ("field-delimiter", self.delimiter.map(|byte| char::from(byte).into())),
+            ("decimal-separator", self.decimal_separator.map(String::from)),
+            ("skip-lines", Some(self.skip_lines.to_string())),
+            ("encoding", self.encoding.clone()),
+        ];
+        let table = TableSpec {
+            columns: columns.iter().map(|name| Field::new(name.trim(), Type::String)).collect(),
+            options: given
+                .into_iter()
+                .filter_map(|(key, value)| Some((format!("csv.{key}"), value?)))
+                .collect(),
+            ..TableSpec::default()
+        };
+        Format::plan("csv", &table, &[], &mut Options::new(&table, None)).map_err(|error| error.message)
+    }
+}

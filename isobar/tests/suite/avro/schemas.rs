@@ -1,0 +1,167 @@
+//! What Avro's and Confluent's specifications say of schemas. Messages are written out byte by byte.
+
+use serde_json::{Value, json};
+
+use crate::harness::kafka::Broker;
+use crate::harness::services::{LOOPBACK, REGISTRY_API, Service, free_port};
+use crate::harness::site::Site;
+
+struct Services {
+    broker: Broker,
+    url: String,
+    site: Site,
+}
+
+#[test]
+#[ignore = "needs the services that scripts/test installs"]
+fn on_one_registry() {
+    let registry = Service::schema_registry();
+    let url = format!("http://{}{REGISTRY_API}", registry.address);
+    let services = Services { broker: Broker::start(), url, site: Site::empty() };
+    services.every_type_is_read_and_written();
+    services.a_readers_defaults_and_aliases_apply();
+    services.references_are_followed_through_any_url_that_answers();
+    services.what_a_sinks_schema_cannot_hold_is_refused();
+}
+
+fn record(fields: Value) -> Value {
+    json!({"type": "record", "name": "Row", "fields": fields})
+}
+
+impl Services {
+    fn register(&self, subject: &str, schema: &Value, references: Value) -> u8 {
+        let client = reqwest::blocking::Client::builder().no_proxy().build().unwrap();
+        let request = client.post(format!("{}/subjects/{subject}/versions", self.url));
+        let answer = request.json(&json!({"schema": schema.to_string(), "references": references})).send();
+        let answer: Value = answer.unwrap().json().unwrap();
+        answer["id"].as_u64().unwrap_or_else(|| panic!("{answer}")) as u8
+    }
+
+    /// Makes a topic with one message.
+    fn fill(&self, topic: &str, id: u8, body: &[u8]) {
+        self.broker.create(topic, 1);
+        self.broker.send(topic, 0, [[&[0, 0, 0, 0, id], body].concat()]);
+    }
+
+    fn table(&self, topic: &str, columns: &str, schema: Option<&Value>) -> String {
+        let schema = schema.map(|it| format!(", 'avro-confluent.schema' = '{it}'")).unwrap_or_default();
+        format!(
+            "CREATE TABLE t ({columns}) WITH ({}, 'scan.bounded.mode' = 'latest-offset', 'format' = 'avro-confluent',
+               'avro-confluent.url' = '{}'{schema});",
+            self.broker.table(topic),
+            self.url
+        )
+    }
+
+    fn every_type_is_read_and_written(&self) {
+        let logical = |base: &str, name: &str| json!({"type": base, "logicalType": name});
+        let fixed = |name: &str, size: u8| json!({"type": "fixed", "name": name, "size": size});
+        let decimal = |mut base: Value| {
+            base.as_object_mut().unwrap().extend([
+                ("logicalType".into(), "decimal".into()),
+                ("precision".into(), 4.into()),
+                ("scale".into(), 2.into()),
+            ]);
+            base
+        };
+        let uuid = "a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11";
+        let cases: [(Value, &[u8], &str, &str); 24] = [
+            (json!("boolean"), &[1], "BOOLEAN", "true"),
+            (json!("int"), &[3], "INT", "-2"),
+            (json!("long"), &[4], "BIGINT", "2"),
+            (json!("float"), &0.1f32.to_le_bytes(), "FLOAT", "0.1"),
+            (json!("double"), &0.1f64.to_le_bytes(), "DOUBLE", "0.1"),
+            (json!("bytes"), &[2, 0xff], "BYTES", "/w=="),
+            (json!("string"), &[2, b'a'], "STRING", "a"),
+            (json!(["null", "string"]), &[0], "STRING", ""),
+            (json!(["int", "null"]), &[0, 2], "INT", "1"),
+            (json!({"type": "enum", "name": "E", "symbols": ["A", "B"]}), &[2], "STRING", "B"),
+            (fixed("F", 2), b"ab", "BYTES", "YWI="),
+            (json!({"type": "array", "items": "int"}), &[2, 2, 0], "ARRAY<INT>", "[1]"),
+            (
+                json!({"type": "map", "values": "int"}),
+                &[2, 2, b'k', 2, 0],
+                "MAP<STRING, INT>",
+                r#""{""k"":1}""#,
+            ),
+            (decimal(json!({"type": "bytes"})), &[4, 0, 150], "DECIMAL(4, 2)", "1.50"),
+            (decimal(fixed("D", 3)), &[0xff; 3], "DECIMAL(4, 2)", "-0.01"),
+            (logical("string", "uuid"), &[&[72], uuid.as_bytes()].concat(), "STRING", uuid),
+            (logical("int", "date"), &[1], "DATE", "1969-12-31"),
+            (logical("int", "time-millis"), &[2], "TIME(3)", "00:00:00.001"),
+            (logical("long", "time-micros"), &[0xd0, 0x0f], "TIME(3)", "00:00:00.001"),
+            (logical("long", "timestamp-millis"), &[1], "TIMESTAMP_LTZ(3)", "1969-12-31 23:59:59.999"),
+            (logical("long", "timestamp-micros"), &[1], "TIMESTAMP(6)", "1969-12-31 23:59:59.999999"),
+            (logical("long", "timestamp-nanos"), &[1], "TIMESTAMP(9)", "1969-12-31 23:59:59.999999999"),
+            (logical("long", "local-timestamp-millis"), &[2], "TIMESTAMP(3)", "1970-01-01 00:00:00.001"),
+            (logical("long", "local-timestamp-micros"), &[2], "TIMESTAMP(6)", "1970-01-01 00:00:00.000001"),
+        ];
+        let schema = record(
+            cases
+                .iter()
+                .zip(0..)
+                .map(|(case, at)| json!({"name": format!("c{at}"), "type": case.0}))
+                .collect(),
+        );
+        let columns =
+            Vec::from_iter(cases.iter().zip(0..).map(|(case, at)| format!("c{at} {}", case.2))).join(", ");
+        let body = cases.each_ref().map(|case| case.1).concat();
+        self.fill("types", self.register("types-value", &schema, json!([])), &body);
+        let read = self.site.query(&(self.table("types", &columns, None) + "SELECT * FROM t"));
+        assert_eq!(read, [cases.each_ref().map(|case| case.3).join(",")]);
+
+        self.site.query(&(self.table("types", &columns, Some(&schema)) + "INSERT INTO t SELECT * FROM t"));
+        assert_eq!(
+            self.site.query(&(self.table("types", &columns, None) + "SELECT * FROM t")),
+            [&*read[0]; 2]
+        );
+    }
+
+    fn a_readers_defaults_and_aliases_apply(&self) {
+        let id = self.register("old-value", &record(json!([{"name": "cost", "type": "int"}])), json!([]));
+        self.fill("old", id, &[14]);
+        let reader = record(json!([
+            {"name": "price", "type": "long", "aliases": ["cost"]},
+            {"name": "currency", "type": "string", "default": "EUR"},
+        ]));
+        assert_eq!(
+            self.site.query(
+                &(self.table("old", "price BIGINT, currency STRING", Some(&reader)) + "SELECT * FROM t")
+            ),
+            ["7,EUR"]
+        );
+    }
+
+    fn references_are_followed_through_any_url_that_answers(&self) {
+        self.register(
+            "place",
+            &json!({"type": "record", "name": "Place", "fields": [{"name": "code", "type": "string"}]}),
+            json!([]),
+        );
+        let references = json!([{"name": "Place", "subject": "place", "version": 1}]);
+        let id =
+            self.register("trips-value", &record(json!([{"name": "start", "type": "Place"}])), references);
+        self.fill("trips", id, &[2, b'X']);
+        let script = self.table("trips", "`start` ROW<code STRING>", None) + "SELECT `start`.code FROM t";
+        let both = format!("http://{LOOPBACK}:{},{}", free_port(), self.url);
+        assert_eq!(self.site.query(&script.replace(&self.url, &both)), ["X"]);
+
+        let misled = self.table("trips", "n INT", None).replace(REGISTRY_API, "/apis/nothing");
+        self.site.try_query(&(misled + "INSERT INTO t VALUES (1)")).assert_fails(1, &["404"]);
+    }
+
+    fn what_a_sinks_schema_cannot_hold_is_refused(&self) {
+        self.broker.create("strict", 1);
+        let schema = record(json!([{"name": "userId", "type": ["null", "int"], "default": null}]));
+        self.site
+            .try_query(&(self.table("strict", "user_id INT", Some(&schema)) + "INSERT INTO t VALUES (1)"))
+            .assert_fails(2, &["no field for `user_id`"]);
+        let nested = self.table("strict", "r ROW<a INT NOT NULL, b INT>", None);
+        self.site
+            .try_query(&format!("{nested} INSERT INTO t SELECT ROW(CAST(NULL AS INT), 1)"))
+            .assert_fails(1, &["NULL"]);
+        self.site.query(&format!("{nested} INSERT INTO t SELECT ROW(1, 1)"));
+        // Only `r` and `b` have the byte that chooses between NULL and a value.
+        assert!(self.broker.values("strict")[0].as_bytes()[5..] == [2; 4]);
+    }
+}

@@ -1,0 +1,127 @@
+//! One file in the forms that people save it in. Each gives the clean file's result with no option.
+
+use std::process::Command;
+
+use crate::harness::process::output_of;
+use crate::harness::site::{Site, files};
+use crate::harness::{Job, Outcome};
+
+const CSV: &str =
+    "id,name,day,at\n1,Zürich,2024-03-05,2024-03-05 14:30:00\n2,b c,2024-12-31,2024-12-31 00:00:00\n";
+const JSON: [&str; 2] = [
+    r#"{"id":1,"name":"Zürich","day":"2024-03-05","at":"2024-03-05 14:30:00"}"#,
+    r#"{"id":2,"name":"b c","day":"2024-12-31","at":"2024-12-31 00:00:00"}"#,
+];
+const RESULT: [&str; 2] = ["1,Zürich,2024-03-05,2024-03-05 14:30:00", "2,b c,2024-12-31,2024-12-31 00:00:00"];
+
+fn script(path: &str, format: &str, options: &str) -> String {
+    let columns = "id INT, name STRING, `day` DATE, `at` TIMESTAMP(0)";
+    format!("CREATE TABLE t ({columns}) WITH ({}{options}); SELECT * FROM t", files(path, format))
+}
+
+fn read(format: &str, contents: impl AsRef<[u8]>, options: &str) -> Outcome {
+    Job::new(&script("in", format, options)).file("in", contents).run()
+}
+
+fn utf16(text: &str, bytes: fn(u16) -> [u8; 2]) -> Vec<u8> {
+    format!("\u{feff}{text}").encode_utf16().flat_map(bytes).collect()
+}
+
+#[test]
+fn csv() {
+    let texts = [
+        CSV.replace(',', ", "),
+        CSV.replace(',', ";"),
+        CSV.replace(',', "\t"),
+        CSV.replace(',', "|"),
+        format!("sep=;\r\n{}", CSV.replace(',', ";")),
+        format!("Visits, 2024\n\n# by day\n{CSV}"),
+        CSV.replace('\n', "\r"),
+        format!("{CSV},,,\n,,,\r\n"),
+        CSV.replace("2024-03-05", "2024/03/05"),
+        CSV.replace("2024-03-05", "5 Mar 2024"),
+        CSV.replace(",2024-03-05,", ",\"March 5, 2024\","),
+        CSV.replace(" 14:30:00", "T16:30:00+02:00"),
+    ];
+    let wide = [u16::to_le_bytes, u16::to_be_bytes].map(|bytes| utf16(&CSV.replace(',', "\t"), bytes));
+    for contents in texts.map(String::into_bytes).into_iter().chain(wide) {
+        for options in ["", ", 'csv.header' = 'true'"] {
+            assert_eq!(
+                read("csv", &contents, options).rows(),
+                RESULT,
+                "{:?}",
+                String::from_utf8_lossy(&contents)
+            );
+        }
+    }
+    assert_eq!(read("csv", format!("{CSV},,,\n,,,\n"), "").report["bad_rows"], 2);
+}
+
+#[test]
+fn json() {
+    let objects = JSON.map(|it| serde_json::from_str::<serde_json::Value>(it).unwrap());
+    let texts = [
+        format!("[{}]", JSON.join(",")),
+        serde_json::to_string_pretty(&objects).unwrap(),
+        format!("{:#}\n{:#}\n", objects[0], objects[1]),
+        JSON.join("\r"),
+        JSON.join("\n").replace("2024-03-05", "5 Mar 2024"),
+    ];
+    for contents in
+        texts.map(String::into_bytes).into_iter().chain([utf16(&JSON.join("\r\n"), u16::to_le_bytes)])
+    {
+        assert_eq!(read("json", &contents, "").rows(), RESULT, "{:?}", String::from_utf8_lossy(&contents));
+    }
+    read("json", format!("[\n{},\n", JSON[0]), "").assert_fails(1, &["never closed"]);
+}
+
+#[test]
+fn an_option_that_was_given_wins() {
+    read("csv", CSV.replace(',', ";"), ", 'csv.field-delimiter' = ','").assert_fails(1, &["line 1"]);
+    read("csv", CSV, ", 'csv.header' = 'false'").assert_fails(1, &["line 1"]);
+    let kept = read("csv", format!("{CSV},,,\n"), ", 'csv.skip-empty-rows' = 'false'");
+    assert_eq!(kept.rows().len(), 3);
+}
+
+#[test]
+fn compressed_files_are_known_by_their_endings() {
+    let site = Site::empty();
+    site.write("in.csv", CSV);
+    for (ending, module) in [("bz2", "bz2"), ("xz", "lzma"), ("deflate", "zlib")] {
+        let program = format!(
+            "import {module}; open('in.csv.{ending}', 'wb').write({module}.compress(open('in.csv', 'rb').read()))"
+        );
+        assert!(
+            output_of(Command::new("python3").args(["-c", &program]).current_dir(site.path("")))
+                .status
+                .success()
+        );
+    }
+    // A Zstandard frame with one raw block.
+    let block = ((CSV.len() as u32) << 3 | 1).to_le_bytes();
+    let frame = [&[0x28, 0xb5, 0x2f, 0xfd, 0x20, CSV.len() as u8], &block[..3], CSV.as_bytes()].concat();
+    std::fs::write(site.path("in.csv.zst"), frame).unwrap();
+    for ending in ["bz2", "xz", "deflate", "zst"] {
+        assert_eq!(site.query(&script(&format!("in.csv.{ending}"), "csv", "")), RESULT, "{ending}");
+    }
+}
+
+#[test]
+fn the_optimizers_tables_are_read_the_same_way() {
+    let site = Site::empty();
+    let clean =
+        format!("x,y\n{}", String::from_iter((0..30).map(|x| format!("{x},{}.5\n", (x - 7) * (x - 7)))));
+    let best = |contents: Vec<u8>| {
+        std::fs::write(site.path("table.csv"), contents).unwrap();
+        site.json("optimizer search table.csv --minimize y --trials 10")
+    };
+    let expected = best(clean.clone().into());
+    for form in [
+        format!("Trials\n{},\n", clean.replace(',', ", ")),
+        clean.replace(',', ";").replace('.', ","),
+        clean.replace('\n', "\r"),
+    ] {
+        assert_eq!(best(form.clone().into()), expected, "{form:?}");
+    }
+    assert_eq!(best(utf16(&clean, u16::to_le_bytes)), expected);
+}

@@ -1,0 +1,94 @@
+//! Jobs that go on after their table, their script or their checkpoints have changed.
+
+use crate::harness::database::Database;
+use crate::harness::process::wait_until;
+use crate::harness::site::{RESUME, Site, committed, files, has_read, lines};
+use crate::resuming::damage_newest_checkpoint;
+
+#[test]
+#[ignore = "needs the services that scripts/test installs"]
+fn a_scan_goes_on_from_its_last_key() {
+    let (mut database, mut site) = (Database::start(), Site::empty());
+    database.ask(
+        "CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t SELECT generate_series(1, 60000); CHECKPOINT",
+    );
+    let script = format!(
+        "CREATE TABLE t (id INT) WITH ({}); CREATE TABLE out (id INT) WITH ({}); INSERT INTO out SELECT id FROM t;",
+        database.table("t"),
+        files("out", "csv")
+    );
+    site.stop_when(&format!("{script} SET 'source.rate' = '500';"), has_read(200));
+    database.ask("DELETE FROM t WHERE id <= 100");
+    site.write("job.sql", &script);
+    let mut job = site.listen(&format!("{RESUME} --set source.rate=10000"));
+    site.wait_for_report("job", "more rows", has_read(5000));
+    database.ask("DELETE FROM t WHERE id <= 200; CHECKPOINT");
+    database.crash();
+    database.restart();
+    assert_eq!(job.wait_to_exit(), Some(0));
+    let mut rows = committed(&site.path("out"));
+    assert_eq!(rows.len(), 60_000);
+    rows.dedup();
+    assert_eq!(rows.len(), 60_000);
+}
+
+fn counting(database: &Database, filter: &str) -> String {
+    format!(
+        "CREATE TABLE s (n INT) WITH ({}); CREATE TABLE t (k INT PRIMARY KEY NOT ENFORCED, n BIGINT) WITH ({});
+         INSERT INTO t SELECT n, COUNT(*) FROM s WHERE {filter} GROUP BY n;",
+        files("in.csv", "csv"),
+        database.table("t")
+    )
+}
+
+#[test]
+#[ignore = "needs the services that scripts/test installs"]
+fn a_row_that_was_refused_can_be_filtered_out() {
+    let (database, site) = (Database::start(), Site::empty());
+    database.ask("CREATE TABLE t (k int PRIMARY KEY CHECK (k <> 7), n bigint)");
+    site.write("in.csv", &lines(0..10));
+    site.resume(&counting(&database, "n >= 0")).assert_fails(1, &["t_k_check"]);
+    site.resume(&counting(&database, "n <> 7")).assert_fails(0, &[]);
+    assert_eq!(database.ask("SELECT count(*), sum(n) FROM t"), ["9|9"]);
+}
+
+#[test]
+#[ignore = "needs the services that scripts/test installs"]
+fn a_damaged_checkpoint_that_wrote_to_the_database_is_not_passed_over() {
+    let (database, mut site) = (Database::start(), Site::empty());
+    database.ask("CREATE TABLE t (k int PRIMARY KEY, n bigint)");
+    site.write("in.csv", &lines(0..5000));
+    let script = counting(&database, "n >= 0");
+    site.stop_when(
+        &format!("{script} SET 'source.rate' = '300'; SET 'execution.checkpointing.interval' = '1 h';"),
+        has_read(100),
+    );
+    damage_newest_checkpoint(&site);
+    site.resume(&script).assert_fails(1, &["twice"]);
+}
+
+#[test]
+#[ignore = "needs the services that scripts/test installs"]
+fn a_job_can_be_updated_and_stopped_while_its_database_is_down() {
+    let (mut database, mut site) = (Database::start(), Site::empty());
+    database.ask("CREATE TABLE t (k int PRIMARY KEY, n bigint)");
+    site.write("in.csv", &lines(0..20_000));
+    let script = counting(&database, "n >= 0");
+    site.write(
+        "job.sql",
+        &format!("{script} SET 'source.rate' = '100'; SET 'execution.checkpointing.interval' = '100 ms';"),
+    );
+    let _server = site.listen("serve --state-dir state");
+    site.succeed("submit job.sql");
+    wait_until("rows", || !database.ask("TABLE t").is_empty());
+    database.crash();
+    site.wait_for_trouble(Some("PostgreSQL"));
+    for command in ["update job job.sql", "stop job"] {
+        let outcome = site.run(command);
+        assert!(outcome.status == Some(0) && outcome.stderr.contains("PostgreSQL"), "{command}: {outcome:?}");
+    }
+    database.restart();
+    site.succeed("update job job.sql --set source.rate=1e9");
+    site.wait_for_report("job", "the end", |it| it["state"] == "finished");
+    assert_eq!(database.ask("SELECT count(*), sum(n) FROM t"), ["20000|20000"]);
+}

@@ -1,0 +1,66 @@
+//! A job is stopped, its script is edited, and it goes on.
+//! It must be refused, or give what the new script gives from the start.
+
+use rand::prelude::*;
+
+use crate::fuzz::{is_taken, random};
+use crate::harness::site::{Site, files, has_read};
+
+const ROUNDS: usize = 8;
+const ROWS: u64 = 200;
+
+/// Each `{a|b}` is a choice that an edit may change. Filters are no choice, since they apply only from their edit on.
+const QUERIES: [&str; 9] = [
+    "SELECT {a|b|a + 1} {|AS renamed}, {k|b} FROM t",
+    "SELECT {SUM|MAX|COUNT}({a|b|DISTINCT a}) {|AS renamed}, {COUNT(*)|MIN(b)} FROM t GROUP BY {k|b|k, b}",
+    "SELECT {n|-n} {|AS renamed}, COUNT(*) FROM (SELECT {SUM|MIN}({a|b}) AS n FROM t GROUP BY k) GROUP BY n",
+    "SELECT x.{a|b} {|AS renamed}, y.{a|b} FROM t x {|LEFT|FULL} JOIN t y ON x.{k|a} = y.{id|b}",
+    "SELECT {id|a} {|AS renamed} FROM t QUALIFY ROW_NUMBER() OVER (PARTITION BY {k|b} ORDER BY {a|b} {ASC|DESC}, id) <= {1|2}",
+    "SELECT {SUM|MAX}({a|b}) {|AS renamed}, {k|k + 1} FROM t GROUP BY k, TUMBLE(ts, INTERVAL '{30|70}' SECOND)",
+    "SELECT {SUM|MAX}({a|b}) {|AS renamed} FROM t GROUP BY {k|b}, SESSION(ts, INTERVAL '{3|9}' SECOND)",
+    "SELECT {SUM|MAX}({a|b}) OVER (PARTITION BY {k|b} ORDER BY ts ROWS {2|5} PRECEDING) {|AS renamed} FROM t",
+    "SELECT x.{a|b} {|AS renamed}, y.id FROM t x JOIN t y ON x.{k|b} = y.k AND y.ts BETWEEN x.ts AND x.ts + INTERVAL '{5|20}' SECOND",
+];
+const TABLE: &str = "CREATE TABLE t (id INT, k INT, {a INT, b INT|b INT, a INT|a BIGINT, b INT}, ts AS TO_TIMESTAMP_LTZ(id, 0), WATERMARK FOR ts AS ts)
+    WITH (OPTIONS); SET 'parallelism.default' = '{1|3}'; SET 'table.exec.state.ttl' = '{0|1} d';";
+
+/// Fills in each choice from a seed of its own.
+fn fill(template: &str, seeds: &[usize]) -> String {
+    let choose = |(at, part): (usize, &str)| {
+        let choices = Vec::from_iter(part.split('|'));
+        choices[seeds[at / 2] % choices.len()].to_owned()
+    };
+    template.split(['{', '}']).enumerate().map(choose).collect()
+}
+
+#[test]
+fn an_edited_job_is_refused_or_right() {
+    let (random, mut verdicts) = (&mut random(), [0, 0]);
+    for query in QUERIES.into_iter().flat_map(|query| [query; ROUNDS]) {
+        let template = format!("{TABLE} SELECT * FROM ({query}) ORDER BY 1");
+        let mut seeds: [usize; 12] = std::array::from_fn(|_| random.random_range(0..6));
+        let before = fill(&template, &seeds);
+        seeds[random.random_range(0..template.matches('{').count())] += 1;
+        let after = fill(&template, &seeds).replace("OPTIONS", &files("in", "json"));
+
+        let mut site = Site::empty();
+        let mut rows = |ids: std::ops::Range<u64>| {
+            let mut small = || random.random_range(0..8);
+            String::from_iter(ids.map(|id| {
+                format!("{}\n", serde_json::json!({"id": id, "k": small(), "a": small(), "b": small()}))
+            }))
+        };
+        site.write("in/1", &rows(0..ROWS / 2));
+        let watched = format!("{}, 'source.monitor-interval' = '1 h'", files("in", "json"));
+        site.stop_when(&before.replace("OPTIONS", &watched), has_read(ROWS / 2));
+        site.write("in/2", &rows(ROWS / 2..ROWS));
+        let outcome = site.resume(&after);
+        if is_taken(&outcome) {
+            assert_eq!(outcome.sorted_rows(), site.query(&after), "{before}\n{after}");
+        } else {
+            outcome.assert_fails(2, &["--drop-state"]);
+        }
+        verdicts[usize::from(outcome.status == Some(0))] += 1;
+    }
+    assert!(verdicts.iter().all(|count| *count >= 10), "{verdicts:?}");
+}

@@ -1,0 +1,38 @@
+//! A checkpoint's manifest: JSON in an envelope.
+
+mod plan;
+mod state;
+mod topology;
+mod version_1;
+
+use isobar_dataflow::{Error, Result};
+use isobar_operator_state::envelope;
+use serde::{Deserialize, Serialize};
+
+use super::StoredAs;
+use crate::snapshot::Snapshot;
+
+const VERSION: u8 = 2;
+
+#[derive(Serialize, Deserialize)]
+struct Manifest {
+    /// Tells its writer's from another's with the same contents.
+    nonce: u64,
+    snapshot: state::Snapshot,
+}
+
+pub fn write(snapshot: &Snapshot, nonce: u64) -> Vec<u8> {
+    let manifest = Manifest { nonce, snapshot: StoredAs::store(snapshot) };
+    envelope::seal(VERSION, &serde_json::to_vec(&manifest).expect("invariant: a manifest is plain data"))
+}
+
+/// `url` is what an error calls it.
+pub fn read(bytes: &[u8], url: &str) -> Result<Snapshot> {
+    let (version, json) = envelope::open(VERSION, bytes).map_err(|error| error.in_file(url))?;
+    let manifest: serde_json::Result<Manifest> = match version {
+        1 => serde_json::from_slice(json).and_then(version_1::upgrade).and_then(serde_json::from_value),
+        _ => serde_json::from_slice(json),
+    };
+    let snapshot = manifest.map_err(|error| error.to_string()).and_then(|manifest| manifest.snapshot.load());
+    snapshot.map_err(|why| Error::Final(format!("{url} is not a checkpoint: {why}")))
+}

@@ -1,0 +1,112 @@
+//! A topology, in version 2 of the manifest.
+
+use std::ops::Range;
+use std::time::Duration;
+
+use isobar_dataflow as working;
+use serde::{Deserialize, Serialize};
+
+use crate::stored::{StoredAs, stored};
+
+stored!(struct Topology for working::Topology { components: Vec<Component> });
+
+stored!(struct Component for working::Component {
+    name: String,
+    description: Vec<String>,
+    identity: Option<Identity>,
+    role: Role,
+    operator: Operator,
+    transforms: Vec<Operator>,
+    inputs: Vec<Input>,
+    max_executors: usize,
+    temper: Temper,
+});
+
+stored!(enum Identity for working::Identity {
+    State { subject: String, parts: Vec<String>, version_1: String },
+    Version1(name: String),
+    Topics(names: Vec<String>),
+    TopicPattern(pattern: String),
+});
+
+stored!(enum Role for working::Role { Spout { event_time: Option<EventTime> }, Bolt, Sink });
+
+stored!(struct EventTime for working::EventTime {
+    column: usize,
+    column_name: String,
+    delay: Duration,
+    idle_timeout: Option<Duration>,
+    max_ahead: Duration,
+    alignment: Option<Alignment>,
+});
+
+stored!(struct Alignment for working::Alignment { group: String, drift: Duration, strict: bool });
+
+stored!(struct Operator for working::Operator { kind: String, version: u32, parameters: String });
+
+stored!(struct Input for working::Input { from: usize, stream: usize, grouping: Grouping });
+
+stored!(enum Grouping for working::Grouping {
+    Shuffle,
+    Fields(columns: Vec<usize>),
+    All,
+    Global,
+    LocalOrShuffle,
+    PartialKey(columns: Vec<usize>),
+    Direct(numbers: Range<i64>),
+});
+
+stored!(struct Temper for working::Temper {
+    parallelism: Option<usize>,
+    fixed: Option<String>,
+    waits: bool,
+    adaptation: Option<Parameter>,
+});
+
+stored!(#[serde(rename_all = "kebab-case")] enum Effect for isobar_adaptation::Effect { Loads, Relieves, Neither });
+
+#[derive(Serialize, Deserialize)]
+pub struct Parameter {
+    name: String,
+    most_accurate: f64,
+    least_accurate: f64,
+    initial: f64,
+    increment: Option<f64>,
+    on_bolt: Effect,
+    downstream: Effect,
+}
+
+impl StoredAs<working::Parameter> for Parameter {
+    fn store(parameter: &working::Parameter) -> Self {
+        let (on_bolt, downstream) = parameter.effects();
+        Self {
+            name: parameter.name().into(),
+            most_accurate: parameter.most_accurate(),
+            least_accurate: parameter.least_accurate(),
+            initial: parameter.initial(),
+            increment: parameter.increment(),
+            on_bolt: Effect::store(&on_bolt),
+            downstream: Effect::store(&downstream),
+        }
+    }
+
+    fn load(self) -> Result<working::Parameter, String> {
+        let (on_bolt, downstream) = (self.on_bolt.load()?, self.downstream.load()?);
+        working::Parameter::new(&self.name, self.most_accurate, self.least_accurate, self.initial)
+            .and_then(|parameter| parameter.with_effects(on_bolt, downstream))
+            .and_then(|parameter| {
+                self.increment.into_iter().try_fold(parameter, working::Parameter::with_increment)
+            })
+            .map_err(|error| error.to_string())
+    }
+}
+
+impl StoredAs<working::ComponentId> for usize {
+    fn store(id: &working::ComponentId) -> Self {
+        id.0
+    }
+
+    fn load(self) -> Result<working::ComponentId, String> {
+        Ok(working::ComponentId(self))
+    }
+}

@@ -1,0 +1,76 @@
+//! From version 1 of the manifest to version 2. What is not named here is the same in both.
+
+use std::time::Duration;
+
+use serde::de::Error as _;
+use serde_json::{Error, Result, Value, json};
+
+pub fn upgrade(mut manifest: Value) -> Result<Value> {
+    upgrade_snapshot(field(&mut manifest, "snapshot")?)?;
+    Ok(manifest)
+}
+
+fn upgrade_snapshot(snapshot: &mut Value) -> Result<()> {
+    let plan = field(snapshot, "plan")?;
+    for component in items(field(field(plan, "topology")?, "components")?)? {
+        upgrade_component(component)?;
+    }
+    if let Some(steps) = plan.pointer("/pace/steps").and_then(Value::as_array) {
+        let start = |step: &Value| Duration::try_from_secs_f64(step["start_seconds"].as_f64()?).ok();
+        plan["pace"] = steps.iter().skip(1).map(|step| json!([start(step), step["rate"]])).collect();
+    }
+    plan["choices"] = json!({"of_script": {}, "overrides": {}, "unpinned_workers": null});
+    for state in items(field(snapshot, "components")?)? {
+        upgrade_state(state)?;
+    }
+    match field(snapshot, "rollback")? {
+        Value::Null => Ok(()),
+        before => upgrade_snapshot(before),
+    }
+}
+
+fn upgrade_component(component: &mut Value) -> Result<()> {
+    if let Value::String(identity) = field(component, "identity")?.take() {
+        component["identity"] = upgrade_identity(&identity, &component["operator"])?;
+    }
+    if let Some(Value::Object(event_time)) = component.pointer_mut("/role/Spout/event_time") {
+        event_time.insert("max_ahead".into(), json!(isobar_dataflow::EventTime::MAX_AHEAD));
+    }
+    Ok(())
+}
+
+fn upgrade_identity(identity: &str, operator: &Value) -> Result<Value> {
+    if let Some(pattern) = identity.strip_prefix("the Kafka topics that match ") {
+        return Ok(json!({"TopicPattern": pattern}));
+    }
+    if let Some(topics) = identity.strip_prefix("the Kafka topic ") {
+        return Ok(json!({"Topics": Vec::from_iter(topics.split(", "))}));
+    }
+    if identity != "the final table" {
+        return Ok(json!({"Version1": identity}));
+    }
+    // That name stood for any sorted result. Its columns are all that is known of this one.
+    let parameters: Value = serde_json::from_str(operator["parameters"].as_str().unwrap_or_default())?;
+    Ok(json!({"Version1": format!("{identity} of {}", parameters["columns"])}))
+}
+
+fn upgrade_state(state: &mut Value) -> Result<()> {
+    let standpoint = field(state, "standpoint")?;
+    if let Value::Object(tally) = field(standpoint, "tally")? {
+        tally.extend(["future_rows", "lost_rows"].map(|name| (name.into(), json!(0))));
+    }
+    if let Some(Value::Object(reading)) = standpoint.pointer_mut("/position/Reading") {
+        let rows = reading.remove("rows");
+        reading.insert("released".into(), json!({"SoundRows": rows}));
+    }
+    state["output"] = json!("Pending");
+    Ok(())
+}
+
+fn field<'a>(object: &'a mut Value, name: &'static str) -> Result<&'a mut Value> {
+    object.get_mut(name).ok_or_else(|| Error::missing_field(name))
+}
+
+fn items(array: &mut Value) -> Result<&mut Vec<Value>> {
+    array.as_array_mut().ok_or_else(|| Error::custom("a list is missing"))
+}

@@ -1,0 +1,144 @@
+//! Version 1 of the stored form of an [`Experience`]. Its fields are written in this order, without their names.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::anchor::{Anchor, StageCost};
+use super::lesson::{Features, Lesson};
+use super::past::Experience;
+use crate::Sizing;
+
+#[derive(Serialize, Deserialize)]
+pub struct StoredExperience {
+    feature_names: Vec<String>,
+    samples: Vec<Sample>,
+    measurements: Vec<Measurement>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Sample {
+    features: Vec<f32>,
+    cpu_micros_per_row: f32,
+    memory_mb: f32,
+    met: [Option<bool>; 2],
+}
+
+#[derive(Serialize, Deserialize)]
+struct Measurement {
+    executors: Vec<usize>,
+    fused: Vec<bool>,
+    batch_rows: usize,
+    linger: Duration,
+    queue: Duration,
+    workers: usize,
+    rate: f64,
+    cores: f64,
+    memory_bytes: f64,
+    row_bytes: f64,
+    stages: Vec<Stage>,
+    lingers: f64,
+    slack: f64,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Stage {
+    kind: String,
+    reach: f64,
+    busy: f64,
+    cpu: f64,
+    skew: f64,
+    keys: f64,
+    state_bytes: f64,
+}
+
+impl From<&Experience> for StoredExperience {
+    fn from(experience: &Experience) -> Self {
+        let Experience { features, lessons, anchors } = experience.clone();
+        let sample = |Lesson { features, cpu_micros_per_row, memory_mb, met }| Sample {
+            features: features.0,
+            cpu_micros_per_row,
+            memory_mb,
+            met,
+        };
+        Self {
+            feature_names: features,
+            samples: lessons.into_iter().map(sample).collect(),
+            measurements: anchors.into_iter().map(Measurement::from).collect(),
+        }
+    }
+}
+
+impl From<StoredExperience> for Experience {
+    fn from(StoredExperience { feature_names, samples, measurements }: StoredExperience) -> Self {
+        let lesson = |Sample { features, cpu_micros_per_row, memory_mb, met }| Lesson {
+            features: Features(features),
+            cpu_micros_per_row,
+            memory_mb,
+            met,
+        };
+        Self {
+            features: feature_names,
+            lessons: samples.into_iter().map(lesson).collect(),
+            anchors: measurements.into_iter().map(Anchor::from).collect(),
+        }
+    }
+}
+
+impl From<Anchor> for Measurement {
+    fn from(Anchor { sizing, rate, cores, memory_bytes, row_bytes, stages, lingers, slack }: Anchor) -> Self {
+        let Sizing { executors, fused, batch_rows, linger, queue, workers } = sizing;
+        let stage = |StageCost { kind, reach, busy, cpu, skew, keys, state_bytes }| Stage {
+            kind,
+            reach,
+            busy,
+            cpu,
+            skew,
+            keys,
+            state_bytes,
+        };
+        let stages = stages.into_iter().map(stage).collect();
+        Self {
+            executors,
+            fused,
+            batch_rows,
+            linger,
+            queue,
+            workers,
+            rate,
+            cores,
+            memory_bytes,
+            row_bytes,
+            stages,
+            lingers,
+            slack,
+        }
+    }
+}
+
+impl From<Measurement> for Anchor {
+    fn from(stored: Measurement) -> Self {
+        let Measurement { executors, fused, batch_rows, linger, queue, workers, .. } = stored;
+        let Measurement { rate, cores, memory_bytes, row_bytes, stages, lingers, slack, .. } = stored;
+        let sizing = Sizing { executors, fused, batch_rows, linger, queue, workers };
+        let cost = |Stage { kind, reach, busy, cpu, skew, keys, state_bytes }| StageCost {
+            kind,
+            reach,
+            busy,
+            cpu,
+            skew,
+            keys,
+            state_bytes,
+        };
+        Self {
+            sizing,
+            rate,
+            cores,
+            memory_bytes,
+            row_bytes,
+            stages: stages.into_iter().map(cost).collect(),
+            lingers,
+            slack,
+        }
+    }
+}
