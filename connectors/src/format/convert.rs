@@ -127,6 +127,13 @@ fn null_literal(format: &Format) -> Option<&str> {
 /// The error is the value with NULL for each part that is wrong.
 fn value<'a>(format: &Format, kind: &Type, field: &'a str) -> Result<Value<'a>, Value<'a>> {
     let value = match (&format.syntax, format.times.of(kind)) {
+        (Syntax::Csv(_), _)
+            if field.is_empty()
+                && *kind == Type::Bytes
+                && null_literal(format).is_some_and(|it| !it.is_empty()) =>
+        {
+            scalar(kind, field)
+        }
         (Syntax::Csv(_), _) if field.trim_ascii().is_empty() || Some(field) == null_literal(format) => {
             Some(Value::Null)
         }

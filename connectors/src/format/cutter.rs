@@ -181,7 +181,7 @@ impl Cutter {
     /// Takes out the lines before the data, and settles the dialect. `None` if they have not all arrived.
     fn read_header(&mut self, mut dialect: csv::Dialect, at_end: bool) -> Result<Option<Header>> {
         let stream = self.stream.clone();
-        let (mut passed, mut lines) = (0, 0);
+        let (mut passed, mut preamble, mut lines) = (0, 0, 0);
         // Why each record so far is not the header.
         let mut refusals = Vec::new();
         let header = loop {
@@ -193,11 +193,11 @@ impl Cutter {
             };
             let record = &rest[..end.unwrap_or(if at_end { rest.len() } else { 0 })];
             if record.is_empty() || refusals.len() == MAX_TITLES {
-                return refusals
-                    .into_iter()
-                    .next()
-                    .filter(|_| at_end || !record.is_empty())
-                    .map_or(Ok(None), Err);
+                match refusals.into_iter().next().filter(|_| at_end || !record.is_empty()) {
+                    None => return Ok(None),
+                    Some(why) if dialect.has_header.is_some() => return Err(why),
+                    Some(_) => break None,
+                }
             }
             let found = match str::from_utf8(record) {
                 Ok(text) => Header::find(&stream.format, &dialect, text),
@@ -217,14 +217,23 @@ impl Cutter {
                 (_, Ok((header, shown)), given) if given.unwrap_or(header.renamed.is_none()) => {
                     dialect = shown;
                     passed += record.len();
-                    break header;
+                    break Some(header);
                 }
                 (_, Err(why), Some(true)) => refusals.push(self.fault(passed, &why)),
-                _ => break Header::by_position(&stream.format),
+                (_, Err(why), None) if !may_be_row(record, &dialect, &stream.format) => {
+                    refusals.push(self.fault(passed, &why))
+                }
+                _ => break None,
             }
             lines += memchr_iter(b'\n', record).count();
             passed += record.len();
+            if refusals.is_empty() {
+                preamble = passed;
+            }
         };
+        // With no header, what might have been titles are rows.
+        let passed = if header.is_some() { passed } else { preamble };
+        let header = header.unwrap_or_else(|| Header::by_position(&stream.format));
         if let Some(missing) = header.renamed.as_ref().filter(|_| stream.split.is_some()) {
             tracing::warn!(
                 "The header of {} has no `{missing}`, so its columns are matched by position.",
@@ -247,4 +256,9 @@ impl Cutter {
         let line = self.line + memchr_iter(b'\n', &self.buffer[..at]).count();
         format!("{}, line {line}: {problem}", self.stream.name).into()
     }
+}
+
+/// Whether it has a field for each column.
+fn may_be_row(record: &[u8], dialect: &csv::Dialect, format: &Format) -> bool {
+    dialect.fields(&String::from_utf8_lossy(record)).is_ok_and(|fields| fields.len() == format.columns.len())
 }

@@ -124,10 +124,15 @@ impl Connection {
 
     /// An expression that gives a row of the table, called `t`, as a JSON object of these columns.
     pub fn as_json(&self, fields: &[Field], wanted: &[usize]) -> String {
+        let base64 = |bytes: &str| format!("translate(encode({bytes}, 'base64'), E'\\n', '')");
         let column = |at: &usize| {
             let (name, label) = (&self.columns[*at].name, fields[*at].name.replace('"', "\"\""));
-            match fields[*at].kind {
-                Type::Bytes => format!("translate(encode(t.{name}, 'base64'), E'\\n', '') AS \"{label}\""),
+            match &fields[*at].kind {
+                Type::Bytes => format!("{} AS \"{label}\"", base64(&format!("t.{name}"))),
+                Type::Array(element) if **element == Type::Bytes => format!(
+                    "CASE WHEN t.{name} IS NOT NULL THEN ARRAY(SELECT {} FROM unnest(t.{name}) e) END AS \"{label}\"",
+                    base64("e")
+                ),
                 Type::Decimal(..) | Type::Double if self.columns[*at].kind == "money" => {
                     format!("t.{name}::numeric AS \"{label}\"")
                 }
@@ -152,10 +157,13 @@ impl Connection {
             list(|n| format!("${n}::text[]")),
             list(|n| format!("v{n}"))
         );
-        (
-            from,
-            columns.iter().zip(1..).map(|(at, n)| format!("u.v{n}::{}", kind(&self.columns[*at]))).collect(),
-        )
+        let cast = |(at, n): (&usize, usize)| match kind(&self.columns[*at]) {
+            bits if bits.trim_start_matches('"').starts_with("bit") => {
+                format!("replace(replace(u.v{n}, 'true', '1'), 'false', '0')::{bits}")
+            }
+            other => format!("u.v{n}::{other}"),
+        };
+        (from, columns.iter().zip(1..).map(cast).collect())
     }
 
     /// Holds where these columns of `t` equal the `values`.

@@ -52,7 +52,10 @@ fn a_trace_paces_the_source_and_a_bad_one_is_refused() {
 
 #[test]
 fn a_trace_in_another_form_is_read_with_the_settings_that_its_refusals_name() {
-    let (site, mut run) = (Site::empty(), "run job.sql --set source.rate-trace=trace.csv".to_owned());
+    let (site, mut run) = (
+        Site::empty(),
+        "run job.sql --set source.rate-trace=trace.csv --set source.trace-peak=1000".to_owned(),
+    );
     site.write("job.sql", "SELECT 1");
     site.write("trace.csv", "timestamp;value\n03.04.2013;1,500\n04.04.2013;7\n");
     for (key, value) in [("timestamp-pattern", "dd.MM.yyyy"), ("decimal-separator", ",")] {

@@ -81,10 +81,10 @@ fn null_in_a_not_null_column_is_a_bad_row() {
 fn a_row_of_nulls_reads_back() {
     for header in ["", ", 'csv.header' = 'true'"] {
         let site = Site::empty();
-        let table = format!("CREATE TABLE t (n INT, s STRING) WITH ({}{header});", files("out", "csv"));
+        let table = format!("CREATE TABLE t (n INT, d DOUBLE) WITH ({}{header});", files("out", "csv"));
         site.query(&format!(
-            "{table} INSERT INTO t VALUES (CAST(NULL AS INT), CAST(NULL AS STRING)), (1, 'a')"
+            "{table} INSERT INTO t VALUES (CAST(NULL AS INT), CAST(NULL AS DOUBLE)), (1, 2e0)"
         ));
-        assert_eq!(site.query(&format!("{table} SELECT COUNT(*), COUNT(n), COUNT(s) FROM t")), ["2,1,1"]);
+        assert_eq!(site.query(&format!("{table} SELECT COUNT(*), COUNT(n), COUNT(d) FROM t")), ["2,1,1"]);
     }
 }

@@ -128,7 +128,7 @@ fn an_hour_is_marked_when_it_ends_in_the_scripts_zone() {
             files("in", "csv"),
             files("out", "csv")
         ));
-        let _job = site.listen("run job.sql");
+        let _job = site.listen("run job.sql --state-dir state");
         wait_until("a marker", || !markers(&site).is_empty());
         site.wait_for_checkpoint();
         assert_eq!(markers(&site), [complete]);

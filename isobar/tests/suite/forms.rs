@@ -12,7 +12,8 @@ const JSON: [&str; 2] = [
     r#"{"id":1,"name":"Zürich","day":"2024-03-05","at":"2024-03-05 14:30:00"}"#,
     r#"{"id":2,"name":"b c","day":"2024-12-31","at":"2024-12-31 00:00:00"}"#,
 ];
-const RESULT: [&str; 2] = ["1,Zürich,2024-03-05,2024-03-05 14:30:00", "2,b c,2024-12-31,2024-12-31 00:00:00"];
+const RESULT: [&str; 2] =
+    ["1,Zürich,2024-03-05,2024-03-05 14:30:00.000", "2,b c,2024-12-31,2024-12-31 00:00:00.000"];
 
 fn script(path: &str, format: &str, options: &str) -> String {
     let columns = "id INT, name STRING, `day` DATE, `at` TIMESTAMP(0)";

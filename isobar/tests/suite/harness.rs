@@ -113,7 +113,8 @@ pub struct Outcome {
 
 impl Outcome {
     pub fn new(output: Output, report: &Path) -> Self {
-        let report = fs::read(report).map_or(Value::Null, |json| serde_json::from_slice(&json).unwrap());
+        let json = fs::read(report).ok().filter(|json| !json.is_empty());
+        let report = json.map_or(Value::Null, |json| serde_json::from_slice(&json).unwrap());
         let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
         Self { status: output.status.code(), stdout, stderr, report }
     }

@@ -80,7 +80,10 @@ fn a_folder_that_was_being_read_can_be_watched() {
     site.write("in/b.csv", &lines(50..5000));
     site.stop_when(&(copying(&table) + SLOWLY), has_read(100));
     site.write("in/0.csv", &lines(5000..5010));
-    site.stop_when(&copying(&format!("{table}, {WATCHED}")), has_read(5010));
+    let out = site.path("out");
+    site.stop_when(&(copying(&format!("{table}, {WATCHED}")) + BRISKLY), move |_| {
+        committed(&out).len() >= 5010
+    });
     assert_eq!(numbers_in(&site), Vec::from_iter(0..5010));
 }
 

@@ -285,7 +285,7 @@ fn a_store_without_conditional_writes_is_refused() {
             let (status, body) = match &head[0] {
                 line if line.contains("list-type") => (200, "<ListBucketResult></ListBucketResult>"),
                 line if line.starts_with("GET") => (404, ""),
-                _ => (200, "<DeleteResult></DeleteResult>"),
+                _ => (200, "<DeleteResult><Deleted><Key>probe</Key></Deleted></DeleteResult>"),
             };
             let _ = write!(
                 &socket,

@@ -131,9 +131,8 @@ fn a_row_from_the_far_future_is_kept_and_makes_no_other_late() {
          SELECT window_start, COUNT(*) FROM TABLE(TUMBLE(TABLE t, DESCRIPTOR(ts), INTERVAL '1' HOUR)) GROUP BY window_start, window_end;",
         files("in", "csv")
     );
-    let rows = "2024-05-01 10:00:00\n9999-01-01 00:00:00\n2024-05-01 10:30:00\n2024-05-01 11:00:00\n";
-    for (setting, future_rows, late_rows) in
-        [("", 1, 0), ("SET 'source.max-time-ahead' = '3650000 d';", 0, 2)]
+    let rows = "2024-05-01 10:00:00\n2099-01-01 00:00:00\n2024-05-01 10:30:00\n2024-05-01 11:00:00\n";
+    for (setting, future_rows, late_rows) in [("", 1, 0), ("SET 'source.max-time-ahead' = '36000 d';", 0, 2)]
     {
         let mut site = Site::empty();
         site.write("in/a.csv", rows);

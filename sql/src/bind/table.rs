@@ -65,9 +65,9 @@ pub fn bind(definition: &CreateTable, given: Vec<Field>, catalog: &Catalog) -> R
             }
             table.required.extend(declared.nullability.is_required.then(|| name.value.clone()));
             let declaration =
-                Declaration { kind: declared.kind.clone(), nullability: declared.nullability.clone() };
+                Declaration { kind: catalog.held(&declared.kind), nullability: declared.nullability.clone() };
             table.declarations.insert(name.value.clone(), declaration);
-            table.stored.push(Field::new(&name.value, declared.kind.in_zone(None)));
+            table.stored.push(Field::new(&name.value, catalog.held(&declared.kind).in_zone(None)));
             stored.push(Column::plain(&name.value, catalog.zoned(&declared.kind)));
         }
     }

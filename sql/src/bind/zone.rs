@@ -12,8 +12,12 @@ use crate::plan::Plan;
 impl Catalog<'_> {
     /// A declared type, with each `TIMESTAMP_LTZ` in the script's zone.
     pub fn zoned(&self, declared: &Type) -> Type {
-        let kind = declared.in_zone(self.options.other_time_zone.as_deref());
-        if self.options.in_micros { kind.in_micros() } else { kind }
+        self.held(declared).in_zone(self.options.other_time_zone.as_deref())
+    }
+
+    /// A declared type, with the precision that the job holds it in.
+    pub fn held(&self, declared: &Type) -> Type {
+        if self.options.in_micros { declared.in_micros() } else { declared.clone() }
     }
 
     /// Calls a scalar function. Those that read the clock or an epoch number depend on the zone.

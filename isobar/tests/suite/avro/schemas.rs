@@ -78,12 +78,7 @@ impl Services {
             (json!({"type": "enum", "name": "E", "symbols": ["A", "B"]}), &[2], "STRING", "B"),
             (fixed("F", 2), b"ab", "BYTES", "YWI="),
             (json!({"type": "array", "items": "int"}), &[2, 2, 0], "ARRAY<INT>", "[1]"),
-            (
-                json!({"type": "map", "values": "int"}),
-                &[2, 2, b'k', 2, 0],
-                "MAP<STRING, INT>",
-                r#""{""k"":1}""#,
-            ),
+            (json!({"type": "map", "values": "int"}), &[2, 2, b'k', 2, 0], "MAP<STRING, INT>", "{k=1}"),
             (decimal(json!({"type": "bytes"})), &[4, 0, 150], "DECIMAL(4, 2)", "1.50"),
             (decimal(fixed("D", 3)), &[0xff; 3], "DECIMAL(4, 2)", "-0.01"),
             (logical("string", "uuid"), &[&[72], uuid.as_bytes()].concat(), "STRING", uuid),
@@ -159,7 +154,7 @@ impl Services {
         let nested = self.table("strict", "r ROW<a INT NOT NULL, b INT>", None);
         self.site
             .try_query(&format!("{nested} INSERT INTO t SELECT ROW(CAST(NULL AS INT), 1)"))
-            .assert_fails(1, &["NULL"]);
+            .assert_fails(1, &["`r` cannot hold"]);
         self.site.query(&format!("{nested} INSERT INTO t SELECT ROW(1, 1)"));
         // Only `r` and `b` have the byte that chooses between NULL and a value.
         assert!(self.broker.values("strict")[0].as_bytes()[5..] == [2; 4]);

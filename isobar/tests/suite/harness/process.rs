@@ -86,7 +86,12 @@ impl Process {
     /// Returns the rest of that line.
     #[track_caller]
     pub fn wait_to_say(&self, words: &str) -> String {
-        wait_for(words, || Some(self.log().split_once(words)?.1.split_once('\n')?.0.to_owned()))
+        wait_for(words, || {
+            let (was_alive, log) = (is_alive(self.id()), self.log());
+            let rest = log.split_once(words).and_then(|(_, rest)| rest.split_once('\n'));
+            assert!(was_alive || rest.is_some(), "it ended without saying {words:?}");
+            rest.map(|(line, _)| line.to_owned())
+        })
     }
 
     #[track_caller]

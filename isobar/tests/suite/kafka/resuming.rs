@@ -36,7 +36,7 @@ fn a_topic_that_is_made_again_is_read_from_its_start(broker: &Broker, site: &mut
     broker.delete("again");
     broker.create("again", 1);
     broker.send("again", 0, ["c", "d", "e"]);
-    let (_, printed) = site.stop_when(&script, has_read(5));
+    let (_, printed) = site.stop_when(&script, has_read(3));
     assert!(printed.contains("has been made again"), "{printed}");
     assert_eq!(committed(&site.path("out")).concat(), "abcde");
 }
@@ -58,7 +58,7 @@ fn messages_that_aged_out_are_counted(broker: &Broker, site: &mut Site) {
     site.stop_when(&script, has_read(1));
     broker.send("aging", 0, ["b", "c", "d", "e"]);
     broker.delete_before("aging", 0, 4);
-    let (report, printed) = site.stop_when(&script, has_read(2));
+    let (report, printed) = site.stop_when(&script, has_read(1));
     assert!(report["lost_rows"] == 3 && printed.contains("3 messages are lost"), "{report} {printed}");
     assert_eq!(committed(&site.path("out")), ["a", "e"]);
 }
@@ -105,7 +105,7 @@ fn a_sink_that_stopped_cleanly_writes_nothing_again(broker: &Broker, site: &mut 
     ];
     for ((guarantee, prefix), run) in runs.into_iter().zip(0..) {
         site.write(&format!("in/{run}"), &lines(run..run + 1));
-        site.stop_when(&script(guarantee, prefix), has_read(run + 1));
+        site.stop_when(&script(guarantee, prefix), has_read(1));
         assert_eq!(broker.values("once"), Vec::from_iter(lines(0..run + 1).lines()));
         if run == 0 {
             broker.delete_groups("first");

@@ -1,6 +1,7 @@
 //! Keys that PostgreSQL would store as other than they were written, and lookups that go wrong.
 
 use crate::harness::database::Database;
+use crate::harness::process::wait_until;
 use crate::harness::site::{Site, committed, files};
 
 #[test]
@@ -52,18 +53,18 @@ fn a_null_key_is_a_bad_row(database: &Database, site: &Site) {
 fn a_key_that_its_column_rounds_is_deleted(database: &Database, site: &Site) {
     database.ask("CREATE TABLE rounded (ts timestamp(0), d numeric(3, 1), PRIMARY KEY (ts, d))");
     let columns = "ts TIMESTAMP(3), d DECIMAL(5, 3), PRIMARY KEY (ts, d) NOT ENFORCED";
+    site.write("job.sql", &format!(
+        "SET 'execution.checkpointing.interval' = '100 ms'; CREATE TABLE changes ({columns}) WITH ({}, 'source.monitor-interval' = '50 ms');
+         CREATE TABLE t ({columns}) WITH ({}); INSERT INTO t SELECT * FROM changes",
+        files("changes", "debezium-json"),
+        database.table("rounded")
+    ));
+    site.write("changes/none", "");
+    let _job = site.start("run job.sql");
     for (op, side, rows) in [("c", "after", 1), ("d", "before", 0)] {
-        site.write(
-            "in.json",
-            &format!(r#"{{"op":"{op}","{side}":{{"ts":"2024-05-01 10:00:00.6","d":1.26}}}}"#),
-        );
-        site.query(&format!(
-            "CREATE TABLE changes (ts TIMESTAMP(3), d DECIMAL(5, 3)) WITH ({}); CREATE TABLE t ({columns}) WITH ({});
-             INSERT INTO t SELECT * FROM changes",
-            files("in.json", "debezium-json"),
-            database.table("rounded")
-        ));
-        assert_eq!(database.ask("TABLE rounded").len(), rows);
+        let change = serde_json::json!({"op": op, side: {"ts": "2024-05-01 10:00:00.6", "d": 1.26}});
+        site.write(&format!("changes/{op}"), &format!("{change}\n"));
+        wait_until(side, || database.ask("TABLE rounded").len() == rows);
     }
 }
 

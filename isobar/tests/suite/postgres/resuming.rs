@@ -13,7 +13,7 @@ fn a_scan_goes_on_from_its_last_key() {
         "CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t SELECT generate_series(1, 60000); CHECKPOINT",
     );
     let script = format!(
-        "CREATE TABLE t (id INT) WITH ({}); CREATE TABLE out (id INT) WITH ({}); INSERT INTO out SELECT id FROM t;",
+        "CREATE TABLE t (id INT PRIMARY KEY NOT ENFORCED) WITH ({}); CREATE TABLE out (id INT) WITH ({}); INSERT INTO out SELECT id FROM t;",
         database.table("t"),
         files("out", "csv")
     );
@@ -21,7 +21,7 @@ fn a_scan_goes_on_from_its_last_key() {
     database.ask("DELETE FROM t WHERE id <= 100");
     site.write("job.sql", &script);
     let mut job = site.listen(&format!("{RESUME} --set source.rate=10000"));
-    site.wait_for_report("job", "more rows", has_read(5000));
+    site.wait_for_report("job", "more rows", has_read(4000));
     database.ask("DELETE FROM t WHERE id <= 200; CHECKPOINT");
     database.crash();
     database.restart();

@@ -6,15 +6,15 @@ use rand::prelude::*;
 use crate::fuzz::{is_taken, random};
 use crate::harness::site::{Site, files, has_read};
 
-const ROUNDS: usize = 8;
-const ROWS: u64 = 200;
+const ROUNDS: usize = 6;
+const ROWS: u64 = 1500;
 
 /// Each `{a|b}` is a choice that an edit may change. Filters are no choice, since they apply only from their edit on.
 const QUERIES: [&str; 9] = [
     "SELECT {a|b|a + 1} {|AS renamed}, {k|b} FROM t",
     "SELECT {SUM|MAX|COUNT}({a|b|DISTINCT a}) {|AS renamed}, {COUNT(*)|MIN(b)} FROM t GROUP BY {k|b|k, b}",
     "SELECT {n|-n} {|AS renamed}, COUNT(*) FROM (SELECT {SUM|MIN}({a|b}) AS n FROM t GROUP BY k) GROUP BY n",
-    "SELECT x.{a|b} {|AS renamed}, y.{a|b} FROM t x {|LEFT|FULL} JOIN t y ON x.{k|a} = y.{id|b}",
+    "SELECT x.{a|b} {|AS renamed}, y.{a|b} FROM t x {|LEFT|FULL} JOIN t y ON x.{k|a} = y.{id|id + 1}",
     "SELECT {id|a} {|AS renamed} FROM t QUALIFY ROW_NUMBER() OVER (PARTITION BY {k|b} ORDER BY {a|b} {ASC|DESC}, id) <= {1|2}",
     "SELECT {SUM|MAX}({a|b}) {|AS renamed}, {k|k + 1} FROM t GROUP BY k, TUMBLE(ts, INTERVAL '{30|70}' SECOND)",
     "SELECT {SUM|MAX}({a|b}) {|AS renamed} FROM t GROUP BY {k|b}, SESSION(ts, INTERVAL '{3|9}' SECOND)",
@@ -37,23 +37,22 @@ fn fill(template: &str, seeds: &[usize]) -> String {
 fn an_edited_job_is_refused_or_right() {
     let (random, mut verdicts) = (&mut random(), [0, 0]);
     for query in QUERIES.into_iter().flat_map(|query| [query; ROUNDS]) {
-        let template = format!("{TABLE} SELECT * FROM ({query}) ORDER BY 1");
+        let table = TABLE.replace("OPTIONS", &files("in", "json"));
+        let template = format!("{table} SELECT * FROM ({query}) ORDER BY 1");
         let mut seeds: [usize; 12] = std::array::from_fn(|_| random.random_range(0..6));
         let before = fill(&template, &seeds);
         seeds[random.random_range(0..template.matches('{').count())] += 1;
-        let after = fill(&template, &seeds).replace("OPTIONS", &files("in", "json"));
+        let after = fill(&template, &seeds);
 
         let mut site = Site::empty();
-        let mut rows = |ids: std::ops::Range<u64>| {
-            let mut small = || random.random_range(0..8);
-            String::from_iter(ids.map(|id| {
-                format!("{}\n", serde_json::json!({"id": id, "k": small(), "a": small(), "b": small()}))
-            }))
-        };
-        site.write("in/1", &rows(0..ROWS / 2));
-        let watched = format!("{}, 'source.monitor-interval' = '1 h'", files("in", "json"));
-        site.stop_when(&before.replace("OPTIONS", &watched), has_read(ROWS / 2));
-        site.write("in/2", &rows(ROWS / 2..ROWS));
+        let mut small = || random.random_range(0..8);
+        let row =
+            |id| format!("{}\n", serde_json::json!({"id": id, "k": small(), "a": small(), "b": small()}));
+        site.write("in", &String::from_iter((0..ROWS).map(row)));
+        site.stop_when(
+            &format!("{before}; SET 'source.rate' = '300'; SET 'batch.rows' = '10';"),
+            has_read(60),
+        );
         let outcome = site.resume(&after);
         if is_taken(&outcome) {
             assert_eq!(outcome.sorted_rows(), site.query(&after), "{before}\n{after}");

@@ -33,7 +33,7 @@ fn digits(most: usize, random: &mut StdRng) -> String {
     (0..random.random_range(1..=most)).map(|_| *['0', '0', '1', '5', '9'].choose(random).unwrap()).collect()
 }
 
-/// Text that casts to the type. It is never empty, since CSV writes that as it writes NULL.
+/// Text that casts to the type.
 fn text(kind: &str, random: &mut StdRng) -> String {
     let sign = *["", "-"].choose(random).unwrap();
     let clock = format!(
@@ -63,7 +63,7 @@ fn text(kind: &str, random: &mut StdRng) -> String {
                 "a", "é", "😀", " ", ",", ";", "\"", "''", "\\", "\n", "\r", "\t", "\u{1}", "#", "null",
                 "NULL", "sep=", "{", "\u{feff}",
             ];
-            (0..random.random_range(1..5)).map(|_| *pieces.choose(random).unwrap()).collect()
+            (0..random.random_range(0..5)).map(|_| *pieces.choose(random).unwrap()).collect()
         }
         "DATE" => day,
         "TIME(0)" | "TIME(3)" => clock,
@@ -98,9 +98,10 @@ fn every_type_reads_back_from_every_format() {
             };
             let rows =
                 Vec::from_iter((0..ROWS).map(|_| format!("({})", FLAT.map(&mut cell).join(", ")))).join(", ");
+            let null = if format == "csv" { ", 'csv.null-literal' = 'NULL'" } else { "" };
             let site = Site::empty();
             let table = format!(
-                "SET 'table.local-time-zone' = 'Asia/Kathmandu'; CREATE TABLE t ({columns}) WITH ({});",
+                "SET 'table.local-time-zone' = 'Asia/Kathmandu'; CREATE TABLE t ({columns}) WITH ({}{null});",
                 files("out", format)
             );
             let written = site.query(&format!("{table} SELECT * FROM (VALUES {rows})"));
