@@ -60,6 +60,8 @@ pub enum Role {
 pub struct EventTime {
     pub column: usize,
     pub column_name: String,
+    /// Stands for how that column is worked out, if that is known.
+    pub origin: Option<String>,
     /// How far the watermark trails the latest time seen.
     pub delay: Duration,
     /// How long a silent spout holds back the watermark; `None` is for ever.

@@ -15,7 +15,7 @@ use isobar_sql::{Planned, Position, Script, SqlError};
 use isobar_topologies::Surroundings;
 
 use crate::failure::Failure;
-use crate::masking::without_secrets;
+use crate::masking::{without_secret_at, without_secrets};
 use crate::settings::Settings;
 use crate::{Application, machine};
 
@@ -120,6 +120,7 @@ impl Source {
         let text: String =
             text.map(|character| if character.is_control() { ' ' } else { character }).collect();
         let (number, margin) = (line.to_string(), column - skipped);
+        let error = without_secret_at(&self.text, error.at, &error.to_string());
         Failure::Refused(format!(
             "{}, {error}\n  {number} | {text}\n  {:width$} | {:>margin$}",
             self.name,

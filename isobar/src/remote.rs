@@ -81,7 +81,7 @@ pub enum Remote {
     Unfreeze(Named),
     /// Take back the optimizer's last move, and freeze it
     Undo(Named),
-    /// Change a job's script, keeping its place in the input and the state that still fits. Give any --set flags again
+    /// Change a job's script, keeping its place in the input and the state that still fits
     #[command(after_help = "Example:\n  isobar update orders job.sql --dry-run")]
     Update {
         /// The job

@@ -89,8 +89,7 @@ impl Snapshot {
         let state = |(at, from): (usize, &Option<usize>)| {
             let Some(from) = *from else { return blank(nonce, at) };
             let mut state = old.components[from].clone();
-            if time_column(&old.plan.topology.components[from]) != time_column(&plan.topology.components[at])
-            {
+            if !have_same_time(&old.plan.topology.components[from], &plan.topology.components[at]) {
                 forget_watermarks(&mut state);
             }
             state
@@ -163,9 +162,17 @@ fn has_same_state(old: &Topology, new: &Topology) -> bool {
         && old.iter().all(|(id, component)| component.identity.is_none() || heirs.contains(&Some(id.0)))
 }
 
-fn time_column(component: &Component) -> Option<&str> {
-    let Role::Spout { event_time } = &component.role else { return None };
-    event_time.as_ref().map(|rule| rule.column_name.as_str())
+fn have_same_time(old: &Component, new: &Component) -> bool {
+    match (&old.role, &new.role) {
+        (Role::Spout { event_time: Some(old) }, Role::Spout { event_time: Some(new) }) => {
+            match (&old.origin, &new.origin) {
+                (Some(old), Some(new)) => old == new,
+                _ => old.column_name == new.column_name,
+            }
+        }
+        (Role::Spout { event_time: old }, Role::Spout { event_time: new }) => old.is_none() && new.is_none(),
+        _ => true,
+    }
 }
 
 /// A spout's watermarks say nothing of another column.

@@ -106,6 +106,7 @@ impl ParquetReader {
         let Some(records) = self.batches.next().transpose().map_err(unreadable)? else { return Ok(None) };
         let fine = self.fine_batches.as_mut().and_then(Iterator::next).transpose().map_err(unreadable)?;
         let place = Place {
+            has_header: None,
             file: self.name.clone(),
             offset: self.passed as u64,
             line: self.passed + 1,

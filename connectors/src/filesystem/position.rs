@@ -39,6 +39,9 @@ pub struct End {
     pub line: usize,
     /// Whether a last line was read that had no line end.
     pub is_inside_line: bool,
+    /// As in a [`Place`].
+    #[serde(default)]
+    pub has_header: Option<bool>,
 }
 
 /// The file that is being read.
@@ -51,7 +54,7 @@ pub struct Current {
     pub ending: u64,
 }
 
-/// Where a chunk starts. It is the same in both versions.
+/// Where a chunk starts.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Place {
     pub file: String,
@@ -60,6 +63,9 @@ pub struct Place {
     pub line: usize,
     /// The length and hash of the first bytes there, which show whether it is still the same file.
     pub fingerprint: (usize, u64),
+    /// Whether its text was taken to have a header. Version 1 does not say.
+    #[serde(default)]
+    pub has_header: Option<bool>,
 }
 
 impl Place {

@@ -65,7 +65,7 @@ impl Reader {
 
     /// Goes to where a chunk started.
     pub fn go_to(&mut self, place: &Place) -> Result<()> {
-        self.seek(place.offset, place.line)?;
+        self.seek(place.offset, place.line, place.has_header)?;
         self.fill(place.fingerprint.0.saturating_sub(self.cutter.buffer.len()))?;
         let start = &self.cutter.buffer[..place.fingerprint.0.min(self.cutter.buffer.len())];
         place.check((start.len(), hash(start)), "line")
@@ -73,7 +73,7 @@ impl Reader {
 
     /// Goes past what was read when the file was shorter.
     pub fn go_past(&mut self, end: End) -> Result<()> {
-        self.seek(end.offset, end.line)?;
+        self.seek(end.offset, end.line, end.has_header)?;
         if !end.is_inside_line {
             return Ok(());
         }
@@ -97,8 +97,8 @@ impl Reader {
         Ok(())
     }
 
-    fn seek(&mut self, offset: u64, line: usize) -> Result<()> {
-        if offset == 0 {
+    fn seek(&mut self, offset: u64, line: usize, had_header: Option<bool>) -> Result<()> {
+        if offset == 0 && had_header.is_none() {
             return Ok(());
         }
         loop {
@@ -106,6 +106,15 @@ impl Reader {
             if self.cutter.pass_preamble(self.is_at_end)? || self.is_at_end {
                 break;
             }
+        }
+        if let Some((before, _)) =
+            had_header.zip(self.cutter.has_header()).filter(|(before, now)| before != now)
+        {
+            return Err(Error::Final(format!(
+                "the job began to read {} {} a header, and the script now reads it otherwise; undo that change, set 'csv.header' = '{before}', or start the job afresh",
+                self.file.entry.name(),
+                if before { "with" } else { "without" }
+            )));
         }
         self.text = self.text_from(offset).map_err(|error| self.cutter.read_failed(&error))?;
         self.cutter.buffer.clear();
@@ -138,12 +147,18 @@ impl Reader {
         };
         self.is_inside_line = piece.ends_inside_line();
         let offset = self.read - (self.cutter.buffer.len() + piece.bytes.len()) as u64;
-        let (file, line) = (self.file.entry.name(), piece.first_line);
+        let (file, line, has_header) = (self.file.entry.name(), piece.first_line, self.cutter.has_header());
         Ok(Some(Box::new(move || {
             let (chunk, bytes) = piece.decode()?;
             let locate = move |released: u64| {
                 let covered = &bytes[..(released as usize).max(LEAST_FINGERPRINT_BYTES).min(bytes.len())];
-                Place { file: file.clone(), offset, line, fingerprint: (covered.len(), hash(covered)) }
+                Place {
+                    file: file.clone(),
+                    offset,
+                    line,
+                    fingerprint: (covered.len(), hash(covered)),
+                    has_header,
+                }
             };
             Ok((chunk, Box::new(locate) as Locate))
         })))
@@ -152,7 +167,12 @@ impl Reader {
     /// Where it has come to.
     pub fn end(&self) -> End {
         let offset = if self.cutter.knows_layout() { self.read - self.cutter.buffer.len() as u64 } else { 0 };
-        End { offset, line: self.cutter.line, is_inside_line: self.is_inside_line }
+        End {
+            offset,
+            line: self.cutter.line,
+            is_inside_line: self.is_inside_line,
+            has_header: self.cutter.has_header(),
+        }
     }
 
     /// Whether it has left a last line unread.

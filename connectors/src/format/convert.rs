@@ -7,6 +7,7 @@ use arrow::buffer::{BooleanBuffer, NullBuffer, OffsetBuffer};
 use isobar_dataflow::{Field, Layout, Type, Value, column, text, time};
 
 use super::cells::Texts;
+use super::numbers::DecimalMark;
 use super::{Format, Syntax, json, numbers, times};
 
 /// Takes one column of cells or, for a row in JSON, its own and those of its fields. `refuse` is told the
@@ -41,8 +42,16 @@ fn column<'a>(
     fields: Texts<'a>,
     mut refuse: impl FnMut(usize, &str),
 ) -> ArrayRef {
+    let guesses_mark =
+        matches!(&format.syntax, Syntax::Csv(it) if it.decimal_mark() == DecimalMark::PointOrComma);
+    let doubts_points = guesses_mark
+        && kind.is_numeric()
+        && (kind.is_integer()
+            || (0..fields.rows).any(|row| fields.get(row).is_some_and(numbers::has_decimal_comma)));
     let mut general = |row, field: &'a str| {
-        value(format, kind, field).unwrap_or_else(|what_is_left| {
+        let is_doubtful = doubts_points && numbers::may_have_thousands_point(field);
+        let read = if is_doubtful { Err(Value::Null) } else { value(format, kind, field) };
+        read.unwrap_or_else(|what_is_left| {
             refuse(row, field);
             what_is_left
         })
@@ -125,7 +134,7 @@ fn null_literal(format: &Format) -> Option<&str> {
 }
 
 /// The error is the value with NULL for each part that is wrong.
-fn value<'a>(format: &Format, kind: &Type, field: &'a str) -> Result<Value<'a>, Value<'a>> {
+pub fn value<'a>(format: &Format, kind: &Type, field: &'a str) -> Result<Value<'a>, Value<'a>> {
     let value = match (&format.syntax, format.times.of(kind)) {
         (Syntax::Csv(_), _)
             if field.is_empty()
@@ -177,6 +186,9 @@ pub fn explain(format: &Format, kind: &Type, field: &str) -> String {
         ),
         _ if is_csv && kind.is_numeric() && field.contains(',') && is_number(&field.replace(',', ".")) => {
             "; if the comma is a decimal comma, set 'csv.decimal-separator' = ',', and if it marks thousands, save the file without it".into()
+        }
+        _ if is_csv && kind.is_numeric() && scalar(kind, field).is_some() => {
+            "; its point may mark thousands, so set 'csv.decimal-separator' to ',' or '.'".into()
         }
         _ if kind.is_numeric() && is_number(field) => "; declare a type that can hold it".into(),
         _ => String::new(),

@@ -6,13 +6,13 @@ use std::io;
 use std::ops::Range;
 use std::sync::Arc;
 
-use isobar_dataflow::{Chunk, Error, Result};
+use isobar_dataflow::{Chunk, Error, Result, Type};
 use memchr::{memchr, memchr_iter, memchr2, memrchr};
 
 use super::cells::{Cells, Stream};
 use super::documents::{self, Framing, Mistake};
 use super::header::Header;
-use super::{Format, Syntax, csv, json, raw};
+use super::{Format, Syntax, convert, csv, json, raw};
 
 /// Large enough to pay for handing it to another thread, and small enough to stay in the cache.
 pub const PIECE_BYTES: usize = 256 << 10;
@@ -92,6 +92,11 @@ impl Cutter {
         }
     }
 
+    /// `None` unless it is CSV whose start has been read.
+    pub fn has_header(&self) -> Option<bool> {
+        self.csv_layout().map(|(_, header)| header.is_named)
+    }
+
     pub fn knows_layout(&self) -> bool {
         self.layout.is_some()
     }
@@ -122,9 +127,10 @@ impl Cutter {
             && let Some(at) =
                 memchr2(b'\r', b'\n', &self.buffer).filter(|at| at_end || self.buffer[*at..] != *b"\r")
         {
-            let is_quoted = memchr_iter(b'"', &self.buffer[..at]).count() % 2 == 1;
-            let follows_text = self.buffer[at] == b'\r' && self.buffer.get(at + 1) != Some(&b'\n');
-            self.ends_in_cr = Some(follows_text && !(is_quoted && self.buffer.contains(&b'\n')));
+            let count = |byte| memchr_iter(byte, &self.buffer).count();
+            let is_lone_cr = self.buffer[at] == b'\r' && self.buffer.get(at + 1) != Some(&b'\n');
+            self.ends_in_cr =
+                Some(is_lone_cr && count(b'\r') > count(b'\n') && !is_quoted_in_lf_text(&self.buffer, at));
         }
         if self.ends_in_cr == Some(true) {
             for byte in self.buffer.iter_mut().filter(|byte| **byte == b'\r') {
@@ -205,7 +211,10 @@ impl Cutter {
             };
             match (record.trim_ascii_end().strip_prefix(b"sep="), found, dialect.has_header) {
                 (Some(&[named]), ..)
-                    if lines == 0 && named.is_ascii_punctuation() && Some(named) != dialect.quote =>
+                    if lines == 0
+                        && named.is_ascii_punctuation()
+                        && Some(named) != dialect.quote
+                        && !is_plain_text(&stream.format, &dialect, record) =>
                 {
                     dialect.delimiter = if dialect.finds_delimiter { named } else { dialect.delimiter };
                     dialect.finds_delimiter = false;
@@ -214,7 +223,11 @@ impl Cutter {
                     dialect.delimiter = b'\t'
                 }
                 _ if is_skipped => {}
-                (_, Ok((header, shown)), given) if given.unwrap_or(header.renamed.is_none()) => {
+                (_, Ok((header, shown)), given)
+                    if given.unwrap_or(
+                        header.renamed.is_none() && !is_plain_text(&stream.format, &dialect, record),
+                    ) =>
+                {
                     dialect = shown;
                     passed += record.len();
                     break Some(header);
@@ -258,7 +271,21 @@ impl Cutter {
     }
 }
 
-/// Whether it has a field for each column.
+/// Whether it has a field for each column, and starts as a row does. A spreadsheet pads a title with empty fields.
 fn may_be_row(record: &[u8], dialect: &csv::Dialect, format: &Format) -> bool {
-    dialect.fields(&String::from_utf8_lossy(record)).is_ok_and(|fields| fields.len() == format.columns.len())
+    dialect.fields(&String::from_utf8_lossy(record)).is_ok_and(|fields| {
+        fields.len() == format.columns.len()
+            && convert::value(format, &format.columns[0].kind, &fields[0]).is_ok()
+    })
+}
+
+fn is_quoted_in_lf_text(text: &[u8], at: usize) -> bool {
+    memchr_iter(b'"', &text[..at]).count() % 2 == 1 && text.contains(&b'\n')
+}
+
+/// Under a table of one column of text, any line of one field is a row, unless the user has said that there is a header.
+fn is_plain_text(format: &Format, dialect: &csv::Dialect, record: &[u8]) -> bool {
+    matches!(&format.columns[..], [only] if only.kind == Type::String)
+        && dialect.has_header != Some(true)
+        && may_be_row(record, dialect, format)
 }

@@ -122,7 +122,9 @@ fn write_record<'a>(
         let is_text = !is_number && !matches!(value, Value::Null | Value::Boolean(_));
         let as_flink =
             spelling.as_flink && is_text && is_quoted_by_flink(field, dialect.delimiter.max(quote as u8));
-        if breaks_record || vanishes || is_comment || as_flink || field.contains(quote) {
+        let repeats_header =
+            spelling.as_flink && at == 0 && dialect.has_header == Some(true) && field == column.name;
+        if repeats_header || breaks_record || vanishes || is_comment || as_flink || field.contains(quote) {
             put_in_quotes(out, start, quote);
         }
     }

@@ -19,16 +19,36 @@ pub fn read<T>(text: &str, mark: DecimalMark, parse: impl Fn(&str) -> Option<T>)
     {
         return Some(number);
     }
-    let text = text.trim();
+    let text = &*in_ascii(text.trim());
     let plain = match (mark, plain(text, '.', ','), plain(text, ',', '.')) {
         (DecimalMark::Given(','), ..) if !text.contains('.') => text.replace(',', "."),
-        (DecimalMark::Given(','), _, with_comma) => with_comma.filter(|_| text.contains(','))?,
+        (DecimalMark::Given(','), _, with_comma) => with_comma?,
         (DecimalMark::Given(_), with_point, _) | (_, with_point, None) => with_point?,
         (DecimalMark::Point, None, with_comma) => with_comma.filter(|_| text.contains('.'))?,
         (DecimalMark::PointOrComma, None, with_comma) => with_comma?,
         (_, Some(_), Some(_)) => return None,
     };
     parse(&plain)
+}
+
+pub fn has_decimal_comma(text: &str) -> bool {
+    text.contains(',') && plain(text.trim(), '.', ',').is_none() && plain(text.trim(), ',', '.').is_some()
+}
+
+pub fn may_have_thousands_point(text: &str) -> bool {
+    text.contains('.') && !text.contains(',') && plain(text.trim(), ',', '.').is_some()
+}
+
+/// With a leading `-` for any sign of a negative amount, and without spaces between groups of three digits.
+fn in_ascii(text: &str) -> String {
+    let bracketed = text.strip_prefix('(').and_then(|rest| rest.strip_suffix(')'));
+    let negated = bracketed.or(text.strip_prefix('−')).or(text.strip_suffix('-'));
+    let groups = Vec::from_iter(negated.unwrap_or(text).split([' ', '\u{a0}', '\u{202f}', '\'', '’']));
+    let digits = |group: &str| group.bytes().take_while(u8::is_ascii_digit).count();
+    if groups[0].len() > 4 && groups.len() > 1 || groups[1..].iter().any(|group| digits(group) != 3) {
+        return text.to_owned();
+    }
+    format!("{}{}", if negated.is_some() { "-" } else { "" }, groups.concat())
 }
 
 /// `None` unless any groups of digits are of three, and before the fraction.
@@ -65,6 +85,13 @@ mod tests {
             ("1,500", Given(','), Some(1.5)),
             ("1,500", Given('.'), Some(1500.0)),
             ("1.5", Given(','), None),
+            ("1.500", Given(','), Some(1500.0)),
+            ("(7.25)", Point, Some(-7.25)),
+            ("7.25-", Point, Some(-7.25)),
+            ("−7", Point, Some(-7.0)),
+            ("1\u{a0}234,50", PointOrComma, Some(1234.5)),
+            ("1 23", Point, None),
+            ("(-7)", Point, None),
         ] {
             assert_eq!(read(text, mark, |number| number.parse::<f64>().ok()), expected, "{text}");
         }

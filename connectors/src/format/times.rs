@@ -88,7 +88,16 @@ pub fn parse(text: &str) -> Option<Written> {
     let is_plausible = |(date, rest): &(NaiveDate, &str)| {
         (1000..=9999).contains(&date.year()) && (rest.is_empty() || rest.starts_with([' ', 'T', ',', ':']))
     };
+    let in_either_order = ["/", ".", "-"].map(|mark| {
+        let read =
+            |first, second| NaiveDate::parse_and_remainder(text, &[first, second, "%Y"].join(mark)).ok();
+        match (read("%d", "%m"), read("%m", "%d")) {
+            (Some(day_first), Some(month_first)) => (day_first == month_first).then_some(day_first),
+            (day_first, month_first) => day_first.or(month_first),
+        }
+    });
     let (date, rest) = dates
+        .chain(in_either_order.into_iter().flatten())
         .chain(text.bytes().take(8).all(|it| it.is_ascii_digit()).then(compact).flatten())
         .find(is_plausible)?;
     let rest = rest.trim_start_matches([' ', 'T', ',', ':']).trim_start_matches("at ");
@@ -124,5 +133,8 @@ mod tests {
         }
         assert_eq!(read(&Type::Date, "20240305"), text::parse(&Type::Date, "2024-03-05"));
         assert_eq!(read(&Type::Date, "5 Mar 2024 14:30"), None);
+        for form in ["15/03/2024", "3/15/2024", "15.03.2024"] {
+            assert_eq!(read(&Type::Date, form), text::parse(&Type::Date, "2024-03-15"));
+        }
     }
 }

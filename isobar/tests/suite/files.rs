@@ -66,7 +66,7 @@ fn an_ambiguous_form_is_refused_with_the_option_that_reads_it() {
                 .replace("2013-01-01 05:15:00", "1/1/2013 5:15 AM")
                 .replace("2013-01-02 06:00:00", "2/1/2013 6:00 AM")
                 .into_bytes(),
-            "line 2, column `at`",
+            "line 3, column `at`",
             "'csv.timestamp-pattern' = 'd/M/yyyy h:mm a'",
         ),
     ];

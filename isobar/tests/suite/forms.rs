@@ -37,6 +37,7 @@ fn csv() {
         CSV.replace(',', "|"),
         format!("sep=;\r\n{}", CSV.replace(',', ";")),
         format!("Visits, 2024\n\n# by day\n{CSV}"),
+        format!("Visits,,,\n,,,\n{CSV}"),
         CSV.replace('\n', "\r"),
         format!("{CSV},,,\n,,,\r\n"),
         CSV.replace("2024-03-05", "2024/03/05"),
@@ -82,6 +83,21 @@ fn an_option_that_was_given_wins() {
     read("csv", CSV, ", 'csv.header' = 'false'").assert_fails(1, &["line 1"]);
     let kept = read("csv", format!("{CSV},,,\n"), ", 'csv.skip-empty-rows' = 'false'");
     assert_eq!(kept.rows().len(), 3);
+}
+
+#[test]
+fn what_has_two_readings_is_not_guessed() {
+    let query = |columns, contents: &str| {
+        Job::new(&format!("CREATE TABLE t ({columns}) WITH ({}); SELECT * FROM t", files("in", "csv")))
+            .file("in", contents)
+            .run()
+    };
+    assert_eq!(query("word STRING", "word\nsun\n").rows(), ["word", "sun"]);
+    assert_eq!(query("error STRING", "info|error\nsep=;\n").rows(), ["info|error", "sep=;"]);
+    assert_eq!(query("s STRING, n INT", "x\ry,1\nz,2\n").report["rows_in"], 2);
+    query("k INT, n INT", "k;n\n1;12.000\n").assert_fails(1, &["may mark thousands"]);
+    assert_eq!(query("k INT, x DOUBLE", "k;x\n1;1.500\n2;2.5\n").rows(), ["1,1.5", "2,2.5"]);
+    query("k INT, x DOUBLE", "k;x\n1;1.500\n2;2,5\n").assert_fails(1, &["line 2", "may mark thousands"]);
 }
 
 #[test]

@@ -1,4 +1,4 @@
-"""Programs that speak the protocol as Storm's own library does, with no sync after an error. The first argument names one."""
+"""Programs that, like those on storm.py, send no sync after an error. An argument names one."""
 
 import json
 import os

@@ -59,6 +59,41 @@ fn a_position_does_not_depend_on_which_rows_are_bad() {
 }
 
 #[test]
+fn an_edit_to_how_a_file_starts_shifts_no_row_and_swaps_no_column() {
+    let (mut site, table) = (Site::empty(), files("in.csv", "csv"));
+    site.write("in.csv", &lines(0..5000));
+    site.stop_when(&(copying(&table) + SLOWLY), has_read(100));
+    site.resume(&copying(&format!("{table}, 'csv.skip-lines' = '10'"))).assert_fails(0, &[]);
+    assert_eq!(numbers_in(&site), Vec::from_iter(0..5000));
+
+    let mut site = Site::empty();
+    site.write("in.csv", &("b,a\n".to_owned() + &"x,y\n".repeat(5000)));
+    let script =
+        |other| format!("CREATE TABLE t (a STRING, {other} STRING) WITH ({table}); SELECT a FROM t;");
+    site.stop_when(&(script("b") + SLOWLY), has_read(100));
+    site.resume(&script("c")).assert_fails(1, &["began to read in.csv with a header"]);
+}
+
+#[test]
+fn a_watermark_is_forgotten_when_its_column_is_worked_out_otherwise() {
+    let mut site = Site::empty();
+    let table = |time| {
+        format!(
+            "CREATE TABLE t (n BIGINT, ts AS TO_TIMESTAMP_LTZ({time}, 3), WATERMARK FOR ts AS ts) WITH ({}, {WATCHED});",
+            files("in", "csv")
+        )
+    };
+    site.write("in/a", "1700000000\n");
+    site.stop_when(&(table("n * 1000") + "SELECT ts FROM t"), has_read(1));
+    site.write("in/b", "1600000000000\n1600900000000\n");
+    let (report, _) = site
+        .stop_when(&(table("n") + "SELECT COUNT(*) FROM t GROUP BY TUMBLE(ts, INTERVAL '1' DAY)"), |it| {
+            it["rows_out"] == 1 || it["late_rows"] != 0
+        });
+    assert_eq!(report["late_rows"], 0);
+}
+
+#[test]
 fn a_final_table_of_another_column_is_refused() {
     let mut site = Site::empty();
     site.write("in.csv", &String::from_iter((0..5000).map(|n| format!("{n},-{n}\n"))));

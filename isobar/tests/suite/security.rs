@@ -234,12 +234,23 @@ fn no_connectors_secret_shows_in_an_error_or_a_plan() {
         (&registry, "properties.ssl.keystore.key"),
         (&registry, "properties.sasl.jaas.config"),
     ] {
-        for more in ["", ", 'mistake' = 'x'", " oops"] {
-            site.write("job.sql", &format!("CREATE TABLE t (n INT) WITH ({options},\n'{secret}' = 'me:hunter2'{more}); SELECT * FROM t"));
+        let sound = "= 'me:hunter2'";
+        for value in [
+            sound,
+            "= 'me:hunter2', 'mistake' = 'x'",
+            "= 'me:hunter2' oops",
+            "= \"hunter2\"",
+            "= hunter2",
+            "'hunter2'",
+        ] {
+            site.write(
+                "job.sql",
+                &format!("CREATE TABLE t (n INT) WITH ({options},\n'{secret}' {value}); SELECT * FROM t"),
+            );
             for command in ["explain job.sql", "check job.sql", "explain job.sql --json"] {
                 let outcome = site.run(command);
                 assert!(!format!("{outcome:?}").contains("hunter2"), "{outcome:?}");
-                assert!(more.is_empty() || outcome.status == Some(2));
+                assert!(value == sound || outcome.status == Some(2));
             }
         }
     }

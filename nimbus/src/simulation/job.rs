@@ -69,6 +69,7 @@ pub fn plan(random: &mut StdRng) -> Plan {
         });
     };
     let event_time = Some(EventTime {
+        origin: None,
         max_ahead: EventTime::MAX_AHEAD,
         column: 1,
         column_name: "time".into(),

@@ -6,6 +6,7 @@ use std::time::Duration;
 use isobar_dataflow::{Alignment, Changes, Component, ComponentId, EventTime, Operator, Role, units};
 use isobar_relational::{Expr, Project};
 
+use super::identity::digest;
 use super::stream::Stream;
 use super::{Lowering, Needed, bolt, place};
 use crate::error::{At, Result, wrong};
@@ -101,6 +102,7 @@ impl Lowering<'_> {
             max_ahead: EventTime::MAX_AHEAD,
             column: columns.range(..time).count(),
             column_name: table.columns[time].0.name.clone(),
+            origin: Some(digest((table.columns[time].1.to_sql(&name), &table.columns[time].1.kind))),
             delay,
             idle_timeout,
             alignment: Some(alignment),

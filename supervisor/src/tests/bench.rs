@@ -157,6 +157,7 @@ impl Bench {
 
         let idle_timeout = Some(IDLE_TIMEOUT);
         let time = EventTime {
+            origin: None,
             max_ahead: EventTime::MAX_AHEAD,
             column: 1,
             column_name: "time".into(),

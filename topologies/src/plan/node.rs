@@ -176,6 +176,7 @@ fn event_time(declaration: &Declaration, streams: &[Stream]) -> Option<Result<Ev
     let column =
         column.ok_or_else(|| format!("its watermark needs one stream, with a TIMESTAMP field `{name}`"));
     Some(column.map(|column| EventTime {
+        origin: None,
         max_ahead: EventTime::MAX_AHEAD,
         column,
         column_name: name,

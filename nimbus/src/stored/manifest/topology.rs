@@ -34,6 +34,7 @@ stored!(enum Role for working::Role { Spout { event_time: Option<EventTime> }, B
 stored!(struct EventTime for working::EventTime {
     column: usize,
     column_name: String,
+    origin: Option<String>,
     delay: Duration,
     idle_timeout: Option<Duration>,
     max_ahead: Duration,
