@@ -19,7 +19,7 @@ impl Stored for Alarm {
     }
 
     fn heap_bytes(&self) -> usize {
-        self.0 as usize
+        if self.0 == i64::MAX { 0 } else { self.0 as usize }
     }
 
     fn timer(&self) -> Option<i64> {
@@ -200,7 +200,7 @@ fn an_entry_keeps_its_age_through_a_restore_and_a_move() {
     let (mut state, mut chain) = (KeyedState::new(all()), Chain::new());
     for (key, clock) in [(1, 1_000_000), (2, 1_060_000)] {
         state.set_clock(clock);
-        set(&mut state, key, 1);
+        set(&mut state, key, i64::MAX);
         chain.save(&mut state, |_| {});
     }
     for (clock, left) in [(1_090_000, &[1, 2][..]), (1_130_000, &[2]), (1_200_000, &[])] {

@@ -236,6 +236,7 @@ impl Cutter {
                 (_, Err(why), None) if !may_be_row(record, &dialect, &stream.format) => {
                     refusals.push(self.fault(passed, &why))
                 }
+                (_, Err(_), None) if !refusals.is_empty() && dialect.is_empty_row(record) => {}
                 _ => break None,
             }
             lines += memchr_iter(b'\n', record).count();

@@ -26,6 +26,7 @@ pub fn read<T>(text: &str, mark: DecimalMark, parse: impl Fn(&str) -> Option<T>)
         (DecimalMark::Given(_), with_point, _) | (_, with_point, None) => with_point?,
         (DecimalMark::Point, None, with_comma) => with_comma.filter(|_| text.contains('.'))?,
         (DecimalMark::PointOrComma, None, with_comma) => with_comma?,
+        (_, Some(with_point), Some(with_comma)) if with_point == with_comma => with_point,
         (_, Some(_), Some(_)) => return None,
     };
     parse(&plain)

@@ -9,7 +9,7 @@ use arrow::array::{
 use arrow::datatypes::Int8Type;
 use parquet::arrow::ArrowWriter;
 
-use crate::harness::services::Service;
+use crate::harness::services::{Service, counting_proxy};
 use crate::harness::site::{AT_ONCE, ROWS, Site, files_in, is_hidden};
 
 fn table(name: &str, columns: &str, options: &str) -> String {
@@ -144,4 +144,27 @@ fn exactly_once_on_s3_where_a_server_allows_it() {
     site.write("job.sql", &script("s3a://jobs/lake/zipped/"));
     site.succeed("submit job.sql");
     assert_eq!(site.wait_for_report("job", "the end", |it| it["state"] == "finished")["rows_in"], ROWS);
+}
+
+#[test]
+#[ignore = "needs the services that scripts/test installs"]
+fn on_s3_a_file_is_read_in_few_requests() {
+    let ((s3, variables), mut site) = (Service::s3(), Site::empty());
+    site.variables = variables;
+    let columns = Vec::from_iter((0..20).map(|at| format!("c{at} BIGINT"))).join(", ");
+    let stored = format!(
+        "CREATE TABLE t ({columns}) WITH ({});",
+        crate::harness::site::files("s3://jobs/wide", "parquet")
+    );
+    site.query(&format!(
+        "{stored} CREATE TABLE made ({columns}) WITH ('connector' = 'datagen', 'number-of-rows' = '200000', 'rows-per-second' = '1000000000');
+         SET 'execution.checkpointing.interval' = '1 h'; INSERT INTO t SELECT * FROM made"
+    ));
+    let (proxy, requests) = counting_proxy(&s3);
+    site.set("AWS_ENDPOINT", format!("http://{proxy}"));
+    let outcome = site
+        .try_query(&format!("{stored} CREATE TABLE out WITH ('connector' = 'blackhole') AS SELECT * FROM t"));
+    assert_eq!(outcome.report["rows_out"], 200_000);
+    let requests = requests.load(std::sync::atomic::Ordering::Relaxed);
+    assert!((1..30).contains(&requests), "{requests}");
 }

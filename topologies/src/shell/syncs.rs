@@ -88,7 +88,9 @@ mod tests {
                     unread.extend([Input::Tuple { errs: random.random_bool(0.4) }, Input::Heartbeat]);
                 }
                 unread.extend(vec![Input::Heartbeat; syncs.on_asked(groups)]);
-                while !syncs.is_in_step() {
+                // The next tuples may be given before the last heartbeats are answered.
+                let is_hurried = random.random_bool(0.5);
+                while !syncs.is_in_step() || !(is_hurried || unread.is_empty()) {
                     let input = unread.pop_front().expect("both sides wait for each other");
                     let errs = input == Input::Tuple { errs: true };
                     if errs {
@@ -100,7 +102,7 @@ mod tests {
                         unread.extend(vec![Input::Heartbeat; more]);
                     }
                 }
-                assert!(unread.len() < 20 && unread.iter().all(|it| *it == Input::Heartbeat), "seed {seed}");
+                assert!(unread.len() < 100 && unread.iter().all(|it| *it == Input::Heartbeat), "seed {seed}");
             }
         }
     }

@@ -4,6 +4,7 @@ use std::fs;
 use std::io::{Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::process::Command;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 
@@ -140,4 +141,26 @@ impl Service {
             answer.contains(expected)
         });
     }
+}
+
+/// Passes connections on to a service. Gives its own address, and the count of GET requests that it has seen.
+pub fn counting_proxy(service: &Service) -> (String, Arc<AtomicU32>) {
+    let (listener, target) = (TcpListener::bind((LOOPBACK, 0)).unwrap(), service.address.clone());
+    let (address, count) = (listener.local_addr().unwrap().to_string(), Arc::new(AtomicU32::new(0)));
+    let counted = count.clone();
+    std::thread::spawn(move || {
+        for mut client in listener.incoming().flatten() {
+            let (mut server, counted) = (TcpStream::connect(&target).unwrap(), counted.clone());
+            let (mut answers, mut back) = (server.try_clone().unwrap(), client.try_clone().unwrap());
+            std::thread::spawn(move || std::io::copy(&mut answers, &mut back));
+            std::thread::spawn(move || {
+                let mut buffer = [0; 8192];
+                while let Ok(length @ 1..) = client.read(&mut buffer) {
+                    counted.fetch_add(buffer.starts_with(b"GET ").into(), Ordering::Relaxed);
+                    server.write_all(&buffer[..length]).unwrap();
+                }
+            });
+        }
+    });
+    (address, count)
 }
