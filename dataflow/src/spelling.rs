@@ -138,7 +138,9 @@ pub fn write_list<T>(
 ) {
     out.push(opening);
     for (at, item) in items.into_iter().enumerate() {
-        out.extend((at > 0).then_some(','));
+        if at > 0 {
+            out.push(',');
+        }
         write_item(item, out);
     }
     out.push(closing);

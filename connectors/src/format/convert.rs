@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, Int64Array, StringArray};
+use arrow::array::{ArrayRef, PrimitiveArray, StringArray};
 use arrow::buffer::{BooleanBuffer, NullBuffer, OffsetBuffer};
+use arrow::datatypes::{ArrowPrimitiveType, Float64Type, Int64Type};
 use isobar_dataflow::{Field, Layout, Type, Value, column, text, time};
 
 use super::cells::Texts;
@@ -57,6 +58,10 @@ fn column<'a>(
         })
     };
     let null_literal = null_literal(format);
+    let has_decimal_comma = matches!(&format.syntax, Syntax::Csv(it) if it.decimal_comma);
+    // Whether text that parses as a number is always that number.
+    let is_plain =
+        !doubts_points && !has_decimal_comma && null_literal.is_none_or(|it| text::parse(kind, it).is_none());
     match kind.layout() {
         Layout::Text => texts(fields, null_literal),
         // A NULL literal such as -1 must not be read as the number that it looks like.
@@ -77,6 +82,16 @@ fn column<'a>(
                 _ => integers(fields, |it| text::parse_integer(kind, it), general),
             }
         }
+        Layout::Float if *kind == Type::Double && is_plain => {
+            let read = |row, field: &'a str| field.parse().ok().or_else(|| general(row, field).float());
+            Arc::new(primitives::<Float64Type>(fields, read))
+        }
+        Layout::Decimal if kind.is_numeric() && is_plain => {
+            let read = |row, field: &'a str| {
+                text::parse(kind, field).unwrap_or_else(|| general(row, field)).digits()
+            };
+            column::from_decimals(primitives(fields, read))
+        }
         _ => column::build(
             kind,
             (0..fields.rows).map(|row| fields.get(row).map_or(Value::Null, |it| general(row, it))),
@@ -95,12 +110,22 @@ fn integers<'a>(
     quick: impl Fn(&str) -> Option<i64>,
     mut general: impl FnMut(usize, &'a str) -> Value<'a>,
 ) -> ArrayRef {
-    let mut numbers = vec![0; fields.rows];
+    Arc::new(primitives::<Int64Type>(fields, |row, field| {
+        quick(field).or_else(|| general(row, field).integer())
+    }))
+}
+
+#[inline(always)]
+fn primitives<'a, T: ArrowPrimitiveType>(
+    fields: Texts<'a>,
+    mut read: impl FnMut(usize, &'a str) -> Option<T::Native>,
+) -> PrimitiveArray<T> {
+    let mut numbers = vec![T::Native::default(); fields.rows];
     let present = present(fields.rows, |row| {
         let Some(field) = fields.get(row) else { return false };
-        quick(field).or_else(|| general(row, field).integer()).map(|number| numbers[row] = number).is_some()
+        read(row, field).map(|number| numbers[row] = number).is_some()
     });
-    Arc::new(Int64Array::new(numbers.into(), Some(present).filter(|it| it.null_count() > 0)))
+    PrimitiveArray::new(numbers.into(), Some(present).filter(|it| it.null_count() > 0))
 }
 
 fn texts(fields: Texts, null_literal: Option<&str>) -> ArrayRef {

@@ -89,7 +89,9 @@ fn write_record<'a>(
 ) -> Result<()> {
     let line_start = out.len();
     for (at, (column, value)) in columns.iter().zip(values).enumerate() {
-        out.extend((at > 0).then_some(char::from(dialect.delimiter)));
+        if at > 0 {
+            out.push(char::from(dialect.delimiter));
+        }
         let start = out.len();
         let is_number = column.kind.is_numeric() && !matches!(value, Value::Text(_) | Value::Null);
         match &value {
@@ -124,7 +126,13 @@ fn write_record<'a>(
             spelling.as_flink && is_text && is_quoted_by_flink(field, dialect.delimiter.max(quote as u8));
         let repeats_header =
             spelling.as_flink && at == 0 && dialect.has_header == Some(true) && field == column.name;
-        if repeats_header || breaks_record || vanishes || is_comment || as_flink || field.contains(quote) {
+        if repeats_header
+            || breaks_record
+            || vanishes
+            || is_comment
+            || as_flink
+            || (is_text && field.contains(quote))
+        {
             put_in_quotes(out, start, quote);
         }
     }

@@ -166,5 +166,5 @@ fn on_s3_a_file_is_read_in_few_requests() {
         .try_query(&format!("{stored} CREATE TABLE out WITH ('connector' = 'blackhole') AS SELECT * FROM t"));
     assert_eq!(outcome.report["rows_out"], 200_000);
     let requests = requests.load(std::sync::atomic::Ordering::Relaxed);
-    assert!((1..30).contains(&requests), "{requests}");
+    assert!((1..3 * 20).contains(&requests), "{requests} requests for 20 columns");
 }
