@@ -98,7 +98,7 @@ fn every_type_reads_back_from_every_format() {
             };
             let rows =
                 Vec::from_iter((0..ROWS).map(|_| format!("({})", FLAT.map(&mut cell).join(", ")))).join(", ");
-            let null = if format == "csv" { ", 'csv.null-literal' = 'NULL'" } else { "" };
+            let null = if format == "csv" { ", 'csv.null-literal' = '-'" } else { "" };
             let site = Site::empty();
             let table = format!(
                 "SET 'table.local-time-zone' = 'Asia/Kathmandu'; CREATE TABLE t ({columns}) WITH ({}{null});",
