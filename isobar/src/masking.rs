@@ -9,12 +9,14 @@ const SECRET: &str = r"pass?w|secret|token|jaas|credential|access-key|ssl\.key\.
 /// With stars for each value that looks secret, in an option or a URL, so that every character keeps its place.
 pub fn without_secrets(script: &str) -> String {
     let declared = Vec::from_iter(isobar_connectors::secret_options().map(regex::escape)).join("|");
+    let option = format!(r"('[^']*(?:{declared}|{SECRET})[^']*'\s*=\s*')((?:[^']|'')*)()");
+    // The value may lack its equals sign, or have the wrong quotes or none.
     let key = format!(r"'[\w.-]*(?:{declared}|{SECRET})[\w.-]*'");
-    // The value may have the wrong quotes, or none.
-    let option =
-        format!(r#"({key}\s*=?\s*')((?:[^']|'')*)()|({key}\s*=?\s*")([^"]*)()|({key}\s*=\s*)([^\s,)]*)()"#);
+    let mistyped =
+        format!(r#"({key}\s*')((?:[^']|'')*)()|({key}\s*=?\s*")([^"]*)()|({key}\s*=\s*)([^\s,)]*)()"#);
     let in_urls = r"([?&;]password=)((?:[^&']|'')*)()|(://[^/:@'\s]*:)([^/@'\s]*)(@)";
-    let pattern = Regex::new(&format!("(?i){option}|{in_urls}")).expect("invariant: the pattern is valid");
+    let pattern =
+        Regex::new(&format!("(?i){option}|{mistyped}|{in_urls}")).expect("invariant: the pattern is valid");
     let mask = |found: &Captures| {
         let (_, [before, secret, after]) = found.extract();
         let stars = String::from_iter(secret.chars().map(|it| if it == '\n' { it } else { '*' }));
@@ -49,6 +51,7 @@ mod tests {
                 "'url' = 'jdbc:x://h:1/d?password=***&ssl=true'",
             ),
             ("'url' = 'https://me:abc@host:1/'", "'url' = 'https://me:***@host:1/'"),
+            ("'my password ' = 'abc'", "'my password ' = '***'"),
             ("'token' = 'a\nb", "'token' = '*\n*"),
         ] {
             assert_eq!(without_secrets(written), shown);
