@@ -32,7 +32,7 @@ use isobar_dataflow::{Field, Leniency, TableSpec};
 use serde::{Deserialize, Serialize};
 
 pub use cells::Records;
-pub use cutter::{Cutter, PIECE_BYTES};
+pub use cutter::{Cutter, PIECE_BYTES, failed_read};
 pub use debezium::changes;
 pub use encode::Bytes;
 pub use message::{MessageFormat, Payloads};

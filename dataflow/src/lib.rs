@@ -6,7 +6,6 @@
 //! far event time has come.
 
 mod batch;
-
 mod bolt;
 mod chunk;
 pub mod column;

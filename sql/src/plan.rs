@@ -304,7 +304,7 @@ impl Query {
     pub fn has_nanos(&self) -> bool {
         let mut unseen = vec![&self.plan];
         while let Some(plan) = unseen.pop() {
-            if plan.columns.iter().any(|column| column.kind != column.kind.in_micros()) {
+            if plan.columns.iter().any(|column| column.kind.contains(&Type::has_nanos)) {
                 return true;
             }
             unseen.extend(&plan.inputs);

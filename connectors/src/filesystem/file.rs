@@ -90,8 +90,7 @@ impl Entry {
     }
 
     pub fn cannot_read(&self, error: &io::Error) -> Error {
-        let message = format!("cannot read {}: {error}", self.name());
-        if error.kind() == ErrorKind::UnexpectedEof { Error::Final(message) } else { message.into() }
+        crate::format::failed_read(&self.name(), error)
     }
 }
 

@@ -79,9 +79,7 @@ impl Cutter {
     }
 
     pub fn read_failed(&self, error: &io::Error) -> Error {
-        let message = format!("cannot read {} past line {}: {error}", self.stream.name, self.line);
-        // Another try would read what is left of the file, and take that for all of it.
-        if error.kind() == io::ErrorKind::UnexpectedEof { Error::Final(message) } else { message.into() }
+        failed_read(&format!("{} past line {}", self.stream.name, self.line), error)
     }
 
     /// A CSV stream's dialect and header, once they have been found.
@@ -118,7 +116,10 @@ impl Cutter {
             Syntax::Json(_) => Framing::of(&self.buffer, at_end).map(Layout::Json),
             Syntax::Raw => Some(Layout::Raw),
         };
-        self.check_length().map(|()| self.layout.is_some())
+        if self.layout.is_none() {
+            self.check_record_length()?;
+        }
+        Ok(self.layout.is_some())
     }
 
     /// Turns each CR into LF, if the first line ends in CR alone. No offset changes.
@@ -164,10 +165,6 @@ impl Cutter {
         let bytes = self.take(end);
         self.last_byte = bytes.trim_ascii_end().last().copied().unwrap_or(self.last_byte);
         Ok(Some(Piece { stream: self.stream.clone(), layout, bytes, first_line, places }))
-    }
-
-    fn check_length(&self) -> Result<()> {
-        if self.layout.is_some() { Ok(()) } else { self.check_record_length() }
     }
 
     fn check_record_length(&self) -> Result<()> {
@@ -289,4 +286,10 @@ fn is_plain_text(format: &Format, dialect: &csv::Dialect, record: &[u8]) -> bool
     matches!(&format.columns[..], [only] if only.kind == Type::String)
         && dialect.has_header != Some(true)
         && may_be_row(record, dialect, format)
+}
+
+pub fn failed_read(place: &str, error: &io::Error) -> Error {
+    let message = format!("cannot read {place}: {error}");
+    // Another try would read what is left of the file, and take that for all of it.
+    if error.kind() == io::ErrorKind::UnexpectedEof { Error::Final(message) } else { message.into() }
 }

@@ -2,11 +2,11 @@
 
 use std::io::{Cursor, Read};
 
-use isobar_dataflow::{Field, TableSpec, Type, text};
+use isobar_dataflow::{Field, TableSpec, Type};
 use memchr::{memchr, memchr_iter};
 
 use super::csv::Dialect;
-use super::{Cutter, Format, numbers, times};
+use super::{Cutter, Format, convert, numbers};
 use crate::Options;
 
 /// What the user has said of the file. The rest is found from it.
@@ -85,8 +85,7 @@ impl Sheet {
 
     /// In microseconds since 1970.
     pub fn timestamp(field: &str) -> Option<i64> {
-        let kind = Type::Timestamp(6);
-        text::parse(&kind, field).or_else(|| times::read(&kind, field))?.integer()
+        convert::scalar(&Type::Timestamp(6), field)?.integer()
     }
 }
 

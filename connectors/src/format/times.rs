@@ -88,7 +88,7 @@ pub fn parse(text: &str) -> Option<Written> {
     let is_plausible = |(date, rest): &(NaiveDate, &str)| {
         (1000..=9999).contains(&date.year()) && (rest.is_empty() || rest.starts_with([' ', 'T', ',', ':']))
     };
-    let in_either_order = ["/", ".", "-"].map(|mark| {
+    let in_either_order = ["/", ".", "-"].into_iter().filter_map(|mark| {
         let read =
             |first, second| NaiveDate::parse_and_remainder(text, &[first, second, "%Y"].join(mark)).ok();
         match (read("%d", "%m"), read("%m", "%d")) {
@@ -97,7 +97,7 @@ pub fn parse(text: &str) -> Option<Written> {
         }
     });
     let (date, rest) = dates
-        .chain(in_either_order.into_iter().flatten())
+        .chain(in_either_order)
         .chain(text.bytes().take(8).all(|it| it.is_ascii_digit()).then(compact).flatten())
         .find(is_plausible)?;
     let rest = rest.trim_start_matches([' ', 'T', ',', ':']).trim_start_matches("at ");

@@ -81,10 +81,8 @@ impl KafkaSource {
     /// Starts fetching from new partitions, and gives their first marks.
     fn assign(&mut self, found: Vec<Found>) -> Result<Vec<Mark>> {
         // A topic that was deleted has come back.
-        let mut ended = Vec::new();
-        for old in self.partitions.extract_if(.., |old| found.iter().any(|new| new.id == old.id)) {
-            ended.push(old.id);
-        }
+        let ended = self.partitions.extract_if(.., |old| found.iter().any(|new| new.id == old.id));
+        let ended = Vec::from_iter(ended.map(|old| old.id));
         let ((consumer, site), mut added) = (self.parts(), Vec::new());
         for id in &ended {
             let _ = consumer.incremental_unassign(&list_of([(id, Offset::Invalid)]));

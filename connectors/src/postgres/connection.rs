@@ -1,7 +1,5 @@
 //! A connection that knows its table, and from the database's errors to ours.
 
-use std::collections::BTreeMap;
-
 use isobar_dataflow::{Error, Field, Result, Sandbox, Type, nearest};
 use postgres::config::Host;
 use postgres::types::{ToSql, Type as Wire};
@@ -37,8 +35,8 @@ pub struct Connection {
     client: Client,
     server: Server,
     schemas: Option<String>,
-    /// The quoted name of each of the table's columns, by its plain one.
-    pub names: BTreeMap<String, String>,
+    /// The quoted name of each of the table's columns.
+    pub names: Vec<String>,
     /// Quoted, and with its schema if it needs one.
     pub table: String,
     /// One for each that the job's table declares.
@@ -73,7 +71,7 @@ impl Connection {
             client,
             server: server.clone(),
             schemas: route.schemas,
-            names: BTreeMap::new(),
+            names: Vec::new(),
             table: String::new(),
             columns: Vec::new(),
         };
@@ -98,7 +96,7 @@ impl Connection {
         };
         Ok(Self {
             columns: table.columns.iter().map(column).collect::<Result<_>>()?,
-            names: found.iter().map(|row| (row.get(1), row.get(2))).collect(),
+            names: found.iter().map(|row| row.get(2)).collect(),
             table: name,
             ..connection
         })

@@ -37,8 +37,7 @@ impl<'a> Part<'a> {
     }
 
     fn record(self) -> Option<&'a RecordSchema> {
-        self.whole
-            .find(self.schema, |schema| if let Schema::Record(record) = schema { Some(record) } else { None })
+        self.whole.record(self.schema)
     }
 
     fn element(self) -> Option<Self> {

@@ -77,9 +77,7 @@ impl Position {
         let terms = match self.order.insert(order) {
             Order::Text(text) => vec![(text.clone(), "text".to_owned())],
             Order::Key(columns) => {
-                if let Some((name, _)) =
-                    columns.iter().find(|(name, _)| !connection.names.values().any(|known| known == name))
-                {
+                if let Some((name, _)) = columns.iter().find(|(name, _)| !connection.names.contains(name)) {
                     return Err(Error::Final(format!(
                         "{} has lost the column {name}, by which the job reads it",
                         table.name()
