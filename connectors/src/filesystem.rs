@@ -11,14 +11,14 @@ mod file;
 mod listing;
 mod parquet_reader;
 mod partitions;
-mod parts;
+pub(crate) mod parts;
 mod position;
 mod progress;
 mod reader;
 mod sink;
 mod source;
 mod store;
-mod success;
+pub(crate) mod success;
 mod watch;
 
 use std::path::Path;

@@ -13,7 +13,7 @@ mod csv;
 mod cutter;
 mod debezium;
 mod documents;
-mod encode;
+pub(crate) mod encode;
 mod header;
 mod json;
 mod message;
@@ -57,6 +57,9 @@ pub struct Format {
     /// The columns as a sink writes them, which tells an instant from a local time. Version 1 has none.
     #[serde(default)]
     written: Option<Vec<Field>>,
+    /// Whether it reads any form that has one reading. A plan of version 1 reads only the standard ones.
+    #[serde(default)]
+    is_liberal: bool,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -88,6 +91,7 @@ impl Format {
             wanted,
             envelope,
             written: Some(table.declared_columns()),
+            is_liberal: true,
             encoding: options.read(
                 &format!("{name}.encoding"),
                 "a name such as 'windows-1252' or 'utf-16le'",

@@ -18,6 +18,7 @@ mod postgres;
 mod print;
 mod results;
 mod stdin;
+mod stored;
 
 use isobar_dataflow::{
     Changes, Component, Connectors, LookupPlan, Operator, OptionError, Registry, ResultSpec, Role, Sandbox,

@@ -64,11 +64,11 @@ pub struct Nexmark {
     place: Place,
 }
 
-#[derive(Clone, Copy, Serialize, Deserialize)]
-struct Place {
-    made: u64,
+#[derive(Clone, Copy)]
+pub(crate) struct Place {
+    pub(crate) made: u64,
     /// The time of the first event. Unless the table gives it, that is when the event is made.
-    start: Option<i64>,
+    pub(crate) start: Option<i64>,
 }
 
 impl Spout for Nexmark {

@@ -5,7 +5,7 @@
 //! ever sees output that no replay can change, and a recovery has just one epoch to commit again. An epoch
 //! is tried out first, so that no checkpoint holds a row which the service would refuse for ever.
 
-mod outbox;
+pub(crate) mod outbox;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -52,8 +52,8 @@ pub trait Destination: Send + 'static {
     /// Writes all of the epoch or none. It may have been committed before.
     fn commit(&mut self, epoch: &Epoch, effects: &mut Effects) -> Result<()>;
 
-    /// Gives those of the rows that a commit would take, and writes nothing.
-    fn try_out(&mut self, rows: &Batch, effects: &mut Effects) -> Result<Batch>;
+    /// Gives those of the rows that a commit would take, and shows none. They are to be the epoch `number`.
+    fn try_out(&mut self, number: u64, rows: &Batch, effects: &mut Effects) -> Result<Batch>;
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -151,7 +151,7 @@ impl<D: Destination> Outlet<D> {
     fn close_epoch(&mut self, outbox: &mut Outbox, effects: &mut Effects) -> Result<()> {
         let mut rows = outbox.take(self.manner.key.as_deref())?;
         if rows.rows > 0 {
-            rows = self.persist(effects, |it, effects| it.try_out(&rows, effects))?;
+            rows = self.persist(effects, |it, effects| it.try_out(outbox.closed + 1, &rows, effects))?;
         }
         if rows.rows > 0 {
             outbox.closed += 1;

@@ -6,6 +6,7 @@
 
 mod address;
 mod connection;
+mod ledger;
 mod lookup;
 mod scan;
 mod sink;
@@ -80,9 +81,12 @@ pub fn plan_sink(table: &TableSpec, options: &mut Options) -> Planned<SinkPlan> 
         let advice = "declare the table's PRIMARY KEY (…) NOT ENFORCED, so that each update finds its row";
         return Err(options.error("connector", format!("the query updates its rows; {advice}")));
     }
-    // A replay may skip a row that was written before the crash, and would then never delete it.
-    let (is_deferred, patience) =
-        (table.updating, Some(parameters.flush_interval).filter(|it| !it.is_zero()));
+    let guarantees = [("exactly-once", true), ("at-least-once", false)];
+    let is_exact = options.choice("sink.delivery-guarantee", &guarantees)?.unwrap_or(true);
+    // A replay would repeat a row that has no key. It may also skip a row that was written before the crash,
+    // and would then never delete it.
+    let is_deferred = table.updating || (!upserts && is_exact);
+    let patience = Some(parameters.flush_interval).filter(|it| !it.is_zero());
     let manner = Manner { key: upserts.then(|| table.key.clone()), is_deferred, patience };
     let description = format!("{} into {}", if upserts { "upsert" } else { "insert" }, parameters.name());
     Ok(SinkPlan {

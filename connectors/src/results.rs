@@ -83,8 +83,8 @@ pub struct Results {
 }
 
 /// How often a row, which is its own key, is in the table.
-#[derive(Clone, Default, Serialize, Deserialize)]
-pub struct Copies(i64);
+#[derive(Clone, Default)]
+pub struct Copies(pub(crate) i64);
 
 impl Stored for Copies {
     fn is_vacant(&self) -> bool {

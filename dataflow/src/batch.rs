@@ -2,12 +2,11 @@
 
 use arrow::array::{Array, ArrayRef, BooleanArray, UInt32Array, new_null_array};
 use arrow::compute::{concat, take};
-use serde::{Deserialize, Serialize};
 
 use crate::{Keys, Moment, Result, RowsByKey, Tracking, Watermark};
 
 /// What a row of a changelog does to the table that the changelog describes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum RowKind {
     Insert,
     UpdateBefore,
@@ -35,7 +34,7 @@ impl RowKind {
 }
 
 /// When the source rows behind a batch were due. Latency is counted from here.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Due {
     pub first: Moment,
     pub last: Moment,

@@ -92,7 +92,7 @@ impl OutputStatus {
 }
 
 /// Tells one component's output from all others, and from that of its own earlier runs.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Lineage {
     /// The same for as long as the component's state lives in one job.
     pub id: String,

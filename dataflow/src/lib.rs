@@ -28,6 +28,7 @@ mod site;
 mod sorting;
 pub mod spelling;
 mod spout;
+mod stored;
 pub mod terminal;
 pub mod text;
 pub mod time;

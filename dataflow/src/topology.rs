@@ -88,7 +88,7 @@ pub struct Alignment {
 }
 
 /// Names code in a [`Registry`](crate::Registry), with the parameters to build it from.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Operator {
     pub kind: String,
     /// The version of the parameters' format.

@@ -7,21 +7,21 @@
 use serde::{Deserialize, Serialize};
 
 /// Where a task is, for as long as it lives.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Address {
     pub worker: usize,
     pub component: usize,
     pub task: usize,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Tree {
     pub spout: Address,
     pub root: u64,
 }
 
 /// Who makes up for a row if its bolt fails it.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub enum Tracking {
     /// The bolt's own task, which keeps the row until it is acked. Checkpoints wait for that.
     #[default]

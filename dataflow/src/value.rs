@@ -5,17 +5,16 @@ use std::cmp::Ordering;
 
 use arrow::array::{Array, AsArray};
 use arrow::datatypes::{DataType, Decimal128Type, Float64Type, Int64Type};
-use serde::{Deserialize, Serialize};
 
 /// A value by its [`Layout`](crate::Layout). Text read from a column is borrowed, not copied.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub enum Value<'a> {
     #[default]
     Null,
     Boolean(bool),
     Integer(i64),
-    Float(#[serde(with = "float_bits")] f64),
-    Decimal(#[serde(with = "halves")] i128),
+    Float(f64),
+    Decimal(i128),
     Text(Cow<'a, str>),
     Bytes(Cow<'a, [u8]>),
     /// A row's fields, an array's elements or a map's entries.
@@ -156,31 +155,5 @@ value_from!(bool => Boolean, i32 => Integer, u32 => Integer, i64 => Integer, f64
 impl<'a, T: Into<Value<'a>>> From<Option<T>> for Value<'a> {
     fn from(value: Option<T>) -> Self {
         value.map_or(Self::Null, Into::into)
-    }
-}
-
-/// Plans are JSON, which has no NaN or infinity.
-mod float_bits {
-    use serde::{Deserialize, Deserializer, Serializer};
-
-    pub fn serialize<S: Serializer>(value: &f64, out: S) -> Result<S::Ok, S::Error> {
-        out.serialize_u64(value.to_bits())
-    }
-
-    pub fn deserialize<'de, D: Deserializer<'de>>(input: D) -> Result<f64, D::Error> {
-        u64::deserialize(input).map(f64::from_bits)
-    }
-}
-
-/// Plans are JSON, whose numbers end at 64 bits.
-mod halves {
-    use serde::{Deserialize, Deserializer, Serialize, Serializer};
-
-    pub fn serialize<S: Serializer>(value: &i128, out: S) -> Result<S::Ok, S::Error> {
-        ((value >> 64) as i64, *value as u64).serialize(out)
-    }
-
-    pub fn deserialize<'de, D: Deserializer<'de>>(input: D) -> Result<i128, D::Error> {
-        <(i64, u64)>::deserialize(input).map(|(high, low)| i128::from(high) << 64 | i128::from(low))
     }
 }

@@ -21,11 +21,11 @@
 //! # Ok::<(), isobar_mining::clustream::Error>(())
 //! ```
 
-mod cluster;
+pub(crate) mod cluster;
 mod kmeans;
-mod micro;
-mod pyramid;
-mod summary;
+pub(crate) mod micro;
+pub(crate) mod pyramid;
+pub(crate) mod summary;
 
 pub use cluster::Cluster;
 pub use micro::MicroClusters;

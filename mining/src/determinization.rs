@@ -20,7 +20,7 @@
 //! ```
 
 mod f_measure;
-mod object;
+pub(crate) mod object;
 mod search;
 mod workload;
 

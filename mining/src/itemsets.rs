@@ -23,14 +23,14 @@
 //! ```
 
 mod growth;
-mod monitor;
+pub(crate) mod monitor;
 mod report;
-mod root;
-mod rows;
+pub(crate) mod root;
+pub(crate) mod rows;
 mod synopsis;
-mod tally;
-mod transactions;
-mod vocabulary;
+pub(crate) mod tally;
+pub(crate) mod transactions;
+pub(crate) mod vocabulary;
 
 pub use monitor::Monitor;
 pub use report::{Frequent, Report};
@@ -38,9 +38,9 @@ pub use root::Root;
 pub use synopsis::Synopsis;
 
 /// An item's number in some vocabulary.
-type Item = u32;
+pub(crate) type Item = u32;
 /// Items in ascending order.
-type Itemset = smallvec::SmallVec<[Item; 4]>;
+pub(crate) type Itemset = smallvec::SmallVec<[Item; 4]>;
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum Error {

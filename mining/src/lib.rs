@@ -11,6 +11,7 @@
 pub mod clustream;
 pub mod determinization;
 pub mod itemsets;
+mod stored;
 
 /// The standard map, which serde knows, with a faster hash.
 type Map<K, V> = std::collections::HashMap<K, V, hashbrown::DefaultHashBuilder>;

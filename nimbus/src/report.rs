@@ -1,7 +1,7 @@
 //! The state of a job as users see it, in `--report`, in `status` and on the progress line.
 
-mod decisions;
-mod health;
+pub(crate) mod decisions;
+pub(crate) mod health;
 mod outline;
 mod usage;
 

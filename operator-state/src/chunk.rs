@@ -1,7 +1,7 @@
 //! The stored form of a table's slots, by version: an envelope round a run of postcard records.
 //!
-//! A value is written as its bolt declares it. One whose layout has changed reads its older forms in
-//! [`Stored::from_version_1`].
+//! A value's layout is in the module `stored` of its bolt's crate. One that has changed is read from its older
+//! form by [`Stored::from_version_1`].
 
 use crate::ages::Age;
 use crate::table::Slot;

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::ops::AddAssign;
 
-use isobar_dataflow::{Bookmark, Offset, OutputStatus, PartitionName, Watermark};
+use isobar_dataflow::{Bookmark, Offset, Operator, OutputStatus, PartitionName, Watermark};
 use isobar_operator_state::files::{Extent, Increment};
 use serde::{Deserialize, Serialize};
 
@@ -80,12 +80,25 @@ pub enum Position {
 }
 
 /// How much of the input after a bookmark has been released.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Released {
-    /// The records before this [offset](isobar_dataflow::Chunk::offsets).
-    Before(u64),
+    /// The records before an [offset](isobar_dataflow::Chunk::offsets).
+    Before {
+        offset: u64,
+        /// The offsets of later bad records that have been reported already, as format 1 did.
+        reported: Vec<u64>,
+    },
     /// This many rows that had no bad field, as format 1 counted.
-    SoundRows(u64),
+    SoundRows { rows: u64, counter: Option<Box<RowCounter>> },
+}
+
+/// The spout that counted [`Released::SoundRows`]. One that reads other columns would find other records bad.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct RowCounter {
+    pub operator: Operator,
+    pub transforms: Vec<Operator>,
+    /// A row with NULL there was bad.
+    pub time_column: Option<usize>,
 }
 
 /// One task's part of a checkpoint.

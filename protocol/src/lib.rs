@@ -25,7 +25,9 @@ mod participant;
 mod progress;
 mod step;
 
-pub use checkpoint::{Barrier, Collector, ComponentState, Position, Released, Saved, Standpoint, Tally};
+pub use checkpoint::{
+    Barrier, Collector, ComponentState, Position, Released, RowCounter, Saved, Standpoint, Tally,
+};
 pub use coordinator::{Coordinator, Next, Outcome, Report};
 pub use ownership::{Ownership, TaskId, WorkerId, all_tasks};
 pub use participant::{Action, ChannelId, Participant, Signal};

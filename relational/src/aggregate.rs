@@ -1,12 +1,12 @@
 //! Aggregate functions: their types here, their running state in `accumulator`, and one group's set
 //! of them in `group`.
 
-mod accumulator;
-mod distinct;
-mod group;
-mod moments;
-mod sums;
-mod unwindowed;
+pub(crate) mod accumulator;
+pub(crate) mod distinct;
+pub(crate) mod group;
+pub(crate) mod moments;
+pub(crate) mod sums;
+pub(crate) mod unwindowed;
 
 use isobar_dataflow::decimal::MAX_PRECISION;
 use isobar_dataflow::{Batch, Layout, Type};

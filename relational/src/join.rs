@@ -6,8 +6,8 @@
 
 mod arrival;
 mod emitter;
-mod sides;
-mod temporal;
+pub(crate) mod sides;
+pub(crate) mod temporal;
 
 use std::ops::RangeInclusive;
 use std::time::Duration;

@@ -26,8 +26,8 @@ impl Latest {
 }
 
 /// The rows that a key has, oldest first.
-#[derive(Clone, Default, Serialize, Deserialize)]
-pub struct Claims(Vec<Row>);
+#[derive(Clone, Default)]
+pub struct Claims(pub(crate) Vec<Row>);
 
 impl Stored for Claims {
     fn is_vacant(&self) -> bool {

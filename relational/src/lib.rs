@@ -15,6 +15,7 @@ mod reshape;
 mod retime;
 mod rows;
 mod sample;
+mod stored;
 mod values;
 mod window;
 

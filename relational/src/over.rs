@@ -1,7 +1,7 @@
 //! `OVER` windows: each row with values that are computed from its neighbours in its partition.
 
 mod analytic;
-mod sweep;
+pub(crate) mod sweep;
 
 use std::time::Duration;
 
@@ -38,12 +38,12 @@ pub enum Sequence {
     Revised { measured: bool },
 }
 
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default)]
 pub struct Partition {
     /// Those that are still needed, and then those that wait.
-    rows: Timeline,
-    sweep: Sweep,
-    timer: Option<i64>,
+    pub(crate) rows: Timeline,
+    pub(crate) sweep: Sweep,
+    pub(crate) timer: Option<i64>,
 }
 
 impl Stored for Partition {

@@ -3,7 +3,7 @@
 //! Only the earliest row that could start a match is tried at any time. When that succeeds or fails, the
 //! rows after it are read again from the next start.
 
-mod attempt;
+pub(crate) mod attempt;
 
 use isobar_dataflow::{Batch, Bolt, Context, Error, Result, RowKind, Type, Watermark};
 use isobar_operator_state::Stored;
@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::rows::{self, Output, Timeline};
 use crate::{Aggregate, Expr, Keeping};
-use attempt::{Attempt, Counts, Verdict};
+use attempt::{Attempt, RowsTaken, Verdict};
 
 /// A row of its output is the key, and then one column for each measure.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -87,12 +87,12 @@ pub enum Skip {
     ToLast(usize),
 }
 
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default)]
 pub struct Search {
     /// From the start of the attempt.
-    rows: Timeline,
-    attempt: Attempt,
-    timer: Option<i64>,
+    pub(crate) rows: Timeline,
+    pub(crate) attempt: Attempt,
+    pub(crate) timer: Option<i64>,
 }
 
 impl Stored for Search {
@@ -146,7 +146,7 @@ impl Recognize {
         Ok(())
     }
 
-    fn next_start(&self, counts: &Counts) -> Result<usize> {
+    fn next_start(&self, counts: &RowsTaken) -> Result<usize> {
         let (variable, start) = match self.pattern.skip {
             Skip::PastLastRow => return Ok(counts.rows(None).end),
             Skip::ToNextRow => return Ok(1),

@@ -36,13 +36,13 @@ pub enum Ties {
     ByValue,
 }
 
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default)]
 pub struct Ranking {
-    top: Vec<Row>,
+    pub(crate) top: Vec<Row>,
     /// Each with its number of copies.
-    rest: BTreeMap<Row, u64>,
-    closes: Option<i64>,
-    bytes: usize,
+    pub(crate) rest: BTreeMap<Row, u64>,
+    pub(crate) closes: Option<i64>,
+    pub(crate) bytes: usize,
 }
 
 impl Stored for Ranking {

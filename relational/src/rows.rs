@@ -2,7 +2,7 @@
 
 mod changes;
 mod output;
-mod timeline;
+pub(crate) mod timeline;
 
 use std::sync::Arc;
 
@@ -50,11 +50,10 @@ impl Keeping {
 }
 
 /// A row's sort key, and then its values in the encoding of keys.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Row {
-    #[serde(with = "shared_bytes")]
-    bytes: Arc<[u8]>,
-    key_length: u32,
+    pub(crate) bytes: Arc<[u8]>,
+    pub(crate) key_length: u32,
 }
 
 impl Row {
@@ -135,18 +134,4 @@ pub fn passed(time: i64) -> i64 {
 /// What a bolt can promise if it may still emit rows that are this far behind those to come.
 pub fn held_back(input: Watermark, delay: i64) -> Watermark {
     Watermark(input.0.saturating_sub(passed(delay)))
-}
-
-mod shared_bytes {
-    use std::sync::Arc;
-
-    use serde::{Deserializer, Serializer};
-
-    pub fn serialize<S: Serializer>(bytes: &Arc<[u8]>, out: S) -> Result<S::Ok, S::Error> {
-        out.serialize_bytes(bytes)
-    }
-
-    pub fn deserialize<'de, D: Deserializer<'de>>(input: D) -> Result<Arc<[u8]>, D::Error> {
-        serde_bytes::deserialize::<&[u8], _>(input).map(Arc::from)
-    }
 }

@@ -2,9 +2,9 @@
 //! start and end.
 
 mod assign;
-mod fixed;
-mod panes;
-mod sessions;
+pub(crate) mod fixed;
+pub(crate) mod panes;
+pub(crate) mod sessions;
 
 pub use assign::AssignWindows;
 pub use fixed::FixedWindows;

@@ -1,6 +1,8 @@
 //! How much of a spout's input has been released, so that a resumed job goes on at the next record.
 
-use isobar_dataflow::{Batch, Bookmark, Chunk, Fault, FaultKind, Result};
+pub mod version_1;
+
+use isobar_dataflow::{Batch, Bookmark, Chunk, FaultKind, Result};
 use isobar_protocol::Released;
 
 use crate::task::TaskContext;
@@ -13,30 +15,46 @@ pub struct Cursor {
     /// The position that the job was resumed from, until the input has gone past it.
     resumed: Option<(Bookmark, Released)>,
     /// How much of the chunks to come was released before that.
-    to_pass: Option<Released>,
+    to_pass: Option<ToPass>,
+    /// The offsets, from the start of the chunk, of bad records that were reported before it.
+    reported: Vec<u64>,
     /// The kinds of fault that the user has heard of in this split.
-    reported: Vec<FaultKind>,
+    warned: Vec<FaultKind>,
+}
+
+#[derive(Clone, Copy)]
+enum ToPass {
+    Offset(u64),
+    SoundRows(u64),
 }
 
 impl Default for Cursor {
     fn default() -> Self {
         let chunk = Chunk::generated(Batch::default());
-        Self { chunk, released: 0, resumed: None, to_pass: None, reported: Vec::new() }
+        Self { chunk, released: 0, resumed: None, to_pass: None, reported: Vec::new(), warned: Vec::new() }
     }
 }
 
 impl Cursor {
     /// The spout has gone back to the bookmark.
     pub fn resume(&mut self, bookmark: Bookmark, released: Released) {
+        match &released {
+            Released::Before { offset, reported } => {
+                self.to_pass = Some(ToPass::Offset(*offset));
+                self.reported = reported.clone();
+            }
+            Released::SoundRows { rows, .. } => self.to_pass = Some(ToPass::SoundRows(*rows)),
+        }
         self.resumed = Some((bookmark, released));
-        self.to_pass = Some(released);
     }
 
     /// `None` if the input cannot be read again.
     pub fn position(&self) -> Option<(Bookmark, Released)> {
         self.resumed.clone().or_else(|| {
-            let (bookmark, offset) = self.chunk.replay.as_ref()?(self.chunk.offset_of(self.released));
-            Some((bookmark, Released::Before(offset)))
+            let next = self.chunk.offset_of(self.released);
+            let (bookmark, offset) = self.chunk.replay.as_ref()?(next);
+            let reported = self.reported.iter().filter_map(|at| Some(offset + at.checked_sub(next)?));
+            Some((bookmark, Released::Before { offset, reported: reported.collect() }))
         })
     }
 
@@ -46,21 +64,28 @@ impl Cursor {
 
     /// Goes on to the next chunk. A bad row that fails the job does so before any of its rows is out.
     pub fn begin(&mut self, chunk: Chunk, task: &mut TaskContext) -> Result<()> {
-        if chunk.split != self.chunk.split {
-            self.reported.clear();
-        }
-        self.chunk = chunk;
-        self.released = 0;
-        self.to_pass = match self.to_pass {
-            Some(Released::Before(offset)) => self.pass_records(offset),
-            Some(Released::SoundRows(rows)) => self.pass_sound_rows(rows),
-            None => None,
-        };
+        self.enter(chunk);
         task.refuse_bad_rows(&self.chunk.faults, &self.chunk.leniency)?;
         if self.to_pass.is_none() && !self.is_inside_record() {
             self.catch_up(task)?;
         }
         Ok(())
+    }
+
+    /// Passes what was released of the chunk before the job was resumed.
+    fn enter(&mut self, chunk: Chunk) {
+        if chunk.split != self.chunk.split {
+            self.warned.clear();
+        }
+        self.reported = self.reported.iter().filter_map(|at| at.checked_sub(self.chunk.length)).collect();
+        self.chunk = chunk;
+        self.released = 0;
+        self.to_pass = match self.to_pass {
+            Some(ToPass::Offset(offset)) => self.pass_records(offset).map(ToPass::Offset),
+            Some(ToPass::SoundRows(rows)) => self.pass_sound_rows(rows).map(ToPass::SoundRows),
+            None => None,
+        };
+        self.chunk.faults.retain(|fault| self.reported.binary_search(&fault.offset.into()).is_err());
     }
 
     /// Takes the next rows, and any more that come from the same record as the last of them.
@@ -89,8 +114,8 @@ impl Cursor {
         }
         let passed = Vec::from_iter(self.chunk.faults.drain(..count));
         for fault in &passed {
-            if !self.reported.contains(&fault.kind) {
-                self.reported.push(fault.kind);
+            if !self.warned.contains(&fault.kind) {
+                self.warned.push(fault.kind);
                 task.warn_of(fault);
             }
         }
@@ -98,34 +123,10 @@ impl Cursor {
     }
 
     /// Returns what is left to pass in later chunks.
-    fn pass_records(&mut self, offset: u64) -> Option<Released> {
+    fn pass_records(&mut self, offset: u64) -> Option<u64> {
         let chunk = &mut self.chunk;
         self.released = (0..chunk.batch.rows).take_while(|row| chunk.offset_of(*row) < offset).count();
         chunk.faults.retain(|fault| u64::from(fault.offset) >= offset);
-        (offset > chunk.length).then(|| Released::Before(offset - chunk.length))
-    }
-
-    /// Format 1 reported all of a chunk's faults as it began, took an empty row for a row, and left out a row
-    /// with a bad field.
-    fn pass_sound_rows(&mut self, mut rows: u64) -> Option<Released> {
-        if rows == 0 {
-            return None;
-        }
-        let faults = std::mem::take(&mut self.chunk.faults);
-        let mut faults = faults.iter().peekable();
-        while rows > 0 {
-            let next = self.chunk.offset_of(self.released);
-            match faults.next_if(|fault| u64::from(fault.offset) <= next) {
-                Some(Fault { kind: FaultKind::EmptyRow, .. }) => rows -= 1,
-                Some(Fault { kind: FaultKind::BadField, .. }) if self.rows_left() > 0 => self.released += 1,
-                Some(_) => {}
-                None if self.rows_left() == 0 => return Some(Released::SoundRows(rows)),
-                None => {
-                    self.released += 1;
-                    rows -= 1;
-                }
-            }
-        }
-        None
+        (offset > chunk.length).then(|| offset - chunk.length)
     }
 }

@@ -55,8 +55,8 @@ impl Lanes {
     pub fn next(&mut self, rows: usize, task: &mut TaskContext) -> Result<Next> {
         if self.width == 1 && self.pending.is_empty() {
             let read_at = task.host.now();
-            return Ok(match self.read(rows) {
-                Some(decode) => Next::Chunk(self.prepared(decode)()?.into(), read_at),
+            return Ok(match self.decode_next(rows)? {
+                Some(chunk) => Next::Chunk(chunk.into(), read_at),
                 None if self.ended => Next::Ended,
                 None => Next::Waiting,
             });
@@ -73,6 +73,15 @@ impl Lanes {
             None if self.ended => Ok(Next::Ended),
             None => Ok(Next::Waiting),
         }
+    }
+
+    /// Decodes on this thread. `None` if the input has nothing now, or has ended.
+    pub fn decode_next(&mut self, rows: usize) -> Result<Option<Chunk>> {
+        self.read(rows).map(|decode| self.prepared(decode)()).transpose()
+    }
+
+    pub fn has_ended(&self) -> bool {
+        self.ended
     }
 
     /// Keeps every lane busy, with at most as many finished chunks again waiting their turn.

@@ -186,7 +186,10 @@ impl Worker {
             if self.tasks_of(handle.id.component).next() != Some(handle.id) {
                 standpoint.tally = Tally::default();
             }
-            handle.task.lock().measured(|task| task.recover(standpoint, &lineage, *output));
+            handle.task.lock().measured(|task| {
+                crate::cursor::version_1::upgrade(&mut standpoint.position, &self.registry)?;
+                task.recover(standpoint, &lineage, *output)
+            });
         }
     }
 

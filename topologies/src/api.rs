@@ -1,11 +1,11 @@
 //! The traits of a component that is written in Rust.
 
-mod context;
+pub(crate) mod context;
 mod declaration;
 mod output;
 mod row;
 mod tally;
-mod window;
+pub(crate) mod window;
 
 use std::time::Duration;
 

@@ -1,8 +1,8 @@
 //! The components that come with isobar. They use the same API as a user's, but for two
 //! shortcuts that `isobar.Split` takes: `emit_parts` and `follow`.
 
-mod clusters;
-mod deal;
+pub(crate) mod clusters;
+pub(crate) mod deal;
 mod itemsets;
 mod sensors;
 mod tags;

@@ -13,6 +13,7 @@ mod library;
 mod native;
 mod plan;
 mod shell;
+mod stored;
 mod wiring;
 
 pub use flux::builder::{Builder, Grouping, Placed, Table};

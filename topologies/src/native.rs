@@ -3,7 +3,7 @@
 mod asynchronous;
 mod bolt;
 pub mod function;
-mod spout;
+pub(crate) mod spout;
 
 use std::cell::Cell;
 use std::panic::{AssertUnwindSafe, PanicHookInfo, catch_unwind, resume_unwind};

@@ -9,32 +9,31 @@ use std::path::{Path, PathBuf};
 
 use isobar_dataflow::{Error, Lineage, OutputStatus, Result};
 use isobar_operator_state::Stored;
-use serde::{Deserialize, Serialize};
 
 use super::store::{Store, cannot_write};
 use super::success::Unmarked;
 
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default)]
 pub struct Parts {
-    lineage: Lineage,
-    extension: String,
-    next_number: u64,
+    pub(crate) lineage: Lineage,
+    pub(crate) extension: String,
+    pub(crate) next_number: u64,
     pub list: Vec<Part>,
     pub unmarked: Unmarked,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone)]
 pub struct Part {
     /// Below the table's.
     pub folder: String,
-    number: u64,
+    pub(crate) number: u64,
     pub bytes: u64,
     /// In microseconds since the Unix epoch.
     pub opened_at: i64,
     pub stage: Stage,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Stage {
     Open,
     /// It takes no more rows, and no checkpoint covers it yet.

@@ -27,10 +27,10 @@ pub struct SuccessFiles {
 }
 
 /// The partitions that have rows and no success file for them.
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default)]
 pub struct Unmarked {
     /// With the time from which each is complete.
-    waiting: BTreeMap<String, i64>,
+    pub(crate) waiting: BTreeMap<String, i64>,
     /// Those whose files the next commit shows.
     pub complete: Vec<String>,
 }

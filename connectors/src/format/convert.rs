@@ -166,28 +166,46 @@ pub fn value<'a>(format: &Format, kind: &Type, field: &'a str) -> Result<Value<'
                 && *kind == Type::Bytes
                 && null_literal(format).is_some_and(|it| !it.is_empty()) =>
         {
-            scalar(kind, field)
+            standard(kind, field)
         }
         (Syntax::Csv(_), _) if field.trim_ascii().is_empty() || Some(field) == null_literal(format) => {
             Some(Value::Null)
         }
-        (Syntax::Csv(dialect), _) if kind.is_numeric() => {
-            numbers::read(field, dialect.decimal_mark(), |number| scalar(kind, number).map(Value::into_owned))
+        (Syntax::Csv(dialect), _) if kind.is_numeric() && format.is_liberal => {
+            numbers::read(field, dialect.decimal_mark(), |number| {
+                standard(kind, number).map(Value::into_owned)
+            })
         }
-        (Syntax::Json(_), _) if kind.layout() == Layout::Nested => return json::nested(kind, field),
+        (Syntax::Csv(dialect), _) if kind.is_numeric() && dialect.decimal_comma => {
+            standard(kind, &field.replace(',', ".")).filter(|_| !field.contains('.')).map(Value::into_owned)
+        }
+        (Syntax::Json(_), _) if kind.layout() == Layout::Nested => return json::nested(format, kind, field),
         (_, Some(pattern)) => pattern.instant(field).and_then(|nanos| kind.time_at(nanos)),
-        (_, None) => scalar(kind, field),
+        (_, None) => scalar(format, kind, field),
     };
     value.ok_or(Value::Null)
 }
 
+/// A value that is not nested, and has no pattern.
+pub fn scalar<'a>(format: &Format, kind: &Type, field: &'a str) -> Option<Value<'a>> {
+    match kind {
+        _ if format.is_liberal => in_any_form(kind, field),
+        Type::Timestamp(_) => time::parse_timestamp(field.trim().as_bytes()).and(standard(kind, field)),
+        _ => standard(kind, field),
+    }
+}
+
+pub fn in_any_form<'a>(kind: &Type, field: &'a str) -> Option<Value<'a>> {
+    standard(kind, field).or_else(|| times::read(kind, field.trim()))
+}
+
 /// A whole number may end in `.0`, as programs write those that they held as floats.
-pub fn scalar<'a>(kind: &Type, field: &'a str) -> Option<Value<'a>> {
+fn standard<'a>(kind: &Type, field: &'a str) -> Option<Value<'a>> {
     match field.split_once('.').filter(|_| kind.is_integer()) {
         Some((whole, fraction)) if fraction.trim_ascii_end().bytes().all(|digit| digit == b'0') => {
             text::parse(kind, whole)
         }
-        _ => text::parse(kind, field).or_else(|| times::read(kind, field.trim())),
+        _ => text::parse(kind, field),
     }
 }
 
@@ -209,10 +227,10 @@ pub fn explain(format: &Format, kind: &Type, field: &str) -> String {
         Type::Date | Type::Timestamp(_) => format!(
             "; write times as 2013-01-31 05:15:00. For a form that could be read in two ways, give its pattern, as in '{pattern_key}' = '{example}'"
         ),
-        _ if is_csv && kind.is_numeric() && field.contains(',') && is_number(&field.replace(',', ".")) => {
-            "; if the comma is a decimal comma, set 'csv.decimal-separator' = ',', and if it marks thousands, save the file without it".into()
+        _ if is_csv && kind.is_numeric() && field.contains(',') && is_number(&numbers::without_ornaments(field).replace(',', ".")) => {
+            "; if the comma is a decimal comma, set 'csv.decimal-separator' = ',', and if it marks thousands, set that to '.'".into()
         }
-        _ if is_csv && kind.is_numeric() && scalar(kind, field).is_some() => {
+        _ if is_csv && kind.is_numeric() && standard(kind, &numbers::without_ornaments(field)).is_some() => {
             "; its point may mark thousands, so set 'csv.decimal-separator' to ',' or '.'".into()
         }
         _ if kind.is_numeric() && is_number(field) => "; declare a type that can hold it".into(),

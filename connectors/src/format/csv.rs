@@ -39,6 +39,9 @@ pub struct Dialect {
     finds_decimal_mark: bool,
     #[serde(default)]
     pub plain_decimals: bool,
+    /// Whether a Markdown fence is passed over. It could be a row of a table that has one column.
+    #[serde(default)]
+    skips_fences: bool,
     /// As a file's header shows it.
     #[serde(skip)]
     pub padding: Padding,
@@ -96,6 +99,7 @@ impl Dialect {
             finds_delimiter: given_delimiter.is_none(),
             finds_decimal_mark: decimal_comma.is_none(),
             plain_decimals: options.switch("csv.write-bigdecimal-in-scientific-notation")? == Some(false),
+            skips_fences: table.columns.len() != 1,
             padding: Padding::None,
         })
     }
@@ -108,11 +112,12 @@ impl Dialect {
         }
     }
 
-    /// Whether the line at the start of `text` is empty or a comment.
+    /// Whether the line at the start of `text` is empty, a comment or a fence.
     #[inline]
     pub fn is_blank(&self, text: &[u8]) -> bool {
         match text.iter().find(|byte| !matches!(byte, b' ' | b'\t' | b'\r') || **byte == self.delimiter) {
             None | Some(b'\n') => true,
+            Some(b'`') => self.skips_fences && is_fence(text),
             _ => self.allows_comments && text[0] == b'#',
         }
     }
@@ -213,6 +218,12 @@ impl Dialect {
         }
         if limit < text.len() { Quoted::Stray(NEVER_CLOSED) } else { Quoted::Unfinished }
     }
+}
+
+/// Whether the line at the start of `text` opens or closes a block of code in Markdown.
+pub fn is_fence(text: &[u8]) -> bool {
+    let Some(rest) = text.strip_prefix(b"```") else { return false };
+    matches!(rest.iter().find(|byte| !byte.is_ascii_alphanumeric()), None | Some(b'\r' | b'\n'))
 }
 
 enum Quoted {

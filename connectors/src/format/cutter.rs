@@ -113,6 +113,7 @@ impl Cutter {
             Syntax::Csv(dialect) => {
                 self.read_header(dialect.clone(), at_end)?.map(|it| Layout::Csv(it.into()))
             }
+            Syntax::Json(_) if !self.stream.format.is_liberal => Some(Layout::Json(Framing::Lines)),
             Syntax::Json(_) => Framing::of(&self.buffer, at_end).map(Layout::Json),
             Syntax::Raw => Some(Layout::Raw),
         };
@@ -163,7 +164,10 @@ impl Cutter {
         }
         let first_line = self.line;
         let bytes = self.take(end);
-        self.last_byte = bytes.trim_ascii_end().last().copied().unwrap_or(self.last_byte);
+        if let Some(places) = &places {
+            let rest = json::loose::to_outline(&bytes[places.last().map_or(0, |last| last.end - 1)..]);
+            self.last_byte = rest.trim_ascii_end().last().copied().unwrap_or(self.last_byte);
+        }
         Ok(Some(Piece { stream: self.stream.clone(), layout, bytes, first_line, places }))
     }
 

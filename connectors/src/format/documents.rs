@@ -4,8 +4,11 @@
 
 use std::ops::Range;
 
+use memchr::memrchr;
 use serde::de::IgnoredAny;
 use serde_json::Deserializer;
+
+use super::json::loose;
 
 /// How a file's objects follow one another.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -19,7 +22,12 @@ impl Framing {
     /// By a file's first bytes, or `None` if more are needed.
     pub fn of(start: &[u8], at_end: bool) -> Option<Self> {
         let undecided = at_end.then_some(Self::Lines);
-        let start = start.trim_ascii_start();
+        let is_standard = match start.trim_ascii_start() {
+            [b'[', rest @ ..] => rest.trim_ascii_start().starts_with(b"{"),
+            _ => value_length(start).err().is_none_or(|error| error.is_eof()),
+        };
+        let outline = if is_standard { start.into() } else { loose::to_outline(start) };
+        let start = outline.trim_ascii_start();
         match start {
             [] => return undecided,
             [b'[', rest @ ..] => {
@@ -52,6 +60,18 @@ pub struct Mistake {
 
 /// The places of the whole values in the text, and where the first that is not whole starts.
 pub fn values(text: &[u8], at_end: bool) -> Result<(Vec<Range<usize>>, usize), Mistake> {
+    standard_values(text, at_end).or_else(|_| {
+        // What is cut off in the last line cannot be told from a mistake.
+        let lines = if at_end { text.len() } else { memrchr(b'\n', text).unwrap_or(text.len()) };
+        let outline = loose::to_outline(&text[..lines]);
+        let (places, end) = standard_values(&outline, at_end)?;
+        // A comment may go on.
+        let end = if at_end { end } else { places.last().map_or(0, |last| last.end) };
+        Ok((places, end))
+    })
+}
+
+fn standard_values(text: &[u8], at_end: bool) -> Result<(Vec<Range<usize>>, usize), Mistake> {
     let mut places = Vec::new();
     let mut start = 0;
     loop {

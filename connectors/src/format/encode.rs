@@ -2,7 +2,6 @@
 
 use isobar_dataflow::spelling::Spelling;
 use isobar_dataflow::{Field, Result, RowKind, Type, Value, terminal};
-use serde::{Deserialize, Serialize};
 
 use super::csv::Dialect;
 use super::{Format, Syntax};
@@ -11,7 +10,7 @@ use super::{Format, Syntax};
 const LONGEST_UNQUOTED: usize = 24;
 
 /// Which of the forms that read alike is written. It matters for a message's key.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Bytes {
     #[default]
     AsFlink,

@@ -1,5 +1,6 @@
 //! Finds the wanted fields in JSON lines. Other fields are checked for syntax and not decoded.
 
+pub(super) mod loose;
 mod scan;
 
 use std::borrow::Cow;
@@ -14,7 +15,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::value::RawValue;
 
 use super::cells::{Cell, Cells, Found};
-use super::convert;
+use super::{Format, convert};
 use crate::{Options, Planned};
 use scan::{Scanner, Shape};
 
@@ -118,9 +119,15 @@ pub fn split(
         {
             row.fill(Cell::NULL);
             let json = text[place.clone()].trim_end_matches('\r');
-            problem = Reader { text, row: &mut row, found }
-                .object(json, &members, dialect.fails_on_missing_field)
-                .err();
+            let mut reader = Reader { text, row: &mut row, found };
+            problem = reader.object(json, &members, dialect.fails_on_missing_field).err();
+            if problem.is_some() && format.is_liberal {
+                let standard = loose::to_standard(json);
+                if places.is_none() && standard.trim_ascii().is_empty() {
+                    return;
+                }
+                problem = reader.object(&standard, &members, dialect.fails_on_missing_field).err();
+            }
         }
         found.record(place, &row, problem, format);
     };
@@ -169,8 +176,10 @@ impl Reader<'_> {
                 match field.map(|json| unquoted(member.kind, json)).transpose().map_err(explain)? {
                     None if needs_all => return Err(format!("the field `{}` is missing", member.name)),
                     None | Some(None) => Cell::NULL,
-                    Some(Some(Cow::Borrowed(part))) => Cell::at(place_in(self.text, part)),
-                    Some(Some(Cow::Owned(unescaped))) => self.found.keep_unescaped(&unescaped),
+                    Some(Some(part)) if self.text.as_bytes().as_ptr_range().contains(&part.as_ptr()) => {
+                        Cell::at(place_in(self.text, &part))
+                    }
+                    Some(Some(rewritten)) => self.found.keep_unescaped(&rewritten),
                 };
             if let Some(row) = field.filter(|json| !member.fields.is_empty() && json.starts_with('{')) {
                 self.object(row, &member.fields, false)?;
@@ -204,13 +213,13 @@ fn unquoted<'a>(kind: &Type, json: &'a str) -> serde_json::Result<Option<Cow<'a,
 }
 
 /// Reads an array or a map, and any rows in it. The error has NULL for each innermost part that is wrong.
-pub fn nested(kind: &Type, json: &str) -> Result<Value<'static>, Value<'static>> {
+pub fn nested(format: &Format, kind: &Type, json: &str) -> Result<Value<'static>, Value<'static>> {
     let mut is_sound = true;
     let mut part = |kind: &Type, json: &RawValue| {
         let value = match unquoted(kind, json.get()) {
             Ok(None) => Ok(Value::Null),
-            Ok(Some(text)) if kind.layout() == Layout::Nested => nested(kind, &text),
-            Ok(Some(text)) => convert::scalar(kind, &text).map(Value::into_owned).ok_or(Value::Null),
+            Ok(Some(text)) if kind.layout() == Layout::Nested => nested(format, kind, &text),
+            Ok(Some(text)) => convert::scalar(format, kind, &text).map(Value::into_owned).ok_or(Value::Null),
             Err(_) => Err(Value::Null),
         };
         is_sound &= value.is_ok();
@@ -226,7 +235,7 @@ pub fn nested(kind: &Type, json: &str) -> Result<Value<'static>, Value<'static>>
         }
         Type::Map(key_type, value_type) => {
             let entry = |(key, json): (String, _)| {
-                let key = convert::scalar(key_type, &key).ok_or(Value::Null)?.into_owned();
+                let key = convert::scalar(format, key_type, &key).ok_or(Value::Null)?.into_owned();
                 Ok(Value::List(vec![key, part(value_type, json)]))
             };
             object()?.into_iter().map(entry).collect::<Result<_, Value>>()?

@@ -86,6 +86,7 @@ impl MessageFormat {
             times: Default::default(),
             leniency,
             envelope: None,
+            is_liberal: true,
             written: None,
         })
     }

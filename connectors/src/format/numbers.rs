@@ -1,4 +1,6 @@
-//! Numbers as people write them, with a decimal comma or with their digits in groups.
+//! Numbers as people write them, with a decimal comma, digits in groups or a currency sign.
+
+const CURRENCY_SIGNS: &str = "$€£¥￥₹₩₽₺₪₫₴₦₱฿";
 
 /// What stands between a number's whole part and its fraction.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -19,7 +21,12 @@ pub fn read<T>(text: &str, mark: DecimalMark, parse: impl Fn(&str) -> Option<T>)
     {
         return Some(number);
     }
-    let text = &*in_ascii(text.trim());
+    let is_money = text.contains(|character| CURRENCY_SIGNS.contains(character));
+    let text = &*in_ascii(&without_ornaments(text));
+    // Few prices have three decimals, so such a point may well mark thousands.
+    if is_money && !matches!(mark, DecimalMark::Given(_)) && may_have_thousands_point(text) {
+        return None;
+    }
     let plain = match (mark, plain(text, '.', ','), plain(text, ',', '.')) {
         (DecimalMark::Given(','), ..) if !text.contains('.') => text.replace(',', "."),
         (DecimalMark::Given(','), _, with_comma) => with_comma?,
@@ -33,11 +40,32 @@ pub fn read<T>(text: &str, mark: DecimalMark, parse: impl Fn(&str) -> Option<T>)
 }
 
 pub fn has_decimal_comma(text: &str) -> bool {
-    text.contains(',') && plain(text.trim(), '.', ',').is_none() && plain(text.trim(), ',', '.').is_some()
+    text.contains(',') && {
+        let text = without_ornaments(text);
+        plain(&text, '.', ',').is_none() && plain(&text, ',', '.').is_some()
+    }
 }
 
 pub fn may_have_thousands_point(text: &str) -> bool {
-    text.contains('.') && !text.contains(',') && plain(text.trim(), ',', '.').is_some()
+    text.contains('.') && !text.contains(',') && plain(&without_ornaments(text), ',', '.').is_some()
+}
+
+/// With ASCII for full-width characters, and without one currency sign before or after the digits.
+pub fn without_ornaments(text: &str) -> String {
+    /// How far the full-width forms are from their ASCII characters.
+    const FULL_WIDTH: u32 = '０' as u32 - '0' as u32;
+    let narrow = |character| match character {
+        '！'..='～' => char::from_u32(character as u32 - FULL_WIDTH).unwrap_or(character),
+        _ => character,
+    };
+    let text = String::from_iter(text.trim().chars().map(narrow));
+    let has_digit = |part: &str| part.bytes().any(|byte| byte.is_ascii_digit());
+    match text.split_once(|character| CURRENCY_SIGNS.contains(character)) {
+        Some((before, after)) if has_digit(before) != has_digit(after) => {
+            [before.trim(), after.trim()].concat()
+        }
+        _ => text,
+    }
 }
 
 /// With a leading `-` for any sign of a negative amount, and without spaces between groups of three digits.
@@ -93,6 +121,15 @@ mod tests {
             ("1\u{a0}234,50", PointOrComma, Some(1234.5)),
             ("1 23", Point, None),
             ("(-7)", Point, None),
+            ("－１２．５", Point, Some(-12.5)),
+            ("-$1,234.50", Point, Some(-1234.5)),
+            ("($7.25)", Point, Some(-7.25)),
+            ("1.234,50 €", PointOrComma, Some(1234.5)),
+            ("€1.234", Point, None),
+            ("$1.234", Given('.'), Some(1.234)),
+            ("1$2", Point, None),
+            ("$$2", Point, None),
+            ("12%", Point, None),
         ] {
             assert_eq!(read(text, mark, |number| number.parse::<f64>().ok()), expected, "{text}");
         }

@@ -5,7 +5,7 @@ use std::io::{Cursor, Read};
 use isobar_dataflow::{Field, TableSpec, Type};
 use memchr::{memchr, memchr_iter};
 
-use super::csv::Dialect;
+use super::csv::{Dialect, is_fence};
 use super::{Cutter, Format, convert, numbers};
 use crate::Options;
 
@@ -72,6 +72,7 @@ impl Sheet {
             next_line += memchr_iter(b'\n', record.as_bytes()).count();
             (end > 0).then_some((line, record))
         });
+        let records = records.filter(|(_, record)| !is_fence(record.as_bytes()));
         let trimmed =
             |fields: Vec<String>| Vec::from_iter(fields.iter().map(|field| field.trim().to_owned()));
         let is_filler = |fields: &Vec<String>| fields.iter().all(String::is_empty) || *fields == self.header;
@@ -85,7 +86,7 @@ impl Sheet {
 
     /// In microseconds since 1970.
     pub fn timestamp(field: &str) -> Option<i64> {
-        convert::scalar(&Type::Timestamp(6), field)?.integer()
+        convert::in_any_form(&Type::Timestamp(6), field)?.integer()
     }
 }
 

@@ -337,7 +337,7 @@ impl Destination for KafkaSink {
         Ok(())
     }
 
-    fn try_out(&mut self, rows: &Batch, effects: &mut Effects) -> Result<Batch> {
+    fn try_out(&mut self, _: u64, rows: &Batch, effects: &mut Effects) -> Result<Batch> {
         self.tried = self.encode(rows, effects)?;
         Batch::concat(self.tried.iter().map(|part| part.rows.clone()).collect())
     }

@@ -1,14 +1,13 @@
-//! What a sink of a service keeps in its state, and its form in version 1.
+//! What a sink of a service keeps in its state.
 
 use std::collections::HashSet;
 
 use isobar_dataflow::{Batch, Keys, Lineage, Result, TableSpec};
 use isobar_operator_state::Stored;
-use serde::{Deserialize, Serialize};
 
 use crate::format::Bytes;
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone)]
 pub struct Epoch {
     /// The id of the lineage that closed it, whose epochs count from 1.
     pub lineage: String,
@@ -18,7 +17,7 @@ pub struct Epoch {
 }
 
 /// What the service knows an epoch's transaction by. It stays with the epoch, whatever the table says later.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone)]
 pub enum Transaction {
     /// It remembers none, so the epoch is one that can be written again.
     None,
@@ -28,21 +27,18 @@ pub enum Transaction {
 }
 
 /// The sink's one entry.
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default)]
 pub struct Outbox {
     pub writer: Lineage,
-    pub(super) waiting: Vec<Batch>,
-    pub(super) waiting_bytes: usize,
+    pub(crate) waiting: Vec<Batch>,
+    pub(crate) waiting_bytes: usize,
     pub closed: u64,
-    pub(super) epochs: Vec<Epoch>,
+    pub(crate) epochs: Vec<Epoch>,
     /// How many of the first epochs a complete checkpoint covers.
-    pub(super) covered: usize,
+    pub(crate) covered: usize,
     /// How keys are spelt. It stays, since other bytes would be another key to the service.
     pub key_bytes: Bytes,
 }
-
-/// Its fields in their order, with an epoch's in a tuple.
-type OutboxVersion1 = (Lineage, Vec<Batch>, usize, u64, Vec<(String, u64, Batch)>, usize);
 
 impl Stored for Outbox {
     fn is_vacant(&self) -> bool {
@@ -50,15 +46,7 @@ impl Stored for Outbox {
     }
 
     fn from_version_1(bytes: &[u8]) -> postcard::Result<(Self, &[u8])> {
-        let (stored, rest) = postcard::take_from_bytes::<OutboxVersion1>(bytes)?;
-        let (writer, waiting, waiting_bytes, closed, epochs, covered) = stored;
-        let epoch =
-            |(lineage, number, rows)| Epoch { lineage, number, rows, transaction: Transaction::Unrecorded };
-        let epochs = epochs.into_iter().map(epoch).collect();
-        Ok((
-            Self { writer, waiting, waiting_bytes, closed, epochs, covered, key_bytes: Bytes::AsVersion1 },
-            rest,
-        ))
+        crate::stored::outbox_from_version_1(bytes)
     }
 
     fn heap_bytes(&self) -> usize {

@@ -1,13 +1,16 @@
 //! Inserts, upserts and deletes rows, a transaction at a time.
+//!
+//! Upserts and deletions can be repeated. Deferred rows with no key cannot, so their epochs go in the [`Ledger`].
 
 use std::sync::Arc;
 
 use arrow::array::Array;
-use isobar_dataflow::{Batch, Effects, Error, Result, Sandbox, Value, Vitals};
+use isobar_dataflow::{Batch, Effects, Error, OutputStatus, Result, Sandbox, Value, Vitals};
 use isobar_operator_state::Key;
 
 use super::Parameters;
 use super::connection::Connection;
+use super::ledger::Ledger;
 use super::spelling::{bound, spell};
 use crate::outlet::{Destination, Epoch, Manner, Outbox, Outlet};
 
@@ -21,6 +24,7 @@ pub struct PostgresSink {
     sandbox: Option<Sandbox>,
     /// The lineage and its epoch, as the keys of a lock.
     writer: [i32; 2],
+    needs_ledger: bool,
     session: Option<Session>,
 }
 
@@ -29,10 +33,14 @@ struct Session {
     add: String,
     /// If the table has a key.
     delete: Option<String>,
+    ledger: Option<Ledger>,
+    /// The number of the epoch whose rows are in a transaction that is still open.
+    open_epoch: Option<u64>,
 }
 
 pub fn open((table, manner): (Parameters, Manner), sandbox: Option<Sandbox>) -> Result<Outlet<PostgresSink>> {
-    Ok(Outlet::new(PostgresSink { table, sandbox, writer: [0; 2], session: None }, manner))
+    let needs_ledger = manner.is_deferred && manner.key.is_none();
+    Ok(Outlet::new(PostgresSink { table, sandbox, writer: [0; 2], needs_ledger, session: None }, manner))
 }
 
 impl PostgresSink {
@@ -43,7 +51,8 @@ impl PostgresSink {
         connection.run(&format!("SELECT pg_advisory_lock_shared({lineage}, {epoch})"))?;
         let (add, delete) = self.statements(&connection);
 
-        Ok(Session { connection, add, delete })
+        let ledger = if self.needs_ledger { Ledger::open(&mut connection)? } else { None };
+        Ok(Session { connection, add, delete, ledger, open_epoch: None })
     }
 
     fn statements(&self, connection: &Connection) -> (String, Option<String>) {
@@ -81,7 +90,7 @@ impl PostgresSink {
         Err(Error::Final(format!("a later run of the job writes {}", self.table.name())))
     }
 
-    fn apply(&self, Session { connection, add, delete }: &mut Session, rows: &Batch) -> Result<()> {
+    fn apply(&self, Session { connection, add, delete, .. }: &mut Session, rows: &Batch) -> Result<()> {
         let Parameters { columns, key, .. } = &self.table;
         let is_added = |row: &usize| rows.kind(*row).weight() > 0;
         let (added, deleted): (Vec<_>, Vec<_>) = (0..rows.rows).partition(is_added);
@@ -109,10 +118,24 @@ impl PostgresSink {
         Ok(())
     }
 
-    /// Gives the rows that the database took. A connection that fails is dropped.
-    fn transact(&mut self, rows: &Batch, commits: bool, effects: &mut Effects) -> Result<Vec<Batch>> {
+    /// The session, in a new transaction. It is put back only if all goes well, so a connection that fails is dropped.
+    fn take_session(&mut self) -> Result<Session> {
         let mut session = self.session.take().map_or_else(|| self.connect(), Ok)?;
+        if session.open_epoch.take().is_some() {
+            session.connection.run("ROLLBACK")?;
+        }
         self.begin(&mut session.connection)?;
+        Ok(session)
+    }
+
+    fn end(&mut self, mut session: Session, statement: &str) -> Result<()> {
+        session.connection.run(statement)?;
+        self.session = Some(session);
+        Ok(())
+    }
+
+    /// Gives the rows that the database took.
+    fn send(&self, session: &mut Session, rows: &Batch, effects: &mut Effects) -> Result<Vec<Batch>> {
         let sifts = effects.diverts;
         if sifts {
             session.connection.run("SET CONSTRAINTS ALL IMMEDIATE")?;
@@ -122,10 +145,10 @@ impl PostgresSink {
             let some = rows.slice(start, STATEMENT_ROWS.min(rows.rows - start));
             taken.extend(effects.sift(&some, &self.table.columns, &mut |rows| {
                 if !sifts {
-                    return self.apply(&mut session, rows).map(|()| rows.clone());
+                    return self.apply(session, rows).map(|()| rows.clone());
                 }
                 session.connection.run("SAVEPOINT sifting")?;
-                let applied = self.apply(&mut session, rows);
+                let applied = self.apply(session, rows);
                 session.connection.run(if applied.is_ok() {
                     "RELEASE sifting"
                 } else {
@@ -134,8 +157,7 @@ impl PostgresSink {
                 applied.map(|()| rows.clone())
             })?);
         }
-        session.connection.run(if commits { "COMMIT" } else { "SET CONSTRAINTS ALL IMMEDIATE; ROLLBACK" })?;
-        self.session = Some(session);
+
         Ok(taken)
     }
 }
@@ -149,23 +171,50 @@ impl Destination for PostgresSink {
         !self.table.key.is_empty()
     }
 
-    fn resume(&mut self, Outbox { writer, .. }: &Outbox, _: &Arc<Vitals>) -> Result<()> {
+    fn resume(&mut self, Outbox { writer, closed, .. }: &Outbox, _: &Arc<Vitals>) -> Result<()> {
         self.writer =
             [Key::new(writer.id.as_bytes()).hash, writer.epoch + 1].map(|number| number as i32 & i32::MAX);
-        self.session = Some(self.connect()?);
-        Ok(())
+        let mut session = self.take_session()?;
+        if let Some(ledger) = &session.ledger
+            && ledger.last_epoch(&mut session.connection, &writer.id)? > *closed
+        {
+            OutputStatus::Superseded.check(&self.name())?;
+        }
+        self.end(session, "COMMIT")
     }
 
     fn write(&mut self, rows: &Batch, effects: &mut Effects) -> Result<()> {
-        self.transact(rows, true, effects).map(drop)
+        let mut session = self.take_session()?;
+        self.send(&mut session, rows, effects)?;
+        self.end(session, "COMMIT")
     }
 
-    /// Upserts and deletions can be repeated.
     fn commit(&mut self, epoch: &Epoch, effects: &mut Effects) -> Result<()> {
-        self.write(&epoch.rows, effects)
+        let sent = self.session.take_if(|session| session.open_epoch == Some(epoch.number));
+        let is_sent = sent.is_some();
+        let mut session = sent.map_or_else(|| self.take_session(), Ok)?;
+        session.open_epoch = None;
+        if let Some(ledger) = &session.ledger
+            && !ledger.record(&mut session.connection, epoch)?
+        {
+            return self.end(session, "ROLLBACK");
+        }
+        if !is_sent {
+            self.send(&mut session, &epoch.rows, effects)?;
+        }
+        self.end(session, "COMMIT")
     }
 
-    fn try_out(&mut self, rows: &Batch, effects: &mut Effects) -> Result<Batch> {
-        Batch::concat(self.transact(rows, false, effects)?)
+    /// New rows wait in their transaction, so that they are sent once. Updates would hold other writers' rows locked.
+    fn try_out(&mut self, number: u64, rows: &Batch, effects: &mut Effects) -> Result<Batch> {
+        let mut session = self.take_session()?;
+        let taken = Batch::concat(self.send(&mut session, rows, effects)?)?;
+        if self.table.key.is_empty() && taken.rows > 0 {
+            session.open_epoch = Some(number);
+            self.end(session, "SET CONSTRAINTS ALL IMMEDIATE")?;
+        } else {
+            self.end(session, "SET CONSTRAINTS ALL IMMEDIATE; ROLLBACK")?;
+        }
+        Ok(taken)
     }
 }

@@ -44,6 +44,8 @@ fn csv() {
         CSV.replace("2024-03-05", "5 Mar 2024"),
         CSV.replace(",2024-03-05,", ",\"March 5, 2024\","),
         CSV.replace(" 14:30:00", "T16:30:00+02:00"),
+        format!("```csv\n{CSV}```\n"),
+        CSV.replace("\n1,", "\n１,").replace("\n2,", "\n$2,"),
     ];
     let wide = [u16::to_le_bytes, u16::to_be_bytes].map(|bytes| utf16(&CSV.replace(',', "\t"), bytes));
     for contents in texts.map(String::into_bytes).into_iter().chain(wide) {
@@ -68,6 +70,9 @@ fn json() {
         format!("{:#}\n{:#}\n", objects[0], objects[1]),
         JSON.join("\r"),
         JSON.join("\n").replace("2024-03-05", "5 Mar 2024"),
+        format!("```json\n// Visits\n# by day\n{}\n```\n", JSON.join("\n").replace('}', ",}")),
+        format!("```json\n[ // Visits\n{},\n/* by\nday */ {},\n]\n```\n", JSON[0], JSON[1]),
+        format!("{:#}\n{:#}\n", objects[0], objects[1]).replace("\n}", ",\n\"x\": NaN,\n}"),
     ];
     for contents in
         texts.map(String::into_bytes).into_iter().chain([utf16(&JSON.join("\r\n"), u16::to_le_bytes)])
@@ -75,6 +80,13 @@ fn json() {
         assert_eq!(read("json", &contents, "").rows(), RESULT, "{:?}", String::from_utf8_lossy(&contents));
     }
     read("json", format!("[\n{},\n", JSON[0]), "").assert_fails(1, &["never closed"]);
+}
+
+#[test]
+fn json_may_have_the_floats_that_python_writes() {
+    let script = format!("CREATE TABLE t (x DOUBLE) WITH ({}); SELECT * FROM t", files("in", "json"));
+    let outcome = Job::new(&script).file("in", "{\"x\": NaN}\n{\"x\": -Infinity}\n").run();
+    assert_eq!(outcome.rows(), ["NaN", "-Infinity"]);
 }
 
 #[test]

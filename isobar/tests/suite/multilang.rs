@@ -42,6 +42,7 @@ fn words_are_counted_right_by_isobar_and_by_a_python_bolt() {
         assert_eq!(BTreeMap::from_iter(rows(&outcome.stdout).into_iter().map(count)), expected);
         let says_so = outcome.stderr.contains("count is not rescaled: state inside a subprocess cannot move");
         assert_eq!(says_so, yaml != managed);
+        assert!(outcome.stderr.contains("split is not rescaled: a subprocess that takes ticks"));
         assert!(!says_so || outcome.report["components"][2]["executors"] == 3);
     }
 }

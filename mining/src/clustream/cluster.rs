@@ -1,10 +1,8 @@
 //! The cluster-feature vector.
 
-use serde::{Deserialize, Serialize};
-
 /// A set of points. It holds what the paper's sums and sums of squares do, as a mean and the error about it,
 /// which does not lose a small spread far from the origin.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Cluster {
     pub points: u64,
     pub centre: Vec<f64>,

@@ -1,7 +1,5 @@
 //! The online phase: a bounded number of micro-clusters that follow the stream.
 
-use serde::{Deserialize, Serialize};
-
 use super::cluster::{Cluster, least, squared_distance, ward};
 use super::pyramid::{Id, Pyramid};
 use super::{Error, Summary, check_dimensions};
@@ -14,29 +12,29 @@ const FADING: f64 = 0.8;
 /// Sums of squares of anything larger could overflow.
 const LARGEST_FEATURE: f64 = 1e100;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct MicroClusters {
-    dimensions: usize,
-    capacity: usize,
-    horizon: u64,
-    now: u64,
-    opened: Id,
-    live: Vec<Micro>,
-    pyramid: Pyramid,
+    pub(crate) dimensions: usize,
+    pub(crate) capacity: usize,
+    pub(crate) horizon: u64,
+    pub(crate) now: u64,
+    pub(crate) opened: Id,
+    pub(crate) live: Vec<Micro>,
+    pub(crate) pyramid: Pyramid,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-struct Micro {
-    id: Id,
+#[derive(Clone, Debug)]
+pub(crate) struct Micro {
+    pub(crate) id: Id,
     /// The micro-clusters that were merged into this one, as far as some snapshot knows them.
-    merged: Vec<Id>,
-    cluster: Cluster,
+    pub(crate) merged: Vec<Id>,
+    pub(crate) cluster: Cluster,
     /// The time of its latest point. The paper estimates this from sums of times.
-    touched: u64,
+    pub(crate) touched: u64,
     /// Its points, of which the old ones count for less.
-    weight: f64,
+    pub(crate) weight: f64,
     /// The cost of its cheapest merge, when that was last worked out.
-    cheapest_merge: f64,
+    pub(crate) cheapest_merge: f64,
 }
 
 impl Micro {

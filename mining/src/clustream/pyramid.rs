@@ -1,7 +1,5 @@
 //! The pyramidal time frame: snapshots that thin out with age.
 
-use serde::{Deserialize, Serialize};
-
 use super::cluster::Cluster;
 
 /// A snapshot whose number is a multiple of 2ⁱ outlasts 2ⁱ times this many later ones, so the gaps between
@@ -11,20 +9,20 @@ const DENSITY: u64 = 16;
 /// Names a micro-cluster for life.
 pub type Id = u64;
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub struct Pyramid {
     /// The oldest is first.
-    snapshots: Vec<Snapshot>,
-    taken: u64,
+    pub(crate) snapshots: Vec<Snapshot>,
+    pub(crate) taken: u64,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Snapshot {
-    number: u64,
+    pub(crate) number: u64,
     /// It holds the points up to this time, and no later ones.
     pub until: u64,
     /// In ascending order of id.
-    clusters: Vec<(Id, Cluster)>,
+    pub(crate) clusters: Vec<(Id, Cluster)>,
 }
 
 impl Snapshot {

@@ -1,13 +1,11 @@
 //! What the micro-clustering stage tells the last one.
 
-use serde::{Deserialize, Serialize};
-
 use super::{Cluster, Error, check_dimensions, kmeans};
 
 /// The micro-clusters of one horizon, from one executor or several.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Summary {
-    pub(super) clusters: Vec<Cluster>,
+    pub(crate) clusters: Vec<Cluster>,
 }
 
 impl Summary {

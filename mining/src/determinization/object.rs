@@ -4,14 +4,14 @@ use serde::{Deserialize, Serialize};
 
 use super::search::{self, Solution};
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Object {
     /// Sorted by name.
-    pub(super) tags: Vec<Tag>,
-    pub(super) candidates: Vec<Candidate>,
+    pub(crate) tags: Vec<Tag>,
+    pub(crate) candidates: Vec<Candidate>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Tag {
     pub name: String,
     pub probability: f64,
@@ -20,7 +20,7 @@ pub struct Tag {
 }
 
 /// A query whose tags the object may all have.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Candidate {
     /// Positions among the object's tags.
     pub tags: Vec<usize>,

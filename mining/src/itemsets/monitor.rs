@@ -1,7 +1,5 @@
 //! The stage that reads one of the streams.
 
-use serde::{Deserialize, Serialize};
-
 use super::synopsis::{self, Content, Synopsis};
 use super::transactions::Transactions;
 use super::{Error, check_tolerance};
@@ -10,11 +8,11 @@ const BATCH: usize = 20_000;
 /// A batch ends at this many items, however few transactions it has.
 const LARGEST_BATCH: usize = 4_000_000;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Monitor {
-    tolerance: f64,
-    batch: usize,
-    pending: Transactions,
+    pub(crate) tolerance: f64,
+    pub(crate) batch: usize,
+    pub(crate) pending: Transactions,
 }
 
 impl Monitor {

@@ -1,7 +1,5 @@
 //! The final stage, which adds up what the monitors send.
 
-use serde::{Deserialize, Serialize};
-
 use super::report::{self, Report};
 use super::synopsis::{self, Content, Synopsis};
 use super::tally::Tally;
@@ -12,18 +10,18 @@ const MOST_ITEMSETS: usize = 500_000;
 /// The items of whole transactions that may be held.
 const MOST_HELD: usize = 20_000_000;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Root {
-    support: f64,
-    tolerance: f64,
-    most_itemsets: usize,
-    tally: Tally,
+    pub(crate) support: f64,
+    pub(crate) tolerance: f64,
+    pub(crate) most_itemsets: usize,
+    pub(crate) tally: Tally,
     /// How many entries were left when the tally last forgot some.
-    remembered: usize,
-    held: Transactions,
+    pub(crate) remembered: usize,
+    pub(crate) held: Transactions,
     /// How many transactions were held when they last proved too dense to summarise. Trying again only at
     /// twice as many bounds the work that is wasted.
-    too_dense: usize,
+    pub(crate) too_dense: usize,
 }
 
 impl Root {

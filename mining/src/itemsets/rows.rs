@@ -1,13 +1,11 @@
 //! Many short lists of items in one allocation.
 
-use serde::{Deserialize, Serialize};
-
 use super::Item;
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub struct Rows {
-    items: Vec<Item>,
-    ends: Vec<usize>,
+    pub(crate) items: Vec<Item>,
+    pub(crate) ends: Vec<usize>,
 }
 
 impl Rows {

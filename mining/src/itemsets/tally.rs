@@ -1,29 +1,27 @@
 //! The sum of many summaries, with bounds on what they left out.
 
-use serde::{Deserialize, Serialize};
-
 use super::Itemset;
 use super::synopsis::Summary;
 use super::vocabulary::Vocabulary;
 use crate::Map;
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub struct Tally {
-    vocabulary: Vocabulary,
-    entries: Map<Itemset, Entry>,
-    transactions: u64,
+    pub(crate) vocabulary: Vocabulary,
+    pub(crate) entries: Map<Itemset, Entry>,
+    pub(crate) transactions: u64,
     /// The summaries' slack, added up.
-    slack: u64,
+    pub(crate) slack: u64,
     /// The largest excess of any entry that was forgotten.
-    forgotten: u64,
+    pub(crate) forgotten: u64,
 }
 
 /// The true count is between `count` and the tally's slack plus `excess`. Counting from the slack means
 /// that a summary changes only the entries that it lists.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-struct Entry {
-    count: u64,
-    excess: u64,
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Entry {
+    pub(crate) count: u64,
+    pub(crate) excess: u64,
 }
 
 #[derive(Clone, Copy)]

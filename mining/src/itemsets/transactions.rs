@@ -1,13 +1,12 @@
 //! Transactions that are kept whole.
 
-use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 use super::Item;
 use super::rows::Rows;
 use super::vocabulary::Vocabulary;
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub struct Transactions {
     pub vocabulary: Vocabulary,
     /// No row holds an item twice.

@@ -1,16 +1,13 @@
 //! Numbers for the users' items.
 
-use serde::{Deserialize, Serialize};
-
 use super::Item;
 use crate::Map;
 
 /// Items are numbered from zero in the order in which they first appear.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(from = "Vec<String>", into = "Vec<String>")]
+#[derive(Clone, Debug, Default)]
 pub struct Vocabulary {
-    names: Vec<String>,
-    numbers: Map<String, Item>,
+    pub(crate) names: Vec<String>,
+    pub(crate) numbers: Map<String, Item>,
 }
 
 impl Vocabulary {

@@ -148,39 +148,3 @@ impl Hosted {
         term.directory.put(Shelf::Jobs, &self.name, &Record { id: self.id.clone(), report }.write())
     }
 }
-
-#[cfg(test)]
-mod tests {
-    use serde_json::json;
-
-    use super::*;
-
-    #[test]
-    fn a_record_with_only_the_first_fields_of_a_report_still_opens() {
-        let latency = json!({"mean": 1.0, "p50": 1.0, "p99": 2.0});
-        let shape = json!({
-            "workers": 1, "executors": {"t": 1}, "fused": [], "batch_rows": 64, "linger_ms": 1.0, "queue_ms": 5.0,
-        });
-        let component = json!({
-            "id": "t", "executors": 1, "fused": false, "rows_in": 7, "rows_out": 7, "busy_seconds": 0.1,
-            "cpu_seconds": 0.1, "backpressured_seconds": 0.0, "tasks": [],
-        });
-        let reconfiguration = json!({
-            "at_s": 1.0, "from": shape, "to": shape, "reason": "", "moved_key_groups": 0, "moved_bytes": 0,
-            "state_keys": 0, "pause_ms": 0.0,
-        });
-        let report = json!({
-            "version": 1, "name": "old", "state": "finished", "elapsed_seconds": 2.0, "rows_in": 7, "rows_out": 7,
-            "late_rows": 0, "bad_rows": 0, "cpu_seconds": 0.1, "peak_rss_bytes": 1, "latency_ms": latency,
-            "recent_latency_ms": latency, "rows_per_second": 0.0, "objective_held": 1.0, "backlog_rows": 0,
-            "restarts": 0, "shape": shape, "workers": [], "components": [component],
-            "reconfigurations": [reconfiguration], "optimizer": {"policy": "off", "advises": false, "frozen": false},
-            "decisions": [{"at_s": 1.0, "fate": "advised", "reason": "", "to": shape, "candidates": []}],
-        });
-        let stored = isobar_operator_state::envelope::seal(
-            1,
-            json!({"id": "old-1", "report": report}).to_string().as_bytes(),
-        );
-        assert_eq!(Record::read(&stored).unwrap().report.unwrap().rows_in, 7);
-    }
-}

@@ -9,8 +9,8 @@ use isobar_dataflow::{Error, Result};
 use isobar_operator_state::envelope;
 use serde::{Deserialize, Serialize};
 
-use super::StoredAs;
 use crate::snapshot::Snapshot;
+use isobar_stored::StoredAs;
 
 const VERSION: u8 = 2;
 

@@ -3,14 +3,13 @@
 use std::collections::{BTreeMap, VecDeque};
 
 use isobar_dataflow::{Layout, Value};
-use serde::{Deserialize, Serialize};
 
 use super::distinct::Distinct;
 use super::moments::Moments;
 use super::sums::{ExactSum, FloatSum, ReversibleSum};
 use super::{Aggregate, AggregateFunction as Function};
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub enum Accumulator {
     Count(i64),
     ExactSum(ExactSum),

@@ -6,16 +6,15 @@ use std::hash::Hash;
 
 use hashbrown::DefaultHashBuilder;
 use isobar_dataflow::{Layout, Value, decode_key, encode_key};
-use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 use super::Aggregate;
 use super::accumulator::Accumulator;
 
-type Map<K> = HashMap<K, i64, DefaultHashBuilder>;
+pub(crate) type Map<K> = HashMap<K, i64, DefaultHashBuilder>;
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
-struct Encoded(#[serde(with = "isobar_operator_state::small_bytes")] SmallVec<[u8; 16]>);
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(crate) struct Encoded(pub(crate) SmallVec<[u8; 16]>);
 
 impl Borrow<[u8]> for Encoded {
     fn borrow(&self) -> &[u8] {
@@ -23,15 +22,15 @@ impl Borrow<[u8]> for Encoded {
     }
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Distinct {
     pub inner: Accumulator,
-    counts: Counts,
+    pub(crate) counts: Counts,
 }
 
 /// How often each value is there.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-enum Counts {
+#[derive(Clone, Debug)]
+pub(crate) enum Counts {
     Integers(Map<i64>),
     /// In the encoding of keys, with the bytes of that.
     Others(Map<Encoded>, usize),

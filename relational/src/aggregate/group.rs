@@ -4,7 +4,6 @@ use arrow::array::{Array, AsArray};
 use arrow::buffer::NullBuffer;
 use arrow::datatypes::{Float64Type, Int64Type};
 use isobar_dataflow::{Batch, Keys, Value};
-use serde::{Deserialize, Serialize};
 
 use super::accumulator::Accumulator;
 use super::{Aggregate, AggregateFunction, Aggregation};
@@ -57,8 +56,8 @@ impl<'a> Arguments<'a> {
     }
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Group(Box<[Accumulator]>);
+#[derive(Clone, Debug, Default)]
+pub struct Group(pub(crate) Box<[Accumulator]>);
 
 impl Group {
     pub fn new(aggregation: &Aggregation) -> Self {

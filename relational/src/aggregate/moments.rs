@@ -1,19 +1,18 @@
 //! The state of variance and standard deviation.
 
 use isobar_dataflow::{Type, Value, decimal};
-use serde::{Deserialize, Serialize};
 
 use super::{Aggregate, AggregateFunction};
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub struct Moments {
-    count: i64,
+    pub(crate) count: i64,
     /// For whole numbers, so that truncating the result does not depend on rounding.
-    sum: i128,
-    sum_of_squares: i128,
+    pub(crate) sum: i128,
+    pub(crate) sum_of_squares: i128,
     /// For the rest, by Welford's method, which stays accurate when the mean is large.
-    mean: f64,
-    squared_deviations: f64,
+    pub(crate) mean: f64,
+    pub(crate) squared_deviations: f64,
 }
 
 impl Moments {

@@ -2,17 +2,16 @@
 
 use arrow::datatypes::i256;
 use isobar_dataflow::{Type, Value, decimal};
-use serde::{Deserialize, Serialize};
 
 use super::{Aggregate, AggregateFunction};
 
 /// For whole numbers and decimals.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub struct ExactSum {
-    digits: i128,
-    count: i64,
+    pub(crate) digits: i128,
+    pub(crate) count: i64,
     /// How often `digits` has wrapped round, upward less downward. The sum is known while this is zero.
-    wraps: i32,
+    pub(crate) wraps: i32,
 }
 
 impl ExactSum {
@@ -45,10 +44,10 @@ impl ExactSum {
 }
 
 /// Adds in row order with no correction, which gives Flink's last digits.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub struct FloatSum {
-    sum: f64,
-    count: i64,
+    pub(crate) sum: f64,
+    pub(crate) count: i64,
 }
 
 impl FloatSum {
@@ -74,13 +73,13 @@ impl FloatSum {
 
 /// A float sum that a retracted value leaves no trace in, however large it was. Which values pass
 /// through a changelog depends on batch size, and the result must not.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub struct ReversibleSum {
     /// Floats that do not overlap, smallest first, whose exact total is the sum (Shewchuk, 1997).
-    parts: Vec<f64>,
-    count: i64,
+    pub(crate) parts: Vec<f64>,
+    pub(crate) count: i64,
     /// How many NaNs, positive infinities and negative infinities are in the sum.
-    special: [i64; 3],
+    pub(crate) special: [i64; 3],
 }
 
 impl ReversibleSum {

@@ -16,11 +16,11 @@ impl GroupAggregate {
     pub const KIND: &str = "group-aggregate";
 }
 
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default)]
 pub struct Tally {
     /// A group whose rows have all been retracted disappears.
-    rows: i64,
-    group: Group,
+    pub(crate) rows: i64,
+    pub(crate) group: Group,
 }
 
 impl Tally {

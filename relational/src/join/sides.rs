@@ -4,15 +4,13 @@ use std::collections::VecDeque;
 use std::ops::{Range, RangeInclusive};
 
 use isobar_operator_state::{SPANS_TO_LIVE, Stored};
-use serde::{Deserialize, Serialize};
 
 use super::JoinSide;
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone)]
 pub struct Kept {
     /// The row's event time in an interval join, or when it came if state has a time-to-live.
     pub time: i64,
-    #[serde(with = "serde_bytes")]
     pub values: Box<[u8]>,
     /// How many rows of the other side it matches.
     pub matches: u64,
@@ -24,14 +22,14 @@ impl Kept {
     }
 }
 
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default)]
 pub struct Sides {
     /// A side that is updated is sorted by value, and one with event time by that.
     pub rows: [VecDeque<Kept>; 2],
     pub timer: Option<i64>,
     /// When rows were last held against the time-to-live.
-    swept: i64,
-    bytes: usize,
+    pub(crate) swept: i64,
+    pub(crate) bytes: usize,
 }
 
 impl Stored for Sides {

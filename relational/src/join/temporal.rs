@@ -24,12 +24,12 @@ impl TemporalJoin {
     pub const KIND: &str = "temporal-join";
 }
 
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default)]
 pub struct History {
     /// Left rows that wait until all versions up to their time have come.
-    waiting: Timeline,
+    pub(crate) waiting: Timeline,
     /// The first is dropped when the watermark passes the second. A deletion is a tombstone.
-    versions: Timeline,
+    pub(crate) versions: Timeline,
 }
 
 impl History {

@@ -3,7 +3,6 @@
 use std::cmp::Ordering;
 
 use isobar_dataflow::Value;
-use serde::{Deserialize, Serialize};
 
 use super::{Analytic, Frame, Over, Sequence};
 use crate::Aggregate;
@@ -11,22 +10,22 @@ use crate::aggregate::Accumulator;
 use crate::rows::{Row, Timeline};
 
 /// Positions are among the rows that are still there.
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default)]
 pub struct Sweep {
-    position: usize,
-    number: i64,
-    rank: i64,
-    dense_rank: i64,
+    pub(crate) position: usize,
+    pub(crate) number: i64,
+    pub(crate) rank: i64,
+    pub(crate) dense_rank: i64,
     /// One for each aggregate.
-    frames: Vec<Contents>,
+    pub(crate) frames: Vec<Contents>,
 }
 
 /// The rows that are in a frame now, and their aggregate.
-#[derive(Clone, Serialize, Deserialize)]
-struct Contents {
-    start: usize,
-    end: usize,
-    accumulator: Accumulator,
+#[derive(Clone)]
+pub(crate) struct Contents {
+    pub(crate) start: usize,
+    pub(crate) end: usize,
+    pub(crate) accumulator: Accumulator,
 }
 
 fn aggregates(over: &Over) -> impl Iterator<Item = (&Aggregate, Frame)> {

@@ -3,7 +3,6 @@
 use std::ops::Range;
 
 use isobar_dataflow::{Batch, Error, Result, Value, column};
-use serde::{Deserialize, Serialize};
 use smallvec::{SmallVec, smallvec};
 
 use super::{Pick, Probe, Recognize, Repeat, Variable};
@@ -15,24 +14,24 @@ use crate::rows::Timeline;
 const MAX_WAYS: usize = 10_000;
 
 /// How many rows each variable has taken, up to the one that took the last.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Counts(SmallVec<[u32; 4]>);
+#[derive(Clone)]
+pub struct RowsTaken(pub(crate) SmallVec<[u32; 4]>);
 
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default)]
 pub struct Attempt {
     /// How many rows it has read.
-    length: usize,
+    pub(crate) length: usize,
     /// The preferred come first.
-    ways: Vec<Counts>,
+    pub(crate) ways: Vec<RowsTaken>,
 }
 
 pub enum Verdict {
     Open,
     Failed,
-    Matched(Counts),
+    Matched(RowsTaken),
 }
 
-impl Counts {
+impl RowsTaken {
     /// The positions of a variable's rows, or of all.
     pub fn rows(&self, variable: Option<usize>) -> Range<usize> {
         let before = |variable: usize| self.0.iter().take(variable).sum::<u32>() as usize;
@@ -106,7 +105,7 @@ impl Attempt {
     /// Reads the next row.
     pub fn extend(&mut self, recognize: &Recognize, rows: &Timeline) -> Result<Verdict> {
         let earlier =
-            if self.length == 0 { vec![Counts(smallvec![0])] } else { std::mem::take(&mut self.ways) };
+            if self.length == 0 { vec![RowsTaken(smallvec![0])] } else { std::mem::take(&mut self.ways) };
         self.length += 1;
         for way in earlier {
             way.branch(recognize, rows, &mut self.ways)?;

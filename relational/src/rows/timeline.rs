@@ -3,14 +3,12 @@
 use std::collections::VecDeque;
 use std::ops::Deref;
 
-use serde::{Deserialize, Serialize};
-
 use super::Row;
 
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default)]
 pub struct Timeline {
-    rows: VecDeque<(i64, Row)>,
-    bytes: usize,
+    pub(crate) rows: VecDeque<(i64, Row)>,
+    pub(crate) bytes: usize,
 }
 
 impl Deref for Timeline {

@@ -15,7 +15,7 @@ pub struct FixedWindows {
 }
 
 /// The windows that a row is in, by the ends of the first and the last. There are none if `first > last`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Reach {
     pub first: i64,
     pub last: i64,

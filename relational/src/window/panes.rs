@@ -53,11 +53,11 @@ impl PaneAggregate {
     }
 }
 
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default)]
 pub struct Panes {
     /// In order. The front's `first` is the end of the next window to fire.
-    panes: VecDeque<(Reach, Group)>,
-    group_bytes: usize,
+    pub(crate) panes: VecDeque<(Reach, Group)>,
+    pub(crate) group_bytes: usize,
 }
 
 impl Stored for Panes {

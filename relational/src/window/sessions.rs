@@ -26,18 +26,18 @@ impl SessionAggregate {
     pub const KIND: &str = "session-aggregate";
 }
 
-#[derive(Clone, Serialize, Deserialize)]
-struct Session {
-    start: i64,
-    end: i64,
-    group: Group,
+#[derive(Clone)]
+pub(crate) struct Session {
+    pub(crate) start: i64,
+    pub(crate) end: i64,
+    pub(crate) group: Group,
 }
 
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default)]
 pub struct Sessions {
     /// In order of their ends.
-    sessions: VecDeque<Session>,
-    group_bytes: usize,
+    pub(crate) sessions: VecDeque<Session>,
+    pub(crate) group_bytes: usize,
 }
 
 impl Stored for Sessions {

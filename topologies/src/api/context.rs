@@ -4,21 +4,19 @@ use std::ops::{Deref, DerefMut};
 
 use isobar_dataflow::{Value, Watermark, decode_key};
 use isobar_operator_state::Stored;
-use serde::{Deserialize, Serialize};
 
 use super::{Output, Row, State, Time};
 
 /// State is measured again after one change for this many of its bytes, so that measuring costs little.
 const BYTES_PER_CHANGE: u32 = 64;
 
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default)]
 pub struct Entry<S> {
     pub state: Option<S>,
     pub timer: Option<i64>,
     /// Its serialised size, which stands for the memory that it holds.
-    bytes: u32,
-    #[serde(skip)]
-    changes: u32,
+    pub(crate) bytes: u32,
+    pub(crate) changes: u32,
 }
 
 impl<S: State> Entry<S> {

@@ -58,10 +58,10 @@ pub(crate) struct Windows<W> {
     slide: i64,
 }
 
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default)]
 pub(crate) struct Open<A> {
-    by_end: BTreeMap<i64, A>,
-    rows: i64,
+    pub(crate) by_end: BTreeMap<i64, A>,
+    pub(crate) rows: i64,
 }
 
 impl<W: Serialize> Serialize for Windows<W> {

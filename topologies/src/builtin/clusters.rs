@@ -32,11 +32,11 @@ pub struct Micro {
     point: Vec<f64>,
 }
 
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default)]
 pub struct Shard {
-    micro: Option<MicroClusters>,
+    pub(crate) micro: Option<MicroClusters>,
     /// The line at which it last sent a summary.
-    sent_at: i64,
+    pub(crate) sent_at: i64,
 }
 
 impl Component for Micro {
@@ -100,11 +100,11 @@ pub struct Macro {
     every_seconds: u32,
 }
 
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default)]
 pub struct Latest {
     /// By shard.
-    summaries: BTreeMap<i64, Summary>,
-    micro_clusters: i64,
+    pub(crate) summaries: BTreeMap<i64, Summary>,
+    pub(crate) micro_clusters: i64,
 }
 
 impl Component for Macro {

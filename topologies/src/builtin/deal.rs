@@ -22,10 +22,10 @@ pub struct Deal {
     keys: Vec<i64>,
 }
 
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default)]
 pub struct Dealt {
-    lines: i64,
-    rows: u64,
+    pub(crate) lines: i64,
+    pub(crate) rows: u64,
 }
 
 /// One of the lines that [`Deal`] emits.

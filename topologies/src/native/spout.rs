@@ -4,7 +4,6 @@ use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
 use isobar_dataflow::{self as dataflow, Bookmark, Chunk, Reading, Result, Wake};
-use serde::{Deserialize, Serialize};
 
 use super::{RUNTIME, guarded, unpack};
 use crate::api::{Declaration, Next, Output, Spout};
@@ -26,11 +25,10 @@ pub struct NativeSpout<S: Spout> {
 }
 
 /// A run of calls gives a chunk for each stream. This is the nth of those that so many calls give from a position.
-#[derive(Serialize, Deserialize)]
-struct Place<P> {
-    position: P,
-    calls: usize,
-    nth: usize,
+pub(crate) struct Place<P> {
+    pub(crate) position: P,
+    pub(crate) calls: usize,
+    pub(crate) nth: usize,
 }
 
 impl<S: Spout> NativeSpout<S> {

@@ -35,6 +35,11 @@ impl Resolved {
     pub fn is_shell(&self) -> bool {
         matches!(self.code, Code::Wired(shell::KIND, _))
     }
+
+    /// Whether it is a subprocess that is sent ticks.
+    pub fn takes_ticks(&self) -> bool {
+        matches!(&self.code, Code::Wired(shell::KIND, spec) if !spec["tick"].is_null())
+    }
 }
 
 pub fn resolve(

@@ -206,6 +206,9 @@ fn size(definition: &Definition, is_spout: bool, resolved: &Resolved, edges: &Ed
         None if is_shell && edges.has(|it| it.is_keyed() || *it == Grouping::Global) => {
             Some("state inside a subprocess cannot move; if it keeps none, give it `rescalable: true`")
         }
+        None if resolved.takes_ticks() && !is_spout => {
+            Some("a subprocess that takes ticks may hold rows; if it keeps none, give it `rescalable: true`")
+        }
         _ => None,
     };
     // In a subprocess, a task is told from another only by having a process of its own.

@@ -49,6 +49,7 @@ impl Stopped {
         let text = fs::read_to_string(self.site.path(name)).unwrap();
         let edited = match self.script {
             Script::Unchanged => return,
+            Script::Changed if self.site.path("changed.sql").exists() => self.lines("changed.sql").join("\n"),
             Script::Changed if name.ends_with(".sql") => text + "-- Planned again.\n",
             Script::Changed => text.replace("id: last", "id: renamed").replace("to: last", "to: renamed"),
         };

@@ -1,6 +1,8 @@
 //! Jobs that go on after their table, their script or their checkpoints have changed.
 
-use crate::harness::database::Database;
+use nix::sys::signal::Signal;
+
+use crate::harness::database::{Database, PASSWORD};
 use crate::harness::process::wait_until;
 use crate::harness::site::{RESUME, Site, committed, files, has_read, lines};
 use crate::resuming::damage_newest_checkpoint;
@@ -91,4 +93,50 @@ fn a_job_can_be_updated_and_stopped_while_its_database_is_down() {
     site.succeed("update job job.sql --set source.rate=1e9");
     site.wait_for_report("job", "the end", |it| it["state"] == "finished");
     assert_eq!(database.ask("SELECT count(*), sum(n) FROM t"), ["20000|20000"]);
+}
+
+#[test]
+#[ignore = "needs the services that scripts/test installs"]
+fn rows_with_no_key_are_written_once_through_crashes() {
+    let (mut database, mut site) = (Database::start(), Site::empty());
+    database.ask("CREATE TABLE t (n int); CHECKPOINT");
+    site.write("in.csv", &lines(0..20_000));
+    site.write("job.sql", &copying(&database.table("t")));
+    let count = |database: &Database| database.ask("SELECT count(*) FROM t")[0].parse::<u64>().unwrap();
+    for round in 0..3 {
+        let before = count(&database);
+        let mut job = site.listen(&format!("{RESUME} --set source.rate=200"));
+        wait_until("more rows", || count(&database) > before + 100);
+        if round == 1 {
+            database.crash();
+            database.restart();
+            let before = count(&database);
+            wait_until("rows after the outage", || count(&database) > before);
+        }
+        job.signal(Signal::SIGKILL);
+        job.wait_to_exit();
+    }
+    site.succeed(RESUME);
+    assert_eq!(database.ask("SELECT count(*), count(DISTINCT n) FROM t"), ["20000|20000"]);
+}
+
+#[test]
+#[ignore = "needs the services that scripts/test installs"]
+fn rows_with_no_key_are_sent_once_and_need_no_more_rights() {
+    let (database, site) = (Database::start(), Site::empty());
+    database.ask(&format!(
+        "CREATE TABLE t (id int GENERATED ALWAYS AS IDENTITY, n int);
+         CREATE ROLE writer LOGIN PASSWORD '{PASSWORD}'; GRANT INSERT ON t TO writer"
+    ));
+    site.write("in.csv", &lines(0..10));
+    let outcome = site.try_query(&copying(&database.table("t").replace("'isobar'", "'writer'")));
+    outcome.assert_fails(0, &["CREATE TABLE IF NOT EXISTS public.isobar_commits"]);
+    assert_eq!(database.ask("SELECT count(*), max(id) FROM t"), ["10|10"]);
+}
+
+fn copying(table: &str) -> String {
+    format!(
+        "CREATE TABLE s (n INT) WITH ({}); CREATE TABLE t (n INT) WITH ({table}); INSERT INTO t SELECT n FROM s;",
+        files("in.csv", "csv")
+    )
 }

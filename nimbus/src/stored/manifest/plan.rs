@@ -8,7 +8,7 @@ use isobar_optimizer as optimizer;
 use serde::{Deserialize, Serialize};
 
 use super::topology::Topology;
-use crate::stored::{StoredAs, stored};
+use isobar_stored::{StoredAs, stored};
 
 stored!(struct Plan for crate::Plan {
     topology: Topology,

@@ -2,12 +2,15 @@
 
 use std::sync::Arc;
 
-use isobar_dataflow::{self as dataflow, Bookmark, Watermark};
-use isobar_operator_state::{KeyGroup, files};
+use isobar_dataflow::{self as dataflow};
+use isobar_operator_state::{self as state, files};
 use isobar_protocol as protocol;
 
+use serde::{Deserialize, Serialize};
+
 use super::plan::{Plan, Sizing};
-use crate::stored::{StoredAs, stored};
+use super::topology::Operator;
+use isobar_stored::{StoredAs, stored};
 
 stored!(struct Snapshot for crate::snapshot::Snapshot {
     taken: u64,
@@ -27,7 +30,7 @@ stored!(struct ComponentState for protocol::ComponentState {
 
 stored!(enum OutputStatus for dataflow::OutputStatus { Committed, Pending, Superseded });
 
-stored!(struct Standpoint for protocol::Standpoint { watermark: i64, tally: Tally, position: Option<Position> });
+stored!(struct Standpoint for protocol::Standpoint { watermark: Watermark, tally: Tally, position: Option<Position> });
 
 stored!(struct Tally for protocol::Tally {
     rows_in: u64,
@@ -40,56 +43,75 @@ stored!(struct Tally for protocol::Tally {
 });
 
 stored!(enum Position for protocol::Position {
-    Reading { bookmark: String, released: Released, split_watermark: i64, paced: u64 },
+    Reading { bookmark: Bookmark, released: Released, split_watermark: Watermark, paced: u64 },
     Ended,
     Partitioned { partitions: Vec<Partition>, paced: u64 },
 });
 
-stored!(enum Released for protocol::Released { Before(offset: u64), SoundRows(rows: u64) });
+stored!(enum Released for protocol::Released {
+    Before { offset: u64, reported: Vec<u64> },
+    SoundRows { rows: u64, counter: Option<Box<RowCounter>> },
+});
+
+stored!(struct RowCounter for protocol::RowCounter {
+    operator: Operator,
+    transforms: Vec<Operator>,
+    time_column: Option<usize>,
+});
 
 stored!(struct Offset for dataflow::Offset { next: i64, stop: Option<i64>, log_id: Option<u64> });
 
-stored!(struct Extent for files::Extent { group: usize, file: String, start: u64, end: u64 });
+stored!(struct Extent for files::Extent { group: KeyGroup, file: String, start: u64, end: u64 });
 
 /// Its name, offset and watermark.
-type Partition = (Arc<str>, Offset, i64);
+#[derive(Serialize, Deserialize)]
+pub struct Partition(Arc<str>, Offset, i64);
 
-impl StoredAs<(Arc<str>, dataflow::Offset, Watermark)> for Partition {
-    fn store((name, offset, watermark): &(Arc<str>, dataflow::Offset, Watermark)) -> Self {
-        (name.clone(), Offset::store(offset), watermark.0)
+#[derive(Serialize, Deserialize)]
+pub struct Watermark(i64);
+
+#[derive(Serialize, Deserialize)]
+struct KeyGroup(usize);
+
+#[derive(Serialize, Deserialize)]
+pub struct Bookmark(String);
+
+impl StoredAs<(Arc<str>, dataflow::Offset, dataflow::Watermark)> for Partition {
+    fn store((name, offset, watermark): &(Arc<str>, dataflow::Offset, dataflow::Watermark)) -> Self {
+        Self(name.clone(), Offset::store(offset), watermark.0)
     }
 
-    fn load(self) -> Result<(Arc<str>, dataflow::Offset, Watermark), String> {
-        Ok((self.0, self.1.load()?, Watermark(self.2)))
-    }
-}
-
-impl StoredAs<Watermark> for i64 {
-    fn store(watermark: &Watermark) -> Self {
-        watermark.0
-    }
-
-    fn load(self) -> Result<Watermark, String> {
-        Ok(Watermark(self))
-    }
-}
-
-impl StoredAs<Bookmark> for String {
-    fn store(bookmark: &Bookmark) -> Self {
-        bookmark.0.clone()
-    }
-
-    fn load(self) -> Result<Bookmark, String> {
-        Ok(Bookmark(self))
+    fn load(self) -> Result<(Arc<str>, dataflow::Offset, dataflow::Watermark), String> {
+        Ok((self.0, self.1.load()?, dataflow::Watermark(self.2)))
     }
 }
 
-impl StoredAs<KeyGroup> for usize {
-    fn store(group: &KeyGroup) -> Self {
-        group.index()
+impl StoredAs<dataflow::Watermark> for Watermark {
+    fn store(watermark: &dataflow::Watermark) -> Self {
+        Self(watermark.0)
     }
 
-    fn load(self) -> Result<KeyGroup, String> {
-        KeyGroup::all().nth(self).ok_or_else(|| format!("there is no key group {self}"))
+    fn load(self) -> Result<dataflow::Watermark, String> {
+        Ok(dataflow::Watermark(self.0))
+    }
+}
+
+impl StoredAs<dataflow::Bookmark> for Bookmark {
+    fn store(bookmark: &dataflow::Bookmark) -> Self {
+        Self(bookmark.0.clone())
+    }
+
+    fn load(self) -> Result<dataflow::Bookmark, String> {
+        Ok(dataflow::Bookmark(self.0))
+    }
+}
+
+impl StoredAs<state::KeyGroup> for KeyGroup {
+    fn store(group: &state::KeyGroup) -> Self {
+        Self(group.index())
+    }
+
+    fn load(self) -> Result<state::KeyGroup, String> {
+        state::KeyGroup::all().nth(self.0).ok_or_else(|| format!("there is no key group {}", self.0))
     }
 }

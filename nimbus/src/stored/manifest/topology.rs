@@ -6,7 +6,7 @@ use std::time::Duration;
 use isobar_dataflow as working;
 use serde::{Deserialize, Serialize};
 
-use crate::stored::{StoredAs, stored};
+use isobar_stored::{StoredAs, stored};
 
 stored!(struct Topology for working::Topology { components: Vec<Component> });
 
@@ -45,7 +45,7 @@ stored!(struct Alignment for working::Alignment { group: String, drift: Duration
 
 stored!(struct Operator for working::Operator { kind: String, version: u32, parameters: String });
 
-stored!(struct Input for working::Input { from: usize, stream: usize, grouping: Grouping });
+stored!(struct Input for working::Input { from: ComponentId, stream: usize, grouping: Grouping });
 
 stored!(enum Grouping for working::Grouping {
     Shuffle,
@@ -102,12 +102,15 @@ impl StoredAs<working::Parameter> for Parameter {
     }
 }
 
-impl StoredAs<working::ComponentId> for usize {
+#[derive(Serialize, Deserialize)]
+struct ComponentId(usize);
+
+impl StoredAs<working::ComponentId> for ComponentId {
     fn store(id: &working::ComponentId) -> Self {
-        id.0
+        Self(id.0)
     }
 
     fn load(self) -> Result<working::ComponentId, String> {
-        Ok(working::ComponentId(self))
+        Ok(working::ComponentId(self.0))
     }
 }

@@ -12,7 +12,9 @@ pub fn upgrade(mut manifest: Value) -> Result<Value> {
 
 fn upgrade_snapshot(snapshot: &mut Value) -> Result<()> {
     let plan = field(snapshot, "plan")?;
-    for component in items(field(field(plan, "topology")?, "components")?)? {
+    let components = items(field(field(plan, "topology")?, "components")?)?;
+    let row_counters = Vec::from_iter(components.iter().map(row_counter));
+    for component in components {
         upgrade_component(component)?;
     }
     if let Some(steps) = plan.pointer("/pace/steps").and_then(Value::as_array) {
@@ -20,8 +22,8 @@ fn upgrade_snapshot(snapshot: &mut Value) -> Result<()> {
         plan["pace"] = steps.iter().skip(1).map(|step| json!([start(step), step["rate"]])).collect();
     }
     plan["choices"] = json!({"of_script": {}, "overrides": {}, "unpinned_workers": null});
-    for state in items(field(snapshot, "components")?)? {
-        upgrade_state(state)?;
+    for (state, row_counter) in items(field(snapshot, "components")?)?.iter_mut().zip(row_counters) {
+        upgrade_state(state, row_counter)?;
     }
     match field(snapshot, "rollback")? {
         Value::Null => Ok(()),
@@ -54,14 +56,26 @@ fn upgrade_identity(identity: &str, operator: &Value) -> Result<Value> {
     Ok(json!({"Version1": format!("{identity} of {}", parameters["columns"])}))
 }
 
-fn upgrade_state(state: &mut Value) -> Result<()> {
+/// Which records of a file are rows depends on the columns that are read, so the count stays with its reader.
+fn row_counter(component: &Value) -> Value {
+    if component["operator"]["kind"] != "filesystem" {
+        return Value::Null;
+    }
+    json!({
+        "operator": component["operator"],
+        "transforms": component["transforms"],
+        "time_column": component.pointer("/role/Spout/event_time/column"),
+    })
+}
+
+fn upgrade_state(state: &mut Value, row_counter: Value) -> Result<()> {
     let standpoint = field(state, "standpoint")?;
     if let Value::Object(tally) = field(standpoint, "tally")? {
         tally.extend(["future_rows", "lost_rows"].map(|name| (name.into(), json!(0))));
     }
     if let Some(Value::Object(reading)) = standpoint.pointer_mut("/position/Reading") {
         let rows = reading.remove("rows");
-        reading.insert("released".into(), json!({"SoundRows": rows}));
+        reading.insert("released".into(), json!({"SoundRows": {"rows": rows, "counter": row_counter}}));
     }
     state["output"] = json!("Pending");
     Ok(())

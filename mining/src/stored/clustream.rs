@@ -1,0 +1,61 @@
+//! The stored form of micro-clusters and their summaries.
+
+use crate::clustream::pyramid::Id;
+use isobar_stored::layout;
+
+use crate::clustream::cluster::Cluster;
+use crate::clustream::micro::{Micro, MicroClusters};
+use crate::clustream::pyramid::{Pyramid, Snapshot};
+use crate::clustream::summary::Summary;
+
+layout!(
+    struct MicroClusters {
+        dimensions: usize,
+        capacity: usize,
+        horizon: u64,
+        now: u64,
+        opened: Id,
+        live: Vec<Micro>,
+        pyramid: Pyramid,
+    }
+);
+
+layout!(
+    struct Micro {
+        id: Id,
+        merged: Vec<Id>,
+        cluster: Cluster,
+        touched: u64,
+        weight: f64,
+        cheapest_merge: f64,
+    }
+);
+
+layout!(
+    struct Cluster {
+        points: u64,
+        centre: Vec<f64>,
+        squared_error: f64,
+    }
+);
+
+layout!(
+    struct Pyramid {
+        snapshots: Vec<Snapshot>,
+        taken: u64,
+    }
+);
+
+layout!(
+    struct Snapshot {
+        number: u64,
+        until: u64,
+        clusters: Vec<(Id, Cluster)>,
+    }
+);
+
+layout!(
+    struct Summary {
+        clusters: Vec<Cluster>,
+    }
+);

@@ -1,0 +1,76 @@
+//! The stored form of monitors and of the root.
+
+use crate::Map;
+use crate::itemsets::{Item, Itemset};
+use isobar_stored::layout;
+
+use crate::itemsets::monitor::Monitor;
+use crate::itemsets::root::Root;
+use crate::itemsets::rows::Rows;
+use crate::itemsets::tally::{Entry, Tally};
+use crate::itemsets::transactions::Transactions;
+use crate::itemsets::vocabulary::Vocabulary;
+
+layout!(
+    struct Monitor {
+        tolerance: f64,
+        batch: usize,
+        pending: Transactions,
+    }
+);
+
+layout!(
+    struct Root {
+        support: f64,
+        tolerance: f64,
+        most_itemsets: usize,
+        tally: Tally,
+        remembered: usize,
+        held: Transactions,
+        too_dense: usize,
+    }
+);
+
+layout!(
+    struct Tally {
+        vocabulary: Vocabulary,
+        entries: Map<Itemset, Entry>,
+        transactions: u64,
+        slack: u64,
+        forgotten: u64,
+    }
+);
+
+layout!(
+    struct Entry {
+        count: u64,
+        excess: u64,
+    }
+);
+
+layout!(
+    struct Transactions {
+        vocabulary: Vocabulary,
+        rows: Rows,
+    }
+);
+
+layout!(
+    struct Rows {
+        items: Vec<Item>,
+        ends: Vec<usize>,
+    }
+);
+
+/// A vocabulary is stored as its names, in the order of their numbers.
+impl serde::Serialize for Vocabulary {
+    fn serialize<S: serde::Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        Vec::from(self.clone()).serialize(out)
+    }
+}
+
+impl<'de> serde::Deserialize<'de> for Vocabulary {
+    fn deserialize<D: serde::Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        Vec::<String>::deserialize(input).map(Self::from)
+    }
+}
