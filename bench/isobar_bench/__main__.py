@@ -4,102 +4,19 @@ import argparse
 import os
 import signal
 import sys
-from collections.abc import Callable
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from isobar_bench import (
-    accuracy,
-    calibration,
-    checkpoint,
-    cores,
-    growth,
-    idle,
-    kafka,
-    latency,
-    migration,
-    mining,
-    models,
-    nexmark,
-    recovery,
-    rescale,
-    scripts,
-    simulator,
-    sizing,
-    soak,
-    start,
-    steering,
-    versus_duckdb,
-    versus_flink,
-    versus_storm,
-    waiting,
-    workers,
-)
-from isobar_bench.display import progress
-from isobar_bench.errors import BenchError, SkippedError
-from isobar_bench.options import Options
-from isobar_bench.workloads import WORKLOADS
+from isobar_bench.catalog import BENCHMARKS, EFFICIENCY, OTHERS
+from isobar_bench.harness.display import progress
+from isobar_bench.harness.errors import BenchError, SkippedError
+from isobar_bench.harness.options import Options
+from isobar_bench.inputs import nexmark, sql
+from isobar_bench.optimizer.sizing.workloads import WORKLOADS
 
-EFFICIENCY: dict[str, Callable[[Options], None]] = {
-    "flink": versus_flink.run,
-    "nexmark": nexmark.run,
-    "duckdb": versus_duckdb.run,
-    "storm": versus_storm.run,
-    "kafka": kafka.run,
-    "latency": latency.run,
-    "cores": cores.run,
-    "workers": workers.run,
-    "growth": growth.run,
-    "start": start.run,
-    "spill": growth.spill,
-}
-BENCHMARKS = EFFICIENCY | {
-    "rescale": rescale.run,
-    "waiting": waiting.run,
-    "idle": idle.run,
-    "migration": migration.run,
-    "recovery": recovery.run,
-    "checkpoint": checkpoint.run,
-    "models": models.run,
-    "simulator": simulator.run,
-    "calibration": calibration.run,
-    "sizing": sizing.run,
-    "accuracy": accuracy.run,
-    "mining": mining.run,
-    "steering": steering.run,
-    "soak": soak.run,
-}
 STATE_MEGABYTES = [100, 1000]
 
-EPILOG = """\
-benchmarks:
-  flink       rows per CPU second and peak memory, beside Flink on the same SQL
-  nexmark     the same for the 24 Nexmark queries
-  duckdb      the CPU of both sets of queries, beside DuckDB and a bare scan
-  storm       lines per CPU second and peak memory, beside Storm on a word count
-  kafka       rows per CPU second from a backlog in Kafka, beside a file and beside Flink
-  latency     latency against offered load, through checkpoints and rescales
-  cores       rows a second on one core and on two
-  workers     the CPU of a shuffle between two workers, and within one
-  growth      the CPU a row with ten times the rows, keys or window length
-  start       the time to the first row
-  spill       the speed of a job whose state is four times its memory limit
-  efficiency  all of the above
-  rescale     the pause while a job with large state changes its executor counts
-  waiting     the executors and latency of a bolt that waits, as its load rises and falls
-  idle        CPU and memory of a job whose input is silent
-  migration   the worst latency in going from one worker to two, beside Flink
-  recovery    how long the output stops when a worker is killed
-  checkpoint  the throughput that checkpoints cost
-  models      the optimizer's learners on public tables, beside Weka's and MOA's
-  simulator   the cost of each policy on simulated clusters
-  calibration the simulator's CPU and memory, beside the real engine's
-  sizing      what learned saves under load traces, beside rates and fixed sizes
-  accuracy    how accuracy parameters settle under overload, beside linear steps
-  mining      the miners' answers, beside the exact itemsets and batch k-means
-  steering    learned on real Flink, beside a model of Flink's autoscaler
-  soak        whether a cluster's memory, threads and files level off
-
+NOTES = """\
 The folder given to --data holds storm-configs, flink-runs, classification,
 load-traces, kdd99 and itemsets. Without it, the benchmarks that read them are
 skipped.
@@ -107,6 +24,14 @@ skipped.
 The exit status is 1 if a job fails or gives a wrong answer. A missed target
 is printed, and is not a failure.
 """
+
+
+def epilog() -> str:
+    summaries = {name: benchmark.summary for name, benchmark in EFFICIENCY.items()}
+    summaries["efficiency"] = "all of the above"
+    summaries |= {name: benchmark.summary for name, benchmark in OTHERS.items()}
+    lines = "".join(f"  {name:11} {summary}\n" for name, summary in summaries.items())
+    return f"benchmarks:\n{lines}\n{NOTES}"
 
 
 def positive(text: str) -> int:
@@ -119,7 +44,7 @@ def positive(text: str) -> int:
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="bench/run",
-        epilog=EPILOG,
+        epilog=epilog(),
         formatter_class=argparse.RawDescriptionHelpFormatter,
         allow_abbrev=False,
     )
@@ -128,7 +53,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--isobar", type=Path, metavar="PATH", help="measure this binary, and build nothing")
     add("--data", type=Path, metavar="DIR", help="the public tables and load traces")
     add("--plots", type=Path, default="target/plots", metavar="DIR", help="(target/plots)")
-    add("--query", action="append", choices=scripts.QUERIES, help="repeatable; default: all")
+    add("--query", action="append", choices=sql.QUERIES, help="repeatable; default: all")
     add("--nexmark-query", action="append", choices=nexmark.QUERIES, metavar="qN", help="likewise")
     add("--workload", action="append", choices=WORKLOADS, help="repeatable; default: all")
     for flag, default, meaning in [
@@ -173,7 +98,7 @@ def main() -> int:
                 isobar=arguments.isobar.resolve(),
                 cache=cache_home.resolve() / "isobar-bench",
                 scratch=Path(scratch),
-                queries=arguments.query or list(scripts.QUERIES),
+                queries=arguments.query or list(sql.QUERIES),
                 nexmark_queries=arguments.nexmark_query or list(nexmark.QUERIES),
                 events=arguments.events,
                 rows=arguments.rows,
@@ -190,7 +115,7 @@ def main() -> int:
                 soak_minutes=arguments.soak_minutes,
             )
             try:
-                BENCHMARKS[name](options)
+                BENCHMARKS[name].run(options)
             except SkippedError as reason:
                 progress(f"{name} is skipped: {reason}")
             except BenchError as error:

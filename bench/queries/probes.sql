@@ -1,5 +1,5 @@
 -- The filler gives each key a value of 1,024 characters, as fast as it can. Each paced row then
--- prints its key's state. isobar_bench/probes.py has the same arithmetic, to check the output.
+-- prints its key's state. isobar_bench/cluster/probes.py has the same arithmetic, to check it.
 CREATE TABLE filler (
   k BIGINT
 ) WITH (

@@ -9,7 +9,7 @@ spouts:
 bolts:
   - id: enrich
     className: org.apache.storm.flux.wrappers.bolts.FluxShellBolt
-    constructorArgs: [["${python}", -I, "${bolt}", "0"], [k BIGINT]]
+    constructorArgs: [["${python}", -I, "${bolts}", compute, "0"], [k BIGINT]]
   - {id: count, className: isobar.Count, properties: {everySeconds: 1}}
   - {id: out, className: isobar.Table, properties: {options: {connector: blackhole}}}
 

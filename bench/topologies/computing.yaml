@@ -9,10 +9,10 @@ spouts:
 bolts:
   - id: parse
     className: org.apache.storm.flux.wrappers.bolts.FluxShellBolt
-    constructorArgs: [["${python}", -I, "${bolt}", "100"], [k BIGINT]]
+    constructorArgs: [["${python}", -I, "${bolts}", compute, "100"], [k BIGINT]]
   - id: score
     className: org.apache.storm.flux.wrappers.bolts.FluxShellBolt
-    constructorArgs: [["${python}", -I, "${bolt}", "1000"], [k BIGINT]]
+    constructorArgs: [["${python}", -I, "${bolts}", compute, "1000"], [k BIGINT]]
   - {id: out, className: isobar.Table, properties: {options: {connector: blackhole}}}
 
 streams:

@@ -22,7 +22,7 @@ bolts:
       initialMicroClusters: 0
   - id: link
     className: org.apache.storm.flux.wrappers.bolts.FluxShellBolt
-    constructorArgs: [["${python}", -m, isobar_bench.link_bolt, "${bandwidth}"]]
+    constructorArgs: [["${python}", -I, "${bolts}", throttle, "${bandwidth}"]]
 
 streams:
   - {from: lines, to: deal, grouping: {type: GLOBAL}}

@@ -8,7 +8,7 @@ spouts:
 bolts:
   - id: wait
     className: org.apache.storm.flux.wrappers.bolts.FluxShellBolt
-    constructorArgs: [["${python}", -I, "${bolt}", "${times}"]]
+    constructorArgs: [["${python}", -I, "${bolts}", wait, "${times}"]]
 
 streams:
   - {from: numbers, to: wait, grouping: {type: SHUFFLE}}

@@ -1,0 +1,1 @@
+"""Approximate answers: how right the miners are, and how accuracy adapts to overload."""

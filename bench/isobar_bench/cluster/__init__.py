@@ -1,0 +1,1 @@
+"""Jobs on a nimbus and supervisors: migration, recovery, and a soak test."""

@@ -1,0 +1,1 @@
+"""Starts and drives isobar, its peers, and the servers that they need."""

@@ -1,0 +1,71 @@
+"""Starts ZooKeeper, Redis and Kafka on the loopback. Starting one gives its address."""
+
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+from isobar_bench.harness import process
+from isobar_bench.harness.daemons import LOOPBACK, Daemons, free_port, is_listening
+from isobar_bench.harness.errors import BenchError
+from isobar_bench.harness.paths import REPOSITORY
+
+ZOOKEEPER_JARS = (Path("/usr/share/java/zookeeper.jar"), Path("/usr/share/java/slf4j-simple.jar"))
+INSTALLER = REPOSITORY / "scripts" / "services"
+
+
+def has_zookeeper() -> bool:
+    return all(jar.exists() for jar in ZOOKEEPER_JARS)
+
+
+def start_zookeeper(daemons: Daemons) -> str:
+    port = free_port()
+    configuration = daemons.folder / "zoo.cfg"
+    configuration.write_text(
+        f"tickTime=500\ndataDir={daemons.folder / 'zookeeper'}\nadmin.enableServer=false\n"
+        f"clientPortAddress={LOOPBACK}\nclientPort={port}\n"
+    )
+    java = ["java", "-Xmx256m", "-cp", ":".join(map(str, ZOOKEEPER_JARS))]
+    server = "org.apache.zookeeper.server.ZooKeeperServerMain"
+    daemons.start("zookeeper", [*java, server, str(configuration)])
+    daemons.wait_for("ZooKeeper", lambda: is_listening(port))
+    return f"{LOOPBACK}:{port}"
+
+
+def start_redis(daemons: Daemons) -> str:
+    port = free_port()
+    daemons.start("redis", ["redis-server", "--bind", LOOPBACK, "--port", str(port), "--save", ""])
+    daemons.wait_for("Redis", lambda: is_listening(port))
+    return f"redis://{LOOPBACK}:{port}"
+
+
+def start_kafka(daemons: Daemons, partitions: int) -> str:
+    """It creates topics as they are written."""
+    installed = subprocess.run([INSTALLER], stdout=subprocess.PIPE, text=True, check=False)
+    java = shutil.which("kafka-java", path=installed.stdout.strip() or os.defpath)
+    if java is None:
+        raise BenchError("scripts/services could not install Kafka")
+    port = free_port()
+    controller = f"{LOOPBACK}:{free_port()}"
+    settings = {
+        "process.roles": "broker,controller",
+        "node.id": 1,
+        "log.dirs": daemons.folder / "kafka",
+        "listeners": f"PLAINTEXT://{LOOPBACK}:{port},CONTROLLER://{controller}",
+        "controller.listener.names": "CONTROLLER",
+        "controller.quorum.voters": f"1@{controller}",
+        "num.partitions": partitions,
+        "log.retention.ms": -1,
+        "offsets.topic.replication.factor": 1,
+        "offsets.topic.num.partitions": 1,
+        "transaction.state.log.replication.factor": 1,
+        "transaction.state.log.min.isr": 1,
+        "transaction.state.log.num.partitions": 1,
+    }
+    file = daemons.folder / "kafka.properties"
+    file.write_text("".join(f"{key}={value}\n" for key, value in settings.items()))
+    cluster = "aXNvYmFyLWJlbmNoLTAwMQ"
+    process.measure([java, "kafka.tools.StorageTool", "format", "-t", cluster, "-c", str(file)])
+    daemons.start("kafka", [java, "-Xmx1g", "kafka.Kafka", str(file)])
+    daemons.wait_for("Kafka to listen", lambda: is_listening(port))
+    return f"{LOOPBACK}:{port}"

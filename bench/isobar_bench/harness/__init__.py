@@ -1,0 +1,1 @@
+"""What every benchmark uses: options, measured processes, checks of answers, tables and plots."""

@@ -1,0 +1,1 @@
+"""The `models` benchmark: regression, classification, search, and the screen for outliers."""

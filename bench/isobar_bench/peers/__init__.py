@@ -1,0 +1,1 @@
+"""isobar beside Flink, Storm and DuckDB, on the same input and with the same answers."""

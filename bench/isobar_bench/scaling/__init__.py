@@ -1,0 +1,1 @@
+"""How speed and CPU change with more cores, more workers and more work."""

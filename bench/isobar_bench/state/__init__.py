@@ -1,0 +1,1 @@
+"""What large state costs in one process: checkpoints, rescaling, and spilling to disk."""
