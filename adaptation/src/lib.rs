@@ -33,5 +33,5 @@ mod sums;
 mod utilisation;
 
 pub use controller::{Controller, Status, Strategy};
-pub use observation::{Observation, Stage};
+pub use observation::{Observation, StageObservation};
 pub use parameter::{Effect, Error, Parameter};

@@ -14,9 +14,9 @@ pub struct Observation {
     /// Rows that are overdue at the interval's end, without those that are only filling a batch.
     pub backlog: f64,
     /// The stage with the parameter.
-    pub bolt: Stage,
+    pub bolt: StageObservation,
     /// The most loaded of the stages that it sends to, if there are any.
-    pub successor: Option<Stage>,
+    pub successor: Option<StageObservation>,
     /// The share of the job's limit on CPU that it used, or zero if only its executors limit it.
     pub cpu: f64,
     /// Unless this is set, the most accurate value is restored at once. It should stay set for as long as the
@@ -26,7 +26,7 @@ pub struct Observation {
 
 /// Shares from 0 to 1, of a stage's busiest executor.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Stage {
+pub struct StageObservation {
     /// How full its input queue is. The share of time that its senders were backpressured serves too.
     pub queue: f64,
     /// Time spent working.

@@ -58,13 +58,13 @@ impl Queues {
             Table::AsPublished => states::as_published(bolt, successor),
             Table::ByEffects => {
                 let is_draining = (round.taken - round.arrived) / round.seconds * DRAINED_IN > backlog;
-                let temper = |load, busy: f64| match load {
+                let traits = |load, busy: f64| match load {
                     Load::Over if is_draining => Load::Proper,
                     Load::Under if busy > WELL_USED * round.seconds => Load::Proper,
                     load => load,
                 };
                 let own = round.bolt.max(round.cpu);
-                states::by_effects(parameter, temper(bolt, own), temper(successor, round.successor))
+                states::by_effects(parameter, traits(bolt, own), traits(successor, round.successor))
             }
         };
         let has_room = |direction: &Direction| match direction {

@@ -1,6 +1,6 @@
 //! A sink that counts its rows and drops them.
 
-use isobar_dataflow::{Batch, Bolt, Context, Operator, Result, SinkPlan, TableSpec};
+use isobar_dataflow::{Batch, Bolt, Commit, Context, Operator, Result, SinkPlan, TableSpec};
 use serde::{Deserialize, Serialize};
 
 use crate::{Options, Planned};
@@ -18,7 +18,7 @@ impl Bolt for Blackhole {
     type Entry = ();
 
     fn process(&mut self, batch: Batch, context: &mut Context<()>) -> Result<()> {
-        context.effects.written_rows += batch.rows as u64;
+        context.effects.count_written(batch.rows as u64);
         Ok(())
     }
 }

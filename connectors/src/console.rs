@@ -3,8 +3,8 @@
 use std::io::{self, ErrorKind, IsTerminal, Write};
 use std::sync::LazyLock;
 
-use isobar_dataflow::terminal::printable_lines;
 use isobar_dataflow::{Error, Result};
+use isobar_security::terminal::printable_lines;
 
 /// Whether results share a screen with the progress line, which they must then erase first.
 static SHARES_SCREEN: LazyLock<bool> =

@@ -4,11 +4,11 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, Int64Array};
-use isobar_dataflow::time::{self, DAY};
 use isobar_dataflow::{
-    Batch, Bookmark, Chunk, Layout, Operator, Pace, Reading, Result, SourcePlan, Spout, TableSpec, Type,
-    Value, Wake, column, decimal, text, units,
+    Batch, Bookmark, Chunk, Operator, Pace, Reading, Result, SourcePlan, Spout, TableSpec, Wake,
 };
+use isobar_types::time::{self, DAY};
+use isobar_types::{Layout, Type, Value, column, decimal, text, units};
 use rand::distr::Uniform;
 use rand::prelude::*;
 use serde::{Deserialize, Serialize};
@@ -24,7 +24,7 @@ pub fn plan(table: &TableSpec, wanted: &[usize], options: &mut Options) -> Plann
     let rate = options
         .read("rows-per-second", "a whole number above 0", |it| it.parse().ok().filter(|rate| *rate > 0))?;
     let rate = rate.unwrap_or(DEFAULT_RATE);
-    let generator = |column: &isobar_dataflow::Field| {
+    let generator = |column: &isobar_types::Field| {
         Generator::new(&column.kind, &format!("fields.{}", column.name), options)
     };
     let generators = table.columns.iter().map(generator).collect::<Planned<Vec<_>>>()?;

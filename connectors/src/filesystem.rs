@@ -24,7 +24,9 @@ mod watch;
 use std::path::Path;
 use std::time::Duration;
 
-use isobar_dataflow::{Error, Operator, Result, Sandbox, SinkPlan, SourcePlan, TableSpec, secrets, units};
+use isobar_dataflow::{Error, Operator, Result, SinkPlan, SourcePlan, TableSpec};
+use isobar_security::{Sandbox, secrets};
+use isobar_types::units;
 use serde::{Deserialize, Serialize};
 
 use crate::format::parquet::{self, Parquet};
@@ -159,11 +161,11 @@ impl Parameters {
 
     /// The path with its secrets in place, if the job may touch it.
     fn real_path(&self, sandbox: Option<&Sandbox>) -> Result<String> {
-        let path = secrets::reveal(&self.path).map_err(Error::Final)?;
+        let path = secrets::reveal(&self.path)?;
         admit(sandbox, Path::new(&path)).map(|()| path)
     }
 }
 
 fn admit(sandbox: Option<&Sandbox>, path: &Path) -> Result<()> {
-    sandbox.map_or(Ok(()), |sandbox| sandbox.admit(path).map_err(Error::Final))
+    sandbox.map_or(Ok(()), |sandbox| sandbox.admit(path).map_err(Error::from))
 }

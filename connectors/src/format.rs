@@ -28,7 +28,8 @@ use std::io::{BufRead, BufReader, Read};
 
 use encoding_rs::Encoding;
 use encoding_rs_io::DecodeReaderBytesBuilder;
-use isobar_dataflow::{Field, Leniency, TableSpec};
+use isobar_dataflow::{BadRowPolicy, TableSpec};
+use isobar_types::Field;
 use serde::{Deserialize, Serialize};
 
 pub use cells::Records;
@@ -51,7 +52,7 @@ pub struct Format {
     wanted: Vec<usize>,
     encoding: Option<String>,
     times: TimePatterns,
-    leniency: Leniency,
+    leniency: BadRowPolicy,
     /// If it is set, `columns` are the envelope's.
     envelope: Option<debezium::Envelope>,
     /// The columns as a sink writes them, which tells an instant from a local time. Version 1 has none.
@@ -142,7 +143,7 @@ impl Format {
 
     /// Whether a field that cannot be read is NULL, and its row is kept.
     fn is_lenient(&self) -> bool {
-        matches!(self.leniency, Leniency::IsSkipped)
+        matches!(self.leniency, BadRowPolicy::IsSkipped)
     }
 
     fn wanted_columns(&self) -> impl Iterator<Item = &Field> {
@@ -164,7 +165,11 @@ pub fn name<'a>(more: &[&str], options: &mut Options<'a>) -> Planned<&'a str> {
     if known.contains(&name) { Ok(name) } else { Err(options.error("format", message())) }
 }
 
-fn leniency(format: &str, options: &mut Options) -> Planned<Leniency> {
+fn leniency(format: &str, options: &mut Options) -> Planned<BadRowPolicy> {
     let key = format!("{format}.ignore-parse-errors");
-    Ok(if options.flag(&key)? { Leniency::IsSkipped } else { Leniency::Fails(Some(options.spell(&key))) })
+    Ok(if options.flag(&key)? {
+        BadRowPolicy::IsSkipped
+    } else {
+        BadRowPolicy::Fails(Some(options.spell(&key)))
+    })
 }

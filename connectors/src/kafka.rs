@@ -18,11 +18,12 @@ mod survey;
 
 use std::time::Duration;
 
-use isobar_dataflow::{Field, Identity, Operator, SinkPlan, SourcePlan, TableSpec};
+use isobar_dataflow::{Identity, Operator, SinkPlan, SourcePlan, TableSpec};
+use isobar_types::Field;
 use serde::{Deserialize, Serialize};
 
 use crate::options::error;
-use crate::outlet::{Manner, Outbox};
+use crate::outlet::{Outbox, SinkMode};
 use crate::{Options, Planned};
 use client::Client;
 use layout::Layout;
@@ -118,7 +119,7 @@ pub fn plan_sink(table: &TableSpec, options: &mut Options) -> Planned<SinkPlan> 
     let waits_for_checkpoint = *upserts && table.updating && !waives_guarantee;
     let patience =
         options.duration("sink.buffer-flush.interval")?.filter(|it| !it.is_zero()).unwrap_or(FLUSH_INTERVAL);
-    let manner = Manner {
+    let mode = SinkMode {
         key: upserts.then(|| table.key.clone()),
         is_deferred: is_exact || waits_for_checkpoint,
         patience: (!is_exact).then_some(patience),
@@ -133,7 +134,7 @@ pub fn plan_sink(table: &TableSpec, options: &mut Options) -> Planned<SinkPlan> 
         append_only: !upserts && !value.takes_changes(),
         upserts: *upserts,
         waits: true,
-        ..SinkPlan::stateless(Operator::new(SINK, &(&parameters, manner)), &description)
+        ..SinkPlan::stateless(Operator::new(SINK, &(&parameters, mode)), &description)
     })
 }
 

@@ -21,9 +21,10 @@ mod stdin;
 mod stored;
 
 use isobar_dataflow::{
-    Changes, Component, Connectors, LookupPlan, Operator, OptionError, Registry, ResultSpec, Role, Sandbox,
-    SinkPlan, SourcePlan, TableSpec,
+    Changes, Component, Connectors, LookupPlan, Operator, OptionError, Registry, ResultSpec, Role, SinkPlan,
+    SourcePlan, TableSpec,
 };
+use isobar_security::Sandbox;
 
 pub use format::sheet::{Sheet, SheetOptions};
 use options::Options;

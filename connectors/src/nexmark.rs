@@ -8,9 +8,9 @@ mod schedule;
 use std::sync::Arc;
 
 use isobar_dataflow::{
-    Batch, Bookmark, Chunk, Field, Operator, Pace, Reading, Result, SourcePlan, Spout, TableSpec, Type, Wake,
-    column, time,
+    Batch, Bookmark, Chunk, Operator, Pace, Reading, Result, SourcePlan, Spout, TableSpec, Wake,
 };
+use isobar_types::{Field, Type, column, time};
 use serde::{Deserialize, Serialize};
 
 use crate::options::error;

@@ -4,7 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::str::FromStr;
 use std::time::Duration;
 
-use isobar_dataflow::{OptionError, Sandbox, TableSpec, nearest, units};
+use isobar_dataflow::{OptionError, TableSpec};
+use isobar_security::Sandbox;
+use isobar_types::{nearest, units};
 
 use crate::Planned;
 

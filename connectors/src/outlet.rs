@@ -13,7 +13,8 @@ use std::time::{Duration, Instant};
 use arrow::array::BooleanArray;
 use arrow::compute::not;
 use isobar_dataflow::{
-    Batch, Bolt, Context, Effects, Event, Gauge, OutputStatus, Result, RowKind, Site, Vitals,
+    Batch, Bolt, Commit, Context, Divert, Effects, Event, Gauge, OutputStatus, Result, RowKind,
+    ServiceStatus, TaskInfo, Wait,
 };
 use isobar_operator_state::{Key, KeyGroup};
 use serde::{Deserialize, Serialize};
@@ -26,13 +27,18 @@ const MOST_DEFERRED_BYTES: usize = 32 << 20;
 const HALVES_APART: Duration = Duration::from_millis(100);
 
 /// A call that ends in [`Unavailable`](isobar_dataflow::Error::Unavailable) is made again. Rows that the
-/// service refuses are [sifted](Effects::sift) out.
+/// service refuses are [sifted](Divert::sift) out.
 pub trait Destination: Send + 'static {
     /// What messages call it.
     fn name(&self) -> String;
 
     /// Comes first, and again after a move.
-    fn resume(&mut self, outbox: &Outbox, vitals: &Arc<Vitals>) -> Result<()>;
+    fn resume(&mut self, outbox: &Outbox, service_status: &Arc<ServiceStatus>) -> Result<()>;
+
+    /// Whether rows may wait for a checkpoint, if the table asks for that. It is asked once it has resumed.
+    fn can_defer(&self) -> bool {
+        true
+    }
 
     /// What the service will know the next epoch by.
     fn transaction(&self) -> Transaction {
@@ -57,7 +63,7 @@ pub trait Destination: Send + 'static {
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Manner {
+pub struct SinkMode {
     /// If it is given, only the last change to each key is written.
     pub key: Option<Vec<usize>>,
     pub is_deferred: bool,
@@ -65,10 +71,10 @@ pub struct Manner {
     pub patience: Option<Duration>,
 }
 
-pub struct Outlet<D> {
+pub struct BufferedSink<D> {
     destination: D,
-    manner: Manner,
-    vitals: Arc<Vitals>,
+    mode: SinkMode,
+    service_status: Arc<ServiceStatus>,
     has_resumed: bool,
     waiting_since: Option<Instant>,
     has_asked: bool,
@@ -76,12 +82,12 @@ pub struct Outlet<D> {
     has_written: bool,
 }
 
-impl<D: Destination> Outlet<D> {
-    pub fn new(destination: D, manner: Manner) -> Self {
+impl<D: Destination> BufferedSink<D> {
+    pub fn new(destination: D, mode: SinkMode) -> Self {
         Self {
             destination,
-            manner,
-            vitals: Arc::default(),
+            mode,
+            service_status: Arc::default(),
             has_resumed: false,
             waiting_since: None,
             has_asked: false,
@@ -95,12 +101,12 @@ impl<D: Destination> Outlet<D> {
         effects: &mut Effects,
         call: impl Fn(&mut D, &mut Effects) -> Result<T>,
     ) -> Result<T> {
-        let bad_before = effects.bad.len();
-        let outcome = self.vitals.persist(|| {
-            effects.bad.truncate(bad_before);
+        let bad_before = effects.bad_rows().len();
+        let outcome = self.service_status.persist(|| {
+            effects.bad_rows().truncate(bad_before);
             call(&mut self.destination, effects)
         });
-        effects.idle += self.vitals.take_outage();
+        effects.add_idle(self.service_status.take_outage());
         outcome
     }
 
@@ -116,9 +122,10 @@ impl<D: Destination> Outlet<D> {
         }
         state.update(only_key(), |outbox| {
             if !std::mem::replace(&mut self.has_resumed, true) {
-                let (vitals, started) = (self.vitals.clone(), Instant::now());
-                self.persist(&mut Effects::default(), |it, _| it.resume(outbox, &vitals))?;
-                effects.idle += started.elapsed();
+                let (service_status, started) = (self.service_status.clone(), Instant::now());
+                self.persist(&mut Effects::default(), |it, _| it.resume(outbox, &service_status))?;
+                effects.add_idle(started.elapsed());
+                self.mode.is_deferred &= self.destination.can_defer();
             }
             self.commit_covered(outbox, effects)?;
             work(self, outbox, effects)?;
@@ -137,8 +144,8 @@ impl<D: Destination> Outlet<D> {
 
     /// Writes what waits, but for the first halves of updates if it `expects_more`.
     fn release(&mut self, outbox: &mut Outbox, expects_more: bool, effects: &mut Effects) -> Result<()> {
-        let mut rows = outbox.take(self.manner.key.as_deref())?;
-        if let Some(kinds) = rows.kinds.as_ref().filter(|_| expects_more && self.manner.key.is_some()) {
+        let mut rows = outbox.take(self.mode.key.as_deref())?;
+        if let Some(kinds) = rows.kinds.as_ref().filter(|_| expects_more && self.mode.key.is_some()) {
             let is_half =
                 BooleanArray::from_iter(kinds.iter().map(|kind| Some(*kind == RowKind::UpdateBefore)));
             outbox.hold(rows.clone().filter(&is_half)?);
@@ -149,7 +156,7 @@ impl<D: Destination> Outlet<D> {
     }
 
     fn close_epoch(&mut self, outbox: &mut Outbox, effects: &mut Effects) -> Result<()> {
-        let mut rows = outbox.take(self.manner.key.as_deref())?;
+        let mut rows = outbox.take(self.mode.key.as_deref())?;
         if rows.rows > 0 {
             rows = self.persist(effects, |it, effects| it.try_out(outbox.closed + 1, &rows, effects))?;
         }
@@ -163,7 +170,7 @@ impl<D: Destination> Outlet<D> {
                 transaction,
             });
         }
-        effects.has_output = !outbox.epochs.is_empty();
+        effects.set_has_output(!outbox.epochs.is_empty());
         self.has_asked = false;
         Ok(())
     }
@@ -174,11 +181,11 @@ pub fn only_key() -> Key<'static> {
     Key::new(b"")
 }
 
-impl<D: Destination> Bolt for Outlet<D> {
+impl<D: Destination> Bolt for BufferedSink<D> {
     type Entry = Outbox;
 
-    fn open(&mut self, site: Site) -> Result<Option<Gauge>> {
-        self.vitals = site.vitals;
+    fn open(&mut self, task_info: TaskInfo) -> Result<Option<Gauge>> {
+        self.service_status = task_info.service_status;
         Ok(None)
     }
 
@@ -186,14 +193,14 @@ impl<D: Destination> Bolt for Outlet<D> {
         if !self.has_resumed {
             self.attend(context, |_, _, _| Ok(()))?;
         }
-        let patience = if self.manner.is_deferred { self.manner.patience } else { Some(HALVES_APART) };
+        let patience = if self.mode.is_deferred { self.mode.patience } else { Some(HALVES_APART) };
         match self
             .waiting_since
             .zip(patience)
             .map(|(since, patience)| patience.saturating_sub(since.elapsed()))
         {
-            Some(Duration::ZERO) if self.manner.is_deferred => {
-                context.effects.wants_checkpoint = !std::mem::replace(&mut self.has_asked, true);
+            Some(Duration::ZERO) if self.mode.is_deferred => {
+                context.effects.set_wants_checkpoint(!std::mem::replace(&mut self.has_asked, true));
             }
             Some(Duration::ZERO) => {
                 self.attend(context, |it, outbox, effects| it.release(outbox, false, effects))?
@@ -204,14 +211,14 @@ impl<D: Destination> Bolt for Outlet<D> {
     }
 
     fn process(&mut self, batch: Batch, context: &mut Context<Outbox>) -> Result<()> {
-        context.effects.written_rows += batch.rows as u64;
+        context.effects.count_written(batch.rows as u64);
         self.attend(context, |outlet, outbox, effects| {
             outbox.hold(batch);
-            if !outlet.manner.is_deferred {
+            if !outlet.mode.is_deferred {
                 return outlet.release(outbox, true, effects);
             }
             let is_full = outbox.waiting_bytes > MOST_DEFERRED_BYTES;
-            effects.wants_checkpoint = is_full && !std::mem::replace(&mut outlet.has_asked, true);
+            effects.set_wants_checkpoint(is_full && !std::mem::replace(&mut outlet.has_asked, true));
             Ok(())
         })
     }
@@ -230,20 +237,21 @@ impl<D: Destination> Bolt for Outlet<D> {
                 });
                 Ok(())
             }
-            Event::Prepare { .. } if self.manner.is_deferred => {
+            Event::Prepare { .. } if self.mode.is_deferred => {
                 self.attend(context, |it, outbox, effects| it.close_epoch(outbox, effects))
             }
             Event::Commit => self.attend(context, |outlet, outbox, effects| {
                 outbox.covered = outbox.epochs.len();
                 outlet.commit_covered(outbox, effects)
             }),
-            Event::Settle if !self.manner.is_deferred => self.attend(context, |outlet, outbox, effects| {
+            Event::Settle if !self.mode.is_deferred => self.attend(context, |outlet, outbox, effects| {
                 outlet.release(outbox, false, effects)?;
                 outlet.persist(effects, |it, _| it.flush())
             }),
             Event::Prepare { .. } => {
-                context.effects.has_output =
-                    std::mem::take(&mut self.has_written) && !self.destination.may_repeat();
+                context
+                    .effects
+                    .set_has_output(std::mem::take(&mut self.has_written) && !self.destination.may_repeat());
                 Ok(())
             }
             Event::Settle | Event::Close => Ok(()),

@@ -6,6 +6,7 @@
 
 mod address;
 mod connection;
+mod constraints;
 mod ledger;
 mod lookup;
 mod scan;
@@ -14,10 +15,11 @@ mod spelling;
 
 use std::time::Duration;
 
-use isobar_dataflow::{Field, LookupPlan, Operator, SinkPlan, SourcePlan, TableSpec};
+use isobar_dataflow::{LookupPlan, Operator, SinkPlan, SourcePlan, TableSpec};
+use isobar_types::Field;
 use serde::{Deserialize, Serialize};
 
-use crate::outlet::{Manner, Outbox};
+use crate::outlet::{Outbox, SinkMode};
 use crate::{Options, Planned};
 use address::Address;
 use lookup::Caching;
@@ -87,13 +89,13 @@ pub fn plan_sink(table: &TableSpec, options: &mut Options) -> Planned<SinkPlan> 
     // and would then never delete it.
     let is_deferred = table.updating || (!upserts && is_exact);
     let patience = Some(parameters.flush_interval).filter(|it| !it.is_zero());
-    let manner = Manner { key: upserts.then(|| table.key.clone()), is_deferred, patience };
+    let mode = SinkMode { key: upserts.then(|| table.key.clone()), is_deferred, patience };
     let description = format!("{} into {}", if upserts { "upsert" } else { "insert" }, parameters.name());
     Ok(SinkPlan {
         identity: Some(Outbox::identity(&parameters.name(), table)),
         upserts,
         waits: true,
-        ..SinkPlan::stateless(Operator::new(SINK, &(&parameters, manner)), &description)
+        ..SinkPlan::stateless(Operator::new(SINK, &(&parameters, mode)), &description)
     })
 }
 

@@ -2,7 +2,8 @@
 
 use std::io;
 
-use isobar_dataflow::{Batch, Bolt, Context, Operator, Result, SinkPlan, TableSpec, Type, Value, text};
+use isobar_dataflow::{Batch, Bolt, Commit, Context, Operator, Result, SinkPlan, TableSpec};
+use isobar_types::{Type, Value, text};
 use serde::{Deserialize, Serialize};
 
 use crate::{Options, Planned, console};
@@ -45,7 +46,7 @@ impl Bolt for Print {
             true => console::write(io::stderr().lock(), &lines)?,
             false => console::write(io::stdout().lock(), &lines)?,
         }
-        context.effects.written_rows += batch.rows as u64;
+        context.effects.count_written(batch.rows as u64);
         Ok(())
     }
 }

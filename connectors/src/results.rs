@@ -6,10 +6,10 @@ mod sorter;
 use std::io;
 
 use isobar_dataflow::{
-    Batch, Bolt, Context, Field, Grouping, Operator, Result, ResultSpec, SinkPlan, SortKey, Type, Value,
-    Watermark, decode_key,
+    Batch, Bolt, Commit, Context, Grouping, Operator, Result, ResultSpec, SinkPlan, Watermark, decode_key,
 };
 use isobar_operator_state::Stored;
+use isobar_types::{Field, SortKey, Type, Value};
 use serde::{Deserialize, Serialize};
 
 use crate::console;
@@ -128,7 +128,7 @@ impl Results {
 
     fn print(&mut self, rows: &[Vec<Value>], context: &mut Context<Copies>) -> Result<()> {
         console::write(io::stdout().lock(), &self.renderer.render(rows))?;
-        context.effects.written_rows += rows.len() as u64;
+        context.effects.count_written(rows.len() as u64);
         Ok(())
     }
 }

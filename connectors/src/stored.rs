@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use isobar_dataflow::{Batch, Lineage};
 use isobar_stored::layout;
 
-use crate::filesystem::parts::{Part, Parts, Stage};
+use crate::filesystem::parts::{Part, PartStatus, Parts};
 use crate::filesystem::success::Unmarked;
 use crate::format::encode::Bytes;
 use crate::nexmark::Place;
@@ -30,12 +30,12 @@ layout!(
         number: u64,
         bytes: u64,
         opened_at: i64,
-        stage: Stage,
+        stage: PartStatus,
     }
 );
 
 layout!(
-    enum Stage {
+    enum PartStatus {
         Open,
         Full,
         Pending,

@@ -9,13 +9,13 @@ use isobar_operator_state::Storage;
 const LOCK: &str = "lock";
 
 #[derive(Clone, Copy)]
-pub enum Shelf {
+pub enum RecordKind {
     Jobs,
     /// The supervisors that must be given no work.
     Drained,
 }
 
-impl Shelf {
+impl RecordKind {
     pub(crate) const ALL: [Self; 2] = [Self::Jobs, Self::Drained];
 
     pub(crate) fn name(self) -> &'static str {
@@ -28,9 +28,9 @@ impl Shelf {
 
 /// Only the leader has one. Once another nimbus leads, every write fails.
 pub trait Directory: Send + Sync {
-    fn put(&self, shelf: Shelf, name: &str, record: &[u8]) -> Result<()>;
-    fn remove(&self, shelf: Shelf, name: &str) -> Result<()>;
-    fn read(&self, shelf: Shelf) -> Result<Vec<(String, Vec<u8>)>>;
+    fn put(&self, kind: RecordKind, name: &str, record: &[u8]) -> Result<()>;
+    fn remove(&self, kind: RecordKind, name: &str) -> Result<()>;
+    fn read(&self, kind: RecordKind) -> Result<Vec<(String, Vec<u8>)>>;
     /// The supervisors that are alive, whether or not they have reached this leader yet.
     fn members(&self) -> Result<Vec<String>>;
     /// Lets a standby lead at once.
@@ -55,24 +55,24 @@ impl FolderDirectory {
     }
 
     pub fn own_paths(&self) -> Vec<PathBuf> {
-        let names = Shelf::ALL.map(Shelf::name).into_iter().chain([LOCK]);
+        let names = RecordKind::ALL.map(RecordKind::name).into_iter().chain([LOCK]);
         names.filter_map(|name| self.storage.folder(name).local_path()).collect()
     }
 }
 
 impl Directory for FolderDirectory {
-    fn put(&self, shelf: Shelf, name: &str, record: &[u8]) -> Result<()> {
-        Ok(self.storage.folder(shelf.name()).put(name, record.to_vec())?)
+    fn put(&self, kind: RecordKind, name: &str, record: &[u8]) -> Result<()> {
+        Ok(self.storage.folder(kind.name()).put(name, record.to_vec())?)
     }
 
-    fn remove(&self, shelf: Shelf, name: &str) -> Result<()> {
-        Ok(self.storage.folder(shelf.name()).delete(name)?)
+    fn remove(&self, kind: RecordKind, name: &str) -> Result<()> {
+        Ok(self.storage.folder(kind.name()).delete(name)?)
     }
 
-    fn read(&self, shelf: Shelf) -> Result<Vec<(String, Vec<u8>)>> {
-        let folder = self.storage.folder(shelf.name());
+    fn read(&self, kind: RecordKind) -> Result<Vec<(String, Vec<u8>)>> {
+        let folder = self.storage.folder(kind.name());
         self.storage
-            .list(shelf.name())?
+            .list(kind.name())?
             .into_iter()
             .map(|name| Ok((name.clone(), folder.get(&name, None)?)))
             .collect()

@@ -6,7 +6,7 @@ use std::time::Duration;
 use hdrhistogram::Histogram;
 use isobar_dataflow::Moment;
 use isobar_operator_state::StateSize;
-use isobar_protocol::{Progress, Tally, TaskId};
+use isobar_protocol::{Progress, RowCounts, TaskId};
 use serde::{Deserialize, Serialize};
 
 /// A worker's account of the time since its last one.
@@ -40,7 +40,7 @@ pub struct TaskMeasurement {
 /// What a task did over some time.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Counters {
-    pub rows: Tally,
+    pub rows: RowCounts,
     /// Rows that became due at a paced spout or came to a log, whether or not it could release them.
     pub due_rows: u64,
     /// The size of the rows that a spout released.
@@ -71,7 +71,7 @@ impl AddAssign for Counters {
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Gauges {
     /// Since the job began, including the rows of the tasks that this one took over from.
-    pub tally: Tally,
+    pub counts: RowCounts,
     pub queued_rows: u64,
     /// Rows that are due at a paced spout or wait in a log, and are not yet released. `None` for any other task.
     pub backlog_rows: Option<u64>,

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use isobar_dataflow::{ComponentId, Configuration, Error, Pace, Topology};
+use isobar_dataflow::{CheckpointId, ComponentId, Epoch, Error, Pace, Sizing, Topology};
 use isobar_protocol::{Barrier, ComponentState, Ownership, Report, Saved, Step, TaskId, WorkerId};
 use serde::{Deserialize, Serialize};
 
@@ -10,9 +10,9 @@ use crate::Measurement;
 
 /// All that a worker needs to run its part of a job.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Assignment {
+pub struct WorkerAssignment {
     pub topology: Topology,
-    pub standing: Standing,
+    pub job_assignment: JobAssignment,
     /// The checkpoint to start from, by component. It is empty for a worker that joins a running job.
     pub checkpoint: Vec<ComponentState>,
     /// The URL of the job's checkpoints, if it keeps any.
@@ -27,27 +27,27 @@ pub struct Assignment {
 
 /// What all of a job's workers agree on between steps, and so what a new leader can take over.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Standing {
+pub struct JobAssignment {
     /// The number of the checkpoint that they started from.
-    pub epoch: u64,
+    pub epoch: Epoch,
     /// When their clocks read zero, since the Unix epoch.
     pub origin: Duration,
-    pub configuration: Configuration,
+    pub sizing: Sizing,
     /// One for each component.
     pub ownerships: Vec<Ownership>,
     /// The last checkpoint that they were told to take.
-    pub checkpoint: u64,
+    pub checkpoint: CheckpointId,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
 pub enum Order {
     /// Build the tasks and load their state, but touch nothing outside yet.
-    Restore(Box<Assignment>),
+    Restore(Box<WorkerAssignment>),
     /// The job's workers, with their addresses.
     Peers(Vec<(WorkerId, String)>),
     Run,
     /// Change what needs no migration: batching, fusion, and how many chunks a spout decodes at once.
-    Tune(Configuration),
+    Tune(Sizing),
     /// Put this value of the component's parameter in force.
     Adapt(ComponentId, f64),
     Prepare(Step),
@@ -55,7 +55,7 @@ pub enum Order {
     End(Step),
     Checkpoint(Barrier),
     /// The checkpoint with this number is complete, so sinks may show the output that it covers.
-    Commit(u64),
+    Commit(CheckpointId),
     Measure,
     /// Fail on holding more than `bytes` of memory. `reason` says whose limit that is, and what to do.
     Limit {
@@ -75,8 +75,8 @@ pub enum Notice {
     Restored,
     Step(TaskId, Report),
     /// The task's part of the checkpoint with this number is in storage.
-    Saved(TaskId, u64, Box<Saved>),
-    Committed(TaskId, u64),
+    Saved(TaskId, CheckpointId, Box<Saved>),
+    Committed(TaskId, CheckpointId),
     /// A task would like a checkpoint before the next is due.
     WantsCheckpoint,
     /// The task will emit nothing more, whatever its input is.
@@ -85,7 +85,7 @@ pub enum Notice {
     Finished(TaskId),
     Measured(Box<Measurement>),
     /// `None` if the worker has failed or halted, or is in a step.
-    Described(Option<Box<Standing>>),
+    Described(Option<Box<JobAssignment>>),
     Failed(Error),
     /// The connection with a peer has broken, for this reason.
     Cut(WorkerId, String),

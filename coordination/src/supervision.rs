@@ -1,8 +1,8 @@
 //! What nimbus and a supervisor say to each other.
 
-use isobar_dataflow::Sandbox;
 use isobar_operator_state::RedisAddress;
 use isobar_protocol::WorkerId;
+use isobar_security::Sandbox;
 use serde::{Deserialize, Serialize};
 
 use crate::{Notice, Order};
@@ -48,7 +48,7 @@ pub enum Instruction {
 }
 
 #[derive(Serialize, Deserialize)]
-pub enum Bulletin {
+pub enum SupervisorEvent {
     /// Comes first, with the workers that are running and their addresses.
     Hello(Offer, Vec<(WorkerKey, String)>),
     Notice(WorkerKey, Notice),

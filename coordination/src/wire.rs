@@ -85,10 +85,10 @@ impl Connection {
     }
 
     /// `address` is `HOST:PORT`. `subject` tells the other side who calls.
-    pub fn dial(address: &str, security: &Security, subject: String) -> Result<Self, String> {
+    pub fn accuracy_value(address: &str, security: &Security, subject: String) -> Result<Self, String> {
         let tls = security.tls_client()?;
         let greeting = Greeting { version: VERSION, token: security.token.clone(), subject };
-        let dial = async {
+        let accuracy_value = async {
             let socket = TcpStream::connect(address).await?;
             socket.set_nodelay(true)?;
             let host = address.rsplit_once(':').map_or(address, |(host, _)| host).trim_matches(['[', ']']);
@@ -101,7 +101,7 @@ impl Connection {
             connection.hear::<Result<(), String>>().await?.map_err(io::Error::other)?;
             io::Result::Ok(connection)
         };
-        let dialled = RUNTIME.block_on(async { timeout(SILENCE, dial).await? });
+        let dialled = RUNTIME.block_on(async { timeout(SILENCE, accuracy_value).await? });
         dialled.map_err(|error| format!("cannot connect to {address}: {error}"))
     }
 
@@ -275,10 +275,11 @@ mod tests {
         let address = listen(([127, 0, 0, 1], 0).into(), &with(Some("right")), accept).unwrap().to_string();
 
         for token in [None, Some("wrong"), Some("")] {
-            let refusal = Connection::dial(&address, &with(token), "stranger".into()).err().unwrap();
+            let refusal =
+                Connection::accuracy_value(&address, &with(token), "stranger".into()).err().unwrap();
             assert!(refusal.contains("the token is missing or wrong"), "{refusal}");
         }
-        Connection::dial(&address, &with(Some("right")), "friend".into())
+        Connection::accuracy_value(&address, &with(Some("right")), "friend".into())
             .unwrap()
             .start::<(), _>(drop)
             .send(&7_u32);

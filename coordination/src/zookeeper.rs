@@ -12,7 +12,7 @@ use tokio::time::{sleep, timeout};
 use zookeeper_client as zk;
 
 use crate::wire::RUNTIME;
-use crate::{Directory, Security, Shelf};
+use crate::{Directory, RecordKind, Security};
 
 const RETRY: Duration = Duration::from_millis(500);
 /// A watch can lose an event when its client reconnects, so the leader is also read this often.
@@ -130,7 +130,7 @@ impl ZooKeeper {
             root: root.trim_end_matches('/').to_owned(),
             acls: if self.credentials.is_some() { zk::Acls::creator_all() } else { zk::Acls::anyone_all() },
         };
-        for folder in Shelf::ALL.map(Shelf::name).into_iter().chain(["leader", "members"]) {
+        for folder in RecordKind::ALL.map(RecordKind::name).into_iter().chain(["leader", "members"]) {
             let options = zk::CreateMode::Persistent.with_acls(session.acls);
             session.client.mkdir(&session.path(folder), &options).await.map_err(failed)?;
             if self.credentials.is_some() {
@@ -221,15 +221,15 @@ impl Leadership {
         answer.unwrap_or_else(|_| Err(failed(zk::Error::Timeout)))
     }
 
-    fn path(&self, shelf: Shelf, name: &str) -> String {
-        self.session.path(&format!("{}/{name}", shelf.name()))
+    fn path(&self, kind: RecordKind, name: &str) -> String {
+        self.session.path(&format!("{}/{name}", kind.name()))
     }
 }
 
 impl Directory for Leadership {
-    fn put(&self, shelf: Shelf, name: &str, record: &[u8]) -> Result<()> {
+    fn put(&self, kind: RecordKind, name: &str, record: &[u8]) -> Result<()> {
         let (path, options) =
-            (self.path(shelf, name), zk::CreateMode::Persistent.with_acls(self.session.acls));
+            (self.path(kind, name), zk::CreateMode::Persistent.with_acls(self.session.acls));
         self.ask(async {
             match self.lock.set_data(&path, record, None).await {
                 Err(zk::Error::NoNode) => self.lock.create(&path, record, &options).await.map(drop),
@@ -239,17 +239,17 @@ impl Directory for Leadership {
         })
     }
 
-    fn remove(&self, shelf: Shelf, name: &str) -> Result<()> {
+    fn remove(&self, kind: RecordKind, name: &str) -> Result<()> {
         self.ask(async {
-            match self.lock.delete(&self.path(shelf, name), None).await {
+            match self.lock.delete(&self.path(kind, name), None).await {
                 Err(zk::Error::NoNode) => Ok(()),
                 deleted => deleted.map_err(failed),
             }
         })
     }
 
-    fn read(&self, shelf: Shelf) -> Result<Vec<(String, Vec<u8>)>> {
-        self.ask(self.session.children(shelf.name()))
+    fn read(&self, kind: RecordKind) -> Result<Vec<(String, Vec<u8>)>> {
+        self.ask(self.session.children(kind.name()))
     }
 
     fn resign(&self) {

@@ -1,11 +1,13 @@
-//! What a bolt must do, and how the runtime holds one together with its state.
+//! What a bolt must do.
+
+pub(crate) mod instance;
 
 use std::time::Duration;
 
-use isobar_operator_state::{KeyedState, State, Stored};
+use isobar_operator_state::{KeyedState, Stored};
 use serde::{Deserialize, Serialize};
 
-use crate::{Batch, Due, Gauge, Receipt, Reject, Result, Site, Watermark};
+use crate::{Batch, Effects, Epoch, Gauge, Result, TaskInfo, Watermark};
 
 /// A pure function from rows to rows.
 pub trait Transform: Send + Sync + 'static {
@@ -21,7 +23,7 @@ pub trait Bolt: Send + 'static {
     type Entry: Stored;
 
     /// Comes first, and must not wait. A bolt that starts subprocesses returns their gauge.
-    fn open(&mut self, _site: Site) -> Result<Option<Gauge>> {
+    fn open(&mut self, _site: TaskInfo) -> Result<Option<Gauge>> {
         Ok(None)
     }
 
@@ -97,117 +99,11 @@ pub struct Lineage {
     /// The same for as long as the component's state lives in one job.
     pub id: String,
     /// Rises with each recovery.
-    pub epoch: u64,
+    pub epoch: Epoch,
 }
-
-/// Makes output durable. It runs off the executor, and the checkpoint waits for it.
-pub type Flush = Box<dyn FnOnce() -> Result<()> + Send>;
 
 pub struct Context<'a, V> {
     pub state: &'a mut KeyedState<V>,
     pub watermark: Watermark,
     pub effects: &'a mut Effects,
-}
-
-/// What one call to a bolt produced.
-#[derive(Default)]
-pub struct Effects {
-    pub batches: Vec<Batch>,
-    /// Rows that the bolt has put off because its output was growing large. They are the next that it gets.
-    pub unfinished: Option<Batch>,
-    /// The bolt has not fired all of its timers, and must advance again before anything else.
-    pub has_more: bool,
-    /// The bolt will emit nothing more, whatever its input is.
-    pub is_satisfied: bool,
-    /// The rows of this call that were dropped because their windows had closed.
-    pub late: Vec<u32>,
-    /// More such rows, of which only the number is known.
-    pub late_rows: u64,
-    /// Whether bad rows have a table to go to. If not, the first one fails the job.
-    pub diverts: bool,
-    pub bad: Vec<Reject>,
-    /// A sink has output waiting for a checkpoint, and would like one before it is due.
-    pub wants_checkpoint: bool,
-    /// The checkpoint that a sink is preparing covers output that must not be written twice.
-    pub has_output: bool,
-    /// Rows that a sink wrote.
-    pub written_rows: u64,
-    pub flushes: Vec<Flush>,
-    /// They leave after the batches.
-    pub receipts: Vec<Receipt>,
-    /// When the rows behind the batches were due, if those are not the rows of this call.
-    pub due: Option<Due>,
-    /// The bolt is keeping output back. It is told to [settle](Event::Settle) when a batch would have left.
-    pub lingers: bool,
-    /// Time that counts as work, though it was spent outside this call.
-    pub occupied: Duration,
-    /// Time in this call that does not count as work.
-    pub idle: Duration,
-}
-
-impl Effects {
-    pub fn emit(&mut self, batch: Batch) {
-        if batch.rows > 0 {
-            self.batches.push(batch);
-        }
-    }
-}
-
-/// A bolt and its state, with the entry type erased.
-pub trait BoltInstance: Send {
-    fn open(&mut self, site: Site) -> Result<Option<Gauge>>;
-    fn poll(&mut self, watermark: Watermark, effects: &mut Effects) -> Result<Option<Duration>>;
-    fn process(&mut self, batch: Batch, watermark: Watermark, effects: &mut Effects) -> Result<()>;
-    fn advance(&mut self, watermark: Watermark, effects: &mut Effects) -> Result<()>;
-    fn output_watermark(&self, input: Watermark) -> Watermark;
-    fn on_event(&mut self, event: Event, watermark: Watermark, effects: &mut Effects) -> Result<()>;
-    fn state(&mut self) -> &mut dyn State;
-}
-
-pub(crate) struct Instance<B: Bolt> {
-    pub bolt: B,
-    pub state: KeyedState<B::Entry>,
-}
-
-impl<B: Bolt> BoltInstance for Instance<B> {
-    fn open(&mut self, site: Site) -> Result<Option<Gauge>> {
-        self.bolt.open(site)
-    }
-
-    fn poll(&mut self, watermark: Watermark, effects: &mut Effects) -> Result<Option<Duration>> {
-        self.bolt.poll(&mut Context { state: &mut self.state, watermark, effects })
-    }
-
-    fn process(&mut self, batch: Batch, watermark: Watermark, effects: &mut Effects) -> Result<()> {
-        self.bolt.process(batch, &mut Context { state: &mut self.state, watermark, effects })
-    }
-
-    fn advance(&mut self, watermark: Watermark, effects: &mut Effects) -> Result<()> {
-        self.bolt.advance(&mut Context { state: &mut self.state, watermark, effects })
-    }
-
-    fn output_watermark(&self, input: Watermark) -> Watermark {
-        self.bolt.output_watermark(input)
-    }
-
-    fn on_event(&mut self, event: Event, watermark: Watermark, effects: &mut Effects) -> Result<()> {
-        self.bolt.on_event(event, &mut Context { state: &mut self.state, watermark, effects })
-    }
-
-    fn state(&mut self) -> &mut dyn State {
-        &mut self.state
-    }
-}
-
-/// A transform as a bolt of its own, so that it can have its own executors.
-pub(crate) struct Stateless<T>(pub T);
-
-impl<T: Transform> Bolt for Stateless<T> {
-    type Entry = ();
-
-    fn process(&mut self, batch: Batch, context: &mut Context<()>) -> Result<()> {
-        let output = context.effects.transform(batch, |rows| self.0.apply(rows))?;
-        context.effects.emit(output);
-        Ok(())
-    }
 }

@@ -31,7 +31,7 @@ pub struct Chunk {
     pub faults: Vec<Fault>,
     /// How many records the source had dropped before they could be read.
     pub lost: u64,
-    pub leniency: Leniency,
+    pub leniency: BadRowPolicy,
     /// Tells where a row of the batch came from.
     pub locate: Box<dyn Fn(usize) -> Trace + Send>,
 }
@@ -48,7 +48,7 @@ pub struct Fault {
 /// What became of a record with a fault.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum FaultKind {
-    /// The batch leaves it out, and the table's [`Leniency`] applies.
+    /// The batch leaves it out, and the table's [`BadRowPolicy`] applies.
     BadRow,
     /// The batch has its row, with NULL for what could not be read.
     BadField,
@@ -58,7 +58,7 @@ pub enum FaultKind {
 
 /// What a bad row does in a job that has no dead-letter table.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub enum Leniency {
+pub enum BadRowPolicy {
     IsSkipped,
     /// With the option that would skip it, if there is one.
     Fails(Option<String>),
@@ -79,7 +79,7 @@ impl Chunk {
             waited: Duration::ZERO,
             faults: Vec::new(),
             lost: 0,
-            leniency: Leniency::Fails(None),
+            leniency: BadRowPolicy::Fails(None),
             locate: Box::new(locate),
         }
     }

@@ -6,19 +6,50 @@ use serde::{Deserialize, Serialize};
 
 use crate::Moment;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Configuration {
-    /// One for each component, in the topology's order.
-    pub placements: Vec<Placement>,
-    pub batching: Batching,
+/// How many executors and workers a job has, and how it batches rows. A policy chooses it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Sizing {
+    /// For each component, a bolt's number of tasks, or the number of chunks that a spout decodes at once.
+    pub executors: Vec<usize>,
+    /// For each component, whether its one task shares the executor of its one input's one task.
+    pub fused: Vec<bool>,
+    /// See [`Batching::rows`].
+    pub batch_rows: usize,
+    /// See [`Batching::linger`].
+    pub linger: Duration,
+    /// See [`Batching::queue`].
+    pub queue: Duration,
+    /// How many processes run the tasks.
+    pub workers: usize,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Placement {
-    /// A bolt's number of tasks, or the number of chunks that a spout decodes at once.
-    pub executors: usize,
-    /// Whether a bolt with one task shares the executor of its one input's one task.
-    pub fused: bool,
+impl Sizing {
+    /// One worker with these executors, none of which is fused.
+    pub fn new(executors: Vec<usize>, Batching { rows, linger, queue }: Batching) -> Self {
+        Self { fused: vec![false; executors.len()], executors, batch_rows: rows, linger, queue, workers: 1 }
+    }
+
+    /// The same on another number of workers.
+    pub fn on_workers(&self, workers: usize) -> Self {
+        Self { workers, ..self.clone() }
+    }
+
+    /// The part of it that each task's output needs.
+    pub fn batching(&self) -> Batching {
+        Batching { rows: self.batch_rows, linger: self.linger, queue: self.queue }
+    }
+
+    /// The executors that run, where a fused stage has none of its own.
+    pub fn threads(&self) -> usize {
+        self.executors.iter().zip(&self.fused).filter(|(_, fused)| !**fused).map(|(count, _)| count).sum()
+    }
+
+    /// Whether it has fewer workers than `before`, or fewer executors of any stage, or fuses one anew.
+    pub fn gives_back(&self, before: &Self) -> bool {
+        let shrinks =
+            |at: usize| self.executors[at] < before.executors[at] || self.fused[at] && !before.fused[at];
+        self.workers < before.workers || (0..self.executors.len()).any(shrinks)
+    }
 }
 
 /// A batch leaves when it has `rows` rows, or when its first row has waited for `linger`.

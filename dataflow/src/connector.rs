@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use isobar_types::{Field, SortKey, Type};
 use serde::{Deserialize, Serialize};
 
-use crate::{Field, Grouping, Identity, Operator, SortKey, Type};
+use crate::{Grouping, Identity, Operator};
 
 pub trait Connectors: Sync {
     /// A spout that gives the `wanted` columns of the table, in that order.

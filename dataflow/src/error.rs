@@ -1,6 +1,9 @@
-//! Why a running component gives up, and help with wording it.
+//! Why a running component gives up.
 
 use isobar_operator_state::StateError;
+use isobar_security::SandboxError;
+use isobar_security::secrets::UnsetSecret;
+use isobar_types::UnknownZone;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
@@ -30,7 +33,7 @@ impl Error {
         if let Self::Failed(text) | Self::Final(text) | Self::Unavailable(text) | Self::Damaged(text) =
             &mut self
         {
-            *text = crate::secrets::mask(text);
+            *text = isobar_security::secrets::mask(text);
         }
         self
     }
@@ -68,9 +71,20 @@ impl From<arrow::error::ArrowError> for Error {
     }
 }
 
-/// The known name that a mistyped one is closest to, and whether it is close enough to suggest.
-pub fn nearest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Option<(&'a str, bool)> {
-    let typed = typed.to_lowercase();
-    let scored = known.into_iter().map(|name| (strsim::osa_distance(&typed, &name.to_lowercase()), name));
-    scored.min().map(|(edits, name)| (name, edits <= typed.len().div_ceil(3)))
+impl From<SandboxError> for Error {
+    fn from(error: SandboxError) -> Self {
+        Self::Final(error.to_string())
+    }
+}
+
+impl From<UnsetSecret> for Error {
+    fn from(error: UnsetSecret) -> Self {
+        Self::Final(error.to_string())
+    }
+}
+
+impl From<UnknownZone> for Error {
+    fn from(error: UnknownZone) -> Self {
+        Self::Failed(error.to_string())
+    }
 }

@@ -78,7 +78,7 @@ fn read(Encoded { stream, keyed, traced, kinds, watermarks, tracking, due }: Enc
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{Type, Value, column};
+    use isobar_types::{Type, Value, column};
 
     fn through_the_wire(batch: &Batch) -> Batch {
         postcard::from_bytes(&postcard::to_stdvec(batch).unwrap()).unwrap()

@@ -13,8 +13,9 @@ use arrow::buffer::OffsetBuffer;
 use arrow::compute::{concat, take};
 use hashbrown::HashTable;
 use isobar_operator_state::{Key, KeyGroup};
+use isobar_types::{Layout, Type, Value};
 
-use crate::{Layout, Result, Type, Value};
+use crate::Result;
 
 const PRESENT: u8 = 1;
 
@@ -235,7 +236,7 @@ pub(crate) fn decode<'a>(kind: &Type, bytes: &mut &'a [u8]) -> Option<Value<'a>>
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{Field, column};
+    use isobar_types::{Field, column};
 
     #[test]
     fn keys_decode_to_the_values_that_they_were_made_from() {

@@ -8,65 +8,50 @@
 mod batch;
 mod bolt;
 mod chunk;
-pub mod column;
+mod clock;
 mod configuration;
 mod connector;
-pub mod date_pattern;
-pub mod decimal;
+mod effects;
 mod error;
 mod identity;
+mod ids;
 mod ipc;
-pub mod json;
 mod keys;
 mod log;
 mod registry;
 mod rejects;
 mod rows;
-mod sandbox;
-pub mod secrets;
-mod site;
-mod sorting;
-pub mod spelling;
+mod service_status;
 mod spout;
 mod stored;
-pub mod terminal;
-pub mod text;
-pub mod time;
+mod task_info;
 mod topology;
 mod tracking;
-mod types;
-pub mod unavailable;
-pub mod units;
-mod value;
-mod vitals;
-mod zone;
 
 pub use batch::{Batch, Due, Origin, RowKind};
-pub use bolt::{Bolt, BoltInstance, Context, Effects, Event, Flush, Lineage, OutputStatus, Transform};
-pub use chunk::{Chunk, Fault, FaultKind, Leniency, Replay};
-pub use configuration::{Batching, Configuration, Pace, Placement};
+pub use bolt::instance::BoltInstance;
+pub use bolt::{Bolt, Context, Event, Lineage, OutputStatus, Transform};
+pub use chunk::{BadRowPolicy, Chunk, Fault, FaultKind, Replay};
+pub use clock::{Moment, Watermark};
+pub use configuration::{Batching, Pace, Sizing};
 pub use connector::{
     Changes, Connectors, Declaration, EventClock, LookupPlan, Metadata, Nullability, OptionError, ResultSpec,
     SinkPlan, SourcePlan, TableSpec,
 };
-pub use error::{Error, Result, nearest};
+pub use effects::{BoltOutput, Commit, Divert, Effects, Emit, Flush, Wait};
+pub use error::{Error, Result};
 pub use identity::Identity;
+pub use ids::{CheckpointId, Epoch};
 pub use isobar_adaptation::Parameter;
 pub use keys::{Encoder, Keys, RowsByKey, decode_key, encode_key};
 pub use log::{Flow, Log, Mark, Offset, Offsets, PartitionName};
 pub use registry::Registry;
 pub use rejects::{Reject, Trace};
 pub use rows::decode_rows;
-pub use sandbox::Sandbox;
-pub use site::{Dial, Footprint, Gauge, Site};
-pub use sorting::SortKey;
+pub use service_status::{Lag, ServiceStatus};
 pub use spout::{Bookmark, Decode, Preview, Reading, Spout, SpoutEvent, Wake};
-pub use time::{Moment, Watermark};
+pub use task_info::{AccuracyValue, Gauge, SubprocessUsage, TaskInfo};
 pub use topology::{
-    Alignment, Component, ComponentId, EventTime, Grouping, Input, Operator, Role, Temper, Topology,
+    Alignment, Component, ComponentId, ComponentTraits, EventTime, Grouping, Input, Operator, Role, Topology,
 };
 pub use tracking::{Address, Receipt, Tracking, Tree};
-pub use types::{Field, Layout, Type};
-pub use value::Value;
-pub use vitals::{Lag, Vitals};
-pub use zone::Zone;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use isobar_operator_state::{GroupSet, KeyedState};
 use serde::de::DeserializeOwned;
 
-use crate::bolt::{Instance, Stateless};
+use crate::bolt::instance::{Instance, Stateless};
 use crate::{Bolt, BoltInstance, Operator, Result, Spout, Transform};
 
 type Builders<T> = HashMap<&'static str, Box<dyn Fn(&Operator) -> Result<T> + Send + Sync>>;

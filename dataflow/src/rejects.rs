@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, BinaryBuilder, StringBuilder, StructArray};
 use arrow::datatypes::Field as ArrowField;
+use isobar_types::{Field, Type, Value, column, json};
 
-use crate::{Batch, Effects, Error, Field, Result, Type, Value, column, json};
+use crate::Batch;
 
 /// Where a row came from, and what it was there.
 #[derive(Clone, Debug, Default)]
@@ -79,44 +80,5 @@ impl Reject {
             |(at, field): (usize, Field)| column::build(&field.kind, values.iter().map(|it| &it[at]));
         let columns = Self::fields().into_iter().enumerate().map(column).collect();
         Batch { stream, ..Batch::new(columns, rejects.len()) }
-    }
-}
-
-impl Effects {
-    /// Tries the rows together. If that fails and bad rows have a table to go to, it tries each half,
-    /// and so on down to the rows that fail alone. `fields` describes them, if it can.
-    pub fn sift<T>(
-        &mut self,
-        batch: &Batch,
-        fields: &[Field],
-        attempt: &mut impl FnMut(&Batch) -> Result<T>,
-    ) -> Result<Vec<T>> {
-        match attempt(batch) {
-            Err(Error::Failed(_)) if self.diverts && batch.rows > 1 => {
-                let half = batch.rows / 2;
-                let mut done = self.sift(&batch.slice(0, half), fields, attempt)?;
-                done.extend(self.sift(&batch.slice(half, batch.rows - half), fields, attempt)?);
-                Ok(done)
-            }
-            Err(Error::Failed(cause)) if self.diverts && batch.rows == 1 => {
-                self.bad
-                    .push(Reject { trace: Trace::of(batch, 0, fields), cause: crate::secrets::mask(&cause) });
-                Ok(Vec::new())
-            }
-            outcome => outcome.map(|done| vec![done]),
-        }
-    }
-
-    /// The rows that a transform can take, transformed.
-    pub fn transform(&mut self, batch: Batch, apply: impl Fn(Batch) -> Result<Batch>) -> Result<Batch> {
-        if !self.diverts {
-            return apply(batch);
-        }
-        let mut attempt = |rows: &Batch| match apply(rows.clone()) {
-            // The row that it takes back failed too, and has been reported.
-            Err(Error::Failed(_)) if rows.rows == 1 && rows.kind(0).weight() < 0 => Ok(None),
-            outcome => outcome.map(Some),
-        };
-        Batch::concat(self.sift(&batch, &[], &mut attempt)?.into_iter().flatten().collect())
     }
 }

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, Int64Array, NullBufferBuilder, StringArray};
 use arrow::buffer::OffsetBuffer;
+use isobar_types::{Layout, Type, column};
 
 use crate::keys::decode;
-use crate::{Layout, Type, column};
 
 const MATCHES: &str = "invariant: a row matches its types";
 
@@ -68,7 +68,8 @@ fn texts(rows: &mut [&[u8]]) -> ArrayRef {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{Keys, Value};
+    use crate::Keys;
+    use isobar_types::Value;
 
     #[test]
     fn any_choice_of_columns_comes_back_as_it_was() {

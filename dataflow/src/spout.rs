@@ -10,7 +10,7 @@ use std::sync::Arc;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::{Chunk, Gauge, Log, Pace, Receipt, Result, Site};
+use crate::{Chunk, Gauge, Log, Pace, Receipt, Result, TaskInfo};
 
 /// Tells the runtime that a spout which was waiting has something to read.
 pub type Wake = Arc<dyn Fn() + Send + Sync>;
@@ -20,7 +20,7 @@ pub type Decode = Box<dyn FnOnce() -> Result<Chunk> + Send>;
 
 pub trait Spout: Send {
     /// Comes first, and must not wait. A spout that starts subprocesses returns their gauge.
-    fn open(&mut self, _site: Site) -> Option<Gauge> {
+    fn open(&mut self, _site: TaskInfo) -> Option<Gauge> {
         None
     }
 

@@ -32,12 +32,12 @@ pub struct Component {
     pub inputs: Vec<Input>,
     /// More executors than this would not help, or would change the result.
     pub max_executors: usize,
-    pub temper: Temper,
+    pub traits: ComponentTraits,
 }
 
 /// What sizing and scheduling must know of a component, and cannot measure.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Temper {
+pub struct ComponentTraits {
     /// How many executors it starts with.
     pub parallelism: Option<usize>,
     /// Why it must keep that many, if it must.

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 use isobar_coordination::{Identity, Security};
-use isobar_nimbus::server::Door;
+use isobar_server::HttpListener;
 
 use crate::failure::Failure;
 
@@ -58,8 +58,8 @@ impl Access {
         Ok(security)
     }
 
-    pub fn bind(&self, address: SocketAddr) -> Result<Door, Failure> {
-        Door::bind(address, &self.security()?).map_err(Failure::Refused)
+    pub fn bind(&self, address: SocketAddr) -> Result<HttpListener, Failure> {
+        HttpListener::bind(address, &self.security()?).map_err(Failure::Refused)
     }
 
     /// The files that no job may read.
@@ -68,8 +68,8 @@ impl Access {
     }
 }
 
-pub fn announce(door: &Door) {
-    tracing::info!("Listening on {}://{}", door.scheme(), door.address);
+pub fn announce(listener: &HttpListener) {
+    tracing::info!("Listening on {}://{}", listener.scheme(), listener.address);
 }
 
 /// A secret has no flag, since anyone on the machine can read a process's arguments.

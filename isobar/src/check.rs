@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use isobar_dataflow::terminal::printable_lines;
+use isobar_security::terminal::printable_lines;
 
 use crate::command::print;
 use crate::failure::Failure;

@@ -4,7 +4,7 @@ use std::error::Error;
 use std::time::{Duration, Instant};
 
 use clap::Args;
-use isobar_nimbus::server::api::Problem;
+use isobar_server::api::Problem;
 use reqwest::blocking::{Client, Response};
 use reqwest::{Certificate, Method, StatusCode, header, redirect};
 use serde::Serialize;

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 use clap_complete::Shell;
-use isobar_dataflow::terminal::printable_lines;
+use isobar_security::terminal::printable_lines;
 use isobar_supervisor::WORKER_COMMAND;
 use isobar_topologies::TETHER_COMMAND;
 

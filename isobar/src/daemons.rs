@@ -8,11 +8,12 @@ use std::time::Duration;
 use clap::Args;
 use clap::builder::RangedU64ValueParser;
 use isobar_coordination::{Contact, FolderDirectory, Offer, Security, ZooKeeper, wire};
-use isobar_dataflow::units::parse_duration;
-use isobar_dataflow::{Error, Sandbox};
-use isobar_nimbus::server::{self, Config, Door, api};
+use isobar_dataflow::Error;
 use isobar_operator_state::{Redis, RedisAddress, StateError, Storage};
+use isobar_security::Sandbox;
+use isobar_server::{self as server, Config, HttpListener, api};
 use isobar_supervisor::Network;
+use isobar_types::units::parse_duration;
 
 use crate::access::{Access, DEFAULT_ADDRESS, announce, listen_address, secret};
 use crate::failure::Failure;
@@ -102,7 +103,7 @@ pub struct Supervisor {
 
 impl Serve {
     pub fn execute(self) -> Result<(), Failure> {
-        let door = self.front.access.bind(self.front.listen)?;
+        let listener = self.front.access.bind(self.front.listen)?;
         let storage = Storage::open(&self.state_dir.to_string_lossy()).map_err(Failure::refused)?;
         let folder =
             storage.local_path().ok_or_else(|| Failure::refused("`serve` needs a folder for --state-dir"))?;
@@ -116,8 +117,8 @@ impl Serve {
             Network { listen: Ipv4Addr::LOCALHOST.into(), host: Ipv4Addr::LOCALHOST.to_string(), security };
         let supervisor = isobar_supervisor::Supervisor::start(offer("local".into(), self.slots), network);
         nimbus.lead_alone(directory, |tell| supervisor.attach(tell))?;
-        announce(&door);
-        api::serve(nimbus.clone(), door);
+        announce(&listener);
+        api::serve(nimbus.clone(), listener);
         until_signal(None::<fn() -> Error>)?;
         exit_at_next_signal()?;
         nimbus.suspend();
@@ -128,7 +129,7 @@ impl Serve {
 impl Nimbus {
     pub fn execute(self) -> Result<(), Failure> {
         let security = self.front.access.security()?;
-        let door = Door::bind(self.front.listen, &security).map_err(Failure::Refused)?;
+        let listener = HttpListener::bind(self.front.listen, &security).map_err(Failure::Refused)?;
         let (password, authorities) = (secret("ISOBAR_STATE_STORE_PASSWORD"), security.authorities.clone());
         let store = self.state_store.map(|url| RedisAddress { url, password, authorities });
         if let Some(address) = &store
@@ -147,14 +148,15 @@ impl Nimbus {
         }
         let nimbus = server::Nimbus::new(self.front.config(storage, store, Vec::new())?);
 
-        let control = nimbus.listen_for_supervisors((door.address.ip(), self.control_port).into(), &security);
-        let host = self.membership.host(door.address.ip());
+        let control =
+            nimbus.listen_for_supervisors((listener.address.ip(), self.control_port).into(), &security);
+        let host = self.membership.host(listener.address.ip());
         let contact = Contact {
-            url: format!("{}://{}", door.scheme(), wire::address(&host, door.address.port())),
+            url: format!("{}://{}", listener.scheme(), wire::address(&host, listener.address.port())),
             control: wire::address(&host, control.map_err(Failure::refused)?.port()),
         };
         tracing::info!("Listening on {}", contact.url);
-        api::serve(nimbus.clone(), door);
+        api::serve(nimbus.clone(), listener);
         let (zookeeper, candidate) = (self.membership.zookeeper(security), nimbus.clone());
         until_signal(Some(move || candidate.stand(&zookeeper, &contact)))?;
         exit_at_next_signal()?;
@@ -170,9 +172,9 @@ impl Supervisor {
         let name =
             self.name.unwrap_or_else(|| format!("{:.50}-{}", machine::host_name(), std::process::id()));
         server::check_name(&name).map_err(Failure::Refused)?;
-        let door = self
+        let listener = self
             .metrics
-            .map(|address| Door::bind(address, &security))
+            .map(|address| HttpListener::bind(address, &security))
             .transpose()
             .map_err(Failure::Refused)?;
         tracing::info!("This is the supervisor {name}, with {} slots.", self.slots);
@@ -182,10 +184,10 @@ impl Supervisor {
             security: security.clone(),
         };
         let supervisor = isobar_supervisor::Supervisor::start(offer(name, self.slots), network);
-        if let Some(door) = door {
-            announce(&door);
+        if let Some(listener) = listener {
+            announce(&listener);
             let (scraped, probed) = (supervisor.clone(), supervisor.clone());
-            door.serve_metrics(move || scraped.metrics(), move || probed.is_connected());
+            listener.serve_metrics(move || scraped.metrics(), move || probed.is_connected());
         }
         let zookeeper = self.membership.zookeeper(security);
         until_signal(Some(move || supervisor.follow(zookeeper)))

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use isobar_connectors::table;
-use isobar_dataflow::terminal::printable;
 use isobar_nimbus::{CandidateReport, DecisionReport, Fate, Report};
 use isobar_optimizer::{count, megabytes};
+use isobar_security::terminal::printable;
 
 pub fn explain(job: &str, decisions: &[Arc<DecisionReport>]) -> String {
     if decisions.is_empty() {

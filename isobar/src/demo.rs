@@ -9,9 +9,10 @@ use std::time::Duration;
 use clap::Args;
 use clap::builder::RangedU64ValueParser;
 use isobar_dataflow::{Moment, Pace, Registry};
-use isobar_nimbus::local::{LocalJob, Window};
+use isobar_nimbus::local::LocalJob;
 use isobar_nimbus::{JobState, Plan, PolicyChoice};
 use isobar_optimizer::count;
+use isobar_server::LocalDashboard;
 
 use crate::access::{Access, listen_address};
 use crate::failure::Failure;
@@ -43,7 +44,7 @@ pub struct Demo {
 }
 
 pub fn demo(Demo { report, rounds, listen, access }: Demo) -> Result<(), Failure> {
-    let door = access.bind(listen)?;
+    let listener = access.bind(listen)?;
     let report = ReportFile::create(report.as_deref())?;
     tracing::info!("Replaying real New York departures of January 2013 again and again, with shifted times.");
     let Some(capacity) = capacity_of_one_core()? else { return Ok(()) };
@@ -65,9 +66,13 @@ pub fn demo(Demo { report, rounds, listen, access }: Demo) -> Result<(), Failure
         length.as_secs(),
         count(peak),
     );
-    tracing::info!("Watch it at {}://{}, and add --rounds 10 for more time.\n", door.scheme(), door.address);
-    let window = Window::open("demo", door, machine::cores(), machine::memory_bytes());
-    run::run(LocalJob::new("demo", &job, None)?.shown_in(Some(window)), registry(), report)
+    tracing::info!(
+        "Watch it at {}://{}, and add --rounds 10 for more time.\n",
+        listener.scheme(),
+        listener.address
+    );
+    let dashboard = LocalDashboard::open("demo", listener, machine::cores(), machine::memory_bytes());
+    run::run(LocalJob::new("demo", &job, None)?.observed_by(Some(dashboard)), registry(), report)
 }
 
 /// Rows a CPU second, or `None` if the user stopped the trial.

@@ -4,7 +4,7 @@ use clap::{Args, ValueEnum};
 use isobar_connectors::ResultStyle;
 use isobar_dataflow::Role;
 use isobar_nimbus::{CandidateReport, Plan, SampleStore};
-use isobar_optimizer::{Basis, Outlook, Past, Sizing, count, counted, megabytes, span};
+use isobar_optimizer::{Basis, Outlook, Past, count, counted, megabytes, span};
 
 use crate::command::print;
 use crate::failure::Failure;
@@ -126,7 +126,7 @@ pub fn grounds(basis: Basis, past: &Past) -> String {
 }
 
 pub fn explain(Plan { topology, job, .. }: &Plan) -> String {
-    let sizing = Sizing::initial(job);
+    let sizing = job.initial_sizing();
     let mut lines = Vec::new();
     for (id, component) in topology.iter() {
         let role = match component.role {

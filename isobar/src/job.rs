@@ -7,10 +7,11 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 use isobar_connectors::{BuiltIn, ResultStyle};
-use isobar_dataflow::{Connectors, Role, Sandbox};
+use isobar_dataflow::{Connectors, Role};
 use isobar_nimbus::Plan;
-use isobar_nimbus::server::{Config, api};
 use isobar_operator_state::Key;
+use isobar_security::Sandbox;
+use isobar_server::{Config, api};
 use isobar_sql::{Planned, Position, Script, SqlError};
 use isobar_topologies::Surroundings;
 

@@ -2,12 +2,13 @@
 
 use isobar_connectors::{BuiltIn, ResultFormat, ResultStyle};
 use isobar_dataflow::{
-    Changes, Connectors, LookupPlan, OptionError, ResultSpec, Sandbox, SinkPlan, SourcePlan, TableSpec,
+    Changes, Connectors, LookupPlan, OptionError, ResultSpec, SinkPlan, SourcePlan, TableSpec,
 };
-use isobar_nimbus::server::Planner;
-use isobar_nimbus::server::api::{Draft, Explanation, Fault, Prediction, Script};
 use isobar_nimbus::{CandidateReport, Plan};
 use isobar_optimizer::Outlook;
+use isobar_security::Sandbox;
+use isobar_server::Planner;
+use isobar_server::api::{Draft, Explanation, Fault, Prediction, Script};
 use isobar_sql::SqlError;
 
 use crate::command::on_deep_stack;

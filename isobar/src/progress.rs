@@ -3,9 +3,9 @@
 use std::fmt;
 use std::io::{self, IsTerminal, Write};
 
-use isobar_dataflow::terminal::{printable, printable_lines};
 use isobar_nimbus::{JobState, Report};
 use isobar_optimizer::{count, counted};
+use isobar_security::terminal::{printable, printable_lines};
 use tracing::{Event, Level, Subscriber};
 use tracing_subscriber::fmt::format::Writer;
 use tracing_subscriber::fmt::{FmtContext, FormatEvent, FormatFields};

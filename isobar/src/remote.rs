@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use clap::{Args, Subcommand};
-use isobar_dataflow::terminal::printable;
-use isobar_nimbus::server::api::{Answer, Logs, Rescaling, Submission, SupervisorReport, Update, Workers};
-use isobar_nimbus::server::check_name;
 use isobar_nimbus::{JobState, Report};
+use isobar_security::terminal::printable;
+use isobar_server::api::{Answer, Logs, Rescaling, Submission, SupervisorReport, Update, Workers};
+use isobar_server::check_name;
 use reqwest::Method;
 use serde::Serialize;
 

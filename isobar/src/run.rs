@@ -9,11 +9,12 @@ use std::sync::Arc;
 use clap::{Args, ValueEnum};
 use isobar_connectors::{ResultFormat, ResultStyle};
 use isobar_coordination::Notice;
-use isobar_dataflow::{Error, Registry, Sandbox};
+use isobar_dataflow::{Error, Registry};
 use isobar_nimbus::Report;
-use isobar_nimbus::local::{LocalJob, Machine, Notify, Persistence, Window};
-use isobar_nimbus::server::Door;
+use isobar_nimbus::local::{LocalJob, Machine, Notify, Persistence};
 use isobar_operator_state::Storage;
+use isobar_security::Sandbox;
+use isobar_server::{HttpListener, LocalDashboard};
 
 use crate::access::{Access, announce, listen_address};
 use crate::failure::Failure;
@@ -82,7 +83,7 @@ impl Run {
                 "`isobar run` is one process, so 'topology.workers' and pins have no effect; use `isobar serve`."
             );
         }
-        let door = self.listen.map(|address| self.access.bind(address)).transpose()?;
+        let listener = self.listen.map(|address| self.access.bind(address)).transpose()?;
         let open =
             |url: &Option<String>| url.as_deref().map(Storage::open).transpose().map_err(Failure::refused);
         let (savepoint, drop_state) = (open(&self.from_savepoint)?, self.drop_state);
@@ -90,14 +91,14 @@ impl Run {
             open(&self.state_dir)?.map(|storage| Persistence { storage, savepoint, drop_state });
         let report = ReportFile::create(self.report.as_deref())?;
 
-        let window = door.map(|door| open_window(&name, door));
-        run(LocalJob::new(&name, &plan, persistence)?.shown_in(window), registry(None), report)
+        let dashboard = listener.map(|listener| open_dashboard(&name, listener));
+        run(LocalJob::new(&name, &plan, persistence)?.observed_by(dashboard), registry(None), report)
     }
 }
 
-fn open_window(name: &str, door: Door) -> Window {
-    announce(&door);
-    Window::open(name, door, machine::cores(), machine::memory_bytes())
+fn open_dashboard(name: &str, listener: HttpListener) -> LocalDashboard {
+    announce(&listener);
+    LocalDashboard::open(name, listener, machine::cores(), machine::memory_bytes())
 }
 
 /// It is made before the job starts, so that a wrong path is refused then.

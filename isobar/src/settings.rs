@@ -8,14 +8,14 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use isobar_dataflow::date_pattern::Pattern;
-use isobar_dataflow::{
-    Component, ComponentId, EventTime, Grouping, Input, Pace, Role, Sandbox, Topology, nearest,
-};
-use isobar_nimbus::server::check_name;
+use isobar_dataflow::{Component, ComponentId, EventTime, Grouping, Input, Pace, Role, Topology};
 use isobar_nimbus::{Accuracy, Choices, Plan, PolicyChoice, Samples};
 use isobar_optimizer::{Job, Limits, Stage};
+use isobar_security::Sandbox;
+use isobar_server::check_name;
 use isobar_sql::{PlanOptions, Planned, Script, Setting, SqlError};
+use isobar_types::date_pattern::Pattern;
+use isobar_types::nearest;
 
 use crate::machine;
 use crate::sheet::Dialect;
@@ -144,8 +144,8 @@ impl Settings {
                 rule.max_ahead = self.max_time_ahead;
             }
         }
-        for Component { name, temper, .. } in &topology.components {
-            self.warnings.extend(temper.fixed.iter().map(|why| format!("{name} is not rescaled: {why}.")));
+        for Component { name, traits, .. } in &topology.components {
+            self.warnings.extend(traits.fixed.iter().map(|why| format!("{name} is not rescaled: {why}.")));
         }
         let stages =
             topology.iter().map(|(id, _)| stage(&topology, id, pace.is_none() && backlogged.contains(&id)));
@@ -229,11 +229,11 @@ fn stage(topology: &Topology, id: ComponentId, backlogged: bool) -> Stage {
         let mut streams = topology.readers(input.from).map(|(id, at)| topology[id].inputs[at].stream);
         matches!(input.grouping, Grouping::All | Grouping::Direct(_)) || streams.any(|stream| stream > 0)
     };
-    let component @ Component { operator, temper, .. } = &topology[id];
+    let component @ Component { operator, traits, .. } = &topology[id];
     Stage {
         name: component.name.clone(),
         // A profile discards what the job would write, and is still of the same job.
-        kind: if matches!(component.role, Role::Sink) && !temper.waits {
+        kind: if matches!(component.role, Role::Sink) && !traits.waits {
             "sink".into()
         } else {
             operator.kind.clone()
@@ -243,9 +243,9 @@ fn stage(topology: &Topology, id: ComponentId, backlogged: bool) -> Stage {
         pinned: None,
         keyed: component.is_keyed(),
         backlogged,
-        initial_executors: temper.parallelism,
-        fixed: temper.fixed.is_some(),
-        waits: temper.waits,
+        initial_executors: traits.parallelism,
+        fixed: traits.fixed.is_some(),
+        waits: traits.waits,
         selective: component.inputs.iter().any(is_selective),
         spawns: operator.kind == isobar_topologies::SHELL_KIND,
         windowed: isobar_relational::is_windowed(operator),

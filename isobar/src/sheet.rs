@@ -5,7 +5,6 @@ use std::io::Read;
 use std::path::Path;
 
 use clap::Args;
-
 use encoding_rs::Encoding;
 use isobar_connectors::{Sheet, SheetOptions};
 

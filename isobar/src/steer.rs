@@ -7,7 +7,7 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use clap::{Args, Subcommand};
-use isobar_nimbus::server::Board;
+use isobar_server::ExternalJobs;
 use isobar_steering::{Bounds, Credentials, Engine, Flink, Storm, Terms};
 
 use crate::access::{Access, announce, listen_address, secret};
@@ -142,8 +142,8 @@ impl Options {
         }
         job.restart = Some(restart);
         samples.or_in(data_folder(None, "steering"));
-        let door = self.listen.map(|address| self.access.bind(address)).transpose()?;
-        let board = door.inspect(announce).map(Board::open).unwrap_or_default();
+        let listener = self.listen.map(|address| self.access.bind(address)).transpose()?;
+        let external_jobs = listener.inspect(announce).map(ExternalJobs::open).unwrap_or_default();
         let terms = Terms {
             job,
             bounds,
@@ -152,6 +152,6 @@ impl Options {
             allows_state_loss: self.allow_state_loss,
             once: self.once,
         };
-        Watch { engine, terms, policy, samples, wanted: self.jobs, json: self.json, board }.run()
+        Watch { engine, terms, policy, samples, wanted: self.jobs, json: self.json, external_jobs }.run()
     }
 }

@@ -1,11 +1,11 @@
 //! A server's answers as text for people.
 
 use isobar_connectors::table;
-use isobar_dataflow::terminal::printable;
-use isobar_dataflow::units::spell_bytes;
-use isobar_nimbus::server::api::{Answer, SupervisorReport};
 use isobar_nimbus::{JobState, Report};
 use isobar_optimizer::count;
+use isobar_security::terminal::printable;
+use isobar_server::api::{Answer, SupervisorReport};
+use isobar_types::units::spell_bytes;
 
 use crate::{decisions, progress};
 

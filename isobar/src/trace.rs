@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use isobar_connectors::Sheet;
 use isobar_dataflow::Pace;
-use isobar_dataflow::date_pattern::Pattern;
-use isobar_dataflow::time::SECOND;
+use isobar_types::date_pattern::Pattern;
+use isobar_types::time::SECOND;
 
 use crate::sheet::Dialect;
 

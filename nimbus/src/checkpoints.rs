@@ -4,13 +4,16 @@
 //! job over first claims it, by writing the state that it starts from under the next number. An older
 //! master then finds its own next number taken, so it completes no checkpoint and commits no output.
 
+pub(crate) mod output_log;
+pub mod snapshot;
+
 use std::collections::{BTreeMap, BTreeSet};
 
-use isobar_dataflow::{Error, OutputStatus, Result};
+use isobar_dataflow::{CheckpointId, Error, OutputStatus, Result};
 use isobar_operator_state::{StateError, Storage, files};
 
-use crate::output_log::{self, OutputLog};
-use crate::snapshot::{Snapshot, StateChanges};
+use crate::checkpoints::output_log::OutputLog;
+use crate::checkpoints::snapshot::{JobSnapshot, StateChanges};
 use crate::stored::manifest;
 use crate::{Plan, Refusal};
 
@@ -19,9 +22,9 @@ const MANIFESTS: &str = "manifests";
 pub struct Checkpoints {
     pub storage: Storage,
     /// The last manifest that was written here, and the files that it needs.
-    last: (u64, BTreeSet<String>),
+    last: (CheckpointId, BTreeSet<String>),
     /// The checkpoints from this one on have state that cannot be read.
-    distrusted: Option<u64>,
+    distrusted: Option<CheckpointId>,
     /// Why the newest checkpoint was passed over, until another is taken.
     pub damage: Option<String>,
     output: OutputLog,
@@ -38,16 +41,16 @@ impl Checkpoints {
         }
     }
 
-    pub fn last_number(&self) -> u64 {
+    pub fn last_number(&self) -> CheckpointId {
         self.last.0
     }
 
-    pub fn distrust(&mut self, snapshot: &Snapshot, why: String) {
+    pub fn distrust(&mut self, snapshot: &JobSnapshot, why: String) {
         (self.distrusted, self.damage) = (Some(snapshot.taken), Some(why));
     }
 
     /// The newest that can be read, or `None` if there has never been one.
-    pub fn latest(&mut self) -> Result<Option<Snapshot>> {
+    pub fn latest(&mut self) -> Result<Option<JobSnapshot>> {
         self.survey().map(|(_, snapshot)| snapshot)
     }
 
@@ -55,12 +58,12 @@ impl Checkpoints {
     pub fn claim<E: From<Error>>(
         &mut self,
         nonce: u64,
-        mut adapt: impl FnMut(Option<Snapshot>, u64) -> std::result::Result<Snapshot, E>,
-    ) -> std::result::Result<Snapshot, E> {
+        mut adapt: impl FnMut(Option<JobSnapshot>, CheckpointId) -> std::result::Result<JobSnapshot, E>,
+    ) -> std::result::Result<JobSnapshot, E> {
         loop {
             let (top, found) = self.survey()?;
-            let snapshot = adapt(found, top + 1)?;
-            if self.write(top + 1, &snapshot, nonce)? {
+            let snapshot = adapt(found, top.next())?;
+            if self.write(top.next(), &snapshot, nonce)? {
                 return Ok(snapshot);
             }
         }
@@ -76,7 +79,7 @@ impl Checkpoints {
     }
 
     /// Completes a checkpoint. Returns false if another master has claimed the job.
-    pub fn complete(&mut self, snapshot: &Snapshot, nonce: u64) -> Result<bool> {
+    pub fn complete(&mut self, snapshot: &JobSnapshot, nonce: u64) -> Result<bool> {
         let previous = self.last.clone();
         self.output.note(snapshot, false, &self.storage)?;
         if !self.write(snapshot.taken, snapshot, nonce)? {
@@ -90,7 +93,7 @@ impl Checkpoints {
 
     /// The sinks have committed all that the checkpoint covers. That is stored if the job `ends` with it,
     /// since a service may have forgotten by the time that it is resumed.
-    pub fn note_committed(&mut self, snapshot: &mut Snapshot, ends: bool) -> Result<()> {
+    pub fn note_committed(&mut self, snapshot: &mut JobSnapshot, ends: bool) -> Result<()> {
         if ends {
             self.output.note(snapshot, true, &self.storage)?;
         }
@@ -106,7 +109,7 @@ impl Checkpoints {
         plan: &Plan,
         savepoint: Option<&Storage>,
         drop_state: bool,
-    ) -> std::result::Result<(Snapshot, Option<StateChanges>), Refusal> {
+    ) -> std::result::Result<(JobSnapshot, Option<StateChanges>), Refusal> {
         let (nonce, mut changes) = (rand::random::<u64>(), None);
         self.storage.check_exclusive_writes(&format!("probe-{nonce:x}"))?;
         let mut imported = None;
@@ -126,19 +129,19 @@ impl Checkpoints {
         let snapshot = self.claim::<Refusal>(nonce, |found, _| {
             let is_import = found.is_none();
             let Some(found) = found.or_else(|| imported.clone()) else {
-                return Ok(Snapshot::empty(plan.clone(), nonce));
+                return Ok(JobSnapshot::empty(plan.clone(), nonce));
             };
             let (carried, changed) = found.carried_to(plan.clone(), nonce);
             changes.insert(changed).allow(drop_state)?;
-            Ok(Snapshot { rollback: carried.rollback.filter(|_| !is_import), ..carried })
+            Ok(JobSnapshot { rollback: carried.rollback.filter(|_| !is_import), ..carried })
         })?;
         Ok((snapshot, changes))
     }
 
     /// Copies a checkpoint to a place of its own, which no job changes.
-    pub fn export(&self, snapshot: &Snapshot, to: &Storage) -> Result<()> {
+    pub fn export(&self, snapshot: &JobSnapshot, to: &Storage) -> Result<()> {
         let copy = copy_state(snapshot.clone().proven(), &self.storage, to)?;
-        Self::new(to.clone()).write(1, &copy, 0).map(drop)
+        Self::new(to.clone()).write(CheckpointId(1), &copy, 0).map(drop)
     }
 
     pub fn remove_all(&self) -> Result<()> {
@@ -151,12 +154,17 @@ impl Checkpoints {
         Ok(())
     }
 
-    fn numbers(&self) -> Result<Vec<u64>> {
-        Ok(self.storage.list(MANIFESTS)?.iter().filter_map(|name| name.parse().ok()).collect())
+    fn numbers(&self) -> Result<Vec<CheckpointId>> {
+        Ok(self
+            .storage
+            .list(MANIFESTS)?
+            .iter()
+            .filter_map(|name| name.parse().ok().map(CheckpointId))
+            .collect())
     }
 
     /// The highest number in use, and the snapshot with the newest state that is trusted.
-    fn survey(&mut self) -> Result<(u64, Option<Snapshot>)> {
+    fn survey(&mut self) -> Result<(CheckpointId, Option<JobSnapshot>)> {
         let numbers = self.numbers()?;
         let (mut readable, mut damage) = (Vec::new(), None);
         for &number in &numbers {
@@ -179,22 +187,22 @@ impl Checkpoints {
             (None, Some(why)) => Err(Error::Final(format!(
                 "no checkpoint can be read: {why}; restore it from a backup, or start the job afresh in another place"
             ))),
-            (None, None) => Ok((numbers.last().copied().unwrap_or(0), None)),
+            (None, None) => Ok((numbers.last().copied().unwrap_or_default(), None)),
             (Some((_, mut snapshot)), damage) => {
                 self.output = OutputLog::read(&self.storage)?;
                 self.output.update(&mut snapshot, damage.is_some());
-                Ok((numbers.last().copied().unwrap_or(0), Some(snapshot)))
+                Ok((numbers.last().copied().unwrap_or_default(), Some(snapshot)))
             }
         }
     }
 
-    fn read(&self, number: u64) -> Result<Snapshot> {
+    fn read(&self, number: CheckpointId) -> Result<JobSnapshot> {
         let name = manifest_name(number);
         manifest::read(&self.storage.get(&name, None)?, &self.storage.url_of(&name))
     }
 
     /// Returns false if the number was not the next free one.
-    fn write(&mut self, number: u64, snapshot: &Snapshot, nonce: u64) -> Result<bool> {
+    fn write(&mut self, number: CheckpointId, snapshot: &JobSnapshot, nonce: u64) -> Result<bool> {
         if !self.storage.put_new(&manifest_name(number), manifest::write(snapshot, nonce))? {
             return Ok(false);
         }
@@ -208,8 +216,8 @@ impl Checkpoints {
     }
 
     /// Keeps the last two manifests and their files. Files of later numbers are a successor's.
-    fn prune(&self, (previous, previous_files): &(u64, BTreeSet<String>)) -> Result<()> {
-        let number = |name: &str| name.split(['-', '#']).next()?.parse::<u64>().ok();
+    fn prune(&self, (previous, previous_files): &(CheckpointId, BTreeSet<String>)) -> Result<()> {
+        let number = |name: &str| name.split(['-', '#']).next()?.parse().ok().map(CheckpointId);
         self.remove(MANIFESTS, |name| number(name).is_some_and(|it| it < *previous))?;
         let (last, files) = &self.last;
         self.remove(files::FOLDER, |name| {
@@ -227,16 +235,16 @@ impl Checkpoints {
     }
 }
 
-fn manifest_name(number: u64) -> String {
+fn manifest_name(number: CheckpointId) -> String {
     format!("{MANIFESTS}/{number:020}")
 }
 
 /// The copies count as those of checkpoint 0.
 fn copy_state(
-    mut snapshot: Snapshot,
+    mut snapshot: JobSnapshot,
     from: &Storage,
     to: &Storage,
-) -> std::result::Result<Snapshot, StateError> {
+) -> std::result::Result<JobSnapshot, StateError> {
     let copies: BTreeMap<_, _> =
         snapshot.files().into_iter().zip((0..).map(|number| format!("0-{number}"))).collect();
     for (file, copy) in &copies {

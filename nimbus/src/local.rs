@@ -4,21 +4,21 @@ use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::Duration;
 
-use isobar_coordination::{Notice, Offer, Order, WorkerKey};
-use isobar_dataflow::Result;
+use isobar_coordination::{Notice, Order, WorkerKey};
+use isobar_dataflow::{CheckpointId, Result};
 use isobar_operator_state::Storage;
 use isobar_optimizer::{Limits, Room};
 use isobar_protocol::WorkerId;
 
 use crate::checkpoints::Checkpoints;
-use crate::cluster::{Cluster, Level, Seat};
-use crate::driver::{Clock, Event, drive};
+use crate::master::driver::{Clock, Event, drive};
 use crate::master::{Master, Request, Setup};
-use crate::server::{Door, Hosted, MEMORY_SHARE, Venue, api};
+use crate::scheduling::MEMORY_SHARE;
+use crate::scheduling::cluster::{Cluster, Level, Seat};
 use crate::{Plan, Refusal, Report};
 
 /// What reports call the worker's supervisor, of which there is none.
-const SUPERVISOR: &str = "this process";
+pub const SUPERVISOR: &str = "this process";
 
 /// Where a job keeps its checkpoints, and what it may do to those that it finds there.
 pub struct Persistence {
@@ -37,20 +37,20 @@ pub struct Machine {
     pub start_worker: Box<dyn Fn(WorkerKey, Receiver<Order>, Notify)>,
 }
 
-/// The dashboard, REST API and metrics of a job in this process. They answer before the job has been read.
-pub struct Window(Arc<Hosted>);
+/// Follows a local job, as a dashboard does.
+pub trait Observer {
+    /// Gives it the way to make requests of the job.
+    fn connect(&self, events: Sender<Event>);
 
-impl Window {
-    pub fn open(name: &str, door: Door, cores: usize, memory_bytes: u64) -> Self {
-        let job = Hosted::unrecorded(name, name.to_owned());
-        let offer = Offer { name: SUPERVISOR.into(), slots: 1, cores, memory_bytes };
-        api::serve_venue(Venue::Process(job.clone(), offer), door);
-        Self(job)
-    }
+    /// Takes each fresh report.
+    fn show(&self, report: &Report);
+
+    /// Takes each sentence that the job's master says.
+    fn log(&self, sentence: &str);
 }
 
 pub struct LocalJob {
-    shown: Option<Arc<Hosted>>,
+    observer: Option<Arc<dyn Observer>>,
     master: Master,
     events: (Sender<Event>, Receiver<Event>),
 }
@@ -69,7 +69,7 @@ impl LocalJob {
         let (mut job, _) = checkpoints.prepare(plan, savepoint.as_ref(), drop_state)?;
         (job.plan.job.workers, job.plan.pins) = (1, Default::default());
         match (job.taken, checkpoints.storage.url()) {
-            (0, _) => {}
+            (CheckpointId::NONE, _) => {}
             (_, url) if job.has_read_everything() => {
                 tracing::warn!("The job in {url} has read all its input; remove that to run it again.")
             }
@@ -82,12 +82,14 @@ impl LocalJob {
             savepoints: None,
             survivors: Vec::new(),
         };
-        Ok(Self { master: Master::new(setup, job), events: mpsc::channel(), shown: None })
+        Ok(Self { master: Master::new(setup, job), events: mpsc::channel(), observer: None })
     }
 
-    pub fn shown_in(self, window: Option<Window>) -> Self {
-        let shown = window.map(|Window(job)| job).inspect(|job| job.connect(self.events.0.clone()));
-        Self { shown, ..self }
+    /// The same job, with an observer if one is given.
+    pub fn observed_by(self, observer: Option<impl Observer + 'static>) -> Self {
+        let Some(observer) = observer else { return self };
+        observer.connect(self.events.0.clone());
+        Self { observer: Some(Arc::new(observer)), ..self }
     }
 
     /// What stops the job with a last checkpoint, or at once if it is called again.
@@ -98,10 +100,10 @@ impl LocalJob {
 
     /// Shows `watch` each fresh report.
     pub fn run(mut self, machine: Machine, mut watch: impl FnMut(&Report)) -> Report {
-        let (events, shown) = (self.events.0, self.shown.clone());
-        let mut cluster = ThisProcess { machine, clock: Clock::start(), events, orders: None, shown };
+        let (events, observer) = (self.events.0, self.observer.clone());
+        let mut cluster = ThisProcess { machine, clock: Clock::start(), events, orders: None, observer };
         drive(&mut self.master, &mut cluster, &self.events.1, |report| {
-            self.shown.iter().for_each(|job| job.show(report));
+            self.observer.iter().for_each(|job| job.show(report));
             watch(report);
         });
         self.master.report().clone()
@@ -113,7 +115,7 @@ struct ThisProcess {
     clock: Clock,
     events: Sender<Event>,
     orders: Option<Sender<Order>>,
-    shown: Option<Arc<Hosted>>,
+    observer: Option<Arc<dyn Observer>>,
 }
 
 impl Cluster for ThisProcess {
@@ -127,7 +129,7 @@ impl Cluster for ThisProcess {
 
     fn say(&mut self, level: Level, sentence: &str) {
         level.log(sentence);
-        self.shown.iter().for_each(|job| job.log.lock().add(sentence));
+        self.observer.iter().for_each(|job| job.log(sentence));
     }
 
     fn check_lead(&mut self) -> Result<()> {

@@ -1,7 +1,12 @@
 //! One job from its start to its end, through every failure. It has no thread, clock or socket.
 
-mod errands;
+pub(crate) mod attempt;
+pub mod driver;
 mod recovery;
+mod requests;
+pub(crate) mod restart_policy;
+pub(crate) mod rounds;
+pub(crate) mod worker_set;
 
 use std::collections::BTreeSet;
 use std::time::Duration;
@@ -11,18 +16,18 @@ use isobar_dataflow::{ComponentId, Error, Result};
 use isobar_operator_state::Storage;
 use isobar_protocol::WorkerId;
 
-use crate::advisor::Advisor;
-use crate::attempt::{Attempt, Milestone};
 use crate::checkpoints::Checkpoints;
-use crate::cluster::{Cluster, Level, Survivor};
-use crate::ledger::Ledger;
-use crate::snapshot::Snapshot;
-use crate::steering::{Helm, Steering};
-use crate::troubles::Troubles;
-use crate::{JobState, Refusal, Report, placement};
-use errands::Errand;
-pub use errands::Request;
+use crate::checkpoints::snapshot::JobSnapshot;
+use crate::master::attempt::{Attempt, Milestone};
+use crate::master::restart_policy::RestartPolicy;
+use crate::report::builder::ReportBuilder;
+use crate::scheduling::cluster::{Cluster, Level, Survivor};
+use crate::sizing::advisor::Advisor;
+use crate::sizing::{SizingContext, SizingController};
+use crate::{JobState, Refusal, Report};
 use recovery::Change;
+use requests::PendingRequest;
+pub use requests::Request;
 
 /// How long the last measurement may take, and how long the rows of a job that is stopped by hand may drain.
 const PATIENCE: Duration = Duration::from_secs(3);
@@ -43,10 +48,10 @@ pub struct Setup {
 pub struct Master {
     setup: Setup,
     /// The last checkpoint, with the plan and sizing as they are now.
-    job: Snapshot,
-    ledger: Ledger,
+    job: JobSnapshot,
+    report_builder: ReportBuilder,
     advisor: Advisor,
-    running: Option<(Attempt, Steering)>,
+    running: Option<(Attempt, SizingController)>,
     next_start: Duration,
     next_checkpoint: Duration,
     checkpoint_began: Duration,
@@ -54,9 +59,9 @@ pub struct Master {
     is_hurried: bool,
     /// When the job's clock read zero.
     origin: Option<Duration>,
-    troubles: Troubles,
+    restart_policy: RestartPolicy,
     change: Option<Change>,
-    errand: Option<Errand>,
+    pending_request: Option<PendingRequest>,
     /// Since when a component has been waiting for a service during the errand.
     blocked_since: Option<Duration>,
     /// The components that will emit nothing more, such as a `LIMIT` that has been reached.
@@ -73,12 +78,12 @@ struct Ending {
 }
 
 impl Master {
-    pub fn new(setup: Setup, job: Snapshot) -> Self {
-        let ledger = Ledger::new(&setup.name, &job.plan.topology, setup.savepoints.is_some());
+    pub fn new(setup: Setup, job: JobSnapshot) -> Self {
+        let report_builder = ReportBuilder::new(&setup.name, &job.plan.topology, setup.savepoints.is_some());
         Self {
             setup,
             job,
-            ledger,
+            report_builder,
             advisor: Advisor::default(),
             running: None,
             next_start: Duration::ZERO,
@@ -86,9 +91,9 @@ impl Master {
             checkpoint_began: Duration::ZERO,
             is_hurried: false,
             origin: None,
-            troubles: Troubles::default(),
+            restart_policy: RestartPolicy::default(),
             change: None,
-            errand: None,
+            pending_request: None,
             blocked_since: None,
             satisfied: BTreeSet::new(),
             answer: None,
@@ -98,7 +103,7 @@ impl Master {
     }
 
     pub fn report(&self) -> &Report {
-        &self.ledger.report
+        &self.report_builder.report
     }
 
     /// Whether the report has changed since this was last asked.
@@ -115,7 +120,7 @@ impl Master {
             self.start(cluster).unwrap_or_else(|error| self.fail(error, cluster));
         }
         let now = cluster.now();
-        if self.errand.as_ref().is_some_and(|errand| errand.is_overdue(now))
+        if self.pending_request.as_ref().is_some_and(|pending_request| pending_request.is_overdue(now))
             && self.running.as_ref().is_some_and(|(it, _)| !it.is_drained())
         {
             self.end(JobState::Stopped, cluster);
@@ -123,63 +128,67 @@ impl Master {
         if self.ending.is_some() {
             return self.close(cluster);
         }
-        let stopping = self.errand.as_ref().is_some_and(Errand::stops) || self.has_all_output();
-        let Some((attempt, steering)) = &mut self.running else { return Some(self.next_start) };
+        let stopping =
+            self.pending_request.as_ref().is_some_and(PendingRequest::stops) || self.has_all_output();
+        let Some((attempt, sizing_controller)) = &mut self.running else { return Some(self.next_start) };
         if !attempt.has_begun() {
             return Some(now + PATIENCE);
         }
-        let helm = &mut Helm {
+        let context = &mut SizingContext {
             attempt,
             job: &mut self.job,
-            ledger: &mut self.ledger,
+            report_builder: &mut self.report_builder,
             advisor: &mut self.advisor,
             cluster,
         };
-        if helm.attempt.is_idle() && stopping && !helm.attempt.halted {
-            steering.end(helm.ledger);
-            helm.attempt.halt(helm.cluster);
+        if context.attempt.is_idle() && stopping && !context.attempt.halted {
+            sizing_controller.end(context.report_builder);
+            context.attempt.halt(context.cluster);
         }
-        let due = now >= self.next_checkpoint || helm.attempt.needs_full_checkpoint;
-        if helm.attempt.is_idle() && !helm.attempt.halted && !due {
-            steering.steer(helm);
+        let due = now >= self.next_checkpoint || context.attempt.needs_full_checkpoint;
+        if context.attempt.is_idle() && !context.attempt.halted && !due {
+            sizing_controller.steer(context);
         }
-        if helm.attempt.is_idle() {
-            let last = helm.attempt.is_drained() && !steering.is_moving();
-            let settled = !steering.is_moving() && steering.is_reported;
-            let wanted = self.errand.as_mut().and_then(|errand| errand.wants_checkpoint(settled));
+        if context.attempt.is_idle() {
+            let last = context.attempt.is_drained() && !sizing_controller.is_moving();
+            let settled = !sizing_controller.is_moving() && sizing_controller.is_reported;
+            let wanted = self
+                .pending_request
+                .as_mut()
+                .and_then(|pending_request| pending_request.wants_checkpoint(settled));
             if std::mem::take(&mut self.is_hurried) || last || due || wanted.is_some() {
                 let closing = last || wanted == Some(true);
-                self.next_checkpoint = now + helm.job.plan.checkpoint_interval;
-                (self.checkpoint_began, helm.attempt.is_last_checkpoint) = (now, last);
-                helm.attempt.begin_checkpoint(
-                    self.setup.checkpoints.last_number() + 1,
+                self.next_checkpoint = now + context.job.plan.checkpoint_interval;
+                (self.checkpoint_began, context.attempt.is_last_checkpoint) = (now, last);
+                context.attempt.begin_checkpoint(
+                    self.setup.checkpoints.last_number().next(),
                     closing,
-                    helm.job,
-                    helm.cluster,
+                    context.job,
+                    context.cluster,
                 );
             }
         }
-        let awaits_report = matches!(self.errand, Some(Errand::Adjust { .. }))
-            && !steering.is_moving()
-            && !steering.is_reported;
-        let wake = steering.measure(awaits_report, helm);
-        Some(if helm.attempt.is_idle() { wake.min(self.next_checkpoint) } else { wake })
+        let awaits_report = matches!(self.pending_request, Some(PendingRequest::Adjust { .. }))
+            && !sizing_controller.is_moving()
+            && !sizing_controller.is_reported;
+        let wake = sizing_controller.measure(awaits_report, context);
+        Some(if context.attempt.is_idle() { wake.min(self.next_checkpoint) } else { wake })
     }
 
     pub fn hear(&mut self, worker: WorkerId, notice: Notice, cluster: &mut dyn Cluster) {
-        let Some((attempt, steering)) = &mut self.running else { return };
+        let Some((attempt, sizing_controller)) = &mut self.running else { return };
         match notice {
             Notice::Measured(measurement) => {
-                let free = self.errand.is_none() && self.ending.is_none();
-                let helm = &mut Helm {
+                let free = self.pending_request.is_none() && self.ending.is_none();
+                let context = &mut SizingContext {
                     attempt,
                     job: &mut self.job,
-                    ledger: &mut self.ledger,
+                    report_builder: &mut self.report_builder,
                     advisor: &mut self.advisor,
                     cluster,
                 };
-                self.has_news |= steering.on_measured(worker, *measurement, free, helm);
-                self.ledger.review(&self.job.plan);
+                self.has_news |= sizing_controller.on_measured(worker, *measurement, free, context);
+                self.report_builder.review(&self.job.plan);
             }
             Notice::WantsCheckpoint => self.is_hurried = true,
             Notice::Satisfied(task) => _ = self.satisfied.insert(task.component),
@@ -194,30 +203,29 @@ impl Master {
     }
 
     fn reach(&mut self, milestone: Milestone, cluster: &mut dyn Cluster) -> Result<()> {
-        let Some((attempt, steering)) = &mut self.running else { return Ok(()) };
+        let Some((attempt, sizing_controller)) = &mut self.running else { return Ok(()) };
         let (now, interval) = (cluster.now(), self.job.plan.checkpoint_interval);
         match milestone {
             Milestone::Started | Milestone::Adopted => {
-                *steering = Steering::new(&self.advisor, &self.job.plan, now);
+                *sizing_controller = SizingController::new(&self.advisor, &self.job.plan, now);
                 if attempt.needs_full_checkpoint {
                     cluster.say(Level::Info, "Took over the running workers.");
-                    steering.misplaced = is_half_moved(attempt, &self.job)
+                    sizing_controller.misplaced = is_half_moved(attempt, &self.job)
                         .then(|| "the last leader had not finished a move".into());
                 }
-                self.origin = Some(attempt.standing.origin);
-                self.job.sizing =
-                    Some(placement::sizing(&attempt.standing.configuration, self.job.plan.job.workers));
-                let on_trial = self.job.rollback.is_some() || self.ledger.report.restarts > 0;
+                self.origin = Some(attempt.job_assignment.origin);
+                self.job.sizing = Some(attempt.job_assignment.sizing.on_workers(self.job.plan.job.workers));
+                let on_trial = self.job.rollback.is_some() || self.report_builder.report.restarts > 0;
                 self.next_checkpoint = now + if on_trial { interval.min(PROBATION) } else { interval };
-                self.ledger.begin(attempt, &self.job, now);
+                self.report_builder.begin(attempt, &self.job, now);
                 self.show_optimizer();
                 self.set_state(JobState::Running, None);
                 self.on_started();
             }
-            Milestone::Stepped(step, outcome) => steering.on_step(&step, outcome, &self.job),
+            Milestone::Stepped(step, outcome) => sizing_controller.on_step(&step, outcome, &self.job),
             Milestone::Saved(barrier, components) => {
                 let saved =
-                    Snapshot { taken: barrier.checkpoint, components, rollback: None, ..self.job.clone() };
+                    JobSnapshot { taken: barrier.checkpoint, components, rollback: None, ..self.job.clone() };
                 if !self.setup.checkpoints.complete(&saved, cluster.nonce())? {
                     return Err(Error::Unavailable(self.setup.checkpoints.taken_over()));
                 }
@@ -227,10 +235,11 @@ impl Master {
             Milestone::Committed(barrier) => {
                 // Slow checkpoints must leave time for steps.
                 self.next_checkpoint = self.next_checkpoint.max(now + interval / 2);
-                self.troubles.on_checkpoint();
-                self.ledger.report.last_checkpoint = self.setup.keeps_state.then_some(barrier.checkpoint);
+                self.restart_policy.on_checkpoint();
+                self.report_builder.report.last_checkpoint =
+                    self.setup.keeps_state.then_some(barrier.checkpoint.0);
                 if self.setup.keeps_state {
-                    self.ledger.add_checkpoint(&self.job, self.checkpoint_began, now);
+                    self.report_builder.add_checkpoint(&self.job, self.checkpoint_began, now);
                 }
                 self.has_news = true;
                 let (last, halted) = (attempt.is_last_checkpoint, attempt.halted);
@@ -252,7 +261,7 @@ impl Master {
     }
 
     fn show_optimizer(&mut self) {
-        let (shown, plan) = (&mut self.ledger.report.optimizer, &self.job.plan);
+        let (shown, plan) = (&mut self.report_builder.report.optimizer, &self.job.plan);
         (shown.policy, shown.advises, shown.frozen) =
             (self.advisor.choice.name().into(), plan.advises, plan.frozen);
     }
@@ -262,7 +271,8 @@ impl Master {
     }
 
     fn set_state(&mut self, state: JobState, error: Option<String>) {
-        (self.ledger.report.state, self.ledger.report.error, self.has_news) = (state, error, true);
+        (self.report_builder.report.state, self.report_builder.report.error, self.has_news) =
+            (state, error, true);
     }
 
     fn end(&mut self, state: JobState, cluster: &dyn Cluster) {
@@ -272,25 +282,27 @@ impl Master {
     /// Takes a last measurement, and then lets the workers go.
     fn close(&mut self, cluster: &mut dyn Cluster) -> Option<Duration> {
         let ending = self.ending.as_mut()?;
-        if let Some((attempt, steering)) = self.running.as_mut().filter(|(attempt, _)| attempt.has_begun()) {
-            steering.end(&mut self.ledger);
-            if !steering.is_measuring() && !std::mem::replace(&mut ending.measured, true) {
-                steering.measure(
+        if let Some((attempt, sizing_controller)) =
+            self.running.as_mut().filter(|(attempt, _)| attempt.has_begun())
+        {
+            sizing_controller.end(&mut self.report_builder);
+            if !sizing_controller.is_measuring() && !std::mem::replace(&mut ending.measured, true) {
+                sizing_controller.measure(
                     true,
-                    &mut Helm {
+                    &mut SizingContext {
                         attempt,
                         job: &mut self.job,
-                        ledger: &mut self.ledger,
+                        report_builder: &mut self.report_builder,
                         advisor: &mut self.advisor,
                         cluster,
                     },
                 );
             }
-            if steering.is_measuring() && cluster.now() < ending.by {
+            if sizing_controller.is_measuring() && cluster.now() < ending.by {
                 return Some(ending.by);
             }
         }
-        let (state, error) = (ending.state, self.ledger.report.error.take());
+        let (state, error) = (ending.state, self.report_builder.report.error.take());
         self.abandon(cluster);
         self.advisor.save(cluster);
         self.set_state(state, error.filter(|_| state == JobState::Failed));
@@ -299,16 +311,21 @@ impl Master {
     }
 }
 
-fn is_half_moved(Attempt { standing, crew, .. }: &Attempt, job: &Snapshot) -> bool {
-    let mut components =
-        job.plan.topology.components.iter().zip(&standing.configuration.placements).zip(&standing.ownerships);
-    let uneven = components.any(|((component, placement), ownership)| {
-        let wanted = if component.is_spout() { 1 } else { placement.executors };
+fn is_half_moved(Attempt { job_assignment, worker_set, .. }: &Attempt, job: &JobSnapshot) -> bool {
+    let mut components = job
+        .plan
+        .topology
+        .components
+        .iter()
+        .zip(&job_assignment.sizing.executors)
+        .zip(&job_assignment.ownerships);
+    let uneven = components.any(|((component, executors), ownership)| {
+        let wanted = if component.is_spout() { 1 } else { *executors };
         ownership.tasks().len() != wanted
             || ownership.reseated(&Vec::from_iter(ownership.workers())) != *ownership
     });
     uneven
-        || crew
+        || worker_set
             .working()
-            .any(|worker| standing.ownerships.iter().all(|it| it.workers().all(|used| used != worker)))
+            .any(|worker| job_assignment.ownerships.iter().all(|it| it.workers().all(|used| used != worker)))
 }

@@ -1,5 +1,7 @@
 //! A job as nimbus is given it, and as its checkpoints hold it.
 
+pub(crate) mod choices;
+
 use std::collections::BTreeMap;
 use std::time::Duration;
 

@@ -2,6 +2,7 @@
 
 use isobar_dataflow::Error;
 use isobar_operator_state::StateError;
+use isobar_security::SandboxError;
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Refusal {
@@ -30,5 +31,11 @@ impl From<Error> for Refusal {
 impl From<StateError> for Refusal {
     fn from(error: StateError) -> Self {
         Error::from(error).into()
+    }
+}
+
+impl From<SandboxError> for Refusal {
+    fn from(error: SandboxError) -> Self {
+        Self::Invalid(error.to_string())
     }
 }

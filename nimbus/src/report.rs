@@ -1,8 +1,12 @@
 //! The state of a job as users see it, in `--report`, in `status` and on the progress line.
 
+pub(crate) mod builder;
+pub mod decision_log;
 pub(crate) mod decisions;
 pub(crate) mod health;
+pub(crate) mod health_monitor;
 mod outline;
+pub(crate) mod slo_tracker;
 mod usage;
 
 use std::collections::BTreeMap;
@@ -98,7 +102,7 @@ pub struct Report {
 }
 
 impl Report {
-    pub(crate) fn new(name: &str) -> Self {
+    pub fn new(name: &str) -> Self {
         Self {
             version: 1,
             name: name.to_owned(),
@@ -109,17 +113,17 @@ impl Report {
     }
 
     /// A fused component has none of its own.
-    pub(crate) fn executors(&self) -> usize {
+    pub fn executors(&self) -> usize {
         self.components.iter().filter(|it| !it.fused).map(|it| it.executors).sum()
     }
 
     /// `None` until a row has reached a sink.
-    pub(crate) fn recent_latency(&self) -> Option<LatencyReport> {
+    pub fn recent_latency(&self) -> Option<LatencyReport> {
         Some(self.recent_latency_ms).filter(|it| it.p99 > 0.0)
     }
 
     /// Where the least accurate parameter stands in its range: 1 at the most accurate end, and 0 at the other.
-    pub(crate) fn accuracy_left(&self) -> f64 {
+    pub fn accuracy_left(&self) -> f64 {
         let ranged = self.accuracy.iter().filter(|it| it.most_accurate != it.least_accurate);
         let left = ranged.map(|it| (it.value - it.least_accurate) / (it.most_accurate - it.least_accurate));
         left.fold(1.0, f64::min).max(0.0)
@@ -139,8 +143,7 @@ pub enum JobState {
 }
 
 impl JobState {
-    pub(crate) const ALL: [Self; 5] =
-        [Self::Running, Self::Recovering, Self::Finished, Self::Stopped, Self::Failed];
+    pub const ALL: [Self; 5] = [Self::Running, Self::Recovering, Self::Finished, Self::Stopped, Self::Failed];
 
     pub fn is_over(self) -> bool {
         !matches!(self, Self::Running | Self::Recovering)
@@ -274,7 +277,7 @@ impl Shape {
 }
 
 /// Drops all but the last `most`.
-pub(crate) fn keep_latest<T>(records: &mut Vec<T>, most: usize) {
+pub fn keep_latest<T>(records: &mut Vec<T>, most: usize) {
     records.drain(..records.len().saturating_sub(most));
 }
 

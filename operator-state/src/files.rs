@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{GroupSet, KeyGroup, Result, Snapshot, State, Storage};
+use crate::{GroupSet, KeyGroup, Result, State, Storage, TableSnapshot};
 
 /// The folder that the files are in.
 pub const FOLDER: &str = "state";
@@ -28,10 +28,10 @@ pub struct Increment {
 
 impl Increment {
     /// Writes files whose names start with `stem`.
-    pub fn write(storage: &Storage, stem: &str, snapshots: Vec<Snapshot>) -> Result<Self> {
+    pub fn write(storage: &Storage, stem: &str, snapshots: Vec<TableSnapshot>) -> Result<Self> {
         let (mut increment, mut bytes, mut files) = (Self::default(), Vec::new(), 0);
         let name = |number: usize| format!("{stem}-{number}");
-        for Snapshot { group, is_base, chunks } in snapshots {
+        for TableSnapshot { group, is_base, chunks } in snapshots {
             if is_base {
                 increment.rebased.insert(group);
             }

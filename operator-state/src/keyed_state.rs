@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 use crate::ages::Age;
-use crate::{Chunks, GroupSet, Key, KeyGroup, Result, Scope, Snapshot, Stored, Table, Unsaved};
+use crate::{Chunks, GroupSet, Key, KeyGroup, Result, Scope, Stored, Table, TableSnapshot, Unsaved};
 
 /// State that is larger than a core's cache is fetched ahead, this many keys at a time, if a batch has enough.
 const CACHE_BYTES: u64 = 1 << 20;
@@ -43,7 +43,7 @@ impl Sum for StateSize {
 }
 
 /// Key groups on their way to another task, with their timers and dirty marks.
-pub type Parcel = Box<dyn State>;
+pub type MovedTables = Box<dyn State>;
 
 /// What the runtime does with a bolt's state, whose type it does not know.
 pub trait State: Any + Send {
@@ -51,12 +51,12 @@ pub trait State: Any + Send {
     fn size(&self) -> StateSize;
 
     /// Gives up `groups`. Nothing of them stays behind.
-    fn take(&mut self, groups: GroupSet) -> Parcel;
-    fn install(&mut self, parcel: Parcel);
+    fn take(&mut self, groups: GroupSet) -> MovedTables;
+    fn install(&mut self, parcel: MovedTables);
     /// Empty tables of the same type, to load chunks into.
-    fn blank(&self, groups: GroupSet) -> Parcel;
+    fn blank(&self, groups: GroupSet) -> MovedTables;
 
-    fn snapshot(&mut self, groups: GroupSet, scope: Scope) -> Vec<Snapshot>;
+    fn snapshot(&mut self, groups: GroupSet, scope: Scope) -> Vec<TableSnapshot>;
     /// Applies chunks, oldest first. The tables then count as saved.
     fn load(&mut self, chunks: Chunks) -> Result<()>;
 
@@ -185,7 +185,7 @@ impl<V: Stored> State for KeyedState<V> {
         self.tables.iter().flatten().map(|table| table.size()).sum()
     }
 
-    fn take(&mut self, groups: GroupSet) -> Parcel {
+    fn take(&mut self, groups: GroupSet) -> MovedTables {
         let mut take = |group: KeyGroup| {
             self.tables[group.index()].take().expect("invariant: only the owner hands a key group over")
         };
@@ -193,7 +193,7 @@ impl<V: Stored> State for KeyedState<V> {
         Box::new(Self { tables, now: self.now })
     }
 
-    fn install(&mut self, parcel: Parcel) {
+    fn install(&mut self, parcel: MovedTables) {
         let parcel =
             (parcel as Box<dyn Any>).downcast::<Self>().expect("invariant: state stays in its component");
         for (place, table) in self.tables.iter_mut().zip(parcel.tables).filter(|(_, table)| table.is_some()) {
@@ -202,11 +202,11 @@ impl<V: Stored> State for KeyedState<V> {
         }
     }
 
-    fn blank(&self, groups: GroupSet) -> Parcel {
+    fn blank(&self, groups: GroupSet) -> MovedTables {
         Box::new(Self::new(groups))
     }
 
-    fn snapshot(&mut self, groups: GroupSet, scope: Scope) -> Vec<Snapshot> {
+    fn snapshot(&mut self, groups: GroupSet, scope: Scope) -> Vec<TableSnapshot> {
         groups.iter().filter_map(|group| self.table(group).snapshot(group, scope)).collect()
     }
 

@@ -4,7 +4,7 @@
 //! a task's [`KeyedState`] is the tables of the groups that it owns. Moving a group within a worker
 //! moves one pointer, and a bolt needs no code for it.
 //!
-//! A [`Snapshot`] turns a table into chunks. They travel to another worker through a [`Transit`]
+//! A [`TableSnapshot`] turns a table into chunks. They travel to another worker through a [`Transit`]
 //! store, or go into a checkpoint's [`files`] in [`Storage`]. A table's cold pages [`spill`] to disk.
 
 mod ages;
@@ -25,8 +25,8 @@ mod transit;
 
 pub use error::StateError;
 pub use key::{GroupSet, Key, KeyGroup};
-pub use keyed_state::{KeyedState, Parcel, State, StateSize};
-pub use snapshot::{Chunks, Scope, Snapshot};
+pub use keyed_state::{KeyedState, MovedTables, State, StateSize};
+pub use snapshot::{Chunks, Scope, TableSnapshot};
 pub use storage::{Object, Storage};
 pub use table::{SPANS_TO_LIVE, Stored, Table, Unsaved};
 pub use transit::{InProcess, Redis, RedisAddress, Transit};

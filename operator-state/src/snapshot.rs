@@ -29,7 +29,7 @@ pub enum Scope {
 }
 
 /// Shares pages with its table, so it can be written on another thread while the table moves on.
-pub struct Snapshot {
+pub struct TableSnapshot {
     pub group: KeyGroup,
     /// Whether it replaces the snapshots before it.
     pub is_base: bool,
@@ -107,9 +107,9 @@ impl<V: Stored> Frozen<V> {
         Ok((chunk.len() > 1).then(|| envelope::close(chunk)))
     }
 
-    pub fn into_snapshot(self: Arc<Self>, group: KeyGroup) -> Snapshot {
+    pub fn into_snapshot(self: Arc<Self>, group: KeyGroup) -> TableSnapshot {
         let is_base = self.is_base;
-        Snapshot {
+        TableSnapshot {
             group,
             is_base,
             chunks: Box::new(std::iter::from_fn(move || self.next_chunk().transpose())),

@@ -19,7 +19,7 @@ use crate::chunk::{self, Record};
 use crate::pages::{Entry, PAGE_SLOTS, Page, Pages};
 use crate::snapshot::{Frozen, Slots};
 use crate::timers::Timers;
-use crate::{Key, KeyGroup, Result, Scope, Snapshot, StateSize};
+use crate::{Key, KeyGroup, Result, Scope, StateSize, TableSnapshot};
 
 /// A table's checkpoints begin again from a base after this many increments.
 const MAX_INCREMENTS: u32 = 32;
@@ -161,7 +161,7 @@ impl<V: Stored> Table<V> {
     }
 
     /// `None` if there is nothing to tell. Takes time by the page, not by the entry.
-    pub(crate) fn snapshot(&mut self, group: KeyGroup, scope: Scope) -> Option<Snapshot> {
+    pub(crate) fn snapshot(&mut self, group: KeyGroup, scope: Scope) -> Option<TableSnapshot> {
         let (marks, is_base) = match scope {
             Scope::Copy | Scope::SinceCopy => (&mut self.uncopied, scope == Scope::Copy),
             Scope::Increment | Scope::Base => {

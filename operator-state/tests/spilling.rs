@@ -4,7 +4,9 @@
 
 use std::collections::BTreeMap;
 
-use isobar_operator_state::{GroupSet, Key, KeyGroup, KeyedState, Scope, Snapshot, State, Stored, spill};
+use isobar_operator_state::{
+    GroupSet, Key, KeyGroup, KeyedState, Scope, State, Stored, TableSnapshot, spill,
+};
 use rand::prelude::*;
 use serde::{Deserialize, Serialize};
 
@@ -21,7 +23,7 @@ impl Stored for Text {
     }
 }
 
-fn load(state: &mut KeyedState<Text>, snapshots: Vec<Snapshot>) {
+fn load(state: &mut KeyedState<Text>, snapshots: Vec<TableSnapshot>) {
     let mut chunks = snapshots.into_iter().flat_map(|it| it.chunks.map(move |chunk| Ok((it.group, chunk?))));
     state.load(&mut chunks).unwrap();
 }

@@ -33,7 +33,7 @@ impl Policy for Drill {
             }
         }
         next.fused =
-            (0..next.fused.len()).map(|at| self.random.random() && next.can_fuse(&self.job, at)).collect();
+            (0..next.fused.len()).map(|at| self.random.random() && self.job.can_fuse(&next, at)).collect();
         (next != *current).then(|| Decision::by_rule(next, "the drill chose so at random"))
     }
 

@@ -14,7 +14,7 @@ pub fn choose(job: &Job, load: &Load, peaks: &[Option<f64>], next: &mut Sizing) 
     let mut peaks = peaks.to_vec();
     let mut because = None;
     for (at, stage) in job.stages.iter().enumerate() {
-        if !next.can_fuse(job, at) {
+        if !job.can_fuse(next, at) {
             next.fused[at] = false;
             continue;
         }

@@ -119,7 +119,7 @@ impl Learned {
     /// Takes back growth that did not help, or a saving that did harm.
     fn retreat(&mut self, at: Duration, load: &Load, current: &Sizing) -> Option<Decision> {
         if let Some((before, harm)) = self.probation.take_verdict(at) {
-            let sizing = self.anchor.insert(before).sizing.with_pins(&self.job);
+            let sizing = self.job.with_pins(&self.anchor.insert(before).sizing);
             return Some(Decision::by_rule(sizing, format!("the last move is undone: {harm}")));
         }
         let mut cases =

@@ -23,13 +23,13 @@ mod sliding;
 mod wording;
 
 pub use drill::Drill;
+pub use isobar_dataflow::Sizing;
 pub use job::{Job, Limits, Objective, Rules, Stage, Statistic};
 pub use learned::{Basis, Experience, Insight, Learned, ModelInsight, Outlook, Past, StoredExperience, Tour};
 pub use policy::{Assessment, Decision, Off, Policy};
 pub use rates::Rates;
 pub use room::Room;
 pub use sample::{Sample, StageSample, Supply};
-pub use sizing::Sizing;
 pub use wording::{count, counted, megabytes, span};
 
 /// Zero if there is no whole.

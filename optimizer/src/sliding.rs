@@ -70,7 +70,7 @@ mod tests {
         let rows_at = |at: u64| {
             let stages = vec![StageSample { rows_in: at as f64, ..StageSample::default() }];
             let sample = Sample { at: seconds(at), interval: seconds(1), stages, ..Sample::default() };
-            let sizing = Sizing { workers: if at < 5 { 1 } else { 2 }, ..Sizing::initial(&Job::default()) };
+            let sizing = Sizing { workers: if at < 5 { 1 } else { 2 }, ..Job::default().initial_sizing() };
             sliding.add(&sample, &sizing, seconds(2), seconds(1)).map(|it| it.stages[0].rows_in)
         };
         assert_eq!(

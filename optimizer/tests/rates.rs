@@ -46,7 +46,7 @@ fn job(cores: usize) -> Job {
 impl World {
     fn new(job: Job) -> Self {
         Self {
-            sizing: Sizing::initial(&job),
+            sizing: job.initial_sizing(),
             cores: job.cores as f64,
             policy: Rates::new(job),
             now: 0.0,
@@ -99,7 +99,7 @@ impl World {
             match self.policy.decide(&sample, &self.sizing) {
                 Some(Decision::Move { to, because, .. }) => {
                     self.moves
-                        .push(format!("{} because {because}", self.sizing.describe_change(&to, &job(1))));
+                        .push(format!("{} because {because}", job(1).describe_change(&self.sizing, &to)));
                     assert!(!because.is_empty());
                     self.sizing = to;
                 }

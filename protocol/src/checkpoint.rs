@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::ops::AddAssign;
 
-use isobar_dataflow::{Bookmark, Offset, Operator, OutputStatus, PartitionName, Watermark};
+use isobar_dataflow::{Bookmark, CheckpointId, Offset, Operator, OutputStatus, PartitionName, Watermark};
 use isobar_operator_state::files::{Extent, Increment};
 use serde::{Deserialize, Serialize};
 
@@ -12,7 +12,7 @@ use crate::{Ownership, TaskId, all_tasks};
 /// Divides the rows that a checkpoint covers from those after it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Barrier {
-    pub checkpoint: u64,
+    pub checkpoint: CheckpointId,
     /// Tables are written whole, because their last increments may be lost.
     pub full: bool,
     /// Sinks finish their files, so that the commit leaves no output behind.
@@ -21,7 +21,7 @@ pub struct Barrier {
 
 /// Row counts that are state like any other, so that a replay counts no row twice.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Tally {
+pub struct RowCounts {
     pub rows_in: u64,
     pub rows_out: u64,
     pub written_rows: u64,
@@ -33,7 +33,7 @@ pub struct Tally {
     pub lost_rows: u64,
 }
 
-impl AddAssign for Tally {
+impl AddAssign for RowCounts {
     fn add_assign(&mut self, more: Self) {
         self.rows_in += more.rows_in;
         self.rows_out += more.rows_out;
@@ -47,16 +47,16 @@ impl AddAssign for Tally {
 
 /// What a task knows besides its keyed tables.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Standpoint {
+pub struct TaskProgress {
     /// A bolt has fired its timers up to here, and a spout has promised as much.
     pub watermark: Watermark,
-    pub tally: Tally,
+    pub counts: RowCounts,
     pub position: Option<Position>,
 }
 
-impl Default for Standpoint {
+impl Default for TaskProgress {
     fn default() -> Self {
-        Self { watermark: Watermark::START, tally: Tally::default(), position: None }
+        Self { watermark: Watermark::START, counts: RowCounts::default(), position: None }
     }
 }
 
@@ -104,9 +104,9 @@ pub struct RowCounter {
 /// One task's part of a checkpoint.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Saved {
-    pub standpoint: Standpoint,
+    pub task_progress: TaskProgress,
     pub increment: Increment,
-    /// See [`Effects::has_output`](isobar_dataflow::Effects::has_output).
+    /// See [`isobar_dataflow::Commit::set_has_output`].
     pub has_output: bool,
 }
 
@@ -115,7 +115,7 @@ pub struct Saved {
 pub struct ComponentState {
     /// See [`Lineage::id`](isobar_dataflow::Lineage::id).
     pub lineage: String,
-    pub standpoint: Standpoint,
+    pub task_progress: TaskProgress,
     /// Oldest first.
     pub extents: Vec<Extent>,
     pub output: OutputStatus,
@@ -131,7 +131,7 @@ impl Collector {
     /// `previous` is the checkpoint that the increments build on.
     pub fn new(previous: &[ComponentState], ownerships: &[Ownership]) -> Self {
         let blank = |it: &ComponentState| ComponentState {
-            standpoint: Standpoint::default(),
+            task_progress: TaskProgress::default(),
             output: OutputStatus::Committed,
             ..it.clone()
         };
@@ -141,13 +141,13 @@ impl Collector {
     /// Returns the checkpoint once every task has saved its part.
     pub fn on_saved(&mut self, task: TaskId, saved: Saved) -> Option<Vec<ComponentState>> {
         assert!(self.awaited.remove(&task), "invariant: a task saves once for each barrier");
-        let ComponentState { standpoint, extents, output, .. } = &mut self.components[task.component.0];
+        let ComponentState { task_progress, extents, output, .. } = &mut self.components[task.component.0];
         if saved.has_output {
             *output = OutputStatus::Pending;
         }
-        standpoint.watermark = standpoint.watermark.max(saved.standpoint.watermark);
-        standpoint.tally += saved.standpoint.tally;
-        standpoint.position = saved.standpoint.position;
+        task_progress.watermark = task_progress.watermark.max(saved.task_progress.watermark);
+        task_progress.counts += saved.task_progress.counts;
+        task_progress.position = saved.task_progress.position;
         saved.increment.extend(extents);
         self.awaited.is_empty().then(|| std::mem::take(&mut self.components))
     }

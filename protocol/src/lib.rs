@@ -26,7 +26,7 @@ mod progress;
 mod step;
 
 pub use checkpoint::{
-    Barrier, Collector, ComponentState, Position, Released, RowCounter, Saved, Standpoint, Tally,
+    Barrier, Collector, ComponentState, Position, Released, RowCounter, RowCounts, Saved, TaskProgress,
 };
 pub use coordinator::{Coordinator, Next, Outcome, Report};
 pub use ownership::{Ownership, TaskId, WorkerId, all_tasks};

@@ -3,14 +3,14 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use isobar_dataflow::ComponentId;
+use isobar_dataflow::{ComponentId, Epoch};
 use isobar_operator_state::{GroupSet, KeyGroup};
 use serde::{Deserialize, Serialize};
 
 /// No two workers of one job have the same, however often it recovers.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct WorkerId {
-    pub epoch: u64,
+    pub epoch: Epoch,
     pub index: usize,
 }
 
@@ -120,7 +120,7 @@ mod tests {
     use crate::Step;
 
     fn workers(indexes: &[usize]) -> Vec<WorkerId> {
-        indexes.iter().map(|&index| WorkerId { epoch: 0, index }).collect()
+        indexes.iter().map(|&index| WorkerId { epoch: Epoch(0), index }).collect()
     }
 
     #[test]

@@ -8,8 +8,9 @@ pub(crate) mod moments;
 pub(crate) mod sums;
 pub(crate) mod unwindowed;
 
-use isobar_dataflow::decimal::MAX_PRECISION;
-use isobar_dataflow::{Batch, Layout, Type};
+use isobar_dataflow::Batch;
+use isobar_types::decimal::MAX_PRECISION;
+use isobar_types::{Layout, Type};
 use serde::{Deserialize, Serialize};
 
 use crate::rows::Output;

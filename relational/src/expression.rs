@@ -12,7 +12,8 @@ mod display;
 
 use arrow::array::{ArrayRef, AsArray};
 use arrow::compute::{is_null, not};
-use isobar_dataflow::{Batch, Result, Type, Value, column};
+use isobar_dataflow::{Batch, Result};
+use isobar_types::{Type, Value, column};
 use serde::{Deserialize, Serialize};
 
 pub use arithmetic::Arithmetic;

@@ -24,11 +24,11 @@ use std::collections::HashMap;
 use std::sync::LazyLock;
 
 use arrow::array::ArrayRef;
-use isobar_dataflow::date_pattern::Pattern;
-use isobar_dataflow::{Batch, Result, Type, Value, column};
+use isobar_dataflow::{Batch, Result};
+use isobar_types::date_pattern::Pattern;
+use isobar_types::{Type, Value, column};
 
 use crate::expression::{Checked, Expr, Node};
-
 use signature::Function;
 pub use user::UserFunction;
 

@@ -14,11 +14,12 @@ use std::time::Duration;
 
 use arrow::array::{AsArray, BooleanBufferBuilder};
 use arrow::buffer::BooleanBuffer;
-use isobar_dataflow::{Batch, Bolt, Context, Result, RowKind, RowsByKey, Type, Watermark, time};
+use isobar_dataflow::{Batch, Bolt, Context, Divert, Emit, Result, RowKind, RowsByKey, Watermark};
+use isobar_types::{Type, time};
 use serde::{Deserialize, Serialize};
 
 use crate::rows::{self, Output};
-use crate::{Expr, Keeping, Lifetime};
+use crate::{Expr, Lifetime, RowLayout};
 use arrival::Arrival;
 use emitter::Emitter;
 use sides::{Kept, Sides};
@@ -66,7 +67,7 @@ pub enum Retention {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct JoinSide {
-    pub keeping: Keeping,
+    pub keeping: RowLayout,
     /// The key columns in which NULL matches nothing.
     pub strict: Vec<usize>,
     /// For [`Retention::Interval`].
@@ -223,7 +224,8 @@ impl Bolt for Join {
             self.residual.as_ref().map(|it| self.judge(it, &arrival, &by_key, context)).transpose()?;
         let has_done_enough = |rows, pairs| judged.as_ref().map_or(pairs >= PAIRS_A_CALL, |it| rows == it.1);
 
-        let mut emitter = Emitter::new(self, &mut context.effects.batches);
+        let mut late = Vec::new();
+        let mut emitter = Emitter::new(self, context.effects.batches());
         let mut reader = self.sides[arrival.side].keeping.reader(&batch);
         let now = self.lifetime.ttl().map_or(0, |_| time::now());
         let (mut done, mut pairs, mut rest) = (0, 0, Vec::new());
@@ -245,7 +247,7 @@ impl Bolt for Join {
                         pairs +=
                             self.meet((&arrival, row, reader.values(row)), time, passes, sides, &mut emitter);
                     } else if arrival.is_late(row) {
-                        context.effects.late.push(row as u32);
+                        late.push(row as u32);
                     } else {
                         emitter.alone(batch.kind(row), arrival.side, reader.values(row), false);
                     }
@@ -258,13 +260,13 @@ impl Bolt for Join {
         }
         emitter.flush();
         rest.sort_unstable();
-        context.effects.unfinished = (!rest.is_empty()).then(|| batch.take(rest)).transpose()?;
+        context.effects.drop_late(late);
+        context.effects.put_off((!rest.is_empty()).then(|| batch.take(rest)).transpose()?);
         Ok(())
     }
 
     fn advance(&mut self, context: &mut Context<Sides>) -> Result<()> {
-        let (mut emitter, watermark) =
-            (Emitter::new(self, &mut context.effects.batches), context.watermark.0);
+        let (mut emitter, watermark) = (Emitter::new(self, context.effects.batches()), context.watermark.0);
         let has_more = context.state.fire(watermark, |_, sides| {
             for side in [LEFT, RIGHT] {
                 let is_past =
@@ -278,7 +280,7 @@ impl Bolt for Join {
             self.reset_timer(sides);
         });
         emitter.flush();
-        context.effects.has_more = has_more;
+        context.effects.set_has_more(has_more);
         Ok(())
     }
 

@@ -6,16 +6,16 @@
 
 use std::time::Duration;
 
-use isobar_dataflow::{Batch, Bolt, Context, Result, RowKind};
+use isobar_dataflow::{Batch, Bolt, Context, Emit, Result, RowKind};
 use isobar_operator_state::Stored;
 use serde::{Deserialize, Serialize};
 
 use crate::Lifetime;
-use crate::rows::{Keeping, Output, Row, emit_difference, reject_incomplete};
+use crate::rows::{Output, Row, RowLayout, emit_difference, reject_incomplete};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Latest {
-    pub keeping: Keeping,
+    pub keeping: RowLayout,
     /// Whether a row replaces, or deletes, all of its key's. Otherwise a retraction names the one that goes.
     pub upserts: bool,
     pub lifetime: Lifetime,
@@ -47,7 +47,7 @@ impl Bolt for Latest {
     }
 
     fn process(&mut self, batch: Batch, context: &mut Context<Claims>) -> Result<()> {
-        let mut output = Output::new(self.keeping.kinds.clone(), &mut context.effects.batches);
+        let mut output = Output::new(self.keeping.kinds.clone(), context.effects.batches());
         let mut reader = self.keeping.reader(&batch);
         let mut incomplete = Vec::new();
         context.state.update_each(batch.rows_by_key().iter(), |_, rows, Claims(claims)| {

@@ -32,7 +32,7 @@ pub use pattern::{Pattern, Pick, Probe, Recognize, Repeat, Skip, Variable};
 pub use rank::{Rank, Ties};
 pub use reshape::{Filter, Narrow, NotNull, Project, Unnest};
 pub use retime::Retime;
-pub use rows::Keeping;
+pub use rows::RowLayout;
 pub use sample::Sample;
 pub use values::Values;
 pub use window::{AssignWindows, FixedWindows, PaneAggregate, SessionAggregate};

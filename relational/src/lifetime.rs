@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
-use isobar_dataflow::{Result, time};
+use isobar_dataflow::Result;
 use isobar_operator_state::{KeyedState, SPANS_TO_LIVE, Stored};
+use isobar_types::time;
 use serde::{Deserialize, Serialize};
 
 /// Each span is looked at this often, so that few end much later than they should.

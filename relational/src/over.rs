@@ -5,19 +5,20 @@ pub(crate) mod sweep;
 
 use std::time::Duration;
 
-use isobar_dataflow::{Batch, Bolt, Context, Result, RowKind, Value, Watermark, encode_key};
+use isobar_dataflow::{Batch, Bolt, Context, Divert, Emit, Result, RowKind, Watermark, encode_key};
 use isobar_operator_state::Stored;
+use isobar_types::Value;
 use serde::{Deserialize, Serialize};
 
 use crate::rows::{self, Output, Timeline, emit_difference};
-use crate::{Keeping, Lifetime};
+use crate::{Lifetime, RowLayout};
 pub use analytic::{Analytic, Frame};
 use sweep::Sweep;
 
 /// A row of its output is the kept columns, and then one for each function.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Over {
-    pub keeping: Keeping,
+    pub keeping: RowLayout,
     /// Their columns are positions among the kept ones.
     pub functions: Vec<Analytic>,
     pub sequence: Sequence,
@@ -117,8 +118,8 @@ impl Bolt for Over {
     }
 
     fn process(&mut self, batch: Batch, context: &mut Context<Partition>) -> Result<()> {
-        let (mut reader, mut output) =
-            (self.keeping.reader(&batch), self.output(&mut context.effects.batches));
+        let mut late = Vec::new();
+        let (mut reader, mut output) = (self.keeping.reader(&batch), self.output(context.effects.batches()));
         context.state.update_each(batch.rows_by_key().iter(), |_, rows, partition| {
             let rows = rows.iter().map(|row| *row as usize);
             match self.sequence {
@@ -129,7 +130,7 @@ impl Bolt for Over {
                 Sequence::EventTime(column) => {
                     let times = rows::times(&batch, column);
                     rows.for_each(|row| match rows::is_late(&batch, row, times[row], context.watermark) {
-                        true => context.effects.late.push(row as u32),
+                        true => late.push(row as u32),
                         false => partition.rows.insert(times[row], reader.row(row)),
                     });
                     self.reset_timer(partition);
@@ -150,11 +151,12 @@ impl Bolt for Over {
             }
         });
         output.flush();
+        context.effects.drop_late(late);
         Ok(())
     }
 
     fn advance(&mut self, context: &mut Context<Partition>) -> Result<()> {
-        let mut output = self.output(&mut context.effects.batches);
+        let mut output = self.output(context.effects.batches());
         let has_more = context.state.fire(context.watermark.0, |_, partition| {
             let Some(time) = partition.rows.time(partition.sweep.position()) else {
                 return *partition = Partition::default();
@@ -165,7 +167,7 @@ impl Bolt for Over {
             self.reset_timer(partition);
         });
         output.flush();
-        context.effects.has_more = has_more;
+        context.effects.set_has_more(has_more);
         Ok(())
     }
 

@@ -5,19 +5,20 @@
 
 pub(crate) mod attempt;
 
-use isobar_dataflow::{Batch, Bolt, Context, Error, Result, RowKind, Type, Watermark};
+use isobar_dataflow::{Batch, Bolt, Context, Divert, Emit, Error, Result, RowKind, Watermark};
 use isobar_operator_state::Stored;
+use isobar_types::Type;
 use serde::{Deserialize, Serialize};
 
 use crate::rows::{self, Output, Timeline};
-use crate::{Aggregate, Expr, Keeping};
+use crate::{Aggregate, Expr, RowLayout};
 use attempt::{Attempt, RowsTaken, Verdict};
 
 /// A row of its output is the key, and then one column for each measure.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Recognize {
     pub keys: Vec<Type>,
-    pub keeping: Keeping,
+    pub keeping: RowLayout,
     pub time: usize,
     pub pattern: Pattern,
 }
@@ -170,7 +171,7 @@ impl Bolt for Recognize {
         context.state.update_each(batch.rows_by_key().iter(), |_, rows, search| {
             for row in rows.iter().map(|row| *row as usize) {
                 match rows::is_late(&batch, row, times[row], context.watermark) {
-                    true => context.effects.late.push(row as u32),
+                    true => context.effects.drop_late([row as u32]),
                     false => search.rows.insert(times[row], reader.row(row)),
                 }
             }
@@ -182,7 +183,7 @@ impl Bolt for Recognize {
     fn advance(&mut self, context: &mut Context<Search>) -> Result<()> {
         let kinds = self.keys.iter().chain(self.pattern.measures.iter().map(Probe::kind));
         let (mut output, mut outcome) =
-            (Output::new(kinds.cloned().collect(), &mut context.effects.batches), Ok(()));
+            (Output::new(kinds.cloned().collect(), context.effects.batches()), Ok(()));
         let has_more = context.state.fire(context.watermark.0, |key, search| {
             match self.step(key, search, &mut output) {
                 Ok(()) => self.reset_timer(search),
@@ -190,7 +191,7 @@ impl Bolt for Recognize {
             }
         });
         output.flush();
-        context.effects.has_more = has_more;
+        context.effects.set_has_more(has_more);
         outcome
     }
 

@@ -3,17 +3,18 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use isobar_dataflow::{Batch, Bolt, Context, Result, RowKind, Type, Value};
+use isobar_dataflow::{Batch, Bolt, Context, Divert, Emit, Result, RowKind};
 use isobar_operator_state::{Key, Stored};
+use isobar_types::{Type, Value};
 use serde::{Deserialize, Serialize};
 
 use crate::rows::{self, Output, Row, emit_difference};
-use crate::{Keeping, Lifetime};
+use crate::{Lifetime, RowLayout};
 
 /// A row of its output is the kept columns, and then its place if that is asked for.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Rank {
-    pub keeping: Keeping,
+    pub keeping: RowLayout,
     /// The rows after this many, and up to `limit`, are in the result.
     pub offset: usize,
     pub limit: usize,
@@ -143,14 +144,14 @@ impl Bolt for Rank {
                 .state
                 .owns(key.group())
                 .then(|| context.state.table(key.group()).get(key).map_or(0, |it| it.top.len()));
-            context.effects.is_satisfied = count >= Some(self.limit);
+            context.effects.set_satisfied(count >= Some(self.limit));
         }
         self.lifetime.poll(context.state)
     }
 
     fn process(&mut self, batch: Batch, context: &mut Context<Ranking>) -> Result<()> {
-        let (mut reader, mut output) =
-            (self.keeping.reader(&batch), self.output(&mut context.effects.batches));
+        let mut late = Vec::new();
+        let (mut reader, mut output) = (self.keeping.reader(&batch), self.output(context.effects.batches()));
         let closing = self.window_time.map(|at| rows::times(&batch, at));
         let mut before = Vec::new();
         context.state.update_each(batch.rows_by_key().iter(), |_, rows, ranking| {
@@ -164,7 +165,7 @@ impl Bolt for Rank {
             for row in rows.iter().map(|row| *row as usize) {
                 ranking.closes = closing.map(|times| times[row]);
                 if ranking.closes.is_some_and(|time| time <= batch.watermark(row).max(context.watermark).0) {
-                    context.effects.late.push(row as u32);
+                    late.push(row as u32);
                 } else if self.ties == Ties::ByValue {
                     let whole = reader.row(row);
                     copy(&ranking.top);
@@ -196,16 +197,17 @@ impl Bolt for Rank {
             }
         });
         output.flush();
+        context.effects.drop_late(late);
         Ok(())
     }
 
     fn advance(&mut self, context: &mut Context<Ranking>) -> Result<()> {
-        let mut output = self.output(&mut context.effects.batches);
+        let mut output = self.output(context.effects.batches());
         let has_more = context.state.fire(context.watermark.0, |_, ranking| {
             self.emit(&[], &std::mem::take(ranking).top, &mut output)
         });
         output.flush();
-        context.effects.has_more = has_more;
+        context.effects.set_has_more(has_more);
         Ok(())
     }
 }

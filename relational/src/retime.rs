@@ -5,11 +5,10 @@ use std::time::Duration;
 
 use arrow::array::Int64Array;
 use arrow::datatypes::Int64Type;
-use isobar_dataflow::time::{self, HOUR, MILLISECOND};
-use isobar_dataflow::{Batch, Bolt, Context, Result, Watermark, column};
+use isobar_dataflow::{Batch, Bolt, Context, Emit, Result, Watermark};
+use isobar_types::time::{self, HOUR, MILLISECOND};
+use isobar_types::{Zone, column};
 use serde::{Deserialize, Serialize};
-
-use isobar_dataflow::Zone;
 
 /// How often the clock's watermark moves.
 const TICK: i64 = 10 * MILLISECOND;

@@ -7,9 +7,9 @@ pub(crate) mod timeline;
 use std::sync::Arc;
 
 use isobar_dataflow::{
-    Batch, Effects, Encoder, Reject, Result, SortKey, Trace, Type, Value, Watermark, column, decode_key,
-    encode_key, unavailable,
+    Batch, Divert, Effects, Encoder, Reject, Result, Trace, Watermark, decode_key, encode_key,
 };
+use isobar_types::{SortKey, Type, Value, column, unavailable};
 use serde::{Deserialize, Serialize};
 
 pub use changes::emit_difference;
@@ -18,13 +18,13 @@ pub use timeline::Timeline;
 
 /// Which of its input's columns a bolt keeps, and what it sorts the rows by.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Keeping {
+pub struct RowLayout {
     pub columns: Vec<usize>,
     pub kinds: Vec<Type>,
     pub order: Vec<SortKey>,
 }
 
-impl Keeping {
+impl RowLayout {
     pub(crate) fn reader<'a>(&'a self, batch: &'a Batch) -> Reader<'a> {
         let encoder = Encoder::new(self.columns.iter().map(|at| &batch.columns[*at]));
         Reader { order: &self.order, batch, encoder, bytes: Vec::new() }
@@ -105,14 +105,14 @@ impl Reader<'_> {
     }
 }
 
-/// Treats the upserts that could not be [completed](Keeping::completed) as bad rows.
+/// Treats the upserts that could not be [completed](RowLayout::completed) as bad rows.
 pub fn reject_incomplete(batch: &Batch, rows: &[usize], effects: &mut Effects) -> Result<()> {
     for row in rows {
         let cause = unavailable::explain("a column");
-        if !effects.diverts {
+        if !effects.has_dead_letters() {
             return Err(cause.into());
         }
-        effects.bad.push(Reject { trace: Trace::of(batch, *row, &[]), cause });
+        effects.bad_rows().push(Reject { trace: Trace::of(batch, *row, &[]), cause });
     }
     Ok(())
 }

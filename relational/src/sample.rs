@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use arrow::array::Float64Array;
-use isobar_dataflow::{Batch, Bolt, Context, Dial, Gauge, Result, Site};
+use isobar_dataflow::{AccuracyValue, Batch, Bolt, Context, Emit, Gauge, Result, TaskInfo};
 use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
 use serde::{Deserialize, Serialize};
@@ -20,22 +20,24 @@ impl Sample {
 pub struct Sampler {
     seed: u64,
     random: SmallRng,
-    rate: Dial,
+    rate: AccuracyValue,
 }
 
 impl Sampler {
     pub fn new(Sample { seed }: Sample) -> Result<Self> {
         let seed = seed.unwrap_or_else(rand::random);
-        Ok(Self { seed, random: SmallRng::seed_from_u64(seed), rate: Dial::default() })
+        Ok(Self { seed, random: SmallRng::seed_from_u64(seed), rate: AccuracyValue::default() })
     }
 }
 
 impl Bolt for Sampler {
     type Entry = ();
 
-    fn open(&mut self, site: Site) -> Result<Option<Gauge>> {
-        (self.random, self.rate) =
-            (SmallRng::seed_from_u64(self.seed ^ (site.address.task as u64) << 32), site.dial);
+    fn open(&mut self, task_info: TaskInfo) -> Result<Option<Gauge>> {
+        (self.random, self.rate) = (
+            SmallRng::seed_from_u64(self.seed ^ (task_info.address.task as u64) << 32),
+            task_info.accuracy_value,
+        );
         Ok(None)
     }
 

@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
-use isobar_dataflow::Value;
 use isobar_stored::layout;
+use isobar_types::Value;
 use smallvec::SmallVec;
 
 use crate::aggregate::accumulator::Accumulator;
@@ -12,7 +12,7 @@ use crate::aggregate::distinct::{Counts, Distinct, Encoded, Map};
 use crate::aggregate::group::Group;
 use crate::aggregate::moments::Moments;
 use crate::aggregate::sums::{ExactSum, FloatSum, ReversibleSum};
-use crate::aggregate::unwindowed::Tally;
+use crate::aggregate::unwindowed::GroupState;
 use crate::join::sides::{Kept, Sides};
 use crate::join::temporal::History;
 use crate::latest::Claims;
@@ -28,7 +28,7 @@ use crate::window::panes::Panes;
 use crate::window::sessions::{Session, Sessions};
 
 layout!(
-    struct Tally {
+    struct GroupState {
         rows: i64,
         group: Group,
     }

@@ -1,6 +1,7 @@
 //! A spout for rows that are written in the script itself.
 
-use isobar_dataflow::{Batch, Chunk, Reading, Result, Spout, Type, Value, Wake, column};
+use isobar_dataflow::{Batch, Chunk, Reading, Result, Spout, Wake};
+use isobar_types::{Type, Value, column};
 use serde::{Deserialize, Serialize};
 
 use crate::Expr;

@@ -58,15 +58,15 @@ pub trait At<T> {
     fn at(self, at: impl Into<Position>) -> Result<T>;
 }
 
-impl<T> At<T> for Result<T, String> {
+impl<T, E: ToString> At<T> for Result<T, E> {
     fn at(self, at: impl Into<Position>) -> Result<T> {
-        self.or_else(|message| wrong(at, message))
+        self.or_else(|message| wrong(at, message.to_string()))
     }
 }
 
 /// Completes "there is no …" with the likely name, or else with all of them.
 pub fn suggest<'a>(typed: &str, known: impl Iterator<Item = &'a str> + Clone) -> String {
-    match isobar_dataflow::nearest(typed, known.clone()) {
+    match isobar_types::nearest(typed, known.clone()) {
         Some((name, true)) if name.eq_ignore_ascii_case(typed) => {
             format!("names are case-sensitive, so write `{name}`")
         }

@@ -118,7 +118,7 @@ impl Script {
         &self,
         options: &PlanOptions,
         connectors: &dyn Connectors,
-    ) -> Vec<(String, Vec<isobar_dataflow::Field>)> {
+    ) -> Vec<(String, Vec<isobar_types::Field>)> {
         let relations = bind::script(self, options, connectors).relations.into_iter();
         relations.map(|(name, plan)| (name, plan.fields())).collect()
     }

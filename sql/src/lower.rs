@@ -18,10 +18,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use isobar_dataflow::{
-    Component, ComponentId, Connectors, EventClock, Grouping, Identity, Input, Operator, OptionError,
-    ResultSpec, Role, TableSpec, Temper, Topology, Type, units,
+    Component, ComponentId, ComponentTraits, Connectors, EventClock, Grouping, Identity, Input, Operator,
+    OptionError, ResultSpec, Role, TableSpec, Topology,
 };
 use isobar_relational::{Filter, Lifetime, NotNull, Unnest, Values};
+use isobar_types::{Type, units};
 
 use crate::error::{Result, unsupported, wrong};
 use crate::plan::{Operation, Plan, Query, Table};
@@ -157,7 +158,7 @@ impl<'a> Lowering<'a> {
             identity,
             role: Role::Sink,
             max_executors: 1,
-            temper: Temper { waits: sink.waits, ..Temper::default() },
+            traits: ComponentTraits { waits: sink.waits, ..ComponentTraits::default() },
             ..bolt(sink.operator, vec![sink.description], inputs)
         };
         self.add(name, component);
@@ -343,7 +344,7 @@ fn bolt(operator: Operator, description: Vec<String>, inputs: Vec<Input>) -> Com
         transforms,
         inputs,
         max_executors,
-        temper: Default::default(),
+        traits: Default::default(),
     }
 }
 

@@ -10,8 +10,9 @@ mod time;
 
 use std::rc::Rc;
 
-use isobar_dataflow::{Changes, Field, SortKey, Type};
+use isobar_dataflow::Changes;
 use isobar_relational::{Aggregate, Expr, FixedWindows, Node, Pattern, Sequence};
+use isobar_types::{Field, SortKey, Type};
 
 pub use join::{AsOf, Join, JoinKey};
 pub use ordering::{Over, Rank};

@@ -103,7 +103,7 @@ impl Pilot {
     }
 
     pub fn sizing(&self) -> Sizing {
-        Sizing { executors: self.reading.parallelism(), ..Sizing::initial(&self.job) }
+        Sizing { executors: self.reading.parallelism(), ..self.job.initial_sizing() }
     }
 
     /// A reading must have the [fingerprint](Reading::fingerprint) of the first.

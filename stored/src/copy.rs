@@ -16,6 +16,21 @@ pub trait StoredAs<T>: Sized {
 /// Declares a stored type with the fields or variants of a working one, and converts each of them both ways.
 #[macro_export]
 macro_rules! stored {
+    (struct $name:ident($kind:ty) for $working:ty) => {
+        #[derive(serde::Serialize, serde::Deserialize)]
+        pub struct $name($kind);
+
+        impl $crate::StoredAs<$working> for $name {
+            fn store(working: &$working) -> Self {
+                Self($crate::StoredAs::store(&working.0))
+            }
+
+            fn load(self) -> std::result::Result<$working, String> {
+                type Working = $working;
+                Ok(Working { 0: $crate::StoredAs::load(self.0)? })
+            }
+        }
+    };
     ($(#[$attribute:meta])* struct $name:ident for $working:ty {
         $($(#[$field_attribute:meta])* $field:ident: $kind:ty),* $(,)?
     } $(without $unstored:ident)?) => {

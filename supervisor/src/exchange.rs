@@ -2,6 +2,9 @@
 //!
 //! A broken connection is never mended, since frames may have been lost. The job recovers instead.
 
+pub(crate) mod channel;
+pub(crate) mod router;
+
 use std::collections::BTreeMap;
 use std::net::IpAddr;
 use std::sync::{Arc, OnceLock};
@@ -14,7 +17,7 @@ use isobar_protocol::WorkerId;
 use parking_lot::RwLock;
 use serde::{Deserialize, Serialize};
 
-use crate::switchboard::{Frame, Switchboard};
+use crate::exchange::router::{Frame, Router};
 
 /// How a machine's workers are reached.
 #[derive(Clone, Serialize, Deserialize)]
@@ -30,7 +33,7 @@ pub struct Exchange {
     pub address: String,
     pub store: Option<Redis>,
     /// Set before any frame is sent here.
-    pub switchboard: Arc<OnceLock<Arc<Switchboard>>>,
+    pub router: Arc<OnceLock<Arc<Router>>>,
     key: WorkerKey,
     security: Security,
     peers: RwLock<BTreeMap<WorkerId, Outbox<Frame>>>,
@@ -38,8 +41,8 @@ pub struct Exchange {
 
 impl Exchange {
     pub fn open(launch: &Launch, Network { listen, host, security }: Network) -> Result<Self> {
-        let switchboard = Arc::<OnceLock<_>>::default();
-        let (job, board) = (launch.key.job.clone(), switchboard.clone());
+        let router = Arc::<OnceLock<_>>::default();
+        let (job, board) = (launch.key.job.clone(), router.clone());
         let bound = wire::listen((listen, 0).into(), &security, move |subject, connection| {
             if let Some(caller) = serde_json::from_str::<WorkerKey>(&subject).ok().filter(|it| it.job == job)
             {
@@ -58,7 +61,7 @@ impl Exchange {
         Ok(Self {
             address: wire::address(&host, bound.port()),
             store: launch.store.as_ref().map(Redis::new).transpose()?,
-            switchboard,
+            router,
             key: launch.key.clone(),
             security,
             peers: RwLock::default(),
@@ -71,9 +74,9 @@ impl Exchange {
         for (peer, address) in workers {
             if *peer != self.key.worker && !self.peers.read().contains_key(peer) {
                 let subject = serde_json::to_string(&self.key).expect("invariant: a key is plain data");
-                let connection = Connection::dial(address, &self.security, subject)
+                let connection = Connection::accuracy_value(address, &self.security, subject)
                     .map_err(|why| Error::Unavailable(format!("worker {peer} is out of reach: {why}")))?;
-                let outbox = connection.start(receiver(*peer, &self.switchboard));
+                let outbox = connection.start(receiver(*peer, &self.router));
                 self.peers.write().insert(*peer, outbox);
             }
         }
@@ -89,12 +92,12 @@ impl Exchange {
 
 fn receiver(
     peer: WorkerId,
-    switchboard: &Arc<OnceLock<Arc<Switchboard>>>,
+    router: &Arc<OnceLock<Arc<Router>>>,
 ) -> impl FnMut(std::result::Result<Frame, String>) + Send + use<> {
-    let switchboard = switchboard.clone();
-    move |frame| match (switchboard.get(), frame) {
-        (Some(switchboard), Ok(frame)) => switchboard.receive(frame),
-        (Some(switchboard), Err(reason)) => switchboard.on_cut(peer, reason),
+    let router = router.clone();
+    move |frame| match (router.get(), frame) {
+        (Some(router), Ok(frame)) => router.receive(frame),
+        (Some(router), Err(reason)) => router.on_cut(peer, reason),
         (None, _) => {}
     }
 }

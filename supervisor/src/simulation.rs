@@ -10,8 +10,10 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use isobar_coordination::{Assignment, Counters, Notice, Order, Standing, WorkerKey};
-use isobar_dataflow::{Batching, ComponentId, Configuration, Placement, Registry, Result, Topology};
+use isobar_coordination::{Counters, JobAssignment, Notice, Order, WorkerAssignment, WorkerKey};
+use isobar_dataflow::{
+    Batching, CheckpointId, Component, ComponentId, Epoch, Registry, Result, Sizing, Topology,
+};
 use isobar_operator_state::{StateSize, Storage};
 use isobar_protocol::{Coordinator, Next, Ownership, Step, TaskId, WorkerId};
 use rand::prelude::*;
@@ -50,8 +52,8 @@ impl Simulation {
     /// Runs `topology` to the end of its input.
     pub fn run(topology: Topology, registry: Arc<Registry>, seed: u64) -> Result<Summary> {
         let random = &mut StdRng::seed_from_u64(seed);
-        let configuration = random_configuration(&topology, random);
-        let (mut simulation, mut stalled) = (Self::new(topology, registry, configuration)?, 0);
+        let sizing = random_sizing(&topology, random);
+        let (mut simulation, mut stalled) = (Self::new(topology, registry, sizing)?, 0);
         while !simulation.is_over() {
             if random.random_ratio(1, 100) {
                 simulation.only.shuffle_speeds();
@@ -70,25 +72,25 @@ impl Simulation {
         Ok(simulation.summary)
     }
 
-    pub(crate) fn new(
-        topology: Topology,
-        registry: Arc<Registry>,
-        configuration: Configuration,
-    ) -> Result<Self> {
-        let tasks = topology.components.iter().zip(&configuration.placements);
-        let tasks =
-            tasks.map(|(component, placement)| if component.is_spout() { 1 } else { placement.executors });
+    pub(crate) fn new(topology: Topology, registry: Arc<Registry>, sizing: Sizing) -> Result<Self> {
+        let tasks = topology.components.iter().zip(&sizing.executors);
+        let tasks = tasks.map(|(component, executors)| if component.is_spout() { 1 } else { *executors });
         let ownerships: Vec<_> = tasks.map(|tasks| Ownership::spread(&seats(tasks))).collect();
         let checkpoint = vec![Default::default(); ownerships.len()];
-        let standing =
-            Standing { epoch: 0, origin: Duration::ZERO, configuration, ownerships, checkpoint: 0 };
+        let job_assignment = JobAssignment {
+            epoch: Epoch(0),
+            origin: Duration::ZERO,
+            sizing,
+            ownerships,
+            checkpoint: CheckpointId::NONE,
+        };
         let key = WorkerKey { job: String::new(), worker: WorkerId::default() };
         let mut only =
             SimulatedWorker::new(key, Surroundings { registry, storage: Storage::in_memory(), store: None });
         only.obey(Order::Restore(
-            Assignment {
+            WorkerAssignment {
                 topology,
-                standing,
+                job_assignment,
                 checkpoint,
                 storage: None,
                 pace: None,
@@ -116,9 +118,9 @@ impl Simulation {
     }
 
     pub(crate) fn begin_step(&mut self, component: ComponentId, after: Ownership) {
-        let Worker { topology, standing, .. } = self.worker();
-        let step = Step { component, before: standing.ownerships[component.0].clone(), after };
-        self.coordinator = Some(Coordinator::new(step.clone(), topology, &standing.ownerships));
+        let Worker { topology, job_assignment, .. } = self.worker();
+        let step = Step { component, before: job_assignment.ownerships[component.0].clone(), after };
+        self.coordinator = Some(Coordinator::new(step.clone(), topology, &job_assignment.ownerships));
         self.only.obey(Order::Prepare(step));
     }
 
@@ -150,30 +152,28 @@ impl Simulation {
     /// Retunes the job and, unless a step is in flight, begins one. Half of them swap groups at random.
     fn reconfigure(&mut self, random: &mut StdRng) {
         let (idle, worker) = (self.coordinator.is_none(), self.worker());
-        let configuration = random_configuration(&worker.topology, random);
+        let sizing = random_sizing(&worker.topology, random);
         let resizable = worker.topology.iter().filter(|(_, it)| !it.is_spout() && it.max_executors > 1);
         if let Some((id, _)) = resizable.choose(random).filter(|_| idle) {
-            let tasks = configuration.placements[id.0].executors;
-            let mut after = worker.standing.ownerships[id.0].reseated(&seats(tasks));
+            let tasks = sizing.executors[id.0];
+            let mut after = worker.job_assignment.ownerships[id.0].reseated(&seats(tasks));
             if random.random() {
                 after =
                     after.dealt(|group| if group.index() == 0 { 0 } else { random.random_range(0..tasks) });
             }
             self.begin_step(id, after);
         }
-        self.only.obey(Order::Tune(configuration));
+        self.only.obey(Order::Tune(sizing));
     }
 }
 
-fn random_configuration(topology: &Topology, random: &mut StdRng) -> Configuration {
-    let place = |limit: usize| Placement {
-        executors: random.random_range(1..=limit.min(MAX_TASKS)),
-        fused: random.random(),
+fn random_sizing(topology: &Topology, random: &mut StdRng) -> Sizing {
+    let mut draw = |component: &Component| {
+        let executors = random.random_range(1..=component.max_executors.min(MAX_TASKS));
+        (executors, random.random::<bool>())
     };
-    let placements = topology.components.iter().map(|component| component.max_executors).map(place).collect();
+    let (executors, fused) = topology.components.iter().map(&mut draw).unzip();
     let linger = Duration::from_millis(random.random_range(0..20));
-    Configuration {
-        placements,
-        batching: Batching { rows: 1 << random.random_range(0..6), linger, ..Batching::default() },
-    }
+    let batching = Batching { rows: 1 << random.random_range(0..6), linger, ..Batching::default() };
+    Sizing { fused, ..Sizing::new(executors, batching) }
 }

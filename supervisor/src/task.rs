@@ -1,21 +1,28 @@
 //! One instance of a component, and the turn in which it works.
 
+pub(crate) mod handover;
+pub(crate) mod mailbox;
+pub(crate) mod meter;
+pub(crate) mod output;
+pub(crate) mod rejects;
+pub(crate) mod routing;
+
 use std::sync::Arc;
 use std::time::Duration;
 
 use isobar_coordination::{Counters, Notice};
 use isobar_dataflow::{Event, Lineage, Moment, OutputStatus, Result};
 use isobar_operator_state::Storage;
-use isobar_protocol::{Standpoint, Tally, TaskId};
+use isobar_protocol::{RowCounts, TaskId, TaskProgress};
 use parking_lot::Mutex;
 
-use crate::host::{Host, guarded};
-use crate::mailbox::{Command, Mailbox};
-use crate::meter::{Meter, Wait};
-use crate::output::Output;
-use crate::processor::Processor;
-use crate::source::Source;
-use crate::switchboard::Switchboard;
+use crate::bolt::BoltTask;
+use crate::exchange::router::Router;
+use crate::spout::SpoutTask;
+use crate::task::mailbox::{Command, Mailbox};
+use crate::task::meter::{Meter, Wait};
+use crate::task::output::Output;
+use crate::worker::host::{Host, guarded};
 
 /// After this long a task ends its turn, so that others on its thread get theirs.
 const TURN: Duration = Duration::from_millis(1);
@@ -28,8 +35,8 @@ pub struct Task {
 }
 
 pub enum Body {
-    Spout(Box<Source>),
-    Bolt(Box<Processor>),
+    Spout(Box<SpoutTask>),
+    Bolt(Box<BoltTask>),
 }
 
 /// What a spout's task and a bolt's have in common.
@@ -38,7 +45,7 @@ pub struct TaskContext {
     /// Its component's.
     pub name: String,
     pub host: Arc<dyn Host>,
-    pub switchboard: Arc<Switchboard>,
+    pub router: Arc<Router>,
     /// Where the job's checkpoints are, if it keeps any.
     pub storage: Option<Storage>,
     pub mailbox: Arc<Mailbox>,
@@ -49,13 +56,13 @@ pub struct TaskContext {
     /// The part of it that was no work, such as waiting for a subprocess to start.
     pub idle: Duration,
     pub notices: Vec<Notice>,
-    pub tally: Tally,
+    pub counts: RowCounts,
 }
 
 impl TaskContext {
-    pub fn count(&mut self, rows: Tally) {
+    pub fn count(&mut self, rows: RowCounts) {
         self.counters.rows += rows;
-        self.tally += rows;
+        self.counts += rows;
     }
 
     /// Runs `work` off the executors. Its failure is the job's.
@@ -82,12 +89,17 @@ impl Task {
     }
 
     /// Takes up where a checkpoint left off, before the first turn.
-    pub fn recover(&mut self, standpoint: Standpoint, lineage: &Lineage, output: OutputStatus) -> Result<()> {
-        self.context.tally = standpoint.tally;
+    pub fn recover(
+        &mut self,
+        task_progress: TaskProgress,
+        lineage: &Lineage,
+        output: OutputStatus,
+    ) -> Result<()> {
+        self.context.counts = task_progress.counts;
         match &mut self.body {
-            Body::Spout(source) => source.resume(standpoint, &mut self.context),
+            Body::Spout(source) => source.resume(task_progress, &mut self.context),
             Body::Bolt(processor) => {
-                processor.recover(standpoint.watermark, Event::Recover(lineage, output), &mut self.context)
+                processor.recover(task_progress.watermark, Event::Recover(lineage, output), &mut self.context)
             }
         }
     }
@@ -182,7 +194,7 @@ impl Task {
         let mut meter = self.context.meter.lock();
         meter.settle(started);
         meter.counters += std::mem::take(&mut self.context.counters);
-        (meter.gauges.progress, meter.gauges.tally) = (self.context.output.progress(), self.context.tally);
+        (meter.gauges.progress, meter.gauges.counts) = (self.context.output.progress(), self.context.counts);
         meter.failed = self.failed;
         meter.waiting = (!self.context.output.has_credit()).then_some((Wait::Credit, now));
         match &mut self.body {

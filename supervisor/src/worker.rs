@@ -1,30 +1,39 @@
 //! One job's tasks in this process: builds them, wires their channels, and passes orders on to them.
 
+pub(crate) mod allocator;
+pub(crate) mod executor;
+pub(crate) mod host;
+pub(crate) mod memory_budget;
+pub(crate) mod pool;
+pub(crate) mod serve;
+pub(crate) mod subprocesses;
+
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use isobar_coordination::{
-    Assignment, Counters, Measurement, Notice, Order, Standing, TaskMeasurement, Usage,
+    Counters, JobAssignment, Measurement, Notice, Order, TaskMeasurement, Usage, WorkerAssignment,
 };
 use isobar_dataflow::{
-    Address, ComponentId, Dial, Lineage, Pace, Registry, Reject, Result, Role, Site, Topology, Vitals,
+    AccuracyValue, Address, ComponentId, Lineage, Pace, Registry, Reject, Result, Role, ServiceStatus,
+    TaskInfo, Topology,
 };
 use isobar_operator_state::{StateSize, Storage, files};
-use isobar_protocol::{ChannelId, ComponentState, Ownership, Step, Tally, TaskId, WorkerId, all_tasks};
+use isobar_protocol::{ChannelId, ComponentState, Ownership, RowCounts, Step, TaskId, WorkerId, all_tasks};
 use parking_lot::Mutex;
 
-use crate::channel::{Channel, Link};
-use crate::host::Host;
-use crate::lanes::Lanes;
-use crate::mailbox::{Command, Mailbox};
-use crate::meter::Meter;
-use crate::output::{Output, Route};
-use crate::processor::Processor;
-use crate::source::Source;
-use crate::subprocesses::Subprocesses;
-use crate::switchboard::Switchboard;
+use crate::bolt::BoltTask;
+use crate::exchange::channel::{Channel, Link};
+use crate::exchange::router::Router;
+use crate::spout::SpoutTask;
+use crate::spout::lanes::Lanes;
+use crate::task::mailbox::{Command, Mailbox};
+use crate::task::meter::Meter;
+use crate::task::output::{Output, Route};
 use crate::task::{Body, Task, TaskContext};
+use crate::worker::host::Host;
+use crate::worker::subprocesses::Subprocesses;
 
 #[derive(Clone)]
 pub struct TaskHandle {
@@ -33,21 +42,21 @@ pub struct TaskHandle {
     pub mailbox: Arc<Mailbox>,
     pub waits: bool,
     meter: Arc<Mutex<Meter>>,
-    vitals: Arc<Vitals>,
+    service_status: Arc<ServiceStatus>,
 }
 
 pub struct Worker {
     pub topology: Topology,
-    pub standing: Standing,
+    pub job_assignment: JobAssignment,
     pub tasks: BTreeMap<TaskId, TaskHandle>,
-    pub switchboard: Arc<Switchboard>,
+    pub router: Arc<Router>,
     /// What the tasks start from, until they have been told to run.
     checkpoint: Option<Vec<ComponentState>>,
     step: Option<Step>,
     halted: bool,
     pace: Option<Pace>,
     /// By component.
-    dials: Vec<Dial>,
+    accuracy_values: Vec<AccuracyValue>,
     storage: Option<Storage>,
     registry: Arc<Registry>,
     host: Arc<dyn Host>,
@@ -58,40 +67,41 @@ pub struct Worker {
 
 impl Drop for Worker {
     fn drop(&mut self) {
-        self.tasks.values().for_each(|handle| handle.vitals.abandon());
+        self.tasks.values().for_each(|handle| handle.service_status.abandon());
     }
 }
 
 impl Worker {
     pub fn restore(
-        Assignment { topology, standing, checkpoint, storage, pace, .. }: Assignment,
+        WorkerAssignment { topology, job_assignment, checkpoint, storage, pace, .. }: WorkerAssignment,
         registry: Arc<Registry>,
         host: Arc<dyn Host>,
-        switchboard: Arc<Switchboard>,
+        router: Arc<Router>,
     ) -> Result<Self> {
         let storage = storage.map(|url| host.open_storage(&url)).transpose()?;
-        let dials = Vec::from_iter(topology.components.iter().map(|component| {
-            let dial = Dial::default();
-            component.temper.adaptation.iter().for_each(|parameter| dial.set(parameter.initial()));
-            dial
+        let accuracy_values = Vec::from_iter(topology.components.iter().map(|component| {
+            let accuracy_value = AccuracyValue::default();
+            component.traits.adaptation.iter().for_each(|parameter| accuracy_value.set(parameter.initial()));
+            accuracy_value
         }));
         let mut worker = Self {
             topology,
-            standing,
+            job_assignment,
             tasks: BTreeMap::new(),
-            switchboard,
+            router,
             checkpoint: Some(checkpoint),
             step: None,
             halted: false,
             pace,
-            dials,
+            accuracy_values,
             storage,
             registry,
             host,
             retired: Vec::new(),
             subprocesses: Subprocesses::default(),
         };
-        let own: Vec<_> = all_tasks(&worker.standing.ownerships).filter(|id| worker.is_here(*id)).collect();
+        let own: Vec<_> =
+            all_tasks(&worker.job_assignment.ownerships).filter(|id| worker.is_here(*id)).collect();
         own.into_iter().try_for_each(|id| worker.build(id))?;
         worker.tune();
         worker.host.notify(Notice::Restored);
@@ -101,16 +111,16 @@ impl Worker {
     pub fn obey(&mut self, order: Order) -> Result<()> {
         match order {
             Order::Run => self.run(),
-            Order::Tune(configuration) => {
-                self.standing.configuration = configuration;
+            Order::Tune(sizing) => {
+                self.job_assignment.sizing = sizing;
                 self.tune();
             }
-            Order::Adapt(component, value) => self.dials[component.0].set(value),
+            Order::Adapt(component, value) => self.accuracy_values[component.0].set(value),
             Order::Prepare(step) => self.prepare(step)?,
             Order::Mark(step) => self.mark(&step),
             Order::End(step) => self.end(step),
             Order::Checkpoint(barrier) => {
-                self.standing.checkpoint = barrier.checkpoint;
+                self.job_assignment.checkpoint = barrier.checkpoint;
                 let spouts =
                     self.tasks.values().filter(|handle| self.topology[handle.id.component].is_spout());
                 spouts.for_each(|handle| handle.mailbox.send(Command::Checkpoint(barrier)));
@@ -153,7 +163,7 @@ impl Worker {
             let mut meter = handle.meter.lock();
             meter.counters.cpu += self.subprocesses.charge(handle.id);
             let ((counters, gauges), trouble) =
-                (meter.read(at, handle.vitals.lag()), handle.vitals.trouble());
+                (meter.read(at, handle.service_status.lag()), handle.service_status.trouble());
             measurement.tasks.push(TaskMeasurement {
                 task: handle.id,
                 counters,
@@ -180,15 +190,15 @@ impl Worker {
     fn run(&mut self) {
         let checkpoint = self.checkpoint.take().unwrap_or_default();
         for handle in self.tasks.values() {
-            let ComponentState { lineage, standpoint, output, .. } = &checkpoint[handle.id.component.0];
-            let (mut standpoint, lineage) =
-                (standpoint.clone(), Lineage { id: lineage.clone(), epoch: self.standing.epoch });
+            let ComponentState { lineage, task_progress, output, .. } = &checkpoint[handle.id.component.0];
+            let (mut task_progress, lineage) =
+                (task_progress.clone(), Lineage { id: lineage.clone(), epoch: self.job_assignment.epoch });
             if self.tasks_of(handle.id.component).next() != Some(handle.id) {
-                standpoint.tally = Tally::default();
+                task_progress.counts = RowCounts::default();
             }
             handle.task.lock().measured(|task| {
-                crate::cursor::version_1::upgrade(&mut standpoint.position, &self.registry)?;
-                task.recover(standpoint, &lineage, *output)
+                crate::spout::cursor::version_1::upgrade(&mut task_progress.position, &self.registry)?;
+                task.recover(task_progress, &lineage, *output)
             });
         }
     }
@@ -196,10 +206,10 @@ impl Worker {
     /// Repeats which tasks have finished, since the new leader did not hear of it.
     fn describe(&self) {
         let failed = self.tasks.values().any(|handle| handle.meter.lock().failed);
-        let mut peers = self.standing.ownerships.iter().flat_map(Ownership::workers);
-        let cut_off = peers.any(|peer| self.switchboard.is_cut_off_from(peer));
+        let mut peers = self.job_assignment.ownerships.iter().flat_map(Ownership::workers);
+        let cut_off = peers.any(|peer| self.router.is_cut_off_from(peer));
         let steady = self.is_running() && self.step.is_none() && !self.halted && !failed && !cut_off;
-        self.host.notify(Notice::Described(steady.then(|| self.standing.clone().into())));
+        self.host.notify(Notice::Described(steady.then(|| self.job_assignment.clone().into())));
         let finished = self.tasks.values().filter(|handle| handle.meter.lock().gauges.progress.is_final());
         finished.for_each(|handle| self.host.notify(Notice::Finished(handle.id)));
     }
@@ -259,9 +269,9 @@ impl Worker {
 
     fn end(&mut self, step: Step) {
         for task in step.retired().map(|index| TaskId { component: step.component, index }) {
-            self.switchboard.forget(task);
+            self.router.forget(task);
             if let Some(handle) = self.tasks.remove(&task) {
-                handle.vitals.abandon();
+                handle.service_status.abandon();
                 let (mut counters, _) = handle.meter.lock().read(self.host.now(), None);
                 counters.cpu += self.subprocesses.charge(task);
                 self.subprocesses.forget(task);
@@ -274,17 +284,17 @@ impl Worker {
                 });
             }
         }
-        (self.standing.ownerships[step.component.0], self.step) = (step.after, None);
+        (self.job_assignment.ownerships[step.component.0], self.step) = (step.after, None);
         self.tune();
     }
 
     fn tune(&self) {
-        let configuration = &self.standing.configuration;
+        let sizing = &self.job_assignment.sizing;
         for (id, handle) in &self.tasks {
             let readers = self.topology.readers(id.component).map(|(reader, _)| reader);
             handle.mailbox.send(Command::Tune {
-                batching: configuration.batching,
-                lanes: configuration.placements[id.component.0].executors,
+                batching: sizing.batching(),
+                lanes: sizing.executors[id.component.0],
                 fused: readers.filter(|reader| self.fused_to(*reader).is_some()).collect(),
                 peers: self.aligned_with(id.component),
             });
@@ -303,43 +313,41 @@ impl Worker {
         let [input] = self.topology[id].inputs.as_slice() else { return None };
         let alone_here = |component: ComponentId| {
             let changing = self.step.as_ref().is_some_and(|step| step.component == component);
-            let alone = !changing && self.standing.ownerships[component.0].tasks().len() == 1;
+            let alone = !changing && self.job_assignment.ownerships[component.0].tasks().len() == 1;
             self.here(component).next().filter(|_| alone).map(|handle| handle.id)
         };
-        alone_here(id)
-            .filter(|_| self.standing.configuration.placements[id.0].fused)
-            .and(alone_here(input.from))
+        alone_here(id).filter(|_| self.job_assignment.sizing.fused[id.0]).and(alone_here(input.from))
     }
 
     fn build(&mut self, id: TaskId) -> Result<()> {
-        let (component, mailbox) = (&self.topology[id.component], self.switchboard.mailbox(id));
+        let (component, mailbox) = (&self.topology[id.component], self.router.mailbox(id));
         let transforms = self.registry.transforms(&component.transforms)?;
-        let (bell, waits) = (mailbox.clone(), component.temper.waits);
+        let (bell, waits) = (mailbox.clone(), component.traits.waits);
         let address =
-            Address { worker: self.switchboard.key.worker.index, component: id.component.0, task: id.index };
-        let vitals = Arc::<Vitals>::default();
-        let site = Site {
+            Address { worker: self.router.key.worker.index, component: id.component.0, task: id.index };
+        let service_status = Arc::<ServiceStatus>::default();
+        let task_info = TaskInfo {
             address,
             wake: Arc::new(move || bell.ring()),
-            vitals: vitals.clone(),
-            dial: self.dials[id.component.0].clone(),
+            service_status: service_status.clone(),
+            accuracy_value: self.accuracy_values[id.component.0].clone(),
         };
         let body = if let Role::Spout { event_time } = &component.role {
             let mut spout = self.registry.spout(&component.operator)?;
-            self.subprocesses.watch(id, spout.open(site.clone()));
+            self.subprocesses.watch(id, spout.open(task_info.clone()));
             let pace = self.pace.clone().or_else(|| spout.pace());
             let mut edges = self.topology.components.iter().flat_map(|it| &it.inputs);
             let traces = edges.any(|edge| Reject::is_side_stream(edge.stream));
-            let lanes = Lanes::new(spout, transforms, traces, site.wake);
-            Body::Spout(Box::new(Source::new(lanes, event_time.clone(), pace)))
+            let lanes = Lanes::new(spout, transforms, traces, task_info.wake);
+            Body::Spout(Box::new(SpoutTask::new(lanes, event_time.clone(), pace)))
         } else {
-            let owned = self.standing.ownerships[id.component.0].groups_of(id.index);
+            let owned = self.job_assignment.ownerships[id.component.0].groups_of(id.index);
             let mut bolt = self.registry.bolt(&component.operator, owned)?;
             if let Some((storage, checkpoint)) = self.storage.as_ref().zip(self.checkpoint.as_ref()) {
                 files::restore(storage, &checkpoint[id.component.0].extents, bolt.state())?;
             }
-            self.subprocesses.watch(id, bolt.open(site)?);
-            let mut processor = Processor::new(bolt, transforms, matches!(component.role, Role::Sink));
+            self.subprocesses.watch(id, bolt.open(task_info)?);
+            let mut processor = BoltTask::new(bolt, transforms, matches!(component.role, Role::Sink));
             for (input, from) in self.inputs_of(id.component) {
                 for (id, channel) in
                     self.tasks_of(from).map(|sender| self.incoming(Link { sender, receiver: id, input }))
@@ -354,14 +362,14 @@ impl Worker {
             let channels =
                 self.tasks_of(reader).map(|receiver| self.channel(Link { sender: id, receiver, input }));
             let edge = self.topology[reader].inputs[input].clone();
-            Route::new((reader, input), edge, &self.standing.ownerships[reader.0], channels)
+            Route::new((reader, input), edge, &self.job_assignment.ownerships[reader.0], channels)
         });
         let meter = Arc::<Mutex<Meter>>::default();
         let context = TaskContext {
             id,
             name: component.name.clone(),
             host: self.host.clone(),
-            switchboard: self.switchboard.clone(),
+            router: self.router.clone(),
             storage: self.storage.clone(),
             mailbox: mailbox.clone(),
             meter: meter.clone(),
@@ -369,15 +377,15 @@ impl Worker {
             counters: Counters::default(),
             idle: Duration::ZERO,
             notices: Vec::new(),
-            tally: Tally::default(),
+            counts: RowCounts::default(),
         };
         let task = Arc::new(Mutex::new(Task::new(body, context)));
-        self.tasks.insert(id, TaskHandle { id, task, mailbox, waits, meter, vitals });
+        self.tasks.insert(id, TaskHandle { id, task, mailbox, waits, meter, service_status });
         Ok(())
     }
 
     fn channel(&self, link: Link) -> Arc<Channel> {
-        self.switchboard.channel(link, self.worker_of(link.sender), self.worker_of(link.receiver))
+        self.router.channel(link, self.worker_of(link.sender), self.worker_of(link.receiver))
     }
 
     fn incoming(&self, link: Link) -> (ChannelId, Arc<Channel>) {
@@ -385,13 +393,13 @@ impl Worker {
     }
 
     fn worker_of(&self, id: TaskId) -> WorkerId {
-        let settled = self.standing.ownerships[id.component.0].worker_of(id.index);
+        let settled = self.job_assignment.ownerships[id.component.0].worker_of(id.index);
         let added = || self.step.as_ref()?.worker_of(id.index);
         settled.or_else(added).expect("invariant: a task is settled, or added by the step")
     }
 
     fn is_here(&self, id: TaskId) -> bool {
-        self.worker_of(id) == self.switchboard.key.worker
+        self.worker_of(id) == self.router.key.worker
     }
 
     fn here(&self, component: ComponentId) -> impl Iterator<Item = &TaskHandle> {
@@ -402,7 +410,7 @@ impl Worker {
 
     /// On every worker, as they were before any step in flight.
     fn tasks_of(&self, component: ComponentId) -> impl Iterator<Item = TaskId> {
-        self.standing.ownerships[component.0].tasks().map(move |index| TaskId { component, index })
+        self.job_assignment.ownerships[component.0].tasks().map(move |index| TaskId { component, index })
     }
 
     fn inputs_of(&self, component: ComponentId) -> impl Iterator<Item = (usize, ComponentId)> {

@@ -16,7 +16,7 @@ pub use context::Context;
 pub(crate) use context::Entry;
 pub use declaration::Declaration;
 pub use isobar_adaptation::{Effect, Error as ParameterError, Parameter};
-pub use isobar_dataflow::Value;
+pub use isobar_types::Value;
 pub use output::{Output, Values};
 pub use row::{FromValue, Row, Rows, Time};
 pub(crate) use window::Windows;

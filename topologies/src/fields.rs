@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use isobar_dataflow::{Field, Type, Value, json, text};
+use isobar_types::{Field, Type, Value, json, text};
 
 /// Reads `name TYPE`. Where `bare` allows it, anything else is the name of a field of JSON.
 pub fn parse(fields: &[String], bare: bool) -> Result<Vec<Field>, String> {

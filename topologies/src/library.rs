@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use isobar_dataflow::{Registry, Sandbox};
+use isobar_dataflow::Registry;
+use isobar_security::Sandbox;
 use serde_json::Value;
 
 use crate::api::{AsyncBolt, Bolt, Component, Declaration, Spout, WindowedBolt, Windows};

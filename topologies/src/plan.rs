@@ -11,7 +11,8 @@ mod tables;
 
 use std::collections::BTreeMap;
 
-use isobar_dataflow::{ComponentId, Connectors, Sandbox, Topology};
+use isobar_dataflow::{ComponentId, Connectors, Topology};
+use isobar_security::Sandbox;
 
 use crate::flux::{Flux, Parameters, text_of};
 use crate::{Library, shell};

@@ -14,7 +14,8 @@ mod trees;
 
 use std::time::Duration;
 
-use isobar_dataflow::{Error, Registry, Sandbox};
+use isobar_dataflow::{Error, Registry};
+use isobar_security::Sandbox;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -91,7 +92,7 @@ impl Spec {
             Some(_) if !self.environment.is_empty() => Err(format!(
                 "a server refuses '{ENVIRONMENT}', which could change what a program is; set the variables for its supervisors"
             )),
-            Some(sandbox) => sandbox.admit_program(program),
+            Some(sandbox) => Ok(sandbox.admit_program(program)?),
             None => Ok(()),
         }
     }

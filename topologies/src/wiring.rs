@@ -5,7 +5,8 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::OnceLock;
 
-use isobar_dataflow::{Batch, Dial, Error, Field, Type, Value, column};
+use isobar_dataflow::{AccuracyValue, Batch, Error};
+use isobar_types::{Field, Type, Value, column};
 use serde::{Deserialize, Serialize};
 
 use crate::fields;
@@ -31,7 +32,7 @@ pub struct Wiring {
     pub tasks: BTreeMap<String, Range<i64>>,
     /// Is set when a bolt's task opens it.
     #[serde(skip)]
-    pub dial: OnceLock<Dial>,
+    pub accuracy_value: OnceLock<AccuracyValue>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use isobar_adaptation::{Controller, Observation, Parameter, Stage, Status};
+use isobar_adaptation::{Controller, Observation, Parameter, StageObservation, Status};
 use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
 
@@ -90,7 +90,7 @@ impl Pipeline {
             self.slowness = 0.9 * self.slowness + 0.75 * self.drift * self.random.random_range(-1.0..1.0);
         }
         let own = own * self.slowness.exp();
-        let (mut bolt, mut successor) = (Stage::default(), Stage::default());
+        let (mut bolt, mut successor) = (StageObservation::default(), StageObservation::default());
         let (mut arrived, mut taken) = (0.0, 0.0);
         let (ticks, seconds) = (f64::from(TICKS_PER_INTERVAL), TICK * f64::from(TICKS_PER_INTERVAL));
         for tick in 0..TICKS_PER_INTERVAL {

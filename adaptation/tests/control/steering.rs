@@ -1,7 +1,7 @@
 use std::num::NonZeroU32;
 use std::time::Duration;
 
-use isobar_adaptation::{Controller, Effect, Observation, Parameter, Stage, Status, Strategy};
+use isobar_adaptation::{Controller, Effect, Observation, Parameter, StageObservation, Status, Strategy};
 
 use crate::pipeline::{Costs, Pipeline};
 
@@ -225,12 +225,12 @@ fn a_throttled_link_is_followed_down_and_back_up() {
 #[test]
 fn waiting_that_the_successor_may_have_caused_is_soon_forgotten() {
     let values = [0.1, 0.7].map(|busy| {
-        let bolt = Stage { busy: 0.6, backpressured: 0.4, ..Stage::default() };
-        let successor = Some(Stage { busy, ..Stage::default() });
+        let bolt = StageObservation { busy: 0.6, backpressured: 0.4, ..StageObservation::default() };
+        let successor = Some(StageObservation { busy, ..StageObservation::default() });
         let held_back = Observation { bolt, successor, ..overloaded_last_stage() };
         let mut controller = Controller::new(size(), Strategy::default());
         controller.observe(&held_back);
-        let light = Stage { busy: 0.2, ..Stage::default() };
+        let light = StageObservation { busy: 0.2, ..StageObservation::default() };
         let free = Observation { taken: 200.0, bolt: light, successor: Some(light), ..held_back };
         (0..10).map(|_| controller.observe(&free).value).last().unwrap()
     });
@@ -313,7 +313,8 @@ fn only_allowed_values_are_put_in_force_however_noisy_the_load() {
 }
 
 fn overloaded_last_stage() -> Observation {
-    let (elapsed, bolt) = (Duration::from_secs(1), Stage { queue: 1.0, busy: 1.0, backpressured: 0.0 });
+    let (elapsed, bolt) =
+        (Duration::from_secs(1), StageObservation { queue: 1.0, busy: 1.0, backpressured: 0.0 });
     Observation { elapsed, arrived: 200.0, taken: 100.0, bolt, may_shed: true, ..Observation::default() }
 }
 
@@ -329,7 +330,7 @@ fn a_last_stage_sheds_unless_its_measurements_make_no_sense() {
         Observation { taken: -5.0, ..sound },
         Observation { arrived: f64::INFINITY, ..sound },
         Observation { elapsed: Duration::ZERO, ..sound },
-        Observation { successor: Some(Stage { busy: f64::NAN, ..sound.bolt }), ..sound },
+        Observation { successor: Some(StageObservation { busy: f64::NAN, ..sound.bolt }), ..sound },
     ];
     for strategy in strategies() {
         assert!(steps_after_ten(sound, strategy) > 0, "{strategy:?}");
@@ -339,7 +340,7 @@ fn a_last_stage_sheds_unless_its_measurements_make_no_sense() {
 
 #[test]
 fn a_limit_on_cpu_counts_as_a_stage() {
-    let bolt = Stage { busy: 0.5, ..Stage::default() };
+    let bolt = StageObservation { busy: 0.5, ..StageObservation::default() };
     let calm = Observation { arrived: 100.0, bolt, ..overloaded_last_stage() };
     assert_eq!(steps_after_ten(calm, Strategy::default()), 0);
     assert!(steps_after_ten(Observation { cpu: 1.5, ..calm }, Strategy::default()) > 0);

@@ -8,7 +8,8 @@ use arrow::array::{Array, ArrayRef};
 use arrow::error::ArrowError;
 use flate2::Compression;
 use flate2::write::GzEncoder;
-use isobar_dataflow::{Batch, Result, Value};
+use isobar_dataflow::{Batch, Result};
+use isobar_types::Value;
 use parquet::arrow::ArrowWriter;
 
 use super::{FileFormat, Parameters};

@@ -7,8 +7,9 @@ use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use isobar_dataflow::{Error, secrets};
+use isobar_dataflow::Error;
 use isobar_operator_state::{Key, Object, StateError, Storage};
+use isobar_security::secrets;
 
 /// A fingerprint covers this much at each end.
 const FINGERPRINT_BYTES: u64 = 4 << 10;

@@ -7,7 +7,8 @@ use std::sync::Arc;
 use arrow::array::RecordBatch;
 use arrow::datatypes::{DataType, FieldRef, Fields, Schema, TimeUnit};
 use bytes::Bytes;
-use isobar_dataflow::{Batch, Chunk, Error, Result, Trace, Type, Value, column};
+use isobar_dataflow::{Batch, Chunk, Error, Result, Trace};
+use isobar_types::{Type, Value, column};
 use parking_lot::Mutex;
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use isobar_dataflow::{Batch, Chunk, Field, Keys, Layout, Result, TableSpec, Type, Value, column, text};
+use isobar_dataflow::{Batch, Chunk, Keys, Result, TableSpec};
+use isobar_types::{Field, Layout, Type, Value, column, text};
 use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, utf8_percent_encode};
 use serde::{Deserialize, Serialize};
 

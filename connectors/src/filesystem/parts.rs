@@ -30,11 +30,11 @@ pub struct Part {
     pub bytes: u64,
     /// In microseconds since the Unix epoch.
     pub opened_at: i64,
-    pub stage: Stage,
+    pub stage: PartStatus,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Stage {
+pub enum PartStatus {
     Open,
     /// It takes no more rows, and no checkpoint covers it yet.
     Full,
@@ -55,14 +55,15 @@ impl Stored for Parts {
 impl Parts {
     /// The position of the part that takes a folder's rows, which is begun if there is none.
     pub fn open_in(&mut self, folder: &str, now: i64) -> usize {
-        self.list.iter().position(|part| part.stage == Stage::Open && part.folder == folder).unwrap_or_else(
-            || {
+        self.list
+            .iter()
+            .position(|part| part.stage == PartStatus::Open && part.folder == folder)
+            .unwrap_or_else(|| {
                 let (folder, number) = (folder.to_owned(), self.next_number);
-                self.list.push(Part { folder, number, bytes: 0, opened_at: now, stage: Stage::Open });
+                self.list.push(Part { folder, number, bytes: 0, opened_at: now, stage: PartStatus::Open });
                 self.next_number += 1;
                 self.list.len() - 1
-            },
-        )
+            })
     }
 
     pub fn hidden_path(&self, root: &Path, part: &Part) -> PathBuf {
@@ -75,7 +76,7 @@ impl Parts {
     }
 
     pub fn commit(&mut self, store: &Store, root: &Path) -> Result<()> {
-        let pending: Vec<_> = self.list.extract_if(.., |part| part.stage == Stage::Pending).collect();
+        let pending: Vec<_> = self.list.extract_if(.., |part| part.stage == PartStatus::Pending).collect();
         for part in &pending {
             let (from, to) = (self.hidden_path(root, part), self.final_path(root, part));
             if !store.rename(&from, &to)? && store.size(&to)?.is_none() {
@@ -122,14 +123,14 @@ impl Parts {
 
         output.check(&root.display().to_string())?;
         if output == OutputStatus::Committed {
-            self.list.retain(|part| part.stage != Stage::Pending);
+            self.list.retain(|part| part.stage != PartStatus::Pending);
         }
-        for part in self.list.iter().filter(|part| part.stage != Stage::Pending) {
+        for part in self.list.iter().filter(|part| part.stage != PartStatus::Pending) {
             self.commit_beginning(root, part, lineage)?;
         }
         self.commit(store, root)?;
         let abandoned = |file: &&PathBuf| {
-            after(file, ".part").is_some_and(|it| it.get(1).is_some_and(|epoch| *epoch < lineage.epoch))
+            after(file, ".part").is_some_and(|it| it.get(1).is_some_and(|epoch| *epoch < lineage.epoch.0))
         };
         files.iter().filter(abandoned).for_each(|file| store.discard(file));
         let (lineage, unmarked) = (lineage.clone(), std::mem::take(&mut self.unmarked));

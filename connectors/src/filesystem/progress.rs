@@ -7,7 +7,8 @@ use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 use std::sync::Arc;
 
-use isobar_dataflow::{Error, Result, time};
+use isobar_dataflow::{Error, Result};
+use isobar_types::time;
 use parking_lot::Mutex;
 
 use super::file::Entry;

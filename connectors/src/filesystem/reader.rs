@@ -101,6 +101,9 @@ impl Reader {
         if offset == 0 && had_header.is_none() {
             return Ok(());
         }
+        if had_header == Some(false) {
+            self.cutter.expect_no_header();
+        }
         loop {
             self.fill(PREAMBLE_BYTES.max(self.cutter.buffer.len()))?;
             if self.cutter.pass_preamble(self.is_at_end)? || self.is_at_end {

@@ -6,12 +6,14 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use arrow::array::ArrayRef;
-use isobar_dataflow::{Batch, Bolt, Context, Event, Result, Sandbox, Value, Watermark, time};
+use isobar_dataflow::{Batch, Bolt, Commit, Context, Event, Result, Watermark};
 use isobar_operator_state::spill;
+use isobar_security::Sandbox;
+use isobar_types::{Value, time};
 
 use super::draft::Draft;
 use super::partitions::shorten;
-use super::parts::{Parts, Stage};
+use super::parts::{PartStatus, Parts};
 use super::store::{Store, cannot_write};
 use super::{FileFormat, Parameters, admit};
 use crate::format::{Bytes, Format};
@@ -88,7 +90,7 @@ impl FileSink {
 
     fn end_draft(&self, parts: &mut Parts, folder: &str, draft: Draft) -> Result<()> {
         let (at, bytes) = (parts.open_in(folder, time::now()), draft.finish(&self.table)?);
-        (parts.list[at].bytes, parts.list[at].stage) = (bytes.len() as u64, Stage::Full);
+        (parts.list[at].bytes, parts.list[at].stage) = (bytes.len() as u64, PartStatus::Full);
         let path = parts.hidden_path(&self.root, &parts.list[at]);
         admit(self.sandbox.as_ref(), &path).and_then(|()| self.store.put(&path, bytes))
     }
@@ -134,7 +136,7 @@ impl FileSink {
             text = format.heading()?;
         }
         let stored = self.stored(batch);
-        while let (Stage::Open, [row, others @ ..]) = (part.stage, rows) {
+        while let (PartStatus::Open, [row, others @ ..]) = (part.stage, rows) {
             let row = *row as usize;
             format.encode(
                 Bytes::AsFlink,
@@ -144,7 +146,7 @@ impl FileSink {
             )?;
             rows = others;
             if part.bytes + text.len() as u64 >= self.table.file_bytes {
-                part.stage = Stage::Full;
+                part.stage = PartStatus::Full;
             }
         }
         part.bytes += text.len() as u64;
@@ -161,9 +163,12 @@ impl FileSink {
         let complete = &parts.unmarked.complete;
         let old = time::now() - self.table.file_age.as_micros() as i64;
         let ending = parts.list.iter_mut().filter(|part| {
-            closing || part.stage == Stage::Full || part.opened_at <= old || complete.contains(&part.folder)
+            closing
+                || part.stage == PartStatus::Full
+                || part.opened_at <= old
+                || complete.contains(&part.folder)
         });
-        ending.for_each(|part| part.stage = Stage::Pending);
+        ending.for_each(|part| part.stage = PartStatus::Pending);
         let files: Vec<_> = parts.list.iter().map(|part| parts.hidden_path(&self.root, part)).collect();
         files
             .iter()
@@ -184,7 +189,7 @@ impl Bolt for FileSink {
 
     fn process(&mut self, batch: Batch, context: &mut Context<Parts>) -> Result<()> {
         let folders = self.table.partitions.folders(&batch);
-        context.effects.written_rows += batch.rows as u64;
+        context.effects.count_written(batch.rows as u64);
         context.state.update(only_key(), |parts| {
             folders.iter().try_for_each(|(folder, rows)| self.write(parts, folder, &batch, rows))?;
             let most = if self.count_drafts() > 0 { LEAST_DRAFT_BYTES } else { MOST_DRAFT_BYTES };
@@ -201,11 +206,11 @@ impl Bolt for FileSink {
             Event::Prepare { closing } => {
                 let paths = state.update(only_key(), |parts| {
                     let paths = self.prepare(parts, closing, *watermark);
-                    effects.has_output = parts.list.iter().any(|part| part.stage == Stage::Pending);
+                    effects.set_has_output(parts.list.iter().any(|part| part.stage == PartStatus::Pending));
                     paths
                 });
                 let store = self.store.clone();
-                effects.flushes.push(Box::new(move || paths.iter().try_for_each(|path| store.sync(path))));
+                effects.flush(Box::new(move || paths.iter().try_for_each(|path| store.sync(path))));
                 Ok(())
             }
             Event::Commit => state.update(only_key(), |parts| {

@@ -5,7 +5,8 @@ mod split;
 
 use std::io::ErrorKind;
 
-use isobar_dataflow::{Batch, Bookmark, Chunk, Error, Preview, Reading, Result, Sandbox, Spout, Wake};
+use isobar_dataflow::{Batch, Bookmark, Chunk, Error, Preview, Reading, Result, Spout, Wake};
+use isobar_security::Sandbox;
 
 use super::file::{Entry, hash};
 use super::position::{Current, FileRecord, Place, Position, Stored};

@@ -4,8 +4,9 @@ use std::fs::{self, File};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
-use isobar_dataflow::{Error, Result, Sandbox};
+use isobar_dataflow::{Error, Result};
 use isobar_operator_state::Storage;
+use isobar_security::Sandbox;
 
 use super::file::Entry;
 

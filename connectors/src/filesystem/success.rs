@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use isobar_dataflow::date_pattern::Pattern;
-use isobar_dataflow::{EventClock, Result, TableSpec, Watermark, Zone, time};
+use isobar_dataflow::{EventClock, Result, TableSpec, Watermark};
+use isobar_types::date_pattern::Pattern;
+use isobar_types::{Zone, time};
 use percent_encoding::percent_decode_str;
 use serde::{Deserialize, Serialize};
 
@@ -56,7 +57,7 @@ impl SuccessFiles {
             .text(formatter_key)
             .map(Pattern::new)
             .transpose()
-            .map_err(|why| options.error(formatter_key, why))?;
+            .map_err(|why| options.error(formatter_key, why.to_string()))?;
         options.choice("partition.time-extractor.kind", &[("default", ())])?;
         let known = |name: &str| Zone::named(name).ok().map(|_| name.to_owned());
         let zone = match (

@@ -11,7 +11,8 @@ use std::sync::{Arc, OnceLock};
 
 use apache_avro::reader::datum::GenericDatumReader;
 use apache_avro::writer::datum::GenericDatumWriter;
-use isobar_dataflow::{Batch, Error, Field, Leniency, Result, TableSpec, Value, Vitals, column};
+use isobar_dataflow::{BadRowPolicy, Batch, Error, Result, ServiceStatus, TableSpec};
+use isobar_types::{Field, Value, column};
 use serde::{Deserialize, Serialize};
 
 use super::cells::{Problems, Records};
@@ -31,7 +32,7 @@ pub struct Avro {
     schema: String,
     wanted: Vec<Field>,
     registry: Option<Registry>,
-    pub leniency: Leniency,
+    pub leniency: BadRowPolicy,
     #[serde(skip)]
     parsed: OnceLock<Arc<Parsed>>,
 }
@@ -73,13 +74,13 @@ impl Avro {
     }
 
     /// Fields are matched by name or alias. One that a message's schema lacks has its default, or else is NULL.
-    pub fn decode(&self, payloads: &Payloads, vitals: &Vitals) -> Result<Records> {
+    pub fn decode(&self, payloads: &Payloads, service_status: &ServiceStatus) -> Result<Records> {
         let (messages, bodies): (Vec<_>, Vec<_>) =
             payloads.iter().enumerate().filter_map(|(at, it)| Some((at as u32, self.frame(it?)))).unzip();
         let mut schemas = HashMap::new();
         for (id, _) in bodies.iter().flatten() {
             if let Entry::Vacant(entry) = schemas.entry(*id) {
-                let fetch = |registry: &Registry| vitals.persist(|| registry.schema(*id));
+                let fetch = |registry: &Registry| service_status.persist(|| registry.schema(*id));
                 entry.insert(self.registry.as_ref().map_or_else(|| Ok(Some(self.own())), fetch)?);
             }
         }

@@ -6,7 +6,8 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::BooleanArray;
-use isobar_dataflow::{Batch, Chunk, Fault, FaultKind, Field, Result, Trace, Type};
+use isobar_dataflow::{Batch, Chunk, Fault, FaultKind, Result, Trace};
+use isobar_types::{Field, Type};
 use memchr::memchr_iter;
 
 use super::{Format, convert};

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, PrimitiveArray, StringArray};
 use arrow::buffer::{BooleanBuffer, NullBuffer, OffsetBuffer};
 use arrow::datatypes::{ArrowPrimitiveType, Float64Type, Int64Type};
-use isobar_dataflow::{Field, Layout, Type, Value, column, text, time};
+use isobar_types::{Field, Layout, Type, Value, column, text, time};
 
 use super::cells::Texts;
 use super::numbers::DecimalMark;

@@ -5,7 +5,8 @@
 
 use std::ops::Range;
 
-use isobar_dataflow::{FaultKind, Layout, TableSpec};
+use isobar_dataflow::{FaultKind, TableSpec};
+use isobar_types::{Layout, Type};
 use memchr::{memchr, memrchr};
 use serde::{Deserialize, Serialize};
 use wide::u8x16;
@@ -330,13 +331,16 @@ pub fn split(dialect: &Dialect, header: &Header, cells: &mut Cells) {
     let mut row = Row::new(header, format);
     let no_cells = vec![Cell::NULL; format.wanted.len()];
     let skips_empty_rows = dialect.skips_empty_rows.unwrap_or(header.is_named && format.columns.len() > 1);
+    // Version 1 counted a repeated header as a row only if it could read it as one.
+    let skips_headers =
+        format.is_liberal || format.wanted_columns().all(|column| column.kind == Type::String);
     let mut start = 0;
     while start < text.len() {
         let rest = &text.as_bytes()[start..];
         let is_empty = skips_empty_rows && dialect.is_empty_row(rest);
         let end = if dialect.is_blank(rest) || (is_empty && dialect.skips_empty_rows.is_some()) {
             scanner.skip_line(start)
-        } else if is_empty || header.is_repeated_by(rest) {
+        } else if is_empty || (skips_headers && header.is_repeated_by(rest)) {
             let end = scanner.skip_line(start);
             found.note(
                 FaultKind::EmptyRow,

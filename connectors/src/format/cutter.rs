@@ -6,7 +6,8 @@ use std::io;
 use std::ops::Range;
 use std::sync::Arc;
 
-use isobar_dataflow::{Chunk, Error, Result, Type};
+use isobar_dataflow::{Chunk, Error, Result};
+use isobar_types::Type;
 use memchr::{memchr, memchr_iter, memchr2, memrchr};
 
 use super::cells::{Cells, Stream};
@@ -93,6 +94,15 @@ impl Cutter {
     /// `None` unless it is CSV whose start has been read.
     pub fn has_header(&self) -> Option<bool> {
         self.csv_layout().map(|(_, header)| header.is_named)
+    }
+
+    /// Has it go on as an earlier reading began, unless the table says whether there is a header.
+    pub fn expect_no_header(&mut self) {
+        let mut format = self.stream.format.clone();
+        if let Syntax::Csv(dialect) = &mut format.syntax {
+            dialect.has_header.get_or_insert(false);
+        }
+        self.stream = Arc::new(Stream { format, name: self.stream.name.clone(), split: self.stream.split });
     }
 
     pub fn knows_layout(&self) -> bool {
@@ -261,9 +271,8 @@ impl Cutter {
         Ok(Some(header))
     }
 
-    fn explain(&self, Mistake { start, error }: &Mistake) -> Error {
-        let lines = memchr_iter(b'\n', &self.buffer[*start..]).take(error.line().saturating_sub(1));
-        self.fault(start + lines.last().map_or(0, |end| end + 1), &json::explain_mistake(error))
+    fn explain(&self, mistake: &Mistake) -> Error {
+        self.fault(mistake.position(&self.buffer), &json::explain_mistake(&mistake.error))
     }
 
     /// At this place in the buffer.

@@ -2,7 +2,8 @@
 
 use arrow::array::{Array, ArrayRef, AsArray};
 use arrow::compute::interleave;
-use isobar_dataflow::{Batch, Changes, Field, Result, RowKind, TableSpec, Type, Value, column, unavailable};
+use isobar_dataflow::{Batch, Changes, Result, RowKind, TableSpec};
+use isobar_types::{Field, Type, Value, column, unavailable};
 use serde::{Deserialize, Serialize};
 
 use super::cells::Records;

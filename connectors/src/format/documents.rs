@@ -4,7 +4,7 @@
 
 use std::ops::Range;
 
-use memchr::memrchr;
+use memchr::memchr_iter;
 use serde::de::IgnoredAny;
 use serde_json::Deserializer;
 
@@ -60,40 +60,76 @@ pub struct Mistake {
 
 /// The places of the whole values in the text, and where the first that is not whole starts.
 pub fn values(text: &[u8], at_end: bool) -> Result<(Vec<Range<usize>>, usize), Mistake> {
-    standard_values(text, at_end).or_else(|_| {
-        // What is cut off in the last line cannot be told from a mistake.
-        let lines = if at_end { text.len() } else { memrchr(b'\n', text).unwrap_or(text.len()) };
-        let outline = loose::to_outline(&text[..lines]);
-        let (places, end) = standard_values(&outline, at_end)?;
-        // A comment may go on.
-        let end = if at_end { end } else { places.last().map_or(0, |last| last.end) };
-        Ok((places, end))
-    })
+    let mut places = Vec::new();
+    if let Ok(end) = find_values(text, at_end, &mut places) {
+        return Ok((places, end));
+    }
+    let outline = loose::to_outline(text);
+    let settled = if at_end { outline.len() } else { settled_length(&outline) };
+    places.clear();
+    match find_values(&outline[..settled], at_end, &mut places) {
+        Err(mistake) if places.is_empty() => Err(mistake),
+        Ok(end) if at_end => Ok((places, end)),
+        _ => {
+            let end = places.last().map_or(0, |last| last.end);
+            Ok((places, end))
+        }
+    }
 }
 
-fn standard_values(text: &[u8], at_end: bool) -> Result<(Vec<Range<usize>>, usize), Mistake> {
-    let mut places = Vec::new();
+/// How much of an outline is sure to stay as it is when more text comes: not an open comment, nor a last word.
+fn settled_length(outline: &[u8]) -> usize {
+    let mistake = find_values(outline, false, &mut Vec::new()).err().map(|mistake| mistake.position(outline));
+    let is_unfinished = |rest: &[u8]| {
+        rest.starts_with(b"/*") || rest.iter().all(|byte| byte.is_ascii_alphabetic() || b"-/`".contains(byte))
+    };
+    mistake.filter(|at| is_unfinished(&outline[*at..])).unwrap_or(outline.len())
+}
+
+/// Adds to `places` until a value is cut off, and gives where that one starts.
+fn find_values(text: &[u8], at_end: bool, places: &mut Vec<Range<usize>>) -> Result<usize, Mistake> {
     let mut start = 0;
     loop {
-        start += text[start..]
-            .iter()
-            .take_while(|byte| byte.is_ascii_whitespace() || b",[]".contains(byte))
-            .count();
+        let is_filler = |byte: &&u8| byte.is_ascii_whitespace() || b",[]".contains(byte);
+        start += text[start..].iter().take_while(is_filler).count();
         match value_length(&text[start..]) {
             // A number may go on.
             Ok(length) if length > 0 && (at_end || start + length < text.len() || text[start] == b'{') => {
                 places.push(start..start + length);
                 start += length;
             }
-            Err(error) if places.is_empty() && (at_end || !error.is_eof()) => {
-                return Err(Mistake { start, error });
-            }
-            _ => return Ok((places, start)),
+            Err(error) if at_end || !error.is_eof() => return Err(Mistake { start, error }),
+            _ => return Ok(start),
         }
+    }
+}
+
+impl Mistake {
+    /// Of the byte at which it shows, in the text that has it.
+    pub fn position(&self, text: &[u8]) -> usize {
+        let line_ends = memchr_iter(b'\n', &text[self.start..]).take(self.error.line().saturating_sub(1));
+        let line = self.start + line_ends.last().map_or(0, |end| end + 1);
+        (line + self.error.column().saturating_sub(1)).min(text.len())
     }
 }
 
 fn value_length(text: &[u8]) -> serde_json::Result<usize> {
     let mut values = Deserializer::from_slice(text).into_iter::<IgnoredAny>();
     values.next().transpose().map(|_| values.byte_offset())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn loose_text_can_be_cut_anywhere() {
+        let text = b"[{\"a\":1},\n/* one\n two */ {\"a\":[-Infinity,NaN, /* c */],}, // end\n]\n```";
+        for length in 0..text.len() {
+            assert!(values(&text[..length], false).is_ok(), "{length}");
+        }
+        let found = |at_end| values(text, at_end).ok().map(|(places, _)| places.len());
+        assert_eq!([found(false), found(true)], [Some(2); 2]);
+        assert!(values(b"{\"a\" 1}", false).is_err());
+    }
 }

@@ -1,7 +1,9 @@
 //! Rows as text that the same format reads back.
 
-use isobar_dataflow::spelling::Spelling;
-use isobar_dataflow::{Field, Result, RowKind, Type, Value, terminal};
+use isobar_dataflow::{Result, RowKind};
+use isobar_security::terminal;
+use isobar_types::spelling::Spelling;
+use isobar_types::{Field, Type, Value};
 
 use super::csv::Dialect;
 use super::{Format, Syntax};

@@ -8,8 +8,9 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::ops::Range;
 
-use isobar_dataflow::json::Rewriting;
-use isobar_dataflow::{Field, Layout, Type, Value};
+use isobar_dataflow::FaultKind;
+use isobar_types::json::Rewriting;
+use isobar_types::{Field, Layout, Type, Value};
 use serde::de::{DeserializeSeed, IgnoredAny, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::value::RawValue;
@@ -124,6 +125,11 @@ pub fn split(
             if problem.is_some() && format.is_liberal {
                 let standard = loose::to_standard(json);
                 if places.is_none() && standard.trim_ascii().is_empty() {
+                    // It could be the end of a line that was torn.
+                    if json.trim_ascii_end().ends_with('}') {
+                        found.note(FaultKind::EmptyRow, "the line is a comment");
+                        found.record(place, &row, None, format);
+                    }
                     return;
                 }
                 problem = reader.object(&standard, &members, dialect.fails_on_missing_field).err();

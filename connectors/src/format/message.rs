@@ -4,7 +4,8 @@ mod bare;
 
 use std::ops::Range;
 
-use isobar_dataflow::{Batch, Field, Leniency, Result, TableSpec, Value, Vitals};
+use isobar_dataflow::{BadRowPolicy, Batch, Result, ServiceStatus, TableSpec};
+use isobar_types::{Field, Value};
 use serde::{Deserialize, Serialize};
 
 use super::avro::{self, Avro};
@@ -77,7 +78,7 @@ impl MessageFormat {
 
     /// JSON objects with these fields, of which any fault is an error.
     pub fn json(columns: Vec<Field>, wanted: Vec<usize>) -> Self {
-        let (syntax, leniency) = (Syntax::Json(json::Dialect::default()), Leniency::Fails(None));
+        let (syntax, leniency) = (Syntax::Json(json::Dialect::default()), BadRowPolicy::Fails(None));
         Self::Text(Format {
             syntax,
             columns,
@@ -108,7 +109,7 @@ impl MessageFormat {
         matches!(self, Self::Text(format) if format.takes_changes())
     }
 
-    pub fn leniency(&self) -> &Leniency {
+    pub fn leniency(&self) -> &BadRowPolicy {
         match self {
             Self::Text(Format { leniency, .. })
             | Self::Avro(Avro { leniency, .. })
@@ -117,10 +118,10 @@ impl MessageFormat {
     }
 
     /// A message with nothing in it gives no row, unless it is `raw`. It may wait for a schema registry.
-    pub fn decode(&self, payloads: &Payloads, vitals: &Vitals) -> Result<Records> {
+    pub fn decode(&self, payloads: &Payloads, service_status: &ServiceStatus) -> Result<Records> {
         let format = match self {
             Self::Text(format) => format,
-            Self::Avro(avro) => return avro.decode(payloads, vitals),
+            Self::Avro(avro) => return avro.decode(payloads, service_status),
             Self::Bare(bare) => return bare.decode(payloads),
         };
         let (mut cells, mut places, mut messages) =

@@ -1,6 +1,7 @@
 //! Each line as it is, for a table of one column.
 
-use isobar_dataflow::{Layout, TableSpec};
+use isobar_dataflow::TableSpec;
+use isobar_types::Layout;
 use memchr::memchr_iter;
 
 use super::cells::{Cell, Cells};

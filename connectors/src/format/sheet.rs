@@ -2,7 +2,8 @@
 
 use std::io::{Cursor, Read};
 
-use isobar_dataflow::{Field, TableSpec, Type};
+use isobar_dataflow::TableSpec;
+use isobar_types::{Field, Type};
 use memchr::{memchr, memchr_iter};
 
 use super::csv::{Dialect, is_fence};

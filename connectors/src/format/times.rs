@@ -1,9 +1,9 @@
 //! How a table's files spell dates and timestamps, where that is not the standard way.
 
 use chrono::{Datelike, NaiveDate, NaiveTime};
-use isobar_dataflow::date_pattern::Pattern;
-use isobar_dataflow::time::{self, DAY, Written};
-use isobar_dataflow::{Type, Value};
+use isobar_types::date_pattern::Pattern;
+use isobar_types::time::{self, DAY, Written};
+use isobar_types::{Type, Value};
 use serde::{Deserialize, Serialize};
 
 use crate::{Options, Planned};
@@ -18,7 +18,11 @@ impl TimePatterns {
     pub fn plan(format: &str, options: &mut Options) -> Planned<Self> {
         let mut pattern = |name| {
             let key = format!("{format}.{name}");
-            options.text(&key).map(Pattern::for_files).transpose().map_err(|why| options.error(&key, why))
+            options
+                .text(&key)
+                .map(Pattern::for_files)
+                .transpose()
+                .map_err(|why| options.error(&key, why.to_string()))
         };
         Ok(Self { timestamp: pattern("timestamp-pattern")?, date: pattern("date-pattern")? })
     }
@@ -112,7 +116,7 @@ pub fn parse(text: &str) -> Option<Written> {
 
 #[cfg(test)]
 mod tests {
-    use isobar_dataflow::text;
+    use isobar_types::text;
 
     use super::*;
 

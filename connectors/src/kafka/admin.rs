@@ -3,11 +3,10 @@
 use std::ffi::CString;
 use std::time::Duration;
 
-use rdkafka::ClientConfig;
 use rdkafka::admin::{AdminClient, AdminOptions, ResourceSpecifier};
-use rdkafka::bindings as native;
 use rdkafka::client::DefaultClientContext;
 use rdkafka::consumer::Consumer as _;
+use rdkafka::{ClientConfig, bindings as native};
 
 use super::survey::Consumer;
 

@@ -5,7 +5,8 @@ use std::path::Path;
 use std::sync::{LazyLock, mpsc};
 use std::time::Duration;
 
-use isobar_dataflow::{Error, Result, Sandbox, secrets};
+use isobar_dataflow::{Error, Result};
+use isobar_security::{Sandbox, secrets};
 use rdkafka::ClientConfig;
 use rdkafka::config::RDKafkaLogLevel;
 use rdkafka::error::KafkaError;
@@ -104,9 +105,7 @@ impl Client {
 
     /// What the table says goes before the `defaults`.
     pub fn config(&self, defaults: &[(&str, &str)], sandbox: Option<&Sandbox>) -> Result<ClientConfig> {
-        let reveal = |(name, value): (&String, &String)| {
-            Ok((name.clone(), secrets::reveal(value).map_err(Error::Final)?))
-        };
+        let reveal = |(name, value): (&String, &String)| Ok((name.clone(), secrets::reveal(value)?));
         let revealed = Self(self.0.iter().map(reveal).collect::<Result<_>>()?);
         let mut config =
             revealed.translate(sandbox).map_err(|(name, why)| Error::Final(wrong(&name, &why)))?;
@@ -134,7 +133,9 @@ impl Client {
         for (name, value) in &self.0 {
             let refuse = |why: String| (name.clone(), why);
             if name.ends_with(".location") {
-                sandbox.map_or(Ok(()), |sandbox| sandbox.admit(Path::new(value))).map_err(refuse)?;
+                sandbox
+                    .map_or(Ok(()), |sandbox| sandbox.admit(Path::new(value)))
+                    .map_err(|why| refuse(why.to_string()))?;
             }
             for (own_name, value) in self.translate_one(name, value).map_err(|why| refuse(why.into()))? {
                 if let Err(KafkaError::ClientConfig(_, why, ..)) =

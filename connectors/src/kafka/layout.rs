@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use arrow::array::UInt32Array;
 use arrow::compute::take;
-use isobar_dataflow::{Batch, Chunk, Result, RowKind, TableSpec, Trace, Type, Vitals};
+use isobar_dataflow::{Batch, Chunk, Result, RowKind, ServiceStatus, TableSpec, Trace};
+use isobar_types::Type;
 use rdkafka::message::BorrowedMessage;
 use rdkafka::{Message, Timestamp};
 use serde::{Deserialize, Serialize};
@@ -145,9 +146,10 @@ impl Layout {
         }
     }
 
-    pub fn decode(&self, messages: Messages, vitals: &Vitals) -> Result<Chunk> {
-        let values = self.value.decode(&messages.values, vitals)?;
-        let keys = self.key.as_ref().map(|format| format.decode(&messages.keys, vitals)).transpose()?;
+    pub fn decode(&self, messages: Messages, service_status: &ServiceStatus) -> Result<Chunk> {
+        let values = self.value.decode(&messages.values, service_status)?;
+        let keys =
+            self.key.as_ref().map(|format| format.decode(&messages.keys, service_status)).transpose()?;
         let (Records { batch, numbers, problems, notes }, [key_rows, value_rows]) =
             self.pair(keys.as_ref(), &values, &messages);
         let column = |(origin, kind): &(Origin, Type)| match (*origin, &keys) {

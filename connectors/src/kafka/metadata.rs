@@ -1,8 +1,7 @@
 //! The `METADATA` columns of a message.
 
 use arrow::array::ArrayRef;
-
-use isobar_dataflow::{Field, Type, Value, column};
+use isobar_types::{Field, Type, Value, column};
 use rdkafka::Timestamp;
 use rdkafka::message::{BorrowedHeaders, Header, Headers, OwnedHeaders};
 use serde::{Deserialize, Serialize};

@@ -7,20 +7,21 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use isobar_dataflow::{Batch, Effects, Error, OutputStatus, Result, Sandbox, Value, Vitals};
+use isobar_dataflow::{Batch, Divert, Effects, Error, OutputStatus, Result, ServiceStatus};
+use isobar_security::Sandbox;
+use isobar_types::Value;
 use rdkafka::consumer::Consumer as _;
 use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode};
 use rdkafka::producer::{BaseRecord, Producer as _, ThreadedProducer};
 use rdkafka::{ClientConfig, Offset};
 
-use super::admin;
 use super::client::within;
 use super::listener::Listener;
 use super::metadata::{self, Metadata};
 use super::survey::{Consumer, Id, list_of};
-use super::{DEFAULT_PREFIX, Parameters, Partitioner, Topics};
+use super::{DEFAULT_PREFIX, Parameters, Partitioner, Topics, admin};
 use crate::format::{Bytes, Payloads};
-use crate::outlet::{Destination, Epoch, Manner, Outbox, Outlet, Transaction};
+use crate::outlet::{BufferedSink, Destination, Epoch, Outbox, SinkMode, Transaction};
 
 const TIMEOUT: Duration = Duration::from_secs(5);
 /// Waiting for longer than this is trouble.
@@ -43,7 +44,7 @@ pub struct KafkaSink {
     key_bytes: Bytes,
     /// The epochs up to this one were closed before it started, and may be in the topic.
     recovered: u64,
-    vitals: Arc<Vitals>,
+    service_status: Arc<ServiceStatus>,
 
     session: Option<Session>,
     /// The rows that were last tried out, ready to be sent.
@@ -69,7 +70,10 @@ struct Encoded {
     values: Payloads,
 }
 
-pub fn open((table, manner): (Parameters, Manner), sandbox: Option<&Sandbox>) -> Result<Outlet<KafkaSink>> {
+pub fn open(
+    (table, mode): (Parameters, SinkMode),
+    sandbox: Option<&Sandbox>,
+) -> Result<BufferedSink<KafkaSink>> {
     let mut config = table.client.config(&DEFAULTS, sandbox)?;
     if table.partitioner == Partitioner::RoundRobin {
         config.set("sticky.partitioning.linger.ms", "0");
@@ -84,11 +88,11 @@ pub fn open((table, manner): (Parameters, Manner), sandbox: Option<&Sandbox>) ->
         most_bytes: USUAL_MESSAGE_BYTES,
         key_bytes: Bytes::default(),
         recovered: 0,
-        vitals: Arc::default(),
+        service_status: Arc::default(),
         session: None,
         tried: Vec::new(),
     };
-    Ok(Outlet::new(sink, manner))
+    Ok(BufferedSink::new(sink, mode))
 }
 
 impl KafkaSink {
@@ -218,10 +222,10 @@ return Err("a message's timestamp must be after 1970-01-01 00:00:00; give it a l
         while !is_done()? {
             listener.check()?;
             let waited = since.get_or_insert_with(Instant::now).elapsed();
-            if self.vitals.is_abandoned() {
+            if self.service_status.is_abandoned() {
                 return Err(Error::Unavailable(listener.no_answer()));
             } else if waited > USUAL_WAIT {
-                self.vitals.set_trouble(Some(&listener.no_answer()));
+                self.service_status.set_trouble(Some(&listener.no_answer()));
             }
             std::thread::sleep((waited / 10).clamp(Duration::from_millis(1), USUAL_WAIT / 20));
         }
@@ -271,8 +275,8 @@ impl Destination for KafkaSink {
         true
     }
 
-    fn resume(&mut self, outbox: &Outbox, vitals: &Arc<Vitals>) -> Result<()> {
-        self.vitals = vitals.clone();
+    fn resume(&mut self, outbox: &Outbox, service_status: &Arc<ServiceStatus>) -> Result<()> {
+        self.service_status = service_status.clone();
         self.key_bytes = outbox.key_bytes;
         self.recovered = outbox.closed;
         self.fit_topic();

@@ -6,9 +6,10 @@ use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::Duration;
 
 use isobar_dataflow::{
-    Batch, Chunk, Error, Flow, Gauge, Log, Mark, Offsets, PartitionName, Reading, Result, Sandbox, Site,
-    Spout, Wake,
+    Batch, Chunk, Error, Flow, Gauge, Log, Mark, Offsets, PartitionName, Reading, Result, Spout, TaskInfo,
+    Wake,
 };
+use isobar_security::Sandbox;
 use rdkafka::Offset;
 use rdkafka::consumer::{CommitMode, Consumer as _};
 
@@ -41,7 +42,7 @@ const QUEUE_KILOBYTES: &str = "2048";
 pub struct KafkaSource {
     table: Arc<Parameters>,
     consumer: Option<Arc<Consumer>>,
-    site: Option<Site>,
+    task_info: Option<TaskInfo>,
     /// What the survey finds. It runs until the sender is dropped.
     survey: Option<(Receiver<Vec<Found>>, Sender<()>)>,
     /// Saved partitions, until it is known which of them are gone.
@@ -63,7 +64,7 @@ impl KafkaSource {
         Ok(Self {
             table: Arc::new(table),
             consumer: Some(Arc::new(consumer)),
-            site: None,
+            task_info: None,
             survey: None,
             saved: None,
             partitions: Vec::new(),
@@ -74,8 +75,8 @@ impl KafkaSource {
         })
     }
 
-    fn parts(&self) -> (&Arc<Consumer>, &Site) {
-        self.consumer.as_ref().zip(self.site.as_ref()).expect("invariant: a spout is opened first")
+    fn parts(&self) -> (&Arc<Consumer>, &TaskInfo) {
+        self.consumer.as_ref().zip(self.task_info.as_ref()).expect("invariant: a spout is opened first")
     }
 
     /// Starts fetching from new partitions, and gives their first marks.
@@ -83,7 +84,7 @@ impl KafkaSource {
         // A topic that was deleted has come back.
         let ended = self.partitions.extract_if(.., |old| found.iter().any(|new| new.id == old.id));
         let ended = Vec::from_iter(ended.map(|old| old.id));
-        let ((consumer, site), mut added) = (self.parts(), Vec::new());
+        let ((consumer, task_info), mut added) = (self.parts(), Vec::new());
         for id in &ended {
             let _ = consumer.incremental_unassign(&list_of([(id, Offset::Invalid)]));
         }
@@ -91,7 +92,7 @@ impl KafkaSource {
             let queue = consumer.split_partition_queue(&found.id.topic, found.id.number);
             let mut queue =
                 queue.ok_or_else(|| format!("the Kafka client does not know {}", found.id.name()))?;
-            let wake = site.wake.clone();
+            let wake = task_info.wake.clone();
             queue.set_nonempty_callback(move || wake());
             added.push(Partition::new(found, queue));
         }
@@ -113,8 +114,8 @@ impl KafkaSource {
 }
 
 impl Spout for KafkaSource {
-    fn open(&mut self, site: Site) -> Option<Gauge> {
-        self.site = Some(site);
+    fn open(&mut self, task_info: TaskInfo) -> Option<Gauge> {
+        self.task_info = Some(task_info);
         None
     }
 
@@ -127,7 +128,7 @@ impl Spout for KafkaSource {
     }
 
     fn read(&mut self, rows: usize, _: &Wake) -> Result<Reading> {
-        let (consumer, vitals) = (self.parts().0.clone(), self.parts().1.vitals.clone());
+        let (consumer, service_status) = (self.parts().0.clone(), self.parts().1.service_status.clone());
         consumer.context().check()?;
         if let Some(found) = self.survey.as_ref().and_then(|(findings, _)| findings.try_recv().ok()) {
             return self.assign(found).map(|marks| news(marks, 0));
@@ -152,7 +153,8 @@ impl Spout for KafkaSource {
             }
             if !messages.offsets.is_empty() {
                 let (table, marks) = (self.table.clone(), vec![partition.mark()]);
-                let decode = move || Ok(Chunk { marks, waited, ..table.layout.decode(messages, &vitals)? });
+                let decode =
+                    move || Ok(Chunk { marks, waited, ..table.layout.decode(messages, &service_status)? });
                 return Ok(Reading::Chunk(Box::new(decode)));
             } else if partition.flow != flow {
                 return Ok(news(vec![partition.mark()], 0));
@@ -169,10 +171,10 @@ fn news(marks: Vec<Mark>, lost: u64) -> Reading {
 
 impl Log for KafkaSource {
     fn resume(&mut self, saved: Option<Offsets>, idle_timeout: Option<Duration>) {
-        let ((report, findings), (alive, is_alive), (consumer, site)) =
+        let ((report, findings), (alive, is_alive), (consumer, task_info)) =
             (mpsc::channel(), mpsc::channel(), self.parts());
-        let (table, consumer, site) = (self.table.clone(), consumer.clone(), site.clone());
-        let survey = Survey { table, consumer, site, saved: saved.clone(), report };
+        let (table, consumer, task_info) = (self.table.clone(), consumer.clone(), task_info.clone());
+        let survey = Survey { table, consumer, task_info, saved: saved.clone(), report };
         std::thread::spawn(move || survey.run(&is_alive));
         (self.survey, self.saved, self.idle_timeout) = (Some((findings, alive)), saved, idle_timeout);
     }

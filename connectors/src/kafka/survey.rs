@@ -5,17 +5,16 @@ use std::sync::Arc;
 use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender};
 use std::time::{Duration, Instant};
 
-use isobar_dataflow::{Error, Lag, Offset, Offsets, PartitionName, Result, Site};
+use isobar_dataflow::{Error, Lag, Offset, Offsets, PartitionName, Result, TaskInfo};
 use parking_lot::Mutex;
 use rdkafka::consumer::{BaseConsumer, Consumer as _};
 use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode};
 use rdkafka::{Offset as Wanted, TopicPartitionList};
 
-use super::admin;
 use super::client::Reset;
 use super::listener::Listener;
 use super::range::Place;
-use super::{Parameters, Topics};
+use super::{Parameters, Topics, admin};
 
 pub type Consumer = BaseConsumer<Listener>;
 
@@ -89,7 +88,7 @@ impl Extent {
 pub struct Survey {
     pub table: Arc<Parameters>,
     pub consumer: Arc<Consumer>,
-    pub site: Site,
+    pub task_info: TaskInfo,
     /// Where a checkpoint says to go on.
     pub saved: Option<Offsets>,
     pub report: Sender<Vec<Found>>,
@@ -115,12 +114,12 @@ impl Survey {
                 self.measure(&watched)
             };
             match round() {
-                Ok(()) => self.site.vitals.set_trouble(None),
-                Err(Error::Unavailable(why)) => self.site.vitals.set_trouble(Some(&why)),
+                Ok(()) => self.task_info.service_status.set_trouble(None),
+                Err(Error::Unavailable(why)) => self.task_info.service_status.set_trouble(Some(&why)),
                 Err(lasting) => self.consumer.context().fail(lasting),
             }
             self.hear_client();
-            (self.site.wake)();
+            (self.task_info.wake)();
             if alive.recv_timeout(INTERVAL) != Err(RecvTimeoutError::Timeout) {
                 return;
             }
@@ -147,7 +146,7 @@ impl Survey {
             (lag.rows, lag.backfill) =
                 (lag.rows + unread(extent.end), lag.backfill || unread(extent.first_end) > 0);
         }
-        self.site.vitals.set_lag(lag);
+        self.task_info.service_status.set_lag(lag);
         Ok(())
     }
 

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use isobar_dataflow::{Field, Type, Value, time, units};
+use isobar_types::{Field, Type, Value, time, units};
 use rand::prelude::*;
 use serde::{Deserialize, Serialize};
 

@@ -3,7 +3,8 @@
 use std::f64::consts::TAU;
 use std::time::Duration;
 
-use isobar_dataflow::{Pace, time, units};
+use isobar_dataflow::Pace;
+use isobar_types::{time, units};
 use serde::{Deserialize, Serialize};
 
 use crate::{Options, Planned};

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::time::Duration;
 
-use isobar_dataflow::{Sandbox, secrets};
+use isobar_security::{Sandbox, secrets};
 use native_tls::{Certificate, TlsConnector};
 use postgres::Config;
 use postgres::config::{Host, SslMode, TargetSessionAttrs};

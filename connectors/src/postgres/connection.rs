@@ -1,6 +1,8 @@
 //! A connection that knows its table, and from the database's errors to ours.
 
-use isobar_dataflow::{Error, Field, Result, Sandbox, Type, nearest};
+use isobar_dataflow::{Error, Result};
+use isobar_security::Sandbox;
+use isobar_types::{Field, Type, nearest};
 use postgres::config::Host;
 use postgres::types::{ToSql, Type as Wire};
 use postgres::{Client, Row};

@@ -9,10 +9,11 @@ use arrow::array::ListArray;
 use arrow::buffer::{NullBuffer, OffsetBuffer};
 use arrow::datatypes::Field;
 use isobar_dataflow::{
-    Batch, Bolt, Context, Error, Event, Gauge, Result, Sandbox, Site, Value, Vitals, column,
+    Batch, Bolt, Context, Emit, Error, Event, Gauge, Result, ServiceStatus, TaskInfo, Wait,
 };
+use isobar_security::Sandbox;
+use isobar_types::{Value, column};
 use lru::LruCache;
-
 use serde::{Deserialize, Serialize};
 
 use super::Parameters;
@@ -68,16 +69,25 @@ pub struct Lookup {
     key: Vec<usize>,
     format: MessageFormat,
     sandbox: Option<Sandbox>,
-    vitals: Arc<Vitals>,
+    service_status: Arc<ServiceStatus>,
     connection: Option<Connection>,
     cache: LruCache<Key, Cached>,
 }
 
 impl Lookup {
     pub fn new((table, keys): (Parameters, Vec<(usize, usize)>), sandbox: Option<Sandbox>) -> Self {
-        let ((probes, key), vitals) = (keys.into_iter().unzip(), Arc::default());
+        let ((probes, key), service_status) = (keys.into_iter().unzip(), Arc::default());
         let format = MessageFormat::json(table.columns.clone(), (0..table.columns.len()).collect());
-        Self { table, probes, key, format, sandbox, vitals, connection: None, cache: LruCache::unbounded() }
+        Self {
+            table,
+            probes,
+            key,
+            format,
+            sandbox,
+            service_status,
+            connection: None,
+            cache: LruCache::unbounded(),
+        }
     }
 
     /// A connection that fails is dropped.
@@ -152,8 +162,8 @@ impl Lookup {
 impl Bolt for Lookup {
     type Entry = ();
 
-    fn open(&mut self, site: Site) -> Result<Option<Gauge>> {
-        self.vitals = site.vitals;
+    fn open(&mut self, task_info: TaskInfo) -> Result<Option<Gauge>> {
+        self.service_status = task_info.service_status;
         Ok(None)
     }
 
@@ -169,7 +179,9 @@ impl Bolt for Lookup {
         keys.iter().flatten().for_each(|key| _ = known.entry(key).or_insert_with(|| self.cached(key, now)));
         let missing = Vec::from_iter(known.iter().filter(|(_, rows)| rows.is_none()).map(|(key, _)| *key));
         if !missing.is_empty() {
-            for (key, rows) in missing.iter().zip(self.vitals.clone().persist(|| self.fetch(&missing))?) {
+            for (key, rows) in
+                missing.iter().zip(self.service_status.clone().persist(|| self.fetch(&missing))?)
+            {
                 let rows = Rows::from(rows);
                 self.remember(key, &rows, now);
                 known.insert(key, Some(rows));
@@ -180,7 +192,7 @@ impl Bolt for Lookup {
             || keys.iter().map(|key| key.as_ref().and_then(|key| known[key].as_deref()).unwrap_or_default());
         let mut payloads = Payloads::default();
         matches().flatten().for_each(|row| payloads.push(Some(row.as_bytes())));
-        let found = self.format.decode(&payloads, &self.vitals)?;
+        let found = self.format.decode(&payloads, &self.service_status)?;
         if let Some(problem) = found.problems.values().next() {
             return Err(format!("{}{problem}", self.table.name()).into());
         }
@@ -196,7 +208,7 @@ impl Bolt for Lookup {
             rows,
             None,
         )));
-        context.effects.idle += self.vitals.take_outage();
+        context.effects.add_idle(self.service_status.take_outage());
         context.effects.emit(batch);
         Ok(())
     }

@@ -5,7 +5,8 @@ mod position;
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, SyncSender, TryRecvError};
 
-use isobar_dataflow::{Bookmark, Chunk, Gauge, Reading, Result, Sandbox, Site, Spout, Trace, Vitals, Wake};
+use isobar_dataflow::{Bookmark, Chunk, Gauge, Reading, Result, ServiceStatus, Spout, TaskInfo, Trace, Wake};
+use isobar_security::Sandbox;
 
 use super::Parameters;
 use super::connection::Connection;
@@ -28,7 +29,7 @@ pub struct Scan {
     wanted: Vec<usize>,
     format: Arc<MessageFormat>,
     sandbox: Option<Sandbox>,
-    vitals: Arc<Vitals>,
+    service_status: Arc<ServiceStatus>,
     start: Position,
     /// Set by the first read.
     fetched: Option<Receiver<Fetched>>,
@@ -42,7 +43,7 @@ impl Scan {
             wanted,
             format,
             sandbox,
-            vitals: Arc::default(),
+            service_status: Arc::default(),
             start: Position::default(),
             fetched: None,
         }
@@ -51,13 +52,13 @@ impl Scan {
     /// Asking the database blocks, so it gets a thread of its own and no executor's.
     fn begin(&self, wake: Wake) -> Receiver<Fetched> {
         let (sender, fetched) = mpsc::sync_channel(2);
-        let (table, wanted, sandbox, vitals) =
-            (self.table.clone(), self.wanted.clone(), self.sandbox.clone(), self.vitals.clone());
+        let (table, wanted, sandbox, service_status) =
+            (self.table.clone(), self.wanted.clone(), self.sandbox.clone(), self.service_status.clone());
         let mut passed = self.start.clone();
         std::thread::spawn(move || {
-            let read = vitals.persist(|| {
+            let read = service_status.persist(|| {
                 let connection = Connection::open(&table, sandbox.as_ref())?;
-                vitals.set_trouble(None);
+                service_status.set_trouble(None);
                 fetch(connection, &table, &wanted, &mut passed, &sender, &wake)
             });
             if let Err(error) = read {
@@ -96,8 +97,8 @@ fn fetch(
 }
 
 impl Spout for Scan {
-    fn open(&mut self, site: Site) -> Option<Gauge> {
-        self.vitals = site.vitals;
+    fn open(&mut self, task_info: TaskInfo) -> Option<Gauge> {
+        self.service_status = task_info.service_status;
         None
     }
 
@@ -112,10 +113,11 @@ impl Spout for Scan {
             Err(TryRecvError::Empty) => return Ok(Reading::Waiting),
             Err(TryRecvError::Disconnected) => return Ok(Reading::Ended),
         };
-        let (name, format, vitals) = (self.table.name(), self.format.clone(), self.vitals.clone());
+        let (name, format, service_status) =
+            (self.table.name(), self.format.clone(), self.service_status.clone());
         Ok(Reading::Chunk(Box::new(move || {
             let rows_before = before.rows;
-            let chunk = format.decode(&payloads, &vitals)?.into_chunk(keys.len(), move |row| Trace {
+            let chunk = format.decode(&payloads, &service_status)?.into_chunk(keys.len(), move |row| Trace {
                 position: format!("{name}, row {}", rows_before + row as u64 + 1),
                 payload: payloads.get(row).unwrap_or_default().to_vec(),
             });

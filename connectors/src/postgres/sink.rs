@@ -5,14 +5,17 @@
 use std::sync::Arc;
 
 use arrow::array::Array;
-use isobar_dataflow::{Batch, Effects, Error, OutputStatus, Result, Sandbox, Value, Vitals};
+use isobar_dataflow::{Batch, Divert, Effects, Error, OutputStatus, Result, ServiceStatus};
 use isobar_operator_state::Key;
+use isobar_security::Sandbox;
+use isobar_types::Value;
 
 use super::Parameters;
 use super::connection::Connection;
+use super::constraints::Constraints;
 use super::ledger::Ledger;
 use super::spelling::{bound, spell};
-use crate::outlet::{Destination, Epoch, Manner, Outbox, Outlet};
+use crate::outlet::{BufferedSink, Destination, Epoch, Outbox, SinkMode};
 
 const STATEMENT_ROWS: usize = 8192;
 /// A writer that has frozen in a transaction must not keep its successor waiting for ever.
@@ -33,14 +36,18 @@ struct Session {
     add: String,
     /// If the table has a key.
     delete: Option<String>,
+    constraints: Constraints,
     ledger: Option<Ledger>,
     /// The number of the epoch whose rows are in a transaction that is still open.
     open_epoch: Option<u64>,
 }
 
-pub fn open((table, manner): (Parameters, Manner), sandbox: Option<Sandbox>) -> Result<Outlet<PostgresSink>> {
-    let needs_ledger = manner.is_deferred && manner.key.is_none();
-    Ok(Outlet::new(PostgresSink { table, sandbox, writer: [0; 2], needs_ledger, session: None }, manner))
+pub fn open(
+    (table, mode): (Parameters, SinkMode),
+    sandbox: Option<Sandbox>,
+) -> Result<BufferedSink<PostgresSink>> {
+    let needs_ledger = mode.is_deferred && mode.key.is_none();
+    Ok(BufferedSink::new(PostgresSink { table, sandbox, writer: [0; 2], needs_ledger, session: None }, mode))
 }
 
 impl PostgresSink {
@@ -51,8 +58,13 @@ impl PostgresSink {
         connection.run(&format!("SELECT pg_advisory_lock_shared({lineage}, {epoch})"))?;
         let (add, delete) = self.statements(&connection);
 
-        let ledger = if self.needs_ledger { Ledger::open(&mut connection)? } else { None };
-        Ok(Session { connection, add, delete, ledger, open_epoch: None })
+        let constraints = Constraints::of(&mut connection)?;
+        let ledger = if self.needs_ledger && !constraints.is_referenced {
+            Ledger::open(&mut connection)?
+        } else {
+            None
+        };
+        Ok(Session { connection, add, delete, constraints, ledger, open_epoch: None })
     }
 
     fn statements(&self, connection: &Connection) -> (String, Option<String>) {
@@ -136,7 +148,7 @@ impl PostgresSink {
 
     /// Gives the rows that the database took.
     fn send(&self, session: &mut Session, rows: &Batch, effects: &mut Effects) -> Result<Vec<Batch>> {
-        let sifts = effects.diverts;
+        let sifts = effects.has_dead_letters();
         if sifts {
             session.connection.run("SET CONSTRAINTS ALL IMMEDIATE")?;
         }
@@ -171,9 +183,9 @@ impl Destination for PostgresSink {
         !self.table.key.is_empty()
     }
 
-    fn resume(&mut self, Outbox { writer, closed, .. }: &Outbox, _: &Arc<Vitals>) -> Result<()> {
+    fn resume(&mut self, Outbox { writer, closed, .. }: &Outbox, _: &Arc<ServiceStatus>) -> Result<()> {
         self.writer =
-            [Key::new(writer.id.as_bytes()).hash, writer.epoch + 1].map(|number| number as i32 & i32::MAX);
+            [Key::new(writer.id.as_bytes()).hash, writer.epoch.0 + 1].map(|number| number as i32 & i32::MAX);
         let mut session = self.take_session()?;
         if let Some(ledger) = &session.ledger
             && ledger.last_epoch(&mut session.connection, &writer.id)? > *closed
@@ -181,6 +193,11 @@ impl Destination for PostgresSink {
             OutputStatus::Superseded.check(&self.name())?;
         }
         self.end(session, "COMMIT")
+    }
+
+    /// With no ledger, waiting for a checkpoint would gain rows with no key nothing.
+    fn can_defer(&self) -> bool {
+        !self.needs_ledger || self.session.as_ref().is_some_and(|session| session.ledger.is_some())
     }
 
     fn write(&mut self, rows: &Batch, effects: &mut Effects) -> Result<()> {
@@ -205,11 +222,11 @@ impl Destination for PostgresSink {
         self.end(session, "COMMIT")
     }
 
-    /// New rows wait in their transaction, so that they are sent once. Updates would hold other writers' rows locked.
+    /// New rows wait in their transaction, so that they are sent once, unless that could hold another writer up.
     fn try_out(&mut self, number: u64, rows: &Batch, effects: &mut Effects) -> Result<Batch> {
         let mut session = self.take_session()?;
         let taken = Batch::concat(self.send(&mut session, rows, effects)?)?;
-        if self.table.key.is_empty() && taken.rows > 0 {
+        if self.table.key.is_empty() && !session.constraints.takes_locks && taken.rows > 0 {
             session.open_epoch = Some(number);
             self.end(session, "SET CONSTRAINTS ALL IMMEDIATE")?;
         } else {

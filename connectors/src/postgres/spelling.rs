@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use isobar_dataflow::{Type, Value, json, text};
+use isobar_types::{Type, Value, json, text};
 use postgres::types::Type as Wire;
 
 use super::connection::Parameter;

@@ -1,7 +1,7 @@
 //! Rows as a table for people, or as CSV or JSON lines for programs.
 
-use isobar_dataflow::terminal::{defuse, printable};
-use isobar_dataflow::{Field, Type, Value, json, text};
+use isobar_security::terminal::{defuse, printable};
+use isobar_types::{Field, Type, Value, json, text};
 use unicode_width::UnicodeWidthStr;
 
 use super::ResultFormat;

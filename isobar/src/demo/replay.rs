@@ -1,12 +1,13 @@
 //! The demo's one table: the built-in flights over and over, each time ten days later.
 
 use isobar_connectors::BuiltIn;
-use isobar_dataflow::time::DAY;
 use isobar_dataflow::{
-    Batch, Chunk, Connectors, Field, Operator, OptionError, Reading, Registry, ResultSpec, SinkPlan,
-    SourcePlan, Spout, TableSpec, Type, Value, Wake, column, text,
+    Batch, Chunk, Connectors, Operator, OptionError, Reading, Registry, ResultSpec, SinkPlan, SourcePlan,
+    Spout, TableSpec, Wake,
 };
 use isobar_datasets::{FLIGHTS_CSV, FLIGHTS_DAYS};
+use isobar_types::time::DAY;
+use isobar_types::{Field, Type, Value, column, text};
 
 const KIND: &str = "demo-flights";
 

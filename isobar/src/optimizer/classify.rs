@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use isobar_dataflow::terminal::printable;
 use isobar_optimizer::models::Classifier;
+use isobar_security::terminal::printable;
 use ndarray::{Array1, Array2, Axis};
 use serde_json::json;
 

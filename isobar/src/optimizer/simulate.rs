@@ -4,9 +4,9 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use clap::{Args, ValueEnum, value_parser};
-use isobar_dataflow::date_pattern::Pattern;
 use isobar_optimizer::simulator::{Contender, Engine};
 use isobar_optimizer::{count, megabytes};
+use isobar_types::date_pattern::Pattern;
 use serde_json::json;
 
 use super::Answer;

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 use isobar_connectors::Sheet;
-use isobar_dataflow::nearest;
+use isobar_types::nearest;
 use ndarray::{Array1, Array2};
 
 use crate::sheet::Dialect;

@@ -1,7 +1,7 @@
 //! The user's own configurations, as in `workers=2, count=4, batch.linger=20ms; count=2`.
 
-use isobar_dataflow::units::parse_duration;
 use isobar_optimizer::{Job, Sizing, Stage};
+use isobar_types::units::parse_duration;
 
 use super::values::{batch_rows, count, positive_duration};
 
@@ -19,7 +19,7 @@ pub fn parse_all(text: &str, job: &Job) -> Result<Vec<Sizing>, String> {
 
 /// What it does not name is as the job would start.
 pub fn parse(text: &str, job: &Job) -> Result<Sizing, String> {
-    let (mut sizing, mut parallelism, mut named) = (Sizing::initial(job), None, vec![None; job.stages.len()]);
+    let (mut sizing, mut parallelism, mut named) = (job.initial_sizing(), None, vec![None; job.stages.len()]);
     for part in text.split(',').map(str::trim).filter(|it| !it.is_empty()) {
         let (key, value) = part.rsplit_once('=').map(|(key, value)| (key.trim(), value.trim())).ok_or_else(|| {
             format!("'{part}' is not NAME=VALUE; write a list such as 'parallelism=1; parallelism=4, batch.linger=20ms'")
@@ -33,7 +33,7 @@ pub fn parse(text: &str, job: &Job) -> Result<Sizing, String> {
                 count(value, 1..=usize::MAX).map(|it| parallelism = Some(it))
             }
             (_, "batch.rows") => batch_rows(value).map(|it| sizing.batch_rows = it),
-            (_, "batch.linger") => parse_duration(value).map(|it| sizing.linger = it),
+            (_, "batch.linger") => parse_duration(value).map_err(String::from).map(|it| sizing.linger = it),
             (_, "batch.queue") => positive_duration(value).map(|it| sizing.queue = it),
             _ => {
                 let names = Vec::from_iter(job.stages.iter().map(|stage| stage.name.as_str())).join(", ");
@@ -46,7 +46,7 @@ pub fn parse(text: &str, job: &Job) -> Result<Sizing, String> {
         let common = parallelism.filter(|_| !stage.fixed).map(|it| it.min(stage.max_executors));
         *executors = named.or(common).unwrap_or(*executors);
     }
-    Ok(sizing.fully_fused(job))
+    Ok(job.fully_fused(sizing))
 }
 
 fn executors(stage: &Stage, value: &str) -> Result<usize, String> {

@@ -5,11 +5,11 @@ use std::time::Duration;
 
 use isobar_adaptation::Strategy;
 use isobar_dataflow::Component;
-use isobar_dataflow::date_pattern::Pattern;
-use isobar_dataflow::units::{parse_bytes, parse_duration};
 use isobar_nimbus::{PolicyChoice, Samples};
 use isobar_optimizer::models::Classifier;
 use isobar_optimizer::{Limits, Statistic};
+use isobar_types::date_pattern::Pattern;
+use isobar_types::units::{parse_bytes, parse_duration};
 
 use super::Settings;
 use super::values::{batch_rows, choice, count, positive, positive_duration, share};
@@ -49,7 +49,9 @@ pub const KEYS: &[(&str, Apply)] = &[
     ("optimizer.mode", |it, value| {
         choice(value, &[("act", false), ("advise", true)]).map(|advises| it.advises = advises)
     }),
-    ("optimizer.cooldown", |it, value| parse_duration(value).map(|cooldown| it.job.cooldown = cooldown)),
+    ("optimizer.cooldown", |it, value| {
+        parse_duration(value).map_err(String::from).map(|cooldown| it.job.cooldown = cooldown)
+    }),
     ("optimizer.cpu-weight", |it, value| share(value).map(|weight| it.job.cpu_weight = weight)),
     ("rates.grow-above", |it, value| share(value).map(|share| it.job.rules.grow_above = share)),
     ("rates.shrink-below", |it, value| share(value).map(|share| it.job.rules.shrink_below = share)),
@@ -107,10 +109,14 @@ pub const KEYS: &[(&str, Apply)] = &[
         count(value, 1..=Component::MAX_EXECUTORS).map(|count| it.job.initial_executors = Some(count))
     }),
     ("batch.rows", |it, value| batch_rows(value).map(|rows| it.job.pinned_batch_rows = Some(rows))),
-    ("batch.linger", |it, value| parse_duration(value).map(|linger| it.job.pinned_linger = Some(linger))),
+    ("batch.linger", |it, value| {
+        parse_duration(value).map_err(String::from).map(|linger| it.job.pinned_linger = Some(linger))
+    }),
     ("batch.queue", |it, value| positive_duration(value).map(|queue| it.job.pinned_queue = Some(queue))),
     ("source.rate", |it, value| positive(value).map(|rate| it.rate = Some(rate))),
-    ("source.max-time-ahead", |it, value| parse_duration(value).map(|time| it.max_time_ahead = time)),
+    ("source.max-time-ahead", |it, value| {
+        parse_duration(value).map_err(String::from).map(|time| it.max_time_ahead = time)
+    }),
     ("source.rate-trace", |it, value| {
         it.trace = Some(value.into());
         Ok(())
@@ -130,7 +136,7 @@ pub const KEYS: &[(&str, Apply)] = &[
         sheet::encoding(value).map(|name| it.trace_dialect.encoding = Some(name))
     }),
     ("source.trace-timestamp-pattern", |it, value| {
-        Pattern::for_files(value).map(|form| it.trace_pattern = Some(form))
+        Pattern::for_files(value).map_err(String::from).map(|form| it.trace_pattern = Some(form))
     }),
     ("drill.rescale-interval", |it, value| {
         positive_duration(value)
@@ -138,7 +144,7 @@ pub const KEYS: &[(&str, Apply)] = &[
     }),
     ("drill.seed", |it, value| count(value, 0..=usize::MAX).map(|seed| it.drill_seed = seed as u64)),
     ("table.exec.source.idle-timeout", |it, value| {
-        parse_duration(value).map(|timeout| it.planning.idle_timeout = Some(timeout))
+        parse_duration(value).map_err(String::from).map(|timeout| it.planning.idle_timeout = Some(timeout))
     }),
     ("errors.dead-letter-table", |it, value| {
         table(value).map(|name| it.planning.dead_letter_table = Some(name))
@@ -148,11 +154,13 @@ pub const KEYS: &[(&str, Apply)] = &[
         choice(value, &[("error", false), ("drop", true)]).map(|drops| it.planning.drops_nulls = drops)
     }),
     ("table.exec.state.ttl", |it, value| {
-        parse_duration(value).map(|ttl| it.planning.state_ttl = Some(ttl).filter(|ttl| !ttl.is_zero()))
+        parse_duration(value)
+            .map_err(String::from)
+            .map(|ttl| it.planning.state_ttl = Some(ttl).filter(|ttl| !ttl.is_zero()))
     }),
     ("table.local-time-zone", |it, value| {
         let is_utc = ["UTC", "Etc/UTC", "GMT", "Z", "GMT+00:00"].contains(&value);
-        let known = || isobar_dataflow::Zone::named(value).map(|_| value.to_owned());
+        let known = || isobar_types::Zone::named(value).map(|_| value.to_owned());
         it.planning.other_time_zone = (!is_utc).then(known).transpose()?;
         Ok(())
     }),

@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
-use isobar_dataflow::units::parse_duration;
+use isobar_types::units::parse_duration;
 
 pub const MAX_RATE: f64 = 1e12;
 const MAX_BATCH_ROWS: usize = 1 << 20;

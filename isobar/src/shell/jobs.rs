@@ -6,8 +6,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use clap::ValueEnum;
-use isobar_nimbus::server::api::{Answer, Script, Submission};
 use isobar_nimbus::{JobState, Report};
+use isobar_server::api::{Answer, Script, Submission};
 use reqwest::Method;
 
 use crate::client::{Api, Server};

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use isobar_connectors::{BuiltIn, table};
-use isobar_dataflow::Field;
 use isobar_sql::{Position, Script, SqlError};
+use isobar_types::Field;
 
 use crate::failure::Failure;
 use crate::job::Source;

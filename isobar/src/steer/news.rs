@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use isobar_nimbus::sentence;
-use isobar_nimbus::server::Board;
 use isobar_optimizer::{count, span};
+use isobar_server::ExternalJobs;
 use isobar_steering::{Listed, Move, News, Pilot, Vertex};
 use serde_json::{Value, json};
 
@@ -18,7 +18,7 @@ pub struct Bulletin<'a> {
 }
 
 impl Bulletin<'_> {
-    pub fn publish(&self, as_json: bool, board: &Board) {
+    pub fn publish(&self, as_json: bool, external_jobs: &ExternalJobs) {
         let (event, planned) = match self.news {
             News::Advised(planned) => ("advised", Some(planned)),
             News::Requested(planned) => ("requested", Some(planned)),
@@ -29,12 +29,12 @@ impl Bulletin<'_> {
         };
         let (name, reason) = (self.name, self.reason());
         match (self.news, self.pilot) {
-            (News::Trouble(why), _) => board.show_trouble(name, why),
+            (News::Trouble(why), _) => external_jobs.show_trouble(name, why),
             (News::Advised(it), Some(pilot)) => {
-                board.show_decision(name, &pilot.job, None, &it.to, &reason, &it.weighed)
+                external_jobs.show_decision(name, &pilot.job, None, &it.to, &reason, &it.weighed)
             }
             (News::Confirmed(it, _), Some(pilot)) => {
-                board.show_decision(name, &pilot.job, Some(&it.from), &it.to, &reason, &it.weighed)
+                external_jobs.show_decision(name, &pilot.job, Some(&it.from), &it.to, &reason, &it.weighed)
             }
             _ => {}
         }
@@ -73,7 +73,7 @@ impl Bulletin<'_> {
     fn reason(&self) -> String {
         match (self.news, self.pilot) {
             (News::Advised(it) | News::Requested(it) | News::Confirmed(it, _), Some(pilot)) => {
-                let change = sentence(&it.from.describe_change(&it.to, &pilot.job), &it.because);
+                let change = sentence(&pilot.job.describe_change(&it.from, &it.to), &it.because);
                 match pilot.hazard().filter(|_| matches!(self.news, News::Advised(_))) {
                     Some(hazard) => {
                         format!("{change} This is only advice: {hazard}, or give --allow-state-loss.")

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::sync::mpsc;
 use std::time::{Duration, Instant, SystemTime};
 
-use isobar_nimbus::server::Board;
 use isobar_nimbus::{PolicyChoice, SampleStore, Samples};
+use isobar_server::ExternalJobs;
 use isobar_steering::{Engine, Listed, News, Pilot, Terms};
 
 use super::news::Bulletin;
@@ -25,7 +25,7 @@ pub struct Watch<'a> {
     /// Names or ids. With none, every job is steered.
     pub wanted: Vec<String>,
     pub json: bool,
-    pub board: Board,
+    pub external_jobs: ExternalJobs,
 }
 
 #[derive(Default)]
@@ -81,7 +81,7 @@ impl Watch<'_> {
                     .read_at
                     .is_some_and(|then| start.elapsed() - then < ABSENCE.max(2 * self.terms.interval))
             });
-            self.board.retain(|name| listed.contains_key(name), |name| jobs.contains_key(name));
+            self.external_jobs.retain(|name| listed.contains_key(name), |name| jobs.contains_key(name));
         }
     }
 
@@ -147,9 +147,15 @@ impl Watch<'_> {
         {
             let (sizing, limit) =
                 (pilot.sizing(), if let Some(News::Limited(why)) = &news { Some(why.clone()) } else { None });
-            self.board.show_sample(name, &pilot.job, &sizing, pilot.reading.slots(&sizing.executors), sample);
+            self.external_jobs.show_sample(
+                name,
+                &pilot.job,
+                &sizing,
+                pilot.reading.slots(&sizing.executors),
+                sample,
+            );
             let only_advises = !self.terms.applies || pilot.hazard().is_some();
-            self.board.show_optimizer(name, self.policy.name(), only_advises, &*pilot.policy, limit);
+            self.external_jobs.show_optimizer(name, self.policy.name(), only_advises, &*pilot.policy, limit);
         }
         let Some(news) = news else { return };
         if self.terms.once && !matches!(news, News::Requested(_)) {
@@ -159,7 +165,7 @@ impl Watch<'_> {
             if let News::Trouble(why) | News::Limited(why) = &news { Some(why.clone()) } else { None };
         if std::mem::replace(&mut steered.told, complaint.clone()) != complaint || complaint.is_none() {
             Bulletin { name, job, pilot: steered.pilot.as_ref(), news: &news }
-                .publish(self.json, &self.board);
+                .publish(self.json, &self.external_jobs);
         }
     }
 }

@@ -4,9 +4,10 @@ use std::fs;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use isobar_connectors::BuiltIn;
-use isobar_dataflow::{Batch, Keys, RowKind, Type, Value, column};
+use isobar_dataflow::{Batch, Keys, RowKind};
 use isobar_operator_state::{GroupSet, Key, KeyGroup, KeyedState, Scope, State, Stored, envelope};
 use isobar_sql::{PlanOptions, STACK_BYTES, Script};
+use isobar_types::{Type, Value, column};
 use rand::prelude::*;
 use serde::{Deserialize, Serialize};
 

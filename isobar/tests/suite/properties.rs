@@ -7,8 +7,9 @@ mod memory;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use memory::{Event, Row, SECOND, simulate};
 use rand::prelude::*;
+
+use memory::{Event, Row, SECOND, simulate};
 
 const SEEDS: u64 = 40;
 const DELAY: i64 = 3;

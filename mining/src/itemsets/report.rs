@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Error;
 use super::growth::{self, Budget, MOST_STEPS};
-use super::tally::{Bounds, Tally};
+use super::tally::{Bounds, ItemsetCounts};
 use super::transactions::Transactions;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -27,7 +27,12 @@ pub struct Frequent {
     pub at_most: u64,
 }
 
-pub fn compile(tally: &Tally, held: &Transactions, support: f64, limit: usize) -> Result<Report, Error> {
+pub fn compile(
+    tally: &ItemsetCounts,
+    held: &Transactions,
+    support: f64,
+    limit: usize,
+) -> Result<Report, Error> {
     let transactions = tally.transactions() + held.rows.len() as u64;
     // 0.07 × 100 is a little above 7 in floating point.
     let threshold = (support * transactions as f64 * (1.0 - 1e-14)).ceil() as u64;

@@ -2,7 +2,7 @@
 
 use super::report::{self, Report};
 use super::synopsis::{self, Content, Synopsis};
-use super::tally::Tally;
+use super::tally::ItemsetCounts;
 use super::transactions::Transactions;
 use super::{Error, check_tolerance};
 
@@ -15,7 +15,7 @@ pub struct Root {
     pub(crate) support: f64,
     pub(crate) tolerance: f64,
     pub(crate) most_itemsets: usize,
-    pub(crate) tally: Tally,
+    pub(crate) tally: ItemsetCounts,
     /// How many entries were left when the tally last forgot some.
     pub(crate) remembered: usize,
     pub(crate) held: Transactions,

@@ -6,7 +6,7 @@ use super::vocabulary::Vocabulary;
 use crate::Map;
 
 #[derive(Clone, Debug, Default)]
-pub struct Tally {
+pub struct ItemsetCounts {
     pub(crate) vocabulary: Vocabulary,
     pub(crate) entries: Map<Itemset, Entry>,
     pub(crate) transactions: u64,
@@ -30,7 +30,7 @@ pub struct Bounds {
     pub most: u64,
 }
 
-impl Tally {
+impl ItemsetCounts {
     pub fn add(&mut self, summary: &Summary) {
         let items: Vec<_> =
             summary.names.iter().map(|name| Some(self.vocabulary.number(name.as_ref()?))).collect();

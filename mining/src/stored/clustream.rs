@@ -1,11 +1,10 @@
 //! The stored form of micro-clusters and their summaries.
 
-use crate::clustream::pyramid::Id;
 use isobar_stored::layout;
 
 use crate::clustream::cluster::Cluster;
 use crate::clustream::micro::{Micro, MicroClusters};
-use crate::clustream::pyramid::{Pyramid, Snapshot};
+use crate::clustream::pyramid::{Id, Pyramid, PyramidSnapshot};
 use crate::clustream::summary::Summary;
 
 layout!(
@@ -41,13 +40,13 @@ layout!(
 
 layout!(
     struct Pyramid {
-        snapshots: Vec<Snapshot>,
+        snapshots: Vec<PyramidSnapshot>,
         taken: u64,
     }
 );
 
 layout!(
-    struct Snapshot {
+    struct PyramidSnapshot {
         number: u64,
         until: u64,
         clusters: Vec<(Id, Cluster)>,

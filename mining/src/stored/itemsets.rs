@@ -1,15 +1,15 @@
 //! The stored form of monitors and of the root.
 
-use crate::Map;
-use crate::itemsets::{Item, Itemset};
 use isobar_stored::layout;
 
+use crate::Map;
 use crate::itemsets::monitor::Monitor;
 use crate::itemsets::root::Root;
 use crate::itemsets::rows::Rows;
-use crate::itemsets::tally::{Entry, Tally};
+use crate::itemsets::tally::{Entry, ItemsetCounts};
 use crate::itemsets::transactions::Transactions;
 use crate::itemsets::vocabulary::Vocabulary;
+use crate::itemsets::{Item, Itemset};
 
 layout!(
     struct Monitor {
@@ -24,7 +24,7 @@ layout!(
         support: f64,
         tolerance: f64,
         most_itemsets: usize,
-        tally: Tally,
+        tally: ItemsetCounts,
         remembered: usize,
         held: Transactions,
         too_dense: usize,
@@ -32,7 +32,7 @@ layout!(
 );
 
 layout!(
-    struct Tally {
+    struct ItemsetCounts {
         vocabulary: Vocabulary,
         entries: Map<Itemset, Entry>,
         transactions: u64,

@@ -2,18 +2,18 @@
 
 use std::time::Duration;
 
-use isobar_coordination::Standing;
-use isobar_dataflow::{Error, Result};
-use isobar_optimizer::{Sizing, span};
+use isobar_coordination::JobAssignment;
+use isobar_dataflow::{Epoch, Error, Result};
+use isobar_optimizer::span;
 use isobar_protocol::Ownership;
 
 use super::Master;
-use crate::attempt::Attempt;
-use crate::cluster::{Cluster, Level};
-use crate::crew::Crew;
-use crate::placement::{self, Layout};
-use crate::snapshot::Snapshot;
-use crate::steering::Steering;
+use crate::checkpoints::snapshot::JobSnapshot;
+use crate::master::attempt::Attempt;
+use crate::master::worker_set::WorkerSet;
+use crate::scheduling::cluster::{Cluster, Level};
+use crate::scheduling::placement::Layout;
+use crate::sizing::SizingController;
 use crate::{JobState, Plan};
 
 /// How often a job that cannot start looks again.
@@ -29,7 +29,7 @@ impl Master {
     pub(super) fn start(&mut self, cluster: &mut dyn Cluster) -> Result<()> {
         match self.claim(cluster) {
             Err(Error::Unavailable(why)) if self.is_supervised() => {
-                if self.ledger.report.error.as_ref() != Some(&why) {
+                if self.report_builder.report.error.as_ref() != Some(&why) {
                     cluster.say(Level::Warning, &format!("Waiting to start: {why}."));
                     self.set_state(JobState::Recovering, Some(why));
                 }
@@ -44,40 +44,42 @@ impl Master {
         }
 
         let (plan, adopting) = (&mut self.job.plan, !self.setup.survivors.is_empty());
-        let mut crew =
-            Crew::new(self.setup.checkpoints.last_number(), std::mem::take(&mut self.setup.survivors));
+        let mut worker_set = WorkerSet::new(
+            Epoch::claimed_as(self.setup.checkpoints.last_number()),
+            std::mem::take(&mut self.setup.survivors),
+        );
         if !adopting {
-            crew.staff(plan, cluster);
+            worker_set.staff(plan, cluster);
         }
-        let workers = crew.staying();
+        let workers = worker_set.staying();
         let absent = plan.pins.values().find(|pin| workers.iter().all(|(_, supervisor)| supervisor != *pin));
         if workers.is_empty() || absent.is_some() {
-            crew.release_all(cluster);
+            worker_set.release_all(cluster);
             return Err(no_room(absent.map(String::as_str)));
         }
-        plan.job.cores = plan.job.limits.max_cores.unwrap_or(crew.cores());
+        plan.job.cores = plan.job.limits.max_cores.unwrap_or(worker_set.cores());
         self.advisor.begin(plan, cluster);
         let known = self.job.sizing.clone().or_else(|| self.advisor.first_sizing(plan, cluster));
-        let sizing = known.unwrap_or_else(|| Sizing::initial(&plan.job)).with_pins(&plan.job);
+        let sizing = plan.job.with_pins(&known.unwrap_or_else(|| plan.job.initial_sizing()));
         let layout = Layout { plan, sizing: &sizing, workers: &workers };
-        let homes = layout.homes(&[], &self.ledger.rows_out());
-        let standing = Standing {
+        let homes = layout.homes(&[], &self.report_builder.rows_out());
+        let job_assignment = JobAssignment {
             epoch: self.job.epoch,
             origin: self.origin.unwrap_or(cluster.now()),
-            configuration: placement::configuration(&sizing),
+            sizing: sizing.clone(),
             ownerships: homes
                 .iter()
                 .enumerate()
                 .map(|(at, home)| Ownership::spread(&layout.seats(at, *home)))
                 .collect(),
-            checkpoint: self.job.epoch,
+            checkpoint: self.job.epoch.claim(),
         };
         let storage = self.setup.keeps_state.then(|| self.setup.checkpoints.storage.url().to_owned());
-        let mut attempt = Attempt::new(crew, standing, storage);
+        let mut attempt = Attempt::new(worker_set, job_assignment, storage);
         if adopting {
             attempt.adopt(cluster);
         }
-        self.running = Some((attempt, Steering::new(&self.advisor, &self.job.plan, cluster.now())));
+        self.running = Some((attempt, SizingController::new(&self.advisor, &self.job.plan, cluster.now())));
         Ok(())
     }
 
@@ -108,18 +110,21 @@ impl Master {
                 Some(Change::Back) => found.proven(),
                 // The plan may have been rescaled since its last checkpoint.
                 None if found.plan.digest == current.plan.digest => {
-                    Snapshot { plan: current.plan.clone(), sizing: current.sizing.clone(), ..found }
+                    JobSnapshot { plan: current.plan.clone(), sizing: current.sizing.clone(), ..found }
                 }
                 // Only the checkpoint before a change could be read.
                 None => found.carried_to(current.plan.clone(), nonce).0,
             };
-            Result::Ok(Snapshot { epoch: if adopting { snapshot.epoch } else { number }, ..snapshot })
+            Result::Ok(JobSnapshot {
+                epoch: if adopting { snapshot.epoch } else { Epoch::claimed_as(number) },
+                ..snapshot
+            })
         })?;
         if self.change.take().is_some() {
             self.origin = None;
-            self.ledger.journal.interrupt();
+            self.report_builder.decision_log.interrupt();
         }
-        self.ledger.fit(&self.job.plan.topology);
+        self.report_builder.fit(&self.job.plan.topology);
         Ok(())
     }
 
@@ -146,9 +151,9 @@ impl Master {
                 self.change = Some(Change::Back);
                 Ok(Duration::ZERO)
             }
-            _ => self.troubles.note(&error, cluster.now()),
+            _ => self.restart_policy.note(&error, cluster.now()),
         };
-        self.ledger.add_failure(error.to_string(), cluster.now());
+        self.report_builder.add_failure(error.to_string(), cluster.now());
         match delay {
             Ok(delay) => {
                 if self.is_supervised() {
@@ -156,14 +161,14 @@ impl Master {
                     cluster.say(Level::Warning, &format!("Recovering {when}, because {error}."));
                 }
                 self.abandon(cluster);
-                self.ledger.report.restarts += 1;
+                self.report_builder.report.restarts += 1;
                 self.next_start = cluster.now() + delay;
                 self.set_state(JobState::Recovering, Some(error.to_string()));
                 self.on_interrupted(cluster);
             }
             Err(message) => {
                 let cause = self.setup.checkpoints.damage.as_ref().filter(|why| !message.contains(*why));
-                self.ledger.report.error =
+                self.report_builder.report.error =
                     Some(cause.map_or_else(|| message.clone(), |why| format!("{why}; and {message}")));
                 self.end(JobState::Failed, cluster);
             }
@@ -175,8 +180,8 @@ impl Master {
         self.satisfied.clear();
         self.setup.survivors.drain(..).for_each(|(worker, ..)| cluster.release(worker));
         if let Some((attempt, _)) = self.running.take() {
-            attempt.crew.release_all(cluster);
-            self.ledger.rest();
+            attempt.worker_set.release_all(cluster);
+            self.report_builder.rest();
             cluster.sweep();
         }
     }

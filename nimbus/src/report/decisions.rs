@@ -104,7 +104,7 @@ impl CandidateReport {
         Self::of(Shape::new(topology, &assessment.sizing), assessment)
     }
 
-    pub(crate) fn of(shape: Shape, assessment: &Assessment) -> Self {
+    pub fn of(shape: Shape, assessment: &Assessment) -> Self {
         Self {
             shape,
             cores: assessment.cores,

@@ -89,7 +89,7 @@ impl ObjectiveReport {
     }
 
     /// The statistic that it is about.
-    pub(crate) fn pick(&self, latency: &LatencyReport) -> f64 {
+    pub fn pick(&self, latency: &LatencyReport) -> f64 {
         match self.statistic {
             LatencyStatistic::Mean => latency.mean,
             LatencyStatistic::P50 => latency.p50,

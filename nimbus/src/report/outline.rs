@@ -29,7 +29,7 @@ pub struct InputOutline {
 }
 
 impl Outline {
-    pub(crate) fn new(topology: &Topology, component: &Component) -> Self {
+    pub fn new(topology: &Topology, component: &Component) -> Self {
         let input = |Input { from, grouping, .. }: &Input| InputOutline {
             from: topology[*from].name.clone(),
             grouping: grouping.to_string(),

@@ -27,7 +27,7 @@ pub struct Resources {
 
 impl Resources {
     /// Treats cores and memory alike.
-    pub(crate) fn with(self, other: Self, combine: impl Fn(f64, f64) -> f64) -> Self {
+    pub fn with(self, other: Self, combine: impl Fn(f64, f64) -> f64) -> Self {
         Self {
             cores: combine(self.cores, other.cores),
             memory_bytes: combine(self.memory_bytes, other.memory_bytes),

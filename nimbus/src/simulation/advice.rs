@@ -8,7 +8,7 @@ use isobar_optimizer::{Experience, Sample, Sizing, StageSample};
 
 use super::job;
 use super::world::World;
-use crate::advisor::Advisor;
+use crate::sizing::advisor::Advisor;
 use crate::{Plan, PolicyChoice, SampleStore, Samples};
 
 #[test]
@@ -17,7 +17,7 @@ fn a_policy_that_panics_gives_way_to_a_simpler_one() {
     let plan = Plan { policy: PolicyChoice::Learned, ..job::plan(&mut world.random) };
     advisor.begin(&plan, &mut world);
     // No policy expects a sizing of some other job.
-    let foreign = Sizing { executors: Vec::new(), fused: Vec::new(), ..Sizing::initial(&plan.job) };
+    let foreign = Sizing { executors: Vec::new(), fused: Vec::new(), ..plan.job.initial_sizing() };
     for second in 1..30 {
         let stages = vec![StageSample::default(); plan.job.stages.len()];
         let sample = Sample {

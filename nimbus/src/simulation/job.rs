@@ -7,13 +7,14 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use isobar_dataflow::time::SECOND;
 use isobar_dataflow::{
-    Batch, Bolt, Bookmark, Chunk, Component, ComponentId, Context, Error, Event, EventTime, Grouping, Input,
-    Operator, Reading, Registry, Result, Role, Spout, Topology, Transform, Type, Value, Wake, column,
+    Batch, Bolt, Bookmark, Chunk, Component, ComponentId, Context, Emit, Error, Event, EventTime, Grouping,
+    Input, Operator, Reading, Registry, Result, Role, Spout, Topology, Transform, Wake,
 };
 use isobar_operator_state::{Key, Stored};
 use isobar_optimizer::{Job, Stage};
+use isobar_types::time::SECOND;
+use isobar_types::{Type, Value, column};
 use parking_lot::Mutex;
 use rand::prelude::*;
 use serde::{Deserialize, Serialize};
@@ -65,7 +66,7 @@ pub fn plan(random: &mut StdRng) -> Plan {
             transforms,
             inputs,
             max_executors,
-            temper: Default::default(),
+            traits: Default::default(),
         });
     };
     let event_time = Some(EventTime {
@@ -224,9 +225,10 @@ impl Bolt for Windows {
     fn advance(&mut self, context: &mut Context<Counts>) -> Result<()> {
         assert!(std::mem::replace(&mut self.0, context.watermark.0) <= self.0, "the watermark went back");
         let mut rows = Vec::new();
-        context.effects.has_more = context.state.fire(context.watermark.0, |_, Counts(key, counts, _)| {
+        let has_more = context.state.fire(context.watermark.0, |_, Counts(key, counts, _)| {
             rows.extend(counts.pop_first().map(|(end, count)| [*key, end, count]))
         });
+        context.effects.set_has_more(has_more);
         context.effects.emit(batch_of(&rows));
         Ok(())
     }

@@ -15,7 +15,7 @@ use rand::prelude::*;
 
 use super::job::{self, Outside};
 use super::store::Store;
-use crate::cluster::{Cluster, Level, Seat, Survivor};
+use crate::scheduling::cluster::{Cluster, Level, Seat, Survivor};
 
 const SUPERVISORS: [&str; 3] = ["east", "north", "west"];
 const TICK: Duration = Duration::from_micros(100);

@@ -7,10 +7,10 @@ mod version_1;
 
 use isobar_dataflow::{Error, Result};
 use isobar_operator_state::envelope;
+use isobar_stored::StoredAs;
 use serde::{Deserialize, Serialize};
 
-use crate::snapshot::Snapshot;
-use isobar_stored::StoredAs;
+use crate::checkpoints::snapshot::JobSnapshot;
 
 const VERSION: u8 = 2;
 
@@ -18,16 +18,16 @@ const VERSION: u8 = 2;
 struct Manifest {
     /// Tells its writer's from another's with the same contents.
     nonce: u64,
-    snapshot: state::Snapshot,
+    snapshot: state::JobSnapshot,
 }
 
-pub fn write(snapshot: &Snapshot, nonce: u64) -> Vec<u8> {
+pub fn write(snapshot: &JobSnapshot, nonce: u64) -> Vec<u8> {
     let manifest = Manifest { nonce, snapshot: StoredAs::store(snapshot) };
     envelope::seal(VERSION, &serde_json::to_vec(&manifest).expect("invariant: a manifest is plain data"))
 }
 
 /// `url` is what an error calls it.
-pub fn read(bytes: &[u8], url: &str) -> Result<Snapshot> {
+pub fn read(bytes: &[u8], url: &str) -> Result<JobSnapshot> {
     let (version, json) = envelope::open(VERSION, bytes).map_err(|error| error.in_file(url))?;
     let manifest: serde_json::Result<Manifest> = match version {
         1 => serde_json::from_slice(json).and_then(version_1::upgrade).and_then(serde_json::from_value),

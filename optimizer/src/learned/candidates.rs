@@ -31,7 +31,7 @@ impl Situation<'_> {
                 self.job
                     .candidates
                     .iter()
-                    .map(|it| Sizing { workers: workers(it), ..it.with_pins(self.job) }),
+                    .map(|it| Sizing { workers: workers(it), ..self.job.with_pins(it) }),
             );
         }
         let mut distinct = Vec::new();
@@ -60,7 +60,7 @@ impl Situation<'_> {
         for (at, stage) in job.stages.iter().enumerate() {
             let head = stage.inputs.first().map_or(at, |input| heads[*input]);
             let fits = chains[head] + chains[at] <= aim(demand.stages[at].target);
-            shape.fused[at] = shape.can_fuse(job, at) && (fits || job.cores == 1);
+            shape.fused[at] = job.can_fuse(&shape, at) && (fits || job.cores == 1);
             if shape.fused[at] {
                 (heads[at], chains[head]) = (head, chains[head] + chains[at]);
             }

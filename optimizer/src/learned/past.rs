@@ -117,7 +117,7 @@ impl Past {
             Some(anchor) => (anchor.clone(), Basis::Measured(anchor.rate)),
             None => self.borrow(job),
         };
-        let current = &Sizing::initial(job).with_pins(job);
+        let current = &job.with_pins(&job.initial_sizing());
         let required = rate.max(job.objective.throughput.unwrap_or(0.0));
         let mut demand = Demand { expected: rate, ..Demand::steady(job, &anchor, required) };
         for ((stage, bounds), now) in job.stages.iter().zip(&mut demand.stages).zip(&current.executors) {
@@ -152,7 +152,7 @@ impl Past {
             StageCost { kind: stage.kind.clone(), reach: 1.0, busy, cpu, ..StageCost::default() }
         };
         (
-            Anchor::guess(Sizing::initial(job), job.stages.iter().map(cost).collect()),
+            Anchor::guess(job.initial_sizing(), job.stages.iter().map(cost).collect()),
             Basis::Borrowed { guessed },
         )
     }

@@ -76,7 +76,7 @@ impl Solo {
         let current = &anchor.sizing;
         let executors = job.stages.iter().zip(&current.executors);
         let executors = executors.map(|(stage, now)| if stage.is_free() { 1 } else { *now }).collect();
-        let alone = Sizing { executors, ..current.clone() }.fully_fused(job);
+        let alone = job.fully_fused(Sizing { executors, ..current.clone() });
         let is_open = current.threads() > 1 && current.workers == 1 && job.candidates.is_empty();
         let is_barred = at < self.barred.0 && rate >= self.barred.1;
 

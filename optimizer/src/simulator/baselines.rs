@@ -45,7 +45,7 @@ impl Policy for Threshold {
         (next.executors != current.executors).then(|| {
             self.last_move = sample.at;
             let next = Sizing { batch_rows: next.batch_rows.max(128), ..next };
-            Decision::by_rule(next.fully_fused(&self.job), "utilisation has passed a threshold")
+            Decision::by_rule(self.job.fully_fused(next), "utilisation has passed a threshold")
         })
     }
 }
@@ -53,7 +53,7 @@ impl Policy for Threshold {
 impl Engine {
     /// By the true costs: among every batch size and a few lingers, and then among numbers of workers.
     pub(super) fn cheapest(&self, rate: f64, margin: f64) -> Sizing {
-        let (objective, first) = (self.job.objective.latency, Sizing::initial(&self.job));
+        let (objective, first) = (self.job.objective.latency, self.job.initial_sizing());
         let best = |sizings: Vec<Sizing>| {
             let scored = sizings.into_iter().map(|sizing| {
                 let sizing = self.fewest(sizing, rate, margin);
@@ -88,7 +88,7 @@ impl Engine {
                     .clamp(1, stage.max_executors);
             }
             sizing.workers = self.room.workers_for(&self.job, flow.cores / aim, flow.memory_bytes).max(least);
-            sizing = sizing.fully_fused(&self.job);
+            sizing = self.job.fully_fused(sizing);
         }
         sizing
     }

@@ -100,7 +100,7 @@ pub(super) struct Flow {
 impl Engine {
     pub fn new(job: Job, room: Room, costs: Vec<Cost>, seed: u64) -> Self {
         let (backlog, delay, now, weather, debt) = Default::default();
-        let (sizing, random) = (Sizing::initial(&job), StdRng::seed_from_u64(seed));
+        let (sizing, random) = (job.initial_sizing(), StdRng::seed_from_u64(seed));
         Self { job, room, costs, sizing, backlog, delay, noise: 0.04, now, weather, debt, random }
     }
 

@@ -9,8 +9,7 @@ use isobar_optimizer::{Basis, Job, Past, Policy, Room, Sizing};
 use crate::{WORK, World, job};
 
 fn listed(executors: usize) -> Sizing {
-    Sizing { executors: vec![1, executors, 1], batch_rows: 128, ..Sizing::initial(&job()) }
-        .fully_fused(&job())
+    job().fully_fused(Sizing { executors: vec![1, executors, 1], batch_rows: 128, ..job().initial_sizing() })
 }
 
 #[test]

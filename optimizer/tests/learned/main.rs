@@ -67,7 +67,7 @@ impl World {
             self.now = sample.at.as_secs_f64();
             match self.policy.decide(&sample, &self.engine.sizing) {
                 Some(Decision::Move { to, because, weighed }) => {
-                    let change = self.engine.sizing.describe_change(&to, &self.engine.job);
+                    let change = self.engine.job.describe_change(&self.engine.sizing, &to);
                     self.moves.push(Move {
                         at: self.now,
                         sentence: format!("{change} because {because}"),

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use isobar_dataflow::{Layout, Value};
+use isobar_types::{Layout, Value};
 
 use super::distinct::Distinct;
 use super::moments::Moments;

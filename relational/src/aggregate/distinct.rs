@@ -5,7 +5,8 @@ use std::collections::HashMap;
 use std::hash::Hash;
 
 use hashbrown::DefaultHashBuilder;
-use isobar_dataflow::{Layout, Value, decode_key, encode_key};
+use isobar_dataflow::{decode_key, encode_key};
+use isobar_types::{Layout, Value};
 use smallvec::SmallVec;
 
 use super::Aggregate;

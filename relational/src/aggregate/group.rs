@@ -3,7 +3,8 @@
 use arrow::array::{Array, AsArray};
 use arrow::buffer::NullBuffer;
 use arrow::datatypes::{Float64Type, Int64Type};
-use isobar_dataflow::{Batch, Keys, Value};
+use isobar_dataflow::{Batch, Keys};
+use isobar_types::Value;
 
 use super::accumulator::Accumulator;
 use super::{Aggregate, AggregateFunction, Aggregation};

@@ -1,6 +1,6 @@
 //! The state of variance and standard deviation.
 
-use isobar_dataflow::{Type, Value, decimal};
+use isobar_types::{Type, Value, decimal};
 
 use super::{Aggregate, AggregateFunction};
 

@@ -1,7 +1,7 @@
 //! The state of `SUM` and `AVG`.
 
 use arrow::datatypes::i256;
-use isobar_dataflow::{Type, Value, decimal};
+use isobar_types::{Type, Value, decimal};
 
 use super::{Aggregate, AggregateFunction};
 

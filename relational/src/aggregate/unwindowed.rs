@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use isobar_dataflow::{Batch, Bolt, Context, Result, RowKind};
+use isobar_dataflow::{Batch, Bolt, Context, Emit, Result, RowKind};
 use isobar_operator_state::Stored;
 use serde::{Deserialize, Serialize};
 
@@ -17,13 +17,13 @@ impl GroupAggregate {
 }
 
 #[derive(Clone, Default)]
-pub struct Tally {
+pub struct GroupState {
     /// A group whose rows have all been retracted disappears.
     pub(crate) rows: i64,
     pub(crate) group: Group,
 }
 
-impl Tally {
+impl GroupState {
     /// Applies changes in order. A group that is absent has nothing to retract, and one that empties starts afresh.
     fn change(&mut self, aggregation: &Aggregation, arguments: &Arguments, batch: &Batch, rows: &[u32]) {
         let mut start = 0;
@@ -38,7 +38,7 @@ impl Tally {
     }
 }
 
-impl Stored for Tally {
+impl Stored for GroupState {
     fn is_vacant(&self) -> bool {
         self.rows == 0
     }
@@ -49,16 +49,16 @@ impl Stored for Tally {
 }
 
 impl Bolt for GroupAggregate {
-    type Entry = Tally;
+    type Entry = GroupState;
 
-    fn poll(&mut self, context: &mut Context<Tally>) -> Result<Option<Duration>> {
+    fn poll(&mut self, context: &mut Context<GroupState>) -> Result<Option<Duration>> {
         self.1.poll(context.state)
     }
 
-    fn process(&mut self, batch: Batch, context: &mut Context<Tally>) -> Result<()> {
+    fn process(&mut self, batch: Batch, context: &mut Context<GroupState>) -> Result<()> {
         let aggregation = &self.0;
         let arguments = Arguments::new(aggregation, &batch);
-        let mut results = aggregation.output(false, &mut context.effects.batches);
+        let mut results = aggregation.output(false, context.effects.batches());
         let (mut before, mut after) = (Vec::new(), Vec::new());
         context.state.update_each(batch.rows_by_key().iter(), |key, rows, tally| {
             before.clear();

@@ -6,9 +6,10 @@ use arrow::array::{ArrayRef, Float64Array, Int64Array};
 use arrow::compute::{binary, try_binary};
 use arrow::datatypes::i256;
 use arrow::error::ArrowError;
-use isobar_dataflow::decimal::{self, MAX_PRECISION};
-use isobar_dataflow::time::DAY;
-use isobar_dataflow::{Layout, Result, Type, column};
+use isobar_dataflow::Result;
+use isobar_types::decimal::{self, MAX_PRECISION};
+use isobar_types::time::DAY;
+use isobar_types::{Layout, Type, column};
 use serde::{Deserialize, Serialize};
 
 use super::{Checked, Expr, Node, common_type};

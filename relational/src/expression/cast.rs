@@ -5,11 +5,11 @@ use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef};
 use arrow::datatypes::{Float64Type, Int64Type};
-use isobar_dataflow::time::Written;
-use isobar_dataflow::{Layout, Result, Type, Value, column, decimal, text};
+use isobar_dataflow::Result;
+use isobar_types::time::Written;
+use isobar_types::{Layout, Type, Value, Zone, column, decimal, text};
 
 use super::{Checked, Expr, Node};
-use isobar_dataflow::Zone;
 
 /// See [`Node::Cast`].
 #[derive(Clone, Copy)]

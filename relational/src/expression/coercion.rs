@@ -1,7 +1,7 @@
 //! Which types meet, and in what type.
 
-use isobar_dataflow::decimal::MAX_PRECISION;
-use isobar_dataflow::{Field, Layout, Type};
+use isobar_types::decimal::MAX_PRECISION;
+use isobar_types::{Field, Layout, Type};
 
 use super::{Checked, Expr};
 

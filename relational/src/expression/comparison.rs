@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, BooleanArray, Datum, Scalar};
 use arrow::compute::kernels::cmp;
-use isobar_dataflow::decimal::MAX_PRECISION;
-use isobar_dataflow::{Batch, Layout, Result, Type, Value, column};
+use isobar_dataflow::{Batch, Result};
+use isobar_types::decimal::MAX_PRECISION;
+use isobar_types::{Layout, Type, Value, column};
 use serde::{Deserialize, Serialize};
 
 use super::{Checked, Expr, Node, common_type};

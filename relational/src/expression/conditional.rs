@@ -8,7 +8,8 @@ use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, UInt32Array};
 use arrow::buffer::{BooleanBuffer, NullBuffer};
 use arrow::compute::kernels::zip::zip;
 use arrow::compute::{and_kleene, is_null, or_kleene, take};
-use isobar_dataflow::{Batch, Result, Type};
+use isobar_dataflow::{Batch, Result};
+use isobar_types::Type;
 use serde::{Deserialize, Serialize};
 
 use super::{Arithmetic, Checked, Expr, Node};

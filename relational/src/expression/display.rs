@@ -1,6 +1,6 @@
 //! Expressions as SQL again, for `isobar explain`.
 
-use isobar_dataflow::{Type, Value};
+use isobar_types::{Type, Value};
 
 use super::{Expr, Node, to_text};
 

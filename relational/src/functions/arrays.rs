@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use isobar_dataflow::{Type, Value};
+use isobar_types::{Type, Value};
 
 use super::collections::{contains_type, element, map};
 use super::signature::Returns::{self, Computed};

@@ -1,6 +1,6 @@
 //! Functions of rows, arrays and maps, and of several values of any one type.
 
-use isobar_dataflow::{Field, Type, Value};
+use isobar_types::{Field, Type, Value};
 
 use super::signature::Returns::Computed;
 use super::signature::Takes::{Alike, Any, Regex, Text};

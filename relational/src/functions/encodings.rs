@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use base64::prelude::*;
-use isobar_dataflow::{Type, Value};
+use isobar_types::{Type, Value};
 use regex::Regex;
 use sha2::Digest;
 

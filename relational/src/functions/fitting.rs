@@ -2,8 +2,8 @@
 
 use std::borrow::Cow;
 
-use isobar_dataflow::decimal::{self, MAX_PRECISION};
-use isobar_dataflow::{Type, Value};
+use isobar_types::decimal::{self, MAX_PRECISION};
+use isobar_types::{Type, Value};
 
 use super::check_value_size;
 use super::signature::Returns::Computed;

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use isobar_dataflow::json::Rewriting;
-use isobar_dataflow::spelling::{Spelling, write_java_string};
-use isobar_dataflow::{Type, Value, decimal};
+use isobar_types::json::Rewriting;
+use isobar_types::spelling::{Spelling, write_java_string};
+use isobar_types::{Type, Value, decimal};
 use serde_json::value::RawValue;
 
 use super::Row;

@@ -3,8 +3,8 @@
 use std::cell::RefCell;
 use std::collections::HashMap;
 
-use isobar_dataflow::Type;
-use isobar_dataflow::json::Rewriting;
+use isobar_types::Type;
+use isobar_types::json::Rewriting;
 use serde_json::Value as Json;
 use serde_json::value::RawValue;
 use serde_json_path::{JsonPath, NormalizedPath, PathElement};

@@ -2,8 +2,8 @@
 
 use std::f64::consts;
 
-use isobar_dataflow::decimal::{self, MAX_PRECISION};
-use isobar_dataflow::{Type, Value};
+use isobar_types::decimal::{self, MAX_PRECISION};
+use isobar_types::{Type, Value};
 
 use super::signature::Takes::{Double, Integer, Number};
 use super::signature::{Function, Returns, SAME, function};

@@ -5,7 +5,7 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
-use isobar_dataflow::{Type, Value};
+use isobar_types::{Type, Value};
 
 use super::java_regex::{Found, JavaRegex};
 use super::signature::Takes::{self, Integer, Text};

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use isobar_dataflow::{Type, Value, decimal, text};
+use isobar_types::{Type, Value, decimal, text};
 use regex::Regex;
 
 use super::signature::Takes::{Any, Text};

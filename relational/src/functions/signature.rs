@@ -1,6 +1,6 @@
 //! What a function takes and returns, and the check of a call against that.
 
-use isobar_dataflow::{Layout, Type, date_pattern};
+use isobar_types::{Layout, Type, date_pattern};
 
 use super::{Outcome, Row, patterns};
 use crate::Expr;
@@ -152,8 +152,10 @@ impl Takes {
         let argument = argument.coerce(&to).map_err(|why| format!("is wrong: {why}"))?;
         let checked = match (self, argument.as_literal().and_then(|value| value.text())) {
             (Self::Regex, Some(pattern)) => patterns::compile(pattern).map(drop),
-            (Self::DatePattern, Some(pattern)) => date_pattern::Pattern::new(pattern).map(drop),
-            (Self::Zone, Some(name)) => isobar_dataflow::Zone::named(name).map(drop),
+            (Self::DatePattern, Some(pattern)) => {
+                date_pattern::Pattern::new(pattern).map(drop).map_err(String::from)
+            }
+            (Self::Zone, Some(name)) => isobar_types::Zone::named(name).map(drop).map_err(String::from),
             (Self::JsonPath, Some(path)) => super::json_path::check(path),
             _ => Ok(()),
         };

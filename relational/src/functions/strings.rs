@@ -1,6 +1,6 @@
 //! Functions of text. Positions count characters, from 1.
 
-use isobar_dataflow::{Type, Value};
+use isobar_types::{Type, Value};
 
 use super::signature::Takes::{Any, Integer, Text};
 use super::signature::{Function, function};

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use isobar_dataflow::{Type, Value};
+use isobar_types::{Type, Value};
 
 use super::collections::element;
 use super::signature::Returns::Computed;

@@ -1,9 +1,9 @@
 //! Functions of dates and times. They work in UTC, and the planner adds casts for any other zone.
 
 use chrono::{Datelike, Months, NaiveDate, NaiveDateTime, Timelike};
-use isobar_dataflow::date_pattern::Pattern;
-use isobar_dataflow::time::{self, DAY, HOUR, MILLISECOND, MINUTE, SECOND, Written};
-use isobar_dataflow::{Type, Value, Zone, decimal};
+use isobar_types::date_pattern::Pattern;
+use isobar_types::time::{self, DAY, HOUR, MILLISECOND, MINUTE, SECOND, Written};
+use isobar_types::{Type, Value, Zone, decimal};
 
 use super::signature::Returns::Computed;
 use super::signature::Takes::{self, Any, DatePattern, LenientTime, Number, Temporal, Text};

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use arrow::array::ArrayRef;
-use isobar_dataflow::{Batch, Field, Result, Type};
+use isobar_dataflow::{Batch, Result};
+use isobar_types::{Field, Type};
 use parking_lot::RwLock;
 
 use crate::{Expr, can_assign};

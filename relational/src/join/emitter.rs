@@ -1,6 +1,7 @@
 //! Which rows each kind of join gives.
 
-use isobar_dataflow::{Batch, RowKind, Type};
+use isobar_dataflow::{Batch, RowKind};
+use isobar_types::Type;
 
 use super::{Join, JoinKind, LEFT, Retention, in_order, pair_kinds};
 use crate::rows::Output;

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use isobar_dataflow::{Batch, Bolt, Context, Result, RowKind, Watermark};
+use isobar_dataflow::{Batch, Bolt, Context, Divert, Emit, Result, RowKind, Watermark};
 use isobar_operator_state::Stored;
 use serde::{Deserialize, Serialize};
 
@@ -70,7 +70,7 @@ impl Bolt for TemporalJoin {
         context.state.update_each(batch.rows_by_key().iter(), |_, rows, history| {
             for row in rows.iter().map(|row| *row as usize) {
                 match arrival.side {
-                    LEFT if arrival.is_late(row) => context.effects.late.push(row as u32),
+                    LEFT if arrival.is_late(row) => context.effects.drop_late([row as u32]),
                     LEFT => history.waiting.insert(times[row], reader.row(row)),
                     _ if !arrival.has_key(row) => {}
                     // A late version still counts, or every row after it would be wrong.
@@ -96,7 +96,7 @@ impl Bolt for TemporalJoin {
     }
 
     fn advance(&mut self, context: &mut Context<History>) -> Result<()> {
-        let mut output = Output::new(pair_kinds(&self.sides), &mut context.effects.batches);
+        let mut output = Output::new(pair_kinds(&self.sides), context.effects.batches());
         let nulls = vec![0; self.sides[RIGHT].keeping.kinds.len()];
         let has_more = context.state.fire(context.watermark.0, |_, history| {
             let (obsolete_at, History { waiting, versions }) = (history.obsolete_at(), history);
@@ -110,7 +110,7 @@ impl Bolt for TemporalJoin {
             waiting.forget(1);
         });
         output.flush();
-        context.effects.has_more = has_more;
+        context.effects.set_has_more(has_more);
         Ok(())
     }
 

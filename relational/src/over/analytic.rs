@@ -1,6 +1,6 @@
 //! The functions that `OVER` can follow.
 
-use isobar_dataflow::Type;
+use isobar_types::Type;
 use serde::{Deserialize, Serialize};
 
 use crate::Aggregate;

@@ -2,7 +2,7 @@
 
 use std::cmp::Ordering;
 
-use isobar_dataflow::Value;
+use isobar_types::Value;
 
 use super::{Analytic, Frame, Over, Sequence};
 use crate::Aggregate;

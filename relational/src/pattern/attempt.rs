@@ -2,11 +2,12 @@
 
 use std::ops::Range;
 
-use isobar_dataflow::{Batch, Error, Result, Value, column};
+use isobar_dataflow::{Batch, Error, Result};
+use isobar_types::{Value, column};
 use smallvec::{SmallVec, smallvec};
 
 use super::{Pick, Probe, Recognize, Repeat, Variable};
-use crate::Keeping;
+use crate::RowLayout;
 use crate::aggregate::Accumulator;
 use crate::rows::Timeline;
 
@@ -38,7 +39,7 @@ impl RowsTaken {
         variable.map_or(0..before(self.0.len()), |variable| before(variable)..before(variable + 1))
     }
 
-    pub fn read<'a>(&self, probe: &Probe, keeping: &Keeping, rows: &'a Timeline) -> Value<'a> {
+    pub fn read<'a>(&self, probe: &Probe, keeping: &RowLayout, rows: &'a Timeline) -> Value<'a> {
         let mut positions = self.rows(probe.variable);
         match &probe.pick {
             Pick::Row { column, from_last, offset, .. } => {
@@ -75,7 +76,7 @@ impl RowsTaken {
     }
 
     /// Whether the last row meets the variable's condition.
-    fn fits(&self, variable: &Variable, keeping: &Keeping, rows: &Timeline) -> Result<bool> {
+    fn fits(&self, variable: &Variable, keeping: &RowLayout, rows: &Timeline) -> Result<bool> {
         let last = &rows[self.rows(None).end - 1].1;
         if variable.admits.is_some_and(|column| keeping.value(last, column) != true.into()) {
             return Ok(false);

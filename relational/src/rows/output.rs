@@ -1,6 +1,7 @@
 //! Collects a bolt's output rows into batches.
 
-use isobar_dataflow::{Batch, RowKind, Type, Value, decode_rows, encode_key};
+use isobar_dataflow::{Batch, RowKind, decode_rows, encode_key};
+use isobar_types::{Type, Value};
 
 /// Rows are turned into columns this many at a time, or once they take this much memory.
 const BATCH_ROWS: usize = 8192;

@@ -1,7 +1,7 @@
 //! The arithmetic of windows whose bounds do not depend on the rows: `TUMBLE`, `HOP` and `CUMULATE`.
 
 use isobar_dataflow::Watermark;
-use isobar_dataflow::time::MILLISECOND;
+use isobar_types::time::MILLISECOND;
 use serde::{Deserialize, Serialize};
 
 /// A window ends every `step`. All times are in microseconds, aligned to 1970 plus `offset`.

@@ -7,8 +7,9 @@
 use std::borrow::Cow;
 use std::collections::VecDeque;
 
-use isobar_dataflow::{Batch, Bolt, Context, Result, RowKind, Value, Watermark};
+use isobar_dataflow::{Batch, Bolt, Context, Divert, Emit, Result, RowKind, Watermark};
 use isobar_operator_state::Stored;
+use isobar_types::Value;
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
@@ -45,7 +46,7 @@ impl PaneAggregate {
             let all = self.windows.reach(*time);
             let open = self.windows.still_open(all, batch.watermark(row).max(context.watermark));
             if all.first <= all.last && open.first > open.last {
-                context.effects.late.push(row as u32);
+                context.effects.drop_late([row as u32]);
             }
             open
         };
@@ -147,7 +148,7 @@ impl Bolt for PaneAggregate {
     }
 
     fn advance(&mut self, context: &mut Context<Panes>) -> Result<()> {
-        let mut results = self.aggregation.output(true, &mut context.effects.batches);
+        let mut results = self.aggregation.output(true, context.effects.batches());
         let has_more = context.state.fire(context.watermark.0, |key, panes| {
             panes.fire(&self.aggregation, self.windows.step, |end, window| {
                 let bounds = [self.windows.start_of(end), end].map(Value::from);
@@ -155,7 +156,7 @@ impl Bolt for PaneAggregate {
             });
         });
         results.flush();
-        context.effects.has_more = has_more;
+        context.effects.set_has_more(has_more);
         Ok(())
     }
 }

@@ -6,9 +6,10 @@
 
 use std::collections::VecDeque;
 
-use isobar_dataflow::time::MILLISECOND;
-use isobar_dataflow::{Batch, Bolt, Context, Result, RowKind, Value, Watermark};
+use isobar_dataflow::{Batch, Bolt, Context, Divert, Emit, Result, RowKind, Watermark};
 use isobar_operator_state::Stored;
+use isobar_types::Value;
+use isobar_types::time::MILLISECOND;
 use serde::{Deserialize, Serialize};
 
 use crate::aggregate::{Aggregation, Arguments, Group};
@@ -105,7 +106,7 @@ impl Bolt for SessionAggregate {
                         session.group.add(&arguments, &[row]);
                         sessions.insert(session);
                     }
-                    None => context.effects.late.push(row),
+                    None => context.effects.drop_late([row]),
                 }
             }
         });
@@ -113,7 +114,7 @@ impl Bolt for SessionAggregate {
     }
 
     fn advance(&mut self, context: &mut Context<Sessions>) -> Result<()> {
-        let mut results = self.aggregation.output(true, &mut context.effects.batches);
+        let mut results = self.aggregation.output(true, context.effects.batches());
         let has_more = context.state.fire(context.watermark.0, |key, sessions| {
             if let Some(Session { start, end, group }) = sessions.remove(0) {
                 results.push_values(
@@ -124,7 +125,7 @@ impl Bolt for SessionAggregate {
             }
         });
         results.flush();
-        context.effects.has_more = has_more;
+        context.effects.set_has_more(has_more);
         Ok(())
     }
 

@@ -1,7 +1,7 @@
 //! One call of an aggregate function, with its `DISTINCT` and its `FILTER`.
 
-use isobar_dataflow::Type;
 use isobar_relational::{Aggregate, AggregateFunction, Expr, Logic};
+use isobar_types::Type;
 use sqlparser::ast::{
     self, DuplicateTreatment, FunctionArg, FunctionArgExpr, FunctionArguments, NullTreatment, Spanned,
 };

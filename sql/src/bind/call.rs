@@ -1,7 +1,7 @@
 //! Calls by name. Most go to the scalar functions; the rest are aggregates, or shorthand for other syntax.
 
-use isobar_dataflow::{Type, nearest};
 use isobar_relational::{AggregateFunction, Arithmetic, Comparison, Expr, function_names, is_function};
+use isobar_types::{Type, nearest};
 use sqlparser::ast::{
     self, FunctionArg, FunctionArgExpr, FunctionArgumentClause, FunctionArguments, NullTreatment, Spanned,
 };

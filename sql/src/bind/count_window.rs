@@ -4,8 +4,8 @@
 
 use std::rc::Rc;
 
-use isobar_dataflow::{SortKey, Type};
 use isobar_relational::{Analytic, Arithmetic, Comparison, Expr, Frame};
+use isobar_types::{SortKey, Type};
 use sqlparser::ast;
 
 use super::aggregate_call::AggregateCall;

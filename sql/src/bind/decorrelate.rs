@@ -5,8 +5,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
-use isobar_dataflow::{SortKey, Type};
 use isobar_relational::{AggregateFunction, Expr, JoinKind, Ties};
+use isobar_types::{SortKey, Type};
 
 use super::subquery::{OUTER, is_correlated, references};
 use crate::error::not_supported;

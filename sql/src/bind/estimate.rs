@@ -6,8 +6,9 @@
 
 use std::rc::Rc;
 
-use isobar_dataflow::{Changes, Parameter, Type};
+use isobar_dataflow::{Changes, Parameter};
 use isobar_relational::{AggregateFunction, Arithmetic, Comparison, Expr, Logic};
+use isobar_types::Type;
 
 use super::aggregate_call::AggregateCall;
 use super::expression::Checked;

@@ -1,7 +1,7 @@
 //! From the syntax of an expression to a typed one. Calls are in `call`, and tests in `predicate`.
 
-use isobar_dataflow::Type;
 use isobar_relational::{Arithmetic, Comparison, Expr, Logic};
+use isobar_types::Type;
 use sqlparser::ast::{
     self, AccessExpr, BinaryOperator, CastKind, DataType, Spanned, Subscript, TrimWhereField, UnaryOperator,
 };
@@ -221,7 +221,7 @@ impl<'a> Binder<'a> {
             (Type::String, &[length]) => Expr::call("LEFT", vec![cast, number(length)]),
             _ => {
                 let lengths =
-                    isobar_dataflow::Value::List(lengths.iter().map(|length| (*length).into()).collect());
+                    isobar_types::Value::List(lengths.iter().map(|length| (*length).into()).collect());
                 Expr::call("$FIT", vec![cast, Expr::literal(lengths, Type::Array(Type::BigInt.into()))])
             }
         }))

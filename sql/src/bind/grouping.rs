@@ -5,9 +5,9 @@
 
 use std::rc::Rc;
 
-use isobar_dataflow::Type;
-use isobar_dataflow::time::MILLISECOND;
 use isobar_relational::{Expr, FixedWindows};
+use isobar_types::Type;
+use isobar_types::time::MILLISECOND;
 use sqlparser::ast;
 
 use super::Catalog;

@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
-use isobar_dataflow::Type;
 use isobar_relational::{Comparison, Expr, Logic};
+use isobar_types::Type;
 use sqlparser::ast;
 
 use super::expression::{Binder, Checked, start_of};

@@ -2,8 +2,8 @@
 
 use std::rc::Rc;
 
-use isobar_dataflow::Field;
 use isobar_relational::{Expr, can_assign};
+use isobar_types::Field;
 use sqlparser::ast::{self, Ident};
 
 use super::sorting::Sorted;

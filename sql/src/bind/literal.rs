@@ -1,8 +1,8 @@
 //! The values and types of literals.
 
-use isobar_dataflow::decimal::{self, MAX_PRECISION};
-use isobar_dataflow::{Type, text};
 use isobar_relational::Expr;
+use isobar_types::decimal::{self, MAX_PRECISION};
+use isobar_types::{Type, text};
 use sqlparser::ast::{self, DataType, TimezoneInfo};
 
 use crate::error::not_supported;

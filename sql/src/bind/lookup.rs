@@ -2,8 +2,8 @@
 
 use std::rc::Rc;
 
-use isobar_dataflow::Type;
 use isobar_relational::{Expr, JoinKind, Node};
+use isobar_types::Type;
 
 use super::subquery::when;
 use crate::plan::{Column, JoinKey, Lookup, Operation, Plan, Table};

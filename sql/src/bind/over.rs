@@ -2,8 +2,8 @@
 
 use std::rc::Rc;
 
-use isobar_dataflow::{SortKey, Type};
 use isobar_relational::{AggregateFunction, Analytic, Expr, Frame};
+use isobar_types::{SortKey, Type};
 use sqlparser::ast::{
     self, NamedWindowExpr, Spanned, WindowFrameBound, WindowFrameUnits, WindowSpec, WindowType,
 };

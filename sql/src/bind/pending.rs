@@ -5,8 +5,8 @@
 
 use std::rc::Rc;
 
-use isobar_dataflow::Type;
 use isobar_relational::{Expr, Node};
+use isobar_types::Type;
 
 use super::Catalog;
 use super::over::{self, OverCall};

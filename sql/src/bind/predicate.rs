@@ -1,7 +1,7 @@
 //! Tests of a value: `IS`, `BETWEEN`, `IN`, and `CASE`, which is built from them.
 
-use isobar_dataflow::Type;
 use isobar_relational::{Comparison, Expr, Logic};
+use isobar_types::Type;
 use sqlparser::ast;
 
 use super::call::as_call;

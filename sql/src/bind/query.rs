@@ -5,11 +5,10 @@ use std::rc::Rc;
 use isobar_relational::Expr;
 use sqlparser::ast::{self, Ident, ObjectName, SetExpr, Spanned};
 
-use super::Catalog;
 use super::expression::Binder;
 use super::scope::Scope;
-use super::set_operation;
 use super::sorting::Sorted;
+use super::{Catalog, set_operation};
 use crate::Position;
 use crate::error::{At, Result, unsupported, wrong};
 use crate::plan::{Column, Operation, Plan};

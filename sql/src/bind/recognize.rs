@@ -6,8 +6,8 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
-use isobar_dataflow::{SortKey, Type};
 use isobar_relational::{Expr, Node, Pattern, Pick, Probe, Skip, Variable};
+use isobar_types::{SortKey, Type};
 use sqlparser::ast::Ident;
 
 use super::Catalog;

@@ -2,7 +2,8 @@
 
 use std::rc::Rc;
 
-use isobar_dataflow::{Field, Reject, Type};
+use isobar_dataflow::Reject;
+use isobar_types::{Field, Type};
 
 use super::Catalog;
 use crate::Position;

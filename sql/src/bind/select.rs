@@ -2,8 +2,8 @@
 
 use std::collections::HashSet;
 
-use isobar_dataflow::Type;
 use isobar_relational::Expr;
+use isobar_types::Type;
 use sqlparser::ast::{self, Distinct, GroupByExpr, SelectItem, SelectItemQualifiedWildcardKind, Spanned};
 
 use super::Catalog;

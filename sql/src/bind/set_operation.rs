@@ -2,8 +2,8 @@
 
 use std::rc::Rc;
 
-use isobar_dataflow::Type;
 use isobar_relational::{Aggregate, AggregateFunction, Arithmetic, Comparison, Expr, Logic, common_type};
+use isobar_types::Type;
 use sqlparser::ast::{SetOperator, SetQuantifier};
 
 use super::grouping;

@@ -2,8 +2,8 @@
 
 use std::rc::Rc;
 
-use isobar_dataflow::SortKey;
 use isobar_relational::Expr;
+use isobar_types::SortKey;
 use sqlparser::ast::{self, LimitClause, OrderByExpr, OrderByKind, OrderBySort, SetExpr, Spanned};
 
 use super::Catalog;
@@ -86,7 +86,7 @@ impl Catalog<'_> {
         super::query::check_size(&plan, || super::query::start_of(&query.body))?;
         let columns = 0..plan.columns.len();
         match (offset, count) {
-            (_, Some(0)) => plan = plan.filter(Expr::literal(false, isobar_dataflow::Type::Boolean)),
+            (_, Some(0)) => plan = plan.filter(Expr::literal(false, isobar_types::Type::Boolean)),
             (0, None) if plan.rising_time(&order).is_some() => {
                 plan = plan.over(Vec::new(), std::mem::take(&mut order), Vec::new())
             }

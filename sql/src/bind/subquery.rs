@@ -2,8 +2,8 @@
 
 use std::rc::Rc;
 
-use isobar_dataflow::Type;
 use isobar_relational::{Aggregate, AggregateFunction, Comparison, Expr, JoinKind, Logic};
+use isobar_types::Type;
 use sqlparser::ast::{self, Spanned};
 
 use super::Catalog;

@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
-use isobar_dataflow::{Changes, Declaration, Field, Type};
+use isobar_dataflow::{Changes, Declaration};
 use isobar_relational::{Arithmetic, Expr, Node};
+use isobar_types::{Field, Type};
 use sqlparser::ast::{self, Ident};
 
 use super::Catalog;

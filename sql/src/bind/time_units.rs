@@ -1,8 +1,8 @@
 //! The syntax that names a unit of time: intervals, `EXTRACT`, `FLOOR … TO`, `TIMESTAMPADD` and `TIMESTAMPDIFF`.
 
-use isobar_dataflow::time::{DAY, HOUR, MILLISECOND, MINUTE, SECOND};
-use isobar_dataflow::{Type, decimal};
 use isobar_relational::{Arithmetic, Expr};
+use isobar_types::time::{DAY, HOUR, MILLISECOND, MINUTE, SECOND};
+use isobar_types::{Type, decimal};
 use sqlparser::ast::{self, CeilFloorKind, DateTimeField};
 
 use super::expression::{Binder, Checked};

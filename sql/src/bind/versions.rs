@@ -2,8 +2,9 @@
 
 use std::rc::Rc;
 
-use isobar_dataflow::{Changes, Connectors, SortKey, Type};
+use isobar_dataflow::{Changes, Connectors};
 use isobar_relational::{Expr, JoinKind, Node};
+use isobar_types::{SortKey, Type};
 
 use super::subquery::when;
 use crate::plan::{AsOf, JoinKey, Meaning, Operation, Plan, Rank, Table, meaning_of, position_in};

@@ -3,9 +3,9 @@
 
 use std::rc::Rc;
 
-use isobar_dataflow::time::MILLISECOND;
-use isobar_dataflow::{Type, Value};
 use isobar_relational::FixedWindows;
+use isobar_types::time::MILLISECOND;
+use isobar_types::{Type, Value};
 use sqlparser::ast::{self, FunctionArg, FunctionArgExpr, Ident};
 
 use super::call::as_call;

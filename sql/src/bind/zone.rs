@@ -2,8 +2,8 @@
 
 use std::rc::Rc;
 
-use isobar_dataflow::Type;
 use isobar_relational::Expr;
+use isobar_types::Type;
 
 use super::Catalog;
 use super::expression::Checked;

@@ -3,15 +3,15 @@
 use std::rc::Rc;
 use std::time::Duration;
 
-use isobar_dataflow::{ComponentId, Identity, Operator, Type, units};
+use isobar_dataflow::{ComponentId, Identity, Operator};
 use isobar_relational::{
     Aggregate, AggregateFunction, Aggregation, AssignWindows, Expr, GroupAggregate, PaneAggregate,
     SessionAggregate, Unnest,
 };
+use isobar_types::{Type, units};
 
-use super::identity;
 use super::stream::Stream;
-use super::{Lowering, Needed, UNUSED, bolt, describe_key};
+use super::{Lowering, Needed, UNUSED, bolt, describe_key, identity};
 use crate::error::{At, Result, wrong};
 use crate::plan::{Plan, Windows, last_millisecond};
 

@@ -8,8 +8,9 @@
 
 use std::collections::BTreeSet;
 
-use isobar_dataflow::{ComponentId, Identity, SortKey, Topology, Type};
+use isobar_dataflow::{ComponentId, Identity, Topology};
 use isobar_relational::{Aggregate, Analytic, Expr};
+use isobar_types::{SortKey, Type};
 use serde::Serialize;
 use xxhash_rust::xxh3::xxh3_64;
 

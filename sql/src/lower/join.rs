@@ -3,10 +3,11 @@
 use std::rc::Rc;
 use std::time::Duration;
 
-use isobar_dataflow::{Operator, units};
+use isobar_dataflow::Operator;
 use isobar_relational::{
     self as relational, Expr, JoinKind, JoinSide, Lifetime, Retention, Retime, TemporalJoin,
 };
+use isobar_types::units;
 
 use super::identity::{self, Origin, Version, digest};
 use super::stream::Stream;

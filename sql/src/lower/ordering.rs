@@ -2,8 +2,9 @@
 
 use std::rc::Rc;
 
-use isobar_dataflow::{Operator, SortKey};
+use isobar_dataflow::Operator;
 use isobar_relational::{self as relational, Lifetime, Pattern, Recognize, Sequence, Ties};
+use isobar_types::SortKey;
 
 use super::identity::{self, Origin, digest};
 use super::stream::Stream;

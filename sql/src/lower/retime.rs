@@ -2,8 +2,9 @@
 
 use std::rc::Rc;
 
-use isobar_dataflow::{Component, Grouping, Operator, Type};
+use isobar_dataflow::{Component, Grouping, Operator};
 use isobar_relational::Retime;
+use isobar_types::Type;
 
 use super::stream::Stream;
 use super::{Lowering, Needed, bolt};

@@ -3,8 +3,9 @@
 use std::rc::Rc;
 use std::time::Duration;
 
-use isobar_dataflow::{Alignment, Changes, Component, ComponentId, EventTime, Operator, Role, units};
+use isobar_dataflow::{Alignment, Changes, Component, ComponentId, EventTime, Operator, Role};
 use isobar_relational::{Expr, Project};
+use isobar_types::units;
 
 use super::identity::digest;
 use super::stream::Stream;

@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use isobar_dataflow::{ComponentId, Operator, SortKey};
-use isobar_relational::{Expr, Keeping, Project};
+use isobar_dataflow::{ComponentId, Operator};
+use isobar_relational::{Expr, Project, RowLayout};
+use isobar_types::SortKey;
 
 use super::Needed;
 use crate::plan::Plan;
@@ -49,8 +50,8 @@ impl Stream {
     }
 
     /// For a bolt that keeps these of the plan's columns.
-    pub fn keeping(&self, plan: &Plan, columns: &[usize], order: &[SortKey]) -> Keeping {
-        Keeping {
+    pub fn keeping(&self, plan: &Plan, columns: &[usize], order: &[SortKey]) -> RowLayout {
+        RowLayout {
             columns: columns.iter().map(|at| self.position(*at)).collect(),
             kinds: columns.iter().map(|at| plan.columns[*at].kind.clone()).collect(),
             order: order.iter().map(|key| SortKey { column: self.position(key.column), ..*key }).collect(),

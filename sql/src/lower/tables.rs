@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use isobar_dataflow::{Component, Grouping, Input, Operator, Reject, Temper};
+use isobar_dataflow::{Component, ComponentTraits, Grouping, Input, Operator, Reject};
 use isobar_relational::{Expr, Latest, Narrow, Project, Sample};
 
 use super::identity::{self, Origin, Version, digest};
@@ -29,10 +29,10 @@ impl Lowering<'_> {
         let max_executors = if ordered || input.updating { 1 } else { found.max_executors };
         let stream = stream.through(Some(list), |stream| {
             let inputs = self.connect(stream, &Grouping::Shuffle, ordered);
-            let temper = Temper { waits: true, ..Temper::default() };
+            let traits = ComponentTraits { waits: true, ..ComponentTraits::default() };
             self.add_numbered(
                 "lookup",
-                Component { max_executors, temper, ..bolt(found.operator, vec![found.description], inputs) },
+                Component { max_executors, traits, ..bolt(found.operator, vec![found.description], inputs) },
             )
         });
         let Some(condition) = condition else { return Ok(stream) };
@@ -57,9 +57,9 @@ impl Lowering<'_> {
             let inputs = self.connect(stream, &Grouping::Shuffle, ordered);
             let sample =
                 bolt(Operator::new(Sample::KIND, &Sample { seed: *seed }), vec![description], inputs);
-            let temper = Temper { adaptation: Some(rate.clone()), ..Temper::default() };
+            let traits = ComponentTraits { adaptation: Some(rate.clone()), ..ComponentTraits::default() };
             let max_executors = if ordered { 1 } else { sample.max_executors };
-            self.add_numbered("sample", Component { temper, max_executors, ..sample })
+            self.add_numbered("sample", Component { traits, max_executors, ..sample })
         }))
     }
 

@@ -68,10 +68,10 @@ impl Reader<'_, '_> {
         let (path, exists) = (self.parser.parse_expr()?, name == "JSON_EXISTS");
         let kind = match word(self.parser, "RETURNING") {
             true => types::parse(self.parser)?.kind,
-            false if exists => isobar_dataflow::Type::Boolean,
-            false => isobar_dataflow::Type::String,
+            false if exists => isobar_types::Type::Boolean,
+            false => isobar_types::Type::String,
         };
-        if kind.layout() == isobar_dataflow::Layout::Nested {
+        if kind.layout() == isobar_types::Layout::Nested {
             return refuse(self.parser, &format!("{name} RETURNING {kind}"));
         }
         let wanted = if name == "JSON_QUERY" { self.wrapper()? } else { &name["JSON_".len()..] };

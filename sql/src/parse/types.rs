@@ -2,8 +2,9 @@
 
 use std::ops::RangeInclusive;
 
-use isobar_dataflow::decimal::MAX_PRECISION;
-use isobar_dataflow::{Field, Nullability, Type};
+use isobar_dataflow::Nullability;
+use isobar_types::decimal::MAX_PRECISION;
+use isobar_types::{Field, Type};
 use serde::{Deserialize, Serialize};
 use sqlparser::parser::Parser;
 use sqlparser::tokenizer::Token;

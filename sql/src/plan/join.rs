@@ -2,8 +2,8 @@
 
 use std::rc::Rc;
 
-use isobar_dataflow::Type;
 use isobar_relational::{Arithmetic, Comparison, Expr, JoinKind, Node, Retention};
+use isobar_types::Type;
 
 use super::{Column, Meaning, Operation, Plan, last_millisecond, meaning_of};
 

@@ -2,8 +2,8 @@
 
 use std::rc::Rc;
 
-use isobar_dataflow::{SortKey, Type};
 use isobar_relational::{Analytic, Frame, Sequence, Ties};
+use isobar_types::{SortKey, Type};
 
 use super::{Column, Meaning, Operation, Plan};
 

@@ -4,8 +4,8 @@
 use std::ops::RangeInclusive;
 use std::rc::Rc;
 
-use isobar_dataflow::Type;
 use isobar_relational::{Analytic, Comparison, Expr, JoinKind, Node, Sequence};
+use isobar_types::Type;
 
 use super::join::{side_of, within_side};
 use super::{AsOf, Join, Operation, Over, Plan};

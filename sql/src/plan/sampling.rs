@@ -2,8 +2,9 @@
 
 use std::rc::Rc;
 
-use isobar_dataflow::{Parameter, Type};
+use isobar_dataflow::Parameter;
 use isobar_relational::Expr;
+use isobar_types::Type;
 
 use super::{Column, Lookup, Operation, Plan, Table, Windows};
 

@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use isobar_dataflow::{Changes, Declaration, Field, Metadata, TableSpec};
+use isobar_dataflow::{Changes, Declaration, Metadata, TableSpec};
 use isobar_relational::Expr;
+use isobar_types::Field;
 
 use super::{Column, Sampling};
 use crate::{Position, Setting};

@@ -2,9 +2,9 @@
 
 use std::rc::Rc;
 
-use isobar_dataflow::Type;
-use isobar_dataflow::time::MILLISECOND;
 use isobar_relational::{Arithmetic, Expr};
+use isobar_types::Type;
+use isobar_types::time::MILLISECOND;
 
 use super::{Column, Meaning, Operation, Plan, Windows};
 

@@ -11,10 +11,10 @@ use isobar_protocol::{ChannelId, TaskId, WorkerId};
 use parking_lot::Mutex;
 use rand::prelude::*;
 
-use crate::host::{Host, Work, guarded};
-use crate::switchboard::{Frame, Switchboard};
+use crate::exchange::router::{Frame, Router};
 use crate::task::{Body, Task, Worked};
 use crate::worker::Worker;
+use crate::worker::host::{Host, Work, guarded};
 
 /// What a job's simulated workers share.
 #[derive(Clone)]
@@ -81,7 +81,7 @@ pub struct SimulatedWorker {
     pub(crate) host: Arc<FakeHost>,
     /// `None` before it is restored, and after an order has failed.
     pub(crate) worker: Option<Worker>,
-    switchboard: Arc<Switchboard>,
+    router: Arc<Router>,
     /// How likely each task is to read each channel, or its mailbox, when that is chosen.
     speeds: BTreeMap<(TaskId, Option<usize>), f64>,
 }
@@ -96,19 +96,15 @@ impl SimulatedWorker {
             notices: Mutex::default(),
             packets: Mutex::default(),
         });
-        Self { switchboard: Switchboard::new(key, host.clone()), host, worker: None, speeds: BTreeMap::new() }
+        Self { router: Router::new(key, host.clone()), host, worker: None, speeds: BTreeMap::new() }
     }
 
     pub fn obey(&mut self, order: Order) {
         let obeyed = guarded(|| match (order, &mut self.worker) {
             (Order::Restore(assignment), worker) => {
                 let registry = self.host.surroundings.registry.clone();
-                *worker = Some(Worker::restore(
-                    *assignment,
-                    registry,
-                    self.host.clone(),
-                    self.switchboard.clone(),
-                )?);
+                *worker =
+                    Some(Worker::restore(*assignment, registry, self.host.clone(), self.router.clone())?);
                 Ok(())
             }
             (order, Some(worker)) => worker.obey(order),
@@ -122,11 +118,11 @@ impl SimulatedWorker {
     }
 
     pub fn receive(&self, Packet(frame): Packet) {
-        self.switchboard.receive(frame);
+        self.router.receive(frame);
     }
 
     pub fn cut_off_from(&self, peer: WorkerId) {
-        self.switchboard.on_cut(peer, "the simulation cut it".into());
+        self.router.on_cut(peer, "the simulation cut it".into());
     }
 
     pub fn take_notices(&self) -> Vec<Notice> {

@@ -6,12 +6,12 @@ use std::time::Duration;
 
 use isobar_coordination::{Counters, Gauges};
 use isobar_dataflow::{
-    Batch, Batching, Bolt, Chunk, Component, ComponentId, Configuration, Context, EventTime, Grouping, Input,
-    Keys, Operator, Placement, Reading, Registry, Result, Role, Spout, Topology, Type, Value, Wake,
-    Watermark, column, decode_key,
+    Batch, Batching, Bolt, Chunk, Component, ComponentId, Context, Divert, Emit, EventTime, Grouping, Input,
+    Keys, Operator, Reading, Registry, Result, Role, Sizing, Spout, Topology, Wake, Watermark, decode_key,
 };
 use isobar_operator_state::Stored;
 use isobar_protocol::{ChannelId, Ownership, TaskId};
+use isobar_types::{Type, Value, column};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
@@ -98,7 +98,7 @@ impl Bolt for Counter {
                 context.state.update(keys.get(row), |counts| {
                     match end > context.watermark.0 {
                         true => *counts.by_window_end.entry(end).or_default() += 1,
-                        false => context.effects.late_rows += 1,
+                        false => context.effects.count_late(1),
                     }
                     counts.total += 1;
                     counts.total
@@ -110,11 +110,12 @@ impl Bolt for Counter {
     }
 
     fn advance(&mut self, context: &mut Context<Counts>) -> Result<()> {
-        context.effects.has_more = context.state.fire(context.watermark.0, |key, counts| {
+        let has_more = context.state.fire(context.watermark.0, |key, counts| {
             let key = decode_key(&[Type::BigInt], key).next().unwrap().integer().unwrap();
             let (end, count) = counts.by_window_end.pop_first().unwrap();
             context.effects.emit(rows([[key, end, count, end]]));
         });
+        context.effects.set_has_more(has_more);
         Ok(())
     }
 }
@@ -173,7 +174,7 @@ impl Bench {
             ("record", Role::Sink, vec![from(OLD, &Grouping::Global)]),
         ];
         let components = components.into_iter().enumerate().map(|(at, (kind, role, inputs))| Component {
-            temper: Default::default(),
+            traits: Default::default(),
             name: format!("{kind}-{at}"),
             description: Vec::new(),
             identity: None,
@@ -184,13 +185,11 @@ impl Bench {
             max_executors: 2,
         });
         let linger = if batch_rows == 1 { Duration::ZERO } else { IDLE_TIMEOUT };
-        let configuration = Configuration {
-            placements: [1, 1, tasks, 1].map(|executors| Placement { executors, fused: false }).into(),
-            batching: Batching { rows: batch_rows, linger, ..Batching::default() },
-        };
+        let batching = Batching { rows: batch_rows, linger, ..Batching::default() };
+        let sizing = Sizing::new(vec![1, 1, tasks, 1], batching);
         let topology = Topology { components: components.collect() };
         let mut bench = Self {
-            simulation: Simulation::new(topology, registry.into(), configuration).unwrap(),
+            simulation: Simulation::new(topology, registry.into(), sizing).unwrap(),
             scripts,
             recorded,
         };
@@ -270,7 +269,7 @@ impl Bench {
     }
 
     pub fn begin(&mut self, change: impl FnOnce(&Ownership) -> Ownership) {
-        let after = change(&self.simulation.worker().standing.ownerships[OLD.component.0]);
+        let after = change(&self.simulation.worker().job_assignment.ownerships[OLD.component.0]);
         self.simulation.begin_step(OLD.component, after);
     }
 

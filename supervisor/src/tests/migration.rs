@@ -272,9 +272,9 @@ fn end_a_task_that_has_finished_still_takes_part() {
 fn fusing_and_splitting_keep_the_order_of_rows_in_the_channel() {
     let (key, mut bench) = (key_of(0), Bench::with(Grouping::Fields(vec![0]), 1, 2));
     for (time, fused) in (1..8).zip([false, false, false, true, true, false, true]) {
-        let mut configuration = bench.simulation.worker().standing.configuration.clone();
-        configuration.placements[SINK.component.0].fused = fused;
-        bench.simulation.worker().obey(Order::Tune(configuration)).unwrap();
+        let mut sizing = bench.simulation.worker().job_assignment.sizing.clone();
+        sizing.fused[SINK.component.0] = fused;
+        bench.simulation.worker().obey(Order::Tune(sizing)).unwrap();
         assert_eq!(bench.simulation.worker().chains().len(), if fused { 3 } else { 4 });
         bench.obey_all();
         bench.send(A, key, time);

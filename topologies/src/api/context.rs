@@ -2,8 +2,9 @@
 
 use std::ops::{Deref, DerefMut};
 
-use isobar_dataflow::{Value, Watermark, decode_key};
+use isobar_dataflow::{Watermark, decode_key};
 use isobar_operator_state::Stored;
+use isobar_types::Value;
 
 use super::{Output, Row, State, Time};
 

@@ -4,9 +4,10 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, Int64Array, Int64Builder, StringBuilder};
-use isobar_dataflow::{Batch, Dial, Layout, Tracking, Type, Value, Watermark, column};
+use isobar_dataflow::{AccuracyValue, Batch, Tracking, Watermark};
+use isobar_types::{Layout, Type, Value, column};
 
-use super::tally::Tally;
+use super::tally::RowMerger;
 use crate::wiring::{DEFAULT_STREAM, Stream, Wiring};
 
 /// A batch of this many rows is still in the cache when it is routed.
@@ -53,7 +54,7 @@ pub struct Output {
     default: Option<usize>,
     streams: Vec<Gathered>,
     /// For each stream that is merged.
-    tallies: Vec<Option<Tally>>,
+    tallies: Vec<Option<RowMerger>>,
     ready: Vec<Batch>,
     fault: Option<String>,
 }
@@ -76,8 +77,9 @@ enum Cells {
 impl Output {
     pub(crate) fn new(wiring: Arc<Wiring>) -> Self {
         let streams = wiring.streams.iter().map(|stream| Gathered::new(stream, 0)).collect();
-        let tally =
-            |it: &Stream| it.merged.then(|| Tally::new(it.fields.iter().map(|it| it.kind.clone()).collect()));
+        let tally = |it: &Stream| {
+            it.merged.then(|| RowMerger::new(it.fields.iter().map(|it| it.kind.clone()).collect()))
+        };
         let (tallies, default) =
             (wiring.streams.iter().map(tally).collect(), wiring.route(DEFAULT_STREAM, None).ok());
         Self {
@@ -95,7 +97,7 @@ impl Output {
     /// The value in force of the parameter that the bolt [adapts](super::Declaration::adapts), or else 0.
     #[inline]
     pub fn parameter(&self) -> f64 {
-        self.wiring.dial.get().map_or(0.0, Dial::get)
+        self.wiring.accuracy_value.get().map_or(0.0, AccuracyValue::get)
     }
 
     /// Emits a row on the default stream.
@@ -110,7 +112,7 @@ impl Output {
     #[inline]
     pub(crate) fn emit_parts(&mut self, text: &str, padded: &[u8], parts: &[Range<usize>]) {
         let tally = self.default.and_then(|at| self.tallies[at].as_mut()).filter(|it| it.is_of_texts());
-        let Some(tally) = tally.filter(|tally| tally.rows() + parts.len() < Tally::MAX_ROWS) else {
+        let Some(tally) = tally.filter(|tally| tally.rows() + parts.len() < RowMerger::MAX_ROWS) else {
             return parts.iter().for_each(|part| self.emit((&text[part.clone()],)));
         };
         for part in parts {
@@ -174,7 +176,7 @@ impl Output {
         let Some(tally) = &mut self.tallies[at] else { return self.gather(at, task, values, tracking) };
         if !tally.add(values) {
             self.misfit(at);
-        } else if tally.rows() >= Tally::MAX_ROWS {
+        } else if tally.rows() >= RowMerger::MAX_ROWS {
             self.release();
         }
     }

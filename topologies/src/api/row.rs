@@ -5,7 +5,8 @@ use std::ops::Add;
 use std::time::Duration;
 
 use arrow::array::{Array, ArrayRef, AsArray, UInt32Array};
-use isobar_dataflow::{Batch, Layout, Value, Watermark, column, time};
+use isobar_dataflow::{Batch, Watermark};
+use isobar_types::{Layout, Value, column, time};
 use serde::{Deserialize, Serialize};
 
 use super::Result;

@@ -1,7 +1,8 @@
 //! Merges the equal rows of a stream whose readers only count them.
 
 use hashbrown::HashMap;
-use isobar_dataflow::{Layout, Type, Value, decode_key, encode_key};
+use isobar_dataflow::{decode_key, encode_key};
+use isobar_types::{Layout, Type, Value};
 
 use super::Values;
 
@@ -10,7 +11,7 @@ const MAX_UNFILED: usize = 256;
 /// Up to 15 bytes, little-endian, and their number in the last.
 type Packed = (u64, u64);
 
-pub struct Tally {
+pub struct RowMerger {
     kinds: Vec<Type>,
     layouts: Vec<Layout>,
     /// Rows that are one short text, which is what most counts are of. They are hashed and compared in registers.
@@ -22,7 +23,7 @@ pub struct Tally {
     row: Vec<u8>,
 }
 
-impl Tally {
+impl RowMerger {
     /// With more different rows than this, it would outgrow the cache and save little.
     pub const MAX_ROWS: usize = 100_000;
 
@@ -138,7 +139,7 @@ mod tests {
 
     #[test]
     fn texts_of_every_length_come_back_with_their_counts_and_a_misfit_is_not_counted() {
-        let (mut tally, text) = (Tally::new(vec![Type::String]), "a\0cdefghijklmnopqrs");
+        let (mut tally, text) = (RowMerger::new(vec![Type::String]), "a\0cdefghijklmnopqrs");
         let mut rows = Vec::new();
         (0..20).flat_map(|length| length..20).for_each(|length| assert!(tally.add((&text[..length],))));
         assert!(

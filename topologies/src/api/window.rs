@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::time::Duration;
 
-use isobar_dataflow::Value;
+use isobar_types::Value;
 use serde::{Deserialize, Serialize};
 
 use super::{Bolt, Component, Context, Declaration, Output, Result, Row, State, Time};

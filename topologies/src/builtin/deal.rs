@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use arrow::array::{BooleanBuilder, Int64Array};
-use isobar_dataflow::{column, encode_key};
+use isobar_dataflow::encode_key;
 use isobar_operator_state::{Key, KeyGroup};
+use isobar_types::column;
 use serde::{Deserialize, Serialize};
 
 use crate::api::{Bolt, Component, Context, Declaration, Result, Row, Rows};

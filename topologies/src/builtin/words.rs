@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::time::Duration;
 
 use arrow::array::Array;
-use isobar_dataflow::column;
+use isobar_types::column;
 use serde::{Deserialize, Serialize};
 use wide::u8x16;
 

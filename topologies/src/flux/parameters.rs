@@ -8,7 +8,7 @@ use std::fs::File;
 use std::io::Read;
 use std::sync::LazyLock;
 
-use isobar_dataflow::{Sandbox, secrets};
+use isobar_security::{Sandbox, secrets};
 use regex::{Captures, Regex};
 use serde_json::{Map, Value};
 

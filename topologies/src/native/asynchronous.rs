@@ -6,8 +6,10 @@ use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
 use futures_util::FutureExt;
-use isobar_dataflow::units::spell;
-use isobar_dataflow::{Batch, Bolt, Context, Due, Effects, Event, Gauge, Result, Site, Wake, Watermark};
+use isobar_dataflow::{
+    Batch, Bolt, Commit, Context, Due, Effects, Emit, Event, Gauge, Result, TaskInfo, Wait, Wake, Watermark,
+};
+use isobar_types::units::spell;
 
 use super::{RUNTIME, describe_panic, unpack};
 use crate::api::{AsyncBolt, Declaration, Output, Row};
@@ -44,11 +46,11 @@ impl<A: AsyncBolt> NativeAsync<A> {
             let answer =
                 if self.calls.len() > most { call.answer.recv().ok() } else { call.answer.try_recv().ok() };
             let Some((batches, took)) = answer else { break };
-            effects.idle += started.elapsed();
-            effects.occupied += took.div_f64(self.concurrency as f64);
-            effects.due = Some(Due { first: effects.due.unwrap_or(call.due).first, ..call.due });
-            effects.batches.extend(batches.map_err(|why| self.wiring.failure(why))?);
-            effects.written_rows += u64::from(self.wiring.is_last());
+            effects.add_idle(started.elapsed());
+            effects.add_occupied(took.div_f64(self.concurrency as f64));
+            effects.add_due(call.due);
+            effects.batches().extend(batches.map_err(|why| self.wiring.failure(why))?);
+            effects.count_written(u64::from(self.wiring.is_last()));
             self.calls.pop_front();
         }
         Ok(())
@@ -73,9 +75,9 @@ async fn call<A: AsyncBolt>(
 impl<A: AsyncBolt> Bolt for NativeAsync<A> {
     type Entry = ();
 
-    fn open(&mut self, site: Site) -> Result<Option<Gauge>> {
-        self.wake = site.wake;
-        self.wiring.dial.get_or_init(|| site.dial);
+    fn open(&mut self, task_info: TaskInfo) -> Result<Option<Gauge>> {
+        self.wake = task_info.wake;
+        self.wiring.accuracy_value.get_or_init(|| task_info.accuracy_value);
         Ok(None)
     }
 

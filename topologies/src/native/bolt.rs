@@ -3,7 +3,9 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use isobar_dataflow::{self as dataflow, Batch, Effects, Event, Gauge, Result, Site, Watermark};
+use isobar_dataflow::{
+    self as dataflow, Batch, Commit, Divert, Emit, Event, Gauge, Result, TaskInfo, Wait, Watermark,
+};
 use isobar_operator_state::{Key, Stored};
 
 use super::{guarded, unpack};
@@ -93,10 +95,9 @@ impl<B: Bolt> Caller<B> {
             std::mem::replace(&mut self.outcome, Ok(()))
         });
         let batches = done.and_then(|()| self.out.take()).map_err(|why| self.out.wiring.failure(why))?;
-        let Effects { batches: emitted, late_rows, lingers, .. } = runtime.effects;
-        *lingers = self.out.is_holding();
-        emitted.extend(batches);
-        *late_rows += std::mem::take(&mut self.late_rows);
+        runtime.effects.set_lingers(self.out.is_holding());
+        runtime.effects.batches().extend(batches);
+        runtime.effects.count_late(std::mem::take(&mut self.late_rows));
         Ok(())
     }
 }
@@ -114,14 +115,14 @@ impl<B: Bolt> NativeBolt<B> {
 impl<B: Bolt> dataflow::Bolt for NativeBolt<B> {
     type Entry = Entry<B::State>;
 
-    fn open(&mut self, site: Site) -> Result<Option<Gauge>> {
-        self.wiring.dial.get_or_init(|| site.dial);
+    fn open(&mut self, task_info: TaskInfo) -> Result<Option<Gauge>> {
+        self.wiring.accuracy_value.get_or_init(|| task_info.accuracy_value);
         Ok(None)
     }
 
     fn process(&mut self, mut batch: Batch, runtime: &mut Runtime<B>) -> Result<()> {
         let (source, batch) = (self.wiring.admit(&mut batch)?, &batch);
-        runtime.effects.written_rows += if self.wiring.is_last() { batch.rows as u64 } else { 0 };
+        runtime.effects.count_written(if self.wiring.is_last() { batch.rows as u64 } else { 0 });
         self.caller.run(runtime, |caller, runtime| {
             let mut process = |key: Option<Key>, chosen: &[u32]| {
                 let call = |bolt: &mut B, it: &mut Context<B::State>| {
@@ -148,7 +149,7 @@ impl<B: Bolt> dataflow::Bolt for NativeBolt<B> {
         let finishes = ended && (!std::mem::replace(&mut self.finished, true) || size_of::<B::State>() > 0);
         self.caller.run(runtime, |caller, runtime| {
             if (self.event_time || ended) && caller.fire(runtime.watermark.0, runtime) {
-                runtime.effects.has_more = true;
+                runtime.effects.set_has_more(true);
                 return;
             }
             if finishes {

@@ -1,7 +1,8 @@
 //! A user's scalar function for SQL, as a function from a batch of arguments to a column.
 
 use arrow::array::ArrayRef;
-use isobar_dataflow::{Batch, Error, Field, Layout, Result, Type, Value, column};
+use isobar_dataflow::{Batch, Error, Result};
+use isobar_types::{Field, Layout, Type, Value, column};
 
 use super::guarded;
 use crate::api::{self, Row};

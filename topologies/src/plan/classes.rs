@@ -1,6 +1,7 @@
 //! What each kind of `className` makes of its definition.
 
-use isobar_dataflow::{Operator, nearest};
+use isobar_dataflow::Operator;
+use isobar_types::nearest;
 use serde_json::{Value, json};
 
 use super::edges::Edges;

@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use isobar_dataflow::{ComponentId, Field, Grouping, Input};
+use isobar_dataflow::{ComponentId, Grouping, Input};
+use isobar_types::Field;
 
 use super::node::Node;
 use crate::fields;
@@ -76,7 +77,7 @@ impl Edges {
                 self.sources.iter_mut().zip(positions).filter_map(|(it, at)| Some((it, at.ok()?)))
             {
                 let given = &mut source.fields[at].kind;
-                if *given == isobar_dataflow::Type::Json && given != kind {
+                if *given == isobar_types::Type::Json && given != kind {
                     *given = kind.clone();
                     source.converted.push(at);
                 } else if !fields::stored_alike(given, kind) {

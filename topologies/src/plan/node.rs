@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use isobar_dataflow::{Component, EventTime, Grouping, Input, Operator, Role, Temper, Type};
+use isobar_dataflow::{Component, ComponentTraits, EventTime, Grouping, Input, Operator, Role};
+use isobar_types::Type;
 
 use super::Surroundings;
 use super::classes::{self, Code, Resolved};
@@ -25,7 +26,7 @@ pub struct Node {
     /// Whether all the spouts upstream of it have a watermark.
     has_watermark: bool,
     max_executors: usize,
-    temper: Temper,
+    traits: ComponentTraits,
 }
 
 impl Node {
@@ -91,9 +92,9 @@ impl Node {
             );
         }
 
-        let (max_executors, temper) = size(definition, is_spout, &resolved, &edges);
+        let (max_executors, traits) = size(definition, is_spout, &resolved, &edges);
         for Input { from, stream, grouping } in &edges.inputs {
-            let copies = if *grouping == Grouping::All { temper.parallelism.unwrap_or(1) } else { 1 };
+            let copies = if *grouping == Grouping::All { traits.parallelism.unwrap_or(1) } else { 1 };
             let stream = &mut nodes[from.0].wiring.streams[*stream];
             stream.direct = matches!(grouping, Grouping::Direct(_));
             // Rows that differ outside the key would seldom merge.
@@ -113,9 +114,9 @@ impl Node {
             key,
             global,
             tasks: BTreeMap::new(),
-            dial: Default::default(),
+            accuracy_value: Default::default(),
         };
-        Ok(Self { wiring, tasks, resolved, inputs, event_time, has_watermark, max_executors, temper })
+        Ok(Self { wiring, tasks, resolved, inputs, event_time, has_watermark, max_executors, traits })
     }
 
     pub fn finish(self, tasks: &BTreeMap<String, Range<i64>>) -> Component {
@@ -125,7 +126,7 @@ impl Node {
             inputs,
             event_time,
             max_executors,
-            temper,
+            traits,
             ..
         } = self;
         wiring.streams.iter_mut().for_each(|stream| stream.merged &= !stream.readers.is_empty());
@@ -138,8 +139,8 @@ impl Node {
             let merged = if it.merged { ", merging equal rows" } else { "" };
             format!("emit {} on {}{merged}", fields::names(&it.fields), it.name)
         });
-        let fixed = temper.fixed.iter().map(|why| format!("not rescaled: {why}"));
-        let adapts = temper
+        let fixed = traits.fixed.iter().map(|why| format!("not rescaled: {why}"));
+        let adapts = traits
             .adaptation
             .iter()
             .map(|it| format!("adapt {} from {} to {}", it.name(), it.most_accurate(), it.least_accurate()));
@@ -162,7 +163,7 @@ impl Node {
             transforms: Vec::new(),
             inputs,
             max_executors,
-            temper,
+            traits,
         }
     }
 }
@@ -187,7 +188,12 @@ fn event_time(declaration: &Declaration, streams: &[Stream]) -> Option<Result<Ev
 }
 
 /// The most executors that a component can have, and how it starts.
-fn size(definition: &Definition, is_spout: bool, resolved: &Resolved, edges: &Edges) -> (usize, Temper) {
+fn size(
+    definition: &Definition,
+    is_spout: bool,
+    resolved: &Resolved,
+    edges: &Edges,
+) -> (usize, ComponentTraits) {
     let Definition { parallelism, num_tasks, rescalable, .. } = *definition;
     let is_shell = resolved.is_shell();
     let most = match resolved.code {
@@ -216,5 +222,5 @@ fn size(definition: &Definition, is_spout: bool, resolved: &Resolved, edges: &Ed
     let parallelism =
         num_tasks.filter(|_| is_addressed).or(parallelism).or(fixed.map(|_| 1)).map(|it| it.min(most));
     let (waits, adaptation) = (resolved.declaration.waits, resolved.declaration.adaptation.clone());
-    (most, Temper { parallelism, fixed: fixed.map(str::to_owned), waits, adaptation })
+    (most, ComponentTraits { parallelism, fixed: fixed.map(str::to_owned), waits, adaptation })
 }

@@ -1,7 +1,8 @@
 //! The components that are connectors: `isobar.Table` as a spout or a sink, and `isobar.Results`.
 
-use isobar_dataflow::units::parse_duration;
-use isobar_dataflow::{Changes, Field, Grouping, ResultSpec, SinkPlan, TableSpec, Type};
+use isobar_dataflow::{Changes, Grouping, ResultSpec, SinkPlan, TableSpec};
+use isobar_types::units::parse_duration;
+use isobar_types::{Field, Type};
 
 use super::Surroundings;
 use super::classes::{Code, Resolved};

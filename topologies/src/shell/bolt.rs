@@ -8,7 +8,8 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use isobar_dataflow::{
-    Batch, Bolt, Context, Dial, Effects, Event, Gauge, Receipt, Result, Site, Tracking, Tree, Watermark,
+    AccuracyValue, Batch, Bolt, Commit, Context, Effects, Emit, Event, Gauge, Receipt, Result, TaskInfo,
+    Tracking, Tree, Wait, Watermark,
 };
 use serde_json::json;
 
@@ -93,7 +94,7 @@ impl ShellBolt {
                 Ok(None) => {}
                 Err(trouble) => self.restart(trouble, &mut program)?,
             }
-            effects.idle += if is_work { Duration::ZERO } else { started.elapsed() };
+            effects.add_idle(if is_work { Duration::ZERO } else { started.elapsed() });
             if is_over {
                 break;
             }
@@ -103,8 +104,8 @@ impl ShellBolt {
     }
 
     fn hand_in(&mut self, effects: &mut Effects) -> Result<()> {
-        effects.batches.extend(self.out.take().map_err(|why| self.wiring.failure(why))?);
-        effects.receipts.append(&mut self.receipts);
+        effects.batches().extend(self.out.take().map_err(|why| self.wiring.failure(why))?);
+        effects.acknowledge(&mut self.receipts);
         Ok(())
     }
 
@@ -114,7 +115,7 @@ impl ShellBolt {
             return Ok(());
         }
         let (now, mut frames) = (Instant::now(), Vec::new());
-        let value = self.wiring.dial.get().filter(|_| self.spec.adapts).map(Dial::get);
+        let value = self.wiring.accuracy_value.get().filter(|_| self.spec.adapts).map(AccuracyValue::get);
         if std::mem::replace(&mut self.told, value) != value {
             frames.push(frames::from_system("__adaptation", &json!([value])));
         }
@@ -258,8 +259,8 @@ fn tick(every: Duration) -> String {
 impl Bolt for ShellBolt {
     type Entry = ();
 
-    fn open(&mut self, Site { address, wake, dial, .. }: Site) -> Result<Option<Gauge>> {
-        self.wiring.dial.get_or_init(|| dial);
+    fn open(&mut self, TaskInfo { address, wake, accuracy_value, .. }: TaskInfo) -> Result<Option<Gauge>> {
+        self.wiring.accuracy_value.get_or_init(|| accuracy_value);
         let (spec, wiring, census) = (self.spec.clone(), self.wiring.clone(), Census::default());
         let (task, gauge) = (wiring.task_id(&wiring.id, address.task), census.gauge());
         self.program = Some(Program::start(Recipe { spec, wiring, census, task, wake })?);
@@ -278,7 +279,7 @@ impl Bolt for ShellBolt {
                 Tuple { json, tracking, watermark, came_at: context.watermark, tries: 0, deadline: None },
             );
         }
-        context.effects.written_rows += if self.wiring.is_last() { batch.rows as u64 } else { 0 };
+        context.effects.count_written(if self.wiring.is_last() { batch.rows as u64 } else { 0 });
         self.converse(context.effects, Self::is_caught_up)
     }
 
@@ -316,7 +317,7 @@ impl Bolt for ShellBolt {
                     .try_for_each(|id| self.fail(id, "was left"))?;
                 let started = Instant::now();
                 self.program.take().into_iter().for_each(Program::end);
-                context.effects.idle += started.elapsed();
+                context.effects.add_idle(started.elapsed());
                 self.hand_in(context.effects)
             }
             _ => Ok(()),

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use isobar_dataflow::{Footprint, Gauge};
+use isobar_dataflow::{Gauge, SubprocessUsage};
 use parking_lot::Mutex;
 
 #[derive(Clone, Default)]
@@ -34,17 +34,20 @@ impl Census {
         let census = self.clone();
         Arc::new(move || {
             let Processes { living, spent } = &*census.0.lock();
-            living.iter().filter_map(|pid| measure(*pid)).fold(Footprint { cpu: *spent, rss_bytes: 0 }, add)
+            living
+                .iter()
+                .filter_map(|pid| measure(*pid))
+                .fold(SubprocessUsage { cpu: *spent, rss_bytes: 0 }, add)
         })
     }
 }
 
-fn add(sum: Footprint, more: Footprint) -> Footprint {
-    Footprint { cpu: sum.cpu + more.cpu, rss_bytes: sum.rss_bytes + more.rss_bytes }
+fn add(sum: SubprocessUsage, more: SubprocessUsage) -> SubprocessUsage {
+    SubprocessUsage { cpu: sum.cpu + more.cpu, rss_bytes: sum.rss_bytes + more.rss_bytes }
 }
 
 #[cfg(target_os = "linux")]
-fn measure(pid: u32) -> Option<Footprint> {
+fn measure(pid: u32) -> Option<SubprocessUsage> {
     let process = procfs::process::Process::new(pid as i32).ok()?;
     let stat = process.stat().ok()?;
     let ticks = stat.utime + stat.stime + (stat.cutime + stat.cstime) as u64;
@@ -54,11 +57,11 @@ fn measure(pid: u32) -> Option<Footprint> {
         children
             .into_iter()
             .filter_map(measure)
-            .fold(Footprint { cpu, rss_bytes: stat.rss * procfs::page_size() }, add),
+            .fold(SubprocessUsage { cpu, rss_bytes: stat.rss * procfs::page_size() }, add),
     )
 }
 
 #[cfg(not(target_os = "linux"))]
-fn measure(_: u32) -> Option<Footprint> {
+fn measure(_: u32) -> Option<SubprocessUsage> {
     None
 }

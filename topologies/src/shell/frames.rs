@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 use std::io::{BufRead, Read};
 use std::path::Path;
 
-use isobar_dataflow::terminal::printable;
-use isobar_dataflow::{Batch, Value, json};
+use isobar_dataflow::Batch;
+use isobar_security::terminal::printable;
+use isobar_types::{Value, json};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Value as Json, json};
@@ -115,7 +116,7 @@ pub fn frame(message: &impl std::fmt::Display) -> String {
 }
 
 pub fn handshake(spec: &Spec, wiring: &Wiring, task: i64, pid_folder: &Path) -> String {
-    let names = |fields: &[isobar_dataflow::Field]| Json::from_iter(fields.iter().map(|it| it.name.as_str()));
+    let names = |fields: &[isobar_types::Field]| Json::from_iter(fields.iter().map(|it| it.name.as_str()));
     let all = wiring.tasks.iter().flat_map(|(id, tasks)| tasks.clone().map(move |task| (task, id)));
     let tasks: BTreeMap<_, _> = all.chain([(task, &wiring.id)]).collect();
     let mut sources = json!({});

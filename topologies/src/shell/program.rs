@@ -4,8 +4,9 @@ use std::sync::Arc;
 use std::sync::mpsc::RecvTimeoutError;
 use std::time::{Duration, Instant};
 
-use isobar_dataflow::units::spell;
-use isobar_dataflow::{Result, Wake, secrets};
+use isobar_dataflow::{Result, Wake};
+use isobar_security::secrets;
+use isobar_types::units::spell;
 use tempfile::TempDir;
 
 use super::Spec;

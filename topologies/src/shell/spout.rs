@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use isobar_dataflow::{
-    Address, Batch, Chunk, Error, Gauge, Reading, Result, Site, Spout, SpoutEvent, Tracking, Tree, Wake,
+    Address, Batch, Chunk, Error, Gauge, Reading, Result, Spout, SpoutEvent, TaskInfo, Tracking, Tree, Wake,
 };
 use parking_lot::{Condvar, Mutex};
 
@@ -155,8 +155,8 @@ impl ShellSpout {
 }
 
 impl Spout for ShellSpout {
-    fn open(&mut self, site: Site) -> Option<Gauge> {
-        self.desk.0.lock().address = site.address;
+    fn open(&mut self, task_info: TaskInfo) -> Option<Gauge> {
+        self.desk.0.lock().address = task_info.address;
         Some(self.census.gauge())
     }
 

@@ -7,7 +7,8 @@ use std::sync::{Arc, LazyLock, mpsc};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use isobar_dataflow::{Wake, secrets};
+use isobar_dataflow::Wake;
+use isobar_security::secrets;
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
 

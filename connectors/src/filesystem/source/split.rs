@@ -2,7 +2,8 @@
 
 use std::fs::File;
 
-use isobar_dataflow::{Chunk, Error, Reading, Result, Spout, Wake, time};
+use isobar_dataflow::{Chunk, Error, Reading, Result, Spout, Wake};
+use isobar_types::time;
 
 use crate::filesystem::compression::Compression;
 use crate::filesystem::file::{Entry, OpenFile, hash};

@@ -5,8 +5,8 @@
 use apache_avro::Schema;
 use apache_avro::schema::RecordSchema;
 use apache_avro::types::Value as Datum;
-use isobar_dataflow::time::DAY;
-use isobar_dataflow::{Field, Type, Value, decimal};
+use isobar_types::time::DAY;
+use isobar_types::{Field, Type, Value, decimal};
 
 use super::schema::Parsed;
 

@@ -4,7 +4,8 @@ use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use isobar_dataflow::{Error, Result, secrets};
+use isobar_dataflow::{Error, Result};
+use isobar_security::secrets;
 use parking_lot::Mutex;
 use reqwest::blocking::Client;
 use reqwest::{Method, StatusCode, Url};
@@ -109,7 +110,7 @@ impl Registry {
     /// Asks each of its URLs in turn, until one answers. `None` if what is asked for is not there.
     fn ask(&self, method: Method, path: &[&str], body: Option<Value>) -> Result<Option<Value>> {
         let mut outcome = Ok(None);
-        for url in secrets::reveal(&self.url).map_err(Error::Final)?.split(',') {
+        for url in secrets::reveal(&self.url)?.split(',') {
             outcome = self.ask_at(url.trim(), method.clone(), path, body.as_ref());
             if !matches!(outcome, Err(Error::Unavailable(_))) {
                 break;
@@ -125,7 +126,7 @@ impl Registry {
         path: &[&str],
         body: Option<&Value>,
     ) -> Result<Option<Value>> {
-        let reveal = |text: &str| secrets::reveal(text).map_err(Error::Final);
+        let reveal = |text: &str| secrets::reveal(text).map_err(Error::from);
         let wrong = || Error::Final("'avro-confluent.url' is not a valid URL".into());
         let mut url = Url::parse(url).map_err(|_| wrong())?;
         url.path_segments_mut().map_err(|()| wrong())?.pop_if_empty().extend(path);

@@ -5,7 +5,8 @@ use std::collections::HashMap;
 use apache_avro::Schema;
 use apache_avro::schema::{Name, RecordSchema, ResolvedSchema};
 use apache_avro::types::Value as Datum;
-use isobar_dataflow::{Field, Nullability, TableSpec, Type};
+use isobar_dataflow::{Nullability, TableSpec};
+use isobar_types::{Field, Type};
 use serde_json::{Value, json};
 
 const RECORD: &str = "org.apache.flink.avro.generated.record";
@@ -43,7 +44,7 @@ impl Parsed {
                 record.fields.iter().find(|field| field.name == *name || field.aliases.contains(name))
             else {
                 let names = record.fields.iter().map(|field| field.name.as_str());
-                let (near, _) = isobar_dataflow::nearest(name, names).unwrap_or_default();
+                let (near, _) = isobar_types::nearest(name, names).unwrap_or_default();
                 return Err(format!("the Avro schema has no field for `{name}`; the nearest is `{near}`"));
             };
             self.check_part(kind, &field.schema)?;

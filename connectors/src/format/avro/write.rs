@@ -3,8 +3,8 @@
 use apache_avro::Schema;
 use apache_avro::schema::{RecordField, RecordSchema};
 use apache_avro::types::Value as Datum;
-use isobar_dataflow::time::{DAY, MILLISECOND};
-use isobar_dataflow::{Field, Type, Value, decimal};
+use isobar_types::time::{DAY, MILLISECOND};
+use isobar_types::{Field, Type, Value, decimal};
 
 use super::schema::Parsed;
 

@@ -7,12 +7,12 @@ use std::sync::LazyLock;
 
 use regex::bytes::{Captures, Regex};
 
-/// A string is matched so that nothing inside it is.
+/// What is `kept` is matched only so that nothing inside it is: a string, or a mistake that looks like the rest.
 static LOOSE: LazyLock<Regex> = LazyLock::new(|| {
     let pattern = r#"(?mx-u)
-        (?<string> "(?: [^"\\\n] | \\. )*"? )
+        (?<kept> "(?: [^"\\\n] | \\. )*"? | [\[\{,] \s* , | (?: Infinity | NaN ) \s* : )
         | (?<number> -?Infinity | NaN )
-        | , (?: \s | //.*\n )* [\]\}]
+        | , (?: \s | //.*\n | /\* [^*]* \*+ (?: [^/*] [^*]* \*+ )* / )* [\]\}]
         | //.* | /\* (?s:.)*? \*/ | ^ [\ \t]* \# .* | ^ ``` \w* \r? $"#;
     Regex::new(pattern).expect("invariant: the pattern is valid")
 });
@@ -34,7 +34,7 @@ fn rewrite(text: &[u8], number: fn(&[u8]) -> Vec<u8>) -> Cow<'_, [u8]> {
         |text: &[u8]| Vec::from_iter(text.iter().map(|byte| if *byte == b'\n' { b'\n' } else { b' ' }));
     LOOSE.replace_all(text, |found: &Captures| {
         let whole = &found[0];
-        if found.name("string").is_some() {
+        if found.name("kept").is_some() {
             return whole.to_vec();
         }
         if found.name("number").is_some() {
@@ -58,5 +58,12 @@ mod tests {
         let read: serde_json::Value = serde_json::from_str(&to_standard(text)).unwrap();
         assert_eq!(read, serde_json::json!({"a": "NaN,] // \"", "b": ["-Infinity", "NaN"]}));
         assert_eq!(to_outline(text.as_bytes()).len(), text.len());
+    }
+
+    #[test]
+    fn a_mistake_stays_one() {
+        for text in ["{,}", "[1,,]", "{NaN: 1}", "[1 /* 2 ]"] {
+            assert_eq!(to_standard(text), text);
+        }
     }
 }

@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use isobar_dataflow::Type;
+use isobar_types::Type;
 use wide::u8x16;
 
 use super::Member;

@@ -1,6 +1,7 @@
 //! `raw` in a message: its bytes are the one column's value.
 
-use isobar_dataflow::{Batch, Field, Layout, Leniency, Result, TableSpec, Type, Value, column};
+use isobar_dataflow::{BadRowPolicy, Batch, Result, TableSpec};
+use isobar_types::{Field, Layout, Type, Value, column};
 use serde::{Deserialize, Serialize};
 
 use super::Payloads;
@@ -13,7 +14,7 @@ pub struct Bare {
     column: Field,
     is_wanted: bool,
     little_endian: bool,
-    pub leniency: Leniency,
+    pub leniency: BadRowPolicy,
 }
 
 impl Bare {

@@ -140,3 +140,28 @@ fn copying(table: &str) -> String {
         files("in.csv", "csv")
     )
 }
+
+#[test]
+#[ignore = "needs the services that scripts/test installs"]
+fn rows_with_no_key_hold_up_no_other_sink() {
+    let (database, site) = (Database::start(), Site::empty());
+    database.ask(
+        "CREATE TABLE t (n int PRIMARY KEY); CREATE TABLE child (n int PRIMARY KEY REFERENCES t, c bigint);
+         CREATE TABLE a (n int); CREATE TABLE b (n int); CREATE TABLE total AS SELECT 0 AS k;
+         CREATE FUNCTION count_row() RETURNS trigger LANGUAGE plpgsql AS
+             'BEGIN SET LOCAL lock_timeout = 5000; UPDATE total SET k = k + 1; RETURN NEW;
+              EXCEPTION WHEN lock_not_available THEN RAISE ''held up''; END';
+         CREATE TRIGGER counts AFTER INSERT ON a FOR EACH ROW EXECUTE FUNCTION count_row();
+         CREATE TRIGGER counts AFTER INSERT ON b FOR EACH ROW EXECUTE FUNCTION count_row()",
+    );
+    site.write("in.csv", &lines(0..100));
+    let [t, child, a, b] = ["t", "child", "a", "b"].map(|name| database.table(name));
+    site.query(&format!(
+        "{} CREATE TABLE child (n INT PRIMARY KEY NOT ENFORCED, c BIGINT) WITH ({child});
+         CREATE TABLE a (n INT) WITH ({a}); CREATE TABLE b (n INT) WITH ({b});
+         INSERT INTO child SELECT n, COUNT(*) FROM s GROUP BY n; INSERT INTO a SELECT n FROM s; INSERT INTO b SELECT n FROM s;
+         SET 'source.rate' = '200';",
+        copying(&t)
+    ));
+    assert_eq!(database.ask("SELECT k, (SELECT count(*) FROM child) FROM total"), ["200|100"]);
+}

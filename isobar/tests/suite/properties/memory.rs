@@ -5,13 +5,14 @@ use std::sync::{Arc, Mutex};
 
 use isobar_dataflow::{
     Batch, Bolt, Chunk, Connectors, Context, Operator, OptionError, Preview, Reading, Registry, ResultSpec,
-    SinkPlan, SourcePlan, Spout, TableSpec, Type, Value, Wake, column,
+    SinkPlan, SourcePlan, Spout, TableSpec, Wake,
 };
 use isobar_sql::{PlanOptions, Script};
 use isobar_supervisor::simulation::{Simulation, Summary};
+use isobar_types::{Type, Value, column};
 use rand::prelude::*;
 
-pub use isobar_dataflow::time::SECOND;
+pub use isobar_types::time::SECOND;
 
 pub type Row = Vec<Option<i64>>;
 

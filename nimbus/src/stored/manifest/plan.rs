@@ -5,10 +5,10 @@ use std::num::NonZeroU32;
 use std::time::Duration;
 
 use isobar_optimizer as optimizer;
+use isobar_stored::{StoredAs, stored};
 use serde::{Deserialize, Serialize};
 
 use super::topology::Topology;
-use isobar_stored::{StoredAs, stored};
 
 stored!(struct Plan for crate::Plan {
     topology: Topology,

@@ -5,34 +5,39 @@ use std::sync::Arc;
 use isobar_dataflow::{self as dataflow};
 use isobar_operator_state::{self as state, files};
 use isobar_protocol as protocol;
-
+use isobar_stored::{StoredAs, stored};
 use serde::{Deserialize, Serialize};
 
 use super::plan::{Plan, Sizing};
 use super::topology::Operator;
-use isobar_stored::{StoredAs, stored};
 
-stored!(struct Snapshot for crate::snapshot::Snapshot {
-    taken: u64,
-    epoch: u64,
+stored!(struct JobSnapshot for crate::checkpoints::snapshot::JobSnapshot {
+    taken: CheckpointId,
+    epoch: Epoch,
     plan: Plan,
     sizing: Option<Sizing>,
     components: Vec<ComponentState>,
-    rollback: Option<Box<Snapshot>>,
+    rollback: Option<Box<JobSnapshot>>,
 });
 
 stored!(struct ComponentState for protocol::ComponentState {
     lineage: String,
-    standpoint: Standpoint,
+    #[serde(rename = "standpoint")]
+    task_progress: TaskProgress,
     extents: Vec<Extent>,
     output: OutputStatus,
 });
 
 stored!(enum OutputStatus for dataflow::OutputStatus { Committed, Pending, Superseded });
 
-stored!(struct Standpoint for protocol::Standpoint { watermark: Watermark, tally: Tally, position: Option<Position> });
+stored!(struct TaskProgress for protocol::TaskProgress {
+    watermark: Watermark,
+    #[serde(rename = "tally")]
+    counts: RowCounts,
+    position: Option<Position>,
+});
 
-stored!(struct Tally for protocol::Tally {
+stored!(struct RowCounts for protocol::RowCounts {
     rows_in: u64,
     rows_out: u64,
     written_rows: u64,
@@ -67,14 +72,13 @@ stored!(struct Extent for files::Extent { group: KeyGroup, file: String, start: 
 #[derive(Serialize, Deserialize)]
 pub struct Partition(Arc<str>, Offset, i64);
 
-#[derive(Serialize, Deserialize)]
-pub struct Watermark(i64);
+stored!(struct Watermark(i64) for dataflow::Watermark);
+stored!(struct Bookmark(String) for dataflow::Bookmark);
+stored!(struct Epoch(u64) for dataflow::Epoch);
+stored!(struct CheckpointId(u64) for dataflow::CheckpointId);
 
 #[derive(Serialize, Deserialize)]
 struct KeyGroup(usize);
-
-#[derive(Serialize, Deserialize)]
-pub struct Bookmark(String);
 
 impl StoredAs<(Arc<str>, dataflow::Offset, dataflow::Watermark)> for Partition {
     fn store((name, offset, watermark): &(Arc<str>, dataflow::Offset, dataflow::Watermark)) -> Self {
@@ -83,26 +87,6 @@ impl StoredAs<(Arc<str>, dataflow::Offset, dataflow::Watermark)> for Partition {
 
     fn load(self) -> Result<(Arc<str>, dataflow::Offset, dataflow::Watermark), String> {
         Ok((self.0, self.1.load()?, dataflow::Watermark(self.2)))
-    }
-}
-
-impl StoredAs<dataflow::Watermark> for Watermark {
-    fn store(watermark: &dataflow::Watermark) -> Self {
-        Self(watermark.0)
-    }
-
-    fn load(self) -> Result<dataflow::Watermark, String> {
-        Ok(dataflow::Watermark(self.0))
-    }
-}
-
-impl StoredAs<dataflow::Bookmark> for Bookmark {
-    fn store(bookmark: &dataflow::Bookmark) -> Self {
-        Self(bookmark.0.clone())
-    }
-
-    fn load(self) -> Result<dataflow::Bookmark, String> {
-        Ok(dataflow::Bookmark(self.0))
     }
 }
 

@@ -4,9 +4,8 @@ use std::ops::Range;
 use std::time::Duration;
 
 use isobar_dataflow as working;
-use serde::{Deserialize, Serialize};
-
 use isobar_stored::{StoredAs, stored};
+use serde::{Deserialize, Serialize};
 
 stored!(struct Topology for working::Topology { components: Vec<Component> });
 
@@ -19,7 +18,8 @@ stored!(struct Component for working::Component {
     transforms: Vec<Operator>,
     inputs: Vec<Input>,
     max_executors: usize,
-    temper: Temper,
+    #[serde(rename = "temper")]
+    traits: ComponentTraits,
 });
 
 stored!(enum Identity for working::Identity {
@@ -57,7 +57,7 @@ stored!(enum Grouping for working::Grouping {
     Direct(numbers: Range<i64>),
 });
 
-stored!(struct Temper for working::Temper {
+stored!(struct ComponentTraits for working::ComponentTraits {
     parallelism: Option<usize>,
     fixed: Option<String>,
     waits: bool,
@@ -102,15 +102,4 @@ impl StoredAs<working::Parameter> for Parameter {
     }
 }
 
-#[derive(Serialize, Deserialize)]
-struct ComponentId(usize);
-
-impl StoredAs<working::ComponentId> for ComponentId {
-    fn store(id: &working::ComponentId) -> Self {
-        Self(id.0)
-    }
-
-    fn load(self) -> Result<working::ComponentId, String> {
-        Ok(working::ComponentId(self.0))
-    }
-}
+stored!(struct ComponentId(usize) for working::ComponentId);

@@ -69,11 +69,11 @@ fn row_counter(component: &Value) -> Value {
 }
 
 fn upgrade_state(state: &mut Value, row_counter: Value) -> Result<()> {
-    let standpoint = field(state, "standpoint")?;
-    if let Value::Object(tally) = field(standpoint, "tally")? {
-        tally.extend(["future_rows", "lost_rows"].map(|name| (name.into(), json!(0))));
+    let task_progress = field(state, "standpoint")?;
+    if let Value::Object(counts) = field(task_progress, "tally")? {
+        counts.extend(["future_rows", "lost_rows"].map(|name| (name.into(), json!(0))));
     }
-    if let Some(Value::Object(reading)) = standpoint.pointer_mut("/position/Reading") {
+    if let Some(Value::Object(reading)) = task_progress.pointer_mut("/position/Reading") {
         let rows = reading.remove("rows");
         reading.insert("released".into(), json!({"SoundRows": {"rows": rows, "counter": row_counter}}));
     }

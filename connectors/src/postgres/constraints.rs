@@ -1,0 +1,39 @@
+//! What a table's constraints and triggers mean for rows that are held back from it.
+
+use isobar_dataflow::Result;
+use postgres::types::Type as Wire;
+
+use super::connection::Connection;
+
+/// Takes the table and its written columns, both quoted.
+const FIND: &str = "
+    WITH written AS (
+        SELECT array_agg(attnum) AS columns FROM pg_attribute WHERE attrelid = $1::regclass AND quote_ident(attname) = ANY($2))
+    SELECT
+        EXISTS (SELECT FROM pg_constraint WHERE confrelid = t.oid AND confkey && columns),
+        relkind <> 'r' OR relhastriggers OR relhasrules OR EXISTS (
+            SELECT FROM pg_index WHERE indrelid = t.oid AND (indisunique OR indisexclusion)
+                AND (indkey::int2[] && columns OR indexprs IS NOT NULL))
+    FROM pg_class t, written WHERE t.oid = $1::regclass";
+
+/// How the rows that a sink inserts can concern other writers.
+#[derive(Clone, Copy)]
+pub struct Constraints {
+    /// A foreign key refers to a written column, so another sink's rows may need these to be there first.
+    pub is_referenced: bool,
+    /// An insert may take a lock that another writer needs.
+    pub takes_locks: bool,
+}
+
+impl Constraints {
+    /// Reads them from the catalog.
+    pub fn of(connection: &mut Connection) -> Result<Self> {
+        let table = connection.table.clone();
+        let columns = Vec::from_iter(connection.columns.iter().map(|column| column.name.clone()));
+        connection.begin()?;
+        let found = connection.query(FIND, &[(&table, Wire::TEXT), (&columns, Wire::TEXT_ARRAY)])?;
+        connection.run("COMMIT")?;
+        let holds = |at: usize| found.iter().any(|row| row.get(at));
+        Ok(Self { is_referenced: holds(0), takes_locks: holds(1) })
+    }
+}

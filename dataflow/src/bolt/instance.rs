@@ -1,0 +1,83 @@
+//! How the runtime holds a bolt together with its state.
+
+use std::time::Duration;
+
+use isobar_operator_state::{KeyedState, State};
+
+use super::{Bolt, Context, Event, Transform};
+use crate::effects::{BoltOutput, Divert, Effects, Emit};
+use crate::{Batch, Gauge, Result, TaskInfo, Watermark};
+
+/// A bolt and its state, with the entry type erased.
+pub trait BoltInstance: Send {
+    fn open(&mut self, task_info: TaskInfo) -> Result<Option<Gauge>>;
+    fn poll(&mut self, watermark: Watermark, output: &mut BoltOutput) -> Result<Option<Duration>>;
+    fn process(&mut self, batch: Batch, watermark: Watermark, output: &mut BoltOutput) -> Result<()>;
+    fn advance(&mut self, watermark: Watermark, output: &mut BoltOutput) -> Result<()>;
+    fn output_watermark(&self, input: Watermark) -> Watermark;
+    fn on_event(&mut self, event: Event, watermark: Watermark, output: &mut BoltOutput) -> Result<()>;
+    fn state(&mut self) -> &mut dyn State;
+}
+
+pub(crate) struct Instance<B: Bolt> {
+    pub bolt: B,
+    pub state: KeyedState<B::Entry>,
+}
+
+impl<B: Bolt> Instance<B> {
+    fn call<T>(
+        &mut self,
+        watermark: Watermark,
+        output: &mut BoltOutput,
+        call: impl FnOnce(&mut B, &mut Context<B::Entry>) -> T,
+    ) -> T {
+        let mut effects = Effects(std::mem::take(output));
+        let result =
+            call(&mut self.bolt, &mut Context { state: &mut self.state, watermark, effects: &mut effects });
+        *output = effects.0;
+        result
+    }
+}
+
+impl<B: Bolt> BoltInstance for Instance<B> {
+    fn open(&mut self, task_info: TaskInfo) -> Result<Option<Gauge>> {
+        self.bolt.open(task_info)
+    }
+
+    fn poll(&mut self, watermark: Watermark, output: &mut BoltOutput) -> Result<Option<Duration>> {
+        self.call(watermark, output, |bolt, context| bolt.poll(context))
+    }
+
+    fn process(&mut self, batch: Batch, watermark: Watermark, output: &mut BoltOutput) -> Result<()> {
+        self.call(watermark, output, |bolt, context| bolt.process(batch, context))
+    }
+
+    fn advance(&mut self, watermark: Watermark, output: &mut BoltOutput) -> Result<()> {
+        self.call(watermark, output, |bolt, context| bolt.advance(context))
+    }
+
+    fn output_watermark(&self, input: Watermark) -> Watermark {
+        self.bolt.output_watermark(input)
+    }
+
+    fn on_event(&mut self, event: Event, watermark: Watermark, output: &mut BoltOutput) -> Result<()> {
+        self.call(watermark, output, |bolt, context| bolt.on_event(event, context))
+    }
+
+    fn state(&mut self) -> &mut dyn State {
+        &mut self.state
+    }
+}
+
+/// A transform as a bolt of its own, so that it can have its own executors.
+pub(crate) struct Stateless<T>(pub T);
+
+impl<T: Transform> Bolt for Stateless<T> {
+    type Entry = ();
+
+    fn process(&mut self, batch: Batch, context: &mut Context<()>) -> Result<()> {
+        let output = context.effects.transform(batch, |rows| self.0.apply(rows))?;
+        context.effects.emit(output);
+        Ok(())
+    }
+}

@@ -1,0 +1,84 @@
+//! What a component tells of the outside world, even while it is blocked on it.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use isobar_security::secrets;
+use parking_lot::Mutex;
+
+use crate::{Error, Result};
+
+const FIRST_PAUSE: Duration = Duration::from_millis(50);
+const LONGEST_PAUSE: Duration = Duration::from_secs(2);
+
+#[derive(Default)]
+pub struct ServiceStatus {
+    /// With when it began.
+    trouble: Mutex<Option<(String, Instant)>>,
+    /// How long troubles that are over have lasted.
+    outage: Mutex<Duration>,
+    lag: Mutex<Option<Lag>>,
+    abandoned: AtomicBool,
+}
+
+/// What a source holds that its spout has not read.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Lag {
+    pub rows: u64,
+    /// Whether some of them were there before the spout started.
+    pub backfill: bool,
+}
+
+impl ServiceStatus {
+    /// What the component is waiting for, as the job's status shows it.
+    pub fn trouble(&self) -> Option<String> {
+        self.trouble.lock().as_ref().map(|(words, _)| words.clone())
+    }
+
+    pub fn set_trouble(&self, trouble: Option<&str>) {
+        let mut shown = self.trouble.lock();
+        let since = shown.take().map(|(_, since)| since);
+        match trouble {
+            Some(words) => *shown = Some((secrets::mask(words), since.unwrap_or_else(Instant::now))),
+            None => *self.outage.lock() += since.map_or(Duration::ZERO, |since| since.elapsed()),
+        }
+    }
+
+    /// The time spent in trouble since this was last asked. It is no work, and says nothing of a row's cost.
+    pub fn take_outage(&self) -> Duration {
+        std::mem::take(&mut self.outage.lock())
+    }
+
+    pub fn lag(&self) -> Option<Lag> {
+        *self.lag.lock()
+    }
+
+    pub fn set_lag(&self, lag: Lag) {
+        *self.lag.lock() = Some(lag);
+    }
+
+    /// Its task is gone, so nothing is worth waiting for.
+    pub fn abandon(&self) {
+        self.abandoned.store(true, Ordering::Relaxed);
+    }
+
+    pub fn is_abandoned(&self) -> bool {
+        self.abandoned.load(Ordering::Relaxed)
+    }
+
+    /// Tries again for as long as the service is unavailable, and shows that meanwhile.
+    pub fn persist<T>(&self, mut attempt: impl FnMut() -> Result<T>) -> Result<T> {
+        let mut pause = FIRST_PAUSE;
+        loop {
+            match attempt() {
+                Err(Error::Unavailable(why)) if !self.is_abandoned() => self.set_trouble(Some(&why)),
+                outcome => {
+                    self.set_trouble(None);
+                    return outcome;
+                }
+            }
+            std::thread::sleep(pause);
+            pause = LONGEST_PAUSE.min(pause * 2);
+        }
+    }
+}

@@ -1,0 +1,228 @@
+//! One crew's run of a job, and nimbus's side of the protocols: one step or checkpoint at a time.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use isobar_coordination::{JobAssignment, Notice, Order, WorkerAssignment};
+use isobar_dataflow::{CheckpointId, Error, Result};
+use isobar_protocol::{
+    Barrier, Collector, ComponentState, Coordinator, Next, Outcome, Ownership, Step, TaskId, WorkerId,
+    all_tasks,
+};
+
+use crate::checkpoints::snapshot::JobSnapshot;
+use crate::master::worker_set::{Stage, WorkerSet};
+use crate::scheduling::cluster::Cluster;
+
+pub struct Attempt {
+    pub worker_set: WorkerSet,
+    pub job_assignment: JobAssignment,
+    pub activity: Activity,
+    /// The URL that workers keep state at.
+    storage: Option<String>,
+    finished: BTreeSet<TaskId>,
+    pub halted: bool,
+    /// Whether the job was drained when the latest checkpoint began.
+    pub is_last_checkpoint: bool,
+    /// The workers may have saved increments that no manifest names.
+    pub needs_full_checkpoint: bool,
+}
+
+pub enum Activity {
+    Starting,
+    /// Asking the workers of an earlier leader how they stand.
+    Adopting(BTreeMap<WorkerId, JobAssignment>),
+    Joining,
+    Idle,
+    Step(Coordinator),
+    Saving(Barrier, Collector),
+    Committing(Barrier, BTreeSet<TaskId>),
+}
+
+/// The end of an activity.
+pub enum Milestone {
+    Started,
+    Adopted,
+    Stepped(Step, Outcome),
+    /// The master must store this, and then call [`Attempt::commit`].
+    Saved(Barrier, Vec<ComponentState>),
+    Committed(Barrier),
+}
+
+impl Attempt {
+    pub fn new(worker_set: WorkerSet, job_assignment: JobAssignment, storage: Option<String>) -> Self {
+        Self {
+            worker_set,
+            job_assignment,
+            activity: Activity::Starting,
+            storage,
+            finished: BTreeSet::new(),
+            halted: false,
+            is_last_checkpoint: false,
+            needs_full_checkpoint: false,
+        }
+    }
+
+    pub fn adopt(&mut self, cluster: &mut dyn Cluster) {
+        self.worker_set.order(&Order::Describe, cluster);
+        (self.activity, self.needs_full_checkpoint) = (Activity::Adopting(BTreeMap::new()), true);
+    }
+
+    pub fn is_idle(&self) -> bool {
+        matches!(self.activity, Activity::Idle)
+    }
+
+    pub fn has_begun(&self) -> bool {
+        !matches!(self.activity, Activity::Starting | Activity::Adopting(_))
+    }
+
+    /// Whether every task has passed on its last row.
+    pub fn is_drained(&self) -> bool {
+        all_tasks(&self.job_assignment.ownerships).all(|task| self.finished.contains(&task))
+    }
+
+    pub fn halt(&mut self, cluster: &mut dyn Cluster) {
+        self.halted = true;
+        self.worker_set.order(&Order::Halt, cluster);
+    }
+
+    pub fn begin_step(&mut self, step: Step, job: &JobSnapshot, cluster: &mut dyn Cluster) {
+        self.activity = Activity::Step(Coordinator::new(
+            step.clone(),
+            &job.plan.topology,
+            &self.job_assignment.ownerships,
+        ));
+        self.worker_set.order(&Order::Prepare(step), cluster);
+    }
+
+    pub fn begin_checkpoint(
+        &mut self,
+        checkpoint: CheckpointId,
+        closing: bool,
+        job: &JobSnapshot,
+        cluster: &mut dyn Cluster,
+    ) {
+        let barrier = Barrier { checkpoint, full: std::mem::take(&mut self.needs_full_checkpoint), closing };
+        let mut previous = job.components.clone();
+        if barrier.full {
+            previous.iter_mut().for_each(|state| state.extents.clear());
+        }
+        self.activity = Activity::Saving(barrier, Collector::new(&previous, &self.job_assignment.ownerships));
+        self.job_assignment.checkpoint = checkpoint;
+        self.worker_set.order(&Order::Checkpoint(barrier), cluster);
+    }
+
+    pub fn commit(&mut self, barrier: Barrier, cluster: &mut dyn Cluster) {
+        self.activity = Activity::Committing(barrier, all_tasks(&self.job_assignment.ownerships).collect());
+        self.worker_set.order(&Order::Commit(barrier.checkpoint), cluster);
+    }
+
+    /// An error ends the attempt. What answers an earlier leader's order is passed over.
+    pub fn hear(
+        &mut self,
+        worker: WorkerId,
+        notice: Notice,
+        job: &JobSnapshot,
+        cluster: &mut dyn Cluster,
+    ) -> Result<Option<Milestone>> {
+        let Some(name) = self.worker_set.name(worker) else { return Ok(None) };
+        let mut milestone = None;
+        match (notice, &mut self.activity) {
+            (Notice::Failed(error), _) => return Err(error),
+            (Notice::Lost(why), _) => return Err(Error::Unavailable(format!("{name} is gone: {why}"))),
+            (Notice::Cut(peer, why), _) => {
+                if let Some(peer) = self.worker_set.name(peer) {
+                    return Err(Error::Unavailable(format!("{name} lost touch with {peer}: {why}")));
+                }
+            }
+            (Notice::Finished(task), _) => drop(self.finished.insert(task)),
+            (Notice::Ready(address), _) => self.worker_set.on_ready(worker, address),
+            (Notice::Restored, _) => self.worker_set.on_restored(worker),
+            (Notice::Described(job_assignment), Activity::Adopting(standings)) => {
+                standings.insert(worker, *job_assignment.ok_or_else(unadoptable)?);
+                if standings.len() == self.worker_set.members.len() {
+                    self.job_assignment = agree(standings, job)?;
+                    self.worker_set.introduce(cluster);
+                    milestone = Some(Milestone::Adopted);
+                }
+            }
+            (Notice::Step(task, report), Activity::Step(coordinator)) => {
+                match coordinator.on_report(task, report) {
+                    Some(Next::Mark) => {
+                        self.worker_set.order(&Order::Mark(coordinator.step().clone()), cluster)
+                    }
+                    Some(Next::End(outcome)) => {
+                        let step = coordinator.step().clone();
+                        self.finished
+                            .retain(|task| task.component != step.component || !step.retires(task.index));
+                        self.job_assignment.ownerships[step.component.0] = step.after.clone();
+                        self.worker_set.order(&Order::End(step.clone()), cluster);
+                        milestone = Some(Milestone::Stepped(step, outcome));
+                    }
+                    None => {}
+                }
+            }
+            (Notice::Saved(task, number, saved), Activity::Saving(barrier, collector))
+                if number == barrier.checkpoint =>
+            {
+                milestone =
+                    collector.on_saved(task, *saved).map(|components| Milestone::Saved(*barrier, components));
+            }
+            (Notice::Committed(task, number), Activity::Committing(barrier, awaited))
+                if number == barrier.checkpoint =>
+            {
+                milestone =
+                    (awaited.remove(&task) && awaited.is_empty()).then_some(Milestone::Committed(*barrier));
+            }
+            _ => {}
+        }
+        let milestone = milestone.or_else(|| self.bring_in(job, cluster));
+        if milestone.is_some() {
+            self.activity = Activity::Idle;
+        }
+        Ok(milestone)
+    }
+
+    /// Takes new workers on to their next stage, once all of them can go.
+    fn bring_in(&mut self, job: &JobSnapshot, cluster: &mut dyn Cluster) -> Option<Milestone> {
+        let starting = matches!(self.activity, Activity::Starting);
+        match self.worker_set.stage() {
+            Stage::Ready => {
+                let assignment = WorkerAssignment {
+                    topology: job.plan.topology.clone(),
+                    job_assignment: self.job_assignment.clone(),
+                    checkpoint: if starting { job.components.clone() } else { Vec::new() },
+                    storage: self.storage.clone(),
+                    pace: job.plan.pace.clone(),
+                    threads: 1,
+                    memory_bytes: u64::MAX,
+                };
+                self.worker_set.restore(&assignment, &job.plan, cluster);
+                None
+            }
+            Stage::Restored => {
+                self.worker_set.run(&job.plan, cluster);
+                self.activity = Activity::Idle;
+                starting.then_some(Milestone::Started)
+            }
+            _ => None,
+        }
+    }
+}
+
+fn unadoptable() -> Error {
+    Error::Unavailable("the last leader left the job in the middle of a change".into())
+}
+
+/// The standing that all workers share, if they are the whole of the crew that the checkpoints came from.
+fn agree(standings: &BTreeMap<WorkerId, JobAssignment>, job: &JobSnapshot) -> Result<JobAssignment> {
+    let sound = |first: &&JobAssignment| {
+        first.epoch == job.epoch
+            && standings.values().all(|other| other == *first)
+            && first
+                .ownerships
+                .iter()
+                .flat_map(Ownership::workers)
+                .all(|worker| standings.contains_key(&worker))
+    };
+    standings.values().next().filter(sound).cloned().ok_or_else(unadoptable)
+}

@@ -1,0 +1,73 @@
+//! The bodies for trying a script without submitting it.
+
+use isobar_nimbus::report::Outline;
+use isobar_nimbus::{CandidateReport, Plan};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::Script;
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Draft {
+    pub script: Script,
+    /// Also predict what it would use at this many rows a second.
+    pub rate: Option<f64>,
+}
+
+/// Has either faults or components.
+#[derive(Default, Serialize, ToSchema)]
+pub struct Explanation {
+    pub faults: Vec<Fault>,
+    pub warnings: Vec<String>,
+    pub components: Vec<PlannedComponent>,
+    pub prediction: Option<Prediction>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct Fault {
+    pub message: String,
+    /// The line and column, from 1, if it has a place.
+    pub at: Option<[usize; 2]>,
+}
+
+/// As it would start.
+#[derive(Serialize, ToSchema)]
+pub struct PlannedComponent {
+    pub id: String,
+    pub executors: usize,
+    pub fused: bool,
+    pub outline: Outline,
+}
+
+/// For one worker on the leader's machine.
+#[derive(Serialize, ToSchema)]
+pub struct Prediction {
+    /// What it rests on.
+    pub basis: String,
+    /// The best is first.
+    pub candidates: Vec<CandidateReport>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct Preview {
+    /// Up to 100, each as `--format jsonl` prints it, and cut short after 4,000 characters.
+    pub rows: Vec<String>,
+    /// Whether those are all that the script gives.
+    pub complete: bool,
+    /// Why it failed, perhaps after some rows.
+    pub error: Option<String>,
+}
+
+impl Explanation {
+    pub fn of(Plan { topology, job, .. }: &Plan, warnings: Vec<String>) -> Self {
+        let sizing = job.initial_sizing();
+        let components = topology.iter().map(|(id, component)| PlannedComponent {
+            id: component.name.clone(),
+            executors: sizing.executors[id.0],
+            fused: sizing.fused[id.0],
+            outline: Outline::new(topology, component),
+        });
+        Self { warnings, components: components.collect(), ..Self::default() }
+    }
+}

@@ -1,0 +1,135 @@
+//! The bodies that sum up many reports: of all jobs at one time, and of one job over time.
+
+use isobar_coordination::Offer;
+use isobar_nimbus::report::{Kind, ObjectiveReport, Resources, WorkerReport};
+use isobar_nimbus::scheduling::packing::Load;
+use isobar_nimbus::{JobState, Report};
+use isobar_optimizer::{Job, Room};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+#[derive(Serialize, ToSchema)]
+pub struct Overview {
+    /// The server's release.
+    pub version: String,
+    pub form: Form,
+    /// The URL of a cluster's leader, which is the nimbus that answers.
+    pub leader: Option<String>,
+    pub supervisors: Vec<SupervisorReport>,
+    /// Enough for every worker that is asked for, with at most 70% of the cores and memory in use.
+    pub supervisors_needed: usize,
+    pub jobs: Vec<JobSummary>,
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Form {
+    Run,
+    Serve,
+    Cluster,
+    Steer,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct SupervisorReport {
+    pub name: String,
+    pub drained: bool,
+    pub slots: usize,
+    pub workers: usize,
+    pub cores: usize,
+    pub used_cores: f64,
+    pub memory_bytes: u64,
+    pub used_memory_bytes: u64,
+    /// U(n), with CPU and memory weighing the same.
+    #[serde(default)]
+    pub utilisation: f64,
+}
+
+/// Fields that a report has too mean the same here.
+#[derive(Serialize, ToSchema)]
+pub struct JobSummary {
+    pub name: String,
+    pub state: JobState,
+    pub error: Option<String>,
+    pub objective: ObjectiveReport,
+    pub objective_met: bool,
+    pub objective_held: f64,
+    pub bottleneck: Option<String>,
+    /// The first component that has one, and its trouble.
+    pub trouble: Option<[String; 2]>,
+    /// Whether any parameter is less accurate than it could be.
+    pub sheds_accuracy: bool,
+    /// Over the last few seconds.
+    pub rows_in_per_second: f64,
+    /// The objective's statistic, once a row has reached a sink.
+    pub last_latency_ms: Option<f64>,
+    pub used: Resources,
+    pub executors: usize,
+    pub workers: Vec<WorkerReport>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct Series {
+    pub step_seconds: u32,
+    /// There is none for a step in which the job did not run. The last may still grow.
+    pub points: Vec<Point>,
+}
+
+#[derive(Clone, Copy, Serialize, ToSchema)]
+pub struct Point {
+    /// The start of the step.
+    pub at_unix_s: f64,
+    /// The time that was measured, and the part of it in which the objective was missed.
+    pub seconds: f64,
+    pub missed_seconds: f64,
+    /// These four are means.
+    pub due_per_second: f64,
+    pub rows_per_second: f64,
+    pub used: Resources,
+    pub reserved: Resources,
+    /// These two are the worst.
+    pub backlog_rows: u64,
+    pub latency_ms: Option<f64>,
+    /// These two are the last.
+    pub objective_ms: f64,
+    pub executors: usize,
+}
+
+impl SupervisorReport {
+    pub(crate) fn new(offer: &Offer, workers: usize, load: Load) -> Self {
+        let machine = Room::alone(offer.cores, offer.memory_bytes);
+        Self {
+            name: offer.name.clone(),
+            drained: false,
+            slots: offer.slots,
+            workers,
+            cores: offer.cores,
+            used_cores: load.cores,
+            memory_bytes: offer.memory_bytes,
+            used_memory_bytes: load.memory_bytes,
+            utilisation: machine.cost(&Job::default(), load.cores, load.memory_bytes as f64),
+        }
+    }
+}
+
+impl From<&Report> for JobSummary {
+    fn from(report: &Report) -> Self {
+        let spouts = report.components.iter().filter(|it| it.outline.kind == Kind::Spout);
+        Self {
+            name: report.name.clone(),
+            state: report.state,
+            error: report.error.clone(),
+            objective: report.objective,
+            objective_met: report.objective_met,
+            objective_held: report.objective_held,
+            bottleneck: report.bottleneck.clone(),
+            trouble: report.components.iter().find_map(|it| Some([it.id.clone(), it.trouble.clone()?])),
+            sheds_accuracy: report.accuracy_left() < 1.0,
+            rows_in_per_second: spouts.fold(0.0, |sum, it| sum + it.vitals.rows_in_per_second),
+            last_latency_ms: report.recent_latency().map(|it| report.objective.pick(&it)),
+            used: report.usage.used,
+            executors: report.executors(),
+            workers: report.workers.clone(),
+        }
+    }
+}

@@ -1,0 +1,131 @@
+//! What a job's reports have said over time, in less detail the longer ago that was.
+
+use std::collections::VecDeque;
+
+use isobar_nimbus::Report;
+use isobar_nimbus::report::UsageReport;
+
+use crate::api::{Point, Series};
+
+/// The seconds in a point, and how many points are kept: for a quarter of an hour, six hours and a week.
+const RESOLUTIONS: [(u32, usize); 3] = [(1, 900), (20, 1080), (600, 1008)];
+
+#[derive(Default)]
+pub struct History {
+    /// For each resolution. The last point is still growing.
+    tiers: [VecDeque<Point>; RESOLUTIONS.len()],
+    /// As of the last report.
+    usage: UsageReport,
+}
+
+impl History {
+    pub fn observe(&mut self, report: &Report, unix_s: f64) {
+        let Some(news) = self.news(report, unix_s) else { return };
+        for (points, (step, most)) in self.tiers.iter_mut().zip(RESOLUTIONS) {
+            let at_unix_s = (unix_s / f64::from(step)).floor() * f64::from(step);
+            match points.back_mut().filter(|last| last.at_unix_s >= at_unix_s) {
+                Some(last) => last.absorb(&news),
+                None => points.push_back(Point { at_unix_s, ..news }),
+            }
+            points.drain(..points.len().saturating_sub(most));
+        }
+    }
+
+    /// The last `seconds` before the latest point, in the most detail that reaches so far back.
+    /// Points before `from` are left out.
+    pub fn series(&self, seconds: u32, from: f64) -> Series {
+        let reaches = |(step, most): &(u32, usize)| *step as usize * most >= seconds as usize;
+        let tier = RESOLUTIONS.iter().position(reaches).unwrap_or(RESOLUTIONS.len() - 1);
+        let points = &self.tiers[tier];
+        let start = points.back().map_or(0.0, |last| last.at_unix_s - f64::from(seconds)).max(from);
+        let first = points.partition_point(|point| point.at_unix_s < start);
+        Series { step_seconds: RESOLUTIONS[tier].0, points: points.range(first..).copied().collect() }
+    }
+
+    /// What has been measured since the last report, if anything has.
+    fn news(&mut self, report: &Report, at_unix_s: f64) -> Option<Point> {
+        let (now, before) = (report.usage, std::mem::replace(&mut self.usage, report.usage));
+        // A job that is started again begins a new account.
+        let before = if now.seconds < before.seconds { UsageReport::default() } else { before };
+        let seconds = Some(now.seconds - before.seconds).filter(|it| *it > 0.0)?;
+        let mean = |now, before| (now - before) / seconds;
+        Some(Point {
+            at_unix_s,
+            seconds,
+            missed_seconds: now.missed_seconds - before.missed_seconds,
+            due_per_second: report.due_per_second,
+            rows_per_second: report.rows_per_second,
+            backlog_rows: report.backlog_rows,
+            latency_ms: report.interval_latency_ms,
+            objective_ms: report.objective.latency_ms,
+            executors: report.executors(),
+            used: now.used_seconds.with(before.used_seconds, mean),
+            reserved: now.reserved_seconds.with(before.reserved_seconds, mean),
+        })
+    }
+}
+
+impl Point {
+    fn absorb(&mut self, later: &Self) {
+        self.seconds += later.seconds;
+        self.missed_seconds += later.missed_seconds;
+        let weight = later.seconds / self.seconds;
+        let mean = |old: f64, new: f64| old + (new - old) * weight;
+        self.due_per_second = mean(self.due_per_second, later.due_per_second);
+        self.rows_per_second = mean(self.rows_per_second, later.rows_per_second);
+        (self.used, self.reserved) =
+            (self.used.with(later.used, mean), self.reserved.with(later.reserved, mean));
+        self.backlog_rows = self.backlog_rows.max(later.backlog_rows);
+        self.latency_ms = self.latency_ms.into_iter().chain(later.latency_ms).reduce(f64::max);
+        (self.objective_ms, self.executors) = (later.objective_ms, later.executors);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const WEEK: u32 = 7 * 24 * 3600;
+
+    /// Shows the history a report for each interval, in which the job used these cores.
+    fn play(history: &mut History, start: f64, interval: f64, cores: impl IntoIterator<Item = f64>) {
+        let mut report = Report::new("job");
+        for cores in cores {
+            let at = start + report.usage.seconds;
+            report.usage.seconds += interval;
+            report.usage.used_seconds.cores += cores * interval;
+            history.observe(&report, at);
+            history.observe(&report, at);
+        }
+    }
+
+    fn cores(series: Series) -> Vec<(f64, f64)> {
+        series.points.iter().map(|point| (point.at_unix_s, point.used.cores)).collect()
+    }
+
+    #[test]
+    fn a_point_is_the_mean_of_its_intervals_at_every_resolution() {
+        let mut history = History::default();
+        play(&mut history, 600.0, 0.5, [1.0, 3.0, 4.0, 8.0]);
+        assert_eq!(cores(history.series(60, 0.0)), [(600.0, 2.0), (601.0, 6.0)]);
+        assert_eq!(cores(history.series(60, 601.0)), [(601.0, 6.0)]);
+        assert_eq!(cores(history.series(WEEK, 0.0)), [(600.0, 4.0)]);
+    }
+
+    #[test]
+    fn it_goes_on_when_a_job_starts_again() {
+        let mut history = History::default();
+        play(&mut history, 0.0, 1.0, [1.0, 1.0]);
+        play(&mut history, 9.0, 1.0, [2.0]);
+        assert_eq!(cores(history.series(60, 0.0)), [(0.0, 1.0), (1.0, 1.0), (9.0, 2.0)]);
+    }
+
+    #[test]
+    fn it_keeps_a_week_and_no_more() {
+        let mut history = History::default();
+        play(&mut history, 0.0, 60.0, std::iter::repeat_n(1.0, 2 * WEEK as usize / 60));
+        assert_eq!(history.tiers.each_ref().map(VecDeque::len), RESOLUTIONS.map(|(_, most)| most));
+        let kept: f64 = history.series(u32::MAX, 0.0).points.iter().map(|point| point.seconds).sum();
+        assert_eq!(kept, f64::from(WEEK));
+    }
+}

@@ -1,0 +1,215 @@
+//! `/metrics`, for Prometheus.
+//!
+//! Each scrape is made afresh from the reports, so a series ends with its job, component or supervisor.
+//! Labels hold only their names, and never a row, a key or a message.
+
+use std::collections::BTreeMap;
+
+use isobar_nimbus::report::{AccuracyReport, ComponentReport, LatencyReport};
+use isobar_nimbus::{JobState, Report};
+use prometheus::{CounterVec, GaugeVec, Opts, Registry, Result, TextEncoder};
+
+use crate::api::SupervisorReport;
+use crate::backend::JobBackend;
+
+/// Prometheus keeps `job` for itself.
+const JOB: &str = "job_name";
+
+/// A name, which ends in `_total` if it is a counter's; its help; and its value, if it has one now.
+type Metric<T> = (&'static str, &'static str, fn(&T) -> Option<f64>);
+
+#[rustfmt::skip]
+const OF_A_JOB: &[Metric<Report>] = &[
+    ("job_rows_in_total", "Rows that the sources released.", |it| Some(it.rows_in as f64)),
+    ("job_rows_out_total", "Rows that the sinks wrote.", |it| Some(it.rows_out as f64)),
+    ("job_late_rows_total", "Rows that came after their window had closed.", |it| Some(it.late_rows as f64)),
+    ("job_bad_rows_total", "Rows that could not be read.", |it| Some(it.bad_rows as f64)),
+    ("job_future_rows_total", "Rows dated too far past the clock to move a watermark.", |it| Some(it.future_rows as f64)),
+    ("job_lost_rows_total", "Rows that a source dropped before they were read.", |it| Some(it.lost_rows as f64)),
+    ("job_backlog_rows", "Rows that are overdue at the sources.", |it| Some(it.backlog_rows as f64)),
+    ("job_objective_latency_seconds", "The latency objective.", |it| Some(it.objective.latency_ms / 1e3)),
+    ("job_objective_met", "Whether the latency objective has held lately.", |it| flag(it.objective_met)),
+    ("job_measured_seconds_total", "Time in which the job was measured.", |it| Some(it.usage.seconds)),
+    ("job_missed_seconds_total", "Time in which it missed its objective.", |it| Some(it.usage.missed_seconds)),
+    ("job_cpu_seconds_total", "CPU time of its workers.", |it| Some(it.cpu_seconds)),
+    ("job_memory_bytes", "Resident memory of its workers.", |it| Some(it.usage.used.memory_bytes)),
+    ("job_reserved_cores", "A core for each executor, up to its cores.", |it| Some(it.usage.reserved.cores)),
+    ("job_reserved_memory_bytes", "Its limit, or else its peak.", |it| Some(it.usage.reserved.memory_bytes)),
+    ("job_workers", "Its worker processes.", |it| Some(it.workers.len() as f64)),
+    ("job_executors", "Its executors, where fused components share one.", |it| Some(it.executors() as f64)),
+    ("job_restarts_total", "Times that it went back to a checkpoint.", |it| Some(it.restarts as f64)),
+    ("job_reconfigurations_total", "Changes of its configuration.", |it| Some(it.reconfiguration_count as f64)),
+    ("job_optimizer_frozen", "Whether its optimizer is paused.", |it| flag(it.optimizer.frozen)),
+    ("job_optimizer_warning", "Whether the objective is out of reach.", |it| flag(it.optimizer.warning.is_some())),
+    ("job_accuracy_ratio", "Its least accurate parameter, from 1 (all) to 0.", |it| Some(it.accuracy_left())),
+    ("job_checkpoint_timestamp_seconds", "When its last checkpoint ended.", |it| Some(it.checkpoints.last()?.at_unix_s)),
+    ("job_checkpoint_duration_seconds", "How long that took.", |it| Some(it.checkpoints.last()?.duration_ms / 1e3)),
+    ("job_checkpoint_bytes", "The keyed state in it.", |it| Some(it.checkpoints.last()?.bytes as f64)),
+];
+
+#[rustfmt::skip]
+const OF_A_COMPONENT: &[Metric<ComponentReport>] = &[
+    ("component_executors", "The component's executors.", |it| Some(it.executors as f64)),
+    ("component_rows_in_total", "Rows that it took.", |it| Some(it.rows_in as f64)),
+    ("component_rows_out_total", "Rows that it passed on.", |it| Some(it.rows_out as f64)),
+    ("component_busy_seconds_total", "Time that its executors worked.", |it| Some(it.busy_seconds)),
+    ("component_backpressured_seconds_total", "Time that they waited for room.", |it| Some(it.backpressured_seconds)),
+    ("component_load_ratio", "The share of the time that its busiest executor works.", |it| Some(it.vitals.load)),
+    ("component_skew_ratio", "The most rows of one executor, over the mean.", |it| Some(it.vitals.skew)),
+    ("component_state_bytes", "Its keyed state.", |it| Some(it.tasks.iter().map(|it| it.state_bytes).sum::<u64>() as f64)),
+    ("component_state_keys", "The keys in that.", |it| Some(it.tasks.iter().map(|it| it.state_keys).sum::<u64>() as f64)),
+    ("component_backlog_rows", "Rows that wait in a spout's source.", |it| Some(it.backlog_rows? as f64)),
+    ("component_troubled", "Whether something outside the job is failing it.", |it| flag(it.trouble.is_some())),
+    ("component_watermark_timestamp_seconds", "How far its event time has come.", |it| {
+        it.tasks.iter().filter_map(|task| task.watermark_unix_s).reduce(f64::min)
+    }),
+];
+
+#[rustfmt::skip]
+const OF_A_PARAMETER: &[Metric<AccuracyReport>] = &[
+    ("accuracy_parameter_value", "The value in force of a parameter of accuracy.", |it| Some(it.value)),
+    ("accuracy_parameter_exhausted", "Whether it has nothing more to give.", |it| flag(it.exhausted)),
+];
+
+#[rustfmt::skip]
+const OF_A_SUPERVISOR: &[Metric<SupervisorReport>] = &[
+    ("supervisor_slots", "The workers that the supervisor has room for.", |it| Some(it.slots as f64)),
+    ("supervisor_workers", "Its workers.", |it| Some(it.workers as f64)),
+    ("supervisor_drained", "Whether it takes no work.", |it| flag(it.drained)),
+    ("supervisor_cores", "Its machine's cores.", |it| Some(it.cores as f64)),
+    ("supervisor_used_cores", "The cores that its workers use.", |it| Some(it.used_cores)),
+    ("supervisor_memory_bytes", "Its machine's memory.", |it| Some(it.memory_bytes as f64)),
+    ("supervisor_used_memory_bytes", "The memory that its workers use.", |it| Some(it.used_memory_bytes as f64)),
+    ("supervisor_utilisation_ratio", "U(n), with CPU and memory weighing the same.", |it| Some(it.utilisation)),
+];
+
+/// A nimbus that stands by says only that.
+pub fn render(backend: &JobBackend) -> Result<String> {
+    let (mut scrape, overview) = (Scrape::default(), backend.overview());
+    scrape.add("leader", "Whether this process is in charge of jobs.", &[], flag(overview.is_ok()))?;
+    if let Ok(overview) = overview {
+        let present = overview.supervisors.iter().filter(|it| !it.drained).count();
+        scrape.add("supervisors", "Supervisors that take work.", &[], Some(present as f64))?;
+        let needed = Some(overview.supervisors_needed as f64);
+        scrape.add("supervisors_needed", "Supervisors that the jobs need.", &[], needed)?;
+        for supervisor in &overview.supervisors {
+            scrape.add_all(OF_A_SUPERVISOR, &[("supervisor", &supervisor.name)], supervisor)?;
+        }
+    }
+    for job in backend.jobs().unwrap_or_default() {
+        scrape.add_job(&job.report_with_last(0))?;
+    }
+    TextEncoder::new().encode_to_string(&scrape.registry.gather())
+}
+
+#[derive(Default)]
+struct Scrape {
+    registry: Registry,
+    families: BTreeMap<&'static str, Family>,
+}
+
+enum Family {
+    Counter(CounterVec),
+    Gauge(GaugeVec),
+}
+
+type Labels<'a> = [(&'a str, &'a str)];
+
+impl Scrape {
+    /// Of a job that has ended, only its state is left.
+    fn add_job(&mut self, report: &Report) -> Result<()> {
+        let job = (JOB, report.name.as_str());
+        for state in JobState::ALL {
+            let labels = [job, ("state", &state.to_string())];
+            self.add("job_state", "Whether the job is in this state.", &labels, flag(report.state == state))?;
+        }
+        if report.state.is_over() {
+            return Ok(());
+        }
+        self.add_all(OF_A_JOB, &[job], report)?;
+        let LatencyReport { mean, p50, p99 } = report.recent_latency_ms;
+        for (statistic, ms) in [("mean", mean), ("p50", p50), ("p99", p99)] {
+            let help = "From a row's being due to its being written, in the last interval with a row.";
+            let seconds = report.recent_latency().map(|_| ms / 1e3);
+            self.add("job_latency_seconds", help, &[job, ("statistic", statistic)], seconds)?;
+        }
+        for component in &report.components {
+            let labels = [job, ("component", &component.id)];
+            self.add_all(OF_A_COMPONENT, &labels, component)?;
+            let is_it = flag(report.bottleneck.as_ref() == Some(&component.id));
+            self.add("component_bottleneck", "Whether it is what holds its job back.", &labels, is_it)?;
+        }
+        report.accuracy.iter().try_for_each(|it| {
+            self.add_all(OF_A_PARAMETER, &[job, ("component", &it.component), ("parameter", &it.name)], it)
+        })
+    }
+
+    fn add_all<T>(&mut self, metrics: &[Metric<T>], labels: &Labels, subject: &T) -> Result<()> {
+        metrics.iter().try_for_each(|(name, help, value)| self.add(name, help, labels, value(subject)))
+    }
+
+    fn add(&mut self, name: &'static str, help: &str, labels: &Labels, value: Option<f64>) -> Result<()> {
+        let Some(value) = value else { return Ok(()) };
+        let (keys, values): (Vec<_>, Vec<_>) = labels.iter().copied().unzip();
+        if !self.families.contains_key(name) {
+            let family = self.register(Opts::new(name, help).namespace("isobar"), &keys)?;
+            self.families.insert(name, family);
+        }
+        match &self.families[name] {
+            Family::Counter(counters) => counters.get_metric_with_label_values(&values)?.inc_by(value),
+            Family::Gauge(gauges) => gauges.get_metric_with_label_values(&values)?.set(value),
+        }
+        Ok(())
+    }
+
+    fn register(&self, options: Opts, keys: &[&str]) -> Result<Family> {
+        if options.name.ends_with("_total") {
+            let counters = CounterVec::new(options, keys)?;
+            self.registry.register(Box::new(counters.clone())).map(|()| Family::Counter(counters))
+        } else {
+            let gauges = GaugeVec::new(options, keys)?;
+            self.registry.register(Box::new(gauges.clone())).map(|()| Family::Gauge(gauges))
+        }
+    }
+}
+
+fn flag(holds: bool) -> Option<f64> {
+    Some(f64::from(u8::from(holds)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn trouble_backlog_and_accuracy_are_numbers_and_end_with_the_job() {
+        let trouble = Some("Kafka does not answer".into());
+        let spout = ComponentReport { id: "in".into(), trouble, backlog_rows: Some(7), ..Default::default() };
+        let (component, name) = ("in".into(), "skip".into());
+        let (value, most_accurate, least_accurate) = (4.0, 1.0, 5.0);
+        let parameter = AccuracyReport {
+            steps: 0,
+            component,
+            name,
+            value,
+            most_accurate,
+            least_accurate,
+            exhausted: false,
+        };
+        let report = Report { components: vec![spout], accuracy: vec![parameter], ..Report::new("a") };
+        let text = |report: &Report| {
+            let mut scrape = Scrape::default();
+            scrape.add_job(report).unwrap();
+            TextEncoder::new().encode_to_string(&scrape.registry.gather()).unwrap()
+        };
+        for line in [
+            r#"isobar_component_troubled{component="in",job_name="a"} 1"#,
+            r#"isobar_component_backlog_rows{component="in",job_name="a"} 7"#,
+            r#"isobar_accuracy_parameter_value{component="in",job_name="a",parameter="skip"} 4"#,
+            r#"isobar_job_accuracy_ratio{job_name="a"} 0.25"#,
+        ] {
+            assert!(text(&report).lines().any(|it| it == line), "{line}");
+        }
+        assert!(!text(&Report { state: JobState::Stopped, ..report }).contains("component"));
+    }
+}
