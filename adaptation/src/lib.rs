@@ -5,7 +5,7 @@
 //!
 //! ```
 //! use std::time::Duration;
-//! use isobar_adaptation::{Controller, Observation, Parameter, Stage, Strategy};
+//! use isobar_adaptation::{Controller, Observation, Parameter, StageObservation, Strategy};
 //!
 //! let parameter = Parameter::new("micro-clusters", 110.0, 10.0, 110.0)?.with_increment(1.0)?;
 //! let mut controller = Controller::new(parameter, Strategy::default());
@@ -13,7 +13,7 @@
 //!     elapsed: Duration::from_secs(1),
 //!     arrived: 2_000.0,
 //!     taken: 1_000.0,
-//!     bolt: Stage { queue: 1.0, busy: 1.0, backpressured: 0.0 },
+//!     bolt: StageObservation { queue: 1.0, busy: 1.0, backpressured: 0.0 },
 //!     may_shed: true,
 //!     ..Observation::default()
 //! };

@@ -1,13 +1,32 @@
 //! A sink that counts its rows and drops them.
 
-use isobar_dataflow::{Batch, Bolt, Commit, Context, Operator, Result, SinkPlan, TableSpec};
+use isobar_dataflow::{Batch, Bolt, Commit, Context, Operator, Registry, Result, SinkPlan, TableSpec};
+use isobar_security::Sandbox;
 use serde::{Deserialize, Serialize};
 
-use crate::{Options, Planned};
+use crate::{Connector, OptionSpec, Options, PlanSink, Planned};
 
 pub const KIND: &str = "blackhole";
 
-pub fn plan(_: &TableSpec, _: &mut Options) -> Planned<SinkPlan> {
+impl Connector for Blackhole {
+    fn name(&self) -> &'static str {
+        KIND
+    }
+
+    fn options(&self) -> Vec<OptionSpec> {
+        Vec::new()
+    }
+
+    fn register(&self, registry: &mut Registry, _: Option<&Sandbox>) {
+        registry.add_bolt(KIND, Ok::<Self, _>);
+    }
+
+    fn sink(&self) -> Option<PlanSink> {
+        Some(plan)
+    }
+}
+
+fn plan(_: &TableSpec, _: &mut Options) -> Planned<SinkPlan> {
     Ok(SinkPlan::stateless(Operator::new(KIND, &Blackhole), "discard"))
 }
 

@@ -1,35 +1,52 @@
 //! A spout that makes rows up, with the options of Flink's `datagen`.
 
+mod options;
+
 use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, Int64Array};
 use isobar_dataflow::{
-    Batch, Bookmark, Chunk, Operator, Pace, Reading, Result, SourcePlan, Spout, TableSpec, Wake,
+    Batch, Bookmark, Chunk, Operator, Pace, Reading, Registry, Result, SourcePlan, Spout, TableSpec, Wake,
 };
+use isobar_security::Sandbox;
 use isobar_types::time::{self, DAY};
-use isobar_types::{Layout, Type, Value, column, decimal, text, units};
+use isobar_types::{Layout, Type, Value, column, decimal, text};
 use rand::distr::Uniform;
 use rand::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use crate::options::error;
-use crate::{Options, Planned};
+use crate::{Connector, OptionSpec, Options, PlanSource, Planned};
 
 pub const KIND: &str = "datagen";
-const DEFAULT_RATE: u64 = 10_000;
-const MAX_LENGTH: usize = 10_000;
 
-pub fn plan(table: &TableSpec, wanted: &[usize], options: &mut Options) -> Planned<SourcePlan> {
-    let rate = options
-        .read("rows-per-second", "a whole number above 0", |it| it.parse().ok().filter(|rate| *rate > 0))?;
-    let rate = rate.unwrap_or(DEFAULT_RATE);
-    let generator = |column: &isobar_types::Field| {
-        Generator::new(&column.kind, &format!("fields.{}", column.name), options)
-    };
+/// `datagen`.
+pub struct DatagenConnector;
+
+impl Connector for DatagenConnector {
+    fn name(&self) -> &'static str {
+        KIND
+    }
+
+    fn options(&self) -> Vec<OptionSpec> {
+        options::all()
+    }
+
+    fn register(&self, registry: &mut Registry, _: Option<&Sandbox>) {
+        registry.add_spout(KIND, Ok::<Datagen, _>);
+    }
+
+    fn source(&self) -> Option<PlanSource> {
+        Some(plan)
+    }
+}
+
+fn plan(table: &TableSpec, wanted: &[usize], options: &mut Options) -> Planned<SourcePlan> {
+    let rate = options.value(&options::ROWS_PER_SECOND)?;
+    let generator = |column: &isobar_types::Field| Generator::new(&column.kind, &column.name, options);
     let generators = table.columns.iter().map(generator).collect::<Planned<Vec<_>>>()?;
     let lengths = generators.iter().filter_map(Generator::length);
-    let rows = lengths.chain(options.count("number-of-rows")?).min();
+    let rows = lengths.chain(options.get(&options::ROWS)?).min();
     let datagen =
         Datagen { columns: wanted.iter().map(|at| generators[*at].clone()).collect(), rate, rows, made: 0 };
     Ok(SourcePlan {
@@ -112,52 +129,51 @@ impl Generator {
         }
     }
 
-    /// Reads the options whose names start with `prefix`.
-    fn new(kind: &Type, prefix: &str, options: &mut Options) -> Planned<Self> {
-        let key = |name: &str| format!("{prefix}.{name}");
-        let fraction = |text: &str| text.parse().ok().filter(|rate| (0.0..=1.0).contains(rate));
-        let null_rate = options.read(&key("null-rate"), "from 0 to 1", fraction)?.unwrap_or(0.0);
-        let can_count = kind.is_numeric() || *kind == Type::String;
-        let counting = |text: &str| {
-            (text == "random" || (text == "sequence" && can_count)).then_some(text == "sequence")
-        };
-        let draw =
-            match options.read(&key("kind"), "'random', or 'sequence' for numbers and text", counting)? {
-                Some(true) => {
-                    let mut bound = |name| {
-                        options.required(&key(name))?;
-                        let whole = if kind.is_integer() { kind } else { &Type::BigInt };
-                        Ok(options
-                            .read(&key(name), &format!("of type {whole}"), |it| {
-                                text::parse_integer(whole, it)
-                            })?
-                            .unwrap_or(0))
-                    };
-                    match (bound("start")?, bound("end")?) {
-                        (start, end) if start <= end => Draw::Sequence { start, end },
-                        _ => {
-                            return Err(error(
-                                &key("end"),
-                                format!("'{}' must not be below the start", key("end")),
-                            ));
-                        }
-                    }
-                }
-                _ => Self::random(kind, prefix, options)?,
+    /// For the column, or the part of one, that options call `name`.
+    fn new(kind: &Type, name: &str, options: &mut Options) -> Planned<Self> {
+        options.naming(name, |options| {
+            let null_rate = options.value(&options::NULL_RATE)?;
+            let can_count = kind.is_numeric() || *kind == Type::String;
+            let is_sequence = |text: &str| match text {
+                "random" => Some(false),
+                "sequence" if can_count => Some(true),
+                _ => None,
             };
-        Ok(Self { kind: kind.clone(), null_rate, draw })
+            let draw = match options.get_as(
+                &options::KIND,
+                "'random', or 'sequence' for numbers and text",
+                is_sequence,
+            )? {
+                Some(true) => Self::sequence(kind, options)?,
+                _ => Self::random(kind, name, options)?,
+            };
+            Ok(Self { kind: kind.clone(), null_rate, draw })
+        })
     }
 
-    fn random(kind: &Type, prefix: &str, options: &mut Options) -> Planned<Draw> {
-        let key = |name: &str| format!("{prefix}.{name}");
-        let length = |options: &mut Options, default| {
-            let within = |text: &str| text.parse().ok().filter(|length| (1..=MAX_LENGTH).contains(length));
-            Ok(options.read(&key("length"), &format!("from 1 to {MAX_LENGTH}"), within)?.unwrap_or(default))
+    fn sequence(kind: &Type, options: &mut Options) -> Planned<Draw> {
+        let whole = if kind.is_integer() { kind } else { &Type::BigInt };
+        let mut bound = |option| {
+            let bound = options
+                .get_as(option, &format!("of type {whole}"), |text| text::parse_integer(whole, text))?;
+            bound.ok_or_else(|| options.missing(option))
         };
+        let start = bound(&options::START)?;
+        let end = bound(&options::END)?;
+        if end < start {
+            let key = options.key(&options::END);
+            return Err(options.error(&options::END, format!("'{key}' must not be below the start")));
+        }
+        Ok(Draw::Sequence { start, end })
+    }
+
+    fn random(kind: &Type, name: &str, options: &mut Options) -> Planned<Draw> {
+        let key = |part: &str| format!("{name}.{part}");
+        let length = |options: &mut Options, default| Ok(options.get(&options::LENGTH)?.unwrap_or(default));
         Ok(match kind {
             Type::Null | Type::Boolean => Draw::Coin,
             Type::String | Type::Bytes => {
-                Draw::Text { length: length(options, 100)?, varying: options.flag(&key("var-len"))? }
+                Draw::Text { length: length(options, 100)?, varying: options.value(&options::VARIES)? }
             }
             Type::Row(fields) => Draw::Parts(
                 fields
@@ -170,16 +186,11 @@ impl Generator {
             }
             Type::Map(..) => {
                 Draw::Parts(vec![
-                    Self::new(&kind.element().unwrap_or(Type::Null), prefix, options)?;
+                    Self::new(&kind.element().unwrap_or(Type::Null), name, options)?;
                     length(options, 3)?
                 ])
             }
-            _ if kind.is_temporal() => {
-                let past = options.read(&key("max-past"), "a duration such as '5 s'", |it| {
-                    units::parse_duration(it).ok()
-                })?;
-                Draw::Recent(past.unwrap_or_default().as_micros() as i64)
-            }
+            _ if kind.is_temporal() => Draw::Recent(options.value(&options::MAX_PAST)?.as_micros() as i64),
             _ => {
                 let (lowest, highest) = match (kind, kind.bits().unwrap_or(32)) {
                     (Type::Decimal(precision, _), _) => {
@@ -193,15 +204,15 @@ impl Generator {
                         .filter(|it| it.float().is_none_or(|it| it.abs() < 1e300))
                         .map(Value::into_owned)
                 };
-                let mut bound = |name, default| {
-                    Ok(options.read(&key(name), &format!("of type {kind}"), number)?.unwrap_or(default))
+                let mut bound = |option, default| {
+                    Ok(options.get_as(option, &format!("of type {kind}"), number)?.unwrap_or(default))
                 };
-                match (bound("min", lowest)?, bound("max", highest)?) {
+                match (bound(&options::MIN, lowest)?, bound(&options::MAX, highest)?) {
                     (min, max) if min <= max => Draw::Between(min, max),
                     _ => {
-                        return Err(error(
-                            &key("max"),
-                            format!("'{}' must not be below the minimum", key("max")),
+                        return Err(options.error(
+                            &options::MAX,
+                            format!("'{}' must not be below the minimum", options.key(&options::MAX)),
                         ));
                     }
                 }

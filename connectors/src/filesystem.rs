@@ -9,6 +9,7 @@ mod compression;
 mod draft;
 mod file;
 mod listing;
+mod options;
 mod parquet_reader;
 mod partitions;
 pub(crate) mod parts;
@@ -24,22 +25,46 @@ mod watch;
 use std::path::Path;
 use std::time::Duration;
 
-use isobar_dataflow::{Error, Operator, Result, SinkPlan, SourcePlan, TableSpec};
+use isobar_dataflow::{Error, Operator, Registry, Result, SinkPlan, SourcePlan, TableSpec};
 use isobar_security::{Sandbox, secrets};
-use isobar_types::units;
 use serde::{Deserialize, Serialize};
 
-use crate::format::parquet::{self, Parquet};
-use crate::format::{self, Format};
-use crate::options::error;
-use crate::{Options, Planned};
+use crate::format::{self, FileFormat, TextFormat};
+use crate::{Connector, OptionSpec, Options, PlanSink, PlanSource, Planned, table_error};
 use partitions::Partitions;
-pub use sink::FileSink;
-pub use source::Files;
+use sink::FileSink;
+use source::Files;
 use success::SuccessFiles;
 
-pub const KIND: &str = "filesystem";
-const DEFAULT_FILE_BYTES: u64 = 128 << 20;
+const KIND: &str = "filesystem";
+
+/// `filesystem`.
+pub struct Filesystem;
+
+impl Connector for Filesystem {
+    fn name(&self) -> &'static str {
+        KIND
+    }
+
+    fn options(&self) -> Vec<OptionSpec> {
+        let format = format::options::FORMAT.spec("`csv`, `json`, `debezium-json`, `raw` or `parquet`.");
+        [vec![format], options::all()].concat()
+    }
+
+    fn register(&self, registry: &mut Registry, sandbox: Option<&Sandbox>) {
+        let [sources, sinks] = std::array::from_fn(|_| sandbox.cloned());
+        registry.add_spout(KIND, move |table| Files::open(table, sources.clone()));
+        registry.add_bolt(KIND, move |table| FileSink::open(table, sinks.clone()));
+    }
+
+    fn source(&self) -> Option<PlanSource> {
+        Some(plan_source)
+    }
+
+    fn sink(&self) -> Option<PlanSink> {
+        Some(plan_sink)
+    }
+}
 
 #[derive(Serialize, Deserialize)]
 pub struct Parameters {
@@ -57,19 +82,7 @@ pub struct Parameters {
     success: Option<SuccessFiles>,
 }
 
-#[derive(Serialize, Deserialize)]
-enum FileFormat {
-    Text(Box<Format>),
-    Parquet(Parquet),
-}
-
-impl FileFormat {
-    fn name(&self) -> &'static str {
-        if let Self::Text(format) = self { format.name() } else { parquet::NAME }
-    }
-}
-
-pub fn plan_source(table: &TableSpec, wanted: &[usize], options: &mut Options) -> Planned<SourcePlan> {
+fn plan_source(table: &TableSpec, wanted: &[usize], options: &mut Options) -> Planned<SourcePlan> {
     let parameters = Parameters::plan(table, wanted, options)?;
     let verb = if parameters.watch.is_some() { "watch" } else { "read" };
     let description = format!("{verb} {} as {}", parameters.path, parameters.format.name());
@@ -83,22 +96,20 @@ pub fn plan_source(table: &TableSpec, wanted: &[usize], options: &mut Options) -
     })
 }
 
-pub fn plan_sink(table: &TableSpec, options: &mut Options) -> Planned<SinkPlan> {
+fn plan_sink(table: &TableSpec, options: &mut Options) -> Planned<SinkPlan> {
     let parameters = Parameters::plan(table, &Vec::from_iter(0..table.columns.len()), options)?;
     let (path, format) = (&parameters.path, parameters.format.name());
     let text = if let FileFormat::Text(format) = &parameters.format { Some(&**format) } else { None };
     if let Some(column) = table.metadata.keys().next().map(|at| &table.columns[*at].name) {
-        return Err(error("", format!("METADATA cannot be written to files; declare `{column}` VIRTUAL")));
+        return Err(table_error(format!("METADATA cannot be written to files; declare `{column}` VIRTUAL")));
     }
-    if text.and_then(Format::foreign_encoding).is_some() {
-        return Err(error(
-            &format!("{format}.encoding"),
-            "files are written in UTF-8; remove this option".into(),
-        ));
+    if text.and_then(TextFormat::foreign_encoding).is_some() {
+        let why = "files are written in UTF-8; remove this option";
+        return Err(options.naming(format, |options| options.error(&format::options::ENCODING, why)));
     }
     Ok(SinkPlan {
         identity: Some(format!("the parts in {path}")),
-        append_only: !text.is_some_and(Format::takes_changes),
+        append_only: !text.is_some_and(TextFormat::takes_changes),
         waits: Sandbox::is_in_bucket(path.as_ref()),
         ..SinkPlan::stateless(Operator::new(KIND, &parameters), &format!("write {format} files in {path}"))
     })
@@ -106,7 +117,7 @@ pub fn plan_sink(table: &TableSpec, options: &mut Options) -> Planned<SinkPlan> 
 
 impl Parameters {
     fn plan(table: &TableSpec, wanted: &[usize], options: &mut Options) -> Planned<Self> {
-        let path = options.required("path")?;
+        let path = &options.value(&options::PATH)?;
         let path = path.strip_prefix("file://").or_else(|| path.strip_prefix("file:")).unwrap_or(path);
         let path = &path
             .strip_prefix("s3a://")
@@ -114,39 +125,32 @@ impl Parameters {
             .map_or(path.into(), |it| format!("s3://{it}"));
         match path.split_once("://") {
             Some(("s3", key)) if key.split('/').any(|name| name == "..") || key.contains("//") => {
-                return Err(error("path", "a path in a bucket cannot have '..' or '//' in it".into()));
+                return Err(
+                    options.error(&options::PATH, "a path in a bucket cannot have '..' or '//' in it")
+                );
             }
             Some(("s3", _)) | None => {}
             Some((scheme, _)) => {
-                return Err(error(
-                    "path",
+                return Err(options.error(
+                    &options::PATH,
                     format!("a path on {scheme}:// is not supported; give a local path or one on s3://"),
                 ));
             }
         }
-        admit(options.sandbox, Path::new(path)).map_err(|refusal| error("path", refusal.to_string()))?;
+        admit(options.sandbox, Path::new(path)).map_err(|refusal| options.error(&options::PATH, refusal))?;
         let (partitions, stored, wanted) = Partitions::plan(table, wanted, options)?;
-        let file_age = options.duration("sink.rolling-policy.rollover-interval")?.unwrap_or_default();
         // Ages are looked at whenever a file could be committed, so this changes nothing.
-        options.duration("sink.rolling-policy.check-interval")?;
-        let format = match format::name(&[parquet::NAME], options)? {
-            parquet::NAME => FileFormat::Parquet(Parquet::plan(&stored, &wanted, options)?),
-            name => FileFormat::Text(Format::plan(name, &stored, &wanted, options)?.into()),
-        };
-        let zips = matches!(format, FileFormat::Text(_))
-            && options.choice("sink.compression", &[("gzip", true), ("none", false)])? == Some(true);
-        let size = options.read("sink.rolling-policy.file-size", "a size such as '128 mb'", |it| {
-            units::parse_bytes(it).ok()
-        });
-        let file_bytes = size?.unwrap_or(DEFAULT_FILE_BYTES);
+        options.get(&options::CHECK_INTERVAL)?;
+        let format = format::plan_files(&stored, &wanted, options)?;
+        let zips = matches!(format, FileFormat::Text(_)) && options.value(&options::ZIPS)?;
         Ok(Self {
             path: path.to_owned(),
             format,
-            watch: options.duration("source.monitor-interval")?.map(|it| it.max(Duration::from_millis(10))),
+            watch: options.get(&options::MONITOR_INTERVAL)?.map(|it| it.max(Duration::from_millis(10))),
             zips,
             partitions,
-            file_bytes,
-            file_age,
+            file_bytes: options.value(&options::FILE_SIZE)?,
+            file_age: options.value(&options::FILE_AGE)?,
             success: SuccessFiles::plan(table, options)?,
         })
     }

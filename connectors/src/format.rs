@@ -1,8 +1,10 @@
 //! From bytes to columns and back.
 //!
-//! A [`Format`] is one of text. The `cutter` takes pieces of whole records off a stream, in order. Then, on
-//! any thread, `csv`, `json` or `raw` finds the wanted fields of a piece, and `cells` converts them a column
-//! at a time. `debezium` takes changes out of their JSON envelopes, and `encode` goes the other way.
+//! A [`Format`] is one module, and one line in [`FORMATS`]. It plans what a table's files or messages hold.
+//!
+//! For `text`, the `cutter` takes pieces of whole records off a stream, in order. Then, on any thread, `csv`, `json`
+//! or `raw` finds the wanted fields of a piece, and `cells` converts them a column at a time. `debezium` takes changes
+//! out of their JSON envelopes, and `encode` goes the other way.
 //!
 //! A `message` holds such text, `avro`, or one bare value. Files can also be `parquet`.
 
@@ -13,163 +15,164 @@ mod csv;
 mod cutter;
 mod debezium;
 mod documents;
-pub(crate) mod encode;
+pub mod encode;
 mod header;
 mod json;
 mod message;
 mod numbers;
+pub(crate) mod options;
 pub mod parquet;
 mod raw;
-
 pub mod sheet;
+mod text;
 pub mod times;
 
-use std::io::{BufRead, BufReader, Read};
-
-use encoding_rs::Encoding;
-use encoding_rs_io::DecodeReaderBytesBuilder;
-use isobar_dataflow::{BadRowPolicy, TableSpec};
-use isobar_types::Field;
+use isobar_dataflow::{Changes, TableSpec};
 use serde::{Deserialize, Serialize};
 
+use crate::{OptionSpec, Options, Planned};
 pub use cells::Records;
 pub use cutter::{Cutter, PIECE_BYTES, failed_read};
-pub use debezium::changes;
 pub use encode::Bytes;
 pub use message::{MessageFormat, Payloads};
+use options::FORMAT;
+use parquet::Parquet;
+use text::Syntax;
+pub use text::TextFormat;
 
-use crate::{Options, Planned};
-use times::TimePatterns;
+pub const FORMATS: &[&dyn Format] = &[
+    &csv::Csv,
+    &json::Json,
+    &debezium::DebeziumJson,
+    &raw::Raw,
+    &parquet::ParquetFormat,
+    &avro::AvroFormat::Plain,
+    &avro::AvroFormat::Confluent,
+];
 
-/// Those of a schema registry.
-pub const SECRETS: &[&str] = &["basic-auth.user-info", "basic.auth.user.info", "bearer-auth.token"];
+/// Plans how the table's columns at these positions are read, and how all of them are written.
+pub type Plan<T> = fn(&TableSpec, &[usize], &mut Options) -> Planned<T>;
+/// The same with the subject that a schema registry gets if the table names none.
+pub type PlanMessages = fn(&TableSpec, &[usize], String, &mut Options) -> Planned<MessageFormat>;
 
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Format {
-    syntax: Syntax,
-    columns: Vec<Field>,
-    /// Only these columns are decoded.
-    wanted: Vec<usize>,
-    encoding: Option<String>,
-    times: TimePatterns,
-    leniency: BadRowPolicy,
-    /// If it is set, `columns` are the envelope's.
-    envelope: Option<debezium::Envelope>,
-    /// The columns as a sink writes them, which tells an instant from a local time. Version 1 has none.
-    #[serde(default)]
-    written: Option<Vec<Field>>,
-    /// Whether it reads any form that has one reading. A plan of version 1 reads only the standard ones.
-    #[serde(default)]
-    is_liberal: bool,
-}
+/// A way to hold rows in bytes, such as `csv`. In the keys of its options, `NAME` stands for its name.
+pub trait Format: Sync {
+    /// The value of `'format'` that chooses it.
+    fn name(&self) -> &'static str;
 
-#[derive(Clone, Serialize, Deserialize)]
-enum Syntax {
-    Csv(csv::Dialect),
-    Json(json::Dialect),
-    Raw,
-}
+    /// All that it takes.
+    fn options(&self) -> Vec<OptionSpec>;
 
-impl Format {
-    pub const NAMES: [&str; 4] = ["csv", "json", debezium::NAME, "raw"];
-
-    /// `name` is one of [`Self::NAMES`].
-    pub fn plan(name: &str, table: &TableSpec, wanted: &[usize], options: &mut Options) -> Planned<Self> {
-        let syntax = match name {
-            "csv" => Syntax::Csv(csv::Dialect::plan(table, wanted, options)?),
-            "raw" => raw::check(table).map(|()| Syntax::Raw)?,
-            _ => Syntax::Json(json::Dialect::plan(name, options)?),
-        };
-        let envelope = (name == debezium::NAME).then(|| debezium::Envelope::plan(table, wanted, options));
-        let envelope = envelope.transpose()?;
-        let columns = envelope.as_ref().map_or_else(|| table.columns.clone(), debezium::Envelope::columns);
-        let wanted = if envelope.is_some() { Vec::from_iter(0..columns.len()) } else { wanted.to_vec() };
-        let known =
-            |label: &str| Encoding::for_label_no_replacement(label.as_bytes()).map(|it| it.name().to_owned());
-        Ok(Self {
-            syntax,
-            columns,
-            wanted,
-            envelope,
-            written: Some(table.declared_columns()),
-            is_liberal: true,
-            encoding: options.read(
-                &format!("{name}.encoding"),
-                "a name such as 'windows-1252' or 'utf-16le'",
-                known,
-            )?,
-            times: if name == "raw" { TimePatterns::default() } else { TimePatterns::plan(name, options)? },
-            leniency: leniency(name, options)?,
-        })
+    /// For a format of text, which streams, files and messages can all have.
+    fn text(&self) -> Option<Plan<TextFormat>> {
+        None
     }
 
+    /// For one whose files are not its text.
+    fn files(&self) -> Option<Plan<FileFormat>> {
+        None
+    }
+
+    /// For one whose messages are not its text.
+    fn messages(&self) -> Option<PlanMessages> {
+        None
+    }
+
+    /// What the rows of a table in it are.
+    fn changes(&self, _table: &TableSpec) -> Changes {
+        Changes::Appends
+    }
+}
+
+/// What a table's files hold.
+#[derive(Serialize, Deserialize)]
+pub enum FileFormat {
+    Text(Box<TextFormat>),
+    Parquet(Parquet),
+}
+
+impl FileFormat {
     pub fn name(&self) -> &'static str {
-        match self.syntax {
-            _ if self.envelope.is_some() => debezium::NAME,
-            Syntax::Csv(_) => "csv",
-            Syntax::Json(_) => "json",
-            Syntax::Raw => "raw",
-        }
-    }
-
-    /// Whether it can write a row that takes another back.
-    pub fn takes_changes(&self) -> bool {
-        self.envelope.is_some()
-    }
-
-    /// The encoding that the table names, unless it is UTF-8.
-    pub fn foreign_encoding(&self) -> Option<&'static Encoding> {
-        Encoding::for_label(self.encoding.as_ref()?.as_bytes()).filter(|it| *it != encoding_rs::UTF_8)
-    }
-
-    /// The same text in UTF-8. A byte-order mark tells UTF-16.
-    pub fn transcode(&self, bytes: Box<dyn Read + Send>) -> std::io::Result<Box<dyn Read + Send>> {
-        let (mut bytes, encoding) = (BufReader::new(bytes), self.foreign_encoding());
-        // The decoder waits for three bytes, which is more than a pipe's first line may have.
-        if encoding.is_none() && !matches!(bytes.fill_buf()?, [0xfe | 0xff, ..]) {
-            return Ok(Box::new(bytes));
-        }
-        let mut decoder = DecodeReaderBytesBuilder::new();
-        Ok(Box::new(
-            decoder.encoding(encoding).bom_override(true).utf8_passthru(encoding.is_none()).build(bytes),
-        ))
-    }
-
-    /// Whether [`Format::transcode`] changes a file that starts with these bytes.
-    pub fn transcodes(&self, start: &[u8]) -> bool {
-        self.foreign_encoding().is_some()
-            || Encoding::for_bom(start).is_some_and(|(it, _)| it != encoding_rs::UTF_8)
-    }
-
-    /// Whether a field that cannot be read is NULL, and its row is kept.
-    fn is_lenient(&self) -> bool {
-        matches!(self.leniency, BadRowPolicy::IsSkipped)
-    }
-
-    fn wanted_columns(&self) -> impl Iterator<Item = &Field> {
-        self.wanted.iter().map(|at| &self.columns[*at])
-    }
-
-    fn not_utf8(&self) -> String {
-        format!(
-            "the text is not UTF-8; save it as UTF-8, or name its encoding in '{}.encoding' (a compressed file's name must end in .gz, .bz2, .xz, .zst or .deflate)",
-            self.name()
-        )
+        if let Self::Text(format) = self { format.name() } else { parquet::NAME }
     }
 }
 
-/// The table's `format`, which must be a text format or one of `more`.
-pub fn name<'a>(more: &[&str], options: &mut Options<'a>) -> Planned<&'a str> {
-    let (name, known) = (options.required("format")?, [&Format::NAMES, more].concat());
-    let message = || format!("the format '{name}' is not supported here; use '{}'", known.join("', '"));
-    if known.contains(&name) { Ok(name) } else { Err(options.error("format", message())) }
+/// For a stream that can only be text.
+pub fn plan_text(table: &TableSpec, wanted: &[usize], options: &mut Options) -> Planned<TextFormat> {
+    plan(|format| format.text(), options, |plan, options| plan(table, wanted, options))
 }
 
-fn leniency(format: &str, options: &mut Options) -> Planned<BadRowPolicy> {
-    let key = format!("{format}.ignore-parse-errors");
-    Ok(if options.flag(&key)? {
-        BadRowPolicy::IsSkipped
-    } else {
-        BadRowPolicy::Fails(Some(options.spell(&key)))
+pub fn plan_files(table: &TableSpec, wanted: &[usize], options: &mut Options) -> Planned<FileFormat> {
+    plan(
+        |format| Way::of(format.files(), format),
+        options,
+        |way, options| match way {
+            Way::Own(plan) => plan(table, wanted, options),
+            Way::Text(plan) => Ok(FileFormat::Text(plan(table, wanted, options)?.into())),
+        },
+    )
+}
+
+/// `subject` is the one that a schema registry gets if the table names none.
+pub fn plan_messages(
+    table: &TableSpec,
+    wanted: &[usize],
+    subject: String,
+    options: &mut Options,
+) -> Planned<MessageFormat> {
+    plan(
+        |format| Way::of(format.messages(), format),
+        options,
+        |way, options| match way {
+            Way::Own(plan) => plan(table, wanted, subject, options),
+            Way::Text(plan) => MessageFormat::of_text(plan(table, wanted, options)?, options),
+        },
+    )
+}
+
+/// What the table's rows are, by the format of its files or values.
+pub fn changes(table: &TableSpec) -> Changes {
+    let mut options = Options::new(table, None);
+    let name = options.prefixed("value.", |options| options.given(&FORMAT)).or(options.given(&FORMAT));
+    let format = FORMATS.iter().find(|format| Some(format.name()) == name);
+    format.map_or(Changes::Appends, |format| format.changes(table))
+}
+
+/// Its options, with their keys as a table writes them.
+#[cfg(test)]
+pub fn options_of(format: &dyn Format) -> Vec<OptionSpec> {
+    format.options().into_iter().map(|spec| spec.named(format.name())).collect()
+}
+
+/// How a format plans files, or messages.
+enum Way<T> {
+    Own(T),
+    Text(Plan<TextFormat>),
+}
+
+impl<T> Way<T> {
+    fn of(own: Option<T>, format: &dyn Format) -> Option<Self> {
+        own.map(Self::Own).or(format.text().map(Self::Text))
+    }
+}
+
+/// Plans by the `ability` of the table's format, if it has that.
+fn plan<Ability, T>(
+    ability: fn(&dyn Format) -> Option<Ability>,
+    options: &mut Options,
+    plan: impl FnOnce(Ability, &mut Options) -> Planned<T>,
+) -> Planned<T> {
+    let name = options.value(&FORMAT)?;
+    let format = FORMATS.iter().find(|format| format.name() == name);
+    let Some((format, found)) = format.and_then(|format| Some((format, ability(*format)?))) else {
+        let able = FORMATS.iter().filter(|format| ability(**format).is_some());
+        let names = Vec::from_iter(able.map(|format| format.name())).join("', '");
+        return Err(
+            options.error(&FORMAT, format!("the format '{name}' is not supported here; use '{names}'"))
+        );
+    };
+    options.naming(&name, |options| {
+        options.accept_ignored(&format.options());
+        plan(found, options)
     })
 }

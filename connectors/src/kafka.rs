@@ -1,7 +1,7 @@
 //! `kafka` and `upsert-kafka`: the options that reading and writing share.
 //!
 //! The `source` reads each `partition` from where the `range` of its options says, while a `survey` watches
-//! the topics grow. The `sink` writes through an [outlet](crate::outlet). The `layout` tells which columns are
+//! the topics grow. The `sink` writes through a [buffered sink](crate::buffered_sink). The `layout` tells which columns are
 //! in a message's key, value and `metadata`, and `client` turns Java's properties into librdkafka's, whose
 //! errors the `listener` judges. `admin` asks for a topic's id and limits.
 
@@ -10,6 +10,7 @@ mod client;
 mod layout;
 mod listener;
 mod metadata;
+mod options;
 mod partition;
 mod range;
 mod sink;
@@ -18,38 +19,77 @@ mod survey;
 
 use std::time::Duration;
 
-use isobar_dataflow::{Identity, Operator, SinkPlan, SourcePlan, TableSpec};
+use isobar_dataflow::{Changes, Identity, Operator, Registry, SinkPlan, SourcePlan, TableSpec};
+use isobar_security::Sandbox;
 use isobar_types::Field;
 use serde::{Deserialize, Serialize};
 
-use crate::options::error;
-use crate::outlet::{Outbox, SinkMode};
-use crate::{Options, Planned};
+use crate::buffered_sink::{Outbox, SinkMode};
+use crate::connector::CONNECTOR;
+use crate::{Connector, OptionSpec, Options, PlanSink, PlanSource, Planned, table_error};
 use client::Client;
 use layout::Layout;
+use options::{DEFAULT_PREFIX, Guarantee, Partitioner};
 use range::Range;
-pub use sink::open as open_sink;
-pub use source::KafkaSource;
+use source::KafkaSource;
 
-pub const KIND: &str = "kafka";
-pub const UPSERT: &str = "upsert-kafka";
+const KIND: &str = "kafka";
+const UPSERT: &str = "upsert-kafka";
 /// The kinds of its operators.
-pub const SOURCE: &str = "kafka-source";
-pub const SINK: &str = "kafka-sink";
+const SOURCE: &str = "kafka-source";
+const SINK: &str = "kafka-sink";
 
-pub const SECRETS: &[&str] = &[
-    "sasl.jaas.config",
-    "sasl.password",
-    "ssl.key.password",
-    "ssl.keystore.password",
-    "ssl.keystore.key",
-    "ssl.truststore.password",
-];
-
-const DEFAULT_PREFIX: &str = "isobar";
-const DISCOVERY: Duration = Duration::from_secs(10);
 /// How long the changes to an upsert table wait for a checkpoint, unless the table says.
 const FLUSH_INTERVAL: Duration = Duration::from_secs(1);
+
+/// The two connectors.
+pub enum Kafka {
+    /// `kafka`, whose messages are rows or changes.
+    Plain,
+    /// `upsert-kafka`, whose messages replace those with their key.
+    Upsert,
+}
+
+impl Connector for Kafka {
+    fn name(&self) -> &'static str {
+        match self {
+            Self::Plain => KIND,
+            Self::Upsert => UPSERT,
+        }
+    }
+
+    fn options(&self) -> Vec<OptionSpec> {
+        [options::of_table(), options::properties()].concat()
+    }
+
+    fn register(&self, registry: &mut Registry, sandbox: Option<&Sandbox>) {
+        let [sources, sinks] = std::array::from_fn(|_| sandbox.cloned());
+        registry.add_spout(SOURCE, move |table| KafkaSource::open(table, sources.as_ref()));
+        registry.add_bolt(SINK, move |table| sink::open(table, sinks.as_ref()));
+    }
+
+    fn source(&self) -> Option<PlanSource> {
+        Some(plan_source)
+    }
+
+    fn sink(&self) -> Option<PlanSink> {
+        Some(plan_sink)
+    }
+
+    fn changes(&self, _: &TableSpec) -> Option<Changes> {
+        matches!(self, Self::Upsert).then_some(Changes::Upserts)
+    }
+
+    /// It leaves its group's offsets alone.
+    fn read_only(&self, source: &Operator) -> Option<Operator> {
+        if source.kind != SOURCE {
+            return None;
+        }
+        let table =
+            serde_json::from_str(&source.parameters).expect("invariant: the source has just been planned");
+        Some(Operator::new(SOURCE, &Parameters { commits: false, ..table }))
+    }
+}
 
 #[derive(Serialize, Deserialize)]
 pub struct Parameters {
@@ -74,14 +114,7 @@ enum Topics {
     Matching(String),
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-enum Partitioner {
-    Default,
-    Fixed,
-    RoundRobin,
-}
-
-pub fn plan_source(table: &TableSpec, wanted: &[usize], options: &mut Options) -> Planned<SourcePlan> {
+fn plan_source(table: &TableSpec, wanted: &[usize], options: &mut Options) -> Planned<SourcePlan> {
     let parameters = Parameters::plan(table, Some(wanted), options)?;
     parameters.range.check_group(&parameters.client)?;
     let topics = match &parameters.topics {
@@ -101,24 +134,22 @@ pub fn plan_source(table: &TableSpec, wanted: &[usize], options: &mut Options) -
     })
 }
 
-pub fn plan_sink(table: &TableSpec, options: &mut Options) -> Planned<SinkPlan> {
+fn plan_sink(table: &TableSpec, options: &mut Options) -> Planned<SinkPlan> {
     let parameters = Parameters::plan(table, None, options)?;
     let topic = match &parameters.topics {
         Topics::Named(names) if names.len() == 1 => format!("the Kafka topic {}", names[0]),
-        _ => return Err(error("topic", "a table that is written needs one 'topic'".into())),
+        _ => return Err(options.error(&options::TOPICS, "a table that is written needs one 'topic'")),
     };
     let Layout { value, upserts, .. } = &parameters.layout;
     for format in parameters.layout.key.iter().chain([value]) {
-        format.check_writing().map_err(|why| error("", why))?;
+        format.check_writing().map_err(table_error)?;
     }
     let is_exact = parameters.transaction_prefix.is_some();
     // A replay may skip a row that was written before the crash, and would then never delete it.
-    let waives_guarantee = ["sink.delivery-guarantee", "sink.semantic"]
-        .iter()
-        .any(|key| options.text(key).is_some_and(|it| it.eq_ignore_ascii_case("none")));
+    let waives_guarantee = options.value(&options::GUARANTEE)? == Guarantee::None;
     let waits_for_checkpoint = *upserts && table.updating && !waives_guarantee;
     let patience =
-        options.duration("sink.buffer-flush.interval")?.filter(|it| !it.is_zero()).unwrap_or(FLUSH_INTERVAL);
+        options.get(&options::FLUSH_INTERVAL)?.filter(|it| !it.is_zero()).unwrap_or(FLUSH_INTERVAL);
     let mode = SinkMode {
         key: upserts.then(|| table.key.clone()),
         is_deferred: is_exact || waits_for_checkpoint,
@@ -138,41 +169,24 @@ pub fn plan_sink(table: &TableSpec, options: &mut Options) -> Planned<SinkPlan> 
     })
 }
 
-/// The same source, which leaves its group's offsets alone.
-pub fn without_commits(source: &Operator) -> Option<Operator> {
-    Some(Operator::new(
-        SOURCE,
-        &Parameters { commits: false, ..serde_json::from_str(&source.parameters).ok()? },
-    ))
-}
-
 impl Parameters {
     /// One table may be both read and written, so each way takes the other's options. A sink wants every column.
     fn plan(table: &TableSpec, wanted: Option<&[usize]>, options: &mut Options) -> Planned<Self> {
-        let upserts = options.required("connector")? == UPSERT;
+        let upserts = options.value(&CONNECTOR)? == UPSERT;
         let (topics, client) = (Topics::plan(options)?, Client::plan(options)?);
         let first_topic = if let Topics::Named(names) = &topics { &names[0] } else { "" };
         let layout = Layout::plan(table, wanted, upserts, first_topic, options)?;
         let range = Range::plan(upserts, options)?;
-        let discovery = options.duration("scan.topic-partition-discovery.interval")?.unwrap_or(DISCOVERY);
-        let guarantees = [("at-least-once", false), ("exactly-once", true), ("none", false)];
-        let exactly_once = options
-            .choice("sink.delivery-guarantee", &guarantees)?
-            .or(options.choice("sink.semantic", &guarantees)?);
-        let prefix = options.text("sink.transactional-id-prefix").unwrap_or(DEFAULT_PREFIX);
-        let partitioners = [
-            ("default", Partitioner::Default),
-            ("fixed", Partitioner::Fixed),
-            ("round-robin", Partitioner::RoundRobin),
-        ];
-        options.ignore(&["scan.parallelism", "sink.parallelism", "sink.transaction-naming-strategy"]);
-        options.ignore(&["sink.buffer-flush.max-rows", "sink.buffer-flush.interval"]);
-        let commits = options.switch("properties.commit.offsets.on.checkpoint")?.unwrap_or(true);
+        let discovery = options.value(&options::DISCOVERY)?;
+        let is_exact = options.value(&options::GUARANTEE)? == Guarantee::ExactlyOnce;
+        let prefix = options.value(&options::TRANSACTION_PREFIX)?;
+        let commits = options.value(&options::COMMITS)?;
+        options.given(&options::FLUSH_INTERVAL);
         Ok(Self {
             discovery: Some(discovery).filter(|it| !it.is_zero() && !range.is_bounded()),
             commits: commits && client.group().is_some(),
-            transaction_prefix: (exactly_once == Some(true)).then(|| prefix.to_owned()),
-            partitioner: options.choice("sink.partitioner", &partitioners)?.unwrap_or(Partitioner::Default),
+            transaction_prefix: is_exact.then_some(prefix),
+            partitioner: options.value(&options::PARTITIONER)?,
             client,
             topics,
             columns: table.columns.clone(),
@@ -184,37 +198,13 @@ impl Parameters {
 
 impl Topics {
     fn plan(options: &mut Options) -> Planned<Self> {
-        let is_legal = |name: &String| {
-            (1..250).contains(&name.len())
-                && name.chars().all(|it| it.is_ascii_alphanumeric() || "._-".contains(it))
-        };
-        let names = options.read(
-            "topic",
-            "names of letters, digits, '.', '_' and '-', with ';' between them",
-            |list| {
-                Some(Vec::from_iter(list.split(';').map(|name| name.trim().to_owned())))
-                    .filter(|it| it.iter().all(is_legal))
-            },
-        )?;
-        let pattern = options
-            .read("topic-pattern", "a regular expression", |it| Self::compile(it).map(|_| it.to_owned()))?;
-        match (names, pattern) {
-            (Some(mut names), None) => {
-                let mut seen = std::collections::HashSet::new();
-                names.retain(|name| seen.insert(name.clone()));
-                Ok(Self::Named(names))
-            }
+        match (options.get(&options::TOPICS)?, options.get(&options::TOPIC_PATTERN)?) {
+            (Some(names), None) => Ok(Self::Named(names)),
             (None, Some(pattern)) => Ok(Self::Matching(pattern)),
             (Some(_), Some(_)) => {
-                Err(error("topic-pattern", "give 'topic' or 'topic-pattern', and not both".into()))
+                Err(options.error(&options::TOPIC_PATTERN, "give 'topic' or 'topic-pattern', and not both"))
             }
-            (None, None) => {
-                Err(error("topic", "the table needs the option 'topic'; add it to WITH (…)".into()))
-            }
+            (None, None) => Err(options.missing(&options::TOPICS)),
         }
-    }
-
-    fn compile(pattern: &str) -> Option<regex::Regex> {
-        regex::Regex::new(&format!("^(?:{pattern})$")).ok()
     }
 }

@@ -3,39 +3,59 @@
 //! Each event depends only on its number and the time of the first, so any executor can make any of them.
 
 mod events;
+mod options;
 mod schedule;
 
 use std::sync::Arc;
 
 use isobar_dataflow::{
-    Batch, Bookmark, Chunk, Operator, Pace, Reading, Result, SourcePlan, Spout, TableSpec, Wake,
+    Batch, Bookmark, Chunk, Operator, Pace, Reading, Registry, Result, SourcePlan, Spout, TableSpec, Wake,
 };
+use isobar_security::Sandbox;
 use isobar_types::{Field, Type, column, time};
 use serde::{Deserialize, Serialize};
 
-use crate::options::error;
-use crate::{Options, Planned};
+use crate::{Connector, OptionSpec, Options, PlanSource, Planned, table_error};
 use events::{Column, Model};
 use schedule::Schedule;
 
 pub const KIND: &str = "nexmark";
 
-pub fn plan(table: &TableSpec, wanted: &[usize], options: &mut Options) -> Planned<SourcePlan> {
-    let resolve = |field: &Field| Ok((field.kind.clone(), Column::of(field).map_err(|why| error("", why))?));
+/// `nexmark`.
+pub struct NexmarkConnector;
+
+impl Connector for NexmarkConnector {
+    fn name(&self) -> &'static str {
+        KIND
+    }
+
+    fn options(&self) -> Vec<OptionSpec> {
+        options::all()
+    }
+
+    fn register(&self, registry: &mut Registry, _: Option<&Sandbox>) {
+        registry.add_spout(KIND, Ok::<Nexmark, _>);
+    }
+
+    fn source(&self) -> Option<PlanSource> {
+        Some(plan)
+    }
+}
+
+fn plan(table: &TableSpec, wanted: &[usize], options: &mut Options) -> Planned<SourcePlan> {
+    let resolve = |field: &Field| Ok((field.kind.clone(), Column::of(field).map_err(table_error)?));
     let columns = table.columns.iter().map(resolve).collect::<Planned<Vec<_>>>()?;
-    let events = options.count::<u64>("events.num")?.filter(|count| *count > 0);
-    let stop_at = options.read("stop-at", "a whole number", |it| it.parse::<i64>().ok())?;
+    let events = options.get(&options::EVENTS)?.filter(|count| *count > 0);
+    let stop_at = options.get(&options::STOP_AT)?;
     let events = events.into_iter().chain(stop_at.and_then(|it| u64::try_from(it).ok())).min();
-    let is_flat_out = options.text("max-emit-speed").is_none() || options.flag("max-emit-speed")?;
-    let start = options.read("first-event.time", "a time such as '2026-01-31 09:00:00'", |it| {
-        time::parse_timestamp(it.as_bytes())
-    })?;
+    let is_flat_out = options.value(&options::MAX_SPEED)?;
+    let start = options.get(&options::FIRST_TIME)?;
     let nexmark = Nexmark {
         columns: wanted.iter().map(|at| columns[*at].clone()).collect(),
         model: Model::plan(options)?,
         schedule: Schedule::plan(options)?.into(),
-        is_paced: options.flag("rate.limited")? || !is_flat_out,
-        stays: options.flag("keep-alive")?,
+        is_paced: options.value(&options::RATE_LIMITED)? || !is_flat_out,
+        stays: options.value(&options::KEEP_ALIVE)?,
         events,
         place: Place { made: 0, start },
     };

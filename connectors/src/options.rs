@@ -1,57 +1,132 @@
-//! Reads a table's `WITH (…)` options, and refuses any that nothing asked for.
+//! Reads a table's `WITH (…)` options by their declarations, and refuses any that nothing asked for.
+
+pub mod declaration;
+#[cfg(test)]
+mod manual;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::str::FromStr;
-use std::time::Duration;
 
 use isobar_dataflow::{OptionError, TableSpec};
 use isobar_security::Sandbox;
-use isobar_types::{nearest, units};
+use isobar_types::nearest;
 
-use crate::Planned;
+use declaration::{DefaultValue, NAME, OptionSpec, TableOption};
 
-/// What Flink called these options before 1.11. Scripts that use them are still about.
-const OLDER_NAMES: [(&str, &str); 3] =
-    [("connector", "connector.type"), ("path", "connector.path"), ("format", "format.type")];
+/// The outcome of planning a table.
+pub type Planned<T> = Result<T, OptionError>;
 
 /// A refusal lists the options that a table takes, if they are no more than this.
 const MOST_LISTED: usize = 25;
 
+/// One table's options, as they are being read.
 pub struct Options<'a> {
     given: &'a BTreeMap<String, String>,
-    /// Goes before each key that is asked for, as `value.` does before those of a message's format.
-    scope: &'static str,
+    /// Goes before each key, as `value.` does before those of a message's format.
+    prefix: &'static str,
+    /// Takes the place of [`NAME`] in a key.
+    name: String,
     /// A `METADATA` column that nothing has claimed.
     stray_metadata: Option<&'a str>,
     asked: BTreeSet<String>,
+    /// Older keys that are taken, and are not suggested.
+    tolerated: BTreeSet<String>,
     /// Set if a server will run the job.
     pub sandbox: Option<&'a Sandbox>,
 }
 
-pub fn error(option: &str, message: String) -> OptionError {
-    OptionError { option: option.to_owned(), message }
+/// A fault of the table as a whole.
+pub fn table_error(message: impl ToString) -> OptionError {
+    OptionError { option: String::new(), message: message.to_string() }
 }
 
 impl<'a> Options<'a> {
+    /// None of the table's options has been read yet.
     pub fn new(table: &'a TableSpec, sandbox: Option<&'a Sandbox>) -> Self {
-        let stray_metadata = table.metadata.keys().next().map(|at| table.columns[*at].name.as_str());
-        Self { given: &table.options, scope: "", stray_metadata, asked: BTreeSet::new(), sandbox }
+        Self {
+            given: &table.options,
+            prefix: "",
+            name: String::new(),
+            stray_metadata: table.metadata.keys().next().map(|at| table.columns[*at].name.as_str()),
+            asked: BTreeSet::new(),
+            tolerated: BTreeSet::new(),
+            sandbox,
+        }
     }
 
-    pub fn scoped<T>(&mut self, scope: &'static str, read: impl FnOnce(&mut Self) -> T) -> T {
-        self.scope = scope;
+    /// Its value, or else its default, if it has one.
+    pub fn get<T: Clone>(&mut self, option: &TableOption<T>) -> Planned<Option<T>> {
+        let text = match (self.given(option), option.default) {
+            (Some(text), _) | (None, DefaultValue::Text(text)) => text,
+            (None, DefaultValue::Required) => return Err(self.missing(option)),
+            (None, _) => return Ok(None),
+        };
+        let value =
+            option.kind.parse(text).ok_or_else(|| self.wrong(option, &option.kind.expected(), text))?;
+        Ok(Some(value))
+    }
+
+    /// The same for one that must have a value.
+    pub fn value<T: Clone>(&mut self, option: &TableOption<T>) -> Planned<T> {
+        self.get(option)?.ok_or_else(|| self.missing(option))
+    }
+
+    /// For an option whose type depends on the table. `expected` completes "must be".
+    pub fn get_as<T>(
+        &mut self,
+        option: &TableOption<String>,
+        expected: &str,
+        parse: impl FnOnce(&str) -> Option<T>,
+    ) -> Planned<Option<T>> {
+        let text = self.get(option)?;
+        text.map(|text| parse(&text).ok_or_else(|| self.wrong(option, expected, &text))).transpose()
+    }
+
+    /// Its text, if the table itself gives it.
+    pub fn given<T>(&mut self, option: &TableOption<T>) -> Option<&'a str> {
+        self.text(option.key, option.older_key)
+    }
+
+    /// The same by its entry in a list of options.
+    pub fn given_for(&mut self, spec: &OptionSpec) -> Option<&'a str> {
+        self.text(&spec.key, spec.older_key.as_deref())
+    }
+
+    /// Takes those of the options that have no effect.
+    pub fn accept_ignored(&mut self, specs: &[OptionSpec]) {
+        for spec in specs.iter().filter(|spec| !spec.has_effect) {
+            self.given_for(spec);
+        }
+    }
+
+    /// Reads options whose keys start with `prefix`.
+    pub fn prefixed<T>(&mut self, prefix: &'static str, read: impl FnOnce(&mut Self) -> T) -> T {
+        let outer = std::mem::replace(&mut self.prefix, prefix);
         let found = read(self);
-        self.scope = "";
+        self.prefix = outer;
         found
     }
 
-    /// The key as the user writes it.
-    pub fn spell(&self, key: &str) -> String {
-        format!("{}{key}", self.scope)
+    /// Reads options whose keys have `name` in place of [`NAME`].
+    pub fn naming<T>(&mut self, name: &str, read: impl FnOnce(&mut Self) -> T) -> T {
+        let outer = std::mem::replace(&mut self.name, name.to_owned());
+        let found = read(self);
+        self.name = outer;
+        found
     }
 
-    pub fn error(&self, key: &str, message: String) -> OptionError {
-        error(&self.spell(key), message)
+    /// The option's key, as the user writes it here.
+    pub fn key<T>(&self, option: &TableOption<T>) -> String {
+        self.spell(option.key)
+    }
+
+    /// A fault that is shown at the option.
+    pub fn error<T>(&self, option: &TableOption<T>, message: impl ToString) -> OptionError {
+        OptionError { option: self.key(option), message: message.to_string() }
+    }
+
+    /// Says that the table lacks the option.
+    pub fn missing<T>(&self, option: &TableOption<T>) -> OptionError {
+        self.error(option, format!("the table needs the option '{}'; add it to WITH (…)", self.key(option)))
     }
 
     /// The caller has checked the table's `METADATA` columns.
@@ -59,76 +134,40 @@ impl<'a> Options<'a> {
         self.stray_metadata = None;
     }
 
-    /// Flink's options that tune something which isobar does by itself.
-    pub fn ignore(&mut self, keys: &[&str]) {
-        keys.iter().for_each(|key| _ = self.text(key));
-    }
-
-    pub fn text(&mut self, key: &str) -> Option<&'a str> {
-        let key = &self.spell(key);
-        self.asked.insert(key.to_owned());
-        let older = OLDER_NAMES.iter().find(|(name, _)| *name == key && !self.given.contains_key(key));
-        let (key, value) = self.given.get_key_value(older.map_or(key.as_str(), |(_, older)| older))?;
-        self.asked.insert(key.clone());
-        Some(value)
-    }
-
-    pub fn required(&mut self, key: &str) -> Planned<&'a str> {
-        let (value, key) = (self.text(key), self.spell(key));
-        value.ok_or_else(|| error(&key, format!("the table needs the option '{key}'; add it to WITH (…)")))
-    }
-
-    /// `expected` completes "must be".
-    pub fn read<T>(
-        &mut self,
-        key: &str,
-        expected: &str,
-        read: impl FnOnce(&str) -> Option<T>,
-    ) -> Planned<Option<T>> {
-        let (value, key) = (self.text(key), self.spell(key));
-        let wrong = |value| error(&key, format!("'{key}' must be {expected}, and is '{value}'"));
-        value.map(|value| read(value).ok_or_else(|| wrong(value))).transpose()
-    }
-
-    pub fn count<T: FromStr>(&mut self, key: &str) -> Planned<Option<T>> {
-        self.read(key, "a whole number, not negative", |value| value.trim().parse().ok())
-    }
-
-    pub fn duration(&mut self, key: &str) -> Planned<Option<Duration>> {
-        self.read(key, "a duration such as '10 s'", |value| units::parse_duration(value).ok())
-    }
-
-    /// One of some names, in any case.
-    pub fn choice<T: Copy>(&mut self, key: &str, choices: &[(&str, T)]) -> Planned<Option<T>> {
-        let names = Vec::from_iter(choices.iter().map(|(name, _)| format!("'{name}'")));
-        let find =
-            |value: &str| choices.iter().find(|(name, _)| name.eq_ignore_ascii_case(value)).map(|it| it.1);
-        self.read(key, &names.join(" or "), find)
-    }
-
-    pub fn switch(&mut self, key: &str) -> Planned<Option<bool>> {
-        self.choice(key, &[("true", true), ("false", false)])
-    }
-
-    pub fn flag(&mut self, key: &str) -> Planned<bool> {
-        Ok(self.switch(key)?.unwrap_or(false))
-    }
-
-    pub fn finish(self) -> Planned<()> {
+    /// Refuses what nothing has asked for.
+    pub(crate) fn finish(self) -> Planned<()> {
         if let Some(column) = self.stray_metadata {
-            return Err(error(
-                "",
-                format!("this table has no METADATA to give `{column}`; remove that word"),
-            ));
+            return Err(table_error(format!(
+                "this table has no METADATA to give `{column}`; remove that word"
+            )));
         }
-        let Some(unknown) = self.given.keys().find(|key| !self.asked.contains(*key)) else { return Ok(()) };
+        let is_known = |key: &String| self.asked.contains(key) || self.tolerated.contains(key);
+        let Some(unknown) = self.given.keys().find(|key| !is_known(key)) else { return Ok(()) };
         let advice = match nearest(unknown, self.asked.iter().map(String::as_str)) {
             Some((known, true)) => format!("did you mean '{known}'?"),
             Some((known, _)) if self.asked.len() > MOST_LISTED => {
-                format!("the nearest is '{known}', and docs/connectors.md leads to them all")
+                format!("the nearest is '{known}', and docs/reference/options.md has them all")
             }
-            _ => format!("this table takes {}", self.asked.into_iter().collect::<Vec<_>>().join(", ")),
+            _ => format!("this table takes {}", Vec::from_iter(self.asked).join(", ")),
         };
-        Err(error(unknown, format!("the option '{unknown}' is not supported; {advice}")))
+        let message = format!("the option '{unknown}' is not supported; {advice}");
+        Err(OptionError { option: unknown.clone(), message })
+    }
+
+    fn spell(&self, key: &str) -> String {
+        format!("{}{}", self.prefix, key.replace(NAME, &self.name))
+    }
+
+    fn text(&mut self, key: &str, older_key: Option<&str>) -> Option<&'a str> {
+        let key = self.spell(key);
+        let older_key = older_key.map(|key| self.spell(key));
+        let text = self.given.get(&key).or_else(|| self.given.get(older_key.as_ref()?));
+        self.asked.insert(key);
+        self.tolerated.extend(older_key);
+        text.map(String::as_str)
+    }
+
+    fn wrong<T>(&self, option: &TableOption<T>, expected: &str, text: &str) -> OptionError {
+        self.error(option, format!("'{}' must be {expected}, and is '{text}'", self.key(option)))
     }
 }

@@ -9,34 +9,62 @@ mod connection;
 mod constraints;
 mod ledger;
 mod lookup;
+mod options;
 mod scan;
 mod sink;
 mod spelling;
 
 use std::time::Duration;
 
-use isobar_dataflow::{LookupPlan, Operator, SinkPlan, SourcePlan, TableSpec};
+use isobar_dataflow::{LookupPlan, Operator, Registry, SinkPlan, SourcePlan, TableSpec};
+use isobar_security::Sandbox;
 use isobar_types::Field;
 use serde::{Deserialize, Serialize};
 
-use crate::outlet::{Outbox, SinkMode};
-use crate::{Options, Planned};
+use crate::buffered_sink::{Outbox, SinkMode};
+use crate::connector::CONNECTOR;
+use crate::{Connector, OptionSpec, Options, PlanLookup, PlanSink, PlanSource, Planned};
 use address::Address;
-use lookup::Caching;
-pub use lookup::Lookup;
-pub use scan::Scan;
-pub use sink::open as open_sink;
+use lookup::{Caching, Lookup};
+use scan::Scan;
 
-pub const KIND: &str = "jdbc";
+const KIND: &str = "jdbc";
 /// The kinds of its operators.
-pub const SCAN: &str = "postgres-scan";
-pub const LOOKUP: &str = "postgres-lookup";
-pub const SINK: &str = "postgres-sink";
+const SCAN: &str = "postgres-scan";
+const LOOKUP: &str = "postgres-lookup";
+const SINK: &str = "postgres-sink";
 
-pub const SECRETS: &[&str] = &["password"];
+/// `jdbc`.
+pub struct Postgres;
 
-const FLUSH_INTERVAL: Duration = Duration::from_secs(1);
-const CONNECTIONS: usize = 4;
+impl Connector for Postgres {
+    fn name(&self) -> &'static str {
+        KIND
+    }
+
+    fn options(&self) -> Vec<OptionSpec> {
+        options::all()
+    }
+
+    fn register(&self, registry: &mut Registry, sandbox: Option<&Sandbox>) {
+        let [scans, lookups, sinks] = std::array::from_fn(|_| sandbox.cloned());
+        registry.add_spout(SCAN, move |table| Ok(Scan::new(table, scans.clone())));
+        registry.add_bolt(LOOKUP, move |table| Ok(Lookup::new(table, lookups.clone())));
+        registry.add_bolt(SINK, move |table| sink::open(table, sinks.clone()));
+    }
+
+    fn source(&self) -> Option<PlanSource> {
+        Some(plan_source)
+    }
+
+    fn sink(&self) -> Option<PlanSink> {
+        Some(plan_sink)
+    }
+
+    fn lookup(&self) -> Option<PlanLookup> {
+        Some(plan_lookup)
+    }
+}
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Parameters {
@@ -50,7 +78,7 @@ pub struct Parameters {
     flush_interval: Duration,
 }
 
-pub fn plan_source(table: &TableSpec, wanted: &[usize], options: &mut Options) -> Planned<SourcePlan> {
+fn plan_source(table: &TableSpec, wanted: &[usize], options: &mut Options) -> Planned<SourcePlan> {
     let parameters = Parameters::plan(table, options)?;
     Ok(SourcePlan {
         operator: Operator::new(SCAN, &(&parameters, wanted)),
@@ -62,7 +90,7 @@ pub fn plan_source(table: &TableSpec, wanted: &[usize], options: &mut Options) -
     })
 }
 
-pub fn plan_lookup(table: &TableSpec, keys: &[(usize, usize)], options: &mut Options) -> Planned<LookupPlan> {
+fn plan_lookup(table: &TableSpec, keys: &[(usize, usize)], options: &mut Options) -> Planned<LookupPlan> {
     let parameters = Parameters::plan(table, options)?;
     let by = Vec::from_iter(keys.iter().map(|(_, column)| table.columns[*column].name.as_str())).join(", ");
     let cache = parameters
@@ -77,14 +105,13 @@ pub fn plan_lookup(table: &TableSpec, keys: &[(usize, usize)], options: &mut Opt
     })
 }
 
-pub fn plan_sink(table: &TableSpec, options: &mut Options) -> Planned<SinkPlan> {
+fn plan_sink(table: &TableSpec, options: &mut Options) -> Planned<SinkPlan> {
     let (parameters, upserts) = (Parameters::plan(table, options)?, !table.key.is_empty());
     if table.updating && !upserts {
         let advice = "declare the table's PRIMARY KEY (…) NOT ENFORCED, so that each update finds its row";
-        return Err(options.error("connector", format!("the query updates its rows; {advice}")));
+        return Err(options.error(&CONNECTOR, format!("the query updates its rows; {advice}")));
     }
-    let guarantees = [("exactly-once", true), ("at-least-once", false)];
-    let is_exact = options.choice("sink.delivery-guarantee", &guarantees)?.unwrap_or(true);
+    let is_exact = options.value(&options::IS_EXACT)?;
     // A replay would repeat a row that has no key. It may also skip a row that was written before the crash,
     // and would then never delete it.
     let is_deferred = table.updating || (!upserts && is_exact);
@@ -101,19 +128,14 @@ pub fn plan_sink(table: &TableSpec, options: &mut Options) -> Planned<SinkPlan> 
 
 impl Parameters {
     fn plan(table: &TableSpec, options: &mut Options) -> Planned<Self> {
-        options.ignore(&["driver", "sink.parallelism", "sink.max-retries", "lookup.max-retries"]);
-        options.ignore(&["sink.buffer-flush.max-rows", "scan.fetch-size", "scan.auto-commit"]);
-        let at_least_one = |it: &str| it.trim().parse().ok().filter(|it| (1..=128).contains(it));
         Ok(Self {
             address: Address::plan(options)?,
-            table: options.required("table-name")?.to_owned(),
+            table: options.value(&options::TABLE)?,
             columns: table.columns.clone(),
             key: table.key.clone(),
             caching: Caching::plan(options)?,
-            max_connections: options
-                .read("lookup.max-connections", "from 1 to 128", at_least_one)?
-                .unwrap_or(CONNECTIONS),
-            flush_interval: options.duration("sink.buffer-flush.interval")?.unwrap_or(FLUSH_INTERVAL),
+            max_connections: options.value(&options::MAX_CONNECTIONS)?,
+            flush_interval: options.value(&options::FLUSH_INTERVAL)?,
         })
     }
 

@@ -2,19 +2,50 @@
 
 use std::io;
 
-use isobar_dataflow::{Batch, Bolt, Commit, Context, Operator, Result, SinkPlan, TableSpec};
+use isobar_dataflow::{Batch, Bolt, Commit, Context, Operator, Registry, Result, SinkPlan, TableSpec};
+use isobar_security::Sandbox;
+use isobar_types::option_type::{BOOLEAN, TEXT};
 use isobar_types::{Type, Value, text};
 use serde::{Deserialize, Serialize};
 
-use crate::{Options, Planned, console};
+use crate::{Connector, OptionSpec, Options, PlanSink, Planned, console, option};
 
 pub const KIND: &str = "print";
 
-pub fn plan(table: &TableSpec, options: &mut Options) -> Planned<SinkPlan> {
+crate::options! {
+    fn all_options;
+    /// Starts each line with this text and `> `.
+    IDENTIFIER: String = option("print-identifier", TEXT);
+    /// Prints to standard error.
+    STANDARD_ERROR: bool = option("standard-error", BOOLEAN).default("false");
+}
+
+/// `print`.
+pub struct PrintConnector;
+
+impl Connector for PrintConnector {
+    fn name(&self) -> &'static str {
+        KIND
+    }
+
+    fn options(&self) -> Vec<OptionSpec> {
+        all_options()
+    }
+
+    fn register(&self, registry: &mut Registry, _: Option<&Sandbox>) {
+        registry.add_bolt(KIND, Ok::<Print, _>);
+    }
+
+    fn sink(&self) -> Option<PlanSink> {
+        Some(plan)
+    }
+}
+
+fn plan(table: &TableSpec, options: &mut Options) -> Planned<SinkPlan> {
     let print = Print {
         types: table.columns.iter().map(|column| column.kind.clone()).collect(),
-        prefix: options.text("print-identifier").map(|name| format!("{name}> ")).unwrap_or_default(),
-        to_standard_error: options.flag("standard-error")?,
+        prefix: options.get(&IDENTIFIER)?.map(|name| format!("{name}> ")).unwrap_or_default(),
+        to_standard_error: options.value(&STANDARD_ERROR)?,
     };
     Ok(SinkPlan::stateless(Operator::new(KIND, &print), "print"))
 }

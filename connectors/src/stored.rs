@@ -7,11 +7,11 @@ use std::collections::BTreeMap;
 use isobar_dataflow::{Batch, Lineage};
 use isobar_stored::layout;
 
+use crate::buffered_sink::outbox::{Epoch, Outbox, Transaction};
 use crate::filesystem::parts::{Part, PartStatus, Parts};
 use crate::filesystem::success::Unmarked;
 use crate::format::encode::Bytes;
 use crate::nexmark::Place;
-use crate::outlet::outbox::{Epoch, Outbox, Transaction};
 use crate::results::Copies;
 
 layout!(

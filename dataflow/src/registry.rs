@@ -44,6 +44,11 @@ impl Registry {
         self.add_bolt(kind, |transform: T| Ok(Stateless(transform)));
     }
 
+    /// Whether a bolt of this kind has been added.
+    pub fn has_bolt(&self, kind: &str) -> bool {
+        self.bolts.contains_key(kind)
+    }
+
     pub fn spout(&self, operator: &Operator) -> Result<Box<dyn Spout>> {
         build(&self.spouts, operator)
     }

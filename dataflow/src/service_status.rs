@@ -3,6 +3,7 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
+use backon::{BlockingRetryable, ExponentialBuilder};
 use isobar_security::secrets;
 use parking_lot::Mutex;
 
@@ -67,18 +68,17 @@ impl ServiceStatus {
     }
 
     /// Tries again for as long as the service is unavailable, and shows that meanwhile.
-    pub fn persist<T>(&self, mut attempt: impl FnMut() -> Result<T>) -> Result<T> {
-        let mut pause = FIRST_PAUSE;
-        loop {
-            match attempt() {
-                Err(Error::Unavailable(why)) if !self.is_abandoned() => self.set_trouble(Some(&why)),
-                outcome => {
-                    self.set_trouble(None);
-                    return outcome;
-                }
-            }
-            std::thread::sleep(pause);
-            pause = LONGEST_PAUSE.min(pause * 2);
-        }
+    pub fn persist<T>(&self, attempt: impl FnMut() -> Result<T>) -> Result<T> {
+        let pauses = ExponentialBuilder::new()
+            .with_min_delay(FIRST_PAUSE)
+            .with_max_delay(LONGEST_PAUSE)
+            .without_max_times();
+        let outcome = attempt
+            .retry(pauses)
+            .when(|error| matches!(error, Error::Unavailable(_)) && !self.is_abandoned())
+            .notify(|error, _| self.set_trouble(Some(&error.to_string())))
+            .call();
+        self.set_trouble(None);
+        outcome
     }
 }

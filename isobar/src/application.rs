@@ -1,9 +1,10 @@
-//! What a binary adds to isobar: its classes of components, its topologies and its SQL functions.
+//! What a binary adds to isobar: its classes of components, its topologies, its SQL functions and its connectors.
 
 use std::collections::BTreeMap;
 use std::process::ExitCode;
 use std::sync::OnceLock;
 
+use isobar_connectors::Connector;
 use isobar_relational::UserFunction;
 use isobar_topologies::{Builder, Function, Library};
 
@@ -18,7 +19,7 @@ pub struct Application {
     pub(crate) library: Library,
     /// As Flux, by name.
     pub(crate) topologies: BTreeMap<String, String>,
-    /// What was wrong with a function's declaration.
+    /// What was wrong with the declaration of a function or a connector.
     pub(crate) fault: Option<String>,
 }
 
@@ -66,6 +67,14 @@ impl Application {
                 .register();
             }
             Err(fault) => self.fault = Some(fault),
+        }
+        self
+    }
+
+    /// Adds a connector, which tables then choose by its name. [`connector`](crate::connector) has an example.
+    pub fn connector(mut self, connector: impl Connector) -> Self {
+        if let Err(fault) = isobar_connectors::add_connector(connector) {
+            self.fault = Some(fault.to_string());
         }
         self
     }

@@ -6,7 +6,7 @@ use std::io::{ErrorKind, Read};
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use isobar_connectors::{BuiltIn, ResultStyle};
+use isobar_connectors::{Catalog, ResultStyle};
 use isobar_dataflow::{Connectors, Role};
 use isobar_nimbus::Plan;
 use isobar_operator_state::Key;
@@ -53,7 +53,7 @@ impl ScriptArguments {
     pub fn plan(&self, results: ResultStyle, state_dir: Option<&str>) -> Result<Plan, Failure> {
         let overrides = self.settings.iter().cloned().collect();
         let (mut plan, warnings) =
-            Source::read(&self.file)?.plan(&overrides, &BuiltIn { results, sandbox: None }, None)?;
+            Source::read(&self.file)?.plan(&overrides, &Catalog { results, sandbox: None }, None)?;
         warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
         plan.digest += &format!("-{:?}-{}", results.format, results.changelog);
         plan.samples.or_in(data_folder(state_dir, Config::SAMPLES));
@@ -160,7 +160,7 @@ impl Source {
 
     /// Everything that keeps it from running. Of a Flux file, only the first such thing.
     pub fn faults(&self) -> Vec<Failure> {
-        let (connectors, overrides) = (BuiltIn::default(), BTreeMap::new());
+        let (connectors, overrides) = (Catalog::default(), BTreeMap::new());
         if self.is_flux() {
             return Vec::from_iter(self.plan(&overrides, &connectors, None).err());
         }

@@ -46,6 +46,7 @@ mod application;
 mod check;
 mod client;
 mod command;
+pub mod connector;
 mod daemons;
 mod decisions;
 mod demo;

@@ -4,11 +4,12 @@ use isobar_sql::Position;
 use regex::{Captures, Regex};
 
 /// An option that no connector declares, or that is mistyped, counts as secret if its key has one of these in it.
-const SECRET: &str = r"pass?w|secret|token|jaas|credential|access-key|ssl\.key\.pem";
+const SECRET: &str = r"pass?w|secret|token|jaas|credential|access-key|user.info|ssl\.key\.pem";
 
 /// With stars for each value that looks secret, in an option or a URL, so that every character keeps its place.
 pub fn without_secrets(script: &str) -> String {
-    let declared = Vec::from_iter(isobar_connectors::secret_options().map(regex::escape)).join("|");
+    let declared =
+        Vec::from_iter(isobar_connectors::secret_options().iter().map(|key| regex::escape(key))).join("|");
     let option = format!(r"('[^']*(?:{declared}|{SECRET})[^']*'\s*=\s*')((?:[^']|'')*)()");
     // The value may lack its equals sign, or have the wrong quotes or none.
     let key = format!(r"'[\w.-]*(?:{declared}|{SECRET})[\w.-]*'");

@@ -1,6 +1,6 @@
 //! Plans the scripts that a server is sent.
 
-use isobar_connectors::{BuiltIn, ResultFormat, ResultStyle};
+use isobar_connectors::{Catalog, ResultFormat, ResultStyle};
 use isobar_dataflow::{
     Changes, Connectors, LookupPlan, OptionError, ResultSpec, SinkPlan, SourcePlan, TableSpec,
 };
@@ -34,7 +34,7 @@ impl Planner for ServerPlanner {
         }
         let results = ResultStyle { format: ResultFormat::JsonLines, changelog: false };
         let (mut plan, _) =
-            deeply(|| self.plan_with(script, &Printing(BuiltIn { results, ..self.connectors() })))?;
+            deeply(|| self.plan_with(script, &Printing(Catalog { results, ..self.connectors() })))?;
         plan.topology.components.iter_mut().filter(|it| it.is_spout()).for_each(isobar_connectors::silence);
         Ok(plan)
     }
@@ -61,8 +61,8 @@ impl Planner for ServerPlanner {
 }
 
 impl ServerPlanner {
-    fn connectors(&self) -> BuiltIn {
-        BuiltIn { sandbox: Some(self.sandbox.clone()), ..BuiltIn::default() }
+    fn connectors(&self) -> Catalog {
+        Catalog { sandbox: Some(self.sandbox.clone()), ..Catalog::default() }
     }
 
     fn plan_with(
@@ -97,7 +97,7 @@ fn predict(plan: &Plan, rate: f64) -> Result<Prediction, Failure> {
 }
 
 /// Every sink prints the rows that it would write. It is still held to its table's rules.
-struct Printing(BuiltIn);
+struct Printing(Catalog);
 
 impl Connectors for Printing {
     fn source(&self, table: &TableSpec, wanted: &[usize]) -> Result<SourcePlan, OptionError> {

@@ -128,7 +128,7 @@ pub fn registry(sandbox: Option<Sandbox>) -> Registry {
     let mut registry = Registry::default();
     isobar_relational::register(&mut registry);
     Application::running().library.register(&mut registry, sandbox.clone());
-    isobar_connectors::register(&mut registry, sandbox);
+    isobar_connectors::register(&mut registry, sandbox.as_ref());
     registry
 }
 

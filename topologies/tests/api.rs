@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use isobar_connectors::BuiltIn;
+use isobar_connectors::Catalog;
 use isobar_dataflow::Registry;
 use isobar_supervisor::simulation::Simulation;
 use isobar_topologies::api::*;
@@ -88,7 +88,7 @@ fn run_once(seed: u64, build: &impl Fn(&mut Builder)) -> std::result::Result<(Ve
     });
     let surroundings = Surroundings {
         library: &library,
-        connectors: &BuiltIn::default(),
+        connectors: &Catalog::default(),
         sandbox: None,
         overrides: &BTreeMap::new(),
     };

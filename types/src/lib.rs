@@ -7,6 +7,7 @@ pub mod column;
 pub mod date_pattern;
 pub mod decimal;
 pub mod json;
+pub mod option_type;
 mod sorting;
 pub mod spelling;
 mod stored;

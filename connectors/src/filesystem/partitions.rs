@@ -8,8 +8,8 @@ use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, utf8_percent_enco
 use serde::{Deserialize, Serialize};
 
 use super::file::{Entry, hash};
-use crate::options::error;
-use crate::{Options, Planned};
+use super::options::DEFAULT_PARTITION;
+use crate::{Options, Planned, table_error};
 
 /// What Hive and Flink escape in a folder's name.
 const ESCAPED: &AsciiSet = &{
@@ -49,12 +49,12 @@ impl Partitions {
             || table.partition.iter().any(|at| table.columns[*at].kind.layout() == Layout::Nested)
         {
             let message = "PARTITIONED BY must leave a column for the files, and name no row, array or map";
-            return Err(error("", message.into()));
+            return Err(table_error(message));
         }
         let placed = |at: &usize| Some((table.columns[*at].clone(), wanted.iter().position(|it| it == at)?));
         let partitions = Self {
             columns: table.partition.iter().filter_map(placed).collect(),
-            default_name: options.text("partition.default-name").unwrap_or(DEFAULT_NAME).to_owned(),
+            default_name: options.value(&DEFAULT_PARTITION)?,
         };
 
         let wanted = wanted.iter().filter_map(|at| stored.binary_search(at).ok()).collect();

@@ -8,7 +8,7 @@ use isobar_dataflow::{Chunk, Error, Result};
 use super::compression::Compression;
 use super::file::{OpenFile, hash};
 use super::position::{End, Place};
-use crate::format::{Cutter, Format, PIECE_BYTES};
+use crate::format::{Cutter, PIECE_BYTES, TextFormat};
 
 /// The start of a file is read in steps of this size until its layout is known.
 const PREAMBLE_BYTES: usize = 4 << 10;
@@ -24,7 +24,7 @@ pub type Decode = Box<dyn FnOnce() -> Result<(Chunk, Locate)> + Send>;
 pub fn text_of(
     bytes: Box<dyn Read + Send>,
     path: &Path,
-    format: &Format,
+    format: &TextFormat,
 ) -> io::Result<Box<dyn Read + Send>> {
     let plain = match Compression::of(path) {
         Some(compression) => compression.decode(bytes)?,
@@ -35,7 +35,7 @@ pub fn text_of(
 
 pub struct Reader {
     file: OpenFile,
-    format: Format,
+    format: TextFormat,
     text: Box<dyn Read + Send>,
     cutter: Cutter,
     /// The offset of the end of the cutter's buffer.
@@ -47,7 +47,12 @@ pub struct Reader {
 }
 
 impl Reader {
-    pub fn open(file: &OpenFile, format: &Format, split: Option<usize>, is_complete: bool) -> Result<Self> {
+    pub fn open(
+        file: &OpenFile,
+        format: &TextFormat,
+        split: Option<usize>,
+        is_complete: bool,
+    ) -> Result<Self> {
         let text = text_of(file.stream(0), &file.entry.path, format)
             .map_err(|error| file.entry.cannot_read(&error))?;
         let cutter = Cutter::new(format, file.entry.name(), split);

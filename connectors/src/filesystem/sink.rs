@@ -16,8 +16,8 @@ use super::partitions::shorten;
 use super::parts::{PartStatus, Parts};
 use super::store::{Store, cannot_write};
 use super::{FileFormat, Parameters, admit};
-use crate::format::{Bytes, Format};
-use crate::outlet::only_key;
+use crate::buffered_sink::only_key;
+use crate::format::{Bytes, TextFormat};
 
 /// Drafts are ended, the largest first, once they take this much memory together.
 const MOST_DRAFT_BYTES: usize = 256 << 20;
@@ -121,7 +121,7 @@ impl FileSink {
     /// Writes as many of `rows` as fit in the folder's open part, and returns the others.
     fn append<'a>(
         &self,
-        format: &Format,
+        format: &TextFormat,
         parts: &mut Parts,
         folder: &str,
         batch: &Batch,

@@ -9,6 +9,7 @@ use isobar_types::{Zone, time};
 use percent_encoding::percent_decode_str;
 use serde::{Deserialize, Serialize};
 
+use super::options;
 use super::store::Store;
 use crate::format::times;
 use crate::{Options, Planned};
@@ -38,32 +39,16 @@ pub struct Unmarked {
 
 impl SuccessFiles {
     pub fn plan(table: &TableSpec, options: &mut Options) -> Planned<Option<Self>> {
-        let key = |name| format!("sink.partition-commit.{name}");
-        let wanted =
-            options.read(&key("policy.kind"), "'success-file'", |it| (it == "success-file").then_some(()))?;
-        let triggers = |it: &str| ["process-time", "partition-time"].iter().position(|known| *known == it);
-        let by_watermark =
-            options.read(&key("trigger"), "'process-time' or 'partition-time'", triggers)? == Some(1);
-        let delay = options.duration(&key("delay"))?;
-        let plain = |it: &str| (Path::new(it).file_name()? == it).then(|| it.to_owned());
-        let name =
-            options.read(&key("success-file.name"), "a file's name", plain)?.unwrap_or("_SUCCESS".into());
-        let first = table.partition.first().map(|at| format!("${}", table.columns[*at].name));
-        let pattern = options.text("partition.time-extractor.timestamp-pattern").map(str::to_owned).or(first);
-        let (delay, pattern) =
-            (delay.unwrap_or_default().as_micros() as i64, pattern.filter(|_| by_watermark));
-        let formatter_key = "partition.time-extractor.timestamp-formatter";
-        let formatter = options
-            .text(formatter_key)
-            .map(Pattern::new)
-            .transpose()
-            .map_err(|why| options.error(formatter_key, why.to_string()))?;
-        options.choice("partition.time-extractor.kind", &[("default", ())])?;
-        let known = |name: &str| Zone::named(name).ok().map(|_| name.to_owned());
-        let zone = match (
-            options.read(&key("watermark-time-zone"), "a time zone such as 'Europe/Paris'", known)?,
-            &table.event_clock,
-        ) {
+        let wanted = options.get(&options::COMMIT_POLICY)?;
+        let by_watermark = options.value(&options::BY_WATERMARK)?;
+        let delay = options.value(&options::COMMIT_DELAY)?.as_micros() as i64;
+        let name = options.value(&options::MARKER)?;
+        let first_column = table.partition.first().map(|at| format!("${}", table.columns[*at].name));
+        let pattern = options.get(&options::TIME_PATTERN)?.or(first_column).filter(|_| by_watermark);
+        let formatter = options.given(&options::TIME_FORMAT).map(Pattern::new).transpose();
+        let formatter = formatter.map_err(|why| options.error(&options::TIME_FORMAT, why))?;
+        options.get(&options::EXTRACTOR)?;
+        let zone = match (options.get(&options::TIME_ZONE)?, &table.event_clock) {
             (_, EventClock::Local) => None,
             (None, EventClock::Instant(zone)) => Some(zone.clone()),
             (given, _) => given,

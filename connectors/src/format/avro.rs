@@ -1,5 +1,6 @@
 //! `avro`, whose schema the table implies, and `avro-confluent`, where each message names one in a registry.
 
+pub(crate) mod options;
 mod read;
 mod registry;
 mod schema;
@@ -16,8 +17,8 @@ use isobar_types::{Field, Value, column};
 use serde::{Deserialize, Serialize};
 
 use super::cells::{Problems, Records};
-use super::{Payloads, leniency};
-use crate::{Options, Planned};
+use super::{Format, MessageFormat, Payloads, PlanMessages, options as shared};
+use crate::{OptionSpec, Options, Planned};
 use registry::Registry;
 use schema::Parsed;
 
@@ -37,28 +38,60 @@ pub struct Avro {
     parsed: OnceLock<Arc<Parsed>>,
 }
 
+/// The two formats.
+pub enum AvroFormat {
+    /// `avro`, whose messages all have the table's schema.
+    Plain,
+    /// `avro-confluent`, whose messages name theirs in a registry.
+    Confluent,
+}
+
+impl Format for AvroFormat {
+    fn name(&self) -> &'static str {
+        match self {
+            Self::Plain => NAMES[0],
+            Self::Confluent => NAMES[1],
+        }
+    }
+
+    fn options(&self) -> Vec<OptionSpec> {
+        let of_registry = if matches!(self, Self::Confluent) { options::of_registry() } else { Vec::new() };
+        [of_registry, options::of_schema(), shared::of_bad_rows()].concat()
+    }
+
+    fn messages(&self) -> Option<PlanMessages> {
+        Some(match self {
+            Self::Plain => {
+                |table, wanted, _, options| Avro::plan(table, wanted, None, options).map(MessageFormat::Avro)
+            }
+            Self::Confluent => |table, wanted, subject, options| {
+                Avro::plan(table, wanted, Some(subject), options).map(MessageFormat::Avro)
+            },
+        })
+    }
+}
+
 impl Avro {
-    pub fn plan(
-        name: &str,
+    /// It has a registry if it is given a `subject`.
+    fn plan(
         table: &TableSpec,
         wanted: &[usize],
-        subject: String,
+        subject: Option<String>,
         options: &mut Options,
     ) -> Planned<Self> {
-        let key = format!("{name}.schema");
-        let is_legacy = options.switch(&format!("{name}.timestamp_mapping.legacy"))?.unwrap_or(true);
-        let schema = match options.text(&key) {
-            Some(given) => given.to_owned(),
-            None => schema::derive(table, is_legacy).map_err(|why| options.error("format", why))?,
+        let is_legacy = options.value(&options::LEGACY_TIMESTAMPS)?;
+        let schema = match options.get(&options::SCHEMA)? {
+            Some(given) => given,
+            None => schema::derive(table, is_legacy).map_err(|why| options.error(&shared::FORMAT, why))?,
         };
         Parsed::new(&schema, &[])
-            .map_err(|why| options.error(&key, format!("the Avro schema is wrong: {why}")))?;
-        options.choice(&format!("{name}.encoding"), &[("binary", ())])?;
+            .map_err(|why| options.error(&options::SCHEMA, format!("the Avro schema is wrong: {why}")))?;
+        options.get(&options::ENCODING)?;
         Ok(Self {
             schema,
             wanted: table.select(wanted).columns,
-            registry: (name != "avro").then(|| Registry::plan(subject, options)).transpose()?,
-            leniency: leniency(name, options)?,
+            registry: subject.map(|subject| Registry::plan(subject, options)).transpose()?,
+            leniency: shared::bad_row_policy(options)?,
             parsed: OnceLock::new(),
         })
     }

@@ -10,11 +10,11 @@ use isobar_dataflow::{Batch, Chunk, Fault, FaultKind, Result, Trace};
 use isobar_types::{Field, Type};
 use memchr::memchr_iter;
 
-use super::{Format, convert};
+use super::{TextFormat, convert};
 
 /// One file, or standard input.
 pub struct Stream {
-    pub format: Format,
+    pub format: TextFormat,
     pub name: String,
     /// `None` for a preview, which warns of nothing.
     pub split: Option<usize>,
@@ -67,7 +67,7 @@ impl<'a> Texts<'a> {
 }
 
 pub struct Cells<'a> {
-    pub format: &'a Format,
+    pub format: &'a TextFormat,
     /// With a question mark for each byte that is not UTF-8.
     pub text: String,
     /// The bytes as they were, if there was any such.
@@ -168,7 +168,7 @@ impl Found {
         place: Range<usize>,
         cells: &[Cell],
         mut problem: Option<String>,
-        format: &Format,
+        format: &TextFormat,
     ) {
         while let Some(at) = self.invalid.pop_if(|at| *at < place.end) {
             problem = if at < place.start { problem } else { Some(format.not_utf8()) };
@@ -185,7 +185,7 @@ impl Found {
 }
 
 impl<'a> Cells<'a> {
-    pub fn new(format: &'a Format, bytes: Vec<u8>) -> Self {
+    pub fn new(format: &'a TextFormat, bytes: Vec<u8>) -> Self {
         let (mut invalid, mut original) = (Vec::new(), None);
         let text = String::from_utf8(bytes).unwrap_or_else(|error| {
             let mut text = String::new();

@@ -9,12 +9,12 @@ use isobar_types::{Field, Layout, Type, Value, column, text, time};
 
 use super::cells::Texts;
 use super::numbers::DecimalMark;
-use super::{Format, Syntax, json, numbers, times};
+use super::{Syntax, TextFormat, json, numbers, times};
 
 /// Takes one column of cells or, for a row in JSON, its own and those of its fields. `refuse` is told the
 /// row, the name, the type and the text of each that is wrong.
 pub fn next_column<'a>(
-    format: &Format,
+    format: &TextFormat,
     name: &str,
     kind: &Type,
     columns: &mut impl Iterator<Item = Texts<'a>>,
@@ -38,7 +38,7 @@ pub fn next_column<'a>(
 
 /// Calls `refuse` with the row and the text of each field that is not a `kind`, and puts NULL for what is wrong.
 fn column<'a>(
-    format: &Format,
+    format: &TextFormat,
     kind: &Type,
     fields: Texts<'a>,
     mut refuse: impl FnMut(usize, &str),
@@ -154,12 +154,12 @@ fn texts(fields: Texts, null_literal: Option<&str>) -> ArrayRef {
     Arc::new(StringArray::new(OffsetBuffer::new(offsets.into()), bytes.into(), nulls))
 }
 
-fn null_literal(format: &Format) -> Option<&str> {
+fn null_literal(format: &TextFormat) -> Option<&str> {
     if let Syntax::Csv(dialect) = &format.syntax { dialect.null_literal.as_deref() } else { None }
 }
 
 /// The error is the value with NULL for each part that is wrong.
-pub fn value<'a>(format: &Format, kind: &Type, field: &'a str) -> Result<Value<'a>, Value<'a>> {
+pub fn value<'a>(format: &TextFormat, kind: &Type, field: &'a str) -> Result<Value<'a>, Value<'a>> {
     let value = match (&format.syntax, format.times.of(kind)) {
         (Syntax::Csv(_), _)
             if field.is_empty()
@@ -187,7 +187,7 @@ pub fn value<'a>(format: &Format, kind: &Type, field: &'a str) -> Result<Value<'
 }
 
 /// A value that is not nested, and has no pattern.
-pub fn scalar<'a>(format: &Format, kind: &Type, field: &'a str) -> Option<Value<'a>> {
+pub fn scalar<'a>(format: &TextFormat, kind: &Type, field: &'a str) -> Option<Value<'a>> {
     match kind {
         _ if format.is_liberal => in_any_form(kind, field),
         Type::Timestamp(_) => time::parse_timestamp(field.trim().as_bytes()).and(standard(kind, field)),
@@ -210,7 +210,7 @@ fn standard<'a>(kind: &Type, field: &'a str) -> Option<Value<'a>> {
 }
 
 /// Says that the field is not a `kind`, with the likely cause and its cure.
-pub fn explain(format: &Format, kind: &Type, field: &str) -> String {
+pub fn explain(format: &TextFormat, kind: &Type, field: &str) -> String {
     let is_number = |text: &str| text.trim().parse::<f64>().is_ok();
     let is_csv = matches!(format.syntax, Syntax::Csv(_));
     let (noun, example) =

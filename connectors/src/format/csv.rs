@@ -3,6 +3,8 @@
 //! A quote opens a field only at its start. A record ends at LF or CRLF outside quotes. A quote that
 //! nothing closes properly spoils its own line, and takes no later row with it.
 
+pub(crate) mod options;
+
 use std::ops::Range;
 
 use isobar_dataflow::{FaultKind, TableSpec};
@@ -11,14 +13,34 @@ use memchr::{memchr, memrchr};
 use serde::{Deserialize, Serialize};
 use wide::u8x16;
 
-use super::Format;
 use super::cells::{Cell, Cells, Found};
 use super::header::Header;
 use super::numbers::DecimalMark;
-use crate::{Options, Planned};
+use super::{Format, Plan, Syntax, TextFormat, options as shared};
+use crate::{OptionSpec, Options, Planned};
 
 const MAX_QUOTED_BYTES: usize = 8 << 20;
 const NEVER_CLOSED: &str = "a quoted field is never closed, or is longer than the limit of 8 MiB";
+
+/// `csv`.
+pub struct Csv;
+
+impl Format for Csv {
+    fn name(&self) -> &'static str {
+        "csv"
+    }
+
+    fn options(&self) -> Vec<OptionSpec> {
+        [options::all(), shared::of_text(), shared::of_times(), shared::of_bad_rows()].concat()
+    }
+
+    fn text(&self) -> Option<Plan<TextFormat>> {
+        Some(|table, wanted, options| {
+            let syntax = Syntax::Csv(Dialect::plan(table, wanted, options)?);
+            TextFormat::new(syntax, None, table, wanted, options)
+        })
+    }
+}
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Dialect {
@@ -64,42 +86,31 @@ impl Dialect {
         {
             let message =
                 format!("keeping `{}`, a {}, in CSV is not supported; use 'json'", nested.name, nested.kind);
-            return Err(options.error("format", message));
+            return Err(options.error(&shared::FORMAT, message));
         }
-        let mut character = |key| {
-            options.read(key, "one ASCII character", |text| {
-                let byte = match text.as_bytes() {
-                    b"\\t" => Some(b'\t'),
-                    [b'\\', b'u', ..] => u8::from_str_radix(&text[2..], 16).ok().filter(u8::is_ascii),
-                    [byte] => Some(*byte),
-                    _ => None,
-                };
-                byte.filter(|byte| !b"\r\n".contains(byte))
-            })
-        };
-        let given_delimiter = character("csv.field-delimiter")?;
+        let given_delimiter = options.get(&options::DELIMITER)?;
         let delimiter = given_delimiter.unwrap_or(b',');
-        let quote = character("csv.quote-character")?;
-        let quote = (!options.flag("csv.disable-quote-character")?).then_some(quote.unwrap_or(b'"'));
+        let quote = options.value(&options::QUOTE)?;
+        let quote = (!options.value(&options::NO_QUOTES)?).then_some(quote);
         if quote == Some(delimiter) {
-            return Err(options
-                .error("csv.field-delimiter", "the delimiter and the quote character must differ".into()));
+            return Err(
+                options.error(&options::DELIMITER, "the delimiter and the quote character must differ")
+            );
         }
-        let is_comma = |text: &str| matches!(text, "," | ".").then_some(text == ",");
-        let decimal_comma = options.read("csv.decimal-separator", "'.' or ','", is_comma)?;
+        let decimal_comma = options.get(&options::DECIMAL_COMMA)?;
         Ok(Self {
             delimiter,
             quote,
-            allows_comments: options.flag("csv.allow-comments")?,
-            skips_empty_rows: options.switch("csv.skip-empty-rows")?,
-            has_header: options.switch("csv.header")?,
-            defuses_formulas: options.flag("csv.defuse-formulas")?,
-            skipped_lines: options.count("csv.skip-lines")?.unwrap_or(0),
-            null_literal: options.text("csv.null-literal").map(str::to_owned),
+            allows_comments: options.value(&options::COMMENTS)?,
+            skips_empty_rows: options.get(&options::SKIP_EMPTY)?,
+            has_header: options.get(&options::HEADER)?,
+            defuses_formulas: options.value(&options::DEFUSES)?,
+            skipped_lines: options.value(&options::SKIP_LINES)?,
+            null_literal: options.get(&options::NULL_LITERAL)?,
             decimal_comma: decimal_comma.unwrap_or(false),
             finds_delimiter: given_delimiter.is_none(),
             finds_decimal_mark: decimal_comma.is_none(),
-            plain_decimals: options.switch("csv.write-bigdecimal-in-scientific-notation")? == Some(false),
+            plain_decimals: !options.value(&options::SCIENTIFIC)?,
             skips_fences: table.columns.len() != 1,
             padding: Padding::None,
         })
@@ -381,7 +392,7 @@ struct Row<'a> {
 }
 
 impl<'a> Row<'a> {
-    fn new(header: &'a Header, format: &Format) -> Self {
+    fn new(header: &'a Header, format: &TextFormat) -> Self {
         Self { header, cells: vec![Cell::NULL; format.wanted.len() + 1], is_lenient: format.is_lenient() }
     }
 

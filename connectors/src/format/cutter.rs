@@ -13,7 +13,7 @@ use memchr::{memchr, memchr_iter, memchr2, memrchr};
 use super::cells::{Cells, Stream};
 use super::documents::{self, Framing, Mistake};
 use super::header::Header;
-use super::{Format, Syntax, convert, csv, json, raw};
+use super::{Syntax, TextFormat, convert, csv, json, raw};
 
 /// Large enough to pay for handing it to another thread, and small enough to stay in the cache.
 pub const PIECE_BYTES: usize = 256 << 10;
@@ -73,7 +73,7 @@ impl Piece {
 
 impl Cutter {
     /// `split` is `None` for a preview, which warns of nothing.
-    pub fn new(format: &Format, name: String, split: Option<usize>) -> Self {
+    pub fn new(format: &TextFormat, name: String, split: Option<usize>) -> Self {
         let ends_in_cr = matches!(format.syntax, Syntax::Raw).then_some(false);
         let stream = Arc::new(Stream { format: format.clone(), name, split });
         Self { buffer: Vec::new(), stream, line: 1, ends_in_cr, layout: None, last_byte: b']' }
@@ -266,7 +266,7 @@ impl Cutter {
             );
         }
         self.take(passed);
-        let format = Format { syntax: Syntax::Csv(dialect), ..stream.format.clone() };
+        let format = TextFormat { syntax: Syntax::Csv(dialect), ..stream.format.clone() };
         self.stream = Arc::new(Stream { format, name: stream.name.clone(), split: stream.split });
         Ok(Some(header))
     }
@@ -283,7 +283,7 @@ impl Cutter {
 }
 
 /// Whether it has a field for each column, and starts as a row does. A spreadsheet pads a title with empty fields.
-fn may_be_row(record: &[u8], dialect: &csv::Dialect, format: &Format) -> bool {
+fn may_be_row(record: &[u8], dialect: &csv::Dialect, format: &TextFormat) -> bool {
     dialect.fields(&String::from_utf8_lossy(record)).is_ok_and(|fields| {
         fields.len() == format.columns.len()
             && convert::value(format, &format.columns[0].kind, &fields[0]).is_ok()
@@ -295,7 +295,7 @@ fn is_quoted_in_lf_text(text: &[u8], at: usize) -> bool {
 }
 
 /// Under a table of one column of text, any line of one field is a row, unless the user has said that there is a header.
-fn is_plain_text(format: &Format, dialect: &csv::Dialect, record: &[u8]) -> bool {
+fn is_plain_text(format: &TextFormat, dialect: &csv::Dialect, record: &[u8]) -> bool {
     matches!(&format.columns[..], [only] if only.kind == Type::String)
         && dialect.has_header != Some(true)
         && may_be_row(record, dialect, format)

@@ -3,12 +3,13 @@
 use arrow::array::{Array, ArrayRef, AsArray};
 use arrow::compute::interleave;
 use isobar_dataflow::{Batch, Changes, Result, RowKind, TableSpec};
+use isobar_types::option_type::BOOLEAN;
 use isobar_types::{Field, Type, Value, column, unavailable};
 use serde::{Deserialize, Serialize};
 
 use super::cells::Records;
-use crate::options::error;
-use crate::{Options, Planned};
+use super::{Format, Plan, Syntax, TextFormat, json, options as shared};
+use crate::{OptionSpec, Options, Planned, option, table_error};
 
 pub const NAME: &str = "debezium-json";
 
@@ -49,13 +50,41 @@ enum Origin {
     Source(usize),
 }
 
-/// What reading a table gives, as far as its format decides that.
-pub fn changes(table: &TableSpec) -> Changes {
-    let format = table.options.get("value.format").or(table.options.get("format"));
-    match format.is_some_and(|format| format == NAME) {
-        false => Changes::Appends,
-        true if table.key.is_empty() => Changes::Retractions,
-        true => Changes::Upserts,
+crate::options! {
+    fn own_options;
+    /// Each message has the change in `payload`, beside its schema.
+    SCHEMA_INCLUDED: bool = option("debezium-json.schema-include", BOOLEAN).default("false");
+}
+
+/// `debezium-json`.
+pub struct DebeziumJson;
+
+impl Format for DebeziumJson {
+    fn name(&self) -> &'static str {
+        NAME
+    }
+
+    fn options(&self) -> Vec<OptionSpec> {
+        [
+            own_options(),
+            json::options::of_dialect(),
+            shared::of_text(),
+            shared::of_times(),
+            shared::of_bad_rows(),
+        ]
+        .concat()
+    }
+
+    fn text(&self) -> Option<Plan<TextFormat>> {
+        Some(|table, wanted, options| {
+            let syntax = Syntax::Json(json::Dialect::plan(options)?);
+            let envelope = Envelope::plan(table, wanted, options)?;
+            TextFormat::new(syntax, Some(envelope), table, wanted, options)
+        })
+    }
+
+    fn changes(&self, table: &TableSpec) -> Changes {
+        if table.key.is_empty() { Changes::Retractions } else { Changes::Upserts }
     }
 }
 
@@ -73,7 +102,7 @@ impl Envelope {
         }
         // A row cannot have no fields.
         fields.extend(fields.is_empty().then(|| Field::new("", Type::String)));
-        let is_wrapped = options.flag(&format!("{NAME}.schema-include"))?;
+        let is_wrapped = options.value(&SCHEMA_INCLUDED)?;
         let in_key =
             |at: &usize| table.key.iter().any(|column| table.columns[*column].name == fields[*at].name);
         let key = (0..fields.len()).filter(in_key).collect();
@@ -186,14 +215,14 @@ impl Origin {
         let origin = OF_SOURCE.iter().position(|(known, _)| *known == key).map(Self::Source);
         let origin = origin.or((key == INGESTION).then_some(Self::Ingestion)).ok_or_else(|| {
             let known = OF_SOURCE.map(|(known, _)| known).join(", ");
-            error("", format!("{NAME} has no METADATA '{key}' for `{name}`, only {known} and {INGESTION}"))
+            table_error(format!("{NAME} has no METADATA '{key}' for `{name}`, only {known} and {INGESTION}"))
         })?;
         match (key.ends_with("timestamp"), kind) {
             (true, Type::Timestamp(_)) | (false, Type::String) => Ok(origin),
             (true, _) => {
-                Err(error("", format!("the METADATA '{key}' is a time; declare `{name}` TIMESTAMP_LTZ(3)")))
+                Err(table_error(format!("the METADATA '{key}' is a time; declare `{name}` TIMESTAMP_LTZ(3)")))
             }
-            (false, _) => Err(error("", format!("the METADATA '{key}' is text; declare `{name}` STRING"))),
+            (false, _) => Err(table_error(format!("the METADATA '{key}' is text; declare `{name}` STRING"))),
         }
     }
 }

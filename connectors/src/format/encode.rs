@@ -6,7 +6,7 @@ use isobar_types::spelling::Spelling;
 use isobar_types::{Field, Type, Value};
 
 use super::csv::Dialect;
-use super::{Format, Syntax};
+use super::{Syntax, TextFormat};
 
 /// Flink's CSV writer quotes any text that is longer, without looking at it.
 const LONGEST_UNQUOTED: usize = 24;
@@ -20,7 +20,7 @@ pub enum Bytes {
     AsVersion1,
 }
 
-impl Format {
+impl TextFormat {
     /// What a file starts with.
     pub fn heading(&self) -> Result<String> {
         let mut out = String::new();

@@ -1,6 +1,6 @@
 //! Which field of a CSV record holds which column.
 
-use super::Format;
+use super::TextFormat;
 use super::csv::{Dialect, Padding};
 
 /// Those that a header may show.
@@ -22,12 +22,12 @@ fn same_name(field: &str, column: &str) -> bool {
 }
 
 impl Header {
-    pub fn by_position(format: &Format) -> Self {
+    pub fn by_position(format: &TextFormat) -> Self {
         Self::new(format, format.columns.len(), |column| column, false)
     }
 
     /// The header that the record is, and the dialect in which it has the table's columns.
-    pub fn find(format: &Format, dialect: &Dialect, record: &str) -> Result<(Self, Dialect), String> {
+    pub fn find(format: &TextFormat, dialect: &Dialect, record: &str) -> Result<(Self, Dialect), String> {
         let others =
             DELIMITERS.into_iter().filter(|it| dialect.finds_delimiter && Some(*it) != dialect.quote);
         let mut readings =
@@ -59,7 +59,7 @@ impl Header {
 
     /// Matches columns to the names in `record`, exactly or else ignoring case and space. A table may
     /// also rename some columns, if it lists them all in the file's order.
-    fn matching(format: &Format, dialect: &Dialect, record: &str) -> Result<Self, String> {
+    fn matching(format: &TextFormat, dialect: &Dialect, record: &str) -> Result<Self, String> {
         let names = dialect.fields(record)?;
         let mut places = Vec::new();
         for column in &format.columns {
@@ -110,7 +110,7 @@ impl Header {
         ))
     }
 
-    fn new(format: &Format, fields: usize, field_of: impl Fn(usize) -> usize, is_named: bool) -> Self {
+    fn new(format: &TextFormat, fields: usize, field_of: impl Fn(usize) -> usize, is_named: bool) -> Self {
         let mut slots = vec![format.wanted.len(); fields];
         format.wanted.iter().enumerate().for_each(|(slot, column)| slots[field_of(*column)] = slot);
         Self { slots, is_named, names: Vec::new(), renamed: None, line: Vec::new() }

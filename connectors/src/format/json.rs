@@ -1,6 +1,7 @@
 //! Finds the wanted fields in JSON lines. Other fields are checked for syntax and not decoded.
 
 pub(super) mod loose;
+pub(crate) mod options;
 mod scan;
 
 use std::borrow::Cow;
@@ -16,9 +17,37 @@ use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::value::RawValue;
 
 use super::cells::{Cell, Cells, Found};
-use super::{Format, convert};
-use crate::{Options, Planned};
+use super::{Format, Plan, Syntax, TextFormat, convert, options as shared};
+use crate::{OptionSpec, Options, Planned};
 use scan::{Scanner, Shape};
+
+/// `json`.
+pub struct Json;
+
+impl Format for Json {
+    fn name(&self) -> &'static str {
+        "json"
+    }
+
+    fn options(&self) -> Vec<OptionSpec> {
+        [
+            options::of_json_alone(),
+            options::of_dialect(),
+            shared::of_text(),
+            shared::of_times(),
+            shared::of_bad_rows(),
+        ]
+        .concat()
+    }
+
+    fn text(&self) -> Option<Plan<TextFormat>> {
+        Some(|table, wanted, options| {
+            let fails_on_missing_field = options.value(&options::NEEDS_FIELDS)?;
+            let syntax = Syntax::Json(Dialect { fails_on_missing_field, ..Dialect::plan(options)? });
+            TextFormat::new(syntax, None, table, wanted, options)
+        })
+    }
+}
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Dialect {
@@ -31,16 +60,12 @@ pub struct Dialect {
 }
 
 impl Dialect {
-    pub fn plan(format: &str, options: &mut Options) -> Planned<Self> {
-        let key = |name| format!("{format}.{name}");
-        let standard =
-            options.choice(&key("timestamp-format.standard"), &[("SQL", false), ("ISO-8601", true)])?;
-        options.ignore(&[&key("decode.json-parser.enabled")]);
+    pub fn plan(options: &mut Options) -> Planned<Self> {
         Ok(Self {
-            fails_on_missing_field: format == "json" && options.flag(&key("fail-on-missing-field"))?,
-            writes_iso: standard.unwrap_or(false),
-            omits_nulls: options.flag(&key("encode.ignore-null-fields"))?,
-            plain_decimals: options.flag(&key("encode.decimal-as-plain-number"))?,
+            fails_on_missing_field: false,
+            writes_iso: options.value(&options::WRITES_ISO)?,
+            omits_nulls: options.value(&options::OMITS_NULLS)?,
+            plain_decimals: options.value(&options::PLAIN_DECIMALS)?,
         })
     }
 }
@@ -219,7 +244,7 @@ fn unquoted<'a>(kind: &Type, json: &'a str) -> serde_json::Result<Option<Cow<'a,
 }
 
 /// Reads an array or a map, and any rows in it. The error has NULL for each innermost part that is wrong.
-pub fn nested(format: &Format, kind: &Type, json: &str) -> Result<Value<'static>, Value<'static>> {
+pub fn nested(format: &TextFormat, kind: &Type, json: &str) -> Result<Value<'static>, Value<'static>> {
     let mut is_sound = true;
     let mut part = |kind: &Type, json: &RawValue| {
         let value = match unquoted(kind, json.get()) {

@@ -1,16 +1,17 @@
 //! The key or the value of a message, which holds one record.
 
-mod bare;
+pub(super) mod bare;
 
 use std::ops::Range;
 
-use isobar_dataflow::{BadRowPolicy, Batch, Result, ServiceStatus, TableSpec};
+use isobar_dataflow::{BadRowPolicy, Batch, OptionError, Result, ServiceStatus};
 use isobar_types::{Field, Value};
 use serde::{Deserialize, Serialize};
 
-use super::avro::{self, Avro};
+use super::avro::Avro;
 use super::cells::{Cells, Records};
-use super::{Bytes, Format, Syntax, csv, json};
+use super::options::ENCODING;
+use super::{Bytes, Syntax, TextFormat, csv, json};
 use crate::{Options, Planned};
 use bare::Bare;
 
@@ -45,41 +46,30 @@ impl Payloads {
 
 #[derive(Serialize, Deserialize)]
 pub enum MessageFormat {
-    Text(Format),
+    Text(TextFormat),
     Avro(Avro),
     Bare(Bare),
 }
 
 impl MessageFormat {
-    /// `subject` is the one that a schema registry gets if the table names none.
-    pub fn plan(
-        table: &TableSpec,
-        wanted: &[usize],
-        subject: String,
-        options: &mut Options,
-    ) -> Planned<Self> {
-        let name = super::name(&avro::NAMES, options)?;
-        let format = match name {
-            "raw" => return Bare::plan(table, wanted, options).map(Self::Bare),
-            _ if avro::NAMES.contains(&name) => {
-                return Avro::plan(name, table, wanted, subject, options).map(Self::Avro);
-            }
-            _ => Format::plan(name, table, wanted, options)?,
-        };
-        let only_for_files = match &format.syntax {
-            _ if format.foreign_encoding().is_some() => "encoding",
-            Syntax::Csv(dialect) if dialect.has_header == Some(true) => "header",
-            Syntax::Csv(dialect) if dialect.skipped_lines > 0 => "skip-lines",
+    /// Refuses the options of text that only files can have.
+    pub(super) fn of_text(format: TextFormat, options: &Options) -> Planned<Self> {
+        let key = match &format.syntax {
+            _ if format.foreign_encoding().is_some() => options.key(&ENCODING),
+            Syntax::Csv(dialect) if dialect.has_header == Some(true) => options.key(&csv::options::HEADER),
+            Syntax::Csv(dialect) if dialect.skipped_lines > 0 => options.key(&csv::options::SKIP_LINES),
             _ => return Ok(Self::Text(format)),
         };
-        let key = format!("{name}.{only_for_files}");
-        Err(options.error(&key, format!("'{key}' is for files, and not for messages; remove it")))
+        Err(OptionError {
+            message: format!("'{key}' is for files, and not for messages; remove it"),
+            option: key,
+        })
     }
 
     /// JSON objects with these fields, of which any fault is an error.
     pub fn json(columns: Vec<Field>, wanted: Vec<usize>) -> Self {
         let (syntax, leniency) = (Syntax::Json(json::Dialect::default()), BadRowPolicy::Fails(None));
-        Self::Text(Format {
+        Self::Text(TextFormat {
             syntax,
             columns,
             wanted,
@@ -111,7 +101,7 @@ impl MessageFormat {
 
     pub fn leniency(&self) -> &BadRowPolicy {
         match self {
-            Self::Text(Format { leniency, .. })
+            Self::Text(TextFormat { leniency, .. })
             | Self::Avro(Avro { leniency, .. })
             | Self::Bare(Bare { leniency, .. }) => leniency,
         }

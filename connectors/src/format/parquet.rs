@@ -1,5 +1,7 @@
 //! Between a table's columns and those of a Parquet file, which are matched by name.
 
+pub(crate) mod options;
+
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, ListArray, MapArray, RecordBatch, StructArray, new_null_array};
@@ -15,7 +17,8 @@ use parquet::basic::Compression;
 use parquet::file::properties::WriterProperties;
 use serde::{Deserialize, Serialize};
 
-use crate::{Options, Planned};
+use super::{FileFormat, Format, Plan};
+use crate::{OptionSpec, Options, Planned};
 
 pub const NAME: &str = "parquet";
 
@@ -31,23 +34,26 @@ pub struct Parquet {
     written: Option<Vec<Field>>,
 }
 
+/// `parquet`.
+pub struct ParquetFormat;
+
+impl Format for ParquetFormat {
+    fn name(&self) -> &'static str {
+        NAME
+    }
+
+    fn options(&self) -> Vec<OptionSpec> {
+        options::all()
+    }
+
+    fn files(&self) -> Option<Plan<FileFormat>> {
+        Some(|table, wanted, options| Parquet::plan(table, wanted, options).map(FileFormat::Parquet))
+    }
+}
+
 impl Parquet {
     pub fn plan(table: &TableSpec, wanted: &[usize], options: &mut Options) -> Planned<Self> {
-        let codecs = [
-            ("SNAPPY", "SNAPPY"),
-            ("GZIP", "GZIP(6)"),
-            ("ZSTD", "ZSTD(3)"),
-            ("LZ4_RAW", "LZ4_RAW"),
-            ("BROTLI", "BROTLI(4)"),
-            ("UNCOMPRESSED", "UNCOMPRESSED"),
-        ];
-        let compression = options.choice("parquet.compression", &codecs)?.unwrap_or("SNAPPY").to_owned();
-        options.ignore(&[
-            "parquet.utc-timezone",
-            "parquet.write.int64.timestamp",
-            "parquet.timestamp.time.unit",
-        ]);
-        options.ignore(&["parquet.block.size", "parquet.page.size"]);
+        let compression = options.value(&options::COMPRESSION)?.to_owned();
         let table = table.select(wanted);
         Ok(Self { written: Some(table.declared_columns()), wanted: table.columns, compression })
     }

@@ -5,13 +5,37 @@ use isobar_types::Layout;
 use memchr::memchr_iter;
 
 use super::cells::{Cell, Cells};
-use crate::Planned;
-use crate::options::error;
+use super::message::bare::{self, Bare};
+use super::{Format, MessageFormat, Plan, PlanMessages, Syntax, TextFormat, options as shared};
+use crate::{OptionSpec, Options, Planned};
 
-pub fn check(table: &TableSpec) -> Planned<()> {
+/// `raw`.
+pub struct Raw;
+
+impl Format for Raw {
+    fn name(&self) -> &'static str {
+        "raw"
+    }
+
+    fn options(&self) -> Vec<OptionSpec> {
+        [bare::own_options(), shared::of_text(), shared::of_bad_rows()].concat()
+    }
+
+    fn text(&self) -> Option<Plan<TextFormat>> {
+        Some(plan_lines)
+    }
+
+    fn messages(&self) -> Option<PlanMessages> {
+        Some(|table, wanted, _, options| Bare::plan(table, wanted, options).map(MessageFormat::Bare))
+    }
+}
+
+fn plan_lines(table: &TableSpec, wanted: &[usize], options: &mut Options) -> Planned<TextFormat> {
     match &table.columns[..] {
-        [only] if only.kind.layout() == Layout::Text => Ok(()),
-        _ => Err(error("format", "the format 'raw' needs a table of one column, a STRING".into())),
+        [only] if only.kind.layout() == Layout::Text => {
+            TextFormat::new(Syntax::Raw, None, table, wanted, options)
+        }
+        _ => Err(options.error(&shared::FORMAT, "the format 'raw' needs a table of one column, a STRING")),
     }
 }
 

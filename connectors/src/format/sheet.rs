@@ -7,7 +7,7 @@ use isobar_types::{Field, Type};
 use memchr::{memchr, memchr_iter};
 
 use super::csv::{Dialect, is_fence};
-use super::{Cutter, Format, convert, numbers};
+use super::{Cutter, TextFormat, convert, numbers};
 use crate::Options;
 
 /// What the user has said of the file. The rest is found from it.
@@ -42,7 +42,7 @@ impl Sheet {
             .or_else(|| Self::with_header(&options.format(&[]).ok()?, decoded)))
     }
 
-    fn with_header(format: &Format, text: Vec<u8>) -> Option<Self> {
+    fn with_header(format: &TextFormat, text: Vec<u8>) -> Option<Self> {
         let mut cutter = Cutter::new(format, String::new(), None);
         cutter.buffer = text;
         cutter.pass_preamble(true).ok()?;
@@ -92,7 +92,7 @@ impl Sheet {
 }
 
 impl SheetOptions {
-    fn format(&self, columns: &[&str]) -> Result<Format, String> {
+    fn format(&self, columns: &[&str]) -> Result<TextFormat, String> {
         let given = [
             ("header", Some("true".into())),
             ("field-delimiter", self.delimiter.map(|byte| char::from(byte).into())),
@@ -105,9 +105,10 @@ impl SheetOptions {
             options: given
                 .into_iter()
                 .filter_map(|(key, value)| Some((format!("csv.{key}"), value?)))
+                .chain([("format".into(), "csv".into())])
                 .collect(),
             ..TableSpec::default()
         };
-        Format::plan("csv", &table, &[], &mut Options::new(&table, None)).map_err(|error| error.message)
+        super::plan_text(&table, &[], &mut Options::new(&table, None)).map_err(|error| error.message)
     }
 }

@@ -6,6 +6,7 @@ use isobar_types::time::{self, DAY, Written};
 use isobar_types::{Type, Value};
 use serde::{Deserialize, Serialize};
 
+use super::options::{DATE_PATTERN, TIMESTAMP_PATTERN};
 use crate::{Options, Planned};
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -15,16 +16,15 @@ pub(super) struct TimePatterns {
 }
 
 impl TimePatterns {
-    pub fn plan(format: &str, options: &mut Options) -> Planned<Self> {
-        let mut pattern = |name| {
-            let key = format!("{format}.{name}");
+    pub fn plan(options: &mut Options) -> Planned<Self> {
+        let mut pattern = |option| {
             options
-                .text(&key)
+                .given(option)
                 .map(Pattern::for_files)
                 .transpose()
-                .map_err(|why| options.error(&key, why.to_string()))
+                .map_err(|why| options.error(option, why))
         };
-        Ok(Self { timestamp: pattern("timestamp-pattern")?, date: pattern("date-pattern")? })
+        Ok(Self { timestamp: pattern(&TIMESTAMP_PATTERN)?, date: pattern(&DATE_PATTERN)? })
     }
 
     pub fn is_empty(&self) -> bool {

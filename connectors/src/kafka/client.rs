@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::{LazyLock, mpsc};
 use std::time::Duration;
 
-use isobar_dataflow::{Error, Result};
+use isobar_dataflow::{Error, OptionError, Result};
 use isobar_security::{Sandbox, secrets};
 use rdkafka::ClientConfig;
 use rdkafka::config::RDKafkaLogLevel;
@@ -14,18 +14,13 @@ use regex::Regex;
 use serde::{Deserialize, Serialize};
 
 use super::listener::Listener;
-use crate::options::error;
+use super::options;
 use crate::{Options, Planned};
 
+const PREFIX: &str = "properties.";
 const SERVERS: &str = "bootstrap.servers";
 
-/// Those that mean the same to both clients.
-const SHARED: &str = "bootstrap.servers group.id client.id client.rack client.dns.lookup security.protocol \
-    sasl.mechanism sasl.username sasl.password ssl.key.password ssl.keystore.password isolation.level \
-    check.crcs fetch.min.bytes fetch.max.bytes max.partition.fetch.bytes linger.ms batch.size compression.type \
-    request.timeout.ms retry.backoff.ms reconnect.backoff.ms reconnect.backoff.max.ms metadata.max.age.ms \
-    connections.max.idle.ms transaction.timeout.ms allow.auto.create.topics";
-
+/// Those that librdkafka has under another name.
 const RENAMED: [(&str, &str); 5] = [
     ("fetch.max.wait.ms", "fetch.wait.max.ms"),
     ("max.request.size", "message.max.bytes"),
@@ -33,19 +28,6 @@ const RENAMED: [(&str, &str); 5] = [
     ("ssl.keystore.certificate.chain", "ssl.certificate.pem"),
     ("ssl.keystore.key", "ssl.key.pem"),
 ];
-
-/// Those that [`Client::translate`] has more to do with.
-const TRANSLATED: &str = "sasl.jaas.config ssl.endpoint.identification.algorithm ssl.truststore.location \
-    auto.offset.reset \
-    ssl.truststore.type ssl.keystore.location ssl.keystore.type";
-
-/// Those that only Java's client has, or that would weaken a guarantee.
-const IGNORED: &str = "acks retries delivery.timeout.ms enable.idempotence max.in.flight.requests.per.connection \
-    buffer.memory max.block.ms enable.auto.commit auto.commit.interval.ms max.poll.records max.poll.interval.ms \
-    session.timeout.ms heartbeat.interval.ms default.api.timeout.ms send.buffer.bytes receive.buffer.bytes \
-    key.serializer value.serializer key.deserializer value.deserializer ssl.protocol ssl.enabled.protocols \
-    ssl.truststore.password client.id.prefix register.consumer.metrics partition.discovery.interval.ms \
-    flink.partition-discovery.interval-millis";
 
 /// The properties as the table gives them, with their secrets still unread.
 #[derive(Serialize, Deserialize)]
@@ -76,17 +58,20 @@ type Refusal = (String, String);
 
 impl Client {
     pub fn plan(options: &mut Options) -> Planned<Self> {
-        let option = |name: &str| format!("properties.{name}");
-        options.required(&option(SERVERS))?;
-        IGNORED.split_whitespace().for_each(|name| options.ignore(&[&option(name)]));
-        let known =
-            SHARED.split_whitespace().chain(TRANSLATED.split_whitespace()).chain(RENAMED.map(|it| it.0));
-        let client =
-            Self(known.filter_map(|name| Some((name.into(), options.text(&option(name))?.into()))).collect());
+        options.value(&options::SERVERS)?;
+        let mut client = Self(BTreeMap::new());
+        for property in options::properties().iter().filter(|property| property.has_effect) {
+            if let Some(value) = options.given_for(property) {
+                client.0.insert(property.key.trim_start_matches(PREFIX).into(), value.into());
+            }
+        }
         let plain = client.0.iter().filter(|(_, value)| !value.contains(secrets::PREFIX));
         let checked = Self(plain.map(|(name, value)| (name.clone(), value.clone())).collect())
             .translate(options.sandbox);
-        checked.map(|_| client).map_err(|(name, why)| error(&option(&name), wrong(&name, &why)))
+        checked.map(|_| client).map_err(|(name, why)| OptionError {
+            option: format!("{PREFIX}{name}"),
+            message: wrong(&name, &why),
+        })
     }
 
     pub fn group(&self) -> Option<&str> {

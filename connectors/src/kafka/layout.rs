@@ -11,9 +11,10 @@ use rdkafka::{Message, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use super::metadata::{self, HeaderList, Metadata};
+use super::options;
+use crate::connector::CONNECTOR;
 use crate::format::{MessageFormat, Payloads, Records};
-use crate::options::error;
-use crate::{Options, Planned};
+use crate::{Options, Planned, format, table_error};
 
 #[derive(Serialize, Deserialize)]
 pub struct Layout {
@@ -66,9 +67,9 @@ impl Layout {
         options.claim_metadata();
         let (all, is_sink) = (Vec::from_iter(0..table.columns.len()), wanted.is_none());
         let (wanted, key_columns) = (wanted.unwrap_or(&all), key_columns(table, upserts, options)?);
-        let value_scope = if upserts || options.text("value.format").is_some() { "value." } else { "" };
-        let without_key =
-            options.choice("value.fields-include", &[("ALL", false), ("EXCEPT_KEY", true)])? == Some(true);
+        let value_scope =
+            if upserts || options.given(&options::VALUE_FORMAT).is_some() { "value." } else { "" };
+        let without_key = options.value(&options::WITHOUT_KEY)?;
         let of_format = |at: &usize| table.metadata.get(at).and_then(|it| it.key.strip_prefix("value."));
         let in_value = |at: &&usize| match table.metadata.contains_key(at) {
             true => of_format(at).is_some(),
@@ -97,30 +98,28 @@ impl Layout {
         }
 
         let (mut of_key, mut of_value) = (table.select(&key_columns), table.select(&value_columns));
-        let prefix = options.text("key.fields-prefix").unwrap_or_default();
+        let prefix = options.given(&options::KEY_PREFIX).unwrap_or_default();
         of_key
             .columns
             .iter_mut()
             .for_each(|it| it.name = it.name.strip_prefix(prefix).unwrap_or(&it.name).to_owned());
         of_value.metadata.values_mut().for_each(|it| it.key = it.key["value.".len()..].to_owned());
-        let value = options.scoped(value_scope, |it| {
-            MessageFormat::plan(&of_value, &from_value, format!("{topic}-value"), it)
+        let value = options.prefixed(value_scope, |it| {
+            format::plan_messages(&of_value, &from_value, format!("{topic}-value"), it)
         })?;
-        let plan_key = |it: &mut Options| MessageFormat::plan(&of_key, &from_key, format!("{topic}-key"), it);
-        let key = (!key_columns.is_empty()).then(|| options.scoped("key.", plan_key)).transpose()?;
+        let plan_key =
+            |it: &mut Options| format::plan_messages(&of_key, &from_key, format!("{topic}-key"), it);
+        let key = (!key_columns.is_empty()).then(|| options.prefixed("key.", plan_key)).transpose()?;
         if let Some(at) = all.iter().find(|at| of_format(at).is_some() && (is_sink || !value.takes_changes()))
         {
             let name = &table.columns[*at].name;
-            return Err(error(
-                "",
-                format!("`{name}` is METADATA of the value, which only debezium-json has, and only to read"),
-            ));
+            return Err(table_error(format!(
+                "`{name}` is METADATA of the value, which only debezium-json has, and only to read"
+            )));
         }
         if key.as_ref().is_some_and(MessageFormat::takes_changes) || upserts && value.takes_changes() {
-            return Err(error(
-                "value.format",
-                "debezium-json is only for the value of a 'kafka' table".into(),
-            ));
+            return Err(options
+                .error(&options::VALUE_FORMAT, "debezium-json is only for the value of a 'kafka' table"));
         }
         let key = key.filter(|_| upserts || !from_key.is_empty());
         Ok(Self { key, value, key_columns, value_columns, origins, upserts })
@@ -231,7 +230,7 @@ fn key_columns(table: &TableSpec, upserts: bool, options: &mut Options) -> Plann
     if upserts {
         let advice = "an upsert-kafka table needs a PRIMARY KEY (…) NOT ENFORCED, which is its messages' key";
         return if table.key.is_empty() {
-            Err(error("connector", advice.into()))
+            Err(options.error(&CONNECTOR, advice))
         } else {
             Ok(table.key.clone())
         };
@@ -240,13 +239,15 @@ fn key_columns(table: &TableSpec, upserts: bool, options: &mut Options) -> Plann
         let at = table.columns.iter().position(|column| column.name == name.trim());
         at.filter(|at| !table.metadata.contains_key(at))
     };
-    let named =
-        options.read("key.fields", "names of the table's columns, with ';' between them", |list| {
-            list.split(';').map(find).collect::<Option<Vec<_>>>()
-        })?;
-    match (named, options.text("key.format")) {
+    let named = options.get_as(
+        &options::KEY_FIELDS,
+        "names of the table's columns, with ';' between them",
+        |list| list.split(';').map(find).collect::<Option<Vec<_>>>(),
+    )?;
+    match (named, options.given(&options::KEY_FORMAT)) {
         (None, Some(_)) => {
-            Err(error("key.format", "with 'key.format', list the key's columns in 'key.fields'".into()))
+            Err(options
+                .error(&options::KEY_FORMAT, "with 'key.format', list the key's columns in 'key.fields'"))
         }
         (named, _) => Ok(named.unwrap_or_default()),
     }

@@ -7,8 +7,7 @@ use rdkafka::message::{BorrowedHeaders, Header, Headers, OwnedHeaders};
 use serde::{Deserialize, Serialize};
 
 use super::layout::Messages;
-use crate::Planned;
-use crate::options::error;
+use crate::{Planned, table_error};
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Metadata {
@@ -36,10 +35,9 @@ impl Metadata {
     pub fn plan(key: &str, Field { name, kind }: &Field, is_written: bool) -> Planned<Self> {
         let Some(&(_, metadata, usual)) = KEYS.iter().find(|(known, ..)| *known == key) else {
             let known = KEYS.map(|(known, ..)| known).join(", ");
-            return Err(error(
-                "",
-                format!("Kafka has no METADATA '{key}' for `{name}`; choose from {known}"),
-            ));
+            return Err(table_error(format!(
+                "Kafka has no METADATA '{key}' for `{name}`; choose from {known}"
+            )));
         };
         let fits = match (metadata, kind) {
             (Self::Topic | Self::TimestampType, Type::String) | (Self::Timestamp, Type::Timestamp(_)) => true,
@@ -52,10 +50,10 @@ impl Metadata {
         };
         match (fits, is_written && !matches!(metadata, Self::Timestamp | Self::Headers)) {
             (false, _) => {
-                Err(error("", format!("the METADATA '{key}' is not {kind}; declare `{name}` {usual}")))
+                Err(table_error(format!("the METADATA '{key}' is not {kind}; declare `{name}` {usual}")))
             }
             (_, true) => {
-                Err(error("", format!("the METADATA '{key}' cannot be written; declare `{name}` VIRTUAL")))
+                Err(table_error(format!("the METADATA '{key}' cannot be written; declare `{name}` VIRTUAL")))
             }
             _ => Ok(metadata),
         }

@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use isobar_dataflow::OptionError;
 use serde::{Deserialize, Serialize};
 
 use super::client::Client;
-use crate::options::error;
-use crate::{Options, Planned};
+use super::options::{self, Mode, Offsets};
+use crate::{Options, Planned, TableOption};
 
 #[derive(Serialize, Deserialize)]
 pub struct Range {
@@ -26,28 +27,10 @@ pub enum Place {
     Offsets(BTreeMap<i32, i64>),
 }
 
-#[derive(Clone, Copy)]
-enum Mode {
-    Earliest,
-    Latest,
-    Group,
-    Time,
-    Offsets,
-    Unbounded,
-}
-
 impl Range {
     pub fn plan(upserts: bool, options: &mut Options) -> Planned<Self> {
-        let either = [
-            ("latest-offset", Mode::Latest),
-            ("group-offsets", Mode::Group),
-            ("timestamp", Mode::Time),
-            ("specific-offsets", Mode::Offsets),
-        ];
-        let start =
-            Place::plan("startup", &[&[("earliest-offset", Mode::Earliest)], &either[..]].concat(), options)?;
-        let stop =
-            Place::plan("bounded", &[&[("unbounded", Mode::Unbounded)], &either[..]].concat(), options)?;
+        let start = Place::plan(&options::START, &options::START_TIME, &options::START_OFFSETS, options)?;
+        let stop = Place::plan(&options::STOP, &options::STOP_TIME, &options::STOP_OFFSETS, options)?;
         Ok(Self { start: start.unwrap_or(if upserts { Place::Earliest } else { Place::Group }), stop })
     }
 
@@ -60,37 +43,31 @@ impl Range {
             return Ok(());
         }
         let advice = "name it in 'properties.group.id', or set 'scan.startup.mode' = 'earliest-offset' or 'latest-offset'";
-        Err(error("properties.group.id", format!("the table goes by a consumer group's offsets; {advice}")))
+        let message = format!("the table goes by a consumer group's offsets; {advice}");
+        Err(OptionError { option: "properties.group.id".into(), message })
     }
 }
 
 impl Place {
-    fn plan(end: &str, modes: &[(&str, Mode)], options: &mut Options) -> Planned<Option<Self>> {
-        let (time_key, offsets_key) =
-            (format!("scan.{end}.timestamp-millis"), format!("scan.{end}.specific-offsets"));
-        let time = options.count::<u64>(&time_key)?.and_then(|time| time.try_into().ok());
-        let offsets = options.read(
-            &offsets_key,
-            "a list such as 'partition:0,offset:42;partition:1,offset:7'",
-            |list| {
-                let number = |text: &str, name| {
-                    text.trim().strip_prefix(name)?.trim().parse::<i64>().ok().filter(|it| *it >= 0)
-                };
-                let pair = |(partition, offset)| {
-                    Some((number(partition, "partition:")?.try_into().ok()?, number(offset, "offset:")?))
-                };
-                list.split_terminator(';').map(|it| it.split_once(',').and_then(pair)).collect()
-            },
-        )?;
-        let lacks = |key: &str| {
-            error(key, format!("this 'scan.{end}.mode' needs the option '{key}'; add it to WITH (…)"))
+    fn plan(
+        mode: &TableOption<Mode>,
+        time: &TableOption<u64>,
+        offsets: &TableOption<Offsets>,
+        options: &mut Options,
+    ) -> Planned<Option<Self>> {
+        let given_time = options.get(time)?.and_then(|time| time.try_into().ok());
+        let given_offsets = options.get(offsets)?;
+        let chosen = options.get(mode)?;
+        let lacks = |key: String| OptionError {
+            message: format!("this '{}' needs the option '{key}'; add it to WITH (…)", options.key(mode)),
+            option: key,
         };
-        Ok(Some(match options.choice(&format!("scan.{end}.mode"), modes)? {
+        Ok(Some(match chosen {
             Some(Mode::Earliest) => Self::Earliest,
             Some(Mode::Latest) => Self::Latest,
             Some(Mode::Group) => Self::Group,
-            Some(Mode::Time) => Self::Time(time.ok_or_else(|| lacks(&time_key))?),
-            Some(Mode::Offsets) => Self::Offsets(offsets.ok_or_else(|| lacks(&offsets_key))?),
+            Some(Mode::Time) => Self::Time(given_time.ok_or_else(|| lacks(options.key(time)))?),
+            Some(Mode::Offsets) => Self::Offsets(given_offsets.ok_or_else(|| lacks(options.key(offsets)))?),
             Some(Mode::Unbounded) | None => return Ok(None),
         }))
     }

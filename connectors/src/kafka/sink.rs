@@ -20,8 +20,8 @@ use super::listener::Listener;
 use super::metadata::{self, Metadata};
 use super::survey::{Consumer, Id, list_of};
 use super::{DEFAULT_PREFIX, Parameters, Partitioner, Topics, admin};
+use crate::buffered_sink::{BufferedSink, Destination, Epoch, Outbox, SinkMode, Transaction};
 use crate::format::{Bytes, Payloads};
-use crate::outlet::{BufferedSink, Destination, Epoch, Outbox, SinkMode, Transaction};
 
 const TIMEOUT: Duration = Duration::from_secs(5);
 /// Waiting for longer than this is trouble.

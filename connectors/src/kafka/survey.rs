@@ -258,7 +258,7 @@ impl Survey {
     fn list(&self, may_fail: bool) -> Result<Vec<Id>> {
         let (asked, pattern) = match &self.table.topics {
             Topics::Named(names) => (names.iter().map(|name| Some(name.as_str())).collect(), None),
-            Topics::Matching(pattern) => (vec![None], Topics::compile(pattern)),
+            Topics::Matching(pattern) => (vec![None], super::options::whole_name_pattern(pattern)),
         };
         let mut ids = Vec::new();
         for name in asked {

@@ -2,11 +2,13 @@
 
 use std::sync::LazyLock;
 
-use isobar_types::{Field, Type, Value, time, units};
+use isobar_types::{Field, Type, Value, time};
 use rand::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use crate::options::error;
+use super::options::{
+    AUCTION_BYTES, AUCTIONS, BID_BYTES, BIDS, HOT_AUCTIONS, HOT_BIDDERS, HOT_SELLERS, PERSON_BYTES, PERSONS,
+};
 use crate::{Options, Planned};
 
 const FIRST_ID: i64 = 1000;
@@ -137,25 +139,23 @@ pub struct Model {
 
 impl Model {
     pub fn plan(options: &mut Options) -> Planned<Self> {
-        let mut model = Self { proportions: [1, 3, 46], padding: [200, 500, 100], hot_ratios: [4, 2, 4] };
-        let ratios = ["auction.hot-ratio.sellers", "bid.hot-ratio.auctions", "bid.hot-ratio.bidders"];
-        for (kind, name) in KINDS.iter().enumerate() {
-            for (key, value) in [
-                (&*format!("{name}.proportion"), &mut model.proportions),
-                (ratios[kind], &mut model.hot_ratios),
-            ] {
-                let within = |it: &str| it.parse().ok().filter(|it| (1..=1_000_000).contains(it));
-                value[kind] =
-                    options.read(key, "a whole number from 1 to 1000000", within)?.unwrap_or(value[kind]);
+        let mut model = Self { proportions: [0; 3], padding: [0; 3], hot_ratios: [0; 3] };
+        let kinds = [
+            (PERSONS, HOT_SELLERS, PERSON_BYTES),
+            (AUCTIONS, HOT_AUCTIONS, AUCTION_BYTES),
+            (BIDS, HOT_BIDDERS, BID_BYTES),
+        ];
+        for (kind, (proportion, hot_ratio, size)) in kinds.iter().enumerate() {
+            model.proportions[kind] = options.value(proportion)?;
+            model.hot_ratios[kind] = options.value(hot_ratio)?;
+            let bytes = options.value(size)?;
+            if bytes > MAX_EVENT_BYTES {
+                let key = options.key(size);
+                return Err(
+                    options.error(size, format!("'{key}' is over the limit of {MAX_EVENT_BYTES} bytes"))
+                );
             }
-            let key = format!("{name}.avg-size");
-            let size = options
-                .read(&key, "a size such as '200b'", |it| units::parse_bytes(it).ok())?
-                .unwrap_or(model.padding[kind]);
-            if size > MAX_EVENT_BYTES {
-                return Err(error(&key, format!("'{key}' is over the limit of {MAX_EVENT_BYTES} bytes")));
-            }
-            model.padding[kind] = size.saturating_sub(BARE_BYTES[kind]);
+            model.padding[kind] = bytes.saturating_sub(BARE_BYTES[kind]);
         }
         Ok(model)
     }

@@ -4,12 +4,12 @@ use std::f64::consts::TAU;
 use std::time::Duration;
 
 use isobar_dataflow::Pace;
-use isobar_types::{time, units};
+use isobar_types::time;
 use serde::{Deserialize, Serialize};
 
+use super::options::{FIRST_RATE, NEXT_RATE, PERIOD_SECONDS, SHAPE, Shape};
 use crate::{Options, Planned};
 
-const DEFAULT_RATE: u64 = 10_000;
 const SINE_STEPS: u32 = 10;
 /// The pace is given for this many steps, and then stays at the last.
 const PACED_STEPS: usize = 100_000;
@@ -23,28 +23,19 @@ pub struct Schedule {
 
 impl Schedule {
     pub fn plan(options: &mut Options) -> Planned<Self> {
-        let mut rate = |key| {
-            let rate = options.read(key, "a whole number from 1 to 2147483647", |it| {
-                it.parse::<i32>().ok().filter(|it| *it > 0)
-            });
-            rate.map(|rate| rate.map_or(DEFAULT_RATE, |it| it as u64))
-        };
-        let (first, next) = (rate("first-event.rate")?, rate("next-event.rate")?);
-        let is_sine = options.choice("rate.shape", &[("SQUARE", false), ("SINE", true)])?;
+        let first = options.value(&FIRST_RATE)?;
+        let next = options.value(&NEXT_RATE)?;
+        let shape = options.value(&SHAPE)?;
         let sine = |step| {
             (first + next) as f64 / 2.0
                 + (first as f64 - next as f64) / 2.0 * (TAU * f64::from(step) / f64::from(SINE_STEPS)).cos()
         };
-        let rates = match is_sine {
+        let rates = match shape {
             _ if first == next => vec![first],
-            Some(true) => (0..SINE_STEPS).map(|step| sine(step).round() as u64).collect(),
-            _ => vec![first, next],
+            Shape::Sine => (0..SINE_STEPS).map(|step| sine(step).round() as u64).collect(),
+            Shape::Square => vec![first, next],
         };
-        let within_a_day = |it: &str| {
-            units::parse_duration(it).ok().map(|it| it.as_secs()).filter(|it| (1..=86_400).contains(it))
-        };
-        let period =
-            options.read("rate.period", "a duration from '1 s' to '1 d'", within_a_day)?.unwrap_or(600);
+        let period = options.value(&PERIOD_SECONDS)?;
         Ok(Self { step_seconds: period.div_ceil(rates.len() as u64), rates })
     }
 

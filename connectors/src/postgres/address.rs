@@ -10,6 +10,7 @@ use postgres::config::{Host, SslMode, TargetSessionAttrs};
 use postgres_native_tls::MakeTlsConnector;
 use serde::{Deserialize, Serialize};
 
+use super::options::{PASSWORD, RETRY_TIMEOUT, URL, USER};
 use crate::{Options, Planned};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -51,13 +52,12 @@ pub struct Route {
 
 impl Address {
     pub fn plan(options: &mut Options) -> Planned<Self> {
-        let url = options.required("url")?;
+        let url = options.value(&URL)?;
         if !url.contains(secrets::PREFIX) {
-            Route::parse(url, options.sandbox).map_err(|why| options.error("url", why))?;
+            Route::parse(&url, options.sandbox).map_err(|why| options.error(&URL, why))?;
         }
-        options.duration("connection.max-retry-timeout")?;
-        let [user, password] = ["username", "password"].map(|key| options.text(key).map(str::to_owned));
-        Ok(Self { url: url.to_owned(), user, password })
+        options.get(&RETRY_TIMEOUT)?;
+        Ok(Self { url, user: options.get(&USER)?, password: options.get(&PASSWORD)? })
     }
 
     pub fn route(&self, sandbox: Option<&Sandbox>) -> Result<Route, String> {

@@ -4,7 +4,7 @@ use isobar_dataflow::{Error, Result};
 use postgres::types::Type as Wire;
 
 use super::connection::Connection;
-use crate::outlet::Epoch;
+use crate::buffered_sink::Epoch;
 
 /// Its name beside the user's table, whether it is there, and whether this role may make it.
 const FIND: &str = "

@@ -18,11 +18,13 @@ use serde::{Deserialize, Serialize};
 
 use super::Parameters;
 use super::connection::Connection;
+use super::options::{AFTER_ACCESS, AFTER_WRITE, CACHE, CACHE_KEYS, CACHE_MISSES, OLDER_CACHE_KEYS};
 use super::spelling::{bound, spell};
 use crate::format::{MessageFormat, Payloads};
 use crate::{Options, Planned};
 
-const CACHED_KEYS: usize = 100_000;
+/// How long the older options keep a key, unless they say.
+const OLDER_TTL: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Caching {
@@ -35,17 +37,18 @@ pub struct Caching {
 impl Caching {
     /// Flink's older options turn the cache on by themselves.
     pub fn plan(options: &mut Options) -> Planned<Option<Self>> {
-        let is_on = options.choice("lookup.cache", &[("NONE", false), ("PARTIAL", true)])?;
-        let older_keys =
-            options.read("lookup.cache.max-rows", "a whole number", |it| it.trim().parse::<i64>().ok())?;
-        let older_keys = older_keys.and_then(|keys| usize::try_from(keys).ok()).filter(|keys| *keys > 0);
-        let older_ttl = options.duration("lookup.cache.ttl")?.or(older_keys.map(|_| Duration::from_secs(10)));
-        let older_misses = options.switch("lookup.cache.caching-missing-key")?;
-        let keys = options.count("lookup.partial-cache.max-rows")?.or(older_keys).unwrap_or(CACHED_KEYS);
-        let after_write = options.duration("lookup.partial-cache.expire-after-write")?.or(older_ttl);
-        let after_access = options.duration("lookup.partial-cache.expire-after-access")?;
-        let keeps_misses =
-            options.switch("lookup.partial-cache.cache-missing-key")?.or(older_misses).unwrap_or(true);
+        let is_on = options.get(&CACHE)?;
+        let older_keys = options
+            .get(&OLDER_CACHE_KEYS)?
+            .and_then(|keys| usize::try_from(keys).ok())
+            .filter(|keys| *keys > 0);
+        let keys = match (options.given(&CACHE_KEYS), older_keys) {
+            (None, Some(keys)) => keys,
+            _ => options.value(&CACHE_KEYS)?,
+        };
+        let after_write = options.get(&AFTER_WRITE)?.or(older_keys.map(|_| OLDER_TTL));
+        let after_access = options.get(&AFTER_ACCESS)?;
+        let keeps_misses = options.value(&CACHE_MISSES)?;
         let keys = NonZeroUsize::new(keys).filter(|_| is_on.unwrap_or(older_keys.is_some()));
         Ok(keys.map(|keys| Self { keys, after_write, after_access, keeps_misses }))
     }

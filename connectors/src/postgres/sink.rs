@@ -15,7 +15,7 @@ use super::connection::Connection;
 use super::constraints::Constraints;
 use super::ledger::Ledger;
 use super::spelling::{bound, spell};
-use crate::outlet::{BufferedSink, Destination, Epoch, Outbox, SinkMode};
+use crate::buffered_sink::{BufferedSink, Destination, Epoch, Outbox, SinkMode};
 
 const STATEMENT_ROWS: usize = 8192;
 /// A writer that has frozen in a transaction must not keep its successor waiting for ever.

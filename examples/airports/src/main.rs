@@ -6,6 +6,8 @@
 //!
 //! The SQL scripts that it runs can also call `lateness(minutes)`.
 
+mod countdown;
+
 use std::process::ExitCode;
 
 use isobar::{
@@ -81,6 +83,7 @@ fn find_streaks(topology: &mut Builder) {
 
 fn main() -> ExitCode {
     Application::default()
+        .connector(countdown::Countdown)
         .function("lateness", ["minutes INT"], "STRING", |row| {
             Ok(if row.get::<i64>("minutes")? >= 15 { "late" } else { "on time" })
         })

@@ -1,6 +1,6 @@
 //! The demo's one table: the built-in flights over and over, each time ten days later.
 
-use isobar_connectors::BuiltIn;
+use isobar_connectors::Catalog;
 use isobar_dataflow::{
     Batch, Chunk, Connectors, Operator, OptionError, Reading, Registry, ResultSpec, SinkPlan, SourcePlan,
     Spout, TableSpec, Wake,
@@ -44,7 +44,7 @@ impl Connectors for Replay {
     }
 
     fn sink(&self, table: &TableSpec) -> Result<SinkPlan, OptionError> {
-        BuiltIn::default().sink(table)
+        Catalog::default().sink(table)
     }
 
     fn results(&self, result: &ResultSpec) -> SinkPlan {
@@ -54,7 +54,7 @@ impl Connectors for Replay {
             ..TableSpec::default()
         };
         let discarding = self.sink(&discard).ok().filter(|_| !self.prints);
-        discarding.unwrap_or_else(|| BuiltIn::default().results(result))
+        discarding.unwrap_or_else(|| Catalog::default().results(result))
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use isobar_connectors::{BuiltIn, table};
+use isobar_connectors::{Catalog, table};
 use isobar_sql::{Position, Script, SqlError};
 use isobar_types::Field;
 
@@ -33,7 +33,7 @@ impl Session {
         Source::check_length(NAME, &text)?;
         let script = Script::parse(&text);
         let (settings, mut faults) = Settings::of_script(&script, NAME, &BTreeMap::new());
-        faults.extend(script.faults(&settings.planning, &BuiltIn::default()));
+        faults.extend(script.faults(&settings.planning, &Catalog::default()));
         let earlier = self.declared.lines().count();
         // The statement may be the first to show that a table cannot be read, or cannot be written.
         match faults.into_iter().max_by_key(|fault| (fault.at.line > earlier, std::cmp::Reverse(fault.at))) {
@@ -61,6 +61,6 @@ impl Session {
     fn relations(&self) -> Vec<(String, Vec<Field>)> {
         let script = Script::parse(&self.declared);
         let (settings, _) = Settings::of_script(&script, NAME, &BTreeMap::new());
-        script.relations(&settings.planning, &BuiltIn::default())
+        script.relations(&settings.planning, &Catalog::default())
     }
 }

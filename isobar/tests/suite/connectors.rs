@@ -1,5 +1,7 @@
 //! `datagen`, `print` and `blackhole`.
 
+mod conformance;
+
 use crate::harness::Job;
 
 const NUMBERS: &str = "CREATE TABLE numbers (n INT, die INT, code STRING) WITH ('connector' = 'datagen',

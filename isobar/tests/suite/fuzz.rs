@@ -3,7 +3,7 @@
 use std::fs;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use isobar_connectors::BuiltIn;
+use isobar_connectors::Catalog;
 use isobar_dataflow::{Batch, Keys, RowKind};
 use isobar_operator_state::{GroupSet, Key, KeyGroup, KeyedState, Scope, State, Stored, envelope};
 use isobar_sql::{PlanOptions, STACK_BYTES, Script};
@@ -65,7 +65,7 @@ fn scripts() {
             .concat()
     };
     let plans =
-        |text: &String| Script::parse(text).faults(&PlanOptions::default(), &BuiltIn::default()).is_empty();
+        |text: &String| Script::parse(text).faults(&PlanOptions::default(), &Catalog::default()).is_empty();
     let thread = std::thread::Builder::new().stack_size(STACK_BYTES);
     thread.spawn(move || assert_survives((0..4000).map(mutant), plans)).unwrap().join().unwrap();
 }

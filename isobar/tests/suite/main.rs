@@ -12,7 +12,7 @@ mod checkpoints;
 mod cluster;
 mod command_line;
 mod compatibility;
-mod conformance;
+
 mod connectors;
 mod encodings;
 mod expressions;
@@ -46,6 +46,7 @@ mod security;
 mod server;
 mod shell;
 mod spilling;
+mod sql_cases;
 mod state;
 mod steering;
 mod streaming;

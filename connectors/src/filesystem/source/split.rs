@@ -12,7 +12,7 @@ use crate::filesystem::position::{Current, End, FileRecord, Place};
 use crate::filesystem::progress::Unread;
 use crate::filesystem::reader::{Reader, text_of};
 use crate::filesystem::{FileFormat, Parameters};
-use crate::format::{Cutter, Format, PIECE_BYTES};
+use crate::format::{Cutter, PIECE_BYTES, TextFormat};
 use crate::pipe::Pipe;
 
 /// A watched file's last line counts as whole without a line end once the file has been left alone for this long.
@@ -192,7 +192,7 @@ fn is_at_rest(entry: &Entry, earlier: Option<&FileRecord>) -> bool {
         || unchanged_since.is_some_and(|since| time::now() - since > QUIET)
 }
 
-fn end_of(file: &OpenFile, format: &Format) -> Result<End> {
+fn end_of(file: &OpenFile, format: &TextFormat) -> Result<End> {
     let mut reader = Reader::open(file, format, None, true)?;
     while reader.next(PIECE_BYTES)?.is_some() {}
     Ok(reader.end())

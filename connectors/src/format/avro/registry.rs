@@ -12,6 +12,7 @@ use reqwest::{Method, StatusCode, Url};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::options;
 use super::schema::Parsed;
 use crate::{Options, Planned, explain};
 
@@ -35,20 +36,17 @@ pub struct Registry {
 
 impl Registry {
     pub fn plan(subject: String, options: &mut Options) -> Planned<Self> {
-        let key = |name| format!("avro-confluent.{name}");
-        let mut text =
-            |name, older| options.text(&key(name)).or(options.text(&key(older))).map(str::to_owned);
-        let (url, named) = (text("url", "schema-registry.url"), text("subject", "schema-registry.subject"));
-        let url = url.map_or_else(|| options.required(&key("url")).map(str::to_owned), Ok)?;
+        let url = options.value(&options::URL)?;
+        let named = options.get(&options::SUBJECT)?;
         if !["http://", "https://", "${"].iter().any(|start| url.starts_with(start)) {
             return Err(
-                options.error(&key("url"), "the registry's URL must start with http:// or https://".into())
+                options.error(&options::URL, "the registry's URL must start with http:// or https://")
             );
         }
-        options.choice(&key("basic-auth.credentials-source"), &[("USER_INFO", ()), ("URL", ())])?;
-        options.choice(&key("bearer-auth.credentials-source"), &[("STATIC_TOKEN", ())])?;
-        let [user, token] =
-            ["basic-auth.user-info", "bearer-auth.token"].map(|it| options.text(&key(it)).map(Into::into));
+        options.get(&options::BASIC_SOURCE)?;
+        options.get(&options::BEARER_SOURCE)?;
+        let user = options.get(&options::USER_INFO)?;
+        let token = options.get(&options::TOKEN)?;
         let (schemas, registered) = Default::default();
         Ok(Self { url, subject: named.unwrap_or(subject), user, token, schemas, registered })
     }

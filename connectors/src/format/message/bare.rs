@@ -1,13 +1,14 @@
 //! `raw` in a message: its bytes are the one column's value.
 
 use isobar_dataflow::{BadRowPolicy, Batch, Result, TableSpec};
+use isobar_types::option_type::OptionType;
 use isobar_types::{Field, Layout, Type, Value, column};
 use serde::{Deserialize, Serialize};
 
 use super::Payloads;
 use crate::format::cells::{Problems, Records};
-use crate::format::leniency;
-use crate::{Options, Planned};
+use crate::format::options::{FORMAT, bad_row_policy};
+use crate::{Options, Planned, option};
 
 #[derive(Serialize, Deserialize)]
 pub struct Bare {
@@ -15,6 +16,17 @@ pub struct Bare {
     is_wanted: bool,
     little_endian: bool,
     pub leniency: BadRowPolicy,
+}
+
+const CHARSETS: OptionType<()> = OptionType::OneOf(&[("UTF-8", ())]);
+const BYTE_ORDERS: OptionType<bool> = OptionType::OneOf(&[("big-endian", false), ("little-endian", true)]);
+
+crate::options! {
+    pub fn own_options;
+    /// The encoding of a message's text.
+    CHARSET: () = option("raw.charset", CHARSETS).default("UTF-8");
+    /// The order of the bytes of a message's number.
+    LITTLE_ENDIAN: bool = option("raw.endianness", BYTE_ORDERS).default("big-endian");
 }
 
 impl Bare {
@@ -29,17 +41,15 @@ impl Bare {
             _ => {
                 let message =
                     "the format 'raw' takes one column: text, bytes, a boolean, an integer or a float";
-                return Err(options.error("format", message.into()));
+                return Err(options.error(&FORMAT, message));
             }
         };
-        options.choice("raw.charset", &[("UTF-8", ())])?;
-        let little_endian =
-            options.choice("raw.endianness", &[("big-endian", false), ("little-endian", true)])?;
+        options.get(&CHARSET)?;
         Ok(Self {
             column: column.clone(),
             is_wanted: !wanted.is_empty(),
-            little_endian: little_endian.unwrap_or(false),
-            leniency: leniency("raw", options)?,
+            little_endian: options.value(&LITTLE_ENDIAN)?,
+            leniency: bad_row_policy(options)?,
         })
     }
 

@@ -1,4 +1,4 @@
-//! A script can call the function that the example registers.
+//! A script can use the function and the connector that the example registers.
 
 #![cfg(test)]
 
@@ -36,4 +36,15 @@ fn a_wrong_call_is_refused_and_an_error_fails_the_job() {
         let outcome = run(&format!("SELECT {call} FROM (VALUES (3)) AS t (d)"));
         assert!(outcome.0 == Some(status) && outcome.1.contains(message), "{outcome:?}");
     }
+}
+
+#[test]
+fn its_own_connector_is_read_and_checked_like_any_other() {
+    let script = |options| {
+        format!("CREATE TABLE t (n BIGINT) WITH ('connector' = 'countdown'{options}); SELECT n FROM t")
+    };
+    let (status, printed) = run(&script(", 'from' = '3'"));
+    assert!(status == Some(0) && printed.starts_with("n\n3\n2\n1\n"), "{printed}");
+    let (status, printed) = run(&script(", 'form' = '3'"));
+    assert!(status == Some(2) && printed.contains("did you mean 'from'?"), "{printed}");
 }

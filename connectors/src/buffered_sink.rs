@@ -212,13 +212,13 @@ impl<D: Destination> Bolt for BufferedSink<D> {
 
     fn process(&mut self, batch: Batch, context: &mut Context<Outbox>) -> Result<()> {
         context.effects.count_written(batch.rows as u64);
-        self.attend(context, |outlet, outbox, effects| {
+        self.attend(context, |sink, outbox, effects| {
             outbox.hold(batch);
-            if !outlet.mode.is_deferred {
-                return outlet.release(outbox, true, effects);
+            if !sink.mode.is_deferred {
+                return sink.release(outbox, true, effects);
             }
             let is_full = outbox.waiting_bytes > MOST_DEFERRED_BYTES;
-            effects.set_wants_checkpoint(is_full && !std::mem::replace(&mut outlet.has_asked, true));
+            effects.set_wants_checkpoint(is_full && !std::mem::replace(&mut sink.has_asked, true));
             Ok(())
         })
     }
@@ -240,13 +240,13 @@ impl<D: Destination> Bolt for BufferedSink<D> {
             Event::Prepare { .. } if self.mode.is_deferred => {
                 self.attend(context, |it, outbox, effects| it.close_epoch(outbox, effects))
             }
-            Event::Commit => self.attend(context, |outlet, outbox, effects| {
+            Event::Commit => self.attend(context, |sink, outbox, effects| {
                 outbox.covered = outbox.epochs.len();
-                outlet.commit_covered(outbox, effects)
+                sink.commit_covered(outbox, effects)
             }),
-            Event::Settle if !self.mode.is_deferred => self.attend(context, |outlet, outbox, effects| {
-                outlet.release(outbox, false, effects)?;
-                outlet.persist(effects, |it, _| it.flush())
+            Event::Settle if !self.mode.is_deferred => self.attend(context, |sink, outbox, effects| {
+                sink.release(outbox, false, effects)?;
+                sink.persist(effects, |it, _| it.flush())
             }),
             Event::Prepare { .. } => {
                 context

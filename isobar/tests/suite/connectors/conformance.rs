@@ -1,0 +1,270 @@
+//! What every connector must do: keep each type, report bad rows, resume after a crash, and rescale.
+//!
+//! A new connector gets a test here, and a line in [`SUBJECTS`]. One that holds rows is a [`Store`].
+
+use std::collections::BTreeSet;
+
+use nix::sys::signal::Signal;
+
+use crate::harness::Job;
+use crate::harness::database::Database;
+use crate::harness::kafka::Broker;
+use crate::harness::site::{AT_ONCE, RESUME, Site, committed, files, has_read, lines};
+
+/// Each connector, with the test that covers it.
+const SUBJECTS: [(&str, fn()); 9] = [
+    ("blackhole", blackhole),
+    ("datagen", datagen),
+    ("filesystem", filesystem),
+    ("jdbc", jdbc),
+    ("kafka", kafka),
+    ("nexmark", nexmark),
+    ("print", print),
+    ("stdin", stdin),
+    ("upsert-kafka", kafka),
+];
+
+const ROWS: u64 = 20_000;
+const DRILL: &str = "--set drill.rescale-interval=100ms --set execution.checkpointing.interval=100ms";
+
+/// Each type in SQL and in PostgreSQL, and a value of it.
+const TYPES: [[&str; 3]; 12] = [
+    ["BOOLEAN", "boolean", "TRUE"],
+    ["SMALLINT", "smallint", "-32768"],
+    ["BIGINT", "bigint", "9223372036854775807"],
+    ["FLOAT", "real", "1.5"],
+    ["DOUBLE", "float8", "1e300"],
+    ["DECIMAL(20, 3)", "numeric(20, 3)", "-12345678901234567.891"],
+    ["STRING", "text", "'a \"b\", ''東京'''"],
+    ["BYTES", "bytea", "X'00FF'"],
+    ["DATE", "date", "DATE '1969-12-31'"],
+    ["TIME(3)", "time(3)", "TIME '23:59:59.125'"],
+    ["TIMESTAMP(3)", "timestamp(3)", "TIMESTAMP '2024-02-29 12:00:00.125'"],
+    ["TIMESTAMP_LTZ(3)", "timestamptz(3)", "TIMESTAMP '2024-02-29 12:00:00.125'"],
+];
+const SQL: usize = 0;
+const POSTGRESQL: usize = 1;
+const VALUE: usize = 2;
+
+/// A column for each type, as the dialect declares it.
+fn typed_columns(dialect: usize) -> String {
+    Vec::from_iter(TYPES.iter().enumerate().map(|(at, kind)| format!("c{at} {}", kind[dialect]))).join(", ")
+}
+
+/// A row of values, and one of NULLs.
+fn typed_rows() -> String {
+    let values = TYPES.map(|kind| format!("CAST({} AS {})", kind[VALUE], kind[SQL])).join(", ");
+    let nulls = TYPES.map(|kind| format!("CAST(NULL AS {})", kind[SQL])).join(", ");
+    format!("SELECT 1, {values} UNION ALL SELECT 2, {nulls}")
+}
+
+/// Runs a script that is killed twice, each time after it has been rescaled. Gives the rows that it ends with.
+fn through_crashes(script: &str) -> Vec<String> {
+    let mut site = Site::empty();
+    site.write("job.sql", script);
+    for _ in 0..2 {
+        let mut job = site.listen(&format!("{RESUME} --set source.rate=500 {DRILL}"));
+        site.wait_for_report("job", "a move", |report| {
+            has_read(100)(report) && report["reconfiguration_count"].as_u64() > Some(0)
+        });
+        site.wait_for_checkpoint();
+        job.signal(Signal::SIGKILL);
+        job.wait_to_exit();
+    }
+    site.run(&format!("{RESUME} {AT_ONCE}")).sorted_rows().into_iter().map(str::to_owned).collect()
+}
+
+/// A query whose result changes with any row of `t` that is lost or doubled.
+fn summary(column: &str) -> String {
+    format!("SELECT MOD({column}, 7), COUNT(*), SUM({column}) FROM t GROUP BY MOD({column}, 7);")
+}
+
+/// Both tables are called `t`.
+fn assert_reads_through_crashes(table: &str, column: &str, same_rows: &str) {
+    let expected =
+        Site::empty().query(&format!("SET 'source.rate' = '1e9'; {same_rows} {}", summary(column)));
+    assert!(expected.len() > 1);
+    assert_eq!(through_crashes(&format!("{table} {}", summary(column))), expected, "{table}");
+}
+
+fn numbers(name: &str) -> String {
+    format!(
+        "CREATE TABLE {name} (n INT) WITH ('connector' = 'datagen',
+             'fields.n.kind' = 'sequence', 'fields.n.start' = '1', 'fields.n.end' = '{ROWS}');"
+    )
+}
+
+/// A connector whose tables can be written and then read.
+struct Store<'a> {
+    /// Makes the place of a table with this name and these PostgreSQL columns, and gives its options.
+    create: &'a dyn Fn(&str, &str) -> String,
+    /// What it needs after the column `id`.
+    key: &'a str,
+}
+
+impl Store<'_> {
+    fn check(&self) {
+        self.keeps_every_type();
+        self.reports_bad_rows();
+        self.survives_crashes_and_moves();
+    }
+
+    fn table(&self, columns: &str, options: &str) -> String {
+        format!("CREATE TABLE t (id INT {}, {columns}) WITH ({options});", self.key)
+    }
+
+    fn keeps_every_type(&self) {
+        let site = Site::empty();
+        let table = self.table(&typed_columns(SQL), &(self.create)("types", &typed_columns(POSTGRESQL)));
+        site.query(&format!("{table} INSERT INTO t {}", typed_rows()));
+        assert_eq!(site.query(&format!("{table} SELECT * FROM t")), site.query(&typed_rows()), "{table}");
+    }
+
+    fn reports_bad_rows(&self) {
+        let site = Site::empty();
+        let options = (self.create)("bad", "n text");
+        site.query(&format!(
+            "{} INSERT INTO t VALUES (1, '1'), (2, 'x'), (3, '3')",
+            self.table("n STRING", &options)
+        ));
+        let query = format!("{} SELECT SUM(n) FROM t;", self.table("n INT", &options));
+        site.try_query(&query).assert_fails(1, &["`n`", "'x'"]);
+        let dead_letters = format!(
+            "CREATE TABLE dead (cause STRING) WITH ({}); SET 'errors.dead-letter-table' = 'dead';",
+            files("dead", "json")
+        );
+        assert_eq!(site.query(&format!("{dead_letters} {query}")), ["4"], "{options}");
+        assert_eq!(committed(&site.path("dead")).len(), 1, "{options}");
+    }
+
+    fn survives_crashes_and_moves(&self) {
+        let table = self.table("n INT", &(self.create)("numbers", "n int"));
+        through_crashes(&format!("{table} {} INSERT INTO t SELECT n, n FROM s", numbers("s")));
+        assert_reads_through_crashes(&table, "n", &numbers("t"));
+    }
+}
+
+/// For a sink that cannot be read back, and refuses no row. Gives what it printed of each type.
+fn check_sink(connector: &str) -> String {
+    let options = format!("'connector' = '{connector}'");
+    through_crashes(&format!(
+        "{} CREATE TABLE t (n INT) WITH ({options}); INSERT INTO t SELECT n FROM s",
+        numbers("s")
+    ));
+    let script = format!(
+        "CREATE TABLE t (id INT, {}) WITH ({options}); INSERT INTO t {}",
+        typed_columns(SQL),
+        typed_rows()
+    );
+    let outcome = Job::new(&script).run();
+    assert_eq!((outcome.status, &outcome.report["rows_out"]), (Some(0), &2.into()), "{}", outcome.stderr);
+    outcome.stdout
+}
+
+#[test]
+fn every_connector_is_a_subject() {
+    let connectors =
+        BTreeSet::from_iter(isobar_connectors::connectors().iter().map(|connector| connector.name()));
+    assert_eq!(connectors, BTreeSet::from(SUBJECTS.map(|(name, _)| name)));
+}
+
+#[test]
+fn filesystem() {
+    let folder = Site::empty();
+    let create = |name: &str, _: &str| files(folder.path(name).to_str().unwrap(), "json");
+    Store { create: &create, key: "" }.check();
+}
+
+/// Both connectors, since a broker is slow to start.
+#[test]
+#[ignore = "needs the services that scripts/test installs"]
+fn kafka() {
+    let broker = Broker::start();
+    let topic = |name: &str| {
+        broker.create(name, 2);
+        format!("{}, 'value.format' = 'json', 'scan.bounded.mode' = 'latest-offset'", broker.topic(name))
+    };
+    let plain = |name: &str, _: &str| {
+        let modes = "'scan.startup.mode' = 'earliest-offset', 'sink.delivery-guarantee' = 'exactly-once'";
+        format!("'connector' = 'kafka', {modes}, {}", topic(name))
+    };
+    let upsert = |name: &str, _: &str| {
+        format!("'connector' = 'upsert-kafka', 'key.format' = 'json', {}", topic(&format!("{name}-upserts")))
+    };
+    Store { create: &plain, key: "" }.check();
+    Store { create: &upsert, key: "PRIMARY KEY NOT ENFORCED" }.check();
+}
+
+#[test]
+#[ignore = "needs the services that scripts/test installs"]
+fn jdbc() {
+    let database = Database::start();
+    let create = |name: &str, columns: &str| {
+        database.ask(&format!("CREATE TABLE {name} (id int, {columns})"));
+        database.table(name)
+    };
+    Store { create: &create, key: "" }.check();
+}
+
+/// A generator makes no bad rows.
+#[test]
+fn datagen() {
+    let table = format!(
+        "CREATE TABLE t ({}) WITH ('connector' = 'datagen', 'number-of-rows' = '5');",
+        typed_columns(SQL)
+    );
+    let counts = Vec::from_iter((0..TYPES.len()).map(|at| format!("COUNT(c{at})"))).join(", ");
+    assert_eq!(
+        Site::empty().query(&format!("{table} SELECT {counts} FROM t")),
+        [["5"; TYPES.len()].join(",")]
+    );
+    assert_reads_through_crashes(&numbers("t"), "n", &numbers("t"));
+}
+
+/// Its columns have the benchmark's types, and it makes no bad rows.
+#[test]
+fn nexmark() {
+    let table =
+        format!("CREATE TABLE t (event_type INT) WITH ('connector' = 'nexmark', 'events.num' = '{ROWS}');");
+    assert_reads_through_crashes(&table, "event_type", &table);
+}
+
+/// Standard input cannot be read again after a crash.
+#[test]
+fn stdin() {
+    let read = |columns: &str, format: &str, query: &str, input: &str| {
+        let script = format!(
+            "CREATE TABLE t ({columns}) WITH ('connector' = 'stdin', 'format' = '{format}'); {query}"
+        );
+        let mut job =
+            Job::new(&script).arguments("--set drill.rescale-interval=20ms --set source.rate=10000").start();
+        job.send(input);
+        job.finish()
+    };
+    let site = Site::empty();
+    let columns = format!("id INT, {}", typed_columns(SQL));
+    site.query(&format!(
+        "CREATE TABLE t ({columns}) WITH ({}); INSERT INTO t {}",
+        files("out", "json"),
+        typed_rows()
+    ));
+    let typed = read(&columns, "json", "SELECT * FROM t", &committed(&site.path("out")).join("\n"));
+    assert_eq!(typed.sorted_rows(), site.query(&typed_rows()));
+
+    read("n INT", "csv", "SELECT n FROM t", "1\nx\n").assert_fails(1, &["line 2", "`n`", "'x'"]);
+
+    let moved = read("n INT", "csv", "SELECT n FROM t WHERE MOD(n, 2000) = 0", &lines(0..ROWS / 2));
+    assert_eq!(moved.sorted_rows(), ["0", "2000", "4000", "6000", "8000"]);
+    assert!(moved.report["reconfiguration_count"].as_u64() > Some(0));
+}
+
+#[test]
+fn print() {
+    let printed = check_sink("print");
+    assert!(printed.contains("+I[1, true, -32768, 9223372036854775807, 1.5, 1.0E300, "), "{printed}");
+}
+
+#[test]
+fn blackhole() {
+    assert_eq!(check_sink("blackhole"), "");
+}
