@@ -39,8 +39,6 @@
 //! }
 //! ```
 
-#![warn(missing_docs)]
-
 mod access;
 mod application;
 mod check;
