@@ -36,7 +36,7 @@ const TYPES: [[&str; 3]; 12] = [
     ["DOUBLE", "float8", "1e300"],
     ["DECIMAL(20, 3)", "numeric(20, 3)", "-12345678901234567.891"],
     ["STRING", "text", "'a \"b\", ''東京'''"],
-    ["BYTES", "bytea", "X'00FF'"],
+    ["BYTES", "bytea", "'é?'"],
     ["DATE", "date", "DATE '1969-12-31'"],
     ["TIME(3)", "time(3)", "TIME '23:59:59.125'"],
     ["TIMESTAMP(3)", "timestamp(3)", "TIMESTAMP '2024-02-29 12:00:00.125'"],
