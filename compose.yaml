@@ -1,4 +1,4 @@
-# A cluster on one machine, with no TLS. docs/installing.md says how to use it.
+# A cluster on one machine, with no TLS. docs/guides/deploy.md says how to use it.
 x-isobar: &isobar
   build: .
   image: isobar

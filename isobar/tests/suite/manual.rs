@@ -1,4 +1,4 @@
-//! The examples in the README and in `docs`.
+//! The examples in the README and in `docs`, and the links there, in the changelog and in `CONTRIBUTING.md`.
 //!
 //! A `sql` or `yaml` block whose first line is a comment with a file's name is there as that file on every page.
 //! Any other script is run after the README's `flights` table, or only checked if it needs a service.
@@ -116,7 +116,8 @@ fn every_link_leads_to_a_page_and_a_heading() {
         let heading = line.trim_start_matches('#').trim().to_lowercase().replace(' ', "-");
         heading.replace(|it: char| !it.is_alphanumeric() && !"-_".contains(it), "")
     };
-    for page in pages() {
+    let others = ["CHANGELOG.md", "CONTRIBUTING.md"].map(|name| Path::new(ROOT).join(name));
+    for page in pages().into_iter().chain(others) {
         let text = fs::read_to_string(&page).unwrap();
         for link in text
             .split("](")
