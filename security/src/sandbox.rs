@@ -4,15 +4,16 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-/// All its paths are absolute and free of links, or are `s3://` URLs.
+/// What a submitted job is confined to. All its paths are absolute and free of links, or are `s3://` URLs.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Sandbox {
     /// Where relative paths start.
     pub home: PathBuf,
+    /// The folders that a job may read and write, at any depth.
     pub allowed: Vec<PathBuf>,
     /// The server's own files, even if they are in an allowed folder.
     pub private: Vec<PathBuf>,
-    /// As a job must write them.
+    /// The programs that a job may start, as it must write them.
     pub programs: Vec<String>,
 }
 

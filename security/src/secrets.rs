@@ -7,13 +7,20 @@ use std::sync::LazyLock;
 /// A job can read no other variable, so it cannot learn the server's own keys.
 pub const PREFIX: &str = "ISOBAR_SECRET_";
 
-/// Each secret's name as a script writes it, and its value. The longest values come first.
-static SECRETS: LazyLock<Vec<(String, String)>> = LazyLock::new(|| {
-    let text =
+struct Secret {
+    /// As a script writes it.
+    name: String,
+    value: String,
+}
+
+/// The longest values come first, so that one which contains another is masked whole.
+static SECRETS: LazyLock<Vec<Secret>> = LazyLock::new(|| {
+    let variables =
         std::env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
-    let secrets = text.filter(|(name, value)| name.starts_with(PREFIX) && !value.is_empty());
-    let mut secrets: Vec<_> = secrets.map(|(name, value)| (format!("${{{name}}}"), value)).collect();
-    secrets.sort_by_key(|(_, value)| Reverse(value.len()));
+    let secrets = variables.filter(|(name, value)| name.starts_with(PREFIX) && !value.is_empty());
+    let mut secrets: Vec<_> =
+        secrets.map(|(name, value)| Secret { name: format!("${{{name}}}"), value }).collect();
+    secrets.sort_by_key(|secret| Reverse(secret.value.len()));
     secrets
 });
 
@@ -24,12 +31,13 @@ pub struct UnsetSecret(String);
 
 /// Puts each secret's value in place of its name.
 pub fn reveal(option: &str) -> Result<String, UnsetSecret> {
-    let (mut revealed, mut rest) = (String::new(), option);
+    let mut revealed = String::new();
+    let mut rest = option;
     while let Some(start) = rest.find(&format!("${{{PREFIX}")) {
         let name = rest[start..].split_inclusive('}').next().unwrap_or_default();
         let unset = || UnsetSecret(name.into());
-        let (_, value) = SECRETS.iter().find(|(known, _)| known == name).ok_or_else(unset)?;
-        revealed.extend([&rest[..start], value]);
+        let secret = SECRETS.iter().find(|secret| secret.name == name).ok_or_else(unset)?;
+        revealed.extend([&rest[..start], &secret.value]);
         rest = &rest[start + name.len()..];
     }
     Ok(revealed + rest)
@@ -37,7 +45,7 @@ pub fn reveal(option: &str) -> Result<String, UnsetSecret> {
 
 /// Puts each secret's name in place of its value.
 pub fn mask(text: &str) -> String {
-    SECRETS.iter().fold(text.to_owned(), |text, (name, value)| text.replace(value, name))
+    SECRETS.iter().fold(text.to_owned(), |text, secret| text.replace(&secret.value, &secret.name))
 }
 
 impl From<UnsetSecret> for String {

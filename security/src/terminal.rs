@@ -13,7 +13,10 @@ pub fn printable_lines(text: &str) -> Cow<'_, str> {
 }
 
 fn spell_out(text: &str, is_unsafe: impl Fn(char) -> bool) -> Cow<'_, str> {
-    let spell = |it: char| if is_unsafe(it) { it.escape_default().to_string() } else { it.into() };
+    let spell = |character: char| match is_unsafe(character) {
+        true => character.escape_default().to_string(),
+        false => character.into(),
+    };
     if text.contains(&is_unsafe) { text.chars().map(spell).collect() } else { text.into() }
 }
 

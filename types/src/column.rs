@@ -12,6 +12,9 @@ use arrow::buffer::{NullBuffer, OffsetBuffer};
 use crate::types::{arrow_element, arrow_fields};
 use crate::{Field, Layout, Type, Value};
 
+/// A guess at a text's length, by which a column's buffer is first sized.
+const TYPICAL_TEXT_BYTES: usize = 8;
+
 /// A column of `kind` that holds `values`.
 pub fn build<'a, V: Borrow<Value<'a>>>(kind: &Type, values: impl Iterator<Item = V>) -> ArrayRef {
     match kind.layout() {
@@ -20,7 +23,9 @@ pub fn build<'a, V: Borrow<Value<'a>>>(kind: &Type, values: impl Iterator<Item =
         Layout::Float => Arc::new(values.map(|value| value.borrow().float()).collect::<Float64Array>()),
         Layout::Decimal => from_decimals(values.map(|value| value.borrow().digits()).collect()),
         Layout::Text => {
-            let mut texts = StringBuilder::with_capacity(values.size_hint().0, values.size_hint().0 * 8);
+            let rows = values.size_hint().0;
+            let mut texts = StringBuilder::with_capacity(rows, rows * TYPICAL_TEXT_BYTES);
+            // The elements of lists come flattened, which is quicker to run through from the inside.
             values.for_each(|value| texts.append_option(value.borrow().text()));
             Arc::new(texts.finish())
         }
@@ -61,22 +66,27 @@ pub fn from_fields(fields: &[Field], columns: Vec<ArrayRef>, present: NullBuffer
     Arc::new(StructArray::new(arrow_fields(fields), columns, Some(present)))
 }
 
+/// A column of the decimal layout, whose Arrow type is the same at every precision and scale.
 pub fn from_decimals(digits: Decimal128Array) -> ArrayRef {
     Arc::new(digits.with_data_type(Type::Decimal(1, 0).arrow()))
 }
 
+/// The column as its `i64`s. Panics unless it has [`Layout::Integer`].
 pub fn integers(column: &dyn Array) -> &Int64Array {
     column.as_primitive()
 }
 
+/// The column as its `f64`s. Panics unless it has [`Layout::Float`].
 pub fn floats(column: &dyn Array) -> &Float64Array {
     column.as_primitive()
 }
 
+/// The column as its digits, without the point. Panics unless it has [`Layout::Decimal`].
 pub fn decimals(column: &dyn Array) -> &Decimal128Array {
     column.as_primitive()
 }
 
+/// The column as its strings. Panics unless it has [`Layout::Text`].
 pub fn texts(column: &dyn Array) -> &StringArray {
     column.as_string()
 }

@@ -6,7 +6,8 @@ use chrono::{Datelike, Days, NaiveDate, NaiveDateTime, TimeDelta, Timelike};
 use serde::{Deserialize, Serialize};
 
 use crate::text::write_padded;
-use crate::time;
+
+use crate::time::{self, NANOS_PER_SECOND, take_digits, take_offset};
 
 const MONTHS: [&str; 12] = [
     "January",
@@ -23,6 +24,9 @@ const MONTHS: [&str; 12] = [
     "December",
 ];
 const WEEKDAYS: [&str; 7] = ["Sunday", "Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday"];
+/// A year of two digits is counted from here, as in Java.
+const CENTURY: u32 = 2000;
+/// Those of Java's pattern letters that are implemented.
 const LETTERS: &str = "yuYQMLwDdEeaHkKhmsSXZ";
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -32,11 +36,13 @@ enum Piece {
     Field(char, usize),
 }
 
+/// A parsed date pattern, which both writes and reads times.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Pattern(Vec<Piece>);
 
 /// What a pattern found in a text.
 pub struct Reading {
+    /// What the clock showed.
     pub local: NaiveDateTime,
     /// East of UTC.
     pub offset: TimeDelta,
@@ -47,7 +53,7 @@ pub struct Reading {
 impl Reading {
     /// In nanoseconds since 1970, with the offset taken into account.
     pub fn in_utc(&self) -> i128 {
-        time::civil_to_nanos(self.local) - i128::from(self.offset.num_seconds()) * 1_000_000_000
+        time::civil_to_nanos(self.local) - i128::from(self.offset.num_seconds()) * NANOS_PER_SECOND
     }
 }
 
@@ -70,8 +76,11 @@ pub enum PatternError {
 }
 
 impl Pattern {
+    /// Fails at a letter that is not supported.
     pub fn new(pattern: &str) -> Result<Self, PatternError> {
-        let (mut characters, mut pieces, mut quoted) = (pattern.chars().peekable(), Vec::new(), false);
+        let mut characters = pattern.chars().peekable();
+        let mut pieces = Vec::new();
+        let mut quoted = false;
         while let Some(character) = characters.next() {
             match character {
                 '\'' if characters.next_if_eq(&'\'').is_some() => pieces.push(Piece::Plain('\'')),
@@ -95,7 +104,10 @@ impl Pattern {
     pub fn for_files(text: &str) -> Result<Self, PatternError> {
         let pattern = Self::new(text)?;
         let has = |letters: &str| {
-            pattern.0.iter().any(|it| matches!(it, Piece::Field(it, _) if letters.contains(*it)))
+            pattern
+                .0
+                .iter()
+                .any(|piece| matches!(piece, Piece::Field(letter, _) if letters.contains(*letter)))
         };
         match has("yu") && has("ML") && has("d") && (has("a") || !has("hK")) {
             true => Ok(pattern),
@@ -124,6 +136,7 @@ impl Pattern {
         self.0.iter().map(digits).max().unwrap_or(0)
     }
 
+    /// Writes a time that is in UTC, or in no zone.
     pub fn format(&self, time: NaiveDateTime) -> String {
         self.format_with_offset(time, 0)
     }
@@ -131,7 +144,8 @@ impl Pattern {
     /// `offset` is how many microseconds east of UTC the time is.
     pub fn format_with_offset(&self, time: NaiveDateTime, offset: i64) -> String {
         let sign = if offset < 0 { '-' } else { '+' };
-        let (hours, minutes) = (offset.abs() / time::HOUR, offset.abs() / time::MINUTE % 60);
+        let hours = offset.abs() / time::HOUR;
+        let minutes = offset.abs() / time::MINUTE % 60;
         let mut out = String::with_capacity(24);
         for piece in &self.0 {
             let _ = match *piece {
@@ -165,9 +179,7 @@ impl Pattern {
 
     /// Reads from the start of the text. Fields that the pattern lacks are those of 1970-01-01 00:00.
     pub fn read(&self, mut text: &str) -> Option<Reading> {
-        let [mut year, mut month, mut day, mut hour, mut minute, mut second, mut nanosecond] =
-            [1970, 1, 1, 0, 0, 0, 0];
-        let (mut day_of_year, mut offset, mut afternoon) = (None, TimeDelta::zero(), false);
+        let mut fields = Fields::EPOCH;
         for (at, piece) in self.0.iter().enumerate() {
             let (letter, count) = match *piece {
                 Piece::Field(letter, count) => (letter, count),
@@ -177,53 +189,90 @@ impl Pattern {
                 }
             };
             // With no separator after it, a number is as long as its letters.
-            let most = if matches!(self.0.get(at + 1), Some(Piece::Field(next, _)) if !"aXZ".contains(*next))
-            {
-                count.max(2)
-            } else {
-                9
-            };
+            let runs_on = matches!(self.0.get(at + 1), Some(Piece::Field(next, _)) if !"aXZ".contains(*next));
+            let most = if runs_on { count.max(2) } else { time::MAX_DIGITS };
             match (letter, count) {
-                ('M' | 'L', 3..) => month = take_name(&mut text, &MONTHS)? + 1,
+                ('M' | 'L', 3..) => fields.month = take_name(&mut text, &MONTHS)? + 1,
                 ('E', _) => drop(take_name(&mut text, &WEEKDAYS)?),
-                ('a', _) => afternoon = take_name(&mut text, &["AM", "PM"])? == 1,
-                ('X' | 'Z', _) => offset = take_offset(&mut text)?,
-                _ => match (letter, take_digits(&mut text, most)?) {
-                    ('y' | 'u' | 'Y', (value, 2)) if count == 2 => year = 2000 + value,
-                    ('y' | 'u' | 'Y', (value, _)) => year = value,
-                    ('M' | 'L', (value, _)) => month = value,
-                    ('d', (value, _)) => day = value,
-                    ('D', (value, _)) => day_of_year = Some(value),
-                    ('H' | 'K', (value, _)) | ('h', (value @ ..12, _)) | ('k', (value @ ..24, _)) => {
-                        hour = value
-                    }
-                    ('h', (12, _)) | ('k', (24, _)) => hour = 0,
-                    ('h' | 'k', _) => return None,
-                    ('m', (value, _)) => minute = value,
-                    ('s', (value, _)) => second = value,
-                    ('S', (value, digits)) => nanosecond = value * 10_u32.pow(9 - digits),
-                    _ => {}
-                },
+                ('a', _) => fields.is_afternoon = take_name(&mut text, &["AM", "PM"])? == 1,
+                ('X' | 'Z', _) => fields.offset = take_offset(&mut text)?,
+                _ => {
+                    let (value, digits) = take_digits(&mut text, most)?;
+                    fields.set_number(letter, count, value, digits)?;
+                }
             }
         }
-        let date = match day_of_year {
-            Some(day) => NaiveDate::from_yo_opt(year as i32, day),
-            None => NaiveDate::from_ymd_opt(year as i32, month, day),
-        };
-        let local = date?.and_hms_nano_opt(
-            hour + if afternoon && hour < 12 { 12 } else { 0 },
-            minute,
-            second,
-            nanosecond,
-        )?;
-        Some(Reading { local, offset, complete: text.is_empty() })
+        Some(Reading { local: fields.local()?, offset: fields.offset, complete: text.is_empty() })
     }
 }
 
+/// The parts of a time that have been read so far.
+struct Fields {
+    year: u32,
+    month: u32,
+    day: u32,
+    /// If there is one, it overrides the month and the day.
+    day_of_year: Option<u32>,
+    hour: u32,
+    is_afternoon: bool,
+    minute: u32,
+    second: u32,
+    nanosecond: u32,
+    offset: TimeDelta,
+}
+
+impl Fields {
+    const EPOCH: Self = Self {
+        year: 1970,
+        month: 1,
+        day: 1,
+        day_of_year: None,
+        hour: 0,
+        is_afternoon: false,
+        minute: 0,
+        second: 0,
+        nanosecond: 0,
+        offset: TimeDelta::zero(),
+    };
+
+    /// Takes a number of so many `digits` for `count` pattern letters. `None` if they rule it out.
+    #[inline]
+    fn set_number(&mut self, letter: char, count: usize, value: u32, digits: u32) -> Option<()> {
+        match (letter, value) {
+            ('y' | 'u' | 'Y', _) if count == 2 && digits == 2 => self.year = CENTURY + value,
+            ('y' | 'u' | 'Y', _) => self.year = value,
+            ('M' | 'L', _) => self.month = value,
+            ('d', _) => self.day = value,
+            ('D', _) => self.day_of_year = Some(value),
+            ('H' | 'K', _) | ('h', ..12) | ('k', ..24) => self.hour = value,
+            ('h', 12) | ('k', 24) => self.hour = 0,
+            ('h' | 'k', _) => return None,
+            ('m', _) => self.minute = value,
+            ('s', _) => self.second = value,
+            ('S', _) => self.nanosecond = value * 10_u32.pow(time::MAX_DIGITS as u32 - digits),
+            _ => {}
+        }
+        Some(())
+    }
+
+    /// `None` if there is no such date or time.
+    #[inline]
+    fn local(&self) -> Option<NaiveDateTime> {
+        let date = match self.day_of_year {
+            Some(day) => NaiveDate::from_yo_opt(self.year as i32, day),
+            None => NaiveDate::from_ymd_opt(self.year as i32, self.month, self.day),
+        };
+        let hour = if self.is_afternoon && self.hour < 12 { self.hour + 12 } else { self.hour };
+        date?.and_hms_nano_opt(hour, self.minute, self.second, self.nanosecond)
+    }
+}
+
+/// A month's or a weekday's name: in full for over three letters, and otherwise its first three.
 fn name(full: &str, letters: usize) -> &str {
     if letters > 3 { full } else { &full[..3] }
 }
 
+/// The field of the time that a pattern letter stands for.
 fn number(letter: char, time: NaiveDateTime) -> i64 {
     // A week starts on Sunday, and belongs to the year of its Saturday.
     let saturday =
@@ -247,13 +296,6 @@ fn number(letter: char, time: NaiveDateTime) -> i64 {
     })
 }
 
-/// The number at the start of the text, and how many digits it has.
-fn take_digits(text: &mut &str, most: usize) -> Option<(u32, u32)> {
-    let digits;
-    (digits, *text) = text.split_at(text.bytes().take(most.min(9)).take_while(u8::is_ascii_digit).count());
-    Some((digits.parse().ok()?, digits.len() as u32))
-}
-
 /// The position of the name that the text starts with, whole or as its first three letters.
 fn take_name(text: &mut &str, names: &[&str]) -> Option<u32> {
     let mut forms =
@@ -262,19 +304,6 @@ fn take_name(text: &mut &str, names: &[&str]) -> Option<u32> {
         .find(|(name, _)| text.get(..name.len()).is_some_and(|start| start.eq_ignore_ascii_case(name)))?;
     *text = &text[found.len()..];
     Some(at)
-}
-
-/// `Z`, `+8`, `+0100` or `-05:30`.
-pub fn take_offset(text: &mut &str) -> Option<TimeDelta> {
-    let sign = [("Z", 0), ("+", 1), ("-", -1)].into_iter().find(|(mark, _)| text.starts_with(mark))?.1;
-    *text = &text[1..];
-    if sign == 0 {
-        return Some(TimeDelta::zero());
-    }
-    let (hours, _) = take_digits(text, 2)?;
-    *text = text.strip_prefix(':').unwrap_or(text);
-    let (minutes, _) = take_digits(text, 2).unwrap_or_default();
-    Some(TimeDelta::minutes(sign * i64::from(hours * 60 + minutes)))
 }
 
 impl From<PatternError> for String {

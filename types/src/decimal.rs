@@ -4,12 +4,19 @@
 
 use arrow::datatypes::i256;
 
+/// The most digits that a decimal can have, as in Flink. They fit an `i128`.
 pub const MAX_PRECISION: u8 = 38;
+/// An `f64` holds the powers of ten exactly up to this one.
+const MAX_EXACT_POWER: u8 = 22;
+/// Java writes a number with a lower exponent than this in scientific notation.
+const LOWEST_PLAIN_EXPONENT: i64 = -6;
 
+/// Panics for an exponent over [`MAX_PRECISION`].
 #[inline]
 pub fn power_of_ten(exponent: u8) -> i128 {
     static POWERS: [i128; MAX_PRECISION as usize + 1] = {
-        let (mut powers, mut at) = ([1; _], 1);
+        let mut powers = [1; _];
+        let mut at = 1;
         while at < powers.len() {
             powers[at] = powers[at - 1] * 10;
             at += 1;
@@ -19,6 +26,7 @@ pub fn power_of_ten(exponent: u8) -> i128 {
     POWERS[usize::from(exponent)]
 }
 
+/// The digits, if there are at most `precision` of them.
 #[inline]
 pub fn fit(digits: i128, precision: u8) -> Option<i128> {
     (digits.unsigned_abs() < power_of_ten(precision).unsigned_abs()).then_some(digits)
@@ -31,12 +39,13 @@ pub fn scaled_quotient(digits: i256, shift: i32, divisor: i128) -> Option<i128> 
         0.. => (digits.checked_mul(power)?, i256::from_i128(divisor)),
         _ => (digits, i256::from_i128(divisor).checked_mul(power)?),
     };
-    let (quotient, remainder) =
-        (dividend.checked_div(divisor)?, dividend.checked_rem(divisor)?.wrapping_abs());
+    let quotient = dividend.checked_div(divisor)?;
+    let remainder = dividend.checked_rem(divisor)?.wrapping_abs();
     let round_away = remainder >= divisor.wrapping_abs() - remainder;
     (if round_away { quotient + dividend.signum() * divisor.signum() } else { quotient }).to_i128()
 }
 
+/// The same number at another scale, rounded. `None` if it overflows.
 #[inline]
 pub fn rescale(digits: i128, from: u8, to: u8) -> Option<i128> {
     if to >= from {
@@ -68,35 +77,42 @@ pub fn parse(text: &str, scale: u8) -> Option<i128> {
     Some(if mantissa.starts_with('-') { -digits } else { digits })
 }
 
+/// Writes every digit of the scale and no exponent, as in `-0.050`.
 pub fn write(digits: i128, scale: u8, out: &mut String) {
     let mut buffer = itoa::Buffer::new();
-    let (text, scale) = (buffer.format(digits.unsigned_abs()), usize::from(scale));
-    let (whole, fraction) = text.split_at(text.len().saturating_sub(scale));
-    out.extend((digits < 0).then_some('-'));
-    out.push_str(if whole.is_empty() { "0" } else { whole });
-    if scale > 0 {
-        out.push('.');
-        out.extend(std::iter::repeat_n('0', scale - fraction.len()));
-        out.push_str(fraction);
+    if digits < 0 {
+        out.push('-');
     }
+    write_with_point(buffer.format(digits.unsigned_abs()), scale.into(), out);
 }
 
 /// Writes `digits` × 10^−`scale` as Java's `BigDecimal` does: with an exponent if the scale is negative, or the
 /// number is below 0.000001.
-pub fn write_as_java(is_negative: bool, digits: &str, scale: i64, out: &mut String) {
-    let digits = Some(digits.trim_start_matches('0')).filter(|it| !it.is_empty()).unwrap_or("0");
+pub(crate) fn write_as_java(is_negative: bool, digits: &str, scale: i64, out: &mut String) {
+    let digits = match digits.trim_start_matches('0') {
+        "" => "0",
+        significant => significant,
+    };
     let exponent = digits.len() as i64 - 1 - scale;
-    out.extend((is_negative && digits != "0").then_some('-'));
-    if scale < 0 || exponent < -6 {
+    if is_negative && digits != "0" {
+        out.push('-');
+    }
+    if scale < 0 || exponent < LOWEST_PLAIN_EXPONENT {
         let (first, others) = digits.split_at(1);
         out.extend([first, if others.is_empty() { "" } else { "." }, others, &format!("E{exponent:+}")]);
         return;
     }
-    let (whole, fraction) = digits.split_at(digits.len().saturating_sub(scale as usize));
+    write_with_point(digits, scale as usize, out);
+}
+
+/// Writes the digits with a point before the last `scale` of them.
+#[inline]
+fn write_with_point(digits: &str, scale: usize, out: &mut String) {
+    let (whole, fraction) = digits.split_at(digits.len().saturating_sub(scale));
     out.push_str(if whole.is_empty() { "0" } else { whole });
     if scale > 0 {
         out.push('.');
-        out.extend(std::iter::repeat_n('0', scale as usize - fraction.len()));
+        out.extend(std::iter::repeat_n('0', scale - fraction.len()));
         out.push_str(fraction);
     }
 }
@@ -111,9 +127,10 @@ pub fn rewrite_as_java(number: &str, out: &mut String) {
     write_as_java(mantissa.starts_with('-'), &[whole, fraction].concat(), scale, out);
 }
 
+/// The float that is nearest to the decimal.
 pub fn to_float(digits: i128, scale: u8) -> f64 {
     // Both operands are exact here, so the quotient is the nearest float.
-    if digits.unsigned_abs() < 1 << f64::MANTISSA_DIGITS && scale <= 22 {
+    if digits.unsigned_abs() < 1 << f64::MANTISSA_DIGITS && scale <= MAX_EXACT_POWER {
         return digits as f64 / power_of_ten(scale) as f64;
     }
     format!("{digits}e-{scale}").parse().unwrap_or(f64::NAN)

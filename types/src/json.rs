@@ -1,10 +1,10 @@
 //! Values as JSON text, and JSON text written again without losing a digit.
 
-use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use serde_json::value::RawValue;
 
+pub use crate::json_string::unquote;
 use crate::spelling::{Spelling, write_java_string, write_list};
 use crate::{Field, Type, Value, decimal, text};
 
@@ -16,12 +16,8 @@ pub fn write_object<'a>(fields: &[Field], values: impl IntoIterator<Item = Value
     Spelling::default().write_object(fields, values, out);
 }
 
-/// A JSON string's contents, or any other JSON as it is.
-pub fn unquote(json: &str) -> Cow<'_, str> {
-    serde_json::from_str::<String>(json).map_or(json.into(), Cow::Owned)
-}
-
-/// Decimals keep their full scale. NaN and the infinities, which JSON lacks, become strings.
+/// Writes one value as JSON. Decimals keep their full scale. NaN and the infinities, which JSON lacks, become
+/// strings.
 pub fn write(kind: &Type, value: &Value, out: &mut String) {
     Spelling::default().write_json(kind, value, out);
 }
@@ -52,7 +48,10 @@ impl Rewriting {
     }
 
     fn write(self, json: &RawValue, depth: usize, out: &mut String) -> Option<()> {
-        let json = Some(json.get()).filter(|_| depth < MAX_DEPTH)?;
+        if depth >= MAX_DEPTH {
+            return None;
+        }
+        let json = json.get();
         let mut outcome = Some(());
         let mut write_part =
             |part, out: &mut String| outcome = outcome.and_then(|()| self.write(part, depth + 1, out));

@@ -4,15 +4,19 @@ use serde::{Deserialize, Serialize};
 
 use crate::Value;
 
+/// One term of an `ORDER BY`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct SortKey {
+    /// The position of the column to sort by.
     pub column: usize,
+    /// Whether the highest value comes first.
     pub descending: bool,
+    /// Whether NULL comes before every value, whichever the direction.
     pub nulls_first: bool,
 }
 
 impl SortKey {
-    /// No value's bytes start with another's, so several keys can follow one another.
+    /// Appends the value's bytes. No value's bytes start with another's, so several keys can follow one another.
     #[inline]
     pub fn write(self, value: &Value, out: &mut Vec<u8>) {
         if value.is_null() {
@@ -21,7 +25,9 @@ impl SortKey {
         let start = out.len();
         write_ascending(value, out);
         if self.descending {
-            out[start..].iter_mut().for_each(|byte| *byte = !*byte);
+            for byte in &mut out[start..] {
+                *byte = !*byte;
+            }
         }
     }
 }
@@ -40,12 +46,17 @@ fn write_ascending(value: &Value, out: &mut Vec<u8>) {
         Value::Text(_) | Value::Bytes(_) => {
             for byte in value.bytes().unwrap_or_default() {
                 out.push(*byte);
-                out.extend((*byte == 0).then_some(1));
+                // Two zeros end the value, so a zero inside it is escaped.
+                if *byte == 0 {
+                    out.push(1);
+                }
             }
             out.extend([0, 0]);
         }
         Value::List(items) => {
-            items.iter().for_each(|item| write_ascending(item, out));
+            for item in items {
+                write_ascending(item, out);
+            }
             out.push(0);
         }
     }
@@ -65,7 +76,7 @@ mod tests {
             vec![list(&[]), list(&[1]), list(&[1, -5]), list(&[2])],
         ];
         for (mut values, descending) in
-            ascending.iter().flat_map(|it| [(it.clone(), false), (it.clone(), true)])
+            ascending.iter().flat_map(|values| [(values.clone(), false), (values.clone(), true)])
         {
             if descending {
                 values.reverse();

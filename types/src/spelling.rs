@@ -1,10 +1,10 @@
 //! The ways in which values are written as JSON, and as the fields of a text file.
 
-use std::fmt::Write;
-
+pub use crate::json_string::write_java_string;
 use crate::{Field, Type, Value, decimal, text};
 
-/// The default is how results are printed: decimals at their full scale, and timestamps with milliseconds.
+/// The choices in which formats differ as they write a value. The default is how results are printed: decimals at
+/// their full scale, and timestamps with milliseconds.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Spelling {
     /// The bytes of Flink's formats: no zeros end a fraction, an instant ends in `Z`, and an emoji is escaped.
@@ -45,7 +45,9 @@ impl Spelling {
         if self.as_flink && out[start..].contains('.') {
             out.truncate(out.trim_end_matches('0').trim_end_matches('.').len());
         }
-        out.extend((self.as_flink && matches!(kind, Type::Zoned(..))).then_some('Z'));
+        if self.as_flink && matches!(kind, Type::Zoned(..)) {
+            out.push('Z');
+        }
     }
 
     /// Writes named values as one object.
@@ -65,7 +67,7 @@ impl Spelling {
         });
     }
 
-    /// NaN and the infinities, which JSON lacks, become strings.
+    /// Writes any value as JSON. NaN and the infinities, which JSON lacks, become strings.
     pub fn write_json(self, kind: &Type, value: &Value, out: &mut String) {
         match (kind, value) {
             (_, Value::Null) => out.push_str("null"),
@@ -78,22 +80,23 @@ impl Spelling {
             (Type::Map(key_type, value_type), Value::List(entries)) => {
                 write_list(['{', '}'], entries, out, |entry, out| {
                     let mut name = String::new();
-                    Self { iso: self.iso && self.as_flink, ..self }.write_field(
-                        key_type,
-                        &entry.items()[0],
-                        &mut name,
-                    );
+                    let of_keys = Self { iso: self.iso && self.as_flink, ..self };
+                    of_keys.write_field(key_type, &entry.items()[0], &mut name);
                     self.write_string(&name, out);
                     out.push(':');
                     self.write_json(value_type, &entry.items()[1], out);
                 })
             }
             _ => {
-                let bare =
+                let is_bare =
                     (kind.is_numeric() || *kind == Type::Boolean) && value.float().is_none_or(f64::is_finite);
-                out.extend((!bare).then_some('"'));
+                if !is_bare {
+                    out.push('"');
+                }
                 self.write_field(kind, value, out);
-                out.extend((!bare).then_some('"'));
+                if !is_bare {
+                    out.push('"');
+                }
             }
         }
     }
@@ -107,30 +110,8 @@ impl Spelling {
     }
 }
 
-/// Writes a JSON string with the escapes of Java's Jackson, and those of any character for which `escapes` holds.
-pub fn write_java_string(text: &str, escapes: impl Fn(char) -> bool, out: &mut String) {
-    out.push('"');
-    for character in text.chars() {
-        match character {
-            '"' | '\\' => out.extend(['\\', character]),
-            '\u{8}' => out.push_str("\\b"),
-            '\u{c}' => out.push_str("\\f"),
-            '\n' => out.push_str("\\n"),
-            '\r' => out.push_str("\\r"),
-            '\t' => out.push_str("\\t"),
-            _ if character < ' ' || escapes(character) => {
-                for unit in character.encode_utf16(&mut [0; 2]) {
-                    let _ = write!(out, "\\u{unit:04X}");
-                }
-            }
-            _ => out.push(character),
-        }
-    }
-    out.push('"');
-}
-
 /// Writes items between two brackets, with commas between them.
-pub fn write_list<T>(
+pub(crate) fn write_list<T>(
     [opening, closing]: [char; 2],
     items: impl IntoIterator<Item = T>,
     out: &mut String,

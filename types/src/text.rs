@@ -5,8 +5,8 @@ use std::fmt::Write;
 use base64::prelude::*;
 use chrono::Datelike;
 
-use crate::time::{self, DAY};
-use crate::{Type, Value, decimal};
+use crate::time::{self, DAY, NANOS_PER_MICRO};
+use crate::{Type, Value, decimal, json_string};
 
 /// Reads a field of a file. Returns `None` if it is not a value of `kind`.
 #[inline]
@@ -43,7 +43,7 @@ pub fn write(kind: &Type, value: &Value, out: &mut String) {
     match (kind, value) {
         (_, Value::Null) => out.push_str("NULL"),
         (_, Value::Boolean(value)) => out.push_str(if *value { "TRUE" } else { "FALSE" }),
-        (Type::Json, Value::Text(text)) => out.push_str(&crate::json::unquote(text)),
+        (Type::Json, Value::Text(text)) => out.push_str(&json_string::unquote(text)),
         (_, Value::Text(text)) => out.push_str(text),
         (_, Value::Bytes(bytes)) => out.push_str(&String::from_utf8_lossy(bytes)),
         (_, Value::Decimal(nanos)) if kind.is_temporal() => {
@@ -86,6 +86,7 @@ fn write_float<F: Copy + Into<f64> + std::fmt::Debug + std::fmt::UpperExp>(numbe
     }
 }
 
+/// Writes any value of the integer layout: a number, a date, a time or an interval.
 fn write_integer(kind: &Type, number: i64, out: &mut String) {
     let sign = if number < 0 { '-' } else { '+' };
     let size = number.saturating_abs();
@@ -113,14 +114,16 @@ fn write_integer(kind: &Type, number: i64, out: &mut String) {
     }
 }
 
+/// Writes a timestamp that is held in nanoseconds.
 fn write_nanos(nanos: i128, precision: u8, out: &mut String) {
-    write_integer(&Type::Timestamp(precision.min(6)), nanos.div_euclid(1000) as i64, out);
+    write_integer(&Type::Timestamp(precision.min(6)), nanos.div_euclid(NANOS_PER_MICRO) as i64, out);
     if precision > 6 {
-        let last = nanos.rem_euclid(1000) / decimal::power_of_ten(9 - precision);
+        let last = nanos.rem_euclid(NANOS_PER_MICRO) / decimal::power_of_ten(9 - precision);
         write_padded(last as i64, usize::from(precision - 6), out);
     }
 }
 
+/// Writes the time of day, with `precision` digits of a second's fraction.
 fn write_clock(micros: i64, precision: u8, out: &mut String) {
     let micros = micros.rem_euclid(DAY);
     write_padded(micros / time::HOUR, 2, out);

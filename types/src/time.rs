@@ -1,28 +1,44 @@
 //! Dates and times, in microseconds since 1970, and their standard spelling.
 
-use chrono::{DateTime, NaiveDate, NaiveDateTime};
+use chrono::{DateTime, NaiveDate, NaiveDateTime, TimeDelta};
 
+/// A millisecond, in microseconds.
 pub const MILLISECOND: i64 = 1_000;
+/// A second, in microseconds.
 pub const SECOND: i64 = 1_000 * MILLISECOND;
+/// A minute, in microseconds.
 pub const MINUTE: i64 = 60 * SECOND;
+/// An hour, in microseconds.
 pub const HOUR: i64 = 60 * MINUTE;
+/// A day of 24 hours, in microseconds.
 pub const DAY: i64 = 24 * HOUR;
 
+pub(crate) const NANOS_PER_MICRO: i128 = 1_000;
+pub(crate) const NANOS_PER_SECOND: i128 = 1_000_000_000;
+/// The longest number in a time is a fraction in nanoseconds, which still fits a `u32`.
+pub(crate) const MAX_DIGITS: usize = 9;
+/// Java's limit on how far a zone is from UTC.
+const MAX_OFFSET_HOURS: i64 = 18;
+
+/// The date and time in UTC at some microseconds since 1970. `None` past the calendar's range.
 pub fn to_civil(micros: i64) -> Option<NaiveDateTime> {
     DateTime::from_timestamp_micros(micros).map(|time| time.naive_utc())
 }
 
+/// The microseconds since 1970 of a date and time in UTC.
 pub fn from_civil(time: NaiveDateTime) -> i64 {
     time.and_utc().timestamp_micros()
 }
 
+/// Like [`to_civil`], from nanoseconds.
 pub fn nanos_to_civil(nanos: i128) -> Option<NaiveDateTime> {
-    let seconds = i64::try_from(nanos.div_euclid(1_000_000_000)).ok()?;
-    DateTime::from_timestamp(seconds, nanos.rem_euclid(1_000_000_000) as u32).map(|time| time.naive_utc())
+    let seconds = i64::try_from(nanos.div_euclid(NANOS_PER_SECOND)).ok()?;
+    DateTime::from_timestamp(seconds, nanos.rem_euclid(NANOS_PER_SECOND) as u32).map(|time| time.naive_utc())
 }
 
+/// Like [`from_civil`], to nanoseconds.
 pub fn civil_to_nanos(time: NaiveDateTime) -> i128 {
-    i128::from(time.and_utc().timestamp()) * 1_000_000_000
+    i128::from(time.and_utc().timestamp()) * NANOS_PER_SECOND
         + i128::from(time.and_utc().timestamp_subsec_nanos())
 }
 
@@ -40,13 +56,13 @@ impl Written {
     pub fn parse(text: &str) -> Option<Self> {
         let (date, clock) = text.split_once([' ', 'T']).unwrap_or((text, "00:00"));
         let midnight = parse_timestamp(date.as_bytes())?;
-        let (clock, zone) = clock
-            .split_at(clock.find(|it: char| !matches!(it, '0'..='9' | ':' | '.')).unwrap_or(clock.len()));
+        let clock_end = clock.find(|character: char| !matches!(character, '0'..='9' | ':' | '.'));
+        let (clock, zone) = clock.split_at(clock_end.unwrap_or(clock.len()));
         let micros = if clock == "24:00:00" { DAY } else { parse_time(clock.as_bytes())? };
         let fraction = clock.split_once('.').map_or("", |(_, fraction)| fraction);
         let last_digits = fraction.bytes().chain(std::iter::repeat(b'0')).skip(6).take(3);
         let nanos = last_digits.fold(0, |sum, digit| sum * 10 + i128::from(digit - b'0'));
-        Self::in_zone(i128::from(midnight + micros) * 1000 + nanos, zone)
+        Self::in_zone(i128::from(midnight + micros) * NANOS_PER_MICRO + nanos, zone)
     }
 
     /// `zone` is the rest of the text: nothing, `Z`, `UTC`, `GMT` or an offset.
@@ -56,13 +72,11 @@ impl Written {
             "UTC" | "GMT" => Some(0),
             other => {
                 let mut rest = other.trim_start_matches("UTC").trim_start_matches("GMT");
-                let offset = crate::date_pattern::take_offset(&mut rest)?;
-                Some(
-                    offset
-                        .num_nanoseconds()
-                        .filter(|_| rest.is_empty() && offset.num_hours().abs() <= 18)?
-                        .into(),
-                )
+                let offset = take_offset(&mut rest)?;
+                if !rest.is_empty() || offset.num_hours().abs() > MAX_OFFSET_HOURS {
+                    return None;
+                }
+                Some(offset.num_nanoseconds()?.into())
             }
         };
         Some(Self { local, offset })
@@ -72,6 +86,27 @@ impl Written {
     pub fn in_utc(self) -> i128 {
         self.local - self.offset.unwrap_or(0)
     }
+}
+
+/// Takes `Z`, `+8`, `+0100` or `-05:30` off the start of the text.
+pub(crate) fn take_offset(text: &mut &str) -> Option<TimeDelta> {
+    let sign = [("Z", 0), ("+", 1), ("-", -1)].into_iter().find(|(mark, _)| text.starts_with(mark))?.1;
+    *text = &text[1..];
+    if sign == 0 {
+        return Some(TimeDelta::zero());
+    }
+    let (hours, _) = take_digits(text, 2)?;
+    *text = text.strip_prefix(':').unwrap_or(text);
+    let (minutes, _) = take_digits(text, 2).unwrap_or_default();
+    Some(TimeDelta::minutes(sign * i64::from(hours * 60 + minutes)))
+}
+
+/// The number at the start of the text, and how many digits it has.
+pub(crate) fn take_digits(text: &mut &str, most: usize) -> Option<(u32, u32)> {
+    let length = text.bytes().take(most.min(MAX_DIGITS)).take_while(u8::is_ascii_digit).count();
+    let (digits, rest) = text.split_at(length);
+    *text = rest;
+    Some((digits.parse().ok()?, digits.len() as u32))
 }
 
 /// The wall clock as a timestamp in UTC, to the millisecond.
@@ -113,8 +148,12 @@ fn parse_usual(text: &[u8]) -> Option<i64> {
     let digits = [y0, y1, y2, y3, m0, m1, d0, d1, h0, h1, n0, n1, s0, s1, f0, f1];
     let are_digits = digits.iter().fold(f2.is_ascii_digit(), |all, byte| all & byte.is_ascii_digit());
     let pair = |tens: u8, ones: u8| u32::from(tens & 0xf) * 10 + u32::from(ones & 0xf);
-    let (year, month, day) = (pair(y0, y1) * 100 + pair(y2, y3), pair(m0, m1), pair(d0, d1));
-    let (hour, minute, second) = (pair(h0, h1), pair(n0, n1), pair(s0, s1));
+    let year = pair(y0, y1) * 100 + pair(y2, y3);
+    let month = pair(m0, m1);
+    let day = pair(d0, d1);
+    let hour = pair(h0, h1);
+    let minute = pair(n0, n1);
+    let second = pair(s0, s1);
     let milliseconds = ((hour * 60 + minute) * 60 + second) * 1000 + pair(b'0', f0) * 100 + pair(f1, f2);
     // Days that not every month has are left to the calendar.
     let is_date = (1..=12).contains(&month)
@@ -132,6 +171,7 @@ fn epoch_days(year: u32, month: u32, day: u32) -> i64 {
     i64::from(year * 365 + year / 4 - year / 100 + year / 400 + (month * 153 + 2) / 5 + day) - DAYS_TO_1970
 }
 
+/// Reads every spelling that [`parse_timestamp`] takes, a field at a time.
 #[inline(never)]
 fn parse_any(text: &[u8]) -> Option<i64> {
     let mut rest = text;
@@ -153,7 +193,7 @@ fn parse_any(text: &[u8]) -> Option<i64> {
 
 /// Reads `07:08`, `07:08:09` or `07:08:09.123`, with any number of fraction digits.
 #[inline]
-pub fn parse_time(text: &[u8]) -> Option<i64> {
+pub(crate) fn parse_time(text: &[u8]) -> Option<i64> {
     let mut rest = text;
     let hour = number(&mut rest, 1, 2).filter(|hour| *hour < 24)?;
     rest = rest.strip_prefix(b":")?;
@@ -174,9 +214,11 @@ pub fn parse_time(text: &[u8]) -> Option<i64> {
     }
 }
 
+/// Takes a number of `least` to `most` digits off the start of the text.
 #[inline(always)]
 fn number(rest: &mut &[u8], least: usize, most: usize) -> Option<u32> {
-    let (mut value, mut length) = (0, 0);
+    let mut value = 0;
+    let mut length = 0;
     while let Some(digit @ b'0'..=b'9') = rest.get(length).filter(|_| length < most) {
         value = value * 10 + u32::from(digit - b'0');
         length += 1;

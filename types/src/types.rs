@@ -12,20 +12,30 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Value, decimal, time};
 
+/// The type of a column or an expression. Plans store these by the variants' names.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Type {
     /// The type of a bare `NULL`, until its context gives it another.
     Null,
+    /// `TRUE` or `FALSE`.
     Boolean,
+    /// A signed whole number of 8 bits.
     TinyInt,
+    /// A signed whole number of 16 bits.
     SmallInt,
+    /// A signed whole number of 32 bits.
     Int,
+    /// A signed whole number of 64 bits.
     BigInt,
+    /// A 32-bit float, held in 64 bits.
     Float,
+    /// A 64-bit float.
     Double,
     /// Precision and scale. The column holds the digits without the point.
     Decimal(u8, u8),
+    /// UTF-8 text of any length.
     String,
+    /// Binary data of any length.
     Bytes,
     /// Microseconds from 1970 to the day's midnight.
     Date,
@@ -37,7 +47,9 @@ pub enum Type {
     DayInterval,
     /// Months.
     MonthInterval,
+    /// A value for each of these fields.
     Row(Vec<Field>),
+    /// Any number of values of this type.
     Array(Box<Type>),
     /// Held as an array of (key, value) rows.
     Map(Box<Type>, Box<Type>),
@@ -48,13 +60,17 @@ pub enum Type {
     Zoned(u8, String),
 }
 
+/// A column of a table, or a field of a row.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Field {
+    /// Without quotes, in the case in which it was declared.
     pub name: String,
+    /// The type of its values.
     pub kind: Type,
 }
 
 impl Field {
+    /// Takes any kind of text for the name.
     pub fn new(name: impl Into<String>, kind: Type) -> Self {
         Self { name: name.into(), kind }
     }
@@ -63,16 +79,24 @@ impl Field {
 /// How a type's values sit in a column.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Layout {
+    /// A bit for each row.
     Boolean,
+    /// An `i64` for each row.
     Integer,
+    /// An `f64` for each row.
     Float,
+    /// An `i128` for each row.
     Decimal,
+    /// UTF-8, with 32-bit offsets.
     Text,
+    /// Any bytes, with 32-bit offsets.
     Bytes,
+    /// A struct for a row, and a list for an array or a map.
     Nested,
 }
 
 impl Type {
+    /// How a column holds values of this type.
     pub fn layout(&self) -> Layout {
         match self {
             Self::Null | Self::Boolean => Layout::Boolean,
@@ -85,6 +109,7 @@ impl Type {
         }
     }
 
+    /// The Arrow type of such a column.
     pub fn arrow(&self) -> DataType {
         match (self, self.layout()) {
             (Self::Row(fields), _) => DataType::Struct(arrow_fields(fields)),
@@ -146,18 +171,22 @@ impl Type {
         }
     }
 
+    /// The digits after a decimal's point, and 0 for any other type.
     pub fn scale(&self) -> u8 {
         self.digits().map_or(0, |(_, scale)| scale)
     }
 
+    /// Whether it is one of `TINYINT` to `BIGINT`.
     pub fn is_integer(&self) -> bool {
         self.bits().is_some()
     }
 
+    /// Whether it is a whole number, a decimal or a float.
     pub fn is_numeric(&self) -> bool {
         self.digits().is_some() || self.layout() == Layout::Float
     }
 
+    /// Whether it is a date, a time or a timestamp. An interval is not.
     pub fn is_temporal(&self) -> bool {
         matches!(self, Self::Date | Self::Time(_) | Self::Timestamp(_) | Self::Zoned(..))
     }
@@ -188,8 +217,9 @@ impl Type {
 
     /// The date, time or timestamp of this type that some nanoseconds since 1970 fall in, if any does.
     pub fn time_at(&self, nanos: i128) -> Option<Value<'static>> {
-        let micros =
-            i64::try_from(nanos.div_euclid(1000)).ok().filter(|micros| time::to_civil(*micros).is_some())?;
+        let micros = i64::try_from(nanos.div_euclid(time::NANOS_PER_MICRO))
+            .ok()
+            .filter(|micros| time::to_civil(*micros).is_some())?;
         Some(match (self, self.time_precision()) {
             (Self::Time(precision), _) => time::truncate(micros.rem_euclid(time::DAY), *precision).into(),
             (_, Some(precision @ 7..)) => {
@@ -218,10 +248,11 @@ impl Type {
         })
     }
 
+    /// The same shape, with `change` applied to each type in it that is not nested.
     fn with_scalars(&self, change: &impl Fn(&Self) -> Self) -> Self {
         match self {
             Self::Row(fields) => Self::Row(
-                fields.iter().map(|it| Field::new(&it.name, it.kind.with_scalars(change))).collect(),
+                fields.iter().map(|field| Field::new(&field.name, field.kind.with_scalars(change))).collect(),
             ),
             Self::Array(element) => Self::Array(element.with_scalars(change).into()),
             Self::Map(key, value) => {
@@ -231,6 +262,7 @@ impl Type {
         }
     }
 
+    /// Whether it is a length of time, in microseconds or in months.
     pub fn is_interval(&self) -> bool {
         matches!(self, Self::DayInterval | Self::MonthInterval)
     }

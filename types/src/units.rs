@@ -60,10 +60,11 @@ pub fn spell_bytes(bytes: u64) -> String {
     format!("{} MB", bytes.div_ceil(1 << 20))
 }
 
+/// The amount, and its unit in lower case.
 fn split(text: &str) -> Option<(f64, String)> {
     let text = text.trim();
-    let (amount, unit) =
-        text.split_at(text.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(text.len()));
+    let amount_end = text.find(|character: char| !character.is_ascii_digit() && character != '.');
+    let (amount, unit) = text.split_at(amount_end.unwrap_or(text.len()));
     Some((amount.parse().ok()?, unit.trim().to_lowercase()))
 }
 

@@ -6,22 +6,32 @@ use std::cmp::Ordering;
 use arrow::array::{Array, AsArray};
 use arrow::datatypes::{DataType, Decimal128Type, Float64Type, Int64Type};
 
+use crate::time::NANOS_PER_MICRO;
+
 /// A value by its [`Layout`](crate::Layout). Text read from a column is borrowed, not copied.
 #[derive(Clone, Debug, Default)]
 pub enum Value<'a> {
+    /// SQL's `NULL`, of any type.
     #[default]
     Null,
+    /// `TRUE` or `FALSE`.
     Boolean(bool),
+    /// A whole number, a date, a time, a timestamp or an interval.
     Integer(i64),
+    /// A `FLOAT` or a `DOUBLE`.
     Float(f64),
+    /// A decimal's digits without the point, or a timestamp in nanoseconds.
     Decimal(i128),
+    /// A string, or JSON as its text.
     Text(Cow<'a, str>),
+    /// Binary data.
     Bytes(Cow<'a, [u8]>),
     /// A row's fields, an array's elements or a map's entries.
     List(Vec<Value<'a>>),
 }
 
 impl<'a> Value<'a> {
+    /// Reads one row of a column of any layout.
     pub fn at(column: &'a dyn Array, row: usize) -> Self {
         if column.is_null(row) {
             return Self::Null;
@@ -44,6 +54,7 @@ impl<'a> Value<'a> {
         }
     }
 
+    /// Copies whatever it borrows, so that it can outlive its column.
     pub fn into_owned(self) -> Value<'static> {
         match self {
             Self::Null => Value::Null,
@@ -65,18 +76,22 @@ impl<'a> Value<'a> {
         }
     }
 
+    /// Whether it is NULL itself. A list of NULLs is not.
     pub fn is_null(&self) -> bool {
         matches!(self, Self::Null)
     }
 
+    /// Its truth, or `None` for NULL and any other layout.
     pub fn boolean(&self) -> Option<bool> {
         if let Self::Boolean(value) = self { Some(*value) } else { None }
     }
 
+    /// Its `i64`, or `None` for NULL and any other layout.
     pub fn integer(&self) -> Option<i64> {
         if let Self::Integer(value) = self { Some(*value) } else { None }
     }
 
+    /// Its `f64`, or `None` for NULL and any other layout.
     pub fn float(&self) -> Option<f64> {
         if let Self::Float(value) = self { Some(*value) } else { None }
     }
@@ -88,13 +103,19 @@ impl<'a> Value<'a> {
 
     /// A date, a time or a timestamp, in nanoseconds since 1970.
     pub fn nanos(&self) -> Option<i128> {
-        if let Self::Decimal(nanos) = self { Some(*nanos) } else { Some(i128::from(self.integer()?) * 1000) }
+        if let Self::Decimal(nanos) = self {
+            Some(*nanos)
+        } else {
+            Some(i128::from(self.integer()?) * NANOS_PER_MICRO)
+        }
     }
 
+    /// Its text, or `None` for NULL and any other layout.
     pub fn text(&self) -> Option<&str> {
         if let Self::Text(text) = self { Some(text) } else { None }
     }
 
+    /// Binary data, or the UTF-8 of a text.
     pub fn bytes(&self) -> Option<&[u8]> {
         if let Self::Bytes(bytes) = self { Some(bytes) } else { self.text().map(str::as_bytes) }
     }
@@ -104,6 +125,7 @@ impl<'a> Value<'a> {
         if let Self::List(items) = self { items } else { &[] }
     }
 
+    /// The memory that an owned copy holds besides its own size.
     pub fn heap_bytes(&self) -> usize {
         let nested: usize = self.items().iter().map(|item| size_of::<Self>() + item.heap_bytes()).sum();
         nested + self.bytes().map_or(0, <[u8]>::len)

@@ -3,11 +3,13 @@
 use chrono::{FixedOffset, Offset, TimeZone};
 use chrono_tz::Tz;
 
-use crate::date_pattern::take_offset;
-use crate::time::{self, DAY, SECOND};
+use crate::time::{self, DAY, SECOND, take_offset};
 
+/// A rule for how far clocks are from UTC at each instant.
 pub enum Zone {
+    /// One of the IANA database, with its daylight saving and its history.
     Region(Tz),
+    /// The same offset at all times.
     Fixed(FixedOffset),
 }
 
@@ -35,6 +37,7 @@ impl Zone {
         zone.ok_or_else(|| UnknownZone(name.into()))
     }
 
+    /// How many microseconds east of UTC the zone's clocks are at an instant.
     pub fn offset_at(&self, instant: i64) -> i64 {
         let offset = time::to_civil(instant).map(|utc| match self {
             Self::Region(zone) => zone.offset_from_utc_datetime(&utc).fix(),
@@ -43,19 +46,18 @@ impl Zone {
         offset.map_or(0, |offset| i64::from(offset.local_minus_utc()) * SECOND)
     }
 
+    /// What the zone's clocks show at an instant.
     pub fn to_local(&self, instant: i64) -> i64 {
         instant.saturating_add(self.offset_at(instant))
     }
 
-    /// A time that happens twice is the later one, and one that is skipped has the earlier offset.
+    /// When the zone's clocks show `local`. A time that happens twice is the later one, and one that is skipped has
+    /// the earlier offset.
     pub fn to_instant(&self, local: i64) -> i64 {
-        let (before, after) =
-            (self.offset_at(local.saturating_sub(DAY)), self.offset_at(local.saturating_add(DAY)));
-        local.saturating_sub(if self.offset_at(local.saturating_sub(after)) == after {
-            after
-        } else {
-            before
-        })
+        let before = self.offset_at(local.saturating_sub(DAY));
+        let after = self.offset_at(local.saturating_add(DAY));
+        let is_after_change = self.offset_at(local.saturating_sub(after)) == after;
+        local.saturating_sub(if is_after_change { after } else { before })
     }
 
     /// The same, but a time that happens twice is the earlier one.
