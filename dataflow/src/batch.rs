@@ -8,9 +8,13 @@ use crate::{Keys, Moment, Result, RowsByKey, Tracking, Watermark};
 /// What a row of a changelog does to the table that the changelog describes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum RowKind {
+    /// Adds the row.
     Insert,
+    /// Takes back the old form of a row, whose new form follows.
     UpdateBefore,
+    /// Adds the new form of a row.
     UpdateAfter,
+    /// Takes the row back.
     Delete,
 }
 
@@ -23,6 +27,7 @@ impl RowKind {
         }
     }
 
+    /// As Flink prints it, such as `+I`.
     pub fn symbol(self) -> &'static str {
         match self {
             Self::Insert => "+I",
@@ -36,11 +41,14 @@ impl RowKind {
 /// When the source rows behind a batch were due. Latency is counted from here.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Due {
+    /// When the earliest of them was due.
     pub first: Moment,
+    /// When the latest was.
     pub last: Moment,
 }
 
 impl Due {
+    /// For rows that were all due at once.
     pub fn at(moment: Moment) -> Self {
         Self { first: moment, last: moment }
     }
@@ -55,8 +63,10 @@ pub struct Origin {
     pub task: usize,
 }
 
+/// The unit in which rows travel and are processed. Whatever it has for each row is `rows` long.
 #[derive(Clone, Debug, Default)]
 pub struct Batch {
+    /// The values, in the order of the stream's fields.
     pub columns: Vec<ArrayRef>,
     /// Kept apart from the columns, of which there may be none.
     pub rows: usize,
@@ -71,6 +81,7 @@ pub struct Batch {
     pub tracking: Option<Vec<Tracking>>,
     /// Each row's [`Trace`](crate::Trace), in a job that has a table for bad or late rows.
     pub traces: Option<ArrayRef>,
+    /// When the source rows behind it were due.
     pub due: Due,
     /// Which of its component's streams the batch is emitted on.
     pub stream: usize,
@@ -79,20 +90,24 @@ pub struct Batch {
 }
 
 impl Batch {
+    /// Inserts on the first stream, with no keys and none of them late.
     pub fn new(columns: Vec<ArrayRef>, rows: usize) -> Self {
         Self { columns, rows, ..Self::default() }
     }
 
+    /// What the row does to its table.
     #[inline]
     pub fn kind(&self, row: usize) -> RowKind {
         self.kinds.as_ref().map_or(RowKind::Insert, |kinds| kinds[row])
     }
 
+    /// The watermark by which the row is late or not; see [`Batch::watermarks`].
     #[inline]
     pub fn watermark(&self, row: usize) -> Watermark {
         self.watermarks.as_ref().map_or(Watermark::START, |watermarks| watermarks[row])
     }
 
+    /// Who makes up for the row if it is failed.
     pub fn tracking(&self, row: usize) -> Tracking {
         self.tracking.as_ref().map(|tracking| tracking[row].clone()).unwrap_or_default()
     }
@@ -107,6 +122,7 @@ impl Batch {
         self.columns.iter().map(|column| column.to_data().get_slice_memory_size().unwrap_or(0)).sum()
     }
 
+    /// `rows` rows from `start` on. The columns share this batch's buffers.
     pub fn slice(&self, start: usize, rows: usize) -> Self {
         Self {
             columns: self.columns.iter().map(|column| column.slice(start, rows)).collect(),
@@ -161,14 +177,8 @@ impl Batch {
         };
         let rows = || batches.iter().flat_map(|batch| (0..batch.rows).map(move |row| (batch, row)));
         let keys: Option<Vec<_>> = batches.iter().map(|batch| batch.keys.as_ref()).collect();
-        let traces = batches.iter().find_map(|batch| batch.traces.as_ref()).map(|model| {
-            let of =
-                |it: &Self| it.traces.clone().unwrap_or_else(|| new_null_array(model.data_type(), it.rows));
-            let all: Vec<_> = batches.iter().map(of).collect();
-            concat(&Vec::from_iter(all.iter().map(AsRef::as_ref)))
-        });
         Ok(Self {
-            traces: traces.transpose()?,
+            traces: concat_traces(&batches)?,
             columns: (0..batches[0].columns.len()).map(join).collect::<Result<_>>()?,
             rows: batches.iter().map(|batch| batch.rows).sum(),
             kinds: (batches.iter().any(|batch| batch.kinds.is_some()))
@@ -185,4 +195,13 @@ impl Batch {
             ..batches[0]
         })
     }
+}
+
+/// `None` if no batch has traces. Otherwise the rows of those that have none get NULL.
+fn concat_traces(batches: &[Batch]) -> Result<Option<ArrayRef>> {
+    let Some(model) = batches.iter().find_map(|batch| batch.traces.as_ref()) else { return Ok(None) };
+    let traces_of =
+        |batch: &Batch| batch.traces.clone().unwrap_or_else(|| new_null_array(model.data_type(), batch.rows));
+    let all: Vec<_> = batches.iter().map(traces_of).collect();
+    Ok(Some(concat(&Vec::from_iter(all.iter().map(AsRef::as_ref)))?))
 }

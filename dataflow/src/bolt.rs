@@ -1,4 +1,4 @@
-//! What a bolt must do.
+//! What a bolt must do. `instance` pairs one with its state, in the form that the runtime calls.
 
 pub(crate) mod instance;
 
@@ -11,6 +11,7 @@ use crate::{Batch, Effects, Epoch, Gauge, Result, TaskInfo, Watermark};
 
 /// A pure function from rows to rows.
 pub trait Transform: Send + Sync + 'static {
+    /// The same rows must always give the same result, since a batch that fails is tried again in parts.
     fn apply(&self, batch: Batch) -> Result<Batch>;
 }
 
@@ -23,7 +24,7 @@ pub trait Bolt: Send + 'static {
     type Entry: Stored;
 
     /// Comes first, and must not wait. A bolt that starts subprocesses returns their gauge.
-    fn open(&mut self, _site: TaskInfo) -> Result<Option<Gauge>> {
+    fn open(&mut self, _task_info: TaskInfo) -> Result<Option<Gauge>> {
         Ok(None)
     }
 
@@ -32,7 +33,7 @@ pub trait Bolt: Send + 'static {
         Ok(None)
     }
 
-    /// Under a fields grouping, `batch.keys` holds the key of each row.
+    /// Handles a batch from any input. Under a fields grouping, `batch.keys` holds the key of each row.
     fn process(&mut self, batch: Batch, context: &mut Context<Self::Entry>) -> Result<()>;
 
     /// Called when the watermark has risen, or keys have arrived from another task.
@@ -57,8 +58,11 @@ pub enum Event<'a> {
     /// The job starts from a checkpoint, perhaps an empty one. What that checkpoint covers must be
     /// committed, and what was written after it discarded.
     Recover(&'a Lineage, OutputStatus),
-    /// The state is about to be saved. With `closing`, all output so far must be ready to commit.
-    Prepare { closing: bool },
+    /// The state is about to be saved.
+    Prepare {
+        /// Whether all output so far must be ready to commit.
+        closing: bool,
+    },
     /// Every checkpoint prepared so far is complete.
     Commit,
     /// All work in flight must end now, and its output be emitted. The bolt may wait for that.
@@ -102,8 +106,12 @@ pub struct Lineage {
     pub epoch: Epoch,
 }
 
+/// What a bolt is lent for the length of one call.
 pub struct Context<'a, V> {
+    /// The entries of the key groups that the task owns now.
     pub state: &'a mut KeyedState<V>,
+    /// How far all its inputs have come. It is [`Watermark::END`] once they have ended.
     pub watermark: Watermark,
+    /// Takes the call's output.
     pub effects: &'a mut Effects,
 }

@@ -7,11 +7,9 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Batch, Bookmark, Mark, Result, Trace};
+use crate::{Batch, Bookmark, Mark, Replay, Result, Trace};
 
-/// Takes an offset in a chunk. Gives a bookmark, and how far past the bookmark that offset is.
-pub type Replay = Box<dyn Fn(u64) -> (Bookmark, u64) + Send>;
-
+/// The rows that one piece of input decoded to, with what is needed to resume inside it.
 pub struct Chunk {
     /// If it has no rows, it need have no columns.
     pub batch: Batch,
@@ -31,6 +29,7 @@ pub struct Chunk {
     pub faults: Vec<Fault>,
     /// How many records the source had dropped before they could be read.
     pub lost: u64,
+    /// What its bad rows do to the job.
     pub leniency: BadRowPolicy,
     /// Tells where a row of the batch came from.
     pub locate: Box<dyn Fn(usize) -> Trace + Send>,
@@ -38,8 +37,11 @@ pub struct Chunk {
 
 /// A record that could not be read as it is.
 pub struct Fault {
+    /// Where the record is in its chunk.
     pub offset: u32,
+    /// What became of it.
     pub kind: FaultKind,
+    /// Where it is in the source, and its bytes.
     pub trace: Trace,
     /// What follows the position in a message, from its comma or colon on.
     pub problem: String,
@@ -59,8 +61,9 @@ pub enum FaultKind {
 /// What a bad row does in a job that has no dead-letter table.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum BadRowPolicy {
+    /// It is counted and left out.
     IsSkipped,
-    /// With the option that would skip it, if there is one.
+    /// It fails the job. The message names the option that would skip it, if there is one.
     Fails(Option<String>),
 }
 
@@ -127,12 +130,5 @@ impl Chunk {
             locate: Box::new(move |row| (self.locate)(good[row] as usize)),
             ..self
         })
-    }
-}
-
-impl Bookmark {
-    /// For a chunk that starts here.
-    pub fn into_replay(self) -> Replay {
-        Box::new(move |offset| (self.clone(), offset))
     }
 }

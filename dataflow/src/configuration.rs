@@ -55,7 +55,9 @@ impl Sizing {
 /// A batch leaves when it has `rows` rows, or when its first row has waited for `linger`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Batching {
+    /// The most rows that a batch may have.
     pub rows: usize,
+    /// How long a row may wait for others, counted from when it was due at its spout.
     pub linger: Duration,
     /// How much work may queue for one task. Markers wait behind it, and so it bounds a migration's pause.
     pub queue: Duration,
@@ -81,6 +83,7 @@ struct PaceStep {
 }
 
 impl Pace {
+    /// One rate from the start, for ever.
     pub fn steady(rows_per_second: f64) -> Self {
         Self::stepped([(Duration::ZERO, rows_per_second)])
     }
@@ -114,9 +117,8 @@ impl Pace {
     pub fn due_at(&self, rows: u64) -> Option<Moment> {
         let rows = rows as f64;
         let step = self.steps[self.steps.partition_point(|step| step.rows_before < rows).max(1) - 1];
-        Duration::try_from_secs_f64(step.start_seconds + (rows - step.rows_before) / step.rate)
-            .ok()
-            .map(Moment)
+        let seconds = step.start_seconds + (rows - step.rows_before) / step.rate;
+        Duration::try_from_secs_f64(seconds).ok().map(Moment)
     }
 }
 

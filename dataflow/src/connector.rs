@@ -1,16 +1,20 @@
 //! What a planner may ask of the connectors, without knowing any of them.
+//!
+//! It describes a `table`, and gets back the plan of a source, a sink or a lookup.
 
-use std::collections::BTreeMap;
+mod table;
 
-use isobar_types::{Field, SortKey, Type};
-use serde::{Deserialize, Serialize};
+use isobar_types::{Field, SortKey};
 
 use crate::{Grouping, Identity, Operator};
+pub use table::{Declaration, EventClock, Metadata, Nullability, TableSpec};
 
+/// Turns tables into the operators that read and write them.
 pub trait Connectors: Sync {
     /// A spout that gives the `wanted` columns of the table, in that order.
     fn source(&self, table: &TableSpec, wanted: &[usize]) -> Result<SourcePlan, OptionError>;
 
+    /// A bolt that writes rows of all the table's columns.
     fn sink(&self, table: &TableSpec) -> Result<SinkPlan, OptionError>;
 
     /// What the table's rows are, when it is read.
@@ -36,120 +40,22 @@ pub trait Connectors: Sync {
 /// What a query gives.
 #[derive(Clone, Debug, Default)]
 pub struct ResultSpec {
+    /// Those that are shown, and then the hidden ones.
     pub columns: Vec<Field>,
     /// How many of the last columns are there only to sort by.
     pub hidden: usize,
     /// The order of the final table, if the rows do not arrive in it.
     pub order: Vec<SortKey>,
+    /// Whether a row can be taken back later.
     pub updating: bool,
+    /// Whether the query is sure to end.
     pub bounded: bool,
 }
 
-/// A table as the outside world holds it, without computed columns.
-#[derive(Clone, Debug, Default)]
-pub struct TableSpec {
-    pub columns: Vec<Field>,
-    /// The positions of the columns of its `PRIMARY KEY`.
-    pub key: Vec<usize>,
-    /// The positions of the columns that are `NOT NULL`.
-    pub required: Vec<usize>,
-    /// The columns that are `METADATA`, by position.
-    pub metadata: BTreeMap<usize, Metadata>,
-    /// For a sink: whether the rows that it gets can be taken back.
-    pub updating: bool,
-    /// The positions of the columns that it is `PARTITIONED BY`.
-    pub partition: Vec<usize>,
-    /// More of what the script says of its columns, by position.
-    pub declarations: BTreeMap<usize, Declaration>,
-    /// For a sink: what the watermark that reaches it counts.
-    pub event_clock: EventClock,
-    pub options: BTreeMap<String, String>,
-}
-
-/// What a watermark is a time of.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub enum EventClock {
-    /// A `TIMESTAMP`, or a `TIMESTAMP_LTZ` in a script whose zone is UTC.
-    #[default]
-    Plain,
-    /// A `TIMESTAMP_LTZ` in a script with this zone.
-    Instant(String),
-    /// What the clocks of the script's zone show, as after a window over a `TIMESTAMP_LTZ`.
-    Local,
-}
-
-/// What a column's type says beyond how its values are held. It matters to those who read what a sink writes.
-#[derive(Clone, Debug)]
-pub struct Declaration {
-    /// With each `TIMESTAMP_LTZ` as a [`Type::Zoned`].
-    pub kind: Type,
-    pub nullability: Nullability,
-}
-
-/// Where a type says `NOT NULL`.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Nullability {
-    pub is_required: bool,
-    /// For a row's fields, an array's element, or a map's key and value. Those left out can be NULL.
-    pub parts: Vec<Nullability>,
-}
-
-impl Nullability {
-    pub fn part(&self, at: usize) -> &Self {
-        static NULLABLE: Nullability = Nullability { is_required: false, parts: Vec::new() };
-        self.parts.get(at).unwrap_or(&NULLABLE)
-    }
-}
-
-impl TableSpec {
-    /// Its columns, with each `TIMESTAMP_LTZ` as a [`Type::Zoned`] in UTC.
-    pub fn declared_columns(&self) -> Vec<Field> {
-        let declared = |(at, column): (usize, &Field)| match self.declarations.get(&at) {
-            Some(declaration) => Field::new(&column.name, declaration.kind.in_zone(Some("UTC"))),
-            None => column.clone(),
-        };
-        self.columns.iter().enumerate().map(declared).collect()
-    }
-
-    /// That of a row of its columns.
-    pub fn nullability(&self) -> Nullability {
-        let column = |at| Nullability {
-            is_required: self.required.contains(&at),
-            parts: self.declarations.get(&at).map(|it| it.nullability.parts.clone()).unwrap_or_default(),
-        };
-        Nullability { is_required: true, parts: (0..self.columns.len()).map(column).collect() }
-    }
-
-    /// The same table with only these columns, in this order.
-    pub fn select(&self, columns: &[usize]) -> Self {
-        let moved = |at: &usize| columns.iter().position(|kept| kept == at);
-        let all_moved = |list: &[usize]| list.iter().filter_map(moved).collect();
-        Self {
-            columns: columns.iter().map(|at| self.columns[*at].clone()).collect(),
-            key: all_moved(&self.key),
-            required: all_moved(&self.required),
-            metadata: self.metadata.iter().filter_map(|(at, it)| Some((moved(at)?, it.clone()))).collect(),
-            declarations: self
-                .declarations
-                .iter()
-                .filter_map(|(at, it)| Some((moved(at)?, it.clone())))
-                .collect(),
-            partition: all_moved(&self.partition),
-            ..self.clone()
-        }
-    }
-}
-
-/// A column that the connector fills, or takes, outside the row's format.
-#[derive(Clone, Debug)]
-pub struct Metadata {
-    pub key: String,
-    /// It is only read, so a sink does not have it.
-    pub is_virtual: bool,
-}
-
+/// How the rows that are read from a table change it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Changes {
+    /// Each row is added, and stays.
     Appends,
     /// A row may take back an earlier one, which it repeats in full.
     Retractions,
@@ -157,14 +63,21 @@ pub enum Changes {
     Upserts,
 }
 
+/// How a table is asked for rows by key.
 pub struct LookupPlan {
+    /// The bolt that asks.
     pub operator: Operator,
+    /// What it does, for `isobar explain`.
     pub description: String,
+    /// The most tasks that may ask at once.
     pub max_executors: usize,
 }
 
+/// How a table is read.
 pub struct SourcePlan {
+    /// The spout that reads it.
     pub operator: Operator,
+    /// What it does, for `isobar explain`.
     pub description: String,
     /// What its bookmarks point into.
     pub identity: Identity,
@@ -176,8 +89,11 @@ pub struct SourcePlan {
     pub exclusive: Option<&'static str>,
 }
 
+/// How a table is written.
 pub struct SinkPlan {
+    /// The bolt that writes it.
     pub operator: Operator,
+    /// What it does, for `isobar explain`.
     pub description: String,
     /// What its state is about, if it has any.
     pub identity: Option<String>,
@@ -194,15 +110,23 @@ pub struct SinkPlan {
 impl SinkPlan {
     /// A sink that takes any change, and remembers nothing.
     pub fn stateless(operator: Operator, description: &str) -> Self {
-        let description = description.to_owned();
-        let (identity, append_only, upserts, waits) = Default::default();
-        Self { operator, description, identity, grouping: Grouping::Global, append_only, upserts, waits }
+        Self {
+            operator,
+            description: description.to_owned(),
+            identity: None,
+            grouping: Grouping::Global,
+            append_only: false,
+            upserts: false,
+            waits: false,
+        }
     }
 }
 
+/// Why a table cannot be used with the options that it has.
 #[derive(Clone, Debug)]
 pub struct OptionError {
     /// The option that is wrong or missing.
     pub option: String,
+    /// What is wrong with it, for the user.
     pub message: String,
 }

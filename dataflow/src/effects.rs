@@ -1,7 +1,7 @@
 //! What a bolt can do besides changing its state.
 //!
 //! A bolt imports only the traits of its kind: most [`Emit`] rows and [`Divert`] those that are bad or late, a sink
-//! must [`Commit`], and one that works outside its calls must [`Wait`].
+//! must [`Commit`], and one that works outside its calls must [`Wait`]. The runtime reads the result in `output`.
 
 mod output;
 

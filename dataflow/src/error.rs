@@ -6,6 +6,7 @@ use isobar_security::secrets::UnsetSecret;
 use isobar_types::UnknownZone;
 use serde::{Deserialize, Serialize};
 
+/// A failure of a running job, by whether starting it again can help.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
 pub enum Error {
     /// The job cannot go on. The text says where, why and what to do.
@@ -25,6 +26,7 @@ pub enum Error {
     OutputClosed,
 }
 
+/// The outcome of anything that a running component does.
 pub type Result<T> = std::result::Result<T, Error>;
 
 impl Error {
@@ -38,6 +40,7 @@ impl Error {
         self
     }
 
+    /// The error that a panic's payload carries, or else one that asks for the fault to be reported.
     pub fn from_panic(panic: &(dyn std::any::Any + Send)) -> Self {
         if let Some(error) = panic.downcast_ref::<StateError>() {
             return error.clone().into();

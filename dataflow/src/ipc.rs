@@ -14,8 +14,9 @@ use crate::{Batch, Due, Keys, RowKind, Tracking, Watermark};
 struct Encoded<'a> {
     #[serde(with = "serde_bytes")]
     stream: &'a [u8],
-    /// Whether two columns of keys follow the batch's own, and then one of traces.
+    /// Whether two columns of keys follow the batch's own.
     keyed: bool,
+    /// Whether one of traces comes last.
     traced: bool,
     kinds: Option<Vec<RowKind>>,
     watermarks: Option<Vec<Watermark>>,
@@ -38,9 +39,11 @@ fn write(batch: &Batch) -> Result<Vec<u8>, ArrowError> {
 impl Serialize for Batch {
     fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
         let stream = &write(self).map_err(ser::Error::custom)?;
-        let (kinds, watermarks, tracking) =
-            (self.kinds.clone(), self.watermarks.clone(), self.tracking.clone());
-        let (keyed, traced) = (self.keys.is_some(), self.traces.is_some());
+        let kinds = self.kinds.clone();
+        let watermarks = self.watermarks.clone();
+        let tracking = self.tracking.clone();
+        let keyed = self.keys.is_some();
+        let traced = self.traces.is_some();
         Encoded { stream, keyed, traced, kinds, watermarks, tracking, due: self.due }.serialize(out)
     }
 }
@@ -57,7 +60,8 @@ impl<'de> Deserialize<'de> for Batch {
 fn read(Encoded { stream, keyed, traced, kinds, watermarks, tracking, due }: Encoded) -> Option<Batch> {
     let (_, mut columns, rows) = StreamDecoder::new().decode(&mut stream.into()).ok()??.into_parts();
     let traces = columns.pop_if(|_| traced);
-    let key_columns = columns.split_off(columns.len().checked_sub(if keyed { 2 } else { 0 })?);
+    let key_count = if keyed { Keys::COLUMNS } else { 0 };
+    let key_columns = columns.split_off(columns.len().checked_sub(key_count)?);
     let keys = keyed.then(|| Keys::from_columns(&key_columns[0], &key_columns[1]));
     let lengths =
         [kinds.as_ref().map(Vec::len), watermarks.as_ref().map(Vec::len), tracking.as_ref().map(Vec::len)];
@@ -94,7 +98,8 @@ mod tests {
             watermarks: Some(vec![Watermark::START, Watermark(1), Watermark(2)]),
             ..Batch::new(columns, 3)
         };
-        let (sent, got) = (whole.slice(1, 2), through_the_wire(&whole.slice(1, 2)));
+        let sent = whole.slice(1, 2);
+        let got = through_the_wire(&whole.slice(1, 2));
         assert_eq!(
             (&got.columns, &got.kinds, &got.watermarks),
             (&sent.columns, &sent.kinds, &sent.watermarks)

@@ -17,7 +17,12 @@ use isobar_types::{Layout, Type, Value};
 
 use crate::Result;
 
+/// The first byte of a value that is not NULL. NULL is a single zero.
 const PRESENT: u8 = 1;
+/// That byte and an `i64`.
+const INTEGER_KEY_BYTES: usize = 9;
+/// A guess at an encoded value's length, by which a batch's buffer is first sized.
+const TYPICAL_VALUE_BYTES: usize = 10;
 
 /// The key of each row of a batch.
 #[derive(Clone, Debug)]
@@ -37,6 +42,7 @@ enum Source<'a> {
 pub struct Encoder<'a>(Vec<Source<'a>>);
 
 impl<'a> Encoder<'a> {
+    /// For rows of these columns, in this order.
     pub fn new(columns: impl IntoIterator<Item = &'a ArrayRef>) -> Self {
         let source = |column: &'a ArrayRef| match (column.as_primitive_opt(), column.as_string_opt()) {
             (Some(integers), _) => Source::Integers(integers),
@@ -46,6 +52,7 @@ impl<'a> Encoder<'a> {
         Self(columns.into_iter().map(source).collect())
     }
 
+    /// Appends one row's values.
     #[inline]
     pub fn write(&self, row: usize, out: &mut Vec<u8>) {
         for source in &self.0 {
@@ -62,6 +69,10 @@ impl<'a> Encoder<'a> {
 }
 
 impl Keys {
+    /// How many Arrow columns hold them: the bytes, and the hashes.
+    pub(crate) const COLUMNS: usize = 2;
+
+    /// Encodes and hashes the first `rows` rows of these columns.
     pub fn encode<'a>(columns: impl IntoIterator<Item = &'a ArrayRef>, rows: usize) -> Self {
         let encoder = Encoder::new(columns);
         if let [Source::Integers(column)] = encoder.0[..]
@@ -69,7 +80,7 @@ impl Keys {
         {
             return Self::of_integers(&column.values()[..rows]);
         }
-        let mut bytes = Vec::with_capacity(rows * encoder.0.len() * 10);
+        let mut bytes = Vec::with_capacity(rows * encoder.0.len() * TYPICAL_VALUE_BYTES);
         let mut offsets = Vec::with_capacity(rows + 1);
         offsets.push(0);
         for row in 0..rows {
@@ -84,21 +95,23 @@ impl Keys {
     /// The commonest keys all have one length, so they are written and hashed without a branch.
     fn of_integers(numbers: &[i64]) -> Self {
         let encode = |number: &i64| {
-            let mut key = [PRESENT; 9];
+            let mut key = [PRESENT; INTEGER_KEY_BYTES];
             key[1..].copy_from_slice(&number.to_le_bytes());
             key
         };
         let keys = Vec::from_iter(numbers.iter().map(encode));
         let hashes = Vec::from_iter(keys.iter().map(|key| Key::new(key).hash));
-        let offsets = OffsetBuffer::from_repeated_length(9, keys.len());
+        let offsets = OffsetBuffer::from_repeated_length(INTEGER_KEY_BYTES, keys.len());
         Self { bytes: BinaryArray::new(offsets, keys.into_flattened().into(), None), hashes: hashes.into() }
     }
 
+    /// One row's key.
     #[inline]
     pub fn get(&self, row: usize) -> Key<'_> {
         Key { bytes: self.bytes.value(row), hash: self.hashes.value(row) }
     }
 
+    /// The key group of each row, in order.
     pub fn groups(&self) -> impl Iterator<Item = KeyGroup> {
         self.hashes.values().iter().map(|hash| KeyGroup::of_hash(*hash))
     }
@@ -106,7 +119,8 @@ impl Keys {
     /// Sorts the row numbers by key, so that a bolt visits each key's state once a batch.
     pub fn rows_by_key(&self) -> RowsByKey<'_> {
         let mut seen = HashTable::<u32>::with_capacity(self.hashes.len());
-        let (mut firsts, mut ends) = (Vec::<Key>::new(), Vec::<u32>::new());
+        let mut firsts = Vec::<Key>::new();
+        let mut ends = Vec::<u32>::new();
         let mut ids = vec![0; self.hashes.len()];
         for (row, id) in ids.iter_mut().enumerate() {
             let key = self.get(row);
@@ -121,12 +135,16 @@ impl Keys {
         }
 
         // A counting sort: each key's count becomes its start, and then advances to its end.
-        ends.iter_mut().fold(0, |start, count| start + std::mem::replace(count, start));
+        let mut start = 0;
+        for count in &mut ends {
+            start += std::mem::replace(count, start);
+        }
         let mut rows = vec![0; ids.len()];
         for (row, id) in ids.into_iter().enumerate() {
             rows[ends[id as usize] as usize] = row as u32;
             ends[id as usize] += 1;
         }
+
         RowsByKey { keys: firsts, ends, rows }
     }
 
@@ -144,7 +162,7 @@ impl Keys {
         Ok(Self::from_columns(&concat(&bytes)?, &concat(&hashes)?))
     }
 
-    pub(crate) fn columns(&self) -> [ArrayRef; 2] {
+    pub(crate) fn columns(&self) -> [ArrayRef; Self::COLUMNS] {
         [Arc::new(self.bytes.clone()), Arc::new(self.hashes.clone())]
     }
 
@@ -153,8 +171,10 @@ impl Keys {
     }
 }
 
+/// A batch's row numbers, gathered by key.
 pub struct RowsByKey<'a> {
     keys: Vec<Key<'a>>,
+    /// For each key, where its run of `rows` ends.
     ends: Vec<u32>,
     rows: Vec<u32>,
 }
@@ -197,7 +217,9 @@ pub fn encode_key(value: &Value, out: &mut Vec<u8>) {
 
 fn encode_list(items: &[Value], out: &mut Vec<u8>) {
     put(&(items.len() as u32).to_le_bytes(), out);
-    items.iter().for_each(|item| encode_key(item, out));
+    for item in items {
+        encode_key(item, out);
+    }
 }
 
 /// The values that an encoded key was made from.
@@ -223,7 +245,8 @@ pub(crate) fn decode<'a>(kind: &Type, bytes: &mut &'a [u8]) -> Option<Value<'a>>
         }
         Layout::Bytes => Value::Bytes(length(bytes).and_then(|length| bytes.split_off(..length))?.into()),
         Layout::Nested => {
-            let (count, element) = (length(bytes)?, kind.element());
+            let count = length(bytes)?;
+            let element = kind.element();
             let item = |at: usize| match kind {
                 Type::Row(fields) => decode(&fields.get(at)?.kind, bytes),
                 _ => decode(element.as_ref()?, bytes),
@@ -257,7 +280,8 @@ mod tests {
     fn an_integer_has_one_key_whatever_is_beside_it() {
         let numbers = [Some(0_i64), Some(-1), Some(i64::MIN), Some(0x0102_0304_0506_0708), None];
         let column = column::build(&Type::BigInt, numbers.into_iter().map(Value::from));
-        let (with_null, without) = (Keys::encode([&column], 5), Keys::encode([&column.slice(1, 3)], 3));
+        let with_null = Keys::encode([&column], 5);
+        let without = Keys::encode([&column.slice(1, 3)], 3);
         for row in 0..3 {
             assert_eq!(without.get(row), with_null.get(row + 1));
         }

@@ -4,9 +4,18 @@
 //! entries into running code: a [`Spout`] reads rows, a [`Transform`] reshapes them and a [`Bolt`]
 //! does anything else. Rows travel in a [`Batch`] of Arrow columns, and a [`Watermark`] tells how
 //! far event time has come.
+//!
+//! 1. **A job.** `topology` says what it does, `configuration` how it is run, and `identity` what its state means.
+//!    `registry` builds its components, and `connector` is how a planner gets its sources and sinks.
+//! 2. **Rows.** `batch` and `clock`; then `keys` and `rows` for the encoding of keys, and `ipc` for a batch as bytes.
+//! 3. **Spouts.** `spout` reads a `chunk` at a time, and goes back to a `bookmark` or to offsets in a `log`.
+//! 4. **Bolts.** `bolt`, its `effects`, and the `rejects` that it sets aside. `tracking` has Storm's tuple trees.
+//! 5. **Both.** `task_info` and `service_status` link a component with its task, and `error` says why it gave up.
+//!    `ids` numbers attempts and checkpoints, and `stored` fixes the layout of what goes into state.
 
 mod batch;
 mod bolt;
+mod bookmark;
 mod chunk;
 mod clock;
 mod configuration;
@@ -31,7 +40,8 @@ mod tracking;
 pub use batch::{Batch, Due, Origin, RowKind};
 pub use bolt::instance::BoltInstance;
 pub use bolt::{Bolt, Context, Event, Lineage, OutputStatus, Transform};
-pub use chunk::{BadRowPolicy, Chunk, Fault, FaultKind, Replay};
+pub use bookmark::{Bookmark, Replay};
+pub use chunk::{BadRowPolicy, Chunk, Fault, FaultKind};
 pub use clock::{Moment, Watermark};
 pub use configuration::{Batching, Pace, Sizing};
 pub use connector::{
@@ -49,8 +59,8 @@ pub use registry::Registry;
 pub use rejects::{Reject, Trace};
 pub use rows::decode_rows;
 pub use service_status::{Lag, ServiceStatus};
-pub use spout::{Bookmark, Decode, Preview, Reading, Spout, SpoutEvent, Wake};
-pub use task_info::{AccuracyValue, Gauge, SubprocessUsage, TaskInfo};
+pub use spout::{Decode, Preview, Reading, Spout, SpoutEvent};
+pub use task_info::{AccuracyValue, Gauge, SubprocessUsage, TaskInfo, Wake};
 pub use topology::{
     Alignment, Component, ComponentId, ComponentTraits, EventTime, Grouping, Input, Operator, Role, Topology,
 };

@@ -9,9 +9,12 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+/// Tells one partition from all the others that a spout reads.
 pub type PartitionName = Arc<str>;
+/// How far each partition has been read.
 pub type Offsets = BTreeMap<PartitionName, Offset>;
 
+/// The side of a spout by which the runtime steers its partitions.
 pub trait Log {
     /// Comes before the first read. With no offsets, the spout starts where its options say.
     fn resume(&mut self, saved: Option<Offsets>, idle_timeout: Option<Duration>);
@@ -24,8 +27,10 @@ pub trait Log {
     fn commit(&mut self, offsets: &Offsets, last: bool);
 }
 
+/// A place in one partition.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Offset {
+    /// The offset of the first record that has not been read.
     pub next: i64,
     /// The first offset that a bounded table leaves out.
     pub stop: Option<i64>,
@@ -36,17 +41,23 @@ pub struct Offset {
 /// How a partition stands after a chunk.
 #[derive(Clone, Debug)]
 pub struct Mark {
+    /// The one that this is about.
     pub partition: PartitionName,
+    /// Where reading goes on.
     pub offset: Offset,
+    /// Whether it has more.
     pub flow: Flow,
 }
 
+/// Whether a partition has more rows, which decides whether it holds the watermark and the others back.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Flow {
     /// It holds rows that have not been read.
     Behind,
+    /// All that it holds has been read, and more may come.
     CaughtUp,
     /// The log itself has said that it got no row for the idle timeout. Not being read does not count.
     Idle,
+    /// It has been read up to its [stop](Offset::stop).
     Ended,
 }

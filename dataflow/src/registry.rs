@@ -10,16 +10,19 @@ use crate::bolt::instance::{Instance, Stateless};
 use crate::{Bolt, BoltInstance, Operator, Result, Spout, Transform};
 
 type Builders<T> = HashMap<&'static str, Box<dyn Fn(&Operator) -> Result<T> + Send + Sync>>;
-type Equip = Box<dyn FnOnce(GroupSet) -> Box<dyn BoltInstance>>;
+/// A bolt that waits to be told which key groups it owns.
+type WithState = Box<dyn FnOnce(GroupSet) -> Box<dyn BoltInstance>>;
 
+/// The kinds of spout, bolt and transform that a process can run. Each is built from an operator's JSON parameters.
 #[derive(Default)]
 pub struct Registry {
     spouts: Builders<Box<dyn Spout>>,
-    bolts: Builders<Equip>,
+    bolts: Builders<WithState>,
     transforms: Builders<Arc<dyn Transform>>,
 }
 
 impl Registry {
+    /// Has `build` make each spout of this kind from its parameters.
     pub fn add_spout<P: DeserializeOwned, S: Spout + 'static>(
         &mut self,
         kind: &'static str,
@@ -28,14 +31,16 @@ impl Registry {
         self.spouts.insert(kind, Box::new(move |operator| Ok(Box::new(build(parameters(operator)?)?))));
     }
 
+    /// Has `build` make each task's bolt of this kind from its parameters.
     pub fn add_bolt<P: DeserializeOwned, B: Bolt>(
         &mut self,
         kind: &'static str,
         build: impl Fn(P) -> Result<B> + Send + Sync + 'static,
     ) {
-        let equip =
-            |bolt| -> Equip { Box::new(|owned| Box::new(Instance { bolt, state: KeyedState::new(owned) })) };
-        self.bolts.insert(kind, Box::new(move |operator| Ok(equip(build(parameters(operator)?)?))));
+        let with_state = |bolt| -> WithState {
+            Box::new(|owned| Box::new(Instance { bolt, state: KeyedState::new(owned) }))
+        };
+        self.bolts.insert(kind, Box::new(move |operator| Ok(with_state(build(parameters(operator)?)?))));
     }
 
     /// A transform is its own parameters, and can also run as a bolt.
@@ -49,6 +54,7 @@ impl Registry {
         self.bolts.contains_key(kind)
     }
 
+    /// Builds a spout. Fails if its kind is unknown or its parameters are wrong.
     pub fn spout(&self, operator: &Operator) -> Result<Box<dyn Spout>> {
         build(&self.spouts, operator)
     }
@@ -58,6 +64,7 @@ impl Registry {
         Ok(build(&self.bolts, operator)?(owned))
     }
 
+    /// Builds each of them, in order.
     pub fn transforms(&self, operators: &[Operator]) -> Result<Vec<Arc<dyn Transform>>> {
         operators.iter().map(|operator| build(&self.transforms, operator)).collect()
     }

@@ -18,15 +18,23 @@ pub fn decode_rows(kinds: &[Type], wanted: impl Fn(usize) -> bool, mut rows: Vec
         (Layout::Text, true) => Some(texts(&mut rows)),
         (_, true) => Some(column::build(kind, rows.iter_mut().map(|row| decode(kind, row).expect(MATCHES)))),
         (layout, false) => {
-            rows.iter_mut().for_each(|row| match layout {
-                Layout::Integer => _ = next_integer(row),
-                Layout::Text => _ = next_text(row),
-                _ => _ = decode(kind, row),
-            });
+            for row in &mut rows {
+                skip(kind, layout, row);
+            }
             None
         }
     };
     kinds[..used].iter().enumerate().filter_map(column).collect()
+}
+
+/// Moves past the next value, which is of this type and layout.
+#[inline]
+fn skip(kind: &Type, layout: Layout, row: &mut &[u8]) {
+    match layout {
+        Layout::Integer => _ = next_integer(row),
+        Layout::Text => _ = next_text(row),
+        _ => _ = decode(kind, row),
+    }
 }
 
 /// The first `N` bytes of the next value, unless it is NULL.

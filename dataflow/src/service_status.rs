@@ -12,19 +12,25 @@ use crate::{Error, Result};
 const FIRST_PAUSE: Duration = Duration::from_millis(50);
 const LONGEST_PAUSE: Duration = Duration::from_secs(2);
 
+/// How one task stands with the service that it reads or writes. The component and the runtime share it.
 #[derive(Default)]
 pub struct ServiceStatus {
-    /// With when it began.
-    trouble: Mutex<Option<(String, Instant)>>,
+    trouble: Mutex<Option<Trouble>>,
     /// How long troubles that are over have lasted.
     outage: Mutex<Duration>,
     lag: Mutex<Option<Lag>>,
     abandoned: AtomicBool,
 }
 
+struct Trouble {
+    description: String,
+    since: Instant,
+}
+
 /// What a source holds that its spout has not read.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Lag {
+    /// How many there are.
     pub rows: u64,
     /// Whether some of them were there before the spout started.
     pub backfill: bool,
@@ -33,14 +39,20 @@ pub struct Lag {
 impl ServiceStatus {
     /// What the component is waiting for, as the job's status shows it.
     pub fn trouble(&self) -> Option<String> {
-        self.trouble.lock().as_ref().map(|(words, _)| words.clone())
+        self.trouble.lock().as_ref().map(|trouble| trouble.description.clone())
     }
 
+    /// Says what the component is waiting for, or with `None` that the wait is over. Secrets are masked.
     pub fn set_trouble(&self, trouble: Option<&str>) {
         let mut shown = self.trouble.lock();
-        let since = shown.take().map(|(_, since)| since);
+        let since = shown.take().map(|trouble| trouble.since);
         match trouble {
-            Some(words) => *shown = Some((secrets::mask(words), since.unwrap_or_else(Instant::now))),
+            Some(words) => {
+                *shown = Some(Trouble {
+                    description: secrets::mask(words),
+                    since: since.unwrap_or_else(Instant::now),
+                })
+            }
             None => *self.outage.lock() += since.map_or(Duration::ZERO, |since| since.elapsed()),
         }
     }
@@ -50,10 +62,12 @@ impl ServiceStatus {
         std::mem::take(&mut self.outage.lock())
     }
 
+    /// As it was last set. `None` for a source that cannot tell.
     pub fn lag(&self) -> Option<Lag> {
         *self.lag.lock()
     }
 
+    /// Says how far behind its source the spout is.
     pub fn set_lag(&self, lag: Lag) {
         *self.lag.lock() = Some(lag);
     }
@@ -63,6 +77,7 @@ impl ServiceStatus {
         self.abandoned.store(true, Ordering::Relaxed);
     }
 
+    /// Whether a component that waits for its service should give up.
     pub fn is_abandoned(&self) -> bool {
         self.abandoned.load(Ordering::Relaxed)
     }

@@ -5,22 +5,15 @@
 //! and watermarks are the runtime's too. So is replay: it keeps the last chunk's [`Bookmark`], and how
 //! far past that it has released the input.
 
-use std::sync::Arc;
-
-use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
-
-use crate::{Chunk, Gauge, Log, Pace, Receipt, Result, TaskInfo};
-
-/// Tells the runtime that a spout which was waiting has something to read.
-pub type Wake = Arc<dyn Fn() + Send + Sync>;
+use crate::{Bookmark, Chunk, Gauge, Log, Pace, Receipt, Result, TaskInfo, Wake};
 
 /// The deferred work of turning one piece of input into rows.
 pub type Decode = Box<dyn FnOnce() -> Result<Chunk> + Send>;
 
+/// A source of rows, which one task reads. None of its methods may wait for input.
 pub trait Spout: Send {
     /// Comes first, and must not wait. A spout that starts subprocesses returns their gauge.
-    fn open(&mut self, _site: TaskInfo) -> Option<Gauge> {
+    fn open(&mut self, _task_info: TaskInfo) -> Option<Gauge> {
         None
     }
 
@@ -58,7 +51,9 @@ pub trait Spout: Send {
     }
 }
 
+/// What the runtime tells a spout of the rows that it has given.
 pub enum SpoutEvent {
+    /// News from the bolts about its tuple trees.
     Receipts(Vec<Receipt>),
     /// A checkpoint has begun, which covers this many of the rows that the spout has given.
     Barrier(u64),
@@ -68,31 +63,21 @@ pub enum SpoutEvent {
     Halt,
 }
 
-/// A place in a spout's input, in the spout's own terms, as JSON.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Bookmark(pub String);
-
-impl Bookmark {
-    pub fn new(place: &impl Serialize) -> Self {
-        Self(serde_json::to_string(place).expect("invariant: a place is plain data"))
-    }
-
-    pub fn read<T: DeserializeOwned>(&self) -> Result<T> {
-        Ok(serde_json::from_str(&self.0)
-            .map_err(|error| format!("the saved position is not this source's: {error}"))?)
-    }
-}
-
+/// What came of asking a spout for input.
 pub enum Reading {
+    /// The next piece, still to be decoded.
     Chunk(Decode),
     /// There is nothing now, and the spout will call `wake` when there is.
     Waiting,
+    /// There will never be more.
     Ended,
 }
 
-/// An unread split holds the watermark back, and its first row shows how far.
+/// A look at a split that has not been read. Such a split holds the watermark back, and its first row shows how far.
 pub enum Preview {
+    /// Its first rows, still to be decoded.
     Start(Decode),
+    /// It has no rows.
     Empty,
     /// Looking would use the rows up.
     Unknown,

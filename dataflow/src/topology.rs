@@ -14,9 +14,11 @@ pub struct ComponentId(pub usize);
 /// Components in an order in which each follows its inputs.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Topology {
+    /// By [`ComponentId`].
     pub components: Vec<Component>,
 }
 
+/// One spout, bolt or sink, however many tasks run it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Component {
     /// Unique in the topology; reports and decisions call the component by it.
@@ -25,13 +27,17 @@ pub struct Component {
     pub description: Vec<String>,
     /// What the component's state means, if it has any.
     pub identity: Option<crate::Identity>,
+    /// Its place in the flow of rows.
     pub role: Role,
+    /// The code that it runs.
     pub operator: Operator,
     /// Applied to the operator's output in the same task. A spout's must keep every row.
     pub transforms: Vec<Operator>,
+    /// The streams that it reads. A spout has none.
     pub inputs: Vec<Input>,
     /// More executors than this would not help, or would change the result.
     pub max_executors: usize,
+    /// What the optimizer must be told of it.
     pub traits: ComponentTraits,
 }
 
@@ -48,17 +54,26 @@ pub struct ComponentTraits {
     pub adaptation: Option<crate::Parameter>,
 }
 
+/// Whether a component brings rows into the job, works on them, or takes them out.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Role {
-    Spout { event_time: Option<EventTime> },
+    /// It has no inputs, and reads the outside world.
+    Spout {
+        /// `None` if its rows have no event time, and so it has no watermark.
+        event_time: Option<EventTime>,
+    },
+    /// It reads other components, and may be read.
     Bolt,
+    /// A bolt whose output leaves the job. Latency is measured here.
     Sink,
 }
 
 /// How a spout's watermark follows its rows.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct EventTime {
+    /// The position of the time among the spout's columns.
     pub column: usize,
+    /// That column's name, for messages.
     pub column_name: String,
     /// Stands for how that column is worked out, if that is known.
     pub origin: Option<String>,
@@ -68,6 +83,7 @@ pub struct EventTime {
     pub idle_timeout: Option<Duration>,
     /// A live source's row that is dated further past the clock than this does not move the watermark.
     pub max_ahead: Duration,
+    /// The spouts that it must not run far ahead of, if any.
     pub alignment: Option<Alignment>,
 }
 
@@ -80,6 +96,7 @@ impl EventTime {
 /// ran ahead would only wait in some bolt's state.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Alignment {
+    /// Spouts with the same name here are aligned.
     pub group: String,
     /// How far one may be ahead of the slowest.
     pub drift: Duration,
@@ -90,6 +107,7 @@ pub struct Alignment {
 /// Names code in a [`Registry`](crate::Registry), with the parameters to build it from.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Operator {
+    /// The name under which the code is registered.
     pub kind: String,
     /// The version of the parameters' format.
     pub version: u32,
@@ -98,19 +116,24 @@ pub struct Operator {
 }
 
 impl Operator {
+    /// The version of the parameters that this build writes and reads.
     pub const VERSION: u32 = 1;
 
+    /// Takes any plain data for the parameters.
     pub fn new(kind: &str, parameters: &impl Serialize) -> Self {
         let parameters = serde_json::to_string(parameters).expect("invariant: parameters are plain data");
         Self { kind: kind.to_owned(), version: Self::VERSION, parameters }
     }
 }
 
+/// An edge of the topology, as its reader holds it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Input {
+    /// The component that emits the rows.
     pub from: ComponentId,
     /// Which of that component's streams it takes.
     pub stream: usize,
+    /// How they are dealt to the reader's tasks.
     pub grouping: Grouping,
 }
 
@@ -171,24 +194,25 @@ impl Component {
         self.description.iter().filter(|line| !line.starts_with("warning:"))
     }
 
+    /// Whether it brings rows into the job.
     pub fn is_spout(&self) -> bool {
         matches!(self.role, Role::Spout { .. })
     }
 
+    /// That of a spout which is aligned with others.
     pub fn alignment(&self) -> Option<&Alignment> {
-        if let Role::Spout { event_time } = &self.role {
-            event_time.as_ref()?.alignment.as_ref()
-        } else {
-            None
-        }
+        let Role::Spout { event_time } = &self.role else { return None };
+        event_time.as_ref()?.alignment.as_ref()
     }
 
+    /// Whether the rows of any input arrive with keys.
     pub fn is_keyed(&self) -> bool {
         self.inputs.iter().any(|input| input.grouping.is_keyed())
     }
 }
 
 impl Topology {
+    /// Appends a component. Panics unless its inputs have been added.
     pub fn add(&mut self, component: Component) -> ComponentId {
         let id = ComponentId(self.components.len());
         assert!(component.inputs.iter().all(|input| input.from < id), "invariant: inputs come first");
@@ -196,6 +220,7 @@ impl Topology {
         id
     }
 
+    /// Each component, after its inputs.
     pub fn iter(&self) -> impl Iterator<Item = (ComponentId, &Component)> {
         self.components.iter().enumerate().map(|(at, component)| (ComponentId(at), component))
     }

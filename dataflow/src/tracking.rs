@@ -9,14 +9,20 @@ use serde::{Deserialize, Serialize};
 /// Where a task is, for as long as it lives.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Address {
+    /// Its worker's number in the attempt.
     pub worker: usize,
+    /// Its component's position in the topology.
     pub component: usize,
+    /// Its number among that component's tasks.
     pub task: usize,
 }
 
+/// Names one of a spout's rows, together with all that grew from it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Tree {
+    /// The task that waits to hear of it.
     pub spout: Address,
+    /// That task's number for the row.
     pub root: u64,
 }
 
@@ -33,6 +39,7 @@ pub enum Tracking {
 /// What a bolt tells the spout of a tree.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Receipt {
+    /// The one that this is about.
     pub tree: Tree,
     /// What to add to the sum, or `None` if the tree has failed.
     pub change: Option<u64>,

@@ -11,13 +11,16 @@ use crate::{Ownership, Step, TaskId};
 /// What a task tells nimbus about a step.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Report {
+    /// Its new channels are open, and any copy of state that was sent ahead has arrived.
     Prepared,
+    /// It has done its whole part, at this cost.
     Done(Outcome),
 }
 
 /// What a step cost.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Outcome {
+    /// The size in memory of the state that changed owner.
     pub moved_bytes: u64,
     /// The longest that a row waited for its state.
     pub held: Duration,
@@ -25,6 +28,7 @@ pub struct Outcome {
     pub paused: Duration,
 }
 
+/// What nimbus must do now that every task has reported.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Next {
     /// Tell the upstream tasks to send their markers.
@@ -33,6 +37,7 @@ pub enum Next {
     End(Outcome),
 }
 
+/// Follows one step, and knows which tasks have yet to report.
 pub struct Coordinator {
     step: Step,
     unprepared: BTreeSet<TaskId>,
@@ -52,10 +57,12 @@ impl Coordinator {
         Self { step, unprepared: all.clone(), unfinished: all, outcome: Outcome::default() }
     }
 
+    /// The step that is in flight.
     pub fn step(&self) -> &Step {
         &self.step
     }
 
+    /// Returns what to do next if this was the last report of its kind.
     pub fn on_report(&mut self, task: TaskId, report: Report) -> Option<Next> {
         match report {
             Report::Prepared => {

@@ -17,6 +17,9 @@
 //!
 //! [`Coordinator`] and [`Collector`] are nimbus's side, and [`Participant`] is a task's. None has a
 //! clock or a channel.
+//!
+//! Read `ownership` and `step` for what changes, `progress` for watermarks, `coordinator` and `participant` for the
+//! two sides of a step, and then `checkpoint`.
 
 mod checkpoint;
 mod coordinator;

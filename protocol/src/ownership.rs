@@ -7,10 +7,12 @@ use isobar_dataflow::{ComponentId, Epoch};
 use isobar_operator_state::{GroupSet, KeyGroup};
 use serde::{Deserialize, Serialize};
 
-/// No two workers of one job have the same, however often it recovers.
+/// Names a worker. No two workers of one job have the same, however often it recovers.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct WorkerId {
+    /// The attempt that started it.
     pub epoch: Epoch,
+    /// Its number in that attempt.
     pub index: usize,
 }
 
@@ -20,9 +22,12 @@ impl fmt::Display for WorkerId {
     }
 }
 
+/// Names a task in its job.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct TaskId {
+    /// The spout or bolt that it is an instance of.
     pub component: ComponentId,
+    /// Its number among that component's tasks. Retired tasks leave gaps.
     pub index: usize,
 }
 
@@ -31,6 +36,7 @@ pub struct TaskId {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Ownership {
     tasks: BTreeMap<usize, WorkerId>,
+    /// For each key group, the number of its task.
     owners: Vec<usize>,
     next_task: usize,
 }
@@ -47,20 +53,34 @@ impl Ownership {
 
     /// A task for each entry of `workers`, with even shares that are reached by moving the fewest groups.
     pub fn reseated(&self, workers: &[WorkerId]) -> Self {
-        let (mut tasks, mut next_task) = (BTreeMap::new(), self.next_task);
+        let mut tasks = BTreeMap::new();
+        let mut next_task = self.next_task;
         for &worker in workers {
             let kept = self.tasks.iter().find(|(task, on)| **on == worker && !tasks.contains_key(*task));
             let task = kept.map_or(next_task, |(task, _)| *task);
             next_task = next_task.max(task + 1);
             tasks.insert(task, worker);
         }
+        let owners = self.rebalanced(&tasks);
+        Self { tasks, owners, next_task }
+    }
+
+    /// An owner among `tasks` for each group. A group stays where it is until its task has a full share.
+    fn rebalanced(&self, tasks: &BTreeMap<usize, WorkerId>) -> Vec<usize> {
         let share = |rank| KeyGroup::COUNT / tasks.len() + usize::from(rank < KeyGroup::COUNT % tasks.len());
         let mut room: BTreeMap<_, _> = tasks.keys().copied().zip((0..).map(share)).collect();
-        let mut stays = |owner: &usize| room.get_mut(owner).filter(|room| **room > 0).map(|room| *room -= 1);
-        let kept: Vec<_> = self.owners.iter().map(|owner| stays(owner).map(|()| *owner)).collect();
+        let mut kept = Vec::with_capacity(self.owners.len());
+        for &owner in &self.owners {
+            match room.get_mut(&owner) {
+                Some(room) if *room > 0 => {
+                    *room -= 1;
+                    kept.push(Some(owner));
+                }
+                _ => kept.push(None),
+            }
+        }
         let mut vacancies = room.into_iter().flat_map(|(task, room)| std::iter::repeat_n(task, room));
-        let owners = kept.into_iter().filter_map(|owner| owner.or_else(|| vacancies.next())).collect();
-        Self { tasks, owners, next_task }
+        kept.into_iter().filter_map(|owner| owner.or_else(|| vacancies.next())).collect()
     }
 
     /// The same tasks, each group going to the one at the position that `position` gives.
@@ -73,7 +93,9 @@ impl Ownership {
     pub fn towards(&self, target: &Self, groups: usize) -> Self {
         let mut owners = self.owners.clone();
         let differing = owners.iter_mut().zip(&target.owners).filter(|(now, then)| now != then);
-        differing.take(groups).for_each(|(now, then)| *now = *then);
+        for (owner, target_owner) in differing.take(groups) {
+            *owner = *target_owner;
+        }
         let tasks = self.tasks.iter().chain(&target.tasks).filter(|(task, _)| owners.contains(task));
         Self {
             tasks: tasks.map(|(task, worker)| (*task, *worker)).collect(),
@@ -92,15 +114,18 @@ impl Ownership {
         self.tasks.values().copied()
     }
 
+    /// `None` if there is no task of this number.
     pub fn worker_of(&self, task: usize) -> Option<WorkerId> {
         self.tasks.get(&task).copied()
     }
 
+    /// The number of the task that owns the group.
     #[inline]
     pub fn owner(&self, group: KeyGroup) -> usize {
         self.owners[group.index()]
     }
 
+    /// The groups that a task owns, which are none for an unknown task.
     pub fn groups_of(&self, task: usize) -> GroupSet {
         KeyGroup::all().filter(|group| self.owner(*group) == task).collect()
     }
@@ -130,7 +155,10 @@ mod tests {
             let after = before.reseated(&workers(&vec![0; tasks]));
             assert!(after.tasks().all(|task| after.groups_of(task).len().abs_diff(128 / tasks) <= 1));
             let step = Step { component: ComponentId(0), before, after };
-            assert!(step.moves().iter().all(|m| step.adds(m.to) || step.retires(m.from)), "to {tasks}");
+            assert!(
+                step.moves().iter().all(|moved| step.adds(moved.to) || step.retires(moved.from)),
+                "to {tasks}"
+            );
             before = step.after;
         }
     }

@@ -18,13 +18,16 @@ use crate::{Barrier, Move, Progress, Status, Step};
 /// One of a task's channels: which of the bolt's inputs it serves, and which task sends on it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct ChannelId {
+    /// A position among the bolt's inputs.
     pub input: usize,
+    /// The sender's number among its component's tasks.
     pub sender: usize,
 }
 
 /// What travels in a channel besides rows. A signal needs no credit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Signal {
+    /// The sender's watermark or status has changed.
     Progress(Progress),
     /// Rows after this are routed by the new ownership. The sender's progress comes just before it.
     Marker,
@@ -32,9 +35,11 @@ pub enum Signal {
     Fence,
     /// Rows after this may be about groups that the sender has just taken.
     Start,
+    /// A checkpoint covers the rows before this, and none after it.
     Barrier(Barrier),
 }
 
+/// What a task must do next for the protocol.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Action {
     /// Fire the timers up to this watermark, and pass the progress on.
@@ -51,6 +56,7 @@ pub enum Action {
     Save(Barrier),
 }
 
+/// One bolt task's state machine.
 #[derive(Default)]
 pub struct Participant {
     inputs: BTreeMap<ChannelId, Progress>,
@@ -58,8 +64,14 @@ pub struct Participant {
     /// The highest watermark that groups now here had reached on their old owners.
     inherited: Option<Watermark>,
     part: Option<Part>,
-    /// The barrier that is being aligned, and the channels that it has come on.
-    aligning: Option<(Barrier, BTreeSet<ChannelId>)>,
+    /// The barrier that has come on some channels, and not yet on all.
+    aligning: Option<BarrierAlignment>,
+}
+
+struct BarrierAlignment {
+    barrier: Barrier,
+    /// The channels that it has come on.
+    channels: BTreeSet<ChannelId>,
 }
 
 enum Part {
@@ -71,18 +83,25 @@ enum Part {
 struct Owner {
     /// Each marked input's progress at its marker.
     frozen: BTreeMap<ChannelId, Progress>,
+    /// What to hand over once every marker is in, if the task sends a fence.
     to_give: Option<Vec<Move>>,
+    /// The groups that it gains, until they are installed.
     to_take: GroupSet,
     /// The old owners whose state has yet to arrive.
     awaited: BTreeSet<usize>,
+    /// The highest watermark of the state that has arrived.
     arrived_at: Option<Watermark>,
 }
 
 /// The part of a task that reads the component that changes.
 struct Receiver {
+    /// The channels whose fence is still to come.
     fences: BTreeSet<ChannelId>,
+    /// The channels whose start is still to come.
     starts: BTreeSet<ChannelId>,
+    /// The channels whose start has come. They wait for the fences.
     paused: BTreeSet<ChannelId>,
+    /// The channels to close at their fence.
     retiring: BTreeSet<ChannelId>,
 }
 
@@ -97,19 +116,23 @@ impl Participant {
         self.inherited = Some(watermark);
     }
 
+    /// What the last [`Action::Advance`] said.
     pub fn progress(&self) -> Progress {
         self.progress
     }
 
     /// Takes part in `step` as task number `task` of its component.
     pub fn prepare_owner(&mut self, step: &Step, task: usize) {
-        let (given, taken): (Vec<_>, Vec<_>) =
-            step.moves().into_iter().filter(|m| m.from == task || m.to == task).partition(|m| m.from == task);
+        let (given, taken): (Vec<_>, Vec<_>) = step
+            .moves()
+            .into_iter()
+            .filter(|moved| moved.from == task || moved.to == task)
+            .partition(|moved| moved.from == task);
         self.part = Some(Part::Owner(Owner {
             frozen: BTreeMap::new(),
             to_give: step.fencers().any(|fencer| fencer == task).then_some(given),
-            to_take: taken.iter().flat_map(|m| m.groups.iter()).collect(),
-            awaited: taken.iter().map(|m| m.from).collect(),
+            to_take: taken.iter().flat_map(|moved| moved.groups.iter()).collect(),
+            awaited: taken.iter().map(|moved| moved.from).collect(),
             arrived_at: None,
         }));
     }
@@ -125,13 +148,16 @@ impl Participant {
         }));
     }
 
+    /// Takes in a signal that was read from `channel`. Panics at one of a step that the task is not prepared for.
     pub fn on_signal(&mut self, channel: ChannelId, signal: Signal) {
         match (signal, &mut self.part) {
             (Signal::Progress(progress), _) => {
                 self.inputs.insert(channel, progress);
             }
             (Signal::Barrier(barrier), _) => {
-                self.aligning.get_or_insert((barrier, BTreeSet::new())).1.insert(channel);
+                let alignment =
+                    self.aligning.get_or_insert(BarrierAlignment { barrier, channels: BTreeSet::new() });
+                alignment.channels.insert(channel);
             }
             (Signal::Marker, Some(Part::Owner(owner))) => {
                 owner.frozen.insert(channel, self.inputs[&channel]);
@@ -161,8 +187,10 @@ impl Participant {
         matches!(&self.part, Some(Part::Receiver(part)) if !part.fences.is_empty() && part.paused.contains(&channel))
     }
 
+    /// Whether the channel must not be read now, because it waits for a fence or for the other channels' barriers.
     pub fn is_paused(&self, channel: ChannelId) -> bool {
-        self.awaits_fence(channel) || self.aligning.as_ref().is_some_and(|(_, came)| came.contains(&channel))
+        self.awaits_fence(channel)
+            || self.aligning.as_ref().is_some_and(|alignment| alignment.channels.contains(&channel))
     }
 
     /// The groups whose rows must wait, because their state is not installed yet.
@@ -173,14 +201,17 @@ impl Participant {
         }
     }
 
+    /// Each action is given once. `None` until another signal or more state arrives.
     pub fn next_action(&mut self) -> Option<Action> {
         let progress = self.combined();
         if progress != self.progress {
             self.progress = progress;
             return Some(Action::Advance(progress));
         }
-        if let Some((barrier, _)) = self.aligning.take_if(|(_, came)| came.len() == self.inputs.len()) {
-            return Some(Action::Save(barrier));
+        if let Some(aligned) =
+            self.aligning.take_if(|alignment| alignment.channels.len() == self.inputs.len())
+        {
+            return Some(Action::Save(aligned.barrier));
         }
         match self.part.as_mut()? {
             Part::Owner(owner) => {
@@ -217,6 +248,7 @@ impl Participant {
         Some(Action::Done)
     }
 
+    /// The progress of all inputs, each as of its marker if it has had one. The watermark never goes back.
     fn combined(&self) -> Progress {
         if self.progress.status == Status::Ended {
             return self.progress;

@@ -3,14 +3,19 @@
 use isobar_dataflow::Watermark;
 use serde::{Deserialize, Serialize};
 
+/// What a sender promises about the rest of its stream.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Progress {
+    /// How far event time has come.
     pub watermark: Watermark,
+    /// Whether more rows will come.
     pub status: Status,
 }
 
+/// Whether a stream still flows, and so whether it holds its readers' watermark back.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Status {
+    /// More rows may come at any time.
     Active,
     /// Silent for so long that it no longer holds the watermark back.
     Idle,
@@ -27,6 +32,7 @@ impl Default for Progress {
 }
 
 impl Progress {
+    /// That of a stream which still flows.
     pub fn active(watermark: Watermark) -> Self {
         Self { watermark, status: Status::Active }
     }

@@ -10,12 +10,19 @@ use crate::{Batch, Gauge, Result, TaskInfo, Watermark};
 
 /// A bolt and its state, with the entry type erased.
 pub trait BoltInstance: Send {
+    /// Calls [`Bolt::open`].
     fn open(&mut self, task_info: TaskInfo) -> Result<Option<Gauge>>;
+    /// Calls [`Bolt::poll`] at this watermark. Like the calls below, it adds the bolt's effects to `output`.
     fn poll(&mut self, watermark: Watermark, output: &mut BoltOutput) -> Result<Option<Duration>>;
+    /// Calls [`Bolt::process`].
     fn process(&mut self, batch: Batch, watermark: Watermark, output: &mut BoltOutput) -> Result<()>;
+    /// Calls [`Bolt::advance`].
     fn advance(&mut self, watermark: Watermark, output: &mut BoltOutput) -> Result<()>;
+    /// Calls [`Bolt::output_watermark`].
     fn output_watermark(&self, input: Watermark) -> Watermark;
+    /// Calls [`Bolt::on_event`].
     fn on_event(&mut self, event: Event, watermark: Watermark, output: &mut BoltOutput) -> Result<()>;
+    /// The bolt's keyed state, for the runtime to move and save.
     fn state(&mut self) -> &mut dyn State;
 }
 

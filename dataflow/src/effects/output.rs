@@ -13,6 +13,7 @@ pub type Flush = Box<dyn FnOnce() -> Result<()> + Send>;
 /// What one call to a bolt produced, as the runtime reads it.
 #[derive(Default)]
 pub struct BoltOutput {
+    /// The rows that were emitted, in order.
     pub batches: Vec<Batch>,
     /// Rows that the bolt has put off because its output was growing large. They are the next that it gets.
     pub unfinished: Option<Batch>,
@@ -26,6 +27,7 @@ pub struct BoltOutput {
     pub late_rows: u64,
     /// Whether bad rows have a table to go to. If not, the first one fails the job.
     pub diverts: bool,
+    /// The rows that go to that table.
     pub bad: Vec<Reject>,
     /// A sink has output waiting for a checkpoint, and would like one before it is due.
     pub wants_checkpoint: bool,
@@ -33,6 +35,7 @@ pub struct BoltOutput {
     pub has_output: bool,
     /// Rows that a sink wrote.
     pub written_rows: u64,
+    /// What the checkpoint being prepared must wait for.
     pub flushes: Vec<Flush>,
     /// They leave after the batches.
     pub receipts: Vec<Receipt>,
