@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::pages::PAGE_SLOTS;
+use crate::slot::PAGE_SLOTS;
 
 /// The time of an update, in milliseconds since the Unix epoch.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]

@@ -4,7 +4,7 @@
 //! form by [`Stored::from_version_1`].
 
 use crate::ages::Age;
-use crate::table::Slot;
+use crate::slot::Slot;
 use crate::{Result, StateError, Stored, envelope};
 
 pub(crate) const VERSION: u8 = 2;

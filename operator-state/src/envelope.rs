@@ -10,6 +10,7 @@ pub(crate) fn close(mut bytes: Vec<u8>) -> Vec<u8> {
     bytes
 }
 
+/// Frames the contents, so that [`open`] can tell their version and any damage.
 pub fn seal(version: u8, contents: &[u8]) -> Vec<u8> {
     close([&[version], contents].concat())
 }

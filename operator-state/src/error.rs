@@ -1,5 +1,6 @@
 //! Why state could not be read or written.
 
+/// A failure of state or its store, by what can be done about it. The text is for the user.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum StateError {
     /// What was stored is not what was written, or is gone.

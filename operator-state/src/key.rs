@@ -3,10 +3,15 @@
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
+/// A key's group is in the bits of its hash from this one up. That is part of the snapshot format.
+const GROUP_SHIFT: u32 = 40;
+
 /// An encoded key with its hash, which is computed once and then travels with the row.
 #[derive(Clone, Copy, Debug, Eq)]
 pub struct Key<'a> {
+    /// The key's values, end to end.
     pub bytes: &'a [u8],
+    /// The xxh3 of those bytes.
     pub hash: u64,
 }
 
@@ -17,6 +22,7 @@ impl<'a> Key<'a> {
         Self { bytes, hash: xxh3_64(bytes) }
     }
 
+    /// The group that holds this key's state.
     pub fn group(self) -> KeyGroup {
         KeyGroup::of_hash(self.hash)
     }
@@ -26,7 +32,8 @@ impl PartialEq for Key<'_> {
     /// A short key is compared as two words, which may overlap, since a call to `memcmp` costs more.
     #[inline]
     fn eq(&self, other: &Self) -> bool {
-        let (ours, theirs) = (self.bytes, other.bytes);
+        let ours = self.bytes;
+        let theirs = other.bytes;
         self.hash == other.hash
             && ours.len() == theirs.len()
             && match ours.len() {
@@ -46,17 +53,20 @@ pub struct KeyGroup(u8);
 impl KeyGroup {
     /// How many groups there are, and so the most tasks that one component can use.
     pub const COUNT: usize = 128;
+    /// The group of rows that have no key.
     pub const FIRST: Self = Self(0);
 
     /// Takes bits that the hash tables below a group do not use.
     pub fn of_hash(hash: u64) -> Self {
-        Self(((hash >> 40) as usize % Self::COUNT) as u8)
+        Self(((hash >> GROUP_SHIFT) as usize % Self::COUNT) as u8)
     }
 
+    /// Every group, in order.
     pub fn all() -> impl DoubleEndedIterator<Item = Self> {
         (0..Self::COUNT as u8).map(Self)
     }
 
+    /// Its number, below [`KeyGroup::COUNT`].
     pub fn index(self) -> usize {
         usize::from(self.0)
     }
@@ -67,22 +77,27 @@ impl KeyGroup {
 pub struct GroupSet(u128);
 
 impl GroupSet {
+    /// Whether the group is in the set.
     pub fn contains(self, group: KeyGroup) -> bool {
         self.0 & (1 << group.0) != 0
     }
 
+    /// Adds the group, unless it is there already.
     pub fn insert(&mut self, group: KeyGroup) {
         self.0 |= 1 << group.0;
     }
 
+    /// How many groups it has.
     pub fn len(self) -> usize {
         self.0.count_ones() as usize
     }
 
+    /// Whether it has no group.
     pub fn is_empty(self) -> bool {
         self.0 == 0
     }
 
+    /// Its groups, in order.
     pub fn iter(self) -> impl Iterator<Item = KeyGroup> {
         KeyGroup::all().filter(move |group| self.contains(*group))
     }
@@ -108,12 +123,15 @@ mod tests {
     #[test]
     fn keys_whose_hashes_collide_are_told_apart_by_every_byte() {
         let key = |bytes| Key { bytes, hash: 7 };
-        let (zeros, mut one) = ([0; 21], [0; 41]);
+        let zeros = [0; 21];
+        let mut one = [0; 41];
         one[20] = 1;
         for length in 0..20 {
             assert_eq!(key(&zeros[..length]), key(&one[..length]));
             assert_ne!(key(&zeros[..length]), key(&zeros[..=length]));
-            (0..length).for_each(|at| assert_ne!(key(&zeros[..length]), key(&one[20 - at..][..length])));
+            for at in 0..length {
+                assert_ne!(key(&zeros[..length]), key(&one[20 - at..][..length]));
+            }
         }
     }
 

@@ -4,58 +4,43 @@ use std::any::Any;
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::hint::black_box;
-use std::iter::Sum;
-use std::ops::Add;
 
-use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 use crate::ages::Age;
-use crate::{Chunks, GroupSet, Key, KeyGroup, Result, Scope, Stored, Table, TableSnapshot, Unsaved};
+use crate::{
+    Chunks, GroupSet, Key, KeyGroup, Result, Scope, StateSize, Stored, Table, TableSnapshot, Unsaved,
+};
 
-/// State that is larger than a core's cache is fetched ahead, this many keys at a time, if a batch has enough.
+/// State that is larger than this, a core's cache, is fetched ahead.
 const CACHE_BYTES: u64 = 1 << 20;
+/// How many keys are fetched at a time.
 const FETCHED: usize = 64;
+/// A batch with fewer keys gains nothing by it.
 const FEWEST_FETCHED: usize = 8;
 /// Timers fire this many at a time, so that their output can leave in between.
 const FIRED_A_CALL: usize = 8192;
 
 type Fetched<T> = SmallVec<[T; FETCHED]>;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct StateSize {
-    pub keys: u64,
-    pub bytes: u64,
-}
-
-impl Add for StateSize {
-    type Output = Self;
-
-    fn add(self, other: Self) -> Self {
-        Self { keys: self.keys + other.keys, bytes: self.bytes + other.bytes }
-    }
-}
-
-impl Sum for StateSize {
-    fn sum<I: Iterator<Item = Self>>(sizes: I) -> Self {
-        sizes.fold(Self::default(), Add::add)
-    }
-}
-
 /// Key groups on their way to another task, with their timers and dirty marks.
 pub type MovedTables = Box<dyn State>;
 
 /// What the runtime does with a bolt's state, whose type it does not know.
 pub trait State: Any + Send {
+    /// The key groups that it has tables for.
     fn groups(&self) -> GroupSet;
+    /// That of all those tables together.
     fn size(&self) -> StateSize;
 
     /// Gives up `groups`. Nothing of them stays behind.
     fn take(&mut self, groups: GroupSet) -> MovedTables;
-    fn install(&mut self, parcel: MovedTables);
+    /// Takes over groups that another task of the same component has given up.
+    fn install(&mut self, moved: MovedTables);
     /// Empty tables of the same type, to load chunks into.
     fn blank(&self, groups: GroupSet) -> MovedTables;
 
+    /// A frozen view of each of these groups that has something to write in `scope`.
     fn snapshot(&mut self, groups: GroupSet, scope: Scope) -> Vec<TableSnapshot>;
     /// Applies chunks, oldest first. The tables then count as saved.
     fn load(&mut self, chunks: Chunks) -> Result<()>;
@@ -66,6 +51,7 @@ pub trait State: Any + Send {
     fn inherit(&mut self, unsaved: Vec<Unsaved>);
 }
 
+/// One task's state: a value of type `V` for each key of the groups that it owns.
 pub struct KeyedState<V> {
     /// By group; `None` where another task is the owner.
     tables: Vec<Option<Box<Table<V>>>>,
@@ -73,11 +59,13 @@ pub struct KeyedState<V> {
 }
 
 impl<V: Stored> KeyedState<V> {
+    /// An empty table for each of these groups.
     pub fn new(owned: GroupSet) -> Self {
         let tables = KeyGroup::all().map(|group| owned.contains(group).then(Box::default)).collect();
         Self { tables, now: Age::UNKNOWN }
     }
 
+    /// Whether the group's table is here.
     pub fn owns(&self, group: KeyGroup) -> bool {
         self.tables[group.index()].is_some()
     }
@@ -86,7 +74,7 @@ impl<V: Stored> KeyedState<V> {
     pub fn table(&mut self, group: KeyGroup) -> &mut Table<V> {
         let table = self.tables[group.index()]
             .as_mut()
-            .expect("invariant: a task touches only the key groups that it owns");
+            .expect("invariant: a task touches only the key groups that group owns");
         table.now = self.now;
         table
     }
@@ -121,7 +109,7 @@ impl<V: Stored> KeyedState<V> {
                 Some((table, table.likely_slot(key)?))
             })
             .collect();
-        let pages: Fetched<_> = slots.iter().filter_map(|(table, slot)| table.approach(*slot)).collect();
+        let pages: Fetched<_> = slots.iter().filter_map(|(table, slot)| table.prefetch(*slot)).collect();
         let places: Fetched<_> = pages.iter().filter_map(|(page, offset)| page.get(*offset)).collect();
         let entries: Fetched<_> = places.into_iter().flatten().collect();
         // A value is weighed by reading what it holds.
@@ -130,7 +118,9 @@ impl<V: Stored> KeyedState<V> {
 
     /// Lets `change` edit the value of every key.
     pub fn update_all(&mut self, mut change: impl FnMut(&[u8], &mut V)) {
-        self.tables.iter_mut().flatten().for_each(|table| table.update_all(&mut change));
+        for table in self.tables.iter_mut().flatten() {
+            table.update_all(&mut change);
+        }
     }
 
     /// Gives the time, in milliseconds since the Unix epoch, of the updates that follow. It is stored with them.
@@ -145,6 +135,7 @@ impl<V: Stored> KeyedState<V> {
         }
     }
 
+    /// The earliest timer of any key, in microseconds of event time.
     pub fn next_timer(&self) -> Option<i64> {
         self.tables.iter().flatten().filter_map(|table| table.next_timer()).min()
     }
@@ -189,14 +180,14 @@ impl<V: Stored> State for KeyedState<V> {
         let mut take = |group: KeyGroup| {
             self.tables[group.index()].take().expect("invariant: only the owner hands a key group over")
         };
-        let tables = KeyGroup::all().map(|it| groups.contains(it).then(|| take(it))).collect();
+        let tables = KeyGroup::all().map(|group| groups.contains(group).then(|| take(group))).collect();
         Box::new(Self { tables, now: self.now })
     }
 
-    fn install(&mut self, parcel: MovedTables) {
-        let parcel =
-            (parcel as Box<dyn Any>).downcast::<Self>().expect("invariant: state stays in its component");
-        for (place, table) in self.tables.iter_mut().zip(parcel.tables).filter(|(_, table)| table.is_some()) {
+    fn install(&mut self, moved: MovedTables) {
+        let moved =
+            (moved as Box<dyn Any>).downcast::<Self>().expect("invariant: state stays in its component");
+        for (place, table) in self.tables.iter_mut().zip(moved.tables).filter(|(_, table)| table.is_some()) {
             assert!(place.is_none(), "invariant: a key group has one owner");
             *place = table;
         }
@@ -215,7 +206,9 @@ impl<V: Stored> State for KeyedState<V> {
             let (group, bytes) = chunk?;
             self.table(group).apply(&bytes)?;
         }
-        self.tables.iter_mut().flatten().for_each(|table| table.settle());
+        for table in self.tables.iter_mut().flatten() {
+            table.mark_saved();
+        }
         Ok(())
     }
 
@@ -224,6 +217,8 @@ impl<V: Stored> State for KeyedState<V> {
     }
 
     fn inherit(&mut self, unsaved: Vec<Unsaved>) {
-        self.tables.iter_mut().flatten().zip(unsaved).for_each(|(table, unsaved)| table.inherit(unsaved));
+        for (table, unsaved) in self.tables.iter_mut().flatten().zip(unsaved) {
+            table.inherit(unsaved);
+        }
     }
 }

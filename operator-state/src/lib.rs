@@ -1,11 +1,15 @@
 //! Where bolts keep what they remember, in a form that the runtime can move and save.
 //!
-//! A stable hash puts every [`Key`] in one [`KeyGroup`]. Each group has a [`Table`] of its own, and
-//! a task's [`KeyedState`] is the tables of the groups that it owns. Moving a group within a worker
-//! moves one pointer, and a bolt needs no code for it.
+//! 1. **What a bolt sees.** A stable hash puts every [`Key`] in one [`KeyGroup`] (`key`). A bolt keeps a [`Stored`]
+//!    value for each key (`value`), in its task's [`KeyedState`] (`keyed_state`): a [`Table`] for each group that the
+//!    task owns (`table`). Moving a group within a worker moves one pointer, and a bolt needs no code for it.
+//! 2. **Inside a table.** An entry has a `slot` on a `page`, and perhaps `timers` and `ages`. The table's `pages`
+//!    count their `size`, and the cold ones [`spill`] to disk.
+//! 3. **On the way out.** A `snapshot` turns a table into chunks, whose format is in `chunk`, [`envelope`] and
+//!    [`small_bytes`]. They travel to another worker through a store (`transit`), or go into a checkpoint's
+//!    [`files`] in a folder or a bucket (`storage`).
 //!
-//! A [`TableSnapshot`] turns a table into chunks. They travel to another worker through a [`Transit`]
-//! store, or go into a checkpoint's [`files`] in [`Storage`]. A table's cold pages [`spill`] to disk.
+//! Whatever fails gives a [`StateError`] (`error`).
 
 mod ages;
 mod chunk;
@@ -14,7 +18,10 @@ mod error;
 pub mod files;
 mod key;
 mod keyed_state;
+mod page;
 mod pages;
+mod size;
+mod slot;
 pub mod small_bytes;
 mod snapshot;
 pub mod spill;
@@ -22,13 +29,16 @@ mod storage;
 mod table;
 mod timers;
 mod transit;
+mod value;
 
 pub use error::StateError;
 pub use key::{GroupSet, Key, KeyGroup};
-pub use keyed_state::{KeyedState, MovedTables, State, StateSize};
+pub use keyed_state::{KeyedState, MovedTables, State};
+pub use size::StateSize;
 pub use snapshot::{Chunks, Scope, TableSnapshot};
 pub use storage::{Object, Storage};
-pub use table::{SPANS_TO_LIVE, Stored, Table, Unsaved};
+pub use table::{SPANS_TO_LIVE, Table, Unsaved};
 pub use transit::{InProcess, Redis, RedisAddress, Transit};
+pub use value::Stored;
 
 type Result<T> = std::result::Result<T, StateError>;

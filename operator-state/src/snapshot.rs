@@ -7,9 +7,9 @@ use parking_lot::Mutex;
 
 use crate::ages::PageAges;
 use crate::chunk::{self, Record, VERSION};
-use crate::pages::{PAGE_SLOTS, Page, Place};
+use crate::page::{Page, Place};
+use crate::slot::{PAGE_SLOTS, Slot};
 use crate::spill::{self, Spilled};
-use crate::table::Slot;
 use crate::{KeyGroup, Result, Stored, envelope};
 
 /// A chunk ends with the page that takes it to this size.
@@ -30,6 +30,7 @@ pub enum Scope {
 
 /// Shares pages with its table, so it can be written on another thread while the table moves on.
 pub struct TableSnapshot {
+    /// The key group whose table it shows.
     pub group: KeyGroup,
     /// Whether it replaces the snapshots before it.
     pub is_base: bool,
@@ -68,7 +69,7 @@ impl<V: Stored> Frozen<V> {
     }
 
     /// The table is about to change this page. It must be written anyway, so writing it now saves a copy.
-    pub fn let_go(&self, at: usize) {
+    pub fn write_early(&self, at: usize) {
         if let Some(piece) = self.pieces.lock().get_mut(&at)
             && let Piece::Shared(slots, Place::Memory(page)) = piece
         {
@@ -92,7 +93,8 @@ impl<V: Stored> Frozen<V> {
     }
 
     fn next_chunk(&self) -> Result<Option<Vec<u8>>> {
-        let (mut chunk, next) = (vec![VERSION], || self.pieces.lock().pop_first());
+        let mut chunk = vec![VERSION];
+        let next = || self.pieces.lock().pop_first();
         while chunk.len() < CHUNK_BYTES
             && let Some((at, piece)) = next()
         {

@@ -16,7 +16,7 @@ const PAGES: TableDefinition<u64, &[u8]> = TableDefinition::new("pages");
 const CACHE_BYTES: usize = 2 << 20;
 
 static RESIDENT: AtomicUsize = AtomicUsize::new(0);
-static RATION: AtomicUsize = AtomicUsize::new(usize::MAX);
+static BUDGET: AtomicUsize = AtomicUsize::new(usize::MAX);
 static WRITTEN: AtomicU64 = AtomicU64::new(0);
 /// One transaction that is never committed, since nothing need be durable.
 static FILE: Mutex<Option<(WriteTransaction, Database)>> = Mutex::new(None);
@@ -27,18 +27,19 @@ pub fn resident_bytes() -> usize {
 }
 
 /// Past this much, a table that grows moves its coldest pages to disk.
-pub fn set_ration(bytes: usize) {
-    RATION.store(bytes, Relaxed);
+pub fn set_budget(bytes: usize) {
+    BUDGET.store(bytes, Relaxed);
 }
 
+/// Whether this process has ever spilled.
 pub(crate) fn has_begun() -> bool {
     WRITTEN.load(Relaxed) > 0
 }
 
-/// Replaces one holder's part of the count. Returns by how much the process is over its ration.
+/// Replaces one holder's part of the count. Returns by how much the process is over its budget.
 pub fn recount(before: usize, now: usize) -> usize {
     let change = now.wrapping_sub(before);
-    RESIDENT.fetch_add(change, Relaxed).wrapping_add(change).saturating_sub(RATION.load(Relaxed))
+    RESIDENT.fetch_add(change, Relaxed).wrapping_add(change).saturating_sub(BUDGET.load(Relaxed))
 }
 
 /// Bytes on disk, for as long as this lives.

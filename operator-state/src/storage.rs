@@ -29,6 +29,7 @@ static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
     runtime.expect("the system has a thread to spare")
 });
 
+/// A handle on one folder of a disk or a bucket. Files are named from there on, with `/` between folders.
 #[derive(Clone)]
 pub struct Storage {
     store: Arc<dyn ObjectStore>,
@@ -41,6 +42,7 @@ pub struct Storage {
 pub struct Object {
     /// From the root on.
     pub name: String,
+    /// In bytes.
     pub size: u64,
     /// Another for other contents, if the store has such tags.
     pub tag: Option<String>,
@@ -81,6 +83,7 @@ impl Storage {
         })
     }
 
+    /// An empty store that lasts as long as its clones, for tests.
     pub fn in_memory() -> Self {
         Self { store: Arc::new(InMemory::new()), root: Path::default(), url: "memory://".into() }
     }
@@ -90,6 +93,7 @@ impl Storage {
         &self.url
     }
 
+    /// A file's full path or URL, as messages show it.
     pub fn url_of(&self, name: &str) -> String {
         format!("{}/{name}", self.url)
     }
@@ -99,6 +103,7 @@ impl Storage {
         Some(PathBuf::from(&self.url)).filter(|path| path.is_absolute())
     }
 
+    /// The same store, with this folder for its root.
     pub fn folder(&self, name: &str) -> Self {
         Self { store: self.store.clone(), root: self.path(name), url: self.url_of(name) }
     }
@@ -175,7 +180,8 @@ impl Storage {
     /// A file that is missing or too short is damaged.
     pub fn get(&self, name: &str, range: Option<Range<u64>>) -> Result<Vec<u8>> {
         let damaged = |why: &str| Err(StateError::Damaged(why.into()).in_file(&self.url_of(name)));
-        let (path, end) = (self.path(name), range.as_ref().map_or(0, |range| range.end));
+        let path = self.path(name);
+        let end = range.as_ref().map_or(0, |range| range.end);
         let read = RUNTIME.block_on(async {
             if end > 0 && self.store.head(&path).await?.size < end {
                 return Ok(None);
@@ -194,7 +200,7 @@ impl Storage {
     pub fn list(&self, folder: &str) -> Result<Vec<String>> {
         let files = self.files_below(folder)?;
         let mut names: Vec<_> =
-            files.iter().filter_map(|it| it.location.filename()).map(Into::into).collect();
+            files.iter().filter_map(|file| file.location.filename()).map(Into::into).collect();
         names.sort_unstable();
         Ok(names)
     }
@@ -203,7 +209,7 @@ impl Storage {
     pub fn walk(&self, folder: &str) -> Result<Vec<Object>> {
         let object = |file: ObjectMeta| {
             let parts =
-                Vec::from_iter(file.location.prefix_match(&self.root)?.map(|it| it.as_ref().to_owned()));
+                Vec::from_iter(file.location.prefix_match(&self.root)?.map(|part| part.as_ref().to_owned()));
             Some(Object::new(parts.join("/"), file))
         };
         Ok(self.files_below(folder)?.into_iter().filter_map(object).collect())
@@ -236,6 +242,7 @@ impl Storage {
         names.filter(|name| is_unfinished(name)).collect()
     }
 
+    /// A file that is not there counts as deleted.
     pub fn delete(&self, name: &str) -> Result<()> {
         if let Some(root) = self.local_path().filter(|_| is_unfinished(name)) {
             let _ = std::fs::remove_file(root.join(name));

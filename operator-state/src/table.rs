@@ -10,58 +10,33 @@ use std::hint::black_box;
 use std::sync::Arc;
 
 use hashbrown::HashTable;
-use serde::de::DeserializeOwned;
+
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 use crate::ages::{Age, PageAges};
 use crate::chunk::{self, Record};
-use crate::pages::{Entry, PAGE_SLOTS, Page, Pages};
+use crate::page::{Entry, Page};
+use crate::pages::Pages;
+use crate::slot::{PAGE_SLOTS, Slot, locate};
 use crate::snapshot::{Frozen, Slots};
 use crate::timers::Timers;
-use crate::{Key, KeyGroup, Result, Scope, StateSize, TableSnapshot};
+use crate::{Key, KeyGroup, Result, Scope, StateSize, Stored, TableSnapshot};
 
 /// A table's checkpoints begin again from a base after this many increments.
 const MAX_INCREMENTS: u32 = 32;
+/// Or once its chain has this many records for each key.
+const MAX_RECORDS_PER_KEY: usize = 2;
+/// 2⁶⁴ over the golden ratio, as in Fibonacci hashing.
+const HASH_MULTIPLIER: u64 = 0x9e37_79b9_7f4a_7c15;
 
 /// Old entries are looked for this many times in a time-to-live, so one may outlive it by that share.
 pub const SPANS_TO_LIVE: usize = 4;
 
-/// What a bolt keeps for one key. A key that was never written holds the default value, which must be vacant.
-pub trait Stored: Default + Clone + Serialize + DeserializeOwned + Send + Sync + 'static {
-    /// Whether there is nothing left to remember. The table then deletes the entry.
-    fn is_vacant(&self) -> bool;
-
-    /// The memory that the value holds besides its own size.
-    fn heap_bytes(&self) -> usize;
-
-    /// The watermark at which the bolt wants to see this key again.
-    fn timer(&self) -> Option<i64> {
-        None
-    }
-
-    /// Takes a value off the start of bytes that are in version 1 of the format.
-    fn from_version_1(bytes: &[u8]) -> postcard::Result<(Self, &[u8])> {
-        postcard::take_from_bytes(bytes)
-    }
-}
-
-/// The value of a bolt that remembers nothing.
-impl Stored for () {
-    fn is_vacant(&self) -> bool {
-        true
-    }
-
-    fn heap_bytes(&self) -> usize {
-        0
-    }
-}
-
-pub(crate) type Slot = u32;
+/// A hash table from the keys of one group to their values, which tracks what has changed.
 #[derive(Default)]
 pub struct Table<V> {
-    /// The low half of each key's hash and its slot, so that growing reads no page.
-    index: HashTable<(u32, Slot)>,
+    index: HashTable<IndexEntry>,
     pages: Pages<V>,
     unsaved: Unsaved,
     /// For each page, the slots that changed since the last copy.
@@ -72,6 +47,13 @@ pub struct Table<V> {
     swept_at: Age,
     timers: Timers,
     heap_bytes: usize,
+}
+
+/// Leads from a key to its slot.
+struct IndexEntry {
+    /// The low half of the key's hash, so that growing the index reads no page.
+    half_hash: u32,
+    slot: Slot,
 }
 
 /// How a table stands to its checkpoints. It moves with the table.
@@ -86,14 +68,11 @@ pub struct Unsaved {
 
 /// Spreads half a hash over the 64 bits that the index expects.
 fn widen(half: u32) -> u64 {
-    u64::from(half).wrapping_mul(0x9e37_79b9_7f4a_7c15)
-}
-
-fn locate(slot: Slot) -> (usize, usize) {
-    (slot as usize / PAGE_SLOTS, slot as usize % PAGE_SLOTS)
+    u64::from(half).wrapping_mul(HASH_MULTIPLIER)
 }
 
 impl<V: Stored> Table<V> {
+    /// The key's value, unless it is vacant. It may be read back from disk.
     pub fn get(&mut self, key: Key) -> Option<&V> {
         let slot = self.find(key)?;
         self.entry(slot).map(|entry| &entry.value)
@@ -103,17 +82,20 @@ impl<V: Stored> Table<V> {
     pub fn update<R>(&mut self, key: Key, change: impl FnOnce(&mut V) -> R) -> R {
         let slot = self.find(key).unwrap_or_else(|| self.insert(key, 0));
         let result = self.edit(slot, |_, value| change(value));
-        if self.pages.is_overfull(locate(slot).0) {
+        let (page, _) = locate(slot);
+        if self.pages.is_overfull(page) {
             self.relocate(slot, key);
         }
         result
     }
 
+    /// Its keys and their bytes, whether in memory or spilled.
     pub fn size(&self) -> StateSize {
         let keys = self.index.len();
         StateSize { keys: keys as u64, bytes: (keys * size_of::<Entry<V>>() + self.heap_bytes) as u64 }
     }
 
+    /// The earliest timer of any entry, in microseconds of event time.
     pub fn next_timer(&self) -> Option<i64> {
         self.timers.first().map(|(time, _)| time)
     }
@@ -141,7 +123,7 @@ impl<V: Stored> Table<V> {
                 let age = self.ages[page].get(offset);
                 if age == Age::UNKNOWN {
                     self.touch(page, offset);
-                } else if self.now.0.saturating_sub(age.0) > ttl && !self.waits(slot) {
+                } else if self.now.0.saturating_sub(age.0) > ttl && !self.has_pending_timer(slot) {
                     self.edit(slot, |_, value| *value = V::default());
                 }
             }
@@ -149,7 +131,7 @@ impl<V: Stored> Table<V> {
     }
 
     /// Whether the entry has a timer before the end of the input.
-    fn waits(&mut self, slot: Slot) -> bool {
+    fn has_pending_timer(&mut self, slot: Slot) -> bool {
         self.entry(slot).and_then(|entry| entry.value.timer()).is_some_and(|time| time < i64::MAX)
     }
 
@@ -170,11 +152,14 @@ impl<V: Stored> Table<V> {
                 if changed == 0 && scope == Scope::Increment {
                     return None;
                 }
-                (*records, *increments) = (*records + changed, *increments + 1);
-                let is_base =
-                    scope == Scope::Base || *records > 2 * self.index.len() || *increments > MAX_INCREMENTS;
+                *records += changed;
+                *increments += 1;
+                let is_base = scope == Scope::Base
+                    || *records > MAX_RECORDS_PER_KEY * self.index.len()
+                    || *increments > MAX_INCREMENTS;
                 if is_base {
-                    (*records, *increments) = (self.index.len(), 0);
+                    *records = self.index.len();
+                    *increments = 0;
                 }
                 (slots, is_base)
             }
@@ -188,7 +173,7 @@ impl<V: Stored> Table<V> {
         Some(frozen.into_snapshot(group))
     }
 
-    /// Brings the table up to a chunk. [`Table::settle`] must follow the last one.
+    /// Brings the table up to a chunk. [`Table::mark_saved`] must follow the last one.
     pub(crate) fn apply(&mut self, chunk: &[u8]) -> Result<()> {
         chunk::read(chunk, |Record { slot, entry, age }| {
             self.unsaved.records += 1;
@@ -205,7 +190,7 @@ impl<V: Stored> Table<V> {
     }
 
     /// A table that was built from chunks has nothing unsaved.
-    pub(crate) fn settle(&mut self) {
+    pub(crate) fn mark_saved(&mut self) {
         self.unsaved.slots.fill(0);
     }
 
@@ -217,7 +202,7 @@ impl<V: Stored> Table<V> {
     pub(crate) fn inherit(&mut self, unsaved: Unsaved) {
         // A deletion is written only if its slot is there, and a copy has none for what was deleted before it.
         for (page, slots) in unsaved.slots.iter().enumerate().filter(|(_, slots)| **slots != 0) {
-            self.place((page * PAGE_SLOTS) as Slot + slots.ilog2());
+            self.make_slot((page * PAGE_SLOTS) as Slot + slots.ilog2());
         }
         self.unsaved = unsaved;
         self.unsaved.slots.resize(self.pages.len(), 0);
@@ -226,11 +211,11 @@ impl<V: Stored> Table<V> {
     /// The slot that the key's hash points to. It may hold another key.
     pub(crate) fn likely_slot(&self, key: Key) -> Option<Slot> {
         let half = key.hash as u32;
-        self.index.find(widen(half), |(other, _)| *other == half).map(|(_, slot)| *slot)
+        self.index.find(widen(half), |indexed| indexed.half_hash == half).map(|indexed| indexed.slot)
     }
 
     /// Reads the marks that an edit would set, and gives the slot's page and offset unless that page is on disk.
-    pub(crate) fn approach(&self, slot: Slot) -> Option<(&Page<V>, usize)> {
+    pub(crate) fn prefetch(&self, slot: Slot) -> Option<(&Page<V>, usize)> {
         let (page, offset) = locate(slot);
         black_box(self.unsaved.slots[page] | self.uncopied[page]);
         Some((self.pages.resident(page)?, offset))
@@ -242,14 +227,15 @@ impl<V: Stored> Table<V> {
 
     fn find(&mut self, key: Key) -> Option<Slot> {
         let half = key.hash as u32;
-        let matches = |(other, slot): &(u32, Slot)| {
-            *other == half && self.pages.entry(locate(*slot)).is_some_and(|entry| *entry.key == *key.bytes)
+        let matches = |indexed: &IndexEntry| {
+            indexed.half_hash == half
+                && self.pages.entry(locate(indexed.slot)).is_some_and(|entry| *entry.key == *key.bytes)
         };
-        self.index.find(widen(half), matches).map(|(_, slot)| *slot)
+        self.index.find(widen(half), matches).map(|indexed| indexed.slot)
     }
 
     /// Makes the slot, if it is not there.
-    fn place(&mut self, slot: Slot) {
+    fn make_slot(&mut self, slot: Slot) {
         let (page, offset) = locate(slot);
         if self.pages.len() <= page {
             self.unsaved.slots.resize(page + 1, 0);
@@ -278,11 +264,13 @@ impl<V: Stored> Table<V> {
     /// An edit must follow.
     fn occupy(&mut self, slot: Slot, key: Key) {
         let (page, offset) = locate(slot);
-        self.place(slot);
-        self.pages.thaw(page)[offset] =
+        self.make_slot(slot);
+        self.pages.make_mut(page)[offset] =
             Some(Entry { key: SmallVec::from_slice(key.bytes), value: V::default(), heap_bytes: 0 });
         let half = key.hash as u32;
-        self.index.insert_unique(widen(half), (half, slot), |(half, _)| widen(*half));
+        self.index.insert_unique(widen(half), IndexEntry { half_hash: half, slot }, |indexed| {
+            widen(indexed.half_hash)
+        });
     }
 
     #[inline]
@@ -292,10 +280,11 @@ impl<V: Stored> Table<V> {
         self.ages[page].set(offset, self.now);
     }
 
+    /// Every change to an entry goes through here, which keeps its marks, timer, size and index in step with it.
     fn edit<R>(&mut self, slot: Slot, change: impl FnOnce(&[u8], &mut V) -> R) -> R {
         let (page, offset) = locate(slot);
         self.touch(page, offset);
-        let place = &mut self.pages.thaw(page)[offset];
+        let place = &mut self.pages.make_mut(page)[offset];
         let entry = place.as_mut().expect("invariant: an indexed slot holds an entry");
 
         let old_timer = entry.value.timer();
@@ -316,13 +305,13 @@ impl<V: Stored> Table<V> {
         let before = std::mem::replace(&mut entry.heap_bytes, heap_bytes);
         if vacant {
             let hash = widen(Key::new(&entry.key).hash as u32);
-            if let Ok(indexed) = self.index.find_entry(hash, |(_, other)| *other == slot) {
+            if let Ok(indexed) = self.index.find_entry(hash, |indexed| indexed.slot == slot) {
                 indexed.remove();
             }
             *place = None;
         }
         self.heap_bytes = self.heap_bytes + heap_bytes - before;
-        self.pages.note((page, offset), before, (!vacant).then_some(heap_bytes));
+        self.pages.record_change((page, offset), before, (!vacant).then_some(heap_bytes));
         result
     }
 }

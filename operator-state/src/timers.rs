@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 
-use crate::table::Slot;
+use crate::slot::Slot;
 
 /// The keys of a window are all due at once, so neighbours share a node, with a bit each.
 #[derive(Default)]
@@ -39,12 +39,15 @@ mod tests {
 
     #[test]
     fn the_first_is_that_of_a_sorted_set() {
-        let (mut random, mut timers, mut sorted) =
-            (StdRng::seed_from_u64(1), Timers::default(), BTreeSet::new());
+        let mut random = StdRng::seed_from_u64(1);
+        let mut timers = Timers::default();
+        let mut sorted = BTreeSet::new();
         for _ in 0..20_000 {
-            let any = (random.random_range(-2..2), random.random_range(0..200));
+            let any_time = random.random_range(-2..2);
+            let any_slot = random.random_range(0..200);
+            let any = (any_time, any_slot);
             if random.random_bool(0.45) {
-                timers.set(any.0, any.1);
+                timers.set(any_time, any_slot);
                 sorted.insert(any);
             } else {
                 let (time, slot) = timers.first().filter(|_| random.random_bool(0.7)).unwrap_or(any);

@@ -12,8 +12,12 @@ use crate::{Result, StateError};
 /// A chunk that a dying worker leaves behind after the last sweep goes by itself after this long.
 const LIFETIME: Duration = Duration::from_secs(600);
 const TIMEOUT: Duration = Duration::from_secs(5);
+/// How many keys a sweep asks the store to look at in one request.
+const KEYS_PER_SCAN: i32 = 1000;
 
+/// A store of chunks by key, each of which is written once and read once.
 pub trait Transit: Send + Sync {
+    /// Leaves a chunk for another worker to take.
     fn put(&self, key: &str, chunk: Vec<u8>) -> Result<()>;
     /// Removes the chunk as it reads it.
     fn take(&self, key: &str) -> Result<Vec<u8>>;
@@ -25,10 +29,12 @@ fn lost() -> StateError {
     StateError::Unavailable("the state store lost state that was on its way to another worker".into())
 }
 
+/// A store in this process's own memory, for workers that share none.
 #[derive(Default)]
 pub struct InProcess(Mutex<HashMap<String, Vec<u8>>>);
 
 impl InProcess {
+    /// Whether every chunk has been taken or swept.
     pub fn is_empty(&self) -> bool {
         self.0.lock().is_empty()
     }
@@ -55,11 +61,13 @@ impl Transit for InProcess {
 pub struct RedisAddress {
     /// `redis://…`, or `rediss://…` for TLS.
     pub url: String,
+    /// Takes the place of any in the URL.
     pub password: Option<String>,
     /// The authorities to trust in place of the system's, as PEM.
     pub authorities: Option<String>,
 }
 
+/// A store in Valkey or Redis, which a job's workers share.
 pub struct Redis {
     client: Client,
     /// The host and port alone, for messages.
@@ -92,6 +100,7 @@ impl Redis {
         Ok(Self { client: client.map_err(wrong)?, name, connection: Mutex::default() })
     }
 
+    /// Fails unless the store answers.
     pub fn check(&self) -> Result<()> {
         self.request(|connection| redis::cmd("PING").exec(connection))
     }
@@ -137,13 +146,14 @@ impl Redis {
 
 impl Transit for Redis {
     fn put(&self, key: &str, chunk: Vec<u8>) -> Result<()> {
-        self.request(|it| {
-            redis::cmd("SET").arg(key).arg(&chunk[..]).arg("EX").arg(LIFETIME.as_secs()).exec(it)
+        self.request(|connection| {
+            redis::cmd("SET").arg(key).arg(&chunk[..]).arg("EX").arg(LIFETIME.as_secs()).exec(connection)
         })
     }
 
     fn take(&self, key: &str) -> Result<Vec<u8>> {
-        self.request(|it| redis::cmd("GETDEL").arg(key).query::<Option<Vec<u8>>>(it))?.ok_or_else(lost)
+        self.request(|connection| redis::cmd("GETDEL").arg(key).query::<Option<Vec<u8>>>(connection))?
+            .ok_or_else(lost)
     }
 
     fn sweep(&self, prefix: &str) -> Result<()> {
@@ -151,7 +161,7 @@ impl Transit for Redis {
             // A scan names no key, so this finds the node first.
             redis::cmd("EXISTS").arg(prefix).exec(connection)?;
             let mut scan = redis::cmd("SCAN");
-            scan.cursor_arg(0).arg("MATCH").arg(format!("{prefix}*")).arg("COUNT").arg(1000);
+            scan.cursor_arg(0).arg("MATCH").arg(format!("{prefix}*")).arg("COUNT").arg(KEYS_PER_SCAN);
             let keys = scan.iter(connection)?.collect::<RedisResult<Vec<String>>>()?;
             if keys.is_empty() { Ok(()) } else { redis::cmd("UNLINK").arg(keys).exec(connection) }
         })

@@ -1,3 +1,5 @@
+//! Keyed state through checkpoints, restores and moves, against a plain map.
+
 #![allow(clippy::unwrap_used)]
 
 use std::collections::BTreeMap;
@@ -76,17 +78,23 @@ impl Chain {
 
 fn transfer(from: &mut dyn State, scope: Scope, to: &mut dyn State) {
     let snapshots = from.snapshot(all(), scope).into_iter();
-    to.load(&mut snapshots.flat_map(|it| it.chunks.map(move |chunk| Ok((it.group, chunk?))))).unwrap();
+    to.load(
+        &mut snapshots.flat_map(|snapshot| snapshot.chunks.map(move |chunk| Ok((snapshot.group, chunk?)))),
+    )
+    .unwrap();
 }
 
 #[test]
 fn checkpoints_restore_what_was_held_when_they_were_taken_through_restores_and_moves() {
     for seed in 0..6 {
         let random = &mut StdRng::seed_from_u64(seed);
-        let (mut state, mut model, mut chain) = (KeyedState::new(all()), BTreeMap::new(), Chain::new());
+        let mut state = KeyedState::new(all());
+        let mut model = BTreeMap::new();
+        let mut chain = Chain::new();
         let change = |state: &mut _, model: &mut BTreeMap<_, _>, random: &mut StdRng| {
             for _ in 0..random.random_range(0..600) {
-                let (key, time) = (random.random_range(0..2000), random.random_range(0..3));
+                let key = random.random_range(0..2000);
+                let time = random.random_range(0..3);
                 set(state, key, time);
                 model.insert(key, time);
             }
@@ -97,7 +105,10 @@ fn checkpoints_restore_what_was_held_when_they_were_taken_through_restores_and_m
             chain.save(&mut state, |state| change(state, &mut model, random));
             assert_eq!(contents(chain.restore().unwrap()), expected, "seed {seed}");
             match random.random_range(0..3) {
-                0 => (state, model) = (chain.restore().unwrap(), expected),
+                0 => {
+                    state = chain.restore().unwrap();
+                    model = expected;
+                }
                 1 => {
                     let mut copy = KeyedState::new(all());
                     transfer(&mut state, Scope::Copy, &mut copy);
@@ -115,22 +126,30 @@ fn checkpoints_restore_what_was_held_when_they_were_taken_through_restores_and_m
 
 #[test]
 fn a_checkpoint_writes_only_what_changed_and_shrinks_when_the_keys_go() {
-    let (mut state, mut chain) = (KeyedState::new(all()), Chain::new());
-    (0..10_000).for_each(|key| set(&mut state, key, 1));
+    let mut state = KeyedState::new(all());
+    let mut chain = Chain::new();
+    for key in 0..10_000 {
+        set(&mut state, key, 1);
+    }
     assert!(chain.save(&mut state, |_| {}) > 80_000);
     set(&mut state, 500, 2);
     assert!((1..20).contains(&chain.save(&mut state, |_| {})));
     assert_eq!(chain.save(&mut state, |_| {}), 0);
 
-    (0..10_000).for_each(|key| set(&mut state, key, 0));
+    for key in 0..10_000 {
+        set(&mut state, key, 0);
+    }
     chain.save(&mut state, |_| {});
     assert_eq!(chain.extents, []);
 }
 
 #[test]
 fn the_chain_of_a_key_that_keeps_changing_stays_short() {
-    let (mut state, mut chain) = (KeyedState::new(all()), Chain::new());
-    (0..20_000).for_each(|key| set(&mut state, key, 1));
+    let mut state = KeyedState::new(all());
+    let mut chain = Chain::new();
+    for key in 0..20_000 {
+        set(&mut state, key, 1);
+    }
     for time in 1..100 {
         set(&mut state, 0, time);
         chain.save(&mut state, |_| {});
@@ -140,7 +159,8 @@ fn the_chain_of_a_key_that_keeps_changing_stays_short() {
 
 #[test]
 fn a_file_that_is_changed_cut_or_gone_is_named_as_damaged() {
-    let (mut state, mut chain) = (KeyedState::new(all()), Chain::new());
+    let mut state = KeyedState::new(all());
+    let mut chain = Chain::new();
     set(&mut state, 1, 1);
     chain.save(&mut state, |_| {});
     let damage = |why: &str| Some(StateError::Damaged(format!("memory:///state/1-0 is damaged: {why}")));
@@ -173,7 +193,8 @@ fn timers_fire_in_order_across_groups_and_leave_nothing_behind() {
 fn dirty_marks_and_timers_move_with_their_group() {
     let key = Key::new(b"EWR");
     let group: GroupSet = [key.group()].into_iter().collect();
-    let (mut old, mut new) = (KeyedState::<Alarm>::new(group), KeyedState::<Alarm>::new(GroupSet::default()));
+    let mut old = KeyedState::<Alarm>::new(group);
+    let mut new = KeyedState::<Alarm>::new(GroupSet::default());
     old.update(key, |alarm| alarm.0 = 7);
 
     new.install(old.take(group));
@@ -186,8 +207,8 @@ fn dirty_marks_and_timers_move_with_their_group() {
 fn a_key_that_moves_away_and_back_revives_no_stale_copy() {
     let key = Key::new(b"JFK");
     let group: GroupSet = [key.group()].into_iter().collect();
-    let (mut home, mut away) =
-        (KeyedState::<Alarm>::new(group), KeyedState::<Alarm>::new(GroupSet::default()));
+    let mut home = KeyedState::<Alarm>::new(group);
+    let mut away = KeyedState::<Alarm>::new(GroupSet::default());
     home.update(key, |alarm| alarm.0 = 1);
     away.install(home.take(group));
     away.update(key, |alarm| alarm.0 = 2);
@@ -197,7 +218,8 @@ fn a_key_that_moves_away_and_back_revives_no_stale_copy() {
 
 #[test]
 fn an_entry_keeps_its_age_through_a_restore_and_a_move() {
-    let (mut state, mut chain) = (KeyedState::new(all()), Chain::new());
+    let mut state = KeyedState::new(all());
+    let mut chain = Chain::new();
     for (key, clock) in [(1, 1_000_000), (2, 1_060_000)] {
         state.set_clock(clock);
         set(&mut state, key, i64::MAX);

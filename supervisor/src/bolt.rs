@@ -1,59 +1,63 @@
-//! The body of a bolt's task: reads its channels, calls the bolt, and acts for the protocol.
+//! The body of a bolt's task: reads its channels in turn, calls the bolt, and sends on what that emits.
+//!
+//! Signals go to the task's [`Participant`], and `control` does what that asks for in a step or a checkpoint.
+
+mod control;
 
 use std::sync::Arc;
-use std::time::Duration;
 
-use arrow::array::BooleanArray;
-use arrow::compute::not;
 use isobar_coordination::{Gauges, Notice};
 use isobar_dataflow::{
     Batch, BoltInstance, BoltOutput, CheckpointId, Due, Event, Flush, Moment, Origin, Reject, Result,
     Transform, Watermark,
 };
-use isobar_operator_state::files::Increment;
-use isobar_operator_state::{KeyGroup, MovedTables, Scope};
-use isobar_protocol::{
-    Action, Barrier, ChannelId, Move, Outcome, Participant, Progress, Report, RowCounts, Saved, Signal,
-    Status, TaskProgress,
-};
+use isobar_protocol::{ChannelId, Participant, Progress, RowCounts, Status};
 
-use crate::exchange::channel::{Channel, Credit, Message};
-use crate::task::handover::Handover;
-use crate::task::mailbox::Command;
-use crate::task::{TaskContext, Worked};
+use self::control::Migration;
+use crate::exchange::channel::{InputChannel, Message};
+use crate::task::context::{TaskContext, Worked};
+
+/// In the moving average of a row's cost, the weight of all earlier batches.
+const OLD_COST_WEIGHT: f64 = 0.8;
+/// That of the latest batch. It is small, so that one slow batch does not starve the channels.
+const NEW_COST_WEIGHT: f64 = 0.2;
 
 pub struct BoltTask {
     bolt: Box<dyn BoltInstance>,
     transforms: Vec<Arc<dyn Transform>>,
     is_sink: bool,
-    channels: Vec<(ChannelId, Arc<Channel>)>,
+    channels: Vec<InputChannel>,
+    /// Where the search for a message starts, so that the channels take turns.
     next_channel: usize,
     /// Rows that the bolt has put off. Commands are obeyed meanwhile, but nothing on a channel overtakes them.
     unfinished: Option<Batch>,
     /// The same for a watermark whose timers have not all fired.
-    advancing: Option<(Progress, Due)>,
+    advancing: Option<Advance>,
     is_satisfied: bool,
     participant: Participant,
     migration: Migration,
+    /// The checkpoint of the latest barrier.
     last_saved: CheckpointId,
     closed: bool,
-    /// When the rows behind the output that the bolt keeps back were due, and when that must leave.
-    lingering: Option<(Due, Moment)>,
-    /// A moving average.
+    lingering: Option<Lingering>,
+    /// A moving average of what a row costs.
     seconds_per_row: Option<f64>,
 }
 
-/// What the task keeps during one step.
-#[derive(Default)]
-struct Migration {
-    retiring: bool,
-    handover: Handover,
-    arrived: Vec<(MovedTables, RowCounts)>,
-    /// Rows that wait for their state. They keep their credit, which bounds them.
-    held: Vec<(Batch, Credit)>,
-    holding_since: Option<Moment>,
-    paused_since: Option<Moment>,
-    outcome: Outcome,
+/// A watermark to advance to.
+struct Advance {
+    progress: Progress,
+    /// When the rows that caused it were due.
+    due: Due,
+}
+
+/// Output that the bolt keeps back.
+#[derive(Clone, Copy)]
+struct Lingering {
+    /// When the rows behind it were due.
+    due: Due,
+    /// When it must leave.
+    until: Moment,
 }
 
 /// What a bolt has for the checkpoint that it was told of.
@@ -83,70 +87,27 @@ impl BoltTask {
         }
     }
 
-    pub fn open(&mut self, id: ChannelId, channel: Arc<Channel>) {
-        self.participant.open(id);
-        self.channels.push((id, channel));
+    /// Adds an incoming channel, which holds the watermark until its sender promises one.
+    pub fn open(&mut self, input: InputChannel) {
+        self.participant.open(input.id);
+        self.channels.push(input);
     }
 
     #[cfg(any(test, feature = "simulation"))]
     pub fn channels(&self) -> Vec<ChannelId> {
-        self.channels.iter().map(|(id, _)| *id).collect()
+        self.channels.iter().map(|open| open.id).collect()
     }
 
     pub fn publish(&mut self, gauges: &mut Gauges) {
         gauges.state = self.bolt.state().size();
-        gauges.queued_rows = self.channels.iter().map(|(_, channel)| channel.queued_rows() as u64).sum();
+        gauges.queued_rows = self.channels.iter().map(|open| open.channel.queued_rows() as u64).sum();
     }
 
     /// The state came from a checkpoint, with its timers fired up to `watermark`.
     pub fn recover(&mut self, watermark: Watermark, recovery: Event, task: &mut TaskContext) -> Result<()> {
         self.participant.restore(watermark);
-        self.tell(recovery, task)?;
-        self.act(Due::at(task.host.now()), task)
-    }
-
-    pub fn obey(&mut self, command: Command, task: &mut TaskContext) -> Result<()> {
-        // Arriving state may raise the watermark, which must not overtake rows.
-        if matches!(command, Command::State { .. }) {
-            self.finish(task)?;
-        }
-        // A new task is prepared only once it could take a row at once.
-        if matches!(&command, Command::PrepareOwner(step) if step.adds(task.id.index)) {
-            self.tell(Event::Settle, task)?;
-        }
-        let Migration { handover, arrived, retiring, .. } = &mut self.migration;
-        match command {
-            Command::PrepareOwner(step) => {
-                *retiring = step.retires(task.id.index);
-                self.participant.prepare_owner(&step, task.id.index);
-                handover.prepare(step, self.bolt.state(), task);
-            }
-            Command::PrepareReceiver { step, inputs, channels } => {
-                channels.into_iter().for_each(|(id, channel)| self.open(id, channel));
-                self.participant.prepare_receiver(&step, &inputs);
-                task.notices.push(Notice::Step(task.id, Report::Prepared));
-            }
-            Command::Shipment(shipment) => handover.on_shipment(*shipment, self.bolt.state(), task),
-            Command::Copy { from, parcel } => handover.on_copy(from, parcel, task),
-            Command::State { from, parcel, task_progress } => {
-                arrived.push((parcel, task_progress.counts));
-                self.participant.on_state(from, task_progress.watermark);
-            }
-            Command::Commit(number) => {
-                // An old leader's order can come after a new one's barrier, whose checkpoint may yet fail.
-                if number == self.last_saved {
-                    self.tell(Event::Commit, task)?;
-                }
-                task.notices.push(Notice::Committed(task.id, number));
-            }
-            Command::Tune { .. }
-            | Command::Mark { .. }
-            | Command::Checkpoint(_)
-            | Command::Receipts(_)
-            | Command::Floor(..)
-            | Command::Halt => {}
-        }
-        self.act(Due::at(task.host.now()), task)
+        self.send_event(recovery, task)?;
+        self.run_actions(Due::at(task.host.now()), task)
     }
 
     /// Handles one message, from the channel at position `only` or from the next that has one.
@@ -154,80 +115,70 @@ impl BoltTask {
         if let Some(rest) = self.unfinished.take() {
             return self.process(rest, task).map(|()| Worked::Yes);
         }
-        if let Some((progress, due)) = self.advancing.take() {
+        if let Some(Advance { progress, due }) = self.advancing.take() {
             return self.advance(progress, due, task).map(|()| Worked::Yes);
         }
-        let (next_poll, count) = (self.poll(task)?, self.channels.len());
+        let next_poll = self.poll(task)?;
+        let count = self.channels.len();
         let in_turn = (0..count).map(|offset| (self.next_channel + offset) % count);
         let mut readable = in_turn.filter(|at| {
-            only.is_none_or(|only| only == *at) && !self.participant.is_paused(self.channels[*at].0)
+            only.is_none_or(|only| only == *at) && !self.participant.is_paused(self.channels[*at].id)
         });
-        let Some((at, message)) = readable.find_map(|at| Some((at, self.channels[at].1.receive()?))) else {
+        let Some((at, message)) = readable.find_map(|at| Some((at, self.channels[at].channel.receive()?)))
+        else {
             return Ok(Worked::No(next_poll));
         };
         self.next_channel = at + 1;
         match message {
             Message::Rows(batch, credit) => {
-                let ChannelId { input, sender } = self.channels[at].0;
-                self.hold_or_process(
-                    Batch { origin: Origin { input, task: sender }, stream: 0, ..*batch },
-                    credit,
-                    task,
-                )?;
+                let ChannelId { input, sender } = self.channels[at].id;
+                let batch = Batch { origin: Origin { input, task: sender }, stream: 0, ..*batch };
+                self.hold_or_process(batch, credit, task)?;
             }
             Message::Signal(signal, due) => {
-                self.participant.on_signal(self.channels[at].0, signal);
+                self.participant.on_signal(self.channels[at].id, signal);
                 self.time_pause(task.host.now());
-                self.act(due, task)?;
+                self.run_actions(due, task)?;
             }
         }
         Ok(Worked::Yes)
     }
 
+    /// Lets the bolt do what the clock has made due. Returns when to poll it again, unless it is woken.
     fn poll(&mut self, task: &mut TaskContext) -> Result<Option<Moment>> {
         if self.closed {
             return Ok(None);
         }
-        if self.lingering.is_some_and(|(_, until)| until <= task.host.now()) {
-            self.tell(Event::Settle, task)?;
+        if self.lingering.is_some_and(|lingering| lingering.until <= task.host.now()) {
+            self.send_event(Event::Settle, task)?;
         }
-        let (mut effects, progress) = (task.effects(), self.participant.progress());
+        let mut effects = task.effects();
+        let progress = self.participant.progress();
         let wait = self.bolt.poll(progress.promise(), &mut effects)?;
         let due = effects.due.unwrap_or_else(|| Due::at(task.host.now()));
         self.deliver(effects, due, task)?;
-        self.promise(progress, due, task)?;
+        self.forward_progress(progress, due, task)?;
         let next = wait.map(|wait| task.host.now() + wait);
-        Ok(next.into_iter().chain(self.lingering.map(|(_, until)| until)).min())
+        Ok(next.into_iter().chain(self.lingering.map(|lingering| lingering.until)).min())
     }
 
-    fn hold_or_process(&mut self, batch: Batch, credit: Credit, task: &mut TaskContext) -> Result<()> {
-        let absent = self.participant.held_groups();
-        let must_wait: BooleanArray = match &batch.keys {
-            Some(keys) if !absent.is_empty() => {
-                keys.groups().map(|group| Some(absent.contains(group))).collect()
-            }
-            // Rows with no key count as the first group's, which keeps them in order when a lone task moves.
-            None if absent.contains(KeyGroup::FIRST) => vec![true; batch.rows].into(),
-            _ => return self.process(batch, task),
-        };
-        if must_wait.true_count() > 0 {
-            self.migration.holding_since.get_or_insert(task.host.now());
-            self.migration.held.push((batch.clone().filter(&must_wait)?, credit));
-        }
-        self.process(batch.filter(&not(&must_wait)?)?, task)
-    }
-
+    /// Calls the bolt with rows, and accounts for them.
     fn process(&mut self, batch: Batch, task: &mut TaskContext) -> Result<()> {
-        let (rows, due, started) = (batch.rows, batch.due, task.host.now());
+        let rows = batch.rows;
+        let due = batch.due;
+        let started = task.host.now();
         if rows == 0 {
             return Ok(());
         }
-        let (mut effects, kept) =
-            (task.effects(), task.output.has_reader(Reject::LATE).then(|| batch.clone()));
+        let mut effects = task.effects();
+        let kept = task.output.has_reader(Reject::LATE).then(|| batch.clone());
         self.bolt.process(batch, self.participant.progress().promise(), &mut effects)?;
-        kept.iter().try_for_each(|batch| task.divert_late(batch, &effects.late))?;
+        if let Some(batch) = &kept {
+            task.divert_late(batch, &effects.late)?;
+        }
         self.unfinished = effects.unfinished.take();
-        let (idle, rows) = (effects.idle, rows - self.unfinished.as_ref().map_or(0, |rest| rest.rows));
+        let rows = rows - self.unfinished.as_ref().map_or(0, |rest| rest.rows);
+        let idle = effects.idle;
         self.deliver(effects, due, task)?;
         task.count(RowCounts { rows_in: rows as u64, ..RowCounts::default() });
 
@@ -235,24 +186,33 @@ impl BoltTask {
         if self.is_sink {
             task.meter.lock().record_latency(due, rows as u64, now);
         }
-        let cost = (now - started).saturating_sub(idle).as_secs_f64() / rows as f64;
-        let cost =
-            *self.seconds_per_row.insert(self.seconds_per_row.map_or(cost, |old| old * 0.8 + cost * 0.2));
-        task.mailbox
-            .allow((task.output.batching().queue.as_secs_f64() / cost / self.channels.len() as f64) as usize);
+        self.update_allowance((now - started).saturating_sub(idle).as_secs_f64() / rows as f64, task);
         Ok(())
     }
 
-    fn finish(&mut self, task: &mut TaskContext) -> Result<()> {
+    /// Lets the channels together hold as many rows as can be processed in the time that work may queue.
+    fn update_allowance(&mut self, latest_seconds_per_row: f64, task: &TaskContext) {
+        let average = match self.seconds_per_row {
+            Some(old) => old * OLD_COST_WEIGHT + latest_seconds_per_row * NEW_COST_WEIGHT,
+            None => latest_seconds_per_row,
+        };
+        self.seconds_per_row = Some(average);
+        let rows = task.output.batching().queue.as_secs_f64() / average;
+        task.mailbox.endpoint.allow((rows / self.channels.len() as f64) as usize);
+    }
+
+    /// Does all that the bolt has put off, before something that must not overtake it.
+    fn finish_pending(&mut self, task: &mut TaskContext) -> Result<()> {
         while let Some(rest) = self.unfinished.take() {
             self.process(rest, task)?;
         }
-        while let Some((progress, due)) = self.advancing.take() {
+        while let Some(Advance { progress, due }) = self.advancing.take() {
             self.advance(progress, due, task)?;
         }
         Ok(())
     }
 
+    /// Counts what one call to the bolt did, and sends its output on.
     fn deliver(&mut self, mut effects: BoltOutput, due: Due, task: &mut TaskContext) -> Result<()> {
         task.count(RowCounts {
             late_rows: effects.late_rows + effects.late.len() as u64,
@@ -265,60 +225,46 @@ impl BoltTask {
         if effects.lingers {
             // Rows that are overdue already still gain by merging, and so the job catches up.
             let linger = task.output.batching().linger;
-            self.lingering
-                .get_or_insert((due, (due.first + linger).max(task.host.now() + linger / 2)))
-                .0
-                .last = due.last;
+            let until = (due.first + linger).max(task.host.now() + linger / 2);
+            self.lingering.get_or_insert(Lingering { due, until }).due.last = due.last;
         }
         for batch in std::mem::take(&mut effects.batches) {
-            let batch = effects
-                .transform(batch, |rows| self.transforms.iter().try_fold(rows, |rows, it| it.apply(rows)))?;
+            let batch = effects.transform(batch, |rows| {
+                self.transforms.iter().try_fold(rows, |rows, transform| transform.apply(rows))
+            })?;
             task.count(RowCounts { rows_out: batch.rows as u64, ..RowCounts::default() });
             task.output.emit(&Batch { due, ..batch })?;
         }
         task.router.send_receipts(effects.receipts);
-        task.notices.extend(effects.wants_checkpoint.then_some(Notice::WantsCheckpoint));
+        if effects.wants_checkpoint {
+            task.notices.push(Notice::WantsCheckpoint);
+        }
         if effects.is_satisfied && !std::mem::replace(&mut self.is_satisfied, true) {
             task.notices.push(Notice::Satisfied(task.id));
         }
         task.divert_bad(&effects.bad)
     }
 
-    fn tell(&mut self, event: Event, task: &mut TaskContext) -> Result<Prepared> {
+    /// Only [`Event::Prepare`] gives a result that matters.
+    fn send_event(&mut self, event: Event, task: &mut TaskContext) -> Result<Prepared> {
         let mut effects = task.effects();
         self.bolt.on_event(event, self.participant.progress().promise(), &mut effects)?;
         let prepared =
             Prepared { flushes: std::mem::take(&mut effects.flushes), has_output: effects.has_output };
         let lingered = self.lingering.take_if(|_| matches!(event, Event::Settle));
-        self.deliver(effects, lingered.map_or_else(|| Due::at(task.host.now()), |(due, _)| due), task)?;
+        let due = lingered.map_or_else(|| Due::at(task.host.now()), |lingering| lingering.due);
+        self.deliver(effects, due, task)?;
         Ok(prepared)
     }
 
-    fn act(&mut self, due: Due, task: &mut TaskContext) -> Result<()> {
-        while let Some(action) = self.participant.next_action() {
-            self.finish(task)?;
-            match action {
-                Action::Advance(progress) => self.advance(progress, due, task)?,
-                Action::HandOver(moves) => self.hand_over(&moves, task)?,
-                Action::Start => self.start(due, task)?,
-                Action::Close(closed) => self.channels.retain(|(id, _)| *id != closed),
-                Action::Done => {
-                    let outcome = std::mem::take(&mut self.migration).outcome;
-                    task.notices.push(Notice::Step(task.id, Report::Done(outcome)));
-                }
-                Action::Save(barrier) => self.save(barrier, task)?,
-            }
-        }
-        Ok(())
-    }
-
+    /// Fires timers up to the watermark, and passes the progress on once none is left.
     fn advance(&mut self, progress: Progress, due: Due, task: &mut TaskContext) -> Result<()> {
         if progress.status != Status::Active {
-            self.tell(Event::Settle, task)?;
+            self.send_event(Event::Settle, task)?;
         }
         let mut effects = task.effects();
         self.bolt.advance(progress.promise(), &mut effects)?;
-        self.advancing = effects.has_more.then_some((progress, due));
+        self.advancing = effects.has_more.then_some(Advance { progress, due });
         self.deliver(effects, due, task)?;
         if self.advancing.is_some() {
             return Ok(());
@@ -326,79 +272,18 @@ impl BoltTask {
         if progress.is_final() {
             self.close(task)?;
         }
-        self.promise(progress, due, task)
+        self.forward_progress(progress, due, task)
     }
 
     fn close(&mut self, task: &mut TaskContext) -> Result<()> {
-        if std::mem::replace(&mut self.closed, true) {
-            Ok(())
-        } else {
-            self.tell(Event::Close, task).map(drop)
+        if !std::mem::replace(&mut self.closed, true) {
+            self.send_event(Event::Close, task)?;
         }
-    }
-
-    fn promise(&mut self, progress: Progress, due: Due, task: &mut TaskContext) -> Result<()> {
-        task.output
-            .advance(Progress { watermark: self.bolt.output_watermark(progress.watermark), ..progress }, due)
-    }
-
-    fn hand_over(&mut self, moves: &[Move], task: &mut TaskContext) -> Result<()> {
-        self.tell(Event::Settle, task)?;
-        task.output.signal(Signal::Fence, task.host.now())?;
-        let watermark = self.participant.progress().watermark;
-        for &given in moves {
-            self.migration.outcome.moved_bytes +=
-                self.migration.handover.give(given, self.bolt.state(), watermark, task);
-        }
-        if self.migration.retiring { self.close(task) } else { Ok(()) }
-    }
-
-    /// Only takes a snapshot here, and leaves writing it to the background.
-    fn save(&mut self, barrier: Barrier, task: &mut TaskContext) -> Result<()> {
-        self.last_saved = barrier.checkpoint;
-        self.tell(Event::Settle, task)?;
-        let Prepared { flushes, has_output } =
-            self.tell(Event::Prepare { closing: barrier.closing }, task)?;
-        task.output.signal(Signal::Barrier(barrier), task.host.now())?;
-        let (state, scope) = (self.bolt.state(), if barrier.full { Scope::Base } else { Scope::Increment });
-        let unwritten = task.storage.clone().map(|storage| (storage, state.snapshot(state.groups(), scope)));
-        let watermark = self.participant.progress().watermark;
-        let (id, host, task_progress) =
-            (task.id, task.host.clone(), TaskProgress { watermark, counts: task.counts, position: None });
-        let stem =
-            format!("{}-{}-{}-{}", barrier.checkpoint, task.router.key.worker, id.component.0, id.index);
-        task.in_background(move || {
-            flushes.into_iter().try_for_each(|flush| flush())?;
-            let written = unwritten.map(|(storage, snapshots)| Increment::write(&storage, &stem, snapshots));
-            let saved =
-                Saved { task_progress, increment: written.transpose()?.unwrap_or_default(), has_output };
-            host.notify(Notice::Saved(id, barrier.checkpoint, saved.into()));
-            Ok(())
-        });
         Ok(())
     }
 
-    fn start(&mut self, due: Due, task: &mut TaskContext) -> Result<()> {
-        for (parcel, counts) in self.migration.arrived.drain(..) {
-            self.bolt.state().install(parcel);
-            task.counts += counts;
-        }
-        let now = task.host.now();
-        self.migration.outcome.held =
-            self.migration.holding_since.map_or(Duration::ZERO, |since| now - since);
-        task.output.signal(Signal::Start, now)?;
-        for (batch, _credit) in std::mem::take(&mut self.migration.held) {
-            self.process(batch, task)?;
-            self.finish(task)?;
-        }
-        self.advance(self.participant.progress(), due, task)
-    }
-
-    fn time_pause(&mut self, now: Moment) {
-        if self.channels.iter().any(|(id, _)| self.participant.awaits_fence(*id)) {
-            self.migration.paused_since.get_or_insert(now);
-        } else if let Some(since) = self.migration.paused_since.take() {
-            self.migration.outcome.paused = now - since;
-        }
+    fn forward_progress(&mut self, progress: Progress, due: Due, task: &mut TaskContext) -> Result<()> {
+        let watermark = self.bolt.output_watermark(progress.watermark);
+        task.output.advance(Progress { watermark, ..progress }, due)
     }
 }

@@ -1,8 +1,12 @@
 //! A worker's connections with the other workers of its job: one for each peer and direction.
 //!
 //! A broken connection is never mended, since frames may have been lost. The job recovers instead.
+//!
+//! Rows go from task to task in a `channel`. Where that leads to another worker, they cross a connection as a
+//! `frame`, and the `router` there finds the channel's other half.
 
 pub(crate) mod channel;
+pub(crate) mod frame;
 pub(crate) mod router;
 
 use std::collections::BTreeMap;
@@ -17,20 +21,24 @@ use isobar_protocol::WorkerId;
 use parking_lot::RwLock;
 use serde::{Deserialize, Serialize};
 
-use crate::exchange::router::{Frame, Router};
+use crate::exchange::frame::Frame;
+use crate::exchange::router::Router;
 
 /// How a machine's workers are reached.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Network {
+    /// The address on which each worker takes a free port.
     pub listen: IpAddr,
     /// The name or address that other machines use, and that the certificate must hold.
     pub host: String,
+    /// How a worker and its peers prove themselves to each other.
     pub security: Security,
 }
 
 pub struct Exchange {
     /// For peers, as `HOST:PORT`.
     pub address: String,
+    /// The store that state moves through, if the job has one.
     pub store: Option<Redis>,
     /// Set before any frame is sent here.
     pub router: Arc<OnceLock<Arc<Router>>>,
@@ -40,23 +48,26 @@ pub struct Exchange {
 }
 
 impl Exchange {
+    /// Starts to listen for the other workers of the job.
     pub fn open(launch: &Launch, Network { listen, host, security }: Network) -> Result<Self> {
         let router = Arc::<OnceLock<_>>::default();
-        let (job, board) = (launch.key.job.clone(), router.clone());
+        let job = launch.key.job.clone();
+        let for_callers = router.clone();
         let bound = wire::listen((listen, 0).into(), &security, move |subject, connection| {
-            if let Some(caller) = serde_json::from_str::<WorkerKey>(&subject).ok().filter(|it| it.job == job)
-            {
-                // The connection holds its own outbox, so it lasts until the caller closes it.
-                let (outbox, mut receive) =
-                    (Arc::new(OnceLock::<Outbox<()>>::new()), receiver(caller.worker, &board));
-                let held = outbox.clone();
-                outbox.get_or_init(|| {
-                    connection.start(move |frame| {
-                        let _held = &held;
-                        receive(frame);
-                    })
-                });
+            let Ok(caller) = serde_json::from_str::<WorkerKey>(&subject) else { return };
+            if caller.job != job {
+                return;
             }
+            let mut receive = receiver(caller.worker, &for_callers);
+            // The connection holds its own outbox, so it lasts until the caller closes it.
+            let outbox = Arc::new(OnceLock::<Outbox<()>>::new());
+            let held = outbox.clone();
+            outbox.get_or_init(|| {
+                connection.start(move |frame| {
+                    let _held = &held;
+                    receive(frame);
+                })
+            });
         })?;
         Ok(Self {
             address: wire::address(&host, bound.port()),
@@ -83,6 +94,7 @@ impl Exchange {
         Ok(())
     }
 
+    /// A frame for a worker that is no longer a peer is dropped.
     pub fn send(&self, to: WorkerId, frame: &Frame) {
         if let Some(outbox) = self.peers.read().get(&to) {
             outbox.send(frame);
@@ -90,6 +102,7 @@ impl Exchange {
     }
 }
 
+/// Hands what comes from `peer` to the router.
 fn receiver(
     peer: WorkerId,
     router: &Arc<OnceLock<Arc<Router>>>,

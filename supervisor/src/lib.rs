@@ -1,16 +1,21 @@
 //! Runs the tasks that nimbus assigns.
 //!
-//! The `supervisor` starts a `process` for each worker, which `serve`s orders. The `worker` builds its
-//! tasks, and its `router` the channels between them, some of which cross the `exchange`. Each
-//! `executor` gives turns to one task, or to a fused chain, on the worker's thread `pool`. In a turn, a
-//! `task` lets its `source` or `processor` work, and its `output` routes the rows.
+//! A machine's `daemon` starts a process for each `worker`. The worker builds its tasks, and gives them turns on
+//! a pool of threads. To follow one row, read on from there:
 //!
-//! A task never blocks on another and reads no clock of its own, so the same code runs under the
-//! seeded scheduler in `simulation`.
+//! 1. `task`: a turn, in which a task obeys its commands and then lets its spout or its bolt work.
+//! 2. `spout`: the row is decoded in a chunk, and released at its pace with a watermark.
+//! 3. `task/output`: its grouping picks a task of each reader, and it waits for a batch to fill.
+//! 4. `exchange`: the batch crosses a channel, within the worker or to another, if there is credit for it.
+//! 5. `bolt`: the reader's task processes it, and what that emits goes back to step 3. A sink is the last bolt.
+//!
+//! A task never blocks on another, and has clocks, threads and the network only through its `host`. So the same code
+//! runs under the seeded scheduler in `simulation`, and through the schedules that `tests` spell out.
 
 mod bolt;
 mod daemon;
 mod exchange;
+mod host;
 #[cfg(any(test, feature = "simulation"))]
 pub mod simulation;
 mod spout;

@@ -3,6 +3,8 @@
 //! The seed picks which task acts next, which channel it reads, when commands arrive, how rows are cut
 //! into batches, and when and how the topology is reconfigured. Some channels are made far slower
 //! than others. A run that stops making progress is reported as a deadlock.
+//!
+//! This file plays nimbus for a job with one worker. `worker` is that worker, of which nimbus's own simulation has many.
 
 mod worker;
 
@@ -24,12 +26,17 @@ pub use worker::{Packet, SimulatedWorker, Surroundings};
 const MAX_TASKS: usize = 4;
 /// A run that does nothing for this many choices in a row is stuck.
 const PATIENCE: usize = 200_000;
+/// On average.
+const CHOICES_PER_RECONFIGURATION: u32 = 100;
 
 /// What a whole run did.
 #[derive(Debug, Default)]
 pub struct Summary {
+    /// The sum over all tasks.
     pub counters: Counters,
+    /// How many migration steps ended.
     pub steps: usize,
+    /// The state that changed owner in them.
     pub moved_bytes: u64,
     /// What was left when the input had ended.
     pub state: StateSize,
@@ -37,14 +44,14 @@ pub struct Summary {
 
 /// A job's only worker and nimbus's side of its steps, moved on one action at a time.
 pub struct Simulation {
-    pub(crate) only: SimulatedWorker,
+    pub(crate) simulated: SimulatedWorker,
     pub(crate) coordinator: Option<Coordinator>,
     finished: BTreeSet<TaskId>,
     summary: Summary,
 }
 
-/// The seats of this many tasks in the only worker.
-pub(crate) fn seats(tasks: usize) -> Vec<WorkerId> {
+/// The placement of this many tasks in the only worker.
+pub(crate) fn placement(tasks: usize) -> Vec<WorkerId> {
     vec![WorkerId::default(); tasks]
 }
 
@@ -53,14 +60,15 @@ impl Simulation {
     pub fn run(topology: Topology, registry: Arc<Registry>, seed: u64) -> Result<Summary> {
         let random = &mut StdRng::seed_from_u64(seed);
         let sizing = random_sizing(&topology, random);
-        let (mut simulation, mut stalled) = (Self::new(topology, registry, sizing)?, 0);
+        let mut simulation = Self::new(topology, registry, sizing)?;
+        let mut stalled = 0;
         while !simulation.is_over() {
-            if random.random_ratio(1, 100) {
-                simulation.only.shuffle_speeds();
+            if random.random_ratio(1, CHOICES_PER_RECONFIGURATION) {
+                simulation.simulated.shuffle_speeds();
                 simulation.reconfigure(random);
             }
-            stalled = if simulation.only.act_at_random(random) { 0 } else { stalled + 1 };
-            simulation.hear()?;
+            stalled = if simulation.simulated.act_at_random(random) { 0 } else { stalled + 1 };
+            simulation.handle_notices()?;
             if stalled > PATIENCE {
                 return Err(format!("deadlock under seed {seed}").into());
             }
@@ -75,7 +83,7 @@ impl Simulation {
     pub(crate) fn new(topology: Topology, registry: Arc<Registry>, sizing: Sizing) -> Result<Self> {
         let tasks = topology.components.iter().zip(&sizing.executors);
         let tasks = tasks.map(|(component, executors)| if component.is_spout() { 1 } else { *executors });
-        let ownerships: Vec<_> = tasks.map(|tasks| Ownership::spread(&seats(tasks))).collect();
+        let ownerships: Vec<_> = tasks.map(|tasks| Ownership::spread(&placement(tasks))).collect();
         let checkpoint = vec![Default::default(); ownerships.len()];
         let job_assignment = JobAssignment {
             epoch: Epoch(0),
@@ -85,9 +93,9 @@ impl Simulation {
             checkpoint: CheckpointId::NONE,
         };
         let key = WorkerKey { job: String::new(), worker: WorkerId::default() };
-        let mut only =
+        let mut simulated =
             SimulatedWorker::new(key, Surroundings { registry, storage: Storage::in_memory(), store: None });
-        only.obey(Order::Restore(
+        simulated.obey(Order::Restore(
             WorkerAssignment {
                 topology,
                 job_assignment,
@@ -99,18 +107,18 @@ impl Simulation {
             }
             .into(),
         ));
-        only.obey(Order::Run);
+        simulated.obey(Order::Run);
         let mut simulation =
-            Self { only, coordinator: None, finished: BTreeSet::new(), summary: Summary::default() };
-        simulation.hear().map(|()| simulation)
+            Self { simulated, coordinator: None, finished: BTreeSet::new(), summary: Summary::default() };
+        simulation.handle_notices().map(|()| simulation)
     }
 
     pub(crate) fn worker(&mut self) -> &mut Worker {
-        self.only.worker.as_mut().expect("invariant: a simulation ends at its first failure")
+        self.simulated.worker.as_mut().expect("invariant: a simulation ends at its first failure")
     }
 
     pub(crate) fn tasks(&self) -> Vec<TaskId> {
-        self.only.worker.iter().flat_map(|worker| worker.tasks.keys().copied()).collect()
+        self.simulated.worker.iter().flat_map(|worker| worker.tasks.keys().copied()).collect()
     }
 
     pub(crate) fn is_over(&self) -> bool {
@@ -121,24 +129,24 @@ impl Simulation {
         let Worker { topology, job_assignment, .. } = self.worker();
         let step = Step { component, before: job_assignment.ownerships[component.0].clone(), after };
         self.coordinator = Some(Coordinator::new(step.clone(), topology, &job_assignment.ownerships));
-        self.only.obey(Order::Prepare(step));
+        self.simulated.obey(Order::Prepare(step));
     }
 
     /// Does nimbus's part for the notices so far.
-    pub(crate) fn hear(&mut self) -> Result<()> {
-        for notice in self.only.take_notices() {
+    pub(crate) fn handle_notices(&mut self) -> Result<()> {
+        for notice in self.simulated.take_notices() {
             match (notice, &mut self.coordinator) {
                 (Notice::Failed(error), _) => return Err(error),
                 (Notice::Finished(task), _) => drop(self.finished.insert(task)),
                 (Notice::Step(task, report), Some(coordinator)) => {
                     let step = coordinator.step().clone();
                     match coordinator.on_report(task, report) {
-                        Some(Next::Mark) => self.only.obey(Order::Mark(step)),
+                        Some(Next::Mark) => self.simulated.obey(Order::Mark(step)),
                         Some(Next::End(outcome)) => {
                             self.coordinator = None;
                             self.summary.steps += 1;
                             self.summary.moved_bytes += outcome.moved_bytes;
-                            self.only.obey(Order::End(step));
+                            self.simulated.obey(Order::End(step));
                         }
                         None => {}
                     }
@@ -151,19 +159,23 @@ impl Simulation {
 
     /// Retunes the job and, unless a step is in flight, begins one. Half of them swap groups at random.
     fn reconfigure(&mut self, random: &mut StdRng) {
-        let (idle, worker) = (self.coordinator.is_none(), self.worker());
+        let idle = self.coordinator.is_none();
+        let worker = self.worker();
         let sizing = random_sizing(&worker.topology, random);
-        let resizable = worker.topology.iter().filter(|(_, it)| !it.is_spout() && it.max_executors > 1);
+        let resizable = worker
+            .topology
+            .iter()
+            .filter(|(_, component)| !component.is_spout() && component.max_executors > 1);
         if let Some((id, _)) = resizable.choose(random).filter(|_| idle) {
             let tasks = sizing.executors[id.0];
-            let mut after = worker.job_assignment.ownerships[id.0].reseated(&seats(tasks));
+            let mut after = worker.job_assignment.ownerships[id.0].reseated(&placement(tasks));
             if random.random() {
                 after =
                     after.dealt(|group| if group.index() == 0 { 0 } else { random.random_range(0..tasks) });
             }
             self.begin_step(id, after);
         }
-        self.only.obey(Order::Tune(sizing));
+        self.simulated.obey(Order::Tune(sizing));
     }
 }
 

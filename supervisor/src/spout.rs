@@ -1,21 +1,21 @@
 //! The body of a spout's task: releases decoded rows in order, at their pace, with a watermark.
 //!
-//! A spout moves to another worker by its position. The old task stops, sends a fence and hands the
-//! position over. Until the new one starts, its channels promise nothing and so hold the watermark.
+//! The `lanes` read and decode chunks, and the `cursor` knows how much of the current one is out. `event_time`
+//! derives the watermark, for which a log's `partitions` each have their own, and `alignment` holds back a spout that
+//! runs ahead of others. `control` saves, restores and moves the position.
 
-pub(crate) mod alignment;
+mod alignment;
+mod control;
 pub(crate) mod cursor;
-pub(crate) mod event_time;
+mod event_time;
 pub(crate) mod lanes;
-pub(crate) mod partitions;
+mod partitions;
 
 use std::time::Duration;
 
 use isobar_coordination::Notice;
-use isobar_dataflow::{CheckpointId, Chunk, Due, EventTime, Moment, Pace, Result, SpoutEvent, Watermark};
-use isobar_protocol::{
-    Outcome, Position, Progress, Report, RowCounts, Saved, Signal, Status, TaskId, TaskProgress, WorkerId,
-};
+use isobar_dataflow::{Batching, CheckpointId, Chunk, Due, EventTime, Moment, Pace, Result, Watermark};
+use isobar_protocol::{Progress, RowCounts, Status, TaskId, WorkerId};
 use isobar_types::units;
 
 use crate::spout::alignment::Aligner;
@@ -23,10 +23,9 @@ use crate::spout::cursor::Cursor;
 use crate::spout::event_time::Watermarker;
 use crate::spout::lanes::{Lanes, Next};
 use crate::spout::partitions::Partitions;
-use crate::task::handover::{self, Rest};
-use crate::task::mailbox::Command;
+
+use crate::task::context::{TaskContext, Worked};
 use crate::task::meter::{Meter, Schedule, Wait};
-use crate::task::{TaskContext, Worked};
 
 pub struct SpoutTask {
     lanes: Lanes,
@@ -38,14 +37,23 @@ pub struct SpoutTask {
     cursor: Cursor,
     /// When the current chunk was read. Unpaced, its rows were due then.
     read_at: Moment,
-    /// As the pace counts them.
+    /// The rows that are out, as the pace counts them.
     released: u64,
-    released_here: u64,
+    /// The rows that this task has released, as its spout counts them.
+    released_by_task: u64,
     last_barrier: CheckpointId,
     last_release: Moment,
+    /// Whether the input had nothing when it was last asked.
     starved: bool,
     /// Whether this task has the position: after it resumes, and until it hands over.
     reading: bool,
+}
+
+/// What a spout's pace lets it release.
+enum Allowed {
+    Rows(usize),
+    /// Nothing until then, if ever.
+    NotBefore(Option<Moment>),
 }
 
 impl SpoutTask {
@@ -54,13 +62,13 @@ impl SpoutTask {
         Self {
             partitions: lanes.spout.as_log().map(|_| Partitions::default()),
             lanes,
-            aligner: event_time.as_ref().and_then(|it| it.alignment.clone()).map(Aligner::new),
+            aligner: event_time.as_ref().and_then(|rule| rule.alignment.clone()).map(Aligner::new),
             watermarker: event_time.map(|rule| Watermarker::new(rule, is_live)),
             pace,
             cursor: Cursor::default(),
             read_at: Moment::default(),
             released: 0,
-            released_here: 0,
+            released_by_task: 0,
             last_barrier: CheckpointId::NONE,
             last_release: Moment::default(),
             starved: false,
@@ -68,111 +76,13 @@ impl SpoutTask {
         }
     }
 
+    /// Sets how many chunks are decoded at once, and which tasks this one is aligned with.
     pub fn tune(&mut self, lanes: usize, peers: Vec<(TaskId, WorkerId)>, task: &TaskContext) {
         self.lanes.width = lanes;
         if let Some(aligner) = &mut self.aligner {
             aligner.set_peers(peers);
         }
         self.announce(task);
-    }
-
-    pub fn resume(&mut self, task_progress: TaskProgress, task: &mut TaskContext) -> Result<()> {
-        let now = task.host.now();
-        (self.reading, self.last_release) = (true, now);
-        task.output.advance(Progress::active(task_progress.watermark), Due::at(now))?;
-        let paced = match task_progress.position {
-            Some(Position::Reading { bookmark, released, split_watermark, paced }) => {
-                self.lanes.spout.seek(&bookmark)?;
-                self.cursor.resume(bookmark, released);
-                if let Some(watermarker) = &mut self.watermarker {
-                    watermarker.current = split_watermark;
-                }
-                paced
-            }
-            Some(Position::Partitioned { partitions, paced }) => {
-                self.partitions.get_or_insert_default().restore(partitions);
-                paced
-            }
-            Some(Position::Ended) => return self.stop(Status::Ended, task),
-            None => 0,
-        };
-        // Rows that came due meanwhile are a backlog, unless the job's clock has started again.
-        self.released = self.pace.as_ref().map_or(0, |pace| pace.rows_due(now).min(paced));
-        let idle_timeout = self.idle_timeout();
-        if let Some((log, partitions)) = self.lanes.spout.as_log().zip(self.partitions.as_ref()) {
-            log.resume(partitions.offsets(), idle_timeout);
-        }
-        Ok(())
-    }
-
-    pub fn obey(&mut self, command: Command, task: &mut TaskContext) -> Result<()> {
-        let (id, now) = (task.id, task.host.now());
-        let done = Notice::Step(id, Report::Done(Outcome::default()));
-        match command {
-            Command::PrepareOwner(_) => task.notices.push(Notice::Step(id, Report::Prepared)),
-            Command::Mark { step, .. } => {
-                self.reading = false;
-                self.lanes.spout.on_event(SpoutEvent::Halt);
-                task.output.signal(Signal::Fence, now)?;
-                let rest = Rest { unsaved: Vec::new(), task_progress: self.task_progress(task) };
-                handover::ship(&step, step.moves()[0], Vec::new(), Some(rest), task);
-                task.notices.push(done);
-            }
-            Command::Shipment(shipment) => {
-                let task_progress =
-                    shipment.rest.expect("invariant: nothing goes ahead of a spout").task_progress;
-                task.counts = task_progress.counts;
-                task.output.signal(Signal::Start, now)?;
-                self.resume(task_progress, task)?;
-                task.notices.push(done);
-            }
-            Command::Checkpoint(barrier) => {
-                self.last_barrier = barrier.checkpoint;
-                self.lanes.spout.on_event(SpoutEvent::Barrier(self.released_here));
-                self.partitions.iter_mut().for_each(|it| it.covered = it.offsets().unwrap_or_default());
-                task.output.signal(Signal::Barrier(barrier), now)?;
-                let saved = Saved { task_progress: self.task_progress(task), ..Saved::default() };
-                task.notices.push(Notice::Saved(id, barrier.checkpoint, saved.into()));
-            }
-            Command::Commit(number) => {
-                if number == self.last_barrier {
-                    self.lanes.spout.on_event(SpoutEvent::Commit);
-                    // Other readers would take the offsets for work that is done for good.
-                    let log = self.lanes.spout.as_log().filter(|_| task.storage.is_some());
-                    if let Some((log, partitions)) = log.zip(self.partitions.as_ref()) {
-                        log.commit(&partitions.covered, task.output.progress().is_final());
-                    }
-                }
-                task.notices.push(Notice::Committed(id, number));
-            }
-            Command::Receipts(receipts) => self.lanes.spout.on_event(SpoutEvent::Receipts(receipts)),
-            Command::Floor(from, floor) => self.aligner.iter_mut().for_each(|it| it.hear(from, floor)),
-            Command::Halt => {
-                self.lanes.spout.on_event(SpoutEvent::Halt);
-                self.stop(Status::Halted, task)?;
-            }
-            _ => unreachable!("invariant: a spout has no inputs and no keyed state"),
-        }
-        Ok(())
-    }
-
-    fn task_progress(&self, task: &TaskContext) -> TaskProgress {
-        let Progress { watermark, status } = task.output.progress();
-        let split_watermark = self.watermarker.as_ref().map_or(Watermark::START, |it| it.current);
-        let reading = |(bookmark, released)| Position::Reading {
-            bookmark,
-            released,
-            split_watermark,
-            paced: self.released,
-        };
-        let position = match &self.partitions {
-            _ if status == Status::Ended => Some(Position::Ended),
-            Some(all) => {
-                all.save().map(|partitions| Position::Partitioned { partitions, paced: self.released })
-            }
-            None => self.cursor.position().map(reading),
-        };
-        TaskProgress { watermark, counts: task.counts, position }
     }
 
     /// Releases no more rows. An input that has ended stays ended.
@@ -184,7 +94,7 @@ impl SpoutTask {
 
     pub fn publish(&self, meter: &mut Meter, now: Moment) {
         if self.starved {
-            meter.waiting = Some((Wait::Input, now));
+            meter.set_waiting(Some(Wait::Input), now);
         }
         if let Some(pace) = self.pace.as_ref().filter(|_| self.reading) {
             let schedule = || Schedule { pace: pace.clone(), released: 0, counted: self.released };
@@ -198,23 +108,15 @@ impl SpoutTask {
     }
 
     fn release_next(&mut self, task: &mut TaskContext) -> Result<Worked> {
-        if !self.reading || task.output.progress().is_final() || !self.keep_in_line(task) {
+        if !self.reading || task.output.progress().is_final() || !self.apply_alignment(task) {
             return Ok(Worked::No(None));
         }
-        let (batching, now) = (task.output.batching(), task.host.now());
-        let mut rows = batching.rows;
-        if let Some(pace) = &self.pace {
-            let full = pace.due_at(self.released + rows as u64);
-            let lingered = pace.due_at(self.released + 1).map(|first| first + batching.linger);
-            match full.into_iter().chain(lingered).min() {
-                Some(ready) if ready <= now => {
-                    rows = rows.min(pace.rows_due(now).saturating_sub(self.released).max(1) as usize)
-                }
-                // No row will ever be due, but the input may turn out to have ended.
-                None if self.cursor.rows_left() == 0 && self.partitions.is_none() => rows = 0,
-                ready => return self.wait(ready, task),
-            }
-        }
+        let batching = task.output.batching();
+        let now = task.host.now();
+        let mut rows = match self.rows_allowed(batching, now) {
+            Allowed::Rows(rows) => rows,
+            Allowed::NotBefore(ready) => return self.wait(ready, task),
+        };
 
         if self.cursor.rows_left() == 0 {
             let next = self.lanes.next(rows.max(1), task)?;
@@ -239,17 +141,35 @@ impl SpoutTask {
         if rows.min(self.cursor.rows_left()) > 0 {
             let due = self.emit(rows, task)?;
             if let Some(watermarker) = &self.watermarker {
-                promise(Progress::active(watermarker.watermark()), due, task)?;
+                advance_output(Progress::active(watermarker.watermark()), due, task)?;
             }
         }
         Ok(Worked::Yes)
+    }
+
+    /// How many rows the pace lets out: a batch once it is full, or what is due once the first row has lingered.
+    fn rows_allowed(&self, batching: Batching, now: Moment) -> Allowed {
+        let Some(pace) = &self.pace else { return Allowed::Rows(batching.rows) };
+        let full = pace.due_at(self.released + batching.rows as u64);
+        let lingered = pace.due_at(self.released + 1).map(|first| first + batching.linger);
+        match full.into_iter().chain(lingered).min() {
+            Some(ready) if ready <= now => {
+                let due = pace.rows_due(now).saturating_sub(self.released).max(1);
+                Allowed::Rows(batching.rows.min(due as usize))
+            }
+            // No row will ever be due, but the input may turn out to have ended.
+            None if self.cursor.rows_left() == 0 && self.partitions.is_none() => Allowed::Rows(0),
+            ready => Allowed::NotBefore(ready),
+        }
     }
 
     /// A chunk of a log, whose offsets hold only once all its rows are out.
     fn release_whole(&mut self, mut chunk: Chunk, read_at: Moment, task: &mut TaskContext) -> Result<()> {
         let mut partitions = self.partitions.take().unwrap_or_default();
         // Where it starts must be saved soon, since `latest-offset` would be elsewhere after a crash.
-        task.notices.extend((!partitions.are_known()).then_some(Notice::WantsCheckpoint));
+        if !partitions.are_known() {
+            task.notices.push(Notice::WantsCheckpoint);
+        }
         let mut own = partitions.mark(std::mem::take(&mut chunk.marks));
         if let Some((watermarker, own)) = self.watermarker.as_mut().zip(own.as_mut()) {
             watermarker.current = **own;
@@ -258,8 +178,10 @@ impl SpoutTask {
         let rows = self.cursor.rows_left();
         let due = if rows > 0 { self.emit(rows, task)? } else { Due::at(read_at) };
         if let Some(watermarker) = &self.watermarker {
-            own.into_iter().for_each(|own| *own = watermarker.current);
-            promise(partitions.progress(), due, task)?;
+            if let Some(own) = own {
+                *own = watermarker.current;
+            }
+            advance_output(partitions.progress(), due, task)?;
         }
         self.partitions = Some(partitions);
         Ok(())
@@ -277,14 +199,17 @@ impl SpoutTask {
         }
     }
 
+    /// Tells the aligned spouts of this one's floor, if it has changed.
     fn announce(&mut self, task: &TaskContext) {
-        if let Some(floor) = self.aligner.as_ref().map(|it| self.floor(it.rule.strict, task)) {
-            self.aligner.iter_mut().for_each(|aligner| aligner.announce(floor, task));
+        let Some(aligner) = &self.aligner else { return };
+        let floor = self.floor(aligner.rule.strict, task);
+        if let Some(aligner) = &mut self.aligner {
+            aligner.announce(floor, task);
         }
     }
 
     /// Pauses the partitions that are too far ahead. Returns false if the whole spout is.
-    fn keep_in_line(&mut self, task: &TaskContext) -> bool {
+    fn apply_alignment(&mut self, task: &TaskContext) -> bool {
         let Some(aligner) = &self.aligner else { return true };
         let limit = aligner.limit(self.floor(aligner.rule.strict, task));
         match self.lanes.spout.as_log().zip(self.partitions.as_ref()) {
@@ -294,6 +219,7 @@ impl SpoutTask {
         true
     }
 
+    /// Makes this the chunk that rows are released from.
     fn begin(&mut self, mut chunk: Chunk, read_at: Moment, task: &mut TaskContext) -> Result<()> {
         if let Some(watermarker) = &mut self.watermarker {
             chunk = watermarker.admit(chunk, &self.lanes)?;
@@ -303,7 +229,7 @@ impl SpoutTask {
         self.cursor.begin(chunk, task)
     }
 
-    /// Returns when the rows were due.
+    /// Sends on the next rows of the chunk. Returns when they were due.
     fn emit(&mut self, rows: usize, task: &mut TaskContext) -> Result<Due> {
         let mut batch = self.cursor.take(rows, task)?;
         let rows = batch.rows;
@@ -312,7 +238,7 @@ impl SpoutTask {
             due_at(1).zip(due_at(rows)).map_or(Due::at(self.read_at), |(first, last)| Due { first, last });
         batch.due = due;
         self.released += rows as u64;
-        self.released_here += rows as u64;
+        self.released_by_task += rows as u64;
         self.last_release = task.host.now();
 
         task.count(RowCounts { rows_in: rows as u64, rows_out: rows as u64, ..RowCounts::default() });
@@ -342,7 +268,8 @@ impl SpoutTask {
     /// A log is idle only when it says so itself.
     fn wait(&mut self, until: Option<Moment>, task: &mut TaskContext) -> Result<Worked> {
         let timeout = self.idle_timeout().filter(|_| self.partitions.is_none());
-        let (now, idle_at) = (task.host.now(), timeout.map(|timeout| self.last_release + timeout));
+        let now = task.host.now();
+        let idle_at = timeout.map(|timeout| self.last_release + timeout);
         if idle_at.is_some_and(|idle_at| idle_at <= now) {
             task.output.advance(Progress { status: Status::Idle, ..task.output.progress() }, Due::at(now))?;
             return Ok(Worked::No(until));
@@ -352,7 +279,7 @@ impl SpoutTask {
 }
 
 /// A watermark never goes back, even when a partition or a split with older rows turns up.
-fn promise(progress: Progress, due: Due, task: &mut TaskContext) -> Result<()> {
+fn advance_output(progress: Progress, due: Due, task: &mut TaskContext) -> Result<()> {
     let watermark = progress.watermark.max(task.output.progress().watermark);
     task.output.advance(Progress { watermark, ..progress }, due)
 }

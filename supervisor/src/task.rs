@@ -1,28 +1,28 @@
 //! One instance of a component, and the turn in which it works.
+//!
+//! Its body is a spout's or a bolt's, and both work with the same `context`. Commands come in by the `mailbox`, and
+//! rows leave by the `output`, the bad and late ones as `rejects`. The `meter` keeps its measurements, and in a
+//! step, `handover` moves its state to another task.
 
+pub(crate) mod context;
 pub(crate) mod handover;
 pub(crate) mod mailbox;
 pub(crate) mod meter;
 pub(crate) mod output;
-pub(crate) mod rejects;
-pub(crate) mod routing;
+mod rejects;
 
-use std::sync::Arc;
 use std::time::Duration;
 
-use isobar_coordination::{Counters, Notice};
+use isobar_coordination::Notice;
 use isobar_dataflow::{Event, Lineage, Moment, OutputStatus, Result};
-use isobar_operator_state::Storage;
-use isobar_protocol::{RowCounts, TaskId, TaskProgress};
-use parking_lot::Mutex;
+use isobar_protocol::TaskProgress;
 
 use crate::bolt::BoltTask;
-use crate::exchange::router::Router;
+use crate::host::guarded;
 use crate::spout::SpoutTask;
-use crate::task::mailbox::{Command, Mailbox};
-use crate::task::meter::{Meter, Wait};
-use crate::task::output::Output;
-use crate::worker::host::{Host, guarded};
+use crate::task::context::{TaskContext, Worked};
+use crate::task::mailbox::Command;
+use crate::task::meter::Wait;
 
 /// After this long a task ends its turn, so that others on its thread get theirs.
 const TURN: Duration = Duration::from_millis(1);
@@ -30,6 +30,7 @@ const TURN: Duration = Duration::from_millis(1);
 pub struct Task {
     pub body: Body,
     pub context: TaskContext,
+    /// Whether nimbus has been told that it will emit no more.
     finished: bool,
     failed: bool,
 }
@@ -37,50 +38,6 @@ pub struct Task {
 pub enum Body {
     Spout(Box<SpoutTask>),
     Bolt(Box<BoltTask>),
-}
-
-/// What a spout's task and a bolt's have in common.
-pub struct TaskContext {
-    pub id: TaskId,
-    /// Its component's.
-    pub name: String,
-    pub host: Arc<dyn Host>,
-    pub router: Arc<Router>,
-    /// Where the job's checkpoints are, if it keeps any.
-    pub storage: Option<Storage>,
-    pub mailbox: Arc<Mailbox>,
-    pub meter: Arc<Mutex<Meter>>,
-    pub output: Output,
-    /// What this turn has done so far.
-    pub counters: Counters,
-    /// The part of it that was no work, such as waiting for a subprocess to start.
-    pub idle: Duration,
-    pub notices: Vec<Notice>,
-    pub counts: RowCounts,
-}
-
-impl TaskContext {
-    pub fn count(&mut self, rows: RowCounts) {
-        self.counters.rows += rows;
-        self.counts += rows;
-    }
-
-    /// Runs `work` off the executors. Its failure is the job's.
-    pub fn in_background(&self, work: impl FnOnce() -> Result<()> + Send + 'static) {
-        let host = self.host.clone();
-        self.host.background(Box::new(move || {
-            guarded(work).unwrap_or_else(|error| host.notify(Notice::Failed(error)))
-        }));
-    }
-}
-
-/// What came of asking a task's body to work.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Worked {
-    /// It did, and may have more.
-    Yes,
-    /// It has nothing to do until it is woken, or until the given time.
-    No(Option<Moment>),
 }
 
 impl Task {
@@ -97,9 +54,9 @@ impl Task {
     ) -> Result<()> {
         self.context.counts = task_progress.counts;
         match &mut self.body {
-            Body::Spout(source) => source.resume(task_progress, &mut self.context),
-            Body::Bolt(processor) => {
-                processor.recover(task_progress.watermark, Event::Recover(lineage, output), &mut self.context)
+            Body::Spout(spout) => spout.resume(task_progress, &mut self.context),
+            Body::Bolt(bolt) => {
+                bolt.recover(task_progress.watermark, Event::Recover(lineage, output), &mut self.context)
             }
         }
     }
@@ -114,10 +71,8 @@ impl Task {
             loop {
                 let worked = task.work(None)?;
                 // A spout stops after each batch, which its readers then find in the cache.
-                if worked != Worked::Yes
-                    || matches!(task.body, Body::Spout(_))
-                    || host.now() - started >= TURN
-                {
+                let is_spout = matches!(task.body, Body::Spout(_));
+                if worked != Worked::Yes || is_spout || host.now() - started >= TURN {
                     task.flush_if_due()?;
                     return Ok(worked);
                 }
@@ -138,15 +93,15 @@ impl Task {
         match (command, &mut self.body) {
             (Command::Tune { batching, lanes, fused, peers }, body) => {
                 context.output.tune(batching, &fused);
-                if let Body::Spout(source) = body {
-                    source.tune(lanes, peers, context);
+                if let Body::Spout(spout) = body {
+                    spout.tune(lanes, peers, context);
                 }
             }
             (Command::Mark { step, channels }, _) if step.component != context.id.component => {
                 context.output.mark(&step, &channels, context.host.now())?;
             }
-            (command, Body::Spout(source)) => source.obey(command, context)?,
-            (command, Body::Bolt(processor)) => processor.obey(command, context)?,
+            (command, Body::Spout(spout)) => spout.obey(command, context)?,
+            (command, Body::Bolt(bolt)) => bolt.obey(command, context)?,
         }
         Ok(true)
     }
@@ -157,11 +112,12 @@ impl Task {
             return Ok(Worked::No(None));
         }
         match &mut self.body {
-            Body::Spout(source) => source.release(&mut self.context),
-            Body::Bolt(processor) => processor.read(channel, &mut self.context),
+            Body::Spout(spout) => spout.release(&mut self.context),
+            Body::Bolt(bolt) => bolt.read(channel, &mut self.context),
         }
     }
 
+    /// Sends the output whose linger is up.
     pub fn flush_if_due(&mut self) -> Result<()> {
         let TaskContext { output, host, .. } = &mut self.context;
         if output.deadline().is_some_and(|deadline| deadline <= host.now()) { output.flush() } else { Ok(()) }
@@ -173,7 +129,8 @@ impl Task {
             return None;
         }
         let host = self.context.host.clone();
-        let (started, cpu_before) = (host.now(), host.thread_cpu());
+        let started = host.now();
+        let cpu_before = host.thread_cpu();
         let result = guarded(|| work(self));
         let now = host.now();
         self.context.counters.busy += (now - started).saturating_sub(std::mem::take(&mut self.context.idle));
@@ -183,23 +140,27 @@ impl Task {
 
         // Nimbus hears last, so that the final measurement misses nothing.
         let id = self.context.id;
-        self.context.notices.drain(..).for_each(|notice| host.notify(notice));
+        for notice in self.context.notices.drain(..) {
+            host.notify(notice);
+        }
         if self.context.output.progress().is_final() && !std::mem::replace(&mut self.finished, true) {
             host.notify(Notice::Finished(id));
         }
         result.map_err(|error| host.notify(Notice::Failed(error))).ok()
     }
 
+    /// Leaves in the meter what was done between these two moments.
     fn publish(&mut self, started: Moment, now: Moment) {
         let mut meter = self.context.meter.lock();
-        meter.settle(started);
+        meter.count_wait(started);
         meter.counters += std::mem::take(&mut self.context.counters);
-        (meter.gauges.progress, meter.gauges.counts) = (self.context.output.progress(), self.context.counts);
+        meter.gauges.progress = self.context.output.progress();
+        meter.gauges.counts = self.context.counts;
         meter.failed = self.failed;
-        meter.waiting = (!self.context.output.has_credit()).then_some((Wait::Credit, now));
+        meter.set_waiting((!self.context.output.has_credit()).then_some(Wait::Credit), now);
         match &mut self.body {
-            Body::Spout(source) => source.publish(&mut meter, now),
-            Body::Bolt(processor) => processor.publish(&mut meter.gauges),
+            Body::Spout(spout) => spout.publish(&mut meter, now),
+            Body::Bolt(bolt) => bolt.publish(&mut meter.gauges),
         }
     }
 }

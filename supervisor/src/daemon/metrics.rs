@@ -5,7 +5,7 @@ use prometheus::core::Collector;
 use prometheus::{CounterVec, IntCounter, IntGauge, IntGaugeVec, Opts, Registry, Result, TextEncoder};
 
 /// A job's id is its name and a suffix that tells its submissions apart.
-const OF_A_WORKER: [&str; 2] = ["job_id", "worker"];
+const WORKER_LABELS: [&str; 2] = ["job_id", "worker"];
 
 /// Its clones share their values.
 #[derive(Clone)]
@@ -29,21 +29,15 @@ impl Metrics {
         }
         let cpu = Opts::new("isobar_worker_cpu_seconds_total", "CPU time of a worker and its subprocesses.");
         let memory = Opts::new("isobar_worker_memory_bytes", "Their resident memory.");
+        let connected = IntGauge::new("isobar_supervisor_connected", "Whether it reaches the leader.")?;
+        let started = IntCounter::new("isobar_workers_started_total", "Workers that it started.")?;
+        let lost = IntCounter::new("isobar_workers_lost_total", "Workers that ended unasked.")?;
         Ok(Self {
-            connected: add(
-                &registry,
-                IntGauge::new("isobar_supervisor_connected", "Whether it reaches the leader.")?,
-            )?,
-            started: add(
-                &registry,
-                IntCounter::new("isobar_workers_started_total", "Workers that it started.")?,
-            )?,
-            lost: add(
-                &registry,
-                IntCounter::new("isobar_workers_lost_total", "Workers that ended unasked.")?,
-            )?,
-            cpu: add(&registry, CounterVec::new(cpu, &OF_A_WORKER)?)?,
-            memory: add(&registry, IntGaugeVec::new(memory, &OF_A_WORKER)?)?,
+            connected: add(&registry, connected)?,
+            started: add(&registry, started)?,
+            lost: add(&registry, lost)?,
+            cpu: add(&registry, CounterVec::new(cpu, &WORKER_LABELS)?)?,
+            memory: add(&registry, IntGaugeVec::new(memory, &WORKER_LABELS)?)?,
             registry,
         })
     }

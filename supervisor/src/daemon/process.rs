@@ -19,19 +19,20 @@ use isobar_security::{Sandbox, secrets};
 use serde::{Deserialize, Serialize};
 
 use crate::exchange::{Exchange, Network};
-use crate::worker::host::Notify;
+use crate::worker::machine::Notify;
 use crate::worker::serve::serve;
 
 /// The argument with which this program must call [`run_worker_process`].
 pub const WORKER_COMMAND: &str = "worker";
-/// Nimbus gets this many of a worker's printed lines a second, each cut to this many characters.
+/// Nimbus gets this many of a worker's printed lines a second.
 const MAX_LINES: usize = 1000;
+/// Each is cut to this length.
 const MAX_LINE_CHARACTERS: usize = 4000;
 
 #[derive(Serialize, Deserialize)]
 enum ToWorker {
     /// Comes first.
-    Brief(Box<(Launch, Network)>),
+    Launch(Box<(Launch, Network)>),
     Order(Order),
 }
 
@@ -42,11 +43,11 @@ pub struct WorkerProcess {
 }
 
 impl WorkerProcess {
-    /// `hear` gets each notice, and [`Notice::Lost`] when the worker can no longer be heard.
+    /// `on_notice` gets each notice, and [`Notice::Lost`] when the worker can no longer be heard.
     pub fn start(
         launch: Launch,
         network: Network,
-        hear: impl Fn(Notice) + Clone + Send + 'static,
+        on_notice: impl Fn(Notice) + Clone + Send + 'static,
     ) -> io::Result<Self> {
         let (ours, theirs) = UnixStream::pair()?;
         let connection = Connection::over(ours)?;
@@ -58,10 +59,14 @@ impl WorkerProcess {
             .stderr(Stdio::piped())
             .process_group(0)
             .spawn()?;
-        child.stdout.take().into_iter().for_each(|output| relay(output, io::stdout(), hear.clone()));
-        child.stderr.take().into_iter().for_each(|output| relay(output, io::stderr(), hear.clone()));
-        let outbox = connection.start(move |notice| hear(notice.unwrap_or_else(Notice::Lost)));
-        outbox.send(&ToWorker::Brief((launch, network).into()));
+        if let Some(output) = child.stdout.take() {
+            relay(output, io::stdout(), on_notice.clone());
+        }
+        if let Some(output) = child.stderr.take() {
+            relay(output, io::stderr(), on_notice.clone());
+        }
+        let outbox = connection.start(move |notice| on_notice(notice.unwrap_or_else(Notice::Lost)));
+        outbox.send(&ToWorker::Launch((launch, network).into()));
         Ok(Self { child, outbox })
     }
 
@@ -90,22 +95,24 @@ impl Drop for WorkerProcess {
 fn relay(
     from: impl Read + Send + 'static,
     mut to: impl io::Write + Send + 'static,
-    hear: impl Fn(Notice) + Send + 'static,
+    on_notice: impl Fn(Notice) + Send + 'static,
 ) {
     std::thread::spawn(move || {
-        let (mut since, mut count) = (Instant::now(), 0);
+        let mut since = Instant::now();
+        let mut count = 0;
         for line in BufReader::new(from).split(b'\n').map_while(io::Result::ok) {
             let line = String::from_utf8_lossy(&line);
             let line = secrets::mask(line.trim_end_matches('\r'));
             let _ = to.write_all(format!("{}\n", printable_lines(&line)).as_bytes());
             if since.elapsed() >= Duration::from_secs(1) {
-                (since, count) = (Instant::now(), 0);
+                since = Instant::now();
+                count = 0;
             }
             count += 1;
             if count <= MAX_LINES {
-                hear(Notice::Printed(line.chars().take(MAX_LINE_CHARACTERS).collect()));
+                on_notice(Notice::Printed(line.chars().take(MAX_LINE_CHARACTERS).collect()));
             } else if count == MAX_LINES + 1 {
-                hear(Notice::Printed("(more lines are in the supervisor's own output)".into()));
+                on_notice(Notice::Printed("(more lines are in the supervisor's own output)".into()));
             }
         }
     });
@@ -120,15 +127,16 @@ pub fn run_worker_process(registry: impl FnOnce(Sandbox) -> Registry) -> Result<
     let unsupervised = |_| Error::Final("only a supervisor can start a worker".into());
     let socket = UnixStream::from(io::stdin().as_fd().try_clone_to_owned().map_err(unsupervised)?);
     let connection = socket.peer_addr().and_then(|_| Connection::over(socket)).map_err(unsupervised)?;
-    let ((briefs, brief), (orderer, orders)) = (mpsc::channel(), mpsc::channel());
+    let (launch_sender, launches) = mpsc::channel();
+    let (order_sender, orders) = mpsc::channel();
     let outbox = connection.start(move |message| match message {
-        Ok(ToWorker::Brief(brief)) => drop(briefs.send(brief)),
-        Ok(ToWorker::Order(order)) => drop(orderer.send(order)),
+        Ok(ToWorker::Launch(launch)) => drop(launch_sender.send(launch)),
+        Ok(ToWorker::Order(order)) => drop(order_sender.send(order)),
         Err(_) => process::exit(0),
     });
     let notify: Notify = Arc::new(move |notice| outbox.send(&notice));
 
-    let Ok((launch, network)) = brief.recv().map(|brief| *brief) else { return Ok(()) };
+    let Ok((launch, network)) = launches.recv().map(|launch| *launch) else { return Ok(()) };
     let home = &launch.sandbox.home;
     let entered = std::env::set_current_dir(home).map_err(|error| {
         Error::Final(format!(
@@ -142,7 +150,8 @@ pub fn run_worker_process(registry: impl FnOnce(Sandbox) -> Registry) -> Result<
         }
         Err(error) => {
             notify(Notice::Failed(error));
-            orders.into_iter().for_each(drop);
+            // It stays until the supervisor lets go, so that the failure is heard before its end.
+            while orders.recv().is_ok() {}
         }
     }
     Ok(())

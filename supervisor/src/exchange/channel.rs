@@ -9,18 +9,18 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
-use isobar_dataflow::{Batch, Due};
-use isobar_protocol::{Signal, TaskId, WorkerId};
+use isobar_dataflow::{Batch, Due, Wake};
+use isobar_protocol::{ChannelId, Signal, WorkerId};
 use parking_lot::Mutex;
-use serde::{Deserialize, Serialize};
 
-use crate::exchange::router::Frame;
-use crate::task::mailbox::Mailbox;
-use crate::worker::host::Host;
+use crate::exchange::frame::{Cost, Frame, Link};
+use crate::host::Host;
 
 /// A channel always has credit for this many batches, so that both its ends can work at once.
 const MIN_BATCHES: usize = 2;
+/// Past those batches, it has none once it holds this much, however few the rows.
 const MAX_BYTES: usize = 2 << 20;
 
 pub enum Message {
@@ -29,19 +29,18 @@ pub enum Message {
     Signal(Signal, Due),
 }
 
-/// Names a channel in its job.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Link {
-    pub sender: TaskId,
-    pub receiver: TaskId,
-    /// Which of the receiver's inputs it serves.
-    pub input: usize,
+/// A channel as its receiver holds it.
+pub struct InputChannel {
+    pub id: ChannelId,
+    pub channel: Arc<Channel>,
 }
 
 /// Where a channel's ends are.
 pub enum Span {
     Local,
+    /// The receiver is in another worker.
     To(FarEnd),
+    /// The sender is.
     From(FarEnd),
 }
 
@@ -51,26 +50,49 @@ pub struct FarEnd {
     pub link: Link,
 }
 
+/// What all the channels of one task know of it.
+#[derive(Default)]
+pub struct Endpoint {
+    /// Wakes the executor that runs the task now.
+    waker: Mutex<Option<Wake>>,
+    /// How many rows each of the task's incoming channels may hold.
+    allowance: AtomicUsize,
+}
+
+impl Endpoint {
+    pub fn wake(&self) {
+        if let Some(wake) = &*self.waker.lock() {
+            wake();
+        }
+    }
+
+    pub fn set_waker(&self, wake: Wake) {
+        *self.waker.lock() = Some(wake);
+    }
+
+    pub fn allowance(&self) -> usize {
+        self.allowance.load(Ordering::Relaxed)
+    }
+
+    pub fn allow(&self, rows: usize) {
+        self.allowance.store(rows, Ordering::Relaxed);
+    }
+}
+
 pub struct Channel {
     queue: Mutex<VecDeque<Message>>,
     account: Arc<Account>,
 }
 
-/// The mailbox of a task in another worker is a stand-in, which holds its last known allowance.
+/// The credit of a channel. The endpoint of a task in another worker is a stand-in, which holds its last known allowance.
 struct Account {
     used: Mutex<Used>,
-    sender: Arc<Mailbox>,
-    receiver: Arc<Mailbox>,
+    sender: Arc<Endpoint>,
+    receiver: Arc<Endpoint>,
     span: Span,
 }
 
-/// What one batch takes of a channel's credit.
-#[derive(Clone, Copy, Serialize, Deserialize)]
-pub struct Cost {
-    rows: usize,
-    bytes: usize,
-}
-
+/// The batches that have been sent, and not yet processed.
 #[derive(Default)]
 struct Used {
     batches: usize,
@@ -86,7 +108,7 @@ pub struct Credit {
 }
 
 impl Channel {
-    pub fn new(sender: Arc<Mailbox>, receiver: Arc<Mailbox>, span: Span) -> Arc<Self> {
+    pub fn new(sender: Arc<Endpoint>, receiver: Arc<Endpoint>, span: Span) -> Arc<Self> {
         let account = Arc::new(Account { used: Mutex::default(), sender, receiver, span });
         Arc::new(Self { queue: Mutex::default(), account })
     }
@@ -134,7 +156,7 @@ impl Channel {
 
     fn enqueue(&self, message: Message) {
         self.queue.lock().push_back(message);
-        self.account.receiver.ring();
+        self.account.receiver.wake();
     }
 
     pub fn receive(&self) -> Option<Message> {
@@ -161,24 +183,28 @@ impl Drop for Credit {
             far.host.send(far.worker, Frame::Credit { link: far.link, cost: self.cost, allowance });
         }
         if std::mem::take(&mut used.sender_waits) {
-            self.account.sender.ring();
+            self.account.sender.wake();
         }
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use std::sync::atomic::{AtomicBool, Ordering};
+    use std::sync::atomic::AtomicBool;
 
     use super::*;
 
     #[test]
     fn a_sender_that_found_no_credit_is_woken_even_if_it_looks_again() {
-        let (sender, receiver, woken): (Arc<Mailbox>, Arc<Mailbox>, Arc<AtomicBool>) = Default::default();
-        let bell = woken.clone();
-        sender.connect(Arc::new(move || bell.store(true, Ordering::Relaxed)));
+        let sender = Arc::<Endpoint>::default();
+        let receiver = Arc::<Endpoint>::default();
+        let woken = Arc::<AtomicBool>::default();
+        let flag = woken.clone();
+        sender.set_waker(Arc::new(move || flag.store(true, Ordering::Relaxed)));
         let channel = Channel::new(sender, receiver.clone(), Span::Local);
-        (0..MIN_BATCHES).for_each(|_| channel.send_rows(Batch::new(Vec::new(), 1)));
+        for _ in 0..MIN_BATCHES {
+            channel.send_rows(Batch::new(Vec::new(), 1));
+        }
         assert!(!channel.has_credit());
 
         receiver.allow(100);

@@ -1,47 +1,26 @@
-//! A worker's mailboxes and channels, and the frames by which other workers reach them.
+//! A worker's mailboxes and channels by name, so that a frame from any worker finds the one that it is for.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use isobar_coordination::{Notice, WorkerKey, store_prefix};
-use isobar_dataflow::{Batch, ComponentId, Due, Receipt, Watermark};
+use isobar_dataflow::{ComponentId, Receipt};
 use isobar_operator_state::{InProcess, StateError, Transit};
-use isobar_protocol::{Signal, TaskId, WorkerId};
+use isobar_protocol::{TaskId, WorkerId};
 use parking_lot::Mutex;
-use serde::{Deserialize, Serialize};
 
-use crate::exchange::channel::{Channel, Cost, FarEnd, Link, Span};
-use crate::task::handover::Shipment;
+use crate::exchange::channel::{Channel, FarEnd, Span};
+use crate::exchange::frame::{Frame, Link};
+use crate::host::Host;
 use crate::task::mailbox::{Command, Mailbox};
-use crate::worker::host::Host;
-
-/// What one worker sends another. Frames arrive in the order that they were sent.
-#[derive(Serialize, Deserialize)]
-pub enum Frame {
-    Rows(Link, Cost, Box<Batch>),
-    Signal(Link, Signal, Due),
-    Credit {
-        link: Link,
-        cost: Cost,
-        allowance: usize,
-    },
-    /// A chunk of state for the receiver's own store, where the workers share none.
-    Chunk(String, #[serde(with = "serde_bytes")] Vec<u8>),
-    Shipment(TaskId, Box<Shipment>),
-    Receipts(TaskId, Vec<Receipt>),
-    Floor {
-        to: TaskId,
-        from: TaskId,
-        floor: Watermark,
-    },
-}
 
 pub struct Router {
     pub key: WorkerKey,
     host: Arc<dyn Host>,
     mailboxes: Mutex<BTreeMap<TaskId, Arc<Mailbox>>>,
     channels: Mutex<BTreeMap<Link, Arc<Channel>>>,
+    /// Holds the chunks that were sent here, where the workers share no store.
     own_store: InProcess,
     chunks_sent: AtomicU64,
     /// The peers that frames may have been lost to or from.
@@ -74,10 +53,12 @@ impl Router {
             (true, false) => Span::To(far(to)),
             (false, _) => Span::From(far(from)),
         };
-        let new = || Channel::new(self.mailbox(link.sender), self.mailbox(link.receiver), span);
+        let endpoint = |task| self.mailbox(task).endpoint.clone();
+        let new = || Channel::new(endpoint(link.sender), endpoint(link.receiver), span);
         self.channels.lock().entry(link).or_insert_with(new).clone()
     }
 
+    /// Drops the task's mailbox and channels.
     pub fn forget(&self, retired: TaskId) {
         self.mailboxes.lock().remove(&retired);
         self.channels.lock().retain(|link, _| link.sender != retired && link.receiver != retired);
@@ -132,6 +113,7 @@ impl Router {
         if to == self.key.worker { self.receive(frame) } else { self.host.send(to, frame) }
     }
 
+    /// Tells nimbus that the connection with a peer has broken.
     pub fn on_cut(&self, peer: WorkerId, reason: String) {
         self.cut_off.lock().insert(peer);
         self.host.notify(Notice::Cut(peer, reason));
@@ -153,6 +135,7 @@ impl Router {
         Ok(key)
     }
 
+    /// Takes a chunk that was deposited for this worker.
     pub fn fetch(&self, key: &str) -> Result<Vec<u8>, StateError> {
         self.host.shared_store().unwrap_or(&self.own_store).take(key)
     }

@@ -11,16 +11,28 @@ use isobar_protocol::{ChannelId, TaskId, WorkerId};
 use parking_lot::Mutex;
 use rand::prelude::*;
 
-use crate::exchange::router::{Frame, Router};
-use crate::task::{Body, Task, Worked};
+use crate::exchange::frame::Frame;
+use crate::exchange::router::Router;
+use crate::host::{Host, Work, guarded};
+use crate::task::context::Worked;
+use crate::task::{Body, Task};
 use crate::worker::Worker;
-use crate::worker::host::{Host, Work, guarded};
+
+/// How far the clock moves each time that it is read.
+const TICK: Duration = Duration::from_micros(100);
+/// One channel in this many is slow.
+const SLOW_ONE_IN: u32 = 4;
+/// How likely a slow one is to be read when it is chosen.
+const SLOW_SPEED: f64 = 0.03;
 
 /// What a job's simulated workers share.
 #[derive(Clone)]
 pub struct Surroundings {
+    /// The components that they can run.
     pub registry: Arc<Registry>,
+    /// Where checkpoints go, whatever URL the job names.
     pub storage: Storage,
+    /// The store that state moves through. With none, it travels in frames.
     pub store: Option<Arc<dyn Transit>>,
 }
 
@@ -40,7 +52,7 @@ impl Host for FakeHost {
     /// Time passes with each look at the clock, so that work has a cost and queues have a bound.
     fn now(&self) -> Moment {
         let mut now = self.now.lock();
-        *now = *now + Duration::from_micros(100);
+        *now = *now + TICK;
         *now
     }
 
@@ -77,6 +89,7 @@ impl Host for FakeHost {
     }
 }
 
+/// A worker whose clock, threads and network are in the hands of its caller.
 pub struct SimulatedWorker {
     pub(crate) host: Arc<FakeHost>,
     /// `None` before it is restored, and after an order has failed.
@@ -87,6 +100,7 @@ pub struct SimulatedWorker {
 }
 
 impl SimulatedWorker {
+    /// It has no tasks until it gets [`Order::Restore`].
     pub fn new(key: WorkerKey, surroundings: Surroundings) -> Self {
         let host = Arc::new(FakeHost {
             now: Mutex::default(),
@@ -99,6 +113,7 @@ impl SimulatedWorker {
         Self { router: Router::new(key, host.clone()), host, worker: None, speeds: BTreeMap::new() }
     }
 
+    /// Carries out an order at once. If that fails, the worker loses its tasks and leaves a notice.
     pub fn obey(&mut self, order: Order) {
         let obeyed = guarded(|| match (order, &mut self.worker) {
             (Order::Restore(assignment), worker) => {
@@ -117,18 +132,22 @@ impl SimulatedWorker {
         }
     }
 
+    /// Delivers what another worker sent.
     pub fn receive(&self, Packet(frame): Packet) {
         self.router.receive(frame);
     }
 
+    /// Breaks the connection with a peer, as this worker sees it.
     pub fn cut_off_from(&self, peer: WorkerId) {
         self.router.on_cut(peer, "the simulation cut it".into());
     }
 
+    /// What it has had for nimbus since this was last asked, in order.
     pub fn take_notices(&self) -> Vec<Notice> {
         std::mem::take(&mut self.host.notices.lock())
     }
 
+    /// What it has sent since this was last asked, in order, with the worker that each is for.
     pub fn take_packets(&self) -> Vec<(WorkerId, Packet)> {
         std::mem::take(&mut self.host.packets.lock())
     }
@@ -158,7 +177,7 @@ impl SimulatedWorker {
         let speed = self
             .speeds
             .entry((id, channel))
-            .or_insert_with(|| if random.random_ratio(1, 4) { 0.03 } else { 1.0 });
+            .or_insert_with(|| if random.random_ratio(1, SLOW_ONE_IN) { SLOW_SPEED } else { 1.0 });
         random.random_bool(*speed)
             && self.act(id, |task| {
                 task.flush_if_due()?;
@@ -180,19 +199,17 @@ impl SimulatedWorker {
 
     pub(crate) fn channels(&self, id: TaskId) -> Vec<ChannelId> {
         let channels = |worker: &Worker| match &worker.tasks[&id].task.lock().body {
-            Body::Bolt(processor) => processor.channels(),
+            Body::Bolt(bolt) => bolt.channels(),
             Body::Spout(_) => Vec::new(),
         };
         self.worker.as_ref().map(channels).unwrap_or_default()
     }
 }
 
-/// Waiting work holds the host that holds it.
+/// Waiting work holds the host that holds it. It is dropped here, with no lock held.
 impl Drop for SimulatedWorker {
     fn drop(&mut self) {
-        let _dropped_unlocked = (
-            std::mem::take(&mut *self.host.spawned.lock()),
-            std::mem::take(&mut *self.host.background.lock()),
-        );
+        let _spawned = std::mem::take(&mut *self.host.spawned.lock());
+        let _background = std::mem::take(&mut *self.host.background.lock());
     }
 }

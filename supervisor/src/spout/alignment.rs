@@ -8,35 +8,37 @@ use std::collections::BTreeMap;
 use isobar_dataflow::{Alignment, Watermark};
 use isobar_protocol::{TaskId, WorkerId};
 
-use crate::exchange::router::Frame;
-use crate::task::TaskContext;
+use crate::exchange::frame::Frame;
+use crate::task::context::TaskContext;
 
 pub struct Aligner {
     pub rule: Alignment,
     peers: Vec<(TaskId, WorkerId)>,
     /// By task, so that the last word of one that has moved cannot replace its successor's first.
     floors: BTreeMap<TaskId, Watermark>,
-    told: Option<Watermark>,
+    /// The floor that the peers were last told.
+    announced: Option<Watermark>,
 }
 
 impl Aligner {
     pub fn new(rule: Alignment) -> Self {
-        Self { rule, peers: Vec::new(), floors: BTreeMap::new(), told: None }
+        Self { rule, peers: Vec::new(), floors: BTreeMap::new(), announced: None }
     }
 
     pub fn set_peers(&mut self, peers: Vec<(TaskId, WorkerId)>) {
         if peers != self.peers {
-            (self.peers, self.told) = (peers, None);
+            self.peers = peers;
+            self.announced = None;
         }
     }
 
-    pub fn hear(&mut self, from: TaskId, floor: Watermark) {
+    pub fn set_floor(&mut self, from: TaskId, floor: Watermark) {
         self.floors.insert(from, floor);
     }
 
     /// A floor of [`Watermark::END`] holds nobody.
     pub fn announce(&mut self, floor: Watermark, task: &TaskContext) {
-        if self.told.replace(floor) != Some(floor) {
+        if self.announced.replace(floor) != Some(floor) {
             for (peer, worker) in &self.peers {
                 task.router.send(*worker, Frame::Floor { to: *peer, from: task.id, floor });
             }

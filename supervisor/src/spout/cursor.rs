@@ -1,11 +1,13 @@
 //! How much of a spout's input has been released, so that a resumed job goes on at the next record.
+//!
+//! `version_1` reads the positions of the first stored format.
 
 pub mod version_1;
 
 use isobar_dataflow::{Batch, Bookmark, Chunk, FaultKind, Result};
 use isobar_protocol::Released;
 
-use crate::task::TaskContext;
+use crate::task::context::TaskContext;
 
 pub struct Cursor {
     /// Its faults are those that have not been reported yet.
@@ -15,7 +17,7 @@ pub struct Cursor {
     /// The position that the job was resumed from, until the input has gone past it.
     resumed: Option<(Bookmark, Released)>,
     /// How much of the chunks to come was released before that.
-    to_pass: Option<ToPass>,
+    to_skip: Option<ToSkip>,
     /// The offsets, from the start of the chunk, of bad records that were reported before it.
     reported: Vec<u64>,
     /// The kinds of fault that the user has heard of in this split.
@@ -23,7 +25,7 @@ pub struct Cursor {
 }
 
 #[derive(Clone, Copy)]
-enum ToPass {
+enum ToSkip {
     Offset(u64),
     SoundRows(u64),
 }
@@ -31,7 +33,7 @@ enum ToPass {
 impl Default for Cursor {
     fn default() -> Self {
         let chunk = Chunk::generated(Batch::default());
-        Self { chunk, released: 0, resumed: None, to_pass: None, reported: Vec::new(), warned: Vec::new() }
+        Self { chunk, released: 0, resumed: None, to_skip: None, reported: Vec::new(), warned: Vec::new() }
     }
 }
 
@@ -40,10 +42,10 @@ impl Cursor {
     pub fn resume(&mut self, bookmark: Bookmark, released: Released) {
         match &released {
             Released::Before { offset, reported } => {
-                self.to_pass = Some(ToPass::Offset(*offset));
+                self.to_skip = Some(ToSkip::Offset(*offset));
                 self.reported = reported.clone();
             }
-            Released::SoundRows { rows, .. } => self.to_pass = Some(ToPass::SoundRows(*rows)),
+            Released::SoundRows { rows, .. } => self.to_skip = Some(ToSkip::SoundRows(*rows)),
         }
         self.resumed = Some((bookmark, released));
     }
@@ -66,13 +68,13 @@ impl Cursor {
     pub fn begin(&mut self, chunk: Chunk, task: &mut TaskContext) -> Result<()> {
         self.enter(chunk);
         task.refuse_bad_rows(&self.chunk.faults, &self.chunk.leniency)?;
-        if self.to_pass.is_none() && !self.is_inside_record() {
+        if self.to_skip.is_none() && !self.is_inside_record() {
             self.catch_up(task)?;
         }
         Ok(())
     }
 
-    /// Passes what was released of the chunk before the job was resumed.
+    /// Skips what was released of the chunk before the job was resumed.
     fn enter(&mut self, chunk: Chunk) {
         if chunk.split != self.chunk.split {
             self.warned.clear();
@@ -80,9 +82,9 @@ impl Cursor {
         self.reported = self.reported.iter().filter_map(|at| at.checked_sub(self.chunk.length)).collect();
         self.chunk = chunk;
         self.released = 0;
-        self.to_pass = match self.to_pass {
-            Some(ToPass::Offset(offset)) => self.pass_records(offset).map(ToPass::Offset),
-            Some(ToPass::SoundRows(rows)) => self.pass_sound_rows(rows).map(ToPass::SoundRows),
+        self.to_skip = match self.to_skip {
+            Some(ToSkip::Offset(offset)) => self.skip_records(offset).map(ToSkip::Offset),
+            Some(ToSkip::SoundRows(rows)) => self.skip_sound_rows(rows).map(ToSkip::SoundRows),
             None => None,
         };
         self.chunk.faults.retain(|fault| self.reported.binary_search(&fault.offset.into()).is_err());
@@ -122,8 +124,8 @@ impl Cursor {
         task.divert_faults(passed)
     }
 
-    /// Returns what is left to pass in later chunks.
-    fn pass_records(&mut self, offset: u64) -> Option<u64> {
+    /// Returns what is left to skip in later chunks.
+    fn skip_records(&mut self, offset: u64) -> Option<u64> {
         let chunk = &mut self.chunk;
         self.released = (0..chunk.batch.rows).take_while(|row| chunk.offset_of(*row) < offset).count();
         chunk.faults.retain(|fault| u64::from(fault.offset) >= offset);

@@ -65,7 +65,9 @@ impl Watermarker {
         let before = limits.len();
         limits.extend(lanes.preview(before + 1).map(limit));
         if limits.len() > before {
-            (split + 1..limits.len()).rev().for_each(|at| limits[at - 1] = limits[at - 1].min(limits[at]));
+            for at in (split + 1..limits.len()).rev() {
+                limits[at - 1] = limits[at - 1].min(limits[at]);
+            }
         }
     }
 

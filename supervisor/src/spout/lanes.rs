@@ -7,8 +7,8 @@ use std::time::Duration;
 use isobar_dataflow::{Chunk, Decode, Moment, Preview, Reading, Result, Spout, Trace, Transform, Wake};
 use parking_lot::Mutex;
 
-use crate::task::TaskContext;
-use crate::worker::host::guarded;
+use crate::host::guarded;
+use crate::task::context::TaskContext;
 
 pub struct Lanes {
     pub spout: Box<dyn Spout>,
@@ -18,11 +18,19 @@ pub struct Lanes {
     wake: Wake,
     /// How many chunks may be decoding at once. With one, the task decodes in its own turn.
     pub width: usize,
-    /// Chunks that were read and not yet taken, each with the time of its reading.
-    pending: VecDeque<(Moment, Arc<Mutex<Option<Decoded>>>)>,
+    /// Oldest first.
+    pending: VecDeque<Pending>,
     ended: bool,
 }
 
+/// A chunk that was read and not yet taken.
+struct Pending {
+    read_at: Moment,
+    /// `None` while it is being decoded.
+    slot: Arc<Mutex<Option<Decoded>>>,
+}
+
+/// A chunk, and what decoding it cost.
 struct Decoded {
     chunk: Result<Chunk>,
     busy: Duration,
@@ -61,9 +69,9 @@ impl Lanes {
                 None => Next::Waiting,
             });
         }
-        let first = self.pending.pop_front_if(|(_, slot)| slot.lock().is_some());
+        let first = self.pending.pop_front_if(|pending| pending.slot.lock().is_some());
         self.fill(rows, task);
-        match first.and_then(|(read_at, slot)| Some((read_at, slot.lock().take()?))) {
+        match first.and_then(|Pending { read_at, slot }| Some((read_at, slot.lock().take()?))) {
             Some((read_at, Decoded { chunk, busy, cpu })) => {
                 task.counters.busy += busy;
                 task.counters.cpu += cpu;
@@ -77,7 +85,7 @@ impl Lanes {
 
     /// Decodes on this thread. `None` if the input has nothing now, or has ended.
     pub fn decode_next(&mut self, rows: usize) -> Result<Option<Chunk>> {
-        self.read(rows).map(|decode| self.prepared(decode)()).transpose()
+        self.read(rows).map(|decode| self.with_transforms(decode)()).transpose()
     }
 
     pub fn has_ended(&self) -> bool {
@@ -86,16 +94,21 @@ impl Lanes {
 
     /// Keeps every lane busy, with at most as many finished chunks again waiting their turn.
     fn fill(&mut self, rows: usize, task: &TaskContext) {
-        let decoding = |lanes: &Self| lanes.pending.iter().filter(|(_, slot)| slot.lock().is_none()).count();
+        let decoding =
+            |lanes: &Self| lanes.pending.iter().filter(|pending| pending.slot.lock().is_none()).count();
         while self.width > 1 && self.pending.len() < 2 * self.width && decoding(self) < self.width {
             let Some(decode) = self.read(rows) else { return };
-            let (decode, slot) = (self.prepared(decode), Arc::new(Mutex::new(None)));
-            self.pending.push_back((task.host.now(), slot.clone()));
-            let (host, wake) = (task.host.clone(), self.wake.clone());
+            let decode = self.with_transforms(decode);
+            let slot = Arc::new(Mutex::new(None));
+            self.pending.push_back(Pending { read_at: task.host.now(), slot: slot.clone() });
+            let host = task.host.clone();
+            let wake = self.wake.clone();
             task.host.spawn(Box::new(move || {
-                let (started, cpu_before) = (host.now(), host.thread_cpu());
+                let started = host.now();
+                let cpu_before = host.thread_cpu();
                 let chunk = guarded(decode);
-                let (busy, cpu) = (host.now() - started, host.thread_cpu().saturating_sub(cpu_before));
+                let busy = host.now() - started;
+                let cpu = host.thread_cpu().saturating_sub(cpu_before);
                 *slot.lock() = Some(Decoded { chunk, busy, cpu });
                 wake();
             }));
@@ -116,8 +129,10 @@ impl Lanes {
         }
     }
 
-    fn prepared(&self, decode: Decode) -> Decode {
-        let (transforms, traces) = (self.transforms.clone(), self.traces);
+    /// Adds the rows' traces and computed columns to the work of decoding them.
+    fn with_transforms(&self, decode: Decode) -> Decode {
+        let transforms = self.transforms.clone();
+        let traces = self.traces;
         let apply = move |batch| transforms.iter().try_fold(batch, |batch, transform| transform.apply(batch));
         Box::new(move || {
             let mut chunk = decode()?;
@@ -138,7 +153,7 @@ impl Lanes {
     /// The spout's previews, with the computed columns in their rows.
     pub fn preview(&self, first: usize) -> impl Iterator<Item = Preview> {
         self.spout.preview(first).into_iter().map(|preview| match preview {
-            Preview::Start(decode) => Preview::Start(self.prepared(decode)),
+            Preview::Start(decode) => Preview::Start(self.with_transforms(decode)),
             other => other,
         })
     }

@@ -27,7 +27,13 @@ impl Partitions {
     }
 
     pub fn save(&self) -> Option<Vec<(PartitionName, Offset, Watermark)>> {
-        Some(self.known.as_ref()?.iter().map(|(name, it)| (name.clone(), it.offset, it.watermark)).collect())
+        let known = self.known.as_ref()?;
+        Some(
+            known
+                .iter()
+                .map(|(name, partition)| (name.clone(), partition.offset, partition.watermark))
+                .collect(),
+        )
     }
 
     pub fn offsets(&self) -> Option<Offsets> {
@@ -40,20 +46,23 @@ impl Partitions {
 
     /// Takes in a chunk's marks, and gives the watermark of the partition that its rows are from.
     pub fn mark(&mut self, marks: Vec<Mark>) -> Option<&mut Watermark> {
-        let (known, first) =
-            (self.known.get_or_insert_default(), marks.first().map(|it| it.partition.clone()));
+        let known = self.known.get_or_insert_default();
+        let first = marks.first().map(|mark| mark.partition.clone());
         for Mark { partition, offset, flow } in marks {
-            let watermark = known.get(&partition).map_or(Watermark::START, |it| it.watermark);
+            let watermark = known.get(&partition).map_or(Watermark::START, |before| before.watermark);
             known.insert(partition, Partition { offset, watermark, flow });
         }
-        known.get_mut(&first?).map(|it| &mut it.watermark)
+        known.get_mut(&first?).map(|partition| &mut partition.watermark)
     }
 
     /// With no partition that holds the watermark the spout is idle. Only the log itself says that it has ended.
     pub fn progress(&self) -> Progress {
         let status =
             |flow| if matches!(flow, Flow::Behind | Flow::CaughtUp) { Status::Active } else { Status::Idle };
-        let each = self.all().map(|(_, it)| Progress { watermark: it.watermark, status: status(it.flow) });
+        let each = self.all().map(|(_, partition)| Progress {
+            watermark: partition.watermark,
+            status: status(partition.flow),
+        });
         let combined = Progress::combine(each);
         Progress {
             status: if combined.status == Status::Active { Status::Active } else { Status::Idle },
@@ -63,14 +72,18 @@ impl Partitions {
 
     /// The lowest watermark among the partitions that hold others back.
     pub fn floor(&self, strict: bool) -> Watermark {
-        let holding =
-            self.all().filter(|(_, it)| it.flow == Flow::Behind || strict && it.flow == Flow::CaughtUp);
+        let holding = self.all().filter(|(_, partition)| {
+            partition.flow == Flow::Behind || strict && partition.flow == Flow::CaughtUp
+        });
         let nobody = if self.are_known() { Watermark::END } else { Watermark::START };
-        holding.map(|(_, it)| it.watermark).min().unwrap_or(nobody)
+        holding.map(|(_, partition)| partition.watermark).min().unwrap_or(nobody)
     }
 
     pub fn ahead_of(&self, limit: Watermark) -> BTreeSet<PartitionName> {
-        self.all().filter(|(_, it)| it.watermark > limit).map(|(name, _)| name.clone()).collect()
+        self.all()
+            .filter(|(_, partition)| partition.watermark > limit)
+            .map(|(name, _)| name.clone())
+            .collect()
     }
 
     fn all(&self) -> impl Iterator<Item = (&PartitionName, &Partition)> + Clone {

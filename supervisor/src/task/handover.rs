@@ -7,32 +7,15 @@
 use std::collections::BTreeMap;
 
 use isobar_coordination::Notice;
-use isobar_dataflow::{Result, Watermark};
-use isobar_operator_state::{GroupSet, KeyGroup, MovedTables, Scope, State, TableSnapshot, Unsaved};
+use isobar_dataflow::Watermark;
+use isobar_operator_state::{MovedTables, Scope, State, TableSnapshot};
 use isobar_protocol::{Move, Report, Step, TaskId, TaskProgress};
-use serde::{Deserialize, Serialize};
 
-use crate::exchange::router::Frame;
-use crate::task::TaskContext;
+use crate::exchange::frame::{FinalState, Frame, Shipment};
+use crate::task::context::TaskContext;
 use crate::task::mailbox::Command;
 
-/// Tells a task in another worker what awaits it in the store.
-#[derive(Serialize, Deserialize)]
-pub struct Shipment {
-    from: usize,
-    groups: GroupSet,
-    chunks: Vec<(KeyGroup, String)>,
-    /// `None` for the copy that goes ahead.
-    pub rest: Option<Rest>,
-}
-
-/// What the old owner knows only once it has given the groups up.
-#[derive(Serialize, Deserialize)]
-pub struct Rest {
-    pub unsaved: Vec<Unsaved>,
-    pub task_progress: TaskProgress,
-}
-
+/// One task's side of the moves of a step.
 #[derive(Default)]
 pub struct Handover {
     /// Set once the task has been told of the step, which a copy can come before.
@@ -42,21 +25,26 @@ pub struct Handover {
 }
 
 impl Handover {
+    /// Sends a copy ahead of each move to another worker.
     pub fn prepare(&mut self, step: Step, state: &mut dyn State, task: &mut TaskContext) {
-        for given in step.moves().into_iter().filter(|it| it.remote && it.from == task.id.index) {
+        for given in step.moves().into_iter().filter(|given| given.remote && given.from == task.id.index) {
             ship(&step, given, state.snapshot(given.groups, Scope::Copy), None, task);
         }
         self.step = Some(step);
         self.report_if_prepared(task);
     }
 
+    /// Keeps a loaded copy until the changes since then arrive.
     pub fn on_copy(&mut self, from: usize, copy: MovedTables, task: &mut TaskContext) {
         self.copies.insert(from, copy);
         self.report_if_prepared(task);
     }
 
+    /// A task is prepared once it has every copy that goes ahead to it.
     fn report_if_prepared(&self, task: &mut TaskContext) {
-        let awaited = |it: &Move| it.remote && it.to == task.id.index && !self.copies.contains_key(&it.from);
+        let awaited = |taken: &Move| {
+            taken.remote && taken.to == task.id.index && !self.copies.contains_key(&taken.from)
+        };
         if self.step.as_ref().is_some_and(|step| !step.moves().iter().any(awaited)) {
             task.notices.push(Notice::Step(task.id, Report::Prepared));
         }
@@ -64,16 +52,17 @@ impl Handover {
 
     /// Loads what has come. The result returns to the task's mailbox.
     pub fn on_shipment(&mut self, shipment: Shipment, state: &dyn State, task: &TaskContext) {
-        let Shipment { from, groups, chunks, rest } = shipment;
-        let mut parcel = self.copies.remove(&from).unwrap_or_else(|| state.blank(groups));
-        let (router, mailbox) = (task.router.clone(), task.mailbox.clone());
+        let Shipment { from, groups, chunks, final_state } = shipment;
+        let mut tables = self.copies.remove(&from).unwrap_or_else(|| state.blank(groups));
+        let router = task.router.clone();
+        let mailbox = task.mailbox.clone();
         task.in_background(move || {
-            parcel.load(&mut chunks.iter().map(|(group, key)| Ok((*group, router.fetch(key)?))))?;
-            mailbox.send(match rest {
-                None => Command::Copy { from, parcel },
-                Some(Rest { unsaved, task_progress }) => {
-                    parcel.inherit(unsaved);
-                    Command::State { from, parcel, task_progress }
+            tables.load(&mut chunks.iter().map(|(group, key)| Ok((*group, router.fetch(key)?))))?;
+            mailbox.send(match final_state {
+                None => Command::Copy { from, tables },
+                Some(FinalState { unsaved, task_progress }) => {
+                    tables.inherit(unsaved);
+                    Command::State { from, tables, task_progress }
                 }
             });
             Ok(())
@@ -91,29 +80,41 @@ impl Handover {
         let step = self.step.as_ref().expect("invariant: a task is prepared before it hands over");
         let task_progress =
             TaskProgress { watermark, counts: std::mem::take(&mut task.counts), position: None };
-        let mut parcel = state.take(given.groups);
-        let bytes = parcel.size().bytes;
+        let mut tables = state.take(given.groups);
+        let bytes = tables.size().bytes;
         if given.remote {
-            let rest = Rest { unsaved: parcel.unsaved(), task_progress };
-            ship(step, given, parcel.snapshot(given.groups, Scope::SinceCopy), Some(rest), task);
+            let final_state = FinalState { unsaved: tables.unsaved(), task_progress };
+            ship(step, given, tables.snapshot(given.groups, Scope::SinceCopy), Some(final_state), task);
             // Freeing many entries takes time.
-            task.host.background(Box::new(|| drop(parcel)));
+            task.host.background(Box::new(|| drop(tables)));
         } else {
             let peer = task.router.mailbox(TaskId { index: given.to, ..task.id });
-            peer.send(Command::State { from: given.from, parcel, task_progress });
+            peer.send(Command::State { from: given.from, tables, task_progress });
         }
         bytes
     }
 }
 
-pub fn ship(step: &Step, given: Move, snapshots: Vec<TableSnapshot>, rest: Option<Rest>, task: &TaskContext) {
+/// In the background, puts the snapshots in the store and then tells the new owner.
+pub fn ship(
+    step: &Step,
+    given: Move,
+    snapshots: Vec<TableSnapshot>,
+    final_state: Option<FinalState>,
+    task: &TaskContext,
+) {
     let worker = step.worker_of(given.to).expect("invariant: a move's tasks are in its step");
-    let (router, host, to) = (task.router.clone(), task.host.clone(), TaskId { index: given.to, ..task.id });
+    let router = task.router.clone();
+    let host = task.host.clone();
+    let to = TaskId { index: given.to, ..task.id };
     task.in_background(move || {
-        let chunks = snapshots.into_iter().flat_map(|it| std::iter::repeat(it.group).zip(it.chunks));
-        let chunks = chunks.map(|(group, chunk)| Ok((group, router.deposit(worker, chunk?)?)));
-        let shipment =
-            Shipment { from: given.from, groups: given.groups, chunks: chunks.collect::<Result<_>>()?, rest };
+        let mut chunks = Vec::new();
+        for snapshot in snapshots {
+            for chunk in snapshot.chunks {
+                chunks.push((snapshot.group, router.deposit(worker, chunk?)?));
+            }
+        }
+        let shipment = Shipment { from: given.from, groups: given.groups, chunks, final_state };
         host.send(worker, Frame::Shipment(to, shipment.into()));
         Ok(())
     });

@@ -2,17 +2,17 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
 
-use isobar_dataflow::{Batching, CheckpointId, ComponentId, Receipt, Wake, Watermark};
+use isobar_dataflow::{Batching, CheckpointId, ComponentId, Receipt, Watermark};
 use isobar_operator_state::MovedTables;
-use isobar_protocol::{Barrier, ChannelId, Step, TaskId, TaskProgress, WorkerId};
+use isobar_protocol::{Barrier, Step, TaskId, TaskProgress, WorkerId};
 use parking_lot::Mutex;
 
-use crate::exchange::channel::Channel;
-use crate::task::handover::Shipment;
+use crate::exchange::channel::{Channel, Endpoint, InputChannel};
+use crate::exchange::frame::Shipment;
 
 pub enum Command {
+    /// The job's sizing has changed.
     Tune {
         batching: Batching,
         /// How many chunks a spout decodes at once.
@@ -25,71 +25,51 @@ pub enum Command {
     /// The task belongs to the step's component.
     PrepareOwner(Step),
     /// The task reads the step's component through `inputs`, and gains `channels` from its new tasks.
-    PrepareReceiver {
-        step: Step,
-        inputs: Vec<usize>,
-        channels: Vec<(ChannelId, Arc<Channel>)>,
-    },
-    /// The task feeds the step's component, and gains `channels` to its new tasks, each by the input
-    /// that it serves and the task that it leads to. Or the task is a spout, and is itself to move.
-    Mark {
-        step: Step,
-        channels: Vec<(usize, usize, Arc<Channel>)>,
-    },
+    PrepareReceiver { step: Step, inputs: Vec<usize>, channels: Vec<InputChannel> },
+    /// The task feeds the step's component, and gains `channels` to its new tasks. Or the task is a spout, and is
+    /// itself to move.
+    Mark { step: Step, channels: Vec<AddedChannel> },
+    /// State from a task in another worker awaits this one in the store.
     Shipment(Box<Shipment>),
     /// A copy of key groups that another task of the same component still owns.
-    Copy {
-        from: usize,
-        parcel: MovedTables,
-    },
+    Copy { from: usize, tables: MovedTables },
     /// Key groups that it has given up.
-    State {
-        from: usize,
-        parcel: MovedTables,
-        task_progress: TaskProgress,
-    },
+    State { from: usize, tables: MovedTables, task_progress: TaskProgress },
     /// Only for a spout. A bolt gets its barriers in its channels.
     Checkpoint(Barrier),
+    /// The checkpoint is complete.
     Commit(CheckpointId),
     /// Only for a spout.
     Receipts(Vec<Receipt>),
     /// Only for a spout, from one that it is aligned with.
     Floor(TaskId, Watermark),
+    /// A spout stops before the end of its input. A bolt hears of that in its channels.
     Halt,
+}
+
+/// A channel to a task that a step adds.
+pub struct AddedChannel {
+    /// Which of that task's inputs it serves.
+    pub input: usize,
+    /// That task's number.
+    pub task: usize,
+    pub channel: Arc<Channel>,
 }
 
 #[derive(Default)]
 pub struct Mailbox {
     commands: Mutex<VecDeque<Command>>,
-    /// Wakes the executor that runs the task now.
-    bell: Mutex<Option<Wake>>,
-    /// How many rows each of the task's channels may hold.
-    allowance: AtomicUsize,
+    /// Shared with the task's channels.
+    pub endpoint: Arc<Endpoint>,
 }
 
 impl Mailbox {
     pub fn send(&self, command: Command) {
         self.commands.lock().push_back(command);
-        self.ring();
+        self.endpoint.wake();
     }
 
     pub fn take(&self) -> Option<Command> {
         self.commands.lock().pop_front()
-    }
-
-    pub fn ring(&self) {
-        self.bell.lock().iter().for_each(|bell| bell());
-    }
-
-    pub fn connect(&self, bell: Wake) {
-        *self.bell.lock() = Some(bell);
-    }
-
-    pub fn allowance(&self) -> usize {
-        self.allowance.load(Ordering::Relaxed)
-    }
-
-    pub fn allow(&self, rows: usize) {
-        self.allowance.store(rows, Ordering::Relaxed);
     }
 }

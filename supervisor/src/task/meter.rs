@@ -11,28 +11,38 @@ pub struct Meter {
     pub counters: Counters,
     pub gauges: Gauges,
     pub latencies: Latencies,
-    /// What the task has been waiting for, and since when.
-    pub waiting: Option<(Wait, Moment)>,
+    waiting: Option<Waiting>,
+    /// For a paced spout.
     pub schedule: Option<Schedule>,
     pub failed: bool,
     /// A log's lag at the last reading.
     lag: Option<Lag>,
 }
 
+/// What a task that cannot work is waiting for.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Wait {
     Credit,
     Input,
 }
 
+struct Waiting {
+    cause: Wait,
+    /// The wait has been counted up to here.
+    since: Moment,
+}
+
 /// A paced spout falls behind even while it gets no turn, so its backlog is worked out on reading.
 pub struct Schedule {
     pub pace: Pace,
+    /// The rows that the spout has released, as the pace counts them.
     pub released: u64,
+    /// The rows that were due at the last reading.
     pub counted: u64,
 }
 
 impl Meter {
+    /// Notes that a sink has had these rows.
     pub fn record_latency(&mut self, due: Due, rows: u64, now: Moment) {
         let points = rows.min(LATENCY_POINTS);
         for point in 0..points {
@@ -41,21 +51,28 @@ impl Meter {
         }
     }
 
+    /// Says what the task waits for from now on, if anything.
+    pub fn set_waiting(&mut self, cause: Option<Wait>, now: Moment) {
+        self.waiting = cause.map(|cause| Waiting { cause, since: now });
+    }
+
     /// Counts the wait so far.
-    pub fn settle(&mut self, now: Moment) {
-        match &mut self.waiting {
-            Some((Wait::Credit, since)) => self.counters.backpressured += now - std::mem::replace(since, now),
-            Some((Wait::Input, since)) => self.counters.starved += now - std::mem::replace(since, now),
-            None => {}
+    pub fn count_wait(&mut self, now: Moment) {
+        let Some(Waiting { cause, since }) = &mut self.waiting else { return };
+        let waited = now - std::mem::replace(since, now);
+        match cause {
+            Wait::Credit => self.counters.backpressured += waited,
+            Wait::Input => self.counters.starved += waited,
         }
     }
 
     /// The counters since the last reading, and the gauges now.
     pub fn read(&mut self, now: Moment, lag: Option<Lag>) -> (Counters, Gauges) {
-        self.settle(now);
+        self.count_wait(now);
         if let Some(schedule) = &mut self.schedule {
             // Rows that the input does not have are not due.
-            let exhausted = self.gauges.progress.is_final() || matches!(self.waiting, Some((Wait::Input, _)));
+            let exhausted = self.gauges.progress.is_final()
+                || matches!(self.waiting, Some(Waiting { cause: Wait::Input, .. }));
             let due = if exhausted { schedule.released } else { schedule.pace.rows_due(now) };
             self.counters.due_rows = due.saturating_sub(schedule.counted);
             self.gauges.backlog_rows = Some(due.saturating_sub(schedule.released));
@@ -64,7 +81,8 @@ impl Meter {
             let before = self.lag.replace(lag).unwrap_or(lag);
             self.counters.due_rows = (self.counters.rows.rows_in + lag.rows).saturating_sub(before.rows);
             let rows = if self.gauges.progress.is_final() { 0 } else { lag.rows };
-            (self.gauges.backlog_rows, self.gauges.backfill) = (Some(rows), lag.backfill && rows > 0);
+            self.gauges.backlog_rows = Some(rows);
+            self.gauges.backfill = lag.backfill && rows > 0;
         }
         (std::mem::take(&mut self.counters), self.gauges)
     }

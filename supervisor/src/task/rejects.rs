@@ -3,7 +3,7 @@
 use isobar_dataflow::{BadRowPolicy, Batch, BoltOutput, Due, Fault, FaultKind, Reject, Result, Trace};
 use isobar_protocol::RowCounts;
 
-use crate::task::TaskContext;
+use crate::task::context::TaskContext;
 
 const LATE: &str = "the watermark had passed it";
 
@@ -14,8 +14,8 @@ impl TaskContext {
     }
 
     /// Fails at a spout's first bad row, unless such rows are skipped or have a table to go to.
-    pub fn refuse_bad_rows(&self, faults: &[Fault], leniency: &BadRowPolicy) -> Result<()> {
-        let BadRowPolicy::Fails(option) = leniency else { return Ok(()) };
+    pub fn refuse_bad_rows(&self, faults: &[Fault], policy: &BadRowPolicy) -> Result<()> {
+        let BadRowPolicy::Fails(option) = policy else { return Ok(()) };
         let first = faults.iter().find(|fault| fault.kind == FaultKind::BadRow);
         let Some(Fault { trace, problem, .. }) = first.filter(|_| !self.output.has_reader(Reject::BAD))
         else {
@@ -35,6 +35,7 @@ impl TaskContext {
         }
     }
 
+    /// Counts a spout's faults as bad rows, and sends them to the table for those.
     pub fn divert_faults(&mut self, faults: Vec<Fault>) -> Result<()> {
         let reject =
             |Fault { trace, problem, .. }| Reject { trace, cause: problem[1..].trim_start().to_owned() };

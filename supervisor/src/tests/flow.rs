@@ -3,17 +3,19 @@
 use isobar_coordination::Order;
 use isobar_dataflow::{Grouping, Watermark};
 
-use super::bench::{A, B, Bench, NEW, OLD, SINK, key_of};
+use super::harness::{A, B, Harness, NEW, OLD, SINK, key_of};
 
 /// How many of four rows with one key each of two tasks gets.
 fn shares(grouping: Grouping) -> [u64; 2] {
-    let mut bench = Bench::with(grouping, 2, 1);
+    let mut harness = Harness::with(grouping, 2, 1);
     for time in 0..4 {
-        bench.send(A, 7, time);
-        bench.settle();
+        harness.send(A, 7, time);
+        harness.settle();
     }
-    let measurement = bench.simulation.worker().measure();
-    [OLD, NEW].map(|id| measurement.tasks.iter().find(|it| it.task == id).unwrap().counters.rows.rows_in)
+    let measurement = harness.simulation.worker().measure();
+    [OLD, NEW].map(|id| {
+        measurement.tasks.iter().find(|measured| measured.task == id).unwrap().counters.rows.rows_in
+    })
 }
 
 #[test]
@@ -26,33 +28,37 @@ fn each_grouping_picks_its_tasks() {
 
 #[test]
 fn a_stalled_sink_stops_the_spout_and_loses_nothing() {
-    let mut bench = Bench::new();
-    (0..100).for_each(|time| bench.offer(A, 7, time));
-    bench.settle_without(&[SINK]);
-    let (counters, _) = bench.measure(A);
+    let mut harness = Harness::new();
+    for time in 0..100 {
+        harness.offer(A, 7, time);
+    }
+    harness.settle_without(&[SINK]);
+    let (counters, _) = harness.measure(A);
     assert!(counters.rows.rows_out < 50 && !counters.backpressured.is_zero(), "{counters:?}");
-    (0..5).for_each(|_| bench.settle());
-    assert_eq!(bench.totals(7), Vec::from_iter(1..=100));
+    for _ in 0..5 {
+        harness.settle();
+    }
+    assert_eq!(harness.totals(7), Vec::from_iter(1..=100));
 }
 
 #[test]
 fn a_batch_that_is_not_full_leaves_when_its_linger_is_up() {
-    let mut bench = Bench::with(Grouping::Global, 1, 100);
-    bench.send(A, 7, 1);
-    bench.settle();
-    assert_eq!(bench.totals(7), [0; 0]);
-    bench.pass_time();
-    bench.settle();
-    assert_eq!(bench.totals(7), [1]);
+    let mut harness = Harness::with(Grouping::Global, 1, 100);
+    harness.send(A, 7, 1);
+    harness.settle();
+    assert_eq!(harness.totals(7), [0; 0]);
+    harness.pass_time();
+    harness.settle();
+    assert_eq!(harness.totals(7), [1]);
 }
 
 #[test]
 fn batches_start_small_and_grow_to_their_limit() {
-    let mut bench = Bench::with(Grouping::Global, 1, 300);
+    let mut harness = Harness::with(Grouping::Global, 1, 300);
     let arrive = |time| {
-        bench.send(A, 7, time);
-        bench.settle();
-        bench.measure(OLD).0.rows.rows_in
+        harness.send(A, 7, time);
+        harness.settle();
+        harness.measure(OLD).0.rows.rows_in
     };
     let sizes = Vec::from_iter((0..6_000).map(arrive).filter(|rows| *rows > 0));
     assert!(sizes.is_sorted() && (sizes[0], sizes[sizes.len() - 1]) == (256, 300), "{sizes:?}");
@@ -60,29 +66,30 @@ fn batches_start_small_and_grow_to_their_limit() {
 
 #[test]
 fn a_silent_spout_holds_windows_until_it_is_idle_and_never_lowers_the_watermark() {
-    let (key, mut bench) = (key_of(0), Bench::new());
-    bench.send(A, key, 1);
-    bench.send(A, key, 15);
-    bench.settle();
-    assert_eq!(bench.windows(key), []);
+    let key = key_of(0);
+    let mut harness = Harness::new();
+    harness.send(A, key, 1);
+    harness.send(A, key, 15);
+    harness.settle();
+    assert_eq!(harness.windows(key), []);
 
-    bench.pass_time();
-    bench.settle();
-    assert_eq!(bench.windows(key), [(10, 1)]);
+    harness.pass_time();
+    harness.settle();
+    assert_eq!(harness.windows(key), [(10, 1)]);
 
-    bench.send(B, key, 2);
-    bench.settle();
-    let (counters, gauges) = bench.measure(OLD);
+    harness.send(B, key, 2);
+    harness.settle();
+    let (counters, gauges) = harness.measure(OLD);
     assert_eq!((counters.rows.late_rows, gauges.progress.watermark), (1, Watermark(15)));
 }
 
 #[test]
 fn a_halt_drains_the_rows_that_were_read_and_fires_no_window() {
-    let mut bench = Bench::with(Grouping::Fields(vec![0]), 2, 100);
-    bench.send(A, 7, 1);
-    bench.simulation.worker().obey(Order::Halt).unwrap();
-    bench.offer(A, 7, 2);
-    bench.settle();
-    assert!(bench.simulation.is_over());
-    assert_eq!((bench.totals(7), bench.windows(7)), (vec![1], vec![]));
+    let mut harness = Harness::with(Grouping::Fields(vec![0]), 2, 100);
+    harness.send(A, 7, 1);
+    harness.simulation.worker().obey(Order::Halt).unwrap();
+    harness.offer(A, 7, 2);
+    harness.settle();
+    assert!(harness.simulation.is_over());
+    assert_eq!((harness.totals(7), harness.windows(7)), (vec![1], vec![]));
 }

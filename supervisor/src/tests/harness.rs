@@ -15,8 +15,8 @@ use isobar_types::{Type, Value, column};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
-use crate::simulation::{Simulation, seats};
-use crate::task::Worked;
+use crate::simulation::{Simulation, placement};
+use crate::task::context::Worked;
 
 const fn task(component: usize, index: usize) -> TaskId {
     TaskId { component: ComponentId(component), index }
@@ -32,7 +32,7 @@ const IDLE_TIMEOUT: Duration = Duration::from_secs(3600);
 
 /// A key that task `owner` has when the counter has two tasks.
 pub fn key_of(owner: usize) -> i64 {
-    let ownership = Ownership::spread(&seats(1)).reseated(&seats(2));
+    let ownership = Ownership::spread(&placement(1)).reseated(&placement(2));
     let owner_of = |key: &i64| ownership.owner(Keys::encode(&rows([[*key]]).columns, 1).get(0).group());
     (0..).find(|key| owner_of(key) == owner).unwrap()
 }
@@ -92,7 +92,8 @@ impl Bolt for Counter {
 
     fn process(&mut self, batch: Batch, context: &mut Context<Counts>) -> Result<()> {
         for row in 0..batch.rows {
-            let (key, time) = (cell(&batch, 0, row), cell(&batch, 1, row));
+            let key = cell(&batch, 0, row);
+            let time = cell(&batch, 1, row);
             let end = (time / WINDOW + 1) * WINDOW;
             let total = batch.keys.as_ref().map_or(1, |keys| {
                 context.state.update(keys.get(row), |counts| {
@@ -135,13 +136,13 @@ impl Bolt for Recorder {
     }
 }
 
-pub struct Bench {
+pub struct Harness {
     pub simulation: Simulation,
     scripts: [Script; 2],
     recorded: Arc<Mutex<Vec<[i64; 4]>>>,
 }
 
-impl Bench {
+impl Harness {
     /// A keyed counter with one task, and batches that leave at once.
     pub fn new() -> Self {
         Self::with(Grouping::Fields(vec![0]), 1, 1)
@@ -149,9 +150,11 @@ impl Bench {
 
     /// Rows wait in a sender until there are `batch_rows` of them, or something flushes them.
     pub fn with(grouping: Grouping, tasks: usize, batch_rows: usize) -> Self {
-        let (scripts, recorded): ([Script; 2], Arc<Mutex<_>>) = Default::default();
+        let scripts = <[Script; 2]>::default();
+        let recorded = Arc::<Mutex<_>>::default();
         let mut registry = Registry::default();
-        let (for_spouts, for_sink) = (scripts.clone(), Arc::clone(&recorded));
+        let for_spouts = scripts.clone();
+        let for_sink = Arc::clone(&recorded);
         registry.add_spout("script", move |at: usize| Ok(Scripted(for_spouts[at].clone())));
         registry.add_bolt("count", |_: usize| Ok(Counter));
         registry.add_bolt("record", move |_: usize| Ok(Recorder(Arc::clone(&for_sink))));
@@ -188,13 +191,13 @@ impl Bench {
         let batching = Batching { rows: batch_rows, linger, ..Batching::default() };
         let sizing = Sizing::new(vec![1, 1, tasks, 1], batching);
         let topology = Topology { components: components.collect() };
-        let mut bench = Self {
+        let mut harness = Self {
             simulation: Simulation::new(topology, registry.into(), sizing).unwrap(),
             scripts,
             recorded,
         };
-        bench.obey_all();
-        bench
+        harness.obey_all();
+        harness
     }
 
     /// Gives a spout a row to read, without letting it act.
@@ -215,18 +218,20 @@ impl Bench {
 
     /// Lets a task carry out its commands, and read nothing.
     pub fn obey(&mut self, id: TaskId) {
-        while self.simulation.only.act(id, |task| task.obey()) {}
-        self.simulation.hear().unwrap();
+        while self.simulation.simulated.act(id, |task| task.obey()) {}
+        self.simulation.handle_notices().unwrap();
     }
 
     pub fn obey_all(&mut self) {
-        self.tasks().into_iter().for_each(|id| self.obey(id));
+        for id in self.tasks() {
+            self.obey(id);
+        }
     }
 
     /// Lets a task read all that `sender` has sent it, and nothing else.
     pub fn read(&mut self, id: TaskId, sender: TaskId) {
         let channel = ChannelId { input: usize::from(sender == B), sender: sender.index };
-        while let Some(at) = self.simulation.only.channels(id).iter().position(|open| *open == channel)
+        while let Some(at) = self.simulation.simulated.channels(id).iter().position(|open| *open == channel)
             && self.work(id, Some(at))
         {}
     }
@@ -237,11 +242,11 @@ impl Bench {
     }
 
     fn work(&mut self, id: TaskId, channel: Option<usize>) -> bool {
-        let worked = self.simulation.only.act(id, |task| {
+        let worked = self.simulation.simulated.act(id, |task| {
             let worked = task.work(channel)? == Worked::Yes;
             task.flush_if_due().map(|()| worked)
         });
-        self.simulation.hear().unwrap();
+        self.simulation.handle_notices().unwrap();
         worked && self.tasks().contains(&id)
     }
 
@@ -264,8 +269,10 @@ impl Bench {
 
     /// Begins a step of the counter, and lets every task prepare. The spouts have yet to mark.
     pub fn prepare(&mut self, tasks: usize) {
-        self.begin(|before| before.reseated(&seats(tasks)));
-        [SINK, NEW, OLD].into_iter().for_each(|id| self.obey(id));
+        self.begin(|before| before.reseated(&placement(tasks)));
+        for id in [SINK, NEW, OLD] {
+            self.obey(id);
+        }
     }
 
     pub fn begin(&mut self, change: impl FnOnce(&Ownership) -> Ownership) {
@@ -276,12 +283,14 @@ impl Bench {
     /// Prepares a step, and lets both spouts mark.
     pub fn mark(&mut self, tasks: usize) {
         self.prepare(tasks);
-        [A, B].into_iter().for_each(|id| self.obey(id));
+        for id in [A, B] {
+            self.obey(id);
+        }
     }
 
     /// Moves the clock on until every linger is up and every silent spout is idle.
     pub fn pass_time(&self) {
-        let mut now = self.simulation.only.host.now.lock();
+        let mut now = self.simulation.simulated.host.now.lock();
         *now = *now + IDLE_TIMEOUT;
     }
 
@@ -292,7 +301,9 @@ impl Bench {
     /// Ends the input, and lets the job finish.
     pub fn finish(&mut self) {
         self.settle();
-        [A, B].into_iter().for_each(|id| self.end(id));
+        for id in [A, B] {
+            self.end(id);
+        }
         self.settle();
         assert!(self.simulation.is_over(), "the job is stuck");
     }
@@ -300,7 +311,8 @@ impl Bench {
     /// The counters since they were last read, and the gauges.
     pub fn measure(&mut self, id: TaskId) -> (Counters, Gauges) {
         let measurement = self.simulation.worker().measure();
-        measurement.tasks.iter().find(|it| it.task == id).map(|it| (it.counters, it.gauges)).unwrap()
+        let measured = measurement.tasks.iter().find(|measured| measured.task == id).unwrap();
+        (measured.counters, measured.gauges)
     }
 
     pub fn watermark(&mut self, id: TaskId) -> Watermark {

@@ -33,7 +33,9 @@ impl Executors {
             let executor = previous.remove(&ids).unwrap_or_else(|| self.start(&chain));
             self.running.insert(ids, executor);
         }
-        previous.into_values().for_each(|executor| self.pool.remove(executor));
+        for executor in previous.into_values() {
+            self.pool.remove(executor);
+        }
         Ok(())
     }
 
@@ -41,9 +43,11 @@ impl Executors {
         let tasks: Vec<_> = chain.iter().map(|handle| handle.task.clone()).collect();
         let id = self.pool.add(Arc::new(move || tasks.iter().filter_map(|task| task.lock().turn()).min()));
         let pool = self.pool.clone();
-        let bell: Wake = Arc::new(move || pool.wake(id));
-        chain.iter().for_each(|handle| handle.mailbox.connect(bell.clone()));
-        bell();
+        let wake: Wake = Arc::new(move || pool.wake(id));
+        for handle in chain {
+            handle.mailbox.endpoint.set_waker(wake.clone());
+        }
+        wake();
         id
     }
 }

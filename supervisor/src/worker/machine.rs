@@ -1,41 +1,27 @@
-//! Everything that a task needs from the world outside it, and the real machine that provides it.
+//! The real machine under a worker's tasks: its clocks, its threads and its connections.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
 use isobar_coordination::{Notice, Usage};
-use isobar_dataflow::{Error, Moment, Result};
+use isobar_dataflow::{Moment, Result};
 use isobar_operator_state::{Storage, Transit};
 use isobar_protocol::WorkerId;
 use nix::time::ClockId;
 
 use crate::exchange::Exchange;
-use crate::exchange::router::Frame;
+use crate::exchange::frame::Frame;
+use crate::host::{Host, Work};
 use crate::worker::pool::Pool;
 
-pub type Work = Box<dyn FnOnce() + Send>;
+/// Sends a notice on its way to nimbus.
 pub type Notify = Arc<dyn Fn(Notice) + Send + Sync>;
 
-pub trait Host: Send + Sync {
-    fn now(&self) -> Moment;
-    /// The CPU time that the calling thread has used.
-    fn thread_cpu(&self) -> Duration;
-    fn usage(&self) -> Usage;
-    /// Runs `work` some time, on some thread.
-    fn spawn(&self, work: Work);
-    /// Runs `work`, which may block, after all that was given here before it.
-    fn background(&self, work: Work);
-    fn notify(&self, notice: Notice);
-    fn send(&self, to: WorkerId, frame: Frame);
-    fn shared_store(&self) -> Option<&dyn Transit>;
-    fn open_storage(&self, url: &str) -> Result<Storage>;
-}
-
 pub struct Machine {
-    /// An instant, and what the job's clock read then.
-    clock: (Instant, Moment),
+    started: Instant,
+    /// What the job's clock read then.
+    clock_at_start: Moment,
     pool: Arc<Pool>,
     background: mpsc::Sender<Work>,
     notify: Notify,
@@ -53,16 +39,20 @@ impl Machine {
         let (background, queue) = mpsc::channel::<Work>();
         let thread = std::thread::Builder::new().name("background".into());
         thread
-            .spawn(|| queue.into_iter().for_each(|work| work()))
+            .spawn(|| {
+                for work in queue {
+                    work();
+                }
+            })
             .map_err(|error| format!("cannot start a thread: {error}"))?;
         let now = Moment(SystemTime::now().duration_since(UNIX_EPOCH + origin).unwrap_or_default());
-        Ok(Self { clock: (Instant::now(), now), pool, background, notify, exchange })
+        Ok(Self { started: Instant::now(), clock_at_start: now, pool, background, notify, exchange })
     }
 }
 
 impl Host for Machine {
     fn now(&self) -> Moment {
-        self.clock.1 + self.clock.0.elapsed()
+        self.clock_at_start + self.started.elapsed()
     }
 
     fn thread_cpu(&self) -> Duration {
@@ -102,17 +92,11 @@ fn cpu_time(clock: ClockId) -> Duration {
     clock.now().map_or(Duration::ZERO, Duration::from)
 }
 
+/// What this process has used, without its subprocesses.
 pub fn process_usage() -> Usage {
     // The system's own peak starts from that of whichever process started this one.
     static PEAK: AtomicU64 = AtomicU64::new(0);
     let rss_bytes = memory_stats::memory_stats().map_or(0, |memory| memory.physical_mem as u64);
     let peak_rss_bytes = PEAK.fetch_max(rss_bytes, Ordering::Relaxed).max(rss_bytes);
     Usage { cpu: cpu_time(ClockId::CLOCK_PROCESS_CPUTIME_ID), rss_bytes, peak_rss_bytes }
-}
-
-/// Turns a panic into a failure of the job, and takes the secrets out of any failure.
-pub fn guarded<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
-    let outcome =
-        catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| Err(Error::from_panic(&*panic)));
-    outcome.map_err(Error::masked)
 }

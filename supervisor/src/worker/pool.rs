@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 use isobar_dataflow::Result;
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
-use crate::worker::host::Work;
+use crate::host::Work;
 
 /// Room for the most deeply nested expression that a script may have. Only what is touched is used.
 const STACK_BYTES: usize = 32 << 20;
@@ -31,7 +31,7 @@ pub struct Pool {
 #[derive(Default)]
 struct Schedule {
     ready: VecDeque<Ready>,
-    executors: BTreeMap<ExecutorId, (Turn, State)>,
+    executors: BTreeMap<ExecutorId, Executor>,
     alarms: BTreeSet<(Instant, ExecutorId)>,
     /// The alarm that some sleeping thread will wake for. The others sleep on.
     watched: Option<Instant>,
@@ -39,6 +39,11 @@ struct Schedule {
     threads: usize,
     wanted_threads: usize,
     closed: bool,
+}
+
+struct Executor {
+    turn: Turn,
+    state: State,
 }
 
 enum Ready {
@@ -59,8 +64,8 @@ impl Pool {
         let mut schedule = self.schedule.lock();
         schedule.wanted_threads = threads;
         while schedule.threads < threads {
-            let (thread, pool) =
-                (std::thread::Builder::new().name("executor".into()).stack_size(STACK_BYTES), self.clone());
+            let thread = std::thread::Builder::new().name("executor".into()).stack_size(STACK_BYTES);
+            let pool = self.clone();
             thread
                 .spawn(move || pool.serve())
                 .map_err(|error| format!("cannot start {threads} threads: {error}"))?;
@@ -86,7 +91,7 @@ impl Pool {
         let mut schedule = self.schedule.lock();
         schedule.last_id += 1;
         let id = ExecutorId(schedule.last_id);
-        schedule.executors.insert(id, (turn, State::Asleep { until: None }));
+        schedule.executors.insert(id, Executor { turn, state: State::Asleep { until: None } });
         id
     }
 
@@ -101,6 +106,7 @@ impl Pool {
         }
     }
 
+    /// The loop of one thread. It holds the lock except while it works or sleeps.
     fn serve(&self) {
         let mut schedule = self.schedule.lock();
         while !schedule.closed {
@@ -121,11 +127,11 @@ impl Pool {
             match ready {
                 Ready::Once(work) => MutexGuard::unlocked(&mut schedule, work),
                 Ready::Executor(id) => {
-                    if let Some((turn, state)) = schedule.executors.get_mut(&id) {
+                    if let Some(Executor { turn, state }) = schedule.executors.get_mut(&id) {
                         *state = State::Running { woken: false };
                         let turn = turn.clone();
-                        let rest = MutexGuard::unlocked(&mut schedule, move || turn());
-                        schedule.rest(id, rest);
+                        let sleep = MutexGuard::unlocked(&mut schedule, move || turn());
+                        schedule.end_turn(id, sleep);
                     }
                 }
             }
@@ -143,7 +149,7 @@ impl Pool {
 impl Schedule {
     /// Returns whether the executor was asleep.
     fn wake(&mut self, id: ExecutorId) -> bool {
-        match self.executors.get_mut(&id).map(|(_, state)| state) {
+        match self.executors.get_mut(&id).map(|executor| &mut executor.state) {
             Some(State::Running { woken }) => *woken = true,
             Some(state @ State::Asleep { .. }) => {
                 if let State::Asleep { until: Some(alarm) } = std::mem::replace(state, State::Queued) {
@@ -157,15 +163,18 @@ impl Schedule {
         false
     }
 
-    fn rest(&mut self, id: ExecutorId, rest: Option<Duration>) {
-        let Some((_, state)) = self.executors.get_mut(&id) else { return };
-        if *state == (State::Running { woken: true }) || rest == Some(Duration::ZERO) {
+    /// Queues the executor again, or lets it sleep for as long as its turn asked.
+    fn end_turn(&mut self, id: ExecutorId, sleep: Option<Duration>) {
+        let Some(Executor { state, .. }) = self.executors.get_mut(&id) else { return };
+        if *state == (State::Running { woken: true }) || sleep == Some(Duration::ZERO) {
             *state = State::Queued;
             self.ready.push_back(Ready::Executor(id));
         } else {
-            let until = rest.and_then(|rest| Instant::now().checked_add(rest));
+            let until = sleep.and_then(|sleep| Instant::now().checked_add(sleep));
             *state = State::Asleep { until };
-            self.alarms.extend(until.map(|alarm| (alarm, id)));
+            if let Some(alarm) = until {
+                self.alarms.insert((alarm, id));
+            }
         }
     }
 

@@ -12,10 +12,11 @@ use isobar_types::units::spell_bytes;
 
 use crate::exchange::Exchange;
 use crate::exchange::router::Router;
+use crate::host::guarded;
 use crate::worker::Worker;
 use crate::worker::allocator::Trimmer;
 use crate::worker::executor::Executors;
-use crate::worker::host::{Machine, Notify, guarded, process_usage};
+use crate::worker::machine::{Machine, Notify, process_usage};
 use crate::worker::memory_budget::MemoryBudget;
 
 /// State grows by some tens of megabytes at most in this time.
@@ -31,6 +32,7 @@ pub fn serve_in_process(
     serve(key, orders, &(Arc::new(notify) as Notify), registry, None);
 }
 
+/// Is a worker until the sender of `orders` is dropped. After a failure it only answers nimbus's questions.
 pub fn serve(
     key: WorkerKey,
     orders: &Receiver<Order>,
@@ -52,6 +54,7 @@ pub fn serve(
     }
 }
 
+/// Restores the tasks that the first order assigns, and obeys the rest.
 fn work(
     key: WorkerKey,
     orders: &Receiver<Order>,
@@ -74,16 +77,22 @@ fn work(
     );
     let host = Arc::new(machine?);
     let router = Router::new(key, host.clone());
-    exchange.iter().for_each(|exchange| drop(exchange.router.set(router.clone())));
+    if let Some(exchange) = &exchange {
+        let _ = exchange.router.set(router.clone());
+    }
     let mut budget = MemoryBudget::default();
-    let mut allot = |limit, held| spill::set_ration(budget.next(limit, held, spill::resident_bytes()));
+    let mut allot = |limit, held| spill::set_budget(budget.next(limit, held, spill::resident_bytes()));
     allot(assignment.memory_bytes, process_usage().rss_bytes);
     let mut worker = Worker::restore(*assignment, registry, host, router)?;
 
     let mut limit = None;
     loop {
         match orders.recv_timeout(MEMORY_CHECK) {
-            Ok(Order::Peers(peers)) => exchange.iter().try_for_each(|exchange| exchange.connect(&peers))?,
+            Ok(Order::Peers(peers)) => {
+                if let Some(exchange) = &exchange {
+                    exchange.connect(&peers)?;
+                }
+            }
             Ok(Order::Limit { bytes, reason }) => limit = Some((bytes, reason)),
             Ok(order) => {
                 let is_remote = |step: &Step| step.moves().iter().any(|it| it.remote);

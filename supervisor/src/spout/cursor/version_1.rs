@@ -42,7 +42,7 @@ fn count_again(
     };
     let mut cursor = Cursor::default();
     cursor.resume(bookmark.clone(), Released::SoundRows { rows, counter: None });
-    while cursor.to_pass.is_some() {
+    while cursor.to_skip.is_some() {
         match lanes.decode_next(rows as usize)? {
             Some(chunk) if chunk.length > 0 => cursor.enter(chunk.reject(lacks_time)?),
             None if !lanes.has_ended() => _ = woken.recv(),
@@ -55,8 +55,8 @@ fn count_again(
 
 impl Cursor {
     /// Format 1 reported all of a chunk's faults as it began, took an empty row for a row, and left out a row
-    /// with a bad field. Returns how many rows are left to pass in later chunks.
-    pub(super) fn pass_sound_rows(&mut self, mut rows: u64) -> Option<u64> {
+    /// with a bad field. Returns how many rows are left to skip in later chunks.
+    pub(super) fn skip_sound_rows(&mut self, mut rows: u64) -> Option<u64> {
         if rows == 0 {
             return None;
         }

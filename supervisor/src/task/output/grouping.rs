@@ -1,4 +1,4 @@
-//! Which of a reader's tasks gets each row, under the groupings that go by a key.
+//! The key of each row, under the groupings that go by one. The owner of its key group gets the row.
 
 use std::ops::Range;
 use std::sync::LazyLock;
