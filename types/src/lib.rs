@@ -6,6 +6,7 @@
 pub mod column;
 pub mod date_pattern;
 pub mod decimal;
+pub mod display;
 pub mod json;
 pub mod option_type;
 mod sorting;
