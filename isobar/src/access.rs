@@ -11,10 +11,11 @@ use crate::failure::Failure;
 
 pub const DEFAULT_ADDRESS: &str = "127.0.0.1:8470";
 const HEADING: &str = "Security";
+const MAX_TOKEN_BYTES: usize = 1024;
 
 /// What a client needs.
 #[derive(Args)]
-pub struct Trust {
+pub struct ClientAccess {
     /// Read the token from this file, in place of the variable ISOBAR_TOKEN
     #[arg(long, value_name = "FILE", env = "ISOBAR_TOKEN_FILE", help_heading = HEADING)]
     token_file: Option<PathBuf>,
@@ -27,7 +28,7 @@ pub struct Trust {
 #[derive(Args)]
 pub struct Access {
     #[command(flatten)]
-    trust: Trust,
+    trust: ClientAccess,
     /// Use TLS, with the certificate chain in this PEM file
     #[arg(long, value_name = "FILE", requires = "tls_key", help_heading = HEADING)]
     tls_cert: Option<PathBuf>,
@@ -36,13 +37,11 @@ pub struct Access {
     tls_key: Option<PathBuf>,
 }
 
-impl Trust {
+impl ClientAccess {
     pub fn security(&self) -> Result<Security, Failure> {
         let token = self.token_file.as_deref().map(read).transpose()?.or_else(|| secret("ISOBAR_TOKEN"));
         let token = token.map(|token| token.trim_start_matches('\u{feff}').trim().to_owned());
-        if token.as_ref().is_some_and(|it| {
-            !(1..=1024).contains(&it.len()) || !it.bytes().all(|byte| byte.is_ascii_graphic())
-        }) {
+        if token.as_deref().is_some_and(|token| !is_valid_token(token)) {
             return Err(Failure::refused("the token must be one word of 1 to 1,024 ASCII characters"));
         }
         Ok(Security { token, identity: None, authorities: self.tls_ca.as_deref().map(read).transpose()? })
@@ -54,12 +53,12 @@ impl Access {
         let identity = |(chain, key)| Ok::<_, Failure>(Identity { chain: read(chain)?, key: read(key)? });
         let identity = self.tls_cert.as_deref().zip(self.tls_key.as_deref()).map(identity).transpose()?;
         let security = Security { identity, ..self.trust.security()? };
-        security.tls_server().map_err(Failure::Refused)?;
+        security.tls_server().map_err(Failure::refused)?;
         Ok(security)
     }
 
     pub fn bind(&self, address: SocketAddr) -> Result<HttpListener, Failure> {
-        HttpListener::bind(address, &self.security()?).map_err(Failure::Refused)
+        HttpListener::bind(address, &self.security()?).map_err(Failure::refused)
     }
 
     /// The files that no job may read.
@@ -78,13 +77,18 @@ pub fn secret(variable: &str) -> Option<String> {
 }
 
 /// A port alone is on loopback.
-pub fn listen_address(text: &str) -> Result<SocketAddr, String> {
+pub fn listen_address(text: &str) -> Result<SocketAddr, Failure> {
     let port = text.trim_start_matches(':').parse().ok().map(|port| SocketAddr::from(([127, 0, 0, 1], port)));
     let resolved = || text.to_socket_addrs().ok()?.min_by_key(SocketAddr::is_ipv6);
-    port.or_else(resolved).ok_or_else(|| format!("write it as HOST:PORT, such as {DEFAULT_ADDRESS}"))
+    port.or_else(resolved)
+        .ok_or_else(|| Failure::Refused(format!("write it as HOST:PORT, such as {DEFAULT_ADDRESS}")))
 }
 
 fn read(path: &Path) -> Result<String, Failure> {
     std::fs::read_to_string(path)
         .map_err(|error| Failure::Refused(format!("cannot read {}: {error}", path.display())))
+}
+
+fn is_valid_token(token: &str) -> bool {
+    (1..=MAX_TOKEN_BYTES).contains(&token.len()) && token.bytes().all(|byte| byte.is_ascii_graphic())
 }

@@ -1,7 +1,7 @@
 //! What a binary adds to isobar: its classes of components, its topologies, its SQL functions and its connectors.
 
 use std::collections::BTreeMap;
-use std::process::ExitCode;
+
 use std::sync::OnceLock;
 
 use isobar_connectors::Connector;
@@ -55,18 +55,14 @@ impl Application {
     ) -> Self {
         let parameters: Vec<_> = parameters.into_iter().map(Into::into).collect();
         match Function::new(name, &parameters, result, Box::new(move |row| body(row).map(Into::into))) {
-            Ok(function) => {
-                let (name, parameters, result) =
-                    (name.to_owned(), function.parameters().to_vec(), function.result.clone());
-                UserFunction {
-                    name,
-                    parameters,
-                    result,
-                    body: Box::new(move |batch| function.evaluate(batch)),
-                }
-                .register();
+            Ok(function) => UserFunction {
+                name: name.to_owned(),
+                parameters: function.parameters().to_vec(),
+                result: function.result.clone(),
+                body: Box::new(move |batch| function.evaluate(batch)),
             }
-            Err(fault) => self.fault = Some(fault),
+            .register(),
+            Err(fault) => self.fault = Some(fault.to_string()),
         }
         self
     }
@@ -79,12 +75,12 @@ impl Application {
         self
     }
 
-    /// Does what the command line says. Call it once, and first: workers and subprocesses start here too.
-    pub fn main(self) -> ExitCode {
+    /// Makes this the process's application, unless it has one.
+    pub(crate) fn install(self) {
         RUNNING.get_or_init(|| self);
-        crate::command::main()
     }
 
+    /// The process's application. In a unit test, that is one with nothing added.
     pub(crate) fn running() -> &'static Self {
         RUNNING.get_or_init(Self::default)
     }

@@ -3,21 +3,25 @@
 use std::error::Error;
 use std::time::{Duration, Instant};
 
+use backon::{BlockingRetryable, ConstantBuilder};
 use clap::Args;
-use isobar_server::api::Problem;
+use isobar_nimbus::Report;
+use isobar_server::api::{Logs, Problem};
 use reqwest::blocking::{Client, Response};
 use reqwest::{Certificate, Method, StatusCode, header, redirect};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::access::{DEFAULT_ADDRESS, Trust};
+use crate::access::{ClientAccess, DEFAULT_ADDRESS};
 use crate::failure::Failure;
 
 /// How long a cluster may be without a leader before a command gives up.
-const ELECTION: Duration = Duration::from_secs(20);
-const RETRY: Duration = Duration::from_millis(200);
+const ELECTION_TIMEOUT: Duration = Duration::from_secs(20);
+const RETRY_PAUSE: Duration = Duration::from_millis(200);
 /// For connecting, and for a request that changes nothing. Any other takes as long as its work.
 const TIMEOUT: Duration = Duration::from_secs(5);
+
+const LOG_POLL_INTERVAL: Duration = Duration::from_millis(500);
 
 #[derive(Args)]
 pub struct Server {
@@ -28,13 +32,27 @@ pub struct Server {
     #[arg(long)]
     pub json: bool,
     #[command(flatten)]
-    trust: Trust,
+    trust: ClientAccess,
 }
 
+/// The REST API of one server, or of a cluster with several nimbuses.
 pub struct Api {
     client: Client,
     urls: Vec<String>,
     token: Option<String>,
+}
+
+/// Why one pass over the servers gave no answer.
+struct Unanswered {
+    failure: Failure,
+    /// Whether a nimbus is there but none leads yet, so that another pass may do better.
+    is_electing: bool,
+}
+
+impl From<Failure> for Unanswered {
+    fn from(failure: Failure) -> Self {
+        Self { failure, is_electing: false }
+    }
 }
 
 impl Server {
@@ -51,8 +69,12 @@ impl Server {
             .timeout(None)
             .connect_timeout(TIMEOUT);
         let scheme = if security.authorities.is_some() { "https" } else { "http" };
-        let url = |it: &String| {
-            if it.contains("://") { it.trim_end_matches('/').to_owned() } else { format!("{scheme}://{it}") }
+        let url = |server: &String| {
+            if server.contains("://") {
+                server.trim_end_matches('/').to_owned()
+            } else {
+                format!("{scheme}://{server}")
+            }
         };
         let default = self.server.is_empty().then(|| DEFAULT_ADDRESS.to_owned());
         let urls: Vec<_> = self.server.iter().chain(&default).map(url).collect();
@@ -85,55 +107,59 @@ impl Api {
         path: &str,
         body: &impl Serialize,
     ) -> Result<T, Failure> {
-        let give_up = Instant::now() + ELECTION;
+        let deadline = Instant::now() + ELECTION_TIMEOUT;
+        (|| self.ask_each_server(&method, path, body))
+            .retry(ConstantBuilder::new().with_delay(RETRY_PAUSE).without_max_times())
+            .when(|unanswered| unanswered.is_electing && Instant::now() <= deadline)
+            .call()
+            .map_err(|unanswered| unanswered.failure)
+    }
+
+    /// Shows a job's log lines as they come, until it ends or there have been `enough`.
+    pub fn follow_logs(
+        &self,
+        job: &str,
+        enough: impl Fn() -> bool,
+        show: impl Fn(&Logs),
+    ) -> Result<(), Failure> {
+        let mut seen = 0;
         loop {
-            let (mut trouble, mut is_electing) = (String::new(), false);
-            for url in &self.urls {
-                let mut answer = self.send(&method, &format!("{url}/api/v1{path}"), body);
-                let redirection =
-                    answer.as_ref().ok().filter(|it| it.status() == StatusCode::TEMPORARY_REDIRECT);
-                if let Some(leader) = redirection
-                    .and_then(|it| Some(it.headers().get(header::LOCATION)?.to_str().ok()?.to_owned()))
-                {
-                    (answer, is_electing) = (self.send(&method, &leader, body), true);
-                }
-                match answer {
-                    Ok(answer) if answer.status().is_success() => {
-                        return answer.json().map_err(|error| {
-                            Failure::Job(format!("{url} did not answer as isobar does: {}", cause(&error)))
-                        });
-                    }
-                    Ok(answer) if answer.status().is_client_error() => {
-                        return Err(Failure::Refused(problem(answer)));
-                    }
-                    Ok(answer) if !may_repeat(&method, answer.status()) => {
-                        return Err(Failure::Job(problem(answer)));
-                    }
-                    Ok(answer) => (trouble, is_electing) = (problem(answer), true),
-                    Err(error) if error.is_builder() => {
-                        return Err(Failure::Refused(format!(
-                            "--server {url} is not a URL such as http://{DEFAULT_ADDRESS}"
-                        )));
-                    }
-                    Err(error) if error.is_connect() || method == Method::GET => {
-                        trouble = format!(
-                            "cannot reach {url}: {}; start `isobar serve`, or check --server",
-                            cause(&error)
-                        );
-                    }
-                    Err(error) => {
-                        return Err(Failure::Job(format!(
-                            "the server did not answer: {}; see the job's status",
-                            cause(&error)
-                        )));
-                    }
-                }
+            let is_last = enough() || self.get::<Report>(&format!("/jobs/{job}"))?.state.is_over();
+            let logs: Logs = self.get(&format!("/jobs/{job}/logs?after={seen}"))?;
+            show(&logs);
+            if is_last {
+                return Ok(());
             }
-            if !is_electing || Instant::now() > give_up {
-                return Err(Failure::Job(trouble));
-            }
-            std::thread::sleep(RETRY);
+            seen = logs.next;
+            std::thread::sleep(LOG_POLL_INTERVAL);
         }
+    }
+
+    /// Tries the servers in order, and follows one redirect from each to the leader.
+    fn ask_each_server<T: DeserializeOwned>(
+        &self,
+        method: &Method,
+        path: &str,
+        body: &impl Serialize,
+    ) -> Result<T, Unanswered> {
+        let mut last_problem = String::new();
+        let mut is_electing = false;
+        for url in &self.urls {
+            let mut answer = self.send(method, &format!("{url}/api/v1{path}"), body);
+            if let Some(leader) = answer.as_ref().ok().and_then(redirect_target) {
+                answer = self.send(method, &leader, body);
+                is_electing = true;
+            }
+            match answer {
+                Ok(answer) if answer.status().is_success() => return Ok(decode(url, answer)?),
+                Ok(answer) => {
+                    last_problem = retryable_status(method, answer)?;
+                    is_electing = true;
+                }
+                Err(error) => last_problem = retryable_error(method, url, &error)?,
+            }
+        }
+        Err(Unanswered { failure: Failure::Job(last_problem), is_electing })
     }
 
     fn send(&self, method: &Method, url: &str, body: &impl Serialize) -> reqwest::Result<Response> {
@@ -143,6 +169,39 @@ impl Api {
             Some(token) => request.bearer_auth(token).send(),
             None => request.send(),
         }
+    }
+}
+
+fn redirect_target(answer: &Response) -> Option<String> {
+    if answer.status() != StatusCode::TEMPORARY_REDIRECT {
+        return None;
+    }
+    Some(answer.headers().get(header::LOCATION)?.to_str().ok()?.to_owned())
+}
+
+fn decode<T: DeserializeOwned>(url: &str, answer: Response) -> Result<T, Failure> {
+    answer
+        .json()
+        .map_err(|error| Failure::Job(format!("{url} did not answer as isobar does: {}", cause(&error))))
+}
+
+/// The server's complaint if the request may be sent again, and otherwise the command's failure.
+fn retryable_status(method: &Method, answer: Response) -> Result<String, Failure> {
+    match answer.status() {
+        status if status.is_client_error() => Err(Failure::Refused(problem(answer))),
+        status if may_repeat(method, status) => Ok(problem(answer)),
+        _ => Err(Failure::Job(problem(answer))),
+    }
+}
+
+/// The same, for a request that got no answer.
+fn retryable_error(method: &Method, url: &str, error: &reqwest::Error) -> Result<String, Failure> {
+    if error.is_builder() {
+        Err(Failure::Refused(format!("--server {url} is not a URL such as http://{DEFAULT_ADDRESS}")))
+    } else if error.is_connect() || method == Method::GET {
+        Ok(format!("cannot reach {url}: {}; start `isobar serve`, or check --server", cause(error)))
+    } else {
+        Err(Failure::Job(format!("the server did not answer: {}; see the job's status", cause(error))))
     }
 }
 

@@ -38,35 +38,30 @@
 //!         .main()
 //! }
 //! ```
+//!
+//! # The source, in reading order
+//!
+//! - `application`, and [`connector`]: what a program adds to isobar.
+//! - `cli`: the command line, which hands each subcommand to its file in `commands`.
+//! - `planning`: from a script and its settings to a plan.
+//! - `local_run`: runs a plan in this process. `client` asks a server instead.
+//! - `output`: what the user sees. `failure` is how a command ends badly.
+//! - `input`: the CSV files that the command itself reads, such as load traces.
+//! - `access`, `machine` and `signals`: the process's credentials, resources and Ctrl-C.
 
 mod access;
 mod application;
-mod check;
+mod cli;
 mod client;
-mod command;
+mod commands;
 pub mod connector;
-mod daemons;
-mod decisions;
-mod demo;
-mod explain;
-mod export;
 mod failure;
-mod job;
+mod input;
+mod local_run;
 mod machine;
-mod masking;
-mod optimizer;
-mod planner;
-mod profile;
-mod progress;
-mod remote;
-mod run;
-mod settings;
-mod sheet;
-mod shell;
+mod output;
+mod planning;
 mod signals;
-mod steer;
-mod tables;
-mod trace;
 
 pub use application::Application;
 /// The version that [`Rows::column`] and [`Output::emit_columns`] use.

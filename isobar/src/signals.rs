@@ -10,6 +10,11 @@ pub fn on_signal(handler: impl Fn() + Send + 'static) -> Result<(), Failure> {
     if CURRENT.lock().replace(Box::new(handler)).is_some() {
         return Ok(());
     }
-    ctrlc::set_handler(|| CURRENT.lock().iter().for_each(|handler| handler()))
+    let call_current = || {
+        if let Some(handler) = &*CURRENT.lock() {
+            handler();
+        }
+    };
+    ctrlc::set_handler(call_current)
         .map_err(|error| Failure::Job(format!("cannot listen for Ctrl-C: {error}")))
 }

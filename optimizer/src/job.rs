@@ -7,13 +7,18 @@ use serde::{Deserialize, Serialize};
 
 use crate::Sizing;
 use crate::models::Classifier;
-use crate::scaling::OVERLOADED;
 
+/// The utilisation above which a stage grows, unless the user sets another.
+pub(crate) const OVERLOADED: f64 = 0.85;
+
+/// A job as a policy sees it: its stages, and the settings that bear on its size.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Job {
     /// Each after its inputs.
     pub stages: Vec<Stage>,
+    /// What a sizing must achieve.
     pub objective: Objective,
+    /// What a sizing may use.
     pub limits: Limits,
     /// The cores that it may use where it runs now.
     pub cores: usize,
@@ -23,12 +28,17 @@ pub struct Job {
     pub cooldown: Duration,
     /// How many executors each stage starts with, if the user said.
     pub initial_executors: Option<usize>,
+    /// The rows in a batch, if the user fixed that.
     pub pinned_batch_rows: Option<usize>,
+    /// How long a batch waits to fill, if the user fixed that.
     pub pinned_linger: Option<Duration>,
+    /// How much work may queue for an executor, if the user fixed that.
     pub pinned_queue: Option<Duration>,
     /// α in U(n): how much CPU counts, where memory counts for the rest.
     pub cpu_weight: f64,
+    /// What `learned` uses to tell whether a candidate would meet the objective.
     pub classifier: Classifier,
+    /// The thresholds of the `rates` policy.
     pub rules: Rules,
     /// The user's own list to choose from. The job starts in the first.
     pub candidates: Vec<Sizing>,
@@ -58,20 +68,25 @@ impl Default for Job {
     }
 }
 
+/// The least and the most resources that a job may have.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Limits {
     /// The job stays ready for the input that would keep this many cores busy.
     pub min_cores: f64,
     /// Without one, the job may use all the cores of the machines that it is on.
     pub max_cores: Option<usize>,
+    /// In bytes, over all its workers. Without one, the job may use all of its machines' memory.
     pub max_memory: Option<u64>,
+    /// The fewest worker processes that it shrinks to.
     pub min_workers: usize,
+    /// The most worker processes that it grows to.
     pub max_workers: usize,
     /// A job gives way to those with a greater one.
     pub priority: i32,
 }
 
 impl Limits {
+    /// The most worker processes that a setting may ask for.
     pub const MAX_WORKERS: usize = 128;
 }
 
@@ -91,8 +106,9 @@ impl Default for Limits {
 /// When the `rates` policy moves.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Rules {
-    /// How busy a stage's executors must be for it to grow, and to shrink.
+    /// A stage grows when its executors are busy for more than this share of the time.
     pub grow_above: f64,
+    /// It may shrink only while they are busy for less than this share.
     pub shrink_below: f64,
     /// How long load must stay low. Without this, the wait lengthens each time that it proves too short.
     pub shrink_after: Option<Duration>,
@@ -109,14 +125,17 @@ impl Default for Rules {
 /// A component, as far as sizing it goes.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Stage {
+    /// The component's name, as messages show it.
     pub name: String,
     /// Stages of one kind are taken to cost about the same, until one has been measured.
     pub kind: String,
     /// Positions in [`Job::stages`]. A source has none.
     pub inputs: Vec<usize>,
+    /// The most that it can use, such as its key groups or partitions.
     pub max_executors: usize,
     /// The executors that the user asked for, which no policy changes.
     pub pinned: Option<usize>,
+    /// Its input is partitioned by key, so rescaling it moves state.
     pub keyed: bool,
     /// A source whose rows are all there from the start, such as an unpaced file.
     pub backlogged: bool,
@@ -130,6 +149,7 @@ pub struct Stage {
     pub selective: bool,
     /// Each of its executors runs a subprocess.
     pub spawns: bool,
+    /// It gathers rows into windows of time.
     pub windowed: bool,
 }
 
@@ -140,9 +160,12 @@ impl Stage {
     }
 }
 
+/// The service-level objective: what the user wants of a job.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Objective {
+    /// The most that the statistic of its rows' latency may be.
     pub latency: Duration,
+    /// Which summary of the latencies is held to that.
     pub statistic: Statistic,
     /// Rows a second that the job must be able to take, even while fewer arrive.
     pub throughput: Option<f64>,
@@ -156,10 +179,14 @@ impl Default for Objective {
     }
 }
 
+/// A summary of the latencies of an interval's rows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Statistic {
+    /// Their arithmetic mean.
     Mean,
+    /// Their median.
     P50,
+    /// What 99% of them stay within.
     P99,
 }
 

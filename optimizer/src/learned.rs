@@ -1,86 +1,91 @@
 //! The `learned` policy (OrientStream): the least Σ U(n) among the candidates that are predicted to meet the objective.
 //!
-//! Samples add up to a `window`. Each window becomes the `anchor` that every `estimate` starts from, and
-//! perhaps a `lesson` for the models in `knowledge`. The `forecast` gives the `demand` to be ready for, and
-//! `choice` weighs the `candidates` against it. A move that was to save is on `probation` afterwards.
+//! Samples add up to a `window`. Each window becomes the `baseline` that every `estimate` starts from, and perhaps
+//! a `training_sample` for the `job_models`. The `forecast`, with `seasonality`, `plateau` and `ramp`, gives the `demand`
+//! to be ready for, and `choice` weighs the `candidates` against it. `rollback` undoes a saving that did harm.
 //!
-//! The rate model is the `fallback` until there is an anchor, while the input is unlimited, and when no candidate will do.
+//! The rate model is the `fallback` until there is a baseline, while the input is unlimited, and when no candidate will do.
+//! `single_thread`, `visits`, `fan_in` and `restart_damping` each handle one special case.
+//!
+//! `history` is what is kept between jobs, in the form that `stored` gives it. `profile` is the policy that fills it.
 
-mod anchor;
+mod baseline;
 mod candidates;
 mod choice;
-mod climb;
 mod demand;
 mod estimate;
 mod fallback;
 mod fan_in;
 mod forecast;
-mod knowledge;
-mod lesson;
-mod level;
-mod past;
-mod probation;
-mod season;
-mod solo;
+mod history;
+mod job_models;
+mod plateau;
+mod profile;
+mod ramp;
+mod restart_damping;
+mod rollback;
+mod seasonality;
+mod single_thread;
 mod stored;
-mod tour;
-mod unrest;
+mod training_sample;
 mod visits;
 mod window;
 
 use std::time::Duration;
 
 use crate::load::Load;
-use crate::wording::{count, megabytes};
 use crate::{Assessment, Decision, Job, Policy, Rates, Sample, Sizing};
-use anchor::Anchor;
-use choice::Situation;
-use climb::Climb;
-use demand::Outset;
-use fallback::Impasse;
+use baseline::Baseline;
+use choice::CandidateEvaluator;
+use demand::DemandInputs;
+use fallback::Infeasible;
 use forecast::Forecast;
-use knowledge::Knowledge;
-pub use knowledge::{Insight, ModelInsight};
-pub use past::{Basis, Experience, Outlook, Past};
-use probation::Probation;
-use solo::Solo;
+pub use history::{Basis, Experience, Outlook, SampleHistory};
+use isobar_types::display::{count, megabytes};
+use job_models::JobModels;
+pub use job_models::{Insight, ModelInsight};
+pub use profile::ProfilePolicy;
+use ramp::RampDetector;
+use restart_damping::RestartDamper;
+use rollback::RollbackGuard;
+use single_thread::SingleThread;
 pub use stored::StoredExperience;
-pub use tour::Tour;
-use unrest::Unrest;
-use window::{Closed, Window};
+use window::{Window, WindowTotals};
 
 /// The search for something cheaper is repeated when the rate has changed by this factor. Otherwise it
 /// waits for half as long as the sizing has stood, up to a limit.
 const NEWS: f64 = 1.07;
 const LONGEST_REST: Duration = Duration::from_secs(60);
 
+/// The policy that sizes a job by what its models predict.
 pub struct Learned {
     job: Job,
     rates: Rates,
     window: Window,
-    anchor: Option<Anchor>,
-    knowledge: Knowledge,
+    baseline: Option<Baseline>,
+    job_models: JobModels,
     forecast: Forecast,
-    climb: Climb,
-    probation: Probation,
-    solo: Solo,
-    unrest: Unrest,
+    ramp: RampDetector,
+    rollback: RollbackGuard,
+    single_thread: SingleThread,
+    restart_damping: RestartDamper,
     /// When candidates were last weighed, and for what rate.
     last_search: (Duration, f64),
 }
 
 impl Learned {
-    pub fn new(job: Job, past: &Past) -> Self {
+    /// Its models start from the samples of earlier jobs.
+    pub fn new(job: Job, history: &SampleHistory) -> Self {
         Self {
             rates: Rates::new(job.clone()),
-            knowledge: Knowledge::new(job.classifier, past),
+            job_models: JobModels::new(job.classifier, history),
             window: Window::default(),
-            anchor: None,
+            baseline: None,
             forecast: Forecast::default(),
-            climb: Climb::default(),
-            probation: Probation::default(),
-            solo: Solo::default(),
-            unrest: Unrest::default(),
+            ramp: RampDetector::default(),
+            rollback: RollbackGuard::default(),
+            single_thread: SingleThread::default(),
+            restart_damping: RestartDamper::default(),
             last_search: (Duration::ZERO, 0.0),
             job,
         }
@@ -95,11 +100,11 @@ impl Learned {
             _ => (room.cores_for(job, workers).round() as usize).max(1),
         };
         let load = self.rates.observe(sample, current)?;
-        self.forecast.observe(sample.at, load.arriving, self.rates.calm, job.cooldown);
-        self.climb.observe(sample.at, load.arriving);
-        self.solo.observe(sample.at, load.arriving, current);
-        self.unrest.observe(job, sample.at, current);
-        self.knowledge.study();
+        self.forecast.observe(sample.at, load.arriving, self.rates.shrink_delay, job.cooldown);
+        self.ramp.observe(sample.at, load.arriving);
+        self.single_thread.observe(sample.at, load.arriving, current);
+        self.restart_damping.observe(job, sample.at, current);
+        self.job_models.study();
         let closed = self.window.add(job, sample, &load, current);
         if let Some(closed) = &closed {
             self.absorb(closed, sample, current);
@@ -107,43 +112,47 @@ impl Learned {
         Some((load, closed.is_some()))
     }
 
-    fn absorb(&mut self, closed: &Closed, Sample { at, room, .. }: &Sample, current: &Sizing) {
-        let anchor = Anchor::measure(&self.job, closed, current, self.anchor.take());
+    fn absorb(&mut self, closed: &WindowTotals, Sample { at, room, .. }: &Sample, current: &Sizing) {
+        let baseline = Baseline::measure(&self.job, closed, current, self.baseline.take());
         self.forecast.review();
-        self.probation.observe(&self.job, room, closed, current);
-        self.knowledge.consider(*at, &self.job, room, &anchor, closed);
-        self.solo.measure(&anchor);
-        self.anchor = Some(anchor);
+        self.rollback.observe(&self.job, room, closed, current);
+        self.job_models.consider(*at, &self.job, room, &baseline, closed);
+        self.single_thread.measure(&baseline);
+        self.baseline = Some(baseline);
     }
 
     /// Takes back growth that did not help, or a saving that did harm.
     fn retreat(&mut self, at: Duration, load: &Load, current: &Sizing) -> Option<Decision> {
-        if let Some((before, harm)) = self.probation.take_verdict(at) {
-            let sizing = self.job.with_pins(&self.anchor.insert(before).sizing);
+        if let Some((before, harm)) = self.rollback.take_verdict(at) {
+            let sizing = self.job.with_pins(&self.baseline.insert(before).sizing);
             return Some(Decision::by_rule(sizing, format!("the last move is undone: {harm}")));
         }
-        let mut cases =
-            self.rates.cases(at, load, current).enumerate().filter(|(_, (_, case))| case.stage.is_free());
+        let mut scaling_contexts = self
+            .rates
+            .scaling_contexts(at, load, current)
+            .enumerate()
+            .filter(|(_, (_, context))| context.stage.is_free());
         let (stage, (executors, because)) =
-            cases.find_map(|(at, (scaler, case))| Some((at, scaler.review(&case)?)))?;
+            scaling_contexts.find_map(|(at, (scaler, context))| Some((at, scaler.review(&context)?)))?;
         let mut next = current.clone();
         next.executors[stage] = executors;
         self.job.candidates.is_empty().then(|| Decision::by_rule(next, because))
     }
 
     fn try_one_thread(&mut self, at: Duration, load: &Load, current: &Sizing) -> Option<Decision> {
-        let Self { job, forecast, probation, solo, .. } = self;
-        let is_free_to = solo::needs_no_margin(job, load) && !load.is_behind();
-        let anchor = self.anchor.as_ref().filter(|it| is_free_to && it.sizing == *current)?;
-        let rate = forecast.peak(at, self.rates.calm)?.max(load.arriving * forecast.rise(load.arriving));
+        let Self { job, forecast, rollback, single_thread, .. } = self;
+        let is_free_to = single_thread::needs_no_margin(job, load) && !load.is_behind();
+        let baseline = self.baseline.as_ref().filter(|it| is_free_to && it.sizing == *current)?;
+        let rate =
+            forecast.peak(at, self.rates.shrink_delay)?.max(load.arriving * forecast.rise(load.arriving));
         // A load that plainly fits is weighed like any other.
         let is_in_doubt =
-            anchor.busy_per_row() * rate > choice::TARGET && self.climb.over(job.cooldown) == 1.0;
-        let alone = solo
-            .trial(&self.rates.job, at, rate, anchor)
-            .filter(|it| is_in_doubt && probation.ban(at, it, rate).is_none())?;
-        solo.begin(at, rate);
-        probation.begin(anchor, &alone, rate * forecast.headroom(rate));
+            baseline.busy_per_row() * rate > choice::TARGET && self.ramp.over(job.cooldown) == 1.0;
+        let alone = single_thread
+            .trial(&self.rates.job, at, rate, baseline)
+            .filter(|it| is_in_doubt && rollback.ban(at, it, rate).is_none())?;
+        single_thread.begin(at, rate);
+        rollback.begin(baseline, &alone, rate * forecast.headroom(rate));
         let because = "rows cost less when they stay on one thread, which may then bear";
         Some(Decision::by_rule(alone, format!("{because} {} rows/s", count(rate))))
     }
@@ -157,12 +166,12 @@ impl Learned {
         mut has_news: bool,
     ) -> (Option<Decision>, Option<String>) {
         let (at, room, is_listed) = (sample.at, &sample.room, !self.job.candidates.is_empty());
-        if self.anchor.is_none() {
-            let glimpse = Anchor::measure(&self.job, &Closed::of(sample, load), current, None);
+        if self.baseline.is_none() {
+            let glimpse = Baseline::measure(&self.job, &WindowTotals::of(sample, load), current, None);
             has_news = !is_listed && visits::may_spare_a_split(&glimpse, load);
-            self.anchor = (is_listed || has_news).then_some(glimpse);
+            self.baseline = (is_listed || has_news).then_some(glimpse);
         }
-        if self.anchor.is_none() || (load.unlimited && !is_listed) {
+        if self.baseline.is_none() || (load.unlimited && !is_listed) {
             return self.fall_back(at, load, current, room, None);
         }
         if let Some(retreat) = self.retreat(at, load, current) {
@@ -171,16 +180,25 @@ impl Learned {
         if has_news && let Some(trial) = self.try_one_thread(at, load, current) {
             return (Some(trial), None);
         }
-        let Self { job, rates, anchor: Some(anchor), knowledge, forecast, probation, unrest, .. } = self
+        let Self {
+            job,
+            rates,
+            baseline: Some(baseline),
+            job_models,
+            forecast,
+            rollback,
+            restart_damping,
+            ..
+        } = self
         else {
             return (None, None);
         };
-        let outset = Outset { at, load, forecast, anchor, current, room };
-        let now = outset.present(rates);
-        let situation = Situation { job, room, anchor, current, knowledge, demand: &now };
-        let strain = situation.strain();
-        let growth = unrest.headroom().max(self.climb.over(job.cooldown));
-        let ahead = outset.ahead(rates, if strain.is_some() { growth } else { 1.0 });
+        let inputs = DemandInputs { at, load, forecast, baseline, current, room };
+        let now = inputs.present(rates);
+        let evaluator = CandidateEvaluator { job, room, baseline, current, job_models, demand: &now };
+        let strain = evaluator.strain();
+        let growth = restart_damping.headroom().max(self.ramp.over(job.cooldown));
+        let ahead = inputs.ahead(rates, if strain.is_some() { growth } else { 1.0 });
         let (searched, rate) = self.last_search;
         let is_due = !(rate / NEWS..=rate * NEWS).contains(&ahead.rate)
             || at - searched >= (self.window.stood(at) / 2).min(LONGEST_REST);
@@ -189,18 +207,18 @@ impl Learned {
         }
 
         self.last_search = (at, ahead.rate);
-        let situation = Situation { demand: &ahead, ..situation };
-        let weighed = situation.weigh(strain.as_deref(), |candidate| {
+        let evaluator = CandidateEvaluator { demand: &ahead, ..evaluator };
+        let weighed = evaluator.weigh(strain.as_deref(), |candidate| {
             let is_optional = strain.is_none() && !forecast.is_level();
-            let too_slight = || unrest.objection(current, candidate).filter(|_| is_optional);
-            probation.ban(at, candidate, load.arriving).or_else(too_slight)
+            let too_slight = || restart_damping.objection(current, candidate).filter(|_| is_optional);
+            rollback.ban(at, candidate, load.arriving).or_else(too_slight)
         });
         let best = &weighed[0];
         let because = match strain {
             Some(_) if !best.is_feasible && !is_listed => {
-                let batch_rows = situation.batched(current.clone()).batch_rows;
-                let impasse = Impasse { memory_bytes: best.memory_bytes, batch_rows };
-                return self.fall_back(at, load, current, room, Some(impasse));
+                let batch_rows = evaluator.batched(current.clone()).batch_rows;
+                let infeasible = Infeasible { memory_bytes: best.memory_bytes, batch_rows };
+                return self.fall_back(at, load, current, room, Some(infeasible));
             }
             _ if best.sizing == *current => {
                 let trouble = |why| {
@@ -212,16 +230,16 @@ impl Learned {
                 );
             }
             Some(strain) => {
-                let growing = rates.cases(at, load, current).zip(&best.sizing.executors);
-                let overloads =
-                    growing.filter(|((_, case), next)| **next > case.executors && case.is_overloaded());
+                let growing = rates.scaling_contexts(at, load, current).zip(&best.sizing.executors);
+                let overloads = growing
+                    .filter(|((_, context), next)| **next > context.executors && context.is_overloaded());
                 overloads
-                    .map(|((_, case), _)| case.overload())
+                    .map(|((_, context), _)| context.overload())
                     .reduce(|all, next| all + "; " + &next)
                     .unwrap_or(strain)
             }
             None => {
-                probation.begin(anchor, &best.sizing, ahead.rate);
+                rollback.begin(baseline, &best.sizing, ahead.rate);
                 saving(job, best, weighed.iter().find(|it| it.sizing == *current).unwrap_or(best), load)
             }
         };
@@ -258,10 +276,10 @@ impl Policy for Learned {
     }
 
     fn insight(&self) -> Option<Insight> {
-        Some(self.knowledge.insight(&self.forecast))
+        Some(self.job_models.insight(&self.forecast))
     }
 
     fn take_experience(&mut self) -> Option<Experience> {
-        self.knowledge.take_experience()
+        self.job_models.take_experience()
     }
 }

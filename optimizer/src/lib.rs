@@ -3,6 +3,15 @@
 //! There is no clock, I/O or engine here, so the [`simulator`] can play days of load in a moment.
 //! [`Learned`] sizes a job by what its [`models`] have learned, and falls back on [`Rates`], which goes by
 //! measured rates alone. [`Drill`] resizes a job at random to show that doing so is safe.
+//!
+//! # The source, in reading order
+//!
+//! - What a policy is given: the `job`, its `room`, and each `sample`. `sizing` says what a job allows.
+//! - `policy`: the one trait, and what it returns.
+//! - `rates`: the simplest real policy. It turns samples into `load`, perhaps over a `sliding_window`, and then
+//!   decides `scaling`, `fusion` and `batching`. `peaks` remembers how high the load has been.
+//! - [`models`], and `learned`, which uses them.
+//! - `drill` and [`simulator`]: for trying the engine and the policies.
 
 mod batching;
 mod drill;
@@ -19,18 +28,21 @@ mod sample;
 mod scaling;
 pub mod simulator;
 mod sizing;
-mod sliding;
-mod wording;
+mod sliding_window;
 
 pub use drill::Drill;
 pub use isobar_dataflow::Sizing;
+pub use isobar_types::display::{count, counted, megabytes, span};
 pub use job::{Job, Limits, Objective, Rules, Stage, Statistic};
-pub use learned::{Basis, Experience, Insight, Learned, ModelInsight, Outlook, Past, StoredExperience, Tour};
+pub use learned::{
+    Basis, Experience, Insight, Learned, ModelInsight, Outlook, ProfilePolicy, SampleHistory,
+    StoredExperience,
+};
+pub use learned::{ProfilePolicy as Tour, SampleHistory as Past};
 pub use policy::{Assessment, Decision, Off, Policy};
 pub use rates::Rates;
 pub use room::Room;
 pub use sample::{Sample, StageSample, Supply};
-pub use wording::{count, counted, megabytes, span};
 
 /// Zero if there is no whole.
 fn ratio(part: f64, whole: f64) -> f64 {

@@ -2,6 +2,10 @@
 //!
 //! Four incremental regressors share the [`Regressor`] trait, and [`Edk`] weighs them by their errors.
 //! [`Screened`] keeps outliers from it. A [`Classifier`] says whether a configuration meets an objective.
+//!
+//! Read `scale` first, and then the regressors: `bayes`, `knn`, `hoeffding` with `ridge` in its leaves, and `bagging`.
+//! `edk` joins them and `screen` guards that. `prequential` scores them on a table, and `search` looks for a minimum
+//! with them. `classifier` has `j48` as one of its choices.
 
 mod bagging;
 mod bayes;
@@ -21,10 +25,10 @@ use std::sync::Arc;
 
 use ndarray::Array1;
 
-pub use classifier::{Classifier, Fitted};
+pub use classifier::{Classifier, ClassifierError, FittedClassifier, TreeOutline};
 pub use edk::{Edk, EdkParams, MEMBERS};
 pub use j48::{J48, J48Params};
-pub use prequential::{Evaluation, Protocol};
+pub use prequential::{Evaluation, Prequential};
 pub use screen::{Screened, Verdict};
 pub use search::search;
 
@@ -50,6 +54,7 @@ pub(crate) fn slide<T>(window: &mut VecDeque<T>, item: T, most: usize) {
     window.push_back(item);
 }
 
+/// The number that this share of them are below, by the nearest rank. `None` if there are none.
 pub(crate) fn quantile(numbers: impl IntoIterator<Item = f64>, share: f64) -> Option<f64> {
     let mut numbers = Vec::from_iter(numbers);
     let rank = (numbers.len().checked_sub(1)? as f64 * share).round() as usize;
@@ -58,8 +63,12 @@ pub(crate) fn quantile(numbers: impl IntoIterator<Item = f64>, share: f64) -> Op
 
 /// The mean of some values, each after its weight.
 fn weighted_mean(values: impl IntoIterator<Item = (f64, f64)>) -> f64 {
-    let add = |(total, sum), (weight, value): (f64, f64)| (total + weight, sum + weight * value);
-    let (total, sum): (f64, f64) = values.into_iter().fold((0.0, 0.0), add);
+    let mut total = 0.0;
+    let mut sum = 0.0;
+    for (weight, value) in values {
+        total += weight;
+        sum += weight * value;
+    }
     sum / total
 }
 

@@ -4,8 +4,9 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 /// Nothing waits longer than this for load to stay low.
-pub const LONGEST_CALM: Duration = Duration::from_secs(300);
+pub const MAX_SHRINK_DELAY: Duration = Duration::from_secs(300);
 
+/// A sliding maximum, over any time up to [`MAX_SHRINK_DELAY`].
 #[derive(Default)]
 pub struct Peaks {
     since: Option<Duration>,
@@ -17,7 +18,7 @@ impl Peaks {
     pub fn observe(&mut self, at: Duration, value: f64) {
         self.since.get_or_insert(at);
         self.records.truncate(self.records.partition_point(|(_, record)| *record > value));
-        self.records.drain(..self.records.partition_point(|(then, _)| at - *then > LONGEST_CALM));
+        self.records.drain(..self.records.partition_point(|(then, _)| at - *then > MAX_SHRINK_DELAY));
         self.records.push_back((at, value));
     }
 

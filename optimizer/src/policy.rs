@@ -7,10 +7,12 @@ use crate::{Experience, Insight, Job, Sample, Sizing};
 /// How often a policy looks at a job, unless it says otherwise.
 const INTERVAL: Duration = Duration::from_millis(250);
 
+/// Decides when a job changes its size, and to what.
 pub trait Policy: Send {
     /// Called with each sample, except while an earlier move is under way.
     fn decide(&mut self, sample: &Sample, current: &Sizing) -> Option<Decision>;
 
+    /// How often it wants a sample.
     fn interval(&self) -> Duration {
         INTERVAL
     }
@@ -18,6 +20,7 @@ pub trait Policy: Send {
     /// The job's pins, limits or cores have changed. Its stages are the same.
     fn adapt(&mut self, _job: &Job) {}
 
+    /// The state of its models, if it has any.
     fn insight(&self) -> Option<Insight> {
         None
     }
@@ -28,11 +31,18 @@ pub trait Policy: Send {
     }
 }
 
+/// What a policy asks for.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Decision {
-    /// `because` names the measurement, and completes a sentence that begins with the change.
-    /// `weighed` is empty unless the move was chosen among candidates, and then has that one first.
-    Move { to: Sizing, because: String, weighed: Vec<Assessment> },
+    /// Reconfigure the job.
+    Move {
+        /// The sizing to change to.
+        to: Sizing,
+        /// Names the measurement, and completes a sentence that begins with the change.
+        because: String,
+        /// The candidates, with the chosen one first. It is empty if a rule made the choice.
+        weighed: Vec<Assessment>,
+    },
     /// Nothing that can be changed would help. The sentence says why, and what would.
     Warn(String),
 }
@@ -46,14 +56,19 @@ impl Decision {
 /// What was predicted of one candidate.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Assessment {
+    /// The candidate.
     pub sizing: Sizing,
+    /// The cores that it would keep busy at the expected rate.
     pub cores: f64,
+    /// What its workers would hold.
     pub memory_bytes: f64,
     /// Σ U(n).
     pub cost: f64,
+    /// The objective's statistic.
     pub latency: Duration,
     /// How busy the busiest executor would be, at the rate that the job must be ready for.
     pub utilisation: f64,
+    /// Whether it would meet the objective within the job's limits.
     pub is_feasible: bool,
     /// Why it lost, if it did.
     pub objection: Option<String>,

@@ -1,52 +1,68 @@
 //! The `rates` policy: the rate model's load decides executors and fusion, and latency decides batching.
 //!
-//! Growth is prompt. Giving resources back waits for a calm, and the calm doubles whenever the job had
-//! to grow again soon afterwards, so that load which swings causes a bounded number of moves.
+//! Growth is prompt. Resources are given back only once the load has stayed low for the shrink delay. That doubles
+//! whenever the job had to grow again soon afterwards, so that load which swings causes a bounded number of moves.
 
 use std::time::Duration;
 
-use crate::batching::Batcher;
+use crate::batching::BatchTuner;
 use crate::load::{Load, RateModel, StageLoad};
-use crate::peaks::LONGEST_CALM;
-use crate::scaling::{Case, Scaler, Verdict};
-use crate::sliding::Sliding;
-use crate::wording::{count, span};
+use crate::peaks::MAX_SHRINK_DELAY;
+use crate::scaling::{ScalingAction, ScalingContext, StageScaler};
+use crate::sliding_window::SlidingWindow;
 use crate::{Decision, Job, Policy, Sample, Sizing, fusion};
+use isobar_types::display::{count, span};
 
-const SHORTEST_CALM: Duration = Duration::from_secs(3);
+const MIN_SHRINK_DELAY: Duration = Duration::from_secs(3);
 /// How long trouble must last before the user hears of it, and how long until they hear again.
 const WARN_AFTER: Duration = Duration::from_secs(2);
 const WARN_EVERY: Duration = Duration::from_secs(60);
 
+/// The policy that sizes a job by its measured rates and costs, with no learning.
 pub struct Rates {
     pub(crate) job: Job,
-    pub(crate) scalers: Vec<Scaler>,
-    pub(crate) calm: Duration,
+    pub(crate) scalers: Vec<StageScaler>,
+    pub(crate) shrink_delay: Duration,
     model: RateModel,
-    batcher: Batcher,
-    sliding: Sliding,
-    /// When the last sample was taken, of what sizing, and each stage's load in it.
-    last_sample: Option<(Duration, Sizing, Vec<StageLoad>)>,
+    batch_tuner: BatchTuner,
+    window: SlidingWindow,
+    last_sample: Option<LastSample>,
     last_move: Option<Duration>,
     last_release: Option<Duration>,
     last_warning: Option<Duration>,
     troubled_since: Option<Duration>,
 }
 
+struct LastSample {
+    at: Duration,
+    sizing: Sizing,
+    loads: Vec<StageLoad>,
+}
+
+/// What the rate model would do.
+pub(crate) struct Proposal {
+    pub sizing: Sizing,
+    /// For each way in which that differs from the current sizing.
+    pub reasons: Vec<String>,
+    /// What no sizing would cure.
+    pub trouble: Option<String>,
+}
+
 /// A dip that is shorter than the cooldown is not worth two restarts.
-fn shortest_calm(job: &Job) -> Duration {
-    job.restart.map_or(SHORTEST_CALM, |_| job.cooldown.clamp(SHORTEST_CALM, LONGEST_CALM))
+fn min_shrink_delay(job: &Job) -> Duration {
+    job.restart.map_or(MIN_SHRINK_DELAY, |_| job.cooldown.clamp(MIN_SHRINK_DELAY, MAX_SHRINK_DELAY))
 }
 
 impl Rates {
+    /// With nothing measured yet.
     pub fn new(job: Job) -> Self {
         Self {
-            scalers: job.stages.iter().map(|_| Scaler::default()).collect(),
-            calm: shortest_calm(&job),
+            scalers: job.stages.iter().map(|_| StageScaler::default()).collect(),
+            shrink_delay: min_shrink_delay(&job),
             job,
             model: RateModel::default(),
-            batcher: Batcher::default(),
-            sliding: Sliding::default(),
+            batch_tuner: BatchTuner::default(),
+            window: SlidingWindow::default(),
             last_sample: None,
             last_move: None,
             last_release: None,
@@ -59,20 +75,20 @@ impl Rates {
     pub(crate) fn observe(&mut self, sample: &Sample, current: &Sizing) -> Option<Load> {
         let at = sample.at;
         if !sample.is_sound(self.job.stages.len())
-            || at <= self.last_sample.as_ref().map_or(Duration::ZERO, |it| it.0)
+            || at <= self.last_sample.as_ref().map_or(Duration::ZERO, |last| last.at)
         {
             return None;
         }
         // A move counts once it is seen, since advice may not be taken and users make moves of their own.
-        if let Some((then, before, loads)) =
-            self.last_sample.take().filter(|(_, before, _)| before != current)
-        {
-            self.note_move(then, &before, current, &loads);
+        if let Some(last) = self.last_sample.take().filter(|last| last.sizing != *current) {
+            self.note_move(last.at, &last.sizing, current, &last.loads);
         }
         let load = self.model.observe(&self.job, sample, current.linger);
-        self.scalers.iter_mut().zip(&load.stages).for_each(|(scaler, stage)| scaler.observe(at, stage));
-        self.batcher.observe(&self.job, sample, &load, current.linger);
-        self.last_sample = Some((at, current.clone(), load.stages.clone()));
+        for (scaler, stage) in self.scalers.iter_mut().zip(&load.stages) {
+            scaler.observe(at, stage);
+        }
+        self.batch_tuner.observe(&self.job, sample, &load, current.linger);
+        self.last_sample = Some(LastSample { at, sizing: current.clone(), loads: load.stages.clone() });
         Some(load)
     }
 
@@ -81,86 +97,77 @@ impl Rates {
     }
 
     /// Each stage's scaler, with what it would judge.
-    pub(crate) fn cases<'a>(
+    pub(crate) fn scaling_contexts<'a>(
         &'a mut self,
         at: Duration,
         job: &'a Load,
         current: &'a Sizing,
-    ) -> impl Iterator<Item = (&'a mut Scaler, Case<'a>)> {
-        let (cores, rules) = (self.job.cores, self.job.rules);
-        let calm = rules.shrink_after.map_or(self.calm, |calm| calm.min(LONGEST_CALM));
+    ) -> impl Iterator<Item = (&'a mut StageScaler, ScalingContext<'a>)> {
+        let cores = self.job.cores;
+        let rules = self.job.rules;
+        let shrink_delay =
+            rules.shrink_after.map_or(self.shrink_delay, |shrink_delay| shrink_delay.min(MAX_SHRINK_DELAY));
         let stages = self.job.stages.iter().zip(&job.stages).zip(&current.executors);
-        let case =
-            move |((stage, load), &executors)| Case { at, stage, load, job, executors, cores, calm, rules };
-        self.scalers.iter_mut().zip(stages.map(case))
+        let context = move |((stage, load), &executors)| ScalingContext {
+            at,
+            stage,
+            load,
+            job,
+            executors,
+            cores,
+            shrink_delay,
+            rules,
+        };
+        self.scalers.iter_mut().zip(stages.map(context))
     }
 
-    /// The next sizing, the reasons for it, and any trouble that no sizing would cure.
-    pub(crate) fn choose(
-        &mut self,
-        at: Duration,
-        load: &Load,
-        current: &Sizing,
-    ) -> (Sizing, Vec<String>, Option<String>) {
-        let (mut next, mut reasons, mut stuck) = (current.clone(), Vec::new(), None);
-        for ((scaler, case), next) in self.cases(at, load, current).zip(&mut next.executors) {
-            match if case.stage.is_free() { scaler.judge(&case) } else { Verdict::Keep } {
-                Verdict::Keep => {}
-                Verdict::Stuck(why) => stuck = Some(why),
-                Verdict::Resize { executors, because } => {
+    /// Decides executors, then fusion, then batching.
+    pub(crate) fn choose(&mut self, at: Duration, load: &Load, current: &Sizing) -> Proposal {
+        let mut next = current.clone();
+        let mut reasons = Vec::new();
+        let mut stuck = None;
+        for ((scaler, context), next) in self.scaling_contexts(at, load, current).zip(&mut next.executors) {
+            match if context.stage.is_free() { scaler.judge(&context) } else { ScalingAction::Keep } {
+                ScalingAction::Keep => {}
+                ScalingAction::Stuck(why) => stuck = Some(why),
+                ScalingAction::Resize { executors, because } => {
                     *next = executors;
                     reasons.push(because);
                 }
             }
         }
-        let (job, calm) = (&self.job, self.calm);
-        let peak = |(scaler, stage): (&Scaler, &StageLoad)| {
-            scaler.peak(at, calm).or((stage.unobserved && at >= calm).then_some(stage.lasting))
+        let job = &self.job;
+        let shrink_delay = self.shrink_delay;
+        let peak = |(scaler, stage): (&StageScaler, &StageLoad)| {
+            scaler
+                .peak(at, shrink_delay)
+                .or((stage.unobserved && at >= shrink_delay).then_some(stage.sustained))
         };
         let peaks: Vec<_> = self.scalers.iter().zip(&load.stages).map(peak).collect();
         reasons.extend(
             fusion::choose(job, load, &peaks, &mut next).filter(|_| next.executors == current.executors),
         );
-        reasons.extend(Batcher::choose_rows(job, load, &mut next));
-        reasons.extend(self.batcher.choose_linger(job, at, calm, &mut next));
-        (next, reasons, self.trouble(load, stuck))
+        reasons.extend(BatchTuner::choose_rows(job, load, &mut next));
+        reasons.extend(self.batch_tuner.choose_linger(job, at, shrink_delay, &mut next));
+        Proposal { sizing: next, reasons, trouble: self.trouble(load, stuck) }
     }
 
+    /// The most pressing reason why the objective cannot be met, with what the user can do about it.
     fn trouble(&self, load: &Load, stuck: Option<String>) -> Option<String> {
-        let (job, overdue) = (&self.job, count(load.backlog));
-        let short_of_cores = (load.cores > job.cores as f64).then(|| {
-            let (rate, cores, enough) = (count(load.demand), job.cores, load.cores.ceil());
-            format!("{rate} rows/s need {:.1} cores and the job has {cores}; give it {enough}", load.cores)
-        });
-        let behind = load.backlog > load.demand * job.objective.latency.as_secs_f64() && load.shortfall > 0.0;
-        let falling_behind = || {
-            let more = count(load.shortfall);
-            behind.then(|| {
-                format!(
-                    "{overdue} rows are overdue, and {more} more each second; free some cores or add more"
-                )
-            })
-        };
-        let late = || {
-            let cores = load.cores * (1.0 + load.backlog / load.drain_seconds / load.demand);
-            let allowed = span(job.objective.catch_up.filter(|_| cores > job.cores as f64)?);
-            Some(format!(
-                "catching up on {overdue} rows in {allowed} needs {cores:.1} cores, and the job has {}",
-                job.cores
-            ))
-        };
-        let advice = if job.pinned_linger.is_some_and(|it| !it.is_zero()) {
-            "lower 'batch.linger'"
-        } else {
-            "raise 'slo.latency'"
-        };
-        let too_slow = || Some(format!("{}; {advice}", self.batcher.miss(job)?));
-        short_of_cores
-            .or(stuck)
-            .filter(|_| !load.unlimited)
-            .or_else(falling_behind)
-            .or_else(late)
-            .or_else(too_slow)
+        let job = &self.job;
+        // No number of cores or executors is enough for an unlimited source.
+        let too_small = short_of_cores(job, load).or(stuck).filter(|_| !load.unlimited);
+        too_small
+            .or_else(|| falling_behind(job, load))
+            .or_else(|| late_catching_up(job, load))
+            .or_else(|| self.too_slow())
+    }
+
+    fn too_slow(&self) -> Option<String> {
+        let miss = self.batch_tuner.miss(&self.job)?;
+        let has_pinned_linger = self.job.pinned_linger.is_some_and(|linger| !linger.is_zero());
+        let advice = if has_pinned_linger { "lower 'batch.linger'" } else { "raise 'slo.latency'" };
+        Some(format!("{miss}; {advice}"))
     }
 
     /// Starts the cooldown if there is a move. Without one, tells of trouble that has lasted.
@@ -183,7 +190,7 @@ impl Rates {
         trouble.map(|why| Decision::Warn(format!("The objective cannot be met: {why}.")))
     }
 
-    /// Lengthens the calm if resources that were just given back are needed again.
+    /// Lengthens the shrink delay if resources that were just given back are needed again.
     fn note_move(&mut self, at: Duration, from: &Sizing, to: &Sizing, loads: &[StageLoad]) {
         let size = |sizing: &Sizing| sizing.threads() + sizing.workers;
         if size(to) < size(from) || (size(to) == size(from) && to.linger > from.linger) {
@@ -191,9 +198,9 @@ impl Rates {
         } else if (size(to) > size(from) || to.linger < from.linger)
             && let Some(released) = self.last_release.take()
         {
-            let regretted = at - released < 2 * self.calm;
-            self.calm = (if regretted { self.calm * 2 } else { self.calm / 2 })
-                .clamp(shortest_calm(&self.job), LONGEST_CALM);
+            let regretted = at - released < 2 * self.shrink_delay;
+            self.shrink_delay = (if regretted { self.shrink_delay * 2 } else { self.shrink_delay / 2 })
+                .clamp(min_shrink_delay(&self.job), MAX_SHRINK_DELAY);
         }
         for (stage, scaler) in self.scalers.iter_mut().enumerate() {
             if from.executors[stage] != to.executors[stage] {
@@ -210,21 +217,50 @@ impl Rates {
 impl Policy for Rates {
     fn decide(&mut self, sample: &Sample, current: &Sizing) -> Option<Decision> {
         let mean = match self.job.rules.window {
-            Some(length) => Some(self.sliding.add(sample, current, length, self.job.cooldown)?),
+            Some(length) => Some(self.window.add(sample, current, length, self.job.cooldown)?),
             None => None,
         };
-        let load =
-            self.observe(mean.as_ref().unwrap_or(sample), current).filter(|_| !self.is_cooling(sample.at))?;
-        let (next, reasons, trouble) = self.choose(sample.at, &load, current);
-        self.announce(
-            sample.at,
-            (next != *current).then(|| Decision::by_rule(next, reasons.join("; "))),
-            trouble,
-        )
+        let load = self.observe(mean.as_ref().unwrap_or(sample), current)?;
+        if self.is_cooling(sample.at) {
+            return None;
+        }
+        let Proposal { sizing, reasons, trouble } = self.choose(sample.at, &load, current);
+        let next = (sizing != *current).then(|| Decision::by_rule(sizing, reasons.join("; ")));
+        self.announce(sample.at, next, trouble)
     }
 
     fn adapt(&mut self, job: &Job) {
         self.job = job.clone();
-        self.scalers.iter_mut().for_each(Scaler::lift_ceiling);
+        for scaler in &mut self.scalers {
+            scaler.lift_ceiling();
+        }
     }
+}
+
+fn short_of_cores(job: &Job, load: &Load) -> Option<String> {
+    let cores = job.cores;
+    (load.cores > cores as f64).then(|| {
+        let rate = count(load.demand);
+        let enough = load.cores.ceil();
+        format!("{rate} rows/s need {:.1} cores and the job has {cores}; give it {enough}", load.cores)
+    })
+}
+
+fn falling_behind(job: &Job, load: &Load) -> Option<String> {
+    let is_late = load.backlog > load.demand * job.objective.latency.as_secs_f64();
+    (is_late && load.shortfall > 0.0).then(|| {
+        let overdue = count(load.backlog);
+        let more = count(load.shortfall);
+        format!("{overdue} rows are overdue, and {more} more each second; free some cores or add more")
+    })
+}
+
+fn late_catching_up(job: &Job, load: &Load) -> Option<String> {
+    let needed = load.cores * (1.0 + load.backlog / load.drain_seconds / load.demand);
+    let cores = job.cores;
+    let allowed = span(job.objective.catch_up.filter(|_| needed > cores as f64)?);
+    let overdue = count(load.backlog);
+    Some(format!(
+        "catching up on {overdue} rows in {allowed} needs {needed:.1} cores, and the job has {cores}"
+    ))
 }

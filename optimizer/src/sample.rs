@@ -4,23 +4,36 @@ use std::time::Duration;
 
 use crate::Room;
 
+/// Rows of this share of an interval may be waiting only because of when the sample was taken.
+const TIMING_SLACK: f64 = 0.1;
+/// No real measurement is as large.
+const MAX_AMOUNT: f64 = 1e30;
+
+/// A job's measurements over one interval.
 #[derive(Clone, Debug, Default)]
 pub struct Sample {
     /// The interval's end, since the job started.
     pub at: Duration,
+    /// How long it lasted.
     pub interval: Duration,
+    /// In the order of [`Job::stages`](crate::Job::stages).
     pub stages: Vec<StageSample>,
     /// The objective's statistic, if any row reached a sink.
     pub latency: Option<Duration>,
-    /// The seconds of CPU that the job's processes used, subprocesses included, and what they hold now.
+    /// The seconds of CPU that the job's processes used, subprocesses included.
     pub cpu: f64,
+    /// What those processes hold at its end.
     pub memory_bytes: f64,
+    /// The machines that the job could use then.
     pub room: Room,
 }
 
+/// One stage's measurements over an interval, summed over its executors.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct StageSample {
+    /// The rows that it took. For a source, those that it released.
     pub rows_in: f64,
+    /// The rows that it emitted.
     pub rows_out: f64,
     /// Seconds of work, over all executors.
     pub busy: f64,
@@ -28,7 +41,9 @@ pub struct StageSample {
     pub busiest: f64,
     /// The part of `busy` that was spent on a core.
     pub cpu: f64,
+    /// The keys that have state at the interval's end.
     pub state_keys: f64,
+    /// The size of that state.
     pub state_bytes: f64,
     /// The size of a source's rows.
     pub bytes_out: f64,
@@ -40,7 +55,12 @@ pub struct StageSample {
 #[derive(Clone, Copy, Debug)]
 pub enum Supply {
     /// Rows arrive at their own rate, whether or not the job keeps up.
-    Arriving { rows: f64, backlog: f64 },
+    Arriving {
+        /// Those that arrived in the interval.
+        rows: f64,
+        /// Those that had not been read at its end.
+        backlog: f64,
+    },
     /// The source never had to wait: there are as many rows as the job can take.
     Unlimited,
 }
@@ -53,11 +73,16 @@ impl Sample {
 
     /// The rows a second that the sources offered, and those that they released.
     pub fn rates(&self) -> (f64, f64) {
-        let sources = self.stages.iter().filter_map(|stage| match stage.supply? {
-            Supply::Arriving { rows, .. } => Some((rows, stage.rows_in)),
-            Supply::Unlimited => Some((stage.rows_in, stage.rows_in)),
-        });
-        let (offered, taken) = sources.fold((0.0, 0.0), |sum, rows| (sum.0 + rows.0, sum.1 + rows.1));
+        let mut offered = 0.0;
+        let mut taken = 0.0;
+        for stage in &self.stages {
+            offered += match stage.supply {
+                Some(Supply::Arriving { rows, .. }) => rows,
+                Some(Supply::Unlimited) => stage.rows_in,
+                None => continue,
+            };
+            taken += stage.rows_in;
+        }
         (offered / self.interval.as_secs_f64(), taken / self.interval.as_secs_f64())
     }
 
@@ -68,12 +93,12 @@ impl Sample {
 
     pub(crate) fn overdue_at(&self, stage: &StageSample, linger: Duration) -> f64 {
         let Some(Supply::Arriving { rows, backlog }) = stage.supply else { return 0.0 };
-        (backlog - rows * (linger.div_duration_f64(self.interval) + 0.1)).max(0.0)
+        (backlog - rows * (linger.div_duration_f64(self.interval) + TIMING_SLACK)).max(0.0)
     }
 
     /// Whether every number is there and makes sense. A counter that was reset reads as negative.
     pub(crate) fn is_sound(&self, stages: usize) -> bool {
-        let is_amount = |number: &f64| (0.0..1e30).contains(number);
+        let is_amount = |number: &f64| (0.0..MAX_AMOUNT).contains(number);
         let sound = |stage: &StageSample| {
             let arrivals = match stage.supply {
                 Some(Supply::Arriving { rows, backlog }) => [rows, backlog],

@@ -2,8 +2,8 @@
 
 use isobar_dataflow::Sizing;
 
-use crate::wording::{count, counted, span};
 use crate::{Job, batching};
+use isobar_types::display::{count, counted, span};
 
 impl Job {
     /// Where a job starts, before anything is measured: on one fused executor, unless its input is
@@ -60,7 +60,9 @@ impl Job {
         let direction = |raised| if raised { "raised" } else { "lowered" };
         let mut changes = Vec::new();
         for (at, stage) in self.stages.iter().enumerate() {
-            let (name, from, to) = (&stage.name, sizing.executors[at], next.executors[at]);
+            let name = &stage.name;
+            let from = sizing.executors[at];
+            let to = next.executors[at];
             if from != to {
                 changes.push(format!(
                     "{} {name} from {from} to {}",
@@ -68,18 +70,16 @@ impl Job {
                     counted(to, "executor")
                 ));
             }
-            match (
-                sizing.fused[at],
-                next.fused[at],
-                stage.inputs.first().map(|input| &self.stages[*input].name),
-            ) {
+            let input = stage.inputs.first().map(|input| &self.stages[*input].name);
+            match (sizing.fused[at], next.fused[at], input) {
                 (false, true, Some(input)) => changes.push(format!("fused {name} with {input}")),
                 (true, false, Some(input)) => changes.push(format!("split {name} from {input}")),
                 _ => {}
             }
         }
         if sizing.batch_rows != next.batch_rows {
-            let (from, to) = (count(sizing.batch_rows as f64), count(next.batch_rows as f64));
+            let from = count(sizing.batch_rows as f64);
+            let to = count(next.batch_rows as f64);
             changes.push(format!(
                 "{} batches from {from} to {to} rows",
                 direction(next.batch_rows > sizing.batch_rows)
@@ -92,7 +92,8 @@ impl Job {
             }
         }
         if sizing.workers != next.workers {
-            let (from, to) = (sizing.workers, next.workers);
+            let from = sizing.workers;
+            let to = next.workers;
             changes.push(format!("{} the workers from {from} to {to}", direction(to > from)));
         }
         changes.join(", ")

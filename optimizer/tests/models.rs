@@ -2,7 +2,7 @@
 
 #![allow(clippy::unwrap_used)]
 
-use isobar_optimizer::models::{Classifier, Edk, EdkParams, J48Params, Protocol, Screened, search};
+use isobar_optimizer::models::{Classifier, Edk, EdkParams, J48Params, Prequential, Screened, search};
 use linfa::DatasetBase;
 use linfa::traits::{Fit, FitWith, Predict};
 use ndarray::{Array1, Array2, ArrayView1, arr1, arr2};
@@ -24,19 +24,24 @@ fn costs(rows: &Array2<f64>) -> Array1<f64> {
 
 #[test]
 fn every_member_beats_the_mean_and_the_ensemble_keeps_up_with_the_best() {
-    let (rows, protocol) = (settings(400), Protocol { score_from: 20, screen: false });
+    let rows = settings(400);
+    let protocol = Prequential { score_from: 20, screen: false };
     let result = protocol.evaluate(rows.view(), costs(&rows).view(), costs(&rows).view());
-    let (members, ensemble) = (result.members.map(Option::unwrap), result.ensemble.unwrap());
+    let members = result.members.map(Option::unwrap);
+    let ensemble = result.ensemble.unwrap();
     assert!(
-        members.iter().all(|it| *it < 0.6 && ensemble < it * 1.05) && ensemble < 0.15,
+        members.iter().all(|error| *error < 0.6 && ensemble < error * 1.05) && ensemble < 0.15,
         "{members:?} {ensemble}"
     );
 }
 
 #[test]
 fn weights_go_with_the_inverse_of_the_error() {
-    let (rows, mut model) = (settings(100), Edk::new(3));
-    rows.outer_iter().for_each(|row| model.learn(row, cost(row)));
+    let rows = settings(100);
+    let mut model = Edk::new(3);
+    for row in rows.outer_iter() {
+        model.learn(row, cost(row));
+    }
     let products = arr1(&model.weights()) * arr1(&model.errors()).powi(6);
     assert!(
         products.std(0.0) < products[0] * 1e-9 && (arr1(&model.weights()).sum() - 1.0).abs() < 1e-9,
@@ -47,7 +52,8 @@ fn weights_go_with_the_inverse_of_the_error() {
 #[test]
 fn missing_constant_and_extreme_numbers_leave_predictions_finite() {
     let odd = [f64::NAN, f64::INFINITY, -1e300, 0.0, 1e-300, 7.0];
-    let (mut model, mut random) = (Screened::new(3), StdRng::seed_from_u64(2));
+    let mut model = Screened::new(3);
+    let mut random = StdRng::seed_from_u64(2);
     assert_eq!(model.model().predict(arr1(&[1.0; 3]).view()), None);
     model.learn(arr1(&[f64::NAN; 3]).view(), 1.0);
     for _ in 0..300 {
@@ -60,11 +66,13 @@ fn missing_constant_and_extreme_numbers_leave_predictions_finite() {
 
 #[test]
 fn the_screen_rejects_spikes_and_the_error_falls() {
-    let (rows, is_spiked) = (settings(600), |row: usize| row % 20 == 13);
+    let rows = settings(600);
+    let is_spiked = |row: usize| row % 20 == 13;
     let truth = costs(&rows);
     let spiked = Array1::from_shape_fn(600, |row| truth[row] * if is_spiked(row) { 6.0 } else { 1.0 });
-    let [plain, screened] = [false, true]
-        .map(|screen| Protocol { score_from: 20, screen }.evaluate(rows.view(), spiked.view(), truth.view()));
+    let [plain, screened] = [false, true].map(|screen| {
+        Prequential { score_from: 20, screen }.evaluate(rows.view(), spiked.view(), truth.view())
+    });
     let caught = screened.outliers.iter().filter(|row| is_spiked(**row)).count();
     assert!(caught >= 27 && screened.outliers.len() - caught <= 6, "{:?}", screened.outliers);
     assert!(screened.ensemble.unwrap() < plain.ensemble.unwrap() / 2.0);
@@ -72,7 +80,8 @@ fn the_screen_rejects_spikes_and_the_error_falls() {
 
 #[test]
 fn the_screen_lets_a_lasting_drift_through() {
-    let (rows, protocol) = (settings(800), Protocol { score_from: 600, screen: true });
+    let rows = settings(800);
+    let protocol = Prequential { score_from: 600, screen: true };
     let drifted = Array1::from_shape_fn(800, |row| cost(rows.row(row)) * if row < 400 { 1.0 } else { 1.5 });
     let [stubborn, relearned] = [&costs(&rows), &drifted]
         .map(|taught| protocol.evaluate(rows.view(), taught.view(), drifted.view()).ensemble.unwrap());
@@ -82,7 +91,7 @@ fn the_screen_lets_a_lasting_drift_through() {
 #[test]
 fn the_search_nears_the_least_and_looks_at_each_trial_once() {
     let rows = settings(500);
-    let least = costs(&rows).fold(f64::MAX, |least, it| it.min(least));
+    let least = costs(&rows).fold(f64::MAX, |least, cost| cost.min(least));
     let is_near = |seed: &u64| {
         let mut seen = Vec::new();
         let tried = search(rows.view(), 20, *seed, |row| {
@@ -93,8 +102,8 @@ fn the_search_nears_the_least_and_looks_at_each_trial_once() {
         assert_eq!((tried.len(), &tried), (20, &seen));
         tried.iter().any(|row| cost(rows.row(*row)) < least * 1.02)
     };
-    let (found, near) =
-        ((0..40).filter(is_near).count(), costs(&rows).iter().filter(|it| **it < least * 1.02).count());
+    let found = (0..40).filter(is_near).count();
+    let near = costs(&rows).iter().filter(|cost| **cost < least * 1.02).count();
     let by_chance = 40.0 * (1.0 - (1.0 - near as f64 / 500.0).powi(20));
     assert!(found as f64 > 2.0 * by_chance, "{found} against {by_chance}");
 }

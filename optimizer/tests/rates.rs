@@ -8,7 +8,7 @@ const TICK: f64 = 0.25;
 const WORK: usize = 1;
 const SINK: usize = 2;
 
-struct World {
+struct Simulation {
     policy: Rates,
     cores: f64,
     sizing: Sizing,
@@ -43,7 +43,7 @@ fn job(cores: usize) -> Job {
     }
 }
 
-impl World {
+impl Simulation {
     fn new(job: Job) -> Self {
         Self {
             sizing: job.initial_sizing(),
@@ -112,78 +112,85 @@ impl World {
 
 #[test]
 fn a_tenfold_step_after_a_long_idle_time_is_met_in_seconds_and_given_back() {
-    let mut world = World::new(job(16));
-    world.run(3600.0, 10_000.0);
+    let mut simulation = Simulation::new(job(16));
+    simulation.run(3600.0, 10_000.0);
     assert_eq!(
-        (&world.sizing.executors[..], &world.sizing.fused[..]),
+        (&simulation.sizing.executors[..], &simulation.sizing.fused[..]),
         (&[1, 1, 1][..], &[false, true, true][..])
     );
 
-    world.run(3.0, 100_000.0);
-    assert_eq!(world.backlog, 0.0);
-    world.run(30.0, 100_000.0);
-    assert_eq!(world.sizing.executors, [1, 8, 1]);
-    assert!(world.moves.iter().any(|sentence| sentence.contains("the input brings work 100,000 rows/s")));
+    simulation.run(3.0, 100_000.0);
+    assert_eq!(simulation.backlog, 0.0);
+    simulation.run(30.0, 100_000.0);
+    assert_eq!(simulation.sizing.executors, [1, 8, 1]);
+    assert!(
+        simulation.moves.iter().any(|sentence| sentence.contains("the input brings work 100,000 rows/s"))
+    );
 
-    world.run(10.0, 1_000.0);
+    simulation.run(10.0, 1_000.0);
     assert_eq!(
-        (&world.sizing.executors[..], &world.sizing.fused[..]),
+        (&simulation.sizing.executors[..], &simulation.sizing.fused[..]),
         (&[1, 1, 1][..], &[false, true, true][..])
     );
-    assert_eq!(world.warnings, [""; 0]);
+    assert_eq!(simulation.warnings, [""; 0]);
 }
 
 #[test]
 fn oscillating_load_causes_a_bounded_number_of_moves() {
     for half_period in [0.25, 1.0, 4.0, 7.0] {
-        let mut world = World::new(job(16));
+        let mut simulation = Simulation::new(job(16));
         for _ in 0..(600.0 / half_period) as usize {
-            world.run(half_period, 60_000.0);
-            world.run(half_period, 2_000.0);
+            simulation.run(half_period, 60_000.0);
+            simulation.run(half_period, 2_000.0);
         }
-        assert!(world.moves.len() <= 12, "every {half_period} s: {:#?}", world.moves);
+        assert!(simulation.moves.len() <= 12, "every {half_period} s: {:#?}", simulation.moves);
     }
 }
 
 #[test]
 fn a_hot_key_stops_growth_and_is_named() {
-    let mut world = World::new(job(16));
-    world.hot_share = 0.95;
-    world.run(60.0, 40_000.0);
-    assert_eq!(world.sizing.executors[WORK], 1, "{:#?}", world.moves);
-    assert!(world.moves.iter().any(|sentence| sentence.contains("a key is hot")), "{:#?}", world.moves);
-    assert!(world.warnings[0].contains("more executors do not help"));
+    let mut simulation = Simulation::new(job(16));
+    simulation.hot_share = 0.95;
+    simulation.run(60.0, 40_000.0);
+    assert_eq!(simulation.sizing.executors[WORK], 1, "{:#?}", simulation.moves);
+    assert!(
+        simulation.moves.iter().any(|sentence| sentence.contains("a key is hot")),
+        "{:#?}",
+        simulation.moves
+    );
+    assert!(simulation.warnings[0].contains("more executors do not help"));
 }
 
 #[test]
 fn growth_that_a_slow_sink_cannot_use_is_undone() {
-    let mut world = World::new(job(16));
-    (world.sink_limit, world.costs[WORK]) = (Some(2_000.0), 1e-6);
-    world.run(1.0, 5_000.0);
-    assert!(world.sizing.executors[SINK] > 1);
-    world.run(60.0, 5_000.0);
-    assert_eq!(world.sizing.executors[SINK], 1, "{:#?}", world.moves);
-    assert!(world.warnings[0].contains("sink takes at most 2,000 rows/s"), "{:?}", world.warnings);
+    let mut simulation = Simulation::new(job(16));
+    simulation.sink_limit = Some(2_000.0);
+    simulation.costs[WORK] = 1e-6;
+    simulation.run(1.0, 5_000.0);
+    assert!(simulation.sizing.executors[SINK] > 1);
+    simulation.run(60.0, 5_000.0);
+    assert_eq!(simulation.sizing.executors[SINK], 1, "{:#?}", simulation.moves);
+    assert!(simulation.warnings[0].contains("sink takes at most 2,000 rows/s"), "{:?}", simulation.warnings);
 }
 
 #[test]
 fn a_backlog_is_drained_and_not_taken_for_lasting_demand() {
-    let mut world = World::new(job(16));
-    world.run(10.0, 5_000.0);
-    world.backlog = 1_000_000.0;
-    world.run(12.0, 5_000.0);
-    assert_eq!((world.backlog, world.sizing.executors[WORK]), (0.0, 1), "{:#?}", world.moves);
+    let mut simulation = Simulation::new(job(16));
+    simulation.run(10.0, 5_000.0);
+    simulation.backlog = 1_000_000.0;
+    simulation.run(12.0, 5_000.0);
+    assert_eq!((simulation.backlog, simulation.sizing.executors[WORK]), (0.0, 1), "{:#?}", simulation.moves);
 }
 
 #[test]
 fn a_stage_that_gets_its_rows_in_bursts_is_not_scaled_down_between_them() {
-    let mut world = World::new(job(16));
-    world.costs = [1e-6, 1e-6, 100e-6];
-    world.run(10.0, 20_000.0);
-    assert_eq!(world.sizing.executors[SINK], 3);
-    world.selectivity = 0.0;
-    world.run(60.0, 20_000.0);
-    assert_eq!(world.sizing.executors[SINK], 3);
+    let mut simulation = Simulation::new(job(16));
+    simulation.costs = [1e-6, 1e-6, 100e-6];
+    simulation.run(10.0, 20_000.0);
+    assert_eq!(simulation.sizing.executors[SINK], 3);
+    simulation.selectivity = 0.0;
+    simulation.run(60.0, 20_000.0);
+    assert_eq!(simulation.sizing.executors[SINK], 3);
 }
 
 #[test]
@@ -194,73 +201,73 @@ fn missing_stale_or_nonsensical_samples_change_nothing() {
         |sample| sample.stages.truncate(1),
         |sample| sample.at = Duration::ZERO,
     ];
-    let mut world = World::new(job(16));
+    let mut simulation = Simulation::new(job(16));
     for spoil in spoilers {
-        let mut sample = world.sample(100_000.0);
+        let mut sample = simulation.sample(100_000.0);
         spoil(&mut sample);
-        assert_eq!(world.policy.decide(&sample, &world.sizing), None);
+        assert_eq!(simulation.policy.decide(&sample, &simulation.sizing), None);
     }
-    world.run(TICK, 100_000.0);
-    assert_eq!(world.moves.len(), 1);
+    simulation.run(TICK, 100_000.0);
+    assert_eq!(simulation.moves.len(), 1);
 }
 
 #[test]
 fn too_few_cores_are_reported_with_the_number_that_would_do() {
-    let mut world = World::new(job(2));
-    world.run(30.0, 100_000.0);
-    assert_eq!(world.sizing.executors, [1, 2, 1]);
+    let mut simulation = Simulation::new(job(2));
+    simulation.run(30.0, 100_000.0);
+    assert_eq!(simulation.sizing.executors, [1, 2, 1]);
     assert_eq!(
-        world.warnings,
+        simulation.warnings,
         ["The objective cannot be met: 100,000 rows/s need 5.2 cores and the job has 2; give it 6."]
     );
 }
 
 #[test]
 fn the_sizing_follows_a_cost_that_drifts() {
-    let mut world = World::new(job(16));
-    world.run(10.0, 20_000.0);
-    assert_eq!(world.sizing.executors[WORK], 2);
-    world.costs[WORK] = 200e-6;
-    world.run(30.0, 20_000.0);
-    assert_eq!((world.sizing.executors[WORK], world.backlog), (6, 0.0), "{:#?}", world.moves);
+    let mut simulation = Simulation::new(job(16));
+    simulation.run(10.0, 20_000.0);
+    assert_eq!(simulation.sizing.executors[WORK], 2);
+    simulation.costs[WORK] = 200e-6;
+    simulation.run(30.0, 20_000.0);
+    assert_eq!((simulation.sizing.executors[WORK], simulation.backlog), (6, 0.0), "{:#?}", simulation.moves);
 }
 
 #[test]
 fn a_throughput_objective_keeps_capacity_for_rows_that_have_not_come() {
     let mut job = job(16);
     job.objective.throughput = Some(50_000.0);
-    let mut world = World::new(job);
-    world.run(30.0, 100.0);
-    assert_eq!(world.sizing.executors[WORK], 4);
+    let mut simulation = Simulation::new(job);
+    simulation.run(30.0, 100.0);
+    assert_eq!(simulation.sizing.executors[WORK], 4);
 }
 
 #[test]
 fn linger_and_batch_size_are_as_high_as_the_objective_allows() {
-    let mut world = World::new(job(16));
-    world.run(10.0, 10_000.0);
-    assert_eq!((world.sizing.linger, world.sizing.batch_rows), (Duration::from_millis(100), 128));
-    world.fixed_latency = 0.16;
-    world.run(10.0, 10_000.0);
-    assert_eq!(world.sizing.linger, Duration::from_millis(25));
-    world.fixed_latency = 0.0;
-    world.run(30.0, 10_000.0);
-    assert_eq!(world.sizing.linger, Duration::from_millis(100));
+    let mut simulation = Simulation::new(job(16));
+    simulation.run(10.0, 10_000.0);
+    assert_eq!((simulation.sizing.linger, simulation.sizing.batch_rows), (Duration::from_millis(100), 128));
+    simulation.fixed_latency = 0.16;
+    simulation.run(10.0, 10_000.0);
+    assert_eq!(simulation.sizing.linger, Duration::from_millis(25));
+    simulation.fixed_latency = 0.0;
+    simulation.run(30.0, 10_000.0);
+    assert_eq!(simulation.sizing.linger, Duration::from_millis(100));
 }
 
 #[test]
 fn pinned_batch_settings_stay_and_the_miss_is_reported() {
     let pinned =
         Job { pinned_batch_rows: Some(5000), pinned_linger: Some(Duration::from_secs(1)), ..job(16) };
-    let mut world = World::new(pinned);
-    world.run(30.0, 10_000.0);
-    assert_eq!((world.sizing.linger, world.sizing.batch_rows), (Duration::from_secs(1), 5000));
-    assert!(world.warnings[0].contains("p99 latency is 1.0 s against an objective of 200 ms"));
+    let mut simulation = Simulation::new(pinned);
+    simulation.run(30.0, 10_000.0);
+    assert_eq!((simulation.sizing.linger, simulation.sizing.batch_rows), (Duration::from_secs(1), 5000));
+    assert!(simulation.warnings[0].contains("p99 latency is 1.0 s against an objective of 200 ms"));
 }
 
 #[test]
 fn a_backlog_that_grows_is_reported_even_if_the_cores_should_be_enough() {
-    let mut world = World::new(job(4));
-    world.cores = 1.0;
-    world.run(30.0, 40_000.0);
-    assert!(world.warnings[0].contains("rows are overdue"), "{:?}", world.warnings);
+    let mut simulation = Simulation::new(job(4));
+    simulation.cores = 1.0;
+    simulation.run(30.0, 40_000.0);
+    assert!(simulation.warnings[0].contains("rows are overdue"), "{:?}", simulation.warnings);
 }

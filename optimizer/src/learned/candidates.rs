@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::choice::{MEMORY_SHARE, Situation, TARGET, planned_batch};
+use super::choice::{CandidateEvaluator, MEMORY_SHARE, TARGET, planned_batch};
 use super::estimate::{Pressure, Usage};
 use super::visits;
 use crate::Sizing;
@@ -16,7 +16,7 @@ const ROOMY: f64 = 0.5;
 /// The share of the objective that full batches may take through the stages. The rest is for the linger.
 const WORK_SHARE: f64 = 0.6;
 
-impl Situation<'_> {
+impl CandidateEvaluator<'_> {
     /// The current sizing is first.
     pub(super) fn candidates(&self) -> Vec<Sizing> {
         let mut all = vec![self.current.clone()];
@@ -45,10 +45,10 @@ impl Situation<'_> {
 
     /// The fewest executors and workers with which none is busier than its target, or than `most`.
     fn shape(&self, most: f64) -> Sizing {
-        let Self { job, room, anchor, demand, current, .. } = *self;
+        let Self { job, room, baseline, demand, current, .. } = *self;
         // Waiting for credit takes a little of each executor's time.
         let aim = |target: f64| target.min(most) * 0.97;
-        let executors = demand.stages.iter().zip(&anchor.stages).map(|(stage, cost)| {
+        let executors = demand.stages.iter().zip(&baseline.stages).map(|(stage, cost)| {
             let aim = aim(stage.target);
             let spare = (aim - stage.busy * cost.skew).max(aim / 4.0);
             ((stage.busy * (1.0 - cost.skew) / spare).ceil() as usize)
@@ -65,7 +65,7 @@ impl Situation<'_> {
                 (heads[at], chains[head]) = (head, chains[head] + chains[at]);
             }
         }
-        let Usage { cores, memory_bytes } = Usage::of(job, anchor, &shape, demand.rate);
+        let Usage { cores, memory_bytes } = Usage::of(job, baseline, &shape, demand.rate);
         let needed =
             room.workers_for(job, cores.max(demand.cores()) / (TARGET * 0.97), memory_bytes / MEMORY_SHARE);
         Sizing { workers: needed.max(demand.kept_workers.min(shape.threads())), ..shape }
@@ -81,7 +81,7 @@ impl Situation<'_> {
                 batch <= planned_batch(job, self.demand)
                     && work <= job.objective.latency.as_secs_f64() * WORK_SHARE
             };
-            let most = visits::largest_batch(self.anchor);
+            let most = visits::largest_batch(self.baseline);
             let sizes = Vec::from_iter((MIN_ROWS.ilog2()..=most.ilog2()).map(|power| 1 << power));
             sizing.batch_rows = sizes[sizes.partition_point(is_quick).saturating_sub(1)];
         }

@@ -2,13 +2,13 @@
 
 use std::time::Duration;
 
-use super::anchor::Anchor;
+use super::baseline::Baseline;
 use super::demand::Demand;
 use super::estimate::{Pressure, Usage, cost_of_move};
-use super::knowledge::Knowledge;
-use super::lesson::Features;
-use crate::wording::{count, megabytes, span};
+use super::job_models::JobModels;
+use super::training_sample::Features;
 use crate::{Assessment, Job, Room, Sizing};
+use isobar_types::display::{count, megabytes, span};
 
 /// A move leaves executors and cores at most this busy, and one is needed when they are busier than the next.
 pub const TARGET: f64 = 0.85;
@@ -46,36 +46,36 @@ fn has_keys(job: &Job) -> bool {
 }
 
 #[derive(Clone, Copy)]
-pub struct Situation<'a> {
+pub struct CandidateEvaluator<'a> {
     pub job: &'a Job,
     pub room: &'a Room,
-    pub anchor: &'a Anchor,
+    pub baseline: &'a Baseline,
     pub current: &'a Sizing,
     pub demand: &'a Demand,
-    pub knowledge: &'a Knowledge,
+    pub job_models: &'a JobModels,
 }
 
 /// How near a sizing comes to each limit.
-struct Nearness {
+struct LimitUsage {
     pressure: Pressure,
     cores: f64,
     core_share: f64,
     memory_bytes: f64,
 }
 
-impl Situation<'_> {
+impl CandidateEvaluator<'_> {
     /// Why the current sizing will not do, if it will not.
     pub fn strain(&self) -> Option<String> {
-        let now = self.nearness(self.current);
+        let now = self.limit_usage(self.current);
         self.objection(self.current, &now, &now)
     }
 
     /// The one to move to is first, or the current one if none is worth it. If none is feasible, the first fails least.
     pub fn weigh(&self, strain: Option<&str>, ban: impl Fn(&Sizing) -> Option<String>) -> Vec<Assessment> {
         let (now, correction) =
-            (self.nearness(self.current), self.knowledge.corrector(self.job, self.room, self.anchor));
+            (self.limit_usage(self.current), self.job_models.corrector(self.job, self.room, self.baseline));
         let assess = |sizing: Sizing| {
-            let near = self.nearness(&sizing);
+            let near = self.limit_usage(&sizing);
             let objection = match sizing == *self.current {
                 true => strain.map(str::to_owned),
                 false => self
@@ -83,7 +83,7 @@ impl Situation<'_> {
                     .or_else(|| ban(&sizing))
                     .or_else(|| self.veto(&sizing, &near, &now)),
             };
-            let mut usage = Usage::of(self.job, self.anchor, &sizing, self.demand.expected);
+            let mut usage = Usage::of(self.job, self.baseline, &sizing, self.demand.expected);
             if objection.is_none() && self.job.restart.is_none() {
                 usage = correction(&sizing, self.demand.expected, usage);
             }
@@ -118,18 +118,18 @@ impl Situation<'_> {
     }
 
     pub(super) fn pressure(&self, sizing: &Sizing) -> Pressure {
-        Pressure::on(self.job, self.anchor, sizing, self.demand)
+        Pressure::on(self.job, self.baseline, sizing, self.demand)
     }
 
-    fn nearness(&self, sizing: &Sizing) -> Nearness {
-        let Usage { cores, memory_bytes } = Usage::of(self.job, self.anchor, sizing, self.demand.rate);
+    fn limit_usage(&self, sizing: &Sizing) -> LimitUsage {
+        let Usage { cores, memory_bytes } = Usage::of(self.job, self.baseline, sizing, self.demand.rate);
         let cores = cores.max(self.demand.cores());
         let core_share = cores / self.room.cores_for(self.job, sizing.workers);
-        Nearness { pressure: self.pressure(sizing), cores, core_share, memory_bytes }
+        LimitUsage { pressure: self.pressure(sizing), cores, core_share, memory_bytes }
     }
 
     /// Between the target and the limit, a candidate passes only if it is no nearer to the limit than the job is `now`.
-    fn objection(&self, sizing: &Sizing, near: &Nearness, now: &Nearness) -> Option<String> {
+    fn objection(&self, sizing: &Sizing, near: &LimitUsage, now: &LimitUsage) -> Option<String> {
         let Self { job, room, demand, .. } = *self;
         let exceeds = |value: f64, now: f64, target: f64, limit: f64| {
             value > limit || (value > target && value > now * 1.001)
@@ -184,10 +184,10 @@ impl Situation<'_> {
     }
 
     /// The classifiers can hold back only a move towards a limit. Away from one, the job would never get to show them wrong.
-    fn veto(&self, sizing: &Sizing, near: &Nearness, now: &Nearness) -> Option<String> {
-        let risks = |it: &Nearness| [it.pressure.busiest(), it.core_share, it.pressure.latency];
+    fn veto(&self, sizing: &Sizing, near: &LimitUsage, now: &LimitUsage) -> Option<String> {
+        let risks = |it: &LimitUsage| [it.pressure.busiest(), it.core_share, it.pressure.latency];
         risks(near).into_iter().zip(risks(now)).find(|(risk, now)| *risk > now * 1.05)?;
-        self.knowledge.veto(&Features::of(self.job, self.room, self.anchor, sizing, self.demand.expected))
+        self.job_models.veto(&Features::of(self.job, self.room, self.baseline, sizing, self.demand.expected))
     }
 
     fn not_worth_it(&self, candidate: &Assessment, current: &Assessment) -> Option<String> {
@@ -201,7 +201,7 @@ impl Situation<'_> {
                 dearer(candidate.cost / current.cost).map_or_else(slight, |it| it + " than staying"),
             );
         }
-        let seconds = cost_of_move(self.job, self.anchor, self.current, &candidate.sizing);
+        let seconds = cost_of_move(self.job, self.baseline, self.current, &candidate.sizing);
         let patience = self.job.restart.map_or(0.0, |_| PAYBACK_COOLDOWNS * self.job.cooldown.as_secs_f64());
         (gain.max(0.0) * PAYBACK.max(patience) < self.room.cost(self.job, seconds, 0.0))
             .then(|| format!("it would not repay the {seconds:.1} CPU seconds of the move"))

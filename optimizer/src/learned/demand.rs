@@ -2,15 +2,15 @@
 
 use std::time::Duration;
 
-use super::anchor::Anchor;
+use super::baseline::Baseline;
 use super::choice::{LATENCY_SHARE, TARGET};
 use super::forecast::{Forecast, HEADROOMS};
-use super::solo::{self, FULL};
+use super::single_thread::{self, FULL};
 use crate::load::{Load, StageLoad};
 use crate::{Job, Rates, Room, Sizing, ratio};
 
-/// Moving state between workers is dear, so those with tasks are given back only after a calm this long.
-const WORKER_CALM: Duration = Duration::from_secs(15);
+/// Moving state between workers is dear, so those with tasks are given back only once the load has been low for this long.
+const WORKER_SHRINK_DELAY: Duration = Duration::from_secs(15);
 
 /// How busy executors that mostly wait may be left under a level load. The machine's speed hardly bears on them.
 const TIGHT: f64 = 0.9;
@@ -23,7 +23,7 @@ pub struct Demand {
     pub rate: f64,
     pub expected: f64,
     pub stages: Vec<StageDemand>,
-    /// The workers that must stay, since the job has not been calm for long enough to move off them.
+    /// The workers that must stay, since the job has not had a low load for long enough to move off them.
     pub kept_workers: usize,
     /// The share of the objective that a new linger may fill.
     pub latency_share: f64,
@@ -47,9 +47,9 @@ pub struct StageDemand {
 }
 
 impl Demand {
-    /// A rate that has stood for long, with the costs of the anchor.
-    pub fn steady(job: &Job, anchor: &Anchor, rate: f64) -> Self {
-        let stages = job.stages.iter().zip(&anchor.stages).zip(&anchor.sizing.executors).map(
+    /// A rate that has stood for long, with the costs of the baseline.
+    pub fn steady(job: &Job, baseline: &Baseline, rate: f64) -> Self {
+        let stages = job.stages.iter().zip(&baseline.stages).zip(&baseline.sizing.executors).map(
             |((stage, cost), now)| {
                 let useful =
                     if stage.waits { stage.max_executors } else { stage.max_executors.min(job.cores) };
@@ -76,16 +76,16 @@ impl Demand {
 }
 
 /// What a running job's demand is worked out from.
-pub struct Outset<'a> {
+pub struct DemandInputs<'a> {
     pub at: Duration,
     pub load: &'a Load,
     pub forecast: &'a Forecast,
-    pub anchor: &'a Anchor,
+    pub baseline: &'a Baseline,
     pub current: &'a Sizing,
     pub room: &'a Room,
 }
 
-impl Outset<'_> {
+impl DemandInputs<'_> {
     /// What the current sizing must bear.
     pub fn present(&self, rates: &mut Rates) -> Demand {
         let arriving = self.load.arriving;
@@ -94,48 +94,52 @@ impl Outset<'_> {
 
     /// The greater demand that a new sizing is chosen for, with at least this headroom.
     pub fn ahead(&self, rates: &mut Rates, headroom: f64) -> Demand {
-        let peak = self.forecast.peak(self.at, rates.calm).unwrap_or(0.0).max(self.load.arriving);
+        let peak = self.forecast.peak(self.at, rates.shrink_delay).unwrap_or(0.0).max(self.load.arriving);
         self.demand(rates, peak, self.forecast.headroom(peak).max(headroom), f64::max)
     }
 
     /// `busy` chooses between a stage's present load and its recent peak.
     fn demand(&self, rates: &mut Rates, rate: f64, headroom: f64, busy: fn(f64, f64) -> f64) -> Demand {
-        let Self { at, load, forecast, anchor, current, room } = *self;
-        let (calm, rise) = (rates.calm, forecast.rise(load.arriving));
-        let mut stages = Vec::from_iter(rates.cases(at, load, current).map(|(scaler, case)| {
-            let (peak, now, load) = (scaler.peak(at, calm), case.executors, case.load);
-            let (least, most) =
-                if case.stage.is_free() { (peak.map_or(now, |_| 1), scaler.most(&case)) } else { (now, now) };
-            let busy = busy(load.lasting, peak.unwrap_or(0.0));
-            let StageLoad { seconds_per_row, on_core, .. } = *load;
-            StageDemand { busy, seconds_per_row, on_core, target: TARGET, least, most }
-        }));
+        let Self { at, load, forecast, baseline, current, room } = *self;
+        let (shrink_delay, rise) = (rates.shrink_delay, forecast.rise(load.arriving));
+        let mut stages =
+            Vec::from_iter(rates.scaling_contexts(at, load, current).map(|(scaler, context)| {
+                let (peak, now, load) = (scaler.peak(at, shrink_delay), context.executors, context.load);
+                let (least, most) = if context.stage.is_free() {
+                    (peak.map_or(now, |_| 1), scaler.most(&context))
+                } else {
+                    (now, now)
+                };
+                let busy = busy(load.sustained, peak.unwrap_or(0.0));
+                let StageLoad { seconds_per_row, on_core, .. } = *load;
+                StageDemand { busy, seconds_per_row, on_core, target: TARGET, least, most }
+            }));
 
-        let limit = if current.threads() == 1 { solo::bearable(&rates.job, load) } else { TARGET };
-        let fits_a_thread = solo::needs_no_margin(&rates.job, load)
+        let limit = if current.threads() == 1 { single_thread::bearable(&rates.job, load) } else { TARGET };
+        let fits_a_thread = single_thread::needs_no_margin(&rates.job, load)
             && stages.iter().map(|stage| stage.busy).sum::<f64>() * rise <= limit;
         let (usual, headroom) = if fits_a_thread { (limit.max(FULL), 1.0) } else { (TARGET, headroom) };
 
         // A margin is a wish, and takes no more than there is to have.
         let (wished, rate) = (rate.max(load.arriving * rise) * headroom, rate.max(load.demand));
         let cores = TARGET * room.cores_for(&rates.job, room.most_workers(&rates.job));
-        let needed = cores_of(&stages).max(ratio(anchor.cores, anchor.rate) * rate);
+        let needed = cores_of(&stages).max(ratio(baseline.cores, baseline.rate) * rate);
         let margin = ratio(wished, rate).min(cores / needed).max(1.0);
         let is_certain = forecast.is_level() && wished <= rate * HEADROOMS.0;
-        for ((stage, load), cost) in stages.iter_mut().zip(&load.stages).zip(&anchor.stages) {
+        for ((stage, load), cost) in stages.iter_mut().zip(&load.stages).zip(&baseline.stages) {
             let (target, margin) =
                 if is_certain && stage.on_core < 0.5 { (usual.max(TIGHT), 1.0) } else { (usual, margin) };
             let bearable = target / cost.share(stage.most);
             stage.target = target;
-            stage.busy = (stage.busy * margin).min(bearable).max(stage.busy).max(load.urgent);
+            stage.busy = (stage.busy * margin).min(bearable).max(stage.busy).max(load.with_backlog);
         }
         let is_low = |peak| peak <= rate * margin.max(HEADROOMS.0);
-        let is_calm = forecast.peak(at, calm.max(WORKER_CALM)).is_some_and(is_low);
+        let has_stayed_low = forecast.peak(at, shrink_delay.max(WORKER_SHRINK_DELAY)).is_some_and(is_low);
         Demand {
             rate: (rate * margin).max(load.demand + load.backlog / load.drain_seconds),
             expected: load.arriving,
             stages,
-            kept_workers: if is_calm { 0 } else { current.workers.min(current.threads()) },
+            kept_workers: if has_stayed_low { 0 } else { current.workers.min(current.threads()) },
             latency_share: if headroom >= JUMPY { JUMPY_LATENCY_SHARE } else { LATENCY_SHARE },
             is_certain,
             remark: remark(load, rise, margin),

@@ -1,13 +1,13 @@
-//! What follows from how the engine is built: how a sizing's use and latency differ from those of the anchor.
+//! What follows from how the engine is built: how a sizing's use and latency differ from those of the baseline.
 //!
 //! The constants need only be of the right size. They give the direction of a move before the models know
-//! the job, and each measurement replaces the anchor.
+//! the job, and each measurement replaces the baseline.
 
-use super::anchor::Anchor;
+use super::baseline::Baseline;
 use super::demand::{Demand, StageDemand};
 use super::visits;
-use crate::wording::MEGABYTE;
 use crate::{Job, Sizing, ratio};
+use isobar_types::display::MEGABYTE;
 
 /// CPU seconds: for a stage to take a batch, to wake an executor for it, to send it to another worker, and
 /// for a subprocess to answer for it.
@@ -50,11 +50,11 @@ fn batches(job: &Job, sizing: &Sizing, rate: impl Fn(usize) -> f64) -> Vec<f64> 
 
 impl Usage {
     /// All but the work on the rows themselves, and the state.
-    pub fn overhead(job: &Job, anchor: &Anchor, sizing: &Sizing, rate: f64) -> Self {
+    pub fn overhead(job: &Job, baseline: &Baseline, sizing: &Sizing, rate: f64) -> Self {
         let (workers, threads) = (sizing.workers as f64, sizing.threads() as f64);
         let mut cores = workers * IDLE_WORKER_CORES + threads * IDLE_EXECUTOR_CORES;
         let mut memory_bytes = workers * WORKER_BYTES + threads * EXECUTOR_BYTES;
-        let rate = |at: usize| rate * anchor.stages[at].reach;
+        let rate = |at: usize| rate * baseline.stages[at].reach;
         for ((at, stage), batches) in job.stages.iter().enumerate().zip(batches(job, sizing, rate)) {
             let (executors, spawns) = (sizing.executors[at] as f64, f64::from(stage.spawns));
             let widest =
@@ -62,40 +62,41 @@ impl Usage {
             let remote = 1.0 - 1.0 / widest.unwrap_or(1).min(sizing.workers) as f64;
             cores +=
                 batches * (BATCH + WAKE * f64::from(!sizing.fused[at]) + SEND * remote + ROUND_TRIP * spawns);
-            cores += rate(at) * anchor.row_bytes * remote * REMOTE_BYTE;
+            cores += rate(at) * baseline.row_bytes * remote * REMOTE_BYTE;
             let in_flight = ratio(rate(at), batches) * executors + rate(at) * sizing.queue.as_secs_f64();
-            memory_bytes += executors * spawns * SUBPROCESS_BYTES + in_flight * anchor.row_bytes;
+            memory_bytes += executors * spawns * SUBPROCESS_BYTES + in_flight * baseline.row_bytes;
         }
         Self { cores, memory_bytes }
     }
 
-    pub fn of(job: &Job, anchor: &Anchor, sizing: &Sizing, rate: f64) -> Self {
+    pub fn of(job: &Job, baseline: &Baseline, sizing: &Sizing, rate: f64) -> Self {
         if job.restart.is_some() {
             return Self { cores: sizing.threads() as f64, memory_bytes: 0.0 };
         }
         let (then, now) = (
-            Self::overhead(job, anchor, &anchor.sizing, anchor.rate),
-            Self::overhead(job, anchor, sizing, rate),
+            Self::overhead(job, baseline, &baseline.sizing, baseline.rate),
+            Self::overhead(job, baseline, sizing, rate),
         );
         // The overhead cannot have been more than nearly all that was measured.
         let fit = |overhead: f64, measured: f64| {
             if measured > 0.0 { (0.9 * measured / overhead).min(1.0) } else { 1.0 }
         };
         let (cpu_fit, memory_fit) =
-            (fit(then.cores, anchor.cores), fit(then.memory_bytes, anchor.memory_bytes));
+            (fit(then.cores, baseline.cores), fit(then.memory_bytes, baseline.memory_bytes));
         // What is left may be a cost of its own at a low rate, so more rows cost what the stages measured.
-        let rest = (anchor.cores - then.cores * cpu_fit).max(0.0);
-        let per_row = if anchor.rate > 0.0 {
-            (rest / anchor.rate).min(1.2 * anchor.cpu_per_row())
+        let rest = (baseline.cores - then.cores * cpu_fit).max(0.0);
+        let per_row = if baseline.rate > 0.0 {
+            (rest / baseline.rate).min(1.2 * baseline.cpu_per_row())
         } else {
-            anchor.cpu_per_row()
+            baseline.cpu_per_row()
         };
-        let factors = visits::factors(job, anchor, sizing, |at| rate * anchor.stages[at].reach);
-        let shared = anchor.stages.iter().zip(factors).map(|(it, factor)| it.reach * it.cpu * (factor - 1.0));
-        let change = ratio(shared.sum(), anchor.cpu_per_row());
+        let factors = visits::factors(job, baseline, sizing, |at| rate * baseline.stages[at].reach);
+        let shared =
+            baseline.stages.iter().zip(factors).map(|(it, factor)| it.reach * it.cpu * (factor - 1.0));
+        let change = ratio(shared.sum(), baseline.cpu_per_row());
         Self {
-            cores: rest + (rate - anchor.rate + rate * change) * per_row + now.cores * cpu_fit,
-            memory_bytes: (anchor.memory_bytes - then.memory_bytes * memory_fit).max(0.0)
+            cores: rest + (rate - baseline.rate + rate * change) * per_row + now.cores * cpu_fit,
+            memory_bytes: (baseline.memory_bytes - then.memory_bytes * memory_fit).max(0.0)
                 + now.memory_bytes * memory_fit,
         }
     }
@@ -113,13 +114,13 @@ pub struct Pressure {
 }
 
 impl Pressure {
-    pub fn on(job: &Job, anchor: &Anchor, sizing: &Sizing, demand: &Demand) -> Self {
+    pub fn on(job: &Job, baseline: &Baseline, sizing: &Sizing, demand: &Demand) -> Self {
         let (queue, count) = (sizing.queue.as_secs_f64(), job.stages.len());
         let rate = |at: usize| ratio(demand.stages[at].busy, demand.stages[at].seconds_per_row);
-        let (batches, measured) = (batches(job, sizing, rate), batches(job, &anchor.sizing, rate));
+        let (batches, measured) = (batches(job, sizing, rate), batches(job, &baseline.sizing, rate));
         let (mut heads, mut loads, mut times) =
             (Vec::from_iter(0..count), vec![0.0; count], vec![0.0; count]);
-        let factors = visits::factors(job, anchor, sizing, rate);
+        let factors = visits::factors(job, baseline, sizing, rate);
         let stalling = 1.0 + REFILL[usize::from(sizing.workers > 1)] / queue;
         for (at, stage) in job.stages.iter().enumerate() {
             heads[at] = if sizing.fused[at] { heads[stage.inputs[0]] } else { at };
@@ -127,7 +128,7 @@ impl Pressure {
             let work = busy * (1.0 + on_core.min(1.0) * (factors[at].max(visits::RELIED_ON) - 1.0));
             let busy = (work + BATCH * (batches[at] - measured[at])).max(busy / 2.0)
                 * if job.stages[heads[at]].inputs.is_empty() { 1.0 } else { stalling };
-            loads[heads[at]] += busy * anchor.stages[at].share(sizing.executors[at]);
+            loads[heads[at]] += busy * baseline.stages[at].share(sizing.executors[at]);
             times[heads[at]] += ratio(work, batches[at]);
         }
         let mut paths = vec![0.0; count];
@@ -143,7 +144,7 @@ impl Pressure {
             utilisation: heads.into_iter().map(|head| loads[head]).collect(),
             batch: times.into_iter().fold(0.0, f64::max),
             work,
-            latency: anchor.lingers * sizing.linger.as_secs_f64() + work + anchor.slack,
+            latency: baseline.lingers * sizing.linger.as_secs_f64() + work + baseline.slack,
         }
     }
 
@@ -153,7 +154,7 @@ impl Pressure {
 }
 
 /// The CPU seconds that a move takes.
-pub fn cost_of_move(job: &Job, anchor: &Anchor, from: &Sizing, to: &Sizing) -> f64 {
+pub fn cost_of_move(job: &Job, baseline: &Baseline, from: &Sizing, to: &Sizing) -> f64 {
     const STARTING_A_PROCESS: f64 = 0.05;
     const MOVING_A_BYTE: f64 = 4e-9;
     if let Some(restart) = job.restart {
@@ -165,7 +166,7 @@ pub fn cost_of_move(job: &Job, anchor: &Anchor, from: &Sizing, to: &Sizing) -> f
         started += if stage.spawns { after.saturating_sub(before) } else { 0 };
         let (before, after) = (before.min(from.workers), after.min(to.workers));
         moved +=
-            anchor.stages[at].state_bytes * ratio(before.abs_diff(after) as f64, before.max(after) as f64);
+            baseline.stages[at].state_bytes * ratio(before.abs_diff(after) as f64, before.max(after) as f64);
     }
     started as f64 * STARTING_A_PROCESS + moved * MOVING_A_BYTE
 }

@@ -2,15 +2,16 @@
 
 use std::time::Duration;
 
-use super::{Learned, choice, fan_in, solo};
+use super::{Learned, choice, fan_in, single_thread};
 use crate::batching::MAX_ROWS;
 use crate::load::Load;
-use crate::wording::megabytes;
+use crate::rates::Proposal;
 use crate::{Decision, Room, Sizing};
+use isobar_types::display::megabytes;
 
 /// What is known when no candidate is feasible.
 #[derive(Clone, Copy)]
-pub struct Impasse {
+pub struct Infeasible {
     /// Of the candidate that failed least.
     pub memory_bytes: f64,
     /// The largest batches that stay quick.
@@ -25,34 +26,35 @@ impl Learned {
         load: &Load,
         current: &Sizing,
         room: &Room,
-        impasse: Option<Impasse>,
+        infeasible: Option<Infeasible>,
     ) -> (Option<Decision>, Option<String>) {
-        let is_tight = current.threads() == 1 && solo::needs_no_margin(&self.job, load);
+        let is_tight = current.threads() == 1 && single_thread::needs_no_margin(&self.job, load);
         self.rates.job.rules.grow_above =
-            if is_tight { solo::bearable(&self.job, load) } else { self.job.rules.grow_above };
+            if is_tight { single_thread::bearable(&self.job, load) } else { self.job.rules.grow_above };
         // The rate model does not know what the largest batches save.
-        let large = impasse.map(|it| it.batch_rows).filter(|rows| *rows > MAX_ROWS && load.is_behind());
+        let large = infeasible.map(|it| it.batch_rows).filter(|rows| *rows > MAX_ROWS && load.is_behind());
         self.rates.job.pinned_batch_rows = self.job.pinned_batch_rows.or(large);
-        let (mut next, mut reasons, trouble) = self.rates.choose(at, load, current);
+        let Proposal { sizing: mut next, mut reasons, trouble } = self.rates.choose(at, load, current);
         if let Some(rows) = large.filter(|rows| *rows > current.batch_rows) {
             next.batch_rows = rows;
             reasons.push("the job is behind, and rows that share a key cost less in one batch".into());
         }
         reasons.extend(fan_in::relieve(&self.job, load, current, &mut next));
-        let cores: f64 = load.stages.iter().map(|stage| stage.urgent * stage.on_core).sum();
+        let cores: f64 = load.stages.iter().map(|stage| stage.with_backlog * stage.on_core).sum();
         let workers = room.workers_for(&self.job, cores / choice::TARGET, 0.0);
         if workers > current.workers && !load.unlimited {
             next.workers = workers;
             reasons.push(format!("the input needs {cores:.1} cores"));
         }
         let most = room.memory_for(&self.job, room.most_workers(&self.job));
-        let short_of_memory = impasse.filter(|it| it.memory_bytes > most * choice::MEMORY_SHARE).map(|it| {
-            let (needed, enough) = (megabytes(it.memory_bytes), megabytes(it.memory_bytes * 1.5));
-            format!(
-                "the job needs {needed} of the {} of memory that it has; give it {enough}",
-                megabytes(most)
-            )
-        });
+        let short_of_memory =
+            infeasible.filter(|it| it.memory_bytes > most * choice::MEMORY_SHARE).map(|it| {
+                let (needed, enough) = (megabytes(it.memory_bytes), megabytes(it.memory_bytes * 1.5));
+                format!(
+                    "the job needs {needed} of the {} of memory that it has; give it {enough}",
+                    megabytes(most)
+                )
+            });
         ((next != *current).then(|| Decision::by_rule(next, reasons.join("; "))), trouble.or(short_of_memory))
     }
 }

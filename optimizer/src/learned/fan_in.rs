@@ -15,7 +15,7 @@ pub fn relieve(job: &Job, load: &Load, current: &Sizing, next: &mut Sizing) -> O
     let mut stages = job.stages.iter().zip(&load.stages).zip(&next.executors);
     let stage = stages.find_map(|((stage, load), &own)| {
         let senders: usize = stage.inputs.iter().map(|input| next.executors[*input]).sum();
-        let is_stuck = stage.keyed && own == stage.max_executors && load.urgent * load.hottest > 1.0;
+        let is_stuck = stage.keyed && own == stage.max_executors && load.with_backlog * load.hottest > 1.0;
         let fill = load.rate * current.linger.as_secs_f64() / (senders * own) as f64;
         (is_stuck && senders > own && fill < current.batch_rows as f64).then_some(stage)
     })?;

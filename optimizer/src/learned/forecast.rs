@@ -3,8 +3,8 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use super::level::Level;
-use super::season::Season;
+use super::plateau::PlateauDetector;
+use super::seasonality::Seasonality;
 use crate::models::{quantile, slide};
 use crate::peaks::Peaks;
 
@@ -20,8 +20,8 @@ const BEYOND: f64 = 1.5;
 #[derive(Default)]
 pub struct Forecast {
     peaks: Peaks,
-    season: Season,
-    level: Level,
+    seasonality: Seasonality,
+    plateau: PlateauDetector,
     seen: usize,
     /// The samples in which the rate beat its recent peak: the number of each, the factor and the rate.
     surprises: VecDeque<(usize, [f64; 2])>,
@@ -30,14 +30,14 @@ pub struct Forecast {
 }
 
 impl Forecast {
-    pub fn observe(&mut self, at: Duration, rate: f64, calm: Duration, cooldown: Duration) {
+    pub fn observe(&mut self, at: Duration, rate: f64, shrink_delay: Duration, cooldown: Duration) {
         self.seen += 1;
-        if let Some(peak) = self.peaks.over(at, calm).filter(|peak| rate > peak * HEADROOMS.0) {
+        if let Some(peak) = self.peaks.over(at, shrink_delay).filter(|peak| rate > peak * HEADROOMS.0) {
             slide(&mut self.surprises, (self.seen, [(rate / peak).min(HEADROOMS.1), rate]), MEMORY);
         }
         self.peaks.observe(at, rate);
-        self.season.observe(at, rate);
-        self.level.observe(at, rate, cooldown);
+        self.seasonality.observe(at, rate);
+        self.plateau.observe(at, rate, cooldown);
     }
 
     /// Brings the headroom up to date.
@@ -50,8 +50,8 @@ impl Forecast {
             [0, 1].map(|at| quantile(part(at), 1.0 - allowed as f64 / (count as f64 - 1.0)).unwrap_or(0.0));
     }
 
-    pub fn peak(&self, at: Duration, calm: Duration) -> Option<f64> {
-        self.peaks.over(at, calm)
+    pub fn peak(&self, at: Duration, shrink_delay: Duration) -> Option<f64> {
+        self.peaks.over(at, shrink_delay)
     }
 
     /// The factor over the recent peak that a new sizing should bear.
@@ -67,14 +67,14 @@ impl Forecast {
 
     /// The factor by which the rate is about to rise, going by the last cycle.
     pub fn rise(&self, rate: f64) -> f64 {
-        self.season.rise(rate).unwrap_or(1.0)
+        self.seasonality.rise(rate).unwrap_or(1.0)
     }
 
     pub fn is_level(&self) -> bool {
-        self.level.holds
+        self.plateau.holds
     }
 
     pub fn period(&self) -> Option<Duration> {
-        self.season.period()
+        self.seasonality.period()
     }
 }

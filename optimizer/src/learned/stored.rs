@@ -4,11 +4,12 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::anchor::{Anchor, StageCost};
-use super::lesson::{Features, Lesson};
-use super::past::Experience;
+use super::baseline::{Baseline, StageCost};
+use super::history::Experience;
+use super::training_sample::{Features, TrainingSample};
 use crate::Sizing;
 
+/// An [`Experience`] as a sample store holds it.
 #[derive(Serialize, Deserialize)]
 pub struct StoredExperience {
     feature_names: Vec<String>,
@@ -54,8 +55,8 @@ struct Stage {
 
 impl From<&Experience> for StoredExperience {
     fn from(experience: &Experience) -> Self {
-        let Experience { features, lessons, anchors } = experience.clone();
-        let sample = |Lesson { features, cpu_micros_per_row, memory_mb, met }| Sample {
+        let Experience { features, training_samples, baselines } = experience.clone();
+        let sample = |TrainingSample { features, cpu_micros_per_row, memory_mb, met }| Sample {
             features: features.0,
             cpu_micros_per_row,
             memory_mb,
@@ -63,15 +64,15 @@ impl From<&Experience> for StoredExperience {
         };
         Self {
             feature_names: features,
-            samples: lessons.into_iter().map(sample).collect(),
-            measurements: anchors.into_iter().map(Measurement::from).collect(),
+            samples: training_samples.into_iter().map(sample).collect(),
+            measurements: baselines.into_iter().map(Measurement::from).collect(),
         }
     }
 }
 
 impl From<StoredExperience> for Experience {
     fn from(StoredExperience { feature_names, samples, measurements }: StoredExperience) -> Self {
-        let lesson = |Sample { features, cpu_micros_per_row, memory_mb, met }| Lesson {
+        let training_sample = |Sample { features, cpu_micros_per_row, memory_mb, met }| TrainingSample {
             features: Features(features),
             cpu_micros_per_row,
             memory_mb,
@@ -79,14 +80,16 @@ impl From<StoredExperience> for Experience {
         };
         Self {
             features: feature_names,
-            lessons: samples.into_iter().map(lesson).collect(),
-            anchors: measurements.into_iter().map(Anchor::from).collect(),
+            training_samples: samples.into_iter().map(training_sample).collect(),
+            baselines: measurements.into_iter().map(Baseline::from).collect(),
         }
     }
 }
 
-impl From<Anchor> for Measurement {
-    fn from(Anchor { sizing, rate, cores, memory_bytes, row_bytes, stages, lingers, slack }: Anchor) -> Self {
+impl From<Baseline> for Measurement {
+    fn from(
+        Baseline { sizing, rate, cores, memory_bytes, row_bytes, stages, lingers, slack }: Baseline,
+    ) -> Self {
         let Sizing { executors, fused, batch_rows, linger, queue, workers } = sizing;
         let stage = |StageCost { kind, reach, busy, cpu, skew, keys, state_bytes }| Stage {
             kind,
@@ -116,7 +119,7 @@ impl From<Anchor> for Measurement {
     }
 }
 
-impl From<Measurement> for Anchor {
+impl From<Measurement> for Baseline {
     fn from(stored: Measurement) -> Self {
         let Measurement { executors, fused, batch_rows, linger, queue, workers, .. } = stored;
         let Measurement { rate, cores, memory_bytes, row_bytes, stages, lingers, slack, .. } = stored;

@@ -15,13 +15,13 @@ const STEADY: f64 = 1.3;
 pub struct Window {
     /// The sizing, and since when it has stood.
     sizing: Option<(Sizing, Duration)>,
-    sum: Closed,
+    sum: WindowTotals,
     was_behind: bool,
 }
 
 /// Sums over a window. Sizes are those at its end.
 #[derive(Default)]
-pub struct Closed {
+pub struct WindowTotals {
     pub seconds: f64,
     pub stages: Vec<StageSample>,
     pub cpu: f64,
@@ -42,12 +42,12 @@ impl Window {
     }
 
     /// A window closes early on two misses in a row, so that they are acted on.
-    pub fn add(&mut self, job: &Job, sample: &Sample, load: &Load, current: &Sizing) -> Option<Closed> {
+    pub fn add(&mut self, job: &Job, sample: &Sample, load: &Load, current: &Sizing) -> Option<WindowTotals> {
         let is_behind = load.is_behind();
         let is_clear = !std::mem::replace(&mut self.was_behind, is_behind) && !is_behind;
         // The first sample of a sizing is of the move, or of warming up.
         if self.sizing.as_ref().is_none_or(|(sizing, _)| sizing != current) {
-            (self.sizing, self.sum) = (Some((current.clone(), sample.at)), Closed::default());
+            (self.sizing, self.sum) = (Some((current.clone(), sample.at)), WindowTotals::default());
             return None;
         }
         self.sum.add(sample, load);
@@ -59,7 +59,7 @@ impl Window {
     }
 }
 
-impl Closed {
+impl WindowTotals {
     /// For when there is no time to wait for more.
     pub fn of(sample: &Sample, load: &Load) -> Self {
         let mut only = Self::default();

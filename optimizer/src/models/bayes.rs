@@ -7,6 +7,7 @@ use ndarray::{Array1, Zip};
 use super::{Example, Regressor, weighted_mean};
 
 const BINS: usize = 16;
+/// What is left of a bin's weight after each example.
 const FADING: f64 = 0.998;
 /// A bin's variances start as those of all examples, with the weight of this many.
 const PRIOR: f64 = 1.0;
@@ -17,8 +18,15 @@ pub struct NaiveBayes {
     /// In the order of their targets. The range of the target is not known ahead, so each example opens
     /// a bin, and the two that are most alike then merge.
     bins: Vec<Bin>,
-    /// For each bin, each feature's variance, and the logarithm of the bin's prior over their roots.
-    fitted: Vec<(Array1<f64>, f64)>,
+    /// One for each bin.
+    fitted: Vec<Gaussian>,
+}
+
+struct Gaussian {
+    /// Of each feature.
+    variances: Array1<f64>,
+    /// The logarithm of the bin's prior over the roots of those.
+    constant: f64,
 }
 
 #[derive(Clone)]
@@ -46,13 +54,32 @@ impl Bin {
     }
 }
 
+impl NaiveBayes {
+    fn fit(&mut self) {
+        let mut all = self.bins[0].clone();
+        for bin in &self.bins[1..] {
+            all.absorb(bin);
+        }
+        let prior = all.scatter * (PRIOR / all.weight);
+        let fit = |bin: &Bin| {
+            let variances = (&bin.scatter + &prior) / (bin.weight + PRIOR);
+            let variances = variances.mapv(|variance| variance.max(LEAST_VARIANCE));
+            let constant =
+                bin.weight.ln() - variances.iter().map(|variance| variance.ln()).sum::<f64>() / 2.0;
+            Gaussian { variances, constant }
+        };
+        self.fitted = self.bins.iter().map(fit).collect();
+    }
+}
+
 impl Regressor for NaiveBayes {
     fn learn(&mut self, example: &Arc<Example>) {
         for bin in &mut self.bins {
             bin.weight *= FADING;
             bin.scatter *= FADING;
         }
-        let (means, scatter) = (example.features.clone(), Array1::zeros(example.features.len()));
+        let means = example.features.clone();
+        let scatter = Array1::zeros(example.features.len());
         let place = self.bins.partition_point(|bin| bin.target < example.target);
         self.bins.insert(place, Bin { weight: 1.0, target: example.target, means, scatter });
         let loss = |at: &usize| self.bins[*at].loss(&self.bins[at + 1]);
@@ -62,20 +89,11 @@ impl Regressor for NaiveBayes {
             self.bins[at].absorb(&merged);
         }
 
-        let mut all = self.bins[0].clone();
-        self.bins[1..].iter().for_each(|bin| all.absorb(bin));
-        let prior = all.scatter * (PRIOR / all.weight);
-        let fit = |bin: &Bin| {
-            let variances = (&bin.scatter + &prior) / (bin.weight + PRIOR);
-            let variances = variances.mapv(|it| it.max(LEAST_VARIANCE));
-            let constant = bin.weight.ln() - variances.iter().map(|it| it.ln()).sum::<f64>() / 2.0;
-            (variances, constant)
-        };
-        self.fitted = self.bins.iter().map(fit).collect();
+        self.fit();
     }
 
     fn predict(&self, features: &Array1<f64>) -> f64 {
-        let likelihood = |(bin, (variances, constant)): (&Bin, &(Array1<f64>, f64))| {
+        let likelihood = |(bin, Gaussian { variances, constant }): (&Bin, &Gaussian)| {
             let terms = Zip::from(features).and(&bin.means).and(variances);
             terms.fold(*constant, |sum, feature, mean, variance| {
                 sum - (feature - mean).powi(2) / variance / 2.0
@@ -83,6 +101,11 @@ impl Regressor for NaiveBayes {
         };
         let logarithms: Vec<_> = self.bins.iter().zip(&self.fitted).map(likelihood).collect();
         let highest = logarithms.iter().copied().fold(f64::MIN, f64::max);
-        weighted_mean(logarithms.iter().zip(&self.bins).map(|(it, bin)| ((it - highest).exp(), bin.target)))
+        weighted_mean(
+            logarithms
+                .iter()
+                .zip(&self.bins)
+                .map(|(logarithm, bin)| ((logarithm - highest).exp(), bin.target)),
+        )
     }
 }

@@ -16,7 +16,9 @@ use super::knn::Knn;
 use super::scale::{FeatureScale, TargetScale};
 use super::{Example, Regressor, quantile, slide, weighted_mean};
 
+/// The regressors' names, in the order of every array that has a value for each.
 pub const MEMBERS: [&str; 4] = ["naive-bayes", "hoeffding-tree", "online-bagging", "knn"];
+/// What is left of an error after each example.
 const FADING: f64 = 0.99;
 /// With a lower power, a member that is far worse than the best still drags the ensemble down.
 const SHARPNESS: i32 = 6;
@@ -24,7 +26,12 @@ const SHARPNESS: i32 = 6;
 const REPLAYED: usize = 256;
 /// After this many errors in a row to one side, every cost is taken to have drifted by their median.
 const DRIFT_RUN: usize = 10;
+/// Added to both sides of a relative error, so that it is 1 before any error has been made.
+const SMOOTHING: f64 = 1e-100;
+/// One error counts as this at most, so that the sums stay finite.
+const MAX_ERROR: f64 = 1e150;
 
+/// An ensemble that learns to predict one number from a row of features, an example at a time.
 pub struct Edk {
     features: FeatureScale,
     target: TargetScale,
@@ -42,11 +49,12 @@ pub struct Edk {
     mean: f64,
     /// What has been added to every target since the members began to learn.
     drift: f64,
-    run: Vec<f64>,
+    drift_run: Vec<f64>,
     recent: VecDeque<Arc<Example>>,
 }
 
 impl Edk {
+    /// For rows of `width` features.
     pub fn new(width: usize) -> Self {
         Self {
             features: FeatureScale::new(width),
@@ -61,7 +69,7 @@ impl Edk {
             weight: 0.0,
             mean: 0.0,
             drift: 0.0,
-            run: Vec::new(),
+            drift_run: Vec::new(),
             recent: VecDeque::new(),
         }
     }
@@ -80,26 +88,28 @@ impl Edk {
 
     /// `None` until it has learned something.
     pub fn predict(&self, features: ArrayView1<f64>) -> Option<f64> {
-        self.opinions(features).map(|opinions| self.restore(self.combine(opinions)))
+        self.predictions(features).map(|predictions| self.restore(self.combine(predictions)))
     }
 
     /// In the order of [`MEMBERS`].
     pub fn predict_each(&self, features: ArrayView1<f64>) -> Option<[f64; 4]> {
-        self.opinions(features).map(|opinions| opinions.map(|it| self.restore(it)))
+        self.predictions(features).map(|predictions| predictions.map(|scaled| self.restore(scaled)))
     }
 
     /// The prediction less the members' disagreement: how low the target may well be.
-    pub fn hope(&self, features: ArrayView1<f64>) -> Option<f64> {
-        let opinions = self.opinions(features)?;
-        let (mean, spread) = (self.combine(opinions), ndarray::arr1(&opinions).std(0.0));
+    pub fn lower_bound(&self, features: ArrayView1<f64>) -> Option<f64> {
+        let predictions = self.predictions(features)?;
+        let mean = self.combine(predictions);
+        let spread = ndarray::arr1(&predictions).std(0.0);
         Some(self.restore(mean - spread))
     }
 
     /// Each member's recent relative absolute error.
     pub fn errors(&self) -> [f64; 4] {
-        self.errors.map(|error| (error + 1e-100) / (self.error_of_mean + 1e-100))
+        self.errors.map(|error| (error + SMOOTHING) / (self.error_of_mean + SMOOTHING))
     }
 
+    /// How much each member counts. They add up to 1.
     pub fn weights(&self) -> [f64; 4] {
         let least = self.errors().into_iter().fold(f64::MAX, f64::min);
         let weights = self.errors().map(|error| (least / error).powi(SHARPNESS));
@@ -112,27 +122,31 @@ impl Edk {
     }
 
     /// By how much the target is above the prediction, as a logarithm.
-    pub(super) fn surprise(&self, features: ArrayView1<f64>, target: f64) -> Option<f64> {
-        let opinions = self.opinions(features).filter(|_| self.target.takes(target))?;
-        Some(self.target.apply(target) - self.drift - self.combine(opinions))
+    pub(super) fn residual(&self, features: ArrayView1<f64>, target: f64) -> Option<f64> {
+        let predictions = self.predictions(features).filter(|_| self.target.takes(target))?;
+        Some(self.target.apply(target) - self.drift - self.combine(predictions))
     }
 
-    pub(super) fn place(&self, features: ArrayView1<f64>) -> Array1<f64> {
+    /// The features as the members see them.
+    pub(super) fn scaled_features(&self, features: ArrayView1<f64>) -> Array1<f64> {
         self.features.apply(features)
     }
 
-    pub(super) fn distance(&self, place: &Array1<f64>, other: &Array1<f64>) -> f64 {
-        self.knn.distance(place, other)
+    /// Between two rows of scaled features, by what the nearest neighbours have learned to matter.
+    pub(super) fn distance(&self, scaled_features: &Array1<f64>, other: &Array1<f64>) -> f64 {
+        self.knn.distance(scaled_features, other)
     }
 
     fn learn_scaled(&mut self, features: Array1<f64>, target: f64) {
-        if let Some(opinions) = self.ask(&features) {
+        if let Some(predictions) = self.predict_scaled(&features) {
             let scale = self.target;
-            let miss = |predicted: f64| (scale.undo(target) - scale.undo(predicted)).abs().min(1e150);
+            let miss = |predicted: f64| (scale.undo(target) - scale.undo(predicted)).abs().min(MAX_ERROR);
             let fade = |sum: &mut f64, predicted: f64| *sum = *sum * FADING + miss(predicted);
-            let prediction = self.combine(opinions);
+            let prediction = self.combine(predictions);
             self.follow_drift(target - prediction);
-            self.errors.iter_mut().zip(opinions).for_each(|(sum, opinion)| fade(sum, opinion));
+            for (sum, predicted) in self.errors.iter_mut().zip(predictions) {
+                fade(sum, predicted);
+            }
             self.error = self.error * FADING + (target - prediction).abs();
             fade(&mut self.error_of_mean, self.mean);
         }
@@ -141,43 +155,50 @@ impl Edk {
         let example = Arc::new(Example { features, target });
         let members: [&mut dyn Regressor; 4] =
             [&mut self.bayes, &mut self.tree, &mut self.bagging, &mut self.knn];
-        members.into_iter().for_each(|member| member.learn(&example));
+        for member in members {
+            member.learn(&example);
+        }
         slide(&mut self.recent, example, REPLAYED);
     }
 
-    fn follow_drift(&mut self, surprise: f64) {
-        if self.run.last().is_some_and(|last| last * surprise <= 0.0) {
-            self.run.clear();
+    fn follow_drift(&mut self, residual: f64) {
+        if self.drift_run.last().is_some_and(|last| last * residual <= 0.0) {
+            self.drift_run.clear();
         }
-        self.run.push(surprise);
-        if self.run.len() >= DRIFT_RUN {
-            self.drift += quantile(self.run.drain(..), 0.5).unwrap_or(0.0);
+        self.drift_run.push(residual);
+        if self.drift_run.len() >= DRIFT_RUN {
+            self.drift += quantile(self.drift_run.drain(..), 0.5).unwrap_or(0.0);
         }
     }
 
     /// Starts again on a scale that has room for a target which is not positive.
     fn rescale(&mut self, newcomer: f64) {
-        let examples: Vec<_> =
-            self.recent.iter().map(|it| (it.features.clone(), self.restore(it.target))).collect();
+        let examples: Vec<_> = self
+            .recent
+            .iter()
+            .map(|example| (example.features.clone(), self.restore(example.target)))
+            .collect();
         let unit = examples.iter().map(|(_, target)| *target).fold(newcomer.abs(), f64::max);
         let width = self.knn.width();
         let features = std::mem::replace(&mut self.features, FeatureScale::new(width));
         let target = TargetScale::Signed(if unit > 0.0 { unit } else { 1.0 });
         *self = Self { features, target, ..Self::new(width) };
-        examples.into_iter().for_each(|(features, raw)| self.learn_scaled(features, target.apply(raw)));
+        for (features, raw) in examples {
+            self.learn_scaled(features, target.apply(raw));
+        }
     }
 
-    fn opinions(&self, features: ArrayView1<f64>) -> Option<[f64; 4]> {
-        self.ask(&self.features.apply(features))
+    fn predictions(&self, features: ArrayView1<f64>) -> Option<[f64; 4]> {
+        self.predict_scaled(&self.features.apply(features))
     }
 
-    fn ask(&self, features: &Array1<f64>) -> Option<[f64; 4]> {
+    fn predict_scaled(&self, features: &Array1<f64>) -> Option<[f64; 4]> {
         let members: [&dyn Regressor; 4] = [&self.bayes, &self.tree, &self.bagging, &self.knn];
         (self.weight > 0.0).then(|| members.map(|member| member.predict(features)))
     }
 
-    fn combine(&self, opinions: [f64; 4]) -> f64 {
-        weighted_mean(self.weights().into_iter().zip(opinions))
+    fn combine(&self, predictions: [f64; 4]) -> f64 {
+        weighted_mean(self.weights().into_iter().zip(predictions))
     }
 
     fn restore(&self, scaled: f64) -> f64 {
@@ -202,11 +223,9 @@ impl<'a> FitWith<'a, Array2<f64>, Array1<f64>, linfa::Error> for EdkParams {
         if model.knn.width() != width {
             return Err(linfa::Error::MismatchedShapes(model.knn.width(), width));
         }
-        batch
-            .records
-            .outer_iter()
-            .zip(&batch.targets)
-            .for_each(|(features, target)| model.learn(features, *target));
+        for (features, target) in batch.records.outer_iter().zip(&batch.targets) {
+            model.learn(features, *target);
+        }
         Ok(model)
     }
 }

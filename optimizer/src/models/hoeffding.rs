@@ -14,18 +14,20 @@ use super::ridge::{Ridge, Weighted};
 use super::{Example, Regressor, slide};
 
 /// A leaf looks for a split after this many examples.
-const GRACE: usize = 4;
+const GRACE_PERIOD: usize = 4;
 /// The chance of splitting on the wrong feature.
 const DELTA: f64 = 0.01;
 /// Two features whose worth is known to within this are as good as each other.
 const TIE: f64 = 0.15;
 /// The fewest examples with which a leaf splits, and the most that it keeps.
-const RIPE: usize = 8;
+const MIN_SPLIT_EXAMPLES: usize = 8;
 const LEAF_EXAMPLES: usize = 64;
 const MAX_NODES: usize = 511;
 const REGROWTH: f64 = 1.5;
 /// A tree is young until it has seen this many examples.
-const YOUTH: usize = 512;
+const YOUNG_EXAMPLES: usize = 512;
+/// A split that reduces the variance by less gains nothing.
+const MIN_REDUCTION: f64 = 1e-9;
 
 pub struct HoeffdingTree {
     /// The root is first.
@@ -58,6 +60,20 @@ struct Split {
     threshold: f64,
 }
 
+#[derive(Clone, Copy)]
+struct ScoredSplit {
+    split: Split,
+    /// Of the targets' variance.
+    reduction: f64,
+}
+
+/// An example, with only one of its features.
+struct Point {
+    value: f64,
+    target: f64,
+    weight: f64,
+}
+
 impl Split {
     fn side(self, features: &Array1<f64>) -> usize {
         usize::from(features[self.feature] > self.threshold)
@@ -66,41 +82,51 @@ impl Split {
 
 impl Leaf {
     fn holding(examples: VecDeque<Weighted>) -> Self {
-        Self { weight: examples.iter().map(|(_, weight)| weight).sum(), examples, ..Self::default() }
+        Self { weight: examples.iter().map(|row| row.weight).sum(), examples, ..Self::default() }
     }
 
     fn add(&mut self, example: Weighted) {
-        self.weight += example.1;
+        self.weight += example.weight;
         slide(&mut self.examples, example, LEAF_EXAMPLES);
         self.model.take();
     }
 
     fn choose_split(&self) -> Option<Split> {
-        let width = self.examples[0].0.features.len();
+        let width = self.examples[0].example.features.len();
         let mut splits: Vec<_> = (0..width).filter_map(|feature| self.best_split_on(feature)).collect();
-        splits.sort_by(|a, b| b.0.total_cmp(&a.0));
-        let (&(best, split), second) = (splits.first()?, splits.get(1).map_or(0.0, |it| it.0));
+        splits.sort_by(|a, b| b.reduction.total_cmp(&a.reduction));
+        let best = splits.first()?;
+        let second = splits.get(1).map_or(0.0, |second| second.reduction);
         let bound = (-DELTA.ln() / (2.0 * self.weight)).sqrt();
-        (best > 1e-9 && (second / best < 1.0 - bound || bound < TIE)).then_some(split)
+        let is_settled = second / best.reduction < 1.0 - bound || bound < TIE;
+        (best.reduction > MIN_REDUCTION && is_settled).then_some(best.split)
     }
 
-    /// With the reduction in variance that it gives.
-    fn best_split_on(&self, feature: usize) -> Option<(f64, Split)> {
-        let mut rows: Vec<_> =
-            self.examples.iter().map(|(it, weight)| (it.features[feature], it.target, *weight)).collect();
-        rows.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
-        let (weight, sum) =
-            rows.iter().fold((0.0, 0.0), |(weight, sum), it| (weight + it.2, sum + it.2 * it.1));
-        let (mut weight_below, mut sum_below) = (0.0, 0.0);
-        let splits = rows.windows(2).filter_map(|pair| {
-            weight_below += pair[0].2;
-            sum_below += pair[0].2 * pair[0].1;
-            let threshold = f64::midpoint(pair[0].0, pair[1].0);
+    fn best_split_on(&self, feature: usize) -> Option<ScoredSplit> {
+        let point = |row: &Weighted| Point {
+            value: row.example.features[feature],
+            target: row.example.target,
+            weight: row.weight,
+        };
+        let mut points: Vec<_> = self.examples.iter().map(point).collect();
+        points.sort_unstable_by(|a, b| a.value.total_cmp(&b.value));
+        let mut weight = 0.0;
+        let mut sum = 0.0;
+        for point in &points {
+            weight += point.weight;
+            sum += point.weight * point.target;
+        }
+        let mut weight_below = 0.0;
+        let mut sum_below = 0.0;
+        let splits = points.array_windows().filter_map(|[low, high]| {
+            weight_below += low.weight;
+            sum_below += low.weight * low.target;
+            let threshold = f64::midpoint(low.value, high.value);
             let apart = sum_below / weight_below - (sum - sum_below) / (weight - weight_below);
             let reduction = apart * apart * weight_below * (weight - weight_below) / (weight * weight);
-            (threshold < pair[1].0).then_some((reduction, Split { feature, threshold }))
+            (threshold < high.value).then_some(ScoredSplit { split: Split { feature, threshold }, reduction })
         });
-        splits.max_by(|a, b| a.0.total_cmp(&b.0))
+        splits.max_by(|a, b| a.reduction.total_cmp(&b.reduction))
     }
 }
 
@@ -110,17 +136,17 @@ impl HoeffdingTree {
         Self {
             nodes: vec![Node::Leaf(Leaf::default())],
             seen: 0,
-            next_regrowth: GRACE as f64 * REGROWTH.powf(phase),
+            next_regrowth: GRACE_PERIOD as f64 * REGROWTH.powf(phase),
         }
     }
 
     pub fn learn_weighted(&mut self, example: &Arc<Example>, weight: f64) {
         let (at, _) = self.leaf_of(&example.features);
         let Node::Leaf(leaf) = &mut self.nodes[at] else { return };
-        leaf.add((example.clone(), weight));
-        leaf.since_attempt = (leaf.since_attempt + 1) % GRACE;
+        leaf.add(Weighted { example: example.clone(), weight });
+        leaf.since_attempt = (leaf.since_attempt + 1) % GRACE_PERIOD;
         self.seen += 1;
-        if self.seen <= YOUTH && self.seen as f64 >= self.next_regrowth {
+        if self.seen <= YOUNG_EXAMPLES && self.seen as f64 >= self.next_regrowth {
             self.next_regrowth *= REGROWTH;
             self.regrow();
         } else if leaf.since_attempt == 0 {
@@ -139,12 +165,12 @@ impl HoeffdingTree {
     fn grow(&mut self, at: usize) {
         let below = self.nodes.len();
         let Node::Leaf(leaf) = &mut self.nodes[at] else { return };
-        let is_ripe = leaf.examples.len() >= RIPE && below < MAX_NODES;
-        let Some(split) = is_ripe.then(|| leaf.choose_split()).flatten() else {
+        let may_split = leaf.examples.len() >= MIN_SPLIT_EXAMPLES && below < MAX_NODES;
+        let Some(split) = may_split.then(|| leaf.choose_split()).flatten() else {
             leaf.examples.drain(..leaf.examples.len().saturating_sub(LEAF_EXAMPLES));
             return;
         };
-        let (low, high) = leaf.examples.drain(..).partition(|it| split.side(&it.0.features) == 0);
+        let (low, high) = leaf.examples.drain(..).partition(|row| split.side(&row.example.features) == 0);
         self.nodes[at] = Node::Branch { split, below };
         self.nodes.extend([low, high].map(|examples| Node::Leaf(Leaf::holding(examples))));
         self.grow(below);

@@ -12,9 +12,14 @@ const WINDOW: usize = 1000;
 /// The usual change to the logarithm of a feature's weight, with each example.
 const STEP: f64 = 0.4;
 /// How far that logarithm may go.
-const REACH: f64 = 7.0;
+const MAX_RELEVANCE: f64 = 7.0;
 /// Added to each squared distance, so that an example at the same place does not count infinitely.
-const NEAREST: f64 = 1e-6;
+const MIN_DISTANCE: f64 = 1e-6;
+/// About how many of the latest gradients set the size of a step, and the least length that they count as.
+const STEEPNESS_EXAMPLES: usize = 50;
+const MIN_GRADIENT: f64 = 1e-12;
+/// A feature with a narrower range is constant.
+const MIN_RANGE: f64 = 1e-9;
 
 pub struct Knn {
     examples: VecDeque<Arc<Example>>,
@@ -53,26 +58,35 @@ impl Knn {
         Zip::from(a)
             .and(b)
             .and(&self.metric)
-            .fold(NEAREST, |sum, a, b, weight| sum + weight * (a - b) * (a - b))
+            .fold(MIN_DISTANCE, |sum, a, b, weight| sum + weight * (a - b) * (a - b))
     }
 
     fn neighbours(&self, features: &Array1<f64>) -> Vec<(f64, &Example)> {
-        least(self.examples.iter().rev().map(|it| (self.distance(features, &it.features), &**it)), NEIGHBOURS)
+        least(
+            self.examples
+                .iter()
+                .rev()
+                .map(|example| (self.distance(features, &example.features), &**example)),
+            NEIGHBOURS,
+        )
     }
 
     /// Descends the gradient of the absolute error on this example.
     fn reweigh(&mut self, example: &Example) {
         let neighbours = self.neighbours(&example.features);
-        let (prediction, mut gradient) = (average(&neighbours), Array1::<f64>::zeros(self.metric.len()));
+        let prediction = average(&neighbours);
+        let mut gradient = Array1::<f64>::zeros(self.metric.len());
         let total: f64 = neighbours.iter().map(|(distance, _)| closeness(*distance)).sum();
         for (distance, neighbour) in neighbours {
             let pull = (prediction - neighbour.target) * closeness(distance) / total / distance;
             gradient.scaled_add(pull, &((&example.features - &neighbour.features).pow2() * &self.metric));
         }
         let length = gradient.dot(&gradient);
-        self.steepness += (length - self.steepness) / self.examples.len().min(50) as f64;
-        let step = STEP * (prediction - example.target).signum() / self.steepness.sqrt().max(1e-12);
-        self.relevance.zip_mut_with(&gradient, |it, slope| *it = (*it - step * slope).clamp(-REACH, REACH));
+        self.steepness += (length - self.steepness) / self.examples.len().min(STEEPNESS_EXAMPLES) as f64;
+        let step = STEP * (prediction - example.target).signum() / self.steepness.sqrt().max(MIN_GRADIENT);
+        self.relevance.zip_mut_with(&gradient, |relevance, slope| {
+            *relevance = (*relevance - step * slope).clamp(-MAX_RELEVANCE, MAX_RELEVANCE)
+        });
     }
 }
 
@@ -85,10 +99,11 @@ impl Regressor for Knn {
         if self.examples.len() > 1 {
             self.reweigh(example);
         }
-        self.lowest.zip_mut_with(&example.features, |lowest, it| *lowest = lowest.min(*it));
-        self.highest.zip_mut_with(&example.features, |highest, it| *highest = highest.max(*it));
-        let weight =
-            |relevance: &f64, range: &f64| if *range > 1e-9 { relevance.exp() / range.powi(2) } else { 0.0 };
+        self.lowest.zip_mut_with(&example.features, |lowest, value| *lowest = lowest.min(*value));
+        self.highest.zip_mut_with(&example.features, |highest, value| *highest = highest.max(*value));
+        let weight = |relevance: &f64, range: &f64| {
+            if *range > MIN_RANGE { relevance.exp() / range.powi(2) } else { 0.0 }
+        };
         self.metric = Zip::from(&self.relevance).and(&(&self.highest - &self.lowest)).map_collect(weight);
         slide(&mut self.examples, example.clone(), WINDOW);
     }

@@ -4,40 +4,47 @@ use ndarray::{ArrayView1, ArrayView2};
 
 use super::{Edk, Screened, Verdict};
 
-pub struct Protocol {
+/// How an evaluation is run.
+pub struct Prequential {
     /// The rows before this one are only learned.
     pub score_from: usize,
+    /// Whether outliers are kept from the models, as in the control loop.
     pub screen: bool,
 }
 
+/// How well the regressors predicted a table.
 pub struct Evaluation {
     /// Relative absolute errors, against predicting the mean of the earlier rows. `None` if that never errs.
     pub members: [Option<f64>; 4],
+    /// The same error, for the members together.
     pub ensemble: Option<f64>,
     /// The rows that the screen holds to be outliers.
     pub outliers: Vec<usize>,
 }
 
-impl Protocol {
-    /// The models learn `targets`, and are scored against `truth`.
+impl Prequential {
+    /// Predicts and learns each row in order. The models learn `targets`, and are scored against `truth`.
     pub fn evaluate(
         &self,
         features: ArrayView2<f64>,
         targets: ArrayView1<f64>,
         truth: ArrayView1<f64>,
     ) -> Evaluation {
-        let (mut plain, mut screened) = (Edk::new(features.ncols()), Screened::new(features.ncols()));
-        let (mut errors, mut error, mut error_of_mean, mut mean) = ([0.0; 4], 0.0, 0.0, 0.0);
+        let mut plain = Edk::new(features.ncols());
+        let mut screened = Screened::new(features.ncols());
+        let mut errors = [0.0; 4];
+        let mut error = 0.0;
+        let mut error_of_mean = 0.0;
+        let mut mean = 0.0;
         let mut verdicts = Vec::new();
         for (row, features) in features.outer_iter().enumerate() {
             let model = if self.screen { screened.model() } else { &plain };
             if row >= self.score_from
                 && let Some((each, together)) = model.predict_each(features).zip(model.predict(features))
             {
-                errors
-                    .iter_mut()
-                    .zip(each)
-                    .for_each(|(sum, predicted)| *sum += (truth[row] - predicted).abs());
+                for (sum, predicted) in errors.iter_mut().zip(each) {
+                    *sum += (truth[row] - predicted).abs();
+                }
                 error += (truth[row] - together).abs();
                 error_of_mean += (truth[row] - mean).abs();
             }

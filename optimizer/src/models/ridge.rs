@@ -8,9 +8,14 @@ use super::Example;
 
 /// On standardised features, in examples' worth of evidence that each coefficient is zero.
 const PENALTY: f64 = 0.2;
+/// A feature whose values differ by no more than this is constant.
+const RESOLUTION: f64 = 1e-9;
 
 /// An example and how many times it counts.
-pub type Weighted = (Arc<Example>, f64);
+pub struct Weighted {
+    pub example: Arc<Example>,
+    pub weight: f64,
+}
 
 pub struct Ridge {
     intercept: f64,
@@ -22,29 +27,30 @@ pub struct Ridge {
 
 impl Ridge {
     pub fn fit(rows: &[&Weighted]) -> Self {
-        let weight: f64 = rows.iter().map(|(_, weight)| weight).sum();
-        let (first, mut means, mut mean) =
-            (&rows[0].0.features, Array1::zeros(rows[0].0.features.len()), 0.0);
-        for (example, own) in rows {
+        let weight: f64 = rows.iter().map(|row| row.weight).sum();
+        let first = &rows[0].example.features;
+        let mut means = Array1::zeros(first.len());
+        let mut mean = 0.0;
+        for Weighted { example, weight: own } in rows {
             means.scaled_add(own / weight, &example.features);
             mean += own / weight * example.target;
         }
         let varies =
-            |at: &usize| rows.iter().any(|(example, _)| (example.features[*at] - first[*at]).abs() > 1e-9);
+            |at: &usize| rows.iter().any(|row| (row.example.features[*at] - first[*at]).abs() > RESOLUTION);
         let varying: Vec<_> = (0..first.len()).filter(varies).collect();
 
         // The normal equations, with the targets' side as a last column.
         let width = varying.len();
         let centred = Array2::from_shape_fn((width + 1, rows.len()), |(column, row)| {
-            let (example, weight) = rows[row];
+            let Weighted { example, weight } = rows[row];
             weight.sqrt()
                 * varying.get(column).map_or(example.target - mean, |at| example.features[*at] - means[*at])
         });
         let mut system = centred.dot(&centred.t());
-        system.diag_mut().mapv_inplace(|it| it * (1.0 + PENALTY / rows.len() as f64));
+        system.diag_mut().mapv_inplace(|squares| squares * (1.0 + PENALTY / rows.len() as f64));
         let slopes: Vec<_> = varying.into_iter().zip(solve(system)).collect();
 
-        let targets = || rows.iter().map(|(example, _)| example.target);
+        let targets = || rows.iter().map(|row| row.example.target);
         Self {
             intercept: mean - slopes.iter().map(|(at, slope)| slope * means[*at]).sum::<f64>(),
             slopes,
@@ -65,7 +71,9 @@ fn solve(mut system: Array2<f64>) -> Vec<f64> {
     for pivot in 0..width {
         for row in pivot + 1..width {
             let factor = system[[pivot, row]] / system[[pivot, pivot]];
-            (row..=width).for_each(|column| system[[row, column]] -= factor * system[[pivot, column]]);
+            for column in row..=width {
+                system[[row, column]] -= factor * system[[pivot, column]];
+            }
         }
     }
     let mut slopes = vec![0.0; width];

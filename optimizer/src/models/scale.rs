@@ -4,6 +4,9 @@
 
 use ndarray::{Array1, ArrayView1, Zip};
 
+/// A target counts as at most this many units, so that it stays finite.
+const MAX_UNITS: f64 = 1e300;
+
 /// Stands in for a missing feature with the mean of those seen.
 pub struct FeatureScale {
     means: Array1<f64>,
@@ -27,7 +30,7 @@ impl FeatureScale {
     pub fn apply(&self, features: ArrayView1<f64>) -> Array1<f64> {
         Zip::from(features)
             .and(&self.means)
-            .map_collect(|it, mean| if it.is_finite() { compress(*it) } else { *mean })
+            .map_collect(|feature, mean| if feature.is_finite() { compress(*feature) } else { *mean })
     }
 }
 
@@ -50,7 +53,7 @@ impl TargetScale {
     pub fn apply(self, target: f64) -> f64 {
         match self {
             Self::Logarithmic => target.max(f64::MIN_POSITIVE).ln(),
-            Self::Signed(unit) => (target / unit).clamp(-1e300, 1e300).asinh(),
+            Self::Signed(unit) => (target / unit).clamp(-MAX_UNITS, MAX_UNITS).asinh(),
         }
     }
 

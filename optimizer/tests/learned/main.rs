@@ -9,7 +9,9 @@ mod scenarios;
 use std::time::Duration;
 
 use isobar_optimizer::simulator::{Cost, Engine};
-use isobar_optimizer::{Assessment, Decision, Job, Learned, Objective, Past, Policy, Room, Sizing, Stage};
+use isobar_optimizer::{
+    Assessment, Decision, Job, Learned, Objective, Policy, Room, SampleHistory, Sizing, Stage,
+};
 
 const TICK: Duration = Duration::from_millis(250);
 const WORK: usize = 1;
@@ -40,7 +42,7 @@ struct Move {
     weighed: Vec<Assessment>,
 }
 
-struct World {
+struct Simulation {
     engine: Engine,
     policy: Learned,
     now: f64,
@@ -49,12 +51,13 @@ struct World {
     warnings: Vec<String>,
 }
 
-impl World {
+impl Simulation {
     fn new(job: Job) -> Self {
         let costs = vec![Cost::of(1e-6), Cost { keys: 1e5, ..Cost::of(50e-6) }, Cost::of(1e-6)];
-        let (policy, room) = (Learned::new(job.clone(), &Past::default()), Room::alone(job.cores, 16 << 30));
-        let (now, missed_seconds, moves, warnings) = Default::default();
-        Self { engine: Engine::new(job, room, costs, 1), policy, now, missed_seconds, moves, warnings }
+        let policy = Learned::new(job.clone(), &SampleHistory::default());
+        let room = Room::alone(job.cores, 16 << 30);
+        let engine = Engine::new(job, room, costs, 1);
+        Self { engine, policy, now: 0.0, missed_seconds: 0.0, moves: Vec::new(), warnings: Vec::new() }
     }
 
     /// Returns the seconds in which the objective was missed.
@@ -62,7 +65,7 @@ impl World {
         let before = self.missed_seconds;
         for _ in 0..(seconds / TICK.as_secs_f64()) as usize {
             let sample = self.engine.tick(rate, TICK);
-            let is_missed = sample.latency.is_some_and(|it| it > self.engine.job.objective.latency);
+            let is_missed = sample.latency.is_some_and(|latency| latency > self.engine.job.objective.latency);
             self.missed_seconds += f64::from(is_missed) * TICK.as_secs_f64();
             self.now = sample.at.as_secs_f64();
             match self.policy.decide(&sample, &self.engine.sizing) {
@@ -86,18 +89,23 @@ impl World {
         &self.engine.sizing
     }
 
-    fn story(&self) -> String {
-        let moves = self.moves.iter().map(|it| format!("{} s: {}", it.at, it.sentence));
+    fn transcript(&self) -> String {
+        let moves = self.moves.iter().map(|change| format!("{} s: {}", change.at, change.sentence));
         Vec::from_iter(moves.chain(self.warnings.clone())).join("\n")
     }
 
     #[track_caller]
     fn assert_told(&self, words: &str) {
-        assert!(self.story().contains(words), "no \"{words}\" in:\n{}", self.story());
+        assert!(self.transcript().contains(words), "no \"{words}\" in:\n{}", self.transcript());
     }
 
     #[track_caller]
     fn assert_executors(&self, stage: usize, expected: std::ops::RangeInclusive<usize>) {
-        assert!(expected.contains(&self.sizing().executors[stage]), "{:?}\n{}", self.sizing(), self.story());
+        assert!(
+            expected.contains(&self.sizing().executors[stage]),
+            "{:?}\n{}",
+            self.sizing(),
+            self.transcript()
+        );
     }
 }

@@ -1,0 +1,205 @@
+//! Finds a cluster's jobs, and gives each a pilot.
+
+use std::collections::BTreeMap;
+use std::sync::mpsc;
+use std::time::{Duration, Instant, SystemTime};
+
+use isobar_nimbus::{PolicyChoice, SampleStore, Samples};
+use isobar_server::ExternalJobs;
+use isobar_steering::{Engine, Listed, News, Pilot, Terms};
+
+use super::events::JobEvent;
+use crate::failure::Failure;
+use crate::signals;
+
+/// How often a move is checked on.
+const MOVE_POLL_INTERVAL: Duration = Duration::from_secs(1);
+/// A job that has gone may come back with a new id, so its pilot is kept for this long.
+const KEEP_ABSENT_FOR: Duration = Duration::from_secs(3600);
+
+pub struct Watch<'a> {
+    pub engine: &'a dyn Engine,
+    pub terms: Terms,
+    pub policy: PolicyChoice,
+    pub samples: Samples,
+    /// Names or ids. With none, every job is steered.
+    pub wanted: Vec<String>,
+    pub json: bool,
+    pub external_jobs: ExternalJobs,
+}
+
+#[derive(Default)]
+struct SteeredJob {
+    pilot: Option<Pilot>,
+    store: Option<SampleStore>,
+    /// When it was last read.
+    read_at: Option<Duration>,
+    /// The trouble or limit that was last told, which is not told again.
+    told: Option<String>,
+    /// Under `--once`, whether it ended well.
+    outcome: Option<bool>,
+}
+
+impl Watch<'_> {
+    pub fn run(mut self) -> Result<(), Failure> {
+        let (interrupt, interrupted) = mpsc::channel();
+        signals::on_signal(move || _ = interrupt.send(()))?;
+        let start = Instant::now();
+        let mut jobs = BTreeMap::<String, SteeredJob>::new();
+        let mut has_warned = false;
+        let mut listed = self.first_listing()?;
+        loop {
+            for (name, job) in &listed {
+                let steered = jobs.entry(name.clone()).or_default();
+                let is_due = steered.read_at.is_none_or(|then| start.elapsed() - then >= self.terms.interval);
+                if steered.outcome.is_none() && (is_due || steered.is_moving()) {
+                    self.step(name, job, steered, start.elapsed());
+                }
+            }
+            let outcomes = listed.keys().map(|name| jobs.get(name)?.outcome).collect::<Option<Vec<_>>>();
+            if let Some(outcomes) = outcomes.filter(|_| self.terms.once) {
+                if outcomes.is_empty() || outcomes.contains(&false) {
+                    return Err(Failure::job("not every job could be sized"));
+                }
+                return Ok(());
+            }
+            let pause = if jobs.values().any(SteeredJob::is_moving) {
+                MOVE_POLL_INTERVAL.min(self.terms.interval)
+            } else {
+                self.terms.interval
+            };
+            if interrupted.recv_timeout(pause).is_ok() {
+                return Ok(());
+            }
+            match self.list() {
+                Ok(latest) => {
+                    listed = latest;
+                    has_warned = false;
+                }
+                Err(failure) if !has_warned => {
+                    tracing::warn!("{failure}.");
+                    has_warned = true;
+                }
+                Err(_) => {}
+            }
+            jobs.retain(|_, steered| {
+                steered
+                    .read_at
+                    .is_some_and(|then| start.elapsed() - then < KEEP_ABSENT_FOR.max(2 * self.terms.interval))
+            });
+            self.external_jobs.retain(|name| listed.contains_key(name), |name| jobs.contains_key(name));
+        }
+    }
+
+    /// From then on, a job that was chosen by its id is followed by its name, unless another shares that.
+    fn first_listing(&mut self) -> Result<BTreeMap<String, Listed>, Failure> {
+        let all = self.engine.jobs().map_err(Failure::job)?;
+        for wanted in &mut self.wanted {
+            let Some(job) = all.iter().find(|job| job.id == *wanted || job.name == *wanted) else {
+                let names = Vec::from_iter(all.iter().map(|job| &job.name));
+                return Err(Failure::Refused(format!(
+                    "the cluster runs no job {wanted:?}; it has {names:?}"
+                )));
+            };
+            if all.iter().filter(|other| other.name == job.name).count() == 1 {
+                wanted.clone_from(&job.name);
+            }
+        }
+        if all.is_empty() && self.terms.once {
+            return Err(Failure::Job("the cluster runs no job".into()));
+        }
+        let seconds = self.terms.interval.as_secs_f64();
+        let effect = if self.terms.applies { "" } else { "; nothing changes without --apply" };
+        tracing::info!("Measuring every {seconds} s{effect}.");
+        self.list()
+    }
+
+    /// By name, or by name and id where several have one name.
+    fn list(&self) -> Result<BTreeMap<String, Listed>, Failure> {
+        let all = self.engine.jobs().map_err(Failure::job)?;
+        let wanted = all.iter().filter(|job| {
+            self.wanted.is_empty()
+                || self.wanted.iter().any(|wanted| *wanted == job.id || *wanted == job.name)
+        });
+        let name = |job: &Listed| match all.iter().filter(|other| other.name == job.name).count() {
+            1 => job.name.clone(),
+            _ => format!("{} ({})", job.name, job.id),
+        };
+        Ok(wanted.map(|job| (name(job), job.clone())).collect())
+    }
+
+    /// Reads one job, and lets its pilot act on that. A job whose graph has changed gets a new pilot.
+    fn step(&self, name: &str, job: &Listed, steered: &mut SteeredJob, now: Duration) {
+        let reading = self.engine.read(job);
+        steered.read_at = Some(now);
+        if let Ok(reading) = &reading
+            && steered.pilot.as_ref().is_none_or(|pilot| pilot.reading.fingerprint() != reading.fingerprint())
+        {
+            let past = steered.open_store(&self.samples, &format!("{}{}", job.name, reading.fingerprint()));
+            steered.pilot = Some(Pilot::new(self.terms.clone(), reading.clone(), now, |job| {
+                self.policy.build(job, &past)
+            }));
+        }
+        let obstacle =
+            reading.as_ref().ok().and_then(|reading| reading.obstacle.clone()).filter(|_| self.terms.applies);
+        let news = match (&mut steered.pilot, obstacle) {
+            (_, Some(obstacle)) => Some(News::Trouble(obstacle)),
+            (Some(pilot), None) => pilot.step(self.engine, job, reading, now),
+            (None, None) => reading.err().map(News::Trouble),
+        };
+        steered.save();
+        if let Some(pilot) = &steered.pilot {
+            self.show_on_dashboard(name, pilot, news.as_ref(), now);
+        }
+        if let Some(news) = news {
+            self.announce(name, job, steered, news);
+        }
+    }
+
+    /// Shows the pilot's sample, if it took one just `now`.
+    fn show_on_dashboard(&self, name: &str, pilot: &Pilot, news: Option<&News>, now: Duration) {
+        let Some(sample) = pilot.sample.as_ref().filter(|sample| sample.at == now) else { return };
+        let sizing = pilot.sizing();
+        let slots = pilot.reading.slots(&sizing.executors);
+        self.external_jobs.show_sample(name, &pilot.job, &sizing, slots, sample);
+        let limit = if let Some(News::Limited(why)) = news { Some(why.clone()) } else { None };
+        let only_advises = !self.terms.applies || pilot.hazard().is_some();
+        self.external_jobs.show_optimizer(name, self.policy.name(), only_advises, &*pilot.policy, limit);
+    }
+
+    /// Tells the user, unless it is the same complaint as last time.
+    fn announce(&self, name: &str, job: &Listed, steered: &mut SteeredJob, news: News) {
+        if self.terms.once && !matches!(news, News::Requested(_)) {
+            steered.outcome = Some(!matches!(news, News::Trouble(_)));
+        }
+        let complaint =
+            if let News::Trouble(why) | News::Limited(why) = &news { Some(why.clone()) } else { None };
+        if std::mem::replace(&mut steered.told, complaint.clone()) != complaint || complaint.is_none() {
+            JobEvent { name, job, pilot: steered.pilot.as_ref(), news: &news }
+                .publish(self.json, &self.external_jobs);
+        }
+    }
+}
+
+impl SteeredJob {
+    fn is_moving(&self) -> bool {
+        self.pilot.as_ref().is_some_and(Pilot::is_moving)
+    }
+
+    fn open_store(&mut self, samples: &Samples, identity: &str) -> isobar_optimizer::SampleHistory {
+        let Samples::In(place) = samples else { return Default::default() };
+        let store = SampleStore::named(place, identity);
+        let past =
+            store.and_then(|store| self.store.insert(store).load(|warning| tracing::warn!("{warning}")));
+        past.inspect_err(|error| tracing::warn!("The optimizer starts afresh: {error}.")).unwrap_or_default()
+    }
+
+    fn save(&mut self) {
+        let experience = self.pilot.as_mut().and_then(|pilot| pilot.policy.take_experience());
+        let Some((store, experience)) = self.store.as_ref().zip(experience) else { return };
+        if let Err(error) = store.save(&experience, SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()) {
+            tracing::warn!("What the optimizer learns is not kept: {error}.");
+            self.store = None;
+        }
+    }
+}
