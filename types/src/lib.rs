@@ -14,6 +14,7 @@
 pub mod column;
 pub mod date_pattern;
 pub mod decimal;
+pub mod display;
 pub mod json;
 mod json_string;
 pub mod option_type;
