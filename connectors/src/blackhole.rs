@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Connector, OptionSpec, Options, PlanSink, Planned};
 
+/// Its name, and the kind of its operator.
 pub const KIND: &str = "blackhole";
 
 impl Connector for Blackhole {
@@ -30,6 +31,7 @@ fn plan(_: &TableSpec, _: &mut Options) -> Planned<SinkPlan> {
     Ok(SinkPlan::stateless(Operator::new(KIND, &Blackhole), "discard"))
 }
 
+/// `blackhole`. It has no parameters, so it is its own bolt.
 #[derive(Serialize, Deserialize)]
 pub struct Blackhole;
 

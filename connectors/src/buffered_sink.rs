@@ -22,10 +22,12 @@ use serde::{Deserialize, Serialize};
 pub use outbox::{Epoch, Outbox, Transaction};
 
 /// With this much deferred, a checkpoint is asked for early.
-const MOST_DEFERRED_BYTES: usize = 32 << 20;
+const MAX_DEFERRED_BYTES: usize = 32 << 20;
 /// How long the first half of an update waits for the second, before it counts as a deletion.
-const HALVES_APART: Duration = Duration::from_millis(100);
+const UPDATE_PAIR_TIMEOUT: Duration = Duration::from_millis(100);
 
+/// A service that takes a sink's rows.
+///
 /// A call that ends in [`Unavailable`](isobar_dataflow::Error::Unavailable) is made again. Rows that the
 /// service refuses are [sifted](Divert::sift) out.
 pub trait Destination: Send + 'static {
@@ -48,6 +50,7 @@ pub trait Destination: Send + 'static {
     /// Whether its user has accepted that a row which is not deferred may be there twice.
     fn may_repeat(&self) -> bool;
 
+    /// Sends rows that are not deferred.
     fn write(&mut self, rows: &Batch, effects: &mut Effects) -> Result<()>;
 
     /// Waits until all that was written is safe.
@@ -62,22 +65,28 @@ pub trait Destination: Send + 'static {
     fn try_out(&mut self, number: u64, rows: &Batch, effects: &mut Effects) -> Result<Batch>;
 }
 
+/// When a sink's rows go out, as its plan has decided.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct SinkMode {
     /// If it is given, only the last change to each key is written.
     pub key: Option<Vec<usize>>,
+    /// Whether rows wait for the checkpoint that covers them.
     pub is_deferred: bool,
     /// How long a deferred row waits before a checkpoint is asked for early.
-    pub patience: Option<Duration>,
+    #[serde(rename = "patience")]
+    pub max_wait: Option<Duration>,
 }
 
+/// The bolt that writes to a [`Destination`].
 pub struct BufferedSink<D> {
     destination: D,
     mode: SinkMode,
     service_status: Arc<ServiceStatus>,
     has_resumed: bool,
+    /// Since when the outbox has had rows that wait.
     waiting_since: Option<Instant>,
-    has_asked: bool,
+    /// Whether it has asked for a checkpoint since the last barrier.
+    has_asked_for_checkpoint: bool,
     /// Whether it has written rows since the last barrier.
     has_written: bool,
 }
@@ -90,12 +99,12 @@ impl<D: Destination> BufferedSink<D> {
             service_status: Arc::default(),
             has_resumed: false,
             waiting_since: None,
-            has_asked: false,
+            has_asked_for_checkpoint: false,
             has_written: false,
         }
     }
 
-    /// A try that is repeated finds its bad rows again.
+    /// Makes the call until the service is there. A try that is repeated finds its bad rows again.
     fn persist<T>(
         &mut self,
         effects: &mut Effects,
@@ -111,7 +120,7 @@ impl<D: Destination> BufferedSink<D> {
     }
 
     /// Does `work` once the covered epochs are out. A task that does not have the state has nothing to do.
-    fn attend(
+    fn with_outbox(
         &mut self,
         context: &mut Context<Outbox>,
         work: impl FnOnce(&mut Self, &mut Outbox, &mut Effects) -> Result<()>,
@@ -122,8 +131,11 @@ impl<D: Destination> BufferedSink<D> {
         }
         state.update(only_key(), |outbox| {
             if !std::mem::replace(&mut self.has_resumed, true) {
-                let (service_status, started) = (self.service_status.clone(), Instant::now());
-                self.persist(&mut Effects::default(), |it, _| it.resume(outbox, &service_status))?;
+                let service_status = self.service_status.clone();
+                let started = Instant::now();
+                self.persist(&mut Effects::default(), |destination, _| {
+                    destination.resume(outbox, &service_status)
+                })?;
                 effects.add_idle(started.elapsed());
                 self.mode.is_deferred &= self.destination.can_defer();
             }
@@ -135,9 +147,10 @@ impl<D: Destination> BufferedSink<D> {
         })
     }
 
+    /// Commits the epochs that a complete checkpoint covers.
     fn commit_covered(&mut self, outbox: &mut Outbox, effects: &mut Effects) -> Result<()> {
         for epoch in outbox.epochs.drain(..std::mem::take(&mut outbox.covered)) {
-            self.persist(effects, |it, effects| it.commit(&epoch, effects))?;
+            self.persist(effects, |destination, effects| destination.commit(&epoch, effects))?;
         }
         Ok(())
     }
@@ -146,19 +159,25 @@ impl<D: Destination> BufferedSink<D> {
     fn release(&mut self, outbox: &mut Outbox, expects_more: bool, effects: &mut Effects) -> Result<()> {
         let mut rows = outbox.take(self.mode.key.as_deref())?;
         if let Some(kinds) = rows.kinds.as_ref().filter(|_| expects_more && self.mode.key.is_some()) {
-            let is_half =
+            let is_update_before =
                 BooleanArray::from_iter(kinds.iter().map(|kind| Some(*kind == RowKind::UpdateBefore)));
-            outbox.hold(rows.clone().filter(&is_half)?);
-            rows = rows.filter(&not(&is_half)?)?;
+            outbox.hold(rows.clone().filter(&is_update_before)?);
+            rows = rows.filter(&not(&is_update_before)?)?;
         }
         self.has_written |= rows.rows > 0;
-        if rows.rows == 0 { Ok(()) } else { self.persist(effects, |it, effects| it.write(&rows, effects)) }
+        if rows.rows == 0 {
+            return Ok(());
+        }
+        self.persist(effects, |destination, effects| destination.write(&rows, effects))
     }
 
+    /// At a barrier, makes an epoch of those waiting rows that the service would take.
     fn close_epoch(&mut self, outbox: &mut Outbox, effects: &mut Effects) -> Result<()> {
         let mut rows = outbox.take(self.mode.key.as_deref())?;
         if rows.rows > 0 {
-            rows = self.persist(effects, |it, effects| it.try_out(outbox.closed + 1, &rows, effects))?;
+            rows = self.persist(effects, |destination, effects| {
+                destination.try_out(outbox.closed + 1, &rows, effects)
+            })?;
         }
         if rows.rows > 0 {
             outbox.closed += 1;
@@ -171,7 +190,7 @@ impl<D: Destination> BufferedSink<D> {
             });
         }
         effects.set_has_output(!outbox.epochs.is_empty());
-        self.has_asked = false;
+        self.has_asked_for_checkpoint = false;
         Ok(())
     }
 }
@@ -191,19 +210,19 @@ impl<D: Destination> Bolt for BufferedSink<D> {
 
     fn poll(&mut self, context: &mut Context<Outbox>) -> Result<Option<Duration>> {
         if !self.has_resumed {
-            self.attend(context, |_, _, _| Ok(()))?;
+            self.with_outbox(context, |_, _, _| Ok(()))?;
         }
-        let patience = if self.mode.is_deferred { self.mode.patience } else { Some(HALVES_APART) };
-        match self
-            .waiting_since
-            .zip(patience)
-            .map(|(since, patience)| patience.saturating_sub(since.elapsed()))
-        {
+        let max_wait = if self.mode.is_deferred { self.mode.max_wait } else { Some(UPDATE_PAIR_TIMEOUT) };
+        let time_left =
+            self.waiting_since.zip(max_wait).map(|(since, limit)| limit.saturating_sub(since.elapsed()));
+        match time_left {
             Some(Duration::ZERO) if self.mode.is_deferred => {
-                context.effects.set_wants_checkpoint(!std::mem::replace(&mut self.has_asked, true));
+                context
+                    .effects
+                    .set_wants_checkpoint(!std::mem::replace(&mut self.has_asked_for_checkpoint, true));
             }
             Some(Duration::ZERO) => {
-                self.attend(context, |it, outbox, effects| it.release(outbox, false, effects))?
+                self.with_outbox(context, |sink, outbox, effects| sink.release(outbox, false, effects))?
             }
             left => return Ok(left),
         }
@@ -212,13 +231,15 @@ impl<D: Destination> Bolt for BufferedSink<D> {
 
     fn process(&mut self, batch: Batch, context: &mut Context<Outbox>) -> Result<()> {
         context.effects.count_written(batch.rows as u64);
-        self.attend(context, |sink, outbox, effects| {
+        self.with_outbox(context, |sink, outbox, effects| {
             outbox.hold(batch);
             if !sink.mode.is_deferred {
                 return sink.release(outbox, true, effects);
             }
-            let is_full = outbox.waiting_bytes > MOST_DEFERRED_BYTES;
-            effects.set_wants_checkpoint(is_full && !std::mem::replace(&mut sink.has_asked, true));
+            let is_full = outbox.waiting_bytes > MAX_DEFERRED_BYTES;
+            effects.set_wants_checkpoint(
+                is_full && !std::mem::replace(&mut sink.has_asked_for_checkpoint, true),
+            );
             Ok(())
         })
     }
@@ -232,21 +253,24 @@ impl<D: Destination> Bolt for BufferedSink<D> {
                     if output == OutputStatus::Committed {
                         outbox.epochs.clear();
                     }
-                    outbox.closed = if outbox.writer.id == lineage.id { outbox.closed } else { 0 };
-                    (outbox.writer, outbox.covered) = (lineage.clone(), outbox.epochs.len());
+                    if outbox.writer.id != lineage.id {
+                        outbox.closed = 0;
+                    }
+                    outbox.writer = lineage.clone();
+                    outbox.covered = outbox.epochs.len();
                 });
                 Ok(())
             }
             Event::Prepare { .. } if self.mode.is_deferred => {
-                self.attend(context, |it, outbox, effects| it.close_epoch(outbox, effects))
+                self.with_outbox(context, |sink, outbox, effects| sink.close_epoch(outbox, effects))
             }
-            Event::Commit => self.attend(context, |sink, outbox, effects| {
+            Event::Commit => self.with_outbox(context, |sink, outbox, effects| {
                 outbox.covered = outbox.epochs.len();
                 sink.commit_covered(outbox, effects)
             }),
-            Event::Settle if !self.mode.is_deferred => self.attend(context, |sink, outbox, effects| {
+            Event::Settle if !self.mode.is_deferred => self.with_outbox(context, |sink, outbox, effects| {
                 sink.release(outbox, false, effects)?;
-                sink.persist(effects, |it, _| it.flush())
+                sink.persist(effects, |destination, _| destination.flush())
             }),
             Event::Prepare { .. } => {
                 context

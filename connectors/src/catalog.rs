@@ -1,5 +1,8 @@
 //! The list of connectors, and what follows from it: planning, registration, masking and previews.
 
+#[cfg(test)]
+mod tests;
+
 use isobar_dataflow::{
     Changes, Component, Connectors, LookupPlan, Operator, Registry, ResultSpec, Role, SinkPlan, SourcePlan,
     TableSpec,
@@ -12,6 +15,7 @@ use crate::options::{Options, Planned};
 use crate::results::{self, ResultStyle};
 use crate::{blackhole, datagen, filesystem, format, kafka, nexmark, postgres, print, stdin};
 
+/// In the manual's order.
 const BUILT_IN: &[&dyn Connector] = &[
     &kafka::Kafka::Plain,
     &kafka::Kafka::Upsert,
@@ -24,6 +28,7 @@ const BUILT_IN: &[&dyn Connector] = &[
     &print::PrintConnector,
 ];
 
+/// A program's own.
 static ADDED: RwLock<Vec<&'static dyn Connector>> = RwLock::new(Vec::new());
 
 /// A connector's name is taken.
@@ -45,7 +50,8 @@ pub fn connectors() -> Vec<&'static dyn Connector> {
     [BUILT_IN, &ADDED.read()].concat()
 }
 
-/// The keys of the options whose values must never be shown, without the part that names their client or format.
+/// The keys of the options whose values must never be shown, without the part that names their client or
+/// format.
 pub fn secret_options() -> Vec<String> {
     let of_connectors = connectors().into_iter().flat_map(|connector| connector.options());
     let of_formats = format::FORMATS.iter().flat_map(|format| format.options());
@@ -85,7 +91,8 @@ pub struct Catalog {
 }
 
 impl Catalog {
-    /// Plans the table by the `ability` of its connector. `verb` says what that is, for a connector that lacks it.
+    /// Plans the table by the `ability` of its connector. `verb` says what that is, for a connector that
+    /// lacks it.
     fn plan<Ability, T>(
         &self,
         table: &TableSpec,

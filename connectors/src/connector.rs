@@ -20,8 +20,9 @@ pub type PlanLookup = fn(&TableSpec, &[(usize, usize)], &mut Options) -> Planned
 
 /// A kind of table, such as `kafka`.
 ///
-/// Planning reads a table's options, touches nothing outside, and gives an [`Operator`]: a kind with parameters,
-/// which is stored with the job. Each worker then builds the spout or bolt that was registered for that kind.
+/// Planning reads a table's options, touches nothing outside, and gives an [`Operator`]: a kind with
+/// parameters, which is stored with the job. Each worker then builds the spout or bolt that was registered
+/// for that kind.
 pub trait Connector: Send + Sync + 'static {
     /// The value of `'connector'` that chooses it.
     fn name(&self) -> &'static str;
@@ -29,7 +30,8 @@ pub trait Connector: Send + Sync + 'static {
     /// All that it takes besides `'connector'` and a format's, as [`options!`](crate::options!) lists them.
     fn options(&self) -> Vec<OptionSpec>;
 
-    /// Adds the code for each kind of operator that it plans. With a sandbox, that must touch no file outside it.
+    /// Adds the code for each kind of operator that it plans. With a sandbox, that must touch no file outside
+    /// it.
     fn register(&self, registry: &mut Registry, sandbox: Option<&Sandbox>);
 
     /// `None` if its tables cannot be read.

@@ -1,12 +1,16 @@
 //! Tables that are files: the options that reading and writing share.
 //!
-//! `source` reads a `listing` of files, each with a `reader` or a `parquet_reader`, and may `watch` for more.
-//! Its `progress` says which it has read.
-//! `sink` writes `parts`, some by way of a `draft`, which appear only when a checkpoint covers them. Both reach
-//! files through a `store`, and know a table's `partitions` by the names of folders.
+//! `source` reads a `listing` of files, each `file` with a `text_reader` (after any `compression`) or a
+//! `parquet_reader`, and may `watch` for more. Its `progress` says which it has read, and is stored as a
+//! `position`.
+//!
+//! `sink` writes `parts`, some by way of a `buffered_file`, which appear only when a checkpoint covers them,
+//! and may mark a partition's `success`.
+//!
+//! Both reach files through a `store`, and know a table's `partitions` by the names of folders.
 
+mod buffered_file;
 mod compression;
-mod draft;
 mod file;
 mod listing;
 mod options;
@@ -15,11 +19,11 @@ mod partitions;
 pub(crate) mod parts;
 mod position;
 mod progress;
-mod reader;
 mod sink;
 mod source;
 mod store;
 pub(crate) mod success;
+mod text_reader;
 mod watch;
 
 use std::path::Path;
@@ -33,10 +37,12 @@ use crate::format::{self, FileFormat, TextFormat};
 use crate::{Connector, OptionSpec, Options, PlanSink, PlanSource, Planned, table_error};
 use partitions::Partitions;
 use sink::FileSink;
-use source::Files;
+use source::FileSource;
 use success::SuccessFiles;
 
 const KIND: &str = "filesystem";
+/// A watched folder is listed no more often than this, whatever its table says.
+const MIN_MONITOR_INTERVAL: Duration = Duration::from_millis(10);
 
 /// `filesystem`.
 pub struct Filesystem;
@@ -53,7 +59,7 @@ impl Connector for Filesystem {
 
     fn register(&self, registry: &mut Registry, sandbox: Option<&Sandbox>) {
         let [sources, sinks] = std::array::from_fn(|_| sandbox.cloned());
-        registry.add_spout(KIND, move |table| Files::open(table, sources.clone()));
+        registry.add_spout(KIND, move |table| FileSource::open(table, sources.clone()));
         registry.add_bolt(KIND, move |table| FileSink::open(table, sinks.clone()));
     }
 
@@ -66,6 +72,7 @@ impl Connector for Filesystem {
     }
 }
 
+/// Of the source, and of the sink.
 #[derive(Serialize, Deserialize)]
 pub struct Parameters {
     path: String,
@@ -98,7 +105,8 @@ fn plan_source(table: &TableSpec, wanted: &[usize], options: &mut Options) -> Pl
 
 fn plan_sink(table: &TableSpec, options: &mut Options) -> Planned<SinkPlan> {
     let parameters = Parameters::plan(table, &Vec::from_iter(0..table.columns.len()), options)?;
-    let (path, format) = (&parameters.path, parameters.format.name());
+    let path = &parameters.path;
+    let format = parameters.format.name();
     let text = if let FileFormat::Text(format) = &parameters.format { Some(&**format) } else { None };
     if let Some(column) = table.metadata.keys().next().map(|at| &table.columns[*at].name) {
         return Err(table_error(format!("METADATA cannot be written to files; declare `{column}` VIRTUAL")));
@@ -117,36 +125,18 @@ fn plan_sink(table: &TableSpec, options: &mut Options) -> Planned<SinkPlan> {
 
 impl Parameters {
     fn plan(table: &TableSpec, wanted: &[usize], options: &mut Options) -> Planned<Self> {
-        let path = &options.value(&options::PATH)?;
-        let path = path.strip_prefix("file://").or_else(|| path.strip_prefix("file:")).unwrap_or(path);
-        let path = &path
-            .strip_prefix("s3a://")
-            .or(path.strip_prefix("s3p://"))
-            .map_or(path.into(), |it| format!("s3://{it}"));
-        match path.split_once("://") {
-            Some(("s3", key)) if key.split('/').any(|name| name == "..") || key.contains("//") => {
-                return Err(
-                    options.error(&options::PATH, "a path in a bucket cannot have '..' or '//' in it")
-                );
-            }
-            Some(("s3", _)) | None => {}
-            Some((scheme, _)) => {
-                return Err(options.error(
-                    &options::PATH,
-                    format!("a path on {scheme}:// is not supported; give a local path or one on s3://"),
-                ));
-            }
-        }
-        admit(options.sandbox, Path::new(path)).map_err(|refusal| options.error(&options::PATH, refusal))?;
+        let path = plan_path(options)?;
         let (partitions, stored, wanted) = Partitions::plan(table, wanted, options)?;
         // Ages are looked at whenever a file could be committed, so this changes nothing.
         options.get(&options::CHECK_INTERVAL)?;
         let format = format::plan_files(&stored, &wanted, options)?;
         let zips = matches!(format, FileFormat::Text(_)) && options.value(&options::ZIPS)?;
         Ok(Self {
-            path: path.to_owned(),
+            path,
             format,
-            watch: options.get(&options::MONITOR_INTERVAL)?.map(|it| it.max(Duration::from_millis(10))),
+            watch: options
+                .get(&options::MONITOR_INTERVAL)?
+                .map(|interval| interval.max(MIN_MONITOR_INTERVAL)),
             zips,
             partitions,
             file_bytes: options.value(&options::FILE_SIZE)?,
@@ -155,6 +145,7 @@ impl Parameters {
         })
     }
 
+    /// Of the files that a sink writes, without the first dot.
     fn extension(&self) -> String {
         format!(
             "{}{}",
@@ -170,6 +161,30 @@ impl Parameters {
     }
 }
 
+/// The table's `path`, as one on a disk or one that starts with `s3://`.
+fn plan_path(options: &mut Options) -> Planned<String> {
+    let given = options.value(&options::PATH)?;
+    let path = given.strip_prefix("file://").or_else(|| given.strip_prefix("file:")).unwrap_or(&given);
+    let path = match path.strip_prefix("s3a://").or(path.strip_prefix("s3p://")) {
+        Some(key) => format!("s3://{key}"),
+        None => path.to_owned(),
+    };
+    match path.split_once("://") {
+        Some(("s3", key)) if key.split('/').any(|name| name == "..") || key.contains("//") => {
+            return Err(options.error(&options::PATH, "a path in a bucket cannot have '..' or '//' in it"));
+        }
+        Some(("s3", _)) | None => {}
+        Some((scheme, _)) => {
+            let message =
+                format!("a path on {scheme}:// is not supported; give a local path or one on s3://");
+            return Err(options.error(&options::PATH, message));
+        }
+    }
+    admit(options.sandbox, Path::new(&path)).map_err(|refusal| options.error(&options::PATH, refusal))?;
+    Ok(path)
+}
+
+/// Refuses a path outside the sandbox, if there is one.
 fn admit(sandbox: Option<&Sandbox>, path: &Path) -> Result<()> {
     sandbox.map_or(Ok(()), |sandbox| sandbox.admit(path).map_err(Error::from))
 }

@@ -2,11 +2,13 @@
 //!
 //! A [`Format`] is one module, and one line in [`FORMATS`]. It plans what a table's files or messages hold.
 //!
-//! For `text`, the `cutter` takes pieces of whole records off a stream, in order. Then, on any thread, `csv`, `json`
-//! or `raw` finds the wanted fields of a piece, and `cells` converts them a column at a time. `debezium` takes changes
-//! out of their JSON envelopes, and `encode` goes the other way.
+//! For `text`, the `cutter` takes pieces of whole records off a stream, in order; `documents` finds those of
+//! JSON that has no line for each. Then, on any thread, `csv`, `json` or `raw` finds the `cells` of a piece's
+//! wanted fields, and `convert` reads them a column at a time, with `numbers` and `times` for unusual forms.
+//! `debezium` takes changes out of their JSON envelopes, and `encode` goes the other way.
 //!
-//! A `message` holds such text, `avro`, or one bare value. Files can also be `parquet`.
+//! The `payloads` of a `message` hold such text, `avro`, or one `raw` value. Files can also be `parquet`.
+//! `options` has those that formats share, and a `sheet` is a small CSV file that belongs to no table.
 
 mod avro;
 mod cells;
@@ -16,14 +18,16 @@ mod cutter;
 mod debezium;
 mod documents;
 pub mod encode;
-mod header;
 mod json;
 mod message;
 mod numbers;
 pub(crate) mod options;
 pub mod parquet;
+mod payloads;
 mod raw;
 pub mod sheet;
+#[cfg(test)]
+pub(crate) mod testing;
 mod text;
 pub mod times;
 
@@ -32,14 +36,17 @@ use serde::{Deserialize, Serialize};
 
 use crate::{OptionSpec, Options, Planned};
 pub use cells::Records;
-pub use cutter::{Cutter, PIECE_BYTES, failed_read};
-pub use encode::Bytes;
-pub use message::{MessageFormat, Payloads};
+pub use csv::QuoteError;
+pub use cutter::{Cutter, PIECE_BYTES, Piece, failed_read};
+pub use encode::OutputForm;
+pub use message::MessageFormat;
 use options::FORMAT;
 use parquet::Parquet;
+pub use payloads::Payloads;
 use text::Syntax;
 pub use text::TextFormat;
 
+/// Every format, in the manual's order.
 pub const FORMATS: &[&dyn Format] = &[
     &csv::Csv,
     &json::Json,
@@ -102,13 +109,14 @@ pub fn plan_text(table: &TableSpec, wanted: &[usize], options: &mut Options) -> 
     plan(|format| format.text(), options, |plan, options| plan(table, wanted, options))
 }
 
+/// For files, which are text unless their format has its own kind.
 pub fn plan_files(table: &TableSpec, wanted: &[usize], options: &mut Options) -> Planned<FileFormat> {
     plan(
-        |format| Way::of(format.files(), format),
+        |format| Planner::of(format.files(), format),
         options,
-        |way, options| match way {
-            Way::Own(plan) => plan(table, wanted, options),
-            Way::Text(plan) => Ok(FileFormat::Text(plan(table, wanted, options)?.into())),
+        |planner, options| match planner {
+            Planner::Own(plan) => plan(table, wanted, options),
+            Planner::Text(plan) => Ok(FileFormat::Text(plan(table, wanted, options)?.into())),
         },
     )
 }
@@ -121,11 +129,11 @@ pub fn plan_messages(
     options: &mut Options,
 ) -> Planned<MessageFormat> {
     plan(
-        |format| Way::of(format.messages(), format),
+        |format| Planner::of(format.messages(), format),
         options,
-        |way, options| match way {
-            Way::Own(plan) => plan(table, wanted, subject, options),
-            Way::Text(plan) => MessageFormat::of_text(plan(table, wanted, options)?, options),
+        |planner, options| match planner {
+            Planner::Own(plan) => plan(table, wanted, subject, options),
+            Planner::Text(plan) => MessageFormat::of_text(plan(table, wanted, options)?, options),
         },
     )
 }
@@ -145,12 +153,12 @@ pub fn options_of(format: &dyn Format) -> Vec<OptionSpec> {
 }
 
 /// How a format plans files, or messages.
-enum Way<T> {
+enum Planner<T> {
     Own(T),
     Text(Plan<TextFormat>),
 }
 
-impl<T> Way<T> {
+impl<T> Planner<T> {
     fn of(own: Option<T>, format: &dyn Format) -> Option<Self> {
         own.map(Self::Own).or(format.text().map(Self::Text))
     }

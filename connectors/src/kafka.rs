@@ -1,21 +1,25 @@
 //! `kafka` and `upsert-kafka`: the options that reading and writing share.
 //!
-//! The `source` reads each `partition` from where the `range` of its options says, while a `survey` watches
-//! the topics grow. The `sink` writes through a [buffered sink](crate::buffered_sink). The `layout` tells which columns are
-//! in a message's key, value and `metadata`, and `client` turns Java's properties into librdkafka's, whose
-//! errors the `listener` judges. `admin` asks for a topic's id and limits.
+//! The `source` reads each `partition` from where the `range` of its options says, while a `monitor` watches
+//! the topics grow, and asks for `offsets`. The `layout` tells which columns are in the key, the value and
+//! the `metadata` of the `messages`. The `sink` writes through a [buffered sink](crate::buffered_sink).
+//!
+//! `client` turns Java's properties into librdkafka's, whose errors come to the `callbacks`. `admin` asks for
+//! a topic's id and limits.
 
 mod admin;
+mod callbacks;
 mod client;
 mod layout;
-mod listener;
+mod messages;
 mod metadata;
+mod monitor;
+mod offsets;
 mod options;
 mod partition;
 mod range;
 mod sink;
 mod source;
-mod survey;
 
 use std::time::Duration;
 
@@ -28,7 +32,7 @@ use crate::buffered_sink::{Outbox, SinkMode};
 use crate::connector::CONNECTOR;
 use crate::{Connector, OptionSpec, Options, PlanSink, PlanSource, Planned, table_error};
 use client::Client;
-use layout::Layout;
+use layout::MessageLayout;
 use options::{DEFAULT_PREFIX, Guarantee, Partitioner};
 use range::Range;
 use source::KafkaSource;
@@ -91,12 +95,13 @@ impl Connector for Kafka {
     }
 }
 
+/// Of the source, and of the sink.
 #[derive(Serialize, Deserialize)]
 pub struct Parameters {
     client: Client,
     topics: Topics,
     columns: Vec<Field>,
-    layout: Layout,
+    layout: MessageLayout,
     range: Range,
     /// How often to look for new partitions, if at all.
     discovery: Option<Duration>,
@@ -140,7 +145,7 @@ fn plan_sink(table: &TableSpec, options: &mut Options) -> Planned<SinkPlan> {
         Topics::Named(names) if names.len() == 1 => format!("the Kafka topic {}", names[0]),
         _ => return Err(options.error(&options::TOPICS, "a table that is written needs one 'topic'")),
     };
-    let Layout { value, upserts, .. } = &parameters.layout;
+    let MessageLayout { value, upserts, .. } = &parameters.layout;
     for format in parameters.layout.key.iter().chain([value]) {
         format.check_writing().map_err(table_error)?;
     }
@@ -148,12 +153,14 @@ fn plan_sink(table: &TableSpec, options: &mut Options) -> Planned<SinkPlan> {
     // A replay may skip a row that was written before the crash, and would then never delete it.
     let waives_guarantee = options.value(&options::GUARANTEE)? == Guarantee::None;
     let waits_for_checkpoint = *upserts && table.updating && !waives_guarantee;
-    let patience =
-        options.get(&options::FLUSH_INTERVAL)?.filter(|it| !it.is_zero()).unwrap_or(FLUSH_INTERVAL);
+    let max_wait = options
+        .get(&options::FLUSH_INTERVAL)?
+        .filter(|interval| !interval.is_zero())
+        .unwrap_or(FLUSH_INTERVAL);
     let mode = SinkMode {
         key: upserts.then(|| table.key.clone()),
         is_deferred: is_exact || waits_for_checkpoint,
-        patience: (!is_exact).then_some(patience),
+        max_wait: (!is_exact).then_some(max_wait),
     };
     let description = format!(
         "write {topic} as {}, {}",
@@ -170,12 +177,14 @@ fn plan_sink(table: &TableSpec, options: &mut Options) -> Planned<SinkPlan> {
 }
 
 impl Parameters {
-    /// One table may be both read and written, so each way takes the other's options. A sink wants every column.
+    /// One table may be both read and written, so each way takes the other's options. A sink wants every
+    /// column.
     fn plan(table: &TableSpec, wanted: Option<&[usize]>, options: &mut Options) -> Planned<Self> {
         let upserts = options.value(&CONNECTOR)? == UPSERT;
-        let (topics, client) = (Topics::plan(options)?, Client::plan(options)?);
+        let topics = Topics::plan(options)?;
+        let client = Client::plan(options)?;
         let first_topic = if let Topics::Named(names) = &topics { &names[0] } else { "" };
-        let layout = Layout::plan(table, wanted, upserts, first_topic, options)?;
+        let layout = MessageLayout::plan(table, wanted, upserts, first_topic, options)?;
         let range = Range::plan(upserts, options)?;
         let discovery = options.value(&options::DISCOVERY)?;
         let is_exact = options.value(&options::GUARANTEE)? == Guarantee::ExactlyOnce;
@@ -183,7 +192,7 @@ impl Parameters {
         let commits = options.value(&options::COMMITS)?;
         options.given(&options::FLUSH_INTERVAL);
         Ok(Self {
-            discovery: Some(discovery).filter(|it| !it.is_zero() && !range.is_bounded()),
+            discovery: Some(discovery).filter(|interval| !interval.is_zero() && !range.is_bounded()),
             commits: commits && client.group().is_some(),
             transaction_prefix: is_exact.then_some(prefix),
             partitioner: options.value(&options::PARTITIONER)?,

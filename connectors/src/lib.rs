@@ -1,7 +1,15 @@
 //! Where rows come from and go to.
 //!
-//! A [`Connector`] is one module, and one line in the `catalog`. It declares its [`options!`] once. A `format`
-//! turns bytes into columns and back, and the sinks of services share a `buffered_sink`.
+//! A [`Connector`] is one module, and one line in the `catalog`. It declares its [`options!`] once.
+//!
+//! Read them in this order:
+//!
+//! - `connector` is the trait, `options` reads a table's `WITH (…)`, and `catalog` plans tables with both.
+//! - `blackhole`, `print`, `datagen` and `nexmark` are small connectors that touch nothing outside.
+//! - `format` turns bytes into columns and back. `stdin` reads it from a `pipe`, and `filesystem` from files.
+//! - `kafka` and `postgres` are services, whose sinks share a `buffered_sink`.
+//! - `results` prints what a `SELECT` gives on the `console`.
+//! - `stored` has the forms in which checkpoints keep their state.
 
 mod blackhole;
 mod buffered_sink;
@@ -25,7 +33,8 @@ pub use catalog::{
     Catalog, DuplicateConnector, add_connector, connectors, register, secret_options, silence,
 };
 pub use connector::{Connector, PlanLookup, PlanSink, PlanSource};
-pub use format::sheet::{Sheet, SheetOptions};
+pub use format::QuoteError;
+pub use format::sheet::{Sheet, SheetError, SheetOptions};
 pub use isobar_types::option_type;
 pub use options::declaration::{DefaultValue, OptionSpec, TableOption, ignored, option};
 pub use options::{Options, Planned, table_error};

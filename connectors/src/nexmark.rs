@@ -1,6 +1,7 @@
 //! A spout of the Nexmark benchmark's auction events, with the options of its Flink connector.
 //!
 //! Each event depends only on its number and the time of the first, so any executor can make any of them.
+//! `events` says what is in one, and `schedule` when it happens.
 
 mod events;
 mod options;
@@ -19,7 +20,7 @@ use crate::{Connector, OptionSpec, Options, PlanSource, Planned, table_error};
 use events::{Column, Model};
 use schedule::Schedule;
 
-pub const KIND: &str = "nexmark";
+const KIND: &str = "nexmark";
 
 /// `nexmark`.
 pub struct NexmarkConnector;
@@ -47,7 +48,7 @@ fn plan(table: &TableSpec, wanted: &[usize], options: &mut Options) -> Planned<S
     let columns = table.columns.iter().map(resolve).collect::<Planned<Vec<_>>>()?;
     let events = options.get(&options::EVENTS)?.filter(|count| *count > 0);
     let stop_at = options.get(&options::STOP_AT)?;
-    let events = events.into_iter().chain(stop_at.and_then(|it| u64::try_from(it).ok())).min();
+    let events = events.into_iter().chain(stop_at.and_then(|count| u64::try_from(count).ok())).min();
     let is_flat_out = options.value(&options::MAX_SPEED)?;
     let start = options.get(&options::FIRST_TIME)?;
     let nexmark = Nexmark {
@@ -57,7 +58,7 @@ fn plan(table: &TableSpec, wanted: &[usize], options: &mut Options) -> Planned<S
         is_paced: options.value(&options::RATE_LIMITED)? || !is_flat_out,
         stays: options.value(&options::KEEP_ALIVE)?,
         events,
-        place: Place { made: 0, start },
+        position: EventPosition { made: 0, start },
     };
     Ok(SourcePlan {
         description: format!(
@@ -72,20 +73,26 @@ fn plan(table: &TableSpec, wanted: &[usize], options: &mut Options) -> Planned<S
     })
 }
 
+/// The spout, which is its own parameters.
 #[derive(Serialize, Deserialize)]
 pub struct Nexmark {
     columns: Arc<[(Type, Column)]>,
     model: Model,
     schedule: Arc<Schedule>,
+    /// Whether events come only when they are due.
     is_paced: bool,
     /// Whether it goes on waiting after its last event.
     stays: bool,
+    /// How many it makes, if it ends.
     events: Option<u64>,
-    place: Place,
+    #[serde(rename = "place")]
+    position: EventPosition,
 }
 
+/// How far the spout has come.
 #[derive(Clone, Copy)]
-pub(crate) struct Place {
+pub(crate) struct EventPosition {
+    /// The number of the next event.
     pub(crate) made: u64,
     /// The time of the first event. Unless the table gives it, that is when the event is made.
     pub(crate) start: Option<i64>,
@@ -93,26 +100,30 @@ pub(crate) struct Place {
 
 impl Spout for Nexmark {
     fn read(&mut self, rows: usize, _: &Wake) -> Result<Reading> {
-        let numbers = self.place.made..(self.place.made + rows as u64).min(self.events.unwrap_or(u64::MAX));
+        let numbers =
+            self.position.made..(self.position.made + rows as u64).min(self.events.unwrap_or(u64::MAX));
         if numbers.is_empty() {
             return Ok(if self.stays { Reading::Waiting } else { Reading::Ended });
         }
-        let start = *self.place.start.get_or_insert_with(|| time::truncate(time::now(), 3));
-        let (place, columns, model, schedule) =
-            (self.place, self.columns.clone(), self.model, self.schedule.clone());
-        self.place.made = numbers.end;
+        let start = *self.position.start.get_or_insert_with(|| time::truncate(time::now(), 3));
+        let position = self.position;
+        let columns = self.columns.clone();
+        let model = self.model;
+        let schedule = self.schedule.clone();
+        self.position.made = numbers.end;
         Ok(Reading::Chunk(Box::new(move || {
             let time_of = |number| start + schedule.offset(number);
-            let build = |(kind, it): &(Type, Column)| {
-                column::build(kind, numbers.clone().map(|number| model.value(it, number, &time_of)))
+            let build = |(kind, source): &(Type, Column)| {
+                column::build(kind, numbers.clone().map(|number| model.value(source, number, &time_of)))
             };
             let batch = Batch::new(columns.iter().map(build).collect(), numbers.clone().count());
-            Ok(Chunk::generated(batch).starting_at(&place))
+            Ok(Chunk::generated(batch).starting_at(&position))
         })))
     }
 
     fn seek(&mut self, bookmark: &Bookmark) -> Result<()> {
-        bookmark.read().map(|place| self.place = place)
+        self.position = bookmark.read()?;
+        Ok(())
     }
 
     fn pace(&self) -> Option<Pace> {

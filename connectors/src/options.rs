@@ -1,8 +1,12 @@
 //! Reads a table's `WITH (…)` options by their declarations, and refuses any that nothing asked for.
+//!
+//! An option has one `declaration`, from which the `manual` is written too.
 
 pub mod declaration;
 #[cfg(test)]
 mod manual;
+#[cfg(test)]
+mod tests;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -16,7 +20,7 @@ use declaration::{DefaultValue, NAME, OptionSpec, TableOption};
 pub type Planned<T> = Result<T, OptionError>;
 
 /// A refusal lists the options that a table takes, if they are no more than this.
-const MOST_LISTED: usize = 25;
+const MAX_LISTED: usize = 25;
 
 /// One table's options, as they are being read.
 pub struct Options<'a> {
@@ -145,7 +149,7 @@ impl<'a> Options<'a> {
         let Some(unknown) = self.given.keys().find(|key| !is_known(key)) else { return Ok(()) };
         let advice = match nearest(unknown, self.asked.iter().map(String::as_str)) {
             Some((known, true)) => format!("did you mean '{known}'?"),
-            Some((known, _)) if self.asked.len() > MOST_LISTED => {
+            Some((known, _)) if self.asked.len() > MAX_LISTED => {
                 format!("the nearest is '{known}', and docs/reference/options.md has them all")
             }
             _ => format!("this table takes {}", Vec::from_iter(self.asked).join(", ")),

@@ -5,19 +5,22 @@ use std::sync::mpsc::{self, Receiver, SyncSender};
 
 use isobar_dataflow::{Reading, Result, Spout, Wake};
 
-use crate::format::{Cutter, PIECE_BYTES};
+use crate::format::{Cutter, PIECE_BYTES, Piece};
 
+/// What a pipe holds on Linux.
 const READ_BYTES: usize = 64 << 10;
 
+/// Opens the input, which may block.
 pub type Open = Box<dyn FnOnce() -> io::Result<Box<dyn Read + Send>> + Send>;
 /// One read's bytes. None at all is the end.
-type Bytes = io::Result<Vec<u8>>;
+type Arrival = io::Result<Vec<u8>>;
 
+/// A spout of text that can be read only once, and has no positions.
 pub struct Pipe {
     cutter: Cutter,
     /// Taken by the first read.
-    unopened: Option<(Open, SyncSender<Bytes>)>,
-    reads: Receiver<Bytes>,
+    unopened: Option<(Open, SyncSender<Arrival>)>,
+    reads: Receiver<Arrival>,
     ended: bool,
 }
 
@@ -29,8 +32,9 @@ impl Pipe {
 }
 
 /// Gives `deliver` each read until the end, or until it wants no more.
-fn listen(open: Open, deliver: impl Fn(Bytes) -> bool) -> io::Result<()> {
-    let (mut input, mut buffer) = (open()?, vec![0; READ_BYTES]);
+fn read_to_end(open: Open, deliver: impl Fn(Arrival) -> bool) -> io::Result<()> {
+    let mut input = open()?;
+    let mut buffer = vec![0; READ_BYTES];
     loop {
         match input.read(&mut buffer) {
             Ok(length) if deliver(Ok(buffer[..length].to_vec())) && length > 0 => {}
@@ -40,13 +44,17 @@ fn listen(open: Open, deliver: impl Fn(Bytes) -> bool) -> io::Result<()> {
     }
 }
 
+fn reading_of(piece: Piece) -> Reading {
+    Reading::Chunk(Box::new(|| Ok(piece.decode()?.0)))
+}
+
 impl Spout for Pipe {
     fn read(&mut self, _: usize, wake: &Wake) -> Result<Reading> {
         if let Some((open, sender)) = self.unopened.take() {
             let wake = wake.clone();
             let deliver = move |bytes| sender.send(bytes).inspect(|()| wake()).is_ok();
             // Opening and reading block, so they get a thread of their own and no executor's.
-            std::thread::spawn(move || listen(open, &deliver).map_err(|error| deliver(Err(error))));
+            std::thread::spawn(move || read_to_end(open, &deliver).map_err(|error| deliver(Err(error))));
         }
         while !self.ended {
             let arrived: Vec<_> = self.reads.try_iter().take(PIECE_BYTES / READ_BYTES).collect();
@@ -61,13 +69,10 @@ impl Spout for Pipe {
             if !self.ended
                 && let Some(piece) = self.cutter.cut(false)?
             {
-                return Ok(Reading::Chunk(Box::new(|| Ok(piece.decode()?.0))));
+                return Ok(reading_of(piece));
             }
         }
-        Ok(self
-            .cutter
-            .cut(true)?
-            .map_or(Reading::Ended, |piece| Reading::Chunk(Box::new(|| Ok(piece.decode()?.0)))))
+        Ok(self.cutter.cut(true)?.map_or(Reading::Ended, reading_of))
     }
 
     fn is_live(&self) -> bool {

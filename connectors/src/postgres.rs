@@ -3,16 +3,18 @@
 //! Each has one `connection` to the table's `address`. Values are bound as arrays of text and cast to the
 //! types in the database's catalog, and rows come back as JSON. Names in a statement are the catalog's own,
 //! quoted by the database. Nothing is kept in a session but a lock, so a pooler may stand in between.
+//!
+//! A `literal` is a value as text. A sink looks at its table's `constraints`, and may keep a `commit_log`.
 
 mod address;
+mod commit_log;
 mod connection;
 mod constraints;
-mod ledger;
+mod literal;
 mod lookup;
 mod options;
 mod scan;
 mod sink;
-mod spelling;
 
 use std::time::Duration;
 
@@ -38,6 +40,7 @@ const SINK: &str = "postgres-sink";
 pub struct Postgres;
 
 impl Connector for Postgres {
+    /// What messages call the table.
     fn name(&self) -> &'static str {
         KIND
     }
@@ -66,6 +69,7 @@ impl Connector for Postgres {
     }
 }
 
+/// Of the scan, the lookup and the sink.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Parameters {
     address: Address,
@@ -96,7 +100,7 @@ fn plan_lookup(table: &TableSpec, keys: &[(usize, usize)], options: &mut Options
     let cache = parameters
         .caching
         .as_ref()
-        .map(|it| format!(", with a cache of {} keys", it.keys))
+        .map(|caching| format!(", with a cache of {} keys", caching.keys))
         .unwrap_or_default();
     Ok(LookupPlan {
         operator: Operator::new(LOOKUP, &(&parameters, keys)),
@@ -106,7 +110,8 @@ fn plan_lookup(table: &TableSpec, keys: &[(usize, usize)], options: &mut Options
 }
 
 fn plan_sink(table: &TableSpec, options: &mut Options) -> Planned<SinkPlan> {
-    let (parameters, upserts) = (Parameters::plan(table, options)?, !table.key.is_empty());
+    let parameters = Parameters::plan(table, options)?;
+    let upserts = !table.key.is_empty();
     if table.updating && !upserts {
         let advice = "declare the table's PRIMARY KEY (…) NOT ENFORCED, so that each update finds its row";
         return Err(options.error(&CONNECTOR, format!("the query updates its rows; {advice}")));
@@ -115,8 +120,8 @@ fn plan_sink(table: &TableSpec, options: &mut Options) -> Planned<SinkPlan> {
     // A replay would repeat a row that has no key. It may also skip a row that was written before the crash,
     // and would then never delete it.
     let is_deferred = table.updating || (!upserts && is_exact);
-    let patience = Some(parameters.flush_interval).filter(|it| !it.is_zero());
-    let mode = SinkMode { key: upserts.then(|| table.key.clone()), is_deferred, patience };
+    let max_wait = Some(parameters.flush_interval).filter(|interval| !interval.is_zero());
+    let mode = SinkMode { key: upserts.then(|| table.key.clone()), is_deferred, max_wait };
     let description = format!("{} into {}", if upserts { "upsert" } else { "insert" }, parameters.name());
     Ok(SinkPlan {
         identity: Some(Outbox::identity(&parameters.name(), table)),

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Connector, OptionSpec, Options, PlanSink, Planned, console, option};
 
-pub const KIND: &str = "print";
+const KIND: &str = "print";
 
 crate::options! {
     fn all_options;
@@ -50,6 +50,7 @@ fn plan(table: &TableSpec, options: &mut Options) -> Planned<SinkPlan> {
     Ok(SinkPlan::stateless(Operator::new(KIND, &print), "print"))
 }
 
+/// The bolt, which is its own parameters.
 #[derive(Serialize, Deserialize)]
 pub struct Print {
     types: Vec<Type>,
@@ -73,9 +74,10 @@ impl Bolt for Print {
             }
             lines += "]\n";
         }
-        match self.to_standard_error {
-            true => console::write(io::stderr().lock(), &lines)?,
-            false => console::write(io::stdout().lock(), &lines)?,
+        if self.to_standard_error {
+            console::write(io::stderr().lock(), &lines)?;
+        } else {
+            console::write(io::stdout().lock(), &lines)?;
         }
         context.effects.count_written(batch.rows as u64);
         Ok(())

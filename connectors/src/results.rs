@@ -1,4 +1,6 @@
 //! The sink of a `SELECT`: prints rows as they come, or folds a changelog and prints its final table.
+//!
+//! `render` writes rows as text, and the `sorter` orders a final table of any size.
 
 mod render;
 mod sorter;
@@ -22,23 +24,30 @@ pub const KIND: &str = "results";
 const RUN_BYTES: usize = 8 << 20;
 const PIECE_BYTES: usize = 256 << 10;
 
+/// How the rows of a query's result are written.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub enum ResultFormat {
+    /// In aligned columns, for people.
     #[default]
     Table,
+    /// With a header. NULL is an empty field.
     Csv,
     /// With no text that a spreadsheet would take for a formula.
     DefusedCsv,
+    /// An object for each row.
     JsonLines,
 }
 
+/// What the user has asked of a query's output.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct ResultStyle {
+    /// How each row is written.
     pub format: ResultFormat,
     /// Print every change, even where the final table could be printed.
     pub changelog: bool,
 }
 
+/// What is printed.
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 enum Mode {
     Rows,
@@ -46,15 +55,18 @@ enum Mode {
     FinalTable,
 }
 
+/// Of the operator.
 #[derive(Serialize, Deserialize)]
 pub struct Parameters {
     columns: Vec<Field>,
+    /// How many of the last columns are there only to be sorted by.
     hidden: usize,
     order: Vec<SortKey>,
     format: ResultFormat,
     mode: Mode,
 }
 
+/// A result that updates or is ordered is printed as its final table, if it has an end.
 pub fn plan(style: ResultStyle, result: &ResultSpec) -> SinkPlan {
     let ResultSpec { columns, hidden, order, updating, bounded } = result.clone();
     let (mode, description, grouping) = match (updating || !order.is_empty(), bounded) {
@@ -74,6 +86,7 @@ pub fn plan(style: ResultStyle, result: &ResultSpec) -> SinkPlan {
     SinkPlan { grouping, identity, ..SinkPlan::stateless(Operator::new(KIND, &parameters), description) }
 }
 
+/// The bolt. It keeps state only for a final table.
 pub struct Results {
     types: Vec<Type>,
     shown: usize,
@@ -107,15 +120,34 @@ impl Results {
         Self { types, shown, order, mode, renderer: Renderer::new(format, columns) }
     }
 
-    /// Bytes that sort as the row does, by `ORDER BY` and then by every column. The row follows, and its length.
+    /// Bytes that sort as the row does, by `ORDER BY` and then by every column. The row follows, and its
+    /// length.
     fn record(&self, row: &[u8]) -> Vec<u8> {
-        let (values, mut bytes) =
-            (Vec::from_iter(decode_key(&self.types, row)), Vec::with_capacity(2 * row.len() + 16));
+        /// Mostly enough for the keys' tags and the row's length, besides the row twice.
+        const SPARE_BYTES: usize = 16;
+        let values = Vec::from_iter(decode_key(&self.types, row));
+        let mut bytes = Vec::with_capacity(2 * row.len() + SPARE_BYTES);
         let ties = (0..values.len()).map(|column| SortKey { column, descending: false, nulls_first: true });
-        self.order.iter().copied().chain(ties).for_each(|key| key.write(&values[key.column], &mut bytes));
+        for key in self.order.iter().copied().chain(ties) {
+            key.write(&values[key.column], &mut bytes);
+        }
         bytes.extend(row);
         bytes.extend(row.len().to_ne_bytes());
         bytes
+    }
+
+    /// Moves every copy of every row out of the state.
+    fn take_sorted(&self, context: &mut Context<Copies>) -> Result<Sorter> {
+        let mut sorter = Sorter::new(RUN_BYTES);
+        let mut stored = Ok(());
+        context.state.update_all(|row, copies| {
+            let count = usize::try_from(std::mem::take(copies).0).unwrap_or(0);
+            if stored.is_ok() {
+                stored =
+                    std::iter::repeat_n(self.record(row), count).try_for_each(|record| sorter.push(record));
+            }
+        });
+        stored.map(|()| sorter)
     }
 
     fn print_records(&mut self, records: &[Vec<u8>], context: &mut Context<Copies>) -> Result<()> {
@@ -161,15 +193,9 @@ impl Bolt for Results {
         if context.watermark != Watermark::END {
             return Ok(());
         }
-        let (mut sorter, mut stored) = (Sorter::new(RUN_BYTES), Ok(()));
-        context.state.update_all(|row, copies| {
-            let count = usize::try_from(std::mem::take(copies).0).unwrap_or(0);
-            if stored.is_ok() {
-                stored = std::iter::repeat_n(self.record(row), count).try_for_each(|it| sorter.push(it));
-            }
-        });
-        let (mut piece, mut bytes) = (Vec::new(), 0);
-        for record in stored.and_then(|()| sorter.finish())? {
+        let mut piece = Vec::new();
+        let mut bytes = 0;
+        for record in self.take_sorted(context)?.finish()? {
             bytes += piece.push_mut(record?).len();
             if bytes >= PIECE_BYTES {
                 self.print_records(&std::mem::take(&mut piece), context)?;

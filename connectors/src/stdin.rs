@@ -8,7 +8,7 @@ use crate::format::{self, Cutter, TextFormat};
 use crate::pipe::Pipe;
 use crate::{Connector, OptionSpec, Options, PlanSource, Planned};
 
-pub const KIND: &str = "stdin";
+const KIND: &str = "stdin";
 const NAME: &str = "standard input";
 
 /// `stdin`.

@@ -1,17 +1,19 @@
 //! The stored form of each sink's state, as postcard, and of a generator's position, as JSON.
 //!
-//! Only the outbox differs between versions 1 and 2 of a chunk. Files and PostgreSQL each have a module `position`.
+//! Only the outbox differs between versions 1 and 2 of a chunk. Files and PostgreSQL each have a module
+//! `position`.
 
 use std::collections::BTreeMap;
 
 use isobar_dataflow::{Batch, Lineage};
+use isobar_operator_state::Stored;
 use isobar_stored::layout;
 
 use crate::buffered_sink::outbox::{Epoch, Outbox, Transaction};
 use crate::filesystem::parts::{Part, PartStatus, Parts};
-use crate::filesystem::success::Unmarked;
-use crate::format::encode::Bytes;
-use crate::nexmark::Place;
+use crate::filesystem::success::UnmarkedPartitions;
+use crate::format::encode::OutputForm;
+use crate::nexmark::EventPosition;
 use crate::results::Copies;
 
 layout!(
@@ -20,7 +22,7 @@ layout!(
         extension: String,
         next_number: u64,
         list: Vec<Part>,
-        unmarked: Unmarked,
+        unmarked: UnmarkedPartitions,
     }
 );
 
@@ -43,7 +45,7 @@ layout!(
 );
 
 layout!(
-    struct Unmarked {
+    struct UnmarkedPartitions {
         waiting: BTreeMap<String, i64>,
         complete: Vec<String>,
     }
@@ -54,14 +56,14 @@ layout!(
 );
 
 layout!(
-    struct Place {
+    struct EventPosition {
         made: u64,
         start: Option<i64>,
     }
 );
 
 layout!(
-    enum Bytes {
+    enum OutputForm {
         AsFlink,
         AsVersion1,
     }
@@ -75,7 +77,7 @@ layout!(
         closed: u64,
         epochs: Vec<Epoch>,
         covered: usize,
-        key_bytes: Bytes,
+        key_bytes: OutputForm,
     }
 );
 
@@ -96,16 +98,30 @@ layout!(
     }
 );
 
+impl Stored for Outbox {
+    fn is_vacant(&self) -> bool {
+        self.writer == Lineage::default()
+    }
+
+    fn from_version_1(bytes: &[u8]) -> postcard::Result<(Self, &[u8])> {
+        outbox_from_version_1(bytes)
+    }
+
+    fn heap_bytes(&self) -> usize {
+        self.waiting_bytes + self.epochs.iter().map(|epoch| epoch.rows.bytes()).sum::<usize>()
+    }
+}
+
 /// Its fields in their order, with an epoch's in a tuple.
 type OutboxVersion1 = (Lineage, Vec<Batch>, usize, u64, Vec<(String, u64, Batch)>, usize);
 
 /// Also gives the bytes that follow it.
-pub fn outbox_from_version_1(bytes: &[u8]) -> postcard::Result<(Outbox, &[u8])> {
+fn outbox_from_version_1(bytes: &[u8]) -> postcard::Result<(Outbox, &[u8])> {
     let (stored, rest) = postcard::take_from_bytes::<OutboxVersion1>(bytes)?;
     let (writer, waiting, waiting_bytes, closed, epochs, covered) = stored;
     let epoch =
         |(lineage, number, rows)| Epoch { lineage, number, rows, transaction: Transaction::Unrecorded };
     let epochs = epochs.into_iter().map(epoch).collect();
-    let key_bytes = Bytes::AsVersion1;
+    let key_bytes = OutputForm::AsVersion1;
     Ok((Outbox { writer, waiting, waiting_bytes, closed, epochs, covered, key_bytes }, rest))
 }

@@ -33,7 +33,7 @@ impl Trace {
         let mut points: Vec<(f64, f64)> = Vec::new();
         for (line, record) in sheet.rows() {
             let fault = |why: &str| format!("{name}, line {line}: {why}");
-            let record = record.map_err(fault)?;
+            let record = record.map_err(|error| fault(&error.to_string()))?;
             if record.len() != header.len() {
                 return Err(fault("the row and the header have different numbers of fields"));
             }

@@ -1,10 +1,12 @@
-//! The options of `datagen`. `NAME` is a column's name, which for a part of a column goes on as in `address.city`.
+//! The options of `datagen`. `NAME` is a column's name, which for a part of a column goes on as in
+//! `address.city`.
 
 use std::time::Duration;
 
 use isobar_types::option_type::{BOOLEAN, DURATION, OptionType, TEXT, count};
 
 use crate::option;
+
 const RATE: OptionType<u64> =
     OptionType::Parsed("a whole number above 0", |text| text.parse().ok().filter(|rate| *rate > 0));
 const SHARE: OptionType<f64> =

@@ -3,6 +3,7 @@
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
 
+/// Those that a file of text can be read through.
 #[derive(Clone, Copy)]
 pub enum Compression {
     Gzip,
@@ -13,6 +14,7 @@ pub enum Compression {
 }
 
 impl Compression {
+    /// `None` for a name that shows none.
     pub fn of(path: &Path) -> Option<Self> {
         Some(match path.extension()?.to_ascii_lowercase().to_str()? {
             "gz" | "gzip" => Self::Gzip,

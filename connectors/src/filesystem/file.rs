@@ -10,41 +10,51 @@ use std::sync::Arc;
 use isobar_dataflow::Error;
 use isobar_operator_state::{Key, Object, StateError, Storage};
 use isobar_security::secrets;
+use isobar_types::time;
+
+use crate::format::times::NANOS_PER_MICRO;
 
 /// A fingerprint covers this much at each end.
 const FINGERPRINT_BYTES: u64 = 4 << 10;
-/// An object is fetched in ranges that grow from the first of these to the second, so that a glance costs little.
-const RANGE_BYTES: (u64, u64) = (64 << 10, 8 << 20);
+/// An object is fetched in ranges that grow from the first of these to the second, so that a glance costs
+/// little.
+const MIN_RANGE_BYTES: u64 = 64 << 10;
+const MAX_RANGE_BYTES: u64 = 8 << 20;
+/// Each range is this many times the last.
+const RANGE_GROWTH: u64 = 4;
 
 /// A file as a listing shows it.
 #[derive(Clone)]
-pub struct Entry {
+pub struct FileEntry {
     pub path: PathBuf,
     /// Stays while a file on a disk is renamed or written to. An object gets another whenever it is replaced.
     pub id: u64,
     pub size: u64,
     /// In microseconds since the Unix epoch.
     pub modified: i64,
-    place: Place,
+    location: Location,
 }
 
 #[derive(Clone)]
-enum Place {
+enum Location {
     Disk,
     /// It can be read only once.
     Pipe,
     Bucket(Storage, Object),
 }
 
-impl Entry {
+impl FileEntry {
     pub fn on_disk(path: &Path, file: &Metadata) -> Self {
         Self {
             path: path.to_owned(),
             // A disk soon gives a deleted file's number to another.
             id: hash(format!("{} {:?}", file.ino(), file.created().ok()).as_bytes()),
             size: file.len(),
-            modified: file.mtime().saturating_mul(1_000_000).saturating_add(file.mtime_nsec() / 1000),
-            place: if file.is_file() { Place::Disk } else { Place::Pipe },
+            modified: file
+                .mtime()
+                .saturating_mul(time::SECOND)
+                .saturating_add(file.mtime_nsec() / NANOS_PER_MICRO as i64),
+            location: if file.is_file() { Location::Disk } else { Location::Pipe },
         }
     }
 
@@ -54,7 +64,7 @@ impl Entry {
             id: hash(format!("{} {:?} {}", object.name, object.tag, object.modified).as_bytes()),
             size: object.size,
             modified: object.modified,
-            place: Place::Bucket(storage.clone(), object),
+            location: Location::Bucket(storage.clone(), object),
         }
     }
 
@@ -64,26 +74,26 @@ impl Entry {
     }
 
     pub fn is_pipe(&self) -> bool {
-        matches!(self.place, Place::Pipe)
+        matches!(self.location, Location::Pipe)
     }
 
     pub fn is_object(&self) -> bool {
-        matches!(self.place, Place::Bucket(..))
+        matches!(self.location, Location::Bucket(..))
     }
 
     /// The contents of a small file in one of the folders that it is in.
     pub fn read_beside(&self, path: &Path) -> Option<Vec<u8>> {
-        match &self.place {
-            Place::Bucket(storage, _) => {
+        match &self.location {
+            Location::Bucket(storage, _) => {
                 storage.get(path.strip_prefix(storage.url()).ok()?.to_str()?, None).ok()
             }
-            Place::Disk | Place::Pipe => fs::read(path).ok().filter(|_| !path.is_symlink()),
+            Location::Disk | Location::Pipe => fs::read(path).ok().filter(|_| !path.is_symlink()),
         }
     }
 
     /// Whichever file has its path now, if it is on a disk.
     pub fn open(&self) -> io::Result<OpenFile> {
-        if let Place::Bucket(..) = self.place {
+        if let Location::Bucket(..) = self.location {
             return Ok(OpenFile { entry: self.clone(), handle: None });
         }
         let file = fs::File::open(&self.path)?;
@@ -98,27 +108,31 @@ impl Entry {
 /// It ends where it did when it was opened.
 #[derive(Clone)]
 pub struct OpenFile {
-    pub entry: Entry,
+    pub entry: FileEntry,
     /// `None` for an object.
     handle: Option<Arc<fs::File>>,
 }
 
 impl OpenFile {
+    /// Fails with `UnexpectedEof` if the file does not have all of the range.
     pub fn read(&self, range: Range<u64>) -> io::Result<Vec<u8>> {
-        match &self.entry.place {
+        match &self.entry.location {
             _ if range.end > self.entry.size => Err(cut_short()),
             _ if range.is_empty() => Ok(Vec::new()),
-            Place::Bucket(storage, object) => storage.get_part(object, range).map_err(|error| match error {
-                StateError::Damaged(why) => io::Error::new(ErrorKind::UnexpectedEof, why),
-                other => io::Error::other(other),
-            }),
-            Place::Disk | Place::Pipe => {
+            Location::Bucket(storage, object) => {
+                storage.get_part(object, range).map_err(|error| match error {
+                    StateError::Damaged(why) => io::Error::new(ErrorKind::UnexpectedEof, why),
+                    other => io::Error::other(other),
+                })
+            }
+            Location::Disk | Location::Pipe => {
                 let mut bytes = vec![0; (range.end - range.start) as usize];
                 self.stream(range.start).read_exact(&mut bytes).map(|()| bytes)
             }
         }
     }
 
+    /// Its bytes from `offset` on.
     pub fn stream(&self, offset: u64) -> Box<dyn Read + Send> {
         Box::new(Stream { file: self.clone(), offset, fetched: Cursor::default() })
     }
@@ -141,10 +155,11 @@ impl OpenFile {
     /// False if it cannot have been written to since it was opened.
     pub fn may_have_changed(&self) -> bool {
         let now = self.handle.as_ref().and_then(|file| file.metadata().ok());
-        now.is_some_and(|now| Entry::on_disk(&self.entry.path, &now).modified != self.entry.modified)
+        now.is_some_and(|now| FileEntry::on_disk(&self.entry.path, &now).modified != self.entry.modified)
     }
 }
 
+/// Positions store it, so it never changes.
 pub fn hash(bytes: &[u8]) -> u64 {
     Key::new(bytes).hash
 }
@@ -171,7 +186,10 @@ impl Read for Stream {
         }
         let length = self.fetched.get_ref().len() as u64;
         if self.fetched.position() == length && left > 0 {
-            let wanted = (4 * length).max(buffer.len() as u64).clamp(RANGE_BYTES.0, RANGE_BYTES.1).min(left);
+            let wanted = (RANGE_GROWTH * length)
+                .max(buffer.len() as u64)
+                .clamp(MIN_RANGE_BYTES, MAX_RANGE_BYTES)
+                .min(left);
             self.fetched = Cursor::new(self.file.read(self.offset..self.offset + wanted)?);
             self.offset += wanted;
         }

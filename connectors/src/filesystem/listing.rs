@@ -8,19 +8,21 @@ use std::{fs, io};
 use glob::{MatchOptions, Pattern, PatternError};
 use isobar_dataflow::Error;
 
-use super::file::Entry;
+use super::file::FileEntry;
 use super::store::{Bucket, Store};
 
 /// A file, every file under a folder, or the same for each match of a glob. In the order of their names.
 /// `None` if there is nothing at the path, not even an empty folder.
-pub fn files_at(path: &str, store: &Store) -> Result<Option<Vec<Entry>>, Error> {
+pub fn files_at(path: &str, store: &Store) -> Result<Option<Vec<FileEntry>>, Error> {
     let path = path.strip_suffix("/**").unwrap_or(path);
     let mut files = BTreeMap::new();
     if let Store::Bucket(bucket) = store {
         let objects = objects(path.trim_end_matches('/'), bucket)?;
         let is_there = !objects.is_empty();
         // An object with nothing in it has no rows, and is mostly the marker of a folder.
-        files.extend(objects.into_iter().filter(|it| it.size > 0).map(|it| (it.path.clone(), it)));
+        files.extend(
+            objects.into_iter().filter(|object| object.size > 0).map(|object| (object.path.clone(), object)),
+        );
         return Ok(is_there.then(|| files.into_values().collect()));
     }
     let roots = if Path::new(path).exists() { vec![path.into()] } else { matches(path)? };
@@ -37,37 +39,40 @@ pub fn is_glob_in_folder(path: &str) -> bool {
 }
 
 /// The files in a folder on a disk, hidden ones too.
-pub fn neighbours(folder: &Path) -> Vec<Entry> {
+pub fn neighbours(folder: &Path) -> Vec<FileEntry> {
     let entries = fs::read_dir(Path::new(".").join(folder)).into_iter().flatten().flatten();
     entries
-        .filter_map(|entry| Some(Entry::on_disk(&folder.join(entry.file_name()), &entry.metadata().ok()?)))
+        .filter_map(|entry| {
+            Some(FileEntry::on_disk(&folder.join(entry.file_name()), &entry.metadata().ok()?))
+        })
         .collect()
 }
 
+/// The folders before the first that has a wildcard.
 fn plain_start(pattern: &str) -> String {
     Vec::from_iter(pattern.split('/').take_while(|name| !name.contains(['*', '?', '[']))).join("/")
 }
 
 /// A bucket has no folders, so the pattern is tried on each object and on each folder that its name implies.
-fn objects(pattern: &str, bucket: &Bucket) -> Result<Vec<Entry>, Error> {
+fn objects(pattern: &str, bucket: &Bucket) -> Result<Vec<FileEntry>, Error> {
     if let Some(object) = bucket.find(pattern.as_ref())?.filter(|object| object.size > 0) {
         return Ok(vec![object]);
     }
     let glob = Pattern::new(pattern).map_err(|error| invalid(pattern, &error))?;
     let options = MatchOptions { require_literal_separator: true, ..MatchOptions::new() };
-    let is_wanted = |Entry { path, .. }: &Entry| {
-        path.ancestors().any(|it| glob.matches_path_with(it, options)) && is_shown(path, pattern)
+    let is_wanted = |FileEntry { path, .. }: &FileEntry| {
+        path.ancestors().any(|ancestor| glob.matches_path_with(ancestor, options)) && is_shown(path, pattern)
     };
     Ok(bucket.list(plain_start(pattern).as_ref())?.into_iter().filter(is_wanted).collect())
 }
 
-fn invalid(pattern: &str, error: &PatternError) -> String {
-    format!("the path '{pattern}' is not a valid glob: {error}")
+fn invalid(pattern: &str, error: &PatternError) -> Error {
+    Error::Failed(format!("the path '{pattern}' is not a valid glob: {error}"))
 }
 
-fn matches(pattern: &str) -> Result<Vec<PathBuf>, String> {
+fn matches(pattern: &str) -> Result<Vec<PathBuf>, Error> {
     let found = glob::glob(pattern).map_err(|error| invalid(pattern, &error))?;
-    let found: Vec<_> = found.collect::<Result<_, _>>().map_err(|error| error.to_string())?;
+    let found: Vec<_> = found.collect::<Result<_, _>>().map_err(|error| Error::Failed(error.to_string()))?;
     Ok(found.into_iter().filter(|path| is_shown(path, pattern)).collect())
 }
 
@@ -83,11 +88,11 @@ fn is_hidden(name: &OsStr) -> bool {
 }
 
 /// Does not follow a link to a folder below `path`, since it could lead in a circle.
-fn list(path: &Path, files: &mut BTreeMap<PathBuf, Entry>) -> io::Result<()> {
+fn list(path: &Path, files: &mut BTreeMap<PathBuf, FileEntry>) -> io::Result<()> {
     let mut add = || {
         let file = path.metadata()?;
         if !file.is_dir() {
-            files.insert(path.to_owned(), Entry::on_disk(path, &file));
+            files.insert(path.to_owned(), FileEntry::on_disk(path, &file));
             return Ok(());
         }
         for entry in fs::read_dir(path)? {

@@ -21,8 +21,8 @@ const ZONE: OptionType<String> = OptionType::Parsed("a time zone such as 'Europe
 
 crate::options! {
     pub fn all;
-    /// A file, a folder with its subfolders, or a glob. For a sink it is a folder. It may start with `file://`,
-    /// `s3://` or `s3a://`, and can hold a secret.
+    /// A file, a folder with its subfolders, or a glob. For a sink it is a folder. It may start with
+    /// `file://`, `s3://` or `s3a://`, and can hold a secret.
     PATH: String = option("path", TEXT).required().formerly("connector.path");
     /// Looks for new files and lines this often, and never ends.
     MONITOR_INTERVAL: Duration = option("source.monitor-interval", DURATION);
@@ -47,11 +47,11 @@ crate::options! {
     TIME_PATTERN: String =
         option("partition.time-extractor.timestamp-pattern", TEXT).otherwise("the first partition column");
     /// How to read that time, in `DATE_FORMAT`'s letters.
-    TIME_FORMAT: String =
-        option("partition.time-extractor.timestamp-formatter", TEXT).otherwise("the usual forms, and `20130131`");
+    TIME_FORMAT: String = option("partition.time-extractor.timestamp-formatter", TEXT)
+        .otherwise("the usual forms, and `20130131`");
     /// The zone of that time.
-    TIME_ZONE: String =
-        option("sink.partition-commit.watermark-time-zone", ZONE).otherwise("the script's, for a `TIMESTAMP_LTZ` watermark");
+    TIME_ZONE: String = option("sink.partition-commit.watermark-time-zone", ZONE)
+        .otherwise("the script's, for a `TIMESTAMP_LTZ` watermark");
     /// There is no other extractor.
     EXTRACTOR: () = option("partition.time-extractor.kind", EXTRACTORS).default("default");
     CHECK_INTERVAL: Duration = option("sink.rolling-policy.check-interval", DURATION).without_effect();

@@ -1,33 +1,30 @@
-//! Reads the wanted columns of one Parquet file, from any row on.
+//! Reads the wanted columns of one Parquet file, from any row on. Its bytes come through `pages`.
 
-use std::io::{self, Read};
-use std::ops::Range;
+mod pages;
+
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::{DataType, FieldRef, Fields, Schema, TimeUnit};
-use bytes::Bytes;
+
 use isobar_dataflow::{Batch, Chunk, Error, Result, Trace};
 use isobar_types::{Type, Value, column};
-use parking_lot::Mutex;
+
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{
     ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder,
 };
 use parquet::basic::Type as Physical;
-use parquet::errors::ParquetError;
-use parquet::file::reader::{ChunkReader, Length};
 
 use super::file::OpenFile;
-use super::position::Place;
-use super::reader::{Decode, Locate};
-use crate::format::parquet::{self as columns, Parquet};
+use super::position::ChunkStart;
+use super::text_reader::{Decode, Locate};
+use crate::format::parquet::{self as columns, ColumnError, Parquet};
+use pages::Pages;
 
 const BATCH_ROWS: usize = 8192;
-/// Each column's pages are fetched this far ahead, and those of all columns no further than the second.
-const AHEAD_BYTES: u64 = 8 << 20;
-const ALL_AHEAD_BYTES: u64 = 32 << 20;
 
+/// One file, a batch of rows at a time.
 pub struct ParquetReader {
     name: String,
     format: Arc<Parquet>,
@@ -36,24 +33,25 @@ pub struct ParquetReader {
     batches: ParquetRecordBatchReader,
     /// The same rows with each INT96 in nanoseconds, if the table wants that many digits.
     fine_batches: Option<ParquetRecordBatchReader>,
+    /// How many of the file's rows are behind it.
     passed: usize,
     /// Its rows and its bytes.
     fingerprint: (usize, u64),
 }
 
 impl ParquetReader {
+    /// It starts at the `place`, or else at the first row.
     pub fn open(
         file: &OpenFile,
         format: &Parquet,
         split: Option<usize>,
-        place: Option<&Place>,
+        place: Option<&ChunkStart>,
     ) -> Result<Self> {
         let name = file.entry.name();
         let unreadable = |error| Error::from(format!("cannot read {name} as Parquet: {error}"));
         // What Arrow notes in a file would bring in more layouts of the same values.
         let options = ArrowReaderOptions::new().with_skip_arrow_metadata(true);
-        let mut pages =
-            Pages { file: file.clone(), chunks: Arc::default(), ahead: 0, fetched: Arc::default() };
+        let mut pages = Pages::new(file.clone());
         let found = ArrowReaderMetadata::load(&pages, options.clone()).map_err(unreadable)?;
         let fingerprint = (found.metadata().file_metadata().num_rows() as usize, file.entry.size);
         if let Some(place) = place {
@@ -67,7 +65,7 @@ impl ParquetReader {
             root
         });
         let mask = ProjectionMask::roots(found.parquet_schema(), roots);
-        pages.expect(&found, &mask);
+        pages.plan_fetches(&found, &mask);
 
         let passed = place.map_or(0, |place| place.offset as usize);
         let batches = |metadata: ArrowReaderMetadata| {
@@ -78,8 +76,9 @@ impl ParquetReader {
         let is_int96 = Vec::from_iter(leaves.map(|leaf| leaf.physical_type() == Physical::INT96));
         let (batches, fine_batches) = if is_int96.contains(&true) {
             let mut is_int96 = is_int96.into_iter();
-            let fields =
-                Fields::from_iter(found.schema().fields().iter().map(|it| in_micros(it, &mut is_int96)));
+            let fields = Fields::from_iter(
+                found.schema().fields().iter().map(|field| in_micros(field, &mut is_int96)),
+            );
             let coarse = ArrowReaderMetadata::try_new(
                 found.metadata().clone(),
                 options.with_schema(Schema::new(fields).into()),
@@ -106,7 +105,7 @@ impl ParquetReader {
             |error| Error::Final(format!("cannot read {} past its row {}: {error}", self.name, self.passed));
         let Some(records) = self.batches.next().transpose().map_err(unreadable)? else { return Ok(None) };
         let fine = self.fine_batches.as_mut().and_then(Iterator::next).transpose().map_err(unreadable)?;
-        let place = Place {
+        let place = ChunkStart {
             has_header: None,
             file: self.name.clone(),
             offset: self.passed as u64,
@@ -114,9 +113,11 @@ impl ParquetReader {
             fingerprint: self.fingerprint,
         };
         self.passed += records.num_rows();
-        let (format, split) = (self.format.clone(), self.split.unwrap_or(0));
+        let format = self.format.clone();
+        let split = self.split.unwrap_or(0);
         Ok(Some(Box::new(move || {
-            let (name, first) = (place.file.clone(), place.line);
+            let name = place.file.clone();
+            let first = place.line;
             let batch =
                 import(&format, &records, fine.as_ref()).map_err(|problem| format!("{name}, {problem}"))?;
             let chunk = Chunk::generated(batch.clone());
@@ -132,11 +133,12 @@ impl ParquetReader {
     }
 }
 
+/// The table's columns. `fine` gives the last digits of its times.
 fn import(
     format: &Parquet,
     records: &RecordBatch,
     fine: Option<&RecordBatch>,
-) -> std::result::Result<Batch, String> {
+) -> std::result::Result<Batch, ColumnError> {
     let mut batch = format.read(records)?;
     let Some(fine) = fine.map(|records| format.read(records)).transpose()? else { return Ok(batch) };
     for (at, field) in
@@ -146,7 +148,10 @@ fn import(
             columns::add_last_digits(Value::at(&batch.columns[at], row), Value::at(&fine.columns[at], row))
         };
         let cut = |value: Value<'static>| {
-            value.nanos().filter(|_| field.kind.has_nanos()).map_or(Some(value), |it| field.kind.time_at(it))
+            value
+                .nanos()
+                .filter(|_| field.kind.has_nanos())
+                .map_or(Some(value), |nanos| field.kind.time_at(nanos))
         };
         batch.columns[at] =
             column::build(&field.kind, (0..batch.rows).map(|row| Value::from(cut(exact(row)))));
@@ -154,11 +159,12 @@ fn import(
     Ok(batch)
 }
 
-/// Nanoseconds in 64 bits reach only from 1678 to 2261, and an INT96 any year. `is_int96` tells of each leaf in turn.
+/// Nanoseconds in 64 bits reach only from 1678 to 2261, and an INT96 any year. `is_int96` tells of each leaf
+/// in turn.
 fn in_micros(field: &FieldRef, is_int96: &mut dyn Iterator<Item = bool>) -> FieldRef {
     let kind = match field.data_type() {
         DataType::Struct(fields) => {
-            DataType::Struct(fields.iter().map(|it| in_micros(it, is_int96)).collect())
+            DataType::Struct(fields.iter().map(|field| in_micros(field, is_int96)).collect())
         }
         DataType::List(element) => DataType::List(in_micros(element, is_int96)),
         DataType::Map(entries, sorted) => DataType::Map(in_micros(entries, is_int96), *sorted),
@@ -166,80 +172,4 @@ fn in_micros(field: &FieldRef, is_int96: &mut dyn Iterator<Item = bool>) -> Fiel
         other => other.clone(),
     };
     field.as_ref().clone().with_data_type(kind).into()
-}
-
-/// A file whose pages are read one by one, and fetched many at a time.
-#[derive(Clone)]
-struct Pages {
-    file: OpenFile,
-    /// The stretches of it that will be read, in order.
-    chunks: Arc<[Range<u64>]>,
-    ahead: u64,
-    /// Each with its offset, the latest last.
-    fetched: Arc<Mutex<Vec<(u64, Bytes)>>>,
-}
-
-impl Pages {
-    fn expect(&mut self, file: &ArrowReaderMetadata, mask: &ProjectionMask) {
-        let is_wanted = |(leaf, _): &(usize, _)| mask.leaf_included(*leaf);
-        let groups = file.metadata().row_groups().iter();
-        let wanted = groups.flat_map(|group| group.columns().iter().enumerate().filter(is_wanted));
-        let mut ranges = Vec::from_iter(wanted.filter_map(|(_, chunk)| {
-            let start =
-                u64::try_from(chunk.dictionary_page_offset().unwrap_or(chunk.data_page_offset())).ok()?;
-            Some(start..start.saturating_add(chunk.compressed_size().try_into().ok()?))
-        }));
-        ranges.sort_by_key(|range| range.start);
-        ranges.dedup_by(|next, last| (next.start == last.end).then(|| last.end = next.end).is_some());
-        let leaves =
-            (0..file.parquet_schema().num_columns()).filter(|leaf| mask.leaf_included(*leaf)).count();
-        self.ahead = AHEAD_BYTES.min(ALL_AHEAD_BYTES / leaves.max(1) as u64);
-        self.chunks = ranges.into();
-    }
-
-    /// At least `length` bytes from `start` on.
-    fn fetch(&self, start: u64, length: u64) -> io::Result<Bytes> {
-        let end = start.saturating_add(length);
-        let mut fetched = self.fetched.lock();
-        if let Some((at, bytes)) =
-            fetched.iter().rfind(|(at, bytes)| *at <= start && end <= at + bytes.len() as u64)
-        {
-            return Ok(bytes.slice((start - at) as usize..));
-        }
-        let chunk = self.chunks.get(self.chunks.partition_point(|chunk| chunk.end <= start));
-        let ahead = chunk.filter(|chunk| chunk.start <= start && self.file.entry.is_object());
-        let far = ahead.map_or(end, |chunk| chunk.end.min(start + self.ahead).min(self.file.entry.size));
-        let bytes = Bytes::from(self.file.read(start..end.max(far))?);
-        if ahead.is_some() {
-            fetched.push((start, bytes.clone()));
-            while fetched.len() > 1
-                && fetched.iter().map(|(_, bytes)| bytes.len() as u64).sum::<u64>() > 2 * ALL_AHEAD_BYTES
-            {
-                fetched.remove(0);
-            }
-        }
-        Ok(bytes)
-    }
-}
-
-impl Length for Pages {
-    fn len(&self) -> u64 {
-        self.file.entry.size
-    }
-}
-
-impl ChunkReader for Pages {
-    type T = io::BufReader<Box<dyn Read + Send>>;
-
-    /// It is used for a page's header, which is short.
-    fn get_read(&self, start: u64) -> std::result::Result<Self::T, ParquetError> {
-        let first =
-            if self.file.entry.is_object() && self.ahead > 0 { self.fetch(start, 1)? } else { Bytes::new() };
-        let rest = self.file.stream(start + first.len() as u64);
-        Ok(io::BufReader::new(Box::new(io::Cursor::new(first).chain(rest))))
-    }
-
-    fn get_bytes(&self, start: u64, length: usize) -> std::result::Result<Bytes, ParquetError> {
-        Ok(self.fetch(start, length as u64)?.slice(..length))
-    }
 }

@@ -1,4 +1,5 @@
-//! `PARTITIONED BY`: columns whose values are in the names of folders, as in `origin=JFK/`, and not in the files.
+//! `PARTITIONED BY`: columns whose values are in the names of folders, as in `origin=JFK/`, and not in the
+//! files.
 
 use std::collections::BTreeMap;
 
@@ -7,15 +8,17 @@ use isobar_types::{Field, Layout, Type, Value, column, text};
 use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, utf8_percent_encode};
 use serde::{Deserialize, Serialize};
 
-use super::file::{Entry, hash};
+use super::file::{FileEntry, hash};
 use super::options::DEFAULT_PARTITION;
 use crate::{Options, Planned, table_error};
 
 /// What Hive and Flink escape in a folder's name.
 const ESCAPED: &AsciiSet = &{
-    let (mut set, mut rest) = (CONTROLS.add(b'/'), b"\"#%'*:=?\\{}[]^".as_slice());
+    let mut set = CONTROLS.add(b'/');
+    let mut rest = b"\"#%'*:=?\\{}[]^".as_slice();
     while let [first, others @ ..] = rest {
-        (set, rest) = (set.add(*first), others);
+        set = set.add(*first);
+        rest = others;
     }
     set
 };
@@ -29,6 +32,7 @@ const MAX_NAME_BYTES: usize = 255;
 const SHORTENED: &str = "^";
 const WHOLE_NAME: &str = "_partition";
 
+/// A table's partition columns, which may be none.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Partitions {
     /// Each wanted one, outermost first, with its place in a batch.
@@ -51,7 +55,8 @@ impl Partitions {
             let message = "PARTITIONED BY must leave a column for the files, and name no row, array or map";
             return Err(table_error(message));
         }
-        let placed = |at: &usize| Some((table.columns[*at].clone(), wanted.iter().position(|it| it == at)?));
+        let placed =
+            |at: &usize| Some((table.columns[*at].clone(), wanted.iter().position(|column| column == at)?));
         let partitions = Self {
             columns: table.partition.iter().filter_map(placed).collect(),
             default_name: options.value(&DEFAULT_PARTITION)?,
@@ -61,11 +66,13 @@ impl Partitions {
         Ok((partitions, table.select(&stored), wanted))
     }
 
+    /// Whether the column at this place in a batch is one of them.
     pub fn has_place(&self, place: usize) -> bool {
         self.columns.iter().any(|(_, at)| *at == place)
     }
 
-    /// The rows that belong in each folder below the table's, in their order. Its names are not [shortened](shorten).
+    /// The rows that belong in each folder below the table's, in their order. Its names are not
+    /// [shortened](shorten).
     pub fn folders(&self, batch: &Batch) -> BTreeMap<String, Vec<u32>> {
         let keys = Keys::encode(self.columns.iter().map(|(_, place)| &batch.columns[*place]), batch.rows);
         let mut folders = BTreeMap::<_, Vec<_>>::new();
@@ -73,14 +80,17 @@ impl Partitions {
             folders.entry(self.folder_of(batch, rows[0] as usize)).or_default().extend(rows);
         }
         // NULL and empty text share a folder.
-        folders.values_mut().for_each(|rows| rows.sort_unstable());
+        for rows in folders.values_mut() {
+            rows.sort_unstable();
+        }
         folders
     }
 
     fn folder_of(&self, batch: &Batch, row: usize) -> String {
         let mut folder = String::new();
         for (Field { name, kind }, place) in &self.columns {
-            let (value, mut spelt) = (Value::at(&batch.columns[*place], row), String::new());
+            let value = Value::at(&batch.columns[*place], row);
+            let mut spelt = String::new();
             if !value.is_null() {
                 text::write_result(kind, &value, &mut spelt);
             }
@@ -91,7 +101,7 @@ impl Partitions {
     }
 
     /// What adds the values in a file's path to the rows read from it.
-    pub fn filler(&self, file: &Entry) -> Result<impl FnOnce(Chunk) -> Chunk + Send + use<>> {
+    pub fn filler(&self, file: &FileEntry) -> Result<impl FnOnce(Chunk) -> Chunk + Send + use<>> {
         let mut values = Vec::new();
         for (Field { name, kind }, place) in &self.columns {
             let prefix = format!("{}=", escape(name));
@@ -109,7 +119,8 @@ impl Partitions {
         })
     }
 
-    fn value_in(&self, file: &Entry, prefix: &str, kind: &Type) -> Option<Value<'static>> {
+    /// The value in the innermost of the file's folders whose name starts with `prefix`.
+    fn value_in(&self, file: &FileEntry, prefix: &str, kind: &Type) -> Option<Value<'static>> {
         let mut folders =
             file.path.ancestors().skip(1).filter_map(|folder| Some((folder, folder.file_name()?.to_str()?)));
         let (folder, name) = folders.find(|(_, name)| name.starts_with(prefix))?;
@@ -125,10 +136,11 @@ impl Partitions {
     }
 }
 
-/// The folder with names that a disk can have. Also gives the path and the contents of each file that must tell
-/// a whole name.
+/// The folder with names that a disk can have. Also gives the path and the contents of each file that must
+/// tell a whole name.
 pub fn shorten(folder: &str) -> (String, Vec<(String, &str)>) {
-    let (mut short, mut whole_names) = (String::new(), Vec::new());
+    let mut short = String::new();
+    let mut whole_names = Vec::new();
     for name in folder.split_terminator('/') {
         if name.len() <= MAX_NAME_BYTES {
             short.extend([name, "/"]);
@@ -142,9 +154,9 @@ pub fn shorten(folder: &str) -> (String, Vec<(String, &str)>) {
 }
 
 fn escape(name: &str) -> String {
-    let escape = |it: char| match it.is_ascii() || it.is_control() {
-        true => utf8_percent_encode(it.encode_utf8(&mut [0; 4]), ESCAPED).to_string(),
-        false => it.to_string(),
+    let escape = |character: char| match character.is_ascii() || character.is_control() {
+        true => utf8_percent_encode(character.encode_utf8(&mut [0; 4]), ESCAPED).to_string(),
+        false => character.to_string(),
     };
     name.chars().map(escape).collect()
 }

@@ -11,17 +11,19 @@ use isobar_dataflow::{Error, Lineage, OutputStatus, Result};
 use isobar_operator_state::Stored;
 
 use super::store::{Store, cannot_write};
-use super::success::Unmarked;
+use super::success::UnmarkedPartitions;
 
+/// The sink's one entry of state.
 #[derive(Clone, Default)]
 pub struct Parts {
     pub(crate) lineage: Lineage,
     pub(crate) extension: String,
     pub(crate) next_number: u64,
     pub list: Vec<Part>,
-    pub unmarked: Unmarked,
+    pub unmarked: UnmarkedPartitions,
 }
 
+/// One file that has not been committed.
 #[derive(Clone)]
 pub struct Part {
     /// Below the table's.
@@ -33,6 +35,7 @@ pub struct Part {
     pub stage: PartStatus,
 }
 
+/// How near a part is to its commit.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum PartStatus {
     Open,
@@ -55,17 +58,22 @@ impl Stored for Parts {
 impl Parts {
     /// The position of the part that takes a folder's rows, which is begun if there is none.
     pub fn open_in(&mut self, folder: &str, now: i64) -> usize {
-        self.list
-            .iter()
-            .position(|part| part.stage == PartStatus::Open && part.folder == folder)
-            .unwrap_or_else(|| {
-                let (folder, number) = (folder.to_owned(), self.next_number);
-                self.list.push(Part { folder, number, bytes: 0, opened_at: now, stage: PartStatus::Open });
-                self.next_number += 1;
-                self.list.len() - 1
-            })
+        let is_open = |part: &Part| part.stage == PartStatus::Open && part.folder == folder;
+        if let Some(at) = self.list.iter().position(is_open) {
+            return at;
+        }
+        self.list.push(Part {
+            folder: folder.to_owned(),
+            number: self.next_number,
+            bytes: 0,
+            opened_at: now,
+            stage: PartStatus::Open,
+        });
+        self.next_number += 1;
+        self.list.len() - 1
     }
 
+    /// Where the part is until its commit.
     pub fn hidden_path(&self, root: &Path, part: &Part) -> PathBuf {
         hidden_path(root, part, &self.lineage)
     }
@@ -75,19 +83,23 @@ impl Parts {
             .join(format!("part-{}-{:010}.{}", self.lineage.id, part.number, self.extension))
     }
 
+    /// Gives each pending part its final name, durably.
     pub fn commit(&mut self, store: &Store, root: &Path) -> Result<()> {
         let pending: Vec<_> = self.list.extract_if(.., |part| part.stage == PartStatus::Pending).collect();
         for part in &pending {
-            let (from, to) = (self.hidden_path(root, part), self.final_path(root, part));
+            let from = self.hidden_path(root, part);
+            let to = self.final_path(root, part);
             if !store.rename(&from, &to)? && store.size(&to)?.is_none() {
                 warn_of_missing(&to);
             }
         }
-        pending
-            .chunk_by(|a, b| a.folder == b.folder)
-            .map(|run| root.join(&run[0].folder))
-            .filter(|it| it.exists())
-            .try_for_each(|it| store.sync(&it))
+        for run in pending.chunk_by(|first, next| first.folder == next.folder) {
+            let folder = root.join(&run[0].folder);
+            if folder.exists() {
+                store.sync(&folder)?;
+            }
+        }
+        Ok(())
     }
 
     /// Commits all that the checkpoint covers, discards all written since, and goes on as `lineage`.
@@ -95,28 +107,27 @@ impl Parts {
         &mut self,
         store: &Store,
         root: &Path,
-        (lineage, output): (&Lineage, OutputStatus),
+        lineage: &Lineage,
+        output: OutputStatus,
         extension: &str,
     ) -> Result<()> {
-        let (files, same_job) = (store.output_in(root)?, self.lineage.id == lineage.id);
+        let files = store.output_in(root)?;
+        let same_job = self.lineage.id == lineage.id;
         let next_number = if same_job { self.next_number } else { 0 };
-        let after = |path: &Path, prefix: &str| {
-            let name = path.file_name()?.to_str()?.strip_prefix(&format!("{prefix}-{}-", lineage.id))?;
-            Some(name.split('.').map_while(|number| number.parse().ok()).collect::<Vec<u64>>())
-        };
-
-        let begun_later =
-            files.iter().find(|file| after(file, "part").is_some_and(|it| it.first() >= Some(&next_number)));
+        let begun_later = files.iter().find(|file| {
+            numbers_in(file, "part", lineage).is_some_and(|numbers| numbers.first() >= Some(&next_number))
+        });
         let grown = |part: &Part| {
             Some(self.final_path(root, part))
-                .filter(|it| store.size(it).is_ok_and(|size| size > Some(part.bytes)))
+                .filter(|path| store.size(path).is_ok_and(|size| size > Some(part.bytes)))
         };
         if let Some(later) =
             begun_later.cloned().or_else(|| self.list.iter().filter(|_| same_job).find_map(grown))
         {
             return Err(Error::Final(format!(
-                "{} was committed after the last checkpoint that can be read, so going on would write its rows twice; \
-                 restore the newer checkpoint, or start the job afresh with another output folder",
+                "{} was committed after the last checkpoint that can be read, so going on would write its \
+                 rows twice; restore the newer checkpoint, or start the job afresh with another output \
+                 folder",
                 later.display()
             )));
         }
@@ -130,10 +141,14 @@ impl Parts {
         }
         self.commit(store, root)?;
         let abandoned = |file: &&PathBuf| {
-            after(file, ".part").is_some_and(|it| it.get(1).is_some_and(|epoch| *epoch < lineage.epoch.0))
+            numbers_in(file, ".part", lineage)
+                .is_some_and(|numbers| numbers.get(1).is_some_and(|epoch| *epoch < lineage.epoch.0))
         };
-        files.iter().filter(abandoned).for_each(|file| store.discard(file));
-        let (lineage, unmarked) = (lineage.clone(), std::mem::take(&mut self.unmarked));
+        for file in files.iter().filter(abandoned) {
+            store.discard(file);
+        }
+        let lineage = lineage.clone();
+        let unmarked = std::mem::take(&mut self.unmarked);
         *self = Self { lineage, extension: extension.to_owned(), next_number, list: Vec::new(), unmarked };
         Ok(())
     }
@@ -141,7 +156,8 @@ impl Parts {
     /// Commits a copy of the covered bytes, since the part's old writer may still be adding to it.
     /// Only a part on a disk is ever open at a checkpoint.
     fn commit_beginning(&self, root: &Path, part: &Part, writer: &Lineage) -> Result<()> {
-        let (copy, to) = (hidden_path(root, part, writer), self.final_path(root, part));
+        let copy = hidden_path(root, part, writer);
+        let to = self.final_path(root, part);
         let Some(from) = File::open(self.hidden_path(root, part)).ok().filter(|_| !to.exists()) else {
             if !to.exists() {
                 warn_of_missing(&to);
@@ -159,6 +175,12 @@ impl Parts {
 
 fn hidden_path(root: &Path, part: &Part, Lineage { id, epoch }: &Lineage) -> PathBuf {
     root.join(&part.folder).join(format!(".part-{id}-{:010}.{epoch}.inprogress", part.number))
+}
+
+/// The part's number and then any epoch, if the file's name has this `prefix` and is of this lineage.
+fn numbers_in(path: &Path, prefix: &str, lineage: &Lineage) -> Option<Vec<u64>> {
+    let name = path.file_name()?.to_str()?.strip_prefix(&format!("{prefix}-{}-", lineage.id))?;
+    Some(name.split('.').map_while(|number| number.parse().ok()).collect())
 }
 
 /// It may have been committed before, and then taken away by its reader.

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 pub struct Position {
     /// Of two records with one number, the later counts.
     pub files: Vec<FileRecord>,
-    pub current: Option<Current>,
+    pub current: Option<CurrentFile>,
 }
 
 /// A file that has been read up to its end.
@@ -18,13 +18,13 @@ pub struct Position {
 pub struct FileRecord {
     pub number: u64,
     pub name: String,
-    /// These three are as in an [`Entry`](super::file::Entry), and the fingerprint is of those bytes.
+    /// These three are as in an [`FileEntry`](super::file::FileEntry), and the fingerprint is of those bytes.
     pub id: u64,
     pub size: u64,
     pub modified: i64,
     pub fingerprint: u64,
     /// Where its text would go on, if that is known.
-    pub end: Option<End>,
+    pub end: Option<TextEnd>,
     /// Since when it has had an unfinished last line, which has not been read.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub unfinished_since: Option<i64>,
@@ -33,21 +33,22 @@ pub struct FileRecord {
     pub gone_since: Option<i64>,
 }
 
+/// Where the text of a file that has been read ended.
 #[derive(Clone, Copy, Serialize, Deserialize)]
-pub struct End {
+pub struct TextEnd {
     pub offset: u64,
     pub line: usize,
     /// Whether a last line was read that had no line end.
     pub is_inside_line: bool,
-    /// As in a [`Place`].
+    /// As in a [`ChunkStart`].
     #[serde(default)]
     pub has_header: Option<bool>,
 }
 
 /// The file that is being read.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Current {
-    pub place: Place,
+pub struct CurrentFile {
+    pub place: ChunkStart,
     pub id: u64,
     pub size: u64,
     /// The hash of its last few bytes, which tells a file that was cut short from one that was mended.
@@ -56,7 +57,7 @@ pub struct Current {
 
 /// Where a chunk starts.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Place {
+pub struct ChunkStart {
     pub file: String,
     /// In the text, once it is unzipped and in UTF-8. In a Parquet file, it counts rows.
     pub offset: u64,
@@ -68,13 +69,15 @@ pub struct Place {
     pub has_header: Option<bool>,
 }
 
-impl Place {
+impl ChunkStart {
+    /// Refuses a file that has another fingerprint now. `unit` is "line" or "row".
     pub fn check(&self, fingerprint: (usize, u64), unit: &str) -> Result<()> {
         if fingerprint == self.fingerprint {
             return Ok(());
         }
         Err(Error::Final(format!(
-            "{} has changed since the job read up to its {unit} {}; put the old file back, or start the job afresh",
+            "{} has changed since the job read up to its {unit} {}; put the old file back, or start the job \
+             afresh",
             self.file, self.line
         )))
     }
@@ -86,7 +89,7 @@ impl Place {
 pub enum Stored {
     Version2(Position),
     /// The files whose names come before this one's have been read.
-    Version1(Place),
+    Version1(ChunkStart),
     /// So have those whose paths have these hashes.
     Version1Watched {
         done: BTreeSet<u64>,

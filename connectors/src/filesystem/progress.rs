@@ -1,7 +1,7 @@
 //! Which files a source has read, and the one rule for when a file is one of those.
 //!
-//! A file is the same while it has the same id, under any name. One with another id is the same if it has taken
-//! the name or the place of one that was read, and starts with all of that one's bytes.
+//! A file is the same while it has the same id, under any name. One with another id is the same if it has
+//! taken the name or the place of one that was read, and starts with all of that one's bytes.
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
@@ -11,22 +11,24 @@ use isobar_dataflow::{Error, Result};
 use isobar_types::time;
 use parking_lot::Mutex;
 
-use super::file::Entry;
+use super::file::FileEntry;
 use super::listing;
 use super::position::FileRecord;
 
-/// A file that has gone is known again if it comes back within this time, and before this many others have gone.
+/// A file that has gone is known again if it comes back within this time, and before this many others have
+/// gone.
 const REMEMBERED_FOR: i64 = time::DAY;
-const MOST_REMEMBERED: usize = 10_000;
+const MAX_REMEMBERED: usize = 10_000;
 
 /// A file that has something to read.
 #[derive(Clone)]
-pub struct Unread {
-    pub entry: Entry,
+pub struct UnreadFile {
+    pub entry: FileEntry,
     /// If its start has been read.
     pub earlier: Option<FileRecord>,
 }
 
+/// A record of each file that has been read.
 #[derive(Default)]
 pub struct Progress {
     /// Only added to, so that a position is just its length.
@@ -49,47 +51,49 @@ impl Progress {
 
     /// Gives the records as they are now, whenever it is called.
     pub fn snapshot(&self) -> impl Fn() -> Vec<FileRecord> + Send + use<> {
-        let (records, length) = (self.records.clone(), self.records.lock().len());
+        let records = self.records.clone();
+        let length = self.records.lock().len();
         move || records.lock()[..length].to_vec()
     }
 
     /// Those of the files that have something to read. Unless it `follows` them, a file is read only once.
-    pub fn unread(&mut self, files: Vec<Entry>, follows: bool) -> Result<Vec<Unread>> {
+    pub fn unread(&mut self, files: Vec<FileEntry>, follows: bool) -> Result<Vec<UnreadFile>> {
         let latest =
             BTreeMap::from_iter(self.records.lock().iter().map(|record| (record.number, record.clone())));
-        let mut round = Round {
+        let mut reconciliation = Reconciliation {
             records: latest.into_values().collect(),
-            found: Vec::new(),
-            owners: vec![None; files.len()],
+            file_of_record: Vec::new(),
+            record_of_file: vec![None; files.len()],
             files,
         };
-        round.pair();
+        reconciliation.pair();
         if follows {
-            round.verify()?;
-            round.find_strays();
+            reconciliation.verify()?;
+            reconciliation.find_renamed();
         }
-        let (records, unread) = round.finish(follows);
+        let (records, unread) = reconciliation.finish(follows);
         self.records = Arc::new(records.into());
         Ok(unread)
     }
 }
 
 /// Finds a record's file.
-type Rule<'a> = &'a dyn Fn(&FileRecord, &[Entry]) -> Option<usize>;
+type Rule<'a> = &'a dyn Fn(&FileRecord, &[FileEntry]) -> Option<usize>;
 
 /// One listing, held against the records.
-struct Round {
+struct Reconciliation {
     records: Vec<FileRecord>,
-    files: Vec<Entry>,
+    files: Vec<FileEntry>,
     /// For each record its file, and for each file its record.
-    found: Vec<Option<usize>>,
-    owners: Vec<Option<usize>>,
+    file_of_record: Vec<Option<usize>>,
+    record_of_file: Vec<Option<usize>>,
 }
 
-impl Round {
+impl Reconciliation {
+    /// Gives records their files: by name and id, then by id, and then by name.
     fn pair(&mut self) {
-        self.found = vec![None; self.records.len()];
-        let names = Vec::from_iter(self.files.iter().map(Entry::name));
+        self.file_of_record = vec![None; self.records.len()];
+        let names = Vec::from_iter(self.files.iter().map(FileEntry::name));
         let by_name: HashMap<_, _> = names.iter().map(String::as_str).zip(0..).collect();
         let by_id: HashMap<_, _> = self.files.iter().map(|file| file.id).zip(0..).collect();
         let rules: [Rule; 3] = [
@@ -101,9 +105,9 @@ impl Round {
         ];
         for rule in rules {
             for record in 0..self.records.len() {
-                let file =
-                    rule(&self.records[record], &self.files).filter(|file| self.owners[*file].is_none());
-                if self.found[record].is_none() {
+                let file = rule(&self.records[record], &self.files)
+                    .filter(|file| self.record_of_file[*file].is_none());
+                if self.file_of_record[record].is_none() {
                     self.assign(record, file);
                 }
             }
@@ -111,18 +115,18 @@ impl Round {
     }
 
     fn assign(&mut self, record: usize, file: Option<usize>) {
-        if let Some(before) = std::mem::replace(&mut self.found[record], file) {
-            self.owners[before] = None;
+        if let Some(before) = std::mem::replace(&mut self.file_of_record[record], file) {
+            self.record_of_file[before] = None;
         }
         if let Some(file) = file {
-            self.owners[file] = Some(record);
+            self.record_of_file[file] = Some(record);
         }
     }
 
     /// Looks into the files that have been written to.
     fn verify(&mut self) -> Result<()> {
         for at in 0..self.records.len() {
-            let Some(file) = self.found[at].map(|file| &self.files[file]) else { continue };
+            let Some(file) = self.file_of_record[at].map(|file| &self.files[file]) else { continue };
             let record = &self.records[at];
             let is_untouched =
                 (file.id, file.size, file.modified) == (record.id, record.size, record.modified);
@@ -141,8 +145,8 @@ impl Round {
                 self.assign(at, None);
             } else {
                 return Err(Error::Final(format!(
-                    "{} has been written over since the job read it, so its new rows cannot be told from the old; move it \
-                     out of the table's path, and bring new rows as new lines or new files",
+                    "{} has been written over since the job read it, so its new rows cannot be told from \
+                     the old; move it out of the table's path, and bring new rows as new lines or new files",
                     record.name
                 )));
             }
@@ -153,7 +157,7 @@ impl Round {
     /// One way to rotate a log is to copy it, and then empty it.
     fn find_copy(&self, record: &FileRecord) -> Result<Option<usize>> {
         for (at, file) in self.files.iter().enumerate() {
-            if self.owners[at].is_none() && !file.is_pipe() && starts_with(file, record)? {
+            if self.record_of_file[at].is_none() && !file.is_pipe() && starts_with(file, record)? {
                 return Ok(Some(at));
             }
         }
@@ -161,35 +165,35 @@ impl Round {
     }
 
     /// A log may get its last lines, and then a name that the table's path does not match.
-    fn find_strays(&mut self) {
+    fn find_renamed(&mut self) {
         let mut folders = HashMap::new();
         for at in 0..self.records.len() {
             let record = &self.records[at];
             let Some(folder) = Path::new(&record.name).parent() else { continue };
-            if self.found[at].is_some() || record.gone_since.is_some() {
+            if self.file_of_record[at].is_some() || record.gone_since.is_some() {
                 continue;
             }
             let neighbours: &HashMap<_, _> = folders.entry(folder.to_owned()).or_insert_with(|| {
                 listing::neighbours(folder).into_iter().map(|file| (file.id, file)).collect()
             });
-            let has_more = |file: &&Entry| file.size > record.size || record.unfinished_since.is_some();
+            let has_more = |file: &&FileEntry| file.size > record.size || record.unfinished_since.is_some();
             if let Some(file) = neighbours
                 .get(&record.id)
                 .filter(has_more)
                 .filter(|file| starts_with(file, record) == Ok(true))
             {
                 self.files.push(file.clone());
-                self.owners.push(None);
+                self.record_of_file.push(None);
                 self.assign(at, Some(self.files.len() - 1));
             }
         }
     }
 
     /// The records brought up to date, and what is left to read: the ends of old files, and then new ones.
-    fn finish(mut self, follows: bool) -> (Vec<FileRecord>, Vec<Unread>) {
+    fn finish(mut self, follows: bool) -> (Vec<FileRecord>, Vec<UnreadFile>) {
         let now = time::now();
         let mut unread = Vec::new();
-        for (record, file) in self.records.iter_mut().zip(&self.found) {
+        for (record, file) in self.records.iter_mut().zip(&self.file_of_record) {
             match file.map(|file| &self.files[file]) {
                 None => _ = record.gone_since.get_or_insert(now),
                 Some(file) if file.size < record.size => {}
@@ -201,24 +205,25 @@ impl Round {
                         record.modified = file.modified;
                     }
                     if record.unfinished_since.is_some() || (follows && file.size > record.size) {
-                        unread.push(Unread { entry: file.clone(), earlier: Some(record.clone()) });
+                        unread.push(UnreadFile { entry: file.clone(), earlier: Some(record.clone()) });
                     }
                 }
             }
         }
         let mut gone = Vec::from_iter(self.records.iter().filter_map(|record| record.gone_since));
         gone.sort_unstable();
-        let oldest = gone.iter().nth_back(MOST_REMEMBERED).copied().unwrap_or(0).max(now - REMEMBERED_FOR);
+        let oldest = gone.iter().nth_back(MAX_REMEMBERED).copied().unwrap_or(0).max(now - REMEMBERED_FOR);
         self.records.retain(|record| record.gone_since.is_none_or(|since| since >= oldest));
 
-        let new = self.files.into_iter().zip(self.owners).filter(|(_, owner)| owner.is_none());
-        unread.extend(new.map(|(entry, _)| Unread { entry, earlier: None }));
+        let new = self.files.into_iter().zip(self.record_of_file).filter(|(_, owner)| owner.is_none());
+        unread.extend(new.map(|(entry, _)| UnreadFile { entry, earlier: None }));
         (self.records, unread)
     }
 }
 
-/// Whether the file starts with the bytes that were read. One that has just gone is left for the next listing.
-fn starts_with(file: &Entry, record: &FileRecord) -> Result<bool> {
+/// Whether the file starts with the bytes that were read. One that has just gone is left for the next
+/// listing.
+fn starts_with(file: &FileEntry, record: &FileRecord) -> Result<bool> {
     if file.size < record.size {
         return Ok(false);
     }

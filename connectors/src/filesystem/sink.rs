@@ -11,28 +11,29 @@ use isobar_operator_state::spill;
 use isobar_security::Sandbox;
 use isobar_types::{Value, time};
 
-use super::draft::Draft;
+use super::buffered_file::BufferedFile;
 use super::partitions::shorten;
 use super::parts::{PartStatus, Parts};
 use super::store::{Store, cannot_write};
 use super::{FileFormat, Parameters, admit};
 use crate::buffered_sink::only_key;
-use crate::format::{Bytes, TextFormat};
+use crate::format::{OutputForm, TextFormat};
 
-/// Drafts are ended, the largest first, once they take this much memory together.
-const MOST_DRAFT_BYTES: usize = 256 << 20;
+/// Buffered files are ended, the largest first, once they take this much memory together.
+const MAX_BUFFER_BYTES: usize = 256 << 20;
 /// The same in a process that is short of memory.
-const LEAST_DRAFT_BYTES: usize = 8 << 20;
+const MIN_BUFFER_BYTES: usize = 8 << 20;
 
+/// The bolt. Plain text on a disk is appended to its part at once, and all else is buffered.
 pub struct FileSink {
     table: Parameters,
     root: PathBuf,
     sandbox: Option<Sandbox>,
     store: Store,
     /// By folder. They are no state, so they are ended before every checkpoint and move.
-    drafts: BTreeMap<String, Draft>,
+    buffers: BTreeMap<String, BufferedFile>,
     /// What the process has been told of their memory.
-    counted: usize,
+    counted_bytes: usize,
 }
 
 impl FileSink {
@@ -43,11 +44,12 @@ impl FileSink {
             root: root.into(),
             table,
             sandbox,
-            drafts: BTreeMap::new(),
-            counted: 0,
+            buffers: BTreeMap::new(),
+            counted_bytes: 0,
         })
     }
 
+    /// Writes those `rows` of the batch that belong in one folder.
     fn write(&mut self, parts: &mut Parts, folder: &str, batch: &Batch, mut rows: &[u32]) -> Result<()> {
         let (folder, whole_names) = shorten(folder);
         let folder = folder.as_str();
@@ -61,21 +63,22 @@ impl FileSink {
         if let Some(success) = &self.table.success {
             success.note_rows(folder, &mut parts.unmarked)?;
         }
-        if let (FileFormat::Text(format), Store::Disk, false) =
-            (&self.table.format, &self.store, self.table.zips)
+        if let FileFormat::Text(format) = &self.table.format
+            && matches!(self.store, Store::Disk)
+            && !self.table.zips
         {
             while !rows.is_empty() {
                 rows = self.append(format, parts, folder, batch, rows)?;
             }
             return Ok(());
         }
-        let mut draft = self.drafts.remove(folder).map_or_else(|| Draft::new(&self.table), Ok)?;
+        let mut buffer = self.buffers.remove(folder).map_or_else(|| BufferedFile::new(&self.table), Ok)?;
         let rows = batch.take(rows.to_vec())?;
-        draft.add(&self.table, &rows, self.stored(&rows))?;
-        if draft.size() >= self.table.file_bytes {
-            return self.end_draft(parts, folder, draft);
+        buffer.add(&self.table, &rows, self.stored(&rows))?;
+        if buffer.size() >= self.table.file_bytes {
+            return self.end_buffer(parts, folder, buffer);
         }
-        self.drafts.insert(folder.to_owned(), draft);
+        self.buffers.insert(folder.to_owned(), buffer);
         Ok(())
     }
 
@@ -88,34 +91,36 @@ impl FileSink {
             .collect()
     }
 
-    fn end_draft(&self, parts: &mut Parts, folder: &str, draft: Draft) -> Result<()> {
-        let (at, bytes) = (parts.open_in(folder, time::now()), draft.finish(&self.table)?);
-        (parts.list[at].bytes, parts.list[at].stage) = (bytes.len() as u64, PartStatus::Full);
+    fn end_buffer(&self, parts: &mut Parts, folder: &str, buffer: BufferedFile) -> Result<()> {
+        let at = parts.open_in(folder, time::now());
+        let bytes = buffer.finish(&self.table)?;
+        parts.list[at].bytes = bytes.len() as u64;
+        parts.list[at].stage = PartStatus::Full;
         let path = parts.hidden_path(&self.root, &parts.list[at]);
         admit(self.sandbox.as_ref(), &path).and_then(|()| self.store.put(&path, bytes))
     }
 
     /// Ends the largest until the others take no more than `kept` bytes.
-    fn end_drafts(&mut self, parts: &mut Parts, kept: usize) -> Result<()> {
-        let mut drafts = Vec::from_iter(std::mem::take(&mut self.drafts));
-        drafts.sort_by_key(|(_, draft)| draft.memory());
+    fn end_buffers(&mut self, parts: &mut Parts, kept: usize) -> Result<()> {
+        let mut buffers = Vec::from_iter(std::mem::take(&mut self.buffers));
+        buffers.sort_by_key(|(_, buffer)| buffer.memory());
         let mut memory = 0;
-        for (folder, draft) in drafts {
-            memory += draft.memory();
+        for (folder, buffer) in buffers {
+            memory += buffer.memory();
             if memory < kept {
-                self.drafts.insert(folder, draft);
+                self.buffers.insert(folder, buffer);
             } else {
-                self.end_draft(parts, &folder, draft)?;
+                self.end_buffer(parts, &folder, buffer)?;
             }
         }
-        self.count_drafts();
+        self.count_buffers();
         Ok(())
     }
 
-    /// Returns by how much the process is over its share of memory for state, which includes the drafts.
-    fn count_drafts(&mut self) -> usize {
-        let memory = self.drafts.values().map(Draft::memory).sum();
-        spill::recount(std::mem::replace(&mut self.counted, memory), memory)
+    /// Returns by how much the process is over its share of memory for state, which includes the buffers.
+    fn count_buffers(&mut self) -> usize {
+        let memory = self.buffers.values().map(BufferedFile::memory).sum();
+        spill::recount(std::mem::replace(&mut self.counted_bytes, memory), memory)
     }
 
     /// Writes as many of `rows` as fit in the folder's open part, and returns the others.
@@ -128,18 +133,22 @@ impl FileSink {
         mut rows: &'a [u32],
     ) -> Result<&'a [u32]> {
         let at = parts.open_in(folder, time::now());
-        let (path, part) = (parts.hidden_path(&self.root, &parts.list[at]), &mut parts.list[at]);
-        let (is_new, mut text) = (part.bytes == 0, String::new());
+        let path = parts.hidden_path(&self.root, &parts.list[at]);
+        let part = &mut parts.list[at];
+        let is_new = part.bytes == 0;
+        let mut text = String::new();
         if is_new {
             admit(self.sandbox.as_ref(), &path)?;
             fs::create_dir_all(self.root.join(folder)).map_err(cannot_write(&path))?;
             text = format.heading()?;
         }
         let stored = self.stored(batch);
-        while let (PartStatus::Open, [row, others @ ..]) = (part.stage, rows) {
+        while part.stage == PartStatus::Open
+            && let [row, others @ ..] = rows
+        {
             let row = *row as usize;
             format.encode(
-                Bytes::AsFlink,
+                OutputForm::AsFlink,
                 batch.kind(row),
                 stored.iter().map(|column| Value::at(column, row)),
                 &mut text,
@@ -162,17 +171,16 @@ impl FileSink {
         }
         let complete = &parts.unmarked.complete;
         let old = time::now() - self.table.file_age.as_micros() as i64;
-        let ending = parts.list.iter_mut().filter(|part| {
-            closing
-                || part.stage == PartStatus::Full
-                || part.opened_at <= old
-                || complete.contains(&part.folder)
-        });
-        ending.for_each(|part| part.stage = PartStatus::Pending);
+        for part in &mut parts.list {
+            let is_due = part.stage == PartStatus::Full || part.opened_at <= old;
+            if closing || is_due || complete.contains(&part.folder) {
+                part.stage = PartStatus::Pending;
+            }
+        }
         let files: Vec<_> = parts.list.iter().map(|part| parts.hidden_path(&self.root, part)).collect();
         files
             .iter()
-            .flat_map(|file| file.ancestors().take_while(|it| it.starts_with(&self.root)))
+            .flat_map(|file| file.ancestors().take_while(|path| path.starts_with(&self.root)))
             .map(Path::to_owned)
             .collect()
     }
@@ -180,7 +188,7 @@ impl FileSink {
 
 impl Drop for FileSink {
     fn drop(&mut self) {
-        spill::recount(self.counted, 0);
+        spill::recount(self.counted_bytes, 0);
     }
 }
 
@@ -191,9 +199,11 @@ impl Bolt for FileSink {
         let folders = self.table.partitions.folders(&batch);
         context.effects.count_written(batch.rows as u64);
         context.state.update(only_key(), |parts| {
-            folders.iter().try_for_each(|(folder, rows)| self.write(parts, folder, &batch, rows))?;
-            let most = if self.count_drafts() > 0 { LEAST_DRAFT_BYTES } else { MOST_DRAFT_BYTES };
-            if self.counted > most { self.end_drafts(parts, self.counted / 2) } else { Ok(()) }
+            for (folder, rows) in &folders {
+                self.write(parts, folder, &batch, rows)?;
+            }
+            let most = if self.count_buffers() > 0 { MIN_BUFFER_BYTES } else { MAX_BUFFER_BYTES };
+            if self.counted_bytes > most { self.end_buffers(parts, self.counted_bytes / 2) } else { Ok(()) }
         })
     }
 
@@ -201,7 +211,7 @@ impl Bolt for FileSink {
         let Context { state, effects, watermark, .. } = context;
         match event {
             Event::Recover(lineage, output) => state.update(only_key(), |parts| {
-                parts.recover(&self.store, &self.root, (lineage, output), &self.table.extension())
+                parts.recover(&self.store, &self.root, lineage, output, &self.table.extension())
             }),
             Event::Prepare { closing } => {
                 let paths = state.update(only_key(), |parts| {
@@ -218,8 +228,8 @@ impl Bolt for FileSink {
                 let Some(success) = &self.table.success else { return Ok(()) };
                 success.write(&self.store, &self.root, &mut parts.unmarked)
             }),
-            Event::Settle if !self.drafts.is_empty() => {
-                state.update(only_key(), |parts| self.end_drafts(parts, 0))
+            Event::Settle if !self.buffers.is_empty() => {
+                state.update(only_key(), |parts| self.end_buffers(parts, 0))
             }
             Event::Settle | Event::Close => Ok(()),
         }

@@ -8,31 +8,34 @@ use std::io::ErrorKind;
 use isobar_dataflow::{Batch, Bookmark, Chunk, Error, Preview, Reading, Result, Spout, Wake};
 use isobar_security::Sandbox;
 
-use super::file::{Entry, hash};
-use super::position::{Current, FileRecord, Place, Position, Stored};
-use super::progress::{Progress, Unread};
+use super::file::{FileEntry, hash};
+use super::position::{ChunkStart, CurrentFile, FileRecord, Position, Stored};
+use super::progress::{Progress, UnreadFile};
 use super::store::Store;
 use super::watch::Watch;
 use super::{Parameters, admit, listing};
 use crate::format::PIECE_BYTES;
 use split::{Split, Step};
 
+/// How much of each file is read to find the time of its first rows.
 const PREVIEW_BYTES: usize = 2 << 10;
 
-pub struct Files {
+/// The spout.
+pub struct FileSource {
     table: Parameters,
     sandbox: Option<Sandbox>,
     store: Store,
     progress: Progress,
     /// What the last listing left to read. The first is the split with the number `first_split`.
-    unread: Vec<Unread>,
+    unread: Vec<UnreadFile>,
     first_split: usize,
+    /// The number of the split that is being read, or is next.
     split: usize,
     current: Option<Split>,
     watch: Option<Watch>,
 }
 
-impl Files {
+impl FileSource {
     pub fn open(table: Parameters, sandbox: Option<Sandbox>) -> Result<Self> {
         let mut files = Self {
             store: Store::of(&table.real_path(sandbox.as_ref())?)?,
@@ -48,7 +51,7 @@ impl Files {
         let nothing = format!("there is no file at '{}'", files.table.path);
         match files.list()? {
             Some(entries) => {
-                files.unread = entries.into_iter().map(|entry| Unread { entry, earlier: None }).collect()
+                files.unread = entries.into_iter().map(|entry| UnreadFile { entry, earlier: None }).collect()
             }
             None if files.watch.is_some() => tracing::warn!("So far, {nothing}."),
             None => {
@@ -61,7 +64,8 @@ impl Files {
         Ok(files)
     }
 
-    fn list(&self) -> Result<Option<Vec<Entry>>> {
+    /// `None` if there is nothing at the table's path.
+    fn list(&self) -> Result<Option<Vec<FileEntry>>> {
         let path = self.table.real_path(self.sandbox.as_ref())?;
         let entries = listing::files_at(&path, &self.store)?;
         for entry in entries.iter().flatten() {
@@ -82,18 +86,22 @@ impl Files {
         Ok(!is_done(self))
     }
 
-    fn queue(&mut self, entries: Vec<Entry>) -> Result<()> {
+    /// Makes those of the files that have something to read the next splits.
+    fn queue(&mut self, entries: Vec<FileEntry>) -> Result<()> {
         self.unread = self.progress.unread(entries, self.watch.is_some())?;
         self.first_split = self.split;
-        self.unread.iter().try_for_each(|file| admit(self.sandbox.as_ref(), &file.entry.path))
+        for file in &self.unread {
+            admit(self.sandbox.as_ref(), &file.entry.path)?;
+        }
+        Ok(())
     }
 
     /// `None` if a watched file has been moved since it was listed. The next listing finds it.
     fn open_split(
         &self,
-        unread: &Unread,
+        unread: &UnreadFile,
         split: Option<usize>,
-        place: Option<&Place>,
+        place: Option<&ChunkStart>,
     ) -> Result<Option<Split>> {
         let is_watched = self.watch.is_some();
         if unread.entry.is_pipe() {
@@ -113,8 +121,8 @@ impl Files {
     }
 
     /// Version 1 kept only which files had been read, so each counts as read up to its present end.
-    fn upgrade(&mut self, is_done: impl Fn(&Entry) -> bool) -> Result<()> {
-        for Unread { entry, .. } in self.unread.iter().filter(|file| is_done(&file.entry)) {
+    fn upgrade(&mut self, is_done: impl Fn(&FileEntry) -> bool) -> Result<()> {
+        for UnreadFile { entry, .. } in self.unread.iter().filter(|file| is_done(&file.entry)) {
             let fingerprint = if entry.is_pipe() {
                 Ok(0)
             } else {
@@ -127,7 +135,7 @@ impl Files {
     }
 
     /// Goes on inside the file that was being read, before any other.
-    fn resume(&mut self, place: &Place, current: Option<&Current>) -> Result<()> {
+    fn resume(&mut self, place: &ChunkStart, current: Option<&CurrentFile>) -> Result<()> {
         let gone = || Error::Final(format!("the job was reading {}, which is gone; put it back", place.file));
         let by_id =
             self.unread.iter().position(|file| current.is_some_and(|current| current.id == file.entry.id));
@@ -136,7 +144,9 @@ impl Files {
             .ok_or_else(gone)?;
         self.unread[..=at].rotate_right(1);
         let split = self.open_split(&self.unread[0], Some(self.split), Some(place))?.ok_or_else(gone)?;
-        current.map_or(Ok(()), |current| split.check_whole(current))?;
+        if let Some(current) = current {
+            split.check_whole(current)?;
+        }
         self.current = Some(split);
         Ok(())
     }
@@ -151,11 +161,11 @@ impl Files {
     }
 }
 
-fn bookmark(files: Vec<FileRecord>, current: Option<Current>) -> Bookmark {
+fn bookmark(files: Vec<FileRecord>, current: Option<CurrentFile>) -> Bookmark {
     Bookmark::new(&Position { files, current })
 }
 
-impl Spout for Files {
+impl Spout for FileSource {
     fn read(&mut self, _: usize, wake: &Wake) -> Result<Reading> {
         while self.look_again(wake)? {
             let number = self.split;
@@ -216,7 +226,7 @@ impl Spout for Files {
 
     /// A fault is left for the real reading to report.
     fn preview(&self, first: usize) -> Vec<Preview> {
-        let start = |unread: &Unread| {
+        let start = |unread: &UnreadFile| {
             let mut split = self.open_split(unread, None, None).ok()??;
             Some(
                 match split.next(&self.table, PREVIEW_BYTES, &(std::sync::Arc::new(|| ()) as Wake)).ok()? {

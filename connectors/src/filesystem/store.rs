@@ -8,14 +8,16 @@ use isobar_dataflow::{Error, Result};
 use isobar_operator_state::Storage;
 use isobar_security::Sandbox;
 
-use super::file::Entry;
+use super::file::FileEntry;
 
+/// The few operations that a disk and a bucket share.
 #[derive(Clone)]
 pub enum Store {
     Disk,
     Bucket(Bucket),
 }
 
+/// All of one bucket, whichever part of it the table is in.
 #[derive(Clone)]
 pub struct Bucket(Storage);
 
@@ -28,18 +30,18 @@ impl Bucket {
     }
 
     /// Every object below a folder.
-    pub fn list(&self, folder: &Path) -> Result<Vec<Entry>> {
+    pub fn list(&self, folder: &Path) -> Result<Vec<FileEntry>> {
         Ok(self
             .0
             .walk(self.key(folder))?
             .into_iter()
-            .map(|object| Entry::in_bucket(&self.0, object))
+            .map(|object| FileEntry::in_bucket(&self.0, object))
             .collect())
     }
 
-    pub fn find(&self, path: &Path) -> Result<Option<Entry>> {
+    pub fn find(&self, path: &Path) -> Result<Option<FileEntry>> {
         let Some(key) = Some(self.key(path)).filter(|key| !key.is_empty()) else { return Ok(None) };
-        Ok(self.0.find(key)?.map(|object| Entry::in_bucket(&self.0, object)))
+        Ok(self.0.find(key)?.map(|object| FileEntry::in_bucket(&self.0, object)))
     }
 }
 
@@ -58,11 +60,14 @@ pub fn cannot_write(path: &Path) -> impl Fn(io::Error) -> Error {
 }
 
 impl Store {
+    /// The one that has this path.
     pub fn of(path: &str) -> Result<Self> {
         if !Sandbox::is_in_bucket(path.as_ref()) {
             return Ok(Self::Disk);
         }
-        Ok(Self::Bucket(Bucket(Storage::open(&Vec::from_iter(path.split('/').take(3)).join("/"))?)))
+        // The scheme, the nothing between its two slashes, and the bucket's name.
+        let bucket = Vec::from_iter(path.split('/').take(3)).join("/");
+        Ok(Self::Bucket(Bucket(Storage::open(&bucket)?)))
     }
 
     /// `None` if there is no such file.

@@ -14,9 +14,11 @@ use super::store::Store;
 use crate::format::times;
 use crate::{Options, Planned};
 
+/// When a table's partitions count as complete, and what marks them.
 #[derive(Serialize, Deserialize)]
 pub struct SuccessFiles {
     name: String,
+    /// In microseconds.
     delay: i64,
     /// How a partition's values spell its time, if the watermark decides and not the clock.
     pattern: Option<String>,
@@ -30,7 +32,7 @@ pub struct SuccessFiles {
 
 /// The partitions that have rows and no success file for them.
 #[derive(Clone, Default)]
-pub struct Unmarked {
+pub struct UnmarkedPartitions {
     /// With the time from which each is complete.
     pub(crate) waiting: BTreeMap<String, i64>,
     /// Those whose files the next commit shows.
@@ -38,6 +40,7 @@ pub struct Unmarked {
 }
 
 impl SuccessFiles {
+    /// `None` if the table asks for none.
     pub fn plan(table: &TableSpec, options: &mut Options) -> Planned<Option<Self>> {
         let wanted = options.get(&options::COMMIT_POLICY)?;
         let by_watermark = options.value(&options::BY_WATERMARK)?;
@@ -56,7 +59,8 @@ impl SuccessFiles {
         Ok(wanted.map(|()| Self { name, delay, pattern, formatter, zone }))
     }
 
-    pub fn note_rows(&self, folder: &str, unmarked: &mut Unmarked) -> Result<()> {
+    /// The folder has rows, so it needs a success file.
+    pub fn note_rows(&self, folder: &str, unmarked: &mut UnmarkedPartitions) -> Result<()> {
         if !unmarked.waiting.contains_key(folder) {
             unmarked.waiting.insert(folder.into(), self.complete_at(folder)?);
         }
@@ -74,7 +78,8 @@ impl SuccessFiles {
             .map_or(local, |zone| zone.to_first_instant(local)))
     }
 
-    pub fn find_complete(&self, unmarked: &mut Unmarked, watermark: Watermark) {
+    /// At a barrier, notes the folders whose time has passed.
+    pub fn find_complete(&self, unmarked: &mut UnmarkedPartitions, watermark: Watermark) {
         let now =
             if self.pattern.is_some() || watermark == Watermark::END { watermark.0 } else { time::now() };
         unmarked
@@ -82,7 +87,8 @@ impl SuccessFiles {
             .extend(unmarked.waiting.extract_if(.., |_, due| *due < now).map(|(folder, _)| folder));
     }
 
-    pub fn write(&self, store: &Store, root: &Path, unmarked: &mut Unmarked) -> Result<()> {
+    /// At a commit, marks the folders that were found complete.
+    pub fn write(&self, store: &Store, root: &Path, unmarked: &mut UnmarkedPartitions) -> Result<()> {
         for path in unmarked.complete.iter().map(|folder| root.join(folder).join(&self.name)) {
             store.put(&path, Vec::new())?;
         }
@@ -91,6 +97,7 @@ impl SuccessFiles {
     }
 }
 
+/// A partition's local time, in microseconds since 1970.
 fn time_of(folder: &str, pattern: &str, formatter: Option<&Pattern>) -> Result<i64> {
     let mut values: Vec<_> = folder.split('/').filter_map(|part| part.split_once('=')).collect();
     values.sort_by_key(|(name, _)| std::cmp::Reverse(name.len()));
@@ -98,10 +105,11 @@ fn time_of(folder: &str, pattern: &str, formatter: Option<&Pattern>) -> Result<i
         text.replace(&format!("${name}"), &percent_decode_str(value).decode_utf8_lossy())
     };
     let spelt = values.iter().fold(pattern.to_owned(), put_in);
-    let advice = "set 'partition.time-extractor.timestamp-pattern', as in '$day $hour:00:00', or its 'timestamp-formatter'";
+    let advice = "set 'partition.time-extractor.timestamp-pattern', as in '$day $hour:00:00', or its \
+        'timestamp-formatter'";
     let usual = || time::Written::parse(&spelt).or_else(|| times::parse(&spelt)).map(|time| time.local);
     let nanos = formatter.map_or_else(usual, |formatter| formatter.instant(&spelt));
     Ok(nanos
-        .and_then(|nanos| i64::try_from(nanos / 1000).ok())
+        .and_then(|nanos| i64::try_from(nanos / times::NANOS_PER_MICRO).ok())
         .ok_or_else(|| format!("the partition {folder} has no time, since '{spelt}' is none; {advice}"))?)
 }

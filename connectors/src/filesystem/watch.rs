@@ -4,6 +4,7 @@ use std::time::{Duration, Instant};
 
 use isobar_dataflow::Wake;
 
+/// A timer that starts when the source has nothing left to read.
 pub struct Watch {
     interval: Duration,
     next_look: Option<Instant>,
@@ -17,7 +18,8 @@ impl Watch {
     /// Whether it is time to look again. If not, `wake` is called when it is.
     pub fn is_due(&mut self, wake: &Wake) -> bool {
         if self.next_look.is_none() {
-            let (interval, wake) = (self.interval, wake.clone());
+            let interval = self.interval;
+            let wake = wake.clone();
             self.next_look = Some(Instant::now() + interval);
             std::thread::spawn(move || {
                 std::thread::sleep(interval);

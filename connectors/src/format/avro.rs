@@ -1,9 +1,13 @@
 //! `avro`, whose schema the table implies, and `avro-confluent`, where each message names one in a registry.
+//!
+//! A `schema` comes from the table or from the `registry`. `read` and `write` convert values by it.
 
 pub(crate) mod options;
 mod read;
 mod registry;
 mod schema;
+#[cfg(test)]
+mod tests;
 mod write;
 
 use std::collections::HashMap;
@@ -17,16 +21,19 @@ use isobar_types::{Field, Value, column};
 use serde::{Deserialize, Serialize};
 
 use super::cells::{Problems, Records};
-use super::{Format, MessageFormat, Payloads, PlanMessages, options as shared};
+use super::{Format, Payloads, PlanMessages, options as shared};
 use crate::{OptionSpec, Options, Planned};
+use read::ReadError;
 use registry::Registry;
-use schema::Parsed;
+use schema::ParsedSchema;
+pub use schema::SchemaError;
 
 pub const NAMES: [&str; 2] = ["avro", "avro-confluent"];
 
 /// Comes first in a message, before the four bytes of its schema's id.
 const MAGIC: u8 = 0;
 
+/// How one table's keys or values are read and written as Avro.
 #[derive(Serialize, Deserialize)]
 pub struct Avro {
     /// What it writes with, and without a registry, reads with.
@@ -35,7 +42,7 @@ pub struct Avro {
     registry: Option<Registry>,
     pub leniency: BadRowPolicy,
     #[serde(skip)]
-    parsed: OnceLock<Arc<Parsed>>,
+    parsed: OnceLock<Arc<ParsedSchema>>,
 }
 
 /// The two formats.
@@ -62,10 +69,10 @@ impl Format for AvroFormat {
     fn messages(&self) -> Option<PlanMessages> {
         Some(match self {
             Self::Plain => {
-                |table, wanted, _, options| Avro::plan(table, wanted, None, options).map(MessageFormat::Avro)
+                |table, wanted, _, options| Avro::plan(table, wanted, None, options).map(Into::into)
             }
             Self::Confluent => |table, wanted, subject, options| {
-                Avro::plan(table, wanted, Some(subject), options).map(MessageFormat::Avro)
+                Avro::plan(table, wanted, Some(subject), options).map(Into::into)
             },
         })
     }
@@ -84,7 +91,7 @@ impl Avro {
             Some(given) => given,
             None => schema::derive(table, is_legacy).map_err(|why| options.error(&shared::FORMAT, why))?,
         };
-        Parsed::new(&schema, &[])
+        ParsedSchema::new(&schema, &[])
             .map_err(|why| options.error(&options::SCHEMA, format!("the Avro schema is wrong: {why}")))?;
         options.get(&options::ENCODING)?;
         Ok(Self {
@@ -101,15 +108,19 @@ impl Avro {
     }
 
     /// Refuses a schema that would drop a column.
-    pub fn check_writing(&self) -> std::result::Result<(), String> {
+    pub fn check_writing(&self) -> std::result::Result<(), SchemaError> {
         let own = self.own();
         own.check_holds(&self.wanted, &own.schema)
     }
 
-    /// Fields are matched by name or alias. One that a message's schema lacks has its default, or else is NULL.
+    /// Fields are matched by name or alias. One that a message's schema lacks has its default, or else is
+    /// NULL.
     pub fn decode(&self, payloads: &Payloads, service_status: &ServiceStatus) -> Result<Records> {
-        let (messages, bodies): (Vec<_>, Vec<_>) =
-            payloads.iter().enumerate().filter_map(|(at, it)| Some((at as u32, self.frame(it?)))).unzip();
+        let (messages, bodies): (Vec<_>, Vec<_>) = payloads
+            .iter()
+            .enumerate()
+            .filter_map(|(at, payload)| Some((at as u32, self.frame(payload?))))
+            .unzip();
         let mut schemas = HashMap::new();
         for (id, _) in bodies.iter().flatten() {
             if let Entry::Vacant(entry) = schemas.entry(*id) {
@@ -121,35 +132,43 @@ impl Avro {
         let readers: HashMap<_, _> = known.map(|(id, parsed)| (id, (parsed, reader_of(parsed)))).collect();
         let own = self.own();
         let read = |body: Option<(u32, &[u8])>| {
-            let (id, mut bytes) = body.ok_or(": the message does not start with the id of a schema")?;
-            let (parsed, reader) =
-                readers.get(&id).ok_or_else(|| format!(": the registry has no Avro schema {id}"))?;
-            let datum =
-                reader.as_ref().map_err(unreadable)?.read_value(&mut bytes).map_err(|it| unreadable(&it))?;
-            match bytes.is_empty() {
-                true => read::read_row(&self.wanted, &datum, parsed, &own),
-                false => Err(": the message is longer than a record of its Avro schema".to_owned()),
+            let (id, mut bytes) = body.ok_or(ReadError::NoSchemaId)?;
+            let (parsed, reader) = readers.get(&id).ok_or(ReadError::UnknownSchema(id))?;
+            let datum = reader
+                .as_ref()
+                .map_err(unreadable)?
+                .read_value(&mut bytes)
+                .map_err(|error| unreadable(&error))?;
+            if !bytes.is_empty() {
+                return Err(ReadError::TrailingBytes);
             }
+            read::read_row(&self.wanted, &datum, parsed, &own)
         };
         let mut problems = Problems::new();
-        let rows =
-            Vec::from_iter(bodies.into_iter().map(read).enumerate().map(|(at, row)| {
-                row.map_err(|problem| problems.insert(at as u32, problem)).unwrap_or_default()
+        let mut rows = Vec::with_capacity(bodies.len());
+        for (at, body) in bodies.into_iter().enumerate() {
+            rows.push(read(body).unwrap_or_else(|error| {
+                problems.insert(at as u32, error.to_string());
+                Vec::new()
             }));
+        }
         let column = |(at, field): (usize, &Field)| {
             column::build(&field.kind, rows.iter().map(|row| row.get(at).unwrap_or(&Value::Null)))
         };
         let batch = Batch::new(self.wanted.iter().enumerate().map(column).collect(), rows.len());
-        Ok(Records::sound(batch, problems, Default::default())?.renumbered(&messages))
+        Ok(Records::keeping_good(batch, problems, Default::default())?.renumbered(&messages))
     }
 
+    /// One message. With a registry, the first call registers the schema.
     pub fn encode(&self, row: Vec<Value>) -> Result<Vec<u8>> {
-        let (parsed, mut bytes) = (self.own(), Vec::new());
+        let parsed = self.own();
+        let mut bytes = Vec::new();
         if let Some(registry) = &self.registry {
             bytes.push(MAGIC);
             bytes.extend(registry.register(&self.schema)?.to_be_bytes());
         }
-        let datum = write::write_row(&self.wanted, &row, &parsed)?;
+        let datum = write::write_row(&self.wanted, &row, &parsed)
+            .map_err(|error| Error::Failed(error.to_string()))?;
         let writer = GenericDatumWriter::builder(&parsed.schema).validate(false).build();
         let written = writer.and_then(|writer| writer.write_value_ref(&mut bytes, &datum));
         written
@@ -168,17 +187,19 @@ impl Avro {
         }
     }
 
-    fn own(&self) -> Arc<Parsed> {
-        let parse = || Parsed::new(&self.schema, &[]).expect("invariant: planning checked the schema").into();
+    /// The table's own schema.
+    fn own(&self) -> Arc<ParsedSchema> {
+        let parse =
+            || ParsedSchema::new(&self.schema, &[]).expect("invariant: planning checked the schema").into();
         self.parsed.get_or_init(parse).clone()
     }
 }
 
-fn reader_of(parsed: &Parsed) -> std::result::Result<GenericDatumReader<'_>, apache_avro::Error> {
+fn reader_of(parsed: &ParsedSchema) -> std::result::Result<GenericDatumReader<'_>, apache_avro::Error> {
     let schemata = Vec::from_iter(parsed.references.iter().chain([&parsed.schema]));
     GenericDatumReader::builder(&parsed.schema).writer_schemata(schemata)?.build()
 }
 
-fn unreadable(error: &apache_avro::Error) -> String {
-    format!(": the message is not a record of its Avro schema ({:.200})", error.to_string())
+fn unreadable(error: &apache_avro::Error) -> ReadError {
+    ReadError::Undecodable(error.to_string())
 }

@@ -22,23 +22,26 @@ pub struct Stream {
 
 /// Where a field's text is. Positions past the piece's end are in the unescaped text.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Cell(u32, u32);
+pub struct Cell {
+    start: u32,
+    end: u32,
+}
 
 impl Cell {
-    pub const NULL: Self = Self(u32::MAX, 0);
+    pub const NULL: Self = Self { start: u32::MAX, end: 0 };
 
     pub fn at(range: Range<usize>) -> Self {
-        Self(range.start as u32, range.end as u32)
+        Self { start: range.start as u32, end: range.end as u32 }
     }
 
     fn range(self) -> Range<usize> {
-        self.0 as usize..self.1 as usize
+        self.start as usize..self.end as usize
     }
 }
 
 /// One cell of each record.
 #[derive(Clone, Copy)]
-pub struct Texts<'a> {
+pub struct ColumnCells<'a> {
     /// From the first of them on, with `width` from one to the next.
     cells: &'a [Cell],
     width: usize,
@@ -47,7 +50,7 @@ pub struct Texts<'a> {
     unescaped: &'a str,
 }
 
-impl<'a> Texts<'a> {
+impl<'a> ColumnCells<'a> {
     /// The text that the cell is in, and where.
     #[inline(always)]
     pub fn place(&self, row: usize) -> Option<(&'a str, Range<usize>)> {
@@ -59,6 +62,7 @@ impl<'a> Texts<'a> {
         }
     }
 
+    /// `None` for NULL.
     #[inline(always)]
     pub fn get(&self, row: usize) -> Option<&'a str> {
         let (text, range) = self.place(row)?;
@@ -66,24 +70,26 @@ impl<'a> Texts<'a> {
     }
 }
 
+/// A piece's text, and the cells that have been found in it.
 pub struct Cells<'a> {
     pub format: &'a TextFormat,
     /// With a question mark for each byte that is not UTF-8.
     pub text: String,
     /// The bytes as they were, if there was any such.
     original: Option<Vec<u8>>,
-    pub found: Found,
+    pub found: Findings,
 }
 
 /// What a format has found in a piece's text so far.
 #[derive(Default)]
-pub struct Found {
+pub struct Findings {
     text_length: usize,
     /// Where the text had bytes that are not UTF-8, last first.
     invalid: Vec<usize>,
     unescaped: String,
     /// Record after record.
     cells: Vec<Cell>,
+    /// Where each record is.
     places: Vec<Cell>,
     problems: Problems,
     notes: Notes,
@@ -106,7 +112,7 @@ pub struct Records {
 
 impl Records {
     /// `batch` has a row for each record. Those with problems are left out, and so are the empty ones.
-    pub fn sound(batch: Batch, problems: Problems, notes: Notes) -> Result<Self> {
+    pub fn keeping_good(batch: Batch, problems: Problems, notes: Notes) -> Result<Self> {
         if problems.is_empty() && notes.is_empty() {
             return Ok(Self { numbers: (0..batch.rows as u32).collect(), batch, problems, notes });
         }
@@ -126,8 +132,12 @@ impl Records {
         Self {
             batch: self.batch,
             numbers: self.numbers.iter().map(|at| numbers[*at as usize]).collect(),
-            problems: self.problems.into_iter().map(|(at, it)| (numbers[at as usize], it)).collect(),
-            notes: self.notes.into_iter().map(|(at, it)| (numbers[at as usize], it)).collect(),
+            problems: self
+                .problems
+                .into_iter()
+                .map(|(at, problem)| (numbers[at as usize], problem))
+                .collect(),
+            notes: self.notes.into_iter().map(|(at, note)| (numbers[at as usize], note)).collect(),
         }
     }
 
@@ -148,7 +158,7 @@ impl Records {
     }
 }
 
-impl Found {
+impl Findings {
     /// Keeps the text of a field that had escapes in it.
     pub fn keep_unescaped(&mut self, text: &str) -> Cell {
         let start = self.text_length + self.unescaped.len();
@@ -171,7 +181,7 @@ impl Found {
         format: &TextFormat,
     ) {
         while let Some(at) = self.invalid.pop_if(|at| *at < place.end) {
-            problem = if at < place.start { problem } else { Some(format.not_utf8()) };
+            problem = if at < place.start { problem } else { Some(format.not_utf8().to_string()) };
         }
         match problem {
             None => self.cells.extend_from_slice(cells),
@@ -185,8 +195,10 @@ impl Found {
 }
 
 impl<'a> Cells<'a> {
+    /// Nothing has been found yet.
     pub fn new(format: &'a TextFormat, bytes: Vec<u8>) -> Self {
-        let (mut invalid, mut original) = (Vec::new(), None);
+        let mut invalid = Vec::new();
+        let mut original = None;
         let text = String::from_utf8(bytes).unwrap_or_else(|error| {
             let mut text = String::new();
             for run in original.insert(error.into_bytes()).utf8_chunks() {
@@ -197,14 +209,21 @@ impl<'a> Cells<'a> {
             text
         });
         invalid.reverse();
-        Self { format, found: Found { text_length: text.len(), invalid, ..Found::default() }, text, original }
+        Self {
+            format,
+            found: Findings { text_length: text.len(), invalid, ..Findings::default() },
+            text,
+            original,
+        }
     }
 
     /// Converts what has been found.
     pub fn records(&mut self) -> Result<Records> {
-        let Self { format, text, found: Found { cells, unescaped, places, problems, notes, .. }, .. } = self;
-        let (rows, width) = (places.len(), cells.len().checked_div(places.len()).unwrap_or(0));
-        let mut columns = (0..).map(|at| Texts {
+        let Self { format, text, found: Findings { cells, unescaped, places, problems, notes, .. }, .. } =
+            self;
+        let rows = places.len();
+        let width = cells.len().checked_div(places.len()).unwrap_or(0);
+        let mut columns = (0..).map(|at| ColumnCells {
             cells: cells.get(at..).unwrap_or_default(),
             width,
             rows,
@@ -219,23 +238,27 @@ impl<'a> Cells<'a> {
                 problems.entry(row as u32).or_insert_with(describe);
             }
         };
-        let column = |it: &Field| convert::next_column(format, &it.name, &it.kind, &mut columns, &mut refuse);
+        let column =
+            |field: &Field| convert::next_column(format, &field.name, &field.kind, &mut columns, &mut refuse);
         let batch = Batch::new(format.wanted_columns().map(column).collect(), places.len());
-        let records = Records::sound(batch, std::mem::take(problems), std::mem::take(notes))?;
+        let records = Records::keeping_good(batch, std::mem::take(problems), std::mem::take(notes))?;
         match &format.envelope {
-            Some(envelope) => envelope.open(records),
+            Some(envelope) => envelope.changes_in(records),
             None => Ok(records),
         }
     }
 
-    /// For a piece of a stream, which starts at its line `first_line`. Offsets count its bytes, which it also gives.
+    /// For a piece of a stream, which starts at its line `first_line`. Offsets count its bytes, which it also
+    /// gives.
     pub fn into_chunk(mut self, stream: &Stream, first_line: usize) -> Result<(Chunk, Arc<Vec<u8>>)> {
         let records = self.records()?;
         let piece = Arc::new(self.original.unwrap_or(self.text.into_bytes()));
         let places = Arc::new(self.found.places);
         let trace = {
-            let (name, bytes, places, line_ends) =
-                (stream.name.clone(), piece.clone(), places.clone(), OnceCell::new());
+            let name = stream.name.clone();
+            let bytes = piece.clone();
+            let places = places.clone();
+            let line_ends = OnceCell::new();
             move |record: usize| {
                 let place = places[record].range();
                 let line_ends = line_ends.get_or_init(|| Vec::from_iter(memchr_iter(b'\n', &bytes)));
@@ -248,7 +271,7 @@ impl<'a> Cells<'a> {
         for offset in
             chunk.offsets.iter_mut().flatten().chain(chunk.faults.iter_mut().map(|fault| &mut fault.offset))
         {
-            *offset = places[*offset as usize].0;
+            *offset = places[*offset as usize].start;
         }
         Ok((
             Chunk { split: stream.split.unwrap_or(0), leniency: stream.format.leniency.clone(), ..chunk },

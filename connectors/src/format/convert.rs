@@ -7,9 +7,12 @@ use arrow::buffer::{BooleanBuffer, NullBuffer, OffsetBuffer};
 use arrow::datatypes::{ArrowPrimitiveType, Float64Type, Int64Type};
 use isobar_types::{Field, Layout, Type, Value, column, text, time};
 
-use super::cells::Texts;
+use super::cells::ColumnCells;
 use super::numbers::DecimalMark;
 use super::{Syntax, TextFormat, json, numbers, times};
+
+/// What other programs write for NULL, in lower case.
+const NULL_WORDS: [&str; 7] = ["na", "n/a", "null", "none", "nan", "\\n", "-"];
 
 /// Takes one column of cells or, for a row in JSON, its own and those of its fields. `refuse` is told the
 /// row, the name, the type and the text of each that is wrong.
@@ -17,7 +20,7 @@ pub fn next_column<'a>(
     format: &TextFormat,
     name: &str,
     kind: &Type,
-    columns: &mut impl Iterator<Item = Texts<'a>>,
+    columns: &mut impl Iterator<Item = ColumnCells<'a>>,
     refuse: &mut impl FnMut(usize, &str, &Type, &str),
 ) -> ArrayRef {
     let cells = columns.next().expect("invariant: every column has cells");
@@ -32,23 +35,20 @@ pub fn next_column<'a>(
         }
         json.is_some()
     });
-    let field = |it: &Field| next_column(format, &format!("{name}.{}", it.name), &it.kind, columns, refuse);
+    let field =
+        |field: &Field| next_column(format, &format!("{name}.{}", field.name), &field.kind, columns, refuse);
     column::from_fields(fields, fields.iter().map(field).collect(), present)
 }
 
-/// Calls `refuse` with the row and the text of each field that is not a `kind`, and puts NULL for what is wrong.
+/// Calls `refuse` with the row and the text of each field that is not a `kind`, and puts NULL for what is
+/// wrong.
 fn column<'a>(
     format: &TextFormat,
     kind: &Type,
-    fields: Texts<'a>,
+    fields: ColumnCells<'a>,
     mut refuse: impl FnMut(usize, &str),
 ) -> ArrayRef {
-    let guesses_mark =
-        matches!(&format.syntax, Syntax::Csv(it) if it.decimal_mark() == DecimalMark::PointOrComma);
-    let doubts_points = guesses_mark
-        && kind.is_numeric()
-        && (kind.is_integer()
-            || (0..fields.rows).any(|row| fields.get(row).is_some_and(numbers::has_decimal_comma)));
+    let doubts_points = may_have_thousands_points(format, kind, fields);
     let mut general = |row, field: &'a str| {
         let is_doubtful = doubts_points && numbers::may_have_thousands_point(field);
         let read = if is_doubtful { Err(Value::Null) } else { value(format, kind, field) };
@@ -58,10 +58,11 @@ fn column<'a>(
         })
     };
     let null_literal = null_literal(format);
-    let has_decimal_comma = matches!(&format.syntax, Syntax::Csv(it) if it.decimal_comma);
+    let has_decimal_comma = matches!(&format.syntax, Syntax::Csv(dialect) if dialect.decimal_comma);
     // Whether text that parses as a number is always that number.
-    let is_plain =
-        !doubts_points && !has_decimal_comma && null_literal.is_none_or(|it| text::parse(kind, it).is_none());
+    let is_plain = !doubts_points
+        && !has_decimal_comma
+        && null_literal.is_none_or(|literal| text::parse(kind, literal).is_none());
     match kind.layout() {
         Layout::Text => texts(fields, null_literal),
         // A NULL literal such as -1 must not be read as the number that it looks like.
@@ -71,15 +72,21 @@ fn column<'a>(
         {
             match kind {
                 Type::Timestamp(precision) => {
-                    let parse =
-                        |it: &str| Some(time::truncate(time::parse_timestamp(it.as_bytes())?, *precision));
+                    let parse = |field: &str| {
+                        Some(time::truncate(time::parse_timestamp(field.as_bytes())?, *precision))
+                    };
                     integers(fields, parse, general)
                 }
                 _ if kind.is_integer() => {
-                    let least = i64::MIN >> (64 - kind.bits().unwrap_or(64));
-                    integers(fields, |it| it.parse().ok().filter(|it| (least..=!least).contains(it)), general)
+                    let least = i64::MIN >> (i64::BITS - kind.bits().unwrap_or(i64::BITS));
+                    let greatest = !least;
+                    integers(
+                        fields,
+                        |field| field.parse().ok().filter(|number| (least..=greatest).contains(number)),
+                        general,
+                    )
                 }
-                _ => integers(fields, |it| text::parse_integer(kind, it), general),
+                _ => integers(fields, |field| text::parse_integer(kind, field), general),
             }
         }
         Layout::Float if *kind == Type::Double && is_plain => {
@@ -94,9 +101,19 @@ fn column<'a>(
         }
         _ => column::build(
             kind,
-            (0..fields.rows).map(|row| fields.get(row).map_or(Value::Null, |it| general(row, it))),
+            (0..fields.rows).map(|row| fields.get(row).map_or(Value::Null, |field| general(row, field))),
         ),
     }
+}
+
+/// Whether a point in this column of numbers could mark thousands: the file has not shown its decimal mark,
+/// and the numbers are whole, or one of them has a decimal comma.
+fn may_have_thousands_points(format: &TextFormat, kind: &Type, fields: ColumnCells) -> bool {
+    let Syntax::Csv(dialect) = &format.syntax else { return false };
+    let has_comma = |row| fields.get(row).is_some_and(numbers::has_decimal_comma);
+    dialect.decimal_mark() == DecimalMark::PointOrComma
+        && kind.is_numeric()
+        && (kind.is_integer() || (0..fields.rows).any(has_comma))
 }
 
 #[inline(always)]
@@ -106,7 +123,7 @@ fn present(rows: usize, is_present: impl FnMut(usize) -> bool) -> NullBuffer {
 
 /// What `quick` cannot read goes to `general`.
 fn integers<'a>(
-    fields: Texts<'a>,
+    fields: ColumnCells<'a>,
     quick: impl Fn(&str) -> Option<i64>,
     mut general: impl FnMut(usize, &'a str) -> Value<'a>,
 ) -> ArrayRef {
@@ -115,9 +132,10 @@ fn integers<'a>(
     }))
 }
 
+/// `read` gives `None` for NULL.
 #[inline(always)]
 fn primitives<'a, T: ArrowPrimitiveType>(
-    fields: Texts<'a>,
+    fields: ColumnCells<'a>,
     mut read: impl FnMut(usize, &'a str) -> Option<T::Native>,
 ) -> PrimitiveArray<T> {
     let mut numbers = vec![T::Native::default(); fields.rows];
@@ -125,16 +143,19 @@ fn primitives<'a, T: ArrowPrimitiveType>(
         let Some(field) = fields.get(row) else { return false };
         read(row, field).map(|number| numbers[row] = number).is_some()
     });
-    PrimitiveArray::new(numbers.into(), Some(present).filter(|it| it.null_count() > 0))
+    PrimitiveArray::new(numbers.into(), Some(present).filter(|present| present.null_count() > 0))
 }
 
-fn texts(fields: Texts, null_literal: Option<&str>) -> ArrayRef {
+/// Finds the lengths first, so that the bytes are allocated once.
+fn texts(fields: ColumnCells, null_literal: Option<&str>) -> ArrayRef {
     /// Copying this many bytes and dropping the surplus is quicker than copying a varying few.
     const SHORT: usize = 16;
-    let (mut offsets, mut end) = (vec![0; fields.rows + 1], 0);
+    let mut offsets = vec![0; fields.rows + 1];
+    let mut end = 0;
     let present = present(fields.rows, |row| {
         let is_null = |field: &str| {
-            null_literal.is_some_and(|it| it.len() == field.len() && it.bytes().eq(field.bytes()))
+            null_literal
+                .is_some_and(|literal| literal.len() == field.len() && literal.bytes().eq(field.bytes()))
         };
         let field = fields.get(row).filter(|field| !is_null(field));
         end += field.map_or(0, str::len);
@@ -150,7 +171,7 @@ fn texts(fields: Texts, null_literal: Option<&str>) -> ArrayRef {
         }
         bytes.truncate(offsets[row + 1] as usize);
     }
-    let nulls = Some(present).filter(|it| it.null_count() > 0);
+    let nulls = Some(present).filter(|present| present.null_count() > 0);
     Arc::new(StringArray::new(OffsetBuffer::new(offsets.into()), bytes.into(), nulls))
 }
 
@@ -164,7 +185,7 @@ pub fn value<'a>(format: &TextFormat, kind: &Type, field: &'a str) -> Result<Val
         (Syntax::Csv(_), _)
             if field.is_empty()
                 && *kind == Type::Bytes
-                && null_literal(format).is_some_and(|it| !it.is_empty()) =>
+                && null_literal(format).is_some_and(|literal| !literal.is_empty()) =>
         {
             standard(kind, field)
         }
@@ -195,6 +216,7 @@ pub fn scalar<'a>(format: &TextFormat, kind: &Type, field: &'a str) -> Option<Va
     }
 }
 
+/// In the standard form or, for a time, in any other that has one reading.
 pub fn in_any_form<'a>(kind: &Type, field: &'a str) -> Option<Value<'a>> {
     standard(kind, field).or_else(|| times::read(kind, field.trim()))
 }
@@ -216,21 +238,25 @@ pub fn explain(format: &TextFormat, kind: &Type, field: &str) -> String {
     let (noun, example) =
         if *kind == Type::Date { ("date", "dd/MM/yyyy") } else { ("timestamp", "dd/MM/yyyy HH:mm") };
     let pattern_key = format!("{}.{noun}-pattern", format.name());
+    let is_null_word = NULL_WORDS.contains(&field.to_lowercase().as_str());
+    let is_csv_number = is_csv && kind.is_numeric();
+    let digits = || numbers::without_ornaments(field);
     let advice = match kind {
-        _ if is_csv && ["na", "n/a", "null", "none", "nan", "\\n", "-"].contains(&field.to_lowercase().as_str()) => {
-            format!("; if it means NULL, set 'csv.null-literal' = '{field}'")
-        }
+        _ if is_csv && is_null_word => format!("; if it means NULL, set 'csv.null-literal' = '{field}'"),
         _ if format.times.of(kind).is_some() => format!("; it does not match '{pattern_key}'"),
-        _ if kind.is_temporal() && is_number(field) => {
-            "; for an epoch number, declare a BIGINT and compute TO_TIMESTAMP_LTZ(it, 0 for seconds or 3 for ms)".into()
-        }
-        Type::Date | Type::Timestamp(_) => format!(
-            "; write times as 2013-01-31 05:15:00. For a form that could be read in two ways, give its pattern, as in '{pattern_key}' = '{example}'"
+        _ if kind.is_temporal() && is_number(field) => String::from(
+            "; for an epoch number, declare a BIGINT and compute \
+             TO_TIMESTAMP_LTZ(it, 0 for seconds or 3 for ms)",
         ),
-        _ if is_csv && kind.is_numeric() && field.contains(',') && is_number(&numbers::without_ornaments(field).replace(',', ".")) => {
-            "; if the comma is a decimal comma, set 'csv.decimal-separator' = ',', and if it marks thousands, set that to '.'".into()
-        }
-        _ if is_csv && kind.is_numeric() && standard(kind, &numbers::without_ornaments(field)).is_some() => {
+        Type::Date | Type::Timestamp(_) => format!(
+            "; write times as 2013-01-31 05:15:00. For a form that could be read in two ways, give its \
+             pattern, as in '{pattern_key}' = '{example}'"
+        ),
+        _ if is_csv_number && field.contains(',') && is_number(&digits().replace(',', ".")) => String::from(
+            "; if the comma is a decimal comma, set 'csv.decimal-separator' = ',', and if it marks \
+             thousands, set that to '.'",
+        ),
+        _ if is_csv_number && standard(kind, &digits()).is_some() => {
             "; its point may mark thousands, so set 'csv.decimal-separator' to ',' or '.'".into()
         }
         _ if kind.is_numeric() && is_number(field) => "; declare a type that can hold it".into(),

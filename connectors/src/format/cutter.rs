@@ -7,21 +7,21 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use isobar_dataflow::{Chunk, Error, Result};
-use isobar_types::Type;
-use memchr::{memchr, memchr_iter, memchr2, memrchr};
+use memchr::{memchr_iter, memchr2, memrchr};
 
 use super::cells::{Cells, Stream};
-use super::documents::{self, Framing, Mistake};
-use super::header::Header;
-use super::{Syntax, TextFormat, convert, csv, json, raw};
+use super::csv::Header;
+use super::csv::preamble::{self, NoHeader, Preamble};
+use super::documents::{self, Framing, SyntaxError};
+use super::{Syntax, TextFormat, csv, json, raw};
 
 /// Large enough to pay for handing it to another thread, and small enough to stay in the cache.
 pub const PIECE_BYTES: usize = 256 << 10;
+/// A record is held whole, so this bounds the memory that one stream takes.
 const MAX_RECORD_BYTES: usize = 16 << 20;
-/// A header is looked for among this many records.
-const MAX_TITLES: usize = 100;
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
+/// Takes a stream's bytes as they come, and gives them back as pieces.
 pub struct Cutter {
     /// What has been read and not yet cut off. It starts at a record.
     pub buffer: Vec<u8>,
@@ -35,6 +35,7 @@ pub struct Cutter {
     last_byte: u8,
 }
 
+/// What the start of a stream has shown of its records.
 #[derive(Clone)]
 enum Layout {
     Csv(Arc<Header>),
@@ -79,6 +80,7 @@ impl Cutter {
         Self { buffer: Vec::new(), stream, line: 1, ends_in_cr, layout: None, last_byte: b']' }
     }
 
+    /// The error for a read that failed at the buffer's end.
     pub fn read_failed(&self, error: &io::Error) -> Error {
         failed_read(&format!("{} past line {}", self.stream.name, self.line), error)
     }
@@ -102,9 +104,10 @@ impl Cutter {
         if let Syntax::Csv(dialect) = &mut format.syntax {
             dialect.has_header.get_or_insert(false);
         }
-        self.stream = Arc::new(Stream { format, name: self.stream.name.clone(), split: self.stream.split });
+        self.set_format(format);
     }
 
+    /// Whether the preamble has been passed.
     pub fn knows_layout(&self) -> bool {
         self.layout.is_some()
     }
@@ -121,7 +124,7 @@ impl Cutter {
         self.layout = match &self.stream.clone().format.syntax {
             _ if self.buffer.is_empty() || (!at_end && BYTE_ORDER_MARK.starts_with(&self.buffer)) => None,
             Syntax::Csv(dialect) => {
-                self.read_header(dialect.clone(), at_end)?.map(|it| Layout::Csv(it.into()))
+                self.read_header(dialect.clone(), at_end)?.map(|header| Layout::Csv(header.into()))
             }
             Syntax::Json(_) if !self.stream.format.is_liberal => Some(Layout::Json(Framing::Lines)),
             Syntax::Json(_) => Framing::of(&self.buffer, at_end).map(Layout::Json),
@@ -158,7 +161,8 @@ impl Cutter {
         let mut places = None;
         let end = match (&self.stream.format.syntax, &layout) {
             (_, Layout::Json(Framing::Array | Framing::Sequence)) => {
-                let (found, end) = documents::values(&self.buffer, at_end).map_err(|it| self.explain(&it))?;
+                let (found, end) =
+                    documents::values(&self.buffer, at_end).map_err(|error| self.explain(&error))?;
                 places = Some(found);
                 end
             }
@@ -188,6 +192,7 @@ impl Cutter {
         }
     }
 
+    /// Removes the start of the buffer, and counts its lines.
     fn take(&mut self, length: usize) -> Vec<u8> {
         let rest = self.buffer.split_off(length);
         let bytes = std::mem::replace(&mut self.buffer, rest);
@@ -196,83 +201,28 @@ impl Cutter {
     }
 
     /// Takes out the lines before the data, and settles the dialect. `None` if they have not all arrived.
-    fn read_header(&mut self, mut dialect: csv::Dialect, at_end: bool) -> Result<Option<Header>> {
-        let stream = self.stream.clone();
-        let (mut passed, mut preamble, mut lines) = (0, 0, 0);
-        // Why each record so far is not the header.
-        let mut refusals = Vec::new();
-        let header = loop {
-            let rest = &self.buffer[passed..];
-            let is_skipped = lines < dialect.skipped_lines || dialect.is_blank(rest);
-            let end = match is_skipped || !refusals.is_empty() {
-                true => memchr(b'\n', rest).map(|at| at + 1),
-                false => dialect.record_ends(rest, memchr).next(),
-            };
-            let record = &rest[..end.unwrap_or(if at_end { rest.len() } else { 0 })];
-            if record.is_empty() || refusals.len() == MAX_TITLES {
-                match refusals.into_iter().next().filter(|_| at_end || !record.is_empty()) {
-                    None => return Ok(None),
-                    Some(why) if dialect.has_header.is_some() => return Err(why),
-                    Some(_) => break None,
-                }
-            }
-            let found = match str::from_utf8(record) {
-                Ok(text) => Header::find(&stream.format, &dialect, text),
-                Err(_) => Err(stream.format.not_utf8()),
-            };
-            match (record.trim_ascii_end().strip_prefix(b"sep="), found, dialect.has_header) {
-                (Some(&[named]), ..)
-                    if lines == 0
-                        && named.is_ascii_punctuation()
-                        && Some(named) != dialect.quote
-                        && !is_plain_text(&stream.format, &dialect, record) =>
-                {
-                    dialect.delimiter = if dialect.finds_delimiter { named } else { dialect.delimiter };
-                    dialect.finds_delimiter = false;
-                }
-                (Some(b""), ..) if lines == 0 && record.contains(&b'\t') && dialect.finds_delimiter => {
-                    dialect.delimiter = b'\t'
-                }
-                _ if is_skipped => {}
-                (_, Ok((header, shown)), given)
-                    if given.unwrap_or(
-                        header.renamed.is_none() && !is_plain_text(&stream.format, &dialect, record),
-                    ) =>
-                {
-                    dialect = shown;
-                    passed += record.len();
-                    break Some(header);
-                }
-                (_, Err(why), Some(true)) => refusals.push(self.fault(passed, &why)),
-                (_, Err(why), None) if !may_be_row(record, &dialect, &stream.format) => {
-                    refusals.push(self.fault(passed, &why))
-                }
-                (_, Err(_), None) if !refusals.is_empty() && dialect.is_empty_row(record) => {}
-                _ => break None,
-            }
-            lines += memchr_iter(b'\n', record).count();
-            passed += record.len();
-            if refusals.is_empty() {
-                preamble = passed;
-            }
-        };
-        // With no header, what might have been titles are rows.
-        let passed = if header.is_some() { passed } else { preamble };
-        let header = header.unwrap_or_else(|| Header::by_position(&stream.format));
-        if let Some(missing) = header.renamed.as_ref().filter(|_| stream.split.is_some()) {
+    fn read_header(&mut self, dialect: csv::Dialect, at_end: bool) -> Result<Option<Header>> {
+        let found = preamble::read(&self.stream.format, dialect, &self.buffer, at_end)
+            .map_err(|NoHeader { at, error }| self.fault(at, &error.to_string()))?;
+        let Some(Preamble { length, dialect, header }) = found else { return Ok(None) };
+        if let Some(missing) = header.renamed.as_ref().filter(|_| self.stream.split.is_some()) {
             tracing::warn!(
                 "The header of {} has no `{missing}`, so its columns are matched by position.",
-                stream.name
+                self.stream.name
             );
         }
-        self.take(passed);
-        let format = TextFormat { syntax: Syntax::Csv(dialect), ..stream.format.clone() };
-        self.stream = Arc::new(Stream { format, name: stream.name.clone(), split: stream.split });
+        self.take(length);
+        self.set_format(TextFormat { syntax: Syntax::Csv(dialect), ..self.stream.format.clone() });
         Ok(Some(header))
     }
 
-    fn explain(&self, mistake: &Mistake) -> Error {
-        self.fault(mistake.position(&self.buffer), &json::explain_mistake(&mistake.error))
+    /// Pieces that have been cut off keep the format that they had.
+    fn set_format(&mut self, format: TextFormat) {
+        self.stream = Arc::new(Stream { format, name: self.stream.name.clone(), split: self.stream.split });
+    }
+
+    fn explain(&self, syntax_error: &SyntaxError) -> Error {
+        self.fault(syntax_error.position(&self.buffer), &json::explain_mistake(&syntax_error.error))
     }
 
     /// At this place in the buffer.
@@ -282,25 +232,12 @@ impl Cutter {
     }
 }
 
-/// Whether it has a field for each column, and starts as a row does. A spreadsheet pads a title with empty fields.
-fn may_be_row(record: &[u8], dialect: &csv::Dialect, format: &TextFormat) -> bool {
-    dialect.fields(&String::from_utf8_lossy(record)).is_ok_and(|fields| {
-        fields.len() == format.columns.len()
-            && convert::value(format, &format.columns[0].kind, &fields[0]).is_ok()
-    })
-}
-
+/// Whether the byte at `at` is inside quotes, in text that has an LF.
 fn is_quoted_in_lf_text(text: &[u8], at: usize) -> bool {
     memchr_iter(b'"', &text[..at]).count() % 2 == 1 && text.contains(&b'\n')
 }
 
-/// Under a table of one column of text, any line of one field is a row, unless the user has said that there is a header.
-fn is_plain_text(format: &TextFormat, dialect: &csv::Dialect, record: &[u8]) -> bool {
-    matches!(&format.columns[..], [only] if only.kind == Type::String)
-        && dialect.has_header != Some(true)
-        && may_be_row(record, dialect, format)
-}
-
+/// The error for input that cannot be read at this `place`.
 pub fn failed_read(place: &str, error: &io::Error) -> Error {
     let message = format!("cannot read {place}: {error}");
     // Another try would read what is left of the file, and take that for all of it.

@@ -1,5 +1,8 @@
 //! `debezium-json`: each record tells of a change to a database, with the row `before` and `after` it.
 
+#[cfg(test)]
+mod tests;
+
 use arrow::array::{Array, ArrayRef, AsArray};
 use arrow::compute::interleave;
 use isobar_dataflow::{Batch, Changes, Result, RowKind, TableSpec};
@@ -8,6 +11,7 @@ use isobar_types::{Field, Type, Value, column, unavailable};
 use serde::{Deserialize, Serialize};
 
 use super::cells::Records;
+use super::times::NANOS_PER_MILLI;
 use super::{Format, Plan, Syntax, TextFormat, json, options as shared};
 use crate::{OptionSpec, Options, Planned, option, table_error};
 
@@ -29,6 +33,7 @@ const OF_SOURCE: [(&str, &str); 4] = [
 ];
 const INGESTION: &str = "ingestion-timestamp";
 
+/// How a table's columns are found in Debezium's records.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Envelope {
     /// Of the row inside.
@@ -43,11 +48,36 @@ pub struct Envelope {
     key: Vec<usize>,
 }
 
+/// Where a wanted column is: among the row's fields, in `ts_ms`, or among the fields of `source`.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 enum Origin {
     Row(usize),
     Ingestion,
     Source(usize),
+}
+
+/// The rows that an operation gives: for each, whether it is [`BEFORE`] or [`AFTER`], and its kind.
+type RowChanges = &'static [(usize, RowKind)];
+
+/// Why a record is no change that can be applied.
+#[derive(Debug, thiserror::Error)]
+enum ChangeError {
+    #[error("the `op` '{0:.20}' is none of c, r, u and d")]
+    UnknownOperation(String),
+    #[error(
+        "the record has no `op`; if it has {} `payload`, set 'debezium-json.schema-include' = '{}'",
+        if *.is_wrapped { "no" } else { "a" },
+        !*.is_wrapped
+    )]
+    NoOperation { is_wrapped: bool },
+    #[error(
+        "the change lacks its `before` or `after` row; declare the table's PRIMARY KEY, or in PostgreSQL set \
+         REPLICA IDENTITY FULL"
+    )]
+    MissingRow,
+    /// Debezium has left this column's value out.
+    #[error("{}", unavailable::explain(&format!("`{}`", .0)))]
+    Unavailable(String),
 }
 
 crate::options! {
@@ -91,17 +121,22 @@ impl Format for DebeziumJson {
 impl Envelope {
     pub fn plan(table: &TableSpec, wanted: &[usize], options: &mut Options) -> Planned<Self> {
         options.claim_metadata();
-        let (mut fields, mut origins) = (Vec::new(), Vec::new());
+        let mut fields = Vec::new();
+        let mut origins = Vec::new();
         for (at, field) in wanted.iter().map(|at| (at, &table.columns[*at])) {
             let origin = match table.metadata.get(at) {
                 Some(metadata) => Origin::of_metadata(&metadata.key, field)?,
                 None => Origin::Row(fields.len()),
             };
-            fields.extend(matches!(origin, Origin::Row(_)).then(|| field.clone()));
+            if matches!(origin, Origin::Row(_)) {
+                fields.push(field.clone());
+            }
             origins.push((origin, field.kind.clone()));
         }
         // A row cannot have no fields.
-        fields.extend(fields.is_empty().then(|| Field::new("", Type::String)));
+        if fields.is_empty() {
+            fields.push(Field::new("", Type::String));
+        }
         let is_wrapped = options.value(&SCHEMA_INCLUDED)?;
         let in_key =
             |at: &usize| table.key.iter().any(|column| table.columns[*column].name == fields[*at].name);
@@ -109,12 +144,10 @@ impl Envelope {
         Ok(Self { fields, wanted: origins, is_wrapped, upserts: !table.key.is_empty(), key })
     }
 
+    /// The record's own fields, as JSON decodes them.
     pub fn columns(&self) -> Vec<Field> {
-        let (row, kind) =
-            (
-                Type::Row(self.fields.clone()),
-                |name| if name == "ts_ms" { Type::BigInt } else { Type::String },
-            );
+        let row = Type::Row(self.fields.clone());
+        let kind = |name| if name == "ts_ms" { Type::BigInt } else { Type::String };
         let source = Type::Row(OF_SOURCE.map(|(_, name)| Field::new(name, kind(name))).into());
         let columns = [
             ("before", row.clone()),
@@ -128,57 +161,62 @@ impl Envelope {
     }
 
     /// From rows of envelopes to the changes in them.
-    pub fn open(&self, Records { batch, numbers, mut problems, notes }: Records) -> Result<Records> {
+    pub fn changes_in(&self, Records { batch, numbers, mut problems, notes }: Records) -> Result<Records> {
         let columns = if self.is_wrapped { batch.columns[0].as_struct().columns() } else { &batch.columns };
-        let field = |of: usize, at: usize| columns[of].as_struct().column(at);
+        let before = columns[BEFORE].as_struct().columns();
+        let given_after = columns[AFTER].as_struct().columns();
         let after = Vec::from_iter(
-            (0..self.fields.len())
-                .map(|at| fill_in(field(AFTER, at), field(BEFORE, at), &self.fields[at].kind)),
+            self.fields
+                .iter()
+                .enumerate()
+                .map(|(at, field)| fill_in(&given_after[at], &before[at], &field.kind)),
         );
         let incomplete = Vec::from_iter(
-            self.fields.iter().zip(&after).filter(|(_, it)| !self.upserts && unavailable::may_be_in(it)),
+            self.fields
+                .iter()
+                .zip(&after)
+                .filter(|(_, column)| !self.upserts && unavailable::may_be_in(column)),
         );
-        let changes_key = |row| {
-            let differs = |at: &usize| {
-                field(BEFORE, *at).is_valid(row)
-                    && Value::at(field(BEFORE, *at), row) != Value::at(&after[*at], row)
-            };
-            self.key.iter().any(differs)
-        };
-        let (mut picks, mut kinds) = (Vec::new(), Vec::new());
+
+        // For each change, which of the two rows it has, and of which envelope.
+        let mut picks = Vec::new();
+        let mut kinds = Vec::new();
         for (row, operation) in column::texts(&columns[OPERATION]).iter().enumerate() {
-            let lost =
-                incomplete.iter().find(|(_, column)| unavailable::is_placeholder(&Value::at(*column, row)));
-            let changes = match (self.changes_of(operation, || changes_key(row)), lost) {
-                (Ok(changes), _) if changes.iter().any(|(side, _)| columns[*side].is_null(row)) => {
-                    Err(lacks_row())
-                }
-                (Ok(_), Some((field, _))) => Err(unavailable::explain(&format!("`{}`", field.name))),
-                (changes, _) => changes,
-            };
-            match changes {
+            let changes = self.changes_of(operation, || self.changes_key(before, &after, row));
+            match changes.and_then(|changes| check_whole(changes, columns, &incomplete, row)) {
                 Ok(changes) => {
                     picks.extend(changes.iter().map(|(side, _)| (*side, row)));
                     kinds.extend(changes.iter().map(|(_, kind)| *kind));
                 }
-                Err(problem) => drop(problems.insert(numbers[row], format!(": {problem}"))),
+                Err(problem) => {
+                    problems.insert(numbers[row], format!(": {problem}"));
+                }
             }
         }
+
         let column = |(origin, kind): &(Origin, Type)| match *origin {
-            Origin::Row(at) => Ok(interleave(&[field(BEFORE, at), &after[at]], &picks)?),
+            Origin::Row(at) => Ok(interleave(&[&before[at], &after[at]], &picks)?),
             Origin::Ingestion => Ok(metadata(kind, &columns[INGESTED], &picks)),
-            Origin::Source(at) => Ok(metadata(kind, field(SOURCE, at), &picks)),
+            Origin::Source(at) => Ok(metadata(kind, columns[SOURCE].as_struct().column(at), &picks)),
         };
         let batch = Batch::new(self.wanted.iter().map(column).collect::<Result<_>>()?, picks.len());
         let numbers = picks.iter().map(|(_, row)| numbers[*row]).collect();
         Ok(Records { batch: Batch { kinds: Some(kinds), ..batch }, numbers, problems, notes })
     }
 
+    /// Whether an update gives its row another primary key.
+    fn changes_key(&self, before: &[ArrayRef], after: &[ArrayRef], row: usize) -> bool {
+        let differs = |at: &usize| {
+            before[*at].is_valid(row) && Value::at(&before[*at], row) != Value::at(&after[*at], row)
+        };
+        self.key.iter().any(differs)
+    }
+
     fn changes_of(
         &self,
         operation: Option<&str>,
         changes_key: impl Fn() -> bool,
-    ) -> std::result::Result<&'static [(usize, RowKind)], String> {
+    ) -> std::result::Result<RowChanges, ChangeError> {
         match operation {
             Some("c" | "r") => Ok(&[(AFTER, RowKind::Insert)]),
             Some("u") if self.upserts && changes_key() => {
@@ -187,19 +225,13 @@ impl Envelope {
             Some("u") if self.upserts => Ok(&[(AFTER, RowKind::UpdateAfter)]),
             Some("u") => Ok(&[(BEFORE, RowKind::UpdateBefore), (AFTER, RowKind::UpdateAfter)]),
             Some("d") => Ok(&[(BEFORE, RowKind::Delete)]),
-            Some(other) => {
-                Err(format!("the `op` '{:.20}' is none of c, r, u and d", other.escape_debug().to_string()))
-            }
-            None => Err(format!(
-                "the record has no `op`; if it has {} `payload`, set '{NAME}.schema-include' = '{}'",
-                if self.is_wrapped { "no" } else { "a" },
-                !self.is_wrapped
-            )),
+            Some(other) => Err(ChangeError::UnknownOperation(other.escape_debug().to_string())),
+            None => Err(ChangeError::NoOperation { is_wrapped: self.is_wrapped }),
         }
     }
 
     /// As in Flink, an update is written as a deletion and a creation.
-    pub fn seal(&self, change: RowKind, out: &mut String, write_row: impl FnOnce(&mut String)) {
+    pub fn write_change(&self, change: RowKind, out: &mut String, write_row: impl FnOnce(&mut String)) {
         let (opening, closing) = match change.weight() > 0 {
             true => (r#"{"before":null,"after":"#, r#","op":"c"}"#),
             false => (r#"{"before":"#, r#","after":null,"op":"d"}"#),
@@ -227,20 +259,31 @@ impl Origin {
     }
 }
 
+/// Refuses changes whose envelope lacks a row, or a value of one of the `incomplete` columns.
+fn check_whole(
+    changes: RowChanges,
+    envelopes: &[ArrayRef],
+    incomplete: &[(&Field, &ArrayRef)],
+    row: usize,
+) -> std::result::Result<RowChanges, ChangeError> {
+    if changes.iter().any(|(side, _)| envelopes[*side].is_null(row)) {
+        return Err(ChangeError::MissingRow);
+    }
+    match incomplete.iter().find(|(_, column)| unavailable::is_placeholder(&Value::at(*column, row))) {
+        Some((field, _)) => Err(ChangeError::Unavailable(field.name.clone())),
+        None => Ok(changes),
+    }
+}
+
+/// The envelope's value for each change. A time is given in milliseconds.
 fn metadata(kind: &Type, column: &ArrayRef, picks: &[(usize, usize)]) -> ArrayRef {
     let value = |(_, row): &(usize, usize)| match (Value::at(column, *row), kind) {
         (Value::Integer(milliseconds), Type::Timestamp(_)) => {
-            kind.time_at(i128::from(milliseconds) * 1_000_000).into()
+            kind.time_at(i128::from(milliseconds) * NANOS_PER_MILLI).into()
         }
         (other, _) => other,
     };
     column::build(kind, picks.iter().map(value))
-}
-
-fn lacks_row() -> String {
-    "the change lacks its `before` or `after` row; declare the table's PRIMARY KEY, or in PostgreSQL set \
-     REPLICA IDENTITY FULL"
-        .into()
 }
 
 /// The column of `after`, with the value of `before` where an update has left it out.

@@ -13,8 +13,11 @@ use super::json::loose;
 /// How a file's objects follow one another.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Framing {
+    /// One on each line.
     Lines,
+    /// As the elements of an array.
     Array,
+    /// One after another, wherever the lines end.
     Sequence,
 }
 
@@ -53,13 +56,13 @@ impl Framing {
 }
 
 /// A mistake in the JSON, and where the value with it starts.
-pub struct Mistake {
+pub struct SyntaxError {
     pub start: usize,
     pub error: serde_json::Error,
 }
 
 /// The places of the whole values in the text, and where the first that is not whole starts.
-pub fn values(text: &[u8], at_end: bool) -> Result<(Vec<Range<usize>>, usize), Mistake> {
+pub fn values(text: &[u8], at_end: bool) -> Result<(Vec<Range<usize>>, usize), SyntaxError> {
     let mut places = Vec::new();
     if let Ok(end) = find_values(text, at_end, &mut places) {
         return Ok((places, end));
@@ -68,7 +71,7 @@ pub fn values(text: &[u8], at_end: bool) -> Result<(Vec<Range<usize>>, usize), M
     let settled = if at_end { outline.len() } else { settled_length(&outline) };
     places.clear();
     match find_values(&outline[..settled], at_end, &mut places) {
-        Err(mistake) if places.is_empty() => Err(mistake),
+        Err(syntax_error) if places.is_empty() => Err(syntax_error),
         Ok(end) if at_end => Ok((places, end)),
         _ => {
             let end = places.last().map_or(0, |last| last.end);
@@ -77,17 +80,19 @@ pub fn values(text: &[u8], at_end: bool) -> Result<(Vec<Range<usize>>, usize), M
     }
 }
 
-/// How much of an outline is sure to stay as it is when more text comes: not an open comment, nor a last word.
+/// How much of an outline is sure to stay as it is when more text comes: not an open comment, nor a last
+/// word.
 fn settled_length(outline: &[u8]) -> usize {
-    let mistake = find_values(outline, false, &mut Vec::new()).err().map(|mistake| mistake.position(outline));
+    let syntax_error =
+        find_values(outline, false, &mut Vec::new()).err().map(|syntax_error| syntax_error.position(outline));
     let is_unfinished = |rest: &[u8]| {
         rest.starts_with(b"/*") || rest.iter().all(|byte| byte.is_ascii_alphabetic() || b"-/`".contains(byte))
     };
-    mistake.filter(|at| is_unfinished(&outline[*at..])).unwrap_or(outline.len())
+    syntax_error.filter(|at| is_unfinished(&outline[*at..])).unwrap_or(outline.len())
 }
 
 /// Adds to `places` until a value is cut off, and gives where that one starts.
-fn find_values(text: &[u8], at_end: bool, places: &mut Vec<Range<usize>>) -> Result<usize, Mistake> {
+fn find_values(text: &[u8], at_end: bool, places: &mut Vec<Range<usize>>) -> Result<usize, SyntaxError> {
     let mut start = 0;
     loop {
         let is_filler = |byte: &&u8| byte.is_ascii_whitespace() || b",[]".contains(byte);
@@ -98,13 +103,13 @@ fn find_values(text: &[u8], at_end: bool, places: &mut Vec<Range<usize>>) -> Res
                 places.push(start..start + length);
                 start += length;
             }
-            Err(error) if at_end || !error.is_eof() => return Err(Mistake { start, error }),
+            Err(error) if at_end || !error.is_eof() => return Err(SyntaxError { start, error }),
             _ => return Ok(start),
         }
     }
 }
 
-impl Mistake {
+impl SyntaxError {
     /// Of the byte at which it shows, in the text that has it.
     pub fn position(&self, text: &[u8]) -> usize {
         let line_ends = memchr_iter(b'\n', &text[self.start..]).take(self.error.line().saturating_sub(1));

@@ -13,7 +13,7 @@ const LONGEST_UNQUOTED: usize = 24;
 
 /// Which of the forms that read alike is written. It matters for a message's key.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Bytes {
+pub enum OutputForm {
     #[default]
     AsFlink,
     /// Timestamps with their milliseconds, decimals at their full scale, and only the quotes that are needed.
@@ -37,14 +37,14 @@ impl TextFormat {
     /// Appends a line, given a value for each column.
     pub fn encode<'a>(
         &self,
-        bytes: Bytes,
+        form: OutputForm,
         change: RowKind,
         values: impl Iterator<Item = Value<'a>>,
         out: &mut String,
     ) -> Result<()> {
         let plain = self.envelope.as_ref().map_or(&self.columns, |envelope| &envelope.fields);
         let columns = self.written.as_ref().unwrap_or(plain);
-        let spelling = Spelling { as_flink: bytes == Bytes::AsFlink, ..Spelling::default() };
+        let spelling = Spelling { as_flink: form == OutputForm::AsFlink, ..Spelling::default() };
         let has_patterns = !self.times.is_empty();
         let mut values = columns
             .iter()
@@ -66,7 +66,7 @@ impl TextFormat {
                 match &self.envelope {
                     None => spelling.write_object(columns, values, out),
                     Some(envelope) => {
-                        envelope.seal(change, out, |out| spelling.write_object(columns, values, out))
+                        envelope.write_change(change, out, |out| spelling.write_object(columns, values, out))
                     }
                 }
             }
@@ -81,6 +81,7 @@ impl TextFormat {
     }
 }
 
+/// Appends a line of CSV, with quotes wherever a reader needs them or Flink writes them.
 fn write_record<'a>(
     dialect: &Dialect,
     spelling: Spelling,
@@ -95,18 +96,7 @@ fn write_record<'a>(
         }
         let start = out.len();
         let is_number = column.kind.is_numeric() && !matches!(value, Value::Text(_) | Value::Null);
-        match &value {
-            Value::Null => out.push_str(dialect.null_literal.as_deref().unwrap_or_default()),
-            Value::Text(text) if column.kind != Type::Json => out.push_str(text),
-            value => spelling.write_field(&column.kind, value, out),
-        }
-        if dialect.decimal_comma && is_number {
-            let number = out.split_off(start);
-            out.push_str(&number.replace('.', ","));
-        }
-        if dialect.defuses_formulas && matches!(value, Value::Text(_) | Value::Bytes(_)) {
-            terminal::defuse(out, start);
-        }
+        write_value(dialect, spelling, &column.kind, &value, is_number, out);
 
         let field = &out[start..];
         let breaks_record = memchr::memchr3(dialect.delimiter, b'\n', b'\r', field.as_bytes()).is_some();
@@ -144,6 +134,31 @@ fn write_record<'a>(
     }
     out.push('\n');
     Ok(())
+}
+
+/// Appends a field's text, without quotes.
+#[inline]
+fn write_value(
+    dialect: &Dialect,
+    spelling: Spelling,
+    kind: &Type,
+    value: &Value,
+    is_number: bool,
+    out: &mut String,
+) {
+    let start = out.len();
+    match value {
+        Value::Null => out.push_str(dialect.null_literal.as_deref().unwrap_or_default()),
+        Value::Text(text) if *kind != Type::Json => out.push_str(text),
+        value => spelling.write_field(kind, value, out),
+    }
+    if dialect.decimal_comma && is_number {
+        let number = out.split_off(start);
+        out.push_str(&number.replace('.', ","));
+    }
+    if dialect.defuses_formulas && matches!(value, Value::Text(_) | Value::Bytes(_)) {
+        terminal::defuse(out, start);
+    }
 }
 
 fn is_quoted_by_flink(field: &str, highest_special: u8) -> bool {

@@ -1,8 +1,13 @@
 //! Finds the wanted fields in JSON lines. Other fields are checked for syntax and not decoded.
+//!
+//! `scan` reads a plain line in one pass. What it gives up on goes to serde, and then to `loose`, which takes
+//! out what is not standard JSON.
 
 pub(super) mod loose;
 pub(crate) mod options;
 mod scan;
+#[cfg(test)]
+mod tests;
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
@@ -16,7 +21,7 @@ use serde::de::{DeserializeSeed, IgnoredAny, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::value::RawValue;
 
-use super::cells::{Cell, Cells, Found};
+use super::cells::{Cell, Cells, Findings};
 use super::{Format, Plan, Syntax, TextFormat, convert, options as shared};
 use crate::{OptionSpec, Options, Planned};
 use scan::{Scanner, Shape};
@@ -49,6 +54,7 @@ impl Format for Json {
     }
 }
 
+/// A table's JSON options.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Dialect {
     fails_on_missing_field: bool,
@@ -136,7 +142,8 @@ pub fn split(
 ) {
     let mut width = 0;
     let members = Member::all(format.wanted_columns(), &mut width);
-    let (mut row, mut shape) = (vec![Cell::NULL; width], Shape::new(&members));
+    let mut row = vec![Cell::NULL; width];
+    let mut shape = Shape::new(&members);
     let mut read = |place: Range<usize>| {
         row.fill(Cell::NULL);
         let mut problem = None;
@@ -146,8 +153,8 @@ pub fn split(
             row.fill(Cell::NULL);
             let json = text[place.clone()].trim_end_matches('\r');
             let mut reader = Reader { text, row: &mut row, found };
-            problem = reader.object(json, &members, dialect.fails_on_missing_field).err();
-            if problem.is_some() && format.is_liberal {
+            let mut outcome = reader.object(json, &members, dialect.fails_on_missing_field);
+            if outcome.is_err() && format.is_liberal {
                 let standard = loose::to_standard(json);
                 if places.is_none() && standard.trim_ascii().is_empty() {
                     // It could be the end of a line that was torn.
@@ -157,18 +164,25 @@ pub fn split(
                     }
                     return;
                 }
-                problem = reader.object(&standard, &members, dialect.fails_on_missing_field).err();
+                outcome = reader.object(&standard, &members, dialect.fails_on_missing_field);
             }
+            problem = outcome.err().map(|error| error.to_string());
         }
         found.record(place, &row, problem, format);
     };
-    let Some(places) = places else {
-        let mut start = 0;
-        let ends = memchr::memchr_iter(b'\n', text.as_bytes()).chain([text.len()]);
-        let lines = ends.map(|end| std::mem::replace(&mut start, end + 1)..end);
-        return lines.filter(|line| !text[line.clone()].trim_ascii_start().is_empty()).for_each(read);
-    };
-    places.iter().cloned().for_each(&mut read);
+    if let Some(places) = places {
+        for place in places {
+            read(place.clone());
+        }
+        return;
+    }
+    let mut start = 0;
+    for end in memchr::memchr_iter(b'\n', text.as_bytes()).chain([text.len()]) {
+        if !text[start..end].trim_ascii_start().is_empty() {
+            read(start..end);
+        }
+        start = end + 1;
+    }
 }
 
 /// The places of a message's objects: its own, or those of its elements if it is an array.
@@ -182,6 +196,7 @@ pub fn objects(text: &str, message: Range<usize>, places: &mut Vec<Range<usize>>
     }
 }
 
+/// Where `part`, which is a slice of `text`, is in it.
 fn place_in(text: &str, part: &str) -> Range<usize> {
     let start = part.as_ptr().addr() - text.as_ptr().addr();
     start..start + part.len()
@@ -192,26 +207,24 @@ struct Reader<'a> {
     /// The whole piece.
     text: &'a str,
     row: &'a mut [Cell],
-    found: &'a mut Found,
+    found: &'a mut Findings,
 }
 
 impl Reader<'_> {
-    fn object(&mut self, json: &str, members: &[Member], needs_all: bool) -> Result<(), String> {
-        let (mut input, mut fields) = (serde_json::Deserializer::from_str(json), vec![None; members.len()]);
-        Object { members, fields: &mut fields }
-            .deserialize(&mut input)
-            .and_then(|()| input.end())
-            .map_err(explain)?;
+    fn object(&mut self, json: &str, members: &[Member], needs_all: bool) -> Result<(), ObjectError> {
+        let mut input = serde_json::Deserializer::from_str(json);
+        let mut fields = vec![None; members.len()];
+        Object { members, fields: &mut fields }.deserialize(&mut input)?;
+        input.end()?;
         for (member, field) in members.iter().zip(fields) {
-            self.row[member.cell] =
-                match field.map(|json| unquoted(member.kind, json)).transpose().map_err(explain)? {
-                    None if needs_all => return Err(format!("the field `{}` is missing", member.name)),
-                    None | Some(None) => Cell::NULL,
-                    Some(Some(part)) if self.text.as_bytes().as_ptr_range().contains(&part.as_ptr()) => {
-                        Cell::at(place_in(self.text, &part))
-                    }
-                    Some(Some(rewritten)) => self.found.keep_unescaped(&rewritten),
-                };
+            self.row[member.cell] = match field.map(|json| unquoted(member.kind, json)).transpose()? {
+                None if needs_all => return Err(ObjectError::MissingField(member.name.to_owned())),
+                None | Some(None) => Cell::NULL,
+                Some(Some(part)) if self.text.as_bytes().as_ptr_range().contains(&part.as_ptr()) => {
+                    Cell::at(place_in(self.text, &part))
+                }
+                Some(Some(rewritten)) => self.found.keep_unescaped(&rewritten),
+            };
             if let Some(row) = field.filter(|json| !member.fields.is_empty() && json.starts_with('{')) {
                 self.object(row, &member.fields, false)?;
             }
@@ -220,10 +233,16 @@ impl Reader<'_> {
     }
 }
 
-fn explain(error: serde_json::Error) -> String {
-    format!("{}; each line or message must hold one whole object", explain_mistake(&error))
+/// Why a line or a message is a bad row.
+#[derive(Debug, thiserror::Error)]
+enum ObjectError {
+    #[error("{}; each line or message must hold one whole object", explain_mistake(.0))]
+    Syntax(#[from] serde_json::Error),
+    #[error("the field `{0}` is missing")]
+    MissingField(String),
 }
 
+/// Serde's reason with its column, and without its line, which counts from the start of the value.
 pub fn explain_mistake(error: &serde_json::Error) -> String {
     let reason = error.to_string();
     let reason = reason.rsplit_once(" at line").map_or(reason.as_str(), |(reason, _)| reason);
@@ -245,7 +264,7 @@ fn unquoted<'a>(kind: &Type, json: &'a str) -> serde_json::Result<Option<Cow<'a,
 
 /// Reads an array or a map, and any rows in it. The error has NULL for each innermost part that is wrong.
 pub fn nested(format: &TextFormat, kind: &Type, json: &str) -> Result<Value<'static>, Value<'static>> {
-    let mut is_sound = true;
+    let mut is_valid = true;
     let mut part = |kind: &Type, json: &RawValue| {
         let value = match unquoted(kind, json.get()) {
             Ok(None) => Ok(Value::Null),
@@ -253,7 +272,7 @@ pub fn nested(format: &TextFormat, kind: &Type, json: &str) -> Result<Value<'sta
             Ok(Some(text)) => convert::scalar(format, kind, &text).map(Value::into_owned).ok_or(Value::Null),
             Err(_) => Err(Value::Null),
         };
-        is_sound &= value.is_ok();
+        is_valid &= value.is_ok();
         value.unwrap_or_else(|what_is_left| what_is_left)
     };
     let object = || serde_json::from_str::<BTreeMap<String, &RawValue>>(json).map_err(|_| Value::Null);
@@ -277,40 +296,5 @@ pub fn nested(format: &TextFormat, kind: &Type, json: &str) -> Result<Value<'sta
             elements.into_iter().map(|json| part(&element, json)).collect()
         }
     };
-    if is_sound { Ok(Value::List(items)) } else { Err(Value::List(items)) }
-}
-
-#[cfg(test)]
-mod tests {
-    use rand::prelude::*;
-
-    use super::*;
-
-    #[test]
-    fn the_scanner_finds_what_serde_finds_or_gives_up() {
-        let inner = vec![Field::new("n", Type::Double), Field::new("s", Type::String)];
-        let columns =
-            [Field::new("a", Type::String), Field::new("r", Type::Row(inner)), Field::new("n", Type::Int)];
-        let members = Member::all(columns.iter(), &mut 0);
-        let line = r#"{"a": "more than sixteen bytes", "x":[1,{"a":true},[]],"r":{"s":"","n":-0.5e+3,"z":false},"n":10,"y":null}"#;
-        let (mut random, mut scanned, mut shape) = (StdRng::seed_from_u64(1), 0, Shape::new(&members));
-        for _ in 0..20_000 {
-            let mut text = line.to_owned();
-            for _ in 0..random.random_range(1..3) {
-                let (at, bytes) = (random.random_range(0..text.len()), b"{}[]\",:\\ \t01-.eanrs");
-                let new = String::from_iter(
-                    bytes.choose(&mut random).filter(|_| random.random_bool(0.8)).map(|it| *it as char),
-                );
-                text.replace_range(at..at + random.random_range(0..2), &new);
-            }
-            let (mut quick, mut sure) = ([Cell::NULL; 5], [Cell::NULL; 5]);
-            if Scanner::line(text.as_bytes(), 0..text.len(), &mut shape, &mut quick).is_some() {
-                let read = Reader { text: &text, row: &mut sure, found: &mut Found::default() }
-                    .object(&text, &members, false);
-                assert!(read.is_ok() && quick == sure, "{text}");
-                scanned += 1;
-            }
-        }
-        assert!((2000..18_000).contains(&scanned), "{scanned}");
-    }
+    if is_valid { Ok(Value::List(items)) } else { Err(Value::List(items)) }
 }

@@ -1,54 +1,35 @@
 //! The key or the value of a message, which holds one record.
 
-pub(super) mod bare;
-
-use std::ops::Range;
-
 use isobar_dataflow::{BadRowPolicy, Batch, OptionError, Result, ServiceStatus};
 use isobar_types::{Field, Value};
 use serde::{Deserialize, Serialize};
 
-use super::avro::Avro;
+use super::avro::{Avro, SchemaError};
 use super::cells::{Cells, Records};
 use super::options::ENCODING;
-use super::{Bytes, Syntax, TextFormat, csv, json};
+use super::raw::message::RawMessage;
+use super::{OutputForm, Payloads, Syntax, TextFormat, csv, json};
 use crate::{Options, Planned};
-use bare::Bare;
 
-/// The keys, or the values, of some messages. A message can have none.
-#[derive(Default)]
-pub struct Payloads {
-    /// With a line end after each, so that two broken halves of a character cannot make a whole one.
-    bytes: Vec<u8>,
-    places: Vec<Option<Range<usize>>>,
-}
-
-impl Payloads {
-    pub fn push(&mut self, payload: Option<&[u8]>) {
-        let start = self.bytes.len();
-        self.places.push(payload.map(|payload| start..start + payload.len()));
-        self.bytes.extend_from_slice(payload.unwrap_or_default());
-        self.bytes.push(b'\n');
-    }
-
-    pub fn get(&self, message: usize) -> Option<&[u8]> {
-        Some(&self.bytes[self.places[message].clone()?])
-    }
-
-    pub fn iter(&self) -> impl Iterator<Item = Option<&[u8]>> {
-        (0..self.places.len()).map(|message| self.get(message))
-    }
-
-    pub fn size(&self) -> usize {
-        self.bytes.len()
-    }
-}
-
+/// How one table's keys, or its values, are read and written.
 #[derive(Serialize, Deserialize)]
 pub enum MessageFormat {
     Text(TextFormat),
     Avro(Avro),
-    Bare(Bare),
+    #[serde(rename = "Bare")]
+    Raw(RawMessage),
+}
+
+impl From<Avro> for MessageFormat {
+    fn from(avro: Avro) -> Self {
+        Self::Avro(avro)
+    }
+}
+
+impl From<RawMessage> for MessageFormat {
+    fn from(raw: RawMessage) -> Self {
+        Self::Raw(raw)
+    }
 }
 
 impl MessageFormat {
@@ -68,7 +49,8 @@ impl MessageFormat {
 
     /// JSON objects with these fields, of which any fault is an error.
     pub fn json(columns: Vec<Field>, wanted: Vec<usize>) -> Self {
-        let (syntax, leniency) = (Syntax::Json(json::Dialect::default()), BadRowPolicy::Fails(None));
+        let syntax = Syntax::Json(json::Dialect::default());
+        let leniency = BadRowPolicy::Fails(None);
         Self::Text(TextFormat {
             syntax,
             columns,
@@ -86,36 +68,42 @@ impl MessageFormat {
         match self {
             Self::Text(format) => format.name(),
             Self::Avro(avro) => avro.name(),
-            Self::Bare(_) => "raw",
+            Self::Raw(_) => "raw",
         }
     }
 
     /// Refuses a format that cannot write all of its columns.
-    pub fn check_writing(&self) -> std::result::Result<(), String> {
+    pub fn check_writing(&self) -> std::result::Result<(), SchemaError> {
         if let Self::Avro(avro) = self { avro.check_writing() } else { Ok(()) }
     }
 
+    /// Whether it can write a row that takes another back.
     pub fn takes_changes(&self) -> bool {
         matches!(self, Self::Text(format) if format.takes_changes())
     }
 
+    /// What becomes of a message that cannot be read.
     pub fn leniency(&self) -> &BadRowPolicy {
         match self {
             Self::Text(TextFormat { leniency, .. })
             | Self::Avro(Avro { leniency, .. })
-            | Self::Bare(Bare { leniency, .. }) => leniency,
+            | Self::Raw(RawMessage { leniency, .. }) => leniency,
         }
     }
 
     /// A message with nothing in it gives no row, unless it is `raw`. It may wait for a schema registry.
     pub fn decode(&self, payloads: &Payloads, service_status: &ServiceStatus) -> Result<Records> {
-        let format = match self {
-            Self::Text(format) => format,
-            Self::Avro(avro) => return avro.decode(payloads, service_status),
-            Self::Bare(bare) => return bare.decode(payloads),
-        };
-        let (mut cells, mut places, mut messages) =
-            (Cells::new(format, payloads.bytes.clone()), Vec::new(), Vec::new());
+        match self {
+            Self::Text(format) => Self::decode_text(format, payloads),
+            Self::Avro(avro) => avro.decode(payloads, service_status),
+            Self::Raw(raw) => raw.decode(payloads),
+        }
+    }
+
+    fn decode_text(format: &TextFormat, payloads: &Payloads) -> Result<Records> {
+        let mut cells = Cells::new(format, payloads.bytes.clone());
+        let mut places = Vec::new();
+        let mut messages = Vec::new();
         for (message, place) in payloads.places.iter().enumerate() {
             match (place.clone().filter(|place| !place.is_empty()), &format.syntax) {
                 (Some(place), Syntax::Json(_)) => json::objects(&cells.text, place, &mut places),
@@ -126,24 +114,32 @@ impl MessageFormat {
         match &format.syntax {
             Syntax::Csv(dialect) => csv::split_messages(dialect, &places, &mut cells),
             Syntax::Json(dialect) => json::split(dialect, Some(&places), &mut cells),
-            Syntax::Raw => unreachable!("invariant: a raw message is bare"),
+            Syntax::Raw => unreachable!("invariant: a raw message is not read as text"),
         }
         Ok(cells.records()?.renumbered(&messages))
     }
 
     /// Adds a payload for each row.
-    pub fn encode(&self, bytes: Bytes, batch: &Batch, columns: &[usize], out: &mut Payloads) -> Result<()> {
+    pub fn encode(
+        &self,
+        form: OutputForm,
+        batch: &Batch,
+        columns: &[usize],
+        out: &mut Payloads,
+    ) -> Result<()> {
         let values = |row| columns.iter().map(move |at| Value::at(&batch.columns[*at], row));
         let mut text = String::new();
         for row in 0..batch.rows {
             match self {
                 Self::Text(format) => {
                     text.clear();
-                    format.encode(bytes, batch.kind(row), values(row), &mut text)?;
+                    format.encode(form, batch.kind(row), values(row), &mut text)?;
                     out.push(Some(text.trim_end_matches('\n').as_bytes()));
                 }
                 Self::Avro(avro) => out.push(Some(&avro.encode(values(row).collect())?)),
-                Self::Bare(bare) => out.push(values(row).next().and_then(|it| bare.encode(&it)).as_deref()),
+                Self::Raw(raw) => {
+                    out.push(values(row).next().and_then(|value| raw.encode(&value)).as_deref())
+                }
             }
         }
         Ok(())

@@ -39,6 +39,7 @@ pub fn read<T>(text: &str, mark: DecimalMark, parse: impl Fn(&str) -> Option<T>)
     parse(&plain)
 }
 
+/// Whether it is a number only if its comma is the decimal mark.
 pub fn has_decimal_comma(text: &str) -> bool {
     text.contains(',') && {
         let text = without_ornaments(text);
@@ -46,6 +47,7 @@ pub fn has_decimal_comma(text: &str) -> bool {
     }
 }
 
+/// Whether its points could stand between groups of digits, as in `1.234`.
 pub fn may_have_thousands_point(text: &str) -> bool {
     text.contains('.') && !text.contains(',') && plain(&without_ornaments(text), ',', '.').is_some()
 }
@@ -88,7 +90,9 @@ fn plain(text: &str, mark: char, separator: char) -> Option<String> {
     let first = groups.next()?;
     let is_grouped =
         (1..=3).contains(&first.len()) && !first.starts_with('0') && groups.all(|group| group.len() == 3);
-    if whole.contains(separator) && !is_grouped || fraction.is_some_and(|it| it.contains([mark, separator])) {
+    if whole.contains(separator) && !is_grouped
+        || fraction.is_some_and(|digits| digits.contains([mark, separator]))
+    {
         return None;
     }
     let whole = whole.replace(separator, "");

@@ -1,13 +1,18 @@
-//! Each line as it is, for a table of one column.
+//! Each line as it is, for a table of one column. A `message` is that column's value, whole.
+
+pub(super) mod message;
+#[cfg(test)]
+mod tests;
 
 use isobar_dataflow::TableSpec;
 use isobar_types::Layout;
 use memchr::memchr_iter;
 
 use super::cells::{Cell, Cells};
-use super::message::bare::{self, Bare};
-use super::{Format, MessageFormat, Plan, PlanMessages, Syntax, TextFormat, options as shared};
+
+use super::{Format, Plan, PlanMessages, Syntax, TextFormat, options as shared};
 use crate::{OptionSpec, Options, Planned};
+use message::RawMessage;
 
 /// `raw`.
 pub struct Raw;
@@ -18,7 +23,7 @@ impl Format for Raw {
     }
 
     fn options(&self) -> Vec<OptionSpec> {
-        [bare::own_options(), shared::of_text(), shared::of_bad_rows()].concat()
+        [message::own_options(), shared::of_text(), shared::of_bad_rows()].concat()
     }
 
     fn text(&self) -> Option<Plan<TextFormat>> {
@@ -26,7 +31,7 @@ impl Format for Raw {
     }
 
     fn messages(&self) -> Option<PlanMessages> {
-        Some(|table, wanted, _, options| Bare::plan(table, wanted, options).map(MessageFormat::Bare))
+        Some(|table, wanted, _, options| RawMessage::plan(table, wanted, options).map(Into::into))
     }
 }
 
@@ -39,6 +44,7 @@ fn plan_lines(table: &TableSpec, wanted: &[usize], options: &mut Options) -> Pla
     }
 }
 
+/// Takes each line for a record, without its line end.
 pub fn split(Cells { format, text, found, .. }: &mut Cells) {
     let mut start = 0;
     let last = (!text.is_empty() && !text.ends_with('\n')).then_some(text.len());

@@ -2,26 +2,47 @@
 
 use std::io::{Cursor, Read};
 
-use isobar_dataflow::TableSpec;
+use isobar_dataflow::{OptionError, TableSpec};
 use isobar_types::{Field, Type};
 use memchr::{memchr, memchr_iter};
 
-use super::csv::{Dialect, is_fence};
+use super::csv::{Dialect, QuoteError, is_fence};
 use super::{Cutter, TextFormat, convert, numbers};
 use crate::Options;
 
 /// What the user has said of the file. The rest is found from it.
 #[derive(Clone, Default)]
 pub struct SheetOptions {
+    /// The ASCII character between fields.
     pub delimiter: Option<u8>,
+    /// `.` or `,`.
     pub decimal_separator: Option<char>,
+    /// How many lines come before any header.
     pub skip_lines: usize,
+    /// A name such as `windows-1252`.
     pub encoding: Option<String>,
 }
 
+/// Why a file cannot be read as a [`Sheet`].
+#[derive(Debug, thiserror::Error)]
+pub enum SheetError {
+    /// One of the [`SheetOptions`] is wrong, as this message says.
+    #[error("{0}")]
+    Option(String),
+    /// It cannot be decoded.
+    #[error(transparent)]
+    Decoding(#[from] std::io::Error),
+    /// It is not UTF-8, and no other encoding was named.
+    #[error("it is not UTF-8 text")]
+    NotUtf8,
+}
+
+/// A CSV file in memory, whose header has been found.
 pub struct Sheet {
     dialect: Dialect,
+    /// The names of the columns, trimmed.
     pub header: Vec<String>,
+    /// The number of the header's line, from 1.
     pub header_line: usize,
     /// What follows the header.
     text: String,
@@ -30,14 +51,11 @@ pub struct Sheet {
 impl Sheet {
     /// The header is the first line with the `known` columns, or else the first of all. `None` if the file is
     /// empty, and an error if it is no text in its encoding.
-    pub fn read(bytes: Vec<u8>, options: &SheetOptions, known: &[&str]) -> Result<Option<Self>, String> {
+    pub fn read(bytes: Vec<u8>, options: &SheetOptions, known: &[&str]) -> Result<Option<Self>, SheetError> {
         let mut decoded = Vec::new();
         let format = options.format(known)?;
-        format
-            .transcode(Box::new(Cursor::new(bytes)))
-            .and_then(|mut text| text.read_to_end(&mut decoded))
-            .map_err(|error| error.to_string())?;
-        str::from_utf8(&decoded).map_err(|_| "it is not UTF-8 text".to_owned())?;
+        format.transcode(Box::new(Cursor::new(bytes)))?.read_to_end(&mut decoded)?;
+        str::from_utf8(&decoded).map_err(|_| SheetError::NotUtf8)?;
         Ok(Self::with_header(&format, decoded.clone())
             .or_else(|| Self::with_header(&options.format(&[]).ok()?, decoded)))
     }
@@ -47,8 +65,8 @@ impl Sheet {
         cutter.buffer = text;
         cutter.pass_preamble(true).ok()?;
         let (dialect, header) = cutter.csv_layout().filter(|(_, header)| header.renamed.is_none())?;
-        let (dialect, header) =
-            (dialect.clone(), header.names.iter().map(|name| name.trim().to_owned()).collect());
+        let dialect = dialect.clone();
+        let header = header.names.iter().map(|name| name.trim().to_owned()).collect();
         Some(Self {
             dialect,
             header,
@@ -58,8 +76,9 @@ impl Sheet {
     }
 
     /// Each row's line and its trimmed fields, without the empty ones.
-    pub fn rows(&self) -> impl Iterator<Item = (usize, Result<Vec<String>, &'static str>)> {
-        let (mut rest, mut next_line) = (self.text.as_str(), self.header_line + 1);
+    pub fn rows(&self) -> impl Iterator<Item = (usize, Result<Vec<String>, QuoteError>)> {
+        let mut rest = self.text.as_str();
+        let mut next_line = self.header_line + 1;
         let records = std::iter::from_fn(move || {
             let line_end = memchr(b'\n', rest.as_bytes()).map_or(rest.len(), |at| at + 1);
             let is_quoted = rest[..line_end].contains('"');
@@ -68,7 +87,8 @@ impl Sheet {
             } else {
                 line_end
             };
-            let (record, line) = (&rest[..end], next_line);
+            let record = &rest[..end];
+            let line = next_line;
             rest = &rest[end..];
             next_line += memchr_iter(b'\n', record.as_bytes()).count();
             (end > 0).then_some((line, record))
@@ -81,6 +101,7 @@ impl Sheet {
         rows.filter(move |(_, fields)| !fields.as_ref().is_ok_and(is_filler))
     }
 
+    /// Reads a field as a number with the file's decimal mark. `None` if it has no one reading.
     pub fn number(&self, field: &str) -> Option<f64> {
         numbers::read(field, self.dialect.decimal_mark(), |number| number.parse().ok())
     }
@@ -92,7 +113,7 @@ impl Sheet {
 }
 
 impl SheetOptions {
-    fn format(&self, columns: &[&str]) -> Result<TextFormat, String> {
+    fn format(&self, columns: &[&str]) -> Result<TextFormat, SheetError> {
         let given = [
             ("header", Some("true".into())),
             ("field-delimiter", self.delimiter.map(|byte| char::from(byte).into())),
@@ -109,6 +130,7 @@ impl SheetOptions {
                 .collect(),
             ..TableSpec::default()
         };
-        super::plan_text(&table, &[], &mut Options::new(&table, None)).map_err(|error| error.message)
+        super::plan_text(&table, &[], &mut Options::new(&table, None))
+            .map_err(|OptionError { message, .. }| SheetError::Option(message))
     }
 }

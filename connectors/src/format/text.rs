@@ -13,6 +13,17 @@ use super::times::TimePatterns;
 use super::{csv, debezium, json};
 use crate::{Options, Planned};
 
+/// A record has bytes that are not UTF-8.
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "the text is not UTF-8; save it as UTF-8, or name its encoding in '{format}.encoding' (a compressed \
+     file's name must end in .gz, .bz2, .xz, .zst or .deflate)"
+)]
+pub struct NotUtf8 {
+    format: &'static str,
+}
+
+/// How one table is read from text, and written as text.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct TextFormat {
     pub(super) syntax: Syntax,
@@ -32,6 +43,7 @@ pub struct TextFormat {
     pub(super) is_liberal: bool,
 }
 
+/// How records and their fields are marked.
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) enum Syntax {
     Csv(csv::Dialect),
@@ -69,6 +81,7 @@ impl TextFormat {
         })
     }
 
+    /// The value of `'format'` that chose it.
     pub fn name(&self) -> &'static str {
         match self.syntax {
             _ if self.envelope.is_some() => debezium::NAME,
@@ -85,12 +98,14 @@ impl TextFormat {
 
     /// The encoding that the table names, unless it is UTF-8.
     pub fn foreign_encoding(&self) -> Option<&'static Encoding> {
-        Encoding::for_label(self.encoding.as_ref()?.as_bytes()).filter(|it| *it != encoding_rs::UTF_8)
+        Encoding::for_label(self.encoding.as_ref()?.as_bytes())
+            .filter(|encoding| *encoding != encoding_rs::UTF_8)
     }
 
     /// The same text in UTF-8. A byte-order mark tells UTF-16.
     pub fn transcode(&self, bytes: Box<dyn Read + Send>) -> std::io::Result<Box<dyn Read + Send>> {
-        let (mut bytes, encoding) = (BufReader::new(bytes), self.foreign_encoding());
+        let mut bytes = BufReader::new(bytes);
+        let encoding = self.foreign_encoding();
         // The decoder waits for three bytes, which is more than a pipe's first line may have.
         if encoding.is_none() && !matches!(bytes.fill_buf()?, [0xfe | 0xff, ..]) {
             return Ok(Box::new(bytes));
@@ -104,7 +119,7 @@ impl TextFormat {
     /// Whether [`TextFormat::transcode`] changes a file that starts with these bytes.
     pub fn transcodes(&self, start: &[u8]) -> bool {
         self.foreign_encoding().is_some()
-            || Encoding::for_bom(start).is_some_and(|(it, _)| it != encoding_rs::UTF_8)
+            || Encoding::for_bom(start).is_some_and(|(encoding, _)| encoding != encoding_rs::UTF_8)
     }
 
     /// Whether a field that cannot be read is NULL, and its row is kept.
@@ -116,10 +131,7 @@ impl TextFormat {
         self.wanted.iter().map(|at| &self.columns[*at])
     }
 
-    pub(super) fn not_utf8(&self) -> String {
-        format!(
-            "the text is not UTF-8; save it as UTF-8, or name its encoding in '{}.encoding' (a compressed file's name must end in .gz, .bz2, .xz, .zst or .deflate)",
-            self.name()
-        )
+    pub(super) fn not_utf8(&self) -> NotUtf8 {
+        NotUtf8 { format: self.name() }
     }
 }

@@ -9,6 +9,11 @@ use serde::{Deserialize, Serialize};
 use super::options::{DATE_PATTERN, TIMESTAMP_PATTERN};
 use crate::{Options, Planned};
 
+/// For the units in which other systems count time.
+pub const NANOS_PER_MICRO: i128 = 1_000;
+pub const NANOS_PER_MILLI: i128 = 1_000_000;
+
+/// The patterns that a table's options give.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct TimePatterns {
     timestamp: Option<Pattern>,
@@ -31,6 +36,7 @@ impl TimePatterns {
         self.timestamp.is_none() && self.date.is_none()
     }
 
+    /// The pattern for values of this type, if there is one.
     pub fn of(&self, kind: &Type) -> Option<&Pattern> {
         match kind {
             Type::Timestamp(_) | Type::Zoned(..) => self.timestamp.as_ref(),
@@ -43,7 +49,7 @@ impl TimePatterns {
     pub fn spell<'a>(&self, kind: &Type, value: Value<'a>) -> Value<'a> {
         match (kind, value, self.of(kind)) {
             (_, value, Some(pattern)) => {
-                value.nanos().and_then(time::nanos_to_civil).map(|it| pattern.format(it)).into()
+                value.nanos().and_then(time::nanos_to_civil).map(|civil| pattern.format(civil)).into()
             }
             (Type::Row(fields), Value::List(items), _) => Value::List(
                 fields.iter().zip(items).map(|(field, item)| self.spell(&field.kind, item)).collect(),
@@ -67,6 +73,7 @@ const DATES: [&str; 11] = [
     "%A, %B %d, %Y",
     "%Y-%B-%d",
 ];
+/// The same for the time of day. The first two are those of a 12-hour clock.
 const CLOCKS: [&str; 5] = ["%I:%M:%S%.f %p", "%I:%M %p", "%H:%M:%S%.f", "%H:%M", "%H%M%S%.f"];
 
 /// Reads a date, a time or a timestamp that is not in the standard form.
@@ -81,7 +88,7 @@ pub fn read(kind: &Type, text: &str) -> Option<Value<'static>> {
         Type::Timestamp(_) if !text.bytes().all(|byte| byte.is_ascii_digit()) => parse(text)?.in_utc(),
         _ => return None,
     };
-    kind.time_at(nanos).filter(|_| *kind != Type::Date || nanos % (i128::from(DAY) * 1000) == 0)
+    kind.time_at(nanos).filter(|_| *kind != Type::Date || nanos % (i128::from(DAY) * NANOS_PER_MICRO) == 0)
 }
 
 /// Reads a date in any form that has one reading, and the time and the offset that may follow it.
@@ -102,7 +109,7 @@ pub fn parse(text: &str) -> Option<Written> {
     });
     let (date, rest) = dates
         .chain(in_either_order)
-        .chain(text.bytes().take(8).all(|it| it.is_ascii_digit()).then(compact).flatten())
+        .chain(text.bytes().take(8).all(|byte| byte.is_ascii_digit()).then(compact).flatten())
         .find(is_plausible)?;
     let rest = rest.trim_start_matches([' ', 'T', ',', ':']).trim_start_matches("at ");
     if rest.is_empty() {

@@ -8,7 +8,7 @@ use rdkafka::client::DefaultClientContext;
 use rdkafka::consumer::Consumer as _;
 use rdkafka::{ClientConfig, bindings as native};
 
-use super::survey::Consumer;
+use super::callbacks::Consumer;
 
 const TIMEOUT: Duration = Duration::from_secs(3);
 
@@ -29,8 +29,9 @@ pub fn topic_ids(consumer: &Consumer, topics: &[&str]) -> Option<Vec<Option<u64>
     let mut pointers = Vec::from_iter(names.iter().map(|name| name.as_ptr()));
     let client = consumer.client().native_ptr();
     // SAFETY: `consumer` keeps the client alive. The collection copies the names, and the request copies the
-    // collection. The result and its descriptions belong to the event, and are read only before that is destroyed.
-    // Each pointer that can be null is checked. A request that outlives the wait has its own hold on the queue.
+    // collection. The result and its descriptions belong to the event, and are read only before that is
+    // destroyed. Each pointer that can be null is checked. A request that outlives the wait has its own hold
+    // on the queue.
     unsafe {
         let queue = native::rd_kafka_queue_new(client);
         let collection =

@@ -13,7 +13,7 @@ use rdkafka::error::KafkaError;
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
-use super::listener::Listener;
+use super::callbacks::Callbacks;
 use super::options;
 use crate::{Options, Planned};
 
@@ -53,10 +53,22 @@ impl Reset {
     }
 }
 
-/// The property that is wrong, and why.
-type Refusal = (String, String);
+/// A property that the client cannot be given.
+#[derive(Debug, thiserror::Error)]
+#[error("'properties.{name}' is wrong: {why}")]
+struct WrongProperty {
+    name: String,
+    why: String,
+}
+
+impl WrongProperty {
+    fn new(name: &str, why: impl ToString) -> Self {
+        Self { name: name.to_owned(), why: why.to_string() }
+    }
+}
 
 impl Client {
+    /// Refuses a wrong property now, unless a secret hides its value until the job runs.
     pub fn plan(options: &mut Options) -> Planned<Self> {
         options.value(&options::SERVERS)?;
         let mut client = Self(BTreeMap::new());
@@ -68,12 +80,13 @@ impl Client {
         let plain = client.0.iter().filter(|(_, value)| !value.contains(secrets::PREFIX));
         let checked = Self(plain.map(|(name, value)| (name.clone(), value.clone())).collect())
             .translate(options.sandbox);
-        checked.map(|_| client).map_err(|(name, why)| OptionError {
-            option: format!("{PREFIX}{name}"),
-            message: wrong(&name, &why),
+        checked.map(|_| client).map_err(|error| OptionError {
+            option: format!("{PREFIX}{}", error.name),
+            message: error.to_string(),
         })
     }
 
+    /// The consumer group, if the table names one.
     pub fn group(&self) -> Option<&str> {
         self.get("group.id")
     }
@@ -84,6 +97,7 @@ impl Client {
             .unwrap_or(Reset::Fail)
     }
 
+    /// By its name without `properties.`.
     pub fn get(&self, name: &str) -> Option<&str> {
         self.0.get(name).map(String::as_str)
     }
@@ -92,9 +106,8 @@ impl Client {
     pub fn config(&self, defaults: &[(&str, &str)], sandbox: Option<&Sandbox>) -> Result<ClientConfig> {
         let reveal = |(name, value): (&String, &String)| Ok((name.clone(), secrets::reveal(value)?));
         let revealed = Self(self.0.iter().map(reveal).collect::<Result<_>>()?);
-        let mut config =
-            revealed.translate(sandbox).map_err(|(name, why)| Error::Final(wrong(&name, &why)))?;
-        // What it would log reaches the listener as errors, which must not queue behind it.
+        let mut config = revealed.translate(sandbox).map_err(|error| Error::Final(error.to_string()))?;
+        // What it would log reaches the callbacks as errors, which must not queue behind it.
         config.set_log_level(RDKafkaLogLevel::Emerg);
         let usual = [
             ("client.id", "isobar"),
@@ -109,24 +122,23 @@ impl Client {
         Ok(config)
     }
 
-    pub fn listener(&self) -> Listener {
-        Listener::new(self.get(SERVERS).unwrap_or_default())
+    pub fn callbacks(&self) -> Callbacks {
+        Callbacks::new(self.get(SERVERS).unwrap_or_default())
     }
 
-    fn translate(&self, sandbox: Option<&Sandbox>) -> std::result::Result<ClientConfig, Refusal> {
+    fn translate(&self, sandbox: Option<&Sandbox>) -> std::result::Result<ClientConfig, WrongProperty> {
         let mut config = ClientConfig::new();
         for (name, value) in &self.0 {
-            let refuse = |why: String| (name.clone(), why);
-            if name.ends_with(".location") {
-                sandbox
-                    .map_or(Ok(()), |sandbox| sandbox.admit(Path::new(value)))
-                    .map_err(|why| refuse(why.to_string()))?;
+            if let Some(sandbox) = sandbox
+                && name.ends_with(".location")
+            {
+                sandbox.admit(Path::new(value)).map_err(|why| WrongProperty::new(name, why))?;
             }
-            for (own_name, value) in self.translate_one(name, value).map_err(|why| refuse(why.into()))? {
+            for (own_name, value) in self.translate_one(name, value)? {
                 if let Err(KafkaError::ClientConfig(_, why, ..)) =
                     ClientConfig::new().set(own_name, &value).create_native_config()
                 {
-                    return Err(refuse(why));
+                    return Err(WrongProperty::new(name, why));
                 }
                 config.set(own_name, value);
             }
@@ -134,21 +146,22 @@ impl Client {
         Ok(config)
     }
 
+    /// The properties of librdkafka that one of Java's comes to, which may be none.
     fn translate_one<'a>(
         &self,
         name: &'a str,
         value: &str,
-    ) -> std::result::Result<Vec<(&'a str, String)>, &'static str> {
+    ) -> std::result::Result<Vec<(&'a str, String)>, WrongProperty> {
         let is_store = |store: &str, kind: &str, endings: &[&str]| {
             let declared = self.get(&format!("ssl.{store}.type"));
             declared.map_or_else(
-                || endings.iter().any(|it| value.ends_with(it)),
-                |it| it.eq_ignore_ascii_case(kind),
+                || endings.iter().any(|ending| value.ends_with(ending)),
+                |declared| declared.eq_ignore_ascii_case(kind),
             )
         };
         let is_pem = |store| is_store(store, "PEM", &[".pem", ".crt", ".cer"]);
         let as_names = |names: &[&'a str]| Ok(names.iter().map(|name| (*name, value.to_owned())).collect());
-        match name {
+        let translated = match name {
             "sasl.jaas.config" => login(value)
                 .ok_or("it must name PlainLoginModule or ScramLoginModule, with a username and a password"),
             "sasl.mechanism" if value != "PLAIN" && !value.starts_with("SCRAM-SHA-") => {
@@ -174,12 +187,9 @@ impl Client {
                 -deststoretype PKCS12`, and set 'properties.ssl.keystore.type' = 'PKCS12'")
             }
             _ => as_names(&[RENAMED.iter().find(|(java, _)| *java == name).map_or(name, |(_, own)| own)]),
-        }
+        };
+        translated.map_err(|why| WrongProperty::new(name, why))
     }
-}
-
-fn wrong(name: &str, why: &str) -> String {
-    format!("'properties.{name}' is wrong: {why}")
 }
 
 /// The user and password in a JAAS entry, whose module may be under Flink's shaded package.
@@ -192,19 +202,23 @@ fn login(entry: &str) -> Option<Vec<(&'static str, String)>> {
     let value_of = |name| {
         let option = OPTION.captures_iter(entry).find(|option| &option[1] == name)?;
         let mut spelt = option.iter().skip(2).flatten().next()?.as_str().chars();
-        Some(
-            std::iter::from_fn(|| {
-                spelt.next().and_then(|it| if it == '\\' { spelt.next() } else { Some(it) })
-            })
-            .collect(),
-        )
+        let unescaped = std::iter::from_fn(|| match spelt.next()? {
+            '\\' => spelt.next(),
+            plain => Some(plain),
+        });
+        Some(unescaped.collect())
     };
-    (module.ends_with("PlainLoginModule") || module.ends_with("ScramLoginModule")).then_some(())?;
+    if !module.ends_with("PlainLoginModule") && !module.ends_with("ScramLoginModule") {
+        return None;
+    }
     Some(vec![("sasl.username", value_of("username")?), ("sasl.password", value_of("password")?)])
 }
 
 /// Makes a call on a thread of its own, and leaves it there if it takes too long.
-pub fn within<T: Send + 'static>(time: Duration, call: impl FnOnce() -> T + Send + 'static) -> Option<T> {
+pub fn with_timeout<T: Send + 'static>(
+    time: Duration,
+    call: impl FnOnce() -> T + Send + 'static,
+) -> Option<T> {
     let (done, outcome) = mpsc::channel();
     std::thread::spawn(move || drop(done.send(call())));
     outcome.recv_timeout(time).ok()

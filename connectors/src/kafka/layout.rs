@@ -1,23 +1,23 @@
 //! Which of a table's columns are in a message's key, which in its value, and which in its metadata.
 
-use std::sync::Arc;
-
 use arrow::array::UInt32Array;
 use arrow::compute::take;
 use isobar_dataflow::{Batch, Chunk, Result, RowKind, ServiceStatus, TableSpec, Trace};
 use isobar_types::Type;
+use rdkafka::Message;
 use rdkafka::message::BorrowedMessage;
-use rdkafka::{Message, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use super::metadata::{self, HeaderList, Metadata};
+use super::messages::Messages;
+use super::metadata::{self, Metadata};
 use super::options;
 use crate::connector::CONNECTOR;
-use crate::format::{MessageFormat, Payloads, Records};
+use crate::format::{MessageFormat, Records};
 use crate::{Options, Planned, format, table_error};
 
+/// How a table's rows and a topic's messages stand for each other.
 #[derive(Serialize, Deserialize)]
-pub struct Layout {
+pub struct MessageLayout {
     /// A source has none unless it wants a column from the key.
     pub key: Option<MessageFormat>,
     pub value: MessageFormat,
@@ -30,6 +30,7 @@ pub struct Layout {
     pub upserts: bool,
 }
 
+/// Where a wanted column is: among those decoded from the key or the value, or beside them.
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 enum Origin {
     Key(usize),
@@ -37,25 +38,61 @@ enum Origin {
     Metadata(Metadata),
 }
 
-/// Some messages of one partition, with only the parts that the table reads.
+/// Where each wanted column is, and so which of the key's and the value's own columns are wanted.
 #[derive(Default)]
-pub struct Messages {
-    pub topic: Arc<str>,
-    pub partition: i32,
-    pub offsets: Vec<i64>,
-    pub times: Vec<Timestamp>,
-    pub headers: Vec<HeaderList>,
-    keys: Payloads,
-    pub values: Payloads,
+struct Selection {
+    origins: Vec<(Origin, Type)>,
+    from_key: Vec<usize>,
+    from_value: Vec<usize>,
 }
 
-impl Messages {
-    pub fn of(topic: Arc<str>, partition: i32) -> Self {
-        Self { topic, partition, ..Self::default() }
+impl Selection {
+    /// `wanted` is `None` for a sink, which has all the columns of both.
+    fn new(
+        table: &TableSpec,
+        wanted: Option<&[usize]>,
+        key_columns: &[usize],
+        value_columns: &[usize],
+        upserts: bool,
+    ) -> Planned<Self> {
+        let all = Vec::from_iter(0..table.columns.len());
+        let is_sink = wanted.is_none();
+        let mut selection = Self::default();
+        for at in wanted.unwrap_or(&all) {
+            let field = &table.columns[*at];
+            let in_key = key_columns.iter().position(|column| column == at);
+            let in_value = value_columns.iter().position(|column| column == at);
+            let origin = match (in_key, in_value) {
+                (Some(place), _) if upserts || in_value.is_none() => {
+                    selection.from_key.push(place);
+                    Origin::Key(selection.from_key.len() - 1)
+                }
+                (_, Some(place)) => {
+                    selection.from_value.push(place);
+                    Origin::Value(selection.from_value.len() - 1)
+                }
+                _ => Origin::Metadata(Metadata::plan(&table.metadata[at].key, field, is_sink)?),
+            };
+            selection.origins.push((origin, field.kind.clone()));
+        }
+        if is_sink {
+            selection.from_key = (0..key_columns.len()).collect();
+            selection.from_value = (0..value_columns.len()).collect();
+        }
+        Ok(selection)
     }
 }
 
-impl Layout {
+/// The rows that some messages come to.
+struct Paired {
+    /// Without their columns yet.
+    records: Records,
+    /// For each, its row among the keys and among the values. Both are empty if no key is read.
+    key_rows: UInt32Array,
+    value_rows: UInt32Array,
+}
+
+impl MessageLayout {
     /// `wanted` is `None` for a sink.
     pub fn plan(
         table: &TableSpec,
@@ -65,50 +102,38 @@ impl Layout {
         options: &mut Options,
     ) -> Planned<Self> {
         options.claim_metadata();
-        let (all, is_sink) = (Vec::from_iter(0..table.columns.len()), wanted.is_none());
-        let (wanted, key_columns) = (wanted.unwrap_or(&all), key_columns(table, upserts, options)?);
+        let all = Vec::from_iter(0..table.columns.len());
+        let is_sink = wanted.is_none();
+        let key_columns = key_columns(table, upserts, options)?;
         let value_scope =
             if upserts || options.given(&options::VALUE_FORMAT).is_some() { "value." } else { "" };
         let without_key = options.value(&options::WITHOUT_KEY)?;
-        let of_format = |at: &usize| table.metadata.get(at).and_then(|it| it.key.strip_prefix("value."));
+        let of_format =
+            |at: &usize| table.metadata.get(at).and_then(|metadata| metadata.key.strip_prefix("value."));
         let in_value = |at: &&usize| match table.metadata.contains_key(at) {
             true => of_format(at).is_some(),
             false => !(without_key && key_columns.contains(at)),
         };
         let value_columns = Vec::from_iter(all.iter().filter(in_value).copied());
 
-        let (mut from_key, mut from_value, mut origins) = (Vec::new(), Vec::new(), Vec::new());
-        for (at, field) in wanted.iter().map(|at| (at, &table.columns[*at])) {
-            let add = |list: &mut Vec<usize>, place| {
-                list.push(place);
-                list.len() - 1
-            };
-            let origin = match [&key_columns, &value_columns].map(|list| list.iter().position(|it| it == at))
-            {
-                [Some(place), in_value] if upserts || in_value.is_none() => {
-                    Origin::Key(add(&mut from_key, place))
-                }
-                [_, Some(place)] => Origin::Value(add(&mut from_value, place)),
-                _ => Origin::Metadata(Metadata::plan(&table.metadata[at].key, field, is_sink)?),
-            };
-            origins.push((origin, field.kind.clone()));
-        }
-        if is_sink {
-            (from_key, from_value) = ((0..key_columns.len()).collect(), (0..value_columns.len()).collect());
-        }
+        let Selection { origins, from_key, from_value } =
+            Selection::new(table, wanted, &key_columns, &value_columns, upserts)?;
 
-        let (mut of_key, mut of_value) = (table.select(&key_columns), table.select(&value_columns));
+        let mut of_key = table.select(&key_columns);
+        let mut of_value = table.select(&value_columns);
         let prefix = options.given(&options::KEY_PREFIX).unwrap_or_default();
-        of_key
-            .columns
-            .iter_mut()
-            .for_each(|it| it.name = it.name.strip_prefix(prefix).unwrap_or(&it.name).to_owned());
-        of_value.metadata.values_mut().for_each(|it| it.key = it.key["value.".len()..].to_owned());
-        let value = options.prefixed(value_scope, |it| {
-            format::plan_messages(&of_value, &from_value, format!("{topic}-value"), it)
+        for column in &mut of_key.columns {
+            column.name = column.name.strip_prefix(prefix).unwrap_or(&column.name).to_owned();
+        }
+        for metadata in of_value.metadata.values_mut() {
+            metadata.key = metadata.key["value.".len()..].to_owned();
+        }
+        let value = options.prefixed(value_scope, |options| {
+            format::plan_messages(&of_value, &from_value, format!("{topic}-value"), options)
         })?;
-        let plan_key =
-            |it: &mut Options| format::plan_messages(&of_key, &from_key, format!("{topic}-key"), it);
+        let plan_key = |options: &mut Options| {
+            format::plan_messages(&of_key, &from_key, format!("{topic}-key"), options)
+        };
         let key = (!key_columns.is_empty()).then(|| options.prefixed("key.", plan_key)).transpose()?;
         if let Some(at) = all.iter().find(|at| of_format(at).is_some() && (is_sink || !value.takes_changes()))
         {
@@ -132,7 +157,8 @@ impl Layout {
 
     /// What copies the parts that the table reads out of a message.
     pub fn gatherer(&self) -> impl Fn(&BorrowedMessage, &mut Messages) + use<> {
-        let (keys, headers) = (self.key.is_some(), self.find(Metadata::Headers).is_some());
+        let keys = self.key.is_some();
+        let headers = self.find(Metadata::Headers).is_some();
         let times = self.find(Metadata::Timestamp).or(self.find(Metadata::TimestampType)).is_some();
         move |message, messages| {
             messages.offsets.push(message.offset());
@@ -145,12 +171,13 @@ impl Layout {
         }
     }
 
+    /// The wanted columns of the messages. It may wait for a schema registry.
     pub fn decode(&self, messages: Messages, service_status: &ServiceStatus) -> Result<Chunk> {
         let values = self.value.decode(&messages.values, service_status)?;
         let keys =
             self.key.as_ref().map(|format| format.decode(&messages.keys, service_status)).transpose()?;
-        let (Records { batch, numbers, problems, notes }, [key_rows, value_rows]) =
-            self.pair(keys.as_ref(), &values, &messages);
+        let Paired { records, key_rows, value_rows } = self.pair(keys.as_ref(), &values, &messages);
+        let Records { batch, numbers, problems, notes } = records;
         let column = |(origin, kind): &(Origin, Type)| match (*origin, &keys) {
             (Origin::Value(at), None) => Ok(values.batch.columns[at].clone()),
             (Origin::Value(at), _) => take(&values.batch.columns[at], &value_rows, None),
@@ -168,21 +195,15 @@ impl Layout {
         Ok(Chunk { leniency: self.value.leniency().clone(), ..chunk })
     }
 
-    /// The rows that the messages come to, still without columns, and the row of the keys and of the values for each.
-    fn pair(
-        &self,
-        keys: Option<&Records>,
-        values: &Records,
-        messages: &Messages,
-    ) -> (Records, [UInt32Array; 2]) {
+    /// Puts each message's key with the rows of its value.
+    fn pair(&self, keys: Option<&Records>, values: &Records, messages: &Messages) -> Paired {
         let mut problems = values.problems.clone();
         let mut notes = values.notes.clone();
         let Some(keys) = keys else {
             let none = UInt32Array::new_null(0);
-            return (
-                Records { batch: values.batch.clone(), numbers: values.numbers.clone(), problems, notes },
-                [none.clone(), none],
-            );
+            let records =
+                Records { batch: values.batch.clone(), numbers: values.numbers.clone(), problems, notes };
+            return Paired { records, key_rows: none.clone(), value_rows: none };
         };
         problems.extend(keys.problems.iter().map(|(at, problem)| (*at, format!(", in the key{problem}"))));
         // A key that is partly NULL would stand for another row.
@@ -194,13 +215,17 @@ impl Layout {
             notes.extend(bad_keys);
         }
         let rows_of = |records: &Records, message: u32| {
-            records.numbers.partition_point(|it| *it < message)
-                ..records.numbers.partition_point(|it| *it <= message)
+            records.numbers.partition_point(|number| *number < message)
+                ..records.numbers.partition_point(|number| *number <= message)
         };
-        let (mut numbers, mut kinds, mut rows) = (Vec::new(), Vec::new(), [Vec::new(), Vec::new()]);
-        for message in (0..messages.offsets.len() as u32)
-            .filter(|it| !(keys.problems.contains_key(it) || self.upserts && keys.notes.contains_key(it)))
-        {
+        let mut numbers = Vec::new();
+        let mut kinds = Vec::new();
+        let mut key_rows = Vec::new();
+        let mut value_rows = Vec::new();
+        let has_bad_key = |message: &u32| {
+            keys.problems.contains_key(message) || self.upserts && keys.notes.contains_key(message)
+        };
+        for message in (0..messages.offsets.len() as u32).filter(|message| !has_bad_key(message)) {
             let key = rows_of(keys, message).next();
             let is_deletion = self.upserts && messages.values.get(message as usize).is_none();
             if self.upserts && messages.keys.get(message as usize).is_none_or(|_| key.is_none()) {
@@ -215,20 +240,25 @@ impl Layout {
             for value in own {
                 numbers.push(message);
                 kinds.push(value.map_or(RowKind::Delete, |row| values.batch.kind(row)));
-                rows.iter_mut()
-                    .zip([key, value])
-                    .for_each(|(rows, row)| rows.push(row.map(|row| row as u32)));
+                key_rows.push(key.map(|row| row as u32));
+                value_rows.push(value.map(|row| row as u32));
             }
         }
         let kinds = kinds.iter().any(|kind| *kind != RowKind::Insert).then_some(kinds);
         let batch = Batch { kinds, ..Batch::new(Vec::new(), numbers.len()) };
-        (Records { batch, numbers, problems, notes }, rows.map(UInt32Array::from))
+        Paired {
+            records: Records { batch, numbers, problems, notes },
+            key_rows: key_rows.into(),
+            value_rows: value_rows.into(),
+        }
     }
 }
 
+/// The positions of the columns that a message's key holds.
 fn key_columns(table: &TableSpec, upserts: bool, options: &mut Options) -> Planned<Vec<usize>> {
     if upserts {
-        let advice = "an upsert-kafka table needs a PRIMARY KEY (…) NOT ENFORCED, which is its messages' key";
+        let advice = "an upsert-kafka table needs a PRIMARY KEY (…) NOT ENFORCED, which is its messages' \
+                      key";
         return if table.key.is_empty() {
             Err(options.error(&CONNECTOR, advice))
         } else {

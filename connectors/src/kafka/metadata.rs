@@ -6,9 +6,11 @@ use rdkafka::Timestamp;
 use rdkafka::message::{BorrowedHeaders, Header, Headers, OwnedHeaders};
 use serde::{Deserialize, Serialize};
 
-use super::layout::Messages;
+use super::messages::{HeaderList, Messages};
+use crate::format::times::NANOS_PER_MILLI;
 use crate::{Planned, table_error};
 
+/// What a message has besides its key and its value.
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Metadata {
     Topic,
@@ -21,6 +23,7 @@ pub enum Metadata {
     LeaderEpoch,
 }
 
+/// Each one's key in a script, and the type that is advised for it.
 const KEYS: [(&str, Metadata, &str); 7] = [
     ("topic", Metadata::Topic, "STRING"),
     ("partition", Metadata::Partition, "INT"),
@@ -32,6 +35,7 @@ const KEYS: [(&str, Metadata, &str); 7] = [
 ];
 
 impl Metadata {
+    /// Refuses a column of a type that cannot hold it, and one that `is_written` and cannot be.
     pub fn plan(key: &str, Field { name, kind }: &Field, is_written: bool) -> Planned<Self> {
         let Some(&(_, metadata, usual)) = KEYS.iter().find(|(known, ..)| *known == key) else {
             let known = KEYS.map(|(known, ..)| known).join(", ");
@@ -65,9 +69,10 @@ impl Metadata {
             (Self::Topic, _) => (&*messages.topic).into(),
             (Self::Partition, _) => messages.partition.into(),
             (Self::Offset, _) => messages.offsets[at].into(),
-            (Self::Timestamp, _) => {
-                messages.times[at].to_millis().and_then(|it| kind.time_at(i128::from(it) * 1_000_000)).into()
-            }
+            (Self::Timestamp, _) => messages.times[at]
+                .to_millis()
+                .and_then(|millis| kind.time_at(i128::from(millis) * NANOS_PER_MILLI))
+                .into(),
             (Self::TimestampType, _) => match messages.times[at] {
                 Timestamp::NotAvailable => "NoTimestampType".into(),
                 Timestamp::CreateTime(_) => "CreateTime".into(),
@@ -89,8 +94,6 @@ impl Metadata {
     }
 }
 
-pub type HeaderList = Vec<(String, Option<Vec<u8>>)>;
-
 /// Of several with one name, the last counts.
 pub fn read_headers(headers: Option<&BorrowedHeaders>) -> HeaderList {
     let mut list = HeaderList::new();
@@ -101,6 +104,7 @@ pub fn read_headers(headers: Option<&BorrowedHeaders>) -> HeaderList {
     list
 }
 
+/// From the value of a `MAP` column.
 pub fn write_headers(map: &Value) -> OwnedHeaders {
     map.items().iter().map(Value::items).fold(OwnedHeaders::new(), |headers, entry| {
         headers.insert(Header { key: entry[0].text().unwrap_or_default(), value: entry[1].bytes() })

@@ -91,8 +91,8 @@ crate::options! {
     /// Is taken off the names of the key's columns.
     KEY_PREFIX: String = option("key.fields-prefix", TEXT);
     /// Where to start. It counts only when there is no checkpoint, and for a name that is added to `topic`.
-    START: Mode =
-        option("scan.startup.mode", STARTS).otherwise("`group-offsets`, or `earliest-offset` for `upsert-kafka`");
+    START: Mode = option("scan.startup.mode", STARTS)
+        .otherwise("`group-offsets`, or `earliest-offset` for `upsert-kafka`");
     /// For `timestamp`.
     START_TIME: u64 = option("scan.startup.timestamp-millis", count());
     /// For `specific-offsets`. Other partitions are read from their start.
@@ -131,9 +131,9 @@ crate::options! {
     /// Offsets are committed to this group after each checkpoint, for lag monitors and `group-offsets`. Only
     /// jobs on a server or with `--state-dir` commit them.
     _ = option("properties.group.id", TEXT);
-    /// `earliest` or `latest`, for a partition that the group has no offset for, or whose offset has aged out.
-    /// Otherwise either fails the job. Skipped messages are logged, and counted in `lost_rows`. librdkafka's
-    /// names work too.
+    /// `earliest` or `latest`, for a partition that the group has no offset for, or whose offset has aged
+    /// out. Otherwise either fails the job. Skipped messages are logged, and counted in `lost_rows`.
+    /// librdkafka's names work too.
     _ = option("properties.auto.offset.reset", TEXT).otherwise("`none`");
     /// Flink's default is `read_uncommitted`.
     _ = option("properties.isolation.level", TEXT).otherwise("`read_committed`");

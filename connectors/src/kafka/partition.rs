@@ -10,18 +10,21 @@ use rdkafka::consumer::Consumer as _;
 use rdkafka::consumer::base_consumer::PartitionQueue;
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 
+use super::callbacks::{Callbacks, Consumer};
 use super::client::Reset;
-use super::layout::{Layout, Messages};
-use super::listener::Listener;
-use super::survey::{Consumer, Extent, Found, Id, TIMEOUT, list_of};
+use super::layout::MessageLayout;
+use super::messages::Messages;
+use super::monitor::{NewPartition, PartitionProgress};
+use super::offsets::{TIMEOUT, TopicPartition, partition_list};
 use crate::format::PIECE_BYTES;
 
+/// One that the spout has been assigned.
 pub struct Partition {
-    pub id: Id,
+    pub id: TopicPartition,
     pub name: PartitionName,
-    queue: PartitionQueue<Listener>,
+    queue: PartitionQueue<Callbacks>,
     offset: Offset,
-    extent: Arc<Mutex<Extent>>,
+    progress: Arc<Mutex<PartitionProgress>>,
     /// Whether the last thing in the queue was word that the broker has no more. Offsets cannot tell,
     /// since those of transactions' markers, and of compacted messages, never come.
     is_drained: bool,
@@ -32,12 +35,16 @@ pub struct Partition {
 }
 
 impl Partition {
-    pub fn new(Found { id, offset, extent }: Found, queue: PartitionQueue<Listener>) -> Self {
+    pub fn new(
+        NewPartition { id, offset, progress }: NewPartition,
+        queue: PartitionQueue<Callbacks>,
+    ) -> Self {
         let flow =
             if offset.stop.is_some_and(|stop| stop <= offset.next) { Flow::Ended } else { Flow::Behind };
-        Self { name: id.name(), id, queue, offset, extent, is_drained: false, flow, is_out_of_range: false }
+        Self { name: id.name(), id, queue, offset, progress, is_drained: false, flow, is_out_of_range: false }
     }
 
+    /// Its offset and its flow, for the runtime.
     pub fn mark(&self) -> Mark {
         Mark { partition: self.name.clone(), offset: self.offset, flow: self.flow }
     }
@@ -46,11 +53,12 @@ impl Partition {
     pub fn read(
         &mut self,
         rows: usize,
-        layout: &Layout,
+        layout: &MessageLayout,
         idle_timeout: Option<Duration>,
-        listener: &Listener,
+        callbacks: &Callbacks,
     ) -> Result<(Messages, Duration)> {
-        let (mut messages, gather) = (Messages::of(self.id.topic.clone(), self.id.number), layout.gatherer());
+        let mut messages = Messages::of(self.id.topic.clone(), self.id.number);
+        let gather = layout.gatherer();
         let stop = self.offset.stop.unwrap_or(i64::MAX);
         while messages.offsets.len() < rows
             && messages.values.size() < PIECE_BYTES
@@ -60,27 +68,29 @@ impl Partition {
             match self.queue.poll(Duration::ZERO) {
                 Some(Ok(message)) if message.offset() >= stop => self.offset.next = stop,
                 Some(Ok(message)) => {
-                    (self.offset.next, self.is_drained) = (message.offset() + 1, false);
+                    self.offset.next = message.offset() + 1;
+                    self.is_drained = false;
                     gather(&message, &mut messages);
                 }
                 Some(Err(KafkaError::PartitionEOF(_))) => self.is_drained = true,
-                Some(Err(error)) => self.judge(&error, listener)?,
+                Some(Err(error)) => self.handle_error(&error, callbacks)?,
                 None => break,
             }
         }
-        let mut extent = self.extent.lock();
-        extent.reached = if self.is_drained { extent.end.max(self.offset.next) } else { self.offset.next };
+        let mut progress = self.progress.lock();
+        progress.reached =
+            if self.is_drained { progress.end.max(self.offset.next) } else { self.offset.next };
         if !messages.offsets.is_empty() {
-            extent.stirred_at = Instant::now();
+            progress.active_at = Instant::now();
         }
         self.flow = match idle_timeout {
-            _ if extent.is_deleted => Flow::Ended,
-            _ if self.offset.next >= stop || self.is_drained && stop <= extent.first_end => Flow::Ended,
-            _ if extent.reached < extent.end => Flow::Behind,
-            Some(timeout) if extent.seen_at >= extent.stirred_at + timeout => Flow::Idle,
+            _ if progress.is_deleted => Flow::Ended,
+            _ if self.offset.next >= stop || self.is_drained && stop <= progress.first_end => Flow::Ended,
+            _ if progress.reached < progress.end => Flow::Behind,
+            Some(timeout) if progress.seen_at >= progress.active_at + timeout => Flow::Idle,
             _ => Flow::CaughtUp,
         };
-        let waited = extent.waited(messages.offsets.first().copied().unwrap_or(self.offset.next));
+        let waited = progress.waited(messages.offsets.first().copied().unwrap_or(self.offset.next));
         Ok((messages, waited))
     }
 
@@ -89,21 +99,23 @@ impl Partition {
         let Ok((first, end)) = consumer.fetch_watermarks(&self.id.topic, self.id.number, TIMEOUT) else {
             return Ok(0);
         };
-        let (place, next) = (self.place(), self.offset.next);
+        let place = self.place();
+        let next = self.offset.next;
         self.offset.next = match policy {
             _ if (first..=end).contains(&next) => next,
             Reset::Earliest => first,
             Reset::Latest if next < first => end,
             _ if next < first => {
                 return Err(Error::Final(format!(
-                    "Kafka does not have {place}, where the job is; its messages may have aged out. To go on without them, \
-                     set 'properties.auto.offset.reset' to 'earliest' or 'latest'"
+                    "Kafka does not have {place}, where the job is; its messages may have aged out. To go \
+                     on without them, set 'properties.auto.offset.reset' to 'earliest' or 'latest'"
                 )));
             }
             _ => {
                 return Err(Error::Final(format!(
-                    "Kafka does not have {place}, where the job is; the partition ends at {end}, so it may have been made again. \
-                     To read it from its start, set 'properties.auto.offset.reset' to 'earliest'"
+                    "Kafka does not have {place}, where the job is; the partition ends at {end}, so it may \
+                     have been made again. To read it from its start, set 'properties.auto.offset.reset' to \
+                     'earliest'"
                 )));
             }
         };
@@ -115,22 +127,23 @@ impl Partition {
                 self.offset.next
             );
         }
-        let list = list_of([(&self.id, rdkafka::Offset::Offset(self.offset.next))]);
+        let list = partition_list([(&self.id, rdkafka::Offset::Offset(self.offset.next))]);
         let assigned = consumer.incremental_unassign(&list).and_then(|()| consumer.incremental_assign(&list));
         assigned.map_err(|error| format!("cannot read from Kafka: {error}"))?;
         self.is_out_of_range = false;
         Ok(lost)
     }
 
+    /// Where it is, in a message's words.
     fn place(&self) -> String {
         format!("offset {} of partition {} of '{}'", self.offset.next, self.id.number, self.id.topic)
     }
 
     /// The client goes on fetching after a passing error.
-    fn judge(&mut self, error: &KafkaError, listener: &Listener) -> Result<()> {
+    fn handle_error(&mut self, error: &KafkaError, callbacks: &Callbacks) -> Result<()> {
         use RDKafkaErrorCode as Code;
         let place = self.place();
-        match (error.rdkafka_error_code(), listener.judge(error)) {
+        match (error.rdkafka_error_code(), callbacks.classify(error)) {
             (Some(Code::AutoOffsetReset | Code::OffsetOutOfRange), _) => {
                 self.is_out_of_range = true;
                 Ok(())

@@ -1,7 +1,5 @@
 //! Where a table starts in each partition, and where a bounded one stops.
 
-use std::collections::BTreeMap;
-
 use isobar_dataflow::OptionError;
 use serde::{Deserialize, Serialize};
 
@@ -9,14 +7,16 @@ use super::client::Client;
 use super::options::{self, Mode, Offsets};
 use crate::{Options, Planned, TableOption};
 
+/// The part of each partition that a table reads.
 #[derive(Serialize, Deserialize)]
 pub struct Range {
-    pub start: Place,
-    pub stop: Option<Place>,
+    pub start: OffsetSpec,
+    pub stop: Option<OffsetSpec>,
 }
 
+/// Stands for one offset in each partition.
 #[derive(PartialEq, Serialize, Deserialize)]
-pub enum Place {
+pub enum OffsetSpec {
     Earliest,
     Latest,
     /// What the group has committed.
@@ -24,31 +24,39 @@ pub enum Place {
     /// The first message at or after this many milliseconds since 1970.
     Time(i64),
     /// By partition.
-    Offsets(BTreeMap<i32, i64>),
+    Offsets(Offsets),
 }
 
 impl Range {
     pub fn plan(upserts: bool, options: &mut Options) -> Planned<Self> {
-        let start = Place::plan(&options::START, &options::START_TIME, &options::START_OFFSETS, options)?;
-        let stop = Place::plan(&options::STOP, &options::STOP_TIME, &options::STOP_OFFSETS, options)?;
-        Ok(Self { start: start.unwrap_or(if upserts { Place::Earliest } else { Place::Group }), stop })
+        let start =
+            OffsetSpec::plan(&options::START, &options::START_TIME, &options::START_OFFSETS, options)?;
+        let stop = OffsetSpec::plan(&options::STOP, &options::STOP_TIME, &options::STOP_OFFSETS, options)?;
+        Ok(Self {
+            start: start.unwrap_or(if upserts { OffsetSpec::Earliest } else { OffsetSpec::Group }),
+            stop,
+        })
     }
 
     pub fn is_bounded(&self) -> bool {
         self.stop.is_some()
     }
 
+    /// Refuses to go by a group's offsets if the table names no group.
     pub fn check_group(&self, client: &Client) -> Planned<()> {
-        if client.group().is_some() || (self.start != Place::Group && self.stop != Some(Place::Group)) {
+        if client.group().is_some()
+            || (self.start != OffsetSpec::Group && self.stop != Some(OffsetSpec::Group))
+        {
             return Ok(());
         }
-        let advice = "name it in 'properties.group.id', or set 'scan.startup.mode' = 'earliest-offset' or 'latest-offset'";
+        let advice = "name it in 'properties.group.id', or set 'scan.startup.mode' = 'earliest-offset' or \
+            'latest-offset'";
         let message = format!("the table goes by a consumer group's offsets; {advice}");
         Err(OptionError { option: "properties.group.id".into(), message })
     }
 }
 
-impl Place {
+impl OffsetSpec {
     fn plan(
         mode: &TableOption<Mode>,
         time: &TableOption<u64>,

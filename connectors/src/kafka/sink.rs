@@ -4,10 +4,12 @@
 //! the producer. Whoever takes that name fences its last holder and ends its transaction, so the number
 //! then tells for sure which epochs are in the topic.
 
+mod encode;
+
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use isobar_dataflow::{Batch, Divert, Effects, Error, OutputStatus, Result, ServiceStatus};
+use isobar_dataflow::{Batch, Effects, Error, OutputStatus, Result, ServiceStatus};
 use isobar_security::Sandbox;
 use isobar_types::Value;
 use rdkafka::consumer::Consumer as _;
@@ -15,13 +17,14 @@ use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode};
 use rdkafka::producer::{BaseRecord, Producer as _, ThreadedProducer};
 use rdkafka::{ClientConfig, Offset};
 
-use super::client::within;
-use super::listener::Listener;
+use super::callbacks::{Callbacks, Consumer};
+use super::client::with_timeout;
 use super::metadata::{self, Metadata};
-use super::survey::{Consumer, Id, list_of};
+use super::offsets::{TopicPartition, partition_list};
 use super::{DEFAULT_PREFIX, Parameters, Partitioner, Topics, admin};
 use crate::buffered_sink::{BufferedSink, Destination, Epoch, Outbox, SinkMode, Transaction};
-use crate::format::{Bytes, Payloads};
+use crate::format::OutputForm;
+use encode::Encoded;
 
 const TIMEOUT: Duration = Duration::from_secs(5);
 /// Waiting for longer than this is trouble.
@@ -30,18 +33,27 @@ const USUAL_WAIT: Duration = Duration::from_secs(2);
 const OVERHEAD_BYTES: usize = 128;
 
 const DEFAULTS: [(&str, &str); 2] = [("enable.idempotence", "true"), ("partitioner", "murmur2_random")];
-/// The largest message and the largest batch of them, for a topic that does not tell its limit. They are Java's.
+/// The largest message and the largest batch of them, for a topic that does not tell its limit. They are
+/// Java's.
 const USUAL_MESSAGE_BYTES: usize = 1 << 20;
 const USUAL_BATCH_BYTES: usize = 16 << 10;
 /// The least and the most that the client takes for the size of a message.
-const MESSAGE_BYTES: (usize, usize) = (1000, 1_000_000_000);
+const MIN_MESSAGE_BYTES: usize = 1000;
+const MAX_MESSAGE_BYTES: usize = 1_000_000_000;
+/// The producer's queue holds this much, or the largest message if that is more.
+const MIN_QUEUE_KILOBYTES: usize = 32 << 10;
+/// While it waits, it looks again after a tenth of the time so far, within these bounds.
+const MIN_POLL_PAUSE: Duration = Duration::from_millis(1);
+const MAX_POLL_PAUSE: Duration = Duration::from_millis(100);
 
+/// One topic, as the destination of a buffered sink.
 pub struct KafkaSink {
     table: Parameters,
     topic: String,
     config: ClientConfig,
-    most_bytes: usize,
-    key_bytes: Bytes,
+    /// The largest message that the topic and the table allow.
+    max_message_bytes: usize,
+    key_bytes: OutputForm,
     /// The epochs up to this one were closed before it started, and may be in the topic.
     recovered: u64,
     service_status: Arc<ServiceStatus>,
@@ -51,23 +63,18 @@ pub struct KafkaSink {
     tried: Vec<Encoded>,
 }
 
+/// One producer, for as long as it does not fail.
 struct Session {
-    producer: ThreadedProducer<Listener>,
+    producer: ThreadedProducer<Callbacks>,
     /// If the producer has transactions.
-    ledger: Option<Ledger>,
+    commit_log: Option<CommitLog>,
 }
 
 /// Which epochs of a lineage are in the topic.
-struct Ledger {
+struct CommitLog {
     name: String,
     group: Consumer,
     committed: Option<u64>,
-}
-
-struct Encoded {
-    rows: Batch,
-    keys: Payloads,
-    values: Payloads,
 }
 
 pub fn open(
@@ -85,8 +92,8 @@ pub fn open(
         table,
         topic,
         config,
-        most_bytes: USUAL_MESSAGE_BYTES,
-        key_bytes: Bytes::default(),
+        max_message_bytes: USUAL_MESSAGE_BYTES,
+        key_bytes: OutputForm::default(),
         recovered: 0,
         service_status: Arc::default(),
         session: None,
@@ -98,32 +105,36 @@ pub fn open(
 impl KafkaSink {
     /// A producer that retries for ever, or with a `name`, one for transactions.
     fn connect(&self, name: Option<&str>) -> Result<Session> {
-        let (mut config, listener) = (self.config.clone(), || self.table.client.listener());
+        let mut config = self.config.clone();
+        let callbacks = || self.table.client.callbacks();
         let Some(name) = name else {
-            let producer = config.set("message.timeout.ms", "0").create_with_context(listener());
-            return Ok(Session { producer: producer.map_err(Listener::unusable)?, ledger: None });
+            let producer = config.set("message.timeout.ms", "0").create_with_context(callbacks());
+            return Ok(Session { producer: producer.map_err(Callbacks::unusable)?, commit_log: None });
         };
 
-        let group = config
+        let group: KafkaResult<Consumer> = config
             .clone()
             .set("group.id", name)
             .set("isolation.level", "read_committed")
-            .create_with_context(listener());
-        // A session that fails is replaced anyway, and one that starts over by itself can lose track of the group.
+            .create_with_context(callbacks());
+        // A session that fails is replaced anyway, and one that starts over by itself can lose track of the
+        // group.
         let producer = config
             .set("transactional.id", name)
             .set("metadata.recovery.strategy", "none")
-            .create_with_context(listener());
-        let (group, producer): (Consumer, ThreadedProducer<_>) =
-            (group.map_err(Listener::unusable)?, producer.map_err(Listener::unusable)?);
-        let mut session = Session { producer, ledger: None };
-        session.judge(session.producer.init_transactions(TIMEOUT))?;
-        let marks =
-            session.judge(group.committed_offsets(list_of([(&self.marked(), Offset::Invalid)]), TIMEOUT))?;
+            .create_with_context(callbacks());
+        let group = group.map_err(Callbacks::unusable)?;
+        let producer: ThreadedProducer<_> = producer.map_err(Callbacks::unusable)?;
+        let mut session = Session { producer, commit_log: None };
+        session.classify(session.producer.init_transactions(TIMEOUT))?;
+        let marks = session.classify(
+            group.committed_offsets(partition_list([(&self.log_partition(), Offset::Invalid)]), TIMEOUT),
+        )?;
         let mark = &marks.elements()[0];
-        let committed =
-            session.judge(mark.error().map(|()| mark.offset().to_raw().and_then(|it| it.try_into().ok())))?;
-        session.ledger = Some(Ledger { name: name.to_owned(), group, committed });
+        let committed = session.classify(
+            mark.error().map(|()| mark.offset().to_raw().and_then(|offset| offset.try_into().ok())),
+        )?;
+        session.commit_log = Some(CommitLog { name: name.to_owned(), group, committed });
         Ok(session)
     }
 
@@ -133,55 +144,23 @@ impl KafkaSink {
         let given = |name| self.table.client.get(name).and_then(|bytes| bytes.trim().parse::<usize>().ok());
         let most =
             [limit, given("max.request.size")].into_iter().flatten().min().unwrap_or(USUAL_MESSAGE_BYTES);
-        self.most_bytes = most.clamp(MESSAGE_BYTES.0, MESSAGE_BYTES.1);
+        self.max_message_bytes = most.clamp(MIN_MESSAGE_BYTES, MAX_MESSAGE_BYTES);
         let batch = given("batch.size").or(limit.map(|_| USUAL_MESSAGE_BYTES)).unwrap_or(USUAL_BATCH_BYTES);
-        let queue_kilobytes = (self.most_bytes >> 10).max(32 << 10) + 1;
+        let queue_kilobytes = (self.max_message_bytes >> 10).max(MIN_QUEUE_KILOBYTES) + 1;
         self.config
-            .set("message.max.bytes", self.most_bytes.to_string())
-            .set("batch.size", batch.min(self.most_bytes - OVERHEAD_BYTES).to_string())
+            .set("message.max.bytes", self.max_message_bytes.to_string())
+            .set("batch.size", batch.min(self.max_message_bytes - OVERHEAD_BYTES).to_string())
             .set("queue.buffering.max.kbytes", queue_kilobytes.to_string());
     }
 
+    /// The transactional id of a lineage, if output is exactly once.
     fn name_for(&self, lineage: &str) -> Option<String> {
         self.table.transaction_prefix.as_ref().map(|prefix| format!("{prefix}-{lineage}"))
     }
 
     /// The partition whose offset counts the epochs.
-    fn marked(&self) -> Id {
-        Id { topic: self.topic.as_str().into(), number: 0 }
-    }
-
-    fn encode(&self, rows: &Batch, effects: &mut Effects) -> Result<Vec<Encoded>> {
-        let layout = &self.table.layout;
-        effects.sift(rows, &self.table.columns, &mut |rows| {
-            let (mut keys, mut values) = <(Payloads, Payloads)>::default();
-            match &layout.key {
-                Some(format) => format.encode(self.key_bytes, rows, &layout.key_columns, &mut keys)?,
-                None => (0..rows.rows).for_each(|_| keys.push(None)),
-            }
-            layout.value.encode(Bytes::AsFlink, rows, &layout.value_columns, &mut values)?;
-// The client would send the present for 0, and a broker refuses what is less.
-if (0..rows.rows).filter_map(|row| self.timestamp(rows, row)).any(|milliseconds| milliseconds <= 0) {
-return Err("a message's timestamp must be after 1970-01-01 00:00:00; give it a later one, or NULL".to_owned().into());
-}
-            let headers = |row| layout.find(Metadata::Headers).map_or(0, |at| Value::at(&rows.columns[at], row).heap_bytes());
-            let size = |row| [&keys, &values].iter().map(|it| it.get(row).map_or(0, <[u8]>::len)).sum::<usize>() + headers(row);
-            match (0..rows.rows).map(size).find(|size| size + OVERHEAD_BYTES > self.most_bytes) {
-                Some(size) => Err(format!(
-                    "a message of {size} bytes is too large for '{}'; raise 'properties.max.request.size' and the topic's \
-                     max.message.bytes",
-                    self.topic
-                )
-                .into()),
-                None => Ok(Encoded { rows: rows.clone(), keys, values }),
-            }
-        })
-    }
-
-    /// In milliseconds.
-    fn timestamp(&self, rows: &Batch, row: usize) -> Option<i64> {
-        let column = &rows.columns[self.table.layout.find(Metadata::Timestamp)?];
-        Some(Value::at(column, row).nanos()?.div_euclid(1_000_000) as i64)
+    fn log_partition(&self) -> TopicPartition {
+        TopicPartition { topic: self.topic.as_str().into(), number: 0 }
     }
 
     fn send(&self, session: &Session, Encoded { rows, keys, values }: &Encoded) -> Result<()> {
@@ -193,7 +172,7 @@ return Err("a message's timestamp must be after 1970-01-01 00:00:00; give it a l
                 payload: values.get(row).filter(|_| !layout.upserts || rows.kind(row).weight() > 0),
                 partition: (self.table.partitioner == Partitioner::Fixed).then_some(0),
                 timestamp: self.timestamp(rows, row),
-                headers: headers.map(|it| metadata::write_headers(&Value::at(it, row))),
+                headers: headers.map(|column| metadata::write_headers(&Value::at(column, row))),
                 ..BaseRecord::to(&self.topic)
             });
             self.wait(session, || {
@@ -204,9 +183,16 @@ return Err("a message's timestamp must be after 1970-01-01 00:00:00; give it a l
                         record = Some(back);
                         Ok(false)
                     }
-                    Err((error, _)) => session.judge(Err(error)),
+                    Err((error, _)) => session.classify(Err(error)),
                 }
             })?;
+        }
+        Ok(())
+    }
+
+    fn send_all(&self, session: &Session, parts: &[Encoded]) -> Result<()> {
+        for part in parts {
+            self.send(session, part)?;
         }
         Ok(())
     }
@@ -218,16 +204,17 @@ return Err("a message's timestamp must be after 1970-01-01 00:00:00; give it a l
 
     /// The client does its own retries meanwhile.
     fn wait(&self, session: &Session, mut is_done: impl FnMut() -> Result<bool>) -> Result<()> {
-        let (listener, mut since) = (session.producer.context(), None);
+        let callbacks = session.producer.context();
+        let mut since = None;
         while !is_done()? {
-            listener.check()?;
+            callbacks.check()?;
             let waited = since.get_or_insert_with(Instant::now).elapsed();
             if self.service_status.is_abandoned() {
-                return Err(Error::Unavailable(listener.no_answer()));
+                return Err(Error::Unavailable(callbacks.no_answer()));
             } else if waited > USUAL_WAIT {
-                self.service_status.set_trouble(Some(&listener.no_answer()));
+                self.service_status.set_trouble(Some(&callbacks.no_answer()));
             }
-            std::thread::sleep((waited / 10).clamp(Duration::from_millis(1), USUAL_WAIT / 20));
+            std::thread::sleep((waited / 10).clamp(MIN_POLL_PAUSE, MAX_POLL_PAUSE));
         }
         Ok(())
     }
@@ -242,14 +229,44 @@ return Err("a message's timestamp must be after 1970-01-01 00:00:00; give it a l
 
     /// A session that fails is dropped, and its successor finds out what it achieved.
     fn session_of(&mut self, name: Option<&str>) -> Result<Session> {
-        let fits = |session: &Session| session.ledger.as_ref().map(|ledger| ledger.name.as_str()) == name;
+        let fits = |session: &Session| {
+            session.commit_log.as_ref().map(|commit_log| commit_log.name.as_str()) == name
+        };
         self.session.take().filter(fits).map_or_else(|| self.connect(name), Ok)
+    }
+
+    /// Commits the epoch with this `number`, and the number with it.
+    fn send_in_transaction(
+        &self,
+        session: &Session,
+        log: &CommitLog,
+        number: u64,
+        parts: &[Encoded],
+    ) -> Result<()> {
+        if log.committed.is_none() && (2..=self.recovered).contains(&number) {
+            tracing::warn!(
+                "Kafka has forgotten what the job wrote to '{}', so its last rows may be there twice.",
+                self.topic
+            );
+        }
+        let producer = &session.producer;
+        let mark = partition_list([(&self.log_partition(), Offset::Offset(number as i64))]);
+        session.classify(producer.begin_transaction())?;
+        self.send_all(session, parts)?;
+        self.wait_for_acks(session)?;
+        let group = log.group.group_metadata().expect("invariant: the consumer has a group");
+        let sender = producer.clone();
+        // The client does not keep this call's timeout while the group's coordinator is away.
+        let sent =
+            with_timeout(2 * TIMEOUT, move || sender.send_offsets_to_transaction(&mark, &group, TIMEOUT));
+        session.classify(sent.ok_or_else(|| Error::Unavailable(producer.context().no_answer()))?)?;
+        session.classify(producer.commit_transaction(TIMEOUT))
     }
 
     /// Sends an epoch that needs no transaction, since it can be sent again.
     fn send_plainly(&mut self, parts: &[Encoded]) -> Result<()> {
         let session = self.session_of(None)?;
-        parts.iter().try_for_each(|part| self.send(&session, part))?;
+        self.send_all(&session, parts)?;
         self.wait_for_acks(&session)?;
         self.session = Some(session);
         Ok(())
@@ -257,8 +274,8 @@ return Err("a message's timestamp must be after 1970-01-01 00:00:00; give it a l
 }
 
 impl Session {
-    fn judge<T>(&self, result: KafkaResult<T>) -> Result<T> {
-        result.map_err(|error| self.producer.context().judge(&error))
+    fn classify<T>(&self, result: KafkaResult<T>) -> Result<T> {
+        result.map_err(|error| self.producer.context().classify(&error))
     }
 }
 
@@ -281,7 +298,7 @@ impl Destination for KafkaSink {
         self.recovered = outbox.closed;
         self.fit_topic();
         let session = self.connect(self.name_for(&outbox.writer.id).as_deref())?;
-        if session.ledger.as_ref().is_some_and(|it| it.committed > Some(outbox.closed)) {
+        if session.commit_log.as_ref().is_some_and(|log| log.committed > Some(outbox.closed)) {
             OutputStatus::Superseded.check(&self.name())?;
         }
         self.session = Some(session);
@@ -292,7 +309,7 @@ impl Destination for KafkaSink {
         let parts = self.encode(rows, effects)?;
         self.session = Some(self.session_of(None)?);
         self.without_transaction(|session| {
-            parts.iter().try_for_each(|part| self.send(session, part))?;
+            self.send_all(session, &parts)?;
             session.producer.context().check()
         })
     }
@@ -314,29 +331,14 @@ impl Destination for KafkaSink {
             }
         };
         let mut session = self.session_of(Some(&format!("{prefix}-{}", epoch.lineage)))?;
-        if let Some(Ledger { group, committed, .. }) =
-            session.ledger.as_ref().filter(|it| it.committed < Some(epoch.number))
+        if let Some(log) = &session.commit_log
+            && log.committed < Some(epoch.number)
         {
-            if committed.is_none() && (2..=self.recovered).contains(&epoch.number) {
-                tracing::warn!(
-                    "Kafka has forgotten what the job wrote to '{}', so its last rows may be there twice.",
-                    self.topic
-                );
-            }
-            let (producer, mark) =
-                (&session.producer, list_of([(&self.marked(), Offset::Offset(epoch.number as i64))]));
-            session.judge(producer.begin_transaction())?;
-            parts.iter().try_for_each(|part| self.send(&session, part))?;
-            self.wait_for_acks(&session)?;
-            let group = group.group_metadata().expect("invariant: the consumer has a group");
-            let sender = producer.clone();
-            // The client does not keep this call's timeout while the group's coordinator is away.
-            let sent =
-                within(2 * TIMEOUT, move || sender.send_offsets_to_transaction(&mark, &group, TIMEOUT));
-            session.judge(sent.ok_or_else(|| Error::Unavailable(producer.context().no_answer()))?)?;
-            session.judge(producer.commit_transaction(TIMEOUT))?;
+            self.send_in_transaction(&session, log, epoch.number, &parts)?;
         }
-        session.ledger.iter_mut().for_each(|it| it.committed = it.committed.max(Some(epoch.number)));
+        if let Some(log) = &mut session.commit_log {
+            log.committed = log.committed.max(Some(epoch.number));
+        }
         self.session = Some(session);
         Ok(())
     }

@@ -14,13 +14,14 @@ use rdkafka::Offset;
 use rdkafka::consumer::{CommitMode, Consumer as _};
 
 use super::Parameters;
-use super::client::within;
-use super::listener::Listener;
+use super::callbacks::{Callbacks, Consumer};
+use super::client::with_timeout;
+use super::monitor::{NewPartition, PartitionMonitor};
+use super::offsets::partition_list;
 use super::partition::Partition;
-use super::survey::{Consumer, Found, Survey, list_of};
 
 /// How long a job that ends waits for its last offsets to be committed.
-const LAST_COMMIT: Duration = Duration::from_secs(2);
+const LAST_COMMIT_TIMEOUT: Duration = Duration::from_secs(2);
 
 const DEFAULTS: [(&str, &str); 9] = [
     // A broker sends a message whole, however large it is.
@@ -31,44 +32,54 @@ const DEFAULTS: [(&str, &str); 9] = [
     ("enable.auto.offset.store", "false"),
     ("enable.partition.eof", "true"),
     ("auto.offset.reset", "error"),
-    // A partition whose queue has room again must wait for the fetch in flight, and so must the survey.
+    // A partition whose queue has room again must wait for the fetch in flight, and so must the monitor.
     ("fetch.wait.max.ms", "50"),
     ("fetch.queue.backoff.ms", "5"),
     // For each partition. A message in the queue takes some 300 bytes besides its own.
     ("queued.min.messages", "10000"),
 ];
+/// The most that each partition's queue holds, and the most that one fetch brings unless the table says.
 const QUEUE_KILOBYTES: &str = "2048";
+const FETCH_BYTES: &str = "16777216";
 
+/// The spout.
 pub struct KafkaSource {
     table: Arc<Parameters>,
     consumer: Option<Arc<Consumer>>,
     task_info: Option<TaskInfo>,
-    /// What the survey finds. It runs until the sender is dropped.
-    survey: Option<(Receiver<Vec<Found>>, Sender<()>)>,
+    monitor: Option<RunningMonitor>,
     /// Saved partitions, until it is known which of them are gone.
     saved: Option<Offsets>,
     partitions: Vec<Partition>,
-    is_surveyed: bool,
+    has_discovered: bool,
+    /// The position of the partition that was read last.
     turn: usize,
     paused: BTreeSet<PartitionName>,
     idle_timeout: Option<Duration>,
+}
+
+/// The spout's end of the [`PartitionMonitor`]'s thread.
+struct RunningMonitor {
+    findings: Receiver<Vec<NewPartition>>,
+    /// The thread runs until this is dropped.
+    _alive: Sender<()>,
 }
 
 impl KafkaSource {
     pub fn open(table: Parameters, sandbox: Option<&Sandbox>) -> Result<Self> {
         let mut config = table.client.config(&DEFAULTS, sandbox)?;
         // Left alone, the client would fetch no more from all partitions together than one's queue holds.
-        let most_fetched = config.get("fetch.max.bytes").unwrap_or("16777216").to_owned();
-        config.set("queued.max.messages.kbytes", QUEUE_KILOBYTES).set("fetch.max.bytes", most_fetched);
-        let consumer = config.create_with_context(table.client.listener()).map_err(Listener::unusable)?;
+        let fetch_bytes = config.get("fetch.max.bytes").unwrap_or(FETCH_BYTES).to_owned();
+        config.set("queued.max.messages.kbytes", QUEUE_KILOBYTES).set("fetch.max.bytes", fetch_bytes);
+        let consumer = config.create_with_context(table.client.callbacks()).map_err(Callbacks::unusable)?;
         Ok(Self {
             table: Arc::new(table),
             consumer: Some(Arc::new(consumer)),
             task_info: None,
-            survey: None,
+            monitor: None,
             saved: None,
             partitions: Vec::new(),
-            is_surveyed: false,
+            has_discovered: false,
             turn: 0,
             paused: BTreeSet::new(),
             idle_timeout: None,
@@ -80,13 +91,14 @@ impl KafkaSource {
     }
 
     /// Starts fetching from new partitions, and gives their first marks.
-    fn assign(&mut self, found: Vec<Found>) -> Result<Vec<Mark>> {
+    fn assign(&mut self, found: Vec<NewPartition>) -> Result<Vec<Mark>> {
         // A topic that was deleted has come back.
         let ended = self.partitions.extract_if(.., |old| found.iter().any(|new| new.id == old.id));
         let ended = Vec::from_iter(ended.map(|old| old.id));
-        let ((consumer, task_info), mut added) = (self.parts(), Vec::new());
+        let (consumer, task_info) = self.parts();
+        let mut added = Vec::new();
         for id in &ended {
-            let _ = consumer.incremental_unassign(&list_of([(id, Offset::Invalid)]));
+            let _ = consumer.incremental_unassign(&partition_list([(id, Offset::Invalid)]));
         }
         for found in found {
             let queue = consumer.split_partition_queue(&found.id.topic, found.id.number);
@@ -96,8 +108,10 @@ impl KafkaSource {
             queue.set_nonempty_callback(move || wake());
             added.push(Partition::new(found, queue));
         }
-        let unread = added.iter().filter(|it| it.flow != Flow::Ended);
-        let list = list_of(unread.map(|it| (&it.id, Offset::Offset(it.mark().offset.next))));
+        let unread = added.iter().filter(|partition| partition.flow != Flow::Ended);
+        let list = partition_list(
+            unread.map(|partition| (&partition.id, Offset::Offset(partition.mark().offset.next))),
+        );
         consumer
             .incremental_assign(&list)
             .map_err(|error| Error::Failed(format!("cannot read from Kafka: {error}")))?;
@@ -108,7 +122,7 @@ impl KafkaSource {
         });
         let marks = gone.chain(added.iter().map(Partition::mark)).collect();
         self.partitions.extend(added);
-        self.is_surveyed = true;
+        self.has_discovered = true;
         Ok(marks)
     }
 }
@@ -128,10 +142,12 @@ impl Spout for KafkaSource {
     }
 
     fn read(&mut self, rows: usize, _: &Wake) -> Result<Reading> {
-        let (consumer, service_status) = (self.parts().0.clone(), self.parts().1.service_status.clone());
+        let (consumer, task_info) = self.parts();
+        let consumer = consumer.clone();
+        let service_status = task_info.service_status.clone();
         consumer.context().check()?;
-        if let Some(found) = self.survey.as_ref().and_then(|(findings, _)| findings.try_recv().ok()) {
-            return self.assign(found).map(|marks| news(marks, 0));
+        if let Some(found) = self.monitor.as_ref().and_then(|monitor| monitor.findings.try_recv().ok()) {
+            return self.assign(found).map(|marks| marks_only(marks, 0));
         }
         for _ in 0..self.partitions.len() {
             self.turn = (self.turn + 1) % self.partitions.len();
@@ -143,58 +159,67 @@ impl Spout for KafkaSource {
             if partition.is_out_of_range {
                 let lost = partition.reset(self.table.client.reset(), &consumer)?;
                 if !partition.is_out_of_range {
-                    return Ok(news(vec![partition.mark()], lost));
+                    return Ok(marks_only(vec![partition.mark()], lost));
                 }
             }
             let (messages, waited) =
                 partition.read(rows, &self.table.layout, self.idle_timeout, consumer.context())?;
             if partition.flow == Flow::Ended {
-                let _ = consumer.incremental_unassign(&list_of([(&partition.id, Offset::Invalid)]));
+                let _ = consumer.incremental_unassign(&partition_list([(&partition.id, Offset::Invalid)]));
             }
             if !messages.offsets.is_empty() {
-                let (table, marks) = (self.table.clone(), vec![partition.mark()]);
+                let table = self.table.clone();
+                let marks = vec![partition.mark()];
                 let decode =
                     move || Ok(Chunk { marks, waited, ..table.layout.decode(messages, &service_status)? });
                 return Ok(Reading::Chunk(Box::new(decode)));
             } else if partition.flow != flow {
-                return Ok(news(vec![partition.mark()], 0));
+                return Ok(marks_only(vec![partition.mark()], 0));
             }
         }
-        let has_ended = self.is_surveyed && self.partitions.iter().all(|it| it.flow == Flow::Ended);
+        let has_ended =
+            self.has_discovered && self.partitions.iter().all(|partition| partition.flow == Flow::Ended);
         Ok(if has_ended && self.table.range.is_bounded() { Reading::Ended } else { Reading::Waiting })
     }
 }
 
-fn news(marks: Vec<Mark>, lost: u64) -> Reading {
+/// A chunk with no rows, which tells of partitions and of messages that were `lost`.
+fn marks_only(marks: Vec<Mark>, lost: u64) -> Reading {
     Reading::Chunk(Box::new(move || Ok(Chunk { marks, lost, ..Chunk::generated(Batch::default()) })))
 }
 
 impl Log for KafkaSource {
     fn resume(&mut self, saved: Option<Offsets>, idle_timeout: Option<Duration>) {
-        let ((report, findings), (alive, is_alive), (consumer, task_info)) =
-            (mpsc::channel(), mpsc::channel(), self.parts());
-        let (table, consumer, task_info) = (self.table.clone(), consumer.clone(), task_info.clone());
-        let survey = Survey { table, consumer, task_info, saved: saved.clone(), report };
-        std::thread::spawn(move || survey.run(&is_alive));
-        (self.survey, self.saved, self.idle_timeout) = (Some((findings, alive)), saved, idle_timeout);
+        let (report, findings) = mpsc::channel();
+        let (alive, is_alive) = mpsc::channel();
+        let (consumer, task_info) = self.parts();
+        let table = self.table.clone();
+        let consumer = consumer.clone();
+        let task_info = task_info.clone();
+        let monitor = PartitionMonitor { table, consumer, task_info, saved: saved.clone(), report };
+        std::thread::spawn(move || monitor.run(&is_alive));
+        self.monitor = Some(RunningMonitor { findings, _alive: alive });
+        self.saved = saved;
+        self.idle_timeout = idle_timeout;
     }
 
     fn pause(&mut self, ahead: BTreeSet<PartitionName>) {
         self.paused = ahead;
     }
 
-    /// These offsets are only for lag monitors and for a job that starts afresh, so a failure is not the job's.
+    /// These offsets are only for lag monitors and for a job that starts afresh, so a failure is not the
+    /// job's.
     fn commit(&mut self, offsets: &Offsets, last: bool) {
-        let known = self
-            .partitions
-            .iter()
-            .filter_map(|it| Some((&it.id, Offset::Offset(offsets.get(&it.name)?.next))));
-        let (list, consumer) = (list_of(known), self.parts().0.clone());
+        let known = self.partitions.iter().filter_map(|partition| {
+            Some((&partition.id, Offset::Offset(offsets.get(&partition.name)?.next)))
+        });
+        let list = partition_list(known);
+        let consumer = self.parts().0.clone();
         if !self.table.commits || list.count() == 0 {
             return;
         }
         if last {
-            within(LAST_COMMIT, move || consumer.commit(&list, CommitMode::Sync));
+            with_timeout(LAST_COMMIT_TIMEOUT, move || consumer.commit(&list, CommitMode::Sync));
         } else {
             let _ = consumer.commit(&list, CommitMode::Async);
         }

@@ -1,4 +1,5 @@
-//! What is in each Nexmark event. Of every so many, the first are people, the next auctions and the rest bids.
+//! What is in each Nexmark event. Of every so many, the first are people, the next auctions and the rest
+//! bids.
 
 use std::sync::LazyLock;
 
@@ -10,7 +11,9 @@ use super::options::{
     AUCTION_BYTES, AUCTIONS, BID_BYTES, BIDS, HOT_AUCTIONS, HOT_BIDDERS, HOT_SELLERS, PERSON_BYTES, PERSONS,
 };
 use crate::{Options, Planned};
+use FieldType::{Number, Text, Time};
 
+/// These are the numbers of the benchmark's own generator.
 const FIRST_ID: i64 = 1000;
 /// Among this many people or auctions, the first is the hot one.
 const HOT_AMONG: i64 = 100;
@@ -25,42 +28,42 @@ const PERSON: usize = 0;
 const AUCTION: usize = 1;
 const BID: usize = 2;
 const KINDS: [&str; 3] = ["person", "auction", "bid"];
-/// Each field's name, and whether it is a number, text or a time.
-const FIELDS: [&[(&str, char)]; 3] = [
+/// The fields of each kind.
+const FIELDS: [&[(&str, FieldType)]; 3] = [
     &[
-        ("id", 'n'),
-        ("name", 's'),
-        ("emailAddress", 's'),
-        ("creditCard", 's'),
-        ("city", 's'),
-        ("state", 's'),
-        ("dateTime", 't'),
-        ("extra", 's'),
+        ("id", Number),
+        ("name", Text),
+        ("emailAddress", Text),
+        ("creditCard", Text),
+        ("city", Text),
+        ("state", Text),
+        ("dateTime", Time),
+        ("extra", Text),
     ],
     &[
-        ("id", 'n'),
-        ("itemName", 's'),
-        ("description", 's'),
-        ("initialBid", 'n'),
-        ("reserve", 'n'),
-        ("dateTime", 't'),
-        ("expires", 't'),
-        ("seller", 'n'),
-        ("category", 'n'),
-        ("extra", 's'),
+        ("id", Number),
+        ("itemName", Text),
+        ("description", Text),
+        ("initialBid", Number),
+        ("reserve", Number),
+        ("dateTime", Time),
+        ("expires", Time),
+        ("seller", Number),
+        ("category", Number),
+        ("extra", Text),
     ],
     &[
-        ("auction", 'n'),
-        ("bidder", 'n'),
-        ("price", 'n'),
-        ("channel", 's'),
-        ("url", 's'),
-        ("dateTime", 't'),
-        ("extra", 's'),
+        ("auction", Number),
+        ("bidder", Number),
+        ("price", Number),
+        ("channel", Text),
+        ("url", Text),
+        ("dateTime", Time),
+        ("extra", Text),
     ],
 ];
 /// About how many bytes each kind has without its `extra`.
-const BARE_BYTES: [u64; 3] = [64, 108, 32];
+const UNPADDED_BYTES: [u64; 3] = [64, 108, 32];
 const CITIES: [&str; 10] = [
     "Phoenix",
     "Los Angeles",
@@ -78,12 +81,48 @@ const HOT_CHANNELS: [&str; 4] = ["Google", "Facebook", "Baidu", "Apple"];
 
 /// Text is cut from this, which is faster than drawing each letter.
 static LETTERS: LazyLock<String> = LazyLock::new(|| {
-    let mut random = Dice::seed_from_u64(0);
+    let mut random = SmallRng::seed_from_u64(0);
     (0..1 << 16).map(|_| char::from(random.random_range(b'a'..=b'z'))).collect()
 });
 
-type Dice = SmallRng;
+#[derive(Clone, Copy)]
+enum FieldType {
+    Number,
+    Text,
+    Time,
+}
 
+impl FieldType {
+    fn fits(self, declared: &Type) -> bool {
+        matches!(
+            (self, declared),
+            (Number, Type::BigInt) | (Text, Type::String) | (Time, Type::Timestamp(3..=6))
+        )
+    }
+
+    fn sql(self) -> &'static str {
+        match self {
+            Number => "BIGINT",
+            Text => "STRING",
+            Time => "TIMESTAMP(3)",
+        }
+    }
+}
+
+/// A table declares something that the events do not have.
+#[derive(Debug, thiserror::Error)]
+pub enum ColumnError {
+    #[error(
+        "nexmark has event_type INT and the ROWs person, auction and bid, and no `{}` {}",
+        .0.name,
+        .0.kind
+    )]
+    UnknownColumn(Field),
+    #[error("nexmark's {event} has no `{}` {}; choose from {known}", .field.name, .field.kind)]
+    UnknownField { event: &'static str, field: Field, known: String },
+}
+
+/// What one of a table's columns holds.
 #[derive(Clone, Serialize, Deserialize)]
 pub enum Column {
     EventType,
@@ -92,44 +131,32 @@ pub enum Column {
 }
 
 impl Column {
-    pub fn of(column: &Field) -> Result<Self, String> {
+    pub fn of(column: &Field) -> Result<Self, ColumnError> {
         let (kind, fields) = match (KINDS.iter().position(|kind| *kind == column.name), &column.kind) {
             (None, kind) if column.name == "event_type" && kind.is_integer() => return Ok(Self::EventType),
             (Some(kind), Type::Row(fields)) => (kind, fields),
-            _ => {
-                return Err(format!(
-                    "nexmark has event_type INT and the ROWs person, auction and bid, and no `{}` {}",
-                    column.name, column.kind
-                ));
-            }
+            _ => return Err(ColumnError::UnknownColumn(column.clone())),
         };
-        let position = |Field { name, kind: declared }: &Field| {
-            let fits = |shape| {
-                matches!(
-                    (shape, declared),
-                    ('n', Type::BigInt) | ('s', Type::String) | ('t', Type::Timestamp(3..=6))
-                )
-            };
-            FIELDS[kind].iter().position(|(known, shape)| known == name && fits(*shape)).ok_or_else(|| {
-                let spell = |(name, shape): &(&str, char)| match shape {
-                    'n' => format!("{name} BIGINT"),
-                    's' => format!("{name} STRING"),
-                    _ => format!("{name} TIMESTAMP(3)"),
-                };
-                let known: Vec<_> = FIELDS[kind].iter().map(spell).collect();
-                format!(
-                    "nexmark's {} has no `{name}` {declared}; choose from {}",
-                    KINDS[kind],
-                    known.join(", ")
-                )
+        let position = |field: &Field| {
+            let is_field = |(name, own): &(&str, FieldType)| *name == field.name && own.fits(&field.kind);
+            FIELDS[kind].iter().position(is_field).ok_or_else(|| {
+                let known =
+                    Vec::from_iter(FIELDS[kind].iter().map(|(name, own)| format!("{name} {}", own.sql())));
+                ColumnError::UnknownField {
+                    event: KINDS[kind],
+                    field: field.clone(),
+                    known: known.join(", "),
+                }
             })
         };
         Ok(Self::Row(kind, fields.iter().map(position).collect::<Result<_, _>>()?))
     }
 }
 
+/// The shape of the benchmark's data. Each array goes by the kind of event.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Model {
+    /// How many of each kind a round of events has.
     proportions: [u64; 3],
     /// The average length of each kind's `extra`.
     padding: [u64; 3],
@@ -155,14 +182,16 @@ impl Model {
                     options.error(size, format!("'{key}' is over the limit of {MAX_EVENT_BYTES} bytes"))
                 );
             }
-            model.padding[kind] = bytes.saturating_sub(BARE_BYTES[kind]);
+            model.padding[kind] = bytes.saturating_sub(UNPADDED_BYTES[kind]);
         }
         Ok(model)
     }
 
+    /// What the event with this number has in the column. `time_of` gives any event's time.
     pub fn value(&self, column: &Column, number: u64, time_of: &impl Fn(u64) -> i64) -> Value<'static> {
         let [people, auctions, bids] = self.proportions;
-        let (round, place) = (number / (people + auctions + bids), number % (people + auctions + bids));
+        let round = number / (people + auctions + bids);
+        let place = number % (people + auctions + bids);
         let kind = usize::from(place >= people) + usize::from(place >= people + auctions);
         let Column::Row(wanted, fields) = column else { return (kind as i64).into() };
         if kind != *wanted {
@@ -175,6 +204,7 @@ impl Model {
     }
 }
 
+/// One event, and the people and auctions that it can name.
 struct Event<'a> {
     model: &'a Model,
     number: u64,
@@ -185,14 +215,15 @@ struct Event<'a> {
 }
 
 impl Event<'_> {
-    /// Each topic has dice of its own, so a field is the same whichever others are read.
-    fn dice(&self, topic: &str) -> Dice {
+    /// Each topic has a generator of its own, so a field is the same whichever others are read.
+    fn random(&self, topic: &str) -> SmallRng {
         let topic = topic.bytes().fold(0_u64, |hash, byte| hash.wrapping_mul(131).wrapping_add(byte.into()));
-        Dice::seed_from_u64(self.number ^ topic << 32)
+        SmallRng::seed_from_u64(self.number ^ topic << 32)
     }
 
     fn field(&self, name: &str, time_of: &impl Fn(u64) -> i64) -> Value<'static> {
-        let (dice, Model { proportions, padding, .. }) = (&mut self.dice(name), self.model);
+        let random = &mut self.random(name);
+        let Model { proportions, padding, .. } = self.model;
         match name {
             "id" => {
                 (FIRST_ID + if self.kind == PERSON { self.last_person } else { self.last_auction }).into()
@@ -200,39 +231,39 @@ impl Event<'_> {
             "dateTime" => time_of(self.number).into(),
             "extra" => {
                 let average = padding[self.kind] as usize;
-                letters(dice, average - average / 5, average + average / 5).into()
+                letters(random, average - average / 5, average + average / 5).into()
             }
-            "name" => format!("{} {}", letters(dice, 3, 7), letters(dice, 5, 8)).into(),
-            "emailAddress" => format!("{}@{}.example", letters(dice, 3, 7), letters(dice, 3, 5)).into(),
-            "creditCard" => [(); 4].map(|()| format!("{:04}", dice.random_range(0..10_000))).join(" ").into(),
-            "city" => CITIES.choose(dice).copied().into(),
-            "state" => STATES.choose(dice).copied().into(),
-            "itemName" => letters(dice, 3, 20).into(),
-            "description" => letters(dice, 3, 100).into(),
-            "initialBid" | "price" => price(dice).into(),
-            "reserve" => (price(&mut self.dice("initialBid")) + price(dice)).into(),
-            "category" => dice.random_range(10..15_i64).into(),
+            "name" => format!("{} {}", letters(random, 3, 7), letters(random, 5, 8)).into(),
+            "emailAddress" => format!("{}@{}.example", letters(random, 3, 7), letters(random, 3, 5)).into(),
+            "creditCard" => {
+                [(); 4].map(|()| format!("{:04}", random.random_range(0..10_000))).join(" ").into()
+            }
+            "city" => CITIES.choose(random).copied().into(),
+            "state" => STATES.choose(random).copied().into(),
+            "itemName" => letters(random, 3, 20).into(),
+            "description" => letters(random, 3, 100).into(),
+            "initialBid" | "price" => price(random).into(),
+            "reserve" => (price(&mut self.random("initialBid")) + price(random)).into(),
+            "category" => random.random_range(10..15_i64).into(),
             // On average it lasts until as many more auctions have opened as are meant to be open.
             "expires" => {
-                let (now, events) = (
-                    time_of(self.number),
-                    OPEN_AUCTIONS as u64 * proportions.iter().sum::<u64>() / proportions[AUCTION],
-                );
+                let now = time_of(self.number);
+                let events = OPEN_AUCTIONS as u64 * proportions.iter().sum::<u64>() / proportions[AUCTION];
                 let horizon = (time_of(self.number + events) - now) / time::MILLISECOND;
-                (now + dice.random_range(1..=(2 * horizon).max(1)) * time::MILLISECOND).into()
+                (now + random.random_range(1..=(2 * horizon).max(1)) * time::MILLISECOND).into()
             }
-            "seller" => self.someone(dice, PERSON, self.last_person, ACTIVE_PEOPLE).into(),
-            "auction" => self.someone(dice, AUCTION, self.last_auction, OPEN_AUCTIONS).into(),
-            "bidder" => self.someone(dice, BID, self.last_person, ACTIVE_PEOPLE).into(),
+            "seller" => self.pick_id(random, PERSON, self.last_person, ACTIVE_PEOPLE).into(),
+            "auction" => self.pick_id(random, AUCTION, self.last_auction, OPEN_AUCTIONS).into(),
+            "bidder" => self.pick_id(random, BID, self.last_person, ACTIVE_PEOPLE).into(),
             _ => self.channel(name == "url"),
         }
     }
 
     /// The id of the hot one, or else of one of the `recent`.
-    fn someone(&self, dice: &mut Dice, ratio: usize, last: i64, recent: i64) -> i64 {
+    fn pick_id(&self, random: &mut SmallRng, ratio: usize, last: i64, recent: i64) -> i64 {
         FIRST_ID
-            + match dice.random_range(0..self.model.hot_ratios[ratio]) {
-                0 => dice.random_range((last + 1 - recent).max(0)..=last + LEAD),
+            + match random.random_range(0..self.model.hot_ratios[ratio]) {
+                0 => random.random_range((last + 1 - recent).max(0)..=last + LEAD),
                 // So that the hot bidder is not the hot seller.
                 _ => last / HOT_AMONG * HOT_AMONG + i64::from(ratio == BID),
             }
@@ -240,13 +271,14 @@ impl Event<'_> {
 
     /// Half of all bids come through four channels. Most of the others have their number in the URL.
     fn channel(&self, as_url: bool) -> Value<'static> {
-        let dice = &mut self.dice("channel");
-        let channel = if dice.random() { dice.random_range(-4..0) } else { dice.random_range(0..CHANNELS) };
+        let random = &mut self.random("channel");
+        let channel =
+            if random.random() { random.random_range(-4..0) } else { random.random_range(0..CHANNELS) };
         match (as_url, usize::try_from(-1 - channel)) {
             (false, Ok(hot)) => HOT_CHANNELS[hot].into(),
             (false, _) => format!("channel-{channel}").into(),
             (true, _) => {
-                let own = &mut Dice::seed_from_u64(channel as u64);
+                let own = &mut SmallRng::seed_from_u64(channel as u64);
                 let [a, b, c] = [(); 3].map(|()| letters(own, 3, 5));
                 let id = if channel >= 0 && own.random_ratio(9, 10) {
                     format!("&channel_id={channel}")
@@ -259,12 +291,13 @@ impl Event<'_> {
     }
 }
 
-fn letters(dice: &mut Dice, least: usize, most: usize) -> &'static str {
-    let length = dice.random_range(least..=most);
-    &LETTERS[dice.random_range(0..LETTERS.len() - length)..][..length]
+/// Random text, with a length from `least` to `most`.
+fn letters(random: &mut SmallRng, least: usize, most: usize) -> &'static str {
+    let length = random.random_range(least..=most);
+    &LETTERS[random.random_range(0..LETTERS.len() - length)..][..length]
 }
 
 /// In cents, from a dollar to a million, evenly over the powers of ten.
-fn price(dice: &mut Dice) -> i64 {
-    (10_f64.powf(dice.random::<f64>() * 6.0) * 100.0).round() as i64
+fn price(random: &mut SmallRng) -> i64 {
+    (10_f64.powf(random.random::<f64>() * 6.0) * 100.0).round() as i64
 }

@@ -10,10 +10,13 @@ use serde::{Deserialize, Serialize};
 use super::options::{FIRST_RATE, NEXT_RATE, PERIOD_SECONDS, SHAPE, Shape};
 use crate::{Options, Planned};
 
+/// A sine is made of this many steady rates.
 const SINE_STEPS: u32 = 10;
 /// The pace is given for this many steps, and then stays at the last.
 const PACED_STEPS: usize = 100_000;
+const MILLIS_PER_SECOND: u64 = 1000;
 
+/// The rate of events, which repeats after a period.
 #[derive(Serialize, Deserialize)]
 pub struct Schedule {
     /// Events a second, for each step of a period.
@@ -26,10 +29,9 @@ impl Schedule {
         let first = options.value(&FIRST_RATE)?;
         let next = options.value(&NEXT_RATE)?;
         let shape = options.value(&SHAPE)?;
-        let sine = |step| {
-            (first + next) as f64 / 2.0
-                + (first as f64 - next as f64) / 2.0 * (TAU * f64::from(step) / f64::from(SINE_STEPS)).cos()
-        };
+        let mean = (first + next) as f64 / 2.0;
+        let amplitude = (first as f64 - next as f64) / 2.0;
+        let sine = |step| mean + amplitude * (TAU * f64::from(step) / f64::from(SINE_STEPS)).cos();
         let rates = match shape {
             _ if first == next => vec![first],
             Shape::Sine => (0..SINE_STEPS).map(|step| sine(step).round() as u64).collect(),
@@ -42,16 +44,21 @@ impl Schedule {
     /// Microseconds from the first event to this one, in whole milliseconds.
     pub fn offset(&self, number: u64) -> i64 {
         let in_period = self.rates.iter().sum::<u64>() * self.step_seconds;
-        let (mut steps, mut rest) = (number / in_period * self.rates.len() as u64, number % in_period);
-        for rate in &self.rates {
+        let first_step = number / in_period * self.rates.len() as u64;
+        let mut rest = number % in_period;
+        for (steps, rate) in (first_step..).zip(&self.rates) {
             if rest < rate * self.step_seconds {
-                return (steps * self.step_seconds * 1000 + rest * 1000 / rate) as i64 * time::MILLISECOND;
+                let milliseconds =
+                    steps * self.step_seconds * MILLIS_PER_SECOND + rest * MILLIS_PER_SECOND / rate;
+                return milliseconds as i64 * time::MILLISECOND;
             }
-            (steps, rest) = (steps + 1, rest - rate * self.step_seconds);
+
+            rest -= rate * self.step_seconds;
         }
         unreachable!("invariant: the rest is less than a period")
     }
 
+    /// The same rates, for the runtime to release events by.
     pub fn pace(&self) -> Pace {
         let rates = self.rates.iter().cycle().take(if self.rates.len() == 1 { 1 } else { PACED_STEPS });
         Pace::stepped(

@@ -1,4 +1,5 @@
-//! An option's one declaration, from which its parsing, its errors, its masking and its row in the manual follow.
+//! An option's one declaration, from which its parsing, its errors, its masking and its row in the manual
+//! follow.
 
 use isobar_types::option_type::{OptionType, TEXT};
 
@@ -95,8 +96,15 @@ impl<T: Clone> TableOption<T> {
         Self { has_effect: false, ..self }
     }
 
-    /// Its declaration, with what it means.
+    /// Its declaration, with what it means. A debug build panics if its default is not of its type.
     pub fn spec(&self, meaning: &'static str) -> OptionSpec {
+        if let DefaultValue::Text(text) = self.default {
+            debug_assert!(
+                self.kind.parse(text).is_some(),
+                "invariant: the default of '{}' is of its type",
+                self.key
+            );
+        }
         OptionSpec {
             key: self.key.into(),
             older_key: self.older_key.map(Into::into),
@@ -117,8 +125,8 @@ impl OptionSpec {
     }
 }
 
-/// Declares options as constants, and a function that lists them. Each one's comment is its meaning in the manual.
-/// One that no code reads by itself is written `_ = …`.
+/// Declares options as constants, and a function that lists them. Each one's comment is its meaning in the
+/// manual. One that no code reads by itself is written `_ = …`.
 ///
 /// ```
 /// use isobar_connectors::{option, option_type};
@@ -132,7 +140,10 @@ impl OptionSpec {
 /// ```
 #[macro_export]
 macro_rules! options {
-    ($visibility:vis fn $list:ident; $($(#[doc = $meaning:literal])* $(_)? $($name:ident: $kind:ty)? = $declaration:expr;)*) => {
+    (
+        $visibility:vis fn $list:ident;
+        $($(#[doc = $meaning:literal])* $(_)? $($name:ident: $kind:ty)? = $declaration:expr;)*
+    ) => {
         $($($visibility const $name: $crate::TableOption<$kind> = $declaration;)?)*
 
         /// Each of these options, in the manual's order.

@@ -3,7 +3,8 @@
 use std::path::Path;
 use std::time::Duration;
 
-use isobar_security::{Sandbox, secrets};
+use isobar_security::secrets::{self, UnsetSecret};
+use isobar_security::{Sandbox, SandboxError};
 use native_tls::{Certificate, TlsConnector};
 use postgres::Config;
 use postgres::config::{Host, SslMode, TargetSessionAttrs};
@@ -15,7 +16,9 @@ use crate::{Options, Planned};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// A connection whose other end has been silent for this long, even to probes, is broken.
-const SILENCE: Duration = Duration::from_secs(30);
+const MAX_SILENCE: Duration = Duration::from_secs(30);
+/// Probes begin early enough for that.
+const KEEPALIVE_IDLE: Duration = Duration::from_secs(10);
 
 /// The `sslrootcert` that stands for the authorities which the system trusts.
 const SYSTEM: &str = "system";
@@ -34,7 +37,27 @@ const IGNORED: [&str; 9] = [
     "characterEncoding",
 ];
 
-/// With its secrets still unread.
+/// Why a table's URL and credentials lead to no database.
+#[derive(Debug, thiserror::Error)]
+pub enum AddressError {
+    #[error("only PostgreSQL is supported; write the 'url' as jdbc:postgresql://HOST:PORT/DATABASE")]
+    NotPostgres,
+    #[error(
+        "the URL's parameter '{0}' is not supported, or not with that value; docs/postgresql.md lists what is"
+    )]
+    UnknownParameter(String),
+    #[error(
+        "anyone can get a certificate that the system trusts; with sslrootcert=system, use \
+         sslmode=verify-full"
+    )]
+    WeakVerification,
+    #[error(transparent)]
+    Secret(#[from] UnsetSecret),
+    #[error(transparent)]
+    Sandbox(#[from] SandboxError),
+}
+
+/// Where a table's database is, and who connects to it, with the secrets still unread.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Address {
     url: String,
@@ -43,10 +66,12 @@ pub struct Address {
 }
 
 /// What a URL comes to.
-pub struct Route {
+pub struct ConnectionSettings {
     pub config: Config,
     ssl_mode: String,
+    /// The URL's `sslrootcert`.
     authority: Option<String>,
+    /// The `search_path`, if the URL names one.
     pub schemas: Option<String>,
 }
 
@@ -54,81 +79,81 @@ impl Address {
     pub fn plan(options: &mut Options) -> Planned<Self> {
         let url = options.value(&URL)?;
         if !url.contains(secrets::PREFIX) {
-            Route::parse(&url, options.sandbox).map_err(|why| options.error(&URL, why))?;
+            ConnectionSettings::parse(&url, options.sandbox).map_err(|why| options.error(&URL, why))?;
         }
         options.get(&RETRY_TIMEOUT)?;
         Ok(Self { url, user: options.get(&USER)?, password: options.get(&PASSWORD)? })
     }
 
-    pub fn route(&self, sandbox: Option<&Sandbox>) -> Result<Route, String> {
-        let mut route = Route::parse(&secrets::reveal(&self.url)?, sandbox)?;
+    /// Reads the secrets. The table's user and password go before the URL's.
+    pub fn settings(&self, sandbox: Option<&Sandbox>) -> Result<ConnectionSettings, AddressError> {
+        let mut settings = ConnectionSettings::parse(&secrets::reveal(&self.url)?, sandbox)?;
         if let Some(user) = &self.user {
-            route.config.user(&secrets::reveal(user)?);
+            settings.config.user(&secrets::reveal(user)?);
         }
         if let Some(password) = &self.password {
-            route.config.password(secrets::reveal(password)?);
+            settings.config.password(secrets::reveal(password)?);
         }
-        Ok(route)
+        Ok(settings)
     }
 }
 
-impl Route {
-    fn parse(url: &str, sandbox: Option<&Sandbox>) -> Result<Self, String> {
+impl ConnectionSettings {
+    fn parse(url: &str, sandbox: Option<&Sandbox>) -> Result<Self, AddressError> {
         let (base, query) = url.split_once('?').unwrap_or((url, ""));
         let config = base
             .strip_prefix("jdbc:")
-            .filter(|it| it.starts_with("postgresql://"))
-            .and_then(|it| it.parse().ok());
-        let over_tcp = |it: &Config| {
-            !it.get_hosts().is_empty() && it.get_hosts().iter().all(|host| matches!(host, Host::Tcp(_)))
+            .filter(|url| url.starts_with("postgresql://"))
+            .and_then(|url| url.parse().ok());
+        let over_tcp = |config: &Config| {
+            !config.get_hosts().is_empty()
+                && config.get_hosts().iter().all(|host| matches!(host, Host::Tcp(_)))
         };
-        let config = config
-            .filter(over_tcp)
-            .ok_or("only PostgreSQL is supported; write the 'url' as jdbc:postgresql://HOST:PORT/DATABASE")?;
-        let mut route = Self { config, ssl_mode: "prefer".into(), authority: None, schemas: None };
-        route.config.application_name("isobar").connect_timeout(CONNECT_TIMEOUT);
-        route.config.keepalives_idle(SILENCE / 3).tcp_user_timeout(SILENCE);
-        let (mut ssl_mode, mut wants_ssl) = (None, false);
+        let config = config.filter(over_tcp).ok_or(AddressError::NotPostgres)?;
+        let mut settings = Self { config, ssl_mode: "prefer".into(), authority: None, schemas: None };
+        settings.config.application_name("isobar").connect_timeout(CONNECT_TIMEOUT);
+        settings.config.keepalives_idle(KEEPALIVE_IDLE).tcp_user_timeout(MAX_SILENCE);
+        let mut ssl_mode = None;
+        let mut wants_ssl = false;
         for (name, value) in form_urlencoded::parse(query.as_bytes()) {
             match (&*name, &*value) {
-                ("user", _) => _ = route.config.user(&value),
-                ("password", _) => _ = route.config.password(&*value),
-                ("ApplicationName", _) => _ = route.config.application_name(&value),
-                ("options", _) => _ = route.config.options(&value),
+                ("user", _) => _ = settings.config.user(&value),
+                ("password", _) => _ = settings.config.password(&*value),
+                ("ApplicationName", _) => _ = settings.config.application_name(&value),
+                ("options", _) => _ = settings.config.options(&value),
                 ("targetServerType", "primary" | "master") => {
-                    _ = route.config.target_session_attrs(TargetSessionAttrs::ReadWrite)
+                    _ = settings.config.target_session_attrs(TargetSessionAttrs::ReadWrite)
                 }
-                ("currentSchema", _) => route.schemas = Some(value.into()),
+                ("currentSchema", _) => settings.schemas = Some(value.into()),
                 ("ssl", "true" | "") => wants_ssl = true,
                 ("sslmode", "disable" | "allow" | "prefer" | "require" | "verify-ca" | "verify-full") => {
                     ssl_mode = Some(value.into_owned())
                 }
-                ("sslrootcert", SYSTEM) => route.authority = Some(SYSTEM.into()),
+                ("sslrootcert", SYSTEM) => settings.authority = Some(SYSTEM.into()),
                 ("sslrootcert", _) => {
-                    sandbox.map_or(Ok(()), |sandbox| sandbox.admit(Path::new(&*value)))?;
-                    route.authority = Some(value.into());
+                    if let Some(sandbox) = sandbox {
+                        sandbox.admit(Path::new(&*value))?;
+                    }
+                    settings.authority = Some(value.into());
                 }
                 ("ssl", "false") | ("targetServerType", "any") => {}
                 _ if IGNORED.contains(&&*name) => {}
-                _ => {
-                    return Err(format!(
-                        "the URL's parameter '{name}' is not supported, or not with that value; docs/postgresql.md lists what is"
-                    ));
-                }
+                _ => return Err(AddressError::UnknownParameter(name.into_owned())),
             }
         }
-        let trusts_system = route.authority.as_deref() == Some(SYSTEM);
-        route.ssl_mode =
+        let trusts_system = settings.authority.as_deref() == Some(SYSTEM);
+        settings.ssl_mode =
             ssl_mode.unwrap_or(if wants_ssl || trusts_system { "verify-full" } else { "prefer" }.into());
-        if trusts_system && route.ssl_mode != "verify-full" {
-            return Err("anyone can get a certificate that the system trusts; with sslrootcert=system, use sslmode=verify-full".into());
+        if trusts_system && settings.ssl_mode != "verify-full" {
+            return Err(AddressError::WeakVerification);
         }
-        Ok(route)
+        Ok(settings)
     }
 
     /// As in libpq, `require` checks the server's certificate if there is an authority to check it against.
     pub fn tls(&mut self) -> Result<MakeTlsConnector, Box<dyn std::error::Error>> {
-        let (mut tls, mode) = (TlsConnector::builder(), self.ssl_mode.as_str());
+        let mut tls = TlsConnector::builder();
+        let mode = self.ssl_mode.as_str();
         let usual = std::env::home_dir().map(|home| home.join(USUAL_AUTHORITY)).filter(|path| path.exists());
         let authority = match self.authority.as_deref() {
             Some(SYSTEM) => None,

@@ -4,7 +4,7 @@ use isobar_dataflow::{Error, Result};
 use isobar_security::Sandbox;
 use isobar_types::{Field, Type, nearest};
 use postgres::config::Host;
-use postgres::types::{ToSql, Type as Wire};
+use postgres::types::{ToSql, Type as SqlType};
 use postgres::{Client, Row};
 
 use super::Parameters;
@@ -30,9 +30,12 @@ const CATALOG: &str = "
 const BEGIN: &str =
     "BEGIN; SET LOCAL TIME ZONE 'UTC'; SET LOCAL extra_float_digits = 3; SET LOCAL DateStyle = ISO";
 
-/// A value for a statement, with its type.
-pub type Parameter<'a> = (&'a (dyn ToSql + Sync), Wire);
+const DEFAULT_PORT: u16 = 5432;
 
+/// A value for a statement, with its type.
+pub type Parameter<'a> = (&'a (dyn ToSql + Sync), SqlType);
+
+/// One session, and what the database's catalog says of the table.
 pub struct Connection {
     client: Client,
     server: Server,
@@ -45,7 +48,8 @@ pub struct Connection {
     pub columns: Vec<Column>,
 }
 
-/// Its name and type are as a statement must spell them. The type has no length, since a cast to one would cut text short.
+/// Its name and type are as a statement must spell them. The type has no length, since a cast to one would
+/// cut text short.
 pub struct Column {
     pub name: String,
     pub kind: String,
@@ -58,27 +62,31 @@ pub struct Column {
 struct Server(String);
 
 impl Connection {
+    /// Fails if the database lacks the table, or one of its declared columns.
     pub fn open(table: &Parameters, sandbox: Option<&Sandbox>) -> Result<Self> {
-        let mut route = table.address.route(sandbox).map_err(Error::Final)?;
-        let tls = route
+        let mut settings =
+            table.address.settings(sandbox).map_err(|error| Error::Final(error.to_string()))?;
+        let tls = settings
             .tls()
             .map_err(|error| Error::Final(format!("cannot use the URL's 'sslrootcert': {error}")))?;
-        let Some(Host::Tcp(host)) = route.config.get_hosts().first() else {
-            unreachable!("invariant: a route has a host")
+        let Some(Host::Tcp(host)) = settings.config.get_hosts().first() else {
+            unreachable!("invariant: the settings have a host")
         };
-        let server =
-            Server(format!("PostgreSQL at {host}:{}", route.config.get_ports().first().unwrap_or(&5432)));
-        let client = route.config.connect(tls).map_err(|error| server.judge(&error))?;
+        let server = Server(format!(
+            "PostgreSQL at {host}:{}",
+            settings.config.get_ports().first().unwrap_or(&DEFAULT_PORT)
+        ));
+        let client = settings.config.connect(tls).map_err(|error| server.classify(&error))?;
         let mut connection = Self {
             client,
             server: server.clone(),
-            schemas: route.schemas,
+            schemas: settings.schemas,
             names: Vec::new(),
             table: String::new(),
             columns: Vec::new(),
         };
         connection.begin()?;
-        let found = connection.query(CATALOG, &[(&table.table, Wire::TEXT)])?;
+        let found = connection.query(CATALOG, &[(&table.table, SqlType::TEXT)])?;
         connection.run("COMMIT")?;
         let absent = || {
             Error::Final(format!(
@@ -89,9 +97,9 @@ impl Connection {
         let name: String = found.first().ok_or_else(absent)?.get(0);
         let column = |Field { name: wanted, .. }: &Field| {
             // Flink does not quote names, so the database takes them in lower case.
-            let named = |wanted: &str| found.iter().find(|it| it.get::<_, &str>(1) == wanted);
+            let named = |wanted: &str| found.iter().find(|row| row.get::<_, &str>(1) == wanted);
             let row = named(wanted).or_else(|| named(&wanted.to_lowercase())).ok_or_else(|| {
-                let (near, _) = nearest(wanted, found.iter().map(|it| it.get(1))).unwrap_or_default();
+                let (near, _) = nearest(wanted, found.iter().map(|row| row.get(1))).unwrap_or_default();
                 Error::Final(format!("{} has no column `{wanted}`; the nearest is `{near}`", table.name()))
             })?;
             Ok(Column { name: row.get(2), kind: row.get(3), rounded_kind: row.get(4) })
@@ -108,29 +116,32 @@ impl Connection {
     pub fn begin(&mut self) -> Result<()> {
         self.run(BEGIN)?;
         if let Some(schemas) = self.schemas.clone() {
-            self.query("SELECT set_config('search_path', $1, true)", &[(&schemas, Wire::TEXT)])?;
+            self.query("SELECT set_config('search_path', $1, true)", &[(&schemas, SqlType::TEXT)])?;
         }
         Ok(())
     }
 
+    /// For statements that have no parameters and give no rows.
     pub fn run(&mut self, statements: &str) -> Result<()> {
-        self.client.batch_execute(statements).map_err(|error| self.server.judge(&error))
+        self.client.batch_execute(statements).map_err(|error| self.server.classify(&error))
     }
 
     /// It prepares nothing under a name, which a pooler would lose.
     pub fn query(&mut self, statement: &str, parameters: &[Parameter]) -> Result<Vec<Row>> {
-        self.client.query_typed(statement, parameters).map_err(|error| self.server.judge(&error))
+        self.client.query_typed(statement, parameters).map_err(|error| self.server.classify(&error))
     }
 
     /// An expression that gives a row of the table, called `t`, as a JSON object of these columns.
     pub fn as_json(&self, fields: &[Field], wanted: &[usize]) -> String {
         let base64 = |bytes: &str| format!("translate(encode({bytes}, 'base64'), E'\\n', '')");
         let column = |at: &usize| {
-            let (name, label) = (&self.columns[*at].name, fields[*at].name.replace('"', "\"\""));
+            let name = &self.columns[*at].name;
+            let label = fields[*at].name.replace('"', "\"\"");
             match &fields[*at].kind {
                 Type::Bytes => format!("{} AS \"{label}\"", base64(&format!("t.{name}"))),
                 Type::Array(element) if **element == Type::Bytes => format!(
-                    "CASE WHEN t.{name} IS NOT NULL THEN ARRAY(SELECT {} FROM unnest(t.{name}) e) END AS \"{label}\"",
+                    "CASE WHEN t.{name} IS NOT NULL THEN ARRAY(SELECT {} FROM unnest(t.{name}) e) END AS \
+                     \"{label}\"",
                     base64("e")
                 ),
                 Type::Decimal(..) | Type::Double if self.columns[*at].kind == "money" => {
@@ -149,7 +160,8 @@ impl Connection {
         )
     }
 
-    /// Calls the arrays that are bound for these columns `u`. Also gives each element, cast to the type that `kind` picks.
+    /// Calls the arrays that are bound for these columns `u`. Also gives each element, cast to the type that
+    /// `kind` picks.
     pub fn unnest(&self, columns: &[usize], kind: fn(&Column) -> &str) -> (String, Vec<String>) {
         let list = |item: fn(usize) -> String| Vec::from_iter((1..=columns.len()).map(item)).join(", ");
         let from = format!(
@@ -175,24 +187,26 @@ impl Connection {
 
 impl Server {
     /// A row's own fault is [`Error::Failed`].
-    fn judge(&self, error: &postgres::Error) -> Error {
-        let (server, reason) = (&self.0, explain(error));
+    fn classify(&self, error: &postgres::Error) -> Error {
+        let server = &self.0;
+        let reason = explain(error);
         let Some(answer) = error.as_db_error() else {
-            return match ["certificate", "configuration", "authentication", "does not support TLS"]
-                .iter()
-                .any(|it| reason.contains(it))
-            {
-                true => Error::Final(format!("cannot connect to {server}: {reason}")),
-                false => Error::Unavailable(format!("{server} does not answer: {reason}")),
-            };
+            let lasting = ["certificate", "configuration", "authentication", "does not support TLS"];
+            if lasting.iter().any(|words| reason.contains(words)) {
+                return Error::Final(format!("cannot connect to {server}: {reason}"));
+            }
+            return Error::Unavailable(format!("{server} does not answer: {reason}"));
         };
-        let (code, detail) =
-            (answer.code().code(), answer.detail().map(|it| format!(" ({it:.300})")).unwrap_or_default());
+        let code = answer.code().code();
+        let detail = answer.detail().map(|detail| format!(" ({detail:.300})")).unwrap_or_default();
         let reason = format!("{}{detail}", answer.message());
         match (&code[..2], code) {
+            // Cardinality, data, constraints, a view's check, a limit, and an error that a trigger raises.
             ("21" | "22" | "23" | "44" | "54" | "P0", _) => {
                 Error::Failed(format!("{server} refuses a row: {reason}"))
             }
+            // The connection, a rollback, resources, an operator, the system; a lock, a standby, an idle
+            // timeout.
             ("08" | "40" | "53" | "57" | "58", _) | (_, "55P03" | "25006" | "25P03") => {
                 Error::Unavailable(format!("{server} is not ready: {reason}"))
             }

@@ -1,7 +1,7 @@
 //! What a table's constraints and triggers mean for rows that are held back from it.
 
 use isobar_dataflow::Result;
-use postgres::types::Type as Wire;
+use postgres::types::Type as SqlType;
 
 use super::connection::Connection;
 
@@ -31,7 +31,7 @@ impl Constraints {
         let table = connection.table.clone();
         let columns = Vec::from_iter(connection.columns.iter().map(|column| column.name.clone()));
         connection.begin()?;
-        let found = connection.query(FIND, &[(&table, Wire::TEXT), (&columns, Wire::TEXT_ARRAY)])?;
+        let found = connection.query(FIND, &[(&table, SqlType::TEXT), (&columns, SqlType::TEXT_ARRAY)])?;
         connection.run("COMMIT")?;
         let holds = |at: usize| found.iter().any(|row| row.get(at));
         Ok(Self { is_referenced: holds(0), takes_locks: holds(1) })

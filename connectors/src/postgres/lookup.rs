@@ -18,14 +18,15 @@ use serde::{Deserialize, Serialize};
 
 use super::Parameters;
 use super::connection::Connection;
+use super::literal::{bound, to_literal};
 use super::options::{AFTER_ACCESS, AFTER_WRITE, CACHE, CACHE_KEYS, CACHE_MISSES, OLDER_CACHE_KEYS};
-use super::spelling::{bound, spell};
 use crate::format::{MessageFormat, Payloads};
 use crate::{Options, Planned};
 
 /// How long the older options keep a key, unless they say.
 const OLDER_TTL: Duration = Duration::from_secs(10);
 
+/// How many keys each executor remembers, and for how long.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Caching {
     pub keys: NonZeroUsize,
@@ -65,6 +66,7 @@ struct Cached {
     accessed: Instant,
 }
 
+/// The bolt. Its cache is no state, so it starts empty after a move.
 pub struct Lookup {
     table: Parameters,
     /// The positions of the key in a batch, and in the table.
@@ -79,7 +81,7 @@ pub struct Lookup {
 
 impl Lookup {
     pub fn new((table, keys): (Parameters, Vec<(usize, usize)>), sandbox: Option<Sandbox>) -> Self {
-        let ((probes, key), service_status) = (keys.into_iter().unzip(), Arc::default());
+        let (probes, key) = keys.into_iter().unzip();
         let format = MessageFormat::json(table.columns.clone(), (0..table.columns.len()).collect());
         Self {
             table,
@@ -87,10 +89,30 @@ impl Lookup {
             key,
             format,
             sandbox,
-            service_status,
+            service_status: Arc::default(),
             connection: None,
             cache: LruCache::unbounded(),
         }
+    }
+
+    /// The rows of each key, from the cache or else from the database.
+    fn rows_of<'a>(&mut self, keys: &'a [Option<Key>]) -> Result<HashMap<&'a Key, Option<Rows>>> {
+        let now = Instant::now();
+        let mut known = HashMap::new();
+        for key in keys.iter().flatten() {
+            known.entry(key).or_insert_with(|| self.cached(key, now));
+        }
+        let missing = Vec::from_iter(known.iter().filter(|(_, rows)| rows.is_none()).map(|(key, _)| *key));
+        if missing.is_empty() {
+            return Ok(known);
+        }
+        let fetched = self.service_status.clone().persist(|| self.fetch(&missing))?;
+        for (key, rows) in missing.into_iter().zip(fetched) {
+            let rows = Rows::from(rows);
+            self.remember(key, &rows, now);
+            known.insert(key, Some(rows));
+        }
+        Ok(known)
     }
 
     /// A connection that fails is dropped.
@@ -141,6 +163,7 @@ impl Lookup {
         }
     }
 
+    /// `None` unless the key is in the cache and has not expired.
     fn cached(&mut self, key: &Key, now: Instant) -> Option<Rows> {
         let (caching, cached) = self.table.caching.as_ref().zip(self.cache.get_mut(key))?;
         let lasts = |since: Instant, limit: Option<Duration>| limit.is_none_or(|limit| now - since < limit);
@@ -153,7 +176,9 @@ impl Lookup {
     }
 
     fn remember(&mut self, key: &Key, rows: &Rows, now: Instant) {
-        if let Some(caching) = self.table.caching.as_ref().filter(|it| it.keeps_misses || !rows.is_empty()) {
+        if let Some(caching) =
+            self.table.caching.as_ref().filter(|caching| caching.keeps_misses || !rows.is_empty())
+        {
             self.cache.put(key.clone(), Cached { rows: rows.clone(), written: now, accessed: now });
             if self.cache.len() > caching.keys.get() {
                 self.cache.pop_lru();
@@ -173,28 +198,18 @@ impl Bolt for Lookup {
     fn process(&mut self, mut batch: Batch, context: &mut Context<()>) -> Result<()> {
         let key_of = |row| {
             let value = |(probe, at): (&usize, &usize)| {
-                spell(&self.table.columns[*at].kind, &Value::at(&batch.columns[*probe], row))
+                to_literal(&self.table.columns[*at].kind, &Value::at(&batch.columns[*probe], row))
             };
             self.probes.iter().zip(&self.key).map(value).collect::<Option<Key>>()
         };
-        let (keys, now, mut known) =
-            (Vec::from_iter((0..batch.rows).map(key_of)), Instant::now(), HashMap::new());
-        keys.iter().flatten().for_each(|key| _ = known.entry(key).or_insert_with(|| self.cached(key, now)));
-        let missing = Vec::from_iter(known.iter().filter(|(_, rows)| rows.is_none()).map(|(key, _)| *key));
-        if !missing.is_empty() {
-            for (key, rows) in
-                missing.iter().zip(self.service_status.clone().persist(|| self.fetch(&missing))?)
-            {
-                let rows = Rows::from(rows);
-                self.remember(key, &rows, now);
-                known.insert(key, Some(rows));
-            }
-        }
-
+        let keys = Vec::from_iter((0..batch.rows).map(key_of));
+        let known = self.rows_of(&keys)?;
         let matches =
             || keys.iter().map(|key| key.as_ref().and_then(|key| known[key].as_deref()).unwrap_or_default());
         let mut payloads = Payloads::default();
-        matches().flatten().for_each(|row| payloads.push(Some(row.as_bytes())));
+        for row in matches().flatten() {
+            payloads.push(Some(row.as_bytes()));
+        }
         let found = self.format.decode(&payloads, &self.service_status)?;
         if let Some(problem) = found.problems.values().next() {
             return Err(format!("{}{problem}", self.table.name()).into());
@@ -217,7 +232,9 @@ impl Bolt for Lookup {
     }
 
     fn on_event(&mut self, event: Event, _: &mut Context<()>) -> Result<()> {
-        self.connection.take_if(|_| matches!(event, Event::Close));
+        if matches!(event, Event::Close) {
+            self.connection = None;
+        }
         Ok(())
     }
 }

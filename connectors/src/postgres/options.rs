@@ -5,6 +5,7 @@ use std::time::Duration;
 use isobar_types::option_type::{BOOLEAN, DURATION, OptionType, TEXT, count};
 
 use crate::{ignored, option};
+
 const GUARANTEES: OptionType<bool> = OptionType::OneOf(&[("exactly-once", true), ("at-least-once", false)]);
 const CACHES: OptionType<bool> = OptionType::OneOf(&[("NONE", false), ("PARTIAL", true)]);
 const INTEGER: OptionType<i64> = OptionType::Parsed("a whole number", |text| text.trim().parse().ok());
@@ -25,8 +26,8 @@ crate::options! {
     /// How long a row that waits for a checkpoint does so before the sink asks for one. With `0` it waits for
     /// the job's own interval.
     FLUSH_INTERVAL: Duration = option("sink.buffer-flush.interval", DURATION).default("1 s");
-    /// With `at-least-once`, rows that have no key are written at once, and again after a crash. This option is
-    /// isobar's own.
+    /// With `at-least-once`, rows that have no key are written at once, and again after a crash. This option
+    /// is isobar's own.
     IS_EXACT: bool = option("sink.delivery-guarantee", GUARANTEES).default("exactly-once");
     /// The most executors that a lookup gets. Each has one connection. This option is isobar's own.
     MAX_CONNECTIONS: usize = option("lookup.max-connections", EXECUTORS).default("4");
@@ -35,14 +36,16 @@ crate::options! {
     /// How many keys that is.
     CACHE_KEYS: usize = option("lookup.partial-cache.max-rows", count()).default("100000");
     /// How long a key stays after it was fetched.
-    AFTER_WRITE: Duration =
-        option("lookup.partial-cache.expire-after-write", DURATION).formerly("lookup.cache.ttl").otherwise("for ever");
+    AFTER_WRITE: Duration = option("lookup.partial-cache.expire-after-write", DURATION)
+        .formerly("lookup.cache.ttl")
+        .otherwise("for ever");
     /// How long a key stays after it was last used.
     AFTER_ACCESS: Duration =
         option("lookup.partial-cache.expire-after-access", DURATION).otherwise("for ever");
     /// Whether a key that has no row is cached too.
-    CACHE_MISSES: bool =
-        option("lookup.partial-cache.cache-missing-key", BOOLEAN).formerly("lookup.cache.caching-missing-key").default("true");
+    CACHE_MISSES: bool = option("lookup.partial-cache.cache-missing-key", BOOLEAN)
+        .formerly("lookup.cache.caching-missing-key")
+        .default("true");
     /// The older way to turn the cache on, with this many keys. They stay for 10 s by default.
     OLDER_CACHE_KEYS: i64 = option("lookup.cache.max-rows", INTEGER);
     RETRY_TIMEOUT: Duration = option("connection.max-retry-timeout", DURATION).without_effect();

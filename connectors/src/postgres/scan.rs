@@ -1,4 +1,6 @@
 //! A spout that reads a table through once, in a fixed order. It goes on from the last row that it gave.
+//!
+//! Its `position` keeps that order too.
 
 mod position;
 
@@ -24,6 +26,7 @@ struct Rows {
 
 type Fetched = Result<Rows>;
 
+/// The spout.
 pub struct Scan {
     table: Arc<Parameters>,
     wanted: Vec<usize>,
@@ -52,8 +55,10 @@ impl Scan {
     /// Asking the database blocks, so it gets a thread of its own and no executor's.
     fn begin(&self, wake: Wake) -> Receiver<Fetched> {
         let (sender, fetched) = mpsc::sync_channel(2);
-        let (table, wanted, sandbox, service_status) =
-            (self.table.clone(), self.wanted.clone(), self.sandbox.clone(), self.service_status.clone());
+        let table = self.table.clone();
+        let wanted = self.wanted.clone();
+        let sandbox = self.sandbox.clone();
+        let service_status = self.service_status.clone();
         let mut passed = self.start.clone();
         std::thread::spawn(move || {
             let read = service_status.persist(|| {
@@ -71,6 +76,7 @@ impl Scan {
     }
 }
 
+/// Sends the rows after `passed`, which it keeps up to date, so that another try goes on from there.
 fn fetch(
     mut connection: Connection,
     table: &Parameters,
@@ -103,7 +109,8 @@ impl Spout for Scan {
     }
 
     fn seek(&mut self, bookmark: &Bookmark) -> Result<()> {
-        Position::read(bookmark).map(|start| self.start = start)
+        self.start = Position::read(bookmark)?;
+        Ok(())
     }
 
     fn read(&mut self, _: usize, wake: &Wake) -> Result<Reading> {
@@ -113,8 +120,9 @@ impl Spout for Scan {
             Err(TryRecvError::Empty) => return Ok(Reading::Waiting),
             Err(TryRecvError::Disconnected) => return Ok(Reading::Ended),
         };
-        let (name, format, service_status) =
-            (self.table.name(), self.format.clone(), self.service_status.clone());
+        let name = self.table.name();
+        let format = self.format.clone();
+        let service_status = self.service_status.clone();
         Ok(Reading::Chunk(Box::new(move || {
             let rows_before = before.rows;
             let chunk = format.decode(&payloads, &service_status)?.into_chunk(keys.len(), move |row| Trace {

@@ -1,6 +1,7 @@
 //! Inserts, upserts and deletes rows, a transaction at a time.
 //!
-//! Upserts and deletions can be repeated. Deferred rows with no key cannot, so their epochs go in the [`Ledger`].
+//! Upserts and deletions can be repeated. Deferred rows with no key cannot, so their epochs go in the
+//! [`CommitLog`].
 
 use std::sync::Arc;
 
@@ -11,33 +12,45 @@ use isobar_security::Sandbox;
 use isobar_types::Value;
 
 use super::Parameters;
+use super::commit_log::CommitLog;
 use super::connection::Connection;
 use super::constraints::Constraints;
-use super::ledger::Ledger;
-use super::spelling::{bound, spell};
+use super::literal::{bound, to_literal};
 use crate::buffered_sink::{BufferedSink, Destination, Epoch, Outbox, SinkMode};
 
+/// The most rows that are bound to one statement.
 const STATEMENT_ROWS: usize = 8192;
 /// A writer that has frozen in a transaction must not keep its successor waiting for ever.
 const SETTINGS: &str =
     "SET LOCAL idle_in_transaction_session_timeout = '30s'; SET LOCAL lock_timeout = '30s'";
 
+/// One table, as the destination of a buffered sink.
 pub struct PostgresSink {
     table: Parameters,
     sandbox: Option<Sandbox>,
-    /// The lineage and its epoch, as the keys of a lock.
-    writer: [i32; 2],
-    needs_ledger: bool,
+    writer: WriterLock,
+    needs_commit_log: bool,
     session: Option<Session>,
 }
 
+/// The two keys of a writer's advisory lock. Neither is negative.
+#[derive(Clone, Copy, Default)]
+struct WriterLock {
+    /// From the hash of the lineage's id.
+    lineage: i32,
+    /// From 1, since the lock with 0 is the one that the lineage's writers take in turn.
+    epoch: i32,
+}
+
+/// One connection, with the statements that were made for it.
 struct Session {
     connection: Connection,
+    /// Inserts rows or, if the table has a key, upserts them.
     add: String,
     /// If the table has a key.
     delete: Option<String>,
     constraints: Constraints,
-    ledger: Option<Ledger>,
+    commit_log: Option<CommitLog>,
     /// The number of the epoch whose rows are in a transaction that is still open.
     open_epoch: Option<u64>,
 }
@@ -46,29 +59,34 @@ pub fn open(
     (table, mode): (Parameters, SinkMode),
     sandbox: Option<Sandbox>,
 ) -> Result<BufferedSink<PostgresSink>> {
-    let needs_ledger = mode.is_deferred && mode.key.is_none();
-    Ok(BufferedSink::new(PostgresSink { table, sandbox, writer: [0; 2], needs_ledger, session: None }, mode))
+    let needs_commit_log = mode.is_deferred && mode.key.is_none();
+    Ok(BufferedSink::new(
+        PostgresSink { table, sandbox, writer: WriterLock::default(), needs_commit_log, session: None },
+        mode,
+    ))
 }
 
 impl PostgresSink {
     /// Each writer holds a shared lock on its lineage and epoch, by which earlier ones know of it.
     fn connect(&self) -> Result<Session> {
         let mut connection = Connection::open(&self.table, self.sandbox.as_ref())?;
-        let [lineage, epoch] = self.writer;
+        let WriterLock { lineage, epoch } = self.writer;
         connection.run(&format!("SELECT pg_advisory_lock_shared({lineage}, {epoch})"))?;
         let (add, delete) = self.statements(&connection);
 
         let constraints = Constraints::of(&mut connection)?;
-        let ledger = if self.needs_ledger && !constraints.is_referenced {
-            Ledger::open(&mut connection)?
+        let commit_log = if self.needs_commit_log && !constraints.is_referenced {
+            CommitLog::open(&mut connection)?
         } else {
             None
         };
-        Ok(Session { connection, add, delete, constraints, ledger, open_epoch: None })
+        Ok(Session { connection, add, delete, constraints, commit_log, open_epoch: None })
     }
 
+    /// A session's `add` and `delete`.
     fn statements(&self, connection: &Connection) -> (String, Option<String>) {
-        let (table, key) = (&connection.table, &self.table.key);
+        let table = &connection.table;
+        let key = &self.table.key;
         let all = Vec::from_iter(0..self.table.columns.len());
         let name = |at: &usize| connection.columns[*at].name.as_str();
         let names = |columns: &[usize]| Vec::from_iter(columns.iter().map(name)).join(", ");
@@ -90,11 +108,12 @@ impl PostgresSink {
 
     /// Starts a transaction, in turn with the lineage's other writers. Fails if one of those is later.
     fn begin(&self, connection: &mut Connection) -> Result<()> {
-        let [lineage, epoch] = self.writer;
+        let WriterLock { lineage, epoch } = self.writer;
         connection.begin()?;
         connection.run(&format!("{SETTINGS}; SELECT pg_advisory_xact_lock({lineage}, 0)"))?;
         let successors = format!(
-            "SELECT FROM pg_locks WHERE locktype = 'advisory' AND objsubid = 2 AND classid::int8 = {lineage} AND objid::int8 > {epoch}"
+            "SELECT FROM pg_locks WHERE locktype = 'advisory' AND objsubid = 2 AND classid::int8 = \
+             {lineage} AND objid::int8 > {epoch}"
         );
         if connection.query(&successors, &[])?.is_empty() {
             return Ok(());
@@ -102,6 +121,7 @@ impl PostgresSink {
         Err(Error::Final(format!("a later run of the job writes {}", self.table.name())))
     }
 
+    /// Deletes the rows that are taken back, and then adds the others.
     fn apply(&self, Session { connection, add, delete, .. }: &mut Session, rows: &Batch) -> Result<()> {
         let Parameters { columns, key, .. } = &self.table;
         let is_added = |row: &usize| rows.kind(*row).weight() > 0;
@@ -120,7 +140,7 @@ impl PostgresSink {
             let cells = |at: &usize| {
                 chosen
                     .iter()
-                    .map(|row| spell(&columns[*at].kind, &Value::at(&rows.columns[*at], *row)))
+                    .map(|row| to_literal(&columns[*at].kind, &Value::at(&rows.columns[*at], *row)))
                     .collect()
             };
             if let Some(statement) = statement.filter(|_| !chosen.is_empty()) {
@@ -130,7 +150,8 @@ impl PostgresSink {
         Ok(())
     }
 
-    /// The session, in a new transaction. It is put back only if all goes well, so a connection that fails is dropped.
+    /// The session, in a new transaction. It is put back only if all goes well, so a connection that fails is
+    /// dropped.
     fn take_session(&mut self) -> Result<Session> {
         let mut session = self.session.take().map_or_else(|| self.connect(), Ok)?;
         if session.open_epoch.take().is_some() {
@@ -140,6 +161,7 @@ impl PostgresSink {
         Ok(session)
     }
 
+    /// Runs a session's last statement, and keeps it for the next call.
     fn end(&mut self, mut session: Session, statement: &str) -> Result<()> {
         session.connection.run(statement)?;
         self.session = Some(session);
@@ -184,20 +206,23 @@ impl Destination for PostgresSink {
     }
 
     fn resume(&mut self, Outbox { writer, closed, .. }: &Outbox, _: &Arc<ServiceStatus>) -> Result<()> {
-        self.writer =
-            [Key::new(writer.id.as_bytes()).hash, writer.epoch.0 + 1].map(|number| number as i32 & i32::MAX);
+        let lock_key = |number: u64| number as i32 & i32::MAX;
+        self.writer = WriterLock {
+            lineage: lock_key(Key::new(writer.id.as_bytes()).hash),
+            epoch: lock_key(writer.epoch.0 + 1),
+        };
         let mut session = self.take_session()?;
-        if let Some(ledger) = &session.ledger
-            && ledger.last_epoch(&mut session.connection, &writer.id)? > *closed
+        if let Some(commit_log) = &session.commit_log
+            && commit_log.last_epoch(&mut session.connection, &writer.id)? > *closed
         {
             OutputStatus::Superseded.check(&self.name())?;
         }
         self.end(session, "COMMIT")
     }
 
-    /// With no ledger, waiting for a checkpoint would gain rows with no key nothing.
+    /// With no commit log, waiting for a checkpoint would gain rows with no key nothing.
     fn can_defer(&self) -> bool {
-        !self.needs_ledger || self.session.as_ref().is_some_and(|session| session.ledger.is_some())
+        !self.needs_commit_log || self.session.as_ref().is_some_and(|session| session.commit_log.is_some())
     }
 
     fn write(&mut self, rows: &Batch, effects: &mut Effects) -> Result<()> {
@@ -211,8 +236,8 @@ impl Destination for PostgresSink {
         let is_sent = sent.is_some();
         let mut session = sent.map_or_else(|| self.take_session(), Ok)?;
         session.open_epoch = None;
-        if let Some(ledger) = &session.ledger
-            && !ledger.record(&mut session.connection, epoch)?
+        if let Some(commit_log) = &session.commit_log
+            && !commit_log.record(&mut session.connection, epoch)?
         {
             return self.end(session, "ROLLBACK");
         }
@@ -222,7 +247,8 @@ impl Destination for PostgresSink {
         self.end(session, "COMMIT")
     }
 
-    /// New rows wait in their transaction, so that they are sent once, unless that could hold another writer up.
+    /// New rows wait in their transaction, so that they are sent once, unless that could hold another writer
+    /// up.
     fn try_out(&mut self, number: u64, rows: &Batch, effects: &mut Effects) -> Result<Batch> {
         let mut session = self.take_session()?;
         let taken = Batch::concat(self.send(&mut session, rows, effects)?)?;

@@ -9,17 +9,18 @@ use super::ResultFormat;
 /// One long value does not widen its column past this. It is still shown whole.
 const MAX_COLUMN_WIDTH: usize = 60;
 
+/// Writes one result, some rows at a time.
 pub struct Renderer {
     format: ResultFormat,
     columns: Vec<Field>,
     /// Of the table's columns, which only ever widen.
     widths: Vec<usize>,
-    headed: bool,
+    has_heading: bool,
 }
 
 impl Renderer {
     pub fn new(format: ResultFormat, columns: Vec<Field>) -> Self {
-        Self { format, widths: vec![0; columns.len()], columns, headed: false }
+        Self { format, widths: vec![0; columns.len()], columns, has_heading: false }
     }
 
     /// The first call also gives the heading.
@@ -32,19 +33,22 @@ impl Renderer {
             }
             return out;
         }
-        let with_heading = !std::mem::replace(&mut self.headed, true);
+        let with_heading = !std::mem::replace(&mut self.has_heading, true);
         let heading = with_heading
             .then(|| self.columns.iter().map(|column| Some(self.as_text(column.name.clone()))).collect());
         let lines: Vec<Vec<_>> = heading.into_iter().chain(rows.iter().map(|row| self.cells(row))).collect();
         match self.format {
             ResultFormat::Csv | ResultFormat::DefusedCsv => {
-                lines.into_iter().for_each(|line| write_csv(line, &mut out))
+                for line in lines {
+                    write_csv(line, &mut out);
+                }
             }
             _ => self.write_table(lines, with_heading, &mut out),
         }
         out
     }
 
+    /// `None` is NULL.
     fn cells(&self, row: &[Value]) -> Vec<Option<String>> {
         let cell = |(column, value): (&Field, &Value)| {
             let mut cell = String::new();

@@ -7,10 +7,12 @@ use std::io::{self, BufRead, BufReader, BufWriter, Read, Seek, Write};
 use isobar_dataflow::{Error, Result};
 
 /// Runs are merged into one when there are this many, since each holds a file open.
-const MOST_RUNS: usize = 200;
+const MAX_RUNS: usize = 200;
 
+/// Records in their order.
 type Run = Box<dyn Iterator<Item = io::Result<Vec<u8>>>>;
 
+/// Orders records by their bytes.
 pub struct Sorter {
     records: Vec<Vec<u8>>,
     bytes: usize,
@@ -19,6 +21,7 @@ pub struct Sorter {
 }
 
 impl Sorter {
+    /// It holds about `run_bytes` in memory.
     pub fn new(run_bytes: usize) -> Self {
         Self { records: Vec::new(), bytes: 0, run_bytes, runs: Vec::new() }
     }
@@ -28,7 +31,7 @@ impl Sorter {
         self.records.push(record);
         if self.bytes >= self.run_bytes {
             let mut run = self.end_run();
-            if self.runs.len() >= MOST_RUNS {
+            if self.runs.len() >= MAX_RUNS {
                 run = merge(self.runs.drain(..).chain([run]).collect()).map_err(failed)?;
             }
             self.runs.push(store(run).map_err(failed)?);
@@ -49,6 +52,7 @@ impl Sorter {
     }
 }
 
+/// The same records, from a file.
 fn store(run: Run) -> io::Result<Run> {
     let mut file = BufWriter::new(tempfile::tempfile()?);
     for record in run {
@@ -101,10 +105,12 @@ mod tests {
         let mut records = Vec::from_iter((0..2000).map(&mut record));
         let sorted = [100, 5000, usize::MAX].map(|run_bytes| {
             let mut sorter = Sorter::new(run_bytes);
-            records.iter().for_each(|record| sorter.push(record.clone()).unwrap());
+            for record in &records {
+                sorter.push(record.clone()).unwrap();
+            }
             sorter.finish().unwrap().collect::<Result<Vec<_>>>().unwrap()
         });
         records.sort();
-        assert!(sorted.iter().all(|it| *it == records));
+        assert!(sorted.iter().all(|result| *result == records));
     }
 }

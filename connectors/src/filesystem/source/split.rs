@@ -6,32 +6,37 @@ use isobar_dataflow::{Chunk, Error, Reading, Result, Spout, Wake};
 use isobar_types::time;
 
 use crate::filesystem::compression::Compression;
-use crate::filesystem::file::{Entry, OpenFile, hash};
+use crate::filesystem::file::{FileEntry, OpenFile, hash};
 use crate::filesystem::parquet_reader::ParquetReader;
-use crate::filesystem::position::{Current, End, FileRecord, Place};
-use crate::filesystem::progress::Unread;
-use crate::filesystem::reader::{Reader, text_of};
+use crate::filesystem::position::{ChunkStart, CurrentFile, FileRecord, TextEnd};
+use crate::filesystem::progress::UnreadFile;
+use crate::filesystem::text_reader::{TextReader, text_of};
 use crate::filesystem::{FileFormat, Parameters};
 use crate::format::{Cutter, PIECE_BYTES, TextFormat};
 use crate::pipe::Pipe;
 
-/// A watched file's last line counts as whole without a line end once the file has been left alone for this long.
+/// A watched file's last line counts as whole without a line end once the file has been left alone for this
+/// long.
 const QUIET: i64 = 2 * time::SECOND;
 /// The same for a file that is seen for the first time, by a clock that may not be ours.
 const LONG_QUIET: i64 = time::MINUTE;
+/// How many of a file's last bytes a position keeps the hash of.
 const ENDING_BYTES: u64 = 32;
 
 /// Gives a chunk and, unless it cannot be read again, its place for an offset in it.
-pub type Decode = Box<dyn FnOnce() -> Result<(Chunk, Option<Box<dyn Fn(u64) -> Current + Send>>)> + Send>;
+pub type Decode = Box<dyn FnOnce() -> Result<(Chunk, Option<Box<dyn Fn(u64) -> CurrentFile + Send>>)> + Send>;
 
+/// What a split gives when it is asked for more.
 pub enum Step {
     Rows(Decode),
     Waiting,
     Ended(FileRecord),
 }
 
+/// A file, or what has been added to one.
 pub struct Split {
-    entry: Entry,
+    entry: FileEntry,
+    /// If the start of the file was read before.
     pub earlier: Option<FileRecord>,
     contents: Contents,
     /// Of the file as it was opened.
@@ -40,7 +45,7 @@ pub struct Split {
 }
 
 enum Contents {
-    Text(OpenFile, Box<Reader>),
+    Text(OpenFile, Box<TextReader>),
     Parquet(OpenFile, Box<ParquetReader>),
     Pipe(Box<Pipe>),
 }
@@ -52,12 +57,15 @@ impl Split {
         file: OpenFile,
         earlier: Option<FileRecord>,
         split: Option<usize>,
-        place: Option<&Place>,
+        place: Option<&ChunkStart>,
     ) -> Result<Self> {
         let entry = file.entry.clone();
-        let marks = || Ok((file.fingerprint(entry.size)?, ending(&file)?));
-        let (fingerprint, ending) =
-            if split.is_some() { marks().map_err(|error| entry.cannot_read(&error))? } else { (0, 0) };
+        let mut fingerprint = 0;
+        let mut ending = 0;
+        if split.is_some() {
+            fingerprint = file.fingerprint(entry.size).map_err(|error| entry.cannot_read(&error))?;
+            ending = hash_of_ending(&file).map_err(|error| entry.cannot_read(&error))?;
+        }
         let contents = match &table.format {
             FileFormat::Parquet(_) if earlier.is_some() => return Err(changed(&entry)),
             FileFormat::Parquet(format) => {
@@ -65,7 +73,7 @@ impl Split {
             }
             FileFormat::Text(format) => {
                 let is_complete = table.watch.is_none() || is_at_rest(&entry, earlier.as_ref());
-                let mut reader = Reader::open(&file, format, split, is_complete)?;
+                let mut reader = TextReader::open(&file, format, split, is_complete)?;
                 match (place, &earlier) {
                     (Some(place), _) => reader.go_to(place)?,
                     (None, Some(FileRecord { end: Some(end), .. })) => reader.go_past(*end)?,
@@ -78,7 +86,12 @@ impl Split {
         Ok(Self { entry, earlier, contents, fingerprint, ending })
     }
 
-    pub fn of_pipe(table: &Parameters, Unread { entry, .. }: &Unread, split: Option<usize>) -> Result<Self> {
+    /// For a named pipe or a device, which has no positions.
+    pub fn of_pipe(
+        table: &Parameters,
+        UnreadFile { entry, .. }: &UnreadFile,
+        split: Option<usize>,
+    ) -> Result<Self> {
         let FileFormat::Text(format) = &table.format else {
             return Err(Error::Final(format!(
                 "cannot read {} as Parquet, since it is no regular file",
@@ -86,7 +99,8 @@ impl Split {
             )));
         };
         let cutter = Cutter::new(format, entry.name(), split);
-        let (path, format) = (entry.path.clone(), format.clone());
+        let path = entry.path.clone();
+        let format = format.clone();
         let pipe = Pipe::new(cutter, Box::new(move || text_of(Box::new(File::open(&path)?), &path, &format)));
         Ok(Self {
             entry: entry.clone(),
@@ -98,12 +112,13 @@ impl Split {
     }
 
     /// Refuses a file that has lost its end since a position in it was saved.
-    pub fn check_whole(&self, saved: &Current) -> Result<()> {
+    pub fn check_whole(&self, saved: &CurrentFile) -> Result<()> {
         if self.entry.size >= saved.size || self.ending == saved.ending {
             return Ok(());
         }
         Err(Error::Final(format!(
-            "{} has been cut short since the job began to read it; put the old file back, or start the job afresh",
+            "{} has been cut short since the job began to read it; put the old file back, or start the job \
+             afresh",
             self.entry.name()
         )))
     }
@@ -124,16 +139,19 @@ impl Split {
         };
         let Some(decode) = piece else { return self.finish().map(Step::Ended) };
         let fill = table.partitions.filler(&self.entry)?;
-        let (id, size, ending) = (self.entry.id, self.entry.size, self.ending);
+        let id = self.entry.id;
+        let size = self.entry.size;
+        let ending = self.ending;
         Ok(Step::Rows(Box::new(move || {
             let (chunk, locate) = decode()?;
             Ok((
                 fill(chunk),
-                Some(Box::new(move |offset| Current { place: locate(offset), id, size, ending }) as _),
+                Some(Box::new(move |offset| CurrentFile { place: locate(offset), id, size, ending }) as _),
             ))
         })))
     }
 
+    /// What is remembered of the file. Fails if it has been written over meanwhile.
     fn finish(&self) -> Result<FileRecord> {
         let mut record = record(&self.entry, self.fingerprint);
         if let Contents::Text(file, _) | Contents::Parquet(file, _) = &self.contents
@@ -147,7 +165,7 @@ impl Split {
                 .earlier
                 .as_ref()
                 .filter(|earlier| earlier.size == record.size)
-                .and_then(|it| it.unfinished_since);
+                .and_then(|earlier| earlier.unfinished_since);
             record.end = Some(reader.end());
             record.unfinished_since = reader.is_unfinished().then(|| since.unwrap_or_else(time::now));
         }
@@ -156,8 +174,8 @@ impl Split {
 }
 
 /// That of a file which has been read whole. It has no number yet.
-pub fn record(entry: &Entry, fingerprint: u64) -> FileRecord {
-    let Entry { id, size, modified, .. } = *entry;
+pub fn record(entry: &FileEntry, fingerprint: u64) -> FileRecord {
+    let FileEntry { id, size, modified, .. } = *entry;
     FileRecord {
         number: 0,
         name: entry.name(),
@@ -171,29 +189,30 @@ pub fn record(entry: &Entry, fingerprint: u64) -> FileRecord {
     }
 }
 
-fn changed(entry: &Entry) -> Error {
+fn changed(entry: &FileEntry) -> Error {
     Error::Final(format!(
         "{} has been written over while the job read it; put the old file back, or start the job afresh",
         entry.name()
     ))
 }
 
-fn ending(file: &OpenFile) -> std::io::Result<u64> {
+fn hash_of_ending(file: &OpenFile) -> std::io::Result<u64> {
     Ok(hash(&file.read(file.entry.size.saturating_sub(ENDING_BYTES)..file.entry.size)?))
 }
 
 /// Whether nobody seems to be in the middle of writing a line to it.
-fn is_at_rest(entry: &Entry, earlier: Option<&FileRecord>) -> bool {
+fn is_at_rest(entry: &FileEntry, earlier: Option<&FileRecord>) -> bool {
     let unchanged_since =
-        earlier.filter(|earlier| earlier.size == entry.size).and_then(|it| it.unfinished_since);
+        earlier.filter(|earlier| earlier.size == entry.size).and_then(|earlier| earlier.unfinished_since);
     entry.is_object()
         || Compression::of(&entry.path).is_some()
         || time::now().saturating_sub(entry.modified) > LONG_QUIET
         || unchanged_since.is_some_and(|since| time::now() - since > QUIET)
 }
 
-fn end_of(file: &OpenFile, format: &TextFormat) -> Result<End> {
-    let mut reader = Reader::open(file, format, None, true)?;
+/// Reads the file through, for a record that does not say where its text ended.
+fn end_of(file: &OpenFile, format: &TextFormat) -> Result<TextEnd> {
+    let mut reader = TextReader::open(file, format, None, true)?;
     while reader.next(PIECE_BYTES)?.is_some() {}
     Ok(reader.end())
 }

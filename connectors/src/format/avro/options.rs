@@ -3,6 +3,7 @@
 use isobar_types::option_type::{BOOLEAN, OptionType, TEXT};
 
 use crate::option;
+
 const ENCODINGS: OptionType<()> = OptionType::OneOf(&[("binary", ())]);
 const BASIC_SOURCES: OptionType<()> = OptionType::OneOf(&[("USER_INFO", ()), ("URL", ())]);
 const BEARER_SOURCES: OptionType<()> = OptionType::OneOf(&[("STATIC_TOKEN", ())]);
@@ -22,8 +23,9 @@ crate::options! {
     /// The schema registry, or several URLs with commas between them. While none answers, the job waits.
     URL: String = option("NAME.url", TEXT).required().formerly("NAME.schema-registry.url");
     /// Where a sink registers its schema.
-    SUBJECT: String =
-        option("NAME.subject", TEXT).formerly("NAME.schema-registry.subject").otherwise("`TOPIC-value` or `TOPIC-key`");
+    SUBJECT: String = option("NAME.subject", TEXT)
+        .formerly("NAME.schema-registry.subject")
+        .otherwise("`TOPIC-value` or `TOPIC-key`");
     /// `USER:PASSWORD`.
     USER_INFO: String = option("NAME.basic-auth.user-info", TEXT).secret();
     /// A bearer token.

@@ -8,17 +8,35 @@ use apache_avro::types::Value as Datum;
 use isobar_types::time::DAY;
 use isobar_types::{Field, Type, Value, decimal};
 
-use super::schema::Parsed;
+use super::schema::ParsedSchema;
+use crate::format::times::{NANOS_PER_MICRO, NANOS_PER_MILLI};
+
+/// Why a message is a bad row. The text follows the message's position.
+#[derive(Debug, thiserror::Error)]
+pub enum ReadError {
+    #[error(": the message does not start with the id of a schema")]
+    NoSchemaId,
+    #[error(": the registry has no Avro schema {0}")]
+    UnknownSchema(u32),
+    #[error(": the message is not a record of its Avro schema ({0:.200})")]
+    Undecodable(String),
+    #[error(": the message is longer than a record of its Avro schema")]
+    TrailingBytes,
+    #[error(": the message's Avro schema is not that of a record")]
+    NotRecord,
+    #[error(", column `{column}`: Avro's {found:.80} is not a valid {kind}")]
+    WrongType { column: String, found: String, kind: Type },
+}
 
 /// A part of a schema.
 #[derive(Clone, Copy)]
 struct Part<'a> {
     schema: &'a Schema,
-    whole: &'a Parsed,
+    whole: &'a ParsedSchema,
 }
 
 impl<'a> Part<'a> {
-    fn of(whole: &'a Parsed) -> Self {
+    fn of(whole: &'a ParsedSchema) -> Self {
         Self { schema: &whole.schema, whole }
     }
 
@@ -45,16 +63,16 @@ impl<'a> Part<'a> {
     }
 }
 
-/// An error follows the message's position.
+/// A value for each of the columns.
 pub fn read_row(
     columns: &[Field],
     datum: &Datum,
-    writer: &Parsed,
-    reader: &Parsed,
-) -> Result<Vec<Value<'static>>, String> {
+    writer: &ParsedSchema,
+    reader: &ParsedSchema,
+) -> Result<Vec<Value<'static>>, ReadError> {
     let (datum, writer) = Part::of(writer).branch(datum);
     let Datum::Record(fields) = datum else {
-        return Err(": the message's Avro schema is not that of a record".into());
+        return Err(ReadError::NotRecord);
     };
     let column = |column: &Field| {
         read_field(column, fields, writer, Some(Part::of(reader))).ok_or_else(|| {
@@ -62,12 +80,11 @@ pub fn read_row(
                 Datum::Union(_, inner) => format!("{inner:?}"),
                 other => format!("{other:?}"),
             });
-            format!(
-                ", column `{}`: Avro's {:.80} is not a valid {}",
-                column.name,
-                found.unwrap_or("value".into()),
-                column.kind
-            )
+            ReadError::WrongType {
+                column: column.name.clone(),
+                found: found.unwrap_or("value".into()),
+                kind: column.kind.clone(),
+            }
         })
     };
     columns.iter().map(column).collect()
@@ -100,7 +117,7 @@ fn read(kind: &Type, datum: &Datum, writer: Part, reader: Option<Part>) -> Optio
     let element = |kind, item| read(kind, item, writer.element()?, reader.and_then(Part::element));
     let items: Option<_> = match (kind, datum) {
         (Type::Row(wanted), Datum::Record(fields)) => {
-            wanted.iter().map(|it| read_field(it, fields, writer, reader)).collect()
+            wanted.iter().map(|field| read_field(field, fields, writer, reader)).collect()
         }
         (Type::Array(held), Datum::Array(items)) => items.iter().map(|item| element(held, item)).collect(),
         (Type::Map(key, held), Datum::Map(entries)) if **key == Type::String => {
@@ -122,7 +139,7 @@ fn read(kind: &Type, datum: &Datum, writer: Part, reader: Option<Part>) -> Optio
 /// A symbol that the reader's enum lacks becomes that enum's default, if it has one.
 fn known_symbol<'a>(symbol: &'a str, reader: Option<Part<'a>>) -> &'a str {
     let own = reader.and_then(|part| {
-        part.whole.find(part.schema, |it| if let Schema::Enum(own) = it { Some(own) } else { None })
+        part.whole.find(part.schema, |branch| if let Schema::Enum(own) = branch { Some(own) } else { None })
     });
     own.filter(|own| own.symbols.iter().all(|known| known != symbol))
         .and_then(|own| own.default.as_deref())
@@ -147,7 +164,7 @@ fn read_plain(kind: &Type, datum: &Datum, schema: &Schema) -> Option<Value<'stat
         }
         _ => {
             let (count, nanos_each) = counted(datum)?;
-            match (kind, nanos_each.map(|each| i128::from(count) * i128::from(each))) {
+            match (kind, nanos_each.map(|each| i128::from(count) * each)) {
                 _ if kind.is_integer() => Some(count).filter(|count| kind.wrap(*count) == *count)?.into(),
                 (Type::Float | Type::Double, None) => kind.narrow(count as f64).into(),
                 (Type::Date | Type::Timestamp(_), Some(nanos)) if matches!(datum, Datum::Date(_)) => {
@@ -161,7 +178,7 @@ fn read_plain(kind: &Type, datum: &Datum, schema: &Schema) -> Option<Value<'stat
                 (_, Some(_)) if matches!(datum, Datum::TimeMillis(_) | Datum::TimeMicros(_)) => return None,
                 // As in Flink, a plain `long` counts milliseconds.
                 (Type::Timestamp(_), nanos) => {
-                    kind.time_at(nanos.unwrap_or(i128::from(count) * 1_000_000))?
+                    kind.time_at(nanos.unwrap_or(i128::from(count) * NANOS_PER_MILLI))?
                 }
                 _ => return None,
             }
@@ -170,15 +187,15 @@ fn read_plain(kind: &Type, datum: &Datum, schema: &Schema) -> Option<Value<'stat
 }
 
 /// The whole number that a value is stored as and, for a time, the nanoseconds that each stands for.
-fn counted(datum: &Datum) -> Option<(i64, Option<i64>)> {
+fn counted(datum: &Datum) -> Option<(i64, Option<i128>)> {
     Some(match *datum {
         Datum::Int(number) => (number.into(), None),
         Datum::Long(number) => (number, None),
-        Datum::Date(days) => (days.into(), Some(DAY * 1000)),
-        Datum::TimeMillis(count) => (count.into(), Some(1_000_000)),
-        Datum::TimestampMillis(count) | Datum::LocalTimestampMillis(count) => (count, Some(1_000_000)),
+        Datum::Date(days) => (days.into(), Some(i128::from(DAY) * NANOS_PER_MICRO)),
+        Datum::TimeMillis(count) => (count.into(), Some(NANOS_PER_MILLI)),
+        Datum::TimestampMillis(count) | Datum::LocalTimestampMillis(count) => (count, Some(NANOS_PER_MILLI)),
         Datum::TimeMicros(count) | Datum::TimestampMicros(count) | Datum::LocalTimestampMicros(count) => {
-            (count, Some(1000))
+            (count, Some(NANOS_PER_MICRO))
         }
         Datum::TimestampNanos(count) | Datum::LocalTimestampNanos(count) => (count, Some(1)),
         _ => return None,

@@ -13,14 +13,16 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::options;
-use super::schema::Parsed;
+use super::schema::ParsedSchema;
 use crate::{Options, Planned, explain};
 
 const TIMEOUT: Duration = Duration::from_secs(10);
+/// No more schemas than this are fetched for one, however they refer to each other.
 const MAX_REFERENCES: usize = 1000;
 /// What Confluent answers if it lacks a subject, a version or a schema. Any other 404 is not from a registry.
 const NOT_FOUND_CODES: std::ops::RangeInclusive<u64> = 40401..=40409;
 
+/// A client of the registry that a table names, with the answers that it has had.
 #[derive(Serialize, Deserialize)]
 pub struct Registry {
     url: String,
@@ -29,7 +31,7 @@ pub struct Registry {
     user: Option<String>,
     token: Option<String>,
     #[serde(skip)]
-    schemas: Mutex<HashMap<u32, Option<Arc<Parsed>>>>,
+    schemas: Mutex<HashMap<u32, Option<Arc<ParsedSchema>>>>,
     #[serde(skip)]
     registered: OnceLock<u32>,
 }
@@ -47,12 +49,18 @@ impl Registry {
         options.get(&options::BEARER_SOURCE)?;
         let user = options.get(&options::USER_INFO)?;
         let token = options.get(&options::TOKEN)?;
-        let (schemas, registered) = Default::default();
-        Ok(Self { url, subject: named.unwrap_or(subject), user, token, schemas, registered })
+        Ok(Self {
+            url,
+            subject: named.unwrap_or(subject),
+            user,
+            token,
+            schemas: Mutex::default(),
+            registered: OnceLock::new(),
+        })
     }
 
     /// `None` if it has no such schema, or none that can be used.
-    pub fn schema(&self, id: u32) -> Result<Option<Arc<Parsed>>> {
+    pub fn schema(&self, id: u32) -> Result<Option<Arc<ParsedSchema>>> {
         let mut schemas = self.schemas.lock();
         if let Some(known) = schemas.get(&id) {
             return Ok(known.clone());
@@ -62,8 +70,10 @@ impl Registry {
         };
         let mut references = Vec::new();
         self.fetch_references(&answer, &mut HashSet::new(), &mut references)?;
-        let parsed =
-            answer["schema"].as_str().and_then(|text| Parsed::new(text, &references).ok()).map(Arc::new);
+        let parsed = answer["schema"]
+            .as_str()
+            .and_then(|text| ParsedSchema::new(text, &references).ok())
+            .map(Arc::new);
         Ok(schemas.entry(id).or_insert(parsed).clone())
     }
 
@@ -129,8 +139,8 @@ impl Registry {
         let mut url = Url::parse(url).map_err(|_| wrong())?;
         url.path_segments_mut().map_err(|()| wrong())?.pop_if_empty().extend(path);
         let registry = format!("the schema registry at {}", url.origin().ascii_serialization());
-        let down = |it: reqwest::Error| {
-            Error::Unavailable(format!("{registry} does not answer: {}", explain(&it.without_url())))
+        let down = |error: reqwest::Error| {
+            Error::Unavailable(format!("{registry} does not answer: {}", explain(&error.without_url())))
         };
         let mut request = Client::builder().timeout(TIMEOUT).build().map_err(down)?.request(method, url);
         if let Some(user) = self.user.as_deref().map(reveal).transpose()? {
@@ -140,8 +150,12 @@ impl Registry {
         if let Some(token) = &self.token {
             request = request.bearer_auth(reveal(token)?);
         }
-        let answer = body.iter().fold(request, |request, body| request.json(body)).send().map_err(down)?;
-        let (status, text) = (answer.status(), answer.text().map_err(down)?);
+        if let Some(body) = body {
+            request = request.json(body);
+        }
+        let answer = request.send().map_err(down)?;
+        let status = answer.status();
+        let text = answer.text().map_err(down)?;
         let refusal = format!("{registry} answers {status}: {text:.300}");
         match serde_json::from_str::<Value>(&text) {
             Ok(answer) if status.is_success() => Ok(Some(answer)),

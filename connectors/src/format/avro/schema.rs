@@ -9,22 +9,41 @@ use isobar_dataflow::{Nullability, TableSpec};
 use isobar_types::{Field, Type};
 use serde_json::{Value, json};
 
+/// The name that Flink gives a table's record.
 const RECORD: &str = "org.apache.flink.avro.generated.record";
 
-pub struct Parsed {
+/// Why a schema cannot be made or used.
+#[derive(Debug, thiserror::Error)]
+pub enum SchemaError {
+    /// In the words of the Avro library.
+    #[error("{0}")]
+    Invalid(String),
+    #[error("the Avro schema has no field for `{column}`; the nearest is `{nearest}`")]
+    NoField { column: String, nearest: String },
+    #[error("Avro has no type for {0}; CAST it, or use 'json'")]
+    NoType(Type),
+}
+
+impl From<apache_avro::Error> for SchemaError {
+    fn from(error: apache_avro::Error) -> Self {
+        Self::Invalid(error.to_string())
+    }
+}
+
+/// A schema with the types that it names.
+pub struct ParsedSchema {
     pub schema: Schema,
     pub references: Vec<Schema>,
     named: HashMap<Name, Schema>,
 }
 
-impl Parsed {
+impl ParsedSchema {
     /// `references` are the schemas of the types that it only names, each after those that it needs itself.
-    pub fn new(text: &str, references: &[String]) -> Result<Self, String> {
-        let (schema, others) =
-            Schema::parse_str_with_list(text, references).map_err(|error| error.to_string())?;
-        let resolved = ResolvedSchema::try_from(Vec::from_iter(others.iter().chain([&schema])));
-        let resolved = resolved.map_err(|error| error.to_string())?;
-        let named = resolved.get_names().iter().map(|(name, it)| (name.clone(), (*it).clone())).collect();
+    pub fn new(text: &str, references: &[String]) -> Result<Self, SchemaError> {
+        let (schema, others) = Schema::parse_str_with_list(text, references)?;
+        let resolved = ResolvedSchema::try_from(Vec::from_iter(others.iter().chain([&schema])))?;
+        let named =
+            resolved.get_names().iter().map(|(name, named)| (name.clone(), (*named).clone())).collect();
         Ok(Self { schema, references: others, named })
     }
 
@@ -37,7 +56,7 @@ impl Parsed {
     }
 
     /// Refuses a column, or a field inside one, that the record has no field for.
-    pub fn check_holds(&self, columns: &[Field], record: &Schema) -> Result<(), String> {
+    pub fn check_holds(&self, columns: &[Field], record: &Schema) -> Result<(), SchemaError> {
         let Some(record) = self.record(record) else { return Ok(()) };
         for Field { name, kind } in columns {
             let Some(field) =
@@ -45,18 +64,18 @@ impl Parsed {
             else {
                 let names = record.fields.iter().map(|field| field.name.as_str());
                 let (near, _) = isobar_types::nearest(name, names).unwrap_or_default();
-                return Err(format!("the Avro schema has no field for `{name}`; the nearest is `{near}`"));
+                return Err(SchemaError::NoField { column: name.clone(), nearest: near.to_string() });
             };
             self.check_part(kind, &field.schema)?;
         }
         Ok(())
     }
 
-    fn check_part(&self, kind: &Type, schema: &Schema) -> Result<(), String> {
+    fn check_part(&self, kind: &Type, schema: &Schema) -> Result<(), SchemaError> {
         match kind {
             Type::Row(fields) => self.check_holds(fields, schema),
             Type::Array(part) | Type::Map(_, part) => {
-                self.element(schema).map_or(Ok(()), |it| self.check_part(part, it))
+                self.element(schema).map_or(Ok(()), |element| self.check_part(part, element))
             }
             _ => Ok(()),
         }
@@ -87,11 +106,16 @@ impl Parsed {
 }
 
 /// `is_legacy` says whether a `TIMESTAMP` is an Avro timestamp, and not a local one.
-pub fn derive(table: &TableSpec, is_legacy: bool) -> Result<String, String> {
+pub fn derive(table: &TableSpec, is_legacy: bool) -> Result<String, SchemaError> {
     Ok(record(RECORD, &table.declared_columns(), &table.nullability(), is_legacy)?.to_string())
 }
 
-fn record(name: &str, fields: &[Field], nullability: &Nullability, is_legacy: bool) -> Result<Value, String> {
+fn record(
+    name: &str,
+    fields: &[Field],
+    nullability: &Nullability,
+    is_legacy: bool,
+) -> Result<Value, SchemaError> {
     let field = |(at, Field { name: own, kind }): (usize, &Field)| {
         let kind = of_type(&format!("{name}_{own}"), kind, nullability.part(at), is_legacy)?;
         Ok(match nullability.part(at).is_required {
@@ -99,15 +123,21 @@ fn record(name: &str, fields: &[Field], nullability: &Nullability, is_legacy: bo
             false => json!({"name": own, "type": ["null", kind], "default": null}),
         })
     };
-    let fields: Result<Vec<_>, String> = fields.iter().enumerate().map(field).collect();
+    let fields: Result<Vec<_>, SchemaError> = fields.iter().enumerate().map(field).collect();
     Ok(json!({"type": "record", "name": name, "fields": fields?}))
 }
 
-fn of_type(name: &str, kind: &Type, nullability: &Nullability, is_legacy: bool) -> Result<Value, String> {
+fn of_type(
+    name: &str,
+    kind: &Type,
+    nullability: &Nullability,
+    is_legacy: bool,
+) -> Result<Value, SchemaError> {
     let logical = |base, logical: &str| json!({"type": base, "logicalType": logical});
     let part = |kind, at| {
         let part = nullability.part(at);
-        of_type(name, kind, part, is_legacy).map(|it| if part.is_required { it } else { json!(["null", it]) })
+        of_type(name, kind, part, is_legacy)
+            .map(|schema| if part.is_required { schema } else { json!(["null", schema]) })
     };
     Ok(match kind {
         Type::Boolean => json!("boolean"),
@@ -135,6 +165,6 @@ fn of_type(name: &str, kind: &Type, nullability: &Nullability, is_legacy: bool) 
         Type::Row(fields) => record(name, fields, nullability, is_legacy)?,
         Type::Array(element) => json!({"type": "array", "items": part(element, 0)?}),
         Type::Map(key, value) if **key == Type::String => json!({"type": "map", "values": part(value, 1)?}),
-        other => return Err(format!("Avro has no type for {other}; CAST it, or use 'json'")),
+        other => return Err(SchemaError::NoType(other.clone())),
     })
 }

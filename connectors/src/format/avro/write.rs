@@ -6,11 +6,22 @@ use apache_avro::types::Value as Datum;
 use isobar_types::time::{DAY, MILLISECOND};
 use isobar_types::{Field, Type, Value, decimal};
 
-use super::schema::Parsed;
+use super::schema::ParsedSchema;
+use crate::format::times::{NANOS_PER_MICRO, NANOS_PER_MILLI};
 
-pub fn write_row(columns: &[Field], row: &[Value], parsed: &Parsed) -> Result<Datum, String> {
+/// Why a row cannot be written with the table's schema.
+#[derive(Debug, thiserror::Error)]
+pub enum WriteError {
+    #[error("the Avro schema must be a record's")]
+    NotRecord,
+    #[error("the Avro schema's field `{field}` cannot hold {what}")]
+    Misfit { field: String, what: String },
+}
+
+/// A field that no column is named for has its default, or else is NULL.
+pub fn write_row(columns: &[Field], row: &[Value], parsed: &ParsedSchema) -> Result<Datum, WriteError> {
     let Schema::Record(record) = &parsed.schema else {
-        return Err("the Avro schema must be a record's".into());
+        return Err(WriteError::NotRecord);
     };
     write_record(columns, row, record, parsed)
 }
@@ -19,8 +30,8 @@ fn write_record(
     columns: &[Field],
     row: &[Value],
     record: &RecordSchema,
-    parsed: &Parsed,
-) -> Result<Datum, String> {
+    parsed: &ParsedSchema,
+) -> Result<Datum, WriteError> {
     let field = |RecordField { name, schema, aliases, default, .. }: &RecordField| {
         let at = columns
             .iter()
@@ -34,14 +45,15 @@ fn write_record(
         let (kind, value) = at.map_or((&Type::Null, &Value::Null), |at| (&columns[at].kind, &row[at]));
         let misfit = || {
             let what = if value.is_null() { "NULL".into() } else { format!("this {kind}") };
-            format!("the Avro schema's field `{name}` cannot hold {what}")
+            WriteError::Misfit { field: name.clone(), what }
         };
         Ok((name.clone(), write(kind, value, schema, parsed).ok_or_else(misfit)?))
     };
     record.fields.iter().map(field).collect::<Result<_, _>>().map(Datum::Record)
 }
 
-fn write(kind: &Type, value: &Value, schema: &Schema, parsed: &Parsed) -> Option<Datum> {
+/// `None` if the schema cannot hold the value.
+fn write(kind: &Type, value: &Value, schema: &Schema, parsed: &ParsedSchema) -> Option<Datum> {
     Some(match (parsed.resolve(schema), value, kind) {
         (Schema::Union(union), ..) => {
             let fits =
@@ -78,7 +90,7 @@ fn write(kind: &Type, value: &Value, schema: &Schema, parsed: &Parsed) -> Option
             let digits = decimal::rescale(
                 *digits,
                 kind.scale(),
-                u8::try_from(wanted.scale).ok().filter(|it| *it <= decimal::MAX_PRECISION)?,
+                u8::try_from(wanted.scale).ok().filter(|scale| *scale <= decimal::MAX_PRECISION)?,
             )?;
             let digits =
                 decimal::fit(digits, wanted.precision.get().min(decimal::MAX_PRECISION.into()) as u8)?;
@@ -93,13 +105,13 @@ fn write(kind: &Type, value: &Value, schema: &Schema, parsed: &Parsed) -> Option
         (schema, Value::Integer(_) | Value::Decimal(_), Type::Timestamp(_)) => {
             let count = |nanos_each: i128| i64::try_from(value.nanos()?.div_euclid(nanos_each)).ok();
             match schema {
-                Schema::TimestampMillis => Datum::TimestampMillis(count(1_000_000)?),
-                Schema::LocalTimestampMillis => Datum::LocalTimestampMillis(count(1_000_000)?),
-                Schema::TimestampMicros => Datum::TimestampMicros(count(1000)?),
-                Schema::LocalTimestampMicros => Datum::LocalTimestampMicros(count(1000)?),
+                Schema::TimestampMillis => Datum::TimestampMillis(count(NANOS_PER_MILLI)?),
+                Schema::LocalTimestampMillis => Datum::LocalTimestampMillis(count(NANOS_PER_MILLI)?),
+                Schema::TimestampMicros => Datum::TimestampMicros(count(NANOS_PER_MICRO)?),
+                Schema::LocalTimestampMicros => Datum::LocalTimestampMicros(count(NANOS_PER_MICRO)?),
                 Schema::TimestampNanos => Datum::TimestampNanos(count(1)?),
                 Schema::LocalTimestampNanos => Datum::LocalTimestampNanos(count(1)?),
-                Schema::Long => Datum::Long(count(1_000_000)?),
+                Schema::Long => Datum::Long(count(NANOS_PER_MILLI)?),
                 _ => return None,
             }
         }
@@ -110,8 +122,11 @@ fn write(kind: &Type, value: &Value, schema: &Schema, parsed: &Parsed) -> Option
             items.iter().map(|item| write(element, item, &array.items, parsed)).collect::<Option<_>>()?,
         ),
         (Schema::Map(map), Value::List(entries), Type::Map(_, held)) => {
-            let entry = |it: &Value| {
-                Some((it.items()[0].text()?.to_owned(), write(held, &it.items()[1], &map.types, parsed)?))
+            let entry = |entry: &Value| {
+                Some((
+                    entry.items()[0].text()?.to_owned(),
+                    write(held, &entry.items()[1], &map.types, parsed)?,
+                ))
             };
             Datum::Map(entries.iter().map(entry).collect::<Option<_>>()?)
         }

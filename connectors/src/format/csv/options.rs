@@ -3,6 +3,7 @@
 use isobar_types::option_type::{BOOLEAN, OptionType, TEXT, count};
 
 use crate::option;
+
 const CHARACTER: OptionType<u8> = OptionType::Parsed("one ASCII character", |text| {
     let byte = match text.as_bytes() {
         b"\\t" => Some(b'\t'),
@@ -29,7 +30,8 @@ crate::options! {
     COMMENTS: bool = option("csv.allow-comments", BOOLEAN).default("false");
     /// The lines to skip at the start of each file, before any header.
     SKIP_LINES: usize = option("csv.skip-lines", count()).default("0");
-    /// Skips lines of only delimiters. By default they are counted in `bad_rows`, and with `true` they are not.
+    /// Skips lines of only delimiters. By default they are counted in `bad_rows`, and with `true` they are
+    /// not.
     SKIP_EMPTY: bool =
         option("csv.skip-empty-rows", BOOLEAN).otherwise("on, with a header and several columns");
     /// A field that means NULL, in any column.

@@ -1,4 +1,5 @@
-//! What people and programs add to JSON: comments, fences, trailing commas, and Python's `NaN` and `Infinity`.
+//! What people and programs add to JSON: comments, fences, trailing commas, and Python's `NaN` and
+//! `Infinity`.
 //!
 //! Only text that is not standard JSON comes here.
 
@@ -7,7 +8,8 @@ use std::sync::LazyLock;
 
 use regex::bytes::{Captures, Regex};
 
-/// What is `kept` is matched only so that nothing inside it is: a string, or a mistake that looks like the rest.
+/// What is `kept` is matched only so that nothing inside it is: a string, or a mistake that looks like the
+/// rest.
 static LOOSE: LazyLock<Regex> = LazyLock::new(|| {
     let pattern = r#"(?mx-u)
         (?<kept> "(?: [^"\\\n] | \\. )*"? | [\[\{,] \s* , | (?: Infinity | NaN ) \s* : )

@@ -3,6 +3,7 @@
 use isobar_types::option_type::{BOOLEAN, OptionType};
 
 use crate::{ignored, option};
+
 const STANDARDS: OptionType<bool> = OptionType::OneOf(&[("SQL", false), ("ISO-8601", true)]);
 
 crate::options! {

@@ -15,20 +15,22 @@ use crate::format::cells::Cell;
 const MAX_DEPTH: usize = 32;
 /// An object with more names than this is used as a map, and the others are not worth remembering.
 const MAX_NAMES: usize = 128;
+/// The longest name that is remembered, with its quotes and its colon: two SIMD comparisons.
 const NAME_BYTES: usize = 32;
 
 /// What has been seen of the objects at one place in the lines.
 #[derive(Default)]
 pub struct Shape<'m> {
     members: &'m [Member<'m>],
-    names: Vec<Name<'m>>,
+    names: Vec<Key<'m>>,
     /// The position of the name that the last object began with.
     first: usize,
     /// For the values of arrays, and of unwanted names that are not remembered.
     others: Option<Box<Shape<'m>>>,
 }
 
-struct Name<'m> {
+/// A name that an object at this place has had.
+struct Key<'m> {
     /// From the opening quote to the colon, and then zeros.
     spelling: [u8; NAME_BYTES],
     length: usize,
@@ -54,7 +56,7 @@ impl<'m> Shape<'m> {
         spelling.get_mut(..spelt.len())?.copy_from_slice(spelt);
         let at = self.names.iter().position(|known| known.spelling == spelling).or_else(|| {
             let member = self.member(name);
-            let name = Name { spelling, length: spelt.len(), member, next: 0, inner: Self::of(member) };
+            let name = Key { spelling, length: spelt.len(), member, next: 0, inner: Self::of(member) };
             (self.names.len() < MAX_NAMES).then(|| self.names.push(name)).map(|()| self.names.len() - 1)
         })?;
         *previous.map_or(&mut self.first, |previous| &mut self.names[previous].next) = at;
@@ -66,13 +68,14 @@ impl<'m> Shape<'m> {
     }
 }
 
-impl Name<'_> {
+impl Key<'_> {
     #[inline(always)]
     fn starts(&self, text: &[u8]) -> bool {
         let Some(text) = text.first_chunk::<NAME_BYTES>() else {
             return text.starts_with(&self.spelling[..self.length]);
         };
-        let (own, other) = (self.spelling.as_chunks::<16>().0, text.as_chunks::<16>().0);
+        let own = self.spelling.as_chunks::<16>().0;
+        let other = text.as_chunks::<16>().0;
         let same = |half: usize| u8x16::from(own[half]).simd_eq(u8x16::from(other[half])).to_bitmask();
         (same(0) | same(1) << 16).trailing_ones() as usize >= self.length
     }
@@ -114,7 +117,8 @@ impl<'a> Scanner<'a> {
         if let Some(end) = self.after(b'}', at) {
             return Some(end);
         }
-        let (mut previous, mut expected) = (None, shape.first);
+        let mut previous = None;
+        let mut expected = shape.first;
         loop {
             at = self.peek(at)?.1;
             let known = match shape.names.get(expected).filter(|name| name.starts(&self.text[at..])) {
@@ -123,7 +127,8 @@ impl<'a> Scanner<'a> {
                     Ok(expected)
                 }
                 None => {
-                    let (start, end) = (at, self.string(self.after(b'"', at)?)?);
+                    let start = at;
+                    let end = self.string(self.after(b'"', at)?)?;
                     let name = &self.text[start + 1..end - 1];
                     at = self.after(b':', end)?;
                     shape.learn(name, &self.text[start..at], previous).ok_or_else(|| shape.member(name))
@@ -132,10 +137,11 @@ impl<'a> Scanner<'a> {
             at = match known {
                 Ok(known) => {
                     let name = &mut shape.names[known];
-                    (previous, expected) = (Some(known), name.next);
+                    previous = Some(known);
+                    expected = name.next;
                     self.field(at, name.member, &mut name.inner, depth)?
                 }
-                Err(member) => self.stranger(at, member, shape, depth)?,
+                Err(member) => self.unremembered_field(at, member, shape, depth)?,
             };
             match self.peek(at)? {
                 (b',', comma) => at = comma + 1,
@@ -146,7 +152,7 @@ impl<'a> Scanner<'a> {
 
     /// The value of a name that is not remembered.
     #[inline(never)]
-    fn stranger(
+    fn unremembered_field(
         &mut self,
         at: usize,
         member: Option<&Member>,

@@ -3,6 +3,7 @@
 use isobar_types::option_type::OptionType;
 
 use crate::{ignored, option};
+
 /// Each with the level at which it writes.
 const CODECS: OptionType<&str> = OptionType::OneOf(&[
     ("SNAPPY", "SNAPPY"),

@@ -1,12 +1,13 @@
 //! Where a scan is, as it is stored, and the statement that goes on from there.
 
 use isobar_dataflow::{Bookmark, Error, Result};
-use postgres::types::Type as Wire;
+use postgres::types::Type as SqlType;
 use serde::{Deserialize, Serialize};
 
 use crate::postgres::Parameters;
 use crate::postgres::connection::Connection;
 
+/// What has been read, by the values of the last row, so that it stays right when rows come and go.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Position {
     /// It stays as it was when the scan began, whatever a changed script declares.
@@ -18,6 +19,7 @@ pub struct Position {
     pub rows: u64,
 }
 
+/// What the scan's `ORDER BY` has.
 #[derive(Clone, Serialize, Deserialize)]
 enum Order {
     /// Each column's quoted name, and its type.
@@ -35,6 +37,7 @@ enum Stored {
 }
 
 impl Position {
+    /// From a bookmark of any version.
     pub fn read(bookmark: &Bookmark) -> Result<Self> {
         Ok(match bookmark.read()? {
             Stored::Version1(rows) => Self { rows, order: Some(Order::Key(Vec::new())), ..Self::default() },
@@ -64,7 +67,11 @@ impl Position {
     ) -> Result<()> {
         let row = connection.as_json(&table.columns, wanted);
         let key = Vec::from_iter(
-            table.key.iter().map(|at| &connection.columns[*at]).map(|it| (it.name.clone(), it.kind.clone())),
+            table
+                .key
+                .iter()
+                .map(|at| &connection.columns[*at])
+                .map(|column| (column.name.clone(), column.kind.clone())),
         );
         let all = connection.as_json(&table.columns, &Vec::from_iter(0..table.columns.len()));
         let order = match self.order.take() {
@@ -88,9 +95,10 @@ impl Position {
         };
         let last = self.last.as_deref().unwrap_or_default();
         let list =
-            |spell: fn(&str) -> String| Vec::from_iter(terms.iter().map(|(term, _)| spell(term))).join(", ");
+            |write: fn(&str) -> String| Vec::from_iter(terms.iter().map(|(term, _)| write(term))).join(", ");
         let texts = list(|term| format!("{term}::text AS \"isobar order\""));
-        let (order, table) = (list(str::to_owned), &connection.table);
+        let order = list(str::to_owned);
+        let table = &connection.table;
         let (ties, later) = conditions(&terms, last.len());
         // Rows that tied may have been deleted since, so no more of them are passed than are still there.
         let passed = match &self.last {
@@ -98,17 +106,20 @@ impl Position {
             Some(_) => format!("(SELECT least(count(*), {}) FROM {table} t WHERE {ties})", self.ties),
         };
         let statement = format!(
-            "DECLARE isobar_scan NO SCROLL CURSOR FOR SELECT {row}, {texts} FROM {table} t WHERE {later} ORDER BY {order} OFFSET {passed}"
+            "DECLARE isobar_scan NO SCROLL CURSOR FOR SELECT {row}, {texts} FROM {table} t WHERE {later} \
+             ORDER BY {order} OFFSET {passed}"
         );
         connection
-            .query(&statement, &Vec::from_iter(last.iter().map(|value| (value as _, Wire::TEXT))))
+            .query(&statement, &Vec::from_iter(last.iter().map(|value| (value as _, SqlType::TEXT))))
             .map(drop)
     }
 }
 
-/// What holds for the rows that tie with the bound values, and what for those and all later ones. NULL comes last.
+/// What holds for the rows that tie with the bound values, and what for those and all later ones. NULL comes
+/// last.
 fn conditions(terms: &[(String, String)], bound: usize) -> (String, String) {
-    let (mut ties, mut later) = ("true".to_owned(), "true".to_owned());
+    let mut ties = "true".to_owned();
+    let mut later = "true".to_owned();
     for (at, (term, kind)) in terms.iter().enumerate().take(bound).rev() {
         let value = format!("${}::{kind}", at + 1);
         let same = format!("({term} = {value} OR {term} IS NULL AND {value} IS NULL)");

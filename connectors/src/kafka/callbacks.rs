@@ -1,36 +1,61 @@
-//! From the errors of librdkafka to ours: which are worth another try, and what the user can do about the rest.
+//! From the errors of librdkafka to ours: which are worth another try, and what the user can do about the
+//! rest.
+
+use std::time::Duration;
 
 use isobar_dataflow::{Error, Result};
 use parking_lot::Mutex;
 use rdkafka::ClientContext;
-use rdkafka::consumer::ConsumerContext;
+use rdkafka::consumer::{BaseConsumer, Consumer as _, ConsumerContext};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use rdkafka::producer::{DeliveryResult, ProducerContext};
 
+/// A consumer that reports to its [`Callbacks`].
+pub type Consumer = BaseConsumer<Callbacks>;
+
+/// Messages come by their partitions' own queues, so the main one has only errors for the callbacks.
+pub fn poll_callbacks(consumer: &Consumer) {
+    while consumer.poll(Duration::ZERO).is_some() {}
+}
+
+/// What a failed request means, with all that the client has reported so far.
+pub fn classify_failure(consumer: &Consumer, error: &KafkaError) -> Error {
+    poll_callbacks(consumer);
+    consumer.context().classify(error)
+}
+
 /// Hears what a client's own threads have to say.
-pub struct Listener {
+pub struct Callbacks {
+    /// What messages call the brokers.
     pub cluster: String,
     /// The last reason why a broker could not be reached.
-    trouble: Mutex<Option<String>>,
+    last_error: Mutex<Option<String>>,
     /// The first thing that no retry will mend.
     failure: Mutex<Option<Error>>,
 }
 
-impl Listener {
+impl Callbacks {
     pub fn new(servers: &str) -> Self {
-        Self { cluster: format!("Kafka at {servers}"), trouble: Mutex::default(), failure: Mutex::default() }
+        Self {
+            cluster: format!("Kafka at {servers}"),
+            last_error: Mutex::default(),
+            failure: Mutex::default(),
+        }
     }
 
+    /// Notes a lasting failure, unless there has been one.
     pub fn fail(&self, error: Error) {
         self.failure.lock().get_or_insert(error);
     }
 
+    /// Gives that failure, if there is one.
     pub fn check(&self) -> Result<()> {
         self.failure.lock().clone().map_or(Ok(()), Err)
     }
 
+    /// Says that the brokers cannot be reached, and why if that is known.
     pub fn no_answer(&self) -> String {
-        let reason = self.trouble.lock().as_ref().map(|reason| format!(" ({reason})")).unwrap_or_default();
+        let reason = self.last_error.lock().as_ref().map(|reason| format!(" ({reason})")).unwrap_or_default();
         format!("{} does not answer{reason}", self.cluster)
     }
 
@@ -40,9 +65,10 @@ impl Listener {
     }
 
     /// Whatever is not known to be lasting is worth another try.
-    pub fn judge(&self, error: &KafkaError) -> Error {
+    pub fn classify(&self, error: &KafkaError) -> Error {
         use RDKafkaErrorCode as Code;
-        let (cluster, code) = (&self.cluster, error.rdkafka_error_code());
+        let cluster = &self.cluster;
+        let code = error.rdkafka_error_code();
         let advice = match code {
             Some(
                 Code::TopicAuthorizationFailed
@@ -77,7 +103,7 @@ impl Listener {
     }
 }
 
-impl ClientContext for Listener {
+impl ClientContext for Callbacks {
     fn error(&self, error: KafkaError, reason: &str) {
         let advice = match error.rdkafka_error_code() {
             Some(RDKafkaErrorCode::Authentication)
@@ -89,7 +115,10 @@ impl ClientContext for Listener {
                 "name the broker's authority in 'properties.ssl.truststore.location'"
             }
             Some(RDKafkaErrorCode::PartitionEOF | RDKafkaErrorCode::AllBrokersDown) => return,
-            _ => return *self.trouble.lock() = Some(without_timing(reason)),
+            _ => {
+                *self.last_error.lock() = Some(without_timing(reason));
+                return;
+            }
         };
         self.fail(Error::Final(format!(
             "cannot connect to {}: {}; {advice}",
@@ -104,9 +133,9 @@ fn without_timing(reason: &str) -> String {
     reason.split(" (after ").next().unwrap_or(reason).to_owned()
 }
 
-impl ConsumerContext for Listener {}
+impl ConsumerContext for Callbacks {}
 
-impl ProducerContext for Listener {
+impl ProducerContext for Callbacks {
     type DeliveryOpaque = ();
 
     fn delivery(&self, result: &DeliveryResult, (): ()) {
@@ -116,7 +145,7 @@ impl ProducerContext for Listener {
             Some(RDKafkaErrorCode::UnknownTopicOrPartition | RDKafkaErrorCode::UnknownTopic) => {
                 Error::Final(format!("{} has no topic '{topic}'; create it", self.cluster))
             }
-            _ => self.judge(error),
+            _ => self.classify(error),
         });
     }
 }

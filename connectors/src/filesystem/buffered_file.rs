@@ -1,6 +1,7 @@
-//! A file that cannot be added to once it is written: Parquet, gzip, or any in a bucket. It is made in memory.
+//! A file that cannot be added to once it is written: Parquet, gzip, or any in a bucket. It is made in
+//! memory.
 //!
-//! A compressor takes far more memory than a few rows do, so a draft gets one only when it has grown.
+//! A compressor takes far more memory than a few rows do, so a file gets one only when it has grown.
 
 use std::io::Write;
 
@@ -13,23 +14,27 @@ use isobar_types::Value;
 use parquet::arrow::ArrowWriter;
 
 use super::{FileFormat, Parameters};
-use crate::format::Bytes;
+use crate::format::OutputForm;
 
 /// About what a compressor holds.
 const COMPRESSOR_BYTES: usize = 384 << 10;
 
-pub enum Draft {
+/// What the file holds so far, before and after it has got a compressor.
+pub enum BufferedFile {
     Text(Vec<u8>),
     Zipped(GzEncoder<Vec<u8>>),
     /// Batches of columns, with their memory.
-    Columns(Vec<Vec<ArrayRef>>, usize),
+    Columns {
+        batches: Vec<Vec<ArrayRef>>,
+        memory: usize,
+    },
     Parquet(Box<ArrowWriter<Vec<u8>>>),
 }
 
-impl Draft {
+impl BufferedFile {
     pub fn new(table: &Parameters) -> Result<Self> {
         Ok(match &table.format {
-            FileFormat::Parquet(_) => Self::Columns(Vec::new(), 0),
+            FileFormat::Parquet(_) => Self::Columns { batches: Vec::new(), memory: 0 },
             FileFormat::Text(format) => Self::Text(format.heading()?.into()),
         })
     }
@@ -38,23 +43,23 @@ impl Draft {
     pub fn add(&mut self, table: &Parameters, rows: &Batch, columns: Vec<ArrayRef>) -> Result<()> {
         match (&table.format, &mut *self) {
             (FileFormat::Parquet(format), Self::Parquet(writer)) => format.write(&columns, writer)?,
-            (_, Self::Columns(batches, memory)) => {
+            (_, Self::Columns { batches, memory }) => {
                 *memory += columns.iter().map(|column| column.get_array_memory_size()).sum::<usize>();
                 batches.push(columns);
             }
-            (FileFormat::Text(format), draft) => {
+            (FileFormat::Text(format), file) => {
                 let mut text = String::new();
                 for row in 0..rows.rows {
                     let values = columns.iter().map(|column| Value::at(column, row));
-                    format.encode(Bytes::AsFlink, rows.kind(row), values, &mut text)?;
+                    format.encode(OutputForm::AsFlink, rows.kind(row), values, &mut text)?;
                 }
-                match draft {
+                match file {
                     Self::Text(bytes) => bytes.extend_from_slice(text.as_bytes()),
                     Self::Zipped(zipper) => zipper.write_all(text.as_bytes()).map_err(ArrowError::from)?,
-                    _ => unreachable!("invariant: a draft is of its table's format"),
+                    _ => unreachable!("invariant: a buffered file is of its table's format"),
                 }
             }
-            _ => unreachable!("invariant: a draft is of its table's format"),
+            _ => unreachable!("invariant: a buffered file is of its table's format"),
         }
         if self.memory() as u64 >= table.file_bytes.min(COMPRESSOR_BYTES as u64) {
             self.compress(table)
@@ -63,6 +68,7 @@ impl Draft {
         }
     }
 
+    /// Gives it its compressor, if its format has one and it has none yet.
     fn compress(&mut self, table: &Parameters) -> Result<()> {
         match (&table.format, &*self) {
             (_, Self::Text(bytes)) if table.zips => {
@@ -70,9 +76,11 @@ impl Draft {
                 zipper.write_all(bytes).map_err(ArrowError::from)?;
                 *self = Self::Zipped(zipper);
             }
-            (FileFormat::Parquet(format), Self::Columns(batches, _)) => {
+            (FileFormat::Parquet(format), Self::Columns { batches, .. }) => {
                 let mut writer = format.writer()?;
-                batches.iter().try_for_each(|columns| format.write(columns, &mut writer))?;
+                for columns in batches {
+                    format.write(columns, &mut writer)?;
+                }
                 *self = Self::Parquet(writer.into());
             }
             _ => {}
@@ -85,28 +93,30 @@ impl Draft {
         let bytes = match self {
             Self::Text(bytes) => bytes.len(),
             Self::Zipped(zipper) => zipper.get_ref().len(),
-            Self::Columns(_, memory) => *memory,
+            Self::Columns { memory, .. } => *memory,
             Self::Parquet(writer) => writer.bytes_written() + writer.in_progress_size(),
         };
         bytes as u64
     }
 
+    /// In bytes.
     pub fn memory(&self) -> usize {
         match self {
             Self::Text(bytes) => bytes.capacity(),
             Self::Zipped(zipper) => zipper.get_ref().capacity() + COMPRESSOR_BYTES,
-            Self::Columns(_, memory) => *memory,
+            Self::Columns { memory, .. } => *memory,
             Self::Parquet(writer) => writer.inner().capacity() + writer.memory_size(),
         }
     }
 
+    /// The whole file.
     pub fn finish(mut self, table: &Parameters) -> Result<Vec<u8>> {
         self.compress(table)?;
         Ok(match self {
             Self::Text(bytes) => bytes,
             Self::Zipped(zipper) => zipper.finish().map_err(ArrowError::from)?,
             Self::Parquet(writer) => writer.into_inner().map_err(ArrowError::from)?,
-            Self::Columns(..) => unreachable!("invariant: columns have been given to a writer"),
+            Self::Columns { .. } => unreachable!("invariant: columns have been given to a writer"),
         })
     }
 }

@@ -5,13 +5,14 @@ use isobar_types::option_type::OptionType;
 use isobar_types::{Field, Layout, Type, Value, column};
 use serde::{Deserialize, Serialize};
 
-use super::Payloads;
+use crate::format::Payloads;
 use crate::format::cells::{Problems, Records};
 use crate::format::options::{FORMAT, bad_row_policy};
 use crate::{Options, Planned, option};
 
+/// The one column of a table in `raw`, and how a number's bytes are ordered.
 #[derive(Serialize, Deserialize)]
-pub struct Bare {
+pub struct RawMessage {
     column: Field,
     is_wanted: bool,
     little_endian: bool,
@@ -29,7 +30,7 @@ crate::options! {
     LITTLE_ENDIAN: bool = option("raw.endianness", BYTE_ORDERS).default("big-endian");
 }
 
-impl Bare {
+impl RawMessage {
     pub fn plan(table: &TableSpec, wanted: &[usize], options: &mut Options) -> Planned<Self> {
         let column = match &table.columns[..] {
             [only]
@@ -54,7 +55,8 @@ impl Bare {
     }
 
     pub fn decode(&self, payloads: &Payloads) -> Result<Records> {
-        let (Field { name, kind }, mut problems) = (&self.column, Problems::new());
+        let Field { name, kind } = &self.column;
+        let mut problems = Problems::new();
         let values = payloads.iter().enumerate().map(|(message, payload)| {
             payload.map_or(Some(Value::Null), |bytes| self.value(bytes)).unwrap_or_else(|| {
                 let expected =
@@ -64,7 +66,7 @@ impl Bare {
             })
         });
         let columns = Vec::from_iter(self.is_wanted.then(|| column::build(kind, values)));
-        Records::sound(Batch::new(columns, payloads.places.len()), problems, Default::default())
+        Records::keeping_good(Batch::new(columns, payloads.places.len()), problems, Default::default())
     }
 
     fn value<'a>(&self, bytes: &'a [u8]) -> Option<Value<'a>> {

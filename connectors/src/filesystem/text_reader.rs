@@ -7,16 +7,18 @@ use isobar_dataflow::{Chunk, Error, Result};
 
 use super::compression::Compression;
 use super::file::{OpenFile, hash};
-use super::position::{End, Place};
+use super::position::{ChunkStart, TextEnd};
 use crate::format::{Cutter, PIECE_BYTES, TextFormat};
 
 /// The start of a file is read in steps of this size until its layout is known.
 const PREAMBLE_BYTES: usize = 4 << 10;
 /// A position's fingerprint covers what has been released of its piece, but at least this much.
-const LEAST_FINGERPRINT_BYTES: usize = 256;
+const MIN_FINGERPRINT_BYTES: usize = 256;
+/// The longest, which is UTF-8's.
+const BYTE_ORDER_MARK_BYTES: u64 = 3;
 
 /// Takes an offset in a chunk, and gives the chunk's place.
-pub type Locate = Box<dyn Fn(u64) -> Place + Send>;
+pub type Locate = Box<dyn Fn(u64) -> ChunkStart + Send>;
 /// The deferred work of decoding one piece of a file.
 pub type Decode = Box<dyn FnOnce() -> Result<(Chunk, Locate)> + Send>;
 
@@ -33,7 +35,8 @@ pub fn text_of(
     format.transcode(plain)
 }
 
-pub struct Reader {
+/// One file, unzipped and in UTF-8, on its way through a [`Cutter`].
+pub struct TextReader {
     file: OpenFile,
     format: TextFormat,
     text: Box<dyn Read + Send>,
@@ -46,7 +49,7 @@ pub struct Reader {
     is_inside_line: bool,
 }
 
-impl Reader {
+impl TextReader {
     pub fn open(
         file: &OpenFile,
         format: &TextFormat,
@@ -69,7 +72,7 @@ impl Reader {
     }
 
     /// Goes to where a chunk started.
-    pub fn go_to(&mut self, place: &Place) -> Result<()> {
+    pub fn go_to(&mut self, place: &ChunkStart) -> Result<()> {
         self.seek(place.offset, place.line, place.has_header)?;
         self.fill(place.fingerprint.0.saturating_sub(self.cutter.buffer.len()))?;
         let start = &self.cutter.buffer[..place.fingerprint.0.min(self.cutter.buffer.len())];
@@ -77,7 +80,7 @@ impl Reader {
     }
 
     /// Goes past what was read when the file was shorter.
-    pub fn go_past(&mut self, end: End) -> Result<()> {
+    pub fn go_past(&mut self, end: TextEnd) -> Result<()> {
         self.seek(end.offset, end.line, end.has_header)?;
         if !end.is_inside_line {
             return Ok(());
@@ -89,8 +92,8 @@ impl Reader {
             [b'\n' | b'\r', ..] => 1,
             _ => {
                 return Err(Error::Final(format!(
-                    "{}, line {}: the line has grown since the job took it for whole; have its writer end each line at once, \
-                     and move the file out of the table's path",
+                    "{}, line {}: the line has grown since the job took it for whole; have its writer end \
+                     each line at once, and move the file out of the table's path",
                     self.file.entry.name(),
                     end.line
                 )));
@@ -102,6 +105,7 @@ impl Reader {
         Ok(())
     }
 
+    /// Reads the file's preamble for its layout, and then goes to `offset`.
     fn seek(&mut self, offset: u64, line: usize, had_header: Option<bool>) -> Result<()> {
         if offset == 0 && had_header.is_none() {
             return Ok(());
@@ -119,7 +123,8 @@ impl Reader {
             had_header.zip(self.cutter.has_header()).filter(|(before, now)| before != now)
         {
             return Err(Error::Final(format!(
-                "the job began to read {} {} a header, and the script now reads it otherwise; undo that change, set 'csv.header' = '{before}', or start the job afresh",
+                "the job began to read {} {} a header, and the script now reads it otherwise; undo that \
+                 change, set 'csv.header' = '{before}', or start the job afresh",
                 self.file.entry.name(),
                 if before { "with" } else { "without" }
             )));
@@ -133,8 +138,10 @@ impl Reader {
     }
 
     fn text_from(&self, offset: u64) -> io::Result<Box<dyn Read + Send>> {
-        let (file, path) = (&self.file, &self.file.entry.path);
-        if Compression::of(path).is_none() && !self.format.transcodes(&file.read(0..file.entry.size.min(3))?)
+        let file = &self.file;
+        let path = &self.file.entry.path;
+        if Compression::of(path).is_none()
+            && !self.format.transcodes(&file.read(0..file.entry.size.min(BYTE_ORDER_MARK_BYTES))?)
         {
             return Ok(file.stream(offset));
         }
@@ -155,12 +162,14 @@ impl Reader {
         };
         self.is_inside_line = piece.ends_inside_line();
         let offset = self.read - (self.cutter.buffer.len() + piece.bytes.len()) as u64;
-        let (file, line, has_header) = (self.file.entry.name(), piece.first_line, self.cutter.has_header());
+        let file = self.file.entry.name();
+        let line = piece.first_line;
+        let has_header = self.cutter.has_header();
         Ok(Some(Box::new(move || {
             let (chunk, bytes) = piece.decode()?;
             let locate = move |released: u64| {
-                let covered = &bytes[..(released as usize).max(LEAST_FINGERPRINT_BYTES).min(bytes.len())];
-                Place {
+                let covered = &bytes[..(released as usize).max(MIN_FINGERPRINT_BYTES).min(bytes.len())];
+                ChunkStart {
                     file: file.clone(),
                     offset,
                     line,
@@ -173,9 +182,9 @@ impl Reader {
     }
 
     /// Where it has come to.
-    pub fn end(&self) -> End {
+    pub fn end(&self) -> TextEnd {
         let offset = if self.cutter.knows_layout() { self.read - self.cutter.buffer.len() as u64 } else { 0 };
-        End {
+        TextEnd {
             offset,
             line: self.cutter.line,
             is_inside_line: self.is_inside_line,
@@ -188,6 +197,7 @@ impl Reader {
         !self.is_complete && !self.cutter.buffer.is_empty()
     }
 
+    /// Reads this many more bytes into the cutter's buffer, or up to the end.
     fn fill(&mut self, bytes: usize) -> Result<()> {
         if self.is_at_end || bytes == 0 {
             return Ok(());

@@ -1,14 +1,29 @@
 //! Which field of a CSV record holds which column.
 
-use super::TextFormat;
-use super::csv::{Dialect, Padding};
+use super::dialect::{Dialect, Padding, QuoteError};
+use crate::format::text::{NotUtf8, TextFormat};
 
 /// Those that a header may show.
 const DELIMITERS: [u8; 4] = *b",;\t|";
 
+/// Why a record is not the table's header.
+#[derive(Debug, thiserror::Error)]
+pub enum HeaderError {
+    #[error(transparent)]
+    NotUtf8(#[from] NotUtf8),
+    #[error(transparent)]
+    Quote(#[from] QuoteError),
+    #[error("the header does not match `{column}` to one field; give each its own name")]
+    Ambiguous { column: String },
+    #[error("the header has no `{column}`, only {names:.200}{advice}")]
+    Missing { column: String, names: String, advice: &'static str },
+}
+
+/// The fields of one file's records.
 pub struct Header {
     /// For each field, its place among the wanted columns, or one past the last if it is not wanted.
     pub slots: Vec<usize>,
+    /// False if the file has no header, and its fields go by position.
     pub is_named: bool,
     pub names: Vec<String>,
     /// The first declared column that the header lacks, if the table renames some.
@@ -22,14 +37,19 @@ fn same_name(field: &str, column: &str) -> bool {
 }
 
 impl Header {
+    /// For records that have the table's columns in their order.
     pub fn by_position(format: &TextFormat) -> Self {
         Self::new(format, format.columns.len(), |column| column, false)
     }
 
     /// The header that the record is, and the dialect in which it has the table's columns.
-    pub fn find(format: &TextFormat, dialect: &Dialect, record: &str) -> Result<(Self, Dialect), String> {
+    pub fn find(
+        format: &TextFormat,
+        dialect: &Dialect,
+        record: &str,
+    ) -> Result<(Self, Dialect), HeaderError> {
         let others =
-            DELIMITERS.into_iter().filter(|it| dialect.finds_delimiter && Some(*it) != dialect.quote);
+            DELIMITERS.into_iter().filter(|other| dialect.finds_delimiter && Some(*other) != dialect.quote);
         let mut readings =
             Vec::from_iter(std::iter::once(dialect.delimiter).chain(others).map(|delimiter| {
                 let mut dialect = dialect.clone();
@@ -59,31 +79,9 @@ impl Header {
 
     /// Matches columns to the names in `record`, exactly or else ignoring case and space. A table may
     /// also rename some columns, if it lists them all in the file's order.
-    fn matching(format: &TextFormat, dialect: &Dialect, record: &str) -> Result<Self, String> {
+    fn matching(format: &TextFormat, dialect: &Dialect, record: &str) -> Result<Self, HeaderError> {
         let names = dialect.fields(record)?;
-        let mut places = Vec::new();
-        for column in &format.columns {
-            let matching = |same: &dyn Fn(&str) -> bool| {
-                (0..names.len()).filter(|at| same(&names[*at])).collect::<Vec<_>>()
-            };
-            let exact = matching(&|name| name.trim() == column.name);
-            let others = |name: &str| format.columns.iter().any(|other| other.name == name.trim());
-            match (if exact.is_empty() {
-                matching(&|name| same_name(name, &column.name) && !others(name))
-            } else {
-                exact
-            })[..]
-            {
-                [] => places.push(None),
-                [at] if !places.contains(&Some(at)) => places.push(Some(at)),
-                _ => {
-                    return Err(format!(
-                        "the header does not match `{}` to one field; give each its own name",
-                        column.name
-                    ));
-                }
-            }
-        }
+        let places = places_of_columns(format, &names)?;
         let Some(missing) = places.iter().position(Option::is_none) else {
             return Ok(Self::new(format, names.len(), |column| places[column].unwrap_or(column), true));
         };
@@ -104,24 +102,48 @@ impl Header {
             "" => "; name the table's columns as the file does",
             cause => cause,
         };
-        Err(format!(
-            "the header has no `{missing}`, only {:.200}{advice}",
-            names.join(", ").escape_debug().to_string()
-        ))
+        Err(HeaderError::Missing {
+            column: missing.clone(),
+            names: names.join(", ").escape_debug().to_string(),
+            advice,
+        })
     }
 
     fn new(format: &TextFormat, fields: usize, field_of: impl Fn(usize) -> usize, is_named: bool) -> Self {
         let mut slots = vec![format.wanted.len(); fields];
-        format.wanted.iter().enumerate().for_each(|(slot, column)| slots[field_of(*column)] = slot);
+        for (slot, column) in format.wanted.iter().enumerate() {
+            slots[field_of(*column)] = slot;
+        }
         Self { slots, is_named, names: Vec::new(), renamed: None, line: Vec::new() }
     }
 
     /// Says that a record has the wrong number of fields.
     pub fn miscount(&self, count: usize, dialect: &Dialect, record: &str) -> String {
-        let (expected, whose) = (self.slots.len(), if self.is_named { "header" } else { "table" });
+        let expected = self.slots.len();
+        let whose = if self.is_named { "header" } else { "table" };
         let fields = if count == 1 { "field" } else { "fields" };
         format!("the row has {count} {fields} and the {whose} has {expected}{}", diagnose(dialect, record))
     }
+}
+
+/// For each column, the position of the field that has its name, if one does.
+fn places_of_columns(format: &TextFormat, names: &[String]) -> Result<Vec<Option<usize>>, HeaderError> {
+    let fields_where =
+        |fits: &dyn Fn(&str) -> bool| Vec::from_iter((0..names.len()).filter(|at| fits(&names[*at])));
+    let is_column = |name: &str| format.columns.iter().any(|column| column.name == name.trim());
+    let mut places = Vec::new();
+    for column in &format.columns {
+        let mut fields = fields_where(&|name| name.trim() == column.name);
+        if fields.is_empty() {
+            fields = fields_where(&|name| same_name(name, &column.name) && !is_column(name));
+        }
+        match fields[..] {
+            [] => places.push(None),
+            [at] if !places.contains(&Some(at)) => places.push(Some(at)),
+            _ => return Err(HeaderError::Ambiguous { column: column.name.clone() }),
+        }
+    }
+    Ok(places)
 }
 
 /// What spaces a header has beside its delimiters.
@@ -145,7 +167,6 @@ fn diagnose(dialect: &Dialect, record: &str) -> &'static str {
         |other: char| record.matches(other).count() > record.matches(char::from(dialect.delimiter)).count();
     match record.trim_end() {
         record if record.contains('\0') => "; the text may be UTF-16, which 'csv.encoding' can name",
-
         _ if outnumbers(';') => "; if semicolons separate the fields, set 'csv.field-delimiter' = ';'",
         _ if outnumbers('\t') => "; if tabs separate the fields, set 'csv.field-delimiter' = '\\t'",
         _ if outnumbers('|') => "; if bars separate the fields, set 'csv.field-delimiter' = '|'",
