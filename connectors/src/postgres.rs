@@ -133,6 +133,8 @@ fn plan_sink(table: &TableSpec, options: &mut Options) -> Planned<SinkPlan> {
 
 impl Parameters {
     fn plan(table: &TableSpec, options: &mut Options) -> Planned<Self> {
+        // A table that is written may be read too.
+        options.given(&options::IS_EXACT);
         Ok(Self {
             address: Address::plan(options)?,
             table: options.value(&options::TABLE)?,

@@ -127,3 +127,10 @@ fn a_name_that_is_taken_cannot_be_added() {
         "there is a connector called 'blackhole' already; give this one another name"
     );
 }
+
+#[test]
+fn a_postgres_table_with_a_sinks_guarantee_can_be_read() {
+    let table = table_with(&[&POSTGRES[..], &[("sink.delivery-guarantee", "at-least-once")]].concat());
+    assert!(Catalog::default().source(&table, &[0]).is_ok());
+    assert!(Catalog::default().lookup(&table, &[(0, 0)]).is_ok());
+}
