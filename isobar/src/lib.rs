@@ -68,3 +68,8 @@ pub use application::Application;
 pub use arrow;
 pub use isobar_topologies::api::*;
 pub use isobar_topologies::{Builder, Grouping, Library, Placed, Table};
+
+/// Workers keep to their memory limits by having it give back what is free.
+#[cfg(feature = "global-allocator")]
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;

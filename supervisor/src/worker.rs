@@ -3,9 +3,9 @@
 //! `serve` is the loop that hands orders to the [`Worker`]. That has `build` make each task and its channels,
 //! `migration` add and retire tasks, and `measure` report on them, with their `subprocesses`. An `executor` gives
 //! the tasks their turns, on the threads of the `pool`. The `machine` is their host, and `memory_budget` decides how
-//! much of their state stays in memory.
+//! much of their state stays in memory. The `allocator` gives the rest back.
 
-pub(crate) mod allocator;
+mod allocator;
 mod build;
 mod executor;
 pub(crate) mod machine;

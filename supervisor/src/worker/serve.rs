@@ -7,14 +7,14 @@ use std::time::Duration;
 use isobar_coordination::{Measurement, Notice, Order, WorkerKey};
 use isobar_dataflow::{Error, Registry, Result};
 use isobar_operator_state::spill;
-use isobar_protocol::Step;
+
 use isobar_types::units::spell_bytes;
 
 use crate::exchange::Exchange;
 use crate::exchange::router::Router;
 use crate::host::guarded;
 use crate::worker::Worker;
-use crate::worker::allocator::Trimmer;
+use crate::worker::allocator;
 use crate::worker::executor::Executors;
 use crate::worker::machine::{Machine, Notify, process_usage};
 use crate::worker::memory_budget::MemoryBudget;
@@ -67,7 +67,7 @@ fn work(
         Ok(_) => return Err(Error::Unavailable("a worker had not been given its tasks yet".into())),
         Err(_) => return Ok(()),
     };
-    let mut trimmer = Trimmer::start();
+    
     let mut executors = Executors::new(assignment.threads);
     let machine = Machine::new(
         assignment.job_assignment.origin,
@@ -95,12 +95,7 @@ fn work(
             }
             Ok(Order::Limit { bytes, reason }) => limit = Some((bytes, reason)),
             Ok(order) => {
-                let is_remote = |step: &Step| step.moves().iter().any(|it| it.remote);
-                match &order {
-                    Order::Prepare(step) if is_remote(step) => trimmer.expect_move(),
-                    Order::End(step) if is_remote(step) => trimmer.note_move(),
-                    _ => {}
-                }
+                
                 worker.obey(order)?;
                 executors.run(worker.chains())?;
             }
@@ -108,7 +103,7 @@ fn work(
             Err(RecvTimeoutError::Disconnected) => return Ok(()),
         }
         if let Some((bytes, reason)) = &limit {
-            let held = trimmer.measure(*bytes, || worker.usage().rss_bytes);
+            let held = allocator::release_and_measure(*bytes, || worker.usage().rss_bytes);
             if held > *bytes {
                 return Err(out_of_memory(&worker, reason));
             }
