@@ -10,16 +10,16 @@ use serde_json::{Value, json};
 
 use crate::harness::kafka::Broker;
 use crate::harness::services::{REGISTRY_API, Service};
-use crate::harness::site::Site;
+use crate::harness::workspace::Workspace;
 
 #[test]
 #[ignore = "needs the services that scripts/test installs"]
 fn rows_go_there_and_back_and_each_message_is_read_by_its_own_schema() {
-    let (broker, registry, site) = (Broker::start(), Service::schema_registry(), Site::empty());
-    let (url, client) = (
-        format!("http://{}{REGISTRY_API}", registry.address),
-        reqwest::blocking::Client::builder().no_proxy().build().unwrap(),
-    );
+    let broker = Broker::start();
+    let registry = Service::schema_registry();
+    let workspace = Workspace::empty();
+    let url = format!("http://{}{REGISTRY_API}", registry.address);
+    let client = reqwest::blocking::Client::builder().no_proxy().build().unwrap();
     let confluent = format!("'format' = 'avro-confluent', 'avro-confluent.url' = '{url}'");
     let table = |topic: &str, columns: &str, format: &str| {
         format!(
@@ -31,15 +31,16 @@ fn rows_go_there_and_back_and_each_message_is_read_by_its_own_schema() {
     let row = "SELECT 1, '東京', -1.28, DATE '2013-01-31', TIMESTAMP '2013-01-01 05:15:00.120', ROW(2, ARRAY[5e-1]), MAP['k', TRUE]";
     for (topic, format) in [("plain", "'format' = 'avro'"), ("registered", &confluent)] {
         broker.create(topic, 1);
-        site.query(&format!(
+        workspace.query(&format!(
             "{} INSERT INTO t {row}; INSERT INTO t (id) VALUES (2)",
             table(topic, columns, format)
         ));
         assert_eq!(
-            site.query(&(table(topic, columns, format) + "SELECT * FROM t")),
-            [&site.query(row)[0], "2,,,,,,"]
+            workspace.query(&(table(topic, columns, format) + "SELECT * FROM t")),
+            [&workspace.query(row)[0], "2,,,,,,"]
         );
-        site.try_query(&(table(topic, columns, format) + "INSERT INTO t (s) VALUES ('x')"))
+        workspace
+            .try_query(&(table(topic, columns, format) + "INSERT INTO t (s) VALUES ('x')"))
             .assert_fails(1, &["`id` of `t` is NOT NULL"]);
     }
     // Another program finds the schema in the registry.
@@ -49,10 +50,14 @@ fn rows_go_there_and_back_and_each_message_is_read_by_its_own_schema() {
         .unwrap()
         .json()
         .unwrap();
-    let (schema, messages) =
-        (Schema::parse_str(latest["schema"].as_str().unwrap()).unwrap(), broker.messages("registered"));
-    let (frame, mut record) =
-        messages.iter().map(|it| it.payload().unwrap()).max_by_key(|it| it.len()).unwrap().split_at(5);
+    let schema = Schema::parse_str(latest["schema"].as_str().unwrap()).unwrap();
+    let messages = broker.messages("registered");
+    let (frame, mut record) = messages
+        .iter()
+        .map(|message| message.payload().unwrap())
+        .max_by_key(|payload| payload.len())
+        .unwrap()
+        .split_at(5);
     assert_eq!(frame, [0, 0, 0, 0, latest["id"].as_u64().unwrap() as u8]);
     let Ok(Datum::Record(fields)) =
         GenericDatumReader::builder(&schema).build().unwrap().read_value(&mut record)
@@ -76,10 +81,8 @@ fn rows_go_there_and_back_and_each_message_is_read_by_its_own_schema() {
         answer["id"].as_u64().unwrap() as u8
     };
     let status = json!({"name": "status", "type": {"type": "enum", "name": "Status", "symbols": ["ON_TIME", "LATE"]}, "default": "ON_TIME"});
-    let (old, new) = (
-        register(json!([{"name": "id", "type": "int"}])),
-        register(json!([status, {"name": "id", "type": "long"}])),
-    );
+    let old = register(json!([{"name": "id", "type": "int"}]));
+    let new = register(json!([status, {"name": "id", "type": "long"}]));
     broker.create("flights", 1);
     broker.send(
         "flights",
@@ -95,12 +98,13 @@ fn rows_go_there_and_back_and_each_message_is_read_by_its_own_schema() {
     let flights = |more: &str| {
         table("flights", "id BIGINT, status STRING", &(confluent.clone() + more)) + "SELECT * FROM t"
     };
-    site.try_query(&flights(""))
+    workspace
+        .try_query(&flights(""))
         .assert_fails(1, &["offset 2: the message does not start with the id of a schema"]);
-    let outcome = site.try_query(&flights(", 'avro-confluent.ignore-parse-errors' = 'true'"));
+    let outcome = workspace.try_query(&flights(", 'avro-confluent.ignore-parse-errors' = 'true'"));
     assert_eq!((outcome.rows(), &outcome.report["bad_rows"]), (vec!["7,", "8,LATE"], &3.into()));
 
     drop(registry);
-    site.write("job.sql", &flights(""));
-    site.start("run job.sql").wait_to_say("t waits and tries again: the schema registry at");
+    workspace.write("job.sql", &flights(""));
+    workspace.start("run job.sql").wait_to_say("t waits and tries again: the schema registry at");
 }

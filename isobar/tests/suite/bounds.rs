@@ -3,11 +3,11 @@
 use nix::sys::signal::Signal;
 
 use crate::harness::Job;
-use crate::harness::site::{Site, files, files_in, lines};
+use crate::harness::workspace::{Workspace, files, files_in, lines};
 
 #[test]
 fn a_constant_that_builds_a_huge_value_is_refused() {
-    let site = Site::empty();
+    let workspace = Workspace::empty();
     for value in [
         "REPEAT('x', 2000000000)",
         "REPEAT(REPEAT('x', 130000), 130000)",
@@ -15,9 +15,9 @@ fn a_constant_that_builds_a_huge_value_is_refused() {
         "REPLACE(REPEAT('x', 130000), 'x', REPEAT('y', 130000))",
         "REGEXP_REPLACE(REPEAT('x', 130000), 'x', REPEAT('y', 130000))",
     ] {
-        site.write("job.sql", &format!("SELECT CHAR_LENGTH({value})"));
+        workspace.write("job.sql", &format!("SELECT CHAR_LENGTH({value})"));
         // With a gigabyte of data at most, a command that built the value would abort.
-        let limited = |arguments| site.start_under(&["prlimit", "--data=1000000000"], arguments);
+        let limited = |arguments| workspace.start_under(&["prlimit", "--data=1000000000"], arguments);
         assert!(matches!(limited("explain job.sql").wait_to_exit(), Some(0 | 2)), "{value}");
         let mut job = limited("run job.sql");
         assert!(job.wait_to_exit() > Some(0) && job.log().contains("limit"), "{value}: {}", job.log());
@@ -43,13 +43,13 @@ fn windows_that_all_close_at_once_leave_in_batches() {
 
 #[test]
 fn thousands_of_compressed_partitions_fit_in_the_memory_limit() {
-    let site = Site::empty();
-    site.write("in.csv", &lines(0..6000));
+    let workspace = Workspace::empty();
+    workspace.write("in.csv", &lines(0..6000));
     let out = format!(
         "CREATE TABLE out (n INT, p INT) PARTITIONED BY (p) WITH ({}, 'sink.compression' = 'gzip');",
         files("out", "csv")
     );
-    let outcome = site.try_query(&format!(
+    let outcome = workspace.try_query(&format!(
         "SET 'resources.max-memory' = '200 mb'; CREATE TABLE t (n INT) WITH ({}); {out} INSERT INTO out SELECT n, MOD(n, 3000) FROM t",
         files("in.csv", "csv")
     ));
@@ -59,19 +59,19 @@ fn thousands_of_compressed_partitions_fit_in_the_memory_limit() {
         "{}",
         outcome.report["peak_rss_bytes"]
     );
-    assert_eq!(files_in(&site.path("out")).len(), 3000);
-    assert_eq!(site.query(&(out + "SELECT COUNT(DISTINCT n), COUNT(*) FROM out")), ["6000,6000"]);
+    assert_eq!(files_in(&workspace.path("out")).len(), 3000);
+    assert_eq!(workspace.query(&(out + "SELECT COUNT(DISTINCT n), COUNT(*) FROM out")), ["6000,6000"]);
 }
 
 #[test]
 fn a_limit_ends_a_query_over_an_endless_table() {
-    let (site, endless) = (Site::empty(), "CREATE TABLE t (n INT) WITH ('connector' = 'datagen');");
-    assert_eq!(site.query(&format!("{endless} SELECT n FROM t LIMIT 3")).len(), 3);
+    let workspace = Workspace::empty();
+    let endless = "CREATE TABLE t (n INT) WITH ('connector' = 'datagen');";
+    assert_eq!(workspace.query(&format!("{endless} SELECT n FROM t LIMIT 3")).len(), 3);
     assert_eq!(
-        site.query(&format!(
-            "{endless} SET 'parallelism.default' = '3'; SELECT n FROM t WHERE n > 0 LIMIT 5"
-        ))
-        .len(),
+        workspace
+            .query(&format!("{endless} SET 'parallelism.default' = '3'; SELECT n FROM t WHERE n > 0 LIMIT 5"))
+            .len(),
         5
     );
 

@@ -14,21 +14,25 @@ const KILLS: usize = 200;
 #[ignore = "takes minutes; scripts/chaos runs it"]
 fn random_kills() {
     let seed = std::env::var("ISOBAR_SEED").map_or(0, |seed| seed.parse().unwrap());
-    let (mut random, mut cluster) = (StdRng::seed_from_u64(seed), Cluster::start(2, &["s0", "s1", "s2"]));
+    let mut random = StdRng::seed_from_u64(seed);
+    let mut cluster = Cluster::start(2, &["s0", "s1", "s2"]);
     cluster.succeed(
         "submit job.sql --set topology.workers=3 --set drill.rescale-interval=100ms --set source.rate=40",
     );
     for kill in 0..KILLS {
         // Most kills find the job working, at any point of a step or a checkpoint. The others find it recovering.
         if kill % 4 != 3 {
-            let seen = cluster.wait_for_report("job", "the job to run", |it| it["state"] == "running");
+            let seen =
+                cluster.wait_for_report("job", "the job to run", |report| report["state"] == "running");
             let wanted = seen["rows_in"].as_u64().unwrap() + random.random_range(0..40);
-            cluster.wait_for_report("job", "rows", |it| it["rows_in"].as_u64() >= Some(wanted));
+            cluster.wait_for_report("job", "rows", |report| report["rows_in"].as_u64() >= Some(wanted));
         }
         let victim = match random.random_range(0..20) {
             0..10 => {
                 wait_until("a worker", || {
-                    cluster.workers().choose(&mut random).map(|it| signal(*it, Signal::SIGKILL)).is_some()
+                    let Some(worker) = cluster.workers().choose(&mut random).copied() else { return false };
+                    signal(worker, Signal::SIGKILL);
+                    true
                 });
                 "a worker"
             }
@@ -67,16 +71,16 @@ fn a_supervisor_is_cut_off_while_it_can_still_write() {
         assert!(Command::new("sh").args(["-ec", script]).status().unwrap().success(), "{script}")
     };
     let folder = tempfile::tempdir().unwrap();
-    let island = Process::start(
+    let namespace = Process::start(
         Command::new("unshare").args(["--net", "sh", "-c", "echo made it; exec sleep infinity"]),
         folder.path(),
     );
-    island.wait_to_say("made");
-    let enter = format!("nsenter --target {} --net", island.id());
+    namespace.wait_to_say("made");
+    let enter = format!("nsenter --target {} --net", namespace.id());
     shell(&format!(
         "ip link add near type veth peer name far netns {}; ip address add 10.7.0.1/24 dev near; ip link set near up
          {enter} sh -ec 'ip link set lo up; ip address add 10.7.0.2/24 dev far; ip link set far up'",
-        island.id()
+        namespace.id()
     ));
 
     let mut cluster = Cluster::start_on("10.7.0.1", 1, &[]);
@@ -93,8 +97,9 @@ fn a_supervisor_is_cut_off_while_it_can_still_write() {
         let before = cluster.wait_for_progress();
         assert!(before["workers"].to_string().contains("far"), "{before}");
         shell(&format!("{enter} ip link set far down"));
-        cluster
-            .wait_for_report("job", "a restart", |it| it["restarts"].as_u64() > before["restarts"].as_u64());
+        cluster.wait_for_report("job", "a restart", |report| {
+            report["restarts"].as_u64() > before["restarts"].as_u64()
+        });
         assert!(!cluster.wait_for_progress()["workers"].to_string().contains("far"));
         shell(&format!("{enter} ip link set far up"));
         cluster.wait_for_supervisors(2);

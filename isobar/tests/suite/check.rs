@@ -1,12 +1,12 @@
 //! `isobar check`.
 
-use crate::harness::site::Site;
+use crate::harness::workspace::Workspace;
 
 #[test]
 fn it_lists_every_fault_of_every_script_and_none_that_only_follows_from_another() {
-    let site = Site::empty();
-    site.write("fine.sql", "CREATE TABLE t (id INT) WITH ('connector' = 'filesystem', 'path' = 'missing', 'format' = 'csv'); SELECT * FROM t");
-    site.write(
+    let workspace = Workspace::empty();
+    workspace.write("fine.sql", "CREATE TABLE t (id INT) WITH ('connector' = 'filesystem', 'path' = 'missing', 'format' = 'csv'); SELECT * FROM t");
+    workspace.write(
         "job.sql",
         "SET 'slo.latency' = 'fast';
          CREATE TABLE clicks (id INT, part INT METADATA) WITH ('connector' = 'pulsar');
@@ -19,7 +19,7 @@ fn it_lists_every_fault_of_every_script_and_none_that_only_follows_from_another(
          INSERT INTO out SELECT CARDINALITY(bag) FROM odd;
          SELECT /*+ BROADCAST(clicks) */ id FROM clicks;",
     );
-    let outcome = site.run("check job.sql absent.sql fine.sql");
+    let outcome = workspace.run("check job.sql absent.sql fine.sql");
     outcome.assert_fails(2, &["11 faults, in 2 of 3 scripts"]);
     let expected = [
         "line 1, column 5: ",
@@ -37,8 +37,9 @@ fn it_lists_every_fault_of_every_script_and_none_that_only_follows_from_another(
     ];
     let found: Vec<_> = outcome.stdout.lines().filter(|line| !line.starts_with(' ')).collect();
     assert!(
-        found.len() == expected.len() && found.iter().zip(expected).all(|(line, it)| line.contains(it)),
+        found.len() == expected.len()
+            && found.iter().zip(expected).all(|(line, message)| line.contains(message)),
         "{found:#?}"
     );
-    assert_eq!(site.succeed("check fine.sql"), "fine.sql: ok\n");
+    assert_eq!(workspace.succeed("check fine.sql"), "fine.sql: ok\n");
 }

@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use crate::harness::site::Site;
+use crate::harness::workspace::Workspace;
 use crate::harness::{Job, Outcome, isobar};
 
 const PEOPLE: &str =
@@ -52,25 +52,24 @@ fn a_trace_paces_the_source_and_a_bad_one_is_refused() {
 
 #[test]
 fn a_trace_in_another_form_is_read_with_the_settings_that_its_refusals_name() {
-    let (site, mut run) = (
-        Site::empty(),
-        "run job.sql --set source.rate-trace=trace.csv --set source.trace-peak=1000".to_owned(),
-    );
-    site.write("job.sql", "SELECT 1");
-    site.write("trace.csv", "timestamp;value\n03.04.2013;1,500\n04.04.2013;7\n");
+    let workspace = Workspace::empty();
+    let mut run = "run job.sql --set source.rate-trace=trace.csv --set source.trace-peak=1000".to_owned();
+    workspace.write("job.sql", "SELECT 1");
+    workspace.write("trace.csv", "timestamp;value\n03.04.2013;1,500\n04.04.2013;7\n");
     for (key, value) in [("timestamp-pattern", "dd.MM.yyyy"), ("decimal-separator", ",")] {
-        site.run(&run).assert_fails(2, &[&format!("'source.trace-{key}'")]);
+        workspace.run(&run).assert_fails(2, &[&format!("'source.trace-{key}'")]);
         run += &format!(" --set source.trace-{key}={value}");
     }
-    site.succeed(&run);
+    workspace.succeed(&run);
 }
 
 #[test]
 fn a_shell_can_complete_the_commands() {
-    let site = Site::empty();
-    site.write("completions", &site.succeed("completions bash"));
+    let workspace = Workspace::empty();
+    workspace.write("completions", &workspace.succeed("completions bash"));
     let complete = "source completions; COMP_WORDS=(isobar subm); COMP_CWORD=1; _isobar isobar subm isobar; echo $COMPREPLY";
-    let output = Command::new("bash").args(["-c", complete]).current_dir(site.path("")).output().unwrap();
+    let output =
+        Command::new("bash").args(["-c", complete]).current_dir(workspace.path("")).output().unwrap();
     assert_eq!(output.stdout, b"submit\n");
 }
 

@@ -5,7 +5,7 @@ use std::fs::{self, File};
 use arrow::datatypes::DataType;
 use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
 
-use crate::harness::site::{Site, committed, files, files_in};
+use crate::harness::workspace::{Workspace, committed, files, files_in};
 
 #[test]
 fn json_and_csv_have_flinks_bytes() {
@@ -35,56 +35,59 @@ fn json_and_csv_have_flinks_bytes() {
         ("STRING", "'a b'", r#""a b""#, r#""a b""#),
         ("STRING", "'é😀'", r#""é\uD83D\uDE00""#, "é😀"),
     ] {
-        let site = Site::empty();
+        let workspace = Workspace::empty();
         let table = |format| format!("CREATE TABLE {format}s (v {kind}) WITH ({});", files(format, format));
         let tables =
             format!("SET 'table.local-time-zone' = 'Europe/Paris'; {} {}", table("json"), table("csv"));
         let query = format!("SELECT CAST({value} AS {kind})");
-        site.query(&format!("{tables} INSERT INTO jsons {query}; INSERT INTO csvs {query}"));
-        assert_eq!(committed(&site.path("json")), [format!(r#"{{"v":{json}}}"#)]);
-        assert_eq!(committed(&site.path("csv")), [csv]);
+        workspace.query(&format!("{tables} INSERT INTO jsons {query}; INSERT INTO csvs {query}"));
+        assert_eq!(committed(&workspace.path("json")), [format!(r#"{{"v":{json}}}"#)]);
+        assert_eq!(committed(&workspace.path("csv")), [csv]);
     }
 }
 
 #[test]
 fn parquet_marks_instants_as_utc() {
-    let site = Site::empty();
-    site.query(&format!(
+    let workspace = Workspace::empty();
+    workspace.query(&format!(
         "CREATE TABLE t (a TIMESTAMP_LTZ(3), b TIMESTAMP(3)) WITH ({}); INSERT INTO t SELECT NOW(), LOCALTIMESTAMP",
         files("out", "parquet")
     ));
-    let file = File::open(&files_in(&site.path("out"))[0]).unwrap();
+    let file = File::open(&files_in(&workspace.path("out"))[0]).unwrap();
     let schema = ParquetRecordBatchReaderBuilder::try_new(file).unwrap().schema().clone();
-    let is_marked = |at| matches!(schema.field(at).data_type(), DataType::Timestamp(_, Some(_)));
+    let is_marked = |index| matches!(schema.field(index).data_type(), DataType::Timestamp(_, Some(_)));
     assert_eq!([0, 1].map(is_marked), [true, false]);
 }
 
 #[test]
 fn null_in_a_not_null_column_is_a_bad_row() {
-    let site = Site::empty();
+    let workspace = Workspace::empty();
     let script = format!(
         "CREATE TABLE t (n INT NOT NULL) WITH ({}); CREATE TABLE dead (cause STRING) WITH ({});
          INSERT INTO t SELECT NULLIF(n, 2) FROM (VALUES (1), (2), (3)) AS v (n);",
         files("out", "json"),
         files("dead", "raw")
     );
-    site.try_query(&script).assert_fails(1, &["`n` of `t` is NOT NULL"]);
+    workspace.try_query(&script).assert_fails(1, &["`n` of `t` is NOT NULL"]);
     for setting in ["'errors.dead-letter-table' = 'dead'", "'table.exec.sink.not-null-enforcer' = 'DROP'"] {
-        let _ = fs::remove_dir_all(site.path("out"));
-        site.query(&format!("{script} SET {setting};"));
-        assert_eq!(committed(&site.path("out")), [r#"{"n":1}"#, r#"{"n":3}"#]);
+        let _ = fs::remove_dir_all(workspace.path("out"));
+        workspace.query(&format!("{script} SET {setting};"));
+        assert_eq!(committed(&workspace.path("out")), [r#"{"n":1}"#, r#"{"n":3}"#]);
     }
-    assert_eq!(committed(&site.path("dead")).len(), 1);
+    assert_eq!(committed(&workspace.path("dead")).len(), 1);
 }
 
 #[test]
 fn a_row_of_nulls_reads_back() {
     for header in ["", ", 'csv.header' = 'true'"] {
-        let site = Site::empty();
+        let workspace = Workspace::empty();
         let table = format!("CREATE TABLE t (n INT, d DOUBLE) WITH ({}{header});", files("out", "csv"));
-        site.query(&format!(
+        workspace.query(&format!(
             "{table} INSERT INTO t VALUES (CAST(NULL AS INT), CAST(NULL AS DOUBLE)), (1, 2e0)"
         ));
-        assert_eq!(site.query(&format!("{table} SELECT COUNT(*), COUNT(n), COUNT(d) FROM t")), ["2,1,1"]);
+        assert_eq!(
+            workspace.query(&format!("{table} SELECT COUNT(*), COUNT(n), COUNT(d) FROM t")),
+            ["2,1,1"]
+        );
     }
 }

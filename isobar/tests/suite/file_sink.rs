@@ -3,15 +3,16 @@
 use std::fs;
 
 use crate::harness::process::wait_until;
-use crate::harness::site::{Site, committed, files, files_in};
+use crate::harness::workspace::{Workspace, committed, files, files_in};
 
 fn table(definition: &str, options: &str) -> String {
     format!("CREATE TABLE t {definition} WITH ('connector' = 'filesystem', 'path' = 'out', {options});")
 }
 
-fn run(site: &Site, script: &str) -> Vec<String> {
-    site.write("job.sql", script);
-    let mut lines: Vec<_> = site.succeed("run job.sql --format jsonl").lines().map(str::to_owned).collect();
+fn run(workspace: &Workspace, script: &str) -> Vec<String> {
+    workspace.write("job.sql", script);
+    let mut lines: Vec<_> =
+        workspace.succeed("run job.sql --format jsonl").lines().map(str::to_owned).collect();
     lines.sort();
     lines
 }
@@ -21,7 +22,7 @@ fn what_is_written_reads_back_the_same() {
     let rows = "VALUES ('a,\"b\";\n#', 1.5, TIMESTAMP '2013-01-01 05:15:00.120', 'JFK'), ('#東京', NULL, NULL, '../up: 100%'), (' ', -2.25, NULL, NULL)";
     let definition = "(s STRING, d DECIMAL(4, 2), ts TIMESTAMP(3), place STRING)";
     let expected = run(
-        &Site::empty(),
+        &Workspace::empty(),
         &format!(
             "SELECT CAST(s AS STRING) s, CAST(d AS DECIMAL(4, 2)) d, ts, CAST(place AS STRING) place FROM ({rows}) AS v (s, d, ts, place)"
         ),
@@ -35,23 +36,28 @@ fn what_is_written_reads_back_the_same() {
             "'format' = 'csv', 'csv.header' = 'true', 'csv.field-delimiter' = ';', 'csv.decimal-separator' = ','",
         ),
     ] {
-        let (site, table) = (Site::empty(), table(&format!("{definition} {partition}"), options));
-        run(&site, &format!("{table} INSERT INTO t {rows}"));
-        assert_eq!(run(&site, &format!("{table} SELECT * FROM t")), expected, "{table}");
+        let workspace = Workspace::empty();
+        let table = table(&format!("{definition} {partition}"), options);
+        run(&workspace, &format!("{table} INSERT INTO t {rows}"));
+        assert_eq!(run(&workspace, &format!("{table} SELECT * FROM t")), expected, "{table}");
     }
 }
 
 #[test]
 fn partitions_are_folders_named_as_flink_names_them() {
-    let site = Site::empty();
+    let workspace = Workspace::empty();
     run(
-        &site,
+        &workspace,
         &(table("(place STRING, n INT) PARTITIONED BY (place)", "'format' = 'csv'")
             + "INSERT INTO t VALUES ('../é', 1), (NULL, 2), ('JFK', 3)"),
     );
-    let files = files_in(&site.path("out"));
-    let described = files.iter().map(|it| {
-        format!("{} {}", it.parent().unwrap().file_name().unwrap().display(), fs::read_to_string(it).unwrap())
+    let files = files_in(&workspace.path("out"));
+    let described = files.iter().map(|file| {
+        format!(
+            "{} {}",
+            file.parent().unwrap().file_name().unwrap().display(),
+            fs::read_to_string(file).unwrap()
+        )
     });
     assert_eq!(
         Vec::from_iter(described),
@@ -61,23 +67,23 @@ fn partitions_are_folders_named_as_flink_names_them() {
 
 #[test]
 fn a_file_ends_at_its_size_and_a_second_run_adds_to_the_first() {
-    let site = Site::empty();
+    let workspace = Workspace::empty();
     let numbers = "CREATE TABLE numbers (n INT) WITH ('connector' = 'datagen', 'fields.n.kind' = 'sequence', 'fields.n.start' = '100', 'fields.n.end' = '999');";
     let script = table("(n INT)", "'format' = 'csv', 'sink.rolling-policy.file-size' = '1 kb'")
         + numbers
         + "INSERT INTO t SELECT n FROM numbers";
-    run(&site, &script);
+    run(&workspace, &script);
     assert_eq!(
-        Vec::from_iter(files_in(&site.path("out")).iter().map(|it| it.metadata().unwrap().len())),
+        Vec::from_iter(files_in(&workspace.path("out")).iter().map(|file| file.metadata().unwrap().len())),
         [1024, 1024, 1024, 528]
     );
-    run(&site, &script);
-    assert_eq!(committed(&site.path("out")).len(), 1800);
+    run(&workspace, &script);
+    assert_eq!(committed(&workspace.path("out")).len(), 1800);
 }
 
 #[test]
 fn what_files_cannot_hold_is_refused() {
-    let site = Site::empty();
+    let workspace = Workspace::empty();
     for (definition, options, query, status, message) in [
         ("(n BIGINT)", "", "SELECT COUNT(*) FROM (VALUES (1))", 2, "the query updates its rows"),
         ("(n INT) PARTITIONED BY (n)", "", "VALUES (1)", 2, "must leave a column for the files"),
@@ -92,18 +98,20 @@ fn what_files_cannot_hold_is_refused() {
             "has a delimiter or a line end",
         ),
     ] {
-        site.write(
+        workspace.write(
             "job.sql",
             &format!("{} INSERT INTO t {query}", table(definition, &format!("'format' = 'csv'{options}"))),
         );
-        site.run("run job.sql").assert_fails(status, &[message]);
+        workspace.run("run job.sql").assert_fails(status, &[message]);
     }
 }
 
-fn markers(site: &Site) -> Vec<String> {
-    let markers = files_in(&site.path("out")).into_iter().filter(|it| it.ends_with("_SUCCESS"));
+fn markers(workspace: &Workspace) -> Vec<String> {
+    let markers = files_in(&workspace.path("out")).into_iter().filter(|file| file.ends_with("_SUCCESS"));
     markers
-        .map(|it| it.parent().unwrap().strip_prefix(site.path("out")).unwrap().display().to_string())
+        .map(|marker| {
+            marker.parent().unwrap().strip_prefix(workspace.path("out")).unwrap().display().to_string()
+        })
         .collect()
 }
 
@@ -117,9 +125,9 @@ fn an_hour_is_marked_when_it_ends_in_the_scripts_zone() {
         ("Asia/Tokyo", "", "d=2024-05-01/h=20"),
         ("Asia/Tokyo", ", 'sink.partition-commit.watermark-time-zone' = 'Asia/Tokyo'", "d=2024-05-01/h=20"),
     ] {
-        let mut site = Site::empty();
-        site.write("in/a.csv", "1714563000\n1714566600\n");
-        site.write("job.sql", &format!(
+        let mut workspace = Workspace::empty();
+        workspace.write("in/a.csv", "1714563000\n1714566600\n");
+        workspace.write("job.sql", &format!(
             "SET 'table.local-time-zone' = '{zone}'; SET 'execution.checkpointing.interval' = '100 ms';
              CREATE TABLE t (s BIGINT, ts AS TO_TIMESTAMP_LTZ(s, 0), WATERMARK FOR ts AS ts) WITH ({}, 'source.monitor-interval' = '1 s');
              CREATE TABLE out (s BIGINT, d STRING, h STRING) PARTITIONED BY (d, h) WITH ({}, {MARKED}{option},
@@ -128,18 +136,18 @@ fn an_hour_is_marked_when_it_ends_in_the_scripts_zone() {
             files("in", "csv"),
             files("out", "csv")
         ));
-        let _job = site.listen("run job.sql --state-dir state");
-        wait_until("a marker", || !markers(&site).is_empty());
-        site.wait_for_checkpoint();
-        assert_eq!(markers(&site), [complete]);
+        let _job = workspace.listen("run job.sql --state-dir state");
+        wait_until("a marker", || !markers(&workspace).is_empty());
+        workspace.wait_for_checkpoint();
+        assert_eq!(markers(&workspace), [complete]);
     }
 }
 
 #[test]
 fn a_partitions_time_may_be_a_date_in_any_pattern() {
-    let site = Site::empty();
-    site.write("in.csv", "2024-05-01 10:00:00\n");
-    site.query(&format!(
+    let workspace = Workspace::empty();
+    workspace.write("in.csv", "2024-05-01 10:00:00\n");
+    workspace.query(&format!(
         "CREATE TABLE t (ts TIMESTAMP(3), WATERMARK FOR ts AS ts) WITH ({});
          CREATE TABLE out (v INT, d STRING) PARTITIONED BY (d)
          WITH ({}, {MARKED}, 'partition.time-extractor.timestamp-formatter' = 'yyyyMMdd');
@@ -147,19 +155,19 @@ fn a_partitions_time_may_be_a_date_in_any_pattern() {
         files("in.csv", "csv"),
         files("out", "csv")
     ));
-    assert_eq!(markers(&site), ["d=20240501"]);
+    assert_eq!(markers(&workspace), ["d=20240501"]);
 }
 
 #[test]
 fn a_value_too_long_for_a_folders_name_reads_back() {
-    let site = Site::empty();
+    let workspace = Workspace::empty();
     let table =
         format!("CREATE TABLE t (n INT, p STRING) PARTITIONED BY (p) WITH ({});", files("out", "csv"));
-    site.query(&format!(
+    workspace.query(&format!(
         "{table} INSERT INTO t VALUES (1, REPEAT('é', 400) || 'a'), (2, REPEAT('é', 400) || 'b')"
     ));
     assert_eq!(
-        site.query(&format!("{table} SELECT n, CHAR_LENGTH(p), RIGHT(p, 1) FROM t")),
+        workspace.query(&format!("{table} SELECT n, CHAR_LENGTH(p), RIGHT(p, 1) FROM t")),
         ["1,401,a", "2,401,b"]
     );
 }

@@ -5,7 +5,7 @@ use std::io::Write;
 use flate2::Compression;
 use flate2::write::GzEncoder;
 
-use crate::harness::site::{Site, committed};
+use crate::harness::workspace::{Workspace, committed};
 use crate::harness::{Job, Outcome};
 
 const CLEAN: &str =
@@ -214,24 +214,25 @@ fn a_row_whose_computed_column_fails_is_a_bad_row() {
 
 #[test]
 fn times_are_written_as_their_patterns_read_them_and_a_slip_in_one_is_refused() {
-    let site = Site::empty();
+    let workspace = Workspace::empty();
     let table = |pattern| {
         format!(
             "CREATE TABLE t (d DATE, r ROW<ts TIMESTAMP(3)>) WITH ('connector' = 'filesystem', 'path' = 'out', 'format' = 'json',
             'json.date-pattern' = '{pattern}', 'json.timestamp-pattern' = 'dd MMM yyyy HH:mm XXX');"
         )
     };
-    site.query(
+    workspace.query(
         &(table("dd.MM.yyyy")
             + "INSERT INTO t VALUES (DATE '2013-04-03', ROW(TIMESTAMP '2013-04-03 05:15:00'))"),
     );
-    assert_eq!(committed(&site.path("out")), [r#"{"d":"03.04.2013","r":{"ts":"03 Apr 2013 05:15 Z"}}"#]);
-    site.write("out/more.json", r#"{"d":"04.04.2013","r":{"ts":"04 Apr 2013 05:15 +02:00"}}"#);
+    assert_eq!(committed(&workspace.path("out")), [r#"{"d":"03.04.2013","r":{"ts":"03 Apr 2013 05:15 Z"}}"#]);
+    workspace.write("out/more.json", r#"{"d":"04.04.2013","r":{"ts":"04 Apr 2013 05:15 +02:00"}}"#);
     assert_eq!(
-        site.query(&(table("dd.MM.yyyy") + "SELECT d, t.r.ts FROM t")),
+        workspace.query(&(table("dd.MM.yyyy") + "SELECT d, t.r.ts FROM t")),
         ["2013-04-03,2013-04-03 05:15:00.000", "2013-04-04,2013-04-04 03:15:00.000"]
     );
-    site.try_query(&(table("dd.mm.yyyy") + "SELECT d FROM t")).assert_fails(2, &["mm is minutes"]);
-    site.try_query(&(table("yyyy-MM-dd") + "SELECT d FROM t"))
+    workspace.try_query(&(table("dd.mm.yyyy") + "SELECT d FROM t")).assert_fails(2, &["mm is minutes"]);
+    workspace
+        .try_query(&(table("yyyy-MM-dd") + "SELECT d FROM t"))
         .assert_fails(1, &["does not match 'json.date-pattern'"]);
 }

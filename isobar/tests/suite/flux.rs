@@ -4,15 +4,15 @@ use std::collections::BTreeSet;
 
 use crate::harness::flux::RUN;
 use crate::harness::process::wait_until;
-use crate::harness::site::{Site, committed, files_in};
+use crate::harness::workspace::{Workspace, committed, files_in};
 
 const WORD_COUNT: &str = include_str!("../../../topologies/word-count.yaml");
 const DRILL: &str = "--set drill.rescale-interval=20ms --set batch.rows=50";
 
-fn with_file(yaml: &str) -> Site {
-    let site = Site::empty();
-    site.write("job.yaml", yaml);
-    site
+fn with_file(yaml: &str) -> Workspace {
+    let workspace = Workspace::empty();
+    workspace.write("job.yaml", yaml);
+    workspace
 }
 
 fn sorted(text: &str) -> Vec<&str> {
@@ -25,10 +25,10 @@ fn sorted(text: &str) -> Vec<&str> {
 fn words_are_counted_however_the_files_were_saved_and_named() {
     let loose = WORD_COUNT
         .replace("isobar.Results", "isobar.Results, parallelism: '2', configMethods: , properties: []");
-    let site = with_file(&format!("\u{feff}{}", loose.replace('\n', "\r\n")));
+    let workspace = with_file(&format!("\u{feff}{}", loose.replace('\n', "\r\n")));
     let name = "a: \"b\" #${c}.txt";
-    site.write(name, "\u{feff}to be,\t\"or\r\n\r\n  naïve\u{a0}to\rbe,");
-    let output = site.command(RUN).args(["--set", &format!("input={name}")]).output().unwrap();
+    workspace.write(name, "\u{feff}to be,\t\"or\r\n\r\n  naïve\u{a0}to\rbe,");
+    let output = workspace.command(RUN).args(["--set", &format!("input={name}")]).output().unwrap();
     assert_eq!(
         sorted(&String::from_utf8(output.stdout).unwrap()),
         [
@@ -38,54 +38,55 @@ fn words_are_counted_however_the_files_were_saved_and_named() {
             r#"{"word":"to","count":2}"#
         ]
     );
-    std::fs::write(site.path("old"), b"a\ncaf\xe9\n").unwrap();
-    site.run(&format!("{RUN} --set input=old")).assert_fails(1, &["old, line 2", "not UTF-8"]);
-    assert!(site.succeed(&format!("{RUN} --set input=old --set encoding=latin1")).contains("café"));
-    site.write("empty", "");
-    assert_eq!(site.succeed(&format!("{RUN} --set input=empty")), "");
+    std::fs::write(workspace.path("old"), b"a\ncaf\xe9\n").unwrap();
+    workspace.run(&format!("{RUN} --set input=old")).assert_fails(1, &["old, line 2", "not UTF-8"]);
+    assert!(workspace.succeed(&format!("{RUN} --set input=old --set encoding=latin1")).contains("café"));
+    workspace.write("empty", "");
+    assert_eq!(workspace.succeed(&format!("{RUN} --set input=empty")), "");
 }
 
 #[test]
 fn merged_words_are_counted_once_through_rescales_and_a_kill() {
-    let site = with_file(WORD_COUNT);
-    site.write("text", &String::from_iter((0..20_000).map(|n| format!("the {}\x0b{n}\n", n % 7))));
+    let workspace = with_file(WORD_COUNT);
+    workspace.write("text", &String::from_iter((0..20_000).map(|n| format!("the {}\x0b{n}\n", n % 7))));
     let run = format!("{RUN} --set input=text");
-    let expected = site.succeed(&format!("{run} --set merge=false"));
+    let expected = workspace.succeed(&format!("{run} --set merge=false"));
     assert!(expected.lines().count() == 20_001 && expected.contains(r#"{"word":"the","count":20000}"#));
     let run = format!("{run} {DRILL} --state-dir state --set execution.checkpointing.interval=50ms");
-    let job = site.start(&format!("{run} --set source.rate=300"));
-    wait_until("some checkpoints", || files_in(&site.path("state/state")).len() > 4);
+    let job = workspace.start(&format!("{run} --set source.rate=300"));
+    wait_until("some checkpoints", || files_in(&workspace.path("state/state")).len() > 4);
     drop(job);
-    let resumed = site.run(&run);
+    let resumed = workspace.run(&run);
     assert_eq!(sorted(&resumed.stdout), sorted(&expected));
     assert!(resumed.report["components"][2]["rows_in"].as_u64() < Some(40_000));
 }
 
 #[test]
 fn the_traffic_jam_is_found_where_it_is() {
-    let site = with_file(include_str!("../../../topologies/traffic.yaml"));
+    let workspace = with_file(include_str!("../../../topologies/traffic.yaml"));
     let run = format!("{RUN} --set vehicles=400 --set reports=48000");
-    let jams = site.succeed(&run);
+    let jams = workspace.succeed(&run);
     let roads = BTreeSet::from_iter(jams.lines().map(|line| line.split('"').nth(3).unwrap()));
     assert_eq!(roads, ["Avenue 1", "Avenue 2"].into());
-    assert_eq!(sorted(&site.succeed(&format!("{run} {DRILL}"))), sorted(&jams));
+    assert_eq!(sorted(&workspace.succeed(&format!("{run} {DRILL}"))), sorted(&jams));
 }
 
 #[test]
 fn a_rust_spout_and_keyed_state_are_exact_after_a_kill() {
     let files = "isobar.Table, properties: {options: {connector: filesystem, path: out, format: json}}";
     let yaml = include_str!("../../../topologies/spikes.yaml").replace("deviations: 6", "deviations: 2");
-    let (site, run) =
-        (with_file(&yaml), format!("{RUN} --set sensors=50 --set readings=20000 --set history=8"));
-    let expected = site.succeed(&run);
-    site.write("job.yaml", &yaml.replace("isobar.Results", files));
+    let workspace = with_file(&yaml);
+    let run = format!("{RUN} --set sensors=50 --set readings=20000 --set history=8");
+    let expected = workspace.succeed(&run);
+    workspace.write("job.yaml", &yaml.replace("isobar.Results", files));
     let run = format!("{run} --state-dir state --set execution.checkpointing.interval=50ms");
     for pace in ["--set source.rate=1000", &format!("--set source.rate=700 {DRILL}")] {
-        let (_job, before) = (site.start(&format!("{run} {pace}")), committed(&site.path("out")).len());
-        wait_until("more spikes", || committed(&site.path("out")).len() > before + 20);
+        let _job = workspace.start(&format!("{run} {pace}"));
+        let before = committed(&workspace.path("out")).len();
+        wait_until("more spikes", || committed(&workspace.path("out")).len() > before + 20);
     }
-    site.succeed(&run);
-    assert_eq!(committed(&site.path("out")), sorted(&expected));
+    workspace.succeed(&run);
+    assert_eq!(committed(&workspace.path("out")), sorted(&expected));
 }
 
 #[test]

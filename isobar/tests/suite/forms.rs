@@ -3,7 +3,7 @@
 use std::process::Command;
 
 use crate::harness::process::output_of;
-use crate::harness::site::{Site, files};
+use crate::harness::workspace::{Workspace, files};
 use crate::harness::{Job, Outcome};
 
 const CSV: &str =
@@ -63,7 +63,7 @@ fn csv() {
 
 #[test]
 fn json() {
-    let objects = JSON.map(|it| serde_json::from_str::<serde_json::Value>(it).unwrap());
+    let objects = JSON.map(|line| serde_json::from_str::<serde_json::Value>(line).unwrap());
     let texts = [
         format!("[{}]", JSON.join(",")),
         serde_json::to_string_pretty(&objects).unwrap(),
@@ -114,14 +114,14 @@ fn what_has_two_readings_is_not_guessed() {
 
 #[test]
 fn compressed_files_are_known_by_their_endings() {
-    let site = Site::empty();
-    site.write("in.csv", CSV);
+    let workspace = Workspace::empty();
+    workspace.write("in.csv", CSV);
     for (ending, module) in [("bz2", "bz2"), ("xz", "lzma"), ("deflate", "zlib")] {
         let program = format!(
             "import {module}; open('in.csv.{ending}', 'wb').write({module}.compress(open('in.csv', 'rb').read()))"
         );
         assert!(
-            output_of(Command::new("python3").args(["-c", &program]).current_dir(site.path("")))
+            output_of(Command::new("python3").args(["-c", &program]).current_dir(workspace.path("")))
                 .status
                 .success()
         );
@@ -129,20 +129,20 @@ fn compressed_files_are_known_by_their_endings() {
     // A Zstandard frame with one raw block.
     let block = ((CSV.len() as u32) << 3 | 1).to_le_bytes();
     let frame = [&[0x28, 0xb5, 0x2f, 0xfd, 0x20, CSV.len() as u8], &block[..3], CSV.as_bytes()].concat();
-    std::fs::write(site.path("in.csv.zst"), frame).unwrap();
+    std::fs::write(workspace.path("in.csv.zst"), frame).unwrap();
     for ending in ["bz2", "xz", "deflate", "zst"] {
-        assert_eq!(site.query(&script(&format!("in.csv.{ending}"), "csv", "")), RESULT, "{ending}");
+        assert_eq!(workspace.query(&script(&format!("in.csv.{ending}"), "csv", "")), RESULT, "{ending}");
     }
 }
 
 #[test]
 fn the_optimizers_tables_are_read_the_same_way() {
-    let site = Site::empty();
+    let workspace = Workspace::empty();
     let clean =
         format!("x,y\n{}", String::from_iter((0..30).map(|x| format!("{x},{}.5\n", (x - 7) * (x - 7)))));
     let best = |contents: Vec<u8>| {
-        std::fs::write(site.path("table.csv"), contents).unwrap();
-        site.json("optimizer search table.csv --minimize y --trials 10")
+        std::fs::write(workspace.path("table.csv"), contents).unwrap();
+        workspace.json("optimizer search table.csv --minimize y --trials 10")
     };
     let expected = best(clean.clone().into());
     for form in [

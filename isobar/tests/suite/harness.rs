@@ -1,4 +1,13 @@
 //! Runs the real binary in a folder of its own.
+//!
+//! A [`Job`] is one run of one script. A test that needs more uses these, in the order to read them:
+//!
+//! - [`process`]: processes in the background, and waiting for a condition.
+//! - [`workspace`]: a test's working folder, and the commands that run there.
+//! - [`flux`]: topologies of Python spouts and bolts.
+//! - [`services`]: ZooKeeper, Redis, S3 and a schema registry.
+//! - [`kafka`] and [`database`]: a Kafka broker and PostgreSQL, with their clients.
+//! - [`cluster`]: nimbuses and supervisors, with the services that they need.
 
 pub mod cluster;
 pub mod database;
@@ -6,7 +15,7 @@ pub mod flux;
 pub mod kafka;
 pub mod process;
 pub mod services;
-pub mod site;
+pub mod workspace;
 
 use std::fs;
 use std::io::{BufRead, BufReader, Write};
@@ -18,6 +27,7 @@ use nix::unistd::Pid;
 use serde_json::Value;
 use tempfile::TempDir;
 
+/// The binary, with `folder` as its working folder and the home of its data.
 pub fn isobar(folder: &Path) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_isobar"));
     command.env("XDG_DATA_HOME", folder.join(".data"));
@@ -25,6 +35,7 @@ pub fn isobar(folder: &Path) -> Command {
     command
 }
 
+/// One `isobar run` of a script, in a temporary folder, before it starts.
 pub struct Job {
     pub folder: TempDir,
     arguments: Vec<String>,
@@ -66,6 +77,7 @@ impl Job {
     }
 }
 
+/// A started [`Job`], whose input and results are pipes.
 pub struct Running {
     child: Child,
     results: Option<BufReader<ChildStdout>>,
@@ -96,13 +108,15 @@ impl Running {
 
     /// Closes its input and waits for it to end.
     pub fn finish(self) -> Outcome {
-        let results = std::thread::spawn(|| self.results.map(|it| std::io::read_to_string(it).unwrap()));
+        let results =
+            std::thread::spawn(|| self.results.map(|reader| std::io::read_to_string(reader).unwrap()));
         let output = self.child.wait_with_output().unwrap();
         let stdout = results.join().unwrap().unwrap_or_default();
         Outcome { stdout, ..Outcome::new(output, &self.folder.path().join("report.json")) }
     }
 }
 
+/// What a command left when it ended. Its `report` is null if it wrote none.
 #[derive(Debug)]
 pub struct Outcome {
     pub status: Option<i32>,
@@ -115,7 +129,8 @@ impl Outcome {
     pub fn new(output: Output, report: &Path) -> Self {
         let json = fs::read(report).ok().filter(|json| !json.is_empty());
         let report = json.map_or(Value::Null, |json| serde_json::from_slice(&json).unwrap());
-        let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+        let stdout = String::from_utf8(output.stdout).unwrap();
+        let stderr = String::from_utf8(output.stderr).unwrap();
         Self { status: output.status.code(), stdout, stderr, report }
     }
 

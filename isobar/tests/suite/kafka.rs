@@ -11,7 +11,7 @@ use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
 use crate::harness::kafka::{Broker, text};
 use crate::harness::process::wait_until;
 use crate::harness::services::{LOOPBACK, free_port};
-use crate::harness::site::Site;
+use crate::harness::workspace::Workspace;
 
 const TO_THE_END: &str = "'scan.bounded.mode' = 'latest-offset'";
 
@@ -31,18 +31,18 @@ fn tables_on_topics() {
         an_offset_that_has_aged_out_fails_the_job_or_follows_the_policy,
         a_message_that_is_too_large_is_a_bad_row,
     ] {
-        check(&broker, &mut Site::empty());
+        check(&broker, &mut Workspace::empty());
     }
 }
 
-fn a_table_starts_and_stops_where_it_is_told(broker: &Broker, site: &mut Site) {
+fn a_table_starts_and_stops_where_it_is_told(broker: &Broker, workspace: &mut Workspace) {
     broker.create("range", 2);
     let values = ["0", "1", "2", "3", "10", "11", "12", "13"];
-    broker.send_records(values.iter().zip(0..).map(|(it, at)| {
+    broker.send_records(values.iter().zip(0..).map(|(value, index)| {
         BaseRecord::to("range")
-            .partition(at / 4)
-            .timestamp(1_000_000_000_000 + i64::from(at % 4))
-            .payload(it.as_bytes())
+            .partition(index / 4)
+            .timestamp(1_000_000_000_000 + i64::from(index % 4))
+            .payload(value.as_bytes())
     }));
     let script = |options: &str| {
         format!(
@@ -50,8 +50,10 @@ fn a_table_starts_and_stops_where_it_is_told(broker: &Broker, site: &mut Site) {
             broker.topic("range")
         )
     };
-    let (group, earliest) = ("'properties.group.id' = 'g'", "'scan.startup.mode' = 'earliest-offset'");
-    site.try_query(&script(&format!("{group}, {TO_THE_END}")))
+    let group = "'properties.group.id' = 'g'";
+    let earliest = "'scan.startup.mode' = 'earliest-offset'";
+    workspace
+        .try_query(&script(&format!("{group}, {TO_THE_END}")))
         .assert_fails(1, &["no offset for partition 0", "auto.offset.reset"]);
     for (options, expected) in [
         (format!("'scan.startup.mode' = 'latest-offset', {TO_THE_END}"), ""),
@@ -80,16 +82,17 @@ fn a_table_starts_and_stops_where_it_is_told(broker: &Broker, site: &mut Site) {
             "0 10 11 12",
         ),
     ] {
-        assert_eq!(site.query(&script(&options)).join(" "), expected, "{options}");
+        assert_eq!(workspace.query(&script(&options)).join(" "), expected, "{options}");
     }
     let by_pattern = script(&format!("{earliest}, {TO_THE_END}"))
         .replace("'topic' = 'range'", "'topic-pattern' = 'r.n.e'");
-    assert_eq!(site.query(&by_pattern).len(), 8);
-    site.try_query(&script(earliest).replace("'range'", "'rnage'"))
+    assert_eq!(workspace.query(&by_pattern).len(), 8);
+    workspace
+        .try_query(&script(earliest).replace("'range'", "'rnage'"))
         .assert_fails(1, &["has no topic 'rnage'"]);
 }
 
-fn keys_and_metadata_are_written_and_read(broker: &Broker, site: &mut Site) {
+fn keys_and_metadata_are_written_and_read(broker: &Broker, workspace: &mut Workspace) {
     broker.create("meta", 1);
     let table = format!(
         "CREATE TABLE t (k_id INT, name STRING, sent TIMESTAMP_LTZ(3) METADATA FROM 'timestamp', headers MAP<STRING, BYTES> METADATA,
@@ -98,7 +101,7 @@ fn keys_and_metadata_are_written_and_read(broker: &Broker, site: &mut Site) {
            'value.fields-include' = 'EXCEPT_KEY');",
         broker.table("meta")
     );
-    site.query(&format!("{table} INSERT INTO t VALUES (7, 'née', TIMESTAMP '2013-01-01 05:15:00.120', MAP['h', CAST('x' AS BYTES)])"));
+    workspace.query(&format!("{table} INSERT INTO t VALUES (7, 'née', TIMESTAMP '2013-01-01 05:15:00.120', MAP['h', CAST('x' AS BYTES)])"));
     let written = broker.messages("meta").remove(0);
     assert_eq!((text(written.key()), text(written.payload())), (r#"{"id":7}"#.into(), "née".into()));
     assert_eq!(
@@ -111,14 +114,14 @@ fn keys_and_metadata_are_written_and_read(broker: &Broker, site: &mut Site) {
         .headers(headers)
         .payload(&b"bare"[..])]);
     assert_eq!(
-        site.query(&format!(
+        workspace.query(&format!(
             "{table} SELECT `offset`, place, topic, k_id, name, sent, CAST(headers['h'] AS STRING) FROM t"
         )),
         ["0,0,meta,7,née,2013-01-01 05:15:00.120,x", "1,0,meta,,bare,2013-01-01 05:15:01.000,y"]
     );
 }
 
-fn keys_go_to_the_partitions_that_java_would_choose(broker: &Broker, site: &mut Site) {
+fn keys_go_to_the_partitions_that_java_would_choose(broker: &Broker, workspace: &mut Workspace) {
     // What `Utils.murmur2` gives in Kafka's own tests.
     let hashes = [
         ("21", -973_932_308),
@@ -127,7 +130,7 @@ fn keys_go_to_the_partitions_that_java_would_choose(broker: &Broker, site: &mut 
         ("abc", 479_470_107),
     ];
     broker.create("keyed", 7);
-    site.query(&format!(
+    workspace.query(&format!(
         "CREATE TABLE t (k STRING) WITH ({}, 'format' = 'raw', 'key.format' = 'raw', 'key.fields' = 'k'); INSERT INTO t VALUES {}",
         broker.table("keyed"),
         hashes.map(|(key, _)| format!("('{key}')")).join(", ")
@@ -135,14 +138,14 @@ fn keys_go_to_the_partitions_that_java_would_choose(broker: &Broker, site: &mut 
     let messages = broker.messages("keyed");
     for (key, hash) in hashes {
         assert_eq!(
-            messages.iter().find(|it| text(it.key()) == key).unwrap().partition(),
+            messages.iter().find(|message| text(message.key()) == key).unwrap().partition(),
             (hash & i32::MAX) % 7,
             "{key}"
         );
     }
 }
 
-fn every_good_message_arrives_among_bad_ones(broker: &Broker, site: &mut Site) {
+fn every_good_message_arrives_among_bad_ones(broker: &Broker, workspace: &mut Workspace) {
     broker.create("mixed", 1);
     let kinds: [&[u8]; 6] = [
         b"{\"n\": 1}",
@@ -161,16 +164,17 @@ fn every_good_message_arrives_among_bad_ones(broker: &Broker, site: &mut Site) {
         )
     };
     let advice = "set 'value.json.ignore-parse-errors' = 'true'";
-    site.try_query(&(table("") + "SELECT n FROM t"))
+    workspace
+        .try_query(&(table("") + "SELECT n FROM t"))
         .assert_fails(1, &["mixed, partition 0, offset 1: the JSON is wrong", advice]);
     for rows in [1, 7, 1000] {
         let script = table(", 'value.json.ignore-parse-errors' = 'true'")
             + &format!("SET 'batch.rows' = '{rows}'; SELECT COUNT(*), SUM(n) FROM t");
-        let outcome = site.try_query(&script);
+        let outcome = workspace.try_query(&script);
         assert_eq!((outcome.rows(), &outcome.report["bad_rows"]), (vec!["400,1500"], &200.into()));
     }
     broker.create("dead", 1);
-    site.query(&format!(
+    workspace.query(&format!(
         "{} CREATE TABLE dead (`position` STRING, payload BYTES) WITH ({}, 'key.format' = 'raw', 'key.fields' = 'position',
            'value.format' = 'raw', 'value.fields-include' = 'EXCEPT_KEY');
          SET 'errors.dead-letter-table' = 'dead'; SELECT n FROM t",
@@ -184,10 +188,10 @@ fn every_good_message_arrives_among_bad_ones(broker: &Broker, site: &mut Site) {
     );
 }
 
-fn only_committed_messages_are_read(broker: &Broker, site: &mut Site) {
+fn only_committed_messages_are_read(broker: &Broker, workspace: &mut Workspace) {
     broker.create("transactions", 1);
-    let (producer, timeout): (BaseProducer, _) =
-        (broker.config().set("transactional.id", "t").create().unwrap(), std::time::Duration::from_secs(60));
+    let producer: BaseProducer = broker.config().set("transactional.id", "t").create().unwrap();
+    let timeout = std::time::Duration::from_secs(60);
     producer.init_transactions(timeout).unwrap();
     for (value, commits) in [("1", true), ("2", false), ("3", true), ("4", false)] {
         producer.begin_transaction().unwrap();
@@ -200,57 +204,65 @@ fn only_committed_messages_are_read(broker: &Broker, site: &mut Site) {
         "CREATE TABLE t (n INT) WITH ({}, {TO_THE_END}, 'format' = 'csv');",
         broker.table("transactions")
     );
-    assert_eq!(site.query(&(table + "SELECT n FROM t")), ["1", "3"]);
+    assert_eq!(workspace.query(&(table + "SELECT n FROM t")), ["1", "3"]);
 }
 
-fn upserts_keep_the_last_row_of_each_key(broker: &Broker, site: &mut Site) {
+fn upserts_keep_the_last_row_of_each_key(broker: &Broker, workspace: &mut Workspace) {
     broker.create("counts", 3);
     let table = format!(
         "CREATE TABLE counts (word STRING PRIMARY KEY NOT ENFORCED, n BIGINT)
          WITH ('connector' = 'upsert-kafka', {}, {TO_THE_END}, 'key.format' = 'raw', 'value.format' = 'json');",
         broker.topic("counts")
     );
-    site.write("words.txt", "rain\nsun\nrain\nfog\nsun\nsun\n");
+    workspace.write("words.txt", "rain\nsun\nrain\nfog\nsun\nsun\n");
     let words = "CREATE TABLE words (word STRING) WITH ('connector' = 'filesystem', 'path' = 'words.txt', 'format' = 'raw');";
-    site.query(&format!(
+    workspace.query(&format!(
         "{table} {words} SET 'batch.rows' = '1'; INSERT INTO counts SELECT word, COUNT(*) FROM words GROUP BY word HAVING COUNT(*) < 3"
     ));
-    let last = broker.messages("counts").into_iter().rfind(|it| text(it.key()) == "sun").unwrap();
+    let last = broker.messages("counts").into_iter().rfind(|message| text(message.key()) == "sun").unwrap();
     assert_eq!(last.payload(), None);
-    assert_eq!(site.query(&format!("{table} SELECT * FROM counts")), ["fog,1", "rain,2"]);
+    assert_eq!(workspace.query(&format!("{table} SELECT * FROM counts")), ["fog,1", "rain,2"]);
     assert_eq!(
-        site.query(&format!("{table} SET 'batch.rows' = '1'; SELECT COUNT(*), SUM(n) FROM counts")),
+        workspace.query(&format!("{table} SET 'batch.rows' = '1'; SELECT COUNT(*), SUM(n) FROM counts")),
         ["2,3"]
     );
     broker.send("counts", 0, [r#"{"n": 1}"#]);
-    site.try_query(&format!("{table} SELECT * FROM counts")).assert_fails(1, &["the message has no key"]);
+    workspace
+        .try_query(&format!("{table} SELECT * FROM counts"))
+        .assert_fails(1, &["the message has no key"]);
 }
 
-fn windows_close_when_the_other_partitions_are_idle_and_new_ones_are_found(broker: &Broker, site: &mut Site) {
+fn windows_close_when_the_other_partitions_are_idle_and_new_ones_are_found(
+    broker: &Broker,
+    workspace: &mut Workspace,
+) {
     broker.create("quiet", 3);
     let send = |partition, seconds: &[u32]| {
-        broker.send("quiet", partition, seconds.iter().map(|it| format!("2013-01-01 00:00:{it:02}")))
+        broker.send("quiet", partition, seconds.iter().map(|second| format!("2013-01-01 00:00:{second:02}")))
     };
     send(0, &[1, 2, 15]);
-    site.write("job.sql", &format!(
+    workspace.write("job.sql", &format!(
         "CREATE TABLE t (ts TIMESTAMP(3), WATERMARK FOR ts AS ts) WITH ({}, 'format' = 'csv',
            'scan.watermark.idle-timeout' = '500 ms', 'scan.topic-partition-discovery.interval' = '100 ms');
          SELECT SECOND(window_start) AS s, COUNT(*) AS n FROM TABLE(TUMBLE(TABLE t, DESCRIPTOR(ts), INTERVAL '10' SECOND))
          GROUP BY window_start, window_end",
         broker.table("quiet")
     ));
-    let job = site.listen("run job.sql --format jsonl --set parallelism.default=5");
+    let job = workspace.listen("run job.sql --format jsonl --set parallelism.default=5");
     assert_eq!(job.wait_to_say(r#"{"s":0,"#), r#""n":2}"#);
     // A partition that returns with an old row does not open its window again.
     send(1, &[3, 16]);
-    site.wait_for_report("job", "the late row", |it| it["late_rows"] == 1);
+    workspace.wait_for_report("job", "the late row", |report| report["late_rows"] == 1);
     broker.grow("quiet", 4);
     send(3, &[17, 25]);
     assert_eq!(job.wait_to_say(r#"{"s":10,"#), r#""n":3}"#);
     assert_eq!(job.log().matches(r#"{"s":0,"#).count(), 1);
 }
 
-fn an_offset_that_has_aged_out_fails_the_job_or_follows_the_policy(broker: &Broker, site: &mut Site) {
+fn an_offset_that_has_aged_out_fails_the_job_or_follows_the_policy(
+    broker: &Broker,
+    workspace: &mut Workspace,
+) {
     broker.create("aging", 1);
     broker.send("aging", 0, ["1", "2"]);
     let script = |more| {
@@ -260,21 +272,23 @@ fn an_offset_that_has_aged_out_fails_the_job_or_follows_the_policy(broker: &Brok
         )
     };
     let run = "run job.sql --state-dir state --format jsonl";
-    site.write("job.sql", &script(""));
-    let mut job = site.start(run);
+    workspace.write("job.sql", &script(""));
+    let mut job = workspace.start(run);
     job.wait_to_say(r#"{"n":2"#);
     job.signal(Signal::SIGTERM);
     assert_eq!(job.wait_to_exit(), Some(0));
     broker.send("aging", 0, ["3", "4", "5"]);
     broker.delete_before("aging", 0, 4);
-    site.run(run).assert_fails(1, &["does not have offset 2 of partition 0 of 'aging'", "auto.offset.reset"]);
-    site.write("job.sql", &script(", 'properties.auto.offset.reset' = 'earliest'"));
-    let job = site.start(run);
+    workspace
+        .run(run)
+        .assert_fails(1, &["does not have offset 2 of partition 0 of 'aging'", "auto.offset.reset"]);
+    workspace.write("job.sql", &script(", 'properties.auto.offset.reset' = 'earliest'"));
+    let job = workspace.start(run);
     job.wait_to_say(r#"{"n":5"#);
     assert_eq!(job.log().matches(r#"{"n":"#).count(), 1);
 }
 
-fn a_message_that_is_too_large_is_a_bad_row(broker: &Broker, site: &mut Site) {
+fn a_message_that_is_too_large_is_a_bad_row(broker: &Broker, workspace: &mut Workspace) {
     broker.create("small", 1);
     let script = format!(
         "CREATE TABLE t (s STRING) WITH ({}, 'format' = 'raw', 'properties.max.request.size' = '1000', 'sink.delivery-guarantee' = 'exactly-once');
@@ -282,33 +296,33 @@ fn a_message_that_is_too_large_is_a_bad_row(broker: &Broker, site: &mut Site) {
          INSERT INTO t SELECT REPEAT('x', n) FROM (VALUES (1), (2000), (3)) AS v (n);",
         broker.table("small")
     );
-    site.try_query(&script).assert_fails(1, &["a message of 2000 bytes is too large"]);
-    site.query(&(script + "SET 'errors.dead-letter-table' = 'dead';"));
+    workspace.try_query(&script).assert_fails(1, &["a message of 2000 bytes is too large"]);
+    workspace.query(&(script + "SET 'errors.dead-letter-table' = 'dead';"));
     assert_eq!(broker.values("small"), ["x", "xxx"]);
-    assert!(
-        matches!(&crate::harness::site::committed(&site.path("dead"))[..], [only] if only.contains("too large"))
-    );
+    let dead_letters = crate::harness::workspace::committed(&workspace.path("dead"));
+    assert!(matches!(&dead_letters[..], [only] if only.contains("too large")));
 }
 
 #[test]
 #[ignore = "needs the services that scripts/test installs"]
 fn tls_and_sasl_take_the_properties_of_javas_client_and_a_broker_that_is_down_is_waited_for() {
-    let (mut site, port) = (Site::empty(), free_port());
+    let mut workspace = Workspace::empty();
+    let port = free_port();
     let identity = rcgen::generate_simple_self_signed([LOOPBACK.to_owned()]).unwrap();
-    site.write("broker.pem", &(identity.signing_key.serialize_pem() + &identity.cert.pem()));
-    site.write("authority.pem", &identity.cert.pem());
+    workspace.write("broker.pem", &(identity.signing_key.serialize_pem() + &identity.cert.pem()));
+    workspace.write("authority.pem", &identity.cert.pem());
     let module = "org.apache.kafka.common.security";
     let settings = format!(
         "ssl.keystore.type=PEM\nssl.keystore.location={}\nsasl.enabled.mechanisms=PLAIN,SCRAM-SHA-512\n\
          listener.security.protocol.map=PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,SASL_SSL:SASL_SSL\n\
          listener.name.sasl_ssl.plain.sasl.jaas.config={module}.plain.PlainLoginModule required user_etl=\"only-for-tests\";\n\
          listener.name.sasl_ssl.scram-sha-512.sasl.jaas.config={module}.scram.ScramLoginModule required;",
-        site.path("broker.pem").display()
+        workspace.path("broker.pem").display()
     );
     let scram = ["--add-scram", "SCRAM-SHA-512=[name=etl,password=only-for-tests]"];
     let mut broker = Broker::start_with(&format!(",SASL_SSL://{LOOPBACK}:{port}"), &settings, &scram);
     broker.create("guarded", 1);
-    site.set("ISOBAR_SECRET_KAFKA", "only-for-tests");
+    workspace.set("ISOBAR_SECRET_KAFKA", "only-for-tests");
     let table = |mechanism: &str, login: &str, password: &str| {
         format!(
             "CREATE TABLE t (n INT) WITH ('connector' = 'kafka', 'topic' = 'guarded', 'format' = 'csv', {TO_THE_END},
@@ -318,36 +332,38 @@ fn tls_and_sasl_take_the_properties_of_javas_client_and_a_broker_that_is_down_is
                'properties.sasl.jaas.config' = '{module}.{login} required username=\"etl\" password=\"{password}\";');"
         )
     };
-    let (plain, scram) = (
-        table("PLAIN", "plain.PlainLoginModule", "${ISOBAR_SECRET_KAFKA}"),
-        table("SCRAM-SHA-512", "scram.ScramLoginModule", "only-for-tests"),
-    );
-    site.query(&format!("{plain} INSERT INTO t VALUES (1)"));
-    assert_eq!(site.query(&format!("{scram} SELECT n FROM t")), ["1"]);
+    let plain = table("PLAIN", "plain.PlainLoginModule", "${ISOBAR_SECRET_KAFKA}");
+    let scram = table("SCRAM-SHA-512", "scram.ScramLoginModule", "only-for-tests");
+    workspace.query(&format!("{plain} INSERT INTO t VALUES (1)"));
+    assert_eq!(workspace.query(&format!("{scram} SELECT n FROM t")), ["1"]);
     for statement in ["SELECT n FROM t", "INSERT INTO t VALUES (2)"] {
-        let refused = site.try_query(&(table("PLAIN", "plain.PlainLoginModule", "mistaken") + statement));
+        let refused =
+            workspace.try_query(&(table("PLAIN", "plain.PlainLoginModule", "mistaken") + statement));
         refused.assert_fails(1, &["Authentication failed", "check the user"]);
         assert!(!refused.stderr.contains("mistaken"));
     }
-    site.write("other.pem", &rcgen::generate_simple_self_signed([LOOPBACK.to_owned()]).unwrap().cert.pem());
-    site.try_query(&format!("{} SELECT n FROM t", plain.replace("authority.pem", "other.pem")))
+    workspace
+        .write("other.pem", &rcgen::generate_simple_self_signed([LOOPBACK.to_owned()]).unwrap().cert.pem());
+    workspace
+        .try_query(&format!("{} SELECT n FROM t", plain.replace("authority.pem", "other.pem")))
         .assert_fails(1, &["certificate verify failed"]);
 
     broker.service.process = None;
-    site.write("writer.sql", &format!("{plain} INSERT INTO t VALUES (3)"));
-    site.write("job.sql", &format!("{} SELECT n FROM t", plain.replace(&format!("{TO_THE_END},"), "")));
-    let (mut writer, reader) = (site.start("run writer.sql"), site.listen("run job.sql --format jsonl"));
-    site.wait_for_trouble(Some("does not answer"));
+    workspace.write("writer.sql", &format!("{plain} INSERT INTO t VALUES (3)"));
+    workspace.write("job.sql", &format!("{} SELECT n FROM t", plain.replace(&format!("{TO_THE_END},"), "")));
+    let mut writer = workspace.start("run writer.sql");
+    let reader = workspace.listen("run job.sql --format jsonl");
+    workspace.wait_for_trouble(Some("does not answer"));
     writer.wait_to_say("t waits and tries again: Kafka at");
     broker.service.restart();
     assert_eq!(writer.wait_to_exit(), Some(0));
     wait_until("the row", || reader.log().contains(r#"{"n":3}"#));
-    site.wait_for_trouble(None);
+    workspace.wait_for_trouble(None);
 }
 
 #[test]
 fn wrong_options_are_refused_before_anything_runs() {
-    let site = Site::empty();
+    let workspace = Workspace::empty();
     let usual = "'connector' = 'kafka', 'topic' = 't', 'properties.bootstrap.servers' = '127.0.0.1:1', 'format' = 'json'";
     let reads = format!("{usual}, 'scan.startup.mode' = 'latest-offset'");
     for (columns, options, statement, message) in [
@@ -398,7 +414,8 @@ fn wrong_options_are_refused_before_anything_runs() {
         ),
         ("", reads.clone(), "INSERT INTO t SELECT MAX(n) FROM t", "the query updates its rows"),
     ] {
-        site.try_query(&format!("CREATE TABLE t (n INT{columns}) WITH ({options}); {statement}"))
+        workspace
+            .try_query(&format!("CREATE TABLE t (n INT{columns}) WITH ({options}); {statement}"))
             .assert_fails(2, &[message]);
     }
 }

@@ -5,26 +5,28 @@ use serde_json::json;
 use crate::harness::Outcome;
 use crate::harness::flux::{chain, results, sequence, with};
 use crate::harness::process::output_of;
-use crate::harness::site::Site;
+use crate::harness::workspace::Workspace;
 use crate::refusals::TABLE;
 
 /// The memory includes the threads' stacks, which are large and mostly untouched.
 const CAPPED: [&str; 4] = ["sh", "-c", "ulimit -d 1500000 && ulimit -t 30 && exec \"$@\"", "sh"];
 
-fn run(site: &Site, arguments: &str) -> Outcome {
-    Outcome::new(output_of(&mut site.command_under(&CAPPED, arguments)), &site.path("report.json"))
+fn run(workspace: &Workspace, arguments: &str) -> Outcome {
+    Outcome::new(output_of(&mut workspace.command_under(&CAPPED, arguments)), &workspace.path("report.json"))
 }
 
 fn run_script(script: &str) -> Outcome {
-    let site = Site::empty();
-    site.write("job.sql", script);
-    run(&site, "run job.sql --set resources.max-cores=2")
+    let workspace = Workspace::empty();
+    workspace.write("job.sql", script);
+    run(&workspace, "run job.sql --set resources.max-cores=2")
 }
 
 #[test]
 fn scripts_past_a_limit() {
     let doubling: String = (0..40)
-        .map(|at| format!("CREATE VIEW v{} AS SELECT * FROM v{at} UNION ALL SELECT * FROM v{at};", at + 1))
+        .map(|index| {
+            format!("CREATE VIEW v{} AS SELECT * FROM v{index} UNION ALL SELECT * FROM v{index};", index + 1)
+        })
         .collect();
     let scripts = [
         (format!("SELECT {}1{}", "(".repeat(5000), ")".repeat(5000)), "nested deeper"),
@@ -69,22 +71,23 @@ fn input_that_never_ends_a_record() {
         );
         run_script(&format!("{table}; SELECT * FROM t")).assert_fails(1, &["line 1", "16 MiB"]);
     }
-    let site = Site::empty();
-    run(&site, "run /dev/zero").assert_fails(2, &["1 MiB"]);
-    run(&site, "optimizer evaluate /dev/zero --target x").assert_fails(2, &["256 MiB"]);
-    run(&site, "optimizer simulate --trace /dev/zero").assert_fails(2, &["256 MiB"]);
+    let workspace = Workspace::empty();
+    run(&workspace, "run /dev/zero").assert_fails(2, &["1 MiB"]);
+    run(&workspace, "optimizer evaluate /dev/zero --target x").assert_fails(2, &["256 MiB"]);
+    run(&workspace, "optimizer simulate --trace /dev/zero").assert_fails(2, &["256 MiB"]);
 }
 
 #[test]
 fn json_of_any_depth_is_text_or_a_bad_row() {
-    let (site, deep) = (Site::empty(), ["[", "]"].map(|it| it.repeat(1_000_000)).concat());
-    site.write("in.json", &format!("{{\"a\": {deep}}}"));
+    let workspace = Workspace::empty();
+    let deep = ["[", "]"].map(|bracket| bracket.repeat(1_000_000)).concat();
+    workspace.write("in.json", &format!("{{\"a\": {deep}}}"));
     let query = |kind: &str, columns: &str| {
         let table = format!(
             "CREATE TABLE t (a {kind}) WITH ('connector' = 'filesystem', 'path' = 'in.json', 'format' = 'json')"
         );
-        site.write("job.sql", &format!("{table}; SELECT {columns} FROM t"));
-        run(&site, "run job.sql --format csv --set resources.max-cores=2")
+        workspace.write("job.sql", &format!("{table}; SELECT {columns} FROM t"));
+        run(&workspace, "run job.sql --format csv --set resources.max-cores=2")
     };
     assert_eq!(query("STRING", "CHAR_LENGTH(a), JSON_EXISTS(a, '$[0]')").rows(), ["2000000,false"]);
     query("ARRAY<ARRAY<INT>>", "a").assert_fails(1, &["in.json, line 1", "not a valid ARRAY"]);
@@ -92,30 +95,31 @@ fn json_of_any_depth_is_text_or_a_bad_row() {
 
 #[test]
 fn topologies_past_a_limit() {
-    let bolts = (0..300).map(|at| with(results(), "id", format!("print-{at}")));
-    let doubling = String::from_iter((0..40).map(|at| format!("a{}: &a{0} [*a{at}, *a{at}]\n", at + 1)));
+    let bolts = (0..300).map(|index| with(results(), "id", format!("print-{index}")));
+    let doubling =
+        String::from_iter((0..40).map(|index| format!("a{}: &a{0} [*a{index}, *a{index}]\n", index + 1)));
     for (yaml, message) in [
         (chain(json!({}), &Vec::from_iter([sequence(1)].into_iter().chain(bolts))).to_string(), "256"),
         (chain(json!({}), &[with(sequence(1), "parallelism", 1 << 30), results()]).to_string(), "128"),
         (format!("a0: &a0 [x]\n{doubling}"), "the YAML is wrong"),
         ("- ".repeat(400_000), "the YAML is wrong"),
     ] {
-        let site = Site::empty();
-        site.write("job.yaml", &yaml);
-        run(&site, "run job.yaml").assert_fails(2, &[message]);
+        let workspace = Workspace::empty();
+        workspace.write("job.yaml", &yaml);
+        run(&workspace, "run job.yaml").assert_fails(2, &[message]);
     }
 }
 
 #[test]
 fn a_server_outlives_a_request_past_a_limit() {
-    let mut site = Site::empty();
-    let server = site.start_under(&CAPPED, "serve --listen 127.0.0.1:0");
-    site.set("ISOBAR_SERVER", server.url());
+    let mut workspace = Workspace::empty();
+    let server = workspace.start_under(&CAPPED, "serve --listen 127.0.0.1:0");
+    workspace.set("ISOBAR_SERVER", server.url());
     let client = reqwest::blocking::Client::builder().no_proxy().build().unwrap();
     for (body, message) in [(" ".repeat((8 << 20) + 1), "limit"), ("[".repeat(1 << 20), "error")] {
         let request = client.post(server.url() + "/api/v1/jobs").header("content-type", "application/json");
         let answer = request.body(body).send().unwrap();
         assert!(answer.status().is_client_error() && answer.text().unwrap().contains(message));
     }
-    assert_eq!(site.json("list"), json!([]));
+    assert_eq!(workspace.json("list"), json!([]));
 }

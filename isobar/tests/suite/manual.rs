@@ -10,13 +10,13 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use crate::harness::process::{Process, output_of};
-use crate::harness::site::{Site, files_in};
+use crate::harness::workspace::{Workspace, files_in};
 
 const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
 
 fn pages() -> Vec<PathBuf> {
     let docs =
-        files_in(&Path::new(ROOT).join("docs")).into_iter().filter(|it| it.extension().unwrap() == "md");
+        files_in(&Path::new(ROOT).join("docs")).into_iter().filter(|file| file.extension().unwrap() == "md");
     docs.chain([Path::new(ROOT).join("README.md")]).collect()
 }
 
@@ -37,23 +37,23 @@ fn file_name<'a>(language: &str, block: &'a str) -> Option<&'a str> {
 }
 
 /// Without the lines that tell of times and of the optimizer's moves.
-fn steady<'a>(lines: impl Iterator<Item = &'a str>) -> String {
+fn stable_lines<'a>(lines: impl Iterator<Item = &'a str>) -> String {
     let varies =
         |line: &&str| line.starts_with("Finished after") || (line.starts_with('[') && line.contains(" s] "));
     Vec::from_iter(lines.filter(|line| !varies(line))).join("\n")
 }
 
 /// Runs the commands in one shell. A server is started beside it on a free port, and returned.
-fn play(site: &mut Site, console: &str) -> Option<Process> {
+fn run_console(workspace: &mut Workspace, console: &str) -> Option<Process> {
     let served = console.strip_prefix("$ isobar serve &\n");
-    let server = served.map(|_| site.listen("serve"));
+    let server = served.map(|_| workspace.listen("serve"));
     let (commands, shown): (Vec<_>, Vec<_>) =
-        served.unwrap_or(console).lines().partition(|it| it.starts_with("$ "));
+        served.unwrap_or(console).lines().partition(|line| line.starts_with("$ "));
     let commands = Vec::from_iter(commands.iter().map(|line| &line[2..])).join("\n");
     let shell = ["bash", "-c", &format!("exec 2>&1; PATH=\"${{0%/*}}:$PATH\"\n{commands}")];
-    let output = output_of(&mut site.command_under(&shell, ""));
-    let printed = steady(str::from_utf8(&output.stdout).unwrap().lines());
-    assert!(matches(&steady(shown.into_iter()), &printed), "{console}\nprinted:\n{printed}");
+    let output = output_of(&mut workspace.command_under(&shell, ""));
+    let printed = stable_lines(str::from_utf8(&output.stdout).unwrap().lines());
+    assert!(matches(&stable_lines(shown.into_iter()), &printed), "{console}\nprinted:\n{printed}");
     server
 }
 
@@ -70,28 +70,38 @@ fn the_examples_do_what_they_show() {
     let readme = fs::read_to_string(Path::new(ROOT).join("README.md")).unwrap();
     let job = blocks(&readme).into_iter().find(|(language, _)| *language == "sql").unwrap().1;
     let flights = &job[job.find("CREATE TABLE").unwrap()..job.find("SELECT").unwrap()];
-    let (texts, mut examples) = (Vec::from_iter(pages().iter().map(|it| fs::read_to_string(it).unwrap())), 0);
+    let texts = Vec::from_iter(pages().iter().map(|page| fs::read_to_string(page).unwrap()));
+    let mut examples = 0;
     for text in &texts {
-        let (mut site, mut servers) = (Site::empty(), Vec::new());
+        let mut workspace = Workspace::empty();
+        let mut servers = Vec::new();
         for (language, block) in texts.iter().flat_map(|text| blocks(text)) {
-            file_name(language, block).iter().for_each(|name| site.write(name, block));
+            if let Some(name) = file_name(language, block) {
+                workspace.write(name, block);
+            }
         }
         for folder in ["datasets/data", "topologies"] {
-            site.copy_in(&Path::new(ROOT).join(folder), folder);
+            workspace.copy_in(&Path::new(ROOT).join(folder), folder);
         }
-        site.write("job.sql", job);
+        workspace.write("job.sql", job);
         for (language, block) in blocks(text) {
             match (language, file_name(language, block)) {
-                (_, Some(name)) => drop(site.succeed(&format!("check {name}"))),
+                (_, Some(name)) => {
+                    workspace.succeed(&format!("check {name}"));
+                }
                 ("sql", None) => {
                     let tables = if block.contains("CREATE TABLE flights") { "" } else { flights };
-                    site.write("example.sql", &format!("{tables}{block}"));
+                    workspace.write("example.sql", &format!("{tables}{block}"));
                     let is_whole = block.contains("SELECT")
-                        && !["'kafka'", "'jdbc'"].iter().any(|it| block.contains(it));
-                    site.succeed(if is_whole { "run example.sql" } else { "check example.sql" });
+                        && !["'kafka'", "'jdbc'"].iter().any(|connector| block.contains(connector));
+                    workspace.succeed(if is_whole { "run example.sql" } else { "check example.sql" });
                 }
-                ("console", _) => servers.extend(play(&mut site, block)),
-                ("sh", _) => commands(block).for_each(|it| drop(site.succeed(&format!("{it} --help")))),
+                ("console", _) => servers.extend(run_console(&mut workspace, block)),
+                ("sh", _) => {
+                    for command in commands(block) {
+                        workspace.succeed(&format!("{command} --help"));
+                    }
+                }
                 _ => continue,
             }
             examples += 1;
@@ -100,21 +110,24 @@ fn the_examples_do_what_they_show() {
     assert!(examples >= 50, "{examples}");
 }
 
-/// The workspace has an example's binary too, and Cargo refuses to choose between them.
+/// The Cargo workspace has an example's binary too, and Cargo refuses to choose between them.
 #[test]
 fn cargo_run_means_isobar() {
     let mut cargo = Command::new(env!("CARGO"));
     let listed = output_of(cargo.args(["metadata", "--no-deps", "--format-version=1"]).current_dir(ROOT));
-    let workspace: serde_json::Value = serde_json::from_slice(&listed.stdout).unwrap();
-    let packages = workspace["packages"].as_array().unwrap();
-    assert_eq!(Vec::from_iter(packages.iter().filter_map(|it| it["default_run"].as_str())), ["isobar"]);
+    let metadata: serde_json::Value = serde_json::from_slice(&listed.stdout).unwrap();
+    let packages = metadata["packages"].as_array().unwrap();
+    assert_eq!(
+        Vec::from_iter(packages.iter().filter_map(|package| package["default_run"].as_str())),
+        ["isobar"]
+    );
 }
 
 #[test]
 fn every_link_leads_to_a_page_and_a_heading() {
     let anchor = |line: &str| {
         let heading = line.trim_start_matches('#').trim().to_lowercase().replace(' ', "-");
-        heading.replace(|it: char| !it.is_alphanumeric() && !"-_".contains(it), "")
+        heading.replace(|character: char| !character.is_alphanumeric() && !"-_".contains(character), "")
     };
     let others = ["CHANGELOG.md", "CONTRIBUTING.md"].map(|name| Path::new(ROOT).join(name));
     for page in pages().into_iter().chain(others) {
@@ -123,7 +136,7 @@ fn every_link_leads_to_a_page_and_a_heading() {
             .split("](")
             .skip(1)
             .map(|rest| rest.split_once(')').unwrap().0)
-            .filter(|it| !it.contains("://"))
+            .filter(|link| !link.contains("://"))
         {
             let (file, heading) = link.split_once('#').unwrap_or((link, ""));
             let target = if file.is_empty() { page.clone() } else { page.with_file_name(file) };
@@ -131,7 +144,7 @@ fn every_link_leads_to_a_page_and_a_heading() {
                 fs::read_to_string(&target)
                     .unwrap()
                     .lines()
-                    .any(|it| it.starts_with('#') && anchor(it) == heading)
+                    .any(|line| line.starts_with('#') && anchor(line) == heading)
             };
             assert!(target.exists() && (heading.is_empty() || has_heading()), "{}: {link}", page.display());
         }

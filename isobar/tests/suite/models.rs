@@ -2,16 +2,17 @@
 
 use serde_json::json;
 
-use crate::harness::site::Site;
+use crate::harness::workspace::Workspace;
 
 /// `latency` follows from `executors` and `batch`, and `slow` from `latency`.
 fn table() -> String {
-    let row = |at: u32| {
-        let (executors, batch) = (1 + at * 7 % 11, 1 + at * 5 % 13);
+    let row = |index: u32| {
+        let executors = 1 + index * 7 % 11;
+        let batch = 1 + index * 5 % 13;
         let latency = 60.0 / f64::from(executors) + f64::from(batch);
         format!(
             "{executors},{batch},{},{latency},{}\n",
-            ["a", "b"][at as usize % 2],
+            ["a", "b"][index as usize % 2],
             if latency > 25.0 { "yes" } else { "no" }
         )
     };
@@ -26,10 +27,10 @@ const COMMANDS: [&str; 3] = [
 
 #[test]
 fn a_table_gives_the_same_answers_however_it_was_saved() {
-    let site = Site::empty();
+    let workspace = Workspace::empty();
     let answers = |text: &str| {
-        site.write("t.csv", text);
-        COMMANDS.map(|command| site.json(command))
+        workspace.write("t.csv", text);
+        COMMANDS.map(|command| workspace.json(command))
     };
     let clean @ [evaluated, classified, searched] = &answers(&table());
     assert!(
@@ -53,12 +54,12 @@ fn a_table_gives_the_same_answers_however_it_was_saved() {
     ] {
         assert_eq!(answers(&saved), *clean);
     }
-    assert!(!site.path(".data").exists());
+    assert!(!workspace.path(".data").exists());
 }
 
 #[test]
 fn a_table_that_cannot_be_read_is_refused_with_its_cause() {
-    let site = Site::empty();
+    let workspace = Workspace::empty();
     for (text, cause) in [
         (table().replace(',', " "), "line 1: the header is one field"),
         (table() + "1,2\n", "line 145: the row has 2 fields and the header has 5"),
@@ -67,19 +68,20 @@ fn a_table_that_cannot_be_read_is_refused_with_its_cause() {
         (table().lines().take(9).map(|line| format!("{line}\n")).collect(), "gives 8 rows"),
         (String::new(), "t.csv is empty"),
     ] {
-        site.write("t.csv", &text);
-        site.run(COMMANDS[0]).assert_fails(2, &[cause]);
+        workspace.write("t.csv", &text);
+        workspace.run(COMMANDS[0]).assert_fails(2, &[cause]);
     }
 }
 
 #[test]
 fn the_simulator_ranks_the_policies_and_repeats_itself() {
-    let site = Site::empty();
-    let point =
-        |at: u32| format!("2013-01-01 {:02}:{:02}:00,{}\n", at / 60, at % 60, 5 + (at % 60).abs_diff(30));
-    site.write("trace.csv", &("timestamp,value\n".to_owned() + &String::from_iter((0..180).map(point))));
+    let workspace = Workspace::empty();
+    let point = |index: u32| {
+        format!("2013-01-01 {:02}:{:02}:00,{}\n", index / 60, index % 60, 5 + (index % 60).abs_diff(30))
+    };
+    workspace.write("trace.csv", &("timestamp,value\n".to_owned() + &String::from_iter((0..180).map(point))));
     let cost = |flags: &str| {
-        site.json(&format!("optimizer simulate --trace trace.csv {flags}"))["cost"].as_f64().unwrap()
+        workspace.json(&format!("optimizer simulate --trace trace.csv {flags}"))["cost"].as_f64().unwrap()
     };
     let [oracle, learned, rates, threshold, fixed] = ["oracle", "learned", "rates", "threshold", "static"]
         .map(|policy| cost(&format!("--policy {policy}")));
@@ -89,18 +91,25 @@ fn the_simulator_ranks_the_policies_and_repeats_itself() {
     );
     assert_eq!(cost(""), learned);
     assert!(cost("--nodes 1000") > 30.0 * learned);
-    site.run("optimizer simulate --trace trace.csv --nodes 1001").assert_fails(2, &["1..=1000"]);
+    workspace.run("optimizer simulate --trace trace.csv --nodes 1001").assert_fails(2, &["1..=1000"]);
 }
 
 #[test]
 fn a_refusal_names_the_option_that_reads_the_table() {
-    let site = Site::empty();
-    site.write("t.csv", &table());
-    let clean = site.json(COMMANDS[0]);
+    let workspace = Workspace::empty();
+    workspace.write("t.csv", &table());
+    let clean = workspace.json(COMMANDS[0]);
     let european = "Läufe im März\n\n".to_owned() + &table().replace(',', ";").replace('.', ",");
-    std::fs::write(site.path("t.csv"), Vec::from_iter(european.chars().map(|it| it as u8))).unwrap();
-    site.run(COMMANDS[0]).assert_fails(2, &["t.csv", "--encoding"]);
+    std::fs::write(
+        workspace.path("t.csv"),
+        Vec::from_iter(european.chars().map(|character| character as u8)),
+    )
+    .unwrap();
+    workspace.run(COMMANDS[0]).assert_fails(2, &["t.csv", "--encoding"]);
     let command = format!("{} --encoding latin1", COMMANDS[0]);
-    assert_eq!(site.json(&command), clean);
-    assert_eq!(site.json(&format!("{command} --skip-lines 1 --delimiter ; --decimal-separator ,")), clean);
+    assert_eq!(workspace.json(&command), clean);
+    assert_eq!(
+        workspace.json(&format!("{command} --skip-lines 1 --delimiter ; --decimal-separator ,")),
+        clean
+    );
 }

@@ -3,7 +3,7 @@
 use std::fs;
 
 use crate::harness::Job;
-use crate::harness::site::{Site, committed, files_in};
+use crate::harness::workspace::{Workspace, committed, files_in};
 
 const EVENTS: &str = "'events.num' = '5000', 'first-event.rate' = '40', 'next-event.rate' = '40', 'first-event.time' = '2026-01-05 09:00:00'";
 
@@ -33,26 +33,27 @@ fn every_query_gives_the_same_rows_however_it_is_run() {
 
 #[test]
 fn each_minutes_folder_gets_its_bids_and_a_success_file() {
-    let site = Site::empty();
-    site.write("job.sql", &query(10));
-    site.succeed("run job.sql");
-    let folder = site.path("nexmark-bids");
+    let workspace = Workspace::empty();
+    workspace.write("job.sql", &query(10));
+    workspace.succeed("run job.sql");
+    let folder = workspace.path("nexmark-bids");
     let markers = files_in(&folder).into_iter().filter(|file| file.ends_with("_SUCCESS")).count();
     assert_eq!((committed(&folder).len(), markers), (4600, 3));
 }
 
 #[test]
 fn a_success_file_waits_for_the_watermark_and_the_delay() {
-    let mut site = Site::empty();
-    site.write("job.sql", &query(10).replace("'5000'", "'5000', 'keep-alive' = 'true'"));
-    let _job = site.listen("run job.sql --state-dir state --set execution.checkpointing.interval=50ms");
-    let read = site.wait_for_report("job", "every bid", |it| it["rows_out"] == 4600)["last_checkpoint"]
-        .as_u64()
-        .unwrap_or(0);
-    site.wait_for_report("job", "commits", |it| it["last_checkpoint"].as_u64() > Some(read + 2));
+    let mut workspace = Workspace::empty();
+    workspace.write("job.sql", &query(10).replace("'5000'", "'5000', 'keep-alive' = 'true'"));
+    let _job = workspace.listen("run job.sql --state-dir state --set execution.checkpointing.interval=50ms");
+    let every_bid = workspace.wait_for_report("job", "every bid", |report| report["rows_out"] == 4600);
+    let checkpoint = every_bid["last_checkpoint"].as_u64().unwrap_or(0);
+    workspace.wait_for_report("job", "commits", |report| {
+        report["last_checkpoint"].as_u64() > Some(checkpoint + 2)
+    });
     // The watermark stands just after 09:02, which is a minute after 09:01 began.
     let is_marked =
-        |minute| site.path(&format!("nexmark-bids/dt=2026-01-05/hm=09%3A0{minute}/_SUCCESS")).exists();
+        |minute| workspace.path(&format!("nexmark-bids/dt=2026-01-05/hm=09%3A0{minute}/_SUCCESS")).exists();
     assert_eq!([0, 1, 2].map(is_marked), [true, true, false]);
 }
 

@@ -10,7 +10,7 @@ use arrow::datatypes::Int8Type;
 use parquet::arrow::ArrowWriter;
 
 use crate::harness::services::{Service, counting_proxy};
-use crate::harness::site::{AT_ONCE, ROWS, Site, files_in, is_hidden};
+use crate::harness::workspace::{FULL_SPEED, ROWS, Workspace, files_in, is_hidden};
 
 fn table(name: &str, columns: &str, options: &str) -> String {
     format!("CREATE TABLE {name} {columns} WITH ('connector' = 'filesystem', {options});")
@@ -30,22 +30,24 @@ fn every_type_reads_back_the_same() {
             ".json.gz",
         ),
     ] {
-        let (site, table) = (Site::empty(), table("t", columns, &format!("'path' = 'out', {options}")));
-        site.query(&format!("{table} INSERT INTO t {row} UNION ALL {row}; INSERT INTO t (p) VALUES ('z');"));
-        assert!(files_in(&site.path("out")).iter().all(|it| it.to_string_lossy().ends_with(ending)));
-        let row = site.query(row).remove(0);
+        let workspace = Workspace::empty();
+        let table = table("t", columns, &format!("'path' = 'out', {options}"));
+        workspace
+            .query(&format!("{table} INSERT INTO t {row} UNION ALL {row}; INSERT INTO t (p) VALUES ('z');"));
+        assert!(files_in(&workspace.path("out")).iter().all(|file| file.to_string_lossy().ends_with(ending)));
+        let row = workspace.query(row).remove(0);
         assert_eq!(
-            site.query(&format!("{table} SELECT * FROM t")),
+            workspace.query(&format!("{table} SELECT * FROM t")),
             [",,,,,,,,,,,,z", &row, &row],
             "{options}"
         );
-        assert_eq!(site.query(&format!("{table} SELECT COUNT(*) FROM t")), ["3"]);
+        assert_eq!(workspace.query(&format!("{table} SELECT COUNT(*) FROM t")), ["3"]);
     }
 }
 
 #[test]
 fn another_programs_file_is_read_by_name_and_nothing_is_guessed() {
-    let site = Site::empty();
+    let workspace = Workspace::empty();
     let columns: [(_, ArrayRef); 4] = [
         ("Origin", Arc::new(DictionaryArray::<Int8Type>::from_iter(["JFK", "LGA"]))),
         ("n", Arc::new(UInt32Array::from(vec![1, 4_000_000_000]))),
@@ -60,10 +62,11 @@ fn another_programs_file_is_read_by_name_and_nothing_is_guessed() {
     ];
     let records = RecordBatch::try_from_iter(columns).unwrap();
     let mut writer =
-        ArrowWriter::try_new(File::create(site.path("in.parquet")).unwrap(), records.schema(), None).unwrap();
+        ArrowWriter::try_new(File::create(workspace.path("in.parquet")).unwrap(), records.schema(), None)
+            .unwrap();
     writer.write(&records).and_then(|()| writer.close()).unwrap();
     let read = |columns| {
-        site.try_query(
+        workspace.try_query(
             &(table("t", columns, "'path' = 'in.parquet', 'format' = 'parquet'") + "SELECT * FROM t"),
         )
     };
@@ -74,12 +77,12 @@ fn another_programs_file_is_read_by_name_and_nothing_is_guessed() {
     read("(share INT)").assert_fails(1, &["the file has Float64 where the table has INT"]);
     read("(n TIMESTAMP(3))").assert_fails(1, &["declare a type that fits"]);
     read("(ts TIMESTAMP(3), WATERMARK FOR ts AS ts)").assert_fails(1, &["in.parquet, row 2, column `ts`"]);
-    fs::write(site.path("in.parquet"), "n\n1\n").unwrap();
+    fs::write(workspace.path("in.parquet"), "n\n1\n").unwrap();
     read("(n INT)").assert_fails(1, &["cannot read in.parquet as Parquet"]);
 }
 
 /// From CSV to Parquet, and from that to zipped CSV, with two kills on each leg.
-fn rows_are_copied_once_through_crashes(site: &mut Site, place: &str) {
+fn rows_are_copied_once_through_crashes(workspace: &mut Workspace, place: &str) {
     let tables =
         table("events", "(id BIGINT, k INT)", "'path' = 'in', 'format' = 'csv', 'csv.header' = 'true'")
             + &table(
@@ -100,69 +103,76 @@ fn rows_are_copied_once_through_crashes(site: &mut Site, place: &str) {
     .iter()
     .enumerate()
     {
-        site.write("job.sql", &format!("{tables} SET 'source.rate' = '400'; {insert}"));
+        workspace.write("job.sql", &format!("{tables} SET 'source.rate' = '400'; {insert}"));
         for _ in 0..2 {
-            let _killed = site.listen(&format!("run job.sql --state-dir state-{leg}"));
-            site.wait_for_progress();
+            let _killed = workspace.listen(&format!("run job.sql --state-dir state-{leg}"));
+            workspace.wait_for_progress();
         }
-        site.succeed(&format!("run job.sql --state-dir state-{leg} {AT_ONCE}"));
+        workspace.succeed(&format!("run job.sql --state-dir state-{leg} {FULL_SPEED}"));
     }
     assert_eq!(
-        site.query(&format!("{tables} SELECT COUNT(*), COUNT(DISTINCT id), MAX(id) + 1 FROM zipped")),
+        workspace.query(&format!("{tables} SELECT COUNT(*), COUNT(DISTINCT id), MAX(id) + 1 FROM zipped")),
         [format!("{ROWS},{ROWS},{ROWS}")]
     );
     let globbed =
         table("t", "(id BIGINT)", &format!("'path' = '{place}/col*/odd=[01]', 'format' = 'parquet'"));
-    assert_eq!(site.query(&(globbed + "SELECT COUNT(*) FROM t")), [ROWS.to_string()]);
+    assert_eq!(workspace.query(&(globbed + "SELECT COUNT(*) FROM t")), [ROWS.to_string()]);
 }
 
 #[test]
 fn exactly_once_in_a_folder() {
-    let mut site = Site::new();
-    rows_are_copied_once_through_crashes(&mut site, "out");
-    assert!(!files_in(&site.path("out")).iter().any(|file| is_hidden(file)));
+    let mut workspace = Workspace::new();
+    rows_are_copied_once_through_crashes(&mut workspace, "out");
+    assert!(!files_in(&workspace.path("out")).iter().any(|file| is_hidden(file)));
 }
 
 #[test]
 #[ignore = "needs the services that scripts/test installs"]
 fn exactly_once_on_s3_where_a_server_allows_it() {
-    let ((_s3, variables), mut site) = (Service::s3(), Site::new());
-    site.variables = variables;
-    rows_are_copied_once_through_crashes(&mut site, "s3://jobs/lake");
+    let (_s3, variables) = Service::s3();
+    let mut workspace = Workspace::new();
+    workspace.variables = variables;
+    rows_are_copied_once_through_crashes(&mut workspace, "s3://jobs/lake");
     let script = |path: &str| {
         table("t", "(id BIGINT)", &format!("'path' = '{path}', 'format' = 'csv'")) + "SELECT COUNT(*) FROM t"
     };
-    site.try_query(&script("s3://jobs/absent")).assert_fails(1, &["there is no file at 's3://jobs/absent'"]);
+    workspace
+        .try_query(&script("s3://jobs/absent"))
+        .assert_fails(1, &["there is no file at 's3://jobs/absent'"]);
 
-    let _server = site.listen("serve --state-dir server --allow-path s3://jobs/lake/zipped");
+    let _server = workspace.listen("serve --state-dir server --allow-path s3://jobs/lake/zipped");
     for (path, refusal) in
         [("s3://jobs/lake/columnar", "outside the folders"), ("s3://jobs/lake/zipped/../columnar", "'..'")]
     {
-        site.write("job.sql", &script(path));
-        site.run("submit job.sql").assert_fails(2, &[refusal]);
+        workspace.write("job.sql", &script(path));
+        workspace.run("submit job.sql").assert_fails(2, &[refusal]);
     }
-    site.write("job.sql", &script("s3a://jobs/lake/zipped/"));
-    site.succeed("submit job.sql");
-    assert_eq!(site.wait_for_report("job", "the end", |it| it["state"] == "finished")["rows_in"], ROWS);
+    workspace.write("job.sql", &script("s3a://jobs/lake/zipped/"));
+    workspace.succeed("submit job.sql");
+    assert_eq!(
+        workspace.wait_for_report("job", "the end", |report| report["state"] == "finished")["rows_in"],
+        ROWS
+    );
 }
 
 #[test]
 #[ignore = "needs the services that scripts/test installs"]
 fn on_s3_a_file_is_read_in_few_requests() {
-    let ((s3, variables), mut site) = (Service::s3(), Site::empty());
-    site.variables = variables;
-    let columns = Vec::from_iter((0..20).map(|at| format!("c{at} BIGINT"))).join(", ");
+    let (s3, variables) = Service::s3();
+    let mut workspace = Workspace::empty();
+    workspace.variables = variables;
+    let columns = Vec::from_iter((0..20).map(|index| format!("c{index} BIGINT"))).join(", ");
     let stored = format!(
         "CREATE TABLE t ({columns}) WITH ({});",
-        crate::harness::site::files("s3://jobs/wide", "parquet")
+        crate::harness::workspace::files("s3://jobs/wide", "parquet")
     );
-    site.query(&format!(
+    workspace.query(&format!(
         "{stored} CREATE TABLE made ({columns}) WITH ('connector' = 'datagen', 'number-of-rows' = '200000', 'rows-per-second' = '1000000000');
          SET 'execution.checkpointing.interval' = '1 h'; INSERT INTO t SELECT * FROM made"
     ));
     let (proxy, requests) = counting_proxy(&s3);
-    site.set("AWS_ENDPOINT", format!("http://{proxy}"));
-    let outcome = site
+    workspace.set("AWS_ENDPOINT", format!("http://{proxy}"));
+    let outcome = workspace
         .try_query(&format!("{stored} CREATE TABLE out WITH ('connector' = 'blackhole') AS SELECT * FROM t"));
     assert_eq!(outcome.report["rows_out"], 200_000);
     let requests = requests.load(std::sync::atomic::Ordering::Relaxed);

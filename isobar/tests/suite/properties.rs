@@ -35,7 +35,8 @@ fn row(leading: &[i64], rest: Row) -> Row {
 
 /// Events in rough time order, some of them far behind.
 fn events(random: &mut StdRng) -> Vec<Event> {
-    let (keys, mut clock) = (random.random_range(1..12), random.random_range(-40..100));
+    let keys = random.random_range(1..12);
+    let mut clock = random.random_range(-40..100);
     let mut event = || {
         clock += random.random_range(0..3);
         let behind = if random.random_ratio(1, 8) {
@@ -60,7 +61,8 @@ fn with_watermarks(splits: &[Vec<Event>]) -> impl Iterator<Item = (&Event, i64)>
 
 /// Runs `query` over `splits` splits, spread over two tables, for each seed. `model` gives the rows and how many were late.
 fn check(query: &str, splits: usize, model: impl Fn(&[Vec<Event>]) -> (Vec<Row>, u64)) {
-    let (mut steps, mut moved_bytes) = (0, 0);
+    let mut steps = 0;
+    let mut moved_bytes = 0;
     for seed in 0..SEEDS {
         let random = &mut StdRng::seed_from_u64(seed);
         let splits: Vec<_> = (0..splits).map(|_| events(random)).collect();
@@ -83,16 +85,17 @@ fn by_fixed_window(
     splits: &[Vec<Event>],
     is_window: impl Fn(i64, i64) -> bool,
 ) -> (BTreeMap<[i64; 3], Vec<&Event>>, u64) {
-    let (mut groups, mut late) = (BTreeMap::<_, Vec<_>>::new(), 0);
+    let mut groups = BTreeMap::<_, Vec<_>>::new();
+    let mut late = 0;
     for (event, watermark) in with_watermarks(splits) {
         let around = (event.time - 30..=event.time)
             .flat_map(|start| (event.time + 1..start + 30).map(move |end| (start, end)));
         let windows: Vec<_> = around.filter(|(start, end)| is_window(*start, *end)).collect();
         let open: Vec<_> = windows.iter().filter(|(_, end)| *end > watermark).collect();
         late += u64::from(open.is_empty() && !windows.is_empty());
-        open.into_iter().for_each(|(start, end)| {
-            groups.entry([event.key, start * SECOND, end * SECOND]).or_default().push(event)
-        });
+        for (start, end) in open {
+            groups.entry([event.key, start * SECOND, end * SECOND]).or_default().push(event);
+        }
     }
     (groups, late)
 }
@@ -163,14 +166,18 @@ type Session<'a> = ([i64; 3], Vec<&'a Event>);
 
 /// The sessions, and how many events were late.
 fn sessions(splits: &[Vec<Event>], gap: i64) -> (Vec<Session<'_>>, u64) {
-    let (mut sessions, mut late) = (Vec::<Session>::new(), 0);
+    let mut sessions = Vec::<Session>::new();
+    let mut late = 0;
     for (event, watermark) in with_watermarks(splits) {
-        let (mut start, mut end, mut events) = (event.time, event.time + gap, vec![event]);
+        let mut start = event.time;
+        let mut end = event.time + gap;
+        let mut events = vec![event];
         let touches = |([key, from, to], _): &mut Session| {
             *key == event.key && *to > watermark && *from <= event.time + gap && event.time <= *to
         };
         for ([_, from, to], earlier) in sessions.extract_if(.., touches) {
-            (start, end) = (start.min(from), end.max(to));
+            start = start.min(from);
+            end = end.max(to);
             events.extend(earlier);
         }
         match end > watermark {
@@ -178,13 +185,9 @@ fn sessions(splits: &[Vec<Event>], gap: i64) -> (Vec<Session<'_>>, u64) {
             false => late += 1,
         }
     }
-    (
-        sessions
-            .into_iter()
-            .map(|([key, start, end], events)| ([key, start * SECOND, end * SECOND], events))
-            .collect(),
-        late,
-    )
+    let scaled =
+        sessions.into_iter().map(|([key, start, end], events)| ([key, start * SECOND, end * SECOND], events));
+    (scaled.collect(), late)
 }
 
 const SESSIONS: &str = "TABLE(SESSION(TABLE events PARTITION BY k, DESCRIPTOR(ts), INTERVAL '6' SECOND))";
@@ -207,13 +210,11 @@ fn session_windows() {
 fn session_windows_without_an_aggregate() {
     check(&format!("SELECT k, window_start, window_end, v FROM {SESSIONS}"), 1, |splits| {
         let (sessions, late) = sessions(splits, 6);
-        (
-            sessions
-                .iter()
-                .flat_map(|(key, events)| events.iter().map(|event| row(key, vec![event.value])))
-                .collect(),
-            late,
-        )
+        let rows = sessions
+            .iter()
+            .flat_map(|(key, events)| events.iter().map(|event| row(key, vec![event.value])))
+            .collect();
+        (rows, late)
     });
 }
 
@@ -224,21 +225,23 @@ fn sessions_that_are_filtered_and_then_grouped() {
     );
     check(&query, 1, |splits| {
         let (mut sessions, late) = sessions(splits, 6);
-        sessions.iter_mut().for_each(|(_, events)| events.retain(|event| event.value > Some(0)));
-        (
-            sessions
-                .into_iter()
-                .filter(|(_, it)| !it.is_empty())
-                .map(|(key, events)| row(&key, aggregate(events)))
-                .collect(),
-            late,
-        )
+        for (_, events) in &mut sessions {
+            events.retain(|event| event.value > Some(0));
+        }
+        let rows = sessions
+            .into_iter()
+            .filter(|(_, events)| !events.is_empty())
+            .map(|(key, events)| row(&key, aggregate(events)))
+            .collect();
+        (rows, late)
     });
 }
 
 fn by_key<'a>(events: impl IntoIterator<Item = &'a Event>) -> BTreeMap<i64, Vec<&'a Event>> {
     let mut groups = BTreeMap::<_, Vec<_>>::new();
-    events.into_iter().for_each(|event| groups.entry(event.key).or_default().push(event));
+    for event in events {
+        groups.entry(event.key).or_default().push(event);
+    }
     groups
 }
 

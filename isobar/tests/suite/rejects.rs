@@ -1,7 +1,7 @@
 //! The dead-letter table, and the table for late rows.
 
 use crate::harness::cluster::TWO_WORKERS;
-use crate::harness::site::{AT_ONCE, Site, committed};
+use crate::harness::workspace::{FULL_SPEED, Workspace, committed};
 
 fn side_table(name: &str, setting: &str) -> String {
     format!(
@@ -14,15 +14,15 @@ fn side_table(name: &str, setting: &str) -> String {
 
 #[test]
 fn a_row_that_fails_decoding_or_an_expression_goes_there_with_its_place_and_cause() {
-    let site = Site::empty();
-    site.write("in.csv", "1,2013-01-01,5\nx,2013-01-01,5\n3,,5\n4,2013-01-01,five\n0,2013-01-01,5\n6,2013-01-01,5,9\n7,2013-01-01,5\r\n");
+    let workspace = Workspace::empty();
+    workspace.write("in.csv", "1,2013-01-01,5\nx,2013-01-01,5\n3,,5\n4,2013-01-01,five\n0,2013-01-01,5\n6,2013-01-01,5,9\n7,2013-01-01,5\r\n");
     let tables = side_table("dead", "dead-letter")
         + "CREATE TABLE t (n INT, ts TIMESTAMP(3), s STRING, m AS CAST(s AS INT), WATERMARK FOR ts AS ts)
            WITH ('connector' = 'filesystem', 'path' = 'in.csv', 'format' = 'csv');";
     for rows in [1, 1000] {
-        let _ = std::fs::remove_dir_all(site.path("dead"));
+        let _ = std::fs::remove_dir_all(workspace.path("dead"));
         let outcome =
-            site.try_query(&format!("{tables} SET 'batch.rows' = '{rows}'; SELECT 70 / n + m FROM t"));
+            workspace.try_query(&format!("{tables} SET 'batch.rows' = '{rows}'; SELECT 70 / n + m FROM t"));
         assert_eq!((outcome.sorted_rows(), &outcome.report["bad_rows"]), (vec!["15", "75"], &5.into()));
         let expected = [
             ("select-1|in.csv, line 5|0,2013-01-01,5|", "zero"),
@@ -31,9 +31,9 @@ fn a_row_that_fails_decoding_or_an_expression_goes_there_with_its_place_and_caus
             ("t|in.csv, line 4|4,2013-01-01,five|", "'five'"),
             ("t|in.csv, line 6|6,2013-01-01,5,9|", "4"),
         ];
-        let found = committed(&site.path("dead"));
+        let found = committed(&workspace.path("dead"));
         let fits = |(line, (start, cause)): (&String, (&str, &str))| {
-            line.strip_prefix(start).is_some_and(|it| it.contains(cause))
+            line.strip_prefix(start).is_some_and(|rest| rest.contains(cause))
         };
         assert!(found.len() == expected.len() && found.iter().zip(expected).all(fits), "{found:#?}");
     }
@@ -41,34 +41,35 @@ fn a_row_that_fails_decoding_or_an_expression_goes_there_with_its_place_and_caus
 
 #[test]
 fn a_result_that_fails_an_expression_is_reported_once_and_never_taken_back() {
-    let site = Site::empty();
-    site.write("in.csv", "a\na\na\nb\n");
+    let workspace = Workspace::empty();
+    workspace.write("in.csv", "a\na\na\nb\n");
     let script = side_table("dead", "dead-letter")
         + "CREATE TABLE t (k STRING) WITH ('connector' = 'filesystem', 'path' = 'in.csv', 'format' = 'csv');
            SET 'batch.rows' = '1'; SELECT k, 10 / (COUNT(*) - 2) FROM t GROUP BY k";
-    assert_eq!(site.query(&script), ["a,10", "b,-10"]);
-    assert!(matches!(&committed(&site.path("dead"))[..], [only] if only.contains(r#"||["a",2]|"#)));
+    assert_eq!(workspace.query(&script), ["a,10", "b,-10"]);
+    assert!(matches!(&committed(&workspace.path("dead"))[..], [only] if only.contains(r#"||["a",2]|"#)));
 }
 
 #[test]
 fn a_side_table_that_is_missing_or_has_other_columns_is_refused() {
-    let site = Site::empty();
+    let workspace = Workspace::empty();
     let script = side_table("dead", "dead-letter") + "SELECT 1";
-    site.try_query(&script.replace("-table' = 'dead'", "-table' = 'daed'"))
+    workspace
+        .try_query(&script.replace("-table' = 'dead'", "-table' = 'daed'"))
         .assert_fails(2, &["no table `daed` for bad rows", "`dead`"]);
-    site.try_query(&script.replace("cause", "reason")).assert_fails(2, &["cannot have `reason`"]);
+    workspace.try_query(&script.replace("cause", "reason")).assert_fails(2, &["cannot have `reason`"]);
 }
 
 #[test]
 fn late_and_bad_rows_are_written_once_across_workers_and_a_crash() {
-    let mut site = Site::empty();
+    let mut workspace = Workspace::empty();
     // Of each hundred rows, one is a minute late and one is broken.
     let line = |id: u32| match id % 100 {
         98 => format!("{id},{}\n", id.saturating_sub(60)),
         99 => format!("{id},?\n"),
         _ => format!("{id},{id}\n"),
     };
-    site.write("in.csv", &String::from_iter((0..30_000).map(line)));
+    workspace.write("in.csv", &String::from_iter((0..30_000).map(line)));
     let script = side_table("dead", "dead-letter")
         + &side_table("late", "late")
         + "SET 'source.rate' = '400'; SET 'execution.checkpointing.interval' = '300 ms'; SET 'optimizer.policy' = 'off';
@@ -77,23 +78,23 @@ fn late_and_bad_rows_are_written_once_across_workers_and_a_crash() {
            CREATE TABLE counts (n BIGINT) WITH ('connector' = 'filesystem', 'path' = 'counts', 'format' = 'csv');
            INSERT INTO counts SELECT COUNT(*) FROM TABLE(TUMBLE(TABLE t, DESCRIPTOR(ts), INTERVAL '10' SECOND))
            GROUP BY window_start, window_end, MOD(id, 7)";
-    site.write("job.sql", &script);
-    let first = site.listen("serve --state-dir state");
-    site.succeed(&format!("submit job.sql {TWO_WORKERS}"));
-    site.wait_for_progress();
+    workspace.write("job.sql", &script);
+    let first = workspace.listen("serve --state-dir state");
+    workspace.succeed(&format!("submit job.sql {TWO_WORKERS}"));
+    workspace.wait_for_progress();
     drop(first);
-    let _second = site.listen("serve --state-dir state");
-    site.wait_for_progress();
-    site.succeed(&format!("update job job.sql {AT_ONCE} {TWO_WORKERS}"));
-    let report = site.wait_for_report("job", "the end", |it| it["state"] == "finished");
+    let _second = workspace.listen("serve --state-dir state");
+    workspace.wait_for_progress();
+    workspace.succeed(&format!("update job job.sql {FULL_SPEED} {TWO_WORKERS}"));
+    let report = workspace.wait_for_report("job", "the end", |report| report["state"] == "finished");
     assert_eq!((&report["late_rows"], &report["bad_rows"]), (&300.into(), &300.into()));
     assert_eq!(
-        committed(&site.path("counts")).iter().map(|it| it.parse::<u32>().unwrap()).sum::<u32>(),
+        committed(&workspace.path("counts")).iter().map(|count| count.parse::<u32>().unwrap()).sum::<u32>(),
         29_400
     );
     let mut late = Vec::from_iter((98..30_000).step_by(100).map(|id| {
         format!("window-1|in.csv, line {}|{}|the watermark had passed it", id + 1, line(id).trim_end())
     }));
     late.sort();
-    assert_eq!((committed(&site.path("late")), committed(&site.path("dead")).len()), (late, 300));
+    assert_eq!((committed(&workspace.path("late")), committed(&workspace.path("dead")).len()), (late, 300));
 }

@@ -10,9 +10,9 @@ use serde_json::{Value, json};
 
 use crate::harness::cluster::{Cluster, TWO_WORKERS};
 use crate::harness::services::{LOOPBACK, Service, free_port};
-use crate::harness::site::{Site, committed, files_in};
+use crate::harness::workspace::{Workspace, committed, files_in};
 
-fn copying(from: &str, to: &str) -> String {
+fn copy_script(from: &str, to: &str) -> String {
     let table = |name, path| {
         format!(
             "CREATE TABLE {name} (s STRING) WITH ('connector' = 'filesystem', 'path' = '{path}', 'format' = 'csv');"
@@ -23,26 +23,26 @@ fn copying(from: &str, to: &str) -> String {
 
 #[test]
 fn nothing_listens_beyond_loopback_without_a_token() {
-    let site = Site::new();
+    let workspace = Workspace::new();
     for command in [
         "serve --listen 0.0.0.0:0",
         "run job.sql --listen 0.0.0.0:0",
         "nimbus --zookeeper 127.0.0.1:1 --checkpoints c --listen 0.0.0.0:0",
         "supervisor --zookeeper 127.0.0.1:1 --listen 0.0.0.0",
     ] {
-        site.run(command).assert_fails(2, &["listening there needs a token"]);
+        workspace.run(command).assert_fails(2, &["listening there needs a token"]);
     }
 }
 
 #[test]
 fn a_page_of_another_origin_cannot_submit_and_the_api_describes_itself() {
-    let mut site = Site::new();
-    let server = site.listen("serve");
-    let (client, url) =
-        (reqwest::blocking::Client::builder().no_proxy().build().unwrap(), server.url() + "/api/v1");
+    let mut workspace = Workspace::new();
+    let server = workspace.listen("serve");
+    let client = reqwest::blocking::Client::builder().no_proxy().build().unwrap();
+    let url = server.url() + "/api/v1";
     let submit = |(name, value): (&str, &str)| {
-        let (body, mut headers) =
-            (json!({"name": "one", "script": {"text": "SELECT 1"}}), reqwest::header::HeaderMap::new());
+        let body = json!({"name": "one", "script": {"text": "SELECT 1"}});
+        let mut headers = reqwest::header::HeaderMap::new();
         headers.insert(name.parse::<reqwest::header::HeaderName>().unwrap(), value.parse().unwrap());
         client.post(format!("{url}/jobs")).json(&body).headers(headers).send().unwrap().status().as_u16()
     };
@@ -53,7 +53,7 @@ fn a_page_of_another_origin_cannot_submit_and_the_api_describes_itself() {
         ("content-type", "text/plain"),
     ];
     assert_eq!(foreign.map(submit), [403, 403, 403, 400]);
-    assert_eq!(site.json("list"), json!([]));
+    assert_eq!(workspace.json("list"), json!([]));
     assert_eq!(submit(("origin", &server.url())), 200);
 
     let document: Value = client.get(format!("{url}/openapi.json")).send().unwrap().json().unwrap();
@@ -63,17 +63,17 @@ fn a_page_of_another_origin_cannot_submit_and_the_api_describes_itself() {
 
 #[test]
 fn a_job_touches_only_the_allowed_folders() {
-    let mut site = Site::new();
-    site.write("open/a.csv", "a\n");
-    site.write("closed/b.csv", "b\n");
-    site.write("open/token", "only-for-tests\n");
-    fs::create_dir(site.path("open/links")).unwrap();
-    symlink(site.path("closed/b.csv"), site.path("open/links/b.csv")).unwrap();
-    site.set("ISOBAR_TOKEN_FILE", "open/token");
-    let _server = site.listen("serve --allow-path open --state-dir open/state");
+    let mut workspace = Workspace::new();
+    workspace.write("open/a.csv", "a\n");
+    workspace.write("closed/b.csv", "b\n");
+    workspace.write("open/token", "only-for-tests\n");
+    fs::create_dir(workspace.path("open/links")).unwrap();
+    symlink(workspace.path("closed/b.csv"), workspace.path("open/links/b.csv")).unwrap();
+    workspace.set("ISOBAR_TOKEN_FILE", "open/token");
+    let _server = workspace.listen("serve --allow-path open --state-dir open/state");
     let submit = |from, to| {
-        site.write("job.sql", &copying(from, to));
-        site.run("submit job.sql")
+        workspace.write("job.sql", &copy_script(from, to));
+        workspace.run("submit job.sql")
     };
     for (from, to) in [
         ("closed/b.csv", "open/out"),
@@ -86,77 +86,77 @@ fn a_job_touches_only_the_allowed_folders() {
     submit("open/links", "open/out").assert_fails(1, &["outside the folders that the server allows"]);
     submit("open/token", "open/out").assert_fails(2, &["the server's own files"]);
     submit("open/a.csv", "open/state/jobs").assert_fails(2, &["the server's own files"]);
-    site.write("job.sql", &copying("open/a.csv", "open/out"));
+    workspace.write("job.sql", &copy_script("open/a.csv", "open/out"));
     for arguments in ["--set source.rate-trace=closed/b.csv", "--from-savepoint closed"] {
-        site.run(&format!("submit job.sql {arguments}")).assert_fails(2, &["outside the folders"]);
+        workspace.run(&format!("submit job.sql {arguments}")).assert_fails(2, &["outside the folders"]);
     }
-    site.run("submit job.sql --name ../up").assert_fails(2, &["cannot be a name"]);
-    site.succeed("submit job.sql --replace");
-    site.wait_for_report("job", "the end", |it| it["state"] == "finished");
-    assert_eq!(committed(&site.path("open/out")), ["a"]);
+    workspace.run("submit job.sql --name ../up").assert_fails(2, &["cannot be a name"]);
+    workspace.succeed("submit job.sql --replace");
+    workspace.wait_for_report("job", "the end", |report| report["state"] == "finished");
+    assert_eq!(committed(&workspace.path("open/out")), ["a"]);
 }
 
 #[test]
 fn a_secret_comes_from_the_environment_and_shows_nowhere() {
-    let mut site = Site::new();
-    site.set("ISOBAR_SECRET_FOLDER", "hunter2");
-    site.write("hunter2/in.csv", "a\nb,c\n");
-    site.write("job.sql", &copying("${ISOBAR_SECRET_FOLDER}/in.csv", "out"));
-    let server = site.listen("serve --state-dir state");
-    site.run("submit job.sql");
-    let report = site.wait_for_report("job", "the bad row", |it| it["state"] == "failed").to_string();
+    let mut workspace = Workspace::new();
+    workspace.set("ISOBAR_SECRET_FOLDER", "hunter2");
+    workspace.write("hunter2/in.csv", "a\nb,c\n");
+    workspace.write("job.sql", &copy_script("${ISOBAR_SECRET_FOLDER}/in.csv", "out"));
+    let server = workspace.listen("serve --state-dir state");
+    workspace.run("submit job.sql");
+    let report =
+        workspace.wait_for_report("job", "the bad row", |report| report["state"] == "failed").to_string();
     assert!(report.contains("${ISOBAR_SECRET_FOLDER}/in.csv, line 2"), "{report}");
 
-    site.write(
+    workspace.write(
         "plain.sql",
         "CREATE TABLE t (n INT) WITH ('connector' = 'datagen', 'password' = 'hunter2'); SELECT * FROM t",
     );
-    let refusal = site.run("submit plain.sql");
+    let refusal = workspace.run("submit plain.sql");
     refusal.assert_fails(2, &["'password' = '*******'"]);
-    let stored = files_in(&site.path("state"))
+    let stored = files_in(&workspace.path("state"))
         .into_iter()
         .map(|file| String::from_utf8_lossy(&fs::read(file).unwrap()).into_owned());
-    for text in stored.chain([report, refusal.stderr, site.succeed("logs job"), server.log()]) {
+    for text in stored.chain([report, refusal.stderr, workspace.succeed("logs job"), server.log()]) {
         assert!(!text.contains("hunter2"), "{text}");
     }
 }
 
 /// Writes `ca.pem`, and `cert.pem` and `key.pem` for this machine, and `both.pem` with the last two.
-fn certify(site: &Site) {
+fn write_certificates(workspace: &Workspace) {
     let mut authority = CertificateParams::default();
     authority.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
     authority.distinguished_name.push(DnType::CommonName, "test authority");
-    let (authority, key) = (
-        CertifiedIssuer::self_signed(authority, KeyPair::generate().unwrap()).unwrap(),
-        KeyPair::generate().unwrap(),
-    );
+    let authority = CertifiedIssuer::self_signed(authority, KeyPair::generate().unwrap()).unwrap();
+    let key = KeyPair::generate().unwrap();
     let certificate =
         CertificateParams::new([LOOPBACK.to_owned()]).unwrap().signed_by(&key, &authority).unwrap().pem();
-    site.write("ca.pem", &authority.pem());
-    site.write("cert.pem", &certificate);
-    site.write("key.pem", &key.serialize_pem());
-    site.write("both.pem", &(key.serialize_pem() + &certificate));
+    workspace.write("ca.pem", &authority.pem());
+    workspace.write("cert.pem", &certificate);
+    workspace.write("key.pem", &key.serialize_pem());
+    workspace.write("both.pem", &(key.serialize_pem() + &certificate));
 }
 
 /// isobar's own server asks for TLS and a token as a proxy before Flink would, and then knows no such route.
 #[test]
 fn steering_checks_the_certificate_and_sends_its_token() {
-    let mut site = Site::empty();
-    certify(&site);
-    site.set("ISOBAR_TOKEN", "right");
-    let server = site.listen("serve --tls-cert cert.pem --tls-key key.pem");
+    let mut workspace = Workspace::empty();
+    write_certificates(&workspace);
+    workspace.set("ISOBAR_TOKEN", "right");
+    let server = workspace.listen("serve --tls-cert cert.pem --tls-key key.pem");
     let steer = format!("steer flink {}/api/v1 --once --tls-ca", server.url());
-    site.run(&format!("{steer} cert.pem")).assert_fails(1, &["certificate"]);
-    site.run(&format!("{steer} ca.pem")).assert_fails(1, &["401", "set ISOBAR_FLINK_TOKEN"]);
-    site.set("ISOBAR_FLINK_TOKEN", "right");
-    site.run(&format!("{steer} ca.pem")).assert_fails(1, &["answered 404"]);
+    workspace.run(&format!("{steer} cert.pem")).assert_fails(1, &["certificate"]);
+    workspace.run(&format!("{steer} ca.pem")).assert_fails(1, &["401", "set ISOBAR_FLINK_TOKEN"]);
+    workspace.set("ISOBAR_FLINK_TOKEN", "right");
+    workspace.run(&format!("{steer} ca.pem")).assert_fails(1, &["answered 404"]);
 }
 
 #[test]
 fn steering_sends_its_user_and_password() {
-    let (mut site, listener) = (Site::empty(), TcpListener::bind((LOOPBACK, 0)).unwrap());
-    site.set("ISOBAR_FLINK_PASSWORD", "open");
-    let _steering = site.start(&format!("steer flink {} --user me", listener.local_addr().unwrap()));
+    let mut workspace = Workspace::empty();
+    let listener = TcpListener::bind((LOOPBACK, 0)).unwrap();
+    workspace.set("ISOBAR_FLINK_PASSWORD", "open");
+    let _steering = workspace.start(&format!("steer flink {} --user me", listener.local_addr().unwrap()));
     let request = BufReader::new(listener.accept().unwrap().0).lines().map_while(Result::ok);
     assert!(
         request.take_while(|line| !line.is_empty()).any(|line| line == "authorization: Basic bWU6b3Blbg==")
@@ -166,11 +166,12 @@ fn steering_sends_its_user_and_password() {
 #[test]
 #[ignore = "needs the services that scripts/test installs"]
 fn a_cluster_runs_with_tls_and_credentials_on_every_connection() {
-    let mut site = Site::new();
-    certify(&site);
+    let mut workspace = Workspace::new();
+    write_certificates(&workspace);
     let [ca, cert, key, both] =
-        ["ca.pem", "cert.pem", "key.pem", "both.pem"].map(|name| site.path(name).display().to_string());
-    let [zookeeper_port, store_port] = [free_port(), free_port()].map(|port| port.to_string());
+        ["ca.pem", "cert.pem", "key.pem", "both.pem"].map(|name| workspace.path(name).display().to_string());
+    let zookeeper_port = free_port().to_string();
+    let store_port = free_port().to_string();
     let zookeeper = Service::zookeeper(
         LOOPBACK,
         &format!(
@@ -189,7 +190,7 @@ fn a_cluster_runs_with_tls_and_credentials_on_every_connection() {
         "no",
     ];
     let _store = Service::redis(LOOPBACK, &[&tls[..], &["--requirepass", "for-the-store"]].concat());
-    site.variables = [
+    workspace.variables = [
         ("ISOBAR_TOKEN", "right"),
         ("ISOBAR_TLS_CA", "ca.pem"),
         ("ISOBAR_ZOOKEEPER_AUTH", "isobar:right"),
@@ -200,31 +201,31 @@ fn a_cluster_runs_with_tls_and_credentials_on_every_connection() {
 
     let member =
         format!("--zookeeper tcp+tls://{LOOPBACK}:{zookeeper_port} --tls-cert cert.pem --tls-key key.pem");
-    let nimbus = site.listen(&format!(
+    let nimbus = workspace.listen(&format!(
         "nimbus {member} --checkpoints state --state-store rediss://{LOOPBACK}:{store_port}"
     ));
-    let _supervisor = site.start(&format!("supervisor {member}"));
+    let _supervisor = workspace.start(&format!("supervisor {member}"));
     nimbus.wait_to_say("has joined");
     assert!(nimbus.url().starts_with("https://"));
-    site.succeed(&format!("submit job.sql {TWO_WORKERS}"));
-    site.wait_for_progress();
-    assert_eq!(site.json("rescale job window-1=3 --workers 3")["restarts"], 0);
-    site.finish();
-    site.assert_output_is_exact();
+    workspace.succeed(&format!("submit job.sql {TWO_WORKERS}"));
+    workspace.wait_for_progress();
+    assert_eq!(workspace.json("rescale job window-1=3 --workers 3")["restarts"], 0);
+    workspace.finish();
+    workspace.assert_output_is_exact();
 
-    site.set("ISOBAR_TOKEN", "wrong");
-    site.run("list").assert_fails(2, &["the token is missing or wrong"]);
-    site.start(&format!("supervisor {member}")).wait_to_say("the token is missing or wrong");
-    site.set("ISOBAR_ZOOKEEPER_AUTH", "isobar:wrong");
+    workspace.set("ISOBAR_TOKEN", "wrong");
+    workspace.run("list").assert_fails(2, &["the token is missing or wrong"]);
+    workspace.start(&format!("supervisor {member}")).wait_to_say("the token is missing or wrong");
+    workspace.set("ISOBAR_ZOOKEEPER_AUTH", "isobar:wrong");
     // Over TLS, ZooKeeper would let it in by its certificate.
-    let stranger = site.run(&format!("supervisor --zookeeper {}", zookeeper.address));
-    stranger.assert_fails(2, &["ZooKeeper refuses access"]);
-    site.run("list --tls-ca cert.pem").assert_fails(1, &["certificate"]);
+    let unauthorized = workspace.run(&format!("supervisor --zookeeper {}", zookeeper.address));
+    unauthorized.assert_fails(2, &["ZooKeeper refuses access"]);
+    workspace.run("list --tls-ca cert.pem").assert_fails(1, &["certificate"]);
 }
 
 #[test]
 fn no_connectors_secret_shows_in_an_error_or_a_plan() {
-    let site = Site::empty();
+    let workspace = Workspace::empty();
     let kafka = "'connector' = 'kafka', 'topic' = 't', 'properties.bootstrap.servers' = '127.0.0.1:1', 'scan.startup.mode' = 'earliest-offset'";
     let registry =
         format!("{kafka}, 'format' = 'avro-confluent', 'avro-confluent.url' = 'http://127.0.0.1:1'");
@@ -234,23 +235,23 @@ fn no_connectors_secret_shows_in_an_error_or_a_plan() {
         (&registry, "properties.ssl.keystore.key"),
         (&registry, "properties.sasl.jaas.config"),
     ] {
-        let sound = "= 'me:hunter2'";
+        let well_formed = "= 'me:hunter2'";
         for value in [
-            sound,
+            well_formed,
             "= 'me:hunter2', 'mistake' = 'x'",
             "= 'me:hunter2' oops",
             "= \"hunter2\"",
             "= hunter2",
             "'hunter2'",
         ] {
-            site.write(
+            workspace.write(
                 "job.sql",
                 &format!("CREATE TABLE t (n INT) WITH ({options},\n'{secret}' {value}); SELECT * FROM t"),
             );
             for command in ["explain job.sql", "check job.sql", "explain job.sql --json"] {
-                let outcome = site.run(command);
+                let outcome = workspace.run(command);
                 assert!(!format!("{outcome:?}").contains("hunter2"), "{outcome:?}");
-                assert!(value == sound || outcome.status == Some(2));
+                assert!(value == well_formed || outcome.status == Some(2));
             }
         }
     }
@@ -262,13 +263,17 @@ fn credentials_close_the_nodes_that_a_cluster_made_without_them() {
     let mut cluster = Cluster::start(1, &[]);
     cluster.succeed("submit job.sql");
     cluster.nimbuses.clear();
-    cluster.site.set("ISOBAR_ZOOKEEPER_AUTH", "isobar:only-for-tests");
+    cluster.workspace.set("ISOBAR_ZOOKEEPER_AUTH", "isobar:only-for-tests");
     cluster.add_nimbus();
-    cluster.wait_for_report("job", "the job to be found", |it| it["state"].is_string());
+    cluster.wait_for_report("job", "the job to be found", |report| report["state"].is_string());
     tokio::runtime::Runtime::new().unwrap().block_on(async {
-        let stranger = zookeeper_client::Client::connect(&cluster.zookeeper.address).await.unwrap();
+        let unauthorized = zookeeper_client::Client::connect(&cluster.zookeeper.address).await.unwrap();
         for node in ["/isobar", "/isobar/jobs", "/isobar/jobs/job", "/isobar/leader", "/isobar/members"] {
-            assert_eq!(stranger.get_data(node).await.err(), Some(zookeeper_client::Error::NoAuth), "{node}");
+            assert_eq!(
+                unauthorized.get_data(node).await.err(),
+                Some(zookeeper_client::Error::NoAuth),
+                "{node}"
+            );
         }
     });
 }
@@ -276,22 +281,23 @@ fn credentials_close_the_nodes_that_a_cluster_made_without_them() {
 /// An S3 that takes every write, whatever its conditions.
 #[test]
 fn a_store_without_conditional_writes_is_refused() {
-    let (listener, mut site) = (TcpListener::bind((LOOPBACK, 0)).unwrap(), Site::new());
-    site.set("AWS_ENDPOINT", format!("http://{}", listener.local_addr().unwrap()));
+    let listener = TcpListener::bind((LOOPBACK, 0)).unwrap();
+    let mut workspace = Workspace::new();
+    workspace.set("AWS_ENDPOINT", format!("http://{}", listener.local_addr().unwrap()));
     for (name, value) in [
         ("AWS_ALLOW_HTTP", "true"),
         ("AWS_ACCESS_KEY_ID", "isobar"),
         ("AWS_SECRET_ACCESS_KEY", "only-for-tests"),
     ] {
-        site.set(name, value);
+        workspace.set(name, value);
     }
     std::thread::spawn(move || {
         for socket in listener.incoming().flatten() {
             let mut request = BufReader::new(&socket);
             let head = Vec::from_iter(
-                request.by_ref().lines().map_while(Result::ok).take_while(|it| !it.is_empty()),
+                request.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty()),
             );
-            let length = head.iter().find_map(|it| it.strip_prefix("content-length: ")?.parse().ok());
+            let length = head.iter().find_map(|header| header.strip_prefix("content-length: ")?.parse().ok());
             request.read_exact(&mut vec![0; length.unwrap_or(0)]).unwrap();
             let (status, body) = match &head[0] {
                 line if line.contains("list-type") => (200, "<ListBucketResult></ListBucketResult>"),
@@ -305,7 +311,7 @@ fn a_store_without_conditional_writes_is_refused() {
             );
         }
     });
-    let outcome = site.run("run job.sql --state-dir s3://jobs/state");
+    let outcome = workspace.run("run job.sql --state-dir s3://jobs/state");
     assert!(outcome.status != Some(0) && outcome.stderr.contains("ignores If-None-Match"), "{outcome:?}");
-    assert!(files_in(&site.path("out")).is_empty());
+    assert!(files_in(&workspace.path("out")).is_empty());
 }

@@ -5,106 +5,108 @@ use serde_json::json;
 
 use crate::harness::cluster::TWO_WORKERS;
 use crate::harness::process::{Process, is_alive, wait_until};
-use crate::harness::site::{AT_ONCE, SCRIPT, Site};
+use crate::harness::workspace::{FULL_SPEED, SCRIPT, Workspace};
 
 const SERVE: &str = "serve --state-dir state";
 
-fn serving(settings: &str) -> (Process, Site) {
-    let mut site = Site::new();
-    let server = site.listen(SERVE);
-    site.succeed(&format!("submit job.sql --name job {settings}"));
-    site.wait_for_progress();
-    (server, site)
+fn serve_a_job(settings: &str) -> (Process, Workspace) {
+    let mut workspace = Workspace::new();
+    let server = workspace.listen(SERVE);
+    workspace.succeed(&format!("submit job.sql --name job {settings}"));
+    workspace.wait_for_progress();
+    (server, workspace)
 }
 
 #[test]
 fn a_drilled_job_survives_the_server_being_killed_and_being_ended() {
-    let (server, mut site) = serving(&format!("{TWO_WORKERS} --set drill.rescale-interval=30ms"));
-    site.run(&format!("{SERVE} --listen 127.0.0.1:0")).assert_fails(2, &["another server uses"]);
+    let (server, mut workspace) = serve_a_job(&format!("{TWO_WORKERS} --set drill.rescale-interval=30ms"));
+    workspace.run(&format!("{SERVE} --listen 127.0.0.1:0")).assert_fails(2, &["another server uses"]);
     let workers = server.children();
     drop(server);
     wait_until("the workers to end", || !workers.iter().any(|worker| is_alive(*worker)));
 
-    let mut server = site.listen(SERVE);
-    let report = site.wait_for_progress();
+    let mut server = workspace.listen(SERVE);
+    let report = workspace.wait_for_progress();
     assert!(report["restarts"] == 0 && report["reconfigurations"].as_array().unwrap().len() > 3, "{report}");
     server.signal(Signal::SIGTERM);
     assert_eq!(server.wait_to_exit(), Some(0));
 
-    let server = site.listen(SERVE);
-    site.finish();
-    site.assert_output_is_exact();
+    let server = workspace.listen(SERVE);
+    workspace.finish();
+    workspace.assert_output_is_exact();
     drop(server);
-    let _server = site.listen(SERVE);
-    assert_eq!(site.json("list")[0]["state"], "finished");
-    site.succeed("forget job");
-    site.run("status job").assert_fails(2, &["there is no job \"job\""]);
-    assert_eq!(site.path("state/checkpoints").read_dir().unwrap().count(), 0);
+    let _server = workspace.listen(SERVE);
+    assert_eq!(workspace.json("list")[0]["state"], "finished");
+    workspace.succeed("forget job");
+    workspace.run("status job").assert_fails(2, &["there is no job \"job\""]);
+    assert_eq!(workspace.path("state/checkpoints").read_dir().unwrap().count(), 0);
 }
 
 #[test]
 fn a_savepoint_restores_at_another_parallelism_and_outlives_its_job() {
-    let (_server, site) = serving("--set parallelism.default=3");
-    site.run("submit job.sql").assert_fails(2, &["a job called job is running"]);
-    let (earlier, last) = (site.succeed("savepoint job"), site.succeed("stop job"));
-    assert!(earlier != last && site.json("status job")["state"] == "stopped");
-    site.succeed("kill job");
+    let (_server, workspace) = serve_a_job("--set parallelism.default=3");
+    workspace.run("submit job.sql").assert_fails(2, &["a job called job is running"]);
+    let earlier = workspace.succeed("savepoint job");
+    let last = workspace.succeed("stop job");
+    assert!(earlier != last && workspace.json("status job")["state"] == "stopped");
+    workspace.succeed("kill job");
 
-    site.run("submit job.sql --from-savepoint in").assert_fails(2, &["there is no savepoint at"]);
-    site.succeed(&format!("submit job.sql {TWO_WORKERS} --from-savepoint {last}"));
-    site.wait_for_progress();
-    let again = site.succeed("stop job");
-    site.succeed(&format!(
-        "run job.sql {AT_ONCE} --set parallelism.default=5 --state-dir own --from-savepoint {again}"
+    workspace.run("submit job.sql --from-savepoint in").assert_fails(2, &["there is no savepoint at"]);
+    workspace.succeed(&format!("submit job.sql {TWO_WORKERS} --from-savepoint {last}"));
+    workspace.wait_for_progress();
+    let again = workspace.succeed("stop job");
+    workspace.succeed(&format!(
+        "run job.sql {FULL_SPEED} --set parallelism.default=5 --state-dir own --from-savepoint {again}"
     ));
-    site.assert_output_is_exact();
+    workspace.assert_output_is_exact();
 }
 
 #[test]
 fn an_update_keeps_what_fits_drops_only_with_a_flag_and_rolls_back_if_it_fails() {
-    let (_server, site) = serving("");
-    site.write("drops.sql", &SCRIPT.replace("INTERVAL '20' SECOND", "INTERVAL '30' SECOND"));
+    let (_server, workspace) = serve_a_job("");
+    workspace.write("drops.sql", &SCRIPT.replace("INTERVAL '20' SECOND", "INTERVAL '30' SECOND"));
     let expected =
         json!({"kept": ["events", "copies", "totals"], "new": ["window-1"], "dropped": ["window-1"]});
-    assert_eq!(site.json("update job drops.sql --dry-run")["changes"], expected);
-    site.run("update job drops.sql").assert_fails(2, &["no use for the state of window-1"]);
-    site.write("wrong.sql", "SELECT nothing");
-    site.run("update job wrong.sql").assert_fails(2, &["wrong.sql, line 1"]);
+    assert_eq!(workspace.json("update job drops.sql --dry-run")["changes"], expected);
+    workspace.run("update job drops.sql").assert_fails(2, &["no use for the state of window-1"]);
+    workspace.write("wrong.sql", "SELECT nothing");
+    workspace.run("update job wrong.sql").assert_fails(2, &["wrong.sql, line 1"]);
 
     // Even state that it would have dropped comes back.
     let absent = "CREATE TABLE absent (n INT) WITH ('connector' = 'filesystem', 'path' = 'absent.csv', 'format' = 'csv'); SELECT * FROM absent";
-    site.write("fails.sql", &(SCRIPT.replace("SUM(id)", "MIN(id)") + absent));
-    site.run("update job fails.sql --drop-state")
+    workspace.write("fails.sql", &(SCRIPT.replace("SUM(id)", "MIN(id)") + absent));
+    workspace
+        .run("update job fails.sql --drop-state")
         .assert_fails(1, &["the update was rolled back", "there is no file at 'absent.csv'"]);
-    site.wait_for_progress();
+    workspace.wait_for_progress();
 
     // A new query comes first, so that the old window gets another name.
     let added = "CREATE TABLE log (k INT, n BIGINT) WITH ('connector' = 'print'); INSERT INTO log SELECT k, COUNT(note) FROM
         TABLE(TUMBLE(TABLE events, DESCRIPTOR(ts), INTERVAL '1' MINUTE)) WHERE k = 5 GROUP BY window_start, window_end, k; INSERT INTO copies";
-    site.write("job.sql", &SCRIPT.replace("INSERT INTO copies", added));
+    workspace.write("job.sql", &SCRIPT.replace("INSERT INTO copies", added));
     assert_eq!(
-        site.succeed("update job job.sql"),
+        workspace.succeed("update job job.sql"),
         "State kept: events, copies, window-2, totals\nState new: window-1\nState dropped: none\njob is running.\n"
     );
-    wait_until("a printed row", || site.succeed("logs job").contains("+I[5, "));
-    site.finish();
-    site.assert_output_is_exact();
+    wait_until("a printed row", || workspace.succeed("logs job").contains("+I[5, "));
+    workspace.finish();
+    workspace.assert_output_is_exact();
 }
 
 #[test]
 fn state_is_kept_only_where_it_means_the_same() {
-    let mut site = Site::new();
-    let _server = site.listen(SERVE);
+    let mut workspace = Workspace::new();
+    let _server = workspace.listen(SERVE);
     let script = |query: &str| {
         format!(
             "CREATE TABLE t (a INT, b INT) WITH ('connector' = 'datagen', 'rows-per-second' = '1'); {query}"
         )
     };
-    site.write(
+    workspace.write(
         "job.sql",
         &script("SELECT n, COUNT(*) FROM (SELECT a, SUM(b) AS n FROM t WHERE b > 0 GROUP BY a) GROUP BY n"),
     );
-    site.succeed("submit job.sql");
+    workspace.succeed("submit job.sql");
     for (query, dropped) in [
         (
             "SELECT m + 1, COUNT(*) AS c FROM (SELECT SUM(b) AS m, a FROM t WHERE b > 5 GROUP BY a) GROUP BY m",
@@ -115,9 +117,9 @@ fn state_is_kept_only_where_it_means_the_same() {
         ("SELECT n, MAX(a) FROM (SELECT a, SUM(b) AS n FROM t GROUP BY a) GROUP BY n", 2),
         ("SELECT n, COUNT(*) FROM (SELECT a, SUM(b) AS n FROM t GROUP BY a) WHERE n > 3 GROUP BY n", 2),
     ] {
-        site.write("job.sql", &script(query));
+        workspace.write("job.sql", &script(query));
         assert_eq!(
-            site.json("update job job.sql --dry-run")["changes"]["dropped"].as_array().unwrap().len(),
+            workspace.json("update job job.sql --dry-run")["changes"]["dropped"].as_array().unwrap().len(),
             dropped,
             "{query}"
         );
@@ -126,50 +128,55 @@ fn state_is_kept_only_where_it_means_the_same() {
 
 #[test]
 fn a_job_at_its_memory_limit_or_with_a_bad_row_fails_and_says_why_while_another_carries_on() {
-    let (_server, site) = serving("");
-    site.write("greedy.sql", "SET 'resources.max-memory' = '150 mb';
+    let (_server, workspace) = serve_a_job("");
+    workspace.write("greedy.sql", "SET 'resources.max-memory' = '150 mb';
         CREATE TABLE t (s STRING) WITH ('connector' = 'datagen', 'rows-per-second' = '1000000', 'fields.s.length' = '20');
         CREATE TABLE o (n BIGINT) WITH ('connector' = 'blackhole'); SET 'batch.rows' = '500';
         INSERT INTO o SELECT COUNT(DISTINCT REPEAT(s, 200)) FROM t");
-    site.write("bad.csv", "1\nx\n");
-    site.write("bad.sql", "CREATE TABLE t (n INT) WITH ('connector' = 'filesystem', 'path' = 'bad.csv', 'format' = 'csv'); SELECT * FROM t");
+    workspace.write("bad.csv", "1\nx\n");
+    workspace.write("bad.sql", "CREATE TABLE t (n INT) WITH ('connector' = 'filesystem', 'path' = 'bad.csv', 'format' = 'csv'); SELECT * FROM t");
     for (name, words) in [
         ("greedy", ["keys in group-1", "raise 'resources.max-memory' from 150 MB"]),
         ("bad", ["bad.csv, line 2", "failed 3 times in a row"]),
     ] {
-        site.run(&format!("submit {name}.sql"));
+        workspace.run(&format!("submit {name}.sql"));
         let error =
-            site.wait_for_report(name, "the failure", |it| it["state"] == "failed")["error"].to_string();
+            workspace.wait_for_report(name, "the failure", |report| report["state"] == "failed")["error"]
+                .to_string();
         assert!(words.iter().all(|words| error.contains(words)), "{error}");
     }
-    assert!(site.succeed("logs bad").contains("Recovering in 100 ms"));
-    site.write("bad.csv", "1\n2\n");
-    site.succeed("update bad bad.sql");
-    assert_eq!(site.wait_for_report("bad", "the end", |it| it["state"] == "finished")["rows_out"], 2);
-    assert_eq!(site.wait_for_progress()["restarts"], 0);
+    assert!(workspace.succeed("logs bad").contains("Recovering in 100 ms"));
+    workspace.write("bad.csv", "1\n2\n");
+    workspace.succeed("update bad bad.sql");
+    assert_eq!(
+        workspace.wait_for_report("bad", "the end", |report| report["state"] == "finished")["rows_out"],
+        2
+    );
+    assert_eq!(workspace.wait_for_progress()["restarts"], 0);
 }
 
 #[test]
 fn a_rescale_pins_its_components_and_a_wrong_one_is_refused() {
-    let (_server, site) = serving("--set drill.rescale-interval=20ms");
-    site.run("rescale job windw-1=2").assert_fails(2, &["did you mean 'window-1'?"]);
-    site.run("rescale job window-1=0").assert_fails(2, &["from 1 to 128 executors"]);
-    site.run("rescale job totals=2").assert_fails(2, &["totals always has one executor"]);
+    let (_server, workspace) = serve_a_job("--set drill.rescale-interval=20ms");
+    workspace.run("rescale job windw-1=2").assert_fails(2, &["did you mean 'window-1'?"]);
+    workspace.run("rescale job window-1=0").assert_fails(2, &["from 1 to 128 executors"]);
+    workspace.run("rescale job totals=2").assert_fails(2, &["totals always has one executor"]);
     // Some of these come while the drill is in the middle of a move.
     for count in 8..20 {
-        let report = site.json(&format!("rescale job window-1={count}"));
-        let window = report["components"].as_array().unwrap().iter().find(|it| it["id"] == "window-1");
+        let report = workspace.json(&format!("rescale job window-1={count}"));
+        let window =
+            report["components"].as_array().unwrap().iter().find(|component| component["id"] == "window-1");
         assert_eq!(window.unwrap()["executors"], count);
     }
-    let pinned_at = site.json("rescale job window-1=7")["reconfigurations"].as_array().unwrap().len();
-    let report = site.wait_for_report("job", "more drills", |it| {
-        it["reconfigurations"].as_array().unwrap().len() > pinned_at + 5
+    let pinned_at = workspace.json("rescale job window-1=7")["reconfigurations"].as_array().unwrap().len();
+    let report = workspace.wait_for_report("job", "more drills", |report| {
+        report["reconfigurations"].as_array().unwrap().len() > pinned_at + 5
     });
     assert!(
         report["reconfigurations"].as_array().unwrap()[pinned_at..]
             .iter()
-            .all(|it| it["to"]["executors"]["window-1"] == 7)
+            .all(|decision| decision["to"]["executors"]["window-1"] == 7)
     );
-    assert_eq!(site.json("kill job")["state"], "stopped");
-    site.run("stop job").assert_fails(2, &["the job job has stopped"]);
+    assert_eq!(workspace.json("kill job")["state"], "stopped");
+    workspace.run("stop job").assert_fails(2, &["the job job has stopped"]);
 }

@@ -1,6 +1,6 @@
 //! Jobs whose state is four times their memory limit.
 
-use crate::harness::site::Site;
+use crate::harness::workspace::Workspace;
 
 /// A third of it is the code of a debug build.
 const LIMIT_BYTES: u64 = 190 << 20;
@@ -21,33 +21,38 @@ fn script(query: &str) -> String {
 
 #[test]
 fn the_answer_is_exact_through_a_rescale_and_a_kill() {
-    let mut site = Site::empty();
+    let mut workspace = Workspace::empty();
     let groups = "SELECT k, COUNT(*) AS copies, FIRST_VALUE(wide) AS wide FROM t GROUP BY k";
     let totals = "COUNT(*), SUM(copies), SUM(CAST(LEFT(wide, 6) AS BIGINT)), SUM(CHAR_LENGTH(wide))";
-    site.write("job.sql", &script(&format!("SELECT {totals} FROM ({groups})")));
+    workspace.write("job.sql", &script(&format!("SELECT {totals} FROM ({groups})")));
     let run = "run job.sql --state-dir state --format csv";
 
     let paced = format!("--set source.rate-trace=trace.csv --set source.trace-peak={KEYS}");
-    site.write("trace.csv", "timestamp,value\n0,1\n1,0\n10000,1\n");
-    let job = site.listen(&format!("{run} {paced} --set execution.checkpointing.interval=1s"));
-    site.wait_for_report("job", "every key", |it| {
-        let tasks =
-            it["components"].as_array().unwrap().iter().flat_map(|it| it["tasks"].as_array().unwrap());
+    workspace.write("trace.csv", "timestamp,value\n0,1\n1,0\n10000,1\n");
+    let job = workspace.listen(&format!("{run} {paced} --set execution.checkpointing.interval=1s"));
+    workspace.wait_for_report("job", "every key", |report| {
+        let tasks = report["components"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .flat_map(|component| component["tasks"].as_array().unwrap());
         tasks.map(|task| task["state_bytes"].as_u64().unwrap()).sum::<u64>() > KEYS * WIDTH
     });
-    let checkpoint = site.json("rescale job group-1=3")["last_checkpoint"].as_u64().unwrap_or(0);
-    site.wait_for_report("job", "a checkpoint", |it| it["last_checkpoint"].as_u64() > Some(checkpoint + 1));
+    let checkpoint = workspace.json("rescale job group-1=3")["last_checkpoint"].as_u64().unwrap_or(0);
+    workspace.wait_for_report("job", "a checkpoint", |report| {
+        report["last_checkpoint"].as_u64() > Some(checkpoint + 1)
+    });
     drop(job);
 
-    let resumed = site.run(&format!("{run} --report report.json"));
+    let resumed = workspace.run(&format!("{run} --report report.json"));
     assert_eq!(resumed.rows(), [format!("{KEYS},{},{},{}", 2 * KEYS, KEYS * (KEYS - 1) / 2, KEYS * WIDTH)]);
     assert!(KEYS * WIDTH > 4 * LIMIT_BYTES && resumed.report["rows_in"] == KEYS);
 }
 
 #[test]
 fn a_folder_that_cannot_take_the_state_is_named() {
-    let mut site = Site::empty();
-    site.set("TMPDIR", "absent");
-    let outcome = site.try_query(&script("SELECT COUNT(*) FROM (SELECT DISTINCT wide FROM t)"));
+    let mut workspace = Workspace::empty();
+    workspace.set("TMPDIR", "absent");
+    let outcome = workspace.try_query(&script("SELECT COUNT(*) FROM (SELECT DISTINCT wide FROM t)"));
     outcome.assert_fails(1, &["cannot keep state on disk in absent", "TMPDIR"]);
 }

@@ -8,7 +8,7 @@ use flate2::read::GzDecoder;
 use serde_json::Value;
 
 use crate::harness::process::wait_for;
-use crate::harness::site::Site;
+use crate::harness::workspace::Workspace;
 use crate::harness::{Outcome, isobar};
 
 const SUITE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/sql-cases");
@@ -33,7 +33,8 @@ fn multiset(json_lines: &str) -> Vec<String> {
 
 fn scripts_in(suite: &str, least: usize) -> Vec<PathBuf> {
     let paths = fs::read_dir(Path::new(suite).join("cases")).unwrap().map(|entry| entry.unwrap().path());
-    let scripts: Vec<_> = paths.filter(|path| path.extension().is_some_and(|it| it == "sql")).collect();
+    let scripts: Vec<_> =
+        paths.filter(|path| path.extension().is_some_and(|extension| extension == "sql")).collect();
     assert!(scripts.len() >= least);
     scripts
 }
@@ -47,14 +48,16 @@ fn assert_is_flinks_result(script: &Path, outcome: &Outcome) {
     assert_eq!(outcome.status, Some(0), "{}: {}", script.display(), outcome.stderr);
     let expected = fs::read_to_string(script.with_extension("expected.jsonl"))
         .or_else(|_| read_to_string(GzDecoder::new(File::open(script.with_extension("expected.jsonl.gz"))?)));
-    let (expected, actual) = (multiset(&expected.unwrap()), multiset(&outcome.stdout));
+    let expected = multiset(&expected.unwrap());
+    let actual = multiset(&outcome.stdout);
     assert_eq!(actual.iter().zip(&expected).find(|(a, b)| a != b), None, "{}", script.display());
     assert_eq!(actual.len(), expected.len(), "{}", script.display());
 }
 
 /// Returns its report.
 fn check(script: &Path, settings: &[&str]) -> Value {
-    let (folder, report) = (tempfile::tempdir().unwrap(), tempfile::NamedTempFile::new().unwrap());
+    let folder = tempfile::tempdir().unwrap();
+    let report = tempfile::NamedTempFile::new().unwrap();
     let mut command = isobar(folder.path());
     command
         .current_dir(script.ancestors().nth(2).unwrap())
@@ -62,7 +65,7 @@ fn check(script: &Path, settings: &[&str]) -> Value {
         .arg(script)
         .args(["--format", "jsonl", "--report"])
         .arg(report.path());
-    let output = command.args(settings.iter().flat_map(|it| ["--set", it])).output().unwrap();
+    let output = command.args(settings.iter().flat_map(|setting| ["--set", setting])).output().unwrap();
     let outcome = Outcome::new(output, report.path());
     assert_is_flinks_result(script, &outcome);
     outcome.report
@@ -75,14 +78,15 @@ fn check_every_case(settings: &[&str]) -> Vec<Value> {
 /// Kills the job once a checkpoint holds a third of its rows, and runs it again with other executors.
 /// `None` if it ended first.
 fn crash_and_restore(script: &str, rows: u64, rate: f64) -> Option<Outcome> {
-    let (mut site, run) = (Site::empty(), "run job.sql --state-dir state --format jsonl");
-    std::os::unix::fs::symlink(Path::new(SUITE).join("data"), site.path("data")).unwrap();
-    site.write("job.sql", script);
+    let mut workspace = Workspace::empty();
+    let run = "run job.sql --state-dir state --format jsonl";
+    std::os::unix::fs::symlink(Path::new(SUITE).join("data"), workspace.path("data")).unwrap();
+    workspace.write("job.sql", script);
     let slowly =
         format!("--set source.rate={rate} --set batch.rows=64 --set execution.checkpointing.interval=20ms");
-    let job = site.listen(&format!("{run} {slowly} --set parallelism.default=2"));
+    let job = workspace.listen(&format!("{run} {slowly} --set parallelism.default=2"));
     let wait_to_reach = |field: &str, least: u64| {
-        wait_for(field, || match serde_json::from_str::<Value>(&site.run("status job --json").stdout) {
+        wait_for(field, || match serde_json::from_str::<Value>(&workspace.run("status job --json").stdout) {
             Ok(report) => (report[field].as_u64() >= Some(least)).then_some(Some(report)),
             Err(_) => Some(None),
         })
@@ -93,7 +97,7 @@ fn crash_and_restore(script: &str, rows: u64, rate: f64) -> Option<Outcome> {
     // The table is printed only at the end.
     let has_ended = job.log().contains('{') || job.log().contains("Finished");
     drop(job);
-    let restored = site.run(&format!("{run} --set parallelism.default=3"));
+    let restored = workspace.run(&format!("{run} --set parallelism.default=3"));
     (!has_ended && !restored.stderr.contains("has read all its input")).then_some(restored)
 }
 
@@ -122,7 +126,7 @@ fn with_default_settings() {
 #[test]
 fn in_tiny_batches_on_three_executors() {
     let reports = check_every_case(&["optimizer.policy=off", "parallelism.default=3", "batch.rows=7"]);
-    let is_parallel = |it: &Value| it["id"] == "window-1" && it["executors"] == 3;
+    let is_parallel = |component: &Value| component["id"] == "window-1" && component["executors"] == 3;
     assert!(reports.iter().any(|report| report["components"].as_array().unwrap().iter().any(is_parallel)));
 }
 
@@ -135,7 +139,7 @@ fn while_a_drill_rescales_the_job() {
         "drill.seed=1",
     ]);
     let mut moves = reports.iter().flat_map(|report| report["reconfigurations"].as_array().unwrap());
-    assert!(moves.any(|it| it["moved_key_groups"] != 0 && it["moved_bytes"] != 0));
+    assert!(moves.any(|migration| migration["moved_key_groups"] != 0 && migration["moved_bytes"] != 0));
 }
 
 #[test]
@@ -148,14 +152,15 @@ fn corners() {
 
 #[test]
 fn expressions() {
-    let (site, table) = (Site::empty(), fs::read_to_string(format!("{CORNERS}/expressions.jsonl")).unwrap());
+    let workspace = Workspace::empty();
+    let table = fs::read_to_string(format!("{CORNERS}/expressions.jsonl")).unwrap();
     let differs = |line: &str| {
         let (zone, expression, expected): (String, String, Value) = serde_json::from_str(line).unwrap();
-        site.write(
+        workspace.write(
             "job.sql",
             &format!("SET 'table.local-time-zone' = '{zone}'; SELECT CAST({expression} AS STRING) AS v"),
         );
-        let outcome = site.run("run job.sql --format jsonl");
+        let outcome = workspace.run("run job.sql --format jsonl");
         let is_right = serde_json::from_str::<Value>(&outcome.stdout).is_ok_and(|row| row["v"] == expected);
         (!is_right).then(|| format!("{line}: {}{}", outcome.stdout, outcome.stderr))
     };

@@ -8,10 +8,15 @@ use serde_json::Value;
 
 use crate::harness::Job;
 use crate::harness::process::wait_until;
-use crate::harness::site::{AT_ONCE, Site, files_in};
+use crate::harness::workspace::{FULL_SPEED, Workspace, files_in};
 
 fn component<'a>(report: &'a Value, id: &str) -> &'a Value {
-    report["components"].as_array().unwrap().iter().find(|it| it["id"] == id).unwrap_or(&Value::Null)
+    report["components"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .find(|component| component["id"] == id)
+        .unwrap_or(&Value::Null)
 }
 
 fn keys(report: &Value, id: &str) -> Option<u64> {
@@ -30,20 +35,21 @@ fn closed_sessions_leave_nothing_in_memory_or_in_checkpoints() {
              SELECT id, COUNT(*) AS n FROM t WHERE id <= 10000 GROUP BY id, SESSION(ts, INTERVAL '10' SECOND)"
         )
     };
-    let mut site = Site::empty();
-    let folder = site.path("state/state");
-    let stored = || files_in(&folder).iter().flat_map(fs::metadata).map(|it| it.len()).sum::<u64>();
-    site.write("job.sql", &script(10_000));
-    let open = site.listen("run job.sql --state-dir state");
-    site.wait_for_report("job", "open sessions", |it| keys(it, "session-1") == Some(10_000));
-    site.wait_for_progress();
+    let mut workspace = Workspace::empty();
+    let folder = workspace.path("state/state");
+    let stored =
+        || files_in(&folder).iter().flat_map(fs::metadata).map(|metadata| metadata.len()).sum::<u64>();
+    workspace.write("job.sql", &script(10_000));
+    let open = workspace.listen("run job.sql --state-dir state");
+    workspace.wait_for_report("job", "open sessions", |report| keys(report, "session-1") == Some(10_000));
+    workspace.wait_for_progress();
     assert!(stored() > 100_000, "{}", stored());
     drop(open);
 
-    site.write("job.sql", &script(1_000_000));
-    let _closing = site.listen("run job.sql --state-dir state");
-    site.wait_for_report("job", "no sessions", |it| {
-        it["rows_out"] == 10_000 && keys(it, "session-1") == Some(0)
+    workspace.write("job.sql", &script(1_000_000));
+    let _closing = workspace.listen("run job.sql --state-dir state");
+    workspace.wait_for_report("job", "no sessions", |report| {
+        report["rows_out"] == 10_000 && keys(report, "session-1") == Some(0)
     });
     wait_until("checkpoints to shrink", || stored() < 5_000);
 }
@@ -56,44 +62,47 @@ fn state_expires_at_its_time_to_live_though_no_key_is_read_again() {
         ("rank-1", "SELECT k FROM t QUALIFY ROW_NUMBER() OVER (PARTITION BY k ORDER BY PROCTIME()) = 1"),
         ("over-1", "SELECT k, COUNT(*) OVER (PARTITION BY k ORDER BY PROCTIME()) FROM t"),
     ] {
-        let mut site = Site::empty();
-        assert!(Command::new("mkfifo").arg(site.path("pipe")).status().unwrap().success());
+        let mut workspace = Workspace::empty();
+        assert!(Command::new("mkfifo").arg(workspace.path("pipe")).status().unwrap().success());
         let table =
             "CREATE TABLE t (k INT) WITH ('connector' = 'filesystem', 'path' = 'pipe', 'format' = 'csv')";
-        site.write("job.sql", &format!("SET 'table.exec.state.ttl' = '200 ms'; {table}; {query}"));
-        let mut pipe = File::options().read(true).write(true).open(site.path("pipe")).unwrap();
-        let _job = site.listen("run job.sql --changelog");
-        (0..2000).for_each(|key| writeln!(pipe, "{key}").unwrap());
-        site.wait_for_report("job", id, |it| {
-            it["rows_out"].as_u64() >= Some(2000) && keys(it, id) == Some(0)
+        workspace.write("job.sql", &format!("SET 'table.exec.state.ttl' = '200 ms'; {table}; {query}"));
+        let mut pipe = File::options().read(true).write(true).open(workspace.path("pipe")).unwrap();
+        let _job = workspace.listen("run job.sql --changelog");
+        for key in 0..2000 {
+            writeln!(pipe, "{key}").unwrap();
+        }
+        workspace.wait_for_report("job", id, |report| {
+            report["rows_out"].as_u64() >= Some(2000) && keys(report, id) == Some(0)
         });
     }
 }
 
 #[test]
 fn a_join_with_a_time_to_live_levels_off_on_keys_that_never_repeat() {
-    let mut site = Site::empty();
-    site.write(
+    let mut workspace = Workspace::empty();
+    workspace.write(
         "job.sql",
         "SET 'table.exec.state.ttl' = '200 ms';
          CREATE TABLE t (k BIGINT) WITH ('connector' = 'datagen', 'rows-per-second' = '10000');
          CREATE TABLE out WITH ('connector' = 'blackhole') AS SELECT a.k FROM t AS a JOIN t AS b ON a.k = b.k",
     );
     // A linger that outlasts the time-to-live would leave the state either empty or one whole batch.
-    let _job = site.listen("run job.sql --set batch.linger=10ms");
+    let _job = workspace.listen("run job.sql --set batch.linger=10ms");
     for rows in [20_000, 40_000] {
-        site.wait_for_report("job", "a level", |it| {
-            it["rows_in"].as_u64() > Some(rows) && matches!(keys(it, "join-1"), Some(1..5000))
+        workspace.wait_for_report("job", "a level", |report| {
+            report["rows_in"].as_u64() > Some(rows) && matches!(keys(report, "join-1"), Some(1..5000))
         });
     }
 }
 
 #[test]
 fn explain_warns_of_the_state_that_nothing_removes() {
-    let site = Site::empty();
+    let workspace = Workspace::empty();
     let table =
         "CREATE TABLE t (k INT, ts TIMESTAMP(3), WATERMARK FOR ts AS ts) WITH ('connector' = 'datagen');";
-    let (join, ttl) = ("SELECT a.k FROM t a JOIN t b ON a.k = b.k", "SET 'table.exec.state.ttl' = '1 h';");
+    let join = "SELECT a.k FROM t a JOIN t b ON a.k = b.k";
+    let ttl = "SET 'table.exec.state.ttl' = '1 h';";
     for (script, warns) in [
         (join.to_owned(), true),
         (format!("{ttl}{join}"), false),
@@ -107,9 +116,9 @@ fn explain_warns_of_the_state_that_nothing_removes() {
             false,
         ),
     ] {
-        site.write("job.sql", &format!("{table}{script}"));
+        workspace.write("job.sql", &format!("{table}{script}"));
         assert_eq!(
-            site.succeed("explain job.sql").contains("warning: state grows without bound"),
+            workspace.succeed("explain job.sql").contains("warning: state grows without bound"),
             warns,
             "{script}"
         );
@@ -118,16 +127,16 @@ fn explain_warns_of_the_state_that_nothing_removes() {
 
 /// Every key's windows are open and are updated at each size, and one sink's file is never committed.
 fn assert_exact_through(executors: &[usize]) {
-    let mut site = Site::new();
-    let _server = site.listen("serve --state-dir state");
-    site.succeed("submit job.sql");
+    let mut workspace = Workspace::new();
+    let _server = workspace.listen("serve --state-dir state");
+    workspace.succeed("submit job.sql");
     for count in executors {
-        let report = site.json(&format!("rescale job window-1={count}"));
+        let report = workspace.json(&format!("rescale job window-1={count}"));
         assert_eq!(component(&report, "window-1")["executors"], *count);
-        site.wait_for_progress();
+        workspace.wait_for_progress();
     }
-    site.finish();
-    site.assert_output_is_exact();
+    workspace.finish();
+    workspace.assert_output_is_exact();
 }
 
 #[test]
@@ -142,14 +151,14 @@ fn a_key_that_moves_away_and_back_finds_no_stale_copy() {
 
 #[test]
 fn a_checkpoint_of_fused_operators_restores_apart_and_back() {
-    let mut site = Site::new();
+    let mut workspace = Workspace::new();
     for (executors, is_fused) in [(1, true), (2, false), (1, true)] {
         let _job =
-            site.listen(&format!("run job.sql --state-dir state --set parallelism.default={executors}"));
-        assert_eq!(component(&site.wait_for_progress(), "window-1")["fused"], is_fused);
+            workspace.listen(&format!("run job.sql --state-dir state --set parallelism.default={executors}"));
+        assert_eq!(component(&workspace.wait_for_progress(), "window-1")["fused"], is_fused);
     }
-    site.succeed(&format!("run job.sql --state-dir state {AT_ONCE}"));
-    site.assert_output_is_exact();
+    workspace.succeed(&format!("run job.sql --state-dir state {FULL_SPEED}"));
+    workspace.assert_output_is_exact();
 }
 
 /// Otherwise the next operator would forget a group that is still in use.

@@ -37,7 +37,7 @@ fn a_day_is_the_zones_day_even_when_its_clocks_go_back() {
         SELECT window_start, COUNT(*), MAX(ts) FROM TABLE(TUMBLE(TABLE t, DESCRIPTOR(ts), INTERVAL '1' DAY)) GROUP BY window_start, window_end";
     let times = ["03 03:59", "03 04:00", "03 05:30", "03 06:10", "04 04:59", "04 05:00"];
     let outcome = Job::new(&format!("{NEW_YORK}{script}"))
-        .file("t.csv", times.map(|it| format!("2013-11-{it}:00Z\n")).concat())
+        .file("t.csv", times.map(|time| format!("2013-11-{time}:00Z\n")).concat())
         .run();
     let days = [
         "2013-11-02 00:00:00.000,1,2013-11-02 23:59:00.000",

@@ -20,7 +20,9 @@ fn legacy_counts(function: &str, arguments: &str) -> String {
 }
 
 fn assert_all_give(queries: &[String], expected: &[&str]) {
-    queries.iter().for_each(|sql| assert_eq!(query(sql).sorted_rows(), expected, "{sql}"));
+    for sql in queries {
+        assert_eq!(query(sql).sorted_rows(), expected, "{sql}");
+    }
 }
 
 #[test]

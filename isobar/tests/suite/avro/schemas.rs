@@ -4,12 +4,12 @@ use serde_json::{Value, json};
 
 use crate::harness::kafka::Broker;
 use crate::harness::services::{LOOPBACK, REGISTRY_API, Service, free_port};
-use crate::harness::site::Site;
+use crate::harness::workspace::Workspace;
 
 struct Services {
     broker: Broker,
     url: String,
-    site: Site,
+    workspace: Workspace,
 }
 
 #[test]
@@ -17,7 +17,7 @@ struct Services {
 fn on_one_registry() {
     let registry = Service::schema_registry();
     let url = format!("http://{}{REGISTRY_API}", registry.address);
-    let services = Services { broker: Broker::start(), url, site: Site::empty() };
+    let services = Services { broker: Broker::start(), url, workspace: Workspace::empty() };
     services.every_type_is_read_and_written();
     services.a_readers_defaults_and_aliases_apply();
     services.references_are_followed_through_any_url_that_answers();
@@ -44,7 +44,8 @@ impl Services {
     }
 
     fn table(&self, topic: &str, columns: &str, schema: Option<&Value>) -> String {
-        let schema = schema.map(|it| format!(", 'avro-confluent.schema' = '{it}'")).unwrap_or_default();
+        let schema =
+            schema.map(|schema| format!(", 'avro-confluent.schema' = '{schema}'")).unwrap_or_default();
         format!(
             "CREATE TABLE t ({columns}) WITH ({}, 'scan.bounded.mode' = 'latest-offset', 'format' = 'avro-confluent',
                'avro-confluent.url' = '{}'{schema});",
@@ -95,19 +96,21 @@ impl Services {
             cases
                 .iter()
                 .zip(0..)
-                .map(|(case, at)| json!({"name": format!("c{at}"), "type": case.0}))
+                .map(|(case, index)| json!({"name": format!("c{index}"), "type": case.0}))
                 .collect(),
         );
         let columns =
-            Vec::from_iter(cases.iter().zip(0..).map(|(case, at)| format!("c{at} {}", case.2))).join(", ");
+            Vec::from_iter(cases.iter().zip(0..).map(|(case, index)| format!("c{index} {}", case.2)))
+                .join(", ");
         let body = cases.each_ref().map(|case| case.1).concat();
         self.fill("types", self.register("types-value", &schema, json!([])), &body);
-        let read = self.site.query(&(self.table("types", &columns, None) + "SELECT * FROM t"));
+        let read = self.workspace.query(&(self.table("types", &columns, None) + "SELECT * FROM t"));
         assert_eq!(read, [cases.each_ref().map(|case| case.3).join(",")]);
 
-        self.site.query(&(self.table("types", &columns, Some(&schema)) + "INSERT INTO t SELECT * FROM t"));
+        self.workspace
+            .query(&(self.table("types", &columns, Some(&schema)) + "INSERT INTO t SELECT * FROM t"));
         assert_eq!(
-            self.site.query(&(self.table("types", &columns, None) + "SELECT * FROM t")),
+            self.workspace.query(&(self.table("types", &columns, None) + "SELECT * FROM t")),
             [&*read[0]; 2]
         );
     }
@@ -120,7 +123,7 @@ impl Services {
             {"name": "currency", "type": "string", "default": "EUR"},
         ]));
         assert_eq!(
-            self.site.query(
+            self.workspace.query(
                 &(self.table("old", "price BIGINT, currency STRING", Some(&reader)) + "SELECT * FROM t")
             ),
             ["7,EUR"]
@@ -139,23 +142,23 @@ impl Services {
         self.fill("trips", id, &[2, b'X']);
         let script = self.table("trips", "`start` ROW<code STRING>", None) + "SELECT `start`.code FROM t";
         let both = format!("http://{LOOPBACK}:{},{}", free_port(), self.url);
-        assert_eq!(self.site.query(&script.replace(&self.url, &both)), ["X"]);
+        assert_eq!(self.workspace.query(&script.replace(&self.url, &both)), ["X"]);
 
-        let misled = self.table("trips", "n INT", None).replace(REGISTRY_API, "/apis/nothing");
-        self.site.try_query(&(misled + "INSERT INTO t VALUES (1)")).assert_fails(1, &["404"]);
+        let wrong_url = self.table("trips", "n INT", None).replace(REGISTRY_API, "/apis/nothing");
+        self.workspace.try_query(&(wrong_url + "INSERT INTO t VALUES (1)")).assert_fails(1, &["404"]);
     }
 
     fn what_a_sinks_schema_cannot_hold_is_refused(&self) {
         self.broker.create("strict", 1);
         let schema = record(json!([{"name": "userId", "type": ["null", "int"], "default": null}]));
-        self.site
+        self.workspace
             .try_query(&(self.table("strict", "user_id INT", Some(&schema)) + "INSERT INTO t VALUES (1)"))
             .assert_fails(2, &["no field for `user_id`"]);
         let nested = self.table("strict", "r ROW<a INT NOT NULL, b INT>", None);
-        self.site
+        self.workspace
             .try_query(&format!("{nested} INSERT INTO t SELECT ROW(CAST(NULL AS INT), 1)"))
             .assert_fails(1, &["`r` cannot hold"]);
-        self.site.query(&format!("{nested} INSERT INTO t SELECT ROW(1, 1)"));
+        self.workspace.query(&format!("{nested} INSERT INTO t SELECT ROW(1, 1)"));
         // Only `r` and `b` have the byte that chooses between NULL and a value.
         assert!(self.broker.values("strict")[0].as_bytes()[5..] == [2; 4]);
     }

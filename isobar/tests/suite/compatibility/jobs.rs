@@ -13,7 +13,7 @@ use serde_json::Value;
 use crate::harness::database::{Database, PASSWORD};
 use crate::harness::kafka::Broker;
 use crate::harness::process::wait_until;
-use crate::harness::site::{Site, files_in, is_hidden};
+use crate::harness::workspace::{Workspace, files_in, is_hidden};
 
 const FIXTURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/jobs");
 
@@ -26,46 +26,49 @@ enum Script {
 }
 
 /// A copy of a fixture.
-struct Stopped {
-    site: Site,
-    facts: Value,
+struct StoppedJob {
+    workspace: Workspace,
+    metadata: Value,
     script: Script,
 }
 
-impl Stopped {
+impl StoppedJob {
     fn copy(folder: &Path, script: Script) -> Self {
-        let site = Site::empty();
-        site.copy_in(folder, "");
-        Self { site, facts: json_in(&folder.join("fixture.json")), script }
+        let workspace = Workspace::empty();
+        workspace.copy_in(folder, "");
+        Self { workspace, metadata: json_in(&folder.join("fixture.json")), script }
     }
 
     /// A file that the fixture lacks has none.
     fn lines(&self, name: &str) -> Vec<String> {
-        fs::read_to_string(self.site.path(name)).unwrap_or_default().lines().map(str::to_owned).collect()
+        fs::read_to_string(self.workspace.path(name)).unwrap_or_default().lines().map(str::to_owned).collect()
     }
 
     /// A topology's comments do not count as a change, so it gets another name for its sink.
     fn edit(&self, name: &str) {
-        let text = fs::read_to_string(self.site.path(name)).unwrap();
+        let text = fs::read_to_string(self.workspace.path(name)).unwrap();
         let edited = match self.script {
             Script::Unchanged => return,
-            Script::Changed if self.site.path("changed.sql").exists() => self.lines("changed.sql").join("\n"),
+            Script::Changed if self.workspace.path("changed.sql").exists() => {
+                self.lines("changed.sql").join("\n")
+            }
             Script::Changed if name.ends_with(".sql") => text + "-- Planned again.\n",
             Script::Changed => text.replace("id: last", "id: renamed").replace("to: last", "to: renamed"),
         };
-        self.site.write(name, &edited);
+        self.workspace.write(name, &edited);
     }
 
     /// What the job's latest manifest says that it was planned from.
     fn digest(&self) -> String {
-        let bytes = fs::read(files_in(&self.site.path("state/manifests")).last().unwrap()).unwrap();
+        let bytes = fs::read(files_in(&self.workspace.path("state/manifests")).last().unwrap()).unwrap();
         let manifest: Value = serde_json::from_slice(&bytes[1..bytes.len() - 8]).unwrap();
         manifest["snapshot"]["plan"]["digest"].as_str().unwrap().to_owned()
     }
 
     /// The committed lines in `out`, each after its subfolder, and sorted. A success file counts as a line.
     fn written(&self) -> Vec<String> {
-        let (out, mut lines) = (self.site.path("out"), Vec::new());
+        let out = self.workspace.path("out");
+        let mut lines = Vec::new();
         for file in files_in(&out).into_iter().filter(|file| !is_hidden(file)) {
             let folder = file.parent().unwrap().strip_prefix(&out).unwrap().to_str().unwrap();
             let prefix = if folder.is_empty() { String::new() } else { format!("{folder}: ") };
@@ -81,35 +84,37 @@ impl Stopped {
 
     /// Runs the job to its end, which must be that of an undisturbed run.
     fn resume(self) {
-        let (site, expected, digest) = (&self.site, self.lines("expected"), self.digest());
-        let name = if site.path("job.sql").exists() { "job.sql" } else { "job.yaml" };
+        let workspace = &self.workspace;
+        let expected = self.lines("expected");
+        let digest = self.digest();
+        let name = if workspace.path("job.sql").exists() { "job.sql" } else { "job.yaml" };
         self.edit(name);
         let run = format!("run {name} --state-dir state --format jsonl --report report.json");
         let mut found = self.lines("printed");
-        if self.facts["endless"] == true {
-            let mut job = site.start(&run);
+        if self.metadata["endless"] == true {
+            let mut job = workspace.start(&run);
             wait_until("the rest of the output", || self.written().len() >= expected.len());
             job.signal(Signal::SIGTERM);
             assert_eq!(job.wait_to_exit(), Some(0));
         } else {
-            found.extend(site.succeed(&run).lines().map(str::to_owned));
+            found.extend(workspace.succeed(&run).lines().map(str::to_owned));
         }
-        if site.path("read.sql").exists() {
-            found.extend(site.succeed("run read.sql --format jsonl").lines().map(str::to_owned));
+        if workspace.path("read.sql").exists() {
+            found.extend(workspace.succeed("run read.sql --format jsonl").lines().map(str::to_owned));
         }
         found.extend(self.written());
         assert_eq!(values(&found), values(&expected));
 
-        let mut unfinished = files_in(&site.path(""));
-        unfinished.retain(|file| file.extension().is_some_and(|it| it == "inprogress"));
+        let mut unfinished = files_in(&workspace.path(""));
+        unfinished.retain(|file| file.extension().is_some_and(|extension| extension == "inprogress"));
         assert_eq!(unfinished, Vec::<PathBuf>::new());
-        let rows_in = json_in(&site.path("report.json"))["rows_in"].as_u64().unwrap();
-        assert!(rows_in < self.facts["rows"].as_u64().unwrap(), "the job read all its input again");
+        let rows_in = json_in(&workspace.path("report.json"))["rows_in"].as_u64().unwrap();
+        assert!(rows_in < self.metadata["rows"].as_u64().unwrap(), "the job read all its input again");
         assert!(self.script == Script::Unchanged || self.digest() != digest, "the job was not planned again");
     }
 
     fn load_topics(&self, broker: &Broker) {
-        for (topic, partitions) in self.facts["topics"].as_object().unwrap() {
+        for (topic, partitions) in self.metadata["topics"].as_object().unwrap() {
             broker.create(topic, partitions.as_i64().unwrap() as i32);
         }
         let lines = [self.lines("messages.jsonl"), self.lines("later.jsonl")].concat();
@@ -117,14 +122,16 @@ impl Stopped {
         broker.send_records(messages.iter().map(|message| BaseRecord::<[u8], [u8]> {
             key: message["key"].as_str().map(str::as_bytes),
             payload: message["value"].as_str().map(str::as_bytes),
-            partition: message["partition"].as_i64().map(|it| it as i32),
+            partition: message["partition"].as_i64().map(|partition| partition as i32),
             ..BaseRecord::to(message["topic"].as_str().unwrap())
         }));
-        for mark in self.facts["offsets"].as_array().into_iter().flatten() {
-            let (group, topic) = (mark["group"].as_str().unwrap(), mark["topic"].as_str().unwrap());
+        for group_offset in self.metadata["offsets"].as_array().into_iter().flatten() {
+            let group = group_offset["group"].as_str().unwrap();
+            let topic = group_offset["topic"].as_str().unwrap();
             let consumer: BaseConsumer = broker.config().set("group.id", group).create().unwrap();
             let mut list = TopicPartitionList::new();
-            list.add_partition_offset(topic, 0, Offset::Offset(mark["offset"].as_i64().unwrap())).unwrap();
+            list.add_partition_offset(topic, 0, Offset::Offset(group_offset["offset"].as_i64().unwrap()))
+                .unwrap();
             wait_until("the group's offset", || consumer.commit(&list, CommitMode::Sync).is_ok());
         }
     }
@@ -150,7 +157,7 @@ fn folders_in(folder: &Path) -> Vec<PathBuf> {
 }
 
 /// Checks every version's fixtures that need this, and names all that fail.
-fn check_all(needs: Option<&str>, script: Script, check: impl Fn(Stopped)) {
+fn check_all(needs: Option<&str>, script: Script, check: impl Fn(StoppedJob)) {
     let versions = folders_in(Path::new(FIXTURES));
     let mut folders = Vec::from_iter(versions.iter().flat_map(|version| folders_in(version)));
     folders.retain(|folder| json_in(&folder.join("fixture.json"))["needs"].as_str() == needs);
@@ -158,7 +165,7 @@ fn check_all(needs: Option<&str>, script: Script, check: impl Fn(Stopped)) {
     let mut failed = Vec::new();
     for folder in &folders {
         let name = folder.strip_prefix(FIXTURES).unwrap();
-        if catch_unwind(AssertUnwindSafe(|| check(Stopped::copy(folder, script)))).is_err() {
+        if catch_unwind(AssertUnwindSafe(|| check(StoppedJob::copy(folder, script)))).is_err() {
             println!("--- that was {}", name.display());
             failed.push(name);
         }
@@ -168,11 +175,16 @@ fn check_all(needs: Option<&str>, script: Script, check: impl Fn(Stopped)) {
 
 fn check_on_a_server(script: Script) {
     check_all(Some("server"), script, |mut jobs| {
-        let _server = jobs.site.listen("serve --state-dir state");
-        let site = &jobs.site;
-        let tuned = site.wait_for_report("tuned", "the job to go on", |it| it["state"] == "running");
-        let window =
-            tuned["components"].as_array().unwrap().iter().find(|it| it["id"] == "window-1").unwrap();
+        let _server = jobs.workspace.listen("serve --state-dir state");
+        let workspace = &jobs.workspace;
+        let tuned =
+            workspace.wait_for_report("tuned", "the job to go on", |report| report["state"] == "running");
+        let window = tuned["components"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .find(|component| component["id"] == "window-1")
+            .unwrap();
         assert_eq!(window["executors"], 3);
         assert_eq!(window["executors_pinned"], true);
         assert_eq!(tuned["shape"]["workers"], 2);
@@ -181,7 +193,8 @@ fn check_on_a_server(script: Script) {
         assert_eq!(tuned["optimizer"]["policy"], "rates");
         assert_eq!(tuned["optimizer"]["frozen"], true);
 
-        let (stopped, failed) = (site.json("status stopped"), site.json("status failed"));
+        let stopped = workspace.json("status stopped");
+        let failed = workspace.json("status failed");
         assert_eq!(stopped["state"], "stopped");
         assert_eq!(stopped["rows_in"], 36);
         assert_eq!(failed["state"], "failed");
@@ -189,8 +202,8 @@ fn check_on_a_server(script: Script) {
 
         for name in ["stopped", "failed", "tuned"] {
             jobs.edit(&format!("{name}.sql"));
-            site.succeed(&format!("update {name} {name}.sql"));
-            site.wait_for_report(name, "the end", |it| it["state"] == "finished");
+            workspace.succeed(&format!("update {name} {name}.sql"));
+            workspace.wait_for_report(name, "the end", |report| report["state"] == "finished");
         }
         assert_eq!(jobs.written(), jobs.lines("expected"));
     });
@@ -198,12 +211,12 @@ fn check_on_a_server(script: Script) {
 
 #[test]
 fn with_their_scripts_unchanged() {
-    check_all(None, Script::Unchanged, Stopped::resume);
+    check_all(None, Script::Unchanged, StoppedJob::resume);
 }
 
 #[test]
 fn planned_again() {
-    check_all(None, Script::Changed, Stopped::resume);
+    check_all(None, Script::Changed, StoppedJob::resume);
 }
 
 #[test]
@@ -224,7 +237,7 @@ fn with_kafka() {
         let broker = Broker::start();
         check_all(Some("kafka"), script, |mut job| {
             job.load_topics(&broker);
-            job.site.set("ISOBAR_SECRET_KAFKA", &broker.service.address);
+            job.workspace.set("ISOBAR_SECRET_KAFKA", &broker.service.address);
             job.resume();
         });
     }
@@ -236,10 +249,10 @@ fn with_postgresql() {
     let database = Database::start();
     for script in [Script::Unchanged, Script::Changed] {
         check_all(Some("postgres"), script, |mut job| {
-            database.ask("DROP SCHEMA public CASCADE; CREATE SCHEMA public");
-            database.ask(&job.lines("database.sql").join("\n"));
-            job.site.set("ISOBAR_SECRET_URL", database.url());
-            job.site.set("ISOBAR_SECRET_PASSWORD", PASSWORD);
+            database.query("DROP SCHEMA public CASCADE; CREATE SCHEMA public");
+            database.query(&job.lines("database.sql").join("\n"));
+            job.workspace.set("ISOBAR_SECRET_URL", database.url());
+            job.workspace.set("ISOBAR_SECRET_PASSWORD", PASSWORD);
             job.resume();
         });
     }

@@ -9,7 +9,7 @@ use nix::sys::signal::Signal;
 use crate::harness::Job;
 use crate::harness::database::Database;
 use crate::harness::kafka::Broker;
-use crate::harness::site::{AT_ONCE, RESUME, Site, committed, files, has_read, lines};
+use crate::harness::workspace::{FULL_SPEED, RESUME, Workspace, committed, files, has_read, lines};
 
 /// Each connector, with the test that covers it.
 const SUBJECTS: [(&str, fn()); 9] = [
@@ -48,7 +48,8 @@ const VALUE: usize = 2;
 
 /// A column for each type, as the dialect declares it.
 fn typed_columns(dialect: usize) -> String {
-    Vec::from_iter(TYPES.iter().enumerate().map(|(at, kind)| format!("c{at} {}", kind[dialect]))).join(", ")
+    Vec::from_iter(TYPES.iter().enumerate().map(|(index, kind)| format!("c{index} {}", kind[dialect])))
+        .join(", ")
 }
 
 /// A row of values, and one of NULLs.
@@ -60,31 +61,31 @@ fn typed_rows() -> String {
 
 /// Runs a script that is killed twice, each time after it has been rescaled. Gives the rows that it ends with.
 fn through_crashes(script: &str) -> Vec<String> {
-    let mut site = Site::empty();
-    site.write("job.sql", script);
+    let mut workspace = Workspace::empty();
+    workspace.write("job.sql", script);
     for _ in 0..2 {
-        let mut job = site.listen(&format!("{RESUME} --set source.rate=500 {DRILL}"));
-        site.wait_for_report("job", "a move", |report| {
+        let mut job = workspace.listen(&format!("{RESUME} --set source.rate=500 {DRILL}"));
+        workspace.wait_for_report("job", "a move", |report| {
             has_read(100)(report) && report["reconfiguration_count"].as_u64() > Some(0)
         });
-        site.wait_for_checkpoint();
+        workspace.wait_for_checkpoint();
         job.signal(Signal::SIGKILL);
         job.wait_to_exit();
     }
-    site.run(&format!("{RESUME} {AT_ONCE}")).sorted_rows().into_iter().map(str::to_owned).collect()
+    workspace.run(&format!("{RESUME} {FULL_SPEED}")).sorted_rows().into_iter().map(str::to_owned).collect()
 }
 
 /// A query whose result changes with any row of `t` that is lost or doubled.
-fn summary(column: &str) -> String {
+fn checksum_query(column: &str) -> String {
     format!("SELECT MOD({column}, 7), COUNT(*), SUM({column}) FROM t GROUP BY MOD({column}, 7);")
 }
 
 /// Both tables are called `t`.
 fn assert_reads_through_crashes(table: &str, column: &str, same_rows: &str) {
-    let expected =
-        Site::empty().query(&format!("SET 'source.rate' = '1e9'; {same_rows} {}", summary(column)));
+    let expected = Workspace::empty()
+        .query(&format!("SET 'source.rate' = '1e9'; {same_rows} {}", checksum_query(column)));
     assert!(expected.len() > 1);
-    assert_eq!(through_crashes(&format!("{table} {}", summary(column))), expected, "{table}");
+    assert_eq!(through_crashes(&format!("{table} {}", checksum_query(column))), expected, "{table}");
 }
 
 fn numbers(name: &str) -> String {
@@ -114,27 +115,31 @@ impl Store<'_> {
     }
 
     fn keeps_every_type(&self) {
-        let site = Site::empty();
+        let workspace = Workspace::empty();
         let table = self.table(&typed_columns(SQL), &(self.create)("types", &typed_columns(POSTGRESQL)));
-        site.query(&format!("{table} INSERT INTO t {}", typed_rows()));
-        assert_eq!(site.query(&format!("{table} SELECT * FROM t")), site.query(&typed_rows()), "{table}");
+        workspace.query(&format!("{table} INSERT INTO t {}", typed_rows()));
+        assert_eq!(
+            workspace.query(&format!("{table} SELECT * FROM t")),
+            workspace.query(&typed_rows()),
+            "{table}"
+        );
     }
 
     fn reports_bad_rows(&self) {
-        let site = Site::empty();
+        let workspace = Workspace::empty();
         let options = (self.create)("bad", "n text");
-        site.query(&format!(
+        workspace.query(&format!(
             "{} INSERT INTO t VALUES (1, '1'), (2, 'x'), (3, '3')",
             self.table("n STRING", &options)
         ));
         let query = format!("{} SELECT SUM(n) FROM t;", self.table("n INT", &options));
-        site.try_query(&query).assert_fails(1, &["`n`", "'x'"]);
+        workspace.try_query(&query).assert_fails(1, &["`n`", "'x'"]);
         let dead_letters = format!(
             "CREATE TABLE dead (cause STRING) WITH ({}); SET 'errors.dead-letter-table' = 'dead';",
             files("dead", "json")
         );
-        assert_eq!(site.query(&format!("{dead_letters} {query}")), ["4"], "{options}");
-        assert_eq!(committed(&site.path("dead")).len(), 1, "{options}");
+        assert_eq!(workspace.query(&format!("{dead_letters} {query}")), ["4"], "{options}");
+        assert_eq!(committed(&workspace.path("dead")).len(), 1, "{options}");
     }
 
     fn survives_crashes_and_moves(&self) {
@@ -170,7 +175,7 @@ fn every_connector_is_a_subject() {
 
 #[test]
 fn filesystem() {
-    let folder = Site::empty();
+    let folder = Workspace::empty();
     let create = |name: &str, _: &str| files(folder.path(name).to_str().unwrap(), "json");
     Store { create: &create, key: "" }.check();
 }
@@ -200,7 +205,7 @@ fn kafka() {
 fn jdbc() {
     let database = Database::start();
     let create = |name: &str, columns: &str| {
-        database.ask(&format!("CREATE TABLE {name} (id int, {columns})"));
+        database.query(&format!("CREATE TABLE {name} (id int, {columns})"));
         database.table(name)
     };
     Store { create: &create, key: "" }.check();
@@ -213,9 +218,9 @@ fn datagen() {
         "CREATE TABLE t ({}) WITH ('connector' = 'datagen', 'number-of-rows' = '5');",
         typed_columns(SQL)
     );
-    let counts = Vec::from_iter((0..TYPES.len()).map(|at| format!("COUNT(c{at})"))).join(", ");
+    let counts = Vec::from_iter((0..TYPES.len()).map(|index| format!("COUNT(c{index})"))).join(", ");
     assert_eq!(
-        Site::empty().query(&format!("{table} SELECT {counts} FROM t")),
+        Workspace::empty().query(&format!("{table} SELECT {counts} FROM t")),
         [["5"; TYPES.len()].join(",")]
     );
     assert_reads_through_crashes(&numbers("t"), "n", &numbers("t"));
@@ -241,15 +246,15 @@ fn stdin() {
         job.send(input);
         job.finish()
     };
-    let site = Site::empty();
+    let workspace = Workspace::empty();
     let columns = format!("id INT, {}", typed_columns(SQL));
-    site.query(&format!(
+    workspace.query(&format!(
         "CREATE TABLE t ({columns}) WITH ({}); INSERT INTO t {}",
         files("out", "json"),
         typed_rows()
     ));
-    let typed = read(&columns, "json", "SELECT * FROM t", &committed(&site.path("out")).join("\n"));
-    assert_eq!(typed.sorted_rows(), site.query(&typed_rows()));
+    let typed = read(&columns, "json", "SELECT * FROM t", &committed(&workspace.path("out")).join("\n"));
+    assert_eq!(typed.sorted_rows(), workspace.query(&typed_rows()));
 
     read("n INT", "csv", "SELECT n FROM t", "1\nx\n").assert_fails(1, &["line 2", "`n`", "'x'"]);
 

@@ -4,24 +4,25 @@ use std::ops::Deref;
 
 use super::process::{Process, wait_for, wait_until};
 use super::services::{LOOPBACK, Service};
-use super::site::Site;
+use super::workspace::Workspace;
 
 pub const TWO_WORKERS: &str = "--set topology.workers=2 --set parallelism.default=2";
 
+/// Nimbuses, supervisors and their services, around a [`Workspace`] whose commands go to the cluster.
 pub struct Cluster {
     pub nimbuses: Vec<Process>,
     pub supervisors: Vec<Process>,
     pub zookeeper: Service,
     pub store: Service,
-    pub site: Site,
+    pub workspace: Workspace,
     host: &'static str,
 }
 
 impl Deref for Cluster {
-    type Target = Site;
+    type Target = Workspace;
 
-    fn deref(&self) -> &Site {
-        &self.site
+    fn deref(&self) -> &Workspace {
+        &self.workspace
     }
 }
 
@@ -31,13 +32,18 @@ impl Cluster {
     }
 
     pub fn start_on(host: &'static str, nimbuses: usize, supervisors: &[&str]) -> Self {
-        let (zookeeper, store, mut site) =
-            (Service::zookeeper(host, ""), Service::redis(host, &[]), Site::new());
-        site.set("ISOBAR_TOKEN", "only-for-tests");
+        let zookeeper = Service::zookeeper(host, "");
+        let store = Service::redis(host, &[]);
+        let mut workspace = Workspace::new();
+        workspace.set("ISOBAR_TOKEN", "only-for-tests");
         let mut cluster =
-            Self { nimbuses: Vec::new(), supervisors: Vec::new(), zookeeper, store, site, host };
-        (0..nimbuses).for_each(|_| cluster.add_nimbus());
-        supervisors.iter().for_each(|name| cluster.add_supervisor(name));
+            Self { nimbuses: Vec::new(), supervisors: Vec::new(), zookeeper, store, workspace, host };
+        for _ in 0..nimbuses {
+            cluster.add_nimbus();
+        }
+        for name in supervisors {
+            cluster.add_supervisor(name);
+        }
         if nimbuses > 0 {
             cluster.wait_for_supervisors(supervisors.len());
         }
@@ -49,12 +55,14 @@ impl Cluster {
     }
 
     pub fn add_nimbus_with(&mut self, more: &str) {
-        let (zookeeper, store, host) = (&self.zookeeper.address, &self.store.address, self.host);
+        let zookeeper = &self.zookeeper.address;
+        let store = &self.store.address;
+        let host = self.host;
         let services = format!("--zookeeper {zookeeper} --session-timeout 3s --state-store redis://{store}");
         self.nimbuses.push(
-            self.site.start(&format!("nimbus {services} --checkpoints state --listen {host}:0 {more}")),
+            self.workspace.start(&format!("nimbus {services} --checkpoints state --listen {host}:0 {more}")),
         );
-        self.site
+        self.workspace
             .set("ISOBAR_SERVER", Vec::from_iter(self.nimbuses.iter().rev().map(Process::url)).join(","));
     }
 
@@ -66,7 +74,7 @@ impl Cluster {
     }
 
     pub fn add_supervisor(&mut self, name: &str) {
-        self.supervisors.push(self.site.start(&self.supervisor_arguments(name, self.host)));
+        self.supervisors.push(self.workspace.start(&self.supervisor_arguments(name, self.host)));
     }
 
     #[track_caller]
@@ -74,13 +82,13 @@ impl Cluster {
         wait_until("the supervisors", || self.run("supervisors").stdout.lines().count() == count + 2);
     }
 
-    /// Takes it out of the list, once there is one.
+    /// Waits for a leader and takes it out of the list, so dropping the result kills it.
     pub fn take_leader(&mut self) -> Process {
-        let leads = |it: &Process| {
-            it.log().matches("nimbus leads").count() > it.log().matches("no longer leads.\n").count()
+        let leads = |nimbus: &Process| {
+            nimbus.log().matches("nimbus leads").count() > nimbus.log().matches("no longer leads.\n").count()
         };
-        let at = wait_for("a leader", || self.nimbuses.iter().position(leads));
-        self.nimbuses.remove(at)
+        let leader = wait_for("a leader", || self.nimbuses.iter().position(leads));
+        self.nimbuses.remove(leader)
     }
 
     pub fn workers(&self) -> Vec<u32> {
@@ -88,7 +96,7 @@ impl Cluster {
     }
 
     /// The answer to a Redis command.
-    pub fn ask_store<T: redis::FromRedisValue>(&self, command: &str) -> T {
+    pub fn query_store<T: redis::FromRedisValue>(&self, command: &str) -> T {
         let client = redis::Client::open(format!("redis://{}", self.store.address)).unwrap();
         redis::cmd(command).query(&mut client.get_connection().unwrap()).unwrap()
     }
@@ -98,7 +106,7 @@ impl Cluster {
     pub fn finish_exactly(&self) {
         self.finish();
         self.assert_output_is_exact();
-        assert_eq!(self.ask_store::<usize>("DBSIZE"), 0);
+        assert_eq!(self.query_store::<usize>("DBSIZE"), 0);
         wait_until("the workers to end", || self.workers().is_empty());
     }
 }

@@ -9,7 +9,7 @@ use postgres::{Client, NoTls, SimpleQueryMessage};
 use tempfile::TempDir;
 
 use super::process::{output_of, wait_for};
-use super::services::{LOOPBACK, Service, free_port};
+use super::services::{LOOPBACK, ReadinessProbe, Service, free_port};
 
 pub const PASSWORD: &str = "only-for-tests";
 /// PostgreSQL does not run as root.
@@ -26,7 +26,8 @@ impl Database {
 
     /// With these files in its data folder. `server.crt` and `server.key` turn TLS on.
     pub fn start_with(files: &[(&str, &str)]) -> Self {
-        let (folder, port) = (TempDir::new().unwrap(), free_port());
+        let folder = TempDir::new().unwrap();
+        let port = free_port();
         let is_root = std::os::unix::fs::chown(folder.path(), Some(NOBODY), Some(NOBODY)).is_ok();
         let command = |program| {
             let mut command = Command::new(program);
@@ -38,8 +39,8 @@ impl Database {
         };
         fs::write(folder.path().join("password"), PASSWORD).unwrap();
         let init = "--pgdata=data --username=isobar --pwfile=password --auth=scram-sha-256 --encoding=UTF8 --locale=C --no-sync";
-        let made = output_of(command("initdb").args(init.split(' ')));
-        assert!(made.status.success(), "{made:?}");
+        let initialized = output_of(command("initdb").args(init.split(' ')));
+        assert!(initialized.status.success(), "{initialized:?}");
         for (name, contents) in files {
             fs::write(folder.path().join(name), contents).unwrap();
             assert!(command("install").args(["-m", "600", name, "data"]).status().unwrap().success());
@@ -47,7 +48,7 @@ impl Database {
         let mut server = command("postgres");
         server.args(["-D", "data", "-h", LOOPBACK, "-p", &port.to_string(), "-k", "", "-F"]);
         server.args(["-c", "timezone=America/New_York"]).args((!files.is_empty()).then_some("-l"));
-        Self { service: Service::new(server, folder, format!("{LOOPBACK}:{port}"), ("", "")) }
+        Self { service: Service::new(server, folder, format!("{LOOPBACK}:{port}"), ReadinessProbe::Listens) }
     }
 
     pub fn url(&self) -> String {
@@ -64,13 +65,13 @@ impl Database {
 
     /// Each row of the answers, with bars between its values.
     #[track_caller]
-    pub fn ask(&self, statements: &str) -> Vec<String> {
+    pub fn query(&self, statements: &str) -> Vec<String> {
         let url = format!("postgresql://isobar:{PASSWORD}@{}/postgres", self.service.address);
         let answers =
             wait_for("the database", || Client::connect(&url, NoTls).ok()).simple_query(statements).unwrap();
         let line = |answer| match answer {
             SimpleQueryMessage::Row(row) => {
-                Some(Vec::from_iter((0..row.len()).map(|at| row.get(at).unwrap_or("NULL"))).join("|"))
+                Some(Vec::from_iter((0..row.len()).map(|index| row.get(index).unwrap_or("NULL"))).join("|"))
             }
             _ => None,
         };
@@ -79,7 +80,8 @@ impl Database {
 
     /// A PgBouncer in transaction mode with two connections, and the options of a table behind it.
     pub fn pooled(&self, name: &str) -> (Service, String) {
-        let (folder, port) = (TempDir::new().unwrap(), free_port());
+        let folder = TempDir::new().unwrap();
+        let port = free_port();
         let (host, own_port) = self.service.address.split_once(':').unwrap();
         let settings = format!(
             "[databases]\npostgres = host={host} port={own_port}\n[pgbouncer]\nlisten_addr = {LOOPBACK}\nlisten_port = {port}\n\
@@ -93,7 +95,7 @@ impl Database {
             command.uid(NOBODY).gid(NOBODY);
         }
         command.arg("pooler.ini");
-        let pooler = Service::new(command, folder, format!("{LOOPBACK}:{port}"), ("", ""));
+        let pooler = Service::new(command, folder, format!("{LOOPBACK}:{port}"), ReadinessProbe::Listens);
         let options = self.table(name).replace(&self.service.address, &pooler.address);
         (pooler, options)
     }

@@ -5,7 +5,7 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use super::site::Site;
+use super::workspace::Workspace;
 
 pub const RUN: &str = "run job.yaml --format jsonl --report report.json";
 
@@ -57,22 +57,22 @@ pub fn chain(config: Value, components: &[Value]) -> Value {
     json!({"config": config, "spouts": components[..1], "bolts": components[1..], "streams": streams})
 }
 
-impl Site {
+impl Workspace {
     pub fn with_topology(topology: &Value) -> Self {
-        let site = Self::empty();
-        site.write("programs.py", include_str!("../programs.py"));
-        site.write("job.yaml", &topology.to_string());
-        site
+        let workspace = Self::empty();
+        workspace.write("programs.py", include_str!("../programs.py"));
+        workspace.write("job.yaml", &topology.to_string());
+        workspace
     }
 
-    /// The numbers that the programs have noted in a file.
-    pub fn noted(&self, file: &str) -> Vec<u32> {
+    /// The numbers that the programs have recorded in a file.
+    pub fn recorded(&self, file: &str) -> Vec<u32> {
         let text = fs::read_to_string(self.path(file)).unwrap_or_default();
         text.split_inclusive('\n').filter_map(|line| line.strip_suffix('\n')?.parse().ok()).collect()
     }
 
     #[track_caller]
-    pub fn assert_noted_all(&self, file: &str, count: u32) {
-        assert_eq!(BTreeSet::from_iter(self.noted(file)), (0..count).collect(), "in {file}");
+    pub fn assert_recorded_all(&self, file: &str, count: u32) {
+        assert_eq!(BTreeSet::from_iter(self.recorded(file)), (0..count).collect(), "in {file}");
     }
 }

@@ -14,10 +14,10 @@ use rdkafka::{ClientConfig, Message, Offset, TopicPartitionList};
 use tempfile::TempDir;
 
 use super::process::{output_of, wait_for, wait_until};
-use super::services::{LOOPBACK, Service, free_port};
+use super::services::{LOOPBACK, ReadinessProbe, Service, free_port};
 
 const TIMEOUT: Duration = Duration::from_secs(60);
-const BRIEFLY: Duration = Duration::from_secs(1);
+const METADATA_TIMEOUT: Duration = Duration::from_secs(1);
 
 pub struct Broker {
     pub service: Service,
@@ -30,19 +30,20 @@ impl Broker {
 
     /// With more listeners and settings, and more arguments for formatting its storage.
     pub fn start_with(listeners: &str, settings: &str, formatting: &[&str]) -> Self {
-        let (folder, address, controller) =
-            (TempDir::new().unwrap(), format!("{LOOPBACK}:{}", free_port()), free_port());
-        let usual = "process.roles=broker,controller node.id=1 log.dirs=data controller.listener.names=CONTROLLER \
+        let folder = TempDir::new().unwrap();
+        let address = format!("{LOOPBACK}:{}", free_port());
+        let controller = free_port();
+        let fixed_settings = "process.roles=broker,controller node.id=1 log.dirs=data controller.listener.names=CONTROLLER \
             auto.create.topics.enable=false offsets.topic.replication.factor=1 offsets.topic.num.partitions=1 \
             transaction.state.log.replication.factor=1 transaction.state.log.min.isr=1 transaction.state.log.num.partitions=1 \
             log.cleaner.enable=false broker.session.timeout.ms=2000 broker.heartbeat.interval.ms=400";
-        let own = format!(
+        let address_settings = format!(
             "listeners=PLAINTEXT://{address},CONTROLLER://{LOOPBACK}:{controller}{listeners}\n\
              controller.quorum.voters=1@{LOOPBACK}:{controller}"
         );
         fs::write(
             folder.path().join("kafka.properties"),
-            [&usual.replace(' ', "\n"), &own, settings].join("\n"),
+            [&fixed_settings.replace(' ', "\n"), &address_settings, settings].join("\n"),
         )
         .unwrap();
         let java = || {
@@ -58,7 +59,7 @@ impl Broker {
         assert!(formatted.status.success(), "{formatted:?}");
         let mut command = java();
         command.args(["kafka.Kafka", "kafka.properties"]);
-        Self { service: Service::new(command, folder, address, ("", "")) }
+        Self { service: Service::new(command, folder, address, ReadinessProbe::Listens) }
     }
 
     /// The options of a table on one of its topics.
@@ -79,8 +80,8 @@ impl Broker {
         &self,
         work: impl AsyncFnOnce(&AdminClient<DefaultClientContext>, &AdminOptions) -> T,
     ) -> T {
-        let (admin, options) =
-            (self.config().create().unwrap(), AdminOptions::new().request_timeout(Some(TIMEOUT)));
+        let admin = self.config().create().unwrap();
+        let options = AdminOptions::new().request_timeout(Some(TIMEOUT));
         tokio::runtime::Builder::new_current_thread().build().unwrap().block_on(work(&admin, &options))
     }
 
@@ -109,25 +110,25 @@ impl Broker {
     pub fn delete_groups(&self, prefix: &str) {
         let client: BaseConsumer = self.config().create().unwrap();
         let all = client.fetch_group_list(None, TIMEOUT).unwrap();
-        let names = Vec::from_iter(all.groups().iter().map(|it| it.name()).filter(|it| it.contains(prefix)));
+        let names = Vec::from_iter(
+            all.groups().iter().map(|group| group.name()).filter(|name| name.contains(prefix)),
+        );
         let deleted = self.administer(async |admin, options| admin.delete_groups(&names, options).await);
         assert!(!names.is_empty() && deleted.unwrap().iter().all(Result::is_ok));
     }
 
     pub fn grow(&self, topic: &str, partitions: i32) {
         let more = NewPartitions::new(topic, partitions as usize);
-        assert!(
-            self.administer(async |admin, options| admin.create_partitions([&more], options).await).unwrap()
-                [0]
-            .is_ok()
-        );
+        let created = self.administer(async |admin, options| admin.create_partitions([&more], options).await);
+        assert!(created.unwrap()[0].is_ok());
         self.wait_for_leaders(topic, partitions);
     }
 
     fn wait_for_leaders(&self, topic: &str, partitions: i32) {
         let client: BaseConsumer = self.config().create().unwrap();
         wait_until("the partitions", || {
-            (0..partitions).all(|it| client.fetch_watermarks(topic, it, BRIEFLY).is_ok())
+            (0..partitions)
+                .all(|partition| client.fetch_watermarks(topic, partition, METADATA_TIMEOUT).is_ok())
         });
     }
 
@@ -145,7 +146,9 @@ impl Broker {
             .set("queue.buffering.max.messages", "0")
             .set("message.max.bytes", "40000000");
         let producer: BaseProducer = config.create().unwrap();
-        records.into_iter().for_each(|record| producer.send(record).unwrap());
+        for record in records {
+            producer.send(record).unwrap();
+        }
         producer.flush(TIMEOUT).unwrap();
     }
 
@@ -165,14 +168,16 @@ impl Broker {
             .set("enable.partition.eof", "true");
         let consumer: BaseConsumer =
             config.set("fetch.wait.max.ms", "10").set("enable.auto.commit", "false").create().unwrap();
-        let count =
-            || Some(consumer.fetch_metadata(Some(topic), BRIEFLY).ok()?.topics()[0].partitions().len());
-        let (mut unfinished, mut all) =
-            (wait_for("the partitions", || count().filter(|it| *it > 0)), TopicPartitionList::new());
+        let count = || {
+            Some(consumer.fetch_metadata(Some(topic), METADATA_TIMEOUT).ok()?.topics()[0].partitions().len())
+        };
+        let mut unfinished = wait_for("the partitions", || count().filter(|count| *count > 0));
+        let mut all = TopicPartitionList::new();
         all.add_partition_range(topic, 0, unfinished as i32 - 1);
         all.set_all_offsets(Offset::Beginning).unwrap();
         consumer.assign(&all).unwrap();
-        let (mut messages, mut ended) = (Vec::new(), Vec::new());
+        let mut messages = Vec::new();
+        let mut ended = Vec::new();
         wait_until("the end of the topic", || {
             while let Some(polled) = consumer.poll(Duration::from_millis(20)) {
                 match polled {
@@ -191,7 +196,7 @@ impl Broker {
 
     /// The same messages' values, sorted.
     pub fn values(&self, topic: &str) -> Vec<String> {
-        let mut values = Vec::from_iter(self.messages(topic).iter().map(|it| text(it.payload())));
+        let mut values = Vec::from_iter(self.messages(topic).iter().map(|message| text(message.payload())));
         values.sort();
         values
     }
@@ -200,7 +205,10 @@ impl Broker {
         let consumer: BaseConsumer = self.config().set("group.id", group).create().unwrap();
         let mut list = TopicPartitionList::new();
         list.add_partition(topic, partition);
-        consumer.committed_offsets(list, TIMEOUT).ok()?.elements()[0].offset().to_raw().filter(|it| *it >= 0)
+        consumer.committed_offsets(list, TIMEOUT).ok()?.elements()[0]
+            .offset()
+            .to_raw()
+            .filter(|offset| *offset >= 0)
     }
 }
 

@@ -11,15 +11,16 @@ use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
 /// Only a test that would otherwise hang takes this long.
-const PATIENCE: Duration = Duration::from_secs(90);
+const WAIT_TIMEOUT: Duration = Duration::from_secs(90);
 
+/// Polls until there is a value, and fails the test after [`WAIT_TIMEOUT`].
 #[track_caller]
-pub fn wait_for<T>(what: &str, mut look: impl FnMut() -> Option<T>) -> T {
+pub fn wait_for<T>(what: &str, mut poll: impl FnMut() -> Option<T>) -> T {
     let started = Instant::now();
     loop {
-        match look() {
+        match poll() {
             Some(found) => return found,
-            None => assert!(started.elapsed() < PATIENCE, "gave up waiting for {what}"),
+            None => assert!(started.elapsed() < WAIT_TIMEOUT, "gave up waiting for {what}"),
         }
         std::thread::sleep(Duration::from_millis(50));
     }
@@ -33,9 +34,10 @@ pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
 /// Kills the command if it hangs.
 pub fn output_of(command: &mut Command) -> Output {
     let child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
-    let (pid, (_running, ended)) = (child.id(), mpsc::channel::<()>());
+    let pid = child.id();
+    let (_running, ended) = mpsc::channel::<()>();
     std::thread::spawn(move || {
-        if ended.recv_timeout(PATIENCE) == Err(mpsc::RecvTimeoutError::Timeout) {
+        if ended.recv_timeout(WAIT_TIMEOUT) == Err(mpsc::RecvTimeoutError::Timeout) {
             signal(pid, Signal::SIGKILL);
         }
     });
@@ -87,7 +89,8 @@ impl Process {
     #[track_caller]
     pub fn wait_to_say(&self, words: &str) -> String {
         wait_for(words, || {
-            let (was_alive, log) = (is_alive(self.id()), self.log());
+            let was_alive = is_alive(self.id());
+            let log = self.log();
             let rest = log.split_once(words).and_then(|(_, rest)| rest.split_once('\n'));
             assert!(was_alive || rest.is_some(), "it ended without saying {words:?}");
             rest.map(|(line, _)| line.to_owned())
@@ -108,7 +111,7 @@ impl Process {
     pub fn children(&self) -> Vec<u32> {
         let parent = format!("PPid:\t{}\n", self.id());
         let is_child = |pid: &u32| {
-            fs::read_to_string(format!("/proc/{pid}/status")).is_ok_and(|it| it.contains(&parent))
+            fs::read_to_string(format!("/proc/{pid}/status")).is_ok_and(|status| status.contains(&parent))
         };
         let all =
             fs::read_dir("/proc").unwrap().filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok());

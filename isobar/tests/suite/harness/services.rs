@@ -23,19 +23,44 @@ pub fn free_port() -> u16 {
     std::iter::repeat_with(next).find(|port| TcpListener::bind((LOOPBACK, *port)).is_ok()).unwrap()
 }
 
+/// How to tell that a service is ready.
+#[derive(Clone, Copy)]
+pub enum ReadinessProbe {
+    /// It accepts a connection.
+    Listens,
+    /// Its answer to `request` contains `expected`.
+    Answers { request: &'static str, expected: &'static str },
+}
+
+impl ReadinessProbe {
+    fn passes(self, address: &str) -> bool {
+        let Self::Answers { request, expected } = self else {
+            return TcpStream::connect(address).is_ok();
+        };
+        let mut answer = String::new();
+        let _ = TcpStream::connect(address).and_then(|mut socket| {
+            socket.set_read_timeout(Some(Duration::from_secs(1)))?;
+            socket.write_all(request.as_bytes())?;
+            socket.read_to_string(&mut answer)
+        });
+        answer.contains(expected)
+    }
+}
+
+/// A server that keeps its address and its data over a restart. Taking away its `process` kills it.
 pub struct Service {
     pub process: Option<Process>,
     pub address: String,
     command: Command,
-    /// What to send it, and what is in the answer once it is ready. With neither, it need only listen.
-    greeting: (&'static str, &'static str),
+    probe: ReadinessProbe,
     folder: TempDir,
 }
 
 impl Service {
     /// `more` is added to its configuration.
     pub fn zookeeper(host: &str, more: &str) -> Self {
-        let (folder, port) = (TempDir::new().unwrap(), free_port());
+        let folder = TempDir::new().unwrap();
+        let port = free_port();
         let settings = format!(
             "tickTime=500\ndataDir=./data\nclientPortAddress={host}\nclientPort={port}\nadmin.enableServer=false\n{more}"
         );
@@ -48,20 +73,33 @@ impl Service {
             "/usr/share/java/zookeeper.jar:/usr/share/java/slf4j-simple.jar:/usr/share/java/netty-codec.jar",
         ]);
         command.args(["org.apache.zookeeper.server.ZooKeeperServerMain", "./zoo.cfg"]);
-        Self::new(command, folder, format!("{host}:{port}"), ("srvr", "Mode: standalone"))
+        Self::new(
+            command,
+            folder,
+            format!("{host}:{port}"),
+            ReadinessProbe::Answers { request: "srvr", expected: "Mode: standalone" },
+        )
     }
 
     pub fn redis(host: &str, more: &[&str]) -> Self {
-        let (mut command, port) = (Command::new("redis-server"), free_port());
+        let mut command = Command::new("redis-server");
+        let port = free_port();
         command
             .args(["--bind", host, "--port", &port.to_string(), "--save", "", "--protected-mode", "no"])
             .args(more);
-        Self::new(command, TempDir::new().unwrap(), format!("{host}:{port}"), ("QUIT\r\n", "+OK"))
+        Self::new(
+            command,
+            TempDir::new().unwrap(),
+            format!("{host}:{port}"),
+            ReadinessProbe::Answers { request: "QUIT\r\n", expected: "+OK" },
+        )
     }
 
     /// Also gives the variables that lead a client to it, and to nothing else. It has the bucket `jobs`.
     pub fn s3() -> (Self, Vec<(&'static str, String)>) {
-        let (mut command, port, filer) = (Command::new("weed"), free_port(), free_port());
+        let mut command = Command::new("weed");
+        let port = free_port();
+        let filer = free_port();
         command.arg("server").arg(format!("-filer.port={filer}"));
         let keys = [
             ("AWS_ACCESS_KEY_ID", "isobar".to_owned()),
@@ -91,7 +129,7 @@ impl Service {
             command,
             TempDir::new().unwrap(),
             format!("{LOOPBACK}:{port}"),
-            ("GET /healthz HTTP/1.0\r\n\r\n", " 200 "),
+            ReadinessProbe::Answers { request: "GET /healthz HTTP/1.0\r\n\r\n", expected: " 200 " },
         );
         let client = reqwest::blocking::Client::builder().no_proxy().build().unwrap();
         let make_bucket = || client.post(format!("http://{LOOPBACK}:{filer}/buckets/jobs/")).send();
@@ -106,20 +144,19 @@ impl Service {
 
     /// It has Confluent's API at [`REGISTRY_API`], and keeps its schemas in memory.
     pub fn schema_registry() -> Self {
-        let (mut command, port) = (Command::new("schema-registry"), free_port());
+        let mut command = Command::new("schema-registry");
+        let port = free_port();
         command.env("QUARKUS_HTTP_HOST", LOOPBACK).env("QUARKUS_HTTP_PORT", port.to_string());
-        let greeting = ("GET /apis/ccompat/v7/subjects HTTP/1.0\r\nHost: localhost\r\n\r\n", " 200 ");
-        Self::new(command, TempDir::new().unwrap(), format!("{LOOPBACK}:{port}"), greeting)
+        let probe = ReadinessProbe::Answers {
+            request: "GET /apis/ccompat/v7/subjects HTTP/1.0\r\nHost: localhost\r\n\r\n",
+            expected: " 200 ",
+        };
+        Self::new(command, TempDir::new().unwrap(), format!("{LOOPBACK}:{port}"), probe)
     }
 
-    pub fn new(
-        mut command: Command,
-        folder: TempDir,
-        address: String,
-        greeting: (&'static str, &'static str),
-    ) -> Self {
+    pub fn new(mut command: Command, folder: TempDir, address: String, probe: ReadinessProbe) -> Self {
         command.current_dir(folder.path());
-        let mut service = Self { process: None, address, command, greeting, folder };
+        let mut service = Self { process: None, address, command, probe, folder };
         service.restart();
         service
     }
@@ -127,32 +164,24 @@ impl Service {
     pub fn restart(&mut self) {
         self.process = None;
         self.process = Some(Process::start(&mut self.command, self.folder.path()));
-        let (question, expected) = self.greeting;
-        wait_until("a service to answer", || {
-            if question.is_empty() {
-                return TcpStream::connect(&self.address).is_ok();
-            }
-            let mut answer = String::new();
-            let _ = TcpStream::connect(&self.address).and_then(|mut socket| {
-                socket.set_read_timeout(Some(Duration::from_secs(1)))?;
-                socket.write_all(question.as_bytes())?;
-                socket.read_to_string(&mut answer)
-            });
-            answer.contains(expected)
-        });
+        wait_until("a service to answer", || self.probe.passes(&self.address));
     }
 }
 
 /// Passes connections on to a service. Gives its own address, and the count of GET requests that it has seen.
 pub fn counting_proxy(service: &Service) -> (String, Arc<AtomicU32>) {
-    let (listener, target) = (TcpListener::bind((LOOPBACK, 0)).unwrap(), service.address.clone());
-    let (address, count) = (listener.local_addr().unwrap().to_string(), Arc::new(AtomicU32::new(0)));
+    let listener = TcpListener::bind((LOOPBACK, 0)).unwrap();
+    let target = service.address.clone();
+    let address = listener.local_addr().unwrap().to_string();
+    let count = Arc::new(AtomicU32::new(0));
     let counted = count.clone();
     std::thread::spawn(move || {
         for mut client in listener.incoming().flatten() {
-            let (mut server, counted) = (TcpStream::connect(&target).unwrap(), counted.clone());
-            let (mut answers, mut back) = (server.try_clone().unwrap(), client.try_clone().unwrap());
-            std::thread::spawn(move || std::io::copy(&mut answers, &mut back));
+            let mut server = TcpStream::connect(&target).unwrap();
+            let counted = counted.clone();
+            let mut from_server = server.try_clone().unwrap();
+            let mut to_client = client.try_clone().unwrap();
+            std::thread::spawn(move || std::io::copy(&mut from_server, &mut to_client));
             std::thread::spawn(move || {
                 let mut buffer = [0; 8192];
                 while let Ok(length @ 1..) = client.read(&mut buffer) {

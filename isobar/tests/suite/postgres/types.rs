@@ -1,7 +1,7 @@
 //! Each of PostgreSQL's built-in types, copied from one table to another.
 
 use crate::harness::database::Database;
-use crate::harness::site::Site;
+use crate::harness::workspace::Workspace;
 
 /// PostgreSQL's type, ours, and values with bars between them.
 const TYPES: &str = r#"
@@ -69,20 +69,22 @@ uuid[]; ARRAY<STRING>; {a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11}"#;
 #[test]
 #[ignore = "needs the services that scripts/test installs"]
 fn every_built_in_type_is_copied_unchanged() {
-    let (database, site) = (Database::start(), Site::empty());
+    let database = Database::start();
+    let workspace = Workspace::empty();
     let mut wrong = Vec::new();
     for line in TYPES.lines().skip(1) {
         let [theirs, ours, values] = Vec::from_iter(line.splitn(3, "; "))[..] else { panic!("{line}") };
         let rows = Vec::from_iter(values.split('|').map(|value| format!("($${value}$$)"))).join(", ");
         // The columns have the names that the connector's own statements use.
-        database.ask(&format!(
+        database.query(&format!(
             "DROP TABLE IF EXISTS a, b; CREATE TABLE a (r {theirs}, t int, u int); CREATE TABLE b (LIKE a); INSERT INTO a VALUES {rows}, (NULL)"
         ));
         let table =
             |name| format!("CREATE TABLE {name} (r {ours}, t INT, u INT) WITH ({});", database.table(name));
-        let outcome = site.try_query(&format!("{} {} INSERT INTO b SELECT * FROM a", table("a"), table("b")));
-        let [original, copy] =
-            ["a", "b"].map(|name| database.ask(&format!("SELECT r::text, r IS NULL FROM {name} ORDER BY 1")));
+        let outcome =
+            workspace.try_query(&format!("{} {} INSERT INTO b SELECT * FROM a", table("a"), table("b")));
+        let [original, copy] = ["a", "b"]
+            .map(|name| database.query(&format!("SELECT r::text, r IS NULL FROM {name} ORDER BY 1")));
         if copy != original {
             wrong.push(format!("{line}: {copy:?} {}", outcome.stderr));
         }

@@ -6,8 +6,8 @@ use std::collections::BTreeMap;
 use rand::prelude::*;
 use serde_json::{Value, json};
 
-use crate::fuzz::{is_taken, random};
-use crate::harness::site::{Site, files};
+use crate::fuzz::{is_accepted, random};
+use crate::harness::workspace::{Workspace, files};
 
 const ROUNDS: usize = 6;
 const QUERIES: [&str; 18] = [
@@ -33,29 +33,32 @@ const QUERIES: [&str; 18] = [
 
 #[derive(Clone, Copy, PartialEq)]
 enum Stream {
-    Sound,
+    Valid,
     /// For a table with a primary key: changes are repeated, and rows that never were are deleted.
-    Sloppy,
+    Redundant,
     /// With no key to go by, anything may be deleted.
-    Wild,
+    Arbitrary,
 }
 
 fn row(id: u32, random: &mut StdRng) -> Value {
     let mut small = || random.random_ratio(7, 8).then(|| random.random_range(0..5));
-    json!({"id": id, "k": small(), "v": small(), "s": small().map(|it| "x".repeat(it + 1))})
+    json!({"id": id, "k": small(), "v": small(), "s": small().map(|length| "x".repeat(length + 1))})
 }
 
 /// The changes, and the rows that they leave.
 fn changes(stream: Stream, random: &mut StdRng) -> [String; 2] {
-    let (mut table, mut changes) = (BTreeMap::new(), String::new());
+    let mut table = BTreeMap::new();
+    let mut changes = String::new();
     for _ in 0..120 {
         let id = random.random_range(0..25);
         let mut before = table.remove(&id);
         let other = random.random_range(0..25);
         let new_id = if random.random_ratio(1, 4) && !table.contains_key(&other) { other } else { id };
         let after = random.random_ratio(3, 4).then(|| row(new_id, random));
-        table.extend(after.clone().map(|row| (new_id, row)));
-        if stream != Stream::Sound && before.is_none() && random.random() {
+        if let Some(row) = &after {
+            table.insert(new_id, row.clone());
+        }
+        if stream != Stream::Valid && before.is_none() && random.random() {
             before = Some(row(id, random));
         }
         let op = match (&before, &after) {
@@ -64,23 +67,24 @@ fn changes(stream: Stream, random: &mut StdRng) -> [String; 2] {
             (Some(_), Some(_)) => "u",
             (Some(_), None) => "d",
         };
-        let times = if stream != Stream::Sound && random.random_ratio(1, 5) { 2 } else { 1 };
+        let times = if stream != Stream::Valid && random.random_ratio(1, 5) { 2 } else { 1 };
         changes += &format!("{}\n", json!({"op": op, "before": before, "after": after})).repeat(times);
     }
     [changes, table.values().map(|row| format!("{row}\n")).collect()]
 }
 
 fn check(stream: Stream) {
-    let (site, random) = (Site::empty(), &mut random());
+    let workspace = Workspace::empty();
+    let random = &mut random();
     for _ in 0..ROUNDS {
         let [changes, left] = changes(stream, random);
-        site.write("changes", &changes);
-        site.write("left", &left);
+        workspace.write("changes", &changes);
+        workspace.write("left", &left);
         for query in QUERIES {
             let script = |key: &str, options: String| {
                 format!("CREATE TABLE t (id INT {key}, k INT, v INT, s STRING) WITH ({options}); {query};")
             };
-            let is_keyed = stream == Stream::Sloppy || (stream == Stream::Sound && random.random());
+            let is_keyed = stream == Stream::Redundant || (stream == Stream::Valid && random.random());
             let settings = format!(
                 "SET 'batch.rows' = '{}'; SET 'parallelism.default' = '{}'; SET 'table.exec.state.ttl' = '{} d';",
                 [1, 7, 1000].choose(random).unwrap(),
@@ -89,12 +93,12 @@ fn check(stream: Stream) {
             );
             let key = if is_keyed { "PRIMARY KEY NOT ENFORCED" } else { "" };
             let script_of_changes = script(key, files("changes", "debezium-json")) + &settings;
-            let outcome = site.try_query(&script_of_changes);
-            assert!(is_taken(&outcome), "{script_of_changes}\n{}", outcome.stderr);
-            if stream != Stream::Wild {
+            let outcome = workspace.try_query(&script_of_changes);
+            assert!(is_accepted(&outcome), "{script_of_changes}\n{}", outcome.stderr);
+            if stream != Stream::Arbitrary {
                 assert_eq!(
                     rounded(&outcome.sorted_rows()),
-                    rounded(&site.query(&script("", files("left", "json")))),
+                    rounded(&workspace.query(&script("", files("left", "json")))),
                     "{script_of_changes}\n{changes}"
                 );
             }
@@ -111,24 +115,24 @@ fn rounded(rows: &[impl AsRef<str>]) -> Vec<Vec<String>> {
 
 #[test]
 fn sound_changes_give_the_result_of_the_table_that_they_leave() {
-    check(Stream::Sound);
+    check(Stream::Valid);
 }
 
 #[test]
 fn so_do_repeats_and_unknown_deletes_under_a_primary_key() {
-    check(Stream::Sloppy);
+    check(Stream::Redundant);
 }
 
 #[test]
 fn no_stream_fails_a_job() {
-    check(Stream::Wild);
+    check(Stream::Arbitrary);
 }
 
 #[test]
 fn a_delete_of_what_is_absent_is_ignored_and_any_other_is_applied() {
-    let site = Site::empty();
+    let workspace = Workspace::empty();
     let changes = [("d", "before", 9, 9), ("c", "after", 1, 5), ("c", "after", 1, 6), ("d", "before", 1, 1)];
-    site.write(
+    workspace.write(
         "t",
         &changes.map(|(op, side, k, v)| json!({"op": op, side: {"k": k, "v": v}}).to_string()).join("\n"),
     );
@@ -138,6 +142,6 @@ fn a_delete_of_what_is_absent_is_ignored_and_any_other_is_applied() {
         ("SELECT a.v, b.v FROM t a JOIN t b ON a.k = b.k", "5,5 5,6 6,5 6,6"),
         ("SELECT v FROM t ORDER BY v LIMIT 1", "5"),
     ] {
-        assert_eq!(site.query(&format!("{table} {query}")).join(" "), expected, "{query}");
+        assert_eq!(workspace.query(&format!("{table} {query}")).join(" "), expected, "{query}");
     }
 }

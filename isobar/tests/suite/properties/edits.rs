@@ -3,8 +3,8 @@
 
 use rand::prelude::*;
 
-use crate::fuzz::{is_taken, random};
-use crate::harness::site::{Site, files, has_read};
+use crate::fuzz::{is_accepted, random};
+use crate::harness::workspace::{Workspace, files, has_read};
 
 const ROUNDS: usize = 6;
 const ROWS: u64 = 1500;
@@ -26,16 +26,18 @@ const TABLE: &str = "CREATE TABLE t (id INT, k INT, {a INT, b INT|b INT, a INT|a
 
 /// Fills in each choice from a seed of its own.
 fn fill(template: &str, seeds: &[usize]) -> String {
-    let choose = |(at, part): (usize, &str)| {
+    let choose = |(index, part): (usize, &str)| {
         let choices = Vec::from_iter(part.split('|'));
-        choices[seeds[at / 2] % choices.len()].to_owned()
+        choices[seeds[index / 2] % choices.len()].to_owned()
     };
     template.split(['{', '}']).enumerate().map(choose).collect()
 }
 
 #[test]
 fn an_edited_job_is_refused_or_right() {
-    let (random, mut verdicts) = (&mut random(), [0, 0]);
+    let random = &mut random();
+    let mut accepted = 0;
+    let mut refused = 0;
     for query in QUERIES.into_iter().flat_map(|query| [query; ROUNDS]) {
         let table = TABLE.replace("OPTIONS", &files("in", "json"));
         let template = format!("{table} SELECT * FROM ({query}) ORDER BY 1");
@@ -44,22 +46,23 @@ fn an_edited_job_is_refused_or_right() {
         seeds[random.random_range(0..template.matches('{').count())] += 1;
         let after = fill(&template, &seeds);
 
-        let mut site = Site::empty();
+        let mut workspace = Workspace::empty();
         let mut small = || random.random_range(0..8);
         let row =
             |id| format!("{}\n", serde_json::json!({"id": id, "k": small(), "a": small(), "b": small()}));
-        site.write("in", &String::from_iter((0..ROWS).map(row)));
-        site.stop_when(
+        workspace.write("in", &String::from_iter((0..ROWS).map(row)));
+        workspace.stop_when(
             &format!("{before}; SET 'source.rate' = '300'; SET 'batch.rows' = '10';"),
             has_read(60),
         );
-        let outcome = site.resume(&after);
-        if is_taken(&outcome) {
-            assert_eq!(outcome.sorted_rows(), site.query(&after), "{before}\n{after}");
+        let outcome = workspace.resume(&after);
+        if is_accepted(&outcome) {
+            assert_eq!(outcome.sorted_rows(), workspace.query(&after), "{before}\n{after}");
+            accepted += 1;
         } else {
             outcome.assert_fails(2, &["--drop-state"]);
+            refused += 1;
         }
-        verdicts[usize::from(outcome.status == Some(0))] += 1;
     }
-    assert!(verdicts.iter().all(|count| *count >= 10), "{verdicts:?}");
+    assert!(accepted >= 10 && refused >= 10, "{accepted} accepted and {refused} refused");
 }

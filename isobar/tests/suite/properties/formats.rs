@@ -3,7 +3,7 @@
 use rand::prelude::*;
 
 use crate::fuzz::random;
-use crate::harness::site::{Site, files};
+use crate::harness::workspace::{Workspace, files};
 
 const ROWS: usize = 60;
 const FLAT: [&str; 20] = [
@@ -85,7 +85,7 @@ fn every_type_reads_back_from_every_format() {
                 if is_nested { format!("ROW<a ARRAY<{kind}>, m MAP<STRING, {kind}>>") } else { kind.into() }
             };
             let columns =
-                Vec::from_iter(FLAT.iter().zip(0..).map(|(kind, at)| format!("c{at} {}", nest(kind))))
+                Vec::from_iter(FLAT.iter().zip(0..).map(|(kind, index)| format!("c{index} {}", nest(kind))))
                     .join(", ");
             let mut cell = |kind| match is_nested {
                 true => format!(
@@ -99,14 +99,14 @@ fn every_type_reads_back_from_every_format() {
             let rows =
                 Vec::from_iter((0..ROWS).map(|_| format!("({})", FLAT.map(&mut cell).join(", ")))).join(", ");
             let null = if format == "csv" { ", 'csv.null-literal' = '-'" } else { "" };
-            let site = Site::empty();
+            let workspace = Workspace::empty();
             let table = format!(
                 "SET 'table.local-time-zone' = 'Asia/Kathmandu'; CREATE TABLE t ({columns}) WITH ({}{null});",
                 files("out", format)
             );
-            let written = site.query(&format!("{table} SELECT * FROM (VALUES {rows})"));
-            site.query(&format!("{table} INSERT INTO t VALUES {rows}"));
-            let read = site.query(&format!("{table} SELECT * FROM t"));
+            let written = workspace.query(&format!("{table} SELECT * FROM (VALUES {rows})"));
+            workspace.query(&format!("{table} INSERT INTO t VALUES {rows}"));
+            let read = workspace.query(&format!("{table} SELECT * FROM t"));
             assert_eq!(read.iter().zip(&written).find(|(read, written)| read != written), None, "{format}");
             assert_eq!(read.len(), written.len(), "{format}");
         }

@@ -59,14 +59,14 @@ impl Chunks {
         let mut chunks = VecDeque::new();
         for (split, mut events) in splits.iter().map(Vec::as_slice).enumerate() {
             while !events.is_empty() {
-                let some = events.split_off(..random.random_range(1..40).min(events.len())).unwrap();
-                let cell = |event: &Event, at: usize| {
-                    Value::from([Some(event.key), Some(event.time * SECOND), event.value][at])
+                let batch_events = events.split_off(..random.random_range(1..40).min(events.len())).unwrap();
+                let cell = |event: &Event, index: usize| {
+                    Value::from([Some(event.key), Some(event.time * SECOND), event.value][index])
                 };
-                let columns = wanted
-                    .iter()
-                    .map(|at| column::build(&Type::BigInt, some.iter().map(|event| cell(event, *at))));
-                let chunk = Chunk::generated(Batch::new(columns.collect(), some.len()));
+                let columns = wanted.iter().map(|index| {
+                    column::build(&Type::BigInt, batch_events.iter().map(|event| cell(event, *index)))
+                });
+                let chunk = Chunk::generated(Batch::new(columns.collect(), batch_events.len()));
                 chunks.push_back(Chunk { split, ..chunk });
             }
         }
@@ -120,8 +120,10 @@ pub fn simulate(query: &str, splits: &[Vec<Event>], delay: i64, seed: u64) -> (V
     let script = Script::parse(&[&table("first"), &table("others"), view, query].concat());
     let topology = script.plan(&PlanOptions::default(), &Memory).unwrap().topology;
 
-    let (mut registry, result) = (Registry::default(), Arc::<Mutex<BTreeMap<Row, i64>>>::default());
-    let (splits, for_sink) = (splits.to_vec(), result.clone());
+    let mut registry = Registry::default();
+    let result = Arc::<Mutex<BTreeMap<Row, i64>>>::default();
+    let splits = splits.to_vec();
+    let for_sink = result.clone();
     isobar_relational::register(&mut registry);
     registry.add_bolt("fold", move |()| Ok(Fold(for_sink.clone())));
     registry.add_spout("memory", move |(first, wanted): (bool, Vec<usize>)| {

@@ -1,4 +1,5 @@
-//! A folder with a job whose output shows any row that is lost or doubled, and a user who runs commands there.
+//! A test's working folder and the commands that run there.
+//! It can hold a job whose output shows any row that is lost or doubled.
 
 use std::fmt::Write;
 use std::fs;
@@ -15,8 +16,8 @@ use super::{Outcome, isobar};
 
 pub const ROWS: u64 = 60_000;
 
-/// It is slow enough to outlast any test, until [`AT_ONCE`] hurries it. One sink keeps its file open
-/// over checkpoints, and the other ends its files at each.
+/// It is slow enough to outlast any test, until [`FULL_SPEED`] lifts its rate limit. One sink keeps its
+/// file open over checkpoints, and the other ends its files at each.
 pub const SCRIPT: &str = "
     SET 'source.rate' = '400'; SET 'execution.checkpointing.interval' = '300 ms'; SET 'optimizer.policy' = 'off';
     CREATE TABLE events (id BIGINT, ts TIMESTAMP(3), k INT, note STRING, WATERMARK FOR ts AS ts - INTERVAL '5' SECOND)
@@ -27,30 +28,32 @@ pub const SCRIPT: &str = "
     INSERT INTO copies SELECT id FROM events;
     INSERT INTO totals SELECT window_start, k, COUNT(DISTINCT id), SUM(id)
       FROM TABLE(HOP(TABLE events, DESCRIPTOR(ts), INTERVAL '20' SECOND, INTERVAL '60' SECOND)) GROUP BY window_start, window_end, k;";
-pub const AT_ONCE: &str = "--set source.rate=1e9";
+pub const FULL_SPEED: &str = "--set source.rate=1e9";
 pub const RESUME: &str = "run job.sql --state-dir state --format csv";
 
-static UNDISTURBED: LazyLock<Vec<String>> = LazyLock::new(|| {
-    let site = Site::new();
-    site.succeed(&format!("run job.sql {AT_ONCE}"));
-    let lines = committed(&site.path("out"));
+static EXPECTED_OUTPUT: LazyLock<Vec<String>> = LazyLock::new(|| {
+    let workspace = Workspace::new();
+    workspace.succeed(&format!("run job.sql {FULL_SPEED}"));
+    let lines = committed(&workspace.path("out"));
     assert_eq!(lines.iter().filter(|line| line.starts_with('{')).count() as u64, ROWS);
     lines
 });
 
-pub struct Site {
+/// A temporary folder, and the environment of the commands that run in it.
+pub struct Workspace {
     pub variables: Vec<(&'static str, String)>,
     folder: TempDir,
 }
 
-impl Site {
+impl Workspace {
     pub fn empty() -> Self {
         Self { variables: Vec::new(), folder: TempDir::new().unwrap() }
     }
 
+    /// With [`SCRIPT`] as `job.sql`, and its [`ROWS`] rows of input.
     pub fn new() -> Self {
-        let site = Self::empty();
-        site.write("job.sql", SCRIPT);
+        let workspace = Self::empty();
+        workspace.write("job.sql", SCRIPT);
         // Wide rows at the start, so that a test soon passes the end of a piece, and then of a file.
         for (name, ids, width) in [("in/a.csv", 0..1000, 2000), ("in/b.csv", 1000..ROWS, 10)] {
             let mut text = "id,ts,k,note\n".to_owned();
@@ -59,9 +62,9 @@ impl Site {
                 let time = format!("{:02}:{:02}:{:02}", seconds / 3600, seconds / 60 % 60, seconds % 60);
                 writeln!(text, "{id},2013-01-01 {time},{},{:width$}", id * 7 % 61, "x").unwrap();
             }
-            site.write(name, &text);
+            workspace.write(name, &text);
         }
-        site
+        workspace
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -125,7 +128,8 @@ impl Site {
 
     /// Runs isobar as the last arguments of `wrapper`.
     pub fn command_under(&self, wrapper: &[&str], arguments: &str) -> Command {
-        let (inner, mut command) = (self.command(arguments), Command::new(wrapper[0]));
+        let inner = self.command(arguments);
+        let mut command = Command::new(wrapper[0]);
         command
             .args(&wrapper[1..])
             .arg(inner.get_program())
@@ -174,17 +178,22 @@ impl Site {
     /// Waits until all that the job has done so far is in a checkpoint.
     #[track_caller]
     pub fn wait_for_checkpoint(&self) {
-        let running = self.wait_for_report("job", "the job to run", |it| it["state"] == "running");
+        let running = self.wait_for_report("job", "the job to run", |report| report["state"] == "running");
         let wanted = running["last_checkpoint"].as_u64().unwrap_or(0) + 2;
-        self.wait_for_report("job", "a checkpoint", |it| it["last_checkpoint"].as_u64() >= Some(wanted));
+        self.wait_for_report("job", "a checkpoint", |report| {
+            report["last_checkpoint"].as_u64() >= Some(wanted)
+        });
     }
 
     /// Waits until one of the job's components says that it waits for a service, or until none does.
     #[track_caller]
     pub fn wait_for_trouble(&self, words: Option<&str>) -> Value {
         self.wait_for_report("job", words.unwrap_or("the trouble to end"), |report| {
-            let mut troubles =
-                report["components"].as_array().unwrap().iter().filter_map(|it| it["trouble"].as_str());
+            let mut troubles = report["components"]
+                .as_array()
+                .unwrap()
+                .iter()
+                .filter_map(|component| component["trouble"].as_str());
             match words {
                 Some(words) => troubles.any(|trouble| trouble.contains(words)),
                 None => troubles.next().is_none(),
@@ -207,21 +216,22 @@ impl Site {
     #[track_caller]
     pub fn wait_for_progress(&self) -> Value {
         let number = |report: &Value, field: &str| report[field].as_u64().unwrap_or(0);
-        let mut report = self.wait_for_report("job", "the job to run", |it| it["state"] == "running");
+        let mut report = self.wait_for_report("job", "the job to run", |report| report["state"] == "running");
         for (field, more) in [("rows_in", 400), ("last_checkpoint", 2)] {
             let wanted = number(&report, field) + more;
-            report = self
-                .wait_for_report("job", field, |it| it["state"] == "running" && number(it, field) >= wanted);
+            report = self.wait_for_report("job", field, |report| {
+                report["state"] == "running" && number(report, field) >= wanted
+            });
         }
         report
     }
 
-    /// Lets a submitted job that has got over its troubles run to its end.
+    /// Lets a submitted job that has recovered from its faults run to its end.
     #[track_caller]
     pub fn finish(&self) {
         self.wait_for_progress();
-        self.succeed(&format!("update job job.sql {AT_ONCE}"));
-        let report = self.wait_for_report("job", "the end", |it| it["state"] == "finished");
+        self.succeed(&format!("update job job.sql {FULL_SPEED}"));
+        let report = self.wait_for_report("job", "the end", |report| report["state"] == "finished");
         assert_eq!(report["rows_in"], ROWS);
     }
 
@@ -234,8 +244,8 @@ impl Site {
 #[track_caller]
 pub fn assert_is_exact(output: &Path) {
     let lines = committed(output);
-    let first_difference = lines.iter().zip(&*UNDISTURBED).find(|(found, expected)| found != expected);
-    assert_eq!((lines.len(), first_difference), (UNDISTURBED.len(), None));
+    let first_difference = lines.iter().zip(&*EXPECTED_OUTPUT).find(|(found, expected)| found != expected);
+    assert_eq!((lines.len(), first_difference), (EXPECTED_OUTPUT.len(), None));
     assert_eq!(
         Vec::from_iter(files_in(output).into_iter().filter(|file| is_hidden(file))),
         Vec::<PathBuf>::new()
