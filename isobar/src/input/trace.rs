@@ -45,7 +45,7 @@ impl Trace {
         let mut points: Vec<Point> = Vec::new();
         for (line, record) in sheet.rows() {
             let fault = |why: &str| InputError(format!("{name}, line {line}: {why}"));
-            let record = record.map_err(fault)?;
+            let record = record.map_err(|error| fault(&error.to_string()))?;
             if record.len() != header.len() {
                 return Err(fault("the row and the header have different numbers of fields"));
             }

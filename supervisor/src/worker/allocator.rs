@@ -7,7 +7,7 @@
 const NEAR_LIMIT: f64 = 0.6;
 
 /// Gives back what is due, and returns what the process then holds.
-pub fn release_and_measure(limit: u64, resident_bytes: impl Fn() -> u64) -> u64 {
+pub fn release_and_measure(limit: u64, mut resident_bytes: impl FnMut() -> u64) -> u64 {
     mimalloc::collect(false);
     let held = resident_bytes();
     if (held as f64) < NEAR_LIMIT * limit as f64 {
