@@ -217,3 +217,19 @@ impl Catalog<'_> {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::testing::assert_refused;
+
+    #[test]
+    fn statements_see_only_what_is_declared_before_them() {
+        assert_refused(&[
+            ("SELECT id FROM ^tt", "did you mean `t`?"),
+            ("CREATE VIEW ^t AS SELECT 1", "`t` already exists"),
+            ("DROP TABLE t; SELECT * FROM ^t", "there is no table `t`"),
+            ("SELECT 1; ^SELECT 2", "can print one SELECT"),
+            ("CREATE FUNCTION ^f AS 'org.example.F'; SELECT 1", "write it in Rust"),
+        ]);
+    }
+}

@@ -9,6 +9,8 @@ mod error;
 mod lower;
 mod parse;
 mod plan;
+#[cfg(test)]
+mod testing;
 
 use std::time::Duration;
 
@@ -121,5 +123,37 @@ impl Script {
     ) -> Vec<(String, Vec<isobar_types::Field>)> {
         let relations = bind::script(self, options, connectors).relations.into_iter();
         relations.map(|(name, plan)| (name, plan.fields())).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::assert_cases;
+
+    #[test]
+    fn reset_takes_back_earlier_settings() {
+        let cases = [
+            ("SET 'a' = '1'; SET 'b' = '2'", "a b"),
+            ("SET 'a' = '1'; SET 'b' = '2'; RESET 'a'", "b"),
+            ("SET 'a' = '1'; RESET; SET 'c' = '3'", "c"),
+        ];
+        assert_cases(&cases, |text| {
+            Ok(Vec::from_iter(Script::parse(text).settings.into_iter().map(|setting| setting.key)).join(" "))
+        });
+    }
+
+    #[test]
+    fn the_fingerprint_keeps_its_stored_form() {
+        let options = PlanOptions {
+            state_ttl: Some(Duration::from_secs(5)),
+            drops_nulls: true,
+            ..PlanOptions::default()
+        };
+        assert_eq!(
+            options.fingerprint(),
+            "PlanOptions { idle_timeout: None, other_time_zone: None, state_ttl: Some(5s), \
+             dead_letter_table: None, late_table: None } dropping NULLs"
+        );
     }
 }

@@ -378,3 +378,37 @@ fn describe_key(input: &Plan, keys: &[usize]) -> Option<String> {
 fn place(error: OptionError, table: &Table) -> SqlError {
     SqlError { at: table.option(&error.option).map_or(table.at, |option| option.at), message: error.message }
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::testing::{assert_components, assert_refused};
+
+    #[test]
+    fn plans_become_components() {
+        assert_components(&[
+            ("SELECT id FROM u", "u select-1 results"),
+            ("SELECT id, COUNT(*) FROM t WHERE name = 'a' GROUP BY id", "t select-1 group-1 results"),
+            ("SELECT rate FROM rates", "rates latest-1 results"),
+            ("SELECT a.name FROM t AS a JOIN t AS b ON a.id = b.id", "t join-1 results"),
+            (
+                "SELECT a.id FROM t AS a JOIN u ON a.id = u.id AND u.ts BETWEEN a.ts AND a.ts + \
+                 INTERVAL '1' HOUR",
+                "t u join-1 results",
+            ),
+            (
+                "INSERT INTO log SELECT id, name FROM t; SELECT COUNT(*) FROM t",
+                "t select-1 log group-1 results",
+            ),
+            ("INSERT INTO rates SELECT id, COUNT(*), MAX(ts) FROM t GROUP BY id", "t group-1 rates"),
+            ("INSERT INTO rates SELECT MAX(id), COUNT(*), ts FROM t GROUP BY ts", "t group-1 latest-1 rates"),
+        ]);
+    }
+
+    #[test]
+    fn a_connectors_error_points_at_its_option() {
+        assert_refused(&[
+            ("CREATE TABLE a (n INT) WITH (^'x' = '1'); SELECT * FROM a", "no option 'x'"),
+            ("SELECT id FROM t ^/*+ OPTIONS('x' = '1') */", "no option 'x'"),
+        ]);
+    }
+}

@@ -253,3 +253,31 @@ fn refuse_any(parser: &Parser, prefix: &str, unsupported: &[&str]) -> Parsed<()>
     let found = unsupported.iter().find(|word| peek_word(parser, 0, word));
     found.map_or(Ok(()), |word| refuse(parser, &format!("{prefix}{word}")))
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::testing::assert_refused;
+
+    #[test]
+    fn what_cannot_be_read_is_refused_at_its_token() {
+        assert_refused(&[
+            ("^SELCT id FROM t", "expected CREATE, SET, SELECT or INSERT INTO"),
+            ("SELECT id, ^FROM t", "expected an expression"),
+            ("SELECT (id^", "found the end of the script"),
+            ("SELECT ^\"id\" FROM t", "write `id` for a name"),
+            ("SELECT ^‘a’", "curly quote"),
+            ("^USE other", "the statement USE is not supported"),
+            ("BEGIN STATEMENT SET; ^SELECT 1; END", "INSERT INTO, or the END"),
+            ("SELECT ^/*+ BROADCAST(t) */ id FROM t", "the hint BROADCAST is not supported"),
+            ("SELECT id FROM t AS a ^/*+ OPTIONS('a' = 'b') */", "straight after a table's name"),
+            (
+                "SELECT * FROM t MATCH_RECOGNIZE (ORDER BY ts PATTERN (A ^| B) DEFINE A AS TRUE)",
+                "a PATTERN with | is not supported",
+            ),
+            (
+                "SELECT * FROM t MATCH_RECOGNIZE (ORDER BY ts ^ALL ROWS PER MATCH PATTERN (A))",
+                "ALL ROWS PER MATCH is not supported",
+            ),
+        ]);
+    }
+}

@@ -272,3 +272,36 @@ pub fn start_of(mut expr: &ast::Expr) -> Position {
     }
     expr.span().into()
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::testing::{assert_columns, assert_refused};
+
+    #[test]
+    fn types_of_literals_and_coercions() {
+        assert_columns(&[
+            ("SELECT 7 a, 3000000000 b, 0.075 c, 1e3 d", "a INT, b BIGINT, c DECIMAL(4, 3), d DOUBLE"),
+            ("SELECT id + 3000000000 a, id * 1e0 b, -price c FROM u", "a BIGINT, b DOUBLE, c DECIMAL(5, 2)"),
+            ("SELECT COALESCE(id, 1e0) a, CASE id WHEN 1, 2 THEN name END b FROM t", "a DOUBLE, b STRING"),
+            ("SELECT id IN ('1', 2) a, ts > '2013-01-31 05:15:00' b FROM t", "a BOOLEAN, b BOOLEAN"),
+            ("SELECT ts + INTERVAL '1' DAY, tags[1] FROM t, nested", "EXPR$0 TIMESTAMP(3), EXPR$1 STRING"),
+        ]);
+    }
+
+    #[test]
+    fn wrong_expressions() {
+        assert_refused(&[
+            ("SELECT id FROM t WHERE ^id = 'one'", "INT cannot be compared with STRING"),
+            ("SELECT id FROM t WHERE id > 0 AND ^ts > 'noon'", "'noon' cannot be read as TIMESTAMP"),
+            ("SELECT id IN (1, ^TRUE) FROM t", "cannot be compared"),
+            ("SELECT ^ts BETWEEN FALSE AND TRUE FROM t", "cannot be compared"),
+            ("SELECT ^UPER(name) FROM t", "did you mean UPPER?"),
+            ("SELECT ^LPAD(name) FROM t", "takes 3 arguments"),
+            ("SELECT ^REGEXP(name, '(') FROM t", "not a valid pattern"),
+            ("SELECT ^ARRAY_SORT(ARRAY[2, 1], 'desc')", "BOOLEAN"),
+            ("SELECT ^JSON_VALUE(name, 'a.b') FROM t", "is not a JSON path"),
+            ("SELECT SAFE_CAST(^1 AS foo)", "write a cast as"),
+            ("SELECT INTERVAL ^'x' DAY", "not a valid interval"),
+        ]);
+    }
+}

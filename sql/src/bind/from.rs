@@ -261,3 +261,53 @@ fn lateral(
         both[width..].iter().map(|value| when(Expr::all(conditions.clone()), value.clone(), Expr::null()));
     Ok(joined.compute([both[..width].to_vec(), padded.collect::<Result<_, _>>()?].concat()))
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::testing::{assert_columns, assert_plans, assert_refused};
+
+    #[test]
+    fn a_shared_column_is_shown_once_and_first() {
+        assert_columns(&[(
+            "SELECT * FROM u FULL JOIN names USING (id)",
+            "id INT, price DECIMAL(5, 2), ts TIMESTAMP(3), name STRING",
+        )]);
+    }
+
+    #[test]
+    fn kinds_of_join() {
+        assert_plans(&[
+            ("SELECT name FROM t RIGHT JOIN u ON t.id = u.id", "RightJoin(t, u)"),
+            (
+                "SELECT rate FROM t JOIN rates FOR SYSTEM_TIME AS OF t.ts AS r ON t.id = r.id",
+                "InnerJoin(t, rates)",
+            ),
+            (
+                "SELECT n.name FROM t LEFT JOIN names FOR SYSTEM_TIME AS OF t.pt AS n ON t.id = n.id",
+                "Unnest(Lookup(t))",
+            ),
+            ("SELECT tag FROM nested CROSS JOIN UNNEST(tags) AS tag", "Unnest(nested)"),
+            (
+                "SELECT n FROM t, LATERAL (SELECT COUNT(*) AS n FROM u WHERE u.id = t.id)",
+                "LeftJoin(t, Aggregate(u))",
+            ),
+        ]);
+    }
+
+    #[test]
+    fn wrong_joins() {
+        assert_refused(&[
+            ("SELECT * FROM t JOIN ^u", "needs ON or USING"),
+            (
+                "SELECT * FROM t JOIN u FOR SYSTEM_TIME AS OF ^t.ts AS a ON t.id = a.id",
+                "a table with a PRIMARY KEY",
+            ),
+            (
+                "^SELECT * FROM t JOIN u FOR SYSTEM_TIME AS OF PROCTIME() AS a ON t.id = a.id",
+                "a table that ends",
+            ),
+            ("SELECT * FROM t CROSS JOIN UNNEST(^id)", "takes an array or a map"),
+            ("^SELECT * FROM (SELECT RAND() AS r FROM t GROUP BY id), t", "NOW() or RAND() is not supported"),
+        ]);
+    }
+}

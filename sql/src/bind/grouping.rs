@@ -303,3 +303,38 @@ fn without_window(plan: &Rc<Plan>, keys: Option<Vec<usize>>) -> Option<(Rc<Plan>
     };
     Some((Plan::new(plan.operation.clone(), vec![input], plan.columns.clone()), windows))
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::testing::{assert_plans, assert_refused};
+
+    #[test]
+    fn groups_become_aggregates() {
+        assert_plans(&[
+            ("SELECT id, COUNT(*) FROM t GROUP BY id HAVING MAX(name) > 'a'", "Filter(Aggregate(t))"),
+            ("SELECT DISTINCT name FROM t", "Aggregate(t)"),
+            ("SELECT id, GROUPING(id), COUNT(*) FROM t GROUP BY ROLLUP (id, name)", "Aggregate(Unnest(t))"),
+            ("SELECT AVG(id), ERROR_BOUND(COUNT(*)) FROM sampled", "Aggregate(Sample(sampled))"),
+            ("SELECT id FROM sampled", "sampled"),
+        ]);
+    }
+
+    #[test]
+    fn wrong_groupings() {
+        assert_refused(&[
+            ("SELECT ^name FROM t GROUP BY id", "add it to GROUP BY"),
+            ("SELECT id + 1 AS n FROM t GROUP BY ^n", "repeat its expression"),
+            ("SELECT id FROM t WHERE ^COUNT(*) > 1", "use HAVING"),
+            ("SELECT SUM(^MAX(id)) FROM t", "in another aggregate"),
+            ("^SELECT MAX(id) FROM sampled", "only COUNT, SUM and AVG"),
+            (
+                "^SELECT COUNT(*) FROM (SELECT RAND() AS r FROM t GROUP BY id) GROUP BY r",
+                "NOW() or RAND() is not supported",
+            ),
+            (
+                "^SELECT COUNT(*) FROM (SELECT UNIX_TIMESTAMP() AS r FROM t GROUP BY id) GROUP BY r",
+                "NOW() or RAND() is not supported",
+            ),
+        ]);
+    }
+}

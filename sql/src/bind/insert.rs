@@ -69,3 +69,27 @@ pub fn bind(
     let (order, shown) = (Vec::new(), table.stored.len());
     Ok(Query { at: name.span.into(), plan: plan.project(outputs), into: Some(table), order, shown })
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::testing::{assert_columns, assert_refused};
+
+    #[test]
+    fn outputs_take_the_tables_names_and_types() {
+        assert_columns(&[
+            ("INSERT INTO log SELECT id, 'a' FROM t", "id BIGINT, name STRING"),
+            ("INSERT INTO log (name) VALUES ('a')", "id BIGINT, name STRING"),
+        ]);
+    }
+
+    #[test]
+    fn wrong_inserts() {
+        assert_refused(&[
+            ("INSERT INTO ^log SELECT id FROM t", "gives 1 columns, and log takes 2"),
+            ("INSERT INTO ^log SELECT name, name FROM t", "CAST it"),
+            ("INSERT INTO log (^nme) VALUES ('a')", "did you mean `name`?"),
+            ("INSERT INTO log (id, ^id) VALUES (1, 2)", "listed twice"),
+            ("INSERT INTO ^log SELECT COUNT(*), name FROM t GROUP BY name", "can only add them"),
+        ]);
+    }
+}

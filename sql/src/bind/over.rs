@@ -209,3 +209,29 @@ pub fn add_first_window(plan: &mut Rc<Plan>, mut calls: Vec<(Expr, OverCall)>) -
         .map(|((placeholder, _), at)| (placeholder, plan.column(at)))
         .collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::testing::{assert_plans, assert_refused};
+
+    #[test]
+    fn calls_with_one_window_share_an_operator() {
+        assert_plans(&[
+            ("SELECT SUM(id) OVER w, LAG(name) OVER w FROM t WINDOW w AS (ORDER BY ts)", "Over(t)"),
+            ("SELECT RANK() OVER (ORDER BY id), RANK() OVER (ORDER BY name) FROM t", "Over(Over(t))"),
+        ]);
+    }
+
+    #[test]
+    fn wrong_calls() {
+        assert_refused(&[
+            ("SELECT ^RANK() FROM t", "needs OVER"),
+            ("SELECT id FROM t WHERE ^RANK() OVER (ORDER BY id) = 1", "OVER cannot be used in WHERE"),
+            ("SELECT SUM(id) OVER ^w FROM t", "there is no window w"),
+            (
+                "SELECT ^SUM(id) OVER (ORDER BY ts RANGE 3 PRECEDING) FROM t",
+                "INTERVAL '1' HOUR for a RANGE of time",
+            ),
+        ]);
+    }
+}

@@ -236,3 +236,32 @@ impl Reading {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::testing::{assert_columns, assert_refused};
+
+    #[test]
+    fn a_match_gives_its_keys_and_measures() {
+        assert_columns(&[(
+            "SELECT * FROM t MATCH_RECOGNIZE (PARTITION BY name ORDER BY ts MEASURES FIRST(A.id) \
+                 AS a, COUNT(A.id) AS n PATTERN (A+ B) DEFINE B AS B.id > LAST(A.id))",
+            "name STRING, a INT, n BIGINT",
+        )]);
+    }
+
+    #[test]
+    fn wrong_patterns() {
+        assert_refused(&[
+            ("SELECT * FROM t MATCH_RECOGNIZE (ORDER BY ^id PATTERN (A))", "ORDER BY event time"),
+            (
+                "SELECT * FROM t MATCH_RECOGNIZE (ORDER BY ts PATTERN (A ^B+))",
+                "add a variable for the row that ends it",
+            ),
+            (
+                "SELECT * FROM t MATCH_RECOGNIZE (ORDER BY ts PATTERN (A) DEFINE ^B AS TRUE)",
+                "has no variable B",
+            ),
+        ]);
+    }
+}

@@ -94,3 +94,29 @@ impl Scope {
         fields.iter().try_fold(self.column(at), |row, field| row.field(&field.value).at(field.span))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::testing::{assert_columns, assert_refused};
+
+    #[test]
+    fn names_resolve_to_columns_and_fields() {
+        assert_columns(&[
+            ("SELECT a.id, u.id FROM t AS a, u", "id INT, id0 INT"),
+            ("SELECT place.city, nested.place.zip FROM nested", "city STRING, zip INT"),
+            ("SELECT place.* FROM nested", "city STRING, zip INT"),
+            ("WITH t (n) AS (SELECT name FROM t) SELECT * FROM t", "n STRING"),
+        ]);
+    }
+
+    #[test]
+    fn unknown_and_ambiguous_names() {
+        assert_refused(&[
+            ("SELECT 'é', ^nmae FROM t", "did you mean `name`?"),
+            ("SELECT ^ID FROM t", "case-sensitive"),
+            ("SELECT ^t.id FROM t AS a", "there is no table or column `t`"),
+            ("SELECT ^id FROM t, u", "name its table too, as in t.id"),
+            ("SELECT * FROM t, ^t", "give one an alias"),
+        ]);
+    }
+}

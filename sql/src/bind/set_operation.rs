@@ -92,3 +92,30 @@ fn union(sides: &[Rc<Plan>; 2], operator: SetOperator) -> Result<Rc<Plan>> {
     };
     Ok(Plan::new(Operation::Union, sides.iter().map(widen).collect::<Result<_>>()?, columns))
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::testing::{assert_columns, assert_plans, assert_refused};
+
+    #[test]
+    fn a_union_has_the_first_names_and_the_wider_types() {
+        assert_columns(&[("SELECT id FROM t UNION ALL SELECT rate FROM rates", "id DOUBLE")]);
+    }
+
+    #[test]
+    fn set_operations_count_copies() {
+        assert_plans(&[
+            ("SELECT id FROM t UNION SELECT id FROM u", "Aggregate(Union(t, u))"),
+            ("SELECT id FROM t INTERSECT SELECT id FROM u", "Filter(Aggregate(Union(t, u)))"),
+            ("SELECT id FROM t EXCEPT ALL SELECT id FROM u", "Unnest(Aggregate(Union(t, u)))"),
+        ]);
+    }
+
+    #[test]
+    fn sides_that_do_not_fit() {
+        assert_refused(&[
+            ("SELECT id FROM t UNION ^SELECT id, ts FROM u", "has 2 columns, and the other has 1"),
+            ("SELECT id FROM t EXCEPT ^SELECT ts FROM u", "CAST one"),
+        ]);
+    }
+}

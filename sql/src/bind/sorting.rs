@@ -130,3 +130,27 @@ impl Catalog<'_> {
         Ok((offset.unwrap_or(0), count))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::testing::{assert_plans, assert_refused};
+
+    #[test]
+    fn orders_and_limits() {
+        assert_plans(&[
+            ("SELECT id FROM t ORDER BY ts", "Over(t)"),
+            ("SELECT id FROM t ORDER BY name LIMIT 3 OFFSET 1", "Rank(t)"),
+            ("SELECT id FROM t LIMIT 0", "Filter(t)"),
+        ]);
+    }
+
+    #[test]
+    fn wrong_orders_and_limits() {
+        assert_refused(&[
+            ("^SELECT id FROM t ORDER BY id", "add a LIMIT"),
+            ("SELECT id FROM t ORDER BY ^2 LIMIT 1", "from 1 to 1"),
+            ("SELECT DISTINCT id FROM t ORDER BY ^name LIMIT 1", "only the outputs"),
+            ("SELECT id FROM t LIMIT ^1.5", "must be whole"),
+        ]);
+    }
+}

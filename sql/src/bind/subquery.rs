@@ -185,3 +185,34 @@ fn only_value(plan: &Rc<Plan>) -> Result<OneRow, String> {
 
     Ok(OneRow { aggregate, outputs: vec![value], having: Vec::new() })
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::testing::{assert_plans, assert_refused};
+
+    #[test]
+    fn subqueries_become_joins() {
+        assert_plans(&[
+            ("SELECT id FROM t WHERE id IN (SELECT id FROM u)", "SemiJoin(t, u)"),
+            (
+                "SELECT id FROM t WHERE NOT EXISTS (SELECT 1 FROM u WHERE u.id = t.id)",
+                "Filter(MarkJoin(t, u))",
+            ),
+            ("SELECT id NOT IN (SELECT id FROM u) FROM t", "MarkJoin(MarkJoin(t, u), u)"),
+            ("SELECT (SELECT price FROM u WHERE u.id = t.id) FROM t", "LeftJoin(t, Aggregate(u))"),
+            (
+                "SELECT (SELECT COUNT(*) FROM u WHERE u.id < t.id) FROM t",
+                "LeftJoin(t, Aggregate(InnerJoin(u, Rank(t))))",
+            ),
+        ]);
+    }
+
+    #[test]
+    fn wrong_subqueries() {
+        assert_refused(&[
+            ("SELECT id FROM t WHERE id IN (^SELECT id, name FROM t)", "gives 2 columns, and must give 1"),
+            ("SELECT * FROM t JOIN u ON t.id = (^SELECT 1)", "a subquery in a join's ON is not supported"),
+            ("SELECT (SELECT ^t.id FROM u) FROM t", "outside the subquery's WHERE is not supported"),
+        ]);
+    }
+}

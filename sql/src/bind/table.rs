@@ -224,3 +224,31 @@ fn watermark(
         ),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::testing::{assert_columns, assert_refused};
+
+    #[test]
+    fn a_table_takes_columns_from_its_definition_or_another_table() {
+        assert_columns(&[
+            ("CREATE TABLE a (n INT, m AS n + 1); SELECT * FROM a", "n INT, m INT"),
+            ("CREATE TABLE a (n INT) LIKE names; SELECT * FROM a", "id INT, name STRING, n INT"),
+            (
+                "CREATE TABLE a LIKE t (EXCLUDING GENERATED); SELECT * FROM a",
+                "id INT, name STRING, ts TIMESTAMP(3)",
+            ),
+            ("CREATE TABLE a AS SELECT name FROM t", "name STRING"),
+        ]);
+    }
+
+    #[test]
+    fn wrong_definitions() {
+        assert_refused(&[
+            ("CREATE TABLE ^a (n AS 1)", "a column that is not computed"),
+            ("CREATE TABLE a (n INT, ^n INT)", "already has a column `n`"),
+            ("CREATE TABLE a (n INT, WATERMARK FOR ^n AS n)", "event time must be TIMESTAMP(3)"),
+            ("CREATE TABLE a (n INT) PARTITIONED BY (n, ^n)", "listed twice"),
+        ]);
+    }
+}

@@ -213,3 +213,49 @@ fn windows(name: &Ident, function: &str, intervals: &[&ast::Expr], binder: &mut 
     }
     Ok(Windows::Fixed(fixed))
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::testing::{assert_plans, assert_refused};
+
+    #[test]
+    fn an_aggregate_assigns_its_own_windows_where_it_can() {
+        assert_plans(&[
+            (
+                "SELECT COUNT(*) FROM TUMBLE(TABLE t, DESCRIPTOR(ts), INTERVAL '1' HOUR) GROUP BY \
+                 window_start, window_end",
+                "WindowAggregate(t)",
+            ),
+            (
+                "SELECT MAX(window_end) FROM TUMBLE(TABLE t, DESCRIPTOR(ts), INTERVAL '1' HOUR) GROUP \
+                 BY window_start, window_end",
+                "WindowAggregate(Window(t))",
+            ),
+            (
+                "SELECT COUNT(*) FROM TUMBLE(TABLE t, DESCRIPTOR(ts), INTERVAL '1' HOUR) GROUP BY \
+                 window_start",
+                "Aggregate(Window(t))",
+            ),
+            (
+                "SELECT * FROM SESSION(TABLE t PARTITION BY id, DESCRIPTOR(ts), INTERVAL '1' HOUR)",
+                "Window(t)",
+            ),
+            ("SELECT COUNT(*) FROM t GROUP BY TUMBLE(pt, INTERVAL '1' HOUR)", "WindowAggregate(Clock(t))"),
+            ("SELECT COUNT(*) FROM t GROUP BY HOP(ts, 10, 100)", "Filter(Over(t))"),
+        ]);
+    }
+
+    #[test]
+    fn wrong_windows() {
+        assert_refused(&[
+            ("SELECT * FROM TABLE(TUMBLE(TABLE t, DESCRIPTOR(^id), INTERVAL '1' HOUR))", "use `ts`"),
+            ("SELECT * FROM TABLE(TUMBLE(TABLE t, DESCRIPTOR(ts), INTERVAL ^'0' HOUR))", "above zero"),
+            ("SELECT * FROM ^HOP(TABLE t, DESCRIPTOR(ts), INTERVAL '1' HOUR)", "SIZE is missing"),
+            (
+                "SELECT ^TUMBLE_END(ts, INTERVAL '2' HOUR) FROM t GROUP BY TUMBLE(ts, INTERVAL '1' \
+                 HOUR)",
+                "the same arguments",
+            ),
+        ]);
+    }
+}

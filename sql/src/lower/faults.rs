@@ -58,3 +58,24 @@ fn option_faults(table: &Table, ask: impl Fn(&TableSpec) -> Result<(), OptionErr
     }
     faults
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::PlanOptions;
+    use crate::testing::{FakeConnectors, assert_cases, script};
+
+    #[test]
+    fn every_fault_is_found_and_none_that_only_follows_from_another() {
+        let cases = [
+            ("SELECT id FROM t", ""),
+            ("SELECT ONE(id), TWO(id) FROM t; USE other", "2:8 2:17 2:33"),
+            ("CREATE VIEW v AS SELECT nope FROM t; SELECT * FROM v", "2:25"),
+            ("CREATE TABLE a (n INT) WITH ('x' = '1', 'y' = '2')", "2:30 2:41"),
+        ];
+        assert_cases(&cases, |statements| {
+            let faults = script(statements).faults(&PlanOptions::default(), &FakeConnectors);
+            Ok(Vec::from_iter(faults.iter().map(|fault| format!("{}:{}", fault.at.line, fault.at.column)))
+                .join(" "))
+        });
+    }
+}

@@ -215,3 +215,66 @@ pub fn link_changelogs(topology: &mut Topology, senders: &BTreeSet<ComponentId>)
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::SqlError;
+    use crate::testing::{assert_cases, topology};
+
+    /// One hash for the identities of all the job's components, in both versions.
+    fn identities(statements: &str) -> Result<String, SqlError> {
+        let components = topology(statements)?.components;
+        Ok(digest(Vec::from_iter(components.iter().filter_map(|component| component.identity.as_ref()))))
+    }
+
+    /// If one of these changes, existing checkpoints no longer find their state. Mend the code.
+    #[test]
+    fn identities_stay_as_checkpoints_have_them() {
+        let cases = [
+            ("SELECT * FROM (VALUES (1), (2))", "4176e14c0787cddb"),
+            ("SELECT id + 1, COUNT(*), MAX(name) FROM t GROUP BY id + 1", "6b5ed10759ad5879"),
+            ("SELECT id, COUNT(*) FROM t GROUP BY id HAVING MAX(name) > 'a'", "48dca04296ef0741"),
+            ("SELECT COUNT(*) FROM t GROUP BY TUMBLE(pt, INTERVAL '1' HOUR)", "e30182c4c75ab924"),
+            ("SELECT COUNT(*) FROM t GROUP BY SESSION(ts, INTERVAL '1' HOUR), id", "54062a6e72031576"),
+            (
+                "SELECT * FROM SESSION(TABLE u PARTITION BY id, DESCRIPTOR(ts), INTERVAL '1' HOUR)",
+                "11559c6bec17ce6f",
+            ),
+            ("SELECT name FROM t LEFT JOIN u ON t.id = u.id AND price > t.id", "d3ddb27a644f0d9a"),
+            ("SELECT id NOT IN (SELECT id FROM u) FROM t", "334346659f41179c"),
+            ("SELECT rate FROM t JOIN rates FOR SYSTEM_TIME AS OF t.ts AS r USING (id)", "613d31cb2545fec9"),
+            (
+                "SELECT MAX(n.name) FROM t JOIN names FOR SYSTEM_TIME AS OF pt AS n USING (id)",
+                "92e68f364d118db8",
+            ),
+            ("SELECT id FROM t EXCEPT ALL SELECT id FROM u", "b451ba1039da757a"),
+            ("SELECT id FROM t ORDER BY name LIMIT 3 OFFSET 1", "f68968af04ee668b"),
+            ("SELECT LAG(name) OVER (PARTITION BY id ORDER BY ts) FROM t", "b26b061b3baad8c1"),
+            (
+                "SELECT * FROM t MATCH_RECOGNIZE (ORDER BY ts MEASURES A.id AS a PATTERN (A B))",
+                "1eb3e5f6858e47d5",
+            ),
+            ("SELECT AVG(id) FROM sampled", "8069ba0836fc59fa"),
+            ("SELECT rate FROM rates", "fbb1934db5c17a82"),
+            ("INSERT INTO rates SELECT MAX(id), COUNT(*), ts FROM t GROUP BY ts", "257680c47b339a18"),
+        ];
+        assert_cases(&cases, identities);
+    }
+
+    #[test]
+    fn an_edit_keeps_state_only_if_that_stays_right() {
+        let original = identities("SELECT id, MAX(name) FROM t GROUP BY id").unwrap();
+        for (edited, keeps_state) in [
+            ("SELECT a.id AS k, MAX(a.name) AS last_name FROM t AS a GROUP BY a.id", true),
+            ("SELECT id, MAX(name) FROM t WHERE id > 0 GROUP BY id", true),
+            ("SELECT id, MAX(name) FROM (SELECT ts, name, id FROM t) GROUP BY id", true),
+            ("SELECT id, MIN(name) FROM t GROUP BY id", false),
+            ("SELECT id, MAX(UPPER(name)) FROM t GROUP BY id", false),
+            ("SELECT id, MAX(name) FROM t GROUP BY id, ts", false),
+            ("SELECT id, MAX(name) FROM names GROUP BY id", false),
+        ] {
+            assert_eq!(identities(edited).unwrap() == original, keeps_state, "{edited}");
+        }
+    }
+}

@@ -149,3 +149,22 @@ impl Lowering<'_> {
 fn duration(table: &Table, key: &str) -> Result<Option<Duration>> {
     table.option(key).map(|option| units::parse_duration(&option.value).at(option.at)).transpose()
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::testing::{assert_cases, topology};
+
+    #[test]
+    fn a_spout_decodes_its_event_time_and_the_columns_that_any_query_uses() {
+        let cases = [
+            ("SELECT COUNT(*) FROM t", "decode 1 of 3 columns: ts"),
+            ("SELECT name FROM (SELECT * FROM t)", "decode 2 of 3 columns: name, ts"),
+            (
+                "INSERT INTO log (name) SELECT name FROM t; SELECT id FROM t",
+                "decode 3 of 3 columns: id, name, ts",
+            ),
+            ("SELECT place.zip FROM nested", "decode 1 of 2 columns: place"),
+        ];
+        assert_cases(&cases, |statements| Ok(topology(statements)?.components[0].description[1].clone()));
+    }
+}

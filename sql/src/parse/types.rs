@@ -172,3 +172,33 @@ impl Reader<'_, '_> {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::testing::{assert_columns, assert_refused};
+
+    #[test]
+    fn type_names_and_their_defaults() {
+        assert_columns(&[
+            ("SELECT CAST(NULL AS INTEGER) a, CAST(NULL AS DOUBLE PRECISION) b", "a INT, b DOUBLE"),
+            (
+                "SELECT CAST(NULL AS DECIMAL) a, CAST(NULL AS NUMERIC(7)) b",
+                "a DECIMAL(10, 0), b DECIMAL(7, 0)",
+            ),
+            ("SELECT CAST(NULL AS TIMESTAMP) a, CAST(NULL AS TIME(9)) b", "a TIMESTAMP(6), b TIME(6)"),
+            (
+                "SELECT CAST(NULL AS ARRAY<ARRAY<INT>>) a, CAST(NULL AS INT ARRAY) b",
+                "a ARRAY<ARRAY<INT>>, b ARRAY<INT>",
+            ),
+        ]);
+    }
+
+    #[test]
+    fn wrong_types() {
+        assert_refused(&[
+            ("CREATE TABLE a (n ^INTEGR)", "expected a type"),
+            ("CREATE TABLE a (n DECIMAL(5, ^6))", "a number from 0 to 5"),
+            ("CREATE TABLE a (n ^MULTISET<INT>)", "the type MULTISET is not supported"),
+        ]);
+    }
+}

@@ -229,3 +229,29 @@ impl Plan {
         Self::new(Operation::Join(join.into()), sides.into(), columns)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::testing::{assert_cases, topology};
+
+    #[test]
+    fn a_join_keeps_rows_only_for_as_long_as_they_can_match() {
+        let forever = "warning: state grows without bound: it keeps every row of both sides; \
+                       set 'table.exec.state.ttl'";
+        let cases = [
+            ("t JOIN u ON t.id = u.id", forever),
+            ("t JOIN u ON u.ts > t.ts", forever),
+            ("t JOIN u ON u.ts = t.ts", "keep rows until the watermark passes them"),
+            (
+                "t JOIN u ON u.ts BETWEEN t.ts - INTERVAL '5' SECOND AND t.ts",
+                "keep rows for up to 5 s of event time",
+            ),
+            ("t JOIN nested ON t.id = place.zip", "keep the right side, which ends"),
+        ];
+        assert_cases(&cases, |from| {
+            let components = topology(&format!("SELECT name FROM {from}"))?.components;
+            let join = components.iter().find(|component| component.name == "join-1").unwrap();
+            Ok(join.description[1].clone())
+        });
+    }
+}

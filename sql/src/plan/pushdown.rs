@@ -142,3 +142,21 @@ fn places(condition: &Expr, column: usize) -> Option<RangeInclusive<i64>> {
         _ => return None,
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::testing::assert_plans;
+
+    #[test]
+    fn a_filter_moves_only_where_the_result_stays_the_same() {
+        assert_plans(&[
+            ("SELECT name FROM t, u WHERE t.id = u.id AND price > 1", "InnerJoin(t, Filter(u))"),
+            ("SELECT name FROM t LEFT JOIN u ON t.id = u.id WHERE price > 1", "InnerJoin(t, Filter(u))"),
+            ("SELECT name FROM t LEFT JOIN u ON t.id = u.id WHERE price IS NULL", "Filter(LeftJoin(t, u))"),
+            ("SELECT name FROM t LEFT JOIN u ON t.id = u.id AND name = 'a'", "LeftJoin(t, u)"),
+            ("SELECT name FROM t, u WHERE t.id > RAND()", "Filter(InnerJoin(t, u))"),
+            ("SELECT id FROM t QUALIFY ROW_NUMBER() OVER (ORDER BY name) <= 3", "Rank(t)"),
+            ("SELECT id FROM t QUALIFY ROW_NUMBER() OVER (ORDER BY name) > 3", "Filter(Over(t))"),
+        ]);
+    }
+}
