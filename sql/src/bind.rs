@@ -1,7 +1,21 @@
 //! Resolves the names and types in a script's statements, in order, and gives a plan for each query.
+//!
+//! A [`Catalog`] binds statements and queries, and an [`expression::Binder`] the expressions of one clause.
+//! The two call each other, as SQL's grammar does. Each file adds the methods for one part of the language:
+//!
+//! - Declarations: `table`, with its `sampling` options.
+//! - Queries: `query`, `select`, `sorting`, `set_operation`; then `insert` and `rejects`, which write them.
+//! - `FROM`: `from`, `temporal_join`, `lookup`, `window`, `recognize`.
+//! - Expressions: `scope`, `expression`, `literal`, `predicate`, `call`, `time_units`, `zone`.
+//! - Aggregates: `grouping`, `aggregate_call`, `grouping_sets`, `count_window`, `window_fusion`, `estimate`.
+//! - What needs an operator under its expression: `pending`, `over`, `subquery`, `correlation`,
+//!   `decorrelate`.
+//! - Used throughout: `syntax` and `conditional`.
 
 mod aggregate_call;
 mod call;
+mod conditional;
+mod correlation;
 mod count_window;
 mod decorrelate;
 mod estimate;
@@ -18,15 +32,18 @@ mod predicate;
 mod query;
 mod recognize;
 mod rejects;
+mod sampling;
 mod scope;
 mod select;
 mod set_operation;
 mod sorting;
 mod subquery;
+mod syntax;
 mod table;
+mod temporal_join;
 mod time_units;
-mod versions;
 mod window;
+mod window_fusion;
 mod zone;
 
 use std::cell::{Cell, RefCell};
@@ -38,15 +55,18 @@ use isobar_relational::{UserFunction, is_function};
 use sqlparser::ast::Ident;
 
 use crate::error::{At, Result, suggest, wrong};
-use crate::parse::{Attachments, Name, Statement};
+use crate::parse::{Attachments, CreateTable, Name, Statement};
 use crate::plan::{Operation, Plan, Query, Table};
-use crate::{PlanOptions, Script, SqlError};
+use crate::{PlanOptions, Position, Script, SqlError};
 use pending::Pending;
 use scope::Scope;
 
+/// Views that each use the one before twice would otherwise give a plan of any size.
+const MAX_OPERATORS: usize = 1000;
+
 /// All that could be bound. It can run only if there are no faults.
 #[derive(Default)]
-pub struct Bound {
+pub struct BoundScript {
     pub queries: Vec<Query>,
     pub tables: Vec<Rc<Table>>,
     pub relations: BTreeMap<String, Rc<Plan>>,
@@ -65,50 +85,69 @@ struct Catalog<'a> {
     options: &'a PlanOptions,
     connectors: &'a dyn Connectors,
     attachments: &'a Attachments,
-    notes: &'a Notes,
+    state: &'a BindState,
 }
 
-/// What binding writes down on its way.
+/// What binding records on its way, which all the catalogs of a script share.
 #[derive(Default)]
-struct Notes {
+struct BindState {
+    /// What each placeholder stands for, by its number.
     pending: RefCell<Vec<Pending>>,
-    /// Those after which it could go on.
+    /// The errors in this statement after which binding could go on.
     faults: RefCell<Vec<SqlError>>,
     /// Tables and views whose statements were at fault.
-    doubtful_names: RefCell<BTreeSet<String>>,
+    faulty_names: RefCell<BTreeSet<String>>,
     /// Whether a fault in this statement may only follow from one that is known.
-    is_doubtful: Cell<bool>,
+    follows_fault: Cell<bool>,
 }
 
-pub fn script(script: &Script, options: &PlanOptions, connectors: &dyn Connectors) -> Bound {
-    let (notes, mut bound, attachments) = (Notes::default(), Bound::default(), &script.attachments);
-    let (relations, functions, outer) = Default::default();
-    let mut catalog =
-        Catalog { relations, functions, outer, options, connectors, attachments, notes: &notes };
+/// Binds each statement in turn. One that is wrong leaves a fault, unless that only follows from another.
+pub fn script(script: &Script, options: &PlanOptions, connectors: &dyn Connectors) -> BoundScript {
+    let state = BindState::default();
+    let mut bound = BoundScript::default();
+    let attachments = &script.attachments;
+    let mut catalog = Catalog {
+        relations: BTreeMap::new(),
+        functions: BTreeMap::new(),
+        outer: Vec::new(),
+        options,
+        connectors,
+        attachments,
+        state: &state,
+    };
     for statement in &script.statements {
         let fault = catalog.statement(statement, &mut bound).err();
-        let is_doubtful = notes.is_doubtful.take();
-        if is_doubtful || fault.is_some() {
-            notes.doubtful_names.borrow_mut().extend(created_name(statement).cloned());
+        let follows_fault = state.follows_fault.take();
+        if follows_fault || fault.is_some() {
+            state.faulty_names.borrow_mut().extend(created_name(statement).cloned());
         }
-        bound.faults.append(&mut notes.faults.borrow_mut());
-        bound.faults.extend(fault.filter(|fault| !is_doubtful || fault.is_unsupported()));
+        bound.faults.append(&mut state.faults.borrow_mut());
+        bound.faults.extend(fault.filter(|fault| !follows_fault || fault.is_unsupported()));
     }
     if bound.faults.is_empty() && script.faults.is_empty() {
         bound.faults.extend(attachments.misplaced());
-        let sides = [(Reject::BAD, &options.dead_letter_table), (Reject::LATE, &options.late_table)];
         let has_queries = !bound.queries.is_empty();
-        for (stream, name) in sides
-            .into_iter()
-            .filter_map(|(stream, name)| Some((stream, name.as_ref().filter(|_| has_queries)?)))
+        for (stream, name) in [(Reject::BAD, &options.dead_letter_table), (Reject::LATE, &options.late_table)]
         {
+            let Some(name) = name.as_ref().filter(|_| has_queries) else { continue };
             match catalog.rejects_into(name, stream) {
                 Ok(query) => bound.queries.push(query),
                 Err(fault) => bound.faults.push(fault),
             }
         }
     }
-    Bound { relations: catalog.relations, ..bound }
+    BoundScript { relations: catalog.relations, ..bound }
+}
+
+/// Refuses a plan of more than [`MAX_OPERATORS`].
+fn check_size(plan: &Plan, at: impl FnOnce() -> Position) -> Result<()> {
+    if plan.size <= MAX_OPERATORS {
+        return Ok(());
+    }
+    let message = format!(
+        "with its views written out, the query has over {MAX_OPERATORS} operators, which is the limit"
+    );
+    wrong(at(), message)
 }
 
 fn created_name(statement: &Statement) -> Option<&String> {
@@ -121,33 +160,15 @@ fn created_name(statement: &Statement) -> Option<&String> {
 }
 
 impl Catalog<'_> {
-    fn statement(&mut self, statement: &Statement, bound: &mut Bound) -> Result<()> {
+    fn statement(&mut self, statement: &Statement, bound: &mut BoundScript) -> Result<()> {
         match statement {
-            Statement::CreateTable(definition) => {
-                let sorted = definition.query.as_deref().map(|query| self.sorted(query)).transpose()?;
-                let given = sorted.as_ref().map(|sorted| sorted.outputs().fields()).unwrap_or_default();
-                let table = Rc::new(table::bind(definition, given, self)?);
-                bound.tables.push(table.clone());
-                self.declare(&definition.name, Plan::scan(table.clone()))?;
-                if let (Some(query), Some(sorted)) = (&definition.query, &sorted) {
-                    bound.queries.push(insert::bind(&definition.name.ident, &table, &[], query, sorted)?);
-                }
-            }
+            Statement::CreateTable(definition) => self.create_table(definition, bound)?,
             Statement::CreateView { name, columns, query } => {
                 let plan = query::rename(self.query(query)?, columns.iter(), &name.ident)?;
                 self.declare(name, plan)?;
             }
-            Statement::CreateFunction { name, class } => {
-                let (own, other) = (name.value.to_uppercase(), class.to_uppercase());
-                if is_function(&other) {
-                    self.functions.insert(own, other);
-                } else if !UserFunction::is_registered(&own) {
-                    let advice =
-                        format!("write it in Rust and register it as {name}, as docs/sql-functions.md shows");
-                    return wrong(name.span, format!("isobar cannot load '{class}'; {advice}"));
-                }
-            }
-            Statement::Unreadable(_) => self.notes.is_doubtful.set(true),
+            Statement::CreateFunction { name, class } => self.create_function(name, class)?,
+            Statement::Unreadable(_) => self.state.follows_fault.set(true),
             Statement::Drop { name, if_exists } => {
                 if self.relations.remove(&name.value).is_none() && !if_exists {
                     self.find(name)?;
@@ -169,17 +190,45 @@ impl Catalog<'_> {
                 });
             }
             Statement::Insert { table: name, columns, query } => {
-                let (table, sorted) = (self.find_table(name)?, self.sorted(query)?);
+                let table = self.find_table(name)?;
+                let sorted = self.sorted(query)?;
                 bound.queries.push(insert::bind(name, &table, columns, query, &sorted)?);
             }
         }
         Ok(())
     }
 
+    fn create_table(&mut self, definition: &CreateTable, bound: &mut BoundScript) -> Result<()> {
+        let sorted = definition.query.as_deref().map(|query| self.sorted(query)).transpose()?;
+        let given = sorted.as_ref().map(|sorted| sorted.outputs().fields()).unwrap_or_default();
+        let table = Rc::new(table::bind(definition, given, self)?);
+        bound.tables.push(table.clone());
+        self.declare(&definition.name, Plan::scan(table.clone()))?;
+        if let (Some(query), Some(sorted)) = (&definition.query, &sorted) {
+            bound.queries.push(insert::bind(&definition.name.ident, &table, &[], query, sorted)?);
+        }
+        Ok(())
+    }
+
+    /// No Java class is loaded: either `class` names a function that is here, or `name` is already
+    /// registered.
+    fn create_function(&mut self, name: &Ident, class: &str) -> Result<()> {
+        let alias = name.value.to_uppercase();
+        let function = class.to_uppercase();
+        if is_function(&function) {
+            self.functions.insert(alias, function);
+        } else if !UserFunction::is_registered(&alias) {
+            let advice =
+                format!("write it in Rust and register it as {name}, as docs/sql-functions.md shows");
+            return wrong(name.span, format!("isobar cannot load '{class}'; {advice}"));
+        }
+        Ok(())
+    }
+
     /// Records a fault after which binding goes on with a guess, to find others.
-    fn note(&self, fault: SqlError) {
-        self.notes.faults.borrow_mut().push(fault);
-        self.notes.is_doubtful.set(true);
+    fn report(&self, fault: SqlError) {
+        self.state.faults.borrow_mut().push(fault);
+        self.state.follows_fault.set(true);
     }
 
     fn declare(&mut self, name: &Name, plan: Rc<Plan>) -> Result<()> {
@@ -193,8 +242,8 @@ impl Catalog<'_> {
 
     /// With the options of the hint that follows the name, if one does.
     fn find(&self, name: &Ident) -> Result<Rc<Plan>> {
-        if self.notes.doubtful_names.borrow().contains(&name.value) {
-            self.notes.is_doubtful.set(true);
+        if self.state.faulty_names.borrow().contains(&name.value) {
+            self.state.follows_fault.set(true);
         }
         let Some(found) = self.relations.get(&name.value) else {
             let advice = suggest(&name.value, self.relations.keys().map(String::as_str));
@@ -204,7 +253,7 @@ impl Catalog<'_> {
             (None, _) => Ok(found.clone()),
             (Some(more), Operation::Scan(table)) => {
                 let hinted = Table { options: [&table.options[..], more].concat(), ..(**table).clone() };
-                Ok(Plan::scan(table::follow_options(hinted, self)?.into()))
+                Ok(Plan::scan(table::apply_options(hinted, self)?.into()))
             }
             _ => wrong(name.span, format!("`{}` is a view, and only a table has OPTIONS", name.value)),
         }

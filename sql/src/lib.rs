@@ -2,7 +2,7 @@
 //!
 //! `parse` reads statements. `bind` resolves their names and types into a `plan` of relational
 //! operators, and `lower` turns the plans into components. Whatever is wrong or not supported is
-//! refused on the way, with its place in the script.
+//! refused on the way, with its place in the script, as `error` has it.
 
 mod bind;
 mod error;
@@ -22,6 +22,7 @@ pub use parse::{Piece, Purpose, Setting, pieces};
 /// Parsing and planning recurse, and need a thread with this much stack for the deepest script allowed.
 pub const STACK_BYTES: usize = 256 << 20;
 
+/// A script's statements, read but not yet checked against each other or the connectors.
 #[derive(Default)]
 pub struct Script {
     statements: Vec<parse::Statement>,
@@ -35,12 +36,15 @@ pub struct Script {
 /// The settings that planning depends on.
 #[derive(Clone, Debug, Default)]
 pub struct PlanOptions {
+    /// How long a silent table holds back the watermark, unless its own option says. `None` is for ever.
     pub idle_timeout: Option<Duration>,
     /// The script's time zone, unless it is UTC.
     pub other_time_zone: Option<String>,
+    /// How long state that no watermark removes is kept after its last update. `None` is for ever.
     pub state_ttl: Option<Duration>,
-    /// The names of the tables that take bad rows and late ones.
+    /// The name of the table that takes bad rows.
     pub dead_letter_table: Option<String>,
+    /// The name of the table that takes late rows.
     pub late_table: Option<String>,
     /// Whether a row with NULL for a sink's `NOT NULL` column is left out, and is not a bad row.
     pub drops_nulls: bool,
@@ -68,7 +72,9 @@ impl PlanOptions {
     }
 }
 
+/// A job that is ready to run.
 pub struct Planned {
+    /// The components of all the script's queries.
     pub topology: Topology,
     /// The same with microseconds for its nanoseconds, if it has any.
     pub in_micros: Option<Topology>,
@@ -96,13 +102,14 @@ impl Script {
         }
         let planned = lower::lower(&bound.queries, options, connectors)?;
         let has_nanos = !options.in_micros && bound.queries.iter().any(|query| query.has_nanos());
-        let coarser =
-            has_nanos.then(|| self.plan(&PlanOptions { in_micros: true, ..options.clone() }, connectors));
-        let in_micros = coarser.and_then(Result::ok).map(|it| it.topology);
-        Ok(Planned {
-            in_micros: in_micros.filter(|it| it.components.len() == planned.topology.components.len()),
-            ..planned
-        })
+        if !has_nanos {
+            return Ok(planned);
+        }
+        let coarser = self.plan(&PlanOptions { in_micros: true, ..options.clone() }, connectors).ok();
+        let in_micros = coarser
+            .map(|coarser| coarser.topology)
+            .filter(|topology| topology.components.len() == planned.topology.components.len());
+        Ok(Planned { in_micros, ..planned })
     }
 
     /// Everything in the script that cannot run, in order. It need have no query.

@@ -1,4 +1,8 @@
 //! Text to statements. Queries and expressions are sqlparser's; the statements round them are Flink's own.
+//!
+//! `tokens` splits the text, and `attachments` cuts out hints and `recognize` clauses. This file then reads
+//! each statement, with `create_table` and `types`. `dialect` and `json` teach sqlparser Flink's expressions.
+//! `pieces` only finds where statements end, for a shell.
 
 mod attachments;
 mod create_table;
@@ -9,34 +13,40 @@ mod recognize;
 mod tokens;
 mod types;
 
-use sqlparser::ast::{Ident, Query};
+use sqlparser::ast::{Expr, Function, FunctionArg, FunctionArgumentList, FunctionArguments, Ident, Query};
 use sqlparser::keywords::Keyword;
 use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::{Token, TokenWithSpan};
 
 pub use attachments::Attachments;
-pub use create_table::{ColumnBody, CreateTable, Feature};
+pub use create_table::{ColumnBody, CreateTable, LikeOption};
 pub use dialect::{ANY_OF, SYMMETRIC, TABLE_ARGUMENT};
 pub use json::JSON_PATH;
 pub use pieces::{Piece, Purpose, pieces};
 pub use recognize::{AfterMatch, MatchRecognize};
-pub use types::Declared;
+pub use types::{DeclaredType, MAX_TIME_DIGITS};
 
 use crate::error::Result;
 use crate::{Position, Script};
 
+/// Its error has its place only in its text, where [`tokens::locate`] finds it.
 type Parsed<T> = Result<T, ParserError>;
 
 /// Brackets and subqueries may nest this deep.
 const MAX_NESTING: usize = 200;
 
+/// `'key' = 'value'`, from a `SET` statement, a table's `WITH` or a hint.
 #[derive(Clone, Debug)]
 pub struct Setting {
+    /// Without its quotes.
     pub key: String,
+    /// As written, without its quotes. Whoever knows the key reads it.
     pub value: String,
+    /// Where an error about it should point.
     pub at: Position,
 }
 
+/// A statement that declares something or runs a query. `SET` goes to [`Script::settings`] instead.
 pub enum Statement {
     CreateTable(Box<CreateTable>),
     CreateView {
@@ -68,26 +78,31 @@ pub struct Name {
     pub if_not_exists: bool,
 }
 
+/// Reads every statement. One that cannot be read leaves a fault, and reading goes on after its `;`.
 pub fn script(text: &str) -> Script {
-    let (mut script, mut in_set) = (Script::default(), false);
+    let mut script = Script::default();
+    let mut in_set = false;
     let (tokens, unreadable) = tokens::tokenize(text);
     let end = tokens::end_of(&tokens);
-    let mut all: Vec<_> = tokens.split_inclusive(|it| it.token == Token::SemiColon).collect();
+    let mut all: Vec<_> = tokens.split_inclusive(|next| next.token == Token::SemiColon).collect();
     if unreadable.is_some() {
-        all.pop_if(|last| last.last().is_some_and(|it| it.token != Token::SemiColon));
+        all.pop_if(|last| last.last().is_some_and(|next| next.token != Token::SemiColon));
     }
     for tokens in all {
         let prepared = tokens::check(tokens).and_then(|()| script.attachments.cut_from(tokens));
-        let read =
-            prepared.and_then(|it| read(it, end, |parser| whole_statement(parser, &mut script, &mut in_set)));
+        let read = prepared
+            .and_then(|kept| read(kept, end, |parser| whole_statement(parser, &mut script, &mut in_set)));
         if let Err(fault) = read {
             script.faults.push(fault);
             script.statements.extend(tokens::created_name(tokens).map(Statement::Unreadable));
         }
     }
-    let unfinished =
-        || read(Vec::new(), end, |parser| parser.expected::<()>(IN_SET, parser.peek_token())).err();
-    script.faults.extend(unreadable.or_else(|| unfinished().filter(|_| in_set)));
+    if let Some(fault) = unreadable {
+        script.faults.push(fault);
+    } else if in_set {
+        let unfinished = read(Vec::new(), end, |parser| parser.expected::<()>(IN_SET, parser.peek_token()));
+        script.faults.extend(unfinished.err());
+    }
     script
 }
 
@@ -104,6 +119,8 @@ fn read<T>(
     with(&mut parser).map_err(|error| tokens::locate(error, &parser, end))
 }
 
+/// A statement up to its `;`, with any words that open or close a statement set. `in_set` says whether one is
+/// open.
 fn whole_statement(parser: &mut Parser, script: &mut Script, in_set: &mut bool) -> Parsed<()> {
     let has_ended = |parser: &Parser| matches!(parser.peek_token_ref().token, Token::EOF | Token::SemiColon);
     *in_set = *in_set
@@ -227,7 +244,11 @@ fn peek_word(parser: &Parser, ahead: usize, expected: &str) -> bool {
 /// Takes the words if they all come next. Many of Flink's are not keywords to sqlparser.
 fn words(parser: &mut Parser, expected: &[&str]) -> bool {
     let present = expected.iter().enumerate().all(|(ahead, word)| peek_word(parser, ahead, word));
-    expected.iter().filter(|_| present).for_each(|_| parser.advance_token());
+    if present {
+        for _ in expected {
+            parser.advance_token();
+        }
+    }
     present
 }
 
@@ -244,14 +265,35 @@ fn expect(parser: &mut Parser, expected: &[&str]) -> Parsed<()> {
     if words(parser, expected) { Ok(()) } else { parser.expected(&expected.join(" "), parser.peek_token()) }
 }
 
+/// Fails at the next token, because the feature is not supported.
 fn refuse<T>(parser: &Parser, feature: &str) -> Parsed<T> {
     let at = parser.peek_token_ref().span.start;
     Err(ParserError::ParserError(format!("{}{at}", crate::error::not_supported(feature))))
 }
 
+/// Fails if one of these words comes next. The message calls it `prefix` and the word.
 fn refuse_any(parser: &Parser, prefix: &str, unsupported: &[&str]) -> Parsed<()> {
     let found = unsupported.iter().find(|word| peek_word(parser, 0, word));
     found.map_or(Ok(()), |word| refuse(parser, &format!("{prefix}{word}")))
+}
+
+/// A plain call of the function on the arguments.
+fn call(name: Ident, arguments: Vec<Expr>) -> Expr {
+    let args = arguments.into_iter().map(|argument| FunctionArg::Unnamed(argument.into())).collect();
+    Expr::Function(Function {
+        name: vec![name].into(),
+        args: FunctionArguments::List(FunctionArgumentList {
+            duplicate_treatment: None,
+            args,
+            clauses: Vec::new(),
+        }),
+        uses_odbc_syntax: false,
+        parameters: FunctionArguments::None,
+        within_group: Vec::new(),
+        filter: None,
+        null_treatment: None,
+        over: None,
+    })
 }
 
 #[cfg(test)]

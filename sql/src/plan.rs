@@ -1,5 +1,10 @@
 //! A query as a tree of relational operators, with every name resolved and every type known.
+//!
+//! This file has the tree. `column` and `table` say what its columns and leaves are. `time`, `join`,
+//! `ordering` and `sampling` build the operators that need some analysis, `pushdown` moves filters, and
+//! `keys` finds which columns tell rows apart.
 
+mod column;
 mod join;
 mod keys;
 mod ordering;
@@ -10,20 +15,23 @@ mod time;
 
 use std::rc::Rc;
 
-use isobar_dataflow::Changes;
-use isobar_relational::{Aggregate, Expr, FixedWindows, Node, Pattern, Sequence};
+use isobar_dataflow::{Changes, Reject};
+use isobar_relational::{Aggregate, Expr, FixedWindows, Pattern, Sequence};
 use isobar_types::{Field, SortKey, Type};
 
+pub use column::{Column, TimeAttribute, time_attribute_of};
 pub use join::{AsOf, Join, JoinKey};
 pub use ordering::{Over, Rank};
-pub use sampling::Sampling;
+
 pub use table::{
-    ALIGNMENT_GROUP, IDLE_TIMEOUT, INITIAL_RATE, MAX_DRIFT, MAX_RATE, MIN_RATE, SAMPLE_SEED, Table,
+    ALIGNMENT_GROUP, IDLE_TIMEOUT, INITIAL_RATE, MAX_DRIFT, MAX_RATE, MIN_RATE, SAMPLE_SEED, Sampling, Table,
+    TableColumn, Watermark,
 };
 pub use time::last_millisecond;
 
 use crate::Position;
 
+/// A `SELECT` or an `INSERT`: a plan, and where its rows go.
 pub struct Query {
     pub at: Position,
     pub plan: Rc<Plan>,
@@ -35,58 +43,7 @@ pub struct Query {
     pub shown: usize,
 }
 
-#[derive(Clone, Debug)]
-pub struct Column {
-    pub name: String,
-    pub kind: Type,
-    pub meaning: Meaning,
-}
-
-/// What a column is to windows. It survives only where the column is passed on unchanged.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Meaning {
-    Plain,
-    EventTime,
-    ProcessingTime,
-    WindowStart,
-    WindowEnd,
-    /// A millisecond before the window's end. It is event time to a later window.
-    WindowTime,
-}
-
-impl Meaning {
-    pub fn is_of_window(self) -> bool {
-        matches!(self, Self::WindowStart | Self::WindowEnd | Self::WindowTime)
-    }
-
-    pub fn is_event_time(self) -> bool {
-        matches!(self, Self::EventTime | Self::WindowTime)
-    }
-}
-
-impl Column {
-    pub fn plain(name: impl Into<String>, kind: Type) -> Self {
-        Self { name: name.into(), kind, meaning: Meaning::Plain }
-    }
-
-    /// The column after an operator that may hold rows back. Its time is no longer event time, unless `keeps`.
-    pub fn delayed(&self, keeps: bool) -> Self {
-        match keeps || self.meaning == Meaning::ProcessingTime {
-            true => self.clone(),
-            false => Self::plain(&self.name, self.kind.clone()),
-        }
-    }
-
-    pub fn of_window() -> [Self; 3] {
-        [
-            ("window_start", Meaning::WindowStart),
-            ("window_end", Meaning::WindowEnd),
-            ("window_time", Meaning::WindowTime),
-        ]
-        .map(|(name, meaning)| Self { name: name.into(), kind: Type::Timestamp(3), meaning })
-    }
-}
-
+/// One operator, with the operators under it. Expressions name the columns of its inputs by position.
 pub struct Plan {
     pub operation: Operation,
     pub inputs: Vec<Rc<Plan>>,
@@ -99,12 +56,15 @@ pub struct Plan {
     pub size: usize,
 }
 
+/// What an operator does to the rows of its inputs.
 #[derive(Clone)]
 pub enum Operation {
+    /// Every column of the table.
     Scan(Rc<Table>),
     Values(Vec<Vec<Expr>>),
     Project(Vec<Expr>),
     Filter(Expr),
+    /// The rows of all the inputs, with their copies.
     Union,
     /// The input's columns, then the window's three.
     Window {
@@ -115,7 +75,7 @@ pub enum Operation {
     Aggregate {
         keys: usize,
         aggregates: Vec<Aggregate>,
-        window: Option<(usize, Windows)>,
+        window: Option<Windowing>,
     },
     /// Puts the wall clock's time in this column, and makes that event time.
     Clock(usize),
@@ -146,15 +106,34 @@ pub enum Operation {
     Sample(Sampling),
 }
 
+/// A join that asks a table for rows by key.
 #[derive(Clone)]
 pub struct Lookup {
     pub table: Rc<Table>,
-    /// A column of the input, and the stored column that must equal it.
-    pub keys: Vec<(usize, usize)>,
+    /// What the table is asked for.
+    pub keys: Vec<LookupKey>,
     /// What else must hold, over the columns that unnesting the array would give.
     pub condition: Option<Expr>,
 }
 
+/// One equality that a lookup asks the table for.
+#[derive(Clone, Copy)]
+pub struct LookupKey {
+    /// A column of the input.
+    pub probe: usize,
+    /// The table's stored column that must equal it.
+    pub stored: usize,
+}
+
+/// The windows of an aggregate.
+#[derive(Clone)]
+pub struct Windowing {
+    /// The input's column that decides which windows a row is in.
+    pub time: usize,
+    pub windows: Windows,
+}
+
+/// How rows are put in windows. Lengths are in microseconds.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Windows {
     Fixed(FixedWindows),
@@ -166,6 +145,7 @@ pub enum Windows {
 }
 
 impl Plan {
+    /// Works out from the inputs whether it is updating and unrepeatable, and its size.
     pub fn new(operation: Operation, inputs: Vec<Rc<Self>>, columns: Vec<Column>) -> Rc<Self> {
         let updates = match &operation {
             Operation::Scan(table) => table.changes != Changes::Appends,
@@ -175,7 +155,7 @@ impl Plan {
             Operation::Over(over) => matches!(over.sequence, Sequence::Revised { .. }),
             _ => false,
         };
-        let updating = updates || inputs.iter().any(|it| it.updating);
+        let updating = updates || inputs.iter().any(|input| input.updating);
         let volatile = match &operation {
             Operation::Project(exprs) => exprs.iter().any(Expr::is_volatile),
             Operation::Filter(condition) => condition.is_volatile(),
@@ -193,11 +173,12 @@ impl Plan {
         Self::new(Operation::Values(vec![Vec::new()]), Vec::new(), Vec::new())
     }
 
+    /// All the table's rows. A changelog's have no event time.
     pub fn scan(table: Rc<Table>) -> Rc<Self> {
         let columns = table
             .columns
             .iter()
-            .map(|(column, _)| column.delayed(table.changes == Changes::Appends))
+            .map(|declared| declared.column.delayed(table.changes == Changes::Appends))
             .collect();
         Self::new(Operation::Scan(table), Vec::new(), columns)
     }
@@ -210,32 +191,37 @@ impl Plan {
         })
     }
 
+    /// The names and types of its columns.
     pub fn fields(&self) -> Vec<Field> {
         self.columns.iter().map(|column| Field::new(&column.name, column.kind.clone())).collect()
     }
 
+    /// An expression over its columns as SQL, with their names.
     pub fn describe(&self, expr: &Expr) -> String {
         expr.to_sql(&|at| self.columns[at].name.clone())
     }
 
+    /// An expression that reads this column.
     pub fn column(&self, at: usize) -> Expr {
         Expr::column(at, self.columns[at].kind.clone())
     }
 
+    /// An expression for each column.
     pub fn all_columns(&self) -> impl Iterator<Item = Expr> {
         (0..self.columns.len()).map(|at| self.column(at))
     }
 
     /// Each column under its own name, for [`Plan::project`].
-    pub fn everything(&self) -> Vec<(String, Expr)> {
+    pub fn named_columns(&self) -> Vec<(String, Expr)> {
         self.columns.iter().enumerate().map(|(at, column)| (column.name.clone(), self.column(at))).collect()
     }
 
+    /// A column for each name and expression.
     pub fn project(self: &Rc<Self>, outputs: Vec<(String, Expr)>) -> Rc<Self> {
         let column = |(name, expr): &(String, Expr)| Column {
             name: name.clone(),
             kind: expr.kind.clone(),
-            meaning: meaning_of(expr, &self.columns),
+            attribute: time_attribute_of(expr, &self.columns),
         };
         let columns = outputs.iter().map(column).collect();
         Self::new(
@@ -250,16 +236,18 @@ impl Plan {
         self.project(exprs.into_iter().map(|expr| (self.describe(&expr), expr)).collect())
     }
 
-    pub fn keep(self: &Rc<Self>, columns: impl IntoIterator<Item = usize>) -> Rc<Self> {
+    /// Only these columns, in this order.
+    pub fn select_columns(self: &Rc<Self>, columns: impl IntoIterator<Item = usize>) -> Rc<Self> {
         let columns = Vec::from_iter(columns);
-        match columns.iter().copied().eq(0..self.columns.len()) {
-            true => self.clone(),
-            false => self.compute(columns.into_iter().map(|at| self.column(at))),
+        if columns.iter().copied().eq(0..self.columns.len()) {
+            self.clone()
+        } else {
+            self.compute(columns.into_iter().map(|at| self.column(at)))
         }
     }
 
     /// Appends a column for each expression that is not one already, and tells where they all are.
-    pub fn with(self: &Rc<Self>, exprs: &[Expr]) -> (Rc<Self>, Vec<usize>) {
+    pub fn with_exprs(self: &Rc<Self>, exprs: &[Expr]) -> (Rc<Self>, Vec<usize>) {
         let mut all: Vec<_> = self.all_columns().collect();
         let positions = exprs.iter().map(|expr| position_in(&mut all, expr)).collect();
         (if all.len() == self.columns.len() { self.clone() } else { self.compute(all) }, positions)
@@ -271,10 +259,14 @@ impl Plan {
             Type::Row(fields) => fields,
             kind => vec![Field::new("EXPR$0", kind)],
         };
-        let (input, list) = self.with(&[list]);
+        let (input, list) = self.with_exprs(&[list]);
         let added = [Field::new("ordinality", Type::Int)].into_iter().chain(elements);
-        let columns =
-            input.columns.iter().cloned().chain(added.map(|it| Column::plain(it.name, it.kind))).collect();
+        let columns = input
+            .columns
+            .iter()
+            .cloned()
+            .chain(added.map(|field| Column::plain(field.name, field.kind)))
+            .collect();
         let position = input.columns.len();
         (Self::new(Operation::Unnest { list: list[0], outer }, vec![input], columns), position)
     }
@@ -288,28 +280,14 @@ pub fn position_in<T: Clone + PartialEq>(list: &mut Vec<T>, item: &T) -> usize {
     })
 }
 
-pub fn meaning_of(expr: &Expr, input: &[Column]) -> Meaning {
-    let mut inner = expr;
-    while let (Node::Cast { .. }, Type::Zoned(..)) = (&inner.node, &inner.kind) {
-        inner = &inner.arguments[0];
-    }
-    match (&expr.node, &inner.node) {
-        (Node::Column(at), _) => input[*at].meaning,
-        (_, Node::Call(name)) if name == "PROCTIME" => Meaning::ProcessingTime,
-        _ => Meaning::Plain,
-    }
+/// What messages and component names call the rows of a side stream.
+pub fn rejected_rows(stream: usize) -> &'static str {
+    if stream == Reject::BAD { "bad" } else { "late" }
 }
 
 impl Query {
     /// Whether any column on its way holds nanoseconds.
     pub fn has_nanos(&self) -> bool {
-        let mut unseen = vec![&self.plan];
-        while let Some(plan) = unseen.pop() {
-            if plan.columns.iter().any(|column| column.kind.contains(&Type::has_nanos)) {
-                return true;
-            }
-            unseen.extend(&plan.inputs);
-        }
-        false
+        self.plan.parts().flat_map(|part| &part.columns).any(|column| column.kind.contains(&Type::has_nanos))
     }
 }

@@ -7,10 +7,9 @@ use sqlparser::ast::{
 };
 use sqlparser::tokenizer::Span;
 
-use super::call::{arguments, null_treatment, plain_arguments};
-use super::estimate::Asked;
-use super::expression::{Binder, Checked, Reach};
-use crate::error::{At, Result, unsupported, wrong};
+use super::expression::{Binder, Visibility};
+use super::syntax::{arguments, null_treatment, plain_arguments};
+use crate::error::{At, Checked, Result, unsupported, wrong};
 
 /// A call of an aggregate function, over the columns before grouping.
 #[derive(Clone, PartialEq)]
@@ -22,10 +21,22 @@ pub struct AggregateCall {
     pub filter: Option<Expr>,
     pub distinct: bool,
     pub result: Type,
-    pub asked: Asked,
+    pub statistic: Statistic,
+}
+
+/// What a call asks of its aggregate.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Statistic {
+    /// The aggregate itself.
+    Value,
+    /// `ERROR_BOUND(…)`
+    ErrorBound,
+    /// `SAMPLE_RATE()`
+    SampleRate,
 }
 
 impl AggregateCall {
+    /// Its argument and its filter.
     pub fn reads(&self) -> impl Iterator<Item = &Expr> {
         self.argument.iter().chain(&self.filter)
     }
@@ -46,27 +57,34 @@ impl AggregateCall {
 type Finish = Box<dyn FnOnce(Expr) -> Checked>;
 
 impl Binder<'_> {
+    /// Binds the call to a column that stands for its result.
     pub fn aggregate(
         &mut self,
         function: AggregateFunction,
         name: &str,
         call: &ast::Function,
     ) -> Result<Expr> {
-        let (at, reach) =
-            (call.name.span(), if self.reach == Reach::Row { Reach::Row } else { Reach::Subqueries });
-        let mut inner = Binder::new(self.catalog, self.scope, "another aggregate").reaching(reach);
+        let at = call.name.span();
+        let visibility =
+            if self.visibility == Visibility::Row { Visibility::Row } else { Visibility::Subqueries };
+        let mut inner =
+            Binder::new(self.catalog, self.scope, "another aggregate").with_visibility(visibility);
         let (aggregate, finish) = inner.aggregate_call(function, name, call)?;
         self.add_aggregate(aggregate, finish, at)
     }
 
     /// `ERROR_BOUND(COUNT(…))`, `ERROR_BOUND(SUM(…))` or `SAMPLE_RATE()`.
-    pub fn about_sampling(&mut self, name: &str, arguments: &[&ast::Expr], at: Span) -> Result<Expr> {
+    pub fn sampling_statistic(&mut self, name: &str, arguments: &[&ast::Expr], at: Span) -> Result<Expr> {
         let call = match (name, arguments) {
-            ("SAMPLE_RATE", []) => {
-                let (name, (argument, filter, distinct)) = ("SAMPLE_RATE()".into(), Default::default());
-                let (function, asked) = (AggregateFunction::Count, Asked::SampleRate);
-                AggregateCall { name, function, argument, filter, distinct, result: Type::Double, asked }
-            }
+            ("SAMPLE_RATE", []) => AggregateCall {
+                name: "SAMPLE_RATE()".into(),
+                function: AggregateFunction::Count,
+                argument: None,
+                filter: None,
+                distinct: false,
+                result: Type::Double,
+                statistic: Statistic::SampleRate,
+            },
             ("ERROR_BOUND", [ast::Expr::Function(call)]) if call.over.is_none() => {
                 let own = call.name.to_string().to_uppercase();
                 let Some(function @ (AggregateFunction::Count | AggregateFunction::Sum)) =
@@ -79,7 +97,7 @@ impl Binder<'_> {
                 AggregateCall {
                     name: format!("ERROR_BOUND({})", call.name),
                     result: Type::Double,
-                    asked: Asked::ErrorBound,
+                    statistic: Statistic::ErrorBound,
                     ..call
                 }
             }
@@ -98,6 +116,7 @@ impl Binder<'_> {
         }
     }
 
+    /// Checks the call's arguments, and gives what must be done to its accumulator's result.
     pub fn aggregate_call(
         &mut self,
         mut function: AggregateFunction,
@@ -105,12 +124,15 @@ impl Binder<'_> {
         call: &ast::Function,
     ) -> Result<(AggregateCall, Finish)> {
         let at = call.name.span();
-        let distinct = matches!(&call.args, FunctionArguments::List(list) if list.duplicate_treatment == Some(DuplicateTreatment::Distinct));
+        let distinct = match &call.args {
+            FunctionArguments::List(list) => list.duplicate_treatment == Some(DuplicateTreatment::Distinct),
+            _ => false,
+        };
         let counts_rows = function == AggregateFunction::Count
             && !distinct
             && matches!(arguments(call)?, [FunctionArg::Unnamed(FunctionArgExpr::Wildcard)]);
         let mut values = if counts_rows { Vec::new() } else { self.bind_all(plain_arguments(call)?)? };
-        let shown = values.first().map_or("*".into(), |it| self.describe(it));
+        let shown = values.first().map_or("*".into(), |value| self.describe(value));
         // Aggregates leave out NULLs, so a value that may be one is put in a row.
         let keeps_nulls = match (name, null_treatment(call)) {
             ("ARRAY_AGG", treatment) => treatment != Some(NullTreatment::IgnoreNulls),
@@ -119,13 +141,13 @@ impl Binder<'_> {
             _ => false,
         };
         let finish: Finish = match (name, &values[..]) {
-            ("ARRAY_AGG", [_]) if keeps_nulls => Box::new(|rows| Expr::call("$ARRAY_AGG", vec![rows])),
-            (_, [_]) if keeps_nulls => Box::new(|row| row.field("EXPR$0")),
-            ("COLLECT", _) => Box::new(|values| Expr::call("$COLLECT", vec![values])),
+            ("ARRAY_AGG", [_]) if keeps_nulls => Box::new(|rows| Ok(Expr::call("$ARRAY_AGG", vec![rows])?)),
+            (_, [_]) if keeps_nulls => Box::new(|row| Ok(row.field("EXPR$0")?)),
+            ("COLLECT", _) => Box::new(|values| Ok(Expr::call("$COLLECT", vec![values])?)),
             ("PERCENTILE", [value, share]) if value.kind.is_numeric() && share.as_literal().is_some() => {
                 let share = share.clone();
                 values = vec![value.clone().cast(&Type::Double).at(at)?];
-                Box::new(|values| Expr::call("$PERCENTILE", vec![values, share]))
+                Box::new(|values| Ok(Expr::call("$PERCENTILE", vec![values, share])?))
             }
             ("PERCENTILE", _) => {
                 return wrong(at, "PERCENTILE takes a number and a constant, as in PERCENTILE(delay, 0.99)");
@@ -156,11 +178,12 @@ impl Binder<'_> {
         let name =
             format!("{}({}{shown})", name.trim_start_matches('$'), if distinct { "DISTINCT " } else { "" });
         Ok((
-            AggregateCall { name, function, argument, filter, distinct, result, asked: Asked::Value },
+            AggregateCall { name, function, argument, filter, distinct, result, statistic: Statistic::Value },
             finish,
         ))
     }
 
+    /// The expression as SQL, with the scope's names.
     pub fn describe(&self, expr: &Expr) -> String {
         expr.to_sql(&|at| self.scope.columns.get(at).map_or("…", |column| &column.name).to_owned())
     }
@@ -169,5 +192,5 @@ impl Binder<'_> {
 /// `COUNT(a, b)` counts the pairs in which neither is NULL.
 fn row_without_nulls(values: Vec<Expr>) -> Checked {
     let any_null = Logic::Or.of(values.iter().cloned().map(Expr::test_null).collect())?;
-    Expr::case(vec![(any_null, Expr::null())], Expr::call("ROW", values)?)
+    Ok(Expr::case(vec![(any_null, Expr::null())], Expr::call("ROW", values)?)?)
 }

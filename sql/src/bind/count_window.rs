@@ -9,12 +9,13 @@ use isobar_types::{SortKey, Type};
 use sqlparser::ast;
 
 use super::aggregate_call::AggregateCall;
-use super::call::as_call;
-use super::expression::{Binder, start_of};
+use super::expression::Binder;
+use super::syntax::{as_call, start_of};
 use super::window::time_column;
-use crate::error::{Result, wrong};
+use crate::error::{BindError, Result, wrong};
 use crate::plan::{Plan, position_in};
 
+/// Windows of `size` rows in order of `time`, one of which ends every `step` rows.
 pub struct CountWindow {
     time: usize,
     step: i64,
@@ -33,7 +34,7 @@ impl CountWindow {
         if !counts.iter().all(|count| count.kind.is_integer()) {
             return Ok(None);
         }
-        match [0, 1].map(|at| counts[at].as_literal().and_then(|it| it.integer())) {
+        match [0, 1].map(|at| counts[at].as_literal().and_then(|value| value.integer())) {
             [Some(step @ 1..), Some(size @ 1..)] => {
                 Ok(Some(Self { time: time_column(time, binder)?, step, size }))
             }
@@ -42,11 +43,19 @@ impl CountWindow {
     }
 
     /// The keys, and then the aggregates.
-    pub fn plan(&self, input: &Rc<Plan>, keys: &[Expr], calls: &[AggregateCall]) -> Result<Rc<Plan>, String> {
-        let (mut read, frame) =
-            (keys.to_vec(), Frame { counts_rows: true, start: Some(1 - self.size), end: Some(0) });
+    pub fn plan(
+        &self,
+        input: &Rc<Plan>,
+        keys: &[Expr],
+        calls: &[AggregateCall],
+    ) -> Result<Rc<Plan>, BindError> {
+        let mut read = keys.to_vec();
+        let frame = Frame { counts_rows: true, start: Some(1 - self.size), end: Some(0) };
         let function = |call: &AggregateCall| {
-            (call.name.clone(), Analytic::Aggregate(call.placed(&mut |it| position_in(&mut read, it)), frame))
+            (
+                call.name.clone(),
+                Analytic::Aggregate(call.placed(&mut |expr| position_in(&mut read, expr)), frame),
+            )
         };
         let functions =
             calls.iter().map(function).chain([("ROW_NUMBER()".into(), Analytic::RowNumber)]).collect();
@@ -63,6 +72,6 @@ impl CountWindow {
             Comparison::AtLeast.of(since_first.clone(), number(0))?,
             Comparison::Equal.of(Arithmetic::Remainder.of(since_first, number(self.step))?, number(0))?,
         ];
-        Ok(framed.filter_here(ends_window).keep((0..keys.len()).chain(width..width + calls.len())))
+        Ok(framed.filter_here(ends_window).select_columns((0..keys.len()).chain(width..width + calls.len())))
     }
 }

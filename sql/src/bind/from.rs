@@ -7,16 +7,19 @@ use sqlparser::ast::{
     self, Ident, JoinConstraint, JoinOperator, Spanned, TableAlias, TableFactor, TableVersion,
 };
 
-use super::Catalog;
-use super::decorrelate::{Decorrelator, OneRow};
-use super::expression::{Binder, start_of};
-use super::query::{rename, simple_name};
+use super::conditional::case_when;
+use super::decorrelate::{Decorrelator, GlobalAggregate};
+use super::expression::Binder;
+use super::query::rename;
 use super::scope::Scope;
-use super::subquery::when;
+use super::syntax::{arguments, simple_name, start_of};
+use super::{Catalog, check_size};
+use crate::error::{At, BindError, Result, invalid, unsupported, wrong};
+
 use crate::Position;
-use crate::error::{At, Result, unsupported, wrong};
 use crate::plan::Plan;
 
+/// The rows of a `FROM`, and the names of their columns.
 pub struct Relation {
     pub plan: Rc<Plan>,
     pub scope: Scope,
@@ -25,7 +28,7 @@ pub struct Relation {
 impl Relation {
     fn named(plan: Rc<Plan>, name: Option<&Ident>, alias: Option<&TableAlias>) -> Result<Self> {
         let plan = match alias {
-            Some(alias) => rename(plan, alias.columns.iter().map(|it| &it.name), &alias.name)?,
+            Some(alias) => rename(plan, alias.columns.iter().map(|column| &column.name), &alias.name)?,
             None => plan,
         };
         let name = alias.map(|alias| &alias.name).or(name);
@@ -34,25 +37,28 @@ impl Relation {
 
     /// The same names for a plan that was built from this one.
     pub fn replaced(mut self, plan: Rc<Plan>) -> Self {
-        self.scope.columns.iter_mut().zip(&plan.columns).for_each(|(old, new)| old.meaning = new.meaning);
+        for (old, new) in self.scope.columns.iter_mut().zip(&plan.columns) {
+            old.attribute = new.attribute;
+        }
         self.scope.columns.extend_from_slice(&plan.columns[self.scope.columns.len()..]);
         Self { plan, ..self }
     }
 }
 
 /// One step of a `FROM`.
-struct Step<'q> {
+struct JoinStep<'q> {
     table: &'q TableFactor,
     kind: JoinKind,
     constraint: &'q JoinConstraint,
 }
 
 impl Catalog<'_> {
+    /// Joins the tables from left to right. With none there is one empty row.
     pub fn from(&self, tables: &[ast::TableWithJoins]) -> Result<Relation> {
         let mut left = None;
         for ast::TableWithJoins { relation, joins } in tables {
             let first =
-                Ok(Step { table: relation, kind: JoinKind::Inner, constraint: &JoinConstraint::None });
+                Ok(JoinStep { table: relation, kind: JoinKind::Inner, constraint: &JoinConstraint::None });
             for step in std::iter::once(first).chain(joins.iter().map(step)) {
                 let step = step?;
                 let joined = match left {
@@ -62,7 +68,7 @@ impl Catalog<'_> {
                     }
                     None => self.table(step.table, false)?,
                 };
-                super::query::check_size(&joined.plan, || step.table.span().into())?;
+                check_size(&joined.plan, || step.table.span().into())?;
                 left = Some(joined);
             }
         }
@@ -84,14 +90,16 @@ impl Catalog<'_> {
                 (self.window_function(simple_name(name)?, args)?, None, alias)
             }
             TableFactor::TableFunction { expr: ast::Expr::Function(call), alias } => {
-                (self.window_function(simple_name(&call.name)?, super::call::arguments(call)?)?, None, alias)
+                (self.window_function(simple_name(&call.name)?, arguments(call)?)?, None, alias)
             }
             TableFactor::Derived { subquery, alias, sample: None, .. } => {
                 (self.query(subquery)?, None, alias)
             }
             TableFactor::NestedJoin { table_with_joins, alias } => {
                 match self.from(std::slice::from_ref(table_with_joins))? {
-                    Relation { plan, scope } if alias.is_some() => (plan.keep(scope.visible), None, alias),
+                    Relation { plan, scope } if alias.is_some() => {
+                        (plan.select_columns(scope.visible), None, alias)
+                    }
                     joined => return Ok(joined),
                 }
             }
@@ -106,7 +114,7 @@ impl Catalog<'_> {
         Relation::named(plan, name, alias.as_ref())
     }
 
-    fn join(&self, left: Relation, step: &Step) -> Result<Relation> {
+    fn join(&self, left: Relation, step: &JoinStep) -> Result<Relation> {
         if let Some(list) = unnested(step.table)? {
             return self.unnest(left, list, step);
         }
@@ -117,69 +125,56 @@ impl Catalog<'_> {
             }
             table => self.table(table, true)?,
         };
-        let mut scope = left.scope.beside(&right.scope).or_else(|why| wrong(at(), why))?;
+        let mut scope = left.scope.beside(&right.scope).at_lazily(at)?;
         let shared = shared_columns(step.constraint, &left.scope, &right.scope)?;
         let equal =
             |[left, right]: &[usize; 2]| Comparison::Equal.of(scope.column(*left), scope.column(*right));
         let mut conditions: Vec<_> =
-            shared.iter().map(|pair| equal(pair).or_else(|why| wrong(at(), why))).collect::<Result<_>>()?;
+            shared.iter().map(|pair| equal(pair).at_lazily(at)).collect::<Result<_>>()?;
         conditions.extend(self.on(step, &scope)?);
         let sides = [left.plan, right.plan];
-        let mut plan = match step.table {
+        let plan = match step.table {
             TableFactor::Derived { lateral: true, .. } => lateral(sides, step.kind, conditions).at(at())?,
             TableFactor::Table { version: Some(TableVersion::ForSystemTimeAsOf(time)), .. } => {
                 let as_of = Binder::new(self, &left.scope, "FOR SYSTEM_TIME AS OF").bind(time)?;
-                super::versions::join(sides, step.kind, conditions, &as_of, self.connectors)
-                    .at(start_of(time))?
+                super::temporal_join::join(sides, step.kind, conditions, &as_of, self.connectors)
+                    .at_expr(time)?
             }
             TableFactor::Table { version: Some(_), .. } => return unsupported(at(), "this kind of version"),
             _ => Plan::join(sides, step.kind, conditions, None),
         };
-        // A shared column is shown once, and first.
-        scope.visible.retain(|at| !shared.as_flattened().contains(at));
-        for [left, right] in shared.into_iter().rev() {
-            let column = match step.kind {
-                JoinKind::Full => {
-                    let either = Expr::coalesce(vec![plan.column(left), plan.column(right)]).at(at())?;
-                    plan = plan.project(
-                        [plan.everything(), vec![(scope.columns[left].name.clone(), either)]].concat(),
-                    );
-                    plan.columns.len() - 1
-                }
-                JoinKind::Right => right,
-                _ => left,
-            };
-            scope.visible.insert(0, column);
-        }
+        let plan = show_shared_once(plan, &mut scope, &shared, step.kind).at_lazily(at)?;
         Ok(Relation { plan: plan.clone(), scope }.replaced(plan))
     }
 
-    fn on(&self, step: &Step, scope: &Scope) -> Result<Vec<Expr>> {
+    fn on(&self, step: &JoinStep, scope: &Scope) -> Result<Vec<Expr>> {
         let JoinConstraint::On(condition) = step.constraint else { return Ok(Vec::new()) };
         Ok(Binder::new(self, scope, "a join's ON").condition(condition)?.conjuncts())
     }
 
-    fn unnest(&self, left: Relation, list: &ast::Expr, step: &Step) -> Result<Relation> {
+    fn unnest(&self, left: Relation, list: &ast::Expr, step: &JoinStep) -> Result<Relation> {
         let (TableFactor::Table { alias, with_ordinality, .. }
         | TableFactor::Function { alias, with_ordinality, .. }) = step.table
         else {
             unreachable!("invariant: it unnests")
         };
-        let (at, list) = (start_of(list), Binder::new(self, &left.scope, "UNNEST").bind(list)?);
+        let at = start_of(list);
+        let list = Binder::new(self, &left.scope, "UNNEST").bind(list)?;
         if list.kind.element().is_none() {
             return wrong(at, format!("UNNEST takes an array or a map, and this is {}", list.kind));
         }
         let (all, position) = left.plan.unnest(list, step.kind == JoinKind::Left);
         let added =
             Vec::from_iter((position + 1..all.columns.len()).chain(with_ordinality.then_some(position)));
-        let mut right = Relation::named(all.keep(added.iter().copied()), None, alias.as_ref())?.scope;
+        let mut right =
+            Relation::named(all.select_columns(added.iter().copied()), None, alias.as_ref())?.scope;
         if let (Some(alias), [only]) =
-            (alias.as_ref().filter(|it| it.columns.is_empty()), &mut right.columns[..])
+            (alias.as_ref().filter(|alias| alias.columns.is_empty()), &mut right.columns[..])
         {
             only.name = alias.name.value.clone();
         }
-        let (scope, plan) =
-            (left.scope.beside(&right).at(at)?, all.keep((0..left.plan.columns.len()).chain(added)));
+        let scope = left.scope.beside(&right).at(at)?;
+        let plan = all.select_columns((0..left.plan.columns.len()).chain(added));
         let conditions = self.on(step, &scope)?;
         match (step.kind, step.constraint, conditions.is_empty()) {
             (JoinKind::Inner, JoinConstraint::On(_) | JoinConstraint::None, _)
@@ -191,15 +186,17 @@ impl Catalog<'_> {
     }
 }
 
-fn step(join: &ast::Join) -> Result<Step<'_>> {
+fn step(join: &ast::Join) -> Result<JoinStep<'_>> {
     let (kind, constraint) = match &join.join_operator {
-        JoinOperator::CrossJoin(it) => {
-            return Ok(Step { table: &join.relation, kind: JoinKind::Inner, constraint: it });
+        JoinOperator::CrossJoin(constraint) => {
+            return Ok(JoinStep { table: &join.relation, kind: JoinKind::Inner, constraint });
         }
-        JoinOperator::Join(it) | JoinOperator::Inner(it) => (JoinKind::Inner, it),
-        JoinOperator::Left(it) | JoinOperator::LeftOuter(it) => (JoinKind::Left, it),
-        JoinOperator::Right(it) | JoinOperator::RightOuter(it) => (JoinKind::Right, it),
-        JoinOperator::FullOuter(it) => (JoinKind::Full, it),
+        JoinOperator::Join(constraint) | JoinOperator::Inner(constraint) => (JoinKind::Inner, constraint),
+        JoinOperator::Left(constraint) | JoinOperator::LeftOuter(constraint) => (JoinKind::Left, constraint),
+        JoinOperator::Right(constraint) | JoinOperator::RightOuter(constraint) => {
+            (JoinKind::Right, constraint)
+        }
+        JoinOperator::FullOuter(constraint) => (JoinKind::Full, constraint),
         _ => return unsupported(join.relation.span(), "this kind of JOIN"),
     };
     match constraint {
@@ -207,7 +204,7 @@ fn step(join: &ast::Join) -> Result<Step<'_>> {
             join.relation.span(),
             "this JOIN needs ON or USING; for every pair of rows, write CROSS JOIN",
         ),
-        _ => Ok(Step { table: &join.relation, kind, constraint }),
+        _ => Ok(JoinStep { table: &join.relation, kind, constraint }),
     }
 }
 
@@ -238,27 +235,58 @@ fn shared_columns(constraint: &JoinConstraint, left: &Scope, right: &Scope) -> R
     }
 }
 
+/// Shows each pair of `shared` columns once, and first. A full join gets a column for whichever is there.
+fn show_shared_once(
+    mut plan: Rc<Plan>,
+    scope: &mut Scope,
+    shared: &[[usize; 2]],
+    kind: JoinKind,
+) -> Result<Rc<Plan>, BindError> {
+    scope.visible.retain(|at| !shared.as_flattened().contains(at));
+    for &[left, right] in shared.iter().rev() {
+        let column = match kind {
+            JoinKind::Full => {
+                let either = Expr::coalesce(vec![plan.column(left), plan.column(right)])?;
+                let mut outputs = plan.named_columns();
+                outputs.push((scope.columns[left].name.clone(), either));
+                plan = plan.project(outputs);
+                plan.columns.len() - 1
+            }
+            JoinKind::Right => right,
+            _ => left,
+        };
+        scope.visible.insert(0, column);
+    }
+    Ok(plan)
+}
+
+/// Joins a subquery that may read the left side's columns.
 fn lateral(
     [left, right]: [Rc<Plan>; 2],
     kind: JoinKind,
     mut conditions: Vec<Expr>,
-) -> Result<Rc<Plan>, String> {
+) -> Result<Rc<Plan>, BindError> {
     if kind.preserves(1) {
-        return Err("LATERAL can follow only a comma, JOIN, CROSS JOIN or LEFT JOIN".into());
+        return invalid("LATERAL can follow only a comma, JOIN, CROSS JOIN or LEFT JOIN");
     }
-    let (width, outer) =
-        (left.columns.len(), Decorrelator { outer: left.clone(), moved: Default::default() });
-    let Some(one_row) = OneRow::of(&right) else {
-        return Ok(outer.lift(&right)?.join_to(&left, kind, conditions).keep(0..width + right.columns.len()));
+    let width = left.columns.len();
+    let outer = Decorrelator { outer: left.clone(), moved: Default::default() };
+    let Some(global) = GlobalAggregate::of(&right) else {
+        return Ok(outer
+            .lift(&right)?
+            .join_to(&left, kind, conditions)
+            .select_columns(0..width + right.columns.len()));
     };
-    let (joined, OneRow { outputs, having, .. }) = outer.attach(&one_row)?;
+    let (joined, GlobalAggregate { outputs, having, .. }) = outer.attach(&global)?;
     let both: Vec<_> = (0..width).map(|at| joined.column(at)).chain(outputs).collect();
-    conditions = having.into_iter().chain(conditions.iter().map(|it| it.substitute(&both))).collect();
+    conditions =
+        having.into_iter().chain(conditions.iter().map(|condition| condition.substitute(&both))).collect();
     if kind == JoinKind::Inner {
         return Ok(joined.filter_all(conditions).compute(both));
     }
-    let padded =
-        both[width..].iter().map(|value| when(Expr::all(conditions.clone()), value.clone(), Expr::null()));
+    let padded = both[width..]
+        .iter()
+        .map(|value| case_when(Expr::all(conditions.clone()), value.clone(), Expr::null()));
     Ok(joined.compute([both[..width].to_vec(), padded.collect::<Result<_, _>>()?].concat()))
 }
 

@@ -11,56 +11,67 @@ use isobar_types::time::MILLISECOND;
 use sqlparser::ast;
 
 use super::Catalog;
-use super::aggregate_call::AggregateCall;
+use super::aggregate_call::{AggregateCall, Statistic};
 use super::count_window::CountWindow;
-use super::estimate::{Asked, Estimator};
-use super::expression::{Binder, Checked, start_of};
-use super::grouping_sets::Sets;
+use super::estimate::Estimator;
+use super::expression::Binder;
+use super::grouping_sets::GroupingSets;
 use super::pending::is_pending;
 use super::scope::Scope;
+use super::syntax::start_of;
 use super::window::GroupWindow;
+use super::window_fusion::{uses_window, without_window};
 use crate::Position;
-use crate::error::{At, Result, not_supported, unsupported, wrong};
-use crate::plan::{Column, Meaning, Operation, Plan, Windows, last_millisecond, meaning_of, position_in};
+use crate::error::{At, BindError, Checked, Result, invalid, not_supported, unsupported, wrong};
+use crate::plan::{
+    Column, Operation, Plan, TimeAttribute, Windowing, Windows, last_millisecond, position_in,
+    time_attribute_of,
+};
 
 /// Until the outputs are rewritten, the results of the calls are columns from here.
 pub const FIRST_CALL: usize = 1 << 20;
 
+/// A `GROUP BY`, and the aggregate calls that have been found for it so far.
 pub struct Grouping {
     pub input: Rc<Plan>,
     pub calls: Vec<AggregateCall>,
     /// The older spelling's window, as in `GROUP BY TUMBLE(…)`. Its three columns follow the input's.
     window: Option<GroupWindow>,
-    counted: Option<CountWindow>,
-    sets: Sets,
+    count_window: Option<CountWindow>,
+    sets: GroupingSets,
 }
 
 impl Grouping {
+    /// With no keys, so that all rows are one group.
     pub fn new(input: Rc<Plan>) -> Self {
-        Self { input, calls: Vec::new(), window: None, counted: None, sets: Sets::default() }
+        Self { input, calls: Vec::new(), window: None, count_window: None, sets: GroupingSets::default() }
     }
 
+    /// Binds the items of `GROUP BY`, of which one may be a window.
     pub fn bind(catalog: &Catalog, scope: &Scope, input: Rc<Plan>, keys: &[ast::Expr]) -> Result<Self> {
-        let (mut grouping, mut binder) = (Self::new(input), Binder::new(catalog, scope, "GROUP BY"));
+        let mut grouping = Self::new(input);
+        let mut binder = Binder::new(catalog, scope, "GROUP BY");
         for key in keys
             .iter()
             .flat_map(|key| if let ast::Expr::Tuple(keys) = key { keys } else { std::slice::from_ref(key) })
         {
-            let counted = CountWindow::bind(key, &mut binder)?;
-            let window = if counted.is_some() { None } else { GroupWindow::bind(key, &mut binder)? };
-            match (window, counted) {
+            let count_window = CountWindow::bind(key, &mut binder)?;
+            let window = if count_window.is_some() { None } else { GroupWindow::bind(key, &mut binder)? };
+            match (window, count_window) {
                 (None, None) => grouping.sets.add(key, &mut binder)?,
-                _ if grouping.window.is_some() || grouping.counted.is_some() => {
+                _ if grouping.window.is_some() || grouping.count_window.is_some() => {
                     return wrong(start_of(key), "GROUP BY can have only one window");
                 }
                 _ if grouping.input.updating => {
                     return unsupported(start_of(key), "a window over an updating result");
                 }
-                found => (grouping.window, grouping.counted) = found,
+                (window, count_window) => {
+                    grouping.window = window;
+                    grouping.count_window = count_window;
+                }
             }
         }
-        grouping.input =
-            grouping.sets.copy_rows(grouping.input).or_else(|why| wrong(start_of(&keys[0]), why))?;
+        grouping.input = grouping.sets.copy_rows(grouping.input).at_lazily(|| start_of(&keys[0]))?;
         Ok(grouping)
     }
 
@@ -75,60 +86,67 @@ impl Grouping {
             .then(|| Expr::column(self.input.columns.len() + part, Type::Timestamp(3)))
     }
 
+    /// The value of `GROUPING(…)` for these keys.
     pub fn level(&self, keys: &[Expr]) -> Checked {
         self.sets.level(keys)
     }
 
-    /// `settle` gives the subqueries in the aggregates' arguments their joins.
+    /// Adds the aggregate, once all its calls are known. `plan_placeholders` gives the subqueries in the
+    /// aggregates' arguments their joins.
     pub fn plan(
         mut self,
-        settle: impl FnOnce(Rc<Plan>, &mut [Expr]) -> Result<Rc<Plan>>,
+        plan_placeholders: impl FnOnce(Rc<Plan>, &mut [Expr]) -> Result<Rc<Plan>>,
         at: Position,
     ) -> Result<Grouped> {
         let keys = self.sets.grouped_keys().at(at)?;
         let mut read: Vec<_> = self.expressions(&[]).cloned().collect();
         if read.iter().any(is_pending) {
-            let is_of_window = |(key, _): &(Expr, Expr)| meaning_of(key, &self.input.columns).is_of_window();
-            if self.window.is_some() || self.counted.is_some() || keys.iter().any(is_of_window) {
+            let is_of_window =
+                |(key, _): &(Expr, Expr)| time_attribute_of(key, &self.input.columns).is_of_window();
+            if self.window.is_some() || self.count_window.is_some() || keys.iter().any(is_of_window) {
                 return unsupported(at, "a subquery in a window's aggregate");
             }
-            self.input = settle(self.input, &mut read)?;
+            self.input = plan_placeholders(self.input, &mut read)?;
             let slots =
                 self.calls.iter_mut().flat_map(|call| call.argument.iter_mut().chain(&mut call.filter));
-            slots.zip(read).for_each(|(slot, settled)| *slot = settled);
+            for (slot, planned) in slots.zip(read) {
+                *slot = planned;
+            }
         }
         let (written, keys): (Vec<_>, Vec<_>) = keys.into_iter().unzip();
         let mut grouped = self.plan_keys(keys.clone()).at(at)?;
         for (key, _) in &mut grouped.positions {
-            *key = keys.iter().position(|it| it == key).map_or(&*key, |at| &written[at]).clone();
+            *key = keys.iter().position(|known| known == key).map_or(&*key, |at| &written[at]).clone();
         }
         Ok(grouped)
     }
 
-    fn plan_keys(&self, mut all_keys: Vec<Expr>) -> Result<Grouped, String> {
+    fn plan_keys(&self, mut all_keys: Vec<Expr>) -> Result<Grouped, BindError> {
         check_repeatable(&self.input, self.expressions(&all_keys).any(Expr::is_volatile))?;
         let in_order = |keys: &[Expr]| keys.iter().cloned().zip(0..).collect();
-        if let Some(counted) = &self.counted {
-            if self.calls.iter().any(|call| call.asked != Asked::Value) {
-                return Err(not_supported("ERROR_BOUND or SAMPLE_RATE in a count window"));
+        if let Some(count_window) = &self.count_window {
+            if self.calls.iter().any(|call| call.statistic != Statistic::Value) {
+                return invalid(not_supported("ERROR_BOUND or SAMPLE_RATE in a count window"));
             }
             return Ok(self.grouped(
-                counted.plan(&self.input, &all_keys, &self.calls)?,
+                count_window.plan(&self.input, &all_keys, &self.calls)?,
                 in_order(&all_keys),
                 all_keys.len(),
             ));
         }
         let mut columns = self.input.columns.clone();
         if let Some(window) = &self.window {
-            columns.iter_mut().for_each(|column| column.meaning = Meaning::Plain);
-            columns.extend(Column::of_window());
-            all_keys.extend((0..3).filter_map(|part| self.window_column(window, part)));
+            for column in &mut columns {
+                column.attribute = TimeAttribute::Plain;
+            }
+            columns.extend(Column::window_columns());
+            all_keys.extend((0..Column::WINDOW_COLUMNS).filter_map(|part| self.window_column(window, part)));
         }
-        let meaning = |key: &Expr| meaning_of(key, &columns);
-        let with = |wanted| all_keys.iter().find(|key| meaning(key) == wanted);
-        let end = with(Meaning::WindowStart).and(with(Meaning::WindowEnd));
+        let attribute = |key: &Expr| time_attribute_of(key, &columns);
+        let with = |wanted| all_keys.iter().find(|key| attribute(key) == wanted);
+        let end = with(TimeAttribute::WindowStart).and(with(TimeAttribute::WindowEnd));
         let (of_window, keys): (Vec<_>, Vec<_>) =
-            all_keys.iter().cloned().partition(|key| end.is_some() && meaning(key).is_of_window());
+            all_keys.iter().cloned().partition(|key| end.is_some() && attribute(key).is_of_window());
 
         // The keys that the bolt groups by, and the window that it keeps them in.
         let (input, window) = match (&self.window, end) {
@@ -154,7 +172,8 @@ impl Grouping {
         let plan = self.aggregate(&input, &keys, window)?;
         let first_of_window = keys.len() + self.calls.len();
         let in_window = |key: Expr| {
-            let offset = Column::of_window().iter().position(|column| column.meaning == meaning(&key));
+            let offset =
+                Column::window_columns().iter().position(|column| column.attribute == attribute(&key));
             (key, first_of_window + offset.unwrap_or_default())
         };
         let positions = keys.iter().cloned().zip(0..).chain(of_window.into_iter().map(in_window)).collect();
@@ -179,20 +198,20 @@ impl Grouping {
         input: &Rc<Plan>,
         keys: &[Expr],
         window: Option<(Expr, Windows)>,
-    ) -> Result<Rc<Plan>, String> {
+    ) -> Result<Rc<Plan>, BindError> {
         let Some(mut estimator) = Estimator::new(input, keys.len(), &self.calls)? else {
             return Ok(Self::compute(input, keys, &self.calls, window));
         };
         if let (Some(table), Some((_, Windows::Session { .. }))) = (input.sampled_table(), &window) {
-            return Err(format!(
+            return invalid(format!(
                 "`{}` may be sampled, which would split its sessions; use fixed windows",
                 table.name
             ));
         }
         let results = self.calls.iter().map(|call| Ok((call.name.clone(), estimator.estimate(call)?)));
-        let results = results.collect::<Result<Vec<_>, String>>()?;
+        let results = results.collect::<Result<Vec<_>, BindError>>()?;
         let plan = Self::compute(&estimator.input, keys, &estimator.calls, window);
-        let mut outputs = plan.everything();
+        let mut outputs = plan.named_columns();
         outputs.splice(keys.len()..keys.len() + estimator.calls.len(), results);
         Ok(plan.project(outputs))
     }
@@ -206,15 +225,18 @@ impl Grouping {
         let mut read = keys.to_vec();
         let mut position = |expr: &Expr| position_in(&mut read, expr);
         let aggregates = calls.iter().map(|call| call.placed(&mut position)).collect();
-        let window = window.map(|(time, windows)| (position(&time), windows));
+        let window = window.map(|(time, windows)| Windowing { time: position(&time), windows });
         let input = input.compute(read);
-        let key_column = |column: &Column| match window.is_some() && column.meaning.is_of_window() {
-            true => column.clone(),
-            false => Column::plain(&column.name, column.kind.clone()),
+        let key_column = |column: &Column| {
+            if window.is_some() && column.attribute.is_of_window() {
+                column.clone()
+            } else {
+                Column::plain(&column.name, column.kind.clone())
+            }
         };
         let mut columns: Vec<_> = input.columns[..keys.len()].iter().map(key_column).collect();
         columns.extend(calls.iter().map(|call| Column::plain(&call.name, call.result.clone())));
-        columns.extend(window.iter().flat_map(|_| Column::of_window()));
+        columns.extend(window.iter().flat_map(|_| Column::window_columns()));
         Plan::new(Operation::Aggregate { keys: keys.len(), aggregates, window }, vec![input], columns)
     }
 
@@ -227,6 +249,7 @@ impl Grouping {
     }
 }
 
+/// A planned aggregate, over which the outputs can be rewritten.
 pub struct Grouped {
     pub plan: Rc<Plan>,
     /// Where each key and each aggregate's result is in the plan.
@@ -236,12 +259,12 @@ pub struct Grouped {
 
 impl Grouped {
     /// The same expression over the aggregate's result.
-    pub fn rewrite(&self, expr: &Expr) -> Result<Expr, String> {
+    pub fn rewrite(&self, expr: &Expr) -> Result<Expr, BindError> {
         if let Some((_, at)) = self.positions.iter().find(|(known, _)| known == expr) {
             return Ok(self.plan.column(*at));
         }
         if let Some(name) = expr.as_column().map(|at| &self.source.columns[at].name) {
-            return Err(format!(
+            return invalid(format!(
                 "`{name}` has many values in a group; add it to GROUP BY, or aggregate it, as in MAX({name})"
             ));
         }
@@ -252,56 +275,19 @@ impl Grouped {
 }
 
 /// `SELECT DISTINCT` and `UNION` group by every column.
-pub fn distinct(input: &Rc<Plan>) -> Result<Rc<Plan>, String> {
+pub fn distinct(input: &Rc<Plan>) -> Result<Rc<Plan>, BindError> {
     let grouped = Grouping::new(input.clone()).plan_keys(input.all_columns().collect())?;
-    let outputs = input.everything().into_iter().map(|(name, key)| Ok((name, grouped.rewrite(&key)?)));
-    Ok(grouped.plan.project(outputs.collect::<Result<_, String>>()?))
+    let outputs = input.named_columns().into_iter().map(|(name, key)| Ok((name, grouped.rewrite(&key)?)));
+    Ok(grouped.plan.project(outputs.collect::<Result<_, BindError>>()?))
 }
 
 /// An aggregate must be able to take back exactly what it was given.
-pub fn check_repeatable(input: &Plan, reads_volatile: bool) -> Result<(), String> {
-    match input.unrepeatable || (input.updating && reads_volatile) {
-        true => {
-            Err(not_supported("aggregating an updating result that uses a function such as NOW() or RAND()"))
-        }
-        false => Ok(()),
+pub fn check_repeatable(input: &Plan, reads_volatile: bool) -> Result<(), BindError> {
+    if input.unrepeatable || (input.updating && reads_volatile) {
+        invalid(not_supported("aggregating an updating result that uses a function such as NOW() or RAND()"))
+    } else {
+        Ok(())
     }
-}
-
-fn uses_window(expr: &Expr, input: &Plan) -> bool {
-    expr.columns().any(|at| input.columns[at].meaning.is_of_window())
-}
-
-/// `plan` with the row's own time in each of the window's columns, and the windows that were there.
-/// `keys` is the grouping's keys, if they are all columns of `plan`.
-fn without_window(plan: &Rc<Plan>, keys: Option<Vec<usize>>) -> Option<(Rc<Plan>, Windows)> {
-    let input = plan.inputs.first()?;
-    let (input, windows) = match &plan.operation {
-        Operation::Window { time, windows } => {
-            if let Windows::Session { partition, .. } = windows {
-                keys.filter(|keys| {
-                    keys.iter().all(|key| partition.contains(key))
-                        && partition.iter().all(|key| keys.contains(key))
-                })?;
-            }
-            let times = Column::of_window().map(|_| (input.columns[*time].name.clone(), input.column(*time)));
-            return Some((input.project([input.everything(), times.into()].concat()), windows.clone()));
-        }
-        Operation::Project(exprs)
-            if exprs.iter().all(|expr| expr.as_column().is_some() || !uses_window(expr, input)) =>
-        {
-            without_window(
-                input,
-                keys.and_then(|keys| keys.into_iter().map(|key| exprs[key].as_column()).collect()),
-            )?
-        }
-        // Dropping rows first would change where sessions end.
-        Operation::Filter(condition) if !uses_window(condition, input) => {
-            without_window(input, None).filter(|(_, windows)| matches!(windows, Windows::Fixed(_)))?
-        }
-        _ => return None,
-    };
-    Some((Plan::new(plan.operation.clone(), vec![input], plan.columns.clone()), windows))
 }
 
 #[cfg(test)]

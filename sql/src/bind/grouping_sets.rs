@@ -7,13 +7,18 @@ use isobar_relational::{Comparison, Expr, Logic};
 use isobar_types::Type;
 use sqlparser::ast;
 
-use super::expression::{Binder, Checked, start_of};
-use crate::error::{Result, wrong};
+use super::conditional::case_when;
+use super::expression::Binder;
+use super::syntax::start_of;
+use crate::error::{BindError, Checked, Result, wrong};
 use crate::plan::{Plan, position_in};
 
 const MAX_SETS: usize = 256;
+/// A `CUBE` of this many keys is already past [`MAX_SETS`], so the sets of any more are not listed.
+const MAX_CUBE_KEYS: usize = MAX_SETS.ilog2() as usize + 1;
 
-pub struct Sets {
+/// The keys of a `GROUP BY`, and its sets of them. A plain one has one set, with every key.
+pub struct GroupingSets {
     keys: Vec<Expr>,
     /// Each holds positions among the keys.
     sets: Vec<BTreeSet<usize>>,
@@ -21,13 +26,13 @@ pub struct Sets {
     number: Option<Expr>,
 }
 
-impl Default for Sets {
+impl Default for GroupingSets {
     fn default() -> Self {
         Self { keys: Vec::new(), sets: vec![BTreeSet::new()], number: None }
     }
 }
 
-impl Sets {
+impl GroupingSets {
     /// Adds one item of `GROUP BY`.
     pub fn add(&mut self, item: &ast::Expr, binder: &mut Binder) -> Result<()> {
         let mut set = |exprs: &[ast::Expr]| -> Result<BTreeSet<usize>> {
@@ -46,8 +51,8 @@ impl Sets {
             ast::Expr::Rollup(_) => {
                 (0..=parts.len()).rev().take(MAX_SETS + 1).map(|count| joined(&|at| at < count)).collect()
             }
-            ast::Expr::Cube(_) => (0..1_u128 << parts.len().min(9))
-                .map(|bits| joined(&|at| at < 9 && bits >> at & 1 == 0))
+            ast::Expr::Cube(_) => (0..1_u128 << parts.len().min(MAX_CUBE_KEYS))
+                .map(|bits| joined(&|at| at < MAX_CUBE_KEYS && bits >> at & 1 == 0))
                 .collect(),
             _ => parts,
         };
@@ -62,7 +67,7 @@ impl Sets {
     }
 
     /// The input with a copy of each row for each set.
-    pub fn copy_rows(&mut self, input: Rc<Plan>) -> Result<Rc<Plan>, String> {
+    pub fn copy_rows(&mut self, input: Rc<Plan>) -> Result<Rc<Plan>, BindError> {
         if self.sets.len() == 1 {
             return Ok(input);
         }
@@ -73,20 +78,17 @@ impl Sets {
     }
 
     /// Pairs of what the script can use after grouping, and what is grouped by for it.
-    pub fn grouped_keys(&self) -> Result<Vec<(Expr, Expr)>, String> {
-        let masked = |(at, key): (usize, &Expr)| match self.sets.iter().all(|set| set.contains(&at)) {
-            true => Ok((key.clone(), key.clone())),
-            false => Ok((
-                key.clone(),
-                Expr::case(vec![(self.is_among(|set| set.contains(&at))?, key.clone())], Expr::null())?,
-            )),
-        };
-        self.keys
-            .iter()
-            .enumerate()
-            .map(masked)
-            .chain(self.number.iter().map(|it| Ok((it.clone(), it.clone()))))
-            .collect()
+    pub fn grouped_keys(&self) -> Result<Vec<(Expr, Expr)>, BindError> {
+        let mut grouped = Vec::new();
+        for (at, key) in self.keys.iter().enumerate() {
+            let is_everywhere = self.sets.iter().all(|set| set.contains(&at));
+            let is_present = (!is_everywhere).then(|| self.is_among(|set| set.contains(&at))).transpose()?;
+            grouped.push((key.clone(), case_when(is_present, key.clone(), Expr::null())?));
+        }
+        if let Some(number) = &self.number {
+            grouped.push((number.clone(), number.clone()));
+        }
+        Ok(grouped)
     }
 
     /// `GROUPING(a, b)`: a bit for each key, which is set where the row's set leaves that key out.
@@ -102,10 +104,10 @@ impl Sets {
             )
         };
         match &self.number {
-            Some(number) => Expr::call(
-                "$ITEM",
-                vec![Expr::call("$ARRAY", self.sets.iter().map(level).collect())?, number.clone()],
-            ),
+            Some(number) => {
+                let levels = Expr::call("$ARRAY", self.sets.iter().map(level).collect())?;
+                Ok(Expr::call("$ITEM", vec![levels, number.clone()])?)
+            }
             None => Ok(level(&self.sets[0])),
         }
     }
@@ -116,6 +118,6 @@ impl Sets {
             Comparison::Equal
                 .of(self.number.clone().unwrap_or_else(Expr::null), Expr::literal(number, Type::Int))
         };
-        Logic::Or.of(numbers.map(is).collect::<Result<_, _>>()?)
+        Ok(Logic::Or.of(numbers.map(is).collect::<Result<_, _>>()?)?)
     }
 }

@@ -6,8 +6,8 @@ use isobar_relational::{Expr, can_assign};
 use isobar_types::Field;
 use sqlparser::ast::{self, Ident};
 
-use super::sorting::Sorted;
-use crate::error::{At, Result, suggest, wrong};
+use super::sorting::SortedPlan;
+use crate::error::{At, BindError, Result, invalid, suggest, wrong};
 use crate::plan::{Query, Table};
 
 /// `sorted` is what `query` was bound to. Columns go by position, or by the list of `named` ones, and
@@ -17,7 +17,7 @@ pub fn bind(
     table: &Table,
     named: &[Ident],
     query: &ast::Query,
-    sorted: &Sorted,
+    sorted: &SortedPlan,
 ) -> Result<Query> {
     if !sorted.order.is_empty() && query.limit_clause.is_none() && query.fetch.is_none() {
         return wrong(
@@ -25,49 +25,52 @@ pub fn bind(
             "a table takes rows as they come; ORDER BY event time first, or add a LIMIT",
         );
     }
-    let (plan, table) = (sorted.outputs(), Rc::new(table.written()));
-    let stored = || table.stored.iter().map(|field| field.name.as_str());
-    for (at, column) in named.iter().enumerate() {
-        if !stored().any(|name| name == column.value) {
-            return wrong(
-                column.span,
-                format!("`{}` has no column {column}; {}", table.name, suggest(&column.value, stored())),
-            );
-        }
-        if named[..at].iter().any(|earlier| earlier.value == column.value) {
-            return wrong(column.span, format!("{column} is listed twice"));
-        }
-    }
-    let targets: Vec<_> = if named.is_empty() {
-        stored().collect()
-    } else {
-        named.iter().map(|it| it.value.as_str()).collect()
-    };
+    let plan = sorted.outputs();
+    let table = Rc::new(table.written());
+    let targets = target_columns(&table, named)?;
     if targets.len() != plan.columns.len() {
-        let (given, wanted) = (plan.columns.len(), targets.join(", "));
+        let given = plan.columns.len();
+        let wanted = targets.join(", ");
         return wrong(
             name.span,
             format!("the query gives {given} columns, and {name} takes {}: {wanted}", targets.len()),
         );
     }
-    let assign = |field: &Field| {
+    let assign = |field: &Field| -> Result<_, BindError> {
         let value =
             targets.iter().position(|name| *name == field.name).map_or(Expr::null(), |at| plan.column(at));
         if !can_assign(&value.kind, &field.kind) {
-            return Err(format!(
+            return invalid(format!(
                 "`{}` of {name} is {}, and the query gives {}; CAST it",
                 field.name, field.kind, value.kind
             ));
         }
-        let declared = table.columns.iter().find(|(column, _)| column.name == field.name);
-        Ok((
-            field.name.clone(),
-            value.cast(declared.map_or(&field.kind, |(column, _)| &column.kind))?.in_utc()?,
-        ))
+        let declared = table.columns.iter().find(|declared| declared.column.name == field.name);
+        let kind = declared.map_or(&field.kind, |declared| &declared.column.kind);
+        Ok((field.name.clone(), value.cast(kind)?.in_utc()?))
     };
     let outputs = table.stored.iter().map(assign).collect::<Result<_, _>>().at(name.span)?;
-    let (order, shown) = (Vec::new(), table.stored.len());
+    let order = Vec::new();
+    let shown = table.stored.len();
     Ok(Query { at: name.span.into(), plan: plan.project(outputs), into: Some(table), order, shown })
+}
+
+/// The names of the columns that the query's outputs go to, in order.
+fn target_columns<'a>(table: &'a Table, named: &'a [Ident]) -> Result<Vec<&'a str>> {
+    let stored = || table.stored.iter().map(|field| field.name.as_str());
+    if named.is_empty() {
+        return Ok(stored().collect());
+    }
+    for (at, column) in named.iter().enumerate() {
+        if !stored().any(|name| name == column.value) {
+            let advice = suggest(&column.value, stored());
+            return wrong(column.span, format!("`{}` has no column {column}; {advice}", table.name));
+        }
+        if named[..at].iter().any(|earlier| earlier.value == column.value) {
+            return wrong(column.span, format!("{column} is listed twice"));
+        }
+    }
+    Ok(named.iter().map(|column| column.value.as_str()).collect())
 }
 
 #[cfg(test)]

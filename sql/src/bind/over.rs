@@ -8,18 +8,19 @@ use sqlparser::ast::{
     self, NamedWindowExpr, Spanned, WindowFrameBound, WindowFrameUnits, WindowSpec, WindowType,
 };
 
-use super::call::{has_modifiers, plain_arguments};
-use super::expression::{Binder, start_of};
+use super::expression::Binder;
 use super::pending::Pending;
 use super::sorting::sort_key;
-use crate::error::{At, Result, unsupported, wrong};
+use super::syntax::{has_modifiers, plain_arguments, start_of};
+use crate::error::{At, BindError, Result, invalid, not_supported, unsupported, wrong};
 use crate::plan::Plan;
 
 /// The functions that only `OVER` can have.
 pub const RANKINGS: [&str; 8] =
     ["ROW_NUMBER", "RANK", "DENSE_RANK", "PERCENT_RANK", "CUME_DIST", "NTILE", "LAG", "LEAD"];
 
-/// Its columns are its placeholder's arguments: the partition, the sort keys, and then the function's own.
+/// A call that waits for its operator. Its columns are its placeholder's arguments: the partition, the sort
+/// keys, and then the function's own.
 #[derive(Clone, PartialEq)]
 pub struct OverCall {
     name: String,
@@ -28,7 +29,18 @@ pub struct OverCall {
     function: Analytic,
 }
 
+/// What calls must have in common to share an operator.
+#[derive(PartialEq)]
+struct OverWindow {
+    /// The partition's keys, and then the sort keys.
+    keys: Vec<Expr>,
+    /// How many of the keys are the partition's.
+    partition: usize,
+    order: Vec<SortKey>,
+}
+
 impl Binder<'_> {
+    /// Binds the call to a placeholder.
     pub fn over(&mut self, name: &str, call: &ast::Function, window: &WindowType) -> Result<Expr> {
         let at = call.name.span();
         let Some(definitions) = self.windows else {
@@ -49,8 +61,8 @@ impl Binder<'_> {
             .collect::<Result<_>>()?;
         let Some(aggregate) = AggregateFunction::named(name) else {
             let function = self.ranking(name, call, &mut arguments)?;
-            let (kind, call) =
-                (function.kind(), OverCall { name: format!("{name}()"), partition, order, function });
+            let kind = function.kind();
+            let call = OverCall { name: format!("{name}()"), partition, order, function };
             return Ok(self.catalog.placeholder(Pending::Over(call), kind, arguments));
         };
         let frame = self.frame(window.window_frame.as_ref(), &arguments[partition..]).at(at)?;
@@ -61,8 +73,10 @@ impl Binder<'_> {
         finish(self.catalog.placeholder(Pending::Over(call), aggregate.result, arguments)).at(at)
     }
 
+    /// A function that is no aggregate. What it reads of the row is added to `arguments`.
     fn ranking(&mut self, name: &str, call: &ast::Function, arguments: &mut Vec<Expr>) -> Result<Analytic> {
-        let (at, own) = (call.name.span(), self.bind_all(plain_arguments(call)?)?);
+        let at = call.name.span();
+        let own = self.bind_all(plain_arguments(call)?)?;
         if !RANKINGS.contains(&name) || has_modifiers(call) {
             return unsupported(
                 at,
@@ -76,7 +90,7 @@ impl Binder<'_> {
             let count = expr
                 .as_literal()
                 .filter(|_| expr.kind.is_integer())
-                .and_then(|it| u32::try_from(it.integer()?).ok());
+                .and_then(|value| u32::try_from(value.integer()?).ok());
             count
                 .map(i64::from)
                 .ok_or_else(|| format!("{name} takes a number of rows that is a whole constant"))
@@ -106,48 +120,51 @@ impl Binder<'_> {
         })
     }
 
-    fn frame(&mut self, frame: Option<&ast::WindowFrame>, order: &[Expr]) -> Result<Frame, String> {
+    fn frame(&mut self, frame: Option<&ast::WindowFrame>, order: &[Expr]) -> Result<Frame, BindError> {
         let Some(frame) = frame else {
             return Ok(Frame { counts_rows: false, start: None, end: (!order.is_empty()).then_some(0) });
         };
         let counts_rows = match frame.units {
-            WindowFrameUnits::Groups => return Err(crate::error::not_supported("a frame of GROUPS")),
+            WindowFrameUnits::Groups => return invalid(not_supported("a frame of GROUPS")),
             units => units == WindowFrameUnits::Rows,
         };
         let mut distance = |bound: &WindowFrameBound, is_end: bool| match bound {
             WindowFrameBound::CurrentRow => Ok(Some(0)),
-            WindowFrameBound::Preceding(Some(it)) => {
-                self.distance(it, counts_rows, order).map(|it| Some(-it))
+            WindowFrameBound::Preceding(Some(written)) => {
+                self.distance(written, counts_rows, order).map(|distance| Some(-distance))
             }
-            WindowFrameBound::Following(Some(it)) => self.distance(it, counts_rows, order).map(Some),
+            WindowFrameBound::Following(Some(written)) => {
+                self.distance(written, counts_rows, order).map(Some)
+            }
             unbounded if matches!(unbounded, WindowFrameBound::Following(_)) == is_end => Ok(None),
-            _ => Err("the frame ends before it starts".to_owned()),
+            _ => invalid("the frame ends before it starts"),
         };
         let start = distance(&frame.start_bound, false)?;
         let end = distance(frame.end_bound.as_ref().unwrap_or(&WindowFrameBound::CurrentRow), true)?;
         match start.zip(end) {
-            Some((start, end)) if start > end => Err("the frame ends before it starts".into()),
+            Some((start, end)) if start > end => invalid("the frame ends before it starts"),
             _ => Ok(Frame { counts_rows, start, end }),
         }
     }
 
-    fn distance(&mut self, written: &ast::Expr, counts_rows: bool, order: &[Expr]) -> Result<i64, String> {
-        let distance = self.bind(written).map_err(|fault| fault.message)?;
+    /// How far a frame's bound is from the current row: in rows, in microseconds, or in the sort key's units.
+    fn distance(&mut self, written: &ast::Expr, counts_rows: bool, order: &[Expr]) -> Result<i64, BindError> {
+        let distance = self.bind(written).or_else(|fault| invalid(fault.message))?;
         let fits = match order {
             _ if counts_rows => distance.kind.is_integer(),
             [key] if key.kind.is_integer() => distance.kind.is_integer(),
             [key, ..] if key.kind.is_temporal() => distance.kind == Type::DayInterval,
-            _ => return Err("RANGE with a distance needs ORDER BY a time or one whole number".into()),
+            _ => return invalid("RANGE with a distance needs ORDER BY a time or one whole number"),
         };
         let value = distance
             .as_literal()
-            .and_then(|it| it.integer())
-            .filter(|it| fits && (0..=super::time_units::MAX_INTERVAL).contains(it));
-        value.ok_or_else(|| {
+            .and_then(|value| value.integer())
+            .filter(|value| fits && (0..=super::time_units::MAX_INTERVAL).contains(value));
+        Ok(value.ok_or_else(|| {
             format!(
                 "{written} is no distance here; write 3 for ROWS, or INTERVAL '1' HOUR for a RANGE of time"
             )
-        })
+        })?)
     }
 }
 
@@ -185,18 +202,18 @@ fn inherit(own: &WindowSpec, definitions: &[ast::NamedWindowDefinition]) -> Resu
 
 /// Adds one operator for the calls that have the same window as the first, and gives each its column.
 pub fn add_first_window(plan: &mut Rc<Plan>, mut calls: Vec<(Expr, OverCall)>) -> Vec<(Expr, Expr)> {
-    let window = |(placeholder, call): &(Expr, OverCall)| {
-        (
-            placeholder.arguments[..call.partition + call.order.len()].to_vec(),
-            call.partition,
-            call.order.clone(),
-        )
+    let window = |(placeholder, call): &(Expr, OverCall)| OverWindow {
+        keys: placeholder.arguments[..call.partition + call.order.len()].to_vec(),
+        partition: call.partition,
+        order: call.order.clone(),
     };
     let first = window(&calls[0]);
     calls.retain(|call| window(call) == first);
     let read: Vec<_> = calls.iter().flat_map(|(placeholder, _)| placeholder.arguments.clone()).collect();
-    let ((input, positions), (_, partition, order)) = (plan.with(&read), first);
-    let (mut functions, mut rest) = (Vec::new(), &positions[..]);
+    let (input, positions) = plan.with_exprs(&read);
+    let OverWindow { partition, order, .. } = first;
+    let mut functions = Vec::new();
+    let mut rest = &positions[..];
     for (placeholder, call) in &calls {
         functions.push((call.name.clone(), call.function.with_columns(&mut |at| rest[at])));
         rest = &rest[placeholder.arguments.len()..];

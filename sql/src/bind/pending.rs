@@ -1,7 +1,7 @@
 //! Subqueries and `OVER` calls need an operator under the expression that they are in.
 //!
 //! Each is bound to a placeholder: a call whose arguments are all that it reads of the row. `GROUP BY`
-//! rewrites those like any others, and [`Catalog::settle`] then adds the operators.
+//! rewrites those like any others, and [`Catalog::plan_placeholders`] then adds the operators.
 
 use std::rc::Rc;
 
@@ -9,13 +9,15 @@ use isobar_relational::{Expr, Node};
 use isobar_types::Type;
 
 use super::Catalog;
+use super::correlation::is_correlated;
 use super::over::{self, OverCall};
-use super::subquery::{Subquery, is_correlated};
+use super::subquery::Subquery;
 use crate::error::Result;
 use crate::plan::{Plan, position_in};
 
 const PREFIX: &str = "$PENDING ";
 
+/// What a placeholder stands for.
 #[derive(Clone)]
 pub enum Pending {
     Over(OverCall),
@@ -26,13 +28,15 @@ fn number_of(expr: &Expr) -> Option<usize> {
     if let Node::Call(name) = &expr.node { name.strip_prefix(PREFIX)?.parse().ok() } else { None }
 }
 
+/// Whether there is a placeholder anywhere in it.
 pub fn is_pending(expr: &Expr) -> bool {
     expr.parts().any(|part| number_of(part).is_some())
 }
 
 impl Catalog<'_> {
+    /// An expression of this type, which stands for `pending` until it is planned.
     pub fn placeholder(&self, pending: Pending, kind: Type, arguments: Vec<Expr>) -> Expr {
-        let mut all = self.notes.pending.borrow_mut();
+        let mut all = self.state.pending.borrow_mut();
         // The same `OVER` call in two places is computed once.
         let is_same =
             |known: &Pending| matches!((known, &pending), (Pending::Over(a), Pending::Over(b)) if a == b);
@@ -44,11 +48,11 @@ impl Catalog<'_> {
     }
 
     fn pending(&self, placeholder: &Expr) -> Option<Pending> {
-        Some(self.notes.pending.borrow()[number_of(placeholder)?].clone())
+        Some(self.state.pending.borrow()[number_of(placeholder)?].clone())
     }
 
     /// Gives the plan more columns, and makes the expressions read those in place of their placeholders.
-    pub fn settle(&self, mut plan: Rc<Plan>, exprs: &mut [Expr]) -> Result<Rc<Plan>> {
+    pub fn plan_placeholders(&self, mut plan: Rc<Plan>, exprs: &mut [Expr]) -> Result<Rc<Plan>> {
         loop {
             let mut ready = Vec::new();
             let parts = exprs.iter().flat_map(Expr::parts);
@@ -57,11 +61,13 @@ impl Catalog<'_> {
             {
                 position_in(&mut ready, part);
             }
-            let (mut overs, mut subquery) = (Vec::new(), None);
+            // Those with no other placeholder inside them can be planned now.
+            let mut overs = Vec::new();
+            let mut subquery = None;
             for placeholder in ready {
                 match self.pending(&placeholder) {
                     Some(Pending::Over(call)) => overs.push((placeholder, call)),
-                    Some(Pending::Subquery(it)) => subquery = subquery.or(Some((placeholder, it))),
+                    Some(Pending::Subquery(found)) => subquery = subquery.or(Some((placeholder, found))),
                     None => {}
                 }
             }
@@ -76,28 +82,33 @@ impl Catalog<'_> {
             };
             let value_of =
                 |part: &Expr| values.iter().find(|(known, _)| known == part).map(|(_, value)| value.clone());
-            exprs.iter_mut().for_each(|expr| *expr = expr.replace(&value_of));
+            for expr in exprs.iter_mut() {
+                *expr = expr.replace(&value_of);
+            }
         }
     }
 
-    /// `WHERE` or `HAVING`. What reads an outer query's columns is left in a filter at the top, to be lifted out.
-    pub fn restrict(&self, plan: Rc<Plan>, condition: Expr) -> Result<Rc<Plan>> {
-        let (mut plain, width) = (condition.conjuncts(), plan.columns.len());
-        let nesting: Vec<_> = plain.extract_if(.., |it| is_pending(it)).collect();
-        let mut correlated: Vec<_> = plain.extract_if(.., |it| is_correlated(it)).collect();
+    /// `WHERE` or `HAVING`. What reads an outer query's columns is left in a filter at the top, to be lifted
+    /// out.
+    pub fn plan_condition(&self, plan: Rc<Plan>, condition: Expr) -> Result<Rc<Plan>> {
+        let mut plain = condition.conjuncts();
+        let width = plan.columns.len();
+        let nesting: Vec<_> = plain.extract_if(.., |condition| is_pending(condition)).collect();
+        let mut correlated: Vec<_> = plain.extract_if(.., |condition| is_correlated(condition)).collect();
         let mut plan = plan.filter_all(plain);
         for mut condition in nesting {
             match self.pending(&condition) {
                 Some(Pending::Subquery(subquery)) if !condition.arguments.iter().any(is_pending) => {
                     condition = subquery.add_to(&mut plan, &condition.arguments, true)?;
                 }
-                _ => plan = self.settle(plan, std::slice::from_mut(&mut condition))?,
+                _ => plan = self.plan_placeholders(plan, std::slice::from_mut(&mut condition))?,
             }
-            match is_correlated(&condition) {
-                true => correlated.push(condition),
-                false => plan = plan.filter(condition),
+            if is_correlated(&condition) {
+                correlated.push(condition);
+            } else {
+                plan = plan.filter(condition);
             }
         }
-        Ok(plan.filter_here(correlated).keep(0..width))
+        Ok(plan.filter_here(correlated).select_columns(0..width))
     }
 }

@@ -4,52 +4,67 @@ use isobar_relational::{Comparison, Expr, Logic};
 use isobar_types::Type;
 use sqlparser::ast;
 
-use super::call::as_call;
-use super::expression::{Binder, Checked, comparison, start_of};
-use super::subquery::Asked;
-use crate::error::{At, Result, unsupported, wrong};
+use super::conditional::negate_if;
+use super::expression::{Binder, comparison};
+use super::subquery::SubqueryKind;
+use super::syntax::{as_call, start_of};
+use crate::error::{At, Checked, Result, unsupported, wrong};
 use crate::parse::{ANY_OF, SYMMETRIC};
 
 /// These forms repeat their operand, so nesting them could give an expression of any size.
 const MAX_PARTS: usize = 200_000;
 
 impl Binder<'_> {
-    pub fn predicate(&mut self, expr: &ast::Expr) -> Result<Checked> {
+    /// Binds a test. Any other expression that comes here is not supported.
+    pub fn predicate(&mut self, whole: &ast::Expr) -> Result<Expr> {
         use ast::Expr as Sql;
-        let is_not = |operand: Expr, truth: bool| {
-            Comparison::Distinct.of(operand.into_condition()?, Expr::literal(truth, Type::Boolean))
+        let is_negated = match whole {
+            Sql::Between { negated, .. }
+            | Sql::InList { negated, .. }
+            | Sql::Exists { negated, .. }
+            | Sql::InSubquery { negated, .. } => *negated,
+            Sql::IsNotNull(_)
+            | Sql::IsNotUnknown(_)
+            | Sql::IsTrue(_)
+            | Sql::IsFalse(_)
+            | Sql::IsNotDistinctFrom(..)
+            | Sql::AllOp { .. } => true,
+            _ => false,
         };
-        Ok(match expr {
-            Sql::IsNull(operand) | Sql::IsUnknown(operand) => Ok(self.bind(operand)?.test_null()),
-            Sql::IsNotNull(operand) | Sql::IsNotUnknown(operand) => self.bind(operand)?.test_null().negated(),
-            Sql::IsTrue(operand) => negate_if(true, is_not(self.bind(operand)?, true)),
-            Sql::IsFalse(operand) => negate_if(true, is_not(self.bind(operand)?, false)),
-            Sql::IsNotTrue(operand) => is_not(self.bind(operand)?, true),
-            Sql::IsNotFalse(operand) => is_not(self.bind(operand)?, false),
-            Sql::IsDistinctFrom(left, right) => Comparison::Distinct.of(self.bind(left)?, self.bind(right)?),
-            Sql::IsNotDistinctFrom(left, right) => {
-                negate_if(true, Comparison::Distinct.of(self.bind(left)?, self.bind(right)?))
+        let test = match whole {
+            Sql::IsNull(operand)
+            | Sql::IsUnknown(operand)
+            | Sql::IsNotNull(operand)
+            | Sql::IsNotUnknown(operand) => self.bind(operand)?.test_null(),
+            Sql::IsTrue(operand) | Sql::IsNotTrue(operand) => {
+                is_not(self.bind(operand)?, true).at_expr(whole)?
             }
-            Sql::Between { expr, negated, low, high } => negate_if(*negated, self.between(expr, low, high)?),
-            Sql::InList { expr, list, negated } => {
+            Sql::IsFalse(operand) | Sql::IsNotFalse(operand) => {
+                is_not(self.bind(operand)?, false).at_expr(whole)?
+            }
+            Sql::IsDistinctFrom(left, right) | Sql::IsNotDistinctFrom(left, right) => {
+                Comparison::Distinct.of(self.bind(left)?, self.bind(right)?).at_expr(whole)?
+            }
+            Sql::Between { expr, low, high, .. } => self.between(expr, low, high, whole)?,
+            Sql::InList { expr, list, .. } => {
                 let operand = self.repeated(expr, list.len())?;
-                negate_if(*negated, self.equals_any(&operand, list)?)
+                self.equals_any(&operand, list, whole)?
             }
-            Sql::Subquery(query) => Ok(self.subquery(Asked::Value, None, query)?),
-            Sql::Exists { subquery, negated } => {
-                negate_if(*negated, Ok(self.subquery(Asked::Exists, None, subquery)?))
+            Sql::Subquery(query) => self.subquery(SubqueryKind::Value, None, query)?,
+            Sql::Exists { subquery, .. } => self.subquery(SubqueryKind::Exists, None, subquery)?,
+            Sql::InSubquery { expr, subquery, .. } => {
+                self.subquery(SubqueryKind::IN, Some(expr), subquery)?
             }
-            Sql::InSubquery { expr, subquery, negated } => negate_if(
-                *negated,
-                Ok(self.subquery(Asked::Any(Comparison::Equal, true), Some(expr), subquery)?),
-            ),
-            Sql::AnyOp { left, compare_op, right, .. } => self.quantified(left, compare_op, right, true)?,
+            Sql::AnyOp { left, compare_op, right, .. } => {
+                self.quantified(left, compare_op, right, true, whole)?
+            }
             Sql::AllOp { left, compare_op, right } => {
-                negate_if(true, self.quantified(left, compare_op, right, false)?)
+                self.quantified(left, compare_op, right, false, whole)?
             }
-            Sql::Cast { .. } => Err("write a cast as CAST(value AS type)".into()),
-            _ => return unsupported(start_of(expr), &format!("the expression {:.60}", expr.to_string())),
-        })
+            Sql::Cast { .. } => return wrong(start_of(whole), "write a cast as CAST(value AS type)"),
+            _ => return unsupported(start_of(whole), &format!("the expression {:.60}", whole.to_string())),
+        };
+        negate_if(is_negated, test).at_expr(whole)
     }
 
     /// Whether the comparison holds, or else fails, for some row of a subquery.
@@ -59,23 +74,26 @@ impl Binder<'_> {
         operator: &ast::BinaryOperator,
         rows: &ast::Expr,
         holds: bool,
-    ) -> Result<Checked> {
+        whole: &ast::Expr,
+    ) -> Result<Expr> {
         let ast::Expr::Subquery(query) = rows else {
-            return Ok(Err("ANY, SOME and ALL take a subquery".into()));
+            return wrong(start_of(whole), "ANY, SOME and ALL take a subquery");
         };
-        let asked = match (comparison(operator).at(start_of(operand))?, holds) {
-            (Comparison::NotEqual, false) => Asked::Any(Comparison::Equal, true),
-            (comparison, holds) => Asked::Any(comparison, holds),
+        let kind = match (comparison(operator).at_expr(operand)?, holds) {
+            (Comparison::NotEqual, false) => SubqueryKind::IN,
+            (comparison, holds) => SubqueryKind::Any { comparison, holds },
         };
-        self.subquery(asked, Some(operand), query).map(Ok)
+        self.subquery(kind, Some(operand), query)
     }
 
+    /// `CASE`, with or without an operand.
     pub fn case(
         &mut self,
         operand: Option<&ast::Expr>,
         branches: &[ast::CaseWhen],
         otherwise: Option<&ast::Expr>,
-    ) -> Result<Checked> {
+        whole: &ast::Expr,
+    ) -> Result<Expr> {
         let lists =
             branches.iter().map(|branch| as_call(&branch.condition, ANY_OF)).collect::<Result<Vec<_>>>()?;
         let operand = operand
@@ -84,12 +102,13 @@ impl Binder<'_> {
         let mut bound = Vec::new();
         for (ast::CaseWhen { condition, result }, values) in branches.iter().zip(lists) {
             let condition = match operand.as_ref().zip(values) {
-                Some((operand, values)) => self.equals_any(operand, values)?.at(start_of(condition))?,
+                Some((operand, values)) => self.equals_any(operand, values, condition)?,
                 None => self.condition(condition)?,
             };
             bound.push((condition, self.bind(result)?));
         }
-        Ok(Expr::case(bound, otherwise.map_or(Ok(Expr::null()), |otherwise| self.bind(otherwise))?))
+        let otherwise = otherwise.map_or(Ok(Expr::null()), |otherwise| self.bind(otherwise))?;
+        Expr::case(bound, otherwise).at_expr(whole)
     }
 
     /// Binds an operand that will be used `times` times.
@@ -100,25 +119,28 @@ impl Binder<'_> {
         }
     }
 
-    fn between(&mut self, operand: &ast::Expr, low: &ast::Expr, high: &ast::Expr) -> Result<Checked> {
+    fn between(
+        &mut self,
+        operand: &ast::Expr,
+        low: &ast::Expr,
+        high: &ast::Expr,
+        whole: &ast::Expr,
+    ) -> Result<Expr> {
         let symmetric = as_call(low, SYMMETRIC)?.and_then(|bounds| bounds.first().copied());
-        let (operand, low, high) = (
-            self.repeated(operand, 4)?,
-            self.repeated(symmetric.unwrap_or(low), 2)?,
-            self.repeated(high, 2)?,
-        );
-        let within = |low: &Expr, high: &Expr| {
-            Logic::And.of(vec![
-                Comparison::AtLeast.of(operand.clone(), low.clone())?,
-                Comparison::AtMost.of(operand.clone(), high.clone())?,
-            ])
+        let operand = self.repeated(operand, 4)?;
+        let low = self.repeated(symmetric.unwrap_or(low), 2)?;
+        let high = self.repeated(high, 2)?;
+        let within = |low: &Expr, high: &Expr| -> Checked {
+            let from_low = Comparison::AtLeast.of(operand.clone(), low.clone())?;
+            let to_high = Comparison::AtMost.of(operand.clone(), high.clone())?;
+            Ok(Logic::And.of(vec![from_low, to_high])?)
         };
-        Ok(match symmetric {
-            Some(_) => {
-                within(&low, &high).and_then(|upward| Logic::Or.of(vec![upward, within(&high, &low)?]))
-            }
-            None => within(&low, &high),
-        })
+        let upward = within(&low, &high).at_expr(whole)?;
+        if symmetric.is_none() {
+            return Ok(upward);
+        }
+        let downward = within(&high, &low).at_expr(whole)?;
+        Logic::Or.of(vec![upward, downward]).at_expr(whole)
     }
 
     /// As in Flink, a list's text is read as a number for a number, and its decimals as floats for a FLOAT.
@@ -126,20 +148,23 @@ impl Binder<'_> {
         &mut self,
         operand: &Expr,
         values: impl IntoIterator<Item = &'e ast::Expr>,
-    ) -> Result<Checked> {
-        let equals = |value: Expr| {
+        whole: &ast::Expr,
+    ) -> Result<Expr> {
+        let equals = |value: Expr| -> Checked {
             let adapts = match value.kind {
                 Type::String => operand.kind.is_numeric(),
                 Type::Decimal(..) => operand.kind == Type::Float,
                 _ => false,
             };
-            Comparison::Equal.of(operand.clone(), if adapts { value.coerce(&operand.kind)? } else { value })
+            let value = if adapts { value.coerce(&operand.kind)? } else { value };
+            Ok(Comparison::Equal.of(operand.clone(), value)?)
         };
-        let tests = values.into_iter().map(|value| equals(self.bind(value)?).at(start_of(value)));
-        Ok(Logic::Or.of(tests.collect::<Result<_>>()?))
+        let tests = values.into_iter().map(|value| equals(self.bind(value)?).at_expr(value));
+        Logic::Or.of(tests.collect::<Result<_>>()?).at_expr(whole)
     }
 }
 
-pub fn negate_if(negated: bool, test: Checked) -> Checked {
-    if negated { test?.negated() } else { test }
+/// `IS NOT TRUE` or `IS NOT FALSE`.
+fn is_not(operand: Expr, truth: bool) -> Checked {
+    Ok(Comparison::Distinct.of(operand.into_condition()?, Expr::literal(truth, Type::Boolean))?)
 }

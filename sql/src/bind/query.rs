@@ -3,28 +3,27 @@
 use std::rc::Rc;
 
 use isobar_relational::Expr;
-use sqlparser::ast::{self, Ident, ObjectName, SetExpr, Spanned};
+use sqlparser::ast::{self, Ident, SetExpr, Spanned};
 
 use super::expression::Binder;
 use super::scope::Scope;
-use super::sorting::Sorted;
-use super::{Catalog, set_operation};
+use super::sorting::SortedPlan;
+use super::syntax::start_of_query;
+use super::{Catalog, check_size, set_operation};
 use crate::Position;
 use crate::error::{At, Result, unsupported, wrong};
 use crate::plan::{Column, Operation, Plan};
 
-/// Views that each use the one before twice would otherwise give a plan of any size.
-const MAX_OPERATORS: usize = 1000;
-
 impl Catalog<'_> {
-    /// For use inside another, where its rows have no order.
+    /// The query's plan for use inside another, where its rows have no order.
     pub fn query(&self, query: &ast::Query) -> Result<Rc<Plan>> {
         self.sorted(query).map(|sorted| sorted.outputs())
     }
 
-    pub fn sorted(&self, query: &ast::Query) -> Result<Sorted> {
+    /// The whole query, with the order that it asks for.
+    pub fn sorted(&self, query: &ast::Query) -> Result<SortedPlan> {
         if !query.locks.is_empty() || query.for_clause.is_some() {
-            return unsupported(start_of(&query.body), "FOR after a query");
+            return unsupported(start_of_query(&query.body), "FOR after a query");
         }
         let Some(with) = &query.with else { return self.sorted_body(query) };
         if with.recursive {
@@ -39,15 +38,16 @@ impl Catalog<'_> {
         inner.sorted_body(query)
     }
 
+    /// A query without its `WITH`, `ORDER BY` and `LIMIT`.
     pub fn body(&self, body: &SetExpr) -> Result<Rc<Plan>> {
-        let at = start_of(body);
+        let at = start_of_query(body);
         let plan = match body {
             SetExpr::Select(select) => self.select(select, &[])?.plan,
             SetExpr::Query(query) => self.query(query)?,
             SetExpr::Values(values) => self.values(values, at)?,
             SetExpr::SetOperation { left, op, set_quantifier, right } => {
                 set_operation::plan([self.body(left)?, self.body(right)?], *op, *set_quantifier)
-                    .at(start_of(right))?
+                    .at(start_of_query(right))?
             }
             _ => return unsupported(at, "this kind of query"),
         };
@@ -55,42 +55,27 @@ impl Catalog<'_> {
     }
 
     fn values(&self, values: &ast::Values, at: Position) -> Result<Rc<Plan>> {
-        let (scope, width) = (Scope::default(), values.rows[0].len());
+        let scope = Scope::default();
+        let width = values.rows[0].len();
         if let Some(row) = values.rows.iter().find(|row| row.len() != width) {
             return wrong(
                 row.span(),
                 format!("this row has {} values, and the first has {width}", row.len()),
             );
         }
-        let (mut columns, mut rows) = (Vec::new(), vec![Vec::new(); values.rows.len()]);
+        let mut columns = Vec::new();
+        let mut rows = vec![Vec::new(); values.rows.len()];
         for column in 0..width {
             let cells = values.rows.iter().map(|row| Binder::new(self, &scope, "VALUES").bind(&row[column]));
             let (kind, cells) =
                 Expr::unify(cells.collect::<Result<_>>()?, &format!("the values in column {}", column + 1))
                     .at(at)?;
             columns.push(Column::plain(format!("EXPR${column}"), kind));
-            rows.iter_mut().zip(cells).for_each(|(row, cell)| row.push(cell));
+            for (row, cell) in rows.iter_mut().zip(cells) {
+                row.push(cell);
+            }
         }
         Ok(Plan::new(Operation::Values(rows), Vec::new(), columns))
-    }
-}
-
-pub fn check_size(plan: &Plan, at: impl FnOnce() -> Position) -> Result<()> {
-    match plan.size {
-        ..=MAX_OPERATORS => Ok(()),
-        _ => wrong(
-            at(),
-            format!(
-                "with its views written out, the query has over {MAX_OPERATORS} operators, which is the limit"
-            ),
-        ),
-    }
-}
-
-pub fn simple_name(name: &ObjectName) -> Result<&Ident> {
-    match name.0.iter().map(|part| part.as_ident()).collect::<Vec<_>>()[..] {
-        [Some(name)] => Ok(name),
-        _ => unsupported(name.span(), "a name with a catalog or a database"),
     }
 }
 
@@ -110,16 +95,5 @@ pub fn rename<'a>(
             owner.span,
             format!("{owner} names {count} columns, and its query gives {}", plan.columns.len()),
         ),
-    }
-}
-
-pub fn start_of(mut body: &SetExpr) -> Position {
-    loop {
-        body = match body {
-            SetExpr::Select(select) => return select.select_token.0.span.into(),
-            SetExpr::SetOperation { left, .. } => left,
-            SetExpr::Query(query) => &query.body,
-            other => return other.span().into(),
-        }
     }
 }

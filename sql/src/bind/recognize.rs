@@ -8,32 +8,35 @@ use std::rc::Rc;
 
 use isobar_relational::{Expr, Node, Pattern, Pick, Probe, Skip, Variable};
 use isobar_types::{SortKey, Type};
-use sqlparser::ast::Ident;
+use sqlparser::ast::{self, Ident};
 
 use super::Catalog;
 use super::aggregate_call::AggregateCall;
-use super::expression::{Binder, Checked, start_of};
+use super::expression::Binder;
 use super::grouping::{FIRST_CALL, Grouping};
 use super::scope::Scope;
 use super::sorting::sort_key;
-use crate::error::{At, Result, suggest, unsupported, wrong};
+use super::syntax::start_of;
+use crate::error::{At, BindError, Checked, Result, invalid, suggest, unsupported, wrong};
 use crate::parse::{AfterMatch, MatchRecognize};
-use crate::plan::{Column, Meaning, Operation, Plan, position_in};
+use crate::plan::{Column, Operation, Plan, TimeAttribute, position_in};
 
+/// The binder's clause within which `FIRST` and `LAST` navigate.
 pub const CLAUSE: &str = "MATCH_RECOGNIZE";
 
-/// `FIRST(value, offset)` or `LAST(…)`, as a call that [`Reading`] replaces.
+/// `FIRST(value, offset)` or `LAST(…)`, as a call that [`ProbeBuilder`] replaces.
 pub fn navigation(name: &str, mut arguments: Vec<Expr>, scope: &Scope) -> Checked {
     if name.starts_with("MATCH_") {
-        let time = scope.columns.iter().position(|column| column.meaning.is_event_time());
+        let time = scope.columns.iter().position(|column| column.attribute.is_event_time());
         return navigation("LAST", Vec::from_iter(time.map(|at| scope.column(at))), scope);
     }
     match &arguments[..] {
         [_] => arguments.push(Expr::literal(0, Type::Int)),
         [_, offset]
-            if offset.kind.is_integer() && offset.as_literal().and_then(|it| it.integer()) >= Some(0) => {}
+            if offset.kind.is_integer()
+                && offset.as_literal().and_then(|value| value.integer()) >= Some(0) => {}
         _ => {
-            return Err(format!(
+            return invalid(format!(
                 "{name} takes a value, and perhaps a number of rows, as in {name}(A.price, 1)"
             ));
         }
@@ -46,6 +49,7 @@ fn is_navigation(expr: &Expr) -> bool {
 }
 
 impl Catalog<'_> {
+    /// A row for each match: its partition's keys, and then its measures.
     pub fn recognize(
         &self,
         input: &Rc<Plan>,
@@ -56,7 +60,8 @@ impl Catalog<'_> {
         let plain = Scope::new(table.map(|name| name.value.as_str()), &input.columns);
         let mut binder = Binder::new(self, &plain, "the keys of MATCH_RECOGNIZE");
         let mut read = binder.bind_all(&clause.partition)?;
-        let (keys, sorted_by) = (read.len(), binder.bind_all(clause.order.iter().map(|key| &key.expr))?);
+        let keys = read.len();
+        let sorted_by = binder.bind_all(clause.order.iter().map(|key| &key.expr))?;
         let order = clause
             .order
             .iter()
@@ -68,23 +73,10 @@ impl Catalog<'_> {
             let message = "MATCH_RECOGNIZE needs ORDER BY event time or processing time, rising, over rows that are never retracted";
             return wrong(start_of(&clause.order[0].expr), message);
         };
-        let within = clause.within.as_ref().map(|limit| match binder.bind(limit)? {
-            Expr { kind: Type::DayInterval, node: Node::Literal(micros), .. }
-                if micros.integer() > Some(0) =>
-            {
-                Ok(micros.integer())
-            }
-            _ => wrong(start_of(limit), "WITHIN takes a time above zero, such as INTERVAL '5' MINUTE"),
-        });
-        let (input, within) = (input.timed_by(time), within.transpose()?.flatten());
+        let within = clause.within.as_ref().map(|limit| within_micros(limit, &mut binder)).transpose()?;
+        let input = input.timed_by(time);
 
-        let mut scope = Scope::new(None, &input.columns);
-        for (name, _) in &clause.pattern {
-            let hidden = Scope { visible: Vec::new(), ..Scope::new(Some(&name.value), &input.columns) };
-            scope = scope
-                .beside(&hidden)
-                .or_else(|_| unsupported(name.span, "a variable that is twice in a PATTERN"))?;
-        }
+        let scope = scope_with_variables(&input, clause)?;
         let mut grouping = Grouping::new(input.clone());
         let mut binder = Binder::aggregating(self, &scope, &mut grouping, CLAUSE);
         let mut conditions = vec![Vec::new(); clause.pattern.len()];
@@ -93,12 +85,13 @@ impl Catalog<'_> {
         }
         let measures = binder.bind_all(clause.measures.iter().map(|(value, _)| value))?;
 
-        let mut reading = Reading { width: input.columns.len(), calls: grouping.calls, read };
-        let variables = conditions.into_iter().enumerate().map(|(at, all)| reading.variable(at, all, clause));
+        let mut builder = ProbeBuilder { width: input.columns.len(), calls: grouping.calls, read };
+        let variables = conditions.into_iter().enumerate().map(|(at, all)| builder.variable(at, all, clause));
         let variables = variables.collect::<Result<Vec<_>, _>>().at(clause.at)?;
-        let (measures, probes) = reading.probe(&measures).at(clause.at)?;
+        let (measures, probes) = builder.probe(&measures).at(clause.at)?;
         // Otherwise a match can be held back, for any time, by an attempt that started before it.
-        let is_prompt = within.is_some() || variables.iter().all(|it| it.repeat.least == it.repeat.most);
+        let is_prompt = within.is_some()
+            || variables.iter().all(|variable| variable.repeat.least == variable.repeat.most);
         let last_time = Pick::Row {
             column: order[0].column,
             kind: sorted_by[0].kind.clone(),
@@ -107,20 +100,41 @@ impl Catalog<'_> {
         };
         let measured = probes.iter().map(|probe| {
             let is_time = is_prompt && probe.variable.is_none() && probe.pick == last_time;
-            let meaning = if is_time { Meaning::EventTime } else { Meaning::Plain };
-            Column { name: "measure".into(), kind: probe.kind().clone(), meaning }
+            let attribute = if is_time { TimeAttribute::EventTime } else { TimeAttribute::Plain };
+            Column { name: "measure".into(), kind: probe.kind().clone(), attribute }
         });
-        let input = input.compute(reading.read);
-        let columns = input.columns[..keys].iter().map(|it| it.delayed(false)).chain(measured).collect();
+        let input = input.compute(builder.read);
+        let columns =
+            input.columns[..keys].iter().map(|column| column.delayed(false)).chain(measured).collect();
         let pattern = Pattern { variables, measures: probes, within, skip: skip(clause)? };
         let matches = Plan::new(Operation::Recognize { keys, order, pattern }, vec![input], columns);
         let named = clause
             .measures
             .iter()
             .zip(measures)
-            .map(|((_, name), it)| (name.value.clone(), it.with_columns(&|at| keys + at)));
-        Ok(matches.project(matches.everything().into_iter().take(keys).chain(named).collect()))
+            .map(|((_, name), measure)| (name.value.clone(), measure.with_columns(&|at| keys + at)));
+        Ok(matches.project(matches.named_columns().into_iter().take(keys).chain(named).collect()))
     }
+}
+
+fn within_micros(limit: &ast::Expr, binder: &mut Binder) -> Result<i64> {
+    let bound = binder.bind(limit)?;
+    match (&bound.kind, bound.as_literal().and_then(|value| value.integer())) {
+        (Type::DayInterval, Some(micros @ 1..)) => Ok(micros),
+        _ => wrong(start_of(limit), "WITHIN takes a time above zero, such as INTERVAL '5' MINUTE"),
+    }
+}
+
+/// The input's columns under their plain names, and again under each variable's.
+fn scope_with_variables(input: &Plan, clause: &MatchRecognize) -> Result<Scope> {
+    let mut scope = Scope::new(None, &input.columns);
+    for (name, _) in &clause.pattern {
+        let hidden = Scope { visible: Vec::new(), ..Scope::new(Some(&name.value), &input.columns) };
+        scope = scope
+            .beside(&hidden)
+            .or_else(|_| unsupported(name.span, "a variable that is twice in a PATTERN"))?;
+    }
+    Ok(scope)
 }
 
 fn check_pattern(clause: &MatchRecognize) -> Result<()> {
@@ -156,7 +170,8 @@ fn skip(clause: &MatchRecognize) -> Result<Skip> {
     })
 }
 
-struct Reading {
+/// Turns what the conditions and measures read into probes of a match, and columns of the input.
+struct ProbeBuilder {
     /// Of one copy of the input's columns.
     width: usize,
     calls: Vec<AggregateCall>,
@@ -164,25 +179,26 @@ struct Reading {
     read: Vec<Expr>,
 }
 
-impl Reading {
+impl ProbeBuilder {
     fn variable(
         &mut self,
         at: usize,
         mut conditions: Vec<Expr>,
         clause: &MatchRecognize,
-    ) -> Result<Variable, String> {
-        let reads_own_row = |it: &mut Expr| {
-            !it.parts().any(is_navigation)
-                && it.columns().all(|column| [0, at + 1].contains(&(column / self.width)))
+    ) -> Result<Variable, BindError> {
+        let reads_own_row = |condition: &mut Expr| {
+            !condition.parts().any(is_navigation)
+                && condition.columns().all(|column| [0, at + 1].contains(&(column / self.width)))
         };
-        let admits = Expr::all(conditions.extract_if(.., reads_own_row).collect()).map(|it| self.column(&it));
-        let condition = Expr::all(conditions).map(|it| self.probe(&[it])).transpose()?;
+        let admits =
+            Expr::all(conditions.extract_if(.., reads_own_row).collect()).map(|test| self.column(&test));
+        let condition = Expr::all(conditions).map(|test| self.probe(&[test])).transpose()?;
         let (name, repeat) = &clause.pattern[at];
         Ok(Variable {
             name: name.value.clone(),
             repeat: *repeat,
             admits,
-            condition: condition.map(|(mut it, probes)| (it.remove(0), probes)),
+            condition: condition.map(|(mut tests, probes)| (tests.remove(0), probes)),
         })
     }
 
@@ -191,7 +207,7 @@ impl Reading {
     }
 
     /// The expressions over probes, and those probes.
-    fn probe(&mut self, exprs: &[Expr]) -> Result<(Vec<Expr>, Vec<Probe>), String> {
+    fn probe(&mut self, exprs: &[Expr]) -> Result<(Vec<Expr>, Vec<Probe>), BindError> {
         let leaves = RefCell::new(Vec::new());
         let as_column = |part: &Expr| {
             let is_leaf = is_navigation(part) || part.as_column().is_some();
@@ -201,38 +217,36 @@ impl Reading {
         Ok((exprs, leaves.take().iter().map(|leaf| self.leaf(leaf)).collect::<Result<_, _>>()?))
     }
 
-    fn leaf(&mut self, leaf: &Expr) -> Result<Probe, String> {
+    fn leaf(&mut self, leaf: &Expr) -> Result<Probe, BindError> {
         if let Some(call) =
             leaf.as_column().and_then(|at| at.checked_sub(FIRST_CALL)).map(|at| self.calls[at].clone())
         {
             let variable = self.only_variable(call.reads())?;
-            return Ok(Probe { variable, pick: Pick::Aggregate(call.placed(&mut |it| self.column(it))) });
+            return Ok(Probe { variable, pick: Pick::Aggregate(call.placed(&mut |expr| self.column(expr))) });
         }
         let (value, offset) = match &leaf.arguments[..] {
             [value, offset] => {
-                (value, offset.as_literal().and_then(|it| it.integer()).unwrap_or_default() as usize)
+                (value, offset.as_literal().and_then(|value| value.integer()).unwrap_or_default() as usize)
             }
             _ => (leaf, 0),
         };
-        let (variable, from_last) =
-            (self.only_variable([value].into_iter())?, leaf.node != Node::Call("FIRST".into()));
+        let variable = self.only_variable([value].into_iter())?;
+        let from_last = leaf.node != Node::Call("FIRST".into());
         Ok(Probe {
             variable,
             pick: Pick::Row { column: self.column(value), kind: value.kind.clone(), from_last, offset },
         })
     }
 
-    fn only_variable<'e>(&self, exprs: impl Iterator<Item = &'e Expr>) -> Result<Option<usize>, String> {
+    fn only_variable<'e>(&self, exprs: impl Iterator<Item = &'e Expr>) -> Result<Option<usize>, BindError> {
         let parts: Vec<_> = exprs.flat_map(Expr::parts).collect();
         let copies: Vec<_> =
             parts.iter().filter_map(|part| part.as_column()).map(|at| at / self.width).collect();
         let is_nested = parts.iter().any(|part| is_navigation(part) || part.as_column() >= Some(FIRST_CALL));
-        match is_nested || copies.windows(2).any(|pair| pair[0] != pair[1]) {
-            true => {
-                Err("FIRST, LAST and aggregates take the columns of one variable, and cannot be nested"
-                    .into())
-            }
-            false => Ok(copies.first().and_then(|copy| copy.checked_sub(1))),
+        if is_nested || copies.windows(2).any(|pair| pair[0] != pair[1]) {
+            invalid("FIRST, LAST and aggregates take the columns of one variable, and cannot be nested")
+        } else {
+            Ok(copies.first().and_then(|copy| copy.checked_sub(1)))
         }
     }
 }

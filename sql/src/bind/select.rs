@@ -7,11 +7,12 @@ use isobar_types::Type;
 use sqlparser::ast::{self, Distinct, GroupByExpr, SelectItem, SelectItemQualifiedWildcardKind, Spanned};
 
 use super::Catalog;
-use super::expression::{Binder, Reach, start_of};
+use super::expression::{Binder, Visibility};
 use super::from::Relation;
 use super::grouping::{self, Grouping};
 use super::scope::Scope;
-use super::sorting::Sorted;
+use super::sorting::SortedPlan;
+use super::syntax::start_of;
 use crate::Position;
 use crate::error::{At, Result, unsupported, wrong};
 
@@ -22,9 +23,15 @@ struct Output {
     at: Position,
 }
 
+/// An expression, and where the script has it.
+struct PlacedExpr {
+    expr: Expr,
+    at: Position,
+}
+
 impl Catalog<'_> {
-    /// `order` is bound here, since it can use what the outputs can.
-    pub fn select(&self, select: &ast::Select, order: &[ast::OrderByExpr]) -> Result<Sorted> {
+    /// Binds every clause. `order` is bound here, since it can use what the outputs can.
+    pub fn select(&self, select: &ast::Select, order: &[ast::OrderByExpr]) -> Result<SortedPlan> {
         let at = select.select_token.0.span.into();
         refuse_other_clauses(select, at)?;
         let Relation { plan, scope } = self.filtered(self.from(&select.from)?, select.selection.as_ref())?;
@@ -35,24 +42,26 @@ impl Catalog<'_> {
         refuse_aliases(keys, select, &scope)?;
         let mut grouping = Grouping::bind(self, &scope, plan, keys)?;
 
-        let mut binder =
-            Binder::aggregating(self, &scope, &mut grouping, "HAVING").reaching(Reach::Subqueries);
-        let having =
-            select.having.as_ref().map(|it| Ok((binder.condition(it)?, start_of(it)))).transpose()?;
-        (binder.clause, binder.windows) = ("SELECT", Some(&select.named_window[..]));
+        let mut binder = Binder::aggregating(self, &scope, &mut grouping, "HAVING")
+            .with_visibility(Visibility::Subqueries);
+        let having = match &select.having {
+            Some(written) => Some(PlacedExpr { expr: binder.condition(written)?, at: start_of(written) }),
+            None => None,
+        };
+        binder.clause = "SELECT";
+        binder.windows = Some(&select.named_window[..]);
         let outputs = outputs(&select.projection, &mut binder, &scope)?;
-        binder.aliases = outputs.iter().map(|it| (it.name.clone(), it.expr.clone())).collect();
+        binder.aliases = outputs.iter().map(|output| (output.name.clone(), output.expr.clone())).collect();
         let (names, mut exprs): (Vec<_>, Vec<_>) = binder.aliases.iter().cloned().unzip();
         let sort_keys = binder.order(order, &names, &mut exprs)?;
-        let (is_distinct, columns) = (matches!(select.distinct, Some(Distinct::Distinct)), exprs.len());
+        let is_distinct = matches!(select.distinct, Some(Distinct::Distinct));
+        let columns = exprs.len();
         let mut places: Vec<_> = outputs.iter().map(|output| output.at).collect();
-        places.extend(
-            order
-                .iter()
-                .zip(&sort_keys)
-                .filter(|(_, key)| key.column >= names.len())
-                .map(|(it, _)| start_of(&it.expr)),
-        );
+        for (written, key) in order.iter().zip(&sort_keys) {
+            if key.column >= names.len() {
+                places.push(start_of(&written.expr));
+            }
+        }
         if is_distinct && columns > names.len() {
             return wrong(places[names.len()], "with DISTINCT, ORDER BY can use only the outputs");
         }
@@ -61,12 +70,13 @@ impl Catalog<'_> {
             places.insert(columns, start_of(condition));
         }
 
+        // `exprs` is now the outputs, the other sort keys, and the condition of QUALIFY.
         let mut plan = grouping.input.clone();
         if !keys.is_empty() || having.is_some() || !grouping.calls.is_empty() {
-            let grouped = grouping.plan(|input, read| self.settle(input, read), at)?;
+            let grouped = grouping.plan(|input, read| self.plan_placeholders(input, read), at)?;
             plan = grouped.plan.clone();
-            if let Some((condition, at)) = having {
-                plan = self.restrict(plan, grouped.rewrite(&condition).at(at)?)?;
+            if let Some(PlacedExpr { expr, at }) = having {
+                plan = self.plan_condition(plan, grouped.rewrite(&expr).at(at)?)?;
             }
             exprs = exprs
                 .iter()
@@ -74,22 +84,23 @@ impl Catalog<'_> {
                 .map(|(expr, at)| grouped.rewrite(expr).at(at))
                 .collect::<Result<_>>()?;
         }
-        plan = self
-            .settle(plan, &mut exprs)?
-            .filter_all(exprs.drain(columns..).flat_map(Expr::conjuncts).collect());
+        plan = self.plan_placeholders(plan, &mut exprs)?;
+        let qualify = exprs.drain(columns..).flat_map(Expr::conjuncts).collect();
+        plan = plan.filter_all(qualify);
         let name = |at: usize| names.get(at).cloned().unwrap_or_else(|| plan.describe(&exprs[at]));
         plan = plan.project((0..columns).map(|at| (name(at), exprs[at].clone())).collect());
         if is_distinct {
             plan = grouping::distinct(&plan).at(at)?;
         }
-        Ok(Sorted { plan, width: names.len(), order: sort_keys })
+        Ok(SortedPlan { plan, width: names.len(), order: sort_keys })
     }
 
     fn filtered(&self, source: Relation, condition: Option<&ast::Expr>) -> Result<Relation> {
         let Some(condition) = condition else { return Ok(source) };
-        let condition =
-            Binder::new(self, &source.scope, "WHERE").reaching(Reach::OuterQuery).condition(condition)?;
-        let plan = self.restrict(source.plan.clone(), condition)?;
+        let condition = Binder::new(self, &source.scope, "WHERE")
+            .with_visibility(Visibility::OuterQuery)
+            .condition(condition)?;
+        let plan = self.plan_condition(source.plan.clone(), condition)?;
         Ok(source.replaced(plan))
     }
 }
@@ -98,9 +109,9 @@ fn outputs(items: &[SelectItem], binder: &mut Binder, scope: &Scope) -> Result<V
     let mut outputs: Vec<Output> = Vec::new();
     for item in items {
         let every = |columns: Vec<usize>, at: Position| {
-            columns.into_iter().map(move |it| Output {
-                name: scope.columns[it].name.clone(),
-                expr: scope.column(it),
+            columns.into_iter().map(move |column| Output {
+                name: scope.columns[column].name.clone(),
+                expr: scope.column(column),
                 at,
             })
         };
@@ -142,16 +153,21 @@ fn outputs(items: &[SelectItem], binder: &mut Binder, scope: &Scope) -> Result<V
             _ => return unsupported(item.span(), "this kind of output"),
         }
     }
-    // As in Flink, a name that is taken gets a number.
+    make_names_unique(&mut outputs);
+    Ok(outputs)
+}
+
+/// As in Flink, a name that is taken gets a number.
+fn make_names_unique(outputs: &mut [Output]) {
     let mut taken = HashSet::new();
-    for Output { name, .. } in &mut outputs {
+    for Output { name, .. } in outputs {
         let mut candidates =
             std::iter::once(name.clone()).chain((0..).map(|number| format!("{name}{number}")));
         *name = candidates.find(|candidate| taken.insert(candidate.clone())).unwrap_or_default();
     }
-    Ok(outputs)
 }
 
+/// The name that an output has without an alias, if it is a column.
 fn own_name(expr: &ast::Expr) -> Option<&str> {
     match expr {
         ast::Expr::Identifier(name) => Some(&name.value),

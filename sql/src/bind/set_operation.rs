@@ -7,20 +7,25 @@ use isobar_types::Type;
 use sqlparser::ast::{SetOperator, SetQuantifier};
 
 use super::grouping;
-use crate::error::not_supported;
-use crate::plan::{Column, Meaning, Operation, Plan};
+use crate::error::{BindError, Result, invalid, not_supported};
+use crate::plan::{Column, Operation, Plan, TimeAttribute};
 
-type Result<T> = std::result::Result<T, String>;
-
-pub fn plan(sides: [Rc<Plan>; 2], operator: SetOperator, quantifier: SetQuantifier) -> Result<Rc<Plan>> {
+/// The result has the left side's names, and types that fit both sides.
+pub fn plan(
+    sides: [Rc<Plan>; 2],
+    operator: SetOperator,
+    quantifier: SetQuantifier,
+) -> Result<Rc<Plan>, BindError> {
     let keeps_copies = match quantifier {
         SetQuantifier::All => true,
         SetQuantifier::None | SetQuantifier::Distinct => false,
-        _ => return Err(not_supported(&format!("{operator} BY NAME"))),
+        _ => return invalid(not_supported(&format!("{operator} BY NAME"))),
     };
     let [width, right] = sides.each_ref().map(|side| side.columns.len());
     if width != right {
-        return Err(format!("this side of the {operator} has {right} columns, and the other has {width}"));
+        return invalid(format!(
+            "this side of the {operator} has {right} columns, and the other has {width}"
+        ));
     }
     if operator == SetOperator::Union {
         let all = union(&sides, operator)?;
@@ -28,7 +33,7 @@ pub fn plan(sides: [Rc<Plan>; 2], operator: SetOperator, quantifier: SetQuantifi
     }
     let tags = |side| [0, 1].map(|tag| (format!("side {tag}"), Expr::literal(tag == side, Type::Boolean)));
     let both = union(
-        &[0, 1].map(|side| sides[side].project([sides[side].everything(), tags(side).into()].concat())),
+        &[0, 1].map(|side| sides[side].project([sides[side].named_columns(), tags(side).into()].concat())),
         operator,
     )?;
     grouping::check_repeatable(&both, false)?;
@@ -42,25 +47,26 @@ pub fn plan(sides: [Rc<Plan>; 2], operator: SetOperator, quantifier: SetQuantifi
     let counts = ["left", "right"].map(|side| Column::plain(format!("{side} copies"), Type::BigInt));
     let columns = both.columns[..width]
         .iter()
-        .map(|it| Column::plain(&it.name, it.kind.clone()))
+        .map(|column| Column::plain(&column.name, column.kind.clone()))
         .chain(counts)
         .collect();
     let operation =
         Operation::Aggregate { keys: width, aggregates: vec![count(width), count(width + 1)], window: None };
     let counted = Plan::new(operation, vec![both], columns);
-    let (left, right) = (counted.column(width), counted.column(width + 1));
+    let left = counted.column(width);
+    let right = counted.column(width + 1);
     let is_there = |count| Comparison::Greater.of(count, Expr::literal(0, Type::BigInt));
-    let repeated = |copies| Ok::<_, String>(counted.unnest(Expr::call("$COPIES", vec![copies])?, false).0);
+    let repeated = |copies| Ok::<_, BindError>(counted.unnest(Expr::call("$COPIES", vec![copies])?, false).0);
     let result = match (operator == SetOperator::Intersect, keeps_copies) {
         (true, true) => repeated(Expr::call("LEAST", vec![left, right])?)?,
         (false, true) => repeated(Arithmetic::Subtract.of(left, right)?)?,
         (true, false) => counted.filter(Logic::And.of(vec![is_there(left)?, is_there(right)?])?),
         (false, false) => counted.filter(is_there(right)?.negated()?),
     };
-    Ok(result.keep(0..width))
+    Ok(result.select_columns(0..width))
 }
 
-fn union(sides: &[Rc<Plan>; 2], operator: SetOperator) -> Result<Rc<Plan>> {
+fn union(sides: &[Rc<Plan>; 2], operator: SetOperator) -> Result<Rc<Plan>, BindError> {
     let column = |(a, b): (&Column, &Column)| {
         let mismatch = || {
             format!(
@@ -68,29 +74,29 @@ fn union(sides: &[Rc<Plan>; 2], operator: SetOperator) -> Result<Rc<Plan>> {
                 a.name, a.kind, b.kind
             )
         };
-        let meaning = match a.meaning {
-            _ if std::mem::discriminant(&a.kind) != std::mem::discriminant(&b.kind) => Meaning::Plain,
-            meaning if meaning == b.meaning => meaning,
-            meaning if meaning.is_event_time() && b.meaning.is_event_time() => Meaning::EventTime,
-            _ => Meaning::Plain,
+        let attribute = match a.attribute {
+            _ if std::mem::discriminant(&a.kind) != std::mem::discriminant(&b.kind) => TimeAttribute::Plain,
+            attribute if attribute == b.attribute => attribute,
+            attribute if attribute.is_event_time() && b.attribute.is_event_time() => TimeAttribute::EventTime,
+            _ => TimeAttribute::Plain,
         };
         Ok(Column {
             name: a.name.clone(),
             kind: common_type(&a.kind, &b.kind).ok_or_else(mismatch)?,
-            meaning,
+            attribute,
         })
     };
     let columns: Vec<Column> =
-        sides[0].columns.iter().zip(&sides[1].columns).map(column).collect::<Result<_>>()?;
+        sides[0].columns.iter().zip(&sides[1].columns).map(column).collect::<Result<_, BindError>>()?;
     let widen = |side: &Rc<Plan>| {
         let outputs = side
-            .everything()
+            .named_columns()
             .into_iter()
             .zip(&columns)
             .map(|((name, expr), to)| Ok((name, expr.cast(&to.kind)?)));
-        Ok(side.project(outputs.collect::<Result<_>>()?))
+        Ok(side.project(outputs.collect::<Result<_, BindError>>()?))
     };
-    Ok(Plan::new(Operation::Union, sides.iter().map(widen).collect::<Result<_>>()?, columns))
+    Ok(Plan::new(Operation::Union, sides.iter().map(widen).collect::<Result<_, BindError>>()?, columns))
 }
 
 #[cfg(test)]

@@ -6,13 +6,15 @@ use isobar_relational::Expr;
 use isobar_types::SortKey;
 use sqlparser::ast::{self, LimitClause, OrderByExpr, OrderByKind, OrderBySort, SetExpr, Spanned};
 
-use super::Catalog;
-use super::expression::{Binder, start_of};
+use super::expression::Binder;
 use super::scope::Scope;
+use super::syntax::{start_of, start_of_query};
+use super::{Catalog, check_size};
 use crate::error::{Result, unsupported, wrong};
 use crate::plan::{Plan, position_in};
 
-pub struct Sorted {
+/// A query's plan, and the order that its final table must be put in.
+pub struct SortedPlan {
     pub plan: Rc<Plan>,
     /// The columns after this many are there only to sort by.
     pub width: usize,
@@ -20,10 +22,10 @@ pub struct Sorted {
     pub order: Vec<SortKey>,
 }
 
-impl Sorted {
+impl SortedPlan {
     /// Without the columns that are there only to sort by.
     pub fn outputs(&self) -> Rc<Plan> {
-        self.plan.keep(0..self.width)
+        self.plan.select_columns(0..self.width)
     }
 }
 
@@ -46,7 +48,7 @@ impl Binder<'_> {
     ) -> Result<Vec<SortKey>> {
         let mut column = |key: &ast::Expr| match key {
             ast::Expr::Identifier(name) if names.contains(&name.value) => {
-                Ok(names.iter().take_while(|it| **it != name.value).count())
+                Ok(names.iter().take_while(|output| **output != name.value).count())
             }
             ast::Expr::Value(ast::ValueWithSpan { value: ast::Value::Number(digits, _), span }) => {
                 match digits.parse::<usize>() {
@@ -65,25 +67,25 @@ impl Binder<'_> {
 
 impl Catalog<'_> {
     /// The query after its `WITH`.
-    pub fn sorted_body(&self, query: &ast::Query) -> Result<Sorted> {
+    pub fn sorted_body(&self, query: &ast::Query) -> Result<SortedPlan> {
         let keys = match &query.order_by {
             None => &[][..],
             Some(ast::OrderBy { kind: OrderByKind::Expressions(keys), interpolate: None }) => keys,
             Some(other) => return unsupported(other.span(), "this kind of ORDER BY"),
         };
         let (offset, count) = self.limits(query)?;
-        let Sorted { mut plan, width, mut order } = match &*query.body {
+        let SortedPlan { mut plan, width, mut order } = match &*query.body {
             SetExpr::Select(select) => self.select(select, keys)?,
             SetExpr::Query(inner) if keys.is_empty() => self.sorted(inner)?,
             body => {
                 let plan = self.body(body)?;
-                let ((names, mut exprs), scope): ((Vec<_>, Vec<_>), _) =
-                    (plan.everything().into_iter().unzip(), Scope::new(None, &plan.columns));
+                let (names, mut exprs): (Vec<_>, Vec<_>) = plan.named_columns().into_iter().unzip();
+                let scope = Scope::new(None, &plan.columns);
                 let order = Binder::new(self, &scope, "ORDER BY").order(keys, &names, &mut exprs)?;
-                Sorted { plan: plan.with(&exprs).0, width: names.len(), order }
+                SortedPlan { plan: plan.with_exprs(&exprs).0, width: names.len(), order }
             }
         };
-        super::query::check_size(&plan, || super::query::start_of(&query.body))?;
+        check_size(&plan, || start_of_query(&query.body))?;
         let columns = 0..plan.columns.len();
         match (offset, count) {
             (_, Some(0)) => plan = plan.filter(Expr::literal(false, isobar_types::Type::Boolean)),
@@ -93,11 +95,15 @@ impl Catalog<'_> {
             (0, None) => {}
             _ => {
                 let limit = offset.saturating_add(count.unwrap_or(usize::MAX));
-                plan = plan.rank(Vec::new(), order.clone(), offset, limit).keep(columns);
+                plan = plan.rank(Vec::new(), order.clone(), offset, limit).select_columns(columns);
                 order.retain(|_| plan.updating);
             }
         }
-        Ok(Sorted { plan: if order.is_empty() { plan.keep(0..width) } else { plan }, width, order })
+        Ok(SortedPlan {
+            plan: if order.is_empty() { plan.select_columns(0..width) } else { plan },
+            width,
+            order,
+        })
     }
 
     /// How many rows are left out, and how many are then taken.
@@ -107,23 +113,20 @@ impl Catalog<'_> {
             let number = bound
                 .as_literal()
                 .filter(|_| bound.kind.is_integer())
-                .and_then(|it| usize::try_from(it.integer()?).ok());
+                .and_then(|value| usize::try_from(value.integer()?).ok());
             number.map_or_else(|| wrong(start_of(expr), "a number of rows must be whole, and 0 or more"), Ok)
         };
         let (offset, mut count) = match &query.limit_clause {
             None => (None, None),
             Some(LimitClause::LimitOffset { limit, offset, limit_by }) if limit_by.is_empty() => (
-                offset.as_ref().map(|it| number(&it.value)).transpose()?,
+                offset.as_ref().map(|offset| number(&offset.value)).transpose()?,
                 limit.as_ref().map(number).transpose()?,
             ),
             Some(other) => return unsupported(other.span(), "this kind of LIMIT"),
         };
         if let Some(fetch) = &query.fetch {
             if fetch.with_ties || fetch.percent || count.is_some() {
-                return unsupported(
-                    super::query::start_of(&query.body),
-                    "FETCH with TIES, PERCENT or a LIMIT",
-                );
+                return unsupported(start_of_query(&query.body), "FETCH with TIES, PERCENT or a LIMIT");
             }
             count = Some(fetch.quantity.as_ref().map_or(Ok(1), number)?);
         }

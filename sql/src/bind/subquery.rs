@@ -7,41 +7,39 @@ use isobar_types::Type;
 use sqlparser::ast::{self, Spanned};
 
 use super::Catalog;
-use super::decorrelate::{Decorrelator, Lifted, OneRow};
-use super::expression::{Binder, Checked, Reach};
+use super::conditional::case_when;
+use super::correlation::{is_correlated, outer_references};
+use super::decorrelate::{Decorrelator, GlobalAggregate, Lifted};
+use super::expression::{Binder, Visibility};
 use super::pending::Pending;
 use super::scope::Scope;
+use super::syntax::start_of_query;
 use crate::Position;
-use crate::error::{At, Result, unsupported, wrong};
+use crate::error::{At, BindError, Result, invalid, unsupported, wrong};
 use crate::plan::{Column, Operation, Plan};
 
-/// In a subquery, the columns of the query round it are numbered from here.
-pub const OUTER: usize = 1 << 24;
-
-pub fn is_correlated(expr: &Expr) -> bool {
-    expr.columns().any(|at| at >= OUTER)
-}
-
-/// The outer columns that a plan reads.
-pub fn references(plan: &Plan) -> impl Iterator<Item = usize> {
-    let conditions = plan
-        .parts()
-        .filter_map(|it| if let Operation::Filter(test) = &it.operation { Some(test) } else { None });
-    conditions.flat_map(Expr::columns).filter_map(|at| at.checked_sub(OUTER))
-}
-
+/// What an expression asks of its subquery.
 #[derive(Clone, Copy)]
-pub enum Asked {
+pub enum SubqueryKind {
     Value,
     Exists,
     /// Whether the comparison holds for some row, or with `false`, fails for some.
-    Any(Comparison, bool),
+    Any {
+        comparison: Comparison,
+        holds: bool,
+    },
 }
 
-/// Its placeholder's arguments are the operands of its comparison, and then its references.
+impl SubqueryKind {
+    /// `IN`, which is `= ANY`.
+    pub const IN: Self = Self::Any { comparison: Comparison::Equal, holds: true };
+}
+
+/// A subquery that waits for its join. Its placeholder's arguments are the operands of its comparison, and
+/// then its references.
 #[derive(Clone)]
 pub struct Subquery {
-    asked: Asked,
+    question: SubqueryKind,
     plan: Rc<Plan>,
     references: Vec<usize>,
     at: Position,
@@ -57,14 +55,15 @@ impl Catalog<'_> {
 }
 
 impl Binder<'_> {
+    /// Binds it to a placeholder. `operand` is what `IN`, `ANY` or `ALL` compares with its rows.
     pub fn subquery(
         &mut self,
-        asked: Asked,
+        question: SubqueryKind,
         operand: Option<&ast::Expr>,
         query: &ast::Query,
     ) -> Result<Expr> {
-        let at = super::query::start_of(&query.body);
-        if self.reach == Reach::Row {
+        let at = start_of_query(&query.body);
+        if self.visibility == Visibility::Row {
             return unsupported(at, &format!("a subquery in {}", self.clause));
         }
         let plan = self.catalog.inner_query(query, self.scope)?;
@@ -75,19 +74,20 @@ impl Binder<'_> {
         if let Some(operand) = operand.filter(|_| arguments.iter().any(is_correlated)) {
             return unsupported(operand.span(), "comparing an outer query's column with a subquery");
         }
-        let (given, wanted) = (plan.columns.len(), arguments.len().max(1));
-        let kind = match asked {
-            Asked::Exists => Type::Boolean,
+        let given = plan.columns.len();
+        let wanted = arguments.len().max(1);
+        let kind = match question {
+            SubqueryKind::Exists => Type::Boolean,
             _ if given != wanted => {
                 return wrong(at, format!("this subquery gives {given} columns, and must give {wanted}"));
             }
-            Asked::Value => plan.columns[0].kind.clone(),
-            Asked::Any(..) => Type::Boolean,
+            SubqueryKind::Value => plan.columns[0].kind.clone(),
+            SubqueryKind::Any { .. } => Type::Boolean,
         };
-        let references = Vec::from_iter(references(&plan));
+        let references = Vec::from_iter(outer_references(&plan));
         arguments.extend(references.iter().map(|at| self.scope.column(*at)));
         Ok(self.catalog.placeholder(
-            Pending::Subquery(Subquery { asked, plan, references, at }),
+            Pending::Subquery(Subquery { question, plan, references, at }),
             kind,
             arguments,
         ))
@@ -98,7 +98,7 @@ impl Subquery {
     /// Joins it to the plan, and gives its value there. `only_truth` says that NULL would count as FALSE.
     pub fn add_to(&self, plan: &mut Rc<Plan>, arguments: &[Expr], only_truth: bool) -> Result<Expr> {
         let (operands, read) = arguments.split_at(arguments.len() - self.references.len());
-        let (outer, positions) = plan.with(read);
+        let (outer, positions) = plan.with_exprs(read);
         let moved = self.references.iter().copied().zip(positions).collect();
         let (joined, value) = self.join(&Decorrelator { outer, moved }, operands, only_truth).at(self.at)?;
         *plan = joined;
@@ -110,20 +110,20 @@ impl Subquery {
         outer: &Decorrelator,
         operands: &[Expr],
         only_truth: bool,
-    ) -> Result<(Rc<Plan>, Expr), String> {
+    ) -> Result<(Rc<Plan>, Expr), BindError> {
         let truth = |value| Expr::literal(value, Type::Boolean);
-        let one_row = match (OneRow::of(&self.plan), self.asked) {
-            (None, Asked::Value) => Some(only_value(&self.plan)?),
-            (one_row, _) => one_row,
+        let global = match (GlobalAggregate::of(&self.plan), self.question) {
+            (None, SubqueryKind::Value) => Some(only_value(&self.plan)?),
+            (global, _) => global,
         };
-        if let Some(one_row) = one_row {
-            let (joined, OneRow { mut outputs, having, .. }) = outer.attach(&one_row)?;
-            let (value, otherwise) = match self.asked {
-                Asked::Value => (outputs.remove(0), Expr::null()),
-                Asked::Exists => (truth(true), truth(false)),
-                Asked::Any(..) => (Logic::And.of(self.tests(operands, outputs)?)?, truth(false)),
+        if let Some(global) = global {
+            let (joined, GlobalAggregate { mut outputs, having, .. }) = outer.attach(&global)?;
+            let (value, otherwise) = match self.question {
+                SubqueryKind::Value => (outputs.remove(0), Expr::null()),
+                SubqueryKind::Exists => (truth(true), truth(false)),
+                SubqueryKind::Any { .. } => (Logic::And.of(self.tests(operands, outputs)?)?, truth(false)),
             };
-            return Ok((joined, when(Expr::all(having), value, otherwise)?));
+            return Ok((joined, case_when(Expr::all(having), value, otherwise)?));
         }
         let lifted = outer.lift(&self.plan)?;
         let after =
@@ -137,7 +137,7 @@ impl Subquery {
         // With no match the answer is unknown if some row might match, for all that its NULLs tell.
         let might_match = if let [operand] = operands {
             // This way the join keeps at most two of the subquery's rows for each key.
-            let (plan, is_null) = lifted.plan.with(&[lifted.plan.column(0).test_null()]);
+            let (plan, is_null) = lifted.plan.with_exprs(&[lifted.plan.column(0).test_null()]);
             let either = Logic::Or.of(vec![operand.clone().test_null(), after(&found, &plan, is_null[0])])?;
             Lifted { plan, ..lifted }.join_to(&found, JoinKind::Mark, vec![either])
         } else {
@@ -149,27 +149,20 @@ impl Subquery {
         Ok((might_match, value))
     }
 
-    fn tests(&self, operands: &[Expr], values: Vec<Expr>) -> Result<Vec<Expr>, String> {
-        let Asked::Any(comparison, holds) = self.asked else { return Ok(Vec::new()) };
+    fn tests(&self, operands: &[Expr], values: Vec<Expr>) -> Result<Vec<Expr>, BindError> {
+        let SubqueryKind::Any { comparison, holds } = self.question else { return Ok(Vec::new()) };
         let tests = operands.iter().zip(values).map(|(operand, value)| comparison.of(operand.clone(), value));
         let tests = tests.collect::<Result<_, _>>()?;
         match (comparison, holds, operands.len()) {
             (Comparison::Equal, true, _) | (_, true, 1) => Ok(tests),
             (_, false, 1) => Ok(vec![Logic::And.of(tests)?.negated()?]),
-            _ => Err("several values can be compared with a subquery only by IN".into()),
+            _ => invalid("several values can be compared with a subquery only by IN"),
         }
     }
 }
 
-pub fn when(condition: Option<Expr>, value: Expr, otherwise: Expr) -> Checked {
-    match condition {
-        Some(condition) => Expr::case(vec![(condition, value)], otherwise),
-        None => Ok(value),
-    }
-}
-
 /// The value in a plan's one row. It is NULL with none, and fails with several.
-fn only_value(plan: &Rc<Plan>) -> Result<OneRow, String> {
+fn only_value(plan: &Rc<Plan>) -> Result<GlobalAggregate, BindError> {
     let Column { name, kind, .. } = &plan.columns[0];
     let aggregate =
         |function, argument, result| Aggregate { function, argument, filter: None, distinct: false, result };
@@ -183,7 +176,7 @@ fn only_value(plan: &Rc<Plan>) -> Result<OneRow, String> {
         Plan::new(Operation::Aggregate { keys: 0, aggregates, window: None }, vec![plan.clone()], columns);
     let value = Expr::call("$SINGLE", vec![aggregate.column(0), aggregate.column(1)])?;
 
-    Ok(OneRow { aggregate, outputs: vec![value], having: Vec::new() })
+    Ok(GlobalAggregate { aggregate, outputs: vec![value], having: Vec::new() })
 }
 
 #[cfg(test)]

@@ -2,42 +2,31 @@
 
 use std::time::Duration;
 
-use isobar_dataflow::{Changes, Declaration};
+use isobar_dataflow::Declaration;
 use isobar_relational::{Arithmetic, Expr, Node};
 use isobar_types::{Field, Type};
 use sqlparser::ast::{self, Ident};
 
 use super::Catalog;
-use super::expression::{Binder, start_of};
+use super::expression::Binder;
 use super::scope::Scope;
+use super::syntax::start_of;
 use crate::error::{At, Result, unsupported, wrong};
-use crate::parse::{ColumnBody, CreateTable, Feature};
-use crate::plan::{Column, Meaning, Table, meaning_of};
+use crate::parse::{ColumnBody, CreateTable, LikeOption};
+use crate::plan::{Column, Table, TableColumn, TimeAttribute, Watermark, time_attribute_of};
 
-/// `given` is the columns of the query after `AS`, if there is one.
+/// The table that the statement declares. `given` is the columns of the query after `AS`, if there is one.
 pub fn bind(definition: &CreateTable, given: Vec<Field>, catalog: &Catalog) -> Result<Table> {
     let name = &definition.name.ident;
-    let (stored, columns, required, metadata, partition, options) = Default::default();
-    let mut table = Table {
-        name: name.value.clone(),
-        at: name.span.into(),
-        stored,
-        columns,
-        watermark: None,
-        primary_key: Vec::new(),
-        required,
-        metadata,
-        declarations: Default::default(),
-        changes: Changes::Appends,
-        sampling: None,
-        partition,
-        options,
-    };
-    if let Some((model, features)) = &definition.like {
+    let mut table = Table::empty(name.value.clone(), name.span.into());
+    if let Some((model, included)) = &definition.like {
         let model = catalog.find_table(model)?;
-        let model =
-            if features.contains(&Feature::Metadata) { (*model).clone() } else { without_metadata(&model) };
-        inherit(&mut table, &model, features);
+        let model = if included.contains(&LikeOption::Metadata) {
+            (*model).clone()
+        } else {
+            without_metadata(&model)
+        };
+        inherit(&mut table, &model, included);
     }
     for (at, Field { name: column, kind }) in given.into_iter().enumerate() {
         let read = Expr::column(at, kind.in_zone(None)).out_of_utc(&kind).at(name.span)?;
@@ -45,15 +34,34 @@ pub fn bind(definition: &CreateTable, given: Vec<Field>, catalog: &Catalog) -> R
         table
             .declarations
             .insert(column.clone(), Declaration { kind: kind.clone(), nullability: Default::default() });
-        table.columns.push((Column::plain(column, kind), read));
+        table.columns.push(TableColumn { column: Column::plain(column, kind), expr: read });
     }
     table.options.extend(definition.options.iter().cloned());
 
-    table.metadata.extend(definition.metadata.iter().map(|(name, it)| (name.value.clone(), it.clone())));
+    for (name, metadata) in &definition.metadata {
+        table.metadata.insert(name.value.clone(), metadata.clone());
+    }
+    let stored = add_stored_columns(&mut table, definition, catalog)?;
+    add_columns(&mut table, definition, &stored, catalog)?;
+    add_keys(&mut table, definition, &Scope::new(None, &stored))?;
+    if let Some((column, strategy)) = &definition.watermark {
+        count_in_milliseconds(&mut table, column)?;
+        table.watermark = Some(watermark(&table, column, strategy, catalog)?);
+    }
+    if let Some(watermark) = table.watermark {
+        table.columns[watermark.column].column.attribute = TimeAttribute::EventTime;
+    }
+    apply_options(table, catalog)
+}
+
+/// Gives all the stored columns, inherited ones first, as expressions in the definition see them.
+fn add_stored_columns(table: &mut Table, definition: &CreateTable, catalog: &Catalog) -> Result<Vec<Column>> {
     // Computed columns see the stored ones with the types that were declared for them.
-    let inherited =
-        table.stored.iter().flat_map(|field| table.columns.iter().find(|(it, _)| it.name == field.name));
-    let mut stored: Vec<_> = inherited.map(|(column, _)| column.delayed(false)).collect();
+    let inherited = table
+        .stored
+        .iter()
+        .flat_map(|field| table.columns.iter().find(|declared| declared.column.name == field.name));
+    let mut stored: Vec<_> = inherited.map(|declared| declared.column.delayed(false)).collect();
     for (name, body) in &definition.columns {
         if let ColumnBody::Stored(declared) = body {
             let is_local =
@@ -64,23 +72,43 @@ pub fn bind(definition: &CreateTable, given: Vec<Field>, catalog: &Catalog) -> R
                     format!("a time in METADATA is an instant; declare {name} TIMESTAMP_LTZ(3)"),
                 );
             }
-            table.required.extend(declared.nullability.is_required.then(|| name.value.clone()));
-            let declaration =
-                Declaration { kind: catalog.held(&declared.kind), nullability: declared.nullability.clone() };
+            if declared.nullability.is_required {
+                table.required.push(name.value.clone());
+            }
+            let declaration = Declaration {
+                kind: catalog.with_job_precision(&declared.kind),
+                nullability: declared.nullability.clone(),
+            };
             table.declarations.insert(name.value.clone(), declaration);
-            table.stored.push(Field::new(&name.value, catalog.held(&declared.kind).in_zone(None)));
-            stored.push(Column::plain(&name.value, catalog.zoned(&declared.kind)));
+            table
+                .stored
+                .push(Field::new(&name.value, catalog.with_job_precision(&declared.kind).in_zone(None)));
+            stored.push(Column::plain(&name.value, catalog.in_script_zone(&declared.kind)));
         }
     }
     if table.stored.is_empty() {
-        return wrong(name.span, "a table needs a column that is not computed, such as (id INT)");
+        return wrong(
+            definition.name.ident.span,
+            "a table needs a column that is not computed, such as (id INT)",
+        );
     }
+    Ok(stored)
+}
+
+/// Adds each column of the definition, stored or computed, as an expression over what the connector reads.
+fn add_columns(
+    table: &mut Table,
+    definition: &CreateTable,
+    stored: &[Column],
+    catalog: &Catalog,
+) -> Result<()> {
     let read =
         |(at, column): (usize, &Column)| Expr::column(at, column.kind.in_zone(None)).out_of_utc(&column.kind);
-    let read: Vec<_> = stored.iter().enumerate().map(read).collect::<Result<_, _>>().at(name.span)?;
-    let scope = Scope::new(None, &stored);
+    let read: Vec<_> =
+        stored.iter().enumerate().map(read).collect::<Result<_, _>>().at(definition.name.ident.span)?;
+    let scope = Scope::new(None, stored);
     for (name, body) in &definition.columns {
-        if table.columns.iter().any(|(column, _)| column.name == name.value) {
+        if table.columns.iter().any(|declared| declared.column.name == name.value) {
             return wrong(
                 name.span,
                 format!("the table already has a column `{}`; give this one another name", name.value),
@@ -93,10 +121,18 @@ pub fn bind(definition: &CreateTable, given: Vec<Field>, catalog: &Catalog) -> R
             }
             ColumnBody::Computed(expr) => Binder::new(catalog, &scope, "a computed column").bind(expr)?,
         };
-        let column =
-            Column { name: name.value.clone(), kind: expr.kind.clone(), meaning: meaning_of(&expr, &stored) };
-        table.columns.push((column, expr.substitute(&read)));
+        let column = Column {
+            name: name.value.clone(),
+            kind: expr.kind.clone(),
+            attribute: time_attribute_of(&expr, stored),
+        };
+        table.columns.push(TableColumn { column, expr: expr.substitute(&read) });
     }
+    Ok(())
+}
+
+/// The `PRIMARY KEY` and `PARTITIONED BY`, which name stored columns.
+fn add_keys(table: &mut Table, definition: &CreateTable, scope: &Scope) -> Result<()> {
     if !definition.primary_key.is_empty() {
         let known = |name: &Ident| scope.find(name).map(|_| name.value.clone());
         table.primary_key = definition.primary_key.iter().map(known).collect::<Result<_>>()?;
@@ -109,45 +145,55 @@ pub fn bind(definition: &CreateTable, given: Vec<Field>, catalog: &Catalog) -> R
         }
         table.partition.push(at);
     }
-    if let Some((column, strategy)) = &definition.watermark {
-        count_in_milliseconds(&mut table, column)?;
-        table.watermark = Some(watermark(&table, column, strategy, catalog)?);
-    }
-    if let Some((column, _)) = table.watermark {
-        table.columns[column].0.meaning = Meaning::EventTime;
-    }
-    follow_options(table, catalog)
+    Ok(())
 }
 
 /// Works out what the table's options mean for a query.
-pub fn follow_options(mut table: Table, catalog: &Catalog) -> Result<Table> {
+pub fn apply_options(mut table: Table, catalog: &Catalog) -> Result<Table> {
     table.changes = catalog.connectors.changes(&table.spec());
-    Ok(Table { sampling: super::estimate::sampling(&table)?, ..table })
+    Ok(Table { sampling: super::sampling::bind(&table)?, ..table })
 }
 
-fn inherit(table: &mut Table, model: &Table, features: &[Feature]) {
-    (table.stored, table.required, table.metadata) =
-        (model.stored.clone(), model.required.clone(), model.metadata.clone());
+/// `LIKE`: takes the model's stored columns, and whatever else is included.
+fn inherit(table: &mut Table, model: &Table, included: &[LikeOption]) {
+    table.stored = model.stored.clone();
+    table.required = model.required.clone();
+    table.metadata = model.metadata.clone();
     table.declarations = model.declarations.clone();
-    for (at, (column, expr)) in model.columns.iter().enumerate() {
-        if features.contains(&Feature::Generated)
+    for (at, TableColumn { column, expr }) in model.columns.iter().enumerate() {
+        if included.contains(&LikeOption::Generated)
             || model.stored.iter().any(|field| field.name == column.name)
         {
-            let watermark =
-                model.watermark.filter(|(time, _)| *time == at && features.contains(&Feature::Watermarks));
-            table.watermark = watermark.map(|(_, delay)| (table.columns.len(), delay)).or(table.watermark);
-            let meaning = if column.meaning == Meaning::EventTime { Meaning::Plain } else { column.meaning };
-            table.columns.push((Column { meaning, ..column.clone() }, expr.clone()));
+            if included.contains(&LikeOption::Watermarks) {
+                inherit_watermark(table, model, at);
+            }
+            let attribute = if column.attribute == TimeAttribute::EventTime {
+                TimeAttribute::Plain
+            } else {
+                column.attribute
+            };
+            table
+                .columns
+                .push(TableColumn { column: Column { attribute, ..column.clone() }, expr: expr.clone() });
         }
     }
-    if features.contains(&Feature::Constraints) {
+    if included.contains(&LikeOption::Constraints) {
         table.primary_key = model.primary_key.clone();
     }
-    if features.contains(&Feature::Partitions) {
+    if included.contains(&LikeOption::Partitions) {
         table.partition = model.partition.clone();
     }
-    if features.contains(&Feature::Options) {
+    if included.contains(&LikeOption::Options) {
         table.options = model.options.clone();
+    }
+}
+
+/// Gives the table's next column the watermark that the model has on column `at`, if it has one there.
+fn inherit_watermark(table: &mut Table, model: &Table, at: usize) {
+    if let Some(watermark) = model.watermark
+        && watermark.column == at
+    {
+        table.watermark = Some(Watermark { column: table.columns.len(), ..watermark });
     }
 }
 
@@ -156,16 +202,16 @@ fn without_metadata(model: &Table) -> Table {
     let kept = Vec::from_iter(
         (0..model.stored.len()).filter(|at| !model.metadata.contains_key(&model.stored[*at].name)),
     );
-    let (spec, mut table) =
-        (model.spec().select(&kept), Table { columns: Vec::new(), watermark: None, ..model.clone() });
-    (table.stored, table.partition, table.metadata) = (spec.columns, spec.partition, Default::default());
-    for (at, (column, expr)) in model.columns.iter().enumerate() {
+    let spec = model.spec().select(&kept);
+    let mut table = Table { columns: Vec::new(), watermark: None, ..model.clone() };
+    table.stored = spec.columns;
+    table.partition = spec.partition;
+    table.metadata.clear();
+    for (at, TableColumn { column, expr }) in model.columns.iter().enumerate() {
         if expr.columns().all(|read| kept.contains(&read)) {
-            let watermark = model.watermark.filter(|(time, _)| *time == at);
-            table.watermark = watermark.map(|(_, delay)| (table.columns.len(), delay)).or(table.watermark);
-            table
-                .columns
-                .push((column.clone(), expr.with_columns(&|read| kept.partition_point(|it| *it < read))));
+            inherit_watermark(&mut table, model, at);
+            let expr = expr.with_columns(&|read| kept.partition_point(|at| *at < read));
+            table.columns.push(TableColumn { column: column.clone(), expr });
         }
     }
     table
@@ -175,10 +221,11 @@ fn without_metadata(model: &Table) -> Table {
 fn count_in_milliseconds(table: &mut Table, name: &Ident) -> Result<()> {
     let is_from_epoch =
         |expr: &Expr| expr.parts().any(|part| part.node == Node::Call("TO_TIMESTAMP_LTZ".into()));
-    for (column, expr) in
-        table.columns.iter_mut().filter(|(it, expr)| it.name == name.value && is_from_epoch(expr))
-    {
-        if let Type::Timestamp(precision @ 4..) | Type::Zoned(precision @ 4.., _) = &mut column.kind {
+    for TableColumn { column, expr } in &mut table.columns {
+        if column.name == name.value
+            && is_from_epoch(expr)
+            && let Type::Timestamp(precision @ 4..) | Type::Zoned(precision @ 4.., _) = &mut column.kind
+        {
             *precision = 3;
             *expr = expr.clone().cast(&column.kind).at(name.span)?;
         }
@@ -186,17 +233,12 @@ fn count_in_milliseconds(table: &mut Table, name: &Ident) -> Result<()> {
     Ok(())
 }
 
-fn watermark(
-    table: &Table,
-    name: &Ident,
-    strategy: &ast::Expr,
-    catalog: &Catalog,
-) -> Result<(usize, Duration)> {
-    let columns: Vec<_> = table.columns.iter().map(|(column, _)| column.clone()).collect();
+fn watermark(table: &Table, name: &Ident, strategy: &ast::Expr, catalog: &Catalog) -> Result<Watermark> {
+    let columns: Vec<_> = table.columns.iter().map(|declared| declared.column.clone()).collect();
     let scope = Scope::new(None, &columns);
     let at = scope.find(name)?;
     match &columns[at] {
-        Column { meaning: Meaning::ProcessingTime, .. } => {
+        Column { attribute: TimeAttribute::ProcessingTime, .. } => {
             return wrong(name.span, "processing time has no watermark");
         }
         Column { kind: Type::Timestamp(0..=3) | Type::Zoned(0..=3, _), .. } => {}
@@ -217,7 +259,7 @@ fn watermark(
         _ => None,
     };
     match delay {
-        Some(micros) => Ok((at, Duration::from_micros(micros))),
+        Some(micros) => Ok(Watermark { column: at, delay: Duration::from_micros(micros) }),
         None => unsupported(
             start_of(strategy),
             &format!("a watermark other than {name} or {name} - INTERVAL '…' SECOND"),

@@ -1,12 +1,12 @@
-//! The syntax that names a unit of time: intervals, `EXTRACT`, `FLOOR … TO`, `TIMESTAMPADD` and `TIMESTAMPDIFF`.
+//! The syntax that names a unit of time: intervals, `EXTRACT`, `FLOOR … TO`, `TIMESTAMPADD` and
+//! `TIMESTAMPDIFF`.
 
 use isobar_relational::{Arithmetic, Expr};
 use isobar_types::time::{DAY, HOUR, MILLISECOND, MINUTE, SECOND};
 use isobar_types::{Type, decimal};
 use sqlparser::ast::{self, CeilFloorKind, DateTimeField};
 
-use super::expression::{Binder, Checked};
-use crate::error::Result;
+use crate::error::{BindError, Checked, Result, invalid, not_supported};
 
 /// Ten thousand years, which keeps all arithmetic on times far from overflow.
 pub const MAX_INTERVAL: i64 = 3_652_425 * DAY;
@@ -19,7 +19,7 @@ struct Unit {
 }
 
 impl Unit {
-    fn named(written: &impl ToString) -> Result<Self, String> {
+    fn named(written: &impl ToString) -> Result<Self, BindError> {
         let months = [("YEAR", 12), ("QUARTER", 3), ("MONTH", 1)].map(|(name, length)| Self {
             name,
             kind: Type::MonthInterval,
@@ -37,81 +37,80 @@ impl Unit {
         let fixed = fixed.map(|(name, length)| Self { name, kind: Type::DayInterval, length });
         let written = written.to_string().to_uppercase();
         let found = months.into_iter().chain(fixed).find(|unit| unit.name == written.trim_end_matches('S'));
-        found.ok_or_else(|| {
-            format!("{written} is not a unit of time; use one such as SECOND, HOUR, DAY or MONTH")
-        })
+        found.map_or_else(
+            || {
+                invalid(format!(
+                    "{written} is not a unit of time; use one such as SECOND, HOUR, DAY or MONTH"
+                ))
+            },
+            Ok,
+        )
     }
 
     fn times(&self, count: Expr) -> Checked {
-        match count.kind.is_integer() {
-            true => Arithmetic::Multiply.of(Expr::literal(self.length, self.kind.clone()), count),
-            false => Err(format!(
+        if count.kind.is_integer() {
+            Ok(Arithmetic::Multiply.of(Expr::literal(self.length, self.kind.clone()), count)?)
+        } else {
+            invalid(format!(
                 "a number of {}s must be whole, and this is {}",
                 self.name.to_lowercase(),
                 count.kind
-            )),
+            ))
         }
     }
 }
 
-impl Binder<'_> {
-    pub fn interval(&mut self, interval: &ast::Interval) -> Result<Checked> {
-        if let ast::Expr::UnaryOp { op: ast::UnaryOperator::Minus, expr } = &*interval.value {
-            return Ok(self
-                .interval(&ast::Interval { value: expr.clone(), ..interval.clone() })?
-                .and_then(Expr::minus));
-        }
-        let value = self.bind(&interval.value)?;
-        let Some(first) = &interval.leading_field else {
-            return Ok(Err("an interval needs its unit after the quotes, as in INTERVAL '5' MINUTE".into()));
-        };
-        Ok(Unit::named(first).and_then(|first| {
-            let Some(written) = value.as_literal().and_then(|value| value.text()) else {
-                return first.times(value);
-            };
-            let last = interval
-                .last_field
-                .as_ref()
-                .map_or(Ok(first.name), |last| Unit::named(last).map(|unit| unit.name))?;
-            let length = interval_length(written.trim(), &first, last)
-                .filter(|length| length.abs() <= MAX_INTERVAL.into());
-            let length = length
-                .ok_or_else(|| format!("{interval} is not a valid interval, or is over 10,000 years"))?;
-            Ok(Expr::literal(length as i64, first.kind))
-        }))
-    }
+/// The interval, given what its value was bound to.
+pub fn interval_of(value: Expr, interval: &ast::Interval) -> Checked {
+    let Some(first) = &interval.leading_field else {
+        return invalid("an interval needs its unit after the quotes, as in INTERVAL '5' MINUTE");
+    };
+    let first = Unit::named(first)?;
+    let Some(written) = value.as_literal().and_then(|value| value.text()) else {
+        return first.times(value);
+    };
+    let last = match &interval.last_field {
+        Some(last) => Unit::named(last)?.name,
+        None => first.name,
+    };
+    let length = interval_length(written.trim(), &first, last)
+        .filter(|length| length.abs() <= MAX_INTERVAL.into())
+        .ok_or_else(|| format!("{interval} is not a valid interval, or is over 10,000 years"))?;
+    Ok(Expr::literal(length as i64, first.kind))
+}
 
-    pub fn extract(&mut self, field: &DateTimeField, time: &ast::Expr) -> Result<Checked> {
-        let (time, field) = (self.bind(time)?, field.to_string().to_uppercase());
-        if time.kind.is_interval() {
-            return Ok(interval_part(&field, time));
-        }
-        let function = match field.as_str() {
-            "YEAR" | "QUARTER" | "MONTH" | "WEEK" | "HOUR" | "MINUTE" | "SECOND" => field,
-            "DAY" => "DAYOFMONTH".into(),
-            "DOW" | "DAYOFWEEK" => "DAYOFWEEK".into(),
-            "DOY" | "DAYOFYEAR" => "DAYOFYEAR".into(),
-            "MILLISECOND" | "MICROSECOND" | "NANOSECOND" | "ISODOW" | "ISOYEAR" | "DECADE" | "CENTURY"
-            | "MILLENNIUM" => {
-                format!("${field}")
-            }
-            "EPOCH" => return Ok(time.in_utc().and_then(|time| Expr::call("$EPOCH", vec![time]))),
-            _ => return Ok(Err(crate::error::not_supported(&format!("EXTRACT of {field}")))),
-        };
-        Ok(Expr::call(&function, vec![time]))
+/// `EXTRACT(field FROM time)`, of a time or an interval.
+pub fn extract(field: &DateTimeField, time: Expr) -> Checked {
+    let field = field.to_string().to_uppercase();
+    if time.kind.is_interval() {
+        return interval_part(&field, time);
     }
+    let function = match field.as_str() {
+        "YEAR" | "QUARTER" | "MONTH" | "WEEK" | "HOUR" | "MINUTE" | "SECOND" => field,
+        "DAY" => "DAYOFMONTH".into(),
+        "DOW" | "DAYOFWEEK" => "DAYOFWEEK".into(),
+        "DOY" | "DAYOFYEAR" => "DAYOFYEAR".into(),
+        "MILLISECOND" | "MICROSECOND" | "NANOSECOND" | "ISODOW" | "ISOYEAR" | "DECADE" | "CENTURY"
+        | "MILLENNIUM" => {
+            format!("${field}")
+        }
+        "EPOCH" => return Ok(Expr::call("$EPOCH", vec![time.in_utc()?])?),
+        _ => return invalid(not_supported(&format!("EXTRACT of {field}"))),
+    };
+    Ok(Expr::call(&function, vec![time])?)
+}
 
-    /// `FLOOR(number)` or `FLOOR(time TO unit)`, and the same for `CEIL`.
-    pub fn round_time(&mut self, function: &str, value: &ast::Expr, to: &CeilFloorKind) -> Result<Checked> {
-        let value = self.bind(value)?;
-        Ok(match to {
-            CeilFloorKind::DateTimeField(DateTimeField::NoDateTime) => Expr::call(function, vec![value]),
-            CeilFloorKind::DateTimeField(unit) => Unit::named(unit)
-                .and_then(|unit| Expr::call(&format!("${function}_TO"), vec![value, Expr::text(unit.name)])),
-            CeilFloorKind::Scale(_) => {
-                Err(format!("{function} takes one number; ROUND and TRUNCATE take a scale"))
-            }
-        })
+/// `FLOOR(number)` or `FLOOR(time TO unit)`, and the same for `CEIL`.
+pub fn round(function: &str, value: Expr, to: &CeilFloorKind) -> Checked {
+    match to {
+        CeilFloorKind::DateTimeField(DateTimeField::NoDateTime) => Ok(Expr::call(function, vec![value])?),
+        CeilFloorKind::DateTimeField(unit) => {
+            let unit = Expr::text(Unit::named(unit)?.name);
+            Ok(Expr::call(&format!("${function}_TO"), vec![value, unit])?)
+        }
+        CeilFloorKind::Scale(_) => {
+            invalid(format!("{function} takes one number; ROUND and TRUNCATE take a scale"))
+        }
     }
 }
 
@@ -119,7 +118,7 @@ impl Binder<'_> {
 fn interval_part(field: &str, interval: Expr) -> Checked {
     let unit = Unit::named(&field)?;
     let larger = match unit.name {
-        _ if unit.kind != interval.kind => return Err(format!("{} has no {field}", interval.kind)),
+        _ if unit.kind != interval.kind => return invalid(format!("{} has no {field}", interval.kind)),
         "MONTH" | "QUARTER" => 12,
         "HOUR" => DAY,
         "MINUTE" => HOUR,
@@ -129,14 +128,15 @@ fn interval_part(field: &str, interval: Expr) -> Checked {
     };
     let number = |value: i64| Expr::literal(value, Type::BigInt);
     let length = Expr::call("$LENGTH", vec![interval])?;
-    Arithmetic::Divide.of(Arithmetic::Remainder.of(length, number(larger))?, number(unit.length))
+    Ok(Arithmetic::Divide.of(Arithmetic::Remainder.of(length, number(larger))?, number(unit.length))?)
 }
 
+/// `TIMESTAMPADD(unit, count, time)`. A date becomes a timestamp if the unit is under a day.
 pub fn timestamp_add(unit: &ast::Expr, count: Expr, time: Expr) -> Checked {
     let unit = Unit::named(unit)?;
     let finer_than_a_date = time.kind == Type::Date && unit.kind == Type::DayInterval && unit.length < DAY;
-    Arithmetic::Add
-        .of(if finer_than_a_date { time.cast(&Type::Timestamp(6))? } else { time }, unit.times(count)?)
+    let time = if finer_than_a_date { time.cast(&Type::Timestamp(6))? } else { time };
+    Ok(Arithmetic::Add.of(time, unit.times(count)?)?)
 }
 
 /// Whole units, toward zero. Between instants it is the time that has passed, whatever the clocks did.
@@ -145,19 +145,18 @@ pub fn timestamp_diff(unit: &ast::Expr, from: Expr, to: Expr) -> Checked {
     let zone = [&from, &to]
         .into_iter()
         .find_map(|time| if let Type::Zoned(_, zone) = &time.kind { Some(zone.clone()) } else { None });
-    let in_utc = |time: Expr| match &zone {
-        Some(zone) => {
-            let zoned = Type::Zoned(time.kind.time_precision().unwrap_or(6), zone.clone());
-            time.coerce(&zoned)?.in_utc()
-        }
-        None => Ok(time),
+    let in_utc = |time: Expr| -> Checked {
+        let Some(zone) = &zone else { return Ok(time) };
+        let zoned = Type::Zoned(time.kind.time_precision().unwrap_or(6), zone.clone());
+        Ok(time.coerce(&zoned)?.in_utc()?)
     };
-    let (from, to) = (in_utc(from)?, in_utc(to)?);
+    let from = in_utc(from)?;
+    let to = in_utc(to)?;
     let elapsed = Expr::call(
         if unit.kind == Type::MonthInterval { "$MONTHS_BETWEEN" } else { "$MICROS_BETWEEN" },
         vec![from, to],
     )?;
-    Arithmetic::Divide.of(elapsed, Expr::literal(unit.length, Type::BigInt))?.cast(&Type::Int)
+    Ok(Arithmetic::Divide.of(elapsed, Expr::literal(unit.length, Type::BigInt))?.cast(&Type::Int)?)
 }
 
 /// Reads `5`, `1.5`, `1-06` or `2 03:04:05.678`, with a number for each unit from `first` to `last`.

@@ -8,14 +8,13 @@ use isobar_types::time::MILLISECOND;
 use isobar_types::{Type, Value};
 use sqlparser::ast::{self, FunctionArg, FunctionArgExpr, Ident};
 
-use super::call::as_call;
-use super::expression::{Binder, start_of};
-use super::query::simple_name;
+use super::Catalog;
+use super::expression::Binder;
 use super::scope::Scope;
-use super::{Catalog, call};
+use super::syntax::{arguments, as_call, simple_name, start_of};
 use crate::error::{Result, unsupported, wrong};
 use crate::parse::TABLE_ARGUMENT;
-use crate::plan::{Column, Meaning, Plan, Windows};
+use crate::plan::{Column, Plan, TimeAttribute, Windows};
 
 /// A window's state and work grow with the number of windows that a row is in.
 const MAX_OVERLAP: i64 = 100_000;
@@ -32,6 +31,7 @@ fn intervals_of(function: &str) -> Option<&'static [&'static str]> {
 }
 
 impl Catalog<'_> {
+    /// `TUMBLE`, `HOP`, `CUMULATE` or `SESSION` in a `FROM`.
     pub fn window_function(&self, name: &Ident, arguments: &[FunctionArg]) -> Result<Rc<Plan>> {
         let function = name.value.to_uppercase();
         let Some(intervals) = intervals_of(&function) else {
@@ -98,6 +98,7 @@ impl GroupWindow {
         Self::is_named(&function).then(|| Self::from_call(call, &function, binder)).transpose()
     }
 
+    /// Whether a function with this name, in capitals, is such a window.
     pub fn is_named(function: &str) -> bool {
         ["TUMBLE", "HOP", "SESSION"].contains(&function)
     }
@@ -105,19 +106,23 @@ impl GroupWindow {
     /// For a name such as `TUMBLE_END`: the window's function, and which of its three columns is meant.
     pub fn part_named(name: &str) -> Option<(&str, usize)> {
         let (function, part) = name.split_once('_').filter(|(function, _)| Self::is_named(function))?;
-        Some((
-            function,
-            ["START", "END", "ROWTIME", "PROCTIME"].iter().position(|known| *known == part)?.min(2),
-        ))
+        let column = match part {
+            "START" => 0,
+            "END" => 1,
+            "ROWTIME" | "PROCTIME" => 2,
+            _ => return None,
+        };
+        Some((function, column))
     }
 
+    /// From the arguments of the window's `function`, or of one such as `TUMBLE_END` that repeats them.
     pub fn from_call(call: &ast::Function, function: &str, binder: &mut Binder) -> Result<Self> {
         let parameters = [&["TIMECOL"], intervals_of(function).unwrap_or_default()].concat();
         let name = simple_name(&call.name)?;
-        let arguments = arrange(name, &parameters, call::arguments(call)?)?;
+        let arranged = arrange(name, &parameters, arguments(call)?)?;
         Ok(Self {
-            time: time_column(arguments[0], binder)?,
-            windows: windows(name, function, &arguments[1..], binder)?,
+            time: time_column(arranged[0], binder)?,
+            windows: windows(name, function, &arranged[1..], binder)?,
         })
     }
 }
@@ -135,7 +140,7 @@ fn arrange<'q>(
         let (at, value) = match argument {
             FunctionArg::Unnamed(value) => (Some(at), value),
             FunctionArg::Named { name, arg, .. } => {
-                (parameters.iter().position(|it| it.eq_ignore_ascii_case(&name.value)), arg)
+                (parameters.iter().position(|parameter| parameter.eq_ignore_ascii_case(&name.value)), arg)
             }
             FunctionArg::ExprNamed { arg, .. } => (None, arg),
         };
@@ -153,14 +158,16 @@ fn arrange<'q>(
 /// A column of event time or processing time.
 pub fn time_column(column: &ast::Expr, binder: &mut Binder) -> Result<usize> {
     let bound = binder.bind(column)?;
-    match (crate::plan::meaning_of(&bound, &binder.scope.columns), bound.as_column()) {
-        (meaning, Some(at)) if meaning.is_event_time() || meaning == Meaning::ProcessingTime => Ok(at),
-        (Meaning::ProcessingTime, _) => wrong(
+    match (crate::plan::time_attribute_of(&bound, &binder.scope.columns), bound.as_column()) {
+        (attribute, Some(at)) if attribute.is_event_time() || attribute == TimeAttribute::ProcessingTime => {
+            Ok(at)
+        }
+        (TimeAttribute::ProcessingTime, _) => wrong(
             start_of(column),
             "make PROCTIME() a column of the table or of a subquery, and name that here",
         ),
         _ => {
-            let timed = binder.scope.columns.iter().find(|column| column.meaning.is_event_time());
+            let timed = binder.scope.columns.iter().find(|column| column.attribute.is_event_time());
             let advice = match timed {
                 Some(Column { name, .. }) => format!("use `{name}`"),
                 None => format!(

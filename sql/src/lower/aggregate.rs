@@ -11,37 +11,42 @@ use isobar_relational::{
 use isobar_types::{Type, units};
 
 use super::stream::Stream;
-use super::{Lowering, Needed, UNUSED, bolt, describe_key, identity};
+use super::{ColumnSet, EXTRA_COLUMN, Lowering, bolt, describe_key, identity};
 use crate::error::{At, Result, wrong};
-use crate::plan::{Plan, Windows, last_millisecond};
+use crate::plan::{Plan, Windowing, Windows, last_millisecond};
 
 /// Without an aggregate a row is copied for each of its windows, a whole batch at a time.
 const MAX_COPIES: i64 = 1000;
 
 impl Lowering<'_> {
+    /// Computes only those of `all` the aggregates whose results are needed.
     pub(super) fn aggregate(
         &mut self,
         plan: &Rc<Plan>,
         keys: usize,
         all: &[Aggregate],
-        window: Option<&(usize, Windows)>,
-        needed: &Needed,
+        window: Option<&Windowing>,
+        needed: &ColumnSet,
     ) -> Result<Stream> {
-        let (input, start) = (&plan.inputs[0], keys + all.len());
+        let input = &plan.inputs[0];
+        let start = keys + all.len();
         let results: Vec<_> = needed.range(keys..start).copied().collect();
         let aggregates: Vec<_> = results.iter().map(|column| all[column - keys].clone()).collect();
-        let read = aggregates.iter().flat_map(|it| it.argument.iter().map(|(at, _)| *at).chain(it.filter));
-        let used = (0..keys).chain(read).chain(window.map(|(time, _)| *time)).collect();
+        let read = aggregates
+            .iter()
+            .flat_map(|aggregate| aggregate.argument.iter().map(|(at, _)| *at).chain(aggregate.filter));
+        let used = (0..keys).chain(read).chain(window.map(|window| window.time)).collect();
         let ordered = (aggregates.iter().any(Aggregate::needs_order) && !input.is_sample())
-            || matches!(window, Some((_, Windows::Session { .. })));
+            || matches!(window, Some(Windowing { windows: Windows::Session { .. }, .. }));
         let stream = self.stream(input, &used, ordered)?;
 
         let names: Vec<_> = results.iter().map(|column| plan.columns[*column].name.as_str()).collect();
         let description = (!names.is_empty()).then(|| format!("aggregate {}", names.join(", ")));
-        let (bounded, key_columns) = (stream.bounded, Vec::from_iter(0..keys));
+        let bounded = stream.bounded;
+        let key_columns = Vec::from_iter(0..keys);
         let identity = identity::of_columns(plan, results.iter().copied());
         let id = self.keyed_bolt(
-            Keyed { input, stream, keys: &key_columns, aggregates, window, ordered, identity },
+            KeyedAggregate { input, stream, keys: &key_columns, aggregates, window, ordered, identity },
             description,
         );
         let output = Stream::new(
@@ -52,18 +57,19 @@ impl Lowering<'_> {
         Ok(if window.is_some() { with_window_time(output, plan, needed) } else { output })
     }
 
+    /// A window function that no aggregate has taken over.
     pub(super) fn window(
         &mut self,
         plan: &Rc<Plan>,
         time: usize,
         windows: &Windows,
-        needed: &Needed,
+        needed: &ColumnSet,
         ordered: bool,
     ) -> Result<Stream> {
         let input = &plan.inputs[0];
-        let (start, passed) =
-            (input.columns.len(), Needed::from_iter(needed.range(..input.columns.len()).copied()));
-        let used = &passed | &Needed::from([time]);
+        let start = input.columns.len();
+        let passed = ColumnSet::from_iter(needed.range(..input.columns.len()).copied());
+        let used = &passed | &ColumnSet::from([time]);
         let output = match windows {
             Windows::Fixed(fixed) if fixed.overlap() > MAX_COPIES => {
                 let message = format!(
@@ -87,47 +93,65 @@ impl Lowering<'_> {
                     start..start + 2,
                 )
             }
-            // Each session gathers its rows into a list, which is spread out again when it closes.
-            Windows::Session { partition, .. } => {
-                let row = Expr::call("ROW", used.iter().map(|at| input.column(*at)).collect()).at(self.at)?;
-                let (kind, keys) = (row.kind.clone(), partition.iter().chain([&time]));
-                let stream = self.stream(input, &keys.clone().chain(&used).copied().collect(), true)?;
-                let stream = stream
-                    .project(input, keys.map(|at| (*at, input.column(*at))).chain([(UNUSED, row)]).collect());
-                let (function, result) = (AggregateFunction::Collect, Type::Array(kind.clone().into()));
-                let aggregates = vec![Aggregate {
-                    function,
-                    argument: Some((UNUSED, kind)),
-                    filter: None,
-                    distinct: false,
-                    result,
-                }];
-                let (bounded, window) = (stream.bounded, Some(&(time, windows.clone())));
-                let identity = identity::of_columns(plan, used.iter().copied());
-                let id = self.keyed_bolt(
-                    Keyed { input, stream, keys: partition, aggregates, window, ordered: true, identity },
-                    None,
-                );
-                let list = partition.len();
-                let unnest = Operator::new(
-                    Unnest::KIND,
-                    &Unnest { list, keep: vec![list + 1, list + 2], outer: false },
-                );
-                Stream::new(id, std::iter::empty(), bounded).then(
-                    unnest,
-                    None,
-                    [start, start + 1, UNUSED].into_iter().chain(used),
-                )
-            }
+
+            Windows::Session { partition, .. } => self.sessions(plan, time, windows, partition, used)?,
         };
         Ok(with_window_time(output, plan, needed))
     }
 
-    fn keyed_bolt(&mut self, keyed: Keyed, aggregating: Option<String>) -> ComponentId {
-        let Keyed { input, stream, keys, aggregates, window, ordered, identity } = keyed;
+    /// Each session gathers the `used` columns of its rows into a list, which is spread out again when it
+    /// closes.
+    fn sessions(
+        &mut self,
+        plan: &Plan,
+        time: usize,
+        windows: &Windows,
+        partition: &[usize],
+        used: ColumnSet,
+    ) -> Result<Stream> {
+        let input = &plan.inputs[0];
+        let row = Expr::call("ROW", used.iter().map(|at| input.column(*at)).collect()).at(self.at)?;
+        let collect = Aggregate {
+            function: AggregateFunction::Collect,
+            argument: Some((EXTRA_COLUMN, row.kind.clone())),
+            filter: None,
+            distinct: false,
+            result: Type::Array(row.kind.clone().into()),
+        };
+        let keys = partition.iter().chain([&time]);
+        let stream = self.stream(input, &keys.clone().chain(&used).copied().collect(), true)?;
+        let stream = stream
+            .project(input, keys.map(|at| (*at, input.column(*at))).chain([(EXTRA_COLUMN, row)]).collect());
+        let bounded = stream.bounded;
+        let window = Windowing { time, windows: windows.clone() };
+        let identity = identity::of_columns(plan, used.iter().copied());
+        let keyed = KeyedAggregate {
+            input,
+            stream,
+            keys: partition,
+            aggregates: vec![collect],
+            window: Some(&window),
+            ordered: true,
+            identity,
+        };
+        let id = self.keyed_bolt(keyed, None);
+
+        // The bolt emits the keys, the list, and the window's start and end.
+        let list = partition.len();
+        let unnest =
+            Operator::new(Unnest::KIND, &Unnest { list, keep: vec![list + 1, list + 2], outer: false });
+        let start = input.columns.len();
+        let columns = [start, start + 1, EXTRA_COLUMN].into_iter().chain(used);
+        Ok(Stream::new(id, std::iter::empty(), bounded).then(unnest, None, columns))
+    }
+
+    /// `aggregating` is the line of its description that names the aggregates.
+    fn keyed_bolt(&mut self, keyed: KeyedAggregate, aggregating: Option<String>) -> ComponentId {
+        let KeyedAggregate { input, stream, keys, aggregates, window, ordered, identity } = keyed;
         let place = |aggregate: Aggregate| aggregate.with_columns(&mut |at| stream.position(at));
-        let keeps_values = |it: &Aggregate| {
-            it.distinct || matches!(it.function, AggregateFunction::Collect | AggregateFunction::Join { .. })
+        let keeps_values = |aggregate: &Aggregate| {
+            aggregate.distinct
+                || matches!(aggregate.function, AggregateFunction::Collect | AggregateFunction::Join { .. })
         };
         let kept = match (aggregates.iter().any(keeps_values), keys.is_empty()) {
             (true, _) => Some("the values of each group"),
@@ -139,7 +163,7 @@ impl Lowering<'_> {
             aggregates: aggregates.into_iter().map(place).collect(),
             retracting: input.updating,
         };
-        let (stem, operator) = match window.map(|(time, windows)| (stream.position(*time), windows)) {
+        let (stem, operator) = match window.map(|window| (stream.position(window.time), &window.windows)) {
             None => {
                 ("group", Operator::new(GroupAggregate::KIND, &GroupAggregate(aggregation, self.lifetime())))
             }
@@ -153,11 +177,11 @@ impl Lowering<'_> {
         };
 
         let description = [
-            window.map(|(time, windows)| describe_windows(windows, &input.columns[*time].name)),
+            window.map(|window| describe_windows(&window.windows, &input.columns[window.time].name)),
             describe_key(input, keys),
             aggregating,
             window.is_none().then(|| "emit a changelog".into()),
-            kept.filter(|_| window.is_none()).map(|kept| self.growth(kept, stream.bounded)),
+            kept.filter(|_| window.is_none()).map(|kept| self.describe_growth(kept, stream.bounded)),
         ];
         let component = bolt(
             operator,
@@ -165,24 +189,26 @@ impl Lowering<'_> {
             self.connect_by(stream, keys, ordered),
         );
         let id = self.add_keyed(stem, component, identity);
-        self.unwindowed.extend(window.is_none().then_some(id));
+        if window.is_none() {
+            self.changelog_bolts.insert(id);
+        }
         id
     }
 }
 
 /// What a keyed bolt reads and does. Columns are numbered as in `input`.
-struct Keyed<'a> {
+struct KeyedAggregate<'a> {
     input: &'a Plan,
     stream: Stream,
     keys: &'a [usize],
     aggregates: Vec<Aggregate>,
-    window: Option<&'a (usize, Windows)>,
+    window: Option<&'a Windowing>,
     ordered: bool,
     identity: Identity,
 }
 
 /// Computes the plan's last column, `window_time`, if it is needed.
-fn with_window_time(stream: Stream, plan: &Plan, needed: &Needed) -> Stream {
+fn with_window_time(stream: Stream, plan: &Plan, needed: &ColumnSet) -> Stream {
     let time = plan.columns.len() - 1;
     let value = |at| if at == time { last_millisecond(plan.column(time - 1)) } else { plan.column(at) };
     stream.project(plan, needed.iter().map(|at| (*at, value(*at))).collect())
@@ -192,10 +218,14 @@ fn describe_windows(windows: &Windows, time: &str) -> String {
     let spell = |micros: i64| units::spell(Duration::from_micros(micros.unsigned_abs()));
     match windows {
         Windows::Session { gap, .. } => format!("sessions of {time} with a gap of {}", spell(*gap)),
-        Windows::Fixed(it) if it.step == it.size => format!("windows of {time}, {} long", spell(it.size)),
-        Windows::Fixed(it) if it.cumulative => {
-            format!("windows of {time}, growing by {} up to {}", spell(it.step), spell(it.size))
+        Windows::Fixed(fixed) if fixed.step == fixed.size => {
+            format!("windows of {time}, {} long", spell(fixed.size))
         }
-        Windows::Fixed(it) => format!("windows of {time}, {} long, every {}", spell(it.size), spell(it.step)),
+        Windows::Fixed(fixed) if fixed.cumulative => {
+            format!("windows of {time}, growing by {} up to {}", spell(fixed.step), spell(fixed.size))
+        }
+        Windows::Fixed(fixed) => {
+            format!("windows of {time}, {} long, every {}", spell(fixed.size), spell(fixed.step))
+        }
     }
 }

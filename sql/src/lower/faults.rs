@@ -4,17 +4,19 @@ use std::rc::Rc;
 
 use isobar_dataflow::{Connectors, OptionError, TableSpec};
 
-use super::{lower, place};
-use crate::bind::Bound;
+use super::{locate_option_error, lower};
+use crate::bind::BoundScript;
 use crate::plan::{Lookup, Operation, Table};
 use crate::{PlanOptions, SqlError};
 
-pub fn faults(bound: &Bound, options: &PlanOptions, connectors: &dyn Connectors) -> Vec<SqlError> {
+/// In no order, and perhaps with repeats.
+pub fn faults(bound: &BoundScript, options: &PlanOptions, connectors: &dyn Connectors) -> Vec<SqlError> {
     let as_source = |table: &Table| {
         option_faults(table, |spec| connectors.source(spec, &Vec::from_iter(0..spec.columns.len())).map(drop))
     };
     let as_sink = |table: &Table| option_faults(table, |spec| connectors.sink(spec).map(drop));
-    let (mut faults, mut used) = (Vec::new(), Vec::new());
+    let mut faults = Vec::new();
+    let mut used = Vec::new();
     for query in &bound.queries {
         let before = faults.len();
         for part in query.plan.parts() {
@@ -23,8 +25,10 @@ pub fn faults(bound: &Bound, options: &PlanOptions, connectors: &dyn Connectors)
                 used.push(table.at);
             }
         }
-        faults.extend(query.into.iter().flat_map(|table| as_sink(table)));
-        used.extend(query.into.iter().map(|table| table.at));
+        if let Some(table) = &query.into {
+            faults.extend(as_sink(table));
+            used.push(table.at);
+        }
         let needs_others = query.plan.parts().any(|part| matches!(part.operation, Operation::Rejects(_)));
         if faults.len() == before && bound.faults.is_empty() && !needs_others {
             faults.extend(lower(std::slice::from_ref(query), options, connectors).err());
@@ -37,21 +41,24 @@ pub fn faults(bound: &Bound, options: &PlanOptions, connectors: &dyn Connectors)
     let unused = bound.tables.iter().map(Rc::as_ref).filter(|table| !used.contains(&table.at));
     faults.extend(unused.flat_map(|table| {
         let connector = table.option("connector").map(|option| option.at);
-        let gravity =
-            |faults: &Vec<SqlError>| (faults.iter().any(|it| Some(it.at) == connector), faults.len());
-        std::cmp::min_by_key(as_source(table), as_sink(&table.written()), gravity)
+        let severity =
+            |faults: &Vec<SqlError>| (faults.iter().any(|fault| Some(fault.at) == connector), faults.len());
+        std::cmp::min_by_key(as_source(table), as_sink(&table.written()), severity)
     }));
     faults
 }
 
 /// Leaves out each option that is refused, and asks again.
 fn option_faults(table: &Table, ask: impl Fn(&TableSpec) -> Result<(), OptionError>) -> Vec<SqlError> {
-    let (mut spec, mut faults) = (table.spec(), Vec::new());
+    let mut spec = table.spec();
+    let mut faults = Vec::new();
 
     while let Err(error) = ask(&spec) {
         let was_there = spec.options.remove(&error.option).is_some();
         let was_left_out = !was_there && table.options.iter().any(|option| option.key == error.option);
-        faults.extend((!was_left_out).then(|| place(error, table)));
+        if !was_left_out {
+            faults.push(locate_option_error(error, table));
+        }
         if !was_there {
             break;
         }

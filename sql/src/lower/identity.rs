@@ -3,8 +3,11 @@
 //! The hash follows each column back to its table, so aliases, other queries and unused columns do not
 //! count. Nor does a filter on rows that are never retracted: it decides only which rows come next.
 //!
-//! Each stored column has a hash of its own. Version 1 had one for the whole, which missed some time zones and the
-//! types inside an expression. It is worked out too, to know that version's state by.
+//! Each stored column has a hash of its own. Version 1 had one for the whole, which missed some time zones
+//! and the types inside an expression. It is worked out too, to know that version's state by.
+//!
+//! Checkpoints find their state by these hashes, so all that goes into [`digest`] is a stored format: the
+//! order and nesting of each tuple, the text constants, and the serialized names of what is in them.
 
 use std::collections::BTreeSet;
 
@@ -14,14 +17,15 @@ use isobar_types::{SortKey, Type};
 use serde::Serialize;
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::plan::{Lookup, Operation, Plan, Windows};
+use crate::plan::{Column, Join, Lookup, Operation, Plan, Windows};
 
-/// Where a plan's rows come from, and each of its columns.
-pub struct Origin {
+/// Hashes that stand for where a plan's rows come from, and for each of its columns.
+pub struct Lineage {
     pub rows: String,
     pub columns: Vec<String>,
 }
 
+/// The format of checkpoints whose hashes are wanted.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Version {
     One,
@@ -31,24 +35,27 @@ pub enum Version {
 /// The identity of state that holds these columns of the plan's rows.
 pub fn of_columns(plan: &Plan, columns: impl IntoIterator<Item = usize>) -> Identity {
     let columns = Vec::from_iter(columns);
-    let origin = Origin::of(plan, Version::Two);
+    let origin = Lineage::of(plan, Version::Two);
     Identity::State {
         parts: columns.iter().map(|at| origin.columns[*at].clone()).collect(),
         subject: origin.rows,
-        version_1: Origin::of(plan, Version::One).identity(columns),
+        version_1: Lineage::of(plan, Version::One).identity(columns),
     }
 }
 
-/// The same for state that is about more than the rows, by a subject and a name in version 1 that `describe` gives.
+/// The same for state that is about more than the rows, by a subject and a name in version 1 that `describe`
+/// gives.
 pub fn described(parts: Vec<String>, describe: impl Fn(Version) -> String) -> Identity {
     Identity::State { subject: describe(Version::Two), parts, version_1: describe(Version::One) }
 }
 
+/// Sixteen hex digits that stand for the value's JSON.
 pub fn digest(parts: impl Serialize) -> String {
     format!("{:016x}", xxh3_64(&serde_json::to_vec(&parts).expect("invariant: a plan is plain data")))
 }
 
-impl Origin {
+impl Lineage {
+    /// Follows the plan down to its tables.
     pub fn of(plan: &Plan, version: Version) -> Self {
         let mut inputs: Vec<_> = plan.inputs.iter().map(|input| Self::of(input, version)).collect();
         let numbered = |stem: &str, count: usize| (0..count).map(|at| digest((stem, at))).collect::<Vec<_>>();
@@ -57,7 +64,11 @@ impl Origin {
                 let columns = table.stored.iter().map(|field| digest((&table.name, field))).collect();
                 let stored = Self { rows: digest(&table.name), columns };
                 Self {
-                    columns: table.columns.iter().map(|(_, expr)| stored.expr(expr, version)).collect(),
+                    columns: table
+                        .columns
+                        .iter()
+                        .map(|declared| stored.expr(&declared.expr, version))
+                        .collect(),
                     ..stored
                 }
             }
@@ -81,12 +92,13 @@ impl Origin {
             Operation::Window { time, windows } => {
                 let mut input = inputs.remove(0);
                 input.rows = digest((&input.rows, input.windows(*time, windows)));
-                input.columns.extend(numbered(&input.rows, 3));
+                input.columns.extend(numbered(&input.rows, Column::WINDOW_COLUMNS));
                 input
             }
             Operation::Aggregate { keys, aggregates, window } => {
-                let (input, retracting) = (&inputs[0], plan.inputs[0].updating);
-                let windows = window.as_ref().map(|(time, windows)| input.windows(*time, windows));
+                let input = &inputs[0];
+                let retracting = plan.inputs[0].updating;
+                let windows = window.as_ref().map(|window| input.windows(window.time, &window.windows));
                 let rows = digest((&input.rows, &input.columns[..*keys], windows, retracting));
                 let result = |Aggregate { function, argument, filter, distinct, result }: &Aggregate| {
                     let read =
@@ -94,12 +106,18 @@ impl Origin {
                     digest((&rows, function, read, distinct, result))
                 };
                 let columns = input.columns[..*keys].iter().cloned().chain(aggregates.iter().map(result));
-                Self { columns: columns.chain(numbered(&rows, 3)).take(plan.columns.len()).collect(), rows }
+                Self {
+                    columns: columns
+                        .chain(numbered(&rows, Column::WINDOW_COLUMNS))
+                        .take(plan.columns.len())
+                        .collect(),
+                    rows,
+                }
             }
             Operation::Clock(_) => inputs.remove(0),
             Operation::Sample(_) => inputs.remove(0).appending([digest("weight")]),
             Operation::Lookup(Lookup { table, keys, .. }) => {
-                let keys = Vec::from_iter(keys.iter().map(|(probe, at)| (&inputs[0].columns[*probe], at)));
+                let keys = Vec::from_iter(keys.iter().map(|key| (&inputs[0].columns[key.probe], key.stored)));
                 let found = digest((&table.name, &table.stored, keys));
                 inputs.remove(0).appending([found])
             }
@@ -115,20 +133,7 @@ impl Origin {
                 let added = numbered(&rows, plan.columns.len() - inputs[0].columns.len());
                 Self { rows, ..inputs.remove(0) }.appending(added)
             }
-            Operation::Join(join) => {
-                let of_side =
-                    |side: usize| inputs[side].columns.iter().map(move |column| digest((side, column)));
-                let mut pair = Self { rows: String::new(), columns: of_side(0).chain(of_side(1)).collect() };
-                let conditions = Vec::from_iter(join.conditions.iter().map(|it| pair.expr(it, version)));
-                let sides = [0, 1].map(|side| (&inputs[side].rows, plan.inputs[side].updating));
-                pair.rows = digest((sides, join.kind, join.retention, join.as_of.is_some(), conditions));
-                if !join.kind.gives_pairs() {
-                    pair.columns.truncate(inputs[0].columns.len());
-                    pair.columns.push(pair.rows.clone());
-                }
-                pair.columns.truncate(plan.columns.len());
-                pair
-            }
+            Operation::Join(join) => Self::of_join(plan, join, &inputs, version),
             Operation::Rank(rank) => {
                 let rows = digest((
                     inputs[0].ordered(&rank.partition, &rank.order),
@@ -159,6 +164,21 @@ impl Origin {
         }
     }
 
+    fn of_join(plan: &Plan, join: &Join, inputs: &[Self], version: Version) -> Self {
+        let of_side = |side: usize| inputs[side].columns.iter().map(move |column| digest((side, column)));
+        let mut pair = Self { rows: String::new(), columns: of_side(0).chain(of_side(1)).collect() };
+        let conditions =
+            Vec::from_iter(join.conditions.iter().map(|condition| pair.expr(condition, version)));
+        let sides = [0, 1].map(|side| (&inputs[side].rows, plan.inputs[side].updating));
+        pair.rows = digest((sides, join.kind, join.retention, join.as_of.is_some(), conditions));
+        if !join.kind.gives_pairs() {
+            pair.columns.truncate(inputs[0].columns.len());
+            pair.columns.push(pair.rows.clone());
+        }
+        pair.columns.truncate(plan.columns.len());
+        pair
+    }
+
     /// The identity of state that holds these columns of each row.
     pub fn identity(&self, columns: impl IntoIterator<Item = usize>) -> String {
         digest((&self.rows, Vec::from_iter(columns.into_iter().map(|at| &self.columns[at]))))
@@ -169,6 +189,7 @@ impl Origin {
         self
     }
 
+    /// Stands for the rows, in these partitions and this order.
     fn ordered(&self, partition: &[usize], order: &[SortKey]) -> String {
         let order = order.iter().map(|key| (&self.columns[key.column], key.descending, key.nulls_first));
         digest((self.identity(partition.iter().copied()), Vec::from_iter(order)))

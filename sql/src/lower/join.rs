@@ -7,72 +7,75 @@ use isobar_dataflow::Operator;
 use isobar_relational::{
     self as relational, Expr, JoinKind, JoinSide, Lifetime, Retention, Retime, TemporalJoin,
 };
+use isobar_types::time::MILLISECOND;
 use isobar_types::units;
 
-use super::identity::{self, Origin, Version, digest};
+use super::identity::{self, Lineage, Version, digest};
 use super::stream::Stream;
-use super::{Lowering, Needed, UNUSED, bolt};
+use super::{ColumnSet, EXTRA_COLUMN, Lowering, bolt};
 use crate::error::{Result, wrong};
-use crate::plan::{AsOf, Join, Meaning, Plan};
+use crate::plan::{AsOf, Join, Plan, TimeAttribute};
 
 impl Lowering<'_> {
-    pub(super) fn join(&mut self, plan: &Rc<Plan>, join: &Join, needed: &Needed) -> Result<Stream> {
-        let (width, residual) = (plan.inputs[0].columns.len(), Expr::all(join.residual.clone()));
-        let read: Needed = residual.iter().flat_map(Expr::columns).collect();
+    /// Adds a join bolt, or a temporal join for `AS OF` event time.
+    pub(super) fn join(&mut self, plan: &Rc<Plan>, join: &Join, needed: &ColumnSet) -> Result<Stream> {
+        let width = plan.inputs[0].columns.len();
+        let residual = Expr::all(join.residual.clone());
+        let read: ColumnSet = residual.iter().flat_map(Expr::columns).collect();
         let can_emit = |at: &usize| *at < width || join.kind.gives_pairs();
-        let emitted: Needed = needed.iter().copied().filter(can_emit).collect();
+        let emitted: ColumnSet = needed.iter().copied().filter(can_emit).collect();
         let kept = &emitted | &read;
         let inputs = [
             self.side_input(plan, join, 0, kept.range(..width).copied()),
             self.side_input(plan, join, 1, kept.range(width..).map(|at| at - width)),
         ];
         let ([left, right], retention) = self.streams(plan, join, &inputs)?;
-        let (bounded, keys) = (left.bounded && right.bounded, join.keys.len());
-        let sides = [(&left, &inputs[0]), (&right, &inputs[1])].map(|(stream, input)| JoinSide {
-            keeping: stream.keeping(
-                input,
-                &Vec::from_iter(keys + usize::from(join.times.is_some())..input.columns.len()),
-                &[],
-            ),
-            strict: (0..keys).filter(|at| join.keys[*at].strict).map(|at| stream.position(at)).collect(),
-            time: join.times.as_ref().map(|_| stream.position(keys)),
-            updating: input.updating,
-        });
-        let (key_columns, ordered) = (Vec::from_iter(0..keys), join.as_of.is_some() && join.times.is_some());
+        let bounded = left.bounded && right.bounded;
+        let keys = join.keys.len();
+        let sides = [join_side(join, &left, &inputs[0]), join_side(join, &right, &inputs[1])];
+        let key_columns = Vec::from_iter(0..keys);
+        let ordered = join.as_of.is_some() && join.times.is_some();
         let [mut from, right] = [left, right].map(|stream| self.connect_by(stream, &key_columns, ordered));
         let left_inputs = from.len();
         from.extend(right);
 
-        let mut output: Vec<_> =
-            kept.iter().copied().filter(can_emit).map(|at| (at, emitted.contains(&at))).collect();
-        output.extend((join.kind == JoinKind::Mark).then_some((width, true)));
+        let mut output = Vec::from_iter(kept.iter().copied().filter(can_emit));
+        let mut wanted = Vec::from_iter(output.iter().map(|at| emitted.contains(at)));
+        if join.kind == JoinKind::Mark {
+            output.push(width);
+            wanted.push(true);
+        }
         let lifetime = if retention == Retention::Forever { self.lifetime() } else { Lifetime::default() };
         let operator = if let Some(AsOf::EventTime(_)) = join.as_of {
             let outer = join.kind == JoinKind::Left;
             Operator::new(TemporalJoin::KIND, &TemporalJoin { outer, sides, left_inputs, lifetime })
         } else {
             let mask = || kept.iter().map(|at| read.contains(at)).collect();
-            let residual = residual.map(|it| (mask(), it.with_columns(&|at| read.range(..at).count())));
-            let wanted = output.iter().map(|(_, is_wanted)| *is_wanted).collect();
+            let residual =
+                residual.map(|condition| (mask(), condition.with_columns(&|at| read.range(..at).count())));
+
             let join = relational::Join {
                 kind: join.kind,
                 retention,
                 sides,
                 left_inputs,
                 residual,
-                wanted,
+                wanted: wanted.clone(),
                 lifetime,
             };
             Operator::new(relational::Join::KIND, &join)
         };
-        let columns = |version| inputs.each_ref().map(|input| Origin::of(input, version).columns);
+        let columns = |version| inputs.each_ref().map(|input| Lineage::of(input, version).columns);
         let identity = identity::described(columns(Version::Two).concat(), |version| {
-            digest((Origin::of(plan, version).rows, retention, columns(version)))
+            digest((Lineage::of(plan, version).rows, retention, columns(version)))
         });
         let description = self.describe_join(plan, join, retention, bounded);
         let id = self.add_keyed("join", bolt(operator, description, from), identity);
-        self.unwindowed.extend(plan.updating.then_some(id));
-        Ok(Stream::new(id, output.into_iter().filter(|(_, is_wanted)| *is_wanted).map(|(at, _)| at), bounded))
+        if plan.updating {
+            self.changelog_bolts.insert(id);
+        }
+        let columns = output.into_iter().zip(wanted).filter_map(|(at, is_wanted)| is_wanted.then_some(at));
+        Ok(Stream::new(id, columns, bounded))
     }
 
     /// The side's keys, its time if the join has one, and the `kept` columns.
@@ -89,7 +92,7 @@ impl Lowering<'_> {
         let input = input.compute(computed.chain(kept.map(|at| input.column(at))));
         // Only whether a right row is there counts. With a time-to-live, each copy renews that.
         let ignores_copies = side == 1 && !join.kind.gives_pairs() && join.times.is_none();
-        if ignores_copies && self.options.state_ttl.is_none() { input.unique() } else { input }
+        if ignores_copies && self.options.state_ttl.is_none() { input.deduplicate() } else { input }
     }
 
     /// Whether a side ends is known only now, and a join with a table that ends need not keep the other side.
@@ -114,12 +117,10 @@ impl Lowering<'_> {
             if inputs[1].has_watermarks() {
                 right = self.retime(right, &Retime::Untimed, None, false);
             }
-            if plan.inputs[0]
-                .columns
-                .iter()
-                .all(|it| matches!(it.meaning, Meaning::Plain | Meaning::ProcessingTime))
-            {
-                left = self.retime(left, &Retime::Clock, Some(UNUSED), false);
+            if plan.inputs[0].columns.iter().all(|column| {
+                matches!(column.attribute, TimeAttribute::Plain | TimeAttribute::ProcessingTime)
+            }) {
+                left = self.retime(left, &Retime::Clock, Some(EXTRA_COLUMN), false);
             }
         }
         let is_regular = join.retention == Retention::Forever && join.as_of.is_none() && !join.retracts();
@@ -130,21 +131,39 @@ impl Lowering<'_> {
 
     fn describe_join(&self, plan: &Plan, join: &Join, retention: Retention, bounded: bool) -> Vec<String> {
         let name = |at: usize| {
-            plan.inputs.iter().flat_map(|side| &side.columns).nth(at).map_or("", |it| &it.name).to_owned()
+            plan.inputs
+                .iter()
+                .flat_map(|side| &side.columns)
+                .nth(at)
+                .map_or("", |column| &column.name)
+                .to_owned()
         };
-        let condition = Expr::all(join.conditions.clone()).map_or("TRUE".into(), |it| it.to_sql(&name));
+        let condition =
+            Expr::all(join.conditions.clone()).map_or("TRUE".into(), |condition| condition.to_sql(&name));
         let kept = match retention {
             Retention::Forever if join.as_of.is_some() => {
-                self.growth("the latest version of each key", bounded)
+                self.describe_growth("the latest version of each key", bounded)
             }
-            Retention::Forever => self.growth("every row of both sides", bounded),
+            Retention::Forever => self.describe_growth("every row of both sides", bounded),
             Retention::Lookup => "keep the right side, which ends".into(),
             Retention::Interval { lower: 0, upper: 0 } => "keep rows until the watermark passes them".into(),
             Retention::Interval { lower, upper } => {
-                let longest = lower.unsigned_abs().max(upper.unsigned_abs()).div_ceil(1000);
+                let longest = lower.unsigned_abs().max(upper.unsigned_abs()).div_ceil(MILLISECOND as u64);
                 format!("keep rows for up to {} of event time", units::spell(Duration::from_millis(longest)))
             }
         };
         vec![format!("{} join on {condition}", format!("{:?}", join.kind).to_lowercase()), kept]
+    }
+}
+
+/// Where the bolt finds things in one side's rows, whose columns are as [`Lowering::side_input`] gives them.
+fn join_side(join: &Join, stream: &Stream, input: &Plan) -> JoinSide {
+    let keys = join.keys.len();
+    let first_kept = keys + usize::from(join.times.is_some());
+    JoinSide {
+        keeping: stream.row_layout(input, &Vec::from_iter(first_kept..input.columns.len()), &[]),
+        strict: (0..keys).filter(|at| join.keys[*at].strict).map(|at| stream.position(at)).collect(),
+        time: join.times.as_ref().map(|_| stream.position(keys)),
+        updating: input.updating,
     }
 }

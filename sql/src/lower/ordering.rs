@@ -6,31 +6,37 @@ use isobar_dataflow::Operator;
 use isobar_relational::{self as relational, Lifetime, Pattern, Recognize, Sequence, Ties};
 use isobar_types::SortKey;
 
-use super::identity::{self, Origin, digest};
+use super::identity::{self, Lineage, digest};
 use super::stream::Stream;
-use super::{Lowering, Needed, UNUSED, bolt, describe_key};
+use super::{ColumnSet, EXTRA_COLUMN, Lowering, bolt, describe_key};
 use crate::error::Result;
 use crate::plan::{Over, Plan, Rank, last_millisecond, position_in};
 
 impl Lowering<'_> {
-    pub(super) fn rank(&mut self, plan: &Rc<Plan>, rank: &Rank, needed: &Needed) -> Result<Stream> {
+    /// The bolt keeps only the needed columns, and numbers its rows only if that is needed too.
+    pub(super) fn rank(&mut self, plan: &Rc<Plan>, rank: &Rank, needed: &ColumnSet) -> Result<Stream> {
         let Rank { partition, order, ties, offset, limit, window_end } = rank;
-        let (input, place, ordered) = (&plan.inputs[0], plan.columns.len() - 1, *ties != Ties::ByValue);
-        let (kept, numbered) = (Vec::from_iter(needed.range(..place).copied()), needed.contains(&place));
+        let input = &plan.inputs[0];
+        let place = plan.columns.len() - 1;
+        let ordered = *ties != Ties::ByValue;
+        let kept = Vec::from_iter(needed.range(..place).copied());
+        let numbered = needed.contains(&place);
         let used = read_by(&kept, partition, order);
         let mut stream = self.stream(input, &used, ordered)?;
         if let Some(end) = window_end {
             let passed = used.iter().map(|at| (*at, input.column(*at)));
-            stream = stream
-                .project(input, passed.chain([(UNUSED, last_millisecond(input.column(*end)))]).collect());
+            stream = stream.project(
+                input,
+                passed.chain([(EXTRA_COLUMN, last_millisecond(input.column(*end)))]).collect(),
+            );
         }
         let operator = relational::Rank {
-            keeping: stream.keeping(input, &kept, order),
+            keeping: stream.row_layout(input, &kept, order),
             offset: *offset,
             limit: *limit,
             numbered,
             ties: *ties,
-            window_time: window_end.map(|_| stream.position(UNUSED)),
+            window_time: window_end.map(|_| stream.position(EXTRA_COLUMN)),
             lifetime: if window_end.is_some() { Lifetime::default() } else { self.lifetime() },
             ends_job: !stream.bounded
                 && partition.is_empty()
@@ -41,8 +47,8 @@ impl Lowering<'_> {
         let bounded = stream.bounded;
         let held = match ties {
             _ if window_end.is_some() => Some("emit when the window closes".into()),
-            Ties::ByValue => Some(self.growth("every row, since any may move up", bounded)),
-            _ => (!partition.is_empty()).then(|| self.growth("the first rows of each key", bounded)),
+            Ties::ByValue => Some(self.describe_growth("every row, since any may move up", bounded)),
+            _ => (!partition.is_empty()).then(|| self.describe_growth("the first rows of each key", bounded)),
         };
         let places = if *limit == usize::MAX { "on".into() } else { format!("to {limit}") };
         let rows = format!("rows {} {places} by {}", offset + 1, describe_order(input, order));
@@ -50,24 +56,31 @@ impl Lowering<'_> {
         let inputs = self.connect_by(stream, partition, ordered);
         let component = bolt(Operator::new(relational::Rank::KIND, &operator), description, inputs);
         let id = self.add_keyed("rank", component, identity::of_columns(plan, needed.iter().copied()));
-        self.unwindowed.extend(window_end.is_none().then_some(id));
+        if window_end.is_none() {
+            self.changelog_bolts.insert(id);
+        }
         Ok(Stream::new(id, needed.iter().copied(), bounded))
     }
 
-    pub(super) fn over(&mut self, plan: &Rc<Plan>, over: &Over, needed: &Needed) -> Result<Stream> {
-        let (input, width) = (&plan.inputs[0], plan.inputs[0].columns.len());
+    /// Computes only the functions whose results are needed.
+    pub(super) fn over(&mut self, plan: &Rc<Plan>, over: &Over, needed: &ColumnSet) -> Result<Stream> {
+        let input = &plan.inputs[0];
+        let width = plan.inputs[0].columns.len();
         let order = if over.sequence == Sequence::Arrival { &[] } else { &over.order[..] };
-        let (results, mut kept) = (Vec::from_iter(needed.range(width..).copied()), Vec::new());
+        let results = Vec::from_iter(needed.range(width..).copied());
+        let mut kept = Vec::new();
         let place = |at: &usize| {
             over.functions[at - width].with_columns(&mut |column| position_in(&mut kept, &column))
         };
         let functions = results.iter().map(place).collect();
-        needed.range(..width).for_each(|at| _ = position_in(&mut kept, at));
+        for at in needed.range(..width) {
+            position_in(&mut kept, at);
+        }
         let ordered = !matches!(over.sequence, Sequence::Revised { .. });
         let stream = self.stream(input, &read_by(&kept, &over.partition, order), ordered)?;
         let output = [&kept[..], &results].concat();
         let mut operator = relational::Over {
-            keeping: stream.keeping(input, &kept, order),
+            keeping: stream.row_layout(input, &kept, order),
             functions,
             sequence: match over.sequence {
                 Sequence::EventTime(time) => Sequence::EventTime(stream.position(time)),
@@ -87,7 +100,7 @@ impl Lowering<'_> {
             Some(format!("order by {}", describe_order(input, order))),
             (!names.is_empty()).then(|| format!("compute {}", names.join(", "))),
             grows.then(|| {
-                self.growth(if ordered { "the last rows of each key" } else { "every row" }, bounded)
+                self.describe_growth(if ordered { "the last rows of each key" } else { "every row" }, bounded)
             }),
         ];
         let inputs = self.connect_by(stream, &over.partition, ordered);
@@ -97,10 +110,13 @@ impl Lowering<'_> {
             inputs,
         );
         let id = self.add_keyed("over", component, identity::of_columns(plan, output.iter().copied()));
-        self.unwindowed.extend(plan.updating.then_some(id));
+        if plan.updating {
+            self.changelog_bolts.insert(id);
+        }
         Ok(Stream::new(id, output.into_iter().filter(|at| needed.contains(at)), bounded))
     }
 
+    /// The first `keys` columns of the input are the partition.
     pub(super) fn recognize(
         &mut self,
         plan: &Rc<Plan>,
@@ -113,7 +129,7 @@ impl Lowering<'_> {
         let stream = self.stream(input, &all.iter().copied().collect(), true)?;
         let operator = Recognize {
             keys: input.columns[..keys].iter().map(|column| column.kind.clone()).collect(),
-            keeping: stream.keeping(input, &all, order),
+            keeping: stream.row_layout(input, &all, order),
             time: stream.position(order[0].column),
             pattern: pattern.clone(),
         };
@@ -134,13 +150,14 @@ impl Lowering<'_> {
         let id = self.add_keyed(
             "match",
             component,
-            identity::described(Vec::new(), |version| digest(Origin::of(plan, version).rows)),
+            identity::described(Vec::new(), |version| digest(Lineage::of(plan, version).rows)),
         );
         Ok(Stream::new(id, 0..plan.columns.len(), bounded))
     }
 }
 
-fn read_by(kept: &[usize], partition: &[usize], order: &[SortKey]) -> Needed {
+/// The columns that a bolt needs to keep these, in partitions and in order.
+fn read_by(kept: &[usize], partition: &[usize], order: &[SortKey]) -> ColumnSet {
     kept.iter().chain(partition).copied().chain(order.iter().map(|key| key.column)).collect()
 }
 

@@ -7,30 +7,33 @@ use isobar_relational::Retime;
 use isobar_types::Type;
 
 use super::stream::Stream;
-use super::{Lowering, Needed, bolt};
+use super::{ColumnSet, Lowering, bolt};
 use crate::error::Result;
 use crate::plan::Plan;
 
 impl Lowering<'_> {
+    /// Makes the column `time` the wall clock's, and has watermarks follow it.
     pub(super) fn clock(
         &mut self,
         plan: &Rc<Plan>,
         time: usize,
-        needed: &Needed,
+        needed: &ColumnSet,
         ordered: bool,
     ) -> Result<Stream> {
-        let stream = self.stream(&plan.inputs[0], &(needed - &Needed::from([time])), ordered)?;
+        let stream = self.stream(&plan.inputs[0], &(needed - &ColumnSet::from([time])), ordered)?;
         Ok(self.retime(stream, &Retime::Clock, Some(time), ordered))
     }
 
+    /// Appends the local time of the column `time`, and has watermarks follow that.
     pub(super) fn local_time(
         &mut self,
         plan: &Rc<Plan>,
         time: usize,
-        needed: &Needed,
+        needed: &ColumnSet,
         ordered: bool,
     ) -> Result<Stream> {
-        let (input, local) = (&plan.inputs[0], plan.columns.len() - 1);
+        let input = &plan.inputs[0];
+        let local = plan.columns.len() - 1;
         let Type::Zoned(_, zone) = &input.columns[time].kind else {
             unreachable!("invariant: the time has a zone")
         };

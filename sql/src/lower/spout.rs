@@ -4,31 +4,52 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use isobar_dataflow::{Alignment, Changes, Component, ComponentId, EventTime, Operator, Role};
-use isobar_relational::{Expr, Project};
+use isobar_relational::{Expr, Project, Values};
 use isobar_types::units;
 
 use super::identity::digest;
 use super::stream::Stream;
-use super::{Lowering, Needed, bolt, place};
+use super::{ColumnSet, Lowering, bolt, locate_option_error};
 use crate::error::{At, Result, wrong};
-use crate::plan::{ALIGNMENT_GROUP, IDLE_TIMEOUT, MAX_DRIFT, Plan, Table};
+use crate::plan::{ALIGNMENT_GROUP, IDLE_TIMEOUT, MAX_DRIFT, Plan, Table, TableColumn};
 
+/// A table that is read, and all the columns that have been asked of it so far.
 pub struct Scan {
     table: Rc<Table>,
-    columns: Needed,
-    /// The spout that gives those columns, and whether it is bounded.
-    spout: Option<(ComponentId, bool)>,
+    columns: ColumnSet,
+    /// The spout that gives those columns, once it is built.
+    spout: Option<Spout>,
+}
+
+#[derive(Clone, Copy)]
+struct Spout {
+    id: ComponentId,
+    bounded: bool,
 }
 
 impl Scan {
+    /// The same columns, for another pass to build its own spout.
     pub fn unbuilt(self) -> Self {
         Self { spout: None, ..self }
     }
 }
 
 impl Lowering<'_> {
+    /// A spout that gives the rows of `VALUES`.
+    pub(super) fn values(&mut self, plan: &Plan, rows: &[Vec<Expr>]) -> Stream {
+        let types = plan.columns.iter().map(|column| column.kind.clone()).collect();
+        let operator = Operator::new(Values::KIND, &Values { types, rows: rows.to_vec() });
+        let spout = Component {
+            role: Role::Spout { event_time: None },
+            max_executors: 1,
+            identity: Some(digest(rows).into()),
+            ..bolt(operator, vec![format!("give {} rows", rows.len())], Vec::new())
+        };
+        Stream::new(self.add("values", spout), 0..plan.columns.len(), true)
+    }
+
     /// An upsert does not say which row it replaces, so a bolt keeps each key's last one.
-    pub(super) fn scan(&mut self, plan: &Plan, table: &Rc<Table>, needed: &Needed) -> Result<Stream> {
+    pub(super) fn scan(&mut self, plan: &Plan, table: &Rc<Table>, needed: &ColumnSet) -> Result<Stream> {
         if table.changes != Changes::Upserts {
             return self.read(table, needed);
         }
@@ -37,25 +58,29 @@ impl Lowering<'_> {
         Ok(self.latest(plan, stream, &kept, &table.key(), true))
     }
 
-    fn read(&mut self, table: &Rc<Table>, needed: &Needed) -> Result<Stream> {
+    /// Uses the table's spout, or adds one if that lacks a needed column.
+    fn read(&mut self, table: &Rc<Table>, needed: &ColumnSet) -> Result<Stream> {
         let at = self.scans.iter().position(|scan| Rc::ptr_eq(&scan.table, table)).unwrap_or_else(|| {
-            let columns = table.watermark.iter().map(|(time, _)| *time).collect();
+            let columns = table.watermark.iter().map(|watermark| watermark.column).collect();
             self.scans.push(Scan { table: table.clone(), columns, spout: None });
             self.scans.len() - 1
         });
         let columns = &self.scans[at].columns | needed;
-        let (id, bounded) = match self.scans[at].spout {
+        let spout = match self.scans[at].spout {
             Some(spout) if columns == self.scans[at].columns => spout,
             _ => self.spout(table, &columns)?,
         };
-        self.scans[at] = Scan { table: table.clone(), columns: columns.clone(), spout: Some((id, bounded)) };
-        Ok(Stream::new(id, columns.into_iter(), bounded))
+        self.scans[at] = Scan { table: table.clone(), columns: columns.clone(), spout: Some(spout) };
+        Ok(Stream::new(spout.id, columns.into_iter(), spout.bounded))
     }
 
-    fn spout(&mut self, table: &Rc<Table>, columns: &Needed) -> Result<(ComponentId, bool)> {
-        let exprs: Vec<&Expr> = columns.iter().map(|at| &table.columns[*at].1).collect();
-        let stored = Vec::from_iter(exprs.iter().flat_map(|expr| expr.columns()).collect::<Needed>());
-        let source = self.connectors.source(&table.spec(), &stored).map_err(|error| place(error, table))?;
+    fn spout(&mut self, table: &Rc<Table>, columns: &ColumnSet) -> Result<Spout> {
+        let exprs: Vec<&Expr> = columns.iter().map(|at| &table.columns[*at].expr).collect();
+        let stored = Vec::from_iter(exprs.iter().flat_map(|expr| expr.columns()).collect::<ColumnSet>());
+        let source = self
+            .connectors
+            .source(&table.spec(), &stored)
+            .map_err(|error| locate_option_error(error, table))?;
 
         if let Some(input) = source.exclusive
             && let Some(other) =
@@ -79,40 +104,15 @@ impl Lowering<'_> {
             let project =
                 Project { columns: exprs.iter().map(|expr| expr.with_columns(&position)).collect() };
             transforms.push(Operator::new(Project::KIND, &project));
-            description.extend(
-                exprs
-                    .iter()
-                    .filter(|it| it.as_column().is_none())
-                    .map(|it| format!("compute {}", it.to_sql(&name))),
-            );
+            for expr in exprs.iter().filter(|expr| expr.as_column().is_none()) {
+                description.push(format!("compute {}", expr.to_sql(&name)));
+            }
         }
 
-        // As in Flink, zero turns the timeout off.
-        let idle_timeout =
-            duration(table, IDLE_TIMEOUT)?.or(self.options.idle_timeout).filter(|it| !it.is_zero());
-        let (group, drift) = (
-            table.option(ALIGNMENT_GROUP).map(|it| format!("named {}", it.value)),
-            duration(table, MAX_DRIFT)?,
-        );
-        let alignment = Alignment {
-            strict: group.is_some(),
-            group: group.unwrap_or_default(),
-            drift: drift.unwrap_or_default(),
-        };
-        let event_time = table.watermark.map(|(time, delay)| EventTime {
-            max_ahead: EventTime::MAX_AHEAD,
-            column: columns.range(..time).count(),
-            column_name: table.columns[time].0.name.clone(),
-            origin: Some(digest((table.columns[time].1.to_sql(&name), &table.columns[time].1.kind))),
-            delay,
-            idle_timeout,
-            alignment: Some(alignment),
-        });
-        description.extend(
-            event_time
-                .iter()
-                .map(|it| format!("watermark {} behind {}", units::spell(it.delay), it.column_name)),
-        );
+        let event_time = self.event_time(table, columns)?;
+        if let Some(EventTime { delay, column_name, .. }) = &event_time {
+            description.push(format!("watermark {} behind {column_name}", units::spell(*delay)));
+        }
         let spout = Component {
             identity: Some(source.identity),
             role: Role::Spout { event_time },
@@ -120,19 +120,48 @@ impl Lowering<'_> {
             ..bolt(source.operator, description, Vec::new())
         };
         let id = self.add(&table.name, spout);
-        self.backlogged.extend(source.backlogged.then_some(id));
+        if source.backlogged {
+            self.backlogged.push(id);
+        }
         // Not `table.changes`, which a join with the table's versions sets to appends.
-        self.changelogs.extend((self.connectors.changes(&table.spec()) != Changes::Appends).then_some(id));
-        Ok((id, source.bounded))
+        if self.connectors.changes(&table.spec()) != Changes::Appends {
+            self.changelog_spouts.insert(id);
+        }
+        Ok(Spout { id, bounded: source.bounded })
+    }
+
+    /// How the watermark of a spout that gives these columns of the table follows its rows.
+    fn event_time(&self, table: &Table, columns: &ColumnSet) -> Result<Option<EventTime>> {
+        // As in Flink, zero turns the timeout off.
+        let idle_timeout =
+            duration(table, IDLE_TIMEOUT)?.or(self.options.idle_timeout).filter(|timeout| !timeout.is_zero());
+        let group = table.option(ALIGNMENT_GROUP).map(|option| format!("named {}", option.value));
+        let drift = duration(table, MAX_DRIFT)?.unwrap_or_default();
+        let Some(watermark) = table.watermark else { return Ok(None) };
+        let TableColumn { column, expr } = &table.columns[watermark.column];
+        Ok(Some(EventTime {
+            max_ahead: EventTime::MAX_AHEAD,
+            column: columns.range(..watermark.column).count(),
+            column_name: column.name.clone(),
+            origin: Some(digest((expr.to_sql(&|at| table.stored[at].name.clone()), &expr.kind))),
+            delay: watermark.delay,
+            idle_timeout,
+            alignment: Some(Alignment { strict: group.is_some(), group: group.unwrap_or_default(), drift }),
+        }))
     }
 
     /// Puts in one group the spouts whose rows meet in some bolt, unless their tables name groups.
     pub(super) fn align(&mut self) {
         let mut groups = Vec::from_iter(0..self.topology.components.len());
-        for (id, component) in self.topology.iter().filter(|(_, it)| matches!(it.role, Role::Bolt)) {
+        for (id, component) in
+            self.topology.iter().filter(|(_, component)| matches!(component.role, Role::Bolt))
+        {
             for input in component.inputs.iter().filter(|input| input.stream == 0) {
-                let (old, new) = (groups[input.from.0], groups[id.0]);
-                groups.iter_mut().filter(|group| **group == old).for_each(|group| *group = new);
+                let old = groups[input.from.0];
+                let new = groups[id.0];
+                for group in groups.iter_mut().filter(|group| **group == old) {
+                    *group = new;
+                }
             }
         }
         for (component, group) in self.topology.components.iter_mut().zip(groups) {

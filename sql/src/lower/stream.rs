@@ -6,51 +6,57 @@ use isobar_dataflow::{ComponentId, Operator};
 use isobar_relational::{Expr, Project, RowLayout};
 use isobar_types::SortKey;
 
-use super::Needed;
+use super::ColumnSet;
 use crate::plan::Plan;
 
+/// Rows that no bolt reads yet.
 pub struct Stream {
     /// One for each side of a union. They all have the same columns.
-    pub parts: Vec<Part>,
+    pub branches: Vec<Branch>,
+    /// Whether the rows are sure to end.
     pub bounded: bool,
     /// Where each of the plan's columns is in a batch, for those that are there.
     positions: BTreeMap<usize, usize>,
     width: usize,
 }
 
-pub struct Part {
+/// One of the components that a stream's rows come from.
+pub struct Branch {
     pub from: ComponentId,
     /// What is still to be done to the component's output.
     pub transforms: Vec<Operator>,
+    /// What `explain` says of those transforms.
     pub description: Vec<String>,
 }
 
 impl Stream {
     /// `columns` says which of the plan's columns each of the component's is.
     pub fn new(from: ComponentId, columns: impl Iterator<Item = usize>, bounded: bool) -> Self {
-        let parts = vec![Part { from, transforms: Vec::new(), description: Vec::new() }];
-        Self { parts, bounded, positions: BTreeMap::new(), width: 0 }.holding(columns)
+        let branches = vec![Branch { from, transforms: Vec::new(), description: Vec::new() }];
+        Self { branches, bounded, positions: BTreeMap::new(), width: 0 }.holding(columns)
     }
 
+    /// The rows of all the sides, whose batches must have the same columns in the same order.
     pub fn union(sides: Vec<Self>) -> Self {
         let join = |mut all: Self, side: Self| {
-            all.parts.extend(side.parts);
+            all.branches.extend(side.branches);
             Self { bounded: all.bounded && side.bounded, ..all }
         };
         sides.into_iter().reduce(join).expect("invariant: a union has sides")
     }
 
+    /// Where the plan's column is in a batch. It must be there.
     pub fn position(&self, column: usize) -> usize {
         self.positions[&column]
     }
 
     /// An expression over the plan's columns, as one over a batch's.
-    pub fn place(&self, expr: &Expr) -> Expr {
+    pub fn remap(&self, expr: &Expr) -> Expr {
         expr.with_columns(&|column| self.position(column))
     }
 
     /// For a bolt that keeps these of the plan's columns.
-    pub fn keeping(&self, plan: &Plan, columns: &[usize], order: &[SortKey]) -> RowLayout {
+    pub fn row_layout(&self, plan: &Plan, columns: &[usize], order: &[SortKey]) -> RowLayout {
         RowLayout {
             columns: columns.iter().map(|at| self.position(*at)).collect(),
             kinds: columns.iter().map(|at| plan.columns[*at].kind.clone()).collect(),
@@ -58,9 +64,12 @@ impl Stream {
         }
     }
 
-    /// Passes the rows through the bolt that `add` makes, which appends the column `appended` if there is one.
+    /// Passes the rows through the bolt that `add` makes, which appends the column `appended` if there is
+    /// one.
     pub fn through(self, appended: Option<usize>, add: impl FnOnce(Self) -> ComponentId) -> Self {
-        let (mut positions, width, bounded) = (self.positions.clone(), self.width, self.bounded);
+        let mut positions = self.positions.clone();
+        let width = self.width;
+        let bounded = self.bounded;
         positions.extend(appended.map(|column| (column, width)));
         let width = width + usize::from(appended.is_some());
         Self { positions, width, ..Self::new(add(self), std::iter::empty(), bounded) }
@@ -73,9 +82,9 @@ impl Stream {
         description: Option<String>,
         columns: impl Iterator<Item = usize>,
     ) -> Self {
-        for part in &mut self.parts {
-            part.transforms.push(transform.clone());
-            part.description.extend(description.clone());
+        for branch in &mut self.branches {
+            branch.transforms.push(transform.clone());
+            branch.description.extend(description.clone());
         }
         self.holding(columns)
     }
@@ -87,14 +96,17 @@ impl Stream {
         description: String,
         columns: impl Iterator<Item = usize>,
     ) -> Self {
-        let (mut positions, width) = (self.positions.clone(), self.width);
+        let mut positions = self.positions.clone();
+        let width = self.width;
         let mut longer = self.then(transform, Some(description), columns);
         positions.extend(longer.positions.iter().map(|(column, at)| (*column, width + at)));
-        (longer.positions, longer.width) = (positions, width + longer.width);
+        longer.positions = positions;
+        longer.width += width;
         longer
     }
 
-    /// Gives each of `outputs`, an expression over `input`, its column number. Renumbering alone costs nothing.
+    /// Gives each of `outputs`, an expression over `input`, its column number. Renumbering alone costs
+    /// nothing.
     pub fn project(self, input: &Plan, outputs: Vec<(usize, Expr)>) -> Self {
         let moved = outputs.iter().map(|(column, expr)| Some((*column, self.position(expr.as_column()?))));
         match moved.collect() {
@@ -104,12 +116,11 @@ impl Stream {
     }
 
     /// Makes a batch hold exactly these columns, in order.
-    pub fn in_order(self, plan: &Plan, columns: &Needed) -> Self {
-        match columns.iter().map(|column| self.position(*column)).eq(0..self.width) {
-            true => self,
-            false => {
-                self.compute(plan, columns.iter().map(|column| (*column, plan.column(*column))).collect())
-            }
+    pub fn in_order(self, plan: &Plan, columns: &ColumnSet) -> Self {
+        if columns.iter().map(|column| self.position(*column)).eq(0..self.width) {
+            self
+        } else {
+            self.compute(plan, columns.iter().map(|column| (*column, plan.column(*column))).collect())
         }
     }
 
@@ -117,7 +128,7 @@ impl Stream {
         let computed = outputs.iter().filter(|(_, expr)| expr.as_column().is_none());
         let computed: Vec<_> = computed.map(|(_, expr)| input.describe(expr)).collect();
         let description = (!computed.is_empty()).then(|| format!("compute {}", computed.join(", ")));
-        let project = Project { columns: outputs.iter().map(|(_, expr)| self.place(expr)).collect() };
+        let project = Project { columns: outputs.iter().map(|(_, expr)| self.remap(expr)).collect() };
         self.then(
             Operator::new(Project::KIND, &project),
             description,

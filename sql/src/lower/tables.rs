@@ -2,30 +2,36 @@
 
 use std::rc::Rc;
 
-use isobar_dataflow::{Component, ComponentTraits, Grouping, Input, Operator, Reject};
+use isobar_dataflow::{Component, ComponentTraits, Grouping, Input, Operator};
 use isobar_relational::{Expr, Latest, Narrow, Project, Sample};
 
-use super::identity::{self, Origin, Version, digest};
+use super::identity::{self, Lineage, Version, digest};
 use super::stream::Stream;
-use super::{Lowering, Needed, bolt, describe_key, place};
+use super::{ColumnSet, Lowering, bolt, describe_key, locate_option_error};
 use crate::error::Result;
-use crate::plan::{Lookup, Plan, Sampling};
+use crate::plan::{Lookup, Plan, Sampling, rejected_rows};
 
 impl Lowering<'_> {
+    /// Appends to each row an array of the table's rows that match it.
     pub(super) fn lookup(
         &mut self,
         plan: &Rc<Plan>,
         lookup: &Lookup,
-        needed: &Needed,
+        needed: &ColumnSet,
         ordered: bool,
     ) -> Result<Stream> {
-        let (Lookup { table, keys, condition }, input) = (lookup, &plan.inputs[0]);
-        let (list, probes) = (input.columns.len(), keys.iter().map(|(probe, _)| *probe));
+        let Lookup { table, keys, condition } = lookup;
+        let input = &plan.inputs[0];
+        let list = input.columns.len();
+        let probes = keys.iter().map(|key| key.probe);
         let read = needed.iter().copied().chain(condition.iter().flat_map(Expr::columns)).chain(probes);
-        let passed: Needed = read.filter(|at| *at < list).collect();
+        let passed: ColumnSet = read.filter(|at| *at < list).collect();
         let stream = self.stream(input, &passed, ordered)?.in_order(input, &passed);
-        let keys = Vec::from_iter(keys.iter().map(|(probe, at)| (stream.position(*probe), *at)));
-        let found = self.connectors.lookup(&table.spec(), &keys).map_err(|error| place(error, table))?;
+        let keys = Vec::from_iter(keys.iter().map(|key| (stream.position(key.probe), key.stored)));
+        let found = self
+            .connectors
+            .lookup(&table.spec(), &keys)
+            .map_err(|error| locate_option_error(error, table))?;
         let max_executors = if ordered || input.updating { 1 } else { found.max_executors };
         let stream = stream.through(Some(list), |stream| {
             let inputs = self.connect(stream, &Grouping::Shuffle, ordered);
@@ -42,11 +48,12 @@ impl Lowering<'_> {
         Ok(stream.then(narrow, Some(description), passed.iter().copied().chain([list])))
     }
 
+    /// Leaves out some rows, and appends a weight to the others.
     pub(super) fn sample(
         &mut self,
         plan: &Plan,
         Sampling { rate, seed }: &Sampling,
-        needed: &Needed,
+        needed: &ColumnSet,
         ordered: bool,
     ) -> Result<Stream> {
         let weight = plan.columns.len() - 1;
@@ -68,29 +75,31 @@ impl Lowering<'_> {
         &mut self,
         plan: &Plan,
         stream: Stream,
-        kept: &Needed,
+        kept: &ColumnSet,
         key: &[usize],
         upserts: bool,
     ) -> Stream {
-        let (columns, bounded) = (Vec::from_iter(kept.iter().copied()), stream.bounded);
+        let columns = Vec::from_iter(kept.iter().copied());
+        let bounded = stream.bounded;
         let latest =
-            Latest { keeping: stream.keeping(plan, &columns, &[]), upserts, lifetime: self.lifetime() };
+            Latest { keeping: stream.row_layout(plan, &columns, &[]), upserts, lifetime: self.lifetime() };
 
-        let description =
-            describe_key(plan, key).into_iter().chain([self.growth("the latest row of each key", bounded)]);
+        let description = describe_key(plan, key)
+            .into_iter()
+            .chain([self.describe_growth("the latest row of each key", bounded)]);
         let component = bolt(
             Operator::new(Latest::KIND, &latest),
             description.collect(),
             self.connect_by(stream, key, true),
         );
-        let stored = Origin::of(plan, Version::Two).columns;
+        let stored = Lineage::of(plan, Version::Two).columns;
         let identity =
             identity::described(columns.iter().map(|at| stored[*at].clone()).collect(), |version| {
-                let origin = Origin::of(plan, version);
+                let origin = Lineage::of(plan, version);
                 digest((origin.identity(key.iter().copied()), origin.identity(columns.clone()), upserts))
             });
         let id = self.add_keyed("latest", component, identity);
-        self.unwindowed.insert(id);
+        self.changelog_bolts.insert(id);
         Stream::new(id, columns.into_iter(), bounded)
     }
 
@@ -103,7 +112,7 @@ impl Lowering<'_> {
             grouping: Grouping::Global,
         });
         let all = Project { columns: plan.all_columns().collect() };
-        let rows = if stream == Reject::BAD { "bad" } else { "late" };
+        let rows = rejected_rows(stream);
         let gather = bolt(
             Operator::new(Project::KIND, &all),
             vec![format!("gather the {rows} rows")],

@@ -15,6 +15,7 @@ use super::{MatchRecognize, Parsed, Setting, expect, read, recognize, refuse, se
 use crate::error::{Result, wrong};
 use crate::{Position, SqlError};
 
+/// All the hints and `MATCH_RECOGNIZE` clauses of a script.
 #[derive(Default)]
 pub struct Attachments {
     /// By the start of the table's name.
@@ -45,10 +46,12 @@ impl<T> Attached<T> {
 }
 
 impl Attachments {
+    /// The options of the hint after this name, which then counts as used.
     pub fn options(&self, table: &Ident) -> Option<&Vec<Setting>> {
         self.options.get(&table.span.into()).map(Attached::used)
     }
 
+    /// The clause before this alias, which then counts as used.
     pub fn pattern(&self, alias: &Ident) -> Option<&MatchRecognize> {
         self.patterns.get(&alias.span.into()).map(Attached::used)
     }
@@ -69,7 +72,8 @@ impl Attachments {
         while let Some(next @ TokenWithSpan { token, span }) = rest.split_off_first() {
             match token {
                 Token::Whitespace(Whitespace::MultiLineComment(hint)) if hint.starts_with('+') => {
-                    let table = kept.iter().rfind(|it| !is_blank(it)).map_or(*span, |it| it.span);
+                    let table =
+                        kept.iter().rfind(|earlier| !is_blank(earlier)).map_or(*span, |name| name.span);
                     self.options.insert(table.into(), Attached::new(options(&hint[1..], *span)?, *span));
                 }
                 Token::Word(word) if word.keyword == Keyword::MATCH_RECOGNIZE => {
@@ -92,15 +96,15 @@ impl Attachments {
 /// Takes the tokens up to where the first bracket closes.
 fn bracketed<'t>(tokens: &mut &'t [TokenWithSpan]) -> &'t [TokenWithSpan] {
     let mut depth = 0;
-    let last = tokens.iter().position(|it| {
-        depth += i32::from(it.token == Token::LParen) - i32::from(it.token == Token::RParen);
-        depth <= 0 && !is_blank(it)
+    let last = tokens.iter().position(|next| {
+        depth += i32::from(next.token == Token::LParen) - i32::from(next.token == Token::RParen);
+        depth <= 0 && !is_blank(next)
     });
     tokens.split_off(..last.map_or(tokens.len(), |last| last + 1)).unwrap_or_default()
 }
 
 fn alias_at_start(tokens: &[TokenWithSpan]) -> Option<Span> {
-    let mut tokens = tokens.iter().filter(|it| !is_blank(it));
+    let mut tokens = tokens.iter().filter(|token| !is_blank(token));
     match tokens.next()? {
         TokenWithSpan { token: Token::Word(word), .. } if word.keyword == Keyword::AS => {
             Some(tokens.next()?.span)

@@ -7,32 +7,37 @@ use sqlparser::parser::Parser;
 use sqlparser::tokenizer::Token;
 
 use super::{
-    Declared, Name, Parsed, Setting, comment, names, peek_word, refuse, refuse_any, setting, table_name,
+    DeclaredType, Name, Parsed, Setting, comment, names, peek_word, refuse, refuse_any, setting, table_name,
     text, types, word, words,
 };
 
+/// The statement as it is written, with no name resolved.
 pub struct CreateTable {
     pub name: Name,
     pub columns: Vec<(Ident, ColumnBody)>,
+    /// The event-time column, and the expression after its `AS`.
     pub watermark: Option<(Ident, Expr)>,
     pub primary_key: Vec<Ident>,
     /// The columns that are `METADATA`.
     pub metadata: Vec<(Ident, Metadata)>,
+    /// The columns of `PARTITIONED BY`.
     pub partition: Vec<Ident>,
     pub options: Vec<Setting>,
     /// The table that this one is `LIKE`, and what it takes from it besides its stored columns.
-    pub like: Option<(Ident, Vec<Feature>)>,
+    pub like: Option<(Ident, Vec<LikeOption>)>,
     /// After `AS`: what gives the table its columns, and is inserted into it.
     pub query: Option<Box<Query>>,
 }
 
+/// What follows a column's name: a type, or `AS` and an expression.
 pub enum ColumnBody {
-    Stored(Declared),
+    Stored(DeclaredType),
     Computed(Box<Expr>),
 }
 
+/// A part of a table that `LIKE` can include or exclude.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Feature {
+pub enum LikeOption {
     Constraints,
     Generated,
     Watermarks,
@@ -41,15 +46,16 @@ pub enum Feature {
     Metadata,
 }
 
-const FEATURES: [Feature; 6] = [
-    Feature::Metadata,
-    Feature::Constraints,
-    Feature::Generated,
-    Feature::Watermarks,
-    Feature::Partitions,
-    Feature::Options,
+const LIKE_OPTIONS: [LikeOption; 6] = [
+    LikeOption::Metadata,
+    LikeOption::Constraints,
+    LikeOption::Generated,
+    LikeOption::Watermarks,
+    LikeOption::Partitions,
+    LikeOption::Options,
 ];
 
+/// Reads the rest of the statement, for the table called `name`.
 pub fn parse(parser: &mut Parser, name: Name) -> Parsed<CreateTable> {
     let mut table = CreateTable {
         name,
@@ -86,11 +92,12 @@ pub fn parse(parser: &mut Parser, name: Name) -> Parsed<CreateTable> {
     if word(parser, "AS") {
         table.query = Some(parser.parse_query()?);
     } else if word(parser, "LIKE") {
-        table.like = Some((table_name(parser)?, like_features(parser)?));
+        table.like = Some((table_name(parser)?, like_options(parser)?));
     }
     Ok(table)
 }
 
+/// One item in the brackets: a column, a watermark or a primary key.
 fn element(parser: &mut Parser, table: &mut CreateTable) -> Parsed<()> {
     if peek_word(parser, 0, "WATERMARK") && table.watermark.is_some() {
         return refuse(parser, "a second WATERMARK");
@@ -103,9 +110,10 @@ fn element(parser: &mut Parser, table: &mut CreateTable) -> Parsed<()> {
         table.primary_key = columns;
     } else {
         let name = parser.parse_identifier()?;
-        let body = match word(parser, "AS") {
-            true => ColumnBody::Computed(parser.parse_expr()?.into()),
-            false => ColumnBody::Stored(types::parse(parser)?),
+        let body = if word(parser, "AS") {
+            ColumnBody::Computed(parser.parse_expr()?.into())
+        } else {
+            ColumnBody::Stored(types::parse(parser)?)
         };
         if matches!(body, ColumnBody::Stored(_)) && word(parser, "METADATA") {
             let key = word(parser, "FROM").then(|| text(parser)).transpose()?.unwrap_or(name.value.clone());
@@ -137,8 +145,8 @@ fn primary_key(parser: &mut Parser) -> Parsed<Option<Vec<Ident>>> {
 }
 
 /// `(EXCLUDING ALL INCLUDING WATERMARKS)`
-fn like_features(parser: &mut Parser) -> Parsed<Vec<Feature>> {
-    let mut included = FEATURES.to_vec();
+fn like_options(parser: &mut Parser) -> Parsed<Vec<LikeOption>> {
+    let mut included = LIKE_OPTIONS.to_vec();
     if !word(parser, "(") {
         return Ok(included);
     }
@@ -148,14 +156,14 @@ fn like_features(parser: &mut Parser) -> Parsed<Vec<Feature>> {
             return parser.expected("INCLUDING, EXCLUDING or OVERWRITING", parser.peek_token());
         }
         let token = parser.next_token();
-        let features: &[Feature] = match token.to_string().to_uppercase().as_str() {
-            "ALL" => &FEATURES,
-            "GENERATED" => &[Feature::Generated],
-            "WATERMARKS" => &[Feature::Watermarks],
-            "OPTIONS" => &[Feature::Options],
-            "PARTITIONS" => &[Feature::Partitions],
-            "CONSTRAINTS" => &[Feature::Constraints],
-            "METADATA" => &[Feature::Metadata],
+        let features: &[LikeOption] = match token.to_string().to_uppercase().as_str() {
+            "ALL" => &LIKE_OPTIONS,
+            "GENERATED" => &[LikeOption::Generated],
+            "WATERMARKS" => &[LikeOption::Watermarks],
+            "OPTIONS" => &[LikeOption::Options],
+            "PARTITIONS" => &[LikeOption::Partitions],
+            "CONSTRAINTS" => &[LikeOption::Constraints],
+            "METADATA" => &[LikeOption::Metadata],
             "DISTRIBUTION" => &[],
             _ => return parser.expected("ALL, GENERATED, OPTIONS or WATERMARKS", token),
         };

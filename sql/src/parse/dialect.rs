@@ -3,16 +3,13 @@
 //! Syntax that sqlparser's tree has no place for becomes a call with a name that no script can write.
 
 use sqlparser::ast::helpers::attached_token::AttachedToken;
-use sqlparser::ast::{
-    Array, CaseWhen, CastKind, DataType, Expr, Function, FunctionArg, FunctionArgumentList,
-    FunctionArguments, Ident,
-};
+use sqlparser::ast::{Array, CaseWhen, CastKind, DataType, Expr, Ident};
 use sqlparser::dialect::{Dialect, Precedence};
 use sqlparser::keywords::Keyword;
 use sqlparser::parser::Parser;
 use sqlparser::tokenizer::Token;
 
-use super::{Parsed, json, peek_word, refuse, types, word, words};
+use super::{Parsed, call, json, peek_word, refuse, types, word, words};
 
 /// `TABLE t PARTITION BY k` in a window function, as a call on `t` and `k`.
 pub const TABLE_ARGUMENT: &str = "$TABLE";
@@ -21,6 +18,7 @@ pub const ANY_OF: &str = "$ANY_OF";
 /// The first bound of `BETWEEN SYMMETRIC`.
 pub const SYMMETRIC: &str = "$SYMMETRIC";
 
+/// Flink's syntax, for sqlparser's tokenizer and parser.
 #[derive(Debug)]
 pub struct Flink;
 
@@ -135,7 +133,9 @@ fn position(parser: &mut Parser, precedence: u8) -> Parsed<Expr> {
     let mut arguments = vec![parser.parse_subexpr(precedence)?];
     parser.expect_keyword_is(Keyword::IN)?;
     arguments.push(parser.parse_expr()?);
-    arguments.extend(word(parser, "FROM").then(|| parser.parse_expr()).transpose()?);
+    if word(parser, "FROM") {
+        arguments.push(parser.parse_expr()?);
+    }
     parser.expect_token(&Token::RParen).map(|_| call(Ident::with_span(span, "LOCATE"), arguments))
 }
 
@@ -148,8 +148,10 @@ fn trim_spaces(parser: &mut Parser) -> Option<Parsed<Expr>> {
     Some(text.map(|text| call(Ident::with_span(span, function), vec![text])))
 }
 
+/// What follows `BETWEEN`, if that starts with `SYMMETRIC` or `ASYMMETRIC`.
 fn first_bound(parser: &mut Parser, precedence: u8) -> Parsed<Expr> {
-    let (symmetric, span) = (parser.peek_keyword(Keyword::SYMMETRIC), parser.next_token().span);
+    let symmetric = parser.peek_keyword(Keyword::SYMMETRIC);
+    let span = parser.next_token().span;
     let bound = parser.parse_subexpr(precedence)?;
     Ok(if symmetric { call(Ident::with_span(span, SYMMETRIC), vec![bound]) } else { bound })
 }
@@ -201,22 +203,4 @@ fn partitioned(parser: &mut Parser, name: Ident, table: Expr) -> Parsed<Expr> {
         }
     }
     Ok(call(name, arguments))
-}
-
-pub fn call(name: Ident, arguments: Vec<Expr>) -> Expr {
-    let args = arguments.into_iter().map(|argument| FunctionArg::Unnamed(argument.into())).collect();
-    Expr::Function(Function {
-        name: vec![name].into(),
-        args: FunctionArguments::List(FunctionArgumentList {
-            duplicate_treatment: None,
-            args,
-            clauses: Vec::new(),
-        }),
-        uses_odbc_syntax: false,
-        parameters: FunctionArguments::None,
-        within_group: Vec::new(),
-        filter: None,
-        null_treatment: None,
-        over: None,
-    })
 }

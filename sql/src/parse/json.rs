@@ -4,8 +4,7 @@ use sqlparser::ast::{Array, Expr, Ident, UnaryOperator, Value};
 use sqlparser::parser::Parser;
 use sqlparser::tokenizer::Span;
 
-use super::dialect::call;
-use super::{Parsed, expect, one_of, peek_word, refuse, types, word, words};
+use super::{Parsed, call, expect, one_of, peek_word, refuse, types, word, words};
 
 /// A call on a document, a path, what to read there, the result's type, and its values on empty and on error.
 pub const JSON_PATH: &str = "$JSON_PATH";
@@ -21,10 +20,11 @@ const FUNCTIONS: [&str; 8] = [
     "JSON_ARRAYAGG",
 ];
 
+/// Reads a call of one of these functions, if one comes next.
 pub fn function(parser: &mut Parser) -> Option<Parsed<Expr>> {
     let span = parser.peek_token_ref().span;
     let name = FUNCTIONS.into_iter().find(|name| words(parser, &[name, "("]))?;
-    let mut reader = Reader { parser, span };
+    let mut reader = CallReader { parser, span };
     let call = match name {
         "JSON_EXISTS" | "JSON_VALUE" | "JSON_QUERY" => reader.path(name),
         "JSON_STRING" => reader.text_of_value(),
@@ -35,21 +35,23 @@ pub fn function(parser: &mut Parser) -> Option<Parsed<Expr>> {
 
 /// `IS JSON`, after its operand.
 pub fn test(parser: &mut Parser, operand: &Expr) -> Option<Expr> {
-    let (span, negated) = (parser.peek_token_ref().span, peek_word(parser, 1, "NOT"));
+    let span = parser.peek_token_ref().span;
+    let negated = peek_word(parser, 1, "NOT");
     (words(parser, &["IS", "JSON"]) || words(parser, &["IS", "NOT", "JSON"])).then(|| {
         let shape = one_of(parser, &["VALUE", "SCALAR", "ARRAY", "OBJECT"]).unwrap_or("VALUE");
-        let reader = Reader { parser, span };
+        let reader = CallReader { parser, span };
         let test = reader.call("$IS_JSON", vec![operand.clone(), reader.text(shape)]);
         if negated { Expr::UnaryOp { op: UnaryOperator::Not, expr: test.into() } } else { test }
     })
 }
 
-struct Reader<'a, 'b> {
+/// Reads one call's arguments. All that it builds is placed at `span`, the function's name.
+struct CallReader<'a, 'b> {
     parser: &'a mut Parser<'b>,
     span: Span,
 }
 
-impl Reader<'_, '_> {
+impl CallReader<'_, '_> {
     fn call(&self, name: &str, arguments: Vec<Expr>) -> Expr {
         call(Ident::with_span(self.span, name), arguments)
     }
@@ -62,10 +64,12 @@ impl Reader<'_, '_> {
         self.literal(Value::SingleQuotedString(text.into()))
     }
 
+    /// The arguments of `JSON_EXISTS`, `JSON_VALUE` or `JSON_QUERY`.
     fn path(&mut self, name: &str) -> Parsed<Expr> {
         let document = self.parser.parse_expr()?;
         expect(self.parser, &[","])?;
-        let (path, exists) = (self.parser.parse_expr()?, name == "JSON_EXISTS");
+        let path = self.parser.parse_expr()?;
+        let exists = name == "JSON_EXISTS";
         let kind = match word(self.parser, "RETURNING") {
             true => types::parse(self.parser)?.kind,
             false if exists => isobar_types::Type::Boolean,
@@ -76,11 +80,13 @@ impl Reader<'_, '_> {
         }
         let wanted = if name == "JSON_QUERY" { self.wrapper()? } else { &name["JSON_".len()..] };
         let default = self.literal(if exists { Value::Boolean(false) } else { Value::Null });
-        let (mut on_empty, mut on_error) = (default.clone(), default);
+        let mut on_empty = default.clone();
+        let mut on_error = default;
         while let Some(value) = self.fallback(name)? {
-            match words(self.parser, &["ON", "EMPTY"]) {
-                true => on_empty = value,
-                false => on_error = expect(self.parser, &["ON", "ERROR"]).map(|()| value)?,
+            if words(self.parser, &["ON", "EMPTY"]) {
+                on_empty = value;
+            } else {
+                on_error = expect(self.parser, &["ON", "ERROR"]).map(|()| value)?;
             }
         }
         let kind = self.text(&serde_json::to_string(&kind).expect("invariant: a type is plain data"));
@@ -113,19 +119,23 @@ impl Reader<'_, '_> {
         }))
     }
 
+    /// The arguments of `JSON_OBJECT` or `JSON_ARRAY`, or of their aggregates.
     fn constructor(&mut self, name: &str) -> Parsed<Expr> {
-        let (function, gathers) = (name.trim_end_matches("AGG"), name.ends_with("AGG"));
-        let (is_object, mut members) = (function == "JSON_OBJECT", Vec::new());
-        if gathers || !(peek_word(self.parser, 0, ")") || peek_word(self.parser, 1, "ON")) {
+        let function = name.trim_end_matches("AGG");
+        let is_aggregate = name.ends_with("AGG");
+        let is_object = function == "JSON_OBJECT";
+        let mut members = Vec::new();
+        if is_aggregate || !(peek_word(self.parser, 0, ")") || peek_word(self.parser, 1, "ON")) {
             members.push(self.member(is_object)?);
         }
-        while !gathers && word(self.parser, ",") {
+        while !is_aggregate && word(self.parser, ",") {
             members.push(self.member(is_object)?);
         }
-        let on_null = ["NULL", "ABSENT"].into_iter().find(|it| words(self.parser, &[it, "ON", "NULL"]));
+        let on_null =
+            ["NULL", "ABSENT"].into_iter().find(|choice| words(self.parser, &[choice, "ON", "NULL"]));
         let members = match members.is_empty() {
             true => self.literal(Value::Null),
-            false if gathers => self.call("$GATHER", members),
+            false if is_aggregate => self.call("$GATHER", members),
             false => Expr::Array(Array { elem: members, named: true }),
         };
         let on_null = self.text(on_null.unwrap_or(if is_object { "NULL" } else { "ABSENT" }));
@@ -136,7 +146,10 @@ impl Reader<'_, '_> {
     fn member(&mut self, is_named: bool) -> Parsed<Expr> {
         let mut fields = Vec::new();
         if is_named {
-            let _ = !peek_word(self.parser, 1, "VALUE") && word(self.parser, "KEY");
+            // In `key VALUE 1`, the word is a column's name.
+            if !peek_word(self.parser, 1, "VALUE") {
+                word(self.parser, "KEY");
+            }
             let key = self.parser.parse_expr()?;
             fields.push(self.call("CONCAT", vec![key]));
             expect(self.parser, &["VALUE"])?;

@@ -4,6 +4,7 @@ use sqlparser::tokenizer::{Location, Token};
 
 use super::tokens;
 
+/// One statement or statement set, as it was typed. It need not be valid.
 pub struct Piece<'a> {
     /// From its first word to its `;`.
     pub text: &'a str,
@@ -11,6 +12,7 @@ pub struct Piece<'a> {
     pub words: Vec<String>,
 }
 
+/// What a shell must do with a statement.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Purpose {
     /// It starts a job.
@@ -22,6 +24,7 @@ pub enum Purpose {
 }
 
 impl Piece<'_> {
+    /// Whether these are its first words, in any case.
     pub fn starts_with(&self, expected: &[&str]) -> bool {
         starts_with(&self.words, expected)
     }
@@ -31,14 +34,16 @@ impl Piece<'_> {
         self.starts_with(&["INSERT"]) || self.starts_with(&["EXECUTE", "INSERT"]) || is_set(&self.words)
     }
 
+    /// The rest of its text, as for the query after `EXPLAIN`. The first word must have no quotes.
     pub fn after_first_word(&self) -> &str {
         &self.text[self.words.first().map_or(0, String::len)..]
     }
 
+    /// Told from its words alone, without parsing it.
     pub fn purpose(&self) -> Purpose {
         let runs = ["SELECT", "WITH", "VALUES", "(", "INSERT", "EXECUTE", "BEGIN"]
             .iter()
-            .any(|it| self.starts_with(&[it]));
+            .any(|word| self.starts_with(&[word]));
         let creates =
             self.starts_with(&["CREATE", "TABLE"]) || self.starts_with(&["CREATE", "TEMPORARY", "TABLE"]);
         // An `AS` within brackets is that of a computed column or of a watermark.
@@ -47,21 +52,28 @@ impl Piece<'_> {
             depth += i32::from(word == "(") - i32::from(word == ")");
             depth == 0 && word.eq_ignore_ascii_case("AS")
         };
-        match runs {
-            true => Purpose::Run,
-            false if creates && self.words.iter().any(is_outer_as) => Purpose::Fill,
-            false => Purpose::Declare,
+        if runs {
+            Purpose::Run
+        } else if creates && self.words.iter().any(is_outer_as) {
+            Purpose::Fill
+        } else {
+            Purpose::Declare
         }
     }
 }
 
 fn starts_with(words: &[String], expected: &[&str]) -> bool {
     words.len() >= expected.len()
-        && words.iter().zip(expected).all(|(word, it)| word.eq_ignore_ascii_case(it))
+        && words.iter().zip(expected).all(|(word, wanted)| word.eq_ignore_ascii_case(wanted))
 }
 
 fn is_set(words: &[String]) -> bool {
     ["BEGIN", "EXECUTE"].iter().any(|first| starts_with(words, &[first, "STATEMENT"]))
+}
+
+/// Whether the last statement so far is the `END` of a statement set.
+fn ends_set(words: &[String]) -> bool {
+    matches!(words, [.., before, last] if before == ";" && last.eq_ignore_ascii_case("END"))
 }
 
 /// The finished statements, a statement set being one, and the unfinished rest unless it is blank.
@@ -71,16 +83,16 @@ pub fn pieces(text: &str) -> (Vec<Piece<'_>>, Option<&str>) {
         let start: usize = text.split_inclusive('\n').take(line as usize - 1).map(str::len).sum();
         start + text[start..].chars().take(column as usize - 1).map(char::len_utf8).sum::<usize>()
     };
-    let (mut pieces, mut start, mut words) = (Vec::new(), 0, Vec::<String>::new());
-    for token in tokens.iter().filter(|it| !tokens::is_blank(it)) {
+    let mut pieces = Vec::new();
+    let mut start = 0;
+    let mut words = Vec::<String>::new();
+    for token in tokens.iter().filter(|token| !tokens::is_blank(token)) {
         if words.is_empty() {
             start = offset(token.span.start);
         }
         match &token.token {
             Token::SemiColon => {
-                if is_set(&words)
-                    && !matches!(&words[..], [.., before, last] if before == ";" && last.eq_ignore_ascii_case("END"))
-                {
+                if is_set(&words) && !ends_set(&words) {
                     words.push(";".into());
                     continue;
                 }

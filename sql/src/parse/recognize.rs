@@ -8,17 +8,22 @@ use sqlparser::tokenizer::Token;
 use super::{Parsed, expect, one_of, peek_word, refuse, refuse_any, word, words};
 use crate::Position;
 
+/// The clause as it is written, with no name resolved.
 pub struct MatchRecognize {
     pub at: Position,
     pub partition: Vec<Expr>,
     pub order: Vec<OrderByExpr>,
+    /// Each value, and its name.
     pub measures: Vec<(Expr, Ident)>,
     pub after: AfterMatch,
+    /// Each variable in order, and how many rows it takes.
     pub pattern: Vec<(Ident, Repeat)>,
     pub within: Option<Expr>,
+    /// Each variable that `DEFINE` names, and its condition.
     pub definitions: Vec<(Ident, Expr)>,
 }
 
+/// `AFTER MATCH SKIP …`: where the search for the next match starts.
 pub enum AfterMatch {
     PastLastRow,
     ToNextRow,
@@ -26,6 +31,7 @@ pub enum AfterMatch {
     ToLast(Ident),
 }
 
+/// Reads from the opening bracket to the closing one.
 pub fn parse(parser: &mut Parser) -> Parsed<MatchRecognize> {
     let at = parser.peek_token_ref().span.into();
     expect(parser, &["("])?;
@@ -82,6 +88,7 @@ fn after_match(parser: &mut Parser) -> Parsed<AfterMatch> {
     })
 }
 
+/// The quantifier after a variable: `*`, `+`, `?`, `{2,5}` or none.
 fn repeat(parser: &mut Parser) -> Parsed<Repeat> {
     let (least, most) = match one_of(parser, &["*", "+", "?", "{"]) {
         None => (1, 1),

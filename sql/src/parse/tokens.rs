@@ -20,6 +20,7 @@ pub fn tokenize(text: &str) -> (Vec<TokenWithSpan>, Option<SqlError>) {
     (tokens.into_iter().flat_map(split_shift).collect(), fault)
 }
 
+/// Refuses quotes that Flink does not have, and a statement that is too long.
 pub fn check(statement: &[TokenWithSpan]) -> Result<()> {
     let mut in_statement = 0;
     for TokenWithSpan { token, span } in statement {
@@ -48,6 +49,7 @@ pub fn check(statement: &[TokenWithSpan]) -> Result<()> {
     Ok(())
 }
 
+/// Whether it is white space or a comment.
 pub fn is_blank(token: &TokenWithSpan) -> bool {
     matches!(token.token, Token::Whitespace(_))
 }
@@ -56,7 +58,7 @@ pub fn is_blank(token: &TokenWithSpan) -> bool {
 pub fn created_name(statement: &[TokenWithSpan]) -> Option<String> {
     let mut words = statement
         .iter()
-        .filter_map(|it| if let Token::Word(word) = &it.token { Some(&word.value) } else { None });
+        .filter_map(|next| if let Token::Word(word) = &next.token { Some(&word.value) } else { None });
     words.next().filter(|first| first.eq_ignore_ascii_case("CREATE"))?;
     let before = ["OR", "REPLACE", "TEMPORARY", "TABLE", "VIEW", "IF", "NOT", "EXISTS"];
     words.find(|word| !before.contains(&word.to_uppercase().as_str())).cloned()
@@ -68,8 +70,9 @@ fn split_shift(token: TokenWithSpan) -> impl Iterator<Item = TokenWithSpan> {
     bracket.clone().into_iter().chain([bracket.unwrap_or(token)])
 }
 
+/// The place after the last token that is not blank.
 pub fn end_of(tokens: &[TokenWithSpan]) -> Position {
-    let last = tokens.iter().rfind(|it| !is_blank(it));
+    let last = tokens.iter().rfind(|token| !is_blank(token));
     last.map_or(Position::START, |last| last.span.end.into())
 }
 

@@ -12,29 +12,30 @@ use sqlparser::tokenizer::Token;
 use super::{Parsed, comment, peek_word, refuse, text, word, words};
 
 /// A `TIME` is held in microseconds, so a higher precision is taken for this one.
-const MAX_TIME_DIGITS: u8 = 6;
+pub const MAX_TIME_DIGITS: u8 = 6;
 const MAX_TYPE_DEPTH: usize = 16;
 
 /// A type, with what its name says beyond how values are held. A `TIMESTAMP_LTZ` in it has no zone yet.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Declared {
+pub struct DeclaredType {
     pub kind: Type,
     /// For each text and bytes in it, the `n` of `VARCHAR(n)`, the negative of that of `CHAR(n)`, or else 0.
     pub lengths: Vec<i64>,
     pub nullability: Nullability,
 }
 
-pub fn parse(parser: &mut Parser) -> Parsed<Declared> {
-    let mut reader = Reader { parser, lengths: Vec::new(), depth: 0, nullabilities: Vec::new() };
+/// Reads one type, with any `NOT NULL` and `ARRAY` after it.
+pub fn parse(parser: &mut Parser) -> Parsed<DeclaredType> {
+    let mut reader = TypeReader { parser, lengths: Vec::new(), depth: 0, nullabilities: Vec::new() };
     let kind = reader.kind()?;
-    Ok(Declared {
+    Ok(DeclaredType {
         kind,
         lengths: reader.lengths,
         nullability: reader.nullabilities.pop().unwrap_or_default(),
     })
 }
 
-struct Reader<'a, 'b> {
+struct TypeReader<'a, 'b> {
     parser: &'a mut Parser<'b>,
     lengths: Vec<i64>,
     depth: usize,
@@ -42,9 +43,10 @@ struct Reader<'a, 'b> {
     nullabilities: Vec<Nullability>,
 }
 
-impl Reader<'_, '_> {
+impl TypeReader<'_, '_> {
     fn kind(&mut self) -> Parsed<Type> {
-        let (outer, first_part) = (self.depth, self.nullabilities.len());
+        let outer = self.depth;
+        let first_part = self.nullabilities.len();
         let mut kind = self.descend().and_then(|()| self.base())?;
         loop {
             let parts = self.nullabilities.split_off(first_part);
@@ -88,9 +90,10 @@ impl Reader<'_, '_> {
             "TIME" => Type::Time(self.precision(0)?.min(MAX_TIME_DIGITS)),
             "TIMESTAMP" | "TIMESTAMP_LTZ" => {
                 let precision = self.precision(6)?;
-                match words(self.parser, &["WITH", "LOCAL", "TIME", "ZONE"]) || name != "TIMESTAMP" {
-                    true => Type::Zoned(precision, String::new()),
-                    false => Type::Timestamp(precision),
+                if words(self.parser, &["WITH", "LOCAL", "TIME", "ZONE"]) || name != "TIMESTAMP" {
+                    Type::Zoned(precision, String::new())
+                } else {
+                    Type::Timestamp(precision)
                 }
             }
             "ARRAY" => self.angled(|reader| Ok(Type::Array(reader.kind()?.into())))?,
@@ -112,6 +115,7 @@ impl Reader<'_, '_> {
         })
     }
 
+    /// Records the length of a text or binary type, as [`DeclaredType::lengths`] has it.
     fn length(&mut self, name: &str) -> Parsed<()> {
         let pads = matches!(name, "CHAR" | "CHARACTER" | "BINARY") && !word(self.parser, "VARYING");
         let given = if name == "STRING" { None } else { self.bracketed(1..=i32::MAX as u64)? };
@@ -148,12 +152,14 @@ impl Reader<'_, '_> {
         Ok(Type::Row(fields))
     }
 
+    /// What stands between `<` and `>`.
     fn angled(&mut self, inside: impl FnOnce(&mut Self) -> Parsed<Type>) -> Parsed<Type> {
         self.parser.expect_token(&Token::Lt)?;
         let kind = inside(self)?;
         self.parser.expect_token(&Token::Gt).map(|_| kind)
     }
 
+    /// A number in round brackets, if a bracket comes next.
     fn bracketed(&mut self, allowed: RangeInclusive<u64>) -> Parsed<Option<u64>> {
         if !word(self.parser, "(") {
             return Ok(None);

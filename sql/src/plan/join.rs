@@ -5,8 +5,9 @@ use std::rc::Rc;
 use isobar_relational::{Arithmetic, Comparison, Expr, JoinKind, Node, Retention};
 use isobar_types::Type;
 
-use super::{Column, Meaning, Operation, Plan, last_millisecond, meaning_of};
+use super::{Column, Operation, Plan, TimeAttribute, last_millisecond, time_attribute_of};
 
+/// A join's condition, taken apart. Wherever there are two of something, the left side's is first.
 #[derive(Clone)]
 pub struct Join {
     pub kind: JoinKind,
@@ -14,20 +15,24 @@ pub struct Join {
     /// Over the columns of both sides. The fields below are what they come to.
     pub conditions: Vec<Expr>,
     pub keys: Vec<JoinKey>,
+    /// How long each side's rows are kept.
     pub retention: Retention,
-    /// Each over the columns of its own side.
+    /// The times that rows expire by or are matched by, each over the columns of its own side.
     pub times: Option<[Expr; 2]>,
+    /// What must still be tested for each pair of rows.
     pub residual: Vec<Expr>,
 }
 
 /// `FOR SYSTEM_TIME AS OF`.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum AsOf {
+    /// Processing time.
     Now,
     /// With the time column of each side.
     EventTime([usize; 2]),
 }
 
+/// An equality between the two sides, by which rows are sent to one task.
 #[derive(Clone)]
 pub struct JoinKey {
     /// Each over the columns of its own side, and of one type.
@@ -48,6 +53,7 @@ pub fn within_side(expr: &Expr, width: usize) -> Expr {
 }
 
 impl JoinKey {
+    /// The condition as a key, if it is one. The left side has `width` columns.
     pub fn of(condition: &Expr, width: usize) -> Option<Self> {
         let (operands, strict) = match (&condition.node, &condition.arguments[..]) {
             (Node::Comparison(Comparison::Equal), operands) => (operands, true),
@@ -64,16 +70,18 @@ impl JoinKey {
 
     /// The reverse of [`JoinKey::of`].
     pub fn condition(&self, width: usize) -> Expr {
-        let (left, right) = (self.sides[0].clone(), self.sides[1].with_columns(&|at| at + width));
-        let test = match self.strict {
-            true => Comparison::Equal.of(left, right),
-            false => Comparison::Distinct.of(left, right).and_then(Expr::negated),
+        let left = self.sides[0].clone();
+        let right = self.sides[1].with_columns(&|at| at + width);
+        let test = if self.strict {
+            Comparison::Equal.of(left, right)
+        } else {
+            Comparison::Distinct.of(left, right).and_then(Expr::negated)
         };
         test.expect("invariant: both sides have one type")
     }
 }
 
-/// Bounds on a right column's time, less a left column's.
+/// Bounds in microseconds on a right column's time, less a left column's.
 struct Bounds {
     times: [usize; 2],
     lower: i64,
@@ -86,13 +94,14 @@ impl Bounds {
         else {
             return None;
         };
-        let (first, second) = (shifted(first)?, shifted(second)?);
-        let (left, comparison, right) = match (first.0 < width, second.0 < width) {
+        let first = shifted(first)?;
+        let second = shifted(second)?;
+        let (left, comparison, right) = match (first.column < width, second.column < width) {
             (true, false) => (first, *comparison, second),
             (false, true) => (second, comparison.mirrored(), first),
             _ => return None,
         };
-        let distance = left.1.checked_sub(right.1)?;
+        let distance = left.micros.checked_sub(right.micros)?;
         let (lower, upper) = match comparison {
             Comparison::Equal => (distance, distance),
             Comparison::Less => (distance.checked_add(1)?, i64::MAX),
@@ -101,32 +110,41 @@ impl Bounds {
             Comparison::AtLeast => (i64::MIN, distance),
             _ => return None,
         };
-        Some(Self { times: [left.0, right.0 - width], lower, upper })
+        Some(Self { times: [left.column, right.column - width], lower, upper })
     }
 
     /// The first two time columns whose distance the conditions bound both ways.
     fn closed(conditions: &[Expr], sides: &[Rc<Plan>; 2]) -> Option<Self> {
-        let all: Vec<_> = conditions.iter().filter_map(|it| Self::of(it, sides[0].columns.len())).collect();
+        let all: Vec<_> =
+            conditions.iter().filter_map(|condition| Self::of(condition, sides[0].columns.len())).collect();
         let are_times = |times: &[usize; 2]| {
-            let meanings = [0, 1].map(|side| sides[side].columns[times[side]].meaning);
-            meanings.iter().all(|it| it.is_event_time()) || meanings == [Meaning::ProcessingTime; 2]
+            let attributes = [0, 1].map(|side| sides[side].columns[times[side]].attribute);
+            attributes.iter().all(|attribute| attribute.is_event_time())
+                || attributes == [TimeAttribute::ProcessingTime; 2]
         };
-        all.iter().map(|it| it.times).filter(are_times).find_map(|times| {
-            let same = || all.iter().filter(|it| it.times == times);
-            let (lower, upper) = (same().map(|it| it.lower).max()?, same().map(|it| it.upper).min()?);
+        all.iter().map(|bounds| bounds.times).filter(are_times).find_map(|times| {
+            let same = || all.iter().filter(|bounds| bounds.times == times);
+            let lower = same().map(|bounds| bounds.lower).max()?;
+            let upper = same().map(|bounds| bounds.upper).min()?;
             (i64::MIN < lower && lower <= upper && upper < i64::MAX).then_some(Self { times, lower, upper })
         })
     }
 }
 
 /// A column, and the microseconds that are added to it.
-fn shifted(expr: &Expr) -> Option<(usize, i64)> {
+struct ShiftedTime {
+    column: usize,
+    micros: i64,
+}
+
+fn shifted(expr: &Expr) -> Option<ShiftedTime> {
     let add = |time, interval: &Expr, sign: i64| {
         let micros = interval.as_literal().filter(|_| interval.kind == Type::DayInterval)?.integer()?;
-        shifted(time).and_then(|(at, shift)| Some((at, shift.checked_add(micros.checked_mul(sign)?)?)))
+        let inner = shifted(time)?;
+        Some(ShiftedTime { micros: inner.micros.checked_add(micros.checked_mul(sign)?)?, ..inner })
     };
     match (&expr.node, &expr.arguments[..]) {
-        (Node::Column(at), _) => Some((*at, 0)),
+        (Node::Column(at), _) => Some(ShiftedTime { column: *at, micros: 0 }),
         (Node::Arithmetic(Arithmetic::Add), [first, second]) => {
             add(first, second, 1).or_else(|| add(second, first, 1))
         }
@@ -151,29 +169,47 @@ impl Join {
             && (self.kind.preserves(0) || self.kind.preserves(1))
     }
 
-    fn key_meaning(&self, sides: &[Rc<Plan>; 2], meaning: Meaning) -> Option<&JoinKey> {
-        self.keys
-            .iter()
-            .find(|key| (0..2).all(|side| meaning_of(&key.sides[side], &sides[side].columns) == meaning))
+    /// Each side's `window_time`, if the keys include a window's start and end.
+    fn window_times(&self, sides: &[Rc<Plan>; 2]) -> Option<[Expr; 2]> {
+        self.key_with_attribute(sides, TimeAttribute::WindowStart)?;
+        let ends = self.key_with_attribute(sides, TimeAttribute::WindowEnd)?;
+        Some(ends.sides.clone().map(last_millisecond))
+    }
+
+    /// The conditions that neither the keys nor the time bounds test.
+    fn residual_conditions(&self, width: usize, bounds: Option<&Bounds>) -> Vec<Expr> {
+        let is_bound = |condition: &Expr| {
+            Bounds::of(condition, width).zip(bounds).is_some_and(|(own, all)| own.times == all.times)
+        };
+        let is_residual = |condition: &&Expr| JoinKey::of(condition, width).is_none() && !is_bound(condition);
+        self.conditions.iter().filter(is_residual).cloned().collect()
+    }
+
+    fn key_with_attribute(&self, sides: &[Rc<Plan>; 2], attribute: TimeAttribute) -> Option<&JoinKey> {
+        self.keys.iter().find(|key| {
+            (0..2).all(|side| time_attribute_of(&key.sides[side], &sides[side].columns) == attribute)
+        })
     }
 }
 
 impl Plan {
+    /// Gives each side the conditions that it can test alone, and keeps rows for as short a time as the rest
+    /// allow.
     pub fn join(
         sides: [Rc<Self>; 2],
         kind: JoinKind,
         conditions: Vec<Expr>,
         as_of: Option<AsOf>,
     ) -> Rc<Self> {
-        let (width, mut conditions) =
-            (sides[0].columns.len(), Vec::from_iter(conditions.into_iter().flat_map(Expr::conjuncts)));
+        let width = sides[0].columns.len();
+        let mut conditions = Vec::from_iter(conditions.into_iter().flat_map(Expr::conjuncts));
         let mut sides = [0, 1].map(|side| {
-            let own =
-                conditions.extract_if(.., |it| side_of(it, width) == Some(side) && !kind.preserves(side));
-            sides[side].filter_all(own.map(|it| within_side(&it, width)).collect())
+            let own = conditions
+                .extract_if(.., |condition| side_of(condition, width) == Some(side) && !kind.preserves(side));
+            sides[side].filter_all(own.map(|condition| within_side(&condition, width)).collect())
         });
         let is_final = as_of.is_none() && !sides.iter().any(|side| side.updating);
-        let keys = conditions.iter().filter_map(|it| JoinKey::of(it, width)).collect();
+        let keys = conditions.iter().filter_map(|condition| JoinKey::of(condition, width)).collect();
         let mut join = Join {
             kind,
             as_of,
@@ -183,19 +219,9 @@ impl Plan {
             times: None,
             residual: Vec::new(),
         };
-        let windows =
-            join.key_meaning(&sides, Meaning::WindowStart).and(join.key_meaning(&sides, Meaning::WindowEnd));
-        let windows = windows.filter(|_| is_final).map(|ends| ends.sides.clone().map(last_millisecond));
+        let windows = join.window_times(&sides).filter(|_| is_final);
         let bounds = Bounds::closed(&join.conditions, &sides).filter(|_| is_final && windows.is_none());
-        let is_bound = |it: &Expr| {
-            Bounds::of(it, width).zip(bounds.as_ref()).is_some_and(|(it, all)| it.times == all.times)
-        };
-        join.residual = join
-            .conditions
-            .iter()
-            .filter(|it| JoinKey::of(it, width).is_none() && !is_bound(it))
-            .cloned()
-            .collect();
+        join.residual = join.residual_conditions(width, bounds.as_ref());
         match (as_of, &bounds) {
             (Some(AsOf::Now), _) => join.retention = Retention::Lookup,
             (Some(AsOf::EventTime(times)), _) => {
@@ -207,19 +233,25 @@ impl Plan {
                 join.retention = Retention::Interval { lower: *lower, upper: *upper };
             }
             _ if windows.is_some() => {
-                (join.times, join.retention) = (windows.clone(), Retention::Interval { lower: 0, upper: 0 });
+                join.times = windows.clone();
+                join.retention = Retention::Interval { lower: 0, upper: 0 };
             }
             _ => {}
         }
+        // A column stays a time attribute only if the join never holds its row past the watermark.
         let stays_time = |side: usize, at: usize, column: &Column| match (as_of, &bounds) {
             _ if kind.preserves(1 - side) => false,
             (Some(AsOf::Now), _) => side == 0,
             (Some(AsOf::EventTime(times)), _) => side == 0 && at == times[0],
             (_, Some(bounds)) => at == bounds.times[side],
-            _ => windows.is_some() && column.meaning.is_of_window(),
+            _ => windows.is_some() && column.attribute.is_of_window(),
         };
         let of_side = |side: usize| {
-            sides[side].columns.iter().enumerate().map(move |(at, it)| it.delayed(stays_time(side, at, it)))
+            sides[side]
+                .columns
+                .iter()
+                .enumerate()
+                .map(move |(at, column)| column.delayed(stays_time(side, at, column)))
         };
         let columns = match kind {
             JoinKind::Semi => of_side(0).collect(),

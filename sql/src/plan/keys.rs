@@ -9,7 +9,7 @@ impl Lookup {
     /// Whether it asks for the table's whole primary key.
     pub fn finds_one(&self) -> bool {
         let key = self.table.spec().key;
-        !key.is_empty() && key.iter().all(|at| self.keys.iter().any(|(_, asked)| asked == at))
+        !key.is_empty() && key.iter().all(|at| self.keys.iter().any(|key| key.stored == *at))
     }
 }
 

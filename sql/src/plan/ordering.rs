@@ -5,8 +5,9 @@ use std::rc::Rc;
 use isobar_relational::{Analytic, Frame, Sequence, Ties};
 use isobar_types::{SortKey, Type};
 
-use super::{Column, Meaning, Operation, Plan};
+use super::{Column, Operation, Plan, TimeAttribute};
 
+/// The `OVER` calls that share one window.
 #[derive(Clone)]
 pub struct Over {
     pub partition: Vec<usize>,
@@ -15,6 +16,7 @@ pub struct Over {
     pub sequence: Sequence,
 }
 
+/// Top-N, deduplication or `LIMIT`: some of the first rows of each partition.
 #[derive(Clone)]
 pub struct Rank {
     pub partition: Vec<usize>,
@@ -28,6 +30,7 @@ pub struct Rank {
 }
 
 impl Rank {
+    /// Whether a later row can push out one that has been emitted.
     pub fn retracts(&self) -> bool {
         self.window_end.is_none() && !(self.order.is_empty() && self.ties == Ties::Earlier)
     }
@@ -37,16 +40,18 @@ impl Plan {
     /// The time column that `order` starts with, if rows need only wait for a watermark to be in that order.
     pub fn rising_time(&self, order: &[SortKey]) -> Option<usize> {
         let first = order.first().filter(|first| !first.descending && !self.updating)?.column;
-        let meaning = self.columns[first].meaning;
-        (meaning.is_event_time() || meaning == Meaning::ProcessingTime).then_some(first)
+        let attribute = self.columns[first].attribute;
+        (attribute.is_event_time() || attribute == TimeAttribute::ProcessingTime).then_some(first)
     }
 
     /// The window's end, if these columns hold a window whose rows are final.
     pub fn window_among(&self, columns: &[usize]) -> Option<usize> {
-        let with = |meaning| columns.iter().copied().find(|at| self.columns[*at].meaning == meaning);
-        with(Meaning::WindowStart).and(with(Meaning::WindowEnd)).filter(|_| !self.updating)
+        let with = |attribute| columns.iter().copied().find(|at| self.columns[*at].attribute == attribute);
+        with(TimeAttribute::WindowStart).and(with(TimeAttribute::WindowEnd)).filter(|_| !self.updating)
     }
 
+    /// Appends a column for each named function. Rows are revised only if they cannot be taken in order of
+    /// time.
     pub fn over(
         self: &Rc<Self>,
         partition: Vec<usize>,
@@ -57,8 +62,10 @@ impl Plan {
         let measured = functions.iter().any(Analytic::measures);
         let time = self.rising_time(&order).filter(|_| !functions.iter().any(Analytic::looks_ahead));
         let (input, sequence) = match time {
-            Some(time) if self.columns[time].meaning == Meaning::ProcessingTime && !measured => {
-                functions.iter_mut().for_each(without_peers);
+            Some(time) if self.columns[time].attribute == TimeAttribute::ProcessingTime && !measured => {
+                for function in &mut functions {
+                    without_peers(function);
+                }
                 (self.clone(), Sequence::Arrival)
             }
             Some(time) => (self.timed_by(time), Sequence::EventTime(time)),
@@ -67,12 +74,17 @@ impl Plan {
         let stays_time = |at| sequence == Sequence::Arrival || time == Some(at);
         let passed = input.columns.iter().enumerate().map(|(at, column)| column.delayed(stays_time(at)));
         let columns = passed
-            .chain(names.into_iter().zip(&functions).map(|(name, it)| Column::plain(name, it.kind())))
+            .chain(
+                names
+                    .into_iter()
+                    .zip(&functions)
+                    .map(|(name, function)| Column::plain(name, function.kind())),
+            )
             .collect();
         Self::new(Operation::Over(Over { partition, order, functions, sequence }), vec![input], columns)
     }
 
-    /// `limit` is above `offset`.
+    /// Each partition's rows after the first `offset`, up to the `limit`th, which must be above `offset`.
     pub fn rank(
         self: &Rc<Self>,
         partition: Vec<usize>,
@@ -80,18 +92,18 @@ impl Plan {
         offset: usize,
         limit: usize,
     ) -> Rc<Self> {
-        let meaning = |key: &SortKey| self.columns[key.column].meaning;
-        let ties = match order.iter().position(|key| meaning(key) == Meaning::ProcessingTime) {
+        let attribute = |key: &SortKey| self.columns[key.column].attribute;
+        let ties = match order.iter().position(|key| attribute(key) == TimeAttribute::ProcessingTime) {
             _ if self.updating => Ties::ByValue,
             Some(arrival) if order.split_off(arrival)[0].descending => Ties::Later,
-            None if matches!(&order[..], [only] if only.descending && meaning(only).is_event_time()) => {
+            None if matches!(&order[..], [only] if only.descending && attribute(only).is_event_time()) => {
                 Ties::Later
             }
             _ => Ties::Earlier,
         };
         let rank = Rank { window_end: self.window_among(&partition), partition, order, ties, offset, limit };
         let stays_time = |column: &Column| match rank.window_end {
-            Some(_) => column.meaning.is_of_window(),
+            Some(_) => column.attribute.is_of_window(),
             None => !rank.retracts(),
         };
         let passed = self.columns.iter().map(|column| column.delayed(stays_time(column)));
@@ -100,8 +112,8 @@ impl Plan {
     }
 
     /// One of each row. Unlike a `GROUP BY`, this retracts nothing unless its input does.
-    pub fn unique(self: &Rc<Self>) -> Rc<Self> {
-        self.rank((0..self.columns.len()).collect(), Vec::new(), 0, 1).keep(0..self.columns.len())
+    pub fn deduplicate(self: &Rc<Self>) -> Rc<Self> {
+        self.rank((0..self.columns.len()).collect(), Vec::new(), 0, 1).select_columns(0..self.columns.len())
     }
 }
 

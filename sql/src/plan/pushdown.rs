@@ -14,10 +14,12 @@ use super::{AsOf, Join, Operation, Over, Plan};
 const MAX_PARTS: usize = 10_000;
 
 impl Plan {
+    /// The rows that meet the condition, each part of which is tested as early as helps.
     pub fn filter(self: &Rc<Self>, condition: Expr) -> Rc<Self> {
         self.filter_all(condition.conjuncts())
     }
 
+    /// The same for conditions that must all hold.
     pub fn filter_all(self: &Rc<Self>, mut conditions: Vec<Expr>) -> Rc<Self> {
         if conditions.is_empty() || !self.may_absorb() {
             return self.filter_here(conditions);
@@ -25,16 +27,21 @@ impl Plan {
         let input = &self.inputs[0];
         let absorbed = match &self.operation {
             Operation::Project(exprs) => {
-                let size = |it: &Expr| it.columns().map(|at| exprs[at].parts().count()).sum::<usize>();
-                let moved = conditions
-                    .extract_if(.., |it| size(it) <= MAX_PARTS && !it.substitute(exprs).is_volatile());
-                let input = input.filter_all(moved.map(|it| it.substitute(exprs)).collect());
-                input.project(self.columns.iter().map(|it| it.name.clone()).zip(exprs.clone()).collect())
+                let size =
+                    |condition: &Expr| condition.columns().map(|at| exprs[at].parts().count()).sum::<usize>();
+                let moved = conditions.extract_if(.., |condition| {
+                    size(condition) <= MAX_PARTS && !condition.substitute(exprs).is_volatile()
+                });
+                let input = input.filter_all(moved.map(|condition| condition.substitute(exprs)).collect());
+                input.project(
+                    self.columns.iter().map(|column| column.name.clone()).zip(exprs.clone()).collect(),
+                )
             }
             Operation::Unnest { .. } => {
                 let width = input.columns.len();
-                let input =
-                    input.filter_all(conditions.extract_if(.., |it| side_of(it, width) == Some(0)).collect());
+                let input = input.filter_all(
+                    conditions.extract_if(.., |condition| side_of(condition, width) == Some(0)).collect(),
+                );
                 let columns = [&input.columns, &self.columns[width..]].concat();
                 Self::new(self.operation.clone(), vec![input], columns)
             }
@@ -47,11 +54,13 @@ impl Plan {
         absorbed.filter_here(conditions)
     }
 
+    /// Tests the conditions on top of this operator, and moves none of them.
     pub fn filter_here(self: &Rc<Self>, conditions: Vec<Expr>) -> Rc<Self> {
         let filter = |all| Self::new(Operation::Filter(all), vec![self.clone()], self.columns.clone());
         Expr::all(conditions).map_or_else(|| self.clone(), filter)
     }
 
+    /// Whether a filter could reach a join or a `ROW_NUMBER()` from here.
     fn may_absorb(&self) -> bool {
         match &self.operation {
             Operation::Project(_) | Operation::Unnest { .. } => self.inputs[0].may_absorb(),
@@ -62,11 +71,11 @@ impl Plan {
 
     /// Takes from `conditions` those that the join or its sides can test.
     fn absorb_in_join(&self, join: &Join, conditions: &mut Vec<Expr>) -> Rc<Self> {
-        let (width, by_version) =
-            (self.inputs[0].columns.len(), matches!(join.as_of, Some(AsOf::EventTime(_))));
+        let width = self.inputs[0].columns.len();
+        let by_version = matches!(join.as_of, Some(AsOf::EventTime(_)));
         if join.kind == JoinKind::Left
             && join.retracts()
-            && conditions.iter().any(|it| is_null_without(it, width))
+            && conditions.iter().any(|condition| is_null_without(condition, width))
         {
             let inner = Join { kind: JoinKind::Inner, ..join.clone() };
             return self.absorb_in_join(&inner, conditions);
@@ -74,18 +83,19 @@ impl Plan {
         // An old version that passes a test must not outlast a new one that fails it.
         let may_filter = |side: usize| !join.kind.preserves(1 - side) && (side == 0 || !by_version);
         let sides = [0, 1].map(|side| {
-            let own = conditions.extract_if(.., |it| may_filter(side) && side_of(it, width) == Some(side));
-            self.inputs[side].filter_all(own.map(|it| within_side(&it, width)).collect())
+            let own = conditions
+                .extract_if(.., |condition| may_filter(side) && side_of(condition, width) == Some(side));
+            self.inputs[side].filter_all(own.map(|condition| within_side(&condition, width)).collect())
         });
         let mut all = join.conditions.clone();
         if join.kind == JoinKind::Inner && !by_version {
-            all.extend(conditions.extract_if(.., |it| !it.is_volatile()));
+            all.extend(conditions.extract_if(.., |condition| !condition.is_volatile()));
         }
         if join.kind == JoinKind::Mark
-            && conditions.extract_if(.., |it| it.as_column() == Some(width)).count() > 0
+            && conditions.extract_if(.., |condition| condition.as_column() == Some(width)).count() > 0
         {
             return Self::join(sides, JoinKind::Semi, all, join.as_of)
-                .with(&[Expr::literal(true, Type::Boolean)])
+                .with_exprs(&[Expr::literal(true, Type::Boolean)])
                 .0;
         }
         Self::join(sides, join.kind, all, join.as_of)
@@ -93,10 +103,11 @@ impl Plan {
 
     /// Takes from `conditions` those that bound the row's number, if they do from above.
     fn absorb_in_rank(&self, over: &Over, conditions: &mut Vec<Expr>) -> Option<Rc<Self>> {
-        let (input, place) = (&self.inputs[0], self.columns.len() - 1);
-        let bounds = || conditions.iter().filter_map(|it| places(it, place));
-        let (first, last) =
-            (bounds().map(|it| *it.start()).max()?.max(1), bounds().map(|it| *it.end()).min()?);
+        let input = &self.inputs[0];
+        let place = self.columns.len() - 1;
+        let bounds = || conditions.iter().filter_map(|condition| allowed_range(condition, place));
+        let first = bounds().map(|range| *range.start()).max()?.max(1);
+        let last = bounds().map(|range| *range.end()).min()?;
         // The earliest row of a key is final once the watermark has passed it, which OVER waits for.
         let waits = last == 1
             && matches!(over.sequence, Sequence::EventTime(_))
@@ -104,7 +115,7 @@ impl Plan {
         if waits || last == i64::MAX || last < first {
             return None;
         }
-        conditions.retain(|it| places(it, place).is_none());
+        conditions.retain(|condition| allowed_range(condition, place).is_none());
         Some(input.rank(over.partition.clone(), over.order.clone(), first as usize - 1, last as usize))
     }
 }
@@ -115,14 +126,14 @@ fn is_null_without(expr: &Expr, first: usize) -> bool {
         Node::Column(at) => *at >= first,
         Node::Comparison(Comparison::Distinct) => false,
         Node::Comparison(_) | Node::Arithmetic(_) | Node::Cast { .. } => {
-            expr.arguments.iter().any(|it| is_null_without(it, first))
+            expr.arguments.iter().any(|argument| is_null_without(argument, first))
         }
         _ => false,
     }
 }
 
 /// The values that a condition allows in a column, if it compares that with a whole number.
-fn places(condition: &Expr, column: usize) -> Option<RangeInclusive<i64>> {
+fn allowed_range(condition: &Expr, column: usize) -> Option<RangeInclusive<i64>> {
     let (comparison, bound) = match (&condition.node, &condition.arguments[..]) {
         (Node::Comparison(comparison), [left, right]) if left.as_column() == Some(column) => {
             (*comparison, right)

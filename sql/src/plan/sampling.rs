@@ -2,17 +2,10 @@
 
 use std::rc::Rc;
 
-use isobar_dataflow::Parameter;
 use isobar_relational::Expr;
 use isobar_types::Type;
 
 use super::{Column, Lookup, Operation, Plan, Table, Windows};
-
-#[derive(Clone)]
-pub struct Sampling {
-    pub rate: Parameter,
-    pub seed: Option<u64>,
-}
 
 impl Plan {
     /// A table that offers to be sampled, and whose rows come here by way of no aggregate.
@@ -36,7 +29,8 @@ impl Plan {
     /// A sample of the same rows, with each one's weight appended. `None` if leaving out a row of a table
     /// would do more than leave out what it gives here.
     pub fn weighted(self: &Rc<Self>) -> Option<Rc<Self>> {
-        let (width, weight) = (self.columns.len(), Column::plain("weight", Type::Double));
+        let width = self.columns.len();
+        let weight = Column::plain("weight", Type::Double);
         let with_weight = |operation, inputs| {
             Self::new(operation, inputs, [&self.columns[..], std::slice::from_ref(&weight)].concat())
         };
@@ -51,7 +45,7 @@ impl Plan {
             let columns =
                 [&self.columns[..before], std::slice::from_ref(&weight), &self.columns[before..]].concat();
             Self::new(operation, vec![input], columns)
-                .keep((0..before).chain(before + 1..=width).chain([before]))
+                .select_columns((0..before).chain(before + 1..=width).chain([before]))
         };
         Some(match &self.operation {
             Operation::Scan(table) => {
@@ -69,8 +63,10 @@ impl Plan {
             }
             Operation::Lookup(lookup) if lookup.finds_one() => {
                 let before = self.inputs[0].columns.len();
-                let condition =
-                    lookup.condition.as_ref().map(|it| it.with_columns(&|at| at + usize::from(at >= before)));
+                let condition = lookup
+                    .condition
+                    .as_ref()
+                    .map(|condition| condition.with_columns(&|at| at + usize::from(at >= before)));
                 appending(Operation::Lookup(Lookup { condition, ..lookup.clone() }), inputs()?.remove(0))
             }
             Operation::Unnest { .. } if matches!(self.inputs[0].operation, Operation::Lookup(_)) => {

@@ -3,20 +3,28 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use isobar_dataflow::{Changes, Declaration, Metadata, TableSpec};
+use isobar_dataflow::{Changes, Declaration, Metadata, Parameter, TableSpec};
 use isobar_relational::Expr;
 use isobar_types::Field;
 
-use super::{Column, Sampling};
+use super::Column;
 use crate::{Position, Setting};
 
+/// How long the table may be silent before watermarks go on without it.
 pub const IDLE_TIMEOUT: &str = "scan.watermark.idle-timeout";
+/// Names the tables that are kept near one another in event time.
 pub const ALIGNMENT_GROUP: &str = "scan.watermark.alignment.group";
+/// How far the table may run ahead of its group.
 pub const MAX_DRIFT: &str = "scan.watermark.alignment.max-drift";
+/// The smallest share of its rows that a sample may keep.
 pub const MIN_RATE: &str = "scan.sample.min-rate";
+/// The largest share of its rows that a sample may keep.
 pub const MAX_RATE: &str = "scan.sample.max-rate";
+/// The share that a sample starts with.
 pub const INITIAL_RATE: &str = "scan.sample.initial-rate";
+/// Makes a sample the same in each run.
 pub const SAMPLE_SEED: &str = "scan.sample.seed";
+/// No connector sees these.
 const PLANNER_OPTIONS: [&str; 9] = [
     MIN_RATE,
     MAX_RATE,
@@ -29,19 +37,21 @@ const PLANNER_OPTIONS: [&str; 9] = [
     "scan.watermark.emit.strategy",
 ];
 
+/// What `CREATE TABLE` declared, with the options of any hint.
 #[derive(Clone)]
 pub struct Table {
     pub name: String,
     pub at: Position,
     /// The columns that the connector reads or writes. A `TIMESTAMP_LTZ` is there a `TIMESTAMP` in UTC.
     pub stored: Vec<Field>,
-    /// Every column, as an expression over the stored ones.
-    pub columns: Vec<(Column, Expr)>,
-    /// The event-time column and its watermark's delay.
-    pub watermark: Option<(usize, Duration)>,
+    /// Every column, stored or computed.
+    pub columns: Vec<TableColumn>,
+    /// Without one, it has no event time.
+    pub watermark: Option<Watermark>,
     pub primary_key: Vec<String>,
-    /// By name, the stored columns that are `NOT NULL`, and those that are `METADATA`.
+    /// By name, the stored columns that are `NOT NULL`.
     pub required: Vec<String>,
+    /// By name, the stored columns that are `METADATA`.
     pub metadata: BTreeMap<String, Metadata>,
     /// By name, what else the types of the stored columns say.
     pub declarations: BTreeMap<String, Declaration>,
@@ -53,7 +63,52 @@ pub struct Table {
     pub options: Vec<Setting>,
 }
 
+/// A column as queries see it.
+#[derive(Clone)]
+pub struct TableColumn {
+    pub column: Column,
+    /// Its value, over the stored columns.
+    pub expr: Expr,
+}
+
+/// `WATERMARK FOR column AS column - delay`
+#[derive(Clone, Copy)]
+pub struct Watermark {
+    /// The event-time column, among all the table's columns.
+    pub column: usize,
+    /// How far the watermark trails the latest time seen.
+    pub delay: Duration,
+}
+
+/// What a table's options allow for a sample of its rows.
+#[derive(Clone)]
+pub struct Sampling {
+    /// The share of the rows that is kept, which adaptation moves within its range.
+    pub rate: Parameter,
+    /// With one, the same rows are kept in each run.
+    pub seed: Option<u64>,
+}
+
 impl Table {
+    /// A table with no columns and no options yet.
+    pub fn empty(name: String, at: Position) -> Self {
+        Self {
+            name,
+            at,
+            stored: Vec::new(),
+            columns: Vec::new(),
+            watermark: None,
+            primary_key: Vec::new(),
+            required: Vec::new(),
+            metadata: BTreeMap::new(),
+            declarations: BTreeMap::new(),
+            changes: Changes::Appends,
+            sampling: None,
+            partition: Vec::new(),
+            options: Vec::new(),
+        }
+    }
+
     /// Without the options about watermarks and sampling, which are the planner's.
     pub fn spec(&self) -> TableSpec {
         let options = self.options.iter().filter(|option| !PLANNER_OPTIONS.contains(&option.key.as_str()));
@@ -65,12 +120,12 @@ impl Table {
             metadata: self
                 .metadata
                 .iter()
-                .filter_map(|(name, it)| Some((place(name)?, it.clone())))
+                .filter_map(|(name, metadata)| Some((place(name)?, metadata.clone())))
                 .collect(),
             declarations: self
                 .declarations
                 .iter()
-                .filter_map(|(name, it)| Some((place(name)?, it.clone())))
+                .filter_map(|(name, declaration)| Some((place(name)?, declaration.clone())))
                 .collect(),
             event_clock: Default::default(),
             updating: false,
@@ -79,6 +134,7 @@ impl Table {
         }
     }
 
+    /// Of two options with one key, the later counts.
     pub fn option(&self, key: &str) -> Option<&Setting> {
         self.options.iter().rfind(|option| option.key == key)
     }
@@ -87,14 +143,15 @@ impl Table {
     pub fn key(&self) -> Vec<usize> {
         self.primary_key
             .iter()
-            .filter_map(|name| self.columns.iter().position(|(it, _)| it.name == *name))
+            .filter_map(|name| self.columns.iter().position(|declared| declared.column.name == *name))
             .collect()
     }
 
     /// The table as a sink has it, which is without its `VIRTUAL` columns.
     pub fn written(&self) -> Self {
-        let is_written =
-            |at: &usize| !self.metadata.get(&self.stored[*at].name).is_some_and(|it| it.is_virtual);
+        let is_written = |at: &usize| {
+            !self.metadata.get(&self.stored[*at].name).is_some_and(|metadata| metadata.is_virtual)
+        };
         let spec = self.spec().select(&Vec::from_iter((0..self.stored.len()).filter(is_written)));
         Self { stored: spec.columns, partition: spec.partition, ..self.clone() }
     }

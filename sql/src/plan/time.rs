@@ -6,16 +6,16 @@ use isobar_relational::{Arithmetic, Expr};
 use isobar_types::Type;
 use isobar_types::time::MILLISECOND;
 
-use super::{Column, Meaning, Operation, Plan, Windows};
+use super::{Column, Operation, Plan, TimeAttribute, Windows};
 
 impl Plan {
     /// The same rows, with watermarks that follow this column. It must be event time or processing time.
     pub fn timed_by(self: &Rc<Self>, time: usize) -> Rc<Self> {
-        if self.columns[time].meaning != Meaning::ProcessingTime {
+        if self.columns[time].attribute != TimeAttribute::ProcessingTime {
             return self.clone();
         }
         let mut columns: Vec<_> = self.columns.iter().map(|column| column.delayed(false)).collect();
-        columns[time].meaning = Meaning::EventTime;
+        columns[time].attribute = TimeAttribute::EventTime;
         Self::new(Operation::Clock(time), vec![self.clone()], columns)
     }
 
@@ -23,19 +23,22 @@ impl Plan {
     pub fn locally_timed_by(self: &Rc<Self>, time: usize) -> (Rc<Self>, usize) {
         let timed = self.timed_by(time);
         let Column { name, kind: Type::Zoned(..), .. } = &timed.columns[time] else { return (timed, time) };
-        let local = Column { name: name.clone(), kind: Type::Timestamp(3), meaning: Meaning::EventTime };
+        let local =
+            Column { name: name.clone(), kind: Type::Timestamp(3), attribute: TimeAttribute::EventTime };
         let columns = timed.columns.iter().map(|column| column.delayed(false)).chain([local]).collect();
         (Self::new(Operation::LocalTime(time), vec![timed], columns), self.columns.len())
     }
 
+    /// Appends the window's three columns, with a copy of each row for each window that it is in.
     pub fn window(self: &Rc<Self>, time: usize, windows: Windows) -> Rc<Self> {
         let (input, time) = self.locally_timed_by(time);
         // A session's rows come out when it closes, by which time the watermark has passed them.
-        let keeps = |meaning| meaning == Meaning::EventTime && matches!(windows, Windows::Fixed(_));
-        let earlier = input.columns.iter().map(|column| column.delayed(keeps(column.meaning)));
-        let (columns, start) = (earlier.chain(Column::of_window()).collect(), input.columns.len());
+        let keeps = |attribute| attribute == TimeAttribute::EventTime && matches!(windows, Windows::Fixed(_));
+        let earlier = input.columns.iter().map(|column| column.delayed(keeps(column.attribute)));
+        let columns = earlier.chain(Column::window_columns()).collect();
+        let start = input.columns.len();
         let windowed = Self::new(Operation::Window { time, windows }, vec![input], columns);
-        windowed.keep((0..self.columns.len()).chain(start..start + 3))
+        windowed.select_columns((0..self.columns.len()).chain(start..start + Column::WINDOW_COLUMNS))
     }
 
     /// Whether watermarks may come before the end of its rows.
