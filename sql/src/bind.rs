@@ -122,10 +122,16 @@ pub fn script(script: &Script, options: &PlanOptions, connectors: &dyn Connector
             state.faulty_names.borrow_mut().extend(created_name(statement).cloned());
         }
         bound.faults.append(&mut state.faults.borrow_mut());
-        bound.faults.extend(fault.filter(|fault| !follows_fault || fault.is_unsupported()));
+        if let Some(fault) = fault
+            && (!follows_fault || fault.is_unsupported())
+        {
+            bound.faults.push(fault);
+        }
     }
     if bound.faults.is_empty() && script.faults.is_empty() {
-        bound.faults.extend(attachments.misplaced());
+        if let Some(fault) = attachments.misplaced() {
+            bound.faults.push(fault);
+        }
         let has_queries = !bound.queries.is_empty();
         for (stream, name) in [(Reject::BAD, &options.dead_letter_table), (Reject::LATE, &options.late_table)]
         {

@@ -136,3 +136,24 @@ impl Estimator {
         Expr::column(self.keys + position_in(&mut self.calls, &call), call.result)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::testing::assert_refused;
+
+    #[test]
+    fn what_sampling_would_make_wrong_is_refused() {
+        assert_refused(&[
+            ("^SELECT MAX(id) FROM sampled", "only COUNT, SUM and AVG"),
+            ("^SELECT COUNT(DISTINCT id) FROM sampled", "only COUNT, SUM and AVG"),
+            ("^SELECT DISTINCT id FROM sampled", "a list of distinct values"),
+            ("^SELECT COUNT(*) FROM sampled JOIN t USING (id)", "after a join"),
+            ("SELECT ^ERROR_BOUND(AVG(id)) FROM sampled", "takes a COUNT or a SUM"),
+            (
+                "^SELECT COUNT(*) FROM t /*+ OPTIONS('scan.sample.min-rate' = '0.5') */ \
+                 GROUP BY SESSION(ts, INTERVAL '1' SECOND)",
+                "split its sessions",
+            ),
+        ]);
+    }
+}

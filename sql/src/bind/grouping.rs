@@ -312,7 +312,6 @@ mod tests {
             ("SELECT id + 1 AS n FROM t GROUP BY ^n", "repeat its expression"),
             ("SELECT id FROM t WHERE ^COUNT(*) > 1", "use HAVING"),
             ("SELECT SUM(^MAX(id)) FROM t", "in another aggregate"),
-            ("^SELECT MAX(id) FROM sampled", "only COUNT, SUM and AVG"),
             (
                 "^SELECT COUNT(*) FROM (SELECT RAND() AS r FROM t GROUP BY id) GROUP BY r",
                 "NOW() or RAND() is not supported",

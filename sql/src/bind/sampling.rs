@@ -39,3 +39,22 @@ pub fn bind(table: &Table) -> Result<Option<Sampling>> {
         .map(|option| option.value.trim().parse().or_else(|_| wrong(option.at, "a seed is a whole number")));
     Ok(Some(Sampling { rate, seed: seed.transpose()? }))
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::testing::assert_refused;
+
+    #[test]
+    fn rates_that_make_no_range_are_refused() {
+        assert_refused(&[
+            ("CREATE TABLE a (n INT) WITH (^'scan.sample.min-rate' = '1.5')", "above 0 and at most 1"),
+            ("CREATE TABLE a (n INT) WITH (^'scan.sample.min-rate' = '0')", "above 0 and at most 1"),
+            ("CREATE TABLE a (n INT) WITH (^'scan.sample.max-rate' = '0.5')", "needs 'scan.sample.min-rate'"),
+            (
+                "CREATE TABLE a (n INT) WITH (^'scan.sample.min-rate' = '0.5', 'scan.sample.max-rate' = '0.2')",
+                "inverted",
+            ),
+            ("SELECT id FROM rates ^/*+ OPTIONS('scan.sample.min-rate' = '0.5') */", "a changelog cannot"),
+        ]);
+    }
+}

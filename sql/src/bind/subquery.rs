@@ -23,7 +23,7 @@ use crate::plan::{Column, Operation, Plan};
 pub enum SubqueryKind {
     Value,
     Exists,
-    /// Whether the comparison holds for some row, or with `false`, fails for some.
+    /// Whether the comparison holds for some row, or if not `holds`, fails for some.
     Any {
         comparison: Comparison,
         holds: bool,

@@ -11,7 +11,7 @@ use super::Catalog;
 use super::expression::Binder;
 use super::scope::Scope;
 use super::syntax::start_of;
-use crate::error::{At, Result, unsupported, wrong};
+use crate::error::{At, BindError, Result, unsupported, wrong};
 use crate::parse::{ColumnBody, CreateTable, LikeOption};
 use crate::plan::{Column, Table, TableColumn, TimeAttribute, Watermark, time_attribute_of};
 
@@ -28,14 +28,7 @@ pub fn bind(definition: &CreateTable, given: Vec<Field>, catalog: &Catalog) -> R
         };
         inherit(&mut table, &model, included);
     }
-    for (at, Field { name: column, kind }) in given.into_iter().enumerate() {
-        let read = Expr::column(at, kind.in_zone(None)).out_of_utc(&kind).at(name.span)?;
-        table.stored.push(Field::new(&column, kind.in_zone(None)));
-        table
-            .declarations
-            .insert(column.clone(), Declaration { kind: kind.clone(), nullability: Default::default() });
-        table.columns.push(TableColumn { column: Column::plain(column, kind), expr: read });
-    }
+    add_query_columns(&mut table, given).at(name.span)?;
     table.options.extend(definition.options.iter().cloned());
 
     for (name, metadata) in &definition.metadata {
@@ -52,6 +45,18 @@ pub fn bind(definition: &CreateTable, given: Vec<Field>, catalog: &Catalog) -> R
         table.columns[watermark.column].column.attribute = TimeAttribute::EventTime;
     }
     apply_options(table, catalog)
+}
+
+/// `CREATE TABLE … AS`: a stored column for each of the query's.
+fn add_query_columns(table: &mut Table, given: Vec<Field>) -> Result<(), BindError> {
+    for (at, Field { name, kind }) in given.into_iter().enumerate() {
+        let expr = Expr::column(at, kind.in_zone(None)).out_of_utc(&kind)?;
+        let declaration = Declaration { kind: kind.clone(), nullability: Default::default() };
+        table.stored.push(Field::new(&name, kind.in_zone(None)));
+        table.declarations.insert(name.clone(), declaration);
+        table.columns.push(TableColumn { column: Column::plain(name, kind), expr });
+    }
+    Ok(())
 }
 
 /// Gives all the stored columns, inherited ones first, as expressions in the definition see them.

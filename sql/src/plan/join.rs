@@ -65,7 +65,8 @@ impl JoinKey {
         let left =
             side_of(&operands[0], width).filter(|first| side_of(&operands[1], width) == Some(1 - first))?;
         let sides = [left, 1 - left].map(|at| within_side(&operands[at], width));
-        Some(Self { sides: Expr::unify(sides.into(), "").ok()?.1.try_into().ok()?, strict })
+        let (_, sides) = Expr::unify(sides.into(), "").ok()?;
+        Some(Self { sides: sides.try_into().ok()?, strict })
     }
 
     /// The reverse of [`JoinKey::of`].
@@ -238,7 +239,7 @@ impl Plan {
             }
             _ => {}
         }
-        // A column stays a time attribute only if the join never holds its row past the watermark.
+        // A column stays a time attribute only if the join's watermarks still follow it.
         let stays_time = |side: usize, at: usize, column: &Column| match (as_of, &bounds) {
             _ if kind.preserves(1 - side) => false,
             (Some(AsOf::Now), _) => side == 0,
