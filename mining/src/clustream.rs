@@ -8,6 +8,9 @@
 //! closest pair is the one whose merge adds the least recent error, and a point is absorbed only if making
 //! room for it would add more.
 //!
+//! `cluster` is the unit of both phases. `micro` is the online one, with its snapshots in a `pyramid`. A `summary`
+//! goes from there to `kmeans`, the offline one.
+//!
 //! ```
 //! use isobar_mining::clustream::MicroClusters;
 //!
@@ -31,16 +34,36 @@ pub use cluster::Cluster;
 pub use micro::MicroClusters;
 pub use summary::Summary;
 
+/// Why a setting or a point is refused.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum Error {
+    /// The setting with this name is zero.
     #[error("the {0} must be at least 1")]
     Zero(&'static str),
+    /// A point or a summary has another number of features than those before it.
     #[error("expected {expected} features, and found {found}")]
-    Dimensions { expected: usize, found: usize },
+    Dimensions {
+        /// The number that the earlier ones have.
+        expected: usize,
+        /// Its own.
+        found: usize,
+    },
+    /// A feature is NaN, or so large that sums of its squares could overflow.
     #[error("feature {} is {value:e}, and must be a finite number between -1e100 and 1e100", .index + 1)]
-    Feature { index: usize, value: f64 },
+    Feature {
+        /// Its position in the point, from 0.
+        index: usize,
+        /// What the point has there.
+        value: f64,
+    },
+    /// A summary was asked to reach further back than the snapshots do.
     #[error("the horizon {asked} is longer than the {kept} that is kept")]
-    Horizon { asked: u64, kept: u64 },
+    Horizon {
+        /// The summary's, in the unit of the points' times.
+        asked: u64,
+        /// The one that the micro-clusters were made with.
+        kept: u64,
+    },
 }
 
 fn check_dimensions(expected: usize, found: usize) -> Result<(), Error> {

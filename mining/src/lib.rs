@@ -7,6 +7,7 @@
 //! | [`determinization`] | The plain tags that best stand for uncertain ones | The cap on expansions |
 //!
 //! There is no clock, I/O or engine here. All state can be serialized, and equal inputs give equal results.
+//! `stored` has the layout of that state in checkpoints.
 
 pub mod clustream;
 pub mod determinization;

@@ -15,7 +15,7 @@ options! {
     FROM: u32 = option("from", option_type::count()).default("10");
 }
 
-/// `countdown`.
+/// The connector that `'connector' = 'countdown'` names.
 pub struct Countdown;
 
 impl Connector for Countdown {

@@ -15,6 +15,9 @@ use isobar::{
 };
 use serde::{Deserialize, Serialize};
 
+/// A departure that is so many minutes behind its schedule counts as late.
+const LATE_MINUTES: i64 = 15;
+
 /// Finds runs of at least `flights` departures in a row that are each `minutes` late or more.
 #[derive(Serialize, Deserialize)]
 struct Streaks {
@@ -77,7 +80,7 @@ fn find_streaks(topology: &mut Builder) {
     topology.set("input", "datasets/data/flights.csv");
     topology.source("flights", flights.columns(["origin STRING", "sched_dep TIMESTAMP(3)", "dep_delay INT"]));
     topology
-        .bolt("streaks", Streaks { minutes: 15, flights: 4 })
+        .bolt("streaks", Streaks { minutes: LATE_MINUTES, flights: 4 })
         .input("flights", Grouping::Fields(&["origin"]));
 }
 
@@ -85,7 +88,7 @@ fn main() -> ExitCode {
     Application::default()
         .connector(countdown::Countdown)
         .function("lateness", ["minutes INT"], "STRING", |row| {
-            Ok(if row.get::<i64>("minutes")? >= 15 { "late" } else { "on time" })
+            Ok(if row.get::<i64>("minutes")? >= LATE_MINUTES { "late" } else { "on time" })
         })
         .topology("streaks", |topology| {
             find_streaks(topology);

@@ -39,7 +39,8 @@ fn it_runs_locally_and_on_a_cluster() {
     let first = r#"{"airport":"EWR","since":"2013-01-01 14:59:00.000","flights":4,"worst":38}"#;
     assert_eq!((local.len(), local[0].as_str()), (27, first));
 
-    let (zookeeper, store) = (Service::zookeeper(LOOPBACK, ""), Service::redis(LOOPBACK, &[]));
+    let zookeeper = Service::zookeeper(LOOPBACK, "");
+    let store = Service::redis(LOOPBACK, &[]);
     let start = |arguments: &str| {
         Process::start(&mut command(&format!("{arguments} --zookeeper {}", zookeeper.address)), folder.path())
     };
@@ -51,8 +52,8 @@ fn it_runs_locally_and_on_a_cluster() {
     let job = "streaks-to-files --set input=flights.csv --set output=out --set execution.checkpointing.interval=200ms";
     let committed = || {
         let files = fs::read_dir(folder.path().join("out")).into_iter().flatten().flatten();
-        let shown = files.filter(|it| !it.file_name().to_string_lossy().starts_with('.'));
-        sorted(shown.map(|it| fs::read_to_string(it.path()).unwrap()).collect())
+        let shown = files.filter(|file| !file.file_name().to_string_lossy().starts_with('.'));
+        sorted(shown.map(|file| fs::read_to_string(file.path()).unwrap()).collect())
     };
     ask(&format!("submit {job} --name job --set source.rate=200"));
     wait_until("a streak", || !committed().is_empty());

@@ -4,7 +4,9 @@
 /// which does not lose a small spread far from the origin.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Cluster {
+    /// How many it has.
     pub points: u64,
+    /// Their mean, feature by feature.
     pub centre: Vec<f64>,
     /// The sum of the points' squared distances from the centre.
     pub squared_error: f64,
@@ -33,7 +35,9 @@ impl Cluster {
     pub(super) fn without(mut self, part: &Self) -> Option<Self> {
         self.points = self.points.checked_sub(part.points).filter(|left| *left > 0)?;
         let push = part.points as f64 / self.points as f64;
-        self.centre.iter_mut().zip(&part.centre).for_each(|(own, gone)| *own += push * (*own - gone));
+        for (own, gone) in self.centre.iter_mut().zip(&part.centre) {
+            *own += push * (*own - gone);
+        }
         self.squared_error =
             (self.squared_error - part.squared_error - self.added_error(part.points, &part.centre)).max(0.0);
         Some(self)
@@ -47,7 +51,9 @@ impl Cluster {
         self.squared_error += self.added_error(points, at);
         self.points += points;
         let pull = points as f64 / self.points as f64;
-        self.centre.iter_mut().zip(at).for_each(|(own, new)| *own += pull * (new - *own));
+        for (own, new) in self.centre.iter_mut().zip(at) {
+            *own += pull * (new - *own);
+        }
     }
 }
 
@@ -58,10 +64,13 @@ pub fn ward(one: f64, other: f64) -> f64 {
 
 pub fn squared_distance(one: &[f64], other: &[f64]) -> f64 {
     // Four separate sums can be vectorised, which one sum in a fixed order cannot.
-    let ((one, one_rest), (other, other_rest)) = (one.as_chunks::<4>(), other.as_chunks::<4>());
+    let (one, one_rest) = one.as_chunks::<4>();
+    let (other, other_rest) = other.as_chunks::<4>();
     let mut sums = [0.0; 4];
     for (one, other) in one.iter().zip(other) {
-        (0..4).for_each(|lane| sums[lane] += (one[lane] - other[lane]).powi(2));
+        for lane in 0..4 {
+            sums[lane] += (one[lane] - other[lane]).powi(2);
+        }
     }
     let rest: f64 = one_rest.iter().zip(other_rest).map(|(one, other)| (one - other).powi(2)).sum();
     sums.iter().sum::<f64>() + rest

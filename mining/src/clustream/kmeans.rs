@@ -7,9 +7,11 @@ use rand::rngs::StdRng;
 
 use super::cluster::{Cluster, least, squared_distance};
 
+/// Lloyd's iteration finds only a local optimum, so it is run from this many seedings.
 const STARTS: usize = 30;
-const MOST_ROUNDS: usize = 50;
+const MAX_ROUNDS: usize = 50;
 
+/// Groups the parts into at most `k` clusters, with the least squared error that any start reaches.
 pub fn best_of_several(parts: &[Cluster], k: usize, seed: u64) -> Vec<Cluster> {
     let mut random = StdRng::seed_from_u64(seed);
     let error = |clusters: &[Cluster]| clusters.iter().map(|cluster| cluster.squared_error).sum::<f64>();
@@ -36,7 +38,7 @@ fn spread_out(parts: &[Cluster], k: usize, random: &mut StdRng) -> Vec<Cluster> 
 
 /// Lloyd's iteration.
 fn refine(parts: &[Cluster], mut clusters: Vec<Cluster>) -> Vec<Cluster> {
-    for _ in 0..MOST_ROUNDS {
+    for _ in 0..MAX_ROUNDS {
         let next = regroup(parts, &clusters);
         if next == clusters {
             break;

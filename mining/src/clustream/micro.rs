@@ -12,19 +12,22 @@ const FADING: f64 = 0.8;
 /// Sums of squares of anything larger could overflow.
 const LARGEST_FEATURE: f64 = 1e100;
 
+/// One executor's picture of its stream, from which any recent horizon can be summarised.
 #[derive(Clone, Debug)]
 pub struct MicroClusters {
     pub(crate) dimensions: usize,
     pub(crate) capacity: usize,
     pub(crate) horizon: u64,
+    /// The time of the latest point.
     pub(crate) now: u64,
+    /// The id of the newest micro-cluster.
     pub(crate) opened: Id,
-    pub(crate) live: Vec<Micro>,
+    pub(crate) live: Vec<MicroCluster>,
     pub(crate) pyramid: Pyramid,
 }
 
 #[derive(Clone, Debug)]
-pub(crate) struct Micro {
+pub(crate) struct MicroCluster {
     pub(crate) id: Id,
     /// The micro-clusters that were merged into this one, as far as some snapshot knows them.
     pub(crate) merged: Vec<Id>,
@@ -37,7 +40,7 @@ pub(crate) struct Micro {
     pub(crate) cheapest_merge: f64,
 }
 
-impl Micro {
+impl MicroCluster {
     /// Ward's distance, by weights that fade: room is made among the patterns that are passing.
     fn cost_of_merging(&self, other: &Self) -> f64 {
         ward(self.weight, other.weight) * squared_distance(&self.cluster.centre, &other.cluster.centre)
@@ -53,8 +56,15 @@ impl MicroClusters {
         if horizon == 0 {
             return Err(Error::Zero("horizon"));
         }
-        let (live, pyramid) = Default::default();
-        let mut micro = Self { dimensions, capacity, horizon, now: 0, opened: 0, live, pyramid };
+        let mut micro = Self {
+            dimensions,
+            capacity,
+            horizon,
+            now: 0,
+            opened: 0,
+            live: Vec::new(),
+            pyramid: Pyramid::default(),
+        };
         micro.set_capacity(capacity)?;
         Ok(micro)
     }
@@ -80,7 +90,8 @@ impl MicroClusters {
             Some((nearest, distance)) if self.absorbs(nearest, distance) => {
                 let micro = &mut self.live[nearest];
                 micro.cluster.insert(point);
-                (micro.touched, micro.weight) = (self.now, micro.weight + 1.0);
+                micro.touched = self.now;
+                micro.weight += 1.0;
             }
             _ => self.open(point),
         }
@@ -104,7 +115,7 @@ impl MicroClusters {
 
     fn since(&self, horizon: u64) -> Summary {
         let snapshot = self.pyramid.before(self.now, horizon);
-        let recent = |micro: &Micro| {
+        let recent = |micro: &MicroCluster| {
             let mut earlier = micro.merged.iter().chain([&micro.id]).filter_map(|id| snapshot?.get(*id));
             earlier.try_fold(micro.cluster.clone(), Cluster::without)
         };
@@ -141,11 +152,10 @@ impl MicroClusters {
 
     fn open(&mut self, point: &[f64]) {
         self.opened += 1;
-        let (id, cluster) = (self.opened, Cluster::of(point));
-        self.live.push(Micro {
-            id,
+        self.live.push(MicroCluster {
+            id: self.opened,
             merged: Vec::new(),
-            cluster,
+            cluster: Cluster::of(point),
             touched: self.now,
             weight: 1.0,
             cheapest_merge: 0.0,
@@ -192,12 +202,13 @@ impl MicroClusters {
             if let Some(other) = partners[one] {
                 return (one, other);
             }
-            let cost = |(at, other): (usize, &Micro)| {
+            let cost = |(at, other): (usize, &MicroCluster)| {
                 if at == one { f64::INFINITY } else { self.live[one].cost_of_merging(other) }
             };
             let (other, cost) = least(self.live.iter().enumerate().map(cost))
                 .expect("invariant: there are more micro-clusters than the capacity");
-            (partners[one], self.live[one].cheapest_merge) = (Some(other), cost);
+            partners[one] = Some(other);
+            self.live[one].cheapest_merge = cost;
         }
     }
 }

@@ -18,6 +18,7 @@ impl Summary {
         Ok(())
     }
 
+    /// Each with only its points of the horizon, in no particular order.
     pub fn micro_clusters(&self) -> &[Cluster] {
         &self.clusters
     }

@@ -6,11 +6,12 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::object::{Candidate, Choice, Object};
-use super::search::{self, Solution};
+use super::object::{Candidate, Object};
+use super::search::{self, Choice, Solution};
 
-const MOST_ROUNDS: usize = 30;
+const MAX_ROUNDS: usize = 30;
 
+/// The tags to store for some objects that are judged together.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Window {
     /// One for each object, in their order, from the best round.
@@ -28,11 +29,12 @@ pub fn best_f_measure(objects: &[Object], cap: u32) -> Window {
         (expected_f_measure(objects, &solutions), solutions)
     };
     let (mut f_measure, mut solutions) = round(0.0);
-    for _ in 1..MOST_ROUNDS {
+    for _ in 1..MAX_ROUNDS {
         let (next, next_solutions) = round(f_measure);
         let improved = next > f_measure;
         if next >= f_measure {
-            (f_measure, solutions) = (next, next_solutions);
+            f_measure = next;
+            solutions = next_solutions;
         }
         if !improved {
             break;
@@ -43,7 +45,9 @@ pub fn best_f_measure(objects: &[Object], cap: u32) -> Window {
 }
 
 fn expected_f_measure(objects: &[Object], solutions: &[Solution]) -> f64 {
-    let (mut hits, mut returned, mut relevant) = (0.0, 0.0, 0.0);
+    let mut hits = 0.0;
+    let mut returned = 0.0;
+    let mut relevant = 0.0;
     for (object, solution) in objects.iter().zip(solutions) {
         for query in &object.candidates {
             relevant += query.weight * query.probability;

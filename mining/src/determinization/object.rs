@@ -1,9 +1,6 @@
 //! One object's uncertain tags, and the queries that they bear on.
 
-use serde::{Deserialize, Serialize};
-
-use super::search::{self, Solution};
-
+/// An object's uncertain tags, as a [`Workload`](super::Workload) sees them.
 #[derive(Clone, Debug)]
 pub struct Object {
     /// Sorted by name.
@@ -35,35 +32,9 @@ impl Candidate {
         self.tags.iter().all(|tag| stored[*tag])
     }
 
-    fn cost(&self, returned: bool) -> f64 {
+    /// The expected cost of returning the object for it, or of not doing so.
+    pub fn cost(&self, returned: bool) -> f64 {
         let Self { probability, weight, false_positive, false_negative, .. } = *self;
         weight * if returned { false_positive * (1.0 - probability) } else { false_negative * probability }
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Choice {
-    /// The tags to store, sorted. One that no query needs is stored if it is more likely than not.
-    pub tags: Vec<String>,
-    /// The expected cost of wrong answers, by the queries' own costs.
-    pub cost: f64,
-    pub expansions: u32,
-    /// Whether the search ended before the cap, which proves that no choice is better.
-    pub optimal: bool,
-}
-
-impl Object {
-    /// The best choice that `cap` expansions find. A higher cap never gives a worse one, and no cap gives a
-    /// worse one than storing the tags that are more likely than not. The search's memory grows with the cap.
-    pub fn cheapest(&self, cap: u32) -> Choice {
-        self.describe(search::best(self, |query| query.cost(false) - query.cost(true), cap))
-    }
-
-    pub(super) fn describe(&self, Solution { stored, expansions, optimal }: Solution) -> Choice {
-        let cost =
-            self.candidates.iter().fold(0.0, |sum, query| sum + query.cost(query.is_returned(&stored)));
-        let tags =
-            self.tags.iter().zip(stored).filter(|(_, stored)| *stored).map(|(tag, _)| tag.name.clone());
-        Choice { tags: tags.collect(), cost, expansions, optimal }
     }
 }

@@ -7,27 +7,64 @@
 use std::cmp::Ordering;
 use std::collections::BinaryHeap;
 
+use serde::{Deserialize, Serialize};
+
 use super::object::{Candidate, Object, Tag};
 
+/// The tags that a search has chosen for one object.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Choice {
+    /// The tags to store, sorted. One that no query needs is stored if it is more likely than not.
+    pub tags: Vec<String>,
+    /// The expected cost of wrong answers, by the queries' own costs.
+    pub cost: f64,
+    /// How many nodes the search expanded, which is at most the cap.
+    pub expansions: u32,
+    /// Whether the search ended before the cap, which proves that no choice is better.
+    pub optimal: bool,
+}
+
+impl Object {
+    /// The best choice that `cap` expansions find. A higher cap never gives a worse one, and no cap gives a
+    /// worse one than storing the tags that are more likely than not. The search's memory grows with the cap.
+    pub fn cheapest(&self, cap: u32) -> Choice {
+        self.describe(best(self, |query| query.cost(false) - query.cost(true), cap))
+    }
+
+    pub(super) fn describe(&self, Solution { stored, expansions, optimal }: Solution) -> Choice {
+        let cost =
+            self.candidates.iter().fold(0.0, |sum, query| sum + query.cost(query.is_returned(&stored)));
+        let tags =
+            self.tags.iter().zip(stored).filter(|(_, stored)| *stored).map(|(tag, _)| tag.name.clone());
+        Choice { tags: tags.collect(), cost, expansions, optimal }
+    }
+}
+
+/// A [`Choice`] as the search has it, with a flag for each of the object's tags.
 pub struct Solution {
     pub stored: Vec<bool>,
     pub expansions: u32,
     pub optimal: bool,
 }
 
+/// The tags with the most `gain` over the queries that they make the object match, as far as `cap` expansions find.
 pub fn best(object: &Object, gain: impl Fn(&Candidate) -> f64, cap: u32) -> Solution {
-    let problem =
-        Problem { tags: &object.tags, queries: object.candidates.iter().map(|it| (it, gain(it))).collect() };
+    let problem = Problem {
+        tags: &object.tags,
+        queries: object.candidates.iter().map(|query| (query, gain(query))).collect(),
+    };
     let mut best = problem.with_likely_tags(vec![false; object.tags.len()], |_| true);
     let mut best_gain = problem.gain(&best);
-    let (mut open, mut expansions) = (BinaryHeap::new(), 0);
+    let mut open = BinaryHeap::new();
+    let mut expansions = 0;
     let mut branches = vec![problem.root()];
     let optimal = loop {
         for decisions in branches.drain(..) {
             let (node, guess) = problem.assess(decisions);
             let gain = problem.gain(&guess);
             if gain > best_gain {
-                (best, best_gain) = (guess, gain);
+                best = guess;
+                best_gain = gain;
             }
             open.extend(node.filter(|node| node.bound > best_gain));
         }
@@ -40,7 +77,9 @@ pub fn best(object: &Object, gain: impl Fn(&Candidate) -> f64, cap: u32) -> Solu
     };
 
     let mut asked = vec![false; best.len()];
-    object.candidates.iter().flat_map(|query| &query.tags).for_each(|tag| asked[*tag] = true);
+    for tag in object.candidates.iter().flat_map(|query| &query.tags) {
+        asked[*tag] = true;
+    }
     Solution { stored: problem.with_likely_tags(best, |tag| !asked[tag]), expansions, optimal }
 }
 
@@ -65,7 +104,9 @@ impl Problem<'_> {
     fn root(&self) -> Decisions {
         let mut decisions = vec![Some(false); self.tags.len()];
         let gainful = self.queries.iter().filter(|(_, gain)| *gain > 0.0);
-        gainful.flat_map(|(query, _)| &query.tags).for_each(|tag| decisions[*tag] = None);
+        for tag in gainful.flat_map(|(query, _)| &query.tags) {
+            decisions[*tag] = None;
+        }
         decisions
     }
 
@@ -75,8 +116,9 @@ impl Problem<'_> {
 
     /// The node, unless every query is decided, and a guess at the best choice below it.
     fn assess(&self, decisions: Decisions) -> (Option<Node>, Vec<bool>) {
-        let (mut bound, mut stakes, mut pulls) =
-            (0.0, vec![0.0; self.tags.len()], vec![0.0; self.tags.len()]);
+        let mut bound = 0.0;
+        let mut stakes = vec![0.0; self.tags.len()];
+        let mut pulls = vec![0.0; self.tags.len()];
         for &(query, gain) in &self.queries {
             if query.tags.iter().any(|tag| decisions[*tag] == Some(false)) {
                 continue;
@@ -103,7 +145,9 @@ impl Problem<'_> {
         let members: Vec<_> = (0..self.tags.len()).filter(is_open).collect();
         let storing = |chosen: Option<&usize>| {
             let mut decisions = node.decisions.clone();
-            members.iter().for_each(|tag| decisions[*tag] = Some(chosen == Some(tag)));
+            for tag in &members {
+                decisions[*tag] = Some(chosen == Some(tag));
+            }
             decisions
         };
         members.iter().map(Some).chain([None]).map(storing).collect()
@@ -125,7 +169,9 @@ impl Problem<'_> {
                 strongest[tag.group] = (Some(at), pull);
             }
         }
-        strongest.into_iter().filter_map(|(tag, _)| tag).for_each(|tag| stored[tag] = true);
+        for tag in strongest.into_iter().filter_map(|(tag, _)| tag) {
+            stored[tag] = true;
+        }
     }
 }
 

@@ -11,6 +11,7 @@ use crate::Map;
 /// Probabilities that were rounded may add up to a little over one.
 const ROUNDING: f64 = 0.01;
 
+/// A conjunction of tags that users ask for, and what a wrong answer to it costs.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Query {
     /// An object matches if it has all of them.
@@ -44,14 +45,17 @@ impl Query {
     }
 }
 
+/// Checked queries, and the groups of tags that exclude each other.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Workload {
     /// Under their first tag, so that an object meets only the queries that it could match.
     queries: Map<String, Vec<Query>>,
+    /// The number of each tag's exclusive group, if it has one.
     groups: Map<String, usize>,
 }
 
 impl Workload {
+    /// A query that asks for two tags of one exclusive group can match nothing, and is left out.
     pub fn new(queries: Vec<Query>, exclusive_groups: Vec<Vec<String>>) -> Result<Self, Error> {
         if queries.is_empty() {
             return Err(Error::NoQueries);
@@ -92,7 +96,9 @@ impl Workload {
             Tag { name: name.into(), probability, group }
         };
         let tags: Vec<_> = probabilities.into_iter().enumerate().map(tag).collect();
-        first_of_group.into_values().try_for_each(|group| check_group(&tags, group))?;
+        for group in first_of_group.into_values() {
+            check_group(&tags, group)?;
+        }
 
         let queries = tags.iter().filter_map(|tag| self.queries.get(&tag.name)).flatten();
         let candidates = queries.filter_map(|query| candidate(query, &tags)).collect();

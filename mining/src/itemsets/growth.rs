@@ -12,12 +12,13 @@ use super::transactions::Transactions;
 use super::{Error, Item};
 
 /// No search takes more steps than this, which is some seconds of work.
-pub const MOST_STEPS: u64 = 3_000_000_000;
+pub const MAX_STEPS: u64 = 3_000_000_000;
 /// Copying and sorting an item takes about as long as this many looks at it.
 const STEPS_TO_PROJECT: u64 = 20;
 /// Rows are seldom equal unless they are drawn from this few items.
 const FEW_ITEMS: usize = 64;
 
+/// What a search may find and spend before it fails.
 #[derive(Clone, Copy)]
 pub struct Budget {
     pub itemsets: usize,
@@ -109,7 +110,9 @@ impl Growth {
     fn frequent(&mut self, rows: &[(&[Item], u32)], positions: usize) -> Result<Vec<(usize, u32)>, Error> {
         let mut counts = vec![0; positions];
         for (row, count) in rows {
-            row.iter().for_each(|position| counts[*position as usize] += count);
+            for position in *row {
+                counts[*position as usize] += count;
+            }
             self.steps += row.len() as u64;
         }
         if self.steps > self.budget.steps {
@@ -129,7 +132,9 @@ fn project(rows: &[(&[Item], u32)], positions: usize, frequent: &[(usize, u32)])
         return projected;
     }
     let mut ranks = vec![None; positions];
-    frequent.iter().zip(0..).for_each(|((position, _), rank)| ranks[*position] = Some(rank));
+    for ((position, _), rank) in frequent.iter().zip(0..) {
+        ranks[*position] = Some(rank);
+    }
     let mut kept = Vec::new();
     for (row, count) in rows {
         kept.clear();

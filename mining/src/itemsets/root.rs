@@ -1,22 +1,23 @@
 //! The final stage, which adds up what the monitors send.
 
+use super::counts::ItemsetCounts;
 use super::report::{self, Report};
 use super::synopsis::{self, Content, Synopsis};
-use super::tally::ItemsetCounts;
 use super::transactions::Transactions;
 use super::{Error, check_tolerance};
 
-const MOST_ITEMSETS: usize = 500_000;
+const MAX_ITEMSETS: usize = 500_000;
 /// The items of whole transactions that may be held.
-const MOST_HELD: usize = 20_000_000;
+const MAX_HELD_ITEMS: usize = 20_000_000;
 
+/// Adds up the monitors' synopses, and reports the itemsets that reach the support.
 #[derive(Clone, Debug)]
 pub struct Root {
     pub(crate) support: f64,
     pub(crate) tolerance: f64,
-    pub(crate) most_itemsets: usize,
-    pub(crate) tally: ItemsetCounts,
-    /// How many entries were left when the tally last forgot some.
+    pub(crate) max_itemsets: usize,
+    pub(crate) counts: ItemsetCounts,
+    /// How many entries were left when the counts last forgot some.
     pub(crate) remembered: usize,
     pub(crate) held: Transactions,
     /// How many transactions were held when they last proved too dense to summarise. Trying again only at
@@ -34,14 +35,13 @@ impl Root {
         if check_tolerance(tolerance)? >= support {
             return Err(Error::ToleranceHidesSupport { tolerance, support });
         }
-        let (tally, held) = Default::default();
         Ok(Self {
             support,
             tolerance,
-            most_itemsets: MOST_ITEMSETS,
-            tally,
+            max_itemsets: MAX_ITEMSETS,
+            counts: ItemsetCounts::default(),
             remembered: 0,
-            held,
+            held: Transactions::default(),
             too_dense: 0,
         })
     }
@@ -49,7 +49,7 @@ impl Root {
     /// Sets how many itemsets a report may have, which is 500,000 otherwise.
     /// Rare itemsets are forgotten when twice as many are known.
     pub fn with_limit(self, itemsets: usize) -> Self {
-        Self { most_itemsets: itemsets, ..self }
+        Self { max_itemsets: itemsets, ..self }
     }
 
     /// Fails once transactions that are too dense to summarise add up to 20 million items.
@@ -58,12 +58,12 @@ impl Root {
             return Err(Error::ToleranceAboveRoot { monitor: tolerance, root: self.tolerance });
         }
         match content {
-            Content::Summary(summary) => self.tally.add(&summary),
+            Content::Summary(summary) => self.counts.add(&summary),
             Content::Whole(transactions) => self.hold(&transactions, tolerance, batch)?,
         }
-        if self.tally.len() / 2 > self.most_itemsets.max(self.remembered) {
-            self.tally.forget(self.most_itemsets, self.tolerance);
-            self.remembered = self.tally.len();
+        if self.counts.len() / 2 > self.max_itemsets.max(self.remembered) {
+            self.counts.forget(self.max_itemsets, self.tolerance);
+            self.remembered = self.counts.len();
         }
         Ok(())
     }
@@ -71,12 +71,12 @@ impl Root {
     /// The itemsets that are frequent in all that was absorbed so far.
     /// Fails if there are more than the limit, or if the search takes more than three billion steps.
     pub fn report(&self) -> Result<Report, Error> {
-        report::compile(&self.tally, &self.held, self.support, self.most_itemsets)
+        report::compile(&self.counts, &self.held, self.support, self.max_itemsets)
     }
 
     fn hold(&mut self, transactions: &Transactions, tolerance: f64, batch: usize) -> Result<(), Error> {
         self.held.append(transactions);
-        if self.held.rows.size() > MOST_HELD {
+        if self.held.rows.size() > MAX_HELD_ITEMS {
             self.summarise_held(self.tolerance);
         } else if transactions.rows.len() >= batch {
             // A monitor sends a full batch whole only after it has tried.
@@ -84,12 +84,16 @@ impl Root {
         } else if self.held.rows.len() >= batch.max(2 * self.too_dense) {
             self.summarise_held(tolerance);
         }
-        if self.held.rows.size() > MOST_HELD { Err(Error::TooMuchHeld { limit: MOST_HELD }) } else { Ok(()) }
+        if self.held.rows.size() > MAX_HELD_ITEMS {
+            Err(Error::TooMuchHeld { limit: MAX_HELD_ITEMS })
+        } else {
+            Ok(())
+        }
     }
 
     fn summarise_held(&mut self, tolerance: f64) {
         if let Some(summary) = synopsis::summarise(&self.held, tolerance) {
-            self.tally.add(&summary);
+            self.counts.add(&summary);
             self.held = Transactions::default();
         }
         self.too_dense = self.held.rows.len();

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::growth::{self, Budget, Counted, MOST_STEPS};
+use super::growth::{self, Budget, Counted, MAX_STEPS};
 use super::transactions::Transactions;
 
 /// A batch must be long enough for an itemset to occur this often and still be left out.
@@ -43,9 +43,10 @@ pub fn shortest_batch(tolerance: f64) -> usize {
 
 /// `None` if the batch is too dense.
 pub fn summarise(batch: &Transactions, tolerance: f64) -> Option<Summary> {
-    let (transactions, size) = (batch.rows.len(), batch.rows.size());
+    let transactions = batch.rows.len();
+    let size = batch.rows.size();
     let slack = (tolerance * transactions as f64) as u64;
-    let steps = MOST_STEPS.min(STEPS_PER_ITEM * size as u64);
+    let steps = MAX_STEPS.min(STEPS_PER_ITEM * size as u64);
     let budget = Budget { itemsets: ITEMSETS_PER_TRANSACTION * transactions, steps };
     let itemsets = growth::mine(batch, slack + 1, budget).ok()?;
     let mut names = vec![None; batch.vocabulary.names().len()];

@@ -31,7 +31,9 @@ impl Transactions {
     pub fn index(&self) -> Index<'_> {
         let mut holders = vec![Vec::new(); self.vocabulary.names().len()];
         for (row, at) in self.rows.iter().zip(0..) {
-            row.iter().for_each(|item| holders[*item as usize].push(at));
+            for item in row {
+                holders[*item as usize].push(at);
+            }
         }
         Index { vocabulary: &self.vocabulary, holders }
     }

@@ -3,7 +3,7 @@
 use isobar_stored::layout;
 
 use crate::clustream::cluster::Cluster;
-use crate::clustream::micro::{Micro, MicroClusters};
+use crate::clustream::micro::{MicroCluster, MicroClusters};
 use crate::clustream::pyramid::{Id, Pyramid, PyramidSnapshot};
 use crate::clustream::summary::Summary;
 
@@ -14,13 +14,13 @@ layout!(
         horizon: u64,
         now: u64,
         opened: Id,
-        live: Vec<Micro>,
+        live: Vec<MicroCluster>,
         pyramid: Pyramid,
     }
 );
 
 layout!(
-    struct Micro {
+    struct MicroCluster {
         id: Id,
         merged: Vec<Id>,
         cluster: Cluster,

@@ -1,4 +1,5 @@
 //! The stored form of the objects that wait for their window to end.
+
 use isobar_stored::layout;
 
 use crate::determinization::object::{Candidate, Object, Tag};

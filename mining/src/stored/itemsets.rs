@@ -3,10 +3,10 @@
 use isobar_stored::layout;
 
 use crate::Map;
+use crate::itemsets::counts::{Entry, ItemsetCounts};
 use crate::itemsets::monitor::Monitor;
 use crate::itemsets::root::Root;
 use crate::itemsets::rows::Rows;
-use crate::itemsets::tally::{Entry, ItemsetCounts};
 use crate::itemsets::transactions::Transactions;
 use crate::itemsets::vocabulary::Vocabulary;
 use crate::itemsets::{Item, Itemset};
@@ -23,8 +23,8 @@ layout!(
     struct Root {
         support: f64,
         tolerance: f64,
-        most_itemsets: usize,
-        tally: ItemsetCounts,
+        max_itemsets: usize,
+        counts: ItemsetCounts,
         remembered: usize,
         held: Transactions,
         too_dense: usize,

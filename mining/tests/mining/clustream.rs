@@ -18,7 +18,9 @@ fn around(centres: &[Point], spread: f64, count: usize, seed: u64) -> Vec<Point>
 
 fn fed(points: &[Point], capacity: usize, horizon: u64) -> MicroClusters {
     let mut micro = MicroClusters::new(2, capacity, horizon).unwrap();
-    points.iter().zip(0..).for_each(|(point, time)| micro.insert(point, time).unwrap());
+    for (point, time) in points.iter().zip(0..) {
+        micro.insert(point, time).unwrap();
+    }
     micro
 }
 
@@ -27,12 +29,17 @@ fn squared_error(points: &[Point], centres: &[Point]) -> f64 {
         |point: &Point, centre: &Point| (point[0] - centre[0]).powi(2) + (point[1] - centre[1]).powi(2);
     points
         .iter()
-        .map(|point| centres.iter().map(|it| distance(point, it)).fold(f64::INFINITY, f64::min))
+        .map(|point| centres.iter().map(|centre| distance(point, centre)).fold(f64::INFINITY, f64::min))
         .sum()
 }
 
 fn centres(summary: &Summary, k: usize) -> Vec<Point> {
-    summary.macro_clusters(k, 0).unwrap().iter().map(|it| [it.centre[0], it.centre[1]]).collect()
+    summary
+        .macro_clusters(k, 0)
+        .unwrap()
+        .iter()
+        .map(|cluster| [cluster.centre[0], cluster.centre[1]])
+        .collect()
 }
 
 fn whole(summary: &Summary) -> Cluster {
@@ -42,7 +49,8 @@ fn whole(summary: &Summary) -> Cluster {
 #[test]
 fn a_summary_is_exactly_the_latest_points_while_the_capacity_changes() {
     let points = [around(&CORNERS, 3.0, 2_000, 1), around(&[[40.0, 40.0]], 9.0, 2_000, 2)].concat();
-    let (mut micro, mut random) = (MicroClusters::new(2, 20, 640).unwrap(), StdRng::seed_from_u64(3));
+    let mut micro = MicroClusters::new(2, 20, 640).unwrap();
+    let mut random = StdRng::seed_from_u64(3);
     for (seen, point) in (1..).zip(&points) {
         micro.insert(point, seen as u64).unwrap();
         if seen < 640 || seen % 97 != 0 {
@@ -67,19 +75,23 @@ fn a_summary_is_exactly_the_latest_points_while_the_capacity_changes() {
 
 #[test]
 fn merged_executors_find_the_clusters_of_the_horizon_and_not_those_before() {
-    let (old, new) = (around(&[[-50.0, 5.0], [70.0, 5.0]], 20.0, 3_000, 1), around(&CORNERS, 2.0, 1_500, 2));
+    let old = around(&[[-50.0, 5.0], [70.0, 5.0]], 20.0, 3_000, 1);
+    let new = around(&CORNERS, 2.0, 1_500, 2);
     let mut executors = vec![MicroClusters::new(2, 30, 1_000).unwrap(); 3];
     for (time, point) in old.iter().chain(&new).enumerate() {
         executors[time % 3].insert(point, time as u64).unwrap();
     }
     let mut summary = Summary::default();
-    executors.iter().for_each(|micro| summary.merge(&restored(&micro.summary())).unwrap());
+    for micro in &executors {
+        summary.merge(&restored(&micro.summary())).unwrap();
+    }
     assert!(squared_error(&new[500..], &centres(&summary, 4)) <= 1.1 * squared_error(&new[500..], &CORNERS));
 }
 
 #[test]
 fn a_wide_old_cluster_does_not_swallow_a_fine_new_pattern() {
-    let (old, new) = (around(&[[5.0, 5.0]], 1_000.0, 1_000, 1), around(&CORNERS, 1.0, 3_000, 2));
+    let old = around(&[[5.0, 5.0]], 1_000.0, 1_000, 1);
+    let new = around(&CORNERS, 1.0, 3_000, 2);
     let summary = fed(&[old, new.clone()].concat(), 20, 1_000).summary();
     assert!(squared_error(&new, &centres(&summary, 4)) <= 1.1 * squared_error(&new, &CORNERS));
 }
@@ -88,9 +100,15 @@ fn a_wide_old_cluster_does_not_swallow_a_fine_new_pattern() {
 fn more_micro_clusters_are_more_accurate() {
     let points = around(&CORNERS, 5.0, 1_500, 1);
     let error = |capacity| {
-        fed(&points, capacity, 1_500).summary().micro_clusters().iter().map(|it| it.squared_error).sum()
+        fed(&points, capacity, 1_500)
+            .summary()
+            .micro_clusters()
+            .iter()
+            .map(|cluster| cluster.squared_error)
+            .sum()
     };
-    let (few, many): (f64, f64) = (error(10), error(110));
+    let few: f64 = error(10);
+    let many = error(110);
     assert!(many < few / 5.0, "{many} against {few}");
 }
 
@@ -118,11 +136,14 @@ fn there_are_no_more_clusters_than_distinct_points() {
 #[test]
 fn state_stays_bounded_and_survives_a_restart() {
     let points = around(&CORNERS, 4.0, 10_000, 1);
-    let (mut micro, straight) = (fed(&points[..1_000], 10, 200), fed(&points, 10, 200));
+    let mut micro = fed(&points[..1_000], 10, 200);
+    let straight = fed(&points, 10, 200);
     let bytes = |micro: &MicroClusters| postcard::to_stdvec(micro).unwrap().len();
     assert!(bytes(&straight) < 2 * bytes(&micro));
     micro = restored(&micro);
-    points.iter().zip(0..).skip(1_000).for_each(|(point, time)| micro.insert(point, time).unwrap());
+    for (point, time) in points.iter().zip(0..).skip(1_000) {
+        micro.insert(point, time).unwrap();
+    }
     assert_eq!(micro.summary().macro_clusters(4, 9), straight.summary().macro_clusters(4, 9));
 }
 

@@ -10,7 +10,7 @@ const TAGS: [&str; 12] = ["a", "b", "c", "d", "e", "f", "g", "h", "i", "j", "k",
 type Set = u32;
 
 fn set(tags: &[String]) -> Set {
-    tags.iter().fold(0, |set, tag| set | 1 << TAGS.iter().position(|it| it == tag).unwrap())
+    tags.iter().fold(0, |set, tag| set | 1 << TAGS.iter().position(|known| known == tag).unwrap())
 }
 
 fn names(tags: &[&str]) -> Vec<String> {
@@ -43,7 +43,9 @@ impl Case {
         for group in &self.groups {
             let members = || (0..self.tags).filter(|at| set(group) >> at & 1 == 1);
             let sum: f64 = members().map(|at| chances[at]).sum();
-            members().for_each(|at| chances[at] /= sum.max(1.0));
+            for at in members() {
+                chances[at] /= sum.max(1.0);
+            }
         }
         let workload = restored(&Workload::new(self.queries.clone(), self.groups.clone()).unwrap());
         let object = workload.object(TAGS.into_iter().zip(chances.iter().copied())).unwrap();
@@ -89,7 +91,8 @@ fn the_cheapest_choice_equals_brute_force() {
     for seed in 0..200 {
         let mut case = Case::new(8, 16, seed);
         let (chances, object) = case.draw();
-        let (choice, matches) = (object.cheapest(u32::MAX), case.matches(&chances));
+        let choice = object.cheapest(u32::MAX);
+        let matches = case.matches(&chances);
         let least = case.choices().map(|stored| cost(&matches, stored)).fold(f64::INFINITY, f64::min);
         assert!(choice.optimal && case.is_possible(set(&choice.tags)), "seed {seed}");
         assert!((cost(&matches, set(&choice.tags)) - least).abs() < 1e-9, "seed {seed}");
@@ -104,7 +107,8 @@ fn the_best_f_measure_equals_brute_force() {
         let (chances, objects): (Vec<_>, Vec<_>) = (0..2).map(|_| case.draw()).unzip();
         let matches = [case.matches(&chances[0]), case.matches(&chances[1])];
         let f_measure = |first, second| {
-            let (first, second) = (f_terms(&matches[0], first), f_terms(&matches[1], second));
+            let first = f_terms(&matches[0], first);
+            let second = f_terms(&matches[1], second);
             (first.0 + second.0) / (first.1 + second.1)
         };
         let pairs = case.choices().flat_map(|first| case.choices().map(move |second| (first, second)));
@@ -117,7 +121,8 @@ fn the_best_f_measure_equals_brute_force() {
 
 #[test]
 fn a_higher_cap_works_harder_and_is_never_worse() {
-    let (mut costs, mut expansions) = ([0.0; 3], [0; 3]);
+    let mut costs = [0.0; 3];
+    let mut expansions = [0; 3];
     for seed in 0..40 {
         let mut case = Case::new(12, 60, seed);
         let (chances, object) = case.draw();
@@ -127,8 +132,9 @@ fn a_higher_cap_works_harder_and_is_never_worse() {
             let choice = object.cheapest(cap);
             assert!(choice.expansions <= cap && choice.cost <= before + 1e-9, "seed {seed}");
             assert!(case.is_possible(set(&choice.tags)), "seed {seed}");
-            (before, costs[at], expansions[at]) =
-                (choice.cost, costs[at] + choice.cost, expansions[at] + choice.expansions);
+            before = choice.cost;
+            costs[at] += choice.cost;
+            expansions[at] += choice.expansions;
         }
     }
     assert!(costs[0] > costs[1] && costs[1] > costs[2], "{costs:?}");

@@ -45,7 +45,8 @@ fn mine(baskets: &[Basket], mut monitor: Monitor, mut root: Root) -> Result<Repo
 
 #[track_caller]
 fn assert_within_bounds(report: &Report, baskets: &[Basket], support: f64, tolerance: f64) {
-    let (truth, total) = (count_every_subset(baskets), baskets.len() as f64);
+    let truth = count_every_subset(baskets);
+    let total = baskets.len() as f64;
     assert_eq!(report.transactions, baskets.len() as u64);
     assert!(report.error as f64 <= tolerance * total);
     for found in &report.itemsets {
@@ -69,7 +70,9 @@ fn nothing_is_missed_whatever_the_monitors_tolerances_flushes_and_restarts() {
             let chosen = random.random_range(0..monitors.len());
             let monitor = &mut monitors[chosen];
             let synopsis = monitor.insert(basket.iter().map(String::as_str));
-            synopsis.into_iter().for_each(|synopsis| root.absorb(restored(&synopsis)).unwrap());
+            if let Some(synopsis) = synopsis {
+                root.absorb(restored(&synopsis)).unwrap();
+            }
             match random.random_range(0..400) {
                 0..4 => monitor.set_tolerance(random.random_range(0.01..0.03)).unwrap(),
                 4 => root.absorb(monitor.flush()).unwrap(),
@@ -77,7 +80,9 @@ fn nothing_is_missed_whatever_the_monitors_tolerances_flushes_and_restarts() {
                 _ => {}
             }
         }
-        monitors.iter_mut().for_each(|monitor| root.absorb(monitor.flush()).unwrap());
+        for monitor in &mut monitors {
+            root.absorb(monitor.flush()).unwrap();
+        }
         let report = root.report().unwrap();
         assert!(report.error > 0);
         assert_within_bounds(&report, &baskets, 0.04, 0.03);
@@ -90,7 +95,8 @@ fn a_root_that_is_short_of_room_forgets_within_its_tolerance() {
     let baskets = baskets(6_000, &mut StdRng::seed_from_u64(1));
     let run = |root| mine(&baskets, Monitor::new(0.005).unwrap().with_batch(0), root).unwrap();
     let root = Root::new(0.08, 0.05).unwrap();
-    let (roomy, cramped) = (run(root.clone()), run(root.with_limit(40)));
+    let roomy = run(root.clone());
+    let cramped = run(root.with_limit(40));
     assert!(cramped.error > roomy.error);
     assert_within_bounds(&roomy, &baskets, 0.08, 0.005);
     assert_within_bounds(&cramped, &baskets, 0.08, 0.05);
@@ -104,7 +110,7 @@ fn a_short_input_gets_the_exact_answer() {
     expected.retain(|_, count| *count >= 7);
     assert!(expected.values().any(|count| *count == 7));
     assert_eq!(
-        report.itemsets.into_iter().map(|it| (it.items, it.count)).collect::<BTreeMap<_, _>>(),
+        report.itemsets.into_iter().map(|found| (found.items, found.count)).collect::<BTreeMap<_, _>>(),
         expected
     );
 }
@@ -135,7 +141,7 @@ fn long_transactions_are_mined_if_the_answer_is_small_and_refused_if_not() {
         let root = Root::new(support, 0.01).unwrap().with_limit(5_000);
         mine(&baskets, Monitor::new(0.01).unwrap().with_batch(0), root)
     };
-    let counts: Vec<_> = run(0.5).unwrap().itemsets.iter().map(|it| it.count).collect();
+    let counts: Vec<_> = run(0.5).unwrap().itemsets.iter().map(|found| found.count).collect();
     assert_eq!(counts, [960; 3]);
     assert_refused(run(0.1), "more than 5000 itemsets are frequent; raise the support");
 }

@@ -16,7 +16,7 @@ pub struct ItemsetCounts {
     pub(crate) forgotten: u64,
 }
 
-/// The true count is between `count` and the tally's slack plus `excess`. Counting from the slack means
+/// The true count is between `count` and the summaries' slack plus `excess`. Counting from the slack means
 /// that a summary changes only the entries that it lists.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Entry {
@@ -24,6 +24,7 @@ pub(crate) struct Entry {
     pub(crate) excess: u64,
 }
 
+/// What a true count lies between.
 #[derive(Clone, Copy)]
 pub struct Bounds {
     pub least: u64,
@@ -70,7 +71,9 @@ impl ItemsetCounts {
         let kept: Vec<_> = self.entries.drain().filter(|(_, entry)| entry.excess > cut).collect();
         let old = std::mem::take(&mut self.vocabulary);
         let mut used = vec![false; old.names().len()];
-        kept.iter().flat_map(|(itemset, _)| itemset).for_each(|item| used[*item as usize] = true);
+        for item in kept.iter().flat_map(|(itemset, _)| itemset) {
+            used[*item as usize] = true;
+        }
         let numbers: Vec<_> = old
             .names()
             .iter()
