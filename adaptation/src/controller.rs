@@ -12,13 +12,14 @@ use crate::{Observation, Parameter};
 const PERIOD: Duration = Duration::from_secs(1);
 /// The periods after which a decision is due: a little under one, since intervals are never exact, and
 /// several if the job has stalled.
-const JITTER: f64 = 0.95;
-const STALL: f64 = 5.0;
+const DUE_PERIODS: f64 = 0.95;
+const DUE_PERIODS_IF_STALLED: f64 = 5.0;
 /// Decisions in a row that must agree before the controller has converged, or is exhausted.
-const AGREEING: u32 = 2;
+const AGREEING_DECISIONS: u32 = 2;
 /// A job that takes less than this share of what arrives is falling behind.
 const KEEPING_UP: f64 = 0.99;
 
+/// How a controller chooses the next value.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Strategy {
@@ -34,6 +35,7 @@ pub enum Strategy {
     Linear(std::num::NonZeroU32),
 }
 
+/// What a controller has decided so far.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Status {
     /// The value to put in force.
@@ -46,11 +48,13 @@ pub struct Status {
     pub exhausted: bool,
 }
 
+/// Adapts one parameter. Its decisions depend only on the observations that it is given.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Controller {
     parameter: Parameter,
     strategy: Strategy,
-    steering: Steering,
+    #[serde(rename = "steering")]
+    policy: Policy,
     period: Duration,
     value: f64,
     steps: u32,
@@ -64,12 +68,12 @@ pub struct Controller {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-enum Steering {
+enum Policy {
     Queues(Queues),
     Utilisation(Utilisation),
 }
 
-impl Steering {
+impl Policy {
     fn new(strategy: Strategy) -> Self {
         match strategy {
             Strategy::Utilisation => Self::Utilisation(Utilisation::default()),
@@ -81,12 +85,13 @@ impl Steering {
 }
 
 impl Controller {
+    /// Starts at the parameter's initial value.
     pub fn new(parameter: Parameter, strategy: Strategy) -> Self {
         Self {
             value: parameter.initial(),
             parameter,
             strategy,
-            steering: Steering::new(strategy),
+            policy: Policy::new(strategy),
             period: PERIOD,
             steps: 0,
             round: Sums::default(),
@@ -102,13 +107,15 @@ impl Controller {
         Self { period, ..self }
     }
 
+    /// The one that it adapts.
     pub fn parameter(&self) -> &Parameter {
         &self.parameter
     }
 
+    /// As of the last observation.
     pub fn status(&self) -> Status {
-        let exhausted = self.falling >= AGREEING && self.value == self.parameter.least_accurate();
-        let converged = self.held >= AGREEING && (self.falling == 0 || exhausted);
+        let exhausted = self.falling >= AGREEING_DECISIONS && self.value == self.parameter.least_accurate();
+        let converged = self.held >= AGREEING_DECISIONS && (self.falling == 0 || exhausted);
         Status { value: self.value, steps: self.steps, converged, exhausted }
     }
 
@@ -118,7 +125,7 @@ impl Controller {
             self.restore();
         }
         let straddles_move = std::mem::take(&mut self.just_moved) && observation.elapsed <= self.period / 2;
-        if observation.is_sound() && !straddles_move {
+        if observation.is_valid() && !straddles_move {
             self.record(observation);
             if self.is_due(observation.backlog) {
                 self.decide(observation);
@@ -129,13 +136,13 @@ impl Controller {
 
     /// What was learned is dropped, since the job is about to change its size.
     fn restore(&mut self) {
-        self.steering = Steering::new(self.strategy);
+        self.policy = Policy::new(self.strategy);
         self.move_to(self.parameter.most_accurate());
     }
 
     fn record(&mut self, observation: &Observation) {
         self.round = self.round.plus(Sums::of(observation), 1.0);
-        if let Steering::Queues(queues) = &mut self.steering {
+        if let Policy::Queues(queues) = &mut self.policy {
             queues.observe(observation);
         }
     }
@@ -144,18 +151,19 @@ impl Controller {
     fn is_due(&self, backlog: f64) -> bool {
         let Sums { seconds, arrived, taken, .. } = self.round;
         let is_stalled = taken == 0.0 && arrived + backlog > 0.0;
-        seconds >= self.period.as_secs_f64() * if is_stalled { STALL } else { JITTER }
+        seconds >= self.period.as_secs_f64() * if is_stalled { DUE_PERIODS_IF_STALLED } else { DUE_PERIODS }
     }
 
     fn decide(&mut self, observation: &Observation) {
-        let (round, backlog) = (std::mem::take(&mut self.round), observation.backlog);
+        let round = std::mem::take(&mut self.round);
+        let backlog = observation.backlog;
         let is_falling = backlog > 0.0 && round.taken < KEEPING_UP * round.arrived;
         self.falling = if is_falling { self.falling.saturating_add(1) } else { 0 };
         self.held = self.held.saturating_add(1);
-        let next = match &mut self.steering {
+        let next = match &mut self.policy {
             _ if !observation.may_shed => self.value,
-            Steering::Queues(queues) => queues.decide(&self.parameter, self.value, round, backlog),
-            Steering::Utilisation(utilisation) => {
+            Policy::Queues(queues) => queues.decide(&self.parameter, self.value, round, backlog),
+            Policy::Utilisation(utilisation) => {
                 utilisation.decide(&self.parameter, self.value, round, backlog)
             }
         };
@@ -164,8 +172,12 @@ impl Controller {
 
     fn move_to(&mut self, value: f64) {
         if value != self.value {
-            (self.value, self.steps) = (value, self.steps.saturating_add(1));
-            (self.round, self.just_moved, self.held, self.falling) = (Sums::default(), true, 0, 0);
+            self.value = value;
+            self.steps = self.steps.saturating_add(1);
+            self.round = Sums::default();
+            self.just_moved = true;
+            self.held = 0;
+            self.falling = 0;
         }
     }
 }

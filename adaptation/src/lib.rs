@@ -3,6 +3,10 @@
 //! A bolt declares a [`Parameter`]. A [`Controller`] takes an [`Observation`] every so often, and gives the
 //! [`Status`] with the value to put in force. There is no clock, thread or engine here.
 //!
+//! `parameter` and `observation` are the inputs. The `controller` adds observations up in `sums`, and asks one of two
+//! policies. `utilisation` is the default, with its model of a row's `cost`. `queues` is the paper's: the
+//! `load_factor` of each queue picks one of nine `states`, which gives the direction of a `search`.
+//!
 //! ```
 //! use std::time::Duration;
 //! use isobar_adaptation::{Controller, Observation, Parameter, StageObservation, Strategy};

@@ -9,16 +9,16 @@ use crate::states::Load;
 
 const SAMPLE_PERIOD: Duration = Duration::from_millis(50);
 /// A longer interval counts as this many samples.
-const MOST_SAMPLES: f64 = 1_200.0;
-/// α
+const MAX_SAMPLES: f64 = 1_200.0;
+/// α, the share of the factor that outlasts a sample.
 const INERTIA: f64 = 0.9;
-/// W
+/// W, the number of recent samples that count.
 const WINDOW: usize = 5;
 /// E, as a share of the queue's capacity.
 const EXPECTED: f64 = 0.65;
-/// P₁, P₂ and P₃
+/// P₁, P₂ and P₃, the weights of the three φ.
 const WEIGHTS: [f64; 3] = [0.3, 0.5, 0.2];
-/// LT
+/// LT, beyond which a queue is over- or under-loaded.
 const THRESHOLD: f64 = 0.85;
 /// The paper does not say how full an over- or an under-loaded queue is.
 const OVER: f64 = 0.8;
@@ -45,18 +45,26 @@ pub struct LoadFactor {
     fills: VecDeque<f64>,
     /// d̃
     factor: f64,
+    /// The time observed that makes no whole sample yet.
     unsampled: Duration,
 }
 
 impl LoadFactor {
     pub fn new(memory: Memory) -> Self {
-        let (verdicts, fills, unsampled) = Default::default();
-        Self { memory, times_over: 0.0, times_under: 0.0, verdicts, fills, factor: 0.0, unsampled }
+        Self {
+            memory,
+            times_over: 0.0,
+            times_under: 0.0,
+            verdicts: VecDeque::new(),
+            fills: VecDeque::new(),
+            factor: 0.0,
+            unsampled: Duration::ZERO,
+        }
     }
 
     /// Samples a queue that was this full for that long.
     pub fn observe(&mut self, fill: f64, elapsed: Duration) {
-        self.unsampled += elapsed.min(SAMPLE_PERIOD.mul_f64(MOST_SAMPLES));
+        self.unsampled += elapsed.min(SAMPLE_PERIOD.mul_f64(MAX_SAMPLES));
         while let Some(left) = self.unsampled.checked_sub(SAMPLE_PERIOD) {
             self.unsampled = left;
             self.sample(fill.min(1.0));
@@ -88,6 +96,8 @@ impl LoadFactor {
         self.factor = INERTIA * self.factor + (1.0 - INERTIA) * weighted;
     }
 
+    /// The paper's φ₁, φ₂ and φ₃, each from −1 to 1: by all verdicts so far, by the recent ones, and by the recent
+    /// fill.
     fn phis(&self) -> [f64; 3] {
         let times = self.times_over + self.times_under;
         let w: f64 = self.verdicts.iter().sum();

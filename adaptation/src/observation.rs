@@ -2,7 +2,10 @@
 
 use std::time::Duration;
 
-/// The three counts of rows are all taken at the sources.
+/// Far beyond any real count, and low enough that sums and products of measurements stay finite.
+const MAX_MEASUREMENT: f64 = 1e30;
+
+/// One interval of a job. The three counts of rows are all taken at the sources.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Observation {
     /// The interval's length.
@@ -37,10 +40,10 @@ pub struct StageObservation {
 
 impl Observation {
     /// Whether every number is there and makes sense. A counter that was reset reads as negative.
-    pub(crate) fn is_sound(&self) -> bool {
+    pub(crate) fn is_valid(&self) -> bool {
         let stages = [self.bolt, self.successor.unwrap_or_default()];
         let shares = stages.into_iter().flat_map(|stage| [stage.queue, stage.busy, stage.backpressured]);
         let mut numbers = shares.chain([self.arrived, self.taken, self.backlog, self.cpu]);
-        !self.elapsed.is_zero() && numbers.all(|number| (0.0..1e30).contains(&number))
+        !self.elapsed.is_zero() && numbers.all(|number| (0.0..MAX_MEASUREMENT).contains(&number))
     }
 }

@@ -2,6 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
+/// What rounding may have taken from a whole number of increments, and from the whole range as a share of it.
+const INCREMENT_ROUNDING: f64 = 1e-9;
+const RANGE_ROUNDING: f64 = 1e-12;
+
 /// A range that has been checked. Either end may be the larger number.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Parameter {
@@ -18,35 +22,85 @@ pub struct Parameter {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Effect {
+    /// It has more work.
     Loads,
+    /// It has less work.
     Relieves,
+    /// Its work stays the same.
     Neither,
 }
 
+/// Why a parameter is refused.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum Error {
+    /// Its name is blank.
     #[error("an adaptation parameter needs a name")]
     Unnamed,
+    /// An end of its range, or the distance between them, is infinite or NaN.
     #[error("the range of `{name}` must be finite, and is {most_accurate} to {least_accurate}")]
-    NotFinite { name: String, most_accurate: f64, least_accurate: f64 },
+    NotFinite {
+        /// The parameter's.
+        name: String,
+        /// The end that was given as the most accurate.
+        most_accurate: f64,
+        /// The other end.
+        least_accurate: f64,
+    },
+    /// Its range has only one value.
     #[error("the range of `{name}` is empty: both ends are {end}")]
-    Empty { name: String, end: f64 },
+    Empty {
+        /// The parameter's.
+        name: String,
+        /// That value.
+        end: f64,
+    },
+    /// Its minimum and maximum are the wrong way round.
     #[error("the range of `{name}` is inverted: its minimum {min} is above its maximum {max}")]
-    Inverted { name: String, min: f64, max: f64 },
+    Inverted {
+        /// The parameter's.
+        name: String,
+        /// What was given as the minimum.
+        min: f64,
+        /// What was given as the maximum.
+        max: f64,
+    },
+    /// It would start outside its range.
     #[error("the initial value {initial} of `{name}` is outside its range, {min} to {max}")]
-    Initial { name: String, initial: f64, min: f64, max: f64 },
+    Initial {
+        /// The parameter's.
+        name: String,
+        /// Where it would start.
+        initial: f64,
+        /// The lower end of the range.
+        min: f64,
+        /// The upper end.
+        max: f64,
+    },
+    /// Its increment does not fit in its range.
     #[error(
         "the increment of `{name}` must be above 0 and at most its range's width {width}, and is {increment}"
     )]
-    Increment { name: String, increment: f64, width: f64 },
+    Increment {
+        /// The parameter's.
+        name: String,
+        /// What was given.
+        increment: f64,
+        /// The distance between the range's ends.
+        width: f64,
+    },
+    /// Neither of its effects is [`Effect::Loads`].
     #[error("more accuracy in `{name}` loads no stage, so there is nothing to trade")]
-    Free { name: String },
+    Free {
+        /// The parameter's.
+        name: String,
+    },
 }
 
 impl Parameter {
     /// More accuracy is taken to load both the bolt and what follows it.
     pub fn new(name: &str, most_accurate: f64, least_accurate: f64, initial: f64) -> Result<Self, Error> {
-        let (min, max) = (most_accurate.min(least_accurate), most_accurate.max(least_accurate));
+        let min = most_accurate.min(least_accurate);
+        let max = most_accurate.max(least_accurate);
         let name = name.to_owned();
         if name.trim().is_empty() {
             Err(Error::Unnamed)
@@ -57,8 +111,15 @@ impl Parameter {
         } else if !(min..=max).contains(&initial) {
             Err(Error::Initial { name, initial, min, max })
         } else {
-            let (on_bolt, downstream) = (Effect::Loads, Effect::Loads);
-            Ok(Self { name, most_accurate, least_accurate, initial, increment: None, on_bolt, downstream })
+            Ok(Self {
+                name,
+                most_accurate,
+                least_accurate,
+                initial,
+                increment: None,
+                on_bolt: Effect::Loads,
+                downstream: Effect::Loads,
+            })
         }
     }
 
@@ -74,6 +135,7 @@ impl Parameter {
         Self::new(name, min, max, min)
     }
 
+    /// Starts at this value, which must be in the range.
     pub fn with_initial(self, initial: f64) -> Result<Self, Error> {
         Self::new(&self.name, self.most_accurate, self.least_accurate, initial)?;
         Ok(Self { initial, ..self })
@@ -97,19 +159,22 @@ impl Parameter {
         Ok(Self { on_bolt, downstream, ..self })
     }
 
+    /// What reports and messages call it.
     pub fn name(&self) -> &str {
         &self.name
     }
 
+    /// The end of its range that holds while the job keeps up.
     pub fn most_accurate(&self) -> f64 {
         self.most_accurate
     }
 
+    /// The end of its range beyond which no more accuracy is given up.
     pub fn least_accurate(&self) -> f64 {
         self.least_accurate
     }
 
-    /// The allowed value that is nearest to the declared one.
+    /// The step between allowed values, or `None` if all in the range are allowed.
     pub fn increment(&self) -> Option<f64> {
         self.increment
     }
@@ -119,6 +184,7 @@ impl Parameter {
         (self.on_bolt, self.downstream)
     }
 
+    /// Where it starts: the allowed value that is nearest to the declared one.
     pub fn initial(&self) -> f64 {
         if self.increment.is_some() { self.nearest(self.accuracy(self.initial)) } else { self.initial }
     }
@@ -140,13 +206,14 @@ impl Parameter {
 
     /// The most accurate of the allowed values that are no more accurate than this.
     pub(crate) fn at_most(&self, accuracy: f64) -> f64 {
-        self.allowed(accuracy, |increments| (increments + 1e-9).floor())
+        self.allowed(accuracy, |increments| (increments + INCREMENT_ROUNDING).floor())
     }
 
     fn allowed(&self, accuracy: f64, round: impl Fn(f64) -> f64) -> f64 {
-        let (width, wanted) = (self.span().abs(), accuracy.max(0.0) * self.span().abs());
+        let width = self.span().abs();
+        let wanted = accuracy.max(0.0) * self.span().abs();
         let distance = self.increment.map_or(wanted, |increment| round(wanted / increment) * increment);
-        if wanted.max(distance) >= width * (1.0 - 1e-12) {
+        if wanted.max(distance) >= width * (1.0 - RANGE_ROUNDING) {
             return self.most_accurate;
         }
         self.least_accurate + distance.copysign(self.span())

@@ -1,4 +1,4 @@
-//! Steering by the length of queues, as the paper does.
+//! Adapting by the length of queues, as the paper does.
 
 use serde::{Deserialize, Serialize};
 
@@ -11,8 +11,9 @@ use crate::{Observation, Parameter};
 /// At a steady rate a queue ends up either empty or full, so by queues alone a search never ends. The
 /// corrected states take a stage as properly loaded if it is this busy, or will catch up in this many seconds.
 const WELL_USED: f64 = 0.88;
-const DRAINED_IN: f64 = 10.0;
+const DRAIN_SECONDS: f64 = 10.0;
 
+/// The load factors of the bolt and of its successor, and the search that they direct.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Queues {
     bolt: LoadFactor,
@@ -21,6 +22,7 @@ pub struct Queues {
     search: Search,
 }
 
+/// Which direction each of the nine states calls for.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 enum Table {
     AsPublished,
@@ -52,19 +54,21 @@ impl Queues {
         self.successor.observe(successor.map_or(0.0, |stage| stage.queue).max(bolt.backpressured), elapsed);
     }
 
+    /// The next value. `round` is what was observed since the last decision.
     pub fn decide(&mut self, parameter: &Parameter, value: f64, round: Sums, backlog: f64) -> f64 {
-        let (bolt, successor) = (self.bolt.load(), self.successor.load());
+        let bolt = self.bolt.load();
+        let successor = self.successor.load();
         let direction = match self.table {
             Table::AsPublished => states::as_published(bolt, successor),
             Table::ByEffects => {
-                let is_draining = (round.taken - round.arrived) / round.seconds * DRAINED_IN > backlog;
-                let traits = |load, busy: f64| match load {
+                let is_draining = (round.taken - round.arrived) / round.seconds * DRAIN_SECONDS > backlog;
+                let correct = |load, busy: f64| match load {
                     Load::Over if is_draining => Load::Proper,
                     Load::Under if busy > WELL_USED * round.seconds => Load::Proper,
                     load => load,
                 };
                 let own = round.bolt.max(round.cpu);
-                states::by_effects(parameter, traits(bolt, own), traits(successor, round.successor))
+                states::by_effects(parameter, correct(bolt, own), correct(successor, round.successor))
             }
         };
         let has_room = |direction: &Direction| match direction {

@@ -5,11 +5,13 @@ use serde::{Deserialize, Serialize};
 use crate::states::Direction;
 
 /// A range is too small to search if the move would be less than this.
-const LEAST_MOVE: f64 = 0.01;
+const MIN_MOVE: f64 = 0.01;
 /// Moves in one direction that suggest that the goal has left the range.
 const STREAK: u32 = 3;
+/// After such a streak the range grows by this factor, which doubles the move where halving was due.
+const WIDENING: f64 = 4.0;
 /// The oldest ranges are dropped beyond this.
-const DEEPEST: usize = 32;
+const MAX_DEPTH: usize = 32;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Search {
@@ -71,7 +73,7 @@ impl Bisection {
     fn halve(&mut self, from: f64, direction: Direction, grain: f64) -> f64 {
         let before = self.streak.filter(|(last, _)| *last == direction).map_or(0, |(_, moves)| moves);
         self.streak = Some((direction, before + 1));
-        let least_room = 2.0 * LEAST_MOVE.max(grain);
+        let least_room = 2.0 * MIN_MOVE.max(grain);
         if self.range.room(from, direction) >= least_room {
             self.push();
         }
@@ -85,7 +87,7 @@ impl Bisection {
         }
         let mut room = self.range.room(from, direction);
         if self.widens && before >= STREAK {
-            room = (4.0 * room).min(WHOLE.room(from, direction));
+            room = (WIDENING * room).min(WHOLE.room(from, direction));
         }
         self.range = match direction {
             Direction::MoreAccurate => Range { low: from, high: from + room },
@@ -96,7 +98,7 @@ impl Bisection {
     }
 
     fn push(&mut self) {
-        if self.earlier.len() == DEEPEST {
+        if self.earlier.len() == MAX_DEPTH {
             self.earlier.remove(0);
         }
         self.earlier.push(self.range);
@@ -133,7 +135,8 @@ mod tests {
     #[test]
     fn the_stack_follows_a_goal_that_moves_and_widening_follows_sooner() {
         let [published, widening] = [Bisection::as_published(), Bisection::widening()].map(|ranges| {
-            let (mut search, mut at) = (Search::Binary(ranges), 0.5);
+            let mut search = Search::Binary(ranges);
+            let mut at = 0.5;
             let goals = [0.31, 0.9, 0.12, 0.66, 0.0, 1.0, 0.43, 0.77, 0.2];
             goals.map(|goal| moves_to_reach(&mut search, &mut at, goal)).iter().sum::<usize>()
         });

@@ -50,7 +50,8 @@ mod tests {
     fn the_nine_states_are_those_of_the_paper() {
         let loads = [Load::Under, Load::Proper, Load::Over];
         let table = loads.map(|bolt| loads.map(|successor| as_published(bolt, successor)));
-        let (more, faster) = (Some(Direction::MoreAccurate), Some(Direction::Faster));
+        let more = Some(Direction::MoreAccurate);
+        let faster = Some(Direction::Faster);
         assert_eq!(table, [[more, more, more], [None, None, more], [faster, None, more]]);
     }
 }

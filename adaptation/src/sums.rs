@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::Observation;
 
+/// Totals over some intervals, which may be weighted.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Sums {
     pub seconds: f64,
@@ -24,7 +25,7 @@ impl Sums {
         let seconds = observation.elapsed.as_secs_f64();
         let successor = observation.successor.map_or(0.0, |stage| stage.busy);
         let [bolt, waiting, successor, cpu] =
-            [bolt.busy, bolt.backpressured, successor, cpu].map(|it| it * seconds);
+            [bolt.busy, bolt.backpressured, successor, cpu].map(|share| share * seconds);
         Self { seconds, arrived, taken, bolt, waiting, successor, cpu }
     }
 
@@ -42,7 +43,7 @@ impl Sums {
 
     /// As if the work had cost this many times as much.
     pub fn costlier(self, factor: f64) -> Self {
-        let [bolt, successor, cpu] = [self.bolt, self.successor, self.cpu].map(|it| it * factor);
+        let [bolt, successor, cpu] = [self.bolt, self.successor, self.cpu].map(|seconds| seconds * factor);
         Self { bolt, successor, cpu, ..self }
     }
 

@@ -2,6 +2,6 @@
 
 #![cfg(test)]
 
+mod controller;
 mod parameters;
 mod pipeline;
-mod steering;

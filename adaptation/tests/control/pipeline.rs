@@ -37,7 +37,8 @@ pub struct Pipeline {
 
 impl Pipeline {
     pub fn new(controller: Controller, costs: Costs, rate: f64, seed: u64) -> Self {
-        let (in_force, random) = (controller.status().value, StdRng::seed_from_u64(seed));
+        let in_force = controller.status().value;
+        let random = StdRng::seed_from_u64(seed);
         Self {
             controller,
             costs,
@@ -59,7 +60,8 @@ impl Pipeline {
 
     /// The most accurate value that keeps up, by a sweep.
     pub fn best(&self) -> f64 {
-        let (most, least) = (self.parameter().most_accurate(), self.parameter().least_accurate());
+        let most = self.parameter().most_accurate();
+        let least = self.parameter().least_accurate();
         let Costs { bolt, link, successor } = self.costs;
         let keeps_up = |value: &f64| self.rate * bolt(*value).max(link(*value)).max(successor(*value)) <= 1.0;
         (0..=1_000).map(|at| most + (least - most) * f64::from(at) / 1_000.0).find(keeps_up).unwrap_or(least)
@@ -90,19 +92,23 @@ impl Pipeline {
             self.slowness = 0.9 * self.slowness + 0.75 * self.drift * self.random.random_range(-1.0..1.0);
         }
         let own = own * self.slowness.exp();
-        let (mut bolt, mut successor) = (StageObservation::default(), StageObservation::default());
-        let (mut arrived, mut taken) = (0.0, 0.0);
-        let (ticks, seconds) = (f64::from(TICKS_PER_INTERVAL), TICK * f64::from(TICKS_PER_INTERVAL));
+        let mut bolt = StageObservation::default();
+        let mut successor = StageObservation::default();
+        let mut arrived = 0.0;
+        let mut taken = 0.0;
+        let ticks = f64::from(TICKS_PER_INTERVAL);
+        let seconds = TICK * f64::from(TICKS_PER_INTERVAL);
         for tick in 0..TICKS_PER_INTERVAL {
             // A new value takes a moment to reach the bolt.
             if tick == 2 {
                 self.in_force = self.controller.status().value;
             }
-            let (own, next) =
-                (own * (self.costs.bolt)(self.in_force), next * (self.costs.successor)(self.in_force));
+            let own = own * (self.costs.bolt)(self.in_force);
+            let next = next * (self.costs.successor)(self.in_force);
             let due = rate * self.rate * TICK;
             let released = (self.backlog + due).min(QUEUE_ROWS - self.queues[0]);
-            (arrived, taken) = (arrived + due, taken + released);
+            arrived += due;
+            taken += released;
             self.backlog = (self.backlog + due - released).max(0.0);
             self.queues[0] += released;
             bolt.queue += self.queues[0] / QUEUE_ROWS / ticks;
@@ -118,7 +124,9 @@ impl Pipeline {
             self.queues[1] -= finished;
             successor.busy += finished * next / seconds;
         }
-        let (elapsed, backlog, may_shed) = (Duration::from_secs_f64(seconds), self.backlog, self.may_shed);
+        let elapsed = Duration::from_secs_f64(seconds);
+        let backlog = self.backlog;
+        let may_shed = self.may_shed;
         Observation { elapsed, arrived, taken, backlog, bolt, successor: Some(successor), cpu: 0.0, may_shed }
     }
 }

@@ -1,3 +1,5 @@
+//! Each strategy on a simulated pipeline, and on single observations.
+//!
 use std::num::NonZeroU32;
 use std::time::Duration;
 
@@ -55,20 +57,23 @@ struct Outcome {
 
 impl Experiment {
     fn clustering() -> Self {
-        let (rates, starts) = ([15e3, 28e3, 45e3, 62.5e3], [20.0, 40.0, 80.0, 110.0]);
+        let rates = [15e3, 28e3, 45e3, 62.5e3];
+        let starts = [20.0, 40.0, 80.0, 110.0];
         Self { parameter: size(), costs: CLUSTERING, rates, starts }
     }
 
     fn itemsets() -> Self {
         let parameter = Parameter::lower_is_accurate("error", 0.0001, 0.0045).unwrap();
-        let (rates, starts) = ([20e3, 35e3, 50e3, 75e3], [0.0001, 0.001, 0.003, 0.0045]);
+        let rates = [20e3, 35e3, 50e3, 75e3];
+        let starts = [0.0001, 0.001, 0.003, 0.0045];
         Self { parameter, costs: ITEMSETS, rates, starts }
     }
 
     fn run(&self, strategy: Strategy, seconds: u32) -> Outcome {
         let mut outcome = Outcome::default();
         for rate in self.rates {
-            let (mut lowest, mut highest) = (1.0_f64, 0.0_f64);
+            let mut lowest = 1.0_f64;
+            let mut highest = 0.0_f64;
             for (start, seed) in self.starts.into_iter().zip(rate as u64..) {
                 let controller =
                     Controller::new(self.parameter.clone().with_initial(start).unwrap(), strategy);
@@ -77,11 +82,12 @@ impl Experiment {
                 let last = history.last().unwrap();
                 outcome.steps += f64::from(last.steps) / 16.0;
                 outcome.seconds +=
-                    history.iter().filter(|it| it.steps < last.steps).count() as f64 / 4.0 / 16.0;
+                    history.iter().filter(|status| status.steps < last.steps).count() as f64 / 4.0 / 16.0;
                 outcome.miss = outcome.miss.max(pipeline.miss());
                 outcome.unconverged += usize::from(!last.converged);
                 let accuracy = self.parameter.accuracy(last.value);
-                (lowest, highest) = (lowest.min(accuracy), highest.max(accuracy));
+                lowest = lowest.min(accuracy);
+                highest = highest.max(accuracy);
             }
             outcome.spread = outcome.spread.max(highest - lowest);
         }
@@ -155,8 +161,8 @@ fn a_cost_that_is_mostly_fixed_at_low_accuracy_leads_to_little_overshoot() {
     let costs = Costs { bolt: |size| (40.0 + size) * 1e-7, link: |_| 1e-9, successor: |_| 1e-9 };
     let controller = Controller::new(size().with_initial(10.0).unwrap(), Strategy::default());
     let mut pipeline = Pipeline::new(controller, costs, 1.0 / 120e-7, 1);
-    let values = Vec::from_iter(pipeline.run(12).iter().map(|it| it.value));
-    assert!(values.iter().all(|it| *it < 100.0) && values.last() >= Some(&68.0), "{values:?}");
+    let values = Vec::from_iter(pipeline.run(12).iter().map(|status| status.value));
+    assert!(values.iter().all(|value| *value < 100.0) && values.last() >= Some(&68.0), "{values:?}");
 }
 
 #[test]
@@ -187,10 +193,12 @@ fn noise_in_each_second_is_averaged_across_small_moves() {
 fn a_machine_whose_speed_wanders_is_not_chased() {
     let mut pipeline = clustering(Strategy::default(), 2.0 * CAPACITY);
     pipeline.drift = 0.1;
-    let (mut behind, mut miss) = (0, 0.0);
+    let mut behind = 0;
+    let mut miss = 0.0;
     for _ in 0..1_000 {
         pipeline.run(1);
-        (behind, miss) = (behind + u32::from(pipeline.seconds_behind() > 0.5), miss + pipeline.miss() / 1e3);
+        behind += u32::from(pipeline.seconds_behind() > 0.5);
+        miss += pipeline.miss() / 1e3;
     }
     let steps = pipeline.controller.status().steps;
     assert!(steps < 100 && behind < 10 && miss < 0.1, "{steps} steps, {behind} s behind, {miss} off");
@@ -260,7 +268,7 @@ fn accuracy_is_not_shed_for_a_stage_that_it_does_not_load() {
 }
 
 #[test]
-fn a_sampling_rate_is_steered_by_what_follows_it() {
+fn a_sampling_rate_adapts_to_what_follows_it() {
     let parameter = Parameter::higher_is_accurate("share", 0.0, 1.0).unwrap();
     let controller =
         Controller::new(parameter.with_effects(Effect::Neither, Effect::Loads).unwrap(), Strategy::default());
@@ -286,7 +294,10 @@ fn accuracy_is_restored_at_once_when_shedding_is_not_allowed() {
         let mut pipeline = clustering(strategy, 3.0 * CAPACITY);
         assert!(after(&mut pipeline, 15).value < 60.0, "{strategy:?}");
         pipeline.may_shed = false;
-        assert!(pipeline.run(10).iter().all(|it| it.value == 110.0 && !it.exhausted), "{strategy:?}");
+        assert!(
+            pipeline.run(10).iter().all(|status| status.value == 110.0 && !status.exhausted),
+            "{strategy:?}"
+        );
     }
 }
 
@@ -306,15 +317,17 @@ fn only_allowed_values_are_put_in_force_however_noisy_the_load() {
         pipeline.noise = 0.9;
         let history = pipeline.run(200);
         assert!(
-            history.iter().all(|it| [10.0, 25.0, 40.0, 55.0, 70.0, 85.0, 100.0, 110.0].contains(&it.value))
+            history
+                .iter()
+                .all(|status| [10.0, 25.0, 40.0, 55.0, 70.0, 85.0, 100.0, 110.0].contains(&status.value))
         );
         assert!(history.last().unwrap().steps > 0);
     }
 }
 
 fn overloaded_last_stage() -> Observation {
-    let (elapsed, bolt) =
-        (Duration::from_secs(1), StageObservation { queue: 1.0, busy: 1.0, backpressured: 0.0 });
+    let elapsed = Duration::from_secs(1);
+    let bolt = StageObservation { queue: 1.0, busy: 1.0, backpressured: 0.0 };
     Observation { elapsed, arrived: 200.0, taken: 100.0, bolt, may_shed: true, ..Observation::default() }
 }
 
@@ -334,7 +347,7 @@ fn a_last_stage_sheds_unless_its_measurements_make_no_sense() {
     ];
     for strategy in strategies() {
         assert!(steps_after_ten(sound, strategy) > 0, "{strategy:?}");
-        assert_eq!(unsound.map(|it| steps_after_ten(it, strategy)), [0; 4], "{strategy:?}");
+        assert_eq!(unsound.map(|observation| steps_after_ten(observation, strategy)), [0; 4], "{strategy:?}");
     }
 }
 
