@@ -66,7 +66,7 @@ impl Application {
                 }
                 .register();
             }
-            Err(fault) => self.fault = Some(fault),
+            Err(fault) => self.fault = Some(fault.to_string()),
         }
         self
     }

@@ -188,7 +188,7 @@ impl Source {
     }
 
     fn plan_flux(&self, surroundings: &Surroundings) -> Result<(Plan, Vec<String>), String> {
-        let flux = isobar_topologies::plan(&self.text, surroundings)?;
+        let flux = isobar_topologies::plan(&self.text, surroundings).map_err(|error| error.to_string())?;
         let (mut settings, mut topology) = (Settings::default(), flux.topology);
         settings.choices.overrides = surroundings.overrides.clone();
         settings.choices.of_script = flux.own_settings;

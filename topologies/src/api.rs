@@ -1,10 +1,14 @@
 //! The traits of a component that is written in Rust.
+//!
+//! A component fills in a `declaration`. A bolt is then given each `row` with its key's `context`, and emits `values`
+//! to an `output`, whose `merger` may combine equal rows. `window` builds windowed bolts on plain ones.
 
 pub(crate) mod context;
 mod declaration;
+mod merger;
 mod output;
 mod row;
-mod tally;
+mod values;
 pub(crate) mod window;
 
 use std::time::Duration;
@@ -17,8 +21,9 @@ pub(crate) use context::Entry;
 pub use declaration::Declaration;
 pub use isobar_adaptation::{Effect, Error as ParameterError, Parameter};
 pub use isobar_types::Value;
-pub use output::{Output, Values};
+pub use output::Output;
 pub use row::{FromValue, Row, Rows, Time};
+pub use values::Values;
 pub(crate) use window::Windows;
 pub use window::{Window, WindowedBolt, Windowing};
 
@@ -76,10 +81,11 @@ pub trait Bolt: Component {
 
     /// Takes rows of one input, in order. Under a grouping with keys they all have the same key.
     fn process_batch(&mut self, rows: Rows, context: &mut Context<Self::State>) -> Result {
-        rows.iter().try_for_each(|row| {
-            context.follow(row);
-            self.process(row, context)
-        })
+        for row in rows.iter() {
+            context.inherit_watermark(row);
+            self.process(row, context)?;
+        }
+        Ok(())
     }
 
     /// The key's [timer](Context::set_timer) is due, or the input has ended.

@@ -4,8 +4,10 @@ use std::borrow::Cow;
 
 use isobar_types::{Field, Type, Value, json, text};
 
+use crate::error::{ComponentError, DefinitionError};
+
 /// Reads `name TYPE`. Where `bare` allows it, anything else is the name of a field of JSON.
-pub fn parse(fields: &[String], bare: bool) -> Result<Vec<Field>, String> {
+pub fn parse(fields: &[String], bare: bool) -> Result<Vec<Field>, DefinitionError> {
     let mut parsed = Vec::<Field>::new();
     for text in fields {
         let typed = text.match_indices(' ').find_map(|(at, _)| {
@@ -19,7 +21,7 @@ pub fn parse(fields: &[String], bare: bool) -> Result<Vec<Field>, String> {
             )
         })?;
         if parsed.iter().any(|other| other.name == field.name) {
-            return Err(format!("two fields are called `{}`; rename one", field.name));
+            return Err(format!("two fields are called `{}`; rename one", field.name).into());
         }
         parsed.push(field);
     }
@@ -27,7 +29,8 @@ pub fn parse(fields: &[String], bare: bool) -> Result<Vec<Field>, String> {
 }
 
 fn kind_of(text: &str) -> Option<Type> {
-    let (name, sizes) = text.strip_suffix(')').map_or(Some((text, "")), |it| it.split_once('('))?;
+    let (name, sizes) =
+        text.strip_suffix(')').map_or(Some((text, "")), |unclosed| unclosed.split_once('('))?;
     let sizes: Option<Vec<u8>> = sizes.split_terminator(',').map(|size| size.parse().ok()).collect();
     Some(match (name, &sizes?[..]) {
         ("STRING", []) => Type::String,
@@ -45,15 +48,17 @@ fn kind_of(text: &str) -> Option<Type> {
     })
 }
 
+/// As [`parse`] reads it.
 pub fn spell(field: &Field) -> String {
     format!("{} {}", field.name, field.kind)
 }
 
+/// Their names, as a [`list`].
 pub fn names(fields: &[Field]) -> String {
     list(fields.iter().map(|field| &field.name))
 }
 
-/// For a message.
+/// Each in backticks, or `none`, for a message.
 pub fn list(names: impl IntoIterator<Item = impl AsRef<str>>) -> String {
     let names: Vec<_> = names.into_iter().map(|name| format!("`{}`", name.as_ref())).collect();
     if names.is_empty() { "none".into() } else { names.join(", ") }
@@ -64,17 +69,18 @@ pub fn stored_alike(a: &Type, b: &Type) -> bool {
     a == b || (a.is_integer() && b.is_integer()) || matches!((a, b), (Type::Timestamp(_), Type::Timestamp(_)))
 }
 
-pub fn from_json(field: &Field, json: &str) -> Result<Value<'static>, String> {
+/// The value of a field that a subprocess has given as JSON.
+pub fn from_json(field: &Field, json: &str) -> Result<Value<'static>, ComponentError> {
     match &field.kind {
         _ if json == "null" => Ok(Value::Null),
         // Equal values must have equal text, since it may be a key. A number keeps all its digits.
         Type::Json if json.starts_with(['"', '[', '{']) => {
             let value = serde_json::from_str::<serde_json::Value>(json);
-            Ok(value.map_or_else(|_| json.to_owned(), |it| it.to_string()).into())
+            Ok(value.map_or_else(|_| json.to_owned(), |value| value.to_string()).into())
         }
         Type::Json => Ok(Value::Text(Cow::Owned(json.to_owned()))),
         kind => text::parse(kind, &json::unquote(json))
             .map(Value::into_owned)
-            .ok_or_else(|| format!("the field `{}` is {json:.80}, which is not a {kind}", field.name)),
+            .ok_or_else(|| format!("the field `{}` is {json:.80}, which is not a {kind}", field.name).into()),
     }
 }

@@ -1,4 +1,6 @@
-//! A Flux file as data.
+//! A Flux file as data. `parameters` fills in its `${name}`s as it is read, and `builder` writes one from Rust.
+//!
+//! The names of these types and of their fields appear in files and in messages about them.
 
 pub mod builder;
 mod parameters;
@@ -9,6 +11,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use crate::DefinitionError;
 use crate::api::{Parameter, ParameterError};
 pub use parameters::{Parameters, text_of};
 
@@ -25,6 +28,7 @@ const UNSUPPORTED: [(&str, &str); 4] = [
     ("includes", "a topology is one file; paste the included ones in"),
 ];
 
+/// A whole file.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Flux {
@@ -35,6 +39,7 @@ pub struct Flux {
     pub streams: Vec<Connection>,
 }
 
+/// One entry under `spouts` or `bolts`.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Definition {
@@ -58,6 +63,7 @@ pub struct Definition {
     pub cpu_load: Option<f64>,
 }
 
+/// One entry under `configMethods`.
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Method {
@@ -66,6 +72,7 @@ pub struct Method {
     pub args: Vec<Value>,
 }
 
+/// One entry under `streams`.
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Connection {
@@ -102,45 +109,48 @@ pub enum GroupingKind {
 
 impl Flux {
     /// Puts the value of each `${parameter}` in its place. Also gives the names of those that were used.
-    pub fn parse(text: &str, parameters: &Parameters) -> Result<(Self, Vec<String>), String> {
+    pub fn parse(text: &str, parameters: &Parameters) -> Result<(Self, Vec<String>), DefinitionError> {
         let (mut document, used) = parameters.read(text)?;
         let Some(sections) = document.as_object_mut() else {
             return Err("it is not a topology; one has the sections `spouts`, `bolts` and `streams`".into());
         };
-        tidy(sections);
+        normalise(sections);
         let unsupported = UNSUPPORTED.iter().find(|(section, _)| sections.contains_key(*section));
         if let Some((section, why)) = unsupported {
-            return Err(format!("the section `{section}` is not supported: {why}"));
+            return Err(format!("the section `{section}` is not supported: {why}").into());
         }
         Ok((decode(&document)?, used))
     }
 }
 
 /// Flux takes an empty key as absent, and reads a scalar as whatever type it needs.
-fn tidy(entries: &mut Map<String, Value>) {
+fn normalise(entries: &mut Map<String, Value>) {
     entries.retain(|_, value| !value.is_null() && *value != Value::Array(Vec::new()));
     for (key, value) in entries {
         match (key.as_str(), value) {
             ("id" | "from" | "to" | "streamId", value) if value.is_number() => *value = text_of(value).into(),
             ("parallelism" | "numTasks", value) => *value = Parameters::typed(&text_of(value)),
-            ("grouping", Value::Object(grouping)) => tidy(grouping),
+            ("grouping", Value::Object(grouping)) => normalise(grouping),
             ("spouts" | "bolts" | "streams" | "configMethods", Value::Array(items)) => {
-                items.iter_mut().filter_map(Value::as_object_mut).for_each(tidy);
+                for item in items.iter_mut().filter_map(Value::as_object_mut) {
+                    normalise(item);
+                }
             }
             _ => {}
         }
     }
 }
 
-pub fn decode<T: DeserializeOwned>(value: &Value) -> Result<T, String> {
+/// An error says where in the value it is.
+pub fn decode<T: DeserializeOwned>(value: &Value) -> Result<T, DefinitionError> {
     serde_path_to_error::deserialize(value).map_err(|error| match error.path().iter().next() {
-        Some(_) => format!("at {error:.400}"),
-        None => error.into_inner().to_string(),
+        Some(_) => format!("at {error:.400}").into(),
+        None => error.into_inner().to_string().into(),
     })
 }
 
 /// A component's properties as one value, which is null if it has none.
-pub fn merge_properties(properties: &Value) -> Result<Value, String> {
+pub fn merge_properties(properties: &Value) -> Result<Value, DefinitionError> {
     #[derive(Deserialize)]
     #[serde(deny_unknown_fields)]
     struct Property {
@@ -150,17 +160,21 @@ pub fn merge_properties(properties: &Value) -> Result<Value, String> {
     if !properties.is_array() {
         return Ok(properties.clone());
     }
-    let list: Vec<Property> = decode(properties).map_err(|why| format!("its properties are wrong: {why}"))?;
-    Ok(Value::from_iter(list.into_iter().map(|it| (it.name, it.value))))
+    let list: Vec<Property> = decode(properties).map_err(wrong_properties)?;
+    Ok(Value::from_iter(list.into_iter().map(|property| (property.name, property.value))))
 }
 
 /// No properties do for a struct with no fields, and for one whose fields all have defaults.
-pub fn properties<T: DeserializeOwned>(properties: &Value) -> Result<T, String> {
+pub fn properties<T: DeserializeOwned>(properties: &Value) -> Result<T, DefinitionError> {
     let decoded = match properties {
         Value::Null => decode(properties).or_else(|_| decode(&Map::new().into())),
         _ => decode(properties),
     };
-    decoded.map_err(|why| format!("its properties are wrong: {why}"))
+    decoded.map_err(wrong_properties)
+}
+
+fn wrong_properties(why: DefinitionError) -> DefinitionError {
+    format!("its properties are wrong: {why}").into()
 }
 
 /// The properties of [`TABLE`].
@@ -180,6 +194,7 @@ pub struct WatermarkProperties {
     pub delay: String,
 }
 
+/// The parameter that a shell bolt offers under `adapts`.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Adaptation {
@@ -195,6 +210,9 @@ impl Adaptation {
         let Self { most_accurate, least_accurate, initial, increment, .. } = *self;
         let parameter =
             Parameter::new(&self.name, most_accurate, least_accurate, initial.unwrap_or(most_accurate))?;
-        increment.into_iter().try_fold(parameter, Parameter::with_increment)
+        match increment {
+            Some(increment) => parameter.with_increment(increment),
+            None => Ok(parameter),
+        }
     }
 }

@@ -8,14 +8,15 @@ use serde_json::Value;
 
 use crate::api::{AsyncBolt, Bolt, Component, Declaration, Spout, WindowedBolt, Windows};
 use crate::native::{self, NativeAsync, NativeBolt, NativeSpout};
-use crate::{builtin, flux, shell};
+use crate::{DefinitionError, flux, shell};
 
+/// What the planner and the workers need of one type of component, with that type erased.
 #[derive(Clone, Copy)]
 pub(crate) struct Class {
     pub is_spout: bool,
     pub keeps_state: bool,
     /// Takes the component's properties, and gives them back as it reads them.
-    pub declare: fn(&Value, &mut Declaration) -> Result<Value, String>,
+    pub declare: fn(&Value, &mut Declaration) -> Result<Value, DefinitionError>,
     register: fn(&mut Registry),
 }
 
@@ -25,33 +26,28 @@ pub struct Library {
     pub(crate) classes: BTreeMap<&'static str, Class>,
 }
 
-/// Has isobar's own.
-impl Default for Library {
-    fn default() -> Self {
-        let mut library = Self { classes: BTreeMap::new() };
-        builtin::add_to(&mut library);
-        library
-    }
-}
-
-fn declare<C: Component>(properties: &Value, declaration: &mut Declaration) -> Result<Value, String> {
-    native::guarded(|| {
+fn declare<C: Component>(
+    properties: &Value,
+    declaration: &mut Declaration,
+) -> Result<Value, DefinitionError> {
+    let properties = native::guarded(|| {
         let component: C = flux::properties(properties)?;
         component.declare(declaration);
         Ok(serde_json::to_value(component)?)
-    })
+    })?;
+    Ok(properties)
 }
 
 impl Library {
     /// Adds a class of spouts.
     pub fn spout<S: Spout>(&mut self) -> &mut Self {
-        let register = |it: &mut Registry| it.add_spout(S::CLASS, NativeSpout::<S>::new);
+        let register = |registry: &mut Registry| registry.add_spout(S::CLASS, NativeSpout::<S>::new);
         self.add(S::CLASS, Class { is_spout: true, keeps_state: true, declare: declare::<S>, register })
     }
 
     /// Adds a class of bolts.
     pub fn bolt<B: Bolt>(&mut self) -> &mut Self {
-        let register = |it: &mut Registry| it.add_bolt(B::CLASS, NativeBolt::<B>::new);
+        let register = |registry: &mut Registry| registry.add_bolt(B::CLASS, NativeBolt::<B>::new);
         let keeps_state = size_of::<B::State>() > 0;
         self.add(B::CLASS, Class { is_spout: false, keeps_state, declare: declare::<B>, register })
     }
@@ -63,15 +59,18 @@ impl Library {
 
     /// Adds a class of async bolts.
     pub fn async_bolt<A: AsyncBolt>(&mut self) -> &mut Self {
-        let register = |it: &mut Registry| it.add_bolt(A::CLASS, NativeAsync::<A>::new);
-        let declare = |properties: &_, it: &mut Declaration| declare::<A>(properties, it.waits());
+        let register = |registry: &mut Registry| registry.add_bolt(A::CLASS, NativeAsync::<A>::new);
+        let declare =
+            |properties: &_, declaration: &mut Declaration| declare::<A>(properties, declaration.waits());
         self.add(A::CLASS, Class { is_spout: false, keeps_state: false, declare, register })
     }
 
     /// With a sandbox, a shell component starts only the programs that it allows.
     #[doc(hidden)]
     pub fn register(&self, registry: &mut Registry, sandbox: Option<Sandbox>) {
-        self.classes.values().for_each(|class| (class.register)(registry));
+        for class in self.classes.values() {
+            (class.register)(registry);
+        }
         shell::register(registry, sandbox);
     }
 

@@ -11,7 +11,7 @@ use crate::api::context::Entry;
 use crate::api::window::Open;
 use crate::builtin::clusters::{Latest, Shard};
 use crate::builtin::deal::Dealt;
-use crate::native::spout::Place;
+use crate::native::spout::ChunkStart;
 
 layout!(
     struct Entry<S> {
@@ -52,7 +52,7 @@ layout!(
 );
 
 layout!(
-    struct Place<P> {
+    struct ChunkStart<P> {
         position: P,
         calls: usize,
         nth: usize,

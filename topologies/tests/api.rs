@@ -48,7 +48,7 @@ macro_rules! component {
 const INPUT: [&str; 3] = ["key BIGINT", "time TIMESTAMP(3)", "n BIGINT"];
 const OUTPUT: [&str; 3] = ["a BIGINT", "b BIGINT", "c BIGINT"];
 
-component!(Numbers, |it| it.emits(INPUT).watermark("time", Duration::from_secs(1)));
+component!(Numbers, |declaration| declaration.emits(INPUT).watermark("time", Duration::from_secs(1)));
 
 impl Spout for Numbers {
     type Position = i64;
@@ -60,7 +60,7 @@ impl Spout for Numbers {
     }
 }
 
-component!(Collect, |it| it.reads(OUTPUT));
+component!(Collect, |declaration| declaration.reads(OUTPUT));
 
 impl Bolt for Collect {
     type State = ();
@@ -80,7 +80,8 @@ fn run(build: impl Fn(&mut Builder)) -> std::result::Result<(Vec<[i64; 3]>, u64)
 }
 
 fn run_once(seed: u64, build: &impl Fn(&mut Builder)) -> std::result::Result<(Vec<[i64; 3]>, u64), String> {
-    let (mut library, mut registry) = (Library::default(), Registry::default());
+    let mut library = Library::default();
+    let mut registry = Registry::default();
     let flux = Builder::write(&mut library, |topology| {
         topology.spout("numbers", Numbers);
         build(topology);
@@ -92,16 +93,19 @@ fn run_once(seed: u64, build: &impl Fn(&mut Builder)) -> std::result::Result<(Ve
         sandbox: None,
         overrides: &BTreeMap::new(),
     };
-    let topology = plan(&flux, &surroundings)?.topology;
+    let topology = plan(&flux, &surroundings).map_err(|error| error.to_string())?.topology;
     library.register(&mut registry, None);
-    let (summary, mut rows) = (Simulation::run(topology, Arc::new(registry), seed), COLLECTED.take());
+    let summary = Simulation::run(topology, Arc::new(registry), seed);
+    let mut rows = COLLECTED.take();
     rows.sort_unstable();
-    summary.map(|it| (rows, it.counters.rows.late_rows)).map_err(|error| error.to_string())
+    summary.map(|summary| (rows, summary.counters.rows.late_rows)).map_err(|error| error.to_string())
 }
 
 fn folded(rows: impl Iterator<Item = ([i64; 2], i64)>) -> Vec<[i64; 3]> {
     let mut sums = BTreeMap::<_, i64>::new();
-    rows.for_each(|(key, n)| *sums.entry(key).or_default() += n);
+    for (key, n) in rows {
+        *sums.entry(key).or_default() += n;
+    }
     sums.into_iter().map(|([a, b], sum)| [a, b, sum]).collect()
 }
 
@@ -145,7 +149,7 @@ impl WindowedBolt for Sum {
     }
 }
 
-component!(Lookup, |it| it.emits(INPUT));
+component!(Lookup, |declaration| declaration.emits(INPUT));
 
 impl AsyncBolt for Lookup {
     async fn process(&self, row: Row<'_>, out: &mut Output) -> Result {
@@ -163,7 +167,8 @@ impl AsyncBolt for Lookup {
 /// Windows of 6 s every 2 s, and how many rows miss all of theirs.
 fn by_event_time() -> (Vec<[i64; 3]>, u64) {
     let open = |n: i64| {
-        let ((key, time), watermark) = (input(n), (0..n).map(|n| input(n).1 - 1).max().unwrap_or(i64::MIN));
+        let (key, time) = input(n);
+        let watermark = (0..n).map(|n| input(n).1 - 1).max().unwrap_or(i64::MIN);
         (time + 1..=time + 6)
             .filter(move |end| end % 2 == 0 && *end > watermark)
             .map(move |end| ([key, end * SECOND], n))
@@ -174,7 +179,7 @@ fn by_event_time() -> (Vec<[i64; 3]>, u64) {
 #[test]
 fn windows_by_event_time_match_a_model_even_behind_async_calls() {
     assert_eq!(
-        run(|it| _ = it.windowed_bolt("last", Sum::Seconds(6, 2)).input("numbers", BY_KEY)),
+        run(|topology| _ = topology.windowed_bolt("last", Sum::Seconds(6, 2)).input("numbers", BY_KEY)),
         Ok(by_event_time())
     );
     let behind = run(|topology| {
@@ -197,19 +202,21 @@ fn windows_by_count_slide_over_each_keys_rows_in_order_even_behind_async_calls()
         topology.windowed_bolt("last", Sum::Rows(5, 2)).input("lookup", BY_KEY);
     });
     assert_eq!(found, Ok(((0..5).flat_map(of_key).collect(), 0)));
-    let global =
-        run(|it| _ = it.windowed_bolt("last", Sum::Rows(100, 100)).input("numbers", Grouping::Global));
+    let global = run(|topology| {
+        _ = topology.windowed_bolt("last", Sum::Rows(100, 100)).input("numbers", Grouping::Global)
+    });
     assert_eq!(global, Ok((vec![[-1, 100, 4950]], 0)));
 }
 
 #[test]
 fn windows_by_the_clock_hold_each_row_once() {
     let (rows, _) =
-        run_once(0, &|it| _ = it.windowed_bolt("last", Sum::Clock).input("numbers", BY_KEY)).unwrap();
+        run_once(0, &|topology| _ = topology.windowed_bolt("last", Sum::Clock).input("numbers", BY_KEY))
+            .unwrap();
     assert_eq!(rows.iter().map(|[.., sum]| sum).sum::<i64>(), (0..ROWS).sum::<i64>());
 }
 
-component!(Route, |it| it.emits_on("chosen", INPUT).emits_on("columns", OUTPUT));
+component!(Route, |declaration| declaration.emits_on("chosen", INPUT).emits_on("columns", OUTPUT));
 
 impl Bolt for Route {
     type State = ();
@@ -227,7 +234,7 @@ impl Bolt for Route {
     }
 }
 
-component!(Total, |it| it.emits(OUTPUT));
+component!(Total, |declaration| declaration.emits(OUTPUT));
 
 /// Emits the keys that went into each state, as bits, then their count of rows.
 impl Bolt for Total {
@@ -235,7 +242,8 @@ impl Bolt for Total {
 
     fn process(&mut self, row: Row, context: &mut Context<(i64, i64)>) -> Result {
         let (keys, rows) = context.state();
-        (*keys, *rows) = (*keys | 1 << row.get::<i64>("key")?, *rows + 1);
+        *keys |= 1 << row.get::<i64>("key")?;
+        *rows += 1;
         Ok(())
     }
 
@@ -269,8 +277,9 @@ fn a_bolt_can_work_in_columns_and_each_stream_reaches_only_its_readers() {
 
 #[test]
 fn a_partial_key_is_shared_by_two_states_at_most_and_loses_no_row() {
-    let build =
-        |it: &mut Builder| _ = it.bolt("last", Total).input("numbers", Grouping::PartialKey(&["key"]));
+    let build = |topology: &mut Builder| {
+        _ = topology.bolt("last", Total).input("numbers", Grouping::PartialKey(&["key"]))
+    };
     let halves = (0..12).map(|seed| {
         let (rows, _) = run_once(seed, &build).unwrap();
         let merged = folded(rows.iter().map(|[keys, count, _]| ([*keys, 0], *count)));
@@ -282,17 +291,17 @@ fn a_partial_key_is_shared_by_two_states_at_most_and_loses_no_row() {
 
 /// What to do wrong, or else ends only once a tick and a timer have both come for some key.
 #[derive(Serialize, Deserialize)]
-struct Odd(String);
+struct Faulty(String);
 
-impl Component for Odd {
-    const CLASS: &str = "Odd";
+impl Component for Faulty {
+    const CLASS: &str = "Faulty";
 
     fn declare(&self, declaration: &mut Declaration) {
         declaration.emits(OUTPUT).ticks(Duration::from_millis(1));
     }
 }
 
-impl Bolt for Odd {
+impl Bolt for Faulty {
     type State = i64;
 
     fn process(&mut self, row: Row, context: &mut Context<i64>) -> Result {
@@ -321,7 +330,7 @@ impl Bolt for Odd {
     }
 }
 
-component!(UntilHeard, |it| it.emits(["key BIGINT"]));
+component!(UntilHeard, |declaration| declaration.emits(["key BIGINT"]));
 
 impl Spout for UntilHeard {
     type Position = bool;
@@ -340,14 +349,14 @@ impl Spout for UntilHeard {
 fn ticks_and_timers_come_while_no_row_does() {
     let build = |topology: &mut Builder| {
         topology.spout("once", UntilHeard);
-        topology.bolt("last", Odd("nothing".into())).input("once", BY_KEY);
+        topology.bolt("last", Faulty("nothing".into())).input("once", BY_KEY);
     };
     assert_eq!(BTreeSet::from_iter(run_once(1, &build).unwrap().0), [[0, 0, 0], [1, 1, 0]].into());
 }
 
 #[test]
 fn a_bolts_mistake_fails_the_job_in_its_own_name() {
-    for (deed, grouping, message) in [
+    for (mistake, grouping, message) in [
         ("panic", BY_KEY, "last has failed: it panicked: oh dear"),
         ("short", BY_KEY, "values that do not fit the stream `default`, whose fields are `a BIGINT`"),
         ("mistyped", BY_KEY, "values that do not fit"),
@@ -355,8 +364,10 @@ fn a_bolts_mistake_fails_the_job_in_its_own_name() {
         ("read", BY_KEY, "the field `n` is a BIGINT, not &str"),
         ("nothing", Grouping::All, "it used state or a timer with no key"),
     ] {
-        let error =
-            run_once(0, &|it| _ = it.bolt("last", Odd(deed.into())).input("numbers", grouping)).unwrap_err();
+        let error = run_once(0, &|topology| {
+            _ = topology.bolt("last", Faulty(mistake.into())).input("numbers", grouping)
+        })
+        .unwrap_err();
         assert!(error.contains(message), "{error}");
     }
 }

@@ -11,12 +11,15 @@ use super::{Output, Row, State, Time};
 /// State is measured again after one change for this many of its bytes, so that measuring costs little.
 const BYTES_PER_CHANGE: u32 = 64;
 
+/// What the runtime stores for one key of a bolt.
 #[derive(Clone, Default)]
 pub struct Entry<S> {
     pub state: Option<S>,
+    /// When its timer is due, in microseconds since 1970.
     pub timer: Option<i64>,
     /// Its serialised size, which stands for the memory that it holds.
     pub(crate) bytes: u32,
+    /// How often it has changed since `bytes` was measured.
     pub(crate) changes: u32,
 }
 
@@ -25,7 +28,8 @@ impl<S: State> Entry<S> {
         self.changes += 1;
         if std::mem::needs_drop::<S>() && self.changes > self.bytes / BYTES_PER_CHANGE {
             let size = postcard::experimental::serialized_size(&self.state).unwrap_or(0);
-            (self.bytes, self.changes) = (size.try_into().unwrap_or(u32::MAX), 0);
+            self.bytes = size.try_into().unwrap_or(u32::MAX);
+            self.changes = 0;
         }
     }
 }
@@ -71,7 +75,7 @@ impl<'a, S: State> Context<'a, S> {
     }
 
     /// Has [`Bolt::on_timer`](super::Bolt::on_timer) called for this key at `time`, in place of any earlier
-    /// wish. When the input ends each timer fires, and one that is set after that is dropped.
+    /// timer. When the input ends each timer fires, and one that is set after that is dropped.
     pub fn set_timer(&mut self, time: Time) {
         self.entry.timer = Some(time.0);
     }
@@ -87,7 +91,7 @@ impl<'a, S: State> Context<'a, S> {
     }
 
     /// What is emitted next is as late as this row.
-    pub(crate) fn follow(&mut self, row: Row) {
+    pub(crate) fn inherit_watermark(&mut self, row: Row) {
         self.out.watermark = row.watermark();
     }
 }

@@ -13,13 +13,16 @@ use crate::wiring::DEFAULT_STREAM;
 pub struct Declaration {
     pub(crate) key: Vec<String>,
     pub(crate) reads: Vec<String>,
+    /// Each stream's name and fields, the default one first.
     pub(crate) streams: Vec<(String, Vec<String>)>,
     pub(crate) tick: Option<Duration>,
+    /// The field with a spout's event time, and how far out of order that may be.
     pub(crate) watermark: Option<(String, Duration)>,
     pub(crate) event_time: bool,
     pub(crate) waits: bool,
     pub(crate) only_counts: bool,
     pub(crate) adaptation: Option<Parameter>,
+    /// Why the topology must be refused, if it must.
     pub(crate) fault: Option<String>,
 }
 
@@ -52,8 +55,8 @@ impl Declaration {
         fields: impl IntoIterator<Item = impl Into<String>>,
     ) -> &mut Self {
         self.streams.retain(|(name, _)| name != stream);
-        let place = if stream == DEFAULT_STREAM { 0 } else { self.streams.len() };
-        self.streams.insert(place, (stream.to_owned(), strings(fields)));
+        let position = if stream == DEFAULT_STREAM { 0 } else { self.streams.len() };
+        self.streams.insert(position, (stream.to_owned(), strings(fields)));
         self
     }
 

@@ -7,41 +7,16 @@ use arrow::array::{ArrayRef, Int64Array, Int64Builder, StringBuilder};
 use isobar_dataflow::{AccuracyValue, Batch, Tracking, Watermark};
 use isobar_types::{Layout, Type, Value, column};
 
-use super::tally::RowMerger;
+use super::merger::RowMerger;
+use super::values::Values;
+use crate::error::ComponentError;
 use crate::wiring::{DEFAULT_STREAM, Stream, Wiring};
 
 /// A batch of this many rows is still in the cache when it is routed.
 const BATCH_ROWS: usize = 8192;
 
-/// The values of one row: a tuple such as `(word, 1)` or `(word,)`, or a `Vec` of [`Value`]s.
-pub trait Values<'a> {
-    /// Gives `take` each value in order.
-    fn each(self, take: impl FnMut(Value<'a>));
-}
-
-impl<'a> Values<'a> for Vec<Value<'a>> {
-    fn each(self, take: impl FnMut(Value<'a>)) {
-        self.into_iter().for_each(take);
-    }
-}
-
-macro_rules! tuples {
-    () => {};
-    ($first:ident $($rest:ident)*) => {
-        impl<'a, $first: Into<Value<'a>>, $($rest: Into<Value<'a>>),*> Values<'a> for ($first, $($rest),*) {
-            #[inline]
-            #[allow(non_snake_case)]
-            fn each(self, mut take: impl FnMut(Value<'a>)) {
-                let ($first, $($rest),*) = self;
-                take($first.into());
-                $(take($rest.into());)*
-            }
-        }
-        tuples!($($rest)*);
-    };
-}
-
-tuples!(A B C D E F G H I J K L);
+/// A guess at a text's length, by which a column's buffer is first sized.
+const TYPICAL_TEXT_BYTES: usize = 8;
 
 /// Where a component's rows go. A row that does not fit its stream's fields fails the job.
 pub struct Output {
@@ -52,23 +27,25 @@ pub struct Output {
     pub(crate) rows: usize,
     /// The position of the default stream, if a row needs no task to go there.
     default: Option<usize>,
-    streams: Vec<Gathered>,
+    streams: Vec<StreamBuffer>,
     /// For each stream that is merged.
-    tallies: Vec<Option<RowMerger>>,
+    mergers: Vec<Option<RowMerger>>,
+    /// Batches that are complete, and not yet taken.
     ready: Vec<Batch>,
-    fault: Option<String>,
+    /// Why the first row that could not be emitted was refused, which fails the component.
+    fault: Option<ComponentError>,
 }
 
 /// One stream's rows that are in no batch yet.
-struct Gathered {
-    columns: Vec<Cells>,
+struct StreamBuffer {
+    columns: Vec<ColumnBuilder>,
     rows: usize,
     /// Ends at the last row that has one.
     watermarks: Vec<Watermark>,
     tracking: Vec<Tracking>,
 }
 
-enum Cells {
+enum ColumnBuilder {
     Texts(StringBuilder),
     Integers(Int64Builder),
     Other(Type, Vec<Value<'static>>),
@@ -76,18 +53,20 @@ enum Cells {
 
 impl Output {
     pub(crate) fn new(wiring: Arc<Wiring>) -> Self {
-        let streams = wiring.streams.iter().map(|stream| Gathered::new(stream, 0)).collect();
-        let tally = |it: &Stream| {
-            it.merged.then(|| RowMerger::new(it.fields.iter().map(|it| it.kind.clone()).collect()))
+        let streams = wiring.streams.iter().map(|stream| StreamBuffer::new(stream, 0)).collect();
+        let merger = |stream: &Stream| {
+            stream
+                .merged
+                .then(|| RowMerger::new(stream.fields.iter().map(|field| field.kind.clone()).collect()))
         };
-        let (tallies, default) =
-            (wiring.streams.iter().map(tally).collect(), wiring.route(DEFAULT_STREAM, None).ok());
+        let mergers = wiring.streams.iter().map(merger).collect();
+        let default = wiring.route(DEFAULT_STREAM, None).ok();
         Self {
             wiring,
             watermark: Watermark::START,
             rows: 0,
             default,
-            tallies,
+            mergers,
             streams,
             ready: Vec::new(),
             fault: None,
@@ -111,16 +90,20 @@ impl Output {
     /// Emits parts of a text as rows of one value. `padded` starts with the text's bytes, and is best longer.
     #[inline]
     pub(crate) fn emit_parts(&mut self, text: &str, padded: &[u8], parts: &[Range<usize>]) {
-        let tally = self.default.and_then(|at| self.tallies[at].as_mut()).filter(|it| it.is_of_texts());
-        let Some(tally) = tally.filter(|tally| tally.rows() + parts.len() < RowMerger::MAX_ROWS) else {
-            return parts.iter().for_each(|part| self.emit((&text[part.clone()],)));
+        let merger =
+            self.default.and_then(|at| self.mergers[at].as_mut()).filter(|merger| merger.is_single_text());
+        let Some(merger) = merger.filter(|merger| merger.rows() + parts.len() < RowMerger::MAX_ROWS) else {
+            for part in parts {
+                self.emit((&text[part.clone()],));
+            }
+            return;
         };
         for part in parts {
-            if !tally.add_prefix(&padded[part.start..], part.len()) {
-                tally.add((&text[part.clone()],));
+            if !merger.add_prefix(&padded[part.start..], part.len()) {
+                merger.add((&text[part.clone()],));
             }
         }
-        tally.file_if_due();
+        merger.count_if_due();
     }
 
     /// Emits a row on a named stream.
@@ -141,14 +124,17 @@ impl Output {
     /// Emits many rows on a stream, as a column for each of its fields.
     pub fn emit_columns(&mut self, stream: &str, mut columns: Vec<ArrayRef>) {
         let Some(at) = self.find(stream, None) else { return };
-        let (declared, rows) = (&self.wiring.streams[at], columns.first().map_or(0, |it| it.len()));
+        let declared = &self.wiring.streams[at];
+        let rows = columns.first().map_or(0, |column| column.len());
         let wanted = declared.fields.iter().map(|field| (field.kind.arrow(), rows));
-        if !wanted.eq(columns.iter().map(|it| (it.data_type().clone(), it.len()))) {
-            self.fault.get_or_insert(format!("it emitted columns that do not fit {declared}"));
+        if !wanted.eq(columns.iter().map(|column| (column.data_type().clone(), column.len()))) {
+            self.fault.get_or_insert(format!("it emitted columns that do not fit {declared}").into());
             return;
         }
-        columns.extend(declared.merged.then(|| Arc::new(Int64Array::from_value(1, rows)) as ArrayRef));
-        self.cut(at);
+        if declared.merged {
+            columns.push(Arc::new(Int64Array::from_value(1, rows)));
+        }
+        self.finish_batch(at);
         self.rows += rows;
         self.ready.push(Batch { stream: at, ..Batch::new(columns, rows) });
     }
@@ -173,110 +159,135 @@ impl Output {
         values: impl Values<'a>,
         tracking: Option<Tracking>,
     ) {
-        let Some(tally) = &mut self.tallies[at] else { return self.gather(at, task, values, tracking) };
-        if !tally.add(values) {
-            self.misfit(at);
-        } else if tally.rows() >= RowMerger::MAX_ROWS {
+        let Some(merger) = &mut self.mergers[at] else { return self.append(at, task, values, tracking) };
+        if !merger.add(values) {
+            self.note_mismatch(at);
+        } else if merger.rows() >= RowMerger::MAX_ROWS {
             self.release();
         }
     }
 
     #[cold]
-    fn misfit(&mut self, stream: usize) {
-        self.fault
-            .get_or_insert(format!("it emitted values that do not fit {}", self.wiring.streams[stream]));
+    fn note_mismatch(&mut self, stream: usize) {
+        self.fault.get_or_insert(
+            format!("it emitted values that do not fit {}", self.wiring.streams[stream]).into(),
+        );
     }
 
     /// Whether merged rows are waiting for [`Output::release`].
     pub(crate) fn is_holding(&self) -> bool {
-        self.tallies.iter().flatten().any(|tally| tally.rows() > 0)
+        self.mergers.iter().flatten().any(|merger| merger.rows() > 0)
     }
 
+    /// Emits the merged rows, each with its count.
     pub(crate) fn release(&mut self) {
-        let (mut tallies, watermark) =
-            (std::mem::take(&mut self.tallies), std::mem::replace(&mut self.watermark, Watermark::START));
-        for (at, tally) in tallies.iter_mut().enumerate() {
-            tally.iter_mut().for_each(|tally| tally.drain(|row| self.gather(at, None, row, None)));
+        let mut mergers = std::mem::take(&mut self.mergers);
+        let watermark = std::mem::replace(&mut self.watermark, Watermark::START);
+        for (at, merger) in mergers.iter_mut().enumerate() {
+            if let Some(merger) = merger {
+                merger.drain(|row| self.append(at, None, row, None));
+            }
         }
-        (self.tallies, self.watermark) = (tallies, watermark);
+        self.mergers = mergers;
+        self.watermark = watermark;
     }
 
-    fn gather<'a>(
+    fn append<'a>(
         &mut self,
         at: usize,
         task: Option<i64>,
         values: impl Values<'a>,
         tracking: Option<Tracking>,
     ) {
-        let (declared, gathered) = (&self.wiring.streams[at], &mut self.streams[at]);
-        let (mut columns, mut fits) = (gathered.columns.iter_mut(), true);
-        let mut put = |value| fits &= columns.next().is_some_and(|cells| cells.push(value));
+        let declared = &self.wiring.streams[at];
+        let buffer = &mut self.streams[at];
+        let mut columns = buffer.columns.iter_mut();
+        let mut fits = true;
+        let mut put = |value| fits &= columns.next().is_some_and(|builder| builder.push(value));
         values.each(&mut put);
-        task.filter(|_| declared.direct).into_iter().for_each(|task| put(task.into()));
+        if let Some(task) = task
+            && declared.direct
+        {
+            put(task.into());
+        }
         if !fits || columns.len() > 0 {
-            return self.misfit(at);
+            return self.note_mismatch(at);
         }
         if self.watermark != Watermark::START {
-            gathered.watermarks.resize(gathered.rows, Watermark::START);
-            gathered.watermarks.push(self.watermark);
+            buffer.watermarks.resize(buffer.rows, Watermark::START);
+            buffer.watermarks.push(self.watermark);
         }
-        gathered.tracking.extend(tracking);
-        gathered.rows += 1;
+        buffer.tracking.extend(tracking);
+        buffer.rows += 1;
         self.rows += 1;
-        if gathered.rows == BATCH_ROWS {
-            self.cut(at);
+        if buffer.rows == BATCH_ROWS {
+            self.finish_batch(at);
         }
     }
 
     /// All that has been emitted since this was last called.
-    pub(crate) fn take(&mut self) -> Result<Vec<Batch>, String> {
-        (0..self.streams.len()).for_each(|at| self.cut(at));
-        self.fault.clone().map_or_else(|| Ok(std::mem::take(&mut self.ready)), Err)
+    pub(crate) fn take(&mut self) -> Result<Vec<Batch>, ComponentError> {
+        for stream in 0..self.streams.len() {
+            self.finish_batch(stream);
+        }
+        match &self.fault {
+            Some(fault) => Err(fault.clone()),
+            None => Ok(std::mem::take(&mut self.ready)),
+        }
     }
 
+    /// The position of a stream. If a row cannot go there, that is noted as the fault.
     fn find(&mut self, stream: &str, task: Option<i64>) -> Option<usize> {
-        self.wiring.route(stream, task).map_err(|why| _ = self.fault.get_or_insert(why)).ok()
+        match self.wiring.route(stream, task) {
+            Ok(at) => Some(at),
+            Err(why) => {
+                self.fault.get_or_insert(why);
+                None
+            }
+        }
     }
 
-    fn cut(&mut self, stream: usize) {
+    fn finish_batch(&mut self, stream: usize) {
         let rows = self.streams[stream].rows;
         if rows == 0 || self.fault.is_some() {
             return;
         }
-        let fresh = Gathered::new(&self.wiring.streams[stream], rows);
-        let Gathered { columns, mut watermarks, tracking, .. } =
+        let fresh = StreamBuffer::new(&self.wiring.streams[stream], rows);
+        let StreamBuffer { columns, mut watermarks, tracking, .. } =
             std::mem::replace(&mut self.streams[stream], fresh);
         let watermarks = (!watermarks.is_empty()).then(|| {
             watermarks.resize(rows, Watermark::START);
             watermarks
         });
-        let batch = Batch::new(columns.into_iter().map(Cells::finish).collect(), rows);
+        let batch = Batch::new(columns.into_iter().map(ColumnBuilder::finish).collect(), rows);
         self.ready.push(Batch {
             stream,
             watermarks,
-            tracking: Some(tracking).filter(|it| !it.is_empty()),
+            tracking: Some(tracking).filter(|tracking| !tracking.is_empty()),
             ..batch
         });
     }
 }
 
-impl Gathered {
-    fn new(stream: &Stream, room: usize) -> Self {
+impl StreamBuffer {
+    fn new(stream: &Stream, capacity: usize) -> Self {
         let kinds = stream
             .fields
             .iter()
             .map(|field| &field.kind)
             .chain((stream.direct || stream.merged).then_some(&Type::BigInt));
-        let cells = |kind: &Type| match kind.layout() {
-            Layout::Text => Cells::Texts(StringBuilder::with_capacity(room, room * 8)),
-            Layout::Integer => Cells::Integers(Int64Builder::with_capacity(room)),
-            _ => Cells::Other(kind.clone(), Vec::with_capacity(room)),
+        let builder = |kind: &Type| match kind.layout() {
+            Layout::Text => {
+                ColumnBuilder::Texts(StringBuilder::with_capacity(capacity, capacity * TYPICAL_TEXT_BYTES))
+            }
+            Layout::Integer => ColumnBuilder::Integers(Int64Builder::with_capacity(capacity)),
+            _ => ColumnBuilder::Other(kind.clone(), Vec::with_capacity(capacity)),
         };
-        Self { columns: kinds.map(cells).collect(), rows: 0, watermarks: Vec::new(), tracking: Vec::new() }
+        Self { columns: kinds.map(builder).collect(), rows: 0, watermarks: Vec::new(), tracking: Vec::new() }
     }
 }
 
-impl Cells {
+impl ColumnBuilder {
     /// Returns whether the value is of their type.
     #[inline]
     fn push(&mut self, value: Value) -> bool {

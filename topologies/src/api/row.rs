@@ -55,13 +55,13 @@ macro_rules! from_value {
 }
 
 from_value!(
-    bool: Value::Boolean(it) => it,
-    i64: Value::Integer(it) => it,
-    Time: Value::Integer(it) => Time(it),
-    f64: Value::Float(it) => it,
-    &'a str: Value::Text(Cow::Borrowed(it)) => it,
-    String: Value::Text(it) => it.into_owned(),
-    &'a [u8]: Value::Bytes(Cow::Borrowed(it)) => it
+    bool: Value::Boolean(truth) => truth,
+    i64: Value::Integer(number) => number,
+    Time: Value::Integer(micros) => Time(micros),
+    f64: Value::Float(number) => number,
+    &'a str: Value::Text(Cow::Borrowed(text)) => text,
+    String: Value::Text(text) => text.into_owned(),
+    &'a [u8]: Value::Bytes(Cow::Borrowed(bytes)) => bytes
 );
 
 impl<'a> FromValue<'a> for Value<'a> {
@@ -89,7 +89,8 @@ impl<'a> Row<'a> {
     #[inline]
     pub fn get<T: FromValue<'a>>(&self, field: &str) -> Result<T> {
         let position = self.source.position(field)?;
-        let (column, kind) = (&self.batch.columns[position], &self.source.fields[position].kind);
+        let column = &self.batch.columns[position];
+        let kind = &self.source.fields[position].kind;
         let value = match kind.layout() {
             Layout::Text if column.is_valid(self.at) => column.as_string::<i32>().value(self.at).into(),
             _ => Value::at(column, self.at),
@@ -120,13 +121,15 @@ impl<'a> Row<'a> {
 pub struct Rows<'a> {
     pub(crate) source: &'a Source,
     pub(crate) batch: &'a Batch,
+    /// Their positions in the batch.
     pub(crate) chosen: &'a [u32],
 }
 
 impl<'a> Rows<'a> {
     /// How many there are, or were before they were [merged](super::Declaration::only_counts).
     pub fn count(&self) -> usize {
-        match self.batch.columns.get(self.source.fields.len()).map(|it| column::integers(it).values()) {
+        match self.batch.columns.get(self.source.fields.len()).map(|counts| column::integers(counts).values())
+        {
             Some(counts) => self.chosen.iter().map(|at| counts[*at as usize] as usize).sum(),
             None => self.chosen.len(),
         }

@@ -14,15 +14,17 @@ use features::Features;
 
 const SUMMARY: [&str; 3] = ["shard BIGINT", "summary BYTES", "micro_clusters BIGINT"];
 /// Finding a point's nearest takes time in proportion.
-const MOST_MICRO_CLUSTERS: u32 = 10_000;
+const MAX_MICRO_CLUSTERS: u32 = 10_000;
 
+/// Keeps the micro-clusters of each shard, and emits their summary every so many lines.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Micro {
     features: Features,
     delimiter: char,
-    /// Both in lines of the whole input.
+    /// How far back the clusters reach, in lines of the whole input.
     horizon: u64,
+    /// The lines of the whole input between two summaries.
     send_every: i64,
     min_micro_clusters: u32,
     max_micro_clusters: u32,
@@ -32,6 +34,7 @@ pub struct Micro {
     point: Vec<f64>,
 }
 
+/// What [`Micro`] keeps for one shard.
 #[derive(Clone, Default)]
 pub struct Shard {
     pub(crate) micro: Option<MicroClusters>,
@@ -43,14 +46,15 @@ impl Component for Micro {
     const CLASS: &'static str = "isobar.mining.MicroClusters";
 
     fn declare(&self, declaration: &mut Declaration) {
-        let (least, most, initial) =
-            (self.min_micro_clusters, self.max_micro_clusters, self.initial_micro_clusters);
+        let least = self.min_micro_clusters;
+        let most = self.max_micro_clusters;
+        let initial = self.initial_micro_clusters;
         let range = Parameter::higher_is_accurate("micro-clusters", least.into(), most.into());
-        let range = range.and_then(|it| {
-            it.with_increment(1.0)?.with_initial(if initial == 0 { most } else { initial }.into())
+        let range = range.and_then(|range| {
+            range.with_increment(1.0)?.with_initial(if initial == 0 { most } else { initial }.into())
         });
         declaration.reads(Line::FIELDS).emits(SUMMARY).adapts(range);
-        if least == 0 || most > MOST_MICRO_CLUSTERS || self.horizon == 0 || self.send_every <= 0 {
+        if least == 0 || most > MAX_MICRO_CLUSTERS || self.horizon == 0 || self.send_every <= 0 {
             declaration.refuse(
                 "it needs from 1 to 10,000 micro-clusters, and a `horizon` and a `sendEvery` above 0",
             );
@@ -62,8 +66,11 @@ impl Bolt for Micro {
     type State = Shard;
 
     fn process_batch(&mut self, rows: Rows, context: &mut Context<Shard>) -> Result {
-        let (capacity, mut shard) = (context.parameter() as usize, context.take_state());
-        shard.micro.iter_mut().try_for_each(|micro| micro.set_capacity(capacity))?;
+        let capacity = context.parameter() as usize;
+        let mut shard = context.take_state();
+        if let Some(micro) = &mut shard.micro {
+            micro.set_capacity(capacity)?;
+        }
         for row in rows.iter() {
             let line = Line::of(row)?;
             self.features.read(&line, self.delimiter, &mut self.point)?;
@@ -71,7 +78,7 @@ impl Bolt for Micro {
                 Some(micro) => micro,
                 none => none.insert(MicroClusters::new(self.point.len(), capacity, self.horizon)?),
             };
-            micro.insert(&self.point, line.number as u64).map_err(|why| line.fault(why))?;
+            micro.insert(&self.point, line.number as u64).map_err(|why| line.error(why))?;
             if line.number - shard.sent_at >= self.send_every {
                 shard.sent_at = line.number;
                 send(micro, context)?;
@@ -87,7 +94,8 @@ impl Bolt for Micro {
 }
 
 fn send(micro: &MicroClusters, context: &mut Context<Shard>) -> Result {
-    let (shard, capacity) = (context.key().pop().unwrap_or_default(), context.parameter() as i64);
+    let shard = context.key().pop().unwrap_or_default();
+    let capacity = context.parameter() as i64;
     context.emit((shard, postcard::to_stdvec(&micro.summary())?, capacity));
     Ok(())
 }
@@ -100,6 +108,7 @@ pub struct Macro {
     every_seconds: u32,
 }
 
+/// The last summary that [`Macro`] has had from each shard.
 #[derive(Clone, Default)]
 pub struct Latest {
     /// By shard.
@@ -137,8 +146,11 @@ impl Bolt for Macro {
     }
 
     fn on_tick(&mut self, context: &mut Context<Latest>) -> Result {
-        let (mut all, micro_clusters) = (Summary::default(), context.state().micro_clusters);
-        context.state().summaries.values().try_for_each(|summary| all.merge(summary))?;
+        let mut all = Summary::default();
+        let micro_clusters = context.state().micro_clusters;
+        for summary in context.state().summaries.values() {
+            all.merge(summary)?;
+        }
         for cluster in all.macro_clusters(self.clusters, 0)? {
             context.emit((
                 cluster.points as i64,

@@ -9,6 +9,7 @@ use isobar_types::column;
 use serde::{Deserialize, Serialize};
 
 use crate::api::{Bolt, Component, Context, Declaration, Result, Row, Rows};
+use crate::error::ComponentError;
 use crate::wiring::DEFAULT_STREAM;
 
 /// Emits each line that is not blank with its number and a shard, which changes after each `run` of lines.
@@ -19,13 +20,17 @@ pub struct Deal {
     run: u64,
     /// So many lines at the start, such as a header, are left out.
     skip_lines: i64,
+    /// The key of each shard, once a first batch has come.
     #[serde(skip)]
     keys: Vec<i64>,
 }
 
+/// How far [`Deal`] has got.
 #[derive(Clone, Default)]
 pub struct Dealt {
+    /// All that it has read.
     pub(crate) lines: i64,
+    /// Those that it has emitted.
     pub(crate) rows: u64,
 }
 
@@ -42,8 +47,9 @@ impl<'a> Line<'a> {
         Ok(Self { number: row.get("number")?, text: row.get("line")? })
     }
 
-    pub fn fault(&self, why: impl std::fmt::Display) -> String {
-        format!("line {}: {why}", self.number)
+    /// An error that says which line it is about.
+    pub fn error(&self, why: impl std::fmt::Display) -> ComponentError {
+        format!("line {}: {why}", self.number).into()
     }
 }
 
@@ -68,8 +74,11 @@ impl Bolt for Deal {
         if self.keys.is_empty() {
             self.keys = (0..self.shards).map(|shard| key_in(shard * KeyGroup::COUNT / self.shards)).collect();
         }
-        let (dealt, lines) = (context.state(), rows.column("line")?);
-        let (mut shards, mut numbers, mut kept) = (Vec::new(), Vec::new(), BooleanBuilder::new());
+        let dealt = context.state();
+        let lines = rows.column("line")?;
+        let mut shards = Vec::new();
+        let mut numbers = Vec::new();
+        let mut kept = BooleanBuilder::new();
         for line in column::texts(&lines) {
             dealt.lines += 1;
             let is_kept = dealt.lines > self.skip_lines && !line.unwrap_or_default().trim_ascii().is_empty();
@@ -80,7 +89,7 @@ impl Bolt for Deal {
                 dealt.rows += 1;
             }
         }
-        let [shards, numbers] = [shards, numbers].map(|it| Arc::new(Int64Array::from(it)));
+        let [shards, numbers] = [shards, numbers].map(|values| Arc::new(Int64Array::from(values)));
         context.emit_columns(
             DEFAULT_STREAM,
             vec![shards, numbers, arrow::compute::filter(&lines, &kept.finish())?],

@@ -13,10 +13,11 @@ const SYNOPSIS: [&str; 2] = ["synopsis BYTES", "tolerance DOUBLE"];
 const INCREMENTS: f64 = 100.0;
 
 /// A tolerance near the support would hide frequent itemsets, so it is held to half of that.
-fn held(tolerance: f64, support: f64) -> f64 {
+fn capped_tolerance(tolerance: f64, support: f64) -> f64 {
     tolerance.min(support / 2.0)
 }
 
+/// Mines each shard's transactions a batch at a time, and emits a synopsis of each batch.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Monitor {
@@ -34,7 +35,7 @@ impl Component for Monitor {
 
     fn declare(&self, declaration: &mut Declaration) {
         let Self { support, min_tolerance, max_tolerance, initial_tolerance, .. } = *self;
-        let most = held(max_tolerance, support);
+        let most = capped_tolerance(max_tolerance, support);
         let least = if min_tolerance < most { min_tolerance } else { most / 2.0 };
         let range = Parameter::lower_is_accurate("tolerance", min_tolerance, max_tolerance)
             .and_then(|_| Parameter::lower_is_accurate("tolerance", least, most))
@@ -66,7 +67,9 @@ impl Bolt for Monitor {
                     monitor.insert(text.split(separator).map(str::trim).filter(|item| !item.is_empty()))
                 }
             };
-            synopsis.iter().try_for_each(|synopsis| send(synopsis, context))?;
+            if let Some(synopsis) = synopsis {
+                send(&synopsis, context)?;
+            }
         }
         *context.state() = Some(monitor);
         Ok(())
@@ -111,7 +114,7 @@ impl Bolt for Root {
     type State = Option<(mining::Root, f64)>;
 
     fn process(&mut self, row: Row, context: &mut Context<Self::State>) -> Result {
-        let new = || mining::Root::new(self.support, held(self.max_tolerance, self.support));
+        let new = || mining::Root::new(self.support, capped_tolerance(self.max_tolerance, self.support));
         let mut root = context.take_state().map_or_else(new, |(root, _)| Ok(root))?;
         root.absorb(postcard::from_bytes(row.get("synopsis")?)?)?;
         *context.state() = Some((root, row.get("tolerance")?));
@@ -120,13 +123,14 @@ impl Bolt for Root {
 
     fn on_tick(&mut self, context: &mut Context<Self::State>) -> Result {
         let Some((root, tolerance)) = context.state() else { return Ok(()) };
-        let (report, tolerance) = (root.report()?, *tolerance);
+        let report = root.report()?;
+        let tolerance = *tolerance;
         for found in report.itemsets {
             let mut values: Vec<Value> =
                 vec![serde_json::to_string(&found.items)?.into(), (found.count as i64).into()];
-            values.extend(
-                [(found.at_most as i64).into(), tolerance.into()].into_iter().filter(|_| self.details),
-            );
+            if self.details {
+                values.extend([(found.at_most as i64).into(), tolerance.into()]);
+            }
             context.emit(values);
         }
         Ok(())

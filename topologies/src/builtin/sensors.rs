@@ -7,6 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::api::{Bolt, Component, Context, Declaration, Next, Output, Result, Row, Spout};
 
+/// Each reading goes through its key's whole history, and that is all state.
+const MAX_HISTORY: usize = 100_000;
+
 /// Made-up readings from many sensors, which take turns.
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -53,7 +56,7 @@ impl Component for Spikes {
     fn declare(&self, declaration: &mut Declaration) {
         let fields = declaration.key().into_iter().chain(["value DOUBLE".into(), "mean DOUBLE".into()]);
         declaration.reads(["value DOUBLE"]).emits(fields);
-        if !(2..=100_000).contains(&self.history) {
+        if !(2..=MAX_HISTORY).contains(&self.history) {
             declaration.refuse("its `history` must be from 2 to 100,000");
         }
     }
@@ -64,14 +67,16 @@ impl Bolt for Spikes {
 
     fn process(&mut self, row: Row, context: &mut Context<Self::State>) -> Result {
         let Some(value) = row.get::<Option<f64>>("value")? else { return Ok(()) };
-        let (latest, count) = (context.state(), self.history as f64);
+        let latest = context.state();
+        let count = self.history as f64;
         latest.drain(..latest.len().saturating_sub(self.history));
         if latest.len() < self.history {
             latest.push_back(value);
             return Ok(());
         }
         let mean = latest.iter().sum::<f64>() / count;
-        let deviation = (latest.iter().map(|it| (it - mean).powi(2)).sum::<f64>() / (count - 1.0)).sqrt();
+        let deviation =
+            (latest.iter().map(|earlier| (earlier - mean).powi(2)).sum::<f64>() / (count - 1.0)).sqrt();
         latest.pop_front();
         latest.push_back(value);
         if (value - mean).abs() > self.deviations * deviation {

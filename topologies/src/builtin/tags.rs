@@ -10,8 +10,9 @@ use super::deal::Line;
 use crate::api::{Bolt, Component, Context, Declaration, Parameter, Result, Row};
 
 /// The search's memory grows with its cap.
-const MOST_EXPANSIONS: u32 = 1_000_000;
+const MAX_EXPANSIONS: u32 = 1_000_000;
 
+/// Reads an object from each line, and emits the tags that serve a workload of queries best.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Determinize {
@@ -23,7 +24,7 @@ pub struct Determinize {
     min_expansions: u32,
     max_expansions: u32,
     #[serde(skip)]
-    read: Option<Workload>,
+    parsed_workload: Option<Workload>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -44,6 +45,7 @@ struct Entry {
     exclusive: Option<Vec<String>>,
 }
 
+/// One line of the input: an object with the probability of each of its tags.
 #[derive(Deserialize)]
 struct Uncertain<'a> {
     #[serde(borrow)]
@@ -53,11 +55,13 @@ struct Uncertain<'a> {
 
 impl Determinize {
     fn workload(&self) -> Result<Workload> {
-        let (mut queries, mut groups) = (Vec::new(), Vec::new());
+        let mut queries = Vec::new();
+        let mut groups = Vec::new();
         for entry in serde_json::Deserializer::from_str(&self.workload).into_iter::<Entry>() {
             let entry = entry.map_err(|why| format!("the workload is wrong: {why}"))?;
             let [weight, false_positive, false_negative] =
-                [entry.weight, entry.false_positive, entry.false_negative].map(|it| it.unwrap_or(1.0));
+                [entry.weight, entry.false_positive, entry.false_negative]
+                    .map(|amount| amount.unwrap_or(1.0));
             queries.extend(entry.query.map(|tags| Query { tags, weight, false_positive, false_negative }));
             groups.extend(entry.exclusive);
         }
@@ -78,7 +82,7 @@ impl Component for Determinize {
         declaration.emits(["id JSON", "tags JSON", "cost DOUBLE", "optimal BOOLEAN", "expansions BIGINT"]);
         if let Err(why) = self.workload() {
             declaration.refuse(why.to_string());
-        } else if self.max_expansions > MOST_EXPANSIONS {
+        } else if self.max_expansions > MAX_EXPANSIONS {
             declaration.refuse("it can make at most 1,000,000 expansions");
         }
     }
@@ -92,12 +96,14 @@ impl Bolt for Determinize {
         let line = Line::of(row)?;
         let example = r#"{"id": 7, "tags": {"smoke": 0.3, "forest": 0.8}}"#;
         let Uncertain { id, tags } = serde_json::from_str(line.text)
-            .map_err(|why| line.fault(format!("it is not an object such as {example}: {why}")))?;
-        let workload = self.read.take().map_or_else(|| self.workload(), Ok)?;
-        let object =
-            self.read.insert(workload).object(tags.iter().map(|(tag, chance)| (tag.as_str(), *chance)));
+            .map_err(|why| line.error(format!("it is not an object such as {example}: {why}")))?;
+        let workload = self.parsed_workload.take().map_or_else(|| self.workload(), Ok)?;
+        let object = self
+            .parsed_workload
+            .insert(workload)
+            .object(tags.iter().map(|(tag, chance)| (tag.as_str(), *chance)));
         let (ids, objects) = context.state();
-        objects.push(object.map_err(|why| line.fault(why))?);
+        objects.push(object.map_err(|why| line.error(why))?);
         ids.push(id.map_or_else(|| line.number.to_string(), |id| id.get().to_owned()));
         if self.objective == Objective::Cost || objects.len() >= self.window {
             self.finish(context)
@@ -107,7 +113,8 @@ impl Bolt for Determinize {
     }
 
     fn finish(&mut self, context: &mut Context<Self::State>) -> Result {
-        let ((ids, objects), cap) = (context.take_state(), context.parameter() as u32);
+        let (ids, objects) = context.take_state();
+        let cap = context.parameter() as u32;
         let choices = match self.objective {
             Objective::Cost => objects.iter().map(|object| object.cheapest(cap)).collect(),
             Objective::FMeasure => best_f_measure(&objects, cap).choices,

@@ -56,7 +56,7 @@ impl Spout for Probes {
 pub struct MatchRoad {}
 
 /// How far from its road a report may be, in metres.
-const TOLERANCE: f64 = 25.0;
+const TOLERANCE_METRES: f64 = 25.0;
 
 impl Component for MatchRoad {
     const CLASS: &'static str = "isobar.traffic.MatchRoad";
@@ -72,13 +72,16 @@ impl Bolt for MatchRoad {
     type State = ();
 
     fn process(&mut self, row: Row, context: &mut Context<()>) -> Result {
-        let (time, x, y): (Time, f64, f64) = (row.get("time")?, row.get("x")?, row.get("y")?);
+        let time: Time = row.get("time")?;
+        let x: f64 = row.get("x")?;
+        let y: f64 = row.get("y")?;
         // Near a crossing, only the bearing tells the two roads apart.
         let heads_east_or_west =
             row.get::<f64>("bearing")?.to_radians().sin().abs() > std::f64::consts::FRAC_1_SQRT_2;
         let (kind, across) = if heads_east_or_west { ("Street", y) } else { ("Avenue", x) };
         let number = (across / city::BLOCK).round();
-        if (across - number * city::BLOCK).abs() <= TOLERANCE && (1.0..=city::ROADS as f64).contains(&number)
+        if (across - number * city::BLOCK).abs() <= TOLERANCE_METRES
+            && (1.0..=city::ROADS as f64).contains(&number)
         {
             context.emit((format!("{kind} {number}"), time, row.get::<f64>("speed")?));
         } else {
@@ -112,8 +115,8 @@ impl WindowedBolt for RoadSpeed {
     fn windowing(&self) -> Windowing {
         Windowing::EventTime {
             field: "time".into(),
-            length: Duration::from_secs(300),
-            slide: Duration::from_secs(60),
+            length: Duration::from_mins(5),
+            slide: Duration::from_mins(1),
         }
     }
 

@@ -29,14 +29,20 @@ impl Bolt for Split {
     type State = ();
 
     fn process_batch(&mut self, rows: Rows, context: &mut Context<()>) -> Result {
-        let (lines, mut words) = (rows.column(&self.field)?, Vec::new());
+        let lines = rows.column(&self.field)?;
+        let mut words = Vec::new();
         let lines = column::texts(&lines);
         for (at, row) in rows.iter().enumerate().filter(|(at, _)| lines.is_valid(*at)) {
-            let (line, padded) = (lines.value(at), &lines.value_data()[lines.value_offsets()[at] as usize..]);
-            context.follow(row);
+            let line = lines.value(at);
+            let padded = &lines.value_data()[lines.value_offsets()[at] as usize..];
+            context.inherit_watermark(row);
             match find_words(padded, line.len(), &mut words) {
                 Some(()) => context.emit_parts(line, padded, &words),
-                None => line.split_whitespace().for_each(|word| context.emit((word,))),
+                None => {
+                    for word in line.split_whitespace() {
+                        context.emit((word,));
+                    }
+                }
             }
         }
         Ok(())
@@ -52,19 +58,24 @@ fn find_words(padded: &[u8], length: usize, words: &mut Vec<Range<usize>>) -> Op
         let rest = &padded[start..];
         let filled = || std::array::from_fn(|at| rest.get(at).copied().unwrap_or(0));
         let block: [u8; 64] = rest.first_chunk().copied().unwrap_or_else(filled);
-        let (mut spaces, mut foreign) = (0, 0);
-        for (at, bytes) in block.as_chunks::<16>().0.iter().map(|it| u8x16::from(*it)).enumerate() {
+        let mut spaces = 0;
+        let mut non_ascii = 0;
+        for (at, bytes) in block.as_chunks::<16>().0.iter().map(|chunk| u8x16::from(*chunk)).enumerate() {
             let past_tab = bytes - u8x16::splat(b'\t');
             let is_space = bytes.simd_eq(u8x16::splat(b' '))
                 | past_tab.simd_eq(past_tab.min(u8x16::splat(b'\r' - b'\t')));
             spaces |= u64::from(is_space.to_bitmask()) << (16 * at);
-            foreign |= u64::from(bytes.to_bitmask()) << (16 * at);
+            non_ascii |= u64::from(bytes.to_bitmask()) << (16 * at);
         }
         let inside = !u64::MAX.unbounded_shl((length - start).min(64) as u32);
-        (foreign & inside == 0).then_some(())?;
+        if non_ascii & inside != 0 {
+            return None;
+        }
+        // A bit for each byte. A word starts at a letter that follows none, and ends at the reverse.
         let letters = !spaces & inside;
         let before = letters << 1 | u64::from(unfinished.is_some());
-        let (mut starts, mut ends) = (letters & !before, before & !letters);
+        let mut starts = letters & !before;
+        let mut ends = before & !letters;
         let next = |bits: &mut u64| {
             start + std::mem::replace(bits, *bits & bits.wrapping_sub(1)).trailing_zeros() as usize
         };
@@ -127,7 +138,8 @@ mod tests {
 
     #[test]
     fn words_are_those_of_the_standard_library() {
-        let (random, mut words) = (&mut StdRng::seed_from_u64(1), Vec::new());
+        let random = &mut StdRng::seed_from_u64(1);
+        let mut words = Vec::new();
         for length in (0..300).cycle().take(6000) {
             let spacing = *[0.01, 0.3, 0.9].choose(random).unwrap();
             let character = |_| match random.random_bool(spacing) {

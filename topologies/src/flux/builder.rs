@@ -94,17 +94,17 @@ impl<'a> Builder<'a> {
     /// Adds a spout.
     pub fn spout<S: Spout>(&mut self, id: &str, spout: S) -> Placed<'_> {
         self.library.spout::<S>();
-        self.place(true, id, S::CLASS, &spout)
+        self.add(true, id, S::CLASS, &spout)
     }
 
     /// Adds a spout that reads a table.
     pub fn source(&mut self, id: &str, table: Table) -> Placed<'_> {
-        self.place(true, id, TABLE, &table.0)
+        self.add(true, id, TABLE, &table.0)
     }
 
     /// Adds a spout that is a subprocess, with the fields of its default stream.
     pub fn shell_spout(&mut self, id: &str, command: &[&str], fields: &[&str]) -> Placed<'_> {
-        self.place(true, id, SHELL_SPOUT, &()).running(command, fields)
+        self.add(true, id, SHELL_SPOUT, &()).with_command(command, fields)
     }
 
     /// Adds a bolt.
@@ -127,24 +127,24 @@ impl<'a> Builder<'a> {
 
     /// Adds a bolt that is a subprocess, with the fields of its default stream.
     pub fn shell_bolt(&mut self, id: &str, command: &[&str], fields: &[&str]) -> Placed<'_> {
-        self.place(false, id, SHELL_BOLT, &()).running(command, fields)
+        self.add(false, id, SHELL_BOLT, &()).with_command(command, fields)
     }
 
     /// Adds a bolt that writes to a table.
     pub fn sink(&mut self, id: &str, table: Table) -> Placed<'_> {
-        self.place(false, id, TABLE, &table.0)
+        self.add(false, id, TABLE, &table.0)
     }
 
     /// Adds a bolt that prints its rows as `--format` says.
     pub fn results(&mut self, id: &str) -> Placed<'_> {
-        self.place(false, id, RESULTS, &())
+        self.add(false, id, RESULTS, &())
     }
 
     fn component<C: Component>(&mut self, id: &str, bolt: &C) -> Placed<'_> {
-        self.place(false, id, C::CLASS, bolt)
+        self.add(false, id, C::CLASS, bolt)
     }
 
-    fn place(&mut self, is_spout: bool, id: &str, class: &str, properties: &impl Serialize) -> Placed<'_> {
+    fn add(&mut self, is_spout: bool, id: &str, class: &str, properties: &impl Serialize) -> Placed<'_> {
         // What JSON cannot hold is refused with this text when the topology is planned.
         let properties =
             serde_json::to_value(properties).unwrap_or_else(|error| Value::from(error.to_string()));
@@ -201,7 +201,7 @@ impl Placed<'_> {
         self
     }
 
-    fn running(self, command: &[&str], fields: &[&str]) -> Self {
+    fn with_command(self, command: &[&str], fields: &[&str]) -> Self {
         self.definition.constructor_args = vec![json!(command), json!(fields)];
         self
     }

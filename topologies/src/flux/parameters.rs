@@ -12,6 +12,8 @@ use isobar_security::{Sandbox, secrets};
 use regex::{Captures, Regex};
 use serde_json::{Map, Value};
 
+use crate::DefinitionError;
+
 /// From Unicode's private use area. A mark is one of these, a number, and another.
 const MARK: char = '\u{f8f0}';
 const MAX_VALUE_BYTES: usize = 16 << 20;
@@ -19,6 +21,7 @@ const MAX_VALUE_BYTES: usize = 16 << 20;
 static PARAMETER: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r#"(["']?)\$\{([\w.-]+)\}"#).expect("invariant: the pattern is valid"));
 
+/// Where the values of a file's parameters come from.
 pub struct Parameters<'a> {
     /// They beat the file's own `config`.
     pub given: &'a BTreeMap<String, String>,
@@ -26,10 +29,19 @@ pub struct Parameters<'a> {
     pub sandbox: Option<&'a Sandbox>,
 }
 
-struct Filling<'a> {
+/// One `${name}` of the text.
+#[derive(Clone)]
+struct Mark {
+    name: String,
+    /// Whether a quote came before it, so that its value stays text.
+    is_quoted: bool,
+}
+
+/// Puts values in the place of marks.
+struct Substitution<'a> {
     parameters: &'a Parameters<'a>,
-    /// Each mark's name, and whether a quote came before it.
-    marks: Vec<(String, bool)>,
+    /// By their numbers.
+    marks: Vec<Mark>,
     config: Map<String, Value>,
     used: Vec<String>,
     bytes: usize,
@@ -43,11 +55,13 @@ pub fn text_of(value: &Value) -> String {
 impl Parameters<'_> {
     /// A number or a truth value, if nothing is lost by reading the text as one.
     pub fn typed(text: &str) -> Value {
-        let scalar = serde_json::from_str::<Value>(text).ok().filter(|it| it.is_number() || it.is_boolean());
-        scalar.filter(|it| text_of(it) == text).unwrap_or_else(|| text.into())
+        let scalar =
+            serde_json::from_str::<Value>(text).ok().filter(|value| value.is_number() || value.is_boolean());
+        scalar.filter(|value| text_of(value) == text).unwrap_or_else(|| text.into())
     }
 
-    pub(super) fn read(&self, text: &str) -> Result<(Value, Vec<String>), String> {
+    /// The document with its values in place, and the names of the parameters that it used.
+    pub(super) fn read(&self, text: &str) -> Result<(Value, Vec<String>), DefinitionError> {
         if text.contains(MARK) {
             return Err("it has the character U+F8F0, which isobar keeps for itself; remove it".into());
         }
@@ -56,7 +70,7 @@ impl Parameters<'_> {
             if found[2].starts_with(secrets::PREFIX) {
                 return found[0].to_owned();
             }
-            marks.push((found[2].to_owned(), !found[1].is_empty()));
+            marks.push(Mark { name: found[2].to_owned(), is_quoted: !found[1].is_empty() });
             format!("{}{MARK}{}{MARK}", &found[1], marks.len() - 1)
         });
         let options = serde_saphyr::options! { strict_booleans: true, with_snippet: false };
@@ -69,40 +83,49 @@ impl Parameters<'_> {
 
         let mut config = document.get("config").and_then(Value::as_object).cloned().unwrap_or_default();
         config.retain(|_, value| !value.is_null() && !text_of(value).contains(MARK));
-        let mut filling = Filling { parameters: self, marks, config, used: Vec::new(), bytes: 0 };
-        filling.fill(&mut document).map(|()| (document, filling.used))
+        let mut substitution = Substitution { parameters: self, marks, config, used: Vec::new(), bytes: 0 };
+        substitution.fill(&mut document).map(|()| (document, substitution.used))
     }
 }
 
-impl Filling<'_> {
-    fn fill(&mut self, value: &mut Value) -> Result<(), String> {
+impl Substitution<'_> {
+    fn fill(&mut self, value: &mut Value) -> Result<(), DefinitionError> {
         match value {
-            Value::Array(items) => items.iter_mut().try_for_each(|item| self.fill(item)),
-            Value::Object(entries) => entries.values_mut().try_for_each(|item| self.fill(item)),
-            Value::String(text) if text.contains(MARK) => {
-                let (mut filled, mut is_bare) = (String::new(), false);
-                for (at, part) in text.split(MARK).enumerate() {
-                    match part
-                        .parse()
-                        .ok()
-                        .and_then(|number: usize| self.marks.get(number).cloned())
-                        .filter(|_| at % 2 == 1)
-                    {
-                        Some((name, quoted)) => {
-                            is_bare = !quoted && text.len() == part.len() + 2 * MARK.len_utf8();
-                            filled += &self.value_of(name)?;
-                        }
-                        None => filled += part,
-                    }
+            Value::Array(items) => {
+                for item in items {
+                    self.fill(item)?;
                 }
-                *value = if is_bare { Parameters::typed(&filled) } else { filled.into() };
-                Ok(())
             }
-            _ => Ok(()),
+            Value::Object(entries) => {
+                for entry in entries.values_mut() {
+                    self.fill(entry)?;
+                }
+            }
+            Value::String(text) if text.contains(MARK) => *value = self.substitute(text)?,
+            _ => {}
         }
+        Ok(())
     }
 
-    fn value_of(&mut self, name: String) -> Result<String, String> {
+    /// A text that is one unquoted mark and no more may become a number or a truth value.
+    fn substitute(&mut self, text: &str) -> Result<Value, DefinitionError> {
+        let mut filled = String::new();
+        let mut is_bare = false;
+        for (at, part) in text.split(MARK).enumerate() {
+            // Every second part stood between two marks.
+            let number = part.parse::<usize>().ok().filter(|_| at % 2 == 1);
+            match number.and_then(|number| self.marks.get(number).cloned()) {
+                Some(Mark { name, is_quoted }) => {
+                    is_bare = !is_quoted && text.len() == part.len() + 2 * MARK.len_utf8();
+                    filled += &self.value_of(name)?;
+                }
+                None => filled += part,
+            }
+        }
+        Ok(if is_bare { Parameters::typed(&filled) } else { filled.into() })
+    }
+
+    fn value_of(&mut self, name: String) -> Result<String, DefinitionError> {
         let sandbox = self.parameters.sandbox;
         let variable = || std::env::var(name.strip_prefix("ENV-").filter(|_| sandbox.is_none())?).ok();
         let contents =
@@ -123,8 +146,10 @@ impl Filling<'_> {
 }
 
 /// Up to a byte past the limit on all parameters.
-fn read(path: &str, sandbox: Option<&Sandbox>) -> Result<String, String> {
-    sandbox.map_or(Ok(()), |sandbox| sandbox.admit(path.as_ref()))?;
+fn read(path: &str, sandbox: Option<&Sandbox>) -> Result<String, DefinitionError> {
+    if let Some(sandbox) = sandbox {
+        sandbox.admit(path.as_ref())?;
+    }
     let text =
         File::open(path).and_then(|file| std::io::read_to_string(file.take(MAX_VALUE_BYTES as u64 + 1)));
     Ok(text
@@ -150,12 +175,20 @@ mod tests {
 
     #[test]
     fn the_environment_and_files_are_read_only_where_that_is_allowed() {
-        let (given, server) = ([("own".into(), "Cargo.toml".into())].into(), Sandbox::default());
+        let given = [("own".into(), "Cargo.toml".into())].into();
+        let server = Sandbox::default();
         let read =
             |sandbox, text| Parameters { given: &given, sandbox }.read(text).map(|(document, _)| document);
         assert_eq!(read(None, "x: ${ENV-PATH}").unwrap()["x"], std::env::var("PATH").unwrap());
         assert_eq!(read(None, "x: ${FILE-own}").unwrap()["x"], include_str!("../../Cargo.toml"));
-        assert!(read(Some(&server), "x: ${ENV-PATH}").unwrap_err().contains("${ENV-PATH} has no value"));
-        assert!(read(Some(&server), "x: ${FILE-own}").unwrap_err().contains("outside the folders"));
+        assert!(
+            read(Some(&server), "x: ${ENV-PATH}")
+                .unwrap_err()
+                .to_string()
+                .contains("${ENV-PATH} has no value")
+        );
+        assert!(
+            read(Some(&server), "x: ${FILE-own}").unwrap_err().to_string().contains("outside the folders")
+        );
     }
 }

@@ -11,21 +11,29 @@ use isobar_dataflow::{
 };
 use isobar_types::units::spell;
 
-use super::{RUNTIME, describe_panic, unpack};
+use super::{RUNTIME, describe_panic};
 use crate::api::{AsyncBolt, Declaration, Output, Row};
+use crate::error::ComponentError;
 use crate::wiring::{Wired, Wiring};
 
+/// A user's [`AsyncBolt`] as one of the runtime's bolts.
 pub struct NativeAsync<A> {
     bolt: Arc<A>,
     wiring: Arc<Wiring>,
     concurrency: usize,
     wake: Wake,
+    /// Those in flight, in the order of their rows.
     calls: VecDeque<Call>,
 }
 
+/// What a call emitted, and how long it took.
+struct Answer {
+    batches: std::result::Result<Vec<Batch>, ComponentError>,
+    took: Duration,
+}
+
 struct Call {
-    /// What it emitted, and how long it took.
-    answer: mpsc::Receiver<(std::result::Result<Vec<Batch>, String>, Duration)>,
+    answer: mpsc::Receiver<Answer>,
     /// The task's watermark when its row came, which the output may not pass until it is done.
     watermark: Watermark,
     due: Due,
@@ -33,19 +41,23 @@ struct Call {
 
 impl<A: AsyncBolt> NativeAsync<A> {
     pub fn new(wired: Wired<(A, Declaration)>) -> Result<Self> {
-        let (bolt, _, wiring) = unpack(wired);
+        let (bolt, _) = wired.properties;
+        let wiring = Arc::new(wired.wiring);
         let concurrency = bolt.concurrency().max(1);
         Ok(Self { bolt: bolt.into(), wiring, concurrency, wake: Arc::new(|| {}), calls: VecDeque::new() })
     }
 
-    /// Takes the answers that have come, and waits for more until no more than `most` calls are in flight.
+    /// Takes the answers that have come, and waits for more until no more than `max_in_flight` calls are in flight.
     /// The task's load is the share of its calls that are in flight, and not the time that it waits here.
-    fn collect(&mut self, most: usize, effects: &mut Effects) -> Result<()> {
+    fn collect(&mut self, max_in_flight: usize, effects: &mut Effects) -> Result<()> {
         while let Some(call) = self.calls.front() {
             let started = Instant::now();
-            let answer =
-                if self.calls.len() > most { call.answer.recv().ok() } else { call.answer.try_recv().ok() };
-            let Some((batches, took)) = answer else { break };
+            let answer = if self.calls.len() > max_in_flight {
+                call.answer.recv().ok()
+            } else {
+                call.answer.try_recv().ok()
+            };
+            let Some(Answer { batches, took }) = answer else { break };
             effects.add_idle(started.elapsed());
             effects.add_occupied(took.div_f64(self.concurrency as f64));
             effects.add_due(call.due);
@@ -61,13 +73,15 @@ async fn call<A: AsyncBolt>(
     bolt: &A,
     row: Row<'_>,
     mut out: Output,
-) -> std::result::Result<Vec<Batch>, String> {
+) -> std::result::Result<Vec<Batch>, ComponentError> {
     out.watermark = row.watermark();
     let guarded = AssertUnwindSafe(async { bolt.process(row, &mut out).await }).catch_unwind();
     match tokio::time::timeout(bolt.timeout(), guarded).await {
         Ok(Ok(outcome)) => outcome.map_err(|error| error.to_string())?,
         Ok(Err(panic)) => return Err(describe_panic(&*panic)),
-        Err(_) => return Err(format!("a call took longer than its timeout of {}", spell(bolt.timeout()))),
+        Err(_) => {
+            return Err(format!("a call took longer than its timeout of {}", spell(bolt.timeout())).into());
+        }
     }
     out.take()
 }
@@ -86,15 +100,17 @@ impl<A: AsyncBolt> Bolt for NativeAsync<A> {
         let batch = Arc::new(batch);
         for at in 0..batch.rows {
             self.collect(self.concurrency - 1, context.effects)?;
-            let (answerer, answer) = mpsc::sync_channel(1);
+            let (sender, answer) = mpsc::sync_channel(1);
             self.calls.push_back(Call { answer, watermark: context.watermark, due: batch.due });
-            let (bolt, wiring, batch, wake) =
-                (self.bolt.clone(), self.wiring.clone(), batch.clone(), self.wake.clone());
+            let bolt = self.bolt.clone();
+            let wiring = self.wiring.clone();
+            let batch = batch.clone();
+            let wake = self.wake.clone();
             RUNTIME.spawn(async move {
-                let (row, started) =
-                    (Row { source: &wiring.sources[batch.origin.input], batch: &batch, at }, Instant::now());
-                let outcome = call(&*bolt, row, Output::new(wiring.clone())).await;
-                let _ = answerer.send((outcome, started.elapsed()));
+                let row = Row { source: &wiring.sources[batch.origin.input], batch: &batch, at };
+                let started = Instant::now();
+                let batches = call(&*bolt, row, Output::new(wiring.clone())).await;
+                let _ = sender.send(Answer { batches, took: started.elapsed() });
                 wake();
             });
         }

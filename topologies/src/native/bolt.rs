@@ -8,19 +8,26 @@ use isobar_dataflow::{
 };
 use isobar_operator_state::{Key, Stored};
 
-use super::{guarded, unpack};
+use super::guarded;
 use crate::api::{self, Bolt, Context, Declaration, Entry, Output, Rows, Time};
 use crate::wiring::{Wired, Wiring};
 
+/// A user's [`Bolt`] as one of the runtime's.
 pub struct NativeBolt<B> {
     caller: Caller<B>,
     wiring: Arc<Wiring>,
     event_time: bool,
-    /// How often it ticks, and when it next does.
-    tick: Option<(Duration, Instant)>,
+    tick: Option<Tick>,
     finished: bool,
 }
 
+#[derive(Clone, Copy)]
+struct Tick {
+    every: Duration,
+    next: Instant,
+}
+
+/// Gives the bolt a context for each call, and hands what it emits to the runtime.
 struct Caller<B> {
     bolt: B,
     out: Output,
@@ -68,7 +75,8 @@ impl<B: Bolt> Caller<B> {
             if until == Watermark::END.0 {
                 entry.timer = None;
             } else if entry.timer.is_some_and(|next| next <= time) {
-                (entry.timer, self.outcome) = (None, Err("its timer set one that is no later".into()));
+                entry.timer = None;
+                self.outcome = Err("its timer set one that is no later".into());
             }
         })
     }
@@ -104,10 +112,11 @@ impl<B: Bolt> Caller<B> {
 
 impl<B: Bolt> NativeBolt<B> {
     pub fn new(wired: Wired<(B, Declaration)>) -> Result<Self> {
-        let (bolt, Declaration { tick, event_time, .. }, wiring) = unpack(wired);
+        let (bolt, Declaration { tick, event_time, .. }) = wired.properties;
+        let wiring = Arc::new(wired.wiring);
         let out = Output::new(wiring.clone());
         let caller = Caller { bolt, out, watermark: Watermark::START, late_rows: 0, outcome: Ok(()) };
-        let tick = tick.and_then(|every| Some((every, Instant::now().checked_add(every)?)));
+        let tick = tick.and_then(|every| Some(Tick { every, next: Instant::now().checked_add(every)? }));
         Ok(Self { caller, wiring, event_time, tick, finished: false })
     }
 }
@@ -121,12 +130,13 @@ impl<B: Bolt> dataflow::Bolt for NativeBolt<B> {
     }
 
     fn process(&mut self, mut batch: Batch, runtime: &mut Runtime<B>) -> Result<()> {
-        let (source, batch) = (self.wiring.admit(&mut batch)?, &batch);
+        let source = self.wiring.admit(&mut batch)?;
+        let batch = &batch;
         runtime.effects.count_written(if self.wiring.is_last() { batch.rows as u64 } else { 0 });
         self.caller.run(runtime, |caller, runtime| {
             let mut process = |key: Option<Key>, chosen: &[u32]| {
-                let call = |bolt: &mut B, it: &mut Context<B::State>| {
-                    bolt.process_batch(Rows { source, batch, chosen }, it)
+                let call = |bolt: &mut B, context: &mut Context<B::State>| {
+                    bolt.process_batch(Rows { source, batch, chosen }, context)
                 };
                 match key {
                     Some(key) => runtime.state.update(key, |entry| caller.with_key(key.bytes, entry, call)),
@@ -134,7 +144,11 @@ impl<B: Bolt> dataflow::Bolt for NativeBolt<B> {
                 }
             };
             match &batch.keys {
-                Some(keys) => keys.rows_by_key().iter().for_each(|(key, rows)| process(Some(key), rows)),
+                Some(keys) => {
+                    for (key, rows) in keys.rows_by_key().iter() {
+                        process(Some(key), rows);
+                    }
+                }
                 None => {
                     process(self.wiring.global.then(|| Key::new(b"")), &Vec::from_iter(0..batch.rows as u32))
                 }
@@ -172,7 +186,9 @@ impl<B: Bolt> dataflow::Bolt for NativeBolt<B> {
 
     fn poll(&mut self, runtime: &mut Runtime<B>) -> Result<Option<Duration>> {
         let now = Instant::now();
-        if let Some((every, next)) = self.tick.as_mut().filter(|(_, next)| *next <= now) {
+        if let Some(Tick { every, next }) = &mut self.tick
+            && *next <= now
+        {
             self.caller.run(runtime, |caller, runtime| caller.with_each_key(runtime, B::on_tick))?;
             // A tick that took long must leave time for rows.
             *next = (*next + *every).max(Instant::now() + *every / 2);
@@ -183,6 +199,6 @@ impl<B: Bolt> dataflow::Bolt for NativeBolt<B> {
             self.caller.run(runtime, |caller, runtime| _ = caller.fire(clock, runtime))?;
         }
         let timer = next_timer(runtime).map(|time| Duration::from_micros(time.abs_diff(clock)));
-        Ok(self.tick.map(|(_, next)| next - now).into_iter().chain(timer).min())
+        Ok(self.tick.map(|tick| tick.next - now).into_iter().chain(timer).min())
     }
 }

@@ -6,36 +6,46 @@ use isobar_types::{Field, Layout, Type, Value, column};
 
 use super::guarded;
 use crate::api::{self, Row};
-use crate::fields;
 use crate::wiring::Source;
+use crate::{DefinitionError, fields};
 
 type Body = dyn Fn(Row) -> api::Result<Value<'static>> + Send + Sync;
 
+/// A scalar function that a program adds to SQL.
 pub struct Function {
     arguments: Source,
+    /// The type that it is declared to give.
     pub result: Type,
     body: Box<Body>,
 }
 
 impl Function {
+    /// Each parameter is written as `name TYPE`, and the result as a type alone.
     pub fn new(
         name: &str,
         parameters: &[String],
         result: &str,
         body: Box<Body>,
-    ) -> std::result::Result<Self, String> {
+    ) -> std::result::Result<Self, DefinitionError> {
         let parse = |fields: &[String]| {
             fields::parse(fields, false).map_err(|why| format!("the function {name}: {why}"))
         };
-        let (component, stream, converted) = (name.to_owned(), String::new(), Vec::new());
-        let arguments = Source { component, stream, fields: parse(parameters)?, converted };
+        let arguments = Source {
+            component: name.to_owned(),
+            stream: String::new(),
+            fields: parse(parameters)?,
+            converted: Vec::new(),
+        };
         Ok(Self { arguments, result: parse(&[format!("result {result}")])?.remove(0).kind, body })
     }
 
+    /// The names and types of its arguments, in order.
     pub fn parameters(&self) -> &[Field] {
         &self.arguments.fields
     }
 
+    /// Calls it for each row of a batch that has a column for each parameter. An error or a panic fails the job for
+    /// good.
     pub fn evaluate(&self, batch: &Batch) -> Result<ArrayRef> {
         let call = |at| match ((self.body)(Row { source: &self.arguments, batch, at })?, self.result.layout())
         {

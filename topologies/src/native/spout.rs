@@ -5,27 +5,36 @@ use std::time::{Duration, Instant};
 
 use isobar_dataflow::{self as dataflow, Bookmark, Chunk, Reading, Result, Wake};
 
-use super::{RUNTIME, guarded, unpack};
+use super::{RUNTIME, guarded};
 use crate::api::{Declaration, Next, Output, Spout};
+use crate::error::ComponentError;
 use crate::wiring::Wired;
 
 /// How long an idle spout is left alone, and how long a slow one's rows wait for more.
 const PAUSE: Duration = Duration::from_millis(5);
 
+/// A user's [`Spout`] as one of the runtime's.
 pub struct NativeSpout<S: Spout> {
     spout: S,
     position: S::Position,
     out: Output,
     waits: bool,
     chunks: VecDeque<Chunk>,
-    /// The calls to repeat after a seek, and how many of their chunks to pass over.
-    replay: Option<(usize, usize)>,
+    /// Is set by a seek.
+    replay: Option<Replay>,
     idle_until: Option<Instant>,
     ended: bool,
 }
 
+/// What brings a spout from a bookmark's position to its chunk.
+#[derive(Clone, Copy)]
+struct Replay {
+    calls: usize,
+    skipped_chunks: usize,
+}
+
 /// A run of calls gives a chunk for each stream. This is the nth of those that so many calls give from a position.
-pub(crate) struct Place<P> {
+pub(crate) struct ChunkStart<P> {
     pub(crate) position: P,
     pub(crate) calls: usize,
     pub(crate) nth: usize,
@@ -33,35 +42,54 @@ pub(crate) struct Place<P> {
 
 impl<S: Spout> NativeSpout<S> {
     pub fn new(wired: Wired<(S, Declaration)>) -> Result<Self> {
-        let (spout, Declaration { waits, .. }, wiring) = unpack(wired);
-        let (position, chunks, replay, idle_until, ended) = Default::default();
-        Ok(Self { spout, position, out: Output::new(wiring), waits, chunks, replay, idle_until, ended })
+        let (spout, Declaration { waits, .. }) = wired.properties;
+        Ok(Self {
+            spout,
+            position: Default::default(),
+            out: Output::new(wired.wiring.into()),
+            waits,
+            chunks: VecDeque::new(),
+            replay: None,
+            idle_until: None,
+            ended: false,
+        })
     }
 
-    fn fill(&mut self, rows: usize, wake: &Wake) -> std::result::Result<(), String> {
-        let (position, enough, started) = (self.position.clone(), self.out.rows + rows, Instant::now());
-        let (replay, mut calls, mut next) = (self.replay.take(), 0, Next::More);
+    /// Calls the spout until it has emitted about so many rows, and queues them as chunks.
+    fn fill(&mut self, rows: usize, wake: &Wake) -> std::result::Result<(), ComponentError> {
+        let position = self.position.clone();
+        let enough = self.out.rows + rows;
+        let started = Instant::now();
+        let replay = self.replay.take();
+        let mut calls = 0;
+        let mut next = Next::More;
         guarded(|| {
-            while match replay {
-                _ if next == Next::Ended => false,
-                Some((wanted, _)) => calls < wanted,
-                None if self.waits && calls > 0 && started.elapsed() > PAUSE => false,
-                None => next == Next::More && self.out.rows < enough && calls < rows,
-            } {
+            while next != Next::Ended {
+                let wants_more = match replay {
+                    Some(replay) => calls < replay.calls,
+                    None if self.waits && calls > 0 && started.elapsed() > PAUSE => false,
+                    None => next == Next::More && self.out.rows < enough && calls < rows,
+                };
+                if !wants_more {
+                    break;
+                }
                 next = self.spout.next(&mut self.position, &mut self.out)?;
                 calls += 1;
             }
             Ok(())
         })?;
-        for (nth, batch) in self.out.take()?.into_iter().enumerate().skip(replay.map_or(0, |(_, nth)| nth)) {
+        let skipped = replay.map_or(0, |replay| replay.skipped_chunks);
+        for (nth, batch) in self.out.take()?.into_iter().enumerate().skip(skipped) {
             let start = (size_of::<S::Position>() > 0)
-                .then(|| Bookmark::new(&Place { position: &position, calls, nth }));
+                .then(|| Bookmark::new(&ChunkStart { position: &position, calls, nth }));
             self.chunks
                 .push_back(Chunk { replay: start.map(Bookmark::into_replay), ..Chunk::generated(batch) });
         }
         self.ended = next == Next::Ended;
         if next == Next::Idle {
-            let (until, wake) = (*self.idle_until.insert(Instant::now() + PAUSE), wake.clone());
+            let until = Instant::now() + PAUSE;
+            self.idle_until = Some(until);
+            let wake = wake.clone();
             RUNTIME.spawn(async move {
                 tokio::time::sleep_until(until.into()).await;
                 wake();
@@ -89,8 +117,9 @@ impl<S: Spout> dataflow::Spout for NativeSpout<S> {
     }
 
     fn seek(&mut self, bookmark: &Bookmark) -> Result<()> {
-        let Place { position, calls, nth } = bookmark.read()?;
-        (self.position, self.replay) = (position, Some((calls, nth)));
+        let ChunkStart { position, calls, nth } = bookmark.read()?;
+        self.position = position;
+        self.replay = Some(Replay { calls, skipped_chunks: nth });
         Ok(())
     }
 }

@@ -1,68 +1,41 @@
 //! What each kind of `className` makes of its definition.
 
-use isobar_dataflow::Operator;
 use isobar_types::nearest;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use super::edges::Edges;
+use super::resolved::{Code, Resolved};
 use super::{Surroundings, tables};
 use crate::api::Declaration;
-use crate::fields;
 use crate::flux::{
     self, Definition, Flux, Method, RESULTS, SHELL_BOLT, SHELL_SPOUT, TABLE, TableProperties, text_of,
 };
-use crate::shell::{self, Spec};
+use crate::library::Class;
+use crate::shell::{self, ShellSpec};
+use crate::{DefinitionError, fields};
 
-pub struct Resolved {
-    pub code: Code,
-    pub declaration: Declaration,
-    pub description: String,
-    /// What its state means, if it has any.
-    pub identity: Option<isobar_dataflow::Identity>,
-    pub backlogged: bool,
-}
-
-pub enum Code {
-    /// A kind and its properties, which are still to be wired.
-    Wired(&'static str, Value),
-    Connector(Operator),
-}
-
-impl Resolved {
-    pub fn new(code: Code, declaration: Declaration, description: String) -> Self {
-        Self { code, declaration, description, identity: None, backlogged: false }
-    }
-
-    pub fn is_shell(&self) -> bool {
-        matches!(self.code, Code::Wired(shell::KIND, _))
-    }
-
-    /// Whether it is a subprocess that is sent ticks.
-    pub fn takes_ticks(&self) -> bool {
-        matches!(&self.code, Code::Wired(shell::KIND, spec) if !spec["tick"].is_null())
-    }
-}
-
+/// A sink may change the groupings in `edges` to the one that it needs.
 pub fn resolve(
     definition: &Definition,
     is_spout: bool,
     flux: &Flux,
     edges: &mut Edges,
     surroundings: &Surroundings,
-) -> Result<Resolved, String> {
+) -> Result<Resolved, DefinitionError> {
     // Storm had another package name before its 1.0.
     let name = definition.class_name.replace("backtype.storm.", "org.apache.storm.");
-    let (library, properties) =
-        (&surroundings.library.classes, || flux::merge_properties(&definition.properties));
+    let library = &surroundings.library.classes;
     let class = library.get_key_value(name.as_str());
     let class_is_spout = match (name.as_str(), class) {
         (SHELL_SPOUT | SHELL_BOLT | RESULTS, _) => name == SHELL_SPOUT,
         (TABLE, _) => is_spout,
         (_, Some((_, class))) => class.is_spout,
-        _ => return Err(unknown(&name, is_spout, library.keys().copied())),
+        _ => return Err(unknown_class(&name, is_spout, library.keys().copied()).into()),
     };
     if class_is_spout != is_spout {
-        return Err(format!("{name} belongs under `{}`", if class_is_spout { "spouts" } else { "bolts" }));
+        return Err(
+            format!("{name} belongs under `{}`", if class_is_spout { "spouts" } else { "bolts" }).into()
+        );
     }
     if definition.adapts.is_some() && name != SHELL_BOLT {
         return Err("only a shell bolt takes `adapts`; a bolt in Rust declares its own parameter".into());
@@ -70,21 +43,33 @@ pub fn resolve(
     if matches!(name.as_str(), SHELL_SPOUT | SHELL_BOLT) {
         return shell(definition, flux, surroundings);
     } else if !definition.constructor_args.is_empty() || !definition.config_methods.is_empty() {
-        return Err(format!("{name} takes `properties`, and no `constructorArgs` or `configMethods`"));
+        return Err(format!("{name} takes `properties`, and no `constructorArgs` or `configMethods`").into());
     }
     let Some((name, class)) = class else {
-        let table = || properties().and_then(|it| flux::properties::<TableProperties>(&it));
+        let table = || flux::properties::<TableProperties>(&flux::merge_properties(&definition.properties)?);
         return match name.as_str() {
             RESULTS => tables::results(edges, surroundings),
             _ if is_spout => tables::source(table()?, surroundings),
             _ => tables::sink(&table()?, edges, surroundings),
         };
     };
+    native(name, class, definition, edges)
+}
+
+/// A component in Rust.
+fn native(
+    name: &'static str,
+    class: &Class,
+    definition: &Definition,
+    edges: &Edges,
+) -> Result<Resolved, DefinitionError> {
     let key: Vec<_> = edges.key.iter().map(fields::spell).collect();
     let kinds = fields::list(edges.key.iter().map(|field| field.kind.to_string()));
     let mut declaration = Declaration { key, ..Declaration::default() };
-    let properties = (class.declare)(&properties()?, &mut declaration)?;
-    declaration.fault.clone().map_or(Ok(()), Err)?;
+    let properties = (class.declare)(&flux::merge_properties(&definition.properties)?, &mut declaration)?;
+    if let Some(fault) = declaration.fault {
+        return Err(fault.into());
+    }
     Ok(Resolved {
         code: Code::Wired(name, json!([properties, declaration])),
         declaration,
@@ -94,7 +79,7 @@ pub fn resolve(
     })
 }
 
-fn unknown<'a>(name: &str, is_spout: bool, known: impl Iterator<Item = &'a str>) -> String {
+fn unknown_class<'a>(name: &str, is_spout: bool, known: impl Iterator<Item = &'a str>) -> String {
     let known: Vec<_> = known.chain([TABLE, RESULTS]).collect();
     let shell = if is_spout { SHELL_SPOUT } else { SHELL_BOLT };
     match nearest(name, known.iter().copied().chain([shell])) {
@@ -118,9 +103,47 @@ fn is_typo(typed: &str, known: &str) -> bool {
     nearest(typed, [known]).is_some_and(|(_, is_close)| is_close)
 }
 
-fn shell(definition: &Definition, flux: &Flux, surroundings: &Surroundings) -> Result<Resolved, String> {
-    let texts = |list: &Value| list.as_array().map(|items| Vec::from_iter(items.iter().map(text_of)));
-    let (mut declaration, mut conf) = (Declaration::default(), flux.config.clone());
+/// The items of a list, each as text.
+fn texts(list: &Value) -> Option<Vec<String>> {
+    list.as_array().map(|items| items.iter().map(text_of).collect())
+}
+
+/// Does what one of a shell component's `configMethods` does in Storm.
+fn call_method(
+    Method { name, args }: &Method,
+    declaration: &mut Declaration,
+    conf: &mut Map<String, Value>,
+) -> Result<(), DefinitionError> {
+    match (name.as_str(), &args[..], args.last().and_then(texts)) {
+        ("setDefaultStream", [_], Some(fields)) => {
+            declaration.emits(fields);
+        }
+        ("setNamedStream", [stream, _], Some(fields)) => {
+            declaration.emits_on(&text_of(stream), fields);
+        }
+        ("changeChildCWD" | "shouldChangeChildCWD", [Value::Bool(false)], _) => {}
+        ("addComponentConfig", [key, value], _) => {
+            conf.insert(text_of(key), value.clone());
+        }
+        _ => {
+            return Err(format!(
+                "it cannot call `{name}` with these `args`; it has setDefaultStream [[fields]], \
+                 setNamedStream [name, [fields]] and addComponentConfig [key, value]"
+            )
+            .into());
+        }
+    }
+    Ok(())
+}
+
+/// A component that is a subprocess.
+fn shell(
+    definition: &Definition,
+    flux: &Flux,
+    surroundings: &Surroundings,
+) -> Result<Resolved, DefinitionError> {
+    let mut declaration = Declaration::default();
+    let mut conf = flux.config.clone();
     let lists: Option<Vec<_>> = definition.constructor_args.iter().map(texts).collect();
     let Some([command, fields @ ..]) = lists.as_deref().filter(|lists| lists.len() <= 2) else {
         return Err(
@@ -128,32 +151,24 @@ fn shell(definition: &Definition, flux: &Flux, surroundings: &Surroundings) -> R
                 .into(),
         );
     };
-    fields.iter().for_each(|fields| _ = declaration.emits(fields));
-    for Method { name, args } in &definition.config_methods {
-        match (name.as_str(), &args[..], args.last().and_then(texts)) {
-            ("setDefaultStream", [_], Some(fields)) => _ = declaration.emits(fields),
-            ("setNamedStream", [stream, _], Some(fields)) => {
-                _ = declaration.emits_on(&text_of(stream), fields)
-            }
-            ("changeChildCWD" | "shouldChangeChildCWD", [Value::Bool(false)], _) => {}
-            ("addComponentConfig", [key, value], _) => _ = conf.insert(text_of(key), value.clone()),
-            _ => {
-                return Err(format!(
-                    "it cannot call `{name}` with these `args`; it has setDefaultStream [[fields]], \
-                     setNamedStream [name, [fields]] and addComponentConfig [key, value]"
-                ));
-            }
-        }
+    if let [fields] = fields {
+        declaration.emits(fields);
+    }
+    for method in &definition.config_methods {
+        call_method(method, &mut declaration, &mut conf)?;
     }
     if !definition.properties.is_null() {
         return Err(
             "a shell component has no `properties`; use addComponentConfig under `configMethods`".into()
         );
     }
-    conf.extend(flux.name.iter().map(|name| ("topology.name".to_owned(), name.clone())));
-    let mut spec = Spec::new(command.clone(), conf)?;
-    declaration.adaptation =
-        definition.adapts.as_ref().map(|it| it.parameter().map_err(|why| why.to_string())).transpose()?;
+    if let Some(name) = &flux.name {
+        conf.insert("topology.name".to_owned(), name.clone());
+    }
+    let mut spec = ShellSpec::new(command.clone(), conf)?;
+    if let Some(adaptation) = &definition.adapts {
+        declaration.adaptation = Some(adaptation.parameter().map_err(|why| why.to_string())?);
+    }
     spec.adapts = declaration.adaptation.is_some();
     spec.check(surroundings.sandbox)?;
     declaration.waits();

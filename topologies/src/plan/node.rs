@@ -3,20 +3,20 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use isobar_dataflow::{Component, ComponentTraits, EventTime, Grouping, Input, Operator, Role};
+use isobar_dataflow::{Component, ComponentId, ComponentTraits, EventTime, Grouping, Input, Operator, Role};
 use isobar_types::Type;
 
 use super::Surroundings;
-use super::classes::{self, Code, Resolved};
+use super::classes;
 use super::edges::Edges;
+use super::resolved::{Code, Resolved};
+use super::scaling::Scaling;
 use crate::api::Declaration;
-use crate::fields;
 use crate::flux::{Definition, Flux};
 use crate::wiring::{Reader, Stream, Wired, Wiring};
+use crate::{DefinitionError, fields};
 
-/// Each is a process with its own interpreter. `numTasks` allows more.
-const MAX_SHELL_EXECUTORS: usize = 32;
-
+/// A component that has been checked, and whose streams may still gain readers.
 pub struct Node {
     pub wiring: Wiring,
     pub tasks: Range<i64>,
@@ -37,45 +37,20 @@ impl Node {
         flux: &Flux,
         nodes: &mut [Node],
         surroundings: &Surroundings,
-    ) -> Result<Self, String> {
-        let Definition { id, parallelism, num_tasks, .. } = definition;
-        if [parallelism, num_tasks]
-            .into_iter()
-            .flatten()
-            .any(|it| !(1..=Component::MAX_EXECUTORS).contains(it))
-        {
-            return Err(format!(
-                "`parallelism` and `numTasks` must be from 1 to {}",
-                Component::MAX_EXECUTORS
-            ));
-        }
-        let first = nodes.last().map_or(1, |node| node.tasks.end);
-        let (tasks, mut edges) =
-            (first..first + num_tasks.or(*parallelism).unwrap_or(1) as i64, Edges::default());
-        flux.streams.iter().filter(|it| it.to == *id).try_for_each(|it| edges.add(it, nodes, &tasks))?;
+    ) -> Result<Self, DefinitionError> {
+        let tasks = number_tasks(definition, nodes)?;
+        let mut edges = connect(&definition.id, flux, nodes, &tasks)?;
         if !is_spout && edges.inputs.is_empty() {
             return Err("no stream leads to it; add one under `streams`".into());
         }
 
         let resolved = classes::resolve(definition, is_spout, flux, &mut edges, surroundings)?;
-        let (declaration, is_shell) = (&resolved.declaration, resolved.is_shell());
+        let declaration = &resolved.declaration;
         edges.read(&fields::parse(&declaration.reads, false)?)?;
-        let is_native = !is_shell && matches!(resolved.code, Code::Wired(..));
-        let can_merge = is_native && !is_spout && !declaration.waits;
-        let stream = |(name, declared): &(String, Vec<String>)| {
-            let fields = fields::parse(declared, is_shell)?;
-            Ok::<_, String>(Stream {
-                name: name.clone(),
-                fields,
-                direct: false,
-                merged: can_merge,
-                readers: Vec::new(),
-            })
-        };
-        let streams = declaration.streams.iter().map(stream).collect::<Result<Vec<_>, _>>()?;
-        let event_time = event_time(declaration, &streams).filter(|_| is_spout).transpose()?;
-        let has_watermark =
-            event_time.is_some() || !is_spout && edges.inputs.iter().all(|it| nodes[it.from.0].has_watermark);
+        let streams = declared_streams(&resolved, is_spout)?;
+        let event_time = if is_spout { event_time(declaration, &streams)? } else { None };
+        let has_watermark = event_time.is_some()
+            || !is_spout && edges.inputs.iter().all(|input| nodes[input.from.0].has_watermark);
         if is_spout && declaration.adaptation.is_some() {
             return Err(
                 "a spout must repeat its rows after a crash, so it cannot adapt; let a bolt do that".into()
@@ -84,70 +59,83 @@ impl Node {
         if declaration.event_time && !has_watermark {
             return Err("it goes by event time, so give every spout before it a `watermark`".into());
         }
-        let is_keyless = |it: &Grouping| !it.is_keyed() && *it != Grouping::All;
-        if is_native && resolved.identity.is_some() && edges.has(is_keyless) && !edges.is_global() {
+        let is_keyless = |grouping: &Grouping| !grouping.is_keyed() && *grouping != Grouping::All;
+        if resolved.is_native() && resolved.identity.is_some() && edges.has(is_keyless) && !edges.is_global()
+        {
             return Err(
                 "it keeps state by key, so give each of its inputs a FIELDS grouping, or all of them GLOBAL"
                     .into(),
             );
         }
 
-        let (max_executors, traits) = size(definition, is_spout, &resolved, &edges);
-        for Input { from, stream, grouping } in &edges.inputs {
-            let copies = if *grouping == Grouping::All { traits.parallelism.unwrap_or(1) } else { 1 };
+        let Scaling { max_executors, traits } = Scaling::of(definition, is_spout, &resolved, &edges);
+        let global = edges.is_global();
+        let Edges { inputs, sources, key } = edges;
+        let wiring = Wiring {
+            id: definition.id.clone(),
+            sources,
+            streams,
+            key: key.into_iter().map(|field| field.kind).collect(),
+            global,
+            tasks: BTreeMap::new(),
+            accuracy_value: Default::default(),
+        };
+        let node = Self { wiring, tasks, resolved, inputs, event_time, has_watermark, max_executors, traits };
+        node.subscribe(nodes);
+        Ok(node)
+    }
+
+    /// Enters it among the readers of each stream that it takes.
+    fn subscribe(&self, nodes: &mut [Node]) {
+        let declaration = &self.resolved.declaration;
+        for Input { from, stream, grouping } in &self.inputs {
             let stream = &mut nodes[from.0].wiring.streams[*stream];
             stream.direct = matches!(grouping, Grouping::Direct(_));
             // Rows that differ outside the key would seldom merge.
             stream.merged &= declaration.only_counts
                 && !declaration.event_time
                 && matches!(grouping, Grouping::Fields(key) if key.len() == stream.fields.len());
-            stream
-                .readers
-                .push(Reader { tasks: tasks.clone(), acks: if is_shell { copies as u64 } else { 0 } });
+            let copies = if *grouping == Grouping::All { self.traits.parallelism.unwrap_or(1) } else { 1 };
+            let acks = if self.resolved.is_shell() { copies as u64 } else { 0 };
+            stream.readers.push(Reader { tasks: self.tasks.clone(), acks });
         }
-        let (global, Edges { inputs, sources, key }) = (edges.is_global(), edges);
-        let key = key.into_iter().map(|field| field.kind).collect();
-        let wiring = Wiring {
-            id: id.clone(),
-            sources,
-            streams,
-            key,
-            global,
-            tasks: BTreeMap::new(),
-            accuracy_value: Default::default(),
-        };
-        Ok(Self { wiring, tasks, resolved, inputs, event_time, has_watermark, max_executors, traits })
     }
 
-    pub fn finish(self, tasks: &BTreeMap<String, Range<i64>>) -> Component {
-        let Self {
-            mut wiring,
-            resolved: Resolved { code, description, identity, .. },
-            inputs,
-            event_time,
-            max_executors,
-            traits,
-            ..
-        } = self;
-        wiring.streams.iter_mut().for_each(|stream| stream.merged &= !stream.readers.is_empty());
+    /// The lines that `explain` shows for it.
+    fn describe(&self) -> Vec<String> {
+        let mut lines = vec![self.resolved.description.clone()];
+        for stream in &self.wiring.streams {
+            let merged = if stream.merged { ", merging equal rows" } else { "" };
+            lines.push(format!("emit {} on {}{merged}", fields::names(&stream.fields), stream.name));
+        }
+        if let Some(parameter) = &self.traits.adaptation {
+            lines.push(format!(
+                "adapt {} from {} to {}",
+                parameter.name(),
+                parameter.most_accurate(),
+                parameter.least_accurate()
+            ));
+        }
+        if let Some(why) = &self.traits.fixed {
+            lines.push(format!("not rescaled: {why}"));
+        }
+        lines
+    }
+
+    /// Comes once all its readers have subscribed. `tasks` are those of every component.
+    pub fn finish(mut self, tasks: &BTreeMap<String, Range<i64>>) -> Component {
+        for stream in &mut self.wiring.streams {
+            stream.merged &= !stream.readers.is_empty();
+        }
+        let description = self.describe();
+        let Self { wiring, resolved, inputs, event_time, max_executors, traits, .. } = self;
+        let Resolved { code, identity, .. } = resolved;
         let role = match (inputs.is_empty(), wiring.is_last()) {
             (true, _) => Role::Spout { event_time },
             (_, true) => Role::Sink,
             _ => Role::Bolt,
         };
-        let streams = wiring.streams.iter().map(|it| {
-            let merged = if it.merged { ", merging equal rows" } else { "" };
-            format!("emit {} on {}{merged}", fields::names(&it.fields), it.name)
-        });
-        let fixed = traits.fixed.iter().map(|why| format!("not rescaled: {why}"));
-        let adapts = traits
-            .adaptation
-            .iter()
-            .map(|it| format!("adapt {} from {} to {}", it.name(), it.most_accurate(), it.least_accurate()));
-        let (name, description) = (
-            wiring.id.clone(),
-            [description].into_iter().chain(streams).chain(adapts).chain(fixed).collect(),
-        );
+        let name = wiring.id.clone();
         let operator = match code {
             Code::Connector(operator) => operator,
             Code::Wired(kind, properties) => {
@@ -168,15 +156,53 @@ impl Node {
     }
 }
 
-fn event_time(declaration: &Declaration, streams: &[Stream]) -> Option<Result<EventTime, String>> {
-    let (name, delay) = declaration.watermark.clone()?;
-    let only = streams.first().filter(|_| streams.len() == 1);
-    let column = only.and_then(|it| {
-        it.fields.iter().position(|it| it.name == name && matches!(it.kind, Type::Timestamp(_)))
-    });
+/// Storm's numbers for a component's tasks, which follow those of the components before it.
+fn number_tasks(definition: &Definition, nodes: &[Node]) -> Result<Range<i64>, DefinitionError> {
+    let Definition { parallelism, num_tasks, .. } = *definition;
+    let allowed = 1..=Component::MAX_EXECUTORS;
+    if [parallelism, num_tasks].iter().flatten().any(|count| !allowed.contains(count)) {
+        return Err(
+            format!("`parallelism` and `numTasks` must be from 1 to {}", Component::MAX_EXECUTORS).into()
+        );
+    }
+    let first = nodes.last().map_or(1, |node| node.tasks.end);
+    Ok(first..first + num_tasks.or(parallelism).unwrap_or(1) as i64)
+}
+
+/// The inputs of the component `id`, whose senders are all among `nodes`.
+fn connect(id: &str, flux: &Flux, nodes: &[Node], tasks: &Range<i64>) -> Result<Edges, DefinitionError> {
+    let mut edges = Edges::default();
+    for connection in flux.streams.iter().filter(|connection| connection.to == id) {
+        let from = nodes.iter().position(|node| node.wiring.id == connection.from);
+        let from = from.expect("invariant: inputs come first");
+        edges.add(connection, ComponentId(from), &nodes[from].wiring.streams, tasks)?;
+    }
+    Ok(edges)
+}
+
+/// Each is marked as merged if the component could merge it. Its readers may yet rule that out.
+fn declared_streams(resolved: &Resolved, is_spout: bool) -> Result<Vec<Stream>, DefinitionError> {
+    let merged = resolved.is_native() && !is_spout && !resolved.declaration.waits;
+    let mut streams = Vec::new();
+    for (name, declared) in &resolved.declaration.streams {
+        let fields = fields::parse(declared, resolved.is_shell())?;
+        streams.push(Stream { name: name.clone(), fields, direct: false, merged, readers: Vec::new() });
+    }
+    Ok(streams)
+}
+
+fn event_time(declaration: &Declaration, streams: &[Stream]) -> Result<Option<EventTime>, DefinitionError> {
+    let Some((name, delay)) = declaration.watermark.clone() else { return Ok(None) };
+    let column = match streams {
+        [only] => only
+            .fields
+            .iter()
+            .position(|field| field.name == name && matches!(field.kind, Type::Timestamp(_))),
+        _ => None,
+    };
     let column =
-        column.ok_or_else(|| format!("its watermark needs one stream, with a TIMESTAMP field `{name}`"));
-    Some(column.map(|column| EventTime {
+        column.ok_or_else(|| format!("its watermark needs one stream, with a TIMESTAMP field `{name}`"))?;
+    Ok(Some(EventTime {
         origin: None,
         max_ahead: EventTime::MAX_AHEAD,
         column,
@@ -185,42 +211,4 @@ fn event_time(declaration: &Declaration, streams: &[Stream]) -> Option<Result<Ev
         idle_timeout: None,
         alignment: None,
     }))
-}
-
-/// The most executors that a component can have, and how it starts.
-fn size(
-    definition: &Definition,
-    is_spout: bool,
-    resolved: &Resolved,
-    edges: &Edges,
-) -> (usize, ComponentTraits) {
-    let Definition { parallelism, num_tasks, rescalable, .. } = *definition;
-    let is_shell = resolved.is_shell();
-    let most = match resolved.code {
-        Code::Connector(_) if is_spout => Component::MAX_EXECUTORS,
-        Code::Connector(_) => 1,
-        _ if is_spout || edges.is_global() => 1,
-        _ if is_shell => num_tasks.unwrap_or(MAX_SHELL_EXECUTORS.max(parallelism.unwrap_or(1))),
-        _ => num_tasks.unwrap_or(Component::MAX_EXECUTORS),
-    };
-    let fixed = match rescalable {
-        _ if most == 1 => None,
-        Some(false) => Some("it has `rescalable: false`"),
-        _ if edges.has(|it| *it == Grouping::All) => {
-            Some("a new executor would lack the rows that an ALL grouping has brought")
-        }
-        None if is_shell && edges.has(|it| it.is_keyed() || *it == Grouping::Global) => {
-            Some("state inside a subprocess cannot move; if it keeps none, give it `rescalable: true`")
-        }
-        None if resolved.takes_ticks() && !is_spout => {
-            Some("a subprocess that takes ticks may hold rows; if it keeps none, give it `rescalable: true`")
-        }
-        _ => None,
-    };
-    // In a subprocess, a task is told from another only by having a process of its own.
-    let is_addressed = is_shell && edges.has(|it| matches!(it, Grouping::Direct(_)));
-    let parallelism =
-        num_tasks.filter(|_| is_addressed).or(parallelism).or(fixed.map(|_| 1)).map(|it| it.min(most));
-    let (waits, adaptation) = (resolved.declaration.waits, resolved.declaration.adaptation.clone());
-    (most, ComponentTraits { parallelism, fixed: fixed.map(str::to_owned), waits, adaptation })
 }

@@ -5,13 +5,13 @@ use isobar_types::units::parse_duration;
 use isobar_types::{Field, Type};
 
 use super::Surroundings;
-use super::classes::{Code, Resolved};
 use super::edges::Edges;
+use super::resolved::{Code, Resolved};
 use crate::api::Declaration;
-use crate::fields;
 use crate::flux::{TableProperties, text_of};
+use crate::{DefinitionError, fields};
 
-fn table_spec(table: &TableProperties, columns: Vec<Field>) -> Result<TableSpec, String> {
+fn table_spec(table: &TableProperties, columns: Vec<Field>) -> Result<TableSpec, DefinitionError> {
     let position = |name: &String| {
         let unknown =
             || format!("it is partitioned by `{name}`, and its columns are {}", fields::names(&columns));
@@ -22,9 +22,9 @@ fn table_spec(table: &TableProperties, columns: Vec<Field>) -> Result<TableSpec,
     Ok(TableSpec { columns, partition, options, ..TableSpec::default() })
 }
 
-pub fn source(table: TableProperties, surroundings: &Surroundings) -> Result<Resolved, String> {
+pub fn source(table: TableProperties, surroundings: &Surroundings) -> Result<Resolved, DefinitionError> {
     let spec = table_spec(&table, fields::parse(&table.columns, false)?)?;
-    if spec.columns.is_empty() || spec.columns.iter().any(|it| it.kind == Type::Json) {
+    if spec.columns.is_empty() || spec.columns.iter().any(|column| column.kind == Type::Json) {
         return Err("list its `columns` under `properties`, such as [line STRING]; none can be JSON".into());
     }
     if surroundings.connectors.changes(&spec) != Changes::Appends {
@@ -33,41 +33,47 @@ pub fn source(table: TableProperties, surroundings: &Surroundings) -> Result<Res
     let plan = surroundings
         .connectors
         .source(&spec, &Vec::from_iter(0..spec.columns.len()))
-        .map_err(|it| it.message)?;
+        .map_err(|error| error.message)?;
     let mut declaration = Declaration::default();
     if let Some(watermark) = &table.watermark {
         declaration.watermark(&watermark.field, parse_duration(&watermark.delay)?);
     }
     declaration.emits(table.columns);
-    let (code, identity) = (Code::Connector(plan.operator), Some(plan.identity));
-    Ok(Resolved { code, declaration, description: plan.description, identity, backlogged: plan.backlogged })
+    Ok(Resolved {
+        code: Code::Connector(plan.operator),
+        declaration,
+        description: plan.description,
+        identity: Some(plan.identity),
+        backlogged: plan.backlogged,
+    })
 }
 
 pub fn sink(
     table: &TableProperties,
     edges: &mut Edges,
     surroundings: &Surroundings,
-) -> Result<Resolved, String> {
+) -> Result<Resolved, DefinitionError> {
     let spec = table_spec(table, sink_columns(edges)?.to_vec())?;
-    Ok(planned_sink(surroundings.connectors.sink(&spec).map_err(|it| it.message)?, edges))
+    Ok(planned_sink(surroundings.connectors.sink(&spec).map_err(|error| error.message)?, edges))
 }
 
-pub fn results(edges: &mut Edges, surroundings: &Surroundings) -> Result<Resolved, String> {
+pub fn results(edges: &mut Edges, surroundings: &Surroundings) -> Result<Resolved, DefinitionError> {
     let spec = ResultSpec { columns: sink_columns(edges)?.to_vec(), ..Default::default() };
     Ok(planned_sink(surroundings.connectors.results(&spec), edges))
 }
 
-fn sink_columns(edges: &Edges) -> Result<&[Field], String> {
+fn sink_columns(edges: &Edges) -> Result<&[Field], DefinitionError> {
     let first = &edges.sources[0];
-    match edges.sources.iter().find(|it| it.fields != first.fields) {
+    match edges.sources.iter().find(|source| source.fields != first.fields) {
         None if first.fields.is_empty() => {
-            Err(format!("`{}` emits no fields for it to write", first.component))
+            Err(format!("`{}` emits no fields for it to write", first.component).into())
         }
         None => Ok(&first.fields),
         Some(other) => Err(format!(
             "`{}` and `{}` emit different fields; give each a sink of its own",
             first.component, other.component
-        )),
+        )
+        .into()),
     }
 }
 
@@ -75,8 +81,11 @@ fn planned_sink(
     SinkPlan { operator, description, identity, grouping, waits, .. }: SinkPlan,
     edges: &mut Edges,
 ) -> Resolved {
-    let ordinary = edges.inputs.iter_mut().filter(|it| !matches!(it.grouping, Grouping::Direct(_)));
-    ordinary.for_each(|input| input.grouping = grouping.clone());
+    for input in &mut edges.inputs {
+        if !matches!(input.grouping, Grouping::Direct(_)) {
+            input.grouping = grouping.clone();
+        }
+    }
     Resolved {
         identity: identity.map(Into::into),
         ..Resolved::new(

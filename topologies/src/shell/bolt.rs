@@ -13,21 +13,25 @@ use isobar_dataflow::{
 };
 use serde_json::json;
 
-use super::Spec;
-use super::census::Census;
-use super::frames::{self, Message, Verb};
-use super::program::{Program, Recipe, Trouble, backoff};
+use super::ShellSpec;
+use super::frames::{self, Command, Message};
+use super::program::{Launch, Program, SubprocessError, backoff};
+use super::usage::UsageMeter;
 use crate::api::Output;
-use crate::wiring::{Wired, Wiring};
+use crate::error::ComponentError;
+use crate::wiring::{AckRequirement, Wired, Wiring};
 
-const HEARTBEAT: Duration = Duration::from_secs(1);
+const HEARTBEAT_INTERVAL: Duration = Duration::from_secs(1);
 /// How often a task that waits for its subprocess looks at the clock.
-const GLANCE: Duration = Duration::from_millis(10);
+const POLL_INTERVAL: Duration = Duration::from_millis(10);
 /// A retained tuple that fails this often fails the job.
 const MAX_TRIES: u32 = 10;
+/// An exchange that could end does so after this many rows, even if the subprocess goes on emitting.
+const MAX_ROWS_PER_EXCHANGE: usize = 1000;
 
+/// Sends its input to one subprocess, and holds each tuple until that has acked it.
 pub struct ShellBolt {
-    spec: Arc<Spec>,
+    spec: Arc<ShellSpec>,
     wiring: Arc<Wiring>,
     /// `None` before it opens and after it closes.
     program: Option<Program>,
@@ -43,9 +47,10 @@ pub struct ShellBolt {
     last_heartbeat: Instant,
     last_tick: Instant,
     /// The value of its parameter that the subprocess has been told.
-    told: Option<f64>,
+    sent_parameter: Option<f64>,
 }
 
+/// A row of the input that the subprocess has not acked yet.
 struct Tuple {
     json: String,
     tracking: Tracking,
@@ -57,42 +62,50 @@ struct Tuple {
     deadline: Option<Instant>,
 }
 
+impl Tuple {
+    /// Whether neither a spout nor this task would send it again if it were lost.
+    fn is_untracked(&self) -> bool {
+        matches!(&self.tracking, Tracking::Anchored(trees, _) if trees.is_empty())
+    }
+}
+
 impl ShellBolt {
-    pub fn new(Wired { properties, wiring }: Wired<Spec>) -> Self {
-        let (wiring, now) = (Arc::new(wiring), Instant::now());
-        let (program, receipts, sent, last_id, seen, unsent) = Default::default();
-        let (spec, out) = (properties.into(), Output::new(wiring.clone()));
+    pub fn new(Wired { properties, wiring }: Wired<ShellSpec>) -> Self {
+        let wiring = Arc::new(wiring);
+        let now = Instant::now();
         Self {
-            spec,
+            spec: properties.into(),
+            out: Output::new(wiring.clone()),
             wiring,
-            program,
-            out,
-            receipts,
-            sent,
-            last_id,
-            seen,
-            unsent,
+            program: None,
+            receipts: Vec::new(),
+            sent: BTreeMap::new(),
+            last_id: 0,
+            seen: 0,
+            unsent: BTreeMap::new(),
             last_heartbeat: now,
             last_tick: now,
-            told: None,
+            sent_parameter: None,
         }
     }
 
     /// Talks with the subprocess until it has nothing more to say now, and `done` holds.
-    fn converse(&mut self, effects: &mut Effects, done: impl Fn(&Self, &Program) -> bool) -> Result<()> {
+    fn exchange(&mut self, effects: &mut Effects, done: impl Fn(&Self, &Program) -> bool) -> Result<()> {
         let Some(mut program) = self.program.take() else { return Ok(()) };
         let rows_before = self.out.rows;
         loop {
-            self.speak(&mut program)?;
-            let (is_done, started, is_working) =
-                (done(self, &program), Instant::now(), program.is_greeted() && !program.is_in_step());
-            let heard = program.hear(if is_done { Duration::ZERO } else { GLANCE });
-            let is_over = is_done && (matches!(heard, Ok(None)) || self.out.rows > rows_before + 1000);
-            let is_work = is_working && heard.is_ok();
-            match heard {
+            self.send_due(&mut program)?;
+            let is_done = done(self, &program);
+            let started = Instant::now();
+            let is_working = program.is_handshake_done() && !program.is_synced();
+            let received = program.receive(if is_done { Duration::ZERO } else { POLL_INTERVAL });
+            let is_over = is_done
+                && (matches!(received, Ok(None)) || self.out.rows > rows_before + MAX_ROWS_PER_EXCHANGE);
+            let is_work = is_working && received.is_ok();
+            match received {
                 Ok(Some(message)) => self.on_message(&message, &mut program)?,
                 Ok(None) => {}
-                Err(trouble) => self.restart(trouble, &mut program)?,
+                Err(error) => self.restart(error, &mut program)?,
             }
             effects.add_idle(if is_work { Duration::ZERO } else { started.elapsed() });
             if is_over {
@@ -100,27 +113,31 @@ impl ShellBolt {
             }
         }
         self.program = Some(program);
-        self.hand_in(effects)
+        self.flush(effects)
     }
 
-    fn hand_in(&mut self, effects: &mut Effects) -> Result<()> {
+    /// Hands the emitted rows and the receipts to the runtime.
+    fn flush(&mut self, effects: &mut Effects) -> Result<()> {
         effects.batches().extend(self.out.take().map_err(|why| self.wiring.failure(why))?);
         effects.acknowledge(&mut self.receipts);
         Ok(())
     }
 
     /// Sends what is due, once the subprocess has dealt with all before it.
-    fn speak(&mut self, program: &mut Program) -> Result<()> {
-        if !program.is_in_step() {
+    fn send_due(&mut self, program: &mut Program) -> Result<()> {
+        if !program.is_synced() {
             return Ok(());
         }
-        let (now, mut frames) = (Instant::now(), Vec::new());
+        let now = Instant::now();
+        let mut frames = Vec::new();
         let value = self.wiring.accuracy_value.get().filter(|_| self.spec.adapts).map(AccuracyValue::get);
-        if std::mem::replace(&mut self.told, value) != value {
+        if std::mem::replace(&mut self.sent_parameter, value) != value {
             frames.push(frames::from_system("__adaptation", &json!([value])));
         }
-        while let Some(late) =
-            self.sent.first_entry().filter(|it| it.get().deadline.is_some_and(|it| it <= now))
+        while let Some(late) = self
+            .sent
+            .first_entry()
+            .filter(|first| first.get().deadline.is_some_and(|deadline| deadline <= now))
         {
             let (id, tuple) = late.remove_entry();
             if tuple.tracking == Tracking::Retained {
@@ -131,7 +148,7 @@ impl ShellBolt {
                 )?;
             }
         }
-        while let Some(due) = self.unsent.first_entry().filter(|it| it.key().0 <= now) {
+        while let Some(due) = self.unsent.first_entry().filter(|first| first.key().0 <= now) {
             self.last_id += 1;
             frames.push(frames::with_id(self.last_id, &due.get().json));
             self.sent.insert(self.last_id, due.remove());
@@ -140,9 +157,9 @@ impl ShellBolt {
             self.last_tick = now;
             frames.push(tick(every));
         }
-        if !frames.is_empty() || self.last_heartbeat + HEARTBEAT <= now {
+        if !frames.is_empty() || self.last_heartbeat + HEARTBEAT_INTERVAL <= now {
             self.last_heartbeat = now;
-            program.give(&frames);
+            program.send_tuples(&frames);
         }
         Ok(())
     }
@@ -150,8 +167,8 @@ impl ShellBolt {
     fn on_message(&mut self, message: &Message, program: &mut Program) -> Result<()> {
         let id = message.id.as_deref().and_then(frames::parse_id).unwrap_or(0);
         match message.command {
-            Verb::Emit => self.emit(message).map_err(|why| self.wiring.failure(why))?,
-            Verb::Ack => {
+            Command::Emit => self.emit(message).map_err(|why| self.wiring.failure(why))?,
+            Command::Ack => {
                 if let Some(Tuple { tracking, .. }) = self.sent.remove(&id) {
                     program.note_progress();
                     if let Tracking::Anchored(trees, number) = tracking {
@@ -159,14 +176,15 @@ impl ShellBolt {
                     }
                 }
             }
-            Verb::Fail => self.fail(id, "was failed; the log has any error that came with that")?,
-            Verb::Sync if program.is_in_step() && self.seen < self.last_id => {
+            Command::Fail => self.fail(id, "was failed; the log has any error that came with that")?,
+            Command::Sync if program.is_synced() && self.seen < self.last_id => {
                 let deadline = Some(Instant::now() + self.spec.message_timeout);
-                let untracked = |_: &u64, tuple: &mut Tuple| {
+                // Each gets its deadline, and one that nothing tracks need not be held any longer.
+                let note_seen = |_: &u64, tuple: &mut Tuple| {
                     tuple.deadline = deadline;
-                    matches!(&tuple.tracking, Tracking::Anchored(trees, _) if trees.is_empty())
+                    tuple.is_untracked()
                 };
-                self.sent.extract_if(self.seen + 1.., untracked).for_each(drop);
+                self.sent.extract_if(self.seen + 1.., note_seen).for_each(drop);
                 self.seen = self.last_id;
                 program.note_progress();
             }
@@ -175,11 +193,12 @@ impl ShellBolt {
         Ok(())
     }
 
-    fn emit(&mut self, message: &Message) -> std::result::Result<(), String> {
+    fn emit(&mut self, message: &Message) -> std::result::Result<(), ComponentError> {
         let wiring = self.wiring.clone();
         let (stream, values) = message.emitted(&wiring)?;
         let anchors = message.anchors.iter().flatten().filter_map(|id| self.sent.get(&frames::parse_id(id)?));
-        let (mut trees, mut retained) = (Vec::new(), false);
+        let mut trees = Vec::new();
+        let mut retained = false;
         self.out.watermark = anchors.clone().map(|anchor| anchor.watermark).min().unwrap_or(Watermark::START);
         for anchor in anchors {
             match &anchor.tracking {
@@ -190,12 +209,10 @@ impl ShellBolt {
         trees.sort_unstable();
         trees.dedup();
         // A row that any retained tuple depends on is retained too, so its trees wait for a checkpoint.
-        let (number, (acks, needs_commit)) = (rand::random::<u64>(), stream.debts(message.task));
-        self.report(
-            &trees,
-            Some(if retained { 0 } else { number.wrapping_mul(acks) }),
-            needs_commit || retained,
-        );
+        let number = rand::random::<u64>();
+        let AckRequirement { acks, needs_commit } = stream.ack_requirement(message.task);
+        let change = if retained { 0 } else { number.wrapping_mul(acks) };
+        self.report(&trees, Some(change), needs_commit || retained);
         let tracking = if retained { Tracking::Retained } else { Tracking::Anchored(trees, number) };
         self.out.push(&stream.name, message.task, values, Some(tracking));
         Ok(())
@@ -225,30 +242,30 @@ impl ShellBolt {
         Ok(())
     }
 
-    /// The first tuple that it may not have got past is failed, in case that is the cause. The new
-    /// subprocess gets the others, and gets that one too if no spout would make up for it.
-    fn restart(&mut self, trouble: Trouble, program: &mut Program) -> Result<()> {
-        let suspect = self.sent.range(self.seen + 1..).next();
-        let suspect = suspect
-            .filter(|(_, it)| !matches!(&it.tracking, Tracking::Anchored(trees, _) if trees.is_empty()));
-        if let Some((&id, _)) = suspect {
+    /// The first tuple that it may not have got past is failed, in case that is the cause. The new subprocess gets
+    /// the others, and gets that one too if no spout would make up for it.
+    fn restart(&mut self, error: SubprocessError, program: &mut Program) -> Result<()> {
+        if let Some((&id, suspect)) = self.sent.range(self.seen + 1..).next()
+            && !suspect.is_untracked()
+        {
             self.fail(id, "was in its subprocess when that had to be restarted")?;
         }
         let now = Instant::now();
         let others = std::mem::take(&mut self.sent).into_iter();
         self.unsent.extend(others.map(|(id, tuple)| ((now, id), Tuple { deadline: None, ..tuple })));
-        (self.seen, self.told) = (self.last_id, None);
-        program.restart(trouble)
+        self.seen = self.last_id;
+        self.sent_parameter = None;
+        program.restart(error)
     }
 
     fn is_caught_up(&self, program: &Program) -> bool {
-        program.is_in_step() && self.unsent.keys().next().is_none_or(|(due, _)| *due > Instant::now())
+        program.is_synced() && self.unsent.keys().next().is_none_or(|(due, _)| *due > Instant::now())
     }
 
     fn is_settled(&self, program: &Program) -> bool {
-        program.is_in_step()
+        program.is_synced()
             && self.unsent.is_empty()
-            && self.sent.values().all(|it| it.tracking != Tracking::Retained)
+            && self.sent.values().all(|tuple| tuple.tracking != Tracking::Retained)
     }
 }
 
@@ -261,9 +278,12 @@ impl Bolt for ShellBolt {
 
     fn open(&mut self, TaskInfo { address, wake, accuracy_value, .. }: TaskInfo) -> Result<Option<Gauge>> {
         self.wiring.accuracy_value.get_or_init(|| accuracy_value);
-        let (spec, wiring, census) = (self.spec.clone(), self.wiring.clone(), Census::default());
-        let (task, gauge) = (wiring.task_id(&wiring.id, address.task), census.gauge());
-        self.program = Some(Program::start(Recipe { spec, wiring, census, task, wake })?);
+        let spec = self.spec.clone();
+        let wiring = self.wiring.clone();
+        let usage = UsageMeter::default();
+        let task = wiring.task_id(&wiring.id, address.task);
+        let gauge = usage.gauge();
+        self.program = Some(Program::start(Launch { spec, wiring, usage, task, wake })?);
         Ok(Some(gauge))
     }
 
@@ -272,7 +292,8 @@ impl Bolt for ShellBolt {
         for row in 0..batch.rows {
             let tracking =
                 if self.spec.acking { batch.tracking(row) } else { Tracking::Anchored(Vec::new(), 0) };
-            let (json, watermark) = (frames::tuple(&self.wiring, &batch, row), batch.watermark(row));
+            let json = frames::tuple(&self.wiring, &batch, row);
+            let watermark = batch.watermark(row);
             self.last_id += 1;
             self.unsent.insert(
                 (now, self.last_id),
@@ -280,22 +301,25 @@ impl Bolt for ShellBolt {
             );
         }
         context.effects.count_written(if self.wiring.is_last() { batch.rows as u64 } else { 0 });
-        self.converse(context.effects, Self::is_caught_up)
+        self.exchange(context.effects, Self::is_caught_up)
     }
 
     fn poll(&mut self, context: &mut Context<()>) -> Result<Option<Duration>> {
-        self.converse(context.effects, |_, _| true)?;
-        let (tick, retry) = (self.spec.tick.map(|every| self.last_tick + every), self.unsent.keys().next());
+        self.exchange(context.effects, |_, _| true)?;
+        let tick = self.spec.tick.map(|every| self.last_tick + every);
+        let retry = self.unsent.keys().next();
         let next = tick
             .into_iter()
             .chain(retry.map(|(due, _)| *due))
-            .fold(self.last_heartbeat + HEARTBEAT, Instant::min);
-        Ok(Some(next.saturating_duration_since(Instant::now()).max(GLANCE)))
+            .fold(self.last_heartbeat + HEARTBEAT_INTERVAL, Instant::min);
+        Ok(Some(next.saturating_duration_since(Instant::now()).max(POLL_INTERVAL)))
     }
 
     fn output_watermark(&self, input: Watermark) -> Watermark {
         let held = self.sent.values().chain(self.unsent.values()).take_while(|_| input > Watermark::START);
-        held.filter(|it| it.tracking == Tracking::Retained).map(|it| it.came_at).fold(input, Watermark::min)
+        held.filter(|tuple| tuple.tracking == Tracking::Retained)
+            .map(|tuple| tuple.came_at)
+            .fold(input, Watermark::min)
     }
 
     /// A last tick lets a bolt emit what it has gathered since the one before.
@@ -304,21 +328,23 @@ impl Bolt for ShellBolt {
         let Some((program, every)) = ticking.filter(|_| context.watermark == Watermark::END) else {
             return Ok(());
         };
-        program.give(&[tick(every)]);
-        self.converse(context.effects, Self::is_settled)
+        program.send_tuples(&[tick(every)]);
+        self.exchange(context.effects, Self::is_settled)
     }
 
     fn on_event(&mut self, event: Event, context: &mut Context<()>) -> Result<()> {
         match event {
-            Event::Settle => self.converse(context.effects, Self::is_settled),
+            Event::Settle => self.exchange(context.effects, Self::is_settled),
             Event::Close => {
-                Vec::from_iter(self.sent.keys().copied())
-                    .into_iter()
-                    .try_for_each(|id| self.fail(id, "was left"))?;
+                for id in Vec::from_iter(self.sent.keys().copied()) {
+                    self.fail(id, "was left")?;
+                }
                 let started = Instant::now();
-                self.program.take().into_iter().for_each(Program::end);
+                if let Some(program) = self.program.take() {
+                    program.end();
+                }
                 context.effects.add_idle(started.elapsed());
-                self.hand_in(context.effects)
+                self.flush(context.effects)
             }
             _ => Ok(()),
         }

@@ -11,17 +11,23 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Value as Json, json};
 
-use super::Spec;
+use super::ShellSpec;
+use crate::error::ComponentError;
 use crate::fields;
 use crate::wiring::{DEFAULT_STREAM, Source, Stream, Wiring};
 
 const MAX_FRAME_BYTES: usize = 16 << 20;
 
+/// Why what a subprocess printed is no message, as in "its subprocess …".
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct FrameError(String);
+
 /// Every field that any message of a subprocess has.
 #[derive(Deserialize)]
 pub struct Message {
     #[serde(default)]
-    pub command: Verb,
+    pub command: Command,
     /// A spout's id for a tuple keeps its JSON as it was written.
     pub id: Option<Box<RawValue>>,
     pub anchors: Option<Vec<Box<RawValue>>>,
@@ -36,7 +42,7 @@ pub struct Message {
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Verb {
+pub enum Command {
     /// The answer to the handshake.
     #[default]
     #[serde(skip)]
@@ -52,25 +58,33 @@ pub enum Verb {
 
 impl Message {
     pub fn stream(&self) -> &str {
-        self.stream.as_deref().filter(|it| !it.is_empty()).unwrap_or(DEFAULT_STREAM)
+        self.stream.as_deref().filter(|name| !name.is_empty()).unwrap_or(DEFAULT_STREAM)
     }
 
     /// What an emit is answered with, if it waits for that. Rows are routed later, a batch at a time, so
     /// each reader's first task stands for whichever gets the row.
     pub fn task_ids(&self, wiring: &Wiring) -> Option<String> {
-        (self.command == Verb::Emit && self.task.is_none() && self.need_task_ids != Some(false)).then(|| {
-            let readers =
-                wiring.streams.iter().filter(|it| it.name == self.stream()).flat_map(|it| &it.readers);
-            frame(&Json::from_iter(readers.map(|reader| reader.tasks.start)))
-        })
+        (self.command == Command::Emit && self.task.is_none() && self.need_task_ids != Some(false)).then(
+            || {
+                let readers = wiring
+                    .streams
+                    .iter()
+                    .filter(|stream| stream.name == self.stream())
+                    .flat_map(|stream| &stream.readers);
+                frame(&Json::from_iter(readers.map(|reader| reader.tasks.start)))
+            },
+        )
     }
 
     /// The stream of an emit, and its values.
-    pub fn emitted<'a>(&self, wiring: &'a Wiring) -> Result<(&'a Stream, Vec<Value<'static>>), String> {
-        let (stream, tuple) =
-            (&wiring.streams[wiring.route(self.stream(), self.task)?], self.tuple.iter().flatten());
+    pub fn emitted<'a>(
+        &self,
+        wiring: &'a Wiring,
+    ) -> Result<(&'a Stream, Vec<Value<'static>>), ComponentError> {
+        let stream = &wiring.streams[wiring.route(self.stream(), self.task)?];
+        let tuple = self.tuple.iter().flatten();
         if tuple.clone().count() != stream.fields.len() {
-            return Err(format!("it emitted {} values on {stream}", tuple.count()));
+            return Err(format!("it emitted {} values on {stream}", tuple.count()).into());
         }
         let values =
             stream.fields.iter().zip(tuple).map(|(field, json)| fields::from_json(field, json.get()));
@@ -78,33 +92,32 @@ impl Message {
     }
 }
 
-/// `None` at the end of the output. An error is the rubbish that was read.
-pub fn read(from: &mut impl BufRead) -> Result<Option<Message>, String> {
+/// `None` at the end of the output.
+pub fn read(from: &mut impl BufRead) -> Result<Option<Message>, FrameError> {
     let mut text = Vec::new();
-    let rubbish = |text: &[u8], why: &str| {
-        format!(
-            "printed {:?}, which is no message ({why})",
-            format!("{:.200}", String::from_utf8_lossy(text).trim())
-        )
+    let unreadable = |text: &[u8], why: &str| {
+        let start = format!("{:.200}", String::from_utf8_lossy(text).trim());
+        FrameError(format!("printed {start:?}, which is no message ({why})"))
     };
     loop {
-        let (start, room) = (text.len(), MAX_FRAME_BYTES + 1 - text.len());
+        let start = text.len();
+        let room = MAX_FRAME_BYTES + 1 - text.len();
         if from.take(room as u64).read_until(b'\n', &mut text).unwrap_or(0) == 0 {
             return Ok(None);
         } else if text.len() > MAX_FRAME_BYTES {
-            return Err("sent a message that is longer than the limit of 16 MiB".into());
+            return Err(FrameError("sent a message that is longer than the limit of 16 MiB".into()));
         } else if text.trim_ascii_start().is_empty() {
             text.clear();
         } else if !text.trim_ascii_start().starts_with(b"{") {
-            return Err(rubbish(&text, "write anything else to standard error"));
+            return Err(unreadable(&text, "write anything else to standard error"));
         } else if text[start..].trim_ascii() == b"end" {
             return match serde_json::from_slice::<Message>(&text[..start]) {
-                Ok(it) if it.command == Verb::Pid && it.pid.is_none() => {
-                    Err(rubbish(&text[..start], "it has no command"))
+                Ok(message) if message.command == Command::Pid && message.pid.is_none() => {
+                    Err(unreadable(&text[..start], "it has no command"))
                 }
                 Ok(message) => Ok(Some(message)),
                 Err(error) => {
-                    Err(rubbish(&text[..start], &format!("{:.200}", printable(&error.to_string()))))
+                    Err(unreadable(&text[..start], &format!("{:.200}", printable(&error.to_string()))))
                 }
             };
         }
@@ -115,8 +128,15 @@ pub fn frame(message: &impl std::fmt::Display) -> String {
     format!("{message}\nend\n")
 }
 
-pub fn handshake(spec: &Spec, wiring: &Wiring, task: i64, pid_folder: &Path) -> String {
-    let names = |fields: &[isobar_types::Field]| Json::from_iter(fields.iter().map(|it| it.name.as_str()));
+/// A spout's command that has no arguments.
+pub fn command(name: &str) -> String {
+    frame(&format_args!(r#"{{"command":"{name}"}}"#))
+}
+
+/// The first message to a subprocess: the configuration, and its place in the topology.
+pub fn handshake(spec: &ShellSpec, wiring: &Wiring, task: i64, pid_folder: &Path) -> String {
+    let names =
+        |fields: &[isobar_types::Field]| Json::from_iter(fields.iter().map(|field| field.name.as_str()));
     let all = wiring.tasks.iter().flat_map(|(id, tasks)| tasks.clone().map(move |task| (task, id)));
     let tasks: BTreeMap<_, _> = all.chain([(task, &wiring.id)]).collect();
     let mut sources = json!({});
@@ -127,8 +147,8 @@ pub fn handshake(spec: &Spec, wiring: &Wiring, task: i64, pid_folder: &Path) -> 
         "taskid": task,
         "componentid": wiring.id,
         "task->component": tasks,
-        "streams": Json::from_iter(wiring.streams.iter().map(|it| it.name.as_str())),
-        "stream->outputfields": BTreeMap::from_iter(wiring.streams.iter().map(|it| (&it.name, names(&it.fields)))),
+        "streams": Json::from_iter(wiring.streams.iter().map(|stream| stream.name.as_str())),
+        "stream->outputfields": BTreeMap::from_iter(wiring.streams.iter().map(|stream| (&stream.name, names(&stream.fields)))),
         "source->stream->fields": sources,
     });
     frame(&json!({"conf": spec.conf, "context": context, "pidDir": pid_folder.to_string_lossy()}))
@@ -137,9 +157,12 @@ pub fn handshake(spec: &Spec, wiring: &Wiring, task: i64, pid_folder: &Path) -> 
 /// A row as a tuple, without its id and its braces.
 pub fn tuple(wiring: &Wiring, batch: &Batch, row: usize) -> String {
     let Source { component, stream, fields, .. } = &wiring.sources[batch.origin.input];
-    let (task, mut out) = (wiring.task_id(component, batch.origin.task), String::new());
+    let task = wiring.task_id(component, batch.origin.task);
+    let mut out = String::new();
     for (at, (field, column)) in fields.iter().zip(&batch.columns).enumerate() {
-        out.extend((at > 0).then_some(','));
+        if at > 0 {
+            out.push(',');
+        }
         json::write(&field.kind, &Value::at(column, row), &mut out);
     }
     format!(r#""comp":{},"stream":{},"task":{task},"tuple":[{out}]"#, json!(component), json!(stream))
@@ -166,7 +189,7 @@ pub fn parse_id(id: &RawValue) -> Option<u64> {
 mod tests {
     use super::*;
 
-    fn first(text: &[u8]) -> Result<Option<Message>, String> {
+    fn first(text: &[u8]) -> Result<Option<Message>, FrameError> {
         read(&mut &text[..])
     }
 
@@ -184,7 +207,7 @@ mod tests {
             (0..good.len()).flat_map(|at| (0..=u8::MAX).map(move |byte| (at, byte))).map(|(at, byte)| {
                 let mut frame = good;
                 frame[at] = byte;
-                first(&frame).inspect_err(|why| assert!(!why.contains(['\x1b', '\0']), "{why:?}")).is_ok()
+                first(&frame).inspect_err(|why| assert!(!why.0.contains(['\x1b', '\0']), "{why:?}")).is_ok()
             });
         assert!((1000..10_000).contains(&outcomes.filter(|is_read| *is_read).count()));
     }
@@ -192,14 +215,14 @@ mod tests {
     #[test]
     fn rubbish_is_named_without_waiting_for_its_end() {
         let endless = read(&mut std::io::BufReader::new(std::io::repeat(b'{')));
-        assert!(endless.err().unwrap().contains("limit of 16 MiB"));
+        assert!(endless.err().unwrap().0.contains("limit of 16 MiB"));
         for (text, why) in [
             (&b"hello\n"[..], "\"hello\""),
             (b"\xff\x1b[2J\n", "\\u{1b}"),
             (b"{\"command\": \"dance\"}\nend\n", "unknown variant"),
             (b"{}\nend\n", "no command"),
         ] {
-            assert!(first(text).err().unwrap().contains(why), "{why}");
+            assert!(first(text).err().unwrap().0.contains(why), "{why}");
         }
     }
 }

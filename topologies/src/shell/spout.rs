@@ -1,154 +1,68 @@
-//! A spout that is one or more subprocesses. Each has a `driver`, which shares a desk with the task.
+//! A spout that is one or more subprocesses. Each has a `driver` thread, and those meet the task in what is `shared`.
 
 mod driver;
+mod shared;
 
 use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use isobar_dataflow::{
-    Address, Batch, Chunk, Error, Gauge, Reading, Result, Spout, SpoutEvent, TaskInfo, Tracking, Tree, Wake,
-};
-use parking_lot::{Condvar, Mutex};
+use isobar_dataflow::{Batch, Chunk, Gauge, Reading, Result, Spout, SpoutEvent, TaskInfo, Tracking, Wake};
 
-use super::Spec;
-use super::census::Census;
-use super::frames::{Message, frame};
-use super::program::Recipe;
-use super::trees::{Outcome, Trees};
+use super::ShellSpec;
+use super::frames;
+use super::program::Launch;
+use super::usage::UsageMeter;
 use crate::api::Output;
 use crate::wiring::{Wired, Wiring};
 use driver::Driver;
+use shared::Shared;
 
 /// How long a job that stops waits for its last acks to be taken.
-const FAREWELL: Duration = Duration::from_secs(2);
+const LAST_ACKS_TIMEOUT: Duration = Duration::from_secs(2);
+/// The most rows that subprocesses are asked for ahead of a read.
 const MAX_WAITING_ROWS: usize = 1024;
 
+/// Reads what its subprocesses emit, and tells them of each tuple's ack or fail.
 pub struct ShellSpout {
-    spec: Arc<Spec>,
+    spec: Arc<ShellSpec>,
     wiring: Arc<Wiring>,
-    census: Census,
-    desk: Arc<(Mutex<Desk>, Condvar)>,
+    usage: UsageMeter,
+    shared: Arc<Shared>,
     started: bool,
+    /// Taken from the subprocesses, and not yet read by the runtime.
     batches: VecDeque<Batch>,
 }
 
-/// What the task and the threads share.
-struct Desk {
-    address: Address,
-    out: Output,
-    /// Subprocesses are asked for more until `out` has had this many rows.
-    wanted: usize,
-    trees: Trees<Owner>,
-    seats: Vec<Seat>,
-    has_timed_out: bool,
-    halted: bool,
-    dropped: bool,
-    fault: Option<Error>,
-}
-
-#[derive(Default)]
-struct Seat {
-    /// Rises with each restart, since a new subprocess knows none of the old one's ids.
-    life: u64,
-    pending: usize,
-    /// The first is removed once it has been answered.
-    commands: VecDeque<String>,
-    ended: bool,
-}
-
-#[derive(Clone)]
-struct Owner {
-    seat: usize,
-    life: u64,
-    id: Box<str>,
-}
-
-fn command(name: &str) -> String {
-    frame(&format_args!(r#"{{"command":"{name}"}}"#))
-}
-
-impl Desk {
-    fn pass_on_outcomes(&mut self) {
-        for (Owner { seat, life, id }, outcome) in self.trees.outcomes.drain(..) {
-            let Some(seat) = Some(&mut self.seats[seat]).filter(|it| it.life == life && !it.ended) else {
-                continue;
-            };
-            seat.pending -= usize::from(outcome != Outcome::Committed);
-            let verb = if outcome == Outcome::Failed { "fail" } else { "ack" };
-            let command = || frame(&format_args!(r#"{{"command":"{verb}","id":{id}}}"#));
-            seat.commands.extend((outcome != Outcome::Complete).then(command));
-        }
-    }
-
-    fn emit(&mut self, at: usize, message: &Message, Recipe { spec, wiring, .. }: &Recipe) -> Result<()> {
-        let (stream, values) = message.emitted(wiring).map_err(|why| wiring.failure(why))?;
-        let (acks, needs_commit) = if spec.acking { stream.debts(message.task) } else { (0, false) };
-        let (number, seat) = (rand::random::<u64>(), &mut self.seats[at]);
-        let tree = message.id.as_ref().map(|id| {
-            seat.pending += 1;
-            let owner = Owner { seat: at, life: seat.life, id: id.get().into() };
-            Tree {
-                spout: self.address,
-                root: self.trees.plant(owner, number.wrapping_mul(acks), needs_commit),
-            }
-        });
-        self.out.push(
-            &stream.name,
-            message.task,
-            values,
-            Some(Tracking::Anchored(Vec::from_iter(tree), number)),
-        );
-        Ok(())
-    }
-}
-
 impl ShellSpout {
-    pub fn new(Wired { properties, wiring }: Wired<Spec>) -> Self {
+    pub fn new(Wired { properties, wiring }: Wired<ShellSpec>) -> Self {
         let wiring = Arc::new(wiring);
-        let (out, seats) = (
-            Output::new(wiring.clone()),
-            wiring.tasks[&wiring.id].clone().map(|_| Seat::default()).collect(),
-        );
-        let (address, wanted, halted, dropped, fault) = Default::default();
-        let desk = Mutex::new(Desk {
-            address,
-            out,
-            wanted,
-            trees: Trees::new(),
-            seats,
-            has_timed_out: false,
-            halted,
-            dropped,
-            fault,
-        });
-        let (census, started, batches) = Default::default();
+        let drivers = wiring.tasks[&wiring.id].clone().count();
+        let shared = Arc::new(Shared::new(Output::new(wiring.clone()), drivers));
         Self {
             spec: properties.into(),
             wiring,
-            census,
-            desk: Arc::new((desk, Condvar::new())),
-            started,
-            batches,
+            usage: UsageMeter::default(),
+            shared,
+            started: false,
+            batches: VecDeque::new(),
         }
     }
 
     /// Not before the first read, since a spout that moves has a task in two places for a while.
     fn start(&self, wake: &Wake) -> Result<()> {
-        for (seat, task) in self.wiring.tasks[&self.wiring.id].clone().enumerate() {
-            let (spec, wiring, census) = (self.spec.clone(), self.wiring.clone(), self.census.clone());
-            let driver = Driver {
-                desk: self.desk.clone(),
-                seat,
-                recipe: Recipe { spec, wiring, census, task, wake: wake.clone() },
+        for (index, task) in self.wiring.tasks[&self.wiring.id].clone().enumerate() {
+            let launch = Launch {
+                spec: self.spec.clone(),
+                wiring: self.wiring.clone(),
+                usage: self.usage.clone(),
+                task,
+                wake: wake.clone(),
             };
-            let drive = move || {
-                let (outcome, mut desk) = (driver.run(), driver.desk.0.lock());
-                desk.fault = desk.fault.take().or(outcome.err());
-                desk.seats[seat] = Seat { ended: true, ..Seat::default() };
-                (driver.recipe.wake)();
-            };
-            std::thread::Builder::new().spawn(drive).map_err(|error| self.wiring.failure(error))?;
+            let driver = Driver { shared: self.shared.clone(), index, launch };
+            std::thread::Builder::new()
+                .spawn(move || driver.run())
+                .map_err(|error| self.wiring.failure(error))?;
         }
         Ok(())
     }
@@ -156,54 +70,62 @@ impl ShellSpout {
 
 impl Spout for ShellSpout {
     fn open(&mut self, task_info: TaskInfo) -> Option<Gauge> {
-        self.desk.0.lock().address = task_info.address;
-        Some(self.census.gauge())
+        self.shared.state.lock().address = task_info.address;
+        Some(self.usage.gauge())
     }
 
     fn read(&mut self, rows: usize, wake: &Wake) -> Result<Reading> {
         if !std::mem::replace(&mut self.started, true) {
             self.start(wake)?;
         }
-        let mut desk = self.desk.0.lock();
-        desk.fault.take().map_or(Ok(()), Err)?;
+        let mut state = self.shared.state.lock();
+        if let Some(fault) = state.fault.take() {
+            return Err(fault);
+        }
         if self.batches.is_empty() {
-            self.batches = desk.out.take().map_err(|why| self.wiring.failure(why))?.into();
+            self.batches = state.out.take().map_err(|why| self.wiring.failure(why))?.into();
             let roots =
                 self.batches.iter().flat_map(|batch| batch.tracking.iter().flatten()).map(|row| match row {
                     Tracking::Anchored(trees, _) => trees.first().map(|tree| tree.root),
                     Tracking::Retained => None,
                 });
-            desk.trees.on_taken(roots, Instant::now() + self.spec.message_timeout);
-            desk.wanted = desk.out.rows + rows.min(MAX_WAITING_ROWS);
-            self.desk.1.notify_all();
+            state.trees.on_taken(roots, Instant::now() + self.spec.message_timeout);
+            state.wanted = state.out.rows + rows.min(MAX_WAITING_ROWS);
+            self.shared.changed.notify_all();
         }
         Ok(match self.batches.pop_front() {
             Some(batch) => Reading::Chunk(Box::new(|| Ok(Chunk::generated(batch)))),
-            None if desk.seats.iter().all(|seat| seat.ended) => Reading::Ended,
+            None if state.drivers.iter().all(|driver| driver.ended) => Reading::Ended,
             None => Reading::Waiting,
         })
     }
 
     fn on_event(&mut self, event: SpoutEvent) {
-        let (mut desk, changed) = (self.desk.0.lock(), &self.desk.1);
+        let mut state = self.shared.state.lock();
+        let changed = &self.shared.changed;
         let is_commit = matches!(event, SpoutEvent::Commit);
         match event {
-            SpoutEvent::Receipts(receipts) => receipts.into_iter().for_each(|it| desk.trees.on_receipt(it)),
-            SpoutEvent::Barrier(released) => desk.trees.on_barrier(released),
-            SpoutEvent::Commit => desk.trees.on_commit(),
+            SpoutEvent::Receipts(receipts) => {
+                for receipt in receipts {
+                    state.trees.on_receipt(receipt);
+                }
+            }
+            SpoutEvent::Barrier(released) => state.trees.on_barrier(released),
+            SpoutEvent::Commit => state.trees.on_commit(),
             SpoutEvent::Halt => {
-                desk.halted = true;
-                let running = desk.seats.iter_mut().filter(|seat| seat.life > 0);
-                running.for_each(|seat| seat.commands.push_back(command("deactivate")));
+                state.halted = true;
+                for driver in state.drivers.iter_mut().filter(|driver| driver.generation > 0) {
+                    driver.commands.push_back(frames::command("deactivate"));
+                }
             }
         }
-        desk.pass_on_outcomes();
+        state.queue_outcomes();
         changed.notify_all();
-        if is_commit && desk.halted {
+        if is_commit && state.halted {
             changed.wait_while_for(
-                &mut desk,
-                |desk| desk.seats.iter().any(|it| !it.commands.is_empty()),
-                FAREWELL,
+                &mut state,
+                |state| state.drivers.iter().any(|driver| !driver.commands.is_empty()),
+                LAST_ACKS_TIMEOUT,
             );
         }
     }
@@ -211,7 +133,7 @@ impl Spout for ShellSpout {
 
 impl Drop for ShellSpout {
     fn drop(&mut self) {
-        self.desk.0.lock().dropped = true;
-        self.desk.1.notify_all();
+        self.shared.state.lock().dropped = true;
+        self.shared.changed.notify_all();
     }
 }

@@ -2,7 +2,7 @@
 
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::os::unix::process::CommandExt;
-use std::process::{Child, ChildStderr, Command, ExitStatus, Stdio};
+use std::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command, ExitStatus, Stdio};
 use std::sync::{Arc, LazyLock, mpsc};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -12,9 +12,9 @@ use isobar_security::secrets;
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
 
-use super::Spec;
-use super::census::Census;
-use super::frames::{self, Message};
+use super::ShellSpec;
+use super::frames::{self, FrameError, Message};
+use super::usage::UsageMeter;
 use crate::wiring::Wiring;
 
 /// The argument with which this program must call [`tether`], with the command that follows it.
@@ -28,9 +28,13 @@ const MAX_LINE_BYTES: u64 = 8 << 10;
 type Request = (Command, mpsc::Sender<io::Result<Child>>);
 
 /// A tethered process dies with the thread that started it, so one that never ends starts them all.
-static PARENT: LazyLock<mpsc::Sender<Request>> = LazyLock::new(|| {
+static SPAWNER: LazyLock<mpsc::Sender<Request>> = LazyLock::new(|| {
     let (parent, requests) = mpsc::channel::<Request>();
-    thread::spawn(|| requests.into_iter().for_each(|(mut command, child)| drop(child.send(command.spawn()))));
+    thread::spawn(|| {
+        for (mut command, child) in requests {
+            let _ = child.send(command.spawn());
+        }
+    });
     parent
 });
 
@@ -41,64 +45,44 @@ pub fn tether(program: &str, arguments: &[String]) -> String {
     format!("cannot start '{program}': {}", Command::new(program).args(arguments).exec())
 }
 
+/// How a subprocess has ended.
+pub struct Exit {
+    /// `None` if it still runs.
+    pub status: Option<ExitStatus>,
+    /// The last that it wrote on standard error, or nothing.
+    pub last_error_line: String,
+}
+
 /// Dropping it kills the process, and all that it started.
 pub struct Subprocess {
     child: Child,
     /// `None` closes its standard input.
     writer: mpsc::Sender<Option<String>>,
     /// Ends when its standard output does.
-    pub messages: mpsc::Receiver<Result<Message, String>>,
+    pub messages: mpsc::Receiver<Result<Message, FrameError>>,
     /// Comes when its standard error ends.
-    last_words: mpsc::Receiver<String>,
-    census: Census,
+    last_error_line: mpsc::Receiver<String>,
+    usage: UsageMeter,
     killed: bool,
 }
 
 impl Subprocess {
-    pub fn start(spec: &Spec, wiring: &Arc<Wiring>, census: &Census, wake: Wake) -> io::Result<Self> {
-        // A group of its own keeps a Ctrl-C from reaching it before the job has drained.
-        let mut command = Command::new(std::env::current_exe()?);
-        command
-            .args([TETHER_COMMAND, "--"])
-            .args(&spec.command)
-            .envs(spec.environment.clone())
-            .process_group(0);
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        std::env::vars_os().filter(|(name, _)| is_the_servers(&name.to_string_lossy())).for_each(
-            |(name, _)| {
-                command.env_remove(name);
-            },
-        );
-        let (answerer, answer) = mpsc::channel();
-        let _ = PARENT.send((command, answerer));
-        let mut child = answer.recv().map_err(io::Error::other)??;
-        census.enter(child.id());
+    pub fn start(spec: &ShellSpec, wiring: &Arc<Wiring>, usage: &UsageMeter, wake: Wake) -> io::Result<Self> {
+        let mut child = spawn(spec)?;
+        usage.track(child.id());
         let pipes = child.stdin.take().zip(child.stdout.take()).zip(child.stderr.take());
-        let ((mut stdin, stdout), stderr) = pipes.expect("invariant: all three are piped");
+        let ((stdin, stdout), stderr) = pipes.expect("invariant: all three are piped");
 
-        let ((writer, unwritten), (reader, messages)) =
-            (mpsc::channel(), mpsc::sync_channel(QUEUED_MESSAGES));
-        let ((mourner, last_words), replier) = (mpsc::channel(), writer.clone());
-        let process = Self { child, writer, messages, last_words, census: census.clone(), killed: false };
-        let (id, wiring) = (wiring.id.clone(), wiring.clone());
-        thread::Builder::new().spawn(move || {
-            unwritten.into_iter().map_while(|it| it).try_for_each(|it| stdin.write_all(it.as_bytes()))
-        })?;
-        thread::Builder::new().spawn(move || mourner.send(show(stderr, &id)))?;
-        thread::Builder::new().spawn(move || {
-            let mut stdout = BufReader::new(stdout);
-            while let Some(message) = frames::read(&mut stdout).transpose() {
-                let (is_rubbish, ids) =
-                    (message.is_err(), message.as_ref().ok().and_then(|it| it.task_ids(&wiring)));
-                ids.into_iter().for_each(|ids| drop(replier.send(Some(ids))));
-                if reader.send(message).is_err() || is_rubbish {
-                    break;
-                }
-                wake();
-            }
-            drop(reader);
-            wake();
-        })?;
+        let (writer, unwritten) = mpsc::channel();
+        let (reader, messages) = mpsc::sync_channel(QUEUED_MESSAGES);
+        let (last_line_sender, last_error_line) = mpsc::channel();
+        let replier = writer.clone();
+        let process = Self { child, writer, messages, last_error_line, usage: usage.clone(), killed: false };
+        let id = wiring.id.clone();
+        let wiring = wiring.clone();
+        thread::Builder::new().spawn(move || write_frames(stdin, unwritten))?;
+        thread::Builder::new().spawn(move || last_line_sender.send(log(stderr, &id)))?;
+        thread::Builder::new().spawn(move || read_messages(stdout, &wiring, reader, &replier, &wake))?;
         Ok(process)
     }
 
@@ -106,20 +90,22 @@ impl Subprocess {
         let _ = self.writer.send(Some(frames));
     }
 
-    /// Closes its input and gives it a moment to end. Returns how it did, and its last line on standard error.
-    pub fn end(&mut self) -> (Option<ExitStatus>, String) {
-        let (_, started) = (self.writer.send(None), Instant::now());
+    /// Closes its input and gives it a moment to end.
+    pub fn end(&mut self) -> Exit {
+        let _ = self.writer.send(None);
+        let started = Instant::now();
         while self.messages.recv_timeout(GRACE).is_ok() && started.elapsed() < GRACE {}
-        self.census.leave(self.child.id());
+        self.usage.untrack(self.child.id());
         while matches!(self.child.try_wait(), Ok(None)) && started.elapsed() < GRACE {
             thread::sleep(Duration::from_millis(1));
         }
-        (self.child.try_wait().ok().flatten(), self.last_words.recv_timeout(GRACE / 10).unwrap_or_default())
+        let status = self.child.try_wait().ok().flatten();
+        Exit { status, last_error_line: self.last_error_line.recv_timeout(GRACE / 10).unwrap_or_default() }
     }
 
     pub fn kill(&mut self) {
         if !std::mem::replace(&mut self.killed, true) {
-            self.census.leave(self.child.id());
+            self.usage.untrack(self.child.id());
             let _ = killpg(Pid::from_raw(self.child.id() as i32), Signal::SIGKILL);
             let _ = self.child.kill().and_then(|()| self.child.wait());
         }
@@ -132,13 +118,64 @@ impl Drop for Subprocess {
     }
 }
 
-fn is_the_servers(variable: &str) -> bool {
+/// Starts the command through [`tether`], with all three pipes.
+fn spawn(spec: &ShellSpec) -> io::Result<Child> {
+    let mut command = Command::new(std::env::current_exe()?);
+    command.args([TETHER_COMMAND, "--"]).args(&spec.command).envs(spec.environment.clone());
+    // A group of its own keeps a Ctrl-C from reaching it before the job has drained.
+    command.process_group(0);
+    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    for (name, _) in std::env::vars_os() {
+        if is_server_variable(&name.to_string_lossy()) {
+            command.env_remove(name);
+        }
+    }
+    let (sender, child) = mpsc::channel();
+    let _ = SPAWNER.send((command, sender));
+    child.recv().map_err(io::Error::other)?
+}
+
+fn write_frames(mut stdin: ChildStdin, unwritten: mpsc::Receiver<Option<String>>) -> io::Result<()> {
+    while let Ok(Some(frames)) = unwritten.recv() {
+        stdin.write_all(frames.as_bytes())?;
+    }
+    Ok(())
+}
+
+/// Passes messages on, up to the first that cannot be read. An emit that waits for task ids is answered here at once.
+fn read_messages(
+    stdout: ChildStdout,
+    wiring: &Wiring,
+    messages: mpsc::SyncSender<Result<Message, FrameError>>,
+    replies: &mpsc::Sender<Option<String>>,
+    wake: &Wake,
+) {
+    let mut stdout = BufReader::new(stdout);
+    while let Some(message) = frames::read(&mut stdout).transpose() {
+        if let Ok(message) = &message
+            && let Some(ids) = message.task_ids(wiring)
+        {
+            let _ = replies.send(Some(ids));
+        }
+        let is_unreadable = message.is_err();
+        if messages.send(message).is_err() || is_unreadable {
+            break;
+        }
+        wake();
+    }
+    drop(messages);
+    wake();
+}
+
+fn is_server_variable(variable: &str) -> bool {
     variable.starts_with("ISOBAR_") && !variable.starts_with(secrets::PREFIX)
 }
 
-/// Returns the last line.
-fn show(stderr: ChildStderr, id: &str) -> String {
-    let (mut stderr, mut line, mut last) = (BufReader::new(stderr), Vec::new(), String::new());
+/// Logs each line of standard error, and returns the last.
+fn log(stderr: ChildStderr, id: &str) -> String {
+    let mut stderr = BufReader::new(stderr);
+    let mut line = Vec::new();
+    let mut last = String::new();
     while stderr.by_ref().take(MAX_LINE_BYTES).read_until(b'\n', &mut line).is_ok_and(|bytes| bytes > 0) {
         if !line.trim_ascii().is_empty() {
             last = secrets::mask(String::from_utf8_lossy(&line).trim_end());

@@ -4,6 +4,7 @@
 //! Until the counts show which kind a program is, a `sync` right after an error is in doubt. It is taken
 //! for no answer, and one more heartbeat makes up for it.
 
+/// Counts of questions and answers since the subprocess started.
 #[derive(Default)]
 pub struct Syncs {
     sent: usize,
@@ -13,6 +14,7 @@ pub struct Syncs {
     /// How many had been sent when it was last known to be idle.
     settled: usize,
     doubtful: usize,
+    /// Whether it sends a `sync` after each error, once that is known.
     follows_errors: Option<bool>,
 }
 
@@ -22,13 +24,13 @@ impl Syncs {
         Self { follows_errors: Some(false), ..Self::default() }
     }
 
-    pub fn is_in_step(&self) -> bool {
+    pub fn is_synced(&self) -> bool {
         self.answered >= self.awaited
     }
 
     /// Notes `count` more questions. Returns how many heartbeats must follow them.
     pub fn on_asked(&mut self, count: usize) -> usize {
-        if self.is_in_step() {
+        if self.is_synced() {
             self.settled = self.sent;
         }
         self.awaited = self.sent + count;
@@ -38,7 +40,7 @@ impl Syncs {
 
     pub fn on_error(&mut self) {
         // It has reached a later tuple with answers still owing, so the doubtful ones were those answers.
-        if self.doubtful > 0 && self.answered < self.settled && !self.is_in_step() {
+        if self.doubtful > 0 && self.answered < self.settled && !self.is_synced() {
             self.answered += std::mem::take(&mut self.doubtful);
             self.follows_errors = Some(false);
         }
@@ -80,8 +82,11 @@ mod tests {
     #[test]
     fn a_bolt_of_either_kind_comes_in_step_and_only_after_its_last_tuple() {
         for seed in 0..2000 {
-            let (mut random, follows_errors) = (StdRng::seed_from_u64(seed), seed % 2 == 0);
-            let (mut syncs, mut unread, mut is_after_error) = (Syncs::default(), VecDeque::new(), false);
+            let mut random = StdRng::seed_from_u64(seed);
+            let follows_errors = seed % 2 == 0;
+            let mut syncs = Syncs::default();
+            let mut unread = VecDeque::new();
+            let mut is_after_error = false;
             for _ in 0..50 {
                 let groups = random.random_range(1..4);
                 for _ in 0..groups {
@@ -90,7 +95,7 @@ mod tests {
                 unread.extend(vec![Input::Heartbeat; syncs.on_asked(groups)]);
                 // The next tuples may be given before the last heartbeats are answered.
                 let is_hurried = random.random_bool(0.5);
-                while !syncs.is_in_step() || !(is_hurried || unread.is_empty()) {
+                while !syncs.is_synced() || !(is_hurried || unread.is_empty()) {
                     let input = unread.pop_front().expect("both sides wait for each other");
                     let errs = input == Input::Tuple { errs: true };
                     if errs {
@@ -102,7 +107,10 @@ mod tests {
                         unread.extend(vec![Input::Heartbeat; more]);
                     }
                 }
-                assert!(unread.len() < 100 && unread.iter().all(|it| *it == Input::Heartbeat), "seed {seed}");
+                assert!(
+                    unread.len() < 100 && unread.iter().all(|input| *input == Input::Heartbeat),
+                    "seed {seed}"
+                );
             }
         }
     }

@@ -5,9 +5,9 @@ use std::time::Instant;
 
 use isobar_dataflow::Receipt;
 
-/// `T` is whom to tell.
-pub struct Trees<T> {
-    growing: HashMap<u64, Tree<T>>,
+/// The trees of tuples that have grown from a spout's. `T` is whom to tell of an outcome.
+pub struct TupleTrees<T> {
+    pending: HashMap<u64, Tree<T>>,
     last_root: u64,
     /// How many rows the runtime has taken.
     rows: u64,
@@ -22,6 +22,7 @@ pub struct Trees<T> {
 
 struct Tree<T> {
     owner: T,
+    /// The random numbers of its rows that are not yet acked, added up with wrapping. It is complete at 0.
     sum: u64,
     needs_commit: bool,
     /// Its row is out once the runtime has released this many.
@@ -37,16 +38,23 @@ pub enum Outcome {
     Committed,
 }
 
-impl<T: Clone> Trees<T> {
+impl<T: Clone> TupleTrees<T> {
     pub fn new() -> Self {
-        let (growing, last_root, rows, deadlines, uncovered, covered, outcomes) = Default::default();
-        Self { growing, last_root, rows, deadlines, uncovered, covered, outcomes }
+        Self {
+            pending: HashMap::new(),
+            last_root: 0,
+            rows: 0,
+            deadlines: VecDeque::new(),
+            uncovered: Vec::new(),
+            covered: Vec::new(),
+            outcomes: Vec::new(),
+        }
     }
 
     /// Returns the tree's root.
-    pub fn plant(&mut self, owner: T, sum: u64, needs_commit: bool) -> u64 {
+    pub fn start(&mut self, owner: T, sum: u64, needs_commit: bool) -> u64 {
         self.last_root += 1;
-        self.growing.insert(self.last_root, Tree { owner, sum, needs_commit, rows: 0 });
+        self.pending.insert(self.last_root, Tree { owner, sum, needs_commit, rows: 0 });
         self.last_root
     }
 
@@ -55,7 +63,7 @@ impl<T: Clone> Trees<T> {
         for root in roots {
             self.rows += 1;
             let Some(root) = root else { continue };
-            self.growing.entry(root).and_modify(|tree| tree.rows = self.rows);
+            self.pending.entry(root).and_modify(|tree| tree.rows = self.rows);
             self.deadlines.push_back((deadline, root));
             self.change(root, Some(0), false);
         }
@@ -68,10 +76,10 @@ impl<T: Clone> Trees<T> {
     /// Returns whether any tree has failed by it.
     pub fn expire(&mut self, now: Instant) -> bool {
         let before = self.outcomes.len();
-        let is_over = |growing: &HashMap<_, _>, (deadline, root): &(Instant, u64)| {
-            *deadline <= now || !growing.contains_key(root)
+        let is_over = |pending: &HashMap<_, _>, (deadline, root): &(Instant, u64)| {
+            *deadline <= now || !pending.contains_key(root)
         };
-        while let Some((_, root)) = self.deadlines.pop_front_if(|it| is_over(&self.growing, it)) {
+        while let Some((_, root)) = self.deadlines.pop_front_if(|first| is_over(&self.pending, first)) {
             self.change(root, None, false);
         }
         self.outcomes.len() > before
@@ -87,8 +95,9 @@ impl<T: Clone> Trees<T> {
         self.outcomes.extend(self.covered.drain(..).map(|owner| (owner, Outcome::Committed)));
     }
 
+    /// `None` fails the tree.
     fn change(&mut self, root: u64, change: Option<u64>, needs_commit: bool) {
-        let Some(mut tree) = self.growing.remove(&root) else { return };
+        let Some(mut tree) = self.pending.remove(&root) else { return };
         tree.needs_commit |= needs_commit;
         match change.map(|change| tree.sum.wrapping_add(change)) {
             None => self.outcomes.push((tree.owner, Outcome::Failed)),
@@ -97,7 +106,7 @@ impl<T: Clone> Trees<T> {
                 self.uncovered.push(tree);
             }
             Some(0) => self.outcomes.push((tree.owner, Outcome::Acked)),
-            Some(sum) => drop(self.growing.insert(root, Tree { sum, ..tree })),
+            Some(sum) => drop(self.pending.insert(root, Tree { sum, ..tree })),
         }
     }
 }
@@ -111,8 +120,9 @@ mod tests {
 
     #[test]
     fn a_tree_ends_once_and_only_when_every_copy_of_every_row_is_acked() {
-        let (mut trees, now) = (Trees::new(), Instant::now());
-        let [whole, late] = ["whole", "late"].map(|name| trees.plant(name, 2 * 700, false));
+        let mut trees = TupleTrees::new();
+        let now = Instant::now();
+        let [whole, late] = ["whole", "late"].map(|name| trees.start(name, 2 * 700, false));
         trees.on_taken([whole, late].map(Some), now + Duration::from_secs(30));
         // A child's ack overtakes the news of its emit.
         for change in [-700, -31, 31, -700_i64] {
@@ -128,9 +138,10 @@ mod tests {
 
     #[test]
     fn only_a_checkpoint_that_began_after_a_tree_was_complete_and_released_acks_it() {
-        let (mut trees, now) = (Trees::new(), Instant::now());
+        let mut trees = TupleTrees::new();
+        let now = Instant::now();
         let planted = [("released", 0), ("slow", 5), ("unreleased", 0)];
-        let [released, slow, unreleased] = planted.map(|(name, sum)| trees.plant(name, sum, sum == 0));
+        let [released, slow, unreleased] = planted.map(|(name, sum)| trees.start(name, sum, sum == 0));
         trees.on_taken([None, Some(slow), Some(released), Some(unreleased)], now);
         trees.on_barrier(3);
         trees.change(slow, Some(5_u64.wrapping_neg()), true);

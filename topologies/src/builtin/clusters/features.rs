@@ -2,9 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Line;
+use crate::builtin::deal::Line;
+use crate::error::{ComponentError, DefinitionError};
 
-const MOST_COLUMNS: usize = 10_000;
+const MAX_COLUMNS: usize = 10_000;
 const POWERS_OF_TEN: [f64; 16] =
     [1.0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15];
 
@@ -18,15 +19,16 @@ pub struct Features {
 }
 
 impl TryFrom<String> for Features {
-    type Error = String;
+    type Error = DefinitionError;
 
-    fn try_from(written: String) -> Result<Self, String> {
-        let (mut chosen, number) = (Vec::new(), |text: &str| text.trim().parse::<usize>().ok());
+    fn try_from(written: String) -> Result<Self, DefinitionError> {
+        let mut chosen = Vec::new();
+        let number = |text: &str| text.trim().parse::<usize>().ok();
         for span in written.split(',').filter(|_| written != "all") {
             let (first, last) = span.split_once('-').unwrap_or((span, span));
             let span = number(first)
                 .zip(number(last))
-                .filter(|(first, last)| 0 < *first && first <= last && *last <= MOST_COLUMNS);
+                .filter(|(first, last)| 0 < *first && first <= last && *last <= MAX_COLUMNS);
             let (first, last) =
                 span.ok_or("write the features as all, or as the numbers of columns from 1, such as 1,5-8")?;
             chosen.resize(chosen.len().max(last), false);
@@ -43,11 +45,14 @@ impl From<Features> for String {
 }
 
 impl Features {
-    pub fn read(&self, line: &Line, delimiter: char, point: &mut Vec<f64>) -> Result<(), String> {
-        let delimiter =
-            u8::try_from(delimiter).ok().filter(|it| it.is_ascii() && !it.is_ascii_digit() && *it != b'.');
-        let delimiter = delimiter.ok_or("the `delimiter` must be ASCII, and no digit or point")?;
-        let (mut columns, wanted) = (0, if self.chosen.is_empty() { usize::MAX } else { self.chosen.len() });
+    /// Puts the line's features in `point`, in place of what that held.
+    pub fn read(&self, line: &Line, delimiter: char, point: &mut Vec<f64>) -> Result<(), ComponentError> {
+        let is_usable = |byte: &u8| byte.is_ascii() && !byte.is_ascii_digit() && *byte != b'.';
+        let Some(delimiter) = u8::try_from(delimiter).ok().filter(is_usable) else {
+            return Err("the `delimiter` must be ASCII, and no digit or point".into());
+        };
+        let mut columns = 0;
+        let wanted = if self.chosen.is_empty() { usize::MAX } else { self.chosen.len() };
         point.clear();
         let mut rest = Some(line.text.as_bytes());
         while let Some(text) = rest.filter(|_| columns < wanted) {
@@ -56,12 +61,13 @@ impl Features {
             let field = &text[..end.unwrap_or(text.len())];
             if self.chosen.get(columns) != Some(&false) {
                 let number = plain.filter(|_| length == field.len()).or_else(|| any_number(field));
-                point.push(number.ok_or_else(|| line.fault(not_a_number(columns, field, line.number)))?);
+                point.push(number.ok_or_else(|| line.error(not_a_number(columns, field, line.number)))?);
             }
-            (rest, columns) = (end.map(|end| &text[end + 1..]), columns + 1);
+            rest = end.map(|end| &text[end + 1..]);
+            columns += 1;
         }
         match columns < self.chosen.len() {
-            true => Err(line.fault(format!(
+            true => Err(line.error(format!(
                 "it has {columns} columns, and the features go up to {wanted}; check `delimiter`"
             ))),
             false => Ok(()),
@@ -73,7 +79,8 @@ impl Features {
 /// gives what the general way would, and much sooner.
 #[inline]
 fn leading_number(text: &[u8]) -> (Option<f64>, usize) {
-    let (mut digits, mut length) = (0_i64, 0);
+    let mut digits = 0_i64;
+    let mut length = 0;
     let mut take_digits = |length: &mut usize| {
         while let Some(digit @ b'0'..=b'9') = text.get(*length) {
             digits = digits.wrapping_mul(10).wrapping_add((digit - b'0').into());
@@ -109,7 +116,8 @@ mod tests {
     use super::*;
 
     fn number(field: &[u8]) -> Option<f64> {
-        let (all, mut point) = (Features::try_from("all".to_owned()).unwrap(), Vec::new());
+        let all = Features::try_from("all".to_owned()).unwrap();
+        let mut point = Vec::new();
         let text = &format!("7,{},8", str::from_utf8(field).unwrap());
         all.read(&Line { number: 1, text }, ',', &mut point).ok().map(|()| point[1])
     }

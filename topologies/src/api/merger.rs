@@ -4,22 +4,28 @@ use hashbrown::HashMap;
 use isobar_dataflow::{decode_key, encode_key};
 use isobar_types::{Layout, Type, Value};
 
-use super::Values;
+use super::values::Values;
 
-const MAX_UNFILED: usize = 256;
+/// So many short texts are buffered before they are looked up together.
+const MAX_UNCOUNTED: usize = 256;
+
+/// A text is short if it has fewer bytes than this, which leaves the last of them for its length.
+const PACKED_BYTES: usize = 16;
 
 /// Up to 15 bytes, little-endian, and their number in the last.
 type Packed = (u64, u64);
 
+/// Counts how often each distinct row has been added since it was last drained.
 pub struct RowMerger {
     kinds: Vec<Type>,
     layouts: Vec<Layout>,
     /// Rows that are one short text, which is what most counts are of. They are hashed and compared in registers.
     short: HashMap<Packed, i64>,
     /// Those not in `short` yet. A loop that looks many up waits for several cache misses at once.
-    unfiled: Vec<Packed>,
+    uncounted: Vec<Packed>,
     /// All other rows, encoded as keys.
     other: HashMap<Box<[u8]>, i64>,
+    /// Scratch space for encoding one.
     row: Vec<u8>,
 }
 
@@ -28,16 +34,23 @@ impl RowMerger {
     pub const MAX_ROWS: usize = 100_000;
 
     pub fn new(kinds: Vec<Type>) -> Self {
-        let (short, unfiled, other, row) = Default::default();
-        Self { layouts: kinds.iter().map(Type::layout).collect(), kinds, short, unfiled, other, row }
+        Self {
+            layouts: kinds.iter().map(Type::layout).collect(),
+            kinds,
+            short: HashMap::new(),
+            uncounted: Vec::new(),
+            other: HashMap::new(),
+            row: Vec::new(),
+        }
     }
 
+    /// How many rows it holds. Equal ones that are still buffered count apart.
     pub fn rows(&self) -> usize {
-        self.short.len() + self.unfiled.len() + self.other.len()
+        self.short.len() + self.uncounted.len() + self.other.len()
     }
 
-    fn file(&mut self) {
-        for text in self.unfiled.drain(..) {
+    fn count_buffered(&mut self) {
+        for text in self.uncounted.drain(..) {
             match self.short.get_mut(&text) {
                 Some(count) => *count += 1,
                 None => _ = self.short.insert(text, 1),
@@ -48,11 +61,13 @@ impl RowMerger {
     /// Returns whether the values are of its types.
     #[inline]
     pub fn add<'a>(&mut self, values: impl Values<'a>) -> bool {
-        let (is_one_text, mut packed) = (self.is_of_texts(), None);
-        let (mut layouts, mut fits) = (self.layouts.iter(), true);
+        let is_one_text = self.is_single_text();
+        let mut packed = None;
+        let mut layouts = self.layouts.iter();
+        let mut fits = true;
         self.row.clear();
         values.each(|value| match (layouts.next(), value) {
-            (Some(_), Value::Text(text)) if is_one_text && text.len() < 16 => {
+            (Some(_), Value::Text(text)) if is_one_text && text.len() < PACKED_BYTES => {
                 packed = Some(pack(text.as_bytes()))
             }
             (layout, value) => fits &= encode(value, layout, &mut self.row),
@@ -60,36 +75,36 @@ impl RowMerger {
         fits &= layouts.len() == 0;
         match packed {
             _ if !fits => {}
-            Some(text) => self.unfiled.push(text),
+            Some(text) => self.uncounted.push(text),
             None => *self.other.entry_ref(&self.row[..]).or_default() += 1,
         }
-        self.file_if_due();
+        self.count_if_due();
         fits
     }
 
     #[inline]
-    pub fn file_if_due(&mut self) {
-        if self.unfiled.len() >= MAX_UNFILED {
-            self.file();
+    pub fn count_if_due(&mut self) {
+        if self.uncounted.len() >= MAX_UNCOUNTED {
+            self.count_buffered();
         }
     }
 
-    pub fn is_of_texts(&self) -> bool {
+    pub fn is_single_text(&self) -> bool {
         self.layouts[..] == [Layout::Text]
     }
 
     /// Adds the text that `bytes` start with, if it is short and they go on after it. That takes no branch on its length.
     #[inline(always)]
     pub fn add_prefix(&mut self, bytes: &[u8], length: usize) -> bool {
-        let Some(block) = bytes.first_chunk().filter(|_| length < 16) else { return false };
+        let Some(block) = bytes.first_chunk().filter(|_| length < PACKED_BYTES) else { return false };
         let text = u128::from_le_bytes(*block) & ((1 << (8 * length)) - 1);
-        self.unfiled.push((text as u64, (text >> 64) as u64 | (length as u64) << 56));
+        self.uncounted.push((text as u64, (text >> 64) as u64 | (length as u64) << 56));
         true
     }
 
     /// Gives `take` each row, with its count as a last value.
     pub fn drain(&mut self, mut take: impl FnMut(Vec<Value>)) {
-        self.file();
+        self.count_buffered();
         for ((low, high), count) in self.short.drain() {
             let bytes = (u128::from(high) << 64 | u128::from(low)).to_le_bytes();
             take(vec![Value::Text(String::from_utf8_lossy(&bytes[..usize::from(bytes[15])])), count.into()]);
@@ -139,13 +154,19 @@ mod tests {
 
     #[test]
     fn texts_of_every_length_come_back_with_their_counts_and_a_misfit_is_not_counted() {
-        let (mut tally, text) = (RowMerger::new(vec![Type::String]), "a\0cdefghijklmnopqrs");
+        let mut merger = RowMerger::new(vec![Type::String]);
+        let text = "a\0cdefghijklmnopqrs";
         let mut rows = Vec::new();
-        (0..20).flat_map(|length| length..20).for_each(|length| assert!(tally.add((&text[..length],))));
+        for length in (0..20).flat_map(|shortest| shortest..20) {
+            assert!(merger.add((&text[..length],)));
+        }
         assert!(
-            tally.add((Value::Null,)) && !tally.add((1,)) && !tally.add(("a", "a")) && !tally.add(Vec::new())
+            merger.add((Value::Null,))
+                && !merger.add((1,))
+                && !merger.add(("a", "a"))
+                && !merger.add(Vec::new())
         );
-        tally.drain(|row| rows.push((row[0].text().map(str::to_owned), row[1].integer().unwrap())));
+        merger.drain(|row| rows.push((row[0].text().map(str::to_owned), row[1].integer().unwrap())));
         rows.sort();
         let expected = (0..20).map(|length| (Some(text[..length].to_owned()), length as i64 + 1));
         assert_eq!(rows, Vec::from_iter([(None, 1)].into_iter().chain(expected)));

@@ -7,34 +7,35 @@ use std::time::Duration;
 use isobar_dataflow::{Gauge, SubprocessUsage};
 use parking_lot::Mutex;
 
+/// Its clones measure the same processes.
 #[derive(Clone, Default)]
-pub struct Census(Arc<Mutex<Processes>>);
+pub struct UsageMeter(Arc<Mutex<Processes>>);
 
 #[derive(Default)]
 struct Processes {
-    living: BTreeSet<u32>,
+    running: BTreeSet<u32>,
     /// The processor time of those that have ended.
     spent: Duration,
 }
 
-impl Census {
-    pub fn enter(&self, pid: u32) {
-        self.0.lock().living.insert(pid);
+impl UsageMeter {
+    pub fn track(&self, pid: u32) {
+        self.0.lock().running.insert(pid);
     }
 
     /// Must come before the process is reaped.
-    pub fn leave(&self, pid: u32) {
-        let Processes { living, spent } = &mut *self.0.lock();
-        if living.remove(&pid) {
+    pub fn untrack(&self, pid: u32) {
+        let Processes { running, spent } = &mut *self.0.lock();
+        if running.remove(&pid) {
             *spent += measure(pid).unwrap_or_default().cpu;
         }
     }
 
     pub fn gauge(&self) -> Gauge {
-        let census = self.clone();
+        let usage = self.clone();
         Arc::new(move || {
-            let Processes { living, spent } = &*census.0.lock();
-            living
+            let Processes { running, spent } = &*usage.0.lock();
+            running
                 .iter()
                 .filter_map(|pid| measure(*pid))
                 .fold(SubprocessUsage { cpu: *spent, rss_bytes: 0 }, add)

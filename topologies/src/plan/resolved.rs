@@ -1,0 +1,45 @@
+//! What a definition comes to once its class is known.
+
+use isobar_dataflow::Operator;
+use serde_json::Value;
+
+use crate::api::Declaration;
+use crate::shell;
+
+/// A component's code, and what that says of itself.
+pub struct Resolved {
+    pub code: Code,
+    pub declaration: Declaration,
+    pub description: String,
+    /// What its state means, if it has any.
+    pub identity: Option<isobar_dataflow::Identity>,
+    /// Whether it is a spout whose rows are all there from the start.
+    pub backlogged: bool,
+}
+
+/// What a worker runs for a component.
+pub enum Code {
+    /// A kind and its properties, which are still to be wired.
+    Wired(&'static str, Value),
+    Connector(Operator),
+}
+
+impl Resolved {
+    pub fn new(code: Code, declaration: Declaration, description: String) -> Self {
+        Self { code, declaration, description, identity: None, backlogged: false }
+    }
+
+    pub fn is_shell(&self) -> bool {
+        matches!(self.code, Code::Wired(shell::KIND, _))
+    }
+
+    /// Whether it is a component in Rust.
+    pub fn is_native(&self) -> bool {
+        !self.is_shell() && matches!(self.code, Code::Wired(..))
+    }
+
+    /// Whether it is a subprocess that is sent ticks.
+    pub fn takes_ticks(&self) -> bool {
+        matches!(&self.code, Code::Wired(shell::KIND, spec) if !spec["tick"].is_null())
+    }
+}
