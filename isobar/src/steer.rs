@@ -102,7 +102,7 @@ impl Steer {
                 };
                 let authorities = options.access.security()?.authorities;
                 let flink =
-                    Flink::new(&url, credentials, authorities.as_deref()).map_err(Failure::Refused)?;
+                    Flink::new(&url, credentials, authorities.as_deref()).map_err(Failure::refused)?;
                 options.steer(&flink, Duration::from_secs(10))
             }
             Self::Storm { address, options } => options.steer(&Storm::new(&address), Duration::from_secs(60)),

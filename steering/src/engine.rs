@@ -7,8 +7,9 @@ use crate::Result;
 
 const LONGEST_NAME: usize = 48;
 
+/// A cluster of another stream engine.
 pub trait Engine {
-    /// Those that have not ended.
+    /// The jobs that have not ended.
     fn jobs(&self) -> Result<Vec<Listed>>;
     /// Fails unless the job is running.
     fn read(&self, job: &Listed) -> Result<Reading>;
@@ -16,12 +17,16 @@ pub trait Engine {
     fn rescale(&self, job: &Listed, reading: &Reading, parallelism: &[usize]) -> Result<()>;
 }
 
+/// A job that a cluster has.
 #[derive(Clone)]
 pub struct Listed {
+    /// The engine's, which may change when the job is submitted again.
     pub id: String,
+    /// The user's, which several jobs may share.
     pub name: String,
 }
 
+/// A running job's plan and counters at one moment.
 #[derive(Clone, Default)]
 pub struct Reading {
     /// Each after its inputs.
@@ -39,22 +44,30 @@ pub struct Reading {
 /// A chain of Flink's operators, or a component of Storm's.
 #[derive(Clone, Default)]
 pub struct Vertex {
+    /// The engine's, by which it is rescaled.
     pub id: String,
+    /// Fit for a line of a terminal.
     pub name: String,
     /// Positions among the vertices.
     pub inputs: Vec<usize>,
+    /// Whether any input is partitioned by key.
     pub keyed: bool,
     /// It may get only some of its inputs' rows, or each several times.
     pub selective: bool,
+    /// How many executors it has now.
     pub parallelism: usize,
+    /// The engine's own bound on that.
     pub limit: Limit,
     /// Vertices of one group share their slots. In none, each executor has its own.
     pub sharing_group: Option<String>,
+    /// `None` while the engine has no metrics of this run for it.
     pub counters: Option<Counters>,
 }
 
+/// An upper bound on a vertex's parallelism.
 #[derive(Clone, Default)]
 pub struct Limit {
+    /// The highest that is allowed.
     pub most: usize,
     /// What sets it, and how to lift it.
     pub because: String,
@@ -65,16 +78,29 @@ pub struct Limit {
 pub struct Counters {
     /// How long the executors had run when these were taken, which may have been well before they were read.
     pub age: f64,
+    /// The rows that it has taken, or for a source has read.
     pub rows_in: f64,
+    /// The rows that it has emitted.
     pub rows_out: f64,
-    /// In all, and of the busiest executor. Some sources do not tell.
-    pub busy: Option<(f64, f64)>,
+    /// Some sources do not tell.
+    pub busy: Option<BusyTime>,
+    /// The time spent waiting to send.
     pub backpressured: f64,
     /// The rows that wait in a source's input, if it tells.
     pub pending: Option<f64>,
 }
 
+/// The seconds that a vertex has spent working.
+#[derive(Clone, Copy, Default)]
+pub struct BusyTime {
+    /// Of all its executors together.
+    pub total: f64,
+    /// Of the busiest one.
+    pub busiest: f64,
+}
+
 impl Reading {
+    /// Of each vertex, in their order.
     pub fn parallelism(&self) -> Vec<usize> {
         self.vertices.iter().map(|vertex| vertex.parallelism).collect()
     }
@@ -97,7 +123,7 @@ impl Reading {
 
     /// The same for as long as the job has the same plan, whatever its id and its parallelism.
     pub fn fingerprint(&self) -> String {
-        format!("{:?}", Vec::from_iter(self.vertices.iter().map(|it| (&it.id, &it.inputs))))
+        format!("{:?}", Vec::from_iter(self.vertices.iter().map(|vertex| (&vertex.id, &vertex.inputs))))
     }
 }
 

@@ -3,19 +3,20 @@
 //! An [`Engine`] gives a [`Reading`] of a job's plan and counters, and can rescale it. A [`Pilot`] turns two
 //! readings into the optimizer's sample, keeps what the policy proposes within the user's [`Bounds`], and
 //! sees a move through. It keeps nothing that a later pilot would need, so it can be killed at any moment.
+//!
+//! Read `engine`, then `measure`, `bounds` and `pilot`. The two engines are `flink` and `storm`.
 
 mod bounds;
 mod engine;
+mod error;
 mod flink;
 mod measure;
 mod pilot;
 mod storm;
 
 pub use bounds::Bounds;
-pub use engine::{Counters, Engine, Limit, Listed, Reading, Vertex};
+pub use engine::{BusyTime, Counters, Engine, Limit, Listed, Reading, Vertex};
+pub use error::{Error, Result};
 pub use flink::{Credentials, Flink};
 pub use pilot::{Move, News, Pilot, Terms};
 pub use storm::Storm;
-
-/// An error is a sentence without its full stop, which says what is wrong and what to do.
-pub type Result<T> = std::result::Result<T, String>;

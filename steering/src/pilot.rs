@@ -4,24 +4,33 @@ use std::time::Duration;
 
 use isobar_optimizer::{Assessment, Decision, Job, Policy, Sample, Sizing, Stage, span};
 
-use crate::measure::{BOLDNESS, CORES, Measured, measure};
-use crate::{Bounds, Engine, Listed, Reading, Result, Vertex};
+use crate::measure::{ASSUMED_BACKLOG_FACTOR, CORES, Measured, measure};
+use crate::{Bounds, Engine, Error, Listed, Reading, Result, Vertex};
 
 /// Flink waits for a checkpoint and for slots before it rescales, and Storm for its tuples to time out.
 const LONGEST_MOVE: Duration = Duration::from_secs(600);
 /// Counters are stale if they have not moved for this many intervals, and for at least this long.
-const STALE: (u32, Duration) = (4, Duration::from_secs(30));
+const STALE_INTERVALS: u32 = 4;
+const STALE_AT_LEAST: Duration = Duration::from_secs(30);
 /// By default, a backlog may take this many restarts' time to be worked off.
-const CATCH_UP: u32 = 10;
-/// How many samples a policy needs, beyond its calm, before it has weighed everything.
-const SETTLING: u32 = 3;
+const CATCH_UP_RESTARTS: u32 = 10;
+/// How many samples a policy needs, beyond its cooldown, before it has weighed everything.
+const SETTLING_SAMPLES: u32 = 3;
+/// When one sample is repeated to stand for a long load, the copies are a cooldown apart, and at least this.
+const MIN_REPEAT_GAP: Duration = Duration::from_secs(3);
+/// A keyed vertex has a hot key if one executor does this share of its work.
+const HOT_KEY_SHARE: f64 = 0.85;
 
+/// What the user has asked for, which is the same for every job of a cluster.
 #[derive(Clone)]
 pub struct Terms {
     /// With no stages, and a first guess at its restart.
     pub job: Job,
+    /// No move leaves them.
     pub bounds: Bounds,
+    /// The time between two readings.
     pub interval: Duration,
+    /// Whether moves are made, and not only advised.
     pub applies: bool,
     /// Also moves a job whose state may not survive that.
     pub allows_state_loss: bool,
@@ -29,17 +38,24 @@ pub struct Terms {
     pub once: bool,
 }
 
+/// A change of a job's parallelism, with its reasons.
 #[derive(Clone)]
 pub struct Move {
+    /// The size that the job had.
     pub from: Sizing,
+    /// The size that it should have.
     pub to: Sizing,
     /// Completes a sentence that begins with the change.
     pub because: String,
+    /// The candidates that the policy compared.
     pub weighed: Vec<Assessment>,
 }
 
+/// What a step has to tell the user.
 pub enum News {
+    /// The move would help, and is not made.
     Advised(Move),
+    /// The engine has been asked for the move.
     Requested(Move),
     /// The engine runs with the new parallelism, this long after it was asked to.
     Confirmed(Move, Duration),
@@ -51,25 +67,38 @@ pub enum News {
     Trouble(String),
 }
 
+/// A move that the engine has been asked for, and does not show yet.
+struct PendingMove {
+    asked: Move,
+    since: Duration,
+}
+
+/// The autoscaler of one job on another engine.
 pub struct Pilot {
     terms: Terms,
+    /// The job as the optimizer sees it.
     pub job: Job,
+    /// Proposes the moves.
     pub policy: Box<dyn Policy>,
+    /// The last that succeeded.
     pub reading: Reading,
+    /// The latest, unless a reading has failed since.
     pub sample: Option<Sample>,
     /// What the next sample starts from, and when the counters last moved.
-    base: Option<Reading>,
+    baseline: Option<Reading>,
     fresh_at: Duration,
-    moving: Option<(Move, Duration)>,
+    moving: Option<PendingMove>,
     has_moved: bool,
     /// Until then, a job that is saturated may only be working off its last restart.
     recovering_until: Duration,
     /// Since when there has been nothing to say, or `None` once that has been said.
     quiet_since: Option<Duration>,
+    /// The size that was last advised, which is not advised again.
     advice: Option<Sizing>,
 }
 
 impl Pilot {
+    /// `policy` makes the policy for the job that the first reading shows. Times count from any fixed start.
     pub fn new(
         terms: Terms,
         reading: Reading,
@@ -83,7 +112,7 @@ impl Pilot {
             job,
             reading,
             sample: None,
-            base: None,
+            baseline: None,
             fresh_at: now,
             moving: None,
             has_moved: false,
@@ -93,6 +122,7 @@ impl Pilot {
         }
     }
 
+    /// Whether a move has been requested, and is neither confirmed nor given up.
     pub fn is_moving(&self) -> bool {
         self.moving.is_some()
     }
@@ -102,11 +132,13 @@ impl Pilot {
         self.reading.hazard.as_deref().filter(|_| self.terms.applies && !self.terms.allows_state_loss)
     }
 
+    /// The job's size as of the last reading.
     pub fn sizing(&self) -> Sizing {
         Sizing { executors: self.reading.parallelism(), ..self.job.initial_sizing() }
     }
 
-    /// A reading must have the [fingerprint](Reading::fingerprint) of the first.
+    /// Takes a reading, and may ask the engine for a move. It must have the [fingerprint](Reading::fingerprint) of
+    /// the first.
     pub fn step(
         &mut self,
         engine: &dyn Engine,
@@ -114,17 +146,19 @@ impl Pilot {
         reading: Result<Reading>,
         now: Duration,
     ) -> Option<News> {
-        let trouble = reading.map(|reading| self.reading = reading).err();
-        if let Some((asked, since)) = self.moving.take() {
-            return self.follow(asked, since, now, trouble);
+        let error = reading.map(|reading| self.reading = reading).err();
+        if let Some(pending) = self.moving.take() {
+            return self.follow_move(pending, now, error);
         }
-        if let Some(trouble) = trouble {
-            (self.base, self.sample, self.fresh_at) = (None, None, now);
-            return Some(News::Trouble(trouble));
+        if let Some(error) = error {
+            self.baseline = None;
+            self.sample = None;
+            self.fresh_at = now;
+            return Some(News::Trouble(error.to_string()));
         }
         let is_guess = match self.observe(now) {
             Ok(is_guess) => is_guess?,
-            Err(trouble) => return Some(News::Trouble(trouble)),
+            Err(error) => return Some(News::Trouble(error.to_string())),
         };
         self.advice.take_if(|advice| advice.executors == self.reading.parallelism());
         let news = match self.decide(is_guess) {
@@ -135,7 +169,7 @@ impl Pilot {
             }
             None if is_guess || self.advice.is_some() => None,
             None => {
-                let settled = 2 * self.job.cooldown + SETTLING * self.terms.interval;
+                let settled = 2 * self.job.cooldown + SETTLING_SAMPLES * self.terms.interval;
                 return self
                     .quiet_since
                     .take_if(|since| self.terms.once || now - *since >= settled)
@@ -146,26 +180,27 @@ impl Pilot {
         news
     }
 
-    fn follow(
+    fn follow_move(
         &mut self,
-        asked: Move,
-        since: Duration,
+        PendingMove { asked, since }: PendingMove,
         now: Duration,
-        trouble: Option<String>,
+        error: Option<Error>,
     ) -> Option<News> {
         let took = now - since;
-        (self.base, self.fresh_at, self.quiet_since) = (None, now, Some(now));
-        if trouble.is_none() && self.reading.parallelism() == asked.to.executors {
+        self.baseline = None;
+        self.fresh_at = now;
+        self.quiet_since = Some(now);
+        if error.is_none() && self.reading.parallelism() == asked.to.executors {
             self.terms.job.restart = Some(took);
             let has_shrunk = asked.to.gives_back(&asked.from);
             self.recovering_until = if has_shrunk { now + catch_up(&self.terms) } else { now };
             return Some(News::Confirmed(asked, took));
         }
         if took < LONGEST_MOVE {
-            self.moving = Some((asked, since));
+            self.moving = Some(PendingMove { asked, since });
             return None;
         }
-        let why = trouble.unwrap_or_else(|| "the cluster may be short of slots".into());
+        let why = error.map_or_else(|| "the cluster may be short of slots".into(), |error| error.to_string());
         Some(News::Trouble(format!("the move has not taken effect in {}: {why}", span(took))))
     }
 
@@ -173,53 +208,62 @@ impl Pilot {
     fn observe(&mut self, now: Duration) -> Result<Option<bool>> {
         let job = describe(&self.terms, &self.reading);
         let limits = |job: &Job| {
-            (job.restart, Vec::from_iter(job.stages.iter().map(|it| (it.max_executors, it.fixed))))
+            (job.restart, Vec::from_iter(job.stages.iter().map(|stage| (stage.max_executors, stage.fixed))))
         };
         if limits(&job) != limits(&self.job) {
             self.policy.adapt(&job);
         }
         self.job = job;
-        match self.base.as_ref().map(|base| measure(base, &self.reading, now, self.job.objective.throughput))
+        match self
+            .baseline
+            .as_ref()
+            .map(|baseline| measure(baseline, &self.reading, now, self.job.objective.throughput))
         {
             Some(Measured::Sample { sample, is_guess }) => {
-                (self.base, self.sample, self.fresh_at) = (Some(self.reading.clone()), Some(sample), now);
+                self.baseline = Some(self.reading.clone());
+                self.sample = Some(sample);
+                self.fresh_at = now;
                 return Ok(Some(is_guess).filter(|_| !is_guess || now >= self.recovering_until));
             }
             Some(Measured::Stale) => {}
-            Some(Measured::Reset) | None => self.base = Some(self.reading.clone()),
+            Some(Measured::Reset) | None => self.baseline = Some(self.reading.clone()),
         }
-        if now - self.fresh_at < (STALE.0 * self.terms.interval).max(STALE.1) {
+        if now - self.fresh_at < (STALE_INTERVALS * self.terms.interval).max(STALE_AT_LEAST) {
             return Ok(None);
         }
-        Err(match self.reading.vertices.iter().find(|vertex| vertex.counters.is_none()) {
+        let why = match self.reading.vertices.iter().find(|vertex| vertex.counters.is_none()) {
             Some(Vertex { name, .. }) => {
                 format!("the engine has no metrics for {name}; check that its tasks are running")
             }
             None => {
                 "its metrics are stale; make --interval longer than the engine takes to refresh them".into()
             }
-        })
+        };
+        Err(Error::NotReady(why))
     }
 
     fn decide(&mut self, is_guess: bool) -> Option<News> {
-        let (from, mut sample) = (self.sizing(), self.sample.clone()?);
+        let from = self.sizing();
+        let mut sample = self.sample.clone()?;
         let mut decision = self.policy.decide(&sample, &from);
-        for _ in 0..if self.terms.once { 2 * SETTLING } else { 0 } {
-            sample.at += self.job.cooldown.max(Duration::from_secs(3));
-            decision = decision.or_else(|| self.policy.decide(&sample, &from));
+        if self.terms.once {
+            for _ in 0..2 * SETTLING_SAMPLES {
+                sample.at += self.job.cooldown.max(MIN_REPEAT_GAP);
+                decision = decision.or_else(|| self.policy.decide(&sample, &from));
+            }
         }
         let is_short = is_guess || matches!(decision, Some(Decision::Warn(_)));
         let (wanted, mut because, weighed) = match decision {
             Some(Decision::Move { to, because, weighed }) => (to.executors, because, weighed),
             _ => (from.executors.clone(), "it is outside the bounds".into(), Vec::new()),
         };
-        let executors = self.terms.bounds.hold(&self.reading, &wanted);
+        let executors = self.terms.bounds.clamp(&self.reading, &wanted);
         if executors == from.executors {
             return self.shortage(&sample).filter(|_| is_short).map(News::Limited);
         }
         if is_guess {
             because += &format!(
-                " (its source is held back and tells no lag, so {BOLDNESS} times its rate is assumed)"
+                " (its source is held back and tells no lag, so {ASSUMED_BACKLOG_FACTOR} times its rate is assumed)"
             );
         }
         Some(News::Advised(Move { to: Sizing { executors, ..from.clone() }, from, because, weighed }))
@@ -229,9 +273,9 @@ impl Pilot {
     fn shortage(&self, sample: &Sample) -> Option<String> {
         let (at, stage) =
             sample.stages.iter().enumerate().max_by(|a, b| a.1.busiest.total_cmp(&b.1.busiest))?;
-        let (Vertex { name, parallelism, keyed, .. }, limit) =
-            (&self.reading.vertices[at], self.terms.bounds.limit(&self.reading, at));
-        let is_hot = *keyed && *parallelism > 1 && stage.busiest > 0.85 * stage.busy;
+        let Vertex { name, parallelism, keyed, .. } = &self.reading.vertices[at];
+        let limit = self.terms.bounds.limit(&self.reading, at);
+        let is_hot = *keyed && *parallelism > 1 && stage.busiest > HOT_KEY_SHARE * stage.busy;
         let because = (*parallelism >= limit.most)
             .then_some(limit.because)
             .or(is_hot.then(|| "one key has most of its rows".into()))?;
@@ -245,19 +289,23 @@ impl Pilot {
             let is_new = self.advice.replace(advice.to.clone()).as_ref() != Some(&advice.to);
             return is_new.then_some(News::Advised(advice));
         }
-        let obstacle = self.reading.obstacle.clone();
-        if let Err(why) =
-            obstacle.map_or_else(|| engine.rescale(listed, &self.reading, &advice.to.executors), Err)
-        {
-            return Some(News::Trouble(why));
+        if let Some(obstacle) = &self.reading.obstacle {
+            return Some(News::Trouble(obstacle.clone()));
         }
-        (self.moving, self.has_moved, self.advice) = (Some((advice.clone(), now)), true, None);
+        if let Err(error) = engine.rescale(listed, &self.reading, &advice.to.executors) {
+            return Some(News::Trouble(error.to_string()));
+        }
+        self.moving = Some(PendingMove { asked: advice.clone(), since: now });
+        self.has_moved = true;
+        self.advice = None;
         Some(News::Requested(advice))
     }
 }
 
 fn catch_up(Terms { job, .. }: &Terms) -> Duration {
-    job.objective.catch_up.unwrap_or(CATCH_UP * job.restart.unwrap_or_default().max(Duration::from_secs(1)))
+    job.objective
+        .catch_up
+        .unwrap_or(CATCH_UP_RESTARTS * job.restart.unwrap_or_default().max(Duration::from_secs(1)))
 }
 
 /// The job as the optimizer sees it. Only its parallelism is ours to choose.

@@ -1,21 +1,29 @@
-//! Storm's nimbus. Fields have the numbers that they have in its `storm.thrift`.
+//! Storm's topologies, as its nimbus shows them. `thrift` makes the calls, and `fields` names the parts of their answers.
 
+mod fields;
 mod thrift;
 
 use std::time::Duration;
 
+use self::fields::{
+    bolt_stats, cluster_summary, component, component_common, executor_info, executor_specific_stats,
+    executor_stats, executor_summary, global_stream_id, grouping, rebalance_options, storm_topology,
+    topology_info, topology_summary,
+};
 use self::thrift::Node;
 use crate::engine::printable;
-use crate::{Counters, Engine, Limit, Listed, Reading, Result, Vertex};
+use crate::{BusyTime, Counters, Engine, Error, Limit, Listed, Reading, Result, Vertex};
 
 const DEFAULT_PORT: u16 = 6627;
 const HAZARD: &str = "a rebalance loses any state that bolts keep in memory, and Storm cannot tell whether they do; move it yourself";
 
+/// A Storm cluster, reached through its nimbus's Thrift port.
 pub struct Storm {
     address: String,
 }
 
 impl Storm {
+    /// The address is `host` or `host:port`. Nothing is sent yet.
     pub fn new(address: &str) -> Self {
         let has_port = address.rsplit_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_ok());
         Self { address: if has_port { address.to_owned() } else { format!("{address}:{DEFAULT_PORT}") } }
@@ -29,65 +37,43 @@ impl Storm {
 impl Engine for Storm {
     fn jobs(&self) -> Result<Vec<Listed>> {
         let cluster = thrift::call(&self.address, "getClusterInfo", Vec::new())?;
-        let live = cluster.field(3).items().iter().filter(|summary| summary.field(7).text() != "KILLED");
-        Ok(live
-            .map(|summary| Listed {
-                id: summary.field(1).text().into(),
-                name: summary.field(2).text().into(),
-            })
-            .collect())
+        let summaries = cluster.field(cluster_summary::TOPOLOGIES).items();
+        let live =
+            summaries.iter().filter(|summary| summary.field(topology_summary::STATUS).text() != "KILLED");
+        let listed = |summary: &Node| Listed {
+            id: summary.field(topology_summary::ID).text().into(),
+            name: summary.field(topology_summary::NAME).text().into(),
+        };
+        Ok(live.map(listed).collect())
     }
 
     fn read(&self, job: &Listed) -> Result<Reading> {
-        let (info, topology) = (self.ask("getTopologyInfo", job)?, self.ask("getUserTopology", job)?);
-        let (executors, status) = (info.field(4).items(), info.field(5).text());
+        let info = self.ask("getTopologyInfo", job)?;
+        let topology = self.ask("getUserTopology", job)?;
+        let executors = info.field(topology_info::EXECUTORS).items();
+        let status = info.field(topology_info::STATUS).text();
         if status != "ACTIVE" {
-            return Err(format!("it is not active, but {}", printable(status).to_lowercase()));
+            return Err(Error::NotReady(format!(
+                "it is not active, but {}",
+                printable(status).to_lowercase()
+            )));
         }
-        let components =
-            [1, 2].into_iter().flat_map(|spouts_or_bolts| topology.field(spouts_or_bolts).entries());
-        let mut left = Vec::from_iter(components.map(|(id, it)| (id.text(), it.field(2).field(1).entries())));
-        left.sort_by_key(|(id, _)| *id);
-
-        let mut vertices: Vec<Vertex> = Vec::new();
+        let mut left = components(&topology);
+        let mut vertices = Vec::new();
         while !left.is_empty() {
-            let position =
-                |(stream, _): &(Node, Node)| vertices.iter().position(|it| it.id == stream.field(1).text());
-            let is_known = |input: &(Node, Node)| position(input).is_some() || is_internal(input.0.field(1));
-            let next = left.iter().position(|(_, inputs)| inputs.iter().all(is_known));
-            let (id, inputs) = left.remove(next.ok_or("it has a cycle, which the optimizer cannot size")?);
-            let own = Vec::from_iter(executors.iter().filter(|it| it.field(2).text() == id));
-            if own.is_empty() || own.iter().any(|executor| !executor.field(7).is_there()) {
-                return Err(format!(
-                    "the executors of {} are not running yet; check that there are free slots",
-                    printable(id)
-                ));
-            }
-            // This includes the global grouping, which is a fields grouping with no fields.
-            let keyed = inputs.iter().any(|(_, grouping)| grouping.field(1).is_there());
-            let tasks = own
+            let is_known = |(stream, _): &(Node, Node)| {
+                sender_position(&vertices, stream).is_some()
+                    || is_internal(stream.field(global_stream_id::COMPONENT_ID))
+            };
+            let next = left
                 .iter()
-                .map(|it| it.field(1).field(2).number() - it.field(1).field(1).number() + 1.0)
-                .sum::<f64>();
-            let mut sources = Vec::from_iter(inputs.iter().filter_map(position));
-            sources.sort_unstable();
-            sources.dedup();
-            vertices.push(Vertex {
-                id: id.to_owned(),
-                name: printable(id),
-                keyed,
-                selective: !sources.is_empty(),
-                inputs: sources,
-                parallelism: own.len(),
-                limit: Limit {
-                    most: tasks as usize,
-                    because: "it has no more tasks; submit it again with a greater setNumTasks".into(),
-                },
-                sharing_group: None,
-                counters: Some(counters(&own)),
-            });
+                .position(|component| component.inputs.iter().all(is_known))
+                .ok_or(Error::Cycle)?;
+            vertices.push(vertex(left.remove(next), executors, &vertices)?);
         }
-        let uptime = executors.iter().map(|it| it.field(5).number() as u64).min().unwrap_or(0);
+        let uptimes =
+            executors.iter().map(|executor| executor.field(executor_summary::UPTIME_SECS).number() as u64);
+        let uptime = uptimes.min().unwrap_or(0);
         Ok(Reading {
             vertices,
             uptime: Duration::from_secs(uptime),
@@ -101,9 +87,71 @@ impl Engine for Storm {
         let executors = reading.vertices.iter().zip(parallelism);
         let executors =
             executors.map(|(vertex, count)| (Node::Text(vertex.id.clone()), Node::Number(*count as f64)));
-        let options = Node::Struct(vec![(3, Node::Map(executors.collect()))]);
+        let options = Node::Struct(vec![(rebalance_options::NUM_EXECUTORS, Node::Map(executors.collect()))]);
         thrift::call(&self.address, "rebalance", vec![Node::Text(job.name.clone()), options]).map(drop)
     }
+}
+
+/// A spout or a bolt.
+struct Component<'a> {
+    id: &'a str,
+    /// Each stream that it takes, with its grouping.
+    inputs: &'a [(Node, Node)],
+}
+
+/// In the order of their ids.
+fn components(topology: &Node) -> Vec<Component<'_>> {
+    let mut components = Vec::new();
+    for kind in [storm_topology::SPOUTS, storm_topology::BOLTS] {
+        for (id, definition) in topology.field(kind).entries() {
+            let inputs = definition.field(component::COMMON).field(component_common::INPUTS).entries();
+            components.push(Component { id: id.text(), inputs });
+        }
+    }
+    components.sort_by_key(|component| component.id);
+    components
+}
+
+fn sender_position(vertices: &[Vertex], stream: &Node) -> Option<usize> {
+    vertices.iter().position(|vertex| vertex.id == stream.field(global_stream_id::COMPONENT_ID).text())
+}
+
+/// `executors` are the whole topology's, and the component's inputs are among the `earlier` vertices.
+fn vertex(Component { id, inputs }: Component, executors: &[Node], earlier: &[Vertex]) -> Result<Vertex> {
+    let own = Vec::from_iter(
+        executors.iter().filter(|executor| executor.field(executor_summary::COMPONENT_ID).text() == id),
+    );
+    if own.is_empty() || own.iter().any(|executor| !executor.field(executor_summary::STATS).is_present()) {
+        return Err(Error::NotReady(format!(
+            "the executors of {} are not running yet; check that there are free slots",
+            printable(id)
+        )));
+    }
+    let mut senders =
+        Vec::from_iter(inputs.iter().filter_map(|(stream, _)| sender_position(earlier, stream)));
+    senders.sort_unstable();
+    senders.dedup();
+    let tasks: f64 = own.iter().map(|executor| task_count(executor)).sum();
+    Ok(Vertex {
+        id: id.to_owned(),
+        name: printable(id),
+        // This includes the global grouping, which is a fields grouping with no fields.
+        keyed: inputs.iter().any(|(_, grouping)| grouping.field(grouping::FIELDS).is_present()),
+        selective: !senders.is_empty(),
+        inputs: senders,
+        parallelism: own.len(),
+        limit: Limit {
+            most: tasks as usize,
+            because: "it has no more tasks; submit it again with a greater setNumTasks".into(),
+        },
+        sharing_group: None,
+        counters: Some(counters(&own)),
+    })
+}
+
+fn task_count(executor: &Node) -> f64 {
+    let tasks = executor.field(executor_summary::EXECUTOR_INFO);
+    tasks.field(executor_info::TASK_END).number() - tasks.field(executor_info::TASK_START).number() + 1.0
 }
 
 /// Acks, ticks and metrics have streams and components of their own.
@@ -114,32 +162,37 @@ fn is_internal(name: &Node) -> bool {
 fn counters(executors: &[&Node]) -> Counters {
     let mut sum = Counters::default();
     for executor in executors {
-        let (stats, bolt) = (executor.field(7), executor.field(7).field(3).field(1));
-        let emitted = all_time(stats.field(1)).iter().filter(|(stream, _)| !is_internal(stream));
+        let stats = executor.field(executor_summary::STATS);
+        let emitted =
+            all_time(stats.field(executor_stats::EMITTED)).iter().filter(|(stream, _)| !is_internal(stream));
         let emitted: f64 = emitted.map(|(_, count)| count.number()).sum();
-        (sum.age, sum.rows_out) =
-            (sum.age + executor.field(5).number() / executors.len() as f64, sum.rows_out + emitted);
-        if !bolt.is_there() {
+        sum.age += executor.field(executor_summary::UPTIME_SECS).number() / executors.len() as f64;
+        sum.rows_out += emitted;
+        let bolt = stats.field(executor_stats::SPECIFIC).field(executor_specific_stats::BOLT);
+        if !bolt.is_present() {
             sum.rows_in += emitted;
             continue;
         }
         let mut busy = 0.0;
-        for (stream, count) in
-            all_time(bolt.field(4)).iter().filter(|(stream, _)| !is_internal(stream.field(1)))
-        {
-            let is_same = |other: &Node| {
-                [1, 2].iter().all(|part| other.field(*part).text() == stream.field(*part).text())
-            };
-            let milliseconds = all_time(bolt.field(5))
-                .iter()
-                .find(|(other, _)| is_same(other))
-                .map_or(0.0, |(_, it)| it.number());
-            (sum.rows_in, busy) = (sum.rows_in + count.number(), busy + count.number() * milliseconds / 1e3);
+        for (stream, count) in all_time(bolt.field(bolt_stats::EXECUTED)) {
+            if !is_internal(stream.field(global_stream_id::COMPONENT_ID)) {
+                sum.rows_in += count.number();
+                busy += count.number() * mean_milliseconds(bolt, stream) / 1e3;
+            }
         }
-        let (all, most) = sum.busy.unwrap_or_default();
-        sum.busy = Some((all + busy, most.max(busy)));
+        let BusyTime { total, busiest } = sum.busy.unwrap_or_default();
+        sum.busy = Some(BusyTime { total: total + busy, busiest: busiest.max(busy) });
     }
     sum
+}
+
+/// How long one executor of a bolt takes for a tuple of this stream.
+fn mean_milliseconds(bolt: &Node, stream: &Node) -> f64 {
+    let parts = [global_stream_id::COMPONENT_ID, global_stream_id::STREAM_ID];
+    let is_same =
+        |other: &Node| parts.iter().all(|part| other.field(*part).text() == stream.field(*part).text());
+    let means = all_time(bolt.field(bolt_stats::EXECUTE_MS_AVG));
+    means.iter().find(|(other, _)| is_same(other)).map_or(0.0, |(_, mean)| mean.number())
 }
 
 fn all_time(by_window: &Node) -> &[(Node, Node)] {
@@ -147,5 +200,5 @@ fn all_time(by_window: &Node) -> &[(Node, Node)] {
         .entries()
         .iter()
         .find(|(window, _)| window.text() == ":all-time")
-        .map_or(&[], |(_, it)| it.entries())
+        .map_or(&[], |(_, by_stream)| by_stream.entries())
 }

@@ -87,7 +87,7 @@ impl Watch<'_> {
 
     /// From then on, a job that was chosen by its id is followed by its name, unless another shares that.
     fn first_listing(&mut self) -> Result<BTreeMap<String, Listed>, Failure> {
-        let all = self.engine.jobs().map_err(Failure::Job)?;
+        let all = self.engine.jobs().map_err(|error| Failure::Job(error.to_string()))?;
         for wanted in &mut self.wanted {
             let Some(job) = all.iter().find(|job| job.id == *wanted || job.name == *wanted) else {
                 let names = Vec::from_iter(all.iter().map(|job| &job.name));
@@ -107,11 +107,11 @@ impl Watch<'_> {
             if self.terms.applies { "" } else { "; nothing changes without --apply" },
         );
         tracing::info!("Measuring every {seconds} s{effect}.");
-        self.list().map_err(Failure::Job)
+        self.list().map_err(|error| Failure::Job(error.to_string()))
     }
 
     /// By name, or by name and id where several have one name.
-    fn list(&self) -> Result<BTreeMap<String, Listed>, String> {
+    fn list(&self) -> Result<BTreeMap<String, Listed>, isobar_steering::Error> {
         let all = self.engine.jobs()?;
         let wanted = all.iter().filter(|job| {
             self.wanted.is_empty() || self.wanted.iter().any(|it| *it == job.id || *it == job.name)
@@ -139,7 +139,7 @@ impl Watch<'_> {
         let news = match (&mut steered.pilot, obstacle) {
             (_, Some(obstacle)) => Some(News::Trouble(obstacle)),
             (Some(pilot), None) => pilot.step(self.engine, job, reading, now),
-            (None, None) => reading.err().map(News::Trouble),
+            (None, None) => reading.err().map(|error| News::Trouble(error.to_string())),
         };
         steered.save();
         if let Some(pilot) = &steered.pilot

@@ -9,10 +9,13 @@ use thrift::protocol::{
     TMessageIdentifier, TMessageType, TOutputProtocol, TType,
 };
 
+use crate::Error;
+
 const TIMEOUT: Duration = Duration::from_secs(20);
 const MAX_FRAME_BYTES: u32 = 64 << 20;
 const MAX_DEPTH: usize = 32;
 
+/// Any value of Thrift's.
 pub enum Node {
     Nothing,
     Number(f64),
@@ -45,7 +48,7 @@ impl Node {
         if let Self::Map(entries) = self { entries } else { &[] }
     }
 
-    pub fn is_there(&self) -> bool {
+    pub fn is_present(&self) -> bool {
         !matches!(self, Self::Nothing)
     }
 
@@ -68,7 +71,11 @@ impl Node {
             Self::Text(text) => out.write_string(text),
             Self::Map(entries) => {
                 out.write_map_begin(&TMapIdentifier::new(TType::String, TType::I32, entries.len() as i32))?;
-                entries.iter().flat_map(|(key, value)| [key, value]).try_for_each(|node| node.write(out))
+                for (key, value) in entries {
+                    key.write(out)?;
+                    value.write(out)?;
+                }
+                Ok(())
             }
             Self::Struct(fields) => {
                 for (id, node) in fields {
@@ -122,31 +129,31 @@ impl Node {
 }
 
 /// Gives the call's result, or what it threw.
-pub fn call(address: &str, method: &str, arguments: Vec<Node>) -> Result<Node, String> {
+pub fn call(address: &str, method: &str, arguments: Vec<Node>) -> Result<Node, Error> {
     let mut request = Vec::new();
     let mut out = TBinaryOutputProtocol::new(&mut request, true);
     let written = out.write_message_begin(&TMessageIdentifier::new(method, TMessageType::Call, 1));
     written
         .and_then(|()| Node::Struct((1..).zip(arguments).collect()).write(&mut out))
-        .map_err(|error| error.to_string())?;
+        .map_err(|error| Error::Protocol(error.to_string()))?;
 
     let answer = exchange(address, &request).map_err(|error| {
-        format!("cannot reach Storm's nimbus at {address}: {error}; give its Thrift port, which must not need SASL or TLS")
+        Error::Unreachable(format!("cannot reach Storm's nimbus at {address}: {error}; give its Thrift port, which must not need SASL or TLS"))
     })?;
     let mut input = TBinaryInputProtocol::new(&answer[..], true);
     let read = input.read_message_begin().and_then(|_| Node::read(&mut input, TType::Struct, 0));
     let Ok(Node::Struct(fields)) = read else {
-        return Err(format!("{address} did not answer as Storm's nimbus does"));
+        return Err(Error::Protocol(format!("{address} did not answer as Storm's nimbus does")));
     };
     match fields.into_iter().next() {
         None => Ok(Node::Nothing),
         Some((0, result)) => Ok(result),
         // Storm's own exceptions have their message in a field, and Thrift's are that message.
-        Some((_, thrown)) => Err(format!(
+        Some((_, thrown)) => Err(Error::Refused(format!(
             "Storm refused {method}: {}{}",
             thrown.text().escape_debug(),
             thrown.field(1).text().escape_debug()
-        )),
+        ))),
     }
 }
 
