@@ -145,7 +145,7 @@ impl Watch<'_> {
         let news = match (&mut steered.pilot, obstacle) {
             (_, Some(obstacle)) => Some(News::Trouble(obstacle)),
             (Some(pilot), None) => pilot.step(self.engine, job, reading, now),
-            (None, None) => reading.err().map(News::Trouble),
+            (None, None) => reading.err().map(|error| News::Trouble(error.to_string())),
         };
         steered.save();
         if let Some(pilot) = &steered.pilot {
