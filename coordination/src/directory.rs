@@ -8,8 +8,10 @@ use isobar_operator_state::Storage;
 
 const LOCK: &str = "lock";
 
+/// A set of records. Within one, each record has a name of its own.
 #[derive(Clone, Copy)]
 pub enum RecordKind {
+    /// One record for each job that the server knows, whether or not it has ended.
     Jobs,
     /// The supervisors that must be given no work.
     Drained,
@@ -26,10 +28,13 @@ impl RecordKind {
     }
 }
 
-/// Only the leader has one. Once another nimbus leads, every write fails.
+/// Where the leader keeps its records. Only the leader has one: once another nimbus leads, every write fails.
 pub trait Directory: Send + Sync {
+    /// Adds the record, or replaces the one of that name.
     fn put(&self, kind: RecordKind, name: &str, record: &[u8]) -> Result<()>;
+    /// Deletes the record. It is no error if there is none.
     fn remove(&self, kind: RecordKind, name: &str) -> Result<()>;
+    /// The name and contents of every record of this kind.
     fn read(&self, kind: RecordKind) -> Result<Vec<(String, Vec<u8>)>>;
     /// The supervisors that are alive, whether or not they have reached this leader yet.
     fn members(&self) -> Result<Vec<String>>;
@@ -37,13 +42,14 @@ pub trait Directory: Send + Sync {
     fn resign(&self) {}
 }
 
-/// For a server that is alone. A lock that dies with its process makes it the leader.
+/// The directory of a server that is alone. A file lock, which dies with its process, makes it the leader.
 pub struct FolderDirectory {
     storage: Storage,
     _lock: File,
 }
 
 impl FolderDirectory {
+    /// Creates the folder if need be, and locks it. Fails if another server has the lock.
     pub fn open(folder: &Path) -> Result<Self> {
         let name = folder.display();
         let lock = fs::create_dir_all(folder).and_then(|()| File::create(folder.join(LOCK)));
@@ -54,6 +60,7 @@ impl FolderDirectory {
         Ok(Self { storage: Storage::open(&name.to_string())?, _lock: lock })
     }
 
+    /// The files and folders that it writes, which no job may touch.
     pub fn own_paths(&self) -> Vec<PathBuf> {
         let names = RecordKind::ALL.map(RecordKind::name).into_iter().chain([LOCK]);
         names.filter_map(|name| self.storage.folder(name).local_path()).collect()

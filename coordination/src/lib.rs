@@ -1,9 +1,14 @@
 //! How nimbus, supervisors and workers find and reach each other.
 //!
-//! Nimbus sends a worker an [`Order`] and hears a [`Notice`]. Its supervisor carries them, inside an
-//! [`Instruction`] and a [`SupervisorEvent`]. All four are plain data, which crosses a thread or the [`wire`].
+//! Nimbus sends a worker an [`Order`] and receives a [`Notice`]. Its supervisor carries them, inside an
+//! [`Instruction`] and a [`SupervisorEvent`]. All four are plain data, which crosses a thread or the network.
 //!
-//! What must outlive nimbus is in a [`Directory`]: a folder on one machine, [`ZooKeeper`] on a cluster.
+//! 1. `message`: what a job's master and its workers say to each other.
+//! 2. `measurement`: the metrics that a worker reports.
+//! 3. `supervision`: what nimbus and a supervisor say to each other.
+//! 4. [`wire`]: the connections that carry messages, and `security`: their token and certificates.
+//! 5. `directory`: the records that must outlive nimbus, and a folder that holds them on one machine.
+//! 6. `zookeeper`: leader election, membership and those records, on a cluster.
 
 mod directory;
 mod measurement;
@@ -16,6 +21,6 @@ mod zookeeper;
 pub use directory::{Directory, FolderDirectory, RecordKind};
 pub use measurement::{Counters, Gauges, Latencies, Measurement, TaskMeasurement, Usage};
 pub use message::{JobAssignment, Notice, Order, WorkerAssignment};
-pub use security::{Identity, Security};
+pub use security::{Identity, Security, SecurityError};
 pub use supervision::{Instruction, Launch, Offer, SupervisorEvent, WorkerKey, store_prefix};
 pub use zookeeper::{Contact, Leadership, ZooKeeper};

@@ -1,4 +1,4 @@
-//! What a worker measures.
+//! The metrics that a worker reports to its master, once for each `Order::Measure`.
 
 use std::ops::AddAssign;
 use std::time::Duration;
@@ -12,24 +12,35 @@ use serde::{Deserialize, Serialize};
 /// A worker's account of the time since its last one.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Measurement {
+    /// When it was taken, on the job's clock. Zero if the worker has failed.
     pub at: Moment,
+    /// One for each task that ran on the worker in that time.
     pub tasks: Vec<TaskMeasurement>,
+    /// Of the rows that the worker's sinks wrote in that time.
     pub latencies: Latencies,
+    /// The process's totals, which unlike the rest do not start again with each measurement.
     pub usage: Usage,
 }
 
 /// What a worker's whole process has used since it started.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Usage {
+    /// Time on a core, over all threads.
     pub cpu: Duration,
+    /// Resident memory now.
     pub rss_bytes: u64,
+    /// The most resident memory that it has had.
     pub peak_rss_bytes: u64,
 }
 
+/// One task's part of a [`Measurement`].
 #[derive(Serialize, Deserialize)]
 pub struct TaskMeasurement {
+    /// The task that was measured.
     pub task: TaskId,
+    /// What it has done since the last measurement.
     pub counters: Counters,
+    /// How it stood when it was measured.
     pub gauges: Gauges,
     /// What the task is waiting for, if a service that it needs is down.
     pub trouble: Option<String>,
@@ -40,6 +51,7 @@ pub struct TaskMeasurement {
 /// What a task did over some time.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Counters {
+    /// The rows that it took, emitted, wrote and dropped.
     pub rows: RowCounts,
     /// Rows that became due at a paced spout or came to a log, whether or not it could release them.
     pub due_rows: u64,
@@ -72,12 +84,15 @@ impl AddAssign for Counters {
 pub struct Gauges {
     /// Since the job began, including the rows of the tasks that this one took over from.
     pub counts: RowCounts,
+    /// Rows that wait in its input queues.
     pub queued_rows: u64,
     /// Rows that are due at a paced spout or wait in a log, and are not yet released. `None` for any other task.
     pub backlog_rows: Option<u64>,
     /// Whether some of those were in the log before the spout started.
     pub backfill: bool,
+    /// The keys and bytes of its keyed state.
     pub state: StateSize,
+    /// Its watermark, and whether it is active, idle or over.
     pub progress: Progress,
 }
 
@@ -89,14 +104,19 @@ pub struct Latencies(Histogram<u64>);
 impl From<Vec<(u64, u64)>> for Latencies {
     fn from(counts: Vec<(u64, u64)>) -> Self {
         let mut latencies = Self::default();
-        counts.into_iter().for_each(|(micros, rows)| latencies.record(Duration::from_micros(micros), rows));
+        for (micros, rows) in counts {
+            latencies.record(Duration::from_micros(micros), rows);
+        }
         latencies
     }
 }
 
 impl From<Latencies> for Vec<(u64, u64)> {
     fn from(Latencies(histogram): Latencies) -> Self {
-        histogram.iter_recorded().map(|it| (it.value_iterated_to(), it.count_at_value())).collect()
+        histogram
+            .iter_recorded()
+            .map(|bucket| (bucket.value_iterated_to(), bucket.count_at_value()))
+            .collect()
     }
 }
 
@@ -107,19 +127,23 @@ impl Default for Latencies {
 }
 
 impl Latencies {
+    /// Counts `rows` rows that each took this long.
     pub fn record(&mut self, latency: Duration, rows: u64) {
         // The histogram grows to hold any value that a job's lifetime can give.
         let _ = self.0.record_n(latency.as_micros() as u64, rows);
     }
 
+    /// Adds the rows that `other` has counted.
     pub fn merge(&mut self, other: &Self) {
         let _ = self.0.add(&other.0);
     }
 
+    /// The mean over all rows, or `None` if there have been none.
     pub fn mean(&self) -> Option<Duration> {
         (!self.0.is_empty()).then(|| Duration::from_micros(self.0.mean() as u64))
     }
 
+    /// The latency that this share of the rows, from 0 to 1, stayed within. `None` if there have been none.
     pub fn quantile(&self, quantile: f64) -> Option<Duration> {
         (!self.0.is_empty()).then(|| Duration::from_micros(self.0.value_at_quantile(quantile)))
     }

@@ -11,7 +11,9 @@ use crate::Measurement;
 /// All that a worker needs to run its part of a job.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct WorkerAssignment {
+    /// The whole job, including the components that have no task on this worker.
     pub topology: Topology,
+    /// Which worker runs each task.
     pub job_assignment: JobAssignment,
     /// The checkpoint to start from, by component. It is empty for a worker that joins a running job.
     pub checkpoint: Vec<ComponentState>,
@@ -32,6 +34,7 @@ pub struct JobAssignment {
     pub epoch: Epoch,
     /// When their clocks read zero, since the Unix epoch.
     pub origin: Duration,
+    /// The parallelism, fusion and batching in force.
     pub sizing: Sizing,
     /// One for each component.
     pub ownerships: Vec<Ownership>,
@@ -39,27 +42,36 @@ pub struct JobAssignment {
     pub checkpoint: CheckpointId,
 }
 
+/// What a master tells a worker to do. A worker obeys its orders in the order in which they were sent.
 #[derive(Clone, Serialize, Deserialize)]
 pub enum Order {
     /// Build the tasks and load their state, but touch nothing outside yet.
     Restore(Box<WorkerAssignment>),
     /// The job's workers, with their addresses.
     Peers(Vec<(WorkerId, String)>),
+    /// Start the tasks. It is sent only once every worker has been restored.
     Run,
     /// Change what needs no migration: batching, fusion, and how many chunks a spout decodes at once.
     Tune(Sizing),
     /// Put this value of the component's parameter in force.
     Adapt(ComponentId, f64),
+    /// The first phase of a migration step: create its new tasks, and copy state ahead.
     Prepare(Step),
+    /// The second phase: send the markers, behind which rows go to their new owners.
     Mark(Step),
+    /// The step is complete on every worker, so the tasks that it retires may go.
     End(Step),
+    /// Send this barrier down from the spouts.
     Checkpoint(Barrier),
     /// The checkpoint with this number is complete, so sinks may show the output that it covers.
     Commit(CheckpointId),
+    /// Answer with [`Notice::Measured`].
     Measure,
     /// Fail on holding more than `bytes` of memory. `reason` says whose limit that is, and what to do.
     Limit {
+        /// The most resident memory that the worker's process may have.
         bytes: u64,
+        /// The advice that ends the error's message.
         reason: String,
     },
     /// Stop the spouts, and let the rows already read drain.
@@ -68,14 +80,18 @@ pub enum Order {
     Describe,
 }
 
+/// What a worker tells its master.
 #[derive(Serialize, Deserialize)]
 pub enum Notice {
     /// The worker has started, and its peers can reach it at this address.
     Ready(String),
+    /// The worker has built its tasks and loaded their state, and waits for [`Order::Run`].
     Restored,
+    /// The task has come this far in the migration step that is under way.
     Step(TaskId, Report),
     /// The task's part of the checkpoint with this number is in storage.
     Saved(TaskId, CheckpointId, Box<Saved>),
+    /// The task has made visible the output that the checkpoint with this number covers.
     Committed(TaskId, CheckpointId),
     /// A task would like a checkpoint before the next is due.
     WantsCheckpoint,
@@ -83,9 +99,11 @@ pub enum Notice {
     Satisfied(TaskId),
     /// The task has passed on its last row. It still takes part in steps and checkpoints.
     Finished(TaskId),
+    /// The answer to [`Order::Measure`].
     Measured(Box<Measurement>),
-    /// `None` if the worker has failed or halted, or is in a step.
+    /// The answer to [`Order::Describe`]. `None` if the worker has failed or halted, or is in a step.
     Described(Option<Box<JobAssignment>>),
+    /// A task has failed, and the worker can do no more for the job.
     Failed(Error),
     /// The connection with a peer has broken, for this reason.
     Cut(WorkerId, String),

@@ -12,6 +12,7 @@ use crate::{Notice, Order};
 pub struct WorkerKey {
     /// The job's id, which unlike its name is never used again.
     pub job: String,
+    /// Its id among the job's workers.
     pub worker: WorkerId,
 }
 
@@ -21,35 +22,48 @@ pub fn store_prefix(job: &str) -> String {
     format!("isobar:{{{job}}}:")
 }
 
-/// What a supervisor has.
+/// The resources that a supervisor offers to the cluster.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Offer {
+    /// No other supervisor of the cluster has the same.
     pub name: String,
+    /// How many workers it may run at once.
     pub slots: usize,
+    /// The cores that its workers share.
     pub cores: usize,
+    /// The memory that its workers share.
     pub memory_bytes: u64,
 }
 
+/// What a supervisor needs to start a worker.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Launch {
+    /// What the worker is called from now on.
     pub key: WorkerKey,
+    /// What its job may read, write and connect to.
     pub sandbox: Sandbox,
-    /// Without one, each worker is the store for the state that comes to it.
+    /// The store for state in transit. Without one, each worker is the store for the state that comes to it.
     pub store: Option<RedisAddress>,
 }
 
+/// What nimbus tells a supervisor to do.
 #[derive(Serialize, Deserialize)]
 pub enum Instruction {
+    /// Start a worker.
     Launch(Box<Launch>),
+    /// End a worker at once.
     Kill(WorkerKey),
+    /// Pass this on to a worker.
     Order(WorkerKey, Order),
     /// Nimbus does not take this supervisor, for this reason.
     Refused(String),
 }
 
+/// What a supervisor tells nimbus.
 #[derive(Serialize, Deserialize)]
 pub enum SupervisorEvent {
     /// Comes first, with the workers that are running and their addresses.
     Hello(Offer, Vec<(WorkerKey, String)>),
+    /// Passed on from a worker, or said in the name of one that is gone.
     Notice(WorkerKey, Notice),
 }

@@ -127,11 +127,12 @@ impl Supervisor {
 
     fn accuracy_value(&self, leader: &Contact, term: u64, findings: Sender<Finding>) -> Result<(), String> {
         let connection =
-            Connection::accuracy_value(&leader.control, &self.network.security, self.name.clone())?;
+            Connection::accuracy_value(&leader.control, &self.network.security, self.name.clone())
+                .map_err(|error| error.to_string())?;
         let events = self.events.clone();
         let outbox = connection.start(move |instruction| match instruction {
             Ok(instruction) => drop(events.send(Event::Instruction(term, instruction))),
-            Err(why) => drop(findings.send(Finding::Lost(term, why))),
+            Err(why) => drop(findings.send(Finding::Lost(term, why.to_string()))),
         });
         let _ = self.events.send(Event::Leader(term, Box::new(move |bulletin| outbox.send(&bulletin))));
         Ok(())

@@ -57,7 +57,8 @@ impl Exchange {
                     })
                 });
             }
-        })?;
+        })
+        .map_err(|error| Error::Failed(error.to_string()))?;
         Ok(Self {
             address: wire::address(&host, bound.port()),
             store: launch.store.as_ref().map(Redis::new).transpose()?,
@@ -93,11 +94,11 @@ impl Exchange {
 fn receiver(
     peer: WorkerId,
     router: &Arc<OnceLock<Arc<Router>>>,
-) -> impl FnMut(std::result::Result<Frame, String>) + Send + use<> {
+) -> impl FnMut(std::result::Result<Frame, wire::Disconnect>) + Send + use<> {
     let router = router.clone();
     move |frame| match (router.get(), frame) {
         (Some(router), Ok(frame)) => router.receive(frame),
-        (Some(router), Err(reason)) => router.on_cut(peer, reason),
+        (Some(router), Err(reason)) => router.on_cut(peer, reason.to_string()),
         (None, _) => {}
     }
 }

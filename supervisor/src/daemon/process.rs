@@ -60,7 +60,8 @@ impl WorkerProcess {
             .spawn()?;
         child.stdout.take().into_iter().for_each(|output| relay(output, io::stdout(), hear.clone()));
         child.stderr.take().into_iter().for_each(|output| relay(output, io::stderr(), hear.clone()));
-        let outbox = connection.start(move |notice| hear(notice.unwrap_or_else(Notice::Lost)));
+        let outbox =
+            connection.start(move |notice| hear(notice.unwrap_or_else(|why| Notice::Lost(why.to_string()))));
         outbox.send(&ToWorker::Brief((launch, network).into()));
         Ok(Self { child, outbox })
     }
