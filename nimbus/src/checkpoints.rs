@@ -3,34 +3,56 @@
 //! Manifests have consecutive numbers, and one is written only if its number is free. Whoever takes a
 //! job over first claims it, by writing the state that it starts from under the next number. An older
 //! master then finds its own next number taken, so it completes no checkpoint and commits no output.
+//!
+//! 1. `snapshot`: what a manifest holds.
+//! 2. `inheritance`: how a changed job takes over the state of the old one.
+//! 3. `output_log`: which of the sinks' output has been committed.
 
-pub(crate) mod output_log;
-pub mod snapshot;
+mod inheritance;
+mod output_log;
+mod snapshot;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use isobar_dataflow::{CheckpointId, Error, OutputStatus, Result};
 use isobar_operator_state::{StateError, Storage, files};
 
-use crate::checkpoints::output_log::OutputLog;
-use crate::checkpoints::snapshot::{JobSnapshot, StateChanges};
 use crate::stored::manifest;
 use crate::{Plan, Refusal};
+pub use inheritance::StateChanges;
+use output_log::OutputLog;
+pub use snapshot::JobSnapshot;
 
 const MANIFESTS: &str = "manifests";
 
+/// A manifest that was written here, and the state files that it needs.
+#[derive(Clone, Default)]
+struct WrittenManifest {
+    number: CheckpointId,
+    files: BTreeSet<String>,
+}
+
+/// What the storage holds.
+struct Scan {
+    /// The highest number that a manifest has, whether or not it can be read.
+    highest_number: CheckpointId,
+    /// The one with the newest state that is trusted.
+    latest: Option<JobSnapshot>,
+}
+
+/// One job's checkpoints, as one master or one request sees them.
 pub struct Checkpoints {
-    pub storage: Storage,
-    /// The last manifest that was written here, and the files that it needs.
-    last: (CheckpointId, BTreeSet<String>),
+    storage: Storage,
+    last: WrittenManifest,
     /// The checkpoints from this one on have state that cannot be read.
     distrusted: Option<CheckpointId>,
     /// Why the newest checkpoint was passed over, until another is taken.
-    pub damage: Option<String>,
+    pub(crate) damage: Option<String>,
     output: OutputLog,
 }
 
 impl Checkpoints {
+    /// Reads nothing yet.
     pub fn new(storage: Storage) -> Self {
         Self {
             storage,
@@ -41,51 +63,61 @@ impl Checkpoints {
         }
     }
 
-    pub fn last_number(&self) -> CheckpointId {
-        self.last.0
+    /// Where they are.
+    pub fn url(&self) -> &str {
+        self.storage.url()
     }
 
-    pub fn distrust(&mut self, snapshot: &JobSnapshot, why: String) {
-        (self.distrusted, self.damage) = (Some(snapshot.taken), Some(why));
+    /// The number of the last manifest that was written here.
+    pub(crate) fn last_number(&self) -> CheckpointId {
+        self.last.number
+    }
+
+    /// Passes over this checkpoint from now on, since its state cannot be read.
+    pub(crate) fn distrust(&mut self, snapshot: &JobSnapshot, why: String) {
+        self.distrusted = Some(snapshot.taken);
+        self.damage = Some(why);
     }
 
     /// The newest that can be read, or `None` if there has never been one.
     pub fn latest(&mut self) -> Result<Option<JobSnapshot>> {
-        self.survey().map(|(_, snapshot)| snapshot)
+        Ok(self.scan()?.latest)
     }
 
     /// Takes the job over, with what `adapt` makes of the latest checkpoint and the claim's number.
-    pub fn claim<E: From<Error>>(
+    pub(crate) fn claim<E: From<Error>>(
         &mut self,
         nonce: u64,
         mut adapt: impl FnMut(Option<JobSnapshot>, CheckpointId) -> std::result::Result<JobSnapshot, E>,
     ) -> std::result::Result<JobSnapshot, E> {
         loop {
-            let (top, found) = self.survey()?;
-            let snapshot = adapt(found, top.next())?;
-            if self.write(top.next(), &snapshot, nonce)? {
+            let Scan { highest_number, latest } = self.scan()?;
+            let number = highest_number.next();
+            let snapshot = adapt(latest, number)?;
+            if self.write(number, &snapshot, nonce)? {
                 return Ok(snapshot);
             }
         }
     }
 
     /// Whether another master is known to have claimed the job since this one did.
-    pub fn is_taken_over(&self) -> bool {
-        self.numbers().is_ok_and(|numbers| numbers.last() > Some(&self.last.0))
+    pub(crate) fn is_taken_over(&self) -> bool {
+        self.numbers().is_ok_and(|numbers| numbers.last() > Some(&self.last.number))
     }
 
-    pub fn taken_over(&self) -> String {
+    pub(crate) fn takeover_message(&self) -> String {
         format!("a newer copy of the job has taken over {}", self.storage.url())
     }
 
     /// Completes a checkpoint. Returns false if another master has claimed the job.
-    pub fn complete(&mut self, snapshot: &JobSnapshot, nonce: u64) -> Result<bool> {
+    pub(crate) fn complete(&mut self, snapshot: &JobSnapshot, nonce: u64) -> Result<bool> {
         let previous = self.last.clone();
         self.output.note(snapshot, false, &self.storage)?;
         if !self.write(snapshot.taken, snapshot, nonce)? {
             return Ok(false);
         }
-        (self.distrusted, self.damage) = (None, None);
+        self.distrusted = None;
+        self.damage = None;
         // What cannot be removed now will be after a later checkpoint.
         let _ = self.prune(&previous);
         Ok(true)
@@ -93,7 +125,7 @@ impl Checkpoints {
 
     /// The sinks have committed all that the checkpoint covers. That is stored if the job `ends` with it,
     /// since a service may have forgotten by the time that it is resumed.
-    pub fn note_committed(&mut self, snapshot: &mut JobSnapshot, ends: bool) -> Result<()> {
+    pub(crate) fn note_committed(&mut self, snapshot: &mut JobSnapshot, ends: bool) -> Result<()> {
         if ends {
             self.output.note(snapshot, true, &self.storage)?;
         }
@@ -103,29 +135,21 @@ impl Checkpoints {
         Ok(())
     }
 
-    /// Readies the storage for a job with this plan, which goes on from any checkpoint there, or else from `savepoint`.
+    /// Readies the storage for a job with this plan, which goes on from any checkpoint there, or else from
+    /// `savepoint`. If it takes over earlier state, this also says what becomes of that.
     pub fn prepare(
         &mut self,
         plan: &Plan,
         savepoint: Option<&Storage>,
         drop_state: bool,
     ) -> std::result::Result<(JobSnapshot, Option<StateChanges>), Refusal> {
-        let (nonce, mut changes) = (rand::random::<u64>(), None);
+        let nonce = rand::random::<u64>();
         self.storage.check_exclusive_writes(&format!("probe-{nonce:x}"))?;
-        let mut imported = None;
-        if let Some(savepoint) = savepoint
-            && self.latest()?.is_none()
-        {
-            let absent = || {
-                Refusal::Invalid(format!(
-                    "there is no savepoint at {}; give the URL that `stop` printed",
-                    savepoint.url()
-                ))
-            };
-            let saved = Self::new(savepoint.clone()).latest()?.ok_or_else(absent)?.proven();
-            saved.clone().carried_to(plan.clone(), nonce).1.allow(drop_state)?;
-            imported = Some(copy_state(saved.forked(rand::random()), savepoint, &self.storage)?);
-        }
+        let imported = match savepoint {
+            Some(savepoint) if self.latest()?.is_none() => Some(self.import(savepoint, plan, drop_state)?),
+            _ => None,
+        };
+        let mut changes = None;
         let snapshot = self.claim::<Refusal>(nonce, |found, _| {
             let is_import = found.is_none();
             let Some(found) = found.or_else(|| imported.clone()) else {
@@ -138,12 +162,31 @@ impl Checkpoints {
         Ok((snapshot, changes))
     }
 
+    /// Copies a savepoint's state here, unless the plan would lose some of it without leave.
+    fn import(
+        &self,
+        savepoint: &Storage,
+        plan: &Plan,
+        drop_state: bool,
+    ) -> std::result::Result<JobSnapshot, Refusal> {
+        let Some(saved) = Self::new(savepoint.clone()).latest()? else {
+            let url = savepoint.url();
+            return Err(Refusal::Invalid(format!(
+                "there is no savepoint at {url}; give the URL that `stop` printed"
+            )));
+        };
+        let saved = saved.proven();
+        saved.clone().changes_under(plan.clone()).allow(drop_state)?;
+        Ok(copy_state(saved.forked(rand::random()), savepoint, &self.storage)?)
+    }
+
     /// Copies a checkpoint to a place of its own, which no job changes.
-    pub fn export(&self, snapshot: &JobSnapshot, to: &Storage) -> Result<()> {
+    pub(crate) fn export(&self, snapshot: &JobSnapshot, to: &Storage) -> Result<()> {
         let copy = copy_state(snapshot.clone().proven(), &self.storage, to)?;
         Self::new(to.clone()).write(CheckpointId(1), &copy, 0).map(drop)
     }
 
+    /// Deletes every manifest and all state, and the folder too if it is a local one.
     pub fn remove_all(&self) -> Result<()> {
         self.remove(MANIFESTS, |_| true)?;
         self.remove(files::FOLDER, |_| true)?;
@@ -163,10 +206,11 @@ impl Checkpoints {
             .collect())
     }
 
-    /// The highest number in use, and the snapshot with the newest state that is trusted.
-    fn survey(&mut self) -> Result<(CheckpointId, Option<JobSnapshot>)> {
+    /// Reads every manifest. Fails if there are some, and none can be trusted.
+    fn scan(&mut self) -> Result<Scan> {
         let numbers = self.numbers()?;
-        let (mut readable, mut damage) = (Vec::new(), None);
+        let mut readable = Vec::new();
+        let mut damage = None;
         for &number in &numbers {
             match self.read(number) {
                 Ok(snapshot) if self.distrusted.is_some_and(|from| snapshot.taken >= from) => {}
@@ -177,21 +221,22 @@ impl Checkpoints {
         }
         // A master that is still running removes its old manifests.
         if damage.is_some() && numbers != self.numbers()? {
-            return self.survey();
+            return self.scan();
         }
         let best = readable.into_iter().max_by_key(|(number, snapshot)| (snapshot.taken, *number));
         let passed_over =
-            damage.filter(|(damaged, _)| best.as_ref().is_none_or(|(_, it)| it.taken < *damaged));
+            damage.filter(|(damaged, _)| best.as_ref().is_none_or(|(_, snapshot)| snapshot.taken < *damaged));
         self.damage = self.damage.take().or(passed_over.map(|(_, why)| why));
+        let highest_number = numbers.last().copied().unwrap_or_default();
         match (best, &self.damage) {
             (None, Some(why)) => Err(Error::Final(format!(
                 "no checkpoint can be read: {why}; restore it from a backup, or start the job afresh in another place"
             ))),
-            (None, None) => Ok((numbers.last().copied().unwrap_or_default(), None)),
+            (None, None) => Ok(Scan { highest_number, latest: None }),
             (Some((_, mut snapshot)), damage) => {
                 self.output = OutputLog::read(&self.storage)?;
                 self.output.update(&mut snapshot, damage.is_some());
-                Ok((numbers.last().copied().unwrap_or_default(), Some(snapshot)))
+                Ok(Scan { highest_number, latest: Some(snapshot) })
             }
         }
     }
@@ -210,31 +255,32 @@ impl Checkpoints {
         // older state than any that is kept, so it is never chosen.
         let is_newest = self.numbers()?.last() == Some(&number);
         if is_newest {
-            self.last = (number, snapshot.files());
+            self.last = WrittenManifest { number, files: snapshot.files() };
         }
         Ok(is_newest)
     }
 
     /// Keeps the last two manifests and their files. Files of later numbers are a successor's.
-    fn prune(&self, (previous, previous_files): &(CheckpointId, BTreeSet<String>)) -> Result<()> {
-        let number = |name: &str| name.split(['-', '#']).next()?.parse().ok().map(CheckpointId);
-        self.remove(MANIFESTS, |name| number(name).is_some_and(|it| it < *previous))?;
-        let (last, files) = &self.last;
+    fn prune(&self, previous: &WrittenManifest) -> Result<()> {
+        let number_of = |name: &str| name.split(['-', '#']).next()?.parse().ok().map(CheckpointId);
+        self.remove(MANIFESTS, |name| number_of(name).is_some_and(|number| number < previous.number))?;
         self.remove(files::FOLDER, |name| {
-            number(name).is_some_and(|it| it <= *last)
-                && !files.contains(name)
-                && !previous_files.contains(name)
+            number_of(name).is_some_and(|number| number <= self.last.number)
+                && !self.last.files.contains(name)
+                && !previous.files.contains(name)
         })
     }
 
-    fn remove(&self, folder: &str, unwanted: impl Fn(&str) -> bool) -> Result<()> {
+    fn remove(&self, folder: &str, is_unwanted: impl Fn(&str) -> bool) -> Result<()> {
         let names = self.storage.list(folder)?.into_iter().chain(self.storage.list_unfinished(folder));
-        Ok(names
-            .filter(|name| unwanted(name))
-            .try_for_each(|name| self.storage.delete(&format!("{folder}/{name}")))?)
+        for name in names.filter(|name| is_unwanted(name)) {
+            self.storage.delete(&format!("{folder}/{name}"))?;
+        }
+        Ok(())
     }
 }
 
+/// The zeros make names sort as their numbers do.
 fn manifest_name(number: CheckpointId) -> String {
     format!("{MANIFESTS}/{number:020}")
 }
@@ -250,7 +296,8 @@ fn copy_state(
     for (file, copy) in &copies {
         to.put(&files::path(copy), from.get(&files::path(file), None)?)?;
     }
-    let extents = snapshot.components.iter_mut().flat_map(|state| &mut state.extents);
-    extents.for_each(|extent| extent.file = copies[&extent.file].clone());
+    for extent in snapshot.components.iter_mut().flat_map(|state| &mut state.extents) {
+        extent.file = copies[&extent.file].clone();
+    }
     Ok(snapshot)
 }

@@ -1,14 +1,21 @@
-//! Takes jobs, places them, keeps them running, and carries out what their policies decide.
+//! Runs one job: places it, keeps it running through failures, and carries out what its policy decides.
 //!
-//! Each job has a `master`, a state machine that knows the world only as a `cluster`. It makes one
-//! `attempt` after another to run the job's [`Plan`], each from the last of its `checkpoints` and with a
-//! new `worker_set` of workers. An attempt takes `rounds` of measurements, adds them to the `report_builder`, and
-//! runs each decision of the `advisor` as a `reconfiguration`. A [`Report`] is what users see of it all,
-//! and a `health_monitor` adds how the job is faring.
+//! The modules, in the order in which to read them:
 //!
-//! A `driver` gives a master a thread and a clock: one job's under [`local`], and many under [`server`].
+//! 1. `plan`: a job as nimbus is given it.
+//! 2. [`cluster`]: all that a master knows of the world, as a trait.
+//! 3. [`master`]: the state machine that takes a [`Plan`] from its start to its end, one attempt after another.
+//! 4. `sizing`: one decision of the optimizer, from a sample to a migration.
+//! 5. [`scheduling`]: which machine runs each worker, and which worker each task.
+//! 6. [`checkpoints`]: which checkpoint to trust, and how a changed job takes over its state.
+//! 7. [`report`]: what users see of it all, and `refusal`: what they hear when a request fails.
+//! 8. `stored`: the formats in which all this is stored.
+//! 9. [`local`]: a master and one worker in this process. The crate `isobar-server` runs many masters.
+//!
+//! The tests in `simulation` run real masters and workers under seeded faults.
 
 pub mod checkpoints;
+pub mod cluster;
 pub mod local;
 pub mod master;
 mod plan;
@@ -18,12 +25,12 @@ pub mod scheduling;
 #[cfg(test)]
 mod simulation;
 mod sizing;
-pub mod stored;
+mod stored;
 
-pub use checkpoints::snapshot::StateChanges;
-pub use plan::choices::Choices;
+pub use plan::choices::{Choices, UpdatedPlan};
 pub use plan::{Accuracy, Plan, PolicyChoice, Samples};
 pub use refusal::Refusal;
 pub use report::decision_log::sentence;
 pub use report::{CandidateReport, DecisionReport, Fate, JobState, Report};
-pub use sizing::samples::SampleStore;
+pub use sizing::sample_store::SampleStore;
+pub use stored::job_record::JobRecord;

@@ -1,258 +1,271 @@
 //! One job from its start to its end, through every failure. It has no thread, clock or socket.
+//!
+//! A [`Master`] is a state machine with three inputs: the passing of time, a worker's notice, and a user's
+//! request. This file has the first two.
+//!
+//! 1. `driver`: gives a master a thread and the real clock.
+//! 2. `recovery`: how an attempt starts from the last checkpoint, and what follows when it fails.
+//! 3. `restart_policy`: how long to wait before the next attempt, and when to give up.
+//! 4. `attempt`: one run of the job, which takes one migration step or checkpoint at a time.
+//! 5. `worker_set`: the workers of an attempt, and how they join and leave.
+//! 6. `checkpointing`: when a checkpoint begins, and how it is completed.
+//! 7. `requests`: what users can ask for, and `pending_request`: how that is seen through to its answer.
 
 pub(crate) mod attempt;
-pub mod driver;
+mod checkpointing;
+mod driver;
+mod pending_request;
 mod recovery;
 mod requests;
-pub(crate) mod restart_policy;
-pub(crate) mod rounds;
+mod restart_policy;
 pub(crate) mod worker_set;
 
 use std::collections::BTreeSet;
 use std::time::Duration;
 
 use isobar_coordination::Notice;
-use isobar_dataflow::{ComponentId, Error, Result};
+use isobar_dataflow::{ComponentId, Result};
 use isobar_operator_state::Storage;
 use isobar_protocol::WorkerId;
 
-use crate::checkpoints::Checkpoints;
-use crate::checkpoints::snapshot::JobSnapshot;
-use crate::master::attempt::{Attempt, Milestone};
-use crate::master::restart_policy::RestartPolicy;
+use crate::checkpoints::{Checkpoints, JobSnapshot};
+use crate::cluster::{Cluster, LogLevel, SurvivingWorker};
 use crate::report::builder::ReportBuilder;
-use crate::scheduling::cluster::{Cluster, Level, Survivor};
-use crate::sizing::advisor::Advisor;
+use crate::sizing::policy_runner::PolicyRunner;
 use crate::sizing::{SizingContext, SizingController};
 use crate::{JobState, Refusal, Report};
-use recovery::Change;
-use requests::PendingRequest;
+use attempt::{Attempt, Milestone};
+pub use driver::{Clock, MasterEvent, Reply, drive, unix_time};
+use pending_request::PendingRequest;
+use recovery::PlanChange;
 pub use requests::Request;
+use restart_policy::RestartPolicy;
 
 /// How long the last measurement may take, and how long the rows of a job that is stopped by hand may drain.
-const PATIENCE: Duration = Duration::from_secs(3);
+const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(3);
+/// How often a master whose workers are starting looks at the clock. Their notices wake it sooner.
+const STARTUP_POLL_INTERVAL: Duration = Duration::from_secs(3);
 /// A job that has recovered or changed takes its first checkpoint this soon, which shows that it works.
-const PROBATION: Duration = Duration::from_secs(1);
+const TRIAL_CHECKPOINT_DELAY: Duration = Duration::from_secs(1);
 
-pub struct Setup {
+/// What a master is given besides the job itself.
+pub struct MasterSetup {
+    /// The job's name, for its report and its savepoints.
     pub name: String,
+    /// The job's checkpoints, of which there must be at least one.
     pub checkpoints: Checkpoints,
     /// Without this, checkpoints only commit output, and hold no keyed state.
     pub keeps_state: bool,
     /// Where savepoints go. A job that has such a place is a server's: it is started again when it
     /// fails, and it reports its counts since its very first start.
     pub savepoints: Option<Storage>,
-    pub survivors: Vec<Survivor>,
+    /// The workers that the first attempt tries to take over, in place of starting new ones.
+    pub survivors: Vec<SurvivingWorker>,
 }
 
+/// Is in charge of one job. [`drive`] runs it.
 pub struct Master {
-    setup: Setup,
+    setup: MasterSetup,
     /// The last checkpoint, with the plan and sizing as they are now.
     job: JobSnapshot,
     report_builder: ReportBuilder,
-    advisor: Advisor,
-    running: Option<(Attempt, SizingController)>,
+    policy_runner: PolicyRunner,
+    running: Option<Running>,
+    /// When to start the next attempt, while none runs.
     next_start: Duration,
     next_checkpoint: Duration,
     checkpoint_began: Duration,
     /// A task has asked for a checkpoint before the next is due. Steps still come first.
-    is_hurried: bool,
+    wants_early_checkpoint: bool,
     /// When the job's clock read zero.
     origin: Option<Duration>,
     restart_policy: RestartPolicy,
-    change: Option<Change>,
+    plan_change: Option<PlanChange>,
     pending_request: Option<PendingRequest>,
-    /// Since when a component has been waiting for a service during the errand.
+    /// Since when a component has been waiting for a service while the request was pending.
     blocked_since: Option<Duration>,
     /// The components that will emit nothing more, such as a `LIMIT` that has been reached.
     satisfied: BTreeSet<ComponentId>,
+    /// To the last request, until the driver takes it.
     answer: Option<std::result::Result<(), Refusal>>,
-    ending: Option<Ending>,
-    has_news: bool,
+    shutdown: Option<Shutdown>,
+    report_changed: bool,
 }
 
-struct Ending {
-    state: JobState,
-    by: Duration,
-    measured: bool,
+/// What lasts for only one attempt.
+struct Running {
+    attempt: Attempt,
+    sizing: SizingController,
+}
+
+/// The job is ending, and waits only for its last measurement.
+struct Shutdown {
+    final_state: JobState,
+    deadline: Duration,
+    has_asked_for_measurement: bool,
 }
 
 impl Master {
-    pub fn new(setup: Setup, job: JobSnapshot) -> Self {
+    /// `job` is the latest of the setup's checkpoints. Nothing happens until the master is driven.
+    pub fn new(setup: MasterSetup, job: JobSnapshot) -> Self {
         let report_builder = ReportBuilder::new(&setup.name, &job.plan.topology, setup.savepoints.is_some());
         Self {
             setup,
             job,
             report_builder,
-            advisor: Advisor::default(),
+            policy_runner: PolicyRunner::default(),
             running: None,
             next_start: Duration::ZERO,
             next_checkpoint: Duration::ZERO,
             checkpoint_began: Duration::ZERO,
-            is_hurried: false,
+            wants_early_checkpoint: false,
             origin: None,
             restart_policy: RestartPolicy::default(),
-            change: None,
+            plan_change: None,
             pending_request: None,
             blocked_since: None,
             satisfied: BTreeSet::new(),
             answer: None,
-            ending: None,
-            has_news: false,
+            shutdown: None,
+            report_changed: false,
         }
     }
 
-    pub fn report(&self) -> &Report {
+    pub(crate) fn report(&self) -> &Report {
         &self.report_builder.report
     }
 
-    /// Whether the report has changed since this was last asked.
-    pub fn take_news(&mut self) -> bool {
-        std::mem::take(&mut self.has_news)
-    }
-
     /// Does what is due. Returns the time by which to call it again, or `None` once the job is over.
-    pub fn advance(&mut self, cluster: &mut dyn Cluster) -> Option<Duration> {
-        if self.ending.is_none() {
-            self.watch_errand(cluster);
+    pub(crate) fn advance(&mut self, cluster: &mut dyn Cluster) -> Option<Duration> {
+        if self.shutdown.is_none() {
+            self.time_out_blocked_request(cluster);
         }
-        if self.running.is_none() && self.ending.is_none() && cluster.now() >= self.next_start {
-            self.start(cluster).unwrap_or_else(|error| self.fail(error, cluster));
+        if self.running.is_none()
+            && self.shutdown.is_none()
+            && cluster.now() >= self.next_start
+            && let Err(error) = self.start(cluster)
+        {
+            self.fail(error, cluster);
         }
         let now = cluster.now();
-        if self.pending_request.as_ref().is_some_and(|pending_request| pending_request.is_overdue(now))
-            && self.running.as_ref().is_some_and(|(it, _)| !it.is_drained())
+        if self.pending_request.as_ref().is_some_and(|request| request.is_overdue(now))
+            && self.running.as_ref().is_some_and(|running| !running.attempt.is_drained())
         {
-            self.end(JobState::Stopped, cluster);
+            self.begin_shutdown(JobState::Stopped, cluster);
         }
-        if self.ending.is_some() {
-            return self.close(cluster);
+        if self.shutdown.is_some() {
+            return self.advance_shutdown(cluster);
         }
-        let stopping =
-            self.pending_request.as_ref().is_some_and(PendingRequest::stops) || self.has_all_output();
-        let Some((attempt, sizing_controller)) = &mut self.running else { return Some(self.next_start) };
-        if !attempt.has_begun() {
-            return Some(now + PATIENCE);
-        }
-        let context = &mut SizingContext {
-            attempt,
-            job: &mut self.job,
-            report_builder: &mut self.report_builder,
-            advisor: &mut self.advisor,
-            cluster,
-        };
-        if context.attempt.is_idle() && stopping && !context.attempt.halted {
-            sizing_controller.end(context.report_builder);
-            context.attempt.halt(context.cluster);
-        }
-        let due = now >= self.next_checkpoint || context.attempt.needs_full_checkpoint;
-        if context.attempt.is_idle() && !context.attempt.halted && !due {
-            sizing_controller.steer(context);
-        }
-        if context.attempt.is_idle() {
-            let last = context.attempt.is_drained() && !sizing_controller.is_moving();
-            let settled = !sizing_controller.is_moving() && sizing_controller.is_reported;
-            let wanted = self
-                .pending_request
-                .as_mut()
-                .and_then(|pending_request| pending_request.wants_checkpoint(settled));
-            if std::mem::take(&mut self.is_hurried) || last || due || wanted.is_some() {
-                let closing = last || wanted == Some(true);
-                self.next_checkpoint = now + context.job.plan.checkpoint_interval;
-                (self.checkpoint_began, context.attempt.is_last_checkpoint) = (now, last);
-                context.attempt.begin_checkpoint(
-                    self.setup.checkpoints.last_number().next(),
-                    closing,
-                    context.job,
-                    context.cluster,
-                );
+        match &self.running {
+            None => Some(self.next_start),
+            Some(running) if !running.attempt.has_begun() => Some(now + STARTUP_POLL_INTERVAL),
+            Some(_) => {
+                self.halt_or_reconfigure(now, cluster);
+                self.checkpoint_if_needed(now, cluster);
+                self.measure_if_needed(cluster)
             }
         }
-        let awaits_report = matches!(self.pending_request, Some(PendingRequest::Adjust { .. }))
-            && !sizing_controller.is_moving()
-            && !sizing_controller.is_reported;
-        let wake = sizing_controller.measure(awaits_report, context);
-        Some(if context.attempt.is_idle() { wake.min(self.next_checkpoint) } else { wake })
     }
 
-    pub fn hear(&mut self, worker: WorkerId, notice: Notice, cluster: &mut dyn Cluster) {
-        let Some((attempt, sizing_controller)) = &mut self.running else { return };
+    /// An idle attempt halts if the job is to stop, and else takes its next step unless a checkpoint is due.
+    fn halt_or_reconfigure(&mut self, now: Duration, cluster: &mut dyn Cluster) {
+        let is_stopping =
+            self.pending_request.as_ref().is_some_and(PendingRequest::stops_the_job) || self.has_all_output();
+        let is_checkpoint_due = self.is_checkpoint_due(now);
+        let Some((sizing, mut context)) = self.sizing(cluster) else { return };
+        if !context.attempt.is_idle() || context.attempt.halted {
+            return;
+        }
+        if is_stopping {
+            sizing.cancel_reconfiguration(context.report_builder);
+            context.attempt.halt(context.cluster);
+        } else if !is_checkpoint_due {
+            sizing.advance_reconfiguration(&mut context);
+        }
+    }
+
+    /// Returns the time of the next measurement or checkpoint.
+    fn measure_if_needed(&mut self, cluster: &mut dyn Cluster) -> Option<Duration> {
+        let is_adjusting = matches!(self.pending_request, Some(PendingRequest::Adjust { .. }));
+        let next_checkpoint = self.next_checkpoint;
+        let (sizing, mut context) = self.sizing(cluster)?;
+        // The answer to an adjustment must show the job as it has become.
+        let at_once = is_adjusting && !sizing.is_moving() && !sizing.is_reported;
+        let wake = sizing.measure(at_once, &mut context);
+        Some(if context.attempt.is_idle() { wake.min(next_checkpoint) } else { wake })
+    }
+
+    pub(crate) fn on_notice(&mut self, worker: WorkerId, notice: Notice, cluster: &mut dyn Cluster) {
+        let Some(Running { attempt, .. }) = &mut self.running else { return };
         match notice {
             Notice::Measured(measurement) => {
-                let free = self.pending_request.is_none() && self.ending.is_none();
-                let context = &mut SizingContext {
-                    attempt,
-                    job: &mut self.job,
-                    report_builder: &mut self.report_builder,
-                    advisor: &mut self.advisor,
-                    cluster,
-                };
-                self.has_news |= sizing_controller.on_measured(worker, *measurement, free, context);
+                let may_decide = self.pending_request.is_none() && self.shutdown.is_none();
+                let Some((sizing, mut context)) = self.sizing(cluster) else { return };
+                self.report_changed |= sizing.on_measured(worker, *measurement, may_decide, &mut context);
                 self.report_builder.review(&self.job.plan);
             }
-            Notice::WantsCheckpoint => self.is_hurried = true,
+            Notice::WantsCheckpoint => self.wants_early_checkpoint = true,
             Notice::Satisfied(task) => _ = self.satisfied.insert(task.component),
-            _ if self.ending.is_some() => {}
+            _ if self.shutdown.is_some() => {}
             notice => {
-                let heard = attempt.hear(worker, notice, &self.job, cluster);
-                let reached =
-                    heard.and_then(|milestone| milestone.map_or(Ok(()), |it| self.reach(it, cluster)));
-                reached.unwrap_or_else(|error| self.fail(error, cluster));
+                let outcome = match attempt.on_notice(worker, notice, &self.job, cluster) {
+                    Ok(Some(milestone)) => self.on_milestone(milestone, cluster),
+                    Ok(None) => Ok(()),
+                    Err(error) => Err(error),
+                };
+                if let Err(error) = outcome {
+                    self.fail(error, cluster);
+                }
             }
         }
     }
 
-    fn reach(&mut self, milestone: Milestone, cluster: &mut dyn Cluster) -> Result<()> {
-        let Some((attempt, sizing_controller)) = &mut self.running else { return Ok(()) };
-        let (now, interval) = (cluster.now(), self.job.plan.checkpoint_interval);
+    fn on_milestone(&mut self, milestone: Milestone, cluster: &mut dyn Cluster) -> Result<()> {
         match milestone {
-            Milestone::Started | Milestone::Adopted => {
-                *sizing_controller = SizingController::new(&self.advisor, &self.job.plan, now);
-                if attempt.needs_full_checkpoint {
-                    cluster.say(Level::Info, "Took over the running workers.");
-                    sizing_controller.misplaced = is_half_moved(attempt, &self.job)
-                        .then(|| "the last leader had not finished a move".into());
+            Milestone::Started | Milestone::Adopted => self.on_attempt_running(cluster),
+            Milestone::Stepped(step, outcome) => {
+                if let Some(running) = &mut self.running {
+                    running.sizing.on_step(&step, outcome, &self.job.plan.topology);
                 }
-                self.origin = Some(attempt.job_assignment.origin);
-                self.job.sizing = Some(attempt.job_assignment.sizing.on_workers(self.job.plan.job.workers));
-                let on_trial = self.job.rollback.is_some() || self.report_builder.report.restarts > 0;
-                self.next_checkpoint = now + if on_trial { interval.min(PROBATION) } else { interval };
-                self.report_builder.begin(attempt, &self.job, now);
-                self.show_optimizer();
-                self.set_state(JobState::Running, None);
-                self.on_started();
             }
-            Milestone::Stepped(step, outcome) => sizing_controller.on_step(&step, outcome, &self.job),
             Milestone::Saved(barrier, components) => {
-                let saved =
-                    JobSnapshot { taken: barrier.checkpoint, components, rollback: None, ..self.job.clone() };
-                if !self.setup.checkpoints.complete(&saved, cluster.nonce())? {
-                    return Err(Error::Unavailable(self.setup.checkpoints.taken_over()));
-                }
-                self.job = saved;
-                attempt.commit(barrier, cluster);
+                self.on_checkpoint_saved(barrier, components, cluster)?
             }
-            Milestone::Committed(barrier) => {
-                // Slow checkpoints must leave time for steps.
-                self.next_checkpoint = self.next_checkpoint.max(now + interval / 2);
-                self.restart_policy.on_checkpoint();
-                self.report_builder.report.last_checkpoint =
-                    self.setup.keeps_state.then_some(barrier.checkpoint.0);
-                if self.setup.keeps_state {
-                    self.report_builder.add_checkpoint(&self.job, self.checkpoint_began, now);
-                }
-                self.has_news = true;
-                let (last, halted) = (attempt.is_last_checkpoint, attempt.halted);
-                self.setup.checkpoints.note_committed(&mut self.job, last)?;
-                self.on_committed(last, cluster);
-                // An errand may have let the workers go, for others to start.
-                if last && self.running.is_some() {
-                    let finished = !halted || self.job.has_read_everything() || self.has_all_output();
-                    self.end(if finished { JobState::Finished } else { JobState::Stopped }, cluster);
-                }
-            }
+            Milestone::Committed(barrier) => self.on_checkpoint_committed(barrier, cluster)?,
         }
         Ok(())
+    }
+
+    fn on_attempt_running(&mut self, cluster: &mut dyn Cluster) {
+        let Some(Running { attempt, sizing }) = &mut self.running else { return };
+        let now = cluster.now();
+        *sizing = SizingController::new(&self.policy_runner, &self.job.plan, now);
+        if attempt.needs_full_checkpoint {
+            cluster.log(LogLevel::Info, "Took over the running workers.");
+            if attempt.is_half_moved(&self.job.plan.topology) {
+                sizing.request_placement("the last leader had not finished a move".into());
+            }
+        }
+        self.origin = Some(attempt.job_assignment.origin);
+        self.job.sizing = Some(attempt.job_assignment.sizing.on_workers(self.job.plan.job.workers));
+        let interval = self.job.plan.checkpoint_interval;
+        let is_on_trial = self.job.rollback.is_some() || self.report_builder.report.restarts > 0;
+        self.next_checkpoint =
+            now + if is_on_trial { interval.min(TRIAL_CHECKPOINT_DELAY) } else { interval };
+        self.report_builder.begin(attempt, &self.job, now);
+        self.show_optimizer();
+        self.set_state(JobState::Running, None);
+        self.answer_on_start();
+    }
+
+    /// The running attempt's sizing controller, and the rest of the master as that sees it.
+    fn sizing<'a>(
+        &'a mut self,
+        cluster: &'a mut dyn Cluster,
+    ) -> Option<(&'a mut SizingController, SizingContext<'a>)> {
+        let Self { running, job, report_builder, policy_runner, .. } = self;
+        let Running { attempt, sizing } = running.as_mut()?;
+        Some((sizing, SizingContext { attempt, job, report_builder, policy_runner, cluster }))
     }
 
     /// Whether no more rows can reach any sink, though the sources have not ended.
@@ -261,71 +274,52 @@ impl Master {
     }
 
     fn show_optimizer(&mut self) {
-        let (shown, plan) = (&mut self.report_builder.report.optimizer, &self.job.plan);
-        (shown.policy, shown.advises, shown.frozen) =
-            (self.advisor.choice.name().into(), plan.advises, plan.frozen);
+        let shown = &mut self.report_builder.report.optimizer;
+        shown.policy = self.policy_runner.choice.name().into();
+        shown.advises = self.job.plan.advises;
+        shown.frozen = self.job.plan.frozen;
     }
 
+    /// Whether the job is a server's, which is started again when it fails.
     fn is_supervised(&self) -> bool {
         self.setup.savepoints.is_some()
     }
 
     fn set_state(&mut self, state: JobState, error: Option<String>) {
-        (self.report_builder.report.state, self.report_builder.report.error, self.has_news) =
-            (state, error, true);
+        self.report_builder.report.state = state;
+        self.report_builder.report.error = error;
+        self.report_changed = true;
     }
 
-    fn end(&mut self, state: JobState, cluster: &dyn Cluster) {
-        self.ending.get_or_insert(Ending { state, by: cluster.now() + PATIENCE, measured: false });
+    /// The first reason to end is the one that counts.
+    fn begin_shutdown(&mut self, final_state: JobState, cluster: &dyn Cluster) {
+        let deadline = cluster.now() + SHUTDOWN_TIMEOUT;
+        self.shutdown.get_or_insert(Shutdown { final_state, deadline, has_asked_for_measurement: false });
     }
 
-    /// Takes a last measurement, and then lets the workers go.
-    fn close(&mut self, cluster: &mut dyn Cluster) -> Option<Duration> {
-        let ending = self.ending.as_mut()?;
-        if let Some((attempt, sizing_controller)) =
-            self.running.as_mut().filter(|(attempt, _)| attempt.has_begun())
+    /// Takes a last measurement, and then lets the workers go. Returns the deadline while it waits.
+    fn advance_shutdown(&mut self, cluster: &mut dyn Cluster) -> Option<Duration> {
+        let Shutdown { final_state, deadline, mut has_asked_for_measurement } = self.shutdown.take()?;
+        let mut is_waiting = false;
+        if let Some((sizing, mut context)) = self.sizing(cluster)
+            && context.attempt.has_begun()
         {
-            sizing_controller.end(&mut self.report_builder);
-            if !sizing_controller.is_measuring() && !std::mem::replace(&mut ending.measured, true) {
-                sizing_controller.measure(
-                    true,
-                    &mut SizingContext {
-                        attempt,
-                        job: &mut self.job,
-                        report_builder: &mut self.report_builder,
-                        advisor: &mut self.advisor,
-                        cluster,
-                    },
-                );
+            sizing.cancel_reconfiguration(context.report_builder);
+            if !sizing.is_measuring() && !has_asked_for_measurement {
+                has_asked_for_measurement = true;
+                sizing.measure(true, &mut context);
             }
-            if sizing_controller.is_measuring() && cluster.now() < ending.by {
-                return Some(ending.by);
-            }
+            is_waiting = sizing.is_measuring() && context.cluster.now() < deadline;
         }
-        let (state, error) = (ending.state, self.report_builder.report.error.take());
-        self.abandon(cluster);
-        self.advisor.save(cluster);
-        self.set_state(state, error.filter(|_| state == JobState::Failed));
-        self.on_ended();
+        self.shutdown = Some(Shutdown { final_state, deadline, has_asked_for_measurement });
+        if is_waiting {
+            return Some(deadline);
+        }
+        let error = self.report_builder.report.error.take();
+        self.abandon_attempt(cluster);
+        self.policy_runner.save(cluster);
+        self.set_state(final_state, error.filter(|_| final_state == JobState::Failed));
+        self.answer_on_end();
         None
     }
-}
-
-fn is_half_moved(Attempt { job_assignment, worker_set, .. }: &Attempt, job: &JobSnapshot) -> bool {
-    let mut components = job
-        .plan
-        .topology
-        .components
-        .iter()
-        .zip(&job_assignment.sizing.executors)
-        .zip(&job_assignment.ownerships);
-    let uneven = components.any(|((component, executors), ownership)| {
-        let wanted = if component.is_spout() { 1 } else { *executors };
-        ownership.tasks().len() != wanted
-            || ownership.reseated(&Vec::from_iter(ownership.workers())) != *ownership
-    });
-    uneven
-        || worker_set
-            .working()
-            .any(|worker| job_assignment.ownerships.iter().all(|it| it.workers().all(|used| used != worker)))
 }

@@ -1,4 +1,6 @@
 //! A job as nimbus is given it, and as its checkpoints hold it.
+//!
+//! `choices` has what a user has changed outside the script, and how much of that outlives an update.
 
 pub(crate) mod choices;
 
@@ -9,10 +11,12 @@ use isobar_adaptation::Strategy;
 use isobar_dataflow::{Pace, Topology};
 use isobar_optimizer::{Drill, Job, Learned, Off, Past, Policy, Rates, Tour};
 
-use crate::Choices;
+use choices::Choices;
 
+/// All that a master needs to run a job: its topology, and the settings that say how.
 #[derive(Clone)]
 pub struct Plan {
+    /// The spouts, bolts and sinks.
     pub topology: Topology,
     /// The same with microseconds for its nanoseconds, if it has any. State of format 1 fits only this one.
     pub in_micros: Option<Topology>,
@@ -20,26 +24,44 @@ pub struct Plan {
     pub digest: String,
     /// The topology as the optimizer sees it, with the objective and the limits.
     pub job: Job,
+    /// What sizes the job.
     pub policy: PolicyChoice,
-    /// The policy's moves are only advice: always, or until the user thaws it.
+    /// Whether the policy's moves are only ever advice.
     pub advises: bool,
+    /// Whether they are only advice until the user unfreezes the job.
     pub frozen: bool,
+    /// How accuracy is traded for speed under overload.
     pub accuracy: Accuracy,
+    /// Where what the policy learns is kept.
     pub samples: Samples,
+    /// The rate at which every spout releases rows, in place of its own options.
     pub pace: Option<Pace>,
     /// The supervisor that a component must run on, by the component's name.
     pub pins: BTreeMap<String, String>,
+    /// The time from the start of one checkpoint to the start of the next.
     pub checkpoint_interval: Duration,
+    /// Which settings came from the script, and which from its user.
     pub choices: Choices,
 }
 
+/// Which of the optimizer's policies sizes a job.
 #[derive(Clone, Copy, PartialEq)]
 pub enum PolicyChoice {
+    /// The job keeps the size that it starts with.
     Off,
+    /// Sizes each component by its measured rate and busy time.
     Rates,
+    /// Chooses the cheapest sizing that its models predict to meet the objective.
     Learned,
+    /// Tries one sizing after another to gather samples, for `isobar profile`.
     Tour,
-    Drill { interval: Duration, seed: u64 },
+    /// Rescales at random, to test migration.
+    Drill {
+        /// The time between two moves.
+        interval: Duration,
+        /// The same seed gives the same moves.
+        seed: u64,
+    },
 }
 
 /// How the parameters that components offer are steered.
@@ -63,7 +85,9 @@ pub enum Samples {
     /// The user did not say. Nothing is kept unless whoever starts the job gives a place.
     #[default]
     Unsaid,
+    /// The user asked that nothing be kept.
     Nowhere,
+    /// In the folder at this path or URL.
     In(String),
 }
 
@@ -77,6 +101,7 @@ impl Samples {
 }
 
 impl PolicyChoice {
+    /// A new policy of this kind. Those that learn start from `past`.
     pub fn build(self, job: Job, past: &Past) -> Box<dyn Policy> {
         match self {
             Self::Off => Box::new(Off),
@@ -87,6 +112,7 @@ impl PolicyChoice {
         }
     }
 
+    /// What settings and reports call it.
     pub fn name(self) -> &'static str {
         match self {
             Self::Off => "off",

@@ -4,11 +4,13 @@ use isobar_dataflow::Error;
 use isobar_operator_state::StateError;
 use isobar_security::SandboxError;
 
+/// Why a request was not carried out. Each kind has an HTTP status of its own, and holds the message for the user.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Refusal {
     /// The request is wrong, and nothing has changed.
     #[error("{0}")]
     Invalid(String),
+    /// There is no job or supervisor of that name.
     #[error("{0}")]
     Unknown(String),
     /// The job is in no state for it.

@@ -1,12 +1,20 @@
 //! The state of a job as users see it, in `--report`, in `status` and on the progress line.
+//!
+//! A [`Report`] is made of the types here and in `components`, `outline`, `decisions`, `health` and `usage`.
+//! The comments on them are the text of the REST API's OpenAPI document.
+//!
+//! The `builder` fills it in from each round of measurements. For that, the `slo_tracker` judges the latency
+//! objective, the `health_monitor` finds each component's load and the bottleneck, and the `decision_log`
+//! records the optimizer's moves and what came of them.
 
 pub(crate) mod builder;
-pub mod decision_log;
-pub(crate) mod decisions;
-pub(crate) mod health;
-pub(crate) mod health_monitor;
+mod components;
+pub(crate) mod decision_log;
+mod decisions;
+mod health;
+mod health_monitor;
 mod outline;
-pub(crate) mod slo_tracker;
+mod slo_tracker;
 mod usage;
 
 use std::collections::BTreeMap;
@@ -19,23 +27,37 @@ use isobar_optimizer::Sizing;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-pub use decisions::{CandidateReport, DecisionReport, Fate, OptimizerReport, OutcomeReport};
-pub use health::{CheckpointReport, FailureReport, ObjectiveReport, Vitals};
+pub(crate) use components::three_digits;
+pub use components::{AccuracyReport, ComponentReport, ExecutorReport, WorkerReport};
+pub use decision_log::MAX_DECISIONS;
+pub use decisions::{
+    CandidateReport, DecisionReport, EnsembleReport, Fate, LearningReport, MemberReport, OptimizerReport,
+    OutcomeReport,
+};
+pub use health::{CheckpointReport, FailureReport, LatencyReport, LatencyStatistic, ObjectiveReport, Vitals};
 pub use outline::{InputOutline, Kind, Outline};
 pub use usage::{Resources, UsageReport};
 
+/// A job's state, its totals, and how it has fared lately.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
 pub struct Report {
     /// The version of this format. Later ones only add fields.
     pub version: u32,
+    /// The job's name.
     pub name: String,
+    /// Whether it runs, or how it ended.
     pub state: JobState,
     /// Why the job failed, or is recovering.
     pub error: Option<String>,
+    /// The job's clock at its last measurement.
     pub elapsed_seconds: f64,
+    /// Rows that the sources released.
     pub rows_in: u64,
+    /// Rows that the sinks wrote.
     pub rows_out: u64,
+    /// Rows that came after their window had closed.
     pub late_rows: u64,
+    /// Rows that could not be read.
     pub bad_rows: u64,
     /// Rows that were dated too far past the clock to move their source's watermark.
     #[serde(default)]
@@ -43,7 +65,9 @@ pub struct Report {
     /// Rows that their source had dropped before the job could read them.
     #[serde(default)]
     pub lost_rows: u64,
+    /// The CPU time of all its workers.
     pub cpu_seconds: f64,
+    /// The sum of its workers' peaks of resident memory, at its highest.
     pub peak_rss_bytes: u64,
     /// Over the whole job.
     pub latency_ms: LatencyReport,
@@ -55,6 +79,7 @@ pub struct Report {
     pub objective_held: f64,
     /// Rows that are overdue at the sources, and how long they should take to work off, if they are getting fewer.
     pub backlog_rows: u64,
+    /// How long the backlog should take to work off. There is none unless it is shrinking.
     pub catch_up_seconds: Option<f64>,
     /// The source with the lowest watermark, among those that are neither idle nor ended.
     pub watermark_held_by: Option<String>,
@@ -64,17 +89,24 @@ pub struct Report {
     pub last_checkpoint: Option<u64>,
     /// The URL of the last savepoint.
     pub savepoint: Option<String>,
+    /// The configuration in force.
     pub shape: Shape,
+    /// The workers that it has now.
     pub workers: Vec<WorkerReport>,
+    /// Its spouts, bolts and sinks, each after its inputs.
     pub components: Vec<ComponentReport>,
+    /// The latest changes of its configuration, the oldest first.
     #[schema(value_type = Vec<ReconfigurationReport>)]
     pub reconfigurations: Vec<Arc<ReconfigurationReport>>,
+    /// The policy that sizes it, and what that has learned.
     pub optimizer: OptimizerReport,
+    /// The optimizer's latest moves and advice, the oldest first.
     #[schema(value_type = Vec<DecisionReport>)]
     pub decisions: Vec<Arc<DecisionReport>>,
     /// The parameters through which the job may trade accuracy for speed.
     #[serde(default)]
     pub accuracy: Vec<AccuracyReport>,
+    /// What the job is to achieve.
     #[serde(default)]
     pub objective: ObjectiveReport,
     /// Whether the latency objective has held throughout the last two seconds.
@@ -89,6 +121,7 @@ pub struct Report {
     /// The component that holds the others back, if one does.
     #[serde(default)]
     pub bottleneck: Option<String>,
+    /// The cores and memory that it has reserved and used.
     #[serde(default)]
     pub usage: UsageReport,
     /// Including those that `reconfigurations` no longer has.
@@ -97,11 +130,13 @@ pub struct Report {
     /// The latest few of each.
     #[serde(default)]
     pub checkpoints: Vec<CheckpointReport>,
+    /// The latest few errors, including those that it recovered from.
     #[serde(default)]
     pub failures: Vec<FailureReport>,
 }
 
 impl Report {
+    /// Of a job that has not started yet.
     pub fn new(name: &str) -> Self {
         Self {
             version: 1,
@@ -112,39 +147,50 @@ impl Report {
         }
     }
 
-    /// A fused component has none of its own.
+    /// How many executors the job has. A fused component has none of its own.
     pub fn executors(&self) -> usize {
-        self.components.iter().filter(|it| !it.fused).map(|it| it.executors).sum()
+        self.components.iter().filter(|component| !component.fused).map(|component| component.executors).sum()
     }
 
-    /// `None` until a row has reached a sink.
+    /// The latency in the last interval in which a row was written. `None` until a row has reached a sink.
     pub fn recent_latency(&self) -> Option<LatencyReport> {
-        Some(self.recent_latency_ms).filter(|it| it.p99 > 0.0)
+        Some(self.recent_latency_ms).filter(|latency| latency.p99 > 0.0)
     }
 
     /// Where the least accurate parameter stands in its range: 1 at the most accurate end, and 0 at the other.
     pub fn accuracy_left(&self) -> f64 {
-        let ranged = self.accuracy.iter().filter(|it| it.most_accurate != it.least_accurate);
-        let left = ranged.map(|it| (it.value - it.least_accurate) / (it.most_accurate - it.least_accurate));
+        let ranged =
+            self.accuracy.iter().filter(|parameter| parameter.most_accurate != parameter.least_accurate);
+        let left = ranged.map(|parameter| {
+            (parameter.value - parameter.least_accurate)
+                / (parameter.most_accurate - parameter.least_accurate)
+        });
         left.fold(1.0, f64::min).max(0.0)
     }
 }
 
+/// Where a job is in its life.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum JobState {
+    /// Its workers are processing rows.
     Running,
     /// On its way to running: for the first time, or again.
     #[default]
     Recovering,
+    /// It has written all the output that its input gives.
     Finished,
+    /// It was ended before its input was.
     Stopped,
+    /// It has ended with an error, and is not tried again.
     Failed,
 }
 
 impl JobState {
+    /// Every state, in the order of their declaration.
     pub const ALL: [Self; 5] = [Self::Running, Self::Recovering, Self::Finished, Self::Stopped, Self::Failed];
 
+    /// Whether the job has ended, in any way.
     pub fn is_over(self) -> bool {
         !matches!(self, Self::Running | Self::Recovering)
     }
@@ -156,93 +202,23 @@ impl fmt::Display for JobState {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, ToSchema)]
-pub struct LatencyReport {
-    pub mean: f64,
-    pub p50: f64,
-    pub p99: f64,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
-pub struct WorkerReport {
-    pub id: String,
-    pub supervisor: String,
-    pub rss_bytes: u64,
-}
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
-pub struct ComponentReport {
-    pub id: String,
-    pub executors: usize,
-    /// Whether it runs on its input's executor.
-    pub fused: bool,
-    /// The supervisor that it must run on.
-    pub pinned_to: Option<String>,
-    pub rows_in: u64,
-    pub rows_out: u64,
-    pub busy_seconds: f64,
-    pub cpu_seconds: f64,
-    pub backpressured_seconds: f64,
-    /// One for each of a bolt's executors, and one for all of a spout's.
-    pub tasks: Vec<ExecutorReport>,
-    /// What is wrong outside the job, such as a server that does not answer.
-    #[serde(default)]
-    pub trouble: Option<String>,
-    /// The rows that wait in a spout's source, if it can tell.
-    #[serde(default)]
-    pub backlog_rows: Option<u64>,
-    #[serde(default)]
-    #[schema(value_type = Outline)]
-    pub outline: Arc<Outline>,
-    /// Whether the user has chosen its executors, which the optimizer then leaves alone.
-    #[serde(default)]
-    pub executors_pinned: bool,
-    #[serde(default)]
-    pub vitals: Vitals,
-}
-
-/// One parameter of a component's accuracy, and the range that its user allowed.
-#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
-pub struct AccuracyReport {
-    pub component: String,
-    pub name: String,
-    /// The one in force.
-    pub value: f64,
-    pub most_accurate: f64,
-    pub least_accurate: f64,
-    /// Whether it has nothing more to give.
-    pub exhausted: bool,
-    /// How often it has changed since the job last started.
-    pub steps: u32,
-}
-
-/// One executor's work on one component. Rates and shares are those of the last interval.
-#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
-pub struct ExecutorReport {
-    /// Its worker's id, unless the task is being added or removed.
-    pub worker: Option<String>,
-    pub rows_in_per_second: f64,
-    pub rows_out_per_second: f64,
-    pub busy: f64,
-    pub queued_rows: u64,
-    pub state_keys: u64,
-    pub state_bytes: u64,
-    #[serde(default)]
-    pub backpressured: f64,
-    /// How far its event time has come, from the first watermark until the input ends.
-    #[serde(default)]
-    pub watermark_unix_s: Option<f64>,
-}
-
+/// One change of a running job's configuration, and what it cost.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
 pub struct ReconfigurationReport {
+    /// When it began, in seconds on the job's clock.
     pub at_s: f64,
+    /// The same, as a Unix time.
     #[serde(default)]
     pub at_unix_s: f64,
+    /// The configuration before.
     pub from: Shape,
+    /// The configuration after.
     pub to: Shape,
+    /// A sentence that says what changed, and why.
     pub reason: String,
+    /// Key groups that went to another task.
     pub moved_key_groups: usize,
+    /// The size of the state that was moved.
     pub moved_bytes: u64,
     /// The keys that the whole job held when the move began.
     pub state_keys: u64,
@@ -255,10 +231,15 @@ pub struct ReconfigurationReport {
 pub struct Shape {
     /// In a reconfiguration, only those that have tasks.
     pub workers: usize,
+    /// The parallelism of each component.
     pub executors: BTreeMap<String, usize>,
+    /// The components that run on their input's executor.
     pub fused: Vec<String>,
+    /// The rows in a full batch.
     pub batch_rows: usize,
+    /// The longest that a row waits for its batch to fill.
     pub linger_ms: f64,
+    /// How much work may wait in front of a task.
     pub queue_ms: f64,
 }
 

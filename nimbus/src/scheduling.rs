@@ -1,13 +1,18 @@
 //! Where work runs: which machine has each worker, and which worker each task.
 //!
-//! A master knows its [`cluster`] only as a trait. Behind it are the [`machines`], onto which workers go by
-//! [`packing`], and which jobs divide by [`sharing`]. Within a job, `placement` deals the tasks.
+//! 1. `supervisors`: the [`SupervisorPool`] of a leader, with the workers on each supervisor.
+//! 2. `packing`: which supervisor a new worker goes to, and which worker is worth moving.
+//! 3. `sharing`: how many slots each job may have, by its priority.
+//! 4. `placement`: which of a job's workers runs each task.
 
-pub mod cluster;
-pub mod machines;
-pub mod packing;
+mod packing;
 pub(crate) mod placement;
-pub mod sharing;
+mod sharing;
+mod supervisors;
+
+pub use packing::{Load, SupervisorState};
+pub use sharing::SlotDemand;
+pub use supervisors::{ConnectionId, Instruct, SupervisorPool};
 
 /// How much of a machine's memory its workers may use. The rest is for the system, and for a limit to be seen in time.
-pub const MEMORY_SHARE: f64 = 0.9;
+pub(crate) const MEMORY_SHARE: f64 = 0.9;

@@ -1,7 +1,8 @@
 //! The formats in which nimbus stores things, apart from the types that the code works with.
 //!
 //! Each module has one format: its types, its version, and the conversion from each older version.
+//! They are a checkpoint's `manifest`, a server's `job_record`, and the optimizer's `samples`.
 
-pub mod job_record;
-pub mod manifest;
-pub mod samples;
+pub(crate) mod job_record;
+pub(crate) mod manifest;
+pub(crate) mod samples;

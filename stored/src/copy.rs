@@ -4,13 +4,27 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+/// A stored value that no working value corresponds to, such as a key group that does not exist.
+#[derive(Debug, thiserror::Error)]
+#[error("{reason}")]
+pub struct LoadError {
+    reason: String,
+}
+
+impl LoadError {
+    /// `reason` is shown to the user as it is, after the name of the file.
+    pub fn new(reason: impl ToString) -> Self {
+        Self { reason: reason.to_string() }
+    }
+}
+
 /// The stored form of a `T`.
 pub trait StoredAs<T>: Sized {
     /// Copies the working value.
     fn store(working: &T) -> Self;
 
-    /// Fails with the reason why no working value is like this one.
-    fn load(self) -> Result<T, String>;
+    /// Makes the working value again.
+    fn load(self) -> Result<T, LoadError>;
 }
 
 /// Declares a stored type with the fields or variants of a working one, and converts each of them both ways.
@@ -25,7 +39,7 @@ macro_rules! stored {
                 Self($crate::StoredAs::store(&working.0))
             }
 
-            fn load(self) -> std::result::Result<$working, String> {
+            fn load(self) -> std::result::Result<$working, $crate::LoadError> {
                 type Working = $working;
                 Ok(Working { 0: $crate::StoredAs::load(self.0)? })
             }
@@ -45,7 +59,7 @@ macro_rules! stored {
                 Self { $($field: $crate::StoredAs::store(&working.$field)),* }
             }
 
-            fn load(self) -> std::result::Result<$working, String> {
+            fn load(self) -> std::result::Result<$working, $crate::LoadError> {
                 type Working = $working;
                 Ok(Working { $($field: $crate::StoredAs::load(self.$field)?,)* $($unstored: None)? })
             }
@@ -70,7 +84,7 @@ macro_rules! stored {
                 }
             }
 
-            fn load(self) -> std::result::Result<$working, String> {
+            fn load(self) -> std::result::Result<$working, $crate::LoadError> {
                 type Working = $working;
                 Ok(match self {
                     $(Self::$variant $(($only))? $({ $($field),* })? => {
@@ -89,7 +103,7 @@ macro_rules! stored_as_they_are {
                 working.clone()
             }
 
-            fn load(self) -> Result<$kind, String> {
+            fn load(self) -> Result<$kind, LoadError> {
                 Ok(self)
             }
         }
@@ -103,7 +117,7 @@ impl<T, S: StoredAs<T>> StoredAs<Option<T>> for Option<S> {
         working.as_ref().map(S::store)
     }
 
-    fn load(self) -> Result<Option<T>, String> {
+    fn load(self) -> Result<Option<T>, LoadError> {
         self.map(S::load).transpose()
     }
 }
@@ -113,7 +127,7 @@ impl<T, S: StoredAs<T>> StoredAs<Vec<T>> for Vec<S> {
         working.iter().map(S::store).collect()
     }
 
-    fn load(self) -> Result<Vec<T>, String> {
+    fn load(self) -> Result<Vec<T>, LoadError> {
         self.into_iter().map(S::load).collect()
     }
 }
@@ -123,7 +137,7 @@ impl<T, S: StoredAs<T>> StoredAs<Box<T>> for Box<S> {
         Self::new(S::store(working))
     }
 
-    fn load(self) -> Result<Box<T>, String> {
+    fn load(self) -> Result<Box<T>, LoadError> {
         (*self).load().map(Box::new)
     }
 }
@@ -133,7 +147,7 @@ impl<T, S: StoredAs<T>> StoredAs<BTreeMap<String, T>> for BTreeMap<String, S> {
         working.iter().map(|(key, value)| (key.clone(), S::store(value))).collect()
     }
 
-    fn load(self) -> Result<BTreeMap<String, T>, String> {
+    fn load(self) -> Result<BTreeMap<String, T>, LoadError> {
         self.into_iter().map(|(key, value)| Ok((key, value.load()?))).collect()
     }
 }
@@ -143,7 +157,7 @@ impl<T, S: StoredAs<T>> StoredAs<Arc<T>> for Box<S> {
         Self::new(S::store(working))
     }
 
-    fn load(self) -> Result<Arc<T>, String> {
+    fn load(self) -> Result<Arc<T>, LoadError> {
         (*self).load().map(Arc::new)
     }
 }

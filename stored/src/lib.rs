@@ -9,4 +9,4 @@
 mod copy;
 mod layout;
 
-pub use copy::StoredAs;
+pub use copy::{LoadError, StoredAs};

@@ -8,7 +8,7 @@ use isobar_dataflow::{OutputStatus, Result};
 use isobar_operator_state::{StateError, Storage, envelope};
 use serde::{Deserialize, Serialize};
 
-use crate::checkpoints::snapshot::JobSnapshot;
+use crate::checkpoints::JobSnapshot;
 
 pub const FILE: &str = "output";
 const VERSION: u8 = 2;
@@ -38,7 +38,7 @@ impl OutputLog {
     /// Notes the sinks that have output in this checkpoint, if any do.
     pub fn note(&mut self, snapshot: &JobSnapshot, is_committed: bool, storage: &Storage) -> Result<()> {
         let pending =
-            Vec::from_iter(snapshot.components.iter().filter(|it| it.output == OutputStatus::Pending));
+            Vec::from_iter(snapshot.components.iter().filter(|state| state.output == OutputStatus::Pending));
         if pending.is_empty() {
             return Ok(());
         }

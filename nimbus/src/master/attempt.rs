@@ -1,25 +1,28 @@
-//! One crew's run of a job, and nimbus's side of the protocols: one step or checkpoint at a time.
+//! One run of a job on one set of workers, and nimbus's side of the protocols: one step or checkpoint at a time.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use isobar_coordination::{JobAssignment, Notice, Order, WorkerAssignment};
-use isobar_dataflow::{CheckpointId, Error, Result};
+use isobar_dataflow::{CheckpointId, Error, Result, Topology};
 use isobar_protocol::{
-    Barrier, Collector, ComponentState, Coordinator, Next, Outcome, Ownership, Step, TaskId, WorkerId,
-    all_tasks,
+    Barrier, Collector, ComponentState, Coordinator, Next, Outcome, Ownership, Report, Step, TaskId,
+    WorkerId, all_tasks,
 };
 
-use crate::checkpoints::snapshot::JobSnapshot;
-use crate::master::worker_set::{Stage, WorkerSet};
-use crate::scheduling::cluster::Cluster;
+use crate::checkpoints::JobSnapshot;
+use crate::cluster::Cluster;
+use crate::master::worker_set::{WorkerPhase, WorkerSet};
 
+/// Lasts from a restore, or from taking over a leader's workers, until the job ends or anything fails.
 pub struct Attempt {
     pub worker_set: WorkerSet,
     pub job_assignment: JobAssignment,
     pub activity: Activity,
     /// The URL that workers keep state at.
     storage: Option<String>,
+    /// The tasks that have passed on their last row.
     finished: BTreeSet<TaskId>,
+    /// Whether the spouts have been told to stop.
     pub halted: bool,
     /// Whether the job was drained when the latest checkpoint began.
     pub is_last_checkpoint: bool,
@@ -27,14 +30,18 @@ pub struct Attempt {
     pub needs_full_checkpoint: bool,
 }
 
+/// What the attempt waits for. Only an idle one may begin a step, a checkpoint or a join.
 pub enum Activity {
+    /// Its first workers are being launched and restored.
     Starting,
     /// Asking the workers of an earlier leader how they stand.
     Adopting(BTreeMap<WorkerId, JobAssignment>),
+    /// More workers are being launched and restored.
     Joining,
     Idle,
     Step(Coordinator),
     Saving(Barrier, Collector),
+    /// With the tasks that have not committed yet.
     Committing(Barrier, BTreeSet<TaskId>),
 }
 
@@ -62,9 +69,11 @@ impl Attempt {
         }
     }
 
+    /// Asks the workers how they stand, in place of restoring them.
     pub fn adopt(&mut self, cluster: &mut dyn Cluster) {
         self.worker_set.order(&Order::Describe, cluster);
-        (self.activity, self.needs_full_checkpoint) = (Activity::Adopting(BTreeMap::new()), true);
+        self.activity = Activity::Adopting(BTreeMap::new());
+        self.needs_full_checkpoint = true;
     }
 
     pub fn is_idle(&self) -> bool {
@@ -78,6 +87,19 @@ impl Attempt {
     /// Whether every task has passed on its last row.
     pub fn is_drained(&self) -> bool {
         all_tasks(&self.job_assignment.ownerships).all(|task| self.finished.contains(&task))
+    }
+
+    /// Whether the tasks are not spread as the sizing says, as when a leader was lost between two steps.
+    pub fn is_half_moved(&self, topology: &Topology) -> bool {
+        let JobAssignment { sizing, ownerships, .. } = &self.job_assignment;
+        let is_uneven = topology.iter().any(|(id, component)| {
+            let ownership = &ownerships[id.0];
+            let wanted = if component.is_spout() { 1 } else { sizing.executors[id.0] };
+            ownership.tasks().len() != wanted
+                || ownership.reseated(&Vec::from_iter(ownership.workers())) != *ownership
+        });
+        let has_task = |worker| ownerships.iter().flat_map(Ownership::workers).any(|used| used == worker);
+        is_uneven || !self.worker_set.working().all(has_task)
     }
 
     pub fn halt(&mut self, cluster: &mut dyn Cluster) {
@@ -94,6 +116,7 @@ impl Attempt {
         self.worker_set.order(&Order::Prepare(step), cluster);
     }
 
+    /// `closing` has the sinks close their files, so that all their output is committed with it.
     pub fn begin_checkpoint(
         &mut self,
         checkpoint: CheckpointId,
@@ -104,7 +127,9 @@ impl Attempt {
         let barrier = Barrier { checkpoint, full: std::mem::take(&mut self.needs_full_checkpoint), closing };
         let mut previous = job.components.clone();
         if barrier.full {
-            previous.iter_mut().for_each(|state| state.extents.clear());
+            for state in &mut previous {
+                state.extents.clear();
+            }
         }
         self.activity = Activity::Saving(barrier, Collector::new(&previous, &self.job_assignment.ownerships));
         self.job_assignment.checkpoint = checkpoint;
@@ -117,7 +142,7 @@ impl Attempt {
     }
 
     /// An error ends the attempt. What answers an earlier leader's order is passed over.
-    pub fn hear(
+    pub fn on_notice(
         &mut self,
         worker: WorkerId,
         notice: Notice,
@@ -137,30 +162,15 @@ impl Attempt {
             (Notice::Finished(task), _) => drop(self.finished.insert(task)),
             (Notice::Ready(address), _) => self.worker_set.on_ready(worker, address),
             (Notice::Restored, _) => self.worker_set.on_restored(worker),
-            (Notice::Described(job_assignment), Activity::Adopting(standings)) => {
-                standings.insert(worker, *job_assignment.ok_or_else(unadoptable)?);
-                if standings.len() == self.worker_set.members.len() {
-                    self.job_assignment = agree(standings, job)?;
-                    self.worker_set.introduce(cluster);
+            (Notice::Described(job_assignment), Activity::Adopting(assignments)) => {
+                assignments.insert(worker, *job_assignment.ok_or_else(unadoptable)?);
+                if assignments.len() == self.worker_set.members.len() {
+                    self.job_assignment = agreed_assignment(assignments, job)?;
+                    self.worker_set.send_peers(cluster);
                     milestone = Some(Milestone::Adopted);
                 }
             }
-            (Notice::Step(task, report), Activity::Step(coordinator)) => {
-                match coordinator.on_report(task, report) {
-                    Some(Next::Mark) => {
-                        self.worker_set.order(&Order::Mark(coordinator.step().clone()), cluster)
-                    }
-                    Some(Next::End(outcome)) => {
-                        let step = coordinator.step().clone();
-                        self.finished
-                            .retain(|task| task.component != step.component || !step.retires(task.index));
-                        self.job_assignment.ownerships[step.component.0] = step.after.clone();
-                        self.worker_set.order(&Order::End(step.clone()), cluster);
-                        milestone = Some(Milestone::Stepped(step, outcome));
-                    }
-                    None => {}
-                }
-            }
+            (Notice::Step(task, report), _) => milestone = self.on_step_report(task, report, cluster),
             (Notice::Saved(task, number, saved), Activity::Saving(barrier, collector))
                 if number == barrier.checkpoint =>
             {
@@ -175,18 +185,42 @@ impl Attempt {
             }
             _ => {}
         }
-        let milestone = milestone.or_else(|| self.bring_in(job, cluster));
+        let milestone = milestone.or_else(|| self.advance_new_workers(job, cluster));
         if milestone.is_some() {
             self.activity = Activity::Idle;
         }
         Ok(milestone)
     }
 
-    /// Takes new workers on to their next stage, once all of them can go.
-    fn bring_in(&mut self, job: &JobSnapshot, cluster: &mut dyn Cluster) -> Option<Milestone> {
+    /// Tells the workers to enter the step's next phase, once every task has reported.
+    fn on_step_report(
+        &mut self,
+        task: TaskId,
+        report: Report,
+        cluster: &mut dyn Cluster,
+    ) -> Option<Milestone> {
+        let Activity::Step(coordinator) = &mut self.activity else { return None };
+        let next = coordinator.on_report(task, report)?;
+        let step = coordinator.step().clone();
+        match next {
+            Next::Mark => {
+                self.worker_set.order(&Order::Mark(step), cluster);
+                None
+            }
+            Next::End(outcome) => {
+                self.finished.retain(|task| task.component != step.component || !step.retires(task.index));
+                self.job_assignment.ownerships[step.component.0] = step.after.clone();
+                self.worker_set.order(&Order::End(step.clone()), cluster);
+                Some(Milestone::Stepped(step, outcome))
+            }
+        }
+    }
+
+    /// Takes new workers on to their next phase, once all of them can go.
+    fn advance_new_workers(&mut self, job: &JobSnapshot, cluster: &mut dyn Cluster) -> Option<Milestone> {
         let starting = matches!(self.activity, Activity::Starting);
-        match self.worker_set.stage() {
-            Stage::Ready => {
+        match self.worker_set.phase() {
+            WorkerPhase::Ready => {
                 let assignment = WorkerAssignment {
                     topology: job.plan.topology.clone(),
                     job_assignment: self.job_assignment.clone(),
@@ -199,7 +233,7 @@ impl Attempt {
                 self.worker_set.restore(&assignment, &job.plan, cluster);
                 None
             }
-            Stage::Restored => {
+            WorkerPhase::Restored => {
                 self.worker_set.run(&job.plan, cluster);
                 self.activity = Activity::Idle;
                 starting.then_some(Milestone::Started)
@@ -213,16 +247,19 @@ fn unadoptable() -> Error {
     Error::Unavailable("the last leader left the job in the middle of a change".into())
 }
 
-/// The standing that all workers share, if they are the whole of the crew that the checkpoints came from.
-fn agree(standings: &BTreeMap<WorkerId, JobAssignment>, job: &JobSnapshot) -> Result<JobAssignment> {
-    let sound = |first: &&JobAssignment| {
+/// The assignment that all workers share, if they are all the workers that the checkpoints came from.
+fn agreed_assignment(
+    assignments: &BTreeMap<WorkerId, JobAssignment>,
+    job: &JobSnapshot,
+) -> Result<JobAssignment> {
+    let is_sound = |first: &&JobAssignment| {
         first.epoch == job.epoch
-            && standings.values().all(|other| other == *first)
+            && assignments.values().all(|other| other == *first)
             && first
                 .ownerships
                 .iter()
                 .flat_map(Ownership::workers)
-                .all(|worker| standings.contains_key(&worker))
+                .all(|worker| assignments.contains_key(&worker))
     };
-    standings.values().next().filter(sound).cloned().ok_or_else(unadoptable)
+    assignments.values().next().filter(is_sound).cloned().ok_or_else(unadoptable)
 }

@@ -9,24 +9,28 @@ use isobar_protocol::WorkerId;
 use isobar_types::units::spell_bytes;
 
 use crate::Plan;
-use crate::scheduling::cluster::{Cluster, Seat, Survivor};
+use crate::cluster::{Cluster, SurvivingWorker, WorkerSlot};
+use crate::scheduling::placement::PlacedWorker;
 
 pub struct WorkerSet {
     pub members: BTreeMap<WorkerId, Member>,
-    next: WorkerId,
+    next_id: WorkerId,
 }
 
 pub struct Member {
-    pub seat: Seat,
-    pub stage: Stage,
-    /// Its tasks are moving to the others.
-    pub leaving: bool,
+    pub slot: WorkerSlot,
+    /// As of its last measurement.
     pub usage: Usage,
+    phase: WorkerPhase,
+    /// Its tasks are moving to the others.
+    leaving: bool,
+    /// Where its peers reach it, once it is ready.
     address: String,
 }
 
+/// How far a worker has come on its way to running tasks.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Stage {
+pub enum WorkerPhase {
     Launched,
     Ready,
     Restoring,
@@ -35,157 +39,208 @@ pub enum Stage {
 }
 
 impl WorkerSet {
-    /// `claim` is the number of the master's claim, which no other crew has.
-    pub fn new(claim: Epoch, survivors: Vec<Survivor>) -> Self {
-        let members = survivors
-            .into_iter()
-            .map(|(id, seat, address)| (id, Member { address, ..Member::new(seat, Stage::Working) }));
-        Self { members: members.collect(), next: WorkerId { epoch: claim, index: 0 } }
+    /// `epoch` is the number of the master's claim, so no other attempt's workers have the same ids.
+    pub fn new(epoch: Epoch, survivors: Vec<SurvivingWorker>) -> Self {
+        let members = survivors.into_iter().map(|SurvivingWorker { id, slot, address }| {
+            (id, Member { address, ..Member::new(slot, WorkerPhase::Working) })
+        });
+        Self { members: members.collect(), next_id: WorkerId { epoch, index: 0 } }
     }
 
-    /// Those that may be given tasks, each with its supervisor's name.
-    pub fn staying(&self) -> Vec<(WorkerId, String)> {
+    /// Those that may be given tasks.
+    pub fn staying(&self) -> Vec<PlacedWorker> {
         let staying = self.members.iter().filter(|(_, member)| !member.leaving);
-        staying.map(|(id, member)| (*id, member.seat.supervisor.clone())).collect()
+        staying
+            .map(|(id, member)| PlacedWorker { id: *id, supervisor: member.slot.supervisor.clone() })
+            .collect()
     }
 
     /// Launches workers, and marks others to leave, to come as near to the plan as the cluster allows.
     /// Returns the reason, if it did either.
-    pub fn staff(&mut self, plan: &Plan, cluster: &mut dyn Cluster) -> Option<String> {
-        let (before, mut evicted) = (self.staying(), None);
-        let (mut needed, asked) = (BTreeSet::new(), plan.job.workers);
-        cluster.ask_for(asked, &plan.job.limits);
-        let allowed = cluster.room(&plan.job.limits).slots.max(plan.job.limits.min_workers).min(asked);
+    pub fn reconcile(&mut self, plan: &Plan, cluster: &mut dyn Cluster) -> Option<String> {
+        let before = self.staying();
+        let wanted = plan.job.workers;
+        let limits = &plan.job.limits;
+        cluster.request_slots(wanted, limits);
+        let allowed = cluster.available(limits).slots.max(limits.min_workers).min(wanted);
+        let pinned = self.launch_pinned(plan, cluster);
+
+        let evicted: Vec<_> = before
+            .iter()
+            .filter(|worker| !pinned.contains(&worker.id) && cluster.must_leave(worker.id))
+            .collect();
+        while self.staying().len() < allowed + evicted.len() && self.launch(None, cluster).is_some() {}
+        let mut eviction = None;
+        // Tasks stay where they are while there is no other worker to take them.
+        if self.staying().len() > evicted.len() {
+            for worker in &evicted {
+                self.mark_leaving(worker.id);
+            }
+            eviction = evicted.first().map(|worker| format!("work must leave {}", worker.supervisor));
+        }
+        self.shrink_to(allowed, &pinned);
+
+        if self.staying() == before {
+            return None;
+        }
+        Some(match eviction {
+            Some(reason) => reason,
+            None if allowed < wanted.min(before.len()) => "a job of a higher priority needs the slots".into(),
+            None => format!("the job asks for {}", counted(wanted, "worker")),
+        })
+    }
+
+    /// Returns one worker on each supervisor that a component is pinned to, which it launches if need be and if it can.
+    fn launch_pinned(&mut self, plan: &Plan, cluster: &mut dyn Cluster) -> BTreeSet<WorkerId> {
+        let mut pinned = BTreeSet::new();
         for pin in BTreeSet::from_iter(plan.pins.values()) {
-            let there = self.staying().into_iter().find(|(_, supervisor)| supervisor == pin);
-            needed.extend(there.map(|(id, _)| id).or_else(|| self.launch(Some(pin), cluster)));
+            let there = self.staying().into_iter().find(|worker| worker.supervisor == *pin);
+            if let Some(id) = there.map(|worker| worker.id).or_else(|| self.launch(Some(pin), cluster)) {
+                pinned.insert(id);
+            }
         }
-        let unwanted: Vec<_> =
-            before.iter().filter(|(id, _)| !needed.contains(id) && cluster.must_leave(*id)).collect();
-        while self.staying().len() < allowed + unwanted.len() && self.launch(None, cluster).is_some() {}
-        if self.staying().len() > unwanted.len() {
-            unwanted.iter().for_each(|(id, _)| self.dismiss(*id));
-            evicted = unwanted.first().map(|(_, supervisor)| format!("work must leave {supervisor}"));
-        }
+        pinned
+    }
+
+    /// The newest leave first, and the pinned never.
+    fn shrink_to(&mut self, count: usize, pinned: &BTreeSet<WorkerId>) {
         let staying = self.staying();
-        let spare = staying.iter().rev().filter(|(id, _)| !needed.contains(id));
-        spare.take(staying.len().saturating_sub(allowed)).for_each(|(id, _)| self.dismiss(*id));
-        let reason = || match allowed < asked.min(before.len()) {
-            true => "a job of a higher priority needs the slots".into(),
-            false => format!("the job asks for {}", counted(asked, "worker")),
-        };
-        (self.staying() != before).then(|| evicted.unwrap_or_else(reason))
+        let surplus = staying.len().saturating_sub(count);
+        for worker in staying.iter().rev().filter(|worker| !pinned.contains(&worker.id)).take(surplus) {
+            self.mark_leaving(worker.id);
+        }
     }
 
     pub fn on_ready(&mut self, worker: WorkerId, address: String) {
-        if let Some(member) = self.members.get_mut(&worker).filter(|it| it.stage == Stage::Launched) {
-            (member.stage, member.address) = (Stage::Ready, address);
+        if let Some(member) = self.members.get_mut(&worker)
+            && member.phase == WorkerPhase::Launched
+        {
+            member.phase = WorkerPhase::Ready;
+            member.address = address;
         }
     }
 
     pub fn on_restored(&mut self, worker: WorkerId) {
-        self.members.entry(worker).and_modify(|member| member.stage = member.stage.max(Stage::Restored));
+        if let Some(member) = self.members.get_mut(&worker) {
+            member.phase = member.phase.max(WorkerPhase::Restored);
+        }
     }
 
-    /// The stage of those that are furthest behind.
-    pub fn stage(&self) -> Stage {
-        self.members.values().map(|member| member.stage).min().unwrap_or(Stage::Working)
+    /// The phase of those that are furthest behind.
+    pub fn phase(&self) -> WorkerPhase {
+        self.members.values().map(|member| member.phase).min().unwrap_or(WorkerPhase::Working)
     }
 
+    /// Gives the assignment to each worker that is ready, with its own threads and memory.
     pub fn restore(&mut self, assignment: &WorkerAssignment, plan: &Plan, cluster: &mut dyn Cluster) {
         let share = plan.job.limits.max_memory.unwrap_or(u64::MAX) / self.members.len().max(1) as u64;
-        for (id, member) in self.members.iter_mut().filter(|(_, member)| member.stage == Stage::Ready) {
-            let memory_bytes = cluster.memory_room(*id).min(share);
-            let threads = plan.job.limits.max_cores.unwrap_or(member.seat.cores);
-            cluster.order(
-                *id,
-                Order::Restore(WorkerAssignment { threads, memory_bytes, ..assignment.clone() }.into()),
-            );
-            member.stage = Stage::Restoring;
+        for (id, member) in self.members.iter_mut().filter(|(_, member)| member.phase == WorkerPhase::Ready) {
+            let memory_bytes = cluster.memory_limit(*id).min(share);
+            let threads = plan.job.limits.max_cores.unwrap_or(member.slot.cores);
+            let own = WorkerAssignment { threads, memory_bytes, ..assignment.clone() };
+            cluster.order(*id, Order::Restore(own.into()));
+            member.phase = WorkerPhase::Restoring;
         }
     }
 
     /// No worker runs before all are restored, so that nothing is sent to a task that is not there.
     pub fn run(&mut self, plan: &Plan, cluster: &mut dyn Cluster) {
-        self.introduce(cluster);
+        self.send_peers(cluster);
         self.limit_memory(plan, cluster);
-        for (id, member) in self.members.iter_mut().filter(|(_, member)| member.stage == Stage::Restored) {
+        for (id, member) in
+            self.members.iter_mut().filter(|(_, member)| member.phase == WorkerPhase::Restored)
+        {
             cluster.order(*id, Order::Run);
-            member.stage = Stage::Working;
+            member.phase = WorkerPhase::Working;
         }
     }
 
     pub fn working(&self) -> impl Iterator<Item = WorkerId> {
-        self.members.iter().filter(|(_, member)| member.stage == Stage::Working).map(|(id, _)| *id)
+        self.members.iter().filter(|(_, member)| member.phase == WorkerPhase::Working).map(|(id, _)| *id)
     }
 
+    /// Sends the order to every worker that is working.
     pub fn order(&self, order: &Order, cluster: &mut dyn Cluster) {
-        self.working().for_each(|worker| cluster.order(worker, order.clone()));
+        for worker in self.working() {
+            cluster.order(worker, order.clone());
+        }
     }
 
     /// Each worker may hold what the job's limit leaves beside the others, and what its machine can spare.
     pub fn limit_memory(&self, plan: &Plan, cluster: &mut dyn Cluster) {
         let total: u64 = self.members.values().map(|member| member.usage.rss_bytes).sum();
-        for (id, member) in self.members.iter().filter(|(_, member)| member.stage >= Stage::Restored) {
-            let (room, others) = (cluster.memory_room(*id), total - member.usage.rss_bytes);
-            let (bytes, reason) =
-                match plan.job.limits.max_memory.filter(|max| max.saturating_sub(others) < room) {
-                    Some(max) => (
-                        max.saturating_sub(others),
-                        format!("raise 'resources.max-memory' from {}", spell_bytes(max)),
+        for (id, member) in self.members.iter().filter(|(_, member)| member.phase >= WorkerPhase::Restored) {
+            let spare = cluster.memory_limit(*id);
+            let others = total - member.usage.rss_bytes;
+            let limit = match plan.job.limits.max_memory {
+                Some(max) if max.saturating_sub(others) < spare => Order::Limit {
+                    bytes: max.saturating_sub(others),
+                    reason: format!("raise 'resources.max-memory' from {}", spell_bytes(max)),
+                },
+                _ => Order::Limit {
+                    bytes: spare,
+                    reason: format!(
+                        "give it more than the {} that its machine can spare",
+                        spell_bytes(spare)
                     ),
-                    None => (
-                        room,
-                        format!("give it more than the {} that its machine can spare", spell_bytes(room)),
-                    ),
-                };
-            cluster.order(*id, Order::Limit { bytes, reason });
+                },
+            };
+            cluster.order(*id, limit);
         }
     }
 
-    /// The cores of the machines that it is on.
+    /// The cores of the machines that the staying workers are on.
     pub fn cores(&self) -> usize {
-        let seats = self.members.values().filter(|member| !member.leaving).map(|member| &member.seat);
-        BTreeMap::from_iter(seats.map(|seat| (&seat.supervisor, seat.cores))).values().sum()
+        let slots = self.members.values().filter(|member| !member.leaving).map(|member| &member.slot);
+        BTreeMap::from_iter(slots.map(|slot| (&slot.supervisor, slot.cores))).values().sum()
     }
 
-    pub fn has_leavers(&self) -> bool {
+    pub fn has_leaving(&self) -> bool {
         self.members.values().any(|member| member.leaving)
     }
 
-    pub fn release_leavers(&mut self, cluster: &mut dyn Cluster) {
-        self.members.extract_if(.., |_, member| member.leaving).for_each(|(id, _)| cluster.release(id));
-        self.introduce(cluster);
+    pub fn release_leaving(&mut self, cluster: &mut dyn Cluster) {
+        for (id, _) in self.members.extract_if(.., |_, member| member.leaving) {
+            cluster.release(id);
+        }
+        self.send_peers(cluster);
     }
 
     pub fn release_all(self, cluster: &mut dyn Cluster) {
-        self.members.into_keys().for_each(|worker| cluster.release(worker));
+        for id in self.members.into_keys() {
+            cluster.release(id);
+        }
     }
 
     /// Such as `worker 3.0 on east`.
     pub fn name(&self, worker: WorkerId) -> Option<String> {
-        self.members.get(&worker).map(|member| format!("worker {worker} on {}", member.seat.supervisor))
+        self.members.get(&worker).map(|member| format!("worker {worker} on {}", member.slot.supervisor))
     }
 
-    pub fn introduce(&self, cluster: &mut dyn Cluster) {
+    /// Tells every worker the addresses of all.
+    pub fn send_peers(&self, cluster: &mut dyn Cluster) {
         let peers: Vec<_> = self.members.iter().map(|(id, member)| (*id, member.address.clone())).collect();
-        peers.iter().for_each(|(id, _)| cluster.order(*id, Order::Peers(peers.clone())));
+        for id in self.members.keys() {
+            cluster.order(*id, Order::Peers(peers.clone()));
+        }
     }
 
     fn launch(&mut self, supervisor: Option<&str>, cluster: &mut dyn Cluster) -> Option<WorkerId> {
-        let id = self.next;
-        self.members.insert(id, Member::new(cluster.launch(id, supervisor)?, Stage::Launched));
-        self.next.index += 1;
+        let id = self.next_id;
+        self.members.insert(id, Member::new(cluster.launch(id, supervisor)?, WorkerPhase::Launched));
+        self.next_id.index += 1;
         Some(id)
     }
 
-    fn dismiss(&mut self, worker: WorkerId) {
-        self.members.entry(worker).and_modify(|member| member.leaving = true);
+    fn mark_leaving(&mut self, worker: WorkerId) {
+        if let Some(member) = self.members.get_mut(&worker) {
+            member.leaving = true;
+        }
     }
 }
 
 impl Member {
-    fn new(seat: Seat, stage: Stage) -> Self {
-        Self { seat, stage, leaving: false, usage: Usage::default(), address: String::new() }
+    fn new(slot: WorkerSlot, phase: WorkerPhase) -> Self {
+        Self { slot, phase, leaving: false, usage: Usage::default(), address: String::new() }
     }
 }

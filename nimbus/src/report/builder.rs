@@ -5,34 +5,42 @@ use std::time::Duration;
 use isobar_coordination::{Counters, JobAssignment, Latencies, Measurement, TaskMeasurement};
 use isobar_dataflow::{ComponentId, Moment, Role, Topology, Watermark};
 use isobar_operator_state::StateSize;
+use isobar_optimizer::Sample;
 use isobar_protocol::{RowCounts, Status};
 
-use crate::checkpoints::snapshot::JobSnapshot;
+use crate::checkpoints::JobSnapshot;
+use crate::cluster::{Cluster, LogLevel};
 use crate::master::attempt::Attempt;
-use crate::master::rounds::Round;
 use crate::report::decision_log::DecisionLog;
 use crate::report::health_monitor::HealthMonitor;
 use crate::report::slo_tracker::SloTracker;
 use crate::report::{
     CheckpointReport, ComponentReport, ExecutorReport, FailureReport, LatencyReport, Outline,
-    ReconfigurationReport, Shape, WorkerReport, keep_latest, milliseconds,
+    ReconfigurationReport, Resources, Shape, Vitals, WorkerReport, keep_latest, milliseconds,
 };
-use crate::scheduling::cluster::{Cluster, Level};
+use crate::sizing::measurement::MeasurementRound;
 use crate::{Plan, Report};
 
 /// A report keeps this many of the latest reconfigurations.
 const MAX_RECONFIGURATIONS: usize = 10_000;
 const MAX_CHECKPOINTS: usize = 10;
 const MAX_FAILURES: usize = 10;
+/// A shorter interval counts as this many seconds, so that no rate is infinite.
+const SHORTEST_INTERVAL_SECONDS: f64 = 1e-6;
+/// A watermark counts microseconds.
+const MICROS_PER_SECOND: f64 = 1e6;
 
+/// Holds a job's report, and what must be remembered to bring it up to date. It outlasts the job's attempts.
 pub struct ReportBuilder {
     pub report: Report,
     pub decision_log: DecisionLog,
-    pub slo_tracker: SloTracker,
+    slo_tracker: SloTracker,
     health_monitor: HealthMonitor,
     /// Whether row counts are those in the job's state, in which no replayed row counts twice.
     cumulative: bool,
+    /// By component.
     totals: Vec<Counters>,
+    /// Of every row that has been written.
     latencies: Latencies,
     last_measured: Moment,
 }
@@ -69,16 +77,16 @@ impl ReportBuilder {
     /// Shows an attempt that has not been measured yet.
     pub fn begin(&mut self, attempt: &Attempt, job: &JobSnapshot, now: Duration) {
         self.last_measured = Moment(now.saturating_sub(attempt.job_assignment.origin));
-        (self.decision_log.origin, self.health_monitor) =
-            (attempt.job_assignment.origin, HealthMonitor::default());
+        self.decision_log.origin = attempt.job_assignment.origin;
+        self.health_monitor = HealthMonitor::default();
         if self.cumulative {
-            self.totals
-                .iter_mut()
-                .zip(&job.components)
-                .for_each(|(totals, state)| totals.rows = state.task_progress.counts);
+            for (totals, state) in self.totals.iter_mut().zip(&job.components) {
+                totals.rows = state.task_progress.counts;
+            }
         }
         for shown in &mut self.report.components {
-            (shown.pinned_to, shown.tasks) = (job.plan.pins.get(&shown.id).cloned(), Vec::new());
+            shown.pinned_to = job.plan.pins.get(&shown.id).cloned();
+            shown.tasks.clear();
         }
         self.show_totals(&job.plan.topology, attempt);
         self.list_workers(attempt);
@@ -94,18 +102,25 @@ impl ReportBuilder {
         self.health_monitor.write(plan, &mut self.report);
     }
 
-    /// Shows that nothing runs.
-    pub fn rest(&mut self) {
+    /// Clears what holds only while the job has workers.
+    pub fn show_nothing_running(&mut self) {
         let report = &mut self.report;
-        (report.workers, report.bottleneck, report.usage.used, report.usage.reserved) = Default::default();
-        report.components.iter_mut().for_each(|shown| shown.vitals = Default::default());
+        report.workers.clear();
+        report.bottleneck = None;
+        report.usage.used = Resources::default();
+        report.usage.reserved = Resources::default();
+        for shown in &mut report.components {
+            shown.vitals = Vitals::default();
+        }
     }
 
+    /// The size of a component's state, as last measured.
     pub fn state(&self, component: ComponentId) -> StateSize {
         let tasks = self.report.components[component.0].tasks.iter();
         tasks.map(|task| StateSize { keys: task.state_keys, bytes: task.state_bytes }).sum()
     }
 
+    /// The rows that each component has emitted.
     pub fn rows_out(&self) -> Vec<u64> {
         self.totals.iter().map(|totals| totals.rows.rows_out).collect()
     }
@@ -140,51 +155,26 @@ impl ReportBuilder {
     pub fn list_workers(&mut self, attempt: &Attempt) {
         let workers = attempt.worker_set.members.iter().map(|(id, member)| WorkerReport {
             id: id.to_string(),
-            supervisor: member.seat.supervisor.clone(),
+            supervisor: member.slot.supervisor.clone(),
             rss_bytes: member.usage.rss_bytes,
         });
         self.report.workers = workers.collect();
     }
 
     /// Returns the length of the interval that was measured.
-    pub fn record(&mut self, round: &Round, attempt: &Attempt, topology: &Topology) -> Duration {
+    pub fn record(&mut self, round: &MeasurementRound, attempt: &Attempt, topology: &Topology) -> Duration {
         let measurement = &round.sum;
         let interval = measurement.at - self.last_measured;
         self.last_measured = self.last_measured.max(measurement.at);
         self.health_monitor.note(interval.as_secs_f64(), measurement.usage);
-        let per_second = |amount: f64| amount / interval.as_secs_f64().max(1e-6);
-        let executor = |TaskMeasurement { task, counters, gauges, .. }: &TaskMeasurement| ExecutorReport {
-            worker: attempt.job_assignment.ownerships[task.component.0]
-                .worker_of(task.index)
-                .map(|it| it.to_string()),
-            rows_in_per_second: per_second(counters.rows.rows_in as f64),
-            rows_out_per_second: per_second(counters.rows.rows_out as f64),
-            busy: per_second(counters.busy.as_secs_f64()),
-            queued_rows: gauges.queued_rows,
-            state_keys: gauges.state.keys,
-            state_bytes: gauges.state.bytes,
-            backpressured: per_second(counters.backpressured.as_secs_f64()),
-            watermark_unix_s: Some(gauges.progress.watermark)
-                .filter(|it| ![Watermark::START, Watermark::END].contains(it))
-                .map(|it| it.0 as f64 / 1e6),
-        };
-        let (report, mut rows_read) = (&mut self.report, 0);
-        for ((id, component), totals) in topology.iter().zip(&mut self.totals) {
-            let (tasks, mut counts) =
-                (measurement.tasks.iter().filter(|it| it.task.component == id), RowCounts::default());
-            for TaskMeasurement { counters, gauges, .. } in tasks.clone() {
-                *totals += *counters;
-                counts += gauges.counts;
-                rows_read += if component.is_spout() { counters.rows.rows_in } else { 0 };
-            }
-            if self.cumulative && !round.disturbed {
-                totals.rows = counts;
-            }
-            let shown = &mut report.components[id.0];
-            shown.backlog_rows = tasks.clone().filter_map(|it| it.gauges.backlog_rows).max();
-            shown.tasks = tasks.filter(|it| !it.retired).map(executor).collect();
+        let seconds = interval.as_secs_f64().max(SHORTEST_INTERVAL_SECONDS);
+        for (id, _) in topology.iter() {
+            self.record_component(id, round, &attempt.job_assignment, seconds);
         }
-        report.rows_per_second = per_second(rows_read as f64);
+        let spouts = measurement.tasks.iter().filter(|task| topology[task.task.component].is_spout());
+        let rows_read: u64 = spouts.map(|task| task.counters.rows.rows_in).sum();
+        let report = &mut self.report;
+        report.rows_per_second = rows_read as f64 / seconds;
         report.elapsed_seconds = self.last_measured.0.as_secs_f64();
         report.cpu_seconds += measurement.usage.cpu.as_secs_f64();
         report.peak_rss_bytes = report.peak_rss_bytes.max(measurement.usage.peak_rss_bytes);
@@ -197,25 +187,56 @@ impl ReportBuilder {
         interval
     }
 
+    fn record_component(
+        &mut self,
+        id: ComponentId,
+        round: &MeasurementRound,
+        assignment: &JobAssignment,
+        seconds: f64,
+    ) {
+        let tasks = round.sum.tasks.iter().filter(|task| task.task.component == id);
+        let totals = &mut self.totals[id.0];
+        let mut counts = RowCounts::default();
+        for task in tasks.clone() {
+            *totals += task.counters;
+            counts += task.gauges.counts;
+        }
+        if self.cumulative && !round.disturbed {
+            totals.rows = counts;
+        }
+        let shown = &mut self.report.components[id.0];
+        shown.backlog_rows = tasks.clone().filter_map(|task| task.gauges.backlog_rows).max();
+        shown.tasks = tasks
+            .filter(|task| !task.retired)
+            .map(|task| executor_report(task, assignment, seconds))
+            .collect();
+    }
+
+    /// Shows how the sample stands against the latency objective.
+    pub fn record_slo(&mut self, sample: &Sample, objective: Duration, linger: Duration) {
+        self.slo_tracker.record(sample, objective, linger, &mut self.report);
+    }
+
     /// Shows what each component is waiting for, and says so when that begins and ends. Returns whether any is.
     pub fn note_troubles(&mut self, measurement: &Measurement, cluster: &mut dyn Cluster) -> bool {
         for (at, ComponentReport { id, trouble, .. }) in self.report.components.iter_mut().enumerate() {
-            let tasks = measurement.tasks.iter().filter(|it| it.task.component.0 == at);
-            let before = std::mem::replace(trouble, tasks.filter_map(|it| it.trouble.clone()).next());
+            let tasks = measurement.tasks.iter().filter(|task| task.task.component.0 == at);
+            let before = std::mem::replace(trouble, tasks.filter_map(|task| task.trouble.clone()).next());
             match (before, trouble) {
                 (None, Some(now)) => {
-                    cluster.say(Level::Warning, &format!("{id} waits and tries again: {now}."))
+                    cluster.log(LogLevel::Warning, &format!("{id} waits and tries again: {now}."))
                 }
-                (Some(_), None) => cluster.say(Level::Info, &format!("{id} goes on.")),
+                (Some(_), None) => cluster.log(LogLevel::Info, &format!("{id} goes on.")),
                 _ => {}
             }
         }
-        self.report.components.iter().any(|it| it.trouble.is_some())
+        self.report.components.iter().any(|component| component.trouble.is_some())
     }
 
     fn show_totals(&mut self, topology: &Topology, attempt: &Attempt) {
         let JobAssignment { sizing, ownerships, .. } = &attempt.job_assignment;
-        let (report, mut all) = (&mut self.report, RowCounts::default());
+        let report = &mut self.report;
+        let mut all = RowCounts::default();
         report.shape = Shape::new(topology, &sizing.on_workers(attempt.worker_set.members.len()));
         for (((id, component), totals), shown) in
             topology.iter().zip(&self.totals).zip(&mut report.components)
@@ -224,21 +245,43 @@ impl ReportBuilder {
                 rows_in: if component.is_spout() { totals.rows.rows_in } else { 0 },
                 ..totals.rows
             };
-            let together = component
+            let is_beside_its_inputs = component
                 .inputs
                 .iter()
-                .all(|it| ownerships[it.from.0].workers().eq(ownerships[id.0].workers()));
+                .all(|input| ownerships[input.from.0].workers().eq(ownerships[id.0].workers()));
             shown.executors = sizing.executors[id.0];
-            shown.fused = sizing.fused[id.0] && together;
-            (shown.rows_in, shown.rows_out) = (totals.rows.rows_in, totals.rows.rows_out);
+            shown.fused = sizing.fused[id.0] && is_beside_its_inputs;
+            shown.rows_in = totals.rows.rows_in;
+            shown.rows_out = totals.rows.rows_out;
             shown.busy_seconds = totals.busy.as_secs_f64();
             shown.cpu_seconds = totals.cpu.as_secs_f64();
             shown.backpressured_seconds = totals.backpressured.as_secs_f64();
         }
-        (report.rows_in, report.rows_out) = (all.rows_in, all.written_rows);
-        (report.late_rows, report.bad_rows) = (all.late_rows, all.bad_rows);
+        report.rows_in = all.rows_in;
+        report.rows_out = all.written_rows;
+        report.late_rows = all.late_rows;
+        report.bad_rows = all.bad_rows;
         report.future_rows = all.future_rows;
         report.lost_rows = all.lost_rows;
+    }
+}
+
+fn executor_report(measured: &TaskMeasurement, assignment: &JobAssignment, seconds: f64) -> ExecutorReport {
+    let TaskMeasurement { task, counters, gauges, .. } = measured;
+    let watermark = gauges.progress.watermark;
+    let is_a_time = watermark != Watermark::START && watermark != Watermark::END;
+    ExecutorReport {
+        worker: assignment.ownerships[task.component.0]
+            .worker_of(task.index)
+            .map(|worker| worker.to_string()),
+        rows_in_per_second: counters.rows.rows_in as f64 / seconds,
+        rows_out_per_second: counters.rows.rows_out as f64 / seconds,
+        busy: counters.busy.as_secs_f64() / seconds,
+        queued_rows: gauges.queued_rows,
+        state_keys: gauges.state.keys,
+        state_bytes: gauges.state.bytes,
+        backpressured: counters.backpressured.as_secs_f64() / seconds,
+        watermark_unix_s: is_a_time.then_some(watermark.0 as f64 / MICROS_PER_SECOND),
     }
 }
 
@@ -256,5 +299,7 @@ fn watermark_holder(measurement: &Measurement, topology: &Topology) -> Option<St
             && matches!(gauges.progress.status, Status::Active | Status::Halted)
             && !retired
     });
-    holding.min_by_key(|it| it.gauges.progress.watermark).map(|it| topology[it.task.component].name.clone())
+    holding
+        .min_by_key(|task| task.gauges.progress.watermark)
+        .map(|task| topology[task.task.component].name.clone())
 }

@@ -8,12 +8,12 @@ use isobar_optimizer::{Assessment, Sample, Sizing};
 use crate::Plan;
 use crate::report::{CandidateReport, DecisionReport, Fate, OutcomeReport, Shape, keep_latest, milliseconds};
 
-/// A report keeps this many of the latest.
+/// A report keeps this many of the latest decisions.
 pub const MAX_DECISIONS: usize = 100;
 /// An outcome is measured over this long, or until the next move.
-const WATCH: Duration = Duration::from_secs(3);
+const OUTCOME_WINDOW: Duration = Duration::from_secs(3);
 /// Advice that differs from the last is given at most this often.
-const ADVISE_EVERY: Duration = Duration::from_secs(5);
+const ADVICE_INTERVAL: Duration = Duration::from_secs(5);
 
 #[derive(Default)]
 pub struct DecisionLog {
@@ -23,7 +23,12 @@ pub struct DecisionLog {
     before: Option<Sizing>,
     /// The samples since then, while its outcome is being measured.
     watched: Option<Vec<Sample>>,
-    advice: Option<(Sizing, Duration)>,
+    last_advice: Option<Advice>,
+}
+
+struct Advice {
+    to: Sizing,
+    at: Duration,
 }
 
 /// A move that a policy proposes.
@@ -38,26 +43,26 @@ pub struct Proposal {
 type Records = Vec<Arc<DecisionReport>>;
 
 impl DecisionLog {
+    /// Records a move. If it goes straight back to where the last one came from, that one counts as undone.
     pub fn carry_out(&mut self, proposal: &Proposal, plan: &Plan, records: &mut Records) {
-        if self.before.replace(proposal.from.clone()).as_ref() == Some(&proposal.to) && self.watched.is_some()
-        {
+        if self.before.as_ref() == Some(&proposal.to) && self.watched.is_some() {
             amend(records, |last| last.fate = Fate::Undone);
         }
-        (self.watched, self.advice) = (Some(Vec::new()), None);
+        self.before = Some(proposal.from.clone());
+        self.watched = Some(Vec::new());
+        self.last_advice = None;
         add(proposal, Fate::CarriedOut, self.origin, plan, records);
     }
 
     /// Gives the sentence, if the advice is new.
     pub fn advise(&mut self, proposal: &Proposal, plan: &Plan, records: &mut Records) -> Option<String> {
         let Proposal { at, to, .. } = proposal;
-        if self
-            .advice
-            .as_ref()
-            .is_some_and(|(last, then)| last == to || at.saturating_sub(*then) < ADVISE_EVERY)
+        if let Some(last) = &self.last_advice
+            && (last.to == *to || at.saturating_sub(last.at) < ADVICE_INTERVAL)
         {
             return None;
         }
-        self.advice = Some((to.clone(), *at));
+        self.last_advice = Some(Advice { to: to.clone(), at: *at });
         Some(add(proposal, Fate::Advised, self.origin, plan, records))
     }
 
@@ -74,35 +79,39 @@ impl DecisionLog {
         *self = Self { origin: self.origin, ..Self::default() };
     }
 
+    /// Adds a sample to the outcome of the last move, while that is being measured.
     pub fn observe(&mut self, sample: &Sample, plan: &Plan, records: &mut Records) {
         let Some(samples) = &mut self.watched else { return };
         samples.push(sample.clone());
         // The first still has the move in it.
         let settled = &samples[usize::from(samples.len() > 1)..];
-        let seconds: f64 = settled.iter().map(|it| it.interval.as_secs_f64()).sum();
+        let seconds: f64 = settled.iter().map(|sample| sample.interval.as_secs_f64()).sum();
         if seconds > 0.0 {
-            let rows: f64 = settled.iter().map(|it| it.rates().1 * it.interval.as_secs_f64()).sum();
-            let cores = settled.iter().map(|it| it.cpu).sum::<f64>() / seconds;
+            let rows: f64 =
+                settled.iter().map(|sample| sample.rates().1 * sample.interval.as_secs_f64()).sum();
+            let cores = settled.iter().map(|sample| sample.cpu).sum::<f64>() / seconds;
             let outcome = OutcomeReport {
                 seconds,
                 rows_per_second: rows / seconds,
                 cores,
                 memory_bytes: sample.memory_bytes as u64,
                 cost: sample.room.cost(&plan.job, cores, sample.memory_bytes),
-                latency_ms: settled.iter().filter_map(|it| it.latency).max().map(milliseconds),
+                latency_ms: settled.iter().filter_map(|sample| sample.latency).max().map(milliseconds),
             };
             amend(records, |last| last.outcome = Some(outcome));
         }
-        self.watched.take_if(|_| seconds >= WATCH.as_secs_f64());
+        self.watched.take_if(|_| seconds >= OUTCOME_WINDOW.as_secs_f64());
     }
 }
 
+/// Changes the record of the last move that was carried out.
 fn amend(records: &mut Records, change: impl FnOnce(&mut DecisionReport)) {
-    if let Some(last) = records.iter_mut().rfind(|it| it.fate != Fate::Advised) {
+    if let Some(last) = records.iter_mut().rfind(|record| record.fate != Fate::Advised) {
         change(Arc::make_mut(last));
     }
 }
 
+/// Returns the record's sentence.
 fn add(
     Proposal { at, from, to, because, weighed }: &Proposal,
     fate: Fate,
@@ -117,13 +126,17 @@ fn add(
         fate,
         reason: reason.clone(),
         to: Shape::new(&plan.topology, to),
-        candidates: weighed.iter().map(|it| CandidateReport::new(&plan.topology, it)).collect(),
+        candidates: weighed
+            .iter()
+            .map(|assessment| CandidateReport::new(&plan.topology, assessment))
+            .collect(),
         outcome: None,
     }));
     keep_latest(records, MAX_DECISIONS);
     reason
 }
 
+/// Says what was changed and why: `change` with a capital, then `because`, and a full stop.
 pub fn sentence(change: &str, because: &str) -> String {
     let mut letters = change.chars();
     format!(

@@ -9,18 +9,22 @@ use utoipa::ToSchema;
 
 use super::{Shape, milliseconds};
 
+/// The policy that sizes a job.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
 pub struct OptimizerReport {
     /// The one in charge.
     pub policy: String,
     /// Whether its moves are only advice: by `optimizer.mode`, or because the user has frozen it.
     pub advises: bool,
+    /// Whether the user has frozen it.
     pub frozen: bool,
     /// Why the objective cannot be met, if that has been so lately.
     pub warning: Option<String>,
+    /// Its models, if it is a policy that learns.
     pub learning: Option<LearningReport>,
 }
 
+/// What the optimizer has learned, and how well its models predict.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct LearningReport {
     /// Those that the classifiers are fitted to, from earlier jobs too.
@@ -35,53 +39,74 @@ pub struct LearningReport {
     pub cycle_seconds: Option<f64>,
 }
 
+/// The regression models that together predict one resource.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct EnsembleReport {
+    /// By the name of each one's method.
     pub members: BTreeMap<String, MemberReport>,
     /// How many of the recent samples the screen has judged so.
     pub warnings: usize,
+    /// How many of the recent samples the screen has judged to be outliers.
     pub outliers: usize,
 }
 
+/// One model of an ensemble.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize, ToSchema)]
 pub struct MemberReport {
     /// The recent relative absolute error.
     pub rae: f64,
+    /// Its share in the ensemble's prediction.
     pub weight: f64,
 }
 
+/// A move that the optimizer made or advised.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct DecisionReport {
+    /// When it was decided, in seconds on the job's clock.
     pub at_s: f64,
+    /// The same, as a Unix time.
     #[serde(default)]
     pub at_unix_s: f64,
+    /// Whether it was carried out.
     pub fate: Fate,
+    /// A sentence that says what it changes, and why.
     pub reason: String,
+    /// The configuration that was chosen.
     pub to: Shape,
     /// The chosen one is first. There are none if the rate model decided, or a move was taken back.
     pub candidates: Vec<CandidateReport>,
+    /// There is none for advice, or before the job has been measured again.
     pub outcome: Option<OutcomeReport>,
 }
 
+/// What became of a decision.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Fate {
+    /// The job was reconfigured.
     CarriedOut,
+    /// It was only advice, and nothing changed.
     Advised,
+    /// It was carried out, and then taken back.
     Undone,
 }
 
 /// What was predicted.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct CandidateReport {
+    /// The configuration that was weighed.
     pub shape: Shape,
+    /// The cores that it would use.
     pub cores: f64,
+    /// The memory that it would use.
     pub memory_bytes: u64,
     /// Σ U(n).
     pub cost: f64,
+    /// The latency that it would have.
     pub latency_ms: f64,
     /// Of the busiest executor, at the rate that the job must be ready for.
     pub utilisation: f64,
+    /// Whether it would meet the objective.
     pub feasible: bool,
     /// Why it lost, or would miss the objective.
     pub objection: Option<String>,
@@ -90,20 +115,27 @@ pub struct CandidateReport {
 /// What was measured after a move.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize, ToSchema)]
 pub struct OutcomeReport {
+    /// For how long it was measured.
     pub seconds: f64,
+    /// The mean rate at which rows were read.
     pub rows_per_second: f64,
+    /// The mean of the cores in use.
     pub cores: f64,
+    /// The memory in use at the end.
     pub memory_bytes: u64,
+    /// Σ U(n), to compare with the prediction.
     pub cost: f64,
     /// The objective's statistic, in the worst interval.
     pub latency_ms: Option<f64>,
 }
 
 impl CandidateReport {
+    /// For a job of this engine, whose topology names the components.
     pub fn new(topology: &Topology, assessment: &Assessment) -> Self {
         Self::of(Shape::new(topology, &assessment.sizing), assessment)
     }
 
+    /// For a job of any engine. `shape` must show the assessment's sizing.
     pub fn of(shape: Shape, assessment: &Assessment) -> Self {
         Self {
             shape,
@@ -130,7 +162,7 @@ impl From<Insight> for LearningReport {
             ensembles: models.into_iter().map(ensemble).collect(),
             trees: trees.into_iter().map(|(goal, lines)| (goal.into(), lines)).collect(),
             headroom,
-            cycle_seconds: period.map(|it| it.as_secs_f64()),
+            cycle_seconds: period.map(|period| period.as_secs_f64()),
         }
     }
 }

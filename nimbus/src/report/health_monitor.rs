@@ -9,115 +9,138 @@ use crate::Plan;
 use crate::report::{ComponentReport, Kind, Report, Resources};
 
 /// "Lately" is about this many seconds.
-const SMOOTHING: f64 = 1.5;
+const SMOOTHING_SECONDS: f64 = 1.5;
 /// A longer turn shows for only this many seconds after it has ended.
-const LONGEST_TURN: f64 = 10.0;
+const LONGEST_TURN_SECONDS: f64 = 10.0;
 /// An executor that works for this share of the time can take little more.
 const SATURATED: f64 = 0.85;
 /// One that waits for this share of the time is being held back.
-const HELD_BACK: f64 = 0.25;
+const BACKPRESSURED: f64 = 0.25;
 
 #[derive(Default)]
 pub struct HealthMonitor {
-    /// The interval that has not been added to the report yet, with what the workers used in it.
-    pending: Option<(f64, Usage)>,
-    /// The seconds since the attempt began.
-    watched: f64,
-    /// The number of workers, and the most memory that they have held since there have been so many.
-    peak: (usize, u64),
-    components: Vec<Notes>,
+    /// The interval that has not been added to the report yet.
+    pending: Option<Interval>,
+    /// Since the attempt began.
+    watched_seconds: f64,
+    worker_count: usize,
+    /// The most memory that the workers have held since there have been so many.
+    peak_rss_bytes: u64,
+    components: Vec<ComponentHistory>,
+}
+
+struct Interval {
+    seconds: f64,
+    /// What the workers used in it.
+    usage: Usage,
 }
 
 /// What is remembered of one component, beside its vitals.
 #[derive(Clone, Default)]
-struct Notes {
+struct ComponentHistory {
     /// The smoothed rows a second of each task.
-    intakes: Vec<f64>,
-    /// Work is counted when a turn ends. Of a turn that outlasted its interval, these seconds are still to show.
-    unshown: f64,
+    input_rates: Vec<f64>,
+    /// Work is counted when a turn ends. Of a turn that outlasted its interval, this much is still to show.
+    unshown_seconds: f64,
 }
 
 impl HealthMonitor {
+    /// Keeps an interval for the next [`Self::write`].
     pub fn note(&mut self, seconds: f64, usage: Usage) {
-        self.pending = Some((seconds, usage)).filter(|_| seconds > 0.0);
+        self.pending = (seconds > 0.0).then_some(Interval { seconds, usage });
     }
 
     /// The report's tasks must be those of the interval that was noted.
     pub fn write(&mut self, plan: &Plan, report: &mut Report) {
-        let Some((seconds, usage)) = self.pending.take() else { return };
-        let is_first = self.watched == 0.0;
-        self.watched += seconds;
-        let weight = (seconds / self.watched.min(SMOOTHING)).min(1.0);
+        let Some(Interval { seconds, usage }) = self.pending.take() else { return };
+        let is_first = self.watched_seconds == 0.0;
+        self.watched_seconds += seconds;
+        let weight = (seconds / self.watched_seconds.min(SMOOTHING_SECONDS)).min(1.0);
         let smooth = |old: f64, new: f64| old + (new - old) * weight;
 
-        self.components.resize(report.components.len(), Notes::default());
-        for (component, notes) in report.components.iter_mut().zip(&mut self.components) {
-            examine(component, notes, seconds, smooth);
+        self.components.resize(report.components.len(), ComponentHistory::default());
+        for (component, history) in report.components.iter_mut().zip(&mut self.components) {
+            update_vitals(component, history, seconds, smooth);
         }
         report.bottleneck = bottleneck(report).map(|component| component.id.clone());
 
-        // What a process used before this attempt, perhaps for days, is in its first measurement.
-        let busy = || report.components.iter().flat_map(|it| &it.tasks).map(|task| task.busy).sum();
-        let cores = usage.cpu.as_secs_f64() / seconds;
-        let cores = if is_first { cores.min(busy()) } else { cores };
+        let mut cores = usage.cpu.as_secs_f64() / seconds;
+        if is_first {
+            // What a process used before this attempt, perhaps for days, is in its first measurement.
+            let tasks = report.components.iter().flat_map(|component| &component.tasks);
+            cores = cores.min(tasks.map(|task| task.busy).sum());
+        }
         let used = Resources { cores, memory_bytes: usage.rss_bytes as f64 };
-        let (workers, peak) = &mut self.peak;
-        let is_same = std::mem::replace(workers, report.workers.len()) == report.workers.len();
-        *peak = if is_same { usage.rss_bytes.max(*peak) } else { usage.rss_bytes };
-        let reserved = Resources {
-            cores: report.executors().min(plan.job.cores) as f64,
-            memory_bytes: plan.job.limits.max_memory.unwrap_or(*peak) as f64,
-        };
-        let (account, add) = (&mut report.usage, |sum, now| sum + now * seconds);
+        let reserved = self.reserved(plan, report, usage.rss_bytes);
+        let accumulate = |sum, now| sum + now * seconds;
+        let account = &mut report.usage;
         account.used = Resources { cores: smooth(account.used.cores, used.cores), ..used };
-        (account.reserved, account.peak_reserved) =
-            (reserved, account.peak_reserved.with(reserved, f64::max));
-        account.used_seconds = account.used_seconds.with(used, add);
-        account.reserved_seconds = account.reserved_seconds.with(reserved, add);
+        account.reserved = reserved;
+        account.peak_reserved = account.peak_reserved.with(reserved, f64::max);
+        account.used_seconds = account.used_seconds.with(used, accumulate);
+        account.reserved_seconds = account.reserved_seconds.with(reserved, accumulate);
+    }
+
+    /// A core for each executor, and the job's limit of memory or else its peak.
+    fn reserved(&mut self, plan: &Plan, report: &Report, rss_bytes: u64) -> Resources {
+        if self.worker_count != report.workers.len() {
+            self.worker_count = report.workers.len();
+            self.peak_rss_bytes = 0;
+        }
+        self.peak_rss_bytes = self.peak_rss_bytes.max(rss_bytes);
+        Resources {
+            cores: report.executors().min(plan.job.cores) as f64,
+            memory_bytes: plan.job.limits.max_memory.unwrap_or(self.peak_rss_bytes) as f64,
+        }
     }
 }
 
-fn examine(
+fn update_vitals(
     component: &mut ComponentReport,
-    Notes { intakes, unshown }: &mut Notes,
+    ComponentHistory { input_rates, unshown_seconds }: &mut ComponentHistory,
     seconds: f64,
     smooth: impl Fn(f64, f64) -> f64,
 ) {
     let ComponentReport { tasks, vitals, executors, .. } = component;
     let count = tasks.len().max(1) as f64;
-    if intakes.len() != tasks.len() {
-        *intakes = vec![vitals.rows_in_per_second / count; tasks.len()];
+    if input_rates.len() != tasks.len() {
+        *input_rates = vec![vitals.rows_in_per_second / count; tasks.len()];
     }
-    intakes.iter_mut().zip(&*tasks).for_each(|(rate, task)| *rate = smooth(*rate, task.rows_in_per_second));
+    for (rate, task) in input_rates.iter_mut().zip(&*tasks) {
+        *rate = smooth(*rate, task.rows_in_per_second);
+    }
     // A spout's one task has the work of all its executors.
     let sharing = if component.outline.kind == Kind::Spout { *executors as f64 } else { 1.0 };
-    let worked = *unshown + tasks.iter().map(|task| task.busy / sharing).fold(0.0, f64::max) * seconds;
-    *unshown = (worked - seconds).clamp(0.0, LONGEST_TURN);
-    let (taken, most) =
-        (intakes.iter().fold(0.0, |sum, it| sum + it), intakes.iter().copied().fold(0.0, f64::max));
+    let worked =
+        *unshown_seconds + tasks.iter().map(|task| task.busy / sharing).fold(0.0, f64::max) * seconds;
+    *unshown_seconds = (worked - seconds).clamp(0.0, LONGEST_TURN_SECONDS);
+    let total_rate = input_rates.iter().fold(0.0, |sum, rate| sum + rate);
+    let highest_rate = input_rates.iter().copied().fold(0.0, f64::max);
 
-    vitals.rows_in_per_second = taken;
+    vitals.rows_in_per_second = total_rate;
     vitals.rows_out_per_second =
         smooth(vitals.rows_out_per_second, tasks.iter().map(|task| task.rows_out_per_second).sum());
     vitals.load = smooth(vitals.load, (worked / seconds).min(1.0));
     vitals.backpressure =
         smooth(vitals.backpressure, tasks.iter().map(|task| task.backpressured / count).sum()).min(1.0);
-    vitals.skew = if taken > 0.0 { most * count / taken } else { 1.0 };
+    vitals.skew = if total_rate > 0.0 { highest_rate * count / total_rate } else { 1.0 };
 }
 
 /// The busiest of those whose executor is full, or whose input waits for them while they do not wait in turn.
 /// Where rows pile up and there is no such one, all share too few cores, and the busiest takes most of them.
 fn bottleneck(report: &Report) -> Option<&ComponentReport> {
     let components = &report.components;
-    let position = |id: &String| components.iter().position(|it| it.id == *id);
+    let position = |id: &String| components.iter().position(|component| component.id == *id);
     let inputs = |at: usize| components[at].outline.inputs.iter().filter_map(|input| position(&input.from));
-    let (mut heads, mut loads) = (Vec::new(), vec![0.0; components.len()]);
+    // Fused components share the executor of the first of them, which is their head.
+    let mut heads = Vec::new();
+    let mut loads = vec![0.0; components.len()];
     for (at, component) in components.iter().enumerate() {
         let head = inputs(at).next().filter(|_| component.fused).map_or(at, |input| heads[input]);
         heads.push(head);
         loads[head] += component.vitals.load;
     }
-    let waits = |at: usize| components[at].vitals.backpressure >= HELD_BACK;
+    let waits = |at: usize| components[at].vitals.backpressure >= BACKPRESSURED;
     let is_behind = !report.objective_met && report.backlog_rows > 0;
     let is_suspect = |at: &usize| loads[heads[*at]] >= SATURATED || (!waits(*at) && inputs(*at).any(waits));
     let busier = |a: &usize, b: &usize| components[*a].vitals.load.total_cmp(&components[*b].vitals.load);
@@ -152,7 +175,7 @@ mod tests {
     }
 
     fn blamed(report: &Report) -> Option<&str> {
-        bottleneck(report).map(|it| it.id.as_str())
+        bottleneck(report).map(|component| component.id.as_str())
     }
 
     #[test]
@@ -178,10 +201,11 @@ mod tests {
 
     #[test]
     fn a_turn_that_lasts_for_several_intervals_is_full_load_for_as_many() {
-        let (mut component, mut notes) = (ComponentReport::default(), Notes::default());
+        let mut component = ComponentReport::default();
+        let mut history = ComponentHistory::default();
         let loads = [2.5, 0.0, 0.0, 0.0].map(|busy| {
             component.tasks = vec![ExecutorReport { busy, ..ExecutorReport::default() }];
-            examine(&mut component, &mut notes, 0.25, |_, new| new);
+            update_vitals(&mut component, &mut history, 0.25, |_, new| new);
             component.vitals.load
         });
         assert_eq!(loads, [1.0, 1.0, 0.5, 0.0]);
@@ -191,7 +215,7 @@ mod tests {
     fn skew_is_the_busiest_executors_rows_over_the_mean() {
         let task = |rows_in_per_second| ExecutorReport { rows_in_per_second, ..ExecutorReport::default() };
         let mut component = ComponentReport { tasks: [300.0, 100.0].map(task).into(), ..Default::default() };
-        examine(&mut component, &mut Notes::default(), 1.0, |_, new| new);
+        update_vitals(&mut component, &mut ComponentHistory::default(), 1.0, |_, new| new);
         assert_eq!((component.vitals.rows_in_per_second, component.vitals.skew), (400.0, 1.5));
     }
 }

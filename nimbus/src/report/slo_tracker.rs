@@ -6,37 +6,56 @@ use isobar_optimizer::Sample;
 
 use crate::report::{Report, milliseconds};
 
-/// The seconds over which the pace of catching up is averaged.
-const SMOOTHING: f64 = 1.0;
-/// The seconds for which one miss shows.
-const MISS_SHOWS: f64 = 2.0;
+/// The rate of catching up is averaged over about this long.
+const SMOOTHING_SECONDS: f64 = 1.0;
+/// The objective counts as met again this long after a miss.
+const MISS_SHOWS_SECONDS: f64 = 2.0;
 
 #[derive(Default)]
 pub struct SloTracker {
     /// The seconds that had been measured at the last miss.
     last_miss: Option<f64>,
-    /// Rows a second by which the backlog has been shrinking, while there is one.
-    gaining: Option<f64>,
+    /// Rows a second by which the backlog has been shrinking, while there is one and it shrinks.
+    catch_up_rate: Option<f64>,
 }
 
 impl SloTracker {
+    /// A row is overdue once it has waited for longer than `linger`.
     pub fn record(&mut self, sample: &Sample, objective: Duration, linger: Duration, report: &mut Report) {
-        let Some(seconds) = Some(sample.interval.as_secs_f64()).filter(|it| *it > 0.0) else { return };
-        let ((arriving, taken), overdue) = (sample.rates(), sample.overdue(linger));
-        // A job that is stuck writes no row to measure.
-        let is_missed = sample.latency.map_or_else(|| sample.overdue(objective) > 0.0, |it| it > objective);
-        (report.due_per_second, report.interval_latency_ms) = (arriving, sample.latency.map(milliseconds));
+        if !sample.interval.is_zero() {
+            self.record_latency(sample, objective, report);
+            self.record_backlog(sample, linger, report);
+        }
+    }
+
+    fn record_latency(&mut self, sample: &Sample, objective: Duration, report: &mut Report) {
+        let seconds = sample.interval.as_secs_f64();
+        let is_missed = match sample.latency {
+            Some(latency) => latency > objective,
+            // A job that is stuck writes no row to measure.
+            None => sample.overdue(objective) > 0.0,
+        };
         let usage = &mut report.usage;
         usage.seconds += seconds;
         if is_missed {
-            (usage.missed_seconds, self.last_miss) = (usage.missed_seconds + seconds, Some(usage.seconds));
+            usage.missed_seconds += seconds;
+            self.last_miss = Some(usage.seconds);
         }
-        report.objective_met = self.last_miss.is_none_or(|then| usage.seconds - then >= MISS_SHOWS);
-        let (gain, weight) = (taken - arriving, seconds / (seconds + SMOOTHING));
-        self.gaining = Some(self.gaining.filter(|it| *it > 0.0).map_or(gain, |it| it + (gain - it) * weight))
-            .filter(|_| overdue > 0.0);
-        (report.objective_held, report.backlog_rows) =
-            (1.0 - usage.missed_seconds / usage.seconds, overdue as u64);
-        report.catch_up_seconds = self.gaining.filter(|it| *it > 0.0).map(|gaining| overdue / gaining);
+        report.interval_latency_ms = sample.latency.map(milliseconds);
+        report.objective_met = self.last_miss.is_none_or(|then| usage.seconds - then >= MISS_SHOWS_SECONDS);
+        report.objective_held = 1.0 - usage.missed_seconds / usage.seconds;
+    }
+
+    fn record_backlog(&mut self, sample: &Sample, linger: Duration, report: &mut Report) {
+        let seconds = sample.interval.as_secs_f64();
+        let (arriving, taken) = sample.rates();
+        let overdue = sample.overdue(linger);
+        let gain = taken - arriving;
+        let weight = seconds / (seconds + SMOOTHING_SECONDS);
+        let smoothed = self.catch_up_rate.map_or(gain, |rate| rate + (gain - rate) * weight);
+        self.catch_up_rate = (overdue > 0.0 && smoothed > 0.0).then_some(smoothed);
+        report.due_per_second = arriving;
+        report.backlog_rows = overdue as u64;
+        report.catch_up_seconds = self.catch_up_rate.map(|rate| overdue / rate);
     }
 }

@@ -1,6 +1,6 @@
 //! Which machine a worker goes to, and which worker is worth moving.
 //!
-//! Workers are packed onto the fullest machine that has room, so that whole machines come free. Those of
+//! Workers are packed onto the fullest machine that has space, so that whole machines come free. Those of
 //! one job go to different machines where they can, since more machines are why a job has several.
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -9,33 +9,45 @@ use isobar_coordination::{Offer, WorkerKey};
 
 use super::MEMORY_SHARE;
 
-/// A machine is packed up to this share of its cores or memory, and relieved above the next.
+/// A machine is packed up to this share of its cores or memory.
 const PACKED: f64 = 0.7;
+/// One that is fuller than this is relieved of a worker.
 const OVERLOADED: f64 = 0.9;
+/// Keeps a rounding error from asking for one machine more.
+const ROUNDING_SLACK: f64 = 1e-9;
 
+/// What a worker uses, or several together.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Load {
+    /// CPU seconds a second, averaged over the recent past.
     pub cores: f64,
+    /// Resident memory, as last measured.
     pub memory_bytes: u64,
 }
 
 impl Load {
     /// What a worker is taken to need until it has been measured.
-    pub const UNKNOWN: Self = Self { cores: 0.25, memory_bytes: 64 << 20 };
+    pub(super) const UNKNOWN: Self = Self { cores: 0.25, memory_bytes: 64 << 20 };
 }
 
+/// A supervisor as the leader knows it.
 #[derive(Clone)]
-pub struct FreeCapacity {
+pub struct SupervisorState {
+    /// Its name and resources.
     pub offer: Offer,
+    /// Whether it must be given no work.
     pub drained: bool,
+    /// Each fills one of its slots.
     pub workers: BTreeMap<WorkerKey, Load>,
 }
 
-impl FreeCapacity {
+impl SupervisorState {
+    /// What all its workers use.
     pub fn load(&self) -> Load {
-        let (cores, memory_bytes) =
-            (self.workers.values().map(|it| it.cores), self.workers.values().map(|it| it.memory_bytes));
-        Load { cores: cores.fold(0.0, |sum, more| sum + more), memory_bytes: memory_bytes.sum() }
+        Load {
+            cores: self.workers.values().fold(0.0, |sum, load| sum + load.cores),
+            memory_bytes: self.workers.values().map(|load| load.memory_bytes).sum(),
+        }
     }
 
     /// The share of its cores or of its memory that would be in use with `more`, whichever is greater.
@@ -45,18 +57,23 @@ impl FreeCapacity {
         memory.max((load.cores + more.cores) / self.offer.cores as f64)
     }
 
+    /// Whether it would take another worker.
     pub fn has_slot(&self) -> bool {
         !self.drained && self.workers.len() < self.offer.slots
     }
 
-    pub fn has(&self, job: &str) -> bool {
+    /// Whether it runs a worker of the job with this id.
+    pub fn runs(&self, job: &str) -> bool {
         self.workers.keys().any(|key| key.job == job)
     }
 
     /// Only the largest worker is held to what the others leave, so that it is the one to fail.
-    pub fn memory_for(&self, key: &WorkerKey) -> u64 {
-        let largest =
-            self.workers.iter().max_by_key(|(_, load)| load.memory_bytes).filter(|(it, _)| *it == key);
+    pub(super) fn memory_for(&self, key: &WorkerKey) -> u64 {
+        let largest = self
+            .workers
+            .iter()
+            .max_by_key(|(_, load)| load.memory_bytes)
+            .filter(|(largest, _)| *largest == key);
         let others = largest.map_or(0, |(_, own)| self.load().memory_bytes - own.memory_bytes);
         ((self.offer.memory_bytes as f64 * MEMORY_SHARE) as u64).saturating_sub(others)
     }
@@ -64,62 +81,100 @@ impl FreeCapacity {
 
 /// The fullest that it fits in, or else the emptiest that has a slot.
 pub fn choose<'a>(
-    rooms: impl Iterator<Item = &'a FreeCapacity>,
+    supervisors: impl Iterator<Item = &'a SupervisorState>,
     job: &str,
     need: Load,
-) -> Option<&'a FreeCapacity> {
-    let rank = |room: &FreeCapacity| match room.fullness(need) {
-        fullness if fullness <= PACKED => (room.has(job), false, -fullness),
-        fullness => (room.has(job), true, fullness),
+) -> Option<&'a SupervisorState> {
+    let rank = |supervisor: &SupervisorState| match supervisor.fullness(need) {
+        fullness if fullness <= PACKED => (supervisor.runs(job), false, -fullness),
+        fullness => (supervisor.runs(job), true, fullness),
     };
-    rooms
-        .filter(|room| room.has_slot())
+    supervisors
+        .filter(|supervisor| supervisor.has_slot())
         .min_by(|a, b| rank(a).partial_cmp(&rank(b)).unwrap_or(std::cmp::Ordering::Equal))
 }
 
 /// How many machines like these would have slots for `wanted` workers, and carry the present load packed.
-pub fn machines_needed<'a>(rooms: impl Iterator<Item = &'a FreeCapacity> + Clone, wanted: usize) -> usize {
-    let total = |of: fn(&FreeCapacity) -> f64| rooms.clone().map(of).sum::<f64>();
+pub fn machines_needed<'a>(
+    supervisors: impl Iterator<Item = &'a SupervisorState> + Clone,
+    wanted: usize,
+) -> usize {
+    let total = |of: fn(&SupervisorState) -> f64| supervisors.clone().map(of).sum::<f64>();
     let shares = [
-        wanted as f64 / total(|room| room.offer.slots as f64),
-        total(|room| room.load().cores) / total(|room| room.offer.cores as f64) / PACKED,
-        total(|room| room.load().memory_bytes as f64) / total(|room| room.offer.memory_bytes as f64) / PACKED,
+        wanted as f64 / total(|supervisor| supervisor.offer.slots as f64),
+        total(|supervisor| supervisor.load().cores)
+            / total(|supervisor| supervisor.offer.cores as f64)
+            / PACKED,
+        total(|supervisor| supervisor.load().memory_bytes as f64)
+            / total(|supervisor| supervisor.offer.memory_bytes as f64)
+            / PACKED,
     ];
-    match rooms.clone().count() {
+    match supervisors.clone().count() {
         // The first will show what a machine has.
         0 => wanted.min(1),
-        machines => (shares.into_iter().fold(0.0, f64::max) * machines as f64 - 1e-9).ceil() as usize,
+        machines => {
+            (shares.into_iter().fold(0.0, f64::max) * machines as f64 - ROUNDING_SLACK).ceil() as usize
+        }
     }
 }
 
-/// A worker whose move would relieve a machine, or be a step towards emptying one. `fixed` may not move.
-pub fn worth_moving(rooms: &[FreeCapacity], fixed: &BTreeSet<&str>) -> Option<WorkerKey> {
-    let settle = |others: &mut Vec<FreeCapacity>, key: &WorkerKey, load: Load| {
-        let fits = |room: &&FreeCapacity| {
-            !room.has(&key.job) && room.fullness(load) <= PACKED && !fixed.contains(key.job.as_str())
-        };
-        let chosen = choose(others.iter().filter(fits), &key.job, load).map(|room| room.offer.name.clone());
-        let room = others.iter_mut().find(|room| Some(&room.offer.name) == chosen.as_ref());
-        room.map(|room| room.workers.insert(key.clone(), load)).is_some()
+/// A worker whose move would relieve a machine, or be a step towards emptying one. Those of `pinned_jobs` stay.
+pub fn worth_moving(supervisors: &[SupervisorState], pinned_jobs: &BTreeSet<&str>) -> Option<WorkerKey> {
+    let fullness = |supervisor: &SupervisorState| supervisor.fullness(Load::default());
+    let others = |of: &SupervisorState| {
+        Vec::from_iter(
+            supervisors.iter().filter(|supervisor| supervisor.offer.name != of.offer.name).cloned(),
+        )
     };
-    let others = |of: &FreeCapacity| {
-        Vec::from_iter(rooms.iter().filter(|room| room.offer.name != of.offer.name).cloned())
-    };
-    let mut used: Vec<_> = rooms.iter().filter(|room| !room.workers.is_empty() && !room.drained).collect();
-    used.sort_by(|a, b| a.fullness(Load::default()).total_cmp(&b.fullness(Load::default())));
+    let mut emptiest_first: Vec<_> = supervisors
+        .iter()
+        .filter(|supervisor| !supervisor.workers.is_empty() && !supervisor.drained)
+        .collect();
+    emptiest_first.sort_by(|a, b| fullness(a).total_cmp(&fullness(b)));
 
-    let crowded = used
+    let overloaded = emptiest_first
         .iter()
         .rev()
-        .filter(|room| room.workers.len() > 1 && room.fullness(Load::default()) > OVERLOADED);
-    let relief = crowded
-        .flat_map(|room| room.workers.iter().filter(|(key, load)| settle(&mut others(room), key, **load)));
-    let can_empty = |room: &&&FreeCapacity| {
-        let mut busy: Vec<_> = others(room).into_iter().filter(|other| !other.workers.is_empty()).collect();
-        room.workers.iter().all(|(key, load)| settle(&mut busy, key, *load))
+        .filter(|supervisor| supervisor.workers.len() > 1 && fullness(supervisor) > OVERLOADED);
+    let movable = overloaded.flat_map(|supervisor| {
+        supervisor
+            .workers
+            .iter()
+            .filter(|(key, load)| try_place(&mut others(supervisor), key, **load, pinned_jobs))
+    });
+    if let Some((busiest, _)) = movable.max_by(|(_, a), (_, b)| a.cores.total_cmp(&b.cores)) {
+        return Some(busiest.clone());
+    }
+
+    let can_be_emptied = |supervisor: &SupervisorState| {
+        let mut in_use = others(supervisor);
+        in_use.retain(|other| !other.workers.is_empty());
+        supervisor.workers.iter().all(|(key, load)| try_place(&mut in_use, key, *load, pinned_jobs))
     };
-    let relief = relief.max_by(|(_, a), (_, b)| a.cores.total_cmp(&b.cores)).map(|(key, _)| key);
-    relief.or_else(|| used.iter().find(can_empty)?.workers.keys().next()).cloned()
+    emptiest_first.into_iter().find(|supervisor| can_be_emptied(supervisor))?.workers.keys().next().cloned()
+}
+
+/// Adds the worker to the best of these that it fits in and that has none of its job. Returns whether there is one.
+fn try_place(
+    supervisors: &mut [SupervisorState],
+    key: &WorkerKey,
+    load: Load,
+    pinned_jobs: &BTreeSet<&str>,
+) -> bool {
+    if pinned_jobs.contains(key.job.as_str()) {
+        return false;
+    }
+    let fitting = supervisors
+        .iter()
+        .filter(|supervisor| !supervisor.runs(&key.job) && supervisor.fullness(load) <= PACKED);
+    let name = choose(fitting, &key.job, load).map(|supervisor| supervisor.offer.name.clone());
+    let Some(chosen) =
+        supervisors.iter_mut().find(|supervisor| Some(&supervisor.offer.name) == name.as_ref())
+    else {
+        return false;
+    };
+    chosen.workers.insert(key.clone(), load);
+    true
 }
 
 #[cfg(test)]
@@ -127,7 +182,7 @@ mod tests {
     use super::*;
 
     /// Four cores, 1,000 MB and three slots, with the job, cores and megabytes of each worker.
-    fn room(name: &str, workers: &[(&str, f64, u64)]) -> FreeCapacity {
+    fn supervisor(name: &str, workers: &[(&str, f64, u64)]) -> SupervisorState {
         let worker = |&(job, cores, megabytes): &(&str, f64, u64)| {
             (
                 WorkerKey { job: job.into(), worker: Default::default() },
@@ -135,36 +190,50 @@ mod tests {
             )
         };
         let offer = Offer { name: name.into(), slots: 3, cores: 4, memory_bytes: 1000 << 20 };
-        FreeCapacity { offer, drained: false, workers: workers.iter().map(worker).collect() }
+        SupervisorState { offer, drained: false, workers: workers.iter().map(worker).collect() }
     }
 
     #[test]
     fn a_worker_goes_to_the_fullest_machine_that_has_cores_and_memory_for_it() {
-        let chosen = |rooms: &[FreeCapacity], job| {
-            choose(rooms.iter(), job, Load::UNKNOWN).map(|it| it.offer.name.clone())
+        let chosen = |supervisors: &[SupervisorState], job| {
+            choose(supervisors.iter(), job, Load::UNKNOWN).map(|chosen| chosen.offer.name.clone())
         };
-        let rooms = [
-            room("empty", &[]),
-            room("busy", &[("a", 3.0, 10)]),
-            room("heavy", &[("b", 0.1, 690)]),
-            room("used", &[("c", 1.0, 10)]),
+        let supervisors = [
+            supervisor("empty", &[]),
+            supervisor("busy", &[("a", 3.0, 10)]),
+            supervisor("heavy", &[("b", 0.1, 690)]),
+            supervisor("used", &[("c", 1.0, 10)]),
         ];
-        assert_eq!(chosen(&rooms, "new").unwrap(), "used");
-        assert_eq!(chosen(&rooms, "c").unwrap(), "empty");
-        assert_eq!(chosen(&rooms[1..3], "new").unwrap(), "heavy");
-        assert_eq!(chosen(&[FreeCapacity { drained: true, ..room("empty", &[]) }], "new"), None);
+        assert_eq!(chosen(&supervisors, "new").unwrap(), "used");
+        assert_eq!(chosen(&supervisors, "c").unwrap(), "empty");
+        assert_eq!(chosen(&supervisors[1..3], "new").unwrap(), "heavy");
+        assert_eq!(chosen(&[SupervisorState { drained: true, ..supervisor("empty", &[]) }], "new"), None);
     }
 
     #[test]
     fn a_worker_moves_to_free_a_machine_or_to_relieve_one() {
-        let moved =
-            |rooms: &[FreeCapacity]| worth_moving(rooms, &BTreeSet::from(["pinned"])).map(|key| key.job);
-        assert_eq!(moved(&[room("x", &[("a", 1.0, 10)]), room("y", &[("b", 0.5, 10)])]).unwrap(), "b");
-        assert_eq!(moved(&[room("x", &[("a", 1.0, 10)]), room("y", &[("pinned", 0.5, 10)])]).unwrap(), "a");
-        assert_eq!(moved(&[room("x", &[("a", 2.9, 10), ("b", 1.0, 10)]), room("y", &[])]).unwrap(), "b");
-        assert_eq!(moved(&[room("x", &[("a", 2.9, 10)]), room("y", &[("b", 1.0, 10)])]), None);
+        let moved = |supervisors: &[SupervisorState]| {
+            worth_moving(supervisors, &BTreeSet::from(["pinned"])).map(|key| key.job)
+        };
         assert_eq!(
-            moved(&[room("x", &[("a", 0.1, 10)]), room("y", &[("a", 0.1, 10)]), room("z", &[])]),
+            moved(&[supervisor("x", &[("a", 1.0, 10)]), supervisor("y", &[("b", 0.5, 10)])]).unwrap(),
+            "b"
+        );
+        assert_eq!(
+            moved(&[supervisor("x", &[("a", 1.0, 10)]), supervisor("y", &[("pinned", 0.5, 10)])]).unwrap(),
+            "a"
+        );
+        assert_eq!(
+            moved(&[supervisor("x", &[("a", 2.9, 10), ("b", 1.0, 10)]), supervisor("y", &[])]).unwrap(),
+            "b"
+        );
+        assert_eq!(moved(&[supervisor("x", &[("a", 2.9, 10)]), supervisor("y", &[("b", 1.0, 10)])]), None);
+        assert_eq!(
+            moved(&[
+                supervisor("x", &[("a", 0.1, 10)]),
+                supervisor("y", &[("a", 0.1, 10)]),
+                supervisor("z", &[])
+            ]),
             None
         );
     }
@@ -172,17 +241,23 @@ mod tests {
     #[test]
     fn the_machines_needed_follow_slots_cores_and_memory() {
         let needed = |cores, megabytes, wanted| {
-            machines_needed([room("x", &[("a", cores, megabytes)]), room("y", &[])].iter(), wanted)
+            machines_needed(
+                [supervisor("x", &[("a", cores, megabytes)]), supervisor("y", &[])].iter(),
+                wanted,
+            )
         };
         assert_eq!([needed(0.1, 10, 1), needed(0.1, 10, 6), needed(0.1, 10, 7)], [1, 2, 3]);
         assert_eq!([needed(2.8, 10, 1), needed(2.9, 10, 1), needed(0.1, 710, 1)], [1, 2, 2]);
         assert_eq!([0, 5].map(|wanted| machines_needed([].iter(), wanted)), [0, 1]);
-        assert_eq!(machines_needed([room("idle", &[])].iter(), 0), 0);
+        assert_eq!(machines_needed([supervisor("idle", &[])].iter(), 0), 0);
     }
 
     #[test]
     fn the_largest_worker_is_the_one_that_runs_out_of_memory() {
-        let room = room("x", &[("large", 0.0, 600), ("small", 0.0, 200)]);
-        assert_eq!(Vec::from_iter(room.workers.keys().map(|key| room.memory_for(key) >> 20)), [700, 900]);
+        let supervisor = supervisor("x", &[("large", 0.0, 600), ("small", 0.0, 200)]);
+        assert_eq!(
+            Vec::from_iter(supervisor.workers.keys().map(|key| supervisor.memory_for(key) >> 20)),
+            [700, 900]
+        );
     }
 }

@@ -2,44 +2,57 @@
 
 use std::collections::BTreeMap;
 
-use super::packing::FreeCapacity;
+use isobar_optimizer::Room;
 
+use super::packing::SupervisorState;
+
+/// The workers that a running job asks for.
 #[derive(Clone, Copy)]
-pub struct Claim {
+pub struct SlotDemand {
+    /// A job takes slots from those with a lower one.
     pub priority: i32,
+    /// How many it keeps, whoever else wants them.
     pub least: usize,
+    /// How many it would have, were there slots for all.
     pub wanted: usize,
 }
 
-/// What a job of this priority could have. `claims` are by job, and a job without one keeps what it holds.
+/// What a job of this priority could have. `demands` are by job, and a job without one keeps what it holds.
 pub fn share(
-    rooms: &[&FreeCapacity],
-    claims: &BTreeMap<String, Claim>,
+    supervisors: &[&SupervisorState],
+    demands: &BTreeMap<String, SlotDemand>,
     job: &str,
     priority: i32,
-) -> isobar_optimizer::Room {
-    let others = || rooms.iter().flat_map(|room| &room.workers).filter(|(key, _)| key.job != job);
+) -> Room {
+    let others =
+        || supervisors.iter().flat_map(|supervisor| &supervisor.workers).filter(|(key, _)| key.job != job);
     let mut kept: BTreeMap<&str, usize> = BTreeMap::new();
-    others().for_each(|(key, _)| *kept.entry(&key.job).or_default() += 1);
-    for (other, claim) in claims.iter().filter(|(other, _)| *other != job) {
+    for (key, _) in others() {
+        *kept.entry(&key.job).or_default() += 1;
+    }
+    for (other, demand) in demands.iter().filter(|(other, _)| *other != job) {
         let kept = kept.entry(other).or_default();
-        if claim.priority > priority {
-            *kept = claim.wanted.max(*kept);
-        } else if claim.priority < priority {
-            *kept = claim.least.min(*kept);
+        if demand.priority > priority {
+            *kept = demand.wanted.max(*kept);
+        } else if demand.priority < priority {
+            *kept = demand.least.min(*kept);
         }
     }
-    let slots = rooms.iter().map(|room| if room.drained { room.workers.len() } else { room.offer.slots });
-    let is_superior = |other: &str| claims.get(other).is_some_and(|claim| claim.priority > priority);
-    let mean = |total: f64| total / rooms.len().max(1) as f64;
-    isobar_optimizer::Room {
-        machines: rooms.iter().filter(|room| !room.drained).count().max(1),
+    let slots = supervisors
+        .iter()
+        .map(|supervisor| if supervisor.drained { supervisor.workers.len() } else { supervisor.offer.slots });
+    let has_higher_priority =
+        |other: &str| demands.get(other).is_some_and(|demand| demand.priority > priority);
+    let mean = |total: f64| total / supervisors.len().max(1) as f64;
+    Room {
+        machines: supervisors.iter().filter(|supervisor| !supervisor.drained).count().max(1),
         slots: slots.sum::<usize>().saturating_sub(kept.values().sum()),
-        cores: mean(rooms.iter().map(|room| room.offer.cores as f64).sum()).max(1.0),
-        memory_bytes: mean(rooms.iter().map(|room| room.offer.memory_bytes as f64).sum()).max(1.0),
+        cores: mean(supervisors.iter().map(|supervisor| supervisor.offer.cores as f64).sum()).max(1.0),
+        memory_bytes: mean(supervisors.iter().map(|supervisor| supervisor.offer.memory_bytes as f64).sum())
+            .max(1.0),
         other_cores: mean(others().map(|(_, load)| load.cores).sum()),
         ceded_cores: mean(
-            others().filter(|(key, _)| is_superior(&key.job)).map(|(_, load)| load.cores).sum(),
+            others().filter(|(key, _)| has_higher_priority(&key.job)).map(|(_, load)| load.cores).sum(),
         ),
     }
 }

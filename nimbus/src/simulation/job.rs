@@ -8,10 +8,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use isobar_dataflow::{
-    Batch, Bolt, Bookmark, Chunk, Component, ComponentId, Context, Emit, Error, Event, EventTime, Grouping,
-    Input, Operator, Reading, Registry, Result, Role, Spout, Topology, Transform, Wake,
+    Batch, Bolt, Bookmark, Chunk, Component, ComponentId, Context, Emit, EventTime, Grouping, Input,
+    Operator, Reading, Registry, Result, Role, Spout, Topology, Transform, Wake,
 };
-use isobar_operator_state::{Key, Stored};
+use isobar_operator_state::Stored;
 use isobar_optimizer::{Job, Stage};
 use isobar_types::time::SECOND;
 use isobar_types::{Type, Value, column};
@@ -19,18 +19,18 @@ use parking_lot::Mutex;
 use rand::prelude::*;
 use serde::{Deserialize, Serialize};
 
+use super::sink::{CommittedOutput, Sink};
 use crate::{Plan, PolicyChoice};
 
-const ROWS: i64 = 40;
+pub const ROWS: i64 = 40;
 pub const ROWS_IN: u64 = 2 * ROWS as u64;
 const WINDOW: i64 = 4 * SECOND;
-pub const WOULD_DOUBLE: &str = "later output has been committed";
 
 /// In the input: a key, a time and a spout. In the output: a key, then a time and a count, or else -1
 /// and the row's ordinal among those of its key.
-type Row = [i64; 3];
+pub type Row = [i64; 3];
 
-fn input(spout: i64, number: i64) -> Row {
+pub fn input(spout: i64, number: i64) -> Row {
     [(number * number + 3 * spout + number / 5) % 7, number * SECOND, spout]
 }
 
@@ -39,16 +39,18 @@ fn batch_of(rows: &[Row]) -> Batch {
     Batch::new((0..3).map(column).collect(), rows.len())
 }
 
-fn row_at(batch: &Batch, row: usize) -> Row {
+pub fn row_at(batch: &Batch, row: usize) -> Row {
     [0, 1, 2].map(|at| Value::at(&batch.columns[at], row).integer().unwrap())
 }
 
-pub fn plan(random: &mut StdRng) -> Plan {
-    let (mut topology, mut stages) = (Topology::default(), Vec::new());
+/// The topology, and the same as the optimizer sees it.
+fn topology() -> (Topology, Vec<Stage>) {
+    let mut topology = Topology::default();
+    let mut stages = Vec::new();
     let mut add = |name: &str, operator, role, from: &[usize], grouping: Grouping| {
         let inputs = from.iter().map(|from| Input::new(ComponentId(*from), grouping.clone())).collect();
-        let (keyed, max_executors) =
-            (matches!(grouping, Grouping::Fields(_)), if matches!(role, Role::Sink) { 1 } else { 3 });
+        let keyed = matches!(grouping, Grouping::Fields(_));
+        let max_executors = if matches!(role, Role::Sink) { 1 } else { 3 };
         stages.push(Stage {
             name: name.into(),
             inputs: from.into(),
@@ -56,14 +58,13 @@ pub fn plan(random: &mut StdRng) -> Plan {
             keyed,
             ..Stage::default()
         });
-        let (description, transforms, identity) = (Vec::new(), Vec::new(), Some(name.into()));
         topology.add(Component {
             name: name.into(),
-            description,
-            identity,
+            description: Vec::new(),
+            identity: Some(name.into()),
             role,
             operator,
-            transforms,
+            transforms: Vec::new(),
             inputs,
             max_executors,
             traits: Default::default(),
@@ -91,7 +92,11 @@ pub fn plan(random: &mut StdRng) -> Plan {
     add("windows", Operator::new("windows", &()), Role::Bolt, &[2, 1], Grouping::Fields(vec![0]));
     add("ordinals", Operator::new("ordinals", &()), Role::Bolt, &[0, 1], Grouping::Fields(vec![0]));
     add("sink", Operator::new("sink", &()), Role::Sink, &[3, 4], Grouping::Global);
+    (topology, stages)
+}
 
+pub fn plan(random: &mut StdRng) -> Plan {
+    let (topology, stages) = topology();
     let job = Job {
         stages,
         cooldown: Duration::ZERO,
@@ -101,9 +106,10 @@ pub fn plan(random: &mut StdRng) -> Plan {
         ..Job::default()
     };
     let mut milliseconds = |most| Duration::from_millis(random.random_range(1..most));
-    let (interval, checkpoint_interval) = (milliseconds(100), milliseconds(300));
-    let (policy, workers) =
-        (PolicyChoice::Drill { interval, seed: random.random() }, random.random_range(1..=3));
+    let interval = milliseconds(100);
+    let checkpoint_interval = milliseconds(300);
+    let policy = PolicyChoice::Drill { interval, seed: random.random() };
+    let workers = random.random_range(1..=3);
     Plan {
         choices: Default::default(),
         topology,
@@ -121,15 +127,16 @@ pub fn plan(random: &mut StdRng) -> Plan {
     }
 }
 
-pub fn registry(seed: u64, outside: &Arc<Mutex<Outside>>) -> Registry {
-    let (mut registry, outside) = (Registry::default(), outside.clone());
+pub fn registry(seed: u64, output: &Arc<Mutex<CommittedOutput>>) -> Registry {
+    let mut registry = Registry::default();
+    let output = output.clone();
     registry.add_spout("numbers", move |spout| {
         Ok(Numbers { spout, next: 0, random: StdRng::seed_from_u64(seed + spout as u64) })
     });
     registry.add_transform::<Pass>("pass");
     registry.add_bolt("windows", |()| Ok(Windows(i64::MIN)));
     registry.add_bolt("ordinals", |()| Ok(Ordinals));
-    registry.add_bolt("sink", move |()| Ok(Sink(outside.clone())));
+    registry.add_bolt("sink", move |()| Ok(Sink(output.clone())));
     registry
 }
 
@@ -169,26 +176,31 @@ impl Transform for Pass {
     }
 }
 
-/// The key, its counts by the time at which each is final, and its last time from each spout.
 #[derive(Clone, Default, Serialize, Deserialize)]
-struct Counts(i64, BTreeMap<i64, i64>, [i64; 2]);
+struct Counts {
+    key: i64,
+    /// By the time at which each is final.
+    counts: BTreeMap<i64, i64>,
+    /// The time of the key's last row from each spout.
+    last_times: [i64; 2],
+}
 
 impl Stored for Counts {
     fn is_vacant(&self) -> bool {
-        self.1.is_empty()
+        self.counts.is_empty()
     }
 
     fn heap_bytes(&self) -> usize {
         // As if it were large, so that a move between workers takes several steps.
-        self.1.len() << 22
+        self.counts.len() << 22
     }
 
     fn timer(&self) -> Option<i64> {
-        self.1.keys().next().copied()
+        self.counts.keys().next().copied()
     }
 }
 
-fn window_of(time: i64) -> i64 {
+pub fn window_of(time: i64) -> i64 {
     (time / WINDOW + 1) * WINDOW - 1
 }
 
@@ -201,10 +213,10 @@ fn count(
 ) {
     for (key, rows) in batch.rows_by_key().iter() {
         for row @ [number, time, spout] in rows.iter().map(|row| row_at(batch, *row as usize)) {
-            context.state.update(key, |Counts(own, counts, last)| {
+            context.state.update(key, |Counts { key: own, counts, last_times }| {
                 *own = number;
                 let count = *counts.entry(until(time)).and_modify(|count| *count += 1).or_insert(1);
-                then(row, std::mem::replace(&mut last[spout as usize], time), count);
+                then(row, std::mem::replace(&mut last_times[spout as usize], time), count);
             });
         }
     }
@@ -225,7 +237,7 @@ impl Bolt for Windows {
     fn advance(&mut self, context: &mut Context<Counts>) -> Result<()> {
         assert!(std::mem::replace(&mut self.0, context.watermark.0) <= self.0, "the watermark went back");
         let mut rows = Vec::new();
-        let has_more = context.state.fire(context.watermark.0, |_, Counts(key, counts, _)| {
+        let has_more = context.state.fire(context.watermark.0, |_, Counts { key, counts, .. }| {
             rows.extend(counts.pop_first().map(|(end, count)| [*key, end, count]))
         });
         context.effects.set_has_more(has_more);
@@ -252,96 +264,5 @@ impl Bolt for Ordinals {
         );
         context.effects.emit(batch_of(&rows));
         Ok(())
-    }
-}
-
-/// The files that have been committed, by number.
-#[derive(Default)]
-pub struct Outside {
-    files: BTreeMap<usize, Vec<Row>>,
-    rewritten: bool,
-}
-
-impl Outside {
-    pub fn check(&self) -> std::result::Result<(), String> {
-        let (mut expected, mut windows, mut ordinals) = (Vec::new(), BTreeMap::new(), BTreeMap::new());
-        for [key, time, spout] in (0..2).flat_map(|spout| (0..ROWS).map(move |number| input(spout, number))) {
-            *windows.entry((key, window_of(time))).or_default() += 1 + spout;
-            expected.push([key, -1, *ordinals.entry(key).and_modify(|count| *count += 1).or_insert(1)]);
-        }
-        expected.extend(windows.into_iter().map(|((key, end), count)| [key, end, count]));
-        // The sorts are stable, so each key's ordinals must have come in order.
-        let mut found: Vec<_> = self.files.values().flatten().copied().collect();
-        [&mut expected, &mut found]
-            .into_iter()
-            .for_each(|rows| rows.sort_by_key(|[key, time, _]| (*key, *time)));
-        match expected.iter().zip(&found).find(|(expected, found)| expected != found) {
-            _ if self.rewritten => Err("a committed file was changed".into()),
-            None if expected.len() == found.len() => Ok(()),
-            first => Err(format!(
-                "{} rows of {} were committed, and the first to differ is {first:?}",
-                found.len(),
-                expected.len()
-            )),
-        }
-    }
-}
-
-#[derive(Clone, Default, Serialize, Deserialize)]
-struct Files {
-    open: Vec<Row>,
-    pending: Vec<(usize, Vec<Row>)>,
-    next: usize,
-}
-
-impl Stored for Files {
-    fn is_vacant(&self) -> bool {
-        false
-    }
-
-    fn heap_bytes(&self) -> usize {
-        0
-    }
-
-    fn timer(&self) -> Option<i64> {
-        None
-    }
-}
-
-struct Sink(Arc<Mutex<Outside>>);
-
-impl Bolt for Sink {
-    type Entry = Files;
-
-    fn process(&mut self, batch: Batch, context: &mut Context<Files>) -> Result<()> {
-        context
-            .state
-            .update(Key::new(b""), |files| files.open.extend((0..batch.rows).map(|row| row_at(&batch, row))));
-        Ok(())
-    }
-
-    fn on_event(&mut self, event: Event, context: &mut Context<Files>) -> Result<()> {
-        if matches!(event, Event::Settle | Event::Close) {
-            return Ok(());
-        }
-        let outside = &mut *self.0.lock();
-        context.state.update(Key::new(b""), |files| {
-            match event {
-                Event::Prepare { .. } => {
-                    files.pending.push((files.next, std::mem::take(&mut files.open)));
-                    files.next += 1;
-                }
-                Event::Recover(..) if outside.files.contains_key(&files.next) => {
-                    return Err(Error::Final(WOULD_DOUBLE.into()));
-                }
-                _ => {
-                    for (number, rows) in files.pending.drain(..) {
-                        outside.rewritten |=
-                            *outside.files.entry(number).or_insert_with(|| rows.clone()) != rows;
-                    }
-                }
-            }
-            Ok(())
-        })
     }
 }

@@ -13,9 +13,10 @@ use isobar_supervisor::simulation::{Packet, SimulatedWorker, Surroundings};
 use parking_lot::Mutex;
 use rand::prelude::*;
 
-use super::job::{self, Outside};
+use super::job;
+use super::sink::CommittedOutput;
 use super::store::Store;
-use crate::scheduling::cluster::{Cluster, Level, Seat, Survivor};
+use crate::cluster::{Cluster, LogLevel, SurvivingWorker, WorkerSlot};
 
 const SUPERVISORS: [&str; 3] = ["east", "north", "west"];
 const TICK: Duration = Duration::from_micros(100);
@@ -26,14 +27,26 @@ pub struct World {
     pub leads: bool,
     pub surroundings: Surroundings,
     pub store: Arc<Store>,
-    pub outside: Arc<Mutex<Outside>>,
+    pub output: Arc<Mutex<CommittedOutput>>,
     pub log: Vec<String>,
     workers: BTreeMap<WorkerId, Process>,
-    /// By sender and receiver, each with how likely it is to deliver when it is chosen.
-    wires: BTreeMap<(WorkerId, WorkerId), (VecDeque<Packet>, f64)>,
+    /// By sender and receiver.
+    wires: BTreeMap<(WorkerId, WorkerId), Wire>,
     /// What supervisors have to say of dead workers.
-    obituaries: Vec<WorkerId>,
+    unreported_deaths: Vec<WorkerId>,
     drained: Option<&'static str>,
+}
+
+struct Wire {
+    packets: VecDeque<Packet>,
+    /// How likely it is to deliver when it is chosen.
+    speed: f64,
+}
+
+impl Wire {
+    fn new(speed: f64) -> Self {
+        Self { packets: VecDeque::new(), speed }
+    }
 }
 
 struct Process {
@@ -47,10 +60,11 @@ struct Process {
 
 impl World {
     pub fn new(seed: u64) -> Self {
-        let (mut random, outside) = (StdRng::seed_from_u64(seed), Arc::default());
+        let mut random = StdRng::seed_from_u64(seed);
+        let output = Arc::default();
         let store = Arc::<Store>::default();
         let surroundings = Surroundings {
-            registry: job::registry(seed, &outside).into(),
+            registry: job::registry(seed, &output).into(),
             storage: Storage::in_memory(),
             store: random.random_bool(0.7).then(|| store.clone() as _),
         };
@@ -60,11 +74,11 @@ impl World {
             leads: true,
             surroundings,
             store,
-            outside,
+            output,
             log: Vec::new(),
             workers: BTreeMap::new(),
             wires: BTreeMap::new(),
-            obituaries: Vec::new(),
+            unreported_deaths: Vec::new(),
             drained: None,
         }
     }
@@ -72,49 +86,66 @@ impl World {
     /// Lets one thing happen. Returns a notice if that was its reaching nimbus.
     pub fn act(&mut self) -> Option<(WorkerId, Notice)> {
         self.now += TICK;
-        if let Some(dead) = self.obituaries.pop_if(|_| self.random.random_ratio(1, 100)) {
+        if let Some(dead) = self.unreported_deaths.pop_if(|_| self.random.random_ratio(1, 100)) {
             return Some((dead, Notice::Lost("it was killed".into())));
         }
         let id = *self.workers.keys().choose(&mut self.random)?;
-        let (process, random) = (self.workers.get_mut(&id)?, &mut self.random);
+        let process = self.workers.get_mut(&id)?;
+        let random = &mut self.random;
         match random.random_range(0..400) {
             0 => process.worker.shuffle_speeds(),
             1..3 if process.is_zombie => drop(self.workers.remove(&id)),
-            3..30 => process.orders.pop_front().into_iter().for_each(|order| process.worker.obey(order)),
+            3..30 => {
+                if let Some(order) = process.orders.pop_front() {
+                    process.worker.obey(order);
+                }
+            }
             30..90 => {
                 return process.notices.pop_front().filter(|_| !process.is_zombie).map(|notice| (id, notice));
             }
             90..170 => {
                 let waiting =
-                    self.wires.iter_mut().filter(|((_, to), (packets, _))| *to == id && !packets.is_empty());
-                if let Some((_, (packets, _))) =
-                    waiting.choose(random).filter(|(_, (_, speed))| random.random_bool(*speed))
+                    self.wires.iter_mut().filter(|((_, to), wire)| *to == id && !wire.packets.is_empty());
+                if let Some((_, wire)) = waiting.choose(random)
+                    && random.random_bool(wire.speed)
                 {
-                    packets
-                        .drain(..random.random_range(1..=packets.len()))
-                        .for_each(|packet| process.worker.receive(packet));
+                    for packet in wire.packets.drain(..random.random_range(1..=wire.packets.len())) {
+                        process.worker.receive(packet);
+                    }
                 }
             }
-            _ => (0..4).for_each(|_| _ = process.worker.act_at_random(random)),
+            _ => {
+                for _ in 0..4 {
+                    process.worker.act_at_random(random);
+                }
+            }
         }
         let process = self.workers.get_mut(&id)?;
         process.notices.extend(process.worker.take_notices());
         for (to, packet) in process.worker.take_packets() {
-            let new = || (VecDeque::new(), if self.random.random_ratio(1, 4) { 0.1 } else { 1.0 });
-            self.wires.entry((id, to)).or_insert_with(new).0.push_back(packet);
+            let new = || Wire::new(if self.random.random_ratio(1, 4) { 0.1 } else { 1.0 });
+            self.wires.entry((id, to)).or_insert_with(new).packets.push_back(packet);
         }
         None
     }
 
-    pub fn survivors(&self) -> Vec<Survivor> {
+    pub fn survivors(&self) -> Vec<SurvivingWorker> {
         let living = self.workers.iter().filter(|(_, process)| !process.is_zombie);
-        living.map(|(id, process)| (*id, seat(process.supervisor), String::new())).collect()
+        living
+            .map(|(id, process)| SurvivingWorker {
+                id: *id,
+                slot: slot_on(process.supervisor),
+                address: String::new(),
+            })
+            .collect()
     }
 
     pub fn kill_a_worker(&mut self) {
-        let Some((id, ..)) = self.survivors().into_iter().choose(&mut self.random) else { return };
+        let Some(SurvivingWorker { id, .. }) = self.survivors().into_iter().choose(&mut self.random) else {
+            return;
+        };
         self.workers.remove(&id);
-        self.obituaries.push(id);
+        self.unreported_deaths.push(id);
         self.wires.retain(|(from, _), _| *from != id || self.random.random());
     }
 
@@ -123,7 +154,7 @@ impl World {
             self.workers.contains_key(from) && self.workers.contains_key(to)
         };
         let Some(&(from, to)) = self.wires.keys().filter(is_live).choose(&mut self.random) else { return };
-        self.wires.insert((from, to), (VecDeque::new(), 0.0));
+        self.wires.insert((from, to), Wire::new(0.0));
         self.workers[&to].worker.cut_off_from(from);
     }
 
@@ -133,7 +164,7 @@ impl World {
 
     /// Some of its last orders are never sent. Returns the notices that were on their way to it.
     pub fn lose_the_leader(&mut self) -> Vec<(WorkerId, Notice)> {
-        self.obituaries.clear();
+        self.unreported_deaths.clear();
         let mut unheard = Vec::new();
         for (id, process) in &mut self.workers {
             if self.random.random_ratio(1, 4) {
@@ -152,8 +183,8 @@ impl World {
     }
 }
 
-fn seat(supervisor: &str) -> Seat {
-    Seat { supervisor: supervisor.into(), cores: 1 }
+fn slot_on(supervisor: &str) -> WorkerSlot {
+    WorkerSlot { supervisor: supervisor.into(), cores: 1 }
 }
 
 impl Cluster for World {
@@ -165,27 +196,27 @@ impl Cluster for World {
         self.random.random()
     }
 
-    fn say(&mut self, _: Level, sentence: &str) {
+    fn log(&mut self, _: LogLevel, sentence: &str) {
         self.log.push(sentence.to_owned());
     }
 
-    fn check_lead(&mut self) -> Result<()> {
+    fn check_leadership(&mut self) -> Result<()> {
         if self.leads { Ok(()) } else { Err(Error::Unavailable("another leads".into())) }
     }
 
-    fn has_room(&self, _: Option<&str>) -> bool {
+    fn has_free_slot(&self, _: Option<&str>) -> bool {
         self.leads
     }
 
-    fn launch(&mut self, id: WorkerId, _: Option<&str>) -> Option<Seat> {
+    fn launch(&mut self, id: WorkerId, _: Option<&str>) -> Option<WorkerSlot> {
         let supervisor =
-            SUPERVISORS.into_iter().filter(|it| Some(*it) != self.drained).choose(&mut self.random)?;
+            SUPERVISORS.into_iter().filter(|name| Some(*name) != self.drained).choose(&mut self.random)?;
         let worker =
             SimulatedWorker::new(WorkerKey { job: "job".into(), worker: id }, self.surroundings.clone());
         let notices = [Notice::Ready(String::new())].into();
         let process = Process { worker, supervisor, orders: VecDeque::new(), notices, is_zombie: false };
         assert!(self.workers.insert(id, process).is_none(), "two workers are called {id}");
-        Some(seat(supervisor))
+        Some(slot_on(supervisor))
     }
 
     fn order(&mut self, worker: WorkerId, order: Order) {
@@ -200,15 +231,15 @@ impl Cluster for World {
         self.workers.get(&worker).is_some_and(|process| Some(process.supervisor) == self.drained)
     }
 
-    fn room(&self, limits: &Limits) -> Room {
+    fn available(&self, limits: &Limits) -> Room {
         Room { slots: limits.max_workers, ..Room::default() }
     }
 
-    fn memory_room(&self, _: WorkerId) -> u64 {
+    fn memory_limit(&self, _: WorkerId) -> u64 {
         u64::MAX
     }
 
-    fn sweep(&mut self) {
+    fn clear_state_store(&mut self) {
         self.store.sweep("").unwrap();
     }
 }

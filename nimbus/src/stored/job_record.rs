@@ -2,7 +2,7 @@
 
 mod report;
 
-use isobar_dataflow::Result;
+use isobar_dataflow::{Error, Result};
 use isobar_operator_state::envelope;
 use isobar_stored::{StoredAs, stored};
 
@@ -10,21 +10,26 @@ use crate::Report;
 
 const VERSION: u8 = 1;
 
-pub struct Record {
+/// What a new leader needs to find a job again.
+pub struct JobRecord {
+    /// Names the job's checkpoints and workers. Unlike the job's name, it is never used again.
     pub id: String,
     /// Set once the job has ended.
     pub report: Option<Report>,
 }
 
-stored!(struct Version1 for Record { id: String, report: Option<report::Report> });
+stored!(struct Version1 for JobRecord { id: String, report: Option<report::Report> });
 
-impl Record {
+impl JobRecord {
+    /// Fails if the bytes are damaged, or of a newer format.
     pub fn read(bytes: &[u8]) -> Result<Self> {
         let (_, json) = envelope::open(VERSION, bytes)?;
-        let stored: Version1 = serde_json::from_slice(json).map_err(|error| error.to_string())?;
-        Ok(stored.load()?)
+        let stored: Version1 =
+            serde_json::from_slice(json).map_err(|error| Error::Failed(error.to_string()))?;
+        stored.load().map_err(|error| Error::Failed(error.to_string()))
     }
 
+    /// The record in the current format.
     pub fn write(&self) -> Vec<u8> {
         let json = serde_json::to_vec(&Version1::store(self)).expect("invariant: a record is plain data");
         envelope::seal(VERSION, &json)

@@ -1,4 +1,6 @@
 //! A checkpoint's manifest: JSON in an envelope.
+//!
+//! Its types are in `state`, `plan` and `topology`. `version_1` upgrades the JSON of the first format.
 
 mod plan;
 mod state;
@@ -7,10 +9,10 @@ mod version_1;
 
 use isobar_dataflow::{Error, Result};
 use isobar_operator_state::envelope;
-use isobar_stored::StoredAs;
+use isobar_stored::{LoadError, StoredAs};
 use serde::{Deserialize, Serialize};
 
-use crate::checkpoints::snapshot::JobSnapshot;
+use crate::checkpoints::JobSnapshot;
 
 const VERSION: u8 = 2;
 
@@ -21,6 +23,7 @@ struct Manifest {
     snapshot: state::JobSnapshot,
 }
 
+/// `nonce` must be one that no other master would choose.
 pub fn write(snapshot: &JobSnapshot, nonce: u64) -> Vec<u8> {
     let manifest = Manifest { nonce, snapshot: StoredAs::store(snapshot) };
     envelope::seal(VERSION, &serde_json::to_vec(&manifest).expect("invariant: a manifest is plain data"))
@@ -33,6 +36,6 @@ pub fn read(bytes: &[u8], url: &str) -> Result<JobSnapshot> {
         1 => serde_json::from_slice(json).and_then(version_1::upgrade).and_then(serde_json::from_value),
         _ => serde_json::from_slice(json),
     };
-    let snapshot = manifest.map_err(|error| error.to_string()).and_then(|manifest| manifest.snapshot.load());
+    let snapshot = manifest.map_err(LoadError::new).and_then(|manifest| manifest.snapshot.load());
     snapshot.map_err(|why| Error::Final(format!("{url} is not a checkpoint: {why}")))
 }

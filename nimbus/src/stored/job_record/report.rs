@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 
 use isobar_stored::stored;
 
-use crate::report::{self, decisions, health};
+use crate::report;
 
 stored!(struct Report for report::Report {
     version: u32,
@@ -141,7 +141,7 @@ stored!(struct OptimizerReport for report::OptimizerReport {
     learning: Option<LearningReport>,
 });
 
-stored!(struct LearningReport for decisions::LearningReport {
+stored!(struct LearningReport for report::LearningReport {
     samples: usize,
     ensembles: BTreeMap<String, EnsembleReport>,
     trees: BTreeMap<String, Vec<String>>,
@@ -149,13 +149,13 @@ stored!(struct LearningReport for decisions::LearningReport {
     cycle_seconds: Option<f64>,
 });
 
-stored!(struct EnsembleReport for decisions::EnsembleReport {
+stored!(struct EnsembleReport for report::EnsembleReport {
     members: BTreeMap<String, MemberReport>,
     warnings: usize,
     outliers: usize,
 });
 
-stored!(struct MemberReport for decisions::MemberReport {
+stored!(struct MemberReport for report::MemberReport {
     rae: f64,
     weight: f64,
 });
@@ -202,7 +202,7 @@ stored!(struct ObjectiveReport for report::ObjectiveReport {
     throughput: Option<f64>,
 });
 
-stored!(#[serde(rename_all = "lowercase")] enum LatencyStatistic for health::LatencyStatistic {
+stored!(#[serde(rename_all = "lowercase")] enum LatencyStatistic for report::LatencyStatistic {
     Mean,
     P50,
     P99,

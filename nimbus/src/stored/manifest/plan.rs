@@ -5,7 +5,7 @@ use std::num::NonZeroU32;
 use std::time::Duration;
 
 use isobar_optimizer as optimizer;
-use isobar_stored::{StoredAs, stored};
+use isobar_stored::{LoadError, StoredAs, stored};
 use serde::{Deserialize, Serialize};
 
 use super::topology::Topology;
@@ -123,7 +123,7 @@ impl StoredAs<isobar_dataflow::Pace> for Pace {
         Self(pace.rates().collect())
     }
 
-    fn load(self) -> Result<isobar_dataflow::Pace, String> {
+    fn load(self) -> Result<isobar_dataflow::Pace, LoadError> {
         Ok(isobar_dataflow::Pace::stepped(self.0))
     }
 }

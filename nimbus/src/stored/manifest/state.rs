@@ -2,16 +2,16 @@
 
 use std::sync::Arc;
 
-use isobar_dataflow::{self as dataflow};
+use isobar_dataflow as dataflow;
 use isobar_operator_state::{self as state, files};
 use isobar_protocol as protocol;
-use isobar_stored::{StoredAs, stored};
+use isobar_stored::{LoadError, StoredAs, stored};
 use serde::{Deserialize, Serialize};
 
 use super::plan::{Plan, Sizing};
 use super::topology::Operator;
 
-stored!(struct JobSnapshot for crate::checkpoints::snapshot::JobSnapshot {
+stored!(struct JobSnapshot for crate::checkpoints::JobSnapshot {
     taken: CheckpointId,
     epoch: Epoch,
     plan: Plan,
@@ -85,7 +85,7 @@ impl StoredAs<(Arc<str>, dataflow::Offset, dataflow::Watermark)> for Partition {
         Self(name.clone(), Offset::store(offset), watermark.0)
     }
 
-    fn load(self) -> Result<(Arc<str>, dataflow::Offset, dataflow::Watermark), String> {
+    fn load(self) -> Result<(Arc<str>, dataflow::Offset, dataflow::Watermark), LoadError> {
         Ok((self.0, self.1.load()?, dataflow::Watermark(self.2)))
     }
 }
@@ -95,7 +95,9 @@ impl StoredAs<state::KeyGroup> for KeyGroup {
         Self(group.index())
     }
 
-    fn load(self) -> Result<state::KeyGroup, String> {
-        state::KeyGroup::all().nth(self.0).ok_or_else(|| format!("there is no key group {}", self.0))
+    fn load(self) -> Result<state::KeyGroup, LoadError> {
+        state::KeyGroup::all()
+            .nth(self.0)
+            .ok_or_else(|| LoadError::new(format!("there is no key group {}", self.0)))
     }
 }

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::time::Duration;
 
 use isobar_dataflow as working;
-use isobar_stored::{StoredAs, stored};
+use isobar_stored::{LoadError, StoredAs, stored};
 use serde::{Deserialize, Serialize};
 
 stored!(struct Topology for working::Topology { components: Vec<Component> });
@@ -91,14 +91,15 @@ impl StoredAs<working::Parameter> for Parameter {
         }
     }
 
-    fn load(self) -> Result<working::Parameter, String> {
-        let (on_bolt, downstream) = (self.on_bolt.load()?, self.downstream.load()?);
+    fn load(self) -> Result<working::Parameter, LoadError> {
+        let on_bolt = self.on_bolt.load()?;
+        let downstream = self.downstream.load()?;
         working::Parameter::new(&self.name, self.most_accurate, self.least_accurate, self.initial)
             .and_then(|parameter| parameter.with_effects(on_bolt, downstream))
             .and_then(|parameter| {
                 self.increment.into_iter().try_fold(parameter, working::Parameter::with_increment)
             })
-            .map_err(|error| error.to_string())
+            .map_err(LoadError::new)
     }
 }
 

@@ -1,4 +1,4 @@
-//! The advisor, when its policy or its samples fail it.
+//! The policy runner, when its policy or its samples fail it.
 
 use std::fs;
 use std::time::Duration;
@@ -8,14 +8,15 @@ use isobar_optimizer::{Experience, Sample, Sizing, StageSample};
 
 use super::job;
 use super::world::World;
-use crate::sizing::advisor::Advisor;
+use crate::sizing::policy_runner::PolicyRunner;
 use crate::{Plan, PolicyChoice, SampleStore, Samples};
 
 #[test]
 fn a_policy_that_panics_gives_way_to_a_simpler_one() {
-    let (mut world, mut advisor) = (World::new(0), Advisor::default());
+    let mut world = World::new(0);
+    let mut policy_runner = PolicyRunner::default();
     let plan = Plan { policy: PolicyChoice::Learned, ..job::plan(&mut world.random) };
-    advisor.begin(&plan, &mut world);
+    policy_runner.begin(&plan, &mut world);
     // No policy expects a sizing of some other job.
     let foreign = Sizing { executors: Vec::new(), fused: Vec::new(), ..plan.job.initial_sizing() };
     for second in 1..30 {
@@ -26,9 +27,9 @@ fn a_policy_that_panics_gives_way_to_a_simpler_one() {
             stages,
             ..Sample::default()
         };
-        assert_eq!(advisor.decide(&sample, &foreign, &plan, &mut world), None);
+        assert_eq!(policy_runner.decide(&sample, &foreign, &plan, &mut world), None);
     }
-    assert!(advisor.choice == PolicyChoice::Off && world.log.len() == 2, "{:?}", world.log);
+    assert!(policy_runner.choice == PolicyChoice::Off && world.log.len() == 2, "{:?}", world.log);
     assert!(world.log[0].contains("The policy 'learned' has failed, so the job goes on with 'rates'"));
 }
 

@@ -11,41 +11,46 @@ use crate::stored::samples;
 use crate::{Plan, Samples};
 
 const SUFFIX: &str = ".samples";
-const SET_ASIDE: &str = ".damaged";
+const DAMAGED_SUFFIX: &str = ".damaged";
 /// Those that were written longest ago make way.
 const MAX_FILES: usize = 32;
 
 type Result<T> = std::result::Result<T, StateError>;
 
+/// A folder of samples, as one job sees it: it learns from every file there, and writes only its own.
 pub struct SampleStore {
     storage: Storage,
-    own: String,
+    own_file: String,
 }
 
 impl SampleStore {
-    /// `None` if the job keeps no samples.
+    /// The store that the plan names, or `None` if the job keeps no samples.
     pub fn open(plan: &Plan) -> Result<Option<Self>> {
         let Samples::In(place) = &plan.samples else { return Ok(None) };
         // A query is the same whatever its settings are, and wherever its result goes.
         let components = plan.topology.components.iter();
-        let work = components
-            .map(|it| (!matches!(it.role, Role::Sink)).then(|| (&it.name, Vec::from_iter(it.steps()))));
+        let work = components.map(|component| {
+            (!matches!(component.role, Role::Sink))
+                .then(|| (&component.name, Vec::from_iter(component.steps())))
+        });
         Self::named(place, &format!("{:?}", Vec::from_iter(work))).map(Some)
     }
 
-    /// For the job that `identity` describes.
+    /// The store at `place`, for the job that `identity` describes. Jobs with the same identity share a file.
     pub fn named(place: &str, identity: &str) -> Result<Self> {
         Ok(Self {
             storage: Storage::open(place)?,
-            own: format!("{:016x}{SUFFIX}", Key::new(identity.as_bytes()).hash),
+            own_file: format!("{:016x}{SUFFIX}", Key::new(identity.as_bytes()).hash),
         })
     }
 
+    /// Where the job's own file is, whether or not it has been written.
     pub fn url(&self) -> String {
-        self.storage.url_of(&self.own)
+        self.storage.url_of(&self.own_file)
     }
 
-    /// A file that cannot be read is left out, and `warn` hears why.
+    /// Reads every file, and deletes the oldest if there are too many. One that cannot be read is left out, and
+    /// `warn` is told why.
     pub fn load(&self, mut warn: impl FnMut(String)) -> Result<Past> {
         let mut files = Vec::new();
         for name in self.storage.list("")?.into_iter().filter(|name| name.ends_with(SUFFIX)) {
@@ -54,9 +59,11 @@ impl SampleStore {
             match samples::read(&bytes) {
                 Ok(stored) => files.push((name, stored)),
                 Err(StateError::Damaged(why)) => {
-                    let (url, aside) = (self.storage.url_of(&name), format!("{name}{SET_ASIDE}"));
-                    let moved = self.storage.put(&aside, bytes).and_then(|()| self.storage.delete(&name));
-                    let fate = moved.map_or_else(|_| "left out".into(), |()| format!("set aside as {aside}"));
+                    let url = self.storage.url_of(&name);
+                    let fate = match self.set_aside(&name, bytes) {
+                        Ok(new_name) => format!("set aside as {new_name}"),
+                        Err(_) => "left out".into(),
+                    };
                     warn(format!("The samples in {url} are damaged ({why}), and have been {fate}."));
                 }
                 Err(error) => {
@@ -64,22 +71,32 @@ impl SampleStore {
                 }
             }
         }
-        files.sort_by_key(|(name, (written, _))| (*name != self.own, Reverse(*written)));
-        files.drain(files.len().min(MAX_FILES)..).for_each(|(name, _)| drop(self.storage.delete(&name)));
+        files.sort_by_key(|(name, (written, _))| (*name != self.own_file, Reverse(*written)));
+        for (name, _) in files.drain(files.len().min(MAX_FILES)..) {
+            let _ = self.storage.delete(&name);
+        }
         let mut past = Past::default();
         for (name, (_, experience)) in files {
-            if name == self.own { past.own = experience } else { past.others.push(experience) }
+            if name == self.own_file { past.own = experience } else { past.others.push(experience) }
         }
         Ok(past)
     }
 
-    /// Never replaces what a newer isobar wrote.
+    /// Renames a damaged file so that it is not read again. Returns its new name.
+    fn set_aside(&self, name: &str, bytes: Vec<u8>) -> Result<String> {
+        let new_name = format!("{name}{DAMAGED_SUFFIX}");
+        self.storage.put(&new_name, bytes)?;
+        self.storage.delete(name)?;
+        Ok(new_name)
+    }
+
+    /// Replaces the job's own file, unless a newer isobar wrote that. `now` counts from the Unix epoch.
     pub fn save(&self, experience: &Experience, now: Duration) -> Result<()> {
         if let Ok(Err(newer @ StateError::Unsupported(_))) =
-            self.storage.get(&self.own, None).map(|it| samples::read(&it))
+            self.storage.get(&self.own_file, None).map(|bytes| samples::read(&bytes))
         {
             return Err(newer);
         }
-        self.storage.put(&self.own, samples::write(experience, now)?)
+        self.storage.put(&self.own_file, samples::write(experience, now)?)
     }
 }

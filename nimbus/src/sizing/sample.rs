@@ -1,26 +1,29 @@
-//! Puts a round of measurements into the optimizer's terms.
+//! Puts a round of measurements into the optimizer's terms. The policy then makes its `decision` on that.
 
 use std::time::Duration;
 
 use isobar_coordination::{Measurement, TaskMeasurement};
-use isobar_dataflow::Topology;
 use isobar_optimizer::{Room, Sample, Sizing, StageSample, Statistic, Supply};
+
+use crate::Plan;
 
 /// A source that waited for input for less than this share of the time has more than the job can take.
 const NEVER_WAITS: f64 = 0.02;
 
+/// `measurement` is of all workers over `interval`, and `available` is what the cluster could give the job.
 pub fn sample(
     measurement: &Measurement,
     interval: Duration,
-    topology: &Topology,
+    plan: &Plan,
     sizing: &Sizing,
-    statistic: Statistic,
-    room: Room,
+    available: Room,
 ) -> Sample {
-    let mut stages = vec![StageSample::default(); topology.components.len()];
+    let mut stages = vec![StageSample::default(); plan.topology.components.len()];
     for task in &measurement.tasks {
-        let (id, counters) = (task.task.component, &task.counters);
-        let (stage, busy) = (&mut stages[id.0], counters.busy.as_secs_f64());
+        let id = task.task.component;
+        let counters = &task.counters;
+        let busy = counters.busy.as_secs_f64();
+        let stage = &mut stages[id.0];
         stage.rows_in += counters.rows.rows_in as f64;
         stage.rows_out += counters.rows.rows_out as f64;
         stage.busy += busy;
@@ -29,20 +32,28 @@ pub fn sample(
         stage.bytes_out += counters.released_bytes as f64;
         stage.state_keys += task.gauges.state.keys as f64;
         stage.state_bytes += task.gauges.state.bytes as f64;
-        if topology[id].is_spout() {
+        if plan.topology[id].is_spout() {
             stage.busiest = busy / sizing.executors[id.0] as f64;
             stage.supply = Some(supply(task, interval));
         }
     }
-    let latency = match statistic {
+    let latency = match plan.job.objective.statistic {
         Statistic::Mean => measurement.latencies.mean(),
         Statistic::P50 => measurement.latencies.quantile(0.5),
         Statistic::P99 => measurement.latencies.quantile(0.99),
     };
-    let (cpu, memory_bytes) = (measurement.usage.cpu.as_secs_f64(), measurement.usage.rss_bytes as f64);
-    Sample { at: measurement.at.0, interval, stages, latency, cpu, memory_bytes, room }
+    Sample {
+        at: measurement.at.0,
+        interval,
+        stages,
+        latency,
+        cpu: measurement.usage.cpu.as_secs_f64(),
+        memory_bytes: measurement.usage.rss_bytes as f64,
+        room: available,
+    }
 }
 
+/// How fast a spout's input arrives. A source that cannot tell its backlog is judged by how long it waited.
 fn supply(TaskMeasurement { counters, gauges, .. }: &TaskMeasurement, interval: Duration) -> Supply {
     match gauges.backlog_rows {
         _ if gauges.backfill => Supply::Unlimited,

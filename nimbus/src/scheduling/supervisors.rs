@@ -1,0 +1,250 @@
+//! The supervisors that have reached this leader, and the workers on each.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::{Duration, Instant};
+
+use isobar_coordination::{Instruction, Launch, Notice, Offer, Usage, WorkerKey};
+use isobar_optimizer::Room;
+
+use super::packing::{self, Load, SupervisorState};
+use super::sharing::{self, SlotDemand};
+use crate::cluster::{SurvivingWorker, WorkerSlot};
+
+/// A worker's use of cores is an average over about this long.
+const SMOOTHING: Duration = Duration::from_secs(20);
+
+/// Sends an instruction to one supervisor, without waiting.
+pub type Instruct = Box<dyn Fn(Instruction) + Send>;
+
+/// Tells a supervisor's connection from every other, including its own earlier ones.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct ConnectionId(pub u64);
+
+/// The machines that a leader's jobs share. Jobs are known to it by their ids.
+#[derive(Default)]
+pub struct SupervisorPool {
+    connections: BTreeMap<ConnectionId, Instruct>,
+    /// Those that have said hello.
+    supervisors: BTreeMap<ConnectionId, SupervisorState>,
+    /// The names of those that take no work, whether or not they are connected.
+    drained: BTreeSet<String>,
+    /// What each running job asks for.
+    demands: BTreeMap<String, SlotDemand>,
+    /// The worker that is being moved, to pack the machines better.
+    evicted: Option<WorkerKey>,
+    /// The surviving workers that no master has asked for yet, with their addresses.
+    unclaimed: BTreeMap<WorkerKey, String>,
+    last_readings: BTreeMap<WorkerKey, CpuReading>,
+}
+
+/// The CPU time that a worker had used when it was measured.
+struct CpuReading {
+    at: Instant,
+    cpu: Duration,
+}
+
+impl SupervisorPool {
+    /// Notes the way to a supervisor that has connected. It gets no work until it is registered.
+    pub fn connect(&mut self, connection: ConnectionId, instruct: Instruct) {
+        self.connections.insert(connection, instruct);
+    }
+
+    /// Takes a supervisor that has said hello, with the workers that it still runs and their addresses.
+    /// Returns false, having told it why, if its name is in use.
+    pub fn register(
+        &mut self,
+        connection: ConnectionId,
+        offer: Offer,
+        workers: Vec<(WorkerKey, String)>,
+    ) -> bool {
+        if self.supervisors().any(|supervisor| supervisor.offer.name == offer.name) {
+            let why = format!("another is called {}; give each its own --name", offer.name);
+            if let Some(instruct) = self.connections.remove(&connection) {
+                instruct(Instruction::Refused(why));
+            }
+            return false;
+        }
+        let loads = workers.iter().map(|(key, _)| (key.clone(), Load::UNKNOWN)).collect();
+        let drained = self.drained.contains(&offer.name);
+        self.supervisors.insert(connection, SupervisorState { offer, drained, workers: loads });
+        self.unclaimed.extend(workers);
+        true
+    }
+
+    /// Forgets a connection that has ended. Returns its supervisor, if that was registered.
+    pub fn disconnect(&mut self, connection: ConnectionId) -> Option<SupervisorState> {
+        self.connections.remove(&connection);
+        let supervisor = self.supervisors.remove(&connection)?;
+        for key in supervisor.workers.keys() {
+            self.forget(key);
+        }
+        Some(supervisor)
+    }
+
+    /// Those that are registered, in the order in which they connected.
+    pub fn supervisors(&self) -> impl ExactSizeIterator<Item = &SupervisorState> + Clone {
+        self.supervisors.values()
+    }
+
+    /// Whether a supervisor of this name takes no work, even if none is connected.
+    pub fn is_drained(&self, name: &str) -> bool {
+        self.drained.contains(name)
+    }
+
+    /// Has the supervisor of this name give up its workers and take no more, or take work again.
+    pub fn set_drained(&mut self, name: &str, drained: bool) {
+        if drained {
+            self.drained.insert(name.to_owned());
+        } else {
+            self.drained.remove(name);
+        }
+        for supervisor in self.supervisors.values_mut() {
+            supervisor.drained = self.drained.contains(&supervisor.offer.name);
+        }
+    }
+
+    /// Notes what a running job asks for, so that jobs of a lower priority make room.
+    pub fn set_demand(&mut self, job: &str, demand: SlotDemand) {
+        self.demands.insert(job.to_owned(), demand);
+    }
+
+    /// The job has ended, and asks for nothing more.
+    pub fn remove_demand(&mut self, job: &str) {
+        self.demands.remove(job);
+    }
+
+    /// The resources that a job of this priority could have, beside the others.
+    pub fn available_to(&self, job: &str, priority: i32) -> Room {
+        sharing::share(&Vec::from_iter(self.supervisors()), &self.demands, job, priority)
+    }
+
+    /// How many machines like the present ones the jobs need.
+    pub fn machines_needed(&self) -> usize {
+        packing::machines_needed(self.supervisors(), self.demands.values().map(|demand| demand.wanted).sum())
+    }
+
+    /// The job's workers that an earlier leader left running. Each is handed out only once.
+    pub fn claim_survivors(&mut self, job: &str) -> Vec<SurvivingWorker> {
+        let claimed: Vec<_> = self.unclaimed.extract_if(.., |key, _| key.job == job).collect();
+        let survivor = |(key, address): (WorkerKey, String)| {
+            Some(SurvivingWorker { id: key.worker, slot: slot_on(self.supervisor_of(&key)?), address })
+        };
+        claimed.into_iter().filter_map(survivor).collect()
+    }
+
+    /// Ends the surviving workers that no master has claimed.
+    pub fn kill_unclaimed(&mut self) {
+        for key in std::mem::take(&mut self.unclaimed).keys() {
+            self.kill(key);
+        }
+    }
+
+    /// Ends all the job's workers.
+    pub fn kill_job(&mut self, job: &str) {
+        let workers = self.supervisors().flat_map(|supervisor| supervisor.workers.keys());
+        let keys: Vec<_> = workers.filter(|key| key.job == job).cloned().collect();
+        for key in &keys {
+            self.kill(key);
+        }
+    }
+
+    /// Ends a worker, and frees its slot at once.
+    pub fn kill(&mut self, key: &WorkerKey) {
+        self.instruct(key, Instruction::Kill(key.clone()));
+        self.forget(key);
+    }
+
+    /// Learns a worker's load, or its loss, from a notice on the way to its master.
+    pub fn observe(&mut self, key: &WorkerKey, notice: &Notice) {
+        match notice {
+            Notice::Measured(measurement) => self.update_load(key, measurement.usage),
+            Notice::Lost(_) => self.forget(key),
+            _ => {}
+        }
+    }
+
+    fn update_load(&mut self, key: &WorkerKey, usage: Usage) {
+        let Some(load) = self.supervisors.values_mut().find_map(|supervisor| supervisor.workers.get_mut(key))
+        else {
+            return;
+        };
+        load.memory_bytes = usage.rss_bytes;
+        let reading = CpuReading { at: Instant::now(), cpu: usage.cpu };
+        if let Some(last) = self.last_readings.insert(key.clone(), reading) {
+            let cpu_seconds =
+                load.cores * SMOOTHING.as_secs_f64() + usage.cpu.saturating_sub(last.cpu).as_secs_f64();
+            load.cores = cpu_seconds / (SMOOTHING + last.at.elapsed()).as_secs_f64();
+        }
+    }
+
+    /// Whether a worker of the job could be launched now, on the named supervisor or else on any.
+    pub fn has_free_slot(&self, job: &str, supervisor: Option<&str>) -> bool {
+        self.choose(job, supervisor).is_some()
+    }
+
+    /// Starts a worker, on the named supervisor or else on the best. `None` if no slot is free there.
+    pub fn launch(&mut self, launch: Launch, supervisor: Option<&str>) -> Option<WorkerSlot> {
+        let (chosen, load) = self.choose(&launch.key.job, supervisor)?;
+        let slot = slot_on(chosen);
+        let key = launch.key.clone();
+        let chosen = self.supervisors.values_mut().find(|other| other.offer.name == slot.supervisor)?;
+        chosen.workers.insert(key.clone(), load);
+        self.instruct(&key, Instruction::Launch(launch.into()));
+        Some(slot)
+    }
+
+    /// Where a new worker of the job would go, and its expected load: that of an evicted one, if it takes its place.
+    fn choose(&self, job: &str, name: Option<&str>) -> Option<(&SupervisorState, Load)> {
+        let evicted = self.evicted.as_ref().filter(|key| key.job == job);
+        let leaving = evicted.and_then(|key| Some((key, self.supervisor_of(key)?)));
+        let load = leaving.map_or(Load::UNKNOWN, |(key, left)| left.workers[key]);
+        let candidates = self.supervisors().filter(|supervisor| match name {
+            Some(name) => supervisor.offer.name == name,
+            None => leaving.is_none_or(|(_, left)| left.offer.name != supervisor.offer.name),
+        });
+        Some((packing::choose(candidates, job, load)?, load))
+    }
+
+    /// Evicts the one worker that is most worth moving, if any is. Those of `pinned_jobs` stay.
+    pub fn repack(&mut self, pinned_jobs: &BTreeSet<&str>) {
+        self.evicted = packing::worth_moving(&Vec::from_iter(self.supervisors().cloned()), pinned_jobs);
+    }
+
+    /// Whether the worker's supervisor is drained, or the worker is evicted and there is a slot for its successor.
+    pub fn must_leave(&self, key: &WorkerKey) -> bool {
+        let is_evicted = self.evicted.as_ref() == Some(key) && self.has_free_slot(&key.job, None);
+        is_evicted || self.supervisor_of(key).is_some_and(|supervisor| supervisor.drained)
+    }
+
+    /// The bytes that the worker's machine can spare it. There is no limit for one that is gone.
+    pub fn memory_limit(&self, key: &WorkerKey) -> u64 {
+        self.supervisor_of(key).map_or(u64::MAX, |supervisor| supervisor.memory_for(key))
+    }
+
+    /// Tells the worker's supervisor, unless the worker is gone.
+    pub fn instruct(&self, key: &WorkerKey, instruction: Instruction) {
+        if let Some((connection, _)) =
+            self.supervisors.iter().find(|(_, supervisor)| supervisor.workers.contains_key(key))
+            && let Some(instruct) = self.connections.get(connection)
+        {
+            instruct(instruction);
+        }
+    }
+
+    fn supervisor_of(&self, key: &WorkerKey) -> Option<&SupervisorState> {
+        self.supervisors().find(|supervisor| supervisor.workers.contains_key(key))
+    }
+
+    fn forget(&mut self, key: &WorkerKey) {
+        for supervisor in self.supervisors.values_mut() {
+            supervisor.workers.remove(key);
+        }
+        self.unclaimed.remove(key);
+        self.last_readings.remove(key);
+        self.evicted.take_if(|evicted| evicted == key);
+    }
+}
+
+fn slot_on(supervisor: &SupervisorState) -> WorkerSlot {
+    WorkerSlot { supervisor: supervisor.offer.name.clone(), cores: supervisor.offer.cores }
+}
