@@ -54,12 +54,12 @@ impl Access {
         let identity = |(chain, key)| Ok::<_, Failure>(Identity { chain: read(chain)?, key: read(key)? });
         let identity = self.tls_cert.as_deref().zip(self.tls_key.as_deref()).map(identity).transpose()?;
         let security = Security { identity, ..self.trust.security()? };
-        security.tls_server().map_err(Failure::Refused)?;
+        security.tls_server().map_err(Failure::refused)?;
         Ok(security)
     }
 
     pub fn bind(&self, address: SocketAddr) -> Result<HttpListener, Failure> {
-        HttpListener::bind(address, &self.security()?).map_err(Failure::Refused)
+        HttpListener::bind(address, &self.security()?).map_err(Failure::refused)
     }
 
     /// The files that no job may read.

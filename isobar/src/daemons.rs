@@ -129,7 +129,7 @@ impl Serve {
 impl Nimbus {
     pub fn execute(self) -> Result<(), Failure> {
         let security = self.front.access.security()?;
-        let listener = HttpListener::bind(self.front.listen, &security).map_err(Failure::Refused)?;
+        let listener = HttpListener::bind(self.front.listen, &security).map_err(Failure::refused)?;
         let (password, authorities) = (secret("ISOBAR_STATE_STORE_PASSWORD"), security.authorities.clone());
         let store = self.state_store.map(|url| RedisAddress { url, password, authorities });
         if let Some(address) = &store
@@ -168,15 +168,15 @@ impl Nimbus {
 impl Supervisor {
     pub fn execute(self) -> Result<(), Failure> {
         let security = self.access.security()?;
-        security.may_listen_on(self.listen).map_err(Failure::Refused)?;
+        security.may_listen_on(self.listen).map_err(Failure::refused)?;
         let name =
             self.name.unwrap_or_else(|| format!("{:.50}-{}", machine::host_name(), std::process::id()));
-        server::check_name(&name).map_err(Failure::Refused)?;
+        server::check_name(&name).map_err(Failure::refused)?;
         let listener = self
             .metrics
             .map(|address| HttpListener::bind(address, &security))
             .transpose()
-            .map_err(Failure::Refused)?;
+            .map_err(Failure::refused)?;
         tracing::info!("This is the supervisor {name}, with {} slots.", self.slots);
         let network = Network {
             listen: self.listen,

@@ -7,8 +7,8 @@ use isobar_dataflow::{
 use isobar_nimbus::{CandidateReport, Plan};
 use isobar_optimizer::Outlook;
 use isobar_security::Sandbox;
-use isobar_server::Planner;
 use isobar_server::api::{Draft, Explanation, Fault, Prediction, Script};
+use isobar_server::{Planner, ScriptError};
 use isobar_sql::SqlError;
 
 use crate::command::on_deep_stack;
@@ -24,17 +24,20 @@ pub struct ServerPlanner {
 }
 
 impl Planner for ServerPlanner {
-    fn plan(&self, script: &Script) -> Result<(Plan, Vec<String>), String> {
-        deeply(|| self.plan_with(script, &self.connectors()))
+    fn plan(&self, script: &Script) -> Result<(Plan, Vec<String>), ScriptError> {
+        deeply(|| self.plan_with(script, &self.connectors())).map_err(ScriptError)
     }
 
-    fn plan_preview(&self, script: &Script) -> Result<Plan, String> {
+    fn plan_preview(&self, script: &Script) -> Result<Plan, ScriptError> {
         if source(script).is_ok_and(|source| source.is_flux()) {
-            return Err("only SQL can be previewed, since a topology's own bolts may write anywhere".into());
+            return Err(ScriptError(
+                "only SQL can be previewed, since a topology's own bolts may write anywhere".into(),
+            ));
         }
         let results = ResultStyle { format: ResultFormat::JsonLines, changelog: false };
         let (mut plan, _) =
-            deeply(|| self.plan_with(script, &Printing(Catalog { results, ..self.connectors() })))?;
+            deeply(|| self.plan_with(script, &Printing(Catalog { results, ..self.connectors() })))
+                .map_err(ScriptError)?;
         plan.topology.components.iter_mut().filter(|it| it.is_spout()).for_each(isobar_connectors::silence);
         Ok(plan)
     }

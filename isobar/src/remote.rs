@@ -131,7 +131,7 @@ pub struct Named {
 }
 
 fn plain_name(text: &str) -> Result<String, String> {
-    check_name(text).map(|()| text.to_owned())
+    check_name(text).map(|()| text.to_owned()).map_err(|error| error.to_string())
 }
 
 fn workers(text: &str) -> Result<Workers, &'static str> {

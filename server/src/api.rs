@@ -1,4 +1,7 @@
-//! The bodies of the REST API's requests and answers. Its routes are in `routes`.
+//! The REST API. The comments on its bodies and routes are the text of its OpenAPI document.
+//!
+//! This file has the bodies that act on one job. `drafts` has those for trying a script, and `views` those that
+//! sum up many reports. `routes` serves them all, and `error` gives each refusal its status.
 
 mod drafts;
 mod error;
@@ -7,16 +10,18 @@ mod views;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use isobar_nimbus::Report;
+use isobar_nimbus::checkpoints::StateChanges;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 pub use drafts::{Draft, Explanation, Fault, PlannedComponent, Prediction, Preview};
-use isobar_nimbus::{Report, StateChanges};
 pub use routes::serve;
 pub(crate) use routes::serve_backend;
 pub use views::SupervisorReport;
-pub(super) use views::{Form, JobSummary, Overview, Point, Series};
+pub(crate) use views::{Form, JobSummary, Overview, Point, Series};
 
+/// The text of a job, with its settings.
 #[derive(Clone, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Script {
@@ -29,11 +34,15 @@ pub struct Script {
     pub settings: BTreeMap<String, String>,
 }
 
+/// A new job.
 #[derive(Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Submission {
+    /// Up to 64 letters, digits, `.`, `_` and `-`, starting with a letter or digit.
     pub name: String,
+    /// What the job runs.
     pub script: Script,
+    /// The URL of a savepoint whose state the job starts with.
     pub from_savepoint: Option<String>,
     /// Allows state in the savepoint that the script has no use for.
     #[serde(default)]
@@ -43,20 +52,24 @@ pub struct Submission {
     pub replace: bool,
 }
 
+/// A new script for a job, which keeps the state that still fits.
 #[derive(Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Update {
     /// The keys of earlier choices to drop. All others stay, unless the script or its settings change them.
     #[serde(default)]
     pub reset: BTreeSet<String>,
+    /// What the job runs from now on.
     pub script: Script,
     /// Only says what would become of the state.
     #[serde(default)]
     pub dry_run: bool,
+    /// Allows the loss of state that the new script has no use for.
     #[serde(default)]
     pub drop_state: bool,
 }
 
+/// A change of parallelism. What it does not name stays as it is.
 #[derive(Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Rescaling {
@@ -67,10 +80,13 @@ pub struct Rescaling {
     pub workers: Option<Workers>,
 }
 
+/// A number of workers, or `"auto"`.
 #[derive(Clone, Copy, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Workers {
+    /// The optimizer chooses.
     Auto,
+    /// The job asks for this many.
     #[serde(untagged)]
     Count(usize),
 }
@@ -78,6 +94,7 @@ pub enum Workers {
 /// The job's report once the request was carried out.
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct Answer {
+    /// The job's report.
     #[serde(flatten)]
     pub job: Report,
     /// Set if the job took over earlier state.
@@ -85,17 +102,22 @@ pub struct Answer {
     /// The earlier choices that an update kept, by key.
     #[serde(default)]
     pub kept_settings: BTreeMap<String, String>,
+    /// What did not stop the request, but its user should know.
     pub warnings: Vec<String>,
 }
 
+/// Part of a job's log.
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct Logs {
+    /// The oldest first, each beginning with its time.
     pub lines: Vec<String>,
     /// Give this as `after` for the lines that follow.
     pub next: u64,
 }
 
+/// Why a request was not carried out.
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct Problem {
+    /// What is wrong, and what to do about it.
     pub error: String,
 }

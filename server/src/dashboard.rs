@@ -10,13 +10,32 @@ use isobar_operator_state::Key;
 
 const SCRIPT: &str = "text/javascript; charset=utf-8";
 const PAGE: &[u8] = include_bytes!("../dashboard/index.html");
-const FILES: [(&str, &str, &[u8]); 5] = [
-    ("/app.js", SCRIPT, include_bytes!("../dashboard/app.js")),
-    ("/editor.js", SCRIPT, include_bytes!("../dashboard/editor.js")),
-    ("/app.css", "text/css; charset=utf-8", include_bytes!("../dashboard/app.css")),
-    ("/icon.svg", "image/svg+xml", include_bytes!("../dashboard/icon.svg")),
-    ("/licenses.txt", "text/plain; charset=utf-8", include_bytes!("../dashboard/licenses.txt")),
+const ASSETS: [Asset; 5] = [
+    Asset { path: "/app.js", content_type: SCRIPT, bytes: include_bytes!("../dashboard/app.js") },
+    Asset { path: "/editor.js", content_type: SCRIPT, bytes: include_bytes!("../dashboard/editor.js") },
+    Asset {
+        path: "/app.css",
+        content_type: "text/css; charset=utf-8",
+        bytes: include_bytes!("../dashboard/app.css"),
+    },
+    Asset {
+        path: "/icon.svg",
+        content_type: "image/svg+xml",
+        bytes: include_bytes!("../dashboard/icon.svg"),
+    },
+    Asset {
+        path: "/licenses.txt",
+        content_type: "text/plain; charset=utf-8",
+        bytes: include_bytes!("../dashboard/licenses.txt"),
+    },
 ];
+
+/// A file that the page loads.
+struct Asset {
+    path: &'static str,
+    content_type: &'static str,
+    bytes: &'static [u8],
+}
 
 /// A page can talk only to the server that it came from, so while there is another `leader`, that serves it.
 pub fn routes(leader: impl Fn() -> Option<String> + Clone + Send + Sync + 'static) -> Router {
@@ -26,17 +45,22 @@ pub fn routes(leader: impl Fn() -> Option<String> + Clone + Send + Sync + 'stati
             None => file(&request, "text/html; charset=utf-8", PAGE),
         })
     };
-    FILES.into_iter().fold(Router::new().route("/", get(page)), |router, (path, kind, bytes)| {
-        router.route(path, get(move |request: HeaderMap| ready(file(&request, kind, bytes))))
-    })
+    let mut router = Router::new().route("/", get(page));
+    for Asset { path, content_type, bytes } in ASSETS {
+        router =
+            router.route(path, get(move |request: HeaderMap| ready(file(&request, content_type, bytes))));
+    }
+    router
 }
 
 /// A browser keeps it, and asks each time whether an upgrade has changed it.
-fn file(request: &HeaderMap, kind: &str, bytes: &'static [u8]) -> Response {
+fn file(request: &HeaderMap, content_type: &str, bytes: &'static [u8]) -> Response {
     let tag = format!("\"{:016x}\"", Key::new(bytes).hash);
-    let headers = [(header::CONTENT_TYPE, kind), (header::CACHE_CONTROL, "no-cache"), (header::ETAG, &tag)];
-    match request.get(header::IF_NONE_MATCH).is_some_and(|known| *known == *tag) {
-        true => (StatusCode::NOT_MODIFIED, headers).into_response(),
-        false => (headers, bytes).into_response(),
+    let headers =
+        [(header::CONTENT_TYPE, content_type), (header::CACHE_CONTROL, "no-cache"), (header::ETAG, &tag)];
+    if request.get(header::IF_NONE_MATCH).is_some_and(|known| *known == *tag) {
+        (StatusCode::NOT_MODIFIED, headers).into_response()
+    } else {
+        (headers, bytes).into_response()
     }
 }

@@ -13,7 +13,7 @@ use axum::routing::get;
 use axum::{Json, Router};
 use axum_server::tls_rustls::RustlsConfig;
 use isobar_coordination::Security;
-use isobar_coordination::wire::RUNTIME;
+use isobar_coordination::wire::{NetworkError, RUNTIME};
 
 use crate::api::Problem;
 
@@ -24,6 +24,7 @@ const CONTENT_SECURITY_POLICY: &str = "default-src 'none'; script-src 'self'; st
 
 /// An address that has been bound, so that a wrong one is refused before anything starts.
 pub struct HttpListener {
+    /// The one that was bound, with the port that the system chose if 0 was asked for.
     pub address: SocketAddr,
     listener: TcpListener,
     security: Security,
@@ -31,20 +32,22 @@ pub struct HttpListener {
 }
 
 impl HttpListener {
-    pub fn bind(address: SocketAddr, security: &Security) -> Result<Self, String> {
+    /// Fails if the address is taken, or if other machines could reach it and there is no token.
+    pub fn bind(address: SocketAddr, security: &Security) -> Result<Self, NetworkError> {
         security.may_listen_on(address.ip())?;
-        let cannot = |error| format!("cannot listen on {address}: {error}");
-        let listener = TcpListener::bind(address).map_err(cannot)?;
-        listener.set_nonblocking(true).map_err(cannot)?;
+        let cannot_listen = |error| NetworkError::Listen(address, error);
+        let listener = TcpListener::bind(address).map_err(cannot_listen)?;
+        listener.set_nonblocking(true).map_err(cannot_listen)?;
         let tls = security.tls_server()?.map(RustlsConfig::from_config);
         Ok(Self {
-            address: listener.local_addr().map_err(cannot)?,
+            address: listener.local_addr().map_err(cannot_listen)?,
             listener,
             security: security.clone(),
             tls,
         })
     }
 
+    /// `https` if the process has a certificate, and else `http`.
     pub fn scheme(&self) -> &'static str {
         if self.tls.is_some() { "https" } else { "http" }
     }
@@ -55,7 +58,7 @@ impl HttpListener {
         render: impl Fn() -> String + Clone + Send + Sync + 'static,
         is_ready: impl Fn() -> bool + Clone + Send + Sync + 'static,
     ) {
-        let routes = Router::new().route("/metrics", get(move || ready(exposition(render()))));
+        let routes = Router::new().route("/metrics", get(move || ready(metrics_response(render()))));
         self.open(routes, Router::new(), is_ready);
     }
 
@@ -81,7 +84,7 @@ impl HttpListener {
             .route("/healthz", get(async || "alive\n"))
             .route("/readyz", get(readiness))
             .merge(public)
-            .layer(middleware::map_response(confine))
+            .layer(middleware::map_response(add_security_headers))
             .into_make_service();
         RUNTIME.spawn(async move {
             let served = async {
@@ -95,15 +98,16 @@ impl HttpListener {
     }
 }
 
+/// An error, in the body that every route uses for one.
 pub fn problem(status: StatusCode, error: &str) -> Response {
     (status, Json(Problem { error: error.to_owned() })).into_response()
 }
 
-pub fn exposition(metrics: String) -> Response {
+pub fn metrics_response(metrics: String) -> Response {
     ([(header::CONTENT_TYPE, prometheus::TEXT_FORMAT)], metrics).into_response()
 }
 
-async fn confine(mut response: Response) -> Response {
+async fn add_security_headers(mut response: Response) -> Response {
     let rules = [
         (header::CONTENT_SECURITY_POLICY, CONTENT_SECURITY_POLICY),
         (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
@@ -119,6 +123,7 @@ async fn guard(State(security): State<Arc<Security>>, request: Request, next: Ne
     }
 }
 
+/// The answer to a request that is not let in.
 fn refusal(security: &Security, request: &Request) -> Option<Response> {
     let text = |name: HeaderName| request.headers().get(name).map(|value| value.to_str().unwrap_or_default());
     let host = text(header::HOST).or(request.uri().authority().map(Authority::as_str)).unwrap_or_default();
@@ -133,15 +138,15 @@ fn refusal(security: &Security, request: &Request) -> Option<Response> {
             "without a token, this server answers only to localhost and its loopback address",
         ));
     }
-    (!security.admits(text(header::AUTHORIZATION).and_then(|value| value.strip_prefix("Bearer ")))).then(
-        || {
-            let refusal = problem(
-                StatusCode::UNAUTHORIZED,
-                "the token is missing or wrong; set ISOBAR_TOKEN or --token-file",
-            );
-            ([(header::WWW_AUTHENTICATE, "Bearer")], refusal).into_response()
-        },
-    )
+    let token = text(header::AUTHORIZATION).and_then(|value| value.strip_prefix("Bearer "));
+    if !security.admits(token) {
+        let refusal = problem(
+            StatusCode::UNAUTHORIZED,
+            "the token is missing or wrong; set ISOBAR_TOKEN or --token-file",
+        );
+        return Some(([(header::WWW_AUTHENTICATE, "Bearer")], refusal).into_response());
+    }
+    None
 }
 
 fn is_loopback(host: &str) -> bool {

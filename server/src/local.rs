@@ -6,25 +6,28 @@ use std::sync::mpsc::Sender;
 use isobar_coordination::Offer;
 use isobar_nimbus::Report;
 use isobar_nimbus::local::{Observer, SUPERVISOR};
-use isobar_nimbus::master::driver::Event;
+use isobar_nimbus::master::MasterEvent;
 
-use crate::{Hosted, HttpListener, JobBackend, api};
+use crate::api;
+use crate::backend::JobBackend;
+use crate::job_handle::JobHandle;
+use crate::listener::HttpListener;
 
 /// Serves one local job. It answers before the job has been read.
-pub struct LocalDashboard(Arc<Hosted>);
+pub struct LocalDashboard(Arc<JobHandle>);
 
 impl LocalDashboard {
     /// Starts to serve, on a machine with these cores and this memory.
     pub fn open(name: &str, listener: HttpListener, cores: usize, memory_bytes: u64) -> Self {
-        let job = Hosted::unrecorded(name, name.to_owned());
+        let job = JobHandle::unrecorded(name, name.to_owned());
         let offer = Offer { name: SUPERVISOR.into(), slots: 1, cores, memory_bytes };
-        api::serve_backend(JobBackend::Process(job.clone(), offer), listener);
+        api::serve_backend(JobBackend::Local(job.clone(), offer), listener);
         Self(job)
     }
 }
 
 impl Observer for LocalDashboard {
-    fn connect(&self, events: Sender<Event>) {
+    fn connect(&self, events: Sender<MasterEvent>) {
         self.0.connect(events);
     }
 

@@ -7,9 +7,11 @@ use utoipa::ToSchema;
 
 use super::Script;
 
+/// A script to explain.
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Draft {
+    /// It is planned, and not run.
     pub script: Script,
     /// Also predict what it would use at this many rows a second.
     pub rate: Option<f64>,
@@ -18,14 +20,20 @@ pub struct Draft {
 /// Has either faults or components.
 #[derive(Default, Serialize, ToSchema)]
 pub struct Explanation {
+    /// Why the script cannot run.
     pub faults: Vec<Fault>,
+    /// What would not stop it, but its author should know.
     pub warnings: Vec<String>,
+    /// Its topology, each component after its inputs.
     pub components: Vec<PlannedComponent>,
+    /// Set if a rate was given.
     pub prediction: Option<Prediction>,
 }
 
+/// One thing that is wrong with a script.
 #[derive(Serialize, ToSchema)]
 pub struct Fault {
+    /// What is wrong.
     pub message: String,
     /// The line and column, from 1, if it has a place.
     pub at: Option<[usize; 2]>,
@@ -34,9 +42,13 @@ pub struct Fault {
 /// As it would start.
 #[derive(Serialize, ToSchema)]
 pub struct PlannedComponent {
+    /// Its name in the topology.
     pub id: String,
+    /// Its parallelism.
     pub executors: usize,
+    /// Whether it runs on its input's executor.
     pub fused: bool,
+    /// What it does, and what it reads from.
     pub outline: Outline,
 }
 
@@ -49,6 +61,7 @@ pub struct Prediction {
     pub candidates: Vec<CandidateReport>,
 }
 
+/// The first rows that a script gives.
 #[derive(Serialize, ToSchema)]
 pub struct Preview {
     /// Up to 100, each as `--format jsonl` prints it, and cut short after 4,000 characters.
@@ -60,6 +73,7 @@ pub struct Preview {
 }
 
 impl Explanation {
+    /// Shows a plan that has no faults, with no prediction.
     pub fn of(Plan { topology, job, .. }: &Plan, warnings: Vec<String>) -> Self {
         let sizing = job.initial_sizing();
         let components = topology.iter().map(|(id, component)| PlannedComponent {

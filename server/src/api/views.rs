@@ -2,7 +2,7 @@
 
 use isobar_coordination::Offer;
 use isobar_nimbus::report::{Kind, ObjectiveReport, Resources, WorkerReport};
-use isobar_nimbus::scheduling::packing::Load;
+use isobar_nimbus::scheduling::Load;
 use isobar_nimbus::{JobState, Report};
 use isobar_optimizer::{Job, Room};
 use serde::{Deserialize, Serialize};
@@ -30,15 +30,24 @@ pub enum Form {
     Steer,
 }
 
+/// One machine of the cluster, and what its workers use.
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct SupervisorReport {
+    /// No other supervisor has the same.
     pub name: String,
+    /// Whether it takes no work.
     pub drained: bool,
+    /// How many workers it may run.
     pub slots: usize,
+    /// How many it runs.
     pub workers: usize,
+    /// Its machine's cores.
     pub cores: usize,
+    /// The cores that its workers use.
     pub used_cores: f64,
+    /// Its machine's memory.
     pub memory_bytes: u64,
+    /// The memory that its workers use.
     pub used_memory_bytes: u64,
     /// U(n), with CPU and memory weighing the same.
     #[serde(default)]
@@ -114,7 +123,7 @@ impl SupervisorReport {
 
 impl From<&Report> for JobSummary {
     fn from(report: &Report) -> Self {
-        let spouts = report.components.iter().filter(|it| it.outline.kind == Kind::Spout);
+        let spouts = report.components.iter().filter(|component| component.outline.kind == Kind::Spout);
         Self {
             name: report.name.clone(),
             state: report.state,
@@ -123,10 +132,13 @@ impl From<&Report> for JobSummary {
             objective_met: report.objective_met,
             objective_held: report.objective_held,
             bottleneck: report.bottleneck.clone(),
-            trouble: report.components.iter().find_map(|it| Some([it.id.clone(), it.trouble.clone()?])),
+            trouble: report
+                .components
+                .iter()
+                .find_map(|component| Some([component.id.clone(), component.trouble.clone()?])),
             sheds_accuracy: report.accuracy_left() < 1.0,
-            rows_in_per_second: spouts.fold(0.0, |sum, it| sum + it.vitals.rows_in_per_second),
-            last_latency_ms: report.recent_latency().map(|it| report.objective.pick(&it)),
+            rows_in_per_second: spouts.fold(0.0, |sum, spout| sum + spout.vitals.rows_in_per_second),
+            last_latency_ms: report.recent_latency().map(|latency| report.objective.pick(&latency)),
             used: report.usage.used,
             executors: report.executors(),
             workers: report.workers.clone(),

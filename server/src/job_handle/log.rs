@@ -1,4 +1,4 @@
-//! The latest lines that a job's master said and its workers printed.
+//! The latest lines that a job's master logged and its workers printed.
 
 use std::collections::VecDeque;
 
@@ -7,6 +7,8 @@ use isobar_types::{Type, Value, text, time};
 use crate::api::Logs;
 
 const MAX_LINES: usize = 5000;
+/// A line's time is given to the millisecond.
+const TIME_DIGITS: u8 = 3;
 
 #[derive(Default)]
 pub struct Log {
@@ -18,13 +20,15 @@ pub struct Log {
 impl Log {
     pub fn add(&mut self, line: &str) {
         let mut stamped = String::new();
-        text::write_result(&Type::Timestamp(3), &Value::from(time::truncate(time::now(), 3)), &mut stamped);
+        let now = Value::from(time::truncate(time::now(), TIME_DIGITS));
+        text::write_result(&Type::Timestamp(TIME_DIGITS), &now, &mut stamped);
         self.lines.push_back(format!("{stamped} {line}"));
         self.lines.drain(..self.lines.len().saturating_sub(MAX_LINES));
         self.count += 1;
     }
 
-    /// A count from the future is an earlier leader's, whose lines are gone.
+    /// The last `most` of the lines after the first `seen`. A count from the future is an earlier leader's, whose
+    /// lines are gone.
     pub fn after(&self, seen: u64, most: usize) -> Logs {
         let unseen = most.min(self.count.checked_sub(seen).unwrap_or(self.count) as usize);
         Logs {

@@ -7,8 +7,18 @@ use isobar_nimbus::report::UsageReport;
 
 use crate::api::{Point, Series};
 
-/// The seconds in a point, and how many points are kept: for a quarter of an hour, six hours and a week.
-const RESOLUTIONS: [(u32, usize); 3] = [(1, 900), (20, 1080), (600, 1008)];
+#[derive(Clone, Copy)]
+struct Resolution {
+    step_seconds: u32,
+    max_points: usize,
+}
+
+/// For a quarter of an hour, six hours and a week.
+const RESOLUTIONS: [Resolution; 3] = [
+    Resolution { step_seconds: 1, max_points: 900 },
+    Resolution { step_seconds: 20, max_points: 1080 },
+    Resolution { step_seconds: 600, max_points: 1008 },
+];
 
 #[derive(Default)]
 pub struct History {
@@ -20,34 +30,38 @@ pub struct History {
 
 impl History {
     pub fn observe(&mut self, report: &Report, unix_s: f64) {
-        let Some(news) = self.news(report, unix_s) else { return };
-        for (points, (step, most)) in self.tiers.iter_mut().zip(RESOLUTIONS) {
-            let at_unix_s = (unix_s / f64::from(step)).floor() * f64::from(step);
+        let Some(point) = self.next_point(report, unix_s) else { return };
+        for (points, Resolution { step_seconds, max_points }) in self.tiers.iter_mut().zip(RESOLUTIONS) {
+            let at_unix_s = (unix_s / f64::from(step_seconds)).floor() * f64::from(step_seconds);
             match points.back_mut().filter(|last| last.at_unix_s >= at_unix_s) {
-                Some(last) => last.absorb(&news),
-                None => points.push_back(Point { at_unix_s, ..news }),
+                Some(last) => last.absorb(&point),
+                None => points.push_back(Point { at_unix_s, ..point }),
             }
-            points.drain(..points.len().saturating_sub(most));
+            points.drain(..points.len().saturating_sub(max_points));
         }
     }
 
     /// The last `seconds` before the latest point, in the most detail that reaches so far back.
     /// Points before `from` are left out.
     pub fn series(&self, seconds: u32, from: f64) -> Series {
-        let reaches = |(step, most): &(u32, usize)| *step as usize * most >= seconds as usize;
+        let reaches = |tier: &Resolution| tier.step_seconds as usize * tier.max_points >= seconds as usize;
         let tier = RESOLUTIONS.iter().position(reaches).unwrap_or(RESOLUTIONS.len() - 1);
         let points = &self.tiers[tier];
         let start = points.back().map_or(0.0, |last| last.at_unix_s - f64::from(seconds)).max(from);
         let first = points.partition_point(|point| point.at_unix_s < start);
-        Series { step_seconds: RESOLUTIONS[tier].0, points: points.range(first..).copied().collect() }
+        Series {
+            step_seconds: RESOLUTIONS[tier].step_seconds,
+            points: points.range(first..).copied().collect(),
+        }
     }
 
     /// What has been measured since the last report, if anything has.
-    fn news(&mut self, report: &Report, at_unix_s: f64) -> Option<Point> {
-        let (now, before) = (report.usage, std::mem::replace(&mut self.usage, report.usage));
+    fn next_point(&mut self, report: &Report, at_unix_s: f64) -> Option<Point> {
+        let now = report.usage;
+        let before = std::mem::replace(&mut self.usage, now);
         // A job that is started again begins a new account.
         let before = if now.seconds < before.seconds { UsageReport::default() } else { before };
-        let seconds = Some(now.seconds - before.seconds).filter(|it| *it > 0.0)?;
+        let seconds = Some(now.seconds - before.seconds).filter(|seconds| *seconds > 0.0)?;
         let mean = |now, before| (now - before) / seconds;
         Some(Point {
             at_unix_s,
@@ -66,6 +80,7 @@ impl History {
 }
 
 impl Point {
+    /// Extends the point by a later one of the same step.
     fn absorb(&mut self, later: &Self) {
         self.seconds += later.seconds;
         self.missed_seconds += later.missed_seconds;
@@ -73,11 +88,12 @@ impl Point {
         let mean = |old: f64, new: f64| old + (new - old) * weight;
         self.due_per_second = mean(self.due_per_second, later.due_per_second);
         self.rows_per_second = mean(self.rows_per_second, later.rows_per_second);
-        (self.used, self.reserved) =
-            (self.used.with(later.used, mean), self.reserved.with(later.reserved, mean));
+        self.used = self.used.with(later.used, mean);
+        self.reserved = self.reserved.with(later.reserved, mean);
         self.backlog_rows = self.backlog_rows.max(later.backlog_rows);
         self.latency_ms = self.latency_ms.into_iter().chain(later.latency_ms).reduce(f64::max);
-        (self.objective_ms, self.executors) = (later.objective_ms, later.executors);
+        self.objective_ms = later.objective_ms;
+        self.executors = later.executors;
     }
 }
 
@@ -124,7 +140,7 @@ mod tests {
     fn it_keeps_a_week_and_no_more() {
         let mut history = History::default();
         play(&mut history, 0.0, 60.0, std::iter::repeat_n(1.0, 2 * WEEK as usize / 60));
-        assert_eq!(history.tiers.each_ref().map(VecDeque::len), RESOLUTIONS.map(|(_, most)| most));
+        assert_eq!(history.tiers.each_ref().map(VecDeque::len), RESOLUTIONS.map(|tier| tier.max_points));
         let kept: f64 = history.series(u32::MAX, 0.0).points.iter().map(|point| point.seconds).sum();
         assert_eq!(kept, f64::from(WEEK));
     }
