@@ -106,11 +106,11 @@ impl Exchange {
 fn receiver(
     peer: WorkerId,
     router: &Arc<OnceLock<Arc<Router>>>,
-) -> impl FnMut(std::result::Result<Frame, String>) + Send + use<> {
+) -> impl FnMut(std::result::Result<Frame, wire::Disconnect>) + Send + use<> {
     let router = router.clone();
     move |frame| match (router.get(), frame) {
         (Some(router), Ok(frame)) => router.receive(frame),
-        (Some(router), Err(reason)) => router.on_cut(peer, reason),
+        (Some(router), Err(reason)) => router.on_cut(peer, reason.to_string()),
         (None, _) => {}
     }
 }

@@ -7,8 +7,8 @@ use isobar_dataflow::{
 use isobar_nimbus::Plan;
 use isobar_optimizer::Outlook;
 use isobar_security::Sandbox;
-use isobar_server::Planner;
 use isobar_server::api::{Draft, Explanation, Fault, Prediction, Script};
+use isobar_server::{Planner, ScriptError};
 use isobar_sql::SqlError;
 
 use super::{on_deep_stack, prediction};
@@ -27,9 +27,11 @@ impl Planner for ServerPlanner {
         for_server(|| self.plan_with(script, &self.connectors()))
     }
 
-    fn plan_preview(&self, script: &Script) -> Result<Plan, String> {
+    fn plan_preview(&self, script: &Script) -> Result<Plan, ScriptError> {
         if source(script).is_ok_and(|source| source.is_flux()) {
-            return Err("only SQL can be previewed, since a topology's own bolts may write anywhere".into());
+            return Err(ScriptError(
+                "only SQL can be previewed, since a topology's own bolts may write anywhere".into(),
+            ));
         }
         let results = ResultStyle { format: ResultFormat::JsonLines, changelog: false };
         let (mut plan, _) = for_server(|| {
