@@ -147,3 +147,6 @@ impl Aggregate {
         self.argument.as_ref().map_or(&Type::Null, |(_, kind)| kind)
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -216,3 +216,6 @@ impl Expr {
         Ok(Value::at(&self.evaluate(&Batch::new(Vec::new(), 1))?, 0).into_owned())
     }
 }
+
+#[cfg(test)]
+mod tests;

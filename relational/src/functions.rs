@@ -191,3 +191,6 @@ impl<'a> Row<'a> {
         &self.call.arguments[at].kind
     }
 }
+
+#[cfg(test)]
+mod tests;

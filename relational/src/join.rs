@@ -26,7 +26,7 @@ use sides::{Kept, Sides};
 pub use temporal::TemporalJoin;
 
 /// After this many pairs of rows, the rest of a batch is put off.
-const PAIRS_A_CALL: usize = 1 << 16;
+const PAIRS_PER_CALL: usize = 1 << 16;
 const LEFT: usize = 0;
 const RIGHT: usize = 1;
 
@@ -141,7 +141,7 @@ impl Join {
         'keys: for (key, rows) in by_key.iter() {
             let others = context.state.table(key.group()).get(key).map(|sides| &sides.rows[1 - arrival.side]);
             for row in rows.iter().map(|row| *row as usize) {
-                if pairs >= PAIRS_A_CALL {
+                if pairs >= PAIRS_PER_CALL {
                     break 'keys;
                 }
                 covered += 1;
@@ -222,7 +222,8 @@ impl Bolt for Join {
         let by_key = batch.rows_by_key();
         let judged =
             self.residual.as_ref().map(|it| self.judge(it, &arrival, &by_key, context)).transpose()?;
-        let has_done_enough = |rows, pairs| judged.as_ref().map_or(pairs >= PAIRS_A_CALL, |it| rows == it.1);
+        let has_done_enough =
+            |rows, pairs| judged.as_ref().map_or(pairs >= PAIRS_PER_CALL, |it| rows == it.1);
 
         let mut late = Vec::new();
         let mut emitter = Emitter::new(self, context.effects.batches());
@@ -291,3 +292,6 @@ impl Bolt for Join {
         }
     }
 }
+
+#[cfg(test)]
+mod tests;

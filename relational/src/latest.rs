@@ -84,3 +84,32 @@ impl Bolt for Latest {
         reject_incomplete(&batch, &incomplete, context.effects)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::{Task, by_key, changelog, final_table, for_each_seed, whole_rows};
+
+    fn task(upserts: bool) -> Task {
+        Task::new(Latest::KIND, &Latest { keeping: whole_rows(&[]), upserts, lifetime: Lifetime::default() })
+    }
+
+    #[test]
+    fn the_last_upsert_or_deletion_decides_a_keys_row() {
+        for_each_seed(|random| {
+            let records = changelog(random, 1);
+            let last_changes = by_key(&records).into_values().filter_map(|mut changes| changes.pop());
+            let expected = last_changes.filter(|last| last.kind.weight() > 0).map(|last| last.cells());
+            task(true).run(&records, random).assert_table(expected);
+        });
+    }
+
+    #[test]
+    fn a_key_has_the_newest_of_its_rows_that_are_not_retracted() {
+        for_each_seed(|random| {
+            let records = changelog(random, 1);
+            let newest = by_key(&final_table(&records)).into_values().filter_map(|mut rows| rows.pop());
+            task(false).run(&records, random).assert_table(newest.map(|row| row.cells()));
+        });
+    }
+}

@@ -16,6 +16,8 @@ mod retime;
 mod rows;
 mod sample;
 mod stored;
+#[cfg(test)]
+mod testing;
 mod values;
 mod window;
 

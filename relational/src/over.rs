@@ -175,3 +175,6 @@ impl Bolt for Over {
         if matches!(self.sequence, Sequence::EventTime(_)) { rows::held_back(input, 0) } else { input }
     }
 }
+
+#[cfg(test)]
+mod tests;

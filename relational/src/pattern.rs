@@ -200,3 +200,6 @@ impl Bolt for Recognize {
         rows::held_back(input, self.pattern.within.unwrap_or(0))
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -211,3 +211,6 @@ impl Bolt for Rank {
         Ok(())
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -148,3 +148,6 @@ impl Transform for NotNull {
         Ok(batch)
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -91,3 +91,70 @@ impl Bolt for Retimer {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use isobar_types::time::{MINUTE, SECOND};
+
+    use super::*;
+    use crate::testing::{TIME, Task, for_each_seed, timed_inserts};
+
+    /// 2023-11-05 06:00 UTC, when New York's clocks went back from 02:00 to 01:00.
+    const CLOCKS_GO_BACK: i64 = 1_699_164_000 * SECOND;
+    /// The position of the column that the bolt appends.
+    const APPENDED: usize = 3;
+
+    fn in_new_york(instant: i64) -> i64 {
+        instant - if instant < CLOCKS_GO_BACK { 4 * HOUR } else { 5 * HOUR }
+    }
+
+    fn to_new_york() -> Task {
+        Task::new(Retime::KIND, &Retime::Local(TIME, "America/New_York".into()))
+    }
+
+    #[test]
+    fn each_row_gets_its_local_time() {
+        for_each_seed(|random| {
+            let mut records = timed_inserts(random);
+            for record in &mut records {
+                record.time += CLOCKS_GO_BACK;
+                record.watermark.0 += CLOCKS_GO_BACK;
+            }
+            let expected = records
+                .iter()
+                .map(|row| (row.kind, [row.cells(), vec![in_new_york(row.time).into()]].concat()));
+            to_new_york().run(&records, random).assert_changes(expected);
+        });
+    }
+
+    #[test]
+    fn the_local_watermark_is_the_earliest_local_time_still_to_come() {
+        let task = to_new_york();
+        let instants: Vec<_> = (-150..150).map(|minutes| CLOCKS_GO_BACK + minutes * MINUTE).collect();
+        for (at, instant) in instants.iter().enumerate() {
+            let earliest = instants[at..].iter().map(|later| in_new_york(*later)).min().unwrap();
+            assert_eq!(task.output_watermark(Watermark(*instant)), Watermark(earliest), "at {instant}");
+        }
+    }
+
+    #[test]
+    fn the_clocks_time_never_goes_back_and_stays_ahead_of_its_watermark() {
+        for_each_seed(|random| {
+            let records = timed_inserts(random);
+            let outcome = Task::new(Retime::KIND, &Retime::Clock).run(&records, random);
+            assert_eq!(outcome.changes.len(), records.len());
+            assert!(outcome.changes.iter().map(|change| &change.cells[APPENDED]).is_sorted());
+            outcome.assert_on_time(APPENDED);
+        });
+    }
+
+    #[test]
+    fn an_untimed_stream_keeps_its_rows_and_promises_nothing() {
+        for_each_seed(|random| {
+            let records = timed_inserts(random);
+            let outcome = Task::new(Retime::KIND, &Retime::Untimed).run(&records, random);
+            outcome.assert_changes(records.iter().map(|row| (row.kind, row.cells())));
+            assert!(outcome.changes.iter().all(|change| change.promised == Watermark::START));
+        });
+    }
+}

@@ -52,3 +52,25 @@ impl Bolt for Sampler {
         Ok(())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::{Task, for_each_seed, inserts};
+
+    #[test]
+    fn each_row_is_kept_by_one_draw_and_weighed_by_the_rate() {
+        for_each_seed(|random| {
+            let records = inserts(random);
+            let seed = random.random();
+            for rate in [0.25, 1.0] {
+                let mut draws = SmallRng::seed_from_u64(seed);
+                let kept = records.iter().filter(|_| draws.random::<f64>() < rate);
+                let expected = kept.map(|row| (row.kind, [row.cells(), vec![(1.0 / rate).into()]].concat()));
+
+                let task = Task::new(Sample::KIND, &Sample { seed: Some(seed) }).with_accuracy(rate);
+                task.run(&records, random).assert_changes(expected);
+            }
+        });
+    }
+}

@@ -31,3 +31,21 @@ impl Spout for Values {
         Ok(Reading::Chunk(Box::new(|| Ok(Chunk::generated(batch).starting_at(&0)))))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use super::*;
+
+    #[test]
+    fn all_rows_come_in_one_chunk_and_then_the_input_ends() {
+        let mut values =
+            Values { types: vec![Type::String], rows: vec![vec![Expr::text("a")], vec![Expr::null()]] };
+        let wake: Wake = Arc::new(|| {});
+        let Reading::Chunk(decode) = values.read(1, &wake).unwrap() else { panic!("there is no chunk") };
+        let batch = decode().unwrap().batch;
+        assert_eq!(Vec::from_iter(column::texts(&batch.columns[0])), [Some("a"), None]);
+        assert!(matches!(values.read(1, &wake), Ok(Reading::Ended)));
+    }
+}

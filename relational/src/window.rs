@@ -10,3 +10,6 @@ pub use assign::AssignWindows;
 pub use fixed::FixedWindows;
 pub use panes::PaneAggregate;
 pub use sessions::SessionAggregate;
+
+#[cfg(test)]
+mod tests;
