@@ -18,6 +18,7 @@ mod types;
 pub mod unavailable;
 pub mod units;
 mod value;
+pub mod window;
 mod zone;
 
 pub use sorting::SortKey;

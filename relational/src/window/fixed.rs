@@ -2,6 +2,7 @@
 
 use isobar_dataflow::Watermark;
 use isobar_types::time::MILLISECOND;
+use isobar_types::window::SlidingWindows;
 use serde::{Deserialize, Serialize};
 
 /// A window ends every `step`. All times are in microseconds, aligned to 1970 plus `offset`.
@@ -38,8 +39,8 @@ impl FixedWindows {
 
     #[inline]
     pub(crate) fn reach(self, time: i64) -> Reach {
-        let period = if self.cumulative { self.size } else { self.step };
-        let last = time - (time - self.offset).rem_euclid(period) + self.size;
+        let start_to_start = if self.cumulative { self.size } else { self.step };
+        let last = self.sliding_by(start_to_start).last_end(time);
         Reach { first: if self.size == self.step { last } else { self.end_after(time) }, last }
     }
 
@@ -57,6 +58,11 @@ impl FixedWindows {
     }
 
     fn end_after(self, time: i64) -> i64 {
-        time - (time - self.offset - self.size).rem_euclid(self.step) + self.step
+        self.sliding_by(self.step).first_end(time)
+    }
+
+    #[inline]
+    fn sliding_by(self, slide: i64) -> SlidingWindows {
+        SlidingWindows { size: self.size, slide, offset: self.offset }
     }
 }

@@ -5,11 +5,15 @@ use std::ops::Range;
 use std::time::Duration;
 
 use isobar_types::Value;
+use isobar_types::window::SlidingWindows;
 use serde::{Deserialize, Serialize};
 
 use super::{Bolt, Component, Context, Declaration, Output, Result, Row, State, Time};
 
+/// A row is added to each of its windows in turn, so this bounds the work for one row.
 const MAX_WINDOWS_PER_ROW: i64 = 10_000;
+/// A longer length or slide is cut to this, so that adding it to a time cannot overflow.
+const MAX_MICROS: i64 = i64::MAX / 4;
 
 /// A bolt that folds each key's rows in windows.
 pub trait WindowedBolt: Component {
@@ -28,14 +32,30 @@ pub trait WindowedBolt: Component {
 
 /// A window of this `length` ends at each multiple of `slide`. Make the two equal for tumbling windows.
 #[derive(Clone, Debug)]
-#[allow(missing_docs)]
 pub enum Windowing {
     /// By the time in a field. A row whose windows have all closed is counted as late.
-    EventTime { field: String, length: Duration, slide: Duration },
+    EventTime {
+        /// The name of the input's field that holds the time.
+        field: String,
+        /// From a window's start to its end.
+        length: Duration,
+        /// From a window's end to the next one's.
+        slide: Duration,
+    },
     /// By the clock as each row arrives.
-    ProcessingTime { length: Duration, slide: Duration },
+    ProcessingTime {
+        /// From a window's start to its end.
+        length: Duration,
+        /// From a window's end to the next one's.
+        slide: Duration,
+    },
     /// By each key's count of rows. A window that has not reached its end when the input does is dropped.
-    Count { length: u32, slide: u32 },
+    Count {
+        /// How many rows a full window holds.
+        length: u32,
+        /// How many rows come between a window's end and the next one's.
+        slide: u32,
+    },
 }
 
 /// One window of one key.
@@ -47,20 +67,29 @@ pub struct Window<'a> {
     pub span: Range<i64>,
 }
 
+/// Runs a [`WindowedBolt`] as a [`Bolt`]. Its parameters are those of the bolt inside.
 #[derive(Deserialize)]
 #[serde(from = "W", bound(deserialize = "W: WindowedBolt"))]
 pub(crate) struct Windows<W> {
     bolt: W,
-    /// Is `None` for the clock, and for counts.
-    field: Option<String>,
-    counts: bool,
-    length: i64,
-    slide: i64,
+    axis: Axis,
+    /// In microseconds, or in rows along [`Axis::Count`].
+    windows: SlidingWindows,
 }
 
+/// What gives a row its position among the windows.
+#[derive(PartialEq, Eq)]
+enum Axis {
+    EventTime { field: String },
+    ProcessingTime,
+    Count,
+}
+
+/// One key's open windows.
 #[derive(Clone, Default)]
 pub(crate) struct Open<A> {
     pub(crate) by_end: BTreeMap<i64, A>,
+    /// How many rows the key has had, which is the next one's position in windows by count.
     pub(crate) rows: i64,
 }
 
@@ -72,36 +101,44 @@ impl<W: Serialize> Serialize for Windows<W> {
 
 impl<W: WindowedBolt> From<W> for Windows<W> {
     fn from(bolt: W) -> Self {
-        let micros = |duration| (Time(0) + duration).0.min(i64::MAX / 4);
-        let (field, counts, [length, slide]) = match bolt.windowing() {
+        let micros = |duration| (Time(0) + duration).0.min(MAX_MICROS);
+        let in_time = |length, slide| SlidingWindows::ending_at_slides(micros(length), micros(slide));
+        match bolt.windowing() {
             Windowing::EventTime { field, length, slide } => {
-                (Some(field), false, [length, slide].map(micros))
+                Self { bolt, axis: Axis::EventTime { field }, windows: in_time(length, slide) }
             }
-            Windowing::ProcessingTime { length, slide } => (None, false, [length, slide].map(micros)),
-            Windowing::Count { length, slide } => (None, true, [length, slide].map(i64::from)),
-        };
-        Self { bolt, field, counts, length, slide }
+            Windowing::ProcessingTime { length, slide } => {
+                Self { bolt, axis: Axis::ProcessingTime, windows: in_time(length, slide) }
+            }
+            Windowing::Count { length, slide } => {
+                let windows = SlidingWindows::ending_at_slides(length.into(), slide.into());
+                Self { bolt, axis: Axis::Count, windows }
+            }
+        }
     }
 }
 
 impl<W: WindowedBolt> Windows<W> {
-    /// Closes the windows that end at or before `until`.
+    /// Closes the windows that end at or before `until`, and has a timer wait for the next.
     fn close(&mut self, until: i64, context: &mut Context<Open<W::Accumulator>>) -> Result {
-        while let Some(first) = context.state().by_end.first_entry().filter(|it| *it.key() <= until) {
+        while let Some(first) = context.state().by_end.first_entry().filter(|first| *first.key() <= until) {
             let (end, accumulator) = first.remove_entry();
-            self.bolt.close(
-                Window { key: context.key(), span: end - self.length..end },
-                accumulator,
-                context,
-            )?;
+            let window = Window { key: context.key(), span: end - self.windows.size..end };
+            self.bolt.close(window, accumulator, context)?;
         }
         match context.state().by_end.keys().next().copied() {
-            _ if self.counts => {}
-            Some(end) => context.set_timer(Time(end - 1)),
+            // Rows close these windows, and the key's count of them must stay.
+            _ if self.axis == Axis::Count => {}
+            Some(end) => context.set_timer(last_instant(end)),
             None => drop(context.take_state()),
         }
         Ok(())
     }
+}
+
+/// The last microsecond of the window with this end. The window closes when time reaches it.
+fn last_instant(end: i64) -> Time {
+    Time(end - 1)
 }
 
 impl<W: WindowedBolt> Component for Windows<W> {
@@ -109,10 +146,11 @@ impl<W: WindowedBolt> Component for Windows<W> {
 
     fn declare(&self, declaration: &mut Declaration) {
         self.bolt.declare(declaration);
-        if let Some(field) = &self.field {
+        if let Axis::EventTime { field } = &self.axis {
             declaration.reads([format!("{field} TIMESTAMP(6)")]).uses_event_time();
         }
-        if self.length == 0 || self.slide == 0 || self.length / self.slide > MAX_WINDOWS_PER_ROW {
+        let SlidingWindows { size, slide, .. } = self.windows;
+        if size == 0 || slide == 0 || size / slide > MAX_WINDOWS_PER_ROW {
             declaration.refuse(
                 "a window's length and slide must be above 0, and it may be 10,000 slides long at most",
             );
@@ -124,24 +162,28 @@ impl<W: WindowedBolt> Bolt for Windows<W> {
     type State = Open<W::Accumulator>;
 
     fn process(&mut self, row: Row, context: &mut Context<Self::State>) -> Result {
-        let position = match &self.field {
-            Some(field) => row.get(field)?,
-            None if self.counts => context.state().rows,
-            None => Time::now().0,
+        let position = match &self.axis {
+            Axis::EventTime { field } => row.get(field)?,
+            Axis::ProcessingTime => Time::now().0,
+            Axis::Count => context.state().rows,
         };
-        let first = (position.div_euclid(self.slide) + 1) * self.slide;
-        let (mut added, mut missed) = (false, false);
-        for end in (first..=position + self.length).step_by(self.slide as usize) {
-            if self.field.is_some() && context.is_late(row, Time(end - 1)) {
-                missed = true;
+        let can_be_late = matches!(self.axis, Axis::EventTime { .. });
+        let mut was_added = false;
+        let mut missed_a_window = false;
+        for end in self.windows.ends(position) {
+            if can_be_late && context.is_late(row, last_instant(end)) {
+                missed_a_window = true;
             } else {
-                added = true;
+                was_added = true;
                 self.bolt.add(context.state().by_end.entry(end).or_default(), row)?;
             }
         }
-        *context.late_rows += u64::from(missed && !added);
+        *context.late_rows += u64::from(missed_a_window && !was_added);
         context.state().rows += 1;
-        self.close(if self.counts { position + 1 } else { i64::MIN }, context)
+
+        // A window of time is closed only by its timer.
+        let complete_until = if self.axis == Axis::Count { position + 1 } else { i64::MIN };
+        self.close(complete_until, context)
     }
 
     fn on_timer(&mut self, time: Time, context: &mut Context<Self::State>) -> Result {
@@ -149,6 +191,6 @@ impl<W: WindowedBolt> Bolt for Windows<W> {
     }
 
     fn finish(&mut self, context: &mut Context<Self::State>) -> Result {
-        if self.counts { Ok(()) } else { self.close(i64::MAX, context) }
+        if self.axis == Axis::Count { Ok(()) } else { self.close(i64::MAX, context) }
     }
 }
