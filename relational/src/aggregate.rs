@@ -1,5 +1,8 @@
-//! Aggregate functions: their types here, their running state in `accumulator`, and one group's set
-//! of them in `group`.
+//! Aggregate functions, and `GROUP BY` without a window.
+//!
+//! This file describes aggregates and gives their types. `accumulator` is the running state of one, with its larger cases
+//! in `sums`, `moments` and `distinct`. `group` feeds a batch to all the accumulators of one group, and `unwindowed` is
+//! the bolt that keeps a group for each key.
 
 pub(crate) mod accumulator;
 pub(crate) mod distinct;
@@ -18,10 +21,15 @@ pub(crate) use accumulator::Accumulator;
 pub(crate) use group::{Arguments, Group};
 pub use unwindowed::GroupAggregate;
 
+/// An average or a variance of decimals has at least this many fraction digits, as in Flink.
+const MIN_QUOTIENT_SCALE: u8 = 6;
+
 /// What a bolt groups by and what it computes. Its output is the key, then a column for each aggregate.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Aggregation {
+    /// The types of the columns that the input is grouped by.
     pub keys: Vec<Type>,
+    /// In the order of their output columns.
     pub aggregates: Vec<Aggregate>,
     /// Whether the input is a changelog.
     pub retracting: bool,
@@ -36,31 +44,48 @@ impl Aggregation {
     }
 }
 
+/// One call of an aggregate function, over the columns of a bolt's input.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Aggregate {
+    /// What it computes.
     pub function: AggregateFunction,
     /// The input column and its type; none for `COUNT(*)`. Rows where it is NULL are left out.
     pub argument: Option<(usize, Type)>,
     /// A column that is true for the rows that count.
     pub filter: Option<usize>,
+    /// Whether equal values count once.
     pub distinct: bool,
+    /// What [`AggregateFunction::result_type`] gives for the argument.
     pub result: Type,
 }
 
+/// What an aggregate computes. All but a count are NULL over no values.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum AggregateFunction {
+    /// `COUNT`.
     Count,
+    /// `SUM`. One of whole numbers wraps in its type.
     Sum,
+    /// `AVG`. One of whole numbers is truncated.
     Average,
+    /// `MIN`.
     Min,
+    /// `MAX`.
     Max,
+    /// A variance or a standard deviation.
     Spread {
+        /// Whether it divides by one less than the count, as for a sample of a population.
         sample: bool,
+        /// Whether it is the standard deviation.
         root: bool,
     },
+    /// `FIRST_VALUE`, in order of arrival.
     First,
+    /// `LAST_VALUE`, in order of arrival.
     Last,
+    /// `LISTAGG`: the texts joined in order of arrival.
     Join {
+        /// Goes between each two.
         separator: String,
     },
     /// Gathers the values into an array, from which a scalar function can compute anything else.
@@ -68,6 +93,7 @@ pub enum AggregateFunction {
 }
 
 impl AggregateFunction {
+    /// The names by which a script may call one.
     pub const NAMES: [&str; 17] = [
         "COUNT",
         "SUM",
@@ -88,6 +114,7 @@ impl AggregateFunction {
         "PERCENTILE",
     ];
 
+    /// The function with this name in capitals, if there is one.
     pub fn named(name: &str) -> Option<Self> {
         Some(match name {
             "COUNT" => Self::Count,
@@ -116,7 +143,9 @@ impl AggregateFunction {
             (Self::Join { .. }, _) => Err("text"),
             (Self::Collect, _) => Ok(Type::Array(argument.clone().into())),
             (Self::Sum, Type::Decimal(_, scale)) => Ok(Type::Decimal(MAX_PRECISION, *scale)),
-            (_, Type::Decimal(_, scale)) => Ok(Type::Decimal(MAX_PRECISION, (*scale).max(6))),
+            (_, Type::Decimal(_, scale)) => {
+                Ok(Type::Decimal(MAX_PRECISION, (*scale).max(MIN_QUOTIENT_SCALE)))
+            }
             _ if argument.is_numeric() => Ok(argument.clone()),
             _ => Err("a number"),
         }

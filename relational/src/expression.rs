@@ -1,7 +1,9 @@
 //! Typed expressions, and their evaluation a column at a time.
 //!
 //! The constructors check types, insert casts and fold constants, so every `Expr` can be evaluated.
-//! They fail with a message that lacks only the place in the script.
+//!
+//! Each kind of node is built and evaluated in a file of its own: `arithmetic`, `comparison`, `conditional` and `cast`.
+//! `coercion` says which types meet, and `display` writes an expression as SQL again.
 
 mod arithmetic;
 mod cast;
@@ -9,6 +11,8 @@ mod coercion;
 mod comparison;
 mod conditional;
 mod display;
+
+use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray};
 use arrow::compute::{is_null, not};
@@ -22,38 +26,53 @@ pub use coercion::{can_assign, common_type};
 pub use comparison::Comparison;
 pub use conditional::Logic;
 
-use crate::functions;
+use crate::{ExprError, functions};
+
+/// Times are in microseconds, but those of a type with more than six fraction digits are in nanoseconds.
+pub(crate) const NANOS_PER_MICRO: i128 = 1000;
 
 /// The largest constants that are computed while a script is planned.
 const FOLDED_BYTES: usize = 4 << 10;
 const FOLDED_LIST_BYTES: usize = 1 << 20;
 
 /// An expression, or why it cannot be built.
-pub(crate) type Checked = std::result::Result<Expr, String>;
+pub(crate) type Checked = std::result::Result<Expr, ExprError>;
 
+/// A tree that computes one value from the columns of a row.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Expr {
+    /// The type of its value.
     pub kind: Type,
+    /// What it does with its arguments.
     pub node: Node,
+    /// Its operands, already cast to the types that the node needs.
     pub arguments: Vec<Expr>,
 }
 
+/// The operation at the top of an [`Expr`].
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Node {
+    /// The input's column at this position.
     Column(usize),
+    /// A constant.
     Literal(Value<'static>),
+    /// Over two arguments.
     Arithmetic(Arithmetic),
+    /// Of two arguments.
     Comparison(Comparison),
     /// Over any number of arguments.
     Logic(Logic),
+    /// The opposite of its argument, or NULL for NULL.
     Not,
+    /// Whether its argument is NULL.
     IsNull,
     /// Pairs of a condition and its result, then the result otherwise.
     Case,
     /// The first argument that is not NULL.
     Coalesce,
-    /// A lenient cast gives NULL where a strict one fails.
+    /// Its argument as a value of the expression's type.
     Cast {
+        /// Whether it gives NULL where it would otherwise fail.
         lenient: bool,
         /// Whether a local time that happens twice is the earlier instant, as in a script's own casts.
         #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -66,39 +85,43 @@ pub enum Node {
 }
 
 impl Expr {
+    /// The input's column at position `at`, which must have that type.
     pub fn column(at: usize, kind: Type) -> Self {
         Self { kind, node: Node::Column(at), arguments: Vec::new() }
     }
 
+    /// A constant. The value must have the layout of the type.
     pub fn literal(value: impl Into<Value<'static>>, kind: Type) -> Self {
         Self { kind, node: Node::Literal(value.into()), arguments: Vec::new() }
     }
 
+    /// A `NULL` that has no type yet, and so can be cast to any.
     pub fn null() -> Self {
         Self::literal(Value::Null, Type::Null)
     }
 
+    /// A constant of type `STRING`.
     pub fn text(text: impl Into<String>) -> Self {
         Self::literal(text.into(), Type::String)
     }
 
+    /// `NOT self`.
     pub fn negated(self) -> Checked {
         Ok(Self::new(Type::Boolean, Node::Not, vec![self.into_condition()?]))
     }
 
+    /// `self IS NULL`.
     pub fn test_null(self) -> Self {
         Self::new(Type::Boolean, Node::IsNull, vec![self])
     }
 
+    /// `self.name`, of a row.
     pub fn field(self, name: &str) -> Checked {
         let Type::Row(fields) = &self.kind else {
-            return Err(format!(
-                "a value of type {} has no fields, so `.{name}` cannot follow it",
-                self.kind
-            ));
+            return Err(ExprError::NotARow(name.to_owned(), self.kind));
         };
         let at = fields.iter().position(|field| field.name == name);
-        let at = at.ok_or_else(|| format!("there is no field `{name}` in {}", self.kind))?;
+        let at = at.ok_or_else(|| ExprError::UnknownField(name.to_owned(), self.kind.clone()))?;
         Ok(Self::new(fields[at].kind.clone(), Node::Field(at), vec![self]))
     }
 
@@ -108,7 +131,7 @@ impl Expr {
         if !expr.arguments.iter().all(|argument| argument.as_literal().is_some()) || expr.is_volatile() {
             return expr;
         }
-        match expr.evaluate_alone() {
+        match expr.evaluate_constant() {
             Ok(value) if expr.is_worth_folding(&value) => Self::literal(value, expr.kind),
             _ => expr,
         }
@@ -116,17 +139,22 @@ impl Expr {
 
     /// A short script must not make a large plan, so only an array or a row of what it spells out may be large.
     fn is_worth_folding(&self, value: &Value) -> bool {
-        let spelt =
-            self.arguments.iter().filter_map(Self::as_literal).map(|it| size_of::<Value>() + it.heap_bytes());
-        let most =
-            if matches!(value, Value::List(_)) { spelt.sum::<usize>().min(FOLDED_LIST_BYTES) } else { 0 };
-        value.heap_bytes() <= most.max(FOLDED_BYTES)
+        let mut limit = FOLDED_BYTES;
+        if matches!(value, Value::List(_)) {
+            let literals = self.arguments.iter().filter_map(Self::as_literal);
+            let written_bytes: usize =
+                literals.map(|literal| size_of::<Value>() + literal.heap_bytes()).sum();
+            limit = written_bytes.clamp(FOLDED_BYTES, FOLDED_LIST_BYTES);
+        }
+        value.heap_bytes() <= limit
     }
 
+    /// Its value, if it is a constant or has been folded to one.
     pub fn as_literal(&self) -> Option<&Value<'static>> {
         if let Node::Literal(value) = &self.node { Some(value) } else { None }
     }
 
+    /// Its position in the input, if it is a bare column.
     pub fn as_column(&self) -> Option<usize> {
         if let Node::Column(at) = self.node { Some(at) } else { None }
     }
@@ -137,13 +165,17 @@ impl Expr {
         std::iter::from_fn(move || unvisited.pop().inspect(|expr| unvisited.extend(&expr.arguments)))
     }
 
+    /// The position of each column that it reads, as often as it reads it.
     pub fn columns(&self) -> impl Iterator<Item = usize> {
         self.parts().filter_map(Self::as_column)
     }
 
     /// Whether the same row may give different values, as with `RAND()`.
     pub fn is_volatile(&self) -> bool {
-        self.parts().any(|expr| matches!(&expr.node, Node::Call(name) if functions::is_volatile(name, expr.arguments.len())))
+        self.parts().any(|part| match &part.node {
+            Node::Call(name) => functions::is_volatile(name, part.arguments.len()),
+            _ => false,
+        })
     }
 
     /// The same expression over columns that have moved.
@@ -181,7 +213,7 @@ impl Expr {
         }
     }
 
-    /// `None` if there are no conditions.
+    /// The `AND` of the conditions, or `None` if there are none.
     pub fn all(conditions: Vec<Self>) -> Option<Self> {
         (!conditions.is_empty())
             .then(|| Logic::And.of(conditions).expect("invariant: conditions are boolean"))
@@ -195,16 +227,14 @@ impl Expr {
             Node::Arithmetic(operator) => operator.evaluate(self, &argument(0)?, &argument(1)?)?,
             Node::Comparison(operator) => operator.evaluate(&self.arguments[0], &self.arguments[1], batch)?,
             Node::Logic(operator) => operator.evaluate(&self.arguments, batch)?,
-            Node::Not => std::sync::Arc::new(not(argument(0)?.as_boolean())?),
-            Node::IsNull => std::sync::Arc::new(is_null(&argument(0)?)?),
+            Node::Not => Arc::new(not(argument(0)?.as_boolean())?),
+            Node::IsNull => Arc::new(is_null(&argument(0)?)?),
             Node::Case => conditional::evaluate_case(&self.arguments, batch)?,
             Node::Coalesce => conditional::evaluate_coalesce(&self.arguments, batch)?,
-            &Node::Cast { lenient, takes_earlier } => cast::evaluate(
-                &argument(0)?,
-                &self.arguments[0].kind,
-                &self.kind,
-                cast::Mode { lenient, takes_earlier },
-            )?,
+            &Node::Cast { lenient, takes_earlier } => {
+                let mode = cast::Mode { lenient, takes_earlier };
+                cast::evaluate(&argument(0)?, &self.arguments[0].kind, &self.kind, mode)?
+            }
             // A NULL row is always built with NULL fields.
             Node::Field(at) => argument(0)?.as_struct().column(*at).clone(),
             Node::Call(name) => functions::evaluate(name, self, batch)?,
@@ -212,7 +242,7 @@ impl Expr {
     }
 
     /// The value of an expression that uses no column.
-    pub(crate) fn evaluate_alone(&self) -> Result<Value<'static>> {
+    pub(crate) fn evaluate_constant(&self) -> Result<Value<'static>> {
         Ok(Value::at(&self.evaluate(&Batch::new(Vec::new(), 1))?, 0).into_owned())
     }
 }

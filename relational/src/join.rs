@@ -3,10 +3,13 @@
 //! Regular, interval, window and lookup joins differ only in their [`Retention`]. If rows are kept for
 //! ever, a row with no match is emitted at once and retracted when one comes. Otherwise it is emitted when
 //! it can have no match any more, so the result is final.
+//!
+//! `input` tells which rows of a batch can match, `state` holds one key's rows, and `emitter` knows which rows each
+//! [`JoinKind`] gives. `temporal` is a bolt of its own, for joins with a versioned table.
 
-mod arrival;
 mod emitter;
-pub(crate) mod sides;
+mod input;
+pub(crate) mod state;
 pub(crate) mod temporal;
 
 use std::ops::RangeInclusive;
@@ -20,9 +23,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::rows::{self, Output};
 use crate::{Expr, Lifetime, RowLayout};
-use arrival::Arrival;
 use emitter::Emitter;
-use sides::{Kept, Sides};
+use input::JoinInput;
+use state::{BufferedRow, JoinState};
 pub use temporal::TemporalJoin;
 
 /// After this many pairs of rows, the rest of a batch is put off.
@@ -30,11 +33,16 @@ const PAIRS_PER_CALL: usize = 1 << 16;
 const LEFT: usize = 0;
 const RIGHT: usize = 1;
 
+/// Which rows a join gives.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum JoinKind {
+    /// The pairs that match.
     Inner,
+    /// Those, and the left rows with no match beside NULLs.
     Left,
+    /// Those, and the right rows with no match beside NULLs.
     Right,
+    /// Those, and the rows of both sides with no match beside NULLs.
     Full,
     /// The left rows that have a match.
     Semi,
@@ -43,6 +51,7 @@ pub enum JoinKind {
 }
 
 impl JoinKind {
+    /// Whether the result has the right side's columns.
     pub fn gives_pairs(self) -> bool {
         !matches!(self, Self::Semi | Self::Mark)
     }
@@ -53,33 +62,45 @@ impl JoinKind {
     }
 }
 
+/// How long a join keeps a row for the other side's rows to come.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Retention {
+    /// Until it is retracted or outlives the time-to-live, as in a regular join.
     Forever,
     /// A right row's time, less a left row's, must be within these bounds.
     Interval {
+        /// The least difference, in microseconds. It is included.
         lower: i64,
+        /// The greatest difference, in microseconds. It is included.
         upper: i64,
     },
     /// The right side ends and has no watermark. So once there is one, left rows need not be kept.
     Lookup,
 }
 
+/// What a join needs to know of its left or its right rows.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct JoinSide {
+    /// The columns that it keeps of them.
     pub keeping: RowLayout,
     /// The key columns in which NULL matches nothing.
     pub strict: Vec<usize>,
-    /// For [`Retention::Interval`].
+    /// The column of event time, for [`Retention::Interval`] and a [`TemporalJoin`].
     pub time: Option<usize>,
+    /// Whether rows may be retracted.
     pub updating: bool,
 }
 
+/// A regular, interval, window or lookup join.
+///
 /// A row of its output is the kept columns of the left side, and then those of the right or the mark.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Join {
+    /// Which rows it gives.
     pub kind: JoinKind,
+    /// How long it keeps rows.
     pub retention: Retention,
+    /// The left and the right.
     pub sides: [JoinSide; 2],
     /// How many of the bolt's inputs make up the left side.
     pub left_inputs: usize,
@@ -87,26 +108,46 @@ pub struct Join {
     pub residual: Option<(Vec<bool>, Expr)>,
     /// Which columns of the output are emitted.
     pub wanted: Vec<bool>,
+    /// How long a row is kept at most.
     pub lifetime: Lifetime,
 }
 
+/// What the residual condition says of the pairs that the first rows of a batch could make.
+struct ResidualResults {
+    /// Whether it holds for each pair, in the order in which they will be visited.
+    holds: BooleanBuffer,
+    /// How many of the batch's rows those pairs are of.
+    rows_covered: usize,
+}
+
+/// A row of a batch, as it is looked up among the other side's.
+struct ProbeRow<'a> {
+    input: &'a JoinInput<'a>,
+    row: usize,
+    /// Its kept columns, in the encoding of keys.
+    values: &'a [u8],
+    /// See [`BufferedRow::time`].
+    time: i64,
+}
+
+/// The types of a left row's kept columns, and then of a right row's.
 fn pair_kinds(sides: &[JoinSide; 2]) -> Vec<Type> {
     sides.iter().flat_map(|side| side.keeping.kinds.clone()).collect()
 }
 
-fn in_order<'a>(side: usize, own: &'a [u8], other: &'a [u8]) -> [&'a [u8]; 2] {
+fn left_then_right<'a>(side: usize, own: &'a [u8], other: &'a [u8]) -> [&'a [u8]; 2] {
     if side == LEFT { [own, other] } else { [other, own] }
 }
 
 impl Join {
+    /// Its name in a topology and in the registry.
     pub const KIND: &str = "join";
 
     /// The times of the other side's rows that this row can match, if that is limited.
-    fn reach(&self, arrival: &Arrival, row: usize) -> Option<RangeInclusive<i64>> {
-        let (Retention::Interval { lower, upper }, time) = (self.retention, arrival.times?[row]) else {
-            return None;
-        };
-        let (lower, upper) = if arrival.side == LEFT { (lower, upper) } else { (-upper, -lower) };
+    fn matching_times(&self, input: &JoinInput, row: usize) -> Option<RangeInclusive<i64>> {
+        let time = input.times?[row];
+        let Retention::Interval { lower, upper } = self.retention else { return None };
+        let (lower, upper) = if input.side == LEFT { (lower, upper) } else { (-upper, -lower) };
         Some(time.saturating_add(lower)..=time.saturating_add(upper))
     }
 
@@ -120,143 +161,151 @@ impl Join {
         }
     }
 
-    fn reset_timer(&self, sides: &mut Sides) {
-        let expiry = |side: usize| self.expiry(side, sides.rows[side].front()?.time);
-        sides.timer = [LEFT, RIGHT].into_iter().filter_map(expiry).min();
+    fn reset_timer(&self, buffers: &mut JoinState) {
+        let expiry = |side: usize| self.expiry(side, buffers.rows[side].front()?.time);
+        buffers.timer = [LEFT, RIGHT].into_iter().filter_map(expiry).min();
     }
 
-    /// Evaluates the residual condition for all the pairs that the first rows could make, in the order in
-    /// which they will be visited. A batch changes only its own side, so these stay right. Also returns how
-    /// many rows they cover.
-    fn judge(
+    /// Evaluates the residual condition ahead, a column at a time. A batch changes only its own side, so the results
+    /// stay right while its rows are joined.
+    fn evaluate_residual(
         &self,
         (read, condition): &(Vec<bool>, Expr),
-        arrival: &Arrival,
+        input: &JoinInput,
         by_key: &RowsByKey,
-        context: &mut Context<Sides>,
-    ) -> Result<(BooleanBuffer, usize)> {
-        let (mut batches, mut pairs, mut covered) = (Vec::new(), 0, 0);
+        context: &mut Context<JoinState>,
+    ) -> Result<ResidualResults> {
+        let mut batches = Vec::new();
+        let mut pairs = 0;
+        let mut rows_covered = 0;
         let mut output = Output::new(pair_kinds(&self.sides), &mut batches).only(read);
-        let mut reader = self.sides[arrival.side].keeping.reader(arrival.batch);
+        let mut reader = self.sides[input.side].keeping.reader(input.batch);
         'keys: for (key, rows) in by_key.iter() {
-            let others = context.state.table(key.group()).get(key).map(|sides| &sides.rows[1 - arrival.side]);
+            let others =
+                context.state.table(key.group()).get(key).map(|buffers| &buffers.rows[1 - input.side]);
             for row in rows.iter().map(|row| *row as usize) {
                 if pairs >= PAIRS_PER_CALL {
                     break 'keys;
                 }
-                covered += 1;
-                let Some(others) = others.filter(|it| !it.is_empty() && arrival.can_match(row)) else {
+                rows_covered += 1;
+                let Some(others) = others.filter(|others| !others.is_empty() && input.can_match(row)) else {
                     continue;
                 };
                 let values = reader.values(row);
-                for other in others.range(sides::within(others, self.reach(arrival, row))) {
-                    output.push(RowKind::Insert, &in_order(arrival.side, values, &other.values));
+                for other in others.range(state::within(others, self.matching_times(input, row))) {
+                    output.push(RowKind::Insert, &left_then_right(input.side, values, &other.values));
                     pairs += 1;
                 }
             }
         }
         output.flush();
-        let mut verdicts = BooleanBufferBuilder::new(pairs);
+        let mut holds = BooleanBufferBuilder::new(pairs);
         for batch in batches {
-            let holds = condition.evaluate(&batch)?;
-            holds.as_boolean().iter().for_each(|verdict| verdicts.append(verdict == Some(true)));
+            for truth in condition.evaluate(&batch)?.as_boolean() {
+                holds.append(truth == Some(true));
+            }
         }
-        Ok((verdicts.finish(), covered))
+        Ok(ResidualResults { holds: holds.finish(), rows_covered })
     }
 
-    /// Joins one row that can match. `passes` tells whether the nth row in its reach does. Returns how many
-    /// rows were in reach.
-    fn meet(
+    /// Joins one row that can match. Its candidates are the other side's rows of the right times, and `passes` tells
+    /// whether the nth of them meets the residual condition. Returns how many candidates there were.
+    fn probe(
         &self,
-        (arrival, row, values): (&Arrival, usize, &[u8]),
-        time: i64,
+        ProbeRow { input, row, values, time }: ProbeRow,
         passes: impl Fn(usize) -> bool,
-        sides: &mut Sides,
+        buffers: &mut JoinState,
         emitter: &mut Emitter,
     ) -> usize {
-        let (side, change) = (arrival.side, arrival.batch.kind(row));
-        let reach = sides::within(&sides.rows[1 - side], self.reach(arrival, row));
-        let is_past = self.expiry(side, time).is_some_and(|expiry| expiry <= arrival.watermark.0);
-        let was_kept = change.weight() < 0 && sides.remove(side, values);
+        let side = input.side;
+        let change = input.batch.kind(row);
+        let candidates = state::within(&buffers.rows[1 - side], self.matching_times(input, row));
+        let is_past = self.expiry(side, time).is_some_and(|expiry| expiry <= input.watermark.0);
+        let was_kept = change.weight() < 0 && buffers.remove(side, values);
         if change.weight() < 0 && !was_kept && !is_past {
             // The row has outlived its time-to-live, or never came.
-            return reach.len();
+            return candidates.len();
         }
         let mut matches = 0;
         for (_, other) in
-            sides.rows[1 - side].range_mut(reach.clone()).enumerate().filter(|(at, _)| passes(*at))
+            buffers.rows[1 - side].range_mut(candidates.clone()).enumerate().filter(|(at, _)| passes(*at))
         {
             matches += 1;
             let was_matched = other.matches > 0;
             other.matches = other.matches.saturating_add_signed(change.weight());
-            let turns = was_matched != (other.matches > 0);
-            if turns {
-                emitter.for_now(RowKind::Delete, 1 - side, &other.values, was_matched);
+            let is_first_or_last_match = was_matched != (other.matches > 0);
+            if is_first_or_last_match {
+                emitter.provisional(RowKind::Delete, 1 - side, &other.values, was_matched);
             }
-            emitter.pair(change, in_order(side, values, &other.values));
-            if turns {
-                emitter.for_now(RowKind::Insert, 1 - side, &other.values, !was_matched);
+            emitter.pair(change, left_then_right(side, values, &other.values));
+            if is_first_or_last_match {
+                emitter.provisional(RowKind::Insert, 1 - side, &other.values, !was_matched);
             }
         }
         if is_past && !was_kept {
-            emitter.alone(change, side, values, matches > 0);
+            emitter.single(change, side, values, matches > 0);
         } else {
-            emitter.for_now(change, side, values, matches > 0);
+            emitter.provisional(change, side, values, matches > 0);
             if change.weight() > 0 {
-                sides.insert(side, Kept { time, values: values.into(), matches }, &self.sides[side]);
+                buffers.insert(side, BufferedRow { time, values: values.into(), matches }, &self.sides[side]);
             }
         }
-        reach.len()
+        candidates.len()
     }
 }
 
 impl Bolt for Join {
-    type Entry = Sides;
+    type Entry = JoinState;
 
-    fn poll(&mut self, context: &mut Context<Sides>) -> Result<Option<Duration>> {
+    fn poll(&mut self, context: &mut Context<JoinState>) -> Result<Option<Duration>> {
         self.lifetime.poll(context.state)
     }
 
-    fn process(&mut self, batch: Batch, context: &mut Context<Sides>) -> Result<()> {
-        let arrival = Arrival::new(&batch, &self.sides, self.left_inputs, context.watermark);
+    fn process(&mut self, batch: Batch, context: &mut Context<JoinState>) -> Result<()> {
+        let input = JoinInput::new(&batch, &self.sides, self.left_inputs, context.watermark);
         let by_key = batch.rows_by_key();
-        let judged =
-            self.residual.as_ref().map(|it| self.judge(it, &arrival, &by_key, context)).transpose()?;
-        let has_done_enough =
-            |rows, pairs| judged.as_ref().map_or(pairs >= PAIRS_PER_CALL, |it| rows == it.1);
+        let evaluate = |residual| self.evaluate_residual(residual, &input, &by_key, context);
+        let residual = self.residual.as_ref().map(evaluate).transpose()?;
+        let has_done_enough = |rows, pairs| match &residual {
+            Some(residual) => rows == residual.rows_covered,
+            None => pairs >= PAIRS_PER_CALL,
+        };
 
         let mut late = Vec::new();
         let mut emitter = Emitter::new(self, context.effects.batches());
-        let mut reader = self.sides[arrival.side].keeping.reader(&batch);
+        let mut reader = self.sides[input.side].keeping.reader(&batch);
         let now = self.lifetime.ttl().map_or(0, |_| time::now());
-        let (mut done, mut pairs, mut rest) = (0, 0, Vec::new());
+        let mut done = 0;
+        let mut pairs = 0;
+        let mut rest = Vec::new();
         for (key, rows) in by_key.iter() {
             if has_done_enough(done, pairs) {
                 rest.extend(rows);
                 continue;
             }
-            context.state.update(key, |sides| {
+            context.state.update(key, |buffers| {
                 for (at, row) in rows.iter().map(|row| *row as usize).enumerate() {
                     if has_done_enough(done, pairs) {
                         rest.extend(&rows[at..]);
                         break;
                     }
                     done += 1;
-                    if arrival.can_match(row) {
-                        let passes = |nth| judged.as_ref().is_none_or(|it| it.0.value(pairs + nth));
-                        let time = arrival.times.map_or(now, |times| times[row]);
-                        pairs +=
-                            self.meet((&arrival, row, reader.values(row)), time, passes, sides, &mut emitter);
-                    } else if arrival.is_late(row) {
+                    if input.can_match(row) {
+                        let passes =
+                            |nth| residual.as_ref().is_none_or(|results| results.holds.value(pairs + nth));
+                        let time = input.times.map_or(now, |times| times[row]);
+                        let probe_row = ProbeRow { input: &input, row, values: reader.values(row), time };
+                        pairs += self.probe(probe_row, passes, buffers, &mut emitter);
+                    } else if input.is_late(row) {
                         late.push(row as u32);
                     } else {
-                        emitter.alone(batch.kind(row), arrival.side, reader.values(row), false);
+                        emitter.single(batch.kind(row), input.side, reader.values(row), false);
                     }
                 }
                 if let Some(ttl) = self.lifetime.ttl() {
-                    sides.forget_the_old(now, ttl);
+                    buffers.expire_rows(now, ttl);
                 }
-                self.reset_timer(sides);
+                self.reset_timer(buffers);
             });
         }
         emitter.flush();
@@ -266,19 +315,21 @@ impl Bolt for Join {
         Ok(())
     }
 
-    fn advance(&mut self, context: &mut Context<Sides>) -> Result<()> {
-        let (mut emitter, watermark) = (Emitter::new(self, context.effects.batches()), context.watermark.0);
-        let has_more = context.state.fire(watermark, |_, sides| {
+    fn advance(&mut self, context: &mut Context<JoinState>) -> Result<()> {
+        let mut emitter = Emitter::new(self, context.effects.batches());
+        let watermark = context.watermark.0;
+        let has_more = context.state.fire(watermark, |_, buffers| {
             for side in [LEFT, RIGHT] {
-                let is_past =
-                    |kept: &Kept| self.expiry(side, kept.time).is_some_and(|expiry| expiry <= watermark);
-                while let Some(kept) = sides.pop_if(side, is_past) {
+                let is_past = |kept: &BufferedRow| {
+                    self.expiry(side, kept.time).is_some_and(|expiry| expiry <= watermark)
+                };
+                while let Some(kept) = buffers.pop_if(side, is_past) {
                     if kept.matches == 0 {
-                        emitter.alone(RowKind::Insert, side, &kept.values, false);
+                        emitter.single(RowKind::Insert, side, &kept.values, false);
                     }
                 }
             }
-            self.reset_timer(sides);
+            self.reset_timer(buffers);
         });
         emitter.flush();
         context.effects.set_has_more(has_more);

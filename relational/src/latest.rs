@@ -13,23 +13,27 @@ use serde::{Deserialize, Serialize};
 use crate::Lifetime;
 use crate::rows::{Output, Row, RowLayout, emit_difference, reject_incomplete};
 
+/// Turns upserts, or changes that are out of order, into a changelog with at most one row for each key.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Latest {
+    /// The columns that it keeps and emits.
     pub keeping: RowLayout,
     /// Whether a row replaces, or deletes, all of its key's. Otherwise a retraction names the one that goes.
     pub upserts: bool,
+    /// How long a key that gets no rows is kept.
     pub lifetime: Lifetime,
 }
 
 impl Latest {
+    /// Its name in a topology and in the registry.
     pub const KIND: &str = "latest";
 }
 
 /// The rows that a key has, oldest first.
 #[derive(Clone, Default)]
-pub struct Claims(pub(crate) Vec<Row>);
+pub struct LiveRows(pub(crate) Vec<Row>);
 
-impl Stored for Claims {
+impl Stored for LiveRows {
     fn is_vacant(&self) -> bool {
         self.0.is_empty()
     }
@@ -40,38 +44,39 @@ impl Stored for Claims {
 }
 
 impl Bolt for Latest {
-    type Entry = Claims;
+    type Entry = LiveRows;
 
-    fn poll(&mut self, context: &mut Context<Claims>) -> Result<Option<Duration>> {
+    fn poll(&mut self, context: &mut Context<LiveRows>) -> Result<Option<Duration>> {
         self.lifetime.poll(context.state)
     }
 
-    fn process(&mut self, batch: Batch, context: &mut Context<Claims>) -> Result<()> {
+    fn process(&mut self, batch: Batch, context: &mut Context<LiveRows>) -> Result<()> {
         let mut output = Output::new(self.keeping.kinds.clone(), context.effects.batches());
         let mut reader = self.keeping.reader(&batch);
         let mut incomplete = Vec::new();
-        context.state.update_each(batch.rows_by_key().iter(), |_, rows, Claims(claims)| {
-            let before = claims.last().cloned();
+        context.state.update_each(batch.rows_by_key().iter(), |_, rows, LiveRows(live_rows)| {
+            let before = live_rows.last().cloned();
             for row in rows.iter().map(|row| *row as usize) {
                 match (batch.kind(row).weight() > 0, self.upserts) {
-                    (true, true) => match self.keeping.completed(reader.row(row), claims.last()) {
+                    (true, true) => match self.keeping.completed(reader.row(row), live_rows.last()) {
                         Some(whole) => {
-                            claims.clear();
-                            claims.push(whole);
+                            live_rows.clear();
+                            live_rows.push(whole);
                         }
                         None => incomplete.push(row),
                     },
-                    (true, false) => claims.push(reader.row(row)),
-                    (false, true) => claims.clear(),
+                    (true, false) => live_rows.push(reader.row(row)),
+                    (false, true) => live_rows.clear(),
                     (false, false) => {
-                        if let Some(at) = claims.iter().position(|it| it.values() == reader.values(row)) {
-                            claims.remove(at);
+                        if let Some(at) = live_rows.iter().position(|old| old.values() == reader.values(row))
+                        {
+                            live_rows.remove(at);
                         }
                     }
                 }
             }
-            let [before, after] =
-                [before.as_ref(), claims.last()].map(|it| Vec::from_iter(it.map(Row::values)));
+            let before = Vec::from_iter(before.as_ref().map(Row::values));
+            let after = Vec::from_iter(live_rows.last().map(Row::values));
             if !before.is_empty() && before == after && self.lifetime.ttl().is_some() {
                 // What follows must hear that the row is alive.
                 output.push(RowKind::UpdateBefore, &before);

@@ -1,8 +1,23 @@
 //! What SQL needs at run time: expressions with Flink's semantics, and the bolts built from them.
 //!
-//! Each public type with a `KIND` is plain data that describes one operator, and [`register`] adds the code.
+//! Each public type with a `KIND` is plain data that describes one operator, and [`register`] adds the code. That data
+//! is stored as JSON with a job, so the names of its fields and variants are fixed.
+//!
+//! In the order in which to read them:
+//!
+//! | Module | What it holds |
+//! | --- | --- |
+//! | `expression`, `functions`, `error` | [`Expr`], the scalar functions that it calls, and what either refuses |
+//! | `values`, `reshape` | The operators without state: literal rows, projection, filters and `UNNEST` |
+//! | `aggregate`, `window` | Aggregate functions, `GROUP BY`, and tumbling, hopping, cumulative and session windows |
+//! | `rows`, `lifetime` | How the remaining bolts keep whole rows, and the time-to-live of state |
+//! | `latest`, `rank`, `join`, `over`, `pattern` | Upserts, Top-N, joins, `OVER` and `MATCH_RECOGNIZE` |
+//! | `retime`, `sample` | Processing time and local time as event time, and sampling |
+//! | `stored` | The layout of each bolt's state in a checkpoint |
+//! | `testing` | The harness with which each operator is tested against a naive model |
 
 mod aggregate;
+mod error;
 mod expression;
 mod functions;
 mod join;
@@ -24,6 +39,7 @@ mod window;
 use isobar_dataflow::{Operator, Registry};
 
 pub use aggregate::{Aggregate, AggregateFunction, Aggregation, GroupAggregate};
+pub use error::{CallError, ExprError};
 pub use expression::{Arithmetic, Comparison, Expr, Logic, Node, can_assign, common_type};
 pub use functions::{UserFunction, function_names, is_function};
 pub use join::{Join, JoinKind, JoinSide, Retention, TemporalJoin};
@@ -39,6 +55,7 @@ pub use sample::Sample;
 pub use values::Values;
 pub use window::{AssignWindows, FixedWindows, PaneAggregate, SessionAggregate};
 
+/// Makes every operator of this crate known by its `KIND`.
 pub fn register(registry: &mut Registry) {
     registry.add_spout(Values::KIND, Ok::<Values, _>);
     registry.add_transform::<Project>(Project::KIND);
@@ -64,7 +81,7 @@ pub fn register(registry: &mut Registry) {
 pub fn is_windowed(operator: &Operator) -> bool {
     match operator.kind.as_str() {
         Rank::KIND => {
-            serde_json::from_str(&operator.parameters).is_ok_and(|it: Rank| it.window_time.is_some())
+            serde_json::from_str::<Rank>(&operator.parameters).is_ok_and(|rank| rank.window_time.is_some())
         }
         kind => [PaneAggregate::KIND, SessionAggregate::KIND].contains(&kind),
     }

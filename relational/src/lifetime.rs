@@ -7,20 +7,22 @@ use isobar_operator_state::{KeyedState, SPANS_TO_LIVE, Stored};
 use isobar_types::time;
 use serde::{Deserialize, Serialize};
 
-/// Each span is looked at this often, so that few end much later than they should.
-const LOOKS_A_SPAN: i64 = 8;
+/// A time-to-live is cut into [`SPANS_TO_LIVE`] spans. Each is checked this often, so that few end much later than they should.
+const CHECKS_PER_SPAN: i64 = 8;
 
+/// The time-to-live of a bolt's state.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Lifetime {
     /// In microseconds; `None` is for ever.
     ttl: Option<i64>,
     #[serde(skip)]
-    next_look: i64,
+    next_check: i64,
 }
 
 impl Lifetime {
+    /// With `None`, state is kept for ever.
     pub fn new(ttl: Option<Duration>) -> Self {
-        Self { ttl: ttl.map(|ttl| ttl.as_micros() as i64), next_look: 0 }
+        Self { ttl: ttl.map(|ttl| ttl.as_micros() as i64), next_check: 0 }
     }
 
     pub(crate) fn ttl(self) -> Option<i64> {
@@ -32,10 +34,10 @@ impl Lifetime {
         let Some(ttl) = self.ttl else { return Ok(None) };
         let now = time::now();
         state.set_clock((now / time::MILLISECOND) as u64);
-        if now >= self.next_look {
+        if now >= self.next_check {
             state.expire(ttl.unsigned_abs().div_ceil(time::MILLISECOND as u64));
-            self.next_look = now + (ttl / SPANS_TO_LIVE as i64 / LOOKS_A_SPAN).max(time::MILLISECOND);
+            self.next_check = now + (ttl / SPANS_TO_LIVE as i64 / CHECKS_PER_SPAN).max(time::MILLISECOND);
         }
-        Ok(Some(Duration::from_micros((self.next_look - now) as u64)))
+        Ok(Some(Duration::from_micros((self.next_check - now) as u64)))
     }
 }

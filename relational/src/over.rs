@@ -1,7 +1,9 @@
 //! `OVER` windows: each row with values that are computed from its neighbours in its partition.
+//!
+//! `analytic` describes the functions, `cursor` computes them row by row, and the bolt here decides when.
 
 mod analytic;
-pub(crate) mod sweep;
+pub(crate) mod cursor;
 
 use std::time::Duration;
 
@@ -13,17 +15,22 @@ use serde::{Deserialize, Serialize};
 use crate::rows::{self, Output, Timeline, emit_difference};
 use crate::{Lifetime, RowLayout};
 pub use analytic::{Analytic, Frame};
-use sweep::Sweep;
+use cursor::Cursor;
 
+/// Window functions that share one partitioning and order.
+///
 /// A row of its output is the kept columns, and then one for each function.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Over {
+    /// The columns that it keeps, and the order within a partition.
     pub keeping: RowLayout,
     /// Their columns are positions among the kept ones.
     pub functions: Vec<Analytic>,
+    /// When a row's place in its partition is known.
     pub sequence: Sequence,
     /// Which columns of the output are emitted.
     pub wanted: Vec<bool>,
+    /// How long a partition that gets no rows is kept.
     pub lifetime: Lifetime,
 }
 
@@ -35,15 +42,18 @@ pub enum Sequence {
     /// Each waits until the watermark has passed the time in this column.
     EventTime(usize),
     /// They never do for certain, so all are kept, and the partition is computed again when it changes.
-    /// `measured` says that a frame measures distances in the first sort key.
-    Revised { measured: bool },
+    Revised {
+        /// Whether a frame measures distances in the first sort key.
+        measured: bool,
+    },
 }
 
+/// One key's rows, and how far along them the results have been emitted.
 #[derive(Clone, Default)]
 pub struct Partition {
     /// Those that are still needed, and then those that wait.
     pub(crate) rows: Timeline,
-    pub(crate) sweep: Sweep,
+    pub(crate) cursor: Cursor,
     pub(crate) timer: Option<i64>,
 }
 
@@ -53,7 +63,7 @@ impl Stored for Partition {
     }
 
     fn heap_bytes(&self) -> usize {
-        self.rows.heap_bytes() + self.sweep.heap_bytes()
+        self.rows.heap_bytes() + self.cursor.heap_bytes()
     }
 
     fn timer(&self) -> Option<i64> {
@@ -62,11 +72,13 @@ impl Stored for Partition {
 }
 
 impl Over {
+    /// Its name in a topology and in the registry.
     pub const KIND: &str = "over";
 
-    /// How long after its last row a partition can be forgotten, if ever.
+    /// How many microseconds after its last row a partition can be forgotten, if ever.
     pub fn memory(&self) -> Option<i64> {
-        let longest = self.functions.iter().try_fold(0, |longest, it| Some(it.memory()?.max(longest)));
+        let longest =
+            self.functions.iter().try_fold(0, |longest, function| Some(function.lookback()?.max(longest)));
         longest.filter(|_| matches!(self.sequence, Sequence::EventTime(_)))
     }
 
@@ -76,23 +88,27 @@ impl Over {
     }
 
     /// Emits the first row that waits.
-    fn emit_next(&self, Partition { rows, sweep, .. }: &mut Partition, output: &mut Output) {
-        let (at, results) = sweep.step(self, rows);
+    fn emit_next(&self, Partition { rows, cursor, .. }: &mut Partition, output: &mut Output) {
+        let (at, results) = cursor.step(self, rows);
         output.push_values(RowKind::Insert, rows[at].1.values(), results);
-        sweep.trim(self, rows);
+        cursor.trim(self, rows);
     }
 
     /// For the next row that waits, or else for when the partition can be forgotten.
     fn reset_timer(&self, partition: &mut Partition) {
         let end = || Some(partition.rows.back()?.0.saturating_add(self.memory()?));
-        partition.timer = partition.rows.time(partition.sweep.position()).or_else(end).map(rows::passed);
+        partition.timer = partition.rows.time(partition.cursor.position()).or_else(end).map(rows::passed);
     }
 
+    /// Each row of a partition with its results, in the encoding of keys.
     fn whole_result(&self, rows: &Timeline) -> Vec<Vec<u8>> {
-        let mut sweep = Sweep::default();
+        let mut cursor = Cursor::default();
         let result = |(_, row): &(i64, rows::Row)| {
             let mut bytes = row.values().to_vec();
-            sweep.step(self, rows).1.iter().for_each(|value| encode_key(value, &mut bytes));
+            let (_, values) = cursor.step(self, rows);
+            for value in &values {
+                encode_key(value, &mut bytes);
+            }
             bytes
         };
         rows.iter().map(result).collect()
@@ -119,20 +135,26 @@ impl Bolt for Over {
 
     fn process(&mut self, batch: Batch, context: &mut Context<Partition>) -> Result<()> {
         let mut late = Vec::new();
-        let (mut reader, mut output) = (self.keeping.reader(&batch), self.output(context.effects.batches()));
+        let mut reader = self.keeping.reader(&batch);
+        let mut output = self.output(context.effects.batches());
         context.state.update_each(batch.rows_by_key().iter(), |_, rows, partition| {
             let rows = rows.iter().map(|row| *row as usize);
             match self.sequence {
-                Sequence::Arrival => rows.for_each(|row| {
-                    partition.rows.insert(0, reader.row(row));
-                    self.emit_next(partition, &mut output);
-                }),
+                Sequence::Arrival => {
+                    for row in rows {
+                        partition.rows.insert(0, reader.row(row));
+                        self.emit_next(partition, &mut output);
+                    }
+                }
                 Sequence::EventTime(column) => {
                     let times = rows::times(&batch, column);
-                    rows.for_each(|row| match rows::is_late(&batch, row, times[row], context.watermark) {
-                        true => late.push(row as u32),
-                        false => partition.rows.insert(times[row], reader.row(row)),
-                    });
+                    for row in rows {
+                        if rows::is_late(&batch, row, times[row], context.watermark) {
+                            late.push(row as u32);
+                        } else {
+                            partition.rows.insert(times[row], reader.row(row));
+                        }
+                    }
                     self.reset_timer(partition);
                 }
                 Sequence::Revised { measured } => {
@@ -145,7 +167,8 @@ impl Bolt for Over {
                         }
                     }
                     let after = self.whole_result(&partition.rows);
-                    let [before, after] = [&before, &after].map(|it| it.iter().map(Vec::as_slice).collect());
+                    let [before, after] =
+                        [&before, &after].map(|result| result.iter().map(Vec::as_slice).collect());
                     emit_difference(before, after, &mut output);
                 }
             }
@@ -158,10 +181,11 @@ impl Bolt for Over {
     fn advance(&mut self, context: &mut Context<Partition>) -> Result<()> {
         let mut output = self.output(context.effects.batches());
         let has_more = context.state.fire(context.watermark.0, |_, partition| {
-            let Some(time) = partition.rows.time(partition.sweep.position()) else {
-                return *partition = Partition::default();
+            let Some(time) = partition.rows.time(partition.cursor.position()) else {
+                *partition = Partition::default();
+                return;
             };
-            while partition.rows.time(partition.sweep.position()) == Some(time) {
+            while partition.rows.time(partition.cursor.position()) == Some(time) {
                 self.emit_next(partition, &mut output);
             }
             self.reset_timer(partition);

@@ -1,7 +1,7 @@
 //! `MATCH_RECOGNIZE`: finds runs of one key's rows, in order of time, that fit a sequence of variables.
 //!
 //! Only the earliest row that could start a match is tried at any time. When that succeeds or fails, the
-//! rows after it are read again from the next start.
+//! rows after it are read again from the next start. `attempt` follows the pattern from one start.
 
 pub(crate) mod attempt;
 
@@ -12,30 +12,42 @@ use serde::{Deserialize, Serialize};
 
 use crate::rows::{self, Output, Timeline};
 use crate::{Aggregate, Expr, RowLayout};
-use attempt::{Attempt, RowsTaken, Verdict};
+use attempt::{Attempt, Progress, RowsTaken};
 
+/// `MATCH_RECOGNIZE` with `ONE ROW PER MATCH`.
+///
 /// A row of its output is the key, and then one column for each measure.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Recognize {
+    /// The types of the columns of `PARTITION BY`.
     pub keys: Vec<Type>,
+    /// The columns that the pattern reads, and the order of rows with the same time.
     pub keeping: RowLayout,
+    /// The input's column of event time.
     pub time: usize,
+    /// What it looks for.
     pub pattern: Pattern,
 }
 
-/// Its columns are positions among the kept ones.
+/// What a match is, and what is emitted of it. Its columns are positions among the kept ones.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Pattern {
+    /// `PATTERN`: in the order in which they take rows.
     pub variables: Vec<Variable>,
+    /// The values that `MEASURES` is computed from.
     pub measures: Vec<Probe>,
     /// A match must take less than this many microseconds.
     pub within: Option<i64>,
+    /// `AFTER MATCH`.
     pub skip: Skip,
 }
 
+/// One step of a pattern, with its `DEFINE`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Variable {
+    /// As in the script, for messages.
     pub name: String,
+    /// How many rows it takes.
     pub repeat: Repeat,
     /// The column with the part of its condition that reads only the row itself.
     pub admits: Option<usize>,
@@ -43,9 +55,12 @@ pub struct Variable {
     pub condition: Option<(Expr, Vec<Probe>)>,
 }
 
+/// A variable's quantifier, such as `+` or `{2,4}?`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Repeat {
+    /// The fewest rows that it may take.
     pub least: u32,
+    /// The most rows that it may take; `u32::MAX` for any number.
     pub most: u32,
     /// Whether it gives way to the next variable as soon as it can.
     pub reluctant: bool,
@@ -54,23 +69,32 @@ pub struct Repeat {
 /// A value that is read from the rows of one variable, or of the whole match.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Probe {
+    /// A position among the variables, or `None` for the whole match.
     pub variable: Option<usize>,
+    /// What it reads from those rows.
     pub pick: Pick,
 }
 
+/// What a [`Probe`] reads from its rows.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Pick {
-    /// A column of the row that is `offset` rows from the first or the last.
+    /// `FIRST` and `LAST`: a column of one row, or NULL if there is no such row.
     Row {
+        /// A position among the kept columns.
         column: usize,
+        /// That column's type.
         kind: Type,
+        /// Whether rows are counted back from the last, and not on from the first.
         from_last: bool,
+        /// How many rows it passes over.
         offset: usize,
     },
+    /// An aggregate over all of them.
     Aggregate(Aggregate),
 }
 
 impl Probe {
+    /// The type of the value that it reads.
     pub fn kind(&self) -> &Type {
         match &self.pick {
             Pick::Row { kind, .. } => kind,
@@ -82,21 +106,26 @@ impl Probe {
 /// Where the search goes on after a match.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub enum Skip {
+    /// After the match's last row.
     PastLastRow,
+    /// At the match's second row.
     ToNextRow,
+    /// At the first row of the variable at this position.
     ToFirst(usize),
+    /// At the last row of the variable at this position.
     ToLast(usize),
 }
 
+/// One key's rows, and the attempt to match from the first of them.
 #[derive(Clone, Default)]
-pub struct Search {
+pub struct MatchState {
     /// From the start of the attempt.
     pub(crate) rows: Timeline,
     pub(crate) attempt: Attempt,
     pub(crate) timer: Option<i64>,
 }
 
-impl Stored for Search {
+impl Stored for MatchState {
     fn is_vacant(&self) -> bool {
         self.rows.is_empty()
     }
@@ -111,39 +140,40 @@ impl Stored for Search {
 }
 
 impl Recognize {
+    /// Its name in a topology and in the registry.
     pub const KIND: &str = "recognize";
 
     /// The time from which no row can be in the attempt's match.
-    fn deadline(&self, search: &Search) -> i64 {
+    fn deadline(&self, state: &MatchState) -> i64 {
         self.pattern
             .within
-            .zip(search.rows.time(0))
+            .zip(state.rows.time(0))
             .map_or(i64::MAX, |(within, start)| start.saturating_add(within))
     }
 
-    fn reset_timer(&self, search: &mut Search) {
-        let next = search.rows.time(search.attempt.length()).map_or(i64::MAX, rows::passed);
-        search.timer = Some(next.min(self.deadline(search)));
+    fn reset_timer(&self, state: &mut MatchState) {
+        let next = state.rows.time(state.attempt.length()).map_or(i64::MAX, rows::passed);
+        state.timer = Some(next.min(self.deadline(state)));
     }
 
     /// Reads one more row, or gives up the attempt if it has run out of time.
-    fn step(&self, key: &[u8], search: &mut Search, output: &mut Output) -> Result<()> {
-        let verdict = match search.rows.time(search.attempt.length()) {
-            Some(time) if time < self.deadline(search) => search.attempt.extend(self, &search.rows)?,
-            _ => Verdict::Failed,
+    fn step(&self, key: &[u8], state: &mut MatchState, output: &mut Output) -> Result<()> {
+        let progress = match state.rows.time(state.attempt.length()) {
+            Some(time) if time < self.deadline(state) => state.attempt.extend(self, &state.rows)?,
+            _ => Progress::Failed,
         };
-        let skipped = match verdict {
-            Verdict::Open => return Ok(()),
-            Verdict::Failed => 1,
-            Verdict::Matched(counts) => {
+        let skipped = match progress {
+            Progress::Open => return Ok(()),
+            Progress::Failed => 1,
+            Progress::Matched(counts) => {
                 let measures =
-                    self.pattern.measures.iter().map(|probe| counts.read(probe, &self.keeping, &search.rows));
+                    self.pattern.measures.iter().map(|probe| counts.read(probe, &self.keeping, &state.rows));
                 output.push_values(RowKind::Insert, key, measures);
                 self.next_start(&counts)?
             }
         };
-        search.rows.forget(skipped);
-        search.attempt = Attempt::default();
+        state.rows.forget(skipped);
+        state.attempt = Attempt::default();
         Ok(())
     }
 
@@ -164,32 +194,35 @@ impl Recognize {
 }
 
 impl Bolt for Recognize {
-    type Entry = Search;
+    type Entry = MatchState;
 
-    fn process(&mut self, batch: Batch, context: &mut Context<Search>) -> Result<()> {
-        let (mut reader, times) = (self.keeping.reader(&batch), rows::times(&batch, self.time));
-        context.state.update_each(batch.rows_by_key().iter(), |_, rows, search| {
+    fn process(&mut self, batch: Batch, context: &mut Context<MatchState>) -> Result<()> {
+        let mut reader = self.keeping.reader(&batch);
+        let times = rows::times(&batch, self.time);
+        context.state.update_each(batch.rows_by_key().iter(), |_, rows, state| {
             for row in rows.iter().map(|row| *row as usize) {
                 match rows::is_late(&batch, row, times[row], context.watermark) {
                     true => context.effects.drop_late([row as u32]),
-                    false => search.rows.insert(times[row], reader.row(row)),
+                    false => state.rows.insert(times[row], reader.row(row)),
                 }
             }
-            self.reset_timer(search);
+            self.reset_timer(state);
         });
         Ok(())
     }
 
-    fn advance(&mut self, context: &mut Context<Search>) -> Result<()> {
+    fn advance(&mut self, context: &mut Context<MatchState>) -> Result<()> {
         let kinds = self.keys.iter().chain(self.pattern.measures.iter().map(Probe::kind));
-        let (mut output, mut outcome) =
-            (Output::new(kinds.cloned().collect(), context.effects.batches()), Ok(()));
-        let has_more = context.state.fire(context.watermark.0, |key, search| {
-            match self.step(key, search, &mut output) {
-                Ok(()) => self.reset_timer(search),
-                failure => (outcome, search.timer) = (failure, None),
-            }
-        });
+        let mut output = Output::new(kinds.cloned().collect(), context.effects.batches());
+        let mut outcome = Ok(());
+        let has_more =
+            context.state.fire(context.watermark.0, |key, state| match self.step(key, state, &mut output) {
+                Ok(()) => self.reset_timer(state),
+                failure => {
+                    outcome = failure;
+                    state.timer = None;
+                }
+            });
         output.flush();
         context.effects.set_has_more(has_more);
         outcome

@@ -11,17 +11,24 @@ use serde::{Deserialize, Serialize};
 use crate::rows::{self, Output, Row, emit_difference};
 use crate::{Lifetime, RowLayout};
 
+/// Top-N for each key.
+///
 /// A row of its output is the kept columns, and then its place if that is asked for.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Rank {
+    /// The columns that it emits, and the order that it ranks by.
     pub keeping: RowLayout,
     /// The rows after this many, and up to `limit`, are in the result.
     pub offset: usize,
+    /// The last place that is in the result, counted from 1.
     pub limit: usize,
+    /// Whether each row's place is emitted with it.
     pub numbered: bool,
+    /// How it ranks rows with the same sort key.
     pub ties: Ties,
     /// The column with the last millisecond of the key's window. Nothing is emitted until it closes.
     pub window_time: Option<usize>,
+    /// How long a key that gets no rows is kept.
     pub lifetime: Lifetime,
     /// Whether it takes the first rows of an input that never ends, and so ends its job once it has them.
     #[serde(default)]
@@ -31,17 +38,22 @@ pub struct Rank {
 /// Which of two rows with the same sort key comes first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Ties {
+    /// The one that arrived first.
     Earlier,
+    /// The one that arrived last.
     Later,
     /// For an updating input. The rows past the limit are kept too, since they may move up.
     ByValue,
 }
 
+/// One key's rows.
 #[derive(Clone, Default)]
 pub struct Ranking {
+    /// In order, up to the limit.
     pub(crate) top: Vec<Row>,
-    /// Each with its number of copies.
+    /// Those past the limit, under [`Ties::ByValue`]. Each with its number of copies.
     pub(crate) rest: BTreeMap<Row, u64>,
+    /// The watermark that closes the key's window, if it has one.
     pub(crate) closes: Option<i64>,
     pub(crate) bytes: usize,
 }
@@ -105,6 +117,7 @@ impl Ranking {
 }
 
 impl Rank {
+    /// Its name in a topology and in the registry.
     pub const KIND: &str = "rank";
 
     fn output<'a>(&self, batches: &'a mut Vec<Batch>) -> Output<'a> {
@@ -112,10 +125,23 @@ impl Rank {
         Output::new(self.keeping.kinds.iter().cloned().chain(place).collect(), batches)
     }
 
+    /// Under a time-to-live, what follows must hear that a key's one row is alive, even if it is the same.
+    fn emit_or_refresh(&self, before: &[Row], after: &[Row], output: &mut Output) {
+        let refreshes = self.limit == 1 && self.offset == 0 && self.lifetime.ttl().is_some();
+        if refreshes && let ([old], [new]) = (before, after) {
+            let place = self.numbered.then_some(Value::from(1));
+            output.push_values(RowKind::UpdateBefore, old.values(), place.clone());
+            output.push_values(RowKind::UpdateAfter, new.values(), place);
+        } else {
+            self.emit(before, after, output);
+        }
+    }
+
+    /// Emits the changes between two versions of a key's top.
     fn emit(&self, before: &[Row], after: &[Row], output: &mut Output) {
         if !self.numbered && self.limit > 1 && !after.starts_with(before) {
             let [before, after] =
-                [before, after].map(|it| it.iter().skip(self.offset).map(Row::values).collect());
+                [before, after].map(|top| top.iter().skip(self.offset).map(Row::values).collect());
             return emit_difference(before, after, output);
         }
         for at in self.offset..before.len().max(after.len()) {
@@ -140,10 +166,10 @@ impl Bolt for Rank {
     fn poll(&mut self, context: &mut Context<Ranking>) -> Result<Option<Duration>> {
         if self.ends_job {
             let key = Key::new(b"");
-            let count = context
-                .state
-                .owns(key.group())
-                .then(|| context.state.table(key.group()).get(key).map_or(0, |it| it.top.len()));
+            let group = key.group();
+            let is_owner = context.state.owns(group);
+            let count =
+                is_owner.then(|| context.state.table(group).get(key).map_or(0, |ranking| ranking.top.len()));
             context.effects.set_satisfied(count >= Some(self.limit));
         }
         self.lifetime.poll(context.state)
@@ -151,7 +177,8 @@ impl Bolt for Rank {
 
     fn process(&mut self, batch: Batch, context: &mut Context<Ranking>) -> Result<()> {
         let mut late = Vec::new();
-        let (mut reader, mut output) = (self.keeping.reader(&batch), self.output(context.effects.batches()));
+        let mut reader = self.keeping.reader(&batch);
+        let mut output = self.output(context.effects.batches());
         let closing = self.window_time.map(|at| rows::times(&batch, at));
         let mut before = Vec::new();
         context.state.update_each(batch.rows_by_key().iter(), |_, rows, ranking| {
@@ -170,30 +197,24 @@ impl Bolt for Rank {
                     let whole = reader.row(row);
                     copy(&ranking.top);
                     match batch.kind(row).weight() {
-                        1 => ranking.insert(ranking.top.partition_point(|it| *it <= whole), whole, self),
+                        1 => {
+                            ranking.insert(ranking.top.partition_point(|other| *other <= whole), whole, self)
+                        }
                         _ => ranking.remove(&whole),
                     }
                 } else {
-                    let (key, yields) = (reader.key(row), self.ties == Ties::Earlier);
-                    let at = ranking.top.partition_point(|it| it.key() < key || (yields && it.key() == key));
+                    let key = reader.key(row);
+                    let goes_after_ties = self.ties == Ties::Earlier;
+                    let precedes = |other: &Row| other.key() < key || (goes_after_ties && other.key() == key);
+                    let at = ranking.top.partition_point(precedes);
                     if at < self.limit {
                         copy(&ranking.top);
                         ranking.insert(at, reader.row(row), self);
                     }
                 }
             }
-            if is_copied
-                && self.limit == 1
-                && self.offset == 0
-                && self.lifetime.ttl().is_some()
-                && let ([old], [new]) = (&before[..], &ranking.top[..])
-            {
-                // What follows must hear that the row is alive, even if it is the same.
-                let place = self.numbered.then_some(Value::from(1));
-                output.push_values(RowKind::UpdateBefore, old.values(), place.clone());
-                output.push_values(RowKind::UpdateAfter, new.values(), place);
-            } else if is_copied {
-                self.emit(&before, &ranking.top, &mut output);
+            if is_copied {
+                self.emit_or_refresh(&before, &ranking.top, &mut output);
             }
         });
         output.flush();

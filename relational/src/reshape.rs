@@ -10,12 +10,15 @@ use serde::{Deserialize, Serialize};
 
 use crate::Expr;
 
+/// `SELECT`: replaces each row's columns.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Project {
+    /// The new columns, as expressions over the old.
     pub columns: Vec<Expr>,
 }
 
 impl Project {
+    /// Its name in a topology and in the registry.
     pub const KIND: &str = "project";
 }
 
@@ -26,14 +29,17 @@ impl Transform for Project {
     }
 }
 
+/// `WHERE`: drops rows.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Filter {
+    /// A row goes on if this is true, which NULL is not.
     pub condition: Expr,
     /// The columns that go on. Those that only the condition needs are not copied.
     pub keep: Vec<usize>,
 }
 
 impl Filter {
+    /// Its name in a topology and in the registry.
     pub const KIND: &str = "filter";
 }
 
@@ -49,20 +55,25 @@ impl Transform for Filter {
 /// and the element, or its fields if it is a row.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Unnest {
+    /// The column with the array or the map.
     pub list: usize,
+    /// The input's columns that are repeated for each element.
     pub keep: Vec<usize>,
     /// Whether a row with no elements is kept, with NULLs.
     pub outer: bool,
 }
 
 impl Unnest {
+    /// Its name in a topology and in the registry.
     pub const KIND: &str = "unnest";
 }
 
 impl Transform for Unnest {
     fn apply(&self, batch: Batch) -> Result<Batch> {
         let lists = batch.columns[self.list].as_list::<i32>().clone();
-        let (mut parents, mut places) = (Vec::new(), Vec::new());
+        // For each row of the output: its row in the input, and its place in that row's list.
+        let mut parents = Vec::new();
+        let mut places = Vec::new();
         for row in 0..batch.rows {
             let length = if lists.is_valid(row) { lists.value_length(row) } else { 0 };
             places.extend((0..length).map(Some).chain((self.outer && length == 0).then_some(None)));
@@ -74,9 +85,8 @@ impl Transform for Unnest {
             take(lists.values(), &UInt32Array::from_iter(parents.iter().zip(&places).map(element)), None)?;
         let columns = self.keep.iter().map(|at| batch.columns[*at].clone()).collect();
         let mut spread = Batch { columns, ..batch }.take(parents)?;
-        spread
-            .columns
-            .push(Arc::new(Int64Array::from_iter(places.iter().map(|it| it.map(|it| i64::from(it) + 1)))));
+        let positions = places.iter().map(|place| place.map(|place| i64::from(place) + 1));
+        spread.columns.push(Arc::new(Int64Array::from_iter(positions)));
         match elements.as_struct_opt() {
             Some(rows) => spread.columns.extend_from_slice(rows.columns()),
             None => spread.columns.push(elements),
@@ -89,10 +99,12 @@ impl Transform for Unnest {
 /// the row as [`Unnest`] would give it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Narrow {
+    /// An element stays if this is true.
     pub condition: Expr,
 }
 
 impl Narrow {
+    /// Its name in a topology and in the registry.
     pub const KIND: &str = "narrow";
 }
 
@@ -104,8 +116,9 @@ impl Transform for Narrow {
         let (field, offsets, elements, nulls) = batch.columns[list].as_list::<i32>().clone().into_parts();
         let elements = filter(&elements.slice(offsets[0] as usize, spread.rows), passes.as_boolean())?;
         let mut passes = passes.as_boolean().iter();
-        let lengths =
-            offsets.lengths().map(|length| passes.by_ref().take(length).flatten().filter(|it| *it).count());
+        let lengths = offsets
+            .lengths()
+            .map(|length| passes.by_ref().take(length).flatten().filter(|passed| *passed).count());
         batch.columns[list] =
             Arc::new(ListArray::new(field, OffsetBuffer::from_lengths(lengths), elements, nulls));
         Ok(batch)
@@ -117,12 +130,14 @@ impl Transform for Narrow {
 pub struct NotNull {
     /// Their positions and names.
     pub columns: Vec<(usize, String)>,
+    /// The sink's name, for the message.
     pub table: String,
     /// Whether a row with one is left out. Otherwise it is a bad row.
     pub drops: bool,
 }
 
 impl NotNull {
+    /// Its name in a topology and in the registry.
     pub const KIND: &str = "not-null";
 }
 

@@ -10,9 +10,12 @@ use isobar_types::time::{self, HOUR, MILLISECOND};
 use isobar_types::{Zone, column};
 use serde::{Deserialize, Serialize};
 
+/// Clocks are put back on a quarter of an hour.
+const QUARTER_HOUR: i64 = HOUR / 4;
 /// How often the clock's watermark moves.
 const TICK: i64 = 10 * MILLISECOND;
 
+/// Which time a stream's watermarks follow from here on.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Retime {
     /// Appends the wall clock's time, which the watermark follows.
@@ -24,9 +27,11 @@ pub enum Retime {
 }
 
 impl Retime {
+    /// Its name in a topology and in the registry.
     pub const KIND: &str = "retime";
 }
 
+/// One task of a [`Retime`].
 pub(crate) struct Retimer {
     retime: Retime,
     zone: Zone,
@@ -43,14 +48,13 @@ impl Retimer {
     /// The earliest local time that is still to come. It stands still during an hour that will be repeated.
     fn local_watermark(&self, Watermark(instant): Watermark) -> Watermark {
         let changes = |later: &i64| self.zone.offset_at(*later) != self.zone.offset_at(instant);
-        // Clocks are put back on a quarter of an hour.
-        let quarters = (1..=4).map(|count| (instant / (HOUR / 4) + count).saturating_mul(HOUR / 4));
-        let change = Some(instant.saturating_add(HOUR))
-            .filter(changes)
-            .and_then(|_| quarters.into_iter().find(changes));
-        Watermark(
-            change.into_iter().fold(self.zone.to_local(instant), |now, it| now.min(self.zone.to_local(it))),
-        )
+        let now = self.zone.to_local(instant);
+        if !changes(&instant.saturating_add(HOUR)) {
+            return Watermark(now);
+        }
+        let mut next_quarters = (1..=HOUR / QUARTER_HOUR)
+            .map(|count| (instant / QUARTER_HOUR + count).saturating_mul(QUARTER_HOUR));
+        Watermark(next_quarters.find(changes).map_or(now, |change| now.min(self.zone.to_local(change))))
     }
 }
 
@@ -71,11 +75,11 @@ impl Bolt for Retimer {
                 batch.columns.push(Arc::new(Int64Array::from_value(self.now, batch.rows)));
             }
             Retime::Local(at, _) => {
-                let local =
-                    column::integers(&batch.columns[at]).unary::<_, Int64Type>(|it| self.zone.to_local(it));
+                let local = column::integers(&batch.columns[at])
+                    .unary::<_, Int64Type>(|instant| self.zone.to_local(instant));
                 batch.columns.push(Arc::new(local));
-                batch.watermarks =
-                    watermarks.map(|all| all.into_iter().map(|it| self.local_watermark(it)).collect());
+                batch.watermarks = watermarks
+                    .map(|all| all.into_iter().map(|watermark| self.local_watermark(watermark)).collect());
             }
             Retime::Untimed => {}
         }

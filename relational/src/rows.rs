@@ -1,4 +1,7 @@
 //! Whole rows as bolts keep them, and as they give them out again.
+//!
+//! A [`Reader`] takes each [`Row`] out of a batch, and `timeline` keeps one key's rows in order. `output` turns rows into
+//! batches again, and `changes` gives the changelog between two sets of them. The rules of lateness are here too.
 
 mod changes;
 mod output;
@@ -19,8 +22,11 @@ pub use timeline::Timeline;
 /// Which of its input's columns a bolt keeps, and what it sorts the rows by.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct RowLayout {
+    /// Positions in the input.
     pub columns: Vec<usize>,
+    /// The type of each of those columns.
     pub kinds: Vec<Type>,
+    /// Its columns are positions in the input, and need not be kept.
     pub order: Vec<SortKey>,
 }
 
@@ -62,6 +68,11 @@ impl Row {
         Self { bytes: [0].into(), key_length: 1 }
     }
 
+    /// Only for a bolt whose rows have no sort keys.
+    pub fn is_tombstone(&self) -> bool {
+        !self.key().is_empty()
+    }
+
     pub fn key(&self) -> &[u8] {
         &self.bytes[..self.key_length as usize]
     }
@@ -70,8 +81,10 @@ impl Row {
         &self.bytes[self.key_length as usize..]
     }
 
+    /// The memory that it takes, in bytes.
     pub fn size(&self) -> usize {
-        size_of::<Self>() + 2 * size_of::<usize>() + self.bytes.len()
+        const ARC_COUNTERS: usize = 2 * size_of::<usize>();
+        size_of::<Self>() + ARC_COUNTERS + self.bytes.len()
     }
 }
 
@@ -117,6 +130,7 @@ pub fn reject_incomplete(batch: &Batch, rows: &[usize], effects: &mut Effects) -
     Ok(())
 }
 
+/// A column of event time, in microseconds.
 pub fn times(batch: &Batch, column: usize) -> &[i64] {
     column::integers(&batch.columns[column]).values()
 }

@@ -8,15 +8,19 @@ use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
 use serde::{Deserialize, Serialize};
 
+/// Bernoulli sampling, at the rate that the component's accuracy parameter has.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Sample {
+    /// Makes each task's draws the same in every run.
     pub seed: Option<u64>,
 }
 
 impl Sample {
+    /// Its name in a topology and in the registry.
     pub const KIND: &str = "sample";
 }
 
+/// One task of a [`Sample`].
 pub struct Sampler {
     seed: u64,
     random: SmallRng,
@@ -34,18 +38,18 @@ impl Bolt for Sampler {
     type Entry = ();
 
     fn open(&mut self, task_info: TaskInfo) -> Result<Option<Gauge>> {
-        (self.random, self.rate) = (
-            SmallRng::seed_from_u64(self.seed ^ (task_info.address.task as u64) << 32),
-            task_info.accuracy_value,
-        );
+        // A task's number goes in the high half, so that tasks draw differently from each other and from nearby seeds.
+        let task_bits = (task_info.address.task as u64) << u32::BITS;
+        self.random = SmallRng::seed_from_u64(self.seed ^ task_bits);
+        self.rate = task_info.accuracy_value;
         Ok(None)
     }
 
     fn process(&mut self, mut batch: Batch, context: &mut Context<()>) -> Result<()> {
         let rate = self.rate.get();
         if rate < 1.0 {
-            batch = batch
-                .take((0..batch.rows as u32).filter(|_| self.random.random::<f64>() < rate).collect())?;
+            let kept = (0..batch.rows as u32).filter(|_| self.random.random::<f64>() < rate);
+            batch = batch.take(kept.collect())?;
         }
         batch.columns.push(Arc::new(Float64Array::from_value(rate.recip(), batch.rows)));
         context.effects.emit(batch);

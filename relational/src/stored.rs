@@ -8,22 +8,22 @@ use isobar_types::Value;
 use smallvec::SmallVec;
 
 use crate::aggregate::accumulator::Accumulator;
-use crate::aggregate::distinct::{Counts, Distinct, Encoded, Map};
+use crate::aggregate::distinct::{CountMap, Counts, Distinct, EncodedValue};
 use crate::aggregate::group::Group;
 use crate::aggregate::moments::Moments;
 use crate::aggregate::sums::{ExactSum, FloatSum, ReversibleSum};
 use crate::aggregate::unwindowed::GroupState;
-use crate::join::sides::{Kept, Sides};
-use crate::join::temporal::History;
-use crate::latest::Claims;
+use crate::join::state::{BufferedRow, JoinState};
+use crate::join::temporal::TemporalState;
+use crate::latest::LiveRows;
 use crate::over::Partition;
-use crate::over::sweep::{Contents, Sweep};
-use crate::pattern::Search;
+use crate::over::cursor::{Cursor, FrameState};
+use crate::pattern::MatchState;
 use crate::pattern::attempt::{Attempt, RowsTaken};
 use crate::rank::Ranking;
 use crate::rows::Row;
 use crate::rows::timeline::Timeline;
-use crate::window::fixed::Reach;
+use crate::window::fixed::WindowEnds;
 use crate::window::panes::Panes;
 use crate::window::sessions::{Session, Sessions};
 
@@ -94,24 +94,24 @@ layout!(
 
 layout!(
     enum Counts {
-        Integers(Map<i64>),
-        Others(Map<Encoded>, usize),
+        Integers(CountMap<i64>),
+        Others(CountMap<EncodedValue>, usize),
     }
 );
 
 layout!(
-    struct Encoded(#[serde(with = "isobar_operator_state::small_bytes")] SmallVec<[u8; 16]>);
+    struct EncodedValue(#[serde(with = "isobar_operator_state::small_bytes")] SmallVec<[u8; 16]>);
 );
 
 layout!(
     struct Panes {
-        panes: VecDeque<(Reach, Group)>,
+        panes: VecDeque<(WindowEnds, Group)>,
         group_bytes: usize,
     }
 );
 
 layout!(
-    struct Reach {
+    struct WindowEnds {
         first: i64,
         last: i64,
     }
@@ -148,16 +148,16 @@ layout!(
 );
 
 layout!(
-    struct Sides {
-        rows: [VecDeque<Kept>; 2],
+    struct JoinState {
+        rows: [VecDeque<BufferedRow>; 2],
         timer: Option<i64>,
-        swept: i64,
+        expired_at: i64,
         bytes: usize,
     }
 );
 
 layout!(
-    struct Kept {
+    struct BufferedRow {
         time: i64,
         #[serde(with = "serde_bytes")]
         values: Box<[u8]>,
@@ -166,14 +166,14 @@ layout!(
 );
 
 layout!(
-    struct History {
+    struct TemporalState {
         waiting: Timeline,
         versions: Timeline,
     }
 );
 
 layout!(
-    struct Claims(Vec<Row>);
+    struct LiveRows(Vec<Row>);
 );
 
 layout!(
@@ -188,23 +188,23 @@ layout!(
 layout!(
     struct Partition {
         rows: Timeline,
-        sweep: Sweep,
+        cursor: Cursor,
         timer: Option<i64>,
     }
 );
 
 layout!(
-    struct Sweep {
+    struct Cursor {
         position: usize,
         number: i64,
         rank: i64,
         dense_rank: i64,
-        frames: Vec<Contents>,
+        frames: Vec<FrameState>,
     }
 );
 
 layout!(
-    struct Contents {
+    struct FrameState {
         start: usize,
         end: usize,
         accumulator: Accumulator,
@@ -212,7 +212,7 @@ layout!(
 );
 
 layout!(
-    struct Search {
+    struct MatchState {
         rows: Timeline,
         attempt: Attempt,
         timer: Option<i64>,
@@ -222,7 +222,7 @@ layout!(
 layout!(
     struct Attempt {
         length: usize,
-        ways: Vec<RowsTaken>,
+        partials: Vec<RowsTaken>,
     }
 );
 

@@ -1,8 +1,8 @@
 //! What the operators' tests share: seeded inputs, a [`Task`] that runs a bolt on them, and naive aggregates.
 //!
 //! Every input has three columns of whole numbers: [`KEY`], [`TIME`] and [`VALUE`]. A test works out the result from
-//! the whole input in the plainest way. The bolt must give the same, wherever the input is cut into batches and however
-//! far the task's watermark lags behind that of the rows.
+//! the whole input in the plainest way. The bolt must give the same, wherever the input is cut into batches, however
+//! far the task's watermark lags behind that of the rows, and whenever its state is saved and restored.
 
 pub mod aggregates;
 pub mod expressions;

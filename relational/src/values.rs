@@ -6,14 +6,17 @@ use serde::{Deserialize, Serialize};
 
 use crate::Expr;
 
+/// `VALUES`: gives all of its rows at once, and ends.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Values {
+    /// The type of each column.
     pub types: Vec<Type>,
     /// Expressions that use no column.
     pub rows: Vec<Vec<Expr>>,
 }
 
 impl Values {
+    /// Its name in a topology and in the registry.
     pub const KIND: &str = "values";
 }
 
@@ -24,7 +27,7 @@ impl Spout for Values {
             return Ok(Reading::Ended);
         }
         let column = |(at, kind)| {
-            let values = rows.iter().map(|row: &Vec<Expr>| Expr::evaluate_alone(&row[at]));
+            let values = rows.iter().map(|row: &Vec<Expr>| Expr::evaluate_constant(&row[at]));
             Ok(column::build(kind, values.collect::<Result<Vec<Value>>>()?.into_iter()))
         };
         let batch = Batch::new(self.types.iter().enumerate().map(column).collect::<Result<_>>()?, rows.len());

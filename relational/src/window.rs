@@ -1,5 +1,8 @@
 //! Event-time windows. An aggregating bolt here outputs the key, the aggregates, and the window's
 //! start and end.
+//!
+//! `fixed` says which windows hold a time. `assign` copies each row for those windows, and `panes` aggregates over them.
+//! `sessions` aggregates over windows whose bounds the rows decide.
 
 mod assign;
 pub(crate) mod fixed;

@@ -9,6 +9,7 @@ use super::moments::Moments;
 use super::sums::{ExactSum, FloatSum, ReversibleSum};
 use super::{Aggregate, AggregateFunction as Function};
 
+/// Which case an aggregate gets depends on its argument's type, and on whether rows may be retracted.
 #[derive(Clone, Debug)]
 pub enum Accumulator {
     Count(i64),
@@ -31,11 +32,13 @@ fn bytes_of(value: &Value) -> usize {
 
 impl Accumulator {
     pub fn new(aggregate: &Aggregate, retracting: bool) -> Self {
-        let float = aggregate.argument_type().layout() == Layout::Float;
+        let is_float = aggregate.argument_type().layout() == Layout::Float;
         let plain = match aggregate.function {
             Function::Count => Self::Count(0),
-            Function::Sum | Function::Average if float && retracting => Self::ReversibleSum(Box::default()),
-            Function::Sum | Function::Average if float => Self::FloatSum(FloatSum::default()),
+            Function::Sum | Function::Average if is_float && retracting => {
+                Self::ReversibleSum(Box::default())
+            }
+            Function::Sum | Function::Average if is_float => Self::FloatSum(FloatSum::default()),
             Function::Sum | Function::Average => Self::ExactSum(ExactSum::default()),
             Function::Spread { .. } => Self::Moments(Box::default()),
             Function::Min | Function::Max if retracting => Self::Sorted(BTreeMap::new(), 0),
@@ -108,7 +111,9 @@ impl Accumulator {
             (_, Self::One(Value::Null)) => {}
             (this, Self::One(value)) => this.add(aggregate, value.borrowed(), 1),
             (this, Self::List(values, _)) => {
-                values.iter().for_each(|value| this.add(aggregate, value.borrowed(), 1))
+                for value in values {
+                    this.add(aggregate, value.borrowed(), 1);
+                }
             }
             _ => unreachable!("invariant: windows do not take retractions"),
         }

@@ -12,17 +12,19 @@ use smallvec::SmallVec;
 use super::Aggregate;
 use super::accumulator::Accumulator;
 
-pub(crate) type Map<K> = HashMap<K, i64, DefaultHashBuilder>;
+pub(crate) type CountMap<K> = HashMap<K, i64, DefaultHashBuilder>;
 
+/// A value in the encoding of keys.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub(crate) struct Encoded(pub(crate) SmallVec<[u8; 16]>);
+pub(crate) struct EncodedValue(pub(crate) SmallVec<[u8; 16]>);
 
-impl Borrow<[u8]> for Encoded {
+impl Borrow<[u8]> for EncodedValue {
     fn borrow(&self) -> &[u8] {
         &self.0
     }
 }
 
+/// An accumulator that sees each value once.
 #[derive(Clone, Debug)]
 pub struct Distinct {
     pub inner: Accumulator,
@@ -32,16 +34,16 @@ pub struct Distinct {
 /// How often each value is there.
 #[derive(Clone, Debug)]
 pub(crate) enum Counts {
-    Integers(Map<i64>),
+    Integers(CountMap<i64>),
     /// In the encoding of keys, with the bytes of that.
-    Others(Map<Encoded>, usize),
+    Others(CountMap<EncodedValue>, usize),
 }
 
 impl Distinct {
     pub fn new(aggregate: &Aggregate, inner: Accumulator) -> Self {
         let counts = match aggregate.argument_type().layout() {
-            Layout::Integer => Counts::Integers(Map::default()),
-            _ => Counts::Others(Map::default(), 0),
+            Layout::Integer => Counts::Integers(CountMap::default()),
+            _ => Counts::Others(CountMap::default(), 0),
         };
         Self { inner, counts }
     }
@@ -58,7 +60,7 @@ impl Distinct {
     #[inline]
     pub fn add_integer(&mut self, aggregate: &Aggregate, number: i64, weight: i64) {
         let Counts::Integers(counts) = &mut self.counts else { unreachable!("invariant: one layout") };
-        if turns(counts, &number, || number, weight) {
+        if count_value(counts, &number, || number, weight) {
             self.inner.add(aggregate, number.into(), weight.signum());
         }
     }
@@ -66,14 +68,17 @@ impl Distinct {
     #[inline]
     pub fn add_encoded(&mut self, aggregate: &Aggregate, encoded: &[u8], weight: i64) {
         let Counts::Others(counts, bytes) = &mut self.counts else { unreachable!("invariant: one layout") };
-        if !turns(counts, encoded, || Encoded(SmallVec::from_slice(encoded)), weight) {
+        if !count_value(counts, encoded, || EncodedValue(SmallVec::from_slice(encoded)), weight) {
             return;
         }
         *bytes = if weight > 0 { *bytes + encoded.len() } else { *bytes - encoded.len() };
         match &mut self.inner {
             Accumulator::Count(count) => *count += weight.signum(),
-            inner => decode_key(std::slice::from_ref(aggregate.argument_type()), encoded)
-                .for_each(|value| inner.add(aggregate, value, weight.signum())),
+            inner => {
+                for value in decode_key(std::slice::from_ref(aggregate.argument_type()), encoded) {
+                    inner.add(aggregate, value, weight.signum());
+                }
+            }
         }
     }
 
@@ -81,17 +86,23 @@ impl Distinct {
         // A hash map's order changes from run to run, and only a count cannot show it.
         let sorted = !matches!(self.inner, Accumulator::Count(_));
         match &more.counts {
-            Counts::Integers(counts) => listed(counts, sorted)
-                .for_each(|(number, count)| self.add_integer(aggregate, *number, *count)),
-            Counts::Others(counts, _) => listed(counts, sorted)
-                .for_each(|(encoded, count)| self.add_encoded(aggregate, &encoded.0, *count)),
+            Counts::Integers(counts) => {
+                for (number, count) in entries(counts, sorted) {
+                    self.add_integer(aggregate, *number, *count);
+                }
+            }
+            Counts::Others(counts, _) => {
+                for (encoded, count) in entries(counts, sorted) {
+                    self.add_encoded(aggregate, &encoded.0, *count);
+                }
+            }
         }
     }
 
     pub fn bytes(&self) -> usize {
         let values = match &self.counts {
             Counts::Integers(counts) => counts.len() * size_of::<(i64, i64)>(),
-            Counts::Others(counts, bytes) => counts.len() * size_of::<(Encoded, i64)>() + bytes,
+            Counts::Others(counts, bytes) => counts.len() * size_of::<(EncodedValue, i64)>() + bytes,
         };
         size_of::<Self>() + values + self.inner.heap_bytes()
     }
@@ -99,10 +110,10 @@ impl Distinct {
 
 /// Counts the value. Returns whether it has come for the first time, or gone for the last.
 #[inline]
-fn turns<K: Borrow<Q> + Hash + Eq, Q: Hash + Eq + ?Sized>(
-    counts: &mut Map<K>,
+fn count_value<K: Borrow<Q> + Hash + Eq, Q: Hash + Eq + ?Sized>(
+    counts: &mut CountMap<K>,
     value: &Q,
-    own: impl FnOnce() -> K,
+    to_owned: impl FnOnce() -> K,
     weight: i64,
 ) -> bool {
     match counts.get_mut(value) {
@@ -112,11 +123,11 @@ fn turns<K: Borrow<Q> + Hash + Eq, Q: Hash + Eq + ?Sized>(
         }
         Some(_) => counts.remove(value).is_some(),
         // A value that is taken back may have come before its group last outlived the time-to-live.
-        None => weight > 0 && counts.insert(own(), weight).is_none(),
+        None => weight > 0 && counts.insert(to_owned(), weight).is_none(),
     }
 }
 
-fn listed<K: Ord>(counts: &Map<K>, sorted: bool) -> impl Iterator<Item = (&K, &i64)> {
+fn entries<K: Ord>(counts: &CountMap<K>, sorted: bool) -> impl Iterator<Item = (&K, &i64)> {
     let mut values = Vec::from_iter(counts);
     if sorted {
         values.sort_unstable();

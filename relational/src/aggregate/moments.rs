@@ -4,6 +4,10 @@ use isobar_types::{Type, Value, decimal};
 
 use super::{Aggregate, AggregateFunction};
 
+/// Above this variance, a sum of squares may have wrapped round in its 128 bits.
+const MAX_EXACT_VARIANCE: f64 = 1e30;
+
+/// A count, a mean and the deviations from it, in forms that can be merged and retracted.
 #[derive(Clone, Debug, Default)]
 pub struct Moments {
     pub(crate) count: i64,
@@ -35,7 +39,8 @@ impl Moments {
             *self = Self::default();
             return;
         }
-        let (distance, share) = (more.mean - self.mean, more.count as f64 / count as f64);
+        let distance = more.mean - self.mean;
+        let share = more.count as f64 / count as f64;
         self.squared_deviations += more.squared_deviations + distance * distance * self.count as f64 * share;
         self.mean += distance * share;
         self.count = count;
@@ -45,7 +50,8 @@ impl Moments {
 
     pub fn result(&self, aggregate: &Aggregate) -> Value<'static> {
         let AggregateFunction::Spread { sample, root } = aggregate.function else { return Value::Null };
-        let (divisor, kind) = (self.count - i64::from(sample), &aggregate.result);
+        let kind = &aggregate.result;
+        let divisor = self.count - i64::from(sample);
         if divisor <= 0 {
             return Value::Null;
         }
@@ -56,16 +62,15 @@ impl Moments {
             let count = i128::from(self.count);
             let deviations =
                 self.sum_of_squares.checked_mul(count)?.checked_sub(self.sum.checked_mul(self.sum)?)?;
-            // The sum of squares may have wrapped round, which the float shows.
-            Some(deviations / (count * i128::from(divisor))).filter(|exact| *exact >= 0 && variance < 1e30)
+            Some(deviations / (count * i128::from(divisor)))
+                .filter(|exact| *exact >= 0 && variance < MAX_EXACT_VARIANCE)
         };
         if kind.is_integer() {
             let variance = exact().unwrap_or(variance as i128);
             // Java saturates at INT or BIGINT, and only then narrows.
             let largest = if *kind == Type::BigInt { i64::MAX } else { i32::MAX.into() };
-            return kind
-                .wrap((if root { variance.isqrt() } else { variance }).min(largest.into()) as i64)
-                .into();
+            let spread = if root { variance.isqrt() } else { variance };
+            return kind.wrap(spread.min(largest.into()) as i64).into();
         }
         let spread = if root { variance.sqrt() } else { variance };
         match kind {

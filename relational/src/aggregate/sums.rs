@@ -24,7 +24,8 @@ impl ExactSum {
     pub fn merge(&mut self, more: &Self) {
         let (digits, wrapped) = self.digits.overflowing_add(more.digits);
         self.wraps += more.wraps + if wrapped { more.digits.signum() as i32 } else { 0 };
-        (self.digits, self.count) = (digits, self.count + more.count);
+        self.digits = digits;
+        self.count += more.count;
     }
 
     /// A whole-number sum wraps in its type and its average is truncated, as in Flink.

@@ -9,13 +9,16 @@ use serde::{Deserialize, Serialize};
 use super::{Aggregation, Arguments, Group};
 use crate::Lifetime;
 
+/// An updating aggregate: what it computes, and how long it keeps a group that gets no rows.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct GroupAggregate(pub Aggregation, pub Lifetime);
 
 impl GroupAggregate {
+    /// Its name in a topology and in the registry.
     pub const KIND: &str = "group-aggregate";
 }
 
+/// One key's accumulators, and how many rows are in them.
 #[derive(Clone, Default)]
 pub struct GroupState {
     /// A group whose rows have all been retracted disappears.
@@ -25,7 +28,13 @@ pub struct GroupState {
 
 impl GroupState {
     /// Applies changes in order. A group that is absent has nothing to retract, and one that empties starts afresh.
-    fn change(&mut self, aggregation: &Aggregation, arguments: &Arguments, batch: &Batch, rows: &[u32]) {
+    fn apply_changes(
+        &mut self,
+        aggregation: &Aggregation,
+        arguments: &Arguments,
+        batch: &Batch,
+        rows: &[u32],
+    ) {
         let mut start = 0;
         for (at, row) in rows.iter().enumerate() {
             self.rows = (self.rows + batch.kind(*row as usize).weight()).max(0);
@@ -52,35 +61,37 @@ impl Bolt for GroupAggregate {
     type Entry = GroupState;
 
     fn poll(&mut self, context: &mut Context<GroupState>) -> Result<Option<Duration>> {
-        self.1.poll(context.state)
+        let Self(_, lifetime) = self;
+        lifetime.poll(context.state)
     }
 
     fn process(&mut self, batch: Batch, context: &mut Context<GroupState>) -> Result<()> {
-        let aggregation = &self.0;
+        let Self(aggregation, lifetime) = &*self;
         let arguments = Arguments::new(aggregation, &batch);
         let mut results = aggregation.output(false, context.effects.batches());
-        let (mut before, mut after) = (Vec::new(), Vec::new());
-        context.state.update_each(batch.rows_by_key().iter(), |key, rows, tally| {
+        let mut before = Vec::new();
+        let mut after = Vec::new();
+        context.state.update_each(batch.rows_by_key().iter(), |key, rows, state| {
             before.clear();
             after.clear();
-            let existed = !tally.is_vacant();
+            let existed = !state.is_vacant();
             if existed {
-                before.extend(tally.group.results(aggregation));
+                before.extend(state.group.results(aggregation));
             } else {
-                tally.group = Group::new(aggregation);
+                state.group = Group::new(aggregation);
             }
             if aggregation.retracting {
-                tally.change(aggregation, &arguments, &batch, rows);
+                state.apply_changes(aggregation, &arguments, &batch, rows);
             } else {
-                tally.rows += rows.len() as i64;
-                tally.group.add(&arguments, rows);
+                state.rows += rows.len() as i64;
+                state.group.add(&arguments, rows);
             }
-            after.extend(tally.group.results(aggregation));
-            match (existed, !tally.is_vacant()) {
+            after.extend(state.group.results(aggregation));
+            match (existed, !state.is_vacant()) {
                 (false, true) => results.push_values(RowKind::Insert, key.bytes, after.drain(..)),
                 (true, false) => results.push_values(RowKind::Delete, key.bytes, before.drain(..)),
                 // Under a time-to-live, what follows must hear that the group is alive.
-                (true, true) if before != after || self.1.ttl().is_some() => {
+                (true, true) if before != after || lifetime.ttl().is_some() => {
                     results.push_values(RowKind::UpdateBefore, key.bytes, before.drain(..));
                     results.push_values(RowKind::UpdateAfter, key.bytes, after.drain(..));
                 }

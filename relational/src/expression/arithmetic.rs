@@ -6,75 +6,107 @@ use arrow::array::{ArrayRef, Float64Array, Int64Array};
 use arrow::compute::{binary, try_binary};
 use arrow::datatypes::i256;
 use arrow::error::ArrowError;
-use isobar_dataflow::Result;
+use isobar_dataflow::{Error, Result};
 use isobar_types::decimal::{self, MAX_PRECISION};
 use isobar_types::time::DAY;
 use isobar_types::{Layout, Type, column};
 use serde::{Deserialize, Serialize};
 
-use super::{Checked, Expr, Node, common_type};
+use super::{Checked, Expr, NANOS_PER_MICRO, Node, common_type};
+use crate::ExprError;
 
 /// A result that outgrows 38 digits gives up fraction digits, but keeps this many.
 const KEPT_SCALE: u8 = 6;
 
+/// An operator on two numbers, or on a time and an interval. Whole numbers wrap, and a decimal that does not fit is NULL.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Arithmetic {
+    /// `+`
     Add,
+    /// `-`
     Subtract,
+    /// `*`
     Multiply,
+    /// `/`, which truncates whole numbers. Only a float may be divided by zero.
     Divide,
+    /// `%`, with the sign of the dividend.
     Remainder,
 }
 
 use Arithmetic::*;
 
 impl Arithmetic {
-    pub(crate) fn symbol(self) -> &'static str {
-        ["+", "-", "*", "/", "%"][self as usize]
+    pub(super) fn symbol(self) -> &'static str {
+        match self {
+            Add => "+",
+            Subtract => "-",
+            Multiply => "*",
+            Divide => "/",
+            Remainder => "%",
+        }
     }
 
+    /// Applies it to the two, with the casts that Flink would add.
     pub fn of(self, left: Expr, right: Expr) -> Checked {
         let node = |kind, left, right| Ok(Expr::new(kind, Node::Arithmetic(self), vec![left, right]));
-        let (a, b) = (left.kind.clone(), right.kind.clone());
-        match (self, &a, &b) {
-            (Add, _, _) if a.is_interval() && b.is_temporal() => self.of(right, left),
-            (Multiply, _, _) if a.is_integer() && b.is_interval() => self.of(right, left),
-            (Multiply | Divide, _, _) if a.is_interval() && b.is_integer() => node(a, left, right),
-            (Add | Subtract, _, _) if a.is_interval() && a == b => node(a, left, right),
-            (Add | Subtract, _, Type::DayInterval) if a.is_temporal() => node(a, left, right),
+        let left_kind = left.kind.clone();
+        let right_kind = right.kind.clone();
+        match (self, &left_kind, &right_kind) {
+            (Add, _, _) if left_kind.is_interval() && right_kind.is_temporal() => self.of(right, left),
+            (Multiply, _, _) if left_kind.is_integer() && right_kind.is_interval() => self.of(right, left),
+            (Multiply | Divide, _, _) if left_kind.is_interval() && right_kind.is_integer() => {
+                node(left_kind, left, right)
+            }
+            (Add | Subtract, _, _) if left_kind.is_interval() && left_kind == right_kind => {
+                node(left_kind, left, right)
+            }
+            (Add | Subtract, _, Type::DayInterval) if left_kind.is_temporal() => node(left_kind, left, right),
             (Add, Type::Date | Type::Timestamp(_) | Type::Zoned(..), Type::MonthInterval) => {
                 Expr::call("$ADD_MONTHS", vec![left, right])
             }
             (Subtract, Type::Date | Type::Timestamp(_) | Type::Zoned(..), Type::MonthInterval) => {
                 Add.of(left, right.minus()?)
             }
-            _ => match common_type(&a, &b).filter(Type::is_numeric) {
-                Some(Type::Decimal(..)) if a != Type::Null && b != Type::Null => {
-                    let exact = |kind: &Type| kind.digits().map_or(Type::Null, |(p, s)| Type::Decimal(p, s));
-                    node(self.decimal_type(&a, &b), left.cast(&exact(&a))?, right.cast(&exact(&b))?)
-                }
-                Some(kind) if self == Remainder && kind.is_integer() && b.is_integer() => {
-                    node(b, left.cast(&kind)?, right)
-                }
-                Some(kind) => node(kind.clone(), left.cast(&kind)?, right.cast(&kind)?),
-                None if a.is_temporal() && b.is_temporal() => Err(format!(
-                    "{a} {} {b} is not defined; use TIMESTAMPDIFF(unit, from, to)",
-                    self.symbol()
-                )),
-                None => {
-                    Err(format!("{a} {} {b} is not defined; CAST the operands to numbers", self.symbol()))
-                }
-            },
+            _ if left_kind.is_temporal() && right_kind.is_temporal() => {
+                Err(ExprError::ArithmeticOnTimes(left_kind, self.symbol(), right_kind))
+            }
+            _ => self.of_numbers(left, right),
         }
     }
 
+    fn of_numbers(self, left: Expr, right: Expr) -> Checked {
+        let node = |kind, left, right| Ok(Expr::new(kind, Node::Arithmetic(self), vec![left, right]));
+        let as_decimal = |operand: Expr| {
+            let exact = operand
+                .kind
+                .digits()
+                .map_or(Type::Null, |(precision, scale)| Type::Decimal(precision, scale));
+            operand.cast(&exact)
+        };
+        match common_type(&left.kind, &right.kind).filter(Type::is_numeric) {
+            Some(Type::Decimal(..)) if left.kind != Type::Null && right.kind != Type::Null => {
+                node(self.decimal_type(&left.kind, &right.kind), as_decimal(left)?, as_decimal(right)?)
+            }
+            // A remainder fits the type of its divisor.
+            Some(kind) if self == Remainder && kind.is_integer() && right.kind.is_integer() => {
+                node(right.kind.clone(), left.cast(&kind)?, right)
+            }
+            Some(kind) => node(kind.clone(), left.cast(&kind)?, right.cast(&kind)?),
+            None => Err(ExprError::UndefinedArithmetic(left.kind, self.symbol(), right.kind)),
+        }
+    }
+
+    /// Flink's rules for how many digits a result has before the point and after it.
     fn decimal_type(self, left: &Type, right: &Type) -> Type {
-        let ((p1, s1), (p2, s2)) = (left.digits().unwrap_or_default(), right.digits().unwrap_or_default());
+        let (left_precision, left_scale) = left.digits().unwrap_or_default();
+        let (right_precision, right_scale) = right.digits().unwrap_or_default();
+        let left_whole = left_precision - left_scale;
+        let right_whole = right_precision - right_scale;
         let (whole, scale) = match self {
-            Add | Subtract => ((p1 - s1).max(p2 - s2) + 1, s1.max(s2)),
-            Multiply => (p1 - s1 + p2 - s2 + 1, s1 + s2),
-            Divide => (p1 - s1 + s2, KEPT_SCALE.max(s1 + p2 + 1)),
-            Remainder => ((p1 - s1).min(p2 - s2), s1.max(s2)),
+            Add | Subtract => (left_whole.max(right_whole) + 1, left_scale.max(right_scale)),
+            Multiply => (left_whole + right_whole + 1, left_scale + right_scale),
+            Divide => (left_whole + right_scale, KEPT_SCALE.max(left_scale + right_precision + 1)),
+            Remainder => (left_whole.min(right_whole), left_scale.max(right_scale)),
         };
         let scale = scale.min(MAX_PRECISION.saturating_sub(whole).max(KEPT_SCALE));
         Type::Decimal((whole + scale).min(MAX_PRECISION), scale)
@@ -86,7 +118,7 @@ impl Arithmetic {
                 Ok(Arc::new(self.on_floats(&expr.kind, column::floats(left), column::floats(right))?))
             }
             Layout::Decimal if expr.kind.has_nanos() => {
-                let nanos_each = if self == Add { 1000 } else { -1000 };
+                let nanos_each = if self == Add { NANOS_PER_MICRO } else { -NANOS_PER_MICRO };
                 let shifted = binary(column::decimals(left), column::integers(right), |time, micros| {
                     time.wrapping_add(i128::from(micros) * nanos_each)
                 });
@@ -101,8 +133,8 @@ impl Arithmetic {
 
     fn on_integers(self, kind: &Type, left: &Int64Array, right: &Int64Array) -> Result<Int64Array> {
         let dividing = |divide: fn(i64, i64) -> i64| {
-            let one = |a, b| if b == 0 { Err(ArrowError::DivideByZero) } else { Ok(divide(a, b)) };
-            try_binary(left, right, one).map_err(|_| division_by_zero())
+            let checked = |a, b| if b == 0 { Err(ArrowError::DivideByZero) } else { Ok(divide(a, b)) };
+            try_binary(left, right, checked).map_err(|_| division_by_zero())
         };
         // A date takes only the whole days of an interval.
         let right =
@@ -133,50 +165,54 @@ impl Arithmetic {
 
     fn on_decimals(self, expr: &Expr, left: &ArrayRef, right: &ArrayRef) -> Result<ArrayRef> {
         let (precision, scale) = expr.kind.digits().unwrap_or_default();
-        let (s1, s2) = (expr.arguments[0].kind.scale(), expr.arguments[1].kind.scale());
+        let left_scale = expr.arguments[0].kind.scale();
+        let right_scale = expr.arguments[1].kind.scale();
+        let common_scale = left_scale.max(right_scale);
         let wide = i256::from_i128;
-        let aligned = |digits, own| wide(digits) * wide(decimal::power_of_ten(s1.max(s2) - own));
+        let aligned =
+            |digits, own_scale| wide(digits) * wide(decimal::power_of_ten(common_scale - own_scale));
         let exact = |a: i128, b: i128| {
-            let (digits, has_scale, divisor) = match self {
-                Add => (aligned(a, s1) + aligned(b, s2), i32::from(s1.max(s2)), 1),
-                Subtract => (aligned(a, s1) - aligned(b, s2), i32::from(s1.max(s2)), 1),
-                Multiply => (wide(a) * wide(b), i32::from(s1 + s2), 1),
-                Divide => (wide(a), i32::from(s1) - i32::from(s2), b),
-                Remainder => (aligned(a, s1) % aligned(b, s2), i32::from(s1.max(s2)), 1),
+            let (digits, exact_scale, divisor) = match self {
+                Add => (aligned(a, left_scale) + aligned(b, right_scale), i32::from(common_scale), 1),
+                Subtract => (aligned(a, left_scale) - aligned(b, right_scale), i32::from(common_scale), 1),
+                Multiply => (wide(a) * wide(b), i32::from(left_scale + right_scale), 1),
+                Divide => (wide(a), i32::from(left_scale) - i32::from(right_scale), b),
+                Remainder => (aligned(a, left_scale) % aligned(b, right_scale), i32::from(common_scale), 1),
             };
-            match (i32::from(scale) - has_scale, divisor) {
+            match (i32::from(scale) - exact_scale, divisor) {
                 (0, 1) => digits.to_i128(),
                 (shift, _) => decimal::scaled_quotient(digits, shift, divisor),
             }
         };
         // Most numbers are small enough for 128 bits to hold the exact result.
         let quick = |a: i128, b: i128| match self {
-            Multiply if scale == s1 + s2 => {
+            Multiply if scale == left_scale + right_scale => {
                 Some(i128::from(i64::try_from(a).ok()?) * i128::from(i64::try_from(b).ok()?))
             }
-            Add if [s1, s2] == [scale; 2] => a.checked_add(b),
-            Subtract if [s1, s2] == [scale; 2] => a.checked_sub(b),
+            Add if [left_scale, right_scale] == [scale; 2] => a.checked_add(b),
+            Subtract if [left_scale, right_scale] == [scale; 2] => a.checked_sub(b),
             _ => None,
         };
-        let one = |(a, b): (Option<i128>, Option<i128>)| match a.zip(b) {
-            Some((_, 0)) if matches!(self, Divide | Remainder) => Err(division_by_zero().into()),
+        let compute = |(a, b): (Option<i128>, Option<i128>)| match a.zip(b) {
+            Some((_, 0)) if matches!(self, Divide | Remainder) => Err(division_by_zero()),
             pair => Ok(pair.and_then(|(a, b)| decimal::fit(quick(a, b).or_else(|| exact(a, b))?, precision))),
         };
         let pairs = column::decimals(left).iter().zip(column::decimals(right));
-        Ok(column::from_decimals(pairs.map(one).collect::<Result<_>>()?))
+        Ok(column::from_decimals(pairs.map(compute).collect::<Result<_>>()?))
     }
 }
 
-fn division_by_zero() -> String {
-    "a query divided by zero; write NULLIF(divisor, 0) to get NULL instead".into()
+fn division_by_zero() -> Error {
+    Error::Failed("a query divided by zero; write NULLIF(divisor, 0) to get NULL instead".into())
 }
 
 impl Expr {
+    /// `-self`, of a number or an interval.
     pub fn minus(self) -> Checked {
         let kind = self.kind.clone();
         let minus_one = match kind.layout() {
             _ if !kind.is_numeric() && !kind.is_interval() => {
-                return Err(format!("{kind} cannot be negated"));
+                return Err(ExprError::NotNegatable(kind));
             }
             Layout::Float => Self::literal(-1.0, kind.clone()),
             Layout::Decimal => Self::literal(-1_i128, Type::Decimal(1, 0)),

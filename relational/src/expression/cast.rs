@@ -9,7 +9,8 @@ use isobar_dataflow::Result;
 use isobar_types::time::Written;
 use isobar_types::{Layout, Type, Value, Zone, column, decimal, text};
 
-use super::{Checked, Expr, Node};
+use super::{Checked, Expr, NANOS_PER_MICRO, Node};
+use crate::ExprError;
 
 /// See [`Node::Cast`].
 #[derive(Clone, Copy)]
@@ -19,10 +20,12 @@ pub struct Mode {
 }
 
 impl Expr {
+    /// A cast that the planner adds. It fails at run time on text that cannot be read.
     pub fn cast(self, to: &Type) -> Checked {
         self.cast_with(to, Mode { lenient: false, takes_earlier: false })
     }
 
+    /// The same, but it gives NULL for such text.
     pub fn try_cast(self, to: &Type) -> Checked {
         self.cast_with(to, Mode { lenient: true, takes_earlier: false })
     }
@@ -56,10 +59,10 @@ impl Expr {
             from if can_cast(from, to) => {
                 Ok(Self::new(to.clone(), Node::Cast { lenient, takes_earlier }, vec![self]))
             }
-            from if from.is_numeric() && to.is_temporal() => Err(format!(
-                "{from} cannot be cast to {to}; read an epoch number with TO_TIMESTAMP_LTZ(number, 0 or 3)"
-            )),
-            from => Err(format!("{from} cannot be cast to {to}")),
+            from if from.is_numeric() && to.is_temporal() => {
+                Err(ExprError::CastOfNumberToTime(from.clone(), to.clone()))
+            }
+            from => Err(ExprError::UndefinedCast(from.clone(), to.clone())),
         }
     }
 }
@@ -72,7 +75,9 @@ fn can_cast(from: &Type, to: &Type) -> bool {
         (String, _) => numeric(to) || to.is_temporal(),
         (Date, Time(_)) | (Time(_), Date) => false,
         (Array(from), Array(to)) => can_cast(from, to),
-        (Map(k1, v1), Map(k2, v2)) => can_cast(k1, k2) && can_cast(v1, v2),
+        (Map(from_key, from_value), Map(to_key, to_value)) => {
+            can_cast(from_key, to_key) && can_cast(from_value, to_value)
+        }
         (Row(from), Row(to)) => {
             from.len() == to.len() && from.iter().zip(to).all(|(a, b)| can_cast(&a.kind, &b.kind))
         }
@@ -85,11 +90,10 @@ pub fn evaluate(input: &ArrayRef, from: &Type, to: &Type, mode: Mode) -> Result<
         return Ok(Arc::new(column::integers(input).unary::<_, Int64Type>(|number| to.wrap(number))));
     }
     if from.is_integer() && to.layout() == Layout::Float {
-        return Ok(Arc::new(
-            column::integers(input).unary::<_, Float64Type>(|number| to.narrow(number as f64)),
-        ));
+        let floats = column::integers(input).unary::<_, Float64Type>(|number| to.narrow(number as f64));
+        return Ok(Arc::new(floats));
     }
-    let one = |row| match convert(&Value::at(input, row), from, to, mode) {
+    let convert_row = |row| match convert(&Value::at(input, row), from, to, mode) {
         Some(value) => Ok(value),
         None if mode.lenient => Ok(Value::Null),
         None => {
@@ -98,7 +102,8 @@ pub fn evaluate(input: &ArrayRef, from: &Type, to: &Type, mode: Mode) -> Result<
                 .into())
         }
     };
-    Ok(column::build(to, (0..input.len()).map(one).collect::<Result<Vec<_>>>()?.into_iter()))
+    let values = (0..input.len()).map(convert_row).collect::<Result<Vec<_>>>()?;
+    Ok(column::build(to, values.into_iter()))
 }
 
 /// A value as a cast to `STRING` writes it.
@@ -137,8 +142,8 @@ fn convert(value: &Value, from: &Type, to: &Type, mode: Mode) -> Option<Value<'s
 /// In nanoseconds. Text with an offset is an instant, and any other text a local time.
 fn convert_time(value: &Value, from: &Type, to: &Type, mode: Mode) -> Option<i128> {
     let shift = |nanos: i128, zone: &str, change: fn(&Zone, i64) -> i64| {
-        let micros = change(&Zone::named(zone).ok()?, nanos.div_euclid(1000).try_into().ok()?);
-        Some(i128::from(micros) * 1000 + nanos.rem_euclid(1000))
+        let micros = change(&Zone::named(zone).ok()?, nanos.div_euclid(NANOS_PER_MICRO).try_into().ok()?);
+        Some(i128::from(micros) * NANOS_PER_MICRO + nanos.rem_euclid(NANOS_PER_MICRO))
     };
     let nanos = match value.text().map(|text| Written::parse(text.trim())) {
         Some(Some(written)) if written.offset.is_some() => return Some(written.in_utc()),
@@ -154,6 +159,7 @@ fn convert_time(value: &Value, from: &Type, to: &Type, mode: Mode) -> Option<i12
     }
 }
 
+/// From an exact number, which is `digits` with the last `scale` of them after the point.
 fn from_digits(digits: i128, scale: u8, to: &Type) -> Value<'static> {
     match to {
         Type::Boolean => (digits != 0).into(),
@@ -178,6 +184,7 @@ fn from_float(number: f64, to: &Type) -> Value<'static> {
     }
 }
 
+/// From trimmed text, or `None` if it spells no value of the type.
 fn read(text: &str, to: &Type) -> Option<Value<'static>> {
     match to {
         Type::Boolean => match text.to_lowercase().as_str() {
@@ -191,8 +198,8 @@ fn read(text: &str, to: &Type) -> Option<Value<'static>> {
         // The month and the day may be left out, and a time may follow.
         Type::Date => {
             let date = text.split([' ', 'T']).next()?;
-            text::parse_integer(to, &[date, ["-1-1", "-1", ""].get(date.matches('-').count())?].concat())
-                .map(Value::from)
+            let missing_parts = ["-1-1", "-1", ""].get(date.matches('-').count())?;
+            text::parse_integer(to, &[date, missing_parts].concat()).map(Value::from)
         }
         _ if to.is_integer() => {
             let (whole, fraction) = text.split_once('.').unwrap_or((text, ""));

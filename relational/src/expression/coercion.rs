@@ -4,6 +4,7 @@ use isobar_types::decimal::MAX_PRECISION;
 use isobar_types::{Field, Layout, Type};
 
 use super::{Checked, Expr};
+use crate::ExprError;
 
 /// The narrowest type that holds the values of both.
 pub fn common_type(left: &Type, right: &Type) -> Option<Type> {
@@ -16,22 +17,25 @@ pub fn common_type(left: &Type, right: &Type) -> Option<Type> {
         }
         (Float, other) | (other, Float) if other.is_integer() => Float,
         _ if left.is_numeric() && right.is_numeric() => match left.digits().zip(right.digits()) {
-            Some(((p1, s1), (p2, s2))) => {
-                let whole = (p1 - s1).max(p2 - s2);
-                let scale = s1.max(s2).min(MAX_PRECISION - whole);
+            Some(((left_precision, left_scale), (right_precision, right_scale))) => {
+                let whole = (left_precision - left_scale).max(right_precision - right_scale);
+                let scale = left_scale.max(right_scale).min(MAX_PRECISION - whole);
                 Decimal(whole + scale, scale)
             }
             None => Double,
         },
-        (Timestamp(p1), Timestamp(p2)) => Timestamp(*p1.max(p2)),
-        (Zoned(p1, zone), Zoned(p2, _) | Timestamp(p2)) | (Timestamp(p2), Zoned(p1, zone)) => {
-            Zoned(*p1.max(p2), zone.clone())
+        (Timestamp(left_precision), Timestamp(right_precision)) => {
+            Timestamp(*left_precision.max(right_precision))
         }
+        (Zoned(precision, zone), Zoned(other, _) | Timestamp(other))
+        | (Timestamp(other), Zoned(precision, zone)) => Zoned(*precision.max(other), zone.clone()),
         (zoned @ Zoned(..), Date) | (Date, zoned @ Zoned(..)) => zoned.clone(),
-        (Time(p1), Time(p2)) => Time(*p1.max(p2)),
+        (Time(left_precision), Time(right_precision)) => Time(*left_precision.max(right_precision)),
         (Timestamp(precision), Date) | (Date, Timestamp(precision)) => Timestamp(*precision),
         (Array(left), Array(right)) => Array(common_type(left, right)?.into()),
-        (Map(k1, v1), Map(k2, v2)) => Map(common_type(k1, k2)?.into(), common_type(v1, v2)?.into()),
+        (Map(left_key, left_value), Map(right_key, right_value)) => {
+            Map(common_type(left_key, right_key)?.into(), common_type(left_value, right_value)?.into())
+        }
         (Row(left), Row(right)) if left.len() == right.len() => {
             let field = |(left, right): (&Field, &Field)| {
                 Some(Field::new(&left.name, common_type(&left.kind, &right.kind)?))
@@ -49,7 +53,9 @@ pub fn can_assign(from: &Type, to: &Type) -> bool {
             from.len() == to.len() && from.iter().zip(to).all(|(from, to)| can_assign(&from.kind, &to.kind))
         }
         (Type::Array(from), Type::Array(to)) => can_assign(from, to),
-        (Type::Map(k1, v1), Type::Map(k2, v2)) => can_assign(k1, k2) && can_assign(v1, v2),
+        (Type::Map(from_key, from_value), Type::Map(to_key, to_value)) => {
+            can_assign(from_key, to_key) && can_assign(from_value, to_value)
+        }
         (Type::Timestamp(_) | Type::Zoned(..), Type::Timestamp(_) | Type::Zoned(..))
         | (Type::Time(_), Type::Time(_)) => true,
         (_, Type::Decimal(..)) => *from == Type::Null || from.is_numeric(),
@@ -60,32 +66,30 @@ pub fn can_assign(from: &Type, to: &Type) -> bool {
 
 impl Expr {
     /// Casts them all to their common type. `what` names them in the error.
-    pub fn unify(exprs: Vec<Self>, what: &str) -> Result<(Type, Vec<Self>), String> {
+    pub fn unify(exprs: Vec<Self>, what: &str) -> Result<(Type, Vec<Self>), ExprError> {
         let kind = exprs.iter().try_fold(Type::Null, |kind, expr| {
             common_type(&kind, &expr.kind)
-                .ok_or_else(|| format!("{what} mix {kind} and {}; CAST one to the other's type", expr.kind))
+                .ok_or_else(|| ExprError::MixedTypes(what.to_owned(), kind, expr.kind.clone()))
         })?;
         let exprs = exprs.into_iter().map(|expr| expr.cast(&kind)).collect::<Result<_, _>>()?;
         Ok((kind, exprs))
     }
 
+    /// The same as a `BOOLEAN`, which only a truth value or a `NULL` with no type can be.
     pub fn into_condition(self) -> Checked {
         match self.kind {
             Type::Boolean | Type::Null => self.cast(&Type::Boolean),
-            _ => Err(format!(
-                "a condition must be BOOLEAN, and this is {}; compare it with something",
-                self.kind
-            )),
+            _ => Err(ExprError::NotACondition(self.kind)),
         }
     }
 
     /// A cast that the script did not ask for. Text that can never be read is refused now, not at run time.
     pub fn coerce(self, to: &Type) -> Checked {
-        let constant = self.as_literal().is_some();
+        let is_literal = self.as_literal().is_some();
         let cast = self.cast(to)?;
-        match constant.then(|| cast.evaluate_alone()) {
-            Some(Err(error)) => Err(error.to_string()),
-            _ => Ok(cast),
+        if is_literal {
+            cast.evaluate_constant().map_err(ExprError::UnreadableLiteral)?;
         }
+        Ok(cast)
     }
 }

@@ -11,14 +11,22 @@ use isobar_types::{Layout, Type, Value, column};
 use serde::{Deserialize, Serialize};
 
 use super::{Checked, Expr, Node, common_type};
+use crate::ExprError;
 
+/// An operator that compares two values. All but the last give NULL if either is NULL.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Comparison {
+    /// `=`
     Equal,
+    /// `<>`
     NotEqual,
+    /// `<`
     Less,
+    /// `<=`
     AtMost,
+    /// `>`
     Greater,
+    /// `>=`
     AtLeast,
     /// Like `NotEqual`, but NULL is a value like any other.
     Distinct,
@@ -28,17 +36,33 @@ use Comparison::*;
 
 impl Comparison {
     pub(crate) fn symbol(self) -> &'static str {
-        ["=", "<>", "<", "<=", ">", ">=", "IS DISTINCT FROM"][self as usize]
+        match self {
+            Equal => "=",
+            NotEqual => "<>",
+            Less => "<",
+            AtMost => "<=",
+            Greater => ">",
+            AtLeast => ">=",
+            Distinct => "IS DISTINCT FROM",
+        }
     }
 
     /// The comparison that gives the same with its operands swapped.
     pub fn mirrored(self) -> Self {
-        [Equal, NotEqual, Greater, AtLeast, Less, AtMost, Distinct][self as usize]
+        match self {
+            Less => Greater,
+            AtMost => AtLeast,
+            Greater => Less,
+            AtLeast => AtMost,
+            Equal | NotEqual | Distinct => self,
+        }
     }
 
-    pub fn of(self, left: Expr, right: Expr) -> Checked {
-        let kind = match (&left.kind, &right.kind) {
+    /// The type in which values of these two are compared, if they can be.
+    fn operand_type(self, left: &Type, right: &Type) -> Option<Type> {
+        match (left, right) {
             (Type::String, Type::Timestamp(precision)) | (Type::Timestamp(precision), Type::String) => {
+                // The text keeps all the digits that the timestamp's layout has room for: microseconds or nanoseconds.
                 Some(Type::Timestamp(if *precision > 6 { 9 } else { 6 }))
             }
             (Type::String, other) | (other, Type::String)
@@ -49,14 +73,18 @@ impl Comparison {
             (Type::String, other) | (other, Type::String) if other.is_numeric() => {
                 matches!(self, Less | AtMost | Greater | AtLeast).then_some(Type::Double)
             }
-            (a, b) => common_type(a, b).map(|kind| match kind {
-                Type::Decimal(..) => Type::Decimal(MAX_PRECISION, a.scale().max(b.scale())),
+            _ => common_type(left, right).map(|kind| match kind {
+                Type::Decimal(..) => Type::Decimal(MAX_PRECISION, left.scale().max(right.scale())),
                 kind => kind,
             }),
+        }
+    }
+
+    /// Compares the two, with the casts that Flink would add.
+    pub fn of(self, left: Expr, right: Expr) -> Checked {
+        let Some(kind) = self.operand_type(&left.kind, &right.kind) else {
+            return Err(ExprError::Incomparable(left.kind, right.kind));
         };
-        let kind = kind.ok_or_else(|| {
-            format!("{} cannot be compared with {}; CAST one to the other's type", left.kind, right.kind)
-        })?;
         let is_zoned = |kind: &Type| matches!(kind, Type::Zoned(..));
         // Widening a whole number or a timestamp changes no bits.
         let widen = |expr: Expr| match (expr.kind.layout(), kind.layout()) {
@@ -77,34 +105,49 @@ impl Comparison {
             Some(value) => Box::new(Scalar::new(column::build(&right.kind, std::iter::once(value)))),
             None => Box::new(right.evaluate(batch)?),
         };
-        let kernel =
-            [cmp::eq, cmp::neq, cmp::lt, cmp::lt_eq, cmp::gt, cmp::gt_eq, cmp::distinct][self as usize];
+        let kernel = match self {
+            Equal => cmp::eq,
+            NotEqual => cmp::neq,
+            Less => cmp::lt,
+            AtMost => cmp::lt_eq,
+            Greater => cmp::gt,
+            AtLeast => cmp::gt_eq,
+            Distinct => cmp::distinct,
+        };
         Ok(Arc::new(kernel(&left.evaluate(batch)?, right.as_ref())?))
     }
 
     /// For what Arrow's kernels lack: nested values, and floats as Java compares them (−0 equals 0, NaN nothing).
     fn by_row(self, kind: &Type, left: &ArrayRef, right: &ArrayRef) -> BooleanArray {
-        let one = |row| match (Value::at(left, row), Value::at(right, row)) {
+        let compare = |row| match (Value::at(left, row), Value::at(right, row)) {
             (a, b) if a.is_null() || b.is_null() => (self == Distinct).then_some(a.is_null() != b.is_null()),
-            // Rows are compared a field at a time, and a NULL field that has to decide leaves it unknown.
             (Value::List(a), Value::List(b)) if matches!(kind, Type::Row(_)) && self != Distinct => {
-                let unknown = |(a, b): &(&Value, &Value)| a.is_null() || b.is_null();
-                let decides = |pair: &(&Value, &Value)| unknown(pair) || pair.0 != pair.1;
-                let differing = a.iter().zip(&b).find(|pair| !unknown(pair) && pair.0 != pair.1);
-                match differing
-                    .filter(|_| matches!(self, Equal | NotEqual))
-                    .or_else(|| a.iter().zip(&b).find(decides))
-                {
-                    Some(pair) if unknown(&pair) => None,
-                    pair => Some(self.holds(Some(pair.map_or(Ordering::Equal, |(a, b)| a.cmp(b))))),
-                }
+                self.of_fields(&a, &b)
             }
             (Value::Float(a), Value::Float(b)) => Some(self.holds(a.partial_cmp(&b))),
             (a, b) => Some(self.holds(a.partial_cmp(&b))),
         };
-        (0..left.len()).map(one).collect()
+        (0..left.len()).map(compare).collect()
     }
 
+    /// Rows are compared a field at a time, and a NULL field that has to decide leaves the result unknown.
+    fn of_fields(self, left: &[Value], right: &[Value]) -> Option<bool> {
+        let mut is_unknown = false;
+        for (left, right) in left.iter().zip(right) {
+            if left.is_null() || right.is_null() {
+                // Any later difference settles equality, but not order.
+                if !matches!(self, Equal | NotEqual) {
+                    return None;
+                }
+                is_unknown = true;
+            } else if left != right {
+                return Some(self.holds(Some(left.cmp(right))));
+            }
+        }
+        (!is_unknown).then(|| self.holds(Some(Ordering::Equal)))
+    }
+
+    /// `None` is the order of a NaN.
     fn holds(self, order: Option<Ordering>) -> bool {
         order.map_or(matches!(self, NotEqual | Distinct), |order| match self {
             Equal => order.is_eq(),
@@ -119,5 +162,6 @@ impl Comparison {
 
 /// Whether an exact number may have more whole digits than a decimal type has room for.
 fn overflows(from: &Type, to: &Type) -> bool {
-    matches!((from.digits(), to), (Some((precision, scale)), Type::Decimal(room, wanted)) if precision - scale > room - wanted)
+    let Some((precision, scale)) = from.digits() else { return false };
+    matches!(to, Type::Decimal(to_precision, to_scale) if precision - scale > to_precision - to_scale)
 }

@@ -14,13 +14,17 @@ use serde::{Deserialize, Serialize};
 
 use super::{Arithmetic, Checked, Expr, Node};
 
+/// A connective of SQL's three-valued logic.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Logic {
+    /// False if any operand is false, and otherwise NULL if any is NULL.
     And,
+    /// True if any operand is true, and otherwise NULL if any is NULL.
     Or,
 }
 
 impl Logic {
+    /// Connects one or more conditions.
     pub fn of(self, mut operands: Vec<Expr>) -> Checked {
         if operands.len() == 1 {
             return operands.remove(0).into_condition();
@@ -33,7 +37,9 @@ impl Logic {
     pub(super) fn evaluate(self, operands: &[Expr], batch: &Batch) -> Result<ArrayRef> {
         let mut result = operands[0].evaluate(batch)?.as_boolean().clone();
         for operand in &operands[1..] {
-            let next = operand.evaluate_where(batch, &!&rows_where(&result, self == Self::Or))?;
+            // TRUE decides an OR, and FALSE an AND.
+            let decided = rows_where(&result, self == Self::Or);
+            let next = operand.evaluate_where(batch, &!&decided)?;
             result = match self {
                 Self::And => and_kleene(&result, next.as_boolean())?,
                 Self::Or => or_kleene(&result, next.as_boolean())?,
@@ -44,11 +50,13 @@ impl Logic {
 }
 
 impl Expr {
+    /// `CASE`: the result beside the first condition that is true, or else `otherwise`, all in their common type.
     pub fn case(branches: Vec<(Self, Self)>, otherwise: Self) -> Checked {
         let (conditions, mut results): (Vec<_>, Vec<_>) = branches.into_iter().unzip();
         results.push(otherwise);
         let (kind, results) = Self::unify(results, "the results")?;
-        let (mut conditions, mut arguments) = (conditions.into_iter(), Vec::new());
+        let mut conditions = conditions.into_iter();
+        let mut arguments = Vec::new();
         for result in results {
             arguments.extend(conditions.next().map(Self::into_condition).transpose()?);
             arguments.push(result);
@@ -56,6 +64,7 @@ impl Expr {
         Ok(Self::new(kind, Node::Case, arguments))
     }
 
+    /// `COALESCE`: the first that is not NULL, in their common type.
     pub fn coalesce(candidates: Vec<Self>) -> Checked {
         let (kind, candidates) = Self::unify(candidates, "the arguments")?;
         Ok(Self::new(kind, Node::Coalesce, candidates))
@@ -72,12 +81,15 @@ impl Expr {
         if wanted.count_set_bits() == batch.rows || !self.parts().any(can_fail) {
             return self.evaluate(batch);
         }
-        let some = self.evaluate(
-            &Batch::new(batch.columns.clone(), batch.rows).take(wanted.set_indices_u32().collect())?,
-        )?;
-        let ranks =
-            wanted.iter().scan(0, |rank, wanted| Some(std::mem::replace(rank, *rank + u32::from(wanted))));
-        Ok(take(&some, &UInt32Array::new(ranks.collect(), Some(NullBuffer::new(wanted.clone()))), None)?)
+        let wanted_rows =
+            Batch::new(batch.columns.clone(), batch.rows).take(wanted.set_indices_u32().collect())?;
+        let results = self.evaluate(&wanted_rows)?;
+        // A wanted row's result is at the number of wanted rows before it.
+        let positions = wanted
+            .iter()
+            .scan(0, |before, is_wanted| Some(std::mem::replace(before, *before + u32::from(is_wanted))));
+        let positions = UInt32Array::new(positions.collect(), Some(NullBuffer::new(wanted.clone())));
+        Ok(take(&results, &positions, None)?)
     }
 }
 
@@ -91,7 +103,8 @@ pub fn evaluate_case(arguments: &[Expr], batch: &Batch) -> Result<ArrayRef> {
     let mut undecided = BooleanBuffer::new_set(batch.rows);
     let mut branches = Vec::new();
     for branch in arguments.chunks_exact(2) {
-        let taken = &rows_where(branch[0].evaluate_where(batch, &undecided)?.as_boolean(), true) & &undecided;
+        let condition = branch[0].evaluate_where(batch, &undecided)?;
+        let taken = &rows_where(condition.as_boolean(), true) & &undecided;
         undecided = &undecided ^ &taken;
         branches.push((branch[1].evaluate_where(batch, &taken)?, BooleanArray::from(taken)));
     }

@@ -5,7 +5,9 @@ use isobar_types::{Type, Value};
 use super::{Expr, Node, to_text};
 
 impl Expr {
-    /// `name` gives the name of each column.
+    /// The expression as SQL, where `name` gives the name of each column.
+    ///
+    /// The planner hashes this text into the identity of state, so it must not change.
     pub fn to_sql(&self, name: &impl Fn(usize) -> String) -> String {
         let plain: Vec<_> = self.arguments.iter().map(|argument| argument.to_sql(name)).collect();
         let bracketed = |(argument, text): (&Self, &String)| match (&argument.node, &self.node) {

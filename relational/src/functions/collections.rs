@@ -5,8 +5,8 @@ use isobar_types::{Field, Type, Value};
 use super::signature::Returns::Computed;
 use super::signature::Takes::{Alike, Any, Regex, Text};
 use super::signature::{Function, SAME, function};
-use super::{Outcome, Row, patterns};
-use crate::Expr;
+use super::{ArgumentRow, Outcome, regex_cache};
+use crate::{CallError, Expr};
 
 pub fn all() -> Vec<Function> {
     vec![
@@ -40,17 +40,7 @@ pub fn all() -> Vec<Function> {
             "STR_TO_MAP",
             &[Text, Regex, Regex],
             Type::Map(Type::String.into(), Type::String.into()),
-            |row| {
-                let (between, within) =
-                    (patterns::compile(row.text_or(1, ","))?, patterns::compile(row.text_or(2, "="))?);
-                let (mut keys, mut values) = (Vec::new(), Vec::new());
-                for entry in between.split(row.text(0), 0)? {
-                    let parts = within.split(entry, 2)?;
-                    keys.push(Value::from(parts.first().copied()));
-                    values.push(Value::from(parts.get(1).copied()));
-                }
-                map(&keys, &values)
-            },
+            text_to_map,
         )
         .optional(2),
         function("SPLIT", &[Text, Text], Type::Array(Type::String.into()), |row| {
@@ -61,20 +51,33 @@ pub fn all() -> Vec<Function> {
     ]
 }
 
-fn list<'a>(row: &Row<'a>) -> Outcome<'a> {
+fn list<'a>(row: &ArgumentRow<'a>) -> Outcome<'a> {
     Ok(Value::List(row.values.clone()))
 }
 
-fn row_type(fields: &[Expr]) -> Result<Type, String> {
+/// Splits the text into entries by the second argument, and each entry into its key and value by the third.
+fn text_to_map<'a>(row: &ArgumentRow<'a>) -> Outcome<'a> {
+    let between_entries = regex_cache::compile(row.text_or(1, ","))?;
+    let within_entry = regex_cache::compile(row.text_or(2, "="))?;
+    let mut keys = Vec::new();
+    let mut values = Vec::new();
+    for entry in between_entries.split(row.text(0), 0)? {
+        let parts = within_entry.split(entry, 2)?;
+        keys.push(Value::from(parts.first().copied()));
+        values.push(Value::from(parts.get(1).copied()));
+    }
+    map(&keys, &values)
+}
+
+fn row_type(fields: &[Expr]) -> Result<Type, CallError> {
     let field = |(at, field): (usize, &Expr)| Field::new(format!("EXPR${at}"), field.kind.clone());
     Ok(Type::Row(fields.iter().enumerate().map(field).collect()))
 }
 
-pub fn element(collection: &Expr) -> Result<Type, String> {
-    collection
-        .kind
-        .element()
-        .ok_or_else(|| format!("needs an array or a map, and this is {}", collection.kind))
+/// The type of an array's elements, or of a map's entries.
+pub fn element(collection: &Expr) -> Result<Type, CallError> {
+    let kind = &collection.kind;
+    kind.element().ok_or_else(|| CallError::new(format!("needs an array or a map, and this is {kind}")))
 }
 
 /// Whether values of the two types can be compared as they are.
@@ -82,42 +85,46 @@ fn alike(left: &Type, right: &Type) -> bool {
     left == right || *right == Type::Null || (left.is_integer() && right.is_integer())
 }
 
-pub fn contains_type(arguments: &[Expr]) -> Result<Type, String> {
+/// `BOOLEAN`, if the second argument can be looked for in the first.
+pub fn contains_type(arguments: &[Expr]) -> Result<Type, CallError> {
     match (element(&arguments[0])?, &arguments[1].kind) {
         (element, sought) if alike(&element, sought) => Ok(Type::Boolean),
-        (element, sought) => Err(format!("cannot look for {sought} among {element}; CAST it")),
+        (element, sought) => {
+            Err(CallError::new(format!("cannot look for {sought} among {element}; CAST it")))
+        }
     }
 }
 
-fn joined_type(arguments: &[Expr]) -> Result<Type, String> {
-    Some(element(&arguments[0])?)
-        .filter(|element| *element == Type::String)
-        .ok_or_else(|| "needs an array of text".into())
+fn joined_type(arguments: &[Expr]) -> Result<Type, CallError> {
+    match element(&arguments[0])? {
+        Type::String => Ok(Type::String),
+        _ => Err(CallError::new("needs an array of text")),
+    }
 }
 
-fn map_type(arrays: &[Expr]) -> Result<Type, String> {
+fn map_type(arrays: &[Expr]) -> Result<Type, CallError> {
     Ok(Type::Map(element(&arrays[0])?.into(), element(&arrays[1])?.into()))
 }
 
 /// The last value for a key wins.
 pub fn map<'a>(keys: &[Value<'a>], values: &[Value<'a>]) -> Outcome<'a> {
     if keys.len() != values.len() {
-        return Err(format!("there are {} keys and {} values", keys.len(), values.len()));
+        return Err(CallError::new(format!("there are {} keys and {} values", keys.len(), values.len())));
     }
     let last = (0..keys.len()).filter(|at| !keys[at + 1..].contains(&keys[*at]));
     Ok(Value::List(last.map(|at| Value::List(vec![keys[at].clone(), values[at].clone()])).collect()))
 }
 
-fn item_type(arguments: &[Expr]) -> Result<Type, String> {
+fn item_type(arguments: &[Expr]) -> Result<Type, CallError> {
     match (&arguments[0].kind, &arguments[1].kind) {
         (Type::Array(element), index) if index.is_integer() => Ok((**element).clone()),
         (Type::Map(key, value), index) if alike(key, index) => Ok((**value).clone()),
-        (collection, index) => Err(format!("[…] cannot look up {index} in {collection}")),
+        (collection, index) => Err(CallError::new(format!("[…] cannot look up {index} in {collection}"))),
     }
 }
 
 /// An array's element, counted from 1, or a map's value. NULL if there is none.
-fn item<'a>(row: &Row<'a>) -> Outcome<'a> {
+fn item<'a>(row: &ArgumentRow<'a>) -> Outcome<'a> {
     let items = row.items(0);
     let found = match row.kind(0) {
         Type::Array(_) => usize::try_from(row.integer(1).saturating_sub(1)).ok().and_then(|at| items.get(at)),

@@ -9,6 +9,7 @@ use super::check_value_size;
 use super::signature::Returns::Computed;
 use super::signature::Takes::Any;
 use super::signature::{Function, SAME, function};
+use crate::CallError;
 
 pub fn all() -> Vec<Function> {
     vec![
@@ -27,9 +28,11 @@ pub fn all() -> Vec<Function> {
     ]
 }
 
-fn fit<'a>(kind: &Type, value: Value<'a>, lengths: &[Value]) -> Result<Value<'a>, String> {
+/// Cuts or pads each text and bytes in a value to its own one of `lengths`.
+fn fit<'a>(kind: &Type, value: Value<'a>, lengths: &[Value]) -> Result<Value<'a>, CallError> {
     let length = lengths.first().and_then(Value::integer).unwrap_or(0);
-    let (most, pads) = (length.unsigned_abs() as usize, length < 0);
+    let most = length.unsigned_abs() as usize;
+    let pads = length < 0;
     Ok(match (value, kind) {
         (Value::List(items), Type::Row(fields)) => {
             let mut rest = lengths;
@@ -45,20 +48,27 @@ fn fit<'a>(kind: &Type, value: Value<'a>, lengths: &[Value]) -> Result<Value<'a>
             Value::List(items.into_iter().map(|item| fit(&element, item, lengths)).collect::<Result<_, _>>()?)
         }
         (Value::Text(text), _) if length != 0 => {
-            let padding =
-                std::iter::repeat_n(' ', if pads { check_value_size(most).map(|()| most)? } else { 0 });
+            if pads {
+                check_value_size(most)?;
+            }
+            let padding = std::iter::repeat_n(' ', if pads { most } else { 0 });
             text.chars().chain(padding).take(most).collect::<String>().into()
         }
         (Value::Bytes(bytes), _) if length != 0 => {
             let mut bytes = bytes.into_owned();
-            bytes
-                .resize(if pads { check_value_size(most).map(|()| most)? } else { most.min(bytes.len()) }, 0);
+            if pads {
+                check_value_size(most)?;
+                bytes.resize(most, 0);
+            } else {
+                bytes.truncate(most);
+            }
             Value::Bytes(Cow::Owned(bytes))
         }
         (other, _) => other,
     })
 }
 
+/// How many lengths a value of this type uses.
 fn count_lengths(kind: &Type) -> usize {
     match kind {
         Type::String | Type::Bytes => 1,

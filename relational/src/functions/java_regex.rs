@@ -11,15 +11,18 @@ use std::ops::Range;
 
 use regex::Regex;
 
-use translate::{Needs, translate};
+use translate::{NeedsExact, translate};
+
+use crate::CallError;
 
 const LINE_ENDS: [char; 5] = ['\n', '\r', '\u{85}', '\u{2028}', '\u{2029}'];
 
+/// A compiled pattern, in a linear form and in an exact one that is compiled when a text first needs it.
 pub struct JavaRegex {
     linear: Regex,
-    needs: Needs,
+    needs_exact: NeedsExact,
     exact_source: String,
-    exact: OnceCell<Result<fancy_regex::Regex, String>>,
+    exact: OnceCell<Result<fancy_regex::Regex, CallError>>,
 }
 
 /// Where a match is, and where one of its groups is.
@@ -28,12 +31,19 @@ pub struct Found {
     pub group: Option<Range<usize>>,
 }
 
+impl Found {
+    /// `range_of` gives where each group is, by its number. Group 0 is the whole match.
+    fn new(range_of: impl Fn(usize) -> Option<Range<usize>>, group: usize) -> Option<Self> {
+        Some(Self { whole: range_of(0)?, group: range_of(group) })
+    }
+}
+
 impl JavaRegex {
     pub fn new(pattern: &str) -> Result<Self, regex::Error> {
         let forms = translate(pattern);
         Ok(Self {
             linear: Regex::new(&forms.linear)?,
-            needs: forms.needs,
+            needs_exact: forms.needs_exact,
             exact_source: forms.exact,
             exact: OnceCell::new(),
         })
@@ -43,7 +53,7 @@ impl JavaRegex {
     pub fn native(pattern: &str) -> Result<Self, regex::Error> {
         Ok(Self {
             linear: Regex::new(pattern)?,
-            needs: Needs::Never,
+            needs_exact: NeedsExact::Never,
             exact_source: String::new(),
             exact: OnceCell::new(),
         })
@@ -54,7 +64,7 @@ impl JavaRegex {
         self.linear.captures_len()
     }
 
-    pub fn is_match(&self, text: &str) -> Result<bool, String> {
+    pub fn is_match(&self, text: &str) -> Result<bool, CallError> {
         match self.exact_for(text)? {
             None => Ok(self.linear.is_match(text)),
             Some(exact) => exact.is_match(text).map_err(too_slow),
@@ -66,7 +76,7 @@ impl JavaRegex {
         &'a self,
         text: &'a str,
         group: usize,
-    ) -> impl Iterator<Item = Result<Found, String>> + 'a {
+    ) -> impl Iterator<Item = Result<Found, CallError>> + 'a {
         let exact = self.exact_for(text);
         let mut next = Some(0);
         std::iter::from_fn(move || {
@@ -86,8 +96,9 @@ impl JavaRegex {
     }
 
     /// The pieces between matches, as `String.split` gives them. With a `limit` of 0, the last empty ones are dropped.
-    pub fn split<'a>(&self, text: &'a str, limit: usize) -> Result<Vec<&'a str>, String> {
-        let (mut pieces, mut start) = (Vec::new(), 0);
+    pub fn split<'a>(&self, text: &'a str, limit: usize) -> Result<Vec<&'a str>, CallError> {
+        let mut pieces = Vec::new();
+        let mut start = 0;
         for found in self.find_all(text, 0) {
             let whole = found?.whole;
             if pieces.len() + 1 == limit {
@@ -108,35 +119,40 @@ impl JavaRegex {
         text: &str,
         start: usize,
         group: usize,
-    ) -> Result<Option<Found>, String> {
-        let found = |whole: Option<Range<usize>>, group| Some(Found { whole: whole?, group });
+    ) -> Result<Option<Found>, CallError> {
         Ok(match exact {
-            None if group == 0 => {
-                self.linear.find_at(text, start).and_then(|it| found(Some(it.range()), Some(it.range())))
-            }
-            None => self
+            // Finding a match is faster than finding its groups.
+            None if group == 0 => self
                 .linear
-                .captures_at(text, start)
-                .and_then(|all| found(all.get(0).map(|it| it.range()), all.get(group).map(|it| it.range()))),
-            Some(exact) => exact
-                .captures_from_pos(text, start)
-                .map_err(too_slow)?
-                .and_then(|all| found(all.get(0).map(|it| it.range()), all.get(group).map(|it| it.range()))),
+                .find_at(text, start)
+                .map(|whole| Found { whole: whole.range(), group: Some(whole.range()) }),
+            None => {
+                let captures = self.linear.captures_at(text, start);
+                captures.and_then(|captures| Found::new(|number| Some(captures.get(number)?.range()), group))
+            }
+            Some(exact) => {
+                let captures = exact.captures_from_pos(text, start).map_err(too_slow)?;
+                captures.and_then(|captures| Found::new(|number| Some(captures.get(number)?.range()), group))
+            }
         })
     }
 
-    fn exact_for(&self, text: &str) -> Result<Option<&fancy_regex::Regex>, String> {
-        let is_needed = match self.needs {
-            Needs::Never => false,
-            Needs::LastLineEnd => text.ends_with(LINE_ENDS),
-            Needs::AnyLineEnd => text.is_empty() || text.contains(LINE_ENDS),
-            Needs::Always => true,
+    /// The exact form, if the linear one would be wrong on this text.
+    fn exact_for(&self, text: &str) -> Result<Option<&fancy_regex::Regex>, CallError> {
+        let is_needed = match self.needs_exact {
+            NeedsExact::Never => false,
+            NeedsExact::LastLineEnd => text.ends_with(LINE_ENDS),
+            NeedsExact::AnyLineEnd => text.is_empty() || text.contains(LINE_ENDS),
+            NeedsExact::Always => true,
         };
-        let compile = || fancy_regex::Regex::new(&self.exact_source).map_err(|error| error.to_string());
-        is_needed.then(|| self.exact.get_or_init(compile).as_ref().map_err(String::clone)).transpose()
+        let compile =
+            || fancy_regex::Regex::new(&self.exact_source).map_err(|error| CallError::new(error.to_string()));
+        is_needed.then(|| self.exact.get_or_init(compile).as_ref().map_err(CallError::clone)).transpose()
     }
 }
 
-fn too_slow(_: fancy_regex::Error) -> String {
-    r"the pattern backtracks too much on this text; write \z for $, and use no possessive quantifier".into()
+fn too_slow(_: fancy_regex::Error) -> CallError {
+    CallError::new(
+        r"the pattern backtracks too much on this text; write \z for $, and use no possessive quantifier",
+    )
 }

@@ -7,9 +7,10 @@ use isobar_types::spelling::{Spelling, write_java_string};
 use isobar_types::{Type, Value, decimal};
 use serde_json::value::RawValue;
 
-use super::Row;
 use super::signature::Takes::{Any, Text};
 use super::signature::{Function, function};
+use super::{ArgumentRow, Outcome};
+use crate::CallError;
 use crate::expression::to_text;
 
 pub fn all() -> Vec<Function> {
@@ -24,15 +25,7 @@ pub fn all() -> Vec<Function> {
             Ok(serde_json::from_str(row.text(0)).is_ok_and(fits).into())
         })
         .taking_nulls(),
-        function("JSON", &[Text], Type::String, |row| {
-            let text = row.text(0);
-            serde_json::from_str::<&RawValue>(text)
-                .map_err(|why| format!("'{text:.80}' is not JSON: {why}"))?;
-            Ok(Rewriting::AsFunction
-                .apply(text)
-                .ok_or_else(|| format!("'{text:.80}' is nested too deep"))?
-                .into())
-        }),
+        function("JSON", &[Text], Type::String, normalise),
         function("JSON_QUOTE", &[Text], Type::String, |row| Ok(quote_in_ascii(row.text(0)).into())),
         function("JSON_UNQUOTE", &[Text], Type::String, |row| {
             Ok(serde_json::from_str::<String>(row.text(0)).map_or_else(|_| row.text(0).into(), Value::from))
@@ -45,13 +38,25 @@ pub fn all() -> Vec<Function> {
         .taking_nulls(),
         function("$JSON_OBJECT", &[Any, Text], Type::String, |row| {
             let named = members(row).map(|(key, json)| Some((key.text()?.to_owned(), json)));
-            Ok(object(named.collect::<Option<_>>().ok_or("a key is NULL, and must be text")?).into())
+            let named: Option<_> = named.collect();
+            Ok(object(named.ok_or_else(|| CallError::new("a key is NULL, and must be text"))?).into())
         })
         .taking_nulls(),
     ]
 }
 
-fn members<'a, 'b>(row: &'b Row<'a>) -> impl Iterator<Item = (&'b Value<'a>, String)> {
+/// The same JSON as Flink would write it.
+fn normalise<'a>(row: &ArgumentRow<'a>) -> Outcome<'a> {
+    let text = row.text(0);
+    if let Err(why) = serde_json::from_str::<&RawValue>(text) {
+        return Err(CallError::new(format!("'{text:.80}' is not JSON: {why}")));
+    }
+    let rewritten = Rewriting::AsFunction.apply(text);
+    rewritten.map(Value::from).ok_or_else(|| CallError::new(format!("'{text:.80}' is nested too deep")))
+}
+
+/// The key and the JSON of each member, without the NULLs if they are to be absent.
+fn members<'a, 'b>(row: &'b ArgumentRow<'a>) -> impl Iterator<Item = (&'b Value<'a>, String)> {
     let for_null = (row.text(1) == "NULL").then_some("null");
     let member = move |fields: &'b [Value<'a>]| {
         Some((fields.first()?, fields.last()?.text().or(for_null)?.to_owned()))
@@ -87,24 +92,27 @@ fn object(members: BTreeMap<String, String>) -> String {
     format!("{{{}}}", members.join(","))
 }
 
+/// Any value as JSON.
 fn write(kind: &Type, value: &Value) -> String {
     let items = value.items().iter();
     match (kind, value) {
         (_, Value::Null) => "null".into(),
         (_, Value::Boolean(truth)) => truth.to_string(),
         (Type::Array(element), _) => array(items.map(|item| write(element, item))),
-        (Type::Row(fields), _) => object(
-            fields.iter().zip(items).map(|(it, item)| (it.name.clone(), write(&it.kind, item))).collect(),
-        ),
+        (Type::Row(fields), _) => {
+            let members =
+                fields.iter().zip(items).map(|(field, item)| (field.name.clone(), write(&field.kind, item)));
+            object(members.collect())
+        }
         (Type::Map(key, kind), _) => {
-            object(items.map(Value::items).map(|it| (to_text(key, &it[0]), write(kind, &it[1]))).collect())
+            let members =
+                items.map(Value::items).map(|entry| (to_text(key, &entry[0]), write(kind, &entry[1])));
+            object(members.collect())
         }
         _ if kind.is_numeric() && value.float().is_none_or(f64::is_finite) => {
             let mut number = String::new();
-            decimal::rewrite_as_java(
-                &to_text(if value.float().is_some() { &Type::Double } else { kind }, value),
-                &mut number,
-            );
+            let written_as = if value.float().is_some() { &Type::Double } else { kind };
+            decimal::rewrite_as_java(&to_text(written_as, value), &mut number);
             number
         }
         (_, Value::Text(_)) => quote(&to_text(kind, value)),

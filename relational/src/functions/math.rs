@@ -7,8 +7,19 @@ use isobar_types::{Type, Value};
 
 use super::signature::Takes::{Double, Integer, Number};
 use super::signature::{Function, Returns, SAME, function};
-use super::{Outcome, Row};
-use crate::Expr;
+use super::{ArgumentRow, Outcome};
+use crate::{CallError, Expr};
+
+/// No float has a digit further than this from the point, so rounding to more places is the same.
+const MAX_PLACES: i64 = 400;
+/// The shortest form of a float has at most this many digits after its first.
+const MANTISSA_SCALE: u8 = 17;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Rounding {
+    HalfAwayFromZero,
+    TowardZero,
+}
 
 macro_rules! of_one_double {
     ($($names:literal => $body:expr),* $(,)?) => {
@@ -36,21 +47,22 @@ pub fn all() -> Vec<Function> {
         }),
         function("FLOOR", &[Number], Returns::Computed(whole_type), |row| to_whole(row, false)),
         function("CEIL CEILING", &[Number], Returns::Computed(whole_type), |row| to_whole(row, true)),
-        function("ROUND", &[Number, Integer], Returns::Computed(rounded_type), |row| round(row, true))
-            .optional(1),
-        function("TRUNCATE", &[Number, Integer], Returns::Computed(rounded_type), |row| round(row, false))
-            .optional(1),
+        function("ROUND", &[Number, Integer], Returns::Computed(rounded_type), |row| {
+            round(row, Rounding::HalfAwayFromZero)
+        })
+        .optional(1),
+        function("TRUNCATE", &[Number, Integer], Returns::Computed(rounded_type), |row| {
+            round(row, Rounding::TowardZero)
+        })
+        .optional(1),
         function("POWER POW", &[Double, Double], Type::Double, |row| {
             Ok(row.float(0).powf(row.float(1)).into())
         }),
         function("ATAN2", &[Double, Double], Type::Double, |row| Ok(row.float(0).atan2(row.float(1)).into())),
         function("LOG", &[Double, Double], Type::Double, |row| {
-            Ok((if row.values.len() == 1 {
-                row.float(0).ln()
-            } else {
-                row.float(1).ln() / row.float(0).ln()
-            })
-            .into())
+            // With two arguments, the first is the base.
+            let first = row.float(0).ln();
+            Ok(if row.values.len() == 1 { first } else { row.float(1).ln() / first }.into())
         })
         .optional(1),
         function("PI", &[], Type::Double, |_| Ok(consts::PI.into())),
@@ -58,7 +70,7 @@ pub fn all() -> Vec<Function> {
         function("RAND", &[], Type::Double, |_| Ok(rand::random::<f64>().into())).volatile(),
         function("RAND_INTEGER", &[Integer], Type::Int, |row| match row.integer(0) {
             bound @ 1.. => Ok(rand::random_range(0..bound).into()),
-            bound => Err(format!("the bound must be positive, and is {bound}")),
+            bound => Err(CallError::new(format!("the bound must be positive, and is {bound}"))),
         })
         .volatile(),
         function("BIN", &[Integer], Type::String, |row| Ok(format!("{:b}", row.integer(0)).into())),
@@ -77,14 +89,14 @@ fn cotangent(angle: f64) -> f64 {
     angle.tan().recip()
 }
 
-fn whole_type(arguments: &[Expr]) -> Result<Type, String> {
+fn whole_type(arguments: &[Expr]) -> Result<Type, CallError> {
     Ok(match &arguments[0].kind {
         Type::Decimal(precision, _) => Type::Decimal(*precision, 0),
         other => other.clone(),
     })
 }
 
-fn to_whole<'a>(row: &Row<'a>, upward: bool) -> Outcome<'a> {
+fn to_whole<'a>(row: &ArgumentRow<'a>, upward: bool) -> Outcome<'a> {
     let unit = decimal::power_of_ten(row.kind(0).scale());
     Ok(match row.values[0] {
         Value::Float(number) => (if upward { number.ceil() } else { number.floor() }).into(),
@@ -96,7 +108,7 @@ fn to_whole<'a>(row: &Row<'a>, upward: bool) -> Outcome<'a> {
 }
 
 /// A decimal keeps only the fraction digits that a literal asks for, and gains a digit for a carry.
-fn rounded_type(arguments: &[Expr]) -> Result<Type, String> {
+fn rounded_type(arguments: &[Expr]) -> Result<Type, CallError> {
     let places = arguments.get(1).map_or(Some(0), |places| places.as_literal()?.integer());
     Ok(match (&arguments[0].kind, places) {
         (&Type::Decimal(precision, scale), Some(places)) if places < scale.into() => {
@@ -107,32 +119,40 @@ fn rounded_type(arguments: &[Expr]) -> Result<Type, String> {
     })
 }
 
-/// Works on decimal digits, also for floats, so that `ROUND(2.675e0, 2)` is 2.68 as in Flink.
-fn round<'a>(row: &Row<'a>, to_nearest: bool) -> Outcome<'a> {
-    let (places, kind) = (row.integer(1).clamp(-400, 400), &row.call.kind);
-    // Drops the last `count` digits, and returns those that are left.
-    let shorten = |digits: i128, count: i64| match u8::try_from(count) {
-        Ok(count @ ..=MAX_PRECISION) if to_nearest => decimal::rescale(digits, count, 0).unwrap_or(0),
-        Ok(count @ ..=MAX_PRECISION) => digits / decimal::power_of_ten(count),
-        _ => 0,
-    };
+/// `ROUND` and `TRUNCATE`. A negative number of places is before the point.
+fn round<'a>(row: &ArgumentRow<'a>, rounding: Rounding) -> Outcome<'a> {
+    let kind = &row.call.kind;
+    let places = row.integer(1).clamp(-MAX_PLACES, MAX_PLACES);
     if let Value::Float(number) = row.values[0] {
-        let shortest =
-            if *kind == Type::Float { format!("{:e}", number as f32) } else { format!("{number:e}") };
-        let rounded = shortest.split_once('e').and_then(|(mantissa, exponent)| {
-            const SCALE: u8 = 17;
-            let excess = i64::from(SCALE) - exponent.parse::<i64>().ok()? - places;
-            let digits = shorten(decimal::parse(mantissa, SCALE).filter(|_| excess > 0)?, excess);
-            format!("{digits}e{}", -places).parse().ok()
-        });
-        return Ok(kind.narrow(rounded.unwrap_or(number)).into());
+        return Ok(kind.narrow(round_float(number, kind, places, rounding).unwrap_or(number)).into());
     }
-    let (digits, scale) = (row.values[0].digits().unwrap_or(0), i64::from(row.kind(0).scale()));
+    let digits = row.values[0].digits().unwrap_or(0);
+    let scale = i64::from(row.kind(0).scale());
     let places = places.min(scale);
     let zeros = (i64::from(kind.scale()) - places).min(MAX_PRECISION.into()) as u8;
-    let digits = decimal::rescale(shorten(digits, scale - places), 0, zeros);
+    let digits = decimal::rescale(drop_digits(digits, scale - places, rounding), 0, zeros);
     Ok(match kind {
         Type::Decimal(precision, _) => digits.and_then(|digits| decimal::fit(digits, *precision)).into(),
         _ => digits.map(|digits| kind.wrap(digits as i64)).into(),
     })
+}
+
+/// Works on the float's decimal digits, so that `ROUND(2.675e0, 2)` is 2.68 as in Flink. `None` if it has none to drop.
+fn round_float(number: f64, kind: &Type, places: i64, rounding: Rounding) -> Option<f64> {
+    let shortest = if *kind == Type::Float { format!("{:e}", number as f32) } else { format!("{number:e}") };
+    let (mantissa, exponent) = shortest.split_once('e')?;
+    let excess = i64::from(MANTISSA_SCALE) - exponent.parse::<i64>().ok()? - places;
+    let digits = decimal::parse(mantissa, MANTISSA_SCALE).filter(|_| excess > 0)?;
+    format!("{}e{}", drop_digits(digits, excess, rounding), -places).parse().ok()
+}
+
+/// The digits that are left without the last `count`.
+fn drop_digits(digits: i128, count: i64, rounding: Rounding) -> i128 {
+    match (u8::try_from(count), rounding) {
+        (Ok(count @ ..=MAX_PRECISION), Rounding::HalfAwayFromZero) => {
+            decimal::rescale(digits, count, 0).unwrap_or(0)
+        }
+        (Ok(count @ ..=MAX_PRECISION), Rounding::TowardZero) => digits / decimal::power_of_ten(count),
+        _ => 0,
+    }
 }

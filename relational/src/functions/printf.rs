@@ -7,8 +7,13 @@ use regex::Regex;
 
 use super::signature::Takes::{Any, Text};
 use super::signature::{Function, function};
-use super::{Outcome, Row};
+use super::{ArgumentRow, Outcome};
+use crate::CallError;
 
+/// How many fraction digits `%f` writes unless it is told, as in Java.
+const DEFAULT_SCALE: u8 = 6;
+
+/// Its groups are the flag, the width, the precision and the conversion.
 static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"%([-0]?)([0-9]{0,3})(?:\.([0-9]{1,2}))?(.?)").expect("invariant: it is valid")
 });
@@ -18,11 +23,15 @@ pub fn all() -> Vec<Function> {
 }
 
 /// NULL if the arguments do not fit the format, as in Flink.
-fn printf<'a>(row: &Row<'a>) -> Outcome<'a> {
-    let (format, mut out, mut copied, mut argument) = (row.text(0), String::new(), 0, 0);
+fn printf<'a>(row: &ArgumentRow<'a>) -> Outcome<'a> {
+    let format = row.text(0);
+    let mut out = String::new();
+    let mut copied = 0;
+    let mut argument = 0;
     for parts in PLACEHOLDER.captures_iter(format) {
         let whole = parts.get_match();
-        out += &format[std::mem::replace(&mut copied, whole.end())..whole.start()];
+        out += &format[copied..whole.start()];
+        copied = whole.end();
         super::check_value_size(out.len())?;
         let precision = parts.get(3).and_then(|digits| digits.as_str().parse().ok());
         let shown = match &parts[4] {
@@ -33,11 +42,15 @@ fn printf<'a>(row: &Row<'a>) -> Outcome<'a> {
                     .get(argument)
                     .and_then(|value| convert(conversion, precision, value, row.kind(argument)))
             }
-            _ => return Err(format!("{} is not supported; use %s, %d, %x or %f", whole.as_str())),
+            _ => {
+                return Err(CallError::new(format!(
+                    "{} is not supported; use %s, %d, %x or %f",
+                    whole.as_str()
+                )));
+            }
         };
-        let (Some(shown), width) = (shown, parts[2].parse().unwrap_or(0_usize)) else {
-            return Ok(Value::Null);
-        };
+        let Some(shown) = shown else { return Ok(Value::Null) };
+        let width = parts[2].parse().unwrap_or(0_usize);
         out += &match (&parts[1], shown.strip_prefix('-')) {
             ("-", _) => format!("{shown:<width$}"),
             ("0", Some(digits)) => format!("-{digits:0>width$}", width = width.saturating_sub(1)),
@@ -58,10 +71,11 @@ fn convert(conversion: &str, precision: Option<u8>, value: &Value, kind: &Type) 
         }
         ("d", Value::Integer(number)) => shown = number.to_string(),
         ("x", Value::Integer(number)) => {
-            shown = format!("{:x}", *number as u64 & u64::MAX >> (64 - kind.bits()?))
+            let bits_of_type = u64::MAX >> (u64::BITS - kind.bits()?);
+            shown = format!("{:x}", *number as u64 & bits_of_type);
         }
         ("f", Value::Float(_) | Value::Decimal(_)) => {
-            let scale = precision.unwrap_or(6);
+            let scale = precision.unwrap_or(DEFAULT_SCALE);
             text::write(kind, value, &mut shown);
             let digits = decimal::parse(&std::mem::take(&mut shown), scale)?;
             decimal::write(digits, scale, &mut shown);

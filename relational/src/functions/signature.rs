@@ -1,10 +1,11 @@
 //! What a function takes and returns, and the check of a call against that.
 
-use isobar_types::{Layout, Type, date_pattern};
+use isobar_types::{Layout, Type, Zone, date_pattern};
 
-use super::{Outcome, Row, patterns};
-use crate::Expr;
+use super::{ArgumentRow, Outcome, json_path, regex_cache};
+use crate::{CallError, Expr, ExprError};
 
+/// What one parameter accepts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Takes {
     Any,
@@ -31,14 +32,17 @@ pub enum Takes {
     JsonPath,
 }
 
-pub type Typing = fn(&[Expr]) -> Result<Type, String>;
+/// Gives a call's type from its arguments. An error's text follows the function's name.
+pub type Typing = fn(&[Expr]) -> Result<Type, CallError>;
 
+/// The type of a function's result.
 #[derive(Clone)]
 pub enum Returns {
     Fixed(Type),
     Computed(Typing),
 }
 
+/// A built-in function.
 #[derive(Clone)]
 pub struct Function {
     /// Its names, with spaces between.
@@ -49,8 +53,9 @@ pub struct Function {
     returns: Returns,
     /// Otherwise a NULL argument gives NULL without a call.
     pub takes_nulls: bool,
+    /// Whether the same arguments may give different values.
     pub volatile: bool,
-    pub body: for<'a> fn(&Row<'a>) -> Outcome<'a>,
+    pub body: for<'a> fn(&ArgumentRow<'a>) -> Outcome<'a>,
 }
 
 impl From<Type> for Returns {
@@ -62,19 +67,19 @@ impl From<Type> for Returns {
 /// The type of the first argument.
 pub const SAME: Returns = Returns::Computed(|arguments| Ok(arguments[0].kind.clone()));
 
+/// A function that needs all of its parameters, and gives NULL if any is NULL. Its methods change that.
 pub fn function(
     names: &'static str,
     parameters: &'static [Takes],
     returns: impl Into<Returns>,
-    body: for<'a> fn(&Row<'a>) -> Outcome<'a>,
+    body: for<'a> fn(&ArgumentRow<'a>) -> Outcome<'a>,
 ) -> Function {
-    let (required, returns) = (parameters.len(), returns.into());
     Function {
         names,
         parameters,
-        required,
+        required: parameters.len(),
         variadic: false,
-        returns,
+        returns: returns.into(),
         takes_nulls: false,
         volatile: false,
         body,
@@ -101,35 +106,44 @@ impl Function {
     }
 
     /// The call's type, and its arguments with the casts that they need.
-    pub fn check(&self, name: &str, mut arguments: Vec<Expr>) -> Result<(Type, Vec<Expr>), String> {
-        let (least, most, given) = (self.required, self.parameters.len(), arguments.len());
-        if given < least || (given > most && !self.variadic) {
-            let expected = match (self.variadic, least == most) {
-                (true, _) => format!("{least} or more arguments"),
-                (_, true) => format!("{least} argument{}", if least == 1 { "" } else { "s" }),
-                _ => format!("{least} to {most} arguments"),
-            };
-            return Err(format!("{name} takes {expected}, and this call has {given}"));
-        }
+    pub fn check(&self, name: &str, mut arguments: Vec<Expr>) -> Result<(Type, Vec<Expr>), ExprError> {
+        self.check_count(name, arguments.len())?;
         if self.parameters.first() == Some(&Takes::Alike) {
             arguments = Expr::unify(arguments, &format!("the arguments of {name}"))?.1;
         }
         let adapt = |(at, argument): (usize, Expr)| {
-            self.parameters[at.min(most - 1)]
-                .adapt(argument)
-                .map_err(|why| format!("argument {} of {name} {why}", at + 1))
+            let parameter = self.parameters[at.min(self.parameters.len() - 1)];
+            parameter.adapt(argument, || format!("argument {} of {name}", at + 1))
         };
         let arguments = arguments.into_iter().enumerate().map(adapt).collect::<Result<Vec<_>, _>>()?;
         let kind = match &self.returns {
             Returns::Fixed(kind) => kind.clone(),
-            Returns::Computed(typing) => typing(&arguments).map_err(|why| format!("{name} {why}"))?,
+            Returns::Computed(typing) => {
+                typing(&arguments).map_err(|why| ExprError::NoResultType(name.to_owned(), why))?
+            }
         };
         Ok((kind, arguments))
+    }
+
+    fn check_count(&self, name: &str, given: usize) -> Result<(), ExprError> {
+        let least = self.required;
+        let most = self.parameters.len();
+        if given >= least && (given <= most || self.variadic) {
+            return Ok(());
+        }
+        let expected = match least {
+            _ if self.variadic => format!("{least} or more arguments"),
+            _ if least != most => format!("{least} to {most} arguments"),
+            1 => "1 argument".to_owned(),
+            _ => format!("{least} arguments"),
+        };
+        Err(ExprError::ArgumentCount { function: name.to_owned(), expected, given })
     }
 }
 
 impl Takes {
-    fn adapt(self, argument: Expr) -> Result<Expr, String> {
+    /// Casts the argument as this parameter needs. `parameter` names it in an error.
+    fn adapt(self, argument: Expr, parameter: impl Fn() -> String) -> Result<Expr, ExprError> {
         let kind = argument.kind.clone();
         let (fits, to, wanted) = match self {
             Self::Any | Self::Alike => return Ok(argument),
@@ -147,18 +161,28 @@ impl Takes {
             _ => (kind.layout() != Layout::Nested, Type::String, "text"),
         };
         if !fits && kind != Type::Null {
-            return Err(format!("must be {wanted}, and is {kind}; CAST it"));
+            return Err(ExprError::ArgumentType {
+                parameter: parameter(),
+                expected: wanted.to_owned(),
+                given: kind,
+            });
         }
-        let argument = argument.coerce(&to).map_err(|why| format!("is wrong: {why}"))?;
-        let checked = match (self, argument.as_literal().and_then(|value| value.text())) {
-            (Self::Regex, Some(pattern)) => patterns::compile(pattern).map(drop),
-            (Self::DatePattern, Some(pattern)) => {
-                date_pattern::Pattern::new(pattern).map(drop).map_err(String::from)
-            }
-            (Self::Zone, Some(name)) => isobar_types::Zone::named(name).map(drop).map_err(String::from),
-            (Self::JsonPath, Some(path)) => super::json_path::check(path),
+        let wrong = |why| ExprError::ArgumentValue(parameter(), why);
+        let argument = argument.coerce(&to).map_err(|why| wrong(CallError::new(why.to_string())))?;
+        if let Some(text) = argument.as_literal().and_then(|value| value.text()) {
+            self.check_literal(text).map_err(wrong)?;
+        }
+        Ok(argument)
+    }
+
+    /// Refuses now a text that would fail the job at its first row.
+    fn check_literal(self, text: &str) -> Result<(), CallError> {
+        match self {
+            Self::Regex => regex_cache::compile(text).map(drop),
+            Self::DatePattern => date_pattern::Pattern::new(text).map(drop).map_err(CallError::from),
+            Self::Zone => Zone::named(text).map(drop).map_err(CallError::from),
+            Self::JsonPath => json_path::Path::new(text).map(drop),
             _ => Ok(()),
-        };
-        checked.map(|()| argument).map_err(|why| format!("is wrong: {why}"))
+        }
     }
 }

@@ -4,7 +4,8 @@ use isobar_types::{Type, Value};
 
 use super::signature::Takes::{Any, Integer, Text};
 use super::signature::{Function, function};
-use super::{Outcome, Row, check_value_size};
+use super::{ArgumentRow, Outcome, check_value_size};
+use crate::CallError;
 
 /// The longest text that padding or repeating may build.
 const MAX_BUILT_BYTES: i64 = 128 << 10;
@@ -34,32 +35,21 @@ pub fn all() -> Vec<Function> {
             Ok(split(row.text(0), length(row.text(0)).saturating_sub(row.integer(1))).1.into())
         }),
         text("$OVERLAY", &[Text, Text, Integer, Integer], overlay).optional(1),
-        text("BTRIM", &[Text, Text], |row| Ok(row.text(0).trim_matches(trimmed(row)).into())).optional(1),
-        text("LTRIM", &[Text, Text], |row| Ok(row.text(0).trim_start_matches(trimmed(row)).into()))
+        text("BTRIM", &[Text, Text], |row| Ok(row.text(0).trim_matches(is_trimmed(row)).into())).optional(1),
+        text("LTRIM", &[Text, Text], |row| Ok(row.text(0).trim_start_matches(is_trimmed(row)).into()))
             .optional(1),
-        text("RTRIM", &[Text, Text], |row| Ok(row.text(0).trim_end_matches(trimmed(row)).into())).optional(1),
+        text("RTRIM", &[Text, Text], |row| Ok(row.text(0).trim_end_matches(is_trimmed(row)).into()))
+            .optional(1),
         text("LPAD", &[Text, Integer, Text], |row| Ok(pad(row)?.map(|(kept, filler)| filler + kept).into())),
         text("RPAD", &[Text, Integer, Text], |row| {
             Ok(pad(row)?.map(|(kept, filler)| kept.to_owned() + &filler).into())
         }),
         text("REPEAT", &[Text, Integer], |row| {
-            check_size(row.integer(1).saturating_mul(row.text(0).len() as i64))?;
+            check_built_size(row.integer(1).saturating_mul(row.text(0).len() as i64))?;
             Ok(row.text(0).repeat(row.integer(1).max(0) as usize).into())
         }),
-        text("REPLACE", &[Text, Text, Text], |row| {
-            let (text, growth) = (row.text(0), row.text(2).len().saturating_sub(row.text(1).len()));
-            if check_value_size(text.len().saturating_mul(growth)).is_err() {
-                check_value_size(text.matches(row.text(1)).count().saturating_mul(growth))?;
-            }
-            Ok(text.replace(row.text(1), row.text(2)).into())
-        }),
-        text("TRANSLATE", &[Text, Text, Text], |row| {
-            let swap = |old| {
-                row.text(1).chars().position(|c| c == old).map_or(Some(old), |at| row.text(2).chars().nth(at))
-            };
-            Ok(row.values[0].text().map(|text| text.chars().filter_map(swap).collect::<String>()).into())
-        })
-        .taking_nulls(),
+        text("REPLACE", &[Text, Text, Text], replace),
+        text("TRANSLATE", &[Text, Text, Text], translate).taking_nulls(),
         text("SPLIT_INDEX", &[Text, Any, Integer], |row| {
             // A number stands for the character with that code.
             let code = row.values[1].integer().map(|code| char::from(code as u8).to_string());
@@ -68,7 +58,12 @@ pub fn all() -> Vec<Function> {
         }),
         // Nexmark's scripts declare this by the name of its Java class.
         function("COUNT_CHAR COM.GITHUB.NEXMARK.FLINK.UDF.COUNTCHAR", &[Text, Text], Type::BigInt, |row| {
-            Ok(row.text(1).chars().next().map_or(0, |sought| occurrences(row.text(0), sought) as i64).into())
+            Ok(row
+                .text(1)
+                .chars()
+                .next()
+                .map_or(0, |sought| count_character(row.text(0), sought) as i64)
+                .into())
         })
         .taking_nulls(),
         text("CHR", &[Integer], |row| {
@@ -83,7 +78,7 @@ pub fn all() -> Vec<Function> {
             Ok(locate(row.text(0), row.text(1), row.integer_or(2, 1)).into())
         })
         .optional(1),
-        number("INSTR", &[Text, Text, Integer, Integer], occurrence).optional(2),
+        number("INSTR", &[Text, Text, Integer, Integer], nth_position).optional(2),
         test("STARTSWITH", &[Text, Text], |row| Ok(row.text(0).starts_with(row.text(1)).into())),
         test("ENDSWITH", &[Text, Text], |row| Ok(row.text(0).ends_with(row.text(1)).into())),
         test("IS_DIGIT", &[Text], |row| Ok(is_all(row.text(0), char::is_numeric).into())).taking_nulls(),
@@ -93,12 +88,8 @@ pub fn all() -> Vec<Function> {
         })
         .taking_nulls(),
         text("ELT", &[Integer, Text], |row| {
-            Ok(usize::try_from(row.integer(0))
-                .ok()
-                .filter(|at| *at > 0)
-                .and_then(|at| row.values.get(at))
-                .cloned()
-                .into())
+            let at = usize::try_from(row.integer(0)).ok().filter(|at| *at > 0);
+            Ok(at.and_then(|at| row.values.get(at)).cloned().into())
         })
         .variadic()
         .taking_nulls(),
@@ -109,7 +100,7 @@ fn length(text: &str) -> i64 {
     text.chars().count() as i64
 }
 
-fn occurrences(text: &str, sought: char) -> usize {
+fn count_character(text: &str, sought: char) -> usize {
     match sought.is_ascii() {
         true => memchr::memchr_iter(sought as u8, text.as_bytes()).count(),
         false => text.matches(sought).count(),
@@ -132,15 +123,38 @@ fn split(text: &str, count: i64) -> (&str, &str) {
     text.split_at(text.char_indices().nth(count.max(0) as usize).map_or(text.len(), |(at, _)| at))
 }
 
+fn replace<'a>(row: &ArgumentRow<'a>) -> Outcome<'a> {
+    let [text, old, new] = [0, 1, 2].map(|at| row.text(at));
+    let growth = new.len().saturating_sub(old.len());
+    // The matches are counted only if there could be too many.
+    if check_value_size(text.len().saturating_mul(growth)).is_err() {
+        check_value_size(text.matches(old).count().saturating_mul(growth))?;
+    }
+    Ok(text.replace(old, new).into())
+}
+
+/// Each character of the second argument becomes the one at its place in the third, or goes if there is none.
+fn translate<'a>(row: &ArgumentRow<'a>) -> Outcome<'a> {
+    let swap = |character| match row.text(1).chars().position(|old| old == character) {
+        Some(at) => row.text(2).chars().nth(at),
+        None => Some(character),
+    };
+    Ok(row.values[0].text().map(|text| text.chars().filter_map(swap).collect::<String>()).into())
+}
+
 /// Start 0 is taken for 1, and a negative start counts from the end.
-fn substring<'a>(row: &Row<'a>) -> Outcome<'a> {
-    let (text, start, count) = (row.text(0), row.integer(1), row.integer_or(2, i64::MAX));
+fn substring<'a>(row: &ArgumentRow<'a>) -> Outcome<'a> {
+    let text = row.text(0);
+    let start = row.integer(1);
+    let count = row.integer_or(2, i64::MAX);
     let skipped = if start < 0 { length(text) + start } else { (start - 1).max(0) };
     Ok((count >= 0).then(|| if skipped < 0 { "" } else { split(split(text, skipped).1, count).0 }).into())
 }
 
-fn overlay<'a>(row: &Row<'a>) -> Outcome<'a> {
-    let (text, insert, start) = (row.text(0), row.text(1), row.integer(2));
+fn overlay<'a>(row: &ArgumentRow<'a>) -> Outcome<'a> {
+    let text = row.text(0);
+    let insert = row.text(1);
+    let start = row.integer(2);
     if !(1..=length(text)).contains(&start) {
         return Ok(text.into());
     }
@@ -148,24 +162,27 @@ fn overlay<'a>(row: &Row<'a>) -> Outcome<'a> {
     Ok([before, insert, split(rest, row.integer_or(3, length(insert))).1].concat().into())
 }
 
-fn trimmed<'a>(row: &Row<'a>) -> impl Fn(char) -> bool + use<'a> {
+fn is_trimmed<'a>(row: &ArgumentRow<'a>) -> impl Fn(char) -> bool + use<'a> {
     let characters = row.text_or(1, " ");
     move |character| characters.contains(character)
 }
 
 /// The part of the text that fits the width, and the filler for the rest.
-fn pad<'a>(row: &Row<'a>) -> Result<Option<(&'a str, String)>, String> {
-    let (width, filler) = (row.integer(1), row.text(2));
-    check_size(width)?;
+fn pad<'a>(row: &ArgumentRow<'a>) -> Result<Option<(&'a str, String)>, CallError> {
+    let width = row.integer(1);
+    let filler = row.text(2);
+    check_built_size(width)?;
     let kept = split(row.text(0), width).0;
     let filled = || filler.chars().cycle().take((width - length(kept)) as usize).collect();
     Ok((width >= 0 && !filler.is_empty()).then(|| (kept, filled())))
 }
 
-fn check_size(size: i64) -> Result<(), String> {
+fn check_built_size(size: i64) -> Result<(), CallError> {
     match size <= MAX_BUILT_BYTES {
         true => Ok(()),
-        false => Err(format!("the result would be {size} long, and the limit is {MAX_BUILT_BYTES}")),
+        false => Err(CallError::new(format!(
+            "the result would be {size} long, and the limit is {MAX_BUILT_BYTES}"
+        ))),
     }
 }
 
@@ -175,8 +192,10 @@ fn locate(needle: &str, text: &str, start: i64) -> i64 {
 }
 
 /// Where a part occurs for the nth time from a start, which counts backward if it is negative.
-fn occurrence<'a>(row: &Row<'a>) -> Outcome<'a> {
-    let (text, start, nth) = (row.text(0), row.integer_or(2, 1), row.integer_or(3, 1));
+fn nth_position<'a>(row: &ArgumentRow<'a>) -> Outcome<'a> {
+    let text = row.text(0);
+    let start = row.integer_or(2, 1);
+    let nth = row.integer_or(3, 1);
     let starts = text.char_indices().zip(1..).filter(|((at, _), _)| text[*at..].starts_with(row.text(1)));
     let mut places: Vec<i64> = starts.map(|(_, place)| place).collect();
     if start < 0 {
@@ -204,7 +223,9 @@ fn is_all(text: &str, test: fn(char) -> bool) -> bool {
 
 /// A random one, of version 4.
 fn uuid() -> String {
-    let digits =
-        format!("{:032x}", rand::random::<u128>() & !(0xf << 76 | 0x3 << 62) | 0x4 << 76 | 0x2 << 62);
+    // Where RFC 9562 puts the four bits of the version, and the two of the variant.
+    const FIXED_BITS: u128 = 0xf << 76 | 0x3 << 62;
+    const VERSION_AND_VARIANT: u128 = 0x4 << 76 | 0x2 << 62;
+    let digits = format!("{:032x}", rand::random::<u128>() & !FIXED_BITS | VERSION_AND_VARIANT);
     [&digits[..8], &digits[8..12], &digits[12..16], &digits[16..20], &digits[20..]].join("-")
 }

@@ -7,17 +7,22 @@ use isobar_dataflow::{Batch, Result};
 use isobar_types::{Field, Type};
 use parking_lot::RwLock;
 
-use crate::{Expr, can_assign};
+use crate::{Expr, ExprError, can_assign};
 
 static REGISTERED: RwLock<Vec<Arc<UserFunction>>> = RwLock::new(Vec::new());
 
 /// From a batch of arguments to the column of results.
 type Body = Box<dyn Fn(&Batch) -> Result<ArrayRef> + Send + Sync>;
 
+/// A scalar function that works on whole columns.
 pub struct UserFunction {
+    /// What a script calls it, in any case.
     pub name: String,
+    /// Each argument is cast to its parameter's type. A `TIMESTAMP_LTZ` comes as a `TIMESTAMP` in UTC.
     pub parameters: Vec<Field>,
+    /// The type of the column that `body` gives.
     pub result: Type,
+    /// Gives one value for each row of a batch that has a column for each parameter.
     pub body: Body,
 }
 
@@ -31,27 +36,30 @@ impl UserFunction {
         REGISTERED.write().push(self.into());
     }
 
+    /// Whether a function has been registered under this name, in any case.
     pub fn is_registered(name: &str) -> bool {
         find(name).is_some()
     }
 
-    pub(super) fn check(&self, arguments: Vec<Expr>) -> std::result::Result<(Type, Vec<Expr>), String> {
+    pub(super) fn check(&self, arguments: Vec<Expr>) -> std::result::Result<(Type, Vec<Expr>), ExprError> {
         let Self { name, parameters, .. } = self;
         if arguments.len() != parameters.len() {
-            return Err(format!(
-                "{name} takes {} arguments, and this call has {}",
-                parameters.len(),
-                arguments.len()
-            ));
+            let expected = format!("{} arguments", parameters.len());
+            return Err(ExprError::ArgumentCount {
+                function: name.clone(),
+                expected,
+                given: arguments.len(),
+            });
         }
-        let adapt = |(argument, Field { name: parameter, kind }): (Expr, &Field)| match can_assign(
-            &argument.kind,
-            kind,
-        ) {
-            true => argument.in_utc()?.cast(kind),
-            false => {
-                Err(format!("`{parameter}` of {name} must be {kind}, and is {}; CAST it", argument.kind))
+        let adapt = |(argument, parameter): (Expr, &Field)| {
+            if !can_assign(&argument.kind, &parameter.kind) {
+                return Err(ExprError::ArgumentType {
+                    parameter: format!("`{}` of {name}", parameter.name),
+                    expected: parameter.kind.to_string(),
+                    given: argument.kind,
+                });
             }
+            argument.in_utc()?.cast(&parameter.kind)
         };
         let arguments = arguments.into_iter().zip(parameters).map(adapt);
         Ok((self.result.clone(), arguments.collect::<std::result::Result<_, _>>()?))

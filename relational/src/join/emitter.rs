@@ -3,7 +3,7 @@
 use isobar_dataflow::{Batch, RowKind};
 use isobar_types::Type;
 
-use super::{Join, JoinKind, LEFT, Retention, in_order, pair_kinds};
+use super::{Join, JoinKind, LEFT, Retention, left_then_right, pair_kinds};
 use crate::rows::Output;
 
 pub struct Emitter<'a> {
@@ -33,21 +33,21 @@ impl<'a> Emitter<'a> {
     }
 
     /// What one row gives by itself, if anything.
-    pub fn alone(&mut self, change: RowKind, side: usize, values: &[u8], is_matched: bool) {
+    pub fn single(&mut self, change: RowKind, side: usize, values: &[u8], is_matched: bool) {
         match (self.join.kind, side) {
             (JoinKind::Semi, LEFT) if is_matched => self.output.push(unpaired(change), &[values]),
             (JoinKind::Mark, LEFT) => self.output.push_values(unpaired(change), values, [is_matched.into()]),
             (kind, _) if kind.preserves(side) && !is_matched => {
-                self.output.push(unpaired(change), &in_order(side, values, &self.nulls[1 - side]));
+                self.output.push(unpaired(change), &left_then_right(side, values, &self.nulls[1 - side]));
             }
             _ => {}
         }
     }
 
     /// The same for a row that may yet find a match.
-    pub fn for_now(&mut self, change: RowKind, side: usize, values: &[u8], is_matched: bool) {
+    pub fn provisional(&mut self, change: RowKind, side: usize, values: &[u8], is_matched: bool) {
         if is_matched || self.join.retention == Retention::Forever {
-            self.alone(change, side, values, is_matched);
+            self.single(change, side, values, is_matched);
         }
     }
 

@@ -5,22 +5,33 @@ use serde::{Deserialize, Serialize};
 
 use crate::Aggregate;
 
+/// A window function. Rows with the same sort key are peers.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Analytic {
+    /// `ROW_NUMBER`: the row's place, from 1.
     RowNumber,
+    /// `RANK`: the place of the first of the row's peers.
     Rank,
+    /// `DENSE_RANK`: how many different sort keys there are up to the row's.
     DenseRank,
+    /// `PERCENT_RANK`: the share of the other rows that come before the row's peers.
     PercentRank,
+    /// `CUME_DIST`: the share of all rows that come up to the last of the row's peers.
     CumulativeShare,
-    /// The number of the row's bucket, of this many.
+    /// `NTILE`: the number of the row's bucket, of this many.
     Tile(i64),
-    /// A column of the row that is this many places on, or else a column of this row.
+    /// `LEAD` and `LAG`: a column of another row.
     Neighbour {
+        /// The column to read in that row.
         column: usize,
+        /// That column's type.
         kind: Type,
+        /// How many places on that row is. It is negative for `LAG`.
         places: i64,
+        /// The column of this row to give if there is no such row.
         otherwise: usize,
     },
+    /// An aggregate over the rows of a frame.
     Aggregate(Aggregate, Frame),
 }
 
@@ -29,11 +40,14 @@ pub enum Analytic {
 pub struct Frame {
     /// Whether distances are in rows, or else in the value that rows are ordered by.
     pub counts_rows: bool,
+    /// Of the first row that it covers. It is negative for `PRECEDING`.
     pub start: Option<i64>,
+    /// Of the last row that it covers. It is positive for `FOLLOWING`.
     pub end: Option<i64>,
 }
 
 impl Analytic {
+    /// The type of its result.
     pub fn kind(&self) -> Type {
         match self {
             Self::PercentRank | Self::CumulativeShare => Type::Double,
@@ -55,12 +69,13 @@ impl Analytic {
 
     /// Whether its frame is measured in the value that rows are ordered by.
     pub fn measures(&self) -> bool {
-        let has_distance = |frame: &Frame| [frame.start, frame.end].iter().any(|it| it.unwrap_or(0) != 0);
+        let has_distance =
+            |frame: &Frame| [frame.start, frame.end].iter().any(|bound| bound.unwrap_or(0) != 0);
         matches!(self, Self::Aggregate(_, frame) if !frame.counts_rows && has_distance(frame))
     }
 
     /// How far back in time it reads, if that is limited.
-    pub(super) fn memory(&self) -> Option<i64> {
+    pub(super) fn lookback(&self) -> Option<i64> {
         match self {
             Self::Aggregate(_, Frame { counts_rows: false, start, .. }) => start.map(|start| -start),
             _ => None,

@@ -1,4 +1,4 @@
-//! The ways in which the rows from one start can be the beginning of a match.
+//! The partial matches from one start: each way in which the rows so far can be shared among the variables.
 
 use std::ops::Range;
 
@@ -11,22 +11,24 @@ use crate::RowLayout;
 use crate::aggregate::Accumulator;
 use crate::rows::Timeline;
 
-/// Several reluctant variables that all fit the same rows multiply the ways.
-const MAX_WAYS: usize = 10_000;
+/// Several reluctant variables that all fit the same rows multiply the partial matches.
+const MAX_PARTIAL_MATCHES: usize = 10_000;
 
 /// How many rows each variable has taken, up to the one that took the last.
 #[derive(Clone)]
 pub struct RowsTaken(pub(crate) SmallVec<[u32; 4]>);
 
+/// The search for a match that starts at one row.
 #[derive(Clone, Default)]
 pub struct Attempt {
     /// How many rows it has read.
     pub(crate) length: usize,
     /// The preferred come first.
-    pub(crate) ways: Vec<RowsTaken>,
+    pub(crate) partials: Vec<RowsTaken>,
 }
 
-pub enum Verdict {
+/// Where an attempt stands after a row.
+pub enum Progress {
     Open,
     Failed,
     Matched(RowsTaken),
@@ -48,30 +50,33 @@ impl RowsTaken {
             }
             Pick::Aggregate(aggregate) => {
                 let mut accumulator = Accumulator::new(aggregate, false);
-                positions
-                    .for_each(|row| accumulator.add_row(aggregate, |at| keeping.value(&rows[row].1, at), 1));
+                for row in positions {
+                    accumulator.add_row(aggregate, |at| keeping.value(&rows[row].1, at), 1);
+                }
                 accumulator.result(aggregate)
             }
         }
     }
 
-    /// Adds the ways in which the next row can go to the current variable or a later one.
-    fn branch(mut self, recognize: &Recognize, rows: &Timeline, ways: &mut Vec<Self>) -> Result<()> {
+    /// Adds the partial matches in which the next row goes to the current variable or a later one.
+    fn branch(mut self, recognize: &Recognize, rows: &Timeline, partials: &mut Vec<Self>) -> Result<()> {
         let current = self.0.len() - 1;
         let Some(variable) = recognize.pattern.variables.get(current) else { return Ok(()) };
-        let (Repeat { least, most, reluctant }, count) = (variable.repeat, self.0[current]);
+        let Repeat { least, most, reluctant } = variable.repeat;
+        let count = self.0[current];
         let mut longer = self.clone();
         longer.0[current] += 1;
-        let taken = (count < most && longer.fits(variable, &recognize.keeping, rows)?).then_some(longer);
+        let mut taken = (count < most && longer.fits(variable, &recognize.keeping, rows)?).then_some(longer);
         // As in Flink, a greedy loop never gives a row back.
         let can_leave = count >= least && (reluctant || most == 1 || taken.is_none());
-        let (first, last) = if reluctant { (None, taken) } else { (taken, None) };
-        ways.extend(first);
+        if !reluctant {
+            partials.extend(taken.take());
+        }
         if can_leave {
             self.0.push(0);
-            self.branch(recognize, rows, ways)?;
+            self.branch(recognize, rows, partials)?;
         }
-        ways.extend(last);
+        partials.extend(taken);
         Ok(())
     }
 
@@ -100,26 +105,26 @@ impl Attempt {
     }
 
     pub fn heap_bytes(&self) -> usize {
-        size_of_val(self.ways.as_slice())
+        size_of_val(self.partials.as_slice())
     }
 
     /// Reads the next row.
-    pub fn extend(&mut self, recognize: &Recognize, rows: &Timeline) -> Result<Verdict> {
+    pub fn extend(&mut self, recognize: &Recognize, rows: &Timeline) -> Result<Progress> {
         let earlier =
-            if self.length == 0 { vec![RowsTaken(smallvec![0])] } else { std::mem::take(&mut self.ways) };
+            if self.length == 0 { vec![RowsTaken(smallvec![0])] } else { std::mem::take(&mut self.partials) };
         self.length += 1;
-        for way in earlier {
-            way.branch(recognize, rows, &mut self.ways)?;
-            if self.ways.len() > MAX_WAYS {
+        for partial in earlier {
+            partial.branch(recognize, rows, &mut self.partials)?;
+            if self.partials.len() > MAX_PARTIAL_MATCHES {
                 return Err(Error::Final(format!(
-                    "a pattern can be matched in over {MAX_WAYS} ways at once, which is the limit; add WITHIN, or DEFINE its variables more narrowly"
+                    "a pattern can be matched in over {MAX_PARTIAL_MATCHES} ways at once, which is the limit; add WITHIN, or DEFINE its variables more narrowly"
                 )));
             }
         }
-        Ok(match self.ways.iter().find(|way| way.is_complete(&recognize.pattern.variables)) {
-            Some(way) => Verdict::Matched(way.clone()),
-            None if self.ways.is_empty() => Verdict::Failed,
-            None => Verdict::Open,
+        Ok(match self.partials.iter().find(|partial| partial.is_complete(&recognize.pattern.variables)) {
+            Some(partial) => Progress::Matched(partial.clone()),
+            None if self.partials.is_empty() => Progress::Failed,
+            None => Progress::Open,
         })
     }
 }

@@ -11,22 +11,26 @@ pub fn emit_difference(mut before: Vec<&[u8]>, mut after: Vec<&[u8]>, output: &m
         after.pop();
     }
     let same = before.iter().zip(&after).take_while(|(old, new)| old == new).count();
-    let (before, after) = (&mut before[same..], &mut after[same..]);
+    let before = &mut before[same..];
+    let after = &mut after[same..];
     before.sort_unstable();
     after.sort_unstable();
 
-    let (mut gone, mut come, mut after) = (Vec::new(), Vec::new(), after.iter().copied().peekable());
+    let mut removed = Vec::new();
+    let mut added = Vec::new();
+    let mut after = after.iter().copied().peekable();
     for old in before.iter().copied() {
-        come.extend(std::iter::from_fn(|| after.next_if(|new| *new < old)));
+        added.extend(std::iter::from_fn(|| after.next_if(|new| *new < old)));
         if after.next_if_eq(&old).is_none() {
-            gone.push(old);
+            removed.push(old);
         }
     }
-    come.extend(after);
-    let (leaves, joins) = match (gone.len(), come.len()) {
-        (1, 1) => (RowKind::UpdateBefore, RowKind::UpdateAfter),
-        _ => (RowKind::Delete, RowKind::Insert),
-    };
-    gone.into_iter().for_each(|row| output.push(leaves, &[row]));
-    come.into_iter().for_each(|row| output.push(joins, &[row]));
+    added.extend(after);
+    let is_update = removed.len() == 1 && added.len() == 1;
+    for row in removed {
+        output.push(if is_update { RowKind::UpdateBefore } else { RowKind::Delete }, &[row]);
+    }
+    for row in added {
+        output.push(if is_update { RowKind::UpdateAfter } else { RowKind::Insert }, &[row]);
+    }
 }

@@ -7,6 +7,7 @@ use isobar_types::{Type, Value};
 const BATCH_ROWS: usize = 8192;
 const BATCH_BYTES: usize = 4 << 20;
 
+/// Takes rows in the encoding of keys, and appends batches of them to a list.
 pub struct Output<'a> {
     kinds: Vec<Type>,
     /// Which columns go into the batches, if not all.
@@ -22,6 +23,7 @@ impl<'a> Output<'a> {
         Self { kinds, wanted: None, batches, bytes: Vec::new(), ends: Vec::new(), changes: Vec::new() }
     }
 
+    /// Leaves out the columns that are not `wanted`.
     pub fn only(self, wanted: &'a [bool]) -> Self {
         Self { wanted: Some(wanted), ..self }
     }
@@ -29,7 +31,9 @@ impl<'a> Output<'a> {
     /// Adds a row whose values are encoded already, in some pieces.
     #[inline]
     pub fn push(&mut self, change: RowKind, pieces: &[&[u8]]) {
-        pieces.iter().for_each(|piece| self.bytes.extend_from_slice(piece));
+        for piece in pieces {
+            self.bytes.extend_from_slice(piece);
+        }
         self.ends.push(self.bytes.len());
         self.changes.push(change);
         if self.ends.len() == BATCH_ROWS || self.bytes.len() >= BATCH_BYTES {
@@ -45,6 +49,7 @@ impl<'a> Output<'a> {
         rest: impl IntoIterator<Item = Value<'v>>,
     ) {
         self.bytes.extend_from_slice(first);
+        // A chain of iterators is walked faster by `for_each` than by `for`.
         rest.into_iter().for_each(|value| encode_key(&value, &mut self.bytes));
         self.push(change, &[]);
     }

@@ -6,7 +6,7 @@ use isobar_dataflow::{
     AccuracyValue, Address, Batch, BoltInstance, BoltOutput, Keys, Operator, Origin, Registry, RowKind,
     TaskInfo, Transform, Watermark,
 };
-use isobar_operator_state::KeyGroup;
+use isobar_operator_state::{KeyGroup, Scope};
 use isobar_types::{Type, Value, column};
 use rand::Rng;
 use rand::rngs::SmallRng;
@@ -81,7 +81,8 @@ impl Task {
         self.bolt.output_watermark(input)
     }
 
-    /// Feeds the records in batches of random sizes, with a watermark before some of those, and then ends the input.
+    /// Feeds the records in batches of random sizes, and then ends the input. Between batches, the watermark may rise and
+    /// the state may be restored from a checkpoint.
     pub fn run(mut self, records: &[Record], random: &mut SmallRng) -> Outcome {
         let cut_chance = [0.05, 0.3, 1.0][random.random_range(0..3)];
         let batches: Vec<_> = records
@@ -92,6 +93,9 @@ impl Task {
                 self.advance(records[0].watermark);
             }
             self.process(self.batch(records));
+            if random.random_bool(0.1) {
+                self.save_and_restore();
+            }
         }
         self.finish()
     }
@@ -102,6 +106,20 @@ impl Task {
             self.process(self.batch(records));
         }
         self.finish()
+    }
+
+    /// Replaces the state by what its stored form reads back as.
+    fn save_and_restore(&mut self) {
+        let state = self.bolt.state();
+        let groups = state.groups();
+        let mut chunks = state
+            .snapshot(groups, Scope::Base)
+            .into_iter()
+            .flat_map(|snapshot| snapshot.chunks.map(move |chunk| Ok((snapshot.group, chunk?))));
+        let mut restored = state.blank(groups);
+        restored.load(&mut chunks).unwrap();
+        drop(state.take(groups));
+        state.install(restored);
     }
 
     fn finish(mut self) -> Outcome {

@@ -8,8 +8,11 @@ use serde::{Deserialize, Serialize};
 /// A window ends every `step`. All times are in microseconds, aligned to 1970 plus `offset`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct FixedWindows {
+    /// From a window's start to its end; for cumulative windows, that of the longest.
     pub size: i64,
+    /// From one window's end to the next.
     pub step: i64,
+    /// How far the windows are shifted towards later times.
     pub offset: i64,
     /// Whether windows start every `size` and grow, instead of each being `size` long.
     pub cumulative: bool,
@@ -17,7 +20,7 @@ pub struct FixedWindows {
 
 /// The windows that a row is in, by the ends of the first and the last. There are none if `first > last`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Reach {
+pub(crate) struct WindowEnds {
     pub first: i64,
     pub last: i64,
 }
@@ -28,6 +31,7 @@ pub(crate) fn closing_time(end: i64) -> i64 {
 }
 
 impl FixedWindows {
+    /// Windows that follow each other with no gap and no overlap.
     pub fn tumble(size: i64, offset: i64) -> Self {
         Self { size, step: size, offset, cumulative: false }
     }
@@ -38,23 +42,23 @@ impl FixedWindows {
     }
 
     #[inline]
-    pub(crate) fn reach(self, time: i64) -> Reach {
+    pub(crate) fn ends_of(self, time: i64) -> WindowEnds {
         let start_to_start = if self.cumulative { self.size } else { self.step };
         let last = self.sliding_by(start_to_start).last_end(time);
-        Reach { first: if self.size == self.step { last } else { self.end_after(time) }, last }
+        WindowEnds { first: if self.size == self.step { last } else { self.end_after(time) }, last }
     }
 
-    /// The part of `reach` that `watermark` has not closed.
+    /// The part of `ends` that `watermark` has not closed.
     #[inline]
-    pub(crate) fn still_open(self, reach: Reach, watermark: Watermark) -> Reach {
-        if watermark.0 < closing_time(reach.first) {
-            return reach;
+    pub(crate) fn still_open(self, ends: WindowEnds, watermark: Watermark) -> WindowEnds {
+        if watermark.0 < closing_time(ends.first) {
+            return ends;
         }
-        Reach { first: self.end_after(watermark.0.min(reach.last) + MILLISECOND), ..reach }
+        WindowEnds { first: self.end_after(watermark.0.min(ends.last) + MILLISECOND), ..ends }
     }
 
     pub(crate) fn start_of(self, end: i64) -> i64 {
-        if self.cumulative { self.reach(end - 1).last - self.size } else { end - self.size }
+        if self.cumulative { self.ends_of(end - 1).last - self.size } else { end - self.size }
     }
 
     fn end_after(self, time: i64) -> i64 {

@@ -1,7 +1,7 @@
 //! Aggregates over fixed windows. A row is added once, to the pane of all rows with the same windows,
 //! and a window's result is the merge of its panes.
 //!
-//! A row that is late for only some of its windows goes to a pane that reaches only the others. So it
+//! A row that is late for only some of its windows goes to a pane that belongs to only the others. So it
 //! stays out of a window that its own watermark had closed, even if this task has yet to fire it.
 
 use std::borrow::Cow;
@@ -13,51 +13,59 @@ use isobar_types::Value;
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
-use super::fixed::{FixedWindows, Reach, closing_time};
+use super::fixed::{FixedWindows, WindowEnds, closing_time};
 use crate::aggregate::{Aggregation, Arguments, Group};
 use crate::rows;
 
+/// An aggregate over tumbling, hopping or cumulative windows. It emits each window once, as it closes.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct PaneAggregate {
+    /// What it computes for each key and window. Its input may only insert.
     pub aggregation: Aggregation,
+    /// The input's column of event time.
     pub time: usize,
+    /// Their size, step and offset.
     pub windows: FixedWindows,
 }
 
 impl PaneAggregate {
+    /// Its name in a topology and in the registry.
     pub const KIND: &str = "pane-aggregate";
 
     /// The windows of all of the rows, if they have the same and are late for none. In a fast stream most batches do.
-    fn shared_reach(&self, batch: &Batch, watermark: Watermark) -> Option<Reach> {
+    fn shared_ends(&self, batch: &Batch, watermark: Watermark) -> Option<WindowEnds> {
         let times = rows::times(batch, self.time);
-        let (earliest, latest) =
-            times.iter().fold((*times.first()?, i64::MIN), |(earliest, latest), time| {
-                (earliest.min(*time), latest.max(*time))
-            });
+        let mut earliest = *times.first()?;
+        let mut latest = earliest;
+        for time in times {
+            earliest = earliest.min(*time);
+            latest = latest.max(*time);
+        }
         let watermark = batch.watermarks.iter().flatten().copied().fold(watermark, Ord::max);
-        let reach = self.windows.reach(earliest);
-        (reach == self.windows.reach(latest) && reach == self.windows.still_open(reach, watermark))
-            .then_some(reach)
+        let ends = self.windows.ends_of(earliest);
+        (ends == self.windows.ends_of(latest) && ends == self.windows.still_open(ends, watermark))
+            .then_some(ends)
     }
 
     /// Each row's windows that are still open. A row whose windows have all closed is reported as late.
-    fn reaches(&self, batch: &Batch, context: &mut Context<Panes>) -> Vec<Reach> {
-        let reach = |(row, time): (usize, &i64)| {
-            let all = self.windows.reach(*time);
+    fn open_ends(&self, batch: &Batch, context: &mut Context<Panes>) -> Vec<WindowEnds> {
+        let open_ends_of = |(row, time): (usize, &i64)| {
+            let all = self.windows.ends_of(*time);
             let open = self.windows.still_open(all, batch.watermark(row).max(context.watermark));
             if all.first <= all.last && open.first > open.last {
                 context.effects.drop_late([row as u32]);
             }
             open
         };
-        rows::times(batch, self.time).iter().enumerate().map(reach).collect()
+        rows::times(batch, self.time).iter().enumerate().map(open_ends_of).collect()
     }
 }
 
+/// One key's panes: each the windows that some rows share, and the aggregates of those rows.
 #[derive(Clone, Default)]
 pub struct Panes {
     /// In order. The front's `first` is the end of the next window to fire.
-    pub(crate) panes: VecDeque<(Reach, Group)>,
+    pub(crate) panes: VecDeque<(WindowEnds, Group)>,
     pub(crate) group_bytes: usize,
 }
 
@@ -67,18 +75,18 @@ impl Stored for Panes {
     }
 
     fn heap_bytes(&self) -> usize {
-        self.panes.len() * size_of::<(Reach, Group)>() + self.group_bytes
+        self.panes.len() * size_of::<(WindowEnds, Group)>() + self.group_bytes
     }
 
     fn timer(&self) -> Option<i64> {
-        self.panes.front().map(|(reach, _)| closing_time(reach.first))
+        self.panes.front().map(|(ends, _)| closing_time(ends.first))
     }
 }
 
 impl Panes {
     /// Lets `change` edit the pane, which is made if it is not there.
-    fn edit(&mut self, reach: Reach, aggregation: &Aggregation, change: impl FnOnce(&mut Group)) {
-        let at = match self.panes.binary_search_by_key(&reach, |(reach, _)| *reach) {
+    fn edit(&mut self, ends: WindowEnds, aggregation: &Aggregation, change: impl FnOnce(&mut Group)) {
+        let at = match self.panes.binary_search_by_key(&ends, |(ends, _)| *ends) {
             Ok(at) => {
                 self.group_bytes -= self.panes[at].1.heap_bytes();
                 at
@@ -88,7 +96,7 @@ impl Panes {
                     // Most keys never have a second.
                     self.panes.reserve_exact(1);
                 }
-                self.panes.insert(at, (reach, Group::new(aggregation)));
+                self.panes.insert(at, (ends, Group::new(aggregation)));
                 at
             }
         };
@@ -98,25 +106,27 @@ impl Panes {
 
     /// Gives the end and the contents of the next window, and moves its panes on to the one after.
     fn fire(&mut self, aggregation: &Aggregation, step: i64, emit: impl FnOnce(i64, &Group)) {
-        let Some(end) = self.panes.front().map(|(reach, _)| reach.first) else { return };
+        let Some(end) = self.panes.front().map(|(ends, _)| ends.first) else { return };
         let fired: SmallVec<[_; 1]> =
-            std::iter::from_fn(|| self.panes.pop_front_if(|(reach, _)| reach.first == end)).collect();
+            std::iter::from_fn(|| self.panes.pop_front_if(|(ends, _)| ends.first == end)).collect();
         let mut window = Cow::Borrowed(&fired[0].1);
-        fired[1..].iter().for_each(|(_, group)| window.to_mut().merge(aggregation, group));
+        for (_, group) in &fired[1..] {
+            window.to_mut().merge(aggregation, group);
+        }
         emit(end, &window);
 
-        for (reach, mut group) in fired {
+        for (ends, mut group) in fired {
             self.group_bytes -= group.heap_bytes();
-            if reach.last > end {
+            if ends.last > end {
                 // Panes that now have the same windows become one, so a cumulative window stays one pane.
-                let reach = Reach { first: end + step, ..reach };
-                let at = self.panes.binary_search_by_key(&reach, |(reach, _)| *reach);
+                let ends = WindowEnds { first: end + step, ..ends };
+                let at = self.panes.binary_search_by_key(&ends, |(ends, _)| *ends);
                 if let Some((_, later)) = at.ok().and_then(|at| self.panes.remove(at)) {
                     self.group_bytes -= later.heap_bytes();
                     group.merge(aggregation, &later);
                 }
                 self.group_bytes += group.heap_bytes();
-                self.panes.insert(at.unwrap_or_else(|at| at), (reach, group));
+                self.panes.insert(at.unwrap_or_else(|at| at), (ends, group));
             }
         }
     }
@@ -126,22 +136,24 @@ impl Bolt for PaneAggregate {
     type Entry = Panes;
 
     fn process(&mut self, batch: Batch, context: &mut Context<Panes>) -> Result<()> {
-        let shared = self.shared_reach(&batch, context.watermark);
-        let reaches = if shared.is_some() { Vec::new() } else { self.reaches(&batch, context) };
-        let reach_of = |row: &u32| reaches[*row as usize];
+        let shared = self.shared_ends(&batch, context.watermark);
+        let row_ends = if shared.is_some() { Vec::new() } else { self.open_ends(&batch, context) };
+        let ends_of = |row: &u32| row_ends[*row as usize];
 
         let arguments = Arguments::new(&self.aggregation, &batch);
         context.state.update_each(batch.rows_by_key().iter(), |_, rows, panes| {
-            let mut add = |reach: Reach, run| {
-                if reach.first <= reach.last {
-                    panes.edit(reach, &self.aggregation, |group| group.add(&arguments, run));
+            let mut add = |ends: WindowEnds, run| {
+                if ends.first <= ends.last {
+                    panes.edit(ends, &self.aggregation, |group| group.add(&arguments, run));
                 }
             };
             match shared {
-                Some(reach) => add(reach, rows),
-                None => rows
-                    .chunk_by(|a, b| reach_of(a) == reach_of(b))
-                    .for_each(|run| add(reach_of(&run[0]), run)),
+                Some(ends) => add(ends, rows),
+                None => {
+                    for run in rows.chunk_by(|a, b| ends_of(a) == ends_of(b)) {
+                        add(ends_of(&run[0]), run);
+                    }
+                }
             }
         });
         Ok(())

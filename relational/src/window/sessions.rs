@@ -15,15 +15,19 @@ use serde::{Deserialize, Serialize};
 use crate::aggregate::{Aggregation, Arguments, Group};
 use crate::rows;
 
+/// An aggregate over session windows. It emits each session once, as it closes.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct SessionAggregate {
+    /// What it computes for each session. Its input may only insert.
     pub aggregation: Aggregation,
+    /// The input's column of event time.
     pub time: usize,
-    /// In microseconds.
+    /// How long a session lasts after its last row, in microseconds.
     pub gap: i64,
 }
 
 impl SessionAggregate {
+    /// Its name in a topology and in the registry.
     pub const KIND: &str = "session-aggregate";
 }
 
@@ -34,6 +38,7 @@ pub(crate) struct Session {
     pub(crate) group: Group,
 }
 
+/// One key's sessions that have not been emitted.
 #[derive(Clone, Default)]
 pub struct Sessions {
     /// In order of their ends.
@@ -61,7 +66,7 @@ impl Sessions {
     }
 
     /// Takes out the open sessions that touch `start..=end`, as one that covers it too.
-    fn join(
+    fn take_touching(
         &mut self,
         start: i64,
         end: i64,
@@ -74,7 +79,8 @@ impl Sessions {
             let mut next = self.remove(at)?;
             if let Some(mut earlier) = joined {
                 earlier.group.merge(aggregation, &next.group);
-                (next.start, next.group) = (earlier.start.min(next.start), earlier.group);
+                next.start = earlier.start.min(next.start);
+                next.group = earlier.group;
             }
             joined =
                 Some(Session { start: next.start.min(start), end: next.end.max(end), group: next.group });
@@ -97,11 +103,12 @@ impl Bolt for SessionAggregate {
         context.state.update_each(batch.rows_by_key().iter(), |_, rows, sessions| {
             for &row in rows {
                 let watermark = batch.watermark(row as usize).max(context.watermark);
-                let (start, end) = (times[row as usize], times[row as usize] + self.gap);
-                let alone = || {
+                let start = times[row as usize];
+                let end = start + self.gap;
+                let new_session = || {
                     (end > watermark.0).then(|| Session { start, end, group: Group::new(&self.aggregation) })
                 };
-                match sessions.join(start, end, watermark, &self.aggregation).or_else(alone) {
+                match sessions.take_touching(start, end, watermark, &self.aggregation).or_else(new_session) {
                     Some(mut session) => {
                         session.group.add(&arguments, &[row]);
                         sessions.insert(session);
@@ -117,11 +124,8 @@ impl Bolt for SessionAggregate {
         let mut results = self.aggregation.output(true, context.effects.batches());
         let has_more = context.state.fire(context.watermark.0, |key, sessions| {
             if let Some(Session { start, end, group }) = sessions.remove(0) {
-                results.push_values(
-                    RowKind::Insert,
-                    key,
-                    group.results(&self.aggregation).chain([start, end].map(Value::from)),
-                );
+                let bounds = [start, end].map(Value::from);
+                results.push_values(RowKind::Insert, key, group.results(&self.aggregation).chain(bounds));
             }
         });
         results.flush();

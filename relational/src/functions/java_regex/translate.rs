@@ -17,7 +17,7 @@ const POSIX: [&str; 13] = [
 
 /// Which texts the linear form would get wrong.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Needs {
+pub enum NeedsExact {
     #[default]
     Never,
     LastLineEnd,
@@ -25,11 +25,12 @@ pub enum Needs {
     Always,
 }
 
+/// One pattern for the `regex` crate, and for `fancy-regex`.
 #[derive(Default)]
 pub struct Forms {
     pub linear: String,
     pub exact: String,
-    pub needs: Needs,
+    pub needs_exact: NeedsExact,
 }
 
 pub fn translate(pattern: &str) -> Forms {
@@ -55,24 +56,26 @@ struct Translator<'a> {
 
 impl Translator<'_> {
     fn push(&mut self, both: &str) {
-        self.push_each(both, both, Needs::Never);
+        self.push_each(both, both, NeedsExact::Never);
     }
 
-    fn push_each(&mut self, linear: &str, exact: &str, needs: Needs) {
+    fn push_each(&mut self, linear: &str, exact: &str, needs_exact: NeedsExact) {
         self.forms.linear += linear;
         self.forms.exact += exact;
-        self.forms.needs = self.forms.needs.max(needs);
+        self.forms.needs_exact = self.forms.needs_exact.max(needs_exact);
     }
 
     fn take_while(&mut self, test: impl Fn(&char) -> bool) -> String {
         std::iter::from_fn(|| self.rest.next_if(&test)).collect()
     }
 
+    /// Translates what starts with this character, outside any class.
     fn element(&mut self, character: char) {
-        let (is_multiline, is_unix) = (self.flags.contains('m'), self.flags.contains('d'));
+        let is_multiline = self.flags.contains('m');
+        let is_unix = self.flags.contains('d');
         match character {
             _ if self.flags.contains('x') && character.is_ascii_whitespace() => {}
-            '#' if self.flags.contains('x') => drop(self.take_while(|it| *it != '\n')),
+            '#' if self.flags.contains('x') => drop(self.take_while(|next| *next != '\n')),
             '\\' => self.escape(false),
             '[' => self.class(),
             '(' => self.group(),
@@ -83,10 +86,12 @@ impl Translator<'_> {
             '.' if self.flags.contains('s') => self.push("(?s:.)"),
             '.' => self.push(if is_unix { "." } else { NO_LINE_END }),
             '$' if is_multiline && is_unix => self.push("(?m:$)"),
-            '$' if is_multiline => self.push_each(r"\z", BEFORE_LINE_END, Needs::AnyLineEnd),
+            '$' if is_multiline => self.push_each(r"\z", BEFORE_LINE_END, NeedsExact::AnyLineEnd),
             '$' => self.end_of_text(),
-            '^' if is_multiline && is_unix => self.push_each(r"\A", r"(?:(?m:^)(?!\z))", Needs::AnyLineEnd),
-            '^' if is_multiline => self.push_each(r"\A", LINE_START, Needs::AnyLineEnd),
+            '^' if is_multiline && is_unix => {
+                self.push_each(r"\A", r"(?:(?m:^)(?!\z))", NeedsExact::AnyLineEnd)
+            }
+            '^' if is_multiline => self.push_each(r"\A", LINE_START, NeedsExact::AnyLineEnd),
             '^' | '|' => self.push(character.encode_utf8(&mut [0; 4])),
             '*' | '+' | '?' | '{' => self.quantifier(character),
             _ => self.literal(character, false),
@@ -95,19 +100,19 @@ impl Translator<'_> {
 
     fn end_of_text(&mut self) {
         let exact = if self.flags.contains('d') { r"(?=\n?\z)" } else { BEFORE_LAST_LINE_END };
-        self.push_each(r"\z", exact, Needs::LastLineEnd);
+        self.push_each(r"\z", exact, NeedsExact::LastLineEnd);
     }
 
     fn quantifier(&mut self, first: char) {
         let mut quantifier = String::from(first);
         if first == '{' {
-            quantifier += &self.take_while(|it| it.is_ascii_digit() || *it == ',');
+            quantifier += &self.take_while(|next| next.is_ascii_digit() || *next == ',');
             quantifier.extend(self.rest.next_if_eq(&'}'));
         }
         quantifier.extend(self.rest.next_if_eq(&'?'));
         self.push(&quantifier);
         if self.rest.next_if_eq(&'+').is_some() {
-            self.push_each("", "+", Needs::Always);
+            self.push_each("", "+", NeedsExact::Always);
         }
     }
 
@@ -128,9 +133,9 @@ impl Translator<'_> {
         if self.rest.next_if_eq(&'?').is_none() {
             return self.push("(");
         }
-        let letters = self.take_while(|it| "idmsuxU-".contains(*it));
-        let Some(end) = self.rest.next_if(|it| matches!(it, ':' | ')')) else {
-            let name = self.take_while(|it| it.is_ascii_alphanumeric() || "<=!".contains(*it));
+        let letters = self.take_while(|next| "idmsuxU-".contains(*next));
+        let Some(end) = self.rest.next_if(|next| matches!(next, ':' | ')')) else {
+            let name = self.take_while(|next| next.is_ascii_alphanumeric() || "<=!".contains(*next));
             let closing = String::from_iter(self.rest.next_if_eq(&'>'));
             return self.push(&format!("(?{letters}{name}{closing}"));
         };
@@ -171,7 +176,7 @@ impl Translator<'_> {
                 }
                 '\\' => {
                     may_start_range =
-                        !ends_range && !self.rest.peek().is_some_and(|it| "dDwWsShHvVpP".contains(*it));
+                        !ends_range && !self.rest.peek().is_some_and(|next| "dDwWsShHvVpP".contains(*next));
                     self.escape(true);
                 }
                 _ if self.flags.contains('x') && character.is_ascii_whitespace() => {}
@@ -210,7 +215,7 @@ impl Translator<'_> {
                 }
             }
             'x' | 'u' if self.rest.peek() == Some(&'{') => {
-                let digits = self.take_while(|it| *it != '}');
+                let digits = self.take_while(|next| *next != '}');
                 self.rest.next();
                 self.push(&format!(r"\{letter}{digits}}}"));
             }
@@ -225,7 +230,7 @@ impl Translator<'_> {
 
     fn property(&mut self, letter: char) {
         let name = match self.rest.next() {
-            Some('{') => self.rest.by_ref().take_while(|it| *it != '}').collect(),
+            Some('{') => self.rest.by_ref().take_while(|next| *next != '}').collect(),
             single => String::from_iter(single),
         };
         let not = if letter == 'P' { "^" } else { "" };

@@ -7,22 +7,25 @@ use isobar_dataflow::{Batch, Watermark};
 use super::JoinSide;
 use crate::rows;
 
-pub struct Arrival<'a> {
+pub struct JoinInput<'a> {
     pub batch: &'a Batch,
+    /// 0 for the left, and 1 for the right.
     pub side: usize,
+    /// Each row's event time, if the join uses it.
     pub times: Option<&'a [i64]>,
     /// Valid for the rows whose keys can match.
     matchable: Option<NullBuffer>,
     pub watermark: Watermark,
 }
 
-impl<'a> Arrival<'a> {
+impl<'a> JoinInput<'a> {
     pub fn new(batch: &'a Batch, sides: &[JoinSide; 2], left_inputs: usize, watermark: Watermark) -> Self {
         let side = usize::from(batch.origin.input >= left_inputs);
         let nulls = sides[side].strict.iter().map(|at| batch.columns[*at].nulls());
         let matchable =
             nulls.fold(None, |all: Option<NullBuffer>, nulls| NullBuffer::union(all.as_ref(), nulls));
-        Self { batch, side, times: sides[side].time.map(|at| rows::times(batch, at)), matchable, watermark }
+        let times = sides[side].time.map(|at| rows::times(batch, at));
+        Self { batch, side, times, matchable, watermark }
     }
 
     pub fn is_late(&self, row: usize) -> bool {

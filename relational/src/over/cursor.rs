@@ -9,20 +9,21 @@ use crate::Aggregate;
 use crate::aggregate::Accumulator;
 use crate::rows::{Row, Timeline};
 
-/// Positions are among the rows that are still there.
+/// Where a walk along a partition has come to. Positions are among the rows that are still there.
 #[derive(Clone, Default)]
-pub struct Sweep {
+pub struct Cursor {
     pub(crate) position: usize,
+    /// The row number, the rank and the dense rank of the last row, which are 0 before the first.
     pub(crate) number: i64,
     pub(crate) rank: i64,
     pub(crate) dense_rank: i64,
     /// One for each aggregate.
-    pub(crate) frames: Vec<Contents>,
+    pub(crate) frames: Vec<FrameState>,
 }
 
 /// The rows that are in a frame now, and their aggregate.
 #[derive(Clone)]
-pub(crate) struct Contents {
+pub(crate) struct FrameState {
     pub(crate) start: usize,
     pub(crate) end: usize,
     pub(crate) accumulator: Accumulator,
@@ -35,28 +36,31 @@ fn aggregates(over: &Over) -> impl Iterator<Item = (&Aggregate, Frame)> {
     })
 }
 
-impl Sweep {
+impl Cursor {
     /// Of the next row.
     pub fn position(&self) -> usize {
         self.position
     }
 
     pub fn heap_bytes(&self) -> usize {
-        self.frames.iter().map(|it| size_of::<Contents>() + it.accumulator.heap_bytes()).sum()
+        self.frames.iter().map(|frame| size_of::<FrameState>() + frame.accumulator.heap_bytes()).sum()
     }
 
     /// Moves on to the next row. Returns its position, and the value of each function for it.
     pub fn step<'a>(&mut self, over: &Over, rows: &'a Timeline) -> (usize, Vec<Value<'a>>) {
-        let (at, count) = (self.position, rows.len() as i64);
+        let at = self.position;
+        let count = rows.len() as i64;
         if self.number == 0 {
             let accumulators =
-                aggregates(over).map(|(it, frame)| Accumulator::new(it, frame.start.is_some()));
+                aggregates(over).map(|(aggregate, frame)| Accumulator::new(aggregate, frame.start.is_some()));
             self.frames =
-                accumulators.map(|accumulator| Contents { start: 0, end: 0, accumulator }).collect();
+                accumulators.map(|accumulator| FrameState { start: 0, end: 0, accumulator }).collect();
         }
-        (self.position, self.number) = (at + 1, self.number + 1);
+        self.position += 1;
+        self.number += 1;
         if at == 0 || over.sequence == Sequence::Arrival || rows[at - 1].1.key() != rows[at].1.key() {
-            (self.rank, self.dense_rank) = (self.number, self.dense_rank + 1);
+            self.rank = self.number;
+            self.dense_rank += 1;
         }
         let mut frames = self.frames.iter_mut();
         let value = |function: &Analytic| match function {
@@ -75,9 +79,9 @@ impl Sweep {
                 }
             }
             Analytic::Aggregate(aggregate, frame) => {
-                let contents = frames.next().expect("invariant: each aggregate has a frame");
-                contents.slide(over, aggregate, *frame, rows, at);
-                contents.accumulator.result(aggregate)
+                let state = frames.next().expect("invariant: each aggregate has a frame");
+                state.slide(over, aggregate, *frame, rows, at);
+                state.accumulator.result(aggregate)
             }
         };
         (at, over.functions.iter().map(value).collect())
@@ -90,17 +94,20 @@ impl Sweep {
             _ => 0,
         });
         let framed = self.frames.iter().zip(aggregates(over));
-        let framed = framed.map(|(it, (_, frame))| if frame.start.is_some() { it.start } else { it.end });
+        let framed =
+            framed.map(|(state, (_, frame))| if frame.start.is_some() { state.start } else { state.end });
         let unread = framed.fold(self.position.saturating_sub(behind.fold(1, usize::max)), usize::min);
         rows.forget(unread);
         self.position -= unread;
-        for contents in &mut self.frames {
-            (contents.start, contents.end) = (contents.start.saturating_sub(unread), contents.end - unread);
+        for state in &mut self.frames {
+            state.start = state.start.saturating_sub(unread);
+            state.end -= unread;
         }
     }
 }
 
-impl Contents {
+impl FrameState {
+    /// Moves the frame to the row at `at`.
     fn slide(&mut self, over: &Over, aggregate: &Aggregate, frame: Frame, rows: &Timeline, at: usize) {
         // Where a row is, seen from a bound at this distance from the current row.
         let place = |other: usize, distance: i64| -> Ordering {
@@ -127,6 +134,7 @@ impl Contents {
 
 /// If the rows do not divide evenly, the first tiles get one more.
 fn tile(at: i64, rows: i64, tiles: i64) -> i64 {
-    let (size, larger) = (rows / tiles, rows % tiles);
+    let size = rows / tiles;
+    let larger = rows % tiles;
     1 + if at < larger * (size + 1) { at / (size + 1) } else { (at - larger) / size }
 }
