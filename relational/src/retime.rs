@@ -10,9 +10,12 @@ use isobar_types::time::{self, HOUR, MILLISECOND};
 use isobar_types::{Zone, column};
 use serde::{Deserialize, Serialize};
 
+/// Clocks are put back on a quarter of an hour.
+const QUARTER_HOUR: i64 = HOUR / 4;
 /// How often the clock's watermark moves.
 const TICK: i64 = 10 * MILLISECOND;
 
+/// Which time a stream's watermarks follow from here on.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Retime {
     /// Appends the wall clock's time, which the watermark follows.
@@ -24,9 +27,11 @@ pub enum Retime {
 }
 
 impl Retime {
+    /// Its name in a topology and in the registry.
     pub const KIND: &str = "retime";
 }
 
+/// One task of a [`Retime`].
 pub(crate) struct Retimer {
     retime: Retime,
     zone: Zone,
@@ -43,14 +48,13 @@ impl Retimer {
     /// The earliest local time that is still to come. It stands still during an hour that will be repeated.
     fn local_watermark(&self, Watermark(instant): Watermark) -> Watermark {
         let changes = |later: &i64| self.zone.offset_at(*later) != self.zone.offset_at(instant);
-        // Clocks are put back on a quarter of an hour.
-        let quarters = (1..=4).map(|count| (instant / (HOUR / 4) + count).saturating_mul(HOUR / 4));
-        let change = Some(instant.saturating_add(HOUR))
-            .filter(changes)
-            .and_then(|_| quarters.into_iter().find(changes));
-        Watermark(
-            change.into_iter().fold(self.zone.to_local(instant), |now, it| now.min(self.zone.to_local(it))),
-        )
+        let now = self.zone.to_local(instant);
+        if !changes(&instant.saturating_add(HOUR)) {
+            return Watermark(now);
+        }
+        let mut next_quarters = (1..=HOUR / QUARTER_HOUR)
+            .map(|count| (instant / QUARTER_HOUR + count).saturating_mul(QUARTER_HOUR));
+        Watermark(next_quarters.find(changes).map_or(now, |change| now.min(self.zone.to_local(change))))
     }
 }
 
@@ -71,11 +75,11 @@ impl Bolt for Retimer {
                 batch.columns.push(Arc::new(Int64Array::from_value(self.now, batch.rows)));
             }
             Retime::Local(at, _) => {
-                let local =
-                    column::integers(&batch.columns[at]).unary::<_, Int64Type>(|it| self.zone.to_local(it));
+                let local = column::integers(&batch.columns[at])
+                    .unary::<_, Int64Type>(|instant| self.zone.to_local(instant));
                 batch.columns.push(Arc::new(local));
-                batch.watermarks =
-                    watermarks.map(|all| all.into_iter().map(|it| self.local_watermark(it)).collect());
+                batch.watermarks = watermarks
+                    .map(|all| all.into_iter().map(|watermark| self.local_watermark(watermark)).collect());
             }
             Retime::Untimed => {}
         }
@@ -89,5 +93,72 @@ impl Bolt for Retimer {
             Retime::Local(..) => self.local_watermark(input),
             Retime::Untimed => Watermark::START,
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use isobar_types::time::{MINUTE, SECOND};
+
+    use super::*;
+    use crate::testing::{TIME, Task, for_each_seed, timed_inserts};
+
+    /// 2023-11-05 06:00 UTC, when New York's clocks went back from 02:00 to 01:00.
+    const CLOCKS_GO_BACK: i64 = 1_699_164_000 * SECOND;
+    /// The position of the column that the bolt appends.
+    const APPENDED: usize = 3;
+
+    fn in_new_york(instant: i64) -> i64 {
+        instant - if instant < CLOCKS_GO_BACK { 4 * HOUR } else { 5 * HOUR }
+    }
+
+    fn to_new_york() -> Task {
+        Task::new(Retime::KIND, &Retime::Local(TIME, "America/New_York".into()))
+    }
+
+    #[test]
+    fn each_row_gets_its_local_time() {
+        for_each_seed(|random| {
+            let mut records = timed_inserts(random);
+            for record in &mut records {
+                record.time += CLOCKS_GO_BACK;
+                record.watermark.0 += CLOCKS_GO_BACK;
+            }
+            let expected = records
+                .iter()
+                .map(|row| (row.kind, [row.cells(), vec![in_new_york(row.time).into()]].concat()));
+            to_new_york().run(&records, random).assert_changes(expected);
+        });
+    }
+
+    #[test]
+    fn the_local_watermark_is_the_earliest_local_time_still_to_come() {
+        let task = to_new_york();
+        let instants: Vec<_> = (-150..150).map(|minutes| CLOCKS_GO_BACK + minutes * MINUTE).collect();
+        for (at, instant) in instants.iter().enumerate() {
+            let earliest = instants[at..].iter().map(|later| in_new_york(*later)).min().unwrap();
+            assert_eq!(task.output_watermark(Watermark(*instant)), Watermark(earliest), "at {instant}");
+        }
+    }
+
+    #[test]
+    fn the_clocks_time_never_goes_back_and_stays_ahead_of_its_watermark() {
+        for_each_seed(|random| {
+            let records = timed_inserts(random);
+            let outcome = Task::new(Retime::KIND, &Retime::Clock).run(&records, random);
+            assert_eq!(outcome.changes.len(), records.len());
+            assert!(outcome.changes.iter().map(|change| &change.cells[APPENDED]).is_sorted());
+            outcome.assert_on_time(APPENDED);
+        });
+    }
+
+    #[test]
+    fn an_untimed_stream_keeps_its_rows_and_promises_nothing() {
+        for_each_seed(|random| {
+            let records = timed_inserts(random);
+            let outcome = Task::new(Retime::KIND, &Retime::Untimed).run(&records, random);
+            outcome.assert_changes(records.iter().map(|row| (row.kind, row.cells())));
+            assert!(outcome.changes.iter().all(|change| change.promised == Watermark::START));
+        });
     }
 }
