@@ -29,7 +29,7 @@ const UPDATE_PAIR_TIMEOUT: Duration = Duration::from_millis(100);
 /// A service that takes a sink's rows.
 ///
 /// A call that ends in [`Unavailable`](isobar_dataflow::Error::Unavailable) is made again. Rows that the
-/// service refuses are [sifted](Divert::sift) out.
+/// service refuses are [sifted](Divert::isolate_bad_rows) out.
 pub trait Destination: Send + 'static {
     /// What messages call it.
     fn name(&self) -> String;
@@ -105,13 +105,13 @@ impl<D: Destination> BufferedSink<D> {
     }
 
     /// Makes the call until the service is there. A try that is repeated finds its bad rows again.
-    fn persist<T>(
+    fn retry_while_unavailable<T>(
         &mut self,
         effects: &mut Effects,
         call: impl Fn(&mut D, &mut Effects) -> Result<T>,
     ) -> Result<T> {
         let bad_before = effects.bad_rows().len();
-        let outcome = self.service_status.persist(|| {
+        let outcome = self.service_status.retry_while_unavailable(|| {
             effects.bad_rows().truncate(bad_before);
             call(&mut self.destination, effects)
         });
@@ -133,7 +133,7 @@ impl<D: Destination> BufferedSink<D> {
             if !std::mem::replace(&mut self.has_resumed, true) {
                 let service_status = self.service_status.clone();
                 let started = Instant::now();
-                self.persist(&mut Effects::default(), |destination, _| {
+                self.retry_while_unavailable(&mut Effects::default(), |destination, _| {
                     destination.resume(outbox, &service_status)
                 })?;
                 effects.add_idle(started.elapsed());
@@ -150,7 +150,9 @@ impl<D: Destination> BufferedSink<D> {
     /// Commits the epochs that a complete checkpoint covers.
     fn commit_covered(&mut self, outbox: &mut Outbox, effects: &mut Effects) -> Result<()> {
         for epoch in outbox.epochs.drain(..std::mem::take(&mut outbox.covered)) {
-            self.persist(effects, |destination, effects| destination.commit(&epoch, effects))?;
+            self.retry_while_unavailable(effects, |destination, effects| {
+                destination.commit(&epoch, effects)
+            })?;
         }
         Ok(())
     }
@@ -168,14 +170,14 @@ impl<D: Destination> BufferedSink<D> {
         if rows.rows == 0 {
             return Ok(());
         }
-        self.persist(effects, |destination, effects| destination.write(&rows, effects))
+        self.retry_while_unavailable(effects, |destination, effects| destination.write(&rows, effects))
     }
 
     /// At a barrier, makes an epoch of those waiting rows that the service would take.
     fn close_epoch(&mut self, outbox: &mut Outbox, effects: &mut Effects) -> Result<()> {
         let mut rows = outbox.take(self.mode.key.as_deref())?;
         if rows.rows > 0 {
-            rows = self.persist(effects, |destination, effects| {
+            rows = self.retry_while_unavailable(effects, |destination, effects| {
                 destination.try_out(outbox.closed + 1, &rows, effects)
             })?;
         }
@@ -270,7 +272,7 @@ impl<D: Destination> Bolt for BufferedSink<D> {
             }),
             Event::Settle if !self.mode.is_deferred => self.with_outbox(context, |sink, outbox, effects| {
                 sink.release(outbox, false, effects)?;
-                sink.persist(effects, |destination, _| destination.flush())
+                sink.retry_while_unavailable(effects, |destination, _| destination.flush())
             }),
             Event::Prepare { .. } => {
                 context

@@ -70,7 +70,7 @@ pub fn register(registry: &mut Registry, sandbox: Option<&Sandbox>) {
 }
 
 /// Makes a connector leave no mark: a sink writes nothing, and a source commits no offsets.
-pub fn silence(component: &mut Component) {
+pub fn make_read_only(component: &mut Component) {
     let mut registry = Registry::default();
     register(&mut registry, None);
     let operator = &mut component.operator;

@@ -30,7 +30,7 @@ mod stdin;
 mod stored;
 
 pub use catalog::{
-    Catalog, DuplicateConnector, add_connector, connectors, register, secret_options, silence,
+    Catalog, DuplicateConnector, add_connector, connectors, make_read_only, register, secret_options,
 };
 pub use connector::{Connector, PlanLookup, PlanSink, PlanSource};
 pub use format::QuoteError;

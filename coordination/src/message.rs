@@ -106,7 +106,7 @@ pub enum Notice {
     /// A task has failed, and the worker can do no more for the job.
     Failed(Error),
     /// The connection with a peer has broken, for this reason.
-    Cut(WorkerId, String),
+    PeerDisconnected(WorkerId, String),
     /// The worker is gone, for this reason. Its supervisor or nimbus says so in its name.
     Lost(String),
     /// A line that the worker printed.

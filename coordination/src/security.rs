@@ -37,14 +37,14 @@ pub struct Security {
     /// What every caller must show. Without one, the process listens only on loopback.
     pub token: Option<String>,
     /// With one, every connection that this process takes or makes within the cluster uses TLS.
-    pub identity: Option<Identity>,
+    pub identity: Option<TlsIdentity>,
     /// The authorities that signed the cluster's certificates, as PEM.
     pub authorities: Option<String>,
 }
 
 /// A certificate chain and its key, as PEM.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Identity {
+pub struct TlsIdentity {
     /// The process's own certificate, and then those that signed it.
     pub chain: String,
     /// The private key of the first certificate.
@@ -69,7 +69,7 @@ impl Security {
 
     /// The settings for accepting TLS connections, or `None` if the process has no certificate.
     pub fn tls_server(&self) -> Result<Option<Arc<ServerConfig>>, SecurityError> {
-        let Some(Identity { chain, key }) = &self.identity else { return Ok(None) };
+        let Some(TlsIdentity { chain, key }) = &self.identity else { return Ok(None) };
         let key = PrivateKeyDer::from_pem_slice(key.as_bytes()).map_err(SecurityError::BadKey)?;
         let config = with_safe_versions(ServerConfig::builder_with_provider(provider()))
             .with_no_client_auth()

@@ -24,7 +24,7 @@ pub fn store_prefix(job: &str) -> String {
 
 /// The resources that a supervisor offers to the cluster.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Offer {
+pub struct SupervisorResources {
     /// No other supervisor of the cluster has the same.
     pub name: String,
     /// How many workers it may run at once.
@@ -63,7 +63,7 @@ pub enum Instruction {
 #[derive(Serialize, Deserialize)]
 pub enum SupervisorEvent {
     /// Comes first, with the workers that are running and their addresses.
-    Hello(Offer, Vec<(WorkerKey, String)>),
+    Hello(SupervisorResources, Vec<(WorkerKey, String)>),
     /// Passed on from a worker, or said in the name of one that is gone.
     Notice(WorkerKey, Notice),
 }

@@ -225,11 +225,10 @@ mod tests {
         let address = listen(([127, 0, 0, 1], 0).into(), &with(Some("right")), accept).unwrap().to_string();
 
         for token in [None, Some("wrong"), Some("")] {
-            let refusal =
-                Connection::accuracy_value(&address, &with(token), "stranger".into()).err().unwrap();
+            let refusal = Connection::connect(&address, &with(token), "stranger".into()).err().unwrap();
             assert!(refusal.to_string().contains("the token is missing or wrong"), "{refusal}");
         }
-        Connection::accuracy_value(&address, &with(Some("right")), "friend".into())
+        Connection::connect(&address, &with(Some("right")), "friend".into())
             .unwrap()
             .start::<(), _>(drop)
             .send(&7_u32);

@@ -34,7 +34,7 @@ pub struct ZooKeeper {
 
 /// Where a nimbus can be reached.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Contact {
+pub struct NimbusAddress {
     /// For clients.
     pub url: String,
     /// For supervisors, as `HOST:PORT`.
@@ -63,7 +63,7 @@ struct Session {
 
 impl ZooKeeper {
     /// Waits until this nimbus leads.
-    pub fn lead(&self, contact: &Contact) -> Result<Leadership> {
+    pub fn lead(&self, contact: &NimbusAddress) -> Result<Leadership> {
         let contact = serde_json::to_vec(contact).expect("invariant: a contact is plain data");
         RUNTIME.block_on(self.with_retries(async |session| {
             let folder = session.path("leader");
@@ -76,7 +76,7 @@ impl ZooKeeper {
 
     /// Tells `follow` who leads, again and again. A supervisor gives its name, and is a member meanwhile.
     /// Returns only if ZooKeeper will never answer.
-    pub fn follow(&self, member: Option<&str>, follow: impl Fn(Option<Contact>)) -> Error {
+    pub fn follow(&self, member: Option<&str>, follow: impl Fn(Option<NimbusAddress>)) -> Error {
         let followed = RUNTIME.block_on(self.with_retries::<std::convert::Infallible>(async |session| {
             if let Some(name) = member {
                 let options = zk::CreateMode::EphemeralSequential.with_acls(session.acls);
@@ -186,7 +186,7 @@ impl Session {
         }
     }
 
-    async fn leader(&self) -> std::result::Result<(Option<Contact>, zk::OneshotWatcher), zk::Error> {
+    async fn leader(&self) -> std::result::Result<(Option<NimbusAddress>, zk::OneshotWatcher), zk::Error> {
         let (candidates, change) = self.client.list_and_watch_children(&self.path("leader")).await?;
         let Some(oldest) = candidates.iter().min_by_key(|name| name.rsplit('-').next()) else {
             return Ok((None, change));

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Batch, Bookmark, Mark, Replay, Result, Trace};
+use crate::{Batch, Bookmark, PartitionMark, Replay, Result, Trace};
 
 /// The rows that one piece of input decoded to, with what is needed to resume inside it.
 pub struct Chunk {
@@ -22,7 +22,7 @@ pub struct Chunk {
     /// The number of the split, such as a file, that the rows are from. Splits are read one after another.
     pub split: usize,
     /// Of a [`Log`](crate::Log): the partition that the rows are from, or with no rows, any that have news.
-    pub marks: Vec<Mark>,
+    pub marks: Vec<PartitionMark>,
     /// How long the rows had been due when they were read.
     pub waited: Duration,
     /// In the order of their offsets.

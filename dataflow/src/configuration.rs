@@ -45,7 +45,7 @@ impl Sizing {
     }
 
     /// Whether it has fewer workers than `before`, or fewer executors of any stage, or fuses one anew.
-    pub fn gives_back(&self, before: &Self) -> bool {
+    pub fn scales_down_from(&self, before: &Self) -> bool {
         let shrinks =
             |at: usize| self.executors[at] < before.executors[at] || self.fused[at] && !before.fused[at];
         self.workers < before.workers || (0..self.executors.len()).any(shrinks)

@@ -25,7 +25,7 @@ pub trait Emit {
     fn batches(&mut self) -> &mut Vec<Batch>;
 
     /// Gives back rows of this call because the output is growing large. They are the next that the bolt gets.
-    fn put_off(&mut self, rows: Option<Batch>);
+    fn defer(&mut self, rows: Option<Batch>);
 
     /// Says whether timers are left to fire. If so, the bolt advances again before anything else.
     fn set_has_more(&mut self, has_more: bool);
@@ -45,7 +45,7 @@ impl Emit for Effects {
         &mut self.0.batches
     }
 
-    fn put_off(&mut self, rows: Option<Batch>) {
+    fn defer(&mut self, rows: Option<Batch>) {
         self.0.unfinished = rows;
     }
 
@@ -73,7 +73,7 @@ pub trait Divert {
     fn bad_rows(&mut self) -> &mut Vec<Reject>;
 
     /// Tries the rows together, and diverts those that fail alone. `fields` describes them, if it can.
-    fn sift<T>(
+    fn isolate_bad_rows<T>(
         &mut self,
         batch: &Batch,
         fields: &[Field],
@@ -103,13 +103,13 @@ impl Divert for Effects {
         &mut self.0.bad
     }
 
-    fn sift<T>(
+    fn isolate_bad_rows<T>(
         &mut self,
         batch: &Batch,
         fields: &[Field],
         attempt: &mut impl FnMut(&Batch) -> Result<T>,
     ) -> Result<Vec<T>> {
-        self.0.sift(batch, fields, attempt)
+        self.0.isolate_bad_rows(batch, fields, attempt)
     }
 
     fn transform(&mut self, batch: Batch, apply: impl Fn(Batch) -> Result<Batch>) -> Result<Batch> {

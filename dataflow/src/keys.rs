@@ -39,9 +39,9 @@ enum Source<'a> {
 }
 
 /// Writes the rows of some columns in the encoding of keys.
-pub struct Encoder<'a>(Vec<Source<'a>>);
+pub struct KeyEncoder<'a>(Vec<Source<'a>>);
 
-impl<'a> Encoder<'a> {
+impl<'a> KeyEncoder<'a> {
     /// For rows of these columns, in this order.
     pub fn new(columns: impl IntoIterator<Item = &'a ArrayRef>) -> Self {
         let source = |column: &'a ArrayRef| match (column.as_primitive_opt(), column.as_string_opt()) {
@@ -74,7 +74,7 @@ impl Keys {
 
     /// Encodes and hashes the first `rows` rows of these columns.
     pub fn encode<'a>(columns: impl IntoIterator<Item = &'a ArrayRef>, rows: usize) -> Self {
-        let encoder = Encoder::new(columns);
+        let encoder = KeyEncoder::new(columns);
         if let [Source::Integers(column)] = encoder.0[..]
             && column.null_count() == 0
         {

@@ -40,18 +40,18 @@ pub struct Offset {
 
 /// How a partition stands after a chunk.
 #[derive(Clone, Debug)]
-pub struct Mark {
+pub struct PartitionMark {
     /// The one that this is about.
     pub partition: PartitionName,
     /// Where reading goes on.
     pub offset: Offset,
     /// Whether it has more.
-    pub flow: Flow,
+    pub flow: PartitionStatus,
 }
 
 /// Whether a partition has more rows, which decides whether it holds the watermark and the others back.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Flow {
+pub enum PartitionStatus {
     /// It holds rows that have not been read.
     Behind,
     /// All that it holds has been read, and more may come.

@@ -83,7 +83,7 @@ impl ServiceStatus {
     }
 
     /// Tries again for as long as the service is unavailable, and shows that meanwhile.
-    pub fn persist<T>(&self, attempt: impl FnMut() -> Result<T>) -> Result<T> {
+    pub fn retry_while_unavailable<T>(&self, attempt: impl FnMut() -> Result<T>) -> Result<T> {
         let pauses = ExponentialBuilder::new()
             .with_min_delay(FIRST_PAUSE)
             .with_max_delay(LONGEST_PAUSE)

@@ -4,7 +4,7 @@ use std::net::{SocketAddr, ToSocketAddrs};
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use isobar_coordination::{Identity, Security};
+use isobar_coordination::{Security, TlsIdentity};
 use isobar_server::HttpListener;
 
 use crate::failure::Failure;
@@ -50,7 +50,7 @@ impl ClientAccess {
 
 impl Access {
     pub fn security(&self) -> Result<Security, Failure> {
-        let identity = |(chain, key)| Ok::<_, Failure>(Identity { chain: read(chain)?, key: read(key)? });
+        let identity = |(chain, key)| Ok::<_, Failure>(TlsIdentity { chain: read(chain)?, key: read(key)? });
         let identity = self.tls_cert.as_deref().zip(self.tls_key.as_deref()).map(identity).transpose()?;
         let security = Security { identity, ..self.trust.security()? };
         security.tls_server().map_err(Failure::refused)?;

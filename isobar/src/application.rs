@@ -1,7 +1,6 @@
 //! What a binary adds to isobar: its classes of components, its topologies, its SQL functions and its connectors.
 
 use std::collections::BTreeMap;
-
 use std::sync::OnceLock;
 
 use isobar_connectors::Connector;

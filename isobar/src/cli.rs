@@ -4,7 +4,6 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 use clap_complete::Shell;
-
 use isobar_supervisor::WORKER_COMMAND;
 use isobar_topologies::TETHER_COMMAND;
 

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use isobar_adaptation::Strategy;
 use isobar_dataflow::{Pace, Topology};
-use isobar_optimizer::{Drill, Job, Learned, Off, Past, Policy, Rates, Tour};
+use isobar_optimizer::{Drill, Job, Learned, Off, Policy, ProfilePolicy, Rates, SampleHistory};
 
 use choices::Choices;
 
@@ -102,12 +102,12 @@ impl Samples {
 
 impl PolicyChoice {
     /// A new policy of this kind. Those that learn start from `past`.
-    pub fn build(self, job: Job, past: &Past) -> Box<dyn Policy> {
+    pub fn build(self, job: Job, past: &SampleHistory) -> Box<dyn Policy> {
         match self {
             Self::Off => Box::new(Off),
             Self::Rates => Box::new(Rates::new(job)),
             Self::Learned => Box::new(Learned::new(job, past)),
-            Self::Tour => Box::new(Tour::new(job, past)),
+            Self::Tour => Box::new(ProfilePolicy::new(job, past)),
             Self::Drill { interval, seed } => Box::new(Drill::new(job, interval, seed)),
         }
     }

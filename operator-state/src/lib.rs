@@ -37,7 +37,7 @@ pub use keyed_state::{KeyedState, MovedTables, State};
 pub use size::StateSize;
 pub use snapshot::{Chunks, Scope, TableSnapshot};
 pub use storage::{Object, Storage};
-pub use table::{SPANS_TO_LIVE, Table, Unsaved};
+pub use table::{SWEEPS_PER_TTL, Table, Unsaved};
 pub use transit::{InProcess, Redis, RedisAddress, Transit};
 pub use value::Stored;
 

@@ -10,7 +10,6 @@ use std::hint::black_box;
 use std::sync::Arc;
 
 use hashbrown::HashTable;
-
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
@@ -31,7 +30,7 @@ const MAX_RECORDS_PER_KEY: usize = 2;
 const HASH_MULTIPLIER: u64 = 0x9e37_79b9_7f4a_7c15;
 
 /// Old entries are looked for this many times in a time-to-live, so one may outlive it by that share.
-pub const SPANS_TO_LIVE: usize = 4;
+pub const SWEEPS_PER_TTL: usize = 4;
 
 /// A hash table from the keys of one group to their values, which tracks what has changed.
 #[derive(Default)]
@@ -112,7 +111,7 @@ impl<V: Stored> Table<V> {
     /// Deletes the entries that are over `ttl` milliseconds old, unless they wait for a timer. Those of
     /// unknown age count from now.
     pub(crate) fn expire(&mut self, ttl: u64) {
-        if self.now.0.abs_diff(self.swept_at.0) < ttl / SPANS_TO_LIVE as u64 {
+        if self.now.0.abs_diff(self.swept_at.0) < ttl / SWEEPS_PER_TTL as u64 {
             return;
         }
         self.swept_at = self.now;

@@ -5,9 +5,10 @@
 
 use std::time::Duration;
 
+use isobar_types::display::span;
+
 use crate::load::Load;
 use crate::{Job, Sample, Sizing};
-use isobar_types::display::span;
 
 pub const MAX_ROWS: usize = 8192;
 pub const MIN_ROWS: usize = 2;

@@ -1,8 +1,9 @@
 //! Which stages share an executor. Sharing saves wake-ups, and caps the chain at one core.
 
+use isobar_types::display::{count, percent};
+
 use crate::load::Load;
 use crate::{Job, Sizing};
-use isobar_types::display::{count, percent};
 
 /// Stages are fused only if together they stayed below this load.
 const FUSE_BELOW: f64 = 0.5;

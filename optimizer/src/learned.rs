@@ -40,8 +40,9 @@ use choice::CandidateEvaluator;
 use demand::DemandInputs;
 use fallback::Infeasible;
 use forecast::Forecast;
-pub use history::{Basis, Experience, Outlook, SampleHistory};
+pub use history::{Basis, LoadPrediction, SampleHistory, TrainingData};
 use isobar_types::display::{count, megabytes};
+
 use job_models::JobModels;
 pub use job_models::{Insight, ModelInsight};
 pub use profile::ProfilePolicy;
@@ -49,7 +50,7 @@ use ramp::RampDetector;
 use restart_damping::RestartDamper;
 use rollback::RollbackGuard;
 use single_thread::SingleThread;
-pub use stored::StoredExperience;
+pub use stored::StoredTrainingData;
 use window::{Window, WindowTotals};
 
 /// The search for something cheaper is repeated when the rate has changed by this factor. Otherwise it
@@ -279,7 +280,7 @@ impl Policy for Learned {
         Some(self.job_models.insight(&self.forecast))
     }
 
-    fn take_experience(&mut self) -> Option<Experience> {
+    fn take_experience(&mut self) -> Option<TrainingData> {
         self.job_models.take_experience()
     }
 }

@@ -32,13 +32,11 @@ mod sliding_window;
 
 pub use drill::Drill;
 pub use isobar_dataflow::Sizing;
-pub use isobar_types::display::{count, counted, megabytes, span};
 pub use job::{Job, Limits, Objective, Rules, Stage, Statistic};
 pub use learned::{
-    Basis, Experience, Insight, Learned, ModelInsight, Outlook, ProfilePolicy, SampleHistory,
-    StoredExperience,
+    Basis, Insight, Learned, LoadPrediction, ModelInsight, ProfilePolicy, SampleHistory, StoredTrainingData,
+    TrainingData,
 };
-pub use learned::{ProfilePolicy as Tour, SampleHistory as Past};
 pub use policy::{Assessment, Decision, Off, Policy};
 pub use rates::Rates;
 pub use room::Room;

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::{Experience, Insight, Job, Sample, Sizing};
+use crate::{Insight, Job, Sample, Sizing, TrainingData};
 
 /// How often a policy looks at a job, unless it says otherwise.
 const INTERVAL: Duration = Duration::from_millis(250);
@@ -26,7 +26,7 @@ pub trait Policy: Send {
     }
 
     /// All that this job has taught, if that has grown since it was last taken.
-    fn take_experience(&mut self) -> Option<Experience> {
+    fn take_experience(&mut self) -> Option<TrainingData> {
         None
     }
 }

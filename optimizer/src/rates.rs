@@ -5,13 +5,14 @@
 
 use std::time::Duration;
 
+use isobar_types::display::{count, span};
+
 use crate::batching::BatchTuner;
 use crate::load::{Load, RateModel, StageLoad};
 use crate::peaks::MAX_SHRINK_DELAY;
 use crate::scaling::{ScalingAction, ScalingContext, StageScaler};
 use crate::sliding_window::SlidingWindow;
 use crate::{Decision, Job, Policy, Sample, Sizing, fusion};
-use isobar_types::display::{count, span};
 
 const MIN_SHRINK_DELAY: Duration = Duration::from_secs(3);
 /// How long trouble must last before the user hears of it, and how long until they hear again.

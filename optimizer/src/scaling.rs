@@ -2,11 +2,12 @@
 
 use std::time::Duration;
 
+use isobar_types::display::{count, percent, span};
+
 use crate::job::OVERLOADED;
 use crate::load::{Load, StageLoad};
 use crate::peaks::Peaks;
 use crate::{Rules, Stage};
-use isobar_types::display::{count, percent, span};
 
 /// How busy executors should be after a move.
 const TARGET_UTILISATION: f64 = 0.7;

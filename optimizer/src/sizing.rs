@@ -1,9 +1,9 @@
 //! The sizings that a job allows, and how two of them differ.
 
 use isobar_dataflow::Sizing;
+use isobar_types::display::{count, counted, span};
 
 use crate::{Job, batching};
-use isobar_types::display::{count, counted, span};
 
 impl Job {
     /// Where a job starts, before anything is measured: on one fused executor, unless its input is

@@ -52,7 +52,7 @@ impl Ownership {
     }
 
     /// A task for each entry of `workers`, with even shares that are reached by moving the fewest groups.
-    pub fn reseated(&self, workers: &[WorkerId]) -> Self {
+    pub fn rescaled(&self, workers: &[WorkerId]) -> Self {
         let mut tasks = BTreeMap::new();
         let mut next_task = self.next_task;
         for &worker in workers {
@@ -152,7 +152,7 @@ mod tests {
     fn resizing_is_even_and_moves_only_what_it_must() {
         let mut before = Ownership::spread(&workers(&[0]));
         for tasks in [2, 3, 7, 128, 5, 4, 1] {
-            let after = before.reseated(&workers(&vec![0; tasks]));
+            let after = before.rescaled(&workers(&vec![0; tasks]));
             assert!(after.tasks().all(|task| after.groups_of(task).len().abs_diff(128 / tasks) <= 1));
             let step = Step { component: ComponentId(0), before, after };
             assert!(
@@ -166,7 +166,7 @@ mod tests {
     #[test]
     fn a_task_that_changes_worker_is_replaced_a_few_groups_at_a_time() {
         let mut now = Ownership::spread(&workers(&[0, 1]));
-        let target = now.reseated(&workers(&[0, 2]));
+        let target = now.rescaled(&workers(&[0, 2]));
         for tasks in [&[0, 1, 2][..], &[0, 1, 2], &[0, 2]] {
             now = now.towards(&target, 30);
             assert_eq!(now.tasks().collect::<Vec<_>>(), tasks);

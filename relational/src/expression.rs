@@ -111,7 +111,7 @@ impl Expr {
     }
 
     /// `self IS NULL`.
-    pub fn test_null(self) -> Self {
+    pub fn is_null_test(self) -> Self {
         Self::new(Type::Boolean, Node::IsNull, vec![self])
     }
 

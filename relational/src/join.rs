@@ -1,6 +1,6 @@
 //! Joins two streams by key. Each side's rows are kept for those of the other that are still to come.
 //!
-//! Regular, interval, window and lookup joins differ only in their [`Retention`]. If rows are kept for
+//! Regular, interval, window and lookup joins differ only in their [`JoinRetention`]. If rows are kept for
 //! ever, a row with no match is emitted at once and retracted when one comes. Otherwise it is emitted when
 //! it can have no match any more, so the result is final.
 //!
@@ -22,7 +22,7 @@ use isobar_types::{Type, time};
 use serde::{Deserialize, Serialize};
 
 use crate::rows::{self, Output};
-use crate::{Expr, Lifetime, RowLayout};
+use crate::{Expr, RowLayout, StateTtl};
 use emitter::Emitter;
 use input::JoinInput;
 use state::{BufferedRow, JoinState};
@@ -64,7 +64,7 @@ impl JoinKind {
 
 /// How long a join keeps a row for the other side's rows to come.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Retention {
+pub enum JoinRetention {
     /// Until it is retracted or outlives the time-to-live, as in a regular join.
     Forever,
     /// A right row's time, less a left row's, must be within these bounds.
@@ -85,7 +85,7 @@ pub struct JoinSide {
     pub keeping: RowLayout,
     /// The key columns in which NULL matches nothing.
     pub strict: Vec<usize>,
-    /// The column of event time, for [`Retention::Interval`] and a [`TemporalJoin`].
+    /// The column of event time, for [`JoinRetention::Interval`] and a [`TemporalJoin`].
     pub time: Option<usize>,
     /// Whether rows may be retracted.
     pub updating: bool,
@@ -99,7 +99,7 @@ pub struct Join {
     /// Which rows it gives.
     pub kind: JoinKind,
     /// How long it keeps rows.
-    pub retention: Retention,
+    pub retention: JoinRetention,
     /// The left and the right.
     pub sides: [JoinSide; 2],
     /// How many of the bolt's inputs make up the left side.
@@ -109,7 +109,7 @@ pub struct Join {
     /// Which columns of the output are emitted.
     pub wanted: Vec<bool>,
     /// How long a row is kept at most.
-    pub lifetime: Lifetime,
+    pub lifetime: StateTtl,
 }
 
 /// What the residual condition says of the pairs that the first rows of a batch could make.
@@ -146,7 +146,7 @@ impl Join {
     /// The times of the other side's rows that this row can match, if that is limited.
     fn matching_times(&self, input: &JoinInput, row: usize) -> Option<RangeInclusive<i64>> {
         let time = input.times?[row];
-        let Retention::Interval { lower, upper } = self.retention else { return None };
+        let JoinRetention::Interval { lower, upper } = self.retention else { return None };
         let (lower, upper) = if input.side == LEFT { (lower, upper) } else { (-upper, -lower) };
         Some(time.saturating_add(lower)..=time.saturating_add(upper))
     }
@@ -154,9 +154,9 @@ impl Join {
     /// The watermark from which a row can have no more matches.
     fn expiry(&self, side: usize, time: i64) -> Option<i64> {
         match (self.retention, side) {
-            (Retention::Interval { upper, .. }, LEFT) => Some(rows::passed(time.saturating_add(upper))),
-            (Retention::Interval { lower, .. }, _) => Some(rows::passed(time.saturating_sub(lower))),
-            (Retention::Lookup, LEFT) => Some(rows::passed(Watermark::START.0)),
+            (JoinRetention::Interval { upper, .. }, LEFT) => Some(rows::passed(time.saturating_add(upper))),
+            (JoinRetention::Interval { lower, .. }, _) => Some(rows::passed(time.saturating_sub(lower))),
+            (JoinRetention::Lookup, LEFT) => Some(rows::passed(Watermark::START.0)),
             _ => None,
         }
     }
@@ -311,7 +311,7 @@ impl Bolt for Join {
         emitter.flush();
         rest.sort_unstable();
         context.effects.drop_late(late);
-        context.effects.put_off((!rest.is_empty()).then(|| batch.take(rest)).transpose()?);
+        context.effects.defer((!rest.is_empty()).then(|| batch.take(rest)).transpose()?);
         Ok(())
     }
 
@@ -338,7 +338,7 @@ impl Bolt for Join {
 
     fn output_watermark(&self, input: Watermark) -> Watermark {
         match self.retention {
-            Retention::Interval { lower, upper } => rows::held_back(input, upper.max(-lower).max(0)),
+            JoinRetention::Interval { lower, upper } => rows::held_back(input, upper.max(-lower).max(0)),
             _ => input,
         }
     }

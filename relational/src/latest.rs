@@ -10,7 +10,7 @@ use isobar_dataflow::{Batch, Bolt, Context, Emit, Result, RowKind};
 use isobar_operator_state::Stored;
 use serde::{Deserialize, Serialize};
 
-use crate::Lifetime;
+use crate::StateTtl;
 use crate::rows::{Output, Row, RowLayout, emit_difference, reject_incomplete};
 
 /// Turns upserts, or changes that are out of order, into a changelog with at most one row for each key.
@@ -21,7 +21,7 @@ pub struct Latest {
     /// Whether a row replaces, or deletes, all of its key's. Otherwise a retraction names the one that goes.
     pub upserts: bool,
     /// How long a key that gets no rows is kept.
-    pub lifetime: Lifetime,
+    pub lifetime: StateTtl,
 }
 
 impl Latest {
@@ -96,7 +96,7 @@ mod tests {
     use crate::testing::{Task, by_key, changelog, final_table, for_each_seed, whole_rows};
 
     fn task(upserts: bool) -> Task {
-        Task::new(Latest::KIND, &Latest { keeping: whole_rows(&[]), upserts, lifetime: Lifetime::default() })
+        Task::new(Latest::KIND, &Latest { keeping: whole_rows(&[]), upserts, lifetime: StateTtl::default() })
     }
 
     #[test]

@@ -3,23 +3,23 @@
 use std::time::Duration;
 
 use isobar_dataflow::Result;
-use isobar_operator_state::{KeyedState, SPANS_TO_LIVE, Stored};
+use isobar_operator_state::{KeyedState, SWEEPS_PER_TTL, Stored};
 use isobar_types::time;
 use serde::{Deserialize, Serialize};
 
-/// A time-to-live is cut into [`SPANS_TO_LIVE`] spans. Each is checked this often, so that few end much later than they should.
+/// A time-to-live is cut into [`SWEEPS_PER_TTL`] spans. Each is checked this often, so that few end much later than they should.
 const CHECKS_PER_SPAN: i64 = 8;
 
 /// The time-to-live of a bolt's state.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-pub struct Lifetime {
+pub struct StateTtl {
     /// In microseconds; `None` is for ever.
     ttl: Option<i64>,
     #[serde(skip)]
     next_check: i64,
 }
 
-impl Lifetime {
+impl StateTtl {
     /// With `None`, state is kept for ever.
     pub fn new(ttl: Option<Duration>) -> Self {
         Self { ttl: ttl.map(|ttl| ttl.as_micros() as i64), next_check: 0 }
@@ -36,7 +36,7 @@ impl Lifetime {
         state.set_clock((now / time::MILLISECOND) as u64);
         if now >= self.next_check {
             state.expire(ttl.unsigned_abs().div_ceil(time::MILLISECOND as u64));
-            self.next_check = now + (ttl / SPANS_TO_LIVE as i64 / CHECKS_PER_SPAN).max(time::MILLISECOND);
+            self.next_check = now + (ttl / SWEEPS_PER_TTL as i64 / CHECKS_PER_SPAN).max(time::MILLISECOND);
         }
         Ok(Some(Duration::from_micros((self.next_check - now) as u64)))
     }

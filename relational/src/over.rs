@@ -13,7 +13,7 @@ use isobar_types::Value;
 use serde::{Deserialize, Serialize};
 
 use crate::rows::{self, Output, Timeline, emit_difference};
-use crate::{Lifetime, RowLayout};
+use crate::{RowLayout, StateTtl};
 pub use analytic::{Analytic, Frame};
 use cursor::Cursor;
 
@@ -31,7 +31,7 @@ pub struct Over {
     /// Which columns of the output are emitted.
     pub wanted: Vec<bool>,
     /// How long a partition that gets no rows is kept.
-    pub lifetime: Lifetime,
+    pub lifetime: StateTtl,
 }
 
 /// How a partition's rows get into their order.

@@ -9,7 +9,7 @@ use isobar_types::{Type, Value};
 use serde::{Deserialize, Serialize};
 
 use crate::rows::{self, Output, Row, emit_difference};
-use crate::{Lifetime, RowLayout};
+use crate::{RowLayout, StateTtl};
 
 /// Top-N for each key.
 ///
@@ -29,7 +29,7 @@ pub struct Rank {
     /// The column with the last millisecond of the key's window. Nothing is emitted until it closes.
     pub window_time: Option<usize>,
     /// How long a key that gets no rows is kept.
-    pub lifetime: Lifetime,
+    pub lifetime: StateTtl,
     /// Whether it takes the first rows of an input that never ends, and so ends its job once it has them.
     #[serde(default)]
     pub ends_job: bool,

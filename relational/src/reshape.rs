@@ -98,17 +98,17 @@ impl Transform for Unnest {
 /// Leaves in each row's last column, a list, the elements that meet a condition. The condition reads
 /// the row as [`Unnest`] would give it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Narrow {
+pub struct FilterElements {
     /// An element stays if this is true.
     pub condition: Expr,
 }
 
-impl Narrow {
+impl FilterElements {
     /// Its name in a topology and in the registry.
     pub const KIND: &str = "narrow";
 }
 
-impl Transform for Narrow {
+impl Transform for FilterElements {
     fn apply(&self, mut batch: Batch) -> Result<Batch> {
         let list = batch.columns.len() - 1;
         let spread = Unnest { list, keep: (0..=list).collect(), outer: false }.apply(batch.clone())?;

@@ -10,7 +10,7 @@ pub(crate) mod timeline;
 use std::sync::Arc;
 
 use isobar_dataflow::{
-    Batch, Divert, Effects, Encoder, Reject, Result, Trace, Watermark, decode_key, encode_key,
+    Batch, Divert, Effects, KeyEncoder, Reject, Result, Trace, Watermark, decode_key, encode_key,
 };
 use isobar_types::{SortKey, Type, Value, column, unavailable};
 use serde::{Deserialize, Serialize};
@@ -32,7 +32,7 @@ pub struct RowLayout {
 
 impl RowLayout {
     pub(crate) fn reader<'a>(&'a self, batch: &'a Batch) -> Reader<'a> {
-        let encoder = Encoder::new(self.columns.iter().map(|at| &batch.columns[*at]));
+        let encoder = KeyEncoder::new(self.columns.iter().map(|at| &batch.columns[*at]));
         Reader { order: &self.order, batch, encoder, bytes: Vec::new() }
     }
 
@@ -92,7 +92,7 @@ impl Row {
 pub struct Reader<'a> {
     order: &'a [SortKey],
     batch: &'a Batch,
-    encoder: Encoder<'a>,
+    encoder: KeyEncoder<'a>,
     bytes: Vec<u8>,
 }
 

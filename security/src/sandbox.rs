@@ -75,9 +75,3 @@ impl Sandbox {
         Ok(())
     }
 }
-
-impl From<SandboxError> for String {
-    fn from(error: SandboxError) -> Self {
-        error.to_string()
-    }
-}

@@ -47,9 +47,3 @@ pub fn reveal(option: &str) -> Result<String, UnsetSecret> {
 pub fn mask(text: &str) -> String {
     SECRETS.iter().fold(text.to_owned(), |text, secret| text.replace(&secret.value, &secret.name))
 }
-
-impl From<UnsetSecret> for String {
-    fn from(error: UnsetSecret) -> Self {
-        error.to_string()
-    }
-}

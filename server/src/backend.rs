@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use isobar_coordination::Offer;
+use isobar_coordination::SupervisorResources;
 use isobar_nimbus::report::Resources;
 use isobar_nimbus::scheduling::Load;
 use isobar_nimbus::{JobState, Refusal};
@@ -16,7 +16,7 @@ use crate::nimbus::Nimbus;
 pub enum JobBackend {
     Server(Arc<Nimbus>),
     /// With the resources of this machine.
-    Local(Arc<JobHandle>, Offer),
+    Local(Arc<JobHandle>, SupervisorResources),
     External(SharedJobs),
 }
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::mpsc::Sender;
 
-use isobar_coordination::Offer;
+use isobar_coordination::SupervisorResources;
 use isobar_nimbus::Report;
 use isobar_nimbus::local::{Observer, SUPERVISOR};
 use isobar_nimbus::master::MasterEvent;
@@ -20,7 +20,7 @@ impl LocalDashboard {
     /// Starts to serve, on a machine with these cores and this memory.
     pub fn open(name: &str, listener: HttpListener, cores: usize, memory_bytes: u64) -> Self {
         let job = JobHandle::unrecorded(name, name.to_owned());
-        let offer = Offer { name: SUPERVISOR.into(), slots: 1, cores, memory_bytes };
+        let offer = SupervisorResources { name: SUPERVISOR.into(), slots: 1, cores, memory_bytes };
         api::serve_backend(JobBackend::Local(job.clone(), offer), listener);
         Self(job)
     }

@@ -4,7 +4,7 @@ use std::net::SocketAddr;
 use std::sync::{Arc, OnceLock};
 
 use isobar_coordination::wire::{self, Connection};
-use isobar_coordination::{Contact, Directory, Instruction, Security, SupervisorEvent, ZooKeeper};
+use isobar_coordination::{Directory, Instruction, NimbusAddress, Security, SupervisorEvent, ZooKeeper};
 use isobar_dataflow::{Error, Result};
 use isobar_nimbus::Refusal;
 use parking_lot::Mutex;
@@ -18,7 +18,7 @@ pub struct Nimbus {
     /// While it leads, or is taking over.
     term: Mutex<Option<Arc<Term>>>,
     /// Another nimbus, if ZooKeeper says that it leads.
-    leader: Mutex<Option<Contact>>,
+    leader: Mutex<Option<NimbusAddress>>,
     /// Its own, if it is one of a cluster's.
     url: OnceLock<String>,
 }
@@ -65,7 +65,7 @@ impl Nimbus {
     }
 
     /// Stands by and leads in turn. Returns only if ZooKeeper will never take part.
-    pub fn stand(self: &Arc<Self>, zookeeper: &ZooKeeper, contact: &Contact) -> Error {
+    pub fn run_for_leader(self: &Arc<Self>, zookeeper: &ZooKeeper, contact: &NimbusAddress) -> Error {
         self.url.get_or_init(|| contact.url.clone());
         self.follow_leader(zookeeper.clone(), contact.clone());
         loop {
@@ -91,7 +91,7 @@ impl Nimbus {
     }
 
     /// Keeps track of which other nimbus leads, on a thread of its own.
-    fn follow_leader(self: &Arc<Self>, zookeeper: ZooKeeper, own: Contact) {
+    fn follow_leader(self: &Arc<Self>, zookeeper: ZooKeeper, own: NimbusAddress) {
         let nimbus = self.clone();
         std::thread::spawn(move || {
             zookeeper.follow(None, |leader| *nimbus.leader.lock() = leader.filter(|leader| *leader != own))

@@ -225,7 +225,7 @@ impl Catalog<'_> {
             self.functions.insert(alias, function);
         } else if !UserFunction::is_registered(&alias) {
             let advice =
-                format!("write it in Rust and register it as {name}, as docs/sql-functions.md shows");
+                format!("write it in Rust and register it as {name}, as docs/reference/rust.md shows");
             return wrong(name.span, format!("isobar cannot load '{class}'; {advice}"));
         }
         Ok(())

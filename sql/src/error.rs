@@ -87,7 +87,7 @@ pub fn wrong<T>(at: impl Into<Position>, message: impl Into<String>) -> Result<T
 
 /// The one wording for valid Flink SQL that isobar does not run.
 pub fn not_supported(feature: &str) -> String {
-    format!("{feature} is not supported; docs/sql.md lists what is")
+    format!("{feature} is not supported; docs/reference/sql.md lists what is")
 }
 
 /// Fails with [`not_supported`], at this place.

@@ -27,8 +27,8 @@ use isobar_dataflow::{
     Component, ComponentId, ComponentTraits, Connectors, Grouping, Identity, Input, Operator, OptionError,
     Role, Topology,
 };
-use isobar_relational::Lifetime;
-use isobar_types::units;
+use isobar_relational::StateTtl;
+use isobar_types::display;
 
 use crate::error::{Result, unsupported};
 use crate::plan::{Operation, Plan, Query, Table};
@@ -138,14 +138,16 @@ impl<'a> Lowering<'a> {
     }
 
     /// The time-to-live of state that no watermark removes.
-    fn lifetime(&self) -> Lifetime {
-        Lifetime::new(self.options.state_ttl)
+    fn lifetime(&self) -> StateTtl {
+        StateTtl::new(self.options.state_ttl)
     }
 
     /// What `explain` says of state that nothing but a time-to-live removes.
     fn describe_growth(&self, what: &str, bounded: bool) -> String {
         match (self.options.state_ttl, bounded) {
-            (Some(ttl), _) => format!("keep {what}, until {} after its last update", units::spell(ttl)),
+            (Some(ttl), _) => {
+                format!("keep {what}, until {} after its last update", display::exact_duration(ttl))
+            }
             (None, true) => {
                 format!("warning: state grows without bound until the input ends: it keeps {what}")
             }

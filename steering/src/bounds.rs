@@ -1,6 +1,6 @@
 //! The sizes that the user allows.
 
-use crate::{Limit, Reading, Vertex};
+use crate::{JobReading, Limit, Vertex};
 
 /// The user's limits on a job's size. By default there are none.
 #[derive(Clone, Copy)]
@@ -21,7 +21,7 @@ impl Default for Bounds {
 
 impl Bounds {
     /// The tightest of the user's and the engine's.
-    pub(crate) fn limit(&self, reading: &Reading, at: usize) -> Limit {
+    pub(crate) fn limit(&self, reading: &JobReading, at: usize) -> Limit {
         let own = |most, key| Limit { most, because: format!("'{key}' allows no more") };
         let mut alone = reading.parallelism();
         let Vertex { limit, .. } = &reading.vertices[at];
@@ -36,7 +36,7 @@ impl Bounds {
     }
 
     /// The nearest to `wanted` that is allowed. If the slots are too few, the vertex that would gain most gives way first.
-    pub(crate) fn clamp(&self, reading: &Reading, wanted: &[usize]) -> Vec<usize> {
+    pub(crate) fn clamp(&self, reading: &JobReading, wanted: &[usize]) -> Vec<usize> {
         let least = |vertex: &Vertex| self.least.min(vertex.limit.most).max(1);
         let within = |(vertex, count): (&Vertex, &usize)| {
             (*count).min(self.most.min(vertex.limit.most)).max(least(vertex))
@@ -60,14 +60,14 @@ impl Bounds {
 mod tests {
     use super::*;
 
-    fn reading(group: Option<&str>) -> Reading {
+    fn reading(group: Option<&str>) -> JobReading {
         let vertex = |parallelism| Vertex {
             parallelism,
             limit: Limit { most: 8, because: String::new() },
             sharing_group: group.map(str::to_owned),
             ..Vertex::default()
         };
-        Reading { vertices: [1, 3, 2].map(vertex).into(), ..Reading::default() }
+        JobReading { vertices: [1, 3, 2].map(vertex).into(), ..JobReading::default() }
     }
 
     #[test]

@@ -10,16 +10,16 @@ const LONGEST_NAME: usize = 48;
 /// A cluster of another stream engine.
 pub trait Engine {
     /// The jobs that have not ended.
-    fn jobs(&self) -> Result<Vec<Listed>>;
+    fn jobs(&self) -> Result<Vec<ListedJob>>;
     /// Fails unless the job is running.
-    fn read(&self, job: &Listed) -> Result<Reading>;
+    fn read(&self, job: &ListedJob) -> Result<JobReading>;
     /// Only asks, in one request. A later reading shows whether it took effect.
-    fn rescale(&self, job: &Listed, reading: &Reading, parallelism: &[usize]) -> Result<()>;
+    fn rescale(&self, job: &ListedJob, reading: &JobReading, parallelism: &[usize]) -> Result<()>;
 }
 
 /// A job that a cluster has.
 #[derive(Clone)]
-pub struct Listed {
+pub struct ListedJob {
     /// The engine's, which may change when the job is submitted again.
     pub id: String,
     /// The user's, which several jobs may share.
@@ -28,7 +28,7 @@ pub struct Listed {
 
 /// A running job's plan and counters at one moment.
 #[derive(Clone, Default)]
-pub struct Reading {
+pub struct JobReading {
     /// Each after its inputs.
     pub vertices: Vec<Vertex>,
     /// Since it last started or restarted.
@@ -99,7 +99,7 @@ pub struct BusyTime {
     pub busiest: f64,
 }
 
-impl Reading {
+impl JobReading {
     /// Of each vertex, in their order.
     pub fn parallelism(&self) -> Vec<usize> {
         self.vertices.iter().map(|vertex| vertex.parallelism).collect()

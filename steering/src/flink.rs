@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 pub use self::rest::Credentials;
 use self::rest::Rest;
 use crate::engine::printable;
-use crate::{BusyTime, Counters, Engine, Error, Limit, Listed, Reading, Result, Vertex};
+use crate::{BusyTime, Counters, Engine, Error, JobReading, Limit, ListedJob, Result, Vertex};
 
 const BUSY: &str = "accumulateBusyTimeMs";
 const IDLE: &str = "accumulateIdleTimeMs";
@@ -86,7 +86,7 @@ impl Flink {
         Ok(Self { rest: Rest::new(url, credentials, authorities)? })
     }
 
-    fn counters(&self, job: &Listed, chain: &Chain, is_source: bool) -> Result<Option<Counters>> {
+    fn counters(&self, job: &ListedJob, chain: &Chain, is_source: bool) -> Result<Option<Counters>> {
         let mut url = self.rest.url_of(&["jobs", &job.id, "vertices", &chain.id, "subtasks", "metrics"]);
         let offered: Vec<Value> =
             if is_source { self.rest.call(Method::GET, url.clone(), None)? } else { Vec::new() };
@@ -122,7 +122,7 @@ impl Flink {
     }
 
     /// The cluster's, and over those the job's.
-    fn settings(&self, job: &Listed) -> Result<BTreeMap<String, String>> {
+    fn settings(&self, job: &ListedJob) -> Result<BTreeMap<String, String>> {
         let cluster: Vec<Value> = self.rest.get(&["jobmanager", "config"])?;
         let own: Value = self.rest.get(&["jobs", &job.id, "config"])?;
         let cluster = cluster.iter().filter_map(|entry| entry["key"].as_str().zip(entry["value"].as_str()));
@@ -133,7 +133,7 @@ impl Flink {
 
     fn obstacle(
         &self,
-        job: &Listed,
+        job: &ListedJob,
         settings: &BTreeMap<String, String>,
         has_operator: bool,
     ) -> Option<String> {
@@ -155,7 +155,7 @@ impl Flink {
     }
 
     /// A job is rescaled from its last checkpoint. Flink answers 404 for one that takes none.
-    fn hazard(&self, job: &Listed) -> Option<String> {
+    fn hazard(&self, job: &ListedJob) -> Option<String> {
         let checkpoints = self.rest.get::<Value>(&["jobs", &job.id, "checkpoints"]);
         let has_one = checkpoints.is_ok_and(|checkpoints| checkpoints["latest"]["completed"].is_object());
         let cure = "set 'execution.checkpointing.interval'";
@@ -221,7 +221,7 @@ fn vertex(running: &[&Chain], at: usize, plan: &Plan, free_slots: Option<u64>) -
 }
 
 impl Engine for Flink {
-    fn jobs(&self) -> Result<Vec<Listed>> {
+    fn jobs(&self) -> Result<Vec<ListedJob>> {
         #[derive(Deserialize)]
         struct Overview {
             jobs: Vec<Summary>,
@@ -234,10 +234,10 @@ impl Engine for Flink {
         }
         let all = self.rest.get::<Overview>(&["jobs", "overview"])?.jobs.into_iter();
         let live = all.filter(|job| !["FINISHED", "CANCELED", "FAILED"].contains(&job.state.as_str()));
-        Ok(live.map(|job| Listed { id: job.jid, name: job.name }).collect())
+        Ok(live.map(|job| ListedJob { id: job.jid, name: job.name }).collect())
     }
 
-    fn read(&self, job: &Listed) -> Result<Reading> {
+    fn read(&self, job: &ListedJob) -> Result<JobReading> {
         let Details { state, now, timestamps, vertices: chains, plan } = self.rest.get(&["jobs", &job.id])?;
         let unready = chains
             .iter()
@@ -271,10 +271,10 @@ impl Engine for Flink {
         fill_missing_ages(&mut vertices);
         let obstacle = self.obstacle(job, &settings, has_operator);
         let hazard = self.hazard(job);
-        Ok(Reading { vertices, uptime, obstacle, hazard, has_operator })
+        Ok(JobReading { vertices, uptime, obstacle, hazard, has_operator })
     }
 
-    fn rescale(&self, job: &Listed, reading: &Reading, parallelism: &[usize]) -> Result<()> {
+    fn rescale(&self, job: &ListedJob, reading: &JobReading, parallelism: &[usize]) -> Result<()> {
         let path = ["jobs", &job.id, "resource-requirements"];
         let mut requirements: serde_json::Map<String, Value> = self.rest.get(&path)?;
         for (vertex, count) in reading.vertices.iter().zip(parallelism) {

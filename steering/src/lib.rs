@@ -1,22 +1,22 @@
 //! Sizes the jobs of another engine with the policies that size isobar's own.
 //!
-//! An [`Engine`] gives a [`Reading`] of a job's plan and counters, and can rescale it. A [`Pilot`] turns two
+//! An [`Engine`] gives a [`JobReading`] of a job's plan and counters, and can rescale it. A [`Autoscaler`] turns two
 //! readings into the optimizer's sample, keeps what the policy proposes within the user's [`Bounds`], and
 //! sees a move through. It keeps nothing that a later pilot would need, so it can be killed at any moment.
 //!
-//! Read `engine`, then `measure`, `bounds` and `pilot`. The two engines are `flink` and `storm`.
+//! Read `engine`, then `measure`, `bounds` and `autoscaler`. The two engines are `flink` and `storm`.
 
+mod autoscaler;
 mod bounds;
 mod engine;
 mod error;
 mod flink;
 mod measure;
-mod pilot;
 mod storm;
 
+pub use autoscaler::{Autoscaler, AutoscalerOptions, Move, ScalingEvent};
 pub use bounds::Bounds;
-pub use engine::{BusyTime, Counters, Engine, Limit, Listed, Reading, Vertex};
+pub use engine::{BusyTime, Counters, Engine, JobReading, Limit, ListedJob, Vertex};
 pub use error::{Error, Result};
 pub use flink::{Credentials, Flink};
-pub use pilot::{Move, News, Pilot, Terms};
 pub use storm::Storm;

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use isobar_optimizer::{Room, Sample, StageSample, Supply};
 
-use crate::{Counters, Reading, Vertex};
+use crate::{Counters, JobReading, Vertex};
 
 /// A vertex that is this busy holds the sources back, and so does one of the next if they wait this much of their time.
 const SATURATED: f64 = 0.95;
@@ -83,7 +83,7 @@ impl Change {
 }
 
 /// `throughput` is the rate that the user says the job must take.
-pub fn measure(before: &Reading, now: &Reading, at: Duration, throughput: Option<f64>) -> Measured {
+pub fn measure(before: &JobReading, now: &JobReading, at: Duration, throughput: Option<f64>) -> Measured {
     let changes = before.vertices.iter().zip(&now.vertices).map(|(before, now)| Change::of(before, now));
     let Some(changes) = changes.collect::<Option<Vec<_>>>() else { return Measured::Reset };
     let seconds = changes.iter().map(Change::span).sum::<f64>() / changes.len() as f64;

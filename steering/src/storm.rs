@@ -12,7 +12,7 @@ use self::fields::{
 };
 use self::thrift::Node;
 use crate::engine::printable;
-use crate::{BusyTime, Counters, Engine, Error, Limit, Listed, Reading, Result, Vertex};
+use crate::{BusyTime, Counters, Engine, Error, JobReading, Limit, ListedJob, Result, Vertex};
 
 const DEFAULT_PORT: u16 = 6627;
 const HAZARD: &str = "a rebalance loses any state that bolts keep in memory, and Storm cannot tell whether they do; move it yourself";
@@ -29,25 +29,25 @@ impl Storm {
         Self { address: if has_port { address.to_owned() } else { format!("{address}:{DEFAULT_PORT}") } }
     }
 
-    fn ask(&self, method: &str, job: &Listed) -> Result<Node> {
+    fn ask(&self, method: &str, job: &ListedJob) -> Result<Node> {
         thrift::call(&self.address, method, vec![Node::Text(job.id.clone())])
     }
 }
 
 impl Engine for Storm {
-    fn jobs(&self) -> Result<Vec<Listed>> {
+    fn jobs(&self) -> Result<Vec<ListedJob>> {
         let cluster = thrift::call(&self.address, "getClusterInfo", Vec::new())?;
         let summaries = cluster.field(cluster_summary::TOPOLOGIES).items();
         let live =
             summaries.iter().filter(|summary| summary.field(topology_summary::STATUS).text() != "KILLED");
-        let listed = |summary: &Node| Listed {
+        let listed = |summary: &Node| ListedJob {
             id: summary.field(topology_summary::ID).text().into(),
             name: summary.field(topology_summary::NAME).text().into(),
         };
         Ok(live.map(listed).collect())
     }
 
-    fn read(&self, job: &Listed) -> Result<Reading> {
+    fn read(&self, job: &ListedJob) -> Result<JobReading> {
         let info = self.ask("getTopologyInfo", job)?;
         let topology = self.ask("getUserTopology", job)?;
         let executors = info.field(topology_info::EXECUTORS).items();
@@ -74,16 +74,16 @@ impl Engine for Storm {
         let uptimes =
             executors.iter().map(|executor| executor.field(executor_summary::UPTIME_SECS).number() as u64);
         let uptime = uptimes.min().unwrap_or(0);
-        Ok(Reading {
+        Ok(JobReading {
             vertices,
             uptime: Duration::from_secs(uptime),
             hazard: Some(HAZARD.into()),
-            ..Reading::default()
+            ..JobReading::default()
         })
     }
 
     /// Storm first stops the spouts for the topology's message timeout, so that what is under way is not lost.
-    fn rescale(&self, job: &Listed, reading: &Reading, parallelism: &[usize]) -> Result<()> {
+    fn rescale(&self, job: &ListedJob, reading: &JobReading, parallelism: &[usize]) -> Result<()> {
         let executors = reading.vertices.iter().zip(parallelism);
         let executors =
             executors.map(|(vertex, count)| (Node::Text(vertex.id.clone()), Node::Number(*count as f64)));

@@ -12,7 +12,7 @@ use std::sync::mpsc::{self, Sender};
 use std::time::Duration;
 
 use isobar_coordination::wire::Connection;
-use isobar_coordination::{Contact, Instruction, Offer, SupervisorEvent, ZooKeeper};
+use isobar_coordination::{Instruction, NimbusAddress, SupervisorEvent, SupervisorResources, ZooKeeper};
 use isobar_dataflow::Error;
 
 use crate::daemon::metrics::Metrics;
@@ -34,7 +34,7 @@ pub struct Supervisor {
 /// What the thread that finds the leader waits for.
 enum LeaderNews {
     /// ZooKeeper names this one.
-    Leader(Contact),
+    Leader(NimbusAddress),
     /// The connection of this term has broken, for this reason.
     Lost(u64, String),
     /// ZooKeeper will never name one.
@@ -44,7 +44,7 @@ enum LeaderNews {
 impl Supervisor {
     /// Starts the thread, which offers this machine to each leader. It has no leader until [`attach`](Self::attach)
     /// or [`follow`](Self::follow) gives it one.
-    pub fn start(offer: Offer, network: Network) -> Self {
+    pub fn start(offer: SupervisorResources, network: Network) -> Self {
         let (events, queue) = mpsc::channel();
         let handle = Self {
             events: events.clone(),
@@ -88,7 +88,7 @@ impl Supervisor {
         let name = self.name.clone();
         let finder = news.clone();
         std::thread::spawn(move || {
-            let on_leader = |leader: Option<Contact>| {
+            let on_leader = |leader: Option<NimbusAddress>| {
                 if let Some(contact) = leader {
                     let _ = finder.send(LeaderNews::Leader(contact));
                 }
@@ -133,14 +133,13 @@ impl Supervisor {
     }
 
     /// Takes instructions from this leader from now on. `news` is told when the connection is lost.
-    fn connect(&self, leader: &Contact, term: u64, news: Sender<LeaderNews>) -> Result<(), Error> {
-        let connection =
-            Connection::accuracy_value(&leader.control, &self.network.security, self.name.clone())
-                .map_err(|why| Error::Unavailable(why.to_string()))?;
+    fn connect(&self, leader: &NimbusAddress, term: u64, news: Sender<LeaderNews>) -> Result<(), Error> {
+        let connection = Connection::connect(&leader.control, &self.network.security, self.name.clone())
+            .map_err(|why| Error::Unavailable(why.to_string()))?;
         let events = self.events.clone();
         let outbox = connection.start(move |instruction| match instruction {
             Ok(instruction) => drop(events.send(Event::Instruction(term, instruction))),
-            Err(why) => drop(news.send(LeaderNews::Lost(term, why))),
+            Err(why) => drop(news.send(LeaderNews::Lost(term, why.to_string()))),
         });
         let _ = self.events.send(Event::Leader(term, Box::new(move |event| outbox.send(&event))));
         Ok(())

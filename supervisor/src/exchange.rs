@@ -68,7 +68,8 @@ impl Exchange {
                     receive(frame);
                 })
             });
-        })?;
+        })
+        .map_err(|error| Error::Failed(error.to_string()))?;
         Ok(Self {
             address: wire::address(&host, bound.port()),
             store: launch.store.as_ref().map(Redis::new).transpose()?,
@@ -85,7 +86,7 @@ impl Exchange {
         for (peer, address) in workers {
             if *peer != self.key.worker && !self.peers.read().contains_key(peer) {
                 let subject = serde_json::to_string(&self.key).expect("invariant: a key is plain data");
-                let connection = Connection::accuracy_value(address, &self.security, subject)
+                let connection = Connection::connect(address, &self.security, subject)
                     .map_err(|why| Error::Unavailable(format!("worker {peer} is out of reach: {why}")))?;
                 let outbox = connection.start(receiver(*peer, &self.router));
                 self.peers.write().insert(*peer, outbox);

@@ -168,7 +168,7 @@ impl Simulation {
             .filter(|(_, component)| !component.is_spout() && component.max_executors > 1);
         if let Some((id, _)) = resizable.choose(random).filter(|_| idle) {
             let tasks = sizing.executors[id.0];
-            let mut after = worker.job_assignment.ownerships[id.0].reseated(&placement(tasks));
+            let mut after = worker.job_assignment.ownerships[id.0].rescaled(&placement(tasks));
             if random.random() {
                 after =
                     after.dealt(|group| if group.index() == 0 { 0 } else { random.random_range(0..tasks) });

@@ -16,14 +16,13 @@ use std::time::Duration;
 use isobar_coordination::Notice;
 use isobar_dataflow::{Batching, CheckpointId, Chunk, Due, EventTime, Moment, Pace, Result, Watermark};
 use isobar_protocol::{Progress, RowCounts, Status, TaskId, WorkerId};
-use isobar_types::units;
+use isobar_types::display;
 
 use crate::spout::alignment::Aligner;
 use crate::spout::cursor::Cursor;
 use crate::spout::event_time::Watermarker;
 use crate::spout::lanes::{Lanes, Next};
 use crate::spout::partitions::Partitions;
-
 use crate::task::context::{TaskContext, Worked};
 use crate::task::meter::{Meter, Schedule, Wait};
 
@@ -252,7 +251,7 @@ impl SpoutTask {
                 tracing::warn!(
                     "`{}` has rows that are dated over {} past the clock. They are kept, and do not move its watermark.",
                     task.name,
-                    units::spell(watermarker.event_time.max_ahead)
+                    display::exact_duration(watermarker.event_time.max_ahead)
                 );
             }
             task.count(RowCounts { future_rows, ..RowCounts::default() });

@@ -27,5 +27,5 @@ pub use flux::builder::{Builder, Grouping, Placed, Table};
 pub use library::Library;
 pub use native::function::Function;
 pub use native::note_panic;
-pub use plan::{Planned, Surroundings, plan};
+pub use plan::{PlanContext, Planned, plan};
 pub use shell::{KIND as SHELL_KIND, TETHER_COMMAND, tether};

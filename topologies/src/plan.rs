@@ -26,7 +26,7 @@ const WITH_A_SHELL_SPOUT: [(&str, &str); 2] =
     [("execution.checkpointing.interval", "1 s"), ("batch.linger", "0 ms")];
 
 /// What a topology is planned for.
-pub struct Surroundings<'a> {
+pub struct PlanContext<'a> {
     /// The classes that it can name.
     pub library: &'a Library,
     /// Plans its tables.
@@ -54,14 +54,14 @@ pub struct Planned {
 }
 
 /// Plans the text of a Flux file. It stops at the first thing that is wrong.
-pub fn plan(text: &str, surroundings: &Surroundings) -> Result<Planned, DefinitionError> {
-    let Surroundings { overrides, sandbox, .. } = surroundings;
+pub fn plan(text: &str, context: &PlanContext) -> Result<Planned, DefinitionError> {
+    let PlanContext { overrides, sandbox, .. } = context;
     let (mut flux, mut claimed) = Flux::parse(text, &Parameters { given: overrides, sandbox: *sandbox })?;
     let own_settings = flux.config.iter().map(|(key, value)| (key.clone(), text_of(value))).collect();
     flux.config.extend(overrides.iter().map(|(key, value)| (key.clone(), Parameters::typed(value))));
     let mut nodes = Vec::new();
     for (definition, is_spout) in order::sort(&flux)? {
-        let node = Node::new(definition, is_spout, &flux, &mut nodes, surroundings);
+        let node = Node::new(definition, is_spout, &flux, &mut nodes, context);
         let role = if is_spout { "spout" } else { "bolt" };
         nodes.push(node.map_err(|why| format!("the {role} `{}`: {why}", definition.id))?);
     }

@@ -8,7 +8,7 @@ use isobar_mining::clustream::{MicroClusters, Summary};
 use isobar_stored::layout;
 
 use crate::api::context::Entry;
-use crate::api::window::Open;
+use crate::api::window::OpenWindows;
 use crate::builtin::clusters::{Latest, Shard};
 use crate::builtin::deal::Dealt;
 use crate::native::spout::ChunkStart;
@@ -24,7 +24,7 @@ layout!(
 );
 
 layout!(
-    struct Open<A> {
+    struct OpenWindows<A> {
         by_end: BTreeMap<i64, A>,
         rows: i64,
     }

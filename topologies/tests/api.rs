@@ -11,7 +11,7 @@ use isobar_connectors::Catalog;
 use isobar_dataflow::Registry;
 use isobar_supervisor::simulation::Simulation;
 use isobar_topologies::api::*;
-use isobar_topologies::{Builder, Grouping, Library, Surroundings, plan};
+use isobar_topologies::{Builder, Grouping, Library, PlanContext, plan};
 use serde::{Deserialize, Serialize};
 
 const ROWS: i64 = 120;
@@ -87,13 +87,13 @@ fn run_once(seed: u64, build: &impl Fn(&mut Builder)) -> std::result::Result<(Ve
         build(topology);
         topology.bolt("collect", Collect).input("last", Grouping::Global);
     });
-    let surroundings = Surroundings {
+    let context = PlanContext {
         library: &library,
         connectors: &Catalog::default(),
         sandbox: None,
         overrides: &BTreeMap::new(),
     };
-    let topology = plan(&flux, &surroundings).map_err(|error| error.to_string())?.topology;
+    let topology = plan(&flux, &context).map_err(|error| error.to_string())?.topology;
     library.register(&mut registry, None);
     let summary = Simulation::run(topology, Arc::new(registry), seed);
     let mut rows = COLLECTED.take();

@@ -6,7 +6,6 @@ use chrono::{Datelike, Days, NaiveDate, NaiveDateTime, TimeDelta, Timelike};
 use serde::{Deserialize, Serialize};
 
 use crate::text::write_padded;
-
 use crate::time::{self, NANOS_PER_SECOND, take_digits, take_offset};
 
 const MONTHS: [&str; 12] = [
@@ -304,10 +303,4 @@ fn take_name(text: &mut &str, names: &[&str]) -> Option<u32> {
         .find(|(name, _)| text.get(..name.len()).is_some_and(|start| start.eq_ignore_ascii_case(name)))?;
     *text = &text[found.len()..];
     Some(at)
-}
-
-impl From<PatternError> for String {
-    fn from(error: PatternError) -> Self {
-        error.to_string()
-    }
 }

@@ -2,8 +2,6 @@
 
 use std::time::Duration;
 
-pub use crate::units::{spell as exact_duration, spell_bytes as whole_megabytes};
-
 /// The bytes in what messages call `MB`.
 pub const MEGABYTE: f64 = (1 << 20) as f64;
 
@@ -22,6 +20,20 @@ pub fn counted(number: usize, noun: &str) -> String {
 /// To the nearest megabyte: `1,024 MB`.
 pub fn megabytes(bytes: f64) -> String {
     format!("{} MB", count(bytes / MEGABYTE))
+}
+
+/// In the largest unit that it is a whole number of, such as `90 min`.
+pub fn exact_duration(duration: Duration) -> String {
+    let milliseconds = duration.as_millis();
+    let units = [("d", 86_400_000), ("h", 3_600_000), ("min", 60_000), ("s", 1_000)];
+    let fits = |(_, length): &(&str, u128)| milliseconds >= *length && milliseconds.is_multiple_of(*length);
+    let (unit, length) = units.into_iter().find(fits).unwrap_or(("ms", 1));
+    format!("{} {unit}", milliseconds / length)
+}
+
+/// In whole megabytes, such as `512 MB`.
+pub fn whole_megabytes(bytes: u64) -> String {
+    format!("{} MB", bytes.div_ceil(1 << 20))
 }
 
 /// A measured time, to two or three figures: `0.4 ms`, `200 ms` or `1.5 s`.

@@ -35,15 +35,6 @@ pub fn parse_duration(text: &str) -> Result<Duration, UnitError> {
     read().ok_or_else(|| UnitError::Duration(text.into()))
 }
 
-/// In the largest unit that it is a whole number of, such as `90 min`.
-pub fn spell(duration: Duration) -> String {
-    let milliseconds = duration.as_millis();
-    let units = [("d", 86_400_000), ("h", 3_600_000), ("min", 60_000), ("s", 1_000)];
-    let fits = |(_, length): &(&str, u128)| milliseconds >= *length && milliseconds.is_multiple_of(*length);
-    let (unit, length) = units.into_iter().find(fits).unwrap_or(("ms", 1));
-    format!("{} {unit}", milliseconds / length)
-}
-
 /// Reads `512 mb` or `2g`, in powers of 1024.
 pub fn parse_bytes(text: &str) -> Result<u64, UnitError> {
     let read = || {
@@ -55,23 +46,12 @@ pub fn parse_bytes(text: &str) -> Result<u64, UnitError> {
     read().ok_or_else(|| UnitError::Size(text.into()))
 }
 
-/// In whole megabytes, such as `512 MB`.
-pub fn spell_bytes(bytes: u64) -> String {
-    format!("{} MB", bytes.div_ceil(1 << 20))
-}
-
 /// The amount, and its unit in lower case.
 fn split(text: &str) -> Option<(f64, String)> {
     let text = text.trim();
     let amount_end = text.find(|character: char| !character.is_ascii_digit() && character != '.');
     let (amount, unit) = text.split_at(amount_end.unwrap_or(text.len()));
     Some((amount.parse().ok()?, unit.trim().to_lowercase()))
-}
-
-impl From<UnitError> for String {
-    fn from(error: UnitError) -> Self {
-        error.to_string()
-    }
 }
 
 #[cfg(test)]

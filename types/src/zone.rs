@@ -67,9 +67,3 @@ impl Zone {
         if self.offset_at(early) == before { early } else { self.to_instant(local) }
     }
 }
-
-impl From<UnknownZone> for String {
-    fn from(error: UnknownZone) -> Self {
-        error.to_string()
-    }
-}

@@ -124,7 +124,8 @@ impl Avro {
         let mut schemas = HashMap::new();
         for (id, _) in bodies.iter().flatten() {
             if let Entry::Vacant(entry) = schemas.entry(*id) {
-                let fetch = |registry: &Registry| service_status.persist(|| registry.schema(*id));
+                let fetch =
+                    |registry: &Registry| service_status.retry_while_unavailable(|| registry.schema(*id));
                 entry.insert(self.registry.as_ref().map_or_else(|| Ok(Some(self.own())), fetch)?);
             }
         }

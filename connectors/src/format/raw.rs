@@ -9,7 +9,6 @@ use isobar_types::Layout;
 use memchr::memchr_iter;
 
 use super::cells::{Cell, Cells};
-
 use super::{Format, Plan, PlanMessages, Syntax, TextFormat, options as shared};
 use crate::{OptionSpec, Options, Planned};
 use message::RawMessage;

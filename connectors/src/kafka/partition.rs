@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use isobar_dataflow::{Error, Flow, Mark, Offset, PartitionName, Result};
+use isobar_dataflow::{Error, Offset, PartitionMark, PartitionName, PartitionStatus, Result};
 use parking_lot::Mutex;
 use rdkafka::Message;
 use rdkafka::consumer::Consumer as _;
@@ -29,7 +29,7 @@ pub struct Partition {
     /// since those of transactions' markers, and of compacted messages, never come.
     is_drained: bool,
     /// As the runtime has last been told.
-    pub flow: Flow,
+    pub flow: PartitionStatus,
     /// Whether the broker has said that it does not have the next offset.
     pub is_out_of_range: bool,
 }
@@ -39,14 +39,17 @@ impl Partition {
         NewPartition { id, offset, progress }: NewPartition,
         queue: PartitionQueue<Callbacks>,
     ) -> Self {
-        let flow =
-            if offset.stop.is_some_and(|stop| stop <= offset.next) { Flow::Ended } else { Flow::Behind };
+        let flow = if offset.stop.is_some_and(|stop| stop <= offset.next) {
+            PartitionStatus::Ended
+        } else {
+            PartitionStatus::Behind
+        };
         Self { name: id.name(), id, queue, offset, progress, is_drained: false, flow, is_out_of_range: false }
     }
 
     /// Its offset and its flow, for the runtime.
-    pub fn mark(&self) -> Mark {
-        Mark { partition: self.name.clone(), offset: self.offset, flow: self.flow }
+    pub fn mark(&self) -> PartitionMark {
+        PartitionMark { partition: self.name.clone(), offset: self.offset, flow: self.flow }
     }
 
     /// Takes up to `rows` of the messages that have arrived. Also tells how long the first had waited.
@@ -84,11 +87,13 @@ impl Partition {
             progress.active_at = Instant::now();
         }
         self.flow = match idle_timeout {
-            _ if progress.is_deleted => Flow::Ended,
-            _ if self.offset.next >= stop || self.is_drained && stop <= progress.first_end => Flow::Ended,
-            _ if progress.reached < progress.end => Flow::Behind,
-            Some(timeout) if progress.seen_at >= progress.active_at + timeout => Flow::Idle,
-            _ => Flow::CaughtUp,
+            _ if progress.is_deleted => PartitionStatus::Ended,
+            _ if self.offset.next >= stop || self.is_drained && stop <= progress.first_end => {
+                PartitionStatus::Ended
+            }
+            _ if progress.reached < progress.end => PartitionStatus::Behind,
+            Some(timeout) if progress.seen_at >= progress.active_at + timeout => PartitionStatus::Idle,
+            _ => PartitionStatus::CaughtUp,
         };
         let waited = progress.waited(messages.offsets.first().copied().unwrap_or(self.offset.next));
         Ok((messages, waited))

@@ -6,8 +6,8 @@ use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::Duration;
 
 use isobar_dataflow::{
-    Batch, Chunk, Error, Flow, Gauge, Log, Mark, Offsets, PartitionName, Reading, Result, Spout, TaskInfo,
-    Wake,
+    Batch, Chunk, Error, Gauge, Log, Offsets, PartitionMark, PartitionName, PartitionStatus, Reading, Result,
+    Spout, TaskInfo, Wake,
 };
 use isobar_security::Sandbox;
 use rdkafka::Offset;
@@ -91,7 +91,7 @@ impl KafkaSource {
     }
 
     /// Starts fetching from new partitions, and gives their first marks.
-    fn assign(&mut self, found: Vec<NewPartition>) -> Result<Vec<Mark>> {
+    fn assign(&mut self, found: Vec<NewPartition>) -> Result<Vec<PartitionMark>> {
         // A topic that was deleted has come back.
         let ended = self.partitions.extract_if(.., |old| found.iter().any(|new| new.id == old.id));
         let ended = Vec::from_iter(ended.map(|old| old.id));
@@ -108,17 +108,17 @@ impl KafkaSource {
             queue.set_nonempty_callback(move || wake());
             added.push(Partition::new(found, queue));
         }
-        let unread = added.iter().filter(|partition| partition.flow != Flow::Ended);
+        let unread = added.iter().filter(|partition| partition.flow != PartitionStatus::Ended);
         let list = partition_list(
             unread.map(|partition| (&partition.id, Offset::Offset(partition.mark().offset.next))),
         );
         consumer
             .incremental_assign(&list)
             .map_err(|error| Error::Failed(format!("cannot read from Kafka: {error}")))?;
-        let gone = self.saved.take().into_iter().flatten().map(|(partition, offset)| Mark {
+        let gone = self.saved.take().into_iter().flatten().map(|(partition, offset)| PartitionMark {
             partition,
             offset,
-            flow: Flow::Ended,
+            flow: PartitionStatus::Ended,
         });
         let marks = gone.chain(added.iter().map(Partition::mark)).collect();
         self.partitions.extend(added);
@@ -153,7 +153,7 @@ impl Spout for KafkaSource {
             self.turn = (self.turn + 1) % self.partitions.len();
             let partition = &mut self.partitions[self.turn];
             let flow = partition.flow;
-            if flow == Flow::Ended || self.paused.contains(&partition.name) {
+            if flow == PartitionStatus::Ended || self.paused.contains(&partition.name) {
                 continue;
             }
             if partition.is_out_of_range {
@@ -164,7 +164,7 @@ impl Spout for KafkaSource {
             }
             let (messages, waited) =
                 partition.read(rows, &self.table.layout, self.idle_timeout, consumer.context())?;
-            if partition.flow == Flow::Ended {
+            if partition.flow == PartitionStatus::Ended {
                 let _ = consumer.incremental_unassign(&partition_list([(&partition.id, Offset::Invalid)]));
             }
             if !messages.offsets.is_empty() {
@@ -177,14 +177,14 @@ impl Spout for KafkaSource {
                 return Ok(marks_only(vec![partition.mark()], 0));
             }
         }
-        let has_ended =
-            self.has_discovered && self.partitions.iter().all(|partition| partition.flow == Flow::Ended);
+        let has_ended = self.has_discovered
+            && self.partitions.iter().all(|partition| partition.flow == PartitionStatus::Ended);
         Ok(if has_ended && self.table.range.is_bounded() { Reading::Ended } else { Reading::Waiting })
     }
 }
 
 /// A chunk with no rows, which tells of partitions and of messages that were `lost`.
-fn marks_only(marks: Vec<Mark>, lost: u64) -> Reading {
+fn marks_only(marks: Vec<PartitionMark>, lost: u64) -> Reading {
     Reading::Chunk(Box::new(move || Ok(Chunk { marks, lost, ..Chunk::generated(Batch::default()) })))
 }
 

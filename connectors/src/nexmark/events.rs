@@ -3,6 +3,7 @@
 
 use std::sync::LazyLock;
 
+use FieldType::{Number, Text, Time};
 use isobar_types::{Field, Type, Value, time};
 use rand::prelude::*;
 use serde::{Deserialize, Serialize};
@@ -11,7 +12,6 @@ use super::options::{
     AUCTION_BYTES, AUCTIONS, BID_BYTES, BIDS, HOT_AUCTIONS, HOT_BIDDERS, HOT_SELLERS, PERSON_BYTES, PERSONS,
 };
 use crate::{Options, Planned};
-use FieldType::{Number, Text, Time};
 
 /// These are the numbers of the benchmark's own generator.
 const FIRST_ID: i64 = 1000;

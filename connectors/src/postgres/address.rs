@@ -43,7 +43,7 @@ pub enum AddressError {
     #[error("only PostgreSQL is supported; write the 'url' as jdbc:postgresql://HOST:PORT/DATABASE")]
     NotPostgres,
     #[error(
-        "the URL's parameter '{0}' is not supported, or not with that value; docs/postgresql.md lists what is"
+        "the URL's parameter '{0}' is not supported, or not with that value; docs/reference/postgresql.md lists what is"
     )]
     UnknownParameter(String),
     #[error(

@@ -106,7 +106,7 @@ impl Lookup {
         if missing.is_empty() {
             return Ok(known);
         }
-        let fetched = self.service_status.clone().persist(|| self.fetch(&missing))?;
+        let fetched = self.service_status.clone().retry_while_unavailable(|| self.fetch(&missing))?;
         for (key, rows) in missing.into_iter().zip(fetched) {
             let rows = Rows::from(rows);
             self.remember(key, &rows, now);

@@ -61,7 +61,7 @@ impl Scan {
         let service_status = self.service_status.clone();
         let mut passed = self.start.clone();
         std::thread::spawn(move || {
-            let read = service_status.persist(|| {
+            let read = service_status.retry_while_unavailable(|| {
                 let connection = Connection::open(&table, sandbox.as_ref())?;
                 service_status.set_trouble(None);
                 fetch(connection, &table, &wanted, &mut passed, &sender, &wake)

@@ -177,7 +177,7 @@ impl PostgresSink {
         let mut taken = Vec::new();
         for start in (0..rows.rows).step_by(STATEMENT_ROWS) {
             let some = rows.slice(start, STATEMENT_ROWS.min(rows.rows - start));
-            taken.extend(effects.sift(&some, &self.table.columns, &mut |rows| {
+            taken.extend(effects.isolate_bad_rows(&some, &self.table.columns, &mut |rows| {
                 if !sifts {
                     return self.apply(session, rows).map(|()| rows.clone());
                 }

@@ -53,7 +53,7 @@ struct Rejection(String);
 
 impl Connection {
     /// Calls the process at `address`, which is `HOST:PORT`. `subject` tells the other side who calls.
-    pub fn accuracy_value(address: &str, security: &Security, subject: String) -> Result<Self, NetworkError> {
+    pub fn connect(address: &str, security: &Security, subject: String) -> Result<Self, NetworkError> {
         let tls = security.tls_client()?.map(TlsConnector::from);
         let greeting = Greeting { version: VERSION, token: security.token.clone(), subject };
         RUNTIME

@@ -52,7 +52,7 @@ pub struct BoltOutput {
 impl BoltOutput {
     /// Tries the rows together. If that fails and bad rows have a table to go to, it tries each half,
     /// and so on down to the rows that fail alone. `fields` describes them, if it can.
-    pub fn sift<T>(
+    pub fn isolate_bad_rows<T>(
         &mut self,
         batch: &Batch,
         fields: &[Field],
@@ -61,8 +61,8 @@ impl BoltOutput {
         match attempt(batch) {
             Err(Error::Failed(_)) if self.diverts && batch.rows > 1 => {
                 let half = batch.rows / 2;
-                let mut done = self.sift(&batch.slice(0, half), fields, attempt)?;
-                done.extend(self.sift(&batch.slice(half, batch.rows - half), fields, attempt)?);
+                let mut done = self.isolate_bad_rows(&batch.slice(0, half), fields, attempt)?;
+                done.extend(self.isolate_bad_rows(&batch.slice(half, batch.rows - half), fields, attempt)?);
                 Ok(done)
             }
             Err(Error::Failed(cause)) if self.diverts && batch.rows == 1 => {
@@ -83,6 +83,6 @@ impl BoltOutput {
             Err(Error::Failed(_)) if rows.rows == 1 && rows.kind(0).weight() < 0 => Ok(None),
             outcome => outcome.map(Some),
         };
-        Batch::concat(self.sift(&batch, &[], &mut attempt)?.into_iter().flatten().collect())
+        Batch::concat(self.isolate_bad_rows(&batch, &[], &mut attempt)?.into_iter().flatten().collect())
     }
 }

@@ -47,7 +47,7 @@ fn it_runs_locally_and_on_a_cluster() {
     let nimbus =
         start(&format!("nimbus --checkpoints state --listen 0 --state-store redis://{}", store.address));
     let supervisor = start("supervisor");
-    nimbus.wait_to_say("has joined");
+    nimbus.wait_for_log("has joined");
     let ask = |arguments: &str| run(&format!("{arguments} --server {}", nimbus.url()));
     let job = "streaks-to-files --set input=flights.csv --set output=out --set execution.checkpointing.interval=200ms";
     let committed = || {

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use clap::Args;
 use clap::builder::RangedU64ValueParser;
-use isobar_coordination::{Contact, FolderDirectory, Offer, Security, ZooKeeper, wire};
+use isobar_coordination::{FolderDirectory, NimbusAddress, Security, SupervisorResources, ZooKeeper, wire};
 use isobar_dataflow::Error;
 use isobar_operator_state::{Redis, RedisAddress, StateError, Storage};
 use isobar_security::Sandbox;
@@ -143,7 +143,7 @@ impl Nimbus {
         let control =
             nimbus.listen_for_supervisors((listener.address.ip(), self.control_port).into(), &security);
         let host = self.cluster.host(listener.address.ip());
-        let contact = Contact {
+        let contact = NimbusAddress {
             url: format!("{}://{}", listener.scheme(), wire::address(&host, listener.address.port())),
             control: wire::address(&host, control.map_err(Failure::refused)?.port()),
         };
@@ -151,7 +151,7 @@ impl Nimbus {
         api::serve(nimbus.clone(), listener);
         let zookeeper = self.cluster.zookeeper(security);
         let candidate = nimbus.clone();
-        until_signal(Some(move || candidate.stand(&zookeeper, &contact)))?;
+        until_signal(Some(move || candidate.run_for_leader(&zookeeper, &contact)))?;
         exit_at_next_signal()?;
         nimbus.step_down();
         Ok(())
@@ -253,8 +253,8 @@ fn slots() -> RangedU64ValueParser<usize> {
     (1..=MAX_SLOTS).into()
 }
 
-fn offer(name: String, slots: usize) -> Offer {
-    Offer { name, slots, cores: machine::cores(), memory_bytes: machine::memory_bytes() }
+fn offer(name: String, slots: usize) -> SupervisorResources {
+    SupervisorResources { name, slots, cores: machine::cores(), memory_bytes: machine::memory_bytes() }
 }
 
 /// A second signal cuts an orderly ending short.

@@ -5,7 +5,7 @@ mod flink_export;
 use clap::{Args, ValueEnum};
 use isobar_connectors::ResultStyle;
 use isobar_nimbus::Plan;
-use isobar_optimizer::{Outlook, SampleHistory};
+use isobar_optimizer::{LoadPrediction, SampleHistory};
 use isobar_types::display::{count, megabytes, span};
 
 use crate::failure::Failure;
@@ -74,7 +74,7 @@ impl Explain {
 }
 
 fn predict(plan: &Plan, history: &SampleHistory, rate: f64) -> String {
-    let Outlook { basis, weighed } = prediction::at_rate(plan, history, rate);
+    let LoadPrediction { basis, weighed } = prediction::at_rate(plan, history, rate);
     let best = &weighed[0];
     let verdict = match &best.objection {
         Some(why) => format!("is not feasible on this machine: at best, {why}"),

@@ -125,7 +125,7 @@ fn trial(rate: f64) -> Result<Report, Failure> {
 
 fn run_trial_here(mut plan: Plan, rate: f64) -> Result<(), Failure> {
     for component in &mut plan.topology.components {
-        isobar_connectors::silence(component);
+        isobar_connectors::make_read_only(component);
     }
     let is_paced = rate > 0.0;
     let length = if is_paced { ProfilePolicy::length() } else { CAPACITY_TRIAL };

@@ -10,7 +10,6 @@ use reqwest::Method;
 use serde::Serialize;
 
 use crate::client::Server;
-
 use crate::failure::Failure;
 use crate::output::{decisions, print, tables, warn_all};
 use crate::planning::arguments::ScriptArguments;

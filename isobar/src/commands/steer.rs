@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use clap::{Args, Subcommand};
 use isobar_server::ExternalJobs;
-use isobar_steering::{Bounds, Credentials, Engine, Flink, Storm, Terms};
+use isobar_steering::{AutoscalerOptions, Bounds, Credentials, Engine, Flink, Storm};
 
 use crate::access::{Access, announce, listen_address, secret};
 use crate::failure::Failure;
@@ -140,7 +140,7 @@ impl Options {
         samples.or_in(data_folder(None, "steering"));
         let listener = self.listen.map(|address| self.access.bind(address)).transpose()?;
         let external_jobs = listener.inspect(announce).map(ExternalJobs::open).unwrap_or_default();
-        let terms = Terms {
+        let terms = AutoscalerOptions {
             job,
             bounds,
             interval,

@@ -1,7 +1,7 @@
 //! What a plan would use at a given rate, going by the samples that earlier jobs left.
 
 use isobar_nimbus::{CandidateReport, Plan, SampleStore};
-use isobar_optimizer::{Assessment, Basis, Outlook, SampleHistory};
+use isobar_optimizer::{Assessment, Basis, LoadPrediction, SampleHistory};
 use isobar_types::display::{count, counted};
 
 use crate::failure::Failure;
@@ -15,7 +15,7 @@ pub fn load_history(plan: &Plan) -> Result<SampleHistory, Failure> {
 }
 
 /// On this machine, with the sources paced to that rate.
-pub fn at_rate(plan: &Plan, history: &SampleHistory, rate: f64) -> Outlook {
+pub fn at_rate(plan: &Plan, history: &SampleHistory, rate: f64) -> LoadPrediction {
     let mut job = plan.job.clone();
     for stage in &mut job.stages {
         stage.backlogged = false;

@@ -5,7 +5,7 @@ use isobar_dataflow::{
     Changes, Connectors, LookupPlan, OptionError, ResultSpec, SinkPlan, SourcePlan, TableSpec,
 };
 use isobar_nimbus::Plan;
-use isobar_optimizer::Outlook;
+use isobar_optimizer::LoadPrediction;
 use isobar_security::Sandbox;
 use isobar_server::api::{Draft, Explanation, Fault, Prediction, Script};
 use isobar_server::{Planner, ScriptError};
@@ -23,7 +23,7 @@ pub struct ServerPlanner {
 }
 
 impl Planner for ServerPlanner {
-    fn plan(&self, script: &Script) -> Result<(Plan, Vec<String>), String> {
+    fn plan(&self, script: &Script) -> Result<(Plan, Vec<String>), ScriptError> {
         for_server(|| self.plan_with(script, &self.connectors()))
     }
 
@@ -38,7 +38,7 @@ impl Planner for ServerPlanner {
             self.plan_with(script, &PreviewConnectors(Catalog { results, ..self.connectors() }))
         })?;
         for spout in plan.topology.components.iter_mut().filter(|component| component.is_spout()) {
-            isobar_connectors::silence(spout);
+            isobar_connectors::make_read_only(spout);
         }
         Ok(plan)
     }
@@ -57,7 +57,7 @@ impl Planner for ServerPlanner {
             let prediction = rate.map(|rate| predict(&plan, rate)).transpose()?;
             Ok(Explanation { prediction, ..Explanation::of(&plan, warnings) })
         });
-        explained.unwrap_or_else(|message| Explanation {
+        explained.unwrap_or_else(|ScriptError(message)| Explanation {
             faults: vec![Fault { message, at: None }],
             ..Default::default()
         })
@@ -85,8 +85,8 @@ fn source(script: &Script) -> Result<Source, Failure> {
 }
 
 /// Plans on a deep stack, and gives a failure as the text that the server answers with.
-fn for_server<T: Send>(work: impl FnOnce() -> Result<T, Failure> + Send) -> Result<T, String> {
-    on_deep_stack(work).map_err(|failure| failure.to_string())
+fn for_server<T: Send>(work: impl FnOnce() -> Result<T, Failure> + Send) -> Result<T, ScriptError> {
+    on_deep_stack(work).map_err(|failure| ScriptError(failure.to_string()))
 }
 
 fn predict(plan: &Plan, rate: f64) -> Result<Prediction, Failure> {
@@ -96,7 +96,7 @@ fn predict(plan: &Plan, rate: f64) -> Result<Prediction, Failure> {
         )));
     }
     let history = prediction::load_history(plan)?;
-    let Outlook { basis, weighed } = prediction::at_rate(plan, &history, rate);
+    let LoadPrediction { basis, weighed } = prediction::at_rate(plan, &history, rate);
     Ok(Prediction {
         basis: prediction::describe_basis(basis, &history),
         candidates: prediction::candidate_reports(plan, &weighed),

@@ -11,9 +11,8 @@ use isobar_dataflow::{Connectors, Role};
 use isobar_nimbus::Plan;
 use isobar_operator_state::Key;
 use isobar_security::Sandbox;
-
 use isobar_sql::{Planned, Position, Script, SqlError};
-use isobar_topologies::Surroundings;
+use isobar_topologies::PlanContext;
 
 use crate::Application;
 use crate::failure::Failure;
@@ -101,7 +100,7 @@ impl Source {
     ) -> Result<(Plan, Vec<String>), Failure> {
         if self.is_flux() {
             let library = &Application::running().library;
-            return self.plan_flux(&Surroundings { library, connectors, sandbox, overrides });
+            return self.plan_flux(&PlanContext { library, connectors, sandbox, overrides });
         }
         let script = Script::parse(&self.text);
         let (mut settings, faults) = Settings::of_script(&script, &self.name, overrides);
@@ -148,17 +147,17 @@ impl Source {
         [".yaml", ".yml"].iter().any(|extension| self.name.to_lowercase().ends_with(extension))
     }
 
-    fn plan_flux(&self, surroundings: &Surroundings) -> Result<(Plan, Vec<String>), Failure> {
-        let flux = isobar_topologies::plan(&self.text, surroundings).map_err(|why| self.refuse_flux(why))?;
+    fn plan_flux(&self, context: &PlanContext) -> Result<(Plan, Vec<String>), Failure> {
+        let flux = isobar_topologies::plan(&self.text, context).map_err(|why| self.refuse_flux(why))?;
         let mut settings = Settings::default();
         let mut topology = flux.topology;
-        settings.choices.overrides = surroundings.overrides.clone();
+        settings.choices.overrides = context.overrides.clone();
         settings.choices.of_script = flux.own_settings;
         for (key, value) in &flux.settings {
             // Any other key may be for a subprocess to read, unless it looks like one of ours.
             let is_foreign = flux.claimed.contains(key) || flux.has_subprocesses && !Settings::resembles(key);
             if Settings::knows(key) || !is_foreign {
-                let place = if surroundings.overrides.contains_key(key) { "--set" } else { &self.name };
+                let place = if context.overrides.contains_key(key) { "--set" } else { &self.name };
                 settings.apply(key, value, place).map_err(|why| self.refuse_flux(why))?;
             }
         }
@@ -169,7 +168,7 @@ impl Source {
         }
         let digest = digest(&format!("{topology:?}"));
         let planned = Planned { topology, in_micros: None, backlogged: flux.backlogged };
-        settings.into_plan(planned, digest, surroundings.sandbox).map_err(|why| self.refuse_flux(why))
+        settings.into_plan(planned, digest, context.sandbox).map_err(|why| self.refuse_flux(why))
     }
 
     fn refuse_flux(&self, why: impl Display) -> Failure {

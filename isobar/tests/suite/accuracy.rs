@@ -75,7 +75,7 @@ fn a_job_that_cannot_keep_up_at_its_least_says_so_and_drops_nothing() {
     let config = json!({"source.rate": 100, "accuracy.period": "300 ms"});
     let workspace = Workspace::with_topology(&chain(config, &[sequence(1500), fixed(detail(30), 1)]));
     let mut job = workspace.start(RUN);
-    job.wait_to_say("cannot keep up even with detail of work at 30");
+    job.wait_for_log("cannot keep up even with detail of work at 30");
     workspace.write("quick", "");
     assert_eq!(job.wait_to_exit(), Some(0));
     workspace.assert_recorded_all("done", 1500);

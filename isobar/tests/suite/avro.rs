@@ -106,5 +106,5 @@ fn rows_go_there_and_back_and_each_message_is_read_by_its_own_schema() {
 
     drop(registry);
     workspace.write("job.sql", &flights(""));
-    workspace.start("run job.sql").wait_to_say("t waits and tries again: the schema registry at");
+    workspace.start("run job.sql").wait_for_log("t waits and tries again: the schema registry at");
 }

@@ -75,7 +75,7 @@ fn a_supervisor_is_cut_off_while_it_can_still_write() {
         Command::new("unshare").args(["--net", "sh", "-c", "echo made it; exec sleep infinity"]),
         folder.path(),
     );
-    namespace.wait_to_say("made");
+    namespace.wait_for_log("made");
     let enter = format!("nsenter --target {} --net", namespace.id());
     shell(&format!(
         "ip link add near type veth peer name far netns {}; ip address add 10.7.0.1/24 dev near; ip link set near up

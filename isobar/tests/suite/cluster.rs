@@ -97,7 +97,7 @@ fn jobs_are_packed_onto_one_machine_and_wait_for_a_slot() {
     );
 
     cluster.add_supervisor("east");
-    cluster.supervisors[2].wait_to_say("another is called east");
+    cluster.supervisors[2].wait_for_log("another is called east");
 }
 
 #[test]

@@ -21,7 +21,7 @@ fn running_cluster(nimbuses: usize, settings: &str) -> Cluster {
 fn begin_migration(cluster: &Cluster) -> Process {
     cluster.store.process.as_ref().unwrap().signal(Signal::SIGSTOP);
     let rescale = cluster.workspace.start("rescale job window-1=2 --workers 2");
-    cluster.nimbuses[0].wait_to_say("placed the tasks on 2 workers");
+    cluster.nimbuses[0].wait_for_log("placed the tasks on 2 workers");
     rescale
 }
 
@@ -88,11 +88,11 @@ fn the_leader_is_frozen_past_its_session_and_then_woken() {
     let mut cluster = running_cluster(2, TWO_WORKERS);
     let frozen = cluster.take_leader();
     frozen.signal(Signal::SIGSTOP);
-    cluster.nimbuses[0].wait_to_say("This nimbus leads");
+    cluster.nimbuses[0].wait_for_log("This nimbus leads");
     cluster.workspace.set("ISOBAR_SERVER", cluster.nimbuses[0].url());
     cluster.wait_for_progress();
     frozen.signal(Signal::SIGCONT);
-    frozen.wait_to_say("This nimbus no longer leads");
+    frozen.wait_for_log("This nimbus no longer leads");
     // It now stands by, and sends clients on.
     cluster.workspace.set("ISOBAR_SERVER", frozen.url());
     cluster.finish_exactly();
@@ -120,7 +120,7 @@ fn the_store_is_killed_during_a_migration() {
     let mut rescale = begin_migration(&cluster);
     cluster.store.process = None;
     assert_eq!(rescale.wait_to_exit(), Some(0));
-    assert!(cluster.nimbuses[0].wait_to_say("Recovering now, because").contains("the state store at"));
+    assert!(cluster.nimbuses[0].wait_for_log("Recovering now, because").contains("the state store at"));
     assert_eq!(cluster.wait_for_progress()["workers"].as_array().unwrap().len(), 2);
     cluster.store.restart();
     cluster.finish_exactly();

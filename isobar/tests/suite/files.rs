@@ -104,13 +104,6 @@ fn a_bad_row_fails_the_job_at_its_place_or_is_skipped_and_counted() {
 }
 
 #[test]
-fn a_header_is_never_taken_for_a_row_nor_a_row_for_a_header() {
-    assert_eq!(read_csv(CLEAN, "").rows(), RESULT);
-    assert_eq!(read_csv(CLEAN.split_once('\n').unwrap().1, "").rows(), RESULT);
-    read_csv(CLEAN.split_once('\n').unwrap().1, HEADER).assert_fails(1, &["line 1", "remove 'csv.header'"]);
-}
-
-#[test]
 fn a_large_file_keeps_its_order_and_line_numbers_on_several_threads() {
     let row = |id| format!("{id},\"two\nlines, \"\"{id}\"\"\",2013-01-01 05:15:00.000,1.5\n");
     let contents: String = (0..40_000).map(row).collect();

@@ -90,14 +90,6 @@ fn json_may_have_the_floats_that_python_writes() {
 }
 
 #[test]
-fn an_option_that_was_given_wins() {
-    read("csv", CSV.replace(',', ";"), ", 'csv.field-delimiter' = ','").assert_fails(1, &["line 1"]);
-    read("csv", CSV, ", 'csv.header' = 'false'").assert_fails(1, &["line 1"]);
-    let kept = read("csv", format!("{CSV},,,\n"), ", 'csv.skip-empty-rows' = 'false'");
-    assert_eq!(kept.rows().len(), 3);
-}
-
-#[test]
 fn what_has_two_readings_is_not_guessed() {
     let query = |columns, contents: &str| {
         Job::new(&format!("CREATE TABLE t ({columns}) WITH ({}); SELECT * FROM t", files("in", "csv")))

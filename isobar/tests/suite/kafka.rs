@@ -249,13 +249,13 @@ fn windows_close_when_the_other_partitions_are_idle_and_new_ones_are_found(
         broker.table("quiet")
     ));
     let job = workspace.listen("run job.sql --format jsonl --set parallelism.default=5");
-    assert_eq!(job.wait_to_say(r#"{"s":0,"#), r#""n":2}"#);
+    assert_eq!(job.wait_for_log(r#"{"s":0,"#), r#""n":2}"#);
     // A partition that returns with an old row does not open its window again.
     send(1, &[3, 16]);
     workspace.wait_for_report("job", "the late row", |report| report["late_rows"] == 1);
     broker.grow("quiet", 4);
     send(3, &[17, 25]);
-    assert_eq!(job.wait_to_say(r#"{"s":10,"#), r#""n":3}"#);
+    assert_eq!(job.wait_for_log(r#"{"s":10,"#), r#""n":3}"#);
     assert_eq!(job.log().matches(r#"{"s":0,"#).count(), 1);
 }
 
@@ -274,7 +274,7 @@ fn an_offset_that_has_aged_out_fails_the_job_or_follows_the_policy(
     let run = "run job.sql --state-dir state --format jsonl";
     workspace.write("job.sql", &script(""));
     let mut job = workspace.start(run);
-    job.wait_to_say(r#"{"n":2"#);
+    job.wait_for_log(r#"{"n":2"#);
     job.signal(Signal::SIGTERM);
     assert_eq!(job.wait_to_exit(), Some(0));
     broker.send("aging", 0, ["3", "4", "5"]);
@@ -284,7 +284,7 @@ fn an_offset_that_has_aged_out_fails_the_job_or_follows_the_policy(
         .assert_fails(1, &["does not have offset 2 of partition 0 of 'aging'", "auto.offset.reset"]);
     workspace.write("job.sql", &script(", 'properties.auto.offset.reset' = 'earliest'"));
     let job = workspace.start(run);
-    job.wait_to_say(r#"{"n":5"#);
+    job.wait_for_log(r#"{"n":5"#);
     assert_eq!(job.log().matches(r#"{"n":"#).count(), 1);
 }
 
@@ -354,7 +354,7 @@ fn tls_and_sasl_take_the_properties_of_javas_client_and_a_broker_that_is_down_is
     let mut writer = workspace.start("run writer.sql");
     let reader = workspace.listen("run job.sql --format jsonl");
     workspace.wait_for_trouble(Some("does not answer"));
-    writer.wait_to_say("t waits and tries again: Kafka at");
+    writer.wait_for_log("t waits and tries again: Kafka at");
     broker.service.restart();
     assert_eq!(writer.wait_to_exit(), Some(0));
     wait_until("the row", || reader.log().contains(r#"{"n":3}"#));

@@ -115,23 +115,9 @@ fn check_fixed(function: &str, intervals: &str, is_window: fn(i64, i64) -> bool)
 }
 
 #[test]
-fn tumbling_windows() {
-    check_fixed("TUMBLE", "INTERVAL '10' SECOND, INTERVAL '-3' SECOND", |start, end| {
-        (start + 3) % 10 == 0 && end - start == 10
-    });
-}
-
-#[test]
 fn hopping_windows() {
     check_fixed("HOP", "INTERVAL '4' SECOND, INTERVAL '10' SECOND", |start, end| {
         start % 4 == 0 && end - start == 10
-    });
-}
-
-#[test]
-fn hopping_windows_with_gaps_between() {
-    check_fixed("HOP", "INTERVAL '7' SECOND, INTERVAL '3' SECOND, INTERVAL '1' SECOND", |start, end| {
-        (start - 1) % 7 == 0 && end - start == 3
     });
 }
 

@@ -142,7 +142,7 @@ fn a_join_keeps_its_rows_when_it_is_given_a_time_to_live() {
         let job = workspace.start(&format!("{RESUME} --changelog"));
         for n in 101..105 {
             workspace.write(&format!("b/{n}"), &format!("1,{n}\n"));
-            assert_eq!(job.wait_to_say(&format!("+I,{n},")), "1", "{join}");
+            assert_eq!(job.wait_for_log(&format!("+I,{n},")), "1", "{join}");
         }
     }
 }

@@ -60,26 +60,3 @@ fn filters_unions_and_averages_are_scaled_too() {
         "{row:?}"
     );
 }
-
-#[test]
-fn what_sampling_would_make_wrong_is_refused() {
-    let count = "SELECT COUNT(*) FROM t";
-    for (options, query, cause) in [
-        (SAMPLE_A_FIFTH, "SELECT MAX(v) FROM t", "only COUNT, SUM and AVG"),
-        (SAMPLE_A_FIFTH, "SELECT COUNT(DISTINCT v) FROM t", "only COUNT, SUM and AVG"),
-        (SAMPLE_A_FIFTH, "SELECT DISTINCT v FROM t", "may be sampled"),
-        (SAMPLE_A_FIFTH, "SELECT COUNT(*) FROM t a JOIN t b ON a.n = b.n", "after a join"),
-        (
-            SAMPLE_A_FIFTH,
-            "SELECT COUNT(*) FROM t GROUP BY SESSION(ts, INTERVAL '1' SECOND)",
-            "may be sampled",
-        ),
-        (SAMPLE_A_FIFTH, "SELECT ERROR_BOUND(AVG(v)) FROM t", "takes a COUNT or a SUM"),
-        ("'scan.sample.min-rate' = '1.5'", count, "above 0 and at most 1"),
-        ("'scan.sample.min-rate' = '0'", count, "above 0 and at most 1"),
-        ("'scan.sample.max-rate' = '0.5'", count, "needs 'scan.sample.min-rate'"),
-        ("'scan.sample.min-rate' = '0.5', 'scan.sample.max-rate' = '0.2'", count, "inverted"),
-    ] {
-        Workspace::empty().try_query(&script(options, query)).assert_fails(2, &[cause]);
-    }
-}

@@ -205,7 +205,7 @@ fn a_cluster_runs_with_tls_and_credentials_on_every_connection() {
         "nimbus {member} --checkpoints state --state-store rediss://{LOOPBACK}:{store_port}"
     ));
     let _supervisor = workspace.start(&format!("supervisor {member}"));
-    nimbus.wait_to_say("has joined");
+    nimbus.wait_for_log("has joined");
     assert!(nimbus.url().starts_with("https://"));
     workspace.succeed(&format!("submit job.sql {TWO_WORKERS}"));
     workspace.wait_for_progress();
@@ -215,7 +215,7 @@ fn a_cluster_runs_with_tls_and_credentials_on_every_connection() {
 
     workspace.set("ISOBAR_TOKEN", "wrong");
     workspace.run("list").assert_fails(2, &["the token is missing or wrong"]);
-    workspace.start(&format!("supervisor {member}")).wait_to_say("the token is missing or wrong");
+    workspace.start(&format!("supervisor {member}")).wait_for_log("the token is missing or wrong");
     workspace.set("ISOBAR_ZOOKEEPER_AUTH", "isobar:wrong");
     // Over TLS, ZooKeeper would let it in by its certificate.
     let unauthorized = workspace.run(&format!("supervisor --zookeeper {}", zookeeper.address));

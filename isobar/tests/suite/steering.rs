@@ -40,7 +40,7 @@ fn flink(workspace: &Workspace, settings: &str) -> (Process, String) {
         on_flink(workspace, "FlinkJobs").args(settings.split_whitespace()),
         &workspace.path(""),
     );
-    cluster.wait_to_say("Submitted.");
+    cluster.wait_for_log("Submitted.");
     let url = format!("http://{LOOPBACK}:{port}");
     wait_until("both jobs to run", || {
         let jobs: Value = serde_json::from_str(&get(&format!("{url}/jobs/overview"))).unwrap();
@@ -245,7 +245,7 @@ fn storm_topologies_are_sized() {
     let isolated = ["unshare", "--map-root-user", "--net", "--pid", "--mount-proc", "--kill-child", &script];
     let without_state_loss =
         workspace.start_under(&isolated, &format!("steer storm {LOOPBACK}:6627 {SHORT_INTERVALS} --apply"));
-    without_state_loss.wait_to_say("or give --allow-state-loss");
+    without_state_loss.wait_for_log("or give --allow-state-loss");
     assert!(!without_state_loss.log().contains("requested"));
     drop(without_state_loss);
     let workspace = Workspace::empty();

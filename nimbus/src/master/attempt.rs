@@ -96,7 +96,7 @@ impl Attempt {
             let ownership = &ownerships[id.0];
             let wanted = if component.is_spout() { 1 } else { sizing.executors[id.0] };
             ownership.tasks().len() != wanted
-                || ownership.reseated(&Vec::from_iter(ownership.workers())) != *ownership
+                || ownership.rescaled(&Vec::from_iter(ownership.workers())) != *ownership
         });
         let has_task = |worker| ownerships.iter().flat_map(Ownership::workers).any(|used| used == worker);
         is_uneven || !self.worker_set.working().all(has_task)
@@ -154,7 +154,7 @@ impl Attempt {
         match (notice, &mut self.activity) {
             (Notice::Failed(error), _) => return Err(error),
             (Notice::Lost(why), _) => return Err(Error::Unavailable(format!("{name} is gone: {why}"))),
-            (Notice::Cut(peer, why), _) => {
+            (Notice::PeerDisconnected(peer, why), _) => {
                 if let Some(peer) = self.worker_set.name(peer) {
                     return Err(Error::Unavailable(format!("{name} lost touch with {peer}: {why}")));
                 }

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use isobar_coordination::JobAssignment;
 use isobar_dataflow::{Epoch, Error, Result};
-use isobar_optimizer::span;
 use isobar_protocol::Ownership;
+use isobar_types::display::span;
 
 use super::attempt::Attempt;
 use super::restart_policy::FatalFailure;

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use isobar_optimizer::{Limits, Objective, Stage, count, span};
+use isobar_optimizer::{Limits, Objective, Stage};
+use isobar_types::display::{count, span};
 use isobar_types::nearest;
 
 use super::pending_request::PendingRequest;

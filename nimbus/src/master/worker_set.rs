@@ -4,9 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use isobar_coordination::{Order, Usage, WorkerAssignment};
 use isobar_dataflow::Epoch;
-use isobar_optimizer::counted;
 use isobar_protocol::WorkerId;
-use isobar_types::units::spell_bytes;
+use isobar_types::display::{counted, whole_megabytes};
 
 use crate::Plan;
 use crate::cluster::{Cluster, SurvivingWorker, WorkerSlot};
@@ -175,13 +174,13 @@ impl WorkerSet {
             let limit = match plan.job.limits.max_memory {
                 Some(max) if max.saturating_sub(others) < spare => Order::Limit {
                     bytes: max.saturating_sub(others),
-                    reason: format!("raise 'resources.max-memory' from {}", spell_bytes(max)),
+                    reason: format!("raise 'resources.max-memory' from {}", whole_megabytes(max)),
                 },
                 _ => Order::Limit {
                     bytes: spare,
                     reason: format!(
                         "give it more than the {} that its machine can spare",
-                        spell_bytes(spare)
+                        whole_megabytes(spare)
                     ),
                 },
             };

@@ -5,7 +5,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use isobar_coordination::{Offer, WorkerKey};
+use isobar_coordination::{SupervisorResources, WorkerKey};
 
 use super::MEMORY_SHARE;
 
@@ -34,7 +34,7 @@ impl Load {
 #[derive(Clone)]
 pub struct SupervisorState {
     /// Its name and resources.
-    pub offer: Offer,
+    pub offer: SupervisorResources,
     /// Whether it must be given no work.
     pub drained: bool,
     /// Each fills one of its slots.
@@ -189,7 +189,7 @@ mod tests {
                 Load { cores, memory_bytes: megabytes << 20 },
             )
         };
-        let offer = Offer { name: name.into(), slots: 3, cores: 4, memory_bytes: 1000 << 20 };
+        let offer = SupervisorResources { name: name.into(), slots: 3, cores: 4, memory_bytes: 1000 << 20 };
         SupervisorState { offer, drained: false, workers: workers.iter().map(worker).collect() }
     }
 

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
-use isobar_coordination::{Instruction, Launch, Notice, Offer, Usage, WorkerKey};
+use isobar_coordination::{Instruction, Launch, Notice, SupervisorResources, Usage, WorkerKey};
 use isobar_optimizer::Room;
 
 use super::packing::{self, Load, SupervisorState};
@@ -54,7 +54,7 @@ impl SupervisorPool {
     pub fn register(
         &mut self,
         connection: ConnectionId,
-        offer: Offer,
+        offer: SupervisorResources,
         workers: Vec<(WorkerKey, String)>,
     ) -> bool {
         if self.supervisors().any(|supervisor| supervisor.offer.name == offer.name) {

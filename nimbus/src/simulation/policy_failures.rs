@@ -4,7 +4,7 @@ use std::fs;
 use std::time::Duration;
 
 use isobar_operator_state::envelope;
-use isobar_optimizer::{Experience, Sample, Sizing, StageSample};
+use isobar_optimizer::{Sample, Sizing, StageSample, TrainingData};
 
 use super::job;
 use super::world::World;
@@ -39,7 +39,7 @@ fn samples_of_a_newer_version_are_neither_used_nor_replaced() {
     let samples = Samples::In(folder.path().display().to_string());
     let store =
         SampleStore::open(&Plan { samples, ..job::plan(&mut World::new(0).random) }).unwrap().unwrap();
-    store.save(&Experience::default(), Duration::ZERO).unwrap();
+    store.save(&TrainingData::default(), Duration::ZERO).unwrap();
     let file = fs::read_dir(&folder).unwrap().next().unwrap().unwrap().path();
     let newer = envelope::seal(200, b"what a later release keeps");
     fs::write(&file, &newer).unwrap();
@@ -47,6 +47,6 @@ fn samples_of_a_newer_version_are_neither_used_nor_replaced() {
     let mut warnings = Vec::new();
     store.load(|warning| warnings.push(warning)).unwrap();
     assert!(matches!(&warnings[..], [only] if only.contains("format version 200")), "{warnings:?}");
-    assert!(store.save(&Experience::default(), Duration::ZERO).is_err());
+    assert!(store.save(&TrainingData::default(), Duration::ZERO).is_err());
     assert_eq!(fs::read(file).unwrap(), newer);
 }

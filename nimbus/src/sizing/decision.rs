@@ -31,7 +31,7 @@ impl SizingController {
         match decision {
             None => {}
             // Spare capacity goes to accuracy before it is given back.
-            Some(Decision::Move { to, .. }) if is_shedding && to.gives_back(&current) => {}
+            Some(Decision::Move { to, .. }) if is_shedding && to.scales_down_from(&current) => {}
             Some(Decision::Move { to, because, weighed }) => {
                 self.on_proposal(Proposal { at: sample.at, from: current, to, because, weighed }, context);
             }

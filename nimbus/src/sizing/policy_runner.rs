@@ -4,7 +4,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Duration;
 
 use isobar_dataflow::{Error, Moment};
-use isobar_optimizer::{Decision, Insight, Off, Past, Policy, Sample, Sizing};
+use isobar_optimizer::{Decision, Insight, Off, Policy, Sample, SampleHistory, Sizing};
 
 use crate::cluster::{Cluster, LogLevel};
 use crate::{Plan, PolicyChoice, SampleStore};
@@ -16,7 +16,7 @@ pub struct PolicyRunner {
     pub choice: PolicyChoice,
     policy: Box<dyn Policy>,
     /// What the policy has learned, in this job and in earlier ones.
-    past: Past,
+    past: SampleHistory,
     store: Option<SampleStore>,
     /// Of the plan that `past` is for.
     digest: Option<String>,
@@ -28,7 +28,7 @@ impl Default for PolicyRunner {
         Self {
             choice: PolicyChoice::Off,
             policy: Box::new(Off),
-            past: Past::default(),
+            past: SampleHistory::default(),
             store: None,
             digest: None,
             next_save: Duration::ZERO,
@@ -52,7 +52,7 @@ impl PolicyRunner {
     }
 
     fn load_samples(&mut self, plan: &Plan, cluster: &mut dyn Cluster) {
-        self.past = Past::default();
+        self.past = SampleHistory::default();
         self.store = None;
         let loaded = SampleStore::open(plan).and_then(|store| {
             if let Some(store) = store {
@@ -154,6 +154,6 @@ impl PolicyRunner {
             &format!("The policy '{failed}' has failed, so the job goes on with '{next}': {why}."),
         );
         self.choice = simpler;
-        self.policy = simpler.build(plan.job.clone(), &Past::default());
+        self.policy = simpler.build(plan.job.clone(), &SampleHistory::default());
     }
 }

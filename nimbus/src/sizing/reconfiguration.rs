@@ -7,8 +7,9 @@ use std::collections::BTreeSet;
 
 use isobar_coordination::Order;
 use isobar_dataflow::Topology;
-use isobar_optimizer::{Sizing, counted};
+use isobar_optimizer::Sizing;
 use isobar_protocol::{Outcome, Ownership, Step, WorkerId};
+use isobar_types::display::counted;
 
 use super::migration::Migration;
 use super::{RECONCILE_INTERVAL, SizingContext, SizingController};
@@ -138,7 +139,7 @@ fn place_tasks(sizing: &Sizing, first_tasks: FirstTasks, context: &SizingContext
         .iter()
         .enumerate()
         .map(|(component, ownership)| {
-            ownership.reseated(&placement.task_workers(component, first_workers[component]))
+            ownership.rescaled(&placement.task_workers(component, first_workers[component]))
         })
         .collect()
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use isobar_dataflow::Role;
 use isobar_operator_state::{Key, StateError, Storage};
-use isobar_optimizer::{Experience, Past};
+use isobar_optimizer::{SampleHistory, TrainingData};
 
 use crate::stored::samples;
 use crate::{Plan, Samples};
@@ -51,7 +51,7 @@ impl SampleStore {
 
     /// Reads every file, and deletes the oldest if there are too many. One that cannot be read is left out, and
     /// `warn` is told why.
-    pub fn load(&self, mut warn: impl FnMut(String)) -> Result<Past> {
+    pub fn load(&self, mut warn: impl FnMut(String)) -> Result<SampleHistory> {
         let mut files = Vec::new();
         for name in self.storage.list("")?.into_iter().filter(|name| name.ends_with(SUFFIX)) {
             // It may be in a folder below, or another job may have just removed it.
@@ -75,7 +75,7 @@ impl SampleStore {
         for (name, _) in files.drain(files.len().min(MAX_FILES)..) {
             let _ = self.storage.delete(&name);
         }
-        let mut past = Past::default();
+        let mut past = SampleHistory::default();
         for (name, (_, experience)) in files {
             if name == self.own_file { past.own = experience } else { past.others.push(experience) }
         }
@@ -91,7 +91,7 @@ impl SampleStore {
     }
 
     /// Replaces the job's own file, unless a newer isobar wrote that. `now` counts from the Unix epoch.
-    pub fn save(&self, experience: &Experience, now: Duration) -> Result<()> {
+    pub fn save(&self, experience: &TrainingData, now: Duration) -> Result<()> {
         if let Ok(Err(newer @ StateError::Unsupported(_))) =
             self.storage.get(&self.own_file, None).map(|bytes| samples::read(&bytes))
         {

@@ -121,7 +121,7 @@ impl LoadShedder {
     /// Whether the job is behind, and either has all its cores busy or has had no help from its policy.
     fn is_at_limit(&mut self, MeasuredJob { plan, sizing, sample, .. }: &MeasuredJob) -> bool {
         let has_grown =
-            self.sizing.replace((*sizing).clone()).is_some_and(|before| before.gives_back(sizing));
+            self.sizing.replace((*sizing).clone()).is_some_and(|before| before.scales_down_from(sizing));
         let since =
             if has_grown { Some(sample.at + GROWTH_GRACE) } else { self.behind_since.or(Some(sample.at)) };
         self.behind_since = since.filter(|_| sample.overdue(sizing.linger) > 0.0 && !sample.is_unlimited());

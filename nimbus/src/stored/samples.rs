@@ -3,18 +3,18 @@
 use std::time::Duration;
 
 use isobar_operator_state::{StateError, envelope};
-use isobar_optimizer::{Experience, StoredExperience};
+use isobar_optimizer::{StoredTrainingData, TrainingData};
 
 const VERSION: u8 = 1;
 
 /// `now` counts from the Unix epoch.
-pub fn write(experience: &Experience, now: Duration) -> Result<Vec<u8>, StateError> {
-    Ok(envelope::seal(VERSION, &postcard::to_stdvec(&(now, StoredExperience::from(experience)))?))
+pub fn write(experience: &TrainingData, now: Duration) -> Result<Vec<u8>, StateError> {
+    Ok(envelope::seal(VERSION, &postcard::to_stdvec(&(now, StoredTrainingData::from(experience)))?))
 }
 
 /// Also gives when it was written.
-pub fn read(bytes: &[u8]) -> Result<(Duration, Experience), StateError> {
+pub fn read(bytes: &[u8]) -> Result<(Duration, TrainingData), StateError> {
     let (_, contents) = envelope::open(VERSION, bytes)?;
-    let (written, experience): (Duration, StoredExperience) = postcard::from_bytes(contents)?;
+    let (written, experience): (Duration, StoredTrainingData) = postcard::from_bytes(contents)?;
     Ok((written, experience.into()))
 }

@@ -2,13 +2,14 @@
 
 use std::time::Duration;
 
+use isobar_types::display::{count, megabytes, span};
+
 use super::baseline::Baseline;
 use super::demand::Demand;
 use super::estimate::{Pressure, Usage, cost_of_move};
 use super::job_models::JobModels;
 use super::training_sample::Features;
 use crate::{Assessment, Job, Room, Sizing};
-use isobar_types::display::{count, megabytes, span};
 
 /// A move leaves executors and cores at most this busy, and one is needed when they are busier than the next.
 pub const TARGET: f64 = 0.85;

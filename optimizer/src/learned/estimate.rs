@@ -3,11 +3,12 @@
 //! The constants need only be of the right size. They give the direction of a move before the models know
 //! the job, and each measurement replaces the baseline.
 
+use isobar_types::display::MEGABYTE;
+
 use super::baseline::Baseline;
 use super::demand::{Demand, StageDemand};
 use super::visits;
 use crate::{Job, Sizing, ratio};
-use isobar_types::display::MEGABYTE;
 
 /// CPU seconds: for a stage to take a batch, to wake an executor for it, to send it to another worker, and
 /// for a subprocess to answer for it.

@@ -2,12 +2,13 @@
 
 use std::time::Duration;
 
+use isobar_types::display::megabytes;
+
 use super::{Learned, choice, fan_in, single_thread};
 use crate::batching::MAX_ROWS;
 use crate::load::Load;
 use crate::rates::Proposal;
 use crate::{Decision, Room, Sizing};
-use isobar_types::display::megabytes;
 
 /// What is known when no candidate is feasible.
 #[derive(Clone, Copy)]

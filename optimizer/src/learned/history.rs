@@ -19,7 +19,7 @@ const GUESSES: [f64; 3] = [0.2e-6, 0.5e-6, 50e-6];
 
 /// What one query has taught. This is a stored format.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Experience {
+pub struct TrainingData {
     /// The names of the training samples' features.
     pub(super) features: Vec<String>,
     #[serde(rename = "lessons")]
@@ -29,7 +29,7 @@ pub struct Experience {
     pub(super) baselines: VecDeque<Baseline>,
 }
 
-impl Experience {
+impl TrainingData {
     /// How many training samples it has.
     pub fn lessons(&self) -> usize {
         self.training_samples.len()
@@ -68,9 +68,9 @@ impl Experience {
 #[derive(Clone, Debug, Default)]
 pub struct SampleHistory {
     /// From earlier runs of the same query.
-    pub own: Experience,
+    pub own: TrainingData,
     /// From other queries, the latest first.
-    pub others: Vec<Experience>,
+    pub others: Vec<TrainingData>,
 }
 
 /// What a prediction rests on.
@@ -86,7 +86,7 @@ pub enum Basis {
 }
 
 /// A prediction for a job that is not running.
-pub struct Outlook {
+pub struct LoadPrediction {
     /// What it rests on.
     pub basis: Basis,
     /// The best is first.
@@ -107,7 +107,7 @@ impl SampleHistory {
     }
 
     /// What the job would use at a steady rate, with all that the models have learned.
-    pub fn outlook(&self, job: &Job, room: &Room, rate: f64) -> Outlook {
+    pub fn outlook(&self, job: &Job, room: &Room, rate: f64) -> LoadPrediction {
         let mut job_models = JobModels::new(job.classifier, self);
         while job_models.study() {}
         self.foresee(job, room, rate, &job_models)
@@ -116,14 +116,14 @@ impl SampleHistory {
     /// Where to start a query that has run before, at this rate or else at the one that it last had.
     pub fn first_sizing(&self, job: &Job, room: &Room, rate: Option<f64>) -> Option<Sizing> {
         let rate = rate.unwrap_or(self.baselines(job).next_back()?.rate);
-        let Outlook { basis, weighed } =
+        let LoadPrediction { basis, weighed } =
             self.foresee(job, room, rate, &JobModels::new(job.classifier, &Self::default()));
         let best =
             weighed.into_iter().next().filter(|it| it.is_feasible && matches!(basis, Basis::Measured(_)))?;
         Some(Sizing { workers: job.workers, ..best.sizing })
     }
 
-    fn foresee(&self, job: &Job, room: &Room, rate: f64, job_models: &JobModels) -> Outlook {
+    fn foresee(&self, job: &Job, room: &Room, rate: f64, job_models: &JobModels) -> LoadPrediction {
         let apart = |it: &&Baseline| (it.rate.ln_1p() - rate.ln_1p()).abs();
         let (baseline, basis) = match self.baselines(job).min_by(|a, b| apart(a).total_cmp(&apart(b))) {
             Some(baseline) => (baseline.clone(), Basis::Measured(baseline.rate)),
@@ -139,7 +139,7 @@ impl SampleHistory {
         }
         let evaluator =
             CandidateEvaluator { job, room, baseline: &baseline, current, demand: &demand, job_models };
-        Outlook { basis, weighed: evaluator.weigh(evaluator.strain().as_deref(), |_| None) }
+        LoadPrediction { basis, weighed: evaluator.weigh(evaluator.strain().as_deref(), |_| None) }
     }
 
     fn baselines(&self, job: &Job) -> impl DoubleEndedIterator<Item = &Baseline> {

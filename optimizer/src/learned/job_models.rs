@@ -3,15 +3,16 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
+use isobar_types::display::MEGABYTE;
+
 use super::baseline::Baseline;
 use super::estimate::Usage;
 use super::forecast::Forecast;
-use super::history::{Experience, SampleHistory};
+use super::history::{SampleHistory, TrainingData};
 use super::training_sample::{FeaturePoint, Features, MEASURED, TrainingSample};
 use super::window::WindowTotals;
 use crate::models::{Classifier, FittedClassifier, MEMBERS, Screened, Verdict, slide};
 use crate::{Job, Room, Sizing};
-use isobar_types::display::MEGABYTE;
 
 const GOALS: [&str; 2] = ["latency", "throughput"];
 /// How many of the latest training samples the classifiers are fitted to.
@@ -33,7 +34,7 @@ pub struct JobModels {
     /// The time up to which earnings have been spent.
     spent_until: Duration,
     last_trained: Duration,
-    own: Experience,
+    own: TrainingData,
     has_grown: bool,
 }
 
@@ -174,7 +175,7 @@ impl JobModels {
         Some(format!("the {} classifier has seen sizings like it miss", GOALS[goal]))
     }
 
-    pub fn take_experience(&mut self) -> Option<Experience> {
+    pub fn take_experience(&mut self) -> Option<TrainingData> {
         std::mem::take(&mut self.has_grown).then(|| self.own.clone())
     }
 

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::choice::CandidateEvaluator;
 use super::demand::Demand;
-use super::{Experience, Insight, Learned, SampleHistory};
+use super::{Insight, Learned, SampleHistory, TrainingData};
 use crate::{Decision, Job, Policy, Sample, Sizing};
 
 /// The first is the sizing that the job starts in.
@@ -61,7 +61,7 @@ impl Policy for ProfilePolicy {
         self.learned.insight()
     }
 
-    fn take_experience(&mut self) -> Option<Experience> {
+    fn take_experience(&mut self) -> Option<TrainingData> {
         self.learned.take_experience()
     }
 }

@@ -3,12 +3,13 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
+use isobar_types::display::span;
+
 use super::baseline::Baseline;
 use super::estimate::Usage;
 use super::window::WindowTotals;
 use crate::models::slide;
 use crate::{Job, Room, Sizing};
-use isobar_types::display::span;
 
 /// How many windows a move is watched for.
 const WINDOWS: usize = 3;

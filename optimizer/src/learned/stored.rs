@@ -1,17 +1,17 @@
-//! Version 1 of the stored form of an [`Experience`]. Its fields are written in this order, without their names.
+//! Version 1 of the stored form of an [`TrainingData`]. Its fields are written in this order, without their names.
 
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
 use super::baseline::{Baseline, StageCost};
-use super::history::Experience;
+use super::history::TrainingData;
 use super::training_sample::{Features, TrainingSample};
 use crate::Sizing;
 
-/// An [`Experience`] as a sample store holds it.
+/// An [`TrainingData`] as a sample store holds it.
 #[derive(Serialize, Deserialize)]
-pub struct StoredExperience {
+pub struct StoredTrainingData {
     feature_names: Vec<String>,
     samples: Vec<Sample>,
     measurements: Vec<Measurement>,
@@ -53,9 +53,9 @@ struct Stage {
     state_bytes: f64,
 }
 
-impl From<&Experience> for StoredExperience {
-    fn from(experience: &Experience) -> Self {
-        let Experience { features, training_samples, baselines } = experience.clone();
+impl From<&TrainingData> for StoredTrainingData {
+    fn from(experience: &TrainingData) -> Self {
+        let TrainingData { features, training_samples, baselines } = experience.clone();
         let sample = |TrainingSample { features, cpu_micros_per_row, memory_mb, met }| Sample {
             features: features.0,
             cpu_micros_per_row,
@@ -70,8 +70,8 @@ impl From<&Experience> for StoredExperience {
     }
 }
 
-impl From<StoredExperience> for Experience {
-    fn from(StoredExperience { feature_names, samples, measurements }: StoredExperience) -> Self {
+impl From<StoredTrainingData> for TrainingData {
+    fn from(StoredTrainingData { feature_names, samples, measurements }: StoredTrainingData) -> Self {
         let training_sample = |Sample { features, cpu_micros_per_row, memory_mb, met }| TrainingSample {
             features: Features(features),
             cpu_micros_per_row,

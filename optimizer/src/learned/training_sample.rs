@@ -1,5 +1,6 @@
 //! What the models learn from: a job's features at four levels, and what was measured with them.
 
+use isobar_types::display::MEGABYTE;
 use ndarray::{Array1, Array2};
 use serde::{Deserialize, Serialize};
 
@@ -7,7 +8,6 @@ use super::baseline::{Baseline, StageCost};
 use super::demand::Demand;
 use super::estimate::{Pressure, Usage};
 use crate::{Job, Room, Sizing, Stage};
-use isobar_types::display::MEGABYTE;
 
 /// Stored training samples are matched by these names, so one may be added, but none may change its meaning.
 pub const NAMES: [&str; 28] = [
@@ -50,7 +50,7 @@ const PLACE: [usize; 12] = [0, 4, 6, 8, 9, 10, 13, 14, 15, 16, 17, 18];
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Features(pub Vec<f32>);
 
-/// It is stored, as part of an `Experience`.
+/// It is stored, as part of an `TrainingData`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct TrainingSample {
     pub features: Features,

@@ -1,11 +1,12 @@
 //! What larger batches save in a keyed stage, which visits a key's state once for all of its rows in a batch.
 
+use isobar_types::display::MEGABYTE;
+
 use super::baseline::{Baseline, StageCost};
 use super::choice::TARGET;
 use crate::batching::MAX_ROWS;
 use crate::load::Load;
 use crate::{Job, Sizing};
-use isobar_types::display::MEGABYTE;
 
 /// A visit is taken to cost these CPU seconds, but no more than this many whole rows, and all visits no more than
 /// this share of the stage's work.

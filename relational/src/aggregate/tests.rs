@@ -7,10 +7,10 @@ use rand::Rng;
 use crate::testing::{
     KEY, TIME, Task, VALUE, aggregates, by_key, changelog, final_table, for_each_seed, inserts,
 };
-use crate::{Aggregate, Aggregation, Comparison, Expr, GroupAggregate, Lifetime, Project};
+use crate::{Aggregate, Aggregation, Comparison, Expr, GroupAggregate, Project, StateTtl};
 
 fn task(aggregation: Aggregation) -> Task {
-    Task::new(GroupAggregate::KIND, &GroupAggregate(aggregation, Lifetime::default()))
+    Task::new(GroupAggregate::KIND, &GroupAggregate(aggregation, StateTtl::default()))
 }
 
 #[test]

@@ -7,11 +7,11 @@ use isobar_operator_state::Stored;
 use serde::{Deserialize, Serialize};
 
 use super::{Aggregation, Arguments, Group};
-use crate::Lifetime;
+use crate::StateTtl;
 
 /// An updating aggregate: what it computes, and how long it keeps a group that gets no rows.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct GroupAggregate(pub Aggregation, pub Lifetime);
+pub struct GroupAggregate(pub Aggregation, pub StateTtl);
 
 impl GroupAggregate {
     /// Its name in a topology and in the registry.

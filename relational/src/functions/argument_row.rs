@@ -6,10 +6,10 @@
 use std::borrow::Cow;
 use std::cell::Cell;
 
-use crate::expression::NANOS_PER_MICRO;
 use isobar_types::date_pattern::Pattern;
 use isobar_types::{Type, Value};
 
+use crate::expression::NANOS_PER_MICRO;
 use crate::{CallError, Expr};
 
 /// One row's arguments to a function.

@@ -11,9 +11,8 @@ use std::ops::Range;
 
 use regex::Regex;
 
-use translate::{NeedsExact, translate};
-
 use crate::CallError;
+use translate::{NeedsExact, translate};
 
 const LINE_ENDS: [char; 5] = ['\n', '\r', '\u{85}', '\u{2028}', '\u{2029}'];
 

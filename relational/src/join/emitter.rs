@@ -3,7 +3,7 @@
 use isobar_dataflow::{Batch, RowKind};
 use isobar_types::Type;
 
-use super::{Join, JoinKind, LEFT, Retention, left_then_right, pair_kinds};
+use super::{Join, JoinKind, JoinRetention, LEFT, left_then_right, pair_kinds};
 use crate::rows::Output;
 
 pub struct Emitter<'a> {
@@ -46,7 +46,7 @@ impl<'a> Emitter<'a> {
 
     /// The same for a row that may yet find a match.
     pub fn provisional(&mut self, change: RowKind, side: usize, values: &[u8], is_matched: bool) {
-        if is_matched || self.join.retention == Retention::Forever {
+        if is_matched || self.join.retention == JoinRetention::Forever {
             self.single(change, side, values, is_matched);
         }
     }

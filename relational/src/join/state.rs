@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::ops::{Range, RangeInclusive};
 
-use isobar_operator_state::{SPANS_TO_LIVE, Stored};
+use isobar_operator_state::{SWEEPS_PER_TTL, Stored};
 
 use super::JoinSide;
 
@@ -89,7 +89,7 @@ impl JoinState {
 
     /// The table forgets only keys that are left alone, and a busy key's rows grow old too.
     pub fn expire_rows(&mut self, now: i64, ttl: i64) {
-        if now - self.expired_at >= ttl / SPANS_TO_LIVE as i64 {
+        if now - self.expired_at >= ttl / SWEEPS_PER_TTL as i64 {
             self.expired_at = now;
             for rows in &mut self.rows {
                 // A row that came before the job had a time-to-live counts from now.

@@ -7,7 +7,7 @@ use isobar_operator_state::Stored;
 use serde::{Deserialize, Serialize};
 
 use super::{JoinInput, JoinSide, LEFT, RIGHT, pair_kinds};
-use crate::Lifetime;
+use crate::StateTtl;
 use crate::rows::{self, Output, Row, Timeline};
 
 /// A join with a versioned table.
@@ -22,7 +22,7 @@ pub struct TemporalJoin {
     /// How many of the bolt's inputs make up the left side.
     pub left_inputs: usize,
     /// How long a key that gets no rows is kept.
-    pub lifetime: Lifetime,
+    pub lifetime: StateTtl,
 }
 
 impl TemporalJoin {

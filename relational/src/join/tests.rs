@@ -11,7 +11,7 @@ use crate::JoinKind::{self, Full, Inner, Left, Mark, Right, Semi};
 use crate::testing::{
     Cells, KEY, Record, TIME, Task, changelog, final_table, for_each_seed, on_time, timed_inserts, whole_rows,
 };
-use crate::{Comparison, Expr, Join, JoinSide, Lifetime, Retention, TemporalJoin};
+use crate::{Comparison, Expr, Join, JoinRetention, JoinSide, StateTtl, TemporalJoin};
 
 const KINDS: [JoinKind; 6] = [Inner, Left, Right, Full, Semi, Mark];
 /// How many columns each side has.
@@ -22,7 +22,7 @@ fn sides(time: Option<usize>, updating: bool) -> [JoinSide; 2] {
 }
 
 /// On equal keys, and with `has_residual` also on `left.value < right.value`.
-fn join(kind: JoinKind, retention: Retention, sides: [JoinSide; 2], has_residual: bool) -> Join {
+fn join(kind: JoinKind, retention: JoinRetention, sides: [JoinSide; 2], has_residual: bool) -> Join {
     let is_less = Comparison::Less.of(Expr::column(0, Type::BigInt), Expr::column(1, Type::BigInt)).unwrap();
     Join {
         kind,
@@ -31,14 +31,14 @@ fn join(kind: JoinKind, retention: Retention, sides: [JoinSide; 2], has_residual
         left_inputs: 1,
         residual: has_residual.then(|| ([false, false, true].repeat(2), is_less)),
         wanted: vec![true; 2 * WIDTH],
-        lifetime: Lifetime::default(),
+        lifetime: StateTtl::default(),
     }
 }
 
 fn matches(join: &Join, left: &Record, right: &Record) -> bool {
     let is_in_interval = match join.retention {
-        Retention::Interval { lower, upper } => (lower..=upper).contains(&(right.time - left.time)),
-        Retention::Forever | Retention::Lookup => true,
+        JoinRetention::Interval { lower, upper } => (lower..=upper).contains(&(right.time - left.time)),
+        JoinRetention::Forever | JoinRetention::Lookup => true,
     };
     let is_less = left.value.zip(right.value).is_some_and(|(left, right)| left < right);
     left.key.is_some() && left.key == right.key && is_in_interval && (join.residual.is_none() || is_less)
@@ -81,7 +81,7 @@ fn a_regular_join_follows_changes_to_both_tables() {
     for_each_seed(|random| {
         let records = changelog(random, 2);
         for kind in KINDS {
-            let join = join(kind, Retention::Forever, sides(None, true), random.random());
+            let join = join(kind, JoinRetention::Forever, sides(None, true), random.random());
             let outcome = Task::new(Join::KIND, &join).run(&records, random);
             outcome.assert_table(nested_loops(&join, &final_table(&records)));
         }
@@ -96,8 +96,12 @@ fn an_interval_join_gives_final_rows_and_drops_late_ones() {
         let records = timed_inserts_on_both_sides(random);
         let on_time = on_time(&records);
         for kind in KINDS {
-            let join =
-                join(kind, Retention::Interval { lower, upper }, sides(Some(TIME), false), random.random());
+            let join = join(
+                kind,
+                JoinRetention::Interval { lower, upper },
+                sides(Some(TIME), false),
+                random.random(),
+            );
             let outcome = Task::new(Join::KIND, &join).run(&records, random);
             outcome.assert_final(nested_loops(&join, &on_time));
             outcome.assert_on_time(TIME);
@@ -122,7 +126,7 @@ fn a_lookup_join_gives_final_rows_whichever_side_comes_first() {
             record.input = LEFT;
         }
         for kind in [Inner, Left] {
-            let join = join(kind, Retention::Lookup, sides(None, false), random.random());
+            let join = join(kind, JoinRetention::Lookup, sides(None, false), random.random());
             let outcome = Task::new(Join::KIND, &join).run(&records, random);
             outcome.assert_table(nested_loops(&join, &records));
             assert!(outcome.changes.iter().all(|change| change.kind == RowKind::Insert));
@@ -143,7 +147,7 @@ fn rows_that_a_large_batch_puts_off_are_joined_once() {
     };
     let records: Vec<_> = (0..2 * rows_per_side).map(record).collect();
     for has_residual in [false, true] {
-        let join = join(Semi, Retention::Forever, sides(None, false), has_residual);
+        let join = join(Semi, JoinRetention::Forever, sides(None, false), has_residual);
         let (lefts, rights) = records.split_at(rows_per_side);
         let outcome = Task::new(Join::KIND, &join).run_batches(&[rights, lefts]);
         outcome.assert_table(lefts.iter().map(Record::cells));
@@ -179,7 +183,7 @@ fn a_temporal_join_gives_each_row_the_version_of_its_time() {
             outer,
             sides: sides(Some(TIME), false),
             left_inputs: 1,
-            lifetime: Lifetime::default(),
+            lifetime: StateTtl::default(),
         };
         let outcome = Task::new(TemporalJoin::KIND, &join).run(&records, random);
         outcome.assert_table(expected);

@@ -11,7 +11,7 @@ use crate::testing::{
     Cells, KEY, Record, TIME, Task, VALUE, aggregates, ascending, by_key, changelog, final_table,
     for_each_seed, inserts, on_time, timed_inserts, whole_rows,
 };
-use crate::{Analytic, Frame, Lifetime, Over, Sequence};
+use crate::{Analytic, Frame, Over, Sequence, StateTtl};
 
 fn task(sequence: Sequence, functions: &[Analytic]) -> Task {
     let order = (sequence != Sequence::Arrival).then(|| ascending(TIME));
@@ -20,7 +20,7 @@ fn task(sequence: Sequence, functions: &[Analytic]) -> Task {
         functions: functions.to_vec(),
         sequence,
         wanted: vec![true; 3 + functions.len()],
-        lifetime: Lifetime::default(),
+        lifetime: StateTtl::default(),
     };
     Task::new(Over::KIND, &over)
 }

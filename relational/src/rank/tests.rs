@@ -10,7 +10,7 @@ use crate::testing::{
     Cells, KEY, Record, TIME, Task, VALUE, ascending, by_key, changelog, final_table, for_each_seed, inserts,
     timed_inserts, whole_rows,
 };
-use crate::{Lifetime, Rank, Ties};
+use crate::{Rank, StateTtl, Ties};
 
 const LARGEST_FIRST: SortKey = SortKey { column: VALUE, descending: true, nulls_first: false };
 
@@ -23,7 +23,7 @@ fn random_rank(ties: Ties, order: &[SortKey], random: &mut SmallRng) -> Rank {
         numbered: random.random(),
         ties,
         window_time: None,
-        lifetime: Lifetime::default(),
+        lifetime: StateTtl::default(),
         ends_job: false,
     }
 }

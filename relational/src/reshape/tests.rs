@@ -5,7 +5,7 @@ use isobar_types::{Type, Value, column};
 use rand::Rng;
 
 use crate::testing::{KEY, Record, TIME, Task, VALUE, changelog, for_each_seed};
-use crate::{Arithmetic, Comparison, Expr, Filter, Narrow, NotNull, Project, Unnest};
+use crate::{Arithmetic, Comparison, Expr, Filter, FilterElements, NotNull, Project, Unnest};
 
 fn number(column: usize) -> Expr {
     Expr::column(column, Type::BigInt)
@@ -84,7 +84,8 @@ fn narrow_keeps_the_elements_for_which_its_condition_is_true() {
             });
             (row.kind, vec![row.time.into(), positive.into()])
         });
-        let task = Task::new(Narrow::KIND, &Narrow { condition: is_positive(ELEMENT) }).after(with_list());
+        let task = Task::new(FilterElements::KIND, &FilterElements { condition: is_positive(ELEMENT) })
+            .after(with_list());
         task.run(&records, random).assert_changes(expected);
     });
 }

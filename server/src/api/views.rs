@@ -1,6 +1,6 @@
 //! The bodies that sum up many reports: of all jobs at one time, and of one job over time.
 
-use isobar_coordination::Offer;
+use isobar_coordination::SupervisorResources;
 use isobar_nimbus::report::{Kind, ObjectiveReport, Resources, WorkerReport};
 use isobar_nimbus::scheduling::Load;
 use isobar_nimbus::{JobState, Report};
@@ -105,7 +105,7 @@ pub struct Point {
 }
 
 impl SupervisorReport {
-    pub(crate) fn new(offer: &Offer, workers: usize, load: Load) -> Self {
+    pub(crate) fn new(offer: &SupervisorResources, workers: usize, load: Load) -> Self {
         let machine = Room::alone(offer.cores, offer.memory_bytes);
         Self {
             name: offer.name.clone(),

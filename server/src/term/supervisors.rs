@@ -6,7 +6,7 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use isobar_coordination::wire::Disconnect;
-use isobar_coordination::{Notice, Offer, RecordKind, SupervisorEvent, WorkerKey};
+use isobar_coordination::{Notice, RecordKind, SupervisorEvent, SupervisorResources, WorkerKey};
 use isobar_nimbus::Refusal;
 use isobar_nimbus::master::MasterEvent;
 use isobar_nimbus::scheduling::{ConnectionId, Instruct, SupervisorState};
@@ -49,7 +49,12 @@ impl Term {
         pool.connect(id, start(SupervisorConnection { term: Arc::downgrade(self), id }));
     }
 
-    fn on_hello(&self, connection: ConnectionId, offer: Offer, workers: Vec<(WorkerKey, String)>) {
+    fn on_hello(
+        &self,
+        connection: ConnectionId,
+        offer: SupervisorResources,
+        workers: Vec<(WorkerKey, String)>,
+    ) {
         let name = offer.name.clone();
         let mut pool = self.pool.lock();
         if pool.register(connection, offer, workers) {

@@ -191,6 +191,6 @@ impl Binder<'_> {
 
 /// `COUNT(a, b)` counts the pairs in which neither is NULL.
 fn row_without_nulls(values: Vec<Expr>) -> Checked {
-    let any_null = Logic::Or.of(values.iter().cloned().map(Expr::test_null).collect())?;
+    let any_null = Logic::Or.of(values.iter().cloned().map(Expr::is_null_test).collect())?;
     Ok(Expr::case(vec![(any_null, Expr::null())], Expr::call("ROW", values)?)?)
 }

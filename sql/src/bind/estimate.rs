@@ -64,7 +64,7 @@ impl Estimator {
     pub fn estimate(&mut self, call: &AggregateCall) -> Checked {
         let one = Expr::literal(1.0, Type::Double);
         let zero = Expr::literal(0.0, Type::Double);
-        let present = call.argument.clone().map(|argument| argument.test_null().negated()).transpose()?;
+        let present = call.argument.clone().map(|argument| argument.is_null_test().negated()).transpose()?;
         let counted = Vec::from_iter(present.into_iter().chain(call.filter.clone()));
         let filter = (!counted.is_empty()).then(|| Logic::And.of(counted)).transpose()?;
         let value = match (&call.function, &call.argument) {

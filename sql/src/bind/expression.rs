@@ -14,7 +14,6 @@ use super::syntax::start_of;
 use super::time_units::{extract, interval_of, round};
 use super::{Catalog, literal};
 use crate::error::{At, BindError, Checked, Result, invalid, not_supported, unsupported, wrong};
-
 use crate::parse::DeclaredType;
 
 /// Binding recurses, and so does every later walk over an expression.

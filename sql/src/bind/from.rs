@@ -14,9 +14,8 @@ use super::query::rename;
 use super::scope::Scope;
 use super::syntax::{arguments, simple_name, start_of};
 use super::{Catalog, check_size};
-use crate::error::{At, BindError, Result, invalid, unsupported, wrong};
-
 use crate::Position;
+use crate::error::{At, BindError, Result, invalid, unsupported, wrong};
 use crate::plan::Plan;
 
 /// The rows of a `FROM`, and the names of their columns.

@@ -52,7 +52,7 @@ pub fn join(
     let found =
         Plan::new(Operation::Lookup(lookup), vec![input.clone()], [&input.columns[..], &[matches]].concat());
     let (spread, _) = found.unnest(found.column(list), kind == JoinKind::Left);
-    let is_matched = spread.column(ordinality).test_null().negated()?;
+    let is_matched = spread.column(ordinality).is_null_test().negated()?;
     let names = left
         .columns
         .iter()

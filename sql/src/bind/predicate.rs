@@ -35,7 +35,7 @@ impl Binder<'_> {
             Sql::IsNull(operand)
             | Sql::IsUnknown(operand)
             | Sql::IsNotNull(operand)
-            | Sql::IsNotUnknown(operand) => self.bind(operand)?.test_null(),
+            | Sql::IsNotUnknown(operand) => self.bind(operand)?.is_null_test(),
             Sql::IsTrue(operand) | Sql::IsNotTrue(operand) => {
                 is_not(self.bind(operand)?, true).at_expr(whole)?
             }

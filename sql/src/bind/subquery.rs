@@ -137,11 +137,12 @@ impl Subquery {
         // With no match the answer is unknown if some row might match, for all that its NULLs tell.
         let might_match = if let [operand] = operands {
             // This way the join keeps at most two of the subquery's rows for each key.
-            let (plan, is_null) = lifted.plan.with_exprs(&[lifted.plan.column(0).test_null()]);
-            let either = Logic::Or.of(vec![operand.clone().test_null(), after(&found, &plan, is_null[0])])?;
+            let (plan, is_null) = lifted.plan.with_exprs(&[lifted.plan.column(0).is_null_test()]);
+            let either =
+                Logic::Or.of(vec![operand.clone().is_null_test(), after(&found, &plan, is_null[0])])?;
             Lifted { plan, ..lifted }.join_to(&found, JoinKind::Mark, vec![either])
         } else {
-            let unknown = Logic::And.of(self.tests(operands, values(&found))?)?.test_null();
+            let unknown = Logic::And.of(self.tests(operands, values(&found))?)?.is_null_test();
             lifted.join_to(&found, JoinKind::Mark, vec![unknown])
         };
         let value =

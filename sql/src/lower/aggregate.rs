@@ -8,7 +8,7 @@ use isobar_relational::{
     Aggregate, AggregateFunction, Aggregation, AssignWindows, Expr, GroupAggregate, PaneAggregate,
     SessionAggregate, Unnest,
 };
-use isobar_types::{Type, units};
+use isobar_types::{Type, display};
 
 use super::stream::Stream;
 use super::{ColumnSet, EXTRA_COLUMN, Lowering, bolt, describe_key, identity};
@@ -215,7 +215,7 @@ fn with_window_time(stream: Stream, plan: &Plan, needed: &ColumnSet) -> Stream {
 }
 
 fn describe_windows(windows: &Windows, time: &str) -> String {
-    let spell = |micros: i64| units::spell(Duration::from_micros(micros.unsigned_abs()));
+    let spell = |micros: i64| display::exact_duration(Duration::from_micros(micros.unsigned_abs()));
     match windows {
         Windows::Session { gap, .. } => format!("sessions of {time} with a gap of {}", spell(*gap)),
         Windows::Fixed(fixed) if fixed.step == fixed.size => {

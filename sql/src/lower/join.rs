@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use isobar_dataflow::Operator;
 use isobar_relational::{
-    self as relational, Expr, JoinKind, JoinSide, Lifetime, Retention, Retime, TemporalJoin,
+    self as relational, Expr, JoinKind, JoinRetention, JoinSide, Retime, StateTtl, TemporalJoin,
 };
+use isobar_types::display;
 use isobar_types::time::MILLISECOND;
-use isobar_types::units;
 
 use super::identity::{self, Lineage, Version, digest};
 use super::stream::Stream;
@@ -45,7 +45,8 @@ impl Lowering<'_> {
             output.push(width);
             wanted.push(true);
         }
-        let lifetime = if retention == Retention::Forever { self.lifetime() } else { Lifetime::default() };
+        let lifetime =
+            if retention == JoinRetention::Forever { self.lifetime() } else { StateTtl::default() };
         let operator = if let Some(AsOf::EventTime(_)) = join.as_of {
             let outer = join.kind == JoinKind::Left;
             Operator::new(TemporalJoin::KIND, &TemporalJoin { outer, sides, left_inputs, lifetime })
@@ -101,7 +102,7 @@ impl Lowering<'_> {
         plan: &Plan,
         join: &Join,
         inputs: &[Rc<Plan>; 2],
-    ) -> Result<([Stream; 2], Retention)> {
+    ) -> Result<([Stream; 2], JoinRetention)> {
         let all = |side: usize| (0..inputs[side].columns.len()).collect();
         let mut left = self.stream(&inputs[0], &all(0), false)?;
         let mut right = self.stream(&inputs[1], &all(1), matches!(join.as_of, Some(AsOf::EventTime(_))))?;
@@ -123,13 +124,19 @@ impl Lowering<'_> {
                 left = self.retime(left, &Retime::Clock, Some(EXTRA_COLUMN), false);
             }
         }
-        let is_regular = join.retention == Retention::Forever && join.as_of.is_none() && !join.retracts();
+        let is_regular = join.retention == JoinRetention::Forever && join.as_of.is_none() && !join.retracts();
         let looks_up =
             right.bounded && !inputs[1].has_watermarks() && inputs[0].has_watermarks() && !inputs[0].updating;
-        Ok(([left, right], if is_regular && looks_up { Retention::Lookup } else { join.retention }))
+        Ok(([left, right], if is_regular && looks_up { JoinRetention::Lookup } else { join.retention }))
     }
 
-    fn describe_join(&self, plan: &Plan, join: &Join, retention: Retention, bounded: bool) -> Vec<String> {
+    fn describe_join(
+        &self,
+        plan: &Plan,
+        join: &Join,
+        retention: JoinRetention,
+        bounded: bool,
+    ) -> Vec<String> {
         let name = |at: usize| {
             plan.inputs
                 .iter()
@@ -141,15 +148,20 @@ impl Lowering<'_> {
         let condition =
             Expr::all(join.conditions.clone()).map_or("TRUE".into(), |condition| condition.to_sql(&name));
         let kept = match retention {
-            Retention::Forever if join.as_of.is_some() => {
+            JoinRetention::Forever if join.as_of.is_some() => {
                 self.describe_growth("the latest version of each key", bounded)
             }
-            Retention::Forever => self.describe_growth("every row of both sides", bounded),
-            Retention::Lookup => "keep the right side, which ends".into(),
-            Retention::Interval { lower: 0, upper: 0 } => "keep rows until the watermark passes them".into(),
-            Retention::Interval { lower, upper } => {
+            JoinRetention::Forever => self.describe_growth("every row of both sides", bounded),
+            JoinRetention::Lookup => "keep the right side, which ends".into(),
+            JoinRetention::Interval { lower: 0, upper: 0 } => {
+                "keep rows until the watermark passes them".into()
+            }
+            JoinRetention::Interval { lower, upper } => {
                 let longest = lower.unsigned_abs().max(upper.unsigned_abs()).div_ceil(MILLISECOND as u64);
-                format!("keep rows for up to {} of event time", units::spell(Duration::from_millis(longest)))
+                format!(
+                    "keep rows for up to {} of event time",
+                    display::exact_duration(Duration::from_millis(longest))
+                )
             }
         };
         vec![format!("{} join on {condition}", format!("{:?}", join.kind).to_lowercase()), kept]

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use isobar_dataflow::Operator;
-use isobar_relational::{self as relational, Lifetime, Pattern, Recognize, Sequence, Ties};
+use isobar_relational::{self as relational, Pattern, Recognize, Sequence, StateTtl, Ties};
 use isobar_types::SortKey;
 
 use super::identity::{self, Lineage, digest};
@@ -37,7 +37,7 @@ impl Lowering<'_> {
             numbered,
             ties: *ties,
             window_time: window_end.map(|_| stream.position(EXTRA_COLUMN)),
-            lifetime: if window_end.is_some() { Lifetime::default() } else { self.lifetime() },
+            lifetime: if window_end.is_some() { StateTtl::default() } else { self.lifetime() },
             ends_job: !stream.bounded
                 && partition.is_empty()
                 && order.is_empty()
@@ -87,7 +87,7 @@ impl Lowering<'_> {
                 other => other,
             },
             wanted: output.iter().map(|at| needed.contains(at)).collect(),
-            lifetime: Lifetime::default(),
+            lifetime: StateTtl::default(),
         };
         let bounded = stream.bounded;
         let grows = operator.memory().is_none() && !(ordered && over.partition.is_empty());

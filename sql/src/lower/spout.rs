@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use isobar_dataflow::{Alignment, Changes, Component, ComponentId, EventTime, Operator, Role};
 use isobar_relational::{Expr, Project, Values};
-use isobar_types::units;
+use isobar_types::{display, units};
 
 use super::identity::digest;
 use super::stream::Stream;
@@ -111,7 +111,7 @@ impl Lowering<'_> {
 
         let event_time = self.event_time(table, columns)?;
         if let Some(EventTime { delay, column_name, .. }) = &event_time {
-            description.push(format!("watermark {} behind {column_name}", units::spell(*delay)));
+            description.push(format!("watermark {} behind {column_name}", display::exact_duration(*delay)));
         }
         let spout = Component {
             identity: Some(source.identity),

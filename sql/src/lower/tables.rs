@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use isobar_dataflow::{Component, ComponentTraits, Grouping, Input, Operator};
-use isobar_relational::{Expr, Latest, Narrow, Project, Sample};
+use isobar_relational::{Expr, FilterElements, Latest, Project, Sample};
 
 use super::identity::{self, Lineage, Version, digest};
 use super::stream::Stream;
@@ -43,7 +43,10 @@ impl Lowering<'_> {
         });
         let Some(condition) = condition else { return Ok(stream) };
         let position = |at: usize| if at < list { stream.position(at) } else { passed.len() + at - list };
-        let narrow = Operator::new(Narrow::KIND, &Narrow { condition: condition.with_columns(&position) });
+        let narrow = Operator::new(
+            FilterElements::KIND,
+            &FilterElements { condition: condition.with_columns(&position) },
+        );
         let description = "keep the rows that meet the rest of the condition".to_owned();
         Ok(stream.then(narrow, Some(description), passed.iter().copied().chain([list])))
     }

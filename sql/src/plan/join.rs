@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use isobar_relational::{Arithmetic, Comparison, Expr, JoinKind, Node, Retention};
+use isobar_relational::{Arithmetic, Comparison, Expr, JoinKind, JoinRetention, Node};
 use isobar_types::Type;
 
 use super::{Column, Operation, Plan, TimeAttribute, last_millisecond, time_attribute_of};
@@ -16,7 +16,7 @@ pub struct Join {
     pub conditions: Vec<Expr>,
     pub keys: Vec<JoinKey>,
     /// How long each side's rows are kept.
-    pub retention: Retention,
+    pub retention: JoinRetention,
     /// The times that rows expire by or are matched by, each over the columns of its own side.
     pub times: Option<[Expr; 2]>,
     /// What must still be tested for each pair of rows.
@@ -165,7 +165,7 @@ fn shifted(expr: &Expr) -> Option<ShiftedTime> {
 impl Join {
     /// Whether it takes back a row that had no match when one comes.
     pub fn retracts(&self) -> bool {
-        self.retention == Retention::Forever
+        self.retention == JoinRetention::Forever
             && self.as_of.is_none()
             && (self.kind.preserves(0) || self.kind.preserves(1))
     }
@@ -216,7 +216,7 @@ impl Plan {
             as_of,
             conditions,
             keys,
-            retention: Retention::Forever,
+            retention: JoinRetention::Forever,
             times: None,
             residual: Vec::new(),
         };
@@ -224,18 +224,18 @@ impl Plan {
         let bounds = Bounds::closed(&join.conditions, &sides).filter(|_| is_final && windows.is_none());
         join.residual = join.residual_conditions(width, bounds.as_ref());
         match (as_of, &bounds) {
-            (Some(AsOf::Now), _) => join.retention = Retention::Lookup,
+            (Some(AsOf::Now), _) => join.retention = JoinRetention::Lookup,
             (Some(AsOf::EventTime(times)), _) => {
                 join.times = Some([0, 1].map(|side| sides[side].column(times[side])))
             }
             (_, Some(Bounds { times, lower, upper })) => {
                 sides = [0, 1].map(|side| sides[side].timed_by(times[side]));
                 join.times = Some([0, 1].map(|side| sides[side].column(times[side])));
-                join.retention = Retention::Interval { lower: *lower, upper: *upper };
+                join.retention = JoinRetention::Interval { lower: *lower, upper: *upper };
             }
             _ if windows.is_some() => {
                 join.times = windows.clone();
-                join.retention = Retention::Interval { lower: 0, upper: 0 };
+                join.retention = JoinRetention::Interval { lower: 0, upper: 0 };
             }
             _ => {}
         }

@@ -65,7 +65,8 @@ impl WorkerProcess {
         if let Some(output) = child.stderr.take() {
             relay(output, io::stderr(), on_notice.clone());
         }
-        let outbox = connection.start(move |notice| on_notice(notice.unwrap_or_else(Notice::Lost)));
+        let outbox = connection
+            .start(move |notice| on_notice(notice.unwrap_or_else(|why| Notice::Lost(why.to_string()))));
         outbox.send(&ToWorker::Launch((launch, network).into()));
         Ok(Self { child, outbox })
     }

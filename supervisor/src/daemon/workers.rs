@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::mpsc::Sender;
 
-use isobar_coordination::{Instruction, Launch, Notice, Offer, SupervisorEvent, WorkerKey};
+use isobar_coordination::{Instruction, Launch, Notice, SupervisorEvent, SupervisorResources, WorkerKey};
 
 use crate::daemon::metrics::Metrics;
 use crate::daemon::process::WorkerProcess;
@@ -19,7 +19,7 @@ pub enum Event {
 }
 
 pub struct Workers {
-    offer: Offer,
+    offer: SupervisorResources,
     network: Network,
     events: Sender<Event>,
     metrics: Metrics,
@@ -40,7 +40,12 @@ struct Leader {
 
 impl Workers {
     /// The workers' notices go to `events`, from where they must come back to [`Workers::handle`].
-    pub fn new(offer: Offer, network: Network, events: Sender<Event>, metrics: Metrics) -> Self {
+    pub fn new(
+        offer: SupervisorResources,
+        network: Network,
+        events: Sender<Event>,
+        metrics: Metrics,
+    ) -> Self {
         Self { offer, network, events, metrics, running: BTreeMap::new(), leader: None }
     }
 

@@ -116,7 +116,7 @@ impl Router {
     /// Tells nimbus that the connection with a peer has broken.
     pub fn on_cut(&self, peer: WorkerId, reason: String) {
         self.cut_off.lock().insert(peer);
-        self.host.notify(Notice::Cut(peer, reason));
+        self.host.notify(Notice::PeerDisconnected(peer, reason));
     }
 
     pub fn is_cut_off_from(&self, peer: WorkerId) -> bool {

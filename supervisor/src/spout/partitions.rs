@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use isobar_dataflow::{Flow, Mark, Offset, Offsets, PartitionName, Watermark};
+use isobar_dataflow::{Offset, Offsets, PartitionMark, PartitionName, PartitionStatus, Watermark};
 use isobar_protocol::{Progress, Status};
 
 #[derive(Default)]
@@ -16,13 +16,14 @@ pub struct Partitions {
 struct Partition {
     offset: Offset,
     watermark: Watermark,
-    flow: Flow,
+    flow: PartitionStatus,
 }
 
 impl Partitions {
     pub fn restore(&mut self, saved: Vec<(PartitionName, Offset, Watermark)>) {
-        let restored =
-            |(name, offset, watermark)| (name, Partition { offset, watermark, flow: Flow::Behind });
+        let restored = |(name, offset, watermark)| {
+            (name, Partition { offset, watermark, flow: PartitionStatus::Behind })
+        };
         self.known = Some(saved.into_iter().map(restored).collect());
     }
 
@@ -45,10 +46,10 @@ impl Partitions {
     }
 
     /// Takes in a chunk's marks, and gives the watermark of the partition that its rows are from.
-    pub fn mark(&mut self, marks: Vec<Mark>) -> Option<&mut Watermark> {
+    pub fn mark(&mut self, marks: Vec<PartitionMark>) -> Option<&mut Watermark> {
         let known = self.known.get_or_insert_default();
         let first = marks.first().map(|mark| mark.partition.clone());
-        for Mark { partition, offset, flow } in marks {
+        for PartitionMark { partition, offset, flow } in marks {
             let watermark = known.get(&partition).map_or(Watermark::START, |before| before.watermark);
             known.insert(partition, Partition { offset, watermark, flow });
         }
@@ -57,8 +58,13 @@ impl Partitions {
 
     /// With no partition that holds the watermark the spout is idle. Only the log itself says that it has ended.
     pub fn progress(&self) -> Progress {
-        let status =
-            |flow| if matches!(flow, Flow::Behind | Flow::CaughtUp) { Status::Active } else { Status::Idle };
+        let status = |flow| {
+            if matches!(flow, PartitionStatus::Behind | PartitionStatus::CaughtUp) {
+                Status::Active
+            } else {
+                Status::Idle
+            }
+        };
         let each = self.all().map(|(_, partition)| Progress {
             watermark: partition.watermark,
             status: status(partition.flow),
@@ -73,7 +79,7 @@ impl Partitions {
     /// The lowest watermark among the partitions that hold others back.
     pub fn floor(&self, strict: bool) -> Watermark {
         let holding = self.all().filter(|(_, partition)| {
-            partition.flow == Flow::Behind || strict && partition.flow == Flow::CaughtUp
+            partition.flow == PartitionStatus::Behind || strict && partition.flow == PartitionStatus::CaughtUp
         });
         let nobody = if self.are_known() { Watermark::END } else { Watermark::START };
         holding.map(|(_, partition)| partition.watermark).min().unwrap_or(nobody)
@@ -95,11 +101,11 @@ impl Partitions {
 mod tests {
     use super::*;
 
-    fn partitions(each: &[(i64, Flow)]) -> Partitions {
+    fn partitions(each: &[(i64, PartitionStatus)]) -> Partitions {
         let mut partitions = Partitions::default();
         partitions.mark(Vec::new());
         for (at, &(time, flow)) in each.iter().enumerate() {
-            let mark = Mark {
+            let mark = PartitionMark {
                 partition: at.to_string().into(),
                 offset: Offset { next: 0, stop: None, log_id: None },
                 flow,
@@ -116,7 +122,12 @@ mod tests {
 
     #[test]
     fn a_quiet_partition_holds_the_watermark_until_it_is_idle_but_holds_no_other_partition_back() {
-        let all = partitions(&[(1, Flow::Idle), (2, Flow::CaughtUp), (3, Flow::Behind), (4, Flow::Behind)]);
+        let all = partitions(&[
+            (1, PartitionStatus::Idle),
+            (2, PartitionStatus::CaughtUp),
+            (3, PartitionStatus::Behind),
+            (4, PartitionStatus::Behind),
+        ]);
         assert_eq!(all.progress(), Progress::active(Watermark(2)));
         assert_eq!(all.ahead_of(all.floor(false)), ["3".into()].into());
         assert_eq!(all.ahead_of(all.floor(true)), ["2".into(), "3".into()].into());

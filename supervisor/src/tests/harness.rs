@@ -32,7 +32,7 @@ const IDLE_TIMEOUT: Duration = Duration::from_secs(3600);
 
 /// A key that task `owner` has when the counter has two tasks.
 pub fn key_of(owner: usize) -> i64 {
-    let ownership = Ownership::spread(&placement(1)).reseated(&placement(2));
+    let ownership = Ownership::spread(&placement(1)).rescaled(&placement(2));
     let owner_of = |key: &i64| ownership.owner(Keys::encode(&rows([[*key]]).columns, 1).get(0).group());
     (0..).find(|key| owner_of(key) == owner).unwrap()
 }
@@ -269,7 +269,7 @@ impl Harness {
 
     /// Begins a step of the counter, and lets every task prepare. The spouts have yet to mark.
     pub fn prepare(&mut self, tasks: usize) {
-        self.begin(|before| before.reseated(&placement(tasks)));
+        self.begin(|before| before.rescaled(&placement(tasks)));
         for id in [SINK, NEW, OLD] {
             self.obey(id);
         }

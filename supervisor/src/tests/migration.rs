@@ -21,7 +21,7 @@ fn with_open_window() -> (i64, i64, Harness) {
 #[test]
 fn prepare_no_marker_is_sent_until_every_receiver_is_ready() {
     let (_, moving, mut harness) = with_open_window();
-    harness.begin(|before| before.reseated(&placement(2)));
+    harness.begin(|before| before.rescaled(&placement(2)));
     harness.settle_without(&[SINK]);
     assert_eq!(harness.measure(OLD).1.state.keys, 2);
     harness.run(SINK);

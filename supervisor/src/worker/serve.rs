@@ -7,17 +7,15 @@ use std::time::Duration;
 use isobar_coordination::{Measurement, Notice, Order, WorkerKey};
 use isobar_dataflow::{Error, Registry, Result};
 use isobar_operator_state::spill;
-
-use isobar_types::units::spell_bytes;
+use isobar_types::display::whole_megabytes;
 
 use crate::exchange::Exchange;
 use crate::exchange::router::Router;
 use crate::host::guarded;
-use crate::worker::Worker;
-use crate::worker::allocator;
 use crate::worker::executor::Executors;
 use crate::worker::machine::{Machine, Notify, process_usage};
 use crate::worker::memory_budget::MemoryBudget;
+use crate::worker::{Worker, allocator};
 
 /// State grows by some tens of megabytes at most in this time.
 const MEMORY_CHECK: Duration = Duration::from_millis(50);
@@ -67,7 +65,7 @@ fn work(
         Ok(_) => return Err(Error::Unavailable("a worker had not been given its tasks yet".into())),
         Err(_) => return Ok(()),
     };
-    
+
     let mut executors = Executors::new(assignment.threads);
     let machine = Machine::new(
         assignment.job_assignment.origin,
@@ -95,7 +93,6 @@ fn work(
             }
             Ok(Order::Limit { bytes, reason }) => limit = Some((bytes, reason)),
             Ok(order) => {
-                
                 worker.obey(order)?;
                 executors.run(worker.chains())?;
             }
@@ -116,7 +113,7 @@ fn out_of_memory(worker: &Worker, reason: &str) -> Error {
     Error::Final(match worker.largest_state() {
         Some((name, size)) => format!(
             "the job ran out of memory, with {} of state for {} keys in {name}; the keys in use and an index of all keys cannot go to disk, so make {name} keep less, such as by grouping in windows, or {reason}",
-            spell_bytes(size.bytes),
+            whole_megabytes(size.bytes),
             size.keys
         ),
         None => {

@@ -87,7 +87,7 @@ enum Axis {
 
 /// One key's open windows.
 #[derive(Clone, Default)]
-pub(crate) struct Open<A> {
+pub(crate) struct OpenWindows<A> {
     pub(crate) by_end: BTreeMap<i64, A>,
     /// How many rows the key has had, which is the next one's position in windows by count.
     pub(crate) rows: i64,
@@ -120,7 +120,7 @@ impl<W: WindowedBolt> From<W> for Windows<W> {
 
 impl<W: WindowedBolt> Windows<W> {
     /// Closes the windows that end at or before `until`, and has a timer wait for the next.
-    fn close(&mut self, until: i64, context: &mut Context<Open<W::Accumulator>>) -> Result {
+    fn close(&mut self, until: i64, context: &mut Context<OpenWindows<W::Accumulator>>) -> Result {
         while let Some(first) = context.state().by_end.first_entry().filter(|first| *first.key() <= until) {
             let (end, accumulator) = first.remove_entry();
             let window = Window { key: context.key(), span: end - self.windows.size..end };
@@ -159,7 +159,7 @@ impl<W: WindowedBolt> Component for Windows<W> {
 }
 
 impl<W: WindowedBolt> Bolt for Windows<W> {
-    type State = Open<W::Accumulator>;
+    type State = OpenWindows<W::Accumulator>;
 
     fn process(&mut self, row: Row, context: &mut Context<Self::State>) -> Result {
         let position = match &self.axis {

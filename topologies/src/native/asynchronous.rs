@@ -9,7 +9,7 @@ use futures_util::FutureExt;
 use isobar_dataflow::{
     Batch, Bolt, Commit, Context, Due, Effects, Emit, Event, Gauge, Result, TaskInfo, Wait, Wake, Watermark,
 };
-use isobar_types::units::spell;
+use isobar_types::display::exact_duration;
 
 use super::{RUNTIME, describe_panic};
 use crate::api::{AsyncBolt, Declaration, Output, Row};
@@ -80,7 +80,9 @@ async fn call<A: AsyncBolt>(
         Ok(Ok(outcome)) => outcome.map_err(|error| error.to_string())?,
         Ok(Err(panic)) => return Err(describe_panic(&*panic)),
         Err(_) => {
-            return Err(format!("a call took longer than its timeout of {}", spell(bolt.timeout())).into());
+            return Err(
+                format!("a call took longer than its timeout of {}", exact_duration(bolt.timeout())).into()
+            );
         }
     }
     out.take()

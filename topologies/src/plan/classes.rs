@@ -5,7 +5,7 @@ use serde_json::{Map, Value, json};
 
 use super::edges::Edges;
 use super::resolved::{Code, Resolved};
-use super::{Surroundings, tables};
+use super::{PlanContext, tables};
 use crate::api::Declaration;
 use crate::flux::{
     self, Definition, Flux, Method, RESULTS, SHELL_BOLT, SHELL_SPOUT, TABLE, TableProperties, text_of,
@@ -20,11 +20,11 @@ pub fn resolve(
     is_spout: bool,
     flux: &Flux,
     edges: &mut Edges,
-    surroundings: &Surroundings,
+    context: &PlanContext,
 ) -> Result<Resolved, DefinitionError> {
     // Storm had another package name before its 1.0.
     let name = definition.class_name.replace("backtype.storm.", "org.apache.storm.");
-    let library = &surroundings.library.classes;
+    let library = &context.library.classes;
     let class = library.get_key_value(name.as_str());
     let class_is_spout = match (name.as_str(), class) {
         (SHELL_SPOUT | SHELL_BOLT | RESULTS, _) => name == SHELL_SPOUT,
@@ -41,16 +41,16 @@ pub fn resolve(
         return Err("only a shell bolt takes `adapts`; a bolt in Rust declares its own parameter".into());
     }
     if matches!(name.as_str(), SHELL_SPOUT | SHELL_BOLT) {
-        return shell(definition, flux, surroundings);
+        return shell(definition, flux, context);
     } else if !definition.constructor_args.is_empty() || !definition.config_methods.is_empty() {
         return Err(format!("{name} takes `properties`, and no `constructorArgs` or `configMethods`").into());
     }
     let Some((name, class)) = class else {
         let table = || flux::properties::<TableProperties>(&flux::merge_properties(&definition.properties)?);
         return match name.as_str() {
-            RESULTS => tables::results(edges, surroundings),
-            _ if is_spout => tables::source(table()?, surroundings),
-            _ => tables::sink(&table()?, edges, surroundings),
+            RESULTS => tables::results(edges, context),
+            _ if is_spout => tables::source(table()?, context),
+            _ => tables::sink(&table()?, edges, context),
         };
     };
     native(name, class, definition, edges)
@@ -137,11 +137,7 @@ fn call_method(
 }
 
 /// A component that is a subprocess.
-fn shell(
-    definition: &Definition,
-    flux: &Flux,
-    surroundings: &Surroundings,
-) -> Result<Resolved, DefinitionError> {
+fn shell(definition: &Definition, flux: &Flux, context: &PlanContext) -> Result<Resolved, DefinitionError> {
     let mut declaration = Declaration::default();
     let mut conf = flux.config.clone();
     let lists: Option<Vec<_>> = definition.constructor_args.iter().map(texts).collect();
@@ -170,7 +166,7 @@ fn shell(
         declaration.adaptation = Some(adaptation.parameter().map_err(|why| why.to_string())?);
     }
     spec.adapts = declaration.adaptation.is_some();
-    spec.check(surroundings.sandbox)?;
+    spec.check(context.sandbox)?;
     declaration.waits();
     let description = format!("run {}", command.join(" "));
     Ok(Resolved::new(Code::Wired(shell::KIND, json!(spec)), declaration, description))

@@ -6,11 +6,10 @@ use std::ops::Range;
 use isobar_dataflow::{Component, ComponentId, ComponentTraits, EventTime, Grouping, Input, Operator, Role};
 use isobar_types::Type;
 
-use super::Surroundings;
-use super::classes;
 use super::edges::Edges;
 use super::resolved::{Code, Resolved};
 use super::scaling::Scaling;
+use super::{PlanContext, classes};
 use crate::api::Declaration;
 use crate::flux::{Definition, Flux};
 use crate::wiring::{Reader, Stream, Wired, Wiring};
@@ -36,7 +35,7 @@ impl Node {
         is_spout: bool,
         flux: &Flux,
         nodes: &mut [Node],
-        surroundings: &Surroundings,
+        context: &PlanContext,
     ) -> Result<Self, DefinitionError> {
         let tasks = number_tasks(definition, nodes)?;
         let mut edges = connect(&definition.id, flux, nodes, &tasks)?;
@@ -44,7 +43,7 @@ impl Node {
             return Err("no stream leads to it; add one under `streams`".into());
         }
 
-        let resolved = classes::resolve(definition, is_spout, flux, &mut edges, surroundings)?;
+        let resolved = classes::resolve(definition, is_spout, flux, &mut edges, context)?;
         let declaration = &resolved.declaration;
         edges.read(&fields::parse(&declaration.reads, false)?)?;
         let streams = declared_streams(&resolved, is_spout)?;

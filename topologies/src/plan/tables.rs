@@ -4,7 +4,7 @@ use isobar_dataflow::{Changes, Grouping, ResultSpec, SinkPlan, TableSpec};
 use isobar_types::units::parse_duration;
 use isobar_types::{Field, Type};
 
-use super::Surroundings;
+use super::PlanContext;
 use super::edges::Edges;
 use super::resolved::{Code, Resolved};
 use crate::api::Declaration;
@@ -22,15 +22,15 @@ fn table_spec(table: &TableProperties, columns: Vec<Field>) -> Result<TableSpec,
     Ok(TableSpec { columns, partition, options, ..TableSpec::default() })
 }
 
-pub fn source(table: TableProperties, surroundings: &Surroundings) -> Result<Resolved, DefinitionError> {
+pub fn source(table: TableProperties, context: &PlanContext) -> Result<Resolved, DefinitionError> {
     let spec = table_spec(&table, fields::parse(&table.columns, false)?)?;
     if spec.columns.is_empty() || spec.columns.iter().any(|column| column.kind == Type::Json) {
         return Err("list its `columns` under `properties`, such as [line STRING]; none can be JSON".into());
     }
-    if surroundings.connectors.changes(&spec) != Changes::Appends {
+    if context.connectors.changes(&spec) != Changes::Appends {
         return Err("a topology's tuples cannot be taken back, so it cannot read a changelog; use SQL".into());
     }
-    let plan = surroundings
+    let plan = context
         .connectors
         .source(&spec, &Vec::from_iter(0..spec.columns.len()))
         .map_err(|error| error.message)?;
@@ -51,15 +51,15 @@ pub fn source(table: TableProperties, surroundings: &Surroundings) -> Result<Res
 pub fn sink(
     table: &TableProperties,
     edges: &mut Edges,
-    surroundings: &Surroundings,
+    context: &PlanContext,
 ) -> Result<Resolved, DefinitionError> {
     let spec = table_spec(table, sink_columns(edges)?.to_vec())?;
-    Ok(planned_sink(surroundings.connectors.sink(&spec).map_err(|error| error.message)?, edges))
+    Ok(planned_sink(context.connectors.sink(&spec).map_err(|error| error.message)?, edges))
 }
 
-pub fn results(edges: &mut Edges, surroundings: &Surroundings) -> Result<Resolved, DefinitionError> {
+pub fn results(edges: &mut Edges, context: &PlanContext) -> Result<Resolved, DefinitionError> {
     let spec = ResultSpec { columns: sink_columns(edges)?.to_vec(), ..Default::default() };
-    Ok(planned_sink(surroundings.connectors.results(&spec), edges))
+    Ok(planned_sink(context.connectors.results(&spec), edges))
 }
 
 fn sink_columns(edges: &Edges) -> Result<&[Field], DefinitionError> {

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use backon::{BackoffBuilder, ExponentialBuilder};
 use isobar_dataflow::{Result, Wake};
 use isobar_security::secrets;
-use isobar_types::units::spell;
+use isobar_types::display::exact_duration;
 use tempfile::TempDir;
 
 use super::ShellSpec;
@@ -169,7 +169,9 @@ impl Program {
             Err(_) if self.is_synced() || self.silent_since.elapsed() < subprocess_timeout => {
                 return Ok(None);
             }
-            Err(_) => return Err(format!("has not answered for {}", spell(subprocess_timeout)).into()),
+            Err(_) => {
+                return Err(format!("has not answered for {}", exact_duration(subprocess_timeout)).into());
+            }
         };
         self.silent_since = Instant::now();
         self.has_erred |= message.command == Command::Error;

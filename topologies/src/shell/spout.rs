@@ -9,10 +9,9 @@ use std::time::{Duration, Instant};
 
 use isobar_dataflow::{Batch, Chunk, Gauge, Reading, Result, Spout, SpoutEvent, TaskInfo, Tracking, Wake};
 
-use super::ShellSpec;
-use super::frames;
 use super::program::Launch;
 use super::usage::UsageMeter;
+use super::{ShellSpec, frames};
 use crate::api::Output;
 use crate::wiring::{Wired, Wiring};
 use driver::Driver;

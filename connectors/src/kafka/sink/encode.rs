@@ -18,7 +18,7 @@ pub struct Encoded {
 impl KafkaSink {
     /// Leaves out the rows that no broker would take, if the job has a place for them.
     pub(super) fn encode(&self, rows: &Batch, effects: &mut Effects) -> Result<Vec<Encoded>> {
-        effects.sift(rows, &self.table.columns, &mut |rows| {
+        effects.isolate_bad_rows(rows, &self.table.columns, &mut |rows| {
             let layout = &self.table.layout;
             let mut keys = Payloads::default();
             let mut values = Payloads::default();

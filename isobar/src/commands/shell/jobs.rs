@@ -11,7 +11,6 @@ use isobar_server::api::{Answer, Script, Submission};
 use reqwest::Method;
 
 use crate::client::{Api, Server};
-
 use crate::commands::run::Format;
 use crate::failure::Failure;
 use crate::output::{print, tables, warn_all};

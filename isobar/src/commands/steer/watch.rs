@@ -1,4 +1,4 @@
-//! Finds a cluster's jobs, and gives each a pilot.
+//! Finds a cluster's jobs, and gives each an autoscaler.
 
 use std::collections::BTreeMap;
 use std::sync::mpsc;
@@ -6,7 +6,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use isobar_nimbus::{PolicyChoice, SampleStore, Samples};
 use isobar_server::ExternalJobs;
-use isobar_steering::{Engine, Listed, News, Pilot, Terms};
+use isobar_steering::{Autoscaler, AutoscalerOptions, Engine, ListedJob, ScalingEvent};
 
 use super::events::JobEvent;
 use crate::failure::Failure;
@@ -14,12 +14,12 @@ use crate::signals;
 
 /// How often a move is checked on.
 const MOVE_POLL_INTERVAL: Duration = Duration::from_secs(1);
-/// A job that has gone may come back with a new id, so its pilot is kept for this long.
+/// A job that has gone may come back with a new id, so its autoscaler is kept for this long.
 const KEEP_ABSENT_FOR: Duration = Duration::from_secs(3600);
 
 pub struct Watch<'a> {
     pub engine: &'a dyn Engine,
-    pub terms: Terms,
+    pub terms: AutoscalerOptions,
     pub policy: PolicyChoice,
     pub samples: Samples,
     /// Names or ids. With none, every job is steered.
@@ -30,7 +30,7 @@ pub struct Watch<'a> {
 
 #[derive(Default)]
 struct SteeredJob {
-    pilot: Option<Pilot>,
+    autoscaler: Option<Autoscaler>,
     store: Option<SampleStore>,
     /// When it was last read.
     read_at: Option<Duration>,
@@ -92,7 +92,7 @@ impl Watch<'_> {
     }
 
     /// From then on, a job that was chosen by its id is followed by its name, unless another shares that.
-    fn first_listing(&mut self) -> Result<BTreeMap<String, Listed>, Failure> {
+    fn first_listing(&mut self) -> Result<BTreeMap<String, ListedJob>, Failure> {
         let all = self.engine.jobs().map_err(Failure::job)?;
         for wanted in &mut self.wanted {
             let Some(job) = all.iter().find(|job| job.id == *wanted || job.name == *wanted) else {
@@ -115,67 +115,79 @@ impl Watch<'_> {
     }
 
     /// By name, or by name and id where several have one name.
-    fn list(&self) -> Result<BTreeMap<String, Listed>, Failure> {
+    fn list(&self) -> Result<BTreeMap<String, ListedJob>, Failure> {
         let all = self.engine.jobs().map_err(Failure::job)?;
         let wanted = all.iter().filter(|job| {
             self.wanted.is_empty()
                 || self.wanted.iter().any(|wanted| *wanted == job.id || *wanted == job.name)
         });
-        let name = |job: &Listed| match all.iter().filter(|other| other.name == job.name).count() {
+        let name = |job: &ListedJob| match all.iter().filter(|other| other.name == job.name).count() {
             1 => job.name.clone(),
             _ => format!("{} ({})", job.name, job.id),
         };
         Ok(wanted.map(|job| (name(job), job.clone())).collect())
     }
 
-    /// Reads one job, and lets its pilot act on that. A job whose graph has changed gets a new pilot.
-    fn step(&self, name: &str, job: &Listed, steered: &mut SteeredJob, now: Duration) {
+    /// Reads one job, and lets its autoscaler act on that. A job whose graph has changed gets a new pilot.
+    fn step(&self, name: &str, job: &ListedJob, steered: &mut SteeredJob, now: Duration) {
         let reading = self.engine.read(job);
         steered.read_at = Some(now);
         if let Ok(reading) = &reading
-            && steered.pilot.as_ref().is_none_or(|pilot| pilot.reading.fingerprint() != reading.fingerprint())
+            && steered
+                .autoscaler
+                .as_ref()
+                .is_none_or(|autoscaler| autoscaler.reading.fingerprint() != reading.fingerprint())
         {
             let past = steered.open_store(&self.samples, &format!("{}{}", job.name, reading.fingerprint()));
-            steered.pilot = Some(Pilot::new(self.terms.clone(), reading.clone(), now, |job| {
+            steered.autoscaler = Some(Autoscaler::new(self.terms.clone(), reading.clone(), now, |job| {
                 self.policy.build(job, &past)
             }));
         }
         let obstacle =
             reading.as_ref().ok().and_then(|reading| reading.obstacle.clone()).filter(|_| self.terms.applies);
-        let news = match (&mut steered.pilot, obstacle) {
-            (_, Some(obstacle)) => Some(News::Trouble(obstacle)),
-            (Some(pilot), None) => pilot.step(self.engine, job, reading, now),
-            (None, None) => reading.err().map(|error| News::Trouble(error.to_string())),
+        let news = match (&mut steered.autoscaler, obstacle) {
+            (_, Some(obstacle)) => Some(ScalingEvent::Trouble(obstacle)),
+            (Some(autoscaler), None) => autoscaler.step(self.engine, job, reading, now),
+            (None, None) => reading.err().map(|error| ScalingEvent::Trouble(error.to_string())),
         };
         steered.save();
-        if let Some(pilot) = &steered.pilot {
-            self.show_on_dashboard(name, pilot, news.as_ref(), now);
+        if let Some(autoscaler) = &steered.autoscaler {
+            self.show_on_dashboard(name, autoscaler, news.as_ref(), now);
         }
         if let Some(news) = news {
             self.announce(name, job, steered, news);
         }
     }
 
-    /// Shows the pilot's sample, if it took one just `now`.
-    fn show_on_dashboard(&self, name: &str, pilot: &Pilot, news: Option<&News>, now: Duration) {
-        let Some(sample) = pilot.sample.as_ref().filter(|sample| sample.at == now) else { return };
-        let sizing = pilot.sizing();
-        let slots = pilot.reading.slots(&sizing.executors);
-        self.external_jobs.show_sample(name, &pilot.job, &sizing, slots, sample);
-        let limit = if let Some(News::Limited(why)) = news { Some(why.clone()) } else { None };
-        let only_advises = !self.terms.applies || pilot.hazard().is_some();
-        self.external_jobs.show_optimizer(name, self.policy.name(), only_advises, &*pilot.policy, limit);
+    /// Shows the autoscaler's sample, if it took one just `now`.
+    fn show_on_dashboard(
+        &self,
+        name: &str,
+        autoscaler: &Autoscaler,
+        news: Option<&ScalingEvent>,
+        now: Duration,
+    ) {
+        let Some(sample) = autoscaler.sample.as_ref().filter(|sample| sample.at == now) else { return };
+        let sizing = autoscaler.sizing();
+        let slots = autoscaler.reading.slots(&sizing.executors);
+        self.external_jobs.show_sample(name, &autoscaler.job, &sizing, slots, sample);
+        let limit = if let Some(ScalingEvent::Limited(why)) = news { Some(why.clone()) } else { None };
+        let only_advises = !self.terms.applies || autoscaler.hazard().is_some();
+        self.external_jobs.show_optimizer(name, self.policy.name(), only_advises, &*autoscaler.policy, limit);
     }
 
     /// Tells the user, unless it is the same complaint as last time.
-    fn announce(&self, name: &str, job: &Listed, steered: &mut SteeredJob, news: News) {
-        if self.terms.once && !matches!(news, News::Requested(_)) {
-            steered.outcome = Some(!matches!(news, News::Trouble(_)));
+    fn announce(&self, name: &str, job: &ListedJob, steered: &mut SteeredJob, news: ScalingEvent) {
+        if self.terms.once && !matches!(news, ScalingEvent::Requested(_)) {
+            steered.outcome = Some(!matches!(news, ScalingEvent::Trouble(_)));
         }
-        let complaint =
-            if let News::Trouble(why) | News::Limited(why) = &news { Some(why.clone()) } else { None };
+        let complaint = if let ScalingEvent::Trouble(why) | ScalingEvent::Limited(why) = &news {
+            Some(why.clone())
+        } else {
+            None
+        };
         if std::mem::replace(&mut steered.told, complaint.clone()) != complaint || complaint.is_none() {
-            JobEvent { name, job, pilot: steered.pilot.as_ref(), news: &news }
+            JobEvent { name, job, autoscaler: steered.autoscaler.as_ref(), news: &news }
                 .publish(self.json, &self.external_jobs);
         }
     }
@@ -183,7 +195,7 @@ impl Watch<'_> {
 
 impl SteeredJob {
     fn is_moving(&self) -> bool {
-        self.pilot.as_ref().is_some_and(Pilot::is_moving)
+        self.autoscaler.as_ref().is_some_and(Autoscaler::is_moving)
     }
 
     fn open_store(&mut self, samples: &Samples, identity: &str) -> isobar_optimizer::SampleHistory {
@@ -195,7 +207,7 @@ impl SteeredJob {
     }
 
     fn save(&mut self) {
-        let experience = self.pilot.as_mut().and_then(|pilot| pilot.policy.take_experience());
+        let experience = self.autoscaler.as_mut().and_then(|autoscaler| autoscaler.policy.take_experience());
         let Some((store, experience)) = self.store.as_ref().zip(experience) else { return };
         if let Err(error) = store.save(&experience, SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()) {
             tracing::warn!("What the optimizer learns is not kept: {error}.");

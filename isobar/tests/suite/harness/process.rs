@@ -87,7 +87,7 @@ impl Process {
 
     /// Returns the rest of that line.
     #[track_caller]
-    pub fn wait_to_say(&self, words: &str) -> String {
+    pub fn wait_for_log(&self, words: &str) -> String {
         wait_for(words, || {
             let was_alive = is_alive(self.id());
             let log = self.log();
@@ -99,7 +99,7 @@ impl Process {
 
     #[track_caller]
     pub fn url(&self) -> String {
-        self.wait_to_say("Listening on ")
+        self.wait_for_log("Listening on ")
     }
 
     #[track_caller]

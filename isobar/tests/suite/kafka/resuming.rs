@@ -79,10 +79,10 @@ fn windows_go_on_closing_when_a_topic_of_a_pattern_is_deleted(broker: &Broker, w
         ),
     );
     let job = workspace.start("run job.sql --format jsonl");
-    assert_eq!(job.wait_to_say(r#"{"s":1,"#), r#""n":2}"#);
+    assert_eq!(job.wait_for_log(r#"{"s":1,"#), r#""n":2}"#);
     broker.delete("shop-2");
     broker.send("shop-1", 0, ["21"]);
-    assert_eq!(job.wait_to_say(r#"{"s":11,"#), r#""n":2}"#);
+    assert_eq!(job.wait_for_log(r#"{"s":11,"#), r#""n":2}"#);
 }
 
 fn a_sink_that_stopped_cleanly_writes_nothing_again(broker: &Broker, workspace: &mut Workspace) {

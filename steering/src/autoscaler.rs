@@ -2,10 +2,11 @@
 
 use std::time::Duration;
 
-use isobar_optimizer::{Assessment, Decision, Job, Policy, Sample, Sizing, Stage, span};
+use isobar_optimizer::{Assessment, Decision, Job, Policy, Sample, Sizing, Stage};
+use isobar_types::display::span;
 
 use crate::measure::{ASSUMED_BACKLOG_FACTOR, CORES, Measured, measure};
-use crate::{Bounds, Engine, Error, Listed, Reading, Result, Vertex};
+use crate::{Bounds, Engine, Error, JobReading, ListedJob, Result, Vertex};
 
 /// Flink waits for a checkpoint and for slots before it rescales, and Storm for its tuples to time out.
 const LONGEST_MOVE: Duration = Duration::from_secs(600);
@@ -23,7 +24,7 @@ const HOT_KEY_SHARE: f64 = 0.85;
 
 /// What the user has asked for, which is the same for every job of a cluster.
 #[derive(Clone)]
-pub struct Terms {
+pub struct AutoscalerOptions {
     /// With no stages, and a first guess at its restart.
     pub job: Job,
     /// No move leaves them.
@@ -52,7 +53,7 @@ pub struct Move {
 }
 
 /// What a step has to tell the user.
-pub enum News {
+pub enum ScalingEvent {
     /// The move would help, and is not made.
     Advised(Move),
     /// The engine has been asked for the move.
@@ -74,18 +75,18 @@ struct PendingMove {
 }
 
 /// The autoscaler of one job on another engine.
-pub struct Pilot {
-    terms: Terms,
+pub struct Autoscaler {
+    terms: AutoscalerOptions,
     /// The job as the optimizer sees it.
     pub job: Job,
     /// Proposes the moves.
     pub policy: Box<dyn Policy>,
     /// The last that succeeded.
-    pub reading: Reading,
+    pub reading: JobReading,
     /// The latest, unless a reading has failed since.
     pub sample: Option<Sample>,
     /// What the next sample starts from, and when the counters last moved.
-    baseline: Option<Reading>,
+    baseline: Option<JobReading>,
     fresh_at: Duration,
     moving: Option<PendingMove>,
     has_moved: bool,
@@ -97,11 +98,11 @@ pub struct Pilot {
     advice: Option<Sizing>,
 }
 
-impl Pilot {
+impl Autoscaler {
     /// `policy` makes the policy for the job that the first reading shows. Times count from any fixed start.
     pub fn new(
-        terms: Terms,
-        reading: Reading,
+        terms: AutoscalerOptions,
+        reading: JobReading,
         now: Duration,
         policy: impl FnOnce(Job) -> Box<dyn Policy>,
     ) -> Self {
@@ -137,15 +138,15 @@ impl Pilot {
         Sizing { executors: self.reading.parallelism(), ..self.job.initial_sizing() }
     }
 
-    /// Takes a reading, and may ask the engine for a move. It must have the [fingerprint](Reading::fingerprint) of
+    /// Takes a reading, and may ask the engine for a move. It must have the [fingerprint](JobReading::fingerprint) of
     /// the first.
     pub fn step(
         &mut self,
         engine: &dyn Engine,
-        listed: &Listed,
-        reading: Result<Reading>,
+        listed: &ListedJob,
+        reading: Result<JobReading>,
         now: Duration,
-    ) -> Option<News> {
+    ) -> Option<ScalingEvent> {
         let error = reading.map(|reading| self.reading = reading).err();
         if let Some(pending) = self.moving.take() {
             return self.follow_move(pending, now, error);
@@ -154,26 +155,26 @@ impl Pilot {
             self.baseline = None;
             self.sample = None;
             self.fresh_at = now;
-            return Some(News::Trouble(error.to_string()));
+            return Some(ScalingEvent::Trouble(error.to_string()));
         }
         let is_guess = match self.observe(now) {
             Ok(is_guess) => is_guess?,
-            Err(error) => return Some(News::Trouble(error.to_string())),
+            Err(error) => return Some(ScalingEvent::Trouble(error.to_string())),
         };
         self.advice.take_if(|advice| advice.executors == self.reading.parallelism());
         let news = match self.decide(is_guess) {
-            Some(News::Advised(advice)) => self.act(engine, listed, advice, now),
+            Some(ScalingEvent::Advised(advice)) => self.act(engine, listed, advice, now),
             Some(other) => Some(other),
-            None if is_guess && self.terms.once => {
-                Some(News::Limited("it is saturated, and the policy knows no move that would help".into()))
-            }
+            None if is_guess && self.terms.once => Some(ScalingEvent::Limited(
+                "it is saturated, and the policy knows no move that would help".into(),
+            )),
             None if is_guess || self.advice.is_some() => None,
             None => {
                 let settled = 2 * self.job.cooldown + SETTLING_SAMPLES * self.terms.interval;
                 return self
                     .quiet_since
                     .take_if(|since| self.terms.once || now - *since >= settled)
-                    .map(|_| News::Steady);
+                    .map(|_| ScalingEvent::Steady);
             }
         };
         self.quiet_since = Some(now);
@@ -185,23 +186,23 @@ impl Pilot {
         PendingMove { asked, since }: PendingMove,
         now: Duration,
         error: Option<Error>,
-    ) -> Option<News> {
+    ) -> Option<ScalingEvent> {
         let took = now - since;
         self.baseline = None;
         self.fresh_at = now;
         self.quiet_since = Some(now);
         if error.is_none() && self.reading.parallelism() == asked.to.executors {
             self.terms.job.restart = Some(took);
-            let has_shrunk = asked.to.gives_back(&asked.from);
+            let has_shrunk = asked.to.scales_down_from(&asked.from);
             self.recovering_until = if has_shrunk { now + catch_up(&self.terms) } else { now };
-            return Some(News::Confirmed(asked, took));
+            return Some(ScalingEvent::Confirmed(asked, took));
         }
         if took < LONGEST_MOVE {
             self.moving = Some(PendingMove { asked, since });
             return None;
         }
         let why = error.map_or_else(|| "the cluster may be short of slots".into(), |error| error.to_string());
-        Some(News::Trouble(format!("the move has not taken effect in {}: {why}", span(took))))
+        Some(ScalingEvent::Trouble(format!("the move has not taken effect in {}: {why}", span(took))))
     }
 
     /// If there is a new sample, says whether its rate is a guess.
@@ -242,7 +243,7 @@ impl Pilot {
         Err(Error::NotReady(why))
     }
 
-    fn decide(&mut self, is_guess: bool) -> Option<News> {
+    fn decide(&mut self, is_guess: bool) -> Option<ScalingEvent> {
         let from = self.sizing();
         let mut sample = self.sample.clone()?;
         let mut decision = self.policy.decide(&sample, &from);
@@ -259,14 +260,14 @@ impl Pilot {
         };
         let executors = self.terms.bounds.clamp(&self.reading, &wanted);
         if executors == from.executors {
-            return self.shortage(&sample).filter(|_| is_short).map(News::Limited);
+            return self.shortage(&sample).filter(|_| is_short).map(ScalingEvent::Limited);
         }
         if is_guess {
             because += &format!(
                 " (its source is held back and tells no lag, so {ASSUMED_BACKLOG_FACTOR} times its rate is assumed)"
             );
         }
-        Some(News::Advised(Move { to: Sizing { executors, ..from.clone() }, from, because, weighed }))
+        Some(ScalingEvent::Advised(Move { to: Sizing { executors, ..from.clone() }, from, because, weighed }))
     }
 
     /// What keeps the busiest vertex from growing, if a limit or a hot key does.
@@ -282,34 +283,40 @@ impl Pilot {
         Some(format!("{name} cannot keep up with a parallelism of {parallelism}, and {because}"))
     }
 
-    fn act(&mut self, engine: &dyn Engine, listed: &Listed, advice: Move, now: Duration) -> Option<News> {
+    fn act(
+        &mut self,
+        engine: &dyn Engine,
+        listed: &ListedJob,
+        advice: Move,
+        now: Duration,
+    ) -> Option<ScalingEvent> {
         // Whoever restarted the job last, its cooldown counts.
         let is_early = !self.has_moved && !self.terms.once && self.reading.uptime < self.job.cooldown;
         if !self.terms.applies || is_early || self.hazard().is_some() {
             let is_new = self.advice.replace(advice.to.clone()).as_ref() != Some(&advice.to);
-            return is_new.then_some(News::Advised(advice));
+            return is_new.then_some(ScalingEvent::Advised(advice));
         }
         if let Some(obstacle) = &self.reading.obstacle {
-            return Some(News::Trouble(obstacle.clone()));
+            return Some(ScalingEvent::Trouble(obstacle.clone()));
         }
         if let Err(error) = engine.rescale(listed, &self.reading, &advice.to.executors) {
-            return Some(News::Trouble(error.to_string()));
+            return Some(ScalingEvent::Trouble(error.to_string()));
         }
         self.moving = Some(PendingMove { asked: advice.clone(), since: now });
         self.has_moved = true;
         self.advice = None;
-        Some(News::Requested(advice))
+        Some(ScalingEvent::Requested(advice))
     }
 }
 
-fn catch_up(Terms { job, .. }: &Terms) -> Duration {
+fn catch_up(AutoscalerOptions { job, .. }: &AutoscalerOptions) -> Duration {
     job.objective
         .catch_up
         .unwrap_or(CATCH_UP_RESTARTS * job.restart.unwrap_or_default().max(Duration::from_secs(1)))
 }
 
 /// The job as the optimizer sees it. Only its parallelism is ours to choose.
-fn describe(terms: &Terms, reading: &Reading) -> Job {
+fn describe(terms: &AutoscalerOptions, reading: &JobReading) -> Job {
     let stage = |(at, vertex): (usize, &Vertex)| Stage {
         name: vertex.name.clone(),
         kind: vertex.id.clone(),
