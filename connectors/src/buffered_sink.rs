@@ -29,7 +29,7 @@ const UPDATE_PAIR_TIMEOUT: Duration = Duration::from_millis(100);
 /// A service that takes a sink's rows.
 ///
 /// A call that ends in [`Unavailable`](isobar_dataflow::Error::Unavailable) is made again. Rows that the
-/// service refuses are [sifted](Divert::isolate_bad_rows) out.
+/// service refuses are [isolated](Divert::isolate_bad_rows).
 pub trait Destination: Send + 'static {
     /// What messages call it.
     fn name(&self) -> String;

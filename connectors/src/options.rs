@@ -87,12 +87,12 @@ impl<'a> Options<'a> {
 
     /// Its text, if the table itself gives it.
     pub fn given<T>(&mut self, option: &TableOption<T>) -> Option<&'a str> {
-        self.text(option.key, option.older_key)
+        self.text(option.key, option.older_key, option.default)
     }
 
     /// The same by its entry in a list of options.
     pub fn given_for(&mut self, spec: &OptionSpec) -> Option<&'a str> {
-        self.text(&spec.key, spec.older_key.as_deref())
+        self.text(&spec.key, spec.older_key.as_deref(), spec.default)
     }
 
     /// Takes those of the options that have no effect.
@@ -162,12 +162,15 @@ impl<'a> Options<'a> {
         format!("{}{}", self.prefix, key.replace(NAME, &self.name))
     }
 
-    fn text(&mut self, key: &str, older_key: Option<&str>) -> Option<&'a str> {
+    fn text(&mut self, key: &str, older_key: Option<&str>, default: DefaultValue) -> Option<&'a str> {
         let key = self.spell(key);
         let older_key = older_key.map(|key| self.spell(key));
         let text = self.given.get(&key).or_else(|| self.given.get(older_key.as_ref()?));
         self.asked.insert(key);
-        self.tolerated.extend(older_key);
+        // A table with two paths, say, has no one meaning.
+        let agrees =
+            |older_key: &String| default != DefaultValue::Required || self.given.get(older_key) == text;
+        self.tolerated.extend(older_key.filter(agrees));
         text.map(String::as_str)
     }
 

@@ -40,7 +40,7 @@ pub struct SupervisorResources {
 pub struct Launch {
     /// What the worker is called from now on.
     pub key: WorkerKey,
-    /// What its job may read, write and connect to.
+    /// The files that its job may touch, and the programs that it may start.
     pub sandbox: Sandbox,
     /// The store for state in transit. Without one, each worker is the store for the state that comes to it.
     pub store: Option<RedisAddress>,

@@ -30,7 +30,7 @@ pub struct Chunk {
     /// How many records the source had dropped before they could be read.
     pub lost: u64,
     /// What its bad rows do to the job.
-    pub leniency: BadRowPolicy,
+    pub bad_row_policy: BadRowPolicy,
     /// Tells where a row of the batch came from.
     pub locate: Box<dyn Fn(usize) -> Trace + Send>,
 }
@@ -82,7 +82,7 @@ impl Chunk {
             waited: Duration::ZERO,
             faults: Vec::new(),
             lost: 0,
-            leniency: BadRowPolicy::Fails(None),
+            bad_row_policy: BadRowPolicy::Fails(None),
             locate: Box::new(locate),
         }
     }

@@ -34,3 +34,4 @@ pub use report::decision_log::sentence;
 pub use report::{CandidateReport, DecisionReport, Fate, JobState, Report};
 pub use sizing::sample_store::SampleStore;
 pub use stored::job_record::JobRecord;
+pub use stored::manifest::stored_topology;

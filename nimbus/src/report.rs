@@ -77,7 +77,7 @@ pub struct Report {
     pub rows_per_second: f64,
     /// The share of the time in which the latency objective held.
     pub objective_held: f64,
-    /// Rows that are overdue at the sources, and how long they should take to work off, if they are getting fewer.
+    /// Rows that are overdue at the sources.
     pub backlog_rows: u64,
     /// How long the backlog should take to work off. There is none unless it is shrinking.
     pub catch_up_seconds: Option<f64>,

@@ -74,7 +74,7 @@ impl<V: Stored> KeyedState<V> {
     pub fn table(&mut self, group: KeyGroup) -> &mut Table<V> {
         let table = self.tables[group.index()]
             .as_mut()
-            .expect("invariant: a task touches only the key groups that group owns");
+            .expect("invariant: a task touches only the key groups that it owns");
         table.now = self.now;
         table
     }

@@ -280,7 +280,7 @@ impl Policy for Learned {
         Some(self.job_models.insight(&self.forecast))
     }
 
-    fn take_experience(&mut self) -> Option<TrainingData> {
-        self.job_models.take_experience()
+    fn take_training_data(&mut self) -> Option<TrainingData> {
+        self.job_models.take_training_data()
     }
 }

@@ -26,7 +26,7 @@ pub trait Policy: Send {
     }
 
     /// All that this job has taught, if that has grown since it was last taken.
-    fn take_experience(&mut self) -> Option<TrainingData> {
+    fn take_training_data(&mut self) -> Option<TrainingData> {
         None
     }
 }

@@ -12,7 +12,7 @@ pub struct Config {
     pub storage: Storage,
     /// The store for state in transit between workers. Without one, it goes straight from worker to worker.
     pub store: Option<RedisAddress>,
-    /// What jobs may read, write and connect to.
+    /// The files that jobs may touch, and the programs that they may start.
     pub sandbox: Sandbox,
     /// Plans each script that is submitted.
     pub planner: Box<dyn Planner>,

@@ -1,8 +1,8 @@
 //! Sizes the jobs of another engine with the policies that size isobar's own.
 //!
-//! An [`Engine`] gives a [`JobReading`] of a job's plan and counters, and can rescale it. A [`Autoscaler`] turns two
+//! An [`Engine`] gives a [`JobReading`] of a job's plan and counters, and can rescale it. An [`Autoscaler`] turns two
 //! readings into the optimizer's sample, keeps what the policy proposes within the user's [`Bounds`], and
-//! sees a move through. It keeps nothing that a later pilot would need, so it can be killed at any moment.
+//! sees a move through. It keeps nothing that a later one would need, so it can be killed at any moment.
 //!
 //! Read `engine`, then `measure`, `bounds` and `autoscaler`. The two engines are `flink` and `storm`.
 

@@ -3,7 +3,7 @@
 //! `serve` is the loop that hands orders to the [`Worker`]. That has `build` make each task and its channels,
 //! `migration` add and retire tasks, and `measure` report on them, with their `subprocesses`. An `executor` gives
 //! the tasks their turns, on the threads of the `pool`. The `machine` is their host, and `memory_budget` decides how
-//! much of their state stays in memory. The `allocator` gives the rest back.
+//! much of their state stays in memory. The `allocator` gives freed memory back to the system.
 
 mod allocator;
 mod build;

@@ -18,7 +18,7 @@ pub struct Position {
 pub struct FileRecord {
     pub number: u64,
     pub name: String,
-    /// These three are as in an [`FileEntry`](super::file::FileEntry), and the fingerprint is of those bytes.
+    /// These three are as in a [`FileEntry`](super::file::FileEntry), and the fingerprint is of those bytes.
     pub id: u64,
     pub size: u64,
     pub modified: i64,

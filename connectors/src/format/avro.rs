@@ -40,7 +40,8 @@ pub struct Avro {
     schema: String,
     wanted: Vec<Field>,
     registry: Option<Registry>,
-    pub leniency: BadRowPolicy,
+    #[serde(rename = "leniency")]
+    pub bad_row_policy: BadRowPolicy,
     #[serde(skip)]
     parsed: OnceLock<Arc<ParsedSchema>>,
 }
@@ -98,7 +99,7 @@ impl Avro {
             schema,
             wanted: table.select(wanted).columns,
             registry: subject.map(|subject| Registry::plan(subject, options)).transpose()?,
-            leniency: shared::bad_row_policy(options)?,
+            bad_row_policy: shared::bad_row_policy(options)?,
             parsed: OnceLock::new(),
         })
     }

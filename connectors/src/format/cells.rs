@@ -274,7 +274,11 @@ impl<'a> Cells<'a> {
             *offset = places[*offset as usize].start;
         }
         Ok((
-            Chunk { split: stream.split.unwrap_or(0), leniency: stream.format.leniency.clone(), ..chunk },
+            Chunk {
+                split: stream.split.unwrap_or(0),
+                bad_row_policy: stream.format.bad_row_policy.clone(),
+                ..chunk
+            },
             piece,
         ))
     }

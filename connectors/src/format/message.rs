@@ -50,14 +50,14 @@ impl MessageFormat {
     /// JSON objects with these fields, of which any fault is an error.
     pub fn json(columns: Vec<Field>, wanted: Vec<usize>) -> Self {
         let syntax = Syntax::Json(json::Dialect::default());
-        let leniency = BadRowPolicy::Fails(None);
+        let bad_row_policy = BadRowPolicy::Fails(None);
         Self::Text(TextFormat {
             syntax,
             columns,
             wanted,
             encoding: None,
             times: Default::default(),
-            leniency,
+            bad_row_policy,
             envelope: None,
             is_liberal: true,
             written: None,
@@ -83,11 +83,11 @@ impl MessageFormat {
     }
 
     /// What becomes of a message that cannot be read.
-    pub fn leniency(&self) -> &BadRowPolicy {
+    pub fn bad_row_policy(&self) -> &BadRowPolicy {
         match self {
-            Self::Text(TextFormat { leniency, .. })
-            | Self::Avro(Avro { leniency, .. })
-            | Self::Raw(RawMessage { leniency, .. }) => leniency,
+            Self::Text(TextFormat { bad_row_policy, .. })
+            | Self::Avro(Avro { bad_row_policy, .. })
+            | Self::Raw(RawMessage { bad_row_policy, .. }) => bad_row_policy,
         }
     }
 

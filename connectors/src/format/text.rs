@@ -32,7 +32,8 @@ pub struct TextFormat {
     pub(super) wanted: Vec<usize>,
     pub(super) encoding: Option<String>,
     pub(super) times: TimePatterns,
-    pub(super) leniency: BadRowPolicy,
+    #[serde(rename = "leniency")]
+    pub(super) bad_row_policy: BadRowPolicy,
     /// If it is set, `columns` are the envelope's.
     pub(super) envelope: Option<debezium::Envelope>,
     /// The columns as a sink writes them, which tells an instant from a local time. Version 1 has none.
@@ -77,7 +78,7 @@ impl TextFormat {
             is_liberal: true,
             encoding: options.get(&ENCODING)?,
             times,
-            leniency: bad_row_policy(options)?,
+            bad_row_policy: bad_row_policy(options)?,
         })
     }
 
@@ -124,7 +125,7 @@ impl TextFormat {
 
     /// Whether a field that cannot be read is NULL, and its row is kept.
     pub(super) fn is_lenient(&self) -> bool {
-        matches!(self.leniency, BadRowPolicy::IsSkipped)
+        matches!(self.bad_row_policy, BadRowPolicy::IsSkipped)
     }
 
     pub(super) fn wanted_columns(&self) -> impl Iterator<Item = &Field> {

@@ -192,7 +192,7 @@ impl MessageLayout {
             let payload = values.get(at).or_else(|| keys.iter().nth(at)?).unwrap_or_default().to_vec();
             Trace { position: format!("{topic}, partition {partition}, offset {}", offsets[at]), payload }
         });
-        Ok(Chunk { leniency: self.value.leniency().clone(), ..chunk })
+        Ok(Chunk { bad_row_policy: self.value.bad_row_policy().clone(), ..chunk })
     }
 
     /// Puts each message's key with the rows of its value.

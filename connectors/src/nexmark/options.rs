@@ -1,6 +1,6 @@
 //! The options of `nexmark`.
 
-use isobar_types::option_type::{BOOLEAN, OptionType, SIZE, count};
+use isobar_types::option_type::{BOOLEAN, OptionType, count};
 use isobar_types::{time, units};
 
 use crate::option;
@@ -13,6 +13,8 @@ pub enum Shape {
 }
 
 const SHAPES: OptionType<Shape> = OptionType::OneOf(&[("SQUARE", Shape::Square), ("SINE", Shape::Sine)]);
+const SIZE: OptionType<u64> =
+    OptionType::Parsed("a size such as '200b'", |text| units::parse_bytes(text).ok());
 const INTEGER: OptionType<i64> = OptionType::Parsed("a whole number", |text| text.parse().ok());
 const TIME: OptionType<i64> =
     OptionType::Parsed("a time such as '2026-01-31 09:00:00'", |text| time::parse_timestamp(text.as_bytes()));

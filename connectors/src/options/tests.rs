@@ -53,10 +53,10 @@ fn a_fault_is_shown_at_its_option() {
 }
 
 #[test]
-fn an_older_key_is_taken_but_never_wins_and_is_not_suggested() {
+fn an_older_key_is_taken_but_may_not_contradict_and_is_not_suggested() {
     let host = |given: &[(&str, &str)]| read(given, |options| options.value(&HOST));
     assert_eq!(host(&[("connector.host", "old")]).unwrap(), "old");
-    assert_eq!(host(&[("connector.host", "old"), ("host", "new")]).unwrap(), "new");
+    assert!(refusal(host(&[("connector.host", "old"), ("host", "new")])).contains("'connector.host'"));
     let unknown = refusal(host(&[("host", "new"), ("connector.hosts", "old")]));
     assert_eq!(unknown, "the option 'connector.hosts' is not supported; this table takes host");
 }

@@ -166,7 +166,7 @@ impl Source {
                 event_time.idle_timeout = settings.planning.idle_timeout.filter(|timeout| !timeout.is_zero());
             }
         }
-        let digest = digest(&format!("{topology:?}"));
+        let digest = digest(&isobar_nimbus::stored_topology(&topology));
         let planned = Planned { topology, in_micros: None, backlogged: flux.backlogged };
         settings.into_plan(planned, digest, context.sandbox).map_err(|why| self.refuse_flux(why))
     }

@@ -1,4 +1,4 @@
-//! Each stateful operator against a naive model, under the seeded scheduler.
+//! Windows and aggregates against naive models, under the seeded scheduler.
 
 mod changes;
 mod edits;

@@ -6,7 +6,7 @@ use utoipa::ToSchema;
 /// Since the job last started under this leader.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, ToSchema)]
 pub struct UsageReport {
-    /// The time that has been measured, and the part of it in which the latency objective was missed.
+    /// The time that has been measured.
     pub seconds: f64,
     /// The part of `seconds` in which the latency objective was missed.
     pub missed_seconds: f64,

@@ -119,8 +119,8 @@ impl PolicyRunner {
 
     /// Stores what the policy has learned since the last time, if anything.
     pub fn save(&mut self, cluster: &mut dyn Cluster) {
-        let Some(experience) = self.policy.take_experience() else { return };
-        self.past.own = experience;
+        let Some(training_data) = self.policy.take_training_data() else { return };
+        self.past.own = training_data;
         if let Some(store) = &self.store
             && let Err(error) = store.save(&self.past.own, cluster.now())
         {

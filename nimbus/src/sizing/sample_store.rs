@@ -76,8 +76,8 @@ impl SampleStore {
             let _ = self.storage.delete(&name);
         }
         let mut past = SampleHistory::default();
-        for (name, (_, experience)) in files {
-            if name == self.own_file { past.own = experience } else { past.others.push(experience) }
+        for (name, (_, training_data)) in files {
+            if name == self.own_file { past.own = training_data } else { past.others.push(training_data) }
         }
         Ok(past)
     }
@@ -91,12 +91,12 @@ impl SampleStore {
     }
 
     /// Replaces the job's own file, unless a newer isobar wrote that. `now` counts from the Unix epoch.
-    pub fn save(&self, experience: &TrainingData, now: Duration) -> Result<()> {
+    pub fn save(&self, training_data: &TrainingData, now: Duration) -> Result<()> {
         if let Ok(Err(newer @ StateError::Unsupported(_))) =
             self.storage.get(&self.own_file, None).map(|bytes| samples::read(&bytes))
         {
             return Err(newer);
         }
-        self.storage.put(&self.own_file, samples::write(experience, now)?)
+        self.storage.put(&self.own_file, samples::write(training_data, now)?)
     }
 }

@@ -7,7 +7,7 @@ mod state;
 mod topology;
 mod version_1;
 
-use isobar_dataflow::{Error, Result};
+use isobar_dataflow::{Error, Result, Topology};
 use isobar_operator_state::envelope;
 use isobar_stored::{LoadError, StoredAs};
 use serde::{Deserialize, Serialize};
@@ -38,4 +38,9 @@ pub fn read(bytes: &[u8], url: &str) -> Result<JobSnapshot> {
     };
     let snapshot = manifest.map_err(LoadError::new).and_then(|manifest| manifest.snapshot.load());
     snapshot.map_err(|why| Error::Final(format!("{url} is not a checkpoint: {why}")))
+}
+
+/// The topology as a manifest has it. Unlike its `Debug` form, this stays the same when the code's names change.
+pub fn stored_topology(topology: &Topology) -> String {
+    serde_json::to_string(&topology::Topology::store(topology)).expect("invariant: a topology is plain data")
 }

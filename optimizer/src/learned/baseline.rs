@@ -12,7 +12,7 @@ const MOST_LINGERS: f64 = 1.5;
 /// Latency that was not explained fades by this factor with each window that does not show it.
 const FADING: f64 = 0.8;
 
-/// It is stored, as part of an `TrainingData`.
+/// It is stored, as part of a `TrainingData`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Baseline {
     pub sizing: Sizing,

@@ -175,7 +175,7 @@ impl JobModels {
         Some(format!("the {} classifier has seen sizings like it miss", GOALS[goal]))
     }
 
-    pub fn take_experience(&mut self) -> Option<TrainingData> {
+    pub fn take_training_data(&mut self) -> Option<TrainingData> {
         std::mem::take(&mut self.has_grown).then(|| self.own.clone())
     }
 

@@ -61,7 +61,7 @@ impl Policy for ProfilePolicy {
         self.learned.insight()
     }
 
-    fn take_experience(&mut self) -> Option<TrainingData> {
-        self.learned.take_experience()
+    fn take_training_data(&mut self) -> Option<TrainingData> {
+        self.learned.take_training_data()
     }
 }

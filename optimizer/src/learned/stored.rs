@@ -1,4 +1,4 @@
-//! Version 1 of the stored form of an [`TrainingData`]. Its fields are written in this order, without their names.
+//! Version 1 of the stored form of a [`TrainingData`]. Its fields are written in this order, without their names.
 
 use std::time::Duration;
 
@@ -9,7 +9,7 @@ use super::history::TrainingData;
 use super::training_sample::{Features, TrainingSample};
 use crate::Sizing;
 
-/// An [`TrainingData`] as a sample store holds it.
+/// A [`TrainingData`] as a sample store holds it.
 #[derive(Serialize, Deserialize)]
 pub struct StoredTrainingData {
     feature_names: Vec<String>,
@@ -54,8 +54,8 @@ struct Stage {
 }
 
 impl From<&TrainingData> for StoredTrainingData {
-    fn from(experience: &TrainingData) -> Self {
-        let TrainingData { features, training_samples, baselines } = experience.clone();
+    fn from(training_data: &TrainingData) -> Self {
+        let TrainingData { features, training_samples, baselines } = training_data.clone();
         let sample = |TrainingSample { features, cpu_micros_per_row, memory_mb, met }| Sample {
             features: features.0,
             cpu_micros_per_row,

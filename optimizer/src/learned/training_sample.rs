@@ -50,7 +50,7 @@ const PLACE: [usize; 12] = [0, 4, 6, 8, 9, 10, 13, 14, 15, 16, 17, 18];
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Features(pub Vec<f32>);
 
-/// It is stored, as part of an `TrainingData`.
+/// It is stored, as part of a `TrainingData`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct TrainingSample {
     pub features: Features,

@@ -112,13 +112,13 @@ fn experience_predicts_another_rate_and_another_query() {
     for rate in [5_000.0, 20_000.0] {
         simulation.run(30.0, rate);
     }
-    let experience = simulation.policy.take_experience().unwrap();
+    let training_data = simulation.policy.take_training_data().unwrap();
     let room = simulation.engine.room;
     simulation.run(30.0, 60_000.0);
     let measured = simulation.engine.tick(60_000.0, Duration::from_secs(1));
 
-    let own = SampleHistory { own: experience.clone(), others: Vec::new() };
-    let borrowed = SampleHistory { others: vec![experience], ..SampleHistory::default() };
+    let own = SampleHistory { own: training_data.clone(), others: Vec::new() };
+    let borrowed = SampleHistory { others: vec![training_data], ..SampleHistory::default() };
     for (history, basis) in [(&own, Basis::Measured(20_000.0)), (&borrowed, Basis::Borrowed { guessed: 0 })] {
         let outlook = history.outlook(&job(), &room, 60_000.0);
         let best = &outlook.weighed[0];

@@ -67,7 +67,7 @@ impl Cursor {
     /// Goes on to the next chunk. A bad row that fails the job does so before any of its rows is out.
     pub fn begin(&mut self, chunk: Chunk, task: &mut TaskContext) -> Result<()> {
         self.enter(chunk);
-        task.refuse_bad_rows(&self.chunk.faults, &self.chunk.leniency)?;
+        task.refuse_bad_rows(&self.chunk.faults, &self.chunk.bad_row_policy)?;
         if self.to_skip.is_none() && !self.is_inside_record() {
             self.catch_up(task)?;
         }

@@ -1,6 +1,6 @@
 //! How one task's state reaches another during a step.
 //!
-//! Within a worker it is a pointer. Between workers, a copy goes ahead through the in-memory store
+//! Within a worker it is a pointer. Between workers, a copy goes ahead, through the state store if there is one,
 //! while the tasks prepare, and only what changed since then is sent while rows wait. All the
 //! serialising and loading is done off the executors.
 

@@ -16,7 +16,8 @@ pub struct RawMessage {
     column: Field,
     is_wanted: bool,
     little_endian: bool,
-    pub leniency: BadRowPolicy,
+    #[serde(rename = "leniency")]
+    pub bad_row_policy: BadRowPolicy,
 }
 
 const CHARSETS: OptionType<()> = OptionType::OneOf(&[("UTF-8", ())]);
@@ -50,7 +51,7 @@ impl RawMessage {
             column: column.clone(),
             is_wanted: !wanted.is_empty(),
             little_endian: options.value(&LITTLE_ENDIAN)?,
-            leniency: bad_row_policy(options)?,
+            bad_row_policy: bad_row_policy(options)?,
         })
     }
 

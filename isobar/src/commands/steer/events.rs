@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use crate::output::print;
 
-/// One thing to tell of one job. There is no pilot until the job has been read once.
+/// One thing to tell of one job. There is no autoscaler until the job has been read once.
 pub struct JobEvent<'a> {
     pub name: &'a str,
     pub job: &'a ListedJob,

@@ -128,7 +128,7 @@ impl Watch<'_> {
         Ok(wanted.map(|job| (name(job), job.clone())).collect())
     }
 
-    /// Reads one job, and lets its autoscaler act on that. A job whose graph has changed gets a new pilot.
+    /// Reads one job, and lets its autoscaler act on that. A job whose graph has changed gets a new one.
     fn step(&self, name: &str, job: &ListedJob, steered: &mut SteeredJob, now: Duration) {
         let reading = self.engine.read(job);
         steered.read_at = Some(now);
@@ -207,9 +207,10 @@ impl SteeredJob {
     }
 
     fn save(&mut self) {
-        let experience = self.autoscaler.as_mut().and_then(|autoscaler| autoscaler.policy.take_experience());
-        let Some((store, experience)) = self.store.as_ref().zip(experience) else { return };
-        if let Err(error) = store.save(&experience, SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()) {
+        let training_data =
+            self.autoscaler.as_mut().and_then(|autoscaler| autoscaler.policy.take_training_data());
+        let Some((store, training_data)) = self.store.as_ref().zip(training_data) else { return };
+        if let Err(error) = store.save(&training_data, SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()) {
             tracing::warn!("What the optimizer learns is not kept: {error}.");
             self.store = None;
         }
