@@ -6,6 +6,14 @@
 /// Past this share of the limit, all that is free goes back at once.
 const NEAR_LIMIT: f64 = 0.6;
 
+/// How long freed memory is kept for reuse. At mimalloc's own second, a job holds up to a fifth more.
+const PURGE_DELAY_MILLISECONDS: std::ffi::c_long = 10;
+
+/// Comes before a worker's first row.
+pub fn configure() {
+    mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, PURGE_DELAY_MILLISECONDS);
+}
+
 /// Gives back what is due, and returns what the process then holds.
 pub fn release_and_measure(limit: u64, mut resident_bytes: impl FnMut() -> u64) -> u64 {
     mimalloc::collect(false);

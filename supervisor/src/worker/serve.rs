@@ -66,6 +66,7 @@ fn work(
         Err(_) => return Ok(()),
     };
 
+    allocator::configure();
     let mut executors = Executors::new(assignment.threads);
     let machine = Machine::new(
         assignment.job_assignment.origin,
