@@ -1,12 +1,13 @@
 //! Real masters and real workers on one thread, with a seed deciding every delay and every fault.
 //!
 //! The `job` is drilled at random while `world` loses workers, connections, stored chunks and leaders.
-//! Whatever happens, what its `sink` commits must be what its input implies.
+//! Whatever happens, what its `sink` commits must be what its input `rows` imply.
 //!
 //! `store` checks the keys of state in transit, and `policy_failures` has tests that borrow the same world.
 
 mod job;
 mod policy_failures;
+mod rows;
 mod sink;
 mod store;
 mod world;
@@ -161,7 +162,7 @@ impl Schedule {
             _ if log.iter().any(|line| line.contains("fault of its own")) => {
                 Err(Violation("a task panicked".into()))
             }
-            JobState::Finished if report.rows_in != job::ROWS_IN => {
+            JobState::Finished if report.rows_in != rows::ROWS_IN => {
                 Err(Violation(format!("{} rows were counted", report.rows_in)))
             }
             JobState::Finished if !self.world.store.chunks.is_empty() => {

@@ -13,35 +13,13 @@ use isobar_dataflow::{
 };
 use isobar_operator_state::Stored;
 use isobar_optimizer::{Job, Stage};
-use isobar_types::time::SECOND;
-use isobar_types::{Type, Value, column};
 use parking_lot::Mutex;
 use rand::prelude::*;
 use serde::{Deserialize, Serialize};
 
+use super::rows::{ROWS, Row, batch_of, input, row_at, window_of};
 use super::sink::{CommittedOutput, Sink};
 use crate::{Plan, PolicyChoice};
-
-pub const ROWS: i64 = 40;
-pub const ROWS_IN: u64 = 2 * ROWS as u64;
-const WINDOW: i64 = 4 * SECOND;
-
-/// In the input: a key, a time and a spout. In the output: a key, then a time and a count, or else -1
-/// and the row's ordinal among those of its key.
-pub type Row = [i64; 3];
-
-pub fn input(spout: i64, number: i64) -> Row {
-    [(number * number + 3 * spout + number / 5) % 7, number * SECOND, spout]
-}
-
-fn batch_of(rows: &[Row]) -> Batch {
-    let column = |at: usize| column::build(&Type::BigInt, rows.iter().map(|row| Value::from(row[at])));
-    Batch::new((0..3).map(column).collect(), rows.len())
-}
-
-pub fn row_at(batch: &Batch, row: usize) -> Row {
-    [0, 1, 2].map(|at| Value::at(&batch.columns[at], row).integer().unwrap())
-}
 
 /// The topology, and the same as the optimizer sees it.
 fn topology() -> (Topology, Vec<Stage>) {
@@ -198,10 +176,6 @@ impl Stored for Counts {
     fn timer(&self) -> Option<i64> {
         self.counts.keys().next().copied()
     }
-}
-
-pub fn window_of(time: i64) -> i64 {
-    (time / WINDOW + 1) * WINDOW - 1
 }
 
 /// Shows `then` each row, with the time of the last one of its key and spout, and its count.

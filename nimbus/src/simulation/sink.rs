@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 use super::Violation;
-use super::job::{ROWS, Row, input, row_at, window_of};
+use super::rows::{ROWS, Row, input, row_at, window_of};
 
 /// What the sink fails with if it is restored from a checkpoint that is older than its output.
 pub const WOULD_DOUBLE: &str = "later output has been committed";
