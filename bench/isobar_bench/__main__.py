@@ -1,6 +1,7 @@
 """The command line: picks benchmarks and runs them in turn."""
 
 import argparse
+import math
 import os
 import signal
 import sys
@@ -13,6 +14,8 @@ from isobar_bench.harness.errors import BenchError, SkippedError
 from isobar_bench.harness.options import Options
 from isobar_bench.inputs import nexmark, sql
 from isobar_bench.optimizer.sizing.workloads import WORKLOADS
+from isobar_bench.scaling import machines
+from isobar_bench.scaling.workloads import BY_NAME as CASES
 
 STATE_MEGABYTES = [100, 1000]
 
@@ -20,6 +23,10 @@ NOTES = """\
 The folder given to --data holds storm-configs, flink-runs, classification,
 load-traces, kdd99 and itemsets. Without it, the benchmarks that read them are
 skipped.
+
+machines, cores, spread and many-tasks keep the last report of each run in
+~/.cache/isobar-bench/reports/BENCHMARK, or under XDG_CACHE_HOME. machines and
+spread are skipped where CPU cgroups cannot be made.
 
 The exit status is 1 if a job fails or gives a wrong answer. A missed target
 is printed, and is not a failure.
@@ -41,6 +48,17 @@ def positive(text: str) -> int:
     return number
 
 
+def factor(text: str) -> float:
+    number = float(text)
+    if not 0 < number < math.inf:
+        raise argparse.ArgumentTypeError("must be above 0")
+    return number
+
+
+def is_executable(path: Path | None) -> bool:
+    return path is not None and path.is_file() and os.access(path, os.X_OK)
+
+
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="bench/run",
@@ -56,8 +74,18 @@ def parse_arguments() -> argparse.Namespace:
     add("--query", action="append", choices=sql.QUERIES, help="repeatable; default: all")
     add("--nexmark-query", action="append", choices=nexmark.QUERIES, metavar="qN", help="likewise")
     add("--workload", action="append", choices=WORKLOADS, help="repeatable; default: all")
+    add("--case", action="append", choices=CASES, help="likewise, for machines, cores and spread")
+    add("--machines", action="append", type=positive, metavar="N", help="repeatable (1, 2, 4, 6)")
+    add(
+        "--scale",
+        type=factor,
+        default=1.0,
+        metavar="X",
+        help="multiplies the rows of machines, cores, spread and many-tasks (1)",
+    )
+    add("--baseline", type=Path, metavar="PATH", help="another binary for cores, run in turns")
     for flag, default, meaning in [
-        ("--rows", 5_000_000, "input rows for flink, kafka and cores"),
+        ("--rows", 5_000_000, "input rows for flink, kafka and workers"),
         ("--events", 1_000_000, "input events for nexmark"),
         ("--lines", 2_000_000, "input lines for storm"),
         ("--runs", 3, "timed runs, moves or kills"),
@@ -82,21 +110,23 @@ def parse_arguments() -> argparse.Namespace:
     for name in arguments.benchmarks:
         if name not in BENCHMARKS:
             parser.error(f"unknown benchmark {name!r}; choose from {', '.join(BENCHMARKS)}")
-    binary = arguments.isobar
-    if binary is None or not binary.is_file() or not os.access(binary, os.X_OK):
-        parser.error(f"--isobar must name an executable file, not {binary}")
+    if not is_executable(arguments.isobar):
+        parser.error(f"--isobar must name an executable file, not {arguments.isobar}")
+    if arguments.baseline and not is_executable(arguments.baseline):
+        parser.error(f"--baseline must name an executable file, not {arguments.baseline}")
     return arguments
 
 
 def main() -> int:
     arguments = parse_arguments()
     cache_home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    cache = cache_home.resolve() / "isobar-bench"
     status = 0
     for name in arguments.benchmarks or BENCHMARKS:
         with TemporaryDirectory(prefix="isobar-bench-") as scratch:
             options = Options(
                 isobar=arguments.isobar.resolve(),
-                cache=cache_home.resolve() / "isobar-bench",
+                cache=cache,
                 scratch=Path(scratch),
                 queries=arguments.query or list(sql.QUERIES),
                 nexmark_queries=arguments.nexmark_query or list(nexmark.QUERIES),
@@ -113,6 +143,11 @@ def main() -> int:
                 seconds=arguments.seconds,
                 plots=arguments.plots,
                 soak_minutes=arguments.soak_minutes,
+                cases=arguments.case or list(CASES),
+                machines=sorted(set(arguments.machines or machines.COUNTS)),
+                scale=arguments.scale,
+                baseline=arguments.baseline and arguments.baseline.resolve(),
+                reports=cache / "reports" / name,
             )
             try:
                 BENCHMARKS[name].run(options)

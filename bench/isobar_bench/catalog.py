@@ -11,7 +11,7 @@ from isobar_bench.optimizer.models import benchmark as models
 from isobar_bench.optimizer.sizing import benchmark as sizing
 from isobar_bench.peers import duckdb, flink, kafka, nexmark, storm
 from isobar_bench.responsiveness import idle, latency, start
-from isobar_bench.scaling import cores, growth, workers
+from isobar_bench.scaling import cores, growth, machines, many_tasks, spread, workers
 from isobar_bench.state import checkpoint, rescale, spill
 
 
@@ -47,6 +47,11 @@ EFFICIENCY = {
     "spill": Benchmark(spill.run, "the speed of a job whose state is four times its memory limit"),
 }
 OTHERS = {
+    "machines": Benchmark(machines.run, "rows a second on 1, 2, 4 and 6 quarter-core machines"),
+    "spread": Benchmark(
+        spread.run, "the pause and latency in going from one small machine to four and back"
+    ),
+    "many-tasks": Benchmark(many_tasks.run, "the answer and the cost of 200 tasks in 20 workers"),
     "rescale": Benchmark(
         rescale.run, "the pause while a job with large state changes its executor counts"
     ),

@@ -111,10 +111,14 @@ def read_report(path: Path, **expected: object) -> dict[str, Any]:
         report: dict[str, Any] = json.loads(path.read_bytes())
     except (OSError, ValueError) as error:
         raise BenchError(f"isobar left no readable report: {error}") from error
+    require_fields(report, **expected)
+    return report
+
+
+def require_fields(report: Mapping[str, Any], **expected: object) -> None:
     for field, value in expected.items():
         if report.get(field) != value:
             raise BenchError(f"isobar reports {field} = {report.get(field)!r}, not {value!r}")
-    return report
 
 
 def tasks(report: Mapping[str, Any]) -> list[Any]:

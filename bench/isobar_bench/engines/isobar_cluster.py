@@ -1,9 +1,11 @@
-"""An isobar cluster on this machine: ZooKeeper, Redis, a nimbus and two supervisors."""
+"""An isobar cluster on this machine: ZooKeeper, Redis, a nimbus and supervisors."""
 
 import json
 import shutil
 import subprocess
 import sys
+from collections.abc import Sequence
+from http import HTTPStatus
 from pathlib import Path
 from typing import Any
 
@@ -14,19 +16,27 @@ from isobar_bench.engines.services import (
     start_zookeeper,
 )
 from isobar_bench.harness import process
-from isobar_bench.harness.daemons import LOOPBACK, Daemons
+from isobar_bench.harness.cgroups import CpuGroup
+from isobar_bench.harness.daemons import LOOPBACK, TIMEOUT_SECONDS, Daemons, port_of
 from isobar_bench.harness.errors import BenchError
 from isobar_bench.harness.procfs import children
 from isobar_bench.harness.recorder import OutputRecorder
-
-SUPERVISORS = ("first", "second")
+from isobar_bench.harness.rest import RestClient
 
 
 class Cluster:
-    """What its jobs print goes to `recorder`."""
+    """What its jobs print goes to `recorder`. `groups`, if given, has one for each supervisor."""
 
     def __init__(
-        self, binary: Path, daemons: Daemons, recorder: OutputRecorder, slots: int = 1
+        self,
+        binary: Path,
+        daemons: Daemons,
+        recorder: OutputRecorder,
+        slots: int = 1,
+        *,
+        supervisors: int = 2,
+        groups: Sequence[CpuGroup] = (),
+        allowed_paths: Sequence[Path] = (),
     ) -> None:
         if not (shutil.which("redis-server") and has_zookeeper()):
             raise BenchError("a cluster needs the Debian packages zookeeper and redis-server")
@@ -36,16 +46,20 @@ class Cluster:
         self.zookeeper = start_zookeeper(daemons)
         self.store = start_redis(daemons)
         zookeeper = ["--zookeeper", self.zookeeper]
-        self._url = self._start_nimbus(zookeeper, self.store)
+        self._url = self._start_nimbus(zookeeper, self.store, allowed_paths)
+        self._api = RestClient("the nimbus", port_of(self._url), TIMEOUT_SECONDS)
         self._supervisors = []
-        for name in SUPERVISORS:
-            # With one slot each, a second worker must go to the other supervisor.
+        for number in range(supervisors):
+            name = f"supervisor-{number + 1}"
+            # With one slot each, a second worker must go to another supervisor.
             command = [self._binary, "supervisor", *zookeeper, "--name", name, f"--slots={slots}"]
+            if groups:
+                command = groups[number].confine(command)
             with recorder.pipe() as output:
                 self._supervisors.append(
                     daemons.start(name, command, environment=self._environment, stdout=output)
                 )
-        daemons.wait_for("the supervisors", lambda: len(self._registered()) == len(SUPERVISORS))
+        daemons.wait_for("the supervisors", lambda: len(self._registered()) == supervisors)
 
     def run_client(self, *arguments: str) -> Any:
         """Runs a client command, and gives its JSON answer."""
@@ -54,16 +68,27 @@ class Cluster:
             raise process.failure(f"isobar {' '.join(arguments)} failed", finished.stderr)
         return json.loads(finished.stdout)
 
+    def status(self, job: str) -> Any:
+        """The job's report. No process is started for it, so it can be polled often."""
+        response = self._api.request("GET", f"/api/v1/jobs/{job}")
+        if response.status != HTTPStatus.OK:
+            raise BenchError(f"the nimbus has no report of {job}: {response.body}")
+        return response.body
+
+    def await_free_slots(self) -> None:
+        self._daemons.wait_for("the workers to end", lambda: not self.worker_pids())
+
     def daemon_pids(self) -> list[int]:
         return [daemon.child.pid for daemon in (self._nimbus, *self._supervisors)]
 
     def worker_pids(self) -> list[int]:
         return [pid for daemon in self._supervisors for pid in children(daemon.child.pid)]
 
-    def _start_nimbus(self, zookeeper: list[str], redis: str) -> str:
+    def _start_nimbus(self, zookeeper: list[str], redis: str, paths: Sequence[Path]) -> str:
         command = [self._binary, "nimbus", *zookeeper, "--listen", f"{LOOPBACK}:0"]
         command += ["--checkpoints", str(self._daemons.folder / "checkpoints")]
         command += ["--state-store", redis, "--allow-program", sys.executable]
+        command += [f"--allow-path={path}" for path in paths]
         self._nimbus = self._daemons.start("nimbus", command, environment=self._environment)
         return f"http://{LOOPBACK}:{isobar.wait_for_port(self._daemons, self._nimbus)}"
 

@@ -69,3 +69,14 @@ def start_kafka(daemons: Daemons, partitions: int) -> str:
     daemons.start("kafka", [java, "-Xmx1g", "kafka.Kafka", str(file)])
     daemons.wait_for("Kafka to listen", lambda: is_listening(port))
     return f"{LOOPBACK}:{port}"
+
+
+def topic_options(broker: str, name: str) -> dict[str, object]:
+    """Those of a table that reads the topic from its start to its present end."""
+    return {
+        "connector": "kafka",
+        "topic": name,
+        "properties.bootstrap.servers": broker,
+        "scan.startup.mode": "earliest-offset",
+        "scan.bounded.mode": "latest-offset",
+    }

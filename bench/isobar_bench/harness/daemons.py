@@ -82,6 +82,9 @@ class Daemons:
         self._endings.callback(daemon.end)
         return daemon
 
+    def pid_of(self, name: str) -> int:
+        return next(daemon.child.pid for daemon in self._started if daemon.name == name)
+
     def wait_for(self, what: str, find: Callable[[], T | None]) -> T:
         """The first true value that `find` gives. Fails early if a process exits."""
         deadline = time.monotonic() + TIMEOUT_SECONDS

@@ -24,3 +24,8 @@ class Options:
     seconds: int
     plots: Path
     soak_minutes: int
+    cases: list[str]
+    machines: list[int]
+    scale: float
+    baseline: Path | None
+    reports: Path

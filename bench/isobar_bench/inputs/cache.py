@@ -1,22 +1,29 @@
 """Generated input files, which are kept between runs."""
 
-import os
 from collections.abc import Callable, Iterable
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from isobar_bench.harness.display import progress
 
 
 def cached(path: Path, what: str, lines: Callable[[], Iterable[str]]) -> Path:
-    """Writes the file unless it is there. It appears whole or not at all."""
+    """A text file of those lines."""
+
+    def write(partial: Path) -> None:
+        with partial.open("w", encoding="utf-8") as output:
+            output.writelines(lines())
+
+    return cached_path(path, what, write)
+
+
+def cached_path(path: Path, what: str, write: Callable[[Path], None]) -> Path:
+    """Writes the file or folder unless it is there. It appears whole or not at all."""
     if not path.exists():
         progress(f"Writing {what} to {path}")
         path.parent.mkdir(parents=True, exist_ok=True)
-        partial = path.with_suffix(f".{os.getpid()}.partial")
-        try:
-            with partial.open("w", encoding="utf-8") as output:
-                output.writelines(lines())
+        with TemporaryDirectory(dir=path.parent, suffix=".partial") as folder:
+            partial = Path(folder) / path.name
+            write(partial)
             partial.replace(path)
-        finally:
-            partial.unlink(missing_ok=True)
     return path

@@ -1,5 +1,6 @@
 """Turns the files in `queries/` into complete SQL scripts."""
 
+from collections.abc import Mapping
 from datetime import timedelta
 from pathlib import Path
 from string import Template
@@ -21,6 +22,11 @@ def load(name: str, **values: object) -> str:
 def escape(value: object) -> str:
     """As it is written between the quotes of a SQL string."""
     return str(value).replace("'", "''")
+
+
+def table_options(options: Mapping[str, object]) -> str:
+    """As they are written between the brackets of `WITH`."""
+    return ", ".join(f"'{key}' = '{escape(value)}'" for key, value in options.items())
 
 
 def numbers(rows: int) -> str:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from isobar_bench.engines import isobar
 from isobar_bench.engines.flink import Flink, Heap, Tuning
-from isobar_bench.engines.services import start_kafka
+from isobar_bench.engines.services import start_kafka, topic_options
 from isobar_bench.harness import process
 from isobar_bench.harness.daemons import Daemons
 from isobar_bench.harness.display import Cost, megabytes, progress, table, verdict
@@ -93,11 +93,7 @@ def require_copies(options: Options, broker: str, name: str, *, times: int) -> N
 
 
 def topic(broker: str, name: str) -> str:
-    return (
-        f"'connector' = 'kafka', 'topic' = '{name}', "
-        f"'properties.bootstrap.servers' = '{broker}', "
-        "'scan.startup.mode' = 'earliest-offset', 'scan.bounded.mode' = 'latest-offset'"
-    )
+    return sql.table_options(topic_options(broker, name))
 
 
 def copies(broker: str, name: str) -> str:

@@ -1,0 +1,1 @@
+SELECT id, k, amount, page, ts FROM events WHERE amount < 500
