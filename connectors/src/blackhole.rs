@@ -28,7 +28,7 @@ impl Connector for Blackhole {
 }
 
 fn plan(_: &TableSpec, _: &mut Options) -> Planned<SinkPlan> {
-    Ok(SinkPlan::stateless(Operator::new(KIND, &Blackhole), "discard"))
+    Ok(SinkPlan::stateless(Operator::new(KIND, &Blackhole), "discard").spread(Vec::new()))
 }
 
 /// `blackhole`. It has no parameters, so it is its own bolt.

@@ -1,24 +1,27 @@
 //! The sink of a service that has transactions: what it is sent when, so that a crash loses nothing.
 //!
-//! Output goes out at once, or is deferred. Deferred rows wait in the state, become an epoch at the
+//! Output goes out at once, or is deferred. Deferred rows wait in their task, become an epoch at the
 //! barrier, and are committed in one transaction when that checkpoint is complete. So the service only
 //! ever sees output that no replay can change, and a recovery has just one epoch to commit again. An epoch
 //! is tried out first, so that no checkpoint holds a row which the service would refuse for ever.
+//!
+//! Each task has its own epochs, which are the state of one of its key groups. So whichever task owns that group after a
+//! recovery commits them, under the name that they had.
 
 pub(crate) mod outbox;
 
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use arrow::array::BooleanArray;
 use arrow::compute::not;
 use isobar_dataflow::{
-    Batch, Bolt, Commit, Context, Divert, Effects, Event, Gauge, OutputStatus, Result, RowKind,
-    ServiceStatus, TaskInfo, Wait,
+    Batch, Bolt, Commit, Context, Divert, Effects, Event, Gauge, OutputStatus, Result, RowKind, TaskInfo,
+    Wait,
 };
-use isobar_operator_state::{Key, KeyGroup};
+use isobar_operator_state::{KeyGroup, Stored};
 use serde::{Deserialize, Serialize};
 
+use outbox::Waiting;
 pub use outbox::{Epoch, Outbox, Transaction};
 
 /// With this much deferred, a checkpoint is asked for early.
@@ -34,8 +37,8 @@ pub trait Destination: Send + 'static {
     /// What messages call it.
     fn name(&self) -> String;
 
-    /// Comes first, and again after a move.
-    fn resume(&mut self, outbox: &Outbox, service_status: &Arc<ServiceStatus>) -> Result<()>;
+    /// Comes before anything is written for this outbox, and again after it has moved.
+    fn resume(&mut self, outbox: &Outbox, task_info: &TaskInfo) -> Result<()>;
 
     /// Whether rows may wait for a checkpoint, if the table asks for that. It is asked once it has resumed.
     fn can_defer(&self) -> bool {
@@ -81,9 +84,13 @@ pub struct SinkMode {
 pub struct BufferedSink<D> {
     destination: D,
     mode: SinkMode,
-    service_status: Arc<ServiceStatus>,
-    has_resumed: bool,
-    /// Since when the outbox has had rows that wait.
+    task_info: TaskInfo,
+    /// The key group whose outbox the destination has resumed last.
+    resumed: Option<KeyGroup>,
+    /// Those whose outboxes have epochs from before a recovery.
+    recovered: Vec<KeyGroup>,
+    waiting: Waiting,
+    /// Since when rows have been waiting.
     waiting_since: Option<Instant>,
     /// Whether it has asked for a checkpoint since the last barrier.
     has_asked_for_checkpoint: bool,
@@ -96,8 +103,10 @@ impl<D: Destination> BufferedSink<D> {
         Self {
             destination,
             mode,
-            service_status: Arc::default(),
-            has_resumed: false,
+            task_info: TaskInfo::default(),
+            resumed: None,
+            recovered: Vec::new(),
+            waiting: Waiting::default(),
             waiting_since: None,
             has_asked_for_checkpoint: false,
             has_written: false,
@@ -111,40 +120,92 @@ impl<D: Destination> BufferedSink<D> {
         call: impl Fn(&mut D, &mut Effects) -> Result<T>,
     ) -> Result<T> {
         let bad_before = effects.bad_rows().len();
-        let outcome = self.service_status.retry_while_unavailable(|| {
+        let outcome = self.task_info.service_status.retry_while_unavailable(|| {
             effects.bad_rows().truncate(bad_before);
             call(&mut self.destination, effects)
         });
-        effects.add_idle(self.service_status.take_outage());
+        effects.add_idle(self.task_info.service_status.take_outage());
         outcome
     }
 
-    /// Does `work` once the covered epochs are out. A task that does not have the state has nothing to do.
+    /// Does `work` on the task's own outbox, once all recovered epochs are out. A task with no key group has none.
     fn with_outbox(
         &mut self,
         context: &mut Context<Outbox>,
         work: impl FnOnce(&mut Self, &mut Outbox, &mut Effects) -> Result<()>,
     ) -> Result<()> {
         let Context { state, effects, .. } = context;
-        if !state.owns(KeyGroup::FIRST) {
-            return Ok(());
+        while let Some(group) = self.recovered.pop() {
+            state.update_group(group, |outbox| self.take_up(group, outbox, effects))?;
         }
-        state.update(only_key(), |outbox| {
-            if !std::mem::replace(&mut self.has_resumed, true) {
-                let service_status = self.service_status.clone();
-                let started = Instant::now();
-                self.retry_while_unavailable(&mut Effects::default(), |destination, _| {
-                    destination.resume(outbox, &service_status)
-                })?;
-                effects.add_idle(started.elapsed());
-                self.mode.is_deferred &= self.destination.can_defer();
-            }
-            self.commit_covered(outbox, effects)?;
-            work(self, outbox, effects)?;
-            self.waiting_since =
-                self.waiting_since.or(Some(Instant::now())).filter(|_| !outbox.waiting.is_empty());
-            Ok(())
-        })
+        let Some(own) = state.first_group() else { return Ok(()) };
+        state.update_group(own, |outbox| {
+            self.take_up(own, outbox, effects)?;
+            work(self, outbox, effects)
+        })?;
+        self.waiting_since =
+            self.waiting_since.or(Some(Instant::now())).filter(|_| !self.waiting.batches.is_empty());
+        Ok(())
+    }
+
+    /// Has the destination write for this group, and commits what it can.
+    fn take_up(&mut self, group: KeyGroup, outbox: &mut Outbox, effects: &mut Effects) -> Result<()> {
+        if self.resumed.replace(group) != Some(group) {
+            let task_info = self.task_info.clone();
+            outbox.writer = task_info.lineage.of_group(group);
+            let started = Instant::now();
+            self.retry_while_unavailable(&mut Effects::default(), |destination, _| {
+                destination.resume(outbox, &task_info)
+            })?;
+            effects.add_idle(started.elapsed());
+            self.mode.is_deferred &= self.destination.can_defer();
+        }
+        self.commit_covered(outbox, effects)
+    }
+
+    /// Takes stock of each outbox. The service may be down and a recovery must not wait, so the first poll does the rest.
+    fn recover(&mut self, output: OutputStatus, context: &mut Context<Outbox>) -> Result<()> {
+        output.check(&self.destination.name())?;
+        for group in context.state.occupied_groups() {
+            let writer = self.task_info.lineage.of_group(group);
+            context.state.update_group(group, |outbox| {
+                if output == OutputStatus::Committed {
+                    outbox.epochs.clear();
+                }
+                if outbox.writer.id != writer.id {
+                    outbox.closed = 0;
+                }
+                outbox.writer = writer;
+                outbox.covered = outbox.epochs.len();
+                self.recovered.extend((outbox.covered > 0).then_some(group));
+            });
+        }
+        Ok(())
+    }
+
+    /// Leaves each waiting row with its key group, so that it stays ahead of the later rows of its key.
+    fn park(&mut self, context: &mut Context<Outbox>) -> Result<()> {
+        let Some(own) = context.state.first_group() else { return Ok(()) };
+        for (group, rows) in self.waiting.take_by_group(context.state.key_groups(), own)? {
+            context.state.update_group(group, |outbox| {
+                if outbox.is_vacant() {
+                    outbox.writer = self.task_info.lineage.of_group(group);
+                }
+                outbox.park(rows);
+            });
+        }
+        // No task knows how long those have waited.
+        context
+            .effects
+            .set_wants_checkpoint(self.waiting_since.take().is_some() && self.mode.max_wait.is_some());
+        Ok(())
+    }
+
+    /// Puts the rows that were parked with its groups before those that have come since.
+    fn unpark(&mut self, context: &mut Context<Outbox>) {
+        let groups = context.state.occupied_groups().into_iter();
+        let parked = groups.flat_map(|group| context.state.update_group(group, Outbox::unpark));
+        self.waiting.batches.splice(..0, parked);
     }
 
     /// Commits the epochs that a complete checkpoint covers.
@@ -158,12 +219,12 @@ impl<D: Destination> BufferedSink<D> {
     }
 
     /// Writes what waits, but for the first halves of updates if it `expects_more`.
-    fn release(&mut self, outbox: &mut Outbox, expects_more: bool, effects: &mut Effects) -> Result<()> {
-        let mut rows = outbox.take(self.mode.key.as_deref())?;
+    fn release(&mut self, expects_more: bool, effects: &mut Effects) -> Result<()> {
+        let mut rows = self.waiting.take(self.mode.key.as_deref())?;
         if let Some(kinds) = rows.kinds.as_ref().filter(|_| expects_more && self.mode.key.is_some()) {
             let is_update_before =
                 BooleanArray::from_iter(kinds.iter().map(|kind| Some(*kind == RowKind::UpdateBefore)));
-            outbox.hold(rows.clone().filter(&is_update_before)?);
+            self.waiting.hold(rows.clone().filter(&is_update_before)?);
             rows = rows.filter(&not(&is_update_before)?)?;
         }
         self.has_written |= rows.rows > 0;
@@ -175,7 +236,7 @@ impl<D: Destination> BufferedSink<D> {
 
     /// At a barrier, makes an epoch of those waiting rows that the service would take.
     fn close_epoch(&mut self, outbox: &mut Outbox, effects: &mut Effects) -> Result<()> {
-        let mut rows = outbox.take(self.mode.key.as_deref())?;
+        let mut rows = self.waiting.take(self.mode.key.as_deref())?;
         if rows.rows > 0 {
             rows = self.retry_while_unavailable(effects, |destination, effects| {
                 destination.try_out(outbox.closed + 1, &rows, effects)
@@ -197,21 +258,17 @@ impl<D: Destination> BufferedSink<D> {
     }
 }
 
-/// Its group is the first, whose owner gets the rows of a global grouping.
-pub fn only_key() -> Key<'static> {
-    Key::new(b"")
-}
-
 impl<D: Destination> Bolt for BufferedSink<D> {
     type Entry = Outbox;
 
     fn open(&mut self, task_info: TaskInfo) -> Result<Option<Gauge>> {
-        self.service_status = task_info.service_status;
+        self.task_info = task_info;
         Ok(None)
     }
 
     fn poll(&mut self, context: &mut Context<Outbox>) -> Result<Option<Duration>> {
-        if !self.has_resumed {
+        if self.resumed != context.state.first_group() || !self.recovered.is_empty() {
+            self.resumed = None;
             self.with_outbox(context, |_, _, _| Ok(()))?;
         }
         let max_wait = if self.mode.is_deferred { self.mode.max_wait } else { Some(UPDATE_PAIR_TIMEOUT) };
@@ -224,7 +281,7 @@ impl<D: Destination> Bolt for BufferedSink<D> {
                     .set_wants_checkpoint(!std::mem::replace(&mut self.has_asked_for_checkpoint, true));
             }
             Some(Duration::ZERO) => {
-                self.with_outbox(context, |sink, outbox, effects| sink.release(outbox, false, effects))?
+                self.with_outbox(context, |sink, _, effects| sink.release(false, effects))?
             }
             left => return Ok(left),
         }
@@ -233,12 +290,12 @@ impl<D: Destination> Bolt for BufferedSink<D> {
 
     fn process(&mut self, batch: Batch, context: &mut Context<Outbox>) -> Result<()> {
         context.effects.count_written(batch.rows as u64);
-        self.with_outbox(context, |sink, outbox, effects| {
-            outbox.hold(batch);
+        self.with_outbox(context, |sink, _, effects| {
+            sink.waiting.hold(batch);
             if !sink.mode.is_deferred {
-                return sink.release(outbox, true, effects);
+                return sink.release(true, effects);
             }
-            let is_full = outbox.waiting_bytes > MAX_DEFERRED_BYTES;
+            let is_full = sink.waiting.bytes > MAX_DEFERRED_BYTES;
             effects.set_wants_checkpoint(
                 is_full && !std::mem::replace(&mut sink.has_asked_for_checkpoint, true),
             );
@@ -248,30 +305,18 @@ impl<D: Destination> Bolt for BufferedSink<D> {
 
     fn on_event(&mut self, event: Event, context: &mut Context<Outbox>) -> Result<()> {
         match event {
-            // The service may be down, and a recovery must not wait. The first poll does the rest.
-            Event::Recover(lineage, output) => {
-                output.check(&self.destination.name())?;
-                context.state.update(only_key(), |outbox| {
-                    if output == OutputStatus::Committed {
-                        outbox.epochs.clear();
-                    }
-                    if outbox.writer.id != lineage.id {
-                        outbox.closed = 0;
-                    }
-                    outbox.writer = lineage.clone();
-                    outbox.covered = outbox.epochs.len();
-                });
-                Ok(())
-            }
+            Event::Recover(output) => self.recover(output, context),
+            Event::HandOver => self.park(context),
             Event::Prepare { .. } if self.mode.is_deferred => {
+                self.unpark(context);
                 self.with_outbox(context, |sink, outbox, effects| sink.close_epoch(outbox, effects))
             }
             Event::Commit => self.with_outbox(context, |sink, outbox, effects| {
                 outbox.covered = outbox.epochs.len();
                 sink.commit_covered(outbox, effects)
             }),
-            Event::Settle if !self.mode.is_deferred => self.with_outbox(context, |sink, outbox, effects| {
-                sink.release(outbox, false, effects)?;
+            Event::Settle if !self.mode.is_deferred => self.with_outbox(context, |sink, _, effects| {
+                sink.release(false, effects)?;
                 sink.retry_while_unavailable(effects, |destination, _| destination.flush())
             }),
             Event::Prepare { .. } => {
@@ -280,7 +325,7 @@ impl<D: Destination> Bolt for BufferedSink<D> {
                     .set_has_output(std::mem::take(&mut self.has_written) && !self.destination.may_repeat());
                 Ok(())
             }
-            Event::Settle | Event::Close => Ok(()),
+            Event::Settle | Event::Announce | Event::Close => Ok(()),
         }
     }
 }

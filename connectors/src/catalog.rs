@@ -4,7 +4,7 @@
 mod tests;
 
 use isobar_dataflow::{
-    Changes, Component, Connectors, LookupPlan, Operator, Registry, ResultSpec, Role, SinkPlan, SourcePlan,
+    Changes, Component, Connectors, LookupPlan, Operator, Registry, ResultSpec, SinkPlan, SourcePlan,
     TableSpec,
 };
 use isobar_security::Sandbox;
@@ -71,10 +71,14 @@ pub fn register(registry: &mut Registry, sandbox: Option<&Sandbox>) {
 
 /// Makes a connector leave no mark: a sink writes nothing, and a source commits no offsets.
 pub fn make_read_only(component: &mut Component) {
-    let mut registry = Registry::default();
-    register(&mut registry, None);
+    let is_connector = |kind: &str| {
+        let mut registry = Registry::default();
+        register(&mut registry, None);
+        registry.has_bolt(kind)
+    };
+    let is_sink = component.is_sink();
     let operator = &mut component.operator;
-    if matches!(component.role, Role::Sink) && registry.has_bolt(&operator.kind) {
+    if is_sink && is_connector(&operator.kind) {
         *operator = Operator::new(blackhole::KIND, &blackhole::Blackhole);
     } else if let Some(quiet) = connectors().iter().find_map(|connector| connector.read_only(operator)) {
         *operator = quiet;
@@ -111,6 +115,7 @@ impl Catalog {
             return Err(options.error(&CONNECTOR, message));
         };
         options.accept_ignored(&connector.options());
+        options.tolerate([TableSpec::SCAN_PARALLELISM, TableSpec::SINK_PARALLELISM]);
         let planned = plan(found, &mut options)?;
         options.finish()?;
         Ok(planned)

@@ -5,6 +5,12 @@ mod options;
 
 use std::sync::Arc;
 
+use crate::numbers::Numbers;
+use isobar_dataflow::Resumed;
+use isobar_dataflow::SavedSplits;
+use isobar_dataflow::Share;
+use isobar_dataflow::Splitting;
+use isobar_dataflow::Unread;
 use isobar_dataflow::{
     Batch, Bookmark, Chunk, Operator, Pace, Reading, Registry, Result, SourcePlan, Spout, TableSpec, Wake,
 };
@@ -45,8 +51,12 @@ fn plan(table: &TableSpec, wanted: &[usize], options: &mut Options) -> Planned<S
     let generators = table.columns.iter().map(generator).collect::<Planned<Vec<_>>>()?;
     let lengths = generators.iter().filter_map(Generator::length);
     let rows = lengths.chain(options.get(&options::ROWS)?).min();
-    let datagen =
-        Datagen { columns: wanted.iter().map(|at| generators[*at].clone()).collect(), rate, rows, made: 0 };
+    let datagen = Datagen {
+        columns: wanted.iter().map(|at| generators[*at].clone()).collect(),
+        rate,
+        rows,
+        numbers: Numbers::default(),
+    };
     Ok(SourcePlan {
         operator: Operator::new(KIND, &datagen),
         description: format!("generate {rate} rows a second"),
@@ -54,6 +64,7 @@ fn plan(table: &TableSpec, wanted: &[usize], options: &mut Options) -> Planned<S
         bounded: rows.is_some(),
         backlogged: false,
         exclusive: None,
+        splitting: Splitting::Ranges,
     })
 }
 
@@ -65,30 +76,37 @@ pub struct Datagen {
     rate: u64,
     /// It ends after this many, which is also where its shortest sequence ends.
     rows: Option<u64>,
-    made: u64,
+    #[serde(skip)]
+    numbers: Numbers,
 }
 
 impl Spout for Datagen {
     fn read(&mut self, rows: usize, _: &Wake) -> Result<Reading> {
-        let numbers = self.made..(self.made + rows as u64).min(self.rows.unwrap_or(u64::MAX));
+        let numbers = self.numbers.take(rows, self.rows.unwrap_or(u64::MAX));
         if numbers.is_empty() {
             return Ok(Reading::Ended);
         }
-        self.made = numbers.end;
+        let own = self.numbers.clone();
         let columns = self.columns.clone();
         let now = time::now();
         Ok(Reading::Chunk(Box::new(move || {
             let random = &mut SmallRng::from_rng(&mut rand::rng());
             let column = |generator: &Generator| generator.column(numbers.clone(), now, random);
             let batch = Batch::new(columns.iter().map(column).collect(), numbers.clone().count());
-            Ok(Chunk::generated(batch).starting_at(&numbers.start))
+            let replay = move |released| (Bookmark::new(&own.made(numbers.start + released)), 0);
+            Ok(Chunk { replay: Some(Box::new(replay)), ..Chunk::generated(batch) })
         })))
     }
 
     /// Sequences go on exactly. Random values are drawn anew, and no committed output had the old ones.
-    fn seek(&mut self, bookmark: &Bookmark) -> Result<()> {
-        self.made = bookmark.read()?;
-        Ok(())
+    fn resume(&mut self, share: &Share, saved: &SavedSplits) -> Result<Resumed> {
+        self.numbers =
+            Numbers::resume(share, saved.open.iter().map(Bookmark::read).collect::<Result<Vec<_>>>()?);
+        Ok(Resumed::as_one_split(Bookmark::new(&self.numbers.made_so_far()), saved))
+    }
+
+    fn unread(&self) -> Option<Vec<Unread>> {
+        Some(self.numbers.unread(self.rows))
     }
 
     fn pace(&self) -> Option<Pace> {

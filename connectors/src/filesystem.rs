@@ -2,13 +2,14 @@
 //!
 //! `source` reads a `listing` of files, each `file` with a `text_reader` (after any `compression`) or a
 //! `parquet_reader`, and may `watch` for more. Its `progress` says which it has read, and is stored as a
-//! `position`.
+//! `position`. Its tasks agree on an `assignment` of the files, and may cut a large one into `ranges`.
 //!
 //! `sink` writes `parts`, some by way of a `buffered_file`, which appear only when a checkpoint covers them,
 //! and may mark a partition's `success`.
 //!
 //! Both reach files through a `store`, and know a table's `partitions` by the names of folders.
 
+mod assignment;
 mod buffered_file;
 mod compression;
 mod file;
@@ -19,6 +20,7 @@ mod partitions;
 pub(crate) mod parts;
 mod position;
 mod progress;
+mod ranges;
 mod sink;
 mod source;
 mod store;
@@ -29,6 +31,7 @@ mod watch;
 use std::path::Path;
 use std::time::Duration;
 
+use isobar_dataflow::Splitting;
 use isobar_dataflow::{Error, Operator, Registry, Result, SinkPlan, SourcePlan, TableSpec};
 use isobar_security::{Sandbox, secrets};
 use serde::{Deserialize, Serialize};
@@ -100,6 +103,7 @@ fn plan_source(table: &TableSpec, wanted: &[usize], options: &mut Options) -> Pl
         bounded: parameters.watch.is_none(),
         backlogged: parameters.watch.is_none(),
         exclusive: None,
+        splitting: Splitting::Ordered,
     })
 }
 
@@ -115,12 +119,14 @@ fn plan_sink(table: &TableSpec, options: &mut Options) -> Planned<SinkPlan> {
         let why = "files are written in UTF-8; remove this option";
         return Err(options.naming(format, |options| options.error(&format::options::ENCODING, why)));
     }
-    Ok(SinkPlan {
+    let plan = SinkPlan {
         identity: Some(format!("the parts in {path}")),
         append_only: !text.is_some_and(TextFormat::takes_changes),
         waits: Sandbox::is_in_bucket(path.as_ref()),
         ..SinkPlan::stateless(Operator::new(KIND, &parameters), &format!("write {format} files in {path}"))
-    })
+    };
+    // A changelog is read back in the order of its files.
+    Ok(if table.updating { plan } else { plan.spread(Vec::new()) })
 }
 
 impl Parameters {

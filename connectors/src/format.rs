@@ -92,7 +92,7 @@ pub trait Format: Sync {
 }
 
 /// What a table's files hold.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub enum FileFormat {
     Text(Box<TextFormat>),
     Parquet(Parquet),

@@ -23,6 +23,7 @@ mod source;
 
 use std::time::Duration;
 
+use isobar_dataflow::Splitting;
 use isobar_dataflow::{Changes, Identity, Operator, Registry, SinkPlan, SourcePlan, TableSpec};
 use isobar_security::Sandbox;
 use isobar_types::Field;
@@ -136,6 +137,7 @@ fn plan_source(table: &TableSpec, wanted: &[usize], options: &mut Options) -> Pl
         bounded: parameters.range.is_bounded(),
         backlogged: parameters.range.is_bounded(),
         exclusive: None,
+        splitting: Splitting::Unordered,
     })
 }
 
@@ -167,12 +169,20 @@ fn plan_sink(table: &TableSpec, options: &mut Options) -> Planned<SinkPlan> {
         value.name(),
         if is_exact { "exactly once" } else { "at least once" }
     );
-    Ok(SinkPlan {
+    let plan = SinkPlan {
         identity: Some(Outbox::identity(&topic, table)),
         append_only: !upserts && !value.takes_changes(),
         upserts: *upserts,
         waits: true,
         ..SinkPlan::stateless(Operator::new(SINK, &(&parameters, mode)), &description)
+    };
+    let key = parameters.layout.key_columns.clone();
+    Ok(match parameters.partitioner {
+        // Only a key could keep a changelog in order.
+        _ if table.updating && key.is_empty() => plan,
+        // One partition has all its rows in order.
+        Partitioner::Fixed => SinkPlan { usual_executors: 1, shows_order: true, ..plan.spread(key) },
+        _ => plan.spread(key),
     })
 }
 

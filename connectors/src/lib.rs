@@ -21,6 +21,7 @@ mod filesystem;
 mod format;
 mod kafka;
 mod nexmark;
+mod numbers;
 mod options;
 mod pipe;
 mod postgres;

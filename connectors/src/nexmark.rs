@@ -9,6 +9,13 @@ mod schedule;
 
 use std::sync::Arc;
 
+use crate::numbers::Made;
+use crate::numbers::Numbers;
+use isobar_dataflow::Resumed;
+use isobar_dataflow::SavedSplits;
+use isobar_dataflow::Share;
+use isobar_dataflow::Splitting;
+use isobar_dataflow::Unread;
 use isobar_dataflow::{
     Batch, Bookmark, Chunk, Operator, Pace, Reading, Registry, Result, SourcePlan, Spout, TableSpec, Wake,
 };
@@ -58,7 +65,8 @@ fn plan(table: &TableSpec, wanted: &[usize], options: &mut Options) -> Planned<S
         is_paced: options.value(&options::RATE_LIMITED)? || !is_flat_out,
         stays: options.value(&options::KEEP_ALIVE)?,
         events,
-        position: EventPosition { made: 0, start },
+        position: EventPosition { made: Made::Below(0), start },
+        numbers: Numbers::default(),
     };
     Ok(SourcePlan {
         description: format!(
@@ -69,6 +77,8 @@ fn plan(table: &TableSpec, wanted: &[usize], options: &mut Options) -> Planned<S
         bounded: events.is_some() && !nexmark.stays,
         backlogged: !nexmark.is_paced,
         exclusive: None,
+        // Tasks would not agree on when the first event was made.
+        splitting: if start.is_some() { Splitting::Ranges } else { Splitting::None },
         operator: Operator::new(KIND, &nexmark),
     })
 }
@@ -87,43 +97,55 @@ pub struct Nexmark {
     events: Option<u64>,
     #[serde(rename = "place")]
     position: EventPosition,
+    #[serde(skip)]
+    numbers: Numbers,
 }
 
 /// How far the spout has come.
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub(crate) struct EventPosition {
-    /// The number of the next event.
-    pub(crate) made: u64,
+    pub(crate) made: Made,
     /// The time of the first event. Unless the table gives it, that is when the event is made.
     pub(crate) start: Option<i64>,
 }
 
 impl Spout for Nexmark {
     fn read(&mut self, rows: usize, _: &Wake) -> Result<Reading> {
-        let numbers =
-            self.position.made..(self.position.made + rows as u64).min(self.events.unwrap_or(u64::MAX));
+        let numbers = self.numbers.take(rows, self.events.unwrap_or(u64::MAX));
         if numbers.is_empty() {
             return Ok(if self.stays { Reading::Waiting } else { Reading::Ended });
         }
         let start = *self.position.start.get_or_insert_with(|| time::truncate(time::now(), 3));
-        let position = self.position;
+        let own = self.numbers.clone();
         let columns = self.columns.clone();
         let model = self.model;
         let schedule = self.schedule.clone();
-        self.position.made = numbers.end;
+
         Ok(Reading::Chunk(Box::new(move || {
             let time_of = |number| start + schedule.offset(number);
             let build = |(kind, source): &(Type, Column)| {
                 column::build(kind, numbers.clone().map(|number| model.value(source, number, &time_of)))
             };
             let batch = Batch::new(columns.iter().map(build).collect(), numbers.clone().count());
-            Ok(Chunk::generated(batch).starting_at(&position))
+            let position = move |released| EventPosition {
+                made: own.made(numbers.start + released),
+                start: Some(start),
+            };
+            let replay = move |released| (Bookmark::new(&position(released)), 0);
+            Ok(Chunk { replay: Some(Box::new(replay)), ..Chunk::generated(batch) })
         })))
     }
 
-    fn seek(&mut self, bookmark: &Bookmark) -> Result<()> {
-        self.position = bookmark.read()?;
-        Ok(())
+    fn resume(&mut self, share: &Share, saved: &SavedSplits) -> Result<Resumed> {
+        let positions = saved.open.iter().map(Bookmark::read).collect::<Result<Vec<EventPosition>>>()?;
+        let start = positions.iter().find_map(|position| position.start).or(self.position.start);
+        self.numbers = Numbers::resume(share, positions.into_iter().map(|position| position.made));
+        self.position = EventPosition { made: self.numbers.made_so_far(), start };
+        Ok(Resumed::as_one_split(Bookmark::new(&self.position), saved))
+    }
+
+    fn unread(&self) -> Option<Vec<Unread>> {
+        Some(self.numbers.unread(self.events))
     }
 
     fn pace(&self) -> Option<Pace> {

@@ -102,6 +102,11 @@ impl<'a> Options<'a> {
         }
     }
 
+    /// Takes options that the planner reads.
+    pub(crate) fn tolerate(&mut self, keys: impl IntoIterator<Item = &'static str>) {
+        self.tolerated.extend(keys.into_iter().map(String::from));
+    }
+
     /// Reads options whose keys start with `prefix`.
     pub fn prefixed<T>(&mut self, prefix: &'static str, read: impl FnOnce(&mut Self) -> T) -> T {
         let outer = std::mem::replace(&mut self.prefix, prefix);

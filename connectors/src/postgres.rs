@@ -18,6 +18,7 @@ mod sink;
 
 use std::time::Duration;
 
+use isobar_dataflow::Splitting;
 use isobar_dataflow::{LookupPlan, Operator, Registry, SinkPlan, SourcePlan, TableSpec};
 use isobar_security::Sandbox;
 use isobar_types::Field;
@@ -28,10 +29,13 @@ use crate::connector::CONNECTOR;
 use crate::{Connector, OptionSpec, Options, PlanLookup, PlanSink, PlanSource, Planned};
 use address::Address;
 use lookup::{Caching, Lookup};
-use scan::Scan;
+use scan::ranges::Ranges;
 
 const KIND: &str = "jdbc";
 /// The kinds of its operators.
+/// Each has a connection, and a database has few to spare.
+const USUAL_WRITERS: usize = 4;
+
 const SCAN: &str = "postgres-scan";
 const LOOKUP: &str = "postgres-lookup";
 const SINK: &str = "postgres-sink";
@@ -51,7 +55,7 @@ impl Connector for Postgres {
 
     fn register(&self, registry: &mut Registry, sandbox: Option<&Sandbox>) {
         let [scans, lookups, sinks] = std::array::from_fn(|_| sandbox.cloned());
-        registry.add_spout(SCAN, move |table| Ok(Scan::new(table, scans.clone())));
+        registry.add_boxed_spout(SCAN, move |table| Ok(scan::open(table, scans.clone())));
         registry.add_bolt(LOOKUP, move |table| Ok(Lookup::new(table, lookups.clone())));
         registry.add_bolt(SINK, move |table| sink::open(table, sinks.clone()));
     }
@@ -80,17 +84,23 @@ pub struct Parameters {
     caching: Option<Caching>,
     max_connections: usize,
     flush_interval: Duration,
+    /// If a scan is divided.
+    #[serde(default)]
+    ranges: Option<Ranges>,
 }
 
 fn plan_source(table: &TableSpec, wanted: &[usize], options: &mut Options) -> Planned<SourcePlan> {
     let parameters = Parameters::plan(table, options)?;
+    let ranges = &parameters.ranges;
+    let in_ranges = ranges.as_ref().map(|ranges| format!(" in {ranges}")).unwrap_or_default();
     Ok(SourcePlan {
         operator: Operator::new(SCAN, &(&parameters, wanted)),
-        description: format!("read {}", parameters.name()),
-        identity: parameters.name().into(),
+        description: format!("read {}{in_ranges}", parameters.name()),
+        identity: format!("{}{in_ranges}", parameters.name()).into(),
         bounded: true,
         backlogged: true,
         exclusive: None,
+        splitting: if ranges.is_some() { Splitting::Ordered } else { Splitting::None },
     })
 }
 
@@ -123,12 +133,15 @@ fn plan_sink(table: &TableSpec, options: &mut Options) -> Planned<SinkPlan> {
     let max_wait = Some(parameters.flush_interval).filter(|interval| !interval.is_zero());
     let mode = SinkMode { key: upserts.then(|| table.key.clone()), is_deferred, max_wait };
     let description = format!("{} into {}", if upserts { "upsert" } else { "insert" }, parameters.name());
-    Ok(SinkPlan {
+    let plan = SinkPlan {
         identity: Some(Outbox::identity(&parameters.name(), table)),
         upserts,
         waits: true,
         ..SinkPlan::stateless(Operator::new(SINK, &(&parameters, mode)), &description)
-    })
+    };
+    // A table that is updated is always as of one checkpoint, which takes one transaction.
+    let usual_executors = if table.updating { 1 } else { USUAL_WRITERS };
+    Ok(SinkPlan { usual_executors, ..plan.spread(table.key.clone()) })
 }
 
 impl Parameters {
@@ -143,6 +156,7 @@ impl Parameters {
             caching: Caching::plan(options)?,
             max_connections: options.value(&options::MAX_CONNECTIONS)?,
             flush_interval: options.value(&options::FLUSH_INTERVAL)?,
+            ranges: Ranges::plan(table, options)?,
         })
     }
 

@@ -1,5 +1,6 @@
 //! A spout that reads standard input.
 
+use isobar_dataflow::Splitting;
 use isobar_dataflow::{Operator, Registry, Result, SourcePlan, TableSpec};
 use isobar_security::Sandbox;
 
@@ -45,6 +46,7 @@ fn plan(table: &TableSpec, wanted: &[usize], options: &mut Options) -> Planned<S
         bounded: false,
         backlogged: false,
         exclusive: Some(NAME),
+        splitting: Splitting::None,
     })
 }
 

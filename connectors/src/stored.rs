@@ -5,6 +5,7 @@
 
 use std::collections::BTreeMap;
 
+use crate::numbers::Made;
 use isobar_dataflow::{Batch, Lineage};
 use isobar_operator_state::Stored;
 use isobar_stored::layout;
@@ -12,7 +13,6 @@ use isobar_stored::layout;
 use crate::buffered_sink::outbox::{Epoch, Outbox, Transaction};
 use crate::filesystem::parts::{Part, PartStatus, Parts};
 use crate::filesystem::success::UnmarkedPartitions;
-use crate::format::encode::OutputForm;
 use crate::nexmark::EventPosition;
 use crate::results::Copies;
 
@@ -57,15 +57,8 @@ layout!(
 
 layout!(
     struct EventPosition {
-        made: u64,
+        made: Made,
         start: Option<i64>,
-    }
-);
-
-layout!(
-    enum OutputForm {
-        AsFlink,
-        AsVersion1,
     }
 );
 
@@ -77,7 +70,6 @@ layout!(
         closed: u64,
         epochs: Vec<Epoch>,
         covered: usize,
-        key_bytes: OutputForm,
     }
 );
 
@@ -122,6 +114,6 @@ fn outbox_from_version_1(bytes: &[u8]) -> postcard::Result<(Outbox, &[u8])> {
     let epoch =
         |(lineage, number, rows)| Epoch { lineage, number, rows, transaction: Transaction::Unrecorded };
     let epochs = epochs.into_iter().map(epoch).collect();
-    let key_bytes = OutputForm::AsVersion1;
-    Ok((Outbox { writer, waiting, waiting_bytes, closed, epochs, covered, key_bytes }, rest))
+
+    Ok((Outbox { writer, waiting, waiting_bytes, closed, epochs, covered }, rest))
 }

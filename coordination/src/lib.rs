@@ -19,8 +19,8 @@ pub mod wire;
 mod zookeeper;
 
 pub use directory::{Directory, FolderDirectory, RecordKind};
-pub use measurement::{Counters, Gauges, Latencies, Measurement, TaskMeasurement, Usage};
-pub use message::{JobAssignment, Notice, Order, WorkerAssignment};
+pub use measurement::{Counters, Gauges, GroupLoads, Latencies, Measurement, TaskMeasurement, Usage};
+pub use message::{JobAssignment, Notice, Order, StateOrigin, WorkerAssignment};
 pub use security::{Security, SecurityError, TlsIdentity};
 pub use supervision::{Instruction, Launch, SupervisorEvent, SupervisorResources, WorkerKey, store_prefix};
 pub use zookeeper::{Leadership, NimbusAddress, ZooKeeper};

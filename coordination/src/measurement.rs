@@ -1,10 +1,11 @@
 //! The metrics that a worker reports to its master, once for each `Order::Measure`.
 
+use std::collections::BTreeMap;
 use std::ops::AddAssign;
 use std::time::Duration;
 
 use hdrhistogram::Histogram;
-use isobar_dataflow::Moment;
+use isobar_dataflow::{KeyGroup, Moment};
 use isobar_operator_state::StateSize;
 use isobar_protocol::{Progress, RowCounts, TaskId};
 use serde::{Deserialize, Serialize};
@@ -42,11 +43,17 @@ pub struct TaskMeasurement {
     pub counters: Counters,
     /// How it stood when it was measured.
     pub gauges: Gauges,
+    /// By key group, the bytes that a spout has left to read, or a sample of the rows that a bolt has had.
+    /// `None` for a spout whose splits no other task could take over.
+    pub loads: Option<GroupLoads>,
     /// What the task is waiting for, if a service that it needs is down.
     pub trouble: Option<String>,
     /// The task is gone, and this is the last of its work.
     pub retired: bool,
 }
+
+/// An amount of work for each of some key groups.
+pub type GroupLoads = BTreeMap<KeyGroup, u64>;
 
 /// What a task did over some time.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]

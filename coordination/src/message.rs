@@ -17,6 +17,8 @@ pub struct WorkerAssignment {
     pub job_assignment: JobAssignment,
     /// The checkpoint to start from, by component. It is empty for a worker that joins a running job.
     pub checkpoint: Vec<ComponentState>,
+    /// By component. Unlike the checkpoint, this is also for tasks that start later.
+    pub origins: Vec<StateOrigin>,
     /// The URL of the job's checkpoints, if it keeps any.
     pub storage: Option<String>,
     /// Paces every spout, in place of its own options.
@@ -25,6 +27,21 @@ pub struct WorkerAssignment {
     pub threads: usize,
     /// What it may hold while it restores, before any [`Order::Limit`].
     pub memory_bytes: u64,
+}
+
+/// Where a component's state comes from.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct StateOrigin {
+    /// See [`Lineage::id`](isobar_dataflow::Lineage::id).
+    pub lineage: String,
+    /// Whether the component first ran under format 1.
+    pub is_version_1: bool,
+}
+
+impl From<&ComponentState> for StateOrigin {
+    fn from(state: &ComponentState) -> Self {
+        Self { lineage: state.lineage.clone(), is_version_1: state.is_from_version_1 }
+    }
 }
 
 /// What all of a job's workers agree on between steps, and so what a new leader can take over.
@@ -65,6 +82,8 @@ pub enum Order {
     Checkpoint(Barrier),
     /// The checkpoint with this number is complete, so sinks may show the output that it covers.
     Commit(CheckpointId),
+    /// Every task has committed that checkpoint.
+    Announce(CheckpointId),
     /// Answer with [`Notice::Measured`].
     Measure,
     /// Fail on holding more than `bytes` of memory. `reason` says whose limit that is, and what to do.
@@ -93,6 +112,8 @@ pub enum Notice {
     Saved(TaskId, CheckpointId, Box<Saved>),
     /// The task has made visible the output that the checkpoint with this number covers.
     Committed(TaskId, CheckpointId),
+    /// The task has obeyed [`Order::Announce`].
+    Announced(TaskId, CheckpointId),
     /// A task would like a checkpoint before the next is due.
     WantsCheckpoint,
     /// The task will emit nothing more, whatever its input is.

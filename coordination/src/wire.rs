@@ -33,9 +33,14 @@ const MAX_FRAME_BYTES: usize = 1 << 30;
 const LARGE_FRAME_BYTES: usize = 1 << 20;
 const BUFFER_BYTES: usize = 8 << 10;
 
-/// The one thread that does all of a process's networking. Nothing that blocks may run on it.
+/// A network thread keeps up with about this many cores that work on rows.
+const CORES_PER_THREAD: usize = 4;
+
+/// The threads that do all of a process's networking. Nothing that blocks may run on them.
 pub static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
-    let runtime = Builder::new_multi_thread().worker_threads(1).thread_name("network").enable_all().build();
+    let threads = std::thread::available_parallelism().map_or(1, usize::from).div_ceil(CORES_PER_THREAD);
+    let runtime =
+        Builder::new_multi_thread().worker_threads(threads).thread_name("network").enable_all().build();
     runtime.expect("the system has a thread to spare")
 });
 
@@ -93,7 +98,7 @@ impl Connection {
         Ok(Self::new(Box::new(tokio::net::UnixStream::from_std(socket)?)))
     }
 
-    /// Gives `receive` each message, on the network thread, and at last the reason why no more will come.
+    /// Gives `receive` each message, on a network thread, and at last the reason why no more will come.
     pub fn start<In: DeserializeOwned, Out>(
         self,
         mut receive: impl FnMut(Result<In, Disconnect>) + Send + 'static,

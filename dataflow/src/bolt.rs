@@ -4,7 +4,7 @@ pub(crate) mod instance;
 
 use std::time::Duration;
 
-use isobar_operator_state::{KeyedState, Stored};
+use isobar_operator_state::{KeyGroup, KeyedState, Stored};
 use serde::{Deserialize, Serialize};
 
 use crate::{Batch, Effects, Epoch, Gauge, Result, TaskInfo, Watermark};
@@ -13,6 +13,15 @@ use crate::{Batch, Effects, Epoch, Gauge, Result, TaskInfo, Watermark};
 pub trait Transform: Send + Sync + 'static {
     /// The same rows must always give the same result, since a batch that fails is tried again in parts.
     fn apply(&self, batch: Batch) -> Result<Batch>;
+}
+
+/// The partial step of a keyed bolt, which a sender runs so that fewer rows cross the exchange.
+///
+/// It keeps nothing between batches, so markers, barriers and watermarks need not wait for it.
+pub trait Combiner: Send + 'static {
+    /// Takes a batch with its keys. Gives one with one more column, in which a row may stand for several of its key.
+    /// Gives `None` if that would save too few rows.
+    fn combine(&self, batch: &Batch) -> Result<Option<Batch>>;
 }
 
 /// One task's share of a processing step.
@@ -54,10 +63,10 @@ pub trait Bolt: Send + 'static {
 
 /// The turning points of a task's life, among them the stages of a two-phase commit.
 #[derive(Clone, Copy)]
-pub enum Event<'a> {
+pub enum Event {
     /// The job starts from a checkpoint, perhaps an empty one. What that checkpoint covers must be
     /// committed, and what was written after it discarded.
-    Recover(&'a Lineage, OutputStatus),
+    Recover(OutputStatus),
     /// The state is about to be saved.
     Prepare {
         /// Whether all output so far must be ready to commit.
@@ -65,6 +74,10 @@ pub enum Event<'a> {
     },
     /// Every checkpoint prepared so far is complete.
     Commit,
+    /// Every task of the job has committed them, so a sink may tell others that its output is there.
+    Announce,
+    /// The task has settled, and now gives some of its key groups away.
+    HandOver,
     /// All work in flight must end now, and its output be emitted. The bolt may wait for that.
     /// This and [`Event::Close`] also come while a task owns no key group.
     Settle,
@@ -104,6 +117,16 @@ pub struct Lineage {
     pub id: String,
     /// Rises with each recovery.
     pub epoch: Epoch,
+}
+
+impl Lineage {
+    /// That of what a sink writes in the name of one key group. It moves with the group, whatever tasks there are.
+    pub fn of_group(&self, group: KeyGroup) -> Self {
+        match group {
+            KeyGroup::FIRST => self.clone(),
+            _ => Self { id: format!("{}_{}", self.id, group.index()), epoch: self.epoch },
+        }
+    }
 }
 
 /// What a bolt is lent for the length of one call.

@@ -19,8 +19,10 @@ pub struct Chunk {
     pub length: u64,
     /// `None` if it cannot be read again.
     pub replay: Option<Replay>,
-    /// The number of the split, such as a file, that the rows are from. Splits are read one after another.
+    /// The number of the split, such as a file, that the rows are from. Each has its own position and watermark.
     pub split: usize,
+    /// What has become of the splits. A chunk that tells of that has no rows.
+    pub event: Option<SplitEvent>,
     /// Of a [`Log`](crate::Log): the partition that the rows are from, or with no rows, any that have news.
     pub marks: Vec<PartitionMark>,
     /// How long the rows had been due when they were read.
@@ -33,6 +35,19 @@ pub struct Chunk {
     pub bad_row_policy: BadRowPolicy,
     /// Tells where a row of the batch came from.
     pub locate: Box<dyn Fn(usize) -> Trace + Send>,
+}
+
+/// Gives what a spout remembered, at one moment, of the splits that it had finished.
+pub type Finished = Box<dyn Fn() -> Bookmark + Send>;
+
+/// A change in what a spout has left to read.
+pub enum SplitEvent {
+    /// The chunk's split has no more rows, and needs no position from now on.
+    Ended(Finished),
+    /// The spout has looked for new splits, and has found some.
+    Found(Finished),
+    /// It has looked, and has none to read.
+    CaughtUp(Finished),
 }
 
 /// A record that could not be read as it is.
@@ -78,6 +93,7 @@ impl Chunk {
             offsets: None,
             replay: None,
             split: 0,
+            event: None,
             marks: Vec::new(),
             waited: Duration::ZERO,
             faults: Vec::new(),
@@ -85,6 +101,11 @@ impl Chunk {
             bad_row_policy: BadRowPolicy::Fails(None),
             locate: Box::new(locate),
         }
+    }
+
+    /// Tells of the split with this number, or of all that follow it.
+    pub fn of_event(split: usize, event: SplitEvent) -> Self {
+        Self { split, event: Some(event), ..Self::generated(Batch::default()) }
     }
 
     /// It can be read again from this bookmark.

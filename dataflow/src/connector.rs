@@ -6,7 +6,7 @@ mod table;
 
 use isobar_types::{Field, SortKey};
 
-use crate::{Grouping, Identity, Operator};
+use crate::{Component, ComponentTraits, Grouping, Identity, Operator};
 pub use table::{Declaration, EventClock, Metadata, Nullability, TableSpec};
 
 /// Turns tables into the operators that read and write them.
@@ -87,6 +87,22 @@ pub struct SourcePlan {
     pub backlogged: bool,
     /// What it reads, if only one table can read that.
     pub exclusive: Option<&'static str>,
+    /// How several tasks could share it.
+    pub splitting: Splitting,
+}
+
+/// How a source could be divided. The planner decides whether that would change the job's result.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Splitting {
+    /// It cannot.
+    #[default]
+    None,
+    /// Into splits that have no order among them, such as partitions.
+    Unordered,
+    /// Into splits that one reader takes in order, such as files. A large one can be cut into ranges.
+    Ordered,
+    /// Only into ranges of one sequence.
+    Ranges,
 }
 
 /// How a table is written.
@@ -97,8 +113,14 @@ pub struct SinkPlan {
     pub description: String,
     /// What its state is about, if it has any.
     pub identity: Option<String>,
-    /// A sink has one task. A fields grouping gives it keyed state.
+    /// How rows are dealt to its tasks.
     pub grouping: Grouping,
+    /// The most tasks that it can have.
+    pub max_executors: usize,
+    /// The most that it gets unless its table asks for more.
+    pub usual_executors: usize,
+    /// Whether its readers would see it if rows came in another order.
+    pub shows_order: bool,
     /// Whether it cannot take back a row that it has written.
     pub append_only: bool,
     /// Whether it keeps one row for each primary key: the last that it was given.
@@ -108,17 +130,50 @@ pub struct SinkPlan {
 }
 
 impl SinkPlan {
-    /// A sink that takes any change, and remembers nothing.
+    /// A sink with one task, which takes any change and remembers nothing.
     pub fn stateless(operator: Operator, description: &str) -> Self {
         Self {
             operator,
             description: description.to_owned(),
             identity: None,
             grouping: Grouping::Global,
+            max_executors: 1,
+            usual_executors: 1,
+            shows_order: true,
             append_only: false,
             upserts: false,
             waits: false,
         }
+    }
+
+    /// The same with any number of tasks. Rows with equal values in the `key` columns stay in order, if there are any.
+    pub fn spread(self, key: Vec<usize>) -> Self {
+        Self {
+            shows_order: !key.is_empty(),
+            grouping: if key.is_empty() { Grouping::Forward } else { Grouping::Fields(key) },
+            max_executors: Component::MAX_EXECUTORS,
+            usual_executors: Component::MAX_EXECUTORS,
+            ..self
+        }
+    }
+
+    /// The most executors of its component, and that one's traits. `pinned` is the table's `sink.parallelism`.
+    pub fn scale(&mut self, pinned: Option<usize>) -> (usize, ComponentTraits) {
+        let pinned = pinned.map(|tasks| tasks.min(self.max_executors));
+        let max_executors = pinned.unwrap_or(self.usual_executors);
+        if max_executors == 1 && self.max_executors > 1 {
+            self.grouping = Grouping::Global;
+        }
+        let traits = ComponentTraits {
+            waits: self.waits,
+            parallelism: pinned,
+            is_pinned: pinned.is_some(),
+            gathers_small_loads: pinned.is_none()
+                && self.grouping == Grouping::Forward
+                && self.identity.is_some(),
+            ..ComponentTraits::default()
+        };
+        (max_executors, traits)
     }
 }
 

@@ -27,6 +27,9 @@ pub trait Emit {
     /// Gives back rows of this call because the output is growing large. They are the next that the bolt gets.
     fn defer(&mut self, rows: Option<Batch>);
 
+    /// Counts the rows that a [`Combiner`](crate::Combiner) had merged into those of this call.
+    fn count_merged(&mut self, rows: u64);
+
     /// Says whether timers are left to fire. If so, the bolt advances again before anything else.
     fn set_has_more(&mut self, has_more: bool);
 
@@ -47,6 +50,10 @@ impl Emit for Effects {
 
     fn defer(&mut self, rows: Option<Batch>) {
         self.0.unfinished = rows;
+    }
+
+    fn count_merged(&mut self, rows: u64) {
+        self.0.merged_rows += rows;
     }
 
     fn set_has_more(&mut self, has_more: bool) {

@@ -12,7 +12,7 @@ use arrow::array::{
 use arrow::buffer::OffsetBuffer;
 use arrow::compute::{concat, take};
 use hashbrown::HashTable;
-use isobar_operator_state::{Key, KeyGroup};
+use isobar_operator_state::{Key, KeyGroup, KeyGroups};
 use isobar_types::{Layout, Type, Value};
 
 use crate::Result;
@@ -112,8 +112,8 @@ impl Keys {
     }
 
     /// The key group of each row, in order.
-    pub fn groups(&self) -> impl Iterator<Item = KeyGroup> {
-        self.hashes.values().iter().map(|hash| KeyGroup::of_hash(*hash))
+    pub fn groups(&self, key_groups: KeyGroups) -> impl Iterator<Item = KeyGroup> {
+        self.hashes.values().iter().map(move |hash| key_groups.of_hash(*hash))
     }
 
     /// Sorts the row numbers by key, so that a bolt visits each key's state once a batch.

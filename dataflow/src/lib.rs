@@ -9,6 +9,7 @@
 //!    `registry` builds its components, and `connector` is how a planner gets its sources and sinks.
 //! 2. **Rows.** `batch` and `clock`; then `keys` and `rows` for the encoding of keys, and `ipc` for a batch as bytes.
 //! 3. **Spouts.** `spout` reads a `chunk` at a time, and goes back to a `bookmark` or to offsets in a `log`.
+//!    One with many tasks reads its `share` of the splits, for which `split_set` is a ready-made way.
 //! 4. **Bolts.** `bolt`, its `effects`, and the `rejects` that it sets aside. `tracking` has Storm's tuple trees.
 //! 5. **Both.** `task_info` and `service_status` link a component with its task, and `error` says why it gave up.
 //!    `ids` numbers attempts and checkpoints, and `stored` fixes the layout of what goes into state.
@@ -31,6 +32,8 @@ mod registry;
 mod rejects;
 mod rows;
 mod service_status;
+mod share;
+mod split_set;
 mod spout;
 mod stored;
 mod task_info;
@@ -39,29 +42,33 @@ mod tracking;
 
 pub use batch::{Batch, Due, Origin, RowKind};
 pub use bolt::instance::BoltInstance;
-pub use bolt::{Bolt, Context, Event, Lineage, OutputStatus, Transform};
+pub use bolt::{Bolt, Combiner, Context, Event, Lineage, OutputStatus, Transform};
 pub use bookmark::{Bookmark, Replay};
-pub use chunk::{BadRowPolicy, Chunk, Fault, FaultKind};
+pub use chunk::{BadRowPolicy, Chunk, Fault, FaultKind, Finished, SplitEvent};
 pub use clock::{Moment, Watermark};
 pub use configuration::{Batching, Pace, Sizing};
 pub use connector::{
     Changes, Connectors, Declaration, EventClock, LookupPlan, Metadata, Nullability, OptionError, ResultSpec,
-    SinkPlan, SourcePlan, TableSpec,
+    SinkPlan, SourcePlan, Splitting, TableSpec,
 };
 pub use effects::{BoltOutput, Commit, Divert, Effects, Emit, Flush, Wait};
 pub use error::{Error, Result};
 pub use identity::Identity;
 pub use ids::{CheckpointId, Epoch};
 pub use isobar_adaptation::Parameter;
+pub use isobar_operator_state::{KeyGroup, KeyGroups};
 pub use keys::{KeyEncoder, Keys, RowsByKey, decode_key, encode_key};
 pub use log::{Log, Offset, Offsets, PartitionMark, PartitionName, PartitionStatus};
 pub use registry::Registry;
 pub use rejects::{Reject, Trace};
 pub use rows::decode_rows;
 pub use service_status::{Lag, ServiceStatus};
+pub use share::{Resumed, ResumedSplit, SavedSplits, Share, Unread};
+pub use split_set::{SplitOrder, SplitSet};
 pub use spout::{Decode, Preview, Reading, Spout, SpoutEvent};
 pub use task_info::{AccuracyValue, Gauge, SubprocessUsage, TaskInfo, Wake};
 pub use topology::{
-    Alignment, Component, ComponentId, ComponentTraits, EventTime, Grouping, Input, Operator, Role, Topology,
+    Alignment, Component, ComponentId, ComponentTraits, EventTime, Grouping, Input, Operator, Readers, Role,
+    Topology,
 };
 pub use tracking::{Address, Receipt, Tracking, Tree};

@@ -9,6 +9,8 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use crate::Share;
+
 /// Tells one partition from all the others that a spout reads.
 pub type PartitionName = Arc<str>;
 /// How far each partition has been read.
@@ -16,8 +18,8 @@ pub type Offsets = BTreeMap<PartitionName, Offset>;
 
 /// The side of a spout by which the runtime steers its partitions.
 pub trait Log {
-    /// Comes before the first read. With no offsets, the spout starts where its options say.
-    fn resume(&mut self, saved: Option<Offsets>, idle_timeout: Option<Duration>);
+    /// Comes before the first read. The offsets are those of all tasks. With none, it starts where its options say.
+    fn start(&mut self, share: &Share, saved: Option<Offsets>, idle_timeout: Option<Duration>);
 
     /// These partitions, and no others, are not to be read for now.
     fn pause(&mut self, ahead: BTreeSet<PartitionName>);
@@ -60,4 +62,6 @@ pub enum PartitionStatus {
     Idle,
     /// It has been read up to its [stop](Offset::stop).
     Ended,
+    /// Another task reads it. The offset is where it starts, should that task not have found out by the next checkpoint.
+    Foreign,
 }

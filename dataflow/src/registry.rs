@@ -3,15 +3,15 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use isobar_operator_state::{GroupSet, KeyedState};
+use isobar_operator_state::{GroupSet, KeyGroups, KeyedState};
 use serde::de::DeserializeOwned;
 
 use crate::bolt::instance::{Instance, Stateless};
-use crate::{Bolt, BoltInstance, Operator, Result, Spout, Transform};
+use crate::{Bolt, BoltInstance, Combiner, Operator, Result, Spout, Transform};
 
 type Builders<T> = HashMap<&'static str, Box<dyn Fn(&Operator) -> Result<T> + Send + Sync>>;
 /// A bolt that waits to be told which key groups it owns.
-type WithState = Box<dyn FnOnce(GroupSet) -> Box<dyn BoltInstance>>;
+type WithState = Box<dyn FnOnce(KeyGroups, &GroupSet) -> Box<dyn BoltInstance>>;
 
 /// The kinds of spout, bolt and transform that a process can run. Each is built from an operator's JSON parameters.
 #[derive(Default)]
@@ -19,6 +19,7 @@ pub struct Registry {
     spouts: Builders<Box<dyn Spout>>,
     bolts: Builders<WithState>,
     transforms: Builders<Arc<dyn Transform>>,
+    combiners: Builders<Box<dyn Combiner>>,
 }
 
 impl Registry {
@@ -28,7 +29,16 @@ impl Registry {
         kind: &'static str,
         build: impl Fn(P) -> Result<S> + Send + Sync + 'static,
     ) {
-        self.spouts.insert(kind, Box::new(move |operator| Ok(Box::new(build(parameters(operator)?)?))));
+        self.add_boxed_spout(kind, move |parameters| Ok(Box::new(build(parameters)?)));
+    }
+
+    /// The same for a kind whose parameters decide the type of its spout.
+    pub fn add_boxed_spout<P: DeserializeOwned>(
+        &mut self,
+        kind: &'static str,
+        build: impl Fn(P) -> Result<Box<dyn Spout>> + Send + Sync + 'static,
+    ) {
+        self.spouts.insert(kind, Box::new(move |operator| build(parameters(operator)?)));
     }
 
     /// Has `build` make each task's bolt of this kind from its parameters.
@@ -38,7 +48,9 @@ impl Registry {
         build: impl Fn(P) -> Result<B> + Send + Sync + 'static,
     ) {
         let with_state = |bolt| -> WithState {
-            Box::new(|owned| Box::new(Instance { bolt, state: KeyedState::new(owned) }))
+            Box::new(|key_groups, owned| {
+                Box::new(Instance { bolt, state: KeyedState::new(key_groups, owned) })
+            })
         };
         self.bolts.insert(kind, Box::new(move |operator| Ok(with_state(build(parameters(operator)?)?))));
     }
@@ -47,6 +59,11 @@ impl Registry {
     pub fn add_transform<T: Transform + DeserializeOwned>(&mut self, kind: &'static str) {
         self.transforms.insert(kind, Box::new(|operator| Ok(Arc::new(parameters::<T>(operator)?))));
         self.add_bolt(kind, |transform: T| Ok(Stateless(transform)));
+    }
+
+    /// A combiner is its own parameters.
+    pub fn add_combiner<C: Combiner + DeserializeOwned>(&mut self, kind: &'static str) {
+        self.combiners.insert(kind, Box::new(|operator| Ok(Box::new(parameters::<C>(operator)?))));
     }
 
     /// Whether a bolt of this kind has been added.
@@ -60,8 +77,18 @@ impl Registry {
     }
 
     /// A bolt with empty state for the groups that it owns.
-    pub fn bolt(&self, operator: &Operator, owned: GroupSet) -> Result<Box<dyn BoltInstance>> {
-        Ok(build(&self.bolts, operator)?(owned))
+    pub fn bolt(
+        &self,
+        operator: &Operator,
+        key_groups: KeyGroups,
+        owned: &GroupSet,
+    ) -> Result<Box<dyn BoltInstance>> {
+        Ok(build(&self.bolts, operator)?(key_groups, owned))
+    }
+
+    /// Builds a combiner.
+    pub fn combiner(&self, operator: &Operator) -> Result<Box<dyn Combiner>> {
+        build(&self.combiners, operator)
     }
 
     /// Builds each of them, in order.

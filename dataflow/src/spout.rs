@@ -4,13 +4,17 @@
 //! which the runtime may run on any thread; it then releases the chunks in their first order. Pacing
 //! and watermarks are the runtime's too. So is replay: it keeps the last chunk's [`Bookmark`], and how
 //! far past that it has released the input.
+//!
+//! A spout whose input has splits can have many tasks. Each is told its [`Share`] and every task's position.
 
-use crate::{Bookmark, Chunk, Gauge, Log, Pace, Receipt, Result, TaskInfo, Wake};
+use crate::{
+    Bookmark, Chunk, Gauge, Log, Pace, Receipt, Result, Resumed, SavedSplits, Share, TaskInfo, Unread, Wake,
+};
 
 /// The deferred work of turning one piece of input into rows.
 pub type Decode = Box<dyn FnOnce() -> Result<Chunk> + Send>;
 
-/// A source of rows, which one task reads. None of its methods may wait for input.
+/// One task's reader of a source of rows. None of its methods may wait for input.
 pub trait Spout: Send {
     /// Comes first, and must not wait. A spout that starts subprocesses returns their gauge.
     fn open(&mut self, _task_info: TaskInfo) -> Option<Gauge> {
@@ -28,6 +32,18 @@ pub trait Spout: Send {
     /// must then give the same rows again, however it cuts them.
     fn seek(&mut self, _bookmark: &Bookmark) -> Result<()> {
         Ok(())
+    }
+
+    /// Takes up its share of the input, before the first read. A spout that has only one task needs only [`Spout::seek`].
+    fn resume(&mut self, _share: &Share, saved: &SavedSplits) -> Result<Resumed> {
+        let Some(bookmark) = saved.open.first() else { return Ok(Resumed::default()) };
+        self.seek(bookmark)?;
+        Ok(Resumed::as_one_split(bookmark.clone(), saved))
+    }
+
+    /// What is left of each split in its share. `None` if no other task could take those over.
+    fn unread(&self) -> Option<Vec<Unread>> {
+        None
     }
 
     /// A look at each split that it knows of from number `first` on, in order.

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
-use crate::{Address, ServiceStatus};
+use crate::{Address, Lineage, ServiceStatus};
 
 /// Gives a task that was waiting another turn, as when its spout has something to read. Any thread may call it.
 pub type Wake = Arc<dyn Fn() + Send + Sync>;
@@ -20,6 +20,24 @@ pub struct TaskInfo {
     pub service_status: Arc<ServiceStatus>,
     /// How accurate it should be, if it adapts.
     pub accuracy_value: AccuracyValue,
+    /// What its output goes by.
+    pub lineage: Lineage,
+    /// Whether it first ran under format 1, and so must go on writing as it did then.
+    pub is_from_version_1: bool,
+}
+
+impl Default for TaskInfo {
+    /// For a component that no task runs yet.
+    fn default() -> Self {
+        Self {
+            address: Address::default(),
+            wake: Arc::new(|| ()),
+            service_status: Arc::default(),
+            accuracy_value: AccuracyValue::default(),
+            lineage: Lineage::default(),
+            is_from_version_1: false,
+        }
+    }
 }
 
 /// The value in force of a component's [parameter](crate::ComponentTraits::adaptation). It may change between any two rows.

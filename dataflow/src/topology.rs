@@ -5,6 +5,7 @@ use std::fmt;
 use std::ops::Range;
 use std::time::Duration;
 
+use isobar_operator_state::KeyGroups;
 use serde::{Deserialize, Serialize};
 
 /// A component's position in its topology. It does not depend on parallelism or fusion.
@@ -16,6 +17,8 @@ pub struct ComponentId(pub usize);
 pub struct Topology {
     /// By [`ComponentId`].
     pub components: Vec<Component>,
+    /// Their number is fixed when the job first starts.
+    pub key_groups: KeyGroups,
 }
 
 /// One spout, bolt or sink, however many tasks run it.
@@ -52,6 +55,24 @@ pub struct ComponentTraits {
     pub waits: bool,
     /// The accuracy that it offers to give up for speed.
     pub adaptation: Option<crate::Parameter>,
+    /// Whether its table has set the `parallelism`, which is then its number of tasks for good.
+    pub is_pinned: bool,
+    /// How a spout's input may be divided among tasks.
+    pub readers: Readers,
+    /// Whether a sink's first task gets all rows while they are few, so that they make few files or transactions.
+    pub gathers_small_loads: bool,
+}
+
+/// How a spout's input may be divided among tasks, with no change to the job's result.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Readers {
+    /// One task reads it all. More executors decode for that task.
+    #[default]
+    One,
+    /// Each split, such as a file or a partition, is read whole by some task.
+    BySplit,
+    /// A large split may also be cut into ranges.
+    ByRange,
 }
 
 /// Whether a component brings rows into the job, works on them, or takes them out.
@@ -135,12 +156,14 @@ pub struct Input {
     pub stream: usize,
     /// How they are dealt to the reader's tasks.
     pub grouping: Grouping,
+    /// A [`Combiner`](crate::Combiner) that each sender may run before it deals them.
+    pub combiner: Option<Operator>,
 }
 
 impl Input {
     /// Takes the component's first stream, which may be its only one.
     pub fn new(from: ComponentId, grouping: Grouping) -> Self {
-        Self { from, stream: 0, grouping }
+        Self { from, stream: 0, grouping, combiner: None }
     }
 }
 
@@ -157,6 +180,8 @@ pub enum Grouping {
     Global,
     /// Any one in the sender's worker, or else any one.
     LocalOrShuffle,
+    /// Any one in the sender's worker, if each worker of the bolt has a sender. Otherwise any one.
+    Forward,
     /// The key in these columns is split in two, and the row goes to the owner of the less loaded half.
     PartialKey(Vec<usize>),
     /// The sender names one of these numbers in a last column, which the bolt does not get. The nth number
@@ -179,6 +204,7 @@ impl fmt::Display for Grouping {
             Self::All => "all",
             Self::Global => "global",
             Self::LocalOrShuffle => "local-or-shuffle",
+            Self::Forward => "forward",
             Self::PartialKey(_) => "partial-key",
             Self::Direct(_) => "direct",
         })
@@ -186,8 +212,8 @@ impl fmt::Display for Grouping {
 }
 
 impl Component {
-    /// One for each key group.
-    pub const MAX_EXECUTORS: usize = isobar_operator_state::KeyGroup::COUNT;
+    /// One for each key group of a job that has the most. [`Topology::set_key_groups`] lowers it to the job's own.
+    pub const MAX_EXECUTORS: usize = KeyGroups::MAX.count();
 
     /// The lines of its description that say what it does, and are not warnings.
     pub fn steps(&self) -> impl Iterator<Item = &String> {
@@ -197,6 +223,11 @@ impl Component {
     /// Whether it brings rows into the job.
     pub fn is_spout(&self) -> bool {
         matches!(self.role, Role::Spout { .. })
+    }
+
+    /// Whether its output leaves the job.
+    pub fn is_sink(&self) -> bool {
+        matches!(self.role, Role::Sink)
     }
 
     /// That of a spout which is aligned with others.
@@ -212,6 +243,21 @@ impl Component {
 }
 
 impl Topology {
+    /// Also leaves no component more executors than there are groups.
+    pub fn set_key_groups(&mut self, key_groups: KeyGroups) {
+        self.key_groups = key_groups;
+        for component in &mut self.components {
+            component.max_executors = component.max_executors.min(key_groups.count());
+        }
+    }
+
+    /// The other spouts that this one is aligned with.
+    pub fn aligned_with(&self, spout: ComponentId) -> impl Iterator<Item = ComponentId> {
+        let group = |id: ComponentId| self[id].alignment().map(|alignment| &alignment.group);
+        let others = self.iter().map(|(id, _)| id).filter(move |id| *id != spout);
+        others.filter(move |id| group(*id).is_some() && group(*id) == group(spout))
+    }
+
     /// Appends a component. Panics unless its inputs have been added.
     pub fn add(&mut self, component: Component) -> ComponentId {
         let id = ComponentId(self.components.len());
@@ -234,7 +280,7 @@ impl Topology {
             let has_rows = component.is_spout() || component.inputs.iter().any(brings_rows);
             flows.push(has_rows && !silent.contains(&id));
         }
-        self.iter().all(|(id, component)| !matches!(component.role, Role::Sink) || !flows[id.0])
+        self.iter().all(|(id, component)| !component.is_sink() || !flows[id.0])
     }
 
     /// Each bolt that reads `from`, with the position of that input among the bolt's inputs.

@@ -155,6 +155,9 @@ impl Checkpoints {
             let Some(found) = found.or_else(|| imported.clone()) else {
                 return Ok(JobSnapshot::empty(plan.clone(), nonce));
             };
+            if let Some(warning) = plan.key_groups_warning(&found.plan) {
+                tracing::warn!("{warning}");
+            }
             let (carried, changed) = found.carried_to(plan.clone(), nonce);
             changes.insert(changed).allow(drop_state)?;
             Ok(JobSnapshot { rollback: carried.rollback.filter(|_| !is_import), ..carried })
@@ -293,9 +296,10 @@ fn copy_state(
 ) -> std::result::Result<JobSnapshot, StateError> {
     let copies: BTreeMap<_, _> =
         snapshot.files().into_iter().zip((0..).map(|number| format!("0-{number}"))).collect();
-    for (file, copy) in &copies {
-        to.put(&files::path(copy), from.get(&files::path(file), None)?)?;
-    }
+    from.copy_all(
+        &Vec::from_iter(copies.iter().map(|(file, copy)| (files::path(file), files::path(copy)))),
+        to,
+    )?;
     for extent in snapshot.components.iter_mut().flat_map(|state| &mut state.extents) {
         extent.file = copies[&extent.file].clone();
     }

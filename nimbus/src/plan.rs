@@ -8,10 +8,12 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use isobar_adaptation::Strategy;
-use isobar_dataflow::{Pace, Topology};
+use isobar_dataflow::{KeyGroups, Pace, Topology};
 use isobar_optimizer::{Drill, Job, Learned, Off, Policy, ProfilePolicy, Rates, SampleHistory};
 
 use choices::Choices;
+
+const MAX_PARALLELISM: &str = "pipeline.max-parallelism";
 
 /// All that a master needs to run a job: its topology, and the settings that say how.
 #[derive(Clone)]
@@ -42,6 +44,27 @@ pub struct Plan {
     pub checkpoint_interval: Duration,
     /// Which settings came from the script, and which from its user.
     pub choices: Choices,
+}
+
+impl Plan {
+    /// Also leaves no component more executors than there are groups.
+    pub fn set_key_groups(&mut self, key_groups: KeyGroups) {
+        for topology in self.in_micros.iter_mut().chain([&mut self.topology]) {
+            topology.set_key_groups(key_groups);
+        }
+        for stage in &mut self.job.stages {
+            stage.max_executors = stage.max_executors.min(key_groups.count());
+        }
+    }
+
+    /// Says so if the plan asks for other key groups than the job was first started with, which it keeps.
+    pub fn key_groups_warning(&self, first: &Self) -> Option<String> {
+        let kept = first.topology.key_groups;
+        let is_asked_for = self.choices.setting(MAX_PARALLELISM).is_some();
+        (is_asked_for && self.topology.key_groups != kept).then(|| {
+            format!("'{MAX_PARALLELISM}' stays {}, as at the job's first start; to change it, start the job afresh.", kept.count())
+        })
+    }
 }
 
 /// Which of the optimizer's policies sizes a job.

@@ -8,9 +8,10 @@
 //! 4. `reconfiguration`: workers are added if need be, and the tasks of the new sizing are placed on them.
 //! 5. `migration`: state moves to that placement in small steps, each of which the master's `attempt` runs.
 //!
-//! Beside that path, `policy_runner` holds the policy and survives its panics, `sample_store` keeps what it
+//! Beside that path, `balancer` finds key groups that should change tasks, `policy_runner` holds the policy and survives its panics, `sample_store` keeps what it
 //! has learned between jobs, and `shedding` gives up accuracy once the job can grow no more.
 
+mod balancer;
 mod decision;
 pub(crate) mod measurement;
 mod migration;
@@ -29,6 +30,7 @@ use crate::checkpoints::JobSnapshot;
 use crate::cluster::Cluster;
 use crate::master::attempt::Attempt;
 use crate::report::builder::ReportBuilder;
+use balancer::Balancer;
 use measurement::MeasurementRound;
 use migration::Migration;
 use policy_runner::PolicyRunner;
@@ -45,6 +47,7 @@ pub struct SizingController {
     /// Whether the job has been measured since it last changed shape.
     pub is_reported: bool,
     shedder: LoadShedder,
+    balancer: Balancer,
     /// When the policy's last warning leaves the report, on the job's clock.
     warning_expires: Duration,
     /// Why the tasks must be placed anew, if they must.
@@ -71,6 +74,7 @@ impl SizingController {
             next_round: now + policy_runner.interval(),
             is_reported: false,
             shedder: LoadShedder::new(plan),
+            balancer: Balancer::default(),
             warning_expires: Duration::ZERO,
             placement_reason: None,
             requested_sizing: None,

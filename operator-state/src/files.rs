@@ -69,7 +69,7 @@ impl Increment {
 
     /// Adds to a component's chunks, which stay oldest first.
     pub fn extend(self, extents: &mut Vec<Extent>) {
-        extents.retain(|extent| !self.rebased.contains(extent.group));
+        extents.retain(|extent| !self.rebased.contains(&extent.group));
         extents.extend(self.extents);
     }
 }
@@ -82,7 +82,7 @@ pub fn path(file: &str) -> String {
 /// Loads the chunks of the groups that `state` owns, reading each file once.
 pub fn restore(storage: &Storage, extents: &[Extent], state: &mut dyn State) -> Result<()> {
     let owned = state.groups();
-    let wanted: Vec<_> = extents.iter().filter(|extent| owned.contains(extent.group)).collect();
+    let wanted: Vec<_> = extents.iter().filter(|extent| owned.contains(&extent.group)).collect();
     let mut current_file = String::new();
     let mut chunks = wanted.chunk_by(|a, b| a.file == b.file).flat_map(|run| {
         let file = path(&run[0].file);

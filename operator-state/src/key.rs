@@ -1,10 +1,14 @@
-//! Keys, and the fixed set of groups that they fall into.
+//! Keys, and the groups that they fall into.
+
+use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
 /// A key's group is in the bits of its hash from this one up. That is part of the snapshot format.
 const GROUP_SHIFT: u32 = 40;
+/// Those bits of the empty key's hash. They are taken out, so that key is in the first group however many there are.
+const EMPTY_KEY_BITS: u32 = 0x2d_0680;
 
 /// An encoded key with its hash, which is computed once and then travels with the row.
 #[derive(Clone, Copy, Debug, Eq)]
@@ -20,11 +24,6 @@ impl<'a> Key<'a> {
     #[inline]
     pub fn new(bytes: &'a [u8]) -> Self {
         Self { bytes, hash: xxh3_64(bytes) }
-    }
-
-    /// The group that holds this key's state.
-    pub fn group(self) -> KeyGroup {
-        KeyGroup::of_hash(self.hash)
     }
 }
 
@@ -48,64 +47,71 @@ impl PartialEq for Key<'_> {
 
 /// The unit of ownership: all keys of one group live on one task and move together.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct KeyGroup(u8);
+pub struct KeyGroup(u16);
 
 impl KeyGroup {
-    /// How many groups there are, and so the most tasks that one component can use.
-    pub const COUNT: usize = 128;
     /// The group of rows that have no key.
     pub const FIRST: Self = Self(0);
 
-    /// Takes bits that the hash tables below a group do not use.
-    pub fn of_hash(hash: u64) -> Self {
-        Self(((hash >> GROUP_SHIFT) as usize % Self::COUNT) as u8)
-    }
-
-    /// Every group, in order.
-    pub fn all() -> impl DoubleEndedIterator<Item = Self> {
-        (0..Self::COUNT as u8).map(Self)
-    }
-
-    /// Its number, below [`KeyGroup::COUNT`].
+    /// Its number among its job's groups.
     pub fn index(self) -> usize {
         usize::from(self.0)
     }
 }
 
-/// A set of key groups.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct GroupSet(u128);
+/// Some key groups.
+pub type GroupSet = BTreeSet<KeyGroup>;
 
-impl GroupSet {
-    /// Whether the group is in the set.
-    pub fn contains(self, group: KeyGroup) -> bool {
-        self.0 & (1 << group.0) != 0
-    }
+/// How many key groups a job has, and so the most tasks that one of its components can use.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct KeyGroups(u16);
 
-    /// Adds the group, unless it is there already.
-    pub fn insert(&mut self, group: KeyGroup) {
-        self.0 |= 1 << group.0;
-    }
-
-    /// How many groups it has.
-    pub fn len(self) -> usize {
-        self.0.count_ones() as usize
-    }
-
-    /// Whether it has no group.
-    pub fn is_empty(self) -> bool {
-        self.0 == 0
-    }
-
-    /// Its groups, in order.
-    pub fn iter(self) -> impl Iterator<Item = KeyGroup> {
-        KeyGroup::all().filter(move |group| self.contains(*group))
+impl Default for KeyGroups {
+    fn default() -> Self {
+        Self::DEFAULT
     }
 }
 
-impl FromIterator<KeyGroup> for GroupSet {
-    fn from_iter<I: IntoIterator<Item = KeyGroup>>(groups: I) -> Self {
-        Self(groups.into_iter().fold(0, |bits, group| bits | 1 << group.0))
+impl KeyGroups {
+    /// Those of a job that does not say.
+    pub const DEFAULT: Self = Self(128);
+    /// As in Flink.
+    pub const MAX: Self = Self(1 << 15);
+
+    /// `None` unless the count is from 1 to that of [`KeyGroups::MAX`].
+    pub fn new(count: usize) -> Option<Self> {
+        (1..=Self::MAX.count()).contains(&count).then_some(Self(count as u16))
+    }
+
+    /// Their number.
+    pub const fn count(self) -> usize {
+        self.0 as usize
+    }
+
+    /// Every group, in order.
+    pub fn all(self) -> impl DoubleEndedIterator<Item = KeyGroup> {
+        (0..self.0).map(KeyGroup)
+    }
+
+    /// The group at this place, if the groups are counted round and round.
+    pub fn at(self, place: u64) -> KeyGroup {
+        KeyGroup((place % u64::from(self.0)) as u16)
+    }
+
+    /// The group of the key with this hash. It takes bits that the hash tables below a group do not use.
+    #[inline]
+    pub fn of_hash(self, hash: u64) -> KeyGroup {
+        let bits = (hash >> GROUP_SHIFT) as u32 ^ EMPTY_KEY_BITS;
+        let count = u32::from(self.0);
+        // This runs for every row, and a division takes many times as long as a mask.
+        let index = if count & (count - 1) == 0 { bits & (count - 1) } else { bits % count };
+        KeyGroup(index as u16)
+    }
+
+    /// The group that holds this key's state.
+    #[inline]
+    pub fn of(self, key: Key) -> KeyGroup {
+        self.of_hash(key.hash)
     }
 }
 
@@ -117,7 +123,21 @@ mod tests {
     fn the_hash_is_the_published_xxh3() {
         let key = Key::new(b"");
         assert_eq!(key.hash, 0x2d06_8005_38d3_94c2);
-        assert_eq!(key.group().index(), 0);
+    }
+
+    #[test]
+    fn the_empty_key_is_in_the_first_group_of_any_job() {
+        for count in [1, 7, 128, 720, 1024, 32768] {
+            assert_eq!(KeyGroups::new(count).unwrap().of(Key::new(b"")), KeyGroup::FIRST);
+        }
+    }
+
+    #[test]
+    fn the_default_groups_are_those_of_the_first_format() {
+        for number in 0..1000_u64 {
+            let hash = Key::new(&number.to_le_bytes()).hash;
+            assert_eq!(KeyGroups::DEFAULT.of_hash(hash).index() as u64, (hash >> 40) % 128);
+        }
     }
 
     #[test]
@@ -137,10 +157,13 @@ mod tests {
 
     #[test]
     fn consecutive_keys_spread_evenly() {
-        let mut counts = [0; KeyGroup::COUNT];
-        for number in 0..128_000_u64 {
-            counts[Key::new(&number.to_le_bytes()).group().index()] += 1;
+        for count in [128, 200] {
+            let groups = KeyGroups::new(count).unwrap();
+            let mut counts = vec![0; count];
+            for number in 0..1000 * count as u64 {
+                counts[groups.of(Key::new(&number.to_le_bytes())).index()] += 1;
+            }
+            assert!(counts.iter().all(|count| (850..1150).contains(count)), "{counts:?}");
         }
-        assert!(counts.iter().all(|count| (850..1150).contains(count)), "{counts:?}");
     }
 }

@@ -9,7 +9,8 @@ use smallvec::SmallVec;
 
 use crate::ages::Age;
 use crate::{
-    Chunks, GroupSet, Key, KeyGroup, Result, Scope, StateSize, Stored, Table, TableSnapshot, Unsaved,
+    Chunks, GroupSet, Key, KeyGroup, KeyGroups, Result, Scope, StateSize, Stored, Table, TableSnapshot,
+    Unsaved,
 };
 
 /// State that is larger than this, a core's cache, is fetched ahead.
@@ -34,14 +35,14 @@ pub trait State: Any + Send {
     fn size(&self) -> StateSize;
 
     /// Gives up `groups`. Nothing of them stays behind.
-    fn take(&mut self, groups: GroupSet) -> MovedTables;
+    fn take(&mut self, groups: &GroupSet) -> MovedTables;
     /// Takes over groups that another task of the same component has given up.
     fn install(&mut self, moved: MovedTables);
     /// Empty tables of the same type, to load chunks into.
-    fn blank(&self, groups: GroupSet) -> MovedTables;
+    fn blank(&self, groups: &GroupSet) -> MovedTables;
 
     /// A frozen view of each of these groups that has something to write in `scope`.
-    fn snapshot(&mut self, groups: GroupSet, scope: Scope) -> Vec<TableSnapshot>;
+    fn snapshot(&mut self, groups: &GroupSet, scope: Scope) -> Vec<TableSnapshot>;
     /// Applies chunks, oldest first. The tables then count as saved.
     fn load(&mut self, chunks: Chunks) -> Result<()>;
 
@@ -55,14 +56,34 @@ pub trait State: Any + Send {
 pub struct KeyedState<V> {
     /// By group; `None` where another task is the owner.
     tables: Vec<Option<Box<Table<V>>>>,
+    key_groups: KeyGroups,
     now: Age,
 }
 
 impl<V: Stored> KeyedState<V> {
-    /// An empty table for each of these groups.
-    pub fn new(owned: GroupSet) -> Self {
-        let tables = KeyGroup::all().map(|group| owned.contains(group).then(Box::default)).collect();
-        Self { tables, now: Age::UNKNOWN }
+    /// An empty table for each of the job's groups that is `owned`.
+    pub fn new(key_groups: KeyGroups, owned: &GroupSet) -> Self {
+        let tables = key_groups.all().map(|group| owned.contains(&group).then(Box::default)).collect();
+        Self { tables, key_groups, now: Age::UNKNOWN }
+    }
+
+    /// All those of the job.
+    pub fn key_groups(&self) -> KeyGroups {
+        self.key_groups
+    }
+
+    /// The lowest of its groups, which no other task of the component has. `None` while it owns none.
+    pub fn first_group(&self) -> Option<KeyGroup> {
+        self.key_groups.all().find(|group| self.owns(*group))
+    }
+
+    /// Those of its groups that have an entry.
+    pub fn occupied_groups(&self) -> GroupSet {
+        let tables = self.key_groups.all().zip(&self.tables);
+        tables
+            .filter(|(_, table)| table.as_ref().is_some_and(|table| table.size().keys > 0))
+            .map(|(group, _)| group)
+            .collect()
     }
 
     /// Whether the group's table is here.
@@ -79,9 +100,19 @@ impl<V: Stored> KeyedState<V> {
         table
     }
 
+    /// The table that holds the key.
+    pub fn table_of(&mut self, key: Key) -> &mut Table<V> {
+        self.table(self.key_groups.of(key))
+    }
+
     /// Lets `change` edit the key's value.
     pub fn update<R>(&mut self, key: Key, change: impl FnOnce(&mut V) -> R) -> R {
-        self.table(key.group()).update(key, change)
+        self.table_of(key).update(key, change)
+    }
+
+    /// Lets `change` edit the value of a whole group, for a bolt that keeps one for each group and none by key.
+    pub fn update_group<R>(&mut self, group: KeyGroup, change: impl FnOnce(&mut V) -> R) -> R {
+        self.table(group).update(Key::new(b""), change)
     }
 
     /// The same for each key in turn, with what comes beside it.
@@ -105,7 +136,7 @@ impl<V: Stored> KeyedState<V> {
     fn fetch<'k>(&self, keys: impl Iterator<Item = Key<'k>>) {
         let slots: Fetched<_> = keys
             .filter_map(|key| {
-                let table = self.tables[key.group().index()].as_deref()?;
+                let table = self.tables[self.key_groups.of(key).index()].as_deref()?;
                 Some((table, table.likely_slot(key)?))
             })
             .collect();
@@ -130,8 +161,9 @@ impl<V: Stored> KeyedState<V> {
 
     /// Deletes the entries that have not been updated for `ttl` milliseconds by that clock. Call it often.
     pub fn expire(&mut self, ttl: u64) {
-        for group in self.groups().iter() {
-            self.table(group).expire(ttl);
+        for table in self.tables.iter_mut().flatten() {
+            table.now = self.now;
+            table.expire(ttl);
         }
     }
 
@@ -149,7 +181,7 @@ impl<V: Stored> KeyedState<V> {
         let due = |table: &Table<V>, group| {
             table.next_timer().filter(|time| *time <= watermark).map(|time| Reverse((time, group)))
         };
-        let owned = KeyGroup::all().zip(&self.tables);
+        let owned = self.key_groups.all().zip(&self.tables);
         let mut queue: BinaryHeap<_> =
             owned.filter_map(|(group, table)| due(table.as_ref()?, group)).collect();
         while let Some(Reverse((time, group))) = queue.pop() {
@@ -169,19 +201,20 @@ impl<V: Stored> KeyedState<V> {
 
 impl<V: Stored> State for KeyedState<V> {
     fn groups(&self) -> GroupSet {
-        KeyGroup::all().filter(|group| self.owns(*group)).collect()
+        self.key_groups.all().filter(|group| self.owns(*group)).collect()
     }
 
     fn size(&self) -> StateSize {
         self.tables.iter().flatten().map(|table| table.size()).sum()
     }
 
-    fn take(&mut self, groups: GroupSet) -> MovedTables {
+    fn take(&mut self, groups: &GroupSet) -> MovedTables {
         let mut take = |group: KeyGroup| {
             self.tables[group.index()].take().expect("invariant: only the owner hands a key group over")
         };
-        let tables = KeyGroup::all().map(|group| groups.contains(group).then(|| take(group))).collect();
-        Box::new(Self { tables, now: self.now })
+        let tables =
+            self.key_groups.all().map(|group| groups.contains(&group).then(|| take(group))).collect();
+        Box::new(Self { tables, key_groups: self.key_groups, now: self.now })
     }
 
     fn install(&mut self, moved: MovedTables) {
@@ -193,12 +226,12 @@ impl<V: Stored> State for KeyedState<V> {
         }
     }
 
-    fn blank(&self, groups: GroupSet) -> MovedTables {
-        Box::new(Self::new(groups))
+    fn blank(&self, groups: &GroupSet) -> MovedTables {
+        Box::new(Self::new(self.key_groups, groups))
     }
 
-    fn snapshot(&mut self, groups: GroupSet, scope: Scope) -> Vec<TableSnapshot> {
-        groups.iter().filter_map(|group| self.table(group).snapshot(group, scope)).collect()
+    fn snapshot(&mut self, groups: &GroupSet, scope: Scope) -> Vec<TableSnapshot> {
+        groups.iter().filter_map(|&group| self.table(group).snapshot(group, scope)).collect()
     }
 
     fn load(&mut self, chunks: Chunks) -> Result<()> {

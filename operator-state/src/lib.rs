@@ -32,7 +32,7 @@ mod transit;
 mod value;
 
 pub use error::StateError;
-pub use key::{GroupSet, Key, KeyGroup};
+pub use key::{GroupSet, Key, KeyGroup, KeyGroups};
 pub use keyed_state::{KeyedState, MovedTables, State};
 pub use size::StateSize;
 pub use snapshot::{Chunks, Scope, TableSnapshot};

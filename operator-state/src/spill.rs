@@ -1,7 +1,8 @@
-//! The file that pages go to when the process holds more state than it may, and the count that decides when.
+//! The files that pages go to when the process holds more state than it may, and the count that decides when.
 //!
-//! Nothing here outlives the process: the file has no name, and checkpoints do not depend on it.
+//! Nothing here outlives the process: the files have no names, and checkpoints do not depend on them.
 
+use std::sync::LazyLock;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU64, AtomicUsize};
 
@@ -12,14 +13,20 @@ use redb::{Database, ReadableTable, TableDefinition, WriteTransaction};
 use crate::{Result, StateError};
 
 const PAGES: TableDefinition<u64, &[u8]> = TableDefinition::new("pages");
-/// The system caches the file too, and gives that memory up when it is needed.
-const CACHE_BYTES: usize = 2 << 20;
+/// For each file. The system caches it too, and gives that memory up when it is needed.
+const CACHE_BYTES: usize = 1 << 20;
 
 static RESIDENT: AtomicUsize = AtomicUsize::new(0);
 static BUDGET: AtomicUsize = AtomicUsize::new(usize::MAX);
 static WRITTEN: AtomicU64 = AtomicU64::new(0);
+/// One for each core, so that tasks seldom wait for each other. Pages go to them in turn.
+static FILES: LazyLock<Vec<Mutex<Option<SpillFile>>>> = LazyLock::new(|| {
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    (0..cores).map(|_| Mutex::new(None)).collect()
+});
+
 /// One transaction that is never committed, since nothing need be durable.
-static FILE: Mutex<Option<(WriteTransaction, Database)>> = Mutex::new(None);
+type SpillFile = (WriteTransaction, Database);
 
 /// About how much memory the pages of all this process's tables hold.
 pub fn resident_bytes() -> usize {
@@ -48,25 +55,29 @@ pub(crate) struct Spilled(u64);
 impl Spilled {
     pub fn write(bytes: &[u8]) -> Result<Self> {
         let id = WRITTEN.fetch_add(1, Relaxed);
-        with_file(|pages| Ok(pages.insert(id, bytes).map(drop)?)).map(|()| Self(id))
+        with_file(id, |pages| Ok(pages.insert(id, bytes).map(drop)?)).map(|()| Self(id))
     }
 
     pub fn read(&self) -> Result<Vec<u8>> {
-        with_file(|pages| Ok(pages.get(self.0)?.ok_or("a page is missing")?.value().to_vec()))
+        with_file(self.0, |pages| Ok(pages.get(self.0)?.ok_or("a page is missing")?.value().to_vec()))
     }
 }
 
 impl Drop for Spilled {
     fn drop(&mut self) {
-        let _ = with_file(|pages| Ok(pages.remove(self.0).map(drop)?));
+        let _ = with_file(self.0, |pages| Ok(pages.remove(self.0).map(drop)?));
     }
 }
 
 type Outcome<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
-fn with_file<T>(work: impl FnOnce(&mut redb::Table<u64, &'static [u8]>) -> Outcome<T>) -> Result<T> {
+/// Works on the file that holds this page.
+fn with_file<T>(
+    page: u64,
+    work: impl FnOnce(&mut redb::Table<u64, &'static [u8]>) -> Outcome<T>,
+) -> Result<T> {
     let attempt = || {
-        let mut file = FILE.lock();
+        let mut file = FILES[page as usize % FILES.len()].lock();
         let (transaction, _) = match &mut *file {
             Some(open) => open,
             none => none.insert(create()?),
@@ -81,7 +92,7 @@ fn with_file<T>(work: impl FnOnce(&mut redb::Table<u64, &'static [u8]>) -> Outco
     })
 }
 
-fn create() -> Outcome<(WriteTransaction, Database)> {
+fn create() -> Outcome<SpillFile> {
     let backend = FileBackend::new(tempfile::tempfile()?);
     let database = Database::builder().set_cache_size(CACHE_BYTES).create_with_backend(backend)?;
     Ok((database.begin_write()?, database))

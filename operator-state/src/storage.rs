@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
-use futures_util::TryStreamExt;
+use futures_util::{StreamExt, TryStreamExt, stream};
 use object_store::aws::AmazonS3Builder;
 use object_store::local::LocalFileSystem;
 use object_store::memory::InMemory;
@@ -20,6 +20,8 @@ use crate::{Result, StateError};
 
 /// After this long, a request that keeps failing is the job's trouble.
 const RETRY_FOR: Duration = Duration::from_secs(15);
+
+const COPIES_AT_ONCE: usize = 32;
 
 const PRIVATE_FOLDER: u32 = 0o700;
 const PRIVATE_FILE: u32 = 0o600;
@@ -142,19 +144,50 @@ impl Storage {
     }
 
     fn write(&self, name: &str, bytes: Vec<u8>, mode: PutMode) -> object_store::Result<()> {
-        let local = self.local_path().map(|root| root.join(name));
-        // The write itself reports a folder that cannot be made, and some file systems have no modes.
-        if let Some(folder) = local.as_ref().and_then(|file| file.parent()) {
+        self.make_folder_for(name);
+        RUNTIME.block_on(self.store.put_opts(&self.path(name), bytes.into(), mode.into()))?;
+        if let Some(root) = self.local_path() {
+            let _ = fs::set_permissions(root.join(name), Permissions::from_mode(PRIVATE_FILE));
+        }
+        Ok(())
+    }
+
+    /// The write itself reports a folder that cannot be made, and some file systems have no modes.
+    fn make_folder_for(&self, name: &str) {
+        let file = self.local_path().map(|root| root.join(name));
+        if let Some(folder) = file.as_ref().and_then(|file| file.parent()) {
             let _ = DirBuilder::new().recursive(true).mode(PRIVATE_FOLDER).create(folder);
             if name.contains('/') {
                 let _ = fs::set_permissions(folder, Permissions::from_mode(PRIVATE_FOLDER));
             }
         }
-        RUNTIME.block_on(self.store.put_opts(&self.path(name), bytes.into(), mode.into()))?;
-        if let Some(file) = local {
-            let _ = fs::set_permissions(file, Permissions::from_mode(PRIVATE_FILE));
+    }
+
+    /// Copies each file to its new name in `to`. Within one disk or bucket the store does that, many files at a time,
+    /// and no byte passes through this process.
+    pub fn copy_all(&self, names: &[(String, String)], to: &Self) -> Result<()> {
+        let mut left = Vec::from_iter(names);
+        if self.bucket() == to.bucket() {
+            if let Some((_, copy)) = names.first() {
+                to.make_folder_for(copy);
+            }
+            let copies = stream::iter(left).map(|pair @ (name, copy)| async move {
+                to.store.copy(&self.path(name), &to.path(copy)).await.is_err().then_some(pair)
+            });
+            let failed = copies.buffer_unordered(COPIES_AT_ONCE).filter_map(std::future::ready);
+            left = RUNTIME.block_on(failed.collect());
+        }
+        // A disk makes a copy as a link, which cannot lead to another file system.
+        for (name, copy) in left {
+            to.put(copy, self.get(name, None)?)?;
         }
         Ok(())
+    }
+
+    /// The scheme and the bucket's name, or `None` on a disk.
+    fn bucket(&self) -> Option<(&str, &str)> {
+        let (scheme, rest) = self.url.split_once("://")?;
+        Some((scheme, rest.split('/').next()?))
     }
 
     /// Part of that version of the file. It is damaged if that is gone.

@@ -5,7 +5,7 @@
 use std::collections::BTreeMap;
 
 use isobar_operator_state::{
-    GroupSet, Key, KeyGroup, KeyedState, Scope, State, Stored, TableSnapshot, spill,
+    GroupSet, Key, KeyGroup, KeyGroups, KeyedState, Scope, State, Stored, TableSnapshot, spill,
 };
 use rand::prelude::*;
 use serde::{Deserialize, Serialize};
@@ -42,14 +42,15 @@ fn state_past_the_budget_is_held_on_disk_and_its_snapshots_are_exact() {
     spill::set_budget(BUDGET);
     let group = GroupSet::from_iter([KeyGroup::FIRST]);
     let random = &mut StdRng::seed_from_u64(1);
-    let keys = (0_u32..).map(u32::to_le_bytes).filter(|key| Key::new(key).group() == KeyGroup::FIRST);
+    let keys =
+        (0_u32..).map(u32::to_le_bytes).filter(|key| KeyGroups::DEFAULT.of(Key::new(key)) == KeyGroup::FIRST);
     let keys = Vec::from_iter(keys.take(8000));
-    let mut state = KeyedState::<Text>::new(group);
-    let mut restored = KeyedState::new(group);
+    let mut state = KeyedState::<Text>::new(KeyGroups::DEFAULT, &group);
+    let mut restored = KeyedState::new(KeyGroups::DEFAULT, &group);
     let mut model = BTreeMap::new();
 
     for round in 0..8 {
-        let snapshots = state.snapshot(group, Scope::Increment);
+        let snapshots = state.snapshot(&group, Scope::Increment);
         let expected = model.clone();
         for key in keys.choose_multiple(random, 3000) {
             // Some keys grow far heavier than the others on their page.
@@ -61,7 +62,7 @@ fn state_past_the_budget_is_held_on_disk_and_its_snapshots_are_exact() {
         }
         model.retain(|_, text| !text.is_empty());
         if snapshots.iter().any(|snapshot| snapshot.is_base) {
-            restored = KeyedState::new(group);
+            restored = KeyedState::new(KeyGroups::DEFAULT, &group);
         }
         load(&mut restored, snapshots);
         assert!(contents(&mut restored) == expected, "round {round}");

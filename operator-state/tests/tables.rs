@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 
 use isobar_operator_state::files::{self, Extent, Increment};
 use isobar_operator_state::{
-    GroupSet, Key, KeyGroup, KeyedState, Scope, State, StateError, StateSize, Storage, Stored,
+    GroupSet, Key, KeyGroups, KeyedState, Scope, State, StateError, StateSize, Storage, Stored,
 };
 use rand::prelude::*;
 use serde::{Deserialize, Serialize};
@@ -30,7 +30,7 @@ impl Stored for Alarm {
 }
 
 fn all() -> GroupSet {
-    KeyGroup::all().collect()
+    KeyGroups::DEFAULT.all().collect()
 }
 
 fn set(state: &mut KeyedState<Alarm>, key: u32, time: i64) {
@@ -61,7 +61,7 @@ impl Chain {
 
     /// Returns how many bytes it wrote. `meanwhile` runs between the snapshot and its writing.
     fn save(&mut self, state: &mut KeyedState<Alarm>, meanwhile: impl FnOnce(&mut KeyedState<Alarm>)) -> u64 {
-        let snapshots = state.snapshot(all(), Scope::Increment);
+        let snapshots = state.snapshot(&all(), Scope::Increment);
         meanwhile(state);
         self.length += 1;
         let increment = Increment::write(&self.storage, &self.length.to_string(), snapshots).unwrap();
@@ -71,13 +71,13 @@ impl Chain {
     }
 
     fn restore(&self) -> Result<KeyedState<Alarm>, StateError> {
-        let mut state = KeyedState::new(all());
+        let mut state = KeyedState::new(KeyGroups::DEFAULT, &all());
         files::restore(&self.storage, &self.extents, &mut state).map(|()| state)
     }
 }
 
 fn transfer(from: &mut dyn State, scope: Scope, to: &mut dyn State) {
-    let snapshots = from.snapshot(all(), scope).into_iter();
+    let snapshots = from.snapshot(&all(), scope).into_iter();
     to.load(
         &mut snapshots.flat_map(|snapshot| snapshot.chunks.map(move |chunk| Ok((snapshot.group, chunk?)))),
     )
@@ -88,7 +88,7 @@ fn transfer(from: &mut dyn State, scope: Scope, to: &mut dyn State) {
 fn checkpoints_restore_what_was_held_when_they_were_taken_through_restores_and_moves() {
     for seed in 0..6 {
         let random = &mut StdRng::seed_from_u64(seed);
-        let mut state = KeyedState::new(all());
+        let mut state = KeyedState::new(KeyGroups::DEFAULT, &all());
         let mut model = BTreeMap::new();
         let mut chain = Chain::new();
         let change = |state: &mut _, model: &mut BTreeMap<_, _>, random: &mut StdRng| {
@@ -110,7 +110,7 @@ fn checkpoints_restore_what_was_held_when_they_were_taken_through_restores_and_m
                     model = expected;
                 }
                 1 => {
-                    let mut copy = KeyedState::new(all());
+                    let mut copy = KeyedState::new(KeyGroups::DEFAULT, &all());
                     transfer(&mut state, Scope::Copy, &mut copy);
                     change(&mut state, &mut model, random);
                     transfer(&mut state, Scope::SinceCopy, &mut copy);
@@ -126,7 +126,7 @@ fn checkpoints_restore_what_was_held_when_they_were_taken_through_restores_and_m
 
 #[test]
 fn a_checkpoint_writes_only_what_changed_and_shrinks_when_the_keys_go() {
-    let mut state = KeyedState::new(all());
+    let mut state = KeyedState::new(KeyGroups::DEFAULT, &all());
     let mut chain = Chain::new();
     for key in 0..10_000 {
         set(&mut state, key, 1);
@@ -145,7 +145,7 @@ fn a_checkpoint_writes_only_what_changed_and_shrinks_when_the_keys_go() {
 
 #[test]
 fn the_chain_of_a_key_that_keeps_changing_stays_short() {
-    let mut state = KeyedState::new(all());
+    let mut state = KeyedState::new(KeyGroups::DEFAULT, &all());
     let mut chain = Chain::new();
     for key in 0..20_000 {
         set(&mut state, key, 1);
@@ -153,13 +153,13 @@ fn the_chain_of_a_key_that_keeps_changing_stays_short() {
     for time in 1..100 {
         set(&mut state, 0, time);
         chain.save(&mut state, |_| {});
-        assert!(chain.extents.len() <= KeyGroup::COUNT + 32);
+        assert!(chain.extents.len() <= KeyGroups::DEFAULT.count() + 32);
     }
 }
 
 #[test]
 fn a_file_that_is_changed_cut_or_gone_is_named_as_damaged() {
-    let mut state = KeyedState::new(all());
+    let mut state = KeyedState::new(KeyGroups::DEFAULT, &all());
     let mut chain = Chain::new();
     set(&mut state, 1, 1);
     chain.save(&mut state, |_| {});
@@ -177,7 +177,7 @@ fn a_file_that_is_changed_cut_or_gone_is_named_as_damaged() {
 
 #[test]
 fn timers_fire_in_order_across_groups_and_leave_nothing_behind() {
-    let mut state = KeyedState::<Alarm>::new(KeyGroup::all().collect());
+    let mut state = KeyedState::<Alarm>::new(KeyGroups::DEFAULT, &KeyGroups::DEFAULT.all().collect());
     for time in 1..=10_000_i64 {
         state.update(Key::new(&time.to_le_bytes()), |alarm| alarm.0 = time);
     }
@@ -192,33 +192,33 @@ fn timers_fire_in_order_across_groups_and_leave_nothing_behind() {
 #[test]
 fn dirty_marks_and_timers_move_with_their_group() {
     let key = Key::new(b"EWR");
-    let group: GroupSet = [key.group()].into_iter().collect();
-    let mut old = KeyedState::<Alarm>::new(group);
-    let mut new = KeyedState::<Alarm>::new(GroupSet::default());
+    let group: GroupSet = [KeyGroups::DEFAULT.of(key)].into_iter().collect();
+    let mut old = KeyedState::<Alarm>::new(KeyGroups::DEFAULT, &group);
+    let mut new = KeyedState::<Alarm>::new(KeyGroups::DEFAULT, &GroupSet::default());
     old.update(key, |alarm| alarm.0 = 7);
 
-    new.install(old.take(group));
+    new.install(old.take(&group));
     assert_eq!(old.size(), StateSize::default());
-    assert_eq!(new.table(key.group()).next_timer(), Some(7));
-    assert_eq!(new.snapshot(group, Scope::Increment).len(), 1);
+    assert_eq!(new.table(KeyGroups::DEFAULT.of(key)).next_timer(), Some(7));
+    assert_eq!(new.snapshot(&group, Scope::Increment).len(), 1);
 }
 
 #[test]
 fn a_key_that_moves_away_and_back_revives_no_stale_copy() {
     let key = Key::new(b"JFK");
-    let group: GroupSet = [key.group()].into_iter().collect();
-    let mut home = KeyedState::<Alarm>::new(group);
-    let mut away = KeyedState::<Alarm>::new(GroupSet::default());
+    let group: GroupSet = [KeyGroups::DEFAULT.of(key)].into_iter().collect();
+    let mut home = KeyedState::<Alarm>::new(KeyGroups::DEFAULT, &group);
+    let mut away = KeyedState::<Alarm>::new(KeyGroups::DEFAULT, &GroupSet::default());
     home.update(key, |alarm| alarm.0 = 1);
-    away.install(home.take(group));
+    away.install(home.take(&group));
     away.update(key, |alarm| alarm.0 = 2);
-    home.install(away.take(group));
-    assert_eq!(home.table(key.group()).get(key), Some(&Alarm(2)));
+    home.install(away.take(&group));
+    assert_eq!(home.table(KeyGroups::DEFAULT.of(key)).get(key), Some(&Alarm(2)));
 }
 
 #[test]
 fn an_entry_keeps_its_age_through_a_restore_and_a_move() {
-    let mut state = KeyedState::new(all());
+    let mut state = KeyedState::new(KeyGroups::DEFAULT, &all());
     let mut chain = Chain::new();
     for (key, clock) in [(1, 1_000_000), (2, 1_060_000)] {
         state.set_clock(clock);
@@ -226,7 +226,7 @@ fn an_entry_keeps_its_age_through_a_restore_and_a_move() {
         chain.save(&mut state, |_| {});
     }
     for (clock, left) in [(1_090_000, &[1, 2][..]), (1_130_000, &[2]), (1_200_000, &[])] {
-        let mut moved = KeyedState::new(all());
+        let mut moved = KeyedState::new(KeyGroups::DEFAULT, &all());
         transfer(&mut chain.restore().unwrap(), Scope::Base, &mut moved);
         moved.set_clock(clock);
         moved.expire(100_000);

@@ -151,12 +151,20 @@ pub struct Stage {
     pub spawns: bool,
     /// It gathers rows into windows of time.
     pub windowed: bool,
+    /// It has an executor on each of the job's workers, so that rows can stay where they are read.
+    #[serde(default)]
+    pub spreads: bool,
 }
 
 impl Stage {
     /// Whether a policy may change its executors.
     pub(crate) fn is_free(&self) -> bool {
         self.pinned.is_none() && !self.fixed
+    }
+
+    /// The fewest executors that a policy leaves it on this many workers.
+    pub(crate) fn least_executors(&self, workers: usize) -> usize {
+        if self.spreads { workers.min(self.max_executors) } else { 1 }
     }
 }
 

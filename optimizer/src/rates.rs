@@ -116,6 +116,7 @@ impl Rates {
             job,
             executors,
             cores,
+            least: stage.least_executors(current.workers),
             shrink_delay,
             rules,
         };

@@ -155,7 +155,7 @@ impl StageScaler {
         }
 
         if context.is_overloaded() {
-            let target = needed(load.with_backlog).min(self.most(context));
+            let target = context.executors_for(load.with_backlog).min(self.most(context));
             if target > executors {
                 return ScalingAction::Resize { executors: target, because: context.overload() };
             }
@@ -174,13 +174,15 @@ impl StageScaler {
             .filter(is_slack)
             .filter(|_| !load.unobserved && self.trial.is_none())
         {
-            Some(peak) if needed(peak.max(load.with_backlog)) < executors => ScalingAction::Resize {
-                executors: needed(peak.max(load.with_backlog)),
-                because: format!(
-                    "{name} has kept at most {peak:.2} executors busy for {}",
-                    span(context.shrink_delay)
-                ),
-            },
+            Some(peak) if context.executors_for(peak.max(load.with_backlog)) < executors => {
+                ScalingAction::Resize {
+                    executors: context.executors_for(peak.max(load.with_backlog)),
+                    because: format!(
+                        "{name} has kept at most {peak:.2} executors busy for {}",
+                        span(context.shrink_delay)
+                    ),
+                }
+            }
             _ => ScalingAction::Keep,
         }
     }
@@ -195,12 +197,19 @@ pub struct ScalingContext<'a> {
     pub job: &'a Load,
     pub executors: usize,
     pub cores: usize,
+    /// The fewest executors that the stage may be left with.
+    pub least: usize,
     /// How long load must stay low before the stage shrinks.
     pub shrink_delay: Duration,
     pub rules: Rules,
 }
 
 impl ScalingContext<'_> {
+    /// A stage that is on every worker has as many executors on each.
+    fn executors_for(&self, load: f64) -> usize {
+        needed(load).next_multiple_of(self.least)
+    }
+
     pub fn is_overloaded(&self) -> bool {
         self.load.with_backlog / self.executors as f64 > self.rules.grow_above
     }

@@ -30,6 +30,36 @@ impl Job {
         sizing
     }
 
+    /// The same on this many workers, unless the user has said where the job starts.
+    pub fn first_sizing_on(&self, workers: usize) -> Sizing {
+        let is_given = self.initial_executors.is_some() || !self.candidates.is_empty();
+        if is_given { self.initial_sizing() } else { self.spread_over(workers, self.initial_sizing()) }
+    }
+
+    /// The same, but each stage that spreads has an executor on each of the workers.
+    pub(crate) fn spread_over(&self, workers: usize, mut sizing: Sizing) -> Sizing {
+        for (stage, executors) in
+            self.stages.iter().zip(&mut sizing.executors).filter(|(stage, _)| stage.is_free())
+        {
+            *executors = stage.least_executors(workers).max(*executors);
+        }
+        self.with_pins(&sizing)
+    }
+
+    /// For a job that now has this many workers: spread over them, with no more executors than their cores can run.
+    pub fn moved_to(&self, workers: usize, mut sizing: Sizing) -> Sizing {
+        if !self.candidates.is_empty() {
+            return sizing;
+        }
+        for (stage, executors) in self.stages.iter().zip(&mut sizing.executors) {
+            if stage.is_free() && stage.spreads && !stage.waits && self.initial_executors != Some(*executors)
+            {
+                *executors = self.cores.min(*executors);
+            }
+        }
+        self.spread_over(workers, sizing)
+    }
+
     /// The same, but with the executors that the user pinned.
     pub fn with_pins(&self, sizing: &Sizing) -> Sizing {
         let executors =

@@ -3,11 +3,11 @@
 use std::collections::BTreeSet;
 use std::ops::AddAssign;
 
-use isobar_dataflow::{Bookmark, CheckpointId, Offset, Operator, OutputStatus, PartitionName, Watermark};
+use isobar_dataflow::{CheckpointId, OutputStatus, Watermark};
 use isobar_operator_state::files::{Extent, Increment};
 use serde::{Deserialize, Serialize};
 
-use crate::{Ownership, TaskId, all_tasks};
+use crate::{Ownership, Position, TaskId, all_tasks};
 
 /// Divides the rows that a checkpoint covers from those after it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -58,69 +58,31 @@ pub struct TaskProgress {
     pub watermark: Watermark,
     /// Since the job first started.
     pub counts: RowCounts,
-    /// `None` for a bolt, and for a spout that has no place to go back to.
+    /// `None` for a bolt, and for a spout that has not run yet.
     pub position: Option<Position>,
+}
+
+impl TaskProgress {
+    /// That of a whole component, from those of its tasks.
+    pub fn merged(tasks: Vec<Self>) -> Self {
+        // A bolt's tasks have fired timers up to the highest watermark. A spout can promise only what all its readers have.
+        let reading =
+            tasks.iter().filter(|task| task.position.as_ref().is_some_and(|position| !position.has_ended));
+        let highest = tasks.iter().map(|task| task.watermark).max();
+        let watermark = reading.map(|task| task.watermark).min().or(highest).unwrap_or(Watermark::START);
+        let mut counts = RowCounts::default();
+        for task in &tasks {
+            counts += task.counts;
+        }
+        let position = Position::merged(tasks.into_iter().filter_map(|task| task.position));
+        Self { watermark, counts, position }
+    }
 }
 
 impl Default for TaskProgress {
     fn default() -> Self {
         Self { watermark: Watermark::START, counts: RowCounts::default(), position: None }
     }
-}
-
-/// How far a spout has come.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Position {
-    /// In an input that is read one split after another.
-    Reading {
-        /// Where to go back to.
-        bookmark: Bookmark,
-        /// How much to skip from there.
-        released: Released,
-        /// The watermark of that split alone.
-        split_watermark: Watermark,
-        /// The rows that its pace has let through, since the job's clock read zero.
-        paced: u64,
-    },
-    /// The whole input has been released.
-    Ended,
-    /// In a [log](isobar_dataflow::Log).
-    Partitioned {
-        /// Each partition's name, its next offset and its own watermark.
-        partitions: Vec<(PartitionName, Offset, Watermark)>,
-        /// The rows that its pace has let through, since the job's clock read zero.
-        paced: u64,
-    },
-}
-
-/// How much of the input after a bookmark has been released.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Released {
-    /// The records before an [offset](isobar_dataflow::Chunk::offsets).
-    Before {
-        /// That of the first record that has not been released, counted from the bookmark.
-        offset: u64,
-        /// The offsets of later bad records that have been reported already, as format 1 did.
-        reported: Vec<u64>,
-    },
-    /// This many rows that had no bad field, as format 1 counted.
-    SoundRows {
-        /// Counted from the bookmark.
-        rows: u64,
-        /// The spout to count them with again, if it is not the job's own.
-        counter: Option<Box<RowCounter>>,
-    },
-}
-
-/// The spout that counted [`Released::SoundRows`]. One that reads other columns would find other records bad.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct RowCounter {
-    /// The spout as it was then.
-    pub operator: Operator,
-    /// Its computed columns, where a failure also made a row bad.
-    pub transforms: Vec<Operator>,
-    /// A row with NULL there was bad.
-    pub time_column: Option<usize>,
 }
 
 /// One task's part of a checkpoint.
@@ -139,7 +101,9 @@ pub struct Saved {
 pub struct ComponentState {
     /// See [`Lineage::id`](isobar_dataflow::Lineage::id).
     pub lineage: String,
-    /// The highest watermark of its tasks, the sum of their counts, and a spout's position.
+    /// Whether the component first ran under format 1.
+    pub is_from_version_1: bool,
+    /// That of all its tasks, [merged](TaskProgress::merged).
     pub task_progress: TaskProgress,
     /// The chunks of its keyed state, oldest first.
     pub extents: Vec<Extent>,
@@ -151,30 +115,39 @@ pub struct ComponentState {
 pub struct Collector {
     awaited: BTreeSet<TaskId>,
     components: Vec<ComponentState>,
+    /// By component, that of each task which has saved its part.
+    task_progress: Vec<Vec<TaskProgress>>,
 }
 
 impl Collector {
     /// `previous` is the checkpoint that the increments build on.
     pub fn new(previous: &[ComponentState], ownerships: &[Ownership]) -> Self {
         let blank = |component: &ComponentState| ComponentState {
-            task_progress: TaskProgress::default(),
             output: OutputStatus::Committed,
             ..component.clone()
         };
-        Self { awaited: all_tasks(ownerships).collect(), components: previous.iter().map(blank).collect() }
+        Self {
+            awaited: all_tasks(ownerships).collect(),
+            components: previous.iter().map(blank).collect(),
+            task_progress: vec![Vec::new(); previous.len()],
+        }
     }
 
     /// Returns the checkpoint once every task has saved its part.
     pub fn on_saved(&mut self, task: TaskId, saved: Saved) -> Option<Vec<ComponentState>> {
         assert!(self.awaited.remove(&task), "invariant: a task saves once for each barrier");
-        let ComponentState { task_progress, extents, output, .. } = &mut self.components[task.component.0];
+        let ComponentState { extents, output, .. } = &mut self.components[task.component.0];
         if saved.has_output {
             *output = OutputStatus::Pending;
         }
-        task_progress.watermark = task_progress.watermark.max(saved.task_progress.watermark);
-        task_progress.counts += saved.task_progress.counts;
-        task_progress.position = saved.task_progress.position;
         saved.increment.extend(extents);
-        self.awaited.is_empty().then(|| std::mem::take(&mut self.components))
+        self.task_progress[task.component.0].push(saved.task_progress);
+        if !self.awaited.is_empty() {
+            return None;
+        }
+        for (component, tasks) in self.components.iter_mut().zip(self.task_progress.drain(..)) {
+            component.task_progress = TaskProgress::merged(tasks);
+        }
+        Some(std::mem::take(&mut self.components))
     }
 }

@@ -12,6 +12,9 @@
 //!    until the fences are in.
 //! 7. **End.** Every task has done its part.
 //!
+//! Nothing feeds a spout, so its step replaces all its tasks. Each old one sends a fence, and its [`Position`] to every
+//! new one. A new one starts once it has them all, and holds its readers' watermark until then.
+//!
 //! For a checkpoint, each spout sends a [`Barrier`]. A task pauses each channel at its barrier, and
 //! with all of them in, it saves its state and passes the barrier on.
 //!
@@ -19,20 +22,22 @@
 //! clock or a channel.
 //!
 //! Read `ownership` and `step` for what changes, `progress` for watermarks, `coordinator` and `participant` for the
-//! two sides of a step, and then `checkpoint`.
+//! two sides of a step, and then `checkpoint` and `position`. `balance` chooses which groups to move.
 
+mod balance;
 mod checkpoint;
 mod coordinator;
 mod ownership;
 mod participant;
+mod position;
 mod progress;
 mod step;
 
-pub use checkpoint::{
-    Barrier, Collector, ComponentState, Position, Released, RowCounter, RowCounts, Saved, TaskProgress,
-};
+pub use balance::Workload;
+pub use checkpoint::{Barrier, Collector, ComponentState, RowCounts, Saved, TaskProgress};
 pub use coordinator::{Coordinator, Next, Outcome, Report};
 pub use ownership::{Ownership, TaskId, WorkerId, all_tasks};
 pub use participant::{Action, ChannelId, Participant, Signal};
+pub use position::{PartitionPosition, Position, Released, RowCounter, SplitPosition};
 pub use progress::{Progress, Status};
 pub use step::{Move, Step};

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use isobar_dataflow::{ComponentId, Epoch};
-use isobar_operator_state::{GroupSet, KeyGroup};
+use isobar_operator_state::{GroupSet, KeyGroup, KeyGroups};
 use serde::{Deserialize, Serialize};
 
 /// Names a worker. No two workers of one job have the same, however often it recovers.
@@ -42,17 +42,44 @@ pub struct Ownership {
 }
 
 impl Ownership {
-    /// A task for each entry of `workers`.
-    pub fn spread(workers: &[WorkerId]) -> Self {
+    /// A task for each entry of `workers`. The groups fall to them in turn.
+    pub fn spread(workers: &[WorkerId], key_groups: KeyGroups) -> Self {
+        Self::numbered_from(0, workers, key_groups)
+    }
+
+    /// The same with none of its present tasks, which is how a spout changes.
+    pub fn replaced(&self, workers: &[WorkerId]) -> Self {
+        Self::numbered_from(self.next_task, workers, self.key_groups())
+    }
+
+    fn numbered_from(first: usize, workers: &[WorkerId], key_groups: KeyGroups) -> Self {
         Self {
-            tasks: workers.iter().copied().enumerate().collect(),
-            owners: KeyGroup::all().map(|group| group.index() % workers.len()).collect(),
-            next_task: workers.len(),
+            tasks: (first..).zip(workers.iter().copied()).collect(),
+            owners: key_groups.all().map(|group| first + group.index() % workers.len()).collect(),
+            next_task: first + workers.len(),
         }
     }
 
+    /// All those of the job.
+    pub fn key_groups(&self) -> KeyGroups {
+        KeyGroups::new(self.owners.len()).expect("invariant: each of the job's groups has an owner")
+    }
+
+    /// Whether it has a task for each entry of `workers`, and no other.
+    pub fn runs_on(&self, workers: &[WorkerId]) -> bool {
+        let sorted = |mut workers: Vec<WorkerId>| {
+            workers.sort();
+            workers
+        };
+        sorted(self.workers().collect()) == sorted(workers.to_vec())
+    }
+
     /// A task for each entry of `workers`, with even shares that are reached by moving the fewest groups.
+    /// If those are the tasks that it has, each keeps its groups.
     pub fn rescaled(&self, workers: &[WorkerId]) -> Self {
+        if self.runs_on(workers) {
+            return self.clone();
+        }
         let mut tasks = BTreeMap::new();
         let mut next_task = self.next_task;
         for &worker in workers {
@@ -67,7 +94,8 @@ impl Ownership {
 
     /// An owner among `tasks` for each group. A group stays where it is until its task has a full share.
     fn rebalanced(&self, tasks: &BTreeMap<usize, WorkerId>) -> Vec<usize> {
-        let share = |rank| KeyGroup::COUNT / tasks.len() + usize::from(rank < KeyGroup::COUNT % tasks.len());
+        let groups = self.owners.len();
+        let share = |rank| groups / tasks.len() + usize::from(rank < groups % tasks.len());
         let mut room: BTreeMap<_, _> = tasks.keys().copied().zip((0..).map(share)).collect();
         let mut kept = Vec::with_capacity(self.owners.len());
         for &owner in &self.owners {
@@ -86,7 +114,7 @@ impl Ownership {
     /// The same tasks, each group going to the one at the position that `position` gives.
     pub fn dealt(&self, mut position: impl FnMut(KeyGroup) -> usize) -> Self {
         let tasks: Vec<_> = self.tasks().collect();
-        Self { owners: KeyGroup::all().map(|group| tasks[position(group)]).collect(), ..self.clone() }
+        Self { owners: self.key_groups().all().map(|group| tasks[position(group)]).collect(), ..self.clone() }
     }
 
     /// As far on the way to `target` as moving `groups` groups goes.
@@ -127,7 +155,7 @@ impl Ownership {
 
     /// The groups that a task owns, which are none for an unknown task.
     pub fn groups_of(&self, task: usize) -> GroupSet {
-        KeyGroup::all().filter(|group| self.owner(*group) == task).collect()
+        self.key_groups().all().filter(|group| self.owner(*group) == task).collect()
     }
 }
 
@@ -150,7 +178,7 @@ mod tests {
 
     #[test]
     fn resizing_is_even_and_moves_only_what_it_must() {
-        let mut before = Ownership::spread(&workers(&[0]));
+        let mut before = Ownership::spread(&workers(&[0]), KeyGroups::DEFAULT);
         for tasks in [2, 3, 7, 128, 5, 4, 1] {
             let after = before.rescaled(&workers(&vec![0; tasks]));
             assert!(after.tasks().all(|task| after.groups_of(task).len().abs_diff(128 / tasks) <= 1));
@@ -165,7 +193,7 @@ mod tests {
 
     #[test]
     fn a_task_that_changes_worker_is_replaced_a_few_groups_at_a_time() {
-        let mut now = Ownership::spread(&workers(&[0, 1]));
+        let mut now = Ownership::spread(&workers(&[0, 1]), KeyGroups::DEFAULT);
         let target = now.rescaled(&workers(&[0, 2]));
         for tasks in [&[0, 1, 2][..], &[0, 1, 2], &[0, 2]] {
             now = now.towards(&target, 30);

@@ -131,7 +131,7 @@ impl Participant {
         self.part = Some(Part::Owner(Owner {
             frozen: BTreeMap::new(),
             to_give: step.fencers().any(|fencer| fencer == task).then_some(given),
-            to_take: taken.iter().flat_map(|moved| moved.groups.iter()).collect(),
+            to_take: taken.iter().flat_map(|moved| moved.groups.iter().copied()).collect(),
             awaited: taken.iter().map(|moved| moved.from).collect(),
             arrived_at: None,
         }));
@@ -193,11 +193,11 @@ impl Participant {
             || self.aligning.as_ref().is_some_and(|alignment| alignment.channels.contains(&channel))
     }
 
-    /// The groups whose rows must wait, because their state is not installed yet.
-    pub fn held_groups(&self) -> GroupSet {
+    /// The groups whose rows must wait, because their state is not installed yet. `None` if there are none.
+    pub fn held_groups(&self) -> Option<&GroupSet> {
         match &self.part {
-            Some(Part::Owner(owner)) => owner.to_take,
-            _ => GroupSet::default(),
+            Some(Part::Owner(owner)) if !owner.to_take.is_empty() => Some(&owner.to_take),
+            _ => None,
         }
     }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use isobar_dataflow::ComponentId;
-use isobar_operator_state::{GroupSet, KeyGroup};
+use isobar_operator_state::GroupSet;
 use serde::{Deserialize, Serialize};
 
 use crate::{Ownership, WorkerId};
@@ -20,7 +20,7 @@ pub struct Step {
 }
 
 /// The key groups that one task gives to another in a step.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Move {
     /// The old owner's number.
     pub from: usize,
@@ -36,7 +36,12 @@ impl Step {
     /// One for each pair of an old and a new owner, in order of their numbers.
     pub fn moves(&self) -> Vec<Move> {
         let mut moves = BTreeMap::<_, GroupSet>::new();
-        for group in KeyGroup::all().filter(|group| self.before.owner(*group) != self.after.owner(*group)) {
+        for group in self
+            .before
+            .key_groups()
+            .all()
+            .filter(|group| self.before.owner(*group) != self.after.owner(*group))
+        {
             moves.entry((self.before.owner(group), self.after.owner(group))).or_default().insert(group);
         }
         let remote = |from, to| self.worker_of(from) != self.worker_of(to);

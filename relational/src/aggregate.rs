@@ -8,6 +8,7 @@ pub(crate) mod accumulator;
 pub(crate) mod distinct;
 pub(crate) mod group;
 pub(crate) mod moments;
+mod partial;
 pub(crate) mod sums;
 pub(crate) mod unwindowed;
 
@@ -19,6 +20,8 @@ use serde::{Deserialize, Serialize};
 use crate::rows::Output;
 pub(crate) use accumulator::Accumulator;
 pub(crate) use group::{Arguments, Group};
+pub use partial::PartialAggregate;
+pub(crate) use partial::Partials;
 pub use unwindowed::GroupAggregate;
 
 /// An average or a variance of decimals has at least this many fraction digits, as in Flink.
@@ -33,6 +36,9 @@ pub struct Aggregation {
     pub aggregates: Vec<Aggregate>,
     /// Whether the input is a changelog.
     pub retracting: bool,
+    /// How many columns the input has, if a [`PartialAggregate`] may add one.
+    #[serde(default)]
+    pub input_width: Option<usize>,
 }
 
 impl Aggregation {

@@ -181,8 +181,7 @@ impl Join {
         let mut output = Output::new(pair_kinds(&self.sides), &mut batches).only(read);
         let mut reader = self.sides[input.side].keeping.reader(input.batch);
         'keys: for (key, rows) in by_key.iter() {
-            let others =
-                context.state.table(key.group()).get(key).map(|buffers| &buffers.rows[1 - input.side]);
+            let others = context.state.table_of(key).get(key).map(|buffers| &buffers.rows[1 - input.side]);
             for row in rows.iter().map(|row| *row as usize) {
                 if pairs >= PAIRS_PER_CALL {
                     break 'keys;

@@ -38,7 +38,7 @@ mod window;
 
 use isobar_dataflow::{Operator, Registry};
 
-pub use aggregate::{Aggregate, AggregateFunction, Aggregation, GroupAggregate};
+pub use aggregate::{Aggregate, AggregateFunction, Aggregation, GroupAggregate, PartialAggregate};
 pub use error::{CallError, ExprError};
 pub use expression::{Arithmetic, Comparison, Expr, Logic, Node, can_assign, common_type};
 pub use functions::{UserFunction, function_names, is_function};
@@ -64,6 +64,7 @@ pub fn register(registry: &mut Registry) {
     registry.add_transform::<FilterElements>(FilterElements::KIND);
     registry.add_transform::<NotNull>(NotNull::KIND);
     registry.add_transform::<AssignWindows>(AssignWindows::KIND);
+    registry.add_combiner::<PartialAggregate>(PartialAggregate::KIND);
     registry.add_bolt(GroupAggregate::KIND, Ok::<GroupAggregate, _>);
     registry.add_bolt(PaneAggregate::KIND, Ok::<PaneAggregate, _>);
     registry.add_bolt(SessionAggregate::KIND, Ok::<SessionAggregate, _>);

@@ -166,7 +166,7 @@ impl Bolt for Rank {
     fn poll(&mut self, context: &mut Context<Ranking>) -> Result<Option<Duration>> {
         if self.ends_job {
             let key = Key::new(b"");
-            let group = key.group();
+            let group = context.state.key_groups().of(key);
             let is_owner = context.state.owns(group);
             let count =
                 is_owner.then(|| context.state.table(group).get(key).map_or(0, |ranking| ranking.top.len()));

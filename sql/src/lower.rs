@@ -6,13 +6,14 @@
 //!
 //! `stream` is what one operator hands to the next. `spout` and `sink` are a query's ends, and `transform`,
 //! `aggregate`, `join`, `ordering`, `retime` and `tables` lower the operators between. `identity` names each
-//! bolt's state for checkpoints, and `faults` looks for every error at once.
+//! bolt's state for checkpoints, `readers` decides how many tasks may read each table, and `faults` looks for every error at once.
 
 mod aggregate;
 mod faults;
 mod identity;
 mod join;
 mod ordering;
+mod readers;
 mod retime;
 mod sink;
 mod spout;
@@ -35,6 +36,7 @@ use crate::plan::{Operation, Plan, Query, Table};
 use crate::{PlanOptions, Planned, Position, SqlError};
 pub use faults::faults;
 
+use readers::Source;
 use spout::Scan;
 use stream::Stream;
 
@@ -58,6 +60,7 @@ pub fn lower(queries: &[Query], options: &PlanOptions, connectors: &dyn Connecto
         lowering.query(query)?;
     }
     lowering.align();
+    lowering.divide_sources();
     identity::link_changelogs(&mut lowering.topology, &lowering.changelog_bolts);
     Ok(Planned { topology: lowering.topology, in_micros: None, backlogged: lowering.backlogged })
 }
@@ -73,8 +76,10 @@ struct Lowering<'a> {
     exclusive: BTreeMap<&'static str, Rc<Table>>,
     /// The bolts whose output depends on all that they have emitted before.
     changelog_bolts: BTreeSet<ComponentId>,
-    /// The spouts whose rows change earlier ones, and must stay in order.
-    changelog_spouts: BTreeSet<ComponentId>,
+    /// What the queries need of each table's spout.
+    sources: BTreeMap<ComponentId, Source>,
+    /// Whether a result of the query that is being lowered may depend on a watermark.
+    uses_time: bool,
     /// How many components there were before the first that gathers rejected rows.
     own_components: Option<usize>,
     /// Of the query that is being lowered.
@@ -91,7 +96,8 @@ impl<'a> Lowering<'a> {
             backlogged: Vec::new(),
             exclusive: BTreeMap::new(),
             changelog_bolts: BTreeSet::new(),
-            changelog_spouts: BTreeSet::new(),
+            sources: BTreeMap::new(),
+            uses_time: false,
             own_components: None,
             at: Position::START,
         }
@@ -167,27 +173,42 @@ impl<'a> Lowering<'a> {
     /// Finds a home for the stream's transforms, and gives the inputs for a bolt that reads it.
     fn connect(&mut self, stream: Stream, grouping: &Grouping, ordered: bool) -> Vec<Input> {
         let mut inputs = Vec::new();
-        for stream::Branch { mut from, mut transforms, description } in stream.branches {
+        for stream::Branch { mut from, transforms, description } in stream.branches {
             if !self.topology[from].is_spout() {
                 let upstream = &mut self.topology.components[from.0];
                 upstream.transforms.extend(transforms);
                 upstream.description.extend(description);
-            } else if !transforms.is_empty() {
-                // Choosing columns takes no time, so more executors would only mix up the rows.
-                let serial = ordered || self.changelog_spouts.contains(&from) || description.is_empty();
-                let description =
-                    if description.is_empty() { vec!["choose columns".into()] } else { description };
-                let select =
-                    bolt(transforms.remove(0), description, vec![Input::new(from, Grouping::Shuffle)]);
-                let max_executors = if serial { 1 } else { select.max_executors };
-                from = self.add_numbered("select", Component { transforms, max_executors, ..select });
+            } else {
+                let serial = self.note_reader(from, ordered);
+                if !transforms.is_empty() {
+                    from = self.select(from, transforms, description, serial);
+                }
             }
             inputs.push(Input::new(from, grouping.clone()));
         }
         inputs
     }
 
-    /// The same for a bolt that is keyed by these of the plan's columns.
+    /// Adds a bolt for the transforms that follow a spout.
+    fn select(
+        &mut self,
+        spout: ComponentId,
+        mut transforms: Vec<Operator>,
+        description: Vec<String>,
+        serial: bool,
+    ) -> ComponentId {
+        let only_chooses = description.is_empty();
+        let description = if only_chooses { vec!["choose columns".into()] } else { description };
+        let select = bolt(transforms.remove(0), description, vec![Input::new(spout, Grouping::Forward)]);
+        let max_executors = if serial { 1 } else { select.max_executors };
+        let id = self.add_numbered("select", Component { transforms, max_executors, ..select });
+        if only_chooses {
+            self.note_chooser(spout, id);
+        }
+        id
+    }
+
+    /// As [`Lowering::connect`], for a bolt that is keyed by these of the plan's columns.
     fn connect_by(&mut self, stream: Stream, keys: &[usize], ordered: bool) -> Vec<Input> {
         let columns = keys.iter().map(|at| stream.position(*at)).collect();
         self.connect(stream, &Grouping::Fields(columns), ordered)

@@ -1,5 +1,6 @@
 //! What the unit tests share: fake connectors, a few tables, and assertions over tables of cases.
 
+use isobar_dataflow::Splitting;
 use isobar_dataflow::{
     Changes, Connectors, Identity, LookupPlan, Operator, OptionError, ResultSpec, SinkPlan, SourcePlan,
     TableSpec, Topology,
@@ -43,6 +44,7 @@ impl Connectors for FakeConnectors {
             bounded: is(table, "bounded"),
             backlogged: is(table, "bounded"),
             exclusive: None,
+            splitting: Splitting::Ordered,
         })
     }
 

@@ -61,7 +61,7 @@ macro_rules! stored {
 
             fn load(self) -> std::result::Result<$working, $crate::LoadError> {
                 type Working = $working;
-                Ok(Working { $($field: $crate::StoredAs::load(self.$field)?,)* $($unstored: None)? })
+                Ok(Working { $($field: $crate::StoredAs::load(self.$field)?,)* $($unstored: Default::default())? })
             }
         }
     };

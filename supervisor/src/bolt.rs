@@ -6,21 +6,24 @@ mod control;
 
 use std::sync::Arc;
 
-use isobar_coordination::{Gauges, Notice};
+use isobar_coordination::Notice;
 use isobar_dataflow::{
-    Batch, BoltInstance, BoltOutput, CheckpointId, Due, Event, Flush, Moment, Origin, Reject, Result,
-    Transform, Watermark,
+    Batch, BoltInstance, BoltOutput, CheckpointId, Due, Event, Flush, KeyGroup, Moment, Origin, Reject,
+    Result, Transform, Watermark,
 };
 use isobar_protocol::{ChannelId, Participant, Progress, RowCounts, Status};
 
 use self::control::Migration;
 use crate::exchange::channel::{InputChannel, Message};
 use crate::task::context::{TaskContext, Worked};
+use crate::task::meter::Meter;
 
 /// In the moving average of a row's cost, the weight of all earlier batches.
 const OLD_COST_WEIGHT: f64 = 0.8;
 /// That of the latest batch. It is small, so that one slow batch does not starve the channels.
 const NEW_COST_WEIGHT: f64 = 0.2;
+/// One row in this many counts towards the load of its key group. A prime does not keep time with any pattern of keys.
+const ROWS_PER_SAMPLE: usize = 127;
 
 pub struct BoltTask {
     bolt: Box<dyn BoltInstance>,
@@ -42,6 +45,10 @@ pub struct BoltTask {
     lingering: Option<Lingering>,
     /// A moving average of what a row costs.
     seconds_per_row: Option<f64>,
+    /// The key groups of the rows that were sampled in this turn.
+    sampled: Vec<KeyGroup>,
+    /// How many rows are to pass before the next sample.
+    unsampled: usize,
 }
 
 /// A watermark to advance to.
@@ -84,6 +91,8 @@ impl BoltTask {
             closed: false,
             lingering: None,
             seconds_per_row: None,
+            sampled: Vec::new(),
+            unsampled: 0,
         }
     }
 
@@ -98,9 +107,21 @@ impl BoltTask {
         self.channels.iter().map(|open| open.id).collect()
     }
 
-    pub fn publish(&mut self, gauges: &mut Gauges) {
-        gauges.state = self.bolt.state().size();
-        gauges.queued_rows = self.channels.iter().map(|open| open.channel.queued_rows() as u64).sum();
+    pub fn publish(&mut self, meter: &mut Meter) {
+        meter.gauges.state = self.bolt.state().size();
+        meter.gauges.queued_rows = self.channels.iter().map(|open| open.channel.queued_rows() as u64).sum();
+        for group in self.sampled.drain(..) {
+            *meter.sampled_rows.entry(group).or_default() += 1;
+        }
+    }
+
+    fn sample(&mut self, batch: &Batch, task: &TaskContext) {
+        let Some(keys) = &batch.keys else { return };
+        while self.unsampled < batch.rows {
+            self.sampled.push(task.key_groups.of(keys.get(self.unsampled)));
+            self.unsampled += ROWS_PER_SAMPLE;
+        }
+        self.unsampled -= batch.rows;
     }
 
     /// The state came from a checkpoint, with its timers fired up to `watermark`.
@@ -133,6 +154,7 @@ impl BoltTask {
             Message::Rows(batch, credit) => {
                 let ChannelId { input, sender } = self.channels[at].id;
                 let batch = Batch { origin: Origin { input, task: sender }, stream: 0, ..*batch };
+                self.sample(&batch, task);
                 self.hold_or_process(batch, credit, task)?;
             }
             Message::Signal(signal, due) => {
@@ -215,6 +237,7 @@ impl BoltTask {
     /// Counts what one call to the bolt did, and sends its output on.
     fn deliver(&mut self, mut effects: BoltOutput, due: Due, task: &mut TaskContext) -> Result<()> {
         task.count(RowCounts {
+            rows_in: effects.merged_rows,
             late_rows: effects.late_rows + effects.late.len() as u64,
             written_rows: effects.written_rows,
             ..RowCounts::default()

@@ -6,7 +6,7 @@ use std::time::Duration;
 use isobar_coordination::{Notice, Usage};
 use isobar_dataflow::{Error, Moment, Result};
 use isobar_operator_state::{Storage, Transit};
-use isobar_protocol::WorkerId;
+use isobar_protocol::{TaskId, WorkerId};
 
 use crate::exchange::frame::Frame;
 
@@ -21,8 +21,8 @@ pub trait Host: Send + Sync {
     fn usage(&self) -> Usage;
     /// Runs `work` some time, on some thread.
     fn spawn(&self, work: Work);
-    /// Runs `work`, which may block, after all that was given here before it.
-    fn background(&self, work: Work);
+    /// Runs `work`, which may block, after all that was given here for the same task before it.
+    fn background(&self, task: TaskId, work: Work);
     /// Tells nimbus.
     fn notify(&self, notice: Notice);
     /// Sends to another worker, without waiting.

@@ -14,7 +14,7 @@ use std::time::Duration;
 
 use isobar_coordination::{Counters, JobAssignment, Notice, Order, WorkerAssignment, WorkerKey};
 use isobar_dataflow::{
-    Batching, CheckpointId, Component, ComponentId, Epoch, Registry, Result, Sizing, Topology,
+    Batching, CheckpointId, Component, ComponentId, Epoch, Readers, Registry, Result, Sizing, Topology,
 };
 use isobar_operator_state::{StateSize, Storage};
 use isobar_protocol::{Coordinator, Next, Ownership, Step, TaskId, WorkerId};
@@ -83,8 +83,10 @@ impl Simulation {
     pub(crate) fn new(topology: Topology, registry: Arc<Registry>, sizing: Sizing) -> Result<Self> {
         let tasks = topology.components.iter().zip(&sizing.executors);
         let tasks = tasks.map(|(component, executors)| if component.is_spout() { 1 } else { *executors });
-        let ownerships: Vec<_> = tasks.map(|tasks| Ownership::spread(&placement(tasks))).collect();
+        let ownerships: Vec<_> =
+            tasks.map(|tasks| Ownership::spread(&placement(tasks), topology.key_groups)).collect();
         let checkpoint = vec![Default::default(); ownerships.len()];
+        let origins = vec![Default::default(); ownerships.len()];
         let job_assignment = JobAssignment {
             epoch: Epoch(0),
             origin: Duration::ZERO,
@@ -100,6 +102,7 @@ impl Simulation {
                 topology,
                 job_assignment,
                 checkpoint,
+                origins,
                 storage: None,
                 pace: None,
                 threads: 1,
@@ -162,16 +165,17 @@ impl Simulation {
         let idle = self.coordinator.is_none();
         let worker = self.worker();
         let sizing = random_sizing(&worker.topology, random);
-        let resizable = worker
-            .topology
-            .iter()
-            .filter(|(_, component)| !component.is_spout() && component.max_executors > 1);
-        if let Some((id, _)) = resizable.choose(random).filter(|_| idle) {
+        let resizable = worker.topology.iter().filter(|(_, component)| {
+            component.max_executors > 1 && (!component.is_spout() || component.traits.readers != Readers::One)
+        });
+        if let Some((id, component)) = resizable.choose(random).filter(|_| idle) {
             let tasks = sizing.executors[id.0];
-            let mut after = worker.job_assignment.ownerships[id.0].rescaled(&placement(tasks));
+            let change = if component.is_spout() { Ownership::replaced } else { Ownership::rescaled };
+            let mut after = change(&worker.job_assignment.ownerships[id.0], &placement(tasks));
             if random.random() {
-                after =
-                    after.dealt(|group| if group.index() == 0 { 0 } else { random.random_range(0..tasks) });
+                after = after.dealt(|group| {
+                    if group.index() < tasks { group.index() } else { random.random_range(0..tasks) }
+                });
             }
             self.begin_step(id, after);
         }

@@ -1,87 +1,112 @@
 //! The body of a spout's task: releases decoded rows in order, at their pace, with a watermark.
 //!
-//! The `lanes` read and decode chunks, and the `cursor` knows how much of the current one is out. `event_time`
-//! derives the watermark, for which a log's `partitions` each have their own, and `alignment` holds back a spout that
-//! runs ahead of others. `control` saves, restores and moves the position.
+//! The `lanes` read and decode chunks. Each of the task's `splits` has a `cursor`, which knows how much of its chunk is
+//! out, and `pacing` says when more is due. `event_time` derives the watermark, for which a log's `partitions` each
+//! have their own. The task tells its `peers` how it stands, and `alignment` holds it back when it runs ahead of them.
+//! `control` saves, restores and moves the position.
 
 mod alignment;
 mod control;
 pub(crate) mod cursor;
 mod event_time;
 pub(crate) mod lanes;
+mod pacing;
 mod partitions;
+pub(crate) mod peers;
+mod splits;
 
 use std::time::Duration;
 
-use isobar_coordination::Notice;
-use isobar_dataflow::{Batching, CheckpointId, Chunk, Due, EventTime, Moment, Pace, Result, Watermark};
-use isobar_protocol::{Progress, RowCounts, Status, TaskId, WorkerId};
+use isobar_coordination::{GroupLoads, Notice};
+use isobar_dataflow::{
+    CheckpointId, Chunk, Due, EventTime, Moment, Pace, Result, Share, SplitEvent, Unread, Watermark,
+};
+use isobar_protocol::{Progress, RowCounts, Status};
 use isobar_types::display;
 
-use crate::spout::alignment::Aligner;
-use crate::spout::cursor::Cursor;
-use crate::spout::event_time::Watermarker;
-use crate::spout::lanes::{Lanes, Next};
-use crate::spout::partitions::Partitions;
+use self::alignment::Aligner;
+use self::control::Succession;
+use self::event_time::Watermarker;
+use self::lanes::{Lanes, Next};
+use self::pacing::{Allowed, Pacer};
+use self::partitions::Partitions;
+use self::peers::{PeerTasks, Peers, ReaderStatus};
+use self::splits::Splits;
 use crate::task::context::{TaskContext, Worked};
-use crate::task::meter::{Meter, Schedule, Wait};
+use crate::task::meter::{Meter, Wait};
+
+/// A task that has siblings tells its peers of itself after this many rows, and whenever it pauses.
+const ROWS_PER_ANNOUNCEMENT: u64 = 1 << 14;
+/// How often a busy task adds up what it has left to read.
+const LOADS_INTERVAL: Duration = Duration::from_millis(100);
 
 pub struct SpoutTask {
     lanes: Lanes,
-    watermarker: Option<Watermarker>,
-    aligner: Option<Aligner>,
+    share: Share,
+    splits: Splits,
     /// If the spout reads a log.
     partitions: Option<Partitions>,
-    pace: Option<Pace>,
-    cursor: Cursor,
+    watermarker: Option<Watermarker>,
+    aligner: Option<Aligner>,
+    pacer: Option<Pacer>,
+    peers: Peers,
+    /// Those of the whole spout.
+    executors: usize,
     /// When the current chunk was read. Unpaced, its rows were due then.
     read_at: Moment,
-    /// The rows that are out, as the pace counts them.
-    released: u64,
     /// The rows that this task has released, as its spout counts them.
-    released_by_task: u64,
+    released: u64,
+    /// That number when the peers were last told.
+    announced_at: u64,
+    next_loads: Moment,
     last_barrier: CheckpointId,
     last_release: Moment,
     /// Whether the input had nothing when it was last asked.
     starved: bool,
     /// Whether this task has the position: after it resumes, and until it hands over.
     reading: bool,
-}
-
-/// What a spout's pace lets it release.
-enum Allowed {
-    Rows(usize),
-    /// Nothing until then, if ever.
-    NotBefore(Option<Moment>),
+    succession: Succession,
 }
 
 impl SpoutTask {
-    pub fn new(mut lanes: Lanes, event_time: Option<EventTime>, pace: Option<Pace>) -> Self {
+    pub fn new(mut lanes: Lanes, share: Share, event_time: Option<EventTime>, pace: Option<Pace>) -> Self {
         let is_live = lanes.spout.is_live();
         Self {
             partitions: lanes.spout.as_log().map(|_| Partitions::default()),
             lanes,
+            share,
+            splits: Splits::default(),
             aligner: event_time.as_ref().and_then(|rule| rule.alignment.clone()).map(Aligner::new),
             watermarker: event_time.map(|rule| Watermarker::new(rule, is_live)),
-            pace,
-            cursor: Cursor::default(),
+            pacer: pace.map(Pacer::new),
+            peers: Peers::default(),
+            executors: 1,
             read_at: Moment::default(),
             released: 0,
-            released_by_task: 0,
+            announced_at: 0,
+            next_loads: Moment::default(),
             last_barrier: CheckpointId::NONE,
             last_release: Moment::default(),
             starved: false,
             reading: false,
+            succession: Succession::default(),
         }
     }
 
-    /// Sets how many chunks are decoded at once, and which tasks this one is aligned with.
-    pub fn tune(&mut self, lanes: usize, peers: Vec<(TaskId, WorkerId)>, task: &TaskContext) {
-        self.lanes.width = lanes;
-        if let Some(aligner) = &mut self.aligner {
-            aligner.set_peers(peers);
-        }
+    pub fn tune(&mut self, executors: usize, peers: PeerTasks, task: &TaskContext) {
+        self.executors = executors;
+        self.peers.set_tasks(peers);
+        self.share_out();
         self.announce(task);
+    }
+
+    /// The spout's executors and its pace go to those of its tasks that have rows.
+    fn share_out(&mut self) {
+        let readers = self.peers.active_readers();
+        self.lanes.width = self.executors.div_ceil(readers);
+        if let Some(pacer) = &mut self.pacer {
+            pacer.readers = readers as u64;
+        }
     }
 
     /// Releases no more rows. An input that has ended stays ended.
@@ -91,19 +116,27 @@ impl SpoutTask {
         task.output.advance(Progress { status, ..progress }, Due::at(task.host.now()))
     }
 
-    pub fn publish(&self, meter: &mut Meter, now: Moment) {
+    pub fn publish(&mut self, meter: &mut Meter, now: Moment) {
         if self.starved {
             meter.set_waiting(Some(Wait::Input), now);
         }
-        if let Some(pace) = self.pace.as_ref().filter(|_| self.reading) {
-            let schedule = || Schedule { pace: pace.clone(), released: 0, counted: self.released };
-            meter.schedule.get_or_insert_with(schedule).released = self.released;
+        if let Some(pacer) = self.pacer.as_ref().filter(|_| self.reading) {
+            pacer.publish(meter);
+        }
+        if self.reading && (now >= self.next_loads || meter.gauges.progress.is_final()) {
+            self.next_loads = now + LOADS_INTERVAL;
+            meter.unread = self.lanes.spout.unread().filter(|_| !self.splits.counts_rows()).map(by_group);
         }
     }
 
     /// Releases one batch, if one is ready and due.
     pub fn release(&mut self, task: &mut TaskContext) -> Result<Worked> {
-        self.release_next(task).inspect(|_| self.announce(task))
+        let worked = self.release_next(task)?;
+        let is_due = self.released - self.announced_at >= ROWS_PER_ANNOUNCEMENT;
+        if is_due || worked != Worked::Yes || !self.peers.has_siblings() {
+            self.announce(task);
+        }
+        Ok(worked)
     }
 
     fn release_next(&mut self, task: &mut TaskContext) -> Result<Worked> {
@@ -112,54 +145,76 @@ impl SpoutTask {
         }
         let batching = task.output.batching();
         let now = task.host.now();
-        let mut rows = match self.rows_allowed(batching, now) {
-            Allowed::Rows(rows) => rows,
-            Allowed::NotBefore(ready) => return self.wait(ready, task),
+        let mut rows = match self.pacer.as_ref().map(|pacer| pacer.allowed(batching, now)) {
+            None => batching.rows,
+            Some(Allowed::Rows(rows)) => rows,
+            // No row will ever be due, but the input may turn out to have ended.
+            Some(Allowed::NotBefore(None)) if self.splits.rows_left() == 0 && self.partitions.is_none() => 0,
+            Some(Allowed::NotBefore(ready)) => return self.wait(ready, task),
         };
 
-        if self.cursor.rows_left() == 0 {
-            let next = self.lanes.next(rows.max(1), task)?;
-            let was_starved =
-                std::mem::replace(&mut self.starved, matches!(next, Next::Waiting | Next::Ended));
-            if let Some(pace) = self.pace.as_ref().filter(|_| was_starved && !self.starved) {
-                // Rows that did not exist were not due, so the pace goes on from now.
-                self.released = self.released.max(pace.rows_due(now).saturating_sub(1));
+        if self.splits.rows_left() == 0 {
+            let (mut chunk, read_at) = match self.lanes.next(rows.max(1), task)? {
+                Next::Chunk(chunk, read_at) => (*chunk, read_at),
+                Next::Decoding => return Ok(Worked::No(None)),
+                Next::Waiting => {
+                    self.starved = true;
+                    return self.wait(None, task);
+                }
+                Next::Ended => {
+                    self.starved = true;
+                    return self.stop(Status::Ended, task).map(|()| Worked::No(None));
+                }
+            };
+            if let Some(event) = chunk.event.take() {
+                return self.on_split_event(chunk.split, event, read_at, task).map(|()| Worked::Yes);
+            }
+            if std::mem::take(&mut self.starved)
+                && let Some(pacer) = &mut self.pacer
+            {
+                pacer.skip_to(now);
                 rows = rows.min(1);
             }
-            match next {
-                Next::Chunk(chunk, read_at) if self.partitions.is_some() => {
-                    return self.release_whole(*chunk, read_at, task).map(|()| Worked::Yes);
-                }
-                Next::Chunk(chunk, read_at) => self.begin(*chunk, read_at, task)?,
-                Next::Decoding => return Ok(Worked::No(None)),
-                Next::Waiting => return self.wait(None, task),
-                Next::Ended => return self.stop(Status::Ended, task).map(|()| Worked::No(None)),
+            if self.partitions.is_some() {
+                return self.release_whole(chunk, read_at, task).map(|()| Worked::Yes);
             }
+            self.begin(chunk, read_at, task)?;
         }
 
-        if rows.min(self.cursor.rows_left()) > 0 {
+        if rows.min(self.splits.rows_left()) > 0 {
             let due = self.emit(rows, task)?;
             if let Some(watermarker) = &self.watermarker {
-                advance_output(Progress::active(watermarker.watermark()), due, task)?;
+                advance_output(
+                    Progress::active(self.splits.watermark().min(watermarker.limit())),
+                    due,
+                    task,
+                )?;
             }
         }
         Ok(Worked::Yes)
     }
 
-    /// How many rows the pace lets out: a batch once it is full, or what is due once the first row has lingered.
-    fn rows_allowed(&self, batching: Batching, now: Moment) -> Allowed {
-        let Some(pace) = &self.pace else { return Allowed::Rows(batching.rows) };
-        let full = pace.due_at(self.released + batching.rows as u64);
-        let lingered = pace.due_at(self.released + 1).map(|first| first + batching.linger);
-        match full.into_iter().chain(lingered).min() {
-            Some(ready) if ready <= now => {
-                let due = pace.rows_due(now).saturating_sub(self.released).max(1);
-                Allowed::Rows(batching.rows.min(due as usize))
+    fn on_split_event(
+        &mut self,
+        split: usize,
+        event: SplitEvent,
+        read_at: Moment,
+        task: &mut TaskContext,
+    ) -> Result<()> {
+        self.splits.finished = Some(match event {
+            SplitEvent::Ended(finished) => {
+                self.splits.end(split);
+                finished
             }
-            // No row will ever be due, but the input may turn out to have ended.
-            None if self.cursor.rows_left() == 0 && self.partitions.is_none() => Allowed::Rows(0),
-            ready => Allowed::NotBefore(ready),
-        }
+            SplitEvent::Found(finished) => finished,
+            SplitEvent::CaughtUp(finished) => {
+                if let Some(watermark) = self.peers.catch_up(read_at) {
+                    advance_output(Progress { watermark, ..task.output.progress() }, Due::at(read_at), task)?;
+                }
+                finished
+            }
+        });
+        Ok(())
     }
 
     /// A chunk of a log, whose offsets hold only once all its rows are out.
@@ -169,16 +224,16 @@ impl SpoutTask {
         if !partitions.are_known() {
             task.notices.push(Notice::WantsCheckpoint);
         }
-        let mut own = partitions.mark(std::mem::take(&mut chunk.marks));
-        if let Some((watermarker, own)) = self.watermarker.as_mut().zip(own.as_mut()) {
-            watermarker.current = **own;
+        let own = partitions.mark(std::mem::take(&mut chunk.marks));
+        if let Some(own) = &own {
+            self.splits.enter(chunk.split).watermark = **own;
         }
         self.begin(chunk, read_at, task)?;
-        let rows = self.cursor.rows_left();
+        let rows = self.splits.rows_left();
         let due = if rows > 0 { self.emit(rows, task)? } else { Due::at(read_at) };
-        if let Some(watermarker) = &self.watermarker {
+        if self.watermarker.is_some() {
             if let Some(own) = own {
-                *own = watermarker.current;
+                *own = self.splits.current().watermark;
             }
             advance_output(partitions.progress(), due, task)?;
         }
@@ -186,10 +241,12 @@ impl SpoutTask {
         Ok(())
     }
 
-    /// The watermark that the spouts which are aligned with this one should not run far past.
-    fn floor(&self, strict: bool, task: &TaskContext) -> Watermark {
+    /// The watermark that the tasks which are aligned with this one should not run far past.
+    fn floor(&self, task: &TaskContext) -> Watermark {
+        let Some(aligner) = &self.aligner else { return Watermark::END };
+        let strict = aligner.rule.strict;
         let Progress { watermark, status } = task.output.progress();
-        let has_rows_waiting = !self.starved && self.pace.is_none();
+        let has_rows_waiting = !self.starved && self.pacer.is_none();
         match &self.partitions {
             _ if task.output.progress().is_final() => Watermark::END,
             Some(partitions) => partitions.floor(strict),
@@ -198,46 +255,61 @@ impl SpoutTask {
         }
     }
 
-    /// Tells the aligned spouts of this one's floor, if it has changed.
     fn announce(&mut self, task: &TaskContext) {
-        let Some(aligner) = &self.aligner else { return };
-        let floor = self.floor(aligner.rule.strict, task);
-        if let Some(aligner) = &mut self.aligner {
-            aligner.announce(floor, task);
-        }
+        let progress = task.output.progress();
+        let has_input = !self.starved && !progress.is_final();
+        self.peers.announce(
+            ReaderStatus { floor: self.floor(task), watermark: progress.watermark, has_input },
+            task,
+        );
+        self.announced_at = self.released;
     }
 
-    /// Pauses the partitions that are too far ahead. Returns false if the whole spout is.
+    /// Pauses the partitions that are too far ahead. Returns false if the whole task is.
     fn apply_alignment(&mut self, task: &TaskContext) -> bool {
-        let Some(aligner) = &self.aligner else { return true };
-        let limit = aligner.limit(self.floor(aligner.rule.strict, task));
-        match self.lanes.spout.as_log().zip(self.partitions.as_ref()) {
-            Some((log, partitions)) => log.pause(partitions.ahead_of(limit)),
-            None => return task.output.progress().watermark <= limit,
+        let own_floor = self.floor(task);
+        let Some(aligner) = &mut self.aligner else { return true };
+        let watermark = task.output.progress().watermark;
+        let siblings = self.peers.sibling_floor();
+        let aligned = self.peers.aligned_floor();
+        let log = self.lanes.spout.as_log().zip(self.partitions.as_ref());
+        if !aligner.counts_rows(&self.peers) {
+            let limit = aligner.limit(own_floor.min(siblings).min(aligned));
+            let Some((log, partitions)) = log else { return watermark <= limit };
+            log.pause(partitions.ahead_of(limit));
+            return true;
         }
-        true
+        let rows = self.released;
+        match log {
+            Some((log, partitions)) => {
+                log.pause(partitions.ahead_of(aligner.limit(own_floor)));
+                own_floor == Watermark::END
+                    || !aligner.is_too_far_ahead(rows, own_floor, siblings.min(aligned))
+            }
+            // Siblings read files of different times, so it is the whole spout that keeps up with the others.
+            None => !aligner.is_too_far_ahead(rows, watermark.min(siblings), aligned),
+        }
     }
 
     /// Makes this the chunk that rows are released from.
     fn begin(&mut self, mut chunk: Chunk, read_at: Moment, task: &mut TaskContext) -> Result<()> {
+        let split = self.splits.enter(chunk.split);
         if let Some(watermarker) = &mut self.watermarker {
-            chunk = watermarker.admit(chunk, &self.lanes)?;
+            chunk = watermarker.admit(chunk, split.watermark, &self.lanes)?;
         }
         self.read_at = Moment(read_at.0.saturating_sub(chunk.waited));
         task.count(RowCounts { lost_rows: chunk.lost, ..RowCounts::default() });
-        self.cursor.begin(chunk, task)
+        split.cursor.begin(chunk, task)
     }
 
     /// Sends on the next rows of the chunk. Returns when they were due.
     fn emit(&mut self, rows: usize, task: &mut TaskContext) -> Result<Due> {
-        let mut batch = self.cursor.take(rows, task)?;
+        let split = self.splits.current();
+        let mut batch = split.cursor.take(rows, task)?;
         let rows = batch.rows;
-        let due_at = |row: usize| self.pace.as_ref().and_then(|pace| pace.due_at(self.released + row as u64));
-        let due =
-            due_at(1).zip(due_at(rows)).map_or(Due::at(self.read_at), |(first, last)| Due { first, last });
+        let due = self.pacer.as_mut().and_then(|pacer| pacer.release(rows)).unwrap_or(Due::at(self.read_at));
         batch.due = due;
         self.released += rows as u64;
-        self.released_by_task += rows as u64;
         self.last_release = task.host.now();
 
         task.count(RowCounts { rows_in: rows as u64, rows_out: rows as u64, ..RowCounts::default() });
@@ -245,8 +317,8 @@ impl SpoutTask {
 
         // An idle stream must be known to be active again before its rows arrive.
         task.output.advance(Progress::active(task.output.progress().watermark), due)?;
-        if let Some(watermarker) = &mut self.watermarker {
-            let future_rows = watermarker.stamp(&mut batch);
+        if let Some(watermarker) = &self.watermarker {
+            let future_rows = watermarker.stamp(&mut batch, &mut split.watermark);
             if future_rows > 0 && task.counts.future_rows == 0 {
                 tracing::warn!(
                     "`{}` has rows that are dated over {} past the clock. They are kept, and do not move its watermark.",
@@ -263,10 +335,10 @@ impl SpoutTask {
         self.watermarker.as_ref()?.event_time.idle_timeout
     }
 
-    /// Has no row to release before `until`, and goes idle if that has lasted long enough.
-    /// A log is idle only when it says so itself.
+    /// Has no row to release before `until`, and goes idle if that has lasted long enough. A log is idle only when
+    /// it says so itself. A task with siblings never is, since their watermark would then pass its rows.
     fn wait(&mut self, until: Option<Moment>, task: &mut TaskContext) -> Result<Worked> {
-        let timeout = self.idle_timeout().filter(|_| self.partitions.is_none());
+        let timeout = self.idle_timeout().filter(|_| self.partitions.is_none() && self.share.is_whole());
         let now = task.host.now();
         let idle_at = timeout.map(|timeout| self.last_release + timeout);
         if idle_at.is_some_and(|idle_at| idle_at <= now) {
@@ -275,6 +347,14 @@ impl SpoutTask {
         }
         Ok(Worked::No(until.into_iter().chain(idle_at).min()))
     }
+}
+
+fn by_group(splits: Vec<Unread>) -> GroupLoads {
+    let mut loads = GroupLoads::new();
+    for Unread { group, bytes } in splits {
+        *loads.entry(group).or_default() += bytes;
+    }
+    loads
 }
 
 /// A watermark never goes back, even when a partition or a split with older rows turns up.

@@ -14,7 +14,7 @@ mod rejects;
 use std::time::Duration;
 
 use isobar_coordination::Notice;
-use isobar_dataflow::{Event, Lineage, Moment, OutputStatus, Result};
+use isobar_dataflow::{Event, Moment, OutputStatus, Result};
 use isobar_protocol::TaskProgress;
 
 use crate::bolt::BoltTask;
@@ -46,17 +46,12 @@ impl Task {
     }
 
     /// Takes up where a checkpoint left off, before the first turn.
-    pub fn recover(
-        &mut self,
-        task_progress: TaskProgress,
-        lineage: &Lineage,
-        output: OutputStatus,
-    ) -> Result<()> {
+    pub fn recover(&mut self, task_progress: TaskProgress, output: OutputStatus) -> Result<()> {
         self.context.counts = task_progress.counts;
         match &mut self.body {
-            Body::Spout(spout) => spout.resume(task_progress, &mut self.context),
+            Body::Spout(spout) => spout.resume(task_progress, false, &mut self.context),
             Body::Bolt(bolt) => {
-                bolt.recover(task_progress.watermark, Event::Recover(lineage, output), &mut self.context)
+                bolt.recover(task_progress.watermark, Event::Recover(output), &mut self.context)
             }
         }
     }
@@ -91,10 +86,10 @@ impl Task {
         let context = &mut self.context;
         let Some(command) = context.mailbox.take() else { return Ok(false) };
         match (command, &mut self.body) {
-            (Command::Tune { batching, lanes, fused, peers }, body) => {
-                context.output.tune(batching, &fused);
+            (Command::Tune { batching, executors, neighbours, peers }, body) => {
+                context.output.tune(batching, &neighbours);
                 if let Body::Spout(spout) = body {
-                    spout.tune(lanes, peers, context);
+                    spout.tune(executors, peers, context);
                 }
             }
             (Command::Mark { step, channels }, _) if step.component != context.id.component => {
@@ -160,7 +155,7 @@ impl Task {
         meter.set_waiting((!self.context.output.has_credit()).then_some(Wait::Credit), now);
         match &mut self.body {
             Body::Spout(spout) => spout.publish(&mut meter, now),
-            Body::Bolt(bolt) => bolt.publish(&mut meter.gauges),
+            Body::Bolt(bolt) => bolt.publish(&mut meter),
         }
     }
 }

@@ -16,13 +16,15 @@ mod pool;
 pub(crate) mod serve;
 mod subprocesses;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use isobar_coordination::{JobAssignment, Notice, Order, TaskMeasurement, WorkerAssignment};
-use isobar_dataflow::{AccuracyValue, ComponentId, Lineage, Pace, Registry, Result, ServiceStatus, Topology};
+use isobar_coordination::{JobAssignment, Notice, Order, StateOrigin, TaskMeasurement, WorkerAssignment};
+use isobar_dataflow::{
+    AccuracyValue, Component, ComponentId, Pace, Registry, Result, ServiceStatus, Topology,
+};
 use isobar_operator_state::Storage;
-use isobar_protocol::{ChannelId, ComponentState, RowCounts, Step, TaskId, WorkerId, all_tasks};
+use isobar_protocol::{ChannelId, ComponentState, Ownership, RowCounts, Step, TaskId, WorkerId, all_tasks};
 use parking_lot::Mutex;
 
 use crate::exchange::channel::{Channel, InputChannel};
@@ -30,9 +32,11 @@ use crate::exchange::frame::Link;
 use crate::exchange::router::Router;
 use crate::host::Host;
 use crate::spout::cursor::version_1;
+use crate::spout::peers::PeerTasks;
 use crate::task::Task;
 use crate::task::mailbox::{Command, Mailbox};
 use crate::task::meter::Meter;
+use crate::task::output::Neighbours;
 use crate::worker::subprocesses::Subprocesses;
 
 /// A task, and the parts of it that can be reached while it is in a turn.
@@ -54,6 +58,8 @@ pub struct Worker {
     pub router: Arc<Router>,
     /// What the tasks start from, until they have been told to run.
     checkpoint: Option<Vec<ComponentState>>,
+    /// By component.
+    origins: Vec<StateOrigin>,
     /// The step that is in flight.
     step: Option<Step>,
     halted: bool,
@@ -80,7 +86,7 @@ impl Drop for Worker {
 impl Worker {
     /// Builds this worker's tasks with their saved state. They wait for [`Order::Run`].
     pub fn restore(
-        WorkerAssignment { topology, job_assignment, checkpoint, storage, pace, .. }: WorkerAssignment,
+        WorkerAssignment { topology, job_assignment, checkpoint, origins, storage, pace, .. }: WorkerAssignment,
         registry: Arc<Registry>,
         host: Arc<dyn Host>,
         router: Arc<Router>,
@@ -99,6 +105,7 @@ impl Worker {
             tasks: BTreeMap::new(),
             router,
             checkpoint: Some(checkpoint),
+            origins,
             step: None,
             halted: false,
             pace,
@@ -132,16 +139,13 @@ impl Worker {
             Order::End(step) => self.end(step),
             Order::Checkpoint(barrier) => {
                 self.job_assignment.checkpoint = barrier.checkpoint;
-                for handle in self.tasks.values() {
-                    if self.topology[handle.id.component].is_spout() {
-                        handle.mailbox.send(Command::Checkpoint(barrier));
-                    }
-                }
+                self.send_to(Component::is_spout, || Command::Checkpoint(barrier));
             }
-            Order::Commit(checkpoint) => self.broadcast(|| Command::Commit(checkpoint)),
+            Order::Commit(checkpoint) => self.send_to(|_| true, || Command::Commit(checkpoint)),
+            Order::Announce(checkpoint) => self.send_to(Component::is_sink, || Command::Announce(checkpoint)),
             Order::Halt => {
                 self.halted = true;
-                self.broadcast(|| Command::Halt);
+                self.send_to(|_| true, || Command::Halt);
             }
             Order::Measure => {
                 let measurement = self.measure();
@@ -167,8 +171,8 @@ impl Worker {
         chains.into_values().collect()
     }
 
-    fn broadcast(&self, command: impl Fn() -> Command) {
-        for handle in self.tasks.values() {
+    fn send_to(&self, is_chosen: impl Fn(&Component) -> bool, command: impl Fn() -> Command) {
+        for handle in self.tasks.values().filter(|handle| is_chosen(&self.topology[handle.id.component])) {
             handle.mailbox.send(command());
         }
     }
@@ -177,16 +181,18 @@ impl Worker {
     fn run(&mut self) {
         let checkpoint = self.checkpoint.take().unwrap_or_default();
         for handle in self.tasks.values() {
-            let ComponentState { lineage, task_progress, output, .. } = &checkpoint[handle.id.component.0];
+            let ComponentState { task_progress, output, .. } = &checkpoint[handle.id.component.0];
             let mut task_progress = task_progress.clone();
-            let lineage = Lineage { id: lineage.clone(), epoch: self.job_assignment.epoch };
+
             // The first task carries the whole component's counts.
             if self.tasks_of(handle.id.component).next() != Some(handle.id) {
                 task_progress.counts = RowCounts::default();
             }
             handle.task.lock().measured(|task| {
-                version_1::upgrade(&mut task_progress.position, &self.registry)?;
-                task.recover(task_progress, &lineage, *output)
+                if let Some(position) = &mut task_progress.position {
+                    version_1::upgrade(position, &self.registry)?;
+                }
+                task.recover(task_progress, *output)
             });
         }
     }
@@ -195,22 +201,53 @@ impl Worker {
     fn tune(&self) {
         let sizing = &self.job_assignment.sizing;
         for (id, handle) in &self.tasks {
-            let readers = self.topology.readers(id.component).map(|(reader, _)| reader);
             handle.mailbox.send(Command::Tune {
                 batching: sizing.batching(),
-                lanes: sizing.executors[id.component.0],
-                fused: readers.filter(|reader| self.fused_to(*reader).is_some()).collect(),
-                peers: self.aligned_with(id.component),
+                executors: sizing.executors[id.component.0],
+                neighbours: self.neighbours(id.component),
+                peers: self.peers(*id),
             });
         }
     }
 
-    /// The tasks of the other spouts in this one's alignment group.
-    fn aligned_with(&self, spout: ComponentId) -> Vec<(TaskId, WorkerId)> {
-        let group = |id: ComponentId| self.topology[id].alignment().map(|alignment| &alignment.group);
-        let others = self.topology.iter().map(|(id, _)| id).filter(|id| *id != spout);
-        let peers = others.filter(|id| group(*id).is_some() && group(*id) == group(spout));
-        peers.flat_map(|id| self.tasks_of(id)).map(|task| (task, self.worker_of(task))).collect()
+    fn neighbours(&self, component: ComponentId) -> Neighbours {
+        let readers = || self.topology.readers(component).map(|(reader, _)| reader);
+        let own = self.next_ownership(component);
+        let own_workers = BTreeSet::from_iter(own.workers());
+        let is_chained = |reader: &ComponentId| {
+            self.next_ownership(*reader).workers().all(|worker| own_workers.contains(&worker))
+        };
+        Neighbours {
+            fused: readers().filter(|reader| self.fused_to(*reader).is_some()).collect(),
+            chained: readers().filter(is_chained).collect(),
+            has_siblings: own.tasks().len() > 1,
+        }
+    }
+
+    /// None unless the task is a spout's.
+    fn peers(&self, id: TaskId) -> PeerTasks {
+        if !self.topology[id.component].is_spout() {
+            return PeerTasks::default();
+        }
+        let with_worker = |task| (task, self.worker_of(task));
+        let generation = self.ownership_with(id).tasks().map(|index| TaskId { index, ..id });
+        let aligned = self.topology.aligned_with(id.component).flat_map(|spout| self.tasks_of(spout));
+        PeerTasks {
+            siblings: generation.filter(|sibling| *sibling != id).map(with_worker).collect(),
+            aligned: aligned.map(with_worker).collect(),
+        }
+    }
+
+    /// The component's, once any step in flight has ended.
+    fn next_ownership(&self, component: ComponentId) -> &Ownership {
+        let step = self.step.as_ref().filter(|step| step.component == component);
+        step.map_or(&self.job_assignment.ownerships[component.0], |step| &step.after)
+    }
+
+    /// The settled one that the task is in, or else that of the step which adds it.
+    fn ownership_with(&self, id: TaskId) -> &Ownership {
+        let settled = &self.job_assignment.ownerships[id.component.0];
+        if settled.worker_of(id.index).is_some() { settled } else { self.next_ownership(id.component) }
     }
 
     /// The task whose executor `id` shares. Fusion lapses unless both have one task, in this worker.
@@ -234,9 +271,9 @@ impl Worker {
     }
 
     fn worker_of(&self, id: TaskId) -> WorkerId {
-        let settled = self.job_assignment.ownerships[id.component.0].worker_of(id.index);
-        let added = || self.step.as_ref()?.worker_of(id.index);
-        settled.or_else(added).expect("invariant: a task is settled, or added by the step")
+        self.ownership_with(id)
+            .worker_of(id.index)
+            .expect("invariant: a task is settled, or added by the step")
     }
 
     fn is_local(&self, id: TaskId) -> bool {

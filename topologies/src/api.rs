@@ -51,6 +51,9 @@ pub trait Spout: Component {
     /// the same rows again. A spout that cannot has `()` here, and a crash loses the rows in flight.
     type Position: State;
 
+    /// If it declares [splits](Declaration::splits), this comes first and says which of them this copy reads, from 0.
+    fn assign(&mut self, _split: usize) {}
+
     /// Emits a row, or a few, and moves the position on.
     fn next(&mut self, position: &mut Self::Position, out: &mut Output) -> Result<Next>;
 }

@@ -41,8 +41,15 @@ fn declare<C: Component>(
 impl Library {
     /// Adds a class of spouts.
     pub fn spout<S: Spout>(&mut self) -> &mut Self {
-        let register = |registry: &mut Registry| registry.add_spout(S::CLASS, NativeSpout::<S>::new);
-        self.add(S::CLASS, Class { is_spout: true, keeps_state: true, declare: declare::<S>, register })
+        let register = |registry: &mut Registry| registry.add_boxed_spout(S::CLASS, NativeSpout::<S>::open);
+        let declare = |properties: &_, declaration: &mut Declaration| {
+            let properties = declare::<S>(properties, declaration)?;
+            if declaration.splits.is_some() && size_of::<S::Position>() == 0 {
+                declaration.refuse("a split moves with its position, so a spout that has splits needs one");
+            }
+            Ok(properties)
+        };
+        self.add(S::CLASS, Class { is_spout: true, keeps_state: true, declare, register })
     }
 
     /// Adds a class of bolts.

@@ -71,7 +71,10 @@ pub fn plan(text: &str, context: &PlanContext) -> Result<Planned, DefinitionErro
     let backlogged = (0..nodes.len()).filter(|at| nodes[*at].resolved.backlogged).map(ComponentId).collect();
     let has_shell_spout = nodes.iter().any(|node| node.resolved.is_shell() && node.wiring.sources.is_empty());
     let has_subprocesses = nodes.iter().any(|node| node.resolved.is_shell());
-    let topology = Topology { components: nodes.into_iter().map(|node| node.finish(&tasks)).collect() };
+    let topology = Topology {
+        components: nodes.into_iter().map(|node| node.finish(&tasks)).collect(),
+        ..Topology::default()
+    };
 
     claimed.extend(shell::KEYS.map(str::to_owned));
     Ok(Planned {

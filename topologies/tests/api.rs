@@ -371,3 +371,39 @@ fn a_bolts_mistake_fails_the_job_in_its_own_name() {
         assert!(error.contains(message), "{error}");
     }
 }
+
+/// Its nth split has the numbers that leave n when divided by their count.
+#[derive(Default, Serialize, Deserialize)]
+struct Shards {
+    #[serde(skip)]
+    split: i64,
+}
+
+impl Component for Shards {
+    const CLASS: &str = "Shards";
+
+    fn declare(&self, declaration: &mut Declaration) {
+        declaration.emits(OUTPUT).splits(6);
+    }
+}
+
+impl Spout for Shards {
+    type Position = i64;
+
+    fn assign(&mut self, split: usize) {
+        self.split = split as i64;
+    }
+
+    fn next(&mut self, nth: &mut i64, out: &mut Output) -> Result<Next> {
+        out.emit((self.split, *nth, 6 * *nth + self.split));
+        *nth += 1;
+        Ok(if *nth == ROWS { Next::Ended } else { Next::More })
+    }
+}
+
+#[test]
+fn each_split_of_a_spout_is_read_once_however_its_tasks_change() {
+    let (rows, _) = run(|topology| _ = topology.spout("last", Shards::default())).unwrap();
+    let expected = (0..6).flat_map(|split| (0..ROWS).map(move |nth| [split, nth, 6 * nth + split]));
+    assert_eq!(rows, Vec::from_iter(expected));
+}

@@ -1,10 +1,8 @@
 //! What a sink of a service keeps in its state.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 
-use isobar_dataflow::{Batch, Keys, Lineage, Result, TableSpec};
-
-use crate::format::OutputForm;
+use isobar_dataflow::{Batch, KeyGroup, KeyGroups, Keys, Lineage, Result, TableSpec};
 
 /// The rows between two barriers, which are committed together.
 #[derive(Clone)]
@@ -26,12 +24,12 @@ pub enum Transaction {
     Unrecorded,
 }
 
-/// The sink's one entry.
+/// The sink's entry for one key group. A task writes in the name of the first group that it owns.
 #[derive(Clone, Default)]
 pub struct Outbox {
     /// The run of the job that writes now.
     pub writer: Lineage,
-    /// Rows that are neither written nor in an epoch.
+    /// Rows of this group that were neither written nor in an epoch when their task gave groups away.
     pub(crate) waiting: Vec<Batch>,
     pub(crate) waiting_bytes: usize,
     /// The number of the writer's last epoch.
@@ -40,8 +38,6 @@ pub struct Outbox {
     pub(crate) epochs: Vec<Epoch>,
     /// How many of the first epochs a complete checkpoint covers.
     pub(crate) covered: usize,
-    /// How keys are spelt. It stays, since other bytes would be another key to the service.
-    pub key_bytes: OutputForm,
 }
 
 impl Outbox {
@@ -52,18 +48,49 @@ impl Outbox {
         format!("the output for {place} ({})", columns.join(", "))
     }
 
-    /// Adds to the rows that wait.
-    pub(super) fn hold(&mut self, rows: Batch) {
+    /// Keeps rows for the group's next owner.
+    pub(super) fn park(&mut self, rows: Batch) {
+        self.waiting_bytes += rows.bytes();
+        self.waiting.push(rows);
+    }
+
+    /// Removes those rows.
+    pub(super) fn unpark(&mut self) -> Vec<Batch> {
+        self.waiting_bytes = 0;
+        std::mem::take(&mut self.waiting)
+    }
+}
+
+/// A task's rows that are neither written nor in an epoch.
+#[derive(Default)]
+pub(super) struct Waiting {
+    pub batches: Vec<Batch>,
+    pub bytes: usize,
+}
+
+impl Waiting {
+    pub fn hold(&mut self, rows: Batch) {
         if rows.rows > 0 {
-            self.waiting_bytes += rows.bytes() + size_of::<Batch>();
-            self.waiting.push(rows);
+            self.bytes += rows.bytes() + size_of::<Batch>();
+            self.batches.push(rows);
         }
     }
 
-    /// Removes the rows that wait. With a `key`, gives only the last change to each.
-    pub(super) fn take(&mut self, key: Option<&[usize]>) -> Result<Batch> {
-        self.waiting_bytes = 0;
-        let all = Batch::concat(std::mem::take(&mut self.waiting))?;
+    /// Removes them, and gives those of each key group. Rows that have no key count as those of `own`.
+    pub fn take_by_group(&mut self, key_groups: KeyGroups, own: KeyGroup) -> Result<Vec<(KeyGroup, Batch)>> {
+        let all = Batch::concat(std::mem::take(self).batches)?;
+        let Some(keys) = &all.keys else { return Ok(Vec::from_iter((all.rows > 0).then_some((own, all)))) };
+        let mut rows_by_group = BTreeMap::<_, Vec<u32>>::new();
+        for (row, group) in keys.groups(key_groups).enumerate() {
+            rows_by_group.entry(group).or_default().push(row as u32);
+        }
+        rows_by_group.into_iter().map(|(group, rows)| Ok((group, all.take(rows)?))).collect()
+    }
+
+    /// Removes them. With a `key`, gives only the last change to each.
+    pub fn take(&mut self, key: Option<&[usize]>) -> Result<Batch> {
+        let unkeyed = std::mem::take(self).batches.into_iter().map(|batch| Batch { keys: None, ..batch });
+        let all = Batch::concat(unkeyed.collect())?;
         let Some(key) = key.filter(|_| all.rows > 1) else { return Ok(all) };
         let keys = Keys::encode(key.iter().map(|at| &all.columns[*at]), all.rows);
         let mut seen = HashSet::new();

@@ -16,6 +16,7 @@ use parquet::basic::Type as Physical;
 
 use super::file::OpenFile;
 use super::position::ChunkStart;
+use super::ranges::{ByteRange, RANGE_BYTES};
 use super::text_reader::{Decode, Locate};
 use crate::format::parquet::{self as columns, ColumnError, Parquet};
 use pages::Pages;
@@ -33,16 +34,19 @@ pub struct ParquetReader {
     fine_batches: Option<ParquetRecordBatchReader>,
     /// How many of the file's rows are behind it.
     passed: usize,
+    /// The number of the first row of each row group, and the offset that the group counts as being at.
+    row_groups: Vec<(usize, u64)>,
     /// Its rows and its bytes.
     fingerprint: (usize, u64),
 }
 
 impl ParquetReader {
-    /// It starts at the `place`, or else at the first row.
+    /// It starts at the `place`, or else at the first row of the range.
     pub fn open(
         file: &OpenFile,
         format: &Parquet,
         split: Option<usize>,
+        range: ByteRange,
         place: Option<&ChunkStart>,
     ) -> Result<Self> {
         let name = file.entry.name();
@@ -65,10 +69,21 @@ impl ParquetReader {
         let mask = ProjectionMask::roots(found.parquet_schema(), roots);
         pages.plan_fetches(&found, &mask);
 
-        let passed = place.map_or(0, |place| place.offset as usize);
+        let row_groups = row_groups(&found, file.entry.size);
+        let first_row_from =
+            |offset| row_groups.iter().find(|(_, at)| *at >= offset).map_or(fingerprint.0, |(row, _)| *row);
+        let passed = place.map_or(first_row_from(range.from), |place| place.offset as usize);
+        let first = row_groups.partition_point(|(row, _)| *row <= passed).saturating_sub(1);
+        let chosen = Vec::from_iter(first..row_groups.partition_point(|(_, at)| *at < range.until));
+        let skipped = passed - row_groups.get(first).map_or(0, |(row, _)| *row);
         let batches = |metadata: ArrowReaderMetadata| {
             let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(pages.clone(), metadata);
-            builder.with_projection(mask.clone()).with_batch_size(BATCH_ROWS).with_offset(passed).build()
+            builder
+                .with_projection(mask.clone())
+                .with_batch_size(BATCH_ROWS)
+                .with_row_groups(chosen.clone())
+                .with_offset(skipped)
+                .build()
         };
         let leaves = found.parquet_schema().columns().iter();
         let is_int96 = Vec::from_iter(leaves.map(|leaf| leaf.physical_type() == Physical::INT96));
@@ -93,8 +108,14 @@ impl ParquetReader {
             format: format.clone().into(),
             split,
             passed,
+            row_groups,
             fingerprint,
         })
+    }
+
+    /// The offset of the row group that the last row so far is in.
+    pub fn reached(&self) -> u64 {
+        self.row_groups.iter().rfind(|(row, _)| *row < self.passed).map_or(0, |(_, offset)| *offset)
     }
 
     /// `None` at the end.
@@ -129,6 +150,15 @@ impl ParquetReader {
             ))
         })))
     }
+}
+
+/// Each row group's first row, and an offset for it. Those are evenly spaced, and leave no range without a group.
+fn row_groups(file: &ArrowReaderMetadata, size: u64) -> Vec<(usize, u64)> {
+    let groups = file.metadata().row_groups();
+    let spacing = (size / groups.len().max(1) as u64).min(RANGE_BYTES);
+    let first_rows =
+        groups.iter().scan(0, |rows, group| Some(std::mem::replace(rows, *rows + group.num_rows() as usize)));
+    first_rows.zip((0..).map(|nth| nth * spacing)).collect()
 }
 
 /// The table's columns. `fine` gives the last digits of its times.

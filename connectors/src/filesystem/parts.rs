@@ -2,6 +2,8 @@
 //!
 //! A part is written as `.part-LINEAGE-NUMBER.EPOCH.inprogress`, and committed as `part-LINEAGE-NUMBER.csv`.
 //! The epoch keeps a worker that has been replaced, and does not know it, out of its successor's files.
+//!
+//! Each task writes in the name of one of its key groups, whose number is in the lineage unless it is the first.
 
 use std::fs::{self, File};
 use std::io::{self, Read};
@@ -13,7 +15,7 @@ use isobar_operator_state::Stored;
 use super::store::{Store, cannot_write};
 use super::success::UnmarkedPartitions;
 
-/// The sink's one entry of state.
+/// The sink's entry for one key group.
 #[derive(Clone, Default)]
 pub struct Parts {
     pub(crate) lineage: Lineage,
@@ -56,6 +58,11 @@ impl Stored for Parts {
 }
 
 impl Parts {
+    /// For a group that nothing has been written for yet.
+    pub fn new(lineage: Lineage, extension: String) -> Self {
+        Self { lineage, extension, ..Self::default() }
+    }
+
     /// The position of the part that takes a folder's rows, which is begun if there is none.
     pub fn open_in(&mut self, folder: &str, now: i64) -> usize {
         let is_open = |part: &Part| part.stage == PartStatus::Open && part.folder == folder;
@@ -103,15 +110,16 @@ impl Parts {
     }
 
     /// Commits all that the checkpoint covers, discards all written since, and goes on as `lineage`.
+    /// `files` are all those of that lineage.
     pub fn recover(
         &mut self,
         store: &Store,
         root: &Path,
+        files: &[PathBuf],
         lineage: &Lineage,
         output: OutputStatus,
         extension: &str,
     ) -> Result<()> {
-        let files = store.output_in(root)?;
         let same_job = self.lineage.id == lineage.id;
         let next_number = if same_job { self.next_number } else { 0 };
         let begun_later = files.iter().find(|file| {
@@ -147,9 +155,8 @@ impl Parts {
         for file in files.iter().filter(abandoned) {
             store.discard(file);
         }
-        let lineage = lineage.clone();
         let unmarked = std::mem::take(&mut self.unmarked);
-        *self = Self { lineage, extension: extension.to_owned(), next_number, list: Vec::new(), unmarked };
+        *self = Self { next_number, unmarked, ..Self::new(lineage.clone(), extension.to_owned()) };
         Ok(())
     }
 
@@ -175,6 +182,12 @@ impl Parts {
 
 fn hidden_path(root: &Path, part: &Part, Lineage { id, epoch }: &Lineage) -> PathBuf {
     root.join(&part.folder).join(format!(".part-{id}-{:010}.{epoch}.inprogress", part.number))
+}
+
+/// The id of the lineage that a file is a part of, hidden or not.
+pub fn lineage_of(path: &Path) -> Option<&str> {
+    let name = path.file_name()?.to_str()?.trim_start_matches('.');
+    Some(name.strip_prefix("part-")?.split_once('-')?.0)
 }
 
 /// The part's number and then any epoch, if the file's name has this `prefix` and is of this lineage.

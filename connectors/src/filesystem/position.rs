@@ -5,12 +5,27 @@ use std::collections::BTreeSet;
 use isobar_dataflow::{Bookmark, Error, Result};
 use serde::{Deserialize, Serialize};
 
-/// Version 2.
-#[derive(Serialize, Deserialize)]
-pub struct Position {
+use super::ranges::ByteRange;
+
+/// What one task remembers of the files that are not being read.
+#[derive(Default, Serialize, Deserialize)]
+pub struct FinishedFiles {
     /// Of two records with one number, the later counts.
     pub files: Vec<FileRecord>,
-    pub current: Option<CurrentFile>,
+    pub ranges: Vec<RangeRecord>,
+    /// The names of those that it has listed and not finished, unless the folder is watched.
+    pub listed: Vec<String>,
+}
+
+/// A range of a file that has been read.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct RangeRecord {
+    pub name: String,
+    pub id: u64,
+    pub size: u64,
+    pub range: ByteRange,
+    /// Where the text of the next range starts.
+    pub end: Option<TextEnd>,
 }
 
 /// A file that has been read up to its end.
@@ -45,7 +60,7 @@ pub struct TextEnd {
     pub has_header: Option<bool>,
 }
 
-/// The file that is being read.
+/// A file that is being read.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct CurrentFile {
     pub place: ChunkStart,
@@ -53,6 +68,10 @@ pub struct CurrentFile {
     pub size: u64,
     /// The hash of its last few bytes, which tells a file that was cut short from one that was mended.
     pub ending: u64,
+    /// The part of it that is being read.
+    pub range: ByteRange,
+    /// An offset that all of the chunk is before, as ranges count.
+    pub reached: u64,
 }
 
 /// Where a chunk starts.
@@ -83,11 +102,11 @@ impl ChunkStart {
     }
 }
 
-/// A position of any version.
+/// A place in the files, of any version.
 #[derive(Deserialize)]
 #[serde(untagged)]
 pub enum Stored {
-    Version2(Position),
+    Version2(CurrentFile),
     /// The files whose names come before this one's have been read.
     Version1(ChunkStart),
     /// So have those whose paths have these hashes.

@@ -3,7 +3,7 @@
 //! A file is the same while it has the same id, under any name. One with another id is the same if it has
 //! taken the name or the place of one that was read, and starts with all of that one's bytes.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -11,21 +11,30 @@ use isobar_dataflow::{Error, Result};
 use isobar_types::time;
 use parking_lot::Mutex;
 
+use super::assignment::Assignment;
 use super::file::FileEntry;
 use super::listing;
 use super::position::FileRecord;
+use super::ranges::ByteRange;
 
 /// A file that has gone is known again if it comes back within this time, and before this many others have
 /// gone.
 const REMEMBERED_FOR: i64 = time::DAY;
 const MAX_REMEMBERED: usize = 10_000;
 
-/// A file that has something to read.
+/// A file that has something to read, or one range of it.
 #[derive(Clone)]
 pub struct UnreadFile {
     pub entry: FileEntry,
-    /// If its start has been read.
+    /// If its start was read when it was shorter.
     pub earlier: Option<FileRecord>,
+    pub range: ByteRange,
+}
+
+impl UnreadFile {
+    pub fn whole(entry: FileEntry) -> Self {
+        Self { entry, earlier: None, range: ByteRange::WHOLE }
+    }
 }
 
 /// A record of each file that has been read.
@@ -37,8 +46,23 @@ pub struct Progress {
 }
 
 impl Progress {
-    pub fn new(records: Vec<FileRecord>) -> Self {
-        let next_number = records.iter().map(|record| record.number + 1).max().unwrap_or(0);
+    /// From what each of a source's earlier tasks had.
+    pub fn new(tasks: impl Iterator<Item = Vec<FileRecord>>) -> Self {
+        let mut records = Vec::from_iter(tasks.flat_map(|records| latest(&records)));
+        // Every task keeps the record of a file that has gone, until it sees whose the file is.
+        let rank = |record: &FileRecord| (record.gone_since.is_none(), record.size);
+        let mut best = HashMap::new();
+        for (at, record) in records.iter().enumerate() {
+            let kept = best.entry(record.id).or_insert(at);
+            if rank(record) > rank(&records[*kept]) {
+                *kept = at;
+            }
+        }
+        for (at, record) in records.iter_mut().enumerate() {
+            record.number = at as u64;
+        }
+        let next_number = records.len() as u64;
+        records.retain(|record| record.gone_since.is_none() || best[&record.id] == record.number as usize);
         Self { records: Arc::new(records.into()), next_number }
     }
 
@@ -56,12 +80,16 @@ impl Progress {
         move || records.lock()[..length].to_vec()
     }
 
-    /// Those of the files that have something to read. Unless it `follows` them, a file is read only once.
-    pub fn unread(&mut self, files: Vec<FileEntry>, follows: bool) -> Result<Vec<UnreadFile>> {
-        let latest =
-            BTreeMap::from_iter(self.records.lock().iter().map(|record| (record.number, record.clone())));
+    /// Those of the files that have something to read, whoever reads them. Unless it `follows` them, a file is read only
+    /// once. It forgets the files that are other tasks'.
+    pub fn unread(
+        &mut self,
+        files: Vec<FileEntry>,
+        follows: bool,
+        assignment: &mut Assignment,
+    ) -> Result<Vec<UnreadFile>> {
         let mut reconciliation = Reconciliation {
-            records: latest.into_values().collect(),
+            records: latest(&self.records.lock()),
             file_of_record: Vec::new(),
             record_of_file: vec![None; files.len()],
             files,
@@ -71,10 +99,16 @@ impl Progress {
             reconciliation.verify()?;
             reconciliation.find_renamed();
         }
-        let (records, unread) = reconciliation.finish(follows);
+        assignment.note_listing(&reconciliation.files);
+        let (records, unread) = reconciliation.finish(follows, assignment);
         self.records = Arc::new(records.into());
         Ok(unread)
     }
+}
+
+/// Of the records with one number, the last.
+fn latest(records: &[FileRecord]) -> Vec<FileRecord> {
+    BTreeMap::from_iter(records.iter().map(|record| (record.number, record.clone()))).into_values().collect()
 }
 
 /// Finds a record's file.
@@ -190,13 +224,16 @@ impl Reconciliation {
     }
 
     /// The records brought up to date, and what is left to read: the ends of old files, and then new ones.
-    fn finish(mut self, follows: bool) -> (Vec<FileRecord>, Vec<UnreadFile>) {
+    fn finish(mut self, follows: bool, assignment: &Assignment) -> (Vec<FileRecord>, Vec<UnreadFile>) {
         let now = time::now();
         let mut unread = Vec::new();
+        let mut foreign = HashSet::new();
         for (record, file) in self.records.iter_mut().zip(&self.file_of_record) {
             match file.map(|file| &self.files[file]) {
                 None => _ = record.gone_since.get_or_insert(now),
-                Some(file) if file.size < record.size => {}
+                Some(file) if file.size < record.size => {
+                    foreign.extend((!follows && assignment.is_foreign(file)).then_some(record.number));
+                }
                 Some(file) => {
                     record.name = file.name();
                     record.id = file.id;
@@ -205,7 +242,13 @@ impl Reconciliation {
                         record.modified = file.modified;
                     }
                     if record.unfinished_since.is_some() || (follows && file.size > record.size) {
-                        unread.push(UnreadFile { entry: file.clone(), earlier: Some(record.clone()) });
+                        unread.push(UnreadFile {
+                            earlier: Some(record.clone()),
+                            ..UnreadFile::whole(file.clone())
+                        });
+                    }
+                    if assignment.is_foreign(file) && !is_inside_own_line(record, file, assignment) {
+                        foreign.insert(record.number);
                     }
                 }
             }
@@ -213,12 +256,20 @@ impl Reconciliation {
         let mut gone = Vec::from_iter(self.records.iter().filter_map(|record| record.gone_since));
         gone.sort_unstable();
         let oldest = gone.iter().nth_back(MAX_REMEMBERED).copied().unwrap_or(0).max(now - REMEMBERED_FOR);
-        self.records.retain(|record| record.gone_since.is_none_or(|since| since >= oldest));
+        self.records.retain(|record| {
+            record.gone_since.is_none_or(|since| since >= oldest) && !foreign.contains(&record.number)
+        });
 
         let new = self.files.into_iter().zip(self.record_of_file).filter(|(_, owner)| owner.is_none());
-        unread.extend(new.map(|(entry, _)| UnreadFile { entry, earlier: None }));
+        unread.extend(new.map(|(entry, _)| UnreadFile::whole(entry)));
         (self.records, unread)
     }
+}
+
+/// Whether this task has taken the file's last line for whole. If that was its first and has grown, the file is now
+/// another's, and only this task can report it.
+pub fn is_inside_own_line(record: &FileRecord, file: &FileEntry, assignment: &Assignment) -> bool {
+    record.end.is_some_and(|end| end.is_inside_line) && assignment.was_own(file)
 }
 
 /// Whether the file starts with the bytes that were read. One that has just gone is left for the next

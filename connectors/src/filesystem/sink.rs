@@ -1,4 +1,6 @@
 //! A sink that writes a folder of files, exactly once. It keeps no file open, so it can move at any time.
+//!
+//! A task begins parts in the name of its first key group, and commits those of all its groups.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
@@ -6,17 +8,19 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use arrow::array::ArrayRef;
-use isobar_dataflow::{Batch, Bolt, Commit, Context, Event, Result, Watermark};
-use isobar_operator_state::spill;
+use isobar_dataflow::{
+    Batch, Bolt, Commit, Context, Event, Gauge, Lineage, OutputStatus, Result, TaskInfo, Watermark,
+};
+use isobar_operator_state::{KeyedState, State, Stored, spill};
 use isobar_security::Sandbox;
 use isobar_types::{Value, time};
 
 use super::buffered_file::BufferedFile;
 use super::partitions::shorten;
-use super::parts::{PartStatus, Parts};
+use super::parts::{self, PartStatus, Parts};
 use super::store::{Store, cannot_write};
 use super::{FileFormat, Parameters, admit};
-use crate::buffered_sink::only_key;
+
 use crate::format::{OutputForm, TextFormat};
 
 /// Buffered files are ended, the largest first, once they take this much memory together.
@@ -30,6 +34,7 @@ pub struct FileSink {
     root: PathBuf,
     sandbox: Option<Sandbox>,
     store: Store,
+    lineage: Lineage,
     /// By folder. They are no state, so they are ended before every checkpoint and move.
     buffers: BTreeMap<String, BufferedFile>,
     /// What the process has been told of their memory.
@@ -44,9 +49,46 @@ impl FileSink {
             root: root.into(),
             table,
             sandbox,
+            lineage: Lineage::default(),
             buffers: BTreeMap::new(),
             counted_bytes: 0,
         })
+    }
+
+    /// Lets `work` edit the parts that this task adds to.
+    fn with_own_parts(
+        &mut self,
+        state: &mut KeyedState<Parts>,
+        work: impl FnOnce(&mut Self, &mut Parts) -> Result<()>,
+    ) -> Result<()> {
+        let group = state.first_group().expect("invariant: a task that gets rows has a key group");
+        state.update_group(group, |parts| {
+            if parts.is_vacant() {
+                *parts = Parts::new(self.lineage.of_group(group), self.table.extension());
+            }
+            work(self, parts)
+        })
+    }
+
+    /// Recovers each of its groups that has state or files, and leaves those of other tasks alone.
+    fn recover(&self, state: &mut KeyedState<Parts>, output: OutputStatus) -> Result<()> {
+        let mut files = BTreeMap::<_, Vec<_>>::new();
+        for file in self.store.output_in(&self.root)? {
+            if let Some(lineage) = parts::lineage_of(&file) {
+                files.entry(lineage.to_owned()).or_default().push(file);
+            }
+        }
+        let occupied = state.occupied_groups();
+        for group in state.groups() {
+            let lineage = self.lineage.of_group(group);
+            let own = files.remove(&lineage.id).unwrap_or_default();
+            if occupied.contains(&group) || !own.is_empty() {
+                state.update_group(group, |parts| {
+                    parts.recover(&self.store, &self.root, &own, &lineage, output, &self.table.extension())
+                })?;
+            }
+        }
+        output.check(&self.root.display().to_string())
     }
 
     /// Writes those `rows` of the batch that belong in one folder.
@@ -195,43 +237,60 @@ impl Drop for FileSink {
 impl Bolt for FileSink {
     type Entry = Parts;
 
+    fn open(&mut self, task_info: TaskInfo) -> Result<Option<Gauge>> {
+        self.lineage = task_info.lineage;
+        Ok(None)
+    }
+
     fn process(&mut self, batch: Batch, context: &mut Context<Parts>) -> Result<()> {
         let folders = self.table.partitions.folders(&batch);
         context.effects.count_written(batch.rows as u64);
-        context.state.update(only_key(), |parts| {
+        self.with_own_parts(context.state, |sink, parts| {
             for (folder, rows) in &folders {
-                self.write(parts, folder, &batch, rows)?;
+                sink.write(parts, folder, &batch, rows)?;
             }
-            let most = if self.count_buffers() > 0 { MIN_BUFFER_BYTES } else { MAX_BUFFER_BYTES };
-            if self.counted_bytes > most { self.end_buffers(parts, self.counted_bytes / 2) } else { Ok(()) }
+            let most = if sink.count_buffers() > 0 { MIN_BUFFER_BYTES } else { MAX_BUFFER_BYTES };
+            if sink.counted_bytes > most { sink.end_buffers(parts, sink.counted_bytes / 2) } else { Ok(()) }
         })
     }
 
     fn on_event(&mut self, event: Event, context: &mut Context<Parts>) -> Result<()> {
         let Context { state, effects, watermark, .. } = context;
         match event {
-            Event::Recover(lineage, output) => state.update(only_key(), |parts| {
-                parts.recover(&self.store, &self.root, lineage, output, &self.table.extension())
-            }),
+            Event::Recover(output) => self.recover(state, output),
             Event::Prepare { closing } => {
-                let paths = state.update(only_key(), |parts| {
-                    let paths = self.prepare(parts, closing, *watermark);
-                    effects.set_has_output(parts.list.iter().any(|part| part.stage == PartStatus::Pending));
-                    paths
-                });
+                // Whoever marks a partition cannot know whether other groups still have files open in it.
+                let is_shared =
+                    state.occupied_groups().len() > 1 || state.groups().len() < state.key_groups().count();
+                let closing = closing || (is_shared && self.table.success.is_some());
+                let mut paths = BTreeSet::new();
+                let mut has_output = false;
+                for_each_group(state, |parts| {
+                    paths.append(&mut self.prepare(parts, closing, *watermark));
+                    has_output |= parts.list.iter().any(|part| part.stage == PartStatus::Pending);
+                    Ok(())
+                })?;
+                effects.set_has_output(has_output);
                 let store = self.store.clone();
                 effects.flush(Box::new(move || paths.iter().try_for_each(|path| store.sync(path))));
                 Ok(())
             }
-            Event::Commit => state.update(only_key(), |parts| {
-                parts.commit(&self.store, &self.root)?;
+            Event::Commit => for_each_group(state, |parts| parts.commit(&self.store, &self.root)),
+            Event::Announce => {
                 let Some(success) = &self.table.success else { return Ok(()) };
-                success.write(&self.store, &self.root, &mut parts.unmarked)
-            }),
-            Event::Settle if !self.buffers.is_empty() => {
-                state.update(only_key(), |parts| self.end_buffers(parts, 0))
+                for_each_group(state, |parts| success.write(&self.store, &self.root, &mut parts.unmarked))
             }
-            Event::Settle | Event::Close => Ok(()),
+            Event::Settle if !self.buffers.is_empty() => {
+                self.with_own_parts(state, |sink, parts| sink.end_buffers(parts, 0))
+            }
+            Event::Settle | Event::HandOver | Event::Close => Ok(()),
         }
     }
+}
+
+fn for_each_group(
+    state: &mut KeyedState<Parts>,
+    mut work: impl FnMut(&mut Parts) -> Result<()>,
+) -> Result<()> {
+    state.occupied_groups().into_iter().try_for_each(|group| state.update_group(group, &mut work))
 }

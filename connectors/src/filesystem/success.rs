@@ -87,7 +87,7 @@ impl SuccessFiles {
             .extend(unmarked.waiting.extract_if(.., |_, due| *due < now).map(|(folder, _)| folder));
     }
 
-    /// At a commit, marks the folders that were found complete.
+    /// Once every task has committed, marks the folders that were found complete.
     pub fn write(&self, store: &Store, root: &Path, unmarked: &mut UnmarkedPartitions) -> Result<()> {
         for path in unmarked.complete.iter().map(|folder| root.join(folder).join(&self.name)) {
             store.put(&path, Vec::new())?;

@@ -47,6 +47,8 @@ pub struct TextReader {
     /// Whether a last line without a line end is whole. If not, it is left unread.
     is_complete: bool,
     is_inside_line: bool,
+    /// It leaves the records that end after this offset.
+    until: u64,
 }
 
 impl TextReader {
@@ -68,6 +70,7 @@ impl TextReader {
             is_at_end: false,
             is_complete,
             is_inside_line: false,
+            until: u64::MAX,
         })
     }
 
@@ -77,6 +80,26 @@ impl TextReader {
         self.fill(place.fingerprint.0.saturating_sub(self.cutter.buffer.len()))?;
         let start = &self.cutter.buffer[..place.fingerprint.0.min(self.cutter.buffer.len())];
         place.check((start.len(), hash(start)), "line")
+    }
+
+    /// Leaves the records that end after this offset.
+    pub fn stop_at(&mut self, until: u64) {
+        self.until = until;
+    }
+
+    /// Passes over the records that end before `offset`. It sets out from the end of an earlier range, if it has one.
+    pub fn pass_records(&mut self, offset: u64, earlier: Option<TextEnd>) -> Result<()> {
+        if let Some(end) = earlier {
+            self.seek(end.offset, end.line, end.has_header)?;
+        }
+        self.until = offset;
+        while self.next(PIECE_BYTES)?.is_some() {}
+        Ok(())
+    }
+
+    /// The offset that all the records so far are before.
+    pub fn reached(&self) -> u64 {
+        self.read - self.cutter.buffer.len() as u64
     }
 
     /// Goes past what was read when the file was shorter.
@@ -153,15 +176,16 @@ impl TextReader {
     /// Takes the whole records in the next `bytes`, or in more if need be. `None` at the end.
     pub fn next(&mut self, mut bytes: usize) -> Result<Option<Decode>> {
         let piece = loop {
-            self.fill(bytes.saturating_sub(self.cutter.buffer.len()))?;
+            let room = usize::try_from(self.until.saturating_sub(self.read)).unwrap_or(usize::MAX);
+            self.fill(bytes.saturating_sub(self.cutter.buffer.len()).min(room))?;
             match self.cutter.cut(self.is_at_end && self.is_complete)? {
                 Some(piece) => break piece,
-                None if self.is_at_end => return Ok(None),
+                None if self.is_at_end || self.read >= self.until => return Ok(None),
                 None => bytes = self.cutter.buffer.len() + PIECE_BYTES,
             }
         };
         self.is_inside_line = piece.ends_inside_line();
-        let offset = self.read - (self.cutter.buffer.len() + piece.bytes.len()) as u64;
+        let offset = self.reached() - piece.bytes.len() as u64;
         let file = self.file.entry.name();
         let line = piece.first_line;
         let has_header = self.cutter.has_header();
@@ -183,7 +207,7 @@ impl TextReader {
 
     /// Where it has come to.
     pub fn end(&self) -> TextEnd {
-        let offset = if self.cutter.knows_layout() { self.read - self.cutter.buffer.len() as u64 } else { 0 };
+        let offset = if self.cutter.knows_layout() { self.reached() } else { 0 };
         TextEnd {
             offset,
             line: self.cutter.line,

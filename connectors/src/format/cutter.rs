@@ -19,6 +19,8 @@ use super::{Syntax, TextFormat, csv, json, raw};
 pub const PIECE_BYTES: usize = 256 << 10;
 /// A record is held whole, so this bounds the memory that one stream takes.
 const MAX_RECORD_BYTES: usize = 16 << 20;
+/// More than any usual preamble has.
+const MAX_FIRST_LINES: usize = 64;
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
 /// Takes a stream's bytes as they come, and gives them back as pieces.
@@ -78,6 +80,27 @@ impl Cutter {
         let ends_in_cr = matches!(format.syntax, Syntax::Raw).then_some(false);
         let stream = Arc::new(Stream { format: format.clone(), name, split });
         Self { buffer: Vec::new(), stream, line: 1, ends_in_cr, layout: None, last_byte: b']' }
+    }
+
+    /// The first record of a stream that starts with `head`, which may be the `whole` of it. The first few lines are
+    /// tried one at a time, so that the answer stays the same when more text is added.
+    pub fn first_record(format: &TextFormat, head: &[u8], whole: bool) -> Option<Vec<u8>> {
+        let record_in = |text: &[u8], at_end: bool| {
+            let mut cutter = Self::new(format, String::new(), None);
+            cutter.buffer = text.to_vec();
+            let piece = cutter.cut(at_end).ok()??;
+            let is_raw = matches!(format.syntax, Syntax::Raw);
+            let blank_start =
+                if is_raw { 0 } else { piece.bytes.len() - piece.bytes.trim_ascii_start().len() };
+            let record = match &piece.places {
+                Some(places) => &piece.bytes[places.first()?.clone()],
+                None => piece.bytes[blank_start..].split(|byte| matches!(byte, b'\r' | b'\n')).next()?,
+            };
+            Some(record.trim_ascii().to_vec()).filter(|record| is_raw || !record.is_empty())
+        };
+        let by_lines =
+            memchr_iter(b'\n', head).take(MAX_FIRST_LINES).find_map(|end| record_in(&head[..=end], true));
+        by_lines.or_else(|| record_in(head, false)).or_else(|| record_in(head, whole))
     }
 
     /// The error for a read that failed at the buffer's end.

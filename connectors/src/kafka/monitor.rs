@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender};
 use std::time::{Duration, Instant};
 
+use isobar_dataflow::Share;
 use isobar_dataflow::{Error, Lag, Offset, Offsets, Result, TaskInfo};
 use parking_lot::Mutex;
 use rdkafka::Offset as KafkaOffset;
@@ -90,7 +91,8 @@ pub struct PartitionMonitor {
     pub table: Arc<Parameters>,
     pub consumer: Arc<Consumer>,
     pub task_info: TaskInfo,
-    /// Where a checkpoint says to go on.
+    pub share: Share,
+    /// Where a checkpoint says to go on, for the partitions of all tasks.
     pub saved: Option<Offsets>,
     /// Tells the spout of new partitions.
     pub report: Sender<Vec<NewPartition>>,
@@ -164,9 +166,16 @@ impl PartitionMonitor {
         Ok(())
     }
 
-    /// Partitions that appear after the start are read from their beginning.
+    /// Partitions that appear after the start are read from their beginning. The first time, it also tells where those
+    /// of other tasks start, unless that is saved.
     fn discover(&self, watched: &mut Watched, is_first: bool, may_fail: bool) -> Result<()> {
-        let ids = Vec::from_iter(self.list(may_fail)?.into_iter().filter(|id| !watched.contains_key(id)));
+        let is_saved =
+            |id: &TopicPartition| self.saved.as_ref().is_some_and(|saved| saved.contains_key(&id.name()));
+        let is_wanted = |id: &TopicPartition| match self.share.has(&id.name()) {
+            true => !watched.contains_key(id),
+            false => is_first && !is_saved(id),
+        };
+        let ids = Vec::from_iter(self.list(may_fail)?.into_iter().filter(is_wanted));
         let range = &self.table.range;
         let now = Instant::now();
         let ends = Vec::from_iter(
@@ -193,7 +202,8 @@ impl PartitionMonitor {
             NewPartition { id, offset: Offset { next, stop, log_id }, progress: Arc::new(progress.into()) }
         });
         let found = Vec::from_iter(found);
-        for NewPartition { id, offset, progress } in &found {
+        for NewPartition { id, offset, progress } in found.iter().filter(|new| self.share.has(&new.id.name()))
+        {
             watched.insert(id.clone(), WatchedPartition { progress: progress.clone(), offset: *offset });
         }
         if is_first || !found.is_empty() {

@@ -118,8 +118,6 @@ crate::options! {
     PARTITIONER: Partitioner = option("sink.partitioner", PARTITIONERS).default("default");
     /// How long the updates to an `upsert-kafka` table wait before the sink asks for a checkpoint.
     FLUSH_INTERVAL: Duration = option("sink.buffer-flush.interval", DURATION).otherwise("`1 s`");
-    _ = ignored("scan.parallelism");
-    _ = ignored("sink.parallelism");
     _ = ignored("sink.transaction-naming-strategy");
     _ = ignored("sink.buffer-flush.max-rows");
 }

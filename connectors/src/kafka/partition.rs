@@ -52,6 +52,12 @@ impl Partition {
         PartitionMark { partition: self.name.clone(), offset: self.offset, flow: self.flow }
     }
 
+    /// About how many messages are left to read.
+    pub fn lag(&self) -> u64 {
+        let progress = self.progress.lock();
+        (progress.end.min(self.offset.stop.unwrap_or(i64::MAX)) - progress.reached).max(0) as u64
+    }
+
     /// Takes up to `rows` of the messages that have arrived. Also tells how long the first had waited.
     pub fn read(
         &mut self,

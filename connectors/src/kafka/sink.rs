@@ -9,6 +9,7 @@ mod encode;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use isobar_dataflow::TaskInfo;
 use isobar_dataflow::{Batch, Effects, Error, OutputStatus, Result, ServiceStatus};
 use isobar_security::Sandbox;
 use isobar_types::Value;
@@ -292,9 +293,11 @@ impl Destination for KafkaSink {
         true
     }
 
-    fn resume(&mut self, outbox: &Outbox, service_status: &Arc<ServiceStatus>) -> Result<()> {
-        self.service_status = service_status.clone();
-        self.key_bytes = outbox.key_bytes;
+    fn resume(&mut self, outbox: &Outbox, task_info: &TaskInfo) -> Result<()> {
+        self.service_status = task_info.service_status.clone();
+        // Other bytes would be another key to the topic.
+        self.key_bytes =
+            if task_info.is_from_version_1 { OutputForm::AsVersion1 } else { OutputForm::AsFlink };
         self.recovered = outbox.closed;
         self.fit_topic();
         let session = self.connect(self.name_for(&outbox.writer.id).as_deref())?;

@@ -1,10 +1,12 @@
-//! A spout that reads a table's partitions in turn. It joins no consumer group: checkpoints hold its offsets.
+//! A spout that reads its share of a table's partitions in turn. It joins no consumer group: checkpoints hold its offsets.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::Duration;
 
+use isobar_dataflow::Share;
+use isobar_dataflow::Unread;
 use isobar_dataflow::{
     Batch, Chunk, Error, Gauge, Log, Offsets, PartitionMark, PartitionName, PartitionStatus, Reading, Result,
     Spout, TaskInfo, Wake,
@@ -17,7 +19,7 @@ use super::Parameters;
 use super::callbacks::{Callbacks, Consumer};
 use super::client::with_timeout;
 use super::monitor::{NewPartition, PartitionMonitor};
-use super::offsets::partition_list;
+use super::offsets::{TIMEOUT, partition_list};
 use super::partition::Partition;
 
 /// How long a job that ends waits for its last offsets to be committed.
@@ -42,13 +44,17 @@ const DEFAULTS: [(&str, &str); 9] = [
 const QUEUE_KILOBYTES: &str = "2048";
 const FETCH_BYTES: &str = "16777216";
 
+/// What a message counts as, beside the bytes of a file.
+const MESSAGE_BYTES: u64 = 100;
+
 /// The spout.
 pub struct KafkaSource {
     table: Arc<Parameters>,
     consumer: Option<Arc<Consumer>>,
     task_info: Option<TaskInfo>,
     monitor: Option<RunningMonitor>,
-    /// Saved partitions, until it is known which of them are gone.
+    share: Share,
+    /// Its own saved partitions, until it is known which of them are gone.
     saved: Option<Offsets>,
     partitions: Vec<Partition>,
     has_discovered: bool,
@@ -77,6 +83,7 @@ impl KafkaSource {
             consumer: Some(Arc::new(consumer)),
             task_info: None,
             monitor: None,
+            share: Share::default(),
             saved: None,
             partitions: Vec::new(),
             has_discovered: false,
@@ -92,6 +99,8 @@ impl KafkaSource {
 
     /// Starts fetching from new partitions, and gives their first marks.
     fn assign(&mut self, found: Vec<NewPartition>) -> Result<Vec<PartitionMark>> {
+        let (found, foreign): (Vec<_>, Vec<_>) =
+            found.into_iter().partition(|new| self.share.has(&new.id.name()));
         // A topic that was deleted has come back.
         let ended = self.partitions.extract_if(.., |old| found.iter().any(|new| new.id == old.id));
         let ended = Vec::from_iter(ended.map(|old| old.id));
@@ -120,7 +129,12 @@ impl KafkaSource {
             offset,
             flow: PartitionStatus::Ended,
         });
-        let marks = gone.chain(added.iter().map(Partition::mark)).collect();
+        let foreign = foreign.into_iter().map(|new| PartitionMark {
+            partition: new.id.name(),
+            offset: new.offset,
+            flow: PartitionStatus::Foreign,
+        });
+        let marks = gone.chain(added.iter().map(Partition::mark)).chain(foreign).collect();
         self.partitions.extend(added);
         self.has_discovered = true;
         Ok(marks)
@@ -130,7 +144,19 @@ impl KafkaSource {
 impl Spout for KafkaSource {
     fn open(&mut self, task_info: TaskInfo) -> Option<Gauge> {
         self.task_info = Some(task_info);
+        // A task that is to take over from others has its connection ready by then.
+        let consumer = self.parts().0.clone();
+        std::thread::spawn(move || drop(consumer.client().fetch_cluster_id(TIMEOUT)));
         None
+    }
+
+    fn unread(&self) -> Option<Vec<Unread>> {
+        let open = self.partitions.iter().filter(|partition| partition.flow != PartitionStatus::Ended);
+        let unread = |partition: &Partition| Unread {
+            group: self.share.group_of(&partition.name, 0),
+            bytes: partition.lag() * MESSAGE_BYTES,
+        };
+        Some(open.map(unread).collect())
     }
 
     fn is_live(&self) -> bool {
@@ -189,17 +215,25 @@ fn marks_only(marks: Vec<PartitionMark>, lost: u64) -> Reading {
 }
 
 impl Log for KafkaSource {
-    fn resume(&mut self, saved: Option<Offsets>, idle_timeout: Option<Duration>) {
+    fn start(&mut self, share: &Share, saved: Option<Offsets>, idle_timeout: Option<Duration>) {
         let (report, findings) = mpsc::channel();
         let (alive, is_alive) = mpsc::channel();
         let (consumer, task_info) = self.parts();
         let table = self.table.clone();
         let consumer = consumer.clone();
         let task_info = task_info.clone();
-        let monitor = PartitionMonitor { table, consumer, task_info, saved: saved.clone(), report };
+        let monitor = PartitionMonitor {
+            table,
+            consumer,
+            task_info,
+            share: share.clone(),
+            saved: saved.clone(),
+            report,
+        };
         std::thread::spawn(move || monitor.run(&is_alive));
         self.monitor = Some(RunningMonitor { findings, _alive: alive });
-        self.saved = saved;
+        self.saved = saved.map(|all| all.into_iter().filter(|(name, _)| share.has(name)).collect());
+        self.share = share.clone();
         self.idle_timeout = idle_timeout;
     }
 

@@ -11,7 +11,7 @@ const INTRODUCTION: &str = "# Table options
 <!-- Generated from the options' declarations. To rewrite it: ISOBAR_REWRITE=1 cargo test -p isobar-connectors manual -->
 
 These are the options of `WITH (…)`, by connector and then by format. [Connectors](connectors.md) explains how they work together.
-A table is refused if it has any other option, but for the `scan.watermark.` and `scan.sample.` options that every source takes. In a Kafka table, a format's options can start with `key.` or `value.`.
+A table is refused if it has any other option, but for [`scan.parallelism` and `sink.parallelism`](scaling.md), and the `scan.watermark.` and `scan.sample.` options that every source takes. In a Kafka table, a format's options can start with `key.` or `value.`.
 ";
 
 fn write_section(heading: &str, specs: &[OptionSpec], page: &mut String) {

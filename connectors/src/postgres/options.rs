@@ -48,9 +48,16 @@ crate::options! {
         .default("true");
     /// The older way to turn the cache on, with this many keys. They stay for 10 s by default.
     OLDER_CACHE_KEYS: i64 = option("lookup.cache.max-rows", INTEGER);
+    /// A column of whole numbers by which a scan is divided into ranges, which different tasks can read.
+    RANGE_COLUMN: String = option("scan.partition.column", TEXT);
+    /// How many ranges there are.
+    RANGES: usize = option("scan.partition.num", count());
+    /// Where the ranges start. The first also has all lower values, and NULL.
+    LOWER_BOUND: i64 = option("scan.partition.lower-bound", INTEGER);
+    /// Where they end. The last also has all higher values.
+    UPPER_BOUND: i64 = option("scan.partition.upper-bound", INTEGER);
     RETRY_TIMEOUT: Duration = option("connection.max-retry-timeout", DURATION).without_effect();
     _ = ignored("driver");
-    _ = ignored("sink.parallelism");
     _ = ignored("sink.max-retries");
     _ = ignored("lookup.max-retries");
     _ = ignored("sink.buffer-flush.max-rows");

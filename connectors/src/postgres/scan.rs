@@ -1,12 +1,15 @@
 //! A spout that reads a table through once, in a fixed order. It goes on from the last row that it gave.
 //!
-//! Its `position` keeps that order too.
+//! Its `position` keeps that order too. A table that has `ranges` gets one for each.
 
 mod position;
+pub mod ranges;
 
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, SyncSender, TryRecvError};
 
+use isobar_dataflow::SplitOrder;
+use isobar_dataflow::SplitSet;
 use isobar_dataflow::{Bookmark, Chunk, Gauge, Reading, Result, ServiceStatus, Spout, TaskInfo, Trace, Wake};
 use isobar_security::Sandbox;
 
@@ -26,9 +29,23 @@ struct Rows {
 
 type Fetched = Result<Rows>;
 
-/// The spout.
-pub struct Scan {
+/// The spout of the whole table.
+pub fn open((table, wanted): (Parameters, Vec<usize>), sandbox: Option<Sandbox>) -> Box<dyn Spout> {
+    let count = table.ranges.as_ref().map(|ranges| ranges.count);
+    let table = Arc::new(table);
+    let scan = move |range| {
+        Box::new(Scan::new(table.clone(), range, wanted.clone(), sandbox.clone())) as Box<dyn Spout>
+    };
+    match count {
+        Some(count) => Box::new(SplitSet::new(count, SplitOrder::OneByOne, move |range| Ok(scan(range)))),
+        None => scan(0),
+    }
+}
+
+/// That of one range, or of a table that has none.
+struct Scan {
     table: Arc<Parameters>,
+    range: usize,
     wanted: Vec<usize>,
     format: Arc<MessageFormat>,
     sandbox: Option<Sandbox>,
@@ -39,10 +56,11 @@ pub struct Scan {
 }
 
 impl Scan {
-    pub fn new((table, wanted): (Parameters, Vec<usize>), sandbox: Option<Sandbox>) -> Self {
+    fn new(table: Arc<Parameters>, range: usize, wanted: Vec<usize>, sandbox: Option<Sandbox>) -> Self {
         let format = MessageFormat::json(table.columns.clone(), wanted.clone()).into();
         Self {
-            table: table.into(),
+            table,
+            range,
             wanted,
             format,
             sandbox,
@@ -59,12 +77,13 @@ impl Scan {
         let wanted = self.wanted.clone();
         let sandbox = self.sandbox.clone();
         let service_status = self.service_status.clone();
+        let range = self.range;
         let mut passed = self.start.clone();
         std::thread::spawn(move || {
             let read = service_status.retry_while_unavailable(|| {
                 let connection = Connection::open(&table, sandbox.as_ref())?;
                 service_status.set_trouble(None);
-                fetch(connection, &table, &wanted, &mut passed, &sender, &wake)
+                fetch(connection, &table, range, &wanted, &mut passed, &sender, &wake)
             });
             if let Err(error) = read {
                 let _ = sender.send(Err(error));
@@ -80,13 +99,14 @@ impl Scan {
 fn fetch(
     mut connection: Connection,
     table: &Parameters,
+    range: usize,
     wanted: &[usize],
     passed: &mut Position,
     sender: &SyncSender<Fetched>,
     wake: &Wake,
 ) -> Result<()> {
     connection.begin()?;
-    passed.declare_cursor(&mut connection, table, wanted)?;
+    passed.declare_cursor(&mut connection, table, range, wanted)?;
     loop {
         let found = connection.query(FETCH, &[])?;
         let mut rows = Rows { before: passed.clone(), payloads: Payloads::default(), keys: Vec::new() };

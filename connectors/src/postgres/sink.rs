@@ -3,10 +3,9 @@
 //! Upserts and deletions can be repeated. Deferred rows with no key cannot, so their epochs go in the
 //! [`CommitLog`].
 
-use std::sync::Arc;
-
 use arrow::array::Array;
-use isobar_dataflow::{Batch, Divert, Effects, Error, OutputStatus, Result, ServiceStatus};
+use isobar_dataflow::TaskInfo;
+use isobar_dataflow::{Batch, Divert, Effects, Error, OutputStatus, Result};
 use isobar_operator_state::Key;
 use isobar_security::Sandbox;
 use isobar_types::Value;
@@ -33,12 +32,14 @@ pub struct PostgresSink {
     session: Option<Session>,
 }
 
-/// The two keys of a writer's advisory lock. Neither is negative.
+/// The keys of a writer's advisory locks. None is negative.
 #[derive(Clone, Copy, Default)]
 struct WriterLock {
     /// From the hash of the lineage's id.
     lineage: i32,
-    /// From 1, since the lock with 0 is the one that the lineage's writers take in turn.
+    /// The same for the key group that it writes for. With 0, this is the lock that the group's writers take in turn.
+    group: i32,
+    /// From 1. With `lineage` this is held by each connection, and its negative by each transaction.
     epoch: i32,
 }
 
@@ -70,7 +71,7 @@ impl PostgresSink {
     /// Each writer holds a shared lock on its lineage and epoch, by which earlier ones know of it.
     fn connect(&self) -> Result<Session> {
         let mut connection = Connection::open(&self.table, self.sandbox.as_ref())?;
-        let WriterLock { lineage, epoch } = self.writer;
+        let WriterLock { lineage, epoch, .. } = self.writer;
         connection.run(&format!("SELECT pg_advisory_lock_shared({lineage}, {epoch})"))?;
         let (add, delete) = self.statements(&connection);
 
@@ -106,15 +107,20 @@ impl PostgresSink {
         (format!("{insert} ON CONFLICT ({}) DO {action}", names(key)), Some(delete))
     }
 
-    /// Starts a transaction, in turn with the lineage's other writers. Fails if one of those is later.
+    /// Starts a transaction, once those of the lineage's earlier runs have ended. Fails if a later run is there.
     fn begin(&self, connection: &mut Connection) -> Result<()> {
-        let WriterLock { lineage, epoch } = self.writer;
-        connection.begin()?;
-        connection.run(&format!("{SETTINGS}; SELECT pg_advisory_xact_lock({lineage}, 0)"))?;
-        let successors = format!(
-            "SELECT FROM pg_locks WHERE locktype = 'advisory' AND objsubid = 2 AND classid::int8 = \
-             {lineage} AND objid::int8 > {epoch}"
+        let WriterLock { lineage, group, epoch } = self.writer;
+        let runs = format!(
+            "FROM pg_locks WHERE locktype = 'advisory' AND objsubid = 2 AND classid::int8 = {lineage}"
         );
+        connection.begin()?;
+        connection.run(&format!(
+            "{SETTINGS}; SELECT pg_advisory_xact_lock({group}, 0), pg_advisory_xact_lock_shared({lineage}, -{epoch});
+             
+             SELECT pg_advisory_lock({lineage}, -run), pg_advisory_unlock({lineage}, -run)
+             FROM (SELECT DISTINCT objid::int8::int4 AS run {runs} AND objid::int8 BETWEEN 1 AND {epoch} - 1) earlier"
+        ))?;
+        let successors = format!("SELECT {runs} AND objid::int8 BETWEEN {epoch} + 1::int8 AND {}", i32::MAX);
         if connection.query(&successors, &[])?.is_empty() {
             return Ok(());
         }
@@ -205,10 +211,11 @@ impl Destination for PostgresSink {
         !self.table.key.is_empty()
     }
 
-    fn resume(&mut self, Outbox { writer, closed, .. }: &Outbox, _: &Arc<ServiceStatus>) -> Result<()> {
+    fn resume(&mut self, Outbox { writer, closed, .. }: &Outbox, task_info: &TaskInfo) -> Result<()> {
         let lock_key = |number: u64| number as i32 & i32::MAX;
         self.writer = WriterLock {
-            lineage: lock_key(Key::new(writer.id.as_bytes()).hash),
+            lineage: lock_key(Key::new(task_info.lineage.id.as_bytes()).hash),
+            group: lock_key(Key::new(writer.id.as_bytes()).hash),
             epoch: lock_key(writer.epoch.0 + 1),
         };
         let mut session = self.take_session()?;

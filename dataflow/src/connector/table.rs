@@ -5,6 +5,8 @@ use std::collections::BTreeMap;
 use isobar_types::{Field, Type};
 use serde::{Deserialize, Serialize};
 
+use super::OptionError;
+
 /// A table as the outside world holds it, without computed columns.
 #[derive(Clone, Debug, Default)]
 pub struct TableSpec {
@@ -29,6 +31,24 @@ pub struct TableSpec {
 }
 
 impl TableSpec {
+    /// The option that pins the tasks which read a table.
+    pub const SCAN_PARALLELISM: &str = "scan.parallelism";
+    /// The same for those that write it.
+    pub const SINK_PARALLELISM: &str = "sink.parallelism";
+
+    /// The value of one of those two options.
+    pub fn parallelism(&self, option: &str) -> Result<Option<usize>, OptionError> {
+        let read = |text: &String| {
+            let message = format!("'{option}' must be a whole number of tasks, from 1 up, and is '{text}'");
+            text.trim()
+                .parse()
+                .ok()
+                .filter(|tasks| *tasks > 0)
+                .ok_or(OptionError { option: option.into(), message })
+        };
+        self.options.get(option).map(read).transpose()
+    }
+
     /// Its columns, with each `TIMESTAMP_LTZ` as a [`Type::Zoned`] in UTC.
     pub fn declared_columns(&self) -> Vec<Field> {
         let declared = |(at, column): (usize, &Field)| match self.declarations.get(&at) {

@@ -25,6 +25,8 @@ pub struct BoltOutput {
     pub late: Vec<u32>,
     /// More such rows, of which only the number is known.
     pub late_rows: u64,
+    /// Rows that came merged into others, and count as input all the same.
+    pub merged_rows: u64,
     /// Whether bad rows have a table to go to. If not, the first one fails the job.
     pub diverts: bool,
     /// The rows that go to that table.

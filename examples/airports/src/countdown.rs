@@ -1,5 +1,6 @@
 //! A connector of this program's own: a table that counts down to 1.
 
+use isobar::connector::Splitting;
 use isobar::connector::{
     Batch, Bookmark, Chunk, Connector, Operator, OptionSpec, Options, PlanSource, Planned, Reading, Registry,
     Result, Sandbox, SourcePlan, Spout, TableSpec, Type, Value, Wake, column, option, option_type, options,
@@ -49,6 +50,7 @@ fn plan(table: &TableSpec, wanted: &[usize], options: &mut Options) -> Planned<S
         bounded: true,
         backlogged: false,
         exclusive: None,
+        splitting: Splitting::None,
     })
 }
 

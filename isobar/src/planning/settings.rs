@@ -10,7 +10,9 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use isobar_dataflow::{Component, ComponentId, EventTime, Grouping, Input, Pace, Role, Topology};
+use isobar_dataflow::{
+    Component, ComponentId, EventTime, Grouping, Input, KeyGroups, Pace, Readers, Role, Topology,
+};
 use isobar_nimbus::{Accuracy, Choices, Plan, PolicyChoice, Samples};
 use isobar_optimizer::{Job, Limits, Stage};
 use isobar_security::{Sandbox, SandboxError};
@@ -41,6 +43,10 @@ pub enum SettingError {
     PinnedComponent { component: String, known: String },
     #[error("'{least}' is more than '{most}'; change one of them")]
     Bounds { least: &'static str, most: &'static str },
+    #[error(
+        "{what} is {tasks}, and the job has only {groups} key groups; set 'pipeline.max-parallelism' to {tasks} or more"
+    )]
+    TooFewKeyGroups { what: String, tasks: usize, groups: usize },
     #[error("'optimizer.candidates' is wrong: {0}")]
     Candidates(#[from] CandidateError),
     #[error("'optimizer.samples' is wrong: {0}")]
@@ -66,6 +72,7 @@ pub struct Settings {
     drill_interval: Option<Duration>,
     drill_seed: u64,
     workers: Option<usize>,
+    key_groups: KeyGroups,
     pins: BTreeMap<String, String>,
     checkpoint_interval: Duration,
     max_time_ahead: Duration,
@@ -92,6 +99,7 @@ impl Default for Settings {
             drill_interval: None,
             drill_seed: 0,
             workers: None,
+            key_groups: KeyGroups::DEFAULT,
             pins: BTreeMap::new(),
             checkpoint_interval: Duration::from_secs(10),
             max_time_ahead: EventTime::MAX_AHEAD,
@@ -164,12 +172,9 @@ impl Settings {
         sandbox: Option<&Sandbox>,
     ) -> Result<(Plan, Vec<String>), SettingError> {
         let pace = self.pace(sandbox)?;
-        for component in
-            in_micros.iter_mut().chain([&mut topology]).flat_map(|topology| &mut topology.components)
-        {
-            if let Role::Spout { event_time: Some(rule) } = &mut component.role {
-                rule.max_ahead = self.max_time_ahead;
-            }
+        self.check_key_groups(&topology)?;
+        for topology in in_micros.iter_mut().chain([&mut topology]) {
+            self.apply_to(topology);
         }
         for Component { name, traits, .. } in &topology.components {
             self.warnings.extend(traits.fixed.iter().map(|why| format!("{name} is not rescaled: {why}.")));
@@ -199,6 +204,37 @@ impl Settings {
             choices: self.choices,
         };
         Ok((plan, self.warnings))
+    }
+
+    fn apply_to(&self, topology: &mut Topology) {
+        topology.set_key_groups(self.key_groups);
+        for component in &mut topology.components {
+            if let Role::Spout { event_time: Some(rule) } = &mut component.role {
+                rule.max_ahead = self.max_time_ahead;
+            }
+            // A drill is to try all of a sink's tasks, however few the rows are.
+            component.traits.gathers_small_loads &= self.drill_interval.is_none();
+        }
+    }
+
+    /// Each task needs a key group.
+    fn check_key_groups(&self, topology: &Topology) -> Result<(), SettingError> {
+        let groups = self.key_groups.count();
+        let asked = topology.components.iter().map(|component| {
+            let addressed = component.inputs.iter().filter_map(|input| match &input.grouping {
+                Grouping::Direct(tasks) => Some(tasks.clone().count()),
+                _ => None,
+            });
+            (
+                format!("the parallelism of {}", component.name),
+                addressed.chain(component.traits.parallelism).max(),
+            )
+        });
+        let default = ("'parallelism.default'".to_owned(), self.job.initial_executors);
+        match asked.chain([default]).find(|(_, tasks)| *tasks > Some(groups)) {
+            Some((what, Some(tasks))) => Err(SettingError::TooFewKeyGroups { what, tasks, groups }),
+            _ => Ok(()),
+        }
     }
 
     /// The job as the optimizer sees it, once the settings are known to agree with each other.
@@ -258,6 +294,8 @@ fn stage(topology: &Topology, id: ComponentId, backlogged: bool) -> Stage {
         matches!(input.grouping, Grouping::All | Grouping::Direct(_)) || streams.any(|stream| stream > 0)
     };
     let component @ Component { operator, traits, .. } = &topology[id];
+    let spawns = operator.kind == isobar_topologies::SHELL_KIND;
+    let has_one_reader = component.is_spout() && traits.readers == Readers::One;
     Stage {
         name: component.name.clone(),
         // A profile discards what the job would write, and is still of the same job.
@@ -272,10 +310,11 @@ fn stage(topology: &Topology, id: ComponentId, backlogged: bool) -> Stage {
         keyed: component.is_keyed(),
         backlogged,
         initial_executors: traits.parallelism,
-        fixed: traits.fixed.is_some(),
+        fixed: traits.fixed.is_some() || traits.is_pinned,
         waits: traits.waits,
         selective: component.inputs.iter().any(is_selective),
-        spawns: operator.kind == isobar_topologies::SHELL_KIND,
+        spawns,
         windowed: isobar_relational::is_windowed(operator),
+        spreads: !spawns && traits.parallelism.is_none() && !has_one_reader,
     }
 }

@@ -114,7 +114,7 @@ fn a_wrong_topology_is_refused_with_its_place_and_cause() {
         ("id: print", "id: count", "two components have the id `count`"),
         ("isobar.Count", "org.apache.storm.testing.TestWordCounter", "isobar cannot run a Java class"),
         ("isobar.Count", "isobar.Cuont", "did you mean isobar.Count?"),
-        ("isobar.Split", "isobar.Split, parallelism: 0", "must be from 1 to 128"),
+        ("isobar.Split", "isobar.Split, parallelism: 0", "must be from 1 to 32768"),
         ("isobar.Split", "isobar.Split, paralelism: 2", "at bolts[0].paralelism: unknown field"),
         ("type: GLOBAL", &format!("type: {custom}"), "the Java class com.acme.Mine"),
         ("FIELDS, args: [word]", "SHUFFLE", "it keeps state by key"),

@@ -5,6 +5,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use isobar_connectors::Catalog;
 use isobar_dataflow::{Batch, Keys, RowKind};
+use isobar_operator_state::KeyGroups;
 use isobar_operator_state::{GroupSet, Key, KeyGroup, KeyedState, Scope, State, Stored, envelope};
 use isobar_sql::{PlanOptions, STACK_BYTES, Script};
 use isobar_types::{Type, Value, column};
@@ -197,18 +198,18 @@ impl Stored for Words {
 fn chunks_of_state_whose_checksums_match() {
     let group = GroupSet::from_iter([KeyGroup::FIRST]);
     let mut random = random();
-    let mut state = KeyedState::<Words>::new(group);
+    let mut state = KeyedState::<Words>::new(KeyGroups::DEFAULT, &group);
     for word in (0..1000)
         .map(|number| number.to_string())
-        .filter(|key| Key::new(key.as_bytes()).group() == KeyGroup::FIRST)
+        .filter(|key| KeyGroups::DEFAULT.of(Key::new(key.as_bytes())) == KeyGroup::FIRST)
     {
         state.update(Key::new(word.as_bytes()), |words| words.0.push(word.clone()));
     }
-    let chunk = state.snapshot(group, Scope::Base).remove(0).chunks.next().unwrap().unwrap();
+    let chunk = state.snapshot(&group, Scope::Base).remove(0).chunks.next().unwrap().unwrap();
     let (_, good) = envelope::open(chunk[0], &chunk).unwrap();
     let mutant = |_| envelope::seal(chunk[0], &mutate(good, &[0, 1, 0x7f, 0x80, 0xff, 0xff], &mut random));
     assert_survives((0..5000).map(mutant), |chunk| {
-        state.blank(group).load(&mut [Ok((KeyGroup::FIRST, chunk.clone()))].into_iter()).is_ok()
+        state.blank(&group).load(&mut [Ok((KeyGroup::FIRST, chunk.clone()))].into_iter()).is_ok()
     });
 }
 

@@ -51,7 +51,7 @@ fn scripts_past_a_limit() {
         (format!("SELECT {}1{}", "POSITION(".repeat(40), ")".repeat(40)), "expected IN"),
         (" ".repeat(2 << 20), "1 MiB"),
         (format!("SELECT CAST(NULL AS {}INT{})", "ARRAY<".repeat(5000), ">".repeat(5000)), "nested"),
-        ("SET 'parallelism.default' = '1000000000'; SELECT 1".into(), "from 1 to 128"),
+        ("SET 'parallelism.default' = '1000000000'; SELECT 1".into(), "from 1 to 32768"),
         (
             "SELECT * FROM TABLE(HOP(TABLE t, DESCRIPTOR(ts), INTERVAL '1' SECOND, INTERVAL '99' DAY))"
                 .into(),

@@ -42,6 +42,7 @@ mod refusals;
 mod rejects;
 mod resuming;
 mod sampling;
+mod scaling;
 mod security;
 mod server;
 mod shell;

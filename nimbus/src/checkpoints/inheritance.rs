@@ -2,7 +2,7 @@
 
 use isobar_dataflow::{Component, Epoch, Role, Topology, Watermark};
 use isobar_optimizer::Job;
-use isobar_protocol::{ComponentState, Position};
+use isobar_protocol::ComponentState;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -53,7 +53,8 @@ impl JobSnapshot {
     /// The same state under another plan, with this snapshot to roll back to.
     pub(crate) fn carried_to(self, plan: Plan, nonce: u64) -> (Self, StateChanges) {
         let old = self.proven();
-        let plan = fitted_to(&old.plan, plan);
+        let mut plan = fitted_to(&old.plan, plan);
+        plan.set_key_groups(old.plan.topology.key_groups);
         let predecessors = predecessors(&old.plan.topology, &plan.topology);
         let changes = StateChanges::between(&old.plan.topology, &plan.topology, &predecessors);
         let state = |(at, predecessor): (usize, &Option<usize>)| {
@@ -146,15 +147,16 @@ fn have_same_time(old: &Component, new: &Component) -> bool {
 
 /// A spout's watermarks say nothing of another column.
 fn forget_watermarks(ComponentState { task_progress, .. }: &mut ComponentState) {
-    match &mut task_progress.position {
-        Some(Position::Ended) => return,
-        Some(Position::Reading { split_watermark, .. }) => *split_watermark = Watermark::START,
-        Some(Position::Partitioned { partitions, .. }) => {
-            for (_, _, watermark) in partitions {
-                *watermark = Watermark::START;
-            }
+    if let Some(position) = &mut task_progress.position {
+        if position.has_ended {
+            return;
         }
-        None => {}
+        for split in &mut position.splits {
+            split.watermark = Watermark::START;
+        }
+        for partition in position.partitions.iter_mut().flatten() {
+            partition.watermark = Watermark::START;
+        }
     }
     task_progress.watermark = Watermark::START;
 }

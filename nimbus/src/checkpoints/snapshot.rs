@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use isobar_dataflow::{CheckpointId, Epoch};
 use isobar_optimizer::Sizing;
-use isobar_protocol::{ComponentState, Position};
+use isobar_protocol::ComponentState;
 
 use crate::Plan;
 
@@ -54,7 +54,8 @@ impl JobSnapshot {
     pub(crate) fn has_read_everything(&self) -> bool {
         let mut states = self.plan.topology.components.iter().zip(&self.components);
         states.all(|(component, state)| {
-            !component.is_spout() || state.task_progress.position == Some(Position::Ended)
+            !component.is_spout()
+                || state.task_progress.position.as_ref().is_some_and(|position| position.has_ended)
         })
     }
 

@@ -43,6 +43,8 @@ pub enum Activity {
     Saving(Barrier, Collector),
     /// With the tasks that have not committed yet.
     Committing(Barrier, BTreeSet<TaskId>),
+    /// With the sinks' tasks that have not heard yet that all have committed.
+    Announcing(Barrier, BTreeSet<TaskId>),
 }
 
 /// The end of an activity.
@@ -92,12 +94,8 @@ impl Attempt {
     /// Whether the tasks are not spread as the sizing says, as when a leader was lost between two steps.
     pub fn is_half_moved(&self, topology: &Topology) -> bool {
         let JobAssignment { sizing, ownerships, .. } = &self.job_assignment;
-        let is_uneven = topology.iter().any(|(id, component)| {
-            let ownership = &ownerships[id.0];
-            let wanted = if component.is_spout() { 1 } else { sizing.executors[id.0] };
-            ownership.tasks().len() != wanted
-                || ownership.rescaled(&Vec::from_iter(ownership.workers())) != *ownership
-        });
+        let mut bolts = topology.iter().filter(|(_, component)| !component.is_spout());
+        let is_uneven = bolts.any(|(id, _)| ownerships[id.0].tasks().len() != sizing.executors[id.0]);
         let has_task = |worker| ownerships.iter().flat_map(Ownership::workers).any(|used| used == worker);
         is_uneven || !self.worker_set.working().all(has_task)
     }
@@ -141,6 +139,23 @@ impl Attempt {
         self.worker_set.order(&Order::Commit(barrier.checkpoint), cluster);
     }
 
+    /// Tells the sinks that every task has committed. With no sink, the checkpoint is over at once.
+    fn announce(
+        &mut self,
+        barrier: Barrier,
+        topology: &Topology,
+        cluster: &mut dyn Cluster,
+    ) -> Option<Milestone> {
+        let tasks = all_tasks(&self.job_assignment.ownerships);
+        let sinks = BTreeSet::from_iter(tasks.filter(|task| topology[task.component].is_sink()));
+        if sinks.is_empty() {
+            return Some(Milestone::Committed(barrier));
+        }
+        self.activity = Activity::Announcing(barrier, sinks);
+        self.worker_set.order(&Order::Announce(barrier.checkpoint), cluster);
+        None
+    }
+
     /// An error ends the attempt. What answers an earlier leader's order is passed over.
     pub fn on_notice(
         &mut self,
@@ -178,6 +193,13 @@ impl Attempt {
                     collector.on_saved(task, *saved).map(|components| Milestone::Saved(*barrier, components));
             }
             (Notice::Committed(task, number), Activity::Committing(barrier, awaited))
+                if number == barrier.checkpoint =>
+            {
+                let barrier = *barrier;
+                let is_last = awaited.remove(&task) && awaited.is_empty();
+                milestone = is_last.then(|| self.announce(barrier, &job.plan.topology, cluster)).flatten();
+            }
+            (Notice::Announced(task, number), Activity::Announcing(barrier, awaited))
                 if number == barrier.checkpoint =>
             {
                 milestone =
@@ -225,6 +247,7 @@ impl Attempt {
                     topology: job.plan.topology.clone(),
                     job_assignment: self.job_assignment.clone(),
                     checkpoint: if starting { job.components.clone() } else { Vec::new() },
+                    origins: job.components.iter().map(Into::into).collect(),
                     storage: self.storage.clone(),
                     pace: job.plan.pace.clone(),
                     threads: 1,

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use isobar_coordination::JobAssignment;
 use isobar_dataflow::{Epoch, Error, Result};
-use isobar_protocol::Ownership;
+use isobar_protocol::{ComponentState, Ownership, Position, WorkerId};
 use isobar_types::display::span;
 
 use super::attempt::Attempt;
@@ -13,7 +13,7 @@ use super::worker_set::WorkerSet;
 use super::{Master, Running};
 use crate::checkpoints::JobSnapshot;
 use crate::cluster::{Cluster, LogLevel};
-use crate::scheduling::placement::{PlacedWorker, Placement};
+use crate::scheduling::placement::{PlacedWorker, Placement, Splits};
 use crate::sizing::SizingController;
 use crate::{JobState, Plan};
 
@@ -135,14 +135,22 @@ impl Master {
         plan.job.cores = plan.job.limits.max_cores.unwrap_or(worker_set.cores());
         self.policy_runner.begin(plan, cluster);
         let known = self.job.sizing.clone().or_else(|| self.policy_runner.first_sizing(plan, cluster));
-        let sizing = plan.job.with_pins(&known.unwrap_or_else(|| plan.job.initial_sizing()));
-        let placement = Placement { plan, sizing: &sizing, workers: &worker_set.staying() };
-        let first_workers = placement.first_workers(&[], &self.report_builder.rows_out());
-        let ownerships = first_workers
+        let workers = worker_set.staying();
+        let sizing = plan.job.with_pins(&known.unwrap_or_else(|| plan.job.first_sizing_on(workers.len())));
+        let is_old =
+            |state: &ComponentState| state.task_progress.position.as_ref().is_some_and(Position::counts_rows);
+        let splits = self
+            .job
+            .components
             .iter()
-            .enumerate()
-            .map(|(component, first)| Ownership::spread(&placement.task_workers(component, *first)))
-            .collect();
+            .map(|state| if is_old(state) { Splits::BoundTo(1) } else { Splits::Unknown });
+        let placement =
+            Placement { plan, sizing: &sizing, workers: &workers, splits: &Vec::from_iter(splits) };
+        let first_workers = placement.first_workers(&[], &self.report_builder.rows_out());
+        let ownership = |(component, first): (usize, &WorkerId)| {
+            Ownership::spread(&placement.task_workers(component, *first), plan.topology.key_groups)
+        };
+        let ownerships = first_workers.iter().enumerate().map(ownership).collect();
         JobAssignment {
             epoch: self.job.epoch,
             origin: self.origin.unwrap_or(cluster.now()),

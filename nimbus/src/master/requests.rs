@@ -175,6 +175,11 @@ fn pinned_stages(plan: &Plan, executors: &BTreeMap<String, Option<usize>>) -> Re
         if let Some(why) = &plan.topology.components[at].traits.fixed {
             return Err(Refusal::Invalid(format!("{name} is not rescaled: {why}")));
         }
+        if plan.topology.components[at].traits.is_pinned {
+            return Err(Refusal::Invalid(format!(
+                "the table {name} sets its parallelism; change that option and update the job"
+            )));
+        }
         match (stages[at].max_executors, count) {
             (1, Some(count)) if *count != 1 => {
                 return Err(Refusal::Invalid(format!("{name} always has one executor")));

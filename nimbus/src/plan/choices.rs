@@ -46,7 +46,7 @@ pub struct UpdatedPlan {
 
 impl Choices {
     /// The value in force, if the script or the user has given one.
-    fn setting(&self, key: &str) -> Option<&String> {
+    pub(super) fn setting(&self, key: &str) -> Option<&String> {
         self.overrides.get(key).or(self.of_script.get(key))
     }
 

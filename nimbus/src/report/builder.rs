@@ -96,8 +96,9 @@ impl ReportBuilder {
     /// Shows what the plan asks for, and how the last measurement stands against that.
     pub fn review(&mut self, plan: &Plan) {
         self.report.objective = plan.job.objective.into();
-        for (shown, stage) in self.report.components.iter_mut().zip(&plan.job.stages) {
-            shown.executors_pinned = stage.pinned.is_some();
+        let planned = plan.job.stages.iter().zip(&plan.topology.components);
+        for (shown, (stage, component)) in self.report.components.iter_mut().zip(planned) {
+            shown.executors_pinned = stage.pinned.is_some() || component.traits.is_pinned;
         }
         self.health_monitor.write(plan, &mut self.report);
     }
@@ -205,7 +206,8 @@ impl ReportBuilder {
             totals.rows = counts;
         }
         let shown = &mut self.report.components[id.0];
-        shown.backlog_rows = tasks.clone().filter_map(|task| task.gauges.backlog_rows).max();
+        shown.backlog_rows =
+            tasks.clone().filter_map(|task| task.gauges.backlog_rows).reduce(u64::saturating_add);
         shown.tasks = tasks
             .filter(|task| !task.retired)
             .map(|task| executor_report(task, assignment, seconds))

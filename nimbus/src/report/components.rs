@@ -40,7 +40,7 @@ pub struct ComponentReport {
     pub cpu_seconds: f64,
     /// Time spent waiting for room downstream.
     pub backpressured_seconds: f64,
-    /// One for each of a bolt's executors, and one for all of a spout's.
+    /// One for each task. A bolt or a sink has one for each executor, and a spout has at most that many.
     pub tasks: Vec<ExecutorReport>,
     /// What is wrong outside the job, such as a server that does not answer.
     #[serde(default)]

@@ -6,11 +6,11 @@
 
 use std::cmp::Reverse;
 
-use isobar_dataflow::Topology;
+use isobar_dataflow::{ComponentId, Readers, Topology};
 use isobar_optimizer::Sizing;
 use isobar_protocol::WorkerId;
 
-use crate::Plan;
+use crate::{Plan, PolicyChoice};
 
 /// A worker that may be given tasks.
 #[derive(PartialEq)]
@@ -24,6 +24,19 @@ pub struct Placement<'a> {
     pub plan: &'a Plan,
     pub sizing: &'a Sizing,
     pub workers: &'a [PlacedWorker],
+    /// By component. Only those of spouts count.
+    pub splits: &'a [Splits],
+}
+
+/// What is known of a spout's input, which bounds the tasks that it has use for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Splits {
+    /// The spout has not been measured.
+    Unknown,
+    /// This many key groups have a split to read.
+    InGroups(usize),
+    /// No other task could take over from those that it has, of which there are this many.
+    BoundTo(usize),
 }
 
 impl Placement<'_> {
@@ -58,9 +71,32 @@ impl Placement<'_> {
         allowed.into_iter().cycle().skip(start).take(self.task_count(component)).collect()
     }
 
-    /// A bolt has a task for each executor. A spout has one, which keeps its rows in order.
-    fn task_count(&self, component: usize) -> usize {
-        if self.plan.topology.components[component].is_spout() { 1 } else { self.sizing.executors[component] }
+    /// Whether the user or a drill has said how many executors the component has.
+    pub fn is_chosen(&self, component: usize) -> bool {
+        let Plan { topology, job, policy, .. } = self.plan;
+        job.stages[component].pinned.is_some()
+            || topology.components[component].traits.is_pinned
+            || job.initial_executors == Some(self.sizing.executors[component])
+            || matches!(policy, PolicyChoice::Drill { .. })
+    }
+
+    /// A bolt has a task for each executor. A spout's executors that have no task decode for those that do.
+    pub fn task_count(&self, component: usize) -> usize {
+        let topology = &self.plan.topology;
+        let executors = self.sizing.executors[component];
+        let id = ComponentId(component);
+
+        let one_a_worker = executors.min(self.workers.len());
+        match self.splits[component] {
+            _ if !topology[id].is_spout() => executors,
+            _ if topology[id].traits.readers == Readers::One => 1,
+            Splits::BoundTo(tasks) => tasks,
+            _ if self.is_chosen(component) => executors,
+            // Tasks read splits of different times, which a join would have to keep. Lanes in one worker do not.
+            _ if topology.aligned_with(id).next().is_some() => one_a_worker,
+            Splits::InGroups(groups) => groups.clamp(one_a_worker, executors),
+            Splits::Unknown => one_a_worker,
+        }
     }
 }
 

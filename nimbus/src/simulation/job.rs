@@ -2,14 +2,17 @@
 //!
 //! Two spouts feed both `pass` and `ordinals`. `windows` reads `pass` and the second spout, which makes a
 //! diamond. It and `ordinals` feed the `sink`.
+//!
+//! The second spout has a split for each key, so its splits move among its tasks. The sink has many tasks too.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use isobar_dataflow::{
-    Batch, Bolt, Bookmark, Chunk, Component, ComponentId, Context, Emit, EventTime, Grouping, Input,
-    Operator, Reading, Registry, Result, Role, Spout, Topology, Transform, Wake,
+    Batch, Bolt, Bookmark, Chunk, Component, ComponentId, ComponentTraits, Context, Emit, EventTime,
+    Grouping, Input, Operator, Readers, Reading, Registry, Result, Role, SplitOrder, SplitSet, Spout,
+    Topology, Transform, Wake,
 };
 use isobar_operator_state::Stored;
 use isobar_optimizer::{Job, Stage};
@@ -17,7 +20,7 @@ use parking_lot::Mutex;
 use rand::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::rows::{ROWS, Row, batch_of, input, row_at, window_of};
+use super::rows::{KEYS, ROWS, Row, batch_of, input, row_at, window_of};
 use super::sink::{CommittedOutput, Sink};
 use crate::{Plan, PolicyChoice};
 
@@ -28,7 +31,8 @@ fn topology() -> (Topology, Vec<Stage>) {
     let mut add = |name: &str, operator, role, from: &[usize], grouping: Grouping| {
         let inputs = from.iter().map(|from| Input::new(ComponentId(*from), grouping.clone())).collect();
         let keyed = matches!(grouping, Grouping::Fields(_));
-        let max_executors = if matches!(role, Role::Sink) { 1 } else { 3 };
+        let max_executors = 3;
+        let readers = if name == "right" { Readers::BySplit } else { Readers::One };
         stages.push(Stage {
             name: name.into(),
             inputs: from.into(),
@@ -45,7 +49,7 @@ fn topology() -> (Topology, Vec<Stage>) {
             transforms: Vec::new(),
             inputs,
             max_executors,
-            traits: Default::default(),
+            traits: ComponentTraits { readers, ..Default::default() },
         });
     };
     let event_time = Some(EventTime {
@@ -69,7 +73,7 @@ fn topology() -> (Topology, Vec<Stage>) {
     add("pass", Operator::new("pass", &()), Role::Bolt, &[0, 1], Grouping::Shuffle);
     add("windows", Operator::new("windows", &()), Role::Bolt, &[2, 1], Grouping::Fields(vec![0]));
     add("ordinals", Operator::new("ordinals", &()), Role::Bolt, &[0, 1], Grouping::Fields(vec![0]));
-    add("sink", Operator::new("sink", &()), Role::Sink, &[3, 4], Grouping::Global);
+    add("sink", Operator::new("sink", &()), Role::Sink, &[3, 4], Grouping::Fields(vec![0]));
     (topology, stages)
 }
 
@@ -108,8 +112,20 @@ pub fn plan(random: &mut StdRng) -> Plan {
 pub fn registry(seed: u64, output: &Arc<Mutex<CommittedOutput>>) -> Registry {
     let mut registry = Registry::default();
     let output = output.clone();
-    registry.add_spout("numbers", move |spout| {
-        Ok(Numbers { spout, next: 0, random: StdRng::seed_from_u64(seed + spout as u64) })
+    registry.add_boxed_spout("numbers", move |spout: i64| {
+        let numbers = move |key: Option<i64>| {
+            let own = (0..ROWS)
+                .map(|number| input(spout, number))
+                .filter(|row| key.is_none_or(|key| row[0] == key));
+            let random = StdRng::seed_from_u64(seed + key.map_or(0, |key| 1 + key as u64));
+            Box::new(Numbers { rows: own.collect(), next: 0, random }) as Box<dyn Spout>
+        };
+        Ok(match spout {
+            0 => numbers(None),
+            _ => Box::new(SplitSet::new(KEYS, SplitOrder::SideBySide, move |key| {
+                Ok(numbers(Some(key as i64)))
+            })),
+        })
     });
     registry.add_transform::<Pass>("pass");
     registry.add_bolt("windows", |()| Ok(Windows(i64::MIN)));
@@ -119,8 +135,8 @@ pub fn registry(seed: u64, output: &Arc<Mutex<CommittedOutput>>) -> Registry {
 }
 
 struct Numbers {
-    spout: i64,
-    next: i64,
+    rows: Vec<Row>,
+    next: usize,
     random: StdRng,
 }
 
@@ -131,8 +147,8 @@ impl Spout for Numbers {
             return Ok(Reading::Waiting);
         }
         let start = self.next;
-        self.next = ROWS.min(start + self.random.random_range(1..6));
-        let rows: Vec<_> = (start..self.next).map(|number| input(self.spout, number)).collect();
+        self.next = self.rows.len().min(start + self.random.random_range(1..6));
+        let rows = self.rows[start..self.next].to_vec();
         Ok(if rows.is_empty() {
             Reading::Ended
         } else {

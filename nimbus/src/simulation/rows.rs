@@ -5,6 +5,7 @@ use isobar_types::time::SECOND;
 use isobar_types::{Type, Value, column};
 
 pub const ROWS: i64 = 40;
+pub const KEYS: usize = 7;
 pub const ROWS_IN: u64 = 2 * ROWS as u64;
 const WINDOW: i64 = 4 * SECOND;
 
@@ -13,7 +14,7 @@ const WINDOW: i64 = 4 * SECOND;
 pub type Row = [i64; 3];
 
 pub fn input(spout: i64, number: i64) -> Row {
-    [(number * number + 3 * spout + number / 5) % 7, number * SECOND, spout]
+    [(number * number + 3 * spout + number / 5) % KEYS as i64, number * SECOND, spout]
 }
 
 pub fn batch_of(rows: &[Row]) -> Batch {

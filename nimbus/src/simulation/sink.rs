@@ -1,10 +1,10 @@
-//! The job's sink, which commits a file with each checkpoint, and the check of all that it has committed.
+//! The job's sink, which commits a file for each key group with each checkpoint, and the check of all that it has committed.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use isobar_dataflow::{Batch, Bolt, Context, Error, Event, Result};
-use isobar_operator_state::{Key, Stored};
+use isobar_operator_state::{KeyGroup, Stored};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
@@ -14,10 +14,10 @@ use super::rows::{ROWS, Row, input, row_at, window_of};
 /// What the sink fails with if it is restored from a checkpoint that is older than its output.
 pub const WOULD_DOUBLE: &str = "later output has been committed";
 
-/// The files that have been committed, by number.
+/// The files that have been committed, by group and number.
 #[derive(Default)]
 pub struct CommittedOutput {
-    files: BTreeMap<usize, Vec<Row>>,
+    files: BTreeMap<(KeyGroup, usize), Vec<Row>>,
     rewritten: bool,
 }
 
@@ -38,6 +38,7 @@ impl CommittedOutput {
         }
         match expected.iter().zip(&found).find(|(expected, found)| expected != found) {
             _ if self.rewritten => Err(Violation("a committed file was changed".into())),
+
             None if expected.len() == found.len() => Ok(()),
             first => Err(Violation(format!(
                 "{} rows of {} were committed, and the first to differ is {first:?}",
@@ -71,38 +72,48 @@ impl Stored for Files {
 
 pub struct Sink(pub Arc<Mutex<CommittedOutput>>);
 
+impl CommittedOutput {
+    fn commit(&mut self, group: KeyGroup, files: &mut Files) {
+        for (number, rows) in files.pending.drain(..) {
+            self.rewritten |= *self.files.entry((group, number)).or_insert_with(|| rows.clone()) != rows;
+        }
+    }
+}
+
 impl Bolt for Sink {
     type Entry = Files;
 
     fn process(&mut self, batch: Batch, context: &mut Context<Files>) -> Result<()> {
-        context
-            .state
-            .update(Key::new(b""), |files| files.open.extend((0..batch.rows).map(|row| row_at(&batch, row))));
+        for (key, rows) in batch.rows_by_key().iter() {
+            let group = context.state.key_groups().of(key);
+            context.state.update_group(group, |files| {
+                files.open.extend(rows.iter().map(|row| row_at(&batch, *row as usize)))
+            });
+        }
         Ok(())
     }
 
     fn on_event(&mut self, event: Event, context: &mut Context<Files>) -> Result<()> {
-        if matches!(event, Event::Settle | Event::Close) {
-            return Ok(());
-        }
         let output = &mut *self.0.lock();
-        context.state.update(Key::new(b""), |files| {
-            match event {
-                Event::Prepare { .. } => {
-                    files.pending.push((files.next, std::mem::take(&mut files.open)));
-                    files.next += 1;
-                }
-                Event::Recover(..) if output.files.contains_key(&files.next) => {
-                    return Err(Error::Final(WOULD_DOUBLE.into()));
-                }
-                _ => {
-                    for (number, rows) in files.pending.drain(..) {
-                        output.rewritten |=
-                            *output.files.entry(number).or_insert_with(|| rows.clone()) != rows;
+        let state = &mut *context.state;
+        let mut groups = state.occupied_groups();
+        groups.extend(output.files.keys().map(|(group, _)| *group).filter(|group| state.owns(*group)));
+        for group in groups {
+            state.update_group(group, |files| {
+                match event {
+                    Event::Prepare { .. } => {
+                        files.pending.push((files.next, std::mem::take(&mut files.open)));
+                        files.next += 1;
                     }
+                    Event::Recover(_) if output.files.contains_key(&(group, files.next)) => {
+                        return Err(Error::Final(WOULD_DOUBLE.into()));
+                    }
+                    Event::Recover(_) | Event::Commit => output.commit(group, files),
+                    _ => {}
                 }
-            }
-            Ok(())
-        })
+                Ok(())
+            })?;
+        }
+        Ok(())
     }
 }

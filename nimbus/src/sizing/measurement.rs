@@ -104,6 +104,7 @@ impl SizingController {
         let is_troubled = report_builder.note_troubles(&round.sum, *cluster);
         let is_representative = !is_troubled && !attempt.halted && !attempt.is_drained();
         if self.is_reported && is_representative {
+            self.balancer.observe(&round.sum, interval, &plan.topology);
             let measured = MeasuredJob { plan, sizing: &sizing, sample: &sample, measurement: &round.sum };
             self.shedder.observe(&measured, *cluster);
         }
@@ -115,6 +116,9 @@ impl SizingController {
 
         if is_settled && may_decide && is_representative {
             self.decide(&sample, sizing, context);
+            if self.is_reported && !self.is_moving() {
+                self.rebalance(context);
+            }
         }
     }
 }

@@ -3,7 +3,6 @@
 //! The master's `attempt` runs each step with the workers, by the rules of the crate `isobar-protocol`.
 
 use isobar_dataflow::{ComponentId, Topology};
-use isobar_operator_state::KeyGroup;
 use isobar_protocol::{Outcome, Ownership, Step};
 
 use crate::report::{ReconfigurationReport, milliseconds};
@@ -12,8 +11,8 @@ use crate::report::{ReconfigurationReport, milliseconds};
 const STEP_BYTES: u64 = 16 << 20;
 
 pub struct Migration {
-    /// Gathers the cost of the steps.
-    pub record: ReconfigurationReport,
+    /// Gathers the cost of the steps. Dealing splits is routine, and has none.
+    pub record: Option<ReconfigurationReport>,
     /// Each component's ownership once all steps are done.
     pub target: Vec<Ownership>,
 }
@@ -30,21 +29,22 @@ impl Migration {
         let before = &current[component.0];
         let target = &self.target[component.0];
         let whole = Step { component, before: before.clone(), after: target.clone() };
-        if topology[component].max_executors == 1 || whole.moves().iter().all(|moved| !moved.remote) {
+        let is_indivisible = topology[component].is_spout() || topology[component].max_executors == 1;
+        if is_indivisible || whole.moves().iter().all(|moved| !moved.remote) {
             return Some(whole);
         }
-        let group_bytes = (state_bytes(component) / KeyGroup::COUNT as u64).max(1);
+        let group_bytes = (state_bytes(component) / topology.key_groups.count() as u64).max(1);
         let groups = (STEP_BYTES / group_bytes).max(1);
         Some(Step { after: before.towards(target, groups as usize), ..whole })
     }
 
     pub fn on_step(&mut self, step: &Step, outcome: Outcome, topology: &Topology) {
+        let Some(record) = &mut self.record else { return };
         if topology[step.component].is_keyed() {
-            self.record.moved_key_groups +=
-                step.moves().iter().map(|moved| moved.groups.len()).sum::<usize>();
+            record.moved_key_groups += step.moves().iter().map(|moved| moved.groups.len()).sum::<usize>();
         }
-        self.record.moved_bytes += outcome.moved_bytes;
+        record.moved_bytes += outcome.moved_bytes;
         // One row may wait for its state, and its result then wait for a fence.
-        self.record.pause_ms = self.record.pause_ms.max(milliseconds(outcome.held + outcome.paused));
+        record.pause_ms = record.pause_ms.max(milliseconds(outcome.held + outcome.paused));
     }
 }

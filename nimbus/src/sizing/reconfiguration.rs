@@ -5,15 +5,16 @@
 
 use std::collections::BTreeSet;
 
-use isobar_coordination::Order;
-use isobar_dataflow::Topology;
+use isobar_coordination::{JobAssignment, Order};
+use isobar_dataflow::{Component, ComponentId, Topology};
 use isobar_optimizer::Sizing;
 use isobar_protocol::{Outcome, Ownership, Step, WorkerId};
 use isobar_types::display::counted;
 
 use super::migration::Migration;
 use super::{RECONCILE_INTERVAL, SizingContext, SizingController};
-use crate::cluster::LogLevel;
+use crate::PolicyChoice;
+use crate::cluster::{Cluster, LogLevel};
 use crate::master::attempt::Activity;
 use crate::master::worker_set::WorkerPhase;
 use crate::report::builder::ReportBuilder;
@@ -64,7 +65,13 @@ impl SizingController {
         plan.job.cores = plan.job.limits.max_cores.unwrap_or(context.attempt.worker_set.cores());
         context.policy_runner.adapt(plan);
         let current = || context.attempt.job_assignment.sizing.on_workers(plan.job.workers);
-        let to = plan.job.with_pins(&self.requested_sizing.take().unwrap_or_else(current));
+        let mut to = self.requested_sizing.take().unwrap_or_else(current);
+        let workers = context.attempt.worker_set.staying().len();
+        let workers_before = workers_with_tasks(&context.attempt.job_assignment.ownerships).len();
+        if workers != workers_before {
+            to = plan.job.moved_to(workers, to);
+        }
+        let to = plan.job.with_pins(&to);
         self.begin_reconfiguration(to, because, FirstTasks::MayMove, context);
     }
 
@@ -77,13 +84,13 @@ impl SizingController {
         context: &mut SizingContext,
     ) {
         let from = context.attempt.job_assignment.sizing.on_workers(to.workers);
-        let target = place_tasks(&to, first_tasks, context);
+        let target = self.place_tasks(&to, first_tasks, context);
         if target == context.attempt.job_assignment.ownerships && to == from {
             return;
         }
         let record = describe(&from, &to, &target, because, context);
-        context.cluster.log(LogLevel::Info, &format!("[{:6.1} s] {}", record.at_s, record.reason));
-        self.migration = Some(Migration { record, target });
+        log(&record, context.cluster);
+        self.migration = Some(Migration { record: Some(record), target });
         self.is_reported = false;
         context.attempt.job_assignment.sizing = to.clone();
         context.attempt.worker_set.order(&Order::Tune(to.clone()), context.cluster);
@@ -99,6 +106,7 @@ impl SizingController {
                 if let Some(round) = &mut self.round {
                     round.disturbed = true;
                 }
+                self.balancer.on_step(step.component, cluster.now());
                 attempt.begin_step(step, job, *cluster);
             }
             None => self.end_migration(report_builder),
@@ -119,29 +127,89 @@ impl SizingController {
     }
 
     fn end_migration(&mut self, report_builder: &mut ReportBuilder) {
-        if let Some(migration) = self.migration.take() {
-            report_builder.add_reconfiguration(migration.record);
+        if let Some(record) = self.migration.take().and_then(|migration| migration.record) {
+            report_builder.add_reconfiguration(record);
         }
+    }
+
+    /// Each component's ownership under the sizing, on the workers that stay.
+    fn place_tasks(
+        &self,
+        sizing: &Sizing,
+        first_tasks: FirstTasks,
+        context: &SizingContext,
+    ) -> Vec<Ownership> {
+        let current = &context.attempt.job_assignment.ownerships;
+        let plan = &context.job.plan;
+        let workers = context.attempt.worker_set.staying();
+        let placement = Placement { plan, sizing, workers: &workers, splits: &self.balancer.splits(current) };
+        let mut first_workers: Vec<_> =
+            current.iter().filter_map(|ownership| ownership.workers().next()).collect();
+        if first_tasks == FirstTasks::MayMove {
+            first_workers = placement.first_workers(&first_workers, &context.report_builder.rows_out());
+        }
+        let ownership = |(id, component): (ComponentId, &Component)| {
+            let workers = placement.task_workers(id.0, first_workers[id.0]);
+            let is_resized = sizing.executors[id.0] != context.attempt.job_assignment.sizing.executors[id.0];
+            let may_stay = !is_resized && first_tasks == FirstTasks::Stay;
+            match component.is_spout() {
+                false => current[id.0].rescaled(&workers),
+                true if may_stay || current[id.0].runs_on(&workers) => current[id.0].clone(),
+                true => self.balancer.deal_splits(id, &current[id.0], &workers),
+            }
+        };
+        plan.topology.iter().map(ownership).collect()
+    }
+
+    /// Begins to move the key groups of the first component whose tasks have very different loads.
+    pub(super) fn rebalance(&mut self, context: &mut SizingContext) {
+        let plan = &context.job.plan;
+        let JobAssignment { sizing, ownerships, .. } = &context.attempt.job_assignment;
+        let may_move_state = matches!(plan.policy, PolicyChoice::Rates | PolicyChoice::Learned)
+            && !plan.advises
+            && !plan.frozen;
+        for (id, component) in plan.topology.iter() {
+            let dealt = match component.is_spout() {
+                true => self.redeal_splits(id, context),
+                false => self.balancer.redeal_keys(id, &ownerships[id.0]).filter(|_| may_move_state),
+            };
+            let Some(dealt) = dealt else { continue };
+            let mut target = ownerships.clone();
+            target[id.0] = dealt;
+            let record = (!component.is_spout()).then(|| ReconfigurationReport {
+                reason: sentence(
+                    &format!("dealt the keys of {} anew", component.name),
+                    "one executor had much more work than others",
+                ),
+                ..describe(sizing, sizing, &target, "", context)
+            });
+            if let Some(record) = &record {
+                log(record, context.cluster);
+            }
+            self.migration = Some(Migration { record, target });
+            self.is_reported = false;
+            return;
+        }
+    }
+
+    /// A spout's tasks follow its splits, whatever the policy is, since that is how splits find their readers.
+    fn redeal_splits(&self, spout: ComponentId, context: &SizingContext) -> Option<Ownership> {
+        let JobAssignment { sizing, ownerships, .. } = &context.attempt.job_assignment;
+        let current = &ownerships[spout.0];
+        let staying = context.attempt.worker_set.staying();
+        let splits = self.balancer.splits(ownerships);
+        let placement = Placement { plan: &context.job.plan, sizing, workers: &staying, splits: &splits };
+        let workers = placement.task_workers(spout.0, current.workers().next()?);
+        let is_chosen = placement.is_chosen(spout.0);
+        if is_chosen && workers.len() != current.tasks().len() {
+            return Some(self.balancer.deal_splits(spout, current, &workers));
+        }
+        self.balancer.redeal_splits(spout, current, &workers, !is_chosen, context.cluster.now())
     }
 }
 
-/// Each component's ownership under the sizing, on the workers that stay.
-fn place_tasks(sizing: &Sizing, first_tasks: FirstTasks, context: &SizingContext) -> Vec<Ownership> {
-    let current = &context.attempt.job_assignment.ownerships;
-    let placement =
-        Placement { plan: &context.job.plan, sizing, workers: &context.attempt.worker_set.staying() };
-    let mut first_workers: Vec<_> =
-        current.iter().filter_map(|ownership| ownership.workers().next()).collect();
-    if first_tasks == FirstTasks::MayMove {
-        first_workers = placement.first_workers(&first_workers, &context.report_builder.rows_out());
-    }
-    current
-        .iter()
-        .enumerate()
-        .map(|(component, ownership)| {
-            ownership.rescaled(&placement.task_workers(component, first_workers[component]))
-        })
-        .collect()
+fn log(record: &ReconfigurationReport, cluster: &mut dyn Cluster) {
+    cluster.log(LogLevel::Info, &format!("[{:6.1} s] {}", record.at_s, record.reason));
 }
 
 /// The report's record of a reconfiguration that has not moved anything yet.

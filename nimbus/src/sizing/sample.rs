@@ -33,8 +33,9 @@ pub fn sample(
         stage.state_keys += task.gauges.state.keys as f64;
         stage.state_bytes += task.gauges.state.bytes as f64;
         if plan.topology[id].is_spout() {
-            stage.busiest = busy / sizing.executors[id.0] as f64;
-            stage.supply = Some(supply(task, interval));
+            stage.busiest = stage.busy / sizing.executors[id.0] as f64;
+            let own = supply(task, interval);
+            stage.supply = Some(stage.supply.map_or(own, |others| together(others, own)));
         }
     }
     let latency = match plan.job.objective.statistic {
@@ -54,13 +55,26 @@ pub fn sample(
 }
 
 /// How fast a spout's input arrives. A source that cannot tell its backlog is judged by how long it waited.
-fn supply(TaskMeasurement { counters, gauges, .. }: &TaskMeasurement, interval: Duration) -> Supply {
+fn supply(TaskMeasurement { counters, gauges, retired, .. }: &TaskMeasurement, interval: Duration) -> Supply {
     match gauges.backlog_rows {
         _ if gauges.backfill => Supply::Unlimited,
         Some(backlog) => Supply::Arriving { rows: counters.due_rows as f64, backlog: backlog as f64 },
-        None if counters.starved < interval.mul_f64(NEVER_WAITS) && !gauges.progress.is_final() => {
+        None if counters.starved < interval.mul_f64(NEVER_WAITS)
+            && !gauges.progress.is_final()
+            && !retired =>
+        {
             Supply::Unlimited
         }
         None => Supply::Arriving { rows: counters.rows.rows_in as f64, backlog: 0.0 },
+    }
+}
+
+/// The supply of two of a spout's tasks.
+fn together(first: Supply, second: Supply) -> Supply {
+    match (first, second) {
+        (Supply::Arriving { rows, backlog }, Supply::Arriving { rows: more_rows, backlog: more_backlog }) => {
+            Supply::Arriving { rows: rows + more_rows, backlog: backlog + more_backlog }
+        }
+        _ => Supply::Unlimited,
     }
 }

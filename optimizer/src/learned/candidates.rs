@@ -25,6 +25,9 @@ impl CandidateEvaluator<'_> {
             let [tight, ..] = shapes.clone().map(|shape| self.batched(shape));
             all.extend(shapes.into_iter().flat_map(|shape| [self.batched(shape.clone()), shape]));
             all.extend(self.neighbours(&tight));
+            for candidate in &mut all[1..] {
+                *candidate = self.job.spread_over(candidate.workers, candidate.clone());
+            }
         } else {
             let workers = |listed: &Sizing| listed.workers.min(self.room.most_workers(self.job));
             all.extend(

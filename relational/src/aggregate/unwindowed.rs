@@ -6,7 +6,7 @@ use isobar_dataflow::{Batch, Bolt, Context, Emit, Result, RowKind};
 use isobar_operator_state::Stored;
 use serde::{Deserialize, Serialize};
 
-use super::{Aggregation, Arguments, Group};
+use super::{Aggregation, Arguments, Group, Partials};
 use crate::StateTtl;
 
 /// An updating aggregate: what it computes, and how long it keeps a group that gets no rows.
@@ -68,6 +68,8 @@ impl Bolt for GroupAggregate {
     fn process(&mut self, batch: Batch, context: &mut Context<GroupState>) -> Result<()> {
         let Self(aggregation, lifetime) = &*self;
         let arguments = Arguments::new(aggregation, &batch);
+        let partials = Partials::of(&batch, aggregation);
+        context.effects.count_merged(partials.map_or(0, Partials::merged_rows));
         let mut results = aggregation.output(false, context.effects.batches());
         let mut before = Vec::new();
         let mut after = Vec::new();
@@ -82,6 +84,9 @@ impl Bolt for GroupAggregate {
             }
             if aggregation.retracting {
                 state.apply_changes(aggregation, &arguments, &batch, rows);
+            } else if let Some(partials) = partials {
+                state.rows += rows.iter().map(|row| partials.rows(*row) as i64).sum::<i64>();
+                partials.add(&mut state.group, aggregation, &arguments, rows);
             } else {
                 state.rows += rows.len() as i64;
                 state.group.add(&arguments, rows);

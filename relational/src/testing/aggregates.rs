@@ -22,7 +22,7 @@ pub fn unordered(retracting: bool) -> Aggregation {
     let mut aggregates = vec![Aggregate { argument: None, ..named("COUNT") }];
     aggregates.extend(["COUNT", "SUM", "AVG", "MIN", "MAX", "VAR_POP"].map(named));
     aggregates.extend(["COUNT", "SUM"].map(|name| Aggregate { distinct: true, ..named(name) }));
-    Aggregation { keys: vec![Type::BigInt], aggregates, retracting }
+    Aggregation { keys: vec![Type::BigInt], aggregates, retracting, input_width: None }
 }
 
 /// The key of a group, and then the result of each of [`unordered`].

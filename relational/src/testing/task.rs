@@ -1,12 +1,10 @@
 //! Drives one bolt as an executor does, and collects its changelog.
 
-use std::sync::Arc;
-
 use isobar_dataflow::{
-    AccuracyValue, Address, Batch, BoltInstance, BoltOutput, Keys, Operator, Origin, Registry, RowKind,
-    TaskInfo, Transform, Watermark,
+    AccuracyValue, Batch, BoltInstance, BoltOutput, Keys, Operator, Origin, Registry, RowKind, TaskInfo,
+    Transform, Watermark,
 };
-use isobar_operator_state::{KeyGroup, Scope};
+use isobar_operator_state::{KeyGroups, Scope};
 use isobar_types::{Type, Value, column};
 use rand::Rng;
 use rand::rngs::SmallRng;
@@ -47,7 +45,13 @@ impl Task {
         let mut registry = Registry::default();
         crate::register(&mut registry);
         Self {
-            bolt: registry.bolt(&Operator::new(kind, parameters), KeyGroup::all().collect()).unwrap(),
+            bolt: registry
+                .bolt(
+                    &Operator::new(kind, parameters),
+                    KeyGroups::DEFAULT,
+                    &KeyGroups::DEFAULT.all().collect(),
+                )
+                .unwrap(),
             key_columns: vec![KEY],
             upstream: None,
             watermark: Watermark::START,
@@ -67,12 +71,7 @@ impl Task {
     pub fn with_accuracy(mut self, value: f64) -> Self {
         let accuracy_value = AccuracyValue::default();
         accuracy_value.set(value);
-        let task_info = TaskInfo {
-            address: Address::default(),
-            wake: Arc::new(|| {}),
-            service_status: Arc::default(),
-            accuracy_value,
-        };
+        let task_info = TaskInfo { accuracy_value, ..TaskInfo::default() };
         self.bolt.open(task_info).unwrap();
         self
     }
@@ -113,12 +112,12 @@ impl Task {
         let state = self.bolt.state();
         let groups = state.groups();
         let mut chunks = state
-            .snapshot(groups, Scope::Base)
+            .snapshot(&groups, Scope::Base)
             .into_iter()
             .flat_map(|snapshot| snapshot.chunks.map(move |chunk| Ok((snapshot.group, chunk?))));
-        let mut restored = state.blank(groups);
+        let mut restored = state.blank(&groups);
         restored.load(&mut chunks).unwrap();
-        drop(state.take(groups));
+        drop(state.take(&groups));
         state.install(restored);
     }
 

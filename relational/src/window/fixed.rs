@@ -1,9 +1,11 @@
 //! The arithmetic of windows whose bounds do not depend on the rows: `TUMBLE`, `HOP` and `CUMULATE`.
 
-use isobar_dataflow::Watermark;
+use isobar_dataflow::{Batch, Watermark};
 use isobar_types::time::MILLISECOND;
 use isobar_types::window::SlidingWindows;
 use serde::{Deserialize, Serialize};
+
+use crate::rows;
 
 /// A window ends every `step`. All times are in microseconds, aligned to 1970 plus `offset`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -55,6 +57,21 @@ impl FixedWindows {
             return ends;
         }
         WindowEnds { first: self.end_after(watermark.0.min(ends.last) + MILLISECOND), ..ends }
+    }
+
+    /// The windows of all of the rows, by their column `time`, if they have the same and are late for none. In a fast
+    /// stream most batches do.
+    pub(crate) fn shared_ends(self, batch: &Batch, time: usize, watermark: Watermark) -> Option<WindowEnds> {
+        let times = rows::times(batch, time);
+        let mut earliest = *times.first()?;
+        let mut latest = earliest;
+        for time in times {
+            earliest = earliest.min(*time);
+            latest = latest.max(*time);
+        }
+        let watermark = batch.watermarks.iter().flatten().copied().fold(watermark, Ord::max);
+        let ends = self.ends_of(earliest);
+        (ends == self.ends_of(latest) && ends == self.still_open(ends, watermark)).then_some(ends)
     }
 
     pub(crate) fn start_of(self, end: i64) -> i64 {

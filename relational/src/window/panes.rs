@@ -7,14 +7,14 @@
 use std::borrow::Cow;
 use std::collections::VecDeque;
 
-use isobar_dataflow::{Batch, Bolt, Context, Divert, Emit, Result, RowKind, Watermark};
+use isobar_dataflow::{Batch, Bolt, Context, Divert, Emit, Result, RowKind};
 use isobar_operator_state::Stored;
 use isobar_types::Value;
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 use super::fixed::{FixedWindows, WindowEnds, closing_time};
-use crate::aggregate::{Aggregation, Arguments, Group};
+use crate::aggregate::{Aggregation, Arguments, Group, Partials};
 use crate::rows;
 
 /// An aggregate over tumbling, hopping or cumulative windows. It emits each window once, as it closes.
@@ -32,28 +32,17 @@ impl PaneAggregate {
     /// Its name in a topology and in the registry.
     pub const KIND: &str = "pane-aggregate";
 
-    /// The windows of all of the rows, if they have the same and are late for none. In a fast stream most batches do.
-    fn shared_ends(&self, batch: &Batch, watermark: Watermark) -> Option<WindowEnds> {
-        let times = rows::times(batch, self.time);
-        let mut earliest = *times.first()?;
-        let mut latest = earliest;
-        for time in times {
-            earliest = earliest.min(*time);
-            latest = latest.max(*time);
-        }
-        let watermark = batch.watermarks.iter().flatten().copied().fold(watermark, Ord::max);
-        let ends = self.windows.ends_of(earliest);
-        (ends == self.windows.ends_of(latest) && ends == self.windows.still_open(ends, watermark))
-            .then_some(ends)
-    }
-
     /// Each row's windows that are still open. A row whose windows have all closed is reported as late.
     fn open_ends(&self, batch: &Batch, context: &mut Context<Panes>) -> Vec<WindowEnds> {
+        let partials = Partials::of(batch, &self.aggregation);
         let open_ends_of = |(row, time): (usize, &i64)| {
             let all = self.windows.ends_of(*time);
             let open = self.windows.still_open(all, batch.watermark(row).max(context.watermark));
             if all.first <= all.last && open.first > open.last {
                 context.effects.drop_late([row as u32]);
+                context
+                    .effects
+                    .count_late(partials.map_or(0, |partials| partials.rows(row as u32) as u64 - 1));
             }
             open
         };
@@ -136,7 +125,9 @@ impl Bolt for PaneAggregate {
     type Entry = Panes;
 
     fn process(&mut self, batch: Batch, context: &mut Context<Panes>) -> Result<()> {
-        let shared = self.shared_ends(&batch, context.watermark);
+        let partials = Partials::of(&batch, &self.aggregation);
+        context.effects.count_merged(partials.map_or(0, Partials::merged_rows));
+        let shared = self.windows.shared_ends(&batch, self.time, context.watermark);
         let row_ends = if shared.is_some() { Vec::new() } else { self.open_ends(&batch, context) };
         let ends_of = |row: &u32| row_ends[*row as usize];
 
@@ -144,7 +135,10 @@ impl Bolt for PaneAggregate {
         context.state.update_each(batch.rows_by_key().iter(), |_, rows, panes| {
             let mut add = |ends: WindowEnds, run| {
                 if ends.first <= ends.last {
-                    panes.edit(ends, &self.aggregation, |group| group.add(&arguments, run));
+                    panes.edit(ends, &self.aggregation, |group| match partials {
+                        Some(partials) => partials.add(group, &self.aggregation, &arguments, run),
+                        None => group.add(&arguments, run),
+                    });
                 }
             };
             match shared {

@@ -6,7 +6,7 @@ use std::time::Duration;
 use isobar_dataflow::{ComponentId, Identity, Operator};
 use isobar_relational::{
     Aggregate, AggregateFunction, Aggregation, AssignWindows, Expr, GroupAggregate, PaneAggregate,
-    SessionAggregate, Unnest,
+    PartialAggregate, SessionAggregate, Unnest,
 };
 use isobar_types::{Type, display};
 
@@ -158,11 +158,20 @@ impl Lowering<'_> {
             (false, false) => Some("each group"),
             (false, true) => None,
         };
-        let aggregation = Aggregation {
+        let mut aggregation = Aggregation {
             keys: keys.iter().map(|at| input.columns[*at].kind.clone()).collect(),
             aggregates: aggregates.into_iter().map(place).collect(),
             retracting: input.updating,
+            input_width: None,
         };
+        let partial = match window {
+            None => PartialAggregate::new(&aggregation, None),
+            Some(Windowing { time, windows: Windows::Fixed(fixed) }) => {
+                PartialAggregate::new(&aggregation, Some((stream.position(*time), *fixed)))
+            }
+            Some(_) => None,
+        };
+        aggregation.input_width = partial.as_ref().map(|_| stream.width());
         let (stem, operator) = match window.map(|window| (stream.position(window.time), &window.windows)) {
             None => {
                 ("group", Operator::new(GroupAggregate::KIND, &GroupAggregate(aggregation, self.lifetime())))
@@ -183,11 +192,11 @@ impl Lowering<'_> {
             window.is_none().then(|| "emit a changelog".into()),
             kept.filter(|_| window.is_none()).map(|kept| self.describe_growth(kept, stream.bounded)),
         ];
-        let component = bolt(
-            operator,
-            description.into_iter().flatten().collect(),
-            self.connect_by(stream, keys, ordered),
-        );
+        let mut inputs = self.connect_by(stream, keys, ordered);
+        for input in &mut inputs {
+            input.combiner = partial.as_ref().map(|partial| Operator::new(PartialAggregate::KIND, partial));
+        }
+        let component = bolt(operator, description.into_iter().flatten().collect(), inputs);
         let id = self.add_keyed(stem, component, identity);
         if window.is_none() {
             self.changelog_bolts.insert(id);

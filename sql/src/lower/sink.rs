@@ -1,15 +1,14 @@
 //! The sink at the end of a query: a table's, or the one that prints the result.
 
 use isobar_dataflow::{
-    Component, ComponentTraits, EventClock, Grouping, Identity, Operator, ResultSpec, Role, SinkPlan,
-    TableSpec,
+    Component, EventClock, Grouping, Identity, Operator, ResultSpec, Role, SinkPlan, TableSpec,
 };
 use isobar_relational::NotNull;
 use isobar_types::Type;
 
 use super::identity::{self, Lineage, Version, digest};
-use super::stream::Stream;
-use super::{ColumnSet, Lowering, bolt, locate_option_error};
+use super::stream::{Branch, Stream};
+use super::{ColumnSet, Lowering, bolt, locate_option_error, readers};
 use crate::error::{Result, unsupported, wrong};
 use crate::plan::{Operation, Plan, Query, Table};
 
@@ -18,13 +17,16 @@ impl Lowering<'_> {
     pub(super) fn query(&mut self, query: &Query) -> Result<()> {
         let Query { at, plan, into, .. } = query;
         self.at = *at;
+        // A partition may be complete once the watermark has passed it.
+        self.uses_time =
+            readers::uses_time(plan) || into.as_ref().is_some_and(|table| !table.spec().partition.is_empty());
         let all: ColumnSet = (0..plan.columns.len()).collect();
         let key = into.as_ref().map(|table| table.spec().key).unwrap_or_default();
         // Of two rows with one key, the later must be written last.
         let mut stream = self.stream(plan, &all, !key.is_empty() && !plan.updating)?.in_order(plan, &all);
         let name = into.as_ref().map_or("results", |table| table.name.as_str());
-        let sink = self.plan_sink(query, stream.bounded)?;
-        if plan.unrepeatable && sink.grouping != Grouping::Global {
+        let mut sink = self.plan_sink(query, stream.bounded)?;
+        if plan.unrepeatable && into.is_none() && sink.grouping != Grouping::Global {
             return unsupported(
                 *at,
                 "the final table of an updating result that uses a function such as NOW() or RAND()",
@@ -48,12 +50,29 @@ impl Lowering<'_> {
             }
             stream = self.latest(plan, stream, &all, &key, false);
         }
+        let pinned = into.as_ref().map(|table| {
+            table
+                .spec()
+                .parallelism(TableSpec::SINK_PARALLELISM)
+                .map_err(|error| locate_option_error(error, table))
+        });
+        // What one key's executor emits may be sorted, and is seldom more than one task can write.
+        let is_from_one_key = |branch: &Branch| {
+            self.topology[branch.from].is_keyed() && self.topology[branch.from].max_executors == 1
+        };
+        if stream.branches.iter().any(is_from_one_key) {
+            sink.usual_executors = 1;
+        }
+        let (max_executors, traits) = sink.scale(pinned.transpose()?.flatten());
         let inputs = self.connect(stream, &sink.grouping, sink.upserts);
+        if sink.shows_order {
+            self.prefer_order(&inputs);
+        }
         let component = Component {
             identity: sink.identity.map(|name| sink_identity(query, name)),
             role: Role::Sink,
-            max_executors: 1,
-            traits: ComponentTraits { waits: sink.waits, ..ComponentTraits::default() },
+            max_executors,
+            traits,
             ..bolt(sink.operator, vec![sink.description], inputs)
         };
         self.add(name, component);

@@ -3,11 +3,12 @@
 use std::rc::Rc;
 use std::time::Duration;
 
-use isobar_dataflow::{Alignment, Changes, Component, ComponentId, EventTime, Operator, Role};
+use isobar_dataflow::{Alignment, Changes, Component, ComponentId, EventTime, Operator, Role, TableSpec};
 use isobar_relational::{Expr, Project, Values};
 use isobar_types::{display, units};
 
 use super::identity::digest;
+use super::readers::Source;
 use super::stream::Stream;
 use super::{ColumnSet, Lowering, bolt, locate_option_error};
 use crate::error::{At, Result, wrong};
@@ -124,9 +125,12 @@ impl Lowering<'_> {
             self.backlogged.push(id);
         }
         // Not `table.changes`, which a join with the table's versions sets to appends.
-        if self.connectors.changes(&table.spec()) != Changes::Appends {
-            self.changelog_spouts.insert(id);
-        }
+        let is_changelog = self.connectors.changes(&table.spec()) != Changes::Appends;
+        let pinned = table
+            .spec()
+            .parallelism(TableSpec::SCAN_PARALLELISM)
+            .map_err(|error| locate_option_error(error, table))?;
+        self.sources.insert(id, Source::new(source.splitting, source.bounded, is_changelog, pinned));
         Ok(Spout { id, bounded: source.bounded })
     }
 

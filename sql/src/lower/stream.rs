@@ -45,6 +45,11 @@ impl Stream {
         sides.into_iter().reduce(join).expect("invariant: a union has sides")
     }
 
+    /// How many columns a batch has.
+    pub fn width(&self) -> usize {
+        self.width
+    }
+
     /// Where the plan's column is in a batch. It must be there.
     pub fn position(&self, column: usize) -> usize {
         self.positions[&column]

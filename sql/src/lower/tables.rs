@@ -64,7 +64,12 @@ impl Lowering<'_> {
         let description =
             format!("keep from {} down to {} of the rows", rate.most_accurate(), rate.least_accurate());
         Ok(stream.through(Some(weight), |stream| {
-            let inputs = self.connect(stream, &Grouping::Shuffle, ordered);
+            let inputs = self.connect(stream, &Grouping::Forward, ordered);
+            // Which rows a seed keeps depends on their order.
+            if seed.is_some() {
+                self.prefer_order(&inputs);
+            }
+
             let sample =
                 bolt(Operator::new(Sample::KIND, &Sample { seed: *seed }), vec![description], inputs);
             let traits = ComponentTraits { adaptation: Some(rate.clone()), ..ComponentTraits::default() };
@@ -109,11 +114,11 @@ impl Lowering<'_> {
     /// Gathers a side stream from all the components of the script's own queries.
     pub(super) fn rejects(&mut self, plan: &Plan, stream: usize) -> Stream {
         let own = *self.own_components.get_or_insert(self.topology.components.len());
-        let inputs = self.topology.iter().take(own).map(|(from, _)| Input {
-            from,
-            stream,
-            grouping: Grouping::Global,
-        });
+        let inputs = self
+            .topology
+            .iter()
+            .take(own)
+            .map(|(from, _)| Input { stream, ..Input::new(from, Grouping::Global) });
         let all = Project { columns: plan.all_columns().collect() };
         let rows = rejected_rows(stream);
         let gather = bolt(

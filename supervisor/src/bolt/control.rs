@@ -7,7 +7,7 @@ use arrow::compute::not;
 use isobar_coordination::Notice;
 use isobar_dataflow::{Batch, Due, Event, Moment, Result};
 use isobar_operator_state::files::Increment;
-use isobar_operator_state::{KeyGroup, MovedTables, Scope};
+use isobar_operator_state::{MovedTables, Scope};
 use isobar_protocol::{Action, Barrier, Move, Outcome, Report, RowCounts, Saved, Signal, TaskProgress};
 
 use super::{BoltTask, Prepared};
@@ -73,11 +73,18 @@ impl BoltTask {
                 }
                 task.notices.push(Notice::Committed(task.id, checkpoint));
             }
+            Command::Announce(checkpoint) => {
+                if checkpoint == self.last_saved {
+                    self.send_event(Event::Announce, task)?;
+                }
+                task.notices.push(Notice::Announced(task.id, checkpoint));
+            }
             Command::Tune { .. }
             | Command::Mark { .. }
             | Command::Checkpoint(_)
             | Command::Receipts(_)
-            | Command::Floor(..)
+            | Command::Reader(..)
+            | Command::Position(_)
             | Command::Halt => {}
         }
         self.run_actions(Due::at(task.host.now()), task)
@@ -109,14 +116,11 @@ impl BoltTask {
         credit: Credit,
         task: &mut TaskContext,
     ) -> Result<()> {
-        let absent = self.participant.held_groups();
+        let Some(absent) = self.participant.held_groups() else { return self.process(batch, task) };
         let must_wait: BooleanArray = match &batch.keys {
-            Some(keys) if !absent.is_empty() => {
-                keys.groups().map(|group| Some(absent.contains(group))).collect()
-            }
-            // Rows with no key count as the first group's, which keeps them in order when a lone task moves.
-            None if absent.contains(KeyGroup::FIRST) => vec![true; batch.rows].into(),
-            _ => return self.process(batch, task),
+            Some(keys) => keys.groups(task.key_groups).map(|group| Some(absent.contains(&group))).collect(),
+            // Rows with no key may need any group's state, and must stay in order when a lone task moves.
+            None => vec![true; batch.rows].into(),
         };
         if must_wait.true_count() > 0 {
             self.migration.holding_since.get_or_insert(task.host.now());
@@ -128,9 +132,10 @@ impl BoltTask {
     /// Sends a fence behind the last output for these groups, and gives them up.
     fn hand_over(&mut self, moves: &[Move], task: &mut TaskContext) -> Result<()> {
         self.send_event(Event::Settle, task)?;
+        self.send_event(Event::HandOver, task)?;
         task.output.signal(Signal::Fence, task.host.now())?;
         let watermark = self.participant.progress().watermark;
-        for &given in moves {
+        for given in moves {
             self.migration.outcome.moved_bytes +=
                 self.migration.handover.give(given, self.bolt.state(), watermark, task);
         }
@@ -172,7 +177,7 @@ impl BoltTask {
         task.output.signal(Signal::Barrier(barrier), task.host.now())?;
         let state = self.bolt.state();
         let scope = if barrier.full { Scope::Base } else { Scope::Increment };
-        let unwritten = task.storage.clone().map(|storage| (storage, state.snapshot(state.groups(), scope)));
+        let unwritten = task.storage.clone().map(|storage| (storage, state.snapshot(&state.groups(), scope)));
         let watermark = self.participant.progress().watermark;
         let id = task.id;
         let host = task.host.clone();

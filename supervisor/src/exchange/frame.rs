@@ -1,9 +1,11 @@
 //! The messages between the workers of one job. They are never stored, so their form can change freely.
 
-use isobar_dataflow::{Batch, Due, Receipt, Watermark};
+use isobar_dataflow::{Batch, Due, Receipt};
 use isobar_operator_state::{GroupSet, KeyGroup, Unsaved};
 use isobar_protocol::{Signal, TaskId, TaskProgress};
 use serde::{Deserialize, Serialize};
+
+use crate::spout::peers::ReaderStatus;
 
 /// What one worker sends another. Frames arrive in the order that they were sent.
 #[derive(Serialize, Deserialize)]
@@ -21,12 +23,14 @@ pub enum Frame {
     Shipment(TaskId, Box<Shipment>),
     /// For the spout of their tuple trees.
     Receipts(TaskId, Vec<Receipt>),
-    /// From a spout to one that it is aligned with.
-    Floor {
+    /// From a spout's task to one of its peers.
+    Reader {
         to: TaskId,
         from: TaskId,
-        floor: Watermark,
+        status: ReaderStatus,
     },
+    /// From a spout's old task to a new one.
+    Position(TaskId, Box<TaskProgress>),
 }
 
 /// Names a channel in its job.

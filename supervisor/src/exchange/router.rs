@@ -8,7 +8,7 @@ use isobar_coordination::{Notice, WorkerKey, store_prefix};
 use isobar_dataflow::{ComponentId, Receipt};
 use isobar_operator_state::{InProcess, StateError, Transit};
 use isobar_protocol::{TaskId, WorkerId};
-use parking_lot::Mutex;
+use parking_lot::{Mutex, RwLock};
 
 use crate::exchange::channel::{Channel, FarEnd, Span};
 use crate::exchange::frame::{Frame, Link};
@@ -19,7 +19,7 @@ pub struct Router {
     pub key: WorkerKey,
     host: Arc<dyn Host>,
     mailboxes: Mutex<BTreeMap<TaskId, Arc<Mailbox>>>,
-    channels: Mutex<BTreeMap<Link, Arc<Channel>>>,
+    channels: RwLock<BTreeMap<Link, Arc<Channel>>>,
     /// Holds the chunks that were sent here, where the workers share no store.
     own_store: InProcess,
     chunks_sent: AtomicU64,
@@ -33,7 +33,7 @@ impl Router {
             key,
             host,
             mailboxes: Mutex::default(),
-            channels: Mutex::default(),
+            channels: RwLock::default(),
             own_store: InProcess::default(),
             chunks_sent: AtomicU64::new(0),
             cut_off: Mutex::default(),
@@ -55,18 +55,18 @@ impl Router {
         };
         let endpoint = |task| self.mailbox(task).endpoint.clone();
         let new = || Channel::new(endpoint(link.sender), endpoint(link.receiver), span);
-        self.channels.lock().entry(link).or_insert_with(new).clone()
+        self.channels.write().entry(link).or_insert_with(new).clone()
     }
 
     /// Drops the task's mailbox and channels.
     pub fn forget(&self, retired: TaskId) {
         self.mailboxes.lock().remove(&retired);
-        self.channels.lock().retain(|link, _| link.sender != retired && link.receiver != retired);
+        self.channels.write().retain(|link, _| link.sender != retired && link.receiver != retired);
     }
 
     /// Never blocks. Credit can come for a channel that has been closed since, and is dropped.
     pub fn receive(&self, frame: Frame) {
-        let channel = |link| self.channels.lock().get(&link).cloned();
+        let channel = |link| self.channels.read().get(&link).cloned();
         match frame {
             Frame::Rows(link, cost, batch) => {
                 if let Some(channel) = channel(link) {
@@ -85,7 +85,8 @@ impl Router {
             }
             Frame::Chunk(key, chunk) => drop(self.own_store.put(&key, chunk)),
             Frame::Shipment(task, shipment) => self.mailbox(task).send(Command::Shipment(shipment)),
-            Frame::Floor { to, from, floor } => self.mailbox(to).send(Command::Floor(from, floor)),
+            Frame::Reader { to, from, status } => self.mailbox(to).send(Command::Reader(from, status)),
+            Frame::Position(task, task_progress) => self.mailbox(task).send(Command::Position(task_progress)),
             Frame::Receipts(spout, receipts) => {
                 let mailbox = self.mailboxes.lock().get(&spout).cloned();
                 if let Some(mailbox) = mailbox {

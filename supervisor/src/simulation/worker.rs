@@ -68,7 +68,7 @@ impl Host for FakeHost {
         self.spawned.lock().push(work);
     }
 
-    fn background(&self, work: Work) {
+    fn background(&self, _: TaskId, work: Work) {
         self.background.lock().push_back(work);
     }
 

@@ -1,79 +1,88 @@
 //! A spout task's part in checkpoints and steps, both of which are about its position.
 //!
-//! A spout moves to another worker by its position. The old task stops, sends a fence and hands the
-//! position over. Until the new one starts, its channels promise nothing and so hold the watermark.
+//! A step replaces all of a spout's tasks. Each old one stops, sends a fence and gives its position to every new one.
+//! Until a new one starts, its channels promise nothing and so hold the watermark.
 
 use isobar_coordination::Notice;
-use isobar_dataflow::{Due, Result, SpoutEvent, Watermark};
-use isobar_protocol::{Outcome, Position, Progress, Report, Saved, Signal, Status, TaskProgress};
+use isobar_dataflow::{Due, Result, SavedSplits, SpoutEvent};
+use isobar_protocol::{
+    Outcome, PartitionPosition, Position, Progress, Report, RowCounts, Saved, Signal, Status, Step, TaskId,
+    TaskProgress,
+};
 
 use super::SpoutTask;
-use crate::exchange::frame::FinalState;
+use super::splits::Splits;
+use crate::exchange::frame::Frame;
 use crate::task::context::TaskContext;
-use crate::task::handover;
 use crate::task::mailbox::Command;
 
+/// What a new task has of those that it replaces.
+#[derive(Default)]
+pub(super) struct Succession {
+    /// How many they are.
+    predecessors: usize,
+    /// The progress of those that have stopped.
+    arrived: Vec<TaskProgress>,
+}
+
 impl SpoutTask {
-    /// Goes on from a checkpoint's position, or from that of the task which this one replaces.
-    pub fn resume(&mut self, task_progress: TaskProgress, task: &mut TaskContext) -> Result<()> {
+    /// Goes on with its share of the whole spout's position. That is a checkpoint's, unless it `is_handed_over`.
+    pub fn resume(
+        &mut self,
+        whole: TaskProgress,
+        is_handed_over: bool,
+        task: &mut TaskContext,
+    ) -> Result<()> {
         let now = task.host.now();
         self.reading = true;
         self.last_release = now;
-        task.output.advance(Progress::active(task_progress.watermark), Due::at(now))?;
-        let paced = match task_progress.position {
-            Some(Position::Reading { bookmark, released, split_watermark, paced }) => {
-                self.lanes.spout.seek(&bookmark)?;
-                self.cursor.resume(bookmark, released);
-                if let Some(watermarker) = &mut self.watermarker {
-                    watermarker.current = split_watermark;
-                }
-                paced
-            }
-            Some(Position::Partitioned { partitions, paced }) => {
-                self.partitions.get_or_insert_default().restore(partitions);
-                paced
-            }
-            Some(Position::Ended) => return self.stop(Status::Ended, task),
-            None => 0,
-        };
-        // Rows that came due meanwhile are a backlog, unless the job's clock has started again.
-        self.released = self.pace.as_ref().map_or(0, |pace| pace.rows_due(now).min(paced));
-        let idle_timeout = self.idle_timeout();
-        if let Some((log, partitions)) = self.lanes.spout.as_log().zip(self.partitions.as_ref()) {
-            log.resume(partitions.offsets(), idle_timeout);
+        task.output.advance(Progress::active(whole.watermark), Due::at(now))?;
+        let Position { splits, finished, partitions, paced, has_ended, .. } =
+            whole.position.unwrap_or_default();
+        if has_ended {
+            return self.stop(Status::Ended, task);
         }
+        if let Some(pacer) = &mut self.pacer {
+            pacer.resume(paced, now);
+        }
+        if self.partitions.is_some() {
+            self.resume_log(partitions);
+            return Ok(());
+        }
+        let open = splits.iter().map(|split| split.bookmark.clone()).collect();
+        let resumed =
+            self.lanes.spout.resume(&self.share, &SavedSplits { open, finished, is_handed_over })?;
+        self.splits = Splits::resume(resumed, &splits);
         Ok(())
+    }
+
+    fn resume_log(&mut self, saved: Option<Vec<PartitionPosition>>) {
+        let idle_timeout = self.idle_timeout();
+        let Some((log, partitions)) = self.lanes.spout.as_log().zip(self.partitions.as_mut()) else { return };
+        let offsets =
+            saved.as_ref().map(|all| all.iter().map(|saved| (saved.name.clone(), saved.offset)).collect());
+        log.start(&self.share, offsets, idle_timeout);
+        if let Some(all) = saved {
+            partitions.restore(all.into_iter().filter(|partition| self.share.has(&partition.name)));
+        }
     }
 
     pub fn obey(&mut self, command: Command, task: &mut TaskContext) -> Result<()> {
         let id = task.id;
-        let now = task.host.now();
-        let done = Notice::Step(id, Report::Done(Outcome::default()));
         match command {
-            Command::PrepareOwner(_) => task.notices.push(Notice::Step(id, Report::Prepared)),
-            Command::Mark { step, .. } => {
-                self.reading = false;
-                self.lanes.spout.on_event(SpoutEvent::Halt);
-                task.output.signal(Signal::Fence, now)?;
-                let final_state = FinalState { unsaved: Vec::new(), task_progress: self.task_progress(task) };
-                handover::ship(&step, step.moves()[0], Vec::new(), Some(final_state), task);
-                task.notices.push(done);
+            Command::PrepareOwner(step) => {
+                self.succession.predecessors = step.before.tasks().len();
+                task.notices.push(Notice::Step(id, Report::Prepared));
             }
-            Command::Shipment(shipment) => {
-                let task_progress =
-                    shipment.final_state.expect("invariant: nothing goes ahead of a spout").task_progress;
-                task.counts = task_progress.counts;
-                task.output.signal(Signal::Start, now)?;
-                self.resume(task_progress, task)?;
-                task.notices.push(done);
-            }
+            Command::Mark { step, .. } => self.hand_over(&step, task)?,
+            Command::Position(task_progress) => self.take_over(*task_progress, task)?,
             Command::Checkpoint(barrier) => {
                 self.last_barrier = barrier.checkpoint;
-                self.lanes.spout.on_event(SpoutEvent::Barrier(self.released_by_task));
+                self.lanes.spout.on_event(SpoutEvent::Barrier(self.released));
                 if let Some(partitions) = &mut self.partitions {
-                    partitions.covered = partitions.offsets().unwrap_or_default();
+                    partitions.covered = partitions.offsets();
                 }
-                task.output.signal(Signal::Barrier(barrier), now)?;
+                task.output.signal(Signal::Barrier(barrier), task.host.now())?;
                 let saved = Saved { task_progress: self.task_progress(task), ..Saved::default() };
                 task.notices.push(Notice::Saved(id, barrier.checkpoint, saved.into()));
             }
@@ -84,10 +93,9 @@ impl SpoutTask {
                 task.notices.push(Notice::Committed(id, checkpoint));
             }
             Command::Receipts(receipts) => self.lanes.spout.on_event(SpoutEvent::Receipts(receipts)),
-            Command::Floor(from, floor) => {
-                if let Some(aligner) = &mut self.aligner {
-                    aligner.set_floor(from, floor);
-                }
+            Command::Reader(from, status) => {
+                self.peers.hear(from, status, task);
+                self.share_out();
             }
             Command::Halt => {
                 self.lanes.spout.on_event(SpoutEvent::Halt);
@@ -95,6 +103,35 @@ impl SpoutTask {
             }
             _ => unreachable!("invariant: a spout has no inputs and no keyed state"),
         }
+        Ok(())
+    }
+
+    /// Stops, and gives its position to each new task. Its counts go to the first.
+    fn hand_over(&mut self, step: &Step, task: &mut TaskContext) -> Result<()> {
+        self.reading = false;
+        self.lanes.spout.on_event(SpoutEvent::Halt);
+        task.output.signal(Signal::Fence, task.host.now())?;
+        let mut task_progress = self.task_progress(task);
+        for (index, worker) in step.after.tasks().zip(step.after.workers()) {
+            task.router
+                .send(worker, Frame::Position(TaskId { index, ..task.id }, task_progress.clone().into()));
+            task_progress.counts = RowCounts::default();
+        }
+        task.notices.push(Notice::Step(task.id, Report::Done(Outcome::default())));
+        Ok(())
+    }
+
+    /// Starts once it has the position of every old task.
+    fn take_over(&mut self, task_progress: TaskProgress, task: &mut TaskContext) -> Result<()> {
+        self.succession.arrived.push(task_progress);
+        if self.succession.arrived.len() < self.succession.predecessors {
+            return Ok(());
+        }
+        let whole = TaskProgress::merged(std::mem::take(&mut self.succession.arrived));
+        task.counts = whole.counts;
+        task.output.signal(Signal::Start, task.host.now())?;
+        self.resume(whole, true, task)?;
+        task.notices.push(Notice::Step(task.id, Report::Done(Outcome::default())));
         Ok(())
     }
 
@@ -108,24 +145,24 @@ impl SpoutTask {
         }
     }
 
-    /// What a checkpoint, or the task that takes over, needs in order to go on from here.
-    fn task_progress(&self, task: &TaskContext) -> TaskProgress {
+    /// This task's part of what a checkpoint, or the tasks that take over, need in order to go on from here.
+    fn task_progress(&mut self, task: &TaskContext) -> TaskProgress {
         let Progress { watermark, status } = task.output.progress();
-        let split_watermark =
-            self.watermarker.as_ref().map_or(Watermark::START, |watermarker| watermarker.current);
-        let reading = |(bookmark, released)| Position::Reading {
-            bookmark,
-            released,
-            split_watermark,
-            paced: self.released,
+        if let Some(pacer) = self.pacer.as_mut().filter(|_| self.starved) {
+            pacer.skip_to(task.host.now());
+        }
+        let position = Position {
+            splits: self.splits.positions(),
+            finished: self.splits.finished.iter().map(|finished| finished()).collect(),
+            partitions: self.partitions.as_ref().and_then(|partitions| partitions.save()),
+            foreign: self
+                .partitions
+                .as_ref()
+                .map(|partitions| partitions.foreign.clone())
+                .unwrap_or_default(),
+            paced: self.pacer.as_ref().map_or(0, |pacer| pacer.released),
+            has_ended: status == Status::Ended,
         };
-        let position = match &self.partitions {
-            _ if status == Status::Ended => Some(Position::Ended),
-            Some(all) => {
-                all.save().map(|partitions| Position::Partitioned { partitions, paced: self.released })
-            }
-            None => self.cursor.position().map(reading),
-        };
-        TaskProgress { watermark, counts: task.counts, position }
+        TaskProgress { watermark, counts: task.counts, position: Some(position) }
     }
 }

@@ -1,4 +1,4 @@
-//! How much of a spout's input has been released, so that a resumed job goes on at the next record.
+//! How much of one split has been released, so that a resumed job goes on at the next record.
 //!
 //! `version_1` reads the positions of the first stored format.
 
@@ -60,6 +60,11 @@ impl Cursor {
         })
     }
 
+    /// Whether the position is still one of format 1.
+    pub fn counts_rows(&self) -> bool {
+        matches!(self.resumed, Some((_, Released::SoundRows { .. })))
+    }
+
     pub fn rows_left(&self) -> usize {
         self.chunk.batch.rows - self.released
     }
@@ -76,9 +81,6 @@ impl Cursor {
 
     /// Skips what was released of the chunk before the job was resumed.
     fn enter(&mut self, chunk: Chunk) {
-        if chunk.split != self.chunk.split {
-            self.warned.clear();
-        }
         self.reported = self.reported.iter().filter_map(|at| at.checked_sub(self.chunk.length)).collect();
         self.chunk = chunk;
         self.released = 0;

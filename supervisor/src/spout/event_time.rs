@@ -12,17 +12,15 @@ pub struct Watermarker {
     pub event_time: EventTime,
     /// Whether [`EventTime::max_ahead`] applies.
     is_live: bool,
-    /// `None` before the first chunk, which goes on from `current`.
+    /// That of the last chunk.
     split: Option<usize>,
     /// For each split but the last, the furthest that the splits after it let the watermark go.
     limits: Vec<Watermark>,
-    /// The watermark of the split, or the partition, that is being read.
-    pub current: Watermark,
 }
 
 impl Watermarker {
     pub fn new(event_time: EventTime, is_live: bool) -> Self {
-        Self { event_time, is_live, split: None, limits: Vec::new(), current: Watermark::START }
+        Self { event_time, is_live, split: None, limits: Vec::new() }
     }
 
     /// The latest time that can move the watermark.
@@ -30,18 +28,16 @@ impl Watermarker {
         if self.is_live { time::now() + self.event_time.max_ahead.as_micros() as i64 } else { i64::MAX }
     }
 
-    /// Begins a chunk. A row without a time is a bad row like any other.
-    pub fn admit(&mut self, mut chunk: Chunk, lanes: &Lanes) -> Result<Chunk> {
-        let before = self.split.replace(chunk.split);
-        if before != Some(chunk.split) {
-            self.current = before.map_or(self.current, |_| Watermark::START);
+    /// Begins a chunk of a split that has this watermark. A row without a time is a bad row like any other.
+    pub fn admit(&mut self, mut chunk: Chunk, watermark: Watermark, lanes: &Lanes) -> Result<Chunk> {
+        if self.split.replace(chunk.split) != Some(chunk.split) {
             self.look_ahead(chunk.split, lanes);
         }
         let EventTime { column, column_name, .. } = &self.event_time;
         if chunk.batch.rows == 0 || chunk.batch.columns[*column].null_count() == 0 {
             return Ok(chunk);
         }
-        self.time_deletions(&mut chunk.batch);
+        self.time_deletions(&mut chunk.batch, watermark);
         let missing = || format!(", column `{column_name}`: the event time is missing; give every row one");
         chunk.reject(|batch, row| batch.columns[*column].is_null(row).then(missing))
     }
@@ -72,10 +68,10 @@ impl Watermarker {
     }
 
     /// A deletion may hold only its key. It then happens at the latest time before it.
-    fn time_deletions(&self, batch: &mut Batch) {
+    fn time_deletions(&self, batch: &mut Batch, watermark: Watermark) {
         let EventTime { column, delay, .. } = self.event_time;
         let horizon = self.horizon();
-        let mut latest = self.current.0.saturating_add(delay.as_micros() as i64).max(0);
+        let mut latest = watermark.0.saturating_add(delay.as_micros() as i64).max(0);
         let timed = column::integers(&batch.columns[column]).iter().enumerate().map(|(row, time)| {
             latest = latest.max(time.filter(|time| *time <= horizon).unwrap_or(latest));
             time.or((batch.kind(row) == RowKind::Delete).then_some(latest))
@@ -83,9 +79,9 @@ impl Watermarker {
         batch.columns[column] = Arc::new(Int64Array::from_iter(timed));
     }
 
-    /// Moves the watermark over the batch, noting it on each row if any row is not ahead of it.
+    /// Moves a split's watermark over the batch, noting it on each row if any row is not ahead of it.
     /// Returns how many rows were too far in the future to move it.
-    pub fn stamp(&mut self, batch: &mut Batch) -> u64 {
+    pub fn stamp(&self, batch: &mut Batch, watermark: &mut Watermark) -> u64 {
         let times = column::integers(&batch.columns[self.event_time.column]).values();
         let delay = self.event_time.delay.as_micros() as i64;
         let horizon = self.horizon();
@@ -94,19 +90,21 @@ impl Watermarker {
                 if *time <= horizon { Watermark(time.saturating_sub(delay)) } else { Watermark::START };
             Some(std::mem::replace(watermark, reached.max(*watermark)))
         };
-        let before = self.current;
+        let before = *watermark;
+        let mut current = before;
         let mut any_behind = false;
         let mut future_rows = 0;
         for time in times {
-            any_behind |= pass(&mut self.current, time) >= Some(Watermark(*time));
+            any_behind |= pass(&mut current, time) >= Some(Watermark(*time));
             future_rows += u64::from(*time > horizon);
         }
+        *watermark = current;
         batch.watermarks = any_behind.then(|| times.iter().scan(before, pass).collect());
         future_rows
     }
 
-    /// The spout's watermark, which the unread splits hold back.
-    pub fn watermark(&self) -> Watermark {
-        self.limits.get(self.split.unwrap_or(0)).map_or(self.current, |limit| self.current.min(*limit))
+    /// The furthest that the splits which have not been begun let the task's watermark go.
+    pub fn limit(&self) -> Watermark {
+        self.limits.get(self.split.unwrap_or(0)).copied().unwrap_or(Watermark::END)
     }
 }

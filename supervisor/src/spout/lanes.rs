@@ -97,10 +97,11 @@ impl Lanes {
         let decoding =
             |lanes: &Self| lanes.pending.iter().filter(|pending| pending.slot.lock().is_none()).count();
         while self.width > 1 && self.pending.len() < 2 * self.width && decoding(self) < self.width {
+            let read_at = task.host.now();
             let Some(decode) = self.read(rows) else { return };
             let decode = self.with_transforms(decode);
             let slot = Arc::new(Mutex::new(None));
-            self.pending.push_back(Pending { read_at: task.host.now(), slot: slot.clone() });
+            self.pending.push_back(Pending { read_at, slot: slot.clone() });
             let host = task.host.clone();
             let wake = self.wake.clone();
             task.host.spawn(Box::new(move || {

@@ -3,12 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use isobar_dataflow::{Offset, Offsets, PartitionMark, PartitionName, PartitionStatus, Watermark};
-use isobar_protocol::{Progress, Status};
+use isobar_protocol::{PartitionPosition, Progress, Status};
 
 #[derive(Default)]
 pub struct Partitions {
     /// `None` until the log has said which there are.
     known: Option<BTreeMap<PartitionName, Partition>>,
+    /// Where other tasks' partitions start.
+    pub foreign: Vec<PartitionPosition>,
     /// The offsets at the last barrier.
     pub covered: Offsets,
 }
@@ -20,25 +22,24 @@ struct Partition {
 }
 
 impl Partitions {
-    pub fn restore(&mut self, saved: Vec<(PartitionName, Offset, Watermark)>) {
-        let restored = |(name, offset, watermark)| {
+    pub fn restore(&mut self, saved: impl Iterator<Item = PartitionPosition>) {
+        let restored = |PartitionPosition { name, offset, watermark }| {
             (name, Partition { offset, watermark, flow: PartitionStatus::Behind })
         };
-        self.known = Some(saved.into_iter().map(restored).collect());
+        self.known = Some(saved.map(restored).collect());
     }
 
-    pub fn save(&self) -> Option<Vec<(PartitionName, Offset, Watermark)>> {
-        let known = self.known.as_ref()?;
-        Some(
-            known
-                .iter()
-                .map(|(name, partition)| (name.clone(), partition.offset, partition.watermark))
-                .collect(),
-        )
+    pub fn save(&self) -> Option<Vec<PartitionPosition>> {
+        let position = |(name, partition): (&PartitionName, &Partition)| PartitionPosition {
+            name: name.clone(),
+            offset: partition.offset,
+            watermark: partition.watermark,
+        };
+        Some(self.known.as_ref()?.iter().map(position).collect())
     }
 
-    pub fn offsets(&self) -> Option<Offsets> {
-        Some(self.save()?.into_iter().map(|(name, offset, _)| (name, offset)).collect())
+    pub fn offsets(&self) -> Offsets {
+        self.all().map(|(name, partition)| (name.clone(), partition.offset)).collect()
     }
 
     pub fn are_known(&self) -> bool {
@@ -50,6 +51,10 @@ impl Partitions {
         let known = self.known.get_or_insert_default();
         let first = marks.first().map(|mark| mark.partition.clone());
         for PartitionMark { partition, offset, flow } in marks {
+            if flow == PartitionStatus::Foreign {
+                self.foreign.push(PartitionPosition { name: partition, offset, watermark: Watermark::START });
+                continue;
+            }
             let watermark = known.get(&partition).map_or(Watermark::START, |before| before.watermark);
             known.insert(partition, Partition { offset, watermark, flow });
         }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use isobar_coordination::{Counters, Notice};
 use isobar_dataflow::{Moment, Result};
-use isobar_operator_state::Storage;
+use isobar_operator_state::{KeyGroups, Storage};
 use isobar_protocol::{RowCounts, TaskId};
 use parking_lot::Mutex;
 
@@ -20,6 +20,8 @@ pub struct TaskContext {
     pub id: TaskId,
     /// Its component's.
     pub name: String,
+    /// The job's.
+    pub key_groups: KeyGroups,
     pub host: Arc<dyn Host>,
     pub router: Arc<Router>,
     /// Where the job's checkpoints are, if it keeps any.
@@ -47,9 +49,10 @@ impl TaskContext {
     /// Runs `work` off the executors. Its failure is the job's.
     pub fn in_background(&self, work: impl FnOnce() -> Result<()> + Send + 'static) {
         let host = self.host.clone();
-        self.host.background(Box::new(move || {
-            guarded(work).unwrap_or_else(|error| host.notify(Notice::Failed(error)))
-        }));
+        self.host.background(
+            self.id,
+            Box::new(move || guarded(work).unwrap_or_else(|error| host.notify(Notice::Failed(error)))),
+        );
     }
 }
 

@@ -28,7 +28,7 @@ impl Handover {
     /// Sends a copy ahead of each move to another worker.
     pub fn prepare(&mut self, step: Step, state: &mut dyn State, task: &mut TaskContext) {
         for given in step.moves().into_iter().filter(|given| given.remote && given.from == task.id.index) {
-            ship(&step, given, state.snapshot(given.groups, Scope::Copy), None, task);
+            ship(&step, &given, state.snapshot(&given.groups, Scope::Copy), None, task);
         }
         self.step = Some(step);
         self.report_if_prepared(task);
@@ -53,7 +53,7 @@ impl Handover {
     /// Loads what has come. The result returns to the task's mailbox.
     pub fn on_shipment(&mut self, shipment: Shipment, state: &dyn State, task: &TaskContext) {
         let Shipment { from, groups, chunks, final_state } = shipment;
-        let mut tables = self.copies.remove(&from).unwrap_or_else(|| state.blank(groups));
+        let mut tables = self.copies.remove(&from).unwrap_or_else(|| state.blank(&groups));
         let router = task.router.clone();
         let mailbox = task.mailbox.clone();
         task.in_background(move || {
@@ -72,7 +72,7 @@ impl Handover {
     /// Returns the size of what left. The task's counts go with it, since it may be retiring.
     pub fn give(
         &self,
-        given: Move,
+        given: &Move,
         state: &mut dyn State,
         watermark: Watermark,
         task: &mut TaskContext,
@@ -80,13 +80,13 @@ impl Handover {
         let step = self.step.as_ref().expect("invariant: a task is prepared before it hands over");
         let task_progress =
             TaskProgress { watermark, counts: std::mem::take(&mut task.counts), position: None };
-        let mut tables = state.take(given.groups);
+        let mut tables = state.take(&given.groups);
         let bytes = tables.size().bytes;
         if given.remote {
             let final_state = FinalState { unsaved: tables.unsaved(), task_progress };
-            ship(step, given, tables.snapshot(given.groups, Scope::SinceCopy), Some(final_state), task);
+            ship(step, given, tables.snapshot(&given.groups, Scope::SinceCopy), Some(final_state), task);
             // Freeing many entries takes time.
-            task.host.background(Box::new(|| drop(tables)));
+            task.host.background(task.id, Box::new(|| drop(tables)));
         } else {
             let peer = task.router.mailbox(TaskId { index: given.to, ..task.id });
             peer.send(Command::State { from: given.from, tables, task_progress });
@@ -96,9 +96,9 @@ impl Handover {
 }
 
 /// In the background, puts the snapshots in the store and then tells the new owner.
-pub fn ship(
+fn ship(
     step: &Step,
-    given: Move,
+    given: &Move,
     snapshots: Vec<TableSnapshot>,
     final_state: Option<FinalState>,
     task: &TaskContext,
@@ -107,6 +107,7 @@ pub fn ship(
     let router = task.router.clone();
     let host = task.host.clone();
     let to = TaskId { index: given.to, ..task.id };
+    let Move { from, groups, .. } = given.clone();
     task.in_background(move || {
         let mut chunks = Vec::new();
         for snapshot in snapshots {
@@ -114,7 +115,7 @@ pub fn ship(
                 chunks.push((snapshot.group, router.deposit(worker, chunk?)?));
             }
         }
-        let shipment = Shipment { from: given.from, groups: given.groups, chunks, final_state };
+        let shipment = Shipment { from, groups, chunks, final_state };
         host.send(worker, Frame::Shipment(to, shipment.into()));
         Ok(())
     });

@@ -3,24 +3,25 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use isobar_dataflow::{Batching, CheckpointId, ComponentId, Receipt, Watermark};
+use isobar_dataflow::{Batching, CheckpointId, Receipt};
 use isobar_operator_state::MovedTables;
-use isobar_protocol::{Barrier, Step, TaskId, TaskProgress, WorkerId};
+use isobar_protocol::{Barrier, Step, TaskId, TaskProgress};
 use parking_lot::Mutex;
 
 use crate::exchange::channel::{Channel, Endpoint, InputChannel};
 use crate::exchange::frame::Shipment;
+use crate::spout::peers::{PeerTasks, ReaderStatus};
+use crate::task::output::Neighbours;
 
 pub enum Command {
     /// The job's sizing has changed.
     Tune {
         batching: Batching,
-        /// How many chunks a spout decodes at once.
-        lanes: usize,
-        /// The readers that share this task's executor.
-        fused: Vec<ComponentId>,
-        /// The other spouts that a spout is aligned with.
-        peers: Vec<(TaskId, WorkerId)>,
+        /// Those of the task's whole component.
+        executors: usize,
+        neighbours: Neighbours,
+        /// Only for a spout.
+        peers: PeerTasks,
     },
     /// The task belongs to the step's component.
     PrepareOwner(Step),
@@ -39,10 +40,14 @@ pub enum Command {
     Checkpoint(Barrier),
     /// The checkpoint is complete.
     Commit(CheckpointId),
+    /// Only for a sink: every task has committed it.
+    Announce(CheckpointId),
     /// Only for a spout.
     Receipts(Vec<Receipt>),
-    /// Only for a spout, from one that it is aligned with.
-    Floor(TaskId, Watermark),
+    /// Only for a spout, from one of its peers.
+    Reader(TaskId, ReaderStatus),
+    /// Only for a spout, from a task that it replaces.
+    Position(Box<TaskProgress>),
     /// A spout stops before the end of its input. A bolt hears of that in its channels.
     Halt,
 }

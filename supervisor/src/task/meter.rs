@@ -1,6 +1,6 @@
 //! Where a task leaves its measurements, so that reading them never waits for a turn to end.
 
-use isobar_coordination::{Counters, Gauges, Latencies};
+use isobar_coordination::{Counters, Gauges, GroupLoads, Latencies};
 use isobar_dataflow::{Due, Lag, Moment, Pace};
 
 /// How many points stand for the rows of a batch, whose due times are taken to be evenly spread.
@@ -11,6 +11,10 @@ pub struct Meter {
     pub counters: Counters,
     pub gauges: Gauges,
     pub latencies: Latencies,
+    /// What a spout has left to read, if other tasks could take that over.
+    pub unread: Option<GroupLoads>,
+    /// A sample of the rows that a keyed bolt has had since the last reading.
+    pub sampled_rows: GroupLoads,
     waiting: Option<Waiting>,
     /// For a paced spout.
     pub schedule: Option<Schedule>,
@@ -39,6 +43,8 @@ pub struct Schedule {
     pub released: u64,
     /// The rows that were due at the last reading.
     pub counted: u64,
+    /// How many tasks share the pace.
+    pub readers: u64,
 }
 
 impl Meter {
@@ -74,9 +80,9 @@ impl Meter {
             let exhausted = self.gauges.progress.is_final()
                 || matches!(self.waiting, Some(Waiting { cause: Wait::Input, .. }));
             let due = if exhausted { schedule.released } else { schedule.pace.rows_due(now) };
-            self.counters.due_rows = due.saturating_sub(schedule.counted);
-            self.gauges.backlog_rows = Some(due.saturating_sub(schedule.released));
-            schedule.counted = due;
+            self.counters.due_rows = due.saturating_sub(schedule.counted) / schedule.readers;
+            self.gauges.backlog_rows = Some(due.saturating_sub(schedule.released) / schedule.readers);
+            schedule.counted = due.min(schedule.counted + self.counters.due_rows * schedule.readers);
         } else if let Some(lag) = lag {
             let before = self.lag.replace(lag).unwrap_or(lag);
             self.counters.due_rows = (self.counters.rows.rows_in + lag.rows).saturating_sub(before.rows);

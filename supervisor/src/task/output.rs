@@ -4,9 +4,10 @@
 //! channels it crosses.
 //!
 //! There is a `route` for each reader. It gives each row to the `buffer` of one of that reader's tasks, by the key
-//! that `grouping` works out, if any.
+//! that `grouping` works out, if any. A keyed route may be `combining` rows first.
 
 mod buffer;
+mod combining;
 mod grouping;
 pub(crate) mod route;
 
@@ -21,6 +22,17 @@ use crate::task::mailbox::AddedChannel;
 const FIRST_ROWS: usize = 256;
 /// A batch then takes at most one in this many of all the rows that the task has emitted.
 const SLOW_START: usize = 16;
+
+/// Where a task stands among the tasks around it.
+#[derive(Default)]
+pub struct Neighbours {
+    /// The readers that share its executor.
+    pub fused: Vec<ComponentId>,
+    /// The readers that have tasks only in workers where its own component has one.
+    pub chained: Vec<ComponentId>,
+    /// Whether its component has other tasks.
+    pub has_siblings: bool,
+}
 
 pub struct Output {
     routes: Vec<Route>,
@@ -40,11 +52,10 @@ impl Output {
         Self { routes, batching, emitted: 0, progress: Progress::default(), progress_due: None, oldest: None }
     }
 
-    /// `fused` has the readers that share this task's executor.
-    pub fn tune(&mut self, batching: Batching, fused: &[ComponentId]) {
+    pub fn tune(&mut self, batching: Batching, neighbours: &Neighbours) {
         self.batching = batching;
         for route in &mut self.routes {
-            route.fused = fused.contains(&route.reader);
+            route.tune(neighbours);
         }
     }
 
@@ -108,7 +119,7 @@ impl Output {
     /// Sends `signal` on every channel, behind everything emitted so far.
     pub fn signal(&mut self, signal: Signal, now: Moment) -> Result<()> {
         self.flush()?;
-        for route in &self.routes {
+        for route in &mut self.routes {
             route.signal(signal, now);
         }
         Ok(())

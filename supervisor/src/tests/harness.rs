@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use isobar_coordination::{Counters, Gauges};
+use isobar_dataflow::KeyGroups;
 use isobar_dataflow::{
     Batch, Batching, Bolt, Chunk, Component, ComponentId, Context, Divert, Emit, EventTime, Grouping, Input,
     Keys, Operator, Reading, Registry, Result, Role, Sizing, Spout, Topology, Wake, Watermark, decode_key,
@@ -32,8 +33,9 @@ const IDLE_TIMEOUT: Duration = Duration::from_secs(3600);
 
 /// A key that task `owner` has when the counter has two tasks.
 pub fn key_of(owner: usize) -> i64 {
-    let ownership = Ownership::spread(&placement(1)).rescaled(&placement(2));
-    let owner_of = |key: &i64| ownership.owner(Keys::encode(&rows([[*key]]).columns, 1).get(0).group());
+    let ownership = Ownership::spread(&placement(1), KeyGroups::DEFAULT).rescaled(&placement(2));
+    let owner_of =
+        |key: &i64| ownership.owner(KeyGroups::DEFAULT.of(Keys::encode(&rows([[*key]]).columns, 1).get(0)));
     (0..).find(|key| owner_of(key) == owner).unwrap()
 }
 
@@ -190,7 +192,7 @@ impl Harness {
         let linger = if batch_rows == 1 { Duration::ZERO } else { IDLE_TIMEOUT };
         let batching = Batching { rows: batch_rows, linger, ..Batching::default() };
         let sizing = Sizing::new(vec![1, 1, tasks, 1], batching);
-        let topology = Topology { components: components.collect() };
+        let topology = Topology { components: components.collect(), ..Topology::default() };
         let mut harness = Self {
             simulation: Simulation::new(topology, registry.into(), sizing).unwrap(),
             scripts,

@@ -4,7 +4,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use isobar_coordination::Counters;
-use isobar_dataflow::{Address, EventTime, Reject, Result, Role, ServiceStatus, TaskInfo, Transform};
+use isobar_dataflow::{
+    Address, EventTime, Lineage, Readers, Reject, Result, Role, ServiceStatus, Share, TaskInfo, Transform,
+};
 use isobar_operator_state::files;
 use isobar_protocol::{RowCounts, TaskId};
 use parking_lot::Mutex;
@@ -26,6 +28,7 @@ impl Worker {
         let mailbox = self.router.mailbox(id);
         let endpoint = mailbox.endpoint.clone();
         let service_status = Arc::<ServiceStatus>::default();
+        let origin = &self.origins[id.component.0];
         let task_info = TaskInfo {
             address: Address {
                 worker: self.router.key.worker.index,
@@ -35,6 +38,8 @@ impl Worker {
             wake: Arc::new(move || endpoint.wake()),
             service_status: service_status.clone(),
             accuracy_value: self.accuracy_values[id.component.0].clone(),
+            lineage: Lineage { id: origin.lineage.clone(), epoch: self.job_assignment.epoch },
+            is_from_version_1: origin.is_version_1,
         };
         let transforms = self.registry.transforms(&self.topology[id.component].transforms)?;
         let body = match self.topology[id.component].role.clone() {
@@ -49,12 +54,13 @@ impl Worker {
         let context = TaskContext {
             id,
             name: component.name.clone(),
+            key_groups: self.topology.key_groups,
             host: self.host.clone(),
             router: self.router.clone(),
             storage: self.storage.clone(),
             mailbox: mailbox.clone(),
             meter: meter.clone(),
-            output: self.build_output(id),
+            output: self.build_output(id)?,
             counters: Counters::default(),
             idle: Duration::ZERO,
             notices: Vec::new(),
@@ -79,7 +85,12 @@ impl Worker {
         let mut edges = self.topology.components.iter().flat_map(|component| &component.inputs);
         let needs_traces = edges.any(|edge| Reject::is_side_stream(edge.stream));
         let lanes = Lanes::new(spout, transforms, needs_traces, task_info.wake);
-        Ok(SpoutTask::new(lanes, event_time, pace))
+        let share = Share {
+            key_groups: self.topology.key_groups,
+            owned: self.ownership_with(id).groups_of(id.index),
+            may_cut: self.topology[id.component].traits.readers == Readers::ByRange,
+        };
+        Ok(SpoutTask::new(lanes, share, event_time, pace))
     }
 
     fn build_bolt(
@@ -90,12 +101,12 @@ impl Worker {
     ) -> Result<BoltTask> {
         let component = &self.topology[id.component];
         let owned = self.job_assignment.ownerships[id.component.0].groups_of(id.index);
-        let mut bolt = self.registry.bolt(&component.operator, owned)?;
+        let mut bolt = self.registry.bolt(&component.operator, self.topology.key_groups, &owned)?;
         if let (Some(storage), Some(checkpoint)) = (&self.storage, &self.checkpoint) {
             files::restore(storage, &checkpoint[id.component.0].extents, bolt.state())?;
         }
         self.subprocesses.watch(id, bolt.open(task_info)?);
-        let mut bolt_task = BoltTask::new(bolt, transforms, matches!(component.role, Role::Sink));
+        let mut bolt_task = BoltTask::new(bolt, transforms, component.is_sink());
         for (input, from) in self.inputs_of(id.component) {
             for sender in self.tasks_of(from) {
                 bolt_task.open(self.incoming(Link { sender, receiver: id, input }));
@@ -105,13 +116,16 @@ impl Worker {
     }
 
     /// A route for each input of another component that reads this task's.
-    fn build_output(&self, sender: TaskId) -> Output {
+    fn build_output(&self, sender: TaskId) -> Result<Output> {
         let routes = self.topology.readers(sender.component).map(|(reader, input)| {
             let channels =
                 self.tasks_of(reader).map(|receiver| self.channel(Link { sender, receiver, input }));
-            let edge = self.topology[reader].inputs[input].clone();
-            Route::new(reader, input, edge, &self.job_assignment.ownerships[reader.0], channels)
+            let component = &self.topology[reader];
+            let combiner =
+                component.inputs[input].combiner.as_ref().map(|operator| self.registry.combiner(operator));
+            let ownership = &self.job_assignment.ownerships[reader.0];
+            Ok(Route::new((reader, component), input, combiner.transpose()?, ownership, channels))
         });
-        Output::new(routes.collect())
+        routes.collect::<Result<_>>().map(Output::new)
     }
 }

@@ -7,13 +7,16 @@ use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 use isobar_coordination::{Notice, Usage};
 use isobar_dataflow::{Moment, Result};
 use isobar_operator_state::{Storage, Transit};
-use isobar_protocol::WorkerId;
+use isobar_protocol::{TaskId, WorkerId};
 use nix::time::ClockId;
 
 use crate::exchange::Exchange;
 use crate::exchange::frame::Frame;
 use crate::host::{Host, Work};
 use crate::worker::pool::Pool;
+
+/// Writing checkpoints takes no more than this part of a worker from its rows.
+const CORES_PER_BACKGROUND_THREAD: usize = 2;
 
 /// Sends a notice on its way to nimbus.
 pub type Notify = Arc<dyn Fn(Notice) + Send + Sync>;
@@ -23,7 +26,8 @@ pub struct Machine {
     /// What the job's clock read then.
     clock_at_start: Moment,
     pool: Arc<Pool>,
-    background: mpsc::Sender<Work>,
+    /// The queues of the threads that work in the background. Each task has one of them.
+    background: Vec<mpsc::Sender<Work>>,
     notify: Notify,
     exchange: Option<Arc<Exchange>>,
 }
@@ -32,19 +36,13 @@ impl Machine {
     /// The job's clock read zero at `origin`, which is counted from the Unix epoch.
     pub fn new(
         origin: Duration,
+        cores: usize,
         pool: Arc<Pool>,
         notify: Notify,
         exchange: Option<Arc<Exchange>>,
     ) -> Result<Self> {
-        let (background, queue) = mpsc::channel::<Work>();
-        let thread = std::thread::Builder::new().name("background".into());
-        thread
-            .spawn(|| {
-                for work in queue {
-                    work();
-                }
-            })
-            .map_err(|error| format!("cannot start a thread: {error}"))?;
+        let threads = cores.div_ceil(CORES_PER_BACKGROUND_THREAD);
+        let background = (0..threads).map(|_| start_background_thread()).collect::<Result<_>>()?;
         let now = Moment(SystemTime::now().duration_since(UNIX_EPOCH + origin).unwrap_or_default());
         Ok(Self { started: Instant::now(), clock_at_start: now, pool, background, notify, exchange })
     }
@@ -67,8 +65,8 @@ impl Host for Machine {
         self.pool.spawn(work);
     }
 
-    fn background(&self, work: Work) {
-        let _ = self.background.send(work);
+    fn background(&self, task: TaskId, work: Work) {
+        let _ = self.background[(task.component.0 + task.index) % self.background.len()].send(work);
     }
 
     fn notify(&self, notice: Notice) {
@@ -86,6 +84,18 @@ impl Host for Machine {
     fn open_storage(&self, url: &str) -> Result<Storage> {
         Ok(Storage::open(url)?)
     }
+}
+
+fn start_background_thread() -> Result<mpsc::Sender<Work>> {
+    let (background, queue) = mpsc::channel::<Work>();
+    let work_off = || {
+        for work in queue {
+            work();
+        }
+    };
+    let thread = std::thread::Builder::new().name("background".into());
+    thread.spawn(work_off).map_err(|error| format!("cannot start a thread: {error}"))?;
+    Ok(background)
 }
 
 fn cpu_time(clock: ClockId) -> Duration {

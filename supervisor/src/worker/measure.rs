@@ -16,11 +16,15 @@ impl Worker {
             let mut meter = handle.meter.lock();
             meter.counters.cpu += self.subprocesses.charge(handle.id);
             let (counters, gauges) = meter.read(at, handle.service_status.lag());
+            let is_spout = self.topology[handle.id.component].is_spout();
+            let loads =
+                if is_spout { meter.unread.clone() } else { Some(std::mem::take(&mut meter.sampled_rows)) };
             let trouble = handle.service_status.trouble();
             measurement.tasks.push(TaskMeasurement {
                 task: handle.id,
                 counters,
                 gauges,
+                loads,
                 trouble,
                 retired: false,
             });

@@ -95,6 +95,7 @@ impl Worker {
             task,
             counters,
             gauges: Default::default(),
+            loads: None,
             trouble: None,
             retired: true,
         });

@@ -70,6 +70,7 @@ fn work(
     let mut executors = Executors::new(assignment.threads);
     let machine = Machine::new(
         assignment.job_assignment.origin,
+        assignment.threads,
         executors.pool.clone(),
         notify.clone(),
         exchange.clone(),

@@ -7,6 +7,8 @@ use serde::{Deserialize, Serialize};
 use super::{Parameter, ParameterError};
 use crate::wiring::DEFAULT_STREAM;
 
+const MAX_SPLITS: usize = 10_000;
+
 /// A field is written as its name and its type, such as `"word STRING"`. The types are `STRING`,
 /// `BOOLEAN`, `INT`, `BIGINT`, `DOUBLE`, `DECIMAL(p, s)`, `DATE`, `TIMESTAMP(p)`, `BYTES` and `JSON`.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -21,6 +23,9 @@ pub struct Declaration {
     pub(crate) event_time: bool,
     pub(crate) waits: bool,
     pub(crate) only_counts: bool,
+    /// How many splits a spout has, if it offers any.
+    #[serde(default)]
+    pub(crate) splits: Option<usize>,
     pub(crate) adaptation: Option<Parameter>,
     /// Why the topology must be refused, if it must.
     pub(crate) fault: Option<String>,
@@ -69,6 +74,16 @@ impl Declaration {
     /// For a spout with one stream: its rows' event time is in this field, and is at most `delay` out of order.
     pub fn watermark(&mut self, field: &str, delay: Duration) -> &mut Self {
         self.watermark = Some((field.to_owned(), delay));
+        self
+    }
+
+    /// For a spout: its input has this many splits, such as shards, which different tasks can read. Each split gets its
+    /// own copy of the spout, with its own position and watermark, and [is told](super::Spout::assign) its number.
+    pub fn splits(&mut self, count: usize) -> &mut Self {
+        if !(1..=MAX_SPLITS).contains(&count) {
+            return self.refuse(format!("a spout can have from 1 to {MAX_SPLITS} splits"));
+        }
+        self.splits = Some(count);
         self
     }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arrow::array::{BooleanBuilder, Int64Array};
 use isobar_dataflow::encode_key;
-use isobar_operator_state::{Key, KeyGroup};
+use isobar_operator_state::{Key, KeyGroups};
 use isobar_types::column;
 use serde::{Deserialize, Serialize};
 
@@ -58,10 +58,10 @@ impl Component for Deal {
 
     fn declare(&self, declaration: &mut Declaration) {
         declaration.reads(["line STRING"]).emits(Line::FIELDS);
-        if !(1..=KeyGroup::COUNT).contains(&self.shards) || self.run == 0 {
+        if !(1..=KeyGroups::DEFAULT.count()).contains(&self.shards) || self.run == 0 {
             declaration.refuse(format!(
                 "its `shards` must be from 1 to {}, and its `run` at least 1",
-                KeyGroup::COUNT
+                KeyGroups::DEFAULT.count()
             ));
         }
     }
@@ -72,7 +72,9 @@ impl Bolt for Deal {
 
     fn process_batch(&mut self, rows: Rows, context: &mut Context<Dealt>) -> Result {
         if self.keys.is_empty() {
-            self.keys = (0..self.shards).map(|shard| key_in(shard * KeyGroup::COUNT / self.shards)).collect();
+            self.keys = (0..self.shards)
+                .map(|shard| key_in(shard * KeyGroups::DEFAULT.count() / self.shards))
+                .collect();
         }
         let dealt = context.state();
         let lines = rows.column("line")?;
@@ -103,7 +105,7 @@ fn key_in(group: usize) -> i64 {
     let is_in_group = |number: &i64| {
         let mut bytes = Vec::new();
         encode_key(&(*number).into(), &mut bytes);
-        Key::new(&bytes).group().index() == group
+        KeyGroups::DEFAULT.of(Key::new(&bytes)).index() == group
     };
     (0..i64::MAX).find(is_in_group).expect("invariant: every group has keys")
 }

@@ -3,7 +3,8 @@
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
-use isobar_dataflow::{self as dataflow, Bookmark, Chunk, Reading, Result, Wake};
+use isobar_dataflow::{self as dataflow, Bookmark, Chunk, Reading, Result, SplitOrder, SplitSet, Wake};
+use serde::Deserialize;
 
 use super::{RUNTIME, guarded};
 use crate::api::{Declaration, Next, Output, Spout};
@@ -41,9 +42,24 @@ pub(crate) struct ChunkStart<P> {
 }
 
 impl<S: Spout> NativeSpout<S> {
-    pub fn new(wired: Wired<(S, Declaration)>) -> Result<Self> {
+    /// The user's spout, or a copy of it for each of its splits. `parameters` are its wired properties.
+    pub fn open(parameters: serde_json::Value) -> Result<Box<dyn dataflow::Spout>> {
+        let wire = move || {
+            Wired::<(S, Declaration)>::deserialize(&parameters)
+                .map_err(|error| format!("the parameters of '{}' are wrong: {error}", S::CLASS))
+        };
+        let wired = wire()?;
+        let Some(count) = wired.properties.1.splits else { return Ok(Box::new(Self::new(wired))) };
+        Ok(Box::new(SplitSet::new(count, SplitOrder::SideBySide, move |split| {
+            let mut own = Self::new(wire()?);
+            own.spout.assign(split);
+            Ok(Box::new(own))
+        })))
+    }
+
+    fn new(wired: Wired<(S, Declaration)>) -> Self {
         let (spout, Declaration { waits, .. }) = wired.properties;
-        Ok(Self {
+        Self {
             spout,
             position: Default::default(),
             out: Output::new(wired.wiring.into()),
@@ -52,7 +68,7 @@ impl<S: Spout> NativeSpout<S> {
             replay: None,
             idle_until: None,
             ended: false,
-        })
+        }
     }
 
     /// Calls the spout until it has emitted about so many rows, and queues them as chunks.

@@ -1,10 +1,12 @@
 //! What each kind of `className` makes of its definition.
 
+use isobar_dataflow::{ComponentTraits, Readers};
 use isobar_types::nearest;
 use serde_json::{Map, Value, json};
 
 use super::edges::Edges;
 use super::resolved::{Code, Resolved};
+use super::scaling::Scaling;
 use super::{PlanContext, tables};
 use crate::api::Declaration;
 use crate::flux::{
@@ -70,12 +72,18 @@ fn native(
     if let Some(fault) = declaration.fault {
         return Err(fault.into());
     }
+    let splits = declaration.splits.filter(|_| class.is_spout);
+    let in_splits = splits.map(|count| format!(" in {count} splits")).unwrap_or_default();
+    let traits = ComponentTraits { readers: Readers::BySplit, ..ComponentTraits::default() };
     Ok(Resolved {
         code: Code::Wired(name, json!([properties, declaration])),
         declaration,
-        description: name.to_string(),
-        identity: class.keeps_state.then(|| format!("{name} as {} by {kinds}", definition.id).into()),
+        description: format!("{name}{in_splits}"),
+        identity: class
+            .keeps_state
+            .then(|| format!("{name} as {} by {kinds}{in_splits}", definition.id).into()),
         backlogged: false,
+        scaling: splits.map(|max_executors| Scaling { max_executors, traits }),
     })
 }
 

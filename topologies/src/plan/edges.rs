@@ -55,7 +55,7 @@ impl Edges {
         if let Grouping::Fields(columns) | Grouping::PartialKey(columns) = &grouping {
             self.agree_on_key(columns.iter().map(|at| source.fields[*at].clone()).collect())?;
         }
-        self.inputs.push(Input { from, stream, grouping });
+        self.inputs.push(Input { stream, ..Input::new(from, grouping) });
         self.sources.push(source);
         Ok(())
     }

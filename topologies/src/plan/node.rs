@@ -87,7 +87,7 @@ impl Node {
     /// Enters it among the readers of each stream that it takes.
     fn subscribe(&self, nodes: &mut [Node]) {
         let declaration = &self.resolved.declaration;
-        for Input { from, stream, grouping } in &self.inputs {
+        for Input { from, stream, grouping, .. } in &self.inputs {
             let stream = &mut nodes[from.0].wiring.streams[*stream];
             stream.direct = matches!(grouping, Grouping::Direct(_));
             // Rows that differ outside the key would seldom merge.

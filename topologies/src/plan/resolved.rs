@@ -3,6 +3,7 @@
 use isobar_dataflow::Operator;
 use serde_json::Value;
 
+use super::scaling::Scaling;
 use crate::api::Declaration;
 use crate::shell;
 
@@ -15,6 +16,8 @@ pub struct Resolved {
     pub identity: Option<isobar_dataflow::Identity>,
     /// Whether it is a spout whose rows are all there from the start.
     pub backlogged: bool,
+    /// How a connector or a spout may be sized, if it has said.
+    pub scaling: Option<Scaling>,
 }
 
 /// What a worker runs for a component.
@@ -26,7 +29,7 @@ pub enum Code {
 
 impl Resolved {
     pub fn new(code: Code, declaration: Declaration, description: String) -> Self {
-        Self { code, declaration, description, identity: None, backlogged: false }
+        Self { code, declaration, description, identity: None, backlogged: false, scaling: None }
     }
 
     pub fn is_shell(&self) -> bool {

@@ -3,13 +3,14 @@
 use isobar_dataflow::{Component, ComponentTraits, Grouping};
 
 use super::edges::Edges;
-use super::resolved::{Code, Resolved};
+use super::resolved::Resolved;
 use crate::flux::Definition;
 
 /// Each is a process with its own interpreter. `numTasks` allows more.
 const MAX_SHELL_EXECUTORS: usize = 32;
 
 /// What the optimizer is told of a component's size.
+#[derive(Clone)]
 pub struct Scaling {
     pub max_executors: usize,
     pub traits: ComponentTraits,
@@ -23,11 +24,17 @@ impl Scaling {
         let is_addressed =
             resolved.is_shell() && edges.has(|grouping| matches!(grouping, Grouping::Direct(_)));
         let declared = definition.num_tasks.filter(|_| is_addressed).or(definition.parallelism);
+        let own = resolved.scaling.clone().map(|scaling| scaling.traits).unwrap_or_default();
         let traits = ComponentTraits {
-            parallelism: declared.or(fixed.map(|_| 1)).map(|executors| executors.min(max_executors)),
+            parallelism: own
+                .parallelism
+                .or(declared)
+                .or(fixed.map(|_| 1))
+                .map(|executors| executors.min(max_executors)),
             fixed: fixed.map(str::to_owned),
             waits: resolved.declaration.waits,
             adaptation: resolved.declaration.adaptation.clone(),
+            ..own
         };
         Self { max_executors, traits }
     }
@@ -35,9 +42,8 @@ impl Scaling {
 
 fn max_executors(definition: &Definition, is_spout: bool, resolved: &Resolved, edges: &Edges) -> usize {
     let Definition { parallelism, num_tasks, .. } = *definition;
-    match resolved.code {
-        Code::Connector(_) if is_spout => Component::MAX_EXECUTORS,
-        Code::Connector(_) => 1,
+    match &resolved.scaling {
+        Some(scaling) => scaling.max_executors,
         _ if is_spout || edges.is_global() => 1,
         _ if resolved.is_shell() => num_tasks.unwrap_or(MAX_SHELL_EXECUTORS.max(parallelism.unwrap_or(1))),
         _ => num_tasks.unwrap_or(Component::MAX_EXECUTORS),

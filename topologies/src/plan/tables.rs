@@ -1,12 +1,15 @@
 //! The components that are connectors: `isobar.Table` as a spout or a sink, and `isobar.Results`.
 
-use isobar_dataflow::{Changes, Grouping, ResultSpec, SinkPlan, TableSpec};
+use isobar_dataflow::{
+    Changes, Component, ComponentTraits, Grouping, Readers, ResultSpec, SinkPlan, Splitting, TableSpec,
+};
 use isobar_types::units::parse_duration;
 use isobar_types::{Field, Type};
 
 use super::PlanContext;
 use super::edges::Edges;
 use super::resolved::{Code, Resolved};
+use super::scaling::Scaling;
 use crate::api::Declaration;
 use crate::flux::{TableProperties, text_of};
 use crate::{DefinitionError, fields};
@@ -39,12 +42,29 @@ pub fn source(table: TableProperties, context: &PlanContext) -> Result<Resolved,
         declaration.watermark(&watermark.field, parse_duration(&watermark.delay)?);
     }
     declaration.emits(table.columns);
+    let pinned = spec.parallelism(TableSpec::SCAN_PARALLELISM).map_err(|error| error.message)?;
+    // Nothing tells whether a bolt depends on the order of its rows, so only the user can give that up.
+    let readers = match plan.splitting {
+        Splitting::Unordered => Readers::BySplit,
+        Splitting::Ordered | Splitting::Ranges if pinned.is_some() && table.watermark.is_none() => {
+            Readers::ByRange
+        }
+        Splitting::Ordered if pinned.is_some() => Readers::BySplit,
+        _ => Readers::One,
+    };
+    let traits = ComponentTraits {
+        readers,
+        parallelism: pinned,
+        is_pinned: pinned.is_some(),
+        ..ComponentTraits::default()
+    };
     Ok(Resolved {
         code: Code::Connector(plan.operator),
         declaration,
         description: plan.description,
         identity: Some(plan.identity),
         backlogged: plan.backlogged,
+        scaling: Some(Scaling { max_executors: Component::MAX_EXECUTORS, traits }),
     })
 }
 
@@ -54,12 +74,13 @@ pub fn sink(
     context: &PlanContext,
 ) -> Result<Resolved, DefinitionError> {
     let spec = table_spec(table, sink_columns(edges)?.to_vec())?;
-    Ok(planned_sink(context.connectors.sink(&spec).map_err(|error| error.message)?, edges))
+    let pinned = spec.parallelism(TableSpec::SINK_PARALLELISM).map_err(|error| error.message)?;
+    Ok(planned_sink(context.connectors.sink(&spec).map_err(|error| error.message)?, pinned, edges))
 }
 
 pub fn results(edges: &mut Edges, context: &PlanContext) -> Result<Resolved, DefinitionError> {
     let spec = ResultSpec { columns: sink_columns(edges)?.to_vec(), ..Default::default() };
-    Ok(planned_sink(context.connectors.results(&spec), edges))
+    Ok(planned_sink(context.connectors.results(&spec), None, edges))
 }
 
 fn sink_columns(edges: &Edges) -> Result<&[Field], DefinitionError> {
@@ -77,10 +98,15 @@ fn sink_columns(edges: &Edges) -> Result<&[Field], DefinitionError> {
     }
 }
 
-fn planned_sink(
-    SinkPlan { operator, description, identity, grouping, waits, .. }: SinkPlan,
-    edges: &mut Edges,
-) -> Resolved {
+/// `pinned` is the table's `sink.parallelism`.
+fn planned_sink(mut plan: SinkPlan, pinned: Option<usize>, edges: &mut Edges) -> Resolved {
+    let is_addressed = edges.has(|grouping| matches!(grouping, Grouping::Direct(_)));
+    if is_addressed {
+        plan.max_executors = 1;
+        plan.usual_executors = 1;
+    }
+    let (max_executors, traits) = plan.scale(pinned);
+    let SinkPlan { operator, description, identity, grouping, waits, .. } = plan;
     for input in &mut edges.inputs {
         if !matches!(input.grouping, Grouping::Direct(_)) {
             input.grouping = grouping.clone();
@@ -88,6 +114,7 @@ fn planned_sink(
     }
     Resolved {
         identity: identity.map(Into::into),
+        scaling: Some(Scaling { max_executors, traits }),
         ..Resolved::new(
             Code::Connector(operator),
             Declaration { waits, ..Declaration::default() },

@@ -10,6 +10,7 @@ use crate::filesystem::file::{FileEntry, OpenFile, hash};
 use crate::filesystem::parquet_reader::ParquetReader;
 use crate::filesystem::position::{ChunkStart, CurrentFile, FileRecord, TextEnd};
 use crate::filesystem::progress::UnreadFile;
+use crate::filesystem::ranges::ByteRange;
 use crate::filesystem::text_reader::{TextReader, text_of};
 use crate::filesystem::{FileFormat, Parameters};
 use crate::format::{Cutter, PIECE_BYTES, TextFormat};
@@ -33,9 +34,18 @@ pub enum Step {
     Ended(FileRecord),
 }
 
-/// A file, or what has been added to one.
+/// Where the reading of a split starts.
+#[derive(Clone, Copy)]
+pub enum Start<'a> {
+    /// At its beginning. A range finds that from the end of an earlier one, if any has been read.
+    Beginning(Option<TextEnd>),
+    At(&'a ChunkStart),
+}
+
+/// A file, a range of one, or what has been added to one.
 pub struct Split {
-    entry: FileEntry,
+    pub entry: FileEntry,
+    pub range: ByteRange,
     /// If the start of the file was read before.
     pub earlier: Option<FileRecord>,
     contents: Contents,
@@ -51,15 +61,17 @@ enum Contents {
 }
 
 impl Split {
-    /// It starts at the `place`, or else after what was read `earlier`. `split` is `None` for a preview.
+    /// `split` is `None` for a preview.
     pub fn open(
         table: &Parameters,
         file: OpenFile,
-        earlier: Option<FileRecord>,
+        unread: &UnreadFile,
         split: Option<usize>,
-        place: Option<&ChunkStart>,
+        start: Start,
     ) -> Result<Self> {
         let entry = file.entry.clone();
+        let UnreadFile { earlier, range, .. } = unread.clone();
+        let place = if let Start::At(place) = start { Some(place) } else { None };
         let mut fingerprint = 0;
         let mut ending = 0;
         if split.is_some() {
@@ -68,22 +80,27 @@ impl Split {
         }
         let contents = match &table.format {
             FileFormat::Parquet(_) if earlier.is_some() => return Err(changed(&entry)),
-            FileFormat::Parquet(format) => {
-                Contents::Parquet(file.clone(), ParquetReader::open(&file, format, split, place)?.into())
-            }
+            FileFormat::Parquet(format) => Contents::Parquet(
+                file.clone(),
+                ParquetReader::open(&file, format, split, range, place)?.into(),
+            ),
             FileFormat::Text(format) => {
                 let is_complete = table.watch.is_none() || is_at_rest(&entry, earlier.as_ref());
                 let mut reader = TextReader::open(&file, format, split, is_complete)?;
-                match (place, &earlier) {
-                    (Some(place), _) => reader.go_to(place)?,
-                    (None, Some(FileRecord { end: Some(end), .. })) => reader.go_past(*end)?,
-                    (None, Some(earlier)) => reader.go_past(end_of(&file.up_to(earlier.size), format)?)?,
-                    (None, None) => {}
+                match (start, &earlier) {
+                    (Start::At(place), _) => reader.go_to(place)?,
+                    (_, Some(FileRecord { end: Some(end), .. })) => reader.go_past(*end)?,
+                    (_, Some(earlier)) => reader.go_past(end_of(&file.up_to(earlier.size), format)?)?,
+                    (Start::Beginning(before), None) if range.from > 0 => {
+                        reader.pass_records(range.from, before)?
+                    }
+                    (_, None) => {}
                 }
+                reader.stop_at(range.until);
                 Contents::Text(file, reader.into())
             }
         };
-        Ok(Self { entry, earlier, contents, fingerprint, ending })
+        Ok(Self { entry, range, earlier, contents, fingerprint, ending })
     }
 
     /// For a named pipe or a device, which has no positions.
@@ -104,6 +121,7 @@ impl Split {
         let pipe = Pipe::new(cutter, Box::new(move || text_of(Box::new(File::open(&path)?), &path, &format)));
         Ok(Self {
             entry: entry.clone(),
+            range: ByteRange::WHOLE,
             earlier: None,
             contents: Contents::Pipe(pipe.into()),
             fingerprint: 0,
@@ -121,6 +139,15 @@ impl Split {
              afresh",
             self.entry.name()
         )))
+    }
+
+    /// An offset that all its rows so far are before, as ranges count.
+    pub fn reached(&self) -> u64 {
+        match &self.contents {
+            Contents::Text(_, reader) => reader.reached(),
+            Contents::Parquet(_, reader) => reader.reached(),
+            Contents::Pipe(_) => 0,
+        }
     }
 
     /// Its rows have the values of the file's partitions too.
@@ -142,11 +169,20 @@ impl Split {
         let id = self.entry.id;
         let size = self.entry.size;
         let ending = self.ending;
+        let range = self.range;
+        let reached = self.reached();
         Ok(Step::Rows(Box::new(move || {
             let (chunk, locate) = decode()?;
             Ok((
                 fill(chunk),
-                Some(Box::new(move |offset| CurrentFile { place: locate(offset), id, size, ending }) as _),
+                Some(Box::new(move |offset| CurrentFile {
+                    place: locate(offset),
+                    id,
+                    size,
+                    ending,
+                    range,
+                    reached,
+                }) as _),
             ))
         })))
     }
@@ -189,7 +225,7 @@ pub fn record(entry: &FileEntry, fingerprint: u64) -> FileRecord {
     }
 }
 
-fn changed(entry: &FileEntry) -> Error {
+pub fn changed(entry: &FileEntry) -> Error {
     Error::Final(format!(
         "{} has been written over while the job read it; put the old file back, or start the job afresh",
         entry.name()

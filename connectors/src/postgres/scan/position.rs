@@ -63,6 +63,7 @@ impl Position {
         &mut self,
         connection: &mut Connection,
         table: &Parameters,
+        range: usize,
         wanted: &[usize],
     ) -> Result<()> {
         let row = connection.as_json(&table.columns, wanted);
@@ -98,15 +99,20 @@ impl Position {
             |write: fn(&str) -> String| Vec::from_iter(terms.iter().map(|(term, _)| write(term))).join(", ");
         let texts = list(|term| format!("{term}::text AS \"isobar order\""));
         let order = list(str::to_owned);
+        let within = table.ranges.as_ref().map_or("true".into(), |ranges| {
+            ranges.condition(range, &format!("t.{}", connection.columns[ranges.column].name))
+        });
         let table = &connection.table;
         let (ties, later) = conditions(&terms, last.len());
         // Rows that tied may have been deleted since, so no more of them are passed than are still there.
         let passed = match &self.last {
             None => self.rows.to_string(),
-            Some(_) => format!("(SELECT least(count(*), {}) FROM {table} t WHERE {ties})", self.ties),
+            Some(_) => {
+                format!("(SELECT least(count(*), {}) FROM {table} t WHERE {within} AND {ties})", self.ties)
+            }
         };
         let statement = format!(
-            "DECLARE isobar_scan NO SCROLL CURSOR FOR SELECT {row}, {texts} FROM {table} t WHERE {later} \
+            "DECLARE isobar_scan NO SCROLL CURSOR FOR SELECT {row}, {texts} FROM {table} t WHERE {within} AND {later} \
              ORDER BY {order} OFFSET {passed}"
         );
         connection

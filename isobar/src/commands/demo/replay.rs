@@ -1,6 +1,7 @@
 //! The demo's one table: the built-in flights over and over, each time ten days later.
 
 use isobar_connectors::Catalog;
+use isobar_dataflow::Splitting;
 use isobar_dataflow::{
     Batch, Chunk, Connectors, Operator, OptionError, Reading, Registry, ResultSpec, SinkPlan, SourcePlan,
     Spout, TableSpec, Wake,
@@ -37,6 +38,7 @@ impl Connectors for Replay {
             bounded: true,
             backlogged: false,
             exclusive: None,
+            splitting: Splitting::None,
         })
     }
 

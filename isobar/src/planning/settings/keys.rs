@@ -4,7 +4,7 @@ use std::num::NonZeroU32;
 use std::time::Duration;
 
 use isobar_adaptation::Strategy;
-use isobar_dataflow::Component;
+use isobar_dataflow::{Component, KeyGroups};
 use isobar_nimbus::{PolicyChoice, Samples};
 use isobar_optimizer::models::Classifier;
 use isobar_optimizer::{Limits, Statistic};
@@ -79,6 +79,7 @@ pub const KEYS: &[(&str, Apply)] = keys! { |value|
     "topology.workers": workers = Some(workers(value)?);
     "execution.checkpointing.interval": checkpoint_interval = positive_duration(value)?;
     "parallelism.default": job.initial_executors = Some(count(value, 1..=Component::MAX_EXECUTORS)?);
+    "pipeline.max-parallelism": key_groups = key_groups(value)?;
 
     "batch.rows": job.pinned_batch_rows = Some(batch_rows(value)?);
     "batch.linger": job.pinned_linger = Some(duration(value)?);
@@ -112,6 +113,14 @@ pub const KEYS: &[(&str, Apply)] = keys! { |value|
 
 fn workers(value: &str) -> Result<usize, ValueError> {
     count(value, 1..=Limits::MAX_WORKERS)
+}
+
+fn key_groups(value: &str) -> Result<KeyGroups, ValueError> {
+    // That is how Flink says that it is not set.
+    if value == "-1" {
+        return Ok(KeyGroups::DEFAULT);
+    }
+    Ok(KeyGroups::new(count(value, 1..=KeyGroups::MAX.count())?).unwrap_or_default())
 }
 
 fn memory_bytes(value: &str) -> Result<u64, ValueError> {

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::{Arc, Mutex};
 
+use isobar::connector::Splitting;
 use isobar_dataflow::{
     Batch, Bolt, Chunk, Connectors, Context, Operator, OptionError, Preview, Reading, Registry, ResultSpec,
     SinkPlan, SourcePlan, Spout, TableSpec, Wake,
@@ -36,6 +37,7 @@ impl Connectors for Memory {
             bounded: true,
             backlogged: true,
             exclusive: None,
+            splitting: Splitting::None,
         })
     }
 

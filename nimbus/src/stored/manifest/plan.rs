@@ -76,6 +76,7 @@ stored!(struct Stage for optimizer::Stage {
     selective: bool,
     spawns: bool,
     windowed: bool,
+    spreads: bool,
 });
 
 stored!(struct Objective for optimizer::Objective {

@@ -22,6 +22,7 @@ stored!(struct JobSnapshot for crate::checkpoints::JobSnapshot {
 
 stored!(struct ComponentState for protocol::ComponentState {
     lineage: String,
+    is_from_version_1: bool,
     #[serde(rename = "standpoint")]
     task_progress: TaskProgress,
     extents: Vec<Extent>,
@@ -47,11 +48,17 @@ stored!(struct RowCounts for protocol::RowCounts {
     lost_rows: u64,
 });
 
-stored!(enum Position for protocol::Position {
-    Reading { bookmark: Bookmark, released: Released, split_watermark: Watermark, paced: u64 },
-    Ended,
-    Partitioned { partitions: Vec<Partition>, paced: u64 },
-});
+stored!(struct Position for protocol::Position {
+    splits: Vec<SplitPosition>,
+    finished: Vec<Bookmark>,
+    partitions: Option<Vec<PartitionPosition>>,
+    paced: u64,
+    has_ended: bool,
+} without foreign);
+
+stored!(struct SplitPosition for protocol::SplitPosition { bookmark: Bookmark, released: Released, watermark: Watermark });
+
+stored!(struct PartitionPosition for protocol::PartitionPosition { name: Arc<str>, offset: Offset, watermark: Watermark });
 
 stored!(enum Released for protocol::Released {
     Before { offset: u64, reported: Vec<u64> },
@@ -68,10 +75,6 @@ stored!(struct Offset for dataflow::Offset { next: i64, stop: Option<i64>, log_i
 
 stored!(struct Extent for files::Extent { group: KeyGroup, file: String, start: u64, end: u64 });
 
-/// Its name, offset and watermark.
-#[derive(Serialize, Deserialize)]
-pub struct Partition(Arc<str>, Offset, i64);
-
 stored!(struct Watermark(i64) for dataflow::Watermark);
 stored!(struct Bookmark(String) for dataflow::Bookmark);
 stored!(struct Epoch(u64) for dataflow::Epoch);
@@ -80,23 +83,14 @@ stored!(struct CheckpointId(u64) for dataflow::CheckpointId);
 #[derive(Serialize, Deserialize)]
 struct KeyGroup(usize);
 
-impl StoredAs<(Arc<str>, dataflow::Offset, dataflow::Watermark)> for Partition {
-    fn store((name, offset, watermark): &(Arc<str>, dataflow::Offset, dataflow::Watermark)) -> Self {
-        Self(name.clone(), Offset::store(offset), watermark.0)
-    }
-
-    fn load(self) -> Result<(Arc<str>, dataflow::Offset, dataflow::Watermark), LoadError> {
-        Ok((self.0, self.1.load()?, dataflow::Watermark(self.2)))
-    }
-}
-
 impl StoredAs<state::KeyGroup> for KeyGroup {
     fn store(group: &state::KeyGroup) -> Self {
         Self(group.index())
     }
 
     fn load(self) -> Result<state::KeyGroup, LoadError> {
-        state::KeyGroup::all()
+        state::KeyGroups::MAX
+            .all()
             .nth(self.0)
             .ok_or_else(|| LoadError::new(format!("there is no key group {}", self.0)))
     }

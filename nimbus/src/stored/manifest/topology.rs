@@ -7,7 +7,21 @@ use isobar_dataflow as working;
 use isobar_stored::{LoadError, StoredAs, stored};
 use serde::{Deserialize, Serialize};
 
-stored!(struct Topology for working::Topology { components: Vec<Component> });
+stored!(struct Topology for working::Topology { components: Vec<Component>, key_groups: KeyGroups });
+
+#[derive(Serialize, Deserialize)]
+pub struct KeyGroups(usize);
+
+impl StoredAs<working::KeyGroups> for KeyGroups {
+    fn store(key_groups: &working::KeyGroups) -> Self {
+        Self(key_groups.count())
+    }
+
+    fn load(self) -> Result<working::KeyGroups, LoadError> {
+        working::KeyGroups::new(self.0)
+            .ok_or_else(|| LoadError::new(format!("a job cannot have {} key groups", self.0)))
+    }
+}
 
 stored!(struct Component for working::Component {
     name: String,
@@ -45,7 +59,7 @@ stored!(struct Alignment for working::Alignment { group: String, drift: Duration
 
 stored!(struct Operator for working::Operator { kind: String, version: u32, parameters: String });
 
-stored!(struct Input for working::Input { from: ComponentId, stream: usize, grouping: Grouping });
+stored!(struct Input for working::Input { from: ComponentId, stream: usize, grouping: Grouping, combiner: Option<Operator> });
 
 stored!(enum Grouping for working::Grouping {
     Shuffle,
@@ -53,6 +67,7 @@ stored!(enum Grouping for working::Grouping {
     All,
     Global,
     LocalOrShuffle,
+    Forward,
     PartialKey(columns: Vec<usize>),
     Direct(numbers: Range<i64>),
 });
@@ -62,7 +77,12 @@ stored!(struct ComponentTraits for working::ComponentTraits {
     fixed: Option<String>,
     waits: bool,
     adaptation: Option<Parameter>,
+    is_pinned: bool,
+    readers: Readers,
+    gathers_small_loads: bool,
 });
+
+stored!(enum Readers for working::Readers { One, BySplit, ByRange });
 
 stored!(#[serde(rename_all = "kebab-case")] enum Effect for isobar_adaptation::Effect { Loads, Relieves, Neither });
 

@@ -12,6 +12,10 @@ pub fn upgrade(mut manifest: Value) -> Result<Value> {
 
 fn upgrade_snapshot(snapshot: &mut Value) -> Result<()> {
     let plan = field(snapshot, "plan")?;
+    field(plan, "topology")?["key_groups"] = json!(128);
+    for stage in items(field(field(plan, "job")?, "stages")?)? {
+        stage["spreads"] = json!(false);
+    }
     let components = items(field(field(plan, "topology")?, "components")?)?;
     let row_counters = Vec::from_iter(components.iter().map(row_counter));
     for component in components {
@@ -34,6 +38,11 @@ fn upgrade_snapshot(snapshot: &mut Value) -> Result<()> {
 fn upgrade_component(component: &mut Value) -> Result<()> {
     if let Value::String(identity) = field(component, "identity")?.take() {
         component["identity"] = upgrade_identity(&identity, &component["operator"])?;
+    }
+    if let Value::Object(traits) = field(component, "temper")? {
+        let added =
+            [("is_pinned", json!(false)), ("readers", json!("One")), ("gathers_small_loads", json!(false))];
+        traits.extend(added.map(|(name, value)| (name.into(), value)));
     }
     if let Some(Value::Object(event_time)) = component.pointer_mut("/role/Spout/event_time") {
         event_time.insert("max_ahead".into(), json!(isobar_dataflow::EventTime::MAX_AHEAD));
@@ -73,12 +82,29 @@ fn upgrade_state(state: &mut Value, row_counter: Value) -> Result<()> {
     if let Value::Object(counts) = field(task_progress, "tally")? {
         counts.extend(["future_rows", "lost_rows"].map(|name| (name.into(), json!(0))));
     }
-    if let Some(Value::Object(reading)) = task_progress.pointer_mut("/position/Reading") {
-        let rows = reading.remove("rows");
-        reading.insert("released".into(), json!({"SoundRows": {"rows": rows, "counter": row_counter}}));
+    let position = field(task_progress, "position")?;
+    if !position.is_null() {
+        *position = upgrade_position(position, row_counter);
     }
     state["output"] = json!("Pending");
+    state["is_from_version_1"] = json!(true);
     Ok(())
+}
+
+fn upgrade_position(old: &Value, row_counter: Value) -> Value {
+    let mut position =
+        json!({"splits": [], "finished": [], "partitions": null, "paced": 0, "has_ended": old == "Ended"});
+    if let Some(reading) = old.get("Reading") {
+        let released = json!({"SoundRows": {"rows": reading["rows"], "counter": row_counter}});
+        position["splits"] = json!([{"bookmark": reading["bookmark"], "released": released, "watermark": reading["split_watermark"]}]);
+        position["paced"] = reading["paced"].clone();
+    }
+    if let Some(log) = old.get("Partitioned") {
+        let named = |partition: &Value| json!({"name": partition[0], "offset": partition[1], "watermark": partition[2]});
+        position["partitions"] = log["partitions"].as_array().into_iter().flatten().map(named).collect();
+        position["paced"] = log["paced"].clone();
+    }
+    position
 }
 
 fn field<'a>(object: &'a mut Value, name: &'static str) -> Result<&'a mut Value> {

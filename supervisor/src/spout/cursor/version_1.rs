@@ -3,36 +3,40 @@
 use std::sync::{Arc, mpsc};
 
 use arrow::array::Array;
-use isobar_dataflow::{Batch, Bookmark, Error, Fault, FaultKind, Registry, Result, RowKind};
-use isobar_protocol::{Position, Released, RowCounter};
+use isobar_dataflow::{
+    Batch, Bookmark, Error, Fault, FaultKind, Registry, Result, RowKind, SavedSplits, Share,
+};
+use isobar_protocol::{Position, Released, SplitPosition};
 
 use super::Cursor;
 use crate::spout::lanes::Lanes;
 
 /// Reads up to the position with the spout that counted it. Any other position stays as it is.
-pub fn upgrade(position: &mut Option<Position>, registry: &Registry) -> Result<()> {
-    if let Some(Position::Reading { bookmark, released, .. }) = position
+pub fn upgrade(position: &mut Position, registry: &Registry) -> Result<()> {
+    if let [SplitPosition { bookmark, released, .. }] = &mut position.splits[..]
         && let Released::SoundRows { rows: rows @ 1.., counter: Some(counter) } = released
     {
-        (*bookmark, *released) = count_again(bookmark, *rows, counter, registry)?;
+        let (wake, woken) = mpsc::channel();
+        let wake = Arc::new(move || _ = wake.send(()));
+        let transforms = registry.transforms(&counter.transforms)?;
+        let mut lanes = Lanes::new(registry.spout(&counter.operator)?, transforms, false, wake);
+        let saved = SavedSplits { open: vec![bookmark.clone()], ..SavedSplits::default() };
+        position.finished.extend(lanes.spout.resume(&Share::default(), &saved)?.finished);
+        (*bookmark, *released) = count_again(lanes, &woken, bookmark, *rows, counter.time_column)?;
     }
     Ok(())
 }
 
+/// The spout has gone back to the bookmark.
 fn count_again(
+    mut lanes: Lanes,
+    woken: &mpsc::Receiver<()>,
     bookmark: &Bookmark,
     rows: u64,
-    counter: &RowCounter,
-    registry: &Registry,
+    time_column: Option<usize>,
 ) -> Result<(Bookmark, Released)> {
-    let (wake, woken) = mpsc::channel();
-    let wake = Arc::new(move || _ = wake.send(()));
-    let transforms = registry.transforms(&counter.transforms)?;
-    let mut lanes = Lanes::new(registry.spout(&counter.operator)?, transforms, false, wake);
-    lanes.spout.seek(bookmark)?;
-
     let lacks_time = |batch: &Batch, row: usize| {
-        let is_null = batch.columns[counter.time_column?].is_null(row);
+        let is_null = batch.columns[time_column?].is_null(row);
         (is_null && batch.kind(row) != RowKind::Delete).then(String::new)
     };
     let too_short = || {

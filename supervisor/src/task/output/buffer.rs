@@ -47,19 +47,27 @@ impl OutputBuffer {
         self.just_sent = self.waiting_rows > 0;
         self.waiting_rows = 0;
         self.holds_large = false;
-        let all = Batch::concat(std::mem::take(&mut self.waiting))?;
-        if (1..=batch_rows).contains(&all.rows) {
-            self.channel.send_rows(all);
-        } else {
-            // Equal pieces, where full ones would leave a runt.
-            let piece = all.rows.div_ceil(all.rows.div_ceil(batch_rows).max(1)).max(1);
-            for start in (0..all.rows).step_by(piece) {
-                self.channel.send_rows(all.slice(start, piece.min(all.rows - start)));
-            }
+        let mut waiting = std::mem::take(&mut self.waiting);
+        while let Some(first) = waiting.first() {
+            // A combined batch has one more column than others.
+            let alike = waiting.iter().take_while(|batch| batch.columns.len() == first.columns.len()).count();
+            let later = waiting.split_off(alike);
+            self.send(Batch::concat(std::mem::replace(&mut waiting, later))?, batch_rows);
         }
         if std::mem::replace(&mut self.sent_progress, progress) != progress {
             self.channel.send_signal(Signal::Progress(progress), due);
         }
         Ok(())
+    }
+
+    fn send(&self, all: Batch, batch_rows: usize) {
+        if (1..=batch_rows).contains(&all.rows) {
+            return self.channel.send_rows(all);
+        }
+        // Equal pieces, where full ones would leave a runt.
+        let piece = all.rows.div_ceil(all.rows.div_ceil(batch_rows).max(1)).max(1);
+        for start in (0..all.rows).step_by(piece) {
+            self.channel.send_rows(all.slice(start, piece.min(all.rows - start)));
+        }
     }
 }
