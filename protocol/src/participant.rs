@@ -193,12 +193,11 @@ impl Participant {
             || self.aligning.as_ref().is_some_and(|alignment| alignment.channels.contains(&channel))
     }
 
-    /// The groups whose rows must wait, because their state is not installed yet. `None` if there are none.
-    pub fn held_groups(&self) -> Option<&GroupSet> {
-        match &self.part {
-            Some(Part::Owner(owner)) if !owner.to_take.is_empty() => Some(&owner.to_take),
-            _ => None,
-        }
+    /// The groups whose rows from this channel must wait, because their state is not installed yet. `None` if there are
+    /// none. Rows before the channel's marker never wait, since the watermark may pass them.
+    pub fn held_groups(&self, channel: ChannelId) -> Option<&GroupSet> {
+        let Some(Part::Owner(owner)) = &self.part else { return None };
+        (owner.frozen.contains_key(&channel) && !owner.to_take.is_empty()).then_some(&owner.to_take)
     }
 
     /// Each action is given once. `None` until another signal or more state arrives.

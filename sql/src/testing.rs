@@ -28,7 +28,7 @@ fn is(table: &TableSpec, kind: &str) -> bool {
 }
 
 fn check_options(table: &TableSpec) -> Result<(), OptionError> {
-    match table.options.keys().find(|key| *key != "is") {
+    match table.options.keys().find(|key| *key != "is" && *key != TableSpec::SCAN_PARALLELISM) {
         Some(key) => Err(OptionError { option: key.clone(), message: format!("no option '{key}'") }),
         None => Ok(()),
     }

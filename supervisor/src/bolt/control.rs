@@ -8,7 +8,9 @@ use isobar_coordination::Notice;
 use isobar_dataflow::{Batch, Due, Event, Moment, Result};
 use isobar_operator_state::files::Increment;
 use isobar_operator_state::{MovedTables, Scope};
-use isobar_protocol::{Action, Barrier, Move, Outcome, Report, RowCounts, Saved, Signal, TaskProgress};
+use isobar_protocol::{
+    Action, Barrier, ChannelId, Move, Outcome, Report, RowCounts, Saved, Signal, TaskProgress,
+};
 
 use super::{BoltTask, Prepared};
 use crate::exchange::channel::Credit;
@@ -116,7 +118,8 @@ impl BoltTask {
         credit: Credit,
         task: &mut TaskContext,
     ) -> Result<()> {
-        let Some(absent) = self.participant.held_groups() else { return self.process(batch, task) };
+        let channel = ChannelId { input: batch.origin.input, sender: batch.origin.task };
+        let Some(absent) = self.participant.held_groups(channel) else { return self.process(batch, task) };
         let must_wait: BooleanArray = match &batch.keys {
             Some(keys) => keys.groups(task.key_groups).map(|group| Some(absent.contains(&group))).collect(),
             // Rows with no key may need any group's state, and must stay in order when a lone task moves.

@@ -43,7 +43,7 @@ fn kafka_is_copied_exactly_once_and_each_key_stays_in_order() {
                'value.fields-include' = 'EXCEPT_KEY', 'sink.delivery-guarantee' = 'exactly-once'{sink});
              INSERT INTO out SELECT k, n FROM t",
             broker.table("in"),
-            broker.topic("out")
+            broker.table("out")
         )
     });
     let mut by_key = BTreeMap::<_, Vec<u64>>::new();
