@@ -45,6 +45,11 @@ pub trait Destination: Send + 'static {
         true
     }
 
+    /// Whether several tasks could get another result than one. It too is asked once it has resumed.
+    fn needs_one_writer(&self) -> bool {
+        false
+    }
+
     /// What the service will know the next epoch by.
     fn transaction(&self) -> Transaction {
         Transaction::None
@@ -159,6 +164,7 @@ impl<D: Destination> BufferedSink<D> {
             })?;
             effects.add_idle(started.elapsed());
             self.mode.is_deferred &= self.destination.can_defer();
+            effects.set_needs_one_task(self.destination.needs_one_writer());
         }
         self.commit_covered(outbox, effects)
     }

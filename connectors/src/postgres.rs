@@ -32,10 +32,10 @@ use lookup::{Caching, Lookup};
 use scan::ranges::Ranges;
 
 const KIND: &str = "jdbc";
-/// The kinds of its operators.
 /// Each has a connection, and a database has few to spare.
 const USUAL_WRITERS: usize = 4;
 
+/// The kinds of its operators.
 const SCAN: &str = "postgres-scan";
 const LOOKUP: &str = "postgres-lookup";
 const SINK: &str = "postgres-sink";

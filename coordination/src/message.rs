@@ -116,6 +116,8 @@ pub enum Notice {
     Announced(TaskId, CheckpointId),
     /// A task would like a checkpoint before the next is due.
     WantsCheckpoint,
+    /// The sink has found that several tasks could get another result than one.
+    NeedsOneTask(ComponentId),
     /// The task will emit nothing more, whatever its input is.
     Satisfied(TaskId),
     /// The task has passed on its last row. It still takes part in steps and checkpoints.

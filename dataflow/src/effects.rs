@@ -135,6 +135,9 @@ pub trait Commit {
     /// Says whether the checkpoint being prepared covers output that must not be written twice.
     fn set_has_output(&mut self, has_output: bool);
 
+    /// Says whether the sink has found that several tasks could get another result than one.
+    fn set_needs_one_task(&mut self, needs: bool);
+
     /// Has the checkpoint being prepared wait for this.
     fn flush(&mut self, flush: Flush);
 }
@@ -150,6 +153,10 @@ impl Commit for Effects {
 
     fn set_has_output(&mut self, has_output: bool) {
         self.0.has_output = has_output;
+    }
+
+    fn set_needs_one_task(&mut self, needs: bool) {
+        self.0.needs_one_task = needs;
     }
 
     fn flush(&mut self, flush: Flush) {

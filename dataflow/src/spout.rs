@@ -8,7 +8,8 @@
 //! A spout whose input has splits can have many tasks. Each is told its [`Share`] and every task's position.
 
 use crate::{
-    Bookmark, Chunk, Gauge, Log, Pace, Receipt, Result, Resumed, SavedSplits, Share, TaskInfo, Unread, Wake,
+    Bookmark, Chunk, Error, Gauge, Log, Pace, Receipt, Result, Resumed, SavedSplits, Share, TaskInfo, Unread,
+    Wake,
 };
 
 /// The deferred work of turning one piece of input into rows.
@@ -35,7 +36,12 @@ pub trait Spout: Send {
     }
 
     /// Takes up its share of the input, before the first read. A spout that has only one task needs only [`Spout::seek`].
-    fn resume(&mut self, _share: &Share, saved: &SavedSplits) -> Result<Resumed> {
+    fn resume(&mut self, share: &Share, saved: &SavedSplits) -> Result<Resumed> {
+        if !share.is_whole() {
+            return Err(Error::Final(
+                "a source that is split among tasks must implement `Spout::resume`".into(),
+            ));
+        }
         let Some(bookmark) = saved.open.first() else { return Ok(Resumed::default()) };
         self.seek(bookmark)?;
         Ok(Resumed::as_one_split(bookmark.clone(), saved))

@@ -205,6 +205,11 @@ impl Master {
                 self.report_builder.review(&self.job.plan);
             }
             Notice::WantsCheckpoint => self.wants_early_checkpoint = true,
+            Notice::NeedsOneTask(component) => {
+                if let Some((sizing, mut context)) = self.sizing(cluster) {
+                    sizing.limit_to_one_task(component, &mut context);
+                }
+            }
             Notice::Satisfied(task) => _ = self.satisfied.insert(task.component),
             _ if self.shutdown.is_some() => {}
             notice => {

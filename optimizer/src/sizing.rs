@@ -60,10 +60,13 @@ impl Job {
         self.spread_over(workers, sizing)
     }
 
-    /// The same, but with the executors that the user pinned.
+    /// The same, but with the executors that the user pinned, and no more than each stage can use.
     pub fn with_pins(&self, sizing: &Sizing) -> Sizing {
-        let executors =
-            self.stages.iter().zip(&sizing.executors).map(|(stage, now)| stage.pinned.unwrap_or(*now));
+        let executors = self
+            .stages
+            .iter()
+            .zip(&sizing.executors)
+            .map(|(stage, now)| stage.pinned.unwrap_or(stage.max_executors.min(*now)));
         let mut pinned = Sizing { executors: executors.collect(), ..sizing.clone() };
         pinned.fused = (0..self.stages.len())
             .map(|stage| sizing.fused[stage] && self.can_fuse(&pinned, stage))

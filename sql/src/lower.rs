@@ -135,7 +135,7 @@ impl<'a> Lowering<'a> {
             }
             Operation::Clock(time) => self.clock(plan, *time, needed, ordered),
             Operation::LocalTime(time) => self.local_time(plan, *time, needed, ordered),
-            Operation::Join(join) => self.join(plan, join, needed),
+            Operation::Join(join) => self.join(plan, join, needed, ordered),
             Operation::Rank(rank) => self.rank(plan, rank, needed),
             Operation::Over(over) => self.over(plan, over, needed),
             Operation::Recognize { keys, order, pattern } => self.recognize(plan, *keys, order, pattern),

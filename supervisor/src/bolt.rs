@@ -262,6 +262,9 @@ impl BoltTask {
         if effects.wants_checkpoint {
             task.notices.push(Notice::WantsCheckpoint);
         }
+        if effects.needs_one_task {
+            task.notices.push(Notice::NeedsOneTask(task.id.component));
+        }
         if effects.is_satisfied && !std::mem::replace(&mut self.is_satisfied, true) {
             task.notices.push(Notice::Satisfied(task.id));
         }

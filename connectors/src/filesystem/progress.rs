@@ -3,6 +3,7 @@
 //! A file is the same while it has the same id, under any name. One with another id is the same if it has
 //! taken the name or the place of one that was read, and starts with all of that one's bytes.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::Path;
 use std::sync::Arc;
@@ -14,7 +15,7 @@ use parking_lot::Mutex;
 use super::assignment::Assignment;
 use super::file::FileEntry;
 use super::listing;
-use super::position::FileRecord;
+use super::position::{FileRecord, FinishedFiles};
 use super::ranges::ByteRange;
 
 /// A file that has gone is known again if it comes back within this time, and before this many others have
@@ -47,8 +48,12 @@ pub struct Progress {
 
 impl Progress {
     /// From what each of a source's earlier tasks had.
-    pub fn new(tasks: impl Iterator<Item = Vec<FileRecord>>) -> Self {
-        let mut records = Vec::from_iter(tasks.flat_map(|records| latest(&records)));
+    pub fn new(tasks: &[FinishedFiles]) -> Self {
+        let mut records = Vec::from_iter(tasks.iter().flat_map(|task| latest(&task.files)));
+        // One task may have known a file while it was empty, and another since. A file goes with the first record that fits.
+        if tasks.len() > 1 {
+            records.sort_by_key(|record| Reverse(record.size));
+        }
         // Every task keeps the record of a file that has gone, until it sees whose the file is.
         let rank = |record: &FileRecord| (record.gone_since.is_none(), record.size);
         let mut best = HashMap::new();

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::cells::Records;
 use super::times::NANOS_PER_MILLI;
-use super::{Format, Plan, Syntax, TextFormat, json, options as shared};
+use super::{Format, Plan, Syntax, TextFormat, json};
 use crate::{OptionSpec, Options, Planned, option, table_error};
 
 pub const NAME: &str = "debezium-json";
@@ -95,14 +95,7 @@ impl Format for DebeziumJson {
     }
 
     fn options(&self) -> Vec<OptionSpec> {
-        [
-            own_options(),
-            json::options::of_dialect(),
-            shared::of_text(),
-            shared::of_times(),
-            shared::of_bad_rows(),
-        ]
-        .concat()
+        [own_options(), json::shared_options()].concat()
     }
 
     fn text(&self) -> Option<Plan<TextFormat>> {

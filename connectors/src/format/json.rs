@@ -35,14 +35,7 @@ impl Format for Json {
     }
 
     fn options(&self) -> Vec<OptionSpec> {
-        [
-            options::of_json_alone(),
-            options::of_dialect(),
-            shared::of_text(),
-            shared::of_times(),
-            shared::of_bad_rows(),
-        ]
-        .concat()
+        [options::of_json_alone(), shared_options()].concat()
     }
 
     fn text(&self) -> Option<Plan<TextFormat>> {
@@ -52,6 +45,11 @@ impl Format for Json {
             TextFormat::new(syntax, None, table, wanted, options)
         })
     }
+}
+
+/// The options that every format of JSON has.
+pub(super) fn shared_options() -> Vec<OptionSpec> {
+    [options::of_dialect(), shared::of_text(), shared::of_times(), shared::of_bad_rows()].concat()
 }
 
 /// A table's JSON options.

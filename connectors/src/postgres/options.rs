@@ -13,6 +13,10 @@ const EXECUTORS: OptionType<usize> = OptionType::Parsed("from 1 to 128", |text| 
     text.trim().parse().ok().filter(|count| (1..=128).contains(count))
 });
 
+const RANGE_COUNT: OptionType<usize> = OptionType::Parsed("from 1 to 10000", |text| {
+    text.trim().parse().ok().filter(|count| (1..=10_000).contains(count))
+});
+
 crate::options! {
     pub fn all;
     /// Such as `jdbc:postgresql://localhost:5432/shop`.
@@ -51,7 +55,7 @@ crate::options! {
     /// A column of whole numbers by which a scan is divided into ranges, which different tasks can read.
     RANGE_COLUMN: String = option("scan.partition.column", TEXT);
     /// How many ranges there are.
-    RANGES: usize = option("scan.partition.num", count());
+    RANGES: usize = option("scan.partition.num", RANGE_COUNT);
     /// Where the ranges start. The first also has all lower values, and NULL.
     LOWER_BOUND: i64 = option("scan.partition.lower-bound", INTEGER);
     /// Where they end. The last also has all higher values.

@@ -75,7 +75,7 @@ impl PostgresSink {
         connection.run(&format!("SELECT pg_advisory_lock_shared({lineage}, {epoch})"))?;
         let (add, delete) = self.statements(&connection);
 
-        let constraints = Constraints::of(&mut connection)?;
+        let constraints = Constraints::of(&mut connection, !self.table.key.is_empty())?;
         let commit_log = if self.needs_commit_log && !constraints.is_referenced {
             CommitLog::open(&mut connection)?
         } else {
@@ -230,6 +230,10 @@ impl Destination for PostgresSink {
     /// With no commit log, waiting for a checkpoint would gain rows with no key nothing.
     fn can_defer(&self) -> bool {
         !self.needs_commit_log || self.session.as_ref().is_some_and(|session| session.commit_log.is_some())
+    }
+
+    fn needs_one_writer(&self) -> bool {
+        self.session.as_ref().is_some_and(|session| session.constraints.rows_can_meet)
     }
 
     fn write(&mut self, rows: &Batch, effects: &mut Effects) -> Result<()> {

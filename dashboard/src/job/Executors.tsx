@@ -6,7 +6,8 @@ import { Table } from "../parts/Table";
 /** One component in full, over the last interval. */
 export function Executors({ component, report }: { component: Component; report: Report }) {
   const { id, outline, tasks, trouble, executors } = component;
-  const isSpout = outline.kind === "spout";
+  // A spout's executors that have no task of their own decode for those that do.
+  const perTask = outline.kind === "spout" ? Math.max(1, executors / tasks.length) : 1;
   const place = (worker: string | null) => {
     const found = report.workers.find((it) => it.id === worker);
     return found ? `${found.id} on ${found.supervisor}` : "–";
@@ -24,11 +25,11 @@ export function Executors({ component, report }: { component: Component; report:
           label="Executors"
           rows={tasks}
           columns={[
-            { title: "Executor", cell: (_, at) => (isSpout && executors > 1 ? `1 to ${executors}` : at + 1) },
+            { title: "Task", cell: (_, at) => at + 1 },
             { title: "Worker", cell: (task) => place(task.worker) },
             {
               title: "Load",
-              cell: (task) => <Meter share={Math.min(1, task.busy / (isSpout ? executors : 1))} />,
+              cell: (task) => <Meter share={Math.min(1, task.busy / perTask)} />,
             },
             { title: "Rows in", kind: "number", cell: (task) => rate(task.rows_in_per_second) },
             {

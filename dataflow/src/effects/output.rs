@@ -35,6 +35,8 @@ pub struct BoltOutput {
     pub wants_checkpoint: bool,
     /// The checkpoint that a sink is preparing covers output that must not be written twice.
     pub has_output: bool,
+    /// A sink has found that several tasks could get another result than one.
+    pub needs_one_task: bool,
     /// Rows that a sink wrote.
     pub written_rows: u64,
     /// What the checkpoint being prepared must wait for.

@@ -20,6 +20,7 @@ fn random_kills() {
         "submit job.sql --set topology.workers=3 --set drill.rescale-interval=100ms --set source.rate=40",
     );
     for kill in 0..KILLS {
+        // The drill moves the source's splits and resizes the sinks, one of which has files open over checkpoints.
         // Most kills find the job working, at any point of a step or a checkpoint. The others find it recovering.
         if kill % 4 != 3 {
             let seen =

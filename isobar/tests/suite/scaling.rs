@@ -116,6 +116,22 @@ fn a_result_that_depends_on_order_keeps_one_reader_and_explain_says_why() {
 }
 
 #[test]
+fn the_last_row_of_a_key_is_the_same_after_a_lookup() {
+    let workspace = with_events();
+    workspace.write("names.csv", "0,zero\n");
+    let script = format!(
+        "CREATE TABLE t (n INT, k INT, s INT, seen AS PROCTIME()) WITH ({}, 'scan.parallelism' = '4');
+         CREATE TABLE names (k INT, name STRING) WITH ({});
+         SELECT name, LAST_VALUE(n) FROM t JOIN names FOR SYSTEM_TIME AS OF t.seen ON t.k = names.k GROUP BY name",
+        files("in", "csv"),
+        files("names.csv", "csv")
+    );
+    assert!(workspace.query(&script).last().unwrap().ends_with("zero,11998"));
+    workspace.write("job.sql", &script);
+    assert!(workspace.succeed("explain job.sql").contains("one reader, since a result depends on the order"));
+}
+
+#[test]
 fn a_small_load_makes_one_file_however_many_tasks_could_write() {
     let workspace = with_events();
     let script = format!(

@@ -109,8 +109,9 @@ fn update_vitals(
     for (rate, task) in input_rates.iter_mut().zip(&*tasks) {
         *rate = smooth(*rate, task.rows_in_per_second);
     }
-    // A spout's one task has the work of all its executors.
-    let sharing = if component.outline.kind == Kind::Spout { *executors as f64 } else { 1.0 };
+    // A spout's tasks have the work of all its executors.
+    let sharing =
+        if component.outline.kind == Kind::Spout { (*executors as f64 / count).max(1.0) } else { 1.0 };
     let worked =
         *unshown_seconds + tasks.iter().map(|task| task.busy / sharing).fold(0.0, f64::max) * seconds;
     *unshown_seconds = (worked - seconds).clamp(0.0, LONGEST_TURN_SECONDS);

@@ -41,6 +41,21 @@ impl SizingController {
         self.request_placement(because);
     }
 
+    /// Leaves a sink one task from now on, unless the user has chosen its number.
+    pub fn limit_to_one_task(&mut self, sink: ComponentId, context: &mut SizingContext) {
+        let plan = &mut context.job.plan;
+        let stage = &mut plan.job.stages[sink.0];
+        if stage.fixed || stage.pinned.is_some() {
+            return;
+        }
+        stage.max_executors = 1;
+        let because = format!("the rows of {} can depend on one another", stage.name);
+        context.policy_runner.adapt(plan);
+        if context.attempt.job_assignment.sizing.executors[sink.0] > 1 {
+            self.request_placement(because);
+        }
+    }
+
     /// Begins the next join or step, if one is needed. The attempt must be idle.
     pub fn advance_reconfiguration(&mut self, context: &mut SizingContext) {
         let now = context.cluster.now();

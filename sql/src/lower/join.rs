@@ -18,7 +18,13 @@ use crate::plan::{AsOf, Join, Plan, TimeAttribute};
 
 impl Lowering<'_> {
     /// Adds a join bolt, or a temporal join for `AS OF` event time.
-    pub(super) fn join(&mut self, plan: &Rc<Plan>, join: &Join, needed: &ColumnSet) -> Result<Stream> {
+    pub(super) fn join(
+        &mut self,
+        plan: &Rc<Plan>,
+        join: &Join,
+        needed: &ColumnSet,
+        ordered: bool,
+    ) -> Result<Stream> {
         let width = plan.inputs[0].columns.len();
         let residual = Expr::all(join.residual.clone());
         let read: ColumnSet = residual.iter().flat_map(Expr::columns).collect();
@@ -29,13 +35,16 @@ impl Lowering<'_> {
             self.side_input(plan, join, 0, kept.range(..width).copied()),
             self.side_input(plan, join, 1, kept.range(width..).map(|at| at - width)),
         ];
-        let ([left, right], retention) = self.streams(plan, join, &inputs)?;
+        let ([left, right], retention) = self.streams(plan, join, &inputs, ordered)?;
         let bounded = left.bounded && right.bounded;
         let keys = join.keys.len();
         let sides = [join_side(join, &left, &inputs[0]), join_side(join, &right, &inputs[1])];
         let key_columns = Vec::from_iter(0..keys);
-        let ordered = join.as_of.is_some() && join.times.is_some();
-        let [mut from, right] = [left, right].map(|stream| self.connect_by(stream, &key_columns, ordered));
+        let is_temporal = join.as_of.is_some() && join.times.is_some();
+        // A join that only looks its left rows up gives them on in their order.
+        let keeps_order = ordered && (join.as_of.is_some() || retention == JoinRetention::Lookup);
+        let mut from = self.connect_by(left, &key_columns, is_temporal || keeps_order);
+        let right = self.connect_by(right, &key_columns, is_temporal);
         let left_inputs = from.len();
         from.extend(right);
 
@@ -102,9 +111,11 @@ impl Lowering<'_> {
         plan: &Plan,
         join: &Join,
         inputs: &[Rc<Plan>; 2],
+        ordered: bool,
     ) -> Result<([Stream; 2], JoinRetention)> {
         let all = |side: usize| (0..inputs[side].columns.len()).collect();
-        let mut left = self.stream(&inputs[0], &all(0), false)?;
+        let ordered = ordered && join.as_of.is_some();
+        let mut left = self.stream(&inputs[0], &all(0), ordered)?;
         let mut right = self.stream(&inputs[1], &all(1), matches!(join.as_of, Some(AsOf::EventTime(_))))?;
         if join.as_of == Some(AsOf::Now) {
             if !right.bounded {
@@ -121,7 +132,7 @@ impl Lowering<'_> {
             if plan.inputs[0].columns.iter().all(|column| {
                 matches!(column.attribute, TimeAttribute::Plain | TimeAttribute::ProcessingTime)
             }) {
-                left = self.retime(left, &Retime::Clock, Some(EXTRA_COLUMN), false);
+                left = self.retime(left, &Retime::Clock, Some(EXTRA_COLUMN), ordered);
             }
         }
         let is_regular = join.retention == JoinRetention::Forever && join.as_of.is_none() && !join.retracts();

@@ -42,6 +42,9 @@ impl Source {
             }
             Splitting::Ranges if is_timed => Err("which rows are late depends on their order"),
             _ if is_timed && can_idle && !self.bounded => Err("several would go idle at different times"),
+            _ if is_timed && !self.bounded && self.pinned.is_none() => {
+                Err("its watermark follows the file that was read last")
+            }
             _ if is_timed => Ok(Readers::BySplit),
             _ => Ok(Readers::ByRange),
         }
@@ -115,7 +118,7 @@ impl Lowering<'_> {
             spout.traits.parallelism = source.pinned;
             spout.traits.is_pinned = source.pinned.is_some();
             // Choosing columns takes no time, so after one reader more executors would only mix up the rows.
-            if readers.is_err() || source.shows_order {
+            if readers.is_err() || source.shows_order || source.pinned == Some(1) {
                 for chooser in &source.choosers {
                     self.topology.components[chooser.0].max_executors = 1;
                 }

@@ -100,8 +100,10 @@ fn sink_columns(edges: &Edges) -> Result<&[Field], DefinitionError> {
 
 /// `pinned` is the table's `sink.parallelism`.
 fn planned_sink(mut plan: SinkPlan, pinned: Option<usize>, edges: &mut Edges) -> Resolved {
-    let is_addressed = edges.has(|grouping| matches!(grouping, Grouping::Direct(_)));
-    if is_addressed {
+    if edges.has(|grouping| *grouping == Grouping::Global) {
+        plan.usual_executors = 1;
+    }
+    if edges.has(|grouping| matches!(grouping, Grouping::Direct(_))) {
         plan.max_executors = 1;
         plan.usual_executors = 1;
     }

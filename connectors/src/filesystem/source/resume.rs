@@ -28,7 +28,7 @@ impl FileSource {
     /// Goes on inside its files that were being read, before any other.
     pub(super) fn take_over(&mut self, saved: &SavedSplits) -> Result<Resumed> {
         let tasks = saved.finished.iter().map(Bookmark::read).collect::<Result<Vec<FinishedFiles>>>()?;
-        self.progress = Progress::new(tasks.iter().map(|task| task.files.clone()));
+        self.progress = Progress::new(&tasks);
         let is_new = saved.open.is_empty() && tasks.is_empty();
         let entries = match self.first_listing.take() {
             Some(entries) if is_new => entries,
@@ -54,12 +54,11 @@ impl FileSource {
                 resumed.open.push(self.go_on_in(unread, begun)?);
             }
         }
+        let mut resized = BTreeSet::new();
         for record in tasks.into_iter().flat_map(|task| task.ranges) {
             let Some(at) = find(&files, Some(record.id), &record.name) else { continue };
             let entry = &files[at].entry;
-            if entry.size != record.size {
-                return Err(split::changed(entry));
-            }
+            resized.extend((entry.size != record.size).then_some(at));
             covered.entry(at).or_default().push(record.range);
             let record = RangeRecord { name: entry.name(), id: entry.id, ..record };
             self.ranges.note(record.clone(), self.assignment.is_own(entry, record.range));

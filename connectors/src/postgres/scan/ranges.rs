@@ -8,8 +8,6 @@ use serde::{Deserialize, Serialize};
 use crate::postgres::options::{LOWER_BOUND, RANGE_COLUMN, RANGES, UPPER_BOUND};
 use crate::{Options, Planned};
 
-const MAX_RANGES: usize = 10_000;
-
 /// Equal ranges, of which the outer two are open, so that every row is in one.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Ranges {
@@ -46,9 +44,7 @@ impl Ranges {
                 format!("the table has no column `{name}` of whole numbers; name one"),
             ));
         };
-        if !(1..=MAX_RANGES).contains(&count) {
-            return Err(options.error(&RANGES, format!("a scan can have from 1 to {MAX_RANGES} ranges")));
-        }
+
         if lower > upper {
             return Err(options.error(&LOWER_BOUND, "the lower bound is above the upper one; swap them"));
         }

@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 
 use rdkafka::Message;
 
-use super::{DRILL, assert_is_each_number};
+use super::{DRILL, assert_is_each_number, tasks_of};
 use crate::harness::database::Database;
 use crate::harness::kafka::{Broker, text};
-use crate::harness::workspace::{RESUME, Workspace, has_read};
+use crate::harness::process::wait_until;
+use crate::harness::workspace::{RESUME, Workspace, files, has_read, lines};
 
 const ROWS: u64 = 6000;
 
@@ -76,4 +77,30 @@ fn ranges_of_a_table_are_inserted_once_and_counted_into_another() {
     });
     assert_is_each_number(&database.query("SELECT n FROM copied"), ROWS);
     assert_eq!(database.query("SELECT n FROM counts"), ["300"; 20]);
+}
+
+#[test]
+#[ignore = "needs the services that scripts/test installs"]
+fn a_table_whose_rows_refer_to_one_another_keeps_one_writer() {
+    let database = Database::start();
+    database.query("CREATE TABLE tree (n int PRIMARY KEY, parent int REFERENCES tree); CREATE TABLE plain (n int PRIMARY KEY)");
+    let mut workspace = Workspace::empty();
+    workspace.write(
+        "job.sql",
+        &format!(
+            "CREATE TABLE t (n INT) WITH ({}, 'source.monitor-interval' = '50 ms');
+             CREATE TABLE tree (n INT PRIMARY KEY NOT ENFORCED, parent INT) WITH ({});
+             CREATE TABLE plain (n INT PRIMARY KEY NOT ENFORCED) WITH ({});
+             INSERT INTO tree SELECT n, NULLIF(n - 1, -1) FROM t; INSERT INTO plain SELECT n FROM t",
+            files("in", "csv"),
+            database.table("tree"),
+            database.table("plain")
+        ),
+    );
+    workspace.write("in/empty", "");
+    let _job = workspace.listen("run job.sql --set parallelism.default=9 --set optimizer.policy=off");
+    let report = workspace.wait_for_report("job", "one writer", |report| tasks_of(report, "tree") == 1);
+    assert_eq!(tasks_of(&report, "plain"), 4);
+    workspace.write("in/rows", &lines(0..500));
+    wait_until("the rows", || database.query("SELECT count(*) FROM tree") == ["500"]);
 }

@@ -1,10 +1,11 @@
 //! Watched folders that several tasks read.
 
+use std::collections::BTreeSet;
 use std::fs;
 
 use super::{DRILL, assert_is_each_number};
 use crate::harness::process::wait_until;
-use crate::harness::workspace::{RESUME, Workspace, committed, files, lines};
+use crate::harness::workspace::{RESUME, Workspace, committed, files, has_read, lines};
 
 const WATCHED: &str = "'source.monitor-interval' = '20 ms'";
 
@@ -77,4 +78,36 @@ fn a_task_without_files_lets_windows_close_but_not_before_its_own_files_are_read
         wait_until("the windows", || committed(&workspace.path("out")).len() as u64 >= 3 * delivery + 2);
     }
     assert_eq!(committed(&workspace.path("out")), ["10"; 17]);
+}
+
+#[test]
+fn a_file_that_one_task_knew_while_it_was_empty_is_not_read_again() {
+    let mut workspace = Workspace::empty();
+    // A task that has a backlog does not list the folder, and so keeps its records of the empty files.
+    let script = format!(
+        "CREATE TABLE t (n INT) WITH ({}, {WATCHED}, 'scan.parallelism' = '4'); CREATE TABLE out (n INT) WITH ({});
+         INSERT INTO out SELECT n FROM t; SET 'source.rate' = '2000'; SET 'execution.checkpointing.interval' = '50 ms';",
+        files("in", "csv"),
+        files("out", "csv")
+    );
+    workspace.write("job.sql", &script);
+    for log in 0..4 {
+        workspace.write(&format!("in/a{log}"), "");
+    }
+    for log in 0..12 {
+        workspace.write(&format!("in/b{log}"), &lines(200 * log..200 * (log + 1)));
+    }
+    let job = workspace.listen(RESUME);
+    workspace.wait_for_report("job", "rows", has_read(1));
+    for log in 0..4 {
+        workspace.append(&format!("in/a{log}"), &lines(2400 + log..2401 + log));
+    }
+    let has_appended = || (2400..2404).any(|n| committed(&workspace.path("out")).contains(&n.to_string()));
+    wait_until("an appended line", has_appended);
+    drop(job);
+
+    workspace.write("in/z", "2404\n");
+    let _job = workspace.listen(RESUME);
+    wait_until("all lines", || BTreeSet::from_iter(committed(&workspace.path("out"))).len() == 2405);
+    assert_is_each_number(&committed(&workspace.path("out")), 2405);
 }
