@@ -181,7 +181,10 @@ impl Settings {
         }
         let stages =
             topology.iter().map(|(id, _)| stage(&topology, id, pace.is_none() && backlogged.contains(&id)));
-        let job = self.job(stages.collect())?;
+        let mut job = self.job(stages.collect())?;
+        for stage in job.stages.iter_mut().filter(|stage| self.pins.contains_key(&stage.name)) {
+            stage.spreads = false;
+        }
         if let (Samples::In(place), Some(sandbox)) = (&mut self.samples, sandbox) {
             sandbox.admit(place.as_ref()).map_err(SettingError::Samples)?;
             *place = sandbox.resolve(place.as_ref())?.display().to_string();

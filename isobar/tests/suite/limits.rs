@@ -100,7 +100,7 @@ fn topologies_past_a_limit() {
         String::from_iter((0..40).map(|index| format!("a{}: &a{0} [*a{index}, *a{index}]\n", index + 1)));
     for (yaml, message) in [
         (chain(json!({}), &Vec::from_iter([sequence(1)].into_iter().chain(bolts))).to_string(), "256"),
-        (chain(json!({}), &[with(sequence(1), "parallelism", 1 << 30), results()]).to_string(), "128"),
+        (chain(json!({}), &[with(sequence(1), "parallelism", 1 << 30), results()]).to_string(), "32768"),
         (format!("a0: &a0 [x]\n{doubling}"), "the YAML is wrong"),
         ("- ".repeat(400_000), "the YAML is wrong"),
     ] {

@@ -163,7 +163,7 @@ fn on_s3_a_file_is_read_in_few_requests() {
     workspace.variables = variables;
     let columns = Vec::from_iter((0..20).map(|index| format!("c{index} BIGINT"))).join(", ");
     let stored = format!(
-        "CREATE TABLE t ({columns}) WITH ({});",
+        "CREATE TABLE t ({columns}) WITH ({}, 'sink.parallelism' = '1');",
         crate::harness::workspace::files("s3://jobs/wide", "parquet")
     );
     workspace.query(&format!(

@@ -160,7 +160,7 @@ fn a_rescale_pins_its_components_and_a_wrong_one_is_refused() {
     let (_server, workspace) = serve_a_job("--set drill.rescale-interval=20ms");
     workspace.run("rescale job windw-1=2").assert_fails(2, &["did you mean 'window-1'?"]);
     workspace.run("rescale job window-1=0").assert_fails(2, &["from 1 to 128 executors"]);
-    workspace.run("rescale job totals=2").assert_fails(2, &["totals always has one executor"]);
+    workspace.run("rescale job totals=129").assert_fails(2, &["totals can have from 1 to 128 executors"]);
     // Some of these come while the drill is in the middle of a move.
     for count in 8..20 {
         let report = workspace.json(&format!("rescale job window-1={count}"));

@@ -138,7 +138,8 @@ mod tests {
         let first = format!("SELECT FIRST_VALUE(id) {window}");
         let cases = [
             ("SELECT id, COUNT(*) FROM t GROUP BY id", "ByRange"),
-            (&counted, "BySplit"),
+            (&counted, "One: its watermark follows the file that was read last"),
+            ("SELECT COUNT(*) FROM ended JOIN u ON ended.id = u.id", "BySplit"),
             (&first, "One: a result depends on the order of its rows"),
             ("SELECT SUM(CAST(id AS DOUBLE)) FROM t", "One: a result depends on the order of its rows"),
             ("SELECT id FROM t LIMIT 3", "One: a result depends on the order of its rows"),
@@ -150,7 +151,8 @@ mod tests {
             ("SELECT id FROM t /*+ OPTIONS('scan.parallelism' = '2') */", "ByRange"),
         ];
         assert_cases(&cases, |statements| {
-            let spout = topology(statements)?.components.remove(0);
+            let ended = "CREATE TABLE ended WITH ('is' = 'bounded') LIKE t;";
+            let spout = topology(&format!("{ended} {statements}"))?.components.remove(0);
             let why = spout.description.iter().find_map(|line| line.strip_prefix("one reader, since "));
             Ok(format!("{:?}{}", spout.traits.readers, why.map(|why| format!(": {why}")).unwrap_or_default()))
         });

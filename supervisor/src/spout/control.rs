@@ -11,6 +11,7 @@ use isobar_protocol::{
 };
 
 use super::SpoutTask;
+use super::pacing::Pacer;
 use super::splits::Splits;
 use crate::exchange::frame::Frame;
 use crate::task::context::TaskContext;
@@ -146,11 +147,11 @@ impl SpoutTask {
     }
 
     /// This task's part of what a checkpoint, or the tasks that take over, need in order to go on from here.
-    fn task_progress(&mut self, task: &TaskContext) -> TaskProgress {
+    fn task_progress(&self, task: &TaskContext) -> TaskProgress {
         let Progress { watermark, status } = task.output.progress();
-        if let Some(pacer) = self.pacer.as_mut().filter(|_| self.starved) {
-            pacer.skip_to(task.host.now());
-        }
+        // A task that has no input is not behind, and must not make the others' successors hurry.
+        let paced =
+            |pacer: &Pacer| if self.starved { pacer.caught_up(task.host.now()) } else { pacer.released };
         let position = Position {
             splits: self.splits.positions(),
             finished: self.splits.finished.iter().map(|finished| finished()).collect(),
@@ -160,7 +161,7 @@ impl SpoutTask {
                 .as_ref()
                 .map(|partitions| partitions.foreign.clone())
                 .unwrap_or_default(),
-            paced: self.pacer.as_ref().map_or(0, |pacer| pacer.released),
+            paced: self.pacer.as_ref().map_or(0, paced),
             has_ended: status == Status::Ended,
         };
         TaskProgress { watermark, counts: task.counts, position: Some(position) }

@@ -31,7 +31,12 @@ impl Pacer {
 
     /// Rows that did not exist were not due, so the pace goes on from now.
     pub fn skip_to(&mut self, now: Moment) {
-        self.released = self.released.max(self.pace.rows_due(now).saturating_sub(self.readers));
+        self.released = self.caught_up(now);
+    }
+
+    /// What would be out if only one row were due now.
+    pub fn caught_up(&self, now: Moment) -> u64 {
+        self.released.max(self.pace.rows_due(now).saturating_sub(self.readers))
     }
 
     /// A batch once it is full, or what is due once the first row has lingered.

@@ -63,6 +63,11 @@ impl FileSource {
             let record = RangeRecord { name: entry.name(), id: entry.id, ..record };
             self.ranges.note(record.clone(), self.assignment.is_own(entry, record.range));
         }
+        // Once all of a file has been read, it may change.
+        let is_unfinished = |at: &&usize| !ByteRange::gaps(covered[*at].clone()).is_empty();
+        if let Some(at) = resized.iter().find(is_unfinished) {
+            return Err(split::changed(&files[*at].entry));
+        }
         let rest = files
             .iter()
             .enumerate()
