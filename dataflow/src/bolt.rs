@@ -4,10 +4,10 @@ pub(crate) mod instance;
 
 use std::time::Duration;
 
-use isobar_operator_state::{KeyGroup, KeyedState, Stored};
+use isobar_operator_state::{KeyedState, Stored};
 use serde::{Deserialize, Serialize};
 
-use crate::{Batch, Effects, Epoch, Gauge, Result, TaskInfo, Watermark};
+use crate::{Batch, Effects, Gauge, Result, TaskInfo, Watermark};
 
 /// A pure function from rows to rows.
 pub trait Transform: Send + Sync + 'static {
@@ -107,25 +107,6 @@ impl OutputStatus {
             "{place} has output from after the last checkpoint that can be read, so going on would write it twice; \
              restore the newer checkpoint, or start the job afresh"
         )))
-    }
-}
-
-/// Tells one component's output from all others, and from that of its own earlier runs.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Lineage {
-    /// The same for as long as the component's state lives in one job.
-    pub id: String,
-    /// Rises with each recovery.
-    pub epoch: Epoch,
-}
-
-impl Lineage {
-    /// That of what a sink writes in the name of one key group. It moves with the group, whatever tasks there are.
-    pub fn of_group(&self, group: KeyGroup) -> Self {
-        match group {
-            KeyGroup::FIRST => self.clone(),
-            _ => Self { id: format!("{}_{}", self.id, group.index()), epoch: self.epoch },
-        }
     }
 }
 

@@ -12,7 +12,7 @@
 //!    One with many tasks reads its `share` of the splits, for which `split_set` is a ready-made way.
 //! 4. **Bolts.** `bolt`, its `effects`, and the `rejects` that it sets aside. `tracking` has Storm's tuple trees.
 //! 5. **Both.** `task_info` and `service_status` link a component with its task, and `error` says why it gave up.
-//!    `ids` numbers attempts and checkpoints, and `stored` fixes the layout of what goes into state.
+//!    `ids` numbers attempts and checkpoints, `lineage` names output, and `stored` fixes the layout of what goes into state.
 
 mod batch;
 mod bolt;
@@ -27,6 +27,7 @@ mod identity;
 mod ids;
 mod ipc;
 mod keys;
+mod lineage;
 mod log;
 mod registry;
 mod rejects;
@@ -42,7 +43,7 @@ mod tracking;
 
 pub use batch::{Batch, Due, Origin, RowKind};
 pub use bolt::instance::BoltInstance;
-pub use bolt::{Bolt, Combiner, Context, Event, Lineage, OutputStatus, Transform};
+pub use bolt::{Bolt, Combiner, Context, Event, OutputStatus, Transform};
 pub use bookmark::{Bookmark, Replay};
 pub use chunk::{BadRowPolicy, Chunk, Fault, FaultKind, Finished, SplitEvent};
 pub use clock::{Moment, Watermark};
@@ -58,6 +59,7 @@ pub use ids::{CheckpointId, Epoch};
 pub use isobar_adaptation::Parameter;
 pub use isobar_operator_state::{KeyGroup, KeyGroups};
 pub use keys::{KeyEncoder, Keys, RowsByKey, decode_key, encode_key};
+pub use lineage::Lineage;
 pub use log::{Log, Offset, Offsets, PartitionMark, PartitionName, PartitionStatus};
 pub use registry::Registry;
 pub use rejects::{Reject, Trace};

@@ -3,7 +3,7 @@
 use isobar_stored::layout;
 
 use crate::batch::{Due, RowKind};
-use crate::bolt::Lineage;
+use crate::lineage::Lineage;
 use crate::tracking::{Address, Tracking, Tree};
 use crate::{Epoch, Moment};
 

@@ -18,9 +18,7 @@ mod splits;
 use std::time::Duration;
 
 use isobar_coordination::{GroupLoads, Notice};
-use isobar_dataflow::{
-    CheckpointId, Chunk, Due, EventTime, Moment, Pace, Result, Share, SplitEvent, Unread, Watermark,
-};
+use isobar_dataflow::{CheckpointId, Chunk, Due, EventTime, Moment, Pace, Result, Share, SplitEvent, Unread};
 use isobar_protocol::{Progress, RowCounts, Status};
 use isobar_types::display;
 
@@ -30,9 +28,10 @@ use self::event_time::Watermarker;
 use self::lanes::{Lanes, Next};
 use self::pacing::{Allowed, Pacer};
 use self::partitions::Partitions;
-use self::peers::{PeerTasks, Peers, ReaderStatus};
+use self::peers::Peers;
 use self::splits::Splits;
 use crate::task::context::{TaskContext, Worked};
+use crate::task::mailbox::PeerTasks;
 use crate::task::meter::{Meter, Wait};
 
 /// A task that has siblings tells its peers of itself after this many rows, and whenever it pauses.
@@ -239,56 +238,6 @@ impl SpoutTask {
         }
         self.partitions = Some(partitions);
         Ok(())
-    }
-
-    /// The watermark that the tasks which are aligned with this one should not run far past.
-    fn floor(&self, task: &TaskContext) -> Watermark {
-        let Some(aligner) = &self.aligner else { return Watermark::END };
-        let strict = aligner.rule.strict;
-        let Progress { watermark, status } = task.output.progress();
-        let has_rows_waiting = !self.starved && self.pacer.is_none();
-        match &self.partitions {
-            _ if task.output.progress().is_final() => Watermark::END,
-            Some(partitions) => partitions.floor(strict),
-            None if status == Status::Active && (strict || has_rows_waiting) => watermark,
-            None => Watermark::END,
-        }
-    }
-
-    fn announce(&mut self, task: &TaskContext) {
-        let progress = task.output.progress();
-        let has_input = !self.starved && !progress.is_final();
-        self.peers.announce(
-            ReaderStatus { floor: self.floor(task), watermark: progress.watermark, has_input },
-            task,
-        );
-        self.announced_at = self.released;
-    }
-
-    /// Pauses the partitions that are too far ahead. Returns false if the whole task is.
-    fn apply_alignment(&mut self, task: &TaskContext) -> bool {
-        let own_floor = self.floor(task);
-        let Some(aligner) = &mut self.aligner else { return true };
-        let watermark = task.output.progress().watermark;
-        let siblings = self.peers.sibling_floor();
-        let aligned = self.peers.aligned_floor();
-        let log = self.lanes.spout.as_log().zip(self.partitions.as_ref());
-        if !aligner.counts_rows(&self.peers) {
-            let limit = aligner.limit(own_floor.min(siblings).min(aligned));
-            let Some((log, partitions)) = log else { return watermark <= limit };
-            log.pause(partitions.ahead_of(limit));
-            return true;
-        }
-        let rows = self.released;
-        match log {
-            Some((log, partitions)) => {
-                log.pause(partitions.ahead_of(aligner.limit(own_floor)));
-                own_floor == Watermark::END
-                    || !aligner.is_too_far_ahead(rows, own_floor, siblings.min(aligned))
-            }
-            // Siblings read files of different times, so it is the whole spout that keeps up with the others.
-            None => !aligner.is_too_far_ahead(rows, watermark.min(siblings), aligned),
-        }
     }
 
     /// Makes this the chunk that rows are released from.

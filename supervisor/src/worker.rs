@@ -32,11 +32,9 @@ use crate::exchange::frame::Link;
 use crate::exchange::router::Router;
 use crate::host::Host;
 use crate::spout::cursor::version_1;
-use crate::spout::peers::PeerTasks;
 use crate::task::Task;
-use crate::task::mailbox::{Command, Mailbox};
+use crate::task::mailbox::{Command, Mailbox, Neighbours, PeerTasks};
 use crate::task::meter::Meter;
-use crate::task::output::Neighbours;
 use crate::worker::subprocesses::Subprocesses;
 
 /// A task, and the parts of it that can be reached while it is in a turn.

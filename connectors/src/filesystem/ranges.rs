@@ -3,14 +3,7 @@
 //! A range of text has the records that end in it. Its reader passes over the records before it without decoding them,
 //! so quotes, line numbers and every kind of framing are as for one reader. A range of Parquet has whole row groups.
 
-use std::collections::BTreeMap;
-use std::sync::Arc;
-
-use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
-
-use super::file::FileEntry;
-use super::position::{RangeRecord, TextEnd};
 
 /// Large enough to pay for opening the file again, and small enough to deal evenly.
 pub const RANGE_BYTES: u64 = 16 << 20;
@@ -58,36 +51,6 @@ impl ByteRange {
             from = from.max(range.until);
         }
         gaps
-    }
-}
-
-/// The ranges that have been read.
-#[derive(Default)]
-pub struct FinishedRanges {
-    /// Those that this task's position holds. It is only added to, so that a position is just its length.
-    own: Arc<Mutex<Vec<RangeRecord>>>,
-    /// By the id of their file and their end, where the text after each range starts, whoever has read it.
-    ends: BTreeMap<(u64, u64), TextEnd>,
-}
-
-impl FinishedRanges {
-    pub fn note(&mut self, record: RangeRecord, is_own: bool) {
-        self.ends.extend(record.end.map(|end| ((record.id, record.range.until), end)));
-        if is_own {
-            self.own.lock().push(record);
-        }
-    }
-
-    /// The nearest place before the range from which its text can be read on.
-    pub fn end_before(&self, file: &FileEntry, range: ByteRange) -> Option<TextEnd> {
-        self.ends.range((file.id, 0)..=(file.id, range.from)).next_back().map(|(_, end)| *end)
-    }
-
-    /// Gives its own as they are now, whenever it is called.
-    pub fn snapshot(&self) -> impl Fn() -> Vec<RangeRecord> + Send + use<> {
-        let records = self.own.clone();
-        let length = self.own.lock().len();
-        move || records.lock()[..length].to_vec()
     }
 }
 

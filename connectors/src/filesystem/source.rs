@@ -1,6 +1,8 @@
 //! A spout that reads its share of a file, a folder or the files that a glob matches, in the order of their names.
-//! Each file is one `split`, and so is each addition to a watched one and each range of a large one. `resume` finds them.
+//! Each file is one `split`, and so is each addition to a watched one and each range of a large one. `resume` finds them,
+//! and `finished_ranges` tells where a range can start from.
 
+mod finished_ranges;
 mod resume;
 mod split;
 
@@ -18,11 +20,12 @@ use super::assignment::Assignment;
 use super::file::FileEntry;
 use super::position::{FileRecord, FinishedFiles, RangeRecord};
 use super::progress::{self, Progress, UnreadFile};
-use super::ranges::{ByteRange, FinishedRanges};
+use super::ranges::ByteRange;
 use super::store::Store;
 use super::watch::Watch;
 use super::{Parameters, admit, listing};
 use crate::format::PIECE_BYTES;
+use finished_ranges::FinishedRanges;
 use split::{Split, Start, Step};
 
 /// How much of each file is read to find the time of its first rows.

@@ -1,5 +1,7 @@
 //! Numbers as people write them, with a decimal comma, digits in groups or a currency sign.
 
+use std::borrow::Cow;
+
 const CURRENCY_SIGNS: &str = "$€£¥￥₹₩₽₺₪₫₴₦₱฿";
 
 /// What stands between a number's whole part and its fraction.
@@ -53,18 +55,19 @@ pub fn may_have_thousands_point(text: &str) -> bool {
 }
 
 /// With ASCII for full-width characters, and without one currency sign before or after the digits.
-pub fn without_ornaments(text: &str) -> String {
+pub fn without_ornaments(text: &str) -> Cow<'_, str> {
     /// How far the full-width forms are from their ASCII characters.
     const FULL_WIDTH: u32 = '０' as u32 - '0' as u32;
     let narrow = |character| match character {
         '！'..='～' => char::from_u32(character as u32 - FULL_WIDTH).unwrap_or(character),
         _ => character,
     };
-    let text = String::from_iter(text.trim().chars().map(narrow));
+    let text = text.trim();
+    let text = if text.is_ascii() { Cow::Borrowed(text) } else { text.chars().map(narrow).collect() };
     let has_digit = |part: &str| part.bytes().any(|byte| byte.is_ascii_digit());
     match text.split_once(|character| CURRENCY_SIGNS.contains(character)) {
         Some((before, after)) if has_digit(before) != has_digit(after) => {
-            [before.trim(), after.trim()].concat()
+            [before.trim(), after.trim()].concat().into()
         }
         _ => text,
     }

@@ -18,6 +18,8 @@ pub fn max_message_bytes(config: &ClientConfig, topic: &str) -> Option<usize> {
     let options = AdminOptions::new().request_timeout(Some(TIMEOUT));
     let answer =
         futures_executor::block_on(admin.describe_configs([&ResourceSpecifier::Topic(topic)], &options));
+    // Closing the client takes a tenth of a second.
+    std::thread::spawn(move || drop(admin));
     answer.ok()?.pop()?.ok()?.get("max.message.bytes")?.value.as_ref()?.parse().ok()
 }
 

@@ -126,6 +126,9 @@ impl KafkaSink {
             .create_with_context(callbacks());
         let group = group.map_err(Callbacks::unusable)?;
         let producer: ThreadedProducer<_> = producer.map_err(Callbacks::unusable)?;
+        // A client that has no connection yet would look for its coordinator only after half a second.
+        let _ = producer.client().fetch_metadata(Some(&self.topic), USUAL_WAIT);
+        let _ = group.fetch_metadata(Some(&self.topic), USUAL_WAIT);
         let mut session = Session { producer, commit_log: None };
         session.classify(session.producer.init_transactions(TIMEOUT))?;
         let marks = session.classify(

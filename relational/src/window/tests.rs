@@ -2,14 +2,17 @@
 
 use std::collections::BTreeMap;
 use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
+use isobar_dataflow::{Batch, Combiner, Transform};
 use isobar_types::Value;
 use isobar_types::time::MILLISECOND;
 use rand::Rng;
 use rand::rngs::SmallRng;
 
 use crate::testing::{Cells, Record, TIME, Task, aggregates, by_key, for_each_seed, timed_inserts};
-use crate::{AssignWindows, FixedWindows, PaneAggregate, SessionAggregate};
+use crate::{Aggregation, AssignWindows, FixedWindows, PaneAggregate, PartialAggregate, SessionAggregate};
 
 /// Tumbling, hopping with overlaps or gaps, or cumulative.
 fn random_windows(random: &mut SmallRng) -> FixedWindows {
@@ -126,4 +129,42 @@ fn a_session_aggregates_the_rows_that_are_at_most_a_gap_apart() {
         outcome.assert_final(expected);
         assert_eq!(outcome.late_rows, records.len() - rows_in_sessions);
     });
+}
+
+/// Combines every batch that it can, and counts those.
+struct Combined(PartialAggregate, Arc<AtomicUsize>);
+
+impl Transform for Combined {
+    fn apply(&self, batch: Batch) -> isobar_dataflow::Result<Batch> {
+        let combined = self.0.combine(&batch)?;
+        self.1.fetch_add(usize::from(combined.is_some()), Ordering::Relaxed);
+        Ok(combined.unwrap_or(batch))
+    }
+}
+
+#[test]
+fn combining_changes_neither_windows_nor_the_count_of_late_rows() {
+    let combined_batches = Arc::<AtomicUsize>::default();
+    for_each_seed(|random| {
+        let windows = random_windows(random);
+        let mut aggregation = Aggregation { input_width: Some(3), ..aggregates::unordered(false) };
+        aggregation.aggregates.retain(|aggregate| !aggregate.distinct);
+        let partial = PartialAggregate::new(&aggregation, Some((TIME, windows))).unwrap();
+        let copies = |record: Record| {
+            (0..8).map(move |nth| Record { value: record.value.map(|value| value * nth), ..record })
+        };
+        let records = Vec::from_iter(timed_inserts(random).into_iter().flat_map(copies));
+
+        let task = || {
+            Task::new(
+                PaneAggregate::KIND,
+                &PaneAggregate { aggregation: aggregation.clone(), time: TIME, windows },
+            )
+        };
+        let plain = task().run(&records, &mut random.clone());
+        let combined = task().after(Combined(partial, combined_batches.clone())).run(&records, random);
+        combined.assert_final(plain.changes.into_iter().map(|change| change.cells));
+        assert_eq!(combined.late_rows, plain.late_rows);
+    });
+    assert!(combined_batches.load(Ordering::Relaxed) > 100);
 }

@@ -1,11 +1,10 @@
 //! The messages between the workers of one job. They are never stored, so their form can change freely.
 
+use isobar_dataflow::Watermark;
 use isobar_dataflow::{Batch, Due, Receipt};
 use isobar_operator_state::{GroupSet, KeyGroup, Unsaved};
 use isobar_protocol::{Signal, TaskId, TaskProgress};
 use serde::{Deserialize, Serialize};
-
-use crate::spout::peers::ReaderStatus;
 
 /// What one worker sends another. Frames arrive in the order that they were sent.
 #[derive(Serialize, Deserialize)]
@@ -31,6 +30,17 @@ pub enum Frame {
     },
     /// From a spout's old task to a new one.
     Position(TaskId, Box<TaskProgress>),
+}
+
+/// How one of a spout's tasks stands.
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ReaderStatus {
+    /// The watermark that aligned tasks should not run far past. [`Watermark::END`] holds nobody.
+    pub floor: Watermark,
+    /// What it has promised its readers.
+    pub watermark: Watermark,
+    /// Whether it has rows to release.
+    pub has_input: bool,
 }
 
 /// Names a channel in its job.

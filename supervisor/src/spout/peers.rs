@@ -6,30 +6,10 @@ use std::collections::BTreeMap;
 
 use isobar_dataflow::{Moment, Watermark};
 use isobar_protocol::{TaskId, WorkerId};
-use serde::{Deserialize, Serialize};
 
-use crate::exchange::frame::Frame;
+use crate::exchange::frame::{Frame, ReaderStatus};
 use crate::task::context::TaskContext;
-
-/// How one of a spout's tasks stands.
-#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub struct ReaderStatus {
-    /// The watermark that aligned tasks should not run far past. [`Watermark::END`] holds nobody.
-    pub floor: Watermark,
-    /// What it has promised its readers.
-    pub watermark: Watermark,
-    /// Whether it has rows to release.
-    pub has_input: bool,
-}
-
-/// The tasks that one of a spout's tasks talks to, with their workers.
-#[derive(Clone, Default, PartialEq, Eq)]
-pub struct PeerTasks {
-    /// The other tasks of its spout.
-    pub siblings: Vec<(TaskId, WorkerId)>,
-    /// The tasks of the other spouts in its alignment group.
-    pub aligned: Vec<(TaskId, WorkerId)>,
-}
+use crate::task::mailbox::PeerTasks;
 
 #[derive(Default)]
 pub struct Peers {

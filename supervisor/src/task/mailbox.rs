@@ -3,15 +3,15 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
+use isobar_dataflow::ComponentId;
 use isobar_dataflow::{Batching, CheckpointId, Receipt};
 use isobar_operator_state::MovedTables;
+use isobar_protocol::WorkerId;
 use isobar_protocol::{Barrier, Step, TaskId, TaskProgress};
 use parking_lot::Mutex;
 
 use crate::exchange::channel::{Channel, Endpoint, InputChannel};
-use crate::exchange::frame::Shipment;
-use crate::spout::peers::{PeerTasks, ReaderStatus};
-use crate::task::output::Neighbours;
+use crate::exchange::frame::{ReaderStatus, Shipment};
 
 pub enum Command {
     /// The job's sizing has changed.
@@ -50,6 +50,26 @@ pub enum Command {
     Position(Box<TaskProgress>),
     /// A spout stops before the end of its input. A bolt hears of that in its channels.
     Halt,
+}
+
+/// The tasks that one of a spout's tasks talks to, with their workers.
+#[derive(Clone, Default, PartialEq, Eq)]
+pub struct PeerTasks {
+    /// The other tasks of its spout.
+    pub siblings: Vec<(TaskId, WorkerId)>,
+    /// The tasks of the other spouts in its alignment group.
+    pub aligned: Vec<(TaskId, WorkerId)>,
+}
+
+/// Where a task stands among the tasks around it.
+#[derive(Default)]
+pub struct Neighbours {
+    /// The readers that share its executor.
+    pub fused: Vec<ComponentId>,
+    /// The readers that have tasks only in workers where its own component has one.
+    pub chained: Vec<ComponentId>,
+    /// Whether its component has other tasks.
+    pub has_siblings: bool,
 }
 
 /// A channel to a task that a step adds.

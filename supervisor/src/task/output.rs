@@ -11,28 +11,17 @@ mod combining;
 mod grouping;
 pub(crate) mod route;
 
-use isobar_dataflow::{Batch, Batching, ComponentId, Due, Moment, Result};
+use isobar_dataflow::{Batch, Batching, Due, Moment, Result};
 use isobar_protocol::{Progress, Signal, Step};
 
 use self::buffer::OutputBuffer;
 use self::route::Route;
-use crate::task::mailbox::AddedChannel;
+use crate::task::mailbox::{AddedChannel, Neighbours};
 
 /// Nothing is known of what a task's first rows cost, or how large they will grow. So its batches start this small.
 const FIRST_ROWS: usize = 256;
 /// A batch then takes at most one in this many of all the rows that the task has emitted.
 const SLOW_START: usize = 16;
-
-/// Where a task stands among the tasks around it.
-#[derive(Default)]
-pub struct Neighbours {
-    /// The readers that share its executor.
-    pub fused: Vec<ComponentId>,
-    /// The readers that have tasks only in workers where its own component has one.
-    pub chained: Vec<ComponentId>,
-    /// Whether its component has other tasks.
-    pub has_siblings: bool,
-}
 
 pub struct Output {
     routes: Vec<Route>,

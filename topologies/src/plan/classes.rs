@@ -5,8 +5,7 @@ use isobar_types::nearest;
 use serde_json::{Map, Value, json};
 
 use super::edges::Edges;
-use super::resolved::{Code, Resolved};
-use super::scaling::Scaling;
+use super::resolved::{Code, Resolved, Scaling};
 use super::{PlanContext, tables};
 use crate::api::Declaration;
 use crate::flux::{

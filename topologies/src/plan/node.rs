@@ -7,8 +7,7 @@ use isobar_dataflow::{Component, ComponentId, ComponentTraits, EventTime, Groupi
 use isobar_types::Type;
 
 use super::edges::Edges;
-use super::resolved::{Code, Resolved};
-use super::scaling::Scaling;
+use super::resolved::{Code, Resolved, Scaling};
 use super::{PlanContext, classes};
 use crate::api::Declaration;
 use crate::flux::{Definition, Flux};

@@ -1,9 +1,8 @@
 //! What a definition comes to once its class is known.
 
-use isobar_dataflow::Operator;
+use isobar_dataflow::{ComponentTraits, Operator};
 use serde_json::Value;
 
-use super::scaling::Scaling;
 use crate::api::Declaration;
 use crate::shell;
 
@@ -18,6 +17,13 @@ pub struct Resolved {
     pub backlogged: bool,
     /// How a connector or a spout may be sized, if it has said.
     pub scaling: Option<Scaling>,
+}
+
+/// What the optimizer is told of a component's size.
+#[derive(Clone)]
+pub struct Scaling {
+    pub max_executors: usize,
+    pub traits: ComponentTraits,
 }
 
 /// What a worker runs for a component.

@@ -3,18 +3,11 @@
 use isobar_dataflow::{Component, ComponentTraits, Grouping};
 
 use super::edges::Edges;
-use super::resolved::Resolved;
+use super::resolved::{Resolved, Scaling};
 use crate::flux::Definition;
 
 /// Each is a process with its own interpreter. `numTasks` allows more.
 const MAX_SHELL_EXECUTORS: usize = 32;
-
-/// What the optimizer is told of a component's size.
-#[derive(Clone)]
-pub struct Scaling {
-    pub max_executors: usize,
-    pub traits: ComponentTraits,
-}
 
 impl Scaling {
     pub fn of(definition: &Definition, is_spout: bool, resolved: &Resolved, edges: &Edges) -> Self {

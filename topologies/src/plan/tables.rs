@@ -8,8 +8,7 @@ use isobar_types::{Field, Type};
 
 use super::PlanContext;
 use super::edges::Edges;
-use super::resolved::{Code, Resolved};
-use super::scaling::Scaling;
+use super::resolved::{Code, Resolved, Scaling};
 use crate::api::Declaration;
 use crate::flux::{TableProperties, text_of};
 use crate::{DefinitionError, fields};

@@ -8,8 +8,9 @@ use isobar_protocol::{Ownership, Signal};
 
 use super::buffer::OutputBuffer;
 use super::combining::Combining;
-use super::{Neighbours, grouping};
+use super::grouping;
 use crate::exchange::channel::Channel;
+use crate::task::mailbox::Neighbours;
 
 /// A shuffled batch of this size goes on alone, since copying it into a larger one costs more than that saves.
 const LARGE_BYTES: usize = 128 << 10;
