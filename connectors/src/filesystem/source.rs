@@ -50,6 +50,8 @@ pub struct FileSource {
     open: VecDeque<Split>,
     /// The names of all that the listing left, unless the folder is watched.
     listed: Arc<[String]>,
+    /// Whether it has ever had a pipe to read. Its rows may not all be out, even once it has ended.
+    has_pipe: bool,
     watch: Option<Watch>,
 }
 
@@ -69,6 +71,7 @@ impl FileSource {
             split: 0,
             open: VecDeque::new(),
             listed: Arc::default(),
+            has_pipe: false,
         };
         files.first_listing = files.list()?;
         if files.first_listing.is_some() {
@@ -119,6 +122,7 @@ impl FileSource {
     fn queue(&mut self, files: Vec<UnreadFile>) -> Result<()> {
         for file in &files {
             admit(self.sandbox.as_ref(), &file.entry.path)?;
+            self.has_pipe |= file.entry.is_pipe();
         }
         self.splits.extend(files);
         if self.watch.is_none() {
@@ -240,8 +244,7 @@ impl Spout for FileSource {
             let bytes = file.range.until.min(file.entry.size).saturating_sub(from);
             Some(Unread { group: self.assignment.group_of(&file.entry, file.range)?, bytes })
         };
-        let has_pipe = self.left().iter().any(|file| file.entry.is_pipe());
-        (!has_pipe).then(|| self.left().iter().enumerate().filter_map(unread).collect())
+        (!self.has_pipe).then(|| self.left().iter().enumerate().filter_map(unread).collect())
     }
 
     /// A fault is left for the real reading to report.

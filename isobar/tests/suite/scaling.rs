@@ -8,6 +8,7 @@ use std::fmt::Write;
 
 use serde_json::Value;
 
+use crate::harness::Job;
 use crate::harness::workspace::{RESUME, Workspace, committed, files, files_in, has_read, is_hidden, lines};
 
 const DRILL: &str = "--set drill.rescale-interval=30ms";
@@ -218,6 +219,16 @@ fn a_sequence_is_generated_once_while_its_tasks_change() {
     let (rows, report) = output_of(&Workspace::empty(), &script, DRILL);
     assert!(report["reconfigurations"].to_string().contains("aised t from"), "{report}");
     assert_is_each_number(&rows, 70_000);
+}
+
+#[test]
+fn a_pipe_stays_with_its_task_until_its_last_row_is_out() {
+    let script =
+        format!("CREATE TABLE t (n BIGINT) WITH ({}); SELECT COUNT(*) FROM t", files("/dev/stdin", "csv"));
+    let mut job =
+        Job::new(&script).arguments(&format!("{DRILL} --set drill.seed=4 --set source.rate=10000")).start();
+    job.send(&lines(0..8000));
+    assert!(job.finish().rows().last().unwrap().ends_with("8000"));
 }
 
 #[test]

@@ -1,11 +1,12 @@
 //! The state of variance and standard deviation.
 
+use arrow::datatypes::i256;
 use isobar_types::{Type, Value, decimal};
 
 use super::{Aggregate, AggregateFunction};
 
-/// Above this variance, a sum of squares may have wrapped round in its 128 bits.
-const MAX_EXACT_VARIANCE: f64 = 1e30;
+/// A sum of squares wraps round at 2 to the power of this.
+const SUM_BITS: i32 = 128;
 
 /// A count, a mean and the deviations from it, in forms that can be merged and retracted.
 #[derive(Clone, Debug, Default)]
@@ -48,6 +49,18 @@ impl Moments {
         self.sum_of_squares = self.sum_of_squares.wrapping_add(more.sum_of_squares);
     }
 
+    /// The sum of the squared deviations of whole numbers, rounded down. It is the same in whatever order they came.
+    fn exact_deviations(&self) -> i256 {
+        let count = i256::from(self.count);
+        let sum = i256::from_i128(self.sum);
+
+        // Welford's figure is near enough to tell how often the sum of squares has wrapped round.
+        let estimate = self.squared_deviations + self.mean * self.mean * self.count as f64;
+        let wraps = ((estimate - self.sum_of_squares as f64) / 2_f64.powi(SUM_BITS)).round() as i128;
+        let squares = i256::from_i128(self.sum_of_squares) + i256::from_parts(0, wraps);
+        (squares * count - sum * sum) / count
+    }
+
     pub fn result(&self, aggregate: &Aggregate) -> Value<'static> {
         let AggregateFunction::Spread { sample, root } = aggregate.function else { return Value::Null };
         let kind = &aggregate.result;
@@ -55,27 +68,48 @@ impl Moments {
         if divisor <= 0 {
             return Value::Null;
         }
-        // Retractions can leave a rounding error just below zero.
-        let variance =
-            (if self.squared_deviations < 0.0 { 0.0 } else { self.squared_deviations }) / divisor as f64;
-        let exact = || {
-            let count = i128::from(self.count);
-            let deviations =
-                self.sum_of_squares.checked_mul(count)?.checked_sub(self.sum.checked_mul(self.sum)?)?;
-            Some(deviations / (count * i128::from(divisor)))
-                .filter(|exact| *exact >= 0 && variance < MAX_EXACT_VARIANCE)
-        };
+
         if kind.is_integer() {
-            let variance = exact().unwrap_or(variance as i128);
+            let variance =
+                (self.exact_deviations() / i256::from(divisor)).to_i128().unwrap_or(i128::MAX).max(0);
             // Java saturates at INT or BIGINT, and only then narrows.
             let largest = if *kind == Type::BigInt { i64::MAX } else { i32::MAX.into() };
             let spread = if root { variance.isqrt() } else { variance };
             return kind.wrap(spread.min(largest.into()) as i64).into();
         }
+        // Retractions can leave a rounding error just below zero.
+        let variance =
+            (if self.squared_deviations < 0.0 { 0.0 } else { self.squared_deviations }) / divisor as f64;
         let spread = if root { variance.sqrt() } else { variance };
         match kind {
             Type::Decimal(_, scale) => decimal::from_float(spread, *scale).into(),
             _ => kind.narrow(spread).into(),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::aggregates::named;
+
+    fn spread(name: &str, numbers: impl Iterator<Item = i64>) -> Value<'static> {
+        let mut moments = Moments::default();
+        for number in numbers {
+            moments.add(&Type::BigInt, &number.into(), 1);
+        }
+        moments.result(&named(name))
+    }
+
+    #[test]
+    fn the_spread_of_large_whole_numbers_is_exact() {
+        // That of n numbers at equal distances d is d² (n² − 1) / 12.
+        let near = (0..80_001).map(|nth| 1_700_000_000_000_000_000 + nth * 12_347);
+        assert_eq!(
+            spread("VAR_POP", near),
+            Value::from((12_347_i128.pow(2) * (80_001_i128.pow(2) - 1) / 12) as i64)
+        );
+        let far = (0..1000).map(|nth| if nth % 2 == 0 { i64::MAX - 6 } else { 6 - i64::MAX });
+        assert_eq!(spread("STDDEV_POP", far), Value::from(i64::MAX - 6));
     }
 }
