@@ -12,21 +12,25 @@ from isobar_bench.catalog import BENCHMARKS, EFFICIENCY, OTHERS
 from isobar_bench.harness.display import progress
 from isobar_bench.harness.errors import BenchError, SkippedError
 from isobar_bench.harness.options import Options
-from isobar_bench.inputs import nexmark, sql
+from isobar_bench.inputs import nexmark, sql, traces
+from isobar_bench.optimizer.sizing.policies import POLICIES
 from isobar_bench.optimizer.sizing.workloads import WORKLOADS
 from isobar_bench.scaling import machines
 from isobar_bench.scaling.workloads import BY_NAME as CASES
 
 STATE_MEGABYTES = [100, 1000]
+# The optimizer is tuned on the remaining one.
+SCORED_TRACES = ["worldcup98", "aws-elb"]
 
 NOTES = """\
 The folder given to --data holds storm-configs, flink-runs, classification,
 load-traces, kdd99 and itemsets. Without it, the benchmarks that read them are
 skipped.
 
-machines, cores, spread and many-tasks keep the last report of each run in
-~/.cache/isobar-bench/reports/BENCHMARK, or under XDG_CACHE_HOME. machines and
-spread are skipped where CPU cgroups cannot be made.
+machines, cores, spread, many-tasks, sizing, step, healthy and samples keep the
+last report of each run in ~/.cache/isobar-bench/reports/BENCHMARK, or under
+XDG_CACHE_HOME, and sizing and step a timeline beside it. The benchmarks on
+quarter-core machines are skipped where CPU cgroups cannot be made.
 
 The exit status is 1 if a job fails or gives a wrong answer. A missed target
 is printed, and is not a failure.
@@ -74,6 +78,25 @@ def parse_arguments() -> argparse.Namespace:
     add("--query", action="append", choices=sql.QUERIES, help="repeatable; default: all")
     add("--nexmark-query", action="append", choices=nexmark.QUERIES, metavar="qN", help="likewise")
     add("--workload", action="append", choices=WORKLOADS, help="repeatable; default: all")
+    add(
+        "--trace",
+        action="append",
+        choices=traces.EXCERPTS,
+        help=f"repeatable, for sizing ({', '.join(SCORED_TRACES)})",
+    )
+    add(
+        "--policy",
+        action="append",
+        choices=POLICIES,
+        help="repeatable; default: all for sizing, and learned for step",
+    )
+    add(
+        "--output",
+        type=Path,
+        default="target/samples.jsonl",
+        metavar="FILE",
+        help="what samples writes (target/samples.jsonl)",
+    )
     add("--case", action="append", choices=CASES, help="likewise, for machines, cores and spread")
     add("--machines", action="append", type=positive, metavar="N", help="repeatable (1, 2, 4, 6)")
     add(
@@ -93,7 +116,7 @@ def parse_arguments() -> argparse.Namespace:
         ("--keys", 10_000_000, "keys of state for rescale"),
         ("--checkpoint-keys", 2_000_000, "keys of state for checkpoint"),
         ("--soak-minutes", 30, "the length of soak"),
-        ("--seconds", 60, "the length of each trace for sizing"),
+        ("--seconds", 90, "the length of each trace for sizing"),
     ]:
         add(flag, type=positive, default=default, metavar="N", help=f"{meaning} ({default:,})")
     add(
@@ -140,7 +163,10 @@ def main() -> int:
                 checkpoint_keys=arguments.checkpoint_keys,
                 data=arguments.data and arguments.data.resolve(),
                 workloads=arguments.workload or list(WORKLOADS),
+                traces=arguments.trace or SCORED_TRACES,
+                policies=arguments.policy or [],
                 seconds=arguments.seconds,
+                output=arguments.output,
                 plots=arguments.plots,
                 soak_minutes=arguments.soak_minutes,
                 cases=arguments.case or list(CASES),

@@ -6,9 +6,11 @@ from dataclasses import dataclass
 from isobar_bench.accuracy import accuracy, mining
 from isobar_bench.cluster import migration, recovery, soak
 from isobar_bench.harness.options import Options
-from isobar_bench.optimizer import calibration, simulator, steering, waiting
+from isobar_bench.optimizer import calibration, healthy, simulator, steering, waiting
 from isobar_bench.optimizer.models import benchmark as models
+from isobar_bench.optimizer.samples import benchmark as samples
 from isobar_bench.optimizer.sizing import benchmark as sizing
+from isobar_bench.optimizer.sizing import step
 from isobar_bench.peers import duckdb, flink, kafka, nexmark, storm
 from isobar_bench.responsiveness import idle, latency, start
 from isobar_bench.scaling import cores, growth, machines, many_tasks, spread, workers
@@ -72,8 +74,11 @@ OTHERS = {
         calibration.run, "the simulator's CPU and memory, beside the real engine's"
     ),
     "sizing": Benchmark(
-        sizing.run, "what learned saves under load traces, beside rates and fixed sizes"
+        sizing.run, "machine-seconds under load traces, beside a fixed size, DS2 and a threshold"
     ),
+    "step": Benchmark(step.run, "the moves after a tenfold step, and beside a noisy neighbour"),
+    "healthy": Benchmark(healthy.run, "whether the optimizer harms twenty jobs that need no help"),
+    "samples": Benchmark(samples.run, "gathers the measurements that ship with the binary"),
     "accuracy": Benchmark(
         accuracy.run, "how accuracy parameters settle under overload, beside linear steps"
     ),

@@ -4,7 +4,7 @@ import json
 import shutil
 import subprocess
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from http import HTTPStatus
 from pathlib import Path
 from typing import Any
@@ -42,6 +42,7 @@ class Cluster:
             raise BenchError("a cluster needs the Debian packages zookeeper and redis-server")
         self._binary = str(binary)
         self._daemons = daemons
+        self.groups = groups
         self._environment = isobar.environment(daemons.folder)
         self.zookeeper = start_zookeeper(daemons)
         self.store = start_redis(daemons)
@@ -70,10 +71,14 @@ class Cluster:
 
     def status(self, job: str) -> Any:
         """The job's report. No process is started for it, so it can be polled often."""
-        response = self._api.request("GET", f"/api/v1/jobs/{job}")
-        if response.status != HTTPStatus.OK:
-            raise BenchError(f"the nimbus has no report of {job}: {response.body}")
-        return response.body
+        return self._request("GET", job)
+
+    def rescale(self, job: str, workers: int, executors: Mapping[str, int]) -> None:
+        """Returns when the move is done."""
+        self._request("POST", f"{job}/rescale", {"workers": workers, "executors": executors})
+
+    def kill(self, job: str) -> None:
+        self._request("DELETE", job)
 
     def await_free_slots(self) -> None:
         self._daemons.wait_for("the workers to end", lambda: not self.worker_pids())
@@ -83,6 +88,12 @@ class Cluster:
 
     def worker_pids(self) -> list[int]:
         return [pid for daemon in self._supervisors for pid in children(daemon.child.pid)]
+
+    def _request(self, method: str, route: str, body: Mapping[str, object] | None = None) -> Any:
+        response = self._api.request(method, f"/api/v1/jobs/{route}", body)
+        if response.status != HTTPStatus.OK:
+            raise BenchError(f"the nimbus refused {method} {route}: {response.body}")
+        return response.body
 
     def _start_nimbus(self, zookeeper: list[str], redis: str, paths: Sequence[Path]) -> str:
         command = [self._binary, "nimbus", *zookeeper, "--listen", f"{LOOPBACK}:0"]

@@ -1,7 +1,7 @@
 """Starts a job, and watches and steers it through its REST API."""
 
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from sys import executable
@@ -15,8 +15,6 @@ from isobar_bench.harness.errors import BenchError
 from isobar_bench.harness.footprint import FootprintMeter
 from isobar_bench.harness.options import Options
 from isobar_bench.harness.rest import RestClient
-
-STATUS_SECONDS = 1
 
 
 class LiveJob:
@@ -59,12 +57,7 @@ class LiveJob:
             raise process.failure(str(error), self._daemon.log.read_bytes()) from error
 
     def watch(
-        self,
-        meters: Sequence[FootprintMeter],
-        *,
-        warm_up: float,
-        seconds: float,
-        give_up: Callable[[Any], bool] = lambda _: False,
+        self, meters: Sequence[FootprintMeter], *, warm_up: float, seconds: float
     ) -> tuple[Any, Any]:
         """Samples the meters after the warm-up, and gives the first and the last status."""
         self._daemons.wait_for("the job to start", lambda: self.status()["state"] == "running")
@@ -75,8 +68,6 @@ class LiveJob:
             self._daemons.let_run(max(0, began + step * POLL_SECONDS - time.monotonic()))
             for meter in meters:
                 meter.sample()
-            if step and step * POLL_SECONDS % STATUS_SECONDS == 0 and give_up(self.status()):
-                break
         return first, self.status()
 
 

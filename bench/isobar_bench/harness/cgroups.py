@@ -13,10 +13,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from isobar_bench.harness.errors import BenchError, SkippedError
+from isobar_bench.harness.procfs import process_of
 
 # A short period, because a group that has used its quota stands still for the rest of it.
 PERIOD_MICROSECONDS = 20_000
 QUOTA_MICROSECONDS = 5_000
+CORES = QUOTA_MICROSECONDS / PERIOD_MICROSECONDS
 REMOVAL_SECONDS = 10
 RETRY_SECONDS = 0.05
 
@@ -30,6 +32,16 @@ class CpuGroup:
         """A command that joins the group and then becomes `command`."""
         members = str(self.folder / "cgroup.procs")
         return ["sh", "-c", 'echo $$ > "$0" && exec "$@"', members, *command]
+
+    def processes(self) -> set[int]:
+        if self.version == 1:
+            return set(map(int, (self.folder / "cgroup.procs").read_text().split()))
+        # A threaded group lists only threads.
+        found = set()
+        for thread in (self.folder / "cgroup.threads").read_text().split():
+            with suppress(OSError):
+                found.add(process_of(int(thread)))
+        return found
 
     def limit(self) -> None:
         if self.version == 1:

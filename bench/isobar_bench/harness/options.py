@@ -21,7 +21,10 @@ class Options:
     checkpoint_keys: int
     data: Path | None
     workloads: list[str]
+    traces: list[str]
+    policies: list[str]
     seconds: int
+    output: Path
     plots: Path
     soak_minutes: int
     cases: list[str]

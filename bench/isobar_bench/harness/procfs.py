@@ -21,6 +21,11 @@ def parents() -> dict[int, int]:
     return found
 
 
+def process_of(thread: int) -> int:
+    status = Path(f"/proc/{thread}/status").read_text()
+    return int(status.partition("\nTgid:")[2].split()[0])
+
+
 def own_cpu_seconds(pid: int) -> float:
     """Reads the clock that clock_getcpuclockid(3) names: /proc counts only in steps of 10 ms."""
     return time.clock_gettime(~pid << 3 | 2)

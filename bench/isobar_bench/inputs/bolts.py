@@ -1,7 +1,7 @@
 """The multilang bolts of `bench/topologies`: `bolts.py KIND ARGUMENT`.
 
 The engine runs this file by its path under `python -I`, so it can import only the standard library.
-Its memory is measured, so a bolt that needs `pathlib` imports it for itself.
+Its memory is measured, so a bolt that needs `pathlib` or `socket` imports it for itself.
 """
 
 import json
@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from itertools import takewhile
 
 WAIT_SECONDS = 0.005
+REQUEST_CPU_SECONDS = 0.0007
 
 Message = dict[str, object]
 
@@ -51,19 +52,38 @@ def burn_cpu(seconds: float) -> None:
             digest = (digest * 31 + byte) % 1_000_003
 
 
+def emit(tuple_id: str, values: list[object]) -> Message:
+    return {"command": "emit", "tuple": values, "anchors": [tuple_id], "need_task_ids": False}
+
+
 def compute(microseconds: str) -> None:
     """Passes each tuple on, after that much CPU time."""
     seconds = int(microseconds) / 1e6
     for tuple_id, values in tuples():
         if seconds:
             burn_cpu(seconds)
-        emit: Message = {
-            "command": "emit",
-            "tuple": values,
-            "anchors": [tuple_id],
-            "need_task_ids": False,
-        }
-        send(emit, ack(tuple_id))
+        send(emit(tuple_id, values), ack(tuple_id))
+
+
+def pause(microseconds: str) -> None:
+    """Passes each tuple on, after sleeping that long."""
+    for tuple_id, values in tuples():
+        time.sleep(int(microseconds) / 1e6)
+        send(emit(tuple_id, values), ack(tuple_id))
+
+
+def call(port: str) -> None:
+    """Computes for each tuple, and passes it on once the service on the loopback has answered."""
+    import socket
+
+    with socket.socket() as service:
+        service.connect(("127.0.0.1", int(port)))
+        for tuple_id, values in tuples():
+            burn_cpu(REQUEST_CPU_SECONDS)
+            service.sendall(b"?")
+            if not service.recv(1):
+                sys.exit("the service hung up")
+            send(emit(tuple_id, values), ack(tuple_id))
 
 
 def wait(folder: str) -> None:
@@ -87,7 +107,7 @@ def throttle(bandwidth_file: str) -> None:
         send(ack(tuple_id))
 
 
-BOLTS = {"compute": compute, "wait": wait, "throttle": throttle}
+BOLTS = {"compute": compute, "pause": pause, "call": call, "wait": wait, "throttle": throttle}
 
 if __name__ == "__main__":
     kind, argument = sys.argv[1:]

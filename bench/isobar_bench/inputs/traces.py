@@ -1,7 +1,6 @@
 """Load traces for a source to follow: made-up ones, and excerpts of real ones."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping
 from itertools import pairwise
 from pathlib import Path
 from statistics import fmean
@@ -9,22 +8,13 @@ from statistics import fmean
 from isobar_bench.harness.errors import BenchError
 from isobar_bench.inputs import tables
 
-# Two days of each, from a quiet hour: two daily cycles of taxis, and two evenings of matches.
+# Two days of each, from a quiet hour: two daily cycles of taxis, two evenings of matches,
+# and the bursts at a load balancer.
 EXCERPTS = {
     "nyc-taxi": ("2014-07-01 04:00:00", "2014-07-03 04:00:00"),
     "worldcup98": ("1998-06-29 06:00:00", "1998-07-01 06:00:00"),
+    "aws-elb": ("2014-04-15 02:00:00", "2014-04-17 02:00:00"),
 }
-
-
-@dataclass(frozen=True)
-class Trace:
-    name: str
-    file: Path
-    peak_ratio: float
-
-    def settings(self, rate: int) -> dict[str, object]:
-        """Plays the trace so that its busiest second brings `rate` rows."""
-        return settings(self.file, peak=round(rate * self.peak_ratio))
 
 
 def write(path: Path, values: Mapping[str, float]) -> Path:
@@ -53,17 +43,3 @@ def rates(folder: Path, name: str, seconds: int, peak: float) -> list[int]:
     starts = [second * len(values) // seconds for second in range(seconds + 1)]
     means = [fmean(values[start : max(end, start + 1)]) for start, end in pairwise(starts)]
     return [round(mean / max(means) * peak) for mean in means]
-
-
-def compress(folder: Path, name: str, seconds: int, scratch: Path) -> Trace:
-    values = excerpt(folder, name)
-    step = seconds / len(values)
-    points = {f"{index * step:.6f}": value for index, value in enumerate(values)}
-    return Trace(name, write(scratch / f"{name}.csv", points), peak_ratio(values, seconds))
-
-
-def peak_ratio(values: Sequence[float], seconds: int) -> float:
-    """The highest value, over the mean of the busiest second."""
-    width = max(1, round(len(values) / seconds))
-    busiest = max(fmean(values[start : start + width]) for start in range(len(values) - width + 1))
-    return max(values) / busiest

@@ -15,6 +15,7 @@ from isobar_bench.harness.options import Options
 from isobar_bench.inputs import tables, traces
 
 # Five minutes of a trace take one second, so its two days take this long.
+TRACES = ("nyc-taxi", "worldcup98")
 SECONDS = 576
 PEAK_ROWS = 400
 WORK_MS = 20
@@ -55,7 +56,7 @@ def run(options: Options) -> None:
     rows = []
     panels = []
     scores: dict[str, list[Score]] = {policy: [] for policy in POLICIES}
-    for trace in traces.EXCERPTS:
+    for trace in TRACES:
         lines = []
         for policy in POLICIES:
             job = readings[f"{trace}-{policy}"]
@@ -95,7 +96,7 @@ def replay(options: Options) -> dict[str, list[Reading]]:
     port = free_port()
     jobs = [
         f"{trace}-{policy}=" + ",".join(map(str, traces.rates(folder, trace, SECONDS, PEAK_ROWS)))
-        for trace, policy in product(traces.EXCERPTS, POLICIES)
+        for trace, policy in product(TRACES, POLICIES)
     ]
     own = {
         "rest.bind-port": str(port),
@@ -112,7 +113,7 @@ def replay(options: Options) -> dict[str, list[Reading]]:
         for policy, chosen in POLICIES.items():
             steer = [str(options.isobar), "steer", "flink", f"{LOOPBACK}:{port}", "--apply"]
             steer += ["--interval=1s", f"--set=steer.max-parallelism={MAX_SLOTS}"]
-            steer += [f"--job={trace}-{policy}" for trace in traces.EXCERPTS]
+            steer += [f"--job={trace}-{policy}" for trace in TRACES]
             steer += isobar.flags(chosen)
             daemons.start(policy, steer, environment=isobar.environment(options.scratch))
         progress(f"steering: replaying for {SECONDS} s")

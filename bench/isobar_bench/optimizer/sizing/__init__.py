@@ -1,1 +1,1 @@
-"""The `sizing` benchmark: its workloads, one measured trial, and the tables of savings."""
+"""The `sizing` and `step` benchmarks: workloads, policies, and what a run is scored by."""

@@ -1,144 +1,117 @@
-"""The tables that `sizing` prints."""
+"""The tables that `sizing` prints for one workload on one trace."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
+from collections.abc import Iterator, Mapping, Sequence
+from statistics import median
 
-from isobar_bench.harness.display import megabytes, table, verdict
-from isobar_bench.optimizer.sizing.trial import TARGET_HELD, Trial, ratio_error
+from isobar_bench.harness.display import table, target_table, verdict
+from isobar_bench.optimizer.sizing.policies import RULES
+from isobar_bench.optimizer.sizing.scores import TARGET_HELD, Score
 
-TARGET_RATIO = 1.1
-TARGET_CPU_SAVING = 0.15
-TARGET_MEMORY_SAVING = 0.48
-TARGET_SAVING_ON_RATES = 0.15
-FIGURES = (
-    "Sizing",
-    "CPU seconds",
-    "PSS",
-    "Σ U(n)",
-    "Executors",
-    "Workers",
+SAVING_ON_FIXED = 0.35
+NEAR_ORACLE_FOR_FIXED = 0.15
+SAVING_ON_AUTOSCALERS = 0.15
+NEAR_ORACLE_FOR_AUTOSCALERS = 0.10
+ERROR_SHARE = 0.5
+HEADER = (
+    "Policy",
     "Held",
-    "Σ U(n) of each run",
+    "Machine-seconds",
+    "Against fixed",
+    "Against the oracle",
+    "Moves",
+    "Capacity error",
+    "Settings tried",
 )
-SAVED = ("CPU", "Memory", "Σ U(n)", "Executors", "Workers")
 
 
-@dataclass(frozen=True)
-class SteadyResult:
-    """The `finalists` are the cheapest of the grid, measured again in turns with `learned`."""
-
-    rate: int
-    learned: Trial
-    finalists: list[Trial]
-    others: list[Trial]
-
-    @property
-    def grid(self) -> list[Trial]:
-        """The best is first."""
-        return sorted([*ranked(self.finalists), *self.others], key=lambda trial: not trial.holds)
-
-
-@dataclass(frozen=True)
-class TraceResult:
-    learned: Trial
-    rates: Trial
-    fixed: Trial
-
-
-class Savings(NamedTuple):
-    """Shares, in the order of `SAVED`."""
-
-    cpu: float
-    memory: float
-    cost: float
-    executors: float
-    workers: float
+def show(title: str, scores: Mapping[str, Score], oracle: Sequence[int]) -> None:
+    """`oracle` has the machines for each second."""
+    least = sum(oracle)
+    if "fixed" in scores:
+        fixed = scores["fixed"].machine_seconds
+    else:
+        fixed = max(oracle) * len(oracle)
+        title += (
+            f" (fixed was not run, and stands for the oracle's peak of {max(oracle)} throughout)"
+        )
+    rows = [["oracle", "", f"{least:.0f}", change(least, fixed), "", "", "", ""]]
+    rows += [
+        [
+            policy,
+            f"{score.held:.1%}",
+            f"{score.machine_seconds:.0f}",
+            change(score.machine_seconds, fixed),
+            change(score.machine_seconds, least),
+            str(score.moves),
+            describe_error(score),
+            "; ".join(score.tried),
+        ]
+        for policy, score in scores.items()
+    ]
+    table(title, HEADER, rows)
+    if "learned" in scores:
+        target_table("The goals for learned", list(goals(scores, fixed, least)))
 
 
-def ranked(grid: Sequence[Trial]) -> list[Trial]:
-    """Those that held, cheapest first, and then the others, nearest first."""
-    return sorted(grid, key=lambda trial: (0 if trial.holds else 1 - trial.held, trial.cost))
+def goals(scores: Mapping[str, Score], fixed: float, least: float) -> Iterator[list[str]]:
+    learned = scores["learned"]
+    yield ["Objective held", f"{learned.held:.1%}", verdict(f"{TARGET_HELD:.0%}", learned.holds)]
+    yield against_fixed(learned, fixed, least)
+    if rivals := {policy: scores[policy] for policy in RULES if policy in scores}:
+        yield against_autoscalers(learned, rivals, least)
+    if "none" in scores:
+        yield from against_no_models(learned, scores["none"])
 
 
-def show_steady(title: str, loads: Sequence[SteadyResult]) -> None:
-    rows = []
-    for load in loads:
-        grid = load.grid
-        best = grid[0]
-        ratio = load.learned.cost / best.cost
-        target = verdict(f"{TARGET_RATIO}x", load.learned.holds and ratio <= TARGET_RATIO)
-        for trial in [load.learned, *grid]:
-            is_judged = trial is load.learned and best.holds
-            beside = f"{trial.cost / best.cost:.2f}x" if best.holds else "none held"
-            if is_judged:
-                beside += error_suffix(trial, best, ".2f")
-            rows.append([f"{load.rate:,}", *cells(trial), beside, target if is_judged else ""])
-    header = ["Rows a second", *FIGURES, "Beside the grid's best", "Target"]
-    table(f"{title}: at steady loads", header, rows)
+def against_fixed(learned: Score, fixed: float, least: float) -> list[str]:
+    """Being near the oracle counts only where the oracle itself leaves too little to save."""
+    saving = (1 - SAVING_ON_FIXED) * fixed
+    near_oracle = (1 + NEAR_ORACLE_FOR_FIXED) * least
+    target = f"{SAVING_ON_FIXED:.0%} fewer"
+    if near_oracle > saving:
+        target = f"within {NEAR_ORACLE_FOR_FIXED:.0%} of the oracle"
+    used = learned.machine_seconds
+    value = f"{change(used, fixed)}, and {change(used, least)} on the oracle"
+    met = learned.holds and used <= max(saving, near_oracle)
+    return ["Against fixed", value, verdict(f"{target}, while it holds", met)]
 
 
-def show_replays(title: str, replays: Mapping[str, TraceResult]) -> None:
-    runs = []
-    saved = []
-    for name, replay in replays.items():
-        held = verdict(f"{TARGET_HELD:.0%}", replay.learned.holds)
-        runs.append([name, *cells(replay.learned), held])
-        runs += [[name, *cells(other), ""] for other in (replay.rates, replay.fixed)]
-        saved += [[name, *against_fixed(replay)], [name, *against_rates(replay)]]
-    table(f"{title}: on the traces", ["Trace", *FIGURES, "Target"], runs)
-    table(
-        f"{title}: what learned saves, as used and (executors and workers) as reserved",
-        ["Trace", "Against", *SAVED, "Targets"],
-        saved,
+def against_autoscalers(learned: Score, rivals: Mapping[str, Score], least: float) -> list[str]:
+    """The better one is the cheaper of those that hold, or else the one that held longer."""
+    name, rival = min(
+        rivals.items(), key=lambda item: (-min(item[1].held, TARGET_HELD), item[1].machine_seconds)
     )
-
-
-def against_fixed(replay: TraceResult) -> list[str]:
-    if not replay.fixed.holds:
-        return ["best fixed", *[""] * len(SAVED), "none that was tried held the objective"]
-    saved = shares_saved(replay.learned, replay.fixed)
-    targets = [
-        verdict(f"{TARGET_CPU_SAVING:.0%} of CPU", saved.cpu >= TARGET_CPU_SAVING),
-        verdict(f"{TARGET_MEMORY_SAVING:.0%} of memory", saved.memory >= TARGET_MEMORY_SAVING),
-    ]
-    return ["best fixed", *(f"{share:.1%}" for share in saved), "; ".join(targets)]
-
-
-def against_rates(replay: TraceResult) -> list[str]:
-    saved = shares_saved(replay.learned, replay.rates)
-    targets = [
-        verdict("no worse", saved.cost >= 0),
-        verdict(f"{TARGET_SAVING_ON_RATES:.0%} of Σ U(n)", saved.cost >= TARGET_SAVING_ON_RATES),
-    ]
-    shares = [f"{share:.1%}" for share in saved]
-    shares[SAVED.index("Σ U(n)")] += error_suffix(replay.learned, replay.rates, ".1%")
-    return ["rates", *shares, "; ".join(targets)]
-
-
-def error_suffix(ours: Trial, theirs: Trial, form: str) -> str:
-    known = ratio_error(ours, theirs)
-    return "" if known is None else f" ± {known:{form}}"
-
-
-def shares_saved(ours: Trial, theirs: Trial) -> Savings:
-    return Savings(
-        cpu=1 - ours.used.cores / theirs.used.cores,
-        memory=1 - ours.used.pss_bytes / theirs.used.pss_bytes,
-        cost=1 - ours.cost / theirs.cost,
-        executors=1 - ours.executors / theirs.executors,
-        workers=1 - ours.workers / theirs.workers,
+    most = max(
+        (1 - SAVING_ON_AUTOSCALERS) * rival.machine_seconds,
+        (1 + NEAR_ORACLE_FOR_AUTOSCALERS) * least,
     )
+    target = (
+        f"{SAVING_ON_AUTOSCALERS:.0%} fewer or within {NEAR_ORACLE_FOR_AUTOSCALERS:.0%} "
+        "of the oracle, at no less time held"
+    )
+    used = learned.machine_seconds
+    value = f"{change(used, rival.machine_seconds)}, holding {learned.held:.1%} to {rival.held:.1%}"
+    return [f"Against {name}", value, verdict(target, learned.held >= rival.held and used <= most)]
 
 
-def cells(trial: Trial) -> list[str]:
-    return [
-        str(trial.sizing),
-        f"{trial.used.cpu_seconds:.2f}",
-        megabytes(trial.used.pss_bytes, decimals=1),
-        f"{trial.cost:.4f}",
-        f"{trial.executors:.1f}",
-        f"{trial.workers:.1f}",
-        f"{trial.held:.1%}",
-        ", ".join(f"{cost:.3f}" for cost in trial.costs),
-    ]
+def against_no_models(learned: Score, none: Score) -> Iterator[list[str]]:
+    outcome = "no predictions to compare"
+    if learned.capacity_errors and none.capacity_errors:
+        halved = median(learned.capacity_errors) <= ERROR_SHARE * median(none.capacity_errors)
+        outcome = verdict("half", halved)
+    errors = f"{describe_error(learned) or 'none'} to {describe_error(none) or 'none'}"
+    yield ["Capacity error, against none", errors, outcome]
+    moves = f"{learned.moves} to {none.moves}"
+    yield ["Moves, against none", moves, verdict("fewer", learned.moves < none.moves)]
+    missed = f"{learned.missed_seconds:.1f} s to {none.missed_seconds:.1f} s"
+    fewer = learned.missed_seconds < none.missed_seconds or not learned.missed_seconds
+    yield ["Misses, against none", missed, verdict("fewer, or none", fewer)]
+
+
+def change(ours: float, theirs: float) -> str:
+    return f"{ours / theirs - 1:+.0%}"
+
+
+def describe_error(score: Score) -> str:
+    errors = score.capacity_errors
+    return f"{median(errors):.1%} (of {len(errors)})" if errors else ""

@@ -1,99 +1,82 @@
-"""The jobs that `sizing` runs, and the fixed configurations that it tries for each."""
+"""The four jobs that `sizing` and `step` score, each with its measured capacities."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
-from math import ceil
-from pathlib import Path
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 
-from isobar_bench.inputs import bolts, sql, topologies
-from isobar_bench.optimizer import waiting
-from isobar_bench.optimizer.configuration import Configuration
+from isobar_bench.engines.isobar_cluster import Cluster
+from isobar_bench.harness.display import progress
+from isobar_bench.harness.options import Options
+from isobar_bench.optimizer.paced import capacity
+from isobar_bench.optimizer.paced.capacity import Capacities
+from isobar_bench.optimizer.paced.cluster_job import MACHINES
+from isobar_bench.optimizer.paced.jobs import PacedJob, bolt_job, digest, generator, sql_job
+from isobar_bench.optimizer.sizing import service
+from isobar_bench.scaling.cluster_run import small_machines
 
-STATE_WORKERS = 3
-# Rows in a batch, and milliseconds of linger.
-SQL_BATCHING = ((8192, 100), (8192, 350), (16384, 350), (32768, 350), (65536, 350))
-BOLT_BATCHING = ((16, 20), (64, 100))
-SCORE_SECONDS = 0.001
-# What a subprocess spends on a tuple besides its own work.
-MULTILANG_SECONDS = 0.0001
+CAPACITY_SECONDS = 4
+# The service saturates at this multiple of the peak.
+SERVICE_LIMIT = 1.1
+# Enough that a machine's CPU is the limit, and not the waiting.
+CALLERS_PER_WORKER = 4
+# A key is the cube of an even draw, so the hottest of the thousand has a tenth of the rows.
+SKEWED_KEY = "CAST(POWER(amount / 1e6, 3) * 1000 AS BIGINT)"
+# Senders cannot merge rows for DISTINCT aggregates.
+DISTINCT_AGGREGATES = ", ".join(
+    f"{function}(DISTINCT {column}) AS {function}_{column}"
+    for function in ("COUNT", "SUM", "AVG", "MAX", "MIN", "VAR_POP")
+    for column in ("a", "b")
+)
+# A quarter of the rows are kept, each for ever, and each finds one partner.
+JOIN_SIDE = f"SELECT k, amount FROM {{}} WHERE {digest('CAST(k AS STRING)', 8)} < '4'"
+
+SQL_JOBS = {
+    "keys": sql_job(
+        f"SELECT k, COUNT(*) AS seen, MAX({digest('tag', 4)}) AS greatest FROM events GROUP BY k",
+        generator("events", keys=10_000),
+    ),
+    "join": sql_job(
+        f"""SELECT o.k, o.amount - p.amount AS owed
+        FROM ({JOIN_SIDE.format("orders")}) o
+        JOIN ({JOIN_SIDE.format("payments")}) p ON o.k = p.k""",
+        generator("orders", keys=None),
+        generator("payments", keys=None),
+    ),
+    "skew": sql_job(
+        f"""SELECT account, {DISTINCT_AGGREGATES}
+        FROM (SELECT {SKEWED_KEY} AS account, k AS a, MOD(amount, 32) AS b FROM events)
+        GROUP BY account""",
+        generator("events", keys=32),
+    ),
+}
+WORKLOADS = (*SQL_JOBS, "service")
 
 
 @dataclass(frozen=True)
 class Workload:
-    """`rate` is the high load. Without one, that is measured: what takes about one core.
+    """A job on a cluster of its own. `peak` is the highest rate that a trace brings it."""
 
-    `start` holds the settings that only a policy's run gets. `repeats` multiplies the rounds.
-    """
-
-    title: str
-    file: Path
-    grid: Callable[[int], list[Configuration]]
-    rate: int | None = None
-    served: bool = False
-    repeats: int = 1
-    parameters: Mapping[str, object] = field(default_factory=dict)
-    start: Mapping[str, object] = field(default_factory=dict)
+    name: str
+    job: PacedJob
+    cluster: Cluster
+    capacities: Capacities
+    peak: float
 
 
-def window_grid(_rate: int) -> list[Configuration]:
-    return [
-        Configuration({"events": count, "window-1": count}, rows, linger)
-        for count in (1, 2)
-        for rows, linger in SQL_BATCHING
-    ]
-
-
-def state_grid(_rate: int) -> list[Configuration]:
-    return [
-        Configuration({"events": 1, "group-1": count}, rows, linger, workers)
-        for workers, count in ((1, 1), (1, 2), (2, 2))
-        for rows, linger in SQL_BATCHING
-    ]
-
-
-def waiting_grid(rate: int) -> list[Configuration]:
-    return bolt_grid("wait", rate, bolts.WAIT_SECONDS, spares=(0, 1, 3))
-
-
-def python_grid(rate: int) -> list[Configuration]:
-    return bolt_grid("score", rate, SCORE_SECONDS, spares=(0, 1))
-
-
-def bolt_grid(name: str, rate: int, seconds: float, spares: tuple[int, ...]) -> list[Configuration]:
-    """From the fewest executors that could keep up, if a tuple takes that many seconds."""
-    fewest = ceil(rate * (seconds + MULTILANG_SECONDS))
-    return [
-        Configuration({name: fewest + spare}, rows, linger)
-        for spare in spares
-        for rows, linger in BOLT_BATCHING
-    ]
-
-
-WORKLOADS = {
-    # Its cost is nearly all CPU, so it follows the host's speed most closely.
-    "window": Workload(
-        "A windowed SQL query", sql.FOLDER / "sizing-window.sql", window_grid, repeats=3
-    ),
-    "state": Workload(
-        f"Large state, which the policies start on {STATE_WORKERS} workers",
-        sql.FOLDER / "sizing-state.sql",
-        state_grid,
-        rate=600_000,
-        served=True,
-        start={"topology.workers": STATE_WORKERS, "parallelism.default": STATE_WORKERS},
-    ),
-    "waiting": Workload(
-        "A bolt that waits 5 ms a tuple",
-        topologies.WAITING,
-        waiting_grid,
-        rate=max(waiting.RATES),
-        parameters={**topologies.BOLT_SETTINGS, "times": ".", "last": 10**12},
-    ),
-    "python": Workload(
-        "Two Python bolts that compute",
-        topologies.COMPUTING,
-        python_grid,
-        rate=800,
-        parameters=topologies.BOLT_SETTINGS,
-    ),
-}
+@contextmanager
+def prepare(options: Options, name: str) -> Iterator[Workload]:
+    with ExitStack() as stack:
+        mock = None if name in SQL_JOBS else stack.enter_context(service.start())
+        job = bolt_job("call", mock.port, CALLERS_PER_WORKER) if mock else SQL_JOBS[name]
+        cluster = stack.enter_context(small_machines(options, MACHINES))
+        sizes = range(1, MACHINES + 1)
+        capacities = capacity.measure(options, cluster, name, job, sizes, CAPACITY_SECONDS)
+        peak = (capacities[4] + capacities[5]) / 2
+        if mock:
+            mock.limit = SERVICE_LIMIT * peak
+            capacities = {size: min(rate, mock.limit) for size, rate in capacities.items()}
+        listed = " / ".join(f"{rate:,.0f}" for rate in capacities.values())
+        progress(f"{name} takes {listed} rows a second on 1 to {MACHINES} machines")
+        if capacities[5] <= capacities[4]:
+            progress(f"warning: {name} gained nothing from a fifth machine; is the host busy?")
+        yield Workload(name, job, cluster, capacities, peak)
