@@ -11,8 +11,8 @@ from isobar_bench.optimizer.paced.cluster_job import ClusterJob, submit
 from isobar_bench.optimizer.paced.jobs import PacedJob
 
 OVERLOAD = {"optimizer.policy": "off", "source.rate": 50_000_000}
-# Overload fills every batch, and a subprocess would need half a minute for a default one.
-BOLT_BATCHING = {"batch.rows": 64}
+# Overload fills every batch, and a subprocess would need minutes for one of the default size.
+BOLT_BATCHING = {"batch.rows": 8}
 # For the queues to fill, during which the sources read faster than the job works.
 SETTLING_SECONDS = 1
 POLL_SECONDS = 0.125
@@ -29,12 +29,13 @@ def measure(
     sizes: Iterable[int],
     seconds: float,
 ) -> Capacities:
-    """In one job, which is timed for `seconds` at each size."""
+    """Each size is timed for `seconds` in a job of its own, as an overloaded job moves slowly."""
     settings = {**OVERLOAD, **(BOLT_BATCHING if job.bolts_per_worker else {})}
     capacities = {}
-    with submit(options, cluster, f"{name}-capacity", job, settings) as running:
-        running.await_start()
-        for workers in sizes:
+    for workers in sizes:
+        sized = {**settings, "topology.workers": workers}
+        with submit(options, cluster, f"{name}-capacity-{workers}", job, sized) as running:
+            running.await_start()
             running.resize(workers)
             time.sleep(SETTLING_SECONDS)
             capacities[workers] = throughput(running, seconds)
