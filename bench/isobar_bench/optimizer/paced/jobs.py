@@ -12,7 +12,8 @@ from isobar_bench.scaling.workloads import declare
 BOLT = "work"
 # More rows than any run reads.
 ENDLESS = 10**12
-WATERMARK = "WATERMARK FOR ts AS ts - INTERVAL '0.1' SECOND"
+# A generator's times are in order. With a longer delay, rows would pile up and pass in bursts.
+WATERMARK = "WATERMARK FOR ts AS ts - INTERVAL '0.001' SECOND"
 
 
 @dataclass(frozen=True)

@@ -46,7 +46,7 @@ def run(options: Options) -> None:
         with workloads.prepare(options, name) as workload:
             for policy in policies:
                 step, noise = measure(options, workload, policy)
-                progress(f"step: {name}, {policy}: {step}, then {noise}")
+                progress(f"step: {name}, {policy}: {step.moves} moves, and then {noise.moves}")
                 target = verdict(f"{TARGET_MOVES} moves", step.moves <= TARGET_MOVES)
                 rows.append([name, policy, "the step", *step.cells(), target])
                 rows.append([name, policy, "a neighbour", *noise.cells(), ""])

@@ -19,14 +19,8 @@ CAPACITY_SECONDS = 4
 SERVICE_LIMIT = 1.1
 # Enough that a machine's CPU is the limit, and not the waiting.
 CALLERS_PER_WORKER = 4
-# A key is the cube of an even draw, so the hottest of the thousand has a tenth of the rows.
-SKEWED_KEY = "CAST(POWER(amount / 1e6, 3) * 1000 AS BIGINT)"
-# Senders cannot merge rows for DISTINCT aggregates.
-DISTINCT_AGGREGATES = ", ".join(
-    f"{function}(DISTINCT {column}) AS {function}_{column}"
-    for function in ("COUNT", "SUM", "AVG", "MAX", "MIN", "VAR_POP")
-    for column in ("a", "b")
-)
+# One key has a tenth of the rows, and the others are even.
+SKEWED_KEY = "CASE WHEN amount < 100000 THEN 0 ELSE k END"
 # A quarter of the rows are kept, each for ever, and each finds one partner.
 JOIN_SIDE = f"SELECT k, amount FROM {{}} WHERE {digest('CAST(k AS STRING)', 8)} < '4'"
 
@@ -42,11 +36,13 @@ SQL_JOBS = {
         generator("orders", keys=None),
         generator("payments", keys=None),
     ),
+    # Each row's work needs its key's running total, so no sender can do it or merge rows.
     "skew": sql_job(
-        f"""SELECT account, {DISTINCT_AGGREGATES}
-        FROM (SELECT {SKEWED_KEY} AS account, k AS a, MOD(amount, 32) AS b FROM events)
-        GROUP BY account""",
-        generator("events", keys=32),
+        f"""SELECT account, {digest("CAST(recent AS STRING)", 8)} AS seal FROM (
+          SELECT account, SUM(amount) OVER
+            (PARTITION BY account ORDER BY ts ROWS BETWEEN 3 PRECEDING AND CURRENT ROW) AS recent
+          FROM (SELECT {SKEWED_KEY} AS account, amount, ts FROM events))""",
+        generator("events", keys=5_000, timed=True),
     ),
 }
 WORKLOADS = (*SQL_JOBS, "service")
