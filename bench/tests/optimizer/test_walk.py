@@ -22,4 +22,4 @@ def test_a_backlog_and_a_move_have_time_before_the_next_point() -> None:
 
 def test_the_rates_rest_between_points() -> None:
     points = [walk.Point(1, 0.5, start=0, steady=1), walk.Point(3, 1.0, start=5, steady=6)]
-    assert walk.rates(points, 1000) == pytest.approx({0: 100, 1: 500, 4.4: 100, 6: 2900, 9.4: 100})
+    assert walk.rates(points, 1000) == pytest.approx({0: 100, 1: 500, 4.4: 100, 6: 2700, 9.4: 100})

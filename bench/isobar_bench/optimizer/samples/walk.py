@@ -19,7 +19,7 @@ RESTING_LOAD = 0.1
 # The capacity is an estimate, so a backlog is expected from this load on.
 BACKLOG_LOAD = 0.9
 # What a further machine adds, beside the first, whose rows cross no network.
-SCALING_EFFICIENCY = 0.95
+SCALING_EFFICIENCY = 0.85
 
 
 @dataclass(frozen=True)
