@@ -19,6 +19,8 @@ pub struct Measurement {
     pub tasks: Vec<TaskMeasurement>,
     /// Of the rows that the worker's sinks wrote in that time.
     pub latencies: Latencies,
+    /// How long the tasks that share the worker's threads held one in that time, on a core or waiting for it.
+    pub thread_time: Duration,
     /// The process's totals, which unlike the rest do not start again with each measurement.
     pub usage: Usage,
 }
@@ -62,6 +64,8 @@ pub struct Counters {
     pub rows: RowCounts,
     /// Rows that became due at a paced spout or came to a log, whether or not it could release them.
     pub due_rows: u64,
+    /// The time in which they did at a paced spout. Workers are not measured at quite the same moment.
+    pub due_time: Duration,
     /// The size of the rows that a spout released.
     pub released_bytes: u64,
     /// Time spent working, which includes waiting for the outside world.
@@ -78,6 +82,7 @@ impl AddAssign for Counters {
     fn add_assign(&mut self, more: Self) {
         self.rows += more.rows;
         self.due_rows += more.due_rows;
+        self.due_time += more.due_time;
         self.released_bytes += more.released_bytes;
         self.busy += more.busy;
         self.cpu += more.cpu;

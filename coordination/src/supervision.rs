@@ -23,14 +23,14 @@ pub fn store_prefix(job: &str) -> String {
 }
 
 /// The resources that a supervisor offers to the cluster.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct SupervisorResources {
     /// No other supervisor of the cluster has the same.
     pub name: String,
     /// How many workers it may run at once.
     pub slots: usize,
-    /// The cores that its workers share.
-    pub cores: usize,
+    /// The cores that its workers share, which under a quota may be a fraction.
+    pub cores: f64,
     /// The memory that its workers share.
     pub memory_bytes: u64,
 }

@@ -1,13 +1,28 @@
 //! What this machine has, or its cgroup if that has less.
 
+#[cfg(target_os = "linux")]
+mod cpu_quota;
+
 use std::num::NonZero;
 use std::path::PathBuf;
 
 use isobar_optimizer::Room;
 use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System};
 
-pub fn cores() -> usize {
-    std::thread::available_parallelism().map_or(1, NonZero::get)
+/// With the fraction that a cgroup's quota may have.
+pub fn cores() -> f64 {
+    // This has the quota too, but rounded down to a whole number.
+    let whole = std::thread::available_parallelism().map_or(1, NonZero::get) as f64;
+    #[cfg(target_os = "linux")]
+    if let Some(quota) = cpu_quota::of_this_process().filter(|quota| *quota < whole + 1.0) {
+        return quota;
+    }
+    whole
+}
+
+/// How many threads it takes to use them all.
+pub fn threads() -> usize {
+    cores().ceil() as usize
 }
 
 /// Where the system will not say, there is no limit.

@@ -13,7 +13,7 @@ pub struct WorkerSlot {
     /// The name of the supervisor that started it.
     pub supervisor: String,
     /// The cores of that supervisor's machine, which all its workers share.
-    pub cores: usize,
+    pub cores: f64,
 }
 
 /// A worker that an earlier leader left running.
@@ -70,6 +70,8 @@ pub trait Cluster {
     /// Ends a worker at once, and frees its slot.
     fn release(&mut self, worker: WorkerId);
 
+    /// Lets the cluster know how many cores the worker could get, so that it avoids a machine with a noisy neighbour.
+    fn note_cores(&mut self, _worker: WorkerId, _cores: f64) {}
     /// Whether the worker's tasks should go to another machine.
     fn must_leave(&self, worker: WorkerId) -> bool;
     /// The bytes of memory that the worker's machine can spare it.

@@ -35,7 +35,7 @@ pub type Notify = Box<dyn Fn(Notice) + Send + Sync>;
 /// The machine that this process is on.
 pub struct Machine {
     /// The cores that the job may use.
-    pub cores: usize,
+    pub cores: f64,
     /// The memory that the process may use, of which the worker is allowed most.
     pub memory_bytes: u64,
     /// Starts a worker on another thread.

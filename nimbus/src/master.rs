@@ -13,6 +13,7 @@
 
 pub(crate) mod attempt;
 mod checkpointing;
+mod core_gauge;
 mod driver;
 mod pending_request;
 mod recovery;

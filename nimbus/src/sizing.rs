@@ -8,11 +8,13 @@
 //! 4. `reconfiguration`: workers are added if need be, and the tasks of the new sizing are placed on them.
 //! 5. `migration`: state moves to that placement in small steps, each of which the master's `attempt` runs.
 //!
-//! Beside that path, `balancer` finds key groups that should change tasks, `policy_runner` holds the policy and survives its panics, `sample_store` keeps what it
-//! has learned between jobs, and `shedding` gives up accuracy once the job can grow no more.
+//! Beside that path, `key_spread` tells how finely each input could be divided, and `balancer` finds key groups that
+//! should change tasks. `policy_runner` holds the policy and survives its panics, and `sample_store` keeps what it has
+//! learned between jobs. `shedding` gives up accuracy once the job can grow no more.
 
 mod balancer;
 mod decision;
+mod key_spread;
 pub(crate) mod measurement;
 mod migration;
 pub(crate) mod policy_runner;
@@ -31,6 +33,7 @@ use crate::cluster::Cluster;
 use crate::master::attempt::Attempt;
 use crate::report::builder::ReportBuilder;
 use balancer::Balancer;
+use key_spread::KeySpread;
 use measurement::MeasurementRound;
 use migration::Migration;
 use policy_runner::PolicyRunner;
@@ -48,6 +51,7 @@ pub struct SizingController {
     pub is_reported: bool,
     shedder: LoadShedder,
     balancer: Balancer,
+    key_spread: KeySpread,
     /// When the policy's last warning leaves the report, on the job's clock.
     warning_expires: Duration,
     /// Why the tasks must be placed anew, if they must.
@@ -56,6 +60,9 @@ pub struct SizingController {
     requested_sizing: Option<Sizing>,
     next_reconcile: Duration,
     migration: Option<Migration>,
+    /// How far to cut batches during a migration, and whether they are cut now.
+    quick_batch_rows: usize,
+    has_quick_batches: bool,
 }
 
 /// The parts of a master that its [`SizingController`] works on.
@@ -75,11 +82,14 @@ impl SizingController {
             is_reported: false,
             shedder: LoadShedder::new(plan),
             balancer: Balancer::default(),
+            key_spread: KeySpread::default(),
             warning_expires: Duration::ZERO,
             placement_reason: None,
             requested_sizing: None,
             next_reconcile: now + RECONCILE_INTERVAL,
             migration: None,
+            quick_batch_rows: usize::MAX,
+            has_quick_batches: false,
         }
     }
 

@@ -38,6 +38,8 @@ pub struct Job {
     pub cpu_weight: f64,
     /// What `learned` uses to tell whether a candidate would meet the objective.
     pub classifier: Classifier,
+    /// Which of its models `learned` uses.
+    pub models: LearnedModels,
     /// The thresholds of the `rates` policy.
     pub rules: Rules,
     /// The user's own list to choose from. The job starts in the first.
@@ -61,10 +63,26 @@ impl Default for Job {
             pinned_queue: None,
             cpu_weight: 0.5,
             classifier: Classifier::default(),
+            models: LearnedModels::default(),
             rules: Rules::default(),
             candidates: Vec::new(),
             restart: None,
         }
+    }
+}
+
+/// The learned parts of the `learned` policy. With neither, it goes by its formula alone.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct LearnedModels {
+    /// The ensemble that corrects each stage's predicted cost.
+    pub edk: bool,
+    /// The classifiers that decide near a limit.
+    pub j48: bool,
+}
+
+impl Default for LearnedModels {
+    fn default() -> Self {
+        Self { edk: true, j48: true }
     }
 }
 

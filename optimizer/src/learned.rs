@@ -1,286 +1,342 @@
 //! The `learned` policy (OrientStream): the least Σ U(n) among the candidates that are predicted to meet the objective.
 //!
-//! Samples add up to a `window`. Each window becomes the `baseline` that every `estimate` starts from, and perhaps
-//! a `training_sample` for the `job_models`. The `forecast`, with `seasonality`, `plateau` and `ramp`, gives the `demand`
-//! to be ready for, and `choice` weighs the `candidates` against it. `rollback` undoes a saving that did harm.
+//! One decision passes through these files in turn:
 //!
-//! The rate model is the `fallback` until there is a baseline, while the input is unlimited, and when no candidate will do.
-//! `single_thread`, `visits`, `fan_in` and `restart_damping` each handle one special case.
+//! 1. The latest samples make a `window`, which updates the job's `measurement`.
+//! 2. The `forecast`, with its `cycles`, gives the `demand` to be ready for. `memory` follows the growth of state.
+//! 3. For each of the `candidates`, the `prior` and the `predictor` give costs, and `prediction` turns those into load
+//!    and latency. Near a limit, `feasibility` says whether that will do.
+//! 4. The `planner` ranks them, `hysteresis` holds a saving back, and `reasons` puts the comparison into words.
+//! 5. The `guard` undoes a move that did harm.
 //!
-//! `history` is what is kept between jobs, in the form that `stored` gives it. `profile` is the policy that fills it.
+//! `training` feeds the models, and `insight` shows them. `history` is what is kept between jobs, in the form that
+//! `stored` gives it. `profile` is the policy that fills it.
 
-mod baseline;
 mod candidates;
-mod choice;
+mod cycles;
 mod demand;
-mod estimate;
-mod fallback;
-mod fan_in;
+mod feasibility;
 mod forecast;
+mod guard;
 mod history;
-mod job_models;
-mod plateau;
+mod hysteresis;
+mod insight;
+mod measurement;
+mod memory;
+mod planner;
+mod prediction;
+mod predictor;
+mod prior;
 mod profile;
-mod ramp;
-mod restart_damping;
-mod rollback;
-mod seasonality;
-mod single_thread;
+mod reasons;
 mod stored;
-mod training_sample;
-mod visits;
+mod training;
 mod window;
 
 use std::time::Duration;
 
-use crate::load::Load;
-use crate::{Assessment, Decision, Job, Policy, Rates, Sample, Sizing};
-use baseline::Baseline;
-use choice::CandidateEvaluator;
-use demand::DemandInputs;
-use fallback::Infeasible;
-use forecast::Forecast;
-pub use history::{Basis, LoadPrediction, SampleHistory, TrainingData};
-use isobar_types::display::{count, megabytes};
+use isobar_types::display::{megabytes, span};
 
-use job_models::JobModels;
-pub use job_models::{Insight, ModelInsight};
+use crate::announcer::Announcer;
+use crate::load::CatchUp;
+use crate::{Decision, Job, Policy, Room, Sample, Sizing, ratio};
+use demand::Demand;
+use feasibility::Goal;
+use forecast::Forecast;
+use guard::{Evidence, Guard, Verdict};
+pub use history::{Basis, LoadPrediction, SampleHistory, TrainingData};
+use hysteresis::Hysteresis;
+pub use insight::{Insight, ModelInsight};
+use measurement::{Measurement, StageCost};
+use memory::StateGrowth;
+use planner::Planner;
 pub use profile::ProfilePolicy;
-use ramp::RampDetector;
-use restart_damping::RestartDamper;
-use rollback::RollbackGuard;
-use single_thread::SingleThread;
-pub use stored::StoredTrainingData;
+pub use stored::{StoredTrainingData, TrainingDataVersion1};
+use training::JobModels;
 use window::{Window, WindowTotals};
 
-/// The search for something cheaper is repeated when the rate has changed by this factor. Otherwise it
-/// waits for half as long as the sizing has stood, up to a limit.
+/// Candidates are weighed again when the demand has changed by this factor. Otherwise that waits for one part in so
+/// many of the time that the sizing has stood, within these bounds.
 const NEWS: f64 = 1.07;
-const LONGEST_REST: Duration = Duration::from_secs(60);
+const REST_PART: u32 = 8;
+const RESTS: (Duration, Duration) = (Duration::from_millis(450), Duration::from_secs(60));
+/// How long it takes to see a change, and how long a move is taken to last until one has been timed.
+const NOTICING: Duration = Duration::from_millis(500);
+const FIRST_MOVE_TIME: Duration = Duration::from_millis(500);
+/// There must be room for the state that this long will bring. The user hears of a spill that is nearer than the next.
+const STATE_HORIZON: Duration = Duration::from_secs(30);
+const SPILL_NOTICE: Duration = Duration::from_secs(3600);
+/// Learning costs CPU, so a job earns a pair of measurements with each of these CPU seconds. One that has machines to
+/// choose, and fills this share of its own, learns so many with each sample.
+const CPU_SECONDS_A_PAIR: f64 = 0.5;
+const WORTH_STUDYING: f64 = 0.2;
+const MOST_PAIRS: usize = 32;
+/// A window is learned from at most this often.
+const LEARN_EVERY: Duration = Duration::from_millis(1700);
 
 /// The policy that sizes a job by what its models predict.
 pub struct Learned {
     job: Job,
-    rates: Rates,
     window: Window,
-    baseline: Option<Baseline>,
-    job_models: JobModels,
+    baseline: Measurement,
+    models: JobModels,
     forecast: Forecast,
-    ramp: RampDetector,
-    rollback: RollbackGuard,
-    single_thread: SingleThread,
-    restart_damping: RestartDamper,
-    /// When candidates were last weighed, and for what rate.
-    last_search: (Duration, f64),
+    state_growth: StateGrowth,
+    catch_up: CatchUp,
+    /// The seconds that are left to work off a backlog.
+    drain_seconds: f64,
+    hysteresis: Hysteresis,
+    guard: Guard,
+    announcer: Announcer,
+    /// When the last sample was taken, of which sizing, and on what machines.
+    last: Option<(Duration, Sizing, Room)>,
+    move_time: Duration,
+    last_search: Search,
+    /// What no move would cure then.
+    trouble: Option<String>,
+    own: TrainingData,
+    /// The last window that was learned from, and when.
+    learned: Option<(Duration, Measurement)>,
+    has_learned: bool,
+    earned_pairs: f64,
+}
+
+/// When candidates were last weighed, and for what.
+#[derive(Default)]
+struct Search {
+    at: Duration,
+    rate: f64,
+    was_strained: bool,
 }
 
 impl Learned {
-    /// Its models start from the samples of earlier jobs.
+    /// Its models start from the samples that ship with isobar, and from those of earlier jobs.
     pub fn new(job: Job, history: &SampleHistory) -> Self {
+        let unmeasured = vec![StageCost::default(); job.stages.len()];
         Self {
-            rates: Rates::new(job.clone()),
-            job_models: JobModels::new(job.classifier, history),
             window: Window::default(),
-            baseline: None,
-            forecast: Forecast::default(),
-            ramp: RampDetector::default(),
-            rollback: RollbackGuard::default(),
-            single_thread: SingleThread::default(),
-            restart_damping: RestartDamper::default(),
-            last_search: (Duration::ZERO, 0.0),
+            baseline: Measurement::guess(&job, job.initial_sizing(), unmeasured),
+            models: JobModels::new(&job, history),
+            forecast: Forecast::new(history.own.rates.clone()),
+            state_growth: StateGrowth::default(),
+            catch_up: CatchUp::default(),
+            drain_seconds: 0.0,
+            hysteresis: Hysteresis::default(),
+            guard: Guard::default(),
+            announcer: Announcer::default(),
+            last: None,
+            move_time: job.restart.unwrap_or(FIRST_MOVE_TIME),
+            last_search: Search::default(),
+            trouble: None,
+            own: history.own.clone(),
+            learned: None,
+            has_learned: false,
+            earned_pairs: 0.0,
             job,
         }
     }
 
-    /// `None` if the sample is stale or makes no sense. Also says whether a window has closed.
-    fn observe(&mut self, sample: &Sample, current: &Sizing) -> Option<(Load, bool)> {
-        let (job, room) = (&self.job, &sample.room);
-        let workers = if sample.is_unlimited() { current.workers } else { room.most_workers(job) };
-        self.rates.job.cores = match job.limits.max_cores {
-            Some(most) if room.ceded_cores == 0.0 => most,
-            _ => (room.cores_for(job, workers).round() as usize).max(1),
-        };
-        let load = self.rates.observe(sample, current)?;
-        self.forecast.observe(sample.at, load.arriving, self.rates.shrink_delay, job.cooldown);
-        self.ramp.observe(sample.at, load.arriving);
-        self.single_thread.observe(sample.at, load.arriving, current);
-        self.restart_damping.observe(job, sample.at, current);
-        self.job_models.study();
-        let closed = self.window.add(job, sample, &load, current);
-        if let Some(closed) = &closed {
-            self.absorb(closed, sample, current);
+    /// `None` if the sample is stale or makes no sense, or the sizing has not been measured yet.
+    fn observe(&mut self, sample: &Sample, current: &Sizing) -> Option<WindowTotals> {
+        let at = sample.at;
+        let then = self.last.as_ref().map_or(Duration::ZERO, |(then, ..)| *then);
+        if !sample.is_sound(self.job.stages.len()) || at <= then {
+            return None;
         }
-        Some((load, closed.is_some()))
-    }
-
-    fn absorb(&mut self, closed: &WindowTotals, Sample { at, room, .. }: &Sample, current: &Sizing) {
-        let baseline = Baseline::measure(&self.job, closed, current, self.baseline.take());
-        self.forecast.review();
-        self.rollback.observe(&self.job, room, closed, current);
-        self.job_models.consider(*at, &self.job, room, &baseline, closed);
-        self.single_thread.measure(&baseline);
-        self.baseline = Some(baseline);
-    }
-
-    /// Takes back growth that did not help, or a saving that did harm.
-    fn retreat(&mut self, at: Duration, load: &Load, current: &Sizing) -> Option<Decision> {
-        if let Some((before, harm)) = self.rollback.take_verdict(at) {
-            let sizing = self.job.with_pins(&self.baseline.insert(before).sizing);
-            return Some(Decision::by_rule(sizing, format!("the last move is undone: {harm}")));
-        }
-        let mut scaling_contexts = self
-            .rates
-            .scaling_contexts(at, load, current)
-            .enumerate()
-            .filter(|(_, (_, context))| context.stage.is_free());
-        let (stage, (executors, because)) =
-            scaling_contexts.find_map(|(at, (scaler, context))| Some((at, scaler.review(&context)?)))?;
-        let mut next = current.clone();
-        next.executors[stage] = executors;
-        self.job.candidates.is_empty().then(|| Decision::by_rule(next, because))
-    }
-
-    fn try_one_thread(&mut self, at: Duration, load: &Load, current: &Sizing) -> Option<Decision> {
-        let Self { job, forecast, rollback, single_thread, .. } = self;
-        let is_free_to = single_thread::needs_no_margin(job, load) && !load.is_behind();
-        let baseline = self.baseline.as_ref().filter(|it| is_free_to && it.sizing == *current)?;
-        let rate =
-            forecast.peak(at, self.rates.shrink_delay)?.max(load.arriving * forecast.rise(load.arriving));
-        // A load that plainly fits is weighed like any other.
-        let is_in_doubt =
-            baseline.busy_per_row() * rate > choice::TARGET && self.ramp.over(job.cooldown) == 1.0;
-        let alone = single_thread
-            .trial(&self.rates.job, at, rate, baseline)
-            .filter(|it| is_in_doubt && rollback.ban(at, it, rate).is_none())?;
-        single_thread.begin(at, rate);
-        rollback.begin(baseline, &alone, rate * forecast.headroom(rate));
-        let because = "rows cost less when they stay on one thread, which may then bear";
-        Some(Decision::by_rule(alone, format!("{because} {} rows/s", count(rate))))
-    }
-
-    /// A move, and any trouble that no move would cure.
-    fn choose(
-        &mut self,
-        sample: &Sample,
-        load: &Load,
-        current: &Sizing,
-        mut has_news: bool,
-    ) -> (Option<Decision>, Option<String>) {
-        let (at, room, is_listed) = (sample.at, &sample.room, !self.job.candidates.is_empty());
-        if self.baseline.is_none() {
-            let glimpse = Baseline::measure(&self.job, &WindowTotals::of(sample, load), current, None);
-            has_news = !is_listed && visits::may_spare_a_split(&glimpse, load);
-            self.baseline = (is_listed || has_news).then_some(glimpse);
-        }
-        if self.baseline.is_none() || (load.unlimited && !is_listed) {
-            return self.fall_back(at, load, current, room, None);
-        }
-        if let Some(retreat) = self.retreat(at, load, current) {
-            return (Some(retreat), None);
-        }
-        if has_news && let Some(trial) = self.try_one_thread(at, load, current) {
-            return (Some(trial), None);
-        }
-        let Self {
-            job,
-            rates,
-            baseline: Some(baseline),
-            job_models,
-            forecast,
-            rollback,
-            restart_damping,
-            ..
-        } = self
-        else {
-            return (None, None);
-        };
-        let inputs = DemandInputs { at, load, forecast, baseline, current, room };
-        let now = inputs.present(rates);
-        let evaluator = CandidateEvaluator { job, room, baseline, current, job_models, demand: &now };
-        let strain = evaluator.strain();
-        let growth = restart_damping.headroom().max(self.ramp.over(job.cooldown));
-        let ahead = inputs.ahead(rates, if strain.is_some() { growth } else { 1.0 });
-        let (searched, rate) = self.last_search;
-        let is_due = !(rate / NEWS..=rate * NEWS).contains(&ahead.rate)
-            || at - searched >= (self.window.stood(at) / 2).min(LONGEST_REST);
-        if strain.is_none() && !(has_news && is_due) {
-            return (None, None);
-        }
-
-        self.last_search = (at, ahead.rate);
-        let evaluator = CandidateEvaluator { demand: &ahead, ..evaluator };
-        let weighed = evaluator.weigh(strain.as_deref(), |candidate| {
-            let is_optional = strain.is_none() && !forecast.is_level();
-            let too_slight = || restart_damping.objection(current, candidate).filter(|_| is_optional);
-            rollback.ban(at, candidate, load.arriving).or_else(too_slight)
-        });
-        let best = &weighed[0];
-        let because = match strain {
-            Some(_) if !best.is_feasible && !is_listed => {
-                let batch_rows = evaluator.batched(current.clone()).batch_rows;
-                let infeasible = Infeasible { memory_bytes: best.memory_bytes, batch_rows };
-                return self.fall_back(at, load, current, room, Some(infeasible));
+        // A move counts once it is seen, since advice may not be taken and users make moves of their own.
+        if let Some((_, before, _)) = self.last.replace((at, current.clone(), sample.room))
+            && before != *current
+        {
+            self.hysteresis.on_move(at, &self.job, &before, current, self.baseline.offered);
+            if before.workers != current.workers {
+                self.move_time = (self.move_time + (at - then).saturating_sub(sample.interval)) / 2;
             }
-            _ if best.sizing == *current => {
-                let trouble = |why| {
-                    format!("no configuration in 'optimizer.candidates' will do, and in the best {why}")
-                };
-                return (
-                    None,
-                    best.objection.as_ref().filter(|_| !best.is_feasible && !load.unlimited).map(trouble),
-                );
-            }
-            Some(strain) => {
-                let growing = rates.scaling_contexts(at, load, current).zip(&best.sizing.executors);
-                let overloads = growing
-                    .filter(|((_, context), next)| **next > context.executors && context.is_overloaded());
-                overloads
-                    .map(|((_, context), _)| context.overload())
-                    .reduce(|all, next| all + "; " + &next)
-                    .unwrap_or(strain)
-            }
-            None => {
-                rollback.begin(baseline, &best.sizing, ahead.rate);
-                saving(job, best, weighed.iter().find(|it| it.sizing == *current).unwrap_or(best), load)
-            }
-        };
-        (Some(Decision::Move { to: best.sizing.clone(), because, weighed }), None)
-    }
-}
-
-fn saving(job: &Job, best: &Assessment, current: &Assessment, load: &Load) -> String {
-    if job.restart.is_some() {
-        return format!(
-            "at {} rows/s no executor would be over {:.0}% busy",
-            count(load.arriving),
-            best.utilisation * 100.0
+        }
+        let lead = self.lead(sample);
+        self.forecast.observe(
+            sample,
+            self.job.objective.latency,
+            lead,
+            lead + hysteresis::least_lifetime(&self.job),
         );
+        self.state_growth.observe(at, sample.stages.iter().map(|stage| stage.state_bytes).sum());
+        self.study(sample, current);
+
+        let window = self.window.add(&self.job, sample, current)?;
+        self.baseline.update(&self.job, &window, current, sample.interval.as_secs_f64());
+        let is_due = self.learned.as_ref().is_none_or(|(then, _)| at - *then >= LEARN_EVERY);
+        if is_due && window.is_whole() && self.baseline.rate > 0.0 {
+            let before = self.learned.replace((at, self.baseline.clone())).map(|(_, before)| before);
+            self.models.observe(before.as_ref(), &self.baseline, &mut self.own);
+            self.has_learned = true;
+        }
+        Some(window)
     }
-    let (rate, memory) = (count(load.arriving), megabytes(best.memory_bytes));
-    let gain = match (1.0 - best.cost / current.cost) * 100.0 {
-        percent if percent >= 1.0 => format!("costs {percent:.0}% less"),
-        _ => "reserves less for the same cost".into(),
-    };
-    format!("at {rate} rows/s that should take {:.3} cores and {memory}, which {gain}", best.cores)
+
+    fn study(&mut self, sample: &Sample, current: &Sizing) {
+        let load = sample.cpu / sample.interval.as_secs_f64() / sample.room.cores;
+        let has_a_choice = sample.room.machines > 1 && (current.workers > 1 || load > WORTH_STUDYING);
+        let earned = if has_a_choice { MOST_PAIRS as f64 } else { sample.cpu / CPU_SECONDS_A_PAIR };
+        self.earned_pairs = (self.earned_pairs + earned).min(MOST_PAIRS as f64);
+        self.models.study(self.earned_pairs as usize);
+        self.earned_pairs = self.earned_pairs.fract();
+    }
+
+    /// How long it takes from a change of the input until a move has followed it.
+    fn lead(&self, sample: &Sample) -> Duration {
+        NOTICING.max(sample.interval) + self.job.cooldown + self.job.restart.unwrap_or(self.move_time)
+    }
+
+    fn planner<'a>(&'a self, sample: &'a Sample, current: &'a Sizing, demand: Demand) -> Planner<'a> {
+        let Self { job, baseline, models, guard, .. } = self;
+        Planner { job, sample, baseline, current, demand, models, guard }
+    }
+
+    /// For a sizing that must last for `lifetime` more than it takes to react, when so many rows arrive.
+    fn demand(&self, sample: &Sample, arriving: f64, lifetime: Duration) -> Demand {
+        let job = &self.job;
+        let demand = match sample.is_unlimited() {
+            true => Demand::unlimited(job, &self.baseline),
+            false => Demand::steady(job, &self.baseline, arriving)
+                .with_forecast(job, &self.forecast, arriving, self.lead(sample) + lifetime)
+                .with_backlog(window::backlog(job, sample, &self.baseline.sizing), self.drain_seconds),
+        };
+        Demand { state_growth: self.state_growth.factor_after(STATE_HORIZON), ..demand }
+    }
+
+    fn review_last_move(&mut self, sample: &Sample, current: &Sizing, window: &WindowTotals) -> Verdict {
+        let planner =
+            self.planner(sample, current, Demand::steady(&self.job, &self.baseline, self.forecast.level()));
+        let judged = planner.judge(current.clone());
+        let evidence = Evidence {
+            strain: judged.unmet_limit().map(|limit| planner.excess(&judged, limit)),
+            measurement: &self.baseline,
+            stood: self.window.stood(sample.at),
+            interval: sample.interval,
+            is_behind: window.is_behind,
+        };
+        self.guard.review(sample.at, &self.job, evidence)
+    }
+
+    fn plan(&mut self, sample: &Sample, current: &Sizing) -> Option<Decision> {
+        let at = sample.at;
+        let now = self.demand(sample, self.forecast.level(), Duration::ZERO);
+        let is_strained = self.planner(sample, current, now).judge(current.clone()).unmet_limit().is_some();
+        let half_patience = self.hysteresis.half_patience(&self.job, self.forecast.level());
+        let peak = self.forecast.peak(half_patience);
+        let demand = self.demand(sample, peak, hysteresis::least_lifetime(&self.job));
+        if !self.is_search_due(at, demand.rate, is_strained) {
+            return None;
+        }
+        self.last_search = Search { at, rate: demand.rate, was_strained: is_strained };
+
+        let planner = self.planner(sample, current, demand);
+        let ranking = planner.rank();
+        let to = ranking.best().sizing.clone();
+        let is_needed = ranking.current().lost_on.is_some();
+        let gain = if demand.is_behind() { 0.0 } else { ranking.saving() };
+        self.trouble = (is_strained && !is_needed).then(|| planner.advice(&ranking)).flatten();
+        let cost_of_move = hysteresis::cost_of_move(&self.job, &sample.room, &self.baseline, &to);
+        let is_saving = self.hysteresis.allows(at, half_patience, gain, cost_of_move);
+        if !(is_saving || (is_needed && is_strained)) {
+            return None;
+        }
+        let planner = self.planner(sample, current, demand);
+        let decision = Decision::Move {
+            because: planner.reason(&ranking),
+            weighed: planner.assessments(&ranking),
+            to: to.clone(),
+        };
+        self.guard.watch(&self.baseline, &to, demand.rate, demand.is_behind());
+        Some(decision)
+    }
+
+    fn is_search_due(&self, at: Duration, rate: f64, is_strained: bool) -> bool {
+        let last = &self.last_search;
+        let is_news = !(last.rate / NEWS..=last.rate * NEWS).contains(&rate) || is_strained;
+        let calm = self.window.stood(at) / REST_PART;
+        let longest = if self.hysteresis.is_waiting() {
+            self.hysteresis.half_patience(&self.job, self.forecast.level())
+        } else {
+            RESTS.1
+        };
+        let rest = if is_news { RESTS.0 } else { calm.min(longest).max(RESTS.0) };
+        (is_strained && !last.was_strained) || at - last.at >= rest
+    }
+
+    fn spills_in(&self) -> Option<Duration> {
+        let (_, _, room) = self.last.as_ref()?;
+        self.state_growth.spills_in(&self.job, room, &self.baseline)
+    }
+
+    /// What no move would cure, now or soon.
+    fn warning(&self, room: &Room) -> Option<String> {
+        let missed = self.trouble.as_ref().map(|why| format!("The objective cannot be met: {why}."));
+        missed.or_else(|| {
+            let most = memory::most_state_bytes(&self.job, room, &self.baseline);
+            let state = self.baseline.state_bytes();
+            let when = match self.spills_in().filter(|time| *time <= SPILL_NOTICE) {
+                _ if state >= most => "has passed".to_owned(),
+                Some(time) => {
+                    let growth = megabytes(self.state_growth.bytes_per_second * 60.0);
+                    format!("grows by {growth} a minute, and in about {} will pass", span(time))
+                }
+                None => return None,
+            };
+            let more = if self.job.limits.max_memory.is_some() { "raise 'resources.max-memory'" } else { "add memory or machines" };
+            Some(format!(
+                "The state of {} {when} the {} that the job can hold without spilling to disk; {more}, or set 'table.exec.state.ttl'.",
+                megabytes(state),
+                megabytes(most)
+            ))
+        })
+    }
 }
 
 impl Policy for Learned {
     fn decide(&mut self, sample: &Sample, current: &Sizing) -> Option<Decision> {
-        let (load, has_news) = self.observe(sample, current).filter(|_| !self.rates.is_cooling(sample.at))?;
-        let (next, trouble) = self.choose(sample, &load, current, has_news);
-        self.rates.announce(sample.at, next, trouble)
+        let window = self.observe(sample, current)?;
+        self.drain_seconds = self.catch_up.seconds_left(&self.job, sample.at, window.is_behind);
+        if self.announcer.is_cooling(sample.at, &self.job) {
+            return None;
+        }
+        let next = match self.review_last_move(sample, current, &window) {
+            Verdict::Undo { before, harm } => {
+                self.baseline = *before;
+                let to = self.job.with_pins(&self.baseline.sizing);
+                Some(Decision::by_rule(to, format!("the last move is undone: {harm}")))
+            }
+            Verdict::Wait => None,
+            Verdict::NoObjection => self.plan(sample, current),
+        };
+        let warning = self.warning(&sample.room);
+        self.announcer.announce(sample.at, next, warning)
     }
 
     fn adapt(&mut self, job: &Job) {
         self.job = job.clone();
-        self.rates.adapt(job);
+        self.last_search = Search::default();
     }
 
     fn insight(&self) -> Option<Insight> {
-        Some(self.job_models.insight(&self.forecast))
+        let feasibility = &self.models.feasibility;
+        let level = self.forecast.level();
+        Some(Insight {
+            lessons: feasibility.outcome_count().max(self.own.lessons()),
+            models: self.models.ensembles(),
+            trees: Goal::ALL
+                .into_iter()
+                .filter_map(|goal| Some((goal.name(), feasibility.tree(goal)?)))
+                .collect(),
+            headroom: ratio(self.forecast.rise(level), level).max(1.0),
+            period: self.forecast.history.period(),
+            spills_in: self.spills_in(),
+        })
     }
 
     fn take_training_data(&mut self) -> Option<TrainingData> {
-        self.job_models.take_training_data()
+        let rates = &self.forecast.history;
+        std::mem::take(&mut self.has_learned)
+            .then(|| TrainingData { rates: rates.clone(), ..self.own.clone() })
     }
 }

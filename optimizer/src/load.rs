@@ -20,7 +20,25 @@ const ROUNDING_FACTOR: f64 = 1.001;
 #[derive(Default)]
 pub struct RateModel {
     stages: Vec<DecayedSums>,
+    catch_up: CatchUp,
+}
+
+/// Keeps the deadline for working off a backlog.
+#[derive(Default)]
+pub struct CatchUp {
     behind_since: Option<Duration>,
+}
+
+impl CatchUp {
+    /// The seconds in which a backlog should be gone: what is left of the time that is allowed for catching up.
+    pub fn seconds_left(&mut self, job: &Job, at: Duration, is_behind: bool) -> f64 {
+        self.behind_since = self.behind_since.or(Some(at)).filter(|_| is_behind);
+        let allowed = job.objective.catch_up.unwrap_or(CATCH_UP);
+        let spent = at - self.behind_since.unwrap_or(at);
+        // Where a move adds to the backlog, a deadline that comes nearer would only bring more moves.
+        let least = if job.restart.is_some() { allowed } else { allowed.min(CATCH_UP) };
+        allowed.saturating_sub(spent + CATCH_UP).max(least).as_secs_f64()
+    }
 }
 
 /// Sums that fade with time.
@@ -37,14 +55,12 @@ pub struct Load {
     pub stages: Vec<StageLoad>,
     /// Rows a second that the sources offer, or that the job could take from an unlimited one.
     pub demand: f64,
-    /// Rows a second that the sources offer, whatever the job must be ready for.
-    pub arriving: f64,
+
     /// Rows that are overdue at the sources.
     pub backlog: f64,
     /// The seconds in which they should be gone.
     pub drain_seconds: f64,
-    /// The seconds of input that wait at the sources, overdue or not.
-    pub waited: f64,
+
     /// The cores that the demand needs, backlog aside.
     pub cores: f64,
     pub unlimited: bool,
@@ -107,16 +123,6 @@ impl RateModel {
         }
     }
 
-    /// The seconds in which a backlog should be gone: what is left of the time that is allowed for catching up.
-    fn drain_seconds(&mut self, job: &Job, at: Duration, is_behind: bool) -> f64 {
-        self.behind_since = self.behind_since.or(Some(at)).filter(|_| is_behind);
-        let allowed = job.objective.catch_up.unwrap_or(CATCH_UP);
-        let spent = at - self.behind_since.unwrap_or(at);
-        // Where a move adds to the backlog, a deadline that comes nearer would only bring more moves.
-        let least = if job.restart.is_some() { allowed } else { allowed.min(CATCH_UP) };
-        allowed.saturating_sub(spent + CATCH_UP).max(least).as_secs_f64()
-    }
-
     /// Rows that have waited no longer than `linger` are filling a batch, and are no backlog.
     pub fn observe(&mut self, job: &Job, sample: &Sample, linger: Duration) -> Load {
         self.add(job, sample);
@@ -133,7 +139,8 @@ impl RateModel {
         let for_least_cores =
             ratio(job.limits.min_cores * arriving, self.cores(&self.propagate(job, &offered)));
         raise_to(job.objective.throughput.unwrap_or(0.0).max(for_least_cores), job, &mut offered);
-        let drain_seconds = self.drain_seconds(job, sample.at, overdue.iter().any(|rows| *rows > 0.0));
+        let drain_seconds =
+            self.catch_up.seconds_left(job, sample.at, overdue.iter().any(|rows| *rows > 0.0));
         let draining: Vec<_> =
             offered.iter().zip(&overdue).map(|(rate, rows)| rate + rows / drain_seconds).collect();
 
@@ -167,10 +174,9 @@ impl RateModel {
         Load {
             stages: self.stages.iter().enumerate().map(stage).collect(),
             demand: demand * if unlimited { sustained_factor } else { 1.0 },
-            arriving,
             backlog: overdue.iter().sum(),
             drain_seconds,
-            waited: ratio(sample.overdue(Duration::ZERO), arriving),
+
             cores: self.cores(&rates),
             unlimited,
             required: demand > arriving * ROUNDING_FACTOR,

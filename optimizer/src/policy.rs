@@ -62,12 +62,14 @@ pub struct Assessment {
     pub cores: f64,
     /// What its workers would hold.
     pub memory_bytes: f64,
-    /// Σ U(n).
+    /// The machines that it holds, and Σ U(n) of what it reserves on them.
     pub cost: f64,
     /// The objective's statistic.
     pub latency: Duration,
-    /// How busy the busiest executor would be, at the rate that the job must be ready for.
+    /// How busy the busiest executor or worker would be, at the rate that the job must be ready for.
     pub utilisation: f64,
+    /// The most rows a second that it would take.
+    pub capacity: f64,
     /// Whether it would meet the objective within the job's limits.
     pub is_feasible: bool,
     /// Why it lost, if it did.

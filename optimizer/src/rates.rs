@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use isobar_types::display::{count, span};
 
+use crate::announcer::Announcer;
 use crate::batching::BatchTuner;
 use crate::load::{Load, RateModel, StageLoad};
 use crate::peaks::MAX_SHRINK_DELAY;
@@ -15,23 +16,18 @@ use crate::sliding_window::SlidingWindow;
 use crate::{Decision, Job, Policy, Sample, Sizing, fusion};
 
 const MIN_SHRINK_DELAY: Duration = Duration::from_secs(3);
-/// How long trouble must last before the user hears of it, and how long until they hear again.
-const WARN_AFTER: Duration = Duration::from_secs(2);
-const WARN_EVERY: Duration = Duration::from_secs(60);
 
 /// The policy that sizes a job by its measured rates and costs, with no learning.
 pub struct Rates {
-    pub(crate) job: Job,
-    pub(crate) scalers: Vec<StageScaler>,
-    pub(crate) shrink_delay: Duration,
+    job: Job,
+    scalers: Vec<StageScaler>,
+    shrink_delay: Duration,
     model: RateModel,
     batch_tuner: BatchTuner,
     window: SlidingWindow,
     last_sample: Option<LastSample>,
-    last_move: Option<Duration>,
+    announcer: Announcer,
     last_release: Option<Duration>,
-    last_warning: Option<Duration>,
-    troubled_since: Option<Duration>,
 }
 
 struct LastSample {
@@ -41,12 +37,12 @@ struct LastSample {
 }
 
 /// What the rate model would do.
-pub(crate) struct Proposal {
-    pub sizing: Sizing,
+struct Proposal {
+    sizing: Sizing,
     /// For each way in which that differs from the current sizing.
-    pub reasons: Vec<String>,
+    reasons: Vec<String>,
     /// What no sizing would cure.
-    pub trouble: Option<String>,
+    trouble: Option<String>,
 }
 
 /// A dip that is shorter than the cooldown is not worth two restarts.
@@ -65,15 +61,13 @@ impl Rates {
             batch_tuner: BatchTuner::default(),
             window: SlidingWindow::default(),
             last_sample: None,
-            last_move: None,
+            announcer: Announcer::default(),
             last_release: None,
-            last_warning: None,
-            troubled_since: None,
         }
     }
 
     /// `None` if the sample is stale or makes no sense.
-    pub(crate) fn observe(&mut self, sample: &Sample, current: &Sizing) -> Option<Load> {
+    fn observe(&mut self, sample: &Sample, current: &Sizing) -> Option<Load> {
         let at = sample.at;
         if !sample.is_sound(self.job.stages.len())
             || at <= self.last_sample.as_ref().map_or(Duration::ZERO, |last| last.at)
@@ -93,12 +87,8 @@ impl Rates {
         Some(load)
     }
 
-    pub(crate) fn is_cooling(&self, at: Duration) -> bool {
-        self.last_move.is_some_and(|moved| at - moved < self.job.cooldown)
-    }
-
     /// Each stage's scaler, with what it would judge.
-    pub(crate) fn scaling_contexts<'a>(
+    fn scaling_contexts<'a>(
         &'a mut self,
         at: Duration,
         job: &'a Load,
@@ -124,7 +114,7 @@ impl Rates {
     }
 
     /// Decides executors, then fusion, then batching.
-    pub(crate) fn choose(&mut self, at: Duration, load: &Load, current: &Sizing) -> Proposal {
+    fn choose(&mut self, at: Duration, load: &Load, current: &Sizing) -> Proposal {
         let mut next = current.clone();
         let mut reasons = Vec::new();
         let mut stuck = None;
@@ -172,26 +162,6 @@ impl Rates {
         Some(format!("{miss}; {advice}"))
     }
 
-    /// Starts the cooldown if there is a move. Without one, tells of trouble that has lasted.
-    pub(crate) fn announce(
-        &mut self,
-        at: Duration,
-        next: Option<Decision>,
-        trouble: Option<String>,
-    ) -> Option<Decision> {
-        self.troubled_since = self.troubled_since.or(Some(at)).filter(|_| trouble.is_some());
-        if next.is_some() {
-            self.last_move = Some(at);
-            return next;
-        }
-        self.troubled_since.filter(|since| at - *since >= WARN_AFTER)?;
-        if self.last_warning.is_some_and(|warned| at - warned < WARN_EVERY) {
-            return None;
-        }
-        self.last_warning = Some(at);
-        trouble.map(|why| Decision::Warn(format!("The objective cannot be met: {why}.")))
-    }
-
     /// Lengthens the shrink delay if resources that were just given back are needed again.
     fn note_move(&mut self, at: Duration, from: &Sizing, to: &Sizing, loads: &[StageLoad]) {
         let size = |sizing: &Sizing| sizing.threads() + sizing.workers;
@@ -223,12 +193,13 @@ impl Policy for Rates {
             None => None,
         };
         let load = self.observe(mean.as_ref().unwrap_or(sample), current)?;
-        if self.is_cooling(sample.at) {
+        if self.announcer.is_cooling(sample.at, &self.job) {
             return None;
         }
         let Proposal { sizing, reasons, trouble } = self.choose(sample.at, &load, current);
         let next = (sizing != *current).then(|| Decision::by_rule(sizing, reasons.join("; ")));
-        self.announce(sample.at, next, trouble)
+        let warning = trouble.map(|why| format!("The objective cannot be met: {why}."));
+        self.announcer.announce(sample.at, next, warning)
     }
 
     fn adapt(&mut self, job: &Job) {

@@ -1,11 +1,15 @@
 //! The machines that a job could run on, and what using them costs.
 
-use crate::Job;
+use crate::{Job, Sizing};
 
 /// A job counts on at least one part in this many of a machine, whatever jobs of a higher priority take.
 const LEAST_PART: f64 = 10.0;
 /// Keeps a rounding error from asking for one more worker.
 const ROUNDING_ERROR: f64 = 1e-9;
+/// Each executor reserves this much of a core even if it has to share one.
+const EXECUTOR_CORES: f64 = 0.01;
+/// The cores that a job uses count for this share of those that it reserves, and so only break ties.
+const USE_WEIGHT: f64 = 0.005;
 
 /// The machines that a job could run on. Where they differ, the numbers for one machine are means.
 #[derive(Clone, Copy, Debug)]
@@ -18,31 +22,47 @@ pub struct Room {
     pub cores: f64,
     /// The memory of one machine.
     pub memory_bytes: f64,
-    /// The cores of one machine that other jobs use.
-    pub other_cores: f64,
-    /// The part of those that is used by jobs of a higher priority.
+    /// The cores that one more worker could have, on the best machine that has none of the job's.
+    pub spare_cores: f64,
+    /// The cores of one machine that jobs of a higher priority use.
     pub ceded_cores: f64,
 }
 
 impl Default for Room {
     fn default() -> Self {
-        Self::alone(1, 1 << 30)
+        Self::alone(1.0, 1 << 30)
     }
 }
 
 impl Room {
     /// One process on a machine of its own.
-    pub fn alone(cores: usize, memory_bytes: u64) -> Self {
-        let cores = cores as f64;
+    pub fn alone(cores: f64, memory_bytes: u64) -> Self {
         let memory_bytes = memory_bytes as f64;
-        Self { machines: 1, slots: 1, cores, memory_bytes, other_cores: 0.0, ceded_cores: 0.0 }
+        Self { machines: 1, slots: 1, cores, memory_bytes, spare_cores: cores, ceded_cores: 0.0 }
     }
 
-    /// Σ U(n). The shares of equal machines add up, so it does not matter which of them does the work.
-    pub fn cost(&self, Job { limits, cpu_weight, .. }: &Job, cores: f64, memory_bytes: f64) -> f64 {
-        let all_cores = limits.max_cores.map_or(self.cores, |most| most as f64);
-        let all_memory = limits.max_memory.map_or(self.memory_bytes, |most| most as f64);
-        cpu_weight * cores / all_cores + (1.0 - cpu_weight) * memory_bytes / all_memory
+    /// What a job costs in this sizing: each machine that it holds, busy or idle, and what it reserves on them.
+    /// `cores` and `memory_bytes` are what it uses. On an engine that restarts to rescale, it pays for each executor.
+    pub fn cost(&self, job: &Job, sizing: &Sizing, cores: f64, memory_bytes: f64) -> f64 {
+        let reserved = self.reserved(job, sizing, memory_bytes);
+        match job.restart {
+            Some(_) => reserved,
+            None => {
+                sizing.workers.min(self.machines) as f64 + reserved + USE_WEIGHT * self.share(job, cores, 0.0)
+            }
+        }
+    }
+
+    /// Σ U(n), of a core for each executor as far as the machines have them, and of the memory.
+    pub(crate) fn reserved(&self, job: &Job, sizing: &Sizing, memory_bytes: f64) -> f64 {
+        let executors = sizing.threads() as f64;
+        let cores = executors.min(self.cores_for(job, sizing.workers)) + EXECUTOR_CORES * executors;
+        if job.restart.is_some() { executors } else { self.share(job, cores, memory_bytes) }
+    }
+
+    /// U(n): these cores and bytes as a share of one machine, each by its weight.
+    pub fn share(&self, job: &Job, cores: f64, memory_bytes: f64) -> f64 {
+        job.cpu_weight * cores / self.cores + (1.0 - job.cpu_weight) * memory_bytes / self.memory_bytes
     }
 
     /// The cores that the job could have if it spread as far as it may.

@@ -14,6 +14,8 @@ const MAX_AMOUNT: f64 = 1e30;
 pub struct Sample {
     /// The interval's end, since the job started.
     pub at: Duration,
+    /// When the job started, since the Unix epoch.
+    pub origin: Duration,
     /// How long it lasted.
     pub interval: Duration,
     /// In the order of [`Job::stages`](crate::Job::stages).
@@ -26,6 +28,19 @@ pub struct Sample {
     pub memory_bytes: f64,
     /// The machines that the job could use then.
     pub room: Room,
+    /// Those that it has, if the engine can tell them apart.
+    pub workers: Vec<WorkerSample>,
+}
+
+/// One worker's measurements over an interval.
+#[derive(Clone, Copy, Debug)]
+pub struct WorkerSample {
+    /// The seconds of CPU that it used.
+    pub cpu: f64,
+    /// The cores that it could get, after its machine's quota and its neighbours.
+    pub cores: f64,
+    /// The part of a core that one of its threads got.
+    pub speed: f64,
 }
 
 /// One stage's measurements over an interval, summed over its executors.
@@ -39,6 +54,8 @@ pub struct StageSample {
     pub busy: f64,
     /// Seconds of work of the busiest executor.
     pub busiest: f64,
+    /// The share of its rows that no number of tasks can divide: its fullest key group's, or one split's of a source.
+    pub indivisible: f64,
     /// The part of `busy` that was spent on a core.
     pub cpu: f64,
     /// The keys that have state at the interval's end.
@@ -47,6 +64,8 @@ pub struct StageSample {
     pub state_bytes: f64,
     /// The size of a source's rows.
     pub bytes_out: f64,
+    /// The rows that a source would have waiting, if each of its tasks were as far behind as the furthest.
+    pub worst_backlog: f64,
     /// Set for a source.
     pub supply: Option<Supply>,
 }
@@ -96,6 +115,40 @@ impl Sample {
         (backlog - rows * (linger.div_duration_f64(self.interval) + TIMING_SLACK)).max(0.0)
     }
 
+    /// As [`Self::overdue`], going by each source's slowest task. Work is divided evenly, so that one sets the pace.
+    pub(crate) fn worst_overdue(&self, linger: Duration) -> f64 {
+        let overdue = |stage: &StageSample| match stage.supply {
+            Some(Supply::Arriving { rows, backlog }) => {
+                let supply = Some(Supply::Arriving { rows, backlog: backlog.max(stage.worst_backlog) });
+                self.overdue_at(&StageSample { supply, ..*stage }, linger)
+            }
+            _ => 0.0,
+        };
+        self.stages.iter().map(overdue).sum()
+    }
+
+    /// Makes it cover an earlier interval too. Sizes and backlogs stay as they are now.
+    pub(crate) fn absorb(&mut self, earlier: &Self) {
+        self.interval += earlier.interval;
+        self.cpu += earlier.cpu;
+        for (sum, part) in self.workers.iter_mut().zip(&earlier.workers) {
+            sum.cpu += part.cpu;
+        }
+        for (sum, part) in self.stages.iter_mut().zip(&earlier.stages) {
+            sum.rows_in += part.rows_in;
+            sum.rows_out += part.rows_out;
+            sum.busy += part.busy;
+            sum.busiest += part.busiest;
+            sum.cpu += part.cpu;
+            sum.bytes_out += part.bytes_out;
+            if let (Some(Supply::Arriving { rows, .. }), Some(Supply::Arriving { rows: more, .. })) =
+                (&mut sum.supply, part.supply)
+            {
+                *rows += more;
+            }
+        }
+    }
+
     /// Whether every number is there and makes sense. A counter that was reset reads as negative.
     pub(crate) fn is_sound(&self, stages: usize) -> bool {
         let is_amount = |number: &f64| (0.0..MAX_AMOUNT).contains(number);
@@ -105,16 +158,26 @@ impl Sample {
                 _ => [0.0; 2],
             };
             let numbers = [stage.rows_in, stage.rows_out, stage.busy, stage.busiest, stage.cpu];
-            let sizes = [stage.state_keys, stage.state_bytes, stage.bytes_out];
+            let sizes = [
+                stage.state_keys,
+                stage.state_bytes,
+                stage.bytes_out,
+                stage.indivisible,
+                stage.worst_backlog,
+            ];
             numbers.iter().chain(&arrivals).chain(&sizes).all(is_amount)
         };
-        let Room { cores, memory_bytes, other_cores, ceded_cores, machines, .. } = self.room;
-        let whole = [self.cpu, self.memory_bytes, cores, memory_bytes, other_cores, ceded_cores];
-        let has_room = machines > 0 && cores > 0.0 && memory_bytes > 0.0;
+        let Room { cores, memory_bytes, spare_cores, ceded_cores, machines, .. } = self.room;
+        let whole = [self.cpu, self.memory_bytes, cores, memory_bytes, spare_cores, ceded_cores];
+        let has_room = machines > 0 && cores > 0.0 && spare_cores > 0.0 && memory_bytes > 0.0;
         self.stages.len() == stages
             && !self.interval.is_zero()
             && self.stages.iter().all(sound)
             && whole.iter().all(is_amount)
+            && self
+                .workers
+                .iter()
+                .all(|worker| is_amount(&worker.cpu) && worker.cores > 0.0 && worker.speed > 0.0)
             && has_room
     }
 }

@@ -40,8 +40,10 @@ pub enum SimulatedPolicy {
 /// How a policy did over a whole trace.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Outcome {
-    /// The mean of Σ U(n).
+    /// The mean of [`Room::cost`](crate::Room::cost).
     pub cost: f64,
+    /// The machines that the job held, summed over time.
+    pub machine_seconds: f64,
     /// The mean number that were busy.
     pub cores: f64,
     /// The mean that the workers held.
@@ -84,8 +86,10 @@ impl Engine {
             for _ in 0..TICKS_PER_POINT {
                 let sample = self.tick(*rate, TICK);
                 let cores = sample.cpu / TICK.as_secs_f64();
-                sums.cost += self.room.cost(&job, cores, sample.memory_bytes);
+                sums.cost += self.room.cost(&job, &self.sizing, cores, sample.memory_bytes);
                 sums.cores += cores;
+                sums.machine_seconds +=
+                    self.sizing.workers.min(self.room.machines) as f64 * TICK.as_secs_f64();
                 sums.memory_bytes += sample.memory_bytes;
                 sums.violations +=
                     f64::from(sample.latency.is_some_and(|latency| latency > job.objective.latency));

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use crate::{Sample, Sizing, Supply};
+use crate::{Sample, Sizing};
 
 #[derive(Default)]
 pub struct SlidingWindow {
@@ -33,29 +33,11 @@ impl SlidingWindow {
         let mut whole = sample.clone();
         let mut count = 1;
         while whole.interval < length {
-            absorb(&mut whole, self.samples.get(count)?);
+            whole.absorb(self.samples.get(count)?);
             count += 1;
         }
         self.samples.truncate(count);
         Some(whole)
-    }
-}
-
-fn absorb(whole: &mut Sample, earlier: &Sample) {
-    whole.interval += earlier.interval;
-    whole.cpu += earlier.cpu;
-    for (sum, part) in whole.stages.iter_mut().zip(&earlier.stages) {
-        sum.rows_in += part.rows_in;
-        sum.rows_out += part.rows_out;
-        sum.busy += part.busy;
-        sum.busiest += part.busiest;
-        sum.cpu += part.cpu;
-        sum.bytes_out += part.bytes_out;
-        if let (Some(Supply::Arriving { rows, .. }), Some(Supply::Arriving { rows: more, .. })) =
-            (&mut sum.supply, part.supply)
-        {
-            *rows += more;
-        }
     }
 }
 

@@ -18,7 +18,7 @@ pub struct LocalDashboard(Arc<JobHandle>);
 
 impl LocalDashboard {
     /// Starts to serve, on a machine with these cores and this memory.
-    pub fn open(name: &str, listener: HttpListener, cores: usize, memory_bytes: u64) -> Self {
+    pub fn open(name: &str, listener: HttpListener, cores: f64, memory_bytes: u64) -> Self {
         let job = JobHandle::unrecorded(name, name.to_owned());
         let offer = SupervisorResources { name: SUPERVISOR.into(), slots: 1, cores, memory_bytes };
         api::serve_backend(JobBackend::Local(job.clone(), offer), listener);

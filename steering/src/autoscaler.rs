@@ -18,7 +18,7 @@ const CATCH_UP_RESTARTS: u32 = 10;
 /// How many samples a policy needs, beyond its cooldown, before it has weighed everything.
 const SETTLING_SAMPLES: u32 = 3;
 /// When one sample is repeated to stand for a long load, the copies are a cooldown apart, and at least this.
-const MIN_REPEAT_GAP: Duration = Duration::from_secs(3);
+const MIN_REPEAT_GAP: Duration = Duration::from_secs(3600);
 /// A keyed vertex has a hot key if one executor does this share of its work.
 const HOT_KEY_SHARE: f64 = 0.85;
 

@@ -124,9 +124,6 @@ pub fn measure(before: &JobReading, now: &JobReading, at: Duration, throughput: 
     }
     let cpu = now.parallelism().iter().sum::<usize>() as f64 * seconds;
     let interval = Duration::from_secs_f64(seconds);
-    let room = Room::alone(CORES, u64::MAX);
-    Measured::Sample {
-        sample: Sample { at, interval, stages, latency: None, cpu, memory_bytes: 0.0, room },
-        is_guess,
-    }
+    let room = Room::alone(CORES as f64, u64::MAX);
+    Measured::Sample { sample: Sample { at, interval, stages, cpu, room, ..Sample::default() }, is_guess }
 }

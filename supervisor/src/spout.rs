@@ -120,7 +120,7 @@ impl SpoutTask {
             meter.set_waiting(Some(Wait::Input), now);
         }
         if let Some(pacer) = self.pacer.as_ref().filter(|_| self.reading) {
-            pacer.publish(meter);
+            pacer.publish(meter, now);
         }
         if self.reading && (now >= self.next_loads || meter.gauges.progress.is_final()) {
             self.next_loads = now + LOADS_INTERVAL;

@@ -11,7 +11,8 @@ def test_a_seed_gives_the_same_walk_through_every_size() -> None:
     points = walk.plan("seed", SIZES)
     assert points == walk.plan("seed", SIZES) != walk.plan("other", SIZES)
     assert {point.workers for point in points} == set(SIZES)
-    assert all(0.15 <= point.load <= 1.15 for point in points)
+    assert all(0.1 <= point.load <= 1.4 for point in points)
+    assert sum(point.load > 1.2 for point in points) == 4
 
 
 def test_a_backlog_and_a_move_have_time_before_the_next_point() -> None:

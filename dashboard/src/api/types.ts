@@ -88,6 +88,7 @@ export interface Report extends Job {
 export interface Usage {
   seconds: number;
   missed_seconds: number;
+  machine_seconds: number;
   used: Resources;
   reserved: Resources;
   peak_reserved: Resources;
@@ -164,6 +165,7 @@ export interface Candidate extends Resources {
   cost: number;
   latency_ms: number;
   utilisation: number;
+  capacity: number;
   feasible: boolean;
   objection: string | null;
 }
@@ -182,6 +184,7 @@ export interface Learning {
   trees: Record<string, string[]>;
   headroom: number;
   cycle_seconds: number | null;
+  spills_in_seconds: number | null;
 }
 
 export interface Ensemble {

@@ -81,7 +81,7 @@ function Outcome({
           { title: "After the move", cell: (it) => it.title },
           { title: "Cores", kind: "number", cell: (it) => cores(it.cores) },
           { title: "Memory", kind: "number", cell: (it) => bytes(it.memory_bytes) },
-          { title: "Σ U(n)", kind: "number", cell: (it) => figure(it.cost) },
+          { title: "Cost", kind: "number", cell: (it) => figure(it.cost) },
           { title: "Latency", kind: "number", cell: (it) => milliseconds(it.latency_ms) },
         ]}
       />

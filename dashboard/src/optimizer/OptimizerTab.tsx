@@ -30,12 +30,17 @@ export function OptimizerTab({ report, isSteered }: TabProps) {
             <Tile label="Samples" note="from this job and earlier ones">
               {learning.samples}
             </Tile>
-            <Tile label="Headroom" note="over the recent peak">
+            <Tile label="Headroom" note="for the usual sudden rises">
               {learning.headroom.toFixed(2)}×
             </Tile>
             <Tile label="Cycle in the input">
               {learning.cycle_seconds === null ? "None found" : seconds(learning.cycle_seconds)}
             </Tile>
+            {learning.spills_in_seconds !== null && (
+              <Tile label="State spills in" note="at its present growth">
+                {seconds(learning.spills_in_seconds)}
+              </Tile>
+            )}
           </>
         )}
       </Tiles>

@@ -20,9 +20,10 @@ export function Candidates({ candidates }: { candidates: Candidate[] }) {
         { title: "Queue", kind: "number", cell: ({ shape }) => milliseconds(shape.queue_ms) },
         { title: "Cores", kind: "number", cell: (it) => cores(it.cores) },
         { title: "Memory", kind: "number", cell: (it) => bytes(it.memory_bytes) },
-        { title: "Σ U(n)", kind: "number", cell: (it) => figure(it.cost) },
+        { title: "Cost", kind: "number", cell: (it) => figure(it.cost) },
         { title: "Latency", kind: "number", cell: (it) => milliseconds(it.latency_ms) },
         { title: "Busiest", kind: "number", cell: (it) => percent(it.utilisation) },
+        { title: "Most rows/s", kind: "number", cell: (it) => figure(it.capacity) },
         {
           title: "Verdict",
           kind: "prose",

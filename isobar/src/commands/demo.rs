@@ -74,9 +74,7 @@ impl Demo {
         }
         let pace = Pace::stepped(steps);
 
-        // Growth can be shown on one core too, though it gains nothing there.
-        let mut job =
-            plan(Replay { rows: pace.rows_due(Moment(length)), prints: true }, machine::cores().max(2))?;
+        let mut job = plan(Replay { rows: pace.rows_due(Moment(length)), prints: true }, machine::threads())?;
         job.pace = Some(pace);
         let peak = PHASES.iter().map(|phase| phase.load * capacity).fold(0.0, f64::max);
         tracing::info!("\n{}", topology::describe(&job));

@@ -1,9 +1,10 @@
 //! `isobar optimizer`: the control loop's models and policies, on a user's tables and traces.
 //!
-//! [`regress`] and [`classify`] read a [`table`]. [`simulate`] reads a load trace.
+//! [`regress`] and [`classify`] read a [`table`]. [`simulate`] reads a load trace, and [`samples`] a sample store.
 
 mod classify;
 mod regress;
+mod samples;
 mod simulate;
 mod table;
 
@@ -23,6 +24,8 @@ pub enum Command {
     Search(regress::Search),
     /// Play a load trace through a policy, on a simulated job and cluster
     Simulate(simulate::Simulate),
+    /// Print the measurements in a folder of samples, as a line of JSON for each query
+    Samples(samples::Samples),
 }
 
 /// A result as JSON, and as text for people.
@@ -38,6 +41,7 @@ impl Command {
             Self::Classify(classify) => (classify.input.json, classify.execute()),
             Self::Search(search) => (search.input.json, search.execute()),
             Self::Simulate(simulate) => (simulate.json, simulate.execute()),
+            Self::Samples(samples) => return samples.execute(),
         };
         let Answer { json, text } = answer.map_err(Failure::refused)?;
         print(&if is_json { format!("{json}\n") } else { text });

@@ -18,13 +18,14 @@ use crate::planning::settings::{SettingError, Settings};
 use watch::Watch;
 
 /// Those of isobar's own settings that mean something for another engine's job.
-const SHARED_KEYS: [&str; 12] = [
+const SHARED_KEYS: [&str; 13] = [
     "slo.latency",
     "slo.throughput",
     "slo.catch-up",
     "optimizer.policy",
     "optimizer.cooldown",
     "optimizer.classifier",
+    "optimizer.models",
     "optimizer.samples",
     "rates.grow-above",
     "rates.shrink-below",

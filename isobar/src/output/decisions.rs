@@ -52,12 +52,22 @@ pub fn candidates(weighed: &[CandidateReport]) -> String {
             format!("{:.3}", candidate.cores),
             megabytes(candidate.memory_bytes as f64),
             format!("{:.4}", candidate.cost),
+            count(candidate.capacity),
             format!("{:.0} ms", candidate.latency_ms),
             candidate.objection.clone().unwrap_or_else(|| "chosen".into()),
         ]
     };
-    let heading =
-        ["executors", "workers", "rows / linger / queue ms", "cores", "memory", "cost", "latency", "verdict"];
+    let heading = [
+        "executors",
+        "workers",
+        "rows / linger / queue ms",
+        "cores",
+        "memory",
+        "cost",
+        "most rows/s",
+        "latency",
+        "verdict",
+    ];
     table(heading, weighed.iter().map(row))
 }
 

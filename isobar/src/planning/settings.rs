@@ -241,7 +241,7 @@ impl Settings {
     }
 
     /// The job as the optimizer sees it, once the settings are known to agree with each other.
-    fn job(&self, stages: Vec<Stage>) -> Result<Job, SettingError> {
+    pub fn job(&self, stages: Vec<Stage>) -> Result<Job, SettingError> {
         let names: Vec<_> = stages.iter().map(|stage| stage.name.as_str()).collect();
         if let Some(unknown) = self.pins.keys().find(|pinned| !names.contains(&pinned.as_str())) {
             return Err(SettingError::PinnedComponent {
@@ -266,7 +266,7 @@ impl Settings {
             }
         }
         let mut job =
-            Job { stages, workers, cores: max_cores.unwrap_or_else(machine::cores), ..self.job.clone() };
+            Job { stages, workers, cores: max_cores.unwrap_or_else(machine::threads), ..self.job.clone() };
         if !self.pins.is_empty() {
             job.limits.min_workers = workers;
             job.limits.max_workers = workers;

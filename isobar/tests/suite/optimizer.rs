@@ -48,6 +48,9 @@ fn a_move_is_explained_and_what_was_learned_outlives_the_job() {
     let report = workspace
         .wait_for_report("job", "a move and its outcome", |report| decisions(report).iter().any(is_checked));
     assert_eq!(report["optimizer"]["policy"], "learned");
+    let usage = &report["usage"];
+    let machines = usage["machine_seconds"].as_f64().unwrap() / usage["seconds"].as_f64().unwrap();
+    assert!((0.7..1.01).contains(&machines), "{usage}");
     let printed = workspace.succeed("decisions job");
     for words in ["Carried out: ", "chosen", "it costs ", "In the next "] {
         assert!(printed.contains(words), "{printed}");
@@ -104,6 +107,10 @@ fn a_profile_informs_the_prediction_and_damaged_samples_are_set_aside() {
     let workspace = with_script();
     assert!(workspace.succeed("explain job.sql --rate 1000").contains("a guess for 3 components"));
     assert!(workspace.succeed("profile job.sql --rates 5000").contains("5,000"));
+    let folder = sample_files(&workspace)[0].parent().unwrap().display().to_string();
+    let measurements: Value =
+        serde_json::from_str(&workspace.succeed(&format!("optimizer samples {folder}"))).unwrap();
+    assert_eq!(measurements[0]["stages"].as_array().unwrap().len(), 3);
     assert!(workspace.succeed("explain job.sql --rate 1000").contains("The objective is feasible"));
     assert!(workspace.succeed("explain job.sql --rate 1e10").contains("The objective is not feasible"));
 
@@ -140,6 +147,7 @@ fn settings_that_contradict_each_other_are_refused() {
     for (settings, cause) in [
         ("optimizer.candidates=parallelism=1;gruop=2", "in configuration 2, 'gruop' is neither a component"),
         ("optimizer.candidates=4", "'4' is not NAME=VALUE"),
+        ("optimizer.models=edk,forest", "forest"),
         ("optimizer.cpu-weight=NaN", "not a number from 0 to 1"),
         ("resources.min-cores=3 --set resources.max-cores=2", "'resources.min-cores' is more than"),
         ("topology.workers=3 --set resources.max-workers=2", "'topology.workers' is more than"),
@@ -170,4 +178,39 @@ fn a_job_gives_workers_to_one_of_higher_priority_and_gets_them_back() {
     cluster.succeed("kill urgent");
     workers("job", 4);
     cluster.finish_exactly();
+}
+
+#[test]
+fn a_simulation_takes_the_optimizers_settings() {
+    let workspace = Workspace::empty();
+    workspace.write("load.csv", "timestamp,value\n0,1\n60,1\n120,1\n");
+    let simulate = "optimizer simulate --trace load.csv --peak 1000 --json";
+    let machine_seconds = |settings: &str| {
+        let answer: Value =
+            serde_json::from_str(&workspace.succeed(&format!("{simulate} {settings}"))).unwrap();
+        answer["machine_seconds"].as_f64().unwrap()
+    };
+    assert_eq!(machine_seconds("--set optimizer.models=none"), 30.0);
+    assert_eq!(machine_seconds("--set resources.min-workers=3"), 90.0);
+    workspace
+        .run(&format!("{simulate} --set source.rate=5"))
+        .assert_fails(2, &["no setting for a simulation"]);
+}
+
+#[test]
+#[ignore = "needs the services that scripts/test installs"]
+fn small_jobs_give_their_machines_back_and_share_one() {
+    let cluster = Cluster::start(1, &["east", "west"]);
+    cluster.write("small.sql", SCRIPT);
+    let submit = |name: &str, workers: usize| {
+        cluster
+            .succeed(&format!("submit small.sql --name {name} {OVERSIZED} --set topology.workers={workers}"));
+        cluster.wait_for_report(name, "one worker", |report| {
+            report["workers"].as_array().unwrap().len() == 1 && executors(report) == 1
+        })
+    };
+    let first = submit("first", 2);
+    let usage = &first["usage"];
+    assert!(usage["machine_seconds"].as_f64() > usage["seconds"].as_f64(), "{usage}");
+    assert_eq!(submit("second", 1)["workers"][0]["supervisor"], first["workers"][0]["supervisor"]);
 }

@@ -7,9 +7,13 @@ use isobar_dataflow::Epoch;
 use isobar_protocol::WorkerId;
 use isobar_types::display::{counted, whole_megabytes};
 
+use super::core_gauge::CoreGauge;
 use crate::Plan;
 use crate::cluster::{Cluster, SurvivingWorker, WorkerSlot};
 use crate::scheduling::placement::PlacedWorker;
+
+/// Workers that get this share of the cores of the best are as good as it is.
+const ALIKE: f64 = 0.85;
 
 pub struct WorkerSet {
     pub members: BTreeMap<WorkerId, Member>,
@@ -20,6 +24,7 @@ pub struct Member {
     pub slot: WorkerSlot,
     /// As of its last measurement.
     pub usage: Usage,
+    pub gauge: CoreGauge,
     phase: WorkerPhase,
     /// Its tasks are moving to the others.
     leaving: bool,
@@ -101,11 +106,15 @@ impl WorkerSet {
         pinned
     }
 
-    /// The newest leave first, and the pinned never.
+    /// Those that get the fewest cores leave first, then the newest, and the pinned never.
     fn shrink_to(&mut self, count: usize, pinned: &BTreeSet<WorkerId>) {
-        let staying = self.staying();
+        let mut staying = self.staying();
         let surplus = staying.len().saturating_sub(count);
-        for worker in staying.iter().rev().filter(|worker| !pinned.contains(&worker.id)).take(surplus) {
+        let cores = |worker: &PlacedWorker| self.members[&worker.id].gauge.cores();
+        let most = staying.iter().map(cores).fold(0.0, f64::max);
+        let strength = |worker: &PlacedWorker| cores(worker).min(ALIKE * most);
+        staying.sort_by(|a, b| strength(a).total_cmp(&strength(b)).then(b.id.cmp(&a.id)));
+        for worker in staying.iter().filter(|worker| !pinned.contains(&worker.id)).take(surplus) {
             self.mark_leaving(worker.id);
         }
     }
@@ -135,7 +144,7 @@ impl WorkerSet {
         let share = plan.job.limits.max_memory.unwrap_or(u64::MAX) / self.members.len().max(1) as u64;
         for (id, member) in self.members.iter_mut().filter(|(_, member)| member.phase == WorkerPhase::Ready) {
             let memory_bytes = cluster.memory_limit(*id).min(share);
-            let threads = plan.job.limits.max_cores.unwrap_or(member.slot.cores);
+            let threads = member.threads(plan);
             let own = WorkerAssignment { threads, memory_bytes, ..assignment.clone() };
             cluster.order(*id, Order::Restore(own.into()));
             member.phase = WorkerPhase::Restoring;
@@ -188,10 +197,10 @@ impl WorkerSet {
         }
     }
 
-    /// The cores of the machines that the staying workers are on.
+    /// The cores of the machines that the staying workers are on, where a fraction of one counts as one.
     pub fn cores(&self) -> usize {
         let slots = self.members.values().filter(|member| !member.leaving).map(|member| &member.slot);
-        BTreeMap::from_iter(slots.map(|slot| (&slot.supervisor, slot.cores))).values().sum()
+        BTreeMap::from_iter(slots.map(|slot| (&slot.supervisor, slot.cores.ceil() as usize))).values().sum()
     }
 
     pub fn has_leaving(&self) -> bool {
@@ -240,6 +249,18 @@ impl WorkerSet {
 
 impl Member {
     fn new(slot: WorkerSlot, phase: WorkerPhase) -> Self {
-        Self { slot, phase, leaving: false, usage: Usage::default(), address: String::new() }
+        Self {
+            gauge: CoreGauge::new(slot.cores),
+            slot,
+            phase,
+            leaving: false,
+            usage: Usage::default(),
+            address: String::new(),
+        }
+    }
+
+    /// Those that its tasks share.
+    pub fn threads(&self, plan: &Plan) -> usize {
+        plan.job.limits.max_cores.unwrap_or(self.slot.cores.ceil() as usize)
     }
 }

@@ -80,7 +80,7 @@ impl DecisionLog {
     }
 
     /// Adds a sample to the outcome of the last move, while that is being measured.
-    pub fn observe(&mut self, sample: &Sample, plan: &Plan, records: &mut Records) {
+    pub fn observe(&mut self, sample: &Sample, sizing: &Sizing, plan: &Plan, records: &mut Records) {
         let Some(samples) = &mut self.watched else { return };
         samples.push(sample.clone());
         // The first still has the move in it.
@@ -95,7 +95,7 @@ impl DecisionLog {
                 rows_per_second: rows / seconds,
                 cores,
                 memory_bytes: sample.memory_bytes as u64,
-                cost: sample.room.cost(&plan.job, cores, sample.memory_bytes),
+                cost: sample.room.cost(&plan.job, sizing, cores, sample.memory_bytes),
                 latency_ms: settled.iter().filter_map(|sample| sample.latency).max().map(milliseconds),
             };
             amend(records, |last| last.outcome = Some(outcome));

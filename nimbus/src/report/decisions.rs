@@ -33,10 +33,13 @@ pub struct LearningReport {
     pub ensembles: BTreeMap<String, EnsembleReport>,
     /// The lines of the J48 trees for `latency` and `throughput`.
     pub trees: BTreeMap<String, Vec<String>>,
-    /// The factor over the recent peak that the job is sized for.
+    /// The factor by which the rate may rise before a move could follow it, going by earlier rises.
     pub headroom: f64,
     /// The length of a cycle that has been found in the input.
     pub cycle_seconds: Option<f64>,
+    /// The seconds until growing state will spill to disk, even on all the machines that the job may have.
+    #[serde(default)]
+    pub spills_in_seconds: Option<f64>,
 }
 
 /// The regression models that together predict one resource.
@@ -100,12 +103,15 @@ pub struct CandidateReport {
     pub cores: f64,
     /// The memory that it would use.
     pub memory_bytes: u64,
-    /// Σ U(n).
+    /// The machines that it would hold, and Σ U(n) of what it would reserve on them.
     pub cost: f64,
     /// The latency that it would have.
     pub latency_ms: f64,
-    /// Of the busiest executor, at the rate that the job must be ready for.
+    /// Of the busiest executor or worker, at the rate that the job must be ready for.
     pub utilisation: f64,
+    /// The most rows a second that it would take.
+    #[serde(default)]
+    pub capacity: f64,
     /// Whether it would meet the objective.
     pub feasible: bool,
     /// Why it lost, or would miss the objective.
@@ -123,7 +129,7 @@ pub struct OutcomeReport {
     pub cores: f64,
     /// The memory in use at the end.
     pub memory_bytes: u64,
-    /// Σ U(n), to compare with the prediction.
+    /// The cost, to compare with the prediction.
     pub cost: f64,
     /// The objective's statistic, in the worst interval.
     pub latency_ms: Option<f64>,
@@ -144,6 +150,7 @@ impl CandidateReport {
             cost: assessment.cost,
             latency_ms: milliseconds(assessment.latency),
             utilisation: assessment.utilisation,
+            capacity: assessment.capacity,
             feasible: assessment.is_feasible,
             objection: assessment.objection.clone(),
         }
@@ -151,7 +158,7 @@ impl CandidateReport {
 }
 
 impl From<Insight> for LearningReport {
-    fn from(Insight { lessons, models, trees, headroom, period }: Insight) -> Self {
+    fn from(Insight { lessons, models, trees, headroom, period, spills_in }: Insight) -> Self {
         let ensemble = |ModelInsight { target, members, warnings, outliers }| {
             let members =
                 members.into_iter().map(|(name, rae, weight)| (name.into(), MemberReport { rae, weight }));
@@ -163,6 +170,7 @@ impl From<Insight> for LearningReport {
             trees: trees.into_iter().map(|(goal, lines)| (goal.into(), lines)).collect(),
             headroom,
             cycle_seconds: period.map(|period| period.as_secs_f64()),
+            spills_in_seconds: spills_in.map(|time| time.as_secs_f64()),
         }
     }
 }

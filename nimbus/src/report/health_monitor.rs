@@ -3,6 +3,8 @@
 //!
 //! One interval is too short to judge by, since a batch may be due only in every other one.
 
+use std::collections::BTreeSet;
+
 use isobar_coordination::Usage;
 
 use crate::Plan;
@@ -73,7 +75,9 @@ impl HealthMonitor {
         let used = Resources { cores, memory_bytes: usage.rss_bytes as f64 };
         let reserved = self.reserved(plan, report, usage.rss_bytes);
         let accumulate = |sum, now| sum + now * seconds;
+        let machines = BTreeSet::from_iter(report.workers.iter().map(|worker| &worker.supervisor)).len();
         let account = &mut report.usage;
+        account.machine_seconds += machines as f64 * seconds;
         account.used = Resources { cores: smooth(account.used.cores, used.cores), ..used };
         account.reserved = reserved;
         account.peak_reserved = account.peak_reserved.with(reserved, f64::max);

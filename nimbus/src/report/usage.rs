@@ -10,6 +10,9 @@ pub struct UsageReport {
     pub seconds: f64,
     /// The part of `seconds` in which the latency objective was missed.
     pub missed_seconds: f64,
+    /// The machines on which the job has had a worker, summed over time.
+    #[serde(default)]
+    pub machine_seconds: f64,
     /// Over the last few seconds.
     pub used: Resources,
     /// A core for each executor, up to the job's cores. `resources.max-memory`, or else its workers' peak.

@@ -26,8 +26,8 @@ pub struct Load {
 }
 
 impl Load {
-    /// What a worker is taken to need until it has been measured.
-    pub(super) const UNKNOWN: Self = Self { cores: 0.25, memory_bytes: 64 << 20 };
+    /// What a job's first worker is taken to need until it has been measured.
+    pub(super) const UNKNOWN: Self = Self { cores: 0.05, memory_bytes: 64 << 20 };
 }
 
 /// A supervisor as the leader knows it.
@@ -39,6 +39,8 @@ pub struct SupervisorState {
     pub drained: bool,
     /// Each fills one of its slots.
     pub workers: BTreeMap<WorkerKey, Load>,
+    /// The cores that other programs were last seen to take from its workers.
+    pub foreign_cores: f64,
 }
 
 impl SupervisorState {
@@ -54,7 +56,13 @@ impl SupervisorState {
     fn fullness(&self, more: Load) -> f64 {
         let load = self.load();
         let memory = (load.memory_bytes + more.memory_bytes) as f64 / self.offer.memory_bytes as f64;
-        memory.max((load.cores + more.cores) / self.offer.cores as f64)
+        memory.max((load.cores + more.cores + self.foreign_cores) / self.offer.cores)
+    }
+
+    /// The cores that one more worker could have here: those that are unused, or else an even part.
+    pub(super) fn spare_cores(&self) -> f64 {
+        let own = self.offer.cores - self.foreign_cores;
+        (own - self.load().cores).max(own / (self.workers.len() + 1) as f64)
     }
 
     /// Whether it would take another worker.
@@ -102,9 +110,7 @@ pub fn machines_needed<'a>(
     let total = |of: fn(&SupervisorState) -> f64| supervisors.clone().map(of).sum::<f64>();
     let shares = [
         wanted as f64 / total(|supervisor| supervisor.offer.slots as f64),
-        total(|supervisor| supervisor.load().cores)
-            / total(|supervisor| supervisor.offer.cores as f64)
-            / PACKED,
+        total(|supervisor| supervisor.load().cores) / total(|supervisor| supervisor.offer.cores) / PACKED,
         total(|supervisor| supervisor.load().memory_bytes as f64)
             / total(|supervisor| supervisor.offer.memory_bytes as f64)
             / PACKED,
@@ -189,8 +195,13 @@ mod tests {
                 Load { cores, memory_bytes: megabytes << 20 },
             )
         };
-        let offer = SupervisorResources { name: name.into(), slots: 3, cores: 4, memory_bytes: 1000 << 20 };
-        SupervisorState { offer, drained: false, workers: workers.iter().map(worker).collect() }
+        let offer = SupervisorResources { name: name.into(), slots: 3, cores: 4.0, memory_bytes: 1000 << 20 };
+        SupervisorState {
+            offer,
+            drained: false,
+            workers: workers.iter().map(worker).collect(),
+            foreign_cores: 0.0,
+        }
     }
 
     #[test]
@@ -208,6 +219,16 @@ mod tests {
         assert_eq!(chosen(&supervisors, "c").unwrap(), "empty");
         assert_eq!(chosen(&supervisors[1..3], "new").unwrap(), "heavy");
         assert_eq!(chosen(&[SupervisorState { drained: true, ..supervisor("empty", &[]) }], "new"), None);
+    }
+
+    #[test]
+    fn a_busy_worker_avoids_a_small_machine_and_one_with_a_noisy_neighbour() {
+        let mut supervisors = ["small", "noisy", "quiet"].map(|name| supervisor(name, &[]));
+        supervisors[0].offer.cores = 2.0;
+        supervisors[1].foreign_cores = 2.0;
+        let chosen = choose(supervisors.iter(), "job", Load { cores: 3.0, memory_bytes: 0 });
+        assert_eq!(chosen.unwrap().offer.name, "quiet");
+        assert_eq!(supervisors.map(|supervisor| supervisor.spare_cores()), [2.0, 2.0, 4.0]);
     }
 
     #[test]

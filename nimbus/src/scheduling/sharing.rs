@@ -44,13 +44,18 @@ pub fn share(
     let has_higher_priority =
         |other: &str| demands.get(other).is_some_and(|demand| demand.priority > priority);
     let mean = |total: f64| total / supervisors.len().max(1) as f64;
+    let cores = match supervisors {
+        [] => 1.0,
+        _ => mean(supervisors.iter().map(|supervisor| supervisor.offer.cores).sum()),
+    };
+    let without_job = supervisors.iter().filter(|supervisor| !supervisor.drained && !supervisor.runs(job));
     Room {
         machines: supervisors.iter().filter(|supervisor| !supervisor.drained).count().max(1),
         slots: slots.sum::<usize>().saturating_sub(kept.values().sum()),
-        cores: mean(supervisors.iter().map(|supervisor| supervisor.offer.cores as f64).sum()).max(1.0),
+        cores,
         memory_bytes: mean(supervisors.iter().map(|supervisor| supervisor.offer.memory_bytes as f64).sum())
             .max(1.0),
-        other_cores: mean(others().map(|(_, load)| load.cores).sum()),
+        spare_cores: without_job.map(|supervisor| supervisor.spare_cores()).reduce(f64::max).unwrap_or(cores),
         ceded_cores: mean(
             others().filter(|(key, _)| has_higher_priority(&key.job)).map(|(_, load)| load.cores).sum(),
         ),

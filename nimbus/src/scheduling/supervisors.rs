@@ -12,6 +12,8 @@ use crate::cluster::{SurvivingWorker, WorkerSlot};
 
 /// A worker's use of cores is an average over about this long.
 const SMOOTHING: Duration = Duration::from_secs(20);
+/// This share of a neighbour's load is still believed in after each repacking, unless a worker has measured it again.
+const NEIGHBOUR_KEPT: f64 = 0.8;
 
 /// Sends an instruction to one supervisor, without waiting.
 pub type Instruct = Box<dyn Fn(Instruction) + Send>;
@@ -66,7 +68,8 @@ impl SupervisorPool {
         }
         let loads = workers.iter().map(|(key, _)| (key.clone(), Load::UNKNOWN)).collect();
         let drained = self.drained.contains(&offer.name);
-        self.supervisors.insert(connection, SupervisorState { offer, drained, workers: loads });
+        self.supervisors
+            .insert(connection, SupervisorState { offer, drained, workers: loads, foreign_cores: 0.0 });
         self.unclaimed.extend(workers);
         true
     }
@@ -177,6 +180,16 @@ impl SupervisorPool {
         }
     }
 
+    /// What a worker cannot get, and other workers do not use, is taken by something else on its machine.
+    pub fn note_cores(&mut self, key: &WorkerKey, cores: f64) {
+        if let Some(supervisor) =
+            self.supervisors.values_mut().find(|supervisor| supervisor.workers.contains_key(key))
+        {
+            let others = supervisor.load().cores - supervisor.workers[key].cores;
+            supervisor.foreign_cores = (supervisor.offer.cores - cores - others).max(0.0);
+        }
+    }
+
     /// Whether a worker of the job could be launched now, on the named supervisor or else on any.
     pub fn has_free_slot(&self, job: &str, supervisor: Option<&str>) -> bool {
         self.choose(job, supervisor).is_some()
@@ -194,19 +207,25 @@ impl SupervisorPool {
     }
 
     /// Where a new worker of the job would go, and its expected load: that of an evicted one, if it takes its place.
+    /// Otherwise the job is growing, and wants a machine as large as those that it has.
     fn choose(&self, job: &str, name: Option<&str>) -> Option<(&SupervisorState, Load)> {
         let evicted = self.evicted.as_ref().filter(|key| key.job == job);
         let leaving = evicted.and_then(|key| Some((key, self.supervisor_of(key)?)));
-        let load = leaving.map_or(Load::UNKNOWN, |(key, left)| left.workers[key]);
+        let others = self.supervisors().filter(|supervisor| supervisor.runs(job));
+        let cores = others.map(|supervisor| supervisor.offer.cores).fold(Load::UNKNOWN.cores, f64::max);
+        let load = leaving.map_or(Load { cores, ..Load::UNKNOWN }, |(key, left)| left.workers[key]);
         let candidates = self.supervisors().filter(|supervisor| match name {
             Some(name) => supervisor.offer.name == name,
             None => leaving.is_none_or(|(_, left)| left.offer.name != supervisor.offer.name),
         });
-        Some((packing::choose(candidates, job, load)?, load))
+        Some((packing::choose(candidates, job, load)?, leaving.map_or(Load::UNKNOWN, |_| load)))
     }
 
     /// Evicts the one worker that is most worth moving, if any is. Those of `pinned_jobs` stay.
     pub fn repack(&mut self, pinned_jobs: &BTreeSet<&str>) {
+        for supervisor in self.supervisors.values_mut() {
+            supervisor.foreign_cores *= NEIGHBOUR_KEPT;
+        }
         self.evicted = packing::worth_moving(&Vec::from_iter(self.supervisors().cloned()), pinned_jobs);
     }
 

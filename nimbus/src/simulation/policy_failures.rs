@@ -4,7 +4,7 @@ use std::fs;
 use std::time::Duration;
 
 use isobar_operator_state::envelope;
-use isobar_optimizer::{Sample, Sizing, StageSample, TrainingData};
+use isobar_optimizer::{Learned, Policy, Sample, SampleHistory, Sizing, StageSample, Supply, TrainingData};
 
 use super::job;
 use super::world::World;
@@ -49,4 +49,36 @@ fn samples_of_a_newer_version_are_neither_used_nor_replaced() {
     assert!(matches!(&warnings[..], [only] if only.contains("format version 200")), "{warnings:?}");
     assert!(store.save(&TrainingData::default(), Duration::ZERO).is_err());
     assert_eq!(fs::read(file).unwrap(), newer);
+}
+
+#[test]
+fn the_history_of_the_rate_goes_with_the_sources() {
+    let folder = tempfile::tempdir().unwrap();
+    let samples = Samples::In(folder.path().display().to_string());
+    let mut plan = Plan { samples, ..job::plan(&mut World::new(0).random) };
+    let mut policy = Learned::new(plan.job.clone(), &SampleHistory::default());
+    for second in 1..10 {
+        let supply = Some(Supply::Arriving { rows: 777.0, backlog: 0.0 });
+        let stage = StageSample { rows_in: 777.0, supply, ..StageSample::default() };
+        let mut stages = vec![StageSample::default(); plan.job.stages.len()];
+        stages[0] = stage;
+        let sample = Sample {
+            at: Duration::from_secs(second),
+            interval: Duration::from_secs(1),
+            stages,
+            ..Sample::default()
+        };
+        policy.decide(&sample, &plan.job.initial_sizing());
+    }
+    let store = |plan: &Plan| SampleStore::open(plan).unwrap().unwrap();
+    store(&plan).save(&policy.take_training_data().unwrap(), Duration::ZERO).unwrap();
+    let knows_the_rate =
+        |plan: &Plan| format!("{:?}", store(plan).load(drop).unwrap().own.rates).contains("777");
+
+    let bolt = plan.topology.components.iter_mut().find(|component| !component.is_spout()).unwrap();
+    bolt.name += "-changed";
+    assert_eq!(store(&plan).load(drop).unwrap().others.len(), 1, "it is another query");
+    assert!(knows_the_rate(&plan));
+    plan.topology.components[0].name += "-changed";
+    assert!(!knows_the_rate(&plan));
 }

@@ -184,7 +184,7 @@ impl World {
 }
 
 fn slot_on(supervisor: &str) -> WorkerSlot {
-    WorkerSlot { supervisor: supervisor.into(), cores: 1 }
+    WorkerSlot { supervisor: supervisor.into(), cores: 1.0 }
 }
 
 impl Cluster for World {

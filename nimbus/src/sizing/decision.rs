@@ -20,7 +20,7 @@ impl SizingController {
         let SizingContext { job, report_builder, policy_runner, cluster, .. } = context;
         let ReportBuilder { report, decision_log, .. } = report_builder;
         let plan = &job.plan;
-        decision_log.observe(sample, plan, &mut report.decisions);
+        decision_log.observe(sample, &current, plan, &mut report.decisions);
         let decision = policy_runner.decide(sample, &current, plan, *cluster);
         report.optimizer.learning = policy_runner.insight(plan, *cluster).map(Into::into);
         report.optimizer.policy = policy_runner.choice.name().into();

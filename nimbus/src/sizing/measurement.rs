@@ -2,14 +2,16 @@
 //!
 //! A complete round goes into the report and becomes a `sample`, on which the policy makes its `decision`.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use isobar_coordination::{Measurement, Order};
+use isobar_optimizer::{Sample, WorkerSample};
 use isobar_protocol::WorkerId;
 
 use super::shedding::MeasuredJob;
-use super::{RECONCILE_INTERVAL, SizingContext, SizingController, sample};
+use super::{RECONCILE_INTERVAL, SizingContext, SizingController, migration, sample};
+use crate::PolicyChoice;
 use crate::cluster::Cluster;
 use crate::master::attempt::Activity;
 use crate::master::worker_set::{WorkerPhase, WorkerSet};
@@ -20,6 +22,8 @@ pub struct MeasurementRound {
     awaited: BTreeSet<WorkerId>,
     /// Its CPU time is only what was used since the last round.
     pub sum: Measurement,
+    /// Each worker's part of that CPU time, and how long its tasks held its threads.
+    workers: BTreeMap<WorkerId, (Duration, Duration)>,
     /// Whether a step was in flight, so that some counts may have been seen twice, or not at all.
     pub disturbed: bool,
 }
@@ -38,7 +42,9 @@ impl MeasurementRound {
         }
         let sum = &mut self.sum;
         let usage = measurement.usage;
-        sum.usage.cpu += usage.cpu.saturating_sub(member.usage.cpu);
+        let cpu = usage.cpu.saturating_sub(member.usage.cpu);
+        self.workers.insert(worker, (cpu, measurement.thread_time));
+        sum.usage.cpu += cpu;
         sum.usage.rss_bytes += usage.rss_bytes;
         sum.usage.peak_rss_bytes += usage.peak_rss_bytes;
         member.usage = usage;
@@ -48,6 +54,25 @@ impl MeasurementRound {
         sum.tasks.extend(measurement.tasks);
         sum.latencies.merge(&measurement.latencies);
         self.awaited.is_empty()
+    }
+
+    /// Brings each worker's gauge up to date, and gives the samples of those that stay.
+    fn gauge_workers(&self, interval: Duration, context: &mut SizingContext) -> Vec<WorkerSample> {
+        let worker_set = &mut context.attempt.worker_set;
+        let mut samples = Vec::new();
+        for id in worker_set.staying().into_iter().map(|worker| worker.id) {
+            let Some((member, (cpu, thread_time))) =
+                worker_set.members.get_mut(&id).zip(self.workers.get(&id))
+            else {
+                continue;
+            };
+            let occupied = thread_time.div_f64(member.threads(&context.job.plan) as f64);
+            let gauge = &mut member.gauge;
+            gauge.observe(interval, *cpu, occupied);
+            context.cluster.note_cores(id, gauge.cores());
+            samples.push(WorkerSample { cpu: cpu.as_secs_f64(), cores: gauge.cores(), speed: gauge.speed() });
+        }
+        samples
     }
 }
 
@@ -82,13 +107,22 @@ impl SizingController {
     }
 
     fn on_round(&mut self, round: &MeasurementRound, may_decide: bool, context: &mut SizingContext) {
+        let interval = context.report_builder.record(round, context.attempt, &context.job.plan.topology);
+        let worker_samples = round.gauge_workers(interval, context);
         let SizingContext { attempt, job, report_builder, cluster, .. } = context;
         let plan = &job.plan;
         // Pins may keep more workers than the job asks for, and those are not the policy's to give back.
         let workers = attempt.worker_set.staying().len().min(plan.job.workers);
         let sizing = attempt.job_assignment.sizing.on_workers(workers);
-        let interval = report_builder.record(round, attempt, &plan.topology);
-        let sample = sample::sample(&round.sum, interval, plan, &sizing, cluster.available(&plan.job.limits));
+        self.key_spread.observe(&round.sum, &plan.topology);
+        let splits = self.balancer.splits(&attempt.job_assignment.ownerships);
+        let indivisible = self.key_spread.indivisible(&plan.topology, &splits);
+        let sample = Sample {
+            origin: attempt.job_assignment.origin,
+            room: cluster.available(&plan.job.limits),
+            workers: worker_samples,
+            ..sample::sample(&round.sum, interval, plan, &sizing, &indivisible)
+        };
         report_builder.record_slo(&sample, plan.job.objective.latency, sizing.linger);
         attempt.worker_set.limit_memory(plan, *cluster);
 
@@ -104,6 +138,7 @@ impl SizingController {
         let is_troubled = report_builder.note_troubles(&round.sum, *cluster);
         let is_representative = !is_troubled && !attempt.halted && !attempt.is_drained();
         if self.is_reported && is_representative {
+            self.quick_batch_rows = migration::quick_batch_rows(&sample, sizing.batch_rows);
             self.balancer.observe(&round.sum, interval, &plan.topology);
             let measured = MeasuredJob { plan, sizing: &sizing, sample: &sample, measurement: &round.sum };
             self.shedder.observe(&measured, *cluster);
@@ -114,7 +149,9 @@ impl SizingController {
         }
         report_builder.report.accuracy = self.shedder.report(plan);
 
-        if is_settled && may_decide && is_representative {
+        // A drill does not look at the sample.
+        let is_usable = !round.disturbed || matches!(plan.policy, PolicyChoice::Drill { .. });
+        if is_settled && may_decide && is_representative && is_usable {
             self.decide(&sample, sizing, context);
             if self.is_reported && !self.is_moving() {
                 self.rebalance(context);

@@ -2,13 +2,30 @@
 //!
 //! The master's `attempt` runs each step with the workers, by the rules of the crate `isobar-protocol`.
 
+use std::time::Duration;
+
 use isobar_dataflow::{ComponentId, Topology};
+use isobar_optimizer::Sample;
 use isobar_protocol::{Outcome, Ownership, Step};
 
 use crate::report::{ReconfigurationReport, milliseconds};
 
 /// What changes while this much is copied ahead is little, and only that is sent while rows wait.
 const STEP_BYTES: u64 = 16 << 20;
+/// Each order of a step waits for the batch in hand, and each marker for a few. So during a migration a batch takes
+/// about this long, unless that would make it less than one part in so many of its usual size.
+const BATCH_TIME: Duration = Duration::from_millis(10);
+const MOST_BATCH_PARTS: usize = 16;
+
+/// The rows in a batch during a migration, going by a sample of the job.
+pub fn quick_batch_rows(sample: &Sample, usual: usize) -> usize {
+    let rows = sample.rates().1 * sample.interval.as_secs_f64();
+    let slowest = sample.stages.iter().map(|stage| stage.busy).fold(0.0, f64::max);
+    if rows == 0.0 {
+        return usual;
+    }
+    ((BATCH_TIME.as_secs_f64() * rows / slowest) as usize).clamp(usual.div_ceil(MOST_BATCH_PARTS), usual)
+}
 
 pub struct Migration {
     /// Gathers the cost of the steps. Dealing splits is routine, and has none.
@@ -18,14 +35,19 @@ pub struct Migration {
 }
 
 impl Migration {
-    /// Changes the first component that is not as it should be. `None` once all are.
+    /// Changes one component that is not as it should be. `None` once all are.
+    ///
+    /// Those that grow go first, from the sinks up. A marker waits behind each sender's rows, so more senders would
+    /// slow the very step that relieves a bottleneck.
     pub fn next_step(
         &self,
         topology: &Topology,
         current: &[Ownership],
         state_bytes: impl Fn(ComponentId) -> u64,
     ) -> Option<Step> {
-        let (component, _) = topology.iter().find(|(id, _)| current[id.0] != self.target[id.0])?;
+        let mut changing = (0..current.len()).filter(|at| current[*at] != self.target[*at]);
+        let grows = |at: &usize| self.target[*at].tasks().len() > current[*at].tasks().len();
+        let component = ComponentId(changing.clone().rfind(grows).or_else(|| changing.next())?);
         let before = &current[component.0];
         let target = &self.target[component.0];
         let whole = Step { component, before: before.clone(), after: target.clone() };

@@ -72,6 +72,10 @@ impl SizingController {
             }
         }
         self.begin_next_step(context);
+        if self.migration.is_none() && std::mem::take(&mut self.has_quick_batches) {
+            let sizing = context.attempt.job_assignment.sizing.clone();
+            context.attempt.worker_set.order(&Order::Tune(sizing), context.cluster);
+        }
     }
 
     fn begin_requested(&mut self, because: &str, context: &mut SizingContext) {
@@ -100,7 +104,8 @@ impl SizingController {
     ) {
         let from = context.attempt.job_assignment.sizing.on_workers(to.workers);
         let target = self.place_tasks(&to, first_tasks, context);
-        if target == context.attempt.job_assignment.ownerships && to == from {
+        let has_steps = target != context.attempt.job_assignment.ownerships;
+        if !has_steps && to == from {
             return;
         }
         let record = describe(&from, &to, &target, because, context);
@@ -108,7 +113,9 @@ impl SizingController {
         self.migration = Some(Migration { record: Some(record), target });
         self.is_reported = false;
         context.attempt.job_assignment.sizing = to.clone();
-        context.attempt.worker_set.order(&Order::Tune(to.clone()), context.cluster);
+        let batch_rows = if has_steps { to.batch_rows.min(self.quick_batch_rows) } else { to.batch_rows };
+        self.has_quick_batches = batch_rows < to.batch_rows;
+        context.attempt.worker_set.order(&Order::Tune(Sizing { batch_rows, ..to.clone() }), context.cluster);
         context.job.sizing = Some(to);
     }
 

@@ -3,22 +3,26 @@
 use std::time::Duration;
 
 use isobar_coordination::{Measurement, TaskMeasurement};
-use isobar_optimizer::{Room, Sample, Sizing, StageSample, Statistic, Supply};
+use isobar_optimizer::{Sample, Sizing, StageSample, Statistic, Supply};
 
 use crate::Plan;
 
 /// A source that waited for input for less than this share of the time has more than the job can take.
 const NEVER_WAITS: f64 = 0.02;
 
-/// `measurement` is of all workers over `interval`, and `available` is what the cluster could give the job.
+/// `measurement` is of all workers over `interval`, and `indivisible` is by component. The machines are left to the caller.
 pub fn sample(
     measurement: &Measurement,
     interval: Duration,
     plan: &Plan,
     sizing: &Sizing,
-    available: Room,
+    indivisible: &[f64],
 ) -> Sample {
-    let mut stages = vec![StageSample::default(); plan.topology.components.len()];
+    let mut stages = Vec::from_iter(
+        indivisible.iter().map(|&indivisible| StageSample { indivisible, ..StageSample::default() }),
+    );
+    let mut most_cpu = vec![0.0_f64; stages.len()];
+    let mut backlogs = vec![Vec::new(); stages.len()];
     for task in &measurement.tasks {
         let id = task.task.component;
         let counters = &task.counters;
@@ -29,13 +33,26 @@ pub fn sample(
         stage.busy += busy;
         stage.cpu += counters.cpu.as_secs_f64();
         stage.busiest = stage.busiest.max(busy);
+        most_cpu[id.0] = most_cpu[id.0].max(counters.cpu.as_secs_f64());
         stage.bytes_out += counters.released_bytes as f64;
         stage.state_keys += task.gauges.state.keys as f64;
         stage.state_bytes += task.gauges.state.bytes as f64;
         if plan.topology[id].is_spout() {
-            stage.busiest = stage.busy / sizing.executors[id.0] as f64;
             let own = supply(task, interval);
+            if let Some(backlog) = task.gauges.backlog_rows.filter(|_| task.counters.due_rows > 0) {
+                backlogs[id.0].push(backlog);
+            }
             stage.supply = Some(stage.supply.map_or(own, |others| together(others, own)));
+        }
+    }
+    for (at, stage) in stages.iter_mut().enumerate() {
+        if stage.supply.is_some() {
+            stage.busiest = stage.busy / sizing.executors[at] as f64;
+            stage.worst_backlog =
+                backlogs[at].iter().max().map_or(0.0, |most| *most as f64 * backlogs[at].len() as f64);
+        } else if stage.cpu > 0.0 {
+            // A task that has waited longer for a core has not had more of the work.
+            stage.busiest = stage.busy * most_cpu[at] / stage.cpu;
         }
     }
     let latency = match plan.job.objective.statistic {
@@ -50,7 +67,7 @@ pub fn sample(
         latency,
         cpu: measurement.usage.cpu.as_secs_f64(),
         memory_bytes: measurement.usage.rss_bytes as f64,
-        room: available,
+        ..Sample::default()
     }
 }
 
@@ -58,11 +75,14 @@ pub fn sample(
 fn supply(TaskMeasurement { counters, gauges, retired, .. }: &TaskMeasurement, interval: Duration) -> Supply {
     match gauges.backlog_rows {
         _ if gauges.backfill => Supply::Unlimited,
-        Some(backlog) => Supply::Arriving { rows: counters.due_rows as f64, backlog: backlog as f64 },
-        None if counters.starved < interval.mul_f64(NEVER_WAITS)
-            && !gauges.progress.is_final()
-            && !retired =>
-        {
+        Some(backlog) => {
+            let scale =
+                if counters.due_time.is_zero() { 1.0 } else { interval.div_duration_f64(counters.due_time) };
+            Supply::Arriving { rows: counters.due_rows as f64 * scale, backlog: backlog as f64 }
+        }
+        // Those that have taken its place tell the whole rate.
+        None if *retired => Supply::Arriving { rows: 0.0, backlog: 0.0 },
+        None if counters.starved < interval.mul_f64(NEVER_WAITS) && !gauges.progress.is_final() => {
             Supply::Unlimited
         }
         None => Supply::Arriving { rows: counters.rows.rows_in as f64, backlog: 0.0 },

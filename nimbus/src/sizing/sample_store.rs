@@ -7,7 +7,7 @@ use isobar_dataflow::Role;
 use isobar_operator_state::{Key, StateError, Storage};
 use isobar_optimizer::{SampleHistory, TrainingData};
 
-use crate::stored::samples;
+use crate::stored::samples::{self, SampleFile};
 use crate::{Plan, Samples};
 
 const SUFFIX: &str = ".samples";
@@ -21,6 +21,8 @@ type Result<T> = std::result::Result<T, StateError>;
 pub struct SampleStore {
     storage: Storage,
     own_file: String,
+    /// A hash of where the job's rows come from. Jobs with the same one share the history of their rate.
+    sources: u64,
 }
 
 impl SampleStore {
@@ -33,14 +35,18 @@ impl SampleStore {
             (!matches!(component.role, Role::Sink))
                 .then(|| (&component.name, Vec::from_iter(component.steps())))
         });
-        Self::named(place, &format!("{:?}", Vec::from_iter(work))).map(Some)
+        let spouts = plan.topology.components.iter().filter(|component| component.is_spout());
+        let sources = (Vec::from_iter(spouts.map(|spout| (&spout.name, &spout.identity))), &plan.pace);
+        let store = Self::named(place, &format!("{:?}", Vec::from_iter(work)))?;
+        Ok(Some(Self { sources: hash(&format!("{sources:?}")), ..store }))
     }
 
     /// The store at `place`, for the job that `identity` describes. Jobs with the same identity share a file.
     pub fn named(place: &str, identity: &str) -> Result<Self> {
         Ok(Self {
             storage: Storage::open(place)?,
-            own_file: format!("{:016x}{SUFFIX}", Key::new(identity.as_bytes()).hash),
+            own_file: format!("{:016x}{SUFFIX}", hash(identity)),
+            sources: hash(identity),
         })
     }
 
@@ -71,14 +77,18 @@ impl SampleStore {
                 }
             }
         }
-        files.sort_by_key(|(name, (written, _))| (*name != self.own_file, Reverse(*written)));
+        files.sort_by_key(|(name, file)| (*name != self.own_file, Reverse(file.written)));
         for (name, _) in files.drain(files.len().min(MAX_FILES)..) {
             let _ = self.storage.delete(&name);
         }
+        let same_sources =
+            files.iter().map(|(_, file)| file).filter(|file| file.sources == Some(self.sources));
+        let rates = same_sources.max_by_key(|file| file.written).map(|file| file.training_data.rates.clone());
         let mut past = SampleHistory::default();
-        for (name, (_, training_data)) in files {
+        for (name, SampleFile { training_data, .. }) in files {
             if name == self.own_file { past.own = training_data } else { past.others.push(training_data) }
         }
+        past.own.rates = rates.unwrap_or_default();
         Ok(past)
     }
 
@@ -97,6 +107,10 @@ impl SampleStore {
         {
             return Err(newer);
         }
-        self.storage.put(&self.own_file, samples::write(training_data, now)?)
+        self.storage.put(&self.own_file, samples::write(training_data, self.sources, now)?)
     }
+}
+
+fn hash(text: &str) -> u64 {
+    Key::new(text.as_bytes()).hash
 }

@@ -8,7 +8,8 @@ use isobar_stored::{StoredAs, stored};
 
 use crate::Report;
 
-const VERSION: u8 = 1;
+/// Version 1 lacks the fields that have a default.
+const VERSION: u8 = 2;
 
 /// What a new leader needs to find a job again.
 pub struct JobRecord {
@@ -18,20 +19,20 @@ pub struct JobRecord {
     pub report: Option<Report>,
 }
 
-stored!(struct Version1 for JobRecord { id: String, report: Option<report::Report> });
+stored!(struct StoredRecord for JobRecord { id: String, report: Option<report::Report> });
 
 impl JobRecord {
     /// Fails if the bytes are damaged, or of a newer format.
     pub fn read(bytes: &[u8]) -> Result<Self> {
         let (_, json) = envelope::open(VERSION, bytes)?;
-        let stored: Version1 =
+        let stored: StoredRecord =
             serde_json::from_slice(json).map_err(|error| Error::Failed(error.to_string()))?;
         stored.load().map_err(|error| Error::Failed(error.to_string()))
     }
 
     /// The record in the current format.
     pub fn write(&self) -> Vec<u8> {
-        let json = serde_json::to_vec(&Version1::store(self)).expect("invariant: a record is plain data");
+        let json = serde_json::to_vec(&StoredRecord::store(self)).expect("invariant: a record is plain data");
         envelope::seal(VERSION, &json)
     }
 }

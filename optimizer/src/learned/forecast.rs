@@ -1,80 +1,189 @@
-//! How much more input to be ready for than arrives now, from how the input has behaved.
+//! How much input to be ready for, from how the input has behaved: its level, trend, sudden rises and `cycles`.
 
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use super::plateau::PlateauDetector;
-use super::seasonality::Seasonality;
-use crate::models::{quantile, slide};
+use ndarray::aview1;
+
+use super::cycles::RateHistory;
+use crate::Sample;
+use crate::models::slide;
 use crate::peaks::Peaks;
 
-/// How many samples are remembered.
-const MEMORY: usize = 2400;
-/// The share of samples that may outrun the headroom, and how many may besides. One step up is no pattern.
-const OUTRUNNING: f64 = 0.002;
+/// The level is the mean over this long, or over the latency objective if that is shorter.
+const SMOOTHING: Duration = Duration::from_millis(500);
+/// The rises of so many periods are remembered, each of which is as long as it takes to react.
+const PERIODS: usize = 400;
+/// This share of them may outrun the forecast, and so many besides. One step up is no pattern.
+const OUTRUNNING: f64 = 0.005;
 const EXCUSED: usize = 2;
-pub const HEADROOMS: (f64, f64) = (1.05, 4.0);
-/// A rise is expected to end within this factor of where earlier ones did.
-const BEYOND: f64 = 1.5;
+/// A rise is expected to end within this factor of where it did before.
+const BEYOND: f64 = 1.2;
+/// A trend is followed up to this factor.
+const MOST_TREND: f64 = 2.0;
 
-#[derive(Default)]
+/// Input has stopped if it falls below this share of its level, and has caught up once it is within the factor of that.
+const SILENT: f64 = 0.02;
+const CAUGHT_UP: f64 = 1.1;
+
 pub struct Forecast {
+    pub history: RateHistory,
+    /// The last sample's time: on the job's clock, and since the Unix epoch.
+    at: Duration,
+    now: Duration,
+    smoothing: Duration,
+    /// The newest is last.
+    rates: VecDeque<(Duration, f64)>,
     peaks: Peaks,
-    seasonality: Seasonality,
-    plateau: PlateauDetector,
-    seen: usize,
-    /// The samples in which the rate beat its recent peak: the number of each, the factor and the rate.
-    surprises: VecDeque<(usize, [f64; 2])>,
-    /// The factor and the rate that few of them passed.
-    usual: [f64; 2],
+    outage: Option<Outage>,
+    /// The level at the end of each period, and the highest in the next.
+    rises: VecDeque<Rise>,
+    period_ends: Duration,
+}
+
+struct Rise {
+    from: f64,
+    to: f64,
+}
+
+/// Input that stopped, and has not yet made up for it.
+struct Outage {
+    level: f64,
+    missing_rows: f64,
 }
 
 impl Forecast {
-    pub fn observe(&mut self, at: Duration, rate: f64, shrink_delay: Duration, cooldown: Duration) {
-        self.seen += 1;
-        if let Some(peak) = self.peaks.over(at, shrink_delay).filter(|peak| rate > peak * HEADROOMS.0) {
-            slide(&mut self.surprises, (self.seen, [(rate / peak).min(HEADROOMS.1), rate]), MEMORY);
+    pub fn new(history: RateHistory) -> Self {
+        Self {
+            history,
+            at: Duration::ZERO,
+            now: Duration::ZERO,
+            smoothing: SMOOTHING,
+            rates: VecDeque::new(),
+            peaks: Peaks::default(),
+            outage: None,
+            rises: VecDeque::new(),
+            period_ends: Duration::ZERO,
         }
-        self.peaks.observe(at, rate);
-        self.seasonality.observe(at, rate);
-        self.plateau.observe(at, rate, cooldown);
     }
 
-    /// Brings the headroom up to date.
-    pub fn review(&mut self) {
-        self.surprises.retain(|(number, _)| number + MEMORY > self.seen);
-        let (allowed, count) =
-            (EXCUSED + (self.seen.min(MEMORY) as f64 * OUTRUNNING) as usize, self.surprises.len());
-        let part = |at: usize| self.surprises.iter().map(move |(_, it)| it[at]).filter(|_| count > allowed);
-        self.usual =
-            [0, 1].map(|at| quantile(part(at), 1.0 - allowed as f64 / (count as f64 - 1.0)).unwrap_or(0.0));
+    /// `lead` is how long it takes to react, and `horizon` the furthest that a trend will be asked for.
+    pub fn observe(&mut self, sample: &Sample, objective: Duration, lead: Duration, horizon: Duration) {
+        self.smoothing = SMOOTHING.min(objective);
+        let arriving = sample.rates().0;
+        let lasting = self.without_catching_up(arriving, sample.interval);
+        self.at = sample.at;
+        self.now = sample.origin + sample.at;
+        self.rates.push_back((sample.at, arriving));
+        let kept = SMOOTHING + horizon + 2 * sample.interval;
+        self.rates.retain(|(then, _)| sample.at - *then <= kept);
+        self.peaks.observe(sample.at, self.level());
+        if sample.is_unlimited() {
+            return;
+        }
+
+        self.history.observe(self.now, lasting);
+        let level = if self.outage.is_some() { lasting } else { self.level() };
+        if let Some(rise) = self.rises.back_mut() {
+            rise.to = rise.to.max(level);
+        }
+        if sample.at >= self.period_ends {
+            self.period_ends = sample.at + lead;
+            let from = self.outage.as_ref().map_or(level, |outage| outage.level);
+            slide(&mut self.rises, Rise { from, to: from }, PERIODS);
+        }
     }
 
-    pub fn peak(&self, at: Duration, shrink_delay: Duration) -> Option<f64> {
-        self.peaks.over(at, shrink_delay)
+    /// The rate, less what only makes up for an outage of the input.
+    fn without_catching_up(&mut self, rate: f64, interval: Duration) -> f64 {
+        let level = self.level();
+        if self.outage.is_none() && rate < SILENT * level {
+            self.outage = Some(Outage { level, missing_rows: 0.0 });
+        }
+        let Some(outage) = &mut self.outage else { return rate };
+        outage.missing_rows += (outage.level - rate) * interval.as_secs_f64();
+        let lasting = rate.min(outage.level);
+        let is_usual = (SILENT * outage.level..=CAUGHT_UP * outage.level).contains(&rate);
+        self.outage.take_if(|outage| is_usual || outage.missing_rows < 0.0);
+        lasting
     }
 
-    /// The factor over the recent peak that a new sizing should bear.
-    pub fn headroom(&self, peak: f64) -> f64 {
-        let [factor, reached] = self.usual;
-        factor.min(BEYOND * reached / peak).max(HEADROOMS.0)
+    /// The rates that made up the level so long ago. There are none if it was not measured then.
+    fn rates_before(&self, ago: Duration) -> Vec<f64> {
+        let mut earlier = self.rates.iter().rev().skip_while(|(then, _)| self.at - *then < ago).peekable();
+        let end = earlier.peek().map_or(Duration::ZERO, |(end, _)| *end);
+        earlier.take_while(|(then, _)| end - *then < self.smoothing).map(|(_, rate)| *rate).collect()
     }
 
-    /// The factor over the present rate that the current sizing must bear. It is less, or every rise would be a move.
-    pub fn alarm(&self, rate: f64) -> f64 {
-        (self.headroom(rate) / HEADROOMS.0).powf(0.75)
+    /// The rate now.
+    pub fn level(&self) -> f64 {
+        aview1(&self.rates_before(Duration::ZERO)).mean().unwrap_or(0.0)
     }
 
-    /// The factor by which the rate is about to rise, going by the last cycle.
+    /// The highest level of the last `time`, or the last sample's rate if that is higher still.
+    pub fn peak(&self, time: Duration) -> f64 {
+        let latest = self.rates.back().map_or(0.0, |(_, rate)| *rate);
+        self.peaks.over(self.at, time).unwrap_or(0.0).max(self.level()).max(latest)
+    }
+
+    /// Where a rate will be after `time`, if it climbed in both halves of as long a time. A step is no climb.
+    pub fn trend(&self, time: Duration) -> f64 {
+        let level = self.level();
+        let Some(first) = aview1(&self.rates_before(time)).mean() else { return level };
+        let climbs =
+            self.rates_before(time / 2).into_iter().map(|middle| (level - middle).min(middle - first));
+        level + (2.0 * climbs.fold(f64::MAX, f64::min)).clamp(0.0, level * (MOST_TREND - 1.0))
+    }
+
+    /// What the last cycle brought within `lead` of this point.
+    pub fn cycle(&self, lead: Duration) -> f64 {
+        self.history.ahead(self.now, lead)
+    }
+
+    /// A high quantile of what may come before a move could follow, from this rate.
     pub fn rise(&self, rate: f64) -> f64 {
-        self.seasonality.rise(rate).unwrap_or(1.0)
+        let repeated =
+            |Rise { from, to }: &Rise| if to > from { (rate * to / from).min(BEYOND * to) } else { 0.0 };
+        let mut rates = Vec::from_iter(self.rises.iter().map(repeated).filter(|repeated| *repeated > rate));
+        rates.sort_by(|a, b| b.total_cmp(a));
+        rates.get(EXCUSED + (self.rises.len() as f64 * OUTRUNNING) as usize).copied().unwrap_or(rate)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{StageSample, Supply};
+
+    const LEAD: Duration = Duration::from_secs(2);
+
+    /// After ten minutes, each of which has these rates for ten seconds apiece.
+    fn after_minutes_of(rates: [f64; 6]) -> Forecast {
+        let mut forecast = Forecast::new(RateHistory::default());
+        for second in 0..600 {
+            let supply = Some(Supply::Arriving { rows: rates[second % 60 / 10], backlog: 0.0 });
+            let sample = Sample {
+                at: Duration::from_secs(second as u64),
+                interval: Duration::from_secs(1),
+                stages: vec![StageSample { supply, ..StageSample::default() }],
+                ..Sample::default()
+            };
+            forecast.observe(&sample, Duration::from_secs(1), LEAD, LEAD);
+        }
+        forecast
     }
 
-    pub fn is_level(&self) -> bool {
-        self.plateau.holds
+    #[test]
+    fn bursts_that_keep_coming_are_expected() {
+        let forecast = after_minutes_of([100.0, 100.0, 100.0, 300.0, 100.0, 100.0]);
+        assert_eq!(forecast.rise(100.0), 300.0);
+        assert_eq!(forecast.cycle(Duration::from_secs(40)), 300.0);
     }
 
-    pub fn period(&self) -> Option<Duration> {
-        self.seasonality.period()
+    #[test]
+    fn the_catching_up_after_an_outage_is_not_taken_for_demand() {
+        let forecast = after_minutes_of([100.0, 0.0, 0.0, 300.0, 100.0, 100.0]);
+        assert_eq!(forecast.rise(100.0), 100.0);
+        assert_eq!(forecast.cycle(Duration::from_secs(40)), 100.0);
     }
 }

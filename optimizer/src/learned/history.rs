@@ -1,67 +1,60 @@
 //! What jobs have taught, as it is kept between them, and what it predicts before a job runs.
 
 use std::collections::VecDeque;
+use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-
-use super::baseline::{Baseline, StageCost};
-use super::choice::CandidateEvaluator;
+use super::cycles::RateHistory;
 use super::demand::Demand;
-use super::job_models::JobModels;
-use super::training_sample::{NAMES, TrainingSample};
+use super::feasibility::Outcome;
+use super::guard::Guard;
+use super::measurement::{Measurement, StageCost};
+use super::planner::Planner;
+use super::training::JobModels;
 use crate::models::{quantile, slide};
-use crate::{Assessment, Job, Room, Sizing, Stage};
+use crate::{Assessment, Job, Limits, Room, Sample, Sizing, Stage};
 
-const MAX_TRAINING_SAMPLES: usize = 256;
-const MAX_BASELINES: usize = 24;
+const MAX_OUTCOMES: usize = 256;
+const MAX_MEASUREMENTS: usize = 32;
+/// A measurement replaces one of the same sizing whose rate is within this factor.
+const LIKE_RATE: f64 = 1.3;
+/// A prediction follows a job through so many moves.
+const PLANNED_MOVES: usize = 3;
 /// The CPU seconds a row of a stage whose kind has never been measured: any, a keyed one, and a subprocess.
 const GUESSES: [f64; 3] = [0.2e-6, 0.5e-6, 50e-6];
 
-/// What one query has taught. This is a stored format.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+/// What one query has taught.
+#[derive(Clone, Debug, Default)]
 pub struct TrainingData {
-    /// The names of the training samples' features.
-    pub(super) features: Vec<String>,
-    #[serde(rename = "lessons")]
-    pub(super) training_samples: VecDeque<TrainingSample>,
-    /// The latest at each power of two of the rate, oldest first.
-    #[serde(rename = "anchors")]
-    pub(super) baselines: VecDeque<Baseline>,
+    pub(super) outcomes: VecDeque<Outcome>,
+    /// The latest of each sizing and rate, oldest first.
+    pub(super) measurements: Vec<Arc<Measurement>>,
+    /// It belongs to the query's sources, and so outlives a change of the query.
+    pub rates: RateHistory,
 }
 
 impl TrainingData {
-    /// How many training samples it has.
+    /// How many windows it has.
     pub fn lessons(&self) -> usize {
-        self.training_samples.len()
+        self.outcomes.len().max(self.measurements.len())
     }
 
-    /// With its features in the order that they have now.
-    pub(super) fn renamed(&self) -> Self {
-        let training_samples = self
-            .training_samples
-            .iter()
-            .map(|it| TrainingSample { features: it.features.renamed(&self.features), ..*it });
-        Self {
-            features: NAMES.map(str::to_owned).into(),
-            training_samples: training_samples.collect(),
-            baselines: self.baselines.clone(),
-        }
+    pub(super) fn add_outcome(&mut self, outcome: Outcome) {
+        slide(&mut self.outcomes, outcome, MAX_OUTCOMES);
     }
 
-    pub(super) fn add(&mut self, training_sample: TrainingSample) {
-        slide(&mut self.training_samples, training_sample, MAX_TRAINING_SAMPLES);
+    /// Returns whether its sizing or its rate is new.
+    pub(super) fn remember(&mut self, new: &Arc<Measurement>) -> bool {
+        let known = self.measurements.len();
+        self.measurements.retain(|old| old.sizing != new.sizing || rate_gap(old, new.rate) > LIKE_RATE.ln());
+        let is_new = self.measurements.len() == known;
+        self.measurements.drain(..(self.measurements.len() + 1).saturating_sub(MAX_MEASUREMENTS));
+        self.measurements.push(new.clone());
+        is_new
     }
+}
 
-    /// One that was taken behind a backlog replaces none. Returns whether its rate is new.
-    pub(super) fn remember(&mut self, baseline: &Baseline, is_behind: bool) -> bool {
-        let known =
-            self.baselines.iter().position(|it| it.rate.log2().floor() == baseline.rate.log2().floor());
-        if known.is_none() || !is_behind {
-            known.and_then(|at| self.baselines.remove(at));
-            slide(&mut self.baselines, baseline.clone(), MAX_BASELINES);
-        }
-        known.is_none()
-    }
+fn rate_gap(measurement: &Measurement, rate: f64) -> f64 {
+    (measurement.rate.ln_1p() - rate.ln_1p()).abs()
 }
 
 /// The samples of earlier jobs, which a job's models start from.
@@ -94,80 +87,79 @@ pub struct LoadPrediction {
 }
 
 impl SampleHistory {
-    /// A third may be from other queries, or more if this one has taught little. The last is the most relevant.
-    pub(super) fn training_samples(&self, most: usize) -> Vec<TrainingSample> {
-        let own = self.own.renamed().training_samples;
-        let each = ((most - own.len().min(most)) / self.others.len().max(1)).max(1);
-        let others = self.others.iter().rev().flat_map(|other| {
-            let latest =
-                other.training_samples.iter().skip(other.training_samples.len().saturating_sub(each));
-            latest.map(|it| TrainingSample { features: it.features.renamed(&other.features), ..*it })
-        });
-        others.chain(own).collect()
-    }
-
     /// What the job would use at a steady rate, with all that the models have learned.
     pub fn outlook(&self, job: &Job, room: &Room, rate: f64) -> LoadPrediction {
-        let mut job_models = JobModels::new(job.classifier, self);
-        while job_models.study() {}
-        self.foresee(job, room, rate, &job_models)
+        let mut models = JobModels::new(job, self);
+        models.study(usize::MAX);
+        self.foresee(job, room, rate, &models)
     }
 
     /// Where to start a query that has run before, at this rate or else at the one that it last had.
     pub fn first_sizing(&self, job: &Job, room: &Room, rate: Option<f64>) -> Option<Sizing> {
-        let rate = rate.unwrap_or(self.baselines(job).next_back()?.rate);
+        let rate = rate.unwrap_or(self.own_measurements(job).next_back()?.offered);
+        let limits = Limits { min_workers: job.workers, max_workers: job.workers, ..job.limits };
+        let untrained = JobModels::with_shipped(job, &Self::default(), &[]);
         let LoadPrediction { basis, weighed } =
-            self.foresee(job, room, rate, &JobModels::new(job.classifier, &Self::default()));
-        let best =
-            weighed.into_iter().next().filter(|it| it.is_feasible && matches!(basis, Basis::Measured(_)))?;
-        Some(Sizing { workers: job.workers, ..best.sizing })
+            self.foresee(&Job { limits, ..job.clone() }, room, rate, &untrained);
+        let best = weighed
+            .into_iter()
+            .next()
+            .filter(|best| best.is_feasible && matches!(basis, Basis::Measured(_)))?;
+        Some(best.sizing.on_workers(job.workers))
     }
 
-    fn foresee(&self, job: &Job, room: &Room, rate: f64, job_models: &JobModels) -> LoadPrediction {
-        let apart = |it: &&Baseline| (it.rate.ln_1p() - rate.ln_1p()).abs();
-        let (baseline, basis) = match self.baselines(job).min_by(|a, b| apart(a).total_cmp(&apart(b))) {
-            Some(baseline) => (baseline.clone(), Basis::Measured(baseline.rate)),
+    fn foresee(&self, job: &Job, room: &Room, rate: f64, models: &JobModels) -> LoadPrediction {
+        let nearest =
+            self.own_measurements(job).min_by(|a, b| rate_gap(a, rate).total_cmp(&rate_gap(b, rate)));
+        let (mut baseline, basis) = match nearest {
+            Some(nearest) => (nearest.clone().shaped_like(job), Basis::Measured(nearest.rate)),
             None => self.borrow(job),
         };
-        let current = &job.with_pins(&job.initial_sizing());
-        let required = rate.max(job.objective.throughput.unwrap_or(0.0));
-        let mut demand = Demand { expected: rate, ..Demand::steady(job, &baseline, required) };
-        for ((stage, bounds), now) in job.stages.iter().zip(&mut demand.stages).zip(&current.executors) {
-            if !stage.is_free() {
-                (bounds.least, bounds.most) = (*now, *now);
+        let sample = &Sample { room: *room, ..Sample::default() };
+        let demand = Demand::steady(job, &baseline, rate);
+        let guard = &Guard::default();
+        baseline.met_latency = None;
+
+        // One move can take a job only so far, so it is planned again from where that would leave it.
+        let mut current = job.with_pins(&job.initial_sizing());
+        let mut weighed = Vec::new();
+        for _ in 0..PLANNED_MOVES {
+            let planner =
+                Planner { job, sample, baseline: &baseline, current: &current, demand, models, guard };
+            weighed = planner.assessments(&planner.rank());
+            current = weighed[0].sizing.clone();
+            if weighed[0].is_feasible {
+                break;
             }
         }
-        let evaluator =
-            CandidateEvaluator { job, room, baseline: &baseline, current, demand: &demand, job_models };
-        LoadPrediction { basis, weighed: evaluator.weigh(evaluator.strain().as_deref(), |_| None) }
+        LoadPrediction { basis, weighed }
     }
 
-    fn baselines(&self, job: &Job) -> impl DoubleEndedIterator<Item = &Baseline> {
-        self.own
-            .baselines
-            .iter()
-            .filter(|it| it.stages.iter().map(|it| &it.kind).eq(job.stages.iter().map(|it| &it.kind)))
+    fn own_measurements(&self, job: &Job) -> impl DoubleEndedIterator<Item = &Measurement> {
+        let kinds = job.stages.iter().map(|stage| &stage.kind);
+        let measurements = self.own.measurements.iter().map(Arc::as_ref);
+        measurements
+            .filter(move |measurement| measurement.stages.iter().map(|stage| &stage.kind).eq(kinds.clone()))
     }
 
-    fn borrow(&self, job: &Job) -> (Baseline, Basis) {
+    fn borrow(&self, job: &Job) -> (Measurement, Basis) {
         // At its highest rate, a query's costs are least inflated by small batches.
-        let busiest =
-            self.others.iter().filter_map(|it| it.baselines.iter().max_by(|a, b| a.rate.total_cmp(&b.rate)));
-        let measured: Vec<_> =
-            busiest.flat_map(|baseline| &baseline.stages).filter(|it| it.busy > 0.0).collect();
+        let busiest = self
+            .others
+            .iter()
+            .filter_map(|other| other.measurements.iter().max_by(|a, b| a.rate.total_cmp(&b.rate)));
+        let measured =
+            busiest.flat_map(|measurement| &measurement.stages).filter(|cost| cost.cpu + cost.wait > 0.0);
         let mut guessed = 0;
         let cost = |stage: &Stage| {
-            let median = |part: fn(&StageCost) -> f64| {
-                quantile(measured.iter().filter(|it| it.kind == stage.kind).map(|it| part(it)), 0.5)
-            };
+            let alike = measured.clone().filter(|cost| cost.kind == stage.kind);
+            let cpu = quantile(alike.clone().map(|cost| cost.cpu), 0.5);
+            let wait = quantile(alike.map(|cost| cost.wait), 0.5).unwrap_or(0.0);
+            guessed += usize::from(cpu.is_none());
             let guess = GUESSES[if stage.spawns { 2 } else { usize::from(stage.keyed) }];
-            guessed += usize::from(median(|it| it.busy).is_none());
-            let (busy, cpu) = (median(|it| it.busy).unwrap_or(guess), median(|it| it.cpu).unwrap_or(guess));
-            StageCost { kind: stage.kind.clone(), reach: 1.0, busy, cpu, ..StageCost::default() }
+            StageCost { reach: 1.0, cpu: cpu.unwrap_or(guess), wait, ..StageCost::default() }
         };
-        (
-            Baseline::guess(job.initial_sizing(), job.stages.iter().map(cost).collect()),
-            Basis::Borrowed { guessed },
-        )
+        let stages = job.stages.iter().map(cost).collect();
+        (Measurement::guess(job, job.initial_sizing(), stages), Basis::Borrowed { guessed })
     }
 }

@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
-use super::choice::CandidateEvaluator;
 use super::demand::Demand;
+use super::window::WindowTotals;
 use super::{Insight, Learned, SampleHistory, TrainingData};
+use crate::batching::MIN_ROWS;
 use crate::{Decision, Job, Policy, Sample, Sizing};
 
 /// The first is the sizing that the job starts in.
@@ -32,28 +33,30 @@ impl ProfilePolicy {
 
 impl Policy for ProfilePolicy {
     fn decide(&mut self, sample: &Sample, current: &Sizing) -> Option<Decision> {
-        self.learned.observe(sample, current).filter(|(_, has_closed)| *has_closed)?;
-        let Learned { job, baseline: Some(baseline), job_models, .. } = &self.learned else { return None };
+        self.learned.observe(sample, current).filter(WindowTotals::is_whole)?;
         self.visited.push(current.clone());
-        let demand = &Demand::steady(job, baseline, sample.rates().0);
-        let evaluator = CandidateEvaluator { job, room: &sample.room, baseline, current, demand, job_models };
-        let mut stops: Vec<_> = evaluator.weigh(None, |_| None).into_iter().map(|it| it.sizing).collect();
+        let job = &self.learned.job;
+        let demand = Demand::steady(job, &self.learned.baseline, sample.rates().0);
+        let planner = self.learned.planner(sample, current, demand);
+        let mut stops =
+            Vec::from_iter(planner.rank().candidates.into_iter().map(|candidate| candidate.sizing));
         if job.candidates.is_empty() {
-            // The best, the best without its lazy batching, and the best spread out.
+            // After the best come the best without its linger, in smaller batches, and spread out.
             let best = stops[0].clone();
             let eager = Sizing { linger: job.pinned_linger.unwrap_or(best.linger / 20), ..best.clone() };
-            let executors =
-                best.executors.iter().zip(&demand.stages).map(|(now, it)| (now * 2).min(it.most).max(*now));
+            let batch_rows = job.pinned_batch_rows.unwrap_or((best.batch_rows / 16).max(MIN_ROWS));
+            let small = Sizing { batch_rows, ..best.clone() };
+            let doubled =
+                |(at, now): (usize, &usize)| (2 * now).min(planner.most_executors(at, best.workers));
+            let executors = best.executors.iter().enumerate().map(doubled).collect();
             stops.splice(
                 1..1,
-                [
-                    eager,
-                    Sizing { executors: executors.collect(), fused: vec![false; best.fused.len()], ..best },
-                ],
+                [eager, small, Sizing { executors, fused: vec![false; best.fused.len()], ..best }],
             );
         }
-        let mut stops = stops.into_iter().map(|it| Sizing { linger: it.linger.min(LONGEST_LINGER), ..it });
-        let next = stops.find(|it| !self.visited.contains(it)).filter(|_| self.visited.len() < STOPS)?;
+        let mut stops =
+            stops.into_iter().map(|stop| Sizing { linger: stop.linger.min(LONGEST_LINGER), ..stop });
+        let next = stops.find(|stop| !self.visited.contains(stop)).filter(|_| self.visited.len() < STOPS)?;
         Some(Decision::by_rule(next, "the profile measures that next"))
     }
 

@@ -78,7 +78,7 @@ impl Engine {
                 let flow = self.flow(&sizing, rate, 1.0);
                 let is_late =
                     sizing.linger.as_secs_f64() + WORST_WORK_FACTOR * flow.work > objective.as_secs_f64();
-                let cost = self.room.cost(&self.job, flow.cores, flow.memory_bytes);
+                let cost = self.room.cost(&self.job, &sizing, flow.cores, flow.memory_bytes);
                 ((flow.utilisation.max(margin), is_late, cost), sizing)
             });
             let best = scored.min_by(|a, b| a.0.partial_cmp(&b.0).unwrap_or(std::cmp::Ordering::Equal));

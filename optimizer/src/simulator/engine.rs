@@ -134,6 +134,7 @@ impl Engine {
             cpu: flow.cores * seconds + spent,
             memory_bytes: flow.memory_bytes,
             room: self.room,
+            ..Sample::default()
         }
     }
 

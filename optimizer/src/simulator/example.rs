@@ -30,7 +30,7 @@ impl Engine {
         let costs = stages.iter().map(cost).collect();
         let limits = Limits { max_workers: nodes, ..Limits::default() };
         let job = Job { stages, cores: nodes * cores, limits, ..Job::default() };
-        let machine = Room::alone(cores, (cores as f64 * BYTES_PER_CORE) as u64);
+        let machine = Room::alone(cores as f64, (cores as f64 * BYTES_PER_CORE) as u64);
         Self::new(job, Room { machines: nodes, slots: nodes, ..machine }, costs, seed)
     }
 
@@ -57,6 +57,7 @@ fn stage(at: usize, name: String, cluster_cores: usize) -> Stage {
         keyed,
         spawns,
         waits: spawns,
+        spreads: !spawns,
         ..Stage::default()
     }
 }

@@ -165,7 +165,7 @@ impl CostModel<'_> {
                 state_keys: cost.keys,
                 state_bytes: cost.state_bytes,
                 bytes_out: rows_out * ROW_BYTES,
-                supply: None,
+                ..StageSample::default()
             });
             rows = rows_out;
             senders = if at == 0 { 1.0 } else { executors };

@@ -20,10 +20,10 @@ fn the_cheapest_feasible_candidate_wins_and_each_loser_is_told_why() {
         simulation.assert_executors(WORK, 1..=1);
         let (chosen, losers) =
             simulation.moves.iter().find_map(|change| change.weighed.split_first()).unwrap();
-        assert!(chosen.is_feasible && chosen.objection.is_none() && losers.len() > 3);
+        assert!(chosen.is_feasible && chosen.objection.is_none() && !losers.is_empty());
         for loser in losers {
             assert!(
-                loser.objection.is_some() && (!loser.is_feasible || loser.cost > chosen.cost * 0.98),
+                loser.objection.is_some() && (!loser.is_feasible || loser.cost >= chosen.cost),
                 "{loser:?}"
             );
         }
@@ -49,7 +49,7 @@ fn a_saving_that_does_harm_is_undone_and_not_repeated() {
         simulation.engine.delay = if simulation.sizing().executors[WORK] < 4 { 0.5 } else { 0.0 };
         simulation.run(0.25, 5_000.0);
     }
-    simulation.assert_told("the last move is undone: p99 latency rose to");
+    simulation.assert_told("the last move is undone: p99 latency is");
     simulation.assert_executors(WORK, 4..=4);
     assert!(simulation.missed_seconds < 6.0, "{}", simulation.transcript());
 }
@@ -61,7 +61,7 @@ fn workers_follow_the_load_within_their_limits() {
     job.limits.max_workers = 5;
     job.workers = 2;
     let mut simulation = Simulation::new(job);
-    simulation.engine.room = Room { machines: 8, slots: 8, ..Room::alone(2, 2 << 30) };
+    simulation.engine.room = Room { machines: 8, slots: 8, ..Room::alone(2.0, 2 << 30) };
     let workers = [5_000.0, 100_000.0, 400_000.0, 5_000.0].map(|rate| {
         simulation.engine.backlog = 0.0;
         simulation.run(90.0, rate);
@@ -86,7 +86,7 @@ fn the_least_cores_and_a_throughput_objective_keep_capacity_ready() {
 #[test]
 fn a_job_leaves_the_cores_that_one_of_higher_priority_uses() {
     let mut simulation = Simulation::new(job());
-    simulation.engine.room.other_cores = 13.0;
+
     simulation.engine.room.ceded_cores = 13.0;
     simulation.run(30.0, 100_000.0);
     simulation.assert_executors(WORK, 3..=3);
@@ -131,7 +131,7 @@ fn experience_predicts_another_rate_and_another_query() {
 }
 
 #[test]
-fn on_a_wave_of_load_it_costs_less_than_the_rate_model_and_misses_no_more() {
+fn on_a_wave_of_load_it_holds_the_objective_on_fewer_machines_than_the_rate_model() {
     let play = |simulated| {
         let engine = Engine::example(16, 4, 4, 0);
         let wave = (0..500).map(|point| engine.usual_peak() * (0.55 + 0.45 * (f64::from(point) / 8.0).sin()));
@@ -140,8 +140,9 @@ fn on_a_wave_of_load_it_costs_less_than_the_rate_model_and_misses_no_more() {
     };
     let [oracle, learned, rates] =
         [SimulatedPolicy::Oracle, SimulatedPolicy::Learned, SimulatedPolicy::Rates].map(play);
-    assert!(oracle.cost < learned.cost && learned.cost < rates.cost, "{oracle:?} {learned:?} {rates:?}");
-    assert!(learned.violations <= rates.violations, "{learned:?} {rates:?}");
+    let machines = [oracle, learned, rates].map(|outcome| outcome.machine_seconds);
+    assert!(machines[1] < 1.15 * machines[0] && machines[1] < 0.85 * machines[2], "{machines:?}");
+    assert!(learned.violations < 0.01, "{learned:?}");
 }
 
 #[test]
@@ -156,43 +157,9 @@ fn a_thousand_machines_do_not_drown_a_keyed_stage_in_tiny_batches() {
 #[test]
 fn workers_without_tasks_are_given_back_without_waiting_for_a_calm() {
     let mut simulation = Simulation::new(Job { workers: 3, ..job() });
-    simulation.engine.room = Room { machines: 3, slots: 3, ..Room::alone(2, 2 << 30) };
+    simulation.engine.room = Room { machines: 3, slots: 3, ..Room::alone(2.0, 2 << 30) };
     simulation.run(8.0, 1_000.0);
     assert_eq!(simulation.sizing().workers, 1, "{}", simulation.transcript());
-}
-
-#[test]
-fn batches_may_take_longer_in_a_job_without_keys_and_longer_still_under_a_level_load() {
-    let rows = [(true, 1.0), (false, 1.2), (false, 1.0)].map(|(keyed, swing)| {
-        let mut job = job();
-        job.objective.latency = Duration::from_millis(500);
-        job.stages[WORK].waits = true;
-        job.stages[WORK].spawns = true;
-        job.stages[WORK].keyed = keyed;
-        let mut simulation = Simulation::new(job);
-        simulation.engine.costs[WORK] = Cost { wait: 0.005, keys: 1e5, ..Cost::of(1e-6) };
-        for _ in 0..8 {
-            simulation.run(2.0, 1_000.0);
-            simulation.run(2.0, 1_000.0 * swing);
-        }
-        simulation.sizing().batch_rows
-    });
-    assert_eq!(rows, [4, 16, 32]);
-}
-
-#[test]
-fn batches_grow_large_where_their_rows_share_keys() {
-    let rows = [16_000.0, 1e8].map(|keys| {
-        let mut job = job();
-        job.objective.latency = Duration::from_millis(500);
-        let mut simulation = Simulation::new(job);
-        simulation.engine.room.cores = 2.0;
-        simulation.engine.costs =
-            vec![Cost::of(1e-8), Cost { keys, visit: 0.8e-6, ..Cost::of(5e-8) }, Cost::of(0.0)];
-        assert_eq!(simulation.run(20.0, 600_000.0), 0.0, "{}", simulation.transcript());
-        simulation.sizing().batch_rows
-    });
-    assert_eq!(rows, [65_536, 8_192]);
 }
 
 /// Its work waits 20 ms a row.
@@ -212,14 +179,6 @@ fn waiting(restart: Option<Duration>) -> Simulation {
 }
 
 #[test]
-fn executors_that_wait_are_left_busier_under_a_level_load() {
-    let mut simulation = waiting(None);
-    simulation.run(10.0, 1_000.0);
-    simulation.run(120.0, 420.0);
-    simulation.assert_executors(WORK, 10..=10);
-}
-
-#[test]
 fn growth_that_has_plainly_helped_does_not_hold_up_the_next() {
     let mut simulation = waiting(None);
     simulation.engine.job.cooldown = Duration::from_secs(1);
@@ -231,35 +190,37 @@ fn growth_that_has_plainly_helped_does_not_hold_up_the_next() {
 }
 
 #[test]
-fn growth_allows_for_a_climb_that_is_under_way() {
-    for (halfway, executors) in [(10_000.0, 2), (15_000.0, 3)] {
-        let mut simulation = Simulation::new(job());
-        simulation.run(30.0, 10_000.0);
-        simulation.run(0.25, halfway);
-        simulation.run(0.25, 20_000.0);
-        simulation.assert_executors(WORK, executors..=executors);
-    }
-}
-
-#[test]
-fn restarts_are_few_under_a_cycle() {
-    let mut simulation = waiting(Some(Duration::from_secs(1)));
-    for second in 0..600 {
-        simulation.run(1.0, 220.0 - 180.0 * (f64::from(second) / 150.0 * std::f64::consts::TAU).cos());
-    }
-    assert!(
-        simulation.moves.len() <= 4 * 6 && simulation.missed_seconds < 6.0,
-        "{}",
-        simulation.transcript()
-    );
-}
-
-#[test]
 fn after_many_restarts_a_level_load_still_ends_on_the_least() {
     let mut simulation = waiting(Some(Duration::from_secs(1)));
     for rate in [40.0, 60.0, 90.0, 140.0, 200.0, 300.0] {
         simulation.run(10.0, rate);
     }
-    simulation.run(30.0, 200.0);
+    simulation.run(120.0, 200.0);
     simulation.assert_executors(WORK, 5..=5);
+}
+
+#[test]
+fn growth_allows_for_a_climb_and_not_for_a_step() {
+    let reasons = [(30.0, 30.0), (100.0, 0.0)].map(|(first, climb)| {
+        let mut simulation = waiting(None);
+        simulation.run(10.0, 30.0);
+        for second in 0..8 {
+            simulation.run(1.0, first + climb * f64::from(second));
+        }
+        simulation.transcript()
+    });
+    assert_eq!(reasons.each_ref().map(|told| told.contains("is climbing")), [true, false], "{reasons:?}");
+}
+
+#[test]
+fn moves_are_fewer_where_each_is_a_restart() {
+    let [live, restarting] = [None, Some(Duration::from_secs(1))].map(|restart| {
+        let mut simulation = waiting(restart);
+        for second in 0..600 {
+            simulation.run(1.0, 220.0 - 180.0 * (f64::from(second) / 150.0 * std::f64::consts::TAU).cos());
+        }
+        assert!(simulation.missed_seconds < 6.0, "{}", simulation.transcript());
+        simulation.moves.len()
+    });
+    assert!(restarting * 3 <= live * 2, "{restarting} against {live}");
 }

@@ -3,14 +3,15 @@
 #![allow(clippy::unwrap_used)]
 
 mod choices;
-mod one_thread;
+mod harmlessness;
+mod machines;
 mod scenarios;
 
 use std::time::Duration;
 
 use isobar_optimizer::simulator::{Cost, Engine};
 use isobar_optimizer::{
-    Assessment, Decision, Job, Learned, Objective, Policy, Room, SampleHistory, Sizing, Stage,
+    Assessment, Decision, Job, Learned, Objective, Policy, Room, Sample, SampleHistory, Sizing, Stage,
 };
 
 const TICK: Duration = Duration::from_millis(250);
@@ -45,6 +46,8 @@ struct Move {
 struct Simulation {
     engine: Engine,
     policy: Learned,
+    /// Changes each sample before the policy sees it.
+    adjust: fn(&mut Sample, &Sizing),
     now: f64,
     missed_seconds: f64,
     moves: Vec<Move>,
@@ -55,16 +58,25 @@ impl Simulation {
     fn new(job: Job) -> Self {
         let costs = vec![Cost::of(1e-6), Cost { keys: 1e5, ..Cost::of(50e-6) }, Cost::of(1e-6)];
         let policy = Learned::new(job.clone(), &SampleHistory::default());
-        let room = Room::alone(job.cores, 16 << 30);
+        let room = Room::alone(job.cores as f64, 16 << 30);
         let engine = Engine::new(job, room, costs, 1);
-        Self { engine, policy, now: 0.0, missed_seconds: 0.0, moves: Vec::new(), warnings: Vec::new() }
+        Self {
+            engine,
+            policy,
+            adjust: |_, _| {},
+            now: 0.0,
+            missed_seconds: 0.0,
+            moves: Vec::new(),
+            warnings: Vec::new(),
+        }
     }
 
     /// Returns the seconds in which the objective was missed.
     fn run(&mut self, seconds: f64, rate: f64) -> f64 {
         let before = self.missed_seconds;
         for _ in 0..(seconds / TICK.as_secs_f64()) as usize {
-            let sample = self.engine.tick(rate, TICK);
+            let mut sample = self.engine.tick(rate, TICK);
+            (self.adjust)(&mut sample, &self.engine.sizing);
             let is_missed = sample.latency.is_some_and(|latency| latency > self.engine.job.objective.latency);
             self.missed_seconds += f64::from(is_missed) * TICK.as_secs_f64();
             self.now = sample.at.as_secs_f64();

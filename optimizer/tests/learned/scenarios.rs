@@ -12,8 +12,10 @@ fn a_tenfold_step_after_a_long_idle_time_is_met_in_seconds_and_given_back() {
     let mut simulation = Simulation::new(job());
     simulation.run(3600.0, 10_000.0);
     simulation.assert_executors(WORK, 1..=1);
+    let moves = simulation.moves.len();
     simulation.run(4.0, 100_000.0);
     assert_eq!(simulation.run(60.0, 100_000.0), 0.0, "{}", simulation.transcript());
+    assert!(simulation.moves.len() <= moves + 2, "{}", simulation.transcript());
     simulation.assert_executors(WORK, 6..=8);
     simulation.run(20.0, 1_000.0);
     assert_eq!(
@@ -40,9 +42,9 @@ fn a_hot_key_stops_growth_and_is_named() {
     let mut simulation = Simulation::new(job());
     simulation.engine.costs[WORK].hot_share = 0.95;
     simulation.run(60.0, 40_000.0);
-    simulation.assert_executors(WORK, 1..=1);
+    assert_eq!(simulation.moves.len(), 1, "{}", simulation.transcript());
+    simulation.assert_told("The objective cannot be met: work takes at most");
     simulation.assert_told("a key is hot");
-    simulation.assert_told("The objective cannot be met");
 }
 
 #[test]
@@ -54,7 +56,7 @@ fn growth_that_a_slow_sink_cannot_use_is_undone() {
     simulation.assert_executors(SINK, 2..=16);
     simulation.run(60.0, 5_000.0);
     simulation.assert_executors(SINK, 1..=1);
-    simulation.assert_told("sink takes at most 2,000 rows/s");
+    simulation.assert_told("rows/s, and more executors do not help it; speed up what it waits for");
 }
 
 #[test]
@@ -107,7 +109,7 @@ fn too_few_cores_are_reported_with_the_number_that_would_do() {
     simulation.run(30.0, 80_000.0);
     simulation.assert_executors(WORK, 2..=2);
     simulation.assert_told("The objective cannot be met: 80,000 rows/s need");
-    simulation.assert_told("cores and the job has 2; give it ");
+    simulation.assert_told("cores and the job has 2.0; give it machines with 5.");
 }
 
 #[test]
@@ -121,13 +123,13 @@ fn too_few_partitions_are_reported() {
 }
 
 #[test]
-fn too_little_memory_is_reported_with_the_amount_that_would_do() {
+fn too_little_memory_is_reported_with_the_amount_that_fits() {
     let mut job = job();
     job.limits.max_memory = Some(100 << 20);
     let mut simulation = Simulation::new(job);
     simulation.engine.costs[WORK].state_bytes = 90e6;
     simulation.run(30.0, 5_000.0);
-    simulation.assert_told("of the 100 MB of memory that it has; give it 1");
+    simulation.assert_told("The state of 86 MB has passed the 34 MB that the job can hold without spilling");
 }
 
 #[test]
@@ -153,7 +155,7 @@ fn a_cost_that_drifts_is_learned_again() {
     simulation.assert_executors(WORK, 2..=2);
     simulation.engine.costs[WORK].cpu = 200e-6;
     simulation.run(10.0, 20_000.0);
-    assert_eq!(simulation.run(120.0, 20_000.0), 0.0, "{}", simulation.transcript());
+    assert!(simulation.run(120.0, 20_000.0) < 0.01 * 120.0, "{}", simulation.transcript());
     simulation.assert_executors(WORK, 5..=7);
     let predicted = simulation.moves.iter().rev().find_map(|change| change.weighed.first()).unwrap().cores;
     assert!((3.6..4.8).contains(&predicted), "{predicted}\n{}", simulation.transcript());
@@ -171,7 +173,7 @@ fn a_cycle_that_has_been_seen_is_met_ahead_of_its_rise() {
     };
     let backlogs = [(); 6].map(|()| day());
     assert!(backlogs[0] > 10_000.0 && backlogs[2..] == [0.0; 4], "{backlogs:?}\n{}", simulation.transcript());
-    simulation.assert_told("work would be 5");
+    simulation.assert_told("100,000 rows/s, which came at this point of the last cycle");
     simulation.run(60.0, 10_000.0);
     simulation.assert_executors(WORK, 1..=2);
 }

@@ -41,8 +41,8 @@ pub struct SupervisorReport {
     pub slots: usize,
     /// How many it runs.
     pub workers: usize,
-    /// Its machine's cores.
-    pub cores: usize,
+    /// Its machine's cores, which under a quota may be a fraction.
+    pub cores: f64,
     /// The cores that its workers use.
     pub used_cores: f64,
     /// Its machine's memory.
@@ -116,7 +116,7 @@ impl SupervisorReport {
             used_cores: load.cores,
             memory_bytes: offer.memory_bytes,
             used_memory_bytes: load.memory_bytes,
-            utilisation: machine.cost(&Job::default(), load.cores, load.memory_bytes as f64),
+            utilisation: machine.share(&Job::default(), load.cores, load.memory_bytes as f64),
         }
     }
 }

@@ -171,6 +171,10 @@ impl Cluster for JobRunner {
         self.term.pool_changed.notify_all();
     }
 
+    fn note_cores(&mut self, worker: WorkerId, cores: f64) {
+        self.term.pool.lock().note_cores(&self.key(worker), cores);
+    }
+
     fn must_leave(&self, worker: WorkerId) -> bool {
         self.term.pool.lock().must_leave(&self.key(worker))
     }

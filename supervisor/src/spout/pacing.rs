@@ -64,8 +64,15 @@ impl Pacer {
         self.pace.due_at(self.released + nth as u64 * self.readers)
     }
 
-    pub fn publish(&self, meter: &mut Meter) {
-        let new = || Schedule { pace: self.pace.clone(), released: 0, counted: self.released, readers: 1 };
+    /// A backlog that the task has taken over did not arrive in its time.
+    pub fn publish(&self, meter: &mut Meter, now: Moment) {
+        let new = || Schedule {
+            pace: self.pace.clone(),
+            released: 0,
+            counted: self.pace.rows_due(now),
+            counted_at: now,
+            readers: 1,
+        };
         let schedule = meter.schedule.get_or_insert_with(new);
         schedule.released = self.released;
         schedule.readers = self.readers;

@@ -41,8 +41,9 @@ pub struct Schedule {
     pub pace: Pace,
     /// The rows that the spout has released, as the pace counts them.
     pub released: u64,
-    /// The rows that were due at the last reading.
+    /// The rows that were due at the last reading, and when that was.
     pub counted: u64,
+    pub counted_at: Moment,
     /// How many tasks share the pace.
     pub readers: u64,
 }
@@ -81,6 +82,7 @@ impl Meter {
                 || matches!(self.waiting, Some(Waiting { cause: Wait::Input, .. }));
             let due = if exhausted { schedule.released } else { schedule.pace.rows_due(now) };
             self.counters.due_rows = due.saturating_sub(schedule.counted) / schedule.readers;
+            self.counters.due_time = now - std::mem::replace(&mut schedule.counted_at, now);
             self.gauges.backlog_rows = Some(due.saturating_sub(schedule.released) / schedule.readers);
             schedule.counted = due.min(schedule.counted + self.counters.due_rows * schedule.readers);
         } else if let Some(lag) = lag {

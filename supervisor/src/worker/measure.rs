@@ -16,6 +16,9 @@ impl Worker {
             let mut meter = handle.meter.lock();
             meter.counters.cpu += self.subprocesses.charge(handle.id);
             let (counters, gauges) = meter.read(at, handle.service_status.lag());
+            if !handle.waits {
+                measurement.thread_time += counters.busy;
+            }
             let is_spout = self.topology[handle.id.component].is_spout();
             let loads =
                 if is_spout { meter.unread.clone() } else { Some(std::mem::take(&mut meter.sampled_rows)) };

@@ -9,12 +9,12 @@ from random import Random
 
 HOLD_SECONDS = 3.4
 MOVE_SECONDS = 0.7
-# Moves take time, so each size is held at two loads.
-LOADS_PER_SIZE = 2
-# Shares of the capacity. What matters most to a prediction is the range near the limit.
-LOADS = (0.15, 1.15)
-USUAL_LOADS = (0.55, 1.05)
-USUAL_SHARE = 0.6
+# Moves take time, so each size is held at two of these loads, as shares of the capacity.
+# Only an overload shows how much of its cores a job can really use.
+LIGHT_LOADS = (0.1, 0.45)
+USUAL_LOADS = (0.55, 1.0)
+OVERLOADS = (1.25, 1.4)
+PAIRS = ((LIGHT_LOADS, USUAL_LOADS), (USUAL_LOADS, OVERLOADS), (LIGHT_LOADS, OVERLOADS))
 RESTING_LOAD = 0.1
 # The capacity is an estimate, so a backlog is expected from this load on.
 BACKLOG_LOAD = 0.9
@@ -41,18 +41,14 @@ def plan(seed: str, sizes: Sequence[int]) -> list[Point]:
     random = Random(seed)
     points = []
     now = 0.0
-    for workers in random.sample(sizes, len(sizes)):
+    for number, workers in enumerate(random.sample(sizes, len(sizes))):
         steady = now + MOVE_SECONDS
-        for load in sorted(draw_load(random) for _ in range(LOADS_PER_SIZE)):
+        for load in (random.uniform(*loads) for loads in PAIRS[number % len(PAIRS)]):
             point = Point(workers, load, now, steady)
             points.append(point)
             now = point.end + draining_seconds(load)
             steady = now
     return points
-
-
-def draw_load(random: Random) -> float:
-    return random.uniform(*(USUAL_LOADS if random.random() < USUAL_SHARE else LOADS))
 
 
 def draining_seconds(load: float) -> float:

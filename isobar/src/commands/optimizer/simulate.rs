@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use clap::{Args, ValueEnum, value_parser};
+use isobar_optimizer::Job;
 use isobar_optimizer::simulator::{Engine, SimulatedPolicy};
 use isobar_types::date_pattern::Pattern;
 use isobar_types::display::{count, megabytes};
@@ -13,8 +14,13 @@ use super::Answer;
 use crate::input::InputError;
 use crate::input::dialect::Dialect;
 use crate::input::trace::Trace;
-use crate::planning::settings::candidates;
+use crate::planning::arguments::key_and_value;
 use crate::planning::settings::values::positive;
+use crate::planning::settings::{Settings, candidates};
+
+/// The settings that mean something to the simulated job.
+const SIMULATED_PREFIXES: [&str; 5] = ["slo.", "optimizer.", "rates.", "resources.", "batch."];
+const UNSIMULATED_KEYS: [&str; 3] = ["optimizer.policy", "optimizer.mode", "optimizer.samples"];
 
 #[derive(Args)]
 pub struct Simulate {
@@ -38,6 +44,9 @@ pub struct Simulate {
     /// What the static policy keeps, written as in optimizer.candidates [default: the cheapest for the peak]
     #[arg(long, value_name = "CONFIGURATION")]
     fixed: Option<String>,
+    /// One of the optimizer's settings, such as optimizer.models=none; can be repeated
+    #[arg(long = "set", value_name = "KEY=VALUE", value_parser = key_and_value)]
+    settings: Vec<(String, String)>,
     /// For the noise
     #[arg(long, default_value_t = 0)]
     seed: u64,
@@ -65,7 +74,11 @@ enum Policy {
 
 impl Simulate {
     pub(super) fn execute(self) -> Result<Answer, InputError> {
-        let engine = Engine::example(self.nodes.into(), self.cores.into(), self.components.into(), self.seed);
+        let mut engine =
+            Engine::example(self.nodes.into(), self.cores.into(), self.components.into(), self.seed);
+        engine.job =
+            with_settings(&engine.job, &self.settings).map_err(|why| InputError(format!("--set: {why}")))?;
+        engine.sizing = engine.job.initial_sizing();
         let trace = Trace::read(&self.trace, &self.dialect, self.timestamp_pattern.as_ref())?;
         let rates = trace.scaled(self.peak.unwrap_or_else(|| engine.usual_peak()))?;
         let fixed = self.fixed.map(|text| candidates::parse(&text, &engine.job)).transpose();
@@ -89,8 +102,9 @@ impl Simulate {
         });
 
         let text = format!(
-            "Simulated: a mean cost of {:.4}, with {:.2} cores and {}. The objective was missed {:.2}% of the time, and there were {} reconfigurations.\n",
+            "Simulated: a mean cost of {:.4}, for {:.2} machines with {:.2} busy cores and {}. The objective was missed {:.2}% of the time, and there were {} reconfigurations.\n",
             outcome.cost,
+            outcome.machine_seconds / outcome.length.as_secs_f64(),
             outcome.cores,
             megabytes(outcome.memory_bytes),
             outcome.violations * 100.0,
@@ -98,6 +112,7 @@ impl Simulate {
         );
         let json = json!({
             "cost": outcome.cost,
+            "machine_seconds": outcome.machine_seconds,
             "slo_violation_fraction": outcome.violations,
             "reconfigurations": outcome.reconfigurations,
             "cores": outcome.cores,
@@ -107,4 +122,22 @@ impl Simulate {
         });
         Ok(Answer { json, text })
     }
+}
+
+fn with_settings(job: &Job, given: &[(String, String)]) -> Result<Job, String> {
+    let mut settings = Settings::default();
+    settings.job = job.clone();
+    for (key, value) in given {
+        let is_simulated = SIMULATED_PREFIXES.iter().any(|prefix| key.starts_with(prefix));
+        if !is_simulated || !Settings::knows(key) || UNSIMULATED_KEYS.contains(&key.as_str()) {
+            let prefixes = SIMULATED_PREFIXES.join(", ");
+            let others = UNSIMULATED_KEYS.join(", ");
+            return Err(format!(
+                "'{key}' is no setting for a simulation; it takes those that begin with {prefixes} but not {others}"
+            ));
+        }
+        settings.apply(key, value, "--set").map_err(|error| error.to_string())?;
+    }
+    let sized = settings.job(job.stages.clone()).map_err(|error| error.to_string())?;
+    Ok(Job { cores: sized.limits.max_cores.unwrap_or(job.cores), ..sized })
 }

@@ -7,7 +7,7 @@ use isobar_adaptation::Strategy;
 use isobar_dataflow::{Component, KeyGroups};
 use isobar_nimbus::{PolicyChoice, Samples};
 use isobar_optimizer::models::Classifier;
-use isobar_optimizer::{Limits, Statistic};
+use isobar_optimizer::{LearnedModels, Limits, Statistic};
 use isobar_types::date_pattern::Pattern;
 use isobar_types::units::parse_bytes;
 
@@ -64,6 +64,7 @@ pub const KEYS: &[(&str, Apply)] = keys! { |value|
     "rates.shrink-after": job.rules.shrink_after = Some(positive_duration(value)?);
     "rates.window": job.rules.window = Some(positive_duration(value)?);
     "optimizer.classifier": job.classifier = choice(value, &Classifier::NAMES)?;
+    "optimizer.models": job.models = learned_models(value)?;
     "optimizer.candidates": candidates = value.into();
     "optimizer.samples": samples = samples(value)?;
 
@@ -151,4 +152,17 @@ fn zone_unless_utc(value: &str) -> Result<Option<String>, ValueError> {
     }
     isobar_types::Zone::named(value)?;
     Ok(Some(value.to_owned()))
+}
+
+/// `none`, or a list such as `edk,j48`.
+fn learned_models(value: &str) -> Result<LearnedModels, ValueError> {
+    const NAMES: &[(&str, [bool; 2])] =
+        &[("edk", [true, false]), ("j48", [false, true]), ("none", [false, false])];
+    let mut models = LearnedModels { edk: false, j48: false };
+    for name in value.split(',') {
+        let [edk, j48] = choice(name.trim(), NAMES)?;
+        models.edk |= edk;
+        models.j48 |= j48;
+    }
+    Ok(models)
 }

@@ -147,6 +147,7 @@ stored!(struct LearningReport for report::LearningReport {
     trees: BTreeMap<String, Vec<String>>,
     headroom: f64,
     cycle_seconds: Option<f64>,
+    spills_in_seconds: Option<f64>,
 });
 
 stored!(struct EnsembleReport for report::EnsembleReport {
@@ -183,6 +184,8 @@ stored!(struct CandidateReport for report::CandidateReport {
     cost: f64,
     latency_ms: f64,
     utilisation: f64,
+    #[serde(default)]
+    capacity: f64,
     feasible: bool,
     objection: Option<String>,
 });
@@ -249,6 +252,8 @@ stored!(struct InputOutline for report::InputOutline {
 stored!(struct UsageReport for report::UsageReport {
     seconds: f64,
     missed_seconds: f64,
+    #[serde(default)]
+    machine_seconds: f64,
     used: Resources,
     reserved: Resources,
     peak_reserved: Resources,

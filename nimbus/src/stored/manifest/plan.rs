@@ -57,6 +57,7 @@ stored!(struct Job for optimizer::Job {
     pinned_queue: Option<Duration>,
     cpu_weight: f64,
     classifier: Classifier,
+    models: LearnedModels,
     rules: Rules,
     candidates: Vec<Sizing>,
     restart: Option<Duration>,
@@ -98,6 +99,8 @@ stored!(struct Limits for optimizer::Limits {
 });
 
 stored!(enum Classifier for optimizer::models::Classifier { J48, Cart, Forest });
+
+stored!(struct LearnedModels for optimizer::LearnedModels { edk: bool, j48: bool });
 
 stored!(struct Rules for optimizer::Rules {
     grow_above: f64,

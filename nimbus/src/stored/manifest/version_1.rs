@@ -13,6 +13,7 @@ pub fn upgrade(mut manifest: Value) -> Result<Value> {
 fn upgrade_snapshot(snapshot: &mut Value) -> Result<()> {
     let plan = field(snapshot, "plan")?;
     field(plan, "topology")?["key_groups"] = json!(128);
+    field(plan, "job")?["models"] = json!({"edk": true, "j48": true});
     for stage in items(field(field(plan, "job")?, "stages")?)? {
         stage["spreads"] = json!(false);
     }
