@@ -35,7 +35,7 @@ mod window;
 
 use std::time::Duration;
 
-use isobar_types::display::{megabytes, span};
+use isobar_types::display::megabytes;
 
 use crate::announcer::Announcer;
 use crate::load::CatchUp;
@@ -279,7 +279,8 @@ impl Learned {
                 _ if state >= most => "has passed".to_owned(),
                 Some(time) => {
                     let growth = megabytes(self.state_growth.bytes_per_second * 60.0);
-                    format!("grows by {growth} a minute, and in about {} will pass", span(time))
+                    let minutes = (time.as_secs_f64() / 60.0).ceil();
+format!("grows by {growth} a minute, and within {minutes} min will pass")
                 }
                 None => return None,
             };

@@ -18,7 +18,7 @@ pub struct OptimizerReport {
     pub advises: bool,
     /// Whether the user has frozen it.
     pub frozen: bool,
-    /// Why the objective cannot be met, if that has been so lately.
+    /// Why the objective cannot be met or the state will spill, if that has been so lately.
     pub warning: Option<String>,
     /// Its models, if it is a policy that learns.
     pub learning: Option<LearningReport>,

@@ -176,8 +176,14 @@ impl Planner<'_> {
             return most;
         }
         let allowed = aim.max(NEARLY_BEST * load * cost.executor_share(most));
+        // A job that is behind gives nothing back until it has caught up.
+        let least = if self.demand.is_behind() && workers >= self.current.workers {
+            self.current.executors[at]
+        } else {
+            1
+        };
         let fewest =
-            (1..most).find(|executors| load * cost.executor_share(*executors) <= allowed).unwrap_or(most);
+            (least..most).find(|executors| load * cost.executor_share(*executors) <= allowed).unwrap_or(most);
         let cores =
             load * ratio(estimate.costs.cpu[at], estimate.costs.seconds_per_row(at, estimate.machine));
         let is_heavy = cores > HEAVY * estimate.machine.cores && !cost.inputs.is_empty();

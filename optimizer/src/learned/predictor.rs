@@ -1,7 +1,7 @@
 //! Learns, by EDK, how far each stage's cost in another sizing is from what the `prior` says.
 //!
 //! An example comes from two measurements of one job: the second is predicted from the first. Costs differ a
-//! thousandfold between jobs, but these errors do not, so what one job teaches holds for the next.
+//! thousandfold between jobs, but these errors do not, so all jobs can share the ensembles.
 
 use ndarray::{Array1, array};
 

@@ -71,13 +71,15 @@ impl Window {
     pub fn add(&mut self, job: &Job, sample: &Sample, current: &Sizing) -> Option<WindowTotals> {
         let is_behind = |sample: &Sample| sample.is_unlimited() || backlog(job, sample, current) > 0.0;
         let was_behind = std::mem::replace(&mut self.was_behind, is_behind(sample));
+        // An input that is all there may be read in a second, and is at full load from the start.
+        let is_urgent = self.sizing.is_none() && sample.is_unlimited();
         if self.sizing.as_ref().is_none_or(|(sizing, _)| sizing != current) {
             self.sizing = Some((current.clone(), sample.at.saturating_sub(sample.interval)));
             self.samples.clear();
             self.latencies.clear();
             self.seconds = 0.0;
             self.worker_cpu.clear();
-            if sample.interval < SETTLING {
+            if sample.interval < SETTLING && !is_urgent {
                 return None;
             }
         }
@@ -90,7 +92,7 @@ impl Window {
         let sum = self.keep_steady_samples();
         let mut latencies = Vec::from_iter(self.latencies.iter().copied());
         latencies.sort_by(|a, b| b.total_cmp(a));
-        (sum.interval >= SHORTEST).then(|| WindowTotals {
+        (sum.interval >= SHORTEST || is_urgent).then(|| WindowTotals {
             sum,
             latency: latencies.get(REACHED_BY - 1).copied(),
             has_rows: sample.stages.iter().map(|stage| stage.rows_in > 0.0).collect(),

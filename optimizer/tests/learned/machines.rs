@@ -61,7 +61,7 @@ fn growing_state_is_spread_before_it_spills_and_the_end_is_foretold() {
     }
     assert!((4..=5).contains(&simulation.sizing().workers), "{}", simulation.transcript());
     simulation.assert_told("of what a worker holds without spilling");
-    simulation.assert_told("grows by 180 MB a minute, and in about");
+    simulation.assert_told("grows by 180 MB a minute, and within");
     // Six workers hold about 2,670 MB, and it has 1,500 MB.
     let left = simulation.policy.insight().unwrap().spills_in.unwrap().as_secs();
     assert!((350..430).contains(&left), "{left}");
