@@ -40,7 +40,7 @@ use isobar_types::display::megabytes;
 use crate::announcer::Announcer;
 use crate::load::CatchUp;
 use crate::{Decision, Job, Policy, Room, Sample, Sizing, ratio};
-use demand::Demand;
+use demand::{Demand, Horizon};
 use feasibility::Goal;
 use forecast::Forecast;
 use guard::{Evidence, Guard, Verdict};
@@ -63,6 +63,8 @@ const RESTS: (Duration, Duration) = (Duration::from_millis(450), Duration::from_
 /// How long it takes to see a change, and how long a move is taken to last until one has been timed.
 const NOTICING: Duration = Duration::from_millis(500);
 const FIRST_MOVE_TIME: Duration = Duration::from_millis(500);
+/// A trend is followed for this long beyond a move.
+const TREND_BEYOND: Duration = Duration::from_secs(2);
 /// There must be room for the state that this long will bring. The user hears of a spill that is nearer than the next.
 const STATE_HORIZON: Duration = Duration::from_secs(30);
 const SPILL_NOTICE: Duration = Duration::from_secs(3600);
@@ -121,7 +123,7 @@ impl Learned {
             state_growth: StateGrowth::default(),
             catch_up: CatchUp::default(),
             drain_seconds: 0.0,
-            hysteresis: Hysteresis::default(),
+            hysteresis: Hysteresis::new(&job),
             guard: Guard::default(),
             announcer: Announcer::default(),
             last: None,
@@ -152,13 +154,8 @@ impl Learned {
                 self.move_time = (self.move_time + (at - then).saturating_sub(sample.interval)) / 2;
             }
         }
-        let lead = self.lead(sample);
-        self.forecast.observe(
-            sample,
-            self.job.objective.latency,
-            lead,
-            lead + hysteresis::least_lifetime(&self.job),
-        );
+        let trend = self.horizon(sample, hysteresis::least_lifetime(&self.job)).trend;
+        self.forecast.observe(sample, self.job.objective.latency, self.lead(sample), trend);
         self.state_growth.observe(at, sample.stages.iter().map(|stage| stage.state_bytes).sum());
         self.study(sample, current);
 
@@ -187,18 +184,26 @@ impl Learned {
         NOTICING.max(sample.interval) + self.job.cooldown + self.job.restart.unwrap_or(self.move_time)
     }
 
+        /// For a sizing that must last for `lifetime` more than it takes to react.
+    fn horizon(&self, sample: &Sample, lifetime: Duration) -> Horizon {
+        let lead = self.lead(sample);
+        let whole = lead + lifetime;
+        Horizon { whole, trend: whole.min(lead - self.job.cooldown + TREND_BEYOND) }
+    }
+
     fn planner<'a>(&'a self, sample: &'a Sample, current: &'a Sizing, demand: Demand) -> Planner<'a> {
         let Self { job, baseline, models, guard, .. } = self;
         Planner { job, sample, baseline, current, demand, models, guard }
     }
 
-    /// For a sizing that must last for `lifetime` more than it takes to react, when so many rows arrive.
+        /// When so many rows arrive.
+
     fn demand(&self, sample: &Sample, arriving: f64, lifetime: Duration) -> Demand {
         let job = &self.job;
         let demand = match sample.is_unlimited() {
             true => Demand::unlimited(job, &self.baseline),
             false => Demand::steady(job, &self.baseline, arriving)
-                .with_forecast(job, &self.forecast, arriving, self.lead(sample) + lifetime)
+                .with_forecast(job, &self.forecast, arriving, self.horizon(sample, lifetime))
                 .with_backlog(window::backlog(job, sample, &self.baseline.sizing), self.drain_seconds),
         };
         Demand { state_growth: self.state_growth.factor_after(STATE_HORIZON), ..demand }
@@ -247,6 +252,7 @@ impl Learned {
             weighed: planner.assessments(&ranking),
             to: to.clone(),
         };
+                self.hysteresis.has_guessed = sample.is_guess;
         self.guard.watch(&self.baseline, &to, demand.rate, demand.is_behind());
         Some(decision)
     }
@@ -331,7 +337,9 @@ impl Policy for Learned {
                 .collect(),
             headroom: ratio(self.forecast.rise(level), level).max(1.0),
             period: self.forecast.history.period(),
-            spills_in: self.spills_in(),
+                        spills_in: self.spills_in(),
+            holds_back_a_saving: self.hysteresis.is_waiting(),
+
         })
     }
 

@@ -5,8 +5,8 @@ use std::time::Duration;
 use isobar_optimizer::{Assessment, Decision, Job, Policy, Sample, Sizing, Stage};
 use isobar_types::display::span;
 
-use crate::measure::{ASSUMED_BACKLOG_FACTOR, CORES, Measured, measure};
-use crate::{Bounds, Engine, Error, JobReading, ListedJob, Result, Vertex};
+use crate::measure::{ASSUMED_BACKLOG_FACTOR, CORES, Measured, Meter};
+use crate::{Bounds, Engine, Error, JobReading, Limit, ListedJob, Result, Vertex};
 
 /// Flink waits for a checkpoint and for slots before it rescales, and Storm for its tuples to time out.
 const LONGEST_MOVE: Duration = Duration::from_secs(600);
@@ -19,8 +19,7 @@ const CATCH_UP_RESTARTS: u32 = 10;
 const SETTLING_SAMPLES: u32 = 3;
 /// When one sample is repeated to stand for a long load, the copies are a cooldown apart, and at least this.
 const MIN_REPEAT_GAP: Duration = Duration::from_secs(3600);
-/// A keyed vertex has a hot key if one executor does this share of its work.
-const HOT_KEY_SHARE: f64 = 0.85;
+
 
 /// What the user has asked for, which is the same for every job of a cluster.
 #[derive(Clone)]
@@ -36,7 +35,10 @@ pub struct AutoscalerOptions {
     /// Also moves a job whose state may not survive that.
     pub allows_state_loss: bool,
     /// Decides on one sample, as if its load had stood for long.
-    pub once: bool,
+        pub once: bool,
+    /// When the time that steps are told was zero, since the Unix epoch. Stored cycles line up by it.
+    pub origin: Duration,
+
 }
 
 /// A change of a job's parallelism, with its reasons.
@@ -85,6 +87,7 @@ pub struct Autoscaler {
     pub reading: JobReading,
     /// The latest, unless a reading has failed since.
     pub sample: Option<Sample>,
+        meter: Meter,
     /// What the next sample starts from, and when the counters last moved.
     baseline: Option<JobReading>,
     fresh_at: Duration,
@@ -113,7 +116,9 @@ impl Autoscaler {
             job,
             reading,
             sample: None,
+                        meter: Meter::default(),
             baseline: None,
+
             fresh_at: now,
             moving: None,
             has_moved: false,
@@ -169,16 +174,19 @@ impl Autoscaler {
                 "it is saturated, and the policy knows no move that would help".into(),
             )),
             None if is_guess || self.advice.is_some() => None,
-            None => {
-                let settled = 2 * self.job.cooldown + SETTLING_SAMPLES * self.terms.interval;
-                return self
-                    .quiet_since
-                    .take_if(|since| self.terms.once || now - *since >= settled)
-                    .map(|_| ScalingEvent::Steady);
-            }
+            None => return self.steadiness(now),
         };
         self.quiet_since = Some(now);
         news
+    }
+
+        /// Says once that the size is right, when it has stood for long enough and no saving is on its way.
+    fn steadiness(&mut self, now: Duration) -> Option<ScalingEvent> {
+        let settled = 2 * self.job.cooldown + SETTLING_SAMPLES * self.terms.interval;
+        let is_waiting = || self.policy.insight().is_some_and(|insight| insight.holds_back_a_saving);
+        self.quiet_since
+            .take_if(|since| self.terms.once || (now - *since >= settled && !is_waiting()))
+            .map(|_| ScalingEvent::Steady)
     }
 
     fn follow_move(
@@ -215,14 +223,12 @@ impl Autoscaler {
             self.policy.adapt(&job);
         }
         self.job = job;
-        match self
-            .baseline
-            .as_ref()
-            .map(|baseline| measure(baseline, &self.reading, now, self.job.objective.throughput))
-        {
-            Some(Measured::Sample { sample, is_guess }) => {
+        let throughput = self.job.objective.throughput;
+        match self.baseline.as_ref().map(|baseline| self.meter.measure(baseline, &self.reading, now, throughput)) {
+            Some(Measured::Sample(sample)) => {
+                let is_guess = sample.is_guess;
                 self.baseline = Some(self.reading.clone());
-                self.sample = Some(sample);
+                self.sample = Some(Sample { origin: self.terms.origin, ..sample });
                 self.fresh_at = now;
                 return Ok(Some(is_guess).filter(|_| !is_guess || now >= self.recovering_until));
             }
@@ -253,14 +259,18 @@ impl Autoscaler {
                 decision = decision.or_else(|| self.policy.decide(&sample, &from));
             }
         }
-        let is_short = is_guess || matches!(decision, Some(Decision::Warn(_)));
+        let warning = match &decision {
+            Some(Decision::Warn(sentence)) => Some(sentence.trim_end_matches('.').to_owned()),
+            _ => None,
+        };
         let (wanted, mut because, weighed) = match decision {
             Some(Decision::Move { to, because, weighed }) => (to.executors, because, weighed),
             _ => (from.executors.clone(), "it is outside the bounds".into(), Vec::new()),
         };
         let executors = self.terms.bounds.clamp(&self.reading, &wanted);
         if executors == from.executors {
-            return self.shortage(&sample).filter(|_| is_short).map(ScalingEvent::Limited);
+            let shortage = self.shortage(&sample).filter(|_| is_guess || warning.is_some());
+            return shortage.or(warning).map(ScalingEvent::Limited);
         }
         if is_guess {
             because += &format!(
@@ -270,17 +280,13 @@ impl Autoscaler {
         Some(ScalingEvent::Advised(Move { to: Sizing { executors, ..from.clone() }, from, because, weighed }))
     }
 
-    /// What keeps the busiest vertex from growing, if a limit or a hot key does.
+    /// The bound that keeps the busiest vertex from growing, if one does.
     fn shortage(&self, sample: &Sample) -> Option<String> {
-        let (at, stage) =
-            sample.stages.iter().enumerate().max_by(|a, b| a.1.busiest.total_cmp(&b.1.busiest))?;
-        let Vertex { name, parallelism, keyed, .. } = &self.reading.vertices[at];
-        let limit = self.terms.bounds.limit(&self.reading, at);
-        let is_hot = *keyed && *parallelism > 1 && stage.busiest > HOT_KEY_SHARE * stage.busy;
-        let because = (*parallelism >= limit.most)
-            .then_some(limit.because)
-            .or(is_hot.then(|| "one key has most of its rows".into()))?;
-        Some(format!("{name} cannot keep up with a parallelism of {parallelism}, and {because}"))
+        let (at, _) = sample.stages.iter().enumerate().max_by(|a, b| a.1.busiest.total_cmp(&b.1.busiest))?;
+        let Vertex { name, parallelism, .. } = &self.reading.vertices[at];
+        let Limit { most, because } = self.terms.bounds.limit(&self.reading, at);
+        (*parallelism >= most)
+            .then(|| format!("{name} cannot keep up with a parallelism of {parallelism}, and {because}"))
     }
 
     fn act(
@@ -323,7 +329,7 @@ fn describe(terms: &AutoscalerOptions, reading: &JobReading) -> Job {
         inputs: vertex.inputs.clone(),
         max_executors: terms.bounds.limit(reading, at).most,
         keyed: vertex.keyed,
-        fixed: vertex.counters.is_none_or(|counters| counters.busy.is_none()),
+        fixed: vertex.counters.is_none(),
         // Its busy time need not be on a core, and it cannot be fused.
         waits: true,
         selective: vertex.selective,

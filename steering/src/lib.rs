@@ -4,7 +4,7 @@
 //! readings into the optimizer's sample, keeps what the policy proposes within the user's [`Bounds`], and
 //! sees a move through. It keeps nothing that a later one would need, so it can be killed at any moment.
 //!
-//! Read `engine`, then `measure`, `bounds` and `autoscaler`. The two engines are `flink` and `storm`.
+//! Read `engine`, then `measure`, `trial`, `bounds` and `autoscaler`. The two engines are `flink` and `storm`.
 
 mod autoscaler;
 mod bounds;
@@ -13,6 +13,8 @@ mod error;
 mod flink;
 mod measure;
 mod storm;
+mod trial;
+
 
 pub use autoscaler::{Autoscaler, AutoscalerOptions, Move, ScalingEvent};
 pub use bounds::Bounds;

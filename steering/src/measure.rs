@@ -1,9 +1,11 @@
 //! The optimizer's sample, from the difference of two readings.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use isobar_optimizer::{Room, Sample, StageSample, Supply};
 
+use crate::trial::{Observation, Trial};
 use crate::{Counters, JobReading, Vertex};
 
 /// A vertex that is this busy holds the sources back, and so does one of the next if they wait this much of their time.
@@ -20,11 +22,7 @@ const MAX_SPAN_SECONDS: f64 = 1e9;
 
 /// What two readings come to.
 pub enum Measured {
-    Sample {
-        sample: Sample,
-        /// Whether a source's rate was assumed, by [`ASSUMED_BACKLOG_FACTOR`].
-        is_guess: bool,
-    },
+    Sample(Sample),
     /// The earlier reading is still the one to compare with.
     Stale,
     /// The counters have started again.
@@ -73,6 +71,11 @@ impl Change {
         StageSample { rows_in, rows_out, busy, busiest, supply, ..StageSample::default() }
     }
 
+        /// The share of its time that the vertex has waited to send.
+    fn waiting(&self, vertex: &Vertex) -> f64 {
+        self.growth(1.0, |counters| counters.backpressured) / vertex.parallelism as f64
+    }
+
     /// What arrived for a source that has read `rows_in`, by how its lag has changed.
     fn supply(&self, rows_in: f64, seconds: f64) -> Supply {
         let (lag_before, lag_now) = self.before.pending.zip(self.now.pending).unwrap_or_default();
@@ -82,48 +85,94 @@ impl Change {
     }
 }
 
-/// `throughput` is the rate that the user says the job must take.
-pub fn measure(before: &JobReading, now: &JobReading, at: Duration, throughput: Option<f64>) -> Measured {
-    let changes = before.vertices.iter().zip(&now.vertices).map(|(before, now)| Change::of(before, now));
-    let Some(changes) = changes.collect::<Option<Vec<_>>>() else { return Measured::Reset };
-    let seconds = changes.iter().map(Change::span).sum::<f64>() / changes.len() as f64;
-    if !(0.0..MAX_SPAN_SECONDS).contains(&seconds)
-        || changes.iter().any(|change| change.span() < MIN_SPAN_SECONDS)
-    {
-        return Measured::Stale;
-    }
+/// Takes the samples of one job.
+#[derive(Default)]
+pub struct Meter {
+    /// By position, for the sources that tell no busy time.
+    trials: BTreeMap<usize, Trial>,
+}
 
-    let mut stages = Vec::new();
-    // The largest share of its time that a source has waited to send.
-    let mut waiting = 0.0_f64;
-    for (vertex, change) in now.vertices.iter().zip(&changes) {
-        stages.push(change.sample(vertex, seconds));
-        if vertex.inputs.is_empty() {
-            let backpressured = change.growth(seconds, |counters| counters.backpressured);
-            waiting = waiting.max(backpressured / vertex.parallelism as f64 / seconds);
-        }
-    }
-
-    let busiest = stages.iter().map(|stage| stage.busiest / seconds).fold(0.0, f64::max);
-    let is_saturated = busiest >= SATURATED || busiest >= BUSY && waiting >= HELD_BACK;
-    let taken: f64 = stages.iter().filter(|stage| stage.supply.is_some()).map(|stage| stage.rows_in).sum();
-    if is_saturated && taken == 0.0 {
-        // Full queues let rows in by the buffer, which may be less often than they are read.
-        return Measured::Stale;
-    }
-    let mut is_guess = false;
-    for (stage, change) in stages.iter_mut().zip(&changes) {
-        if let Some(Supply::Arriving { rows, .. }) = &mut stage.supply
-            && is_saturated
-            && change.now.pending.is_none()
-            && throughput.is_none_or(|rate| rate * seconds <= taken)
+impl Meter {
+    /// `throughput` is the rate that the user says the job must take.
+    pub fn measure(
+        &mut self,
+        before: &JobReading,
+        now: &JobReading,
+        at: Duration,
+        throughput: Option<f64>,
+    ) -> Measured {
+        let changes = before.vertices.iter().zip(&now.vertices).map(|(before, now)| Change::of(before, now));
+        let Some(changes) = changes.collect::<Option<Vec<_>>>() else { return Measured::Reset };
+        let seconds = changes.iter().map(Change::span).sum::<f64>() / changes.len() as f64;
+        if !(0.0..MAX_SPAN_SECONDS).contains(&seconds)
+            || changes.iter().any(|change| change.span() < MIN_SPAN_SECONDS)
         {
-            *rows *= ASSUMED_BACKLOG_FACTOR;
-            is_guess = true;
+            return Measured::Stale;
+        }
+
+        let stages = now.vertices.iter().zip(&changes).map(|(vertex, change)| change.sample(vertex, seconds));
+        let mut sample = Sample {
+            at,
+            interval: Duration::from_secs_f64(seconds),
+            stages: stages.collect(),
+            cpu: now.parallelism().iter().sum::<usize>() as f64 * seconds,
+            room: Room::alone(CORES as f64, u64::MAX),
+            ..Sample::default()
+        };
+        let sources = now.vertices.iter().zip(&changes).filter(|(vertex, _)| vertex.inputs.is_empty());
+        let waiting = sources.map(|(vertex, change)| change.waiting(vertex)).fold(0.0, f64::max);
+        let is_held_back = is_saturated(&sample, waiting);
+        let taken = sample.rates().1;
+        if is_held_back && taken == 0.0 {
+            // Full queues let rows in by the buffer, which may be less often than they are read.
+            return Measured::Stale;
+        }
+
+        for (position, (vertex, change)) in now.vertices.iter().zip(&changes).enumerate() {
+            if change.now.busy.is_none() {
+                self.estimate_busy_time(&mut sample, position, vertex, is_held_back);
+            }
+        }
+        if is_saturated(&sample, waiting) && throughput.is_none_or(|rate| rate <= taken) {
+            self.assume_arrivals(&mut sample, &changes);
+        }
+        Measured::Sample(sample)
+    }
+
+    fn estimate_busy_time(&mut self, sample: &mut Sample, position: usize, vertex: &Vertex, is_held_back: bool) {
+        let seconds = sample.interval.as_secs_f64();
+        let stage = &mut sample.stages[position];
+        let tells_lag = vertex.counters.is_some_and(|counters| counters.pending.is_some());
+        let arriving = match stage.supply {
+            Some(Supply::Arriving { rows, .. }) if tells_lag => Some(rows / seconds),
+            _ => None,
+        };
+        let rate = stage.rows_in / seconds;
+        let observation = Observation { at: sample.at, parallelism: vertex.parallelism, rate, arriving };
+        let trial = self.trials.entry(position).or_default();
+        let load = if is_held_back { trial.load(observation) } else { trial.observe(observation) };
+        stage.busiest = load * seconds;
+        stage.busy = stage.busiest * vertex.parallelism as f64;
+    }
+
+    /// For the sources of a saturated job that tell no lag.
+    fn assume_arrivals(&self, sample: &mut Sample, changes: &[Change]) {
+        let seconds = sample.interval.as_secs_f64();
+        for (position, (stage, change)) in sample.stages.iter_mut().zip(changes).enumerate() {
+            let Some(Supply::Arriving { rows, .. }) = &mut stage.supply else { continue };
+            if let Some(rate) = self.trials.get(&position).and_then(|trial| trial.lost_rate) {
+                *rows = rate * seconds;
+            } else if change.now.pending.is_none() {
+                *rows *= ASSUMED_BACKLOG_FACTOR;
+                sample.is_guess = true;
+            }
         }
     }
-    let cpu = now.parallelism().iter().sum::<usize>() as f64 * seconds;
-    let interval = Duration::from_secs_f64(seconds);
-    let room = Room::alone(CORES as f64, u64::MAX);
-    Measured::Sample { sample: Sample { at, interval, stages, cpu, room, ..Sample::default() }, is_guess }
+}
+
+/// `waiting` is the largest share of its time that a source has waited to send.
+fn is_saturated(sample: &Sample, waiting: f64) -> bool {
+    let busiest = sample.stages.iter().map(|stage| stage.busiest).fold(0.0, f64::max);
+    let load = busiest / sample.interval.as_secs_f64();
+    load >= SATURATED || (load >= BUSY && waiting >= HELD_BACK)
 }

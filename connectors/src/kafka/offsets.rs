@@ -29,6 +29,11 @@ impl TopicPartition {
     pub fn name(&self) -> PartitionName {
         format!("{}/{}", self.topic, self.number).into()
     }
+
+    pub fn named(name: &PartitionName) -> Option<Self> {
+        let (topic, number) = name.rsplit_once('/')?;
+        Some(Self { topic: topic.into(), number: number.parse().ok()? })
+    }
 }
 
 /// Asks through a source's consumer. Its `client` has the reset policy.

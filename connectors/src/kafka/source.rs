@@ -19,7 +19,7 @@ use super::Parameters;
 use super::callbacks::{Callbacks, Consumer};
 use super::client::with_timeout;
 use super::monitor::{NewPartition, PartitionMonitor};
-use super::offsets::{TIMEOUT, partition_list};
+use super::offsets::{TIMEOUT, TopicPartition, partition_list};
 use super::partition::Partition;
 
 /// How long a job that ends waits for its last offsets to be committed.
@@ -244,10 +244,14 @@ impl Log for KafkaSource {
     /// These offsets are only for lag monitors and for a job that starts afresh, so a failure is not the
     /// job's.
     fn commit(&mut self, offsets: &Offsets, last: bool) {
-        let known = self.partitions.iter().filter_map(|partition| {
-            Some((&partition.id, Offset::Offset(offsets.get(&partition.name)?.next)))
-        });
-        let list = partition_list(known);
+        // A task that has just taken over does not know yet which partitions are gone.
+        let exists = |id: &TopicPartition| {
+            !self.has_discovered || self.partitions.iter().any(|partition| partition.id == *id)
+        };
+        let known = Vec::from_iter(offsets.iter().filter_map(|(name, offset)| {
+            Some((TopicPartition::named(name).filter(exists)?, Offset::Offset(offset.next)))
+        }));
+        let list = partition_list(known.iter().map(|(id, offset)| (id, *offset)));
         let consumer = self.parts().0.clone();
         if !self.table.commits || list.count() == 0 {
             return;

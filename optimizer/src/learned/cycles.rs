@@ -22,6 +22,10 @@ const LONGEST_SHARE: f64 = 0.6;
 const COMPARED: usize = 3;
 const MOST_GROWTH: f64 = 1.2;
 
+/// A rate climbs if it has risen by this factor. The middle one of so many earlier climbs is expected again.
+const CLIMB: f64 = 1.2;
+const PRECEDENTS: usize = 3;
+
 /// The rate that a job's input has had.
 #[derive(Clone, Debug, Default)]
 pub struct RateHistory {
@@ -66,6 +70,13 @@ impl RateHistory {
         ahead.fold(0.0, f64::max)
     }
 
+        /// Where the rate went within `time` on the last occasions that it climbed through this level, if it climbs now.
+    /// This needs no cycle, so it serves from the second day on.
+    pub(super) fn precedent(&self, level: f64, time: Duration) -> Option<f64> {
+        let mut fine_enough = self.series.iter().filter(|series| series.width <= time.as_secs());
+        fine_enough.find_map(|series| series.precedent(level, time.as_secs().div_ceil(series.width) as usize))
+    }
+
     /// The longest that has been found.
     pub(super) fn period(&self) -> Option<Duration> {
         let periods =
@@ -104,6 +115,15 @@ impl Series {
             self.progress.period = find_period(&self.means);
             self.progress.until_review = 1 + self.means.len() / REVIEW_PART;
         }
+    }
+
+        fn precedent(&self, level: f64, buckets: usize) -> Option<f64> {
+        self.means.iter().rev().take(buckets).find(|earlier| **earlier * CLIMB < level)?;
+        let climbs = self.means.windows(buckets + 1).rev().filter(|after| after[0] < level && level <= after[1]);
+        let peak = |after: &[f64]| after.iter().copied().fold(0.0, f64::max);
+        let mut peaks = Vec::from_iter(climbs.take(PRECEDENTS).map(peak));
+        peaks.sort_by(f64::total_cmp);
+        peaks.get(peaks.len() / 2).copied()
     }
 
     fn ahead(&self, last_bucket: u64) -> Option<f64> {

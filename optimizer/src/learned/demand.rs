@@ -13,8 +13,16 @@ use crate::{Job, ratio};
 const WAIT_SHARE: f64 = 0.7;
 /// An input without end is taken to offer this many times what the job takes now.
 const UNLIMITED: f64 = 64.0;
-/// Catching up may use most of the margin.
-const DRAIN_SHARE: f64 = 0.92;
+/// Catching up, and the peak of a climb, may use most of the margin.
+const PEAK_SHARE: f64 = 0.92;
+
+/// How far ahead a sizing must hold.
+#[derive(Clone, Copy)]
+pub struct Horizon {
+    pub whole: Duration,
+    /// A trend is followed only this far, since no climb lasts.
+    pub trend: Duration,
+}
 
 #[derive(Clone, Copy)]
 pub struct Demand {
@@ -35,7 +43,10 @@ pub enum Cause {
     Arrivals,
     Required,
     Trend,
+        /// The rate that a climb like this one reached.
+    Precedent(f64),
     Cycle,
+
     /// The rate that may come at once.
     Rise(f64),
     Backlog,
@@ -58,15 +69,17 @@ impl Demand {
         Self { cause: Cause::Unlimited, ..demand }
     }
 
-    /// Allows for what may come within the `horizon`, when so many rows arrive.
+    /// Allows for what may come within the horizon, when so many rows arrive.
     ///
     /// Rows may wait while a move follows a rise. So a rise counts only as far as it would make them late.
-    pub fn with_forecast(mut self, job: &Job, forecast: &Forecast, arriving: f64, horizon: Duration) -> Self {
-        let taken_share = horizon.div_duration_f64(horizon + job.objective.latency.mul_f64(WAIT_SHARE));
-        let must_take = |rate: f64| TARGET * rate * taken_share;
-        for (rate, cause) in
-            [(forecast.trend(horizon), Cause::Trend), (forecast.cycle(horizon), Cause::Cycle)]
-        {
+    pub fn with_forecast(mut self, job: &Job, forecast: &Forecast, arriving: f64, horizon: Horizon) -> Self {
+        let patience = job.objective.latency.mul_f64(WAIT_SHARE);
+        let must_take = |rate: f64| TARGET * rate * horizon.whole.div_duration_f64(horizon.whole + patience);
+        let climb = match forecast.precedent(horizon.whole) {
+            Some(peak) => (PEAK_SHARE * peak, Cause::Precedent(peak)),
+            None => (forecast.trend(horizon.trend), Cause::Trend),
+        };
+        for (rate, cause) in [climb, (forecast.cycle(horizon.whole), Cause::Cycle)] {
             if must_take(rate) > self.present {
                 self.raise(rate, cause);
             }
@@ -79,7 +92,7 @@ impl Demand {
     pub fn with_backlog(mut self, rows: f64, seconds: f64) -> Self {
         self.backlog = rows;
         self.drain_rate = self.present + rows / seconds;
-        self.raise(DRAIN_SHARE * self.drain_rate, Cause::Backlog);
+        self.raise(PEAK_SHARE * self.drain_rate, Cause::Backlog);
         self
     }
 
@@ -101,6 +114,7 @@ impl Demand {
             Cause::Arrivals => String::new(),
             Cause::Required => ", which the job must be ready for".into(),
             Cause::Trend => format!(", to which the input is climbing from {present}"),
+                        Cause::Precedent(peak) => format!(", since a climb from {present} went on to {} before", count(peak)),
             Cause::Cycle => ", which came at this point of the last cycle".into(),
             Cause::Rise(rate) => format!(", which allows for a jump from {present} to {}", count(rate)),
             Cause::Backlog => {

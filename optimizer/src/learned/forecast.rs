@@ -1,4 +1,4 @@
-//! How much input to be ready for, from how the input has behaved: its level, trend, sudden rises and `cycles`.
+//! How much input to be ready for, from how the input has behaved: its level, trend, sudden rises, and `cycles`.
 
 use std::collections::VecDeque;
 use std::time::Duration;
@@ -78,7 +78,7 @@ impl Forecast {
         let kept = SMOOTHING + horizon + 2 * sample.interval;
         self.rates.retain(|(then, _)| sample.at - *then <= kept);
         self.peaks.observe(sample.at, self.level());
-        if sample.is_unlimited() {
+                if sample.is_unlimited() || sample.is_guess {
             return;
         }
 
@@ -133,6 +133,11 @@ impl Forecast {
         let climbs =
             self.rates_before(time / 2).into_iter().map(|middle| (level - middle).min(middle - first));
         level + (2.0 * climbs.fold(f64::MAX, f64::min)).clamp(0.0, level * (MOST_TREND - 1.0))
+    }
+
+    /// Where earlier climbs from the present level went within `time`, if the rate climbs now.
+    pub fn precedent(&self, time: Duration) -> Option<f64> {
+        self.history.precedent(self.level(), time).filter(|_| self.outage.is_none() )
     }
 
     /// What the last cycle brought within `lead` of this point.

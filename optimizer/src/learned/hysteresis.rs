@@ -17,21 +17,29 @@ const MOST_DOUBLINGS: u32 = 9;
 const WORTHWHILE: Duration = Duration::from_secs(8);
 /// A size should last for this long, or for so many times as long as the restart that it takes.
 const LEAST_LIFETIME: Duration = Duration::from_secs(1);
-const RESTARTS_TO_LAST: u32 = 20;
+const RESTARTS_TO_LAST: u32 = 40;
 /// A move counts this many times its pause: for the move back, and for catching up after each.
 const PAUSES: f64 = 4.0;
+/// A restart counts for more, since it also replays rows, empties caches and may fail.
+const RESTART_PAUSES: f64 = 24.0;
+
 /// A live move holds a job for about these seconds, and while state changes workers at this speed on a whole core.
 const PAUSE_SECONDS: f64 = 0.02;
 const MOVED_BYTES_PER_SECOND: f64 = 250e6;
 
-#[derive(Default)]
 pub struct Hysteresis {
     /// How many times the patience has been doubled, and the rate of the last saving that was regretted.
     doublings: u32,
     regretted_rate: f64,
     saving: Option<Saving>,
     /// When the job last gave something back, and at what rate.
-    released: Option<(Duration, f64)>,
+        released: Option<(Duration, f64)>,
+    /// Whether the size was chosen on a guess. The move that corrects it is then a part of its price.
+        is_provisional: bool,
+    /// Whether the last move that was proposed rests on a guess.
+    pub has_guessed: bool,
+
+
 }
 
 struct Saving {
@@ -47,6 +55,12 @@ pub fn least_lifetime(job: &Job) -> Duration {
 }
 
 impl Hysteresis {
+    /// Another engine's job comes at a size that its user has guessed.
+    pub fn new(job: &Job) -> Self {
+        Self { doublings: 0, regretted_rate: 0.0, saving: None, released: None, is_provisional: job.restart.is_some(), has_guessed: false }
+    }
+
+
     /// Half of it is spent on the peak that a saving must bear, and half on the saving itself.
     pub fn half_patience(&self, job: &Job, rate: f64) -> Duration {
         let doublings = if rate < FAR_LOWER * self.regretted_rate { 0 } else { self.doublings };
@@ -67,12 +81,13 @@ impl Hysteresis {
         let saving = self.saving.get_or_insert(Saving { since: at, until: at, forgone: 0.0 });
         saving.forgone += gain * (at - saving.until).as_secs_f64();
         saving.until = at;
-        at - saving.since >= half_patience && saving.forgone >= cost_of_move
+        at - saving.since >= half_patience && (self.is_provisional || saving.forgone >= cost_of_move)
     }
 
     /// The sizing has changed, whoever changed it.
     pub fn on_move(&mut self, at: Duration, job: &Job, from: &Sizing, to: &Sizing, rate: f64) {
         self.saving = None;
+                self.is_provisional = std::mem::take(&mut self.has_guessed);
         let size = |sizing: &Sizing| (sizing.workers, sizing.threads());
         if size(to) < size(from) || (size(to) == size(from) && to.linger > from.linger) {
             self.released = Some((at, rate));
@@ -89,10 +104,11 @@ impl Hysteresis {
 
 /// All that the job reserves stands still while it pauses.
 pub fn cost_of_move(job: &Job, room: &Room, baseline: &Measurement, to: &Sizing) -> f64 {
+    if let Some(restart) = job.restart {
+        return RESTART_PAUSES * restart.as_secs_f64() * room.reserved(job, &baseline.sizing, 0.0);
+    }
     let from = baseline.sizing.workers;
     let moved_share = from.abs_diff(to.workers) as f64 / from.max(to.workers) as f64;
-    let live_pause = PAUSE_SECONDS
-        + baseline.state_bytes() * moved_share / (MOVED_BYTES_PER_SECOND * baseline.machine.speed);
-    let pause = job.restart.map_or(live_pause, |restart| restart.as_secs_f64());
-    PAUSES * pause * room.reserved(job, to, 0.0)
+    let copying = baseline.state_bytes() * moved_share / (MOVED_BYTES_PER_SECOND * baseline.machine.speed);
+    PAUSES * (PAUSE_SECONDS + copying) * room.reserved(job, to, 0.0)
 }

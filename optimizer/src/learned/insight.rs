@@ -9,7 +9,7 @@ use crate::models::{MEMBERS, Screened, Verdict};
 pub struct Insight {
     /// How many windows the classifiers hold.
     pub lessons: usize,
-    /// The ensembles for CPU and for memory.
+    /// The ensembles for CPU, memory and waiting.
     pub models: Vec<ModelInsight>,
     /// The lines of each J48 tree, by what it classifies.
     pub trees: Vec<(&'static str, Vec<String>)>,
@@ -18,13 +18,16 @@ pub struct Insight {
     /// The length of a cycle in the input's rate, if one was found.
     pub period: Option<Duration>,
     /// When growing state will fill the memory that it may have, and spill to disk.
-    pub spills_in: Option<Duration>,
+        pub spills_in: Option<Duration>,
+    /// Whether a cheaper size would do, and waits until it has paid for its move.
+    pub holds_back_a_saving: bool,
+
 }
 
 /// The state of one ensemble.
 #[derive(Clone, Debug)]
 pub struct ModelInsight {
-    /// What it predicts: `cpu` or `memory`.
+    /// What it predicts: `cpu`, `memory` or `wait`.
     pub target: &'static str,
     /// The name, relative absolute error and weight of each.
     pub members: Vec<(&'static str, f64, f64)>,

@@ -178,9 +178,7 @@ impl Planner<'_> {
             let is_met = is_met.unwrap_or(formula.is_met);
             Check { is_met, is_overruled: is_met != formula.is_met, ..formula }
         };
-        // A restart takes too long for any objective to cover it.
-        let patience =
-            job.restart.map_or(job.objective.latency.div_duration_f64(PATIENT_OBJECTIVE).min(1.0), |_| 0.0);
+        let patience = job.objective.latency.div_duration_f64(PATIENT_OBJECTIVE).min(1.0);
         let strained = STRAINED.0 + (STRAINED.1 - STRAINED.0) * patience;
         let limit = |planned: f64, lived_with: f64| if is_current { lived_with } else { planned };
         // A latency that has been measured to hold, or that a backlog explains, is no reason to move.

@@ -149,7 +149,7 @@ pub struct Predictor {
 
 impl Predictor {
     pub fn insight(&self) -> Vec<ModelInsight> {
-        let shown = [("cpu", Term::Cpu(0)), ("memory", Term::Memory)];
+        let shown = [("cpu", Term::Cpu(0)), ("memory", Term::Memory), ("wait", Term::Wait(0))];
         shown.map(|(name, term)| ModelInsight::of(name, &self.ensembles[term.kind()].screened)).into()
     }
 

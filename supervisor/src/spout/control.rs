@@ -40,7 +40,9 @@ impl SpoutTask {
         task.output.advance(Progress::active(whole.watermark), Due::at(now))?;
         let Position { splits, finished, partitions, paced, has_ended, .. } =
             whole.position.unwrap_or_default();
-        if has_ended {
+                if has_ended {
+            // A log's last offsets may not have been committed yet.
+            self.restore_partitions(partitions);
             return self.stop(Status::Ended, task);
         }
         if let Some(pacer) = &mut self.pacer {
@@ -59,11 +61,15 @@ impl SpoutTask {
 
     fn resume_log(&mut self, saved: Option<Vec<PartitionPosition>>) {
         let idle_timeout = self.idle_timeout();
-        let Some((log, partitions)) = self.lanes.spout.as_log().zip(self.partitions.as_mut()) else { return };
+        let Some(log) = self.lanes.spout.as_log() else { return };
         let offsets =
             saved.as_ref().map(|all| all.iter().map(|saved| (saved.name.clone(), saved.offset)).collect());
         log.start(&self.share, offsets, idle_timeout);
-        if let Some(all) = saved {
+        self.restore_partitions(saved);
+    }
+
+    fn restore_partitions(&mut self, saved: Option<Vec<PartitionPosition>>) {
+        if let Some((partitions, all)) = self.partitions.as_mut().zip(saved) {
             partitions.restore(all.into_iter().filter(|partition| self.share.has(&partition.name)));
         }
     }

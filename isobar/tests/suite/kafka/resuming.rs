@@ -14,7 +14,9 @@ fn on_one_broker() {
         a_topic_that_is_added_leaves_the_others_where_they_were,
         messages_that_aged_out_are_counted,
         windows_go_on_closing_when_a_topic_of_a_pattern_is_deleted,
-        a_sink_that_stopped_cleanly_writes_nothing_again,
+                a_sink_that_stopped_cleanly_writes_nothing_again,
+        a_source_that_moves_after_its_end_still_commits_its_offsets,
+
     ] {
         check(&broker, &mut Workspace::empty());
     }
@@ -139,4 +141,21 @@ fn a_job_can_be_stopped_while_its_sinks_broker_is_down() {
     workspace.write("in/2", "2\n");
     wait_until("the last row", || broker.values("out").contains(&"2".into()));
     assert_eq!(broker.values("out"), ["0", "1", "2"]);
+}
+
+fn a_source_that_moves_after_its_end_still_commits_its_offsets(broker: &Broker, workspace: &mut Workspace) {
+    broker.create("short", 2);
+    for partition in 0..2 {
+        broker.send("short", partition, ["a", "b", "c"]);
+    }
+    workspace.write("job.sql", &format!(
+        "SET 'execution.checkpointing.interval' = '1 h';
+         CREATE TABLE short (s STRING) WITH ({}, {TO_THE_END}, 'properties.group.id' = 'moved', 'format' = 'raw');
+         CREATE TABLE long (s STRING) WITH ('connector' = 'datagen', 'rows-per-second' = '10', 'number-of-rows' = '40');
+         CREATE TABLE nowhere (s STRING) WITH ('connector' = 'blackhole');
+         INSERT INTO nowhere SELECT s FROM short UNION ALL SELECT s FROM long;",
+        broker.table("short")
+    ));
+    workspace.succeed("run job.sql --state-dir state --set drill.rescale-interval=50ms");
+    assert_eq!([0, 1].map(|partition| broker.committed("moved", "short", partition)), [Some(3); 2]);
 }
