@@ -6,6 +6,8 @@ use std::path::{Path, PathBuf};
 use isobar_dataflow::{Error, Result};
 use isobar_operator_state::Storage;
 
+use crate::NimbusAddress;
+
 const LOCK: &str = "lock";
 
 /// A set of records. Within one, each record has a name of its own.
@@ -15,15 +17,18 @@ pub enum RecordKind {
     Jobs,
     /// The supervisors that must be given no work.
     Drained,
+    /// For each StatefulSet of supervisors, how long its pods have taken to come.
+    Scaling,
 }
 
 impl RecordKind {
-    pub(crate) const ALL: [Self; 2] = [Self::Jobs, Self::Drained];
+    pub(crate) const ALL: [Self; 3] = [Self::Jobs, Self::Drained, Self::Scaling];
 
     pub(crate) fn name(self) -> &'static str {
         match self {
             Self::Jobs => "jobs",
             Self::Drained => "drained",
+            Self::Scaling => "scaling",
         }
     }
 }
@@ -38,6 +43,10 @@ pub trait Directory: Send + Sync {
     fn read(&self, kind: RecordKind) -> Result<Vec<(String, Vec<u8>)>>;
     /// The supervisors that are alive, whether or not they have reached this leader yet.
     fn members(&self) -> Result<Vec<String>>;
+    /// The standby that would lead next.
+    fn successor(&self) -> Option<NimbusAddress> {
+        None
+    }
     /// Lets a standby lead at once.
     fn resign(&self) {}
 }

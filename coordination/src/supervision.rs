@@ -1,9 +1,14 @@
 //! What nimbus and a supervisor say to each other.
+//!
+//! `Hello`, `Kill`, `Leaving` and `Farewell` never change their bytes. So during an upgrade a leader can end the
+//! workers of a supervisor that it cannot otherwise talk to, before it starts their jobs anew.
+
+use std::time::Duration;
 
 use isobar_operator_state::RedisAddress;
 use isobar_protocol::WorkerId;
 use isobar_security::Sandbox;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::{Notice, Order};
 
@@ -30,9 +35,18 @@ pub struct SupervisorResources {
     /// How many workers it may run at once.
     pub slots: usize,
     /// The cores that its workers share, which under a quota may be a fraction.
+    #[serde(serialize_with = "to_millicores", deserialize_with = "from_millicores")]
     pub cores: f64,
     /// The memory that its workers share.
     pub memory_bytes: u64,
+}
+
+fn to_millicores<S: Serializer>(cores: &f64, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_u64((cores * 1e3).round() as u64)
+}
+
+fn from_millicores<'de, D: Deserializer<'de>>(deserializer: D) -> Result<f64, D::Error> {
+    u64::deserialize(deserializer).map(|millicores| millicores as f64 / 1e3)
 }
 
 /// What a supervisor needs to start a worker.
@@ -57,6 +71,8 @@ pub enum Instruction {
     Order(WorkerKey, Order),
     /// Nimbus does not take this supervisor, for this reason.
     Refused(String),
+    /// Answers [`SupervisorEvent::Leaving`]: no launch follows this.
+    Farewell,
 }
 
 /// What a supervisor tells nimbus.
@@ -66,4 +82,24 @@ pub enum SupervisorEvent {
     Hello(SupervisorResources, Vec<(WorkerKey, String)>),
     /// Passed on from a worker, or said in the name of one that is gone.
     Notice(WorkerKey, Notice),
+    /// The supervisor has been told to stop, and has this long left.
+    Leaving(Duration),
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn hello_and_kill_keep_their_bytes() {
+        let hello = b"\x00\x04east\x02\x04\x80\x08\x01\x03job\x07\x01\x03a:1";
+        let Ok(SupervisorEvent::Hello(offer, workers)) = postcard::from_bytes(hello) else {
+            panic!("no hello")
+        };
+        assert_eq!((offer.name.as_str(), offer.memory_bytes, workers.len()), ("east", 1024, 1));
+        assert_eq!(
+            postcard::to_stdvec(&Instruction::Kill(workers[0].0.clone())).unwrap(),
+            b"\x01\x03job\x07\x01"
+        );
+    }
 }

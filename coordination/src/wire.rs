@@ -21,7 +21,7 @@ use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::time::timeout;
 use tokio_util::codec::{Framed, FramedParts, FramedRead, FramedWrite, LengthDelimitedCodec};
 
-pub use handshake::{NetworkError, listen};
+pub use handshake::{Caller, NetworkError, VERSION, listen};
 
 const HEARTBEAT_INTERVAL: Duration = Duration::from_secs(1);
 /// A peer that sends nothing for this long is gone.
@@ -222,7 +222,7 @@ mod tests {
         let with = |token: Option<&str>| Security { token: token.map(Into::into), ..Security::default() };
         let (sender, inbox) = mpsc::channel();
         let outboxes = Mutex::new(Vec::<Outbox<()>>::new());
-        let accept = move |subject: String, connection: Connection| {
+        let accept = move |Caller { subject, .. }, connection: Connection| {
             let sender = sender.clone();
             let receive = move |number: Result<u32, _>| drop(sender.send((subject.clone(), number.ok())));
             outboxes.lock().unwrap().push(connection.start(receive));

@@ -39,6 +39,9 @@ pub struct NimbusAddress {
     pub url: String,
     /// For supervisors, as `HOST:PORT`.
     pub control: String,
+    /// Its [version of the wire](crate::wire::VERSION). The first does not say.
+    #[serde(default)]
+    pub version: u32,
 }
 
 /// Tells the errors that another try may cure from those that the user must.
@@ -70,7 +73,7 @@ impl ZooKeeper {
             let prefix = zk::LockPrefix::new_curator(&folder, "nimbus-").map_err(classify)?;
             let lock =
                 session.client.lock(prefix, &contact, session.acls).await.map_err(classify)?.into_owned();
-            Ok(Leadership { lock, session })
+            Ok(Leadership { lock: Some(lock), session })
         }))
     }
 
@@ -85,7 +88,7 @@ impl ZooKeeper {
                 created.map_err(classify)?;
             }
             loop {
-                match session.leader().await {
+                match session.candidate(0).await {
                     Ok((leader, change)) => {
                         follow(leader);
                         let _ = timeout(POLL_INTERVAL, change.changed()).await;
@@ -186,12 +189,15 @@ impl Session {
         }
     }
 
-    async fn leader(&self) -> std::result::Result<(Option<NimbusAddress>, zk::OneshotWatcher), zk::Error> {
-        let (candidates, change) = self.client.list_and_watch_children(&self.path("leader")).await?;
-        let Some(oldest) = candidates.iter().min_by_key(|name| name.rsplit('-').next()) else {
-            return Ok((None, change));
-        };
-        let (contact, _) = self.client.get_data(&self.path(&format!("leader/{oldest}"))).await?;
+    /// The nimbus at this place in the queue, where the leader is first.
+    async fn candidate(
+        &self,
+        place: usize,
+    ) -> std::result::Result<(Option<NimbusAddress>, zk::OneshotWatcher), zk::Error> {
+        let (mut candidates, change) = self.client.list_and_watch_children(&self.path("leader")).await?;
+        candidates.sort_by(|a, b| a.rsplit('-').next().cmp(&b.rsplit('-').next()));
+        let Some(name) = candidates.get(place) else { return Ok((None, change)) };
+        let (contact, _) = self.client.get_data(&self.path(&format!("leader/{name}"))).await?;
         Ok((serde_json::from_slice(&contact).ok(), change))
     }
 
@@ -210,7 +216,9 @@ impl Session {
 
 /// One term as leader. Its records can be written for as long as it holds the lock.
 pub struct Leadership {
-    lock: zk::OwnedLockClient,
+    /// It is taken only to be dropped.
+    lock: Option<zk::OwnedLockClient>,
+
     session: Session,
 }
 
@@ -219,13 +227,17 @@ impl Leadership {
     pub fn wait_for_end(&self) {
         RUNTIME.block_on(async {
             loop {
-                match self.session.client.check_and_watch_stat(self.lock.lock_path()).await {
+                match self.session.client.check_and_watch_stat(self.lock().lock_path()).await {
                     Ok((Some(_), change)) => drop(timeout(POLL_INTERVAL, change.changed()).await),
                     Err(zk::Error::ConnectionLoss) => sleep(RETRY_PAUSE).await,
                     Ok((None, _)) | Err(_) => return,
                 }
             }
         });
+    }
+
+    fn lock(&self) -> &zk::OwnedLockClient {
+        self.lock.as_ref().expect("invariant: the lock is there until the end")
     }
 
     fn within_timeout<T>(&self, request: impl Future<Output = Result<T>>) -> Result<T> {
@@ -239,13 +251,21 @@ impl Leadership {
     }
 }
 
+/// The lock deletes its node in a task, so it needs the runtime.
+impl Drop for Leadership {
+    fn drop(&mut self) {
+        let _runtime = RUNTIME.enter();
+        self.lock = None;
+    }
+}
+
 impl Directory for Leadership {
     fn put(&self, kind: RecordKind, name: &str, record: &[u8]) -> Result<()> {
         let path = self.path(kind, name);
         let options = zk::CreateMode::Persistent.with_acls(self.session.acls);
         self.within_timeout(async {
-            match self.lock.set_data(&path, record, None).await {
-                Err(zk::Error::NoNode) => self.lock.create(&path, record, &options).await.map(drop),
+            match self.lock().set_data(&path, record, None).await {
+                Err(zk::Error::NoNode) => self.lock().create(&path, record, &options).await.map(drop),
                 written => written.map(drop),
             }
             .map_err(classify)
@@ -254,7 +274,7 @@ impl Directory for Leadership {
 
     fn remove(&self, kind: RecordKind, name: &str) -> Result<()> {
         self.within_timeout(async {
-            match self.lock.delete(&self.path(kind, name), None).await {
+            match self.lock().delete(&self.path(kind, name), None).await {
                 Err(zk::Error::NoNode) => Ok(()),
                 deleted => deleted.map_err(classify),
             }
@@ -267,8 +287,12 @@ impl Directory for Leadership {
 
     fn resign(&self) {
         let _ = self.within_timeout(async {
-            self.session.client.delete(self.lock.lock_path(), None).await.map_err(classify)
+            self.session.client.delete(self.lock().lock_path(), None).await.map_err(classify)
         });
+    }
+
+    fn successor(&self) -> Option<NimbusAddress> {
+        self.within_timeout(async { self.session.candidate(1).await.map_err(classify) }).ok()?.0
     }
 
     fn members(&self) -> Result<Vec<String>> {

@@ -1,12 +1,12 @@
 //! Asks a server, or whichever nimbus of a cluster leads.
 
-use std::error::Error;
 use std::time::{Duration, Instant};
 
 use backon::{BlockingRetryable, ConstantBuilder};
 use clap::Args;
 use isobar_nimbus::Report;
 use isobar_server::api::{Logs, Problem};
+use isobar_types::display::root_cause;
 use reqwest::blocking::{Client, Response};
 use reqwest::{Certificate, Method, StatusCode, header, redirect};
 use serde::Serialize;
@@ -88,7 +88,7 @@ impl Server {
             builder = builder.tls_certs_only([]);
         }
         Ok(Api {
-            client: builder.build().map_err(|error| Failure::Refused(cause(&error)))?,
+            client: builder.build().map_err(|error| Failure::Refused(root_cause(&error)))?,
             urls,
             token: security.token,
         })
@@ -182,7 +182,7 @@ fn redirect_target(answer: &Response) -> Option<String> {
 fn decode<T: DeserializeOwned>(url: &str, answer: Response) -> Result<T, Failure> {
     answer
         .json()
-        .map_err(|error| Failure::Job(format!("{url} did not answer as isobar does: {}", cause(&error))))
+        .map_err(|error| Failure::Job(format!("{url} did not answer as isobar does: {}", root_cause(&error))))
 }
 
 /// The server's complaint if the request may be sent again, and otherwise the command's failure.
@@ -199,20 +199,15 @@ fn retryable_error(method: &Method, url: &str, error: &reqwest::Error) -> Result
     if error.is_builder() {
         Err(Failure::Refused(format!("--server {url} is not a URL such as http://{DEFAULT_ADDRESS}")))
     } else if error.is_connect() || method == Method::GET {
-        Ok(format!("cannot reach {url}: {}; start `isobar serve`, or check --server", cause(error)))
+        Ok(format!("cannot reach {url}: {}; start `isobar serve`, or check --server", root_cause(error)))
     } else {
-        Err(Failure::Job(format!("the server did not answer: {}; see the job's status", cause(error))))
+        Err(Failure::Job(format!("the server did not answer: {}; see the job's status", root_cause(error))))
     }
 }
 
 fn problem(answer: Response) -> String {
     let otherwise = format!("{} answered {}", answer.url(), answer.status());
     answer.json().map_or(otherwise, |Problem { error }| error)
-}
-
-/// The innermost, which is the one that says what happened.
-fn cause(error: &(dyn Error + 'static)) -> String {
-    std::iter::successors(Some(error), |error| (*error).source()).last().unwrap_or(error).to_string()
 }
 
 /// A proxy's 502 or 504 may come after the request was carried out.

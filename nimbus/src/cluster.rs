@@ -59,6 +59,8 @@ pub trait Cluster {
 
     /// Lets other jobs know how many workers this one wants.
     fn request_slots(&mut self, _workers: usize, _limits: &Limits) {}
+    /// Lets a cluster that can grow know how many workers the job expects to want soon.
+    fn foresee_workers(&mut self, _workers: Option<usize>) {}
     /// The resources that the job could have, beside the others.
     fn available(&self, limits: &Limits) -> Room;
     /// Whether a worker could be launched now, on the named supervisor or else on any.
@@ -74,6 +76,10 @@ pub trait Cluster {
     fn note_cores(&mut self, _worker: WorkerId, _cores: f64) {}
     /// Whether the worker's tasks should go to another machine.
     fn must_leave(&self, worker: WorkerId) -> bool;
+    /// Whether the worker's machine is about to go, so that there is no more time to wait for a place elsewhere.
+    fn must_stop(&self, _worker: WorkerId) -> bool {
+        false
+    }
     /// The bytes of memory that the worker's machine can spare it.
     fn memory_limit(&self, worker: WorkerId) -> u64;
     /// Removes whatever the job has left in the state store.

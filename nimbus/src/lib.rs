@@ -35,3 +35,4 @@ pub use report::{CandidateReport, DecisionReport, Fate, JobState, Report};
 pub use sizing::sample_store::SampleStore;
 pub use stored::job_record::JobRecord;
 pub use stored::manifest::stored_topology;
+pub use stored::start_times;

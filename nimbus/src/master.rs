@@ -170,6 +170,7 @@ impl Master {
 
     /// An idle attempt halts if the job is to stop, and else takes its next step unless a checkpoint is due.
     fn halt_or_reconfigure(&mut self, now: Duration, cluster: &mut dyn Cluster) {
+        self.vacate_if_stranded(cluster);
         let is_stopping =
             self.pending_request.as_ref().is_some_and(PendingRequest::stops_the_job) || self.has_all_output();
         let is_checkpoint_due = self.is_checkpoint_due(now);

@@ -6,3 +6,4 @@
 pub(crate) mod job_record;
 pub(crate) mod manifest;
 pub(crate) mod samples;
+pub mod start_times;

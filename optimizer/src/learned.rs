@@ -65,6 +65,8 @@ const NOTICING: Duration = Duration::from_millis(500);
 const FIRST_MOVE_TIME: Duration = Duration::from_millis(500);
 /// A trend is followed for this long beyond a move.
 const TREND_BEYOND: Duration = Duration::from_secs(2);
+/// The workers to come are foreseen so many times in the time that a machine takes to start.
+const LOOKS_A_START: u32 = 8;
 /// There must be room for the state that this long will bring. The user hears of a spill that is nearer than the next.
 const STATE_HORIZON: Duration = Duration::from_secs(30);
 const SPILL_NOTICE: Duration = Duration::from_secs(3600);
@@ -96,7 +98,10 @@ pub struct Learned {
     last_search: Search,
     /// What no move would cure then.
     trouble: Option<String>,
+    /// The workers that it expects to want by the time that a machine could come, and when it last looked.
+    ahead: Option<(Duration, usize)>,
     own: TrainingData,
+
     /// The last window that was learned from, and when.
     learned: Option<(Duration, Measurement)>,
     has_learned: bool,
@@ -130,6 +135,8 @@ impl Learned {
             move_time: job.restart.unwrap_or(FIRST_MOVE_TIME),
             last_search: Search::default(),
             trouble: None,
+            ahead: None,
+
             own: history.own.clone(),
             learned: None,
             has_learned: false,
@@ -154,7 +161,8 @@ impl Learned {
                 self.move_time = (self.move_time + (at - then).saturating_sub(sample.interval)) / 2;
             }
         }
-        let trend = self.horizon(sample, hysteresis::least_lifetime(&self.job)).trend;
+        let start_time = sample.room.elasticity.map_or(Duration::ZERO, |elasticity| elasticity.start_time);
+        let trend = self.horizon(sample, hysteresis::least_lifetime(&self.job)).extended(start_time).trend;
         self.forecast.observe(sample, self.job.objective.latency, self.lead(sample), trend);
         self.state_growth.observe(at, sample.stages.iter().map(|stage| stage.state_bytes).sum());
         self.study(sample, current);
@@ -184,7 +192,7 @@ impl Learned {
         NOTICING.max(sample.interval) + self.job.cooldown + self.job.restart.unwrap_or(self.move_time)
     }
 
-        /// For a sizing that must last for `lifetime` more than it takes to react.
+    /// For a sizing that must last for `lifetime` more than it takes to react.
     fn horizon(&self, sample: &Sample, lifetime: Duration) -> Horizon {
         let lead = self.lead(sample);
         let whole = lead + lifetime;
@@ -196,7 +204,7 @@ impl Learned {
         Planner { job, sample, baseline, current, demand, models, guard }
     }
 
-        /// When so many rows arrive.
+    /// When so many rows arrive.
 
     fn demand(&self, sample: &Sample, arriving: f64, lifetime: Duration) -> Demand {
         let job = &self.job;
@@ -252,9 +260,23 @@ impl Learned {
             weighed: planner.assessments(&ranking),
             to: to.clone(),
         };
-                self.hysteresis.has_guessed = sample.is_guess;
+        self.hysteresis.has_guessed = sample.is_guess;
         self.guard.watch(&self.baseline, &to, demand.rate, demand.is_behind());
         Some(decision)
+    }
+
+    /// Weighs the candidates for what may come while a machine starts, as if the cluster had every machine that it may.
+    fn look_ahead(&mut self, sample: &Sample, current: &Sizing) {
+        let Some(elasticity) = sample.room.elasticity else { return };
+        let rest = RESTS.0.max(elasticity.start_time / LOOKS_A_START);
+        if self.ahead.is_some_and(|(then, _)| sample.at - then < rest) {
+            return;
+        }
+        let grown = Sample { room: sample.room.grown(elasticity), ..sample.clone() };
+        let horizon = self.horizon(sample, Duration::ZERO).extended(elasticity.start_time);
+        let demand =
+            self.demand(sample, self.forecast.level(), Duration::ZERO).with_climbs(&self.forecast, horizon);
+        self.ahead = Some((sample.at, self.planner(&grown, current, demand).rank().fewest_workers()));
     }
 
     fn is_search_due(&self, at: Duration, rate: f64, is_strained: bool) -> bool {
@@ -304,6 +326,7 @@ impl Policy for Learned {
     fn decide(&mut self, sample: &Sample, current: &Sizing) -> Option<Decision> {
         let window = self.observe(sample, current)?;
         self.drain_seconds = self.catch_up.seconds_left(&self.job, sample.at, window.is_behind);
+        self.look_ahead(sample, current);
         if self.announcer.is_cooling(sample.at, &self.job) {
             return None;
         }
@@ -325,6 +348,10 @@ impl Policy for Learned {
         self.last_search = Search::default();
     }
 
+    fn workers_ahead(&self) -> Option<usize> {
+        self.ahead.map(|(_, workers)| workers)
+    }
+
     fn insight(&self) -> Option<Insight> {
         let feasibility = &self.models.feasibility;
         let level = self.forecast.level();
@@ -337,9 +364,8 @@ impl Policy for Learned {
                 .collect(),
             headroom: ratio(self.forecast.rise(level), level).max(1.0),
             period: self.forecast.history.period(),
-                        spills_in: self.spills_in(),
+            spills_in: self.spills_in(),
             holds_back_a_saving: self.hysteresis.is_waiting(),
-
         })
     }
 

@@ -40,7 +40,7 @@ pub use learned::{
 };
 pub use policy::{Assessment, Decision, Off, Policy};
 pub use rates::Rates;
-pub use room::Room;
+pub use room::{Elasticity, Room};
 pub use sample::{Sample, StageSample, Supply, WorkerSample};
 
 /// Zero if there is no whole.

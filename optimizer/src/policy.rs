@@ -20,6 +20,11 @@ pub trait Policy: Send {
     /// The job's pins, limits or cores have changed. Its stages are the same.
     fn adapt(&mut self, _job: &Job) {}
 
+    /// The workers that it expects to want by the time that a new machine could come, if the cluster can grow.
+    fn workers_ahead(&self) -> Option<usize> {
+        None
+    }
+
     /// The state of its models, if it has any.
     fn insight(&self) -> Option<Insight> {
         None

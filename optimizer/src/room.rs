@@ -1,5 +1,7 @@
 //! The machines that a job could run on, and what using them costs.
 
+use std::time::Duration;
+
 use crate::{Job, Sizing};
 
 /// A job counts on at least one part in this many of a machine, whatever jobs of a higher priority take.
@@ -26,6 +28,17 @@ pub struct Room {
     pub spare_cores: f64,
     /// The cores of one machine that jobs of a higher priority use.
     pub ceded_cores: f64,
+    /// Where machines are asked for as they are needed.
+    pub elasticity: Option<Elasticity>,
+}
+
+/// How a cluster can grow.
+#[derive(Clone, Copy, Debug)]
+pub struct Elasticity {
+    /// The most machines that it may have.
+    pub most_machines: usize,
+    /// How long a machine takes to come.
+    pub start_time: Duration,
 }
 
 impl Default for Room {
@@ -38,7 +51,22 @@ impl Room {
     /// One process on a machine of its own.
     pub fn alone(cores: f64, memory_bytes: u64) -> Self {
         let memory_bytes = memory_bytes as f64;
-        Self { machines: 1, slots: 1, cores, memory_bytes, spare_cores: cores, ceded_cores: 0.0 }
+        Self {
+            machines: 1,
+            slots: 1,
+            cores,
+            memory_bytes,
+            spare_cores: cores,
+            ceded_cores: 0.0,
+            elasticity: None,
+        }
+    }
+
+    /// With every machine that could be asked for.
+    pub(crate) fn grown(self, Elasticity { most_machines, .. }: Elasticity) -> Self {
+        let more = most_machines.saturating_sub(self.machines);
+        let spare_cores = if more > 0 { self.spare_cores.max(self.cores) } else { self.spare_cores };
+        Self { machines: self.machines + more, slots: self.slots + more, spare_cores, ..self }
     }
 
     /// What a job costs in this sizing: each machine that it holds, busy or idle, and what it reserves on them.

@@ -29,10 +29,9 @@ pub struct Sample {
     /// The machines that the job could use then.
     pub room: Room,
     /// Those that it has, if the engine can tell them apart.
-        pub workers: Vec<WorkerSample>,
+    pub workers: Vec<WorkerSample>,
     /// Whether the rows that arrived are only assumed, because a source that was held back tells no lag.
     pub is_guess: bool,
-
 }
 
 /// One worker's measurements over an interval.

@@ -81,9 +81,7 @@ impl Position {
     /// That of a spout whose tasks have these. `None` if it has none.
     pub fn merged(tasks: impl Iterator<Item = Self>) -> Option<Self> {
         let mut whole = tasks.reduce(Self::join)?;
-        if whole.has_ended {
-            return Some(Self { has_ended: true, ..Self::default() });
-        }
+
         if let Some(partitions) = &mut whole.partitions {
             // Of two with one name the first stays: the reader's own, or else the earliest start.
             whole.foreign.sort_by_key(|partition| partition.offset.next);
@@ -91,7 +89,12 @@ impl Position {
             partitions.sort_by(|first, second| first.name.cmp(&second.name));
             partitions.dedup_by(|second, first| second.name == first.name);
         }
-        Some(whole)
+        // A log's offsets are still to be committed.
+        Some(if whole.has_ended {
+            Self { has_ended: true, partitions: whole.partitions, ..Self::default() }
+        } else {
+            whole
+        })
     }
 
     fn join(mut self, mut other: Self) -> Self {

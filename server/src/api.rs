@@ -18,8 +18,8 @@ use utoipa::ToSchema;
 pub use drafts::{Draft, Explanation, Fault, PlannedComponent, Prediction, Preview};
 pub use routes::serve;
 pub(crate) use routes::serve_backend;
-pub use views::SupervisorReport;
 pub(crate) use views::{Form, JobSummary, Overview, Point, Series};
+pub use views::{ScalingReport, SupervisorReport};
 
 /// The text of a job, with its settings.
 #[derive(Clone, Serialize, Deserialize, ToSchema)]

@@ -61,6 +61,7 @@ impl JobBackend {
             leader: None,
             supervisors: Vec::new(),
             supervisors_needed: 0,
+            scaling: None,
             jobs,
         };
         match self {
@@ -70,6 +71,7 @@ impl JobBackend {
                 overview.form = if overview.leader.is_some() { Form::Cluster } else { Form::Serve };
                 overview.supervisors_needed = term.pool.lock().machines_needed();
                 overview.supervisors = term.supervisors();
+                overview.scaling = term.scaling.lock().clone();
             }
             Self::Local(job, offer) => {
                 let Resources { cores, memory_bytes } = job.report.lock().usage.used;

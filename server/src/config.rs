@@ -5,6 +5,7 @@ use isobar_operator_state::{RedisAddress, Storage};
 use isobar_security::Sandbox;
 
 use crate::api::{Draft, Explanation, Script};
+use crate::kubernetes::StatefulSet;
 
 /// What is the same for all of a server's jobs.
 pub struct Config {
@@ -16,6 +17,8 @@ pub struct Config {
     pub sandbox: Sandbox,
     /// Plans each script that is submitted.
     pub planner: Box<dyn Planner>,
+    /// The supervisors' own, if the leader is to scale it.
+    pub stateful_set: Option<StatefulSet>,
 }
 
 impl Config {

@@ -78,16 +78,11 @@ impl JobHandle {
         report
     }
 
-    pub fn is_pinned_to(&self, supervisor: &str) -> bool {
-        self.report
-            .lock()
-            .components
-            .iter()
-            .any(|component| component.pinned_to.as_deref() == Some(supervisor))
-    }
-
-    pub fn has_pins(&self) -> bool {
-        self.report.lock().components.iter().any(|component| component.pinned_to.is_some())
+    /// The supervisors that its components are pinned to, unless it has ended.
+    pub fn pins(&self) -> Vec<String> {
+        let report = self.report.lock();
+        let components = report.components.iter().filter(|_| !report.state.is_over());
+        components.filter_map(|component| component.pinned_to.clone()).collect()
     }
 
     pub fn checkpoints(&self, config: &Config) -> Checkpoints {

@@ -6,6 +6,8 @@
 //! 2. `nimbus`: stands by and leads in turn.
 //! 3. `term`: all that lasts for one term as leader: its supervisors, and a thread for each job's master.
 //! 4. `job_handle`: one job's report, log and history, and the way to its master.
+//! 5. `kubernetes`: the requests by which a term scales its supervisors.
+
 //!
 //! What shows them:
 //!
@@ -19,6 +21,7 @@ mod config;
 mod dashboard;
 mod external_jobs;
 mod job_handle;
+mod kubernetes;
 mod listener;
 mod local;
 mod metrics;
@@ -27,6 +30,7 @@ mod term;
 
 pub use config::{Config, Planner, ScriptError};
 pub use external_jobs::ExternalJobs;
+pub use kubernetes::{KubernetesError, StatefulSet};
 pub use listener::HttpListener;
 pub use local::LocalDashboard;
 pub use nimbus::Nimbus;

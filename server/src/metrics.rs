@@ -94,6 +94,27 @@ pub fn render(backend: &JobBackend) -> Result<String> {
         scrape.add("supervisors", "Supervisors that take work.", &[], Some(present as f64))?;
         let needed = Some(overview.supervisors_needed as f64);
         scrape.add("supervisors_needed", "Supervisors that the jobs need.", &[], needed)?;
+        if let Some(scaling) = &overview.scaling {
+            let replicas = scaling.replicas.map(|replicas| replicas as f64);
+            scrape.add(
+                "scaling_replicas",
+                "The pods that the supervisors' StatefulSet should have.",
+                &[],
+                replicas,
+            )?;
+            scrape.add(
+                "scaling_start_seconds",
+                "How long a pod takes to come.",
+                &[],
+                Some(scaling.start_seconds),
+            )?;
+            scrape.add(
+                "scaling_troubled",
+                "Whether pods cannot be had.",
+                &[],
+                flag(scaling.trouble.is_some()),
+            )?;
+        }
         for supervisor in &overview.supervisors {
             scrape.add_all(SUPERVISOR_METRICS, &[("supervisor", &supervisor.name)], supervisor)?;
         }

@@ -3,7 +3,7 @@
 use std::net::SocketAddr;
 use std::sync::{Arc, OnceLock};
 
-use isobar_coordination::wire::{self, Connection};
+use isobar_coordination::wire::{self, Caller, Connection};
 use isobar_coordination::{Directory, Instruction, NimbusAddress, Security, SupervisorEvent, ZooKeeper};
 use isobar_dataflow::{Error, Result};
 use isobar_nimbus::Refusal;
@@ -41,7 +41,9 @@ impl Nimbus {
         attach: impl FnOnce(Box<dyn Fn(SupervisorEvent) + Send>) -> I,
     ) -> Result<()> {
         let term = Term::new(self.config.clone(), Arc::new(directory))?;
-        term.connect(|connection| Box::new(attach(Box::new(move |event| connection.on_event(Ok(event))))));
+        term.connect(true, |connection| {
+            Box::new(attach(Box::new(move |event| connection.on_event(Ok(event)))))
+        });
         *self.term.lock() = Some(term.clone());
         term.open(1)
     }
@@ -53,9 +55,9 @@ impl Nimbus {
         security: &Security,
     ) -> Result<SocketAddr> {
         let nimbus = self.clone();
-        let accept = move |_, socket: Connection| {
+        let accept = move |caller: Caller, socket: Connection| {
             if let Some(term) = nimbus.term.lock().clone() {
-                term.connect(|connection| {
+                term.connect(caller.is_compatible, |connection| {
                     let outbox = socket.start(move |event| connection.on_event(event));
                     Box::new(move |instruction| outbox.send(&instruction))
                 });
@@ -98,8 +100,18 @@ impl Nimbus {
         });
     }
 
+    /// Steps down. If the next leader is of another release, the jobs first stop at a checkpoint for it to go on from.
+    pub fn hand_over(&self) {
+        let term = self.term.lock().clone();
+        if let Some(term) = term.filter(|term| !term.is_successor_compatible()) {
+            tracing::info!("The next leader is of another release, so the jobs stop at a checkpoint.");
+            term.suspend();
+        }
+        self.step_down();
+    }
+
     /// Leaves the jobs running, and lets a standby lead at once.
-    pub fn step_down(&self) {
+    fn step_down(&self) {
         let term = self.term.lock().take();
         if let Some(term) = term {
             term.step_down();

@@ -3,11 +3,13 @@
 //! 1. `supervisors`: carries the supervisors' messages to the jobs' masters, and drains and repacks machines.
 //! 2. `job_runner`: the thread of one job's master, and the cluster as that sees it.
 //! 3. `jobs`: how users submit, update and remove jobs.
-//! 4. `preview`: runs a script for a moment, to show its first rows.
+//! 4. `scaling`: asks Kubernetes for supervisors, and gives them back.
+//! 5. `preview`: runs a script for a moment, to show its first rows.
 
 mod job_runner;
 pub(crate) mod jobs;
 mod preview;
+mod scaling;
 mod supervisors;
 
 use std::collections::BTreeMap;
@@ -15,13 +17,14 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
-use isobar_coordination::{Directory, RecordKind};
+use isobar_coordination::{Directory, RecordKind, wire};
 use isobar_dataflow::Result;
 use isobar_nimbus::JobRecord;
 use isobar_nimbus::master::{MasterEvent, Request};
 use isobar_nimbus::scheduling::SupervisorPool;
 use parking_lot::{Condvar, Mutex};
 
+use crate::api::ScalingReport;
 use crate::config::Config;
 use crate::job_handle::JobHandle;
 use preview::RunningPreview;
@@ -36,6 +39,8 @@ pub struct Term {
     pub pool: Mutex<SupervisorPool>,
     /// Signalled when a supervisor has come, or a worker has gone.
     pool_changed: Condvar,
+    /// Set if it scales its supervisors.
+    pub scaling: Mutex<Option<ScalingReport>>,
     /// By name.
     pub jobs: Mutex<BTreeMap<String, Arc<JobHandle>>>,
     /// By id.
@@ -59,6 +64,7 @@ impl Term {
             directory,
             pool: pool.into(),
             pool_changed: Condvar::new(),
+            scaling: Mutex::default(),
             jobs: Mutex::default(),
             previews: Mutex::default(),
             admission: Mutex::default(),
@@ -84,6 +90,7 @@ impl Term {
                 ),
             }
         }
+        self.start_scaling();
         // Under one lock, so that no supervisor joins between the two and keeps its workers.
         let mut pool = self.pool.lock();
         pool.kill_unclaimed();
@@ -108,6 +115,11 @@ impl Term {
 
     fn is_over(&self) -> bool {
         self.is_over.load(Ordering::SeqCst)
+    }
+
+    /// Whether the standby that would lead next could take over the running workers.
+    pub fn is_successor_compatible(&self) -> bool {
+        self.directory.successor().is_none_or(|successor| successor.version == wire::VERSION)
     }
 
     /// Stops the masters and drops the supervisors' connections. The workers run on.

@@ -20,7 +20,6 @@ const SETTLING_SAMPLES: u32 = 3;
 /// When one sample is repeated to stand for a long load, the copies are a cooldown apart, and at least this.
 const MIN_REPEAT_GAP: Duration = Duration::from_secs(3600);
 
-
 /// What the user has asked for, which is the same for every job of a cluster.
 #[derive(Clone)]
 pub struct AutoscalerOptions {
@@ -35,10 +34,9 @@ pub struct AutoscalerOptions {
     /// Also moves a job whose state may not survive that.
     pub allows_state_loss: bool,
     /// Decides on one sample, as if its load had stood for long.
-        pub once: bool,
+    pub once: bool,
     /// When the time that steps are told was zero, since the Unix epoch. Stored cycles line up by it.
     pub origin: Duration,
-
 }
 
 /// A change of a job's parallelism, with its reasons.
@@ -87,7 +85,7 @@ pub struct Autoscaler {
     pub reading: JobReading,
     /// The latest, unless a reading has failed since.
     pub sample: Option<Sample>,
-        meter: Meter,
+    meter: Meter,
     /// What the next sample starts from, and when the counters last moved.
     baseline: Option<JobReading>,
     fresh_at: Duration,
@@ -116,7 +114,7 @@ impl Autoscaler {
             job,
             reading,
             sample: None,
-                        meter: Meter::default(),
+            meter: Meter::default(),
             baseline: None,
 
             fresh_at: now,
@@ -180,7 +178,7 @@ impl Autoscaler {
         news
     }
 
-        /// Says once that the size is right, when it has stood for long enough and no saving is on its way.
+    /// Says once that the size is right, when it has stood for long enough and no saving is on its way.
     fn steadiness(&mut self, now: Duration) -> Option<ScalingEvent> {
         let settled = 2 * self.job.cooldown + SETTLING_SAMPLES * self.terms.interval;
         let is_waiting = || self.policy.insight().is_some_and(|insight| insight.holds_back_a_saving);
@@ -224,7 +222,11 @@ impl Autoscaler {
         }
         self.job = job;
         let throughput = self.job.objective.throughput;
-        match self.baseline.as_ref().map(|baseline| self.meter.measure(baseline, &self.reading, now, throughput)) {
+        match self
+            .baseline
+            .as_ref()
+            .map(|baseline| self.meter.measure(baseline, &self.reading, now, throughput))
+        {
             Some(Measured::Sample(sample)) => {
                 let is_guess = sample.is_guess;
                 self.baseline = Some(self.reading.clone());

@@ -15,7 +15,6 @@ mod measure;
 mod storm;
 mod trial;
 
-
 pub use autoscaler::{Autoscaler, AutoscalerOptions, Move, ScalingEvent};
 pub use bounds::Bounds;
 pub use engine::{BusyTime, Counters, Engine, JobReading, Limit, ListedJob, Vertex};

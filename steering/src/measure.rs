@@ -71,7 +71,7 @@ impl Change {
         StageSample { rows_in, rows_out, busy, busiest, supply, ..StageSample::default() }
     }
 
-        /// The share of its time that the vertex has waited to send.
+    /// The share of its time that the vertex has waited to send.
     fn waiting(&self, vertex: &Vertex) -> f64 {
         self.growth(1.0, |counters| counters.backpressured) / vertex.parallelism as f64
     }
@@ -139,7 +139,13 @@ impl Meter {
         Measured::Sample(sample)
     }
 
-    fn estimate_busy_time(&mut self, sample: &mut Sample, position: usize, vertex: &Vertex, is_held_back: bool) {
+    fn estimate_busy_time(
+        &mut self,
+        sample: &mut Sample,
+        position: usize,
+        vertex: &Vertex,
+        is_held_back: bool,
+    ) {
         let seconds = sample.interval.as_secs_f64();
         let stage = &mut sample.stages[position];
         let tells_lag = vertex.counters.is_some_and(|counters| counters.pending.is_some());

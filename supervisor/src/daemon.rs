@@ -9,14 +9,14 @@ pub(crate) mod process;
 mod workers;
 
 use std::sync::mpsc::{self, Sender};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use isobar_coordination::wire::Connection;
 use isobar_coordination::{Instruction, NimbusAddress, SupervisorEvent, SupervisorResources, ZooKeeper};
 use isobar_dataflow::Error;
 
 use crate::daemon::metrics::Metrics;
-use crate::daemon::workers::{Event, Workers};
+use crate::daemon::workers::{Departure, Event, Workers};
 use crate::exchange::Network;
 
 /// A leader that is out of reach is tried again this often.
@@ -72,6 +72,13 @@ impl Supervisor {
         self.metrics.connected.get() > 0
     }
 
+    /// Asks the leader to move all work away, and waits for that. Returns whether it was done in time.
+    pub fn leave(&self, grace_period: Duration) -> bool {
+        let (done, is_done) = mpsc::channel();
+        let _ = self.events.send(Event::Leave(Departure { deadline: Instant::now() + grace_period, done }));
+        is_done.recv_timeout(grace_period).is_ok()
+    }
+
     /// Serves a nimbus in this process. Returns the way to instruct the supervisor.
     pub fn attach(
         &self,
@@ -115,6 +122,7 @@ impl Supervisor {
                     }
                     LeaderNews::Lost(lost, why) if lost == term => {
                         connected = false;
+                        let _ = self.events.send(Event::LeaderLost(term));
                         warn(format!("Out of touch with nimbus: {why}. The workers carry on."));
                     }
                     LeaderNews::Lost(..) => {}

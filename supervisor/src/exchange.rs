@@ -53,22 +53,26 @@ impl Exchange {
         let router = Arc::<OnceLock<_>>::default();
         let job = launch.key.job.clone();
         let for_callers = router.clone();
-        let bound = wire::listen((listen, 0).into(), &security, move |subject, connection| {
-            let Ok(caller) = serde_json::from_str::<WorkerKey>(&subject) else { return };
-            if caller.job != job {
-                return;
-            }
-            let mut receive = receiver(caller.worker, &for_callers);
-            // The connection holds its own outbox, so it lasts until the caller closes it.
-            let outbox = Arc::new(OnceLock::<Outbox<()>>::new());
-            let held = outbox.clone();
-            outbox.get_or_init(|| {
-                connection.start(move |frame| {
-                    let _held = &held;
-                    receive(frame);
-                })
-            });
-        })
+        let bound = wire::listen(
+            (listen, 0).into(),
+            &security,
+            move |wire::Caller { subject, is_compatible }, connection| {
+                let Ok(caller) = serde_json::from_str::<WorkerKey>(&subject) else { return };
+                if caller.job != job || !is_compatible {
+                    return;
+                }
+                let mut receive = receiver(caller.worker, &for_callers);
+                // The connection holds its own outbox, so it lasts until the caller closes it.
+                let outbox = Arc::new(OnceLock::<Outbox<()>>::new());
+                let held = outbox.clone();
+                outbox.get_or_init(|| {
+                    connection.start(move |frame| {
+                        let _held = &held;
+                        receive(frame);
+                    })
+                });
+            },
+        )
         .map_err(|error| Error::Failed(error.to_string()))?;
         Ok(Self {
             address: wire::address(&host, bound.port()),

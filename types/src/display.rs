@@ -49,3 +49,8 @@ pub fn span(duration: Duration) -> String {
 pub fn percent(share: f64) -> String {
     format!("{:.0}%", share * 100.0)
 }
+
+/// The innermost error, which says what went wrong where the outer ones say only what was tried.
+pub fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
+    error.source().map_or_else(|| error.to_string(), root_cause)
+}

@@ -19,8 +19,8 @@ use tokio_rustls::{TlsAcceptor, TlsConnector};
 use super::{Connection, RUNTIME, SILENCE_TIMEOUT};
 use crate::{Security, SecurityError};
 
-/// Processes speak to each other only if they have the same.
-const VERSION: u32 = 2;
+/// Processes work together only if they have the same.
+pub const VERSION: u32 = 2;
 /// A listener that cannot accept is most likely out of file descriptors, which trying again at once would not cure.
 const ACCEPT_PAUSE: Duration = Duration::from_secs(1);
 
@@ -43,6 +43,14 @@ struct Greeting {
     version: u32,
     token: Option<String>,
     subject: String,
+}
+
+/// Who has called, and shown the token.
+pub struct Caller {
+    /// What it says of itself.
+    pub subject: String,
+    /// Whether it has this process's [`VERSION`].
+    pub is_compatible: bool,
 }
 
 /// The listener's reason for turning a caller away.
@@ -90,11 +98,11 @@ async fn greet(address: &str, tls: Option<TlsConnector>, greeting: &Greeting) ->
     Ok(connection)
 }
 
-/// Gives `accept` each caller that shows the token, with its subject. Returns the address that was bound.
+/// Gives `accept` each caller that shows the token. Returns the address that was bound.
 pub fn listen(
     address: SocketAddr,
     security: &Security,
-    accept: impl Fn(String, Connection) + Send + Sync + 'static,
+    accept: impl Fn(Caller, Connection) + Send + Sync + 'static,
 ) -> Result<SocketAddr, NetworkError> {
     security.may_listen_on(address.ip())?;
     let cannot_listen = |error| NetworkError::Listen(address, error);
@@ -120,29 +128,26 @@ struct Acceptor<F> {
     accept: F,
 }
 
-impl<F: Fn(String, Connection)> Acceptor<F> {
+impl<F: Fn(Caller, Connection)> Acceptor<F> {
     async fn serve(self: Arc<Self>, socket: TcpStream) {
-        if let Ok(Ok((subject, connection))) = timeout(SILENCE_TIMEOUT, self.admit(socket)).await {
-            (self.accept)(subject, connection);
+        if let Ok(Ok((caller, connection))) = timeout(SILENCE_TIMEOUT, self.admit(socket)).await {
+            (self.accept)(caller, connection);
         }
     }
 
-    async fn admit(&self, socket: TcpStream) -> io::Result<(String, Connection)> {
+    async fn admit(&self, socket: TcpStream) -> io::Result<(Caller, Connection)> {
         socket.set_nodelay(true)?;
         let mut connection = Connection::new(match &self.tls {
             Some(tls) => Box::new(tls.accept(socket).await?),
             None => Box::new(socket),
         });
         let Greeting { version, token, subject } = connection.receive_json().await?;
-        let verdict = if !self.security.admits(token.as_deref()) {
-            Err(Rejection("the token is missing or wrong; give every process the same one".into()))
-        } else if version != VERSION {
-            Err(Rejection(format!("it speaks version {VERSION}, not {version}; run the same isobar")))
-        } else {
-            Ok(())
+        let verdict = match self.security.admits(token.as_deref()) {
+            true => Ok(()),
+            false => Err(Rejection("the token is missing or wrong; give every process the same one".into())),
         };
         connection.send_json(&verdict).await?;
         verdict.map_err(io::Error::other)?;
-        Ok((subject, connection))
+        Ok((Caller { subject, is_compatible: version == VERSION }, connection))
     }
 }

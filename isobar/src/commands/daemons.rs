@@ -11,8 +11,9 @@ use isobar_coordination::{FolderDirectory, NimbusAddress, Security, SupervisorRe
 use isobar_dataflow::Error;
 use isobar_operator_state::{Redis, RedisAddress, StateError, Storage};
 use isobar_security::Sandbox;
-use isobar_server::{self as server, Config, HttpListener, api};
+use isobar_server::{self as server, Config, HttpListener, StatefulSet, api};
 use isobar_supervisor::Network;
+use isobar_types::display::span;
 use isobar_types::units::parse_duration;
 
 use crate::access::{Access, DEFAULT_ADDRESS, announce, listen_address, secret};
@@ -77,6 +78,16 @@ pub struct Nimbus {
     /// The port for supervisors [default: any free one]
     #[arg(long, value_name = "PORT", default_value_t = 0, hide_default_value = true)]
     control_port: u16,
+    /// Set the replicas of this StatefulSet of supervisors, with the pod's own credentials or KUBECONFIG
+    #[arg(long, value_name = "NAMESPACE/STATEFULSET", requires = "max_supervisors")]
+    scale_supervisors: Option<String>,
+    /// The fewest replicas to leave it
+    #[arg(long, value_name = "N", default_value_t = 1, requires = "scale_supervisors")]
+    min_supervisors: u16,
+    /// The most replicas to give it
+    #[arg(long, value_name = "N", requires = "scale_supervisors", value_parser = clap::value_parser!(u16).range(1..))]
+    max_supervisors: Option<u16>,
+
     #[command(flatten)]
     server: ServerOptions,
 }
@@ -97,6 +108,10 @@ pub struct Supervisor {
     /// Serve /metrics, /healthz and /readyz here
     #[arg(long, value_name = "ADDR", value_parser = listen_address)]
     metrics: Option<SocketAddr>,
+    /// How long it may take to move its work away, once it is told to stop
+    #[arg(long, value_name = "DURATION", default_value = "25s", value_parser = parse_duration)]
+    grace_period: Duration,
+
     #[command(flatten)]
     access: Access,
 }
@@ -128,7 +143,9 @@ impl Serve {
 
 impl Nimbus {
     pub fn execute(self) -> Result<(), Failure> {
+        let stateful_set = self.stateful_set()?;
         let security = self.server.access.security()?;
+
         let listener = HttpListener::bind(self.server.listen, &security).map_err(Failure::refused)?;
         let password = secret("ISOBAR_STATE_STORE_PASSWORD");
         let authorities = security.authorities.clone();
@@ -138,7 +155,10 @@ impl Nimbus {
         }
         let storage = Storage::open(&self.checkpoints).map_err(Failure::refused)?;
         check_exclusive_writes(&storage)?;
-        let nimbus = server::Nimbus::new(self.server.config(storage, store, Vec::new())?);
+        let credentials = stateful_set.iter().flat_map(StatefulSet::secret_files);
+        let private = credentials.filter_map(|file| file.canonicalize().ok()).collect();
+        let nimbus =
+            server::Nimbus::new(Config { stateful_set, ..self.server.config(storage, store, private)? });
 
         let control =
             nimbus.listen_for_supervisors((listener.address.ip(), self.control_port).into(), &security);
@@ -146,6 +166,7 @@ impl Nimbus {
         let contact = NimbusAddress {
             url: format!("{}://{}", listener.scheme(), wire::address(&host, listener.address.port())),
             control: wire::address(&host, control.map_err(Failure::refused)?.port()),
+            version: wire::VERSION,
         };
         tracing::info!("Listening on {}", contact.url);
         api::serve(nimbus.clone(), listener);
@@ -153,8 +174,18 @@ impl Nimbus {
         let candidate = nimbus.clone();
         until_signal(Some(move || candidate.run_for_leader(&zookeeper, &contact)))?;
         exit_at_next_signal()?;
-        nimbus.step_down();
+        nimbus.hand_over();
         Ok(())
+    }
+
+    fn stateful_set(&self) -> Result<Option<StatefulSet>, Failure> {
+        let Some((path, most)) = self.scale_supervisors.as_ref().zip(self.max_supervisors) else {
+            return Ok(None);
+        };
+        if self.min_supervisors > most {
+            return Err(Failure::refused("--min-supervisors is more than --max-supervisors"));
+        }
+        StatefulSet::new(path, self.min_supervisors.into()..=most.into()).map(Some).map_err(Failure::refused)
     }
 }
 
@@ -181,7 +212,19 @@ impl Supervisor {
             listener.serve_metrics(move || scraped.metrics(), move || probed.is_connected());
         }
         let zookeeper = self.cluster.zookeeper(security);
-        until_signal(Some(move || supervisor.follow(zookeeper)))
+        let follower = supervisor.clone();
+        until_signal(Some(move || follower.follow(zookeeper)))?;
+        exit_at_next_signal()?;
+        tracing::info!(
+            "Moving the work away, for up to {}. A second signal ends it at once.",
+            span(self.grace_period)
+        );
+        if !supervisor.leave(self.grace_period) {
+            tracing::warn!(
+                "The grace period is over, so the jobs that are still here recover from their checkpoints."
+            );
+        }
+        Ok(())
     }
 }
 
@@ -208,7 +251,7 @@ impl ServerOptions {
         };
         let samples = storage.folder(Config::SAMPLES).url().to_owned();
         let planner = Box::new(ServerPlanner { sandbox: sandbox.clone(), samples });
-        Ok(Config { storage, store, sandbox, planner })
+        Ok(Config { storage, store, sandbox, planner, stateful_set: None })
     }
 }
 

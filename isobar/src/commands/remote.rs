@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use clap::{Args, Subcommand};
 use isobar_nimbus::{JobState, Report};
-use isobar_server::api::{Answer, Rescaling, Submission, SupervisorReport, Update, Workers};
+use isobar_server::api::{Answer, Rescaling, ScalingReport, Submission, SupervisorReport, Update, Workers};
 use isobar_server::check_name;
 use reqwest::Method;
 use serde::Serialize;
@@ -167,7 +167,14 @@ impl Remote {
             }
             Self::Status(Named { name, server }) => {
                 let job = server.connect()?.get(&format!("/jobs/{name}"))?;
-                show(&server, &job, tables::status);
+                show(&server, &job, |job| {
+                    tables::status(job)
+                        + &scaling(&server)
+                            .filter(|scaling| scaling.trouble.is_some())
+                            .as_ref()
+                            .map(tables::scaling)
+                            .unwrap_or_default()
+                });
                 Ok(())
             }
             Self::Logs { follow, job } => job.logs(follow),
@@ -242,8 +249,16 @@ fn status(answer: &Answer) -> String {
 
 fn show_supervisors(server: &Server, method: Method, path: &str) -> Result<(), Failure> {
     let supervisors: Vec<SupervisorReport> = server.connect()?.call(method, path, &())?;
-    show(server, &supervisors, |supervisors| tables::supervisors(supervisors));
+    show(server, &supervisors, |supervisors| {
+        tables::supervisors(supervisors) + &scaling(server).as_ref().map(tables::scaling).unwrap_or_default()
+    });
     Ok(())
+}
+
+/// Of a cluster that scales its supervisors. It is only added to another answer, so a failure is passed over.
+fn scaling(server: &Server) -> Option<ScalingReport> {
+    let mut overview: serde_json::Value = server.connect().ok()?.call(Method::GET, "/overview", &()).ok()?;
+    serde_json::from_value(overview["scaling"].take()).ok()
 }
 
 fn show_answer(server: &Server, answer: &Answer, text: fn(&Answer) -> String) {

@@ -147,9 +147,8 @@ impl Options {
             interval,
             applies: self.apply,
             allows_state_loss: self.allow_state_loss,
-                        once: self.once,
+            once: self.once,
             origin: isobar_nimbus::master::unix_time(),
-
         };
         Watch { engine, terms, policy, samples, wanted: self.jobs, json: self.json, external_jobs }.run()
     }

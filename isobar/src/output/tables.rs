@@ -3,7 +3,7 @@
 use isobar_connectors::table;
 use isobar_nimbus::{JobState, Report};
 use isobar_security::terminal::printable;
-use isobar_server::api::{Answer, Logs, SupervisorReport};
+use isobar_server::api::{Answer, Logs, ScalingReport, SupervisorReport};
 use isobar_types::display::{count, whole_megabytes};
 
 use super::{decisions, progress};
@@ -27,7 +27,7 @@ pub fn supervisors(supervisors: &[SupervisorReport]) -> String {
     let row = |supervisor: &SupervisorReport| {
         [
             supervisor.name.clone(),
-            if supervisor.drained { "drained" } else { "active" }.into(),
+            format!("{:?}", supervisor.status).to_lowercase(),
             format!("{} of {}", supervisor.workers, supervisor.slots),
             format!("{:.1} of {}", supervisor.used_cores, supervisor.cores),
             format!(
@@ -38,6 +38,16 @@ pub fn supervisors(supervisors: &[SupervisorReport]) -> String {
         ]
     };
     table(["supervisor", "state", "workers", "cores", "memory"], supervisors.iter().map(row))
+}
+
+pub fn scaling(scaling: &ScalingReport) -> String {
+    let ScalingReport { stateful_set, min_replicas, max_replicas, start_seconds, .. } = scaling;
+    let replicas = scaling.replicas.map_or("an unknown number".into(), |replicas| replicas.to_string());
+    let trouble = scaling.trouble.as_ref().map(|trouble| format!("It is held up, because {trouble}.\n"));
+    format!(
+        "\nNimbus scales {stateful_set} from {min_replicas} to {max_replicas} pods, and it has {replicas}. One takes {start_seconds:.0} s to come.\n{}",
+        trouble.unwrap_or_default()
+    )
 }
 
 /// A job's state, progress and last change, over a table of its components.

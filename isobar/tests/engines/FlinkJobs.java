@@ -9,11 +9,13 @@ import org.apache.flink.runtime.minicluster.MiniCluster;
 import org.apache.flink.runtime.minicluster.MiniClusterConfiguration;
 import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
 import org.apache.flink.streaming.api.functions.sink.v2.DiscardingSink;
+import org.apache.flink.streaming.api.functions.source.datagen.RandomGenerator;
 
 /**
  * A Flink cluster with two jobs. Each gets 100 rows a second, and its vertex "work" needs 20 ms for one.
  * The arguments are Flink's settings, as KEY=VALUE. "over" is submitted again once the file "again" is there.
  * The job that the setting "checkpointed" names takes checkpoints.
+ * With the setting "idle", it has a third job, whose source is that of SQL's datagen and tells no busy time.
  */
 public final class FlinkJobs {
     public static void main(String[] arguments) throws Exception {
@@ -28,6 +30,9 @@ public final class FlinkJobs {
         cluster.start();
         submit(cluster, "under", 1, settings);
         submit(cluster, "over", 6, settings);
+        if (settings.containsKey("idle")) {
+            submitIdle(cluster);
+        }
         System.out.println("Submitted.");
         while (!Files.exists(Path.of("again"))) {
             Thread.sleep(100);
@@ -49,6 +54,16 @@ public final class FlinkJobs {
                 .sinkTo(new DiscardingSink<>()).setParallelism(parallelism);
         var graph = job.getStreamGraph();
         graph.setJobName(name);
+        cluster.submitJob(graph.getJobGraph()).get();
+    }
+
+    private static void submitIdle(MiniCluster cluster) throws Exception {
+        StreamExecutionEnvironment job = StreamExecutionEnvironment.getExecutionEnvironment().setParallelism(4);
+        var rows = new org.apache.flink.streaming.api.functions.source.datagen.DataGeneratorSource<>(
+                RandomGenerator.longGenerator(0, 9), 8, null);
+        job.addSource(rows, "rows", Types.LONG).sinkTo(new DiscardingSink<>());
+        var graph = job.getStreamGraph();
+        graph.setJobName("idle");
         cluster.submitJob(graph.getJobGraph()).get();
     }
 

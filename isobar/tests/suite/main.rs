@@ -14,6 +14,7 @@ mod command_line;
 mod compatibility;
 
 mod connectors;
+mod departures;
 mod encodings;
 mod expressions;
 mod faults;

@@ -28,7 +28,7 @@ fn on_flink(workspace: &Workspace, class: &str) -> Command {
     java
 }
 
-/// Also gives its URL, once both jobs run.
+/// Also gives its URL, once its jobs run.
 fn flink(workspace: &Workspace, settings: &str) -> (Process, String) {
     let port = free_port();
     let settings = format!(
@@ -42,7 +42,7 @@ fn flink(workspace: &Workspace, settings: &str) -> (Process, String) {
     );
     cluster.wait_for_log("Submitted.");
     let url = format!("http://{LOOPBACK}:{port}");
-    wait_until("both jobs to run", || {
+    wait_until("the jobs to run", || {
         let jobs: Value = serde_json::from_str(&get(&format!("{url}/jobs/overview"))).unwrap();
         jobs["jobs"]
             .as_array()
@@ -50,7 +50,7 @@ fn flink(workspace: &Workspace, settings: &str) -> (Process, String) {
             .iter()
             .filter_map(|job| job["tasks"]["running"].as_u64())
             .sum::<u64>()
-            == 9
+            >= 9
     });
     (cluster, url)
 }
@@ -162,6 +162,23 @@ fn only_a_flink_job_with_a_checkpoint_is_moved() {
     let advice = wait_for("advice", || find("under", "advised"));
     assert!(advice["reason"].as_str().unwrap().contains("no completed checkpoint"), "{advice}");
     assert_eq!(find("under", "requested"), None);
+}
+
+#[test]
+#[ignore = "needs Flink, which scripts/test installs"]
+fn an_idle_flink_job_whose_source_tells_no_busy_time_gives_its_slots_back() {
+    let workspace = Workspace::empty();
+    let (_cluster, url) = flink(&workspace, "jobmanager.scheduler=adaptive idle=true");
+    let steering = workspace
+        .start(&format!("steer flink {url} {SHORT_INTERVALS} --job idle --apply --allow-state-loss"));
+    let steady = wait_for("a steady size", || {
+        events(&steering.log(), "idle").into_iter().find(|event| event["event"] == "steady")
+    });
+    assert!(
+        steady["slots"]["to"] == 1 && steady["rows_per_second"].as_f64() > Some(5.0),
+        "{}",
+        steering.log()
+    );
 }
 
 #[test]

@@ -35,6 +35,8 @@ pub enum PendingRequest {
         deadline: Duration,
     },
     Kill,
+    /// The master's own: the job stops at a checkpoint because this machine is about to go, and starts when it can.
+    Vacate(String),
 }
 
 /// A checkpoint that a request needs now.
@@ -44,7 +46,7 @@ pub struct RequestedCheckpoint {
 
 impl PendingRequest {
     pub fn stops_the_job(&self) -> bool {
-        matches!(self, Self::Replace(_) | Self::Stop | Self::Interrupt { .. })
+        matches!(self, Self::Replace(_) | Self::Stop | Self::Interrupt { .. } | Self::Vacate(_))
     }
 
     pub fn is_overdue(&self, now: Duration) -> bool {
@@ -74,6 +76,19 @@ impl Master {
         self.report_changed = true;
     }
 
+    /// A user's request comes first.
+    pub(super) fn vacate_if_stranded(&mut self, cluster: &mut dyn Cluster) {
+        let stranded =
+            self.running.as_mut().and_then(|running| running.attempt.worker_set.stranded_on.take());
+        if let Some(machine) = stranded.filter(|_| self.pending_request.is_none() && self.is_supervised()) {
+            let sentence = format!(
+                "Stopping at a checkpoint, because {machine} is leaving and its work has no other place."
+            );
+            cluster.log(LogLevel::Warning, &sentence);
+            self.pending_request = Some(PendingRequest::Vacate(machine));
+        }
+    }
+
     /// The job runs, or has been found unable to start yet.
     pub(super) fn answer_on_start(&mut self) {
         match &self.pending_request {
@@ -92,7 +107,9 @@ impl Master {
                 let saved = self.take_savepoint(cluster);
                 self.reply(saved);
             }
-            Some(PendingRequest::Stop | PendingRequest::Replace(_)) if is_last => {
+            Some(PendingRequest::Stop | PendingRequest::Replace(_) | PendingRequest::Vacate(_))
+                if is_last =>
+            {
                 self.proceed_from_last_checkpoint(cluster)
             }
             _ => {}
@@ -110,6 +127,7 @@ impl Master {
         let is_delayed = self.next_start > cluster.now();
         match &mut self.pending_request {
             Some(PendingRequest::Adjust { saving } | PendingRequest::Savepoint { saving }) => *saving = false,
+            Some(PendingRequest::Vacate(_)) => self.pending_request = None,
             Some(PendingRequest::AwaitStart) if is_delayed => self.reply(Ok(())),
             // One more attempt commits what is pending, but a job that keeps failing must not keep its user waiting.
             _ if is_delayed => self.proceed_from_last_checkpoint(cluster),
@@ -193,6 +211,11 @@ impl Master {
             Some(request @ PendingRequest::Interrupt { .. }) => {
                 self.begin_shutdown(JobState::Stopped, cluster);
                 self.pending_request = Some(request);
+            }
+            Some(PendingRequest::Vacate(machine)) => {
+                self.abandon_attempt(cluster);
+                self.next_start = Duration::ZERO;
+                self.set_state(JobState::Recovering, Some(format!("{machine} has left")));
             }
             other => self.pending_request = other,
         }

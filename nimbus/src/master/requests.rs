@@ -64,7 +64,14 @@ impl Master {
             (_, Request::Kill | Request::Interrupt) => true,
             _ if self.shutdown.is_some() => false,
             (None | Some(PendingRequest::AwaitStart), _) => true,
-            (Some(PendingRequest::Adjust { .. } | PendingRequest::Savepoint { .. }), Request::Stop) => true,
+            (
+                Some(
+                    PendingRequest::Adjust { .. }
+                    | PendingRequest::Savepoint { .. }
+                    | PendingRequest::Vacate(_),
+                ),
+                Request::Stop,
+            ) => true,
             _ => false,
         }
     }

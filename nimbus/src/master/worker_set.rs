@@ -18,6 +18,8 @@ const ALIKE: f64 = 0.85;
 pub struct WorkerSet {
     pub members: BTreeMap<WorkerId, Member>,
     next_id: WorkerId,
+    /// A machine that is about to go, with a worker for which the last reconciling found no other place.
+    pub stranded_on: Option<String>,
 }
 
 pub struct Member {
@@ -48,7 +50,7 @@ impl WorkerSet {
         let members = survivors.into_iter().map(|SurvivingWorker { id, slot, address }| {
             (id, Member { address, ..Member::new(slot, WorkerPhase::Working) })
         });
-        Self { members: members.collect(), next_id: WorkerId { epoch, index: 0 } }
+        Self { members: members.collect(), next_id: WorkerId { epoch, index: 0 }, stranded_on: None }
     }
 
     /// Those that may be given tasks.
@@ -63,6 +65,8 @@ impl WorkerSet {
     /// Returns the reason, if it did either.
     pub fn reconcile(&mut self, plan: &Plan, cluster: &mut dyn Cluster) -> Option<String> {
         let before = self.staying();
+        let doomed =
+            BTreeSet::from_iter(before.iter().map(|worker| worker.id).filter(|id| cluster.must_stop(*id)));
         let wanted = plan.job.workers;
         let limits = &plan.job.limits;
         cluster.request_slots(wanted, limits);
@@ -83,6 +87,8 @@ impl WorkerSet {
             eviction = evicted.first().map(|worker| format!("work must leave {}", worker.supervisor));
         }
         self.shrink_to(allowed, &pinned);
+        let stranded = self.staying().into_iter().find(|worker| doomed.contains(&worker.id));
+        self.stranded_on = stranded.map(|worker| worker.supervisor);
 
         if self.staying() == before {
             return None;

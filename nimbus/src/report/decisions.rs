@@ -158,7 +158,7 @@ impl CandidateReport {
 }
 
 impl From<Insight> for LearningReport {
-    fn from(Insight { lessons, models, trees, headroom, period, spills_in }: Insight) -> Self {
+    fn from(Insight { lessons, models, trees, headroom, period, spills_in, .. }: Insight) -> Self {
         let ensemble = |ModelInsight { target, members, warnings, outliers }| {
             let members =
                 members.into_iter().map(|(name, rae, weight)| (name.into(), MemberReport { rae, weight }));

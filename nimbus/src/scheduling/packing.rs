@@ -6,15 +6,15 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use isobar_coordination::{SupervisorResources, WorkerKey};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 use super::MEMORY_SHARE;
 
 /// A machine is packed up to this share of its cores or memory.
-const PACKED: f64 = 0.7;
+pub(super) const PACKED: f64 = 0.7;
 /// One that is fuller than this is relieved of a worker.
-const OVERLOADED: f64 = 0.9;
-/// Keeps a rounding error from asking for one machine more.
-const ROUNDING_SLACK: f64 = 1e-9;
+pub(super) const OVERLOADED: f64 = 0.9;
 
 /// What a worker uses, or several together.
 #[derive(Clone, Copy, Debug, Default)]
@@ -30,13 +30,30 @@ impl Load {
     pub(super) const UNKNOWN: Self = Self { cores: 0.05, memory_bytes: 64 << 20 };
 }
 
+/// Only one that is active takes work. The workers of any other must leave.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum SupervisorStatus {
+    /// It takes work.
+    #[default]
+    Active,
+    /// The user has drained it.
+    Drained,
+    /// Its machine is not needed, and will be removed once it is empty.
+    Retiring,
+    /// It has been told to stop.
+    Leaving,
+    /// It is of another release, whose wire differs.
+    Incompatible,
+}
+
 /// A supervisor as the leader knows it.
 #[derive(Clone)]
 pub struct SupervisorState {
     /// Its name and resources.
     pub offer: SupervisorResources,
-    /// Whether it must be given no work.
-    pub drained: bool,
+    /// Whether it may be given work, and if not, why.
+    pub status: SupervisorStatus,
     /// Each fills one of its slots.
     pub workers: BTreeMap<WorkerKey, Load>,
     /// The cores that other programs were last seen to take from its workers.
@@ -44,6 +61,16 @@ pub struct SupervisorState {
 }
 
 impl SupervisorState {
+    /// One with no workers.
+    pub(super) fn new(offer: SupervisorResources) -> Self {
+        Self { offer, status: SupervisorStatus::Active, workers: BTreeMap::new(), foreign_cores: 0.0 }
+    }
+
+    /// Whether it may be given work.
+    pub fn is_active(&self) -> bool {
+        self.status == SupervisorStatus::Active
+    }
+
     /// What all its workers use.
     pub fn load(&self) -> Load {
         Load {
@@ -53,7 +80,7 @@ impl SupervisorState {
     }
 
     /// The share of its cores or of its memory that would be in use with `more`, whichever is greater.
-    fn fullness(&self, more: Load) -> f64 {
+    pub(super) fn fullness(&self, more: Load) -> f64 {
         let load = self.load();
         let memory = (load.memory_bytes + more.memory_bytes) as f64 / self.offer.memory_bytes as f64;
         memory.max((load.cores + more.cores + self.foreign_cores) / self.offer.cores)
@@ -67,7 +94,7 @@ impl SupervisorState {
 
     /// Whether it would take another worker.
     pub fn has_slot(&self) -> bool {
-        !self.drained && self.workers.len() < self.offer.slots
+        self.is_active() && self.workers.len() < self.offer.slots
     }
 
     /// Whether it runs a worker of the job with this id.
@@ -87,7 +114,7 @@ impl SupervisorState {
     }
 }
 
-/// The fullest that it fits in, or else the emptiest that has a slot.
+/// The fullest that it fits in, or else the emptiest that has a slot. Of equals, the lowest number is removed last.
 pub fn choose<'a>(
     supervisors: impl Iterator<Item = &'a SupervisorState>,
     job: &str,
@@ -99,29 +126,11 @@ pub fn choose<'a>(
     };
     supervisors
         .filter(|supervisor| supervisor.has_slot())
-        .min_by(|a, b| rank(a).partial_cmp(&rank(b)).unwrap_or(std::cmp::Ordering::Equal))
-}
-
-/// How many machines like these would have slots for `wanted` workers, and carry the present load packed.
-pub fn machines_needed<'a>(
-    supervisors: impl Iterator<Item = &'a SupervisorState> + Clone,
-    wanted: usize,
-) -> usize {
-    let total = |of: fn(&SupervisorState) -> f64| supervisors.clone().map(of).sum::<f64>();
-    let shares = [
-        wanted as f64 / total(|supervisor| supervisor.offer.slots as f64),
-        total(|supervisor| supervisor.load().cores) / total(|supervisor| supervisor.offer.cores) / PACKED,
-        total(|supervisor| supervisor.load().memory_bytes as f64)
-            / total(|supervisor| supervisor.offer.memory_bytes as f64)
-            / PACKED,
-    ];
-    match supervisors.clone().count() {
-        // The first will show what a machine has.
-        0 => wanted.min(1),
-        machines => {
-            (shares.into_iter().fold(0.0, f64::max) * machines as f64 - ROUNDING_SLACK).ceil() as usize
-        }
-    }
+        .map(|supervisor| {
+            ((rank(supervisor), supervisor.offer.name.len(), &supervisor.offer.name), supervisor)
+        })
+        .min_by(|(a, _), (b, _)| a.partial_cmp(b).unwrap_or(std::cmp::Ordering::Equal))
+        .map(|(_, supervisor)| supervisor)
 }
 
 /// A worker whose move would relieve a machine, or be a step towards emptying one. Those of `pinned_jobs` stay.
@@ -134,7 +143,7 @@ pub fn worth_moving(supervisors: &[SupervisorState], pinned_jobs: &BTreeSet<&str
     };
     let mut emptiest_first: Vec<_> = supervisors
         .iter()
-        .filter(|supervisor| !supervisor.workers.is_empty() && !supervisor.drained)
+        .filter(|supervisor| !supervisor.workers.is_empty() && supervisor.is_active())
         .collect();
     emptiest_first.sort_by(|a, b| fullness(a).total_cmp(&fullness(b)));
 
@@ -161,7 +170,7 @@ pub fn worth_moving(supervisors: &[SupervisorState], pinned_jobs: &BTreeSet<&str
 }
 
 /// Adds the worker to the best of these that it fits in and that has none of its job. Returns whether there is one.
-fn try_place(
+pub(super) fn try_place(
     supervisors: &mut [SupervisorState],
     key: &WorkerKey,
     load: Load,
@@ -184,11 +193,11 @@ fn try_place(
 }
 
 #[cfg(test)]
-mod tests {
+pub(super) mod tests {
     use super::*;
 
     /// Four cores, 1,000 MB and three slots, with the job, cores and megabytes of each worker.
-    fn supervisor(name: &str, workers: &[(&str, f64, u64)]) -> SupervisorState {
+    pub fn supervisor(name: &str, workers: &[(&str, f64, u64)]) -> SupervisorState {
         let worker = |&(job, cores, megabytes): &(&str, f64, u64)| {
             (
                 WorkerKey { job: job.into(), worker: Default::default() },
@@ -196,12 +205,7 @@ mod tests {
             )
         };
         let offer = SupervisorResources { name: name.into(), slots: 3, cores: 4.0, memory_bytes: 1000 << 20 };
-        SupervisorState {
-            offer,
-            drained: false,
-            workers: workers.iter().map(worker).collect(),
-            foreign_cores: 0.0,
-        }
+        SupervisorState { workers: workers.iter().map(worker).collect(), ..SupervisorState::new(offer) }
     }
 
     #[test]
@@ -218,7 +222,13 @@ mod tests {
         assert_eq!(chosen(&supervisors, "new").unwrap(), "used");
         assert_eq!(chosen(&supervisors, "c").unwrap(), "empty");
         assert_eq!(chosen(&supervisors[1..3], "new").unwrap(), "heavy");
-        assert_eq!(chosen(&[SupervisorState { drained: true, ..supervisor("empty", &[]) }], "new"), None);
+        assert_eq!(
+            chosen(
+                &[SupervisorState { status: SupervisorStatus::Drained, ..supervisor("empty", &[]) }],
+                "new"
+            ),
+            None
+        );
     }
 
     #[test]
@@ -257,20 +267,6 @@ mod tests {
             ]),
             None
         );
-    }
-
-    #[test]
-    fn the_machines_needed_follow_slots_cores_and_memory() {
-        let needed = |cores, megabytes, wanted| {
-            machines_needed(
-                [supervisor("x", &[("a", cores, megabytes)]), supervisor("y", &[])].iter(),
-                wanted,
-            )
-        };
-        assert_eq!([needed(0.1, 10, 1), needed(0.1, 10, 6), needed(0.1, 10, 7)], [1, 2, 3]);
-        assert_eq!([needed(2.8, 10, 1), needed(2.9, 10, 1), needed(0.1, 710, 1)], [1, 2, 2]);
-        assert_eq!([0, 5].map(|wanted| machines_needed([].iter(), wanted)), [0, 1]);
-        assert_eq!(machines_needed([supervisor("idle", &[])].iter(), 0), 0);
     }
 
     #[test]

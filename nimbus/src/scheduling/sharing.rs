@@ -15,6 +15,8 @@ pub struct SlotDemand {
     pub least: usize,
     /// How many it would have, were there slots for all.
     pub wanted: usize,
+    /// On how many machines it expects to run by the time that a new one could come.
+    pub foreseen: Option<usize>,
 }
 
 /// What a job of this priority could have. `demands` are by job, and a job without one keeps what it holds.
@@ -38,9 +40,9 @@ pub fn share(
             *kept = demand.least.min(*kept);
         }
     }
-    let slots = supervisors
-        .iter()
-        .map(|supervisor| if supervisor.drained { supervisor.workers.len() } else { supervisor.offer.slots });
+    let slots = supervisors.iter().map(|supervisor| {
+        if supervisor.is_active() { supervisor.offer.slots } else { supervisor.workers.len() }
+    });
     let has_higher_priority =
         |other: &str| demands.get(other).is_some_and(|demand| demand.priority > priority);
     let mean = |total: f64| total / supervisors.len().max(1) as f64;
@@ -48,11 +50,12 @@ pub fn share(
         [] => 1.0,
         _ => mean(supervisors.iter().map(|supervisor| supervisor.offer.cores).sum()),
     };
-    let without_job = supervisors.iter().filter(|supervisor| !supervisor.drained && !supervisor.runs(job));
+    let without_job = supervisors.iter().filter(|supervisor| supervisor.is_active() && !supervisor.runs(job));
     Room {
-        machines: supervisors.iter().filter(|supervisor| !supervisor.drained).count().max(1),
+        machines: supervisors.iter().filter(|supervisor| supervisor.is_active()).count().max(1),
         slots: slots.sum::<usize>().saturating_sub(kept.values().sum()),
         cores,
+        elasticity: None,
         memory_bytes: mean(supervisors.iter().map(|supervisor| supervisor.offer.memory_bytes as f64).sum())
             .max(1.0),
         spare_cores: without_job.map(|supervisor| supervisor.spare_cores()).reduce(f64::max).unwrap_or(cores),

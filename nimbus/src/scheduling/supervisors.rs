@@ -4,9 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
 use isobar_coordination::{Instruction, Launch, Notice, SupervisorResources, Usage, WorkerKey};
-use isobar_optimizer::Room;
+use isobar_optimizer::{Elasticity, Room};
 
-use super::packing::{self, Load, SupervisorState};
+use super::need;
+use super::packing::{self, Load, SupervisorState, SupervisorStatus};
 use super::sharing::{self, SlotDemand};
 use crate::cluster::{SurvivingWorker, WorkerSlot};
 
@@ -30,6 +31,10 @@ pub struct SupervisorPool {
     supervisors: BTreeMap<ConnectionId, SupervisorState>,
     /// The names of those that take no work, whether or not they are connected.
     drained: BTreeSet<String>,
+    /// For those that are leaving, until when their work may wait for a place elsewhere.
+    stop_times: BTreeMap<ConnectionId, Instant>,
+    /// Set if machines are asked for as they are needed.
+    pub elasticity: Option<Elasticity>,
     /// What each running job asks for.
     demands: BTreeMap<String, SlotDemand>,
     /// The worker that is being moved, to pack the machines better.
@@ -53,11 +58,14 @@ impl SupervisorPool {
 
     /// Takes a supervisor that has said hello, with the workers that it still runs and their addresses.
     /// Returns false, having told it why, if its name is in use.
+    ///
+    /// Nobody can take over the workers of one that is not compatible, so they are ended.
     pub fn register(
         &mut self,
         connection: ConnectionId,
         offer: SupervisorResources,
         workers: Vec<(WorkerKey, String)>,
+        is_compatible: bool,
     ) -> bool {
         if self.supervisors().any(|supervisor| supervisor.offer.name == offer.name) {
             let why = format!("another is called {}; give each its own --name", offer.name);
@@ -66,17 +74,37 @@ impl SupervisorPool {
             }
             return false;
         }
+        let status = match is_compatible {
+            false => SupervisorStatus::Incompatible,
+            true if self.is_drained(&offer.name) => SupervisorStatus::Drained,
+            true => SupervisorStatus::Active,
+        };
         let loads = workers.iter().map(|(key, _)| (key.clone(), Load::UNKNOWN)).collect();
-        let drained = self.drained.contains(&offer.name);
         self.supervisors
-            .insert(connection, SupervisorState { offer, drained, workers: loads, foreign_cores: 0.0 });
-        self.unclaimed.extend(workers);
+            .insert(connection, SupervisorState { status, workers: loads, ..SupervisorState::new(offer) });
+        if is_compatible {
+            self.unclaimed.extend(workers);
+        } else {
+            workers.iter().for_each(|(key, _)| self.kill(key));
+        }
         true
+    }
+
+    /// The supervisor goes within `time`. Where a machine could still come, its work waits for one for half of that.
+    pub fn note_leaving(&mut self, connection: ConnectionId, time: Duration) -> Option<&SupervisorState> {
+        let may_come = |elasticity: Elasticity| elasticity.most_machines > self.supervisors.len();
+        let wait = if self.elasticity.is_some_and(may_come) { time / 2 } else { Duration::ZERO };
+        self.connections.get(&connection)?(Instruction::Farewell);
+        let supervisor = self.supervisors.get_mut(&connection)?;
+        supervisor.status = SupervisorStatus::Leaving;
+        self.stop_times.insert(connection, Instant::now() + wait);
+        Some(supervisor)
     }
 
     /// Forgets a connection that has ended. Returns its supervisor, if that was registered.
     pub fn disconnect(&mut self, connection: ConnectionId) -> Option<SupervisorState> {
         self.connections.remove(&connection);
+        self.stop_times.remove(&connection);
         let supervisor = self.supervisors.remove(&connection)?;
         for key in supervisor.workers.keys() {
             self.forget(key);
@@ -101,8 +129,22 @@ impl SupervisorPool {
         } else {
             self.drained.remove(name);
         }
-        for supervisor in self.supervisors.values_mut() {
-            supervisor.drained = self.drained.contains(&supervisor.offer.name);
+        for supervisor in self.supervisors.values_mut().filter(|supervisor| supervisor.offer.name == name) {
+            supervisor.status = match supervisor.status {
+                SupervisorStatus::Active | SupervisorStatus::Retiring if drained => SupervisorStatus::Drained,
+                SupervisorStatus::Drained if !drained => SupervisorStatus::Active,
+                other => other,
+            };
+        }
+    }
+
+    /// Has the supervisors whose machines are surplus give up their workers, and any others take work again.
+    pub fn retire(&mut self, is_surplus: impl Fn(&str) -> bool) {
+        for supervisor in self.supervisors.values_mut().filter(|supervisor| need::is_usable(supervisor)) {
+            supervisor.status = match is_surplus(&supervisor.offer.name) {
+                true => SupervisorStatus::Retiring,
+                false => SupervisorStatus::Active,
+            };
         }
     }
 
@@ -118,12 +160,20 @@ impl SupervisorPool {
 
     /// The resources that a job of this priority could have, beside the others.
     pub fn available_to(&self, job: &str, priority: i32) -> Room {
-        sharing::share(&Vec::from_iter(self.supervisors()), &self.demands, job, priority)
+        let compatible =
+            self.supervisors().filter(|supervisor| supervisor.status != SupervisorStatus::Incompatible);
+        let room = sharing::share(&Vec::from_iter(compatible), &self.demands, job, priority);
+        Room { elasticity: self.elasticity, ..room }
     }
 
-    /// How many machines like the present ones the jobs need.
+    /// How many machines like the present ones the jobs need. Those that are not asked for in time need a margin.
     pub fn machines_needed(&self) -> usize {
-        packing::machines_needed(self.supervisors(), self.demands.values().map(|demand| demand.wanted).sum())
+        match self.elasticity {
+            Some(_) => need::ahead(&Vec::from_iter(self.supervisors()), &self.demands),
+            None => {
+                need::with_margin(self.supervisors(), self.demands.values().map(|demand| demand.wanted).sum())
+            }
+        }
     }
 
     /// The job's workers that an earlier leader left running. Each is handed out only once.
@@ -229,10 +279,16 @@ impl SupervisorPool {
         self.evicted = packing::worth_moving(&Vec::from_iter(self.supervisors().cloned()), pinned_jobs);
     }
 
-    /// Whether the worker's supervisor is drained, or the worker is evicted and there is a slot for its successor.
+    /// Whether the worker's supervisor takes no work, or the worker is evicted and there is a slot for its successor.
     pub fn must_leave(&self, key: &WorkerKey) -> bool {
         let is_evicted = self.evicted.as_ref() == Some(key) && self.has_free_slot(&key.job, None);
-        is_evicted || self.supervisor_of(key).is_some_and(|supervisor| supervisor.drained)
+        is_evicted || self.supervisor_of(key).is_some_and(|supervisor| !supervisor.is_active())
+    }
+
+    /// Whether the worker's supervisor is leaving, and there is no more time to wait for a place elsewhere.
+    pub fn must_stop(&self, key: &WorkerKey) -> bool {
+        let mut due = self.stop_times.iter().filter(|(_, time)| **time <= Instant::now());
+        due.any(|(connection, _)| self.supervisors[connection].workers.contains_key(key))
     }
 
     /// The bytes that the worker's machine can spare it. There is no limit for one that is gone.

@@ -100,7 +100,9 @@ impl PolicyRunner {
             self.next_save = cluster.now() + SAVE_INTERVAL;
             self.save(cluster);
         }
-        self.or_fall_back(plan, cluster, |runner| runner.policy.decide(sample, current))?
+        let decision = self.or_fall_back(plan, cluster, |runner| runner.policy.decide(sample, current))?;
+        cluster.foresee_workers(self.policy.workers_ahead().filter(|_| !plan.advises && !plan.frozen));
+        decision
     }
 
     pub fn insight(&mut self, plan: &Plan, cluster: &mut dyn Cluster) -> Option<Insight> {

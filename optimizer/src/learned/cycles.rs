@@ -70,7 +70,7 @@ impl RateHistory {
         ahead.fold(0.0, f64::max)
     }
 
-        /// Where the rate went within `time` on the last occasions that it climbed through this level, if it climbs now.
+    /// Where the rate went within `time` on the last occasions that it climbed through this level, if it climbs now.
     /// This needs no cycle, so it serves from the second day on.
     pub(super) fn precedent(&self, level: f64, time: Duration) -> Option<f64> {
         let mut fine_enough = self.series.iter().filter(|series| series.width <= time.as_secs());
@@ -117,9 +117,10 @@ impl Series {
         }
     }
 
-        fn precedent(&self, level: f64, buckets: usize) -> Option<f64> {
+    fn precedent(&self, level: f64, buckets: usize) -> Option<f64> {
         self.means.iter().rev().take(buckets).find(|earlier| **earlier * CLIMB < level)?;
-        let climbs = self.means.windows(buckets + 1).rev().filter(|after| after[0] < level && level <= after[1]);
+        let climbs =
+            self.means.windows(buckets + 1).rev().filter(|after| after[0] < level && level <= after[1]);
         let peak = |after: &[f64]| after.iter().copied().fold(0.0, f64::max);
         let mut peaks = Vec::from_iter(climbs.take(PRECEDENTS).map(peak));
         peaks.sort_by(f64::total_cmp);

@@ -43,7 +43,7 @@ pub enum Cause {
     Arrivals,
     Required,
     Trend,
-        /// The rate that a climb like this one reached.
+    /// The rate that a climb like this one reached.
     Precedent(f64),
     Cycle,
 
@@ -51,6 +51,12 @@ pub enum Cause {
     Rise(f64),
     Backlog,
     Unlimited,
+}
+
+impl Horizon {
+    pub fn extended(self, by: Duration) -> Self {
+        Self { whole: self.whole + by, trend: self.trend + by }
+    }
 }
 
 impl Demand {
@@ -75,17 +81,21 @@ impl Demand {
     pub fn with_forecast(mut self, job: &Job, forecast: &Forecast, arriving: f64, horizon: Horizon) -> Self {
         let patience = job.objective.latency.mul_f64(WAIT_SHARE);
         let must_take = |rate: f64| TARGET * rate * horizon.whole.div_duration_f64(horizon.whole + patience);
-        let climb = match forecast.precedent(horizon.whole) {
-            Some(peak) => (PEAK_SHARE * peak, Cause::Precedent(peak)),
-            None => (forecast.trend(horizon.trend), Cause::Trend),
-        };
-        for (rate, cause) in [climb, (forecast.cycle(horizon.whole), Cause::Cycle)] {
+        for (rate, cause) in foretold(forecast, horizon) {
             if must_take(rate) > self.present {
                 self.raise(rate, cause);
             }
         }
         let rise = forecast.rise(arriving);
         self.raise(must_take(rise), Cause::Rise(rise));
+        self
+    }
+
+    /// Allows for every climb within the horizon, since rows cannot wait for a machine to come.
+    pub fn with_climbs(mut self, forecast: &Forecast, horizon: Horizon) -> Self {
+        for (rate, cause) in foretold(forecast, horizon) {
+            self.raise(rate, cause);
+        }
         self
     }
 
@@ -114,7 +124,9 @@ impl Demand {
             Cause::Arrivals => String::new(),
             Cause::Required => ", which the job must be ready for".into(),
             Cause::Trend => format!(", to which the input is climbing from {present}"),
-                        Cause::Precedent(peak) => format!(", since a climb from {present} went on to {} before", count(peak)),
+            Cause::Precedent(peak) => {
+                format!(", since a climb from {present} went on to {} before", count(peak))
+            }
             Cause::Cycle => ", which came at this point of the last cycle".into(),
             Cause::Rise(rate) => format!(", which allows for a jump from {present} to {}", count(rate)),
             Cause::Backlog => {
@@ -124,4 +136,13 @@ impl Demand {
         };
         format!("at {} rows/s{why}", count(self.rate))
     }
+}
+
+/// Where the present climb, and the cycles, lead within the horizon.
+fn foretold(forecast: &Forecast, horizon: Horizon) -> [(f64, Cause); 2] {
+    let climb = match forecast.precedent(horizon.whole) {
+        Some(peak) => (PEAK_SHARE * peak, Cause::Precedent(peak)),
+        None => (forecast.trend(horizon.trend), Cause::Trend),
+    };
+    [climb, (forecast.cycle(horizon.whole), Cause::Cycle)]
 }

@@ -78,7 +78,7 @@ impl Forecast {
         let kept = SMOOTHING + horizon + 2 * sample.interval;
         self.rates.retain(|(then, _)| sample.at - *then <= kept);
         self.peaks.observe(sample.at, self.level());
-                if sample.is_unlimited() || sample.is_guess {
+        if sample.is_unlimited() || sample.is_guess {
             return;
         }
 
@@ -137,7 +137,7 @@ impl Forecast {
 
     /// Where earlier climbs from the present level went within `time`, if the rate climbs now.
     pub fn precedent(&self, time: Duration) -> Option<f64> {
-        self.history.precedent(self.level(), time).filter(|_| self.outage.is_none() )
+        self.history.precedent(self.level(), time).filter(|_| self.outage.is_none())
     }
 
     /// What the last cycle brought within `lead` of this point.

@@ -33,13 +33,11 @@ pub struct Hysteresis {
     regretted_rate: f64,
     saving: Option<Saving>,
     /// When the job last gave something back, and at what rate.
-        released: Option<(Duration, f64)>,
+    released: Option<(Duration, f64)>,
     /// Whether the size was chosen on a guess. The move that corrects it is then a part of its price.
-        is_provisional: bool,
+    is_provisional: bool,
     /// Whether the last move that was proposed rests on a guess.
     pub has_guessed: bool,
-
-
 }
 
 struct Saving {
@@ -57,9 +55,15 @@ pub fn least_lifetime(job: &Job) -> Duration {
 impl Hysteresis {
     /// Another engine's job comes at a size that its user has guessed.
     pub fn new(job: &Job) -> Self {
-        Self { doublings: 0, regretted_rate: 0.0, saving: None, released: None, is_provisional: job.restart.is_some(), has_guessed: false }
+        Self {
+            doublings: 0,
+            regretted_rate: 0.0,
+            saving: None,
+            released: None,
+            is_provisional: job.restart.is_some(),
+            has_guessed: false,
+        }
     }
-
 
     /// Half of it is spent on the peak that a saving must bear, and half on the saving itself.
     pub fn half_patience(&self, job: &Job, rate: f64) -> Duration {
@@ -87,7 +91,7 @@ impl Hysteresis {
     /// The sizing has changed, whoever changed it.
     pub fn on_move(&mut self, at: Duration, job: &Job, from: &Sizing, to: &Sizing, rate: f64) {
         self.saving = None;
-                self.is_provisional = std::mem::take(&mut self.has_guessed);
+        self.is_provisional = std::mem::take(&mut self.has_guessed);
         let size = |sizing: &Sizing| (sizing.workers, sizing.threads());
         if size(to) < size(from) || (size(to) == size(from) && to.linger > from.linger) {
             self.released = Some((at, rate));

@@ -18,10 +18,9 @@ pub struct Insight {
     /// The length of a cycle in the input's rate, if one was found.
     pub period: Option<Duration>,
     /// When growing state will fill the memory that it may have, and spill to disk.
-        pub spills_in: Option<Duration>,
+    pub spills_in: Option<Duration>,
     /// Whether a cheaper size would do, and waits until it has paid for its move.
     pub holds_back_a_saving: bool,
-
 }
 
 /// The state of one ensemble.

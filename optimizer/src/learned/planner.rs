@@ -125,6 +125,15 @@ impl Ranking {
         if is_safe { self.current().cost - self.best().cost } else { 0.0 }
     }
 
+    /// The fewest that would have their margin, or else those of the best.
+    pub fn fewest_workers(&self) -> usize {
+        let has_margin = |candidate: &&Candidate| {
+            candidate.unmet_limit().is_none() && candidate.check(Limit::Throughput).share <= TARGET
+        };
+        let workers = self.candidates.iter().filter(has_margin).map(|candidate| candidate.sizing.workers);
+        workers.min().unwrap_or(self.best().sizing.workers)
+    }
+
     pub fn current(&self) -> &Candidate {
         &self.candidates[self.current]
     }

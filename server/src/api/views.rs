@@ -2,7 +2,7 @@
 
 use isobar_coordination::SupervisorResources;
 use isobar_nimbus::report::{Kind, ObjectiveReport, Resources, WorkerReport};
-use isobar_nimbus::scheduling::Load;
+use isobar_nimbus::scheduling::{Load, SupervisorStatus};
 use isobar_nimbus::{JobState, Report};
 use isobar_optimizer::{Job, Room};
 use serde::{Deserialize, Serialize};
@@ -16,8 +16,10 @@ pub struct Overview {
     /// The URL of a cluster's leader, which is the nimbus that answers.
     pub leader: Option<String>,
     pub supervisors: Vec<SupervisorReport>,
-    /// Enough for every worker that is asked for, with at most 70% of the cores and memory in use.
+    /// Enough for every worker that is asked for, with at most 70% of the cores and memory in use. Under `scaling`,
+    /// enough for those that are foreseen instead.
     pub supervisors_needed: usize,
+    pub scaling: Option<ScalingReport>,
     pub jobs: Vec<JobSummary>,
 }
 
@@ -30,6 +32,23 @@ pub enum Form {
     Steer,
 }
 
+/// How nimbus scales a StatefulSet of supervisors.
+#[derive(Clone, Serialize, Deserialize, ToSchema)]
+pub struct ScalingReport {
+    /// As `NAMESPACE/NAME`.
+    pub stateful_set: String,
+    /// The pods that it should have, once Kubernetes has said.
+    pub replicas: Option<usize>,
+    /// From `--min-supervisors`.
+    pub min_replicas: usize,
+    /// From `--max-supervisors`.
+    pub max_replicas: usize,
+    /// How long a pod takes to come.
+    pub start_seconds: f64,
+    /// Why the jobs do not get the pods that they need, or do not give them back.
+    pub trouble: Option<String>,
+}
+
 /// One machine of the cluster, and what its workers use.
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct SupervisorReport {
@@ -37,6 +56,10 @@ pub struct SupervisorReport {
     pub name: String,
     /// Whether it takes no work.
     pub drained: bool,
+    /// Why, if it takes none.
+    #[serde(default)]
+    pub status: SupervisorStatus,
+
     /// How many workers it may run.
     pub slots: usize,
     /// How many it runs.
@@ -110,6 +133,7 @@ impl SupervisorReport {
         Self {
             name: offer.name.clone(),
             drained: false,
+            status: SupervisorStatus::Active,
             slots: offer.slots,
             workers,
             cores: offer.cores,

@@ -47,11 +47,13 @@ pub(super) struct JobRunner {
     term: Arc<Term>,
     job: Arc<JobHandle>,
     clock: Clock,
+    /// The workers that the job expects to want soon.
+    foreseen: Option<usize>,
 }
 
 impl JobRunner {
     pub(super) fn new(term: &Arc<Term>, job: &Arc<JobHandle>) -> Self {
-        Self { term: term.clone(), job: job.clone(), clock: Clock::start() }
+        Self { term: term.clone(), job: job.clone(), clock: Clock::start(), foreseen: None }
     }
 
     fn run(&self, events: &Receiver<MasterEvent>, survivors: Vec<SurvivingWorker>) -> Result<()> {
@@ -144,8 +146,17 @@ impl Cluster for JobRunner {
     }
 
     fn request_slots(&mut self, wanted: usize, limits: &Limits) {
-        let demand = SlotDemand { priority: limits.priority, least: limits.min_workers, wanted };
+        let demand = SlotDemand {
+            priority: limits.priority,
+            least: limits.min_workers,
+            wanted,
+            foreseen: self.foreseen,
+        };
         self.term.pool.lock().set_demand(&self.job.id, demand);
+    }
+
+    fn foresee_workers(&mut self, workers: Option<usize>) {
+        self.foreseen = workers;
     }
 
     fn available(&self, limits: &Limits) -> Room {
@@ -177,6 +188,10 @@ impl Cluster for JobRunner {
 
     fn must_leave(&self, worker: WorkerId) -> bool {
         self.term.pool.lock().must_leave(&self.key(worker))
+    }
+
+    fn must_stop(&self, worker: WorkerId) -> bool {
+        self.term.pool.lock().must_stop(&self.key(worker))
     }
 
     fn memory_limit(&self, worker: WorkerId) -> u64 {

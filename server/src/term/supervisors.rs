@@ -9,7 +9,7 @@ use isobar_coordination::wire::Disconnect;
 use isobar_coordination::{Notice, RecordKind, SupervisorEvent, SupervisorResources, WorkerKey};
 use isobar_nimbus::Refusal;
 use isobar_nimbus::master::MasterEvent;
-use isobar_nimbus::scheduling::{ConnectionId, Instruct, SupervisorState};
+use isobar_nimbus::scheduling::{ConnectionId, Instruct, SupervisorState, SupervisorStatus};
 
 use super::Term;
 use crate::api::SupervisorReport;
@@ -23,6 +23,8 @@ const DRAIN_POLL_INTERVAL: Duration = Duration::from_secs(1);
 pub struct SupervisorConnection {
     term: Weak<Term>,
     id: ConnectionId,
+    /// Whether the supervisor has this release's version of the wire.
+    is_compatible: bool,
 }
 
 impl SupervisorConnection {
@@ -30,7 +32,14 @@ impl SupervisorConnection {
     pub fn on_event(&self, event: Result<SupervisorEvent, Disconnect>) {
         let Some(term) = self.term.upgrade() else { return };
         match event {
-            Ok(SupervisorEvent::Hello(offer, workers)) => term.on_hello(self.id, offer, workers),
+            Ok(SupervisorEvent::Hello(offer, workers)) => term.on_hello(self, offer, workers),
+
+            Ok(SupervisorEvent::Leaving(time)) => {
+                if let Some(supervisor) = term.pool.lock().note_leaving(self.id, time) {
+                    tracing::info!("The supervisor {} is leaving.", supervisor.offer.name);
+                }
+            }
+            Ok(SupervisorEvent::Notice(..)) if !self.is_compatible => {}
             Ok(SupervisorEvent::Notice(key, notice)) => {
                 term.pool.lock().observe(&key, &notice);
                 term.deliver(&key, notice);
@@ -42,23 +51,31 @@ impl SupervisorConnection {
 
 impl Term {
     /// `start` is given what receives the supervisor's messages, and returns what instructs it.
-    pub fn connect(self: &Arc<Self>, start: impl FnOnce(SupervisorConnection) -> Instruct) {
+    pub fn connect(
+        self: &Arc<Self>,
+        is_compatible: bool,
+        start: impl FnOnce(SupervisorConnection) -> Instruct,
+    ) {
         let id = ConnectionId(self.next_connection.fetch_add(1, Ordering::Relaxed));
         // The lock comes first, so that the supervisor's hello waits until there is a way to answer it.
         let mut pool = self.pool.lock();
-        pool.connect(id, start(SupervisorConnection { term: Arc::downgrade(self), id }));
+        pool.connect(id, start(SupervisorConnection { term: Arc::downgrade(self), id, is_compatible }));
     }
 
     fn on_hello(
         &self,
-        connection: ConnectionId,
+        connection: &SupervisorConnection,
         offer: SupervisorResources,
         workers: Vec<(WorkerKey, String)>,
     ) {
         let name = offer.name.clone();
         let mut pool = self.pool.lock();
-        if pool.register(connection, offer, workers) {
-            tracing::info!("The supervisor {name} has joined.");
+        match pool.register(connection.id, offer, workers, connection.is_compatible) {
+            true if connection.is_compatible => tracing::info!("The supervisor {name} has joined."),
+            true => {
+                tracing::warn!("The supervisor {name} is of another release, so it gets no work; upgrade it.")
+            }
+            false => {}
         }
         if self.is_open() {
             pool.kill_unclaimed();
@@ -68,7 +85,10 @@ impl Term {
 
     fn on_disconnect(&self, connection: ConnectionId, why: &Disconnect) {
         let Some(supervisor) = self.pool.lock().disconnect(connection) else { return };
-        tracing::warn!("The supervisor {} is gone: {why}.", supervisor.offer.name);
+        match supervisor.status == SupervisorStatus::Leaving && supervisor.workers.is_empty() {
+            true => tracing::info!("The supervisor {} has left.", supervisor.offer.name),
+            false => tracing::warn!("The supervisor {} is gone: {why}.", supervisor.offer.name),
+        }
         for key in supervisor.workers.keys() {
             self.deliver(key, Notice::Lost(format!("its supervisor is gone: {why}")));
         }
@@ -119,18 +139,20 @@ impl Term {
                 .jobs
                 .lock()
                 .values()
-                .filter(|job| job.is_pinned_to(name))
+                .filter(|job| job.pins().iter().any(|pin| pin == name))
                 .map(|job| job.id.clone())
                 .collect();
             let mut pool = self.pool.lock();
             let can_move = |job: &String| {
                 let takes_it =
-                    |other: &SupervisorState| other.has_slot() || (!other.drained && other.runs(job));
+                    |other: &SupervisorState| other.has_slot() || (other.is_active() && other.runs(job));
                 !pinned_jobs.contains(job) && pool.supervisors().any(takes_it)
             };
             let (moving, stuck): (Vec<_>, Vec<_>) = pool
                 .supervisors()
-                .filter(|supervisor| supervisor.offer.name == name && supervisor.drained)
+                .filter(|supervisor| {
+                    supervisor.offer.name == name && supervisor.status == SupervisorStatus::Drained
+                })
                 .flat_map(|supervisor| supervisor.workers.keys())
                 .map(|key| key.job.clone())
                 .partition(can_move);
@@ -160,7 +182,8 @@ impl Term {
     }
 
     fn repack(&self) {
-        let pinned: Vec<_> = self.jobs.lock().values().filter(|job| job.has_pins()).cloned().collect();
+        let pinned: Vec<_> =
+            self.jobs.lock().values().filter(|job| !job.pins().is_empty()).cloned().collect();
         let pinned_ids = BTreeSet::from_iter(pinned.iter().map(|job| job.id.as_str()));
         self.pool.lock().repack(&pinned_ids);
     }
@@ -168,7 +191,8 @@ impl Term {
 
 fn report_of(supervisor: &SupervisorState) -> SupervisorReport {
     SupervisorReport {
-        drained: supervisor.drained,
+        drained: !supervisor.is_active(),
+        status: supervisor.status,
         ..SupervisorReport::new(&supervisor.offer, supervisor.workers.len(), supervisor.load())
     }
 }

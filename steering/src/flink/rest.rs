@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use isobar_types::display::root_cause;
 use reqwest::blocking::Client;
 use reqwest::{Certificate, Method, StatusCode, Url, redirect};
 use serde::de::DeserializeOwned;
@@ -55,7 +56,7 @@ impl Rest {
         };
         Ok(Self {
             url,
-            client: builder.build().map_err(|error| Error::Settings(cause(&error)))?,
+            client: builder.build().map_err(|error| Error::Settings(root_cause(&error)))?,
             credentials,
         })
     }
@@ -81,11 +82,11 @@ impl Rest {
             Credentials::Basic { user, password } => request.basic_auth(user, Some(password)),
         };
         let answer = request.send().map_err(|error| {
-            Error::Unreachable(format!("cannot reach Flink at {}: {}", self.url, cause(&error)))
+            Error::Unreachable(format!("cannot reach Flink at {}: {}", self.url, root_cause(&error)))
         })?;
         match answer.status() {
             status if status.is_success() => answer.json().map_err(|error| {
-                Error::Protocol(format!("{url} did not answer as Flink does: {}", cause(&error)))
+                Error::Protocol(format!("{url} did not answer as Flink does: {}", root_cause(&error)))
             }),
             status @ (StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) => Err(Error::Refused(format!(
                 "{} answered {status}; set ISOBAR_FLINK_TOKEN, or give --user and set ISOBAR_FLINK_PASSWORD",
@@ -99,8 +100,4 @@ impl Rest {
             }
         }
     }
-}
-
-fn cause(error: &(dyn std::error::Error + 'static)) -> String {
-    error.source().map_or_else(|| error.to_string(), cause)
 }

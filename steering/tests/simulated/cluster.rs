@@ -114,7 +114,7 @@ pub struct Steered {
     pub slot_seconds: usize,
     pub restarts: usize,
     pub seconds_behind: usize,
-        /// For each move that was weighed, by what share its predicted capacity was wrong.
+    /// For each move that was weighed, by what share its predicted capacity was wrong.
     pub capacity_errors: Vec<f64>,
     pub transcript: String,
 }
@@ -146,7 +146,7 @@ impl Steered {
             slot_seconds: 0,
             restarts: 0,
             seconds_behind: 0,
-                        capacity_errors: Vec::new(),
+            capacity_errors: Vec::new(),
             transcript: String::new(),
         }
     }
@@ -164,8 +164,9 @@ impl Steered {
             let news = match self.autoscaler.step(&self.cluster, job, self.cluster.read(job), self.now) {
                 Some(ScalingEvent::Requested(asked)) => {
                     self.restarts += 1;
-let capacity = (self.cluster.capacity)(WORK, asked.to.executors[WORK] as f64);
-self.capacity_errors.extend(asked.weighed.first().map(|best| (best.capacity / capacity - 1.0).abs()));
+                    let capacity = (self.cluster.capacity)(WORK, asked.to.executors[WORK] as f64);
+                    self.capacity_errors
+                        .extend(asked.weighed.first().map(|best| (best.capacity / capacity - 1.0).abs()));
                     format!("{:?}, because {}", asked.to.executors, asked.because)
                 }
                 Some(ScalingEvent::Steady) => "steady".into(),

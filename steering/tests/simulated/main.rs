@@ -13,7 +13,12 @@ fn under_flinks_rules(cluster: Cluster) -> Steered {
     let mut job = Steered::job();
     job.cooldown = seconds(1);
     job.objective.catch_up = Some(seconds(6));
-    job.rules = Rules { grow_above: 1.0, shrink_below: 0.4, shrink_after: Some(seconds(12)), window: Some(seconds(3)) };
+    job.rules = Rules {
+        grow_above: 1.0,
+        shrink_below: 0.4,
+        shrink_after: Some(seconds(12)),
+        window: Some(seconds(3)),
+    };
     Steered::new(cluster, job, |job| Box::new(Rates::new(job)))
 }
 
@@ -43,7 +48,8 @@ fn the_models_learn_what_the_formula_does_not_know() {
         let mut cluster = Cluster::new([1, 1]);
         cluster.capacity = |vertex, executors| [5000.0, 49.0 * executors.powf(0.7)][vertex];
         let job = Job { models: LearnedModels { edk, j48: edk }, ..Steered::job() };
-        let mut steered = Steered::new(cluster, job, |job| Box::new(Learned::new(job, &SampleHistory::default())));
+        let mut steered =
+            Steered::new(cluster, job, |job| Box::new(Learned::new(job, &SampleHistory::default())));
         for rate in [60.0, 300.0, 100.0, 400.0, 40.0, 200.0].repeat(6) {
             steered.hold(rate, 200);
         }

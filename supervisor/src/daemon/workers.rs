@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::mpsc::Sender;
+use std::time::Instant;
 
 use isobar_coordination::{Instruction, Launch, Notice, SupervisorEvent, SupervisorResources, WorkerKey};
 
@@ -16,6 +17,15 @@ pub enum Event {
     Leader(u64, ToLeader),
     Instruction(u64, Instruction),
     Notice(WorkerKey, Notice),
+    /// The leader of this term cannot be heard any more.
+    LeaderLost(u64),
+    Leave(Departure),
+}
+
+/// The supervisor must be gone by the deadline, and says on `done` when it can go.
+pub struct Departure {
+    pub deadline: Instant,
+    pub done: Sender<()>,
 }
 
 pub struct Workers {
@@ -25,6 +35,7 @@ pub struct Workers {
     metrics: Metrics,
     running: BTreeMap<WorkerKey, Running>,
     leader: Option<Leader>,
+    departure: Option<Departure>,
 }
 
 struct Running {
@@ -36,6 +47,8 @@ struct Running {
 struct Leader {
     term: u64,
     send: ToLeader,
+    /// Until it says farewell, a launch may be on its way.
+    may_launch: bool,
 }
 
 impl Workers {
@@ -46,7 +59,7 @@ impl Workers {
         events: Sender<Event>,
         metrics: Metrics,
     ) -> Self {
-        Self { offer, network, events, metrics, running: BTreeMap::new(), leader: None }
+        Self { offer, network, events, metrics, running: BTreeMap::new(), leader: None, departure: None }
     }
 
     pub fn handle(&mut self, event: Event) {
@@ -54,7 +67,8 @@ impl Workers {
             Event::Leader(term, send) => {
                 let workers = self.running.iter().map(|(key, worker)| (key.clone(), worker.address.clone()));
                 send(SupervisorEvent::Hello(self.offer.clone(), workers.collect()));
-                self.leader = Some(Leader { term, send });
+                self.leader = Some(Leader { term, send, may_launch: true });
+                self.announce_departure();
             }
             Event::Instruction(term, _) if self.leader.as_ref().is_none_or(|leader| leader.term != term) => {}
             Event::Instruction(_, Instruction::Launch(launch)) => self.launch(*launch),
@@ -67,7 +81,29 @@ impl Workers {
             Event::Instruction(_, Instruction::Refused(why)) => {
                 tracing::warn!("Nimbus does not take this supervisor: {why}.");
             }
+            Event::Instruction(_, Instruction::Farewell) => {
+                if let Some(leader) = &mut self.leader {
+                    leader.may_launch = false;
+                }
+            }
             Event::Notice(key, notice) => self.on_notice(key, notice),
+            Event::LeaderLost(term) => drop(self.leader.take_if(|leader| leader.term == term)),
+            Event::Leave(departure) => {
+                self.departure = Some(departure);
+                self.announce_departure();
+            }
+        }
+        let is_idle = self.running.is_empty() && self.leader.as_ref().is_none_or(|leader| !leader.may_launch);
+        if let Some(departure) = self.departure.as_ref().filter(|_| is_idle) {
+            let _ = departure.done.send(());
+        }
+    }
+
+    fn announce_departure(&self) {
+        if let Some((leader, departure)) = self.leader.as_ref().zip(self.departure.as_ref()) {
+            (leader.send)(SupervisorEvent::Leaving(
+                departure.deadline.saturating_duration_since(Instant::now()),
+            ));
         }
     }
 

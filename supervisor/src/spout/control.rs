@@ -40,7 +40,7 @@ impl SpoutTask {
         task.output.advance(Progress::active(whole.watermark), Due::at(now))?;
         let Position { splits, finished, partitions, paced, has_ended, .. } =
             whole.position.unwrap_or_default();
-                if has_ended {
+        if has_ended {
             // A log's last offsets may not have been committed yet.
             self.restore_partitions(partitions);
             return self.stop(Status::Ended, task);

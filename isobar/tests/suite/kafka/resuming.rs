@@ -14,9 +14,8 @@ fn on_one_broker() {
         a_topic_that_is_added_leaves_the_others_where_they_were,
         messages_that_aged_out_are_counted,
         windows_go_on_closing_when_a_topic_of_a_pattern_is_deleted,
-                a_sink_that_stopped_cleanly_writes_nothing_again,
+        a_sink_that_stopped_cleanly_writes_nothing_again,
         a_source_that_moves_after_its_end_still_commits_its_offsets,
-
     ] {
         check(&broker, &mut Workspace::empty());
     }
