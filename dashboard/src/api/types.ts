@@ -27,12 +27,24 @@ export interface Overview {
   leader: string | null;
   supervisors: Supervisor[];
   supervisors_needed: number;
+  scaling: Scaling | null;
   jobs: JobSummary[];
+}
+
+export interface Scaling {
+  stateful_set: string;
+  replicas: number | null;
+  min_replicas: number;
+  max_replicas: number;
+  start_seconds: number;
+  trouble: string | null;
 }
 
 export interface Supervisor {
   name: string;
   drained: boolean;
+  status: "active" | "drained" | "retiring" | "leaving" | "incompatible";
+
   slots: number;
   workers: number;
   cores: number;

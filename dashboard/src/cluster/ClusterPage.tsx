@@ -8,7 +8,7 @@ import { Machines, Workers } from "./Machines";
 const LEADERS = { run: "This process", serve: "This server", cluster: "This nimbus" };
 
 export function ClusterPage({ overview }: { overview: Overview }) {
-  const { jobs, supervisors, supervisors_needed, form, leader, version } = overview;
+  const { jobs, supervisors, supervisors_needed, scaling, form, leader, version } = overview;
   const live = jobs.filter((job) => !hasEnded(job));
   const ailing = jobs.map((job) => healthOf(job).tone).filter((tone) => tone === "bad" || tone === "warn");
   const total = (part: (supervisor: (typeof supervisors)[number]) => number) =>
@@ -40,6 +40,18 @@ export function ClusterPage({ overview }: { overview: Overview }) {
         >
           {present}
         </Tile>
+        {scaling && (
+          <Tile
+            label="Pods"
+            note={
+              scaling.trouble ??
+              `${scaling.min_replicas} to ${scaling.max_replicas}; one takes ${Math.round(scaling.start_seconds)} s to come`
+            }
+            tone={scaling.trouble === null ? undefined : "bad"}
+          >
+            {scaling.replicas ?? "?"}
+          </Tile>
+        )}
         <Tile label="CPU" note={`of ${total((it) => it.cores)} cores`}>
           {cores(total((it) => it.used_cores))}
         </Tile>

@@ -5,12 +5,19 @@ import { Badge, Empty, Panel } from "../parts/Panel";
 import { type Column, Table } from "../parts/Table";
 import { jobLink } from "../route";
 
+const STATUSES = {
+  drained: "Drained",
+  retiring: "Retiring",
+  leaving: "Leaving",
+  incompatible: "Of another release",
+};
+
 const COLUMNS: Column<Supervisor>[] = [
   {
     title: "Supervisor",
-    cell: ({ name, drained }) => (
+    cell: ({ name, status }) => (
       <>
-        {name} {drained && <Badge tone="idle">Drained</Badge>}
+        {name} {status !== "active" && <Badge tone="idle">{STATUSES[status]}</Badge>}
       </>
     ),
   },

@@ -7,12 +7,14 @@ import { Table } from "../parts/Table";
 const SCREEN =
   "A sample that was predicted badly is a warning if its neighbours were too, and otherwise an outlier.";
 
+const TARGETS: Partial<Record<string, string>> = { cpu: "CPU", wait: "waiting" };
+
 export function Models({ learning: { ensembles, trees } }: { learning: Learning }) {
   return (
     <div class="halves">
       {Object.entries(ensembles).map(([target, { members, warnings, outliers }]) => (
         <Panel
-          title={`Models of ${target === "cpu" ? "CPU" : target}`}
+          title={`Models of ${TARGETS[target] ?? target}`}
           tools={
             <span class="hint" title={SCREEN}>
               {plural(warnings, "warning")}, {plural(outliers, "outlier")}
