@@ -7,6 +7,8 @@ use isobar_dataflow::Result;
 use isobar_optimizer::{Limits, Room};
 use isobar_protocol::WorkerId;
 
+use crate::Plan;
+
 /// Where a worker runs.
 #[derive(Clone, Debug)]
 pub struct WorkerSlot {
@@ -57,8 +59,8 @@ pub trait Cluster {
     /// Fails if another nimbus leads, or may.
     fn check_leadership(&mut self) -> Result<()>;
 
-    /// Lets other jobs know how many workers this one wants.
-    fn request_slots(&mut self, _workers: usize, _limits: &Limits) {}
+    /// Lets the cluster know how many workers the job wants, and on which machines it must have one.
+    fn request_slots(&mut self, _plan: &Plan) {}
     /// Lets a cluster that can grow know how many workers the job expects to want soon.
     fn foresee_workers(&mut self, _workers: Option<usize>) {}
     /// The resources that the job could have, beside the others.

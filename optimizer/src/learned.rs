@@ -3,7 +3,7 @@
 //! One decision passes through these files in turn:
 //!
 //! 1. The latest samples make a `window`, which updates the job's `measurement`.
-//! 2. The `forecast`, with its `cycles`, gives the `demand` to be ready for. `memory` follows the growth of state.
+//! 2. The `forecast`, with its `smoothing` and `cycles`, gives the `demand` to be ready for. `memory` follows the growth of state.
 //! 3. For each of the `candidates`, the `prior` and the `predictor` give costs, and `prediction` turns those into load
 //!    and latency. Near a limit, `feasibility` says whether that will do.
 //! 4. The `planner` ranks them, `hysteresis` holds a saving back, and `reasons` puts the comparison into words.
@@ -29,6 +29,7 @@ mod predictor;
 mod prior;
 mod profile;
 mod reasons;
+mod smoothing;
 mod stored;
 mod training;
 mod window;
@@ -163,7 +164,7 @@ impl Learned {
         }
         let start_time = sample.room.elasticity.map_or(Duration::ZERO, |elasticity| elasticity.start_time);
         let trend = self.horizon(sample, hysteresis::least_lifetime(&self.job)).extended(start_time).trend;
-        self.forecast.observe(sample, self.job.objective.latency, self.lead(sample), trend);
+        self.forecast.observe(sample, &self.job, self.lead(sample), trend);
         self.state_growth.observe(at, sample.stages.iter().map(|stage| stage.state_bytes).sum());
         self.study(sample, current);
 

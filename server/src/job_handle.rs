@@ -78,13 +78,6 @@ impl JobHandle {
         report
     }
 
-    /// The supervisors that its components are pinned to, unless it has ended.
-    pub fn pins(&self) -> Vec<String> {
-        let report = self.report.lock();
-        let components = report.components.iter().filter(|_| !report.state.is_over());
-        components.filter_map(|component| component.pinned_to.clone()).collect()
-    }
-
     pub fn checkpoints(&self, config: &Config) -> Checkpoints {
         Checkpoints::new(config.storage.folder(Config::CHECKPOINTS).folder(&self.id))
     }

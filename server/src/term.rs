@@ -22,6 +22,7 @@ use isobar_dataflow::Result;
 use isobar_nimbus::JobRecord;
 use isobar_nimbus::master::{MasterEvent, Request};
 use isobar_nimbus::scheduling::SupervisorPool;
+use isobar_optimizer::Elasticity;
 use parking_lot::{Condvar, Mutex};
 
 use crate::api::ScalingReport;
@@ -56,6 +57,11 @@ impl Term {
     /// Supervisors may connect to it at once. It has no jobs until it is opened.
     pub fn new(config: Arc<Config>, directory: Arc<dyn Directory>) -> Result<Arc<Self>> {
         let mut pool = SupervisorPool::default();
+        // Until the first plan, so that a supervisor which is leaving waits for a pod under this leader too.
+        pool.elasticity = config
+            .stateful_set
+            .as_ref()
+            .map(|set| Elasticity { most_machines: *set.bounds.end(), start_time: Duration::ZERO });
         for (name, _) in directory.read(RecordKind::Drained)? {
             pool.set_drained(&name, true);
         }

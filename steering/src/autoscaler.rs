@@ -91,6 +91,11 @@ pub struct Autoscaler {
     fresh_at: Duration,
     moving: Option<PendingMove>,
     has_moved: bool,
+    /// Whether the last move cut a source that tells no busy time, and has not been checked yet.
+    is_on_trial: bool,
+    /// How far the policy's clock is ahead, through samples that were repeated.
+    skipped: Duration,
+
     /// Until then, a job that is saturated may only be working off its last restart.
     recovering_until: Duration,
     /// Since when there has been nothing to say, or `None` once that has been said.
@@ -120,6 +125,9 @@ impl Autoscaler {
             fresh_at: now,
             moving: None,
             has_moved: false,
+            is_on_trial: false,
+            skipped: Duration::ZERO,
+
             recovering_until: Duration::ZERO,
             quiet_since: Some(now),
             advice: None,
@@ -129,6 +137,11 @@ impl Autoscaler {
     /// Whether a move has been requested, and is neither confirmed nor given up.
     pub fn is_moving(&self) -> bool {
         self.moving.is_some()
+    }
+
+    /// Whether the last move must still be checked, and perhaps undone.
+    pub fn is_on_trial(&self) -> bool {
+        self.is_on_trial
     }
 
     /// Why moves that were asked for are only advised.
@@ -254,10 +267,14 @@ impl Autoscaler {
     fn decide(&mut self, is_guess: bool) -> Option<ScalingEvent> {
         let from = self.sizing();
         let mut sample = self.sample.clone()?;
+        sample.at += self.skipped;
+        self.is_on_trial = false;
         let mut decision = self.policy.decide(&sample, &from);
         if self.terms.once {
             for _ in 0..2 * SETTLING_SAMPLES {
-                sample.at += self.job.cooldown.max(MIN_REPEAT_GAP);
+                let gap = self.job.cooldown.max(MIN_REPEAT_GAP);
+                sample.at += gap;
+                self.skipped += gap;
                 decision = decision.or_else(|| self.policy.decide(&sample, &from));
             }
         }
@@ -279,7 +296,17 @@ impl Autoscaler {
                 " (its source is held back and tells no lag, so {ASSUMED_BACKLOG_FACTOR} times its rate is assumed)"
             );
         }
+        if self.is_trial(&executors) {
+            because +=
+                " (its source tells no busy time, so this is a trial: go back if it then gives fewer rows)";
+        }
         Some(ScalingEvent::Advised(Move { to: Sizing { executors, ..from.clone() }, from, because, weighed }))
+    }
+
+    fn is_trial(&self, parallelism: &[usize]) -> bool {
+        self.reading.vertices.iter().zip(parallelism).any(|(vertex, count)| {
+            *count < vertex.parallelism && vertex.counters.is_some_and(|counters| counters.busy.is_none())
+        })
     }
 
     /// The bound that keeps the busiest vertex from growing, if one does.
@@ -312,6 +339,8 @@ impl Autoscaler {
         }
         self.moving = Some(PendingMove { asked: advice.clone(), since: now });
         self.has_moved = true;
+        self.is_on_trial = self.is_trial(&advice.to.executors);
+
         self.advice = None;
         Some(ScalingEvent::Requested(advice))
     }

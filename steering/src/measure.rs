@@ -150,13 +150,16 @@ impl Meter {
         let stage = &mut sample.stages[position];
         let tells_lag = vertex.counters.is_some_and(|counters| counters.pending.is_some());
         let arriving = match stage.supply {
-            Some(Supply::Arriving { rows, .. }) if tells_lag => Some(rows / seconds),
+            // A lag of less than a second comes and goes by chance.
+            Some(Supply::Arriving { rows, backlog }) if tells_lag => {
+                Some(if backlog > 0.0 { rows } else { stage.rows_in } / seconds)
+            }
             _ => None,
         };
         let rate = stage.rows_in / seconds;
         let observation = Observation { at: sample.at, parallelism: vertex.parallelism, rate, arriving };
         let trial = self.trials.entry(position).or_default();
-        let load = if is_held_back { trial.load(observation) } else { trial.observe(observation) };
+        let load = if is_held_back { trial.pass_over(observation) } else { trial.observe(observation) };
         stage.busiest = load * seconds;
         stage.busy = stage.busiest * vertex.parallelism as f64;
     }
@@ -166,7 +169,7 @@ impl Meter {
         let seconds = sample.interval.as_secs_f64();
         for (position, (stage, change)) in sample.stages.iter_mut().zip(changes).enumerate() {
             let Some(Supply::Arriving { rows, .. }) = &mut stage.supply else { continue };
-            if let Some(rate) = self.trials.get(&position).and_then(|trial| trial.lost_rate) {
+            if let Some(rate) = self.trials.get(&position).and_then(Trial::lost_rate) {
                 *rows = rate * seconds;
             } else if change.now.pending.is_none() {
                 *rows *= ASSUMED_BACKLOG_FACTOR;

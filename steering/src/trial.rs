@@ -41,7 +41,7 @@ pub struct Trial {
     /// When it was the limit.
     limit: Option<Observation>,
     /// The rows a second that it gave with more executors than it has, if it has been cut too far.
-    pub lost_rate: Option<f64>,
+    lost_rate: Option<f64>,
 }
 
 impl Trial {
@@ -66,9 +66,18 @@ impl Trial {
             None => {}
         }
 
+        let is_at_limit = self.limit.is_some_and(|limit| ALIKE * now.per_executor() >= limit.per_executor());
+        self.lost_rate = self.lost_rate.filter(|_| is_at_limit);
+
         let is_level = now.rate <= ALIKE * last.rate && last.rate <= ALIKE * now.rate;
         let is_suspect = self.limit.is_none() && is_level && now.per_executor() > ALIKE * self.borne;
         if is_suspect { 1.0 } else { self.load(now) }
+    }
+
+    /// The same for an interval in which another vertex held it back, which shows nothing of its own limit.
+    pub fn pass_over(&mut self, now: Observation) -> f64 {
+        self.lost_rate = None;
+        self.load(now)
     }
 
     /// `possible` is the rate that the source is known to have had to give.
@@ -80,8 +89,13 @@ impl Trial {
         }
     }
 
+    /// The rate that it would give with its earlier executors, while it stands at its limit.
+    pub fn lost_rate(&self) -> Option<f64> {
+        self.lost_rate
+    }
+
     /// How full it is believed to be, from 0 to 1.
-    pub fn load(&self, now: Observation) -> f64 {
+    fn load(&self, now: Observation) -> f64 {
         let untried = (self.borne.max(now.per_executor()) / UNTRIED_LOAD).max(LEAST_CAPACITY);
         (now.per_executor() / self.limit.map_or(untried, |limit| limit.per_executor())).min(1.0)
     }

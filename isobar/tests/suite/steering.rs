@@ -169,15 +169,15 @@ fn only_a_flink_job_with_a_checkpoint_is_moved() {
 fn an_idle_flink_job_whose_source_tells_no_busy_time_gives_its_slots_back() {
     let workspace = Workspace::empty();
     let (_cluster, url) = flink(&workspace, "jobmanager.scheduler=adaptive idle=true");
-    let steering = workspace
-        .start(&format!("steer flink {url} {SHORT_INTERVALS} --job idle --apply --allow-state-loss"));
-    let steady = wait_for("a steady size", || {
-        events(&steering.log(), "idle").into_iter().find(|event| event["event"] == "steady")
-    });
+    let printed = workspace.succeed(&format!(
+        "steer flink {url} {SHORT_INTERVALS} --job idle --once --apply --allow-state-loss"
+    ));
+    let history = events(&printed, "idle");
+    assert!(history[0]["reason"].as_str().unwrap().contains("this is a trial"), "{printed}");
+    let last = history.last().unwrap();
     assert!(
-        steady["slots"]["to"] == 1 && steady["rows_per_second"].as_f64() > Some(5.0),
-        "{}",
-        steering.log()
+        last["event"] == "steady" && last["slots"]["to"] == 1 && last["rows_per_second"].as_f64() > Some(5.0),
+        "{printed}"
     );
 }
 

@@ -64,9 +64,9 @@ impl Master {
 
     /// Fails unless there is a free slot on each supervisor that a component is pinned to, or else on any.
     fn check_slots(&self, cluster: &mut dyn Cluster) -> Result<()> {
-        let Plan { job, pins, .. } = &self.job.plan;
+        let pins = &self.job.plan.pins;
         // Jobs of a lower priority make room only for one that is known to want it.
-        cluster.request_slots(job.workers, &job.limits);
+        cluster.request_slots(&self.job.plan);
         // A change goes ahead even without a slot, so that it can fail and be undone.
         if !self.setup.survivors.is_empty() || self.plan_change.is_some() {
             return Ok(());

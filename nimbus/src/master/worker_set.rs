@@ -69,7 +69,7 @@ impl WorkerSet {
             BTreeSet::from_iter(before.iter().map(|worker| worker.id).filter(|id| cluster.must_stop(*id)));
         let wanted = plan.job.workers;
         let limits = &plan.job.limits;
-        cluster.request_slots(wanted, limits);
+        cluster.request_slots(plan);
         let allowed = cluster.available(limits).slots.max(limits.min_workers).min(wanted);
         let pinned = self.launch_pinned(plan, cluster);
 

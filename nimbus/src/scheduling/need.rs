@@ -111,7 +111,7 @@ mod tests {
     /// Each job has the workers that it wants, and those that it foresees.
     fn needed(supervisors: &[SupervisorState], jobs: &[(&str, usize, usize)]) -> usize {
         let demand = |&(job, wanted, foreseen): &(&str, usize, usize)| {
-            (job.to_owned(), SlotDemand { priority: 0, least: 1, wanted, foreseen: Some(foreseen) })
+            (job.to_owned(), SlotDemand { wanted, foreseen: Some(foreseen), ..SlotDemand::default() })
         };
         ahead(&Vec::from_iter(supervisors), &jobs.iter().map(demand).collect())
     }

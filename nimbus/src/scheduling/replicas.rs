@@ -66,28 +66,22 @@ impl ReplicaPlanner {
         self.start_times.iter().copied().max().unwrap_or(FIRST_START_TIME)
     }
 
-    /// Retires the supervisors that are surplus, and returns the count that the set should have now.
-    /// It has `replicas`, and components are pinned to the supervisors in `pins`.
-    pub fn plan(
-        &mut self,
-        now: Duration,
-        replicas: usize,
-        pins: &[String],
-        pool: &mut SupervisorPool,
-    ) -> usize {
+    /// Retires the supervisors that are surplus, and returns the count that the set should have now. It has `replicas`.
+    pub fn plan(&mut self, now: Duration, replicas: usize, pool: &mut SupervisorPool) -> usize {
         let (own, others): (Vec<_>, Vec<_>) = pool
             .supervisors()
             .cloned()
             .partition(|supervisor| self.ordinal(&supervisor.offer.name).is_some());
-        let pods =
-            BTreeMap::from_iter(own.iter().filter_map(|pod| Some((self.ordinal(&pod.offer.name)?, pod))));
+        // One of another release is as good as absent, until its pod has been replaced.
+        let own = own.iter().filter(|pod| pod.status != SupervisorStatus::Incompatible);
+        let pods = BTreeMap::from_iter(own.filter_map(|pod| Some((self.ordinal(&pod.offer.name)?, pod))));
         self.follow_absences(now, replicas, &pods);
         let others = others.iter().filter(|other| other.is_active()).count();
         pool.elasticity =
             Some(Elasticity { most_machines: others + self.bounds.end(), start_time: self.start_time() });
 
         let for_jobs = self.count_for(pool.machines_needed().saturating_sub(others), now, replicas, &pods);
-        let for_pins = pins.iter().filter_map(|pin| self.ordinal(pin)).max().map_or(0, |highest| highest + 1);
+        let for_pins = pool.pins().filter_map(|pin| self.ordinal(pin)).max().map_or(0, |highest| highest + 1);
         let kept =
             self.hold(now, for_jobs.max(for_pins), replicas).clamp(*self.bounds.start(), *self.bounds.end());
         pool.retire(|name| self.ordinal(name).is_some_and(|ordinal| ordinal >= kept));
@@ -163,7 +157,7 @@ impl ReplicaPlanner {
         let ordinal = self.absences.keys().find(|ordinal| self.is_overdue(**ordinal, now))?;
         let pod = format!("{}-{ordinal}", self.name);
         Some(format!(
-            "the pod {pod} has not joined, though one usually takes {}; see `kubectl describe pod {pod}`, and check that its supervisor has --name {pod}",
+            "the pod {pod} has not joined, though one usually takes {}; see `kubectl describe pod {pod}`, and check that its supervisor is of this release and has --name {pod}",
             span(self.start_time())
         ))
     }
@@ -182,7 +176,7 @@ mod tests {
         planner: ReplicaPlanner,
         pool: SupervisorPool,
         replicas: usize,
-        pins: Vec<String>,
+
         now: Duration,
     }
 
@@ -194,13 +188,8 @@ mod tests {
         /// With whether each pod has a worker.
         fn new(pods: &[bool]) -> Self {
             let planner = ReplicaPlanner::new("set", 1..=6, VecDeque::new());
-            let mut set = Self {
-                planner,
-                pool: SupervisorPool::default(),
-                replicas: pods.len(),
-                pins: Vec::new(),
-                now: Duration::ZERO,
-            };
+            let mut set =
+                Self { planner, pool: SupervisorPool::default(), replicas: pods.len(), now: Duration::ZERO };
             for (ordinal, has_worker) in pods.iter().enumerate() {
                 set.join(ordinal, *has_worker);
             }
@@ -220,13 +209,13 @@ mod tests {
         }
 
         fn want(&mut self, wanted: usize) {
-            self.pool.set_demand("job", SlotDemand { priority: 0, least: 1, wanted, foreseen: None });
+            self.pool.set_demand("job", SlotDemand { wanted, ..SlotDemand::default() });
         }
 
         fn after(&mut self, seconds: u64) -> usize {
             for _ in 0..seconds {
                 self.now += Duration::from_secs(1);
-                let count = self.planner.plan(self.now, self.replicas, &self.pins, &mut self.pool);
+                let count = self.planner.plan(self.now, self.replicas, &mut self.pool);
                 self.planner.on_scaled(self.now, std::mem::replace(&mut self.replicas, count), count);
             }
             self.replicas
@@ -248,9 +237,11 @@ mod tests {
         set.after(20);
         set.want(2);
         assert_eq!((set.after(1), set.pool.must_leave(&worker(1))), (2, false));
-        set.want(1);
-        set.pins = vec!["set-1".into()];
+        let pinned_to = |pod: &str| SlotDemand { wanted: 1, pins: vec![pod.into()], ..SlotDemand::default() };
+        set.pool.set_demand("job", pinned_to("set-1"));
         assert_eq!((set.after(60), set.pool.must_leave(&worker(1))), (2, false));
+        set.pool.set_demand("waiting", pinned_to("set-4"));
+        assert_eq!(set.after(1), 5);
     }
 
     #[test]
@@ -276,6 +267,33 @@ mod tests {
         assert_eq!(set.after(2000), 4);
         set.want(100);
         assert_eq!(set.after(1), 6);
+    }
+
+    #[test]
+    fn workers_that_share_a_pod_spread_to_the_pods_that_were_asked_for() {
+        let mut set = Set::new(&[]);
+        let offer = SupervisorResources { name: "set-0".into(), slots: 4, cores: 1.0, memory_bytes: 1 << 30 };
+        set.pool.register(
+            ConnectionId(0),
+            offer,
+            [0, 1].map(|index| (worker(index), String::new())).into(),
+            true,
+        );
+        set.pool.set_demand("job", SlotDemand { wanted: 2, foreseen: Some(2), ..SlotDemand::default() });
+        let leaving = |set: &Set| [0, 1].map(|index| set.pool.must_leave(&worker(index)));
+        assert_eq!((set.after(1), leaving(&set)), (2, [false, false]));
+        set.join(1, false);
+        assert_eq!(leaving(&set), [false, true]);
+    }
+
+    #[test]
+    fn pods_of_another_release_do_not_bring_more() {
+        let mut set = Set::new(&[]);
+        set.want(1);
+        assert_eq!(set.after(1), 1);
+        let offer = SupervisorResources { name: "set-0".into(), slots: 1, cores: 1.0, memory_bytes: 1 << 30 };
+        set.pool.register(ConnectionId(0), offer, Vec::new(), false);
+        assert_eq!((set.after(600), set.planner.trouble(set.now).is_some()), (1, true));
     }
 
     #[test]

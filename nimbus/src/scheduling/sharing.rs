@@ -7,7 +7,7 @@ use isobar_optimizer::Room;
 use super::packing::SupervisorState;
 
 /// The workers that a running job asks for.
-#[derive(Clone, Copy)]
+#[derive(Clone, Default)]
 pub struct SlotDemand {
     /// A job takes slots from those with a lower one.
     pub priority: i32,
@@ -17,6 +17,8 @@ pub struct SlotDemand {
     pub wanted: usize,
     /// On how many machines it expects to run by the time that a new one could come.
     pub foreseen: Option<usize>,
+    /// The supervisors that its components are pinned to.
+    pub pins: Vec<String>,
 }
 
 /// What a job of this priority could have. `demands` are by job, and a job without one keeps what it holds.

@@ -158,6 +158,16 @@ impl SupervisorPool {
         self.demands.remove(job);
     }
 
+    /// The supervisors that the job with this id is pinned to.
+    pub fn pins_of(&self, job: &str) -> &[String] {
+        self.demands.get(job).map_or(&[], |demand| &demand.pins)
+    }
+
+    /// The supervisors that any job is pinned to, whether it runs or waits for them.
+    pub(super) fn pins(&self) -> impl Iterator<Item = &String> {
+        self.demands.values().flat_map(|demand| &demand.pins)
+    }
+
     /// The resources that a job of this priority could have, beside the others.
     pub fn available_to(&self, job: &str, priority: i32) -> Room {
         let compatible =
@@ -271,18 +281,33 @@ impl SupervisorPool {
         Some((packing::choose(candidates, job, load)?, leaving.map_or(Load::UNKNOWN, |_| load)))
     }
 
-    /// Evicts the one worker that is most worth moving, if any is. Those of `pinned_jobs` stay.
-    pub fn repack(&mut self, pinned_jobs: &BTreeSet<&str>) {
+    /// Evicts the one worker that is most worth moving, if any is. Those of jobs with pins stay.
+    pub fn repack(&mut self) {
         for supervisor in self.supervisors.values_mut() {
             supervisor.foreign_cores *= NEIGHBOUR_KEPT;
         }
-        self.evicted = packing::worth_moving(&Vec::from_iter(self.supervisors().cloned()), pinned_jobs);
+        let pinned = self.demands.iter().filter(|(_, demand)| !demand.pins.is_empty());
+        let pinned_jobs = pinned.map(|(job, _)| job.as_str()).collect();
+        self.evicted = packing::worth_moving(&Vec::from_iter(self.supervisors().cloned()), &pinned_jobs);
     }
 
-    /// Whether the worker's supervisor takes no work, or the worker is evicted and there is a slot for its successor.
+    /// Whether the worker's supervisor takes no work, or there is a better place for the worker.
     pub fn must_leave(&self, key: &WorkerKey) -> bool {
         let is_evicted = self.evicted.as_ref() == Some(key) && self.has_free_slot(&key.job, None);
-        is_evicted || self.supervisor_of(key).is_some_and(|supervisor| !supervisor.is_active())
+        is_evicted
+            || self.should_spread(key)
+            || self.supervisor_of(key).is_some_and(|supervisor| !supervisor.is_active())
+    }
+
+    /// Whether the job wants more machines than it is on, one stands empty, and this is the first of its workers
+    /// that shares a machine with another.
+    fn should_spread(&self, key: &WorkerKey) -> bool {
+        let hosts = self.supervisors().filter(|supervisor| supervisor.runs(&key.job));
+        let foreseen = self.demands.get(&key.job).and_then(|demand| demand.foreseen);
+        foreseen.is_some_and(|machines| machines > hosts.clone().count())
+            && self.supervisors().any(|supervisor| supervisor.has_slot() && supervisor.workers.is_empty())
+            && hosts.filter_map(|host| host.workers.keys().filter(|own| own.job == key.job).nth(1)).next()
+                == Some(key)
     }
 
     /// Whether the worker's supervisor is leaving, and there is no more time to wait for a place elsewhere.

@@ -6,9 +6,10 @@ use std::time::Duration;
 use ndarray::aview1;
 
 use super::cycles::RateHistory;
-use crate::Sample;
+use super::smoothing::Smoothing;
 use crate::models::slide;
 use crate::peaks::Peaks;
+use crate::{Job, Sample};
 
 /// The level is the mean over this long, or over the latency objective if that is shorter.
 const SMOOTHING: Duration = Duration::from_millis(500);
@@ -31,7 +32,11 @@ pub struct Forecast {
     /// The last sample's time: on the job's clock, and since the Unix epoch.
     at: Duration,
     now: Duration,
-    smoothing: Duration,
+    /// The level is the mean over this long. That is more than usual while the rate is noisy.
+    span: Duration,
+    is_noisy: bool,
+    smoothing: Smoothing,
+
     /// The newest is last.
     rates: VecDeque<(Duration, f64)>,
     peaks: Peaks,
@@ -58,7 +63,9 @@ impl Forecast {
             history,
             at: Duration::ZERO,
             now: Duration::ZERO,
-            smoothing: SMOOTHING,
+            span: SMOOTHING,
+            is_noisy: false,
+            smoothing: Smoothing::default(),
             rates: VecDeque::new(),
             peaks: Peaks::default(),
             outage: None,
@@ -68,22 +75,28 @@ impl Forecast {
     }
 
     /// `lead` is how long it takes to react, and `horizon` the furthest that a trend will be asked for.
-    pub fn observe(&mut self, sample: &Sample, objective: Duration, lead: Duration, horizon: Duration) {
-        self.smoothing = SMOOTHING.min(objective);
+    pub fn observe(&mut self, sample: &Sample, job: &Job, lead: Duration, horizon: Duration) {
         let arriving = sample.rates().0;
+        let length = self.smoothing.choose(arriving, self.rates.iter().rev().map(|(_, rate)| *rate));
+        // A live move is quick enough to follow noise.
+        self.is_noisy = length > 1 && job.restart.is_some();
+        self.span = match self.is_noisy {
+            true => sample.interval * length - sample.interval / 2,
+            false => SMOOTHING.min(job.objective.latency),
+        };
         let lasting = self.without_catching_up(arriving, sample.interval);
         self.at = sample.at;
         self.now = sample.origin + sample.at;
         self.rates.push_back((sample.at, arriving));
-        let kept = SMOOTHING + horizon + 2 * sample.interval;
+        let kept = SMOOTHING + horizon + Smoothing::longest(sample.interval);
         self.rates.retain(|(then, _)| sample.at - *then <= kept);
         self.peaks.observe(sample.at, self.level());
         if sample.is_unlimited() || sample.is_guess {
             return;
         }
 
-        self.history.observe(self.now, lasting);
         let level = if self.outage.is_some() { lasting } else { self.level() };
+        self.history.observe(self.now, if self.is_noisy { level } else { lasting });
         if let Some(rise) = self.rises.back_mut() {
             rise.to = rise.to.max(level);
         }
@@ -112,7 +125,7 @@ impl Forecast {
     fn rates_before(&self, ago: Duration) -> Vec<f64> {
         let mut earlier = self.rates.iter().rev().skip_while(|(then, _)| self.at - *then < ago).peekable();
         let end = earlier.peek().map_or(Duration::ZERO, |(end, _)| *end);
-        earlier.take_while(|(then, _)| end - *then < self.smoothing).map(|(_, rate)| *rate).collect()
+        earlier.take_while(|(then, _)| end - *then < self.span).map(|(_, rate)| *rate).collect()
     }
 
     /// The rate now.
@@ -120,9 +133,9 @@ impl Forecast {
         aview1(&self.rates_before(Duration::ZERO)).mean().unwrap_or(0.0)
     }
 
-    /// The highest level of the last `time`, or the last sample's rate if that is higher still.
+    /// The highest level of the last `time`, or the last sample's rate if that is higher still and not noise.
     pub fn peak(&self, time: Duration) -> f64 {
-        let latest = self.rates.back().map_or(0.0, |(_, rate)| *rate);
+        let latest = self.rates.back().filter(|_| !self.is_noisy).map_or(0.0, |(_, rate)| *rate);
         self.peaks.over(self.at, time).unwrap_or(0.0).max(self.level()).max(latest)
     }
 
@@ -173,7 +186,7 @@ mod tests {
                 stages: vec![StageSample { supply, ..StageSample::default() }],
                 ..Sample::default()
             };
-            forecast.observe(&sample, Duration::from_secs(1), LEAD, LEAD);
+            forecast.observe(&sample, &Job::default(), LEAD, LEAD);
         }
         forecast
     }

@@ -21,7 +21,7 @@ const RESTARTS_TO_LAST: u32 = 40;
 /// A move counts this many times its pause: for the move back, and for catching up after each.
 const PAUSES: f64 = 4.0;
 /// A restart counts for more, since it also replays rows, empties caches and may fail.
-const RESTART_PAUSES: f64 = 24.0;
+const RESTART_PAUSES: f64 = 16.0;
 
 /// A live move holds a job for about these seconds, and while state changes workers at this speed on a whole core.
 const PAUSE_SECONDS: f64 = 0.02;

@@ -11,7 +11,7 @@ use isobar_dataflow::{Error, Result};
 use isobar_nimbus::cluster::{Cluster, LogLevel, SurvivingWorker, WorkerSlot};
 use isobar_nimbus::master::{Clock, Master, MasterEvent, MasterSetup, drive};
 use isobar_nimbus::scheduling::SlotDemand;
-use isobar_nimbus::{JobState, Report};
+use isobar_nimbus::{JobState, Plan, Report};
 use isobar_operator_state::{Redis, Transit};
 use isobar_optimizer::{Limits, Room};
 use isobar_protocol::WorkerId;
@@ -145,12 +145,13 @@ impl Cluster for JobRunner {
         self.job.record(&*self.term.directory, None)
     }
 
-    fn request_slots(&mut self, wanted: usize, limits: &Limits) {
+    fn request_slots(&mut self, Plan { job, pins, .. }: &Plan) {
         let demand = SlotDemand {
-            priority: limits.priority,
-            least: limits.min_workers,
-            wanted,
+            priority: job.limits.priority,
+            least: job.limits.min_workers,
+            wanted: job.workers,
             foreseen: self.foreseen,
+            pins: pins.values().cloned().collect(),
         };
         self.term.pool.lock().set_demand(&self.job.id, demand);
     }

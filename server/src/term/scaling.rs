@@ -64,8 +64,8 @@ impl Scaler {
         }
         let Some(replicas) = self.replicas else { return };
         let known_times = self.planner.start_times.clone();
-        let pins = Vec::from_iter(term.jobs.lock().values().flat_map(|job| job.pins()));
-        let wanted = self.planner.plan(self.started.elapsed(), replicas, &pins, &mut term.pool.lock());
+
+        let wanted = self.planner.plan(self.started.elapsed(), replicas, &mut term.pool.lock());
         if self.planner.start_times != known_times {
             // It is written again before the next change of the count.
             let _ = self.record(term, set);

@@ -1,6 +1,5 @@
 //! The leader's dealings with its supervisors: it passes their notices on, drains them, and repacks them.
 
-use std::collections::BTreeSet;
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
@@ -135,18 +134,11 @@ impl Term {
     /// Returns at once if the supervisor takes work.
     fn wait_until_drained(&self, name: &str) -> Result<(), Refusal> {
         loop {
-            let pinned_jobs: Vec<_> = self
-                .jobs
-                .lock()
-                .values()
-                .filter(|job| job.pins().iter().any(|pin| pin == name))
-                .map(|job| job.id.clone())
-                .collect();
             let mut pool = self.pool.lock();
             let can_move = |job: &String| {
                 let takes_it =
                     |other: &SupervisorState| other.has_slot() || (other.is_active() && other.runs(job));
-                !pinned_jobs.contains(job) && pool.supervisors().any(takes_it)
+                !pool.pins_of(job).iter().any(|pin| pin == name) && pool.supervisors().any(takes_it)
             };
             let (moving, stuck): (Vec<_>, Vec<_>) = pool
                 .supervisors()
@@ -176,16 +168,9 @@ impl Term {
             loop {
                 std::thread::sleep(REPACK_INTERVAL);
                 let Some(term) = term.upgrade() else { return };
-                term.repack();
+                term.pool.lock().repack();
             }
         });
-    }
-
-    fn repack(&self) {
-        let pinned: Vec<_> =
-            self.jobs.lock().values().filter(|job| !job.pins().is_empty()).cloned().collect();
-        let pinned_ids = BTreeSet::from_iter(pinned.iter().map(|job| job.id.as_str()));
-        self.pool.lock().repack(&pinned_ids);
     }
 }
 

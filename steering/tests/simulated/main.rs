@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use cluster::{Cluster, SOURCE, Steered};
 use isobar_optimizer::{Job, Learned, LearnedModels, Rates, Rules, SampleHistory};
+use rand::prelude::*;
 
 /// With the defaults of Flink's autoscaler, on a clock where a second is five minutes.
 fn under_flinks_rules(cluster: Cluster) -> Steered {
@@ -108,4 +109,20 @@ fn a_source_that_was_cut_grows_again_when_it_becomes_the_limit() {
         steered.hold(300.0, 600);
         assert_eq!(steered.cluster.parallelism[SOURCE], 4, "{}", steered.transcript);
     }
+}
+
+#[test]
+fn a_source_with_few_partitions_is_not_grown_for_ever() {
+    let mut steered = with_a_source_that_tells_no_busy_time(2, true);
+    steered.cluster.capacity = |vertex, executors| [100.0 * executors.min(2.0), 1e5][vertex];
+    steered.hold(300.0, 3600);
+    assert!(steered.slot_seconds < 4 * 3600, "{}", steered.transcript);
+}
+
+#[test]
+fn spikes_that_are_gone_before_a_move_could_follow_are_averaged() {
+    let mut random = StdRng::seed_from_u64(3);
+    let mut steered = Steered::learned(Cluster::new([1, 4]));
+    steered.play((0..2000).map(|_| 20.0 + 300.0 * random.random::<f64>().powi(3)));
+    assert!(steered.slot_seconds < 5 * 2000 && steered.restarts < 20, "{}", steered.transcript);
 }

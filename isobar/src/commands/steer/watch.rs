@@ -178,7 +178,12 @@ impl Watch<'_> {
 
     /// Tells the user, unless it is the same complaint as last time.
     fn announce(&self, name: &str, job: &ListedJob, steered: &mut SteeredJob, news: ScalingEvent) {
-        if self.terms.once && !matches!(news, ScalingEvent::Requested(_)) {
+        let goes_on = match news {
+            ScalingEvent::Requested(_) => true,
+            ScalingEvent::Confirmed(..) => steered.autoscaler.as_ref().is_some_and(Autoscaler::is_on_trial),
+            _ => false,
+        };
+        if self.terms.once && !goes_on {
             steered.outcome = Some(!matches!(news, ScalingEvent::Trouble(_)));
         }
         let complaint = if let ScalingEvent::Trouble(why) | ScalingEvent::Limited(why) = &news {
