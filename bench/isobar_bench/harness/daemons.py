@@ -82,6 +82,11 @@ class Daemons:
         self._endings.callback(daemon.end)
         return daemon
 
+    def expect_exit(self, daemon: Daemon) -> None:
+        """Its exit is no longer a failure."""
+        # A new list, since another thread may be going through the old one.
+        self._started = [other for other in self._started if other is not daemon]
+
     def pid_of(self, name: str) -> int:
         return next(daemon.child.pid for daemon in self._started if daemon.name == name)
 
