@@ -44,6 +44,7 @@ class Run:
 @contextmanager
 def start_cluster(options: Options, **layout: Any) -> Iterator[Cluster]:
     """One whose jobs may read the cached inputs. `layout` is passed on to `Cluster`."""
+    options.cache.mkdir(parents=True, exist_ok=True)
     paths = [options.cache, options.scratch]
     with TemporaryDirectory(dir=options.scratch) as folder, Daemons(Path(folder)) as daemons:
         yield Cluster(options.isobar, daemons, OutputRecorder(), allowed_paths=paths, **layout)
