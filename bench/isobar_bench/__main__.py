@@ -27,10 +27,12 @@ The folder given to --data holds storm-configs, flink-runs, classification,
 load-traces, kdd99 and itemsets. Without it, the benchmarks that read them are
 skipped.
 
-machines, cores, spread, many-tasks, sizing, step, healthy and samples keep the
-last report of each run in ~/.cache/isobar-bench/reports/BENCHMARK, or under
-XDG_CACHE_HOME, and sizing and step a timeline beside it. The benchmarks on
-quarter-core machines are skipped where CPU cgroups cannot be made.
+machines, cores, spread, many-tasks, sizing, step, kubernetes, healthy and
+samples keep the last report of each run in
+~/.cache/isobar-bench/reports/BENCHMARK, or under XDG_CACHE_HOME, and sizing,
+step and kubernetes a timeline beside it. The benchmarks on quarter-core
+machines are skipped where CPU cgroups cannot be made. kubernetes needs the
+folders that scripts/services prints on PATH.
 
 The exit status is 1 if a job fails or gives a wrong answer. A missed target
 is printed, and is not a failure.
@@ -77,7 +79,12 @@ def parse_arguments() -> argparse.Namespace:
     add("--plots", type=Path, default="target/plots", metavar="DIR", help="(target/plots)")
     add("--query", action="append", choices=sql.QUERIES, help="repeatable; default: all")
     add("--nexmark-query", action="append", choices=nexmark.QUERIES, metavar="qN", help="likewise")
-    add("--workload", action="append", choices=WORKLOADS, help="repeatable; default: all")
+    add(
+        "--workload",
+        action="append",
+        choices=WORKLOADS,
+        help="repeatable; default: all. kubernetes takes the first",
+    )
     add(
         "--trace",
         action="append",
@@ -117,6 +124,8 @@ def parse_arguments() -> argparse.Namespace:
         ("--checkpoint-keys", 2_000_000, "keys of state for checkpoint"),
         ("--soak-minutes", 30, "the length of soak"),
         ("--seconds", 90, "the length of each trace for sizing"),
+        ("--day-seconds", 120, "the length of each of the two days for kubernetes"),
+        ("--pod-seconds", 4, "how long a pod takes to come, for kubernetes"),
     ]:
         add(flag, type=positive, default=default, metavar="N", help=f"{meaning} ({default:,})")
     add(
@@ -166,6 +175,8 @@ def main() -> int:
                 traces=arguments.trace or SCORED_TRACES,
                 policies=arguments.policy or [],
                 seconds=arguments.seconds,
+                day_seconds=arguments.day_seconds,
+                pod_seconds=arguments.pod_seconds,
                 output=arguments.output,
                 plots=arguments.plots,
                 soak_minutes=arguments.soak_minutes,

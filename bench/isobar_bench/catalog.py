@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from isobar_bench.accuracy import accuracy, mining
 from isobar_bench.cluster import migration, recovery, soak
 from isobar_bench.harness.options import Options
+from isobar_bench.kubernetes import benchmark as kubernetes
 from isobar_bench.optimizer import calibration, healthy, simulator, steering, waiting
 from isobar_bench.optimizer.models import benchmark as models
 from isobar_bench.optimizer.samples import benchmark as samples
@@ -77,6 +78,9 @@ OTHERS = {
         sizing.run, "machine-seconds under load traces, beside a fixed size, DS2 and a threshold"
     ),
     "step": Benchmark(step.run, "the moves after a tenfold step, and beside a noisy neighbour"),
+    "kubernetes": Benchmark(
+        kubernetes.run, "replica-seconds under a daily trace, as nimbus scales the Helm chart"
+    ),
     "healthy": Benchmark(healthy.run, "whether the optimizer harms twenty jobs that need no help"),
     "samples": Benchmark(samples.run, "gathers the measurements that ship with the binary"),
     "accuracy": Benchmark(

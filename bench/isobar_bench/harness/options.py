@@ -24,6 +24,8 @@ class Options:
     traces: list[str]
     policies: list[str]
     seconds: int
+    day_seconds: int
+    pod_seconds: int
     output: Path
     plots: Path
     soak_minutes: int
