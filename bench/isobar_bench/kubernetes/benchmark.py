@@ -133,7 +133,7 @@ def show(title: str, ticks: Sequence[Tick], oracle: Sequence[int], report: Any) 
         [
             "Replica-seconds, against the peak",
             change(second_day.replica_seconds, at_peak),
-            verdict(f"{TARGET_SAVING:.0%} fewer", saves),
+            verdict(f"{TARGET_SAVING:.0%} fewer, while it holds", saves and holds),
         ],
         ["Recoveries, on either day", str(recoveries), verdict("none", recoveries == 0)],
     ]

@@ -3,7 +3,7 @@
 It keeps the command, arguments and environment that the chart rendered, except that:
 
 - Its addresses and the cluster's names become the loopback, and each of its ports a free one.
-- Each mount's path becomes a folder here. A claim's folder is shared by all pods.
+- Each mount's path but /tmp becomes a folder here. A claim's folder is shared by all pods.
 - A mounted service account becomes a KUBECONFIG with a token of that account.
 """
 
@@ -49,6 +49,7 @@ def prepare(release: Release, binary: Path, folder: Path, pod: str, spec: Any) -
     mounts = {
         mount["mountPath"]: provide(release, volumes[mount["name"]], folder, own_folder)
         for mount in container["volumeMounts"]
+        if mount["mountPath"] != "/tmp"
     }
     ports = {str(port["containerPort"]): free_port() for port in container["ports"]}
     variables = declared_variables(release, pod, container)

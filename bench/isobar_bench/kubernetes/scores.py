@@ -31,7 +31,7 @@ class Score:
 
 
 def score(ticks: Sequence[Tick]) -> Score:
-    """Of the time from the first to the last. Time that the job did not measure is missed."""
+    """Of the time from the first to the last."""
     first = ticks[0]
     last = ticks[-1]
     seconds = last.seconds - first.seconds
@@ -39,7 +39,7 @@ def score(ticks: Sequence[Tick]) -> Score:
     missed = last.missed_seconds - first.missed_seconds
     return Score(
         seconds,
-        held=(min(measured, seconds) - missed) / seconds,
+        held=1 - missed / measured if measured else 0,
         replica_seconds=sum(
             tick.replicas * (tick.seconds - before.seconds) for before, tick in pairwise(ticks)
         ),

@@ -12,5 +12,5 @@ def test_a_period_is_not_charged_with_what_came_before_it() -> None:
     )
 
 
-def test_time_that_was_not_measured_is_missed() -> None:
-    assert score([tick(0, 1, 0, 0), tick(10, 1, 6, 1)]).held == 0.5
+def test_a_job_that_never_ran_did_not_hold() -> None:
+    assert score([tick(0, 1, 0, 0), tick(10, 1, 0, 0)]).held == 0
