@@ -206,7 +206,6 @@ impl Learned {
     }
 
     /// When so many rows arrive.
-
     fn demand(&self, sample: &Sample, arriving: f64, lifetime: Duration) -> Demand {
         let job = &self.job;
         let demand = match sample.is_unlimited() {

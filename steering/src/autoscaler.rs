@@ -243,7 +243,7 @@ impl Autoscaler {
             Some(Measured::Sample(sample)) => {
                 let is_guess = sample.is_guess;
                 self.baseline = Some(self.reading.clone());
-                self.sample = Some(Sample { origin: self.terms.origin, ..sample });
+                self.sample = Some(Sample { origin: self.terms.origin, ..*sample });
                 self.fresh_at = now;
                 return Ok(Some(is_guess).filter(|_| !is_guess || now >= self.recovering_until));
             }

@@ -22,7 +22,7 @@ const MAX_SPAN_SECONDS: f64 = 1e9;
 
 /// What two readings come to.
 pub enum Measured {
-    Sample(Sample),
+    Sample(Box<Sample>),
     /// The earlier reading is still the one to compare with.
     Stale,
     /// The counters have started again.
@@ -136,7 +136,7 @@ impl Meter {
         if is_saturated(&sample, waiting) && throughput.is_none_or(|rate| rate <= taken) {
             self.assume_arrivals(&mut sample, &changes);
         }
-        Measured::Sample(sample)
+        Measured::Sample(sample.into())
     }
 
     fn estimate_busy_time(

@@ -27,7 +27,8 @@ from isobar_bench.optimizer.sizing.workloads import Workload
 from isobar_bench.scaling.cluster_run import NO_SAMPLES
 from isobar_bench.scaling.workloads import keep_report
 
-TRACE = "nyc-taxi"
+# The two with a daily cycle.
+TRACES = ("nyc-taxi", "worldcup98")
 TARGET_HELD = 0.98
 TARGET_SAVING = 0.30
 HEADER = ("Time", "Held", "Replicas", "Replica-seconds", "Against the peak", "Against the oracle")
@@ -37,25 +38,31 @@ def run(options: Options) -> None:
     folder = tables.folder(options, "load-traces")
     require_programs()
     with workloads.prepare(options, options.workloads[0]) as workload:
-        rates = traces.rates(folder, TRACE, 2 * options.day_seconds, workload.peak)
-        with start_cluster(options, workload) as cluster:
-            progress(f"kubernetes: playing {TRACE} for {len(rates)} s")
-            ticks = list(play(options, cluster, workload, rates))
-            report = cluster.api.status(workload.name)
-    keep_report(options, workload.name, report)
-    tables.write(options.reports / f"{workload.name}.csv", list(map(asdict, ticks)))
+        for trace in TRACES:
+            rates = traces.rates(folder, trace, 2 * options.day_seconds, workload.peak)
+            measure(options, workload, trace, rates)
+
+
+def measure(options: Options, workload: Workload, trace: str, rates: Sequence[int]) -> None:
+    with start_cluster(options, workload, trace) as cluster:
+        progress(f"kubernetes: playing {trace} for {len(rates)} s")
+        ticks = list(play(options, cluster, workload, rates))
+        report = cluster.api.status(workload.name)
+    name = f"{workload.name}-{trace}"
+    keep_report(options, name, report)
+    tables.write(options.reports / f"{name}.csv", list(map(asdict, ticks)))
     title = (
-        f"{workload.name} on {TRACE}: days of {options.day_seconds} s, up to {max(rates):,} rows "
+        f"{workload.name} on {trace}: days of {options.day_seconds} s, up to {max(rates):,} rows "
         f"a second, pods that take {options.pod_seconds} s to come"
     )
     show(title, ticks, scores.oracle(workload.capacities, rates), report)
 
 
 @contextmanager
-def start_cluster(options: Options, workload: Workload) -> Iterator[ChartCluster]:
+def start_cluster(options: Options, workload: Workload, name: str) -> Iterator[ChartCluster]:
     """On the machines and services of the cluster that measured the workload, which is now idle."""
     values = {
-        "zookeeper": f"{workload.cluster.zookeeper}/kubernetes",
+        "zookeeper": f"{workload.cluster.zookeeper}/{name}",
         "stateStore": workload.cluster.store,
         "allowPaths": [str(options.scratch)],
         "allowPrograms": [sys.executable],
@@ -63,7 +70,7 @@ def start_cluster(options: Options, workload: Workload) -> Iterator[ChartCluster
         "supervisor.slots": 1,
         "supervisor.autoscaling.maxReplicas": MACHINES,
     }
-    folder = options.scratch / "kubernetes"
+    folder = options.scratch / name
     folder.mkdir()
     with Daemons(folder) as daemons:
         release = Release(ApiServer(daemons), "bench")

@@ -76,9 +76,13 @@ impl Cluster {
     }
 }
 
+fn listed() -> ListedJob {
+    ListedJob { id: "1".into(), name: "job".into() }
+}
+
 impl Engine for Cluster {
     fn jobs(&self) -> Result<Vec<ListedJob>> {
-        Ok(vec![ListedJob { id: "1".into(), name: "job".into() }])
+        Ok(vec![listed()])
     }
 
     fn read(&self, _: &ListedJob) -> Result<JobReading> {
@@ -138,7 +142,7 @@ impl Steered {
             once: false,
             origin: Duration::ZERO,
         };
-        let reading = cluster.read(&cluster.jobs().unwrap()[0]).unwrap();
+        let reading = cluster.read(&listed()).expect("a simulated job is always running");
         Self {
             autoscaler: Autoscaler::new(options, reading, Duration::ZERO, policy),
             cluster,
@@ -153,7 +157,7 @@ impl Steered {
 
     /// Each rate lasts for a second.
     pub fn play(&mut self, rates: impl IntoIterator<Item = f64>) {
-        let job = &self.cluster.jobs().unwrap()[0];
+        let job = &listed();
         for rate in rates {
             for _ in 0..TICKS {
                 self.cluster.tick(rate);
