@@ -158,8 +158,11 @@ impl Forecast {
         self.history.ahead(self.now, lead)
     }
 
-    /// A high quantile of what may come before a move could follow, from this rate.
+    /// A high quantile of what may come before a move could follow, from this rate. Noise is no rise.
     pub fn rise(&self, rate: f64) -> f64 {
+        if self.is_noisy {
+            return rate;
+        }
         let repeated =
             |Rise { from, to }: &Rise| if to > from { (rate * to / from).min(BEYOND * to) } else { 0.0 };
         let mut rates = Vec::from_iter(self.rises.iter().map(repeated).filter(|repeated| *repeated > rate));

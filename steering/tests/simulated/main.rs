@@ -123,6 +123,8 @@ fn a_source_with_few_partitions_is_not_grown_for_ever() {
 fn spikes_that_are_gone_before_a_move_could_follow_are_averaged() {
     let mut random = StdRng::seed_from_u64(3);
     let mut steered = Steered::learned(Cluster::new([1, 4]));
-    steered.play((0..2000).map(|_| 20.0 + 300.0 * random.random::<f64>().powi(3)));
+    let spikes = Vec::from_iter((0..2000).map(|_| 20.0 + 400.0 * random.random::<f64>().powi(5)));
+    // A spike seldom falls within one sample.
+    steered.play(spikes.windows(2).map(|pair| (pair[0] + pair[1]) / 2.0));
     assert!(steered.slot_seconds < 5 * 2000 && steered.restarts < 20, "{}", steered.transcript);
 }
