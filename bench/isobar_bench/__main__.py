@@ -79,6 +79,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--plots", type=Path, default="target/plots", metavar="DIR", help="(target/plots)")
     add("--query", action="append", choices=sql.QUERIES, help="repeatable; default: all")
     add("--nexmark-query", action="append", choices=nexmark.QUERIES, metavar="qN", help="likewise")
+    add("--feature", action="append", metavar="NAME", help="likewise, for breadth and held-out")
     add(
         "--workload",
         action="append",
@@ -115,7 +116,7 @@ def parse_arguments() -> argparse.Namespace:
     )
     add("--baseline", type=Path, metavar="PATH", help="another binary for cores, run in turns")
     for flag, default, meaning in [
-        ("--rows", 5_000_000, "input rows for flink, kafka and workers"),
+        ("--rows", 5_000_000, "input rows for flink, breadth, kafka and workers"),
         ("--events", 1_000_000, "input events for nexmark"),
         ("--lines", 2_000_000, "input lines for storm"),
         ("--runs", 3, "timed runs, moves or kills"),
@@ -162,6 +163,7 @@ def main() -> int:
                 scratch=Path(scratch),
                 queries=arguments.query or list(sql.QUERIES),
                 nexmark_queries=arguments.nexmark_query or list(nexmark.QUERIES),
+                features=arguments.feature or [],
                 events=arguments.events,
                 rows=arguments.rows,
                 lines=arguments.lines,

@@ -12,7 +12,7 @@ from isobar_bench.optimizer.models import benchmark as models
 from isobar_bench.optimizer.samples import benchmark as samples
 from isobar_bench.optimizer.sizing import benchmark as sizing
 from isobar_bench.optimizer.sizing import step
-from isobar_bench.peers import duckdb, flink, kafka, nexmark, storm
+from isobar_bench.peers import breadth, duckdb, flink, kafka, nexmark, storm
 from isobar_bench.responsiveness import idle, latency, start
 from isobar_bench.scaling import cores, growth, machines, many_tasks, spread, workers
 from isobar_bench.state import checkpoint, rescale, spill
@@ -34,6 +34,8 @@ EFFICIENCY = {
     "duckdb": Benchmark(
         duckdb.run, "the CPU of both sets of queries, beside DuckDB and a bare scan"
     ),
+    "breadth": Benchmark(breadth.run, "the CPU of one feature at a time, beside DuckDB"),
+    "held-out": Benchmark(breadth.run_held_out, "the same for queries that nothing is tuned to"),
     "storm": Benchmark(
         storm.run, "lines per CPU second and peak memory, beside Storm on a word count"
     ),

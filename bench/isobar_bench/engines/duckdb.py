@@ -3,6 +3,7 @@
 import time
 from collections import Counter
 from datetime import datetime
+from typing import Any
 
 import duckdb
 
@@ -15,10 +16,20 @@ VERSION = duckdb.__version__
 def cpu_seconds(script: str, *, load_once: bool) -> float:
     """EXPLAIN ANALYZE runs the query and discards its rows, as a blackhole does."""
     *declarations, query = duckdb_sql.translate(script, load_once=load_once)
+    return statement_cpu_seconds("", ";".join([*declarations, f"EXPLAIN ANALYZE {query}"]))
+
+
+def statement_cpu_seconds(untimed: str, timed: str) -> float:
     with duckdb.connect(config={"threads": 1}) as database:
+        database.execute(untimed)
         started = time.process_time()
-        database.execute(";".join([*declarations, f"EXPLAIN ANALYZE {query}"])).fetchall()
+        database.execute(timed).fetchall()
         return time.process_time() - started
+
+
+def fetch(statements: str) -> list[tuple[Any, ...]]:
+    with duckdb.connect() as database:
+        return database.execute(statements).fetchall()
 
 
 def answer(script: str) -> answers.Answer:

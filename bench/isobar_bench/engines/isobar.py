@@ -81,18 +81,20 @@ def run(
     options: Options,
     script: str,
     *,
-    rows: int,
+    rows: int | None,
     settings: Mapping[str, object] | None = None,
     cpus: Collection[int] | None = None,
 ) -> Outcome:
-    """Measures a job, which must process all of its `rows` for the measurement to count."""
+    """Measures a job, which must process all of its `rows`, if they are given."""
     job = prepare(options, script)
     report_file = job.folder / "report.json"
     output = job.folder / "output"
     command = [*job.command, "--report", str(report_file), "--format", "jsonl"]
     command += flags(settings or {})
     usage = process.measure(command, cpus=cpus, environment=job.environment, stdout=output)
-    report = read_report(report_file, state="finished", rows_in=rows, late_rows=0, bad_rows=0)
+    report = read_report(report_file, state="finished", late_rows=0, bad_rows=0)
+    if rows is not None:
+        require_fields(report, rows_in=rows)
     return Outcome(usage, report, output)
 
 
@@ -139,7 +141,12 @@ def generate(options: Options, script: str, output_format: str) -> Path:
 
 
 def answer(options: Options, script: str) -> answers.Answer:
+    return answers.read(print_rows(options, script))
+
+
+def print_rows(options: Options, script: str) -> Path:
+    """A file of the script's final rows, as JSON lines."""
     job = prepare(options, script)
     output = job.folder / "answer.jsonl"
     process.measure([*job.command, "--format", "jsonl"], environment=job.environment, stdout=output)
-    return answers.read(output)
+    return output

@@ -11,6 +11,7 @@ class Options:
     scratch: Path
     queries: list[str]
     nexmark_queries: list[str]
+    features: list[str]
     events: int
     rows: int
     lines: int
