@@ -1,5 +1,7 @@
 //! The stored form of a table's slots, by version: an envelope round a run of postcard records.
 //!
+//! In version 2, a byte before the records tells whether they are entries or the runs of lists.
+//!
 //! A value's layout is in the module `stored` of its bolt's crate. One that has changed is read from its older
 //! form by [`Stored::from_version_1`].
 
@@ -7,9 +9,33 @@ use crate::ages::Age;
 use crate::slot::Slot;
 use crate::{Result, StateError, Stored, envelope};
 
-pub(crate) const VERSION: u8 = 2;
+const VERSION: u8 = 2;
 /// No group has this many keys. A higher slot would only make a table take all the memory.
 const MAX_SLOT: Slot = 1 << 27;
+
+/// Which of a group's two tables a chunk belongs to.
+#[derive(Clone, Copy)]
+pub(crate) enum Kind {
+    Entries = 0,
+    Runs = 1,
+}
+
+impl Kind {
+    /// What such a chunk starts with.
+    pub fn header(self) -> [u8; 2] {
+        [VERSION, self as u8]
+    }
+}
+
+/// A chunk's version, its kind and its records.
+pub(crate) fn open(chunk: &[u8]) -> Result<(u8, Kind, &[u8])> {
+    match envelope::open(VERSION, chunk)? {
+        (1, records) => Ok((1, Kind::Entries, records)),
+        (version, [0, records @ ..]) => Ok((version, Kind::Entries, records)),
+        (version, [1, records @ ..]) => Ok((version, Kind::Runs, records)),
+        _ => Err(StateError::Damaged("it is of no known kind".into())),
+    }
+}
 
 /// What a slot holds, which is nothing after a deletion.
 pub(crate) struct Record<'a, V> {
@@ -25,9 +51,8 @@ pub(crate) fn write<V: Stored>(record: Record<&V>, chunk: &mut Vec<u8>) -> Resul
     Ok(())
 }
 
-/// Gives `apply` each record of the chunk.
-pub(crate) fn read<V: Stored>(chunk: &[u8], mut apply: impl FnMut(Record<V>)) -> Result<()> {
-    let (version, mut bytes) = envelope::open(VERSION, chunk)?;
+/// Gives `apply` each of a chunk's records.
+pub(crate) fn read<V: Stored>(version: u8, mut bytes: &[u8], mut apply: impl FnMut(Record<V>)) -> Result<()> {
     while !bytes.is_empty() {
         let (record, rest) = if version == 1 { read_version_1(bytes)? } else { read_version_2(bytes)? };
         if record.slot > MAX_SLOT {

@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 
 use crate::ages::Age;
 use crate::{
-    Chunks, GroupSet, Key, KeyGroup, KeyGroups, Result, Scope, StateSize, Stored, Table, TableSnapshot,
+    Chunks, GroupSet, Key, KeyGroup, KeyGroups, Result, Runs, Scope, StateSize, Stored, Table, TableSnapshot,
     Unsaved,
 };
 
@@ -58,13 +58,14 @@ pub struct KeyedState<V> {
     tables: Vec<Option<Box<Table<V>>>>,
     key_groups: KeyGroups,
     now: Age,
+    updates: u64,
 }
 
 impl<V: Stored> KeyedState<V> {
     /// An empty table for each of the job's groups that is `owned`.
     pub fn new(key_groups: KeyGroups, owned: &GroupSet) -> Self {
         let tables = key_groups.all().map(|group| owned.contains(&group).then(Box::default)).collect();
-        Self { tables, key_groups, now: Age::UNKNOWN }
+        Self { tables, key_groups, now: Age::UNKNOWN, updates: 0 }
     }
 
     /// All those of the job.
@@ -121,14 +122,29 @@ impl<V: Stored> KeyedState<V> {
         visits: impl Iterator<Item = (Key<'k>, T)> + Clone,
         mut change: impl FnMut(Key<'k>, T, &mut V),
     ) {
+        self.update_each_with_runs(visits, |key, beside, value, _| change(key, beside, value));
+    }
+
+    /// The same for values that have lists.
+    pub fn update_each_with_runs<'k, T>(
+        &mut self,
+        visits: impl Iterator<Item = (Key<'k>, T)> + Clone,
+        mut change: impl FnMut(Key<'k>, T, &mut V, &mut Runs),
+    ) {
         let is_cold = visits.size_hint().0 >= FEWEST_FETCHED && self.size().bytes > CACHE_BYTES;
         let mut ahead = visits.clone().map(|(key, _)| key);
         for (at, (key, beside)) in visits.enumerate() {
             if is_cold && at % FETCHED == 0 {
                 self.fetch(ahead.by_ref().take(FETCHED));
             }
-            self.update(key, |value| change(key, beside, value));
+            self.updates += 1;
+            self.table_of(key).update_with_runs(key, |value, runs| change(key, beside, value, runs));
         }
+    }
+
+    /// How many keys [`KeyedState::update_each`] has visited so far.
+    pub fn updates(&self) -> u64 {
+        self.updates
     }
 
     /// Brings the keys' values into the cache. A visit is a chain of misses, each of which waits for the last.
@@ -177,6 +193,12 @@ impl<V: Stored> KeyedState<V> {
     /// Returns true if it stopped early, and must be called again.
     #[must_use]
     pub fn fire(&mut self, watermark: i64, mut fire: impl FnMut(&[u8], &mut V)) -> bool {
+        self.fire_with_runs(watermark, |key, value, _| fire(key, value))
+    }
+
+    /// The same for values that have lists.
+    #[must_use]
+    pub fn fire_with_runs(&mut self, watermark: i64, mut fire: impl FnMut(&[u8], &mut V, &mut Runs)) -> bool {
         let mut fired = 0;
         let due = |table: &Table<V>, group| {
             table.next_timer().filter(|time| *time <= watermark).map(|time| Reverse((time, group)))
@@ -214,7 +236,7 @@ impl<V: Stored> State for KeyedState<V> {
         };
         let tables =
             self.key_groups.all().map(|group| groups.contains(&group).then(|| take(group))).collect();
-        Box::new(Self { tables, key_groups: self.key_groups, now: self.now })
+        Box::new(Self { tables, key_groups: self.key_groups, now: self.now, updates: 0 })
     }
 
     fn install(&mut self, moved: MovedTables) {
@@ -246,7 +268,7 @@ impl<V: Stored> State for KeyedState<V> {
     }
 
     fn unsaved(&self) -> Vec<Unsaved> {
-        self.tables.iter().flatten().map(|table| table.unsaved().clone()).collect()
+        self.tables.iter().flatten().map(|table| table.unsaved()).collect()
     }
 
     fn inherit(&mut self, unsaved: Vec<Unsaved>) {

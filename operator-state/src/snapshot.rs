@@ -6,7 +6,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use crate::ages::PageAges;
-use crate::chunk::{self, Record, VERSION};
+use crate::chunk::{self, Kind, Record};
 use crate::page::{Page, Place};
 use crate::slot::{PAGE_SLOTS, Slot};
 use crate::spill::{self, Spilled};
@@ -92,8 +92,8 @@ impl<V: Stored> Frozen<V> {
         }
     }
 
-    fn next_chunk(&self) -> Result<Option<Vec<u8>>> {
-        let mut chunk = vec![VERSION];
+    fn next_chunk(&self, kind: Kind) -> Result<Option<Vec<u8>>> {
+        let mut chunk = kind.header().to_vec();
         let next = || self.pieces.lock().pop_first();
         while chunk.len() < CHUNK_BYTES
             && let Some((at, piece)) = next()
@@ -106,16 +106,11 @@ impl<V: Stored> Frozen<V> {
                 Piece::Spilled(records) => chunk.extend(records.read()?),
             }
         }
-        Ok((chunk.len() > 1).then(|| envelope::close(chunk)))
+        Ok((chunk.len() > kind.header().len()).then(|| envelope::close(chunk)))
     }
 
-    pub fn into_snapshot(self: Arc<Self>, group: KeyGroup) -> TableSnapshot {
-        let is_base = self.is_base;
-        TableSnapshot {
-            group,
-            is_base,
-            chunks: Box::new(std::iter::from_fn(move || self.next_chunk().transpose())),
-        }
+    pub fn into_chunks(self: Arc<Self>, kind: Kind) -> impl Iterator<Item = Result<Vec<u8>>> {
+        std::iter::from_fn(move || self.next_chunk(kind).transpose())
     }
 }
 

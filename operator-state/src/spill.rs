@@ -43,6 +43,13 @@ pub(crate) fn has_begun() -> bool {
     WRITTEN.load(Relaxed) > 0
 }
 
+/// Whether a value of this size had better keep its contents in a list, whose parts can go to disk.
+pub fn is_too_large(bytes: usize) -> bool {
+    const SMALL_BYTES: usize = 256 << 10;
+    const SHARE_OF_BUDGET: usize = 8;
+    bytes > SMALL_BYTES && (has_begun() || bytes > BUDGET.load(Relaxed) / SHARE_OF_BUDGET)
+}
+
 /// Replaces one holder's part of the count. Returns by how much the process is over its budget.
 pub fn recount(before: usize, now: usize) -> usize {
     let change = now.wrapping_sub(before);

@@ -2,30 +2,25 @@
 //!
 //! Entries sit in small copy-on-write pages and keep their slots, unless a page grows too heavy. A snapshot
 //! shares the pages instead of copying them, and a dirty bit for each slot records writes and deletions
-//! alike. Checkpoints have one such bit, and a copy that goes ahead of a move has another.
+//! alike. Checkpoints have one such bit, and a copy that goes ahead of a move has another (`saving`).
 //!
 //! A timer is a property of its entry, so it cannot outlive the entry or move without it.
 
+mod saving;
+
 use std::hint::black_box;
-use std::sync::Arc;
 
 use hashbrown::HashTable;
-use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 use crate::ages::{Age, PageAges};
-use crate::chunk::{self, Record};
 use crate::page::{Entry, Page};
 use crate::pages::Pages;
 use crate::slot::{PAGE_SLOTS, Slot, locate};
-use crate::snapshot::{Frozen, Slots};
 use crate::timers::Timers;
-use crate::{Key, KeyGroup, Result, Scope, StateSize, Stored, TableSnapshot};
+use crate::{Key, Runs, StateSize, Stored};
+pub use saving::Unsaved;
 
-/// A table's checkpoints begin again from a base after this many increments.
-const MAX_INCREMENTS: u32 = 32;
-/// Or once its chain has this many records for each key.
-const MAX_RECORDS_PER_KEY: usize = 2;
 /// 2⁶⁴ over the golden ratio, as in Fibonacci hashing.
 const HASH_MULTIPLIER: u64 = 0x9e37_79b9_7f4a_7c15;
 
@@ -45,6 +40,7 @@ pub struct Table<V> {
     pub(crate) now: Age,
     swept_at: Age,
     timers: Timers,
+    runs: Runs,
     heap_bytes: usize,
 }
 
@@ -53,16 +49,6 @@ struct IndexEntry {
     /// The low half of the key's hash, so that growing the index reads no page.
     half_hash: u32,
     slot: Slot,
-}
-
-/// How a table stands to its checkpoints. It moves with the table.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Unsaved {
-    /// For each page, the slots that changed since the last checkpoint.
-    slots: Vec<u64>,
-    /// The length of the chain that a restore would read.
-    records: usize,
-    increments: u32,
 }
 
 /// Spreads half a hash over the 64 bits that the index expects.
@@ -77,10 +63,21 @@ impl<V: Stored> Table<V> {
         self.entry(slot).map(|entry| &entry.value)
     }
 
+    /// The same, with what its lists are read through.
+    pub fn get_with_runs(&mut self, key: Key) -> Option<(&V, &mut Runs)> {
+        let slot = self.find(key)?;
+        Some((&self.pages.entry(locate(slot))?.value, &mut self.runs))
+    }
+
     /// Lets `change` edit the key's value, then brings its timer, size and dirty mark up to date.
     pub fn update<R>(&mut self, key: Key, change: impl FnOnce(&mut V) -> R) -> R {
+        self.update_with_runs(key, |value, _| change(value))
+    }
+
+    /// The same for a value that has lists.
+    pub fn update_with_runs<R>(&mut self, key: Key, change: impl FnOnce(&mut V, &mut Runs) -> R) -> R {
         let slot = self.find(key).unwrap_or_else(|| self.insert(key, 0));
-        let result = self.edit(slot, |_, value| change(value));
+        let result = self.edit(slot, |_, value, runs| change(value, runs));
         let (page, _) = locate(slot);
         if self.pages.is_overfull(page) {
             self.relocate(slot, key);
@@ -91,7 +88,11 @@ impl<V: Stored> Table<V> {
     /// Its keys and their bytes, whether in memory or spilled.
     pub fn size(&self) -> StateSize {
         let keys = self.index.len();
-        StateSize { keys: keys as u64, bytes: (keys * size_of::<Entry<V>>() + self.heap_bytes) as u64 }
+        let in_runs = self.runs.table.as_ref().map_or(0, |runs| runs.size().bytes);
+        StateSize {
+            keys: keys as u64,
+            bytes: (keys * size_of::<Entry<V>>() + self.heap_bytes) as u64 + in_runs,
+        }
     }
 
     /// The earliest timer of any entry, in microseconds of event time.
@@ -103,7 +104,7 @@ impl<V: Stored> Table<V> {
     pub(crate) fn update_all(&mut self, change: &mut impl FnMut(&[u8], &mut V)) {
         for slot in 0..(self.pages.len() * PAGE_SLOTS) as Slot {
             if self.entry(slot).is_some() {
-                self.edit(slot, &mut *change);
+                self.edit(slot, |key, value, _| change(key, value));
             }
         }
     }
@@ -123,7 +124,7 @@ impl<V: Stored> Table<V> {
                 if age == Age::UNKNOWN {
                     self.touch(page, offset);
                 } else if self.now.0.saturating_sub(age.0) > ttl && !self.has_pending_timer(slot) {
-                    self.edit(slot, |_, value| *value = V::default());
+                    self.edit(slot, |_, value, runs| std::mem::take(value).release(runs));
                 }
             }
         }
@@ -135,76 +136,10 @@ impl<V: Stored> Table<V> {
     }
 
     /// Lets `change` edit the entry whose timer is earliest.
-    pub(crate) fn fire_next(&mut self, change: impl FnOnce(&[u8], &mut V)) {
+    pub(crate) fn fire_next(&mut self, change: impl FnOnce(&[u8], &mut V, &mut Runs)) {
         if let Some((_, slot)) = self.timers.first() {
             self.edit(slot, change);
         }
-    }
-
-    /// `None` if there is nothing to tell. Takes time by the page, not by the entry.
-    pub(crate) fn snapshot(&mut self, group: KeyGroup, scope: Scope) -> Option<TableSnapshot> {
-        let (marks, is_base) = match scope {
-            Scope::Copy | Scope::SinceCopy => (&mut self.uncopied, scope == Scope::Copy),
-            Scope::Increment | Scope::Base => {
-                let Unsaved { slots, records, increments } = &mut self.unsaved;
-                let changed: usize = slots.iter().map(|page| page.count_ones() as usize).sum();
-                if changed == 0 && scope == Scope::Increment {
-                    return None;
-                }
-                *records += changed;
-                *increments += 1;
-                let is_base = scope == Scope::Base
-                    || *records > MAX_RECORDS_PER_KEY * self.index.len()
-                    || *increments > MAX_INCREMENTS;
-                if is_base {
-                    *records = self.index.len();
-                    *increments = 0;
-                }
-                (slots, is_base)
-            }
-        };
-        let taken = marks.iter_mut().map(|slots| std::mem::take(slots) | if is_base { u64::MAX } else { 0 });
-        let pages = taken.zip(self.pages.places()).enumerate().filter(|(_, (slots, _))| *slots != 0);
-        let slots = |at: usize, chosen| Slots { chosen, ages: self.ages[at].clone() };
-        let frozen =
-            Frozen::new(is_base, pages.map(|(at, (chosen, page))| (at, slots(at, chosen), page.clone())));
-        self.pages.frozen = Arc::downgrade(&frozen);
-        Some(frozen.into_snapshot(group))
-    }
-
-    /// Brings the table up to a chunk. [`Table::mark_saved`] must follow the last one.
-    pub(crate) fn apply(&mut self, chunk: &[u8]) -> Result<()> {
-        chunk::read(chunk, |Record { slot, entry, age }| {
-            self.unsaved.records += 1;
-            if self.entry(slot).is_some() {
-                self.edit(slot, |_, value| *value = V::default());
-            }
-            if let Some((key, value)) = entry {
-                self.occupy(slot, Key::new(key));
-                self.edit(slot, |_, stored| *stored = value);
-                let (page, offset) = locate(slot);
-                self.ages[page].set(offset, age);
-            }
-        })
-    }
-
-    /// A table that was built from chunks has nothing unsaved.
-    pub(crate) fn mark_saved(&mut self) {
-        self.unsaved.slots.fill(0);
-    }
-
-    pub(crate) fn unsaved(&self) -> &Unsaved {
-        &self.unsaved
-    }
-
-    /// Takes over the marks of the table that this one is a copy of.
-    pub(crate) fn inherit(&mut self, unsaved: Unsaved) {
-        // A deletion is written only if its slot is there, and a copy has none for what was deleted before it.
-        for (page, slots) in unsaved.slots.iter().enumerate().filter(|(_, slots)| **slots != 0) {
-            self.make_slot((page * PAGE_SLOTS) as Slot + slots.ilog2());
-        }
-        self.unsaved = unsaved;
-        self.unsaved.slots.resize(self.pages.len(), 0);
     }
 
     /// The slot that the key's hash points to. It may hold another key.
@@ -255,9 +190,9 @@ impl<V: Stored> Table<V> {
     #[cold]
     fn relocate(&mut self, slot: Slot, key: Key) {
         let Some(heap_bytes) = self.entry(slot).map(|entry| entry.heap_bytes) else { return };
-        let value = self.edit(slot, |_, value| std::mem::take(value));
+        let value = self.edit(slot, |_, value, _| std::mem::take(value));
         let slot = self.insert(key, heap_bytes);
-        self.edit(slot, |_, stored| *stored = value);
+        self.edit(slot, |_, stored, _| *stored = value);
     }
 
     /// An edit must follow.
@@ -280,14 +215,14 @@ impl<V: Stored> Table<V> {
     }
 
     /// Every change to an entry goes through here, which keeps its marks, timer, size and index in step with it.
-    fn edit<R>(&mut self, slot: Slot, change: impl FnOnce(&[u8], &mut V) -> R) -> R {
+    fn edit<R>(&mut self, slot: Slot, change: impl FnOnce(&[u8], &mut V, &mut Runs) -> R) -> R {
         let (page, offset) = locate(slot);
         self.touch(page, offset);
         let place = &mut self.pages.make_mut(page)[offset];
         let entry = place.as_mut().expect("invariant: an indexed slot holds an entry");
 
         let old_timer = entry.value.timer();
-        let result = change(&entry.key, &mut entry.value);
+        let result = change(&entry.key, &mut entry.value, &mut self.runs);
         let vacant = entry.value.is_vacant();
         let new_timer = entry.value.timer().filter(|_| !vacant);
         if old_timer != new_timer {

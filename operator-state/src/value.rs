@@ -3,6 +3,8 @@
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use crate::Runs;
+
 /// What a bolt keeps for one key. A key that was never written holds the default value, which must be vacant.
 pub trait Stored: Default + Clone + Serialize + DeserializeOwned + Send + Sync + 'static {
     /// Whether there is nothing left to remember. The table then deletes the entry.
@@ -15,6 +17,9 @@ pub trait Stored: Default + Clone + Serialize + DeserializeOwned + Send + Sync +
     fn timer(&self) -> Option<i64> {
         None
     }
+
+    /// Clears the value's lists, since it has outlived its time-to-live.
+    fn release(&mut self, _runs: &mut Runs) {}
 
     /// Takes a value off the start of bytes that are in version 1 of the format.
     fn from_version_1(bytes: &[u8]) -> postcard::Result<(Self, &[u8])> {

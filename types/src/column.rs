@@ -1,16 +1,20 @@
 //! Building Arrow columns from values, and reading them by layout.
 
+mod reader;
+
 use std::borrow::Borrow;
 use std::sync::Arc;
 
 use arrow::array::{
-    Array, ArrayRef, AsArray, BinaryArray, BooleanArray, Decimal128Array, Float64Array, Int64Array,
-    ListArray, StringArray, StringBuilder, StructArray,
+    Array, ArrayRef, AsArray, BinaryArray, BooleanArray, BooleanBufferBuilder, Decimal128Array, Float64Array,
+    Int64Array, ListArray, PrimitiveArray, StringArray, StringBuilder, StructArray,
 };
 use arrow::buffer::{NullBuffer, OffsetBuffer};
+use arrow::datatypes::{ArrowPrimitiveType, Float64Type, Int64Type};
 
 use crate::types::{arrow_element, arrow_fields};
 use crate::{Field, Layout, Type, Value};
+pub use reader::{ColumnReader, ColumnValues};
 
 /// A guess at a text's length, by which a column's buffer is first sized.
 const TYPICAL_TEXT_BYTES: usize = 8;
@@ -19,9 +23,9 @@ const TYPICAL_TEXT_BYTES: usize = 8;
 pub fn build<'a, V: Borrow<Value<'a>>>(kind: &Type, values: impl Iterator<Item = V>) -> ArrayRef {
     match kind.layout() {
         Layout::Boolean => Arc::new(values.map(|value| value.borrow().boolean()).collect::<BooleanArray>()),
-        Layout::Integer => Arc::new(values.map(|value| value.borrow().integer()).collect::<Int64Array>()),
-        Layout::Float => Arc::new(values.map(|value| value.borrow().float()).collect::<Float64Array>()),
-        Layout::Decimal => from_decimals(values.map(|value| value.borrow().digits()).collect()),
+        Layout::Integer => Arc::new(primitives::<Int64Type>(values.map(|value| value.borrow().integer()))),
+        Layout::Float => Arc::new(primitives::<Float64Type>(values.map(|value| value.borrow().float()))),
+        Layout::Decimal => from_decimals(primitives(values.map(|value| value.borrow().digits()))),
         Layout::Text => {
             let rows = values.size_hint().0;
             let mut texts = StringBuilder::with_capacity(rows, rows * TYPICAL_TEXT_BYTES);
@@ -34,6 +38,34 @@ pub fn build<'a, V: Borrow<Value<'a>>>(kind: &Type, values: impl Iterator<Item =
         }
         Layout::Nested => build_nested(kind, &values.map(|value| value.borrow().clone()).collect::<Vec<_>>()),
     }
+}
+
+/// It is quicker than Arrow's own `collect`, since it notes only the rows that are NULL.
+#[inline]
+pub fn primitives<T: ArrowPrimitiveType>(
+    values: impl Iterator<Item = Option<T::Native>>,
+) -> PrimitiveArray<T> {
+    let mut null_rows = Vec::new();
+    let or_default = |(row, value): (usize, Option<T::Native>)| {
+        value.unwrap_or_else(|| {
+            null_rows.push(row);
+            T::Native::default()
+        })
+    };
+    let values = Vec::from_iter(values.enumerate().map(or_default));
+    let nulls = nulls_at(&null_rows, values.len());
+    PrimitiveArray::new(values.into(), nulls)
+}
+
+/// For a column of so many rows. `None` if none is NULL.
+pub fn nulls_at(null_rows: &[usize], rows: usize) -> Option<NullBuffer> {
+    null_rows.first()?;
+    let mut present = BooleanBufferBuilder::new(rows);
+    present.append_n(rows, true);
+    for row in null_rows {
+        present.set_bit(*row, false);
+    }
+    Some(present.finish().into())
 }
 
 /// A column of `kind` that holds one value so many times.

@@ -8,6 +8,15 @@ use arrow::datatypes::i256;
 pub const MAX_PRECISION: u8 = 38;
 /// An `f64` holds the powers of ten exactly up to this one.
 const MAX_EXACT_POWER: u8 = 22;
+const FLOAT_POWERS: [f64; MAX_EXACT_POWER as usize + 1] = {
+    let mut powers = [1.0; _];
+    let mut at = 1;
+    while at < powers.len() {
+        powers[at] = powers[at - 1] * 10.0;
+        at += 1;
+    }
+    powers
+};
 /// Java writes a number with a lower exponent than this in scientific notation.
 const LOWEST_PLAIN_EXPONENT: i64 = -6;
 
@@ -45,14 +54,26 @@ pub fn scaled_quotient(digits: i256, shift: i32, divisor: i128) -> Option<i128> 
     (if round_away { quotient + dividend.signum() * divisor.signum() } else { quotient }).to_i128()
 }
 
+/// `dividend ÷ divisor`, rounded. `None` for a divisor of zero.
+#[inline]
+pub fn quotient(dividend: i128, divisor: i128) -> Option<i128> {
+    // Dividing 64 bits is one instruction, and dividing 128 a long call.
+    let whole = match (i64::try_from(dividend), i64::try_from(divisor)) {
+        (Ok(dividend), Ok(divisor)) if divisor != -1 => dividend.checked_div(divisor)?.into(),
+        _ => dividend.checked_div(divisor)?,
+    };
+    let remainder = (dividend - whole * divisor).unsigned_abs();
+    let rounds_away = remainder >= divisor.unsigned_abs() - remainder;
+    Some(whole + i128::from(rounds_away) * dividend.signum() * divisor.signum())
+}
+
 /// The same number at another scale, rounded. `None` if it overflows.
 #[inline]
 pub fn rescale(digits: i128, from: u8, to: u8) -> Option<i128> {
     if to >= from {
         return digits.checked_mul(power_of_ten(to - from));
     }
-    let unit = power_of_ten(from - to);
-    Some(digits / unit + digits.signum() * i128::from((digits % unit).abs() >= unit / 2))
+    quotient(digits, power_of_ten(from - to))
 }
 
 /// Reads `-12.50` or `1e3` at the given scale. Returns `None` for anything else, or past 38 digits.
@@ -128,10 +149,11 @@ pub fn rewrite_as_java(number: &str, out: &mut String) {
 }
 
 /// The float that is nearest to the decimal.
+#[inline]
 pub fn to_float(digits: i128, scale: u8) -> f64 {
     // Both operands are exact here, so the quotient is the nearest float.
     if digits.unsigned_abs() < 1 << f64::MANTISSA_DIGITS && scale <= MAX_EXACT_POWER {
-        return digits as f64 / power_of_ten(scale) as f64;
+        return digits as i64 as f64 / FLOAT_POWERS[usize::from(scale)];
     }
     format!("{digits}e-{scale}").parse().unwrap_or(f64::NAN)
 }

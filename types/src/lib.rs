@@ -1,7 +1,7 @@
 //! The types of Flink SQL, their values, and the ways in which those are spelt. Nothing here knows of jobs.
 //!
 //! 1. **Data.** A [`Type`] (in `types`) has one of a few Arrow [`Layout`]s. A [`Value`] (in `value`) is one cell, and
-//!    [`column`](mod@column) builds and reads whole columns.
+//!    [`column`](mod@column) builds and reads whole columns. One of text may be a [`dictionary`].
 //! 2. **Arithmetic and calendars.** [`decimal`], [`time`], and a [`Zone`] (in `zone`).
 //! 3. **Text.** [`text`] parses and casts, [`date_pattern`] has Java's patterns, [`spelling`] has what differs
 //!    between formats, and [`json`] and `json_string` write JSON.
@@ -14,6 +14,7 @@
 pub mod column;
 pub mod date_pattern;
 pub mod decimal;
+pub mod dictionary;
 pub mod display;
 pub mod json;
 mod json_string;

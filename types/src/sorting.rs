@@ -1,8 +1,11 @@
 //! `ORDER BY` as bytes: rows sort as their encoded keys do. Stored state holds these, so the encoding is fixed.
 
+use std::cmp::Ordering;
+
 use serde::{Deserialize, Serialize};
 
 use crate::Value;
+use crate::column::{ColumnReader, ColumnValues};
 
 /// One term of an `ORDER BY`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -30,8 +33,38 @@ impl SortKey {
             }
         }
     }
+
+    /// The order of the bytes of two rows of a column.
+    #[inline]
+    pub fn compare(self, column: &ColumnReader, one: usize, other: usize) -> Ordering {
+        let ascending = match column.values {
+            _ if column.is_null(one) || column.is_null(other) => {
+                return self.compare_bytes(column, one, other);
+            }
+            ColumnValues::Integers(numbers) => numbers[one].cmp(&numbers[other]),
+            ColumnValues::Decimals(digits) => digits[one].cmp(&digits[other]),
+            ColumnValues::Floats(numbers) => float_order(numbers[one]).cmp(&float_order(numbers[other])),
+            ColumnValues::Texts(_) | ColumnValues::Coded(..) => column.text(one).cmp(column.text(other)),
+            ColumnValues::Other(_) => return self.compare_bytes(column, one, other),
+        };
+        if self.descending { ascending.reverse() } else { ascending }
+    }
+
+    fn compare_bytes(self, column: &ColumnReader, one: usize, other: usize) -> Ordering {
+        let nulls_first = column.is_null(other).cmp(&column.is_null(one));
+        if column.is_null(one) || column.is_null(other) {
+            return if self.nulls_first { nulls_first } else { nulls_first.reverse() };
+        }
+        let [one, other] = [one, other].map(|row| {
+            let mut bytes = Vec::new();
+            self.write(&column.get(row), &mut bytes);
+            bytes
+        });
+        one.cmp(&other)
+    }
 }
 
+#[inline]
 fn write_ascending(value: &Value, out: &mut Vec<u8>) {
     out.push(if value.is_null() { 1 } else { 2 });
     match value {
@@ -39,10 +72,7 @@ fn write_ascending(value: &Value, out: &mut Vec<u8>) {
         Value::Boolean(truth) => out.push(u8::from(*truth)),
         Value::Integer(number) => out.extend((number ^ i64::MIN).to_be_bytes()),
         Value::Decimal(digits) => out.extend((digits ^ i128::MIN).to_be_bytes()),
-        Value::Float(number) => {
-            let bits = (if number.is_nan() { f64::NAN } else { number + 0.0 }).to_bits() as i64;
-            out.extend((if bits < 0 { !bits } else { bits ^ i64::MIN }).to_be_bytes());
-        }
+        Value::Float(number) => out.extend(float_order(*number).to_be_bytes()),
         Value::Text(_) | Value::Bytes(_) => {
             for byte in value.bytes().unwrap_or_default() {
                 out.push(*byte);
@@ -53,18 +83,28 @@ fn write_ascending(value: &Value, out: &mut Vec<u8>) {
             }
             out.extend([0, 0]);
         }
-        Value::List(items) => {
-            for item in items {
-                write_ascending(item, out);
-            }
-            out.push(0);
-        }
+        Value::List(items) => write_list(items, out),
     }
+}
+
+/// Rises with the number. The two zeros are equal, and NaN is highest.
+#[inline]
+fn float_order(number: f64) -> u64 {
+    let bits = (if number.is_nan() { f64::NAN } else { number + 0.0 }).to_bits() as i64;
+    (if bits < 0 { !bits } else { bits ^ i64::MIN }) as u64
+}
+
+fn write_list(items: &[Value], out: &mut Vec<u8>) {
+    for item in items {
+        write_ascending(item, out);
+    }
+    out.push(0);
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::{Type, column};
 
     #[test]
     fn bytes_sort_as_their_values_do() {
@@ -88,6 +128,20 @@ mod tests {
                 bytes
             };
             assert!(values.iter().map(encode).is_sorted_by(|a, b| a < b && !b.starts_with(a)), "{values:?}");
+
+            let kind = match values[0] {
+                Value::Integer(_) => Type::BigInt,
+                Value::Float(_) => Type::Double,
+                Value::Text(_) => Type::String,
+                _ => Type::Array(Type::BigInt.into()),
+            };
+            let column = column::build(&kind, values.iter());
+            let key = SortKey { column: 0, descending, nulls_first: false };
+            for one in 0..values.len() {
+                for other in 0..values.len() {
+                    assert_eq!(key.compare(&ColumnReader::new(&column), one, other), one.cmp(&other));
+                }
+            }
         }
     }
 }

@@ -6,6 +6,7 @@ use std::cmp::Ordering;
 use arrow::array::{Array, AsArray};
 use arrow::datatypes::{DataType, Decimal128Type, Float64Type, Int64Type};
 
+use crate::column::ColumnReader;
 use crate::time::NANOS_PER_MICRO;
 
 /// A value by its [`Layout`](crate::Layout). Text read from a column is borrowed, not copied.
@@ -42,6 +43,7 @@ impl<'a> Value<'a> {
             DataType::Float64 => Self::Float(column.as_primitive::<Float64Type>().value(row)),
             DataType::Decimal128(..) => Self::Decimal(column.as_primitive::<Decimal128Type>().value(row)),
             DataType::Utf8 => Self::Text(column.as_string::<i32>().value(row).into()),
+            DataType::Dictionary(..) => ColumnReader::new(column).get(row),
             DataType::Binary => Self::Bytes(column.as_binary::<i32>().value(row).into()),
             DataType::Struct(_) => {
                 Self::List(column.as_struct().columns().iter().map(|field| Self::at(field, row)).collect())
@@ -69,6 +71,7 @@ impl<'a> Value<'a> {
     }
 
     /// The same value without a copy of its text.
+    #[inline]
     pub fn borrowed(&self) -> Value<'_> {
         match self {
             Self::Text(text) => Value::Text(Cow::Borrowed(text)),
@@ -77,31 +80,37 @@ impl<'a> Value<'a> {
     }
 
     /// Whether it is NULL itself. A list of NULLs is not.
+    #[inline]
     pub fn is_null(&self) -> bool {
         matches!(self, Self::Null)
     }
 
     /// Its truth, or `None` for NULL and any other layout.
+    #[inline]
     pub fn boolean(&self) -> Option<bool> {
         if let Self::Boolean(value) = self { Some(*value) } else { None }
     }
 
     /// Its `i64`, or `None` for NULL and any other layout.
+    #[inline]
     pub fn integer(&self) -> Option<i64> {
         if let Self::Integer(value) = self { Some(*value) } else { None }
     }
 
     /// Its `f64`, or `None` for NULL and any other layout.
+    #[inline]
     pub fn float(&self) -> Option<f64> {
         if let Self::Float(value) = self { Some(*value) } else { None }
     }
 
     /// The digits of a decimal or a whole number.
+    #[inline]
     pub fn digits(&self) -> Option<i128> {
         if let Self::Decimal(value) = self { Some(*value) } else { self.integer().map(i128::from) }
     }
 
     /// A date, a time or a timestamp, in nanoseconds since 1970.
+    #[inline]
     pub fn nanos(&self) -> Option<i128> {
         if let Self::Decimal(nanos) = self {
             Some(*nanos)
@@ -111,16 +120,19 @@ impl<'a> Value<'a> {
     }
 
     /// Its text, or `None` for NULL and any other layout.
+    #[inline]
     pub fn text(&self) -> Option<&str> {
         if let Self::Text(text) = self { Some(text) } else { None }
     }
 
     /// Binary data, or the UTF-8 of a text.
+    #[inline]
     pub fn bytes(&self) -> Option<&[u8]> {
         if let Self::Bytes(bytes) = self { Some(bytes) } else { self.text().map(str::as_bytes) }
     }
 
     /// The parts of a nested value; none for NULL.
+    #[inline]
     pub fn items(&self) -> &[Self] {
         if let Self::List(items) = self { items } else { &[] }
     }
@@ -165,6 +177,7 @@ impl Eq for Value<'_> {}
 macro_rules! value_from {
     ($($source:ty => $variant:ident),*) => {$(
         impl<'a> From<$source> for Value<'a> {
+            #[inline]
             fn from(value: $source) -> Self {
                 Self::$variant(value.into())
             }
