@@ -37,6 +37,7 @@ pub struct Blackhole;
 
 impl Bolt for Blackhole {
     type Entry = ();
+    const TAKES_DICTIONARIES: bool = true;
 
     fn process(&mut self, batch: Batch, context: &mut Context<()>) -> Result<()> {
         context.effects.count_written(batch.rows as u64);

@@ -31,8 +31,9 @@ mod watch;
 use std::path::Path;
 use std::time::Duration;
 
-use isobar_dataflow::Splitting;
-use isobar_dataflow::{Error, Operator, Registry, Result, SinkPlan, SourcePlan, TableSpec};
+use isobar_dataflow::{
+    ColumnFilter, Error, Operator, Registry, Result, SinkPlan, SourcePlan, Splitting, TableSpec,
+};
 use isobar_security::{Sandbox, secrets};
 use serde::{Deserialize, Serialize};
 
@@ -95,7 +96,15 @@ pub struct Parameters {
 fn plan_source(table: &TableSpec, wanted: &[usize], options: &mut Options) -> Planned<SourcePlan> {
     let parameters = Parameters::plan(table, wanted, options)?;
     let verb = if parameters.watch.is_some() { "watch" } else { "read" };
-    let description = format!("{verb} {} as {}", parameters.path, parameters.format.name());
+    let mut description = format!("{verb} {} as {}", parameters.path, parameters.format.name());
+    let of_row_groups =
+        if let FileFormat::Parquet(format) = &parameters.format { &format.filters[..] } else { &[] };
+    for (parts, filters) in
+        [("partitions", &parameters.partitions.filters[..]), ("row groups", of_row_groups)]
+    {
+        description
+            .extend(ColumnFilter::describe(filters).map(|names| format!(", skipping {parts} by {names}")));
+    }
     Ok(SourcePlan {
         operator: Operator::new(KIND, &parameters),
         identity: format!("the files at {}", parameters.path).into(),

@@ -19,7 +19,7 @@ mod sink;
 use std::time::Duration;
 
 use isobar_dataflow::Splitting;
-use isobar_dataflow::{LookupPlan, Operator, Registry, SinkPlan, SourcePlan, TableSpec};
+use isobar_dataflow::{ColumnFilter, LookupPlan, Operator, Registry, SinkPlan, SourcePlan, TableSpec};
 use isobar_security::Sandbox;
 use isobar_types::Field;
 use serde::{Deserialize, Serialize};
@@ -87,15 +87,21 @@ pub struct Parameters {
     /// If a scan is divided.
     #[serde(default)]
     ranges: Option<Ranges>,
+    /// For a scan.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    filters: Vec<ColumnFilter>,
 }
 
 fn plan_source(table: &TableSpec, wanted: &[usize], options: &mut Options) -> Planned<SourcePlan> {
     let parameters = Parameters::plan(table, options)?;
     let ranges = &parameters.ranges;
     let in_ranges = ranges.as_ref().map(|ranges| format!(" in {ranges}")).unwrap_or_default();
+    let filtered =
+        ColumnFilter::describe(&parameters.filters).map(|names| format!(", which filters by {names}"));
+    let filtered = filtered.unwrap_or_default();
     Ok(SourcePlan {
         operator: Operator::new(SCAN, &(&parameters, wanted)),
-        description: format!("read {}{in_ranges}", parameters.name()),
+        description: format!("read {}{in_ranges}{filtered}", parameters.name()),
         identity: format!("{}{in_ranges}", parameters.name()).into(),
         bounded: true,
         backlogged: true,
@@ -157,6 +163,12 @@ impl Parameters {
             max_connections: options.value(&options::MAX_CONNECTIONS)?,
             flush_interval: options.value(&options::FLUSH_INTERVAL)?,
             ranges: Ranges::plan(table, options)?,
+            filters: table
+                .filters
+                .iter()
+                .filter(|filter| scan::filters::may_apply(filter))
+                .cloned()
+                .collect(),
         })
     }
 

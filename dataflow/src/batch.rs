@@ -2,6 +2,7 @@
 
 use arrow::array::{Array, ArrayRef, BooleanArray, UInt32Array, new_null_array};
 use arrow::compute::{concat, take};
+use isobar_types::dictionary;
 
 use crate::{Keys, Moment, Result, RowsByKey, Tracking, Watermark};
 
@@ -66,7 +67,7 @@ pub struct Origin {
 /// The unit in which rows travel and are processed. Whatever it has for each row is `rows` long.
 #[derive(Clone, Debug, Default)]
 pub struct Batch {
-    /// The values, in the order of the stream's fields.
+    /// The values, in the order of the stream's fields. Between SQL's operators, text may be a [`dictionary`].
     pub columns: Vec<ArrayRef>,
     /// Kept apart from the columns, of which there may be none.
     pub rows: usize,
@@ -119,7 +120,14 @@ impl Batch {
 
     /// The memory that these rows take, not counting the rest of any buffer that they share.
     pub fn bytes(&self) -> usize {
-        self.columns.iter().map(|column| column.to_data().get_slice_memory_size().unwrap_or(0)).sum()
+        self.columns.iter().map(|column| dictionary::expanded_bytes(column)).sum()
+    }
+
+    /// The same rows with no dictionary among their columns.
+    pub fn expanded(self) -> Result<Self> {
+        let columns =
+            self.columns.into_iter().map(|column| Ok(dictionary::expand(column)?)).collect::<Result<_>>()?;
+        Ok(Self { columns, ..self })
     }
 
     /// `rows` rows from `start` on. The columns share this batch's buffers.
@@ -173,7 +181,7 @@ impl Batch {
             return Ok(batches.pop().unwrap_or_default());
         }
         let join = |at: usize| {
-            Ok(concat(&batches.iter().map(|batch| batch.columns[at].as_ref()).collect::<Vec<&dyn Array>>())?)
+            Ok(dictionary::concat(&Vec::from_iter(batches.iter().map(|batch| &batch.columns[at])))?)
         };
         let rows = || batches.iter().flat_map(|batch| (0..batch.rows).map(move |row| (batch, row)));
         let keys: Option<Vec<_>> = batches.iter().map(|batch| batch.keys.as_ref()).collect();

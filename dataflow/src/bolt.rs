@@ -32,6 +32,9 @@ pub trait Bolt: Send + 'static {
     /// What the bolt keeps for each key.
     type Entry: Stored;
 
+    /// Whether its columns of text may come as [dictionaries](isobar_types::dictionary).
+    const TAKES_DICTIONARIES: bool = false;
+
     /// Comes first, and must not wait. A bolt that starts subprocesses returns their gauge.
     fn open(&mut self, _task_info: TaskInfo) -> Result<Option<Gauge>> {
         Ok(None)

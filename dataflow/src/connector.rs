@@ -2,11 +2,13 @@
 //!
 //! It describes a `table`, and gets back the plan of a source, a sink or a lookup.
 
+mod filter;
 mod table;
 
 use isobar_types::{Field, SortKey};
 
 use crate::{Component, ComponentTraits, Grouping, Identity, Operator};
+pub use filter::{ColumnFilter, ValueRange};
 pub use table::{Declaration, EventClock, Metadata, Nullability, TableSpec};
 
 /// Turns tables into the operators that read and write them.

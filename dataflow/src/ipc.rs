@@ -3,7 +3,6 @@
 
 use arrow::array::{RecordBatch, RecordBatchOptions};
 use arrow::datatypes::{Field, Schema};
-use arrow::error::ArrowError;
 use arrow::ipc::reader::StreamDecoder;
 use arrow::ipc::writer::StreamWriter;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
@@ -24,16 +23,17 @@ struct Encoded<'a> {
     due: Due,
 }
 
-fn write(batch: &Batch) -> Result<Vec<u8>, ArrowError> {
-    let keys = batch.keys.iter().flat_map(Keys::columns);
-    let columns: Vec<_> = batch.columns.iter().cloned().chain(keys).chain(batch.traces.clone()).collect();
+fn write(batch: &Batch) -> crate::Result<Vec<u8>> {
+    let keys = batch.keys.as_ref().map(Keys::columns).transpose()?.into_iter().flatten();
+    let columns: Vec<_> =
+        batch.clone().expanded()?.columns.into_iter().chain(keys).chain(batch.traces.clone()).collect();
     let fields: Vec<_> =
         columns.iter().map(|column| Field::new("", column.data_type().clone(), true)).collect();
     let options = RecordBatchOptions::new().with_row_count(Some(batch.rows));
     let records = RecordBatch::try_new_with_options(Schema::new(fields).into(), columns, &options)?;
     let mut writer = StreamWriter::try_new(Vec::new(), &records.schema())?;
     writer.write(&records)?;
-    writer.into_inner()
+    Ok(writer.into_inner()?)
 }
 
 impl Serialize for Batch {

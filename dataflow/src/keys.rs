@@ -1,26 +1,26 @@
-//! Key columns as bytes, hashed once a row.
+//! Key columns as bytes in a fixed `encoding`, with their hashes.
 //!
-//! The encoding decides which key group stored state belongs to, so it is ours and fixed, where
-//! Arrow's row format may change. Each value is a presence byte and then its little-endian bits;
-//! text, bytes and lists have their length first.
+//! The `cache` makes those of dictionaries, and `by_key` gathers the rows that have the same.
+
+mod by_key;
+mod cache;
+mod encoding;
 
 use std::sync::Arc;
 
-use arrow::array::{
-    Array, ArrayRef, AsArray, BinaryArray, Int64Array, StringArray, UInt32Array, UInt64Array,
-};
-use arrow::buffer::OffsetBuffer;
+use arrow::array::{Array, ArrayRef, AsArray, BinaryArray, UInt32Array, UInt64Array};
+use arrow::buffer::{OffsetBuffer, ScalarBuffer};
 use arrow::compute::{concat, take};
-use hashbrown::HashTable;
 use isobar_operator_state::{Key, KeyGroup, KeyGroups};
-use isobar_types::{Layout, Type, Value};
+use isobar_types::column::{ColumnReader, ColumnValues};
 
 use crate::Result;
+pub use by_key::RowsByKey;
+pub use cache::KeyCache;
+pub(crate) use encoding::decode;
+use encoding::{INTEGER_BYTES, encode_integer};
+pub use encoding::{KeyEncoder, decode_key, encode_key};
 
-/// The first byte of a value that is not NULL. NULL is a single zero.
-const PRESENT: u8 = 1;
-/// That byte and an `i64`.
-const INTEGER_KEY_BYTES: usize = 9;
 /// A guess at an encoded value's length, by which a batch's buffer is first sized.
 const TYPICAL_VALUE_BYTES: usize = 10;
 
@@ -29,43 +29,8 @@ const TYPICAL_VALUE_BYTES: usize = 10;
 pub struct Keys {
     bytes: BinaryArray,
     hashes: UInt64Array,
-}
-
-/// A key column, with the commonest layouts told apart once a batch.
-enum Source<'a> {
-    Integers(&'a Int64Array),
-    Texts(&'a StringArray),
-    Other(&'a dyn Array),
-}
-
-/// Writes the rows of some columns in the encoding of keys.
-pub struct KeyEncoder<'a>(Vec<Source<'a>>);
-
-impl<'a> KeyEncoder<'a> {
-    /// For rows of these columns, in this order.
-    pub fn new(columns: impl IntoIterator<Item = &'a ArrayRef>) -> Self {
-        let source = |column: &'a ArrayRef| match (column.as_primitive_opt(), column.as_string_opt()) {
-            (Some(integers), _) => Source::Integers(integers),
-            (_, Some(texts)) => Source::Texts(texts),
-            _ => Source::Other(column),
-        };
-        Self(columns.into_iter().map(source).collect())
-    }
-
-    /// Appends one row's values.
-    #[inline]
-    pub fn write(&self, row: usize, out: &mut Vec<u8>) {
-        for source in &self.0 {
-            match source {
-                Source::Integers(column) if column.is_valid(row) => {
-                    put(&column.value(row).to_le_bytes(), out)
-                }
-                Source::Texts(column) if column.is_valid(row) => put_sized(column.value(row).as_bytes(), out),
-                Source::Other(column) => encode_key(&Value::at(*column, row), out),
-                _ => out.push(0),
-            }
-        }
-    }
+    /// Each row's position among those, unless each has its own. Two positions may have the same key.
+    codes: Option<ScalarBuffer<u32>>,
 }
 
 impl Keys {
@@ -75,10 +40,8 @@ impl Keys {
     /// Encodes and hashes the first `rows` rows of these columns.
     pub fn encode<'a>(columns: impl IntoIterator<Item = &'a ArrayRef>, rows: usize) -> Self {
         let encoder = KeyEncoder::new(columns);
-        if let [Source::Integers(column)] = encoder.0[..]
-            && column.null_count() == 0
-        {
-            return Self::of_integers(&column.values()[..rows]);
+        if let [ColumnReader { nulls: None, values: ColumnValues::Integers(numbers) }] = encoder.0[..] {
+            return Self::of_integers(&numbers[..rows]);
         }
         let mut bytes = Vec::with_capacity(rows * encoder.0.len() * TYPICAL_VALUE_BYTES);
         let mut offsets = Vec::with_capacity(rows + 1);
@@ -89,177 +52,110 @@ impl Keys {
         }
         let bytes = BinaryArray::new(OffsetBuffer::new(offsets.into()), bytes.into(), None);
         let hashes = UInt64Array::from_iter_values((0..rows).map(|row| Key::new(bytes.value(row)).hash));
-        Self { bytes, hashes }
+        Self { bytes, hashes, codes: None }
     }
 
     /// The commonest keys all have one length, so they are written and hashed without a branch.
     fn of_integers(numbers: &[i64]) -> Self {
-        let encode = |number: &i64| {
-            let mut key = [PRESENT; INTEGER_KEY_BYTES];
-            key[1..].copy_from_slice(&number.to_le_bytes());
-            key
-        };
-        let keys = Vec::from_iter(numbers.iter().map(encode));
+        let keys = Vec::from_iter(numbers.iter().copied().map(encode_integer));
         let hashes = Vec::from_iter(keys.iter().map(|key| Key::new(key).hash));
-        let offsets = OffsetBuffer::from_repeated_length(INTEGER_KEY_BYTES, keys.len());
-        Self { bytes: BinaryArray::new(offsets, keys.into_flattened().into(), None), hashes: hashes.into() }
+        let offsets = OffsetBuffer::from_repeated_length(INTEGER_BYTES, keys.len());
+        let bytes = BinaryArray::new(offsets, keys.into_flattened().into(), None);
+        Self { bytes, hashes: hashes.into(), codes: None }
     }
 
     /// One row's key.
     #[inline]
     pub fn get(&self, row: usize) -> Key<'_> {
-        Key { bytes: self.bytes.value(row), hash: self.hashes.value(row) }
+        self.entry(self.position_of(row))
     }
 
     /// The key group of each row, in order.
     pub fn groups(&self, key_groups: KeyGroups) -> impl Iterator<Item = KeyGroup> {
-        self.hashes.values().iter().map(move |hash| key_groups.of_hash(*hash))
+        (0..self.len()).map(move |row| key_groups.of_hash(self.hashes.value(self.position_of(row))))
     }
 
-    /// Sorts the row numbers by key, so that a bolt visits each key's state once a batch.
-    pub fn rows_by_key(&self) -> RowsByKey<'_> {
-        let mut seen = HashTable::<u32>::with_capacity(self.hashes.len());
-        let mut firsts = Vec::<Key>::new();
-        let mut ends = Vec::<u32>::new();
-        let mut ids = vec![0; self.hashes.len()];
-        for (row, id) in ids.iter_mut().enumerate() {
-            let key = self.get(row);
-            *id = seen.find(key.hash, |id| firsts[*id as usize] == key).copied().unwrap_or(ends.len() as u32);
-            if let Some(count) = ends.get_mut(*id as usize) {
-                *count += 1;
-            } else {
-                firsts.push(key);
-                ends.push(1);
-                seen.insert_unique(key.hash, *id, |id| firsts[*id as usize].hash);
-            }
-        }
+    fn len(&self) -> usize {
+        self.codes.as_ref().map_or(self.hashes.len(), |codes| codes.len())
+    }
 
-        // A counting sort: each key's count becomes its start, and then advances to its end.
-        let mut start = 0;
-        for count in &mut ends {
-            start += std::mem::replace(count, start);
-        }
-        let mut rows = vec![0; ids.len()];
-        for (row, id) in ids.into_iter().enumerate() {
-            rows[ends[id as usize] as usize] = row as u32;
-            ends[id as usize] += 1;
-        }
+    #[inline]
+    fn position_of(&self, row: usize) -> usize {
+        self.codes.as_ref().map_or(row, |codes| codes[row] as usize)
+    }
 
-        RowsByKey { keys: firsts, ends, rows }
+    #[inline]
+    fn entry(&self, position: usize) -> Key<'_> {
+        Key { bytes: self.bytes.value(position), hash: self.hashes.value(position) }
     }
 
     pub(crate) fn slice(&self, start: usize, rows: usize) -> Self {
-        Self { bytes: self.bytes.slice(start, rows), hashes: self.hashes.slice(start, rows) }
+        match &self.codes {
+            Some(codes) => Self { codes: Some(codes.slice(start, rows)), ..self.clone() },
+            None => Self {
+                bytes: self.bytes.slice(start, rows),
+                hashes: self.hashes.slice(start, rows),
+                codes: None,
+            },
+        }
     }
 
     pub(crate) fn take(&self, rows: &UInt32Array) -> Result<Self> {
-        Ok(Self::from_columns(&take(&self.bytes, rows, None)?, &take(&self.hashes, rows, None)?))
+        let Some(codes) = &self.codes else { return self.take_entries(rows) };
+        Ok(Self {
+            codes: Some(rows.values().iter().map(|row| codes[*row as usize]).collect()),
+            ..self.clone()
+        })
     }
 
+    fn take_entries(&self, positions: &UInt32Array) -> Result<Self> {
+        Ok(Self::from_columns(&take(&self.bytes, positions, None)?, &take(&self.hashes, positions, None)?))
+    }
+
+    /// Neighbours that share their entries go on sharing them.
     pub(crate) fn concat(parts: &[&Self]) -> Result<Self> {
-        let bytes: Vec<&dyn Array> = parts.iter().map(|keys| &keys.bytes as _).collect();
-        let hashes: Vec<&dyn Array> = parts.iter().map(|keys| &keys.hashes as _).collect();
-        Ok(Self::from_columns(&concat(&bytes)?, &concat(&hashes)?))
+        let has_codes = parts.iter().any(|keys| keys.codes.is_some());
+        let mut bytes = Vec::<&dyn Array>::new();
+        let mut hashes = Vec::<&dyn Array>::new();
+        let mut codes = Vec::new();
+        let mut offset = 0;
+        let share_entries =
+            |one: &&Self, other: &&Self| has_codes && one.hashes.values().ptr_eq(other.hashes.values());
+        for alike in parts.chunk_by(share_entries) {
+            for keys in alike.iter().filter(|_| has_codes) {
+                match &keys.codes {
+                    Some(own) => codes.extend(own.iter().map(|code| offset + code)),
+                    None => codes.extend(offset..offset + keys.len() as u32),
+                }
+            }
+            bytes.push(&alike[0].bytes);
+            hashes.push(&alike[0].hashes);
+            offset += alike[0].hashes.len() as u32;
+        }
+        Ok(Self {
+            codes: has_codes.then(|| codes.into()),
+            ..Self::from_columns(&concat(&bytes)?, &concat(&hashes)?)
+        })
     }
 
-    pub(crate) fn columns(&self) -> [ArrayRef; Self::COLUMNS] {
-        [Arc::new(self.bytes.clone()), Arc::new(self.hashes.clone())]
+    /// With a value for each row.
+    pub(crate) fn columns(&self) -> Result<[ArrayRef; Self::COLUMNS]> {
+        let Self { bytes, hashes, .. } = match &self.codes {
+            Some(codes) => self.take_entries(&UInt32Array::new(codes.clone(), None))?,
+            None => self.clone(),
+        };
+        Ok([Arc::new(bytes), Arc::new(hashes)])
     }
 
     pub(crate) fn from_columns(bytes: &ArrayRef, hashes: &ArrayRef) -> Self {
-        Self { bytes: bytes.as_binary().clone(), hashes: hashes.as_primitive().clone() }
+        Self { bytes: bytes.as_binary().clone(), hashes: hashes.as_primitive().clone(), codes: None }
     }
-}
-
-/// A batch's row numbers, gathered by key.
-pub struct RowsByKey<'a> {
-    keys: Vec<Key<'a>>,
-    /// For each key, where its run of `rows` ends.
-    ends: Vec<u32>,
-    rows: Vec<u32>,
-}
-
-impl<'a> RowsByKey<'a> {
-    /// Each key in order of first appearance, with its rows in their own order.
-    pub fn iter(&self) -> impl Iterator<Item = (Key<'a>, &[u32])> + Clone {
-        let starts = std::iter::once(&0).chain(&self.ends);
-        let rows = starts.zip(&self.ends).map(|(start, end)| &self.rows[*start as usize..*end as usize]);
-        self.keys.iter().copied().zip(rows)
-    }
-}
-
-#[inline]
-fn put(bits: &[u8], out: &mut Vec<u8>) {
-    out.push(PRESENT);
-    out.extend_from_slice(bits);
-}
-
-#[inline]
-fn put_sized(bytes: &[u8], out: &mut Vec<u8>) {
-    put(&(bytes.len() as u32).to_le_bytes(), out);
-    out.extend_from_slice(bytes);
-}
-
-/// Appends one of a key's values.
-#[inline]
-pub fn encode_key(value: &Value, out: &mut Vec<u8>) {
-    match value {
-        Value::Null => out.push(0),
-        Value::Boolean(value) => put(&[u8::from(*value)], out),
-        Value::Integer(number) => put(&number.to_le_bytes(), out),
-        Value::Float(number) => put(&(if number.is_nan() { f64::NAN } else { *number }).to_le_bytes(), out),
-        Value::Decimal(digits) => put(&digits.to_le_bytes(), out),
-        Value::Text(text) => put_sized(text.as_bytes(), out),
-        Value::Bytes(bytes) => put_sized(bytes, out),
-        Value::List(items) => encode_list(items, out),
-    }
-}
-
-fn encode_list(items: &[Value], out: &mut Vec<u8>) {
-    put(&(items.len() as u32).to_le_bytes(), out);
-    for item in items {
-        encode_key(item, out);
-    }
-}
-
-/// The values that an encoded key was made from.
-pub fn decode_key<'a>(kinds: &[Type], mut bytes: &'a [u8]) -> impl Iterator<Item = Value<'a>> {
-    kinds.iter().map(move |kind| decode(kind, &mut bytes).expect("invariant: a key matches its types"))
-}
-
-pub(crate) fn decode<'a>(kind: &Type, bytes: &mut &'a [u8]) -> Option<Value<'a>> {
-    fn next<const N: usize>(bytes: &mut &[u8]) -> Option<[u8; N]> {
-        bytes.split_off(..N)?.try_into().ok()
-    }
-    let length = |bytes: &mut &[u8]| next(bytes).map(|bits| u32::from_le_bytes(bits) as usize);
-    if next(bytes)? == [0] {
-        return Some(Value::Null);
-    }
-    Some(match kind.layout() {
-        Layout::Boolean => Value::Boolean(next(bytes)? == [1]),
-        Layout::Integer => Value::Integer(i64::from_le_bytes(next(bytes)?)),
-        Layout::Float => Value::Float(f64::from_le_bytes(next(bytes)?)),
-        Layout::Decimal => Value::Decimal(i128::from_le_bytes(next(bytes)?)),
-        Layout::Text => {
-            length(bytes).and_then(|length| str::from_utf8(bytes.split_off(..length)?).ok())?.into()
-        }
-        Layout::Bytes => Value::Bytes(length(bytes).and_then(|length| bytes.split_off(..length))?.into()),
-        Layout::Nested => {
-            let count = length(bytes)?;
-            let element = kind.element();
-            let item = |at: usize| match kind {
-                Type::Row(fields) => decode(&fields.get(at)?.kind, bytes),
-                _ => decode(element.as_ref()?, bytes),
-            };
-            Value::List((0..count).map(item).collect::<Option<_>>()?)
-        }
-    })
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use isobar_types::{Field, column};
+    use isobar_types::{Field, Type, Value, column, dictionary};
 
     #[test]
     fn keys_decode_to_the_values_that_they_were_made_from() {
@@ -294,5 +190,40 @@ mod tests {
         let keys = Keys::encode([&column], 5);
         let rows: Vec<_> = keys.rows_by_key().iter().map(|(_, rows)| rows.to_vec()).collect();
         assert_eq!(rows, [vec![0, 2], vec![1, 4], vec![3]]);
+    }
+
+    #[test]
+    fn dictionaries_give_the_keys_of_their_texts() {
+        let coded = |entries: &[&str], codes: [Option<u32>; 6]| {
+            let entries = column::build(&Type::String, entries.iter().map(|text| Value::from(*text)));
+            dictionary::gather(&entries, &codes.into_iter().collect()).unwrap()
+        };
+        let first = coded(&["a", "b", "a"], [Some(0), Some(2), None, Some(1), Some(0), None]);
+        let second = coded(&["x"], [Some(0), Some(0), Some(0), None, None, Some(0)]);
+        let gathered = |keys: &Keys| {
+            Vec::from_iter(
+                keys.rows_by_key().iter().map(|(key, rows)| (key.bytes.to_vec(), key.hash, rows.to_vec())),
+            )
+        };
+        let mut cache = KeyCache::default();
+        let mut all = Vec::new();
+        for columns in [vec![&first, &second], vec![&first, &second], vec![&first], vec![]] {
+            let keys = cache.encode(columns.iter().copied(), 6).unwrap();
+            let plain =
+                Vec::from_iter(columns.iter().map(|column| dictionary::expand((*column).clone()).unwrap()));
+            let plain = Keys::encode(&plain, 6);
+            assert_eq!(gathered(&keys), gathered(&plain));
+            assert_eq!(gathered(&keys.slice(2, 3)), gathered(&plain.slice(2, 3)));
+            all.push([keys, plain]);
+        }
+        assert_eq!(
+            Vec::from_iter(all.iter().map(|[keys, _]| keys.codes.is_some())),
+            [false, true, true, true]
+        );
+        for parts in [&all[..], &all[1..]] {
+            let joined =
+                |at: usize| Keys::concat(&Vec::from_iter(parts.iter().map(|both| &both[at]))).unwrap();
+            assert_eq!(gathered(&joined(0)), gathered(&joined(1)));
+        }
     }
 }

@@ -49,8 +49,8 @@ pub use chunk::{BadRowPolicy, Chunk, Fault, FaultKind, Finished, SplitEvent};
 pub use clock::{Moment, Watermark};
 pub use configuration::{Batching, Pace, Sizing};
 pub use connector::{
-    Changes, Connectors, Declaration, EventClock, LookupPlan, Metadata, Nullability, OptionError, ResultSpec,
-    SinkPlan, SourcePlan, Splitting, TableSpec,
+    Changes, ColumnFilter, Connectors, Declaration, EventClock, LookupPlan, Metadata, Nullability,
+    OptionError, ResultSpec, SinkPlan, SourcePlan, Splitting, TableSpec, ValueRange,
 };
 pub use effects::{BoltOutput, Commit, Divert, Effects, Emit, Flush, Wait};
 pub use error::{Error, Result};
@@ -58,7 +58,7 @@ pub use identity::Identity;
 pub use ids::{CheckpointId, Epoch};
 pub use isobar_adaptation::Parameter;
 pub use isobar_operator_state::{KeyGroup, KeyGroups};
-pub use keys::{KeyEncoder, Keys, RowsByKey, decode_key, encode_key};
+pub use keys::{KeyCache, KeyEncoder, Keys, RowsByKey, decode_key, encode_key};
 pub use lineage::Lineage;
 pub use log::{Log, Offset, Offsets, PartitionMark, PartitionName, PartitionStatus};
 pub use registry::Registry;

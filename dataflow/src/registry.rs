@@ -57,8 +57,17 @@ impl Registry {
 
     /// A transform is its own parameters, and can also run as a bolt.
     pub fn add_transform<T: Transform + DeserializeOwned>(&mut self, kind: &'static str) {
-        self.transforms.insert(kind, Box::new(|operator| Ok(Arc::new(parameters::<T>(operator)?))));
-        self.add_bolt(kind, |transform: T| Ok(Stateless(transform)));
+        self.add_prepared_transform(kind, |transform: T| transform);
+    }
+
+    /// The same for one that `prepare` makes from its parameters.
+    pub fn add_prepared_transform<P: DeserializeOwned + 'static, T: Transform>(
+        &mut self,
+        kind: &'static str,
+        prepare: fn(P) -> T,
+    ) {
+        self.transforms.insert(kind, Box::new(move |operator| Ok(Arc::new(prepare(parameters(operator)?)))));
+        self.add_bolt(kind, move |parameters| Ok(Stateless(prepare(parameters))));
     }
 
     /// A combiner is its own parameters.

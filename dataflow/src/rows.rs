@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, Int64Array, NullBufferBuilder, StringArray};
+use arrow::array::{ArrayRef, NullBufferBuilder, StringArray};
 use arrow::buffer::OffsetBuffer;
+use arrow::datatypes::Int64Type;
 use isobar_types::{Layout, Type, column};
 
 use crate::keys::decode;
@@ -55,10 +56,7 @@ fn next_text<'a>(row: &mut &'a [u8]) -> Option<&'a [u8]> {
 }
 
 fn integers(rows: &mut [&[u8]]) -> ArrayRef {
-    let mut nulls = NullBufferBuilder::new(rows.len());
-    let numbers = rows.iter_mut().map(next_integer).inspect(|number| nulls.append(number.is_some()));
-    let numbers: Vec<_> = numbers.map(Option::unwrap_or_default).collect();
-    Arc::new(Int64Array::new(numbers.into(), nulls.finish()))
+    Arc::new(column::primitives::<Int64Type>(rows.iter_mut().map(next_integer)))
 }
 
 fn texts(rows: &mut [&[u8]]) -> ArrayRef {

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use isobar_adaptation::Strategy;
 use isobar_dataflow::{KeyGroups, Pace, Topology};
-use isobar_optimizer::{Drill, Job, Learned, Off, Policy, ProfilePolicy, Rates, SampleHistory};
+use isobar_optimizer::{Drill, Job, Learned, Off, Policy, ProfilePolicy, Rates, SampleHistory, Stage};
 
 use choices::Choices;
 
@@ -20,8 +20,8 @@ const MAX_PARALLELISM: &str = "pipeline.max-parallelism";
 pub struct Plan {
     /// The spouts, bolts and sinks.
     pub topology: Topology,
-    /// The same with microseconds for its nanoseconds, if it has any. State of format 1 fits only this one.
-    pub in_micros: Option<Topology>,
+    /// Other topologies for the same script, each with its stages. The state of an earlier job may fit only one of them.
+    pub alternatives: Vec<(Topology, Vec<Stage>)>,
     /// Stands for what the topology was planned from. While it stays the same, no state is dropped.
     pub digest: String,
     /// The topology as the optimizer sees it, with the objective and the limits.
@@ -49,11 +49,12 @@ pub struct Plan {
 impl Plan {
     /// Also leaves no component more executors than there are groups.
     pub fn set_key_groups(&mut self, key_groups: KeyGroups) {
-        for topology in self.in_micros.iter_mut().chain([&mut self.topology]) {
+        let alternatives = self.alternatives.iter_mut().map(|(topology, stages)| (topology, stages));
+        for (topology, stages) in alternatives.chain([(&mut self.topology, &mut self.job.stages)]) {
             topology.set_key_groups(key_groups);
-        }
-        for stage in &mut self.job.stages {
-            stage.max_executors = stage.max_executors.min(key_groups.count());
+            for stage in stages {
+                stage.max_executors = stage.max_executors.min(key_groups.count());
+            }
         }
     }
 

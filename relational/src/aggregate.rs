@@ -1,13 +1,15 @@
 //! Aggregate functions, and `GROUP BY` without a window.
 //!
 //! This file describes aggregates and gives their types. `accumulator` is the running state of one, with its larger cases
-//! in `sums`, `moments` and `distinct`. `group` feeds a batch to all the accumulators of one group, and `unwindowed` is
-//! the bolt that keeps a group for each key.
+//! in `sums`, `moments`, `arrivals` and `distinct`. `group` feeds a batch to all the accumulators of one group, and
+//! `partial` does that ahead of the bolt. `unwindowed` is the bolt that keeps a group for each key, with its `overflow`.
 
 pub(crate) mod accumulator;
+pub(crate) mod arrivals;
 pub(crate) mod distinct;
 pub(crate) mod group;
 pub(crate) mod moments;
+pub(crate) mod overflow;
 mod partial;
 pub(crate) mod sums;
 pub(crate) mod unwindowed;
@@ -20,8 +22,8 @@ use serde::{Deserialize, Serialize};
 use crate::rows::Output;
 pub(crate) use accumulator::Accumulator;
 pub(crate) use group::{Arguments, Group};
-pub use partial::PartialAggregate;
 pub(crate) use partial::Partials;
+pub use partial::{PartialAggregate, Precombine};
 pub use unwindowed::GroupAggregate;
 
 /// An average or a variance of decimals has at least this many fraction digits, as in Flink.

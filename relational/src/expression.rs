@@ -3,28 +3,34 @@
 //! The constructors check types, insert casts and fold constants, so every `Expr` can be evaluated.
 //!
 //! Each kind of node is built and evaluated in a file of its own: `arithmetic`, `comparison`, `conditional` and `cast`.
-//! `coercion` says which types meet, and `display` writes an expression as SQL again.
+//! `coercion` says which types meet, and `display` writes an expression as SQL again. Before a task runs
+//! expressions, they are `prepared`, and what they have in `common` is set apart.
 
 mod arithmetic;
 mod cast;
 mod coercion;
+mod common;
 mod comparison;
 mod conditional;
 mod display;
+mod prepared;
 
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray};
 use arrow::compute::{is_null, not};
 use isobar_dataflow::{Batch, Result};
-use isobar_types::{Type, Value, column};
+use isobar_types::{Type, Value, column, dictionary};
 use serde::{Deserialize, Serialize};
 
 pub use arithmetic::Arithmetic;
 pub(crate) use cast::to_text;
 pub use coercion::{can_assign, common_type};
+pub(crate) use common::Projection;
 pub use comparison::Comparison;
 pub use conditional::Logic;
+pub(crate) use conditional::rows_where;
+pub use prepared::Prepared;
 
 use crate::{ExprError, functions};
 
@@ -82,6 +88,9 @@ pub enum Node {
     Field(usize),
     /// A function by its name in `functions`.
     Call(String),
+    /// A quicker way to the value of a part. No plan has one.
+    #[serde(skip)]
+    Prepared(Prepared),
 }
 
 impl Expr {
@@ -220,6 +229,11 @@ impl Expr {
     }
 
     pub(crate) fn evaluate(&self, batch: &Batch) -> Result<ArrayRef> {
+        Ok(dictionary::expand(self.evaluate_coded(batch)?)?)
+    }
+
+    /// The same, but text may be a dictionary.
+    pub(crate) fn evaluate_coded(&self, batch: &Batch) -> Result<ArrayRef> {
         let argument = |at: usize| self.arguments[at].evaluate(batch);
         Ok(match &self.node {
             Node::Column(at) => batch.columns[*at].clone(),
@@ -228,7 +242,7 @@ impl Expr {
             Node::Comparison(operator) => operator.evaluate(&self.arguments[0], &self.arguments[1], batch)?,
             Node::Logic(operator) => operator.evaluate(&self.arguments, batch)?,
             Node::Not => Arc::new(not(argument(0)?.as_boolean())?),
-            Node::IsNull => Arc::new(is_null(&argument(0)?)?),
+            Node::IsNull => Arc::new(is_null(&self.arguments[0].evaluate_coded(batch)?)?),
             Node::Case => conditional::evaluate_case(&self.arguments, batch)?,
             Node::Coalesce => conditional::evaluate_coalesce(&self.arguments, batch)?,
             &Node::Cast { lenient, takes_earlier } => {
@@ -238,6 +252,7 @@ impl Expr {
             // A NULL row is always built with NULL fields.
             Node::Field(at) => argument(0)?.as_struct().column(*at).clone(),
             Node::Call(name) => functions::evaluate(name, self, batch)?,
+            Node::Prepared(prepared) => prepared.evaluate(&self.arguments, batch)?,
         })
     }
 

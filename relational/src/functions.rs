@@ -8,7 +8,7 @@
 //! - numbers and times: `math`, `temporal`;
 //! - text: `strings`, `printf`, `encodings`, and `patterns`, which rests on `regex_cache` and `java_regex`;
 //! - arrays and maps: `collections`, `arrays`;
-//! - JSON: `json`, and `json_query`, which rests on `json_path`;
+//! - JSON: `json`, and `json_query`, which rests on `json_path` and `json_steps`;
 //! - what only the planner calls: `fitting`, `summaries`.
 
 mod argument_row;
@@ -20,6 +20,7 @@ mod java_regex;
 mod json;
 mod json_path;
 mod json_query;
+mod json_steps;
 mod math;
 mod patterns;
 mod printf;
@@ -35,6 +36,7 @@ use std::sync::LazyLock;
 
 use arrow::array::ArrayRef;
 use isobar_dataflow::{Batch, Error, Result};
+use isobar_types::column::ColumnReader;
 use isobar_types::{Value, column};
 
 use crate::expression::{Checked, Expr, Node};
@@ -105,16 +107,21 @@ pub(crate) fn evaluate(name: &str, call: &Expr, batch: &Batch) -> Result<ArrayRe
     let function = find(name).map_err(|unknown| Error::Failed(unknown.to_string()))?;
     let varying = call.arguments.iter().enumerate().filter(|(_, argument)| argument.as_literal().is_none());
     let columns: Vec<_> =
-        varying.map(|(at, argument)| Ok((at, argument.evaluate(batch)?))).collect::<Result<_>>()?;
+        varying.map(|(at, argument)| Ok((at, argument.evaluate_coded(batch)?))).collect::<Result<_>>()?;
+    let columns = Vec::from_iter(columns.iter().map(|(at, column)| (*at, ColumnReader::new(column))));
     let mut row = ArgumentRow::of_literals(call);
+
+    let has_null_literal = call.arguments.iter().any(|argument| argument.as_literal() == Some(&Value::Null));
 
     let mut failure = None;
     let mut built_bytes = 0;
     let results = (0..batch.rows).map(|number| {
+        let mut has_null = has_null_literal;
         for (at, column) in &columns {
-            row.values[*at] = Value::at(column, number);
+            has_null |= column.is_null(number);
+            row.values[*at] = column.get(number);
         }
-        if failure.is_some() || (!function.takes_nulls && row.values.iter().any(Value::is_null)) {
+        if failure.is_some() || (has_null && !function.takes_nulls) {
             return Value::Null;
         }
         let value = (function.body)(&row).unwrap_or_else(|error| {

@@ -6,12 +6,13 @@
 
 use std::time::Duration;
 
-use isobar_dataflow::{Batch, Bolt, Context, Emit, Result, RowKind};
-use isobar_operator_state::Stored;
+use isobar_dataflow::{Batch, Bolt, Context, Emit, Result};
+use isobar_operator_state::{List, Runs, Stored};
 use serde::{Deserialize, Serialize};
 
 use crate::StateTtl;
-use crate::rows::{Output, Row, RowLayout, emit_difference, reject_incomplete};
+use crate::rows::{Output, RowLayout, reject_incomplete};
+use crate::stored::version_1;
 
 /// Turns upserts, or changes that are out of order, into a changelog with at most one row for each key.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -29,9 +30,9 @@ impl Latest {
     pub const KIND: &str = "latest";
 }
 
-/// The rows that a key has, oldest first.
+/// The values of the rows that a key has, oldest first.
 #[derive(Clone, Default)]
-pub struct LiveRows(pub(crate) Vec<Row>);
+pub struct LiveRows(pub(crate) List);
 
 impl Stored for LiveRows {
     fn is_vacant(&self) -> bool {
@@ -39,12 +40,21 @@ impl Stored for LiveRows {
     }
 
     fn heap_bytes(&self) -> usize {
-        self.0.iter().map(Row::size).sum()
+        self.0.heap_bytes()
+    }
+
+    fn release(&mut self, runs: &mut Runs) {
+        self.0.clear(runs);
+    }
+
+    fn from_version_1(bytes: &[u8]) -> postcard::Result<(Self, &[u8])> {
+        version_1::live_rows(bytes)
     }
 }
 
 impl Bolt for Latest {
     type Entry = LiveRows;
+    const TAKES_DICTIONARIES: bool = true;
 
     fn poll(&mut self, context: &mut Context<LiveRows>) -> Result<Option<Duration>> {
         self.lifetime.poll(context.state)
@@ -54,37 +64,41 @@ impl Bolt for Latest {
         let mut output = Output::new(self.keeping.kinds.clone(), context.effects.batches());
         let mut reader = self.keeping.reader(&batch);
         let mut incomplete = Vec::new();
-        context.state.update_each(batch.rows_by_key().iter(), |_, rows, LiveRows(live_rows)| {
-            let before = live_rows.last().cloned();
-            for row in rows.iter().map(|row| *row as usize) {
-                match (batch.kind(row).weight() > 0, self.upserts) {
-                    (true, true) => match self.keeping.completed(reader.row(row), live_rows.last()) {
-                        Some(whole) => {
-                            live_rows.clear();
-                            live_rows.push(whole);
+        let mut before = Vec::new();
+        context.state.update_each_with_runs(
+            batch.rows_by_key().iter(),
+            |_, rows, LiveRows(live_rows), runs| {
+                let before = live_rows.last(runs).map(|values| {
+                    values.clone_into(&mut before);
+                    &before[..]
+                });
+                for row in rows.iter().map(|row| *row as usize) {
+                    match (batch.kind(row).weight() > 0, self.upserts) {
+                        (true, true) => {
+                            match self.keeping.completed(reader.values(row), live_rows.last(runs)) {
+                                Some(whole) => {
+                                    live_rows.remove(runs, 0..live_rows.len());
+                                    live_rows.push(runs, &[&whole]);
+                                }
+                                None => incomplete.push(row),
+                            }
                         }
-                        None => incomplete.push(row),
-                    },
-                    (true, false) => live_rows.push(reader.row(row)),
-                    (false, true) => live_rows.clear(),
-                    (false, false) => {
-                        if let Some(at) = live_rows.iter().position(|old| old.values() == reader.values(row))
-                        {
-                            live_rows.remove(at);
+                        (true, false) => live_rows.push(runs, &[reader.values(row)]),
+                        (false, true) => live_rows.clear(runs),
+                        (false, false) => {
+                            let values = reader.values(row);
+                            if let Some(at) =
+                                (0..live_rows.len()).find(|at| live_rows.get(runs, *at) == Some(values))
+                            {
+                                live_rows.remove(runs, at..at + 1);
+                            }
                         }
                     }
                 }
-            }
-            let before = Vec::from_iter(before.as_ref().map(Row::values));
-            let after = Vec::from_iter(live_rows.last().map(Row::values));
-            if !before.is_empty() && before == after && self.lifetime.ttl().is_some() {
-                // What follows must hear that the row is alive.
-                output.push(RowKind::UpdateBefore, &before);
-                output.push(RowKind::UpdateAfter, &after);
-            } else {
-                emit_difference(before, after, &mut output);
-            }
-        });
+                // Under a time-to-live, what follows must hear that the row is alive.
+                output.push_change(before, live_rows.last(runs), &[], self.lifetime.ttl().is_some());
+            },
+        );
         output.flush();
         reject_incomplete(&batch, &incomplete, context.effects)
     }

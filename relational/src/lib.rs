@@ -10,7 +10,7 @@
 //! | `expression`, `functions`, `error` | [`Expr`], the scalar functions that it calls, and what either refuses |
 //! | `values`, `reshape` | The operators without state: literal rows, projection, filters and `UNNEST` |
 //! | `aggregate`, `window` | Aggregate functions, `GROUP BY`, and tumbling, hopping, cumulative and session windows |
-//! | `rows`, `lifetime` | How the remaining bolts keep whole rows, and the time-to-live of state |
+//! | `rows`, `lifetime`, `mini_batch` | How the remaining bolts keep whole rows, the time-to-live of state, and fewer updates |
 //! | `latest`, `rank`, `join`, `over`, `pattern` | Upserts, Top-N, joins, `OVER` and `MATCH_RECOGNIZE` |
 //! | `retime`, `sample` | Processing time and local time as event time, and sampling |
 //! | `stored` | The layout of each bolt's state in a checkpoint |
@@ -23,6 +23,7 @@ mod functions;
 mod join;
 mod latest;
 mod lifetime;
+mod mini_batch;
 mod over;
 mod pattern;
 mod rank;
@@ -38,13 +39,16 @@ mod window;
 
 use isobar_dataflow::{Operator, Registry};
 
-pub use aggregate::{Aggregate, AggregateFunction, Aggregation, GroupAggregate, PartialAggregate};
+pub use aggregate::{
+    Aggregate, AggregateFunction, Aggregation, GroupAggregate, PartialAggregate, Precombine,
+};
 pub use error::{CallError, ExprError};
-pub use expression::{Arithmetic, Comparison, Expr, Logic, Node, can_assign, common_type};
+pub use expression::{Arithmetic, Comparison, Expr, Logic, Node, Prepared, can_assign, common_type};
 pub use functions::{UserFunction, function_names, is_function};
 pub use join::{Join, JoinKind, JoinRetention, JoinSide, TemporalJoin};
 pub use latest::Latest;
 pub use lifetime::StateTtl;
+use mini_batch::MiniBatch;
 pub use over::{Analytic, Frame, Over, Sequence};
 pub use pattern::{Pattern, Pick, Probe, Recognize, Repeat, Skip, Variable};
 pub use rank::{Rank, Ties};
@@ -58,21 +62,22 @@ pub use window::{AssignWindows, FixedWindows, PaneAggregate, SessionAggregate};
 /// Makes every operator of this crate known by its `KIND`.
 pub fn register(registry: &mut Registry) {
     registry.add_spout(Values::KIND, Ok::<Values, _>);
-    registry.add_transform::<Project>(Project::KIND);
-    registry.add_transform::<Filter>(Filter::KIND);
+    registry.add_prepared_transform(Project::KIND, Project::prepared);
+    registry.add_prepared_transform(Filter::KIND, Filter::prepared);
     registry.add_transform::<Unnest>(Unnest::KIND);
     registry.add_transform::<FilterElements>(FilterElements::KIND);
     registry.add_transform::<NotNull>(NotNull::KIND);
     registry.add_transform::<AssignWindows>(AssignWindows::KIND);
     registry.add_combiner::<PartialAggregate>(PartialAggregate::KIND);
-    registry.add_bolt(GroupAggregate::KIND, Ok::<GroupAggregate, _>);
+    registry.add_transform::<Precombine>(Precombine::KIND);
+    registry.add_bolt(GroupAggregate::KIND, |group: GroupAggregate| Ok(MiniBatch::new(true, group)));
     registry.add_bolt(PaneAggregate::KIND, Ok::<PaneAggregate, _>);
     registry.add_bolt(SessionAggregate::KIND, Ok::<SessionAggregate, _>);
-    registry.add_bolt(Join::KIND, Ok::<Join, _>);
+    registry.add_bolt(Join::KIND, join::Joiner::new);
     registry.add_bolt(TemporalJoin::KIND, Ok::<TemporalJoin, _>);
-    registry.add_bolt(Latest::KIND, Ok::<Latest, _>);
-    registry.add_bolt(Rank::KIND, Ok::<Rank, _>);
-    registry.add_bolt(Over::KIND, Ok::<Over, _>);
+    registry.add_bolt(Latest::KIND, |latest: Latest| Ok(MiniBatch::new(true, latest)));
+    registry.add_bolt(Rank::KIND, |rank: Rank| Ok(MiniBatch::new(rank.can_wait(), rank)));
+    registry.add_bolt(Over::KIND, |over: Over| Ok(MiniBatch::new(over.can_wait(), over)));
     registry.add_bolt(Recognize::KIND, Ok::<Recognize, _>);
     registry.add_bolt(Sample::KIND, sample::Sampler::new);
     registry.add_bolt(Retime::KIND, retime::Retimer::new);

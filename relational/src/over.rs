@@ -7,15 +7,16 @@ pub(crate) mod cursor;
 
 use std::time::Duration;
 
-use isobar_dataflow::{Batch, Bolt, Context, Divert, Emit, Result, RowKind, Watermark, encode_key};
-use isobar_operator_state::Stored;
+use isobar_dataflow::{Batch, Bolt, Context, Divert, Emit, Result, RowKind, Watermark};
+use isobar_operator_state::{Runs, Stored};
 use isobar_types::Value;
 use serde::{Deserialize, Serialize};
 
-use crate::rows::{self, Output, Timeline, emit_difference};
+use crate::rows::{self, Output, Packed, Timeline, emit_difference};
+use crate::stored::version_1;
 use crate::{RowLayout, StateTtl};
 pub use analytic::{Analytic, Frame};
-use cursor::Cursor;
+use cursor::{Computed, Cursor};
 
 /// Window functions that share one partitioning and order.
 ///
@@ -69,6 +70,14 @@ impl Stored for Partition {
     fn timer(&self) -> Option<i64> {
         self.timer
     }
+
+    fn release(&mut self, runs: &mut Runs) {
+        self.rows.clear(runs);
+    }
+
+    fn from_version_1(bytes: &[u8]) -> postcard::Result<(Self, &[u8])> {
+        version_1::partition(bytes)
+    }
 }
 
 impl Over {
@@ -87,31 +96,40 @@ impl Over {
         Output::new(kinds.collect(), batches).only(&self.wanted)
     }
 
+    /// Whether nothing depends on how soon it takes a batch.
+    pub(crate) fn can_wait(&self) -> bool {
+        matches!(self.sequence, Sequence::Revised { .. })
+    }
+
     /// Emits the first row that waits.
-    fn emit_next(&self, Partition { rows, cursor, .. }: &mut Partition, output: &mut Output) {
-        let (at, results) = cursor.step(self, rows);
-        output.push_values(RowKind::Insert, rows[at].1.values(), results);
-        cursor.trim(self, rows);
+    fn emit_next(
+        &self,
+        partition: &mut Partition,
+        runs: &mut Runs,
+        computed: &mut Computed,
+        output: &mut Output,
+    ) {
+        let Partition { rows, cursor, .. } = partition;
+        cursor.step(self, rows, runs, computed);
+        output.push(RowKind::Insert, &computed.pieces());
     }
 
     /// For the next row that waits, or else for when the partition can be forgotten.
-    fn reset_timer(&self, partition: &mut Partition) {
-        let end = || Some(partition.rows.back()?.0.saturating_add(self.memory()?));
-        partition.timer = partition.rows.time(partition.cursor.position()).or_else(end).map(rows::passed);
+    fn reset_timer(&self, partition: &mut Partition, runs: &mut Runs) {
+        let next = partition.rows.time(runs, partition.cursor.position());
+        let end = || Some(partition.rows.last(runs)?.time.saturating_add(self.memory()?));
+        partition.timer = next.or_else(end).map(rows::passed);
     }
 
     /// Each row of a partition with its results, in the encoding of keys.
-    fn whole_result(&self, rows: &Timeline) -> Vec<Vec<u8>> {
+    fn whole_result(&self, rows: &Timeline, runs: &mut Runs, computed: &mut Computed) -> Packed {
         let mut cursor = Cursor::default();
-        let result = |(_, row): &(i64, rows::Row)| {
-            let mut bytes = row.values().to_vec();
-            let (_, values) = cursor.step(self, rows);
-            for value in &values {
-                encode_key(value, &mut bytes);
-            }
-            bytes
-        };
-        rows.iter().map(result).collect()
+        let mut result = Packed::default();
+        for _ in 0..rows.len() {
+            cursor.step(self, rows, runs, computed);
+            result.push_pieces(&computed.pieces());
+        }
+        result
     }
 
     /// A number that rises along the partition, by which frames are measured.
@@ -128,6 +146,7 @@ impl Over {
 
 impl Bolt for Over {
     type Entry = Partition;
+    const TAKES_DICTIONARIES: bool = true;
 
     fn poll(&mut self, context: &mut Context<Partition>) -> Result<Option<Duration>> {
         self.lifetime.poll(context.state)
@@ -137,14 +156,16 @@ impl Bolt for Over {
         let mut late = Vec::new();
         let mut reader = self.keeping.reader(&batch);
         let mut output = self.output(context.effects.batches());
-        context.state.update_each(batch.rows_by_key().iter(), |_, rows, partition| {
+        let computed = &mut Computed::default();
+        context.state.update_each_with_runs(batch.rows_by_key().iter(), |_, rows, partition, runs| {
             let rows = rows.iter().map(|row| *row as usize);
             match self.sequence {
                 Sequence::Arrival => {
                     for row in rows {
-                        partition.rows.insert(0, reader.row(row));
-                        self.emit_next(partition, &mut output);
+                        partition.rows.insert(runs, 0, reader.row(row));
+                        self.emit_next(partition, runs, computed, &mut output);
                     }
+                    partition.cursor.trim(self, &mut partition.rows, runs);
                 }
                 Sequence::EventTime(column) => {
                     let times = rows::times(&batch, column);
@@ -152,23 +173,22 @@ impl Bolt for Over {
                         if rows::is_late(&batch, row, times[row], context.watermark) {
                             late.push(row as u32);
                         } else {
-                            partition.rows.insert(times[row], reader.row(row));
+                            partition.rows.insert(runs, times[row], reader.row(row));
                         }
                     }
-                    self.reset_timer(partition);
+                    self.reset_timer(partition, runs);
                 }
                 Sequence::Revised { measured } => {
-                    let before = self.whole_result(&partition.rows);
+                    let before = self.whole_result(&partition.rows, runs, computed);
                     for row in rows {
                         let coordinate = if measured { self.coordinate(&batch, row) } else { 0 };
                         match batch.kind(row).weight() {
-                            1 => partition.rows.insert(coordinate, reader.row(row)),
-                            _ => partition.rows.remove(coordinate, &reader.row(row)),
+                            1 => partition.rows.insert(runs, coordinate, reader.row(row)),
+                            _ => partition.rows.remove(runs, coordinate, reader.row(row)),
                         }
                     }
-                    let after = self.whole_result(&partition.rows);
-                    let [before, after] =
-                        [&before, &after].map(|result| result.iter().map(Vec::as_slice).collect());
+                    let after = self.whole_result(&partition.rows, runs, computed);
+                    let [before, after] = [&before, &after].map(|result| result.iter().collect());
                     emit_difference(before, after, &mut output);
                 }
             }
@@ -180,15 +200,16 @@ impl Bolt for Over {
 
     fn advance(&mut self, context: &mut Context<Partition>) -> Result<()> {
         let mut output = self.output(context.effects.batches());
-        let has_more = context.state.fire(context.watermark.0, |_, partition| {
-            let Some(time) = partition.rows.time(partition.cursor.position()) else {
-                *partition = Partition::default();
-                return;
+        let computed = &mut Computed::default();
+        let has_more = context.state.fire_with_runs(context.watermark.0, |_, partition, runs| {
+            let Some(time) = partition.rows.time(runs, partition.cursor.position()) else {
+                return std::mem::take(partition).release(runs);
             };
-            while partition.rows.time(partition.cursor.position()) == Some(time) {
-                self.emit_next(partition, &mut output);
+            while partition.rows.time(runs, partition.cursor.position()) == Some(time) {
+                self.emit_next(partition, runs, computed, &mut output);
             }
-            self.reset_timer(partition);
+            partition.cursor.trim(self, &mut partition.rows, runs);
+            self.reset_timer(partition, runs);
         });
         output.flush();
         context.effects.set_has_more(has_more);

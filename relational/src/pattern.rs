@@ -1,18 +1,22 @@
 //! `MATCH_RECOGNIZE`: finds runs of one key's rows, in order of time, that fit a sequence of variables.
 //!
 //! Only the earliest row that could start a match is tried at any time. When that succeeds or fails, the
-//! rows after it are read again from the next start. `attempt` follows the pattern from one start.
+//! rows after it are read again from the next start. `attempt` follows the pattern from one start, and its
+//! `shortcuts` pass over the rows that an earlier one has seen a loop take.
 
 pub(crate) mod attempt;
+mod shortcuts;
 
 use isobar_dataflow::{Batch, Bolt, Context, Divert, Emit, Error, Result, RowKind, Watermark};
-use isobar_operator_state::Stored;
+use isobar_operator_state::{Runs, Stored};
 use isobar_types::Type;
 use serde::{Deserialize, Serialize};
 
 use crate::rows::{self, Output, Timeline};
+use crate::stored::version_1;
 use crate::{Aggregate, Expr, RowLayout};
-use attempt::{Attempt, Progress, RowsTaken};
+use attempt::{Attempt, Progress, Rows, RowsTaken};
+pub(crate) use shortcuts::Shortcuts;
 
 /// `MATCH_RECOGNIZE` with `ONE ROW PER MATCH`.
 ///
@@ -123,6 +127,7 @@ pub struct MatchState {
     pub(crate) rows: Timeline,
     pub(crate) attempt: Attempt,
     pub(crate) timer: Option<i64>,
+    pub(crate) shortcuts: Shortcuts,
 }
 
 impl Stored for MatchState {
@@ -137,6 +142,10 @@ impl Stored for MatchState {
     fn timer(&self) -> Option<i64> {
         self.timer
     }
+
+    fn from_version_1(bytes: &[u8]) -> postcard::Result<(Self, &[u8])> {
+        version_1::match_state(bytes)
+    }
 }
 
 impl Recognize {
@@ -145,35 +154,36 @@ impl Recognize {
 
     /// The time from which no row can be in the attempt's match.
     fn deadline(&self, state: &MatchState) -> i64 {
-        self.pattern
-            .within
-            .zip(state.rows.time(0))
-            .map_or(i64::MAX, |(within, start)| start.saturating_add(within))
+        let start = state.rows.first().map(|first| first.time);
+        self.pattern.within.zip(start).map_or(i64::MAX, |(within, start)| start.saturating_add(within))
     }
 
-    fn reset_timer(&self, state: &mut MatchState) {
-        let next = state.rows.time(state.attempt.length()).map_or(i64::MAX, rows::passed);
+    fn reset_timer(&self, state: &mut MatchState, runs: &mut Runs) {
+        let next = state.rows.time(runs, state.attempt.length()).map_or(i64::MAX, rows::passed);
         state.timer = Some(next.min(self.deadline(state)));
     }
 
     /// Reads one more row, or gives up the attempt if it has run out of time.
-    fn step(&self, key: &[u8], state: &mut MatchState, output: &mut Output) -> Result<()> {
-        let progress = match state.rows.time(state.attempt.length()) {
-            Some(time) if time < self.deadline(state) => state.attempt.extend(self, &state.rows)?,
-            _ => Progress::Failed,
+    fn step(&self, key: &[u8], state: &mut MatchState, runs: &mut Runs, output: &mut Output) -> Result<()> {
+        let is_in_time =
+            state.rows.time(runs, state.attempt.length()).is_some_and(|time| time < self.deadline(state));
+        let rows = &mut Rows { keeping: &self.keeping, timeline: &state.rows, runs };
+        let progress = match is_in_time {
+            true => state.attempt.extend(&self.pattern.variables, rows, &mut state.shortcuts)?,
+            false => Progress::Failed,
         };
         let skipped = match progress {
             Progress::Open => return Ok(()),
             Progress::Failed => 1,
             Progress::Matched(counts) => {
-                let measures =
-                    self.pattern.measures.iter().map(|probe| counts.read(probe, &self.keeping, &state.rows));
+                let measures = self.pattern.measures.iter().map(|probe| counts.read(probe, rows));
                 output.push_values(RowKind::Insert, key, measures);
                 self.next_start(&counts)?
             }
         };
-        state.rows.forget(skipped);
-        state.attempt = Attempt::default();
+        state.rows.forget(runs, skipped);
+        state.shortcuts.forget(skipped);
+        state.attempt.restart();
         Ok(())
     }
 
@@ -195,18 +205,19 @@ impl Recognize {
 
 impl Bolt for Recognize {
     type Entry = MatchState;
+    const TAKES_DICTIONARIES: bool = true;
 
     fn process(&mut self, batch: Batch, context: &mut Context<MatchState>) -> Result<()> {
         let mut reader = self.keeping.reader(&batch);
         let times = rows::times(&batch, self.time);
-        context.state.update_each(batch.rows_by_key().iter(), |_, rows, state| {
+        context.state.update_each_with_runs(batch.rows_by_key().iter(), |_, rows, state, runs| {
             for row in rows.iter().map(|row| *row as usize) {
                 match rows::is_late(&batch, row, times[row], context.watermark) {
                     true => context.effects.drop_late([row as u32]),
-                    false => state.rows.insert(times[row], reader.row(row)),
+                    false => state.rows.insert(runs, times[row], reader.row(row)),
                 }
             }
-            self.reset_timer(state);
+            self.reset_timer(state, runs);
         });
         Ok(())
     }
@@ -215,14 +226,15 @@ impl Bolt for Recognize {
         let kinds = self.keys.iter().chain(self.pattern.measures.iter().map(Probe::kind));
         let mut output = Output::new(kinds.cloned().collect(), context.effects.batches());
         let mut outcome = Ok(());
-        let has_more =
-            context.state.fire(context.watermark.0, |key, state| match self.step(key, state, &mut output) {
-                Ok(()) => self.reset_timer(state),
+        let has_more = context.state.fire_with_runs(context.watermark.0, |key, state, runs| {
+            match self.step(key, state, runs, &mut output) {
+                Ok(()) => self.reset_timer(state, runs),
                 failure => {
                     outcome = failure;
                     state.timer = None;
                 }
-            });
+            }
+        });
         output.flush();
         context.effects.set_has_more(has_more);
         outcome

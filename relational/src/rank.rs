@@ -1,15 +1,20 @@
 //! The first rows of each key in some order: Top-N, deduplication and `LIMIT`.
+//!
+//! The bolt here keeps the rows, and its `journal` tells how a batch has changed the result.
 
-use std::collections::BTreeMap;
+mod journal;
+
 use std::time::Duration;
 
-use isobar_dataflow::{Batch, Bolt, Context, Divert, Emit, Result, RowKind};
-use isobar_operator_state::{Key, Stored};
-use isobar_types::{Type, Value};
+use isobar_dataflow::{Batch, Bolt, Context, Divert, Emit, Result};
+use isobar_operator_state::{Key, List, Runs, Stored};
+use isobar_types::Type;
 use serde::{Deserialize, Serialize};
 
-use crate::rows::{self, Output, Row, emit_difference};
+use crate::rows::{self, Output, Reader, Row};
+use crate::stored::version_1;
 use crate::{RowLayout, StateTtl};
+use journal::Journal;
 
 /// Top-N for each key.
 ///
@@ -49,70 +54,31 @@ pub enum Ties {
 /// One key's rows.
 #[derive(Clone, Default)]
 pub struct Ranking {
-    /// In order, up to the limit.
-    pub(crate) top: Vec<Row>,
-    /// Those past the limit, under [`Ties::ByValue`]. Each with its number of copies.
-    pub(crate) rest: BTreeMap<Row, u64>,
+    /// Each is a [`Row`]. They are in order, and go past the limit only under [`Ties::ByValue`].
+    pub(crate) rows: List,
     /// The watermark that closes the key's window, if it has one.
     pub(crate) closes: Option<i64>,
-    pub(crate) bytes: usize,
 }
 
 impl Stored for Ranking {
     fn is_vacant(&self) -> bool {
-        self.top.is_empty()
+        self.rows.is_empty()
     }
 
     fn heap_bytes(&self) -> usize {
-        self.bytes
+        self.rows.heap_bytes()
     }
 
     fn timer(&self) -> Option<i64> {
         self.closes
     }
-}
 
-impl Ranking {
-    fn insert(&mut self, at: usize, row: Row, rank: &Rank) {
-        self.bytes += row.size();
-        if self.top.capacity() == 0 {
-            self.top.reserve_exact(1);
-        }
-        let beyond = if at < rank.limit {
-            let last = if self.top.len() == rank.limit { self.top.pop() } else { None };
-            self.top.insert(at, row);
-            last
-        } else {
-            Some(row)
-        };
-        match beyond {
-            Some(row) if rank.ties == Ties::ByValue => *self.rest.entry(row).or_default() += 1,
-            Some(row) => self.bytes -= row.size(),
-            None => {}
-        }
+    fn release(&mut self, runs: &mut Runs) {
+        self.rows.clear(runs);
     }
 
-    /// Whether the row was among the rest.
-    fn remove_from_rest(&mut self, row: &Row) -> bool {
-        let Some(copies) = self.rest.get_mut(row) else { return false };
-        *copies -= 1;
-        if *copies == 0 {
-            self.rest.remove(row);
-        }
-        true
-    }
-
-    /// A row that has outlived its time-to-live is not there.
-    fn remove(&mut self, row: &Row) {
-        if !self.remove_from_rest(row) {
-            let Ok(at) = self.top.binary_search(row) else { return };
-            self.top.remove(at);
-            if let Some(next) = self.rest.keys().next().cloned() {
-                self.remove_from_rest(&next);
-                self.top.push(next);
-            }
-        }
-        self.bytes -= row.size();
+    fn from_version_1(bytes: &[u8]) -> postcard::Result<(Self, &[u8])> {
+        version_1::ranking(bytes)
     }
 }
 
@@ -120,48 +86,70 @@ impl Rank {
     /// Its name in a topology and in the registry.
     pub const KIND: &str = "rank";
 
+    /// Whether nothing depends on how soon it takes a batch.
+    pub(crate) fn can_wait(&self) -> bool {
+        self.window_time.is_none() && !self.ends_job
+    }
+
     fn output<'a>(&self, batches: &'a mut Vec<Batch>) -> Output<'a> {
         let place = self.numbered.then_some(Type::BigInt);
         Output::new(self.keeping.kinds.iter().cloned().chain(place).collect(), batches)
     }
 
-    /// Under a time-to-live, what follows must hear that a key's one row is alive, even if it is the same.
-    fn emit_or_refresh(&self, before: &[Row], after: &[Row], output: &mut Output) {
-        let refreshes = self.limit == 1 && self.offset == 0 && self.lifetime.ttl().is_some();
-        if refreshes && let ([old], [new]) = (before, after) {
-            let place = self.numbered.then_some(Value::from(1));
-            output.push_values(RowKind::UpdateBefore, old.values(), place.clone());
-            output.push_values(RowKind::UpdateAfter, new.values(), place);
+    /// Leaves out the rows of one key that others of the same batch would push past the limit.
+    fn keep_best(&self, rows: &mut Vec<u32>, reader: &Reader) {
+        if rows.len() <= self.limit {
+            return;
+        }
+        let order = |one: &u32, other: &u32| {
+            let by_arrival = if self.ties == Ties::Later { other.cmp(one) } else { one.cmp(other) };
+            reader.compare(*one as usize, *other as usize).then(by_arrival)
+        };
+        if self.limit == 1 {
+            rows[0] = rows.iter().copied().min_by(order).unwrap_or_default();
         } else {
-            self.emit(before, after, output);
+            rows.select_nth_unstable_by(self.limit, order);
+        }
+        rows.truncate(self.limit);
+        rows.sort_unstable();
+    }
+
+    /// Takes a row that will not be retracted, if it is within the limit.
+    fn insert(
+        &self,
+        row: usize,
+        reader: &mut Reader,
+        list: &mut List,
+        runs: &mut Runs,
+        journal: &mut Journal,
+    ) {
+        let key = reader.key(row);
+        let precedes = |other: &[u8]| {
+            let order = Row::read(other).key.cmp(key);
+            order.is_lt() || (order.is_eq() && self.ties == Ties::Earlier)
+        };
+        let is_last = list.last(runs).is_none_or(precedes);
+        let at = if is_last { list.len() } else { list.partition_point(runs, precedes) };
+        if at < self.limit {
+            journal.insert(list, runs, at, reader.row(row));
+            list.remove(runs, self.limit..list.len());
         }
     }
 
-    /// Emits the changes between two versions of a key's top.
-    fn emit(&self, before: &[Row], after: &[Row], output: &mut Output) {
-        if !self.numbered && self.limit > 1 && !after.starts_with(before) {
-            let [before, after] =
-                [before, after].map(|top| top.iter().skip(self.offset).map(Row::values).collect());
-            return emit_difference(before, after, output);
-        }
-        for at in self.offset..before.len().max(after.len()) {
-            let place = self.numbered.then(|| Value::from(at as i64 + 1));
-            let mut push = |change, row| output.push_values(change, row, place.clone());
-            match (before.get(at).map(Row::values), after.get(at).map(Row::values)) {
-                (Some(old), Some(new)) if old != new => {
-                    push(RowKind::UpdateBefore, old);
-                    push(RowKind::UpdateAfter, new);
-                }
-                (Some(old), None) => push(RowKind::Delete, old),
-                (None, Some(new)) => push(RowKind::Insert, new),
-                _ => {}
-            }
+    /// Takes a change. A row that has outlived its time-to-live is not there to retract.
+    fn apply(row: Row, weight: i64, list: &mut List, runs: &mut Runs, journal: &mut Journal) {
+        let at = list.partition_point(runs, |other| Row::read(other) < row);
+        if weight > 0 {
+            journal.insert(list, runs, at, row);
+        } else if list.get(runs, at).map(Row::read) == Some(row) {
+            journal.remove(list, runs, at);
         }
     }
 }
 
 impl Bolt for Rank {
     type Entry = Ranking;
+    const TAKES_DICTIONARIES: bool = true;
 
     fn poll(&mut self, context: &mut Context<Ranking>) -> Result<Option<Duration>> {
         if self.ends_job {
@@ -169,7 +157,7 @@ impl Bolt for Rank {
             let group = context.state.key_groups().of(key);
             let is_owner = context.state.owns(group);
             let count =
-                is_owner.then(|| context.state.table(group).get(key).map_or(0, |ranking| ranking.top.len()));
+                is_owner.then(|| context.state.table(group).get(key).map_or(0, |ranking| ranking.rows.len()));
             context.effects.set_satisfied(count >= Some(self.limit));
         }
         self.lifetime.poll(context.state)
@@ -180,42 +168,32 @@ impl Bolt for Rank {
         let mut reader = self.keeping.reader(&batch);
         let mut output = self.output(context.effects.batches());
         let closing = self.window_time.map(|at| rows::times(&batch, at));
-        let mut before = Vec::new();
-        context.state.update_each(batch.rows_by_key().iter(), |_, rows, ranking| {
-            // The top is copied when the first row may change it.
-            let mut is_copied = false;
-            let mut copy = |top: &Vec<Row>| {
-                if closing.is_none() && !std::mem::replace(&mut is_copied, true) {
-                    before.clone_from(top);
-                }
-            };
-            for row in rows.iter().map(|row| *row as usize) {
-                ranking.closes = closing.map(|times| times[row]);
-                if ranking.closes.is_some_and(|time| time <= batch.watermark(row).max(context.watermark).0) {
-                    late.push(row as u32);
-                } else if self.ties == Ties::ByValue {
-                    let whole = reader.row(row);
-                    copy(&ranking.top);
-                    match batch.kind(row).weight() {
-                        1 => {
-                            ranking.insert(ranking.top.partition_point(|other| *other <= whole), whole, self)
-                        }
-                        _ => ranking.remove(&whole),
-                    }
+        let mut journal = Journal::new(self);
+        let mut chosen = Vec::new();
+        context.state.update_each_with_runs(batch.rows_by_key().iter(), |_, rows, ranking, runs| {
+            rows.clone_into(&mut chosen);
+            if let Some(times) = closing {
+                ranking.closes = Some(times[rows[0] as usize]);
+                let is_late = |row: usize| times[row] <= batch.watermark(row).max(context.watermark).0;
+                late.extend(chosen.extract_if(.., |row| is_late(*row as usize)));
+            }
+            if self.ties != Ties::ByValue {
+                self.keep_best(&mut chosen, &reader);
+            }
+            for row in chosen.iter().map(|row| *row as usize) {
+                if self.ties == Ties::ByValue {
+                    Self::apply(
+                        reader.row(row),
+                        batch.kind(row).weight(),
+                        &mut ranking.rows,
+                        runs,
+                        &mut journal,
+                    );
                 } else {
-                    let key = reader.key(row);
-                    let goes_after_ties = self.ties == Ties::Earlier;
-                    let precedes = |other: &Row| other.key() < key || (goes_after_ties && other.key() == key);
-                    let at = ranking.top.partition_point(precedes);
-                    if at < self.limit {
-                        copy(&ranking.top);
-                        ranking.insert(at, reader.row(row), self);
-                    }
+                    self.insert(row, &mut reader, &mut ranking.rows, runs, &mut journal);
                 }
             }
-            if is_copied {
-                self.emit_or_refresh(&before, &ranking.top, &mut output);
-            }
+            journal.emit(&ranking.rows, runs, &mut output);
         });
         output.flush();
         context.effects.drop_late(late);
@@ -224,8 +202,9 @@ impl Bolt for Rank {
 
     fn advance(&mut self, context: &mut Context<Ranking>) -> Result<()> {
         let mut output = self.output(context.effects.batches());
-        let has_more = context.state.fire(context.watermark.0, |_, ranking| {
-            self.emit(&[], &std::mem::take(ranking).top, &mut output)
+        let has_more = context.state.fire_with_runs(context.watermark.0, |_, ranking, runs| {
+            Journal::emit_all(self, &ranking.rows, runs, &mut output);
+            ranking.rows.clear(runs);
         });
         output.flush();
         context.effects.set_has_more(has_more);

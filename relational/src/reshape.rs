@@ -4,11 +4,13 @@ use std::sync::Arc;
 
 use arrow::array::{Array, AsArray, Int64Array, ListArray, UInt32Array};
 use arrow::buffer::OffsetBuffer;
-use arrow::compute::{filter, take};
+use arrow::compute::filter;
 use isobar_dataflow::{Batch, Result, Transform};
+use isobar_types::{column, dictionary};
 use serde::{Deserialize, Serialize};
 
 use crate::Expr;
+use crate::expression::Projection;
 
 /// `SELECT`: replaces each row's columns.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -20,12 +22,15 @@ pub struct Project {
 impl Project {
     /// Its name in a topology and in the registry.
     pub const KIND: &str = "project";
+
+    pub(crate) fn prepared(self) -> impl Transform {
+        Projection::new(&self.columns)
+    }
 }
 
-impl Transform for Project {
+impl Transform for Projection {
     fn apply(&self, batch: Batch) -> Result<Batch> {
-        let columns = self.columns.iter().map(|column| column.evaluate(&batch)).collect::<Result<_>>()?;
-        Ok(Batch { columns, ..batch })
+        Ok(Batch { columns: self.evaluate(&batch)?, ..batch })
     }
 }
 
@@ -41,11 +46,20 @@ pub struct Filter {
 impl Filter {
     /// Its name in a topology and in the registry.
     pub const KIND: &str = "filter";
+
+    pub(crate) fn prepared(self) -> impl Transform {
+        PreparedFilter { condition: Projection::new(&[self.condition]), keep: self.keep }
+    }
 }
 
-impl Transform for Filter {
+struct PreparedFilter {
+    condition: Projection,
+    keep: Vec<usize>,
+}
+
+impl Transform for PreparedFilter {
     fn apply(&self, batch: Batch) -> Result<Batch> {
-        let passes = self.condition.evaluate(&batch)?;
+        let passes = self.condition.evaluate(&batch)?.remove(0);
         let columns = self.keep.iter().map(|at| batch.columns[*at].clone()).collect();
         Batch { columns, ..batch }.filter(passes.as_boolean())
     }
@@ -71,22 +85,31 @@ impl Unnest {
 impl Transform for Unnest {
     fn apply(&self, batch: Batch) -> Result<Batch> {
         let lists = batch.columns[self.list].as_list::<i32>().clone();
-        // For each row of the output: its row in the input, and its place in that row's list.
-        let mut parents = Vec::new();
-        let mut places = Vec::new();
-        for row in 0..batch.rows {
-            let length = if lists.is_valid(row) { lists.value_length(row) } else { 0 };
-            places.extend((0..length).map(Some).chain((self.outer && length == 0).then_some(None)));
-            parents.resize(places.len(), row as u32);
+        // For each row of the output: its row in the input, its element, and that one's place in its list.
+        let capacity = (lists.offsets()[batch.rows] - lists.offsets()[0]) as usize;
+        let mut parents = Vec::with_capacity(capacity);
+        let mut elements = Vec::with_capacity(capacity);
+        let mut places = Vec::with_capacity(capacity);
+        let mut without_element = Vec::new();
+        for (row, bounds) in lists.offsets().windows(2).enumerate() {
+            let end = if lists.is_valid(row) { bounds[1] } else { bounds[0] };
+            if self.outer && end == bounds[0] {
+                without_element.push(parents.len());
+                parents.push(row as u32);
+                elements.push(0);
+                places.push(0);
+            }
+            for (element, place) in (bounds[0]..end).zip(1..) {
+                parents.push(row as u32);
+                elements.push(element as u32);
+                places.push(place);
+            }
         }
-        let element =
-            |(row, place): (&u32, &Option<i32>)| Some((lists.offsets()[*row as usize] + (*place)?) as u32);
-        let elements =
-            take(lists.values(), &UInt32Array::from_iter(parents.iter().zip(&places).map(element)), None)?;
+        let nulls = column::nulls_at(&without_element, parents.len());
+        let elements = dictionary::gather(lists.values(), &UInt32Array::new(elements.into(), nulls.clone()))?;
         let columns = self.keep.iter().map(|at| batch.columns[*at].clone()).collect();
         let mut spread = Batch { columns, ..batch }.take(parents)?;
-        let positions = places.iter().map(|place| place.map(|place| i64::from(place) + 1));
-        spread.columns.push(Arc::new(Int64Array::from_iter(positions)));
+        spread.columns.push(Arc::new(Int64Array::new(places.into(), nulls)));
         match elements.as_struct_opt() {
             Some(rows) => spread.columns.extend_from_slice(rows.columns()),
             None => spread.columns.push(elements),

@@ -1,23 +1,25 @@
 //! Whole rows as bolts keep them, and as they give them out again.
 //!
-//! A [`Reader`] takes each [`Row`] out of a batch, and `timeline` keeps one key's rows in order. `output` turns rows into
+//! A [`Reader`] takes each row out of a batch, and `timeline` keeps one key's rows in order. `output` turns rows into
 //! batches again, and `changes` gives the changelog between two sets of them. The rules of lateness are here too.
 
 mod changes;
 mod output;
 pub(crate) mod timeline;
 
-use std::sync::Arc;
+use std::borrow::Cow;
+use std::cmp::Ordering;
 
 use isobar_dataflow::{
     Batch, Divert, Effects, KeyEncoder, Reject, Result, Trace, Watermark, decode_key, encode_key,
 };
+use isobar_types::column::ColumnReader;
 use isobar_types::{SortKey, Type, Value, column, unavailable};
 use serde::{Deserialize, Serialize};
 
 pub use changes::emit_difference;
-pub use output::Output;
-pub use timeline::Timeline;
+pub use output::{BATCH_BYTES, BATCH_ROWS, Output, Packed};
+pub use timeline::{TimedRow, Timeline};
 
 /// Which of its input's columns a bolt keeps, and what it sorts the rows by.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -33,88 +35,95 @@ pub struct RowLayout {
 impl RowLayout {
     pub(crate) fn reader<'a>(&'a self, batch: &'a Batch) -> Reader<'a> {
         let encoder = KeyEncoder::new(self.columns.iter().map(|at| &batch.columns[*at]));
-        Reader { order: &self.order, batch, encoder, bytes: Vec::new() }
+        let order =
+            self.order.iter().map(|key| (*key, ColumnReader::new(&batch.columns[key.column]))).collect();
+        Reader { order, encoder, bytes: Vec::new() }
     }
 
     /// An upsert, with the `old` row's values for those that it left out. `None` if there is no old row to give them.
-    pub(crate) fn completed(&self, new: Row, old: Option<&Row>) -> Option<Row> {
-        if !unavailable::may_be_among(new.values()) {
-            return Some(new);
+    pub(crate) fn completed<'a>(&self, new: &'a [u8], old: Option<&[u8]>) -> Option<Cow<'a, [u8]>> {
+        if !unavailable::may_be_among(new) {
+            return Some(new.into());
         }
-        let mut bytes = new.key().to_vec();
-        for (at, value) in decode_key(&self.kinds, new.values()).enumerate() {
+        let mut bytes = Vec::new();
+        for (at, value) in decode_key(&self.kinds, new).enumerate() {
             let value = if unavailable::is_placeholder(&value) { self.value(old?, at) } else { value };
             encode_key(&value, &mut bytes);
         }
-        Some(Row { bytes: bytes.into(), key_length: new.key_length })
+        Some(bytes.into())
     }
 
-    /// The value at a position among the kept columns.
-    pub(crate) fn value<'a>(&self, row: &'a Row, at: usize) -> Value<'a> {
-        decode_key(&self.kinds, row.values()).nth(at).unwrap_or_default()
+    /// The value at a position among the kept columns of a row.
+    #[inline]
+    pub(crate) fn value<'a>(&self, values: &'a [u8], at: usize) -> Value<'a> {
+        decode_key(&self.kinds, values).nth(at).unwrap_or_default()
     }
 }
 
-/// A row's sort key, and then its values in the encoding of keys.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Row {
-    pub(crate) bytes: Arc<[u8]>,
-    pub(crate) key_length: u32,
+/// A row as a list holds it. Its record is the length of its sort key, that key, and its values.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Row<'a> {
+    pub key: &'a [u8],
+    /// In the encoding of keys.
+    pub values: &'a [u8],
 }
 
-impl Row {
-    /// Stands where a row was deleted. It has no values, and a key that no row has.
-    pub fn tombstone() -> Self {
-        Self { bytes: [0].into(), key_length: 1 }
+impl<'a> Row<'a> {
+    #[inline]
+    pub fn read(record: &'a [u8]) -> Self {
+        let (length, rest) = record.split_first_chunk().expect("invariant: a record starts with a length");
+        let (key, values) = rest.split_at(u32::from_le_bytes(*length) as usize);
+        Self { key, values }
     }
 
-    /// Only for a bolt whose rows have no sort keys.
-    pub fn is_tombstone(&self) -> bool {
-        !self.key().is_empty()
+    /// What its record starts with.
+    #[inline]
+    pub fn header(self) -> [u8; 4] {
+        (self.key.len() as u32).to_le_bytes()
     }
 
-    pub fn key(&self) -> &[u8] {
-        &self.bytes[..self.key_length as usize]
-    }
-
-    pub fn values(&self) -> &[u8] {
-        &self.bytes[self.key_length as usize..]
-    }
-
-    /// The memory that it takes, in bytes.
-    pub fn size(&self) -> usize {
-        const ARC_COUNTERS: usize = 2 * size_of::<usize>();
-        size_of::<Self>() + ARC_COUNTERS + self.bytes.len()
+    pub fn to_record(self) -> Vec<u8> {
+        [&self.header(), self.key, self.values].concat()
     }
 }
 
 /// Takes rows out of one batch.
 pub struct Reader<'a> {
-    order: &'a [SortKey],
-    batch: &'a Batch,
+    order: Vec<(SortKey, ColumnReader<'a>)>,
     encoder: KeyEncoder<'a>,
     bytes: Vec<u8>,
 }
 
 impl Reader<'_> {
+    #[inline]
     pub fn key(&mut self, row: usize) -> &[u8] {
         self.bytes.clear();
-        for key in self.order {
-            key.write(&Value::at(&self.batch.columns[key.column], row), &mut self.bytes);
+        for (key, column) in &self.order {
+            key.write(&column.get(row), &mut self.bytes);
         }
         &self.bytes
     }
 
+    /// How two rows compare by their sort keys. That is quicker than encoding those.
+    #[inline]
+    pub fn compare(&self, one: usize, other: usize) -> Ordering {
+        let orders = self.order.iter().map(|(key, column)| key.compare(column, one, other));
+        orders.into_iter().find(|order| order.is_ne()).unwrap_or(Ordering::Equal)
+    }
+
+    #[inline]
     pub fn values(&mut self, row: usize) -> &[u8] {
         self.bytes.clear();
         self.encoder.write(row, &mut self.bytes);
         &self.bytes
     }
 
-    pub fn row(&mut self, row: usize) -> Row {
-        let key_length = self.key(row).len() as u32;
+    #[inline]
+    pub fn row(&mut self, row: usize) -> Row<'_> {
+        let key_length = self.key(row).len();
         self.encoder.write(row, &mut self.bytes);
-        Row { bytes: self.bytes.as_slice().into(), key_length }
+        let (key, values) = self.bytes.split_at(key_length);
+        Row { key, values }
     }
 }
 

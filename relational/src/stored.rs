@@ -1,37 +1,46 @@
-//! The stored form of each operator's state for one key, as postcard. Versions 1 and 2 of a chunk have the same.
+//! The stored form of each operator's state for one key, as postcard. `version_1` reads those that have changed since.
+
+pub(crate) mod version_1;
 
 use std::collections::{BTreeMap, VecDeque};
-use std::sync::Arc;
 
+use isobar_operator_state::List;
 use isobar_stored::layout;
 use isobar_types::Value;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use smallvec::SmallVec;
 
 use crate::aggregate::accumulator::Accumulator;
+use crate::aggregate::arrivals::{Arrivals, Index};
 use crate::aggregate::distinct::{CountMap, Counts, Distinct, EncodedValue};
 use crate::aggregate::group::Group;
 use crate::aggregate::moments::Moments;
+use crate::aggregate::overflow::Overflow;
 use crate::aggregate::sums::{ExactSum, FloatSum, ReversibleSum};
 use crate::aggregate::unwindowed::GroupState;
-use crate::join::state::{BufferedRow, JoinState};
+use crate::join::state::JoinState;
 use crate::join::temporal::TemporalState;
 use crate::latest::LiveRows;
 use crate::over::Partition;
 use crate::over::cursor::{Cursor, FrameState};
-use crate::pattern::MatchState;
 use crate::pattern::attempt::{Attempt, RowsTaken};
+use crate::pattern::{MatchState, Shortcuts};
 use crate::rank::Ranking;
-use crate::rows::Row;
 use crate::rows::timeline::Timeline;
 use crate::window::fixed::WindowEnds;
 use crate::window::panes::Panes;
-use crate::window::sessions::{Session, Sessions};
+use crate::window::sessions::{ByEnd, Session, Sessions};
 
 layout!(
     struct GroupState {
         rows: i64,
         group: Group,
+        overflow: Overflow,
     }
+);
+
+layout!(
+    struct Overflow(Option<Box<[List]>>);
 );
 
 layout!(
@@ -47,8 +56,17 @@ layout!(
         Moments(Box<Moments>),
         One(Value<'static>),
         Sorted(BTreeMap<Value<'static>, i64>, usize),
-        List(VecDeque<Value<'static>>, usize),
+        List(Box<Arrivals>),
         Distinct(Box<Distinct>),
+    }
+);
+
+layout!(
+    struct Arrivals {
+        values: VecDeque<Value<'static>>,
+        bytes: usize,
+        #[serde(skip)]
+        index: Option<Box<Index>>,
     }
 );
 
@@ -119,7 +137,7 @@ layout!(
 
 layout!(
     struct Sessions {
-        sessions: VecDeque<Session>,
+        sessions: ByEnd,
         group_bytes: usize,
     }
 );
@@ -132,36 +150,31 @@ layout!(
     }
 );
 
-layout!(
-    struct Row {
-        #[serde(with = "shared_bytes")]
-        bytes: Arc<[u8]>,
-        key_length: u32,
+impl Serialize for ByEnd {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        out.collect_seq(self.iter())
     }
-);
+}
+
+impl<'de> Deserialize<'de> for ByEnd {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        let mut sessions = Self::default();
+        for session in Vec::deserialize(input)? {
+            sessions.insert(session);
+        }
+        Ok(sessions)
+    }
+}
 
 layout!(
-    struct Timeline {
-        rows: VecDeque<(i64, Row)>,
-        bytes: usize,
-    }
+    struct Timeline(List);
 );
 
 layout!(
     struct JoinState {
-        rows: [VecDeque<BufferedRow>; 2],
+        rows: [List; 2],
         timer: Option<i64>,
         expired_at: i64,
-        bytes: usize,
-    }
-);
-
-layout!(
-    struct BufferedRow {
-        time: i64,
-        #[serde(with = "serde_bytes")]
-        values: Box<[u8]>,
-        matches: u64,
     }
 );
 
@@ -169,19 +182,18 @@ layout!(
     struct TemporalState {
         waiting: Timeline,
         versions: Timeline,
+        obsolete_at: Option<i64>,
     }
 );
 
 layout!(
-    struct LiveRows(Vec<Row>);
+    struct LiveRows(List);
 );
 
 layout!(
     struct Ranking {
-        top: Vec<Row>,
-        rest: BTreeMap<Row, u64>,
+        rows: List,
         closes: Option<i64>,
-        bytes: usize,
     }
 );
 
@@ -216,6 +228,8 @@ layout!(
         rows: Timeline,
         attempt: Attempt,
         timer: Option<i64>,
+        #[serde(skip)]
+        shortcuts: Shortcuts,
     }
 );
 
@@ -229,17 +243,3 @@ layout!(
 layout!(
     struct RowsTaken(SmallVec<[u32; 4]>);
 );
-
-mod shared_bytes {
-    use std::sync::Arc;
-
-    use serde::{Deserializer, Serializer};
-
-    pub fn serialize<S: Serializer>(bytes: &Arc<[u8]>, out: S) -> Result<S::Ok, S::Error> {
-        out.serialize_bytes(bytes)
-    }
-
-    pub fn deserialize<'de, D: Deserializer<'de>>(input: D) -> Result<Arc<[u8]>, D::Error> {
-        serde_bytes::deserialize::<&[u8], _>(input).map(Arc::from)
-    }
-}

@@ -1,12 +1,13 @@
 //! Turns a Flink SQL script into a topology.
 //!
 //! `parse` reads statements. `bind` resolves their names and types into a `plan` of relational
-//! operators, and `lower` turns the plans into components. Whatever is wrong or not supported is
+//! operators, `optimize` improves the plans, and `lower` turns them into components. Whatever is wrong or not supported is
 //! refused on the way, with its place in the script, as `error` has it.
 
 mod bind;
 mod error;
 mod lower;
+mod optimize;
 mod parse;
 mod plan;
 #[cfg(test)]
@@ -76,10 +77,20 @@ impl PlanOptions {
 pub struct Planned {
     /// The components of all the script's queries.
     pub topology: Topology,
-    /// The same with microseconds for its nanoseconds, if it has any.
-    pub in_micros: Option<Topology>,
     /// The spouts whose rows are all there from the start.
     pub backlogged: Vec<ComponentId>,
+    /// Other ways to run it, which the state of an earlier job may fit better: with its joins and views as they are
+    /// written, and with microseconds for its nanoseconds.
+    pub alternatives: Vec<Planned>,
+}
+
+impl Planned {
+    /// Itself and then its alternatives, none of which has any.
+    pub fn into_all(mut self) -> Vec<Self> {
+        let mut all = std::mem::take(&mut self.alternatives);
+        all.insert(0, self);
+        all
+    }
 }
 
 impl Script {
@@ -100,16 +111,20 @@ impl Script {
                 "the script has nothing to run; add a SELECT or an INSERT INTO",
             );
         }
-        let planned = lower::lower(&bound.queries, options, connectors)?;
-        let has_nanos = !options.in_micros && bound.queries.iter().any(|query| query.has_nanos());
-        if !has_nanos {
-            return Ok(planned);
+        let mut planned = lower::lower(&bound.queries, &optimize::Sharing::default(), options, connectors)?;
+        if let Some((queries, sharing)) = optimize::rewrite(&bound.queries) {
+            planned = Planned {
+                alternatives: vec![planned],
+                ..lower::lower(&queries, &sharing, options, connectors)?
+            };
         }
-        let coarser = self.plan(&PlanOptions { in_micros: true, ..options.clone() }, connectors).ok();
-        let in_micros = coarser
-            .map(|coarser| coarser.topology)
-            .filter(|topology| topology.components.len() == planned.topology.components.len());
-        Ok(Planned { in_micros, ..planned })
+        if !options.in_micros
+            && bound.queries.iter().any(|query| query.has_nanos())
+            && let Ok(coarser) = self.plan(&PlanOptions { in_micros: true, ..options.clone() }, connectors)
+        {
+            planned.alternatives.extend(coarser.into_all());
+        }
+        Ok(planned)
     }
 
     /// Everything in the script that cannot run, in order. It need have no query.

@@ -5,16 +5,19 @@
 //! executor, or of a `select` bolt after a spout, which can then be sized by itself.
 //!
 //! `stream` is what one operator hands to the next. `spout` and `sink` are a query's ends, and `transform`,
-//! `aggregate`, `join`, `ordering`, `retime` and `tables` lower the operators between. `identity` names each
+//! `aggregate`, `join`, `ordering`, `retime` and `tables` lower the operators between. `grouping_sets` merges rows
+//! before they are copied, and `shared` gives one bolt several readers. `identity` names each
 //! bolt's state for checkpoints, `readers` decides how many tasks may read each table, and `faults` looks for every error at once.
 
 mod aggregate;
 mod faults;
+mod grouping_sets;
 mod identity;
 mod join;
 mod ordering;
 mod readers;
 mod retime;
+mod shared;
 mod sink;
 mod spout;
 mod stream;
@@ -32,11 +35,13 @@ use isobar_relational::StateTtl;
 use isobar_types::display;
 
 use crate::error::{Result, unsupported};
+use crate::optimize::{Sharing, SourceFilters};
 use crate::plan::{Operation, Plan, Query, Table};
 use crate::{PlanOptions, Planned, Position, SqlError};
 pub use faults::faults;
 
 use readers::Source;
+use shared::SharedPart;
 use spout::Scan;
 use stream::Stream;
 
@@ -47,29 +52,44 @@ type ColumnSet = BTreeSet<usize>;
 const EXTRA_COLUMN: usize = usize::MAX;
 
 /// One topology for all the queries.
-pub fn lower(queries: &[Query], options: &PlanOptions, connectors: &dyn Connectors) -> Result<Planned> {
-    // The first pass learns which columns of each table are used anywhere, for the second to read them all
-    // once.
-    let mut survey = Lowering::new(options, connectors, Vec::new());
+pub fn lower(
+    queries: &[Query],
+    sharing: &Sharing,
+    options: &PlanOptions,
+    connectors: &dyn Connectors,
+) -> Result<Planned> {
+    let filters = &SourceFilters::find(queries);
+    // The first pass learns which columns of each table and each shared part are used anywhere, for the second to
+    // give them all at once.
+    let mut survey = Lowering::new(options, connectors, sharing, filters);
     for query in queries {
         survey.query(query)?;
     }
-    let scans = survey.scans.into_iter().map(Scan::unbuilt).collect();
-    let mut lowering = Lowering::new(options, connectors, scans);
+    let mut lowering = Lowering {
+        scans: survey.scans.into_iter().map(Scan::unbuilt).collect(),
+        shared: survey.shared.into_iter().map(|(plan, part)| (plan, part.unbuilt())).collect(),
+        ..Lowering::new(options, connectors, sharing, filters)
+    };
     for query in queries {
         lowering.query(query)?;
     }
     lowering.align();
     lowering.divide_sources();
-    identity::link_changelogs(&mut lowering.topology, &lowering.changelog_bolts);
-    Ok(Planned { topology: lowering.topology, in_micros: None, backlogged: lowering.backlogged })
+    identity::link_changelogs(&mut lowering.topology, &lowering.changelog_bolts, &lowering.relays);
+    Ok(Planned { topology: lowering.topology, backlogged: lowering.backlogged, alternatives: Vec::new() })
 }
 
 /// One pass over the queries, and the topology that it has built so far.
 struct Lowering<'a> {
     options: &'a PlanOptions,
     connectors: &'a dyn Connectors,
+    sharing: &'a Sharing,
+    filters: &'a SourceFilters,
     scans: Vec<Scan>,
+    /// By the address of its first use.
+    shared: BTreeMap<*const Plan, SharedPart>,
+    /// For each bolt that runs one reader's transforms, the shared bolt that it reads.
+    relays: BTreeMap<ComponentId, ComponentId>,
     topology: Topology,
     backlogged: Vec<ComponentId>,
     /// Which table reads each input that only one can.
@@ -87,11 +107,20 @@ struct Lowering<'a> {
 }
 
 impl<'a> Lowering<'a> {
-    fn new(options: &'a PlanOptions, connectors: &'a dyn Connectors, scans: Vec<Scan>) -> Self {
+    fn new(
+        options: &'a PlanOptions,
+        connectors: &'a dyn Connectors,
+        sharing: &'a Sharing,
+        filters: &'a SourceFilters,
+    ) -> Self {
         Self {
             options,
             connectors,
-            scans,
+            sharing,
+            filters,
+            scans: Vec::new(),
+            shared: BTreeMap::new(),
+            relays: BTreeMap::new(),
             topology: Topology::default(),
             backlogged: Vec::new(),
             exclusive: BTreeMap::new(),
@@ -106,6 +135,14 @@ impl<'a> Lowering<'a> {
     /// Lowers the plan, and gives at least its `needed` columns. `ordered` says that the result depends on
     /// the order of a source's rows, which no shuffle may then disturb.
     fn stream(&mut self, plan: &Rc<Plan>, needed: &ColumnSet, ordered: bool) -> Result<Stream> {
+        match self.sharing.first_use(plan) {
+            Some(first) => self.shared(&first, needed, ordered),
+            None => self.operator(plan, needed, ordered),
+        }
+    }
+
+    /// The same, with bolts of its own for the plan's last operator.
+    fn operator(&mut self, plan: &Rc<Plan>, needed: &ColumnSet, ordered: bool) -> Result<Stream> {
         let keeps_rows =
             matches!(plan.operation, Operation::Join(_) | Operation::Rank(_) | Operation::Over(_));
         if keeps_rows && plan.unrepeatable {
@@ -139,7 +176,9 @@ impl<'a> Lowering<'a> {
             Operation::Rank(rank) => self.rank(plan, rank, needed),
             Operation::Over(over) => self.over(plan, over, needed),
             Operation::Recognize { keys, order, pattern } => self.recognize(plan, *keys, order, pattern),
-            Operation::Unnest { list, outer } => self.unnest(plan, *list, *outer, needed, ordered),
+            Operation::Unnest(unnesting) => {
+                self.unnest(plan, unnesting.list, unnesting.outer, needed, ordered)
+            }
         }
     }
 
@@ -173,8 +212,10 @@ impl<'a> Lowering<'a> {
     /// Finds a home for the stream's transforms, and gives the inputs for a bolt that reads it.
     fn connect(&mut self, stream: Stream, grouping: &Grouping, ordered: bool) -> Vec<Input> {
         let mut inputs = Vec::new();
-        for stream::Branch { mut from, transforms, description } in stream.branches {
-            if !self.topology[from].is_spout() {
+        for stream::Branch { mut from, transforms, description, shared } in stream.branches {
+            if let Some(shared) = shared {
+                from = self.relay(from, shared, transforms, description, ordered);
+            } else if !self.topology[from].is_spout() {
                 let upstream = &mut self.topology.components[from.0];
                 upstream.transforms.extend(transforms);
                 upstream.description.extend(description);
@@ -225,7 +266,8 @@ impl<'a> Lowering<'a> {
 
     /// Adds the component as `stem-1`, or under the first such name that is free.
     fn add_numbered(&mut self, stem: &str, component: Component) -> ComponentId {
-        let free = |name: &String| self.topology.iter().all(|(_, other)| other.name != *name);
+        let names = BTreeSet::from_iter(self.topology.iter().map(|(_, other)| other.name.as_str()));
+        let free = |name: &String| !names.contains(name.as_str());
         let name = (1..).map(|number| format!("{stem}-{number}")).find(free).unwrap_or_default();
         self.topology.add(Component { name, ..component })
     }

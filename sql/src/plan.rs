@@ -32,6 +32,7 @@ pub use time::last_millisecond;
 use crate::Position;
 
 /// A `SELECT` or an `INSERT`: a plan, and where its rows go.
+#[derive(Clone)]
 pub struct Query {
     pub at: Position,
     pub plan: Rc<Plan>,
@@ -94,16 +95,24 @@ pub enum Operation {
         pattern: Pattern,
     },
     /// The input's columns, the element's position, and the element or its fields.
-    Unnest {
-        list: usize,
-        outer: bool,
-    },
+    Unnest(Unnesting),
     /// The input's columns, then an array of the table's stored rows that match.
     Lookup(Lookup),
     /// The rows that the rest of the job puts on this side stream.
     Rejects(usize),
     /// Some of the input's rows: its columns, then the row's weight.
     Sample(Sampling),
+}
+
+/// A row for each element of a list.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Unnesting {
+    /// The input's column with the list.
+    pub list: usize,
+    /// Whether a row with no elements is kept.
+    pub outer: bool,
+    /// Whether the list only has an element for each grouping set of the aggregate above.
+    pub is_for_grouping_sets: bool,
 }
 
 /// A join that asks a table for rows by key.
@@ -126,7 +135,7 @@ pub struct LookupKey {
 }
 
 /// The windows of an aggregate.
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub struct Windowing {
     /// The input's column that decides which windows a row is in.
     pub time: usize,
@@ -268,7 +277,8 @@ impl Plan {
             .chain(added.map(|field| Column::plain(field.name, field.kind)))
             .collect();
         let position = input.columns.len();
-        (Self::new(Operation::Unnest { list: list[0], outer }, vec![input], columns), position)
+        let unnesting = Unnesting { list: list[0], outer, is_for_grouping_sets: false };
+        (Self::new(Operation::Unnest(unnesting), vec![input], columns), position)
     }
 }
 
@@ -286,6 +296,28 @@ pub fn rejected_rows(stream: usize) -> &'static str {
 }
 
 impl Query {
+    /// Whether its result may depend on a watermark. A partition may be complete once that has passed it.
+    pub fn uses_time(&self) -> bool {
+        use Operation::{Aggregate, Filter, Lookup, Project, Rejects, Sample, Scan, Union, Unnest, Values};
+        let ignores_time = |part: &Plan| {
+            matches!(
+                part.operation,
+                Scan(_)
+                    | Values(_)
+                    | Project(_)
+                    | Filter(_)
+                    | Union
+                    | Unnest(_)
+                    | Lookup(_)
+                    | Rejects(_)
+                    | Sample(_)
+                    | Aggregate { window: None, .. }
+            )
+        };
+        !self.plan.parts().all(ignores_time)
+            || self.into.as_ref().is_some_and(|table| !table.partition.is_empty())
+    }
+
     /// Whether any column on its way holds nanoseconds.
     pub fn has_nanos(&self) -> bool {
         self.plan.parts().flat_map(|part| &part.columns).any(|column| column.kind.contains(&Type::has_nanos))

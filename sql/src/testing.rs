@@ -2,8 +2,8 @@
 
 use isobar_dataflow::Splitting;
 use isobar_dataflow::{
-    Changes, Connectors, Identity, LookupPlan, Operator, OptionError, ResultSpec, SinkPlan, SourcePlan,
-    TableSpec, Topology,
+    Changes, ColumnFilter, Connectors, Identity, LookupPlan, Operator, OptionError, ResultSpec, SinkPlan,
+    SourcePlan, TableSpec, Topology,
 };
 
 use crate::plan::{Operation, Plan};
@@ -39,7 +39,8 @@ impl Connectors for FakeConnectors {
         check_options(table)?;
         Ok(SourcePlan {
             operator: Operator::new("source", &wanted),
-            description: "read".into(),
+            description: ColumnFilter::describe(&table.filters)
+                .map_or("read".into(), |names| format!("read by {names}")),
             identity: Identity::from("source".to_owned()),
             bounded: is(table, "bounded"),
             backlogged: is(table, "bounded"),
@@ -170,7 +171,7 @@ fn outline(plan: &Plan) -> String {
         Operation::Rank(_) => "Rank",
         Operation::Over(_) => "Over",
         Operation::Recognize { .. } => "Recognize",
-        Operation::Unnest { .. } => "Unnest",
+        Operation::Unnest(_) => "Unnest",
         Operation::Lookup(_) => "Lookup",
         Operation::Rejects(_) => "Rejects",
         Operation::Sample(_) => "Sample",

@@ -1,18 +1,22 @@
-//! Reads the wanted columns of one Parquet file, from any row on. Its bytes come through `pages`.
+//! Reads the wanted columns of one Parquet file, from any row on. Its bytes come through `pages`, and
+//! its `statistics` tell which row groups to skip.
 
 mod pages;
+mod statistics;
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
-use arrow::datatypes::{DataType, FieldRef, Fields, Schema, TimeUnit};
+use arrow::datatypes::{DataType, FieldRef, Schema, TimeUnit};
 use isobar_dataflow::{Batch, Chunk, Error, Result, Trace};
-use isobar_types::{Type, Value, column};
+use isobar_types::{Type, Value, column, dictionary};
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{
     ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder,
 };
 use parquet::basic::Type as Physical;
+use parquet::errors::ParquetError;
 
 use super::file::OpenFile;
 use super::position::ChunkStart;
@@ -29,7 +33,11 @@ pub struct ParquetReader {
     format: Arc<Parquet>,
     /// `None` for a preview, which warns of nothing.
     split: Option<usize>,
-    batches: ParquetRecordBatchReader,
+    file: Opened,
+    /// The row groups that have not been begun.
+    unread: VecDeque<usize>,
+    /// The rest of the one that has.
+    batches: Option<ParquetRecordBatchReader>,
     /// The same rows with each INT96 in nanoseconds, if the table wants that many digits.
     fine_batches: Option<ParquetRecordBatchReader>,
     /// How many of the file's rows are behind it.
@@ -38,6 +46,55 @@ pub struct ParquetReader {
     row_groups: Vec<(usize, u64)>,
     /// Its rows and its bytes.
     fingerprint: (usize, u64),
+}
+
+/// What the readers of its row groups are built from.
+struct Opened {
+    pages: Pages,
+    mask: ProjectionMask,
+    /// With the layouts that the file has by itself.
+    metadata: ArrowReaderMetadata,
+    /// The positions of the columns that may be read as dictionaries.
+    texts: Vec<usize>,
+    has_int96: bool,
+}
+
+impl Opened {
+    /// The rows of these row groups, but for the first `skipped`.
+    fn batches(
+        &self,
+        metadata: ArrowReaderMetadata,
+        groups: &[usize],
+        skipped: usize,
+    ) -> parquet::errors::Result<ParquetRecordBatchReader> {
+        let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(self.pages.clone(), metadata);
+        let builder = builder
+            .with_projection(self.mask.clone())
+            .with_batch_size(BATCH_ROWS)
+            .with_row_groups(groups.into());
+        if skipped == 0 { builder.build() } else { builder.with_offset(skipped).build() }
+    }
+
+    /// With the layouts that these row groups are to be read in.
+    fn layouts(&self, groups: &[usize]) -> parquet::errors::Result<ArrowReaderMetadata> {
+        let file = &self.metadata;
+        let coded =
+            Vec::from_iter(self.texts.iter().filter(|root| statistics::is_dictionary(file, **root, groups)));
+        if coded.is_empty() && !self.has_int96 {
+            return Ok(file.clone());
+        }
+        let mut is_int96 =
+            file.parquet_schema().columns().iter().map(|leaf| leaf.physical_type() == Physical::INT96);
+        let mut fields =
+            Vec::from_iter(file.schema().fields().iter().map(|field| in_micros(field, &mut is_int96)));
+        for root in coded {
+            fields[*root] = fields[*root].as_ref().clone().with_data_type(dictionary::data_type()).into();
+        }
+        ArrowReaderMetadata::try_new(
+            file.metadata().clone(),
+            ArrowReaderOptions::new().with_schema(Schema::new(fields).into()),
+        )
+    }
 }
 
 impl ParquetReader {
@@ -54,7 +111,7 @@ impl ParquetReader {
         // What Arrow notes in a file would bring in more layouts of the same values.
         let options = ArrowReaderOptions::new().with_skip_arrow_metadata(true);
         let mut pages = Pages::new(file.clone());
-        let found = ArrowReaderMetadata::load(&pages, options.clone()).map_err(unreadable)?;
+        let found = ArrowReaderMetadata::load(&pages, options).map_err(unreadable)?;
         let fingerprint = (found.metadata().file_metadata().num_rows() as usize, file.entry.size);
         if let Some(place) = place {
             place.check(fingerprint, "row")?;
@@ -74,56 +131,83 @@ impl ParquetReader {
             |offset| row_groups.iter().find(|(_, at)| *at >= offset).map_or(fingerprint.0, |(row, _)| *row);
         let passed = place.map_or(first_row_from(range.from), |place| place.offset as usize);
         let first = row_groups.partition_point(|(row, _)| *row <= passed).saturating_sub(1);
-        let chosen = Vec::from_iter(first..row_groups.partition_point(|(_, at)| *at < range.until));
-        let skipped = passed - row_groups.get(first).map_or(0, |(row, _)| *row);
-        let batches = |metadata: ArrowReaderMetadata| {
-            let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(pages.clone(), metadata);
-            builder
-                .with_projection(mask.clone())
-                .with_batch_size(BATCH_ROWS)
-                .with_row_groups(chosen.clone())
-                .with_offset(skipped)
-                .build()
-        };
-        let leaves = found.parquet_schema().columns().iter();
-        let is_int96 = Vec::from_iter(leaves.map(|leaf| leaf.physical_type() == Physical::INT96));
-        let (batches, fine_batches) = if is_int96.contains(&true) {
-            let mut is_int96 = is_int96.into_iter();
-            let fields = Fields::from_iter(
-                found.schema().fields().iter().map(|field| in_micros(field, &mut is_int96)),
-            );
-            let coarse = ArrowReaderMetadata::try_new(
-                found.metadata().clone(),
-                options.with_schema(Schema::new(fields).into()),
-            );
-            let wants_nanos = format.wanted.iter().any(|column| column.kind.contains(&Type::has_nanos));
-            (coarse.and_then(batches), wants_nanos.then(|| batches(found)))
-        } else {
-            (batches(found), None)
+        // A position counts on from its place, so no row after one is skipped.
+        let may_pass = statistics::may_pass(&found, if place.is_some() { &[] } else { &format.filters });
+        let unread =
+            (first..row_groups.partition_point(|(_, at)| *at < range.until)).filter(|at| may_pass[*at]);
+        let texts =
+            format.wanted.iter().filter(|column| format.keeps_dictionaries && column.kind == Type::String);
+        let file = Opened {
+            texts: texts.filter_map(|column| columns::find(found.schema().fields(), &column.name)).collect(),
+            has_int96: found
+                .parquet_schema()
+                .columns()
+                .iter()
+                .any(|leaf| leaf.physical_type() == Physical::INT96),
+            pages,
+            mask,
+            metadata: found,
         };
         Ok(Self {
-            batches: batches.map_err(unreadable)?,
-            fine_batches: fine_batches.transpose().map_err(unreadable)?,
             name,
             format: format.clone().into(),
             split,
+            file,
+            unread: unread.collect(),
+            batches: None,
+            fine_batches: None,
             passed,
             row_groups,
             fingerprint,
         })
     }
 
+    /// Begins the next row group. A batch of a large one keeps to its dictionaries, and small neighbours make one together.
+    fn begin(&mut self, first: usize) -> parquet::errors::Result<()> {
+        let first_row = self.row_groups[first].0;
+        let mut groups = vec![first];
+        while let Some(next) = self.unread.pop_front_if(|next| {
+            *next == first + groups.len() && self.row_groups[*next].0 < first_row + BATCH_ROWS
+        }) {
+            groups.push(next);
+        }
+        self.passed = self.passed.max(first_row);
+        let skipped = self.passed - first_row;
+        let file = &self.file;
+        self.batches = Some(file.batches(file.layouts(&groups)?, &groups, skipped)?);
+        let wants_nanos =
+            file.has_int96 && self.format.wanted.iter().any(|column| column.kind.contains(&Type::has_nanos));
+        self.fine_batches =
+            wants_nanos.then(|| file.batches(file.metadata.clone(), &groups, skipped)).transpose()?;
+        Ok(())
+    }
+
+    /// The next rows, and the same with their last digits if that is needed.
+    fn next_records(&mut self) -> parquet::errors::Result<Option<(RecordBatch, Option<RecordBatch>)>> {
+        let next = |batches: &mut Option<ParquetRecordBatchReader>| {
+            batches.as_mut().and_then(Iterator::next).transpose().map_err(ParquetError::from)
+        };
+        loop {
+            if let Some(records) = next(&mut self.batches)? {
+                return Ok(Some((records, next(&mut self.fine_batches)?)));
+            }
+            let Some(group) = self.unread.pop_front() else { return Ok(None) };
+            self.begin(group)?;
+        }
+    }
+
     /// The offset of the row group that the last row so far is in.
     pub fn reached(&self) -> u64 {
-        self.row_groups.iter().rfind(|(row, _)| *row < self.passed).map_or(0, |(_, offset)| *offset)
+        let begun = self.row_groups.partition_point(|(row, _)| *row < self.passed);
+        begun.checked_sub(1).map_or(0, |last| self.row_groups[last].1)
     }
 
     /// `None` at the end.
     pub fn next(&mut self) -> Result<Option<Decode>> {
+        let next = self.next_records();
         let unreadable =
             |error| Error::Final(format!("cannot read {} past its row {}: {error}", self.name, self.passed));
-        let Some(records) = self.batches.next().transpose().map_err(unreadable)? else { return Ok(None) };
-        let fine = self.fine_batches.as_mut().and_then(Iterator::next).transpose().map_err(unreadable)?;
+        let Some((records, fine)) = next.map_err(unreadable)? else { return Ok(None) };
         let place = ChunkStart {
             has_header: None,
             file: self.name.clone(),

@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 
-use isobar_dataflow::{Batch, Chunk, Keys, Result, TableSpec};
+use isobar_dataflow::{Batch, Chunk, ColumnFilter, Keys, Result, TableSpec};
 use isobar_types::{Field, Layout, Type, Value, column, text};
 use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, utf8_percent_encode};
 use serde::{Deserialize, Serialize};
@@ -39,6 +39,9 @@ pub struct Partitions {
     columns: Vec<(Field, usize)>,
     /// Stands for NULL and for empty text.
     default_name: String,
+    /// For a source: a file is skipped if its folders fail one of these.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub filters: Vec<ColumnFilter>,
 }
 
 impl Partitions {
@@ -57,7 +60,10 @@ impl Partitions {
         }
         let placed =
             |at: &usize| Some((table.columns[*at].clone(), wanted.iter().position(|column| column == at)?));
+        let is_on_partition =
+            |filter: &&ColumnFilter| table.partition.iter().any(|at| table.columns[*at] == filter.column);
         let partitions = Self {
+            filters: table.filters.iter().filter(is_on_partition).cloned().collect(),
             columns: table.partition.iter().filter_map(placed).collect(),
             default_name: options.value(&DEFAULT_PARTITION)?,
         };
@@ -98,6 +104,15 @@ impl Partitions {
             folder += &format!("{}={}/", escape(name), escape(spelt));
         }
         folder
+    }
+
+    /// Whether the file's folders show that none of its rows is of any use.
+    pub fn rule_out(&self, file: &FileEntry) -> bool {
+        self.filters.iter().any(|filter| {
+            let Field { name, kind } = &filter.column;
+            self.value_in(file, &format!("{}=", escape(name)), kind)
+                .is_some_and(|value| !filter.passes(&value))
+        })
     }
 
     /// What adds the values in a file's path to the rows read from it.

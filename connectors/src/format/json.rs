@@ -14,6 +14,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::ops::Range;
 
+use hashbrown::HashMap;
 use isobar_dataflow::FaultKind;
 use isobar_types::json::Rewriting;
 use isobar_types::{Field, Layout, Type, Value};
@@ -84,25 +85,42 @@ struct Member<'a> {
     cell: usize,
     kind: &'a Type,
     is_nested: bool,
-    fields: Vec<Member<'a>>,
+    fields: Members<'a>,
+}
+
+/// The members of one object, in the order of their cells.
+#[derive(Default)]
+struct Members<'a> {
+    all: Vec<Member<'a>>,
+    positions: HashMap<&'a [u8], usize>,
+}
+
+impl<'a> Members<'a> {
+    fn named(&self, name: &[u8]) -> Option<&Member<'a>> {
+        self.positions.get(name).map(|at| &self.all[*at])
+    }
 }
 
 impl<'a> Member<'a> {
     /// Numbers their cells from `cells` on, which it moves past them.
-    fn all(fields: impl Iterator<Item = &'a Field>, cells: &mut usize) -> Vec<Self> {
+    fn all(fields: impl Iterator<Item = &'a Field>, cells: &mut usize) -> Members<'a> {
         let member = |Field { name, kind }: &'a Field| {
             let cell = std::mem::replace(cells, *cells + 1);
-            let fields =
-                if let Type::Row(fields) = kind { Self::all(fields.iter(), cells) } else { Vec::new() };
+            let fields = if let Type::Row(fields) = kind {
+                Self::all(fields.iter(), cells)
+            } else {
+                Members::default()
+            };
             Self { name, cell, kind, is_nested: kind.layout() == Layout::Nested, fields }
         };
-        fields.map(member).collect()
+        let all = Vec::from_iter(fields.map(member));
+        Members { positions: all.iter().map(|member| member.name.as_bytes()).zip(0..).collect(), all }
     }
 }
 
 /// Reads an object, leaving the JSON of each of the `members` in `fields`.
 struct Object<'a, 'text> {
-    members: &'a [Member<'a>],
+    members: &'a Members<'a>,
     fields: &'a mut [Option<&'text str>],
 }
 
@@ -123,7 +141,7 @@ impl<'text> Visitor<'text> for Object<'_, 'text> {
 
     fn visit_map<A: MapAccess<'text>>(self, mut object: A) -> Result<(), A::Error> {
         while let Some(Text(key)) = object.next_key()? {
-            match self.members.iter().position(|member| member.name == key) {
+            match self.members.positions.get(key.as_bytes()).copied() {
                 Some(at) => self.fields[at] = Some(object.next_value::<&RawValue>()?.get()),
                 None => drop(object.next_value::<IgnoredAny>()?),
             }
@@ -209,12 +227,12 @@ struct Reader<'a> {
 }
 
 impl Reader<'_> {
-    fn object(&mut self, json: &str, members: &[Member], needs_all: bool) -> Result<(), ObjectError> {
+    fn object(&mut self, json: &str, members: &Members, needs_all: bool) -> Result<(), ObjectError> {
         let mut input = serde_json::Deserializer::from_str(json);
-        let mut fields = vec![None; members.len()];
+        let mut fields = vec![None; members.all.len()];
         Object { members, fields: &mut fields }.deserialize(&mut input)?;
         input.end()?;
-        for (member, field) in members.iter().zip(fields) {
+        for (member, field) in members.all.iter().zip(fields) {
             self.row[member.cell] = match field.map(|json| unquoted(member.kind, json)).transpose()? {
                 None if needs_all => return Err(ObjectError::MissingField(member.name.to_owned())),
                 None | Some(None) => Cell::NULL,
@@ -223,7 +241,7 @@ impl Reader<'_> {
                 }
                 Some(Some(rewritten)) => self.found.keep_unescaped(&rewritten),
             };
-            if let Some(row) = field.filter(|json| !member.fields.is_empty() && json.starts_with('{')) {
+            if let Some(row) = field.filter(|json| !member.fields.all.is_empty() && json.starts_with('{')) {
                 self.object(row, &member.fields, false)?;
             }
         }

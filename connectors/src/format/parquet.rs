@@ -11,7 +11,7 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, RecordBatch, new_null_array};
 use arrow::datatypes::Schema;
 use arrow::error::ArrowError;
-use isobar_dataflow::{Batch, Result, TableSpec};
+use isobar_dataflow::{Batch, ColumnFilter, Result, TableSpec};
 use isobar_types::{Field, Type};
 use parquet::arrow::ArrowWriter;
 use parquet::basic::Compression;
@@ -20,8 +20,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{FileFormat, Format, Plan};
 use crate::{OptionSpec, Options, Planned};
-pub use convert::{add_last_digits, find};
-use convert::{export, external_fields, import};
+pub use convert::{add_last_digits, find, import};
+use convert::{export, external_fields};
 
 pub const NAME: &str = "parquet";
 
@@ -43,6 +43,12 @@ pub struct Parquet {
     /// The columns as a sink writes them, which tells an instant from a local time. Version 1 has none.
     #[serde(default)]
     written: Option<Vec<Field>>,
+    /// For a source: the rows of a row group are skipped if its statistics show that they all fail one of these.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub filters: Vec<ColumnFilter>,
+    /// For a source: whether text that a file holds as a dictionary stays so.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub keeps_dictionaries: bool,
 }
 
 /// `parquet`.
@@ -66,7 +72,16 @@ impl Parquet {
     pub fn plan(table: &TableSpec, wanted: &[usize], options: &mut Options) -> Planned<Self> {
         let compression = options.value(&options::COMPRESSION)?.to_owned();
         let table = table.select(wanted);
-        Ok(Self { written: Some(table.declared_columns()), wanted: table.columns, compression })
+        let written = Some(table.declared_columns());
+        let filters =
+            Vec::from_iter(table.filters.into_iter().filter(|filter| table.columns.contains(&filter.column)));
+        Ok(Self {
+            written,
+            wanted: table.columns,
+            compression,
+            filters,
+            keeps_dictionaries: table.takes_dictionaries,
+        })
     }
 
     fn written(&self) -> &[Field] {

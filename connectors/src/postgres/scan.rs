@@ -1,7 +1,9 @@
 //! A spout that reads a table through once, in a fixed order. It goes on from the last row that it gave.
 //!
-//! Its `position` keeps that order too. A table that has `ranges` gets one for each.
+//! Its `position` keeps that order too. A table that has `ranges` gets one for each. `filters` leaves out rows
+//! that the job has no use for.
 
+pub mod filters;
 mod position;
 pub mod ranges;
 

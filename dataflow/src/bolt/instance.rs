@@ -56,6 +56,7 @@ impl<B: Bolt> BoltInstance for Instance<B> {
     }
 
     fn process(&mut self, batch: Batch, watermark: Watermark, output: &mut BoltOutput) -> Result<()> {
+        let batch = if B::TAKES_DICTIONARIES { batch } else { batch.expanded()? };
         self.call(watermark, output, |bolt, context| bolt.process(batch, context))
     }
 
@@ -81,6 +82,7 @@ pub(crate) struct Stateless<T>(pub T);
 
 impl<T: Transform> Bolt for Stateless<T> {
     type Entry = ();
+    const TAKES_DICTIONARIES: bool = true;
 
     fn process(&mut self, batch: Batch, context: &mut Context<()>) -> Result<()> {
         let output = context.effects.transform(batch, |rows| self.0.apply(rows))?;

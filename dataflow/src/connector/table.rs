@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use isobar_types::{Field, Type};
 use serde::{Deserialize, Serialize};
 
-use super::OptionError;
+use super::{ColumnFilter, OptionError};
 
 /// A table as the outside world holds it, without computed columns.
 #[derive(Clone, Debug, Default)]
@@ -26,6 +26,10 @@ pub struct TableSpec {
     pub declarations: BTreeMap<usize, Declaration>,
     /// For a sink: what the watermark that reaches it counts.
     pub event_clock: EventClock,
+    /// For a source: what all the rows that are of any use pass.
+    pub filters: Vec<ColumnFilter>,
+    /// For a source: whether it may give text as [dictionaries](isobar_types::dictionary).
+    pub takes_dictionaries: bool,
     /// Its `WITH` clause, with secrets still as their names.
     pub options: BTreeMap<String, String>,
 }

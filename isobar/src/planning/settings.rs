@@ -167,23 +167,28 @@ impl Settings {
     /// Also gives the warnings.
     pub fn into_plan(
         mut self,
-        Planned { mut topology, mut in_micros, backlogged }: Planned,
+        planned: Planned,
         digest: String,
         sandbox: Option<&Sandbox>,
     ) -> Result<(Plan, Vec<String>), SettingError> {
         let pace = self.pace(sandbox)?;
-        self.check_key_groups(&topology)?;
-        for topology in in_micros.iter_mut().chain([&mut topology]) {
-            self.apply_to(topology);
-        }
+        self.check_key_groups(&planned.topology)?;
+        let with_stages = |Planned { mut topology, backlogged, .. }| {
+            self.apply_to(&mut topology);
+            let stage = |(id, component): (_, &Component)| {
+                let stage = stage(&topology, id, pace.is_none() && backlogged.contains(&id));
+                Stage { spreads: stage.spreads && !self.pins.contains_key(&component.name), ..stage }
+            };
+            let stages = Vec::from_iter(topology.iter().map(stage));
+            (topology, stages)
+        };
+        let mut alternatives = Vec::from_iter(planned.into_all().into_iter().map(with_stages));
+        // The settings may name a component that only the script as it is written has.
+        let fitting = alternatives.iter().position(|(_, stages)| self.job(stages.clone()).is_ok());
+        let (topology, stages) = alternatives.remove(fitting.unwrap_or(0));
+        let job = self.job(stages)?;
         for Component { name, traits, .. } in &topology.components {
             self.warnings.extend(traits.fixed.iter().map(|why| format!("{name} is not rescaled: {why}.")));
-        }
-        let stages =
-            topology.iter().map(|(id, _)| stage(&topology, id, pace.is_none() && backlogged.contains(&id)));
-        let mut job = self.job(stages.collect())?;
-        for stage in job.stages.iter_mut().filter(|stage| self.pins.contains_key(&stage.name)) {
-            stage.spreads = false;
         }
         if let (Samples::In(place), Some(sandbox)) = (&mut self.samples, sandbox) {
             sandbox.admit(place.as_ref()).map_err(SettingError::Samples)?;
@@ -193,7 +198,7 @@ impl Settings {
             self.drill_interval.map(|interval| PolicyChoice::Drill { interval, seed: self.drill_seed });
         let plan = Plan {
             topology,
-            in_micros,
+            alternatives,
             digest,
             job,
             policy: drill.unwrap_or(self.policy),

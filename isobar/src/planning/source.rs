@@ -167,7 +167,7 @@ impl Source {
             }
         }
         let digest = digest(&isobar_nimbus::stored_topology(&topology));
-        let planned = Planned { topology, in_micros: None, backlogged: flux.backlogged };
+        let planned = Planned { topology, backlogged: flux.backlogged, alternatives: Vec::new() };
         settings.into_plan(planned, digest, context.sandbox).map_err(|why| self.refuse_flux(why))
     }
 

@@ -36,6 +36,7 @@ mod optimizer;
 mod parquet;
 mod patterns;
 mod pipelines;
+mod plans;
 mod postgres;
 mod properties;
 mod queries;

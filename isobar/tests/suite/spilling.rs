@@ -50,6 +50,34 @@ fn the_answer_is_exact_through_a_rescale_and_a_kill() {
 }
 
 #[test]
+fn one_key_can_hold_it_all() {
+    let workspace = Workspace::empty();
+    let rows = 2 * KEYS;
+    let keyed = "(SELECT n, n / 1000000 AS one, wide FROM t)";
+    let totals = "COUNT(*), SUM(CAST(LEFT(wide, 6) AS BIGINT))";
+    let sum_below = |end: u64| end * (end - 1) / 2;
+    for (query, expected) in [
+        (
+            format!("SELECT COUNT(DISTINCT LPAD(CAST(k AS STRING), {WIDTH}, 'x')) FROM t"),
+            KEYS.to_string(),
+        ),
+        (
+            format!(
+                "SELECT {totals} FROM {keyed} a JOIN (SELECT n - {rows} + 1 AS one FROM t WHERE n = {rows} - 1) b
+                 ON a.one = b.one WHERE a.n < {KEYS}"
+            ),
+            format!("{KEYS},{}", sum_below(KEYS)),
+        ),
+        (
+            format!("SELECT {totals} FROM (SELECT wide FROM t ORDER BY n LIMIT {KEYS})"),
+            format!("{KEYS},{}", sum_below(KEYS)),
+        ),
+    ] {
+        assert_eq!(workspace.query(&script(&query)), [expected], "{query}");
+    }
+}
+
+#[test]
 fn a_folder_that_cannot_take_the_state_is_named() {
     let mut workspace = Workspace::empty();
     workspace.set("TMPDIR", "absent");

@@ -1,7 +1,7 @@
 //! How a changed job takes over the state of the old one, component by component.
 
 use isobar_dataflow::{Component, Epoch, Role, Topology, Watermark};
-use isobar_optimizer::Job;
+use isobar_optimizer::{Job, Stage};
 use isobar_protocol::ComponentState;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -81,20 +81,39 @@ impl JobSnapshot {
 /// The plan with whichever of its topologies keeps more of the old state. If the script is the same and this
 /// build's topology for it does not fit the state, the stored topology stays.
 fn fitted_to(old: &Plan, mut plan: Plan) -> Plan {
-    let kept_by = |topology: &Topology| predecessors(&old.topology, topology).into_iter().flatten().count();
-    if let Some(in_micros) = plan.in_micros.take()
-        && kept_by(&in_micros) > kept_by(&plan.topology)
-    {
-        plan.topology = in_micros;
+    for (topology, stages) in std::mem::take(&mut plan.alternatives) {
+        if kept_by(&old.topology, &topology) > kept_by(&old.topology, &plan.topology) {
+            plan = with_topology(plan, topology, stages);
+        }
     }
     if plan.digest != old.digest || has_same_state(&old.topology, &plan.topology) {
         return plan;
     }
-    let mut stages = old.job.stages.clone();
+    with_topology(plan, old.topology.clone(), old.job.stages.clone())
+}
+
+/// The stages keep the plan's pins, by their names.
+fn with_topology(plan: Plan, topology: Topology, mut stages: Vec<Stage>) -> Plan {
     for stage in &mut stages {
         stage.pinned = plan.job.stages.iter().find(|new| new.name == stage.name).and_then(|new| new.pinned);
     }
-    Plan { topology: old.topology.clone(), job: Job { stages, ..plan.job }, ..plan }
+    // A candidate has a size for each stage.
+    let candidates =
+        if stages.len() == plan.job.stages.len() { plan.job.candidates.clone() } else { Vec::new() };
+    Plan { topology, job: Job { stages, candidates, ..plan.job }, ..plan }
+}
+
+/// How many components keep their state. A bolt that would begin to be shared does not count, since its new readers
+/// have not seen the rows that it is to take back.
+fn kept_by(old: &Topology, new: &Topology) -> usize {
+    let is_shared = |topology: &Topology, at: usize| {
+        let inputs = topology.components.iter().flat_map(|reader| &reader.inputs);
+        !topology.components[at].is_spout()
+            && inputs.filter(|input| (input.from.0, input.stream) == (at, 0)).count() > 1
+    };
+    let kept = predecessors(old, new).into_iter().enumerate().filter_map(|(at, from)| Some((at, from?)));
+    let with_state = kept.filter(|(at, _)| new.components[*at].identity.is_some());
+    with_state.filter(|(at, from)| is_shared(old, *from) || !is_shared(new, *at)).count()
 }
 
 /// For each new component, the old one whose state it takes. Among equal identities, the same name comes first.

@@ -95,7 +95,7 @@ pub fn plan(random: &mut StdRng) -> Plan {
     Plan {
         choices: Default::default(),
         topology,
-        in_micros: None,
+        alternatives: Vec::new(),
         digest: String::new(),
         job: Job { workers, ..job },
         policy,

@@ -1,9 +1,10 @@
 //! The running state of one aggregate for one group.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::BTreeMap;
 
 use isobar_types::{Layout, Value};
 
+use super::arrivals::{Arrivals, bytes_of};
 use super::distinct::Distinct;
 use super::moments::Moments;
 use super::sums::{ExactSum, FloatSum, ReversibleSum};
@@ -21,13 +22,8 @@ pub enum Accumulator {
     One(Value<'static>),
     /// Every value and how often it is there, for an extreme that may be retracted. With its bytes.
     Sorted(BTreeMap<Value<'static>, i64>, usize),
-    /// Every value in order of arrival. With its bytes.
-    List(VecDeque<Value<'static>>, usize),
+    List(Box<Arrivals>),
     Distinct(Box<Distinct>),
-}
-
-fn bytes_of(value: &Value) -> usize {
-    size_of::<Value>() + value.heap_bytes()
 }
 
 impl Accumulator {
@@ -42,8 +38,8 @@ impl Accumulator {
             Function::Sum | Function::Average => Self::ExactSum(ExactSum::default()),
             Function::Spread { .. } => Self::Moments(Box::default()),
             Function::Min | Function::Max if retracting => Self::Sorted(BTreeMap::new(), 0),
-            Function::Collect => Self::List(VecDeque::new(), 0),
-            _ if retracting => Self::List(VecDeque::new(), 0),
+            Function::Collect => Self::List(Box::default()),
+            _ if retracting => Self::List(Box::default()),
             _ => Self::One(Value::Null),
         };
         if aggregate.distinct { Self::Distinct(Box::new(Distinct::new(aggregate, plain))) } else { plain }
@@ -88,14 +84,8 @@ impl Accumulator {
                     counts.insert(value, before + weight);
                 }
             }
-            Self::List(values, bytes) if weight > 0 => {
-                *bytes += bytes_of(&value);
-                values.push_back(value.into_owned());
-            }
-            Self::List(values, bytes) => {
-                let removed = values.iter().position(|kept| *kept == value).and_then(|at| values.remove(at));
-                *bytes -= removed.as_ref().map_or(0, bytes_of);
-            }
+            Self::List(values) if weight > 0 => values.push(value),
+            Self::List(values) => values.remove(&value),
             Self::Distinct(_) => unreachable!("invariant: distinct values are counted first"),
         }
     }
@@ -110,8 +100,8 @@ impl Accumulator {
             (Self::Distinct(distinct), Self::Distinct(more)) => distinct.merge(aggregate, more),
             (_, Self::One(Value::Null)) => {}
             (this, Self::One(value)) => this.add(aggregate, value.borrowed(), 1),
-            (this, Self::List(values, _)) => {
-                for value in values {
+            (this, Self::List(values)) => {
+                for value in values.iter() {
                     this.add(aggregate, value.borrowed(), 1);
                 }
             }
@@ -119,6 +109,7 @@ impl Accumulator {
         }
     }
 
+    #[inline]
     pub fn result(&self, aggregate: &Aggregate) -> Value<'static> {
         match self {
             Self::Count(count) => (*count).into(),
@@ -131,10 +122,10 @@ impl Accumulator {
                 counts.keys().next().cloned().into()
             }
             Self::Sorted(counts, _) => counts.keys().next_back().cloned().into(),
-            Self::List(values, _) => match &aggregate.function {
-                _ if values.is_empty() => Value::Null,
-                Function::First => values.front().cloned().into(),
-                Function::Last => values.back().cloned().into(),
+            Self::List(values) => match &aggregate.function {
+                _ if values.iter().next().is_none() => Value::Null,
+                Function::First => values.iter().next().cloned().into(),
+                Function::Last => values.iter().next_back().cloned().into(),
                 Function::Join { separator } => {
                     Vec::from_iter(values.iter().filter_map(Value::text)).join(separator).into()
                 }
@@ -151,7 +142,8 @@ impl Accumulator {
             Self::ReversibleSum(_) => size_of::<ReversibleSum>(),
             Self::Moments(_) => size_of::<Moments>(),
             Self::One(value) => value.heap_bytes(),
-            Self::Sorted(_, bytes) | Self::List(_, bytes) => *bytes,
+            Self::Sorted(_, bytes) => *bytes,
+            Self::List(values) => values.bytes,
             Self::Distinct(distinct) => distinct.bytes(),
         }
     }

@@ -100,11 +100,16 @@ impl Distinct {
     }
 
     pub fn bytes(&self) -> usize {
-        let values = match &self.counts {
-            Counts::Integers(counts) => counts.len() * size_of::<(i64, i64)>(),
-            Counts::Others(counts, bytes) => counts.len() * size_of::<(EncodedValue, i64)>() + bytes,
-        };
-        size_of::<Self>() + values + self.inner.heap_bytes()
+        size_of::<Self>() + self.counts.bytes() + self.inner.heap_bytes()
+    }
+}
+
+impl Counts {
+    pub fn bytes(&self) -> usize {
+        match self {
+            Self::Integers(counts) => counts.len() * size_of::<(i64, i64)>(),
+            Self::Others(counts, bytes) => counts.len() * size_of::<(EncodedValue, i64)>() + bytes,
+        }
     }
 }
 

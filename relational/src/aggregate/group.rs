@@ -2,9 +2,9 @@
 
 use arrow::array::{Array, AsArray};
 use arrow::buffer::NullBuffer;
-use arrow::datatypes::{Float64Type, Int64Type};
 use isobar_dataflow::{Batch, Keys};
 use isobar_types::Value;
+use isobar_types::column::{ColumnReader, ColumnValues};
 
 use super::accumulator::Accumulator;
 use super::{Aggregate, AggregateFunction, Aggregation};
@@ -17,25 +17,23 @@ pub struct Arguments<'a> {
 
 struct Argument<'a> {
     aggregate: &'a Aggregate,
-    values: ArgumentColumn<'a>,
+    /// There is none for `COUNT(*)`.
+    column: Option<ColumnReader<'a>>,
+    /// For `DISTINCT`, its values in the encoding of keys, unless they are whole numbers.
+    encoded: Option<Keys>,
     /// Valid for the rows that count: those that pass the filter and are not NULL.
     counted: Option<NullBuffer>,
-}
-
-/// An argument's values, in the form that its accumulator reads fastest.
-enum ArgumentColumn<'a> {
-    Unused,
-    Integers(&'a [i64]),
-    Floats(&'a [f64]),
-    /// In the encoding of keys, for `DISTINCT`.
-    Encoded(Keys),
-    Other(&'a dyn Array),
 }
 
 impl<'a> Arguments<'a> {
     pub fn new(aggregation: &'a Aggregation, batch: &'a Batch) -> Self {
         let each = aggregation.aggregates.iter().map(|aggregate| Argument::new(aggregate, batch)).collect();
         Self { batch, each }
+    }
+
+    /// The argument of the aggregate at this position, if it has one.
+    pub fn column(&self, at: usize) -> Option<&ColumnReader<'a>> {
+        self.each[at].column.as_ref()
     }
 }
 
@@ -45,21 +43,77 @@ impl<'a> Argument<'a> {
         let passes = aggregate.filter.map(|at| batch.columns[at].as_boolean()).and_then(|filter| {
             NullBuffer::union(Some(&NullBuffer::new(filter.values().clone())), filter.nulls())
         });
-        let values = match column {
-            Some(column) if aggregate.distinct && !column.data_type().is_integer() => {
-                ArgumentColumn::Encoded(Keys::encode([column], batch.rows))
-            }
-            Some(column) if aggregate.distinct || aggregate.function != AggregateFunction::Count => {
-                match (column.as_primitive_opt::<Int64Type>(), column.as_primitive_opt::<Float64Type>()) {
-                    (Some(integers), _) => ArgumentColumn::Integers(integers.values()),
-                    (_, Some(floats)) => ArgumentColumn::Floats(floats.values()),
-                    _ => ArgumentColumn::Other(column),
-                }
-            }
-            _ => ArgumentColumn::Unused,
-        };
+        let is_encoded = |column: &&_| aggregate.distinct && !Array::data_type(*column).is_integer();
         let counted = NullBuffer::union(column.and_then(|column| column.nulls()), passes.as_ref());
-        Self { aggregate, values, counted }
+        Self {
+            aggregate,
+            column: column.map(|column| ColumnReader::new(column)),
+            encoded: column.filter(is_encoded).map(|column| Keys::encode([column], batch.rows)),
+            counted: counted.filter(|counted| counted.null_count() > 0),
+        }
+    }
+
+    /// Adds rows that count. A number's column is read in a loop of its own type, and the accumulator is told once.
+    #[inline]
+    fn insert(&self, accumulator: &mut Accumulator, mut rows: impl Iterator<Item = usize>) {
+        use AggregateFunction::{First, Last, Max, Min};
+        use ColumnValues::{Coded, Decimals, Floats, Integers, Texts};
+        let aggregate = self.aggregate;
+        let Some(column) = &self.column else { return self.apply(accumulator, rows.map(|row| (row, 1))) };
+        let best: Value = match (&mut *accumulator, &aggregate.function, column.values) {
+            (Accumulator::ExactSum(sum), _, Integers(numbers)) => {
+                return sum.add_all(rows.map(|row| numbers[row]));
+            }
+            (Accumulator::ExactSum(sum), _, Decimals(digits)) => {
+                return rows.for_each(|row| sum.add(digits[row], 1));
+            }
+            (Accumulator::FloatSum(sum), _, Floats(numbers)) => {
+                return sum.add_all(aggregate, rows.map(|row| numbers[row]));
+            }
+            (Accumulator::One(_), Min, Integers(numbers)) => rows.map(|row| numbers[row]).min().into(),
+            (Accumulator::One(_), Max, Integers(numbers)) => rows.map(|row| numbers[row]).max().into(),
+            (Accumulator::One(_), Min, Decimals(digits)) => rows.map(|row| digits[row]).min().into(),
+            (Accumulator::One(_), Max, Decimals(digits)) => rows.map(|row| digits[row]).max().into(),
+            (Accumulator::One(_), Min, Floats(numbers)) => {
+                rows.map(|row| numbers[row]).min_by(f64::total_cmp).into()
+            }
+            (Accumulator::One(_), Max, Floats(numbers)) => {
+                rows.map(|row| numbers[row]).max_by(f64::total_cmp).into()
+            }
+            (Accumulator::One(_), Min, Texts(_) | Coded(..)) => rows.map(|row| column.text(row)).min().into(),
+            (Accumulator::One(_), Max, Texts(_) | Coded(..)) => rows.map(|row| column.text(row)).max().into(),
+            (Accumulator::One(_), First, _) => rows.next().map(|row| column.get(row)).into(),
+            (Accumulator::One(_), Last, _) => rows.last().map(|row| column.get(row)).into(),
+            _ => return self.apply(accumulator, rows.map(|row| (row, 1))),
+        };
+        if !best.is_null() {
+            accumulator.add(aggregate, best, 1);
+        }
+    }
+
+    /// Applies rows that count, each with its weight. `for_each` keeps a filtered iterator in one flat loop.
+    #[inline]
+    fn apply(&self, accumulator: &mut Accumulator, rows: impl Iterator<Item = (usize, i64)>) {
+        let aggregate = self.aggregate;
+        match (accumulator, &self.encoded, &self.column) {
+            (Accumulator::Count(count), ..) => *count += rows.map(|(_, weight)| weight).sum::<i64>(),
+            (Accumulator::Distinct(distinct), Some(encoded), _) => {
+                rows.for_each(|(row, weight)| {
+                    distinct.add_encoded(aggregate, encoded.get(row).bytes, weight)
+                });
+            }
+            (
+                Accumulator::Distinct(distinct),
+                _,
+                Some(ColumnReader { values: ColumnValues::Integers(numbers), .. }),
+            ) => {
+                rows.for_each(|(row, weight)| distinct.add_integer(aggregate, numbers[row], weight));
+            }
+            (other, _, Some(column)) => {
+                rows.for_each(|(row, weight)| other.add(aggregate, column.get(row), weight))
+            }
+            (.., None) => unreachable!("invariant: an aggregate has its argument"),
+        }
     }
 }
 
@@ -79,37 +133,18 @@ impl Group {
     }
 
     /// Applies some rows of the batch, in order.
-    ///
-    /// Every aggregated row passes through here, and `for_each` keeps a filtered iterator in one flat loop.
     pub fn add(&mut self, arguments: &Arguments, rows: &[u32]) {
-        for (accumulator, Argument { aggregate, values, counted }) in self.0.iter_mut().zip(&arguments.each) {
+        for (accumulator, argument) in self.0.iter_mut().zip(&arguments.each) {
             let rows = rows.iter().map(|row| *row as usize);
-            let rows = rows.filter(|row| counted.as_ref().is_none_or(|counted| counted.is_valid(*row)));
-            let rows = rows.map(|row| (row, arguments.batch.kind(row).weight()));
-            match (accumulator, values) {
-                (Accumulator::Count(count), _) => *count += rows.map(|(_, weight)| weight).sum::<i64>(),
-                (Accumulator::Distinct(distinct), ArgumentColumn::Encoded(encoded)) => {
-                    rows.for_each(|(row, weight)| {
-                        distinct.add_encoded(aggregate, encoded.get(row).bytes, weight)
-                    });
+            match (&arguments.batch.kinds, &argument.counted) {
+                (None, None) => argument.insert(accumulator, rows),
+                (None, Some(counted)) => {
+                    argument.insert(accumulator, rows.filter(|row| counted.is_valid(*row)))
                 }
-                (Accumulator::Distinct(distinct), ArgumentColumn::Integers(numbers)) => {
-                    rows.for_each(|(row, weight)| distinct.add_integer(aggregate, numbers[row], weight));
-                }
-                (Accumulator::ExactSum(sum), ArgumentColumn::Integers(numbers)) => {
-                    rows.for_each(|(row, weight)| sum.add(numbers[row].into(), weight));
-                }
-                (other, ArgumentColumn::Integers(numbers)) => {
-                    rows.for_each(|(row, weight)| other.add(aggregate, numbers[row].into(), weight));
-                }
-                (other, ArgumentColumn::Floats(numbers)) => {
-                    rows.for_each(|(row, weight)| other.add(aggregate, numbers[row].into(), weight));
-                }
-                (other, ArgumentColumn::Other(column)) => {
-                    rows.for_each(|(row, weight)| other.add(aggregate, Value::at(*column, row), weight));
-                }
-                (_, ArgumentColumn::Unused | ArgumentColumn::Encoded(_)) => {
-                    unreachable!("invariant: an aggregate has its argument")
+                (Some(kinds), counted) => {
+                    let rows =
+                        rows.filter(|row| counted.as_ref().is_none_or(|counted| counted.is_valid(*row)));
+                    argument.apply(accumulator, rows.map(|row| (row, kinds[row].weight())));
                 }
             }
         }

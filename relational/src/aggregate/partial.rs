@@ -5,7 +5,8 @@
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, BinaryArray, BinaryBuilder};
-use isobar_dataflow::{Batch, Combiner, Result};
+use isobar_dataflow::{Batch, Combiner, KeyCache, Result, Transform};
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 use super::{Aggregate, Aggregation, Arguments, Group};
@@ -86,6 +87,38 @@ impl Combiner for PartialAggregate {
         let mut combined = batch.take(kept)?;
         combined.columns.push(Arc::new(partials.finish()) as ArrayRef);
         Ok(Some(combined))
+    }
+}
+
+/// The same step as a transform, for rows that are about to be copied for each grouping set. It always adds its column.
+#[derive(Serialize, Deserialize)]
+pub struct Precombine {
+    partial: PartialAggregate,
+    /// The input's first columns are the keys of the finest set.
+    keys: usize,
+    #[serde(skip)]
+    key_cache: Mutex<KeyCache>,
+}
+
+impl Precombine {
+    /// Its name in a topology and in the registry.
+    pub const KIND: &str = "precombine";
+
+    /// `None` where there is no [`PartialAggregate`].
+    pub fn new(aggregation: &Aggregation) -> Option<Self> {
+        let partial = PartialAggregate::new(aggregation, None)?;
+        Some(Self { partial, keys: aggregation.keys.len(), key_cache: Mutex::default() })
+    }
+}
+
+impl Transform for Precombine {
+    fn apply(&self, mut batch: Batch) -> Result<Batch> {
+        batch.keys = Some(self.key_cache.lock().encode(batch.columns[..self.keys].iter(), batch.rows)?);
+        let combined = self.partial.combine(&batch)?.unwrap_or_else(|| {
+            batch.columns.push(Arc::new(BinaryArray::new_null(batch.rows)));
+            batch
+        });
+        Ok(Batch { keys: None, ..combined })
     }
 }
 

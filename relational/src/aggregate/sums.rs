@@ -20,6 +20,17 @@ impl ExactSum {
         self.merge(&Self { digits: if weight < 0 { -digits } else { digits }, count: weight, wraps: 0 });
     }
 
+    /// No batch has enough whole numbers for their sum to wrap round.
+    #[inline]
+    pub fn add_all(&mut self, numbers: impl Iterator<Item = i64>) {
+        let mut more = Self::default();
+        for number in numbers {
+            more.digits += i128::from(number);
+            more.count += 1;
+        }
+        self.merge(&more);
+    }
+
     #[inline]
     pub fn merge(&mut self, more: &Self) {
         let (digits, wrapped) = self.digits.overflowing_add(more.digits);
@@ -58,6 +69,16 @@ impl FloatSum {
         if aggregate.function == AggregateFunction::Sum {
             self.sum = aggregate.result.narrow(self.sum);
         }
+    }
+
+    #[inline]
+    pub fn add_all(&mut self, aggregate: &Aggregate, numbers: impl Iterator<Item = f64>) {
+        // A copy stays in registers.
+        let mut sum = self.clone();
+        for number in numbers {
+            sum.add(aggregate, number);
+        }
+        *self = sum;
     }
 
     #[inline]

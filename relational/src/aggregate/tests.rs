@@ -60,7 +60,7 @@ fn first_last_and_collected_values_keep_the_order_of_arrival() {
 fn with_flag_and_float() -> impl Transform {
     let column = |at| Expr::column(at, Type::BigInt);
     let flag = Comparison::Greater.of(column(TIME), Expr::literal(0, Type::BigInt)).unwrap();
-    Project { columns: vec![column(KEY), flag, column(VALUE).cast(&Type::Double).unwrap()] }
+    Project { columns: vec![column(KEY), flag, column(VALUE).cast(&Type::Double).unwrap()] }.prepared()
 }
 
 #[test]

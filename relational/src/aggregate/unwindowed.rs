@@ -3,11 +3,13 @@
 use std::time::Duration;
 
 use isobar_dataflow::{Batch, Bolt, Context, Emit, Result, RowKind};
-use isobar_operator_state::Stored;
+use isobar_operator_state::{Runs, Stored};
 use serde::{Deserialize, Serialize};
 
+use super::overflow::Overflow;
 use super::{Aggregation, Arguments, Group, Partials};
 use crate::StateTtl;
+use crate::stored::version_1;
 
 /// An updating aggregate: what it computes, and how long it keeps a group that gets no rows.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -24,6 +26,7 @@ pub struct GroupState {
     /// A group whose rows have all been retracted disappears.
     pub(crate) rows: i64,
     pub(crate) group: Group,
+    pub(crate) overflow: Overflow,
 }
 
 impl GroupState {
@@ -34,12 +37,14 @@ impl GroupState {
         arguments: &Arguments,
         batch: &Batch,
         rows: &[u32],
+        runs: &mut Runs,
     ) {
         let mut start = 0;
         for (at, row) in rows.iter().enumerate() {
             self.rows = (self.rows + batch.kind(*row as usize).weight()).max(0);
             if self.rows == 0 {
                 self.group = Group::new(aggregation);
+                self.overflow.clear(runs);
                 start = at + 1;
             }
         }
@@ -53,12 +58,21 @@ impl Stored for GroupState {
     }
 
     fn heap_bytes(&self) -> usize {
-        self.group.heap_bytes()
+        self.group.heap_bytes() + self.overflow.heap_bytes()
+    }
+
+    fn release(&mut self, runs: &mut Runs) {
+        self.overflow.clear(runs);
+    }
+
+    fn from_version_1(bytes: &[u8]) -> postcard::Result<(Self, &[u8])> {
+        version_1::group_state(bytes)
     }
 }
 
 impl Bolt for GroupAggregate {
     type Entry = GroupState;
+    const TAKES_DICTIONARIES: bool = true;
 
     fn poll(&mut self, context: &mut Context<GroupState>) -> Result<Option<Duration>> {
         let Self(_, lifetime) = self;
@@ -73,7 +87,7 @@ impl Bolt for GroupAggregate {
         let mut results = aggregation.output(false, context.effects.batches());
         let mut before = Vec::new();
         let mut after = Vec::new();
-        context.state.update_each(batch.rows_by_key().iter(), |key, rows, state| {
+        context.state.update_each_with_runs(batch.rows_by_key().iter(), |key, rows, state, runs| {
             before.clear();
             after.clear();
             let existed = !state.is_vacant();
@@ -82,8 +96,9 @@ impl Bolt for GroupAggregate {
             } else {
                 state.group = Group::new(aggregation);
             }
+            state.overflow.bring_back(&mut state.group, &arguments, rows, runs);
             if aggregation.retracting {
-                state.apply_changes(aggregation, &arguments, &batch, rows);
+                state.apply_changes(aggregation, &arguments, &batch, rows, runs);
             } else if let Some(partials) = partials {
                 state.rows += rows.iter().map(|row| partials.rows(*row) as i64).sum::<i64>();
                 partials.add(&mut state.group, aggregation, &arguments, rows);
@@ -91,6 +106,7 @@ impl Bolt for GroupAggregate {
                 state.rows += rows.len() as i64;
                 state.group.add(&arguments, rows);
             }
+            state.overflow.take_over(&mut state.group, runs);
             after.extend(state.group.results(aggregation));
             match (existed, !state.is_vacant()) {
                 (false, true) => results.push_values(RowKind::Insert, key.bytes, after.drain(..)),

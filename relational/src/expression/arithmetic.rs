@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, Float64Array, Int64Array};
+use arrow::array::{Array, ArrayRef, Decimal128Array, Float64Array, Int64Array};
+use arrow::buffer::NullBuffer;
 use arrow::compute::{binary, try_binary};
 use arrow::datatypes::i256;
 use arrow::error::ArrowError;
@@ -184,22 +185,78 @@ impl Arithmetic {
                 (shift, _) => decimal::scaled_quotient(digits, shift, divisor),
             }
         };
-        // Most numbers are small enough for 128 bits to hold the exact result.
-        let quick = |a: i128, b: i128| match self {
-            Multiply if scale == left_scale + right_scale => {
-                Some(i128::from(i64::try_from(a).ok()?) * i128::from(i64::try_from(b).ok()?))
-            }
-            Add if [left_scale, right_scale] == [scale; 2] => a.checked_add(b),
-            Subtract if [left_scale, right_scale] == [scale; 2] => a.checked_sub(b),
-            _ => None,
-        };
+        let [left, right] = [left, right].map(|operand| column::decimals(operand));
+        if let Some(results) =
+            self.on_small_decimals(left, right, [left_scale, right_scale, scale], precision)
+        {
+            return Ok(column::from_decimals(results));
+        }
         let compute = |(a, b): (Option<i128>, Option<i128>)| match a.zip(b) {
             Some((_, 0)) if matches!(self, Divide | Remainder) => Err(division_by_zero()),
-            pair => Ok(pair.and_then(|(a, b)| decimal::fit(quick(a, b).or_else(|| exact(a, b))?, precision))),
+            pair => Ok(pair.and_then(|(a, b)| decimal::fit(exact(a, b)?, precision))),
         };
-        let pairs = column::decimals(left).iter().zip(column::decimals(right));
-        Ok(column::from_decimals(pairs.map(compute).collect::<Result<_>>()?))
+        Ok(column::from_decimals(left.iter().zip(right).map(compute).collect::<Result<_>>()?))
     }
+
+    /// Most operands fit 64 bits, and then 128 hold each step. `None` if any row needs more, or has no result. The
+    /// scales are those of the operands and of the result.
+    fn on_small_decimals(
+        self,
+        left: &Decimal128Array,
+        right: &Decimal128Array,
+        [left_scale, right_scale, scale]: [u8; 3],
+        precision: u8,
+    ) -> Option<Decimal128Array> {
+        let factor = |exponent: u8| 10_i64.checked_pow(exponent.into()).map(i128::from);
+        let common_scale = left_scale.max(right_scale);
+        let [left_factor, right_factor] =
+            [factor(common_scale - left_scale)?, factor(common_scale - right_scale)?];
+        let limit = decimal::power_of_ten(precision).unsigned_abs();
+        let rounded = |digits: i128, own_scale: u8| match own_scale == scale {
+            true => Some(digits),
+            false => decimal::rescale(digits, Some(own_scale).filter(|own| *own <= MAX_PRECISION)?, scale),
+        };
+        match self {
+            Add => each_pair(left, right, limit, |a, b| {
+                rounded(a * left_factor + b * right_factor, common_scale)
+            }),
+            Subtract => each_pair(left, right, limit, |a, b| {
+                rounded(a * left_factor - b * right_factor, common_scale)
+            }),
+            Multiply => each_pair(left, right, limit, |a, b| rounded(a * b, left_scale + right_scale)),
+            Divide => {
+                let shift =
+                    (scale + right_scale).checked_sub(left_scale).filter(|shift| *shift <= MAX_PRECISION)?;
+                let unit = decimal::power_of_ten(shift);
+                each_pair(left, right, limit, |a, b| decimal::quotient(a.checked_mul(unit)?, b))
+            }
+            Remainder => each_pair(left, right, limit, |a, b| {
+                rounded((a * left_factor).checked_rem(b * right_factor)?, common_scale)
+            }),
+        }
+    }
+}
+
+/// `None` unless each operand fits 64 bits, and each result is there and below the limit.
+#[inline]
+fn each_pair(
+    left: &Decimal128Array,
+    right: &Decimal128Array,
+    limit: u128,
+    compute: impl Fn(i128, i128) -> Option<i128>,
+) -> Option<Decimal128Array> {
+    let nulls = NullBuffer::union(left.nulls(), right.nulls());
+    let mut are_all_there = true;
+    let result = |(row, (a, b)): (usize, (&i128, &i128))| {
+        let small = i64::try_from(*a).ok().zip(i64::try_from(*b).ok());
+        let digits = small.and_then(|(a, b)| compute(a.into(), b.into()));
+        digits.filter(|digits| digits.unsigned_abs() < limit).unwrap_or_else(|| {
+            are_all_there &= nulls.as_ref().is_some_and(|nulls| nulls.is_null(row));
+            0
+        })
+    };
+    let results = Vec::from_iter(left.values().iter().zip(right.values()).enumerate().map(result));
+    are_all_there.then(|| Decimal128Array::new(results.into(), nulls))
 }
 
 fn division_by_zero() -> Error {

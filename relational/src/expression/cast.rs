@@ -3,9 +3,10 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef};
+use arrow::array::{Array, ArrayRef, StringBuilder};
 use arrow::datatypes::{Float64Type, Int64Type};
 use isobar_dataflow::Result;
+use isobar_types::column::{ColumnReader, ColumnValues};
 use isobar_types::time::Written;
 use isobar_types::{Layout, Type, Value, Zone, column, decimal, text};
 
@@ -86,24 +87,59 @@ fn can_cast(from: &Type, to: &Type) -> bool {
 }
 
 pub fn evaluate(input: &ArrayRef, from: &Type, to: &Type, mode: Mode) -> Result<ArrayRef> {
-    if from.is_integer() && to.is_integer() {
-        return Ok(Arc::new(column::integers(input).unary::<_, Int64Type>(|number| to.wrap(number))));
-    }
-    if from.is_integer() && to.layout() == Layout::Float {
-        let floats = column::integers(input).unary::<_, Float64Type>(|number| to.narrow(number as f64));
-        return Ok(Arc::new(floats));
-    }
-    let convert_row = |row| match convert(&Value::at(input, row), from, to, mode) {
-        Some(value) => Ok(value),
-        None if mode.lenient => Ok(Value::Null),
-        None => {
-            let shown = to_text(from, &Value::at(input, row));
-            Err(format!("'{shown:.80}' cannot be read as {to}; use TRY_CAST to get NULL for such values")
-                .into())
+    let reader = ColumnReader::new(input);
+    let rows = 0..input.len();
+    let scale = from.scale();
+    match (reader.values, to.layout()) {
+        (ColumnValues::Integers(_), _) if from.is_integer() && to.is_integer() => {
+            return Ok(Arc::new(column::integers(input).unary::<_, Int64Type>(|number| to.wrap(number))));
         }
+        (ColumnValues::Integers(_), Layout::Float) if from.is_integer() => {
+            return Ok(Arc::new(
+                column::integers(input).unary::<_, Float64Type>(|number| to.narrow(number as f64)),
+            ));
+        }
+        (ColumnValues::Integers(numbers), Layout::Decimal) if from.is_integer() => {
+            let digits =
+                rows.map(|row| to_decimal(numbers[row].into(), 0, to).filter(|_| !reader.is_null(row)));
+            return Ok(column::from_decimals(column::primitives(digits)));
+        }
+        (ColumnValues::Decimals(digits), Layout::Decimal) if from.is_numeric() => {
+            let digits = rows.map(|row| to_decimal(digits[row], scale, to).filter(|_| !reader.is_null(row)));
+            return Ok(column::from_decimals(column::primitives(digits)));
+        }
+        (ColumnValues::Decimals(_), Layout::Float) => {
+            let to_float = |digits| to.narrow(decimal::to_float(digits, scale));
+            return Ok(Arc::new(column::decimals(input).unary::<_, Float64Type>(to_float)));
+        }
+        _ if *to == Type::String => return Ok(write_all(from, &reader, input.len())),
+        _ => {}
+    }
+    let mut unreadable = None;
+    let convert_row = |row| {
+        convert(&reader.get(row), from, to, mode).unwrap_or_else(|| {
+            unreadable.get_or_insert(row);
+            Value::Null
+        })
     };
-    let values = (0..input.len()).map(convert_row).collect::<Result<Vec<_>>>()?;
-    Ok(column::build(to, values.into_iter()))
+    let converted = column::build(to, rows.map(convert_row));
+    let Some(row) = unreadable.filter(|_| !mode.lenient) else { return Ok(converted) };
+    let shown = to_text(from, &reader.get(row));
+    Err(format!("'{shown:.80}' cannot be read as {to}; use TRY_CAST to get NULL for such values").into())
+}
+
+fn write_all(kind: &Type, column: &ColumnReader, rows: usize) -> ArrayRef {
+    let mut texts = StringBuilder::with_capacity(rows, 0);
+    let mut written = String::new();
+    for row in 0..rows {
+        written.clear();
+        let is_present = !column.is_null(row);
+        if is_present {
+            text::write(kind, &column.get(row), &mut written);
+        }
+        texts.append_option(is_present.then_some(&written));
+    }
+    Arc::new(texts.finish())
 }
 
 /// A value as a cast to `STRING` writes it.
@@ -164,11 +200,15 @@ fn from_digits(digits: i128, scale: u8, to: &Type) -> Value<'static> {
     match to {
         Type::Boolean => (digits != 0).into(),
         Type::Float | Type::Double => to.narrow(decimal::to_float(digits, scale)).into(),
-        Type::Decimal(precision, wanted) => decimal::rescale(digits, scale, *wanted)
-            .and_then(|digits| decimal::fit(digits, *precision))
-            .into(),
+        Type::Decimal(..) => to_decimal(digits, scale, to).into(),
         _ => to.wrap((digits / decimal::power_of_ten(scale)) as i64).into(),
     }
+}
+
+#[inline]
+fn to_decimal(digits: i128, scale: u8, to: &Type) -> Option<i128> {
+    let Type::Decimal(precision, wanted) = *to else { return None };
+    decimal::fit(decimal::rescale(digits, scale, wanted)?, precision)
 }
 
 fn from_float(number: f64, to: &Type) -> Value<'static> {

@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, BooleanArray, Datum, Scalar};
+use arrow::array::{ArrayRef, BooleanArray, Datum, Float64Array, Scalar};
 use arrow::compute::kernels::cmp;
 use isobar_dataflow::{Batch, Result};
 use isobar_types::decimal::MAX_PRECISION;
@@ -98,6 +98,10 @@ impl Comparison {
     }
 
     pub(super) fn evaluate(self, left: &Expr, right: &Expr, batch: &Batch) -> Result<ArrayRef> {
+        if left.kind.layout() == Layout::Float && self != Distinct {
+            let [left, right] = [left.evaluate(batch)?, right.evaluate(batch)?];
+            return Ok(Arc::new(self.of_floats(column::floats(&left), column::floats(&right))));
+        }
         if matches!(left.kind.layout(), Layout::Float | Layout::Nested) {
             return Ok(Arc::new(self.by_row(&left.kind, &left.evaluate(batch)?, &right.evaluate(batch)?)));
         }
@@ -117,7 +121,18 @@ impl Comparison {
         Ok(Arc::new(kernel(&left.evaluate(batch)?, right.as_ref())?))
     }
 
-    /// For what Arrow's kernels lack: nested values, and floats as Java compares them (−0 equals 0, NaN nothing).
+    /// As Java compares them, which Arrow's kernels do not: −0 equals 0, and NaN nothing.
+    fn of_floats(self, left: &Float64Array, right: &Float64Array) -> BooleanArray {
+        match self {
+            Equal => BooleanArray::from_binary(left, right, |a, b| a == b),
+            NotEqual | Distinct => BooleanArray::from_binary(left, right, |a, b| a != b),
+            Less => BooleanArray::from_binary(left, right, |a, b| a < b),
+            AtMost => BooleanArray::from_binary(left, right, |a, b| a <= b),
+            Greater | AtLeast => self.mirrored().of_floats(right, left),
+        }
+    }
+
+    /// For nested values, and for floats where NULL is a value.
     fn by_row(self, kind: &Type, left: &ArrayRef, right: &ArrayRef) -> BooleanArray {
         let compare = |row| match (Value::at(left, row), Value::at(right, row)) {
             (a, b) if a.is_null() || b.is_null() => (self == Distinct).then_some(a.is_null() != b.is_null()),

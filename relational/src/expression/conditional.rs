@@ -2,14 +2,14 @@
 //!
 //! An argument that could fail is evaluated on just those rows, so `n <> 0 AND x / n > 1` is safe.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, UInt32Array};
 use arrow::buffer::{BooleanBuffer, NullBuffer};
-use arrow::compute::kernels::zip::zip;
-use arrow::compute::{and_kleene, is_null, or_kleene, take};
+use arrow::compute::{and_kleene, concat, or_kleene, take};
 use isobar_dataflow::{Batch, Result};
-use isobar_types::Type;
+use isobar_types::{Type, column, dictionary};
 use serde::{Deserialize, Serialize};
 
 use super::{Arithmetic, Checked, Expr, Node};
@@ -70,20 +70,35 @@ impl Expr {
         Ok(Self::new(kind, Node::Coalesce, candidates))
     }
 
+    /// Whether there may be a row that it refuses.
+    pub(super) fn can_fail(&self) -> bool {
+        self.parts().any(|part| match &part.node {
+            Node::Arithmetic(operator) => matches!(operator, Arithmetic::Divide | Arithmetic::Remainder),
+            Node::Cast { lenient, .. } => !lenient && !part.arguments[0].kind.is_numeric(),
+            Node::Call(_) => true,
+            Node::Prepared(prepared) => prepared.can_fail(),
+            _ => false,
+        })
+    }
+
     /// Right on the `wanted` rows, and anything on the others.
     fn evaluate_where(&self, batch: &Batch, wanted: &BooleanBuffer) -> Result<ArrayRef> {
-        let can_fail = |expr: &Self| match expr.node {
-            Node::Arithmetic(operator) => matches!(operator, Arithmetic::Divide | Arithmetic::Remainder),
-            Node::Cast { lenient, .. } => !lenient && !expr.arguments[0].kind.is_numeric(),
-            Node::Call(_) => true,
-            _ => false,
-        };
-        if wanted.count_set_bits() == batch.rows || !self.parts().any(can_fail) {
+        if wanted.count_set_bits() == batch.rows || !self.can_fail() {
             return self.evaluate(batch);
         }
-        let wanted_rows =
-            Batch::new(batch.columns.clone(), batch.rows).take(wanted.set_indices_u32().collect())?;
-        let results = self.evaluate(&wanted_rows)?;
+        if let Node::Prepared(prepared) = &self.node
+            && let Some(column) = self.arguments[0].as_column()
+            && let Some(results) = prepared.look_up(&batch.columns[column])
+        {
+            return Ok(dictionary::expand(results?)?);
+        }
+        let rows = UInt32Array::from_iter_values(wanted.set_indices_u32());
+        let mut columns = batch.columns.clone();
+        for at in BTreeSet::from_iter(self.columns()) {
+            columns[at] = take(&columns[at], &rows, None)?;
+        }
+        // No other column is read, so its length does not matter.
+        let results = self.evaluate(&Batch::new(columns, rows.len()))?;
         // A wanted row's result is at the number of wanted rows before it.
         let positions = wanted
             .iter()
@@ -94,31 +109,72 @@ impl Expr {
 }
 
 /// The rows that have this value, which the NULL ones do not.
-fn rows_where(column: &BooleanArray, value: bool) -> BooleanBuffer {
+pub fn rows_where(column: &BooleanArray, value: bool) -> BooleanBuffer {
     let matching = if value { column.values().clone() } else { !column.values() };
     column.nulls().map_or_else(|| matching.clone(), |nulls| &matching & nulls.inner())
 }
 
-pub fn evaluate_case(arguments: &[Expr], batch: &Batch) -> Result<ArrayRef> {
-    let mut undecided = BooleanBuffer::new_set(batch.rows);
-    let mut branches = Vec::new();
-    for branch in arguments.chunks_exact(2) {
-        let condition = branch[0].evaluate_where(batch, &undecided)?;
-        let taken = &rows_where(condition.as_boolean(), true) & &undecided;
-        undecided = &undecided ^ &taken;
-        branches.push((branch[1].evaluate_where(batch, &taken)?, BooleanArray::from(taken)));
+/// Each row's value, as a position among the results of some branches.
+struct Choices {
+    results: Vec<ArrayRef>,
+    positions: Vec<u32>,
+    /// The rows that no branch has taken.
+    undecided: BooleanBuffer,
+}
+
+impl Choices {
+    fn new(rows: usize) -> Self {
+        Self { results: Vec::new(), positions: vec![0; rows], undecided: BooleanBuffer::new_set(rows) }
     }
-    let otherwise = arguments[arguments.len() - 1].evaluate_where(batch, &undecided)?;
-    Ok(branches.iter().try_fold(otherwise, |others, (result, taken)| zip(taken, result, &others))?)
+
+    /// Gives these undecided rows the values of the branch. A constant is not repeated for each.
+    fn take(&mut self, rows: &BooleanBuffer, branch: &Expr, batch: &Batch) -> Result<()> {
+        let results = match branch.as_literal() {
+            Some(value) => column::repeat(&branch.kind, value, 1),
+            None => branch.evaluate_where(batch, rows)?,
+        };
+        self.take_results(rows, results);
+        Ok(())
+    }
+
+    fn take_results(&mut self, rows: &BooleanBuffer, results: ArrayRef) {
+        let first: usize = self.results.iter().map(Array::len).sum();
+        let step = usize::from(results.len() > 1);
+        for row in rows.set_indices() {
+            self.positions[row] = (first + row * step) as u32;
+        }
+        self.results.push(results);
+        self.undecided = &self.undecided ^ rows;
+    }
+
+    /// The rows that are left get the values of `otherwise`.
+    fn finish(mut self, otherwise: &Expr, batch: &Batch) -> Result<ArrayRef> {
+        self.take(&self.undecided.clone(), otherwise, batch)?;
+        let results = concat(&Vec::from_iter(self.results.iter().map(AsRef::as_ref)))?;
+        Ok(dictionary::gather(&results, &self.positions.into())?)
+    }
+}
+
+pub fn evaluate_case(arguments: &[Expr], batch: &Batch) -> Result<ArrayRef> {
+    let mut choices = Choices::new(batch.rows);
+    for branch in arguments.chunks_exact(2) {
+        let condition = branch[0].evaluate_where(batch, &choices.undecided)?;
+        choices.take(&(&rows_where(condition.as_boolean(), true) & &choices.undecided), &branch[1], batch)?;
+    }
+    choices.finish(&arguments[arguments.len() - 1], batch)
 }
 
 pub fn evaluate_coalesce(candidates: &[Expr], batch: &Batch) -> Result<ArrayRef> {
-    let mut result = candidates[0].evaluate(batch)?;
-    for candidate in &candidates[1..] {
-        if result.null_count() > 0 {
-            let missing = is_null(&result)?;
-            result = zip(&missing, &candidate.evaluate_where(batch, missing.values())?, &result)?;
+    let (last, earlier) = candidates.split_last().expect("invariant: COALESCE has an argument");
+    let mut choices = Choices::new(batch.rows);
+    for candidate in earlier {
+        let results = candidate.evaluate_where(batch, &choices.undecided)?;
+        let present = results.logical_nulls().filter(|nulls| nulls.null_count() > 0);
+        match present {
+            None if choices.results.is_empty() => return Ok(results),
+            None => choices.take_results(&choices.undecided.clone(), results),
+            Some(present) => choices.take_results(&(present.inner() & &choices.undecided), results),
         }
     }
-    Ok(result)
+    choices.finish(last, batch)
 }

@@ -39,6 +39,7 @@ impl Expr {
                 Type::Row(fields) => format!("{}.{}", operands[0], fields[*at].name),
                 _ => operands[0].clone(),
             },
+            Node::Prepared(_) => unreachable!("invariant: a plan is not prepared"),
             Node::Call(function) => format!("{}({})", function.trim_start_matches('$'), plain.join(", ")),
         }
     }

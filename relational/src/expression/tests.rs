@@ -6,11 +6,13 @@ use isobar_types::Type::{
 };
 use isobar_types::time::HOUR;
 use isobar_types::{Value, column};
+use rand::Rng;
 
 use super::Arithmetic::{Add, Divide, Multiply, Remainder, Subtract};
 use super::Comparison::{AtLeast, AtMost, Distinct, Equal, Greater, Less, NotEqual};
 use super::{Expr, Logic, can_assign, common_type, to_text};
 use crate::testing::expressions::{array, assert_outcome, double, int, null, outcome, text, typed};
+use crate::testing::for_each_seed;
 
 fn hours(count: i64) -> Expr {
     Expr::literal(count * HOUR, Type::DayInterval)
@@ -220,4 +222,29 @@ fn sql_text_has_brackets_and_folded_constants() {
     let product = Multiply.of(sum, Expr::column(1, Int)).unwrap();
     assert_eq!(product.to_sql(&|at| ["a", "b"][at].into()), "(a + 6) * b");
     assert_eq!(text("it's").to_sql(&|_| String::new()), "'it''s'");
+}
+
+#[test]
+fn small_decimals_give_the_same_beside_a_large_one() {
+    for_each_seed(|random| {
+        for operator in [Add, Subtract, Multiply, Divide, Remainder] {
+            let kinds = [0, 1].map(|_| Decimal(38, random.random_range(0..22)));
+            let columns = kinds.each_ref().map(|kind| {
+                let small =
+                    (0..20).map(|_| i128::from(random.random::<i64>() >> random.random_range(0..62) | 1));
+                column::build(kind, small.chain([1 << 70]).map(Value::from))
+            });
+            let [left, right] = [0, 1].map(|at| Expr::column(at, kinds[at].clone()));
+            let expr = operator.of(left, right).unwrap();
+            let batch = Batch::new(columns.into(), 21);
+            let together = expr.evaluate(&batch).unwrap();
+            for row in 0..20 {
+                assert_eq!(
+                    &expr.evaluate(&batch.slice(row, 1)).unwrap(),
+                    &together.slice(row, 1),
+                    "{expr:?}"
+                );
+            }
+        }
+    });
 }

@@ -7,6 +7,7 @@ use serde_json::Value as Json;
 use serde_json::value::RawValue;
 use serde_json_path::{JsonPath, NormalizedPath, PathElement};
 
+use super::json_steps::{self, Step};
 use crate::CallError;
 
 /// Why a path gives no value.
@@ -29,6 +30,8 @@ impl Miss {
 /// A parsed path, such as `lax $.a[0]`.
 pub struct Path {
     pub written: String,
+    /// All of its steps if they are plain, and `steps` then has none.
+    plain_steps: Vec<Step>,
     steps: JsonPath,
     /// Whether what is not found is empty, and not an error.
     lax: bool,
@@ -40,7 +43,8 @@ impl Path {
     pub fn new(written: &str) -> Result<Self, CallError> {
         let (mode, steps) = written.split_at(written.find('$').unwrap_or_default());
         let mode = mode.trim().to_lowercase();
-        let parsed = JsonPath::parse(&steps.trim().replace(".[", "[")).ok();
+        let steps = steps.trim().replace(".[", "[");
+        let parsed = JsonPath::parse(&steps).ok();
         let Some(parsed) = parsed.filter(|_| ["", "lax", "strict"].contains(&mode.as_str())) else {
             return Err(CallError::new(format!(
                 "'{written}' is not a JSON path; write one like '$.a[0]' or 'lax $[\"a-b\"]'"
@@ -48,12 +52,17 @@ impl Path {
         };
         let unquoted: String = steps.split(['\'', '"']).step_by(2).collect();
         let plural = unquoted.contains(['*', '?', ':', ',']) || unquoted.contains("..");
-        Ok(Self { written: written.into(), steps: parsed, lax: mode == "lax", plural })
+        let (plain_steps, steps) = match json_steps::parse(&steps) {
+            Some(plain_steps) => (plain_steps, JsonPath::default()),
+            None => (Vec::new(), parsed),
+        };
+        Ok(Self { written: written.into(), plain_steps, steps, lax: mode == "lax", plural })
     }
 
     /// `wanted` is `EXISTS`, `VALUE`, or the wrapper of a `JSON_QUERY`.
     pub fn read(&self, document: &str, wanted: &str) -> Result<String, Miss> {
         let missing = if self.lax { Miss::Empty } else { Miss::Error };
+        let document = json_steps::follow(&self.plain_steps, document).ok_or(missing)?;
         let tree: Json = serde_json::from_str(document).map_err(|_| missing)?;
         let selected = self.steps.query(&tree);
         let single = (!self.plural)

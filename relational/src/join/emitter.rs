@@ -1,62 +1,86 @@
 //! Which rows each kind of join gives.
 
-use isobar_dataflow::{Batch, RowKind};
-use isobar_types::Type;
+use std::sync::Arc;
 
-use super::{Join, JoinKind, JoinRetention, LEFT, left_then_right, pair_kinds};
-use crate::rows::Output;
+use arrow::array::BooleanArray;
+use isobar_dataflow::{Batch, Result, RowKind};
 
+use super::pairs::{NO_ROW, Pairs};
+use super::{Join, JoinInput, JoinKind, JoinRetention, LEFT};
+use crate::rows::{BATCH_BYTES, BATCH_ROWS};
+
+/// Takes rows by their positions in its [`Pairs`].
 pub struct Emitter<'a> {
     join: &'a Join,
-    output: Output<'a>,
-    /// A row of NULLs for each side.
-    nulls: [Vec<u8>; 2],
+    pub pairs: Pairs<'a>,
+    changes: Vec<RowKind>,
+    /// For [`JoinKind::Mark`].
+    marks: Vec<bool>,
 }
 
 impl<'a> Emitter<'a> {
-    pub fn new(join: &'a Join, batches: &'a mut Vec<Batch>) -> Self {
-        let kinds = match join.kind {
-            JoinKind::Semi => join.sides[LEFT].keeping.kinds.clone(),
-            JoinKind::Mark => [&join.sides[LEFT].keeping.kinds[..], &[Type::Boolean]].concat(),
-            _ => pair_kinds(&join.sides),
-        };
-        let nulls = join.sides.each_ref().map(|side| vec![0; side.keeping.kinds.len()]);
-        Self { join, output: Output::new(kinds, batches).only(&join.wanted), nulls }
+    pub fn new(join: &'a Join, input: Option<&'a JoinInput<'a>>) -> Self {
+        Self { join, pairs: Pairs::new(&join.sides, input), changes: Vec::new(), marks: Vec::new() }
     }
 
-    pub fn pair(&mut self, change: RowKind, rows: [&[u8]; 2]) {
+    /// What a row of this side gives with one of the other that it matches.
+    #[inline]
+    pub fn pair(&mut self, change: RowKind, side: usize, own: u32, other: u32) {
         match self.join.kind {
-            JoinKind::Inner => self.output.push(change, &rows),
+            JoinKind::Inner => self.push(change, side, own, other),
             JoinKind::Semi | JoinKind::Mark => {}
-            _ => self.output.push(unpaired(change), &rows),
+            _ => self.push(unpaired(change), side, own, other),
         }
     }
 
     /// What one row gives by itself, if anything.
-    pub fn single(&mut self, change: RowKind, side: usize, values: &[u8], is_matched: bool) {
+    #[inline]
+    pub fn single(&mut self, change: RowKind, side: usize, row: u32, is_matched: bool) {
         match (self.join.kind, side) {
-            (JoinKind::Semi, LEFT) if is_matched => self.output.push(unpaired(change), &[values]),
-            (JoinKind::Mark, LEFT) => self.output.push_values(unpaired(change), values, [is_matched.into()]),
-            (kind, _) if kind.preserves(side) && !is_matched => {
-                self.output.push(unpaired(change), &left_then_right(side, values, &self.nulls[1 - side]));
-            }
-            _ => {}
+            (JoinKind::Semi, LEFT) if is_matched => {}
+            (JoinKind::Mark, LEFT) => self.marks.push(is_matched),
+            (kind, _) if kind.preserves(side) && !is_matched => {}
+            _ => return,
         }
+        self.push(unpaired(change), side, row, NO_ROW);
     }
 
     /// The same for a row that may yet find a match.
-    pub fn provisional(&mut self, change: RowKind, side: usize, values: &[u8], is_matched: bool) {
+    #[inline]
+    pub fn provisional(&mut self, change: RowKind, side: usize, row: u32, is_matched: bool) {
         if is_matched || self.join.retention == JoinRetention::Forever {
-            self.single(change, side, values, is_matched);
+            self.single(change, side, row, is_matched);
         }
     }
 
-    pub fn flush(&mut self) {
-        self.output.flush();
+    #[inline]
+    fn push(&mut self, change: RowKind, side: usize, own: u32, other: u32) {
+        self.pairs.push(side, own, other);
+        self.changes.push(change);
+    }
+
+    pub fn finish(self, batches: &mut Vec<Batch>) -> Result<()> {
+        let Self { join, pairs, changes, marks } = self;
+        let rows = changes.len();
+        if rows == 0 {
+            return Ok(());
+        }
+        let width =
+            if join.kind.gives_pairs() { join.wanted.len() } else { join.sides[LEFT].keeping.kinds.len() };
+        let mut columns = pairs.into_columns(&join.wanted[..width])?;
+        if join.kind == JoinKind::Mark {
+            columns.push(Arc::new(BooleanArray::from(marks)));
+        }
+        let kinds = changes.iter().any(|change| *change != RowKind::Insert).then_some(changes);
+        let whole = Batch { kinds, ..Batch::new(columns, rows) };
+        let each = rows.div_ceil(rows.div_ceil(BATCH_ROWS).max(whole.bytes().div_ceil(BATCH_BYTES)));
+        batches.extend((0..rows).step_by(each).map(|start| whole.slice(start, each.min(rows - start))));
+        Ok(())
     }
 }
 
 /// Other rows come between the halves of an update, or one half is missing.
+#[inline]
 fn unpaired(change: RowKind) -> RowKind {
     if change.weight() > 0 { RowKind::Insert } else { RowKind::Delete }
 }

@@ -3,12 +3,16 @@
 use std::time::Duration;
 
 use isobar_dataflow::{Batch, Bolt, Context, Divert, Emit, Result, RowKind, Watermark};
-use isobar_operator_state::Stored;
+use isobar_operator_state::{Runs, Stored};
 use serde::{Deserialize, Serialize};
 
-use super::{JoinInput, JoinSide, LEFT, RIGHT, pair_kinds};
+use super::{JoinInput, JoinSide, LEFT, RIGHT};
 use crate::StateTtl;
 use crate::rows::{self, Output, Row, Timeline};
+use crate::stored::version_1;
+
+/// Stands where a version was deleted. It has no values, and a sort key, which no version has.
+const TOMBSTONE: Row = Row { key: &[0], values: &[] };
 
 /// A join with a versioned table.
 ///
@@ -37,13 +41,15 @@ pub struct TemporalState {
     pub(crate) waiting: Timeline,
     /// The first is dropped when the watermark passes the second. A deletion is a tombstone.
     pub(crate) versions: Timeline,
+    /// When the first version is of no more use. A tombstone that nothing follows needs no successor.
+    pub(crate) obsolete_at: Option<i64>,
 }
 
 impl TemporalState {
-    /// When the first version is of no more use. A tombstone that nothing follows needs no successor.
-    fn obsolete_at(&self) -> Option<i64> {
-        let deleted = || self.versions.front().filter(|(_, row)| row.is_tombstone()).map(|(time, _)| *time);
-        self.versions.time(1).or_else(deleted)
+    /// Must follow any change to the versions.
+    pub(crate) fn note_versions(&mut self, runs: &mut Runs) {
+        let deleted = self.versions.first().filter(|first| first.row == TOMBSTONE).map(|first| first.time);
+        self.obsolete_at = self.versions.time(runs, 1).or(deleted);
     }
 }
 
@@ -57,12 +63,28 @@ impl Stored for TemporalState {
     }
 
     fn timer(&self) -> Option<i64> {
-        self.waiting.time(0).into_iter().chain(self.obsolete_at()).min().map(rows::passed)
+        self.waiting
+            .first()
+            .map(|first| first.time)
+            .into_iter()
+            .chain(self.obsolete_at)
+            .min()
+            .map(rows::passed)
+    }
+
+    fn release(&mut self, runs: &mut Runs) {
+        self.waiting.clear(runs);
+        self.versions.clear(runs);
+    }
+
+    fn from_version_1(bytes: &[u8]) -> postcard::Result<(Self, &[u8])> {
+        version_1::temporal_state(bytes)
     }
 }
 
 impl Bolt for TemporalJoin {
     type Entry = TemporalState;
+    const TAKES_DICTIONARIES: bool = true;
 
     fn poll(&mut self, context: &mut Context<TemporalState>) -> Result<Option<Duration>> {
         self.lifetime.poll(context.state)
@@ -73,48 +95,52 @@ impl Bolt for TemporalJoin {
         let times = input.times.expect("invariant: both sides have event time");
         let mut reader = self.sides[input.side].keeping.reader(&batch);
         let mut incomplete = Vec::new();
-        context.state.update_each(batch.rows_by_key().iter(), |_, rows, state| {
+        context.state.update_each_with_runs(batch.rows_by_key().iter(), |_, rows, state, runs| {
             for row in rows.iter().map(|row| *row as usize) {
                 match input.side {
                     LEFT if input.is_late(row) => context.effects.drop_late([row as u32]),
-                    LEFT => state.waiting.insert(times[row], reader.row(row)),
+                    LEFT => state.waiting.insert(runs, times[row], reader.row(row)),
                     _ if !input.has_key(row) => {}
                     // A late version still counts, or every row after it would be wrong.
                     _ => match batch.kind(row) {
                         RowKind::UpdateBefore => {}
-                        RowKind::Delete => state.versions.append(times[row], Row::tombstone()),
+                        RowKind::Delete => state.versions.append(runs, times[row], TOMBSTONE),
                         _ => {
-                            let last = state
-                                .versions
-                                .back()
-                                .map(|(_, last)| last)
-                                .filter(|last| !last.is_tombstone());
-                            match self.sides[RIGHT].keeping.completed(reader.row(row), last) {
-                                Some(whole) => state.versions.append(times[row], whole),
+                            let last = state.versions.last(runs).filter(|last| last.row != TOMBSTONE);
+                            let last = last.map(|last| last.row.values);
+                            match self.sides[RIGHT].keeping.completed(reader.values(row), last) {
+                                Some(values) => {
+                                    state.versions.append(runs, times[row], Row { key: &[], values: &values })
+                                }
                                 None => incomplete.push(row),
                             }
                         }
                     },
                 }
             }
+            state.note_versions(runs);
         });
         rows::reject_incomplete(&batch, &incomplete, context.effects)
     }
 
     fn advance(&mut self, context: &mut Context<TemporalState>) -> Result<()> {
-        let mut output = Output::new(pair_kinds(&self.sides), context.effects.batches());
+        let kinds = self.sides.iter().flat_map(|side| side.keeping.kinds.clone()).collect();
+        let mut output = Output::new(kinds, context.effects.batches());
         let nulls = vec![0; self.sides[RIGHT].keeping.kinds.len()];
-        let has_more = context.state.fire(context.watermark.0, |_, state| {
-            let obsolete_at = state.obsolete_at();
-            let TemporalState { waiting, versions } = state;
-            let next = waiting.front().filter(|(time, _)| obsolete_at.is_none_or(|newer| *time < newer));
-            let Some((time, row)) = next else { return versions.forget(1) };
-            let version = versions.front().filter(|(since, row)| since <= time && !row.is_tombstone());
-            let version = version.map(|(_, row)| row.values());
+        let has_more = context.state.fire_with_runs(context.watermark.0, |_, state, runs| {
+            let next =
+                state.waiting.first().filter(|next| state.obsolete_at.is_none_or(|newer| next.time < newer));
+            let Some(next) = next else {
+                state.versions.forget(runs, 1);
+                return state.note_versions(runs);
+            };
+            let version =
+                state.versions.first().filter(|first| first.time <= next.time && first.row != TOMBSTONE);
+            let version = version.map(|version| version.row.values);
             if let Some(version) = version.or(self.outer.then_some(&nulls)) {
-                output.push(RowKind::Insert, &[row.values(), version]);
+                output.push(RowKind::Insert, &[next.row.values, version]);
             }
-            waiting.forget(1);
+            state.waiting.forget(runs, 1);
         });
         output.flush();
         context.effects.set_has_more(has_more);

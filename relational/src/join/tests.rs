@@ -6,7 +6,8 @@ use isobar_types::{Type, Value};
 use rand::Rng;
 use rand::rngs::SmallRng;
 
-use super::{LEFT, PAIRS_PER_CALL, RIGHT};
+use super::bolt::PAIRS_PER_CALL;
+use super::{LEFT, RIGHT};
 use crate::JoinKind::{self, Full, Inner, Left, Mark, Right, Semi};
 use crate::testing::{
     Cells, KEY, Record, TIME, Task, changelog, final_table, for_each_seed, on_time, timed_inserts, whole_rows,
@@ -190,4 +191,26 @@ fn a_temporal_join_gives_each_row_the_version_of_its_time() {
         outcome.assert_on_time(TIME);
         assert_eq!(outcome.late_rows, records.len() - on_time.len());
     });
+}
+
+#[test]
+fn a_row_with_more_candidates_than_one_call_takes_meets_each_once() {
+    let record = |input, number: usize, kind| Record {
+        key: Some(0),
+        time: number as i64,
+        value: Some(number as i64),
+        kind,
+        input,
+        watermark: Watermark::START,
+    };
+    let rights =
+        Vec::from_iter((0..PAIRS_PER_CALL + 100).map(|number| record(RIGHT, number, RowKind::Insert)));
+    let lefts = [(1, RowKind::Insert), (9, RowKind::Delete), (2, RowKind::Insert), (1, RowKind::Delete)];
+    let lefts = lefts.map(|(number, kind)| record(LEFT, number, kind));
+    for has_residual in [false, true] {
+        let join = join(Full, JoinRetention::Forever, sides(None, true), has_residual);
+        let run = |batches: &[&[Record]]| Task::new(Join::KIND, &join).run_batches(batches).table();
+        let in_few_pairs = Vec::from_iter([&lefts[2..3]].into_iter().chain(rights.chunks(10_000)));
+        assert!(run(&[&rights, &lefts]) == run(&in_few_pairs));
+    }
 }

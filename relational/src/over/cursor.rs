@@ -2,12 +2,28 @@
 
 use std::cmp::Ordering;
 
-use isobar_types::Value;
+use isobar_dataflow::encode_key;
+use isobar_operator_state::Runs;
 
 use super::{Analytic, Frame, Over, Sequence};
 use crate::Aggregate;
 use crate::aggregate::Accumulator;
-use crate::rows::{Row, Timeline};
+use crate::rows::{TimedRow, Timeline};
+
+/// The row that a step has come to, and its results.
+#[derive(Default)]
+pub struct Computed {
+    record: Vec<u8>,
+    /// In the encoding of keys.
+    results: Vec<u8>,
+}
+
+impl Computed {
+    /// The row's values, and then its results.
+    pub fn pieces(&self) -> [&[u8]; 2] {
+        [TimedRow::read(&self.record).row.values, &self.results]
+    }
+}
 
 /// Where a walk along a partition has come to. Positions are among the rows that are still there.
 #[derive(Clone, Default)]
@@ -46,10 +62,12 @@ impl Cursor {
         self.frames.iter().map(|frame| size_of::<FrameState>() + frame.accumulator.heap_bytes()).sum()
     }
 
-    /// Moves on to the next row. Returns its position, and the value of each function for it.
-    pub fn step<'a>(&mut self, over: &Over, rows: &'a Timeline) -> (usize, Vec<Value<'a>>) {
+    /// Moves on to the next row, and computes each function for it.
+    pub fn step(&mut self, over: &Over, rows: &Timeline, runs: &mut Runs, computed: &mut Computed) {
         let at = self.position;
         let count = rows.len() as i64;
+        rows.0.get(runs, at).expect("invariant: a row waits").clone_into(&mut computed.record);
+        let current = TimedRow::read(&computed.record);
         if self.number == 0 {
             let accumulators =
                 aggregates(over).map(|(aggregate, frame)| Accumulator::new(aggregate, frame.start.is_some()));
@@ -58,37 +76,42 @@ impl Cursor {
         }
         self.position += 1;
         self.number += 1;
-        if at == 0 || over.sequence == Sequence::Arrival || rows[at - 1].1.key() != rows[at].1.key() {
+        if at == 0 || over.sequence == Sequence::Arrival || rows.at(runs, at - 1).row.key != current.row.key {
             self.rank = self.number;
             self.dense_rank += 1;
         }
+        computed.results.clear();
         let mut frames = self.frames.iter_mut();
-        let value = |function: &Analytic| match function {
-            Analytic::RowNumber => self.number.into(),
-            Analytic::Rank => self.rank.into(),
-            Analytic::DenseRank => self.dense_rank.into(),
-            Analytic::PercentRank => ((self.rank - 1) as f64 / (count - 1).max(1) as f64).into(),
-            Analytic::CumulativeShare => {
-                (rows.partition_point(|(_, row)| row.key() <= rows[at].1.key()) as f64 / count as f64).into()
-            }
-            Analytic::Tile(tiles) => tile(at as i64, count, *tiles).into(),
-            Analytic::Neighbour { column, places, otherwise, .. } => {
-                match at.checked_add_signed(*places as isize).and_then(|at| rows.get(at)) {
-                    Some((_, row)) => over.keeping.value(row, *column),
-                    None => over.keeping.value(&rows[at].1, *otherwise),
+        for function in &over.functions {
+            let value = match function {
+                Analytic::RowNumber => self.number.into(),
+                Analytic::Rank => self.rank.into(),
+                Analytic::DenseRank => self.dense_rank.into(),
+                Analytic::PercentRank => ((self.rank - 1) as f64 / (count - 1).max(1) as f64).into(),
+                Analytic::CumulativeShare => {
+                    (rows.partition_point(runs, |other| other.row.key <= current.row.key) as f64
+                        / count as f64)
+                        .into()
                 }
-            }
-            Analytic::Aggregate(aggregate, frame) => {
-                let state = frames.next().expect("invariant: each aggregate has a frame");
-                state.slide(over, aggregate, *frame, rows, at);
-                state.accumulator.result(aggregate)
-            }
-        };
-        (at, over.functions.iter().map(value).collect())
+                Analytic::Tile(tiles) => tile(at as i64, count, *tiles).into(),
+                Analytic::Neighbour { column, places, otherwise, .. } => {
+                    match at.checked_add_signed(*places as isize).and_then(|at| rows.get(runs, at)) {
+                        Some(other) => over.keeping.value(other.row.values, *column),
+                        None => over.keeping.value(current.row.values, *otherwise),
+                    }
+                }
+                Analytic::Aggregate(aggregate, frame) => {
+                    let state = frames.next().expect("invariant: each aggregate has a frame");
+                    state.slide(over, (aggregate, *frame), rows, runs, (at, current));
+                    state.accumulator.result(aggregate)
+                }
+            };
+            encode_key(&value, &mut computed.results);
+        }
     }
 
     /// Drops the rows that no later step will read. The last stays, to tell whether the next is its peer.
-    pub fn trim(&mut self, over: &Over, rows: &mut Timeline) {
+    pub fn trim(&mut self, over: &Over, rows: &mut Timeline, runs: &mut Runs) {
         let behind = over.functions.iter().map(|function| match function {
             Analytic::Neighbour { places, .. } => places.unsigned_abs() as usize,
             _ => 0,
@@ -97,7 +120,7 @@ impl Cursor {
         let framed =
             framed.map(|(state, (_, frame))| if frame.start.is_some() { state.start } else { state.end });
         let unread = framed.fold(self.position.saturating_sub(behind.fold(1, usize::max)), usize::min);
-        rows.forget(unread);
+        rows.forget(runs, unread);
         self.position -= unread;
         for state in &mut self.frames {
             state.start = state.start.saturating_sub(unread);
@@ -107,26 +130,39 @@ impl Cursor {
 }
 
 impl FrameState {
-    /// Moves the frame to the row at `at`.
-    fn slide(&mut self, over: &Over, aggregate: &Aggregate, frame: Frame, rows: &Timeline, at: usize) {
+    /// Moves the frame to the current row, which is given with its position.
+    fn slide(
+        &mut self,
+        over: &Over,
+        (aggregate, frame): (&Aggregate, Frame),
+        rows: &Timeline,
+        runs: &mut Runs,
+        (at, current): (usize, TimedRow),
+    ) {
         // Where a row is, seen from a bound at this distance from the current row.
-        let place = |other: usize, distance: i64| -> Ordering {
+        let place = |position: usize, other: &TimedRow, distance: i64| -> Ordering {
             match (frame.counts_rows, distance) {
-                (true, _) => (other as i64 - at as i64).cmp(&distance),
-                (false, 0) => rows[other].1.key().cmp(rows[at].1.key()),
+                (true, _) => (position as i64 - at as i64).cmp(&distance),
+                (false, 0) => other.row.key.cmp(current.row.key),
                 // NULLs are at the two ends, and are no distance from any value.
-                (false, _) if [i64::MIN, i64::MAX].contains(&rows[at].0) => rows[other].0.cmp(&rows[at].0),
-                (false, _) => rows[other].0.cmp(&rows[at].0.saturating_add(distance)),
+                (false, _) if [i64::MIN, i64::MAX].contains(&current.time) => other.time.cmp(&current.time),
+                (false, _) => other.time.cmp(&current.time.saturating_add(distance)),
             }
         };
-        let mut apply =
-            |row: &Row, weight| self.accumulator.add_row(aggregate, |at| over.keeping.value(row, at), weight);
-        while self.end < rows.len() && frame.end.is_none_or(|end| place(self.end, end).is_le()) {
-            apply(&rows[self.end].1, 1);
+        let mut apply = |other: TimedRow, weight| {
+            self.accumulator.add_row(aggregate, |at| over.keeping.value(other.row.values, at), weight);
+        };
+        while let Some(entering) = rows.get(runs, self.end)
+            && frame.end.is_none_or(|end| place(self.end, &entering, end).is_le())
+        {
+            apply(entering, 1);
             self.end += 1;
         }
-        while self.start < self.end && frame.start.is_some_and(|start| place(self.start, start).is_lt()) {
-            apply(&rows[self.start].1, -1);
+        while let Some(start) = frame.start.filter(|_| self.start < self.end)
+            && let Some(leaving) = rows.get(runs, self.start)
+            && place(self.start, &leaving, start).is_lt()
+        {
+            apply(leaving, -1);
             self.start += 1;
         }
     }

@@ -32,7 +32,7 @@ fn random_pattern(random: &mut SmallRng) -> Pattern {
     // Its condition compares its own last value with `bound`, in which column 1 is the value of `A`.
     let variable = |at: usize, repeat, comparison: Comparison, bound| {
         let condition = comparison.of(Expr::column(0, Type::BigInt), bound).unwrap();
-        let probes = vec![last(at, VALUE), last(A, VALUE)];
+        let probes = [last(at, VALUE), last(A, VALUE)][..condition.columns().count()].to_vec();
         Variable {
             name: ["A", "B", "C"][at].into(),
             repeat,

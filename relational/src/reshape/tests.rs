@@ -16,10 +16,10 @@ fn is_positive(column: usize) -> Expr {
 }
 
 /// Gives the time and [`list`].
-fn with_list() -> Project {
+fn with_list() -> impl isobar_dataflow::Transform {
     let both = Expr::call("$ARRAY", vec![number(TIME), number(VALUE)]).unwrap();
     let start = Arithmetic::Add.of(number(KEY), Expr::literal(1, Type::BigInt)).unwrap();
-    Project { columns: vec![number(TIME), Expr::call("ARRAY_SLICE", vec![both, start]).unwrap()] }
+    Project { columns: vec![number(TIME), Expr::call("ARRAY_SLICE", vec![both, start]).unwrap()] }.prepared()
 }
 
 /// NULL, or an array of no, one or two elements, as the key decides.

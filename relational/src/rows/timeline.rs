@@ -1,61 +1,109 @@
 //! One key's rows in order: by time, then by their sort keys, then by arrival.
 
-use std::collections::VecDeque;
-use std::ops::Deref;
+use isobar_operator_state::{List, Runs};
 
 use super::Row;
 
+/// Each record is a time, and then a [`Row`].
 #[derive(Clone, Default)]
-pub struct Timeline {
-    pub(crate) rows: VecDeque<(i64, Row)>,
-    pub(crate) bytes: usize,
+pub struct Timeline(pub(crate) List);
+
+#[derive(Clone, Copy)]
+pub struct TimedRow<'a> {
+    pub time: i64,
+    pub row: Row<'a>,
 }
 
-impl Deref for Timeline {
-    type Target = VecDeque<(i64, Row)>;
+impl<'a> TimedRow<'a> {
+    #[inline]
+    pub fn read(record: &'a [u8]) -> Self {
+        let (time, row) = record.split_first_chunk().expect("invariant: a record starts with a time");
+        Self { time: i64::from_le_bytes(*time), row: Row::read(row) }
+    }
 
-    fn deref(&self) -> &Self::Target {
-        &self.rows
+    pub fn to_record(self) -> Vec<u8> {
+        [&self.time.to_le_bytes()[..], &self.row.to_record()].concat()
     }
 }
 
 impl Timeline {
-    pub fn insert(&mut self, time: i64, row: Row) {
-        self.bytes += row.size();
-        let precedes = |(other_time, other): &(i64, Row)| (*other_time, other.key()) <= (time, row.key());
-        match self.rows.back().is_none_or(precedes) {
-            true => self.rows.push_back((time, row)),
-            false => self.rows.insert(self.rows.partition_point(precedes), (time, row)),
-        }
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn heap_bytes(&self) -> usize {
+        self.0.heap_bytes()
+    }
+
+    #[inline]
+    pub fn first(&self) -> Option<TimedRow<'_>> {
+        self.0.first().map(TimedRow::read)
+    }
+
+    #[inline]
+    pub fn get<'a>(&'a self, runs: &'a mut Runs, at: usize) -> Option<TimedRow<'a>> {
+        self.0.get(runs, at).map(TimedRow::read)
+    }
+
+    /// The same for a row that must be there.
+    #[inline]
+    pub fn at<'a>(&'a self, runs: &'a mut Runs, at: usize) -> TimedRow<'a> {
+        self.get(runs, at).expect("invariant: a position is inside its timeline")
+    }
+
+    pub fn last<'a>(&'a self, runs: &'a mut Runs) -> Option<TimedRow<'a>> {
+        self.0.last(runs).map(TimedRow::read)
+    }
+
+    #[inline]
+    pub fn time(&self, runs: &mut Runs, at: usize) -> Option<i64> {
+        self.get(runs, at).map(|timed| timed.time)
+    }
+
+    pub fn partition_point(&self, runs: &mut Runs, precedes: impl Fn(TimedRow) -> bool) -> usize {
+        self.0.partition_point(runs, |record| precedes(TimedRow::read(record)))
+    }
+
+    #[inline]
+    pub fn insert(&mut self, runs: &mut Runs, time: i64, row: Row) {
+        self.insert_after(runs, time, row, |other| {
+            other.time < time || (other.time == time && other.row.key <= row.key)
+        });
     }
 
     /// Puts the row after all that have its time, whatever their sort keys.
-    pub fn append(&mut self, time: i64, row: Row) {
-        self.bytes += row.size();
-        self.rows.insert(self.rows.partition_point(|(other, _)| *other <= time), (time, row));
+    pub fn append(&mut self, runs: &mut Runs, time: i64, row: Row) {
+        self.insert_after(runs, time, row, |other| other.time <= time);
+    }
+
+    #[inline]
+    fn insert_after(&mut self, runs: &mut Runs, time: i64, row: Row, precedes: impl Fn(TimedRow) -> bool) {
+        let pieces = [&time.to_le_bytes()[..], &row.header(), row.key, row.values];
+        self.0.insert_sorted(runs, &pieces, |record| precedes(TimedRow::read(record)));
     }
 
     /// Takes out one copy of the row, if there is any.
-    pub fn remove(&mut self, time: i64, row: &Row) {
-        let first =
-            self.rows.partition_point(|(other_time, other)| (*other_time, other.key()) < (time, row.key()));
-        let mut peers = self.rows.range(first..).take_while(|(_, other)| other.key() == row.key());
-        if let Some(offset) = peers.position(|(_, other)| other == row) {
-            self.rows.remove(first + offset);
-            self.bytes -= row.size();
+    pub fn remove(&mut self, runs: &mut Runs, time: i64, row: Row) {
+        let mut at = self.partition_point(runs, |other| (other.time, other.row.key) < (time, row.key));
+        while let Some(peer) = self.get(runs, at).filter(|other| other.row.key == row.key) {
+            if peer.row == row {
+                return self.0.remove(runs, at..at + 1);
+            }
+            at += 1;
         }
     }
 
     /// Drops the first `count` rows.
-    pub fn forget(&mut self, count: usize) {
-        self.bytes -= self.rows.drain(..count).map(|(_, row)| row.size()).sum::<usize>();
+    #[inline]
+    pub fn forget(&mut self, runs: &mut Runs, count: usize) {
+        self.0.remove(runs, 0..count);
     }
 
-    pub fn time(&self, at: usize) -> Option<i64> {
-        self.rows.get(at).map(|(time, _)| *time)
-    }
-
-    pub fn heap_bytes(&self) -> usize {
-        self.bytes + self.rows.len() * size_of::<i64>()
+    pub fn clear(&mut self, runs: &mut Runs) {
+        self.0.clear(runs);
     }
 }

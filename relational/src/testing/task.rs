@@ -1,8 +1,10 @@
 //! Drives one bolt as an executor does, and collects its changelog.
 
+use std::collections::BTreeMap;
+
 use isobar_dataflow::{
-    AccuracyValue, Batch, BoltInstance, BoltOutput, Keys, Operator, Origin, Registry, RowKind, TaskInfo,
-    Transform, Watermark,
+    AccuracyValue, Batch, BoltInstance, BoltOutput, Event, Keys, Operator, Origin, Registry, RowKind,
+    TaskInfo, Transform, Watermark,
 };
 use isobar_operator_state::{KeyGroups, Scope};
 use isobar_types::{Type, Value, column};
@@ -121,12 +123,19 @@ impl Task {
         state.install(restored);
     }
 
-    fn finish(mut self) -> Outcome {
+    pub fn settle(&mut self) {
+        let mut output = BoltOutput::default();
+        self.bolt.on_event(Event::Settle, self.watermark, &mut output).unwrap();
+        self.collect(&output);
+    }
+
+    pub fn finish(mut self) -> Outcome {
+        self.settle();
         self.advance(Watermark::END);
         Outcome { keys_left: self.bolt.state().size().keys, ..self.outcome }
     }
 
-    fn batch(&self, records: &[Record]) -> Batch {
+    pub fn batch(&self, records: &[Record]) -> Batch {
         let column = |at: usize| {
             column::build(&Type::BigInt, records.iter().map(|record| record.cells().swap_remove(at)))
         };
@@ -144,7 +153,7 @@ impl Task {
         }
     }
 
-    fn process(&mut self, batch: Batch) {
+    pub fn process(&mut self, batch: Batch) {
         let mut next = Some(batch);
         while let Some(batch) = next {
             let mut output = BoltOutput::default();
@@ -154,7 +163,7 @@ impl Task {
         }
     }
 
-    fn advance(&mut self, watermark: Watermark) {
+    pub fn advance(&mut self, watermark: Watermark) {
         let mut has_more = watermark > self.watermark;
         while has_more {
             let mut output = BoltOutput::default();
@@ -181,22 +190,24 @@ impl Task {
 }
 
 impl Outcome {
-    /// The changelog must leave these rows, in any order, and never retract a row that is not there.
+    /// The rows that the changelog leaves, in order. It must never retract a row that is not there.
+    #[track_caller]
+    pub fn table(&self) -> Vec<Cells> {
+        let mut copies = BTreeMap::<_, i64>::new();
+        for Change { kind, cells, .. } in &self.changes {
+            let count = copies.entry(cells).or_default();
+            *count += kind.weight();
+            assert!(*count >= 0, "{cells:?} is retracted, and is not there");
+        }
+        copies.into_iter().flat_map(|(cells, count)| vec![cells.clone(); count as usize]).collect()
+    }
+
+    /// The changelog must leave these rows, in any order.
     #[track_caller]
     pub fn assert_table(&self, expected: impl IntoIterator<Item = Cells>) {
-        let mut table = Vec::new();
-        for Change { kind, cells, .. } in &self.changes {
-            if kind.weight() > 0 {
-                table.push(cells.clone());
-            } else {
-                let at = table.iter().position(|row| row == cells);
-                table.swap_remove(at.unwrap_or_else(|| panic!("{cells:?} is retracted, and is not there")));
-            }
-        }
         let mut expected = Vec::from_iter(expected);
-        table.sort();
         expected.sort();
-        assert_eq!(table, expected);
+        assert_eq!(self.table(), expected);
     }
 
     /// The same for a bolt whose every row is final, and that forgets everything once its input has ended.

@@ -123,6 +123,7 @@ impl Panes {
 
 impl Bolt for PaneAggregate {
     type Entry = Panes;
+    const TAKES_DICTIONARIES: bool = true;
 
     fn process(&mut self, batch: Batch, context: &mut Context<Panes>) -> Result<()> {
         let partials = Partials::of(&batch, &self.aggregation);

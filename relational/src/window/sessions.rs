@@ -4,7 +4,7 @@
 //! end, a millisecond later than a fixed window. A row joins no session that its own watermark had
 //! closed, even if this task has yet to fire it.
 
-use std::collections::VecDeque;
+use std::collections::BTreeMap;
 
 use isobar_dataflow::{Batch, Bolt, Context, Divert, Emit, Result, RowKind, Watermark};
 use isobar_operator_state::Stored;
@@ -41,28 +41,63 @@ pub(crate) struct Session {
 /// One key's sessions that have not been emitted.
 #[derive(Clone, Default)]
 pub struct Sessions {
-    /// In order of their ends.
-    pub(crate) sessions: VecDeque<Session>,
+    pub(crate) sessions: ByEnd,
     pub(crate) group_bytes: usize,
+}
+
+/// Sessions in order of their ends. Most keys have one, and most rows join the last.
+#[derive(Clone, Default)]
+pub(crate) struct ByEnd {
+    /// By end, and then by start.
+    earlier: BTreeMap<(i64, i64), Session>,
+    last: Option<Session>,
+}
+
+impl ByEnd {
+    pub fn iter(&self) -> impl Iterator<Item = &Session> {
+        self.earlier.values().chain(&self.last)
+    }
+
+    pub fn insert(&mut self, mut session: Session) {
+        let Some(last) = &mut self.last else {
+            self.last = Some(session);
+            return;
+        };
+        if last.end <= session.end {
+            std::mem::swap(last, &mut session);
+        }
+        self.earlier.insert((session.end, session.start), session);
+    }
+
+    /// Takes out the first session that ends at `least_end` or later, if it starts by `most_start`.
+    fn take_first(&mut self, least_end: i64, most_start: i64) -> Option<Session> {
+        if let Some((&(end, start), _)) = self.earlier.range((least_end, i64::MIN)..).next() {
+            return if start <= most_start { self.earlier.remove(&(end, start)) } else { None };
+        }
+        let last = self.last.take_if(|last| last.end >= least_end && last.start <= most_start)?;
+        self.last = self.earlier.pop_last().map(|(_, session)| session);
+        Some(last)
+    }
 }
 
 impl Stored for Sessions {
     fn is_vacant(&self) -> bool {
-        self.sessions.is_empty()
+        self.sessions.last.is_none()
     }
 
     fn heap_bytes(&self) -> usize {
-        self.sessions.len() * size_of::<Session>() + self.group_bytes
+        self.sessions.earlier.len() * size_of::<((i64, i64), Session)>() + self.group_bytes
     }
 
     fn timer(&self) -> Option<i64> {
-        self.sessions.front().map(|session| session.end)
+        self.sessions.iter().next().map(|session| session.end)
     }
 }
 
 impl Sessions {
-    fn remove(&mut self, at: usize) -> Option<Session> {
-        self.sessions.remove(at).inspect(|session| self.group_bytes -= session.group.heap_bytes())
+    fn take_first(&mut self, least_end: i64, most_start: i64) -> Option<Session> {
+        let first = self.sessions.take_first(least_end, most_start);
+        first.inspect(|session| self.group_bytes -= session.group.heap_bytes())
     }
 
     /// Takes out the open sessions that touch `start..=end`, as one that covers it too.
@@ -73,10 +108,9 @@ impl Sessions {
         watermark: Watermark,
         aggregation: &Aggregation,
     ) -> Option<Session> {
-        let at = self.sessions.partition_point(|session| session.end < start || session.end <= watermark.0);
+        let least_end = start.max(watermark.0.saturating_add(1));
         let mut joined: Option<Session> = None;
-        while self.sessions.get(at).is_some_and(|session| session.start <= end) {
-            let mut next = self.remove(at)?;
+        while let Some(mut next) = self.take_first(least_end, end) {
             if let Some(mut earlier) = joined {
                 earlier.group.merge(aggregation, &next.group);
                 next.start = earlier.start.min(next.start);
@@ -90,12 +124,13 @@ impl Sessions {
 
     fn insert(&mut self, session: Session) {
         self.group_bytes += session.group.heap_bytes();
-        self.sessions.insert(self.sessions.partition_point(|other| other.end <= session.end), session);
+        self.sessions.insert(session);
     }
 }
 
 impl Bolt for SessionAggregate {
     type Entry = Sessions;
+    const TAKES_DICTIONARIES: bool = true;
 
     fn process(&mut self, batch: Batch, context: &mut Context<Sessions>) -> Result<()> {
         let times = rows::times(&batch, self.time);
@@ -123,7 +158,7 @@ impl Bolt for SessionAggregate {
     fn advance(&mut self, context: &mut Context<Sessions>) -> Result<()> {
         let mut results = self.aggregation.output(true, context.effects.batches());
         let has_more = context.state.fire(context.watermark.0, |key, sessions| {
-            if let Some(Session { start, end, group }) = sessions.remove(0) {
+            if let Some(Session { start, end, group }) = sessions.take_first(i64::MIN, i64::MAX) {
                 let bounds = [start, end].map(Value::from);
                 results.push_values(RowKind::Insert, key, group.results(&self.aggregation).chain(bounds));
             }

@@ -11,7 +11,7 @@ use super::conditional::case_when;
 use super::expression::Binder;
 use super::syntax::start_of;
 use crate::error::{BindError, Checked, Result, wrong};
-use crate::plan::{Plan, position_in};
+use crate::plan::{Operation, Plan, Unnesting, position_in};
 
 const MAX_SETS: usize = 256;
 /// A `CUBE` of this many keys is already past [`MAX_SETS`], so the sets of any more are not listed.
@@ -74,7 +74,8 @@ impl GroupingSets {
         let (copied, number) = input
             .unnest(Expr::call("$COPIES", vec![Expr::literal(self.sets.len() as i64, Type::Int)])?, false);
         self.number = Some(copied.column(number));
-        Ok(copied)
+        let unnesting = Unnesting { list: number - 1, outer: false, is_for_grouping_sets: true };
+        Ok(Plan::new(Operation::Unnest(unnesting), copied.inputs.clone(), copied.columns.clone()))
     }
 
     /// Pairs of what the script can use after grouping, and what is grouped by for it.

@@ -38,7 +38,12 @@ impl Lowering<'_> {
         let used = (0..keys).chain(read).chain(window.map(|window| window.time)).collect();
         let ordered = (aggregates.iter().any(Aggregate::needs_order) && !input.is_sample())
             || matches!(window, Some(Windowing { windows: Windows::Session { .. }, .. }));
-        let stream = self.stream(input, &used, ordered)?;
+        let merged = match window {
+            None => self.merged_grouping_sets(input, keys, &aggregates, &used)?,
+            Some(_) => None,
+        };
+        let is_merged = merged.is_some();
+        let stream = merged.map_or_else(|| self.stream(input, &used, ordered), Ok)?;
 
         let names: Vec<_> = results.iter().map(|column| plan.columns[*column].name.as_str()).collect();
         let description = (!names.is_empty()).then(|| format!("aggregate {}", names.join(", ")));
@@ -46,7 +51,16 @@ impl Lowering<'_> {
         let key_columns = Vec::from_iter(0..keys);
         let identity = identity::of_columns(plan, results.iter().copied());
         let id = self.keyed_bolt(
-            KeyedAggregate { input, stream, keys: &key_columns, aggregates, window, ordered, identity },
+            KeyedAggregate {
+                input,
+                stream,
+                keys: &key_columns,
+                aggregates,
+                window,
+                ordered,
+                is_merged,
+                identity,
+            },
             description,
         );
         let output = Stream::new(
@@ -132,6 +146,7 @@ impl Lowering<'_> {
             aggregates: vec![collect],
             window: Some(&window),
             ordered: true,
+            is_merged: false,
             identity,
         };
         let id = self.keyed_bolt(keyed, None);
@@ -147,7 +162,7 @@ impl Lowering<'_> {
 
     /// `aggregating` is the line of its description that names the aggregates.
     fn keyed_bolt(&mut self, keyed: KeyedAggregate, aggregating: Option<String>) -> ComponentId {
-        let KeyedAggregate { input, stream, keys, aggregates, window, ordered, identity } = keyed;
+        let KeyedAggregate { input, stream, keys, aggregates, window, ordered, is_merged, identity } = keyed;
         let place = |aggregate: Aggregate| aggregate.with_columns(&mut |at| stream.position(at));
         let keeps_values = |aggregate: &Aggregate| {
             aggregate.distinct
@@ -193,7 +208,7 @@ impl Lowering<'_> {
             kept.filter(|_| window.is_none()).map(|kept| self.describe_growth(kept, stream.bounded)),
         ];
         let mut inputs = self.connect_by(stream, keys, ordered);
-        for input in &mut inputs {
+        for input in inputs.iter_mut().filter(|_| !is_merged) {
             input.combiner = partial.as_ref().map(|partial| Operator::new(PartialAggregate::KIND, partial));
         }
         let component = bolt(operator, description.into_iter().flatten().collect(), inputs);
@@ -213,6 +228,8 @@ struct KeyedAggregate<'a> {
     aggregates: Vec<Aggregate>,
     window: Option<&'a Windowing>,
     ordered: bool,
+    /// Whether the stream has a column of partial groups already.
+    is_merged: bool,
     identity: Identity,
 }
 

@@ -6,6 +6,7 @@ use isobar_dataflow::{Connectors, OptionError, TableSpec};
 
 use super::{locate_option_error, lower};
 use crate::bind::BoundScript;
+use crate::optimize::Sharing;
 use crate::plan::{Lookup, Operation, Table};
 use crate::{PlanOptions, SqlError};
 
@@ -31,11 +32,11 @@ pub fn faults(bound: &BoundScript, options: &PlanOptions, connectors: &dyn Conne
         }
         let needs_others = query.plan.parts().any(|part| matches!(part.operation, Operation::Rejects(_)));
         if faults.len() == before && bound.faults.is_empty() && !needs_others {
-            faults.extend(lower(std::slice::from_ref(query), options, connectors).err());
+            faults.extend(lower(std::slice::from_ref(query), &Sharing::default(), options, connectors).err());
         }
     }
     if faults.is_empty() && bound.faults.is_empty() {
-        faults.extend(lower(&bound.queries, options, connectors).err());
+        faults.extend(lower(&bound.queries, &Sharing::default(), options, connectors).err());
     }
     // Nothing tells whether an unused table would be read or written, so the better of the two counts.
     let unused = bound.tables.iter().map(Rc::as_ref).filter(|table| !used.contains(&table.at));

@@ -9,7 +9,7 @@
 //! Checkpoints find their state by these hashes, so all that goes into [`digest`] is a stored format: the
 //! order and nesting of each tuple, the text constants, and the serialized names of what is in them.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use isobar_dataflow::{ComponentId, Identity, Topology};
 use isobar_relational::{Aggregate, Analytic, Expr};
@@ -17,7 +17,7 @@ use isobar_types::{SortKey, Type};
 use serde::Serialize;
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::plan::{Column, Join, Lookup, Operation, Plan, Windows};
+use crate::plan::{Column, Join, Lookup, Operation, Plan, Unnesting, Windows};
 
 /// Hashes that stand for where a plan's rows come from, and for each of its columns.
 pub struct Lineage {
@@ -128,7 +128,7 @@ impl Lineage {
                 let local = digest((&inputs[0].columns[*time], &plan.inputs[0].columns[*time].kind));
                 inputs.remove(0).appending([local])
             }
-            Operation::Unnest { list, outer } => {
+            Operation::Unnest(Unnesting { list, outer, .. }) => {
                 let rows = digest((&inputs[0].rows, &inputs[0].columns[*list], outer));
                 let added = numbered(&rows, plan.columns.len() - inputs[0].columns.len());
                 Self { rows, ..inputs.remove(0) }.appending(added)
@@ -219,10 +219,15 @@ impl Lineage {
 }
 
 /// A bolt that takes retractions must have seen the rows that they retract. So it and the bolts that
-/// send them keep their state together, or not at all.
-pub fn link_changelogs(topology: &mut Topology, senders: &BTreeSet<ComponentId>) {
+/// send them keep their state together, or not at all. `relays` gives the sender for a bolt that only passes them on.
+pub fn link_changelogs(
+    topology: &mut Topology,
+    senders: &BTreeSet<ComponentId>,
+    relays: &BTreeMap<ComponentId, ComponentId>,
+) {
     let stateful = topology.iter().filter(|(_, reader)| reader.identity.is_some());
     let edges = stateful.flat_map(|(id, reader)| reader.inputs.iter().map(move |input| (input.from, id)));
+    let edges = edges.map(|(from, to)| (*relays.get(&from).unwrap_or(&from), to));
     let edges: Vec<_> = edges.filter(|(from, _)| senders.contains(from)).collect();
     for (from, to) in edges.iter().copied().chain(edges.iter().rev().map(|(from, to)| (*to, *from))) {
         let Some(Identity::State { subject: other, parts: other_parts, version_1: other_version_1 }) =

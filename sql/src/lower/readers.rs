@@ -3,7 +3,6 @@
 use isobar_dataflow::{ComponentId, Input, Readers, Role, Splitting};
 
 use super::Lowering;
-use crate::plan::{Operation, Plan};
 
 /// A table's spout, and what the queries need of it.
 #[derive(Default)]
@@ -49,26 +48,6 @@ impl Source {
             _ => Ok(Readers::ByRange),
         }
     }
-}
-
-/// Whether the operator, or one under it, may act on a watermark.
-pub fn uses_time(plan: &Plan) -> bool {
-    use Operation::{Aggregate, Filter, Lookup, Project, Rejects, Sample, Scan, Union, Unnest, Values};
-    !plan.parts().all(|part| {
-        matches!(
-            part.operation,
-            Scan(_)
-                | Values(_)
-                | Project(_)
-                | Filter(_)
-                | Union
-                | Unnest { .. }
-                | Lookup(_)
-                | Rejects(_)
-                | Sample(_)
-                | Aggregate { window: None, .. }
-        )
-    })
 }
 
 impl Lowering<'_> {

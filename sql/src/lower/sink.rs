@@ -8,7 +8,7 @@ use isobar_types::Type;
 
 use super::identity::{self, Lineage, Version, digest};
 use super::stream::{Branch, Stream};
-use super::{ColumnSet, Lowering, bolt, locate_option_error, readers};
+use super::{ColumnSet, Lowering, bolt, locate_option_error};
 use crate::error::{Result, unsupported, wrong};
 use crate::plan::{Operation, Plan, Query, Table};
 
@@ -17,9 +17,7 @@ impl Lowering<'_> {
     pub(super) fn query(&mut self, query: &Query) -> Result<()> {
         let Query { at, plan, into, .. } = query;
         self.at = *at;
-        // A partition may be complete once the watermark has passed it.
-        self.uses_time =
-            readers::uses_time(plan) || into.as_ref().is_some_and(|table| !table.spec().partition.is_empty());
+        self.uses_time = query.uses_time();
         let all: ColumnSet = (0..plan.columns.len()).collect();
         let key = into.as_ref().map(|table| table.spec().key).unwrap_or_default();
         // Of two rows with one key, the later must be written last.

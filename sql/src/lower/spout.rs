@@ -78,9 +78,12 @@ impl Lowering<'_> {
     fn spout(&mut self, table: &Rc<Table>, columns: &ColumnSet) -> Result<Spout> {
         let exprs: Vec<&Expr> = columns.iter().map(|at| &table.columns[*at].expr).collect();
         let stored = Vec::from_iter(exprs.iter().flat_map(|expr| expr.columns()).collect::<ColumnSet>());
+        // Not `table.changes`, which a join with the table's versions sets to appends.
+        let is_changelog = self.connectors.changes(&table.spec()) != Changes::Appends;
+        let filters = if is_changelog { Vec::new() } else { self.filters.of(table) };
         let source = self
             .connectors
-            .source(&table.spec(), &stored)
+            .source(&TableSpec { filters, takes_dictionaries: true, ..table.spec() }, &stored)
             .map_err(|error| locate_option_error(error, table))?;
 
         if let Some(input) = source.exclusive
@@ -124,8 +127,6 @@ impl Lowering<'_> {
         if source.backlogged {
             self.backlogged.push(id);
         }
-        // Not `table.changes`, which a join with the table's versions sets to appends.
-        let is_changelog = self.connectors.changes(&table.spec()) != Changes::Appends;
         let pinned = table
             .spec()
             .parallelism(TableSpec::SCAN_PARALLELISM)

@@ -7,9 +7,11 @@ use isobar_relational::{Expr, Project, RowLayout};
 use isobar_types::SortKey;
 
 use super::ColumnSet;
+use super::shared::SharedOutput;
 use crate::plan::Plan;
 
 /// Rows that no bolt reads yet.
+#[derive(Clone)]
 pub struct Stream {
     /// One for each side of a union. They all have the same columns.
     pub branches: Vec<Branch>,
@@ -21,18 +23,21 @@ pub struct Stream {
 }
 
 /// One of the components that a stream's rows come from.
+#[derive(Clone)]
 pub struct Branch {
     pub from: ComponentId,
     /// What is still to be done to the component's output.
     pub transforms: Vec<Operator>,
     /// What `explain` says of those transforms.
     pub description: Vec<String>,
+    /// If the component is a bolt that has other readers too.
+    pub shared: Option<SharedOutput>,
 }
 
 impl Stream {
     /// `columns` says which of the plan's columns each of the component's is.
     pub fn new(from: ComponentId, columns: impl Iterator<Item = usize>, bounded: bool) -> Self {
-        let branches = vec![Branch { from, transforms: Vec::new(), description: Vec::new() }];
+        let branches = vec![Branch { from, transforms: Vec::new(), description: Vec::new(), shared: None }];
         Self { branches, bounded, positions: BTreeMap::new(), width: 0 }.holding(columns)
     }
 
@@ -129,7 +134,8 @@ impl Stream {
         }
     }
 
-    fn compute(self, input: &Plan, outputs: Vec<(usize, Expr)>) -> Self {
+    /// The same, but a batch then holds exactly those columns, in that order.
+    pub fn compute(self, input: &Plan, outputs: Vec<(usize, Expr)>) -> Self {
         let computed = outputs.iter().filter(|(_, expr)| expr.as_column().is_none());
         let computed: Vec<_> = computed.map(|(_, expr)| input.describe(expr)).collect();
         let description = (!computed.is_empty()).then(|| format!("compute {}", computed.join(", ")));

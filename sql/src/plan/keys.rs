@@ -27,7 +27,7 @@ impl Plan {
             Operation::Project(exprs) => self.inputs[0]
                 .is_keyed_by(&Vec::from_iter(columns.iter().filter_map(|at| exprs[*at].as_column()))),
             Operation::Filter(_) => self.inputs[0].is_keyed_by(columns),
-            Operation::Unnest { .. } => match &self.inputs[0].operation {
+            Operation::Unnest(_) => match &self.inputs[0].operation {
                 Operation::Lookup(lookup) => {
                     let input = &self.inputs[0].inputs[0];
                     lookup.finds_one()

@@ -8,7 +8,7 @@ use isobar_types::{SortKey, Type};
 use super::{Column, Operation, Plan, TimeAttribute};
 
 /// The `OVER` calls that share one window.
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub struct Over {
     pub partition: Vec<usize>,
     pub order: Vec<SortKey>,
@@ -17,7 +17,7 @@ pub struct Over {
 }
 
 /// Top-N, deduplication or `LIMIT`: some of the first rows of each partition.
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub struct Rank {
     pub partition: Vec<usize>,
     pub order: Vec<SortKey>,

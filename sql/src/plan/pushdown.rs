@@ -37,7 +37,7 @@ impl Plan {
                     self.columns.iter().map(|column| column.name.clone()).zip(exprs.clone()).collect(),
                 )
             }
-            Operation::Unnest { .. } => {
+            Operation::Unnest(_) => {
                 let width = input.columns.len();
                 let input = input.filter_all(
                     conditions.extract_if(.., |condition| side_of(condition, width) == Some(0)).collect(),
@@ -63,7 +63,7 @@ impl Plan {
     /// Whether a filter could reach a join or a `ROW_NUMBER()` from here.
     fn may_absorb(&self) -> bool {
         match &self.operation {
-            Operation::Project(_) | Operation::Unnest { .. } => self.inputs[0].may_absorb(),
+            Operation::Project(_) | Operation::Unnest(_) => self.inputs[0].may_absorb(),
             Operation::Over(over) => over.functions == [Analytic::RowNumber],
             operation => matches!(operation, Operation::Join(_)),
         }

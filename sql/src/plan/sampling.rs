@@ -69,7 +69,7 @@ impl Plan {
                     .map(|condition| condition.with_columns(&|at| at + usize::from(at >= before)));
                 appending(Operation::Lookup(Lookup { condition, ..lookup.clone() }), inputs()?.remove(0))
             }
-            Operation::Unnest { .. } if matches!(self.inputs[0].operation, Operation::Lookup(_)) => {
+            Operation::Unnest(_) if matches!(self.inputs[0].operation, Operation::Lookup(_)) => {
                 appending(self.operation.clone(), inputs()?.remove(0))
             }
             _ => return None,

@@ -127,10 +127,9 @@ impl Table {
                 .iter()
                 .filter_map(|(name, declaration)| Some((place(name)?, declaration.clone())))
                 .collect(),
-            event_clock: Default::default(),
-            updating: false,
             partition: self.partition.clone(),
             options: options.map(|option| (option.key.clone(), option.value.clone())).collect(),
+            ..TableSpec::default()
         }
     }
 

@@ -58,6 +58,8 @@ enum Contents {
     Text(OpenFile, Box<TextReader>),
     Parquet(OpenFile, Box<ParquetReader>),
     Pipe(Box<Pipe>),
+    /// Its partition is of no use to the job. It counts as read.
+    Skipped,
 }
 
 impl Split {
@@ -78,7 +80,11 @@ impl Split {
             fingerprint = file.fingerprint(entry.size).map_err(|error| entry.cannot_read(&error))?;
             ending = hash_of_ending(&file).map_err(|error| entry.cannot_read(&error))?;
         }
+        // A watched file of text may grow, and then has to be read from a line's end.
+        let can_skip =
+            place.is_none() && (table.watch.is_none() || matches!(table.format, FileFormat::Parquet(_)));
         let contents = match &table.format {
+            _ if can_skip && earlier.is_none() && table.partitions.rule_out(&entry) => Contents::Skipped,
             FileFormat::Parquet(_) if earlier.is_some() => return Err(changed(&entry)),
             FileFormat::Parquet(format) => Contents::Parquet(
                 file.clone(),
@@ -146,7 +152,7 @@ impl Split {
         match &self.contents {
             Contents::Text(_, reader) => reader.reached(),
             Contents::Parquet(_, reader) => reader.reached(),
-            Contents::Pipe(_) => 0,
+            Contents::Pipe(_) | Contents::Skipped => 0,
         }
     }
 
@@ -155,6 +161,7 @@ impl Split {
         let piece = match &mut self.contents {
             Contents::Text(_, reader) => reader.next(bytes)?,
             Contents::Parquet(_, reader) => reader.next()?,
+            Contents::Skipped => None,
             Contents::Pipe(pipe) => match pipe.read(0, wake)? {
                 Reading::Waiting => return Ok(Step::Waiting),
                 Reading::Ended => None,

@@ -5,10 +5,11 @@
 
 use std::ops::Range;
 
+use hashbrown::HashMap;
 use isobar_types::Type;
 use wide::u8x16;
 
-use super::Member;
+use super::{Member, Members};
 use crate::format::cells::Cell;
 
 /// Anything deeper is left to serde, which has its own limit.
@@ -21,8 +22,10 @@ const NAME_BYTES: usize = 32;
 /// What has been seen of the objects at one place in the lines.
 #[derive(Default)]
 pub struct Shape<'m> {
-    members: &'m [Member<'m>],
+    members: Option<&'m Members<'m>>,
     names: Vec<Key<'m>>,
+    /// Of those, by their spellings.
+    positions: HashMap<[u8; NAME_BYTES], usize>,
     /// The position of the name that the last object began with.
     first: usize,
     /// For the values of arrays, and of unwanted names that are not remembered.
@@ -41,12 +44,12 @@ struct Key<'m> {
 }
 
 impl<'m> Shape<'m> {
-    pub fn new(members: &'m [Member<'m>]) -> Self {
-        Self { members, ..Self::default() }
+    pub fn new(members: &'m Members<'m>) -> Self {
+        Self { members: Some(members), ..Self::default() }
     }
 
     fn member(&self, name: &[u8]) -> Option<&'m Member<'m>> {
-        self.members.iter().find(|member| member.name.as_bytes() == name)
+        self.members?.named(name)
     }
 
     /// The position of the name, which comes after the one at `previous`. `None` if it cannot be remembered.
@@ -54,17 +57,19 @@ impl<'m> Shape<'m> {
     fn learn(&mut self, name: &[u8], spelt: &[u8], previous: Option<usize>) -> Option<usize> {
         let mut spelling = [0; NAME_BYTES];
         spelling.get_mut(..spelt.len())?.copy_from_slice(spelt);
-        let at = self.names.iter().position(|known| known.spelling == spelling).or_else(|| {
+        let at = self.positions.get(&spelling).copied().or_else(|| {
+            let at = Some(self.names.len()).filter(|count| *count < MAX_NAMES)?;
             let member = self.member(name);
-            let name = Key { spelling, length: spelt.len(), member, next: 0, inner: Self::of(member) };
-            (self.names.len() < MAX_NAMES).then(|| self.names.push(name)).map(|()| self.names.len() - 1)
+            self.names.push(Key { spelling, length: spelt.len(), member, next: 0, inner: Self::of(member) });
+            self.positions.insert(spelling, at);
+            Some(at)
         })?;
         *previous.map_or(&mut self.first, |previous| &mut self.names[previous].next) = at;
         Some(at)
     }
 
     fn of(member: Option<&'m Member<'m>>) -> Self {
-        Self::new(member.map_or(&[], |member| &member.fields))
+        Self { members: member.map(|member| &member.fields), ..Self::default() }
     }
 }
 

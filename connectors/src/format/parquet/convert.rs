@@ -70,6 +70,7 @@ pub fn import(kind: &Type, found: &ArrayRef) -> Converted {
     };
     match (kind, found.data_type()) {
         (_, DataType::Null) => Ok(new_null_array(&kind.arrow(), found.len())),
+        (Type::String, DataType::Dictionary(..)) => Ok(found.clone()),
         (Type::Row(fields), DataType::Struct(theirs)) => {
             let import_field = |field: &Field| match find(theirs, &field.name) {
                 Some(at) => import(&field.kind, &nullif(found.as_struct().column(at), &is_null(found)?)?),

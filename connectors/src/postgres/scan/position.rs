@@ -4,6 +4,7 @@ use isobar_dataflow::{Bookmark, Error, Result};
 use postgres::types::Type as SqlType;
 use serde::{Deserialize, Serialize};
 
+use super::filters;
 use crate::postgres::Parameters;
 use crate::postgres::connection::Connection;
 
@@ -99,9 +100,18 @@ impl Position {
             |write: fn(&str) -> String| Vec::from_iter(terms.iter().map(|(term, _)| write(term))).join(", ");
         let texts = list(|term| format!("{term}::text AS \"isobar order\""));
         let order = list(str::to_owned);
-        let within = table.ranges.as_ref().map_or("true".into(), |ranges| {
+        let mut within = table.ranges.as_ref().map_or("true".into(), |ranges| {
             ranges.condition(range, &format!("t.{}", connection.columns[ranges.column].name))
         });
+        let mut parameters = last.to_vec();
+        // A position that is only a count of rows is among all of them.
+        for filter in table.filters.iter().filter(|_| self.last.is_some() || self.rows == 0) {
+            let Some(at) = table.columns.iter().position(|column| *column == filter.column) else { continue };
+            let column = &connection.columns[at];
+            let condition =
+                filters::condition(filter, &format!("t.{}", column.name), &column.kind, &mut parameters);
+            within.extend(condition.map(|condition| format!(" AND {condition}")));
+        }
         let table = &connection.table;
         let (ties, later) = conditions(&terms, last.len());
         // Rows that tied may have been deleted since, so no more of them are passed than are still there.
@@ -116,7 +126,7 @@ impl Position {
              ORDER BY {order} OFFSET {passed}"
         );
         connection
-            .query(&statement, &Vec::from_iter(last.iter().map(|value| (value as _, SqlType::TEXT))))
+            .query(&statement, &Vec::from_iter(parameters.iter().map(|value| (value as _, SqlType::TEXT))))
             .map(drop)
     }
 }

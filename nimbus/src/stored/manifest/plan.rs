@@ -23,7 +23,7 @@ stored!(struct Plan for crate::Plan {
     pins: BTreeMap<String, String>,
     checkpoint_interval: Duration,
     choices: Choices,
-} without in_micros);
+} without alternatives);
 
 stored!(struct Choices for crate::Choices {
     of_script: BTreeMap<String, String>,

@@ -28,10 +28,6 @@ fn numbers(values: impl Iterator<Item = i64>) -> ArrayRef {
     column::build(&Type::BigInt, values.map(Value::from))
 }
 
-pub fn by_fields(batch: &Batch, columns: &[usize]) -> Keys {
-    Keys::encode(columns.iter().map(|at| &batch.columns[*at]), batch.rows)
-}
-
 /// The power of two choices (Nasir et al., ICDE 2015). Each key is two, so state follows it like any other.
 /// `loads` has the rows that each task has had, and `owners` the position there of each group's task.
 pub fn by_partial_key(

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use isobar_dataflow::{Batch, Combiner, Component, ComponentId, Due, Grouping, Moment, Result};
+use isobar_dataflow::{Batch, Combiner, Component, ComponentId, Due, Grouping, KeyCache, Moment, Result};
 use isobar_operator_state::{KeyGroup, KeyGroups};
 use isobar_protocol::{Ownership, Signal};
 
@@ -32,6 +32,7 @@ pub struct Route {
     owners: Vec<usize>,
     /// Under a direct grouping, the key that stands for each number.
     direct_keys: Vec<i64>,
+    key_cache: KeyCache,
     combining: Option<Combining>,
     /// For a sink that gathers small loads on one task.
     volume: Option<Volume>,
@@ -76,6 +77,7 @@ impl Route {
             key_groups,
             owners: Vec::new(),
             direct_keys: grouping::numbers_in_groups(key_groups, direct_tasks),
+            key_cache: KeyCache::default(),
             combining: combiner.map(Combining::new),
             volume: gathers.then(Volume::default),
             fused: false,
@@ -134,7 +136,8 @@ impl Route {
                 }
             }
             Grouping::Fields(columns) => {
-                batch.keys = Some(grouping::by_fields(&batch, columns));
+                batch.keys =
+                    Some(self.key_cache.encode(columns.iter().map(|at| &batch.columns[*at]), batch.rows)?);
                 let combined = self.combine(batch)?;
                 self.deal(combined)?;
             }

@@ -1,0 +1,101 @@
+//! The values of a `DISTINCT` that are too many for memory.
+//!
+//! They move from the accumulator's hash map to a sorted list, whose parts can go to disk. One comes back just before a
+//! row that has it is applied, so the accumulator never misses it.
+
+use isobar_dataflow::{decode_key, encode_key};
+use isobar_operator_state::{List, Runs, spill};
+use isobar_types::Type;
+use smallvec::SmallVec;
+
+use super::distinct::{Counts, EncodedValue};
+use super::{Accumulator, Arguments, Group};
+
+/// A list for each aggregate, once any has overflowed. Each record is a count and then a value, in the
+/// encoding of keys.
+#[derive(Clone, Default)]
+pub struct Overflow(pub(crate) Option<Box<[List]>>);
+
+const COUNT_BYTES: usize = size_of::<i64>();
+
+impl Overflow {
+    pub fn heap_bytes(&self) -> usize {
+        self.0.iter().flatten().map(List::heap_bytes).sum()
+    }
+
+    pub fn clear(&mut self, runs: &mut Runs) {
+        for mut list in self.0.take().into_iter().flatten() {
+            list.clear(runs);
+        }
+    }
+
+    /// Gives the group back the values that these rows have.
+    #[inline]
+    pub fn bring_back(&mut self, group: &mut Group, arguments: &Arguments, rows: &[u32], runs: &mut Runs) {
+        let mut value = Vec::new();
+        for (at, list) in self.0.iter_mut().flatten().enumerate() {
+            let (Accumulator::Distinct(distinct), Some(column)) = (&mut group.0[at], arguments.column(at))
+            else {
+                continue;
+            };
+            for row in rows {
+                value.clear();
+                encode_key(&column.get(*row as usize), &mut value);
+                let place = list.partition_point(runs, |record| record[COUNT_BYTES..] < value[..]);
+                let found = list.get(runs, place).and_then(|record| record.split_first_chunk());
+                if let Some((count, _)) = found.filter(|(_, found)| **found == value[..]) {
+                    restore(&mut distinct.counts, &value, i64::from_le_bytes(*count));
+                    list.remove(runs, place..place + 1);
+                }
+            }
+        }
+    }
+
+    /// Takes over the values of each `DISTINCT` that has too many.
+    #[inline]
+    pub fn take_over(&mut self, group: &mut Group, runs: &mut Runs) {
+        let count = group.0.len();
+        for (at, accumulator) in group.0.iter_mut().enumerate() {
+            if let Accumulator::Distinct(distinct) = accumulator
+                && spill::is_too_large(distinct.counts.bytes())
+            {
+                let list = &mut self.0.get_or_insert_with(|| vec![List::default(); count].into())[at];
+                for (value, count) in drain_sorted(&mut distinct.counts) {
+                    let precedes = |record: &[u8]| record[COUNT_BYTES..] < value.0[..];
+                    list.insert_sorted(runs, &[&count.to_le_bytes(), &value.0], precedes);
+                }
+            }
+        }
+    }
+}
+
+fn restore(counts: &mut Counts, encoded: &[u8], count: i64) {
+    match counts {
+        Counts::Integers(counts) => {
+            counts.extend(
+                decode_key(&[Type::BigInt], encoded).filter_map(|value| Some((value.integer()?, count))),
+            );
+        }
+        Counts::Others(counts, bytes) => {
+            *bytes += encoded.len();
+            counts.insert(EncodedValue(SmallVec::from_slice(encoded)), count);
+        }
+    }
+}
+
+fn drain_sorted(counts: &mut Counts) -> Vec<(EncodedValue, i64)> {
+    let encode = |(number, count): (i64, i64)| {
+        let mut bytes = Vec::new();
+        encode_key(&number.into(), &mut bytes);
+        (EncodedValue(SmallVec::from_slice(&bytes)), count)
+    };
+    let mut values: Vec<_> = match counts {
+        Counts::Integers(counts) => std::mem::take(counts).into_iter().map(encode).collect(),
+        Counts::Others(counts, bytes) => {
+            *bytes = 0;
+            std::mem::take(counts).into_iter().collect()
+        }
+    };
+    values.sort_unstable();
+    values
+}
