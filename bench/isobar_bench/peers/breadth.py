@@ -124,7 +124,7 @@ def comparable(value: object) -> object:
     """A value of DuckDB's, or one that isobar printed as JSON, in a form that both have."""
     match value:
         case float() | Decimal():
-            return float(f"{value:.{FLOAT_DIGITS}g}")
+            return float(f"{float(value):.{FLOAT_DIGITS}g}")
         case datetime():
             return value.isoformat(" ", "milliseconds")
         case date():
