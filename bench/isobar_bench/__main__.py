@@ -118,7 +118,7 @@ def parse_arguments() -> argparse.Namespace:
     for flag, default, meaning in [
         ("--rows", 5_000_000, "input rows for flink, breadth, kafka and workers"),
         ("--events", 1_000_000, "input events for nexmark"),
-        ("--lines", 2_000_000, "input lines for storm"),
+        ("--lines", 2_000_000, "input lines for storm, of which multilang takes a tenth"),
         ("--runs", 3, "timed runs, moves or kills"),
         ("--warmups", 1, "runs or moves in each JVM before the timed ones"),
         ("--keys", 10_000_000, "keys of state for rescale"),

@@ -12,7 +12,7 @@ from isobar_bench.optimizer.models import benchmark as models
 from isobar_bench.optimizer.samples import benchmark as samples
 from isobar_bench.optimizer.sizing import benchmark as sizing
 from isobar_bench.optimizer.sizing import step
-from isobar_bench.peers import breadth, duckdb, flink, kafka, nexmark, storm
+from isobar_bench.peers import breadth, duckdb, flink, kafka, multilang, nexmark, storm
 from isobar_bench.responsiveness import idle, latency, start
 from isobar_bench.scaling import cores, growth, machines, many_tasks, spread, workers
 from isobar_bench.state import checkpoint, rescale, spill
@@ -39,6 +39,7 @@ EFFICIENCY = {
     "storm": Benchmark(
         storm.run, "lines per CPU second and peak memory, beside Storm on a word count"
     ),
+    "multilang": Benchmark(multilang.run, "the CPU of that word count with a Python bolt on both"),
     "kafka": Benchmark(
         kafka.run, "rows per CPU second from a backlog in Kafka, beside a file and beside Flink"
     ),

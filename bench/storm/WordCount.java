@@ -6,6 +6,7 @@ import java.lang.management.ManagementFactory;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.StandardCopyOption;
+import java.util.Arrays;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -15,7 +16,9 @@ import org.apache.storm.StormSubmitter;
 import org.apache.storm.shade.net.minidev.json.JSONValue;
 import org.apache.storm.spout.SpoutOutputCollector;
 import org.apache.storm.task.OutputCollector;
+import org.apache.storm.task.ShellBolt;
 import org.apache.storm.task.TopologyContext;
+import org.apache.storm.topology.IRichBolt;
 import org.apache.storm.topology.OutputFieldsDeclarer;
 import org.apache.storm.topology.TopologyBuilder;
 import org.apache.storm.topology.base.BaseRichBolt;
@@ -28,13 +31,15 @@ import org.apache.storm.tuple.Values;
  * Submits a word count that reads a file several times in one worker, and measures each pass.
  *
  * <pre>
- * WordCount INPUT FOLDER PASSES ACKS   ACKS is true or false
+ * WordCount INPUT FOLDER PASSES ACKS [SPLITTER...]
  * </pre>
  *
- * <p>Pass N, from 0, leaves its counts in FOLDER/counts-N.jsonl, and then its CPU seconds and the
- * worker's peak resident bytes in FOLDER/cost-N. What spoils a measurement is told in
- * FOLDER/failure. The pass's number follows its last line through the topology, which marks the
- * end only because each component has one executor.
+ * <p>ACKS is true or false. SPLITTER is the command of a multilang bolt that replaces {@link Split}.
+ *
+ * <p>Pass N, from 0, leaves its counts in FOLDER/counts-N.jsonl, and then in FOLDER/cost-N its CPU
+ * seconds, the subprocess's part of them, and the worker's peak resident bytes. What spoils a
+ * measurement is told in FOLDER/failure. The pass's number follows its last line through the
+ * topology, which marks the end only because each component has one executor.
  */
 public final class WordCount {
     private static final int NUDGE = -1;
@@ -42,13 +47,16 @@ public final class WordCount {
 
     // The executors share the one worker's JVM, and so these.
     private static volatile long cpuAtStart;
+    private static volatile long subprocessCpuAtStart;
     private static volatile int passesDone;
 
     public static void main(String[] args) throws Exception {
         boolean acks = Boolean.parseBoolean(args[3]);
+        String[] splitter = Arrays.copyOfRange(args, 4, args.length);
+        IRichBolt split = splitter.length == 0 ? new Split(acks) : new ShellSplit(splitter);
         TopologyBuilder builder = new TopologyBuilder();
         builder.setSpout("lines", new Lines(args[0], args[1], Integer.parseInt(args[2]), acks));
-        builder.setBolt("split", new Split(acks)).localOrShuffleGrouping("lines");
+        builder.setBolt("split", split).localOrShuffleGrouping("lines");
         builder.setBolt("count", new Count(args[1], acks)).fieldsGrouping("split", new Fields("word"));
         Config config = new Config();
         config.setNumWorkers(1);
@@ -96,6 +104,7 @@ public final class WordCount {
                     // A pass is not charged for collecting the garbage of the one before it.
                     System.gc();
                     passesBegun++;
+                    subprocessCpuAtStart = subprocessCpuNanoseconds();
                     cpuAtStart = cpuNanoseconds();
                     reader = Files.newBufferedReader(Path.of(input));
                 }
@@ -179,6 +188,41 @@ public final class WordCount {
         }
     }
 
+    public static final class ShellSplit extends ShellBolt implements IRichBolt {
+        ShellSplit(String[] command) {
+            super(command);
+            // The jar has no resources folder to run it in.
+            changeChildCWD(false);
+        }
+
+        /**
+         * A shell bolt emits from a thread of its own, whose batches Storm's timer does not flush.
+         * Flushing them at each marker lets a pass end without turning batching off.
+         */
+        @Override
+        public void prepare(Map<String, Object> config, TopologyContext context, OutputCollector collector) {
+            super.prepare(config, context, new OutputCollector(collector) {
+                @Override
+                public void ack(Tuple tuple) {
+                    super.ack(tuple);
+                    if (tuple.getValue(0) instanceof Number) {
+                        flush();
+                    }
+                }
+            });
+        }
+
+        @Override
+        public void declareOutputFields(OutputFieldsDeclarer declarer) {
+            declarer.declare(new Fields("word"));
+        }
+
+        @Override
+        public Map<String, Object> getComponentConfiguration() {
+            return null;
+        }
+    }
+
     public static final class Count extends BaseRichBolt {
         private final String folder;
         private final boolean acks;
@@ -199,7 +243,7 @@ public final class WordCount {
         public void execute(Tuple tuple) {
             if (tuple.getValue(0) instanceof String word) {
                 counts.computeIfAbsent(word, unseen -> new long[1])[0]++;
-            } else if (tuple.getInteger(0) == passesDone) {
+            } else if (((Number) tuple.getValue(0)).intValue() == passesDone) {
                 endPass();
             }
             if (acks) {
@@ -208,7 +252,9 @@ public final class WordCount {
         }
 
         private void endPass() {
-            String cost = (cpuNanoseconds() - cpuAtStart) / 1e9 + " " + peakResidentBytes();
+            double workerSeconds = (cpuNanoseconds() - cpuAtStart) / 1e9;
+            double subprocessSeconds = (subprocessCpuNanoseconds() - subprocessCpuAtStart) / 1e9;
+            String cost = (workerSeconds + subprocessSeconds) + " " + subprocessSeconds + " " + peakResidentBytes();
             try (var output = Files.newBufferedWriter(Path.of(folder, "counts-" + passesDone + ".jsonl"))) {
                 for (var entry : counts.entrySet()) {
                     String word = JSONValue.escape(entry.getKey());
@@ -228,6 +274,13 @@ public final class WordCount {
 
     private static long cpuNanoseconds() {
         return ManagementFactory.getPlatformMXBean(OperatingSystemMXBean.class).getProcessCpuTime();
+    }
+
+    private static long subprocessCpuNanoseconds() {
+        return ProcessHandle.current()
+                .children()
+                .mapToLong(child -> child.info().totalCpuDuration().orElseThrow().toNanos())
+                .sum();
     }
 
     private static long peakResidentBytes() {

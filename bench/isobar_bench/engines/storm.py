@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import sys
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum
 from pathlib import Path
@@ -25,6 +26,7 @@ SETTINGS: dict[str, object] = {
     "topology.producer.batch.size": 1000,
     "topology.batch.flush.interval.millis": 50,
     "topology.max.spout.pending": 20_000,
+    "topology.shellbolt.max.pending": 20_000,
     "topology.stats.sample.rate": 0.001,
     "topology.disable.loadaware.messaging": True,
     # An executor with nothing to do sleeps at once, and does not spin.
@@ -58,6 +60,8 @@ class Timing:
     heap: Heap
     cpu_seconds: float
     peak_rss_bytes: int
+    subprocess_cpu_seconds: float = 0.0
+    """The part of `cpu_seconds` that was not the worker's own."""
 
 
 class Storm:
@@ -75,18 +79,31 @@ class Storm:
         process.measure(["jar", "cf", str(self._topology), "-C", classes, "."])
 
     def time(
-        self, data: Path, truth: answers.Answer, heap: Heap, *, acks: bool, warmups: int, runs: int
+        self,
+        data: Path,
+        truth: answers.Answer,
+        heap: Heap,
+        *,
+        acks: bool,
+        warmups: int,
+        runs: int,
+        splitter: Sequence[str] = (),
     ) -> Timing:
-        """The least CPU that a pass took once the worker was warm, and the worker's peak memory."""
+        """The least CPU that a pass took once the worker was warm, and the worker's peak memory.
+
+        `splitter` is the command of a multilang bolt, to split the lines in place of the Java one.
+        """
         home = self._make_home(heap)
         passes = warmups + runs
-        run_isolated(home, [str(self._topology), str(data), str(passes), json.dumps(acks)])
+        run_isolated(
+            home, [str(self._topology), str(data), str(passes), json.dumps(acks), *splitter]
+        )
         for number in range(passes):
             answers.require_truth("Storm", answers.read(home / f"counts-{number}.jsonl"), truth)
         costs = [(home / f"cost-{number}").read_text().split() for number in range(passes)]
-        cpu_seconds = min(float(cpu) for cpu, _ in costs[warmups:])
-        _, peak_rss_bytes = costs[-1]
-        return Timing(heap, cpu_seconds, int(peak_rss_bytes))
+        cpu_seconds, subprocess_seconds, _ = min(costs[warmups:], key=lambda cost: float(cost[0]))
+        _, _, peak_rss_bytes = costs[-1]
+        return Timing(heap, float(cpu_seconds), int(peak_rss_bytes), float(subprocess_seconds))
 
     def _make_home(self, heap: Heap) -> Path:
         home = Path(mkdtemp(dir=self._scratch))

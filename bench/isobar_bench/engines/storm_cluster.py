@@ -1,4 +1,6 @@
-"""Takes a Storm cluster through one word count: `storm_cluster HOME JAR INPUT PASSES ACKS`.
+"""Takes a Storm cluster through one word count.
+
+    storm_cluster HOME JAR INPUT PASSES ACKS [SPLITTER...]
 
 This is the first process in the namespaces that `storm.run_isolated` makes. Do not run it outside
 them: Storm would listen on every interface.
@@ -28,7 +30,7 @@ NIMBUS_PORT = 6627
 MIN_BYTES_PER_SECOND = 250_000
 
 
-def count_words(home: Path, jar: str, data: str, passes: str, acks: str) -> None:
+def count_words(home: Path, jar: str, data: str, passes: str, acks: str, *splitter: str) -> None:
     process.measure(["ip", "link", "set", "lo", "up"])
     # The quick compiler alone starts these sooner. The worker has options of its own.
     java = ["java", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", f"-Djava.io.tmpdir={home}"]
@@ -42,7 +44,7 @@ def count_words(home: Path, jar: str, data: str, passes: str, acks: str) -> None
         daemons.wait_for("the nimbus", lambda: is_listening(NIMBUS_PORT))
         daemons.start("supervisor", [*daemon, "org.apache.storm.daemon.supervisor.Supervisor"])
         submitter = [*java, f"-Dstorm.jar={jar}", "-cp", f"{classpath}:{jar}", "WordCount"]
-        process.measure([*submitter, data, str(home), passes, acks])
+        process.measure([*submitter, data, str(home), passes, acks, *splitter])
         daemons.wait_for("the worker", (home / "started").exists)
         timeout_seconds = TIMEOUT_SECONDS + Path(data).stat().st_size / MIN_BYTES_PER_SECOND
         for number in range(int(passes)):

@@ -107,7 +107,20 @@ def throttle(bandwidth_file: str) -> None:
         send(ack(tuple_id))
 
 
-BOLTS = {"compute": compute, "pause": pause, "call": call, "wait": wait, "throttle": throttle}
+def split(cpu_file: str) -> None:
+    """Emits each word of a line, and leaves its own CPU seconds in the file if its input ends.
+
+    A number passes through, since the topology on Storm marks the end of a pass with one.
+    """
+    from pathlib import Path
+
+    for tuple_id, (line,) in tuples():
+        words = line.split() if isinstance(line, str) else [line]
+        send(*(emit(tuple_id, [word]) for word in words), ack(tuple_id))
+    Path(cpu_file).write_text(str(time.process_time()))
+
+
+BOLTS = {bolt.__name__: bolt for bolt in (compute, pause, call, wait, throttle, split)}
 
 if __name__ == "__main__":
     kind, argument = sys.argv[1:]

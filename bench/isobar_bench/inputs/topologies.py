@@ -10,6 +10,7 @@ CLUSTREAM = REPOSITORY / "topologies" / "clustream.yaml"
 FREQUENT_ITEMSETS = REPOSITORY / "topologies" / "frequent-itemsets.yaml"
 
 CALIBRATION = BENCH / "topologies" / "calibration.yaml"
+MULTILANG_WORD_COUNT = BENCH / "topologies" / "multilang-word-count.yaml"
 ONE_BOLT = BENCH / "topologies" / "one-bolt.yaml"
 THROTTLED = BENCH / "topologies" / "throttled.yaml"
 WAITING = BENCH / "topologies" / "waiting.yaml"

@@ -6,14 +6,15 @@ from typing import Any
 
 from isobar_bench.inputs.topologies import BOLT_SETTINGS
 
-INPUT = [{"conf": {}}, {"stream": "__heartbeat"}, {"stream": "default", "id": "9", "tuple": [7]}]
+OPENING = [{"conf": {}}, {"stream": "__heartbeat"}]
 ACK = {"command": "ack", "id": "9"}
 
 
-def replies(kind: str, argument: object) -> list[Any]:
-    """To the tuple, when the bolt is started as the topologies start it."""
+def replies(kind: str, argument: object, value: object = 7) -> list[Any]:
+    """To a tuple of `value`, when the bolt is started as the topologies start it."""
     command = [sys.executable, "-I", str(BOLT_SETTINGS["bolts"]), kind, str(argument)]
-    text = "".join(f"{json.dumps(message)}\nend\n" for message in INPUT)
+    messages = [*OPENING, {"stream": "default", "id": "9", "tuple": [value]}]
+    text = "".join(f"{json.dumps(message)}\nend\n" for message in messages)
     output = subprocess.check_output(command, input=text, text=True)
     handshake, sync, *rest = map(json.loads, output.split("\nend\n")[:-1])
     assert "pid" in handshake
@@ -36,3 +37,15 @@ def test_the_throttling_bolt_only_acks(tmp_path: Path) -> None:
     bandwidth = tmp_path / "bandwidth"
     bandwidth.write_text("1000")
     assert replies("throttle", bandwidth) == [ACK]
+
+
+def test_the_splitting_bolt_emits_each_word_and_notes_its_cpu(tmp_path: Path) -> None:
+    *emits, last = replies("split", tmp_path / "cpu", "rain  sun")
+    assert [emit["tuple"] for emit in emits] == [["rain"], ["sun"]]
+    assert last == ACK
+    assert float((tmp_path / "cpu").read_text()) > 0
+
+
+def test_the_splitting_bolt_passes_a_marker_on(tmp_path: Path) -> None:
+    emit, _ = replies("split", tmp_path / "cpu", 0)
+    assert emit["tuple"] == [0]
