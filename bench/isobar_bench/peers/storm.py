@@ -1,5 +1,6 @@
 """The `storm` benchmark: a word count of the same file on both engines."""
 
+from dataclasses import replace
 from pathlib import Path
 from tempfile import mkdtemp
 
@@ -28,8 +29,10 @@ def run(options: Options) -> None:
     storm = Storm(options.cache, options.scratch)
     data = text.cached_file(options.cache, options.lines)
     truth = text.true_counts(data)
-    ours = best_on_isobar(options, data, truth, merge=True)
-    unmerged = best_on_isobar(options, data, truth, merge=False)
+    ours = best_on_isobar(options, topologies.WORD_COUNT, data, truth, merge="true")
+    unmerged = best_on_isobar(options, topologies.WORD_COUNT, data, truth, merge="false")
+    rust_example = replace(options, isobar=options.isobar.with_name("words"))
+    by_the_row = best_on_isobar(rust_example, Path("word-count"), data, truth)
     progress(f"word count: isobar: {summary(ours)}")
     acked = best_on_storm(options, storm, data, truth, acks=True)
     unacked = best_on_storm(options, storm, data, truth, acks=False)
@@ -51,6 +54,7 @@ def run(options: Options) -> None:
         [
             row("isobar with checkpoints", ours),
             row("isobar, merge=false", unmerged),
+            row("isobar, Rust bolts by the row", by_the_row),
             row(storm_name(acks=True), acked),
             row(storm_name(acks=False), unacked),
         ],
@@ -68,18 +72,18 @@ def run(options: Options) -> None:
     )
 
 
-def best_on_isobar(options: Options, data: Path, truth: answers.Answer, *, merge: bool) -> Usage:
-    usages = (time_on_isobar(options, data, truth, merge=merge) for _ in range(options.runs))
+def best_on_isobar(
+    options: Options, topology: Path, data: Path, truth: answers.Answer, **variables: str
+) -> Usage:
+    settings = {"input": data, "execution.checkpointing.interval": "1s", **variables}
+    usages = (time_on_isobar(options, topology, settings, truth) for _ in range(options.runs))
     return min(usages, key=lambda usage: usage.cpu_seconds)
 
 
-def time_on_isobar(options: Options, data: Path, truth: answers.Answer, *, merge: bool) -> Usage:
-    settings = {
-        "input": data,
-        "execution.checkpointing.interval": "1s",
-        "merge": str(merge).lower(),
-    }
-    job = isobar.prepare_topology(options, topologies.WORD_COUNT, settings)
+def time_on_isobar(
+    options: Options, topology: Path, settings: dict[str, object], truth: answers.Answer
+) -> Usage:
+    job = isobar.prepare_topology(options, topology, settings)
     output = job.folder / "counts.jsonl"
     command = [*job.command, "--format", "jsonl", "--state-dir", mkdtemp(dir=job.folder)]
     usage = process.measure(command, environment=job.environment, stdout=output)
