@@ -19,8 +19,8 @@ ADDED_COLUMNS = """
   fare DECIMAL(10, 2), speed DOUBLE, cancelled BOOLEAN, dep_date DATE, booking BIGINT,
   url STRING, details STRING, stops ARRAY<STRING>, route ROW<origin STRING, miles INT>,
   one INT, scattered TIMESTAMP(3)"""
-# `booking` has a value for every four rows, `url` and `details` one for each, and `one` is constant.
-# `scattered` has the times of all the rows, in no order.
+# `booking` has a value for every four rows, and `url` and `details` one for each.
+# `one` is constant, and `scattered` has the times of all the rows, in no order.
 FLIGHTS = """
 SELECT *,
   CAST(distance * 0.137 + id % 1000 * 0.01 AS DECIMAL(10, 2)) AS fare,

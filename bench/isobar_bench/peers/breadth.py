@@ -32,7 +32,7 @@ class Cost:
 
     @property
     def seconds_a_row(self) -> float:
-        return self.cpu_seconds / (self.rows_in + self.rows_out)
+        return self.cpu_seconds / max(1, self.rows_in + self.rows_out)
 
 
 def run(options: Options) -> None:

@@ -143,7 +143,7 @@ fn a_rewritten_query_gives_what_its_longhand_does() {
 }
 
 #[test]
-fn a_second_use_of_a_view_finds_the_state_of_the_first() {
+fn a_view_that_gains_a_use_keeps_its_state_for_the_first() {
     let mut workspace = Workspace::empty();
     let table = numbers(&workspace, 3000);
     let sink = |name: &str, filter: &str| {
@@ -158,5 +158,5 @@ fn a_second_use_of_a_view_finds_the_state_of_the_first() {
     workspace.stop_when(&format!("SET 'source.rate' = '300'; SET 'batch.rows' = '10'; {one}"), has_read(100));
     workspace.resume(&format!("{one} {}", sink("odd", "WHERE n % 2 = 1"))).assert_fails(0, &[]);
     assert_eq!(committed(&workspace.path("every")).len(), 100);
-    assert_eq!(committed(&workspace.path("odd")), Vec::<String>::new());
+    assert_eq!(committed(&workspace.path("odd")).len(), 50);
 }

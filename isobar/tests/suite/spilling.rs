@@ -50,30 +50,24 @@ fn the_answer_is_exact_through_a_rescale_and_a_kill() {
 }
 
 #[test]
-fn one_key_can_hold_it_all() {
-    let workspace = Workspace::empty();
-    let rows = 2 * KEYS;
-    let keyed = "(SELECT n, n / 1000000 AS one, wide FROM t)";
-    let totals = "COUNT(*), SUM(CAST(LEFT(wide, 6) AS BIGINT))";
-    let sum_below = |end: u64| end * (end - 1) / 2;
-    for (query, expected) in [
-        (
-            format!("SELECT COUNT(DISTINCT LPAD(CAST(k AS STRING), {WIDTH}, 'x')) FROM t"),
-            KEYS.to_string(),
-        ),
-        (
-            format!(
-                "SELECT {totals} FROM {keyed} a JOIN (SELECT n - {rows} + 1 AS one FROM t WHERE n = {rows} - 1) b
-                 ON a.one = b.one WHERE a.n < {KEYS}"
-            ),
-            format!("{KEYS},{}", sum_below(KEYS)),
-        ),
-        (
-            format!("SELECT {totals} FROM (SELECT wide FROM t ORDER BY n LIMIT {KEYS})"),
-            format!("{KEYS},{}", sum_below(KEYS)),
-        ),
+fn one_key_can_hold_more_than_the_limit() {
+    const ROWS: u64 = 150_000;
+    const ROW_BYTES: u64 = 2000;
+    const { assert!(ROWS * ROW_BYTES > LIMIT_BYTES * 3 / 2) };
+    let table = format!(
+        "SET 'resources.max-memory' = '{LIMIT_BYTES}'; SET 'batch.rows' = '500'; SET 'resources.max-cores' = '2';
+        CREATE TABLE t (n BIGINT, one AS n / {ROWS}, wide AS LPAD(CAST(n AS STRING), 6, '0') || REPEAT('x', {ROW_BYTES} - 6))
+        WITH ('connector' = 'datagen', 'rows-per-second' = '1000000', 'fields.n.kind' = 'sequence',
+            'fields.n.start' = '0', 'fields.n.end' = '{}');",
+        ROWS - 1
+    );
+    let again = "SELECT wide FROM t UNION ALL SELECT LPAD(CAST(n / 2 AS STRING), 6, '0') || SUBSTRING(wide, 7) FROM t WHERE n % 9000 = 0";
+    for query in [
+        format!("SELECT COUNT(DISTINCT wide) FROM ({again})"),
+        format!("SELECT COUNT(NULLIF(wide, '')) FROM t JOIN (SELECT one FROM t WHERE n = {ROWS} - 1) USING (one)"),
+        format!("SELECT COUNT(NULLIF(wide, '')) FROM (SELECT wide FROM t ORDER BY n LIMIT {ROWS})"),
     ] {
-        assert_eq!(workspace.query(&script(&query)), [expected], "{query}");
+        assert_eq!(Workspace::empty().query(&format!("{table} {query}")), [ROWS.to_string()], "{query}");
     }
 }
 

@@ -15,11 +15,25 @@ const MIN_RECORDS: usize = 16;
 const GROWTH_PART: usize = 4;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(try_from = "Unchecked")]
 pub(crate) struct Run {
     /// What comes before the first record has been removed.
     #[serde(with = "serde_bytes")]
     bytes: Vec<u8>,
     starts: SmallVec<[u32; 4]>,
+}
+
+/// The fields of a [`Run`], as they were read.
+#[derive(Deserialize)]
+struct Unchecked(#[serde(with = "serde_bytes")] Vec<u8>, SmallVec<[u32; 4]>);
+
+impl TryFrom<Unchecked> for Run {
+    type Error = &'static str;
+
+    fn try_from(Unchecked(bytes, starts): Unchecked) -> Result<Self, Self::Error> {
+        let fits = starts.is_sorted() && starts.last().is_none_or(|last| *last as usize <= bytes.len());
+        fits.then_some(Self { bytes, starts }).ok_or("a list's records are out of place")
+    }
 }
 
 impl Run {

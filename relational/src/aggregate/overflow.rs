@@ -3,6 +3,8 @@
 //! They move from the accumulator's hash map to a sorted list, whose parts can go to disk. One comes back just before a
 //! row that has it is applied, so the accumulator never misses it.
 
+use std::collections::BTreeSet;
+
 use isobar_dataflow::{decode_key, encode_key};
 use isobar_operator_state::{List, Runs, spill};
 use isobar_types::Type;
@@ -32,15 +34,18 @@ impl Overflow {
     /// Gives the group back the values that these rows have.
     #[inline]
     pub fn bring_back(&mut self, group: &mut Group, arguments: &Arguments, rows: &[u32], runs: &mut Runs) {
-        let mut value = Vec::new();
         for (at, list) in self.0.iter_mut().flatten().enumerate() {
             let (Accumulator::Distinct(distinct), Some(column)) = (&mut group.0[at], arguments.column(at))
             else {
                 continue;
             };
-            for row in rows {
-                value.clear();
+            let encode = |row: &u32| {
+                let mut value = Vec::new();
                 encode_key(&column.get(*row as usize), &mut value);
+                value
+            };
+            // In order, so that each part of the list is read from disk only once.
+            for value in BTreeSet::from_iter(rows.iter().map(encode)) {
                 let place = list.partition_point(runs, |record| record[COUNT_BYTES..] < value[..]);
                 let found = list.get(runs, place).and_then(|record| record.split_first_chunk());
                 if let Some((count, _)) = found.filter(|(_, found)| **found == value[..]) {

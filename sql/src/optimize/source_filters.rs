@@ -137,7 +137,7 @@ mod tests {
                 "SELECT id FROM u WHERE id = 1 AND price = 2 UNION ALL SELECT id FROM u WHERE id = 2",
                 "read by id",
             ),
-            ("SELECT id FROM u WHERE id = 1; SELECT id FROM u", "read"),
+            ("SELECT id FROM u WHERE id = 1 UNION ALL SELECT id FROM u", "read"),
             ("SELECT id FROM u GROUP BY id HAVING id = 1", "read"),
             ("SELECT id FROM rates WHERE id = 1", "read"),
             (&format!("CREATE VIEW v AS SELECT * FROM u WHERE id = 1; SELECT COUNT(*) {window}"), "read"),
