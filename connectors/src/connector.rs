@@ -58,4 +58,9 @@ pub trait Connector: Send + Sync + 'static {
     fn read_only(&self, _source: &Operator) -> Option<Operator> {
         None
     }
+
+    /// The rows a second at which a source makes its rows, if it is one of this connector's and its options say.
+    fn own_rate(&self, _source: &Operator) -> Option<f64> {
+        None
+    }
 }

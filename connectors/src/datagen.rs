@@ -43,6 +43,12 @@ impl Connector for DatagenConnector {
     fn source(&self) -> Option<PlanSource> {
         Some(plan)
     }
+
+    fn own_rate(&self, source: &Operator) -> Option<f64> {
+        let datagen: Datagen =
+            serde_json::from_str(&source.parameters).ok().filter(|_| source.kind == KIND)?;
+        Some(datagen.rate as f64)
+    }
 }
 
 fn plan(table: &TableSpec, wanted: &[usize], options: &mut Options) -> Planned<SourcePlan> {

@@ -36,6 +36,9 @@ pub enum ResultFormat {
     DefusedCsv,
     /// An object for each row.
     JsonLines,
+    /// Only the first rows, for a server to read. Each is such an object, and then an array of its table's name,
+    /// whether it is the heading, and its values as text.
+    Preview,
 }
 
 /// What the user has asked of a query's output.
@@ -58,6 +61,8 @@ enum Mode {
 /// Of the operator.
 #[derive(Serialize, Deserialize)]
 pub struct Parameters {
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    table: Option<String>,
     columns: Vec<Field>,
     /// How many of the last columns are there only to be sorted by.
     hidden: usize,
@@ -68,7 +73,7 @@ pub struct Parameters {
 
 /// A result that updates or is ordered is printed as its final table, if it has an end.
 pub fn plan(style: ResultStyle, result: &ResultSpec) -> SinkPlan {
-    let ResultSpec { columns, hidden, order, updating, bounded } = result.clone();
+    let ResultSpec { table, columns, hidden, order, updating, bounded } = result.clone();
     let (mode, description, grouping) = match (updating || !order.is_empty(), bounded) {
         _ if style.changelog => (Mode::Changes, "print each change", Grouping::Global),
         (true, false) => (Mode::Changes, "print each change", Grouping::Global),
@@ -77,7 +82,7 @@ pub fn plan(style: ResultStyle, result: &ResultSpec) -> SinkPlan {
         }
         (false, _) => (Mode::Rows, "print each row", Grouping::Global),
     };
-    let parameters = Parameters { columns, hidden, order, format: style.format, mode };
+    let parameters = Parameters { table, columns, hidden, order, format: style.format, mode };
     let table = || match updating {
         true => "the final table".into(),
         false => format!("the final table of {}", serde_json::json!(parameters.columns)),
@@ -110,14 +115,15 @@ impl Stored for Copies {
 }
 
 impl Results {
-    pub fn new(Parameters { mut columns, hidden, order, format, mode }: Parameters) -> Self {
+    pub fn new(Parameters { table, mut columns, hidden, order, format, mode }: Parameters) -> Self {
         let types = columns.iter().map(|column| column.kind.clone()).collect();
         let shown = columns.len() - hidden;
         columns.truncate(shown);
         if mode == Mode::Changes {
             columns.insert(0, Field::new("_op", Type::String));
         }
-        Self { types, shown, order, mode, renderer: Renderer::new(format, columns) }
+        let renderer = Renderer::new(table.unwrap_or(KIND.into()), format, columns);
+        Self { types, shown, order, mode, renderer }
     }
 
     /// Bytes that sort as the row does, by `ORDER BY` and then by every column. The row follows, and its

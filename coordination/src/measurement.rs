@@ -5,7 +5,7 @@ use std::ops::AddAssign;
 use std::time::Duration;
 
 use hdrhistogram::Histogram;
-use isobar_dataflow::{KeyGroup, Moment};
+use isobar_dataflow::{KeyGroup, Moment, PartitionName};
 use isobar_operator_state::StateSize;
 use isobar_protocol::{Progress, RowCounts, TaskId};
 use serde::{Deserialize, Serialize};
@@ -50,6 +50,8 @@ pub struct TaskMeasurement {
     pub loads: Option<GroupLoads>,
     /// What the task is waiting for, if a service that it needs is down.
     pub trouble: Option<String>,
+    /// The partition of a log that holds the task's watermark, and its next offset.
+    pub slowest_partition: Option<(PartitionName, i64)>,
     /// The task is gone, and this is the last of its work.
     pub retired: bool,
 }
@@ -102,6 +104,8 @@ pub struct Gauges {
     pub backlog_rows: Option<u64>,
     /// Whether some of those were in the log before the spout started.
     pub backfill: bool,
+    /// For how long it has been in a turn that has not ended.
+    pub turn: Duration,
     /// The keys and bytes of its keyed state.
     pub state: StateSize,
     /// Its watermark, and whether it is active, idle or over.

@@ -126,8 +126,10 @@ pub enum Notice {
     Measured(Box<Measurement>),
     /// The answer to [`Order::Describe`]. `None` if the worker has failed or halted, or is in a step.
     Described(Option<Box<JobAssignment>>),
-    /// A task has failed, and the worker can do no more for the job.
+    /// The worker can do no more for the job.
     Failed(Error),
+    /// The same, because of this task.
+    TaskFailed(TaskId, Error),
     /// The connection with a peer has broken, for this reason.
     PeerDisconnected(WorkerId, String),
     /// The worker is gone, for this reason. Its supervisor or nimbus says so in its name.

@@ -42,6 +42,8 @@ pub trait Connectors: Sync {
 /// What a query gives.
 #[derive(Clone, Debug, Default)]
 pub struct ResultSpec {
+    /// The sink table that it stands in for, in a preview.
+    pub table: Option<String>,
     /// Those that are shown, and then the hidden ones.
     pub columns: Vec<Field>,
     /// How many of the last columns are there only to sort by.

@@ -61,6 +61,8 @@ pub struct ComponentTraits {
     pub readers: Readers,
     /// Whether a sink's first task gets all rows while they are few, so that they make few files or transactions.
     pub gathers_small_loads: bool,
+    /// Whether nothing waits for a spout's watermark.
+    pub is_watermark_unused: bool,
 }
 
 /// How a spout's input may be divided among tasks, with no change to the job's result.

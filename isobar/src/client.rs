@@ -123,9 +123,14 @@ impl Api {
         show: impl Fn(&Logs),
     ) -> Result<(), Failure> {
         let mut seen = 0;
+        let mut followed = None;
         loop {
             let is_last = enough() || self.get::<Report>(&format!("/jobs/{job}"))?.state.is_over();
             let logs: Logs = self.get(&format!("/jobs/{job}/logs?after={seen}"))?;
+            // Another job has taken its name.
+            if *followed.get_or_insert_with(|| logs.job.clone()) != logs.job {
+                return Ok(());
+            }
             show(&logs);
             if is_last {
                 return Ok(());

@@ -27,12 +27,13 @@ mod simulation;
 mod sizing;
 mod stored;
 
-pub use plan::choices::{Choices, UpdatedPlan};
+pub use plan::choices::{Choices, UpdatedPlan, mask_secrets};
+pub use plan::versions::{ScriptFile, Versions};
 pub use plan::{Accuracy, Plan, PolicyChoice, Samples};
 pub use refusal::Refusal;
 pub use report::decision_log::sentence;
 pub use report::{CandidateReport, DecisionReport, Fate, JobState, Report};
 pub use sizing::sample_store::SampleStore;
-pub use stored::job_record::JobRecord;
+pub use stored::job_record::{JobRecord, StoredReport};
 pub use stored::manifest::stored_topology;
 pub use stored::start_times;

@@ -31,6 +31,7 @@ use isobar_protocol::WorkerId;
 
 use crate::checkpoints::{Checkpoints, JobSnapshot};
 use crate::cluster::{Cluster, LogLevel, SurvivingWorker};
+use crate::report::Verdict;
 use crate::report::builder::ReportBuilder;
 use crate::sizing::policy_runner::PolicyRunner;
 use crate::sizing::{SizingContext, SizingController};
@@ -136,6 +137,28 @@ impl Master {
         &self.report_builder.report
     }
 
+    /// Goes on with the account that an earlier master left in `past`. That one last saw the job run at `last_seen`,
+    /// unless it was ended on purpose.
+    pub fn inherit(&mut self, past: &Report, last_seen: Option<Duration>) {
+        // Workers that have outlived their leader have flowed on meanwhile.
+        self.report_builder.inherit(past, last_seen.filter(|_| self.setup.survivors.is_empty()));
+    }
+
+    /// Brings the job's health up to date, and logs when a stall begins or ends.
+    fn judge(&mut self, cluster: &mut dyn Cluster) {
+        let has_workers = self.running.as_ref().is_some_and(|running| running.attempt.has_begun());
+        let was_stalled = self.report().health.verdict == Verdict::Stalled;
+        self.report_changed |= self.report_builder.judge(&self.job.plan, has_workers, cluster.now());
+        let Report { health, state, .. } = self.report();
+        match (was_stalled, health.cause.as_ref().filter(|_| health.verdict == Verdict::Stalled)) {
+            (false, Some(cause)) => cluster.log(LogLevel::Warning, &format!("The job is stalled. {cause}")),
+            (true, None) if *state == JobState::Running => {
+                cluster.log(LogLevel::Info, "The job is no longer stalled.")
+            }
+            _ => {}
+        }
+    }
+
     /// Does what is due. Returns the time by which to call it again, or `None` once the job is over.
     pub(crate) fn advance(&mut self, cluster: &mut dyn Cluster) -> Option<Duration> {
         if self.shutdown.is_none() {
@@ -146,7 +169,7 @@ impl Master {
             && cluster.now() >= self.next_start
             && let Err(error) = self.start(cluster)
         {
-            self.fail(error, cluster);
+            self.fail(error, None, cluster);
         }
         let now = cluster.now();
         if self.pending_request.as_ref().is_some_and(|request| request.is_overdue(now))
@@ -215,13 +238,15 @@ impl Master {
             Notice::Satisfied(task) => _ = self.satisfied.insert(task.component),
             _ if self.shutdown.is_some() => {}
             notice => {
+                let culprit =
+                    if let Notice::TaskFailed(task, _) = &notice { Some(task.component) } else { None };
                 let outcome = match attempt.on_notice(worker, notice, &self.job, cluster) {
                     Ok(Some(milestone)) => self.on_milestone(milestone, cluster),
                     Ok(None) => Ok(()),
                     Err(error) => Err(error),
                 };
                 if let Err(error) = outcome {
-                    self.fail(error, cluster);
+                    self.fail(error, culprit, cluster);
                 }
             }
         }

@@ -1,8 +1,10 @@
 //! A job as nimbus is given it, and as its checkpoints hold it.
 //!
-//! `choices` has what a user has changed outside the script, and how much of that outlives an update.
+//! `choices` has what a user has changed outside the script, and how much of that outlives an update. `versions`
+//! has the script itself.
 
 pub(crate) mod choices;
+pub(crate) mod versions;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -12,6 +14,7 @@ use isobar_dataflow::{KeyGroups, Pace, Topology};
 use isobar_optimizer::{Drill, Job, Learned, Off, Policy, ProfilePolicy, Rates, SampleHistory, Stage};
 
 use choices::Choices;
+use versions::Versions;
 
 const MAX_PARALLELISM: &str = "pipeline.max-parallelism";
 
@@ -44,6 +47,8 @@ pub struct Plan {
     pub checkpoint_interval: Duration,
     /// Which settings came from the script, and which from its user.
     pub choices: Choices,
+    /// Its script, and the one before.
+    pub versions: Versions,
 }
 
 impl Plan {

@@ -16,6 +16,9 @@ pub enum Refusal {
     /// The job is in no state for it.
     #[error("{0}")]
     Conflict(String),
+    /// The job is no longer as the caller saw it.
+    #[error("{0}")]
+    Outdated(String),
     /// Asking again later may work.
     #[error("{0}")]
     Unavailable(String),

@@ -1,23 +1,27 @@
 //! The state of a job as users see it, in `--report`, in `status` and on the progress line.
 //!
-//! A [`Report`] is made of the types here and in `components`, `outline`, `decisions`, `health` and `usage`.
+//! A [`Report`] is made of the types here and in `components`, `outline`, `decisions`, `health`, `performance` and `usage`.
 //! The comments on them are the text of the REST API's OpenAPI document.
 //!
 //! The `builder` fills it in from each round of measurements. For that, the `slo_tracker` judges the latency
-//! objective, the `health_monitor` finds each component's load and the bottleneck, and the `decision_log`
-//! records the optimizer's moves and what came of them.
+//! objective, the `load_monitor` finds each component's load and the bottleneck, `stalls` finds what
+//! stands still, `outages` counts the time without workers, and the `decision_log` records the optimizer's moves and
+//! what came of them.
 
 pub(crate) mod builder;
 mod components;
 pub(crate) mod decision_log;
 mod decisions;
 mod health;
-mod health_monitor;
+mod load_monitor;
+mod outages;
 mod outline;
+mod performance;
 mod slo_tracker;
+mod stalls;
 mod usage;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
@@ -34,8 +38,11 @@ pub use decisions::{
     CandidateReport, DecisionReport, EnsembleReport, Fate, LearningReport, MemberReport, OptimizerReport,
     OutcomeReport,
 };
-pub use health::{CheckpointReport, FailureReport, LatencyReport, LatencyStatistic, ObjectiveReport, Vitals};
+pub use health::{Health, Verdict};
 pub use outline::{InputOutline, Kind, Outline};
+pub use performance::{
+    CheckpointReport, FailureReport, LatencyReport, LatencyStatistic, ObjectiveReport, Vitals,
+};
 pub use usage::{Resources, UsageReport};
 
 /// A job's state, its totals, and how it has fared lately.
@@ -45,6 +52,18 @@ pub struct Report {
     pub version: u32,
     /// The job's name.
     pub name: String,
+    /// Unlike the name, it is never used again. It is set by a process that serves the REST API.
+    #[serde(default)]
+    pub id: String,
+    /// Changes when the job is replaced, ends or is changed by a user. Send it as `If-Match` to act only on the job as it is here.
+    #[serde(default)]
+    pub etag: String,
+    /// How many changes users have made to the job.
+    #[serde(default)]
+    pub revision: u64,
+    /// Whether it needs anyone, and why.
+    #[serde(default)]
+    pub health: Health,
     /// Whether it runs, or how it ended.
     pub state: JobState,
     /// Why the job failed, or is recovering.
@@ -93,6 +112,9 @@ pub struct Report {
     pub shape: Shape,
     /// The workers that it has now.
     pub workers: Vec<WorkerReport>,
+    /// The number of workers that `rescale` has fixed.
+    #[serde(default)]
+    pub pinned_workers: Option<usize>,
     /// Its spouts, bolts and sinks, each after its inputs.
     pub components: Vec<ComponentReport>,
     /// The latest changes of its configuration, the oldest first.
@@ -145,6 +167,26 @@ impl Report {
             objective_met: true,
             ..Self::default()
         }
+    }
+
+    /// Of the same job as it is about to start again, with all that tells of its past.
+    pub fn continued(&self) -> Self {
+        Self {
+            revision: self.revision,
+            objective_held: self.objective_held,
+            savepoint: self.savepoint.clone(),
+            reconfiguration_count: self.reconfiguration_count,
+            usage: self.usage.at_rest(),
+            reconfigurations: self.reconfigurations.clone(),
+            decisions: self.decisions.clone(),
+            failures: self.failures.clone(),
+            ..Self::new(&self.name)
+        }
+    }
+
+    /// How many machines have a worker of the job.
+    pub fn machines(&self) -> usize {
+        BTreeSet::from_iter(self.workers.iter().map(|worker| &worker.supervisor)).len()
     }
 
     /// How many executors the job has. A fused component has none of its own.

@@ -1,21 +1,23 @@
 //! The REST API. The comments on its bodies and routes are the text of its OpenAPI document.
 //!
 //! This file has the bodies that act on one job. `drafts` has those for trying a script, and `views` those that
-//! sum up many reports. `routes` serves them all, and `error` gives each refusal its status.
+//! sum up many reports. `routes` serves them all, `request` has what those take, and
+//! `error` gives each refusal its status.
 
 mod drafts;
 mod error;
+mod request;
 mod routes;
 mod views;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use isobar_nimbus::Report;
 use isobar_nimbus::checkpoints::StateChanges;
+use isobar_nimbus::{Report, ScriptFile};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-pub use drafts::{Draft, Explanation, Fault, PlannedComponent, Prediction, Preview};
+pub use drafts::{Draft, Explanation, Fault, PlannedComponent, Prediction, Preview, PreviewTable};
 pub use routes::serve;
 pub(crate) use routes::serve_backend;
 pub(crate) use views::{Form, JobSummary, Overview, Point, Series};
@@ -32,6 +34,47 @@ pub struct Script {
     /// These beat the script's own.
     #[serde(default)]
     pub settings: BTreeMap<String, String>,
+}
+
+impl From<Script> for ScriptFile {
+    fn from(Script { file, text, .. }: Script) -> Self {
+        Self { file, text }
+    }
+}
+
+/// What a job runs, and what it ran before its last update.
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct JobScript {
+    /// What it runs.
+    #[serde(flatten)]
+    pub current: ShownScript,
+    /// That of the job's report.
+    pub etag: String,
+    /// What a rollback goes back to.
+    pub earlier: Option<ShownScript>,
+}
+
+/// A script with no secret in it.
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct ShownScript {
+    /// What messages call it.
+    pub file: Option<String>,
+    /// Each secret is a placeholder, which an update of the job takes for that secret. The first release kept no text.
+    pub text: Option<String>,
+    /// What has been chosen outside the script, by the keys that an update can reset.
+    pub settings: BTreeMap<String, String>,
+}
+
+/// An update to the script and settings that a job had before its last one.
+#[derive(Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Rollback {
+    /// Only says what would become of the state.
+    #[serde(default)]
+    pub dry_run: bool,
+    /// Allows the loss of state that the earlier script has no use for.
+    #[serde(default)]
+    pub drop_state: bool,
 }
 
 /// A new job.
@@ -109,6 +152,9 @@ pub struct Answer {
 /// Part of a job's log.
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct Logs {
+    /// The job's id. Under another, a count of lines means nothing.
+    #[serde(default)]
+    pub job: String,
     /// The oldest first, each beginning with its time.
     pub lines: Vec<String>,
     /// Give this as `after` for the lines that follow.

@@ -1,5 +1,7 @@
 //! What a server is given: where it keeps things, what its jobs may touch, and how it plans a script.
 
+use std::ops::Range;
+
 use isobar_nimbus::{Plan, Refusal};
 use isobar_operator_state::{RedisAddress, Storage};
 use isobar_security::Sandbox;
@@ -28,16 +30,20 @@ impl Config {
     pub const SAVEPOINTS: &str = "savepoints";
     /// The folder of the storage that has the optimizer's samples.
     pub const SAMPLES: &str = "samples";
+    /// The folder of the storage that has each job's charts, decisions and log.
+    pub const HISTORY: &str = "history";
 }
 
 /// Turns scripts into plans, so that the server need know neither SQL nor the connectors.
 pub trait Planner: Send + Sync {
     /// The script's plan, and any warnings about it.
     fn plan(&self, script: &Script) -> Result<(Plan, Vec<String>), ScriptError>;
-    /// A plan whose job writes nothing, and prints each row that it would write as a line of JSON.
+    /// A plan whose job writes nothing, and prints the first rows that it would write, as `ResultFormat::Preview` does.
     fn plan_preview(&self, script: &Script) -> Result<Plan, ScriptError>;
     /// The script's faults, or else its topology and predicted cost.
     fn explain(&self, draft: &Draft) -> Explanation;
+    /// Where the text has anything that looks like a secret, in order.
+    fn find_secrets(&self, text: &str) -> Vec<Range<usize>>;
 }
 
 /// What is wrong with a script, in words for its author.

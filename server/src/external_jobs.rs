@@ -2,8 +2,8 @@
 
 use isobar_nimbus::master::unix_time;
 use isobar_nimbus::report::{
-    ComponentReport, InputOutline, Kind, MAX_DECISIONS, Outline, ReconfigurationReport, Resources, Shape,
-    Vitals, keep_latest,
+    ComponentReport, Health, InputOutline, Kind, MAX_DECISIONS, Outline, ReconfigurationReport, Resources,
+    Shape, Vitals, keep_latest,
 };
 use isobar_nimbus::{CandidateReport, DecisionReport, Fate, JobState, Report};
 use isobar_optimizer::{Assessment, Job, Policy, Sample, Sizing, Stage, StageSample};
@@ -47,6 +47,7 @@ impl ExternalJobs {
         let job = self.shown.lock().entry(name.to_owned()).or_insert_with(add).clone();
         let mut report = job.report.lock().clone();
         edit(&mut report);
+        report.health = Health::of(&report);
         job.show(&report);
     }
 
@@ -187,9 +188,5 @@ fn add_usage(report: &mut Report, slots: usize, sample: &Sample) {
     usage.peak_reserved = usage.peak_reserved.with(usage.reserved, f64::max);
     usage.used_seconds.cores += usage.used.cores * seconds;
     usage.reserved_seconds.cores += usage.reserved.cores * seconds;
-    usage.seconds += seconds;
-    if !report.objective_met {
-        usage.missed_seconds += seconds;
-    }
-    report.objective_held = 1.0 - usage.missed_seconds / usage.seconds;
+    report.count_time(seconds, !report.objective_met);
 }

@@ -1,6 +1,10 @@
 //! A job as the routes see it: its report, its `log` and `history`, the way to its master, and its record.
+//!
+//! By `keeping` them in an `archive`, the first three outlast the leader.
 
+mod archive;
 mod history;
+mod keeping;
 mod log;
 
 use std::collections::BTreeMap;
@@ -12,13 +16,14 @@ use isobar_coordination::{Directory, RecordKind};
 use isobar_dataflow::{Error, Result};
 use isobar_nimbus::checkpoints::{Checkpoints, JobSnapshot};
 use isobar_nimbus::master::{MasterEvent, Request, unix_time};
-use isobar_nimbus::report::keep_latest;
+use isobar_nimbus::report::{Health, keep_latest};
 use isobar_nimbus::{JobRecord, Refusal, Report};
 use parking_lot::Mutex;
 
-use crate::api::{Answer, Rescaling, Workers};
+use crate::api::{Answer, Logs, Rescaling, Series, Workers};
 use crate::config::Config;
 use history::History;
+use keeping::Kept;
 use log::Log;
 
 /// ZooKeeper keeps only small records.
@@ -35,7 +40,8 @@ pub struct JobHandle {
     pub id: String,
     pub report: Mutex<Report>,
     pub log: Mutex<Log>,
-    pub history: Mutex<History>,
+    history: Mutex<History>,
+    kept: Mutex<Kept>,
     /// Whether it is in the directory, for the next leader to take over.
     is_recorded: bool,
     /// The master's, or one that nothing reads once the job has ended.
@@ -53,21 +59,56 @@ impl JobHandle {
     }
 
     fn with(name: &str, id: String, is_recorded: bool) -> Arc<Self> {
-        Arc::new(Self {
+        let job = Arc::new(Self {
             name: name.to_owned(),
             id,
-            report: Mutex::new(Report::new(name)),
+            report: Mutex::default(),
+            kept: Mutex::default(),
             log: Mutex::default(),
             history: Mutex::default(),
             is_recorded,
             events: Mutex::new(mpsc::channel().0),
-        })
+        });
+        job.start_from(&Report::new(name));
+        job
     }
 
     /// Makes this the job's report, and adds it to the history.
     pub fn show(&self, report: &Report) {
         self.history.lock().observe(report, unix_time().as_secs_f64());
-        self.report.lock().clone_from(report);
+        let mut shown = self.report.lock();
+        shown.clone_from(report);
+        shown.id.clone_from(&self.id);
+        shown.etag = format!("{}.{}.{}", self.id, report.revision, u8::from(report.state.is_over()));
+    }
+
+    /// Shows a report that no master has judged, and whose account is not news.
+    pub fn start_from(&self, report: &Report) {
+        self.history.lock().usage = report.usage;
+        self.show(&Report { health: Health::of(report), ..report.clone() });
+    }
+
+    /// Refuses unless the job is as the caller has `seen` it, if the caller says how that was.
+    pub fn require(&self, seen: Option<&str>) -> std::result::Result<(), Refusal> {
+        if seen.is_none_or(|etag| etag == self.report.lock().etag) {
+            return Ok(());
+        }
+        let name = &self.name;
+        Err(Refusal::Outdated(format!(
+            "the job {name} has changed since you looked, so nothing was done; look again"
+        )))
+    }
+
+    /// See [`History::series`].
+    pub fn series(&self, seconds: u32, from: f64) -> Series {
+        let (step_seconds, points) = self.history.lock().series(seconds, from);
+        Series { job: self.id.clone(), step_seconds, points }
+    }
+
+    /// See [`Log::after`].
+    pub fn logs(&self, seen: u64, most: usize) -> Logs {
+        let (lines, next) = self.log.lock().after(seen, most);
+        Logs { job: self.id.clone(), lines, next }
     }
 
     /// With at most this many of its reconfigurations, and of its decisions.

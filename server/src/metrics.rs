@@ -5,7 +5,7 @@
 
 use std::collections::BTreeMap;
 
-use isobar_nimbus::report::{AccuracyReport, ComponentReport, LatencyReport};
+use isobar_nimbus::report::{AccuracyReport, ComponentReport, LatencyReport, Verdict};
 use isobar_nimbus::{JobState, Report};
 use prometheus::{CounterVec, GaugeVec, Opts, Registry, Result, TextEncoder};
 
@@ -29,8 +29,8 @@ const JOB_METRICS: &[Metric<Report>] = &[
     ("job_backlog_rows", "Rows that are overdue at the sources.", |job| Some(job.backlog_rows as f64)),
     ("job_objective_latency_seconds", "The latency objective.", |job| Some(job.objective.latency_ms / 1e3)),
     ("job_objective_met", "Whether the latency objective has held lately.", |job| flag(job.objective_met)),
-    ("job_measured_seconds_total", "Time in which the job was measured.", |job| Some(job.usage.seconds)),
-    ("job_missed_seconds_total", "Time in which it missed its objective.", |job| Some(job.usage.missed_seconds)),
+    ("job_measured_seconds_total", "Time in which the job ran, or should have.", |job| Some(job.usage.seconds)),
+    ("job_missed_seconds_total", "Time in which it missed its objective, or was down.", |job| Some(job.usage.missed_seconds)),
     ("job_machine_seconds_total", "Time for which it held each machine.", |job| Some(job.usage.machine_seconds)),
     ("job_cpu_seconds_total", "CPU time of its workers.", |job| Some(job.cpu_seconds)),
     ("job_memory_bytes", "Resident memory of its workers.", |job| Some(job.usage.used.memory_bytes)),
@@ -139,12 +139,21 @@ enum Family {
 type Labels<'a> = [(&'a str, &'a str)];
 
 impl Scrape {
-    /// Of a job that has ended, only its state is left.
+    /// Of a job that has ended, only its state and its health are left.
     fn add_job(&mut self, report: &Report) -> Result<()> {
         let job = (JOB_LABEL, report.name.as_str());
         for state in JobState::ALL {
             let labels = [job, ("state", &state.to_string())];
             self.add("job_state", "Whether the job is in this state.", &labels, flag(report.state == state))?;
+        }
+        for verdict in Verdict::ALL {
+            let labels = [job, ("verdict", &verdict.to_string())];
+            self.add(
+                "job_health",
+                "Whether this is the verdict on the job.",
+                &labels,
+                flag(report.health.verdict == verdict),
+            )?;
         }
         if report.state.is_over() {
             return Ok(());
@@ -159,6 +168,8 @@ impl Scrape {
         for component in &report.components {
             let labels = [job, ("component", &component.id)];
             self.add_all(COMPONENT_METRICS, &labels, component)?;
+            let is_blamed = flag(report.health.component.as_ref() == Some(&component.id));
+            self.add("component_blamed", "Whether the verdict on its job names it.", &labels, is_blamed)?;
             let is_bottleneck = flag(report.bottleneck.as_ref() == Some(&component.id));
             self.add(
                 "component_bottleneck",

@@ -103,9 +103,13 @@ impl Nimbus {
     /// Steps down. If the next leader is of another release, the jobs first stop at a checkpoint for it to go on from.
     pub fn hand_over(&self) {
         let term = self.term.lock().clone();
-        if let Some(term) = term.filter(|term| !term.is_successor_compatible()) {
-            tracing::info!("The next leader is of another release, so the jobs stop at a checkpoint.");
-            term.suspend();
+        match term {
+            Some(term) if term.is_successor_compatible() => term.archive(true),
+            Some(term) => {
+                tracing::info!("The next leader is of another release, so the jobs stop at a checkpoint.");
+                term.suspend();
+            }
+            None => {}
         }
         self.step_down();
     }

@@ -3,13 +3,17 @@
 //! 1. `supervisors`: carries the supervisors' messages to the jobs' masters, and drains and repacks machines.
 //! 2. `job_runner`: the thread of one job's master, and the cluster as that sees it.
 //! 3. `jobs`: how users submit, update and remove jobs.
-//! 4. `scaling`: asks Kubernetes for supervisors, and gives them back.
-//! 5. `preview`: runs a script for a moment, to show its first rows.
+//! 4. `scripts`: how they see a job's script, with its secrets hidden, and go back to the one before.
+//! 5. `archiving`: keeps each job's past for the next leader.
+//! 6. `scaling`: asks Kubernetes for supervisors, and gives them back.
+//! 7. `preview`: runs a script for a moment, to show its first rows.
 
+mod archiving;
 mod job_runner;
 pub(crate) mod jobs;
 mod preview;
 mod scaling;
+mod scripts;
 mod supervisors;
 
 use std::collections::BTreeMap;
@@ -96,6 +100,7 @@ impl Term {
                 ),
             }
         }
+        self.start_archiving();
         self.start_scaling();
         // Under one lock, so that no supervisor joins between the two and keeps its workers.
         let mut pool = self.pool.lock();
@@ -109,7 +114,7 @@ impl Term {
         let job = JobHandle::new(name, id);
         self.jobs.lock().insert(name.to_owned(), job.clone());
         match report {
-            Some(report) => *job.report.lock() = report,
+            Some(report) => job.start_from(&report),
             None => self.start_master(&job, None),
         }
     }
@@ -151,5 +156,6 @@ impl Term {
                 tracing::warn!("{refusal}.");
             }
         }
+        self.archive(true);
     }
 }

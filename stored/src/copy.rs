@@ -47,7 +47,7 @@ macro_rules! stored {
     };
     ($(#[$attribute:meta])* struct $name:ident for $working:ty {
         $($(#[$field_attribute:meta])* $field:ident: $kind:ty),* $(,)?
-    } $(without $unstored:ident)?) => {
+    } $(without $($unstored:ident),+)?) => {
         #[derive(serde::Serialize, serde::Deserialize)]
         $(#[$attribute])*
         pub struct $name {
@@ -61,7 +61,7 @@ macro_rules! stored {
 
             fn load(self) -> std::result::Result<$working, $crate::LoadError> {
                 type Working = $working;
-                Ok(Working { $($field: $crate::StoredAs::load(self.$field)?,)* $($unstored: Default::default())? })
+                Ok(Working { $($field: $crate::StoredAs::load(self.$field)?,)* $($($unstored: Default::default()),+)? })
             }
         }
     };

@@ -139,7 +139,7 @@ impl Simulation {
     pub(crate) fn handle_notices(&mut self) -> Result<()> {
         for notice in self.simulated.take_notices() {
             match (notice, &mut self.coordinator) {
-                (Notice::Failed(error), _) => return Err(error),
+                (Notice::Failed(error) | Notice::TaskFailed(_, error), _) => return Err(error),
                 (Notice::Finished(task), _) => drop(self.finished.insert(task)),
                 (Notice::Step(task, report), Some(coordinator)) => {
                     let step = coordinator.step().clone();

@@ -122,6 +122,7 @@ impl SpoutTask {
         if let Some(pacer) = self.pacer.as_ref().filter(|_| self.reading) {
             pacer.publish(meter, now);
         }
+        meter.slowest_partition = self.partitions.as_ref().and_then(Partitions::slowest);
         if self.reading && (now >= self.next_loads || meter.gauges.progress.is_final()) {
             self.next_loads = now + LOADS_INTERVAL;
             meter.unread = self.lanes.spout.unread().filter(|_| !self.splits.counts_rows()).map(by_group);

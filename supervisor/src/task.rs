@@ -125,6 +125,7 @@ impl Task {
         }
         let host = self.context.host.clone();
         let started = host.now();
+        self.context.meter.lock().turn_began = Some(started);
         let cpu_before = host.thread_cpu();
         let result = guarded(|| work(self));
         let now = host.now();
@@ -141,12 +142,13 @@ impl Task {
         if self.context.output.progress().is_final() && !std::mem::replace(&mut self.finished, true) {
             host.notify(Notice::Finished(id));
         }
-        result.map_err(|error| host.notify(Notice::Failed(error))).ok()
+        result.map_err(|error| host.notify(Notice::TaskFailed(id, error))).ok()
     }
 
     /// Leaves in the meter what was done between these two moments.
     fn publish(&mut self, started: Moment, now: Moment) {
         let mut meter = self.context.meter.lock();
+        meter.turn_began = None;
         meter.count_wait(started);
         meter.counters += std::mem::take(&mut self.context.counters);
         meter.gauges.progress = self.context.output.progress();

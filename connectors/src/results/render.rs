@@ -8,19 +8,24 @@ use super::ResultFormat;
 
 /// One long value does not widen its column past this. It is still shown whole.
 const MAX_COLUMN_WIDTH: usize = 60;
+const PREVIEW_ROWS: usize = 100;
+/// A supervisor passes on no longer line than this.
+const PREVIEW_CHARACTERS: usize = 4000;
 
 /// Writes one result, some rows at a time.
 pub struct Renderer {
+    name: String,
     format: ResultFormat,
     columns: Vec<Field>,
     /// Of the table's columns, which only ever widen.
     widths: Vec<usize>,
     has_heading: bool,
+    previewed_rows: usize,
 }
 
 impl Renderer {
-    pub fn new(format: ResultFormat, columns: Vec<Field>) -> Self {
-        Self { format, widths: vec![0; columns.len()], columns, has_heading: false }
+    pub fn new(name: String, format: ResultFormat, columns: Vec<Field>) -> Self {
+        Self { name, format, widths: vec![0; columns.len()], columns, has_heading: false, previewed_rows: 0 }
     }
 
     /// The first call also gives the heading.
@@ -28,14 +33,16 @@ impl Renderer {
         let mut out = String::new();
         if let ResultFormat::JsonLines = self.format {
             for row in rows {
-                json::write_object(&self.columns, row.iter().map(Value::borrowed), &mut out);
-                out.push('\n');
+                self.write_object(row, &mut out);
             }
             return out;
         }
         let with_heading = !std::mem::replace(&mut self.has_heading, true);
         let heading = with_heading
             .then(|| self.columns.iter().map(|column| Some(self.as_text(column.name.clone()))).collect());
+        if let ResultFormat::Preview = self.format {
+            return self.preview(heading, rows);
+        }
         let lines: Vec<Vec<_>> = heading.into_iter().chain(rows.iter().map(|row| self.cells(row))).collect();
         match self.format {
             ResultFormat::Csv | ResultFormat::DefusedCsv => {
@@ -46,6 +53,37 @@ impl Renderer {
             _ => self.write_table(lines, with_heading, &mut out),
         }
         out
+    }
+
+    fn write_object(&self, row: &[Value], out: &mut String) {
+        json::write_object(&self.columns, row.iter().map(Value::borrowed), out);
+        out.push('\n');
+    }
+
+    fn preview(&mut self, heading: Option<Vec<Option<String>>>, rows: &[Vec<Value>]) -> String {
+        let mut out = heading.map(|cells| self.preview_line(true, cells)).unwrap_or_default();
+        for row in rows.iter().take(PREVIEW_ROWS - self.previewed_rows) {
+            self.previewed_rows += 1;
+            self.write_object(row, &mut out);
+            out += &self.preview_line(false, self.cells(row));
+        }
+        out
+    }
+
+    /// Halves the longest cell until the line fits.
+    fn preview_line(&self, is_heading: bool, mut cells: Vec<Option<String>>) -> String {
+        loop {
+            let line = serde_json::json!([self.name, is_heading, cells]).to_string();
+            let longest = cells
+                .iter_mut()
+                .flatten()
+                .filter(|cell| cell.len() > MAX_COLUMN_WIDTH / 4)
+                .max_by_key(|cell| cell.len());
+            match longest.filter(|_| line.len() > PREVIEW_CHARACTERS) {
+                Some(cell) => cell.replace_range(cell.floor_char_boundary(cell.len() / 2).., "…"),
+                None => return line + "\n",
+            }
+        }
     }
 
     /// `None` is NULL.
@@ -92,8 +130,11 @@ impl Renderer {
 
 /// Text in aligned columns, under a heading.
 pub fn table<const N: usize>(heading: [&str; N], rows: impl Iterator<Item = [String; N]>) -> String {
-    let mut renderer =
-        Renderer::new(ResultFormat::Table, heading.map(|name| Field::new(name, Type::String)).into());
+    let mut renderer = Renderer::new(
+        String::new(),
+        ResultFormat::Table,
+        heading.map(|name| Field::new(name, Type::String)).into(),
+    );
     renderer.render(&Vec::from_iter(rows.map(|row| row.map(Value::from).into())))
 }
 

@@ -237,7 +237,7 @@ impl ServerOptions {
         mut private: Vec<PathBuf>,
     ) -> Result<Config, Failure> {
         private.extend(
-            [Config::CHECKPOINTS, Config::SAVEPOINTS, Config::SAMPLES]
+            [Config::CHECKPOINTS, Config::SAVEPOINTS, Config::SAMPLES, Config::HISTORY]
                 .iter()
                 .map(|folder| storage.url_of(folder).into()),
         );

@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 
 use clap::{Args, Subcommand};
 use isobar_nimbus::{JobState, Report};
-use isobar_server::api::{Answer, Rescaling, ScalingReport, Submission, SupervisorReport, Update, Workers};
+use isobar_server::api::{
+    Answer, Rescaling, Rollback, ScalingReport, Submission, SupervisorReport, Update, Workers,
+};
 use isobar_server::check_name;
 use reqwest::Method;
 use serde::Serialize;
@@ -95,6 +97,19 @@ pub enum Remote {
         reset: Vec<String>,
         #[command(flatten)]
         server: Server,
+    },
+    /// Print the script and settings that a job runs, with its secrets hidden
+    Script(Named),
+    /// Go back to the script and settings that a job had before its last update
+    Rollback {
+        #[command(flatten)]
+        job: Named,
+        /// Only list the state that would be kept, new and dropped
+        #[arg(long)]
+        dry_run: bool,
+        /// Go ahead even if some state would be dropped
+        #[arg(long)]
+        drop_state: bool,
     },
     /// Take a savepoint of a job, and print its URL
     Savepoint(Named),
@@ -200,6 +215,14 @@ impl Remote {
                 };
                 let text = if dry_run { tables::changes } else { tables::answer };
                 Named { name, server }.ask(Method::PUT, "", &update, text)
+            }
+            Self::Script(Named { name, server }) => {
+                show(&server, &server.connect()?.get(&format!("/jobs/{name}/script"))?, tables::script);
+                Ok(())
+            }
+            Self::Rollback { job, dry_run, drop_state } => {
+                let text = if dry_run { tables::changes } else { tables::answer };
+                job.ask(Method::POST, "/rollback", &Rollback { dry_run, drop_state }, text)
             }
             Self::Savepoint(job) => job.ask(Method::POST, "/savepoint", &(), tables::savepoint),
             Self::Stop(job) => job.ask(Method::POST, "/stop", &(), tables::savepoint),

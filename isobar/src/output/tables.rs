@@ -2,11 +2,12 @@
 
 use isobar_connectors::table;
 use isobar_nimbus::{JobState, Report};
-use isobar_security::terminal::printable;
-use isobar_server::api::{Answer, Logs, ScalingReport, SupervisorReport};
+use isobar_security::terminal::{printable, printable_lines};
+use isobar_server::api::{Answer, JobScript, Logs, ScalingReport, ShownScript, SupervisorReport};
 use isobar_types::display::{count, whole_megabytes};
 
 use super::{decisions, progress};
+use crate::planning::source;
 
 pub fn jobs(jobs: &[Report]) -> String {
     let row = |job: &Report| {
@@ -18,9 +19,10 @@ pub fn jobs(jobs: &[Report]) -> String {
             rows_in,
             rows_out,
             job.restarts.to_string(),
+            job.health.verdict.to_string(),
         ]
     };
-    table(["job", "state", "workers", "rows in", "rows out", "restarts"], jobs.iter().map(row))
+    table(["job", "state", "workers", "rows in", "rows out", "restarts", "health"], jobs.iter().map(row))
 }
 
 pub fn supervisors(supervisors: &[SupervisorReport]) -> String {
@@ -52,7 +54,7 @@ pub fn scaling(scaling: &ScalingReport) -> String {
 
 /// A job's state, progress and last change, over a table of its components.
 pub fn status(job: &Report) -> String {
-    let mut lines = vec![state(job), progress::status(job)];
+    let mut lines = vec![state(job), health(job), progress::status(job)];
     lines.extend(
         job.last_checkpoint.map(|number| format!("Last checkpoint: {number}. Restarts: {}.", job.restarts)),
     );
@@ -106,6 +108,27 @@ pub fn forgotten(answer: &Answer) -> String {
 
 pub fn savepoint(answer: &Answer) -> String {
     answer.job.savepoint.iter().map(|url| format!("{url}\n")).collect()
+}
+
+/// The script, and after it the other settings as comments, so that all of it can be saved and edited.
+pub fn script(JobScript { current: ShownScript { file, text, settings }, .. }: &JobScript) -> String {
+    let is_flux = file.as_ref().is_some_and(|file| source::is_flux(file));
+    let comment = if is_flux { "#" } else { "--" };
+    let text = match text {
+        Some(text) => printable_lines(text.replace("\r\n", "\n").trim_end()).to_string(),
+        None => {
+            format!("{comment} The first release kept no script. It is here after the job's next update.")
+        }
+    };
+    let lines = settings.iter().map(|(key, value)| {
+        format!("{comment} Set outside the script: {}={}\n", printable(key), printable(value))
+    });
+    format!("{text}\n{}", String::from_iter(lines))
+}
+
+fn health(job: &Report) -> String {
+    let cause = job.health.cause.as_ref().map(|cause| format!(" {}", printable(cause))).unwrap_or_default();
+    format!("Health: {}.{cause}", job.health.verdict)
 }
 
 fn state(job: &Report) -> String {

@@ -6,12 +6,25 @@ use isobar_types::display::{count, counted};
 
 use crate::failure::Failure;
 use crate::machine;
+use crate::planning::settings::values::MAX_RATE;
 
 /// The samples of this query and of others. There are none if the plan keeps none.
 pub fn load_history(plan: &Plan) -> Result<SampleHistory, Failure> {
     let load = |store: SampleStore| store.load(|warning| tracing::warn!("{warning}"));
     let loaded = SampleStore::open(plan).and_then(|store| store.map(load).transpose());
     loaded.map(Option::unwrap_or_default).map_err(Failure::refused)
+}
+
+/// The highest rate that the script's settings or its generators name, if they name any.
+pub fn own_rate(plan: &Plan) -> Option<f64> {
+    let spouts = plan.topology.components.iter().filter(|component| component.is_spout());
+    let paced = plan.pace.as_ref().and_then(|pace| pace.rates().map(|(_, rate)| rate).reduce(f64::max));
+    let connectors = isobar_connectors::connectors();
+    let generated = spouts
+        .filter_map(|spout| connectors.iter().find_map(|connector| connector.own_rate(&spout.operator)));
+    let arriving = paced.or_else(|| generated.reduce(f64::max));
+    let highest = arriving.into_iter().chain(plan.job.objective.throughput).reduce(f64::max);
+    highest.filter(|rate| *rate > 0.0 && *rate <= MAX_RATE)
 }
 
 /// On this machine, with the sources paced to that rate.

@@ -1,8 +1,11 @@
 //! Plans the scripts that a server is sent.
 
+use std::ops::Range;
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use isobar_connectors::{Catalog, ResultFormat, ResultStyle};
 use isobar_dataflow::{
-    Changes, Connectors, LookupPlan, OptionError, ResultSpec, SinkPlan, SourcePlan, TableSpec,
+    Changes, Connectors, LookupPlan, OptionError, Pace, ResultSpec, SinkPlan, SourcePlan, TableSpec,
 };
 use isobar_nimbus::Plan;
 use isobar_optimizer::LoadPrediction;
@@ -11,7 +14,7 @@ use isobar_server::api::{Draft, Explanation, Fault, Prediction, Script};
 use isobar_server::{Planner, ScriptError};
 use isobar_sql::SqlError;
 
-use super::{on_deep_stack, prediction};
+use super::{masking, on_deep_stack, prediction};
 use crate::failure::Failure;
 use crate::planning::settings::values::MAX_RATE;
 use crate::planning::source::Source;
@@ -33,10 +36,12 @@ impl Planner for ServerPlanner {
                 "only SQL can be previewed, since a topology's own bolts may write anywhere".into(),
             ));
         }
-        let results = ResultStyle { format: ResultFormat::JsonLines, changelog: false };
-        let (mut plan, _) = for_server(|| {
-            self.plan_with(script, &PreviewConnectors(Catalog { results, ..self.connectors() }))
-        })?;
+        let results = ResultStyle { format: ResultFormat::Preview, changelog: false };
+        let connectors =
+            PreviewConnectors { catalog: Catalog { results, ..self.connectors() }, is_bounded: true.into() };
+        let (mut plan, _) = for_server(|| self.plan_with(script, &connectors))?;
+        // A final table shows only at the end of its input. An endless generator keeps its own pace.
+        plan.pace = connectors.is_bounded.into_inner().then(|| Pace::steady(MAX_RATE));
         for spout in plan.topology.components.iter_mut().filter(|component| component.is_spout()) {
             isobar_connectors::make_read_only(spout);
         }
@@ -54,13 +59,18 @@ impl Planner for ServerPlanner {
                 });
             }
             let (plan, warnings) = self.plan_with(script, &self.connectors())?;
-            let prediction = rate.map(|rate| predict(&plan, rate)).transpose()?;
+            let prediction =
+                rate.or_else(|| prediction::own_rate(&plan)).map(|rate| predict(&plan, rate)).transpose()?;
             Ok(Explanation { prediction, ..Explanation::of(&plan, warnings) })
         });
         explained.unwrap_or_else(|ScriptError(message)| Explanation {
             faults: vec![Fault { message, at: None }],
             ..Default::default()
         })
+    }
+
+    fn find_secrets(&self, text: &str) -> Vec<Range<usize>> {
+        masking::find_secrets(text)
     }
 }
 
@@ -98,40 +108,54 @@ fn predict(plan: &Plan, rate: f64) -> Result<Prediction, Failure> {
     let history = prediction::load_history(plan)?;
     let LoadPrediction { basis, weighed } = prediction::at_rate(plan, &history, rate);
     Ok(Prediction {
+        rate,
         basis: prediction::describe_basis(basis, &history),
         candidates: prediction::candidate_reports(plan, &weighed),
     })
 }
 
 /// Every sink prints the rows that it would write. It is still held to its table's rules.
-struct PreviewConnectors(Catalog);
+struct PreviewConnectors {
+    catalog: Catalog,
+    /// Whether all the sources so far will end.
+    is_bounded: AtomicBool,
+}
 
 impl Connectors for PreviewConnectors {
     fn source(&self, table: &TableSpec, wanted: &[usize]) -> Result<SourcePlan, OptionError> {
-        self.0.source(table, wanted)
+        let source = self.catalog.source(table, wanted)?;
+        self.is_bounded.fetch_and(source.bounded, Ordering::Relaxed);
+        Ok(source)
     }
 
     fn sink(&self, table: &TableSpec) -> Result<SinkPlan, OptionError> {
-        let append_only = self.0.sink(table)?.append_only;
+        let append_only = self.catalog.sink(table)?.append_only;
         let columns = table.columns.clone();
         let order = Vec::new();
-        let result = ResultSpec { columns, hidden: 0, order, updating: !append_only, bounded: false };
+        let result = ResultSpec {
+            table: Some(table.name.clone()),
+            columns,
+            hidden: 0,
+            order,
+            updating: !append_only,
+            bounded: false,
+        };
         Ok(SinkPlan { append_only, ..self.results(&result) })
     }
 
     fn changes(&self, table: &TableSpec) -> Changes {
-        self.0.changes(table)
+        self.catalog.changes(table)
     }
 
     fn looks_up(&self, table: &TableSpec) -> bool {
-        self.0.looks_up(table)
+        self.catalog.looks_up(table)
     }
 
     fn lookup(&self, table: &TableSpec, keys: &[(usize, usize)]) -> Result<LookupPlan, OptionError> {
-        self.0.lookup(table, keys)
+        self.catalog.lookup(table, keys)
     }
 
     fn results(&self, result: &ResultSpec) -> SinkPlan {
-        self.0.results(result)
+        self.catalog.results(result)
     }
 }

@@ -210,6 +210,7 @@ impl Settings {
             pins: self.pins,
             checkpoint_interval: self.checkpoint_interval,
             choices: self.choices,
+            versions: Default::default(),
         };
         Ok((plan, self.warnings))
     }

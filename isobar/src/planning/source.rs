@@ -144,7 +144,7 @@ impl Source {
     }
 
     pub fn is_flux(&self) -> bool {
-        [".yaml", ".yml"].iter().any(|extension| self.name.to_lowercase().ends_with(extension))
+        is_flux(&self.name)
     }
 
     fn plan_flux(&self, context: &PlanContext) -> Result<(Plan, Vec<String>), Failure> {
@@ -174,6 +174,11 @@ impl Source {
     fn refuse_flux(&self, why: impl Display) -> Failure {
         Failure::Refused(format!("{}: {why}", self.name))
     }
+}
+
+/// Whether a file of this name holds a topology, and not SQL.
+pub fn is_flux(name: &str) -> bool {
+    [".yaml", ".yml"].iter().any(|extension| name.to_lowercase().ends_with(extension))
 }
 
 /// What identifies a plan in checkpoints and sample stores.

@@ -51,6 +51,7 @@ mod shell;
 mod spilling;
 mod sql_cases;
 mod state;
+mod status;
 mod steering;
 mod streaming;
 mod text;

@@ -167,7 +167,7 @@ impl Attempt {
         let Some(name) = self.worker_set.name(worker) else { return Ok(None) };
         let mut milestone = None;
         match (notice, &mut self.activity) {
-            (Notice::Failed(error), _) => return Err(error),
+            (Notice::Failed(error) | Notice::TaskFailed(_, error), _) => return Err(error),
             (Notice::Lost(why), _) => return Err(Error::Unavailable(format!("{name} is gone: {why}"))),
             (Notice::PeerDisconnected(peer, why), _) => {
                 if let Some(peer) = self.worker_set.name(peer) {

@@ -71,6 +71,7 @@ impl Master {
         // Slow checkpoints must leave time for steps.
         self.next_checkpoint = self.next_checkpoint.max(now + self.job.plan.checkpoint_interval / 2);
         self.restart_policy.on_checkpoint();
+        self.report_builder.outages.note_checkpoint();
         self.report_builder.report.last_checkpoint = self.setup.keeps_state.then_some(barrier.checkpoint.0);
         if self.setup.keeps_state {
             self.report_builder.add_checkpoint(&self.job, self.checkpoint_began, now);

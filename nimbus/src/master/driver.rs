@@ -10,6 +10,9 @@ use crate::cluster::Cluster;
 use crate::master::{Master, Request};
 use crate::{Refusal, Report};
 
+/// A job that is down is judged this often.
+const LONGEST_SLEEP: Duration = Duration::from_secs(1);
+
 /// Where the answer to a request goes, once it has been carried out or refused.
 pub type Reply = Sender<Result<(), Refusal>>;
 
@@ -78,6 +81,7 @@ pub fn drive(
             None => {}
         }
         let wake = master.advance(cluster);
+        master.judge(cluster);
         if std::mem::take(&mut master.report_changed) {
             publish(master.report());
         }
@@ -87,6 +91,6 @@ pub fn drive(
             let _ = reply.send(answer);
         }
         let Some(wake) = wake else { return };
-        next = events.recv_timeout(wake.saturating_sub(cluster.now())).ok();
+        next = events.recv_timeout(wake.saturating_sub(cluster.now()).min(LONGEST_SLEEP)).ok();
     }
 }

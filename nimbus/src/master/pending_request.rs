@@ -162,7 +162,7 @@ impl Master {
         self.blocked_since = None;
         let mut explain = |outcome: &str| {
             cluster.log(LogLevel::Warning, &format!("{why}. {outcome}."));
-            self.report_builder.add_failure(format!("{why}. {outcome}"), cluster.now());
+            self.report_builder.add_failure(format!("{why}. {outcome}"), None, cluster.now());
         };
         match self.pending_request {
             Some(PendingRequest::Replace(_) | PendingRequest::Stop | PendingRequest::Savepoint { .. }) => {

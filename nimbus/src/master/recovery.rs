@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use isobar_coordination::JobAssignment;
-use isobar_dataflow::{Epoch, Error, Result};
+use isobar_dataflow::{ComponentId, Epoch, Error, Result};
 use isobar_protocol::{ComponentState, Ownership, Position, WorkerId};
 use isobar_types::display::span;
 
@@ -161,12 +161,12 @@ impl Master {
     }
 
     /// Ends the attempt, and either schedules another or ends the job.
-    pub(super) fn fail(&mut self, error: Error, cluster: &mut dyn Cluster) {
+    pub(super) fn fail(&mut self, error: Error, culprit: Option<ComponentId>, cluster: &mut dyn Cluster) {
         if matches!(error, Error::OutputClosed) {
             return self.begin_shutdown(JobState::Stopped, cluster);
         }
         let delay = self.prepare_restart(&error, cluster);
-        self.report_builder.add_failure(error.to_string(), cluster.now());
+        self.report_builder.add_failure(error.to_string(), culprit, cluster.now());
         match delay {
             Ok(delay) => self.restart_after(delay, &error, cluster),
             Err(FatalFailure(message)) => {

@@ -50,7 +50,13 @@ impl Master {
                 "the job is busy with an earlier request; wait for that one".into(),
             ));
         }
-        self.pending_request = Some(self.begin_request(request, cluster)?);
+        let mut pending = self.begin_request(request, cluster)?;
+        match &mut pending {
+            PendingRequest::Adjust { .. } => self.job.plan.versions.revision += 1,
+            PendingRequest::Replace(plan) => plan.versions.revision = self.job.plan.versions.revision + 1,
+            _ => {}
+        }
+        self.pending_request = Some(pending);
         self.blocked_since = None;
         if self.running.is_none() && self.setup.survivors.is_empty() {
             self.proceed_from_last_checkpoint(cluster);

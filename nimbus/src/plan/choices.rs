@@ -81,7 +81,7 @@ impl Plan {
     }
 
     /// Each of the user's choices as a key and a value.
-    fn chosen(&self) -> Settings {
+    pub fn chosen(&self) -> Settings {
         let mut chosen = self.choices.overrides.clone();
         for stage in &self.job.stages {
             if let Some(count) = stage.pinned {
@@ -155,7 +155,8 @@ impl Plan {
     }
 }
 
-fn mask_secrets(settings: &mut Settings) {
+/// Puts stars for each value whose key looks like a secret's.
+pub fn mask_secrets(settings: &mut Settings) {
     for (key, value) in settings {
         if SECRET_WORDS.iter().any(|word| key.to_lowercase().contains(word)) {
             *value = "***".into();

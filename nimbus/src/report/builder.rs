@@ -12,11 +12,13 @@ use crate::checkpoints::JobSnapshot;
 use crate::cluster::{Cluster, LogLevel};
 use crate::master::attempt::Attempt;
 use crate::report::decision_log::DecisionLog;
-use crate::report::health_monitor::HealthMonitor;
+use crate::report::load_monitor::{LoadMonitor, needed_machines};
+use crate::report::outages::Outages;
 use crate::report::slo_tracker::SloTracker;
+use crate::report::stalls::Stalls;
 use crate::report::{
-    CheckpointReport, ComponentReport, ExecutorReport, FailureReport, LatencyReport, Outline,
-    ReconfigurationReport, Resources, Shape, Vitals, WorkerReport, keep_latest, milliseconds,
+    CheckpointReport, ComponentReport, ExecutorReport, FailureReport, Health, JobState, LatencyReport,
+    Outline, ReconfigurationReport, Shape, Verdict, Vitals, WorkerReport, keep_latest, milliseconds,
 };
 use crate::sizing::measurement::MeasurementRound;
 use crate::{Plan, Report};
@@ -35,7 +37,9 @@ pub struct ReportBuilder {
     pub report: Report,
     pub decision_log: DecisionLog,
     slo_tracker: SloTracker,
-    health_monitor: HealthMonitor,
+    load_monitor: LoadMonitor,
+    stalls: Stalls,
+    pub outages: Outages,
     /// Whether row counts are those in the job's state, in which no replayed row counts twice.
     cumulative: bool,
     /// By component.
@@ -51,7 +55,9 @@ impl ReportBuilder {
             report: Report::new(name),
             decision_log: DecisionLog::default(),
             slo_tracker: SloTracker::default(),
-            health_monitor: HealthMonitor::default(),
+            load_monitor: LoadMonitor::default(),
+            stalls: Stalls::default(),
+            outages: Outages::default(),
             cumulative,
             totals: Vec::new(),
             latencies: Latencies::default(),
@@ -59,6 +65,12 @@ impl ReportBuilder {
         };
         report_builder.fit(topology);
         report_builder
+    }
+
+    /// Goes on from a report of an earlier master's. The job has been down since `last_seen`, if that is given.
+    pub fn inherit(&mut self, past: &Report, last_seen: Option<Duration>) {
+        self.report = Report { components: std::mem::take(&mut self.report.components), ..past.continued() };
+        self.outages = Outages::after(last_seen);
     }
 
     /// Starts the components' accounts afresh, if they are not those of this topology.
@@ -78,7 +90,10 @@ impl ReportBuilder {
     pub fn begin(&mut self, attempt: &Attempt, job: &JobSnapshot, now: Duration) {
         self.last_measured = Moment(now.saturating_sub(attempt.job_assignment.origin));
         self.decision_log.origin = attempt.job_assignment.origin;
-        self.health_monitor = HealthMonitor::default();
+        self.load_monitor = LoadMonitor::default();
+        self.stalls = Stalls::new(&job.plan.topology, now);
+        self.outages.count(&mut self.report, now);
+        self.outages.note_running(now);
         if self.cumulative {
             for (totals, state) in self.totals.iter_mut().zip(&job.components) {
                 totals.rows = state.task_progress.counts;
@@ -100,7 +115,34 @@ impl ReportBuilder {
         for (shown, (stage, component)) in self.report.components.iter_mut().zip(planned) {
             shown.executors_pinned = stage.pinned.is_some() || component.traits.is_pinned;
         }
-        self.health_monitor.write(plan, &mut self.report);
+        self.load_monitor.write(plan, &mut self.report);
+    }
+
+    /// Notes from a round of measurements that the job runs, and what of it stands still.
+    pub fn watch(&mut self, measurement: &Measurement, topology: &Topology, now: Duration) {
+        self.outages.note_running(now);
+        self.stalls.observe(&measurement.tasks, topology, now);
+    }
+
+    /// Gives the verdict as of now. Returns whether that has changed the report.
+    pub fn judge(&mut self, plan: &Plan, has_workers: bool, now: Duration) -> bool {
+        let report = &mut self.report;
+        report.revision = plan.versions.revision;
+        report.pinned_workers = plan.choices.unpinned_workers.map(|_| plan.job.limits.max_workers);
+        let is_down = !has_workers && !report.state.is_over();
+        if is_down {
+            self.outages.count(report, now);
+        }
+        let plain = Health::of(report);
+        let health =
+            match self.stalls.finding(now).filter(|_| has_workers && report.state == JobState::Running) {
+                Some(found) if found.verdict == Verdict::Stalled || plain.verdict == Verdict::Ok => found,
+                _ if is_down => self.outages.judge(plain, now),
+                _ => plain,
+            };
+        let has_changed = report.health != health;
+        report.health = health;
+        has_changed || is_down
     }
 
     /// Clears what holds only while the job has workers.
@@ -108,8 +150,7 @@ impl ReportBuilder {
         let report = &mut self.report;
         report.workers.clear();
         report.bottleneck = None;
-        report.usage.used = Resources::default();
-        report.usage.reserved = Resources::default();
+        report.usage = report.usage.at_rest();
         for shown in &mut report.components {
             shown.vitals = Vitals::default();
         }
@@ -148,8 +189,9 @@ impl ReportBuilder {
         keep_latest(&mut self.report.checkpoints, MAX_CHECKPOINTS);
     }
 
-    pub fn add_failure(&mut self, error: String, now: Duration) {
-        self.report.failures.push(FailureReport { at_unix_s: now.as_secs_f64(), error });
+    pub fn add_failure(&mut self, error: String, component: Option<ComponentId>, now: Duration) {
+        let component = component.map(|id| self.report.components[id.0].id.clone());
+        self.report.failures.push(FailureReport { at_unix_s: now.as_secs_f64(), error, component });
         keep_latest(&mut self.report.failures, MAX_FAILURES);
     }
 
@@ -158,6 +200,7 @@ impl ReportBuilder {
             id: id.to_string(),
             supervisor: member.slot.supervisor.clone(),
             rss_bytes: member.usage.rss_bytes,
+            used_cores: 0.0,
         });
         self.report.workers = workers.collect();
     }
@@ -167,7 +210,7 @@ impl ReportBuilder {
         let measurement = &round.sum;
         let interval = measurement.at - self.last_measured;
         self.last_measured = self.last_measured.max(measurement.at);
-        self.health_monitor.note(interval.as_secs_f64(), measurement.usage);
+        self.load_monitor.note(interval.as_secs_f64(), measurement.usage, round.cpu_shares());
         let seconds = interval.as_secs_f64().max(SHORTEST_INTERVAL_SECONDS);
         for (id, _) in topology.iter() {
             self.record_component(id, round, &attempt.job_assignment, seconds);
@@ -217,6 +260,7 @@ impl ReportBuilder {
     /// Shows how the sample stands against the latency objective.
     pub fn record_slo(&mut self, sample: &Sample, objective: Duration, linger: Duration) {
         self.slo_tracker.record(sample, objective, linger, &mut self.report);
+        self.report.usage.needed_machines = needed_machines(&self.report, &sample.room);
     }
 
     /// Shows what each component is waiting for, and says so when that begins and ends. Returns whether any is.

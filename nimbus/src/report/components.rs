@@ -9,7 +9,7 @@ use utoipa::ToSchema;
 use super::{Outline, Vitals};
 
 /// One of a job's worker processes.
-#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
 pub struct WorkerReport {
     /// Such as `3.0`. No other worker of the job has had the same.
     pub id: String,
@@ -17,6 +17,9 @@ pub struct WorkerReport {
     pub supervisor: String,
     /// Its resident memory.
     pub rss_bytes: u64,
+    /// The cores that it used in the last interval.
+    #[serde(default)]
+    pub used_cores: f64,
 }
 
 /// One spout, bolt or sink. Counts and times are totals over all its executors.

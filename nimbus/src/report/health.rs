@@ -1,130 +1,98 @@
-//! The part of a report that says what a job is to achieve, and how it has fared.
+//! The one verdict on a job, which the command line, the page and the metrics all show.
 
+use std::fmt;
 use std::time::Duration;
 
-use isobar_optimizer::{Objective, Statistic};
+use isobar_types::display::span;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::milliseconds;
-use crate::Refusal;
+use super::{JobState, Report};
 
-/// From a microsecond to a year.
-const LATENCIES_MS: std::ops::RangeInclusive<f64> = 1e-3..=3.2e10;
-
-/// The latency and throughput that a job is to achieve.
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
-pub struct ObjectiveReport {
-    /// The most that the statistic may be.
-    pub latency_ms: f64,
-    /// Which statistic of the rows' latencies is meant.
-    #[serde(default)]
-    pub statistic: LatencyStatistic,
-    /// Rows a second that the job must be able to take, even while fewer arrive.
-    pub throughput: Option<f64>,
+/// Whether a job needs anyone, and where to look.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct Health {
+    /// How bad it is.
+    pub verdict: Verdict,
+    /// The component to look at.
+    pub component: Option<String>,
+    /// What is wrong, and what to do. A job that is ok has one if it is starting or has no input.
+    pub cause: Option<String>,
 }
 
-/// How the latencies of many rows are summed up as one.
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, ToSchema)]
+/// How a job is doing.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
-pub enum LatencyStatistic {
-    /// The mean.
-    Mean,
-    /// The median.
-    P50,
-    /// The 99th percentile.
+pub enum Verdict {
+    /// It needs nobody. So is one that has finished or was stopped.
     #[default]
-    P99,
+    Ok,
+    /// It is recovering, waits for a service, misses its objective or gives up accuracy.
+    Degraded,
+    /// Rows wait or arrive while the watermark or the work on them has stood still for a minute.
+    Stalled,
+    /// It has ended with an error.
+    Failed,
 }
 
-/// How long rows took from being due to being written, in milliseconds.
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, ToSchema)]
-pub struct LatencyReport {
-    /// The mean.
-    pub mean: f64,
-    /// The median.
-    pub p50: f64,
-    /// The 99th percentile.
-    pub p99: f64,
-}
+impl Verdict {
+    /// From the best to the worst.
+    pub const ALL: [Self; 4] = [Self::Ok, Self::Degraded, Self::Stalled, Self::Failed];
 
-/// A component over the last few seconds.
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, ToSchema)]
-pub struct Vitals {
-    /// The rate at which it took rows.
-    pub rows_in_per_second: f64,
-    /// The rate at which it passed rows on.
-    pub rows_out_per_second: f64,
-    /// The share of the time that its busiest executor worked on it.
-    pub load: f64,
-    /// The share of the time that its executors waited for room downstream.
-    pub backpressure: f64,
-    /// The most rows that one executor took, over the mean. 1 is even.
-    pub skew: f64,
-}
-
-/// A checkpoint whose output has been committed.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize, ToSchema)]
-pub struct CheckpointReport {
-    /// Later checkpoints have higher ones.
-    pub number: u64,
-    /// When it ended, as a Unix time.
-    pub at_unix_s: f64,
-    /// From the barrier until the output was committed.
-    pub duration_ms: f64,
-    /// All the keyed state that it holds, and not only what it added.
-    pub bytes: u64,
-}
-
-/// An error that the job met.
-#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
-pub struct FailureReport {
-    /// When it happened, as a Unix time.
-    pub at_unix_s: f64,
-    /// What went wrong.
-    pub error: String,
-}
-
-impl From<Objective> for ObjectiveReport {
-    fn from(Objective { latency, statistic, throughput, .. }: Objective) -> Self {
-        let statistic = match statistic {
-            Statistic::Mean => LatencyStatistic::Mean,
-            Statistic::P50 => LatencyStatistic::P50,
-            Statistic::P99 => LatencyStatistic::P99,
-        };
-        Self { latency_ms: milliseconds(latency), statistic, throughput }
+    pub(super) fn because(self, component: Option<&String>, cause: String) -> Health {
+        Health { verdict: self, component: component.cloned(), cause: Some(cause) }
     }
 }
 
-impl ObjectiveReport {
-    /// `current` gives what this does not say.
-    pub(crate) fn applied_to(self, current: Objective) -> Result<Objective, Refusal> {
-        let Self { latency_ms, statistic, throughput } = self;
-        if !LATENCIES_MS.contains(&latency_ms) {
-            return Err(Refusal::Invalid(format!(
-                "the latency must be above 0 and at most a year, and not {latency_ms} ms"
-            )));
+impl fmt::Display for Verdict {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.pad(&format!("{self:?}").to_lowercase())
+    }
+}
+
+impl Health {
+    /// All that one report can tell. A stall shows only over time, so only the job's master finds one.
+    pub fn of(report: &Report) -> Self {
+        let failure = report
+            .failures
+            .last()
+            .filter(|failure| report.error.as_ref().is_some_and(|error| error.contains(&failure.error)));
+        let culprit = failure.and_then(|failure| failure.component.as_ref());
+        let who = culprit.map_or("The job", String::as_str);
+        match (report.state, &report.error) {
+            (JobState::Running, _) => Self::of_running(report),
+            (JobState::Failed, error) => {
+                let why = error.as_ref().map(|error| format!(": {error}")).unwrap_or_default();
+                Verdict::Failed.because(culprit, format!("{who} has failed{why}."))
+            }
+            (JobState::Recovering, Some(error)) => {
+                Verdict::Degraded.because(culprit, format!("The job is recovering: {error}."))
+            }
+            (JobState::Recovering, None) => Verdict::Ok.because(None, "The job is starting.".into()),
+            (JobState::Finished | JobState::Stopped, _) => Self::default(),
         }
-        if throughput.is_some_and(|rate| rate <= 0.0) {
-            return Err(Refusal::Invalid(
-                "the throughput must be above 0; leave it out to keep up with the input".into(),
-            ));
-        }
-        let statistic = match statistic {
-            LatencyStatistic::Mean => Statistic::Mean,
-            LatencyStatistic::P50 => Statistic::P50,
-            LatencyStatistic::P99 => Statistic::P99,
-        };
-        Ok(Objective { latency: Duration::from_secs_f64(latency_ms / 1e3), statistic, throughput, ..current })
     }
 
-    /// The statistic that it is about.
-    pub fn pick(&self, latency: &LatencyReport) -> f64 {
-        match self.statistic {
-            LatencyStatistic::Mean => latency.mean,
-            LatencyStatistic::P50 => latency.p50,
-            LatencyStatistic::P99 => latency.p99,
+    fn of_running(report: &Report) -> Self {
+        let troubled =
+            report.components.iter().find_map(|component| Some((&component.id, component.trouble.as_ref()?)));
+        if let Some((id, trouble)) = troubled {
+            return Verdict::Degraded.because(Some(id), format!("{id} waits and tries again: {trouble}."));
+        }
+        let bottleneck = report.bottleneck.as_ref();
+        let blame = bottleneck.map(|id| format!(" The bottleneck is {id}.")).unwrap_or_default();
+        if !report.objective_met {
+            let objective = span(Duration::from_secs_f64(report.objective.latency_ms / 1e3));
+            return Verdict::Degraded
+                .because(bottleneck, format!("The latency objective of {objective} is missed.{blame}"));
+        }
+        match report.accuracy.iter().find(|parameter| parameter.value != parameter.most_accurate) {
+            Some(lowered) => {
+                let cause =
+                    format!("{} gives up accuracy to keep up, with {lowered}.{blame}", lowered.component);
+                Verdict::Degraded.because(Some(&lowered.component), cause)
+            }
+            None => Self::default(),
         }
     }
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use isobar_optimizer::Sample;
 
-use crate::report::{Report, milliseconds};
+use crate::report::{Report, Verdict, milliseconds};
 
 /// The rate of catching up is averaged over about this long.
 const SMOOTHING_SECONDS: f64 = 1.0;
@@ -15,6 +15,8 @@ const MISS_SHOWS_SECONDS: f64 = 2.0;
 pub struct SloTracker {
     /// The seconds that had been measured at the last miss.
     last_miss: Option<f64>,
+    /// Since when rows have been overdue, with none written.
+    overdue_since: Option<Duration>,
     /// Rows a second by which the backlog has been shrinking, while there is one and it shrinks.
     catch_up_rate: Option<f64>,
 }
@@ -29,21 +31,19 @@ impl SloTracker {
     }
 
     fn record_latency(&mut self, sample: &Sample, objective: Duration, report: &mut Report) {
-        let seconds = sample.interval.as_secs_f64();
-        let is_missed = match sample.latency {
-            Some(latency) => latency > objective,
-            // A job that is stuck writes no row to measure.
-            None => sample.overdue(objective) > 0.0,
-        };
-        let usage = &mut report.usage;
-        usage.seconds += seconds;
+        // A job that is stuck writes no row to measure. One row that is on its way shows nothing.
+        let is_overdue = sample.latency.is_none() && sample.overdue(objective) >= 1.0;
+        self.overdue_since = is_overdue.then(|| self.overdue_since.unwrap_or(sample.at));
+        let waited = self.overdue_since.map(|since| sample.at.saturating_sub(since));
+        let is_late = sample.latency.or(waited) > Some(objective);
+        let is_missed = is_late || report.health.verdict == Verdict::Stalled;
+        report.count_time(sample.interval.as_secs_f64(), is_missed);
+        let seconds = report.usage.seconds;
         if is_missed {
-            usage.missed_seconds += seconds;
-            self.last_miss = Some(usage.seconds);
+            self.last_miss = Some(seconds);
         }
         report.interval_latency_ms = sample.latency.map(milliseconds);
-        report.objective_met = self.last_miss.is_none_or(|then| usage.seconds - then >= MISS_SHOWS_SECONDS);
-        report.objective_held = 1.0 - usage.missed_seconds / usage.seconds;
+        report.objective_met = self.last_miss.is_none_or(|then| seconds - then >= MISS_SHOWS_SECONDS);
     }
 
     fn record_backlog(&mut self, sample: &Sample, linger: Duration, report: &mut Report) {

@@ -94,6 +94,7 @@ pub fn plan(random: &mut StdRng) -> Plan {
     let workers = random.random_range(1..=3);
     Plan {
         choices: Default::default(),
+        versions: Default::default(),
         topology,
         alternatives: Vec::new(),
         digest: String::new(),

@@ -56,6 +56,12 @@ impl MeasurementRound {
         self.awaited.is_empty()
     }
 
+    /// Each worker's part of the CPU time, by its id.
+    pub fn cpu_shares(&self) -> BTreeMap<String, f64> {
+        let total = self.sum.usage.cpu.max(Duration::from_nanos(1));
+        self.workers.iter().map(|(id, (cpu, _))| (id.to_string(), cpu.div_duration_f64(total))).collect()
+    }
+
     /// Brings each worker's gauge up to date, and gives the samples of those that stay.
     fn gauge_workers(&self, interval: Duration, context: &mut SizingContext) -> Vec<WorkerSample> {
         let worker_set = &mut context.attempt.worker_set;
@@ -123,6 +129,7 @@ impl SizingController {
             workers: worker_samples,
             ..sample::sample(&round.sum, interval, plan, &sizing, &indivisible)
         };
+        report_builder.watch(&round.sum, &plan.topology, cluster.now());
         report_builder.record_slo(&sample, plan.job.objective.latency, sizing.linger);
         attempt.worker_set.limit_memory(plan, *cluster);
 

@@ -8,6 +8,9 @@ use isobar_stored::{StoredAs, stored};
 
 use crate::Report;
 
+/// A report as it is stored, in a job's record or with its history.
+pub type StoredReport = report::Report;
+
 /// Version 1 lacks the fields that have a default.
 const VERSION: u8 = 2;
 

@@ -26,7 +26,7 @@ pub struct Explanation {
     pub warnings: Vec<String>,
     /// Its topology, each component after its inputs.
     pub components: Vec<PlannedComponent>,
-    /// Set if a rate was given.
+    /// Set if a rate was given, or the script has one of its own.
     pub prediction: Option<Prediction>,
 }
 
@@ -55,6 +55,8 @@ pub struct PlannedComponent {
 /// For one worker on the leader's machine.
 #[derive(Serialize, ToSchema)]
 pub struct Prediction {
+    /// The rows a second that it is for.
+    pub rate: f64,
     /// What it rests on.
     pub basis: String,
     /// The best is first.
@@ -62,14 +64,27 @@ pub struct Prediction {
 }
 
 /// The first rows that a script gives.
-#[derive(Serialize, ToSchema)]
+#[derive(Default, Serialize, ToSchema)]
 pub struct Preview {
     /// Up to 100, each as `--format jsonl` prints it, and cut short after 4,000 characters.
     pub rows: Vec<String>,
+    /// The same by the table that they are for, with up to 100 for each.
+    pub tables: Vec<PreviewTable>,
     /// Whether those are all that the script gives.
     pub complete: bool,
     /// Why it failed, perhaps after some rows.
     pub error: Option<String>,
+}
+
+/// The first rows of one sink, or of the script's query.
+#[derive(Serialize, ToSchema)]
+pub struct PreviewTable {
+    /// The sink's, or `results`.
+    pub name: String,
+    /// Their names, after `_op` if the rows are changes.
+    pub columns: Vec<String>,
+    /// Each value as text, cut short if it is long.
+    pub rows: Vec<Vec<Option<String>>>,
 }
 
 impl Explanation {

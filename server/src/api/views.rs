@@ -1,7 +1,9 @@
 //! The bodies that sum up many reports: of all jobs at one time, and of one job over time.
 
+use std::collections::BTreeMap;
+
 use isobar_coordination::SupervisorResources;
-use isobar_nimbus::report::{Kind, ObjectiveReport, Resources, WorkerReport};
+use isobar_nimbus::report::{Health, Kind, ObjectiveReport, Resources, WorkerReport};
 use isobar_nimbus::scheduling::{Load, SupervisorStatus};
 use isobar_nimbus::{JobState, Report};
 use isobar_optimizer::{Job, Room};
@@ -81,6 +83,9 @@ pub struct SupervisorReport {
 #[derive(Serialize, ToSchema)]
 pub struct JobSummary {
     pub name: String,
+    pub id: String,
+    pub etag: String,
+    pub health: Health,
     pub state: JobState,
     pub error: Option<String>,
     pub objective: ObjectiveReport,
@@ -102,24 +107,30 @@ pub struct JobSummary {
 
 #[derive(Serialize, ToSchema)]
 pub struct Series {
+    /// The job's id.
+    pub job: String,
     pub step_seconds: u32,
-    /// There is none for a step in which the job did not run. The last may still grow.
+    /// There is none for a step in which the job had ended. The last may still grow.
     pub points: Vec<Point>,
 }
 
-#[derive(Clone, Copy, Serialize, ToSchema)]
+#[derive(Clone, Serialize, ToSchema)]
 pub struct Point {
     /// The start of the step.
     pub at_unix_s: f64,
     /// The time that was measured, and the part of it in which the objective was missed.
     pub seconds: f64,
     pub missed_seconds: f64,
-    /// These four are means.
+    /// The machines that had a worker, summed over that time.
+    pub machine_seconds: f64,
+    /// These five are means. The first is what was used on each supervisor.
+    pub machines: BTreeMap<String, Resources>,
     pub due_per_second: f64,
     pub rows_per_second: f64,
     pub used: Resources,
     pub reserved: Resources,
-    /// These two are the worst.
+    /// These three are the worst.
+    pub needed_machines: f64,
     pub backlog_rows: u64,
     pub latency_ms: Option<f64>,
     /// These two are the last.
@@ -150,6 +161,9 @@ impl From<&Report> for JobSummary {
         let spouts = report.components.iter().filter(|component| component.outline.kind == Kind::Spout);
         Self {
             name: report.name.clone(),
+            id: report.id.clone(),
+            etag: report.etag.clone(),
+            health: report.health.clone(),
             state: report.state,
             error: report.error.clone(),
             objective: report.objective,

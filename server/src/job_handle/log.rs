@@ -4,17 +4,15 @@ use std::collections::VecDeque;
 
 use isobar_types::{Type, Value, text, time};
 
-use crate::api::Logs;
-
 const MAX_LINES: usize = 5000;
 /// A line's time is given to the millisecond.
 const TIME_DIGITS: u8 = 3;
 
 #[derive(Default)]
 pub struct Log {
-    lines: VecDeque<String>,
+    pub(super) lines: VecDeque<String>,
     /// How many lines there have ever been.
-    count: u64,
+    pub(super) count: u64,
 }
 
 impl Log {
@@ -27,13 +25,17 @@ impl Log {
         self.count += 1;
     }
 
-    /// The last `most` of the lines after the first `seen`. A count from the future is an earlier leader's, whose
-    /// lines are gone.
-    pub fn after(&self, seen: u64, most: usize) -> Logs {
+    /// Puts the lines that were stored before those that have come since.
+    pub(super) fn prepend(&mut self, mut earlier: Self) {
+        earlier.lines.append(&mut self.lines);
+        self.lines = earlier.lines;
+        self.count += earlier.count;
+    }
+
+    /// The last `most` of the lines after the first `seen`, and the count of all. A `seen` from the future is from
+    /// before a crash that lost some lines.
+    pub fn after(&self, seen: u64, most: usize) -> (Vec<String>, u64) {
         let unseen = most.min(self.count.checked_sub(seen).unwrap_or(self.count) as usize);
-        Logs {
-            lines: self.lines.iter().skip(self.lines.len().saturating_sub(unseen)).cloned().collect(),
-            next: self.count,
-        }
+        (self.lines.iter().skip(self.lines.len().saturating_sub(unseen)).cloned().collect(), self.count)
     }
 }

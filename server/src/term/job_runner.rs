@@ -10,6 +10,7 @@ use isobar_coordination::{Instruction, Launch, Order, WorkerKey, store_prefix};
 use isobar_dataflow::{Error, Result};
 use isobar_nimbus::cluster::{Cluster, LogLevel, SurvivingWorker, WorkerSlot};
 use isobar_nimbus::master::{Clock, Master, MasterEvent, MasterSetup, drive};
+use isobar_nimbus::report::Health;
 use isobar_nimbus::scheduling::SlotDemand;
 use isobar_nimbus::{JobState, Plan, Report};
 use isobar_operator_state::{Redis, Transit};
@@ -31,7 +32,8 @@ impl Term {
             let _ = sender.send(event);
         }
         job.connect(sender);
-        job.show(&Report::new(&job.name));
+        let continued = job.report.lock().continued();
+        job.start_from(&continued);
         let survivors = self.pool.lock().claim_survivors(&job.id);
         let runner = JobRunner::new(self, job);
         std::thread::spawn(move || match catch_unwind(AssertUnwindSafe(|| runner.run(&events, survivors))) {
@@ -58,11 +60,13 @@ impl JobRunner {
 
     fn run(&self, events: &Receiver<MasterEvent>, survivors: Vec<SurvivingWorker>) -> Result<()> {
         let config = &self.term.config;
-        let latest = (|| self.job.latest_checkpoint(config))
-            .retry(endless_pauses())
-            .when(|error| matches!(error, Error::Unavailable(_)) && !self.term.is_over())
-            .notify(|error, _| self.job.report.lock().error = Some(error.to_string()))
-            .call();
+        let latest = (|| {
+            self.job.restore(config).map_err(Error::from).and_then(|()| self.job.latest_checkpoint(config))
+        })
+        .retry(endless_pauses())
+        .when(|error| matches!(error, Error::Unavailable(_)) && !self.term.is_over())
+        .notify(|error, _| self.show_error(JobState::Recovering, error))
+        .call();
         let snapshot = match latest {
             // The term is over, so the job is left to the next leader.
             Err(Error::Unavailable(_)) => return Ok(()),
@@ -75,7 +79,10 @@ impl JobRunner {
             savepoints: Some(config.storage.folder(Config::SAVEPOINTS)),
             survivors,
         };
-        self.drive(Master::new(setup, snapshot), events);
+        let mut master = Master::new(setup, snapshot);
+        let last_seen = self.job.take_last_seen();
+        master.inherit(&self.job.report.lock(), last_seen);
+        self.drive(master, events);
         Ok(())
     }
 
@@ -88,8 +95,12 @@ impl JobRunner {
     /// Ends a job whose master could not start, or has panicked.
     fn fail(&self, error: &Error) {
         self.term.pool.lock().kill_job(&self.job.id);
-        let last = self.job.report.lock().clone();
-        self.publish(&Report { state: JobState::Failed, error: Some(error.to_string()), ..last });
+        self.show_error(JobState::Failed, error);
+    }
+
+    fn show_error(&self, state: JobState, error: &Error) {
+        let report = Report { state, error: Some(error.to_string()), ..self.job.report.lock().clone() };
+        self.publish(&Report { health: Health::of(&report), ..report });
     }
 
     /// An end is shown only once it is on record, unless it is the server that is ending.

@@ -39,18 +39,27 @@ impl Term {
         self.jobs.lock().get(name).cloned().ok_or_else(unknown)
     }
 
-    /// It takes the place of a finished job of the same name. One that could go on must be replaced on purpose.
+    /// It takes the place of a finished job of the same name, unless it `must_be_new`. One that could go on must be
+    /// replaced on purpose.
     pub fn submit(
         self: &Arc<Self>,
         Submission { name, script, from_savepoint, drop_state, replace }: Submission,
+        must_be_new: bool,
     ) -> Result<Answer> {
         check_name(&name).map_err(|error| Refusal::Invalid(error.to_string()))?;
-        let (plan, warnings) = self.config.planner.plan(&script)?;
+        let script = self.reveal(script, None)?;
+        let (mut plan, warnings) = self.config.planner.plan(&script)?;
+        plan.versions.current = Some(script.into());
         let savepoint = from_savepoint.map(|url| self.open_savepoint(&url)).transpose()?;
 
         let admission = self.admission.lock();
         let earlier = self.job(&name).ok();
         match earlier.as_ref().map(|job| job.report.lock().state) {
+            Some(_) if must_be_new => {
+                return Err(Refusal::Outdated(format!(
+                    "there is a job called {name}; update it, or choose another name"
+                )));
+            }
             Some(state) if !state.is_over() => {
                 return Err(Refusal::Conflict(format!(
                     "a job called {name} is running; update or stop it, or choose another name"
@@ -74,7 +83,7 @@ impl Term {
         drop(admission);
 
         if let Some(earlier) = earlier {
-            let _ = earlier.checkpoints(&self.config).remove_all();
+            let _ = earlier.delete(&self.config);
         }
         // Whatever has become of it since, it was taken.
         let _ = job.wait_for(&answer);
@@ -86,17 +95,22 @@ impl Term {
         self: &Arc<Self>,
         name: &str,
         Update { script, dry_run, drop_state, reset }: Update,
+        seen: Option<&str>,
     ) -> Result<Answer> {
         let job = self.job(name)?;
+        job.require(seen)?;
+        let script = self.reveal(script, Some(name))?;
         let stored = job.latest_checkpoint(&self.config)?;
         let plan_script = |settings| Ok(self.config.planner.plan(&Script { settings, ..script.clone() })?);
-        let UpdatedPlan { plan, mut warnings, kept_settings } =
+        let UpdatedPlan { mut plan, mut warnings, kept_settings } =
             stored.plan.updated(&script.settings, &reset, plan_script)?;
+        plan.follow(&stored.plan, script.into());
         let changes = stored.changes_under(plan.clone());
         let admission = self.admission.lock();
         if !Arc::ptr_eq(&job, &self.job(name)?) {
             return Err(Refusal::Conflict(format!("the job {name} has been replaced meanwhile")));
         }
+        job.require(seen)?;
         if !dry_run {
             changes.allow(drop_state)?;
             let asked_at = unix_time();
@@ -104,6 +118,9 @@ impl Term {
             let request = MasterEvent::Request(Request::Update(plan.into()), reply);
             let has_ended = job.report.lock().state.is_over();
             if has_ended {
+                // The time since it ended was no outage.
+                job.restore(&self.config)?;
+                job.take_last_seen();
                 self.start_master(&job, Some(request))
             } else {
                 job.send(request)
@@ -116,22 +133,24 @@ impl Term {
     }
 
     /// Ends a job at once, unless it has ended. Its checkpoints stay.
-    pub fn kill(&self, name: &str) -> Result<Answer> {
+    pub fn kill(&self, name: &str, seen: Option<&str>) -> Result<Answer> {
         let job = self.job(name)?;
+        job.require(seen)?;
         let has_ended = job.report.lock().state.is_over();
         if has_ended { Ok(job.answer()) } else { job.request(Request::Kill) }
     }
 
-    /// Deletes an ended job and its checkpoints.
-    pub fn forget(&self, name: &str) -> Result<Answer> {
+    /// Deletes an ended job, its checkpoints and its past.
+    pub fn forget(&self, name: &str, seen: Option<&str>) -> Result<Answer> {
         let _admission = self.admission.lock();
         let job = self.job(name)?;
+        job.require(seen)?;
         if !job.report.lock().state.is_over() {
             return Err(Refusal::Conflict(format!("the job {name} is running; stop or kill it first")));
         }
         self.directory.remove(RecordKind::Jobs, name)?;
         self.jobs.lock().remove(name);
-        job.checkpoints(&self.config).remove_all()?;
+        job.delete(&self.config)?;
         Ok(job.answer())
     }
 

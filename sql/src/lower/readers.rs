@@ -94,6 +94,7 @@ impl Lowering<'_> {
                 spout.description.push(format!("one reader, since {why}"));
             }
             spout.traits.readers = readers.unwrap_or(Readers::One);
+            spout.traits.is_watermark_unused = !source.uses_time;
             spout.traits.parallelism = source.pinned;
             spout.traits.is_pinned = source.pinned.is_some();
             // Choosing columns takes no time, so after one reader more executors would only mix up the rows.

@@ -90,6 +90,7 @@ impl Lowering<'_> {
             );
         }
         Ok(self.connectors.results(&ResultSpec {
+            table: None,
             columns: plan.fields(),
             hidden: plan.columns.len() - shown,
             order: order.clone(),

@@ -63,13 +63,7 @@ impl Partitions {
 
     /// With no partition that holds the watermark the spout is idle. Only the log itself says that it has ended.
     pub fn progress(&self) -> Progress {
-        let status = |flow| {
-            if matches!(flow, PartitionStatus::Behind | PartitionStatus::CaughtUp) {
-                Status::Active
-            } else {
-                Status::Idle
-            }
-        };
+        let status = |flow| if is_active(flow) { Status::Active } else { Status::Idle };
         let each = self.all().map(|(_, partition)| Progress {
             watermark: partition.watermark,
             status: status(partition.flow),
@@ -79,6 +73,13 @@ impl Partitions {
             status: if combined.status == Status::Active { Status::Active } else { Status::Idle },
             ..combined
         }
+    }
+
+    /// The name and the next offset of the one that holds the watermark.
+    pub fn slowest(&self) -> Option<(PartitionName, i64)> {
+        let active = self.all().filter(|(_, partition)| is_active(partition.flow));
+        let (name, partition) = active.min_by_key(|(_, partition)| partition.watermark)?;
+        Some((name.clone(), partition.offset.next))
     }
 
     /// The lowest watermark among the partitions that hold others back.
@@ -100,6 +101,10 @@ impl Partitions {
     fn all(&self) -> impl Iterator<Item = (&PartitionName, &Partition)> + Clone {
         self.known.iter().flatten()
     }
+}
+
+fn is_active(flow: PartitionStatus) -> bool {
+    matches!(flow, PartitionStatus::Behind | PartitionStatus::CaughtUp)
 }
 
 #[cfg(test)]

@@ -49,10 +49,9 @@ impl TaskContext {
     /// Runs `work` off the executors. Its failure is the job's.
     pub fn in_background(&self, work: impl FnOnce() -> Result<()> + Send + 'static) {
         let host = self.host.clone();
-        self.host.background(
-            self.id,
-            Box::new(move || guarded(work).unwrap_or_else(|error| host.notify(Notice::Failed(error)))),
-        );
+        let id = self.id;
+        let fail = move |error| host.notify(Notice::TaskFailed(id, error));
+        self.host.background(id, Box::new(move || guarded(work).unwrap_or_else(fail)));
     }
 }
 

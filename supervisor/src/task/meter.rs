@@ -1,7 +1,7 @@
 //! Where a task leaves its measurements, so that reading them never waits for a turn to end.
 
 use isobar_coordination::{Counters, Gauges, GroupLoads, Latencies};
-use isobar_dataflow::{Due, Lag, Moment, Pace};
+use isobar_dataflow::{Due, Lag, Moment, Pace, PartitionName};
 
 /// How many points stand for the rows of a batch, whose due times are taken to be evenly spread.
 const LATENCY_POINTS: u64 = 8;
@@ -15,6 +15,9 @@ pub struct Meter {
     pub unread: Option<GroupLoads>,
     /// A sample of the rows that a keyed bolt has had since the last reading.
     pub sampled_rows: GroupLoads,
+    pub slowest_partition: Option<(PartitionName, i64)>,
+    /// While the task has a turn.
+    pub turn_began: Option<Moment>,
     waiting: Option<Waiting>,
     /// For a paced spout.
     pub schedule: Option<Schedule>,
@@ -76,6 +79,7 @@ impl Meter {
     /// The counters since the last reading, and the gauges now.
     pub fn read(&mut self, now: Moment, lag: Option<Lag>) -> (Counters, Gauges) {
         self.count_wait(now);
+        self.gauges.turn = now - self.turn_began.unwrap_or(now);
         if let Some(schedule) = &mut self.schedule {
             // Rows that the input does not have are not due.
             let exhausted = self.gauges.progress.is_final()

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use isobar_coordination::Counters;
+use isobar_coordination::{Counters, Notice};
 use isobar_dataflow::{
     Address, EventTime, Lineage, Readers, Reject, Result, Role, ServiceStatus, Share, TaskInfo, Transform,
 };
@@ -25,6 +25,11 @@ use crate::task::{Body, Task};
 impl Worker {
     /// Adds the task to this worker. It gets no turn until it has an executor.
     pub(super) fn build(&mut self, id: TaskId) -> Result<()> {
+        self.add_task(id)
+            .inspect_err(|error| self.host.notify(Notice::TaskFailed(id, error.clone().masked())))
+    }
+
+    fn add_task(&mut self, id: TaskId) -> Result<()> {
         let mailbox = self.router.mailbox(id);
         let endpoint = mailbox.endpoint.clone();
         let service_status = Arc::<ServiceStatus>::default();

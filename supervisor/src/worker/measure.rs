@@ -29,6 +29,7 @@ impl Worker {
                 gauges,
                 loads,
                 trouble,
+                slowest_partition: meter.slowest_partition.clone(),
                 retired: false,
             });
             measurement.latencies.merge(&std::mem::take(&mut meter.latencies));

@@ -97,6 +97,7 @@ impl Worker {
             gauges: Default::default(),
             loads: None,
             trouble: None,
+            slowest_partition: None,
             retired: true,
         });
     }

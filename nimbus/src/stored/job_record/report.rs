@@ -50,7 +50,10 @@ stored!(struct Report for report::Report {
     reconfiguration_count: u64,
     checkpoints: Vec<CheckpointReport>,
     failures: Vec<FailureReport>,
-});
+    #[serde(default)]
+    revision: u64,
+    pinned_workers: Option<usize>,
+} without id, etag, health);
 
 stored!(#[serde(rename_all = "lowercase")] enum JobState for report::JobState {
     Running,
@@ -70,7 +73,7 @@ stored!(struct WorkerReport for report::WorkerReport {
     id: String,
     supervisor: String,
     rss_bytes: u64,
-});
+} without used_cores);
 
 stored!(struct ComponentReport for report::ComponentReport {
     id: String,
@@ -229,6 +232,7 @@ stored!(struct CheckpointReport for report::CheckpointReport {
 stored!(struct FailureReport for report::FailureReport {
     at_unix_s: f64,
     error: String,
+    component: Option<String>,
 });
 
 stored!(struct Outline for report::Outline {
@@ -259,7 +263,7 @@ stored!(struct UsageReport for report::UsageReport {
     peak_reserved: Resources,
     used_seconds: Resources,
     reserved_seconds: Resources,
-});
+} without needed_machines);
 
 stored!(struct Resources for report::Resources {
     cores: f64,

@@ -23,7 +23,18 @@ stored!(struct Plan for crate::Plan {
     pins: BTreeMap<String, String>,
     checkpoint_interval: Duration,
     choices: Choices,
+    #[serde(default)]
+    versions: Versions,
 } without alternatives);
+
+stored!(#[derive(Default)] struct Versions for crate::Versions {
+    current: Option<ScriptFile>,
+    earlier: Option<ScriptFile>,
+    earlier_overrides: BTreeMap<String, String>,
+    revision: u64,
+});
+
+stored!(struct ScriptFile for crate::ScriptFile { file: Option<String>, text: String });
 
 stored!(struct Choices for crate::Choices {
     of_script: BTreeMap<String, String>,

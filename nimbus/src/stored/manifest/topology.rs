@@ -80,6 +80,8 @@ stored!(struct ComponentTraits for working::ComponentTraits {
     is_pinned: bool,
     readers: Readers,
     gathers_small_loads: bool,
+    #[serde(default)]
+    is_watermark_unused: bool,
 });
 
 stored!(enum Readers for working::Readers { One, BySplit, ByRange });

@@ -1,11 +1,12 @@
-//! Reads a job's health from its measurements: how each component has fared lately, which one holds the
+//! Reads a job's load from its measurements: how each component has fared lately, which one holds the
 //! others back, and what they all have used.
 //!
 //! One interval is too short to judge by, since a batch may be due only in every other one.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
 use isobar_coordination::Usage;
+use isobar_optimizer::Room;
 
 use crate::Plan;
 use crate::report::{ComponentReport, Kind, Report, Resources};
@@ -18,9 +19,11 @@ const LONGEST_TURN_SECONDS: f64 = 10.0;
 const SATURATED: f64 = 0.85;
 /// One that waits for this share of the time is being held back.
 const BACKPRESSURED: f64 = 0.25;
+/// A job that is behind is taken to need at most this many times what it uses.
+const MOST_SHORTFALL: f64 = 10.0;
 
 #[derive(Default)]
-pub struct HealthMonitor {
+pub struct LoadMonitor {
     /// The interval that has not been added to the report yet.
     pending: Option<Interval>,
     /// Since the attempt began.
@@ -35,6 +38,8 @@ struct Interval {
     seconds: f64,
     /// What the workers used in it.
     usage: Usage,
+    /// Each worker's part of that CPU time, by its id.
+    shares: BTreeMap<String, f64>,
 }
 
 /// What is remembered of one component, beside its vitals.
@@ -46,15 +51,15 @@ struct ComponentHistory {
     unshown_seconds: f64,
 }
 
-impl HealthMonitor {
+impl LoadMonitor {
     /// Keeps an interval for the next [`Self::write`].
-    pub fn note(&mut self, seconds: f64, usage: Usage) {
-        self.pending = (seconds > 0.0).then_some(Interval { seconds, usage });
+    pub fn note(&mut self, seconds: f64, usage: Usage, shares: BTreeMap<String, f64>) {
+        self.pending = (seconds > 0.0).then_some(Interval { seconds, usage, shares });
     }
 
     /// The report's tasks must be those of the interval that was noted.
     pub fn write(&mut self, plan: &Plan, report: &mut Report) {
-        let Some(Interval { seconds, usage }) = self.pending.take() else { return };
+        let Some(Interval { seconds, usage, shares }) = self.pending.take() else { return };
         let is_first = self.watched_seconds == 0.0;
         self.watched_seconds += seconds;
         let weight = (seconds / self.watched_seconds.min(SMOOTHING_SECONDS)).min(1.0);
@@ -75,7 +80,10 @@ impl HealthMonitor {
         let used = Resources { cores, memory_bytes: usage.rss_bytes as f64 };
         let reserved = self.reserved(plan, report, usage.rss_bytes);
         let accumulate = |sum, now| sum + now * seconds;
-        let machines = BTreeSet::from_iter(report.workers.iter().map(|worker| &worker.supervisor)).len();
+        for worker in &mut report.workers {
+            worker.used_cores = cores * shares.get(&worker.id).unwrap_or(&0.0);
+        }
+        let machines = report.machines();
         let account = &mut report.usage;
         account.machine_seconds += machines as f64 * seconds;
         account.used = Resources { cores: smooth(account.used.cores, used.cores), ..used };
@@ -97,6 +105,22 @@ impl HealthMonitor {
             memory_bytes: plan.job.limits.max_memory.unwrap_or(self.peak_rss_bytes) as f64,
         }
     }
+}
+
+/// The machines whose cores, with some to spare, and whose memory would take the rows as they arrive.
+pub fn needed_machines(report: &Report, machine: &Room) -> f64 {
+    let held = report.machines() as f64;
+    let by_cores = report.usage.used.cores / (SATURATED * machine.cores);
+    let by_memory = report.usage.used.memory_bytes / machine.memory_bytes;
+    let is_short = !report.objective_met && by_cores >= held;
+    // A job that catches up uses more than its load takes, and one that falls behind uses less.
+    let load = match report.backlog_rows > 0 && report.rows_per_second > 0.0 {
+        true => {
+            (report.due_per_second / report.rows_per_second).min(if is_short { MOST_SHORTFALL } else { 1.0 })
+        }
+        false => 1.0,
+    };
+    (by_cores * load).max(by_memory).min(held * if is_short { MOST_SHORTFALL } else { 1.0 })
 }
 
 fn update_vitals(
@@ -158,7 +182,7 @@ fn bottleneck(report: &Report) -> Option<&ComponentReport> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::report::{ExecutorReport, InputOutline, Outline, Vitals};
+    use crate::report::{ExecutorReport, InputOutline, Outline, Vitals, WorkerReport};
 
     /// Components in a row, called by their position, with the load, backpressure and fusion of each.
     fn chain(links: &[(f64, f64, bool)]) -> Report {
@@ -214,6 +238,21 @@ mod tests {
             component.vitals.load
         });
         assert_eq!(loads, [1.0, 1.0, 0.5, 0.0]);
+    }
+
+    #[test]
+    fn the_machines_that_are_needed_follow_the_rows_that_arrive() {
+        let needed = |cores, due_per_second, backlog_rows| {
+            let worker = |name: &str| WorkerReport { supervisor: name.into(), ..WorkerReport::default() };
+            let mut report =
+                Report { due_per_second, backlog_rows, rows_per_second: 100.0, ..Report::new("job") };
+            report.workers = vec![worker("east"), worker("west")];
+            report.objective_met = backlog_rows == 0;
+            report.usage.used = Resources { cores: cores * SATURATED, memory_bytes: 10.0 };
+            needed_machines(&report, &Room::alone(4.0, 100))
+        };
+        assert_eq!([needed(0.004, 100.0, 0), needed(4.0, 100.0, 0)], [0.1, 1.0]);
+        assert_eq!([needed(8.0, 150.0, 9), needed(8.0, 50.0, 9)], [3.0, 1.0]);
     }
 
     #[test]
