@@ -1,28 +1,41 @@
 import { useCallback, useEffect } from "preact/hooks";
-import { call, token } from "./api/client";
+import { call } from "./api/client";
 import { type Poll, usePoll } from "./api/poll";
-import type { Overview } from "./api/types";
+import { needsSignIn } from "./api/token";
+import { isServer, type Overview } from "./api/types";
 import { ClusterPage } from "./cluster/ClusterPage";
+import { ClusterCostPage } from "./cost/ClusterCostPage";
+import { Header } from "./Header";
 import { JobPage } from "./job/JobPage";
-import { Loaded } from "./parts/Loaded";
+import { NoticeList } from "./NoticeList";
+import { Loaded, ServerForm } from "./parts/Loaded";
 import { Empty } from "./parts/Panel";
 import { QueryPage } from "./query/QueryPage";
 import { jobLink, type Route, useRoute } from "./route";
 import { SignIn } from "./SignIn";
-import { ThemeSwitch } from "./ThemeSwitch";
+import { useStore } from "./store";
 
 export function Shell() {
+  if (!useStore(needsSignIn)) return <SignedIn />;
+  return (
+    <>
+      <Header />
+      <main>
+        <NoticeList />
+        <SignIn />
+      </main>
+    </>
+  );
+}
+
+function SignedIn() {
   const route = useRoute();
   const overview = usePoll(
     useCallback(() => call<Overview>("GET", "overview"), []),
     route.page === "cluster" ? 2000 : 30_000,
   );
-  const isSignedOut = overview.problem?.status === 401;
-  const onlyJob = overview.data?.form === "run" ? overview.data.jobs[0]?.name : undefined;
-  const signOut = () => {
-    token.forget();
-    location.reload();
-  };
+  const form = overview.data?.form;
+  const onlyJob = form === "run" ? overview.data?.jobs[0]?.name : undefined;
 
   useEffect(() => {
     if (onlyJob !== undefined && location.hash === "") location.replace(jobLink(onlyJob));
@@ -32,36 +45,14 @@ export function Shell() {
   }, [route]);
 
   return (
-    <>
-      <header class="top">
-        <a class="brand" href="#/">
-          <img src="icon.svg" alt="" width="22" height="22" /> isobar
-        </a>
-        {!isSignedOut && (
-          <nav aria-label="Pages">
-            <a href="#/" aria-current={route.page === "cluster" ? "page" : undefined}>
-              Cluster
-            </a>
-            {takesQueries(overview.data?.form) && (
-              <a href="#/query" aria-current={route.page === "query" ? "page" : undefined}>
-                New query
-              </a>
-            )}
-          </nav>
-        )}
-        <span class="spacer" />
-        <ThemeSwitch />
-        {token.get() && !isSignedOut && <button onClick={signOut}>Sign out</button>}
-      </header>
+    <ServerForm.Provider value={form}>
+      <Header page={route.page} form={form} />
       <main>
-        {isSignedOut ? <SignIn onToken={overview.refresh} /> : <Page route={route} overview={overview} />}
+        <NoticeList />
+        <Page route={route} overview={overview} />
       </main>
-    </>
+    </ServerForm.Provider>
   );
-}
-
-function takesQueries(form: Overview["form"] | undefined) {
-  return form === "serve" || form === "cluster";
 }
 
 function Page({ route, overview }: { route: Route; overview: Poll<Overview> }) {
@@ -70,7 +61,8 @@ function Page({ route, overview }: { route: Route; overview: Poll<Overview> }) {
     return <Loaded poll={overview}>{(data) => <ClusterPage overview={data} />}</Loaded>;
   }
   if (route.page === "job") return <JobPage key={route.name} route={route} form={form} />;
-  if (route.page === "query" && takesQueries(form)) return <QueryPage />;
+  if (route.page === "query" && isServer(form)) return <QueryPage />;
+  if (route.page === "cost" && isServer(form)) return <ClusterCostPage route={route} />;
   return (
     <Empty>
       There is no such page here. <a href="#/">Show the cluster.</a>

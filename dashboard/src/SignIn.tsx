@@ -1,15 +1,30 @@
-import { token } from "./api/client";
+import { useState } from "preact/hooks";
+import { useAction } from "./api/action";
+import { call } from "./api/client";
+import { needsSignIn, token } from "./api/token";
 import { fieldsOf } from "./parts/form";
+import { Refusal } from "./parts/Panel";
 
-export function SignIn({ onToken }: { onToken: () => void }) {
+export function SignIn() {
+  const [hasExpired, setExpired] = useState(token.get() !== null);
+  const checking = useAction();
   const submit = (event: SubmitEvent) => {
     const field = fieldsOf(event);
     token.set(field("token"), field("remember") !== "");
-    onToken();
+    setExpired(false);
+    checking.run(
+      () => call("GET", "overview"),
+      () => needsSignIn.set(false),
+    );
   };
   return (
     <form class="panel sign-in" onSubmit={submit}>
       <h1>Sign in</h1>
+      {hasExpired && (
+        <p class="notice warn" role="alert">
+          The server no longer takes your token. Its jobs are not affected, and your drafts are kept.
+        </p>
+      )}
       <label>
         Token
         <input
@@ -25,12 +40,10 @@ export function SignIn({ onToken }: { onToken: () => void }) {
       <label class="check">
         <input name="remember" type="checkbox" /> Remember it in this browser
       </label>
-      {token.get() && (
-        <p class="notice bad" role="alert">
-          The server did not take that token.
-        </p>
-      )}
-      <button class="primary">Sign in</button>
+      <Refusal problem={checking.problem} />
+      <button class="primary" aria-disabled={checking.isBusy}>
+        Sign in
+      </button>
     </form>
   );
 }

@@ -1,19 +1,26 @@
 /** Numbers and times as people read them. */
 
 export const GIGABYTE = 2 ** 30;
-const NOTHING = "–";
+export const NOTHING = "–";
+const DAY_SECONDS = 86_400;
 
 const rounded = new Intl.NumberFormat("en", { maximumSignificantDigits: 3 });
 const compact = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
 const whole = new Intl.NumberFormat("en", { maximumFractionDigits: 0 });
-const timeOfDay = new Intl.DateTimeFormat("en-GB", { timeStyle: "medium" });
-const dayAndTime = new Intl.DateTimeFormat("en-GB", { dateStyle: "medium", timeStyle: "medium" });
+const cents = new Intl.NumberFormat("en", { minimumFractionDigits: 2, maximumFractionDigits: 2 });
+const timeOfDay = new Intl.DateTimeFormat("en-GB", { timeStyle: "medium", timeZone: "UTC" });
+const dayAndTime = new Intl.DateTimeFormat("en-GB", {
+  dateStyle: "medium",
+  timeStyle: "medium",
+  timeZone: "UTC",
+});
 
 export const figure = (value: number) => rounded.format(value);
 export const exact = (value: number) => whole.format(value);
 export const count = (value: number) => compact.format(Math.round(value * 10) / 10);
 export const rate = (value: number) => `${count(value)}/s`;
 export const cores = (value: number) => rounded.format(Math.round(value * 1000) / 1000);
+export const money = (value: number) => (value < 0.1 ? rounded : cents).format(value);
 export const plural = (value: number, noun: string) => `${exact(value)} ${noun}${value === 1 ? "" : "s"}`;
 
 /** Only the whole is 100%. */
@@ -36,13 +43,22 @@ export function milliseconds(value: number | null): string {
 export function seconds(value: number): string {
   if (value < 120) return `${figure(value)} s`;
   if (value < 7200) return `${figure(value / 60)} min`;
-  return value < 172_800 ? `${figure(value / 3600)} h` : `${figure(value / 86_400)} days`;
+  return value < 172_800 ? `${figure(value / 3600)} h` : `${figure(value / DAY_SECONDS)} days`;
 }
 
-/** In the browser's time zone, with the day unless that is today. */
+/** In UTC, like the server's logs and messages, and with the day unless that is today. */
 export function clock(unixSeconds: number): string {
-  const time = new Date(unixSeconds * 1000);
-  return (time.toDateString() === new Date().toDateString() ? timeOfDay : dayAndTime).format(time);
+  const isToday = Math.floor(unixSeconds / DAY_SECONDS) === Math.floor(Date.now() / 1000 / DAY_SECONDS);
+  return `${(isToday ? timeOfDay : dayAndTime).format(unixSeconds * 1000)} UTC`;
+}
+
+/** Gives a message its full stop, and a capital unless it may begin with a name. */
+export function sentence(message: string): string {
+  const capitalised = message.replace(
+    /^(a|an|the|there|this|no|another)\s/,
+    (word) => word.charAt(0).toUpperCase() + word.slice(1),
+  );
+  return /[.?!]$|\n/.test(message) ? capitalised : `${capitalised}.`;
 }
 
 /** As the rows have it, with no time zone. */

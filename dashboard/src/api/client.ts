@@ -1,56 +1,54 @@
-/** Calls to the REST API, and the token that they show. */
+/** Calls to the REST API. */
 
-const KEY = "isobar.token";
+import { needsSignIn, token } from "./token";
+
 /** A read that takes longer counts as a lost connection. Anything else returns only when its work is done. */
 const READ_TIMEOUT_MS = 10_000;
 
-export const token = {
-  get: () => sessionStorage.getItem(KEY) ?? localStorage.getItem(KEY),
-  set(value: string, remember: boolean) {
-    token.forget();
-    (remember ? localStorage : sessionStorage).setItem(KEY, value);
-  },
-  forget() {
-    sessionStorage.removeItem(KEY);
-    localStorage.removeItem(KEY);
-  },
-};
+export const STATUS = { unanswered: 0, notLeader: 307, refusedToken: 401, unknown: 404, changed: 412 };
+
+export type Method = "GET" | "POST" | "PUT" | "DELETE";
 
 export class Problem extends Error {
-  /** The status is 0 if there was no answer. */
   constructor(
     message: string,
-    readonly status = 0,
+    readonly status: number,
   ) {
     super(message);
   }
 
   static from(thrown: unknown): Problem {
-    return thrown instanceof Problem ? thrown : new Problem("the server does not answer");
+    return thrown instanceof Problem ? thrown : new Problem("the server does not answer", STATUS.unanswered);
   }
 }
 
-export async function call<T>(
-  method: "GET" | "POST" | "PUT" | "DELETE",
-  path: string,
-  body?: object,
-): Promise<T> {
+interface Options {
+  body?: object;
+  headers?: Record<string, string>;
+  timeoutMs?: number;
+}
+
+export async function call<T>(method: Method, path: string, options: Options = {}): Promise<T> {
+  const { body, headers, timeoutMs = method === "GET" ? READ_TIMEOUT_MS : undefined } = options;
   const shown = token.get();
   const response = await fetch(`api/v1/${path}`, {
     method,
     headers: {
+      ...headers,
       ...(shown && { Authorization: `Bearer ${shown}` }),
       ...(body && { "Content-Type": "application/json" }),
     },
     body: body && JSON.stringify(body),
-    signal: method === "GET" ? AbortSignal.timeout(READ_TIMEOUT_MS) : null,
+    signal: timeoutMs === undefined ? null : AbortSignal.timeout(timeoutMs),
     cache: "no-store",
     redirect: "manual",
   });
-  if (response.type === "opaqueredirect") {
-    throw new Problem("this nimbus no longer leads; reload the page to go to the one that does", 307);
-  }
+  if (response.type === "opaqueredirect") throw new Problem("another nimbus leads now", STATUS.notLeader);
   if (response.ok) return (await response.json()) as T;
+  if (response.status === STATUS.refusedToken) {
+    if (shown === token.get()) needsSignIn.set(true);
+    throw new Problem("the server did not take the token", response.status);
+  }
   const refusal = (await response.json().catch(() => ({}))) as { error?: string };
   throw new Problem(refusal.error ?? `the server answered ${response.status}`, response.status);
 }

@@ -1,13 +1,13 @@
-/** A job's report, history and log. After the first read, each asks only for what is new. */
+/** A job's report, log and script. After the first read, each asks only for what is new. */
 
 import { useCallback } from "preact/hooks";
 import { call, jobPath } from "./client";
 import { type Poll, usePoll } from "./poll";
-import type { Logs, Report, Series } from "./types";
+import type { JobScript, Logs, Report } from "./types";
 
 const EVERY_MS = 1000;
 const KEPT_RECORDS = 200;
-/** A decision gets its outcome, or is undone, before two more have been made. */
+/** A decision gets its outcome before two more have been made. */
 const FRESH_RECORDS = 2;
 const KEPT_LINES = 1000;
 
@@ -16,9 +16,12 @@ export function useReport(name: string): Poll<Report> {
     const last = (count: number) => call<Report>("GET", `${jobPath(name)}?last=${count}`);
     if (!known) return last(KEPT_RECORDS);
     const report = await last(FRESH_RECORDS);
+    // A move or a user's change may have undone a decision of any age.
+    const isUnchanged =
+      report.etag === known.etag && report.reconfiguration_count === known.reconfiguration_count;
+    const decisions = isUnchanged && join(known.decisions, report.decisions);
     const reconfigurations = join(known.reconfigurations, report.reconfigurations);
-    const decisions = join(known.decisions, report.decisions);
-    return reconfigurations && decisions ? { ...report, reconfigurations, decisions } : last(KEPT_RECORDS);
+    return decisions && reconfigurations ? { ...report, decisions, reconfigurations } : last(KEPT_RECORDS);
   };
   return usePoll(useCallback(read, [name]), EVERY_MS);
 }
@@ -30,22 +33,24 @@ function join<T extends { at_unix_s: number }>(known: T[], fresh: T[]): T[] | un
   return overlap < 0 ? undefined : [...known.slice(0, overlap), ...fresh].slice(-KEPT_RECORDS);
 }
 
-export function useHistory(name: string, seconds: number): Poll<Series> {
-  const read = async (known?: Series) => {
-    const from = known?.points.at(-1)?.at_unix_s ?? 0;
-    const fresh = await call<Series>("GET", `${jobPath(name)}/history?seconds=${seconds}&from=${from}`);
-    const start = (fresh.points.at(-1)?.at_unix_s ?? Infinity) - seconds;
-    const kept = known?.points.filter((point) => point.at_unix_s >= start && point.at_unix_s < from) ?? [];
-    return { ...fresh, points: [...kept, ...fresh.points] };
-  };
-  return usePoll(useCallback(read, [name, seconds]), EVERY_MS);
-}
-
 export function useLogs(name: string): Poll<Logs> {
-  const read = async (known: Logs = { lines: [], next: 0 }) => {
-    const fresh = await call<Logs>("GET", `${jobPath(name)}/logs?after=${known.next}&last=${KEPT_LINES}`);
-    const kept = fresh.next < known.next ? [] : known.lines;
-    return { ...fresh, lines: [...kept, ...fresh.lines].slice(-KEPT_LINES) };
+  const read = async (known?: Logs) => {
+    const after = (count: number) =>
+      call<Logs>("GET", `${jobPath(name)}/logs?after=${count}&last=${KEPT_LINES}`);
+    if (!known) return after(0);
+    const fresh = await after(known.next);
+    if (fresh.job !== known.job || fresh.next < known.next) return after(0);
+    return { ...fresh, lines: [...known.lines, ...fresh.lines].slice(-KEPT_LINES) };
   };
   return usePoll(useCallback(read, [name]), EVERY_MS);
+}
+
+export function readScript(name: string): Promise<JobScript> {
+  return call("GET", `${jobPath(name)}/script`);
+}
+
+/** It is read again when the job has changed. */
+export function useScript({ name, etag }: Report): Poll<JobScript> {
+  const read = async (known?: JobScript) => (known?.etag === etag ? known : readScript(name));
+  return usePoll(useCallback(read, [name, etag]), EVERY_MS);
 }

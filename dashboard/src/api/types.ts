@@ -3,6 +3,16 @@
 export type JobState = "running" | "recovering" | "finished" | "stopped" | "failed";
 export type Form = "run" | "serve" | "cluster" | "steer";
 export type Statistic = "p99" | "p50" | "mean";
+export type Settings = Record<string, string>;
+
+/** Whether it takes jobs and keeps their scripts. */
+export const isServer = (form?: Form) => form === "serve" || form === "cluster";
+
+export interface Health {
+  verdict: "ok" | "degraded" | "stalled" | "failed";
+  component: string | null;
+  cause: string | null;
+}
 
 export interface Resources {
   cores: number;
@@ -19,6 +29,7 @@ export interface Worker {
   id: string;
   supervisor: string;
   rss_bytes: number;
+  used_cores: number;
 }
 
 export interface Overview {
@@ -44,7 +55,6 @@ export interface Supervisor {
   name: string;
   drained: boolean;
   status: "active" | "drained" | "retiring" | "leaving" | "incompatible";
-
   slots: number;
   workers: number;
   cores: number;
@@ -56,8 +66,10 @@ export interface Supervisor {
 
 interface Job {
   name: string;
+  id: string;
+  etag: string;
   state: JobState;
-  error: string | null;
+  health: Health;
   objective: Objective;
   objective_met: boolean;
   objective_held: number;
@@ -66,8 +78,6 @@ interface Job {
 }
 
 export interface JobSummary extends Job {
-  trouble: [component: string, trouble: string] | null;
-  sheds_accuracy: boolean;
   rows_in_per_second: number;
   last_latency_ms: number | null;
   used: Resources;
@@ -86,6 +96,7 @@ export interface Report extends Job {
   restarts: number;
   savepoint: string | null;
   shape: Shape;
+  pinned_workers: number | null;
   usage: Usage;
   components: Component[];
   reconfigurations: Reconfiguration[];
@@ -94,7 +105,7 @@ export interface Report extends Job {
   optimizer: Optimizer;
   accuracy: Accuracy[];
   checkpoints: { number: number; at_unix_s: number; duration_ms: number; bytes: number }[];
-  failures: { at_unix_s: number; error: string }[];
+  failures: { at_unix_s: number; error: string; component: string | null }[];
 }
 
 export interface Usage {
@@ -102,10 +113,7 @@ export interface Usage {
   missed_seconds: number;
   machine_seconds: number;
   used: Resources;
-  reserved: Resources;
-  peak_reserved: Resources;
   used_seconds: Resources;
-  reserved_seconds: Resources;
 }
 
 export interface PlannedComponent {
@@ -215,6 +223,7 @@ export interface Accuracy {
 }
 
 export interface Series {
+  job: string;
   step_seconds: number;
   points: Point[];
 }
@@ -231,15 +240,42 @@ export interface Point {
   executors: number;
   used: Resources;
   reserved: Resources;
+  machines: Record<string, Resources>;
+  machine_seconds: number;
+  needed_machines: number;
 }
 
 export interface Logs {
+  job: string;
   lines: string[];
   next: number;
 }
 
-export interface Answer {
+export interface Answer extends Report {
   warnings: string[];
+}
+
+export interface Script {
+  text: string;
+  file?: string | null;
+  settings?: Settings;
+}
+
+export interface ScriptVersion {
+  text: string | null;
+  file: string | null;
+  settings: Settings;
+}
+
+export interface JobScript extends ScriptVersion {
+  etag: string;
+  earlier: ScriptVersion | null;
+}
+
+export interface StateChanges {
+  kept: string[];
+  new: string[];
+  dropped: string[];
 }
 
 export interface Fault {
@@ -251,11 +287,17 @@ export interface Explanation {
   faults: Fault[];
   warnings: string[];
   components: PlannedComponent[];
-  prediction: { basis: string; candidates: Candidate[] } | null;
+  prediction: { rate: number; basis: string; candidates: Candidate[] } | null;
+}
+
+export interface PreviewTable {
+  name: string;
+  columns: string[];
+  rows: (string | null)[][];
 }
 
 export interface Preview {
-  rows: string[];
+  tables: PreviewTable[];
   complete: boolean;
   error: string | null;
 }

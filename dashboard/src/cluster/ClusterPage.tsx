@@ -1,6 +1,6 @@
 import type { Overview } from "../api/types";
 import { bytes, cores } from "../format";
-import { hasEnded, healthOf } from "../health";
+import { hasEnded, lookOf } from "../health";
 import { Tile, Tiles } from "../parts/Panel";
 import { Jobs } from "./Jobs";
 import { Machines, Workers } from "./Machines";
@@ -10,7 +10,7 @@ const LEADERS = { run: "This process", serve: "This server", cluster: "This nimb
 export function ClusterPage({ overview }: { overview: Overview }) {
   const { jobs, supervisors, supervisors_needed, scaling, form, leader, version } = overview;
   const live = jobs.filter((job) => !hasEnded(job));
-  const ailing = jobs.map((job) => healthOf(job).tone).filter((tone) => tone === "bad" || tone === "warn");
+  const ailing = jobs.map((job) => lookOf(job).tone).filter((tone) => tone === "bad" || tone === "warn");
   const total = (part: (supervisor: (typeof supervisors)[number]) => number) =>
     supervisors.reduce((sum, supervisor) => sum + part(supervisor), 0);
   const present = supervisors.filter((supervisor) => !supervisor.drained).length;

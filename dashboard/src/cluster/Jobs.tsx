@@ -1,12 +1,12 @@
 import { useState } from "preact/hooks";
 import type { JobSummary } from "../api/types";
-import { bytes, cores, milliseconds, percent, rate } from "../format";
-import { hasEnded, type Health, healthOf, WORST_FIRST } from "../health";
+import { bytes, cores, milliseconds, percent, rate, sentence } from "../format";
+import { hasEnded, lookOf, type VerdictLook, WORST_FIRST } from "../health";
 import { Badge, Empty, Panel } from "../parts/Panel";
 import { type Column, Table } from "../parts/Table";
 import { jobLink } from "../route";
 
-type Row = JobSummary & Health;
+type Row = JobSummary & VerdictLook;
 
 function whileLive(title: string, cell: (job: Row) => string): Column<Row> {
   return { title, kind: "number", cell: (job) => (hasEnded(job) ? "" : cell(job)) };
@@ -17,9 +17,9 @@ const COLUMNS: Column<Row>[] = [
   {
     title: "Health",
     kind: "prose",
-    cell: ({ tone, label, why }) => (
-      <span class="clamped">
-        <Badge tone={tone}>{label}</Badge> {why}
+    cell: ({ tone, label, health: { cause } }) => (
+      <span class="clamped" title={cause ?? undefined}>
+        <Badge tone={tone}>{label}</Badge> {cause !== null && sentence(cause)}
       </span>
     ),
   },
@@ -28,7 +28,7 @@ const COLUMNS: Column<Row>[] = [
   whileLive("Objective", ({ objective }) =>
     objective.latency_ms > 0 ? `${objective.statistic} ${milliseconds(objective.latency_ms)}` : "–",
   ),
-  whileLive("Held", (job) => percent(job.objective_held)),
+  whileLive("Objective held", (job) => percent(job.objective_held)),
   whileLive("Cores", (job) => cores(job.used.cores)),
   whileLive("Memory", (job) => bytes(job.used.memory_bytes)),
   whileLive("Executors", (job) => String(job.executors)),
@@ -41,7 +41,7 @@ export function Jobs({ jobs, areSteered = false }: { jobs: JobSummary[]; areStee
   const [filter, setFilter] = useState("");
   const rows = jobs
     .filter((job) => job.name.toLowerCase().includes(filter.trim().toLowerCase()))
-    .map((job) => ({ ...job, ...healthOf(job) }))
+    .map((job) => ({ ...job, ...lookOf(job) }))
     .sort((a, b) => WORST_FIRST.indexOf(a.tone) - WORST_FIRST.indexOf(b.tone));
   const search = (
     <input

@@ -68,6 +68,7 @@ export function Workers({ jobs }: { jobs: JobSummary[] }) {
           { title: "Supervisor", cell: (it) => it.supervisor },
           { title: "Job", kind: "name", cell: ({ job }) => <a href={jobLink(job)}>{job}</a> },
           { title: "Worker", cell: (it) => it.id },
+          { title: "Cores", kind: "number", cell: (it) => cores(it.used_cores) },
           { title: "Memory", kind: "number", cell: (it) => bytes(it.rss_bytes) },
         ]}
       />

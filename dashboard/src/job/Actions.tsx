@@ -1,89 +1,67 @@
+import type { FunctionComponent } from "preact";
 import { useState } from "preact/hooks";
-import { call, jobPath } from "../api/client";
-import { useErrand } from "../api/poll";
-import type { Answer, Form, Report } from "../api/types";
+import { useAction } from "../api/action";
+import { changeJob } from "../api/changes";
+import { type Form, isServer, type Report } from "../api/types";
 import { hasEnded } from "../health";
-import { Dialog } from "../parts/Dialog";
 import { Refusal } from "../parts/Panel";
+import { ForgetDialog, ResumeDialog, StopDialog } from "./LifecycleDialogs";
 import { ObjectiveDialog } from "./ObjectiveDialog";
 import { RescaleDialog } from "./RescaleDialog";
 
 export interface DialogProps {
-  /** As it was when the dialog opened, so that no field changes under the user's hands. */
+  /** As it was when the dialog opened. The action applies only if the job is still so. */
   report: Report;
-  ask: (method: "POST" | "PUT" | "DELETE", path: string, body?: object) => Promise<void>;
+  form: Form;
+  onDone: (report: Report) => void;
   onClose: () => void;
 }
 
-type Action = "objective" | "rescale" | "stop" | "forget";
+interface Props {
+  report: Report;
+  form: Form;
+  onChanged: (report: Report) => void;
+}
 
-export function Actions({ report, form, onDone }: { report: Report; form: Form; onDone: () => void }) {
-  const [opened, setOpened] = useState<{ action: Action; report: Report }>();
-  const [warnings, setWarnings] = useState<string[]>([]);
-  const pausing = useErrand();
+export function Actions({ report, form, onChanged }: Props) {
+  const [opened, setOpened] = useState<{ Dialog: FunctionComponent<DialogProps>; report: Report }>();
   const { frozen, policy } = report.optimizer;
+  const pauseLabel = frozen ? "Resume optimizer" : "Pause optimizer";
+  const pausing = useAction(`${pauseLabel} of ${report.name}`);
+  const togglePause = () =>
+    pausing.run(() => changeJob(report, frozen ? "DELETE" : "PUT", "/freeze"), onChanged);
 
-  const ask: DialogProps["ask"] = async (method, path, body) => {
-    setWarnings((await call<Answer>(method, jobPath(report.name) + path, body)).warnings);
-    onDone();
+  const opener = (label: string, Dialog: FunctionComponent<DialogProps>) => {
+    const open = () => {
+      pausing.clearProblem();
+      setOpened({ Dialog, report });
+    };
+    return <button onClick={open}>{label}</button>;
   };
-  const open = (action: Action) => () => setOpened({ action, report });
-  const onClose = () => setOpened(undefined);
-  const forget = async () => {
-    await call("DELETE", `${jobPath(report.name)}?forget=true`);
-    location.hash = "#/";
-  };
-
+  const isRunning = report.state === "running";
+  const canResume = report.state === "stopped" || report.state === "failed";
   return (
     <>
       <div class="tools">
-        {report.state === "running" && (
-          <>
-            <button onClick={open("objective")}>Change objective</button>
-            <button onClick={open("rescale")}>Rescale</button>
-            {policy !== "off" && (
-              <button
-                aria-disabled={pausing.isBusy}
-                onClick={() => pausing.run(() => ask(frozen ? "DELETE" : "PUT", "/freeze"))}
-              >
-                {frozen ? "Resume optimizer" : "Pause optimizer"}
-              </button>
-            )}
-          </>
+        {isRunning && opener("Change objective", ObjectiveDialog)}
+        {isRunning && opener("Rescale", RescaleDialog)}
+        {isRunning && policy !== "off" && (
+          <button aria-disabled={pausing.isBusy} onClick={togglePause}>
+            {pauseLabel}
+          </button>
         )}
-        {!hasEnded(report) && <button onClick={open("stop")}>Stop</button>}
-        {hasEnded(report) && form !== "run" && <button onClick={open("forget")}>Forget</button>}
+        {!hasEnded(report) && opener("Stop", StopDialog)}
+        {canResume && isServer(form) && opener("Resume", ResumeDialog)}
+        {hasEnded(report) && isServer(form) && opener("Forget", ForgetDialog)}
       </div>
       <Refusal problem={pausing.problem} />
-      {warnings.map((warning) => (
-        <p class="notice warn">{warning}</p>
-      ))}
-      {opened?.action === "objective" && (
-        <ObjectiveDialog report={opened.report} ask={ask} onClose={onClose} />
-      )}
-      {opened?.action === "rescale" && (
-        <RescaleDialog report={opened.report} ask={ask} onClose={onClose} hasWorkers={form !== "run"} />
-      )}
-      {opened?.action === "stop" && (
-        <Dialog
-          title={`Stop ${report.name}?`}
-          verb="Stop"
-          isGrave
-          act={() => ask("POST", "/stop")}
-          onClose={onClose}
-        >
-          <p>
-            {form === "run"
-              ? "The job ends as it would at Ctrl-C, and so does the process that serves this page."
-              : "The job commits its output and takes a savepoint, from which it can be started again."}{" "}
-            Open windows do not fire.
-          </p>
-        </Dialog>
-      )}
-      {opened?.action === "forget" && (
-        <Dialog title={`Forget ${report.name}?`} verb="Forget" isGrave act={forget} onClose={onClose}>
-          <p>Its history and checkpoints are deleted. Its savepoints and its output stay.</p>
-        </Dialog>
+      {opened && (
+        <opened.Dialog
+          report={opened.report}
+          form={form}
+          onDone={onChanged}
+          onClose={() => setOpened(undefined)}
+        />
       )}
     </>
   );

@@ -2,6 +2,8 @@ import { bytes, count, eventTime, percent, rate } from "../format";
 import { Meter } from "../parts/Meter";
 import { Badge, Panel } from "../parts/Panel";
 import { Table } from "../parts/Table";
+import type { VerdictLook } from "../health";
+import { flagOf } from "./flag";
 import type { TabProps } from "./JobPage";
 import { skew, stateBytes, watermark } from "./tasks";
 
@@ -16,10 +18,9 @@ export function Components({ report }: Pick<TabProps, "report">) {
         columns={[
           {
             title: "Component",
-            cell: ({ id, trouble }) => (
+            cell: (component) => (
               <>
-                {id} {trouble !== null && <Badge tone="bad">In trouble</Badge>}{" "}
-                {id === report.bottleneck && <Badge tone="bad">Bottleneck</Badge>}
+                {component.id} <ComponentBadge flag={flagOf(component, report)} />
               </>
             ),
           },
@@ -44,4 +45,8 @@ export function Components({ report }: Pick<TabProps, "report">) {
       />
     </Panel>
   );
+}
+
+function ComponentBadge({ flag }: { flag?: VerdictLook }) {
+  return flag ? <Badge tone={flag.tone}>{flag.label}</Badge> : null;
 }

@@ -1,6 +1,6 @@
 import { useLayoutEffect, useRef } from "preact/hooks";
 import { useLogs } from "../api/job";
-import { bytes, clock, exact, milliseconds } from "../format";
+import { bytes, clock, exact, milliseconds, NOTHING } from "../format";
 import { Loaded } from "../parts/Loaded";
 import { Empty, Panel, Tile, Tiles } from "../parts/Panel";
 import { Table } from "../parts/Table";
@@ -13,7 +13,7 @@ export function EventsTab({ report }: TabProps) {
   return (
     <>
       <Tiles>
-        <Tile label="Restarts" note="from a checkpoint" tone={tone(restarts)}>
+        <Tile label="Restarts" note="from a checkpoint, under this leader" tone={tone(restarts)}>
           {exact(restarts)}
         </Tile>
         <Tile label="Late rows" note="came after their window had closed" tone={tone(late_rows)}>
@@ -33,6 +33,7 @@ export function EventsTab({ report }: TabProps) {
               rows={failures.toReversed()}
               columns={[
                 { title: "Time", cell: (it) => clock(it.at_unix_s) },
+                { title: "Component", cell: (it) => it.component ?? NOTHING },
                 { title: "Error", kind: "prose", cell: (it) => <span class="verbatim">{it.error}</span> },
               ]}
             />

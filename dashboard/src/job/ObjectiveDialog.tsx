@@ -1,15 +1,23 @@
+import { changeJob } from "../api/changes";
 import { Dialog } from "../parts/Dialog";
 import type { DialogProps } from "./Actions";
 
-export function ObjectiveDialog({ report: { objective }, ask, onClose }: DialogProps) {
+export function ObjectiveDialog({ report, onDone, onClose }: DialogProps) {
+  const { objective } = report;
   const act = (field: (name: string) => string) =>
-    ask("PUT", "/objective", {
+    changeJob(report, "PUT", "/objective", {
       latency_ms: Number(field("latency")),
       statistic: field("statistic"),
       throughput: field("throughput") === "" ? null : Number(field("throughput")),
     });
   return (
-    <Dialog title="Change the objective" verb="Apply" act={act} onClose={onClose}>
+    <Dialog
+      title={`Change the objective of ${report.name}`}
+      verb="Apply"
+      act={act}
+      onDone={onDone}
+      onClose={onClose}
+    >
       <label>
         Latency, in milliseconds
         <input name="latency" type="number" min="0" step="any" defaultValue={objective.latency_ms} required />
@@ -33,7 +41,9 @@ export function ObjectiveDialog({ report: { objective }, ask, onClose }: DialogP
           placeholder="Keep up with the input"
         />
       </label>
-      <p class="hint">The job flows on. This lasts until its script is next updated.</p>
+      <p class="hint">
+        The job flows on. This outlasts updates, unless they change or remove the same setting.
+      </p>
     </Dialog>
   );
 }

@@ -1,6 +1,7 @@
-import { useHistory } from "../api/job";
-import { bytes, cores, count, exact, milliseconds, percent, plural, rate } from "../format";
-import { hasEnded } from "../health";
+import { useHistory } from "../api/history";
+import type { Point } from "../api/types";
+import { bytes, cores, count, exact, milliseconds, NOTHING, percent, plural, rate } from "../format";
+import { lookOf } from "../health";
 import { Loaded } from "../parts/Loaded";
 import { Panel, Tile, Tiles } from "../parts/Panel";
 import { periodOf, PeriodSwitch } from "../parts/Period";
@@ -9,7 +10,7 @@ import { Components } from "./Components";
 import type { TabProps } from "./JobPage";
 import { Topology } from "./Topology";
 
-const STRIPS: Strip[] = [
+const STRIPS: Strip<Point>[] = [
   {
     title: "Rows in",
     format: rate,
@@ -24,6 +25,18 @@ const STRIPS: Strip[] = [
     lines: [
       { label: "worst", colour: "blue", shape: "line", value: (it) => it.latency_ms },
       { label: "objective", colour: "bad", shape: "limit", value: (it) => it.objective_ms },
+    ],
+  },
+  {
+    title: "Objective missed",
+    format: percent,
+    lines: [
+      {
+        label: "of the time, outages included",
+        colour: "bad",
+        shape: "area",
+        value: (it) => Math.min(1, it.missed_seconds / it.seconds),
+      },
     ],
   },
   {
@@ -49,12 +62,13 @@ const STEERED_STRIPS = STRIPS.filter(({ title }) => !["Latency", "Memory"].inclu
 
 export function OverviewTab({ report, route, isSteered }: TabProps) {
   const strips = isSteered ? STEERED_STRIPS : STRIPS;
-  const history = useHistory(route.name, periodOf(route));
+  const period = periodOf(route);
+  const history = useHistory(route.name, period);
   return (
     <>
       <Figures report={report} isSteered={isSteered} />
       <Topology report={report} route={route} />
-      <Panel title="History" tools={<PeriodSwitch route={route} />}>
+      <Panel title="History" tools={<PeriodSwitch chosen={period} />}>
         <Loaded poll={history} quiet>
           {(series) => <Timeline series={series} strips={strips} marks={report.reconfigurations} />}
         </Loaded>
@@ -64,36 +78,37 @@ export function OverviewTab({ report, route, isSteered }: TabProps) {
   );
 }
 
-function Figures({ report, isSteered }: Omit<TabProps, "route">) {
+function Figures({ report, isSteered }: Pick<TabProps, "report" | "isSteered">) {
   const { objective, usage, components, late_rows, bad_rows, recent_latency_ms } = report;
   const spouts = components.filter(({ outline }) => outline.kind === "spout");
   const executors = components.reduce((sum, { fused, executors }) => sum + (fused ? 0 : executors), 0);
-  const isLive = !hasEnded(report);
+  const isLive = report.state === "running";
   const latency = isLive && recent_latency_ms.p99 > 0 ? recent_latency_ms[objective.statistic] : null;
+  const isLate = latency !== null && latency > objective.latency_ms;
   return (
     <Tiles>
       <Tile label="Rows in" note={`${count(report.rows_in)} read, ${count(report.rows_out)} written`}>
-        {rate(spouts.reduce((sum, { vitals }) => sum + vitals.rows_in_per_second, 0))}
+        {isLive ? rate(spouts.reduce((sum, { vitals }) => sum + vitals.rows_in_per_second, 0)) : NOTHING}
       </Tile>
       {!isSteered && (
         <Tile
           label={`Latency, ${objective.statistic}`}
           note={`objective ${milliseconds(objective.latency_ms)}, held ${percent(report.objective_held)}`}
-          tone={latency !== null && latency > objective.latency_ms ? "bad" : undefined}
+          tone={isLate && report.health.verdict !== "ok" ? lookOf(report).tone : undefined}
         >
           {milliseconds(latency)}
         </Tile>
       )}
-      <Tile label="CPU" note={`cores, of ${usage.reserved.cores} reserved`}>
-        {cores(usage.used.cores)}
+      <Tile label="CPU" note="cores in use">
+        {isLive ? cores(usage.used.cores) : NOTHING}
       </Tile>
       {!isSteered && (
         <Tile label="Memory" note={`in ${plural(report.workers.length, "worker")}`}>
-          {bytes(usage.used.memory_bytes)}
+          {isLive ? bytes(usage.used.memory_bytes) : NOTHING}
         </Tile>
       )}
       <Tile label="Executors" note={`after ${plural(report.reconfiguration_count, "reconfiguration")}`}>
-        {isLive ? executors : 0}
+        {isLive ? executors : NOTHING}
       </Tile>
       {!isSteered && (
         <Tile

@@ -1,21 +1,26 @@
-import type { Component } from "../api/types";
+import { changeJob } from "../api/changes";
+import { type Component, isServer } from "../api/types";
 import { Dialog } from "../parts/Dialog";
 import type { DialogProps } from "./Actions";
 
 const pinOf = (component: Component) => (component.executors_pinned ? String(component.executors) : "");
 
-export function RescaleDialog({ report, ask, onClose, hasWorkers }: DialogProps & { hasWorkers: boolean }) {
+export function RescaleDialog({ report, form, onDone, onClose }: DialogProps) {
   const scalable = report.components.filter(({ outline }) => outline.max_executors > 1);
   const act = (field: (name: string) => string) => {
     const number = (name: string) => (field(name) === "" ? null : Number(field(name)));
     const changed = scalable.filter((component) => field(`of ${component.id}`) !== pinOf(component));
     const executors = Object.fromEntries(changed.map(({ id }) => [id, number(`of ${id}`)]));
-    return ask("POST", "/rescale", { executors, workers: number("workers") });
+    const workers = number("workers") === report.pinned_workers ? undefined : (number("workers") ?? "auto");
+    return changeJob(report, "POST", "/rescale", {
+      executors,
+      workers: isServer(form) ? workers : undefined,
+    });
   };
   return (
-    <Dialog title="Rescale" verb="Apply" act={act} onClose={onClose}>
+    <Dialog title={`Rescale ${report.name}`} verb="Apply" act={act} onDone={onDone} onClose={onClose}>
       <p class="hint">
-        A number pins a component to that many executors. An empty field leaves it to the optimizer.
+        A number pins the executors of a component, or the workers. An empty field leaves it to the optimizer.
       </p>
       <div class="pairs">
         {scalable.map((component) => (
@@ -31,10 +36,16 @@ export function RescaleDialog({ report, ask, onClose, hasWorkers }: DialogProps 
             />
           </label>
         ))}
-        {hasWorkers && (
+        {isServer(form) && (
           <label>
             Worker processes
-            <input name="workers" type="number" min="1" placeholder={`now ${report.workers.length}`} />
+            <input
+              name="workers"
+              type="number"
+              min="1"
+              defaultValue={report.pinned_workers ?? ""}
+              placeholder={`now ${report.workers.length}`}
+            />
           </label>
         )}
       </div>

@@ -1,11 +1,12 @@
 import type { Component } from "../api/types";
 import { bytes, count, eventTime, percent, rate } from "../format";
-import { hasEnded, healthOf, signsOf } from "../health";
+import { lookOf, type VerdictLook } from "../health";
 import { Graph } from "../parts/Graph";
-import { Meter, toneOfLoad } from "../parts/Meter";
+import { Meter } from "../parts/Meter";
 import { Empty, Panel } from "../parts/Panel";
-import { setOptions } from "../route";
+import { setOption } from "../route";
 import { Executors } from "./Executors";
+import { flagOf } from "./flag";
 import type { TabProps } from "./JobPage";
 import { skew, stateBytes, watermark } from "./tasks";
 
@@ -14,36 +15,31 @@ const BOX = { width: 196, height: 132 };
 const MANY = 12;
 const SMALL_BOX = { width: 168, height: 52 };
 
-export function Topology({ report, route }: Omit<TabProps, "isSteered">) {
+export function Topology({ report, route }: Pick<TabProps, "report" | "route">) {
   const chosen = report.components.find(({ id }) => id === route.options.get("component"));
-  const { culprit, tone } = healthOf(signsOf(report));
   const isBrief = report.components.length > MANY;
-  const toneOf = ({ id, trouble, vitals }: Component) => {
-    if (hasEnded(report)) return "idle";
-    return trouble !== null || (id === culprit && tone === "bad") ? "bad" : toneOfLoad(vitals.load);
-  };
-  const choose = (component: Component) =>
-    setOptions(route, { component: component === chosen ? "" : component.id });
+  const usualTone = lookOf(report).tone === "good" ? "good" : "idle";
+  const choose = (component: Component) => setOption("component", component === chosen ? "" : component.id);
   return (
     <Panel
       title="Topology"
-      tools={<span class="hint">Coloured by load. Choose a component for its executors.</span>}
+      tools={<span class="hint">Each bar is a load. Choose a component for its executors.</span>}
     >
       {report.components.length === 0 ? (
         <Empty>The job has not been planned yet.</Empty>
       ) : (
-        <Graph components={report.components} box={isBrief ? SMALL_BOX : BOX} focus={chosen?.id ?? culprit}>
+        <Graph
+          components={report.components}
+          box={isBrief ? SMALL_BOX : BOX}
+          focus={chosen?.id ?? report.health.component ?? report.bottleneck}
+        >
           {(component) => (
             <button
-              class={`box ${toneOf(component)}`}
+              class={`box ${flagOf(component, report)?.tone ?? usualTone}`}
               aria-pressed={component === chosen}
               onClick={() => choose(component)}
             >
-              <Box
-                component={component}
-                isBottleneck={component.id === report.bottleneck}
-                isBrief={isBrief}
-              />
+              <Box component={component} flag={flagOf(component, report)} isBrief={isBrief} />
             </button>
           )}
         </Graph>
@@ -55,12 +51,12 @@ export function Topology({ report, route }: Omit<TabProps, "isSteered">) {
 
 interface BoxProps {
   component: Component;
-  isBottleneck: boolean;
+  flag?: VerdictLook;
   isBrief: boolean;
 }
 
-function Box({ component, isBottleneck, isBrief }: BoxProps) {
-  const { id, executors, executors_pinned, outline, vitals, trouble, backlog_rows } = component;
+function Box({ component, flag, isBrief }: BoxProps) {
+  const { id, executors, executors_pinned, outline, vitals, backlog_rows } = component;
   const isSpout = outline.kind === "spout";
   const [rowsIn, rowsOut] = [rate(vitals.rows_in_per_second), rate(vitals.rows_out_per_second)];
   const facts = [
@@ -73,9 +69,7 @@ function Box({ component, isBottleneck, isBrief }: BoxProps) {
   ];
   return (
     <>
-      {(trouble !== null || isBottleneck) && (
-        <span class="flag">{trouble === null ? "Bottleneck" : "In trouble"}</span>
-      )}
+      {flag && <span class="flag">{flag.label}</span>}
       <span class="line">
         <strong title={id}>{id}</strong>
         <span>

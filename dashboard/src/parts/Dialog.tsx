@@ -1,42 +1,51 @@
 import type { ComponentChildren } from "preact";
 import { useId, useLayoutEffect, useRef } from "preact/hooks";
-import { useErrand } from "../api/poll";
+import { useAction } from "../api/action";
+import { STATUS } from "../api/client";
 import { fieldsOf } from "./form";
 import { Refusal } from "./Panel";
 
-interface Props {
+interface Props<T> {
   title: string;
   verb: string;
   isGrave?: boolean;
-  /** The dialog closes when this is done, and shows why if it fails. */
-  act: (field: (name: string) => string) => Promise<unknown>;
+  isWide?: boolean;
+  /** The dialog closes when this is done, and shows why if it fails. Without it, there is nothing to confirm yet. */
+  act?: (field: (name: string) => string) => Promise<T>;
+  /** Called unless the user has closed the dialog first. */
+  onDone?: (result: T) => void;
   onClose: () => void;
   children: ComponentChildren;
 }
 
-export function Dialog({ title, verb, isGrave, act, onClose, children }: Props) {
+export function Dialog<T>({ title, verb, isGrave, isWide, act, onDone, onClose, children }: Props<T>) {
   const dialog = useRef<HTMLDialogElement>(null);
   const heading = useId();
-  const errand = useErrand();
+  const action = useAction(title);
+  const isOutdated = action.problem?.status === STATUS.changed;
   useLayoutEffect(() => dialog.current?.showModal(), []);
 
   const close = () => dialog.current?.close();
+  const finish = (result: T) => {
+    close();
+    onDone?.(result);
+  };
   const submit = (event: SubmitEvent) => {
     const field = fieldsOf(event);
-    errand.run(() => act(field).then(close));
+    if (act && !isOutdated) action.run(() => act(field), finish);
   };
   return (
-    <dialog ref={dialog} aria-labelledby={heading} onClose={onClose}>
+    <dialog ref={dialog} class={isWide ? "wide" : undefined} aria-labelledby={heading} onClose={onClose}>
       <form onSubmit={submit}>
         <h2 id={heading}>{title}</h2>
         {children}
-        <Refusal problem={errand.problem} />
+        <Refusal problem={action.problem} />
         <footer>
           <button type="button" onClick={close}>
-            {errand.isBusy ? "Close" : "Cancel"}
+            {action.isBusy || action.problem ? "Close" : "Cancel"}
           </button>
-          <button class={isGrave ? "grave" : "primary"} aria-disabled={errand.isBusy}>
-            {errand.isBusy ? "Working…" : verb}
+          <button class={isGrave ? "grave" : "primary"} aria-disabled={action.isBusy || isOutdated || !act}>
+            {action.isBusy ? "Working…" : verb}
           </button>
         </footer>
       </form>

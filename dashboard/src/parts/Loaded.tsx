@@ -1,7 +1,12 @@
-import type { ComponentChildren } from "preact";
+import { type ComponentChildren, createContext } from "preact";
+import { useContext } from "preact/hooks";
+import { STATUS } from "../api/client";
 import type { Poll } from "../api/poll";
-import { clock } from "../format";
-import { Empty } from "./Panel";
+import type { Form } from "../api/types";
+import { clock, sentence } from "../format";
+import { Empty, LeaderLink } from "./Panel";
+
+export const ServerForm = createContext<Form | undefined>(undefined);
 
 interface Props<T> {
   poll: Poll<T>;
@@ -11,29 +16,35 @@ interface Props<T> {
 }
 
 /** What was last read stays in view when the server is lost, and is marked as old. */
-export function Loaded<T>({ poll: { data, problem, readAt }, quiet, children }: Props<T>) {
-  if (quiet)
-    return <>{data === undefined ? <Empty>{problem?.message ?? "Loading…"}</Empty> : children(data)}</>;
-  if (problem?.status === 404) {
-    return (
-      <Empty>
-        There is no job of this name. <a href="#/">Show those that there are.</a>
-      </Empty>
-    );
-  }
+export function Loaded<T>({ poll, quiet, children }: Props<T>) {
+  const { data, problem, isOutdated } = poll;
+  const absence = quiet && problem ? sentence(problem.message) : !problem && "Loading…";
   return (
     <>
-      {problem && (
-        <p class="notice bad lost" role="alert">
-          <strong>Disconnected:</strong> {problem.message.replace(/\?$|$/, (end) => end || ".")} Trying again.
-          {readAt !== undefined && ` What you see is from ${clock(readAt)}.`}
-        </p>
-      )}
+      {!quiet && <Connection poll={poll} />}
       {data === undefined ? (
-        !problem && <Empty>Loading…</Empty>
+        absence && <Empty>{absence}</Empty>
       ) : (
-        <div class={problem ? "stack stale" : "stack"}>{children(data)}</div>
+        <div class={problem || isOutdated ? "stack stale" : "stack"} aria-busy={isOutdated}>
+          {children(data)}
+        </div>
       )}
     </>
+  );
+}
+
+function Connection<T>({ poll: { problem, isSlow, readAt } }: { poll: Poll<T> }) {
+  const form = useContext(ServerForm);
+  const age = readAt !== undefined && ` What you see is from ${clock(readAt)}.`;
+  if (!problem) {
+    return isSlow ? <p class="notice warn lost">The server is slow to answer.{age}</p> : null;
+  }
+  const mayHaveFailedOver = form === "cluster" && problem.status === STATUS.unanswered;
+  return (
+    <p class="notice bad lost" role="alert">
+      <strong>Disconnected.</strong> {sentence(problem.message)} Trying again.{age}
+      {mayHaveFailedOver && " If this nimbus is down, open the address of another."}
+      <LeaderLink problem={problem} />
+    </p>
   );
 }

@@ -1,5 +1,6 @@
 import type { ComponentChildren } from "preact";
-import type { Problem } from "../api/client";
+import { type Problem, STATUS } from "../api/client";
+import { sentence } from "../format";
 import type { Tone } from "../health";
 
 interface Parent {
@@ -30,8 +31,22 @@ export function Refusal({ problem }: { problem?: Problem }) {
   if (!problem) return null;
   return (
     <p class="notice bad verbatim" role="alert">
-      {problem.message}
+      {sentence(problem.message)}
+      <LeaderLink problem={problem} />
     </p>
+  );
+}
+
+/** A page can call only its own server, but a standby sends a browser that loads it to the leader. */
+export function LeaderLink({ problem }: { problem: Problem }) {
+  if (problem.status !== STATUS.notLeader) return null;
+  return (
+    <>
+      {" "}
+      <button type="button" class="link" onClick={() => location.reload()}>
+        Go to the leader
+      </button>
+    </>
   );
 }
 

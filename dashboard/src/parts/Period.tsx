@@ -1,4 +1,4 @@
-import { type JobRoute, setOptions } from "../route";
+import { type Route, setOption } from "../route";
 
 const PERIODS = new Map([
   ["2m", 120],
@@ -8,18 +8,17 @@ const PERIODS = new Map([
   ["1d", 86_400],
   ["7d", 604_800],
 ]);
-const USUAL_SECONDS = 900;
 
 /** The seconds of history that the link asks for. */
-export function periodOf(route: JobRoute): number {
-  return PERIODS.get(route.options.get("period") ?? "") ?? USUAL_SECONDS;
+export function periodOf(route: Route, usualSeconds = 900): number {
+  return PERIODS.get(route.options.get("period") ?? "") ?? usualSeconds;
 }
 
-export function PeriodSwitch({ route }: { route: JobRoute }) {
+export function PeriodSwitch({ chosen }: { chosen: number }) {
   return (
     <div class="switch" role="group" aria-label="Period">
       {[...PERIODS].map(([period, seconds]) => (
-        <button aria-pressed={seconds === periodOf(route)} onClick={() => setOptions(route, { period })}>
+        <button aria-pressed={seconds === chosen} onClick={() => setOption("period", period)}>
           {period}
         </button>
       ))}

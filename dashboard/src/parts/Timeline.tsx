@@ -1,20 +1,31 @@
 import { useId, useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 import type uPlot from "uplot";
-import type { Point, Reconfiguration, Series } from "../api/types";
+import type { Reconfiguration } from "../api/types";
 import { clock } from "../format";
 import { Empty } from "./Panel";
 import { type Look, plot, type Setup } from "./plot";
 import { useWidth } from "./size";
 
-export interface Strip extends Pick<Setup, "format" | "unit"> {
+/** What was measured in one step. */
+interface Timed {
+  at_unix_s: number;
+  seconds: number;
+}
+
+interface Series<T> {
+  step_seconds: number;
+  points: T[];
+}
+
+export interface Strip<T> extends Pick<Setup, "format" | "unit" | "isStacked"> {
   title: string;
-  lines: (Look & { label: string; value: (point: Point) => number | null })[];
+  lines: (Look & { label: string; value: (point: T) => number | null })[];
 }
 
 /** A moment on the time axis. Without a point, it is where the job did not run. */
-interface Slot {
+interface Slot<T> {
   at: number;
-  point?: Point;
+  point?: T;
 }
 
 /** A mark's reason shows while the cursor is within this share of the axis. */
@@ -22,25 +33,23 @@ const NEAR = 0.01;
 /** The growing point is left out until it has this much, since a batch may not have been due in less. */
 const SETTLED_SECONDS = 0.9;
 
+interface Props<T> {
+  series: Series<T>;
+  strips: Strip<T>[];
+  marks?: Reconfiguration[];
+}
+
 /** Charts on one time axis, with one cursor. */
-export function Timeline({
-  series,
-  strips,
-  marks,
-}: {
-  series: Series;
-  strips: Strip[];
-  marks: Reconfiguration[];
-}) {
+export function Timeline<T extends Timed>({ series, strips, marks }: Props<T>) {
   const [hovered, setHovered] = useState<number | null>(null);
   const syncKey = useId();
   const slots = useMemo(() => withGaps(series), [series]);
-  const times = useMemo(() => marks.map((mark) => mark.at_unix_s), [marks]);
+  const times = useMemo(() => marks?.map((mark) => mark.at_unix_s) ?? [], [marks]);
   const [first, last, pointed] = [slots[0], slots.at(-1), slots[hovered ?? -1]];
   if (!first || !last || first === last) return <Empty>There is too little history to draw yet.</Empty>;
 
   const reach = Math.max(series.step_seconds, (last.at - first.at) * NEAR);
-  const near = pointed && marks.findLast((mark) => Math.abs(mark.at_unix_s - pointed.at) <= reach);
+  const near = pointed && marks?.findLast((mark) => Math.abs(mark.at_unix_s - pointed.at) <= reach);
   return (
     <div class="timeline">
       {strips.map((strip) => (
@@ -57,8 +66,13 @@ export function Timeline({
           <b>{clock(near?.at_unix_s ?? pointed.at)}</b>
         ) : (
           <>
-            <span class="swatch mark" />
-            Each upright line is a reconfiguration. Point at one for its reason.
+            Times are in UTC.{" "}
+            {times.some((time) => time >= first.at) && (
+              <>
+                <span class="swatch mark" />
+                Each upright line is a reconfiguration. Point at one for its reason.
+              </>
+            )}
           </>
         )}{" "}
         {near?.reason}
@@ -68,7 +82,7 @@ export function Timeline({
 }
 
 /** A point stands at the end of what it has measured, so that a change shows after its cause. */
-function withGaps({ points, step_seconds: step }: Series): Slot[] {
+function withGaps<T extends Timed>({ points, step_seconds: step }: Series<T>): Slot<T>[] {
   return points.flatMap((point, at) => {
     const next = points[at + 1];
     if (!next && point.seconds < SETTLED_SECONDS) return [];
@@ -77,15 +91,20 @@ function withGaps({ points, step_seconds: step }: Series): Slot[] {
   });
 }
 
-interface ChartProps extends Pick<Setup, "syncKey" | "showsTime" | "onHover"> {
-  strip: Strip;
-  slots: Slot[];
-  times: number[];
-  /** Whose values the legend has, if not the latest. */
-  shown?: Slot;
+function height<T>({ lines, isStacked }: Strip<T>, at: number, point: T): number | null {
+  if (!isStacked) return lines[at]?.value(point) ?? null;
+  return lines.slice(0, at + 1).reduce((total, { value }) => total + (value(point) ?? 0), 0);
 }
 
-function Chart({ strip, slots, times, shown, syncKey, showsTime, onHover }: ChartProps) {
+interface ChartProps<T> extends Pick<Setup, "syncKey" | "showsTime" | "onHover"> {
+  strip: Strip<T>;
+  slots: Slot<T>[];
+  times: number[];
+  /** Whose values the legend has, if not the latest. */
+  shown?: Slot<T>;
+}
+
+function Chart<T>({ strip, slots, times, shown, syncKey, showsTime, onHover }: ChartProps<T>) {
   const holder = useRef<HTMLDivElement>(null);
   const marks = useRef(times);
   const width = useWidth(holder);
@@ -113,13 +132,13 @@ function Chart({ strip, slots, times, shown, syncKey, showsTime, onHover }: Char
   useLayoutEffect(() => {
     marks.current = times;
     // uPlot breaks a line at null, and draws across undefined.
-    const values = strip.lines.map(({ value }) =>
-      slots.map(({ point }) => (point ? (value(point) ?? undefined) : null)),
+    const values = strip.lines.map((_, at) =>
+      slots.map(({ point }) => (point ? (height(strip, at, point) ?? undefined) : null)),
     );
     chart?.setData([slots.map(({ at }) => at), ...values]);
   }, [chart, strip, slots, times]);
 
-  const reading = (value: (point: Point) => number | null) => {
+  const reading = (value: (point: T) => number | null) => {
     const { point } = shown ?? slots.findLast((slot) => slot.point && value(slot.point) !== null) ?? {};
     const number = point ? value(point) : null;
     return number === null ? "–" : strip.format(number);

@@ -13,6 +13,8 @@ export interface Setup {
   format: (value: number) => string;
   /** Ticks fall on whole numbers, or on round numbers of bytes. */
   unit?: "count" | "bytes";
+  /** Each area is filled down to the one before it. */
+  isStacked?: boolean;
   /** Strips with the same key share one cursor. */
   syncKey: string;
   showsTime: boolean;
@@ -39,7 +41,7 @@ const TIME_LABELS = [
 const paint = (name: string) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`);
 
 export function plot(parent: HTMLElement, width: number, setup: Setup): uPlot {
-  const { looks, format, unit, syncKey, showsTime, marks, onHover } = setup;
+  const { looks, format, unit, isStacked, syncKey, showsTime, marks, onHover } = setup;
   const axis = {
     font: FONT,
     stroke: () => paint("muted"),
@@ -51,6 +53,7 @@ export function plot(parent: HTMLElement, width: number, setup: Setup): uPlot {
     height: STRIP_HEIGHT + (showsTime ? TIME_AXIS_HEIGHT : 0),
     padding: [8, 24, showsTime ? 0 : 7, 0],
     legend: { show: false },
+    tzDate: (seconds) => uPlot.tzDate(new Date(seconds * 1000), "Etc/UTC"),
     cursor: { y: false, sync: { key: syncKey }, drag: { x: false }, points: { size: 6 } },
     scales: { y: { range: (_, __, most) => [0, most > 0 ? most * 1.12 : 1] } },
     axes: [
@@ -69,6 +72,7 @@ export function plot(parent: HTMLElement, width: number, setup: Setup): uPlot {
       },
     ],
     series: [{}, ...looks.map(series)],
+    bands: isStacked ? looks.slice(1).map((_, at) => ({ series: [at + 2, at + 1] })) : [],
     hooks: {
       drawAxes: [(chart) => drawMarks(chart, marks())],
       setCursor: [(chart) => onHover(chart.cursor.idx ?? null)],

@@ -1,74 +1,74 @@
 import { useState } from "preact/hooks";
-import { call } from "../api/client";
-import { useErrand } from "../api/poll";
-import type { Preview } from "../api/types";
+import { useAction } from "../api/action";
+import { submitJob, update } from "../api/changes";
+import { call, jobPath, Problem, STATUS } from "../api/client";
+import type { Report } from "../api/types";
 import { fieldsOf } from "../parts/form";
-import { Empty, Panel, Refusal } from "../parts/Panel";
+import { Refusal } from "../parts/Panel";
 import { jobLink } from "../route";
-import { useDraft, useExplanation } from "./draft";
-import { Plan, Prediction } from "./Plan";
-import { Rows } from "./Rows";
-import { SqlEditor } from "./SqlEditor";
+import { UpdateDialog } from "../script/UpdateDialog";
+import { useDraft } from "./draft";
+import { Workbench } from "./Workbench";
 
-const USUAL_RATE = 10_000;
+const open = ({ name }: Report) => (location.hash = jobLink(name));
 
 export function QueryPage() {
   const [text, setText] = useDraft();
-  const [rate, setRate] = useState<number | null>(USUAL_RATE);
-  const [preview, setPreview] = useState<Preview>();
-  const checked = useExplanation(text, rate);
-  const [previewing, submitting] = [useErrand(), useErrand()];
-  const explanation = checked?.explanation;
+  const [namesake, setNamesake] = useState<Report>();
+  const submitting = useAction("Submit the query");
 
-  const showRows = async () => {
-    setPreview(undefined);
-    setPreview(await call<Preview>("POST", "preview", { text }));
-  };
   const submit = (event: SubmitEvent) => {
     const name = fieldsOf(event)("name");
-    submitting.run(async () => {
-      await call("POST", "jobs", { name, script: { text } });
-      location.hash = jobLink(name);
-    });
+    const work = () =>
+      submitJob(name, { text }).catch(async (thrown: unknown) => {
+        if (Problem.from(thrown).status !== STATUS.changed) throw thrown;
+        setNamesake(await call<Report>("GET", `${jobPath(name)}?last=0`));
+        throw new Problem(`a job called ${name} exists; update it, or choose another name`, STATUS.changed);
+      });
+    submitting.run(work, open);
+  };
+  const edit = (changed: string) => {
+    submitting.clearProblem();
+    setText(changed);
   };
 
   return (
     <div class="stack">
       <h1>New query</h1>
-      <Panel title="Script" tools={<span class="hint">Flink SQL, checked as you type</span>}>
-        <SqlEditor
-          text={text}
-          onChange={setText}
-          faults={checked?.text === text ? explanation?.faults : undefined}
-        />
-        <Refusal problem={checked?.problem} />
-        {explanation?.warnings.map((warning) => (
-          <p class="notice warn">{warning}</p>
-        ))}
+      <Workbench draft={{ script: { text } }} onText={edit}>
         <form class="tools" onSubmit={submit}>
-          <button type="button" aria-disabled={previewing.isBusy} onClick={() => previewing.run(showRows)}>
-            Preview
-          </button>
           <span class="spacer" />
           <label class="inline">
             Job name
-            <input name="name" required autocomplete="off" spellcheck={false} />
+            <input
+              name="name"
+              required
+              autocomplete="off"
+              spellcheck={false}
+              onInput={submitting.clearProblem}
+            />
           </label>
           <button class="primary" aria-disabled={submitting.isBusy}>
             {submitting.isBusy ? "Starting…" : "Submit"}
           </button>
         </form>
         <Refusal problem={submitting.problem} />
-      </Panel>
-      {(previewing.isBusy || previewing.problem !== undefined || preview) && (
-        <Panel title="Preview" tools={<span class="hint">Nothing is written to any table</span>}>
-          <Refusal problem={previewing.problem} />
-          {previewing.isBusy && <Empty>Running for up to 10 s…</Empty>}
-          {preview && <Rows preview={preview} />}
-        </Panel>
+      </Workbench>
+      {namesake && (
+        <UpdateDialog
+          title={`Update ${namesake.name}`}
+          verb="Update"
+          job={namesake}
+          replacement={update({ text })}
+          onDone={open}
+          onClose={() => setNamesake(undefined)}
+        >
+          <p class="notice warn">
+            A job called {namesake.name} exists, and its state is {namesake.state}. You can give it this
+            script, or cancel and choose another name.
+          </p>
+        </UpdateDialog>
       )}
-      <Plan explanation={explanation} />
-      <Prediction explanation={explanation} rate={rate} onRate={setRate} />
     </div>
   );
 }

@@ -1,9 +1,8 @@
-import { useEffect, useRef, useState } from "preact/hooks";
+import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { Fault } from "../api/types";
 import type { Editor } from "./editor";
 
 interface Props {
-  /** Only what the editor starts with. */
   text: string;
   onChange: (text: string) => void;
   /** Those of the present text, once they are known. */
@@ -12,18 +11,22 @@ interface Props {
 
 export function SqlEditor({ text, onChange, faults }: Props) {
   const host = useRef<HTMLDivElement>(null);
+  const listener = useRef(onChange);
   const [first] = useState(text);
   const [editor, setEditor] = useState<Editor | "missing">();
   const ready = editor === "missing" ? undefined : editor;
 
   useEffect(() => {
+    const tell = (typed: string) => listener.current(typed);
     import("./editor").then(
-      ({ openEditor }) => host.current && setEditor(openEditor(host.current, first, onChange)),
+      ({ openEditor }) => host.current && setEditor(openEditor(host.current, first, tell)),
       () => setEditor("missing"),
     );
-  }, [first, onChange]);
+  }, [first]);
   useEffect(() => ready?.destroy, [ready]);
-  useEffect(() => faults && ready?.mark(faults), [ready, faults]);
+  useLayoutEffect(() => void (listener.current = onChange), [onChange]);
+  useLayoutEffect(() => ready?.show(text), [ready, text]);
+  useLayoutEffect(() => ready?.mark(faults ?? []), [ready, faults]);
 
   return (
     <>

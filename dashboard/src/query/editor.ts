@@ -5,12 +5,15 @@ import { defaultKeymap, history, historyKeymap } from "@codemirror/commands";
 import { sql, SQLDialect } from "@codemirror/lang-sql";
 import { bracketMatching, HighlightStyle, syntaxHighlighting } from "@codemirror/language";
 import { type Diagnostic, lintKeymap, setDiagnostics } from "@codemirror/lint";
+import { Transaction } from "@codemirror/state";
 import { EditorView, keymap, lineNumbers } from "@codemirror/view";
 import { tags } from "@lezer/highlight";
 import type { Fault } from "../api/types";
 
 export interface Editor {
   mark: (faults: Fault[]) => void;
+  /** Takes a text that did not come from typing. */
+  show: (text: string) => void;
   goTo: (at: NonNullable<Fault["at"]>) => void;
   destroy: () => void;
 }
@@ -74,8 +77,9 @@ export function openEditor(host: HTMLElement, text: string, onChange: (text: str
       [sql({ dialect: FLINK, upperCaseKeywords: true }), syntaxHighlighting(COLOURS), LOOK, OVERTYPING],
       keymap.of([...defaultKeymap, ...historyKeymap, ...lintKeymap]),
       EditorView.contentAttributes.of({ "aria-label": "SQL" }),
-      EditorView.updateListener.of(({ docChanged, state }) => {
-        if (docChanged) onChange(state.doc.toString());
+      EditorView.updateListener.of(({ docChanged, state, transactions }) => {
+        const isShown = transactions.some((change) => change.annotation(Transaction.remote));
+        if (docChanged && !isShown) onChange(state.doc.toString());
       }),
     ],
   });
@@ -100,6 +104,11 @@ export function openEditor(host: HTMLElement, text: string, onChange: (text: str
   };
   return {
     mark: (faults) => view.dispatch(setDiagnostics(view.state, faults.flatMap(diagnose))),
+    show(text) {
+      if (view.state.doc.eq(view.state.toText(text))) return;
+      const changes = { from: 0, to: view.state.doc.length, insert: text };
+      view.dispatch({ changes, annotations: Transaction.remote.of(true) });
+    },
     goTo(at) {
       view.dispatch({ selection: { anchor: offset(at) }, scrollIntoView: true });
       view.focus();
