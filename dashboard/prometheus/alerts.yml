@@ -10,43 +10,30 @@ groups:
           description: Workers flow on, but nothing is checkpointed or restarted. Check ZooKeeper and each nimbus.
 
       - alert: IsobarJobFailed
-        expr: isobar_job_state{state="failed"} == 1
+        expr: isobar_job_health{verdict="failed"} == 1
         labels: { severity: critical }
         annotations:
           summary: "{{ $labels.job_name }} has failed."
           description: "`isobar status {{ $labels.job_name }}` says why. `isobar update` starts it again."
 
-      - alert: IsobarJobRecovering
-        expr: avg_over_time(isobar_job_state{state="recovering"}[5m]) > 0.5
-        for: 5m
+      # The server has already waited for a minute before it gives this verdict.
+      - alert: IsobarJobStalled
+        expr: isobar_job_health{verdict="stalled"} == 1
         labels: { severity: critical }
         annotations:
-          summary: "{{ $labels.job_name }} keeps restarting, or cannot start."
-          description: "`isobar status {{ $labels.job_name }}` says why."
+          summary: "{{ $labels.job_name }} is down or stuck, or its watermark stands still."
+          description: "`isobar status {{ $labels.job_name }}` names the component, the cause and the cure."
 
-      - alert: IsobarObjectiveMissed
-        expr: rate(isobar_job_missed_seconds_total[5m]) / rate(isobar_job_measured_seconds_total[5m]) > 0.1
-        for: 5m
-        labels: { severity: critical }
-        annotations:
-          summary: "{{ $labels.job_name }} misses its latency objective {{ $value | humanizePercentage }} of the time."
-          description: Its page on the dashboard names the bottleneck, and says what would help.
-
-      - alert: IsobarComponentInTrouble
-        expr: isobar_component_troubled == 1
-        for: 2m
-        labels: { severity: critical }
-        annotations:
-          summary: "Something outside {{ $labels.job_name }} is failing its component {{ $labels.component }}."
-          description: Its page on the dashboard has the message.
-
-      - alert: IsobarAccuracyLowered
-        expr: isobar_job_accuracy_ratio < 1
-        for: 15m
+      # A job that keeps restarting is ok for moments in between, so this goes by the share of the time.
+      - alert: IsobarJobDegraded
+        expr: avg_over_time(isobar_job_health{verdict="degraded"}[5m]) > 0.25
+        for: 10m
         labels: { severity: warning }
         annotations:
-          summary: "{{ $labels.job_name }} gives up accuracy to keep up."
-          description: Raise its limits or add a supervisor, and the accuracy comes back by itself.
+          summary: "{{ $labels.job_name }} is degraded {{ $value | humanizePercentage }} of the time."
+          description: >-
+            It restarts, waits for a service, misses its objective or gives up accuracy.
+            `isobar status {{ $labels.job_name }}` says which.
 
       - alert: IsobarCheckpointOld
         expr: time() - isobar_job_checkpoint_timestamp_seconds > 900

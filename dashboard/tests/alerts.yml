@@ -6,18 +6,13 @@ tests:
       - { series: 'isobar_leader{job="led", instance="a"}', values: 1x30 }
       - { series: 'isobar_leader{job="led", instance="b"}', values: 0x30 }
       - { series: 'isobar_leader{job="leaderless"}', values: 0x30 }
-      - { series: 'isobar_job_state{job_name="well", state="failed"}', values: 0x30 }
-      - { series: 'isobar_job_state{job_name="well", state="recovering"}', values: 0x27 1 0 0 }
-      - { series: 'isobar_job_state{job_name="failed", state="failed"}', values: 1x30 }
-      - { series: 'isobar_job_state{job_name="looping", state="recovering"}', values: 1x26 0 1 1 1 }
-      - { series: 'isobar_job_measured_seconds_total{job_name="well"}', values: 0+60x30 }
-      - { series: 'isobar_job_measured_seconds_total{job_name="slow"}', values: 0+60x30 }
-      - { series: 'isobar_job_missed_seconds_total{job_name="well"}', values: 0+1x30 }
-      - { series: 'isobar_job_missed_seconds_total{job_name="slow"}', values: 0+20x30 }
-      - { series: 'isobar_component_troubled{job_name="well"}', values: 0x30 }
-      - { series: 'isobar_component_troubled{job_name="cut"}', values: 1x30 }
-      - { series: 'isobar_job_accuracy_ratio{job_name="well"}', values: 1x30 }
-      - { series: 'isobar_job_accuracy_ratio{job_name="slow"}', values: 0.5x30 }
+      - { series: 'isobar_job_health{job_name="well", verdict="ok"}', values: 1x27 0 1 1 }
+      - { series: 'isobar_job_health{job_name="well", verdict="degraded"}', values: 0x27 1 0 0 }
+      - { series: 'isobar_job_health{job_name="well", verdict="stalled"}', values: 0x30 }
+      - { series: 'isobar_job_health{job_name="well", verdict="failed"}', values: 0x30 }
+      - { series: 'isobar_job_health{job_name="failed", verdict="failed"}', values: 1x30 }
+      - { series: 'isobar_job_health{job_name="stuck", verdict="stalled"}', values: 0x29 1 }
+      - { series: 'isobar_job_health{job_name="looping", verdict="degraded"}', values: 1x26 0 1 1 1 }
       - { series: 'isobar_job_checkpoint_timestamp_seconds{job_name="well"}', values: 0+60x30 }
       - { series: 'isobar_job_checkpoint_timestamp_seconds{job_name="cut"}', values: 0x30 }
       - { series: 'isobar_job_rows_in_total{job_name="well"}', values: 0+1000x30 }
@@ -38,10 +33,8 @@ tests:
         exp_samples:
           - { value: 1, labels: '{alertname="IsobarNoLeader", job="leaderless"}' }
           - { value: 1, labels: '{alertname="IsobarJobFailed", job_name="failed"}' }
-          - { value: 1, labels: '{alertname="IsobarJobRecovering", job_name="looping"}' }
-          - { value: 1, labels: '{alertname="IsobarObjectiveMissed", job_name="slow"}' }
-          - { value: 1, labels: '{alertname="IsobarComponentInTrouble", job_name="cut"}' }
-          - { value: 1, labels: '{alertname="IsobarAccuracyLowered", job_name="slow"}' }
+          - { value: 1, labels: '{alertname="IsobarJobStalled", job_name="stuck"}' }
+          - { value: 1, labels: '{alertname="IsobarJobDegraded", job_name="looping"}' }
           - { value: 1, labels: '{alertname="IsobarCheckpointOld", job_name="cut"}' }
           - { value: 1, labels: '{alertname="IsobarRowsLeftOut", job_name="lossy"}' }
           - { value: 1, labels: '{alertname="IsobarShortOfSupervisors", job="short"}' }
