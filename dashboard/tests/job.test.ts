@@ -1,8 +1,17 @@
 import assert from "node:assert/strict";
-import { readFileSync } from "node:fs";
 import { test } from "node:test";
 import type { Report } from "../src/api/types";
-import { cells, follow, panel, press, verdict, visit, writeSql } from "./harness/browser";
+import {
+  cells,
+  confirm,
+  dialogClosed,
+  follow,
+  panel,
+  press,
+  verdict,
+  visit,
+  writeSql,
+} from "./harness/browser";
 import { COUNTS, OVERLOADED } from "./harness/scripts";
 import { Site, waitFor } from "./harness/site";
 
@@ -31,14 +40,12 @@ test("a user submits a query, watches the optimizer rescale it, reads why, and s
   );
   assert.equal((await cells(panel(page, "Models of CPU"))).length, 4);
 
-  await press(page, "Stop");
-  await press(page.getByRole("dialog"), "Stop");
+  await confirm(page, "Stop");
   await verdict(page, "Stopped");
   await page.getByText(/Its last savepoint is .*counts-/).waitFor();
   assertQuiet();
 
-  await press(page, "Forget");
-  await press(page.getByRole("dialog"), "Forget");
+  await confirm(page, "Forget");
   await page.getByText("There are no jobs yet").waitFor();
   // The page may have asked after the job just as it was forgotten.
   assertQuiet(/status of 404/);
@@ -63,13 +70,12 @@ test("the keyboard alone pauses the optimizer, rescales, and changes the objecti
     await page.keyboard.type(text);
     await page.keyboard.press("Enter");
   };
-  const closed = () => page.getByRole("dialog").waitFor({ state: "detached" });
 
   await tabTo("Change objective");
   await answer("0");
   await page.getByRole("alert").getByText("the latency must be above 0").waitFor();
   await answer("80");
-  await closed();
+  await dialogClosed(page);
   await page.getByText("objective 80 ms").waitFor();
   await waitFor("a linger that fits the objective", async () => {
     return (await server.call<Report>("GET", "jobs/counts")).shape.linger_ms < 80;
@@ -80,7 +86,7 @@ test("the keyboard alone pauses the optimizer, rescales, and changes the objecti
   await page.getByRole("button", { name: "Resume optimizer", disabled: false }).waitFor();
   await tabTo("Rescale");
   await answer("3");
-  await closed();
+  await dialogClosed(page);
   await panel(page, "Topology")
     .getByRole("button", { name: /pinned × 3/ })
     .waitFor();
@@ -101,59 +107,35 @@ test("a job that falls behind comes first, with its bottleneck named", async (t)
   await server.submit("swamped", OVERLOADED);
   const { page, assertQuiet } = await visit(t, server.url);
   const first = panel(page, "Jobs").locator("tbody tr").first();
-  await first.filter({ hasText: /swamped.*Objective missed.*The bottleneck is window-1/ }).waitFor();
+  await first
+    .filter({ hasText: /swamped.*Degraded.*objective.*is missed.*The bottleneck is window-1/ })
+    .waitFor();
   assert.deepEqual(
     (await cells(panel(page, "Workers"))).map((row) => row[1]),
     ["a-calm-one", "swamped"],
   );
 
   await follow(page, "swamped");
-  await verdict(page, "Objective missed. The bottleneck is window-1.");
-  await page.getByRole("button", { name: /Bottleneck.*window-1/ }).click();
+  await verdict(page, /^Degraded.*The bottleneck is window-1/);
+  await page.getByRole("button", { name: /Degraded.*window-1/ }).click();
   await panel(page, "Executors of window-1").waitFor();
   await page.reload();
   assert.equal((await cells(panel(page, "Executors of window-1"))).length, 1);
   assertQuiet();
 });
 
-test("history outlasts the page, and its CSV adds up against the user's baseline", async (t) => {
+test("a move that is undone says so, whatever advice has followed it", async (t) => {
   const server = await new Site(t).serve();
-  await server.submit("counts", COUNTS, {
-    "optimizer.policy": "off",
-    "execution.checkpointing.interval": "500 ms",
-  });
-  await waitFor(
-    "some history",
-    async () => (await server.call<Report>("GET", "jobs/counts")).usage.seconds > 4,
+  await server.submit("counts", COUNTS, { "parallelism.default": "4" });
+  const { page, assertQuiet } = await visit(t, `${server.url}/#/jobs/counts/optimizer`);
+  const decisions = panel(page, "Decisions");
+  await decisions.getByText("Carried out").first().waitFor();
+  await server.call("PUT", "jobs/counts/freeze");
+  await page.getByText("The optimizer is paused").waitFor();
+  const undone = (await server.call<Report>("POST", "jobs/counts/undo")).decisions.findLast(
+    ({ fate }) => fate === "undone",
   );
-  const { usage } = await server.call<Report>("POST", "jobs/counts/stop");
-
-  const { page, assertQuiet } = await visit(t, `${server.url}/#/jobs/counts`);
-  await page.getByRole("img", { name: "Latency over time" }).waitFor();
-  assert.equal(await panel(page, "History").locator("canvas").count(), 5);
-  await follow(page, "Events");
-  assert.ok((await cells(panel(page, "Checkpoints"))).length > 1);
-  await panel(page, "Log").getByText("The job has stopped.").waitFor();
-
-  await follow(page, "Cost");
-  await page.getByLabel("Baseline cores").fill("4");
-  await page.locator(".tiles div", { hasText: "CPU saved" }).getByText("75%").waitFor();
-  assert.match(page.url(), /cores=4/);
-  const [download] = await Promise.all([page.waitForEvent("download"), press(page, "Export CSV")]);
-  const [names = [], ...rows] = readFileSync(await download.path(), "utf8")
-    .trim()
-    .split("\r\n")
-    .map((line) => line.split(","));
-  const expected = {
-    seconds: usage.seconds,
-    core_hours_baseline: (4 * usage.seconds) / 3600,
-    core_hours_reserved: usage.seconds / 3600,
-    core_hours_used: usage.used_seconds.cores / 3600,
-    gb_hours_used: usage.used_seconds.memory_bytes / 2 ** 30 / 3600,
-  };
-  for (const [name, total] of Object.entries(expected)) {
-    const sum = rows.reduce((sum, row) => sum + Number(row[names.indexOf(name)]), 0);
-    assert.ok(Math.abs(sum / total - 1) < 1e-6, `${name} adds up to ${sum}, and not ${total}`);
-  }
+  assert.ok(undone);
+  await decisions.locator("summary", { hasText: undone.reason }).getByText("Undone").last().waitFor();
   assertQuiet();
 });

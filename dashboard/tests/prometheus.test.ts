@@ -5,6 +5,7 @@ import { join } from "node:path";
 import { test } from "node:test";
 import { panel, visit } from "./harness/browser";
 import { COUNTS } from "./harness/scripts";
+import { zookeeper } from "./harness/services";
 import { freePort, ROOT, type Server, Site, waitFor } from "./harness/site";
 
 const TOKEN = "only-for-tests";
@@ -56,7 +57,7 @@ test("the alert rules are valid, and fire for what is ailing alone", () => {
 
 test("a cluster, under a real Prometheus", async (t) => {
   const site = new Site(t, TOKEN);
-  const member = ["--zookeeper", await site.zookeeper()];
+  const member = ["--zookeeper", await zookeeper(site)];
   const nimbus = () => site.isobar("nimbus", ...member, "--checkpoints", "state", "--listen", "127.0.0.1:0");
   const leader = await nimbus();
   await leader.process.says(/This nimbus leads/);
@@ -111,7 +112,10 @@ test("a cluster, under a real Prometheus", async (t) => {
 
   await t.test("a job's series end with it", async () => {
     await leader.call("POST", "jobs/counts/stop");
-    await holds('count({job_name="counts"}) == count(isobar_job_state{job_name="counts"})');
+    await holds(
+      'count({job_name="counts"}) == count({__name__=~"isobar_job_(state|health)", job_name="counts"})',
+    );
+    await holds('isobar_job_health{job_name="counts", verdict="ok"} == 1');
     await leader.call("DELETE", "jobs/counts?forget=true");
     await holds('absent({job_name="counts"}) and on () absent({job_id=~"counts-.*"})');
     assert.doesNotMatch((await scrape(leader)) + (await scrape(supervisor)), /counts/);

@@ -1,7 +1,8 @@
 /** Real headless Chromium, which is found on PATH or named by the variable CHROMIUM. */
 
 import assert from "node:assert/strict";
-import { existsSync } from "node:fs";
+import { EventEmitter, once } from "node:events";
+import { existsSync, readFileSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { chromium, type Locator, type Page } from "playwright-core";
 import { PATIENCE_MS, type Scope } from "./site";
@@ -25,8 +26,15 @@ export async function visit(scope: Scope, url: string, ...servers: string[]): Pr
     args: ["--disable-gpu", "--disable-quic"],
   });
   scope.after(() => browser.close());
-  const page = await browser.newPage({ viewport: { width: 1360, height: 900 } });
-  page.setDefaultTimeout(PATIENCE_MS);
+  const context = await browser.newContext({
+    viewport: { width: 1360, height: 900 },
+    // Far from UTC, so that a local time would show.
+    timezoneId: "Asia/Kolkata",
+    // A test's certificate is signed by itself.
+    ignoreHTTPSErrors: true,
+  });
+  context.setDefaultTimeout(PATIENCE_MS);
+  const page = await context.newPage();
 
   const complaints: string[] = [];
   const origins = [url, ...servers].map((known) => new URL(known).origin);
@@ -66,8 +74,44 @@ export function verdict(page: Page, text: string | RegExp): Promise<void> {
   return page.getByRole("status").filter({ hasText: text }).waitFor();
 }
 
+/** Presses a button that opens a dialog, and then that dialog's own. */
+export async function confirm(page: Page, opener: string, verb = opener): Promise<void> {
+  await press(page, opener);
+  await press(page.getByRole("dialog"), verb);
+}
+
+export function dialogClosed(page: Page): Promise<void> {
+  return page.getByRole("dialog").waitFor({ state: "detached" });
+}
+
+export async function signIn(page: Page, token: string): Promise<void> {
+  await page.getByLabel("Token").fill(token);
+  await press(page, "Sign in");
+}
+
+export function tile(page: Page, label: string): Locator {
+  return page.locator(".tiles > div").filter({ has: page.locator("dt").getByText(label, { exact: true }) });
+}
+
+export function editor(page: Page): Locator {
+  return page.getByRole("textbox", { name: "SQL" });
+}
+
+/** The rows of a panel's export, each by the names of the columns. No cell may have a comma in it. */
+export async function exported(page: Page, title: string): Promise<Partial<Record<string, string>>[]> {
+  const [download] = await Promise.all([
+    page.waitForEvent("download"),
+    press(panel(page, title), "Export CSV"),
+  ]);
+  const lines = readFileSync(await download.path(), "utf8")
+    .trim()
+    .split("\r\n");
+  const [names = [], ...rows] = lines.map((line) => line.split(","));
+  return rows.map((row) => Object.fromEntries(names.map((name, at) => [name, row[at]])));
+}
+
 export async function writeSql(page: Page, script: string): Promise<void> {
-  await page.getByRole("textbox", { name: "SQL" }).focus();
+  await editor(page).focus();
   await page.keyboard.press("ControlOrMeta+a");
   await page.keyboard.insertText(script);
 }
@@ -77,4 +121,15 @@ export async function cells(table: Locator): Promise<string[][]> {
   const rows = table.locator("tbody tr");
   await rows.first().waitFor();
   return rows.evaluateAll((all) => all.map((row) => [...row.children].map((cell) => cell.textContent)));
+}
+
+/** As on a slow network, these requests reach the server only once the function that it gives is called. */
+export async function holdBack(page: Page, url: string): Promise<() => void> {
+  const gate = new EventEmitter();
+  const released = once(gate, "open");
+  await page.route(url, async (route) => {
+    await released;
+    await route.continue();
+  });
+  return () => gate.emit("open");
 }

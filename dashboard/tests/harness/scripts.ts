@@ -27,3 +27,10 @@ CREATE TABLE events (k INT, v INT, ts TIMESTAMP(3), WATERMARK FOR ts AS ts - INT
 CREATE TABLE counts (k INT, n BIGINT) WITH ('connector' = 'blackhole');
 INSERT INTO counts SELECT k, COUNT(DISTINCT v)
 FROM TABLE(HOP(TABLE events, DESCRIPTOR(ts), INTERVAL '0.1' SECOND, INTERVAL '5' SECOND)) GROUP BY window_start, window_end, k;`;
+
+/** It keeps other state than `COUNTS` does. */
+export const LONGER_COUNTS = COUNTS.replace("DESCRIPTOR(ts), INTERVAL '1'", "DESCRIPTOR(ts), INTERVAL '2'");
+
+export function csvTable(name: string, columns: string, path: string): string {
+  return `CREATE TABLE ${name} (${columns}) WITH ('connector' = 'filesystem', 'path' = '${path}', 'format' = 'csv');\n`;
+}

@@ -1,16 +1,17 @@
 /** A temporary folder, and real processes that run in it on loopback. */
 
-import { type ChildProcess, spawn } from "node:child_process";
+import { type ChildProcess, spawn, type SpawnOptions } from "node:child_process";
 import { once } from "node:events";
 import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { type AddressInfo, createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { setTimeout } from "node:timers/promises";
+import type { Report } from "../../src/api/types";
 
 export const ROOT = resolve(import.meta.dirname, "../../..");
 /** Only a test that would otherwise hang takes this long. */
-export const PATIENCE_MS = 90_000;
+export const PATIENCE_MS = 120_000;
 
 const ISOBAR = resolve(
   ROOT,
@@ -99,18 +100,29 @@ export class Server {
   async submit(name: string, text: string, settings: Record<string, string> = {}): Promise<void> {
     await this.call("POST", "jobs", { name, script: { text, settings } });
   }
+
+  /** Waits for a report of the job that passes the check. */
+  report(name: string, check: (report: Report) => boolean = () => true): Promise<Report> {
+    return waitFor(`${name} to pass ${check.toString()}`, async () => {
+      const report = await this.call<Report>("GET", `jobs/${name}`);
+      return check(report) && report;
+    });
+  }
 }
+
+type Options = Pick<SpawnOptions, "cwd" | "uid" | "gid"> & { killSignal?: NodeJS.Signals };
 
 export class Site {
   readonly folder = mkdtempSync(join(tmpdir(), "isobar-"));
-  private readonly processes: Process[] = [];
+  private readonly processes: { started: Process; lastSignal?: NodeJS.Signals }[] = [];
 
   constructor(
     scope: Scope,
-    readonly token?: string,
+    /** For the processes that are started from now on. */
+    public token?: string,
   ) {
     scope.after(async () => {
-      await Promise.all(this.processes.map((process) => process.end()));
+      await Promise.all(this.processes.map(({ started, lastSignal }) => started.end(lastSignal)));
       rmSync(this.folder, { recursive: true, force: true, maxRetries: 5 });
     });
   }
@@ -119,42 +131,29 @@ export class Site {
     writeFileSync(join(this.folder, name), text);
   }
 
-  start(program: string, args: string[]): Process {
+  start(program: string, args: string[], { killSignal, ...options }: Options = {}): Process {
     const inherited = Object.entries(process.env).filter(([name]) => !name.startsWith("ISOBAR_"));
     const env = { ...Object.fromEntries(inherited), XDG_DATA_HOME: this.folder, ISOBAR_TOKEN: this.token };
     const started = new Process(
-      spawn(program, args, { cwd: this.folder, env, stdio: ["ignore", "ignore", "pipe"] }),
+      spawn(program, args, { cwd: this.folder, env, stdio: ["ignore", "ignore", "pipe"], ...options }),
     );
-    this.processes.push(started);
+    this.processes.push({ started, lastSignal: killSignal });
     return started;
+  }
+
+  /** Waits until the program has ended, which it must do without an error. */
+  async run(program: string, args: string[], options?: Options): Promise<void> {
+    const started = this.start(program, args, options);
+    if ((await started.exit) !== 0) throw new Error(`${program} failed: ${started.log}`);
   }
 
   /** Starts an isobar command that says where it listens. */
   async isobar(...args: string[]): Promise<Server> {
     const started = this.start(ISOBAR, args);
-    return new Server(started, await started.says(/(http:\/\/127\.0\.0\.1:\d+)\D/), this.token);
+    return new Server(started, await started.says(/(https?:\/\/127\.0\.0\.1:\d+)\D/), this.token);
   }
 
-  serve(port = 0): Promise<Server> {
-    return this.isobar("serve", "--listen", `127.0.0.1:${port}`, "--slots", "128");
-  }
-
-  /** Returns its address. */
-  async zookeeper(): Promise<string> {
-    const port = await freePort();
-    this.write(
-      "zoo.cfg",
-      `tickTime=500\ndataDir=./zoo\nclientPortAddress=127.0.0.1\nclientPort=${port}\nadmin.enableServer=false\n`,
-    );
-    const jars = "/usr/share/java/zookeeper.jar:/usr/share/java/slf4j-simple.jar";
-    const server = this.start("java", [
-      "-Xmx128m",
-      "-cp",
-      jars,
-      "org.apache.zookeeper.server.ZooKeeperServerMain",
-      "./zoo.cfg",
-    ]);
-    await server.says(/binding to port/);
-    return `127.0.0.1:${port}`;
+  serve(port = 0, ...args: string[]): Promise<Server> {
+    return this.isobar("serve", "--listen", `127.0.0.1:${port}`, "--slots", "128", ...args);
   }
 }
