@@ -40,9 +40,16 @@ impl Keys {
     /// Encodes and hashes the first `rows` rows of these columns.
     pub fn encode<'a>(columns: impl IntoIterator<Item = &'a ArrayRef>, rows: usize) -> Self {
         let encoder = KeyEncoder::new(columns);
-        if let [ColumnReader { nulls: None, values: ColumnValues::Integers(numbers) }] = encoder.0[..] {
-            return Self::of_integers(&numbers[..rows]);
+        match encoder.0[..] {
+            [] => Self { codes: Some(vec![0; rows].into()), ..Self::by_rows(&encoder, 1) },
+            [ColumnReader { nulls: None, values: ColumnValues::Integers(numbers) }] => {
+                Self::of_integers(&numbers[..rows])
+            }
+            _ => Self::by_rows(&encoder, rows),
         }
+    }
+
+    fn by_rows(encoder: &KeyEncoder, rows: usize) -> Self {
         let mut bytes = Vec::with_capacity(rows * encoder.0.len() * TYPICAL_VALUE_BYTES);
         let mut offsets = Vec::with_capacity(rows + 1);
         offsets.push(0);

@@ -28,7 +28,7 @@ impl<'a> Key<'a> {
 }
 
 impl PartialEq for Key<'_> {
-    /// A short key is compared as two words, which may overlap, since a call to `memcmp` costs more.
+    /// A call to `memcmp` costs more than a short key's comparison, and far more with an empty key's dangling pointer.
     #[inline]
     fn eq(&self, other: &Self) -> bool {
         let ours = self.bytes;
@@ -36,13 +36,19 @@ impl PartialEq for Key<'_> {
         self.hash == other.hash
             && ours.len() == theirs.len()
             && match ours.len() {
-                8..=16 => {
-                    ours.first_chunk::<8>() == theirs.first_chunk()
-                        && ours.last_chunk::<8>() == theirs.last_chunk()
-                }
+                0 => true,
+                4..8 => have_same_ends::<4>(ours, theirs),
+                8..16 => have_same_ends::<8>(ours, theirs),
+                16..=32 => have_same_ends::<16>(ours, theirs),
                 _ => ours == theirs,
             }
     }
+}
+
+/// Compares the first `N` bytes and the last, which may overlap.
+#[inline]
+fn have_same_ends<const N: usize>(ours: &[u8], theirs: &[u8]) -> bool {
+    ours.first_chunk::<N>() == theirs.first_chunk() && ours.last_chunk::<N>() == theirs.last_chunk()
 }
 
 /// The unit of ownership: all keys of one group live on one task and move together.

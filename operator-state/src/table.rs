@@ -163,7 +163,10 @@ impl<V: Stored> Table<V> {
         let half = key.hash as u32;
         let matches = |indexed: &IndexEntry| {
             indexed.half_hash == half
-                && self.pages.entry(locate(indexed.slot)).is_some_and(|entry| *entry.key == *key.bytes)
+                && self
+                    .pages
+                    .entry(locate(indexed.slot))
+                    .is_some_and(|entry| Key { bytes: &entry.key, ..key } == key)
         };
         self.index.find(widen(half), matches).map(|indexed| indexed.slot)
     }

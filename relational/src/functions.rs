@@ -1,11 +1,11 @@
-//! The scalar functions, each a signature and a body that works on one row.
+//! The scalar functions, each a signature and a body that works on one row or on whole columns.
 //!
 //! To add one, add an entry to the list in the file for its subject. A name that starts with `$`
 //! stands for syntax, such as `LIKE`, and cannot be called by name.
 //!
 //! `signature` checks a call, `argument_row` is what a body reads, and `user` holds a program's own functions. The subjects:
 //!
-//! - numbers and times: `math`, `temporal`;
+//! - numbers and times: `math`, `temporal`, `time_fields`;
 //! - text: `strings`, `printf`, `encodings`, and `patterns`, which rests on `regex_cache` and `java_regex`;
 //! - arrays and maps: `collections`, `arrays`;
 //! - JSON: `json`, and `json_query`, which rests on `json_path` and `json_steps`;
@@ -29,6 +29,7 @@ mod signature;
 mod strings;
 mod summaries;
 mod temporal;
+mod time_fields;
 mod user;
 
 use std::collections::HashMap;
@@ -42,7 +43,7 @@ use isobar_types::{Value, column};
 use crate::expression::{Checked, Expr, Node};
 use crate::{CallError, ExprError};
 use argument_row::ArgumentRow;
-use signature::Function;
+use signature::{Body, Function, RowBody};
 pub use user::UserFunction;
 
 /// The longest text that a function may build by replacing or joining, and the most that it may build for a batch.
@@ -63,6 +64,7 @@ static FUNCTIONS: LazyLock<HashMap<&str, Function>> = LazyLock::new(|| {
         printf::all(),
         strings::all(),
         temporal::all(),
+        time_fields::all(),
     ];
     let named = |function: Function| function.names.split(' ').map(move |name| (name, function.clone()));
     all.into_iter().flatten().flat_map(named).collect()
@@ -99,15 +101,34 @@ impl Expr {
     }
 }
 
-/// Runs a function's body on each row. The first row that it refuses fails the batch.
+/// Runs a function's body. The first row that it refuses fails the batch.
 pub(crate) fn evaluate(name: &str, call: &Expr, batch: &Batch) -> Result<ArrayRef> {
     if let Some(function) = user::find(name) {
         return function.evaluate(call, batch);
     }
     let function = find(name).map_err(|unknown| Error::Failed(unknown.to_string()))?;
-    let varying = call.arguments.iter().enumerate().filter(|(_, argument)| argument.as_literal().is_none());
-    let columns: Vec<_> =
-        varying.map(|(at, argument)| Ok((at, argument.evaluate_coded(batch)?))).collect::<Result<_>>()?;
+    let arguments = call.arguments.iter();
+    let values = match function.body {
+        Body::ByColumn(body) => {
+            body(call, &arguments.map(|argument| argument.evaluate_coded(batch)).collect::<Result<Vec<_>>>()?)
+        }
+        Body::ByRow(body) => {
+            let varying = arguments.enumerate().filter(|(_, argument)| argument.as_literal().is_none());
+            let columns = varying.map(|(at, argument)| Ok((at, argument.evaluate_coded(batch)?)));
+            by_row(body, function.takes_nulls, call, &columns.collect::<Result<Vec<_>>>()?, batch.rows)
+        }
+    };
+    values.map_err(|error| Error::Failed(format!("{}: {error}", name.trim_start_matches('$'))))
+}
+
+/// `columns` are the arguments that are no literals, with their positions.
+fn by_row(
+    body: RowBody,
+    takes_nulls: bool,
+    call: &Expr,
+    columns: &[(usize, ArrayRef)],
+    rows: usize,
+) -> std::result::Result<ArrayRef, CallError> {
     let columns = Vec::from_iter(columns.iter().map(|(at, column)| (*at, ColumnReader::new(column))));
     let mut row = ArgumentRow::of_literals(call);
 
@@ -115,30 +136,36 @@ pub(crate) fn evaluate(name: &str, call: &Expr, batch: &Batch) -> Result<ArrayRe
 
     let mut failure = None;
     let mut built_bytes = 0;
-    let results = (0..batch.rows).map(|number| {
+    let results = (0..rows).map(|number| {
         let mut has_null = has_null_literal;
         for (at, column) in &columns {
             has_null |= column.is_null(number);
             row.values[*at] = column.get(number);
         }
-        if failure.is_some() || (has_null && !function.takes_nulls) {
+        if failure.is_some() || (has_null && !takes_nulls) {
             return Value::Null;
         }
-        let value = (function.body)(&row).unwrap_or_else(|error| {
+        let value = body(&row).unwrap_or_else(|error| {
             failure = Some(error);
             Value::Null
         });
         built_bytes += value.bytes().map_or(0, <[u8]>::len);
-        if built_bytes > MAX_BATCH_BYTES {
-            failure =
-                Some(CallError::new("its results for one batch take over 1 GiB; set a lower 'batch.rows'"));
+        if let Err(error) = check_batch_size(built_bytes) {
+            failure = Some(error);
         }
         value
     });
     let column = column::build(&call.kind, results);
-    match failure {
-        Some(error) => Err(Error::Failed(format!("{}: {error}", name.trim_start_matches('$')))),
-        None => Ok(column),
+    failure.map_or(Ok(column), Err)
+}
+
+/// Refuses to build this much text for one batch.
+#[inline]
+fn check_batch_size(bytes: usize) -> std::result::Result<(), CallError> {
+    if bytes > MAX_BATCH_BYTES {
+        Err(CallError::new("its results for one batch take over 1 GiB; set a lower 'batch.rows'"))
+    } else {
+        Ok(())
     }
 }
 

@@ -2,6 +2,8 @@
 //!
 //! Rounding is half away from zero, and a number too long for its precision is `None`, as in Flink.
 
+use std::cmp::Ordering;
+
 use arrow::datatypes::i256;
 
 /// The most digits that a decimal can have, as in Flink. They fit an `i128`.
@@ -70,10 +72,11 @@ pub fn quotient(dividend: i128, divisor: i128) -> Option<i128> {
 /// The same number at another scale, rounded. `None` if it overflows.
 #[inline]
 pub fn rescale(digits: i128, from: u8, to: u8) -> Option<i128> {
-    if to >= from {
-        return digits.checked_mul(power_of_ten(to - from));
+    match to.cmp(&from) {
+        Ordering::Equal => Some(digits),
+        Ordering::Greater => digits.checked_mul(power_of_ten(to - from)),
+        Ordering::Less => quotient(digits, power_of_ten(from - to)),
     }
-    quotient(digits, power_of_ten(from - to))
 }
 
 /// Reads `-12.50` or `1e3` at the given scale. Returns `None` for anything else, or past 38 digits.

@@ -6,6 +6,7 @@
 
 mod encode;
 
+use std::cell::Cell;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -33,7 +34,18 @@ const USUAL_WAIT: Duration = Duration::from_secs(2);
 /// What a message takes besides its key, value and headers, at most.
 const OVERHEAD_BYTES: usize = 128;
 
-const DEFAULTS: [(&str, &str); 2] = [("enable.idempotence", "true"), ("partitioner", "murmur2_random")];
+const DEFAULTS: [(&str, &str); 4] = [
+    ("enable.idempotence", "true"),
+    ("partitioner", "murmur2_random"),
+    ("delivery.report.only.error", "true"),
+    // So that bytes alone limit a batch.
+    ("batch.num.messages", "100000"),
+];
+/// It waits for the acknowledgements each time that it has sent this much, which fits in one usual request. The client
+/// has one request under way for a partition, and its thread spins for as long as messages wait behind that.
+const ROUND_BYTES: usize = 768 << 10;
+/// What a message without headers usually takes besides its key and value.
+const USUAL_OVERHEAD_BYTES: usize = 12;
 /// The largest message and the largest batch of them, for a topic that does not tell its limit. They are
 /// Java's.
 const USUAL_MESSAGE_BYTES: usize = 1 << 20;
@@ -69,6 +81,8 @@ struct Session {
     producer: ThreadedProducer<Callbacks>,
     /// If the producer has transactions.
     commit_log: Option<CommitLog>,
+    /// Since it last waited for all acknowledgements.
+    sent_bytes: Cell<usize>,
 }
 
 /// Which epochs of a lineage are in the topic.
@@ -110,7 +124,7 @@ impl KafkaSink {
         let callbacks = || self.table.client.callbacks();
         let Some(name) = name else {
             let producer = config.set("message.timeout.ms", "0").create_with_context(callbacks());
-            return Ok(Session { producer: producer.map_err(Callbacks::unusable)?, commit_log: None });
+            return Ok(Session::new(producer.map_err(Callbacks::unusable)?));
         };
 
         let group: KafkaResult<Consumer> = config
@@ -129,7 +143,7 @@ impl KafkaSink {
         // A client that has no connection yet would look for its coordinator only after half a second.
         let _ = producer.client().fetch_metadata(Some(&self.topic), USUAL_WAIT);
         let _ = group.fetch_metadata(Some(&self.topic), USUAL_WAIT);
-        let mut session = Session { producer, commit_log: None };
+        let mut session = Session::new(producer);
         session.classify(session.producer.init_transactions(TIMEOUT))?;
         let marks = session.classify(
             group.committed_offsets(partition_list([(&self.log_partition(), Offset::Invalid)]), TIMEOUT),
@@ -171,6 +185,12 @@ impl KafkaSink {
         let layout = &self.table.layout;
         let headers = layout.find(Metadata::Headers).map(|at| &rows.columns[at]);
         for row in 0..rows.rows {
+            let bytes =
+                [keys, values].iter().filter_map(|part| part.get(row)).map(<[u8]>::len).sum::<usize>();
+            if session.sent_bytes.get() + bytes > ROUND_BYTES {
+                self.wait_for_acks(session)?;
+            }
+            session.sent_bytes.update(|sent| sent + bytes + USUAL_OVERHEAD_BYTES);
             let mut record = Some(BaseRecord::<[u8], [u8]> {
                 key: keys.get(row),
                 payload: values.get(row).filter(|_| !layout.upserts || rows.kind(row).weight() > 0),
@@ -202,7 +222,8 @@ impl KafkaSink {
     }
 
     fn wait_for_acks(&self, session: &Session) -> Result<()> {
-        self.wait(session, || Ok(session.producer.in_flight_count() == 0))?;
+        self.wait(session, || Ok(session.flush(MAX_POLL_PAUSE)))?;
+        session.sent_bytes.set(0);
         session.producer.context().check()
     }
 
@@ -278,6 +299,23 @@ impl KafkaSink {
 }
 
 impl Session {
+    fn new(producer: ThreadedProducer<Callbacks>) -> Self {
+        Self { producer, commit_log: None, sent_bytes: Cell::new(0) }
+    }
+
+    /// Sends what lingers. Returns whether each message has been acknowledged, or has failed, within the time.
+    #[expect(
+        unsafe_code,
+        reason = "rdkafka's own flush sleeps for a tenth of a second, however soon it is done"
+    )]
+    fn flush(&self, time: Duration) -> bool {
+        // SAFETY: `self.producer` keeps the client alive, and any thread may make this call.
+        let code = unsafe {
+            rdkafka::bindings::rd_kafka_flush(self.producer.client().native_ptr(), time.as_millis() as i32)
+        };
+        RDKafkaErrorCode::from(code) == RDKafkaErrorCode::NoError
+    }
+
     fn classify<T>(&self, result: KafkaResult<T>) -> Result<T> {
         result.map_err(|error| self.producer.context().classify(&error))
     }

@@ -10,6 +10,8 @@ use super::{ColumnFilter, OptionError};
 /// A table as the outside world holds it, without computed columns.
 #[derive(Clone, Debug, Default)]
 pub struct TableSpec {
+    /// What the script calls it. A topology's tables have none.
+    pub name: String,
     /// In the order in which they are declared.
     pub columns: Vec<Field>,
     /// The positions of the columns of its `PRIMARY KEY`.

@@ -64,7 +64,9 @@ fn one_key_can_hold_more_than_the_limit() {
     let again = "SELECT wide FROM t UNION ALL SELECT LPAD(CAST(n / 2 AS STRING), 6, '0') || SUBSTRING(wide, 7) FROM t WHERE n % 9000 = 0";
     for query in [
         format!("SELECT COUNT(DISTINCT wide) FROM ({again})"),
-        format!("SELECT COUNT(NULLIF(wide, '')) FROM t JOIN (SELECT one FROM t WHERE n = {ROWS} - 1) USING (one)"),
+        format!(
+            "SELECT COUNT(NULLIF(wide, '')) FROM t JOIN (SELECT one FROM t WHERE n = {ROWS} - 1) USING (one)"
+        ),
         format!("SELECT COUNT(NULLIF(wide, '')) FROM (SELECT wide FROM t ORDER BY n LIMIT {ROWS})"),
     ] {
         assert_eq!(Workspace::empty().query(&format!("{table} {query}")), [ROWS.to_string()], "{query}");

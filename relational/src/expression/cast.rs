@@ -205,7 +205,7 @@ fn from_digits(digits: i128, scale: u8, to: &Type) -> Value<'static> {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn to_decimal(digits: i128, scale: u8, to: &Type) -> Option<i128> {
     let Type::Decimal(precision, wanted) = *to else { return None };
     decimal::fit(decimal::rescale(digits, scale, wanted)?, precision)

@@ -1,10 +1,14 @@
 //! Functions of rows, arrays and maps, and of several values of any one type.
 
-use isobar_types::{Field, Type, Value};
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, AsArray, Int64Array};
+use isobar_types::column::{self, ColumnReader};
+use isobar_types::{Field, Type, Value, dictionary};
 
 use super::signature::Returns::Computed;
 use super::signature::Takes::{Alike, Any, Regex, Text};
-use super::signature::{Function, SAME, function};
+use super::signature::{Function, SAME, columnar, function};
 use super::{ArgumentRow, Outcome, regex_cache};
 use crate::{CallError, Expr};
 
@@ -18,12 +22,16 @@ pub fn all() -> Vec<Function> {
             .taking_nulls(),
         function("MAP_FROM_ARRAYS", &[Any, Any], Computed(map_type), |row| map(row.items(0), row.items(1))),
         function("TYPEOF", &[Any], Type::String, |row| Ok(row.kind(0).to_string().into())).taking_nulls(),
-        function("$ITEM", &[Any, Any], Computed(item_type), item),
-        function(
+        columnar("$ITEM", &[Any, Any], Computed(item_type), items),
+        columnar(
             "CARDINALITY",
             &[Any],
             Computed(|arguments| element(&arguments[0]).map(|_| Type::Int)),
-            |row| Ok((row.items(0).len() as i64).into()),
+            |_, columns| {
+                let lists = columns[0].as_list::<i32>();
+                let lengths = lists.offsets().lengths().map(|length| length as i64);
+                Ok(Arc::new(Int64Array::new(lengths.collect(), lists.nulls().cloned())))
+            },
         ),
         function("ARRAY_CONTAINS", &[Any, Any], Computed(contains_type), |row| {
             Ok((!row.values[0].is_null()).then(|| row.items(0).contains(&row.values[1])).into())
@@ -123,12 +131,24 @@ fn item_type(arguments: &[Expr]) -> Result<Type, CallError> {
     }
 }
 
-/// An array's element, counted from 1, or a map's value. NULL if there is none.
-fn item<'a>(row: &ArgumentRow<'a>) -> Outcome<'a> {
-    let items = row.items(0);
-    let found = match row.kind(0) {
-        Type::Array(_) => usize::try_from(row.integer(1).saturating_sub(1)).ok().and_then(|at| items.get(at)),
-        _ => items.iter().map(Value::items).find(|entry| entry[0] == row.values[1]).map(|entry| &entry[1]),
+/// Each array's element, counted from 1, or each map's value. NULL if there is none.
+fn items(call: &Expr, columns: &[ArrayRef]) -> Result<ArrayRef, CallError> {
+    let lists = columns[0].as_list::<i32>();
+    let indexes = ColumnReader::new(&columns[1]);
+    let entries = matches!(call.arguments[0].kind, Type::Map(..)).then(|| lists.values().as_struct());
+    let keys = entries.map(|entries| ColumnReader::new(entries.column(0)));
+    let position = |row: usize| {
+        if lists.is_null(row) || indexes.is_null(row) {
+            return None;
+        }
+        let mut positions = lists.offsets()[row] as u32..lists.offsets()[row + 1] as u32;
+        let index = indexes.get(row);
+        match &keys {
+            Some(keys) => positions.find(|at| keys.get(*at as usize) == index),
+            None => positions.nth(usize::try_from(index.integer()?.saturating_sub(1)).ok()?),
+        }
     };
-    Ok(found.cloned().into())
+    let values = entries.map_or(lists.values(), |entries| entries.column(1));
+    dictionary::gather(values, &column::primitives((0..lists.len()).map(position)))
+        .map_err(|error| CallError::new(error.to_string()))
 }

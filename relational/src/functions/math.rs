@@ -1,12 +1,16 @@
 //! Functions of numbers.
 
+use std::convert::identity;
 use std::f64::consts;
+use std::sync::Arc;
 
+use arrow::array::ArrayRef;
+use arrow::datatypes::{DataType, Float64Type, Int64Type};
 use isobar_types::decimal::{self, MAX_PRECISION};
-use isobar_types::{Type, Value};
+use isobar_types::{Type, Value, column};
 
 use super::signature::Takes::{Double, Integer, Number};
-use super::signature::{Function, Returns, SAME, function};
+use super::signature::{Function, Returns, SAME, columnar, function};
 use super::{ArgumentRow, Outcome};
 use crate::{CallError, Expr};
 
@@ -23,30 +27,28 @@ enum Rounding {
 
 macro_rules! of_one_double {
     ($($names:literal => $body:expr),* $(,)?) => {
-        [$(function($names, &[Double], Type::Double, |row| Ok(f64::into($body(row.float(0)))))),*]
+        [$(columnar($names, &[Double], Type::Double, |_, columns| Ok(map_floats(&columns[0], $body)))),*]
     };
 }
 
 pub fn all() -> Vec<Function> {
     let mut all = vec![
-        function("ABS", &[Number], SAME, |row| {
-            Ok(match row.values[0] {
-                Value::Float(number) => number.abs().into(),
-                Value::Decimal(digits) => digits.abs().into(),
-                _ => row.kind(0).wrap(row.integer(0).wrapping_abs()).into(),
-            })
+        columnar("ABS", &[Number], SAME, |call, columns| {
+            Ok(map_numbers(&columns[0], |number| call.kind.wrap(number.wrapping_abs()), i128::abs, f64::abs))
         }),
-        function("SIGN", &[Number], SAME, |row| {
-            Ok(match row.values[0] {
-                Value::Float(number) => (if number == 0.0 { number } else { number.signum() }).into(),
-                Value::Decimal(digits) => {
-                    (digits.signum() * decimal::power_of_ten(row.kind(0).scale())).into()
-                }
-                _ => row.integer(0).signum().into(),
-            })
+        columnar("SIGN", &[Number], SAME, |call, columns| {
+            let one = decimal::power_of_ten(call.kind.scale());
+            let of_float = |number: f64| if number == 0.0 { number } else { number.signum() };
+            Ok(map_numbers(&columns[0], i64::signum, |digits| digits.signum() * one, of_float))
         }),
-        function("FLOOR", &[Number], Returns::Computed(whole_type), |row| to_whole(row, false)),
-        function("CEIL CEILING", &[Number], Returns::Computed(whole_type), |row| to_whole(row, true)),
+        columnar("FLOOR", &[Number], Returns::Computed(whole_type), |call, columns| {
+            let one = decimal::power_of_ten(call.arguments[0].kind.scale());
+            Ok(map_numbers(&columns[0], identity, |digits| digits.div_euclid(one), f64::floor))
+        }),
+        columnar("CEIL CEILING", &[Number], Returns::Computed(whole_type), |call, columns| {
+            let one = decimal::power_of_ten(call.arguments[0].kind.scale());
+            Ok(map_numbers(&columns[0], identity, |digits| -(-digits).div_euclid(one), f64::ceil))
+        }),
         function("ROUND", &[Number, Integer], Returns::Computed(rounded_type), |row| {
             round(row, Rounding::HalfAwayFromZero)
         })
@@ -85,6 +87,24 @@ pub fn all() -> Vec<Function> {
     all
 }
 
+fn map_floats(numbers: &ArrayRef, of_float: impl Fn(f64) -> f64) -> ArrayRef {
+    Arc::new(column::floats(numbers).unary::<_, Float64Type>(of_float))
+}
+
+/// Applies whichever function fits the column.
+fn map_numbers(
+    numbers: &ArrayRef,
+    of_integer: impl Fn(i64) -> i64,
+    of_digits: impl Fn(i128) -> i128,
+    of_float: impl Fn(f64) -> f64,
+) -> ArrayRef {
+    match numbers.data_type() {
+        DataType::Int64 => Arc::new(column::integers(numbers).unary::<_, Int64Type>(of_integer)),
+        DataType::Float64 => map_floats(numbers, of_float),
+        _ => column::from_decimals(column::decimals(numbers).unary_opt(|digits| Some(of_digits(digits)))),
+    }
+}
+
 fn cotangent(angle: f64) -> f64 {
     angle.tan().recip()
 }
@@ -93,17 +113,6 @@ fn whole_type(arguments: &[Expr]) -> Result<Type, CallError> {
     Ok(match &arguments[0].kind {
         Type::Decimal(precision, _) => Type::Decimal(*precision, 0),
         other => other.clone(),
-    })
-}
-
-fn to_whole<'a>(row: &ArgumentRow<'a>, upward: bool) -> Outcome<'a> {
-    let unit = decimal::power_of_ten(row.kind(0).scale());
-    Ok(match row.values[0] {
-        Value::Float(number) => (if upward { number.ceil() } else { number.floor() }).into(),
-        Value::Decimal(digits) => {
-            (if upward { -(-digits).div_euclid(unit) } else { digits.div_euclid(unit) }).into()
-        }
-        _ => row.values[0].clone(),
     })
 }
 

@@ -87,5 +87,11 @@ fn translate(pattern: &str, syntax: Syntax) -> String {
             _ => out += &literal(character),
         }
     }
-    format!("(?s)^(?:{out})$")
+    if is_similar {
+        return format!("(?s)^(?:{out})$");
+    }
+    // An open end has no anchor, so that the search can skip to the pattern's text.
+    let (start, rest) = out.strip_prefix(".*").map_or(("^", &*out), |rest| ("", rest));
+    let (middle, end) = rest.strip_suffix(".*").map_or((rest, "$"), |middle| (middle, ""));
+    format!("(?s){start}{middle}{end}")
 }

@@ -1,5 +1,6 @@
 //! What a function takes and returns, and the check of a call against that.
 
+use arrow::array::ArrayRef;
 use isobar_types::{Layout, Type, Zone, date_pattern};
 
 use super::{ArgumentRow, Outcome, json_path, regex_cache};
@@ -55,8 +56,22 @@ pub struct Function {
     pub takes_nulls: bool,
     /// Whether the same arguments may give different values.
     pub volatile: bool,
-    pub body: for<'a> fn(&ArgumentRow<'a>) -> Outcome<'a>,
+    pub body: Body,
 }
+
+/// How a function's values are computed.
+#[derive(Clone, Copy)]
+pub enum Body {
+    ByRow(RowBody),
+    /// For one that does so little that a call for each row would be most of its cost.
+    ByColumn(ColumnBody),
+}
+
+/// Gives one row's value.
+pub type RowBody = for<'a> fn(&ArgumentRow<'a>) -> Outcome<'a>;
+
+/// Gives the values of a call, NULLs included, from a column for each argument. Text may be a dictionary.
+pub type ColumnBody = fn(&Expr, &[ArrayRef]) -> Result<ArrayRef, CallError>;
 
 impl From<Type> for Returns {
     fn from(kind: Type) -> Self {
@@ -72,14 +87,28 @@ pub fn function(
     names: &'static str,
     parameters: &'static [Takes],
     returns: impl Into<Returns>,
-    body: for<'a> fn(&ArgumentRow<'a>) -> Outcome<'a>,
+    body: RowBody,
 ) -> Function {
+    with_body(names, parameters, returns.into(), Body::ByRow(body))
+}
+
+/// The same, for a body that takes whole columns.
+pub fn columnar(
+    names: &'static str,
+    parameters: &'static [Takes],
+    returns: impl Into<Returns>,
+    body: ColumnBody,
+) -> Function {
+    with_body(names, parameters, returns.into(), Body::ByColumn(body))
+}
+
+fn with_body(names: &'static str, parameters: &'static [Takes], returns: Returns, body: Body) -> Function {
     Function {
         names,
         parameters,
         required: parameters.len(),
         variadic: false,
-        returns: returns.into(),
+        returns,
         takes_nulls: false,
         volatile: false,
         body,

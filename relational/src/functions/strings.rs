@@ -1,10 +1,15 @@
 //! Functions of text. Positions count characters, from 1.
 
+use std::fmt::Write;
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, StringBuilder};
+use isobar_types::column::ColumnReader;
 use isobar_types::{Type, Value};
 
 use super::signature::Takes::{Any, Integer, Text};
-use super::signature::{Function, function};
-use super::{ArgumentRow, Outcome, check_value_size};
+use super::signature::{Function, columnar, function};
+use super::{ArgumentRow, Outcome, check_batch_size, check_value_size};
 use crate::CallError;
 
 /// The longest text that padding or repeating may build.
@@ -19,10 +24,7 @@ pub fn all() -> Vec<Function> {
         text("LOWER", &[Text], |row| Ok(row.text(0).to_lowercase().into())),
         text("INITCAP", &[Text], |row| Ok(capitalise(row.text(0)).into())),
         text("REVERSE", &[Text], |row| Ok(row.text(0).chars().rev().collect::<String>().into())),
-        text("CONCAT", &[Text], |row| {
-            Ok(row.values.iter().filter_map(Value::text).collect::<String>().into())
-        })
-        .variadic(),
+        columnar("CONCAT", &[Text], Type::String, |_, columns| concatenate(columns)).variadic(),
         text("CONCAT_WS", &[Text, Text], |row| {
             let parts: Vec<_> = row.values[1..].iter().filter_map(Value::text).collect();
             Ok(row.values[0].text().map(|separator| parts.join(separator)).into())
@@ -94,6 +96,24 @@ pub fn all() -> Vec<Function> {
         .variadic()
         .taking_nulls(),
     ]
+}
+
+fn concatenate(parts: &[ArrayRef]) -> Result<ArrayRef, CallError> {
+    let rows = parts[0].len();
+    let parts = Vec::from_iter(parts.iter().map(|part| ColumnReader::new(part)));
+    let mut joined = StringBuilder::with_capacity(rows, 0);
+    for row in 0..rows {
+        if parts.iter().any(|part| part.is_null(row)) {
+            joined.append_null();
+            continue;
+        }
+        for part in &parts {
+            let _ = joined.write_str(part.text(row));
+        }
+        check_batch_size(joined.values_slice().len())?;
+        joined.append_value("");
+    }
+    Ok(Arc::new(joined.finish()))
 }
 
 fn length(text: &str) -> i64 {

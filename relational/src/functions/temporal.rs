@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use chrono::{Datelike, Months, NaiveDate, NaiveDateTime, Timelike};
+use chrono::{Datelike, Months, NaiveDate, NaiveDateTime};
 use isobar_types::date_pattern::Pattern;
 use isobar_types::time::{self, DAY, HOUR, MILLISECOND, MINUTE, SECOND, Written};
 use isobar_types::{Type, Value, Zone, decimal};
@@ -21,17 +21,8 @@ const NANO_DIGITS: u8 = 9;
 /// 1970 began on a Thursday.
 const FIRST_SUNDAY: i64 = 3 * DAY;
 
-/// Functions that each give one field of a date or a time, as a number.
-macro_rules! parts {
-    ($($names:literal => |$time:ident| $body:expr),* $(,)?) => {
-        [$(function($names, &[Temporal], Type::BigInt, |row| {
-            Ok(row.civil(0).map(|$time| i64::from($body)).into())
-        })),*]
-    };
-}
-
 pub fn all() -> Vec<Function> {
-    let mut all = vec![
+    vec![
         function(
             "NOW CURRENT_TIMESTAMP LOCALTIMESTAMP CURRENT_ROW_TIMESTAMP PROCTIME",
             &[],
@@ -87,29 +78,7 @@ pub fn all() -> Vec<Function> {
             };
             Ok(period(row.micros(0), row.text(1)).and_then(|period| row.same_time(ceiling(period), 0)).into())
         }),
-    ];
-    all.extend(parts! {
-        "YEAR" => |time| time.year(),
-        "QUARTER" => |time| time.quarter(),
-        "MONTH" => |time| time.month(),
-        "WEEK" => |time| time.iso_week().week(),
-        "DAYOFYEAR" => |time| time.ordinal(),
-        "DAYOFMONTH" => |time| time.day(),
-        "DAYOFWEEK" => |time| time.weekday().number_from_sunday(),
-        "HOUR" => |time| time.hour(),
-        "MINUTE" => |time| time.minute(),
-        "SECOND" => |time| time.second(),
-        "$MILLISECOND" => |time| time.nanosecond() / 1_000_000,
-        "$MICROSECOND" => |time| time.nanosecond() / 1_000,
-        "$NANOSECOND" => |time| time.nanosecond(),
-        "$ISODOW" => |time| time.weekday().number_from_monday(),
-        "$ISOYEAR" => |time| time.iso_week().year(),
-        "$DECADE" => |time| time.year() / 10,
-        "$CENTURY" => |time| (time.year() + 99) / 100,
-        "$MILLENNIUM" => |time| (time.year() + 999) / 1000,
-        "$EPOCH" => |time| time.and_utc().timestamp(),
-    });
-    all
+    ]
 }
 
 impl ArgumentRow<'_> {

@@ -6,7 +6,7 @@
 use std::rc::Rc;
 
 use isobar_dataflow::Operator;
-use isobar_relational::{Aggregate, Aggregation, Expr, Precombine, Unnest};
+use isobar_relational::{Aggregate, Aggregation, Expr, Precombine, Project, Unnest};
 use isobar_types::Type;
 
 use super::stream::Stream;
@@ -51,21 +51,24 @@ impl Lowering<'_> {
 
         let width = early.len();
         let stream = self.stream(rows, &early.iter().flat_map(Expr::columns).collect(), false)?;
-        early.push(with_list[unnesting.list].clone());
+        let merged = early.iter().enumerate().map(|(at, expr)| Expr::column(at, expr.kind.clone()));
+        let partials = Expr::column(width, Type::Bytes);
+        let listing = Project {
+            columns: merged.chain([with_list[unnesting.list].clone(), partials.clone()]).collect(),
+        };
         let merging = "merge the rows of the finest grouping set".to_owned();
         let copying = Unnest { list: width, keep: (0..width).chain([width + 1]).collect(), outer: false };
         // The list gives way to the partial groups, which the set's number follows.
         let columns =
             late.iter().map(|expr| expr.with_columns(&|at| if at == EXTRA_COLUMN { width + 1 } else { at }));
-        let project = isobar_relational::Project {
-            columns: columns.chain([Expr::column(width, Type::Bytes)]).collect(),
-        };
+        let project = Project { columns: columns.chain([partials]).collect() };
         Ok(Some(
             stream
                 .compute(rows, early.into_iter().enumerate().collect())
                 .then(Operator::new(Precombine::KIND, &precombine), Some(merging), 0..0)
+                .then(Operator::new(Project::KIND, &listing), None, 0..0)
                 .then(Operator::new(Unnest::KIND, &copying), Some("a row for each grouping set".into()), 0..0)
-                .then(Operator::new(isobar_relational::Project::KIND, &project), None, used.iter().copied()),
+                .then(Operator::new(Project::KIND, &project), None, used.iter().copied()),
         ))
     }
 }

@@ -114,6 +114,7 @@ impl Table {
         let options = self.options.iter().filter(|option| !PLANNER_OPTIONS.contains(&option.key.as_str()));
         let place = |name: &String| self.stored.iter().position(|field| field.name == *name);
         TableSpec {
+            name: self.name.clone(),
             columns: self.stored.clone(),
             key: self.primary_key.iter().filter_map(place).collect(),
             required: self.required.iter().chain(&self.primary_key).filter_map(place).collect(),
