@@ -22,6 +22,8 @@ INSERT INTO clicks SELECT n, CAST(MOD(n * 7919, 100000) AS INT),
   CONCAT('/page/', CAST(MOD(n * n, 997) AS STRING)), TO_TIMESTAMP_LTZ(1357000000000 + n, 3)
 FROM numbers;
 """
+# Several writers would mix the rows up, and some would then be late.
+IN_ORDER = {"optimizer.policy": "off", "batch.rows": 8192}
 QUERY = """
 SELECT window_start, page, COUNT(*) AS n, MAX(id) AS last_id, SUM(user_id) AS users
 FROM TABLE(TUMBLE(TABLE clicks, DESCRIPTOR(ts), INTERVAL '1' MINUTE))
@@ -44,7 +46,8 @@ def run(options: Options) -> None:
         in_kafka = clicks(topic(broker, "clicks"))
         progress(f"Writing {options.rows:,} rows to a topic and to a file")
         for source in (in_kafka, in_file):
-            isobar.run(options, source + sql.numbers(options.rows) + FILL, rows=options.rows)
+            filling = source + sql.numbers(options.rows) + FILL
+            isobar.run(options, filling, rows=options.rows, settings=IN_ORDER)
         if isobar.answer(options, in_kafka + QUERY) != isobar.answer(options, in_file + QUERY):
             raise BenchError("the topic and the file give different answers")
 
