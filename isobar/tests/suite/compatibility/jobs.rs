@@ -16,6 +16,7 @@ use crate::harness::process::wait_until;
 use crate::harness::workspace::{Workspace, files_in, is_hidden};
 
 const FIXTURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/jobs");
+const STATE_TTL: &str = "table.exec.state.ttl";
 
 #[derive(Clone, Copy, PartialEq)]
 enum Script {
@@ -89,7 +90,11 @@ impl StoppedJob {
         let digest = self.digest();
         let name = if workspace.path("job.sql").exists() { "job.sql" } else { "job.yaml" };
         self.edit(name);
-        let run = format!("run {name} --state-dir state --format jsonl --report report.json");
+        let mut run = format!("run {name} --state-dir state --format jsonl --report report.json");
+        // State ages by the clock, and a fixture is older than its script's time-to-live.
+        if self.lines(name).iter().any(|line| line.contains(STATE_TTL)) {
+            run += &format!(" --set {STATE_TTL}=36500d");
+        }
         let mut found = self.lines("printed");
         if self.metadata["endless"] == true {
             let mut job = workspace.start(&run);
