@@ -20,6 +20,7 @@ export const exact = (value: number) => whole.format(value);
 export const count = (value: number) => compact.format(Math.round(value * 10) / 10);
 export const rate = (value: number) => `${count(value)}/s`;
 export const cores = (value: number) => rounded.format(Math.round(value * 1000) / 1000);
+export const hours = (value: number) => (value > 0 && value < 0.001 ? "< 0.001" : figure(value));
 export const money = (value: number) => (value < 0.1 ? rounded : cents).format(value);
 export const plural = (value: number, noun: string) => `${exact(value)} ${noun}${value === 1 ? "" : "s"}`;
 

@@ -34,10 +34,12 @@ test("a preview shows what each INSERT would write, exactly and in order, and wr
   const site = new Site(t);
   site.write("in.csv", "9007199254740993\n");
   const { page, assertQuiet } = await visit(t, `${(await site.serve()).url}/#/query`);
-  const columns = "z BIGINT, `2` ARRAY<BIGINT>, `1` STRING";
+  const sink = (name: string) =>
+    `CREATE TABLE ${name} (z BIGINT, \`2\` ARRAY<BIGINT>, \`1\` STRING)
+    WITH ('connector' = 'filesystem', 'path' = 'out-${name}', 'format' = 'json');`;
   await writeSql(
     page,
-    `${csvTable("a", "n BIGINT", "in.csv")}${csvTable("b", columns, "out-b")}${csvTable("c", columns, "out-c")}
+    `${csvTable("a", "n BIGINT", "in.csv")}${sink("b")}${sink("c")}
     INSERT INTO b SELECT n, ARRAY[n], 'for b' FROM a;
     INSERT INTO c SELECT -n, ARRAY[-n], CAST(NULL AS STRING) FROM a;`,
   );

@@ -1,6 +1,6 @@
 import { useMemo } from "preact/hooks";
 import { type SeriesByJob, useClusterHistory } from "../api/history";
-import { figure, percent, seconds } from "../format";
+import { hours, percent, seconds } from "../format";
 import { Loaded } from "../parts/Loaded";
 import { Empty, Panel } from "../parts/Panel";
 import { periodOf, PeriodSwitch } from "../parts/Period";
@@ -74,10 +74,10 @@ function ByJob({ jobs, route }: { jobs: SeriesByJob; route: Route }) {
             cell: ({ name }) => <a href={jobLink(name, "cost", route.options)}>{name}</a>,
           },
           { title: "Measured", kind: "number", cell: (row) => seconds(row.seconds) },
-          { title: "Machine-hours held", kind: "number", cell: (row) => figure(row.heldHours) },
-          { title: "At a fixed size", kind: "number", cell: (row) => figure(row.fixedHours) },
-          { title: "Core-hours used", kind: "number", cell: (row) => figure(row.coreHours) },
-          { title: "GB-hours used", kind: "number", cell: (row) => figure(row.gigabyteHours) },
+          { title: "Machine-hours held", kind: "number", cell: (row) => hours(row.heldHours) },
+          { title: "At a fixed size", kind: "number", cell: (row) => hours(row.fixedHours) },
+          { title: "Core-hours used", kind: "number", cell: (row) => hours(row.coreHours) },
+          { title: "GB-hours used", kind: "number", cell: (row) => hours(row.gigabyteHours) },
           { title: "Objective held", kind: "number", cell: (row) => percent(objectiveHeld(row)) },
         ]}
       />

@@ -1,5 +1,5 @@
 import type { Learning } from "../api/types";
-import { percent, plural } from "../format";
+import { NOTHING, percent, plural } from "../format";
 import { Meter } from "../parts/Meter";
 import { Empty, Panel } from "../parts/Panel";
 import { Table } from "../parts/Table";
@@ -9,6 +9,10 @@ const SCREEN =
 
 const TARGETS: Partial<Record<string, string>> = { cpu: "CPU", wait: "waiting" };
 
+/** Until they have predicted anything, all have the error of the mean. */
+const isTrained = (members: Record<string, { rae: number | null }>) =>
+  Object.values(members).some(({ rae }) => rae !== 1);
+
 export function Models({ learning: { ensembles, trees } }: { learning: Learning }) {
   return (
     <div class="halves">
@@ -17,7 +21,9 @@ export function Models({ learning: { ensembles, trees } }: { learning: Learning 
           title={`Models of ${TARGETS[target] ?? target}`}
           tools={
             <span class="hint" title={SCREEN}>
-              {plural(warnings, "warning")}, {plural(outliers, "outlier")}
+              {isTrained(members)
+                ? `${plural(warnings, "warning")}, ${plural(outliers, "outlier")}`
+                : "Not trained yet"}
             </span>
           }
         >
@@ -29,7 +35,7 @@ export function Models({ learning: { ensembles, trees } }: { learning: Learning 
               {
                 title: "Relative error",
                 kind: "number",
-                cell: ([, { rae }]) => (rae === null ? "–" : percent(rae)),
+                cell: ([, { rae }]) => (rae !== null && isTrained(members) ? percent(rae) : NOTHING),
               },
               { title: "Weight", cell: ([, { weight }]) => <Meter share={weight} tone="idle" /> },
             ]}

@@ -61,7 +61,7 @@ export function Timeline<T extends Timed>({ series, strips, marks }: Props<T>) {
           onHover={setHovered}
         />
       ))}
-      <p class="hint caption">
+      <p class={pointed ? "hint caption pointed" : "hint caption"}>
         {pointed ? (
           <b>{clock(near?.at_unix_s ?? pointed.at)}</b>
         ) : (

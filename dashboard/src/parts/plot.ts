@@ -29,6 +29,10 @@ const TIME_AXIS_HEIGHT = 26;
 const INCREMENTS = {
   count: [0, 1, 2, 3].flatMap((power) => [1, 2, 5].map((factor) => factor * 10 ** power)),
   bytes: Array.from({ length: 50 }, (_, power) => 2 ** power),
+  seconds: [
+    ...[1, 60].flatMap((unit) => [1, 2, 5, 10, 15, 30].map((factor) => factor * unit)),
+    ...[1, 2, 3, 6, 12, 24, 48, 168].map((hours) => hours * 3600),
+  ],
 };
 /** A tick's label, by the seconds between ticks. */
 const TIME_LABELS = [
@@ -60,6 +64,7 @@ export function plot(parent: HTMLElement, width: number, setup: Setup): uPlot {
       {
         ...axis,
         space: 66,
+        incrs: INCREMENTS.seconds,
         size: showsTime ? TIME_AXIS_HEIGHT : 0,
         values: showsTime ? TIME_LABELS : () => [],
       },

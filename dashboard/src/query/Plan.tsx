@@ -49,7 +49,7 @@ export function Prediction({ check, onRate }: { check: Check; onRate: (rate: num
         type="number"
         min="0"
         step="any"
-        placeholder="The script's own"
+        placeholder="Its own"
         onInput={({ currentTarget: { valueAsNumber } }) => onRate(valueAsNumber > 0 ? valueAsNumber : null)}
       />
     </label>
