@@ -1,8 +1,9 @@
 //! Aggregate functions, and `GROUP BY` without a window.
 //!
 //! This file describes aggregates and gives their types. `accumulator` is the running state of one, with its larger cases
-//! in `sums`, `moments`, `arrivals` and `distinct`. `group` feeds a batch to all the accumulators of one group, and
-//! `partial` does that ahead of the bolt. `unwindowed` is the bolt that keeps a group for each key, with its `overflow`.
+//! in `sums`, `moments`, `percentile`, `arrivals` and `distinct`. `group` feeds a batch to all the accumulators of one
+//! group, and `partial` does that ahead of the bolt. `unwindowed` is the bolt that keeps a group for each key, with its
+//! `overflow`.
 
 pub(crate) mod accumulator;
 pub(crate) mod arrivals;
@@ -11,6 +12,7 @@ pub(crate) mod group;
 pub(crate) mod moments;
 pub(crate) mod overflow;
 mod partial;
+pub(crate) mod percentile;
 pub(crate) mod sums;
 pub(crate) mod unwindowed;
 
@@ -68,7 +70,7 @@ pub struct Aggregate {
 }
 
 /// What an aggregate computes. All but a count are NULL over no values.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum AggregateFunction {
     /// `COUNT`.
     Count,
@@ -98,6 +100,13 @@ pub enum AggregateFunction {
     },
     /// Gathers the values into an array, from which a scalar function can compute anything else.
     Collect,
+    /// `COLLECT`: a map from each value to how often it is there.
+    Multiset,
+    /// `PERCENTILE`, of `DOUBLE`s.
+    Percentile {
+        /// From 0 for the least value to 1 for the greatest.
+        share: f64,
+    },
 }
 
 impl AggregateFunction {
@@ -150,6 +159,7 @@ impl AggregateFunction {
             }
             (Self::Join { .. }, _) => Err("text"),
             (Self::Collect, _) => Ok(Type::Array(argument.clone().into())),
+            (Self::Multiset, _) => Ok(Type::Map(argument.clone().into(), Type::Int.into())),
             (Self::Sum, Type::Decimal(_, scale)) => Ok(Type::Decimal(MAX_PRECISION, *scale)),
             (_, Type::Decimal(_, scale)) => {
                 Ok(Type::Decimal(MAX_PRECISION, (*scale).max(MIN_QUOTIENT_SCALE)))
@@ -170,7 +180,11 @@ impl Aggregate {
             | AggregateFunction::Collect => true,
             AggregateFunction::Sum | AggregateFunction::Average => self.result.layout() == Layout::Float,
             AggregateFunction::Spread { .. } => !self.result.is_integer(),
-            AggregateFunction::Count | AggregateFunction::Min | AggregateFunction::Max => false,
+            AggregateFunction::Count
+            | AggregateFunction::Min
+            | AggregateFunction::Max
+            | AggregateFunction::Multiset
+            | AggregateFunction::Percentile { .. } => false,
         }
     }
 
@@ -178,6 +192,19 @@ impl Aggregate {
     pub fn with_columns(&self, position: &mut impl FnMut(usize) -> usize) -> Self {
         let argument = self.argument.clone().map(|(at, kind)| (position(at), kind));
         Self { argument, filter: self.filter.map(position), ..self.clone() }
+    }
+
+    /// Whether its state grows with the values of its group.
+    pub fn keeps_values(&self) -> bool {
+        use AggregateFunction::{Collect, Join, Multiset, Percentile};
+        self.distinct || matches!(self.function, Collect | Join { .. } | Multiset | Percentile { .. })
+    }
+
+    fn share(&self) -> f64 {
+        let AggregateFunction::Percentile { share } = self.function else {
+            unreachable!("invariant: only a percentile is asked for its share")
+        };
+        share
     }
 
     fn argument_type(&self) -> &Type {

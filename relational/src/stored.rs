@@ -16,6 +16,7 @@ use crate::aggregate::distinct::{CountMap, Counts, Distinct, EncodedValue};
 use crate::aggregate::group::Group;
 use crate::aggregate::moments::Moments;
 use crate::aggregate::overflow::Overflow;
+use crate::aggregate::percentile::Percentile;
 use crate::aggregate::sums::{ExactSum, FloatSum, ReversibleSum};
 use crate::aggregate::unwindowed::GroupState;
 use crate::join::state::JoinState;
@@ -58,6 +59,17 @@ layout!(
         Sorted(BTreeMap<Value<'static>, i64>, usize),
         List(Box<Arrivals>),
         Distinct(Box<Distinct>),
+        Percentile(Box<Percentile>),
+    }
+);
+
+layout!(
+    struct Percentile {
+        counts: BTreeMap<i64, i64>,
+        count: i64,
+        cursor: i64,
+        below: i64,
+        copies: i64,
     }
 );
 

@@ -71,6 +71,8 @@ pub struct BoundScript {
     pub tables: Vec<Rc<Table>>,
     pub relations: BTreeMap<String, Rc<Plan>>,
     pub faults: Vec<SqlError>,
+    /// Whether [`PlanOptions::lists_values`] would change it.
+    pub counts_values: bool,
 }
 
 /// What a query can name.
@@ -99,6 +101,8 @@ struct BindState {
     faulty_names: RefCell<BTreeSet<String>>,
     /// Whether a fault in this statement may only follow from one that is known.
     follows_fault: Cell<bool>,
+    /// Whether an aggregate counts its values in place of listing them.
+    counts_values: Cell<bool>,
 }
 
 /// Binds each statement in turn. One that is wrong leaves a fault, unless that only follows from another.
@@ -142,7 +146,7 @@ pub fn script(script: &Script, options: &PlanOptions, connectors: &dyn Connector
             }
         }
     }
-    BoundScript { relations: catalog.relations, ..bound }
+    BoundScript { relations: catalog.relations, counts_values: state.counts_values.get(), ..bound }
 }
 
 /// Refuses a plan of more than [`MAX_OPERATORS`].

@@ -51,6 +51,8 @@ pub struct PlanOptions {
     pub drops_nulls: bool,
     /// Whether timestamps have six fraction digits at most, as in the state of format 1.
     pub in_micros: bool,
+    /// Whether `COLLECT` and `PERCENTILE` keep a list of all their values, as in the state of format 1.
+    pub lists_values: bool,
 }
 
 impl PlanOptions {
@@ -64,6 +66,7 @@ impl PlanOptions {
             late_table,
             drops_nulls,
             in_micros: _,
+            lists_values: _,
         } = self;
         format!(
             "PlanOptions {{ idle_timeout: {idle_timeout:?}, other_time_zone: {other_time_zone:?}, state_ttl: {state_ttl:?}, \
@@ -80,7 +83,7 @@ pub struct Planned {
     /// The spouts whose rows are all there from the start.
     pub backlogged: Vec<ComponentId>,
     /// Other ways to run it, which the state of an earlier job may fit better: with its joins and views as they are
-    /// written, and with microseconds for its nanoseconds.
+    /// written, with microseconds for its nanoseconds, and with lists for its counts of values.
     pub alternatives: Vec<Planned>,
 }
 
@@ -123,6 +126,11 @@ impl Script {
             && let Ok(coarser) = self.plan(&PlanOptions { in_micros: true, ..options.clone() }, connectors)
         {
             planned.alternatives.extend(coarser.into_all());
+        }
+        if bound.counts_values
+            && let Ok(listing) = self.plan(&PlanOptions { lists_values: true, ..options.clone() }, connectors)
+        {
+            planned.alternatives.extend(listing.into_all());
         }
         Ok(planned)
     }

@@ -90,7 +90,17 @@ fn build_nested(kind: &Type, values: &[Value]) -> ArrayRef {
     let element = kind.element().unwrap_or(Type::Null);
     let offsets = OffsetBuffer::from_lengths(values.iter().map(|list| list.items().len()));
     let elements = build(&element, values.iter().flat_map(Value::items));
-    Arc::new(ListArray::new(arrow_element(&element), offsets, elements, Some(nulls)))
+    from_elements(&element, offsets, elements, Some(nulls))
+}
+
+/// A column of lists, each of the elements between two offsets.
+pub fn from_elements(
+    kind: &Type,
+    offsets: OffsetBuffer<i32>,
+    elements: ArrayRef,
+    present: Option<NullBuffer>,
+) -> ArrayRef {
+    Arc::new(ListArray::new(arrow_element(kind), offsets, elements, present))
 }
 
 /// A column of rows. Where a row is not `present`, its fields must be NULL too.

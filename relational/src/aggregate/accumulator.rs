@@ -7,6 +7,7 @@ use isobar_types::{Layout, Value};
 use super::arrivals::{Arrivals, bytes_of};
 use super::distinct::Distinct;
 use super::moments::Moments;
+use super::percentile::Percentile;
 use super::sums::{ExactSum, FloatSum, ReversibleSum};
 use super::{Aggregate, AggregateFunction as Function};
 
@@ -20,10 +21,11 @@ pub enum Accumulator {
     Moments(Box<Moments>),
     /// The least, greatest, first or last value so far, or the text joined so far.
     One(Value<'static>),
-    /// Every value and how often it is there, for an extreme that may be retracted. With its bytes.
+    /// Every value and how often it is there, for a multiset or an extreme that may be retracted. With its bytes.
     Sorted(BTreeMap<Value<'static>, i64>, usize),
     List(Box<Arrivals>),
     Distinct(Box<Distinct>),
+    Percentile(Box<Percentile>),
 }
 
 impl Accumulator {
@@ -38,6 +40,8 @@ impl Accumulator {
             Function::Sum | Function::Average => Self::ExactSum(ExactSum::default()),
             Function::Spread { .. } => Self::Moments(Box::default()),
             Function::Min | Function::Max if retracting => Self::Sorted(BTreeMap::new(), 0),
+            Function::Multiset => Self::Sorted(BTreeMap::new(), 0),
+            Function::Percentile { .. } => Self::Percentile(Box::default()),
             Function::Collect => Self::List(Box::default()),
             _ if retracting => Self::List(Box::default()),
             _ => Self::One(Value::Null),
@@ -84,6 +88,9 @@ impl Accumulator {
                     counts.insert(value, before + weight);
                 }
             }
+            Self::Percentile(percentile) => {
+                percentile.add(aggregate.share(), value.float().unwrap_or(0.0), weight)
+            }
             Self::List(values) if weight > 0 => values.push(value),
             Self::List(values) => values.remove(&value),
             Self::Distinct(_) => unreachable!("invariant: distinct values are counted first"),
@@ -98,6 +105,14 @@ impl Accumulator {
             (Self::FloatSum(sum), Self::FloatSum(more)) => sum.merge(more),
             (Self::Moments(moments), Self::Moments(more)) => moments.merge(more),
             (Self::Distinct(distinct), Self::Distinct(more)) => distinct.merge(aggregate, more),
+            (Self::Percentile(percentile), Self::Percentile(more)) => {
+                percentile.merge(aggregate.share(), more)
+            }
+            (this, Self::Sorted(counts, _)) => {
+                for (value, count) in counts {
+                    this.add(aggregate, value.borrowed(), *count);
+                }
+            }
             (_, Self::One(Value::Null)) => {}
             (this, Self::One(value)) => this.add(aggregate, value.borrowed(), 1),
             (this, Self::List(values)) => {
@@ -118,6 +133,13 @@ impl Accumulator {
             Self::ReversibleSum(sum) => sum.current().result(aggregate),
             Self::Moments(moments) => moments.result(aggregate),
             Self::One(value) => value.clone(),
+            Self::Percentile(percentile) => percentile.result(aggregate.share()).into(),
+            Self::Sorted(counts, _) if aggregate.function == Function::Multiset && !counts.is_empty() => {
+                let entry = |(value, count): (&Value<'static>, &i64)| {
+                    Value::List(vec![value.clone(), (*count).into()])
+                };
+                Value::List(counts.iter().map(entry).collect())
+            }
             Self::Sorted(counts, _) if aggregate.function == Function::Min => {
                 counts.keys().next().cloned().into()
             }
@@ -145,6 +167,7 @@ impl Accumulator {
             Self::Sorted(_, bytes) => *bytes,
             Self::List(values) => values.bytes,
             Self::Distinct(distinct) => distinct.bytes(),
+            Self::Percentile(percentile) => percentile.bytes(),
         }
     }
 }

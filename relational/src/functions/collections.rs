@@ -3,6 +3,8 @@
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, Int64Array};
+use arrow::buffer::{NullBuffer, OffsetBuffer};
+use arrow::compute::interleave;
 use isobar_types::column::{self, ColumnReader};
 use isobar_types::{Field, Type, Value, dictionary};
 
@@ -16,8 +18,8 @@ pub fn all() -> Vec<Function> {
     vec![
         function("GREATEST", &[Alike], SAME, |row| Ok(row.values.iter().max().cloned().into())).variadic(),
         function("LEAST", &[Alike], SAME, |row| Ok(row.values.iter().min().cloned().into())).variadic(),
-        function("ROW", &[Any], Computed(row_type), list).variadic().taking_nulls(),
-        function("$ARRAY", &[Alike], Computed(|items| Ok(Type::Array(items[0].kind.clone().into()))), list)
+        columnar("ROW", &[Any], Computed(row_type), rows).variadic().taking_nulls(),
+        columnar("$ARRAY", &[Alike], Computed(|items| Ok(Type::Array(items[0].kind.clone().into()))), arrays)
             .variadic()
             .taking_nulls(),
         function("MAP_FROM_ARRAYS", &[Any, Any], Computed(map_type), |row| map(row.items(0), row.items(1))),
@@ -59,8 +61,27 @@ pub fn all() -> Vec<Function> {
     ]
 }
 
-fn list<'a>(row: &ArgumentRow<'a>) -> Outcome<'a> {
-    Ok(Value::List(row.values.clone()))
+fn rows(call: &Expr, columns: &[ArrayRef]) -> Result<ArrayRef, CallError> {
+    let Type::Row(fields) = &call.kind else { unreachable!("invariant: ROW gives a row") };
+    Ok(column::from_fields(fields, expanded(columns)?, NullBuffer::new_valid(columns[0].len())))
+}
+
+fn arrays(call: &Expr, columns: &[ArrayRef]) -> Result<ArrayRef, CallError> {
+    let columns = expanded(columns)?;
+    super::check_batch_size(columns.iter().map(|column| dictionary::expanded_bytes(column)).sum())?;
+    let rows = columns[0].len();
+    let places = Vec::from_iter((0..rows).flat_map(|row| (0..columns.len()).map(move |at| (at, row))));
+    let elements = interleave(&Vec::from_iter(columns.iter().map(AsRef::as_ref)), &places)
+        .map_err(|error| CallError::new(error.to_string()))?;
+    let offsets = OffsetBuffer::from_repeated_length(columns.len(), rows);
+    Ok(column::from_elements(&call.arguments[0].kind, offsets, elements, None))
+}
+
+fn expanded(columns: &[ArrayRef]) -> Result<Vec<ArrayRef>, CallError> {
+    let expand = |column: &ArrayRef| {
+        dictionary::expand(column.clone()).map_err(|error| CallError::new(error.to_string()))
+    };
+    columns.iter().map(expand).collect()
 }
 
 /// Splits the text into entries by the second argument, and each entry into its key and value by the third.

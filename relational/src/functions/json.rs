@@ -1,7 +1,5 @@
 //! Functions that write JSON, or test whether text is JSON.
 
-use std::collections::BTreeMap;
-
 use isobar_types::json::Rewriting;
 use isobar_types::spelling::{Spelling, write_java_string};
 use isobar_types::{Type, Value, decimal};
@@ -37,7 +35,7 @@ pub fn all() -> Vec<Function> {
         })
         .taking_nulls(),
         function("$JSON_OBJECT", &[Any, Text], Type::String, |row| {
-            let named = members(row).map(|(key, json)| Some((key.text()?.to_owned(), json)));
+            let named = members(row).map(|(key, json)| Some((key.text()?, json)));
             let named: Option<_> = named.collect();
             Ok(object(named.ok_or_else(|| CallError::new("a key is NULL, and must be text"))?).into())
         })
@@ -56,11 +54,9 @@ fn normalise<'a>(row: &ArgumentRow<'a>) -> Outcome<'a> {
 }
 
 /// The key and the JSON of each member, without the NULLs if they are to be absent.
-fn members<'a, 'b>(row: &'b ArgumentRow<'a>) -> impl Iterator<Item = (&'b Value<'a>, String)> {
+fn members<'a, 'b>(row: &'b ArgumentRow<'a>) -> impl Iterator<Item = (&'b Value<'a>, &'b str)> {
     let for_null = (row.text(1) == "NULL").then_some("null");
-    let member = move |fields: &'b [Value<'a>]| {
-        Some((fields.first()?, fields.last()?.text().or(for_null)?.to_owned()))
-    };
+    let member = move |fields: &'b [Value<'a>]| Some((fields.first()?, fields.last()?.text().or(for_null)?));
     row.items(0).iter().map(Value::items).filter_map(member)
 }
 
@@ -82,14 +78,28 @@ fn quote_in_ascii(text: &str) -> String {
     out
 }
 
-fn array(elements: impl Iterator<Item = String>) -> String {
-    format!("[{}]", elements.collect::<Vec<_>>().join(","))
+fn array(elements: impl Iterator<Item = impl AsRef<str>>) -> String {
+    let mut out = String::from('[');
+    for (at, element) in elements.enumerate() {
+        out.extend([if at > 0 { "," } else { "" }, element.as_ref()]);
+    }
+    out + "]"
 }
 
-/// As in Flink, members are in the order of their keys.
-fn object(members: BTreeMap<String, String>) -> String {
-    let members: Vec<_> = members.iter().map(|(key, json)| format!("{}:{json}", quote(key))).collect();
-    format!("{{{}}}", members.join(","))
+/// As in Flink, members are in the order of their keys, and of several with one key the last counts.
+fn object(mut members: Vec<(impl AsRef<str>, impl AsRef<str>)>) -> String {
+    members.reverse();
+    members.sort_by(|(one, _), (other, _)| one.as_ref().cmp(other.as_ref()));
+    members.dedup_by(|(one, _), (other, _)| one.as_ref() == other.as_ref());
+    let bytes: usize = members.iter().map(|(key, json)| key.as_ref().len() + json.as_ref().len()).sum();
+    let mut out = String::with_capacity(bytes + members.len() * r#""":,"#.len() + "{}".len());
+    out.push('{');
+    for (at, (key, json)) in members.iter().enumerate() {
+        out.extend((at > 0).then_some(','));
+        write_java_string(key.as_ref(), |_| false, &mut out);
+        out.extend([":", json.as_ref()]);
+    }
+    out + "}"
 }
 
 /// Any value as JSON.
@@ -101,7 +111,7 @@ fn write(kind: &Type, value: &Value) -> String {
         (Type::Array(element), _) => array(items.map(|item| write(element, item))),
         (Type::Row(fields), _) => {
             let members =
-                fields.iter().zip(items).map(|(field, item)| (field.name.clone(), write(&field.kind, item)));
+                fields.iter().zip(items).map(|(field, item)| (&field.name, write(&field.kind, item)));
             object(members.collect())
         }
         (Type::Map(key, kind), _) => {
@@ -109,13 +119,14 @@ fn write(kind: &Type, value: &Value) -> String {
                 items.map(Value::items).map(|entry| (to_text(key, &entry[0]), write(kind, &entry[1])));
             object(members.collect())
         }
+        _ if kind.is_integer() => to_text(kind, value),
         _ if kind.is_numeric() && value.float().is_none_or(f64::is_finite) => {
             let mut number = String::new();
             let written_as = if value.float().is_some() { &Type::Double } else { kind };
             decimal::rewrite_as_java(&to_text(written_as, value), &mut number);
             number
         }
-        (_, Value::Text(_)) => quote(&to_text(kind, value)),
+        (_, Value::Text(text)) => quote(text),
         _ => {
             let mut text = String::new();
             Spelling { as_flink: true, iso: true, ..Spelling::default() }.write_field(kind, value, &mut text);

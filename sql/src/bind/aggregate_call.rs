@@ -1,7 +1,7 @@
 //! One call of an aggregate function, with its `DISTINCT` and its `FILTER`.
 
 use isobar_relational::{Aggregate, AggregateFunction, Expr, Logic};
-use isobar_types::Type;
+use isobar_types::{Type, Value};
 use sqlparser::ast::{
     self, DuplicateTreatment, FunctionArg, FunctionArgExpr, FunctionArguments, NullTreatment, Spanned,
 };
@@ -143,11 +143,24 @@ impl Binder<'_> {
         let finish: Finish = match (name, &values[..]) {
             ("ARRAY_AGG", [_]) if keeps_nulls => Box::new(|rows| Ok(Expr::call("$ARRAY_AGG", vec![rows])?)),
             (_, [_]) if keeps_nulls => Box::new(|row| Ok(row.field("EXPR$0")?)),
+            ("COLLECT", _) if self.counts_values() => {
+                function = AggregateFunction::Multiset;
+                Box::new(or_empty)
+            }
             ("COLLECT", _) => Box::new(|values| Ok(Expr::call("$COLLECT", vec![values])?)),
             ("PERCENTILE", [value, share]) if value.kind.is_numeric() && share.as_literal().is_some() => {
-                let share = share.clone();
+                let share = share.clone().cast(&Type::Double).at(at)?;
                 values = vec![value.clone().cast(&Type::Double).at(at)?];
-                Box::new(|values| Ok(Expr::call("$PERCENTILE", vec![values, share])?))
+                match share.as_literal().and_then(|share| share.float()) {
+                    Some(share) if !(0.0..=1.0).contains(&share) => {
+                        return wrong(at, format!("the percentage must be from 0 to 1, and is {share}"));
+                    }
+                    Some(share) if self.counts_values() => {
+                        function = AggregateFunction::Percentile { share };
+                        Box::new(Ok)
+                    }
+                    _ => Box::new(|values| Ok(Expr::call("$PERCENTILE", vec![values, share])?)),
+                }
             }
             ("PERCENTILE", _) => {
                 return wrong(at, "PERCENTILE takes a number and a constant, as in PERCENTILE(delay, 0.99)");
@@ -183,10 +196,23 @@ impl Binder<'_> {
         ))
     }
 
+    /// Whether an aggregate may count its values in place of listing them. The script notes that one does.
+    fn counts_values(&self) -> bool {
+        let counts = !self.catalog.options.lists_values;
+        self.catalog.state.counts_values.set(counts);
+        counts
+    }
+
     /// The expression as SQL, with the scope's names.
     pub fn describe(&self, expr: &Expr) -> String {
         expr.to_sql(&|at| self.scope.columns.get(at).map_or("…", |column| &column.name).to_owned())
     }
+}
+
+/// The multiset of no values is empty, where other aggregates are NULL.
+fn or_empty(multiset: Expr) -> Checked {
+    let empty = Expr::literal(Value::List(Vec::new()), multiset.kind.clone());
+    Ok(Expr::case(vec![(multiset.clone().is_null_test(), empty)], multiset)?)
 }
 
 /// `COUNT(a, b)` counts the pairs in which neither is NULL.

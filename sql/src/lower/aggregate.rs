@@ -164,11 +164,7 @@ impl Lowering<'_> {
     fn keyed_bolt(&mut self, keyed: KeyedAggregate, aggregating: Option<String>) -> ComponentId {
         let KeyedAggregate { input, stream, keys, aggregates, window, ordered, is_merged, identity } = keyed;
         let place = |aggregate: Aggregate| aggregate.with_columns(&mut |at| stream.position(at));
-        let keeps_values = |aggregate: &Aggregate| {
-            aggregate.distinct
-                || matches!(aggregate.function, AggregateFunction::Collect | AggregateFunction::Join { .. })
-        };
-        let kept = match (aggregates.iter().any(keeps_values), keys.is_empty()) {
+        let kept = match (aggregates.iter().any(Aggregate::keeps_values), keys.is_empty()) {
             (true, _) => Some("the values of each group"),
             (false, false) => Some("each group"),
             (false, true) => None,

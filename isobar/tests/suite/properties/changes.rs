@@ -10,10 +10,11 @@ use crate::fuzz::{is_accepted, random};
 use crate::harness::workspace::{Workspace, files};
 
 const ROUNDS: usize = 6;
-const QUERIES: [&str; 18] = [
+const QUERIES: [&str; 19] = [
     "SELECT id, k, v FROM t WHERE v > 1",
     "SELECT k, COUNT(*), SUM(v), MIN(v), MAX(s), COUNT(DISTINCT v), AVG(v) FROM t GROUP BY k",
     "SELECT k, CARDINALITY(COLLECT(v)), CHAR_LENGTH(LISTAGG(s)), CARDINALITY(ARRAY_AGG(v)), VAR_POP(v) FROM t GROUP BY k",
+    "SELECT k, PERCENTILE(v, 0.5), PERCENTILE(DISTINCT v, 0.9) FROM t GROUP BY k",
     "SELECT id, FIRST_VALUE(v), LAST_VALUE(s) FROM t GROUP BY id",
     "SELECT k, v, COUNT(*) FROM t GROUP BY ROLLUP (k, v) HAVING COUNT(*) > 0",
     "SELECT n, COUNT(*) FROM (SELECT COUNT(*) AS n FROM t GROUP BY k) GROUP BY n",
