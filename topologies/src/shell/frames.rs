@@ -124,6 +124,12 @@ pub fn read(from: &mut impl BufRead) -> Result<Option<Message>, FrameError> {
     }
 }
 
+/// Whether [`read`] would surely need no more than these bytes.
+pub fn has_whole_frame(bytes: &[u8]) -> bool {
+    const END: &[u8] = b"\nend\n";
+    bytes.windows(END.len()).any(|window| window == END)
+}
+
 pub fn frame(message: &impl std::fmt::Display) -> String {
     format!("{message}\nend\n")
 }

@@ -163,7 +163,7 @@ impl Program {
     /// Its next message, if one comes within `wait`.
     pub fn receive(&mut self, wait: Duration) -> std::result::Result<Option<Message>, SubprocessError> {
         let subprocess_timeout = self.launch.spec.subprocess_timeout;
-        let message = match self.process.messages.recv_timeout(wait) {
+        let message = match self.process.receive(wait) {
             Ok(message) => message.map_err(|unreadable| unreadable.to_string())?,
             Err(RecvTimeoutError::Disconnected) => return Err(self.diagnose_exit()),
             Err(_) if self.is_synced() || self.silent_since.elapsed() < subprocess_timeout => {

@@ -19,12 +19,14 @@ use crate::wiring::Wiring;
 
 /// The argument with which this program must call [`tether`], with the command that follows it.
 pub const TETHER_COMMAND: &str = "tether";
-/// A process whose messages are not taken is held up after this many.
-const QUEUED_MESSAGES: usize = 1024;
+/// A process whose messages are not taken is held up after this many reads of them.
+const QUEUED_READS: usize = 256;
 /// How long a process has to end by itself.
 const GRACE: Duration = Duration::from_secs(1);
 const MAX_LINE_BYTES: u64 = 8 << 10;
 
+/// What one read has brought. It is passed on together, since waking the task costs more than a message does.
+type Messages = Vec<Result<Message, FrameError>>;
 type Request = (Command, mpsc::Sender<io::Result<Child>>);
 
 /// A tethered process dies with the thread that started it, so one that never ends starts them all.
@@ -59,7 +61,8 @@ pub struct Subprocess {
     /// `None` closes its standard input.
     writer: mpsc::Sender<Option<String>>,
     /// Ends when its standard output does.
-    pub messages: mpsc::Receiver<Result<Message, FrameError>>,
+    messages: mpsc::Receiver<Messages>,
+    untaken: std::vec::IntoIter<Result<Message, FrameError>>,
     /// Comes when its standard error ends.
     last_error_line: mpsc::Receiver<String>,
     usage: UsageMeter,
@@ -74,10 +77,18 @@ impl Subprocess {
         let ((stdin, stdout), stderr) = pipes.expect("invariant: all three are piped");
 
         let (writer, unwritten) = mpsc::channel();
-        let (reader, messages) = mpsc::sync_channel(QUEUED_MESSAGES);
+        let (reader, messages) = mpsc::sync_channel(QUEUED_READS);
         let (last_line_sender, last_error_line) = mpsc::channel();
         let replier = writer.clone();
-        let process = Self { child, writer, messages, last_error_line, usage: usage.clone(), killed: false };
+        let process = Self {
+            child,
+            writer,
+            messages,
+            untaken: Default::default(),
+            last_error_line,
+            usage: usage.clone(),
+            killed: false,
+        };
         let id = wiring.id.clone();
         let wiring = wiring.clone();
         thread::Builder::new().spawn(move || write_frames(stdin, unwritten))?;
@@ -88,6 +99,16 @@ impl Subprocess {
 
     pub fn send(&self, frames: String) {
         let _ = self.writer.send(Some(frames));
+    }
+
+    /// Its next message, if one comes within `wait`.
+    pub fn receive(&mut self, wait: Duration) -> Result<Result<Message, FrameError>, mpsc::RecvTimeoutError> {
+        loop {
+            match self.untaken.next() {
+                Some(message) => return Ok(message),
+                None => self.untaken = self.messages.recv_timeout(wait)?.into_iter(),
+            }
+        }
     }
 
     /// Closes its input and gives it a moment to end.
@@ -146,11 +167,12 @@ fn write_frames(mut stdin: ChildStdin, unwritten: mpsc::Receiver<Option<String>>
 fn read_messages(
     stdout: ChildStdout,
     wiring: &Wiring,
-    messages: mpsc::SyncSender<Result<Message, FrameError>>,
+    messages: mpsc::SyncSender<Messages>,
     replies: &mpsc::Sender<Option<String>>,
     wake: &Wake,
 ) {
     let mut stdout = BufReader::new(stdout);
+    let mut read = Vec::new();
     while let Some(message) = frames::read(&mut stdout).transpose() {
         if let Ok(message) = &message
             && let Some(ids) = message.task_ids(wiring)
@@ -158,7 +180,11 @@ fn read_messages(
             let _ = replies.send(Some(ids));
         }
         let is_unreadable = message.is_err();
-        if messages.send(message).is_err() || is_unreadable {
+        read.push(message);
+        if !is_unreadable && frames::has_whole_frame(stdout.buffer()) {
+            continue;
+        }
+        if messages.send(std::mem::take(&mut read)).is_err() || is_unreadable {
             break;
         }
         wake();
