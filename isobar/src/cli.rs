@@ -7,7 +7,7 @@ use clap_complete::Shell;
 use isobar_supervisor::WORKER_COMMAND;
 use isobar_topologies::TETHER_COMMAND;
 
-use crate::commands::{check, daemons, demo, explain, optimizer, profile, remote, run, shell, steer};
+use crate::commands::{apply, check, daemons, demo, explain, optimizer, profile, remote, run, shell, steer};
 use crate::failure::Failure;
 use crate::output::{logging, print};
 use crate::planning::on_deep_stack;
@@ -75,6 +75,9 @@ enum Command {
     Nimbus(daemons::Nimbus),
     /// Offer this machine to a cluster
     Supervisor(daemons::Supervisor),
+    /// Submit or update a job for each file, and leave alone those that are unchanged
+    #[command(after_help = "Example:\n  isobar apply jobs/*.sql --init tables.sql --var region=eu --dry-run")]
+    Apply(apply::Apply),
     #[command(flatten)]
     Remote(remote::Remote),
     /// Print a script that completes these commands in a shell
@@ -104,6 +107,7 @@ impl Command {
             Self::Serve(serve) => serve.execute(),
             Self::Nimbus(nimbus) => nimbus.execute(),
             Self::Supervisor(supervisor) => supervisor.execute(),
+            Self::Apply(apply) => apply.execute(),
             Self::Remote(remote) => remote.execute(),
             Self::Completions { shell } => {
                 print(&completions(shell));

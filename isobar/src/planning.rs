@@ -1,9 +1,11 @@
 //! From a script and its settings to the plan that nimbus is given.
 //!
-//! A command's [`arguments`] name a [`source`], which is planned under its [`settings`]. [`masking`] keeps secrets
-//! out of the messages. A [`prediction`] says what a plan would use, and [`server_planner`] does all this for a server.
+//! A command's [`arguments`] name a [`source`], which is joined to its `includes` and planned under its [`settings`].
+//! [`masking`] keeps secrets out of the messages. A [`prediction`] says what a plan would use, and [`server_planner`]
+//! does all this for a server.
 
 pub mod arguments;
+mod includes;
 pub mod masking;
 pub mod prediction;
 pub mod server_planner;

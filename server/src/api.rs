@@ -102,6 +102,9 @@ pub struct Update {
     /// The keys of earlier choices to drop. All others stay, unless the script or its settings change them.
     #[serde(default)]
     pub reset: BTreeSet<String>,
+    /// Drops all earlier choices, and does nothing if the job has just this script and these settings.
+    #[serde(default)]
+    pub declarative: bool,
     /// What the job runs from now on.
     pub script: Script,
     /// Only says what would become of the state.
@@ -142,6 +145,9 @@ pub struct Answer {
     pub job: Report,
     /// Set if the job took over earlier state.
     pub changes: Option<StateChanges>,
+    /// Whether a declarative update found nothing to change.
+    #[serde(default)]
+    pub unchanged: bool,
     /// The earlier choices that an update kept, by key.
     #[serde(default)]
     pub kept_settings: BTreeMap<String, String>,

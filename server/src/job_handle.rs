@@ -175,6 +175,7 @@ impl JobHandle {
         Answer {
             job: self.report.lock().clone(),
             changes: None,
+            unchanged: false,
             kept_settings: BTreeMap::new(),
             warnings: Vec::new(),
         }

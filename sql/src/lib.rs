@@ -18,7 +18,7 @@ use std::time::Duration;
 use isobar_dataflow::{ComponentId, Connectors, Topology};
 
 pub use error::{Position, SqlError};
-pub use parse::{Piece, Purpose, Setting, pieces};
+pub use parse::{Filled, Piece, Purpose, Setting, Unset, fill_variables, pieces};
 
 /// Parsing and planning recurse, and need a thread with this much stack for the deepest script allowed.
 pub const STACK_BYTES: usize = 256 << 20;

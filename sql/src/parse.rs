@@ -2,7 +2,7 @@
 //!
 //! `tokens` splits the text, and `attachments` cuts out hints and `recognize` clauses. This file then reads
 //! each statement, with `create_table` and `types`. `dialect` and `json` teach sqlparser Flink's expressions.
-//! `pieces` only finds where statements end, for a shell.
+//! `pieces` only finds where statements end, for a shell, and `variables` fills in a text before it is read.
 
 mod attachments;
 mod create_table;
@@ -12,6 +12,7 @@ mod pieces;
 mod recognize;
 mod tokens;
 mod types;
+mod variables;
 
 use sqlparser::ast::{Expr, Function, FunctionArg, FunctionArgumentList, FunctionArguments, Ident, Query};
 use sqlparser::keywords::Keyword;
@@ -25,6 +26,7 @@ pub use json::JSON_PATH;
 pub use pieces::{Piece, Purpose, pieces};
 pub use recognize::{AfterMatch, MatchRecognize};
 pub use types::{DeclaredType, MAX_TIME_DIGITS};
+pub use variables::{Filled, Unset, fill_variables};
 
 use crate::error::Result;
 use crate::{Position, Script};

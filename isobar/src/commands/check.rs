@@ -7,14 +7,16 @@ use isobar_security::terminal::printable_lines;
 use isobar_types::display::counted;
 
 use crate::failure::Failure;
-use crate::output::print;
-use crate::planning::source::Source;
+use crate::output::{print, warn_all};
+use crate::planning::arguments::ScriptFlags;
 
 #[derive(Args)]
 pub struct Check {
     /// Flink SQL scripts, each of which is checked by itself
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
+    #[command(flatten)]
+    flags: ScriptFlags,
 }
 
 impl Check {
@@ -22,8 +24,11 @@ impl Check {
         let mut faults = 0;
         let mut faulty = 0;
         for file in &self.files {
-            let found =
-                Source::read(file).map_or_else(|unreadable| vec![unreadable], |source| source.faults());
+            let (found, warnings) = match self.flags.read(file) {
+                Ok(script) => script.source.check(&script.overrides),
+                Err(unreadable) => (vec![unreadable], Vec::new()),
+            };
+            warn_all(&warnings);
             for fault in &found {
                 print(&printable_lines(&format!("{fault}\n")));
             }

@@ -5,12 +5,15 @@ mod flink_export;
 use clap::{Args, ValueEnum};
 use isobar_connectors::ResultStyle;
 use isobar_nimbus::Plan;
-use isobar_optimizer::{LoadPrediction, SampleHistory};
-use isobar_types::display::{count, megabytes, span};
+use isobar_security::terminal::printable_lines;
+use isobar_server::api::{Draft, Explanation, Fault, Script};
+use isobar_sql::{Position, SqlError};
+use reqwest::Method;
 
+use crate::client::{Api, Server};
 use crate::failure::Failure;
 use crate::machine;
-use crate::output::{decisions, print, topology};
+use crate::output::{print, topology, warn_all};
 use crate::planning::arguments::ScriptArguments;
 use crate::planning::prediction::{self, load_history};
 use crate::planning::settings::values::positive;
@@ -29,6 +32,8 @@ pub struct Explain {
     /// Print the script as this engine takes it, with the parallelism that was learned
     #[arg(long = "for", value_name = "ENGINE")]
     engine: Option<Engine>,
+    #[command(flatten)]
+    server: Server,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -38,19 +43,37 @@ enum Engine {
 
 impl Explain {
     pub fn execute(self) -> Result<(), Failure> {
-        let plan = self.script.plan(ResultStyle::default(), self.state_dir.as_deref())?;
-        if let Some(Engine::Flink) = self.engine {
-            return self.export(&plan);
+        let is_local = self.engine.is_some() || self.state_dir.is_some();
+        match self.server.if_named().filter(|_| !is_local) {
+            Some(server) => self.on_server(server),
+            None if self.server.json => {
+                Err(Failure::refused("--json needs --server, without --for and --state-dir"))
+            }
+            None => self.here(),
         }
-        print(&topology::describe(&plan));
-        if let Some(rate) = self.rate {
-            print(&predict(&plan, &load_history(&plan)?, rate));
+    }
+
+    fn on_server(&self, server: &Server) -> Result<(), Failure> {
+        let explained = explain_on_server(&server.connect()?, &self.script.for_server()?, self.rate)?;
+        warn_all(&explained.warnings);
+        if server.json {
+            print(&(serde_json::to_string_pretty(&explained).expect("invariant: it is plain data") + "\n"));
+        } else {
+            print(&printable_lines(&explained.text.unwrap_or_default()));
         }
         Ok(())
     }
 
-    fn export(&self, plan: &Plan) -> Result<(), Failure> {
-        let source = Source::read(&self.script.file)?;
+    fn here(&self) -> Result<(), Failure> {
+        let script = self.script.flags.read(&self.script.file)?;
+        let plan = script.plan(ResultStyle::default(), self.state_dir.as_deref())?;
+        match self.engine {
+            Some(Engine::Flink) => self.export(script.source, &plan),
+            None => topology::explain(&plan, self.rate).map(|text| print(&text)),
+        }
+    }
+
+    fn export(&self, source: Source, plan: &Plan) -> Result<(), Failure> {
         let history = load_history(plan)?;
         if source.is_flux() {
             return Err(Failure::refused("only SQL can go to Flink, and this is a topology"));
@@ -62,7 +85,7 @@ impl Explain {
         let widest = sizing.and_then(|sizing| sizing.executors.into_iter().max());
         let export = flink_export::for_flink(
             &source.into_text(),
-            &self.script.settings,
+            &self.script.flags.settings,
             widest.or(plan.job.initial_executors).unwrap_or(1),
         );
         for what in &export.own {
@@ -73,23 +96,17 @@ impl Explain {
     }
 }
 
-fn predict(plan: &Plan, history: &SampleHistory, rate: f64) -> String {
-    let LoadPrediction { basis, weighed } = prediction::at_rate(plan, history, rate);
-    let best = &weighed[0];
-    let verdict = match &best.objection {
-        Some(why) => format!("is not feasible on this machine: at best, {why}"),
-        None => format!(
-            "is feasible, with a {} latency of about {}",
-            plan.job.objective.statistic,
-            span(best.latency)
-        ),
-    };
-    let basis = prediction::describe_basis(basis, history);
-    format!(
-        "\nAt {} rows/s the job should use {:.3} cores of CPU and {} of memory.\nThe objective {verdict}.\nThis rests on {basis}.\n\n{}",
-        count(rate),
-        best.cores,
-        megabytes(best.memory_bytes),
-        decisions::candidates(&prediction::candidate_reports(plan, &weighed))
-    )
+/// Fails with the script's first fault, if it has any.
+pub fn explain_on_server(api: &Api, script: &Script, rate: Option<f64>) -> Result<Explanation, Failure> {
+    let draft = Draft { script: script.clone(), rate, as_text: true };
+    let mut explained: Explanation = api.call(Method::POST, "/explain", &draft)?;
+    match explained.faults.drain(..).next() {
+        None => {}
+        Some(Fault { message, at: None }) => return Err(Failure::Refused(message)),
+        Some(Fault { message, at: Some([line, column]) }) => {
+            let source = Source::new(script.file.as_deref().unwrap_or_default(), &script.text)?;
+            return Err(source.refuse(&SqlError { at: Position { line, column }, message }));
+        }
+    }
+    Ok(explained)
 }

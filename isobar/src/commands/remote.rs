@@ -212,6 +212,7 @@ impl Remote {
                     dry_run,
                     drop_state,
                     reset: reset.into_iter().collect(),
+                    declarative: false,
                 };
                 let text = if dry_run { tables::changes } else { tables::answer };
                 Named { name, server }.ask(Method::PUT, "", &update, text)

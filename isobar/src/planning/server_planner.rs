@@ -16,6 +16,7 @@ use isobar_sql::SqlError;
 
 use super::{masking, on_deep_stack, prediction};
 use crate::failure::Failure;
+use crate::output::topology;
 use crate::planning::settings::values::MAX_RATE;
 use crate::planning::source::Source;
 
@@ -48,7 +49,7 @@ impl Planner for ServerPlanner {
         Ok(plan)
     }
 
-    fn explain(&self, Draft { script, rate }: &Draft) -> Explanation {
+    fn explain(&self, Draft { script, rate, as_text }: &Draft) -> Explanation {
         let explained = for_server(|| {
             let faults = source(script)?.sql_faults(&script.settings, &self.connectors());
             if !faults.is_empty() {
@@ -61,7 +62,8 @@ impl Planner for ServerPlanner {
             let (plan, warnings) = self.plan_with(script, &self.connectors())?;
             let prediction =
                 rate.or_else(|| prediction::own_rate(&plan)).map(|rate| predict(&plan, rate)).transpose()?;
-            Ok(Explanation { prediction, ..Explanation::of(&plan, warnings) })
+            let text = as_text.then(|| topology::explain(&plan, *rate)).transpose()?;
+            Ok(Explanation { prediction, text, ..Explanation::of(&plan, warnings) })
         });
         explained.unwrap_or_else(|ScriptError(message)| Explanation {
             faults: vec![Fault { message, at: None }],

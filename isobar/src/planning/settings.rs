@@ -1,8 +1,10 @@
 //! What `SET` and `--set` have said, and the plan that follows from it.
 //!
 //! [`keys`] lists the settings, [`values`] reads their values, and [`candidates`] reads `optimizer.candidates`.
+//! [`flink_only`] lists those of Flink's that are refused.
 
 pub mod candidates;
+mod flink_only;
 mod keys;
 pub mod values;
 
@@ -37,6 +39,8 @@ const PIN_PREFIX: &str = "topology.pin.";
 pub enum SettingError {
     #[error("'{key}' is wrong: {why}")]
     Value { key: String, why: ValueError },
+    #[error("'{key}' changes results in Flink, and isobar does not have it; remove it, and {advice}")]
+    FlinkOnly { key: String, advice: &'static str },
     #[error("'{key}' must name a supervisor, and {why}")]
     PinnedSupervisor { key: String, why: String },
     #[error("'{PIN_PREFIX}{component}' names no component; the job has {known}")]
@@ -77,7 +81,7 @@ pub struct Settings {
     checkpoint_interval: Duration,
     max_time_ahead: Duration,
     pub choices: Choices,
-    warnings: Vec<String>,
+    pub warnings: Vec<String>,
     rate: Option<f64>,
     trace: Option<PathBuf>,
     trace_peak: Option<f64>,
@@ -116,10 +120,10 @@ impl Default for Settings {
 }
 
 impl Settings {
-    /// Those that the script sets and nothing overrides, and what is wrong with any. Warnings call it `name`.
+    /// Those that the script sets and nothing overrides, and what is wrong with any. `place` names a line.
     pub fn of_script(
         script: &Script,
-        name: &str,
+        place: impl Fn(usize) -> String,
         overrides: &BTreeMap<String, String>,
     ) -> (Self, Vec<SqlError>) {
         let mut settings = Self::default();
@@ -129,7 +133,7 @@ impl Settings {
         let own = script.settings.iter().filter(|setting| !overrides.contains_key(&setting.key));
         let mut faults = Vec::new();
         for Setting { key, value, at } in own {
-            if let Err(error) = settings.apply(key, value, &format!("{name}, line {}", at.line)) {
+            if let Err(error) = settings.apply(key, value, &place(at.line)) {
                 faults.push(SqlError { at: *at, message: error.to_string() });
             }
         }
@@ -156,6 +160,9 @@ impl Settings {
             self.pins.insert(component.to_owned(), value.trim().to_owned());
             return check_name(value.trim())
                 .map_err(|why| SettingError::PinnedSupervisor { key: key.into(), why: why.to_string() });
+        }
+        if let Some(advice) = flink_only::refusal(key, value.trim()) {
+            return Err(SettingError::FlinkOnly { key: key.into(), advice });
         }
         let (nearest, _) = nearest(key, KEYS.iter().map(|(known, _)| *known)).unwrap_or_default();
         self.warnings.push(format!(

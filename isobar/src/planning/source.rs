@@ -10,12 +10,13 @@ use isobar_connectors::Catalog;
 use isobar_dataflow::{Connectors, Role};
 use isobar_nimbus::Plan;
 use isobar_operator_state::Key;
-use isobar_security::Sandbox;
-use isobar_sql::{Planned, Position, Script, SqlError};
+use isobar_security::{Sandbox, secrets};
+use isobar_sql::{Filled, Planned, Position, Script, SqlError, Unset, fill_variables};
 use isobar_topologies::PlanContext;
 
 use crate::Application;
 use crate::failure::Failure;
+use crate::planning::includes;
 use crate::planning::masking::{without_secret_at, without_secrets};
 use crate::planning::settings::Settings;
 
@@ -68,6 +69,42 @@ impl Source {
         Ok(())
     }
 
+    /// With no values at all, a `${NAME}` within quotes may be meant as it is, and only gets a warning.
+    pub fn with_variables(self, values: &BTreeMap<String, String>) -> Result<Self, Failure> {
+        let Filled { text, unset } =
+            fill_variables(&self.text, values).map_err(|error| self.refuse(&error))?;
+        let unset = unset.into_iter().filter(|unset| !unset.name.starts_with(secrets::PREFIX));
+        let fault = |Unset { name, at, .. }| SqlError {
+            at,
+            message: format!("${{{name}}} has no value; add --var {name}=…"),
+        };
+        let (quoted, needed): (Vec<_>, Vec<_>) =
+            unset.partition(|unset| unset.is_quoted && values.is_empty());
+        if let Some(first) = needed.into_iter().next() {
+            return Err(self.refuse(&fault(first)));
+        }
+        if let Some(first) = quoted.into_iter().next() {
+            let message = without_secret_at(&self.text, first.at, &fault(first).to_string());
+            tracing::warn!("{}, {message}, unless it is meant as text.", self.name);
+        }
+        Self::new(&self.name, &text)
+    }
+
+    /// With the statements of these files before its own.
+    pub fn after(self, init: &[Self]) -> Result<Self, Failure> {
+        if init.is_empty() {
+            return Ok(self);
+        }
+        let files = init.iter().chain([&self]).map(|file| (&*file.name, &*file.text));
+        Self::new(&self.name, &includes::join(files))
+    }
+
+    /// The file and the line, for a message.
+    fn place(&self, line: usize) -> String {
+        let (file, line) = includes::locate(&self.name, &self.text, line);
+        format!("{file}, line {line}")
+    }
+
     pub fn into_text(self) -> String {
         self.text
     }
@@ -81,13 +118,14 @@ impl Source {
         let shown = faulty_line.chars().skip(skipped).take(2 * SHOWN_CHARACTERS);
         let text: String =
             shown.map(|character| if character.is_control() { ' ' } else { character }).collect();
+        let (file, line) = includes::locate(&self.name, &self.text, line);
         let number = line.to_string();
         let gutter = " ".repeat(number.len());
         let margin = column - skipped;
-        let error = without_secret_at(&self.text, error.at, &error.to_string());
+        let message = without_secret_at(&self.text, error.at, &error.message);
         Failure::Refused(format!(
-            "{}, {error}\n  {number} | {text}\n  {gutter} | {:>margin$}",
-            self.name, "^"
+            "{file}, line {line}, column {column}: {message}\n  {number} | {text}\n  {gutter} | {:>margin$}",
+            "^"
         ))
     }
 
@@ -103,28 +141,31 @@ impl Source {
             return self.plan_flux(&PlanContext { library, connectors, sandbox, overrides });
         }
         let script = Script::parse(&self.text);
-        let (mut settings, faults) = Settings::of_script(&script, &self.name, overrides);
+        let (mut settings, faults) = Settings::of_script(&script, |line| self.place(line), overrides);
         if let Some(fault) = faults.first() {
             return Err(self.refuse(fault));
         }
-        for (key, value) in overrides {
-            settings
-                .apply(key, value, "--set")
-                .map_err(|message| Failure::Refused(format!("--set: {message}")))?;
-        }
+        apply_flags(&mut settings, overrides)?;
         let planned = script.plan(&settings.planning, connectors).map_err(|error| self.refuse(&error))?;
         let planned_from = format!("{} {}", settings.planning.fingerprint(), self.text);
         settings.into_plan(planned, digest(&planned_from), sandbox).map_err(Failure::refused)
     }
 
-    /// Everything that keeps it from running. Of a Flux file, only the first such thing.
-    pub fn faults(&self) -> Vec<Failure> {
+    /// Everything that keeps it from running, and the warnings. Of a Flux file, only the first such thing.
+    pub fn check(&self, overrides: &BTreeMap<String, String>) -> (Vec<Failure>, Vec<String>) {
         let connectors = Catalog::default();
-        let overrides = BTreeMap::new();
         if self.is_flux() {
-            return Vec::from_iter(self.plan(&overrides, &connectors, None).err());
+            return match self.plan(overrides, &connectors, None) {
+                Ok((_, warnings)) => (Vec::new(), warnings),
+                Err(failure) => (vec![failure], Vec::new()),
+            };
         }
-        self.sql_faults(&overrides, &connectors).iter().map(|fault| self.refuse(fault)).collect()
+        let mut faults =
+            Vec::from_iter(self.sql_faults(overrides, &connectors).iter().map(|fault| self.refuse(fault)));
+        let (mut settings, _) =
+            Settings::of_script(&Script::parse(&self.text), |line| self.place(line), overrides);
+        faults.extend(apply_flags(&mut settings, overrides).err());
+        (faults, settings.warnings)
     }
 
     /// In order. A Flux file has none.
@@ -137,7 +178,7 @@ impl Source {
             return Vec::new();
         }
         let script = Script::parse(&self.text);
-        let (settings, mut faults) = Settings::of_script(&script, &self.name, overrides);
+        let (settings, mut faults) = Settings::of_script(&script, |line| self.place(line), overrides);
         faults.extend(script.faults(&settings.planning, connectors));
         faults.sort();
         faults
@@ -174,6 +215,11 @@ impl Source {
     fn refuse_flux(&self, why: impl Display) -> Failure {
         Failure::Refused(format!("{}: {why}", self.name))
     }
+}
+
+fn apply_flags(settings: &mut Settings, flags: &BTreeMap<String, String>) -> Result<(), Failure> {
+    let applied = flags.iter().try_for_each(|(key, value)| settings.apply(key, value, "--set"));
+    applied.map_err(|message| Failure::Refused(format!("--set: {message}")))
 }
 
 /// Whether a file of this name holds a topology, and not SQL.

@@ -43,3 +43,24 @@ fn it_lists_every_fault_of_every_script_and_none_that_only_follows_from_another(
     );
     assert_eq!(workspace.succeed("check fine.sql"), "fine.sql: ok\n");
 }
+
+#[test]
+fn flinks_settings_are_refused_if_they_change_results_and_else_said_to_have_no_effect() {
+    let workspace = Workspace::empty();
+    let check = |casts: &str| {
+        let settings =
+            "SET 'table.exec.mini-batch.enabled' = 'true';\nSET 'table.exec.legacy-cast-behaviour'";
+        workspace.write("job.sql", &format!("{settings} = '{casts}'; SELECT 1"));
+        workspace.run("check job.sql")
+    };
+    let harmless = check("disabled");
+    assert_eq!(harmless.stdout, "job.sql: ok\n");
+    assert!(
+        harmless.stderr.contains("line 1: the setting 'table.exec.mini-batch.enabled'"),
+        "{}",
+        harmless.stderr
+    );
+    let harmful = check("ENABLED");
+    harmful.assert_fails(2, &["1 fault"]);
+    assert!(harmful.stdout.contains("line 2") && harmful.stdout.contains("TRY_CAST"), "{}", harmful.stdout);
+}

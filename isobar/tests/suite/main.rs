@@ -42,6 +42,7 @@ mod properties;
 mod queries;
 mod refusals;
 mod rejects;
+mod repository;
 mod resuming;
 mod sampling;
 mod scaling;

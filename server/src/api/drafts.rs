@@ -8,17 +8,20 @@ use utoipa::ToSchema;
 use super::Script;
 
 /// A script to explain.
-#[derive(Deserialize, ToSchema)]
+#[derive(Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Draft {
     /// It is planned, and not run.
     pub script: Script,
     /// Also predict what it would use at this many rows a second.
     pub rate: Option<f64>,
+    /// Also give the plan as `isobar explain` prints it.
+    #[serde(default)]
+    pub as_text: bool,
 }
 
 /// Has either faults or components.
-#[derive(Default, Serialize, ToSchema)]
+#[derive(Default, Serialize, Deserialize, ToSchema)]
 pub struct Explanation {
     /// Why the script cannot run.
     pub faults: Vec<Fault>,
@@ -28,10 +31,12 @@ pub struct Explanation {
     pub components: Vec<PlannedComponent>,
     /// Set if a rate was given, or the script has one of its own.
     pub prediction: Option<Prediction>,
+    /// Set if the draft asked for it.
+    pub text: Option<String>,
 }
 
 /// One thing that is wrong with a script.
-#[derive(Serialize, ToSchema)]
+#[derive(Serialize, Deserialize, ToSchema)]
 pub struct Fault {
     /// What is wrong.
     pub message: String,
@@ -40,7 +45,7 @@ pub struct Fault {
 }
 
 /// As it would start.
-#[derive(Serialize, ToSchema)]
+#[derive(Serialize, Deserialize, ToSchema)]
 pub struct PlannedComponent {
     /// Its name in the topology.
     pub id: String,
@@ -53,7 +58,7 @@ pub struct PlannedComponent {
 }
 
 /// For one worker on the leader's machine.
-#[derive(Serialize, ToSchema)]
+#[derive(Serialize, Deserialize, ToSchema)]
 pub struct Prediction {
     /// The rows a second that it is for.
     pub rate: f64,

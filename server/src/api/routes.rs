@@ -97,9 +97,9 @@ async fn overview(Leader(backend): Leader) -> Reply<Overview> {
 #[utoipa::path(post, path = "/explain", params(DraftQuery), request_body = Draft, responses((status = 200, body = Explanation), (status = "default", body = Problem)))]
 async fn explain(leader: Leader, query: Parameters<DraftQuery>, body: Body<Draft>) -> Reply<Explanation> {
     let explain = |term: &Arc<Term>| {
-        let Draft { script, rate } = body.map_err(invalid)?.0;
-        let script = term.reveal(script, query.map_err(invalid)?.job.as_deref())?;
-        Ok(term.config.planner.explain(&Draft { script, rate }))
+        let draft = body.map_err(invalid)?.0;
+        let script = term.reveal(draft.script, query.map_err(invalid)?.job.as_deref())?;
+        Ok(term.config.planner.explain(&Draft { script, ..draft }))
     };
     leader.on_term(explain).await
 }

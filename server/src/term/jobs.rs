@@ -94,13 +94,22 @@ impl Term {
     pub fn update(
         self: &Arc<Self>,
         name: &str,
-        Update { script, dry_run, drop_state, reset }: Update,
+        Update { script, dry_run, drop_state, mut reset, declarative }: Update,
         seen: Option<&str>,
     ) -> Result<Answer> {
         let job = self.job(name)?;
         job.require(seen)?;
         let script = self.reveal(script, Some(name))?;
         let stored = job.latest_checkpoint(&self.config)?;
+        if declarative {
+            let chosen = stored.plan.chosen();
+            let has_text =
+                stored.plan.versions.current.as_ref().is_some_and(|current| current.text == script.text);
+            if has_text && chosen == script.settings {
+                return Ok(Answer { unchanged: true, ..job.answer() });
+            }
+            reset = chosen.into_keys().collect();
+        }
         let plan_script = |settings| Ok(self.config.planner.plan(&Script { settings, ..script.clone() })?);
         let UpdatedPlan { mut plan, mut warnings, kept_settings } =
             stored.plan.updated(&script.settings, &reset, plan_script)?;

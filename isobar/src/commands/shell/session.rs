@@ -18,6 +18,10 @@ pub struct Session {
     declared: String,
 }
 
+fn place(line: usize) -> String {
+    format!("{NAME}, line {line}")
+}
+
 impl Session {
     pub fn declare(&mut self, statement: &str) -> Result<(), Failure> {
         self.declared = self.with(statement)?;
@@ -34,7 +38,7 @@ impl Session {
         let text = format!("{}{statement}", self.declared);
         Source::check_length(NAME, &text)?;
         let script = Script::parse(&text);
-        let (settings, mut faults) = Settings::of_script(&script, NAME, &BTreeMap::new());
+        let (settings, mut faults) = Settings::of_script(&script, place, &BTreeMap::new());
         faults.extend(script.faults(&settings.planning, &Catalog::default()));
         let earlier = self.declared.lines().count();
         // The statement may be the first to show that a table cannot be read, or cannot be written.
@@ -62,7 +66,7 @@ impl Session {
 
     fn relations(&self) -> Vec<(String, Vec<Field>)> {
         let script = Script::parse(&self.declared);
-        let (settings, _) = Settings::of_script(&script, NAME, &BTreeMap::new());
+        let (settings, _) = Settings::of_script(&script, place, &BTreeMap::new());
         script.relations(&settings.planning, &Catalog::default())
     }
 }
