@@ -44,7 +44,7 @@ EFFICIENCY = {
         kafka.run, "rows per CPU second from a backlog in Kafka, beside a file and beside Flink"
     ),
     "latency": Benchmark(
-        latency.run, "latency against offered load, through checkpoints and rescales"
+        latency.run, "latency against offered load, with checkpoints and the optimizer on"
     ),
     "cores": Benchmark(cores.run, "rows a second on one core and on two"),
     "workers": Benchmark(workers.run, "the CPU of a shuffle between two workers, and within one"),
