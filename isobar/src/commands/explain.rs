@@ -19,7 +19,11 @@ use crate::planning::prediction::{self, load_history};
 use crate::planning::settings::values::positive;
 use crate::planning::source::Source;
 
+// ISOBAR_SERVER alone does not send a script to a server, whose paths and samples are not the user's.
 #[derive(Args)]
+#[command(mut_arg("server", |server| {
+    server.env(None).conflicts_with_all(["engine", "state_dir"]).help("Have this server plan it, and not this process")
+}))]
 pub struct Explain {
     #[command(flatten)]
     script: ScriptArguments,
@@ -43,12 +47,9 @@ enum Engine {
 
 impl Explain {
     pub fn execute(self) -> Result<(), Failure> {
-        let is_local = self.engine.is_some() || self.state_dir.is_some();
-        match self.server.if_named().filter(|_| !is_local) {
+        match self.server.if_named() {
             Some(server) => self.on_server(server),
-            None if self.server.json => {
-                Err(Failure::refused("--json needs --server, without --for and --state-dir"))
-            }
+            None if self.server.json => Err(Failure::refused("--json needs --server")),
             None => self.here(),
         }
     }

@@ -42,9 +42,9 @@ fn with_no_variables_braces_in_quotes_are_text() {
 #[test]
 fn a_fault_is_placed_in_its_own_file_here_and_on_a_server() {
     let mut workspace = repository();
-    let _server = workspace.listen("serve");
+    let server = workspace.listen("serve");
     workspace.write("a.sql", "\nSELECT nothing FROM t");
-    for command in ["run", "submit", "explain"] {
+    for command in ["run", "submit", &format!("explain --server {}", server.url())] {
         let run = |rest: &str| workspace.run(&format!("{command} {rest} --init tables.sql"));
         run("a.sql --var rate=1").assert_fails(2, &["a.sql, line 2, column 8: ", "2 | SELECT nothing"]);
         run("b.sql --var rate=fast").assert_fails(2, &["tables.sql, line 2, "]);
@@ -105,7 +105,8 @@ fn a_server_explains_as_the_command_does() {
     let mut workspace = repository();
     let explain = "explain a.sql --init tables.sql --var rate=100";
     let here = workspace.succeed(explain);
-    let _server = workspace.listen("serve");
-    assert_eq!(workspace.succeed(explain), here);
-    assert_eq!(workspace.json(explain)["components"][0]["id"], "t");
+    let server = workspace.listen("serve");
+    let explain = format!("{explain} --server {}", server.url());
+    assert_eq!(workspace.succeed(&explain), here);
+    assert_eq!(workspace.json(&explain)["components"][0]["id"], "t");
 }
