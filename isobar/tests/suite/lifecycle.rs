@@ -4,6 +4,7 @@ use std::os::unix::fs::PermissionsExt;
 
 use serde_json::{Value, json};
 
+use crate::harness::process::wait_until;
 use crate::harness::workspace::{FULL_SPEED, SCRIPT, Workspace, files, files_in};
 
 const SERVE: &str = "serve --state-dir state";
@@ -101,10 +102,14 @@ fn what_is_stored_is_private_to_its_user() {
     workspace.succeed("submit job.sql");
     workspace.wait_for_progress();
     workspace.succeed("stop job");
-    let stored = [files_in(&workspace.path("own")), files_in(&workspace.path("state"))].concat();
-    let filled = Vec::from_iter(stored.iter().filter(|file| file.metadata().unwrap().len() > 0));
-    assert!(filled.len() > 5);
-    for file in filled {
-        assert_eq!(file.metadata().unwrap().permissions().mode() & 0o077, 0, "{}", file.display());
+    // The server may still be writing. Until a file gets its mode, its folder keeps it private.
+    wait_until("every stored file to be private", || {
+        let stored = [files_in(&workspace.path("own")), files_in(&workspace.path("state"))].concat();
+        let filled = stored.iter().filter_map(|file| file.metadata().ok()).filter(|file| file.len() > 0);
+        let modes = Vec::from_iter(filled.map(|file| file.permissions().mode()));
+        modes.len() > 5 && modes.iter().all(|mode| mode & 0o077 == 0)
+    });
+    for folder in ["own", "state/history"] {
+        assert_eq!(workspace.path(folder).metadata().unwrap().permissions().mode() & 0o077, 0, "{folder}");
     }
 }

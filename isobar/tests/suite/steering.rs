@@ -175,10 +175,16 @@ fn an_idle_flink_job_whose_source_tells_no_busy_time_gives_its_slots_back() {
     let history = events(&printed, "idle");
     assert!(history[0]["reason"].as_str().unwrap().contains("this is a trial"), "{printed}");
     let last = history.last().unwrap();
-    assert!(
-        last["event"] == "steady" && last["slots"]["to"] == 1 && last["rows_per_second"].as_f64() > Some(5.0),
-        "{printed}"
-    );
+    assert!(last["event"] == "steady" && last["slots"]["to"] == 1, "{printed}");
+
+    // Just after a restart, Flink may report no rows yet.
+    let advise = format!("steer flink {url} {SHORT_INTERVALS} --job idle --once");
+    wait_until("the job to give its rows on one slot", || {
+        let event = &events(&workspace.succeed(&advise), "idle")[0];
+        event["event"] == "steady"
+            && event["slots"]["to"] == 1
+            && event["rows_per_second"].as_f64() > Some(5.0)
+    });
 }
 
 #[test]
