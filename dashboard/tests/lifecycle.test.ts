@@ -12,6 +12,7 @@ import {
   holdBack,
   panel,
   press,
+  tile,
   verdict,
   visit,
   writeSql,
@@ -103,7 +104,7 @@ test("an action applies only to the job as the user saw it", async (t) => {
   await t.test("a dialog does not overwrite a change", async () => {
     await press(page, "Change objective");
     await server.call("PUT", "jobs/counts/objective", { latency_ms: 700, statistic: "p50" });
-    await page.getByText("objective 700 ms").waitFor();
+    await tile(page, "Latency, p50").getByText("objective 700 ms").waitFor();
     await isRefused("Apply");
     assert.equal((await server.report("counts")).objective.latency_ms, 700);
   });
