@@ -14,7 +14,7 @@ use serde::Serialize;
 use super::explain::explain_on_server;
 use crate::client::{Api, Server};
 use crate::failure::Failure;
-use crate::output::{print, tables, warn_all};
+use crate::output::{print, print_json, tables, warn_all};
 use crate::planning::arguments::{ScriptFlags, job_name};
 
 #[derive(Args)]
@@ -69,7 +69,7 @@ impl Apply {
             }
         }
         if self.server.json {
-            print(&(serde_json::to_string_pretty(&steps).expect("invariant: a step is plain data") + "\n"));
+            print_json(&steps);
         }
         match failures {
             0 => Ok(()),

@@ -13,7 +13,7 @@ use reqwest::Method;
 use crate::client::{Api, Server};
 use crate::failure::Failure;
 use crate::machine;
-use crate::output::{print, topology, warn_all};
+use crate::output::{print, print_json, topology, warn_all};
 use crate::planning::arguments::ScriptArguments;
 use crate::planning::prediction::{self, load_history};
 use crate::planning::settings::values::positive;
@@ -58,7 +58,7 @@ impl Explain {
         let explained = explain_on_server(&server.connect()?, &self.script.for_server()?, self.rate)?;
         warn_all(&explained.warnings);
         if server.json {
-            print(&(serde_json::to_string_pretty(&explained).expect("invariant: it is plain data") + "\n"));
+            print_json(&explained);
         } else {
             print(&printable_lines(&explained.text.unwrap_or_default()));
         }

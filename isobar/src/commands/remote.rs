@@ -13,7 +13,7 @@ use serde::Serialize;
 
 use crate::client::Server;
 use crate::failure::Failure;
-use crate::output::{decisions, print, tables, warn_all};
+use crate::output::{decisions, print, print_json, tables, warn_all};
 use crate::planning::arguments::ScriptArguments;
 
 #[derive(Subcommand)]
@@ -291,6 +291,5 @@ fn show_answer(server: &Server, answer: &Answer, text: fn(&Answer) -> String) {
 }
 
 fn show<T: Serialize>(server: &Server, answer: &T, text: impl Fn(&T) -> String) {
-    let json = || serde_json::to_string_pretty(answer).expect("invariant: an answer is plain data") + "\n";
-    print(&if server.json { json() } else { text(answer) });
+    if server.json { print_json(answer) } else { print(&text(answer)) }
 }
