@@ -76,7 +76,7 @@ test("the keyboard alone pauses the optimizer, rescales, and changes the objecti
   await page.getByRole("alert").getByText("the latency must be above 0").waitFor();
   await answer("80");
   await dialogClosed(page);
-  await page.getByText("objective 80 ms").first().waitFor();
+  await page.locator(".tiles").getByText("objective 80 ms").waitFor();
   await waitFor("a linger that fits the objective", async () => {
     return (await server.call<Report>("GET", "jobs/counts")).shape.linger_ms < 80;
   });
