@@ -1,4 +1,4 @@
-"""Starts ZooKeeper, Redis and Kafka on the loopback. Starting one gives its address."""
+"""Starts ZooKeeper, Redis, Kafka and a schema registry on the loopback, giving their addresses."""
 
 import os
 import shutil
@@ -12,6 +12,15 @@ from isobar_bench.harness.paths import REPOSITORY
 
 ZOOKEEPER_JARS = (Path("/usr/share/java/zookeeper.jar"), Path("/usr/share/java/slf4j-simple.jar"))
 INSTALLER = REPOSITORY / "scripts" / "services"
+
+
+def installed(program: str) -> str:
+    """The path of one of the installer's programs."""
+    folders = subprocess.run([INSTALLER], stdout=subprocess.PIPE, text=True, check=False)
+    path = shutil.which(program, path=folders.stdout.strip() or os.defpath)
+    if path is None:
+        raise BenchError(f"scripts/services could not install {program}")
+    return path
 
 
 def has_zookeeper() -> bool:
@@ -41,10 +50,7 @@ def start_redis(daemons: Daemons) -> str:
 
 def start_kafka(daemons: Daemons, partitions: int) -> str:
     """It creates topics as they are written."""
-    installed = subprocess.run([INSTALLER], stdout=subprocess.PIPE, text=True, check=False)
-    java = shutil.which("kafka-java", path=installed.stdout.strip() or os.defpath)
-    if java is None:
-        raise BenchError("scripts/services could not install Kafka")
+    java = installed("kafka-java")
     port = free_port()
     controller = f"{LOOPBACK}:{free_port()}"
     settings = {
@@ -69,6 +75,14 @@ def start_kafka(daemons: Daemons, partitions: int) -> str:
     daemons.start("kafka", [java, "-Xmx1g", "kafka.Kafka", str(file)])
     daemons.wait_for("Kafka to listen", lambda: is_listening(port))
     return f"{LOOPBACK}:{port}"
+
+
+def start_schema_registry(daemons: Daemons) -> str:
+    port = free_port()
+    address = {"QUARKUS_HTTP_HOST": LOOPBACK, "QUARKUS_HTTP_PORT": str(port)}
+    daemons.start("registry", [installed("schema-registry")], environment=os.environ | address)
+    daemons.wait_for("the schema registry", lambda: is_listening(port))
+    return f"http://{LOOPBACK}:{port}/apis/ccompat/v7"
 
 
 def topic_options(broker: str, name: str) -> dict[str, object]:

@@ -65,6 +65,7 @@ class Daemons:
         *,
         environment: Mapping[str, str] | None = None,
         stdout: int | None = None,
+        user: int | None = None,
     ) -> Daemon:
         log = self.folder / f"{name}.log"
         with log.open("wb") as output:
@@ -76,6 +77,8 @@ class Daemons:
                 stdout=output if stdout is None else stdout,
                 stderr=output,
                 process_group=0,
+                user=user,
+                group=user,
             )
         daemon = Daemon(name, child, log)
         self._started.append(daemon)
