@@ -15,10 +15,10 @@ use std::time::{Duration, Instant};
 use arrow::array::BooleanArray;
 use arrow::compute::not;
 use isobar_dataflow::{
-    Batch, Bolt, Commit, Context, Divert, Effects, Event, Gauge, OutputStatus, Result, RowKind, TaskInfo,
-    Wait,
+    Batch, Bolt, Commit, Context, Converter, Divert, Effects, Event, Gauge, OutputStatus, Result, RowKind,
+    TaskInfo, Wait,
 };
-use isobar_operator_state::{KeyGroup, Stored};
+use isobar_operator_state::{KeyGroup, KeyedState, Stored};
 use serde::{Deserialize, Serialize};
 
 use outbox::Waiting;
@@ -57,6 +57,11 @@ pub trait Destination: Send + 'static {
 
     /// Whether its user has accepted that a row which is not deferred may be there twice.
     fn may_repeat(&self) -> bool;
+
+    /// If each write costs much, how many rows are worth waiting for. None waits longer than a batch would.
+    fn rows_per_write(&self) -> usize {
+        0
+    }
 
     /// Sends rows that are not deferred.
     fn write(&mut self, rows: &Batch, effects: &mut Effects) -> Result<()>;
@@ -299,7 +304,10 @@ impl<D: Destination> Bolt for BufferedSink<D> {
         self.with_outbox(context, |sink, _, effects| {
             sink.waiting.hold(batch);
             if !sink.mode.is_deferred {
-                return sink.release(true, effects);
+                let is_enough = sink.waiting.rows >= sink.destination.rows_per_write()
+                    || sink.waiting.bytes > MAX_DEFERRED_BYTES;
+                effects.set_lingers(!is_enough);
+                return if is_enough { sink.release(true, effects) } else { Ok(()) };
             }
             let is_full = sink.waiting.bytes > MAX_DEFERRED_BYTES;
             effects.set_wants_checkpoint(
@@ -333,5 +341,15 @@ impl<D: Destination> Bolt for BufferedSink<D> {
             }
             Event::Settle | Event::Announce | Event::Close => Ok(()),
         }
+    }
+
+    fn convert(
+        &mut self,
+        converter: &Converter,
+        group: KeyGroup,
+        state: &mut KeyedState<Outbox>,
+    ) -> Result<()> {
+        let Some(converter) = converter.rows(0) else { return Ok(()) };
+        state.table(group).rewrite_all(|outbox, _| outbox.convert(converter))
     }
 }

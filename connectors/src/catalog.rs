@@ -4,8 +4,8 @@
 mod tests;
 
 use isobar_dataflow::{
-    Changes, Component, Connectors, LookupPlan, Operator, Registry, ResultSpec, SinkPlan, SourcePlan,
-    TableSpec,
+    Changes, Component, Connectors, InferredColumns, LookupPlan, Operator, Registry, ResultSpec, SinkPlan,
+    SourcePlan, TableSpec,
 };
 use isobar_security::Sandbox;
 use parking_lot::RwLock;
@@ -134,6 +134,11 @@ impl Connectors for Catalog {
 
     fn sink(&self, table: &TableSpec) -> Planned<SinkPlan> {
         self.plan(table, "write to", |connector| connector.sink(), |plan, options| plan(table, options))
+    }
+
+    fn infer(&self, table: &TableSpec) -> Planned<Option<InferredColumns>> {
+        let infer = connector_of(table).and_then(|connector| connector.inference());
+        infer.map(|infer| infer(table, &mut Options::new(table, self.sandbox.as_ref()))).transpose()
     }
 
     fn changes(&self, table: &TableSpec) -> Changes {

@@ -1,6 +1,8 @@
 //! What a connector must do.
 
-use isobar_dataflow::{Changes, LookupPlan, Operator, Registry, SinkPlan, SourcePlan, TableSpec};
+use isobar_dataflow::{
+    Changes, InferredColumns, LookupPlan, Operator, Registry, SinkPlan, SourcePlan, TableSpec,
+};
 use isobar_security::Sandbox;
 use isobar_types::option_type::TEXT;
 
@@ -17,6 +19,8 @@ pub type PlanSource = fn(&TableSpec, &[usize], &mut Options) -> Planned<SourcePl
 pub type PlanSink = fn(&TableSpec, &mut Options) -> Planned<SinkPlan>;
 /// Plans a bolt as [`Connectors::lookup`](isobar_dataflow::Connectors::lookup) describes it.
 pub type PlanLookup = fn(&TableSpec, &[(usize, usize)], &mut Options) -> Planned<LookupPlan>;
+/// Finds the columns of a table that declares none.
+pub type InferColumns = fn(&TableSpec, &mut Options) -> Planned<InferredColumns>;
 
 /// A kind of table, such as `kafka`.
 ///
@@ -46,6 +50,11 @@ pub trait Connector: Send + Sync + 'static {
 
     /// `None` if its rows cannot be asked for by key.
     fn lookup(&self) -> Option<PlanLookup> {
+        None
+    }
+
+    /// `None` if its tables must declare their columns. It alone of the planning may look at the table's data.
+    fn inference(&self) -> Option<InferColumns> {
         None
     }
 

@@ -11,10 +11,13 @@
 
 mod assignment;
 mod buffered_file;
+mod compaction;
 mod compression;
 mod file;
+mod inference;
 mod listing;
 mod options;
+mod overwrite;
 mod parquet_reader;
 mod partitions;
 pub(crate) mod parts;
@@ -38,10 +41,12 @@ use isobar_security::{Sandbox, secrets};
 use serde::{Deserialize, Serialize};
 
 use crate::format::{self, FileFormat, TextFormat};
-use crate::{Connector, OptionSpec, Options, PlanSink, PlanSource, Planned, table_error};
+use crate::{Connector, InferColumns, OptionSpec, Options, PlanSink, PlanSource, Planned, table_error};
+use overwrite::Overwrite;
 use partitions::Partitions;
 use sink::FileSink;
 use source::FileSource;
+use store::Store;
 use success::SuccessFiles;
 
 const KIND: &str = "filesystem";
@@ -74,6 +79,10 @@ impl Connector for Filesystem {
     fn sink(&self) -> Option<PlanSink> {
         Some(plan_sink)
     }
+
+    fn inference(&self) -> Option<InferColumns> {
+        Some(inference::columns)
+    }
 }
 
 /// Of the source, and of the sink.
@@ -91,6 +100,11 @@ pub struct Parameters {
     file_bytes: u64,
     file_age: Duration,
     success: Option<SuccessFiles>,
+    /// Whether a folder's small files are merged before they are committed.
+    #[serde(default)]
+    compacts: bool,
+    #[serde(default)]
+    overwrite: Option<Overwrite>,
 }
 
 fn plan_source(table: &TableSpec, wanted: &[usize], options: &mut Options) -> Planned<SourcePlan> {
@@ -131,11 +145,19 @@ fn plan_sink(table: &TableSpec, options: &mut Options) -> Planned<SinkPlan> {
     let plan = SinkPlan {
         identity: Some(format!("the parts in {path}")),
         append_only: !text.is_some_and(TextFormat::takes_changes),
+        overwrites: table.overwrites,
         waits: Sandbox::is_in_bucket(path.as_ref()),
         ..SinkPlan::stateless(Operator::new(KIND, &parameters), &format!("write {format} files in {path}"))
     };
-    // A changelog is read back in the order of its files.
-    Ok(if table.updating { plan } else { plan.spread(Vec::new()) })
+    // A changelog is read back in the order of its files. A partition is marked only once it has been replaced.
+    let needs_one_writer = table.updating || (table.overwrites && parameters.success.is_some());
+    Ok(match parameters.compacts {
+        _ if needs_one_writer => plan,
+        // Each folder has one writer, which then has all its small files.
+        true if table.partition.is_empty() => plan,
+        true => SinkPlan { shows_order: false, ..plan.spread(table.partition.clone()) },
+        false => plan.spread(Vec::new()),
+    })
 }
 
 impl Parameters {
@@ -146,15 +168,19 @@ impl Parameters {
         options.get(&options::CHECK_INTERVAL)?;
         let format = format::plan_files(&stored, &wanted, options)?;
         let zips = matches!(format, FileFormat::Text(_)) && options.value(&options::ZIPS)?;
+        let compacts = options.value(&options::COMPACTS)?;
+        let compacted_bytes = options.get(&options::COMPACTED_SIZE)?.filter(|_| compacts);
         Ok(Self {
             path,
+            compacts,
+            overwrite: Overwrite::plan(table, &partitions),
             format,
             watch: options
                 .get(&options::MONITOR_INTERVAL)?
                 .map(|interval| interval.max(MIN_MONITOR_INTERVAL)),
             zips,
             partitions,
-            file_bytes: options.value(&options::FILE_SIZE)?,
+            file_bytes: compacted_bytes.unwrap_or(options.value(&options::FILE_SIZE)?),
             file_age: options.value(&options::FILE_AGE)?,
             success: SuccessFiles::plan(table, options)?,
         })
@@ -163,10 +189,16 @@ impl Parameters {
     /// Of the files that a sink writes, without the first dot.
     fn extension(&self) -> String {
         format!(
-            "{}{}",
+            "{}{}{}",
             self.format.name().trim_start_matches("debezium-"),
-            if self.zips { ".gz" } else { "" }
+            if self.zips { ".gz" } else { "" },
+            if self.overwrite.is_some() { overwrite::STAGED } else { "" }
         )
+    }
+
+    /// Whether a file is made in memory, since it could not be added to once it is written.
+    fn is_buffered(&self, store: &Store) -> bool {
+        matches!(self.format, FileFormat::Parquet(_)) || matches!(store, Store::Bucket(_)) || self.zips
     }
 
     /// The path with its secrets in place, if the job may touch it.

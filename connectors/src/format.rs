@@ -8,7 +8,8 @@
 //! `debezium` takes changes out of their JSON envelopes, and `encode` goes the other way.
 //!
 //! The `payloads` of a `message` hold such text, `avro`, or one `raw` value. Files can also be `parquet`.
-//! `options` has those that formats share, and a `sheet` is a small CSV file that belongs to no table.
+//! `options` has those that formats share, `inference` finds the columns of text, and a `sheet` is a small CSV file
+//! that belongs to no table.
 
 mod avro;
 mod cells;
@@ -18,6 +19,7 @@ mod cutter;
 mod debezium;
 mod documents;
 pub mod encode;
+pub mod inference;
 mod json;
 mod message;
 mod numbers;

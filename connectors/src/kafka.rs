@@ -170,7 +170,7 @@ fn plan_sink(table: &TableSpec, options: &mut Options) -> Planned<SinkPlan> {
         if is_exact { "exactly once" } else { "at least once" }
     );
     let plan = SinkPlan {
-        identity: Some(Outbox::identity(&topic, table)),
+        identity: Some(Outbox::identity(&topic)),
         append_only: !upserts && !value.takes_changes(),
         upserts: *upserts,
         waits: true,

@@ -33,7 +33,7 @@ mod stored;
 pub use catalog::{
     Catalog, DuplicateConnector, add_connector, connectors, make_read_only, register, secret_options,
 };
-pub use connector::{Connector, PlanLookup, PlanSink, PlanSource};
+pub use connector::{Connector, InferColumns, PlanLookup, PlanSink, PlanSource};
 pub use format::QuoteError;
 pub use format::sheet::{Sheet, SheetError, SheetOptions};
 pub use isobar_types::option_type;

@@ -118,9 +118,11 @@ fn plan_lookup(table: &TableSpec, keys: &[(usize, usize)], options: &mut Options
         .as_ref()
         .map(|caching| format!(", with a cache of {} keys", caching.keys))
         .unwrap_or_default();
+    let subject = format!("{} by {by}", parameters.name());
     Ok(LookupPlan {
         operator: Operator::new(LOOKUP, &(&parameters, keys)),
-        description: format!("look up {} by {by}{cache}", parameters.name()),
+        description: format!("look up {subject}{cache}"),
+        subject,
         max_executors: parameters.max_connections,
     })
 }
@@ -140,7 +142,7 @@ fn plan_sink(table: &TableSpec, options: &mut Options) -> Planned<SinkPlan> {
     let mode = SinkMode { key: upserts.then(|| table.key.clone()), is_deferred, max_wait };
     let description = format!("{} into {}", if upserts { "upsert" } else { "insert" }, parameters.name());
     let plan = SinkPlan {
-        identity: Some(Outbox::identity(&parameters.name(), table)),
+        identity: Some(Outbox::identity(&parameters.name())),
         upserts,
         waits: true,
         ..SinkPlan::stateless(Operator::new(SINK, &(&parameters, mode)), &description)

@@ -8,9 +8,10 @@ mod sorter;
 use std::io;
 
 use isobar_dataflow::{
-    Batch, Bolt, Commit, Context, Grouping, Operator, Result, ResultSpec, SinkPlan, Watermark, decode_key,
+    Batch, Bolt, Commit, Context, Converter, Grouping, KeyGroup, Operator, Result, ResultSpec, SinkPlan,
+    Watermark, decode_key,
 };
-use isobar_operator_state::Stored;
+use isobar_operator_state::{Key, KeyedState, Stored};
 use isobar_types::{Field, SortKey, Type, Value};
 use serde::{Deserialize, Serialize};
 
@@ -23,6 +24,8 @@ pub const KIND: &str = "results";
 /// The final table is sorted in runs of this size, and printed in pieces of this one.
 const RUN_BYTES: usize = 8 << 20;
 const PIECE_BYTES: usize = 256 << 10;
+/// After an edit, its rows get their new columns this many at a time.
+const CONVERTED_ROWS: usize = 8192;
 
 /// How the rows of a query's result are written.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
@@ -83,11 +86,7 @@ pub fn plan(style: ResultStyle, result: &ResultSpec) -> SinkPlan {
         (false, _) => (Mode::Rows, "print each row", Grouping::Global),
     };
     let parameters = Parameters { table, columns, hidden, order, format: style.format, mode };
-    let table = || match updating {
-        true => "the final table".into(),
-        false => format!("the final table of {}", serde_json::json!(parameters.columns)),
-    };
-    let identity = (mode == Mode::FinalTable).then(table);
+    let identity = (mode == Mode::FinalTable).then(|| "the final table".into());
     SinkPlan { grouping, identity, ..SinkPlan::stateless(Operator::new(KIND, &parameters), description) }
 }
 
@@ -209,5 +208,26 @@ impl Bolt for Results {
             }
         }
         self.print_records(&piece, context)
+    }
+
+    /// A row is its own key, and so may move to any group. The one task has them all, and converts them at once.
+    fn convert(
+        &mut self,
+        converter: &Converter,
+        group: KeyGroup,
+        state: &mut KeyedState<Copies>,
+    ) -> Result<()> {
+        let Some(converter) = converter.rows(0).filter(|_| state.first_group() == Some(group)) else {
+            return Ok(());
+        };
+        let mut rows = Vec::new();
+        state.update_all(|row, copies| rows.push((row.to_vec(), std::mem::take(copies))));
+        for rows in rows.chunks(CONVERTED_ROWS) {
+            let converted = converter.convert_encoded(rows.iter().map(|(row, _)| &row[..]).collect())?;
+            for (row, (_, copies)) in converted.iter().zip(rows) {
+                state.update(Key::new(row), |all| all.0 += copies.0);
+            }
+        }
+        Ok(())
     }
 }

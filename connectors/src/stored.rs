@@ -41,6 +41,7 @@ layout!(
         Open,
         Full,
         Pending,
+        Merged,
     }
 );
 

@@ -4,10 +4,10 @@ pub(crate) mod instance;
 
 use std::time::Duration;
 
-use isobar_operator_state::{KeyedState, Stored};
+use isobar_operator_state::{KeyGroup, KeyedState, Stored, Table};
 use serde::{Deserialize, Serialize};
 
-use crate::{Batch, Effects, Gauge, Result, TaskInfo, Watermark};
+use crate::{Batch, Converter, Effects, Gauge, Result, TaskInfo, Watermark};
 
 /// A pure function from rows to rows.
 pub trait Transform: Send + Sync + 'static {
@@ -61,6 +61,21 @@ pub trait Bolt: Send + 'static {
     /// For a bolt with work in flight, and a sink that shows its output only once a checkpoint covers it.
     fn on_event(&mut self, _event: Event, _context: &mut Context<Self::Entry>) -> Result<()> {
         Ok(())
+    }
+
+    /// Brings a key group's state, which another plan stored, into the form that this bolt keeps.
+    fn convert(
+        &mut self,
+        _converter: &Converter,
+        _group: KeyGroup,
+        _state: &mut KeyedState<Self::Entry>,
+    ) -> Result<()> {
+        Ok(())
+    }
+
+    /// The rows that it has emitted for a key group and not taken back, if it can tell them from its state.
+    fn list_rows(&self, _table: &mut Table<Self::Entry>) -> Vec<Batch> {
+        Vec::new()
     }
 }
 

@@ -9,7 +9,7 @@ use isobar_types::{Field, SortKey};
 
 use crate::{Component, ComponentTraits, Grouping, Identity, Operator};
 pub use filter::{ColumnFilter, ValueRange};
-pub use table::{Declaration, EventClock, Metadata, Nullability, TableSpec};
+pub use table::{Declaration, EventClock, InferredColumns, Metadata, Nullability, TableSpec};
 
 /// Turns tables into the operators that read and write them.
 pub trait Connectors: Sync {
@@ -18,6 +18,11 @@ pub trait Connectors: Sync {
 
     /// A bolt that writes rows of all the table's columns.
     fn sink(&self, table: &TableSpec) -> Result<SinkPlan, OptionError>;
+
+    /// The columns of a table that declares none, if its connector can find them.
+    fn infer(&self, _table: &TableSpec) -> Result<Option<InferredColumns>, OptionError> {
+        Ok(None)
+    }
 
     /// What the table's rows are, when it is read.
     fn changes(&self, _table: &TableSpec) -> Changes {
@@ -73,6 +78,8 @@ pub struct LookupPlan {
     pub operator: Operator,
     /// What it does, for `isobar explain`.
     pub description: String,
+    /// Which table it asks, and by which columns. What was computed from its answers holds while this stays.
+    pub subject: String,
     /// The most tasks that may ask at once.
     pub max_executors: usize,
 }
@@ -129,6 +136,8 @@ pub struct SinkPlan {
     pub append_only: bool,
     /// Whether it keeps one row for each primary key: the last that it was given.
     pub upserts: bool,
+    /// Whether it replaces the table's rows, as [`TableSpec::overwrites`] asks.
+    pub overwrites: bool,
     /// Whether it waits for the outside world.
     pub waits: bool,
 }
@@ -146,6 +155,7 @@ impl SinkPlan {
             shows_order: true,
             append_only: false,
             upserts: false,
+            overwrites: false,
             waits: false,
         }
     }

@@ -10,7 +10,8 @@
 //! 2. **Rows.** `batch` and `clock`; then `keys` and `rows` for the encoding of keys, and `ipc` for a batch as bytes.
 //! 3. **Spouts.** `spout` reads a `chunk` at a time, and goes back to a `bookmark` or to offsets in a `log`.
 //!    One with many tasks reads its `share` of the splits, for which `split_set` is a ready-made way.
-//! 4. **Bolts.** `bolt`, its `effects`, and the `rejects` that it sets aside. `tracking` has Storm's tuple trees.
+//! 4. **Bolts.** `bolt`, its `effects`, and the `rejects` that it sets aside. `tracking` has Storm's tuple trees,
+//!    and `conversion` what a bolt does to the state of an earlier plan.
 //! 5. **Both.** `task_info` and `service_status` link a component with its task, and `error` says why it gave up.
 //!    `ids` numbers attempts and checkpoints, `lineage` names output, and `stored` fixes the layout of what goes into state.
 
@@ -21,6 +22,7 @@ mod chunk;
 mod clock;
 mod configuration;
 mod connector;
+mod conversion;
 mod effects;
 mod error;
 mod identity;
@@ -49,12 +51,15 @@ pub use chunk::{BadRowPolicy, Chunk, Fault, FaultKind, Finished, SplitEvent};
 pub use clock::{Moment, Watermark};
 pub use configuration::{Batching, Pace, Sizing};
 pub use connector::{
-    Changes, ColumnFilter, Connectors, Declaration, EventClock, LookupPlan, Metadata, Nullability,
-    OptionError, ResultSpec, SinkPlan, SourcePlan, Splitting, TableSpec, ValueRange,
+    Changes, ColumnFilter, Connectors, Declaration, EventClock, InferredColumns, LookupPlan, Metadata,
+    Nullability, OptionError, ResultSpec, SinkPlan, SourcePlan, Splitting, TableSpec, ValueRange,
+};
+pub use conversion::{
+    Conversion, Converter, Correction, EarlierAccumulator, EarlierOutput, RowConversion, RowConverter,
 };
 pub use effects::{BoltOutput, Commit, Divert, Effects, Emit, Flush, Wait};
 pub use error::{Error, Result};
-pub use identity::Identity;
+pub use identity::{Identity, TableUse};
 pub use ids::{CheckpointId, Epoch};
 pub use isobar_adaptation::Parameter;
 pub use isobar_operator_state::{KeyGroup, KeyGroups};

@@ -14,6 +14,11 @@ pub struct Lineage {
 }
 
 impl Lineage {
+    /// Whether this is its own id, or that of one of its key groups.
+    pub fn includes(&self, id: &str) -> bool {
+        id.split('_').next() == Some(&self.id)
+    }
+
     /// That of what a sink writes in the name of one key group. It moves with the group, whatever tasks there are.
     pub fn of_group(&self, group: KeyGroup) -> Self {
         match group {

@@ -38,7 +38,7 @@ impl Registry {
         kind: &'static str,
         build: impl Fn(P) -> Result<Box<dyn Spout>> + Send + Sync + 'static,
     ) {
-        self.spouts.insert(kind, Box::new(move |operator| build(parameters(operator)?)));
+        self.spouts.insert(kind, Box::new(move |operator| build(operator.parse()?)));
     }
 
     /// Has `build` make each task's bolt of this kind from its parameters.
@@ -52,7 +52,7 @@ impl Registry {
                 Box::new(Instance { bolt, state: KeyedState::new(key_groups, owned) })
             })
         };
-        self.bolts.insert(kind, Box::new(move |operator| Ok(with_state(build(parameters(operator)?)?))));
+        self.bolts.insert(kind, Box::new(move |operator| Ok(with_state(build(operator.parse()?)?))));
     }
 
     /// A transform is its own parameters, and can also run as a bolt.
@@ -66,13 +66,13 @@ impl Registry {
         kind: &'static str,
         prepare: fn(P) -> T,
     ) {
-        self.transforms.insert(kind, Box::new(move |operator| Ok(Arc::new(prepare(parameters(operator)?)))));
+        self.transforms.insert(kind, Box::new(move |operator| Ok(Arc::new(prepare(operator.parse()?)))));
         self.add_bolt(kind, move |parameters| Ok(Stateless(prepare(parameters))));
     }
 
     /// A combiner is its own parameters.
     pub fn add_combiner<C: Combiner + DeserializeOwned>(&mut self, kind: &'static str) {
-        self.combiners.insert(kind, Box::new(|operator| Ok(Box::new(parameters::<C>(operator)?))));
+        self.combiners.insert(kind, Box::new(|operator| Ok(Box::new(operator.parse::<C>()?))));
     }
 
     /// Whether a bolt of this kind has been added.
@@ -109,17 +109,4 @@ impl Registry {
 fn build<T>(builders: &Builders<T>, operator: &Operator) -> Result<T> {
     let unknown = || format!("this build of isobar has no component of kind '{}'", operator.kind);
     builders.get(operator.kind.as_str()).ok_or_else(unknown)?(operator)
-}
-
-fn parameters<P: DeserializeOwned>(operator: &Operator) -> Result<P> {
-    let Operator { kind, version, parameters } = operator;
-    if *version != Operator::VERSION {
-        return Err(
-            format!("'{kind}' has parameters of version {version}; run it with a newer isobar").into()
-        );
-    }
-    // The planner has limited how deep an expression is.
-    let mut json = serde_json::Deserializer::from_str(parameters);
-    json.disable_recursion_limit();
-    Ok(P::deserialize(&mut json).map_err(|error| format!("the parameters of '{kind}' are wrong: {error}"))?)
 }

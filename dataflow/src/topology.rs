@@ -6,6 +6,7 @@ use std::ops::Range;
 use std::time::Duration;
 
 use isobar_operator_state::KeyGroups;
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 /// A component's position in its topology. It does not depend on parallelism or fusion.
@@ -30,6 +31,8 @@ pub struct Component {
     pub description: Vec<String>,
     /// What the component's state means, if it has any.
     pub identity: Option<crate::Identity>,
+    /// What it does with a table, if it is a connector's.
+    pub table: Option<crate::TableUse>,
     /// Its place in the flow of rows.
     pub role: Role,
     /// The code that it runs.
@@ -146,6 +149,21 @@ impl Operator {
     pub fn new(kind: &str, parameters: &impl Serialize) -> Self {
         let parameters = serde_json::to_string(parameters).expect("invariant: parameters are plain data");
         Self { kind: kind.to_owned(), version: Self::VERSION, parameters }
+    }
+
+    /// Reads its parameters.
+    pub fn parse<P: DeserializeOwned>(&self) -> crate::Result<P> {
+        let Self { kind, version, parameters } = self;
+        if *version != Self::VERSION {
+            return Err(
+                format!("'{kind}' has parameters of version {version}; run it with a newer isobar").into()
+            );
+        }
+        // The planner has limited how deep an expression is.
+        let mut json = serde_json::Deserializer::from_str(parameters);
+        json.disable_recursion_limit();
+        Ok(P::deserialize(&mut json)
+            .map_err(|error| format!("the parameters of '{kind}' are wrong: {error}"))?)
     }
 }
 

@@ -7,7 +7,9 @@ use clap_complete::Shell;
 use isobar_supervisor::WORKER_COMMAND;
 use isobar_topologies::TETHER_COMMAND;
 
-use crate::commands::{apply, check, daemons, demo, explain, optimizer, profile, remote, run, shell, steer};
+use crate::commands::{
+    apply, check, daemons, demo, explain, optimizer, profile, remote, run, shell, steer, test,
+};
 use crate::failure::Failure;
 use crate::output::{logging, print};
 use crate::planning::on_deep_stack;
@@ -43,6 +45,9 @@ enum Command {
     /// List everything in some SQL scripts that isobar cannot run
     #[command(after_help = "Example:\n  isobar check jobs/*.sql")]
     Check(check::Check),
+    /// Run scripts on the rows in some test files, and compare what they write with the expected rows
+    #[command(after_help = "Examples:\n  isobar test tests/*.yaml\n  isobar test tests/hourly.yaml --write")]
+    Test(test::Test),
     /// Print a script's topology without running it, and predict what it would use
     #[command(
         after_help = "Examples:\n  isobar explain job.sql --rate 500000\n  isobar explain job.sql --for flink"
@@ -99,6 +104,7 @@ impl Command {
             Self::Run(run) => run.execute(),
             Self::Sql(shell) => shell.execute(),
             Self::Check(check) => check.execute(),
+            Self::Test(test) => test.execute(),
             Self::Explain(explain) => explain.execute(),
             Self::Profile(profile) => profile.execute(),
             Self::Optimizer(command) => command.execute(),

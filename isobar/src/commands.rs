@@ -16,3 +16,4 @@ pub mod remote;
 pub mod run;
 pub mod shell;
 pub mod steer;
+pub mod test;

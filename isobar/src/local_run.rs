@@ -42,6 +42,11 @@ pub fn run_with_progress(job: LocalJob, registry: Registry, file: ReportFile) ->
 /// Runs the job until it ends or is interrupted, and shows `watch` each report on the way.
 pub fn execute(job: LocalJob, registry: Registry, watch: impl FnMut(&Report)) -> Result<Report, Failure> {
     signals::on_signal(job.interrupter())?;
+    Ok(run_to_end(job, registry, watch))
+}
+
+/// The same, with signals left as they are.
+pub fn run_to_end(job: LocalJob, registry: Registry, watch: impl FnMut(&Report)) -> Report {
     let registry = Arc::new(registry);
     let start_worker = Box::new(move |key, orders, notify: Notify| {
         let registry = registry.clone();
@@ -57,7 +62,7 @@ pub fn execute(job: LocalJob, registry: Registry, watch: impl FnMut(&Report)) ->
         }
     });
     let machine = Machine { cores: machine::cores(), memory_bytes: machine::memory_bytes(), start_worker };
-    Ok(job.run(machine, watch))
+    job.run(machine, watch)
 }
 
 /// The file of `--report`, if any. It is made before the job starts, so that a wrong path is refused then.

@@ -11,6 +11,7 @@ pub mod prediction;
 pub mod server_planner;
 pub mod settings;
 pub mod source;
+pub mod state_flags;
 
 use crate::failure::Failure;
 

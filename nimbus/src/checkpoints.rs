@@ -158,7 +158,7 @@ impl Checkpoints {
             if let Some(warning) = plan.key_groups_warning(&found.plan) {
                 tracing::warn!("{warning}");
             }
-            let (carried, changed) = found.carried_to(plan.clone(), nonce);
+            let (carried, changed) = found.carried_to(plan.clone(), nonce)?;
             changes.insert(changed).allow(drop_state)?;
             Ok(JobSnapshot { rollback: carried.rollback.filter(|_| !is_import), ..carried })
         })?;
@@ -179,7 +179,7 @@ impl Checkpoints {
             )));
         };
         let saved = saved.proven();
-        saved.clone().changes_under(plan.clone()).allow(drop_state)?;
+        saved.clone().changes_under(plan.clone())?.allow(drop_state)?;
         Ok(copy_state(saved.forked(rand::random()), savepoint, &self.storage)?)
     }
 

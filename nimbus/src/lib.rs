@@ -27,6 +27,7 @@ mod simulation;
 mod sizing;
 mod stored;
 
+pub use isobar_evolution::StateRules;
 pub use plan::choices::{Choices, UpdatedPlan, mask_secrets};
 pub use plan::versions::{ScriptFile, Versions};
 pub use plan::{Accuracy, Plan, PolicyChoice, Samples};

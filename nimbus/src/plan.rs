@@ -11,6 +11,7 @@ use std::time::Duration;
 
 use isobar_adaptation::Strategy;
 use isobar_dataflow::{KeyGroups, Pace, Topology};
+use isobar_evolution::StateRules;
 use isobar_optimizer::{Drill, Job, Learned, Off, Policy, ProfilePolicy, Rates, SampleHistory, Stage};
 
 use choices::Choices;
@@ -49,6 +50,8 @@ pub struct Plan {
     pub choices: Choices,
     /// Its script, and the one before.
     pub versions: Versions,
+    /// How it is to take over the state of the job before it.
+    pub state_rules: StateRules,
 }
 
 impl Plan {

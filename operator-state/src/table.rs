@@ -109,6 +109,31 @@ impl<V: Stored> Table<V> {
         }
     }
 
+    /// Lets `change` bring every entry into another form, until it fails. That renews no time-to-live.
+    pub fn rewrite_all<E>(
+        &mut self,
+        mut change: impl FnMut(&mut V, &mut Runs) -> Result<(), E>,
+    ) -> Result<(), E> {
+        for slot in 0..(self.pages.len() * PAGE_SLOTS) as Slot {
+            if self.entry(slot).is_some() {
+                let (page, offset) = locate(slot);
+                let age = self.ages[page].get(offset);
+                self.edit(slot, |_, value, runs| change(value, runs))?;
+                self.ages[page].set(offset, age);
+            }
+        }
+        Ok(())
+    }
+
+    /// Shows `visit` every key and its value.
+    pub fn for_each(&mut self, mut visit: impl FnMut(&[u8], &V, &mut Runs)) {
+        for slot in 0..(self.pages.len() * PAGE_SLOTS) as Slot {
+            if let Some(entry) = self.pages.entry(locate(slot)) {
+                visit(&entry.key, &entry.value, &mut self.runs);
+            }
+        }
+    }
+
     /// Deletes the entries that are over `ttl` milliseconds old, unless they wait for a timer. Those of
     /// unknown age count from now.
     pub(crate) fn expire(&mut self, ttl: u64) {

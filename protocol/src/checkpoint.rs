@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::ops::AddAssign;
 
-use isobar_dataflow::{CheckpointId, OutputStatus, Watermark};
+use isobar_dataflow::{CheckpointId, Conversion, OutputStatus, Watermark};
 use isobar_operator_state::files::{Extent, Increment};
 use serde::{Deserialize, Serialize};
 
@@ -109,6 +109,8 @@ pub struct ComponentState {
     pub extents: Vec<Extent>,
     /// Whether a sink has committed what the checkpoint covers.
     pub output: OutputStatus,
+    /// What must be done to state that an earlier plan stored.
+    pub conversion: Conversion,
 }
 
 /// Gathers the tasks' parts of one checkpoint.
@@ -124,6 +126,7 @@ impl Collector {
     pub fn new(previous: &[ComponentState], ownerships: &[Ownership]) -> Self {
         let blank = |component: &ComponentState| ComponentState {
             output: OutputStatus::Committed,
+            conversion: Conversion::default(),
             ..component.clone()
         };
         Self {

@@ -3,10 +3,11 @@
 //! This file describes aggregates and gives their types. `accumulator` is the running state of one, with its larger cases
 //! in `sums`, `moments`, `percentile`, `arrivals` and `distinct`. `group` feeds a batch to all the accumulators of one
 //! group, and `partial` does that ahead of the bolt. `unwindowed` is the bolt that keeps a group for each key, with its
-//! `overflow`.
+//! `overflow`. After an edit of the job, `conversion` brings stored accumulators into line.
 
 pub(crate) mod accumulator;
 pub(crate) mod arrivals;
+mod conversion;
 pub(crate) mod distinct;
 pub(crate) mod group;
 pub(crate) mod moments;

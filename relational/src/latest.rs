@@ -6,12 +6,12 @@
 
 use std::time::Duration;
 
-use isobar_dataflow::{Batch, Bolt, Context, Emit, Result};
-use isobar_operator_state::{List, Runs, Stored};
+use isobar_dataflow::{Batch, Bolt, Context, Converter, Emit, KeyGroup, Result};
+use isobar_operator_state::{KeyedState, List, Runs, Stored, Table};
 use serde::{Deserialize, Serialize};
 
 use crate::StateTtl;
-use crate::rows::{Output, RowLayout, reject_incomplete};
+use crate::rows::{Output, RowLayout, append, convert_list, reject_incomplete};
 use crate::stored::version_1;
 
 /// Turns upserts, or changes that are out of order, into a changelog with at most one row for each key.
@@ -101,6 +101,26 @@ impl Bolt for Latest {
         );
         output.flush();
         reject_incomplete(&batch, &incomplete, context.effects)
+    }
+
+    fn convert(
+        &mut self,
+        converter: &Converter,
+        group: KeyGroup,
+        state: &mut KeyedState<LiveRows>,
+    ) -> Result<()> {
+        let Some(converter) = converter.rows(0) else { return Ok(()) };
+        state.table(group).rewrite_all(|LiveRows(rows), runs| {
+            convert_list(rows, runs, converter, |values| Some(values), append)
+        })
+    }
+
+    fn list_rows(&self, table: &mut Table<LiveRows>) -> Vec<Batch> {
+        let mut batches = Vec::new();
+        let mut output = Output::new(self.keeping.kinds.clone(), &mut batches);
+        table.for_each(|_, LiveRows(rows), runs| output.push_change(None, rows.last(runs), &[], false));
+        output.flush();
+        batches
     }
 }
 

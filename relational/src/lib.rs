@@ -52,7 +52,7 @@ use mini_batch::MiniBatch;
 pub use over::{Analytic, Frame, Over, Sequence};
 pub use pattern::{Pattern, Pick, Probe, Recognize, Repeat, Skip, Variable};
 pub use rank::{Rank, Ties};
-pub use reshape::{Filter, FilterElements, NotNull, Project, Unnest};
+pub use reshape::{Filter, FilterElements, NotNull, Project, Reshape, Unnest};
 pub use retime::Retime;
 pub use rows::RowLayout;
 pub use sample::Sample;
@@ -64,6 +64,7 @@ pub fn register(registry: &mut Registry) {
     registry.add_spout(Values::KIND, Ok::<Values, _>);
     registry.add_prepared_transform(Project::KIND, Project::prepared);
     registry.add_prepared_transform(Filter::KIND, Filter::prepared);
+    registry.add_transform::<Reshape>(Reshape::KIND);
     registry.add_transform::<Unnest>(Unnest::KIND);
     registry.add_transform::<FilterElements>(FilterElements::KIND);
     registry.add_transform::<NotNull>(NotNull::KIND);

@@ -5,7 +5,8 @@
 
 use std::time::Duration;
 
-use isobar_dataflow::{Batch, Bolt, Context, Emit, Event, Result, Wait, Watermark};
+use isobar_dataflow::{Batch, Bolt, Context, Converter, Emit, Event, KeyGroup, Result, Wait, Watermark};
+use isobar_operator_state::{KeyedState, Table};
 
 /// A batch with fewer rows shows that no more are pressing, and nothing waits behind it.
 const FEWEST_ROWS: usize = 1024;
@@ -97,6 +98,19 @@ impl<B: Bolt> Bolt for MiniBatch<B> {
     fn on_event(&mut self, event: Event, context: &mut Context<Self::Entry>) -> Result<()> {
         self.release(context)?;
         self.bolt.on_event(event, context)
+    }
+
+    fn convert(
+        &mut self,
+        converter: &Converter,
+        group: KeyGroup,
+        state: &mut KeyedState<Self::Entry>,
+    ) -> Result<()> {
+        self.bolt.convert(converter, group, state)
+    }
+
+    fn list_rows(&self, table: &mut Table<Self::Entry>) -> Vec<Batch> {
+        self.bolt.list_rows(table)
     }
 }
 

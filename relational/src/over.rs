@@ -7,8 +7,8 @@ pub(crate) mod cursor;
 
 use std::time::Duration;
 
-use isobar_dataflow::{Batch, Bolt, Context, Divert, Emit, Result, RowKind, Watermark};
-use isobar_operator_state::{Runs, Stored};
+use isobar_dataflow::{Batch, Bolt, Context, Converter, Divert, Emit, KeyGroup, Result, RowKind, Watermark};
+use isobar_operator_state::{KeyedState, Runs, Stored, Table};
 use isobar_types::Value;
 use serde::{Deserialize, Serialize};
 
@@ -218,6 +218,32 @@ impl Bolt for Over {
 
     fn output_watermark(&self, input: Watermark) -> Watermark {
         if matches!(self.sequence, Sequence::EventTime(_)) { rows::held_back(input, 0) } else { input }
+    }
+
+    fn convert(
+        &mut self,
+        converter: &Converter,
+        group: KeyGroup,
+        state: &mut KeyedState<Partition>,
+    ) -> Result<()> {
+        state.table(group).rewrite_all(|partition, runs| {
+            if let Some(sources) = &converter.accumulators {
+                partition.cursor.convert(self, sources);
+            }
+            partition.rows.convert(runs, converter.rows(0), |_| true)
+        })
+    }
+
+    fn list_rows(&self, table: &mut Table<Partition>) -> Vec<Batch> {
+        let mut batches = Vec::new();
+        let mut output = self.output(&mut batches);
+        table.for_each(|_, partition, runs| {
+            for row in self.whole_result(&partition.rows, runs, &mut Computed::default()).iter() {
+                output.push(RowKind::Insert, &[row]);
+            }
+        });
+        output.flush();
+        batches
     }
 }
 

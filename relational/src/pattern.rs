@@ -7,8 +7,10 @@
 pub(crate) mod attempt;
 mod shortcuts;
 
-use isobar_dataflow::{Batch, Bolt, Context, Divert, Emit, Error, Result, RowKind, Watermark};
-use isobar_operator_state::{Runs, Stored};
+use isobar_dataflow::{
+    Batch, Bolt, Context, Converter, Divert, Emit, Error, KeyGroup, Result, RowKind, Watermark,
+};
+use isobar_operator_state::{KeyedState, Runs, Stored};
 use isobar_types::Type;
 use serde::{Deserialize, Serialize};
 
@@ -243,6 +245,15 @@ impl Bolt for Recognize {
     /// A match may wait for an attempt that started earlier to fail.
     fn output_watermark(&self, input: Watermark) -> Watermark {
         rows::held_back(input, self.pattern.within.unwrap_or(0))
+    }
+
+    fn convert(
+        &mut self,
+        converter: &Converter,
+        group: KeyGroup,
+        state: &mut KeyedState<MatchState>,
+    ) -> Result<()> {
+        state.table(group).rewrite_all(|state, runs| state.rows.convert(runs, converter.rows(0), |_| true))
     }
 }
 

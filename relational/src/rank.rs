@@ -6,8 +6,8 @@ mod journal;
 
 use std::time::Duration;
 
-use isobar_dataflow::{Batch, Bolt, Context, Divert, Emit, Result};
-use isobar_operator_state::{Key, List, Runs, Stored};
+use isobar_dataflow::{Batch, Bolt, Context, Converter, Divert, Emit, KeyGroup, Result};
+use isobar_operator_state::{Key, KeyedState, List, Runs, Stored, Table};
 use isobar_types::Type;
 use serde::{Deserialize, Serialize};
 
@@ -209,6 +209,38 @@ impl Bolt for Rank {
         output.flush();
         context.effects.set_has_more(has_more);
         Ok(())
+    }
+
+    fn convert(
+        &mut self,
+        converter: &Converter,
+        group: KeyGroup,
+        state: &mut KeyedState<Ranking>,
+    ) -> Result<()> {
+        let Some(converter) = converter.rows(0) else { return Ok(()) };
+        let put = |list: &mut List, runs: &mut Runs, record: &[u8]| match self.ties {
+            Ties::ByValue => {
+                list.insert_sorted(runs, &[record], |other| Row::read(other) <= Row::read(record))
+            }
+            _ => rows::append(list, runs, record),
+        };
+        state.table(group).rewrite_all(|ranking, runs| {
+            rows::convert_list(
+                &mut ranking.rows,
+                runs,
+                converter,
+                |record| Some(Row::read(record).values),
+                put,
+            )
+        })
+    }
+
+    fn list_rows(&self, table: &mut Table<Ranking>) -> Vec<Batch> {
+        let mut batches = Vec::new();
+        let mut output = self.output(&mut batches);
+        table.for_each(|_, ranking, runs| Journal::emit_all(self, &ranking.rows, runs, &mut output));
+        output.flush();
+        batches
     }
 }
 

@@ -6,7 +6,7 @@ use arrow::array::{Array, AsArray, Int64Array, ListArray, UInt32Array};
 use arrow::buffer::OffsetBuffer;
 use arrow::compute::filter;
 use isobar_dataflow::{Batch, Result, Transform};
-use isobar_types::{column, dictionary};
+use isobar_types::{Type, Value, column, dictionary, widening};
 use serde::{Deserialize, Serialize};
 
 use crate::Expr;
@@ -31,6 +31,33 @@ impl Project {
 impl Transform for Projection {
     fn apply(&self, batch: Batch) -> Result<Batch> {
         Ok(Batch { columns: self.evaluate(&batch)?, ..batch })
+    }
+}
+
+/// Gives rows that an earlier plan stored, or sent, the present columns.
+#[derive(Serialize, Deserialize)]
+pub struct Reshape {
+    /// Each as an expression over the old ones, and the type that its value is [widened](widening) to.
+    pub columns: Vec<(Expr, Type)>,
+}
+
+impl Reshape {
+    /// Its name in a topology and in the registry.
+    pub const KIND: &str = "reshape";
+}
+
+impl Transform for Reshape {
+    fn apply(&self, batch: Batch) -> Result<Batch> {
+        let reshape = |(expr, kind): &(Expr, Type)| {
+            let values = expr.evaluate(&batch)?;
+            if widening::has_same_encoding(&expr.kind, kind) {
+                return Ok(values);
+            }
+            let converted =
+                (0..batch.rows).map(|row| widening::convert(Value::at(&values, row), &expr.kind, kind));
+            Ok(column::build(kind, converted))
+        };
+        Ok(Batch { columns: self.columns.iter().map(reshape).collect::<Result<_>>()?, ..batch })
     }
 }
 

@@ -1,9 +1,11 @@
 //! Whole rows as bolts keep them, and as they give them out again.
 //!
 //! A [`Reader`] takes each row out of a batch, and `timeline` keeps one key's rows in order. `output` turns rows into
-//! batches again, and `changes` gives the changelog between two sets of them. The rules of lateness are here too.
+//! batches again, and `changes` gives the changelog between two sets of them. `conversion` gives stored rows other
+//! columns. The rules of lateness are here too.
 
 mod changes;
+mod conversion;
 mod output;
 pub(crate) mod timeline;
 
@@ -18,6 +20,7 @@ use isobar_types::{SortKey, Type, Value, column, unavailable};
 use serde::{Deserialize, Serialize};
 
 pub use changes::emit_difference;
+pub use conversion::{append, convert_list};
 pub use output::{BATCH_BYTES, BATCH_ROWS, Output, Packed};
 pub use timeline::{TimedRow, Timeline};
 

@@ -75,6 +75,9 @@ pub struct Rollback {
     /// Allows the loss of state that the earlier script has no use for.
     #[serde(default)]
     pub drop_state: bool,
+    /// Lets a new aggregate or column start from now, beside those that are kept.
+    #[serde(default)]
+    pub accept_partial_state: bool,
 }
 
 /// A new job.
@@ -90,9 +93,26 @@ pub struct Submission {
     /// Allows state in the savepoint that the script has no use for.
     #[serde(default)]
     pub drop_state: bool,
+    /// Lets a new aggregate or column start from now, beside those that are kept.
+    #[serde(default)]
+    pub accept_partial_state: bool,
     /// Forgets an ended job of this name first, with its checkpoints.
     #[serde(default)]
     pub replace: bool,
+}
+
+impl Submission {
+    /// One that starts with no state, and replaces no job that could go on.
+    pub fn new(name: String, script: Script) -> Self {
+        Self {
+            name,
+            script,
+            from_savepoint: None,
+            drop_state: false,
+            accept_partial_state: false,
+            replace: false,
+        }
+    }
 }
 
 /// A new script for a job, which keeps the state that still fits.
@@ -113,6 +133,31 @@ pub struct Update {
     /// Allows the loss of state that the new script has no use for.
     #[serde(default)]
     pub drop_state: bool,
+    /// Lets a new aggregate or column start from now, beside those that are kept.
+    #[serde(default)]
+    pub accept_partial_state: bool,
+    /// The sources that are to start where their options say, and not go on from their positions.
+    #[serde(default)]
+    pub reset_position: Vec<String>,
+    /// The sources whose watermarks are to be forgotten, in all that reads them too.
+    #[serde(default)]
+    pub reset_watermark: Vec<String>,
+}
+
+impl Update {
+    /// One that only changes the script.
+    pub fn to(script: Script) -> Self {
+        Self {
+            script,
+            reset: BTreeSet::new(),
+            declarative: false,
+            dry_run: false,
+            drop_state: false,
+            accept_partial_state: false,
+            reset_position: Vec::new(),
+            reset_watermark: Vec::new(),
+        }
+    }
 }
 
 /// A change of parallelism. What it does not name stays as it is.

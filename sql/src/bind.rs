@@ -3,7 +3,7 @@
 //! A [`Catalog`] binds statements and queries, and an [`expression::Binder`] the expressions of one clause.
 //! The two call each other, as SQL's grammar does. Each file adds the methods for one part of the language:
 //!
-//! - Declarations: `table`, with its `sampling` options.
+//! - Declarations: `table`, with its `sampling` options, and `describe`, which prints one.
 //! - Queries: `query`, `select`, `sorting`, `set_operation`; then `insert` and `rejects`, which write them.
 //! - `FROM`: `from`, `temporal_join`, `lookup`, `window`, `recognize`.
 //! - Expressions: `scope`, `expression`, `literal`, `predicate`, `call`, `time_units`, `zone`.
@@ -18,6 +18,7 @@ mod conditional;
 mod correlation;
 mod count_window;
 mod decorrelate;
+mod describe;
 mod estimate;
 mod expression;
 mod from;
@@ -70,6 +71,8 @@ pub struct BoundScript {
     pub queries: Vec<Query>,
     pub tables: Vec<Rc<Table>>,
     pub relations: BTreeMap<String, Rc<Plan>>,
+    /// What each `DESCRIBE` prints.
+    pub descriptions: Vec<String>,
     pub faults: Vec<SqlError>,
     /// Whether [`PlanOptions::lists_values`] would change it.
     pub counts_values: bool,
@@ -191,18 +194,25 @@ impl Catalog<'_> {
                     return wrong(*at, format!("a script can print one SELECT; {advice}"));
                 }
                 let plan = zone::in_local_time(&sorted.plan).at(*at)?;
-                bound.queries.push(Query {
+                let query = Query {
                     at: *at,
                     plan,
                     into: None,
                     order: sorted.order,
                     shown: sorted.width,
-                });
+                    overwrites: false,
+                    static_partition: None,
+                };
+                insert::check_beside(&query, &bound.queries, self.options)?;
+                bound.queries.push(query);
             }
-            Statement::Insert { table: name, columns, query } => {
-                let table = self.find_table(name)?;
-                let sorted = self.sorted(query)?;
-                bound.queries.push(insert::bind(name, &table, columns, query, &sorted)?);
+            Statement::Insert(statement) => {
+                let query = self.insert(statement)?;
+                insert::check_beside(&query, &bound.queries, self.options)?;
+                bound.queries.push(query);
+            }
+            Statement::Describe(name) => {
+                bound.descriptions.push(describe::declaration(&name.value, &*self.find(name)?))
             }
         }
         Ok(())
@@ -215,7 +225,7 @@ impl Catalog<'_> {
         bound.tables.push(table.clone());
         self.declare(&definition.name, Plan::scan(table.clone()))?;
         if let (Some(query), Some(sorted)) = (&definition.query, &sorted) {
-            bound.queries.push(insert::bind(&definition.name.ident, &table, &[], query, sorted)?);
+            bound.queries.push(insert::bind(&definition.name.ident, &table, &[], &[], query, sorted)?);
         }
         Ok(())
     }

@@ -49,6 +49,10 @@ pub struct PlanOptions {
     pub late_table: Option<String>,
     /// Whether a row with NULL for a sink's `NOT NULL` column is left out, and is not a bad row.
     pub drops_nulls: bool,
+    /// Whether all input ends, no row is late, and only final results are emitted.
+    pub is_batch: bool,
+    /// Whether each `INSERT` is meant to run only when the one before it has ended.
+    pub is_sequential: bool,
     /// Whether timestamps have six fraction digits at most, as in the state of format 1.
     pub in_micros: bool,
     /// Whether `COLLECT` and `PERCENTILE` keep a list of all their values, as in the state of format 1.
@@ -65,13 +69,16 @@ impl PlanOptions {
             dead_letter_table,
             late_table,
             drops_nulls,
+            is_batch,
+            is_sequential: _,
             in_micros: _,
             lists_values: _,
         } = self;
         format!(
             "PlanOptions {{ idle_timeout: {idle_timeout:?}, other_time_zone: {other_time_zone:?}, state_ttl: {state_ttl:?}, \
-             dead_letter_table: {dead_letter_table:?}, late_table: {late_table:?} }}{}",
-            if *drops_nulls { " dropping NULLs" } else { "" }
+             dead_letter_table: {dead_letter_table:?}, late_table: {late_table:?} }}{}{}",
+            if *drops_nulls { " dropping NULLs" } else { "" },
+            if *is_batch { " in batch mode" } else { "" }
         )
     }
 }
@@ -143,6 +150,22 @@ impl Script {
         faults.sort();
         faults.dedup();
         faults
+    }
+
+    /// The declarations that its `DESCRIBE` statements ask for, and whether it has nothing to run besides.
+    pub fn descriptions(
+        &self,
+        options: &PlanOptions,
+        connectors: &dyn Connectors,
+    ) -> Result<(Vec<String>, bool), SqlError> {
+        if !self.statements.iter().any(|statement| matches!(statement, parse::Statement::Describe(_))) {
+            return Ok((Vec::new(), false));
+        }
+        let bound = bind::script(self, options, connectors);
+        match self.faults.iter().chain(&bound.faults).next() {
+            Some(fault) => Err(fault.clone()),
+            None => Ok((bound.descriptions, bound.queries.is_empty())),
+        }
     }
 
     /// The names of the tables and views that the script leaves declared, with their columns.

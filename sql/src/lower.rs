@@ -6,13 +6,12 @@
 //!
 //! `stream` is what one operator hands to the next. `spout` and `sink` are a query's ends, and `transform`,
 //! `aggregate`, `join`, `ordering`, `retime` and `tables` lower the operators between. `grouping_sets` merges rows
-//! before they are copied, and `shared` gives one bolt several readers. `identity` names each
-//! bolt's state for checkpoints, `readers` decides how many tasks may read each table, and `faults` looks for every error at once.
+//! before they are copied, and `shared` gives one bolt several readers. `readers` decides how many tasks may
+//! read each table, and `faults` looks for every error at once.
 
 mod aggregate;
 mod faults;
 mod grouping_sets;
-mod identity;
 mod join;
 mod ordering;
 mod readers;
@@ -28,8 +27,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use isobar_dataflow::{
-    Component, ComponentId, ComponentTraits, Connectors, Grouping, Identity, Input, Operator, OptionError,
-    Role, Topology,
+    Component, ComponentId, ComponentTraits, Connectors, Grouping, Identity, Input, Operator, Role, Topology,
 };
 use isobar_relational::StateTtl;
 use isobar_types::display;
@@ -37,7 +35,7 @@ use isobar_types::display;
 use crate::error::{Result, unsupported};
 use crate::optimize::{Sharing, SourceFilters};
 use crate::plan::{Operation, Plan, Query, Table};
-use crate::{PlanOptions, Planned, Position, SqlError};
+use crate::{PlanOptions, Planned, Position};
 pub use faults::faults;
 
 use readers::Source;
@@ -75,7 +73,6 @@ pub fn lower(
     }
     lowering.align();
     lowering.divide_sources();
-    identity::link_changelogs(&mut lowering.topology, &lowering.changelog_bolts, &lowering.relays);
     Ok(Planned { topology: lowering.topology, backlogged: lowering.backlogged, alternatives: Vec::new() })
 }
 
@@ -88,14 +85,10 @@ struct Lowering<'a> {
     scans: Vec<Scan>,
     /// By the address of its first use.
     shared: BTreeMap<*const Plan, SharedPart>,
-    /// For each bolt that runs one reader's transforms, the shared bolt that it reads.
-    relays: BTreeMap<ComponentId, ComponentId>,
     topology: Topology,
     backlogged: Vec<ComponentId>,
     /// Which table reads each input that only one can.
     exclusive: BTreeMap<&'static str, Rc<Table>>,
-    /// The bolts whose output depends on all that they have emitted before.
-    changelog_bolts: BTreeSet<ComponentId>,
     /// What the queries need of each table's spout.
     sources: BTreeMap<ComponentId, Source>,
     /// Whether a result of the query that is being lowered may depend on a watermark.
@@ -120,11 +113,9 @@ impl<'a> Lowering<'a> {
             filters,
             scans: Vec::new(),
             shared: BTreeMap::new(),
-            relays: BTreeMap::new(),
             topology: Topology::default(),
             backlogged: Vec::new(),
             exclusive: BTreeMap::new(),
-            changelog_bolts: BTreeSet::new(),
             sources: BTreeMap::new(),
             uses_time: false,
             own_components: None,
@@ -203,10 +194,10 @@ impl<'a> Lowering<'a> {
     }
 
     /// Adds a bolt whose inputs are grouped by fields. With none there is one key, which one executor holds.
-    fn add_keyed(&mut self, stem: &str, component: Component, identity: Identity) -> ComponentId {
+    fn add_keyed(&mut self, stem: &str, component: Component) -> ComponentId {
         let has_one_key = component.inputs.iter().all(|input| input.grouping == Grouping::Fields(Vec::new()));
         let max_executors = if has_one_key { 1 } else { component.max_executors };
-        self.add_numbered(stem, Component { max_executors, identity: Some(identity), ..component })
+        self.add_numbered(stem, Component { max_executors, identity: Some(Identity::Operator), ..component })
     }
 
     /// Finds a home for the stream's transforms, and gives the inputs for a bolt that reads it.
@@ -279,6 +270,7 @@ fn bolt(operator: Operator, description: Vec<String>, inputs: Vec<Input>) -> Com
         name: String::new(),
         description,
         identity: None,
+        table: None,
         role: Role::Bolt,
         operator,
         transforms: Vec::new(),
@@ -292,11 +284,6 @@ fn bolt(operator: Operator, description: Vec<String>, inputs: Vec<Input>) -> Com
 fn describe_key(input: &Plan, keys: &[usize]) -> Option<String> {
     let names: Vec<_> = keys.iter().map(|at| input.columns[*at].name.as_str()).collect();
     (!keys.is_empty()).then(|| format!("key {}", names.join(", ")))
-}
-
-/// Points at the option, or at the table if the option is missing.
-fn locate_option_error(error: OptionError, table: &Table) -> SqlError {
-    SqlError { at: table.option(&error.option).map_or(table.at, |option| option.at), message: error.message }
 }
 
 #[cfg(test)]

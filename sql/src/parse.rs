@@ -67,14 +67,23 @@ pub enum Statement {
         if_exists: bool,
     },
     Select(Position, Box<Query>),
-    Insert {
-        table: Ident,
-        columns: Vec<Ident>,
-        query: Box<Query>,
-    },
+    Insert(Box<Insert>),
+    /// `DESCRIBE`, or `SHOW CREATE TABLE`.
+    Describe(Ident),
+}
+
+/// `INSERT INTO` or `INSERT OVERWRITE`.
+pub struct Insert {
+    pub table: Ident,
+    pub overwrites: bool,
+    /// Each partition column that `PARTITION` gives a value.
+    pub partition: Vec<(Ident, Expr)>,
+    pub columns: Vec<Ident>,
+    pub query: Box<Query>,
 }
 
 /// The name that a `CREATE` statement gives.
+#[derive(Clone)]
 pub struct Name {
     pub ident: Ident,
     pub if_not_exists: bool,
@@ -155,23 +164,38 @@ fn statement(parser: &mut Parser, script: &mut Script) -> Parsed<()> {
         let if_exists = words(parser, &["IF", "EXISTS"]);
         script.statements.push(Statement::Drop { name: table_name(parser)?, if_exists });
     } else if word(parser, "INSERT") {
-        refuse_any(parser, "INSERT ", &["OVERWRITE"])?;
-        parser.expect_keyword_is(Keyword::INTO)?;
-        let table = table_name(parser)?;
-        refuse_any(parser, "INSERT with ", &["PARTITION"])?;
-        let columns = parser.maybe_parse(names)?.unwrap_or_default();
-        script.statements.push(Statement::Insert { table, columns, query: parser.parse_query()? });
+        script.statements.push(Statement::Insert(insert(parser)?.into()));
+    } else if one_of(parser, &["DESCRIBE", "DESC"]).is_some() || words(parser, &["SHOW", "CREATE", "TABLE"]) {
+        script.statements.push(Statement::Describe(table_name(parser)?));
     } else if ["SELECT", "WITH", "VALUES", "("].iter().any(|start| peek_word(parser, 0, start)) {
         script.statements.push(Statement::Select(at, parser.parse_query()?));
     } else {
         let others = [
-            "ADD", "ALTER", "ANALYZE", "CALL", "DELETE", "DESC", "DESCRIBE", "EXPLAIN", "LOAD", "SHOW",
-            "TRUNCATE", "UPDATE", "USE",
+            "ADD", "ALTER", "ANALYZE", "CALL", "DELETE", "EXPLAIN", "LOAD", "SHOW", "TRUNCATE", "UPDATE",
+            "USE",
         ];
         refuse_any(parser, "the statement ", &others)?;
         return parser.expected("CREATE, SET, SELECT or INSERT INTO", parser.peek_token());
     }
     Ok(())
+}
+
+/// After `INSERT`.
+fn insert(parser: &mut Parser) -> Parsed<Insert> {
+    let overwrites =
+        parser.expect_one_of_keywords(&[Keyword::INTO, Keyword::OVERWRITE])? == Keyword::OVERWRITE;
+    let table = table_name(parser)?;
+    let mut partition = Vec::new();
+    if words(parser, &["PARTITION", "("]) {
+        partition = parser.parse_comma_separated(|parser| {
+            let column = parser.parse_identifier()?;
+            parser.expect_token(&Token::Eq)?;
+            Ok((column, parser.parse_expr()?))
+        })?;
+        parser.expect_token(&Token::RParen)?;
+    }
+    let columns = parser.maybe_parse(names)?.unwrap_or_default();
+    Ok(Insert { table, overwrites, partition, columns, query: parser.parse_query()? })
 }
 
 fn create(parser: &mut Parser) -> Parsed<Statement> {

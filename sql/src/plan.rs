@@ -17,7 +17,7 @@ use std::rc::Rc;
 
 use isobar_dataflow::{Changes, Reject};
 use isobar_relational::{Aggregate, Expr, FixedWindows, Pattern, Sequence};
-use isobar_types::{Field, SortKey, Type};
+use isobar_types::{Field, SortKey, Type, Value};
 
 pub use column::{Column, TimeAttribute, time_attribute_of};
 pub use join::{AsOf, Join, JoinKey};
@@ -42,6 +42,10 @@ pub struct Query {
     pub order: Vec<SortKey>,
     /// How many of the first columns are shown.
     pub shown: usize,
+    /// Whether its rows replace those that the table has.
+    pub overwrites: bool,
+    /// The value of each of the table's partition columns, if the statement gives them all.
+    pub static_partition: Option<Vec<Value<'static>>>,
 }
 
 /// One operator, with the operators under it. Expressions name the columns of its inputs by position.
@@ -296,6 +300,20 @@ pub fn rejected_rows(stream: usize) -> &'static str {
 }
 
 impl Query {
+    /// One that adds all of the plan's columns to the table.
+    pub fn into_table(at: Position, plan: Rc<Plan>, table: Rc<Table>) -> Self {
+        let shown = table.stored.len();
+        Self {
+            at,
+            plan,
+            into: Some(table),
+            order: Vec::new(),
+            shown,
+            overwrites: false,
+            static_partition: None,
+        }
+    }
+
     /// Whether its result may depend on a watermark. A partition may be complete once that has passed it.
     pub fn uses_time(&self) -> bool {
         use Operation::{Aggregate, Filter, Lookup, Project, Rejects, Sample, Scan, Union, Unnest, Values};

@@ -71,6 +71,7 @@ impl Connectors for FakeConnectors {
         Ok(LookupPlan {
             operator: Operator::new("lookup", &keys),
             description: "ask".into(),
+            subject: "a table".into(),
             max_executors: 4,
         })
     }

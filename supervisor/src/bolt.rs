@@ -1,8 +1,10 @@
 //! The body of a bolt's task: reads its channels in turn, calls the bolt, and sends on what that emits.
 //!
 //! Signals go to the task's [`Participant`], and `control` does what that asks for in a step or a checkpoint.
+//! After an edit of the job, `conversion` comes first.
 
 mod control;
+pub(crate) mod conversion;
 
 use std::sync::Arc;
 
@@ -14,6 +16,7 @@ use isobar_dataflow::{
 use isobar_protocol::{ChannelId, Participant, Progress, RowCounts, Status};
 
 use self::control::Migration;
+use self::conversion::Converting;
 use crate::exchange::channel::{InputChannel, Message};
 use crate::task::context::{TaskContext, Worked};
 use crate::task::meter::Meter;
@@ -36,6 +39,8 @@ pub struct BoltTask {
     unfinished: Option<Batch>,
     /// The same for a watermark whose timers have not all fired.
     advancing: Option<Advance>,
+    /// Until that is done, it reads nothing and the protocol waits.
+    converting: Option<Converting>,
     is_satisfied: bool,
     participant: Participant,
     migration: Migration,
@@ -75,7 +80,12 @@ struct Prepared {
 }
 
 impl BoltTask {
-    pub fn new(bolt: Box<dyn BoltInstance>, transforms: Vec<Arc<dyn Transform>>, is_sink: bool) -> Self {
+    pub fn new(
+        bolt: Box<dyn BoltInstance>,
+        transforms: Vec<Arc<dyn Transform>>,
+        is_sink: bool,
+        converting: Option<Converting>,
+    ) -> Self {
         Self {
             bolt,
             transforms,
@@ -84,6 +94,7 @@ impl BoltTask {
             next_channel: 0,
             unfinished: None,
             advancing: None,
+            converting,
             is_satisfied: false,
             participant: Participant::default(),
             migration: Migration::default(),
@@ -133,6 +144,9 @@ impl BoltTask {
 
     /// Handles one message, from the channel at position `only` or from the next that has one.
     pub fn read(&mut self, only: Option<usize>, task: &mut TaskContext) -> Result<Worked> {
+        if self.converting.is_some() {
+            return self.convert(task).map(|()| Worked::Yes);
+        }
         if let Some(rest) = self.unfinished.take() {
             return self.process(rest, task).map(|()| Worked::Yes);
         }
@@ -164,6 +178,20 @@ impl BoltTask {
             }
         }
         Ok(Worked::Yes)
+    }
+
+    /// Converts one more key group, and sends its corrections.
+    fn convert(&mut self, task: &mut TaskContext) -> Result<()> {
+        let Some(converting) = &mut self.converting else { return Ok(()) };
+        let due = Due::at(task.host.now());
+        let mut effects = task.effects();
+        if let Some(corrections) = converting.step(&mut *self.bolt, &self.transforms, &mut effects)? {
+            task.count(RowCounts { rows_out: corrections.rows as u64, ..RowCounts::default() });
+            task.output.emit(&Batch { due, ..corrections })?;
+        }
+        self.converting.take_if(|converting| converting.is_done());
+        self.deliver(effects, due, task)?;
+        self.run_actions(due, task)
     }
 
     /// Lets the bolt do what the clock has made due. Returns when to poll it again, unless it is woken.

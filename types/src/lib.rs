@@ -5,7 +5,7 @@
 //! 2. **Arithmetic and calendars.** [`decimal`], [`time`], and a [`Zone`] (in `zone`).
 //! 3. **Text.** [`text`] parses and casts, [`date_pattern`] has Java's patterns, [`spelling`] has what differs
 //!    between formats, and [`json`] and `json_string` write JSON.
-//! 4. **Bytes that are stored.** `sorting` encodes a [`SortKey`], and `stored` a value.
+//! 4. **Bytes that are stored.** `sorting` encodes a [`SortKey`], and `stored` a value. [`widening`] takes one to another type.
 //! 5. **Settings.** [`units`] reads durations and sizes, [`option_type`] any option, and `suggestion` finds what a
 //!    mistyped name meant.
 //!
@@ -29,6 +29,7 @@ mod types;
 pub mod unavailable;
 pub mod units;
 mod value;
+pub mod widening;
 pub mod window;
 mod zone;
 

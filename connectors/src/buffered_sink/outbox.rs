@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use isobar_dataflow::{Batch, KeyGroup, KeyGroups, Keys, Lineage, Result, TableSpec};
+use isobar_dataflow::{Batch, KeyGroup, KeyGroups, Keys, Lineage, Result, RowConverter};
 
 /// The rows between two barriers, which are committed together.
 #[derive(Clone)]
@@ -41,11 +41,17 @@ pub struct Outbox {
 }
 
 impl Outbox {
-    /// What a sink's state is about. It holds rows, so that includes their columns.
-    pub fn identity(place: &str, table: &TableSpec) -> String {
-        let columns =
-            Vec::from_iter(table.columns.iter().map(|column| format!("{} {}", column.name, column.kind)));
-        format!("the output for {place} ({})", columns.join(", "))
+    /// What a sink's state is about.
+    pub fn identity(place: &str) -> String {
+        format!("the output for {place}")
+    }
+
+    /// Gives all its rows the table's present columns.
+    pub(super) fn convert(&mut self, converter: &RowConverter) -> Result<()> {
+        for rows in self.waiting.iter_mut().chain(self.epochs.iter_mut().map(|epoch| &mut epoch.rows)) {
+            *rows = converter.convert_batch(rows.clone())?;
+        }
+        Ok(())
     }
 
     /// Keeps rows for the group's next owner.
@@ -65,12 +71,14 @@ impl Outbox {
 #[derive(Default)]
 pub(super) struct Waiting {
     pub batches: Vec<Batch>,
+    pub rows: usize,
     pub bytes: usize,
 }
 
 impl Waiting {
     pub fn hold(&mut self, rows: Batch) {
         if rows.rows > 0 {
+            self.rows += rows.rows;
             self.bytes += rows.bytes() + size_of::<Batch>();
             self.batches.push(rows);
         }

@@ -3,21 +3,26 @@
 //!
 //! A compressor takes far more memory than a few rows do, so a file gets one only when it has grown.
 
-use std::io::Write;
+use std::io::{Read, Write};
 
 use arrow::array::{Array, ArrayRef};
 use arrow::error::ArrowError;
+use bytes::Bytes;
 use flate2::Compression;
+use flate2::read::GzDecoder;
 use flate2::write::GzEncoder;
 use isobar_dataflow::{Batch, Result};
 use isobar_types::Value;
 use parquet::arrow::ArrowWriter;
+use parquet::arrow::arrow_reader::ParquetRecordBatchReader;
 
 use super::{FileFormat, Parameters};
 use crate::format::OutputForm;
 
 /// About what a compressor holds.
 const COMPRESSOR_BYTES: usize = 384 << 10;
+/// Rows go from one Parquet file to another this many at a time.
+const COPIED_ROWS: usize = 8192;
 
 /// What the file holds so far, before and after it has got a compressor.
 pub enum BufferedFile {
@@ -53,11 +58,7 @@ impl BufferedFile {
                     let values = columns.iter().map(|column| Value::at(column, row));
                     format.encode(OutputForm::AsFlink, rows.kind(row), values, &mut text)?;
                 }
-                match file {
-                    Self::Text(bytes) => bytes.extend_from_slice(text.as_bytes()),
-                    Self::Zipped(zipper) => zipper.write_all(text.as_bytes()).map_err(ArrowError::from)?,
-                    _ => unreachable!("invariant: a buffered file is of its table's format"),
-                }
+                file.add_text(text.as_bytes())?;
             }
             _ => unreachable!("invariant: a buffered file is of its table's format"),
         }
@@ -66,6 +67,38 @@ impl BufferedFile {
         } else {
             Ok(())
         }
+    }
+
+    /// Adds all the rows of another file of the same table.
+    pub fn add_file(&mut self, table: &Parameters, mut bytes: Vec<u8>) -> Result<()> {
+        self.compress(table)?;
+        match (&table.format, &mut *self) {
+            (FileFormat::Text(format), file) => {
+                if table.zips {
+                    let zipped = std::mem::take(&mut bytes);
+                    GzDecoder::new(&zipped[..]).read_to_end(&mut bytes).map_err(ArrowError::from)?;
+                }
+                file.add_text(bytes.strip_prefix(format.heading()?.as_bytes()).unwrap_or(&bytes))
+            }
+            (_, Self::Parquet(writer)) => {
+                for records in ParquetRecordBatchReader::try_new(Bytes::from(bytes), COPIED_ROWS)
+                    .map_err(ArrowError::from)?
+                {
+                    writer.write(&records?).map_err(ArrowError::from)?;
+                }
+                Ok(())
+            }
+            _ => unreachable!("invariant: a buffered file is of its table's format"),
+        }
+    }
+
+    fn add_text(&mut self, text: &[u8]) -> Result<()> {
+        match self {
+            Self::Text(bytes) => bytes.extend_from_slice(text),
+            Self::Zipped(zipper) => zipper.write_all(text).map_err(ArrowError::from)?,
+            _ => unreachable!("invariant: a buffered file is of its table's format"),
+        }
+        Ok(())
     }
 
     /// Gives it its compressor, if its format has one and it has none yet.

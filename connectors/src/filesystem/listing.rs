@@ -32,6 +32,18 @@ pub fn files_at(path: &str, store: &Store) -> Result<Option<Vec<FileEntry>>, Err
     Ok((!roots.is_empty()).then(|| files.into_values().collect()))
 }
 
+/// What a reader of this folder would take. Its name is never a glob.
+pub fn files_in(folder: &Path, store: &Store) -> Result<Vec<PathBuf>, Error> {
+    if let Store::Bucket(bucket) = store {
+        let is_shown =
+            |path: &PathBuf| path.strip_prefix(folder).is_ok_and(|below| !below.iter().any(is_hidden));
+        return Ok(bucket.list(folder)?.into_iter().map(|object| object.path).filter(is_shown).collect());
+    }
+    let mut files = BTreeMap::new();
+    list(folder, &mut files).map_err(|error| format!("cannot list {}: {error}", folder.display()))?;
+    Ok(files.into_keys().collect())
+}
+
 /// Whether the path is a glob, and the folder that it starts from is there.
 pub fn is_glob_in_folder(path: &str) -> bool {
     let plain = plain_start(path);

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use isobar_types::Zone;
-use isobar_types::option_type::{DURATION, OptionType, SIZE, TEXT};
+use isobar_types::option_type::{BOOLEAN, DURATION, OptionType, SIZE, TEXT};
 
 use crate::option;
 
@@ -30,6 +30,10 @@ crate::options! {
     FILE_SIZE: u64 = option("sink.rolling-policy.file-size", SIZE).default("128 mb");
     /// A file ends at the first checkpoint at which it is this old.
     FILE_AGE: Duration = option("sink.rolling-policy.rollover-interval", DURATION).default("0");
+    /// Merges the small files of each folder before it commits them. Each folder then has one writer.
+    COMPACTS: bool = option("auto-compaction", BOOLEAN).default("false");
+    /// The size that it merges them to.
+    COMPACTED_SIZE: u64 = option("compaction.file-size", SIZE).otherwise("`sink.rolling-policy.file-size`");
     /// `gzip` compresses a text format, and adds `.gz`. This option is isobar's own.
     ZIPS: bool = option("sink.compression", COMPRESSIONS).default("none");
     /// The name of the partition of NULL.

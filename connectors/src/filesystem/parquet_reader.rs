@@ -10,7 +10,7 @@ use std::sync::Arc;
 use arrow::array::RecordBatch;
 use arrow::datatypes::{DataType, FieldRef, Schema, TimeUnit};
 use isobar_dataflow::{Batch, Chunk, Error, Result, Trace};
-use isobar_types::{Type, Value, column, dictionary};
+use isobar_types::{Field, Type, Value, column, dictionary};
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{
     ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder,
@@ -97,6 +97,22 @@ impl Opened {
     }
 }
 
+/// The columns that a file has.
+pub fn columns_of(file: &OpenFile) -> Result<Vec<Field>> {
+    let found = metadata_of(&Pages::new(file.clone()), &file.entry.name())?;
+    columns::fields_of(found.schema().fields()).map_err(|why| format!("{}: {why}", file.entry.name()).into())
+}
+
+fn metadata_of(pages: &Pages, name: &str) -> Result<ArrowReaderMetadata> {
+    // What Arrow notes in a file would bring in more layouts of the same values.
+    let options = ArrowReaderOptions::new().with_skip_arrow_metadata(true);
+    ArrowReaderMetadata::load(pages, options).map_err(|error| not_parquet(name, &error))
+}
+
+fn not_parquet(name: &str, error: &ParquetError) -> Error {
+    format!("cannot read {name} as Parquet: {error}").into()
+}
+
 impl ParquetReader {
     /// It starts at the `place`, or else at the first row of the range.
     pub fn open(
@@ -107,11 +123,8 @@ impl ParquetReader {
         place: Option<&ChunkStart>,
     ) -> Result<Self> {
         let name = file.entry.name();
-        let unreadable = |error| Error::from(format!("cannot read {name} as Parquet: {error}"));
-        // What Arrow notes in a file would bring in more layouts of the same values.
-        let options = ArrowReaderOptions::new().with_skip_arrow_metadata(true);
         let mut pages = Pages::new(file.clone());
-        let found = ArrowReaderMetadata::load(&pages, options).map_err(unreadable)?;
+        let found = metadata_of(&pages, &name)?;
         let fingerprint = (found.metadata().file_metadata().num_rows() as usize, file.entry.size);
         if let Some(place) = place {
             place.check(fingerprint, "row")?;
@@ -207,7 +220,9 @@ impl ParquetReader {
         let next = self.next_records();
         let unreadable =
             |error| Error::Final(format!("cannot read {} past its row {}: {error}", self.name, self.passed));
-        let Some((records, fine)) = next.map_err(unreadable)? else { return Ok(None) };
+        let Some((records, fine)) = next.map_err(unreadable)? else {
+            return Ok(None);
+        };
         let place = ChunkStart {
             has_header: None,
             file: self.name.clone(),

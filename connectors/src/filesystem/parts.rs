@@ -11,7 +11,9 @@ use std::path::{Path, PathBuf};
 
 use isobar_dataflow::{Error, Lineage, OutputStatus, Result};
 use isobar_operator_state::Stored;
+use isobar_types::time;
 
+use super::overwrite::{STAGED, is_staged};
 use super::store::{Store, cannot_write};
 use super::success::UnmarkedPartitions;
 
@@ -41,10 +43,12 @@ pub struct Part {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum PartStatus {
     Open,
-    /// It takes no more rows, and no checkpoint covers it yet.
+    /// It takes no more rows. It stays so over a checkpoint only while it waits to be merged.
     Full,
     /// It is committed when the checkpoint that covers it is complete.
     Pending,
+    /// Its rows are in a pending one now, and it is deleted when that is committed.
+    Merged,
 }
 
 impl Stored for Parts {
@@ -80,14 +84,23 @@ impl Parts {
         self.list.len() - 1
     }
 
+    /// Adds a part that takes no rows, and tells where its bytes are to go.
+    pub fn add_whole(&mut self, root: &Path, folder: &str, bytes: usize, stage: PartStatus) -> PathBuf {
+        let at = self.open_in(folder, time::now());
+        self.list[at].bytes = bytes as u64;
+        self.list[at].stage = stage;
+        self.hidden_path(root, &self.list[at])
+    }
+
     /// Where the part is until its commit.
     pub fn hidden_path(&self, root: &Path, part: &Part) -> PathBuf {
         hidden_path(root, part, &self.lineage)
     }
 
     fn final_path(&self, root: &Path, part: &Part) -> PathBuf {
-        root.join(&part.folder)
-            .join(format!("part-{}-{:010}.{}", self.lineage.id, part.number, self.extension))
+        let hiding = if self.extension.ends_with(STAGED) { "." } else { "" };
+        let name = format!("{hiding}part-{}-{:010}.{}", self.lineage.id, part.number, self.extension);
+        root.join(&part.folder).join(name)
     }
 
     /// Gives each pending part its final name, durably.
@@ -106,6 +119,9 @@ impl Parts {
                 store.sync(&folder)?;
             }
         }
+        for part in Vec::from_iter(self.list.extract_if(.., |part| part.stage == PartStatus::Merged)) {
+            store.discard(&self.hidden_path(root, &part));
+        }
         Ok(())
     }
 
@@ -123,7 +139,8 @@ impl Parts {
         let same_job = self.lineage.id == lineage.id;
         let next_number = if same_job { self.next_number } else { 0 };
         let begun_later = files.iter().find(|file| {
-            numbers_in(file, "part", lineage).is_some_and(|numbers| numbers.first() >= Some(&next_number))
+            let prefix = if is_staged(file) { ".part" } else { "part" };
+            numbers_in(file, prefix, lineage).is_some_and(|numbers| numbers.first() >= Some(&next_number))
         });
         let grown = |part: &Part| {
             Some(self.final_path(root, part))
@@ -144,7 +161,10 @@ impl Parts {
         if output == OutputStatus::Committed {
             self.list.retain(|part| part.stage != PartStatus::Pending);
         }
-        for part in self.list.iter().filter(|part| part.stage != PartStatus::Pending) {
+        for part in self.list.iter_mut().filter(|part| part.stage == PartStatus::Full) {
+            part.stage = PartStatus::Pending;
+        }
+        for part in self.list.iter().filter(|part| part.stage == PartStatus::Open) {
             self.commit_beginning(root, part, lineage)?;
         }
         self.commit(store, root)?;

@@ -9,17 +9,18 @@ use std::path::{Path, PathBuf};
 
 use arrow::array::ArrayRef;
 use isobar_dataflow::{
-    Batch, Bolt, Commit, Context, Event, Gauge, Lineage, OutputStatus, Result, TaskInfo, Watermark,
+    Batch, Bolt, Commit, Context, Error, Event, Gauge, Lineage, OutputStatus, Result, TaskInfo, Watermark,
 };
-use isobar_operator_state::{KeyedState, State, Stored, spill};
+use isobar_operator_state::{KeyGroup, KeyedState, State, Stored, spill};
 use isobar_security::Sandbox;
 use isobar_types::{Value, time};
 
 use super::buffered_file::BufferedFile;
+use super::overwrite::STAGED;
 use super::partitions::shorten;
-use super::parts::{self, PartStatus, Parts};
+use super::parts::{self, Part, PartStatus, Parts};
 use super::store::{Store, cannot_write};
-use super::{FileFormat, Parameters, admit};
+use super::{FileFormat, Parameters, admit, compaction};
 
 use crate::format::{OutputForm, TextFormat};
 
@@ -39,6 +40,8 @@ pub struct FileSink {
     buffers: BTreeMap<String, BufferedFile>,
     /// What the process has been told of their memory.
     counted_bytes: usize,
+    /// Whether the latest barrier came after all input.
+    has_ended: bool,
 }
 
 impl FileSink {
@@ -52,6 +55,7 @@ impl FileSink {
             lineage: Lineage::default(),
             buffers: BTreeMap::new(),
             counted_bytes: 0,
+            has_ended: false,
         })
     }
 
@@ -84,6 +88,11 @@ impl FileSink {
             let own = files.remove(&lineage.id).unwrap_or_default();
             if occupied.contains(&group) || !own.is_empty() {
                 state.update_group(group, |parts| {
+                    if parts.extension.ends_with(STAGED) && parts.lineage.id != lineage.id {
+                        return Err(Error::Final(
+                            "INSERT OVERWRITE cannot go on from a savepoint; update the stopped job, or start afresh".into(),
+                        ));
+                    }
                     parts.recover(&self.store, &self.root, &own, &lineage, output, &self.table.extension())
                 })?;
             }
@@ -106,8 +115,7 @@ impl FileSink {
             success.note_rows(folder, &mut parts.unmarked)?;
         }
         if let FileFormat::Text(format) = &self.table.format
-            && matches!(self.store, Store::Disk)
-            && !self.table.zips
+            && !self.table.is_buffered(&self.store)
         {
             while !rows.is_empty() {
                 rows = self.append(format, parts, folder, batch, rows)?;
@@ -134,11 +142,8 @@ impl FileSink {
     }
 
     fn end_buffer(&self, parts: &mut Parts, folder: &str, buffer: BufferedFile) -> Result<()> {
-        let at = parts.open_in(folder, time::now());
         let bytes = buffer.finish(&self.table)?;
-        parts.list[at].bytes = bytes.len() as u64;
-        parts.list[at].stage = PartStatus::Full;
-        let path = parts.hidden_path(&self.root, &parts.list[at]);
+        let path = parts.add_whole(&self.root, folder, bytes.len(), PartStatus::Full);
         admit(self.sandbox.as_ref(), &path).and_then(|()| self.store.put(&path, bytes))
     }
 
@@ -207,24 +212,37 @@ impl FileSink {
     }
 
     /// Ends the parts that are old enough, and returns every file and folder that must reach the disk.
-    fn prepare(&self, parts: &mut Parts, closing: bool, watermark: Watermark) -> BTreeSet<PathBuf> {
+    fn prepare(&self, parts: &mut Parts, closing: bool, watermark: Watermark) -> Result<BTreeSet<PathBuf>> {
         if let Some(success) = &self.table.success {
             success.find_complete(&mut parts.unmarked, watermark);
         }
-        let complete = &parts.unmarked.complete;
+        let complete = parts.unmarked.complete.clone();
         let old = time::now() - self.table.file_age.as_micros() as i64;
-        for part in &mut parts.list {
-            let is_due = part.stage == PartStatus::Full || part.opened_at <= old;
-            if closing || is_due || complete.contains(&part.folder) {
+        let is_due = |part: &Part| closing || part.opened_at <= old || complete.contains(&part.folder);
+        if self.table.compacts && self.table.is_buffered(&self.store) {
+            compaction::merge_due(&self.table, &self.store, &self.root, parts, is_due)?;
+        } else {
+            for part in parts.list.iter_mut().filter(|part| part.stage == PartStatus::Full || is_due(part)) {
                 part.stage = PartStatus::Pending;
             }
         }
         let files: Vec<_> = parts.list.iter().map(|part| parts.hidden_path(&self.root, part)).collect();
-        files
-            .iter()
-            .flat_map(|file| file.ancestors().take_while(|path| path.starts_with(&self.root)))
-            .map(Path::to_owned)
-            .collect()
+        let paths =
+            files.iter().flat_map(|file| file.ancestors().take_while(|path| path.starts_with(&self.root)));
+        Ok(paths.map(Path::to_owned).collect())
+    }
+
+    /// Every task has committed, so the old files can go if the input has ended, and partitions can be marked.
+    fn announce(&self, state: &mut KeyedState<Parts>) -> Result<()> {
+        match &self.table.overwrite {
+            Some(_) if !self.has_ended => return Ok(()),
+            Some(overwrite) if state.owns(KeyGroup::FIRST) => {
+                overwrite.swap(&self.store, &self.root, &self.lineage, self.sandbox.as_ref())?;
+            }
+            _ => {}
+        }
+        let Some(success) = &self.table.success else { return Ok(()) };
+        for_each_group(state, |parts| success.write(&self.store, &self.root, &mut parts.unmarked))
     }
 }
 
@@ -262,11 +280,12 @@ impl Bolt for FileSink {
                 // Whoever marks a partition cannot know whether other groups still have files open in it.
                 let is_shared =
                     state.occupied_groups().len() > 1 || state.groups().len() < state.key_groups().count();
-                let closing = closing || (is_shared && self.table.success.is_some());
+                self.has_ended = *watermark == Watermark::END;
+                let closing = closing || self.has_ended || (is_shared && self.table.success.is_some());
                 let mut paths = BTreeSet::new();
                 let mut has_output = false;
                 for_each_group(state, |parts| {
-                    paths.append(&mut self.prepare(parts, closing, *watermark));
+                    paths.append(&mut self.prepare(parts, closing, *watermark)?);
                     has_output |= parts.list.iter().any(|part| part.stage == PartStatus::Pending);
                     Ok(())
                 })?;
@@ -276,10 +295,7 @@ impl Bolt for FileSink {
                 Ok(())
             }
             Event::Commit => for_each_group(state, |parts| parts.commit(&self.store, &self.root)),
-            Event::Announce => {
-                let Some(success) = &self.table.success else { return Ok(()) };
-                for_each_group(state, |parts| success.write(&self.store, &self.root, &mut parts.unmarked))
-            }
+            Event::Announce => self.announce(state),
             Event::Settle if !self.buffers.is_empty() => {
                 self.with_own_parts(state, |sink, parts| sink.end_buffers(parts, 0))
             }

@@ -9,6 +9,7 @@ use isobar_operator_state::Storage;
 use isobar_security::Sandbox;
 
 use super::file::FileEntry;
+use crate::format::failed_read;
 
 /// The few operations that a disk and a bucket share.
 #[derive(Clone)]
@@ -90,6 +91,14 @@ impl Store {
         }
     }
 
+    /// Reads a whole file.
+    pub fn get(&self, path: &Path) -> Result<Vec<u8>> {
+        match self {
+            Self::Disk => fs::read(path).map_err(|error| failed_read(&path.display().to_string(), &error)),
+            Self::Bucket(bucket) => Ok(bucket.0.get(bucket.key(path), None)?),
+        }
+    }
+
     /// Returns false if there is no such file.
     pub fn rename(&self, from: &Path, to: &Path) -> Result<bool> {
         match self {
@@ -101,12 +110,20 @@ impl Store {
         }
     }
 
-    /// A file that stays does no harm, so a failure is passed over.
-    pub fn discard(&self, path: &Path) {
+    /// Makes sure that there is no such file.
+    pub fn remove(&self, path: &Path) -> Result<()> {
         match self {
-            Self::Disk => drop(fs::remove_file(path)),
-            Self::Bucket(bucket) => drop(bucket.0.delete(bucket.key(path))),
+            Self::Disk => match fs::remove_file(path) {
+                Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
+                removed => removed.map_err(cannot_write(path)),
+            },
+            Self::Bucket(bucket) => Ok(bucket.0.delete(bucket.key(path))?),
         }
+    }
+
+    /// The same for a file that does no harm if it stays, so a failure is passed over.
+    pub fn discard(&self, path: &Path) {
+        let _ = self.remove(path);
     }
 
     /// Makes a file or a folder durable.

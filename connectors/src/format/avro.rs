@@ -161,21 +161,26 @@ impl Avro {
         Ok(Records::keeping_good(batch, problems, Default::default())?.renumbered(&messages))
     }
 
-    /// One message. With a registry, the first call registers the schema.
-    pub fn encode(&self, row: Vec<Value>) -> Result<Vec<u8>> {
+    /// Adds a message for each row. With a registry, the first call registers the schema.
+    pub fn encode<'a>(&self, rows: impl Iterator<Item = Vec<Value<'a>>>, out: &mut Payloads) -> Result<()> {
         let parsed = self.own();
         let mut bytes = Vec::new();
         if let Some(registry) = &self.registry {
             bytes.push(MAGIC);
             bytes.extend(registry.register(&self.schema)?.to_be_bytes());
         }
-        let datum = write::write_row(&self.wanted, &row, &parsed)
-            .map_err(|error| Error::Failed(error.to_string()))?;
-        let writer = GenericDatumWriter::builder(&parsed.schema).validate(false).build();
-        let written = writer.and_then(|writer| writer.write_value_ref(&mut bytes, &datum));
-        written
-            .map(|_| bytes)
-            .map_err(|error| Error::Failed(format!("the row cannot be written as Avro: {error}")))
+        let frame_length = bytes.len();
+        let unwritable = |error| Error::Failed(format!("the row cannot be written as Avro: {error}"));
+        let writer =
+            GenericDatumWriter::builder(&parsed.schema).validate(false).build().map_err(unwritable)?;
+        for row in rows {
+            let datum = write::write_row(&self.wanted, &row, &parsed)
+                .map_err(|error| Error::Failed(error.to_string()))?;
+            bytes.truncate(frame_length);
+            writer.write_value_ref(&mut bytes, &datum).map_err(unwritable)?;
+            out.push(Some(&bytes));
+        }
+        Ok(())
     }
 
     /// The id of a message's schema, and its record.

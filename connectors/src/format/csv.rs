@@ -23,7 +23,7 @@ use super::cells::{Cell, Cells, Findings};
 use super::{Format, Plan, Syntax, TextFormat, options as shared};
 use crate::OptionSpec;
 pub use dialect::{Dialect, QuoteError, is_fence};
-pub use header::Header;
+pub use header::{DELIMITERS, Header};
 use scan::Scanner;
 
 /// `csv`.

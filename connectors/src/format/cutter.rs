@@ -61,6 +61,14 @@ impl Piece {
         self.places.is_none() && !self.bytes.ends_with(b"\n")
     }
 
+    /// The text of each of its records, if it is JSON.
+    pub(super) fn json_values(&self) -> Vec<&[u8]> {
+        match &self.places {
+            Some(places) => places.iter().map(|place| &self.bytes[place.clone()]).collect(),
+            None => self.bytes.split(|byte| *byte == b'\n').collect(),
+        }
+    }
+
     /// Also gives its bytes back.
     pub fn decode(self) -> Result<(Chunk, Arc<Vec<u8>>)> {
         let format = &self.stream.format;

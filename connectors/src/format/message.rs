@@ -128,17 +128,20 @@ impl MessageFormat {
         out: &mut Payloads,
     ) -> Result<()> {
         let values = |row| columns.iter().map(move |at| Value::at(&batch.columns[*at], row));
-        let mut text = String::new();
-        for row in 0..batch.rows {
-            match self {
-                Self::Text(format) => {
+        let rows = 0..batch.rows;
+        match self {
+            Self::Text(format) => {
+                let mut text = String::new();
+                for row in rows {
                     text.clear();
                     format.encode(form, batch.kind(row), values(row), &mut text)?;
                     out.push(Some(text.trim_end_matches('\n').as_bytes()));
                 }
-                Self::Avro(avro) => out.push(Some(&avro.encode(values(row).collect())?)),
-                Self::Raw(raw) => {
-                    out.push(values(row).next().and_then(|value| raw.encode(&value)).as_deref())
+            }
+            Self::Avro(avro) => avro.encode(rows.map(|row| values(row).collect()), out)?,
+            Self::Raw(raw) => {
+                for row in rows {
+                    out.push(values(row).next().and_then(|value| raw.encode(&value)).as_deref());
                 }
             }
         }

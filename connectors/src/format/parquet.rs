@@ -20,7 +20,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{FileFormat, Format, Plan};
 use crate::{OptionSpec, Options, Planned};
-pub use convert::{add_last_digits, find, import};
+pub use convert::{add_last_digits, fields_of, find, import};
 use convert::{export, external_fields};
 
 pub const NAME: &str = "parquet";

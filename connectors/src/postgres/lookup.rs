@@ -1,15 +1,14 @@
 //! Appends to each row the table's rows with its key. One statement asks for all the keys of a batch.
 
-use std::collections::HashMap;
 use std::num::NonZeroUsize;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use arrow::array::ListArray;
+use arrow::array::{ListArray, UInt32Array};
 use arrow::buffer::{NullBuffer, OffsetBuffer};
 use arrow::datatypes::Field;
 use isobar_dataflow::{
-    Batch, Bolt, Context, Emit, Error, Event, Gauge, Result, ServiceStatus, TaskInfo, Wait,
+    Batch, Bolt, Context, Emit, Error, Event, Gauge, Keys, Result, ServiceStatus, TaskInfo, Wait,
 };
 use isobar_security::Sandbox;
 use isobar_types::{Value, column};
@@ -18,7 +17,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Parameters;
 use super::connection::Connection;
-use super::literal::{bound, to_literal};
+use super::literal::{bound, to_array};
 use super::options::{AFTER_ACCESS, AFTER_WRITE, CACHE, CACHE_KEYS, CACHE_MISSES, OLDER_CACHE_KEYS};
 use crate::format::{MessageFormat, Payloads};
 use crate::{Options, Planned};
@@ -55,8 +54,6 @@ impl Caching {
     }
 }
 
-/// The spelling of each of a key's values.
-type Key = Vec<String>;
 /// Each as JSON.
 type Rows = Arc<[String]>;
 
@@ -76,7 +73,8 @@ pub struct Lookup {
     sandbox: Option<Sandbox>,
     service_status: Arc<ServiceStatus>,
     connection: Option<Connection>,
-    cache: LruCache<Key, Cached>,
+    /// By the encoding of keys.
+    cache: LruCache<Vec<u8>, Cached>,
 }
 
 impl Lookup {
@@ -95,39 +93,44 @@ impl Lookup {
         }
     }
 
-    /// The rows of each key, from the cache or else from the database.
-    fn rows_of<'a>(&mut self, keys: &'a [Option<Key>]) -> Result<HashMap<&'a Key, Option<Rows>>> {
+    /// The rows of each key, from the cache or else from the database. Each key comes with a row that has it.
+    fn rows_of(&mut self, batch: &Batch, keys: &[(&[u8], usize)]) -> Result<Vec<Rows>> {
         let now = Instant::now();
-        let mut known = HashMap::new();
-        for key in keys.iter().flatten() {
-            known.entry(key).or_insert_with(|| self.cached(key, now));
+        let mut known = Vec::from_iter(keys.iter().map(|(key, _)| self.cached(key, now)));
+        let missing = Vec::from_iter((0..keys.len()).filter(|at| known[*at].is_none()));
+        if !missing.is_empty() {
+            let rows = Vec::from_iter(missing.iter().map(|at| keys[*at].1));
+            let fetched = self.service_status.clone().retry_while_unavailable(|| self.fetch(batch, &rows))?;
+            for (at, rows) in missing.into_iter().zip(fetched) {
+                self.remember(keys[at].0, known[at].insert(rows.into()), now);
+            }
         }
-        let missing = Vec::from_iter(known.iter().filter(|(_, rows)| rows.is_none()).map(|(key, _)| *key));
-        if missing.is_empty() {
-            return Ok(known);
-        }
-        let fetched = self.service_status.clone().retry_while_unavailable(|| self.fetch(&missing))?;
-        for (key, rows) in missing.into_iter().zip(fetched) {
-            let rows = Rows::from(rows);
-            self.remember(key, &rows, now);
-            known.insert(key, Some(rows));
-        }
-        Ok(known)
+        Ok(known.into_iter().flatten().collect())
     }
 
     /// A connection that fails is dropped.
-    fn fetch(&mut self, keys: &[&Key]) -> Result<Vec<Vec<String>>> {
+    fn fetch(&mut self, batch: &Batch, keys: &[usize]) -> Result<Vec<Vec<String>>> {
         let open = || Connection::open(&self.table, self.sandbox.as_ref());
         let mut connection = self.connection.take().map_or_else(open, Ok)?;
-        let found = self.fetch_on(&mut connection, keys)?;
+        let found = self.fetch_on(&mut connection, batch, keys)?;
         self.connection = Some(connection);
         Ok(found)
     }
 
-    /// A key that its column's type cannot hold, such as text that is no UUID, matches nothing.
-    fn fetch_on(&self, connection: &mut Connection, keys: &[&Key]) -> Result<Vec<Vec<String>>> {
-        let arrays =
-            (0..self.key.len()).map(|at| keys.iter().map(|key| Some(key[at].clone())).collect()).collect();
+    /// `keys` are rows of the batch. One that its column's type cannot hold, such as text that is no UUID, matches nothing.
+    fn fetch_on(
+        &self,
+        connection: &mut Connection,
+        batch: &Batch,
+        keys: &[usize],
+    ) -> Result<Vec<Vec<String>>> {
+        let array = |(probe, at): (&usize, &usize)| {
+            to_array(
+                &self.table.columns[*at].kind,
+                keys.iter().map(|row| Value::at(&batch.columns[*probe], *row)),
+            )
+        };
+        let arrays = Vec::from_iter(self.probes.iter().zip(&self.key).map(array));
         let (from, values) = connection.unnest(&self.key, |column| &column.kind);
         let row = connection.as_json(&self.table.columns, &Vec::from_iter(0..self.table.columns.len()));
         let join = format!(
@@ -157,14 +160,15 @@ impl Lookup {
             Err(Error::Failed(_)) if keys.len() == 1 => Ok(found),
             Err(Error::Failed(_)) => {
                 let (first, second) = keys.split_at(keys.len() / 2);
-                Ok([self.fetch_on(connection, first)?, self.fetch_on(connection, second)?].concat())
+                Ok([self.fetch_on(connection, batch, first)?, self.fetch_on(connection, batch, second)?]
+                    .concat())
             }
             Err(other) => Err(other),
         }
     }
 
     /// `None` unless the key is in the cache and has not expired.
-    fn cached(&mut self, key: &Key, now: Instant) -> Option<Rows> {
+    fn cached(&mut self, key: &[u8], now: Instant) -> Option<Rows> {
         let (caching, cached) = self.table.caching.as_ref().zip(self.cache.get_mut(key))?;
         let lasts = |since: Instant, limit: Option<Duration>| limit.is_none_or(|limit| now - since < limit);
         let is_fresh =
@@ -175,11 +179,11 @@ impl Lookup {
         })
     }
 
-    fn remember(&mut self, key: &Key, rows: &Rows, now: Instant) {
+    fn remember(&mut self, key: &[u8], rows: &Rows, now: Instant) {
         if let Some(caching) =
             self.table.caching.as_ref().filter(|caching| caching.keeps_misses || !rows.is_empty())
         {
-            self.cache.put(key.clone(), Cached { rows: rows.clone(), written: now, accessed: now });
+            self.cache.put(key.to_vec(), Cached { rows: rows.clone(), written: now, accessed: now });
             if self.cache.len() > caching.keys.get() {
                 self.cache.pop_lru();
             }
@@ -189,6 +193,7 @@ impl Lookup {
 
 impl Bolt for Lookup {
     type Entry = ();
+    const TAKES_DICTIONARIES: bool = true;
 
     fn open(&mut self, task_info: TaskInfo) -> Result<Option<Gauge>> {
         self.service_status = task_info.service_status;
@@ -196,19 +201,21 @@ impl Bolt for Lookup {
     }
 
     fn process(&mut self, mut batch: Batch, context: &mut Context<()>) -> Result<()> {
-        let key_of = |row| {
-            let value = |(probe, at): (&usize, &usize)| {
-                to_literal(&self.table.columns[*at].kind, &Value::at(&batch.columns[*probe], row))
-            };
-            self.probes.iter().zip(&self.key).map(value).collect::<Option<Key>>()
-        };
-        let keys = Vec::from_iter((0..batch.rows).map(key_of));
-        let known = self.rows_of(&keys)?;
-        let matches =
-            || keys.iter().map(|key| key.as_ref().and_then(|key| known[key].as_deref()).unwrap_or_default());
+        let keys = Keys::encode(self.probes.iter().map(|at| &batch.columns[*at]), batch.rows);
+        let by_key = keys.rows_by_key();
+        let distinct = Vec::from_iter(by_key.iter().map(|(key, rows)| (key.bytes, rows[0] as usize)));
+        // Each key's rows are decoded once, and then copied for each row that has it.
         let mut payloads = Payloads::default();
-        for row in matches().flatten() {
-            payloads.push(Some(row.as_bytes()));
+        let mut matches = vec![0..0; batch.rows];
+        let mut count = 0;
+        for (found, (_, rows)) in self.rows_of(&batch, &distinct)?.iter().zip(by_key.iter()) {
+            for row in found.iter() {
+                payloads.push(Some(row.as_bytes()));
+            }
+            for row in rows {
+                matches[*row as usize] = count..count + found.len() as u32;
+            }
+            count += found.len() as u32;
         }
         let found = self.format.decode(&payloads, &self.service_status)?;
         if let Some(problem) = found.problems.values().next() {
@@ -219,13 +226,14 @@ impl Bolt for Lookup {
             found.batch.columns,
             NullBuffer::new_valid(found.batch.rows),
         );
-        let element = Field::new_list_field(rows.data_type().clone(), true).into();
-        batch.columns.push(Arc::new(ListArray::new(
-            element,
-            OffsetBuffer::from_lengths(matches().map(<[_]>::len)),
-            rows,
+        let rows = arrow::compute::take(
+            &rows,
+            &UInt32Array::from_iter_values(matches.iter().cloned().flatten()),
             None,
-        )));
+        )?;
+        let element = Field::new_list_field(rows.data_type().clone(), true).into();
+        let offsets = OffsetBuffer::from_lengths(matches.iter().map(ExactSizeIterator::len));
+        batch.columns.push(Arc::new(ListArray::new(element, offsets, rows, None)));
         context.effects.add_idle(self.service_status.take_outage());
         context.effects.emit(batch);
         Ok(())

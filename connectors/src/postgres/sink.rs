@@ -8,13 +8,13 @@ use isobar_dataflow::TaskInfo;
 use isobar_dataflow::{Batch, Divert, Effects, Error, OutputStatus, Result};
 use isobar_operator_state::Key;
 use isobar_security::Sandbox;
-use isobar_types::Value;
+use isobar_types::column::ColumnReader;
 
 use super::Parameters;
 use super::commit_log::CommitLog;
 use super::connection::Connection;
 use super::constraints::Constraints;
-use super::literal::{bound, to_literal};
+use super::literal::{bound, to_array};
 use crate::buffered_sink::{BufferedSink, Destination, Epoch, Outbox, SinkMode};
 
 /// The most rows that are bound to one statement.
@@ -116,7 +116,6 @@ impl PostgresSink {
         connection.begin()?;
         connection.run(&format!(
             "{SETTINGS}; SELECT pg_advisory_xact_lock({group}, 0), pg_advisory_xact_lock_shared({lineage}, -{epoch});
-             
              SELECT pg_advisory_lock({lineage}, -run), pg_advisory_unlock({lineage}, -run)
              FROM (SELECT DISTINCT objid::int8::int4 AS run {runs} AND objid::int8 BETWEEN 1 AND {epoch} - 1) earlier"
         ))?;
@@ -143,14 +142,12 @@ impl PostgresSink {
         }
         let all = Vec::from_iter(0..columns.len());
         for (statement, sent, chosen) in [(delete.as_ref(), key, deleted), (Some(&*add), &all, added)] {
-            let cells = |at: &usize| {
-                chosen
-                    .iter()
-                    .map(|row| to_literal(&columns[*at].kind, &Value::at(&rows.columns[*at], *row)))
-                    .collect()
+            let array = |at: &usize| {
+                let column = ColumnReader::new(&rows.columns[*at]);
+                to_array(&columns[*at].kind, chosen.iter().map(|row| column.get(*row)))
             };
             if let Some(statement) = statement.filter(|_| !chosen.is_empty()) {
-                connection.query(statement, &bound(&sent.iter().map(cells).collect()))?;
+                connection.query(statement, &bound(&Vec::from_iter(sent.iter().map(array))))?;
             }
         }
         Ok(())
@@ -205,6 +202,10 @@ impl PostgresSink {
 impl Destination for PostgresSink {
     fn name(&self) -> String {
         self.table.name()
+    }
+
+    fn rows_per_write(&self) -> usize {
+        STATEMENT_ROWS
     }
 
     fn may_repeat(&self) -> bool {

@@ -276,6 +276,8 @@ export interface StateChanges {
   kept: string[];
   new: string[];
   dropped: string[];
+  details: string[];
+  losses: string[];
 }
 
 export interface Fault {

@@ -7,6 +7,9 @@ import { hasEnded } from "../health";
 import { Dialog } from "../parts/Dialog";
 import { Refusal } from "../parts/Panel";
 
+/** The reason for a loss names this if the state could be kept in part. */
+const PARTIAL_FLAG = "--accept-partial-state";
+
 interface Props {
   title: string;
   verb: string;
@@ -22,16 +25,27 @@ interface Props {
 export function UpdateDialog({ title, verb, onDone, onClose, children, ...props }: Props) {
   const [{ job, replacement }] = useState(props);
   const [{ changes, problem }, setTrial] = useState<{ changes?: StateChanges; problem?: Problem }>({});
+  const [acceptsPartial, setAcceptsPartial] = useState(false);
   useEffect(() => {
-    dryRun(job, replacement).then(
-      (found) => setTrial({ changes: found }),
-      (thrown: unknown) => setTrial({ problem: Problem.from(thrown) }),
+    let isCurrent = true;
+    dryRun(job, { ...replacement, body: { ...replacement.body, accept_partial_state: acceptsPartial } }).then(
+      (found) => isCurrent && setTrial({ changes: found }),
+      (thrown: unknown) => isCurrent && setTrial({ problem: Problem.from(thrown) }),
     );
-  }, [job, replacement]);
+    return () => {
+      isCurrent = false;
+    };
+  }, [job, replacement, acceptsPartial]);
+  const choosePartial = (accepts: boolean): void => {
+    setTrial({});
+    setAcceptsPartial(accepts);
+  };
 
   const dropsState = changes !== undefined && changes.dropped.length > 0;
+  const offersPartial = acceptsPartial || changes?.losses.some((loss) => loss.includes(PARTIAL_FLAG));
   const { method, path, body } = replacement;
-  const act = changes && (() => changeJob(job, method, path, { ...body, drop_state: dropsState }));
+  const choices = { drop_state: dropsState, accept_partial_state: acceptsPartial };
+  const act = changes && (() => changeJob(job, method, path, { ...body, ...choices }));
   return (
     <Dialog {...{ title, verb, act, onDone, onClose }} isGrave={dropsState} isWide>
       {children}
@@ -44,13 +58,27 @@ export function UpdateDialog({ title, verb, onDone, onClose, children, ...props 
             <Components label="State new" ids={changes.new} />
             <Components label="State dropped" ids={changes.dropped} />
           </dl>
+          <ul>
+            {[...changes.losses, ...changes.details].map((sentence) => (
+              <li key={sentence}>{sentence}</li>
+            ))}
+          </ul>
           <p class="hint">
             {hasEnded(job)
               ? "The job starts again, from its last checkpoint."
-              : "The job stops at a checkpoint and goes on from there. If the new script cannot start, the present one runs again."}{" "}
-            New state starts empty.
+              : "The job stops at a checkpoint and goes on from there. If the new script cannot start, the present one runs again."}
           </p>
         </>
+      )}
+      {offersPartial && (
+        <label class="check">
+          <input
+            type="checkbox"
+            checked={acceptsPartial}
+            onChange={(event) => choosePartial(event.currentTarget.checked)}
+          />{" "}
+          Keep what it has, and let the rest start from now
+        </label>
       )}
       {dropsState && (
         <label class="check">

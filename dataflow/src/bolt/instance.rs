@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use isobar_operator_state::{KeyedState, State};
+use isobar_operator_state::{KeyGroup, KeyedState, State};
 
 use super::{Bolt, Context, Event, Transform};
 use crate::effects::{BoltOutput, Divert, Effects, Emit};
-use crate::{Batch, Gauge, Result, TaskInfo, Watermark};
+use crate::{Batch, Converter, Gauge, Result, TaskInfo, Watermark};
 
 /// A bolt and its state, with the entry type erased.
 pub trait BoltInstance: Send {
@@ -22,6 +22,10 @@ pub trait BoltInstance: Send {
     fn output_watermark(&self, input: Watermark) -> Watermark;
     /// Calls [`Bolt::on_event`].
     fn on_event(&mut self, event: Event, watermark: Watermark, output: &mut BoltOutput) -> Result<()>;
+    /// Calls [`Bolt::convert`].
+    fn convert(&mut self, converter: &Converter, group: KeyGroup) -> Result<()>;
+    /// Calls [`Bolt::list_rows`].
+    fn list_rows(&mut self, group: KeyGroup) -> Vec<Batch>;
     /// The bolt's keyed state, for the runtime to move and save.
     fn state(&mut self) -> &mut dyn State;
 }
@@ -70,6 +74,14 @@ impl<B: Bolt> BoltInstance for Instance<B> {
 
     fn on_event(&mut self, event: Event, watermark: Watermark, output: &mut BoltOutput) -> Result<()> {
         self.call(watermark, output, |bolt, context| bolt.on_event(event, context))
+    }
+
+    fn convert(&mut self, converter: &Converter, group: KeyGroup) -> Result<()> {
+        self.bolt.convert(converter, group, &mut self.state)
+    }
+
+    fn list_rows(&mut self, group: KeyGroup) -> Vec<Batch> {
+        self.bolt.list_rows(self.state.table(group))
     }
 
     fn state(&mut self) -> &mut dyn State {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use isobar_types::{Field, Type};
+use isobar_types::{Field, Type, Value};
 use serde::{Deserialize, Serialize};
 
 use super::{ColumnFilter, OptionError};
@@ -28,6 +28,10 @@ pub struct TableSpec {
     pub declarations: BTreeMap<usize, Declaration>,
     /// For a sink: what the watermark that reaches it counts.
     pub event_clock: EventClock,
+    /// For a sink: whether its rows replace those that the table has.
+    pub overwrites: bool,
+    /// For a sink: the values of its partition columns, if the statement gives them all.
+    pub static_partition: Option<Vec<Value<'static>>>,
     /// For a source: what all the rows that are of any use pass.
     pub filters: Vec<ColumnFilter>,
     /// For a source: whether it may give text as [dictionaries](isobar_types::dictionary).
@@ -100,6 +104,14 @@ impl TableSpec {
             ..self.clone()
         }
     }
+}
+
+/// What a table's files show of its columns.
+pub struct InferredColumns {
+    /// With each `TIMESTAMP_LTZ` as a [`Type::Zoned`] in UTC.
+    pub columns: Vec<Field>,
+    /// The names of those that the folders give.
+    pub partition: Vec<String>,
 }
 
 /// A column that the connector fills, or takes, outside the row's format.

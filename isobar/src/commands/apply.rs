@@ -16,6 +16,7 @@ use crate::client::{Api, Server};
 use crate::failure::Failure;
 use crate::output::{print, print_json, tables, warn_all};
 use crate::planning::arguments::{ScriptFlags, job_name};
+use crate::planning::state_flags::StateFlags;
 
 #[derive(Args)]
 pub struct Apply {
@@ -27,9 +28,8 @@ pub struct Apply {
     /// Only say what would be done
     #[arg(long)]
     dry_run: bool,
-    /// Go ahead even if some state would be dropped
-    #[arg(long)]
-    drop_state: bool,
+    #[command(flatten)]
+    state: StateFlags,
     #[command(flatten)]
     server: Server,
 }
@@ -55,6 +55,11 @@ enum Action {
 
 impl Apply {
     pub fn execute(self) -> Result<(), Failure> {
+        if self.files.len() > 1 && self.state.rules().resets_any() {
+            return Err(Failure::refused(
+                "a source is reset in one job at a time; give only that job's file",
+            ));
+        }
         let api = self.server.connect()?;
         let mut steps = self.plan_all(&api)?;
         let mut failures = 0;
@@ -118,7 +123,7 @@ impl Apply {
         if self.dry_run {
             warn_all(&answer.warnings);
         } else if let Some(changes) = &answer.changes {
-            changes.allow(self.drop_state)?;
+            changes.allow(self.state.losses.drop_state)?;
         }
         let action = if answer.unchanged { Action::Keep } else { Action::Update };
         Ok(Step { name, action, script, answer: Some(answer) })
@@ -129,11 +134,7 @@ impl Apply {
             Action::Keep => return Ok(()),
             Action::Update => self.update(api, &step.name, &step.script, false)?,
             Action::Submit => {
-                let name = step.name.clone();
-                let script = step.script.clone();
-                let submission =
-                    Submission { name, script, from_savepoint: None, drop_state: false, replace: false };
-                api.call(Method::POST, "/jobs", &submission)?
+                api.call(Method::POST, "/jobs", &Submission::new(step.name.clone(), step.script.clone()))?
             }
         };
         warn_all(&answer.warnings);
@@ -145,13 +146,7 @@ impl Apply {
     }
 
     fn update(&self, api: &Api, name: &str, script: &Script, dry_run: bool) -> Result<Answer, Failure> {
-        let update = Update {
-            script: script.clone(),
-            reset: BTreeSet::new(),
-            declarative: true,
-            dry_run,
-            drop_state: self.drop_state,
-        };
+        let update = Update { declarative: true, dry_run, ..self.state.update_to(script.clone()) };
         api.call(Method::PUT, &format!("/jobs/{name}"), &update)
     }
 }
@@ -161,7 +156,10 @@ impl Step {
         let verb = if is_dry_run { "would be " } else { "" };
         let (outcome, changes) = match (self.action, &self.answer) {
             (Action::Keep, Some(answer)) => (format!("unchanged, and {}", answer.job.state), String::new()),
-            (Action::Update, Some(answer)) => (format!("{verb}updated"), tables::changes(answer)),
+            (Action::Update, Some(answer)) if is_dry_run => {
+                ("would be updated".into(), tables::trial(answer))
+            }
+            (Action::Update, Some(answer)) => ("updated".into(), tables::changes(answer)),
             _ => (format!("{verb}submitted"), String::new()),
         };
         let details = String::from_iter(changes.lines().map(|line| format!("  {line}\n")));

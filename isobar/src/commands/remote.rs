@@ -15,6 +15,7 @@ use crate::client::Server;
 use crate::failure::Failure;
 use crate::output::{decisions, print, print_json, tables, warn_all};
 use crate::planning::arguments::ScriptArguments;
+use crate::planning::state_flags::{LossFlags, StateFlags};
 
 #[derive(Subcommand)]
 pub enum Remote {
@@ -29,9 +30,8 @@ pub enum Remote {
         /// Start with the state in this savepoint
         #[arg(long, value_name = "URL")]
         from_savepoint: Option<String>,
-        /// Start even if the script has no use for some of the savepoint's state
-        #[arg(long, requires = "from_savepoint")]
-        drop_state: bool,
+        #[command(flatten)]
+        losses: LossFlags,
         /// First forget a stopped or failed job of this name, and delete its checkpoints
         #[arg(long)]
         replace: bool,
@@ -86,12 +86,11 @@ pub enum Remote {
         name: String,
         #[command(flatten)]
         script: ScriptArguments,
-        /// Only list the state that would be kept, new and dropped
+        /// Only say what state would be kept, new and dropped, and why
         #[arg(long)]
         dry_run: bool,
-        /// Go ahead even if some state would be dropped
-        #[arg(long)]
-        drop_state: bool,
+        #[command(flatten)]
+        state: StateFlags,
         /// Drop what an earlier --set, rescale or freeze gave this key; can be repeated
         #[arg(long, value_name = "KEY")]
         reset: Vec<String>,
@@ -104,12 +103,11 @@ pub enum Remote {
     Rollback {
         #[command(flatten)]
         job: Named,
-        /// Only list the state that would be kept, new and dropped
+        /// Only say what state would be kept, new and dropped, and why
         #[arg(long)]
         dry_run: bool,
-        /// Go ahead even if some state would be dropped
-        #[arg(long)]
-        drop_state: bool,
+        #[command(flatten)]
+        losses: LossFlags,
     },
     /// Take a savepoint of a job, and print its URL
     Savepoint(Named),
@@ -164,10 +162,17 @@ fn component_and_count(text: &str) -> Result<(String, Option<usize>), &'static s
 impl Remote {
     pub fn execute(self) -> Result<(), Failure> {
         match self {
-            Self::Submit { script, name, from_savepoint, drop_state, replace, server } => {
+            Self::Submit { script, name, from_savepoint, losses, replace, server } => {
+                let LossFlags { drop_state, accept_partial_state } = losses;
                 let name = name.unwrap_or_else(|| script.job_name());
-                let submission =
-                    Submission { name, script: script.for_server()?, from_savepoint, drop_state, replace };
+                let submission = Submission {
+                    name,
+                    script: script.for_server()?,
+                    from_savepoint,
+                    drop_state,
+                    accept_partial_state,
+                    replace,
+                };
                 let answer: Answer = server.connect()?.call(Method::POST, "/jobs", &submission)?;
                 show_answer(&server, &answer, tables::answer);
                 match (answer.job.state, answer.job.error) {
@@ -206,24 +211,27 @@ impl Remote {
             Self::Freeze(job) => job.ask(Method::PUT, "/freeze", &(), status),
             Self::Unfreeze(job) => job.ask(Method::DELETE, "/freeze", &(), status),
             Self::Undo(job) => job.ask(Method::POST, "/undo", &(), status),
-            Self::Update { name, script, dry_run, drop_state, reset, server } => {
+            Self::Update { name, script, dry_run, state, reset, server } => {
                 let update = Update {
-                    script: script.for_server()?,
                     dry_run,
-                    drop_state,
                     reset: reset.into_iter().collect(),
-                    declarative: false,
+                    ..state.update_to(script.for_server()?)
                 };
-                let text = if dry_run { tables::changes } else { tables::answer };
+                let text = if dry_run { tables::trial } else { tables::answer };
                 Named { name, server }.ask(Method::PUT, "", &update, text)
             }
             Self::Script(Named { name, server }) => {
                 show(&server, &server.connect()?.get(&format!("/jobs/{name}/script"))?, tables::script);
                 Ok(())
             }
-            Self::Rollback { job, dry_run, drop_state } => {
-                let text = if dry_run { tables::changes } else { tables::answer };
-                job.ask(Method::POST, "/rollback", &Rollback { dry_run, drop_state }, text)
+            Self::Rollback { job, dry_run, losses: LossFlags { drop_state, accept_partial_state } } => {
+                let text = if dry_run { tables::trial } else { tables::answer };
+                job.ask(
+                    Method::POST,
+                    "/rollback",
+                    &Rollback { dry_run, drop_state, accept_partial_state },
+                    text,
+                )
             }
             Self::Savepoint(job) => job.ask(Method::POST, "/savepoint", &(), tables::savepoint),
             Self::Stop(job) => job.ask(Method::POST, "/stop", &(), tables::savepoint),

@@ -13,7 +13,9 @@ use crate::access::{Access, announce, listen_address};
 use crate::failure::Failure;
 use crate::local_run::{self, ReportFile};
 use crate::machine;
+use crate::output::print;
 use crate::planning::arguments::ScriptArguments;
+use crate::planning::state_flags::StateFlags;
 
 #[derive(Args)]
 pub struct Run {
@@ -37,9 +39,8 @@ pub struct Run {
     /// Start from this savepoint, if --state-dir is empty
     #[arg(long, value_name = "URL", requires = "state_dir")]
     from_savepoint: Option<String>,
-    /// Go on even if a changed script has no use for some of the stored state
-    #[arg(long, requires = "state_dir")]
-    drop_state: bool,
+    #[command(flatten)]
+    state: StateFlags,
     /// Serve the dashboard, the REST API and /metrics here
     #[arg(long, value_name = "ADDR", value_parser = listen_address)]
     listen: Option<SocketAddr>,
@@ -62,7 +63,14 @@ impl Run {
         }
         let results = ResultStyle { format: self.result_format()?, changelog: self.changelog };
         let name = self.script.job_name();
-        let plan = self.script.plan(results, self.state_dir.as_deref())?;
+        let script = self.script.flags.read(&self.script.file)?;
+        let (declarations, is_all) = script.source.descriptions(&script.overrides)?;
+        print(&declarations);
+        if is_all {
+            return Ok(());
+        }
+        let mut plan = script.plan(results, self.state_dir.as_deref())?;
+        plan.state_rules = self.state.rules();
         if plan.job.workers > 1 || !plan.pins.is_empty() {
             tracing::warn!(
                 "`isobar run` is one process, so 'topology.workers' and pins have no effect; use `isobar serve`."
@@ -92,7 +100,11 @@ impl Run {
             |url: &Option<String>| url.as_deref().map(Storage::open).transpose().map_err(Failure::refused);
         let savepoint = open(&self.from_savepoint)?;
         let storage = open(&self.state_dir)?;
-        Ok(storage.map(|storage| Persistence { storage, savepoint, drop_state: self.drop_state }))
+        Ok(storage.map(|storage| Persistence {
+            storage,
+            savepoint,
+            drop_state: self.state.losses.drop_state,
+        }))
     }
 }
 

@@ -83,18 +83,20 @@ impl Shell {
 
 fn execute_statement(piece: &Piece, session: &mut Session, jobs: &Jobs) -> Result<(), Failure> {
     let is = |words: &[&str]| piece.starts_with(words);
-    match &piece.words[..] {
+    match piece.purpose() {
         _ if is(&["HELP"]) => print(HELP),
         _ if is(&["SHOW", "TABLES"]) || is(&["SHOW", "VIEWS"]) => print(&session.names()),
-        [_, name] if is(&["DESCRIBE"]) || is(&["DESC"]) => print(&session.describe(name)?),
+        _ if is(&["DESCRIBE"]) || is(&["DESC"]) || is(&["SHOW", "CREATE"]) => {
+            print(&session.describe(piece.text)?)
+        }
         _ if is(&["EXPLAIN"]) => jobs.explain(&session.with(piece.after_first_word())?)?,
-        _ if piece.purpose() == Purpose::Run => jobs.run(&session.with(piece.text)?, piece.is_insert())?,
-        _ if piece.purpose() == Purpose::Fill => {
+        Purpose::Run => jobs.run(&session.with(piece.text)?, piece.is_insert())?,
+        Purpose::Fill => {
             return Err(Failure::refused(
                 "here, write CREATE TABLE … AS as a CREATE TABLE and then an INSERT INTO",
             ));
         }
-        _ => session.declare(piece.text)?,
+        Purpose::Declare => session.declare(piece.text)?,
     }
     Ok(())
 }

@@ -85,6 +85,12 @@ pub fn answer(answer: &Answer) -> String {
     format!("{}{}\n", changes(answer), state(&answer.job))
 }
 
+/// What an update would do, with a sentence for each component.
+pub fn trial(answer: &Answer) -> String {
+    let sentences = answer.changes.iter().flat_map(|changes| changes.details.iter().chain(&changes.losses));
+    changes(answer) + &String::from_iter(sentences.map(|sentence| format!("- {}\n", printable(sentence))))
+}
+
 /// Which operator state an update keeps, adds and drops, and which settings it keeps.
 pub fn changes(answer: &Answer) -> String {
     let kinds = answer

@@ -28,10 +28,10 @@ pub struct ScriptFlags {
     pub settings: Vec<(String, String)>,
     /// Statements that come before a SQL script, such as shared tables; can be repeated
     #[arg(long, value_name = "FILE")]
-    init: Vec<PathBuf>,
+    pub init: Vec<PathBuf>,
     /// Fill in ${NAME}, as one literal or name; can be repeated
     #[arg(long = "var", value_name = "NAME=VALUE", value_parser = name_and_value)]
-    variables: Vec<(String, String)>,
+    pub variables: Vec<(String, String)>,
 }
 
 impl ScriptArguments {

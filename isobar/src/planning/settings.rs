@@ -218,6 +218,7 @@ impl Settings {
             checkpoint_interval: self.checkpoint_interval,
             choices: self.choices,
             versions: Default::default(),
+            state_rules: Default::default(),
         };
         Ok((plan, self.warnings))
     }

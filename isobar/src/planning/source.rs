@@ -10,6 +10,7 @@ use isobar_connectors::Catalog;
 use isobar_dataflow::{Connectors, Role};
 use isobar_nimbus::Plan;
 use isobar_operator_state::Key;
+use isobar_security::terminal::printable_lines;
 use isobar_security::{Sandbox, secrets};
 use isobar_sql::{Filled, Planned, Position, Script, SqlError, Unset, fill_variables};
 use isobar_topologies::PlanContext;
@@ -149,6 +150,20 @@ impl Source {
         let planned = script.plan(&settings.planning, connectors).map_err(|error| self.refuse(&error))?;
         let planned_from = format!("{} {}", settings.planning.fingerprint(), self.text);
         settings.into_plan(planned, digest(&planned_from), sandbox).map_err(Failure::refused)
+    }
+
+    /// What its `DESCRIBE` statements print, and whether it has nothing to run besides.
+    pub fn descriptions(&self, overrides: &BTreeMap<String, String>) -> Result<(String, bool), Failure> {
+        if self.is_flux() {
+            return Ok((String::new(), false));
+        }
+        let script = Script::parse(&self.text);
+        let (mut settings, _) = Settings::of_script(&script, |line| self.place(line), overrides);
+        apply_flags(&mut settings, overrides)?;
+        let (declarations, is_all) = script
+            .descriptions(&settings.planning, &Catalog::default())
+            .map_err(|error| self.refuse(&error))?;
+        Ok((printable_lines(&without_secrets(&declarations.concat())).into(), is_all))
     }
 
     /// Everything that keeps it from running, and the warnings. Of a Flux file, only the first such thing.

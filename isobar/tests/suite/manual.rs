@@ -86,6 +86,8 @@ fn the_examples_do_what_they_show() {
         workspace.write("job.sql", job);
         for (language, block) in blocks(text) {
             match (language, file_name(language, block)) {
+                // The page's own commands run it.
+                (_, Some(name)) if name.ends_with(".test.yaml") => {}
                 (_, Some(name)) => {
                     workspace.succeed(&format!("check {name}"));
                 }

@@ -143,7 +143,7 @@ fn a_rewritten_query_gives_what_its_longhand_does() {
 }
 
 #[test]
-fn a_view_that_gains_a_use_keeps_its_state_for_the_first() {
+fn a_view_that_gains_a_use_keeps_its_state() {
     let mut workspace = Workspace::empty();
     let table = numbers(&workspace, 3000);
     let sink = |name: &str, filter: &str| {
@@ -153,10 +153,11 @@ fn a_view_that_gains_a_use_keeps_its_state_for_the_first() {
         )
     };
     let view = "CREATE VIEW firsts AS SELECT n FROM (
-        SELECT n, ROW_NUMBER() OVER (PARTITION BY n % 100 ORDER BY PROCTIME()) AS place FROM t) WHERE place = 1;";
+        SELECT n, ROW_NUMBER() OVER (PARTITION BY n % 2000 ORDER BY PROCTIME()) AS place FROM t) WHERE place = 1;";
     let one = format!("{table} {view} {}", sink("every", ""));
     workspace.stop_when(&format!("SET 'source.rate' = '300'; SET 'batch.rows' = '10'; {one}"), has_read(100));
     workspace.resume(&format!("{one} {}", sink("odd", "WHERE n % 2 = 1"))).assert_fails(0, &[]);
-    assert_eq!(committed(&workspace.path("every")).len(), 100);
-    assert_eq!(committed(&workspace.path("odd")).len(), 50);
+    let [every, odd] = ["every", "odd"].map(|name| committed(&workspace.path(name)));
+    assert_eq!(every.len(), 2000);
+    assert!(odd.contains(&"1999".into()) && odd.iter().all(|row| every.contains(row)), "{odd:?}");
 }

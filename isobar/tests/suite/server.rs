@@ -1,7 +1,6 @@
 //! `isobar serve`, and the commands that look after a job.
 
 use nix::sys::signal::Signal;
-use serde_json::json;
 
 use crate::harness::cluster::TWO_WORKERS;
 use crate::harness::process::{Process, is_alive, wait_until};
@@ -65,9 +64,18 @@ fn a_savepoint_restores_at_another_parallelism_and_outlives_its_job() {
 fn an_update_keeps_what_fits_drops_only_with_a_flag_and_rolls_back_if_it_fails() {
     let (_server, workspace) = serve_a_job("");
     workspace.write("drops.sql", &SCRIPT.replace("INTERVAL '20' SECOND", "INTERVAL '30' SECOND"));
-    let expected =
-        json!({"kept": ["events", "copies", "totals"], "new": ["window-1"], "dropped": ["window-1"]});
-    assert_eq!(workspace.json("update job drops.sql --dry-run")["changes"], expected);
+    assert_eq!(
+        workspace.succeed("update job drops.sql --dry-run"),
+        "State kept: events, copies, totals
+State new: window-1
+State dropped: window-1
+- events keeps its place in the input.
+- copies keeps its uncommitted output.
+- window-1 starts empty, with the rows that come next.
+- totals keeps its uncommitted output.
+- window-1 loses COUNT(DISTINCT id), SUM(id) by k: it now has other windows.
+"
+    );
     workspace.run("update job drops.sql").assert_fails(2, &["no use for the state of window-1"]);
     workspace.write("wrong.sql", "SELECT nothing");
     workspace.run("update job wrong.sql").assert_fails(2, &["wrong.sql, line 1"]);
@@ -113,9 +121,9 @@ fn state_is_kept_only_where_it_means_the_same() {
             0,
         ),
         ("SELECT n, COUNT(*) FROM (SELECT b, SUM(a) AS n FROM t GROUP BY b) GROUP BY n", 2),
-        // The outer one would be sent retractions of rows that it never had.
-        ("SELECT n, MAX(a) FROM (SELECT a, SUM(b) AS n FROM t GROUP BY a) GROUP BY n", 2),
-        ("SELECT n, COUNT(*) FROM (SELECT a, SUM(b) AS n FROM t GROUP BY a) WHERE n > 3 GROUP BY n", 2),
+        // The inner one fills the new outer one.
+        ("SELECT n, MAX(a) FROM (SELECT a, SUM(b) AS n FROM t GROUP BY a) GROUP BY n", 1),
+        ("SELECT n, COUNT(*) FROM (SELECT a, SUM(b) AS n FROM t GROUP BY a) WHERE n > 3 GROUP BY n", 0),
     ] {
         workspace.write("job.sql", &script(query));
         assert_eq!(

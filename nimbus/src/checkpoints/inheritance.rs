@@ -1,6 +1,7 @@
-//! How a changed job takes over the state of the old one, component by component.
+//! How a changed job's checkpoint is made from the old one's. The crate `isobar-evolution` decides what fits.
 
-use isobar_dataflow::{Component, Epoch, Role, Topology, Watermark};
+use isobar_dataflow::{Epoch, Topology, Watermark};
+use isobar_evolution::{Inheritance, StateRules, Succession};
 use isobar_optimizer::{Job, Stage};
 use isobar_protocol::ComponentState;
 use serde::{Deserialize, Serialize};
@@ -18,54 +19,54 @@ pub struct StateChanges {
     pub new: Vec<String>,
     /// Those of the old job whose state nothing takes over.
     pub dropped: Vec<String>,
+    /// A sentence for each that is kept or new.
+    #[serde(default)]
+    pub details: Vec<String>,
+    /// A sentence for each that is dropped, which says why.
+    #[serde(default)]
+    pub losses: Vec<String>,
 }
 
 impl StateChanges {
-    /// `predecessors` has, for each new component, the old one whose state it takes.
-    fn between(old: &Topology, new: &Topology, predecessors: &[Option<usize>]) -> Self {
-        Self {
-            kept: stateful_names(new, |at| predecessors[at].is_some()),
-            new: stateful_names(new, |at| predecessors[at].is_none()),
-            dropped: stateful_names(old, |at| !predecessors.contains(&Some(at))),
-        }
-    }
-
     /// Refuses a change that loses state, unless the user has allowed that with `drop_state`.
     pub fn allow(&self, drop_state: bool) -> Result<(), Refusal> {
         if self.dropped.is_empty() || drop_state {
             return Ok(());
         }
         let dropped = self.dropped.join(", ");
+        let losses = String::from_iter(self.losses.iter().map(|loss| format!("\n  {loss}")));
         Err(Refusal::Invalid(format!(
-            "the new script has no use for the state of {dropped}; undo that change, or add --drop-state to lose it"
+            "the new script has no use for the state of {dropped}; undo that change, or add --drop-state to lose it{losses}"
         )))
     }
 }
 
 impl JobSnapshot {
     /// What would become of the state under another plan.
-    pub fn changes_under(self, plan: Plan) -> StateChanges {
+    pub fn changes_under(self, plan: Plan) -> Result<StateChanges, Refusal> {
         // The nonce only names the lineages of the snapshot, which is dropped.
-        let (_, changes) = self.carried_to(plan, 0);
-        changes
+        let (_, changes) = self.carried_to(plan, 0)?;
+        Ok(changes)
     }
 
     /// The same state under another plan, with this snapshot to roll back to.
-    pub(crate) fn carried_to(self, plan: Plan, nonce: u64) -> (Self, StateChanges) {
+    pub(crate) fn carried_to(self, plan: Plan, nonce: u64) -> Result<(Self, StateChanges), Refusal> {
         let old = self.proven();
-        let mut plan = fitted_to(&old.plan, plan);
+        check_sources(&plan)?;
+        let (mut plan, Inheritance { successions, kept, new, dropped, details, losses }) = old.fit(plan)?;
         plan.set_key_groups(old.plan.topology.key_groups);
-        let predecessors = predecessors(&old.plan.topology, &plan.topology);
-        let changes = StateChanges::between(&old.plan.topology, &plan.topology, &predecessors);
-        let state = |(at, predecessor): (usize, &Option<usize>)| {
-            let Some(from) = *predecessor else { return empty_state(nonce, at) };
+        let state = |(at, Succession { predecessor, conversion, forgets_watermark })| {
+            let Some(from) = predecessor else { return empty_state(nonce, at) };
             let mut state = old.components[from].clone();
-            if !have_same_time(&old.plan.topology.components[from], &plan.topology.components[at]) {
+            if !conversion.is_empty() {
+                state.conversion = conversion;
+            }
+            if forgets_watermark {
                 forget_watermarks(&mut state);
             }
             state
         };
-        let components = predecessors.iter().enumerate().map(state).collect();
+        let components = successions.into_iter().enumerate().map(state).collect();
         let carried = Self {
             taken: old.taken,
             epoch: Epoch(0),
@@ -74,22 +75,55 @@ impl JobSnapshot {
             components,
             rollback: Some(old.into()),
         };
-        (carried, changes)
+        Ok((carried, StateChanges { kept, new, dropped, details, losses }))
+    }
+
+    /// The plan with whichever of its topologies loses the least. If the script is the same and this build's topology
+    /// for it does not fit the state exactly, the stored topology stays.
+    fn fit(&self, mut plan: Plan) -> Result<(Plan, Inheritance), Refusal> {
+        let old = &self.plan;
+        let is_same_script = plan.digest == old.digest;
+        let is_converting = self.components.iter().any(|state| !state.conversion.is_empty());
+        if is_converting && !is_same_script {
+            return Err(Refusal::Conflict(
+                "the job has taken no checkpoint since it took over a savepoint; let it take one, or start the new script from that savepoint".into(),
+            ));
+        }
+        let has_ended = |state: &ComponentState| {
+            state.task_progress.position.as_ref().is_some_and(|position| position.has_ended)
+        };
+        let has_ended = Vec::from_iter(self.components.iter().map(has_ended));
+        let rules = if is_same_script { StateRules::default() } else { plan.state_rules.clone() };
+        let inherit = |topology: &Topology| Inheritance::between(&old.topology, &has_ended, topology, &rules);
+        let cost = |inheritance: &Inheritance| (inheritance.dropped.len(), inheritance.new.len());
+        let mut best = inherit(&plan.topology);
+        for (topology, stages) in std::mem::take(&mut plan.alternatives) {
+            let inheritance = inherit(&topology);
+            if cost(&inheritance) < cost(&best) {
+                best = inheritance;
+                plan = with_topology(plan, topology, stages);
+            }
+        }
+        if is_same_script && (is_converting || !best.is_exact() || plan.state_rules.resets_any()) {
+            let inheritance = Inheritance::unchanged(&old.topology, &plan.state_rules);
+            return Ok((with_topology(plan, old.topology.clone(), old.job.stages.clone()), inheritance));
+        }
+        Ok((plan, best))
     }
 }
 
-/// The plan with whichever of its topologies keeps more of the old state. If the script is the same and this
-/// build's topology for it does not fit the state, the stored topology stays.
-fn fitted_to(old: &Plan, mut plan: Plan) -> Plan {
-    for (topology, stages) in std::mem::take(&mut plan.alternatives) {
-        if kept_by(&old.topology, &topology) > kept_by(&old.topology, &plan.topology) {
-            plan = with_topology(plan, topology, stages);
-        }
+/// Refuses to reset a source that the plan does not have.
+fn check_sources(plan: &Plan) -> Result<(), Refusal> {
+    let sources = plan.topology.components.iter().filter(|component| component.is_spout());
+    let names = Vec::from_iter(sources.map(|source| source.name.as_str()));
+    let mut reset = plan.state_rules.reset_positions.iter().chain(&plan.state_rules.reset_watermarks);
+    match reset.find(|name| !names.contains(&name.as_str())) {
+        Some(name) => Err(Refusal::Invalid(format!(
+            "the job has no source called {name} to reset; it has {}",
+            names.join(", ")
+        ))),
+        None => Ok(()),
     }
-    if plan.digest != old.digest || has_same_state(&old.topology, &plan.topology) {
-        return plan;
-    }
-    with_topology(plan, old.topology.clone(), old.job.stages.clone())
 }
 
 /// The stages keep the plan's pins, by their names.
@@ -103,68 +137,7 @@ fn with_topology(plan: Plan, topology: Topology, mut stages: Vec<Stage>) -> Plan
     Plan { topology, job: Job { stages, candidates, ..plan.job }, ..plan }
 }
 
-/// How many components keep their state. A bolt that would begin to be shared does not count, since its new readers
-/// have not seen the rows that it is to take back.
-fn kept_by(old: &Topology, new: &Topology) -> usize {
-    let is_shared = |topology: &Topology, at: usize| {
-        let inputs = topology.components.iter().flat_map(|reader| &reader.inputs);
-        !topology.components[at].is_spout()
-            && inputs.filter(|input| (input.from.0, input.stream) == (at, 0)).count() > 1
-    };
-    let kept = predecessors(old, new).into_iter().enumerate().filter_map(|(at, from)| Some((at, from?)));
-    let with_state = kept.filter(|(at, _)| new.components[*at].identity.is_some());
-    with_state.filter(|(at, from)| is_shared(old, *from) || !is_shared(new, *at)).count()
-}
-
-/// For each new component, the old one whose state it takes. Among equal identities, the same name comes first.
-fn predecessors(old: &Topology, new: &Topology) -> Vec<Option<usize>> {
-    let mut predecessors = vec![None; new.components.len()];
-    for by_name in [true, false] {
-        for (at, component) in new.components.iter().enumerate() {
-            let fits = |candidate: &Component| {
-                let is_namesake = candidate.name == component.name;
-                match (&component.identity, &candidate.identity) {
-                    (Some(identity), Some(stored)) => {
-                        (is_namesake || !by_name) && identity.takes_over(stored, is_namesake)
-                    }
-                    (None, None) => is_namesake && by_name,
-                    _ => false,
-                }
-            };
-            let free =
-                old.iter().find(|(id, candidate)| fits(candidate) && !predecessors.contains(&Some(id.0)));
-            predecessors[at] = predecessors[at].or(free.map(|(id, _)| id.0));
-        }
-    }
-    predecessors
-}
-
-/// Whether each component with state has one in the other topology that takes it over.
-fn has_same_state(old: &Topology, new: &Topology) -> bool {
-    let changes = StateChanges::between(old, new, &predecessors(old, new));
-    changes.new.is_empty() && changes.dropped.is_empty()
-}
-
-fn stateful_names(topology: &Topology, is_chosen: impl Fn(usize) -> bool) -> Vec<String> {
-    let chosen = topology.iter().filter(|(id, component)| component.identity.is_some() && is_chosen(id.0));
-    chosen.map(|(_, component)| component.name.clone()).collect()
-}
-
-/// Whether two spouts take their event time from the same column. Other components have none to differ in.
-fn have_same_time(old: &Component, new: &Component) -> bool {
-    match (&old.role, &new.role) {
-        (Role::Spout { event_time: Some(old) }, Role::Spout { event_time: Some(new) }) => {
-            match (&old.origin, &new.origin) {
-                (Some(old), Some(new)) => old == new,
-                _ => old.column_name == new.column_name,
-            }
-        }
-        (Role::Spout { event_time: old }, Role::Spout { event_time: new }) => old.is_none() && new.is_none(),
-        _ => true,
-    }
-}
-
-/// A spout's watermarks say nothing of another column.
+/// A source that has ended stays so.
 fn forget_watermarks(ComponentState { task_progress, .. }: &mut ComponentState) {
     if let Some(position) = &mut task_progress.position {
         if position.has_ended {

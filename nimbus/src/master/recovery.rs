@@ -86,18 +86,22 @@ impl Master {
         let is_adopting = !self.setup.survivors.is_empty();
         let nonce = cluster.nonce();
         let current = &self.job;
+        let carry = |found: JobSnapshot, plan: &Plan| {
+            let carried = found.carried_to(plan.clone(), nonce).map(|(carried, _)| carried);
+            carried.map_err(|refusal| Error::Final(refusal.to_string()))
+        };
         self.job = self.setup.checkpoints.claim(nonce, |found, number| {
             let found =
                 found.ok_or_else(|| Error::Final("the job's checkpoints have been removed".into()))?;
             let snapshot = match &self.plan_change {
-                Some(PlanChange::Update(plan)) => found.carried_to(Plan::clone(plan), nonce).0,
+                Some(PlanChange::Update(plan)) => carry(found, plan)?,
                 Some(PlanChange::RollBack) => found.proven(),
                 // The plan may have been rescaled since its last checkpoint.
                 None if found.plan.digest == current.plan.digest => {
                     JobSnapshot { plan: current.plan.clone(), sizing: current.sizing.clone(), ..found }
                 }
                 // Only the checkpoint before a change could be read.
-                None => found.carried_to(current.plan.clone(), nonce).0,
+                None => carry(found, &current.plan)?,
             };
             let epoch = if is_adopting { snapshot.epoch } else { Epoch::claimed_as(number) };
             Result::Ok(JobSnapshot { epoch, ..snapshot })

@@ -44,6 +44,7 @@ fn topology() -> (Topology, Vec<Stage>) {
             name: name.into(),
             description: Vec::new(),
             identity: Some(name.into()),
+            table: None,
             role,
             operator,
             transforms: Vec::new(),
@@ -95,6 +96,7 @@ pub fn plan(random: &mut StdRng) -> Plan {
     Plan {
         choices: Default::default(),
         versions: Default::default(),
+        state_rules: Default::default(),
         topology,
         alternatives: Vec::new(),
         digest: String::new(),

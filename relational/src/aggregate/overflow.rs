@@ -5,13 +5,14 @@
 
 use std::collections::BTreeSet;
 
-use isobar_dataflow::{decode_key, encode_key};
+use isobar_dataflow::{EarlierAccumulator, decode_key, encode_key};
 use isobar_operator_state::{List, Runs, spill};
 use isobar_types::Type;
 use smallvec::SmallVec;
 
+use super::conversion::convert_encoded;
 use super::distinct::{Counts, EncodedValue};
-use super::{Accumulator, Arguments, Group};
+use super::{Accumulator, Aggregate, Aggregation, Arguments, Group};
 
 /// A list for each aggregate, once any has overflowed. Each record is a count and then a value, in the
 /// encoding of keys.
@@ -49,11 +50,38 @@ impl Overflow {
                 let place = list.partition_point(runs, |record| record[COUNT_BYTES..] < value[..]);
                 let found = list.get(runs, place).and_then(|record| record.split_first_chunk());
                 if let Some((count, _)) = found.filter(|(_, found)| **found == value[..]) {
-                    restore(&mut distinct.counts, &value, i64::from_le_bytes(*count));
+                    distinct.counts.restore(&value, i64::from_le_bytes(*count));
                     list.remove(runs, place..place + 1);
                 }
             }
         }
+    }
+
+    /// Follows [`Group::convert`].
+    pub fn convert(
+        &mut self,
+        aggregation: &Aggregation,
+        sources: &[Option<EarlierAccumulator>],
+        runs: &mut Runs,
+    ) {
+        let mut old = std::mem::take(self);
+        let Some(old_lists) = &old.0 else { return };
+        let mut convert = |aggregate: &Aggregate, source: &EarlierAccumulator| {
+            let mut list = List::default();
+            let old_list = &old_lists[source.position];
+            for at in 0..old_list.len() {
+                let (count, value) = old_list.get(runs, at).unwrap_or_default().split_at(COUNT_BYTES);
+                let count = count.to_vec();
+                let value = convert_encoded(value, &source.argument, aggregate.argument_type());
+                list.insert_sorted(runs, &[&count, &value], |record| record[COUNT_BYTES..] < value[..]);
+            }
+            list
+        };
+        let sources = aggregation.aggregates.iter().zip(sources);
+        let lists =
+            sources.map(|(aggregate, source)| source.as_ref().map(|source| convert(aggregate, source)));
+        self.0 = Some(lists.map(Option::unwrap_or_default).collect());
+        old.clear(runs);
     }
 
     /// Takes over the values of each `DISTINCT` that has too many.
@@ -65,7 +93,7 @@ impl Overflow {
                 && spill::is_too_large(distinct.counts.bytes())
             {
                 let list = &mut self.0.get_or_insert_with(|| vec![List::default(); count].into())[at];
-                for (value, count) in drain_sorted(&mut distinct.counts) {
+                for (value, count) in distinct.counts.drain_sorted() {
                     let precedes = |record: &[u8]| record[COUNT_BYTES..] < value.0[..];
                     list.insert_sorted(runs, &[&count.to_le_bytes(), &value.0], precedes);
                 }
@@ -74,33 +102,37 @@ impl Overflow {
     }
 }
 
-fn restore(counts: &mut Counts, encoded: &[u8], count: i64) {
-    match counts {
-        Counts::Integers(counts) => {
-            counts.extend(
-                decode_key(&[Type::BigInt], encoded).filter_map(|value| Some((value.integer()?, count))),
-            );
-        }
-        Counts::Others(counts, bytes) => {
-            *bytes += encoded.len();
-            counts.insert(EncodedValue(SmallVec::from_slice(encoded)), count);
+impl Counts {
+    /// Puts back a value that is not there, and tells the inner accumulator nothing.
+    pub(super) fn restore(&mut self, encoded: &[u8], count: i64) {
+        match self {
+            Self::Integers(counts) => {
+                counts.extend(
+                    decode_key(&[Type::BigInt], encoded).filter_map(|value| Some((value.integer()?, count))),
+                );
+            }
+            Self::Others(counts, bytes) => {
+                *bytes += encoded.len();
+                counts.insert(EncodedValue(SmallVec::from_slice(encoded)), count);
+            }
         }
     }
-}
 
-fn drain_sorted(counts: &mut Counts) -> Vec<(EncodedValue, i64)> {
-    let encode = |(number, count): (i64, i64)| {
-        let mut bytes = Vec::new();
-        encode_key(&number.into(), &mut bytes);
-        (EncodedValue(SmallVec::from_slice(&bytes)), count)
-    };
-    let mut values: Vec<_> = match counts {
-        Counts::Integers(counts) => std::mem::take(counts).into_iter().map(encode).collect(),
-        Counts::Others(counts, bytes) => {
-            *bytes = 0;
-            std::mem::take(counts).into_iter().collect()
-        }
-    };
-    values.sort_unstable();
-    values
+    /// Takes out all values.
+    pub(super) fn drain_sorted(&mut self) -> Vec<(EncodedValue, i64)> {
+        let encode = |(number, count): (i64, i64)| {
+            let mut bytes = Vec::new();
+            encode_key(&number.into(), &mut bytes);
+            (EncodedValue(SmallVec::from_slice(&bytes)), count)
+        };
+        let mut values: Vec<_> = match self {
+            Self::Integers(counts) => std::mem::take(counts).into_iter().map(encode).collect(),
+            Self::Others(counts, bytes) => {
+                *bytes = 0;
+                std::mem::take(counts).into_iter().collect()
+            }
+        };
+        values.sort_unstable();
+        values
+    }
 }

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use isobar_dataflow::{Batch, Bolt, Context, Emit, Result, RowKind};
-use isobar_operator_state::{Runs, Stored};
+use isobar_dataflow::{Batch, Bolt, Context, Converter, Emit, KeyGroup, Result, RowKind};
+use isobar_operator_state::{KeyedState, Runs, Stored, Table};
 use serde::{Deserialize, Serialize};
 
 use super::overflow::Overflow;
@@ -121,5 +121,29 @@ impl Bolt for GroupAggregate {
         });
         results.flush();
         Ok(())
+    }
+
+    fn convert(
+        &mut self,
+        converter: &Converter,
+        group: KeyGroup,
+        state: &mut KeyedState<GroupState>,
+    ) -> Result<()> {
+        let Some(sources) = &converter.accumulators else { return Ok(()) };
+        let Self(aggregation, _) = self;
+        state.table(group).rewrite_all(|state, runs| {
+            state.group.convert(aggregation, sources);
+            state.overflow.convert(aggregation, sources, runs);
+            Ok(())
+        })
+    }
+
+    fn list_rows(&self, table: &mut Table<GroupState>) -> Vec<Batch> {
+        let mut batches = Vec::new();
+        let mut output = self.0.output(false, &mut batches);
+        table
+            .for_each(|key, state, _| output.push_values(RowKind::Insert, key, state.group.results(&self.0)));
+        output.flush();
+        batches
     }
 }

@@ -7,7 +7,7 @@ use super::{Expr, Node, to_text};
 impl Expr {
     /// The expression as SQL, where `name` gives the name of each column.
     ///
-    /// The planner hashes this text into the identity of state, so it must not change.
+    /// A source's event time is known by a hash of this text, so it must not change.
     pub fn to_sql(&self, name: &impl Fn(usize) -> String) -> String {
         let plain: Vec<_> = self.arguments.iter().map(|argument| argument.to_sql(name)).collect();
         let bracketed = |(argument, text): (&Self, &String)| match (&argument.node, &self.node) {

@@ -8,8 +8,10 @@ use std::time::Duration;
 
 use arrow::array::AsArray;
 use arrow::buffer::BooleanBuffer;
-use isobar_dataflow::{Batch, Bolt, Context, Divert, Emit, Result, RowKind, RowsByKey, Watermark};
-use isobar_operator_state::{List, Runs};
+use isobar_dataflow::{
+    Batch, Bolt, Context, Converter, Divert, Emit, KeyGroup, Result, RowKind, RowsByKey, Watermark,
+};
+use isobar_operator_state::{KeyedState, List, Runs};
 use isobar_types::time;
 
 use super::emitter::Emitter;
@@ -323,5 +325,21 @@ impl Bolt for Joiner {
             JoinRetention::Interval { lower, upper } => rows::held_back(input, upper.max(-lower).max(0)),
             _ => input,
         }
+    }
+
+    fn convert(
+        &mut self,
+        converter: &Converter,
+        group: KeyGroup,
+        state: &mut KeyedState<JoinState>,
+    ) -> Result<()> {
+        for side in [LEFT, RIGHT] {
+            let Some(converter) = converter.rows(side) else { continue };
+            let is_sorted = self.join.sides[side].updating;
+            state
+                .table(group)
+                .rewrite_all(|buffers, runs| buffers.convert(runs, side, converter, is_sorted))?;
+        }
+        Ok(())
     }
 }

@@ -2,9 +2,11 @@
 
 use std::ops::{Range, RangeInclusive};
 
+use isobar_dataflow::{Result, RowConverter};
 use isobar_operator_state::{List, Runs, SWEEPS_PER_TTL, Stored};
 
 use super::JoinSide;
+use crate::rows::convert_list;
 use crate::stored::version_1;
 
 /// A record's first byte has these bits for the numbers that follow it, in this order. One that is absent is zero.
@@ -119,6 +121,29 @@ impl JoinState {
             }
             _ => rows.push(runs, pieces),
         });
+    }
+
+    /// Gives a side's rows the present columns. `is_sorted` says that it is one that is updated.
+    pub fn convert(
+        &mut self,
+        runs: &mut Runs,
+        side: usize,
+        converter: &RowConverter,
+        is_sorted: bool,
+    ) -> Result<()> {
+        let put = |rows: &mut List, runs: &mut Runs, record: &[u8]| {
+            let values = BufferedRow::read(record).values;
+            rows.insert_sorted(runs, &[record], |other| {
+                !is_sorted || BufferedRow::read(other).values <= values
+            });
+        };
+        convert_list(
+            &mut self.rows[side],
+            runs,
+            converter,
+            |record| Some(BufferedRow::read(record).values),
+            put,
+        )
     }
 
     /// The position of the oldest copy of a row, on a side that is updated.

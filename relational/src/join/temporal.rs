@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use isobar_dataflow::{Batch, Bolt, Context, Divert, Emit, Result, RowKind, Watermark};
-use isobar_operator_state::{Runs, Stored};
+use isobar_dataflow::{Batch, Bolt, Context, Converter, Divert, Emit, KeyGroup, Result, RowKind, Watermark};
+use isobar_operator_state::{KeyedState, Runs, Stored};
 use serde::{Deserialize, Serialize};
 
 use super::{JoinInput, JoinSide, LEFT, RIGHT};
@@ -149,5 +149,17 @@ impl Bolt for TemporalJoin {
 
     fn output_watermark(&self, input: Watermark) -> Watermark {
         rows::held_back(input, 0)
+    }
+
+    fn convert(
+        &mut self,
+        converter: &Converter,
+        group: KeyGroup,
+        state: &mut KeyedState<TemporalState>,
+    ) -> Result<()> {
+        state.table(group).rewrite_all(|state, runs| {
+            state.waiting.convert(runs, converter.rows(LEFT), |_| true)?;
+            state.versions.convert(runs, converter.rows(RIGHT), |row| row != TOMBSTONE)
+        })
     }
 }

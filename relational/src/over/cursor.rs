@@ -2,7 +2,7 @@
 
 use std::cmp::Ordering;
 
-use isobar_dataflow::encode_key;
+use isobar_dataflow::{EarlierAccumulator, encode_key};
 use isobar_operator_state::Runs;
 
 use super::{Analytic, Frame, Over, Sequence};
@@ -108,6 +108,22 @@ impl Cursor {
             };
             encode_key(&value, &mut computed.results);
         }
+    }
+
+    /// Takes over the frames of an earlier plan. A new one starts at the next row.
+    pub fn convert(&mut self, over: &Over, sources: &[Option<EarlierAccumulator>]) {
+        if self.number == 0 {
+            return;
+        }
+        let convert = |((aggregate, frame), source): ((&Aggregate, Frame), &Option<EarlierAccumulator>)| {
+            let Some(source) = source else {
+                let accumulator = Accumulator::new(aggregate, frame.start.is_some());
+                return FrameState { start: self.position, end: self.position, accumulator };
+            };
+            let old = &self.frames[source.position];
+            FrameState { accumulator: old.accumulator.converted(aggregate, &source.argument), ..*old }
+        };
+        self.frames = aggregates(over).zip(sources).map(convert).collect();
     }
 
     /// Drops the rows that no later step will read. The last stays, to tell whether the next is its peer.

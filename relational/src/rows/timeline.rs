@@ -1,8 +1,9 @@
 //! One key's rows in order: by time, then by their sort keys, then by arrival.
 
+use isobar_dataflow::{Result, RowConverter};
 use isobar_operator_state::{List, Runs};
 
-use super::Row;
+use super::{Row, append, convert_list};
 
 /// Each record is a time, and then a [`Row`].
 #[derive(Clone, Default)]
@@ -95,6 +96,23 @@ impl Timeline {
             }
             at += 1;
         }
+    }
+
+    /// Gives the present columns to each row that `has_values`, if there is a converter.
+    pub fn convert(
+        &mut self,
+        runs: &mut Runs,
+        converter: Option<&RowConverter>,
+        has_values: impl Fn(Row) -> bool,
+    ) -> Result<()> {
+        let Some(converter) = converter else { return Ok(()) };
+        convert_list(
+            &mut self.0,
+            runs,
+            converter,
+            |record| Some(TimedRow::read(record).row).filter(|row| has_values(*row)).map(|row| row.values),
+            append,
+        )
     }
 
     /// Drops the first `count` rows.

@@ -7,8 +7,8 @@
 use std::borrow::Cow;
 use std::collections::VecDeque;
 
-use isobar_dataflow::{Batch, Bolt, Context, Divert, Emit, Result, RowKind};
-use isobar_operator_state::Stored;
+use isobar_dataflow::{Batch, Bolt, Context, Converter, Divert, Emit, KeyGroup, Result, RowKind};
+use isobar_operator_state::{KeyedState, Stored};
 use isobar_types::Value;
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
@@ -165,5 +165,22 @@ impl Bolt for PaneAggregate {
         results.flush();
         context.effects.set_has_more(has_more);
         Ok(())
+    }
+
+    fn convert(
+        &mut self,
+        converter: &Converter,
+        group: KeyGroup,
+        state: &mut KeyedState<Panes>,
+    ) -> Result<()> {
+        let Some(sources) = &converter.accumulators else { return Ok(()) };
+        state.table(group).rewrite_all(|Panes { panes, group_bytes }, _| {
+            *group_bytes = 0;
+            for (_, group) in panes {
+                group.convert(&self.aggregation, sources);
+                *group_bytes += group.heap_bytes();
+            }
+            Ok(())
+        })
     }
 }

@@ -6,8 +6,8 @@
 
 use std::collections::BTreeMap;
 
-use isobar_dataflow::{Batch, Bolt, Context, Divert, Emit, Result, RowKind, Watermark};
-use isobar_operator_state::Stored;
+use isobar_dataflow::{Batch, Bolt, Context, Converter, Divert, Emit, KeyGroup, Result, RowKind, Watermark};
+use isobar_operator_state::{KeyedState, Stored};
 use isobar_types::Value;
 use isobar_types::time::MILLISECOND;
 use serde::{Deserialize, Serialize};
@@ -171,5 +171,22 @@ impl Bolt for SessionAggregate {
     /// A result's time is a millisecond before its session's end, and must stay ahead of the watermark.
     fn output_watermark(&self, input: Watermark) -> Watermark {
         Watermark(input.0.saturating_sub(MILLISECOND))
+    }
+
+    fn convert(
+        &mut self,
+        converter: &Converter,
+        group: KeyGroup,
+        state: &mut KeyedState<Sessions>,
+    ) -> Result<()> {
+        let Some(sources) = &converter.accumulators else { return Ok(()) };
+        state.table(group).rewrite_all(|sessions, _| {
+            let ByEnd { earlier, last } = std::mem::take(sessions).sessions;
+            for mut session in earlier.into_values().chain(last) {
+                session.group.convert(&self.aggregation, sources);
+                sessions.insert(session);
+            }
+            Ok(())
+        })
     }
 }

@@ -4,7 +4,7 @@ use std::sync::{Arc, mpsc};
 
 use isobar_coordination::RecordKind;
 use isobar_nimbus::master::{MasterEvent, Request, unix_time};
-use isobar_nimbus::{JobState, Refusal, UpdatedPlan};
+use isobar_nimbus::{JobState, Refusal, StateRules, UpdatedPlan};
 use isobar_operator_state::Storage;
 
 use super::Term;
@@ -43,13 +43,14 @@ impl Term {
     /// replaced on purpose.
     pub fn submit(
         self: &Arc<Self>,
-        Submission { name, script, from_savepoint, drop_state, replace }: Submission,
+        Submission { name, script, from_savepoint, drop_state, accept_partial_state, replace }: Submission,
         must_be_new: bool,
     ) -> Result<Answer> {
         check_name(&name).map_err(|error| Refusal::Invalid(error.to_string()))?;
         let script = self.reveal(script, None)?;
         let (mut plan, warnings) = self.config.planner.plan(&script)?;
         plan.versions.current = Some(script.into());
+        plan.state_rules.accepts_partial_state = accept_partial_state;
         let savepoint = from_savepoint.map(|url| self.open_savepoint(&url)).transpose()?;
 
         let admission = self.admission.lock();
@@ -91,12 +92,13 @@ impl Term {
     }
 
     /// A job that has ended starts again, from its last checkpoint.
-    pub fn update(
-        self: &Arc<Self>,
-        name: &str,
-        Update { script, dry_run, drop_state, mut reset, declarative }: Update,
-        seen: Option<&str>,
-    ) -> Result<Answer> {
+    pub fn update(self: &Arc<Self>, name: &str, update: Update, seen: Option<&str>) -> Result<Answer> {
+        let Update { script, dry_run, drop_state, mut reset, declarative, .. } = update;
+        let state_rules = StateRules {
+            accepts_partial_state: update.accept_partial_state,
+            reset_positions: update.reset_position,
+            reset_watermarks: update.reset_watermark,
+        };
         let job = self.job(name)?;
         job.require(seen)?;
         let script = self.reveal(script, Some(name))?;
@@ -105,7 +107,7 @@ impl Term {
             let chosen = stored.plan.chosen();
             let has_text =
                 stored.plan.versions.current.as_ref().is_some_and(|current| current.text == script.text);
-            if has_text && chosen == script.settings {
+            if has_text && chosen == script.settings && !state_rules.resets_any() {
                 return Ok(Answer { unchanged: true, ..job.answer() });
             }
             reset = chosen.into_keys().collect();
@@ -114,7 +116,8 @@ impl Term {
         let UpdatedPlan { mut plan, mut warnings, kept_settings } =
             stored.plan.updated(&script.settings, &reset, plan_script)?;
         plan.follow(&stored.plan, script.into());
-        let changes = stored.changes_under(plan.clone());
+        plan.state_rules = state_rules;
+        let changes = stored.changes_under(plan.clone())?;
         let admission = self.admission.lock();
         if !Arc::ptr_eq(&job, &self.job(name)?) {
             return Err(Refusal::Conflict(format!("the job {name} has been replaced meanwhile")));

@@ -40,8 +40,12 @@ impl Term {
         let reset =
             plan.choices.overrides.into_keys().filter(|key| !earlier_overrides.contains_key(key)).collect();
         let script = Script { file, text, settings: earlier_overrides };
-        let Rollback { dry_run, drop_state } = rollback;
-        self.update(name, Update { script, reset, declarative: false, dry_run, drop_state }, seen)
+        let Rollback { dry_run, drop_state, accept_partial_state } = rollback;
+        self.update(
+            name,
+            Update { reset, dry_run, drop_state, accept_partial_state, ..Update::to(script) },
+            seen,
+        )
     }
 
     /// The script with the secrets of this job in place of their placeholders. Any other placeholder is refused.

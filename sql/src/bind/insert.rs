@@ -6,16 +6,84 @@ use isobar_relational::{Expr, can_assign};
 use isobar_types::Field;
 use sqlparser::ast::{self, Ident};
 
+use super::Catalog;
+use super::expression::Binder;
+use super::scope::Scope;
 use super::sorting::SortedPlan;
+use crate::PlanOptions;
 use crate::error::{At, BindError, Result, invalid, suggest, wrong};
-use crate::plan::{Query, Table};
+use crate::parse::Insert;
+use crate::plan::{Lookup, Operation, Query, Table};
+
+impl Catalog<'_> {
+    pub(super) fn insert(
+        &self,
+        Insert { table: name, overwrites, partition, columns, query }: &Insert,
+    ) -> Result<Query> {
+        let table = self.find_table(name)?;
+        let partition_columns = || table.partition.iter().map(|at| &table.stored[*at]);
+        let scope = Scope::new(None, &[]);
+        let mut fixed = Vec::new();
+        for (column, value) in partition {
+            let Some(field) = partition_columns().find(|field| field.name == column.value) else {
+                return wrong(
+                    column.span,
+                    format!("{name} is not PARTITIONED BY {column}; give its value in the query"),
+                );
+            };
+            let value =
+                Binder::new(self, &scope, "PARTITION").bind(value)?.cast(&field.kind).at(column.span)?;
+            if value.as_literal().is_none() {
+                return wrong(
+                    column.span,
+                    format!("the value of {column} must be a constant {}", field.kind),
+                );
+            }
+            fixed.push((field.name.as_str(), value));
+        }
+        let value_of =
+            |field: &Field| fixed.iter().find(|(name, _)| *name == field.name)?.1.as_literal().cloned();
+        let static_partition = partition_columns().map(value_of).collect();
+        let bound = bind(name, &table, columns, &fixed, query, &self.sorted(query)?)?;
+        Ok(Query { overwrites: *overwrites, static_partition, ..bound })
+    }
+}
+
+/// All of a script's queries run at once, so refuses one that would have to wait for an `earlier` one.
+pub fn check_beside(query: &Query, earlier: &[Query], options: &PlanOptions) -> Result<()> {
+    for other in earlier {
+        let Some(written) = &other.into else { continue };
+        let is_written = |table: &Table| table.is_same_place(written);
+        let reads_it = query.plan.parts().any(|part| match &part.operation {
+            Operation::Scan(table) | Operation::Lookup(Lookup { table, .. }) => is_written(table),
+            _ => false,
+        });
+        let partitions = query.static_partition.as_ref().zip(other.static_partition.as_ref());
+        let writes_it = query.into.as_deref().is_some_and(is_written)
+            && partitions.is_none_or(|(one, other)| one == other);
+        let reason = if reads_it && (other.overwrites || options.is_sequential) {
+            "reads"
+        } else if writes_it && (query.overwrites || other.overwrites) {
+            "writes"
+        } else {
+            continue;
+        };
+        let message = format!(
+            "this query {reason} `{}`, and would run beside the one that writes it, not after; put it in a script of its own",
+            written.name
+        );
+        return wrong(query.at, message);
+    }
+    Ok(())
+}
 
 /// `sorted` is what `query` was bound to. Columns go by position, or by the list of `named` ones, and
-/// those not named are NULL.
+/// those not named are NULL. The `fixed` ones have their values already.
 pub fn bind(
     name: &Ident,
     table: &Table,
     named: &[Ident],
+    fixed: &[(&str, Expr)],
     query: &ast::Query,
     sorted: &SortedPlan,
 ) -> Result<Query> {
@@ -27,7 +95,10 @@ pub fn bind(
     }
     let plan = sorted.outputs();
     let table = Rc::new(table.written());
-    let targets = target_columns(&table, named)?;
+    let fixed_value =
+        |name: &str| fixed.iter().find(|(column, _)| *column == name).map(|(_, value)| value.clone());
+    let mut targets = target_columns(&table, named)?;
+    targets.retain(|name| fixed_value(name).is_none());
     if targets.len() != plan.columns.len() {
         let given = plan.columns.len();
         let wanted = targets.join(", ");
@@ -37,8 +108,8 @@ pub fn bind(
         );
     }
     let assign = |field: &Field| -> Result<_, BindError> {
-        let value =
-            targets.iter().position(|name| *name == field.name).map_or(Expr::null(), |at| plan.column(at));
+        let given = targets.iter().position(|name| *name == field.name).map(|at| plan.column(at));
+        let value = given.or(fixed_value(&field.name)).unwrap_or(Expr::null());
         if !can_assign(&value.kind, &field.kind) {
             return invalid(format!(
                 "`{}` of {name} is {}, and the query gives {}; CAST it",
@@ -50,9 +121,7 @@ pub fn bind(
         Ok((field.name.clone(), value.cast(kind)?.in_utc()?))
     };
     let outputs = table.stored.iter().map(assign).collect::<Result<_, _>>().at(name.span)?;
-    let order = Vec::new();
-    let shown = table.stored.len();
-    Ok(Query { at: name.span.into(), plan: plan.project(outputs), into: Some(table), order, shown })
+    Ok(Query::into_table(name.span.into(), plan.project(outputs), table))
 }
 
 /// The names of the columns that the query's outputs go to, in order.

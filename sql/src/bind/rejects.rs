@@ -34,6 +34,6 @@ impl Catalog<'_> {
         };
         let plan =
             rejects.project(table.stored.iter().map(output).collect::<Result<_, BindError>>().at(table.at)?);
-        Ok(Query { at: table.at, plan, shown: table.stored.len(), into: Some(table), order: Vec::new() })
+        Ok(Query::into_table(table.at, plan, table))
     }
 }

@@ -1,5 +1,6 @@
 //! Checks a table's definition: its columns, computed columns and watermark.
 
+use std::borrow::Cow;
 use std::time::Duration;
 
 use isobar_dataflow::Declaration;
@@ -12,11 +13,12 @@ use super::expression::Binder;
 use super::scope::Scope;
 use super::syntax::start_of;
 use crate::error::{At, BindError, Result, unsupported, wrong};
-use crate::parse::{ColumnBody, CreateTable, LikeOption};
+use crate::parse::{ColumnBody, CreateTable, DeclaredType, LikeOption};
 use crate::plan::{Column, Table, TableColumn, TimeAttribute, Watermark, time_attribute_of};
 
 /// The table that the statement declares. `given` is the columns of the query after `AS`, if there is one.
 pub fn bind(definition: &CreateTable, given: Vec<Field>, catalog: &Catalog) -> Result<Table> {
+    let definition = &*with_inferred_columns(definition, catalog)?;
     let name = &definition.name.ident;
     let mut table = Table::empty(name.value.clone(), name.span.into());
     if let Some((model, included)) = &definition.like {
@@ -45,6 +47,36 @@ pub fn bind(definition: &CreateTable, given: Vec<Field>, catalog: &Catalog) -> R
         table.columns[watermark.column].column.attribute = TimeAttribute::EventTime;
     }
     apply_options(table, catalog)
+}
+
+/// The definition with the columns that its connector finds, if it lists none that the table's rows hold.
+fn with_inferred_columns<'a>(definition: &'a CreateTable, catalog: &Catalog) -> Result<Cow<'a, CreateTable>> {
+    let is_metadata = |name: &Ident| definition.metadata.iter().any(|(other, _)| other == name);
+    let is_physical =
+        |(name, body): &(Ident, ColumnBody)| matches!(body, ColumnBody::Stored(_)) && !is_metadata(name);
+    if definition.columns.iter().any(is_physical) || definition.like.is_some() || definition.query.is_some() {
+        return Ok(Cow::Borrowed(definition));
+    }
+    let at = definition.name.ident.span;
+    let bare = Table {
+        options: definition.options.clone(),
+        ..Table::empty(definition.name.ident.value.clone(), at.into())
+    };
+    let Some(inferred) = catalog.connectors.infer(&bare.spec()).map_err(|error| bare.locate(error))? else {
+        return Ok(Cow::Borrowed(definition));
+    };
+    let column = |Field { name, kind }| {
+        (
+            Ident::with_span(at, name),
+            ColumnBody::Stored(DeclaredType { kind, lengths: Vec::new(), nullability: Default::default() }),
+        )
+    };
+    let mut complete = definition.clone();
+    complete.columns.splice(..0, inferred.columns.into_iter().map(column));
+    if complete.partition.is_empty() {
+        complete.partition = inferred.partition.into_iter().map(|name| Ident::with_span(at, name)).collect();
+    }
+    Ok(Cow::Owned(complete))
 }
 
 /// `CREATE TABLE … AS`: a stored column for each of the query's.
@@ -124,7 +156,10 @@ fn add_columns(
                 let at = stored.iter().position(|column| column.name == name.value).unwrap_or_default();
                 Expr::column(at, stored[at].kind.clone())
             }
-            ColumnBody::Computed(expr) => Binder::new(catalog, &scope, "a computed column").bind(expr)?,
+            ColumnBody::Computed(expr) => {
+                table.formulas.insert(name.value.clone(), expr.to_string());
+                Binder::new(catalog, &scope, "a computed column").bind(expr)?
+            }
         };
         let column = Column {
             name: name.value.clone(),
@@ -165,6 +200,7 @@ fn inherit(table: &mut Table, model: &Table, included: &[LikeOption]) {
     table.required = model.required.clone();
     table.metadata = model.metadata.clone();
     table.declarations = model.declarations.clone();
+    table.formulas = model.formulas.clone();
     for (at, TableColumn { column, expr }) in model.columns.iter().enumerate() {
         if included.contains(&LikeOption::Generated)
             || model.stored.iter().any(|field| field.name == column.name)

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 use std::time::Duration;
 
-use isobar_dataflow::{ComponentId, Identity, Operator};
+use isobar_dataflow::{ComponentId, Operator};
 use isobar_relational::{
     Aggregate, AggregateFunction, Aggregation, AssignWindows, Expr, GroupAggregate, PaneAggregate,
     PartialAggregate, SessionAggregate, Unnest,
@@ -11,7 +11,7 @@ use isobar_relational::{
 use isobar_types::{Type, display};
 
 use super::stream::Stream;
-use super::{ColumnSet, EXTRA_COLUMN, Lowering, bolt, describe_key, identity};
+use super::{ColumnSet, EXTRA_COLUMN, Lowering, bolt, describe_key};
 use crate::error::{At, Result, wrong};
 use crate::plan::{Plan, Windowing, Windows, last_millisecond};
 
@@ -49,18 +49,8 @@ impl Lowering<'_> {
         let description = (!names.is_empty()).then(|| format!("aggregate {}", names.join(", ")));
         let bounded = stream.bounded;
         let key_columns = Vec::from_iter(0..keys);
-        let identity = identity::of_columns(plan, results.iter().copied());
         let id = self.keyed_bolt(
-            KeyedAggregate {
-                input,
-                stream,
-                keys: &key_columns,
-                aggregates,
-                window,
-                ordered,
-                is_merged,
-                identity,
-            },
+            KeyedAggregate { input, stream, keys: &key_columns, aggregates, window, ordered, is_merged },
             description,
         );
         let output = Stream::new(
@@ -138,7 +128,6 @@ impl Lowering<'_> {
             .project(input, keys.map(|at| (*at, input.column(*at))).chain([(EXTRA_COLUMN, row)]).collect());
         let bounded = stream.bounded;
         let window = Windowing { time, windows: windows.clone() };
-        let identity = identity::of_columns(plan, used.iter().copied());
         let keyed = KeyedAggregate {
             input,
             stream,
@@ -147,7 +136,6 @@ impl Lowering<'_> {
             window: Some(&window),
             ordered: true,
             is_merged: false,
-            identity,
         };
         let id = self.keyed_bolt(keyed, None);
 
@@ -162,7 +150,7 @@ impl Lowering<'_> {
 
     /// `aggregating` is the line of its description that names the aggregates.
     fn keyed_bolt(&mut self, keyed: KeyedAggregate, aggregating: Option<String>) -> ComponentId {
-        let KeyedAggregate { input, stream, keys, aggregates, window, ordered, is_merged, identity } = keyed;
+        let KeyedAggregate { input, stream, keys, aggregates, window, ordered, is_merged } = keyed;
         let place = |aggregate: Aggregate| aggregate.with_columns(&mut |at| stream.position(at));
         let kept = match (aggregates.iter().any(Aggregate::keeps_values), keys.is_empty()) {
             (true, _) => Some("the values of each group"),
@@ -208,11 +196,7 @@ impl Lowering<'_> {
             input.combiner = partial.as_ref().map(|partial| Operator::new(PartialAggregate::KIND, partial));
         }
         let component = bolt(operator, description.into_iter().flatten().collect(), inputs);
-        let id = self.add_keyed(stem, component, identity);
-        if window.is_none() {
-            self.changelog_bolts.insert(id);
-        }
-        id
+        self.add_keyed(stem, component)
     }
 }
 
@@ -226,7 +210,6 @@ struct KeyedAggregate<'a> {
     ordered: bool,
     /// Whether the stream has a column of partial groups already.
     is_merged: bool,
-    identity: Identity,
 }
 
 /// Computes the plan's last column, `window_time`, if it is needed.

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use isobar_dataflow::{Connectors, OptionError, TableSpec};
 
-use super::{locate_option_error, lower};
+use super::lower;
 use crate::bind::BoundScript;
 use crate::optimize::Sharing;
 use crate::plan::{Lookup, Operation, Table};
@@ -58,7 +58,7 @@ fn option_faults(table: &Table, ask: impl Fn(&TableSpec) -> Result<(), OptionErr
         let was_there = spec.options.remove(&error.option).is_some();
         let was_left_out = !was_there && table.options.iter().any(|option| option.key == error.option);
         if !was_left_out {
-            faults.push(locate_option_error(error, table));
+            faults.push(table.locate(error));
         }
         if !was_there {
             break;

@@ -10,7 +10,6 @@ use isobar_relational::{
 use isobar_types::display;
 use isobar_types::time::MILLISECOND;
 
-use super::identity::{self, Lineage, Version, digest};
 use super::stream::Stream;
 use super::{ColumnSet, EXTRA_COLUMN, Lowering, bolt};
 use crate::error::{Result, wrong};
@@ -75,15 +74,8 @@ impl Lowering<'_> {
             };
             Operator::new(relational::Join::KIND, &join)
         };
-        let columns = |version| inputs.each_ref().map(|input| Lineage::of(input, version).columns);
-        let identity = identity::described(columns(Version::Two).concat(), |version| {
-            digest((Lineage::of(plan, version).rows, retention, columns(version)))
-        });
         let description = self.describe_join(plan, join, retention, bounded);
-        let id = self.add_keyed("join", bolt(operator, description, from), identity);
-        if plan.updating {
-            self.changelog_bolts.insert(id);
-        }
+        let id = self.add_keyed("join", bolt(operator, description, from));
         let columns = output.into_iter().zip(wanted).filter_map(|(at, is_wanted)| is_wanted.then_some(at));
         Ok(Stream::new(id, columns, bounded))
     }

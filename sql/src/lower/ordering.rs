@@ -2,14 +2,13 @@
 
 use std::rc::Rc;
 
-use isobar_dataflow::Operator;
-use isobar_relational::{self as relational, Pattern, Recognize, Sequence, StateTtl, Ties};
-use isobar_types::SortKey;
+use isobar_dataflow::{Operator, Watermark};
+use isobar_relational::{self as relational, Expr, Pattern, Recognize, Sequence, StateTtl, Ties};
+use isobar_types::{SortKey, Type};
 
-use super::identity::{self, Lineage, digest};
 use super::stream::Stream;
 use super::{ColumnSet, EXTRA_COLUMN, Lowering, bolt, describe_key};
-use crate::error::Result;
+use crate::error::{Result, unsupported};
 use crate::plan::{Over, Plan, Rank, last_millisecond, position_in};
 
 impl Lowering<'_> {
@@ -55,11 +54,37 @@ impl Lowering<'_> {
         let description = [describe_key(input, partition), Some(rows), held].into_iter().flatten().collect();
         let inputs = self.connect_by(stream, partition, ordered);
         let component = bolt(Operator::new(relational::Rank::KIND, &operator), description, inputs);
-        let id = self.add_keyed("rank", component, identity::of_columns(plan, needed.iter().copied()));
-        if window_end.is_none() {
-            self.changelog_bolts.insert(id);
-        }
+        let id = self.add_keyed("rank", component);
         Ok(Stream::new(id, needed.iter().copied(), bounded))
+    }
+
+    /// Folds a changelog that has all of the plan's columns in order, and emits the rows that are left at its end.
+    pub(super) fn final_rows(&mut self, plan: &Plan, stream: Stream) -> Result<Stream> {
+        if plan.unrepeatable {
+            return unsupported(
+                self.at,
+                "the final rows of an updating result that uses a function such as NOW() or RAND()",
+            );
+        }
+        let all = Vec::from_iter(0..plan.columns.len());
+        let end = (EXTRA_COLUMN, Expr::literal(Watermark::END.0, Type::BigInt));
+        let stream = stream.compute(plan, plan.all_columns().enumerate().chain([end]).collect());
+        // Each row is its own key, in a window that closes with the input.
+        let operator = relational::Rank {
+            keeping: stream.row_layout(plan, &all, &[]),
+            offset: 0,
+            limit: usize::MAX,
+            numbered: false,
+            ties: Ties::ByValue,
+            window_time: Some(stream.position(EXTRA_COLUMN)),
+            lifetime: StateTtl::default(),
+            ends_job: false,
+        };
+        let description = vec!["emit the final rows when the input ends".into()];
+        let inputs = self.connect_by(stream, &all, false);
+        let id = self
+            .add_keyed("final", bolt(Operator::new(relational::Rank::KIND, &operator), description, inputs));
+        Ok(Stream::new(id, all.into_iter(), true))
     }
 
     /// Computes only the functions whose results are needed.
@@ -109,10 +134,7 @@ impl Lowering<'_> {
             description.into_iter().flatten().collect(),
             inputs,
         );
-        let id = self.add_keyed("over", component, identity::of_columns(plan, output.iter().copied()));
-        if plan.updating {
-            self.changelog_bolts.insert(id);
-        }
+        let id = self.add_keyed("over", component);
         Ok(Stream::new(id, output.into_iter().filter(|at| needed.contains(at)), bounded))
     }
 
@@ -147,11 +169,7 @@ impl Lowering<'_> {
             description.into_iter().flatten().collect(),
             inputs,
         );
-        let id = self.add_keyed(
-            "match",
-            component,
-            identity::described(Vec::new(), |version| digest(Lineage::of(plan, version).rows)),
-        );
+        let id = self.add_keyed("match", component);
         Ok(Stream::new(id, 0..plan.columns.len(), bounded))
     }
 }

@@ -80,8 +80,6 @@ impl Lowering<'_> {
         }
         let select = bolt(transforms.remove(0), description, vec![Input::new(from, grouping)]);
         let max_executors = most_executors.min(self.topology[from].max_executors);
-        let id = self.add_numbered("select", Component { transforms, max_executors, ..select });
-        self.relays.insert(id, from);
-        id
+        self.add_numbered("select", Component { transforms, max_executors, ..select })
     }
 }

@@ -1,14 +1,13 @@
 //! The sink at the end of a query: a table's, or the one that prints the result.
 
 use isobar_dataflow::{
-    Component, EventClock, Grouping, Identity, Operator, ResultSpec, Role, SinkPlan, TableSpec,
+    Component, EventClock, Grouping, Identity, Operator, ResultSpec, Role, SinkPlan, TableSpec, TableUse,
 };
 use isobar_relational::NotNull;
 use isobar_types::Type;
 
-use super::identity::{self, Lineage, Version, digest};
 use super::stream::{Branch, Stream};
-use super::{ColumnSet, Lowering, bolt, locate_option_error};
+use super::{ColumnSet, Lowering, bolt};
 use crate::error::{Result, unsupported, wrong};
 use crate::plan::{Operation, Plan, Query, Table};
 
@@ -23,25 +22,44 @@ impl Lowering<'_> {
         // Of two rows with one key, the later must be written last.
         let mut stream = self.stream(plan, &all, !key.is_empty() && !plan.updating)?.in_order(plan, &all);
         let name = into.as_ref().map_or("results", |table| table.name.as_str());
-        let mut sink = self.plan_sink(query, stream.bounded)?;
+        if query.overwrites && !stream.bounded {
+            return wrong(
+                *at,
+                "INSERT OVERWRITE replaces a table when its input ends, and this input may never; use INSERT INTO",
+            );
+        }
+        // The printed result folds its changes by itself, if they end.
+        let is_folded = plan.updating && into.is_some() && (query.overwrites || self.options.is_batch);
+        let is_changelog = plan.updating && !is_folded;
+        if is_folded {
+            stream = self.final_rows(plan, stream)?;
+        }
+        let mut sink = self.plan_sink(query, stream.bounded, is_changelog)?;
+        if query.overwrites && !sink.overwrites {
+            return wrong(
+                *at,
+                format!("INSERT OVERWRITE replaces files, and `{name}` has none; use INSERT INTO"),
+            );
+        }
         if plan.unrepeatable && into.is_none() && sink.grouping != Grouping::Global {
             return unsupported(
                 *at,
                 "the final table of an updating result that uses a function such as NOW() or RAND()",
             );
         }
-        if plan.updating && sink.append_only {
+        if is_changelog && sink.append_only {
+            let or_batch = if stream.bounded { ", or SET 'execution.runtime-mode' = 'batch'" } else { "" };
             return wrong(
                 *at,
                 format!(
-                    "the query updates its rows, and `{name}` can only add them; GROUP BY a window, so that each row is final"
+                    "the query updates its rows, and `{name}` can only add them; GROUP BY a window, so that each row is final{or_batch}"
                 ),
             );
         }
         if let Some(table) = into {
             stream = self.keep_out_nulls(stream, table);
         }
-        if plan.updating && sink.upserts && !plan.is_keyed_by(&key) {
+        if is_changelog && sink.upserts && !plan.is_keyed_by(&key) {
             if plan.unrepeatable {
                 let feature = "a PRIMARY KEY other than the query's own key, for updates that use a lookup or a function such as NOW(),";
                 return unsupported(*at, feature);
@@ -49,10 +67,7 @@ impl Lowering<'_> {
             stream = self.latest(plan, stream, &all, &key, false);
         }
         let pinned = into.as_ref().map(|table| {
-            table
-                .spec()
-                .parallelism(TableSpec::SINK_PARALLELISM)
-                .map_err(|error| locate_option_error(error, table))
+            table.spec().parallelism(TableSpec::SINK_PARALLELISM).map_err(|error| table.locate(error))
         });
         // What one key's executor emits may be sorted, and is seldom more than one task can write.
         let is_from_one_key = |branch: &Branch| {
@@ -66,8 +81,18 @@ impl Lowering<'_> {
         if sink.shows_order {
             self.prefer_order(&inputs);
         }
+        let (identity, table) = match (into, sink.identity) {
+            (None, Some(_)) => {
+                (Some(Identity::Operator), TableUse::FinalTable { columns: plan.fields(), is_changelog })
+            }
+            (_, place) => {
+                let columns = into.as_ref().map_or_else(|| plan.fields(), |table| table.stored.clone());
+                (place.map(Identity::from), TableUse::Sink { columns, key, is_changelog })
+            }
+        };
         let component = Component {
-            identity: sink.identity.map(|name| sink_identity(query, name)),
+            identity,
+            table: Some(table),
             role: Role::Sink,
             max_executors,
             traits,
@@ -78,10 +103,17 @@ impl Lowering<'_> {
     }
 
     /// Asks the connectors for the query's sink. `bounded` says that its rows are sure to end.
-    fn plan_sink(&self, Query { at, plan, into, order, shown }: &Query, bounded: bool) -> Result<SinkPlan> {
+    fn plan_sink(&self, query: &Query, bounded: bool, updating: bool) -> Result<SinkPlan> {
+        let Query { at, plan, into, order, shown, overwrites, static_partition } = query;
         if let Some(table) = into {
-            let spec = TableSpec { updating: plan.updating, event_clock: event_clock(plan), ..table.spec() };
-            return self.connectors.sink(&spec).map_err(|error| locate_option_error(error, table));
+            let spec = TableSpec {
+                updating,
+                overwrites: *overwrites,
+                static_partition: static_partition.clone(),
+                event_clock: event_clock(plan),
+                ..table.spec()
+            };
+            return self.connectors.sink(&spec).map_err(|error| table.locate(error));
         }
         if !order.is_empty() && !bounded && !plan.updating {
             return wrong(
@@ -94,7 +126,7 @@ impl Lowering<'_> {
             columns: plan.fields(),
             hidden: plan.columns.len() - shown,
             order: order.clone(),
-            updating: plan.updating,
+            updating,
             bounded,
         }))
     }
@@ -109,20 +141,6 @@ impl Lowering<'_> {
         let check = NotNull { columns, table: table.name.clone(), drops: self.options.drops_nulls };
         stream.then(Operator::new(NotNull::KIND, &check), None, 0..table.stored.len())
     }
-}
-
-/// The identity of a sink's state, which the connector calls `name`.
-fn sink_identity(Query { plan, into, .. }: &Query, name: String) -> Identity {
-    // What a sink keeps of a changelog, or of a result that it sorts, is these very rows.
-    let holds_rows = plan.updating || into.is_none();
-    if !holds_rows {
-        return Identity::from(name);
-    }
-    identity::described(Lineage::of(plan, Version::Two).columns, |version| match version {
-        Version::One if !plan.updating => name.clone(),
-        Version::Two if into.is_none() => digest(("the final table", Lineage::of(plan, version).rows)),
-        _ => digest((&name, Lineage::of(plan, version).identity(0..plan.columns.len()))),
-    })
 }
 
 /// What the watermark counts once it has passed through the plan.

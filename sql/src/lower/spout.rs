@@ -3,16 +3,25 @@
 use std::rc::Rc;
 use std::time::Duration;
 
-use isobar_dataflow::{Alignment, Changes, Component, ComponentId, EventTime, Operator, Role, TableSpec};
+use isobar_dataflow::{
+    Alignment, Changes, Component, ComponentId, EventTime, Operator, Role, TableSpec, TableUse,
+};
 use isobar_relational::{Expr, Project, Values};
 use isobar_types::{display, units};
+use serde::Serialize;
+use xxhash_rust::xxh3::xxh3_64;
 
-use super::identity::digest;
 use super::readers::Source;
 use super::stream::Stream;
-use super::{ColumnSet, Lowering, bolt, locate_option_error};
+use super::{ColumnSet, Lowering, bolt};
 use crate::error::{At, Result, wrong};
 use crate::plan::{ALIGNMENT_GROUP, IDLE_TIMEOUT, MAX_DRIFT, Plan, Table, TableColumn};
+
+/// What the keys of the options that say where a source starts begin with.
+const STARTUP_OPTIONS: &str = "scan.startup.";
+
+/// In batch mode a watermark trails by 20,000 years, which is more than any two timestamps differ by.
+const BATCH_DELAY: Duration = Duration::from_hours(20_000 * 366 * 24);
 
 /// A table that is read, and all the columns that have been asked of it so far.
 pub struct Scan {
@@ -84,8 +93,15 @@ impl Lowering<'_> {
         let source = self
             .connectors
             .source(&TableSpec { filters, takes_dictionaries: true, ..table.spec() }, &stored)
-            .map_err(|error| locate_option_error(error, table))?;
+            .map_err(|error| table.locate(error))?;
 
+        if self.options.is_batch && !source.bounded {
+            let advice = "bound it, or remove 'execution.runtime-mode'";
+            return wrong(
+                table.at,
+                format!("in batch mode every table must end, and `{}` may never; {advice}", table.name),
+            );
+        }
         if let Some(input) = source.exclusive
             && let Some(other) =
                 self.exclusive.insert(input, table.clone()).filter(|other| !Rc::ptr_eq(other, table))
@@ -115,10 +131,22 @@ impl Lowering<'_> {
 
         let event_time = self.event_time(table, columns)?;
         if let Some(EventTime { delay, column_name, .. }) = &event_time {
-            description.push(format!("watermark {} behind {column_name}", display::exact_duration(*delay)));
+            description.push(match self.options.is_batch {
+                true => format!("no {column_name} is late"),
+                false => format!("watermark {} behind {column_name}", display::exact_duration(*delay)),
+            });
         }
+        let options = table.spec().options.into_iter();
+        let start = options
+            .filter(|(key, _)| key.starts_with(STARTUP_OPTIONS))
+            .map(|(key, value)| format!("{key}={value}"));
         let spout = Component {
             identity: Some(source.identity),
+            table: Some(TableUse::Source {
+                columns: stored.iter().map(|at| table.stored[*at].clone()).collect(),
+                is_changelog,
+                start: Some(Vec::from_iter(start).join(" ")),
+            }),
             role: Role::Spout { event_time },
             transforms,
             ..bolt(source.operator, description, Vec::new())
@@ -127,10 +155,8 @@ impl Lowering<'_> {
         if source.backlogged {
             self.backlogged.push(id);
         }
-        let pinned = table
-            .spec()
-            .parallelism(TableSpec::SCAN_PARALLELISM)
-            .map_err(|error| locate_option_error(error, table))?;
+        let pinned =
+            table.spec().parallelism(TableSpec::SCAN_PARALLELISM).map_err(|error| table.locate(error))?;
         self.sources.insert(id, Source::new(source.splitting, source.bounded, is_changelog, pinned));
         Ok(Spout { id, bounded: source.bounded })
     }
@@ -149,7 +175,7 @@ impl Lowering<'_> {
             column: columns.range(..watermark.column).count(),
             column_name: column.name.clone(),
             origin: Some(digest((expr.to_sql(&|at| table.stored[at].name.clone()), &expr.kind))),
-            delay: watermark.delay,
+            delay: if self.options.is_batch { BATCH_DELAY } else { watermark.delay },
             idle_timeout,
             alignment: Some(Alignment { strict: group.is_some(), group: group.unwrap_or_default(), drift }),
         }))
@@ -178,6 +204,11 @@ impl Lowering<'_> {
             }
         }
     }
+}
+
+/// Sixteen hex digits that stand for the value's JSON. Checkpoints hold them, so what goes in must keep its form.
+fn digest(parts: impl Serialize) -> String {
+    format!("{:016x}", xxh3_64(&serde_json::to_vec(&parts).expect("invariant: a plan is plain data")))
 }
 
 fn duration(table: &Table, key: &str) -> Result<Option<Duration>> {

@@ -2,12 +2,11 @@
 
 use std::rc::Rc;
 
-use isobar_dataflow::{Component, ComponentTraits, Grouping, Input, Operator};
+use isobar_dataflow::{Component, ComponentTraits, Grouping, Input, Operator, TableUse};
 use isobar_relational::{Expr, FilterElements, Latest, Project, Sample};
 
-use super::identity::{self, Lineage, Version, digest};
 use super::stream::Stream;
-use super::{ColumnSet, Lowering, bolt, describe_key, locate_option_error};
+use super::{ColumnSet, Lowering, bolt, describe_key};
 use crate::error::Result;
 use crate::plan::{Lookup, Plan, Sampling, rejected_rows};
 
@@ -28,17 +27,21 @@ impl Lowering<'_> {
         let passed: ColumnSet = read.filter(|at| *at < list).collect();
         let stream = self.stream(input, &passed, ordered)?.in_order(input, &passed);
         let keys = Vec::from_iter(keys.iter().map(|key| (stream.position(key.probe), key.stored)));
-        let found = self
-            .connectors
-            .lookup(&table.spec(), &keys)
-            .map_err(|error| locate_option_error(error, table))?;
+        let found = self.connectors.lookup(&table.spec(), &keys).map_err(|error| table.locate(error))?;
         let max_executors = if ordered || input.updating { 1 } else { found.max_executors };
+        let probes = keys.iter().map(|(probe, _)| *probe).collect();
+        let table = Some(TableUse::Lookup { subject: found.subject, columns: table.stored.clone(), probes });
         let stream = stream.through(Some(list), |stream| {
             let inputs = self.connect(stream, &Grouping::Shuffle, ordered);
             let traits = ComponentTraits { waits: true, ..ComponentTraits::default() };
             self.add_numbered(
                 "lookup",
-                Component { max_executors, traits, ..bolt(found.operator, vec![found.description], inputs) },
+                Component {
+                    table,
+                    max_executors,
+                    traits,
+                    ..bolt(found.operator, vec![found.description], inputs)
+                },
             )
         });
         let Some(condition) = condition else { return Ok(stream) };
@@ -100,14 +103,7 @@ impl Lowering<'_> {
             description.collect(),
             self.connect_by(stream, key, true),
         );
-        let stored = Lineage::of(plan, Version::Two).columns;
-        let identity =
-            identity::described(columns.iter().map(|at| stored[*at].clone()).collect(), |version| {
-                let origin = Lineage::of(plan, version);
-                digest((origin.identity(key.iter().copied()), origin.identity(columns.clone()), upserts))
-            });
-        let id = self.add_keyed("latest", component, identity);
-        self.changelog_bolts.insert(id);
+        let id = self.add_keyed("latest", component);
         Stream::new(id, columns.into_iter(), bounded)
     }
 

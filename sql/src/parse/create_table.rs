@@ -12,6 +12,7 @@ use super::{
 };
 
 /// The statement as it is written, with no name resolved.
+#[derive(Clone)]
 pub struct CreateTable {
     pub name: Name,
     pub columns: Vec<(Ident, ColumnBody)>,
@@ -30,6 +31,7 @@ pub struct CreateTable {
 }
 
 /// What follows a column's name: a type, or `AS` and an expression.
+#[derive(Clone)]
 pub enum ColumnBody {
     Stored(DeclaredType),
     Computed(Box<Expr>),

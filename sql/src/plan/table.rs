@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use isobar_dataflow::{Changes, Declaration, Metadata, Parameter, TableSpec};
+use isobar_dataflow::{Changes, Declaration, Metadata, OptionError, Parameter, TableSpec};
 use isobar_relational::Expr;
 use isobar_types::Field;
 
 use super::Column;
-use crate::{Position, Setting};
+use crate::{Position, Setting, SqlError};
 
 /// How long the table may be silent before watermarks go on without it.
 pub const IDLE_TIMEOUT: &str = "scan.watermark.idle-timeout";
@@ -24,6 +24,8 @@ pub const MAX_RATE: &str = "scan.sample.max-rate";
 pub const INITIAL_RATE: &str = "scan.sample.initial-rate";
 /// Makes a sample the same in each run.
 pub const SAMPLE_SEED: &str = "scan.sample.seed";
+/// They say where the rows of a file table, a topic and a database table are.
+const PLACE_OPTIONS: [&str; 3] = ["path", "topic", "table-name"];
 /// No connector sees these.
 const PLANNER_OPTIONS: [&str; 9] = [
     MIN_RATE,
@@ -46,6 +48,8 @@ pub struct Table {
     pub stored: Vec<Field>,
     /// Every column, stored or computed.
     pub columns: Vec<TableColumn>,
+    /// By name, the expression of each computed column as SQL.
+    pub formulas: BTreeMap<String, String>,
     /// Without one, it has no event time.
     pub watermark: Option<Watermark>,
     pub primary_key: Vec<String>,
@@ -97,6 +101,7 @@ impl Table {
             at,
             stored: Vec::new(),
             columns: Vec::new(),
+            formulas: BTreeMap::new(),
             watermark: None,
             primary_key: Vec::new(),
             required: Vec::new(),
@@ -131,6 +136,21 @@ impl Table {
             partition: self.partition.clone(),
             options: options.map(|option| (option.key.clone(), option.value.clone())).collect(),
             ..TableSpec::default()
+        }
+    }
+
+    /// Whether both stand for the same rows outside.
+    pub fn is_same_place(&self, other: &Self) -> bool {
+        let place =
+            |table: &Self| PLACE_OPTIONS.map(|key| table.option(key).map(|option| option.value.clone()));
+        self.name == other.name || (place(self) == place(other) && place(self).iter().any(Option::is_some))
+    }
+
+    /// Points at the option, or at the table if the option is missing.
+    pub fn locate(&self, error: OptionError) -> SqlError {
+        SqlError {
+            at: self.option(&error.option).map_or(self.at, |option| option.at),
+            message: error.message,
         }
     }
 

@@ -94,7 +94,9 @@ impl BoltTask {
 
     /// Does all that the protocol asks for now.
     pub(super) fn run_actions(&mut self, due: Due, task: &mut TaskContext) -> Result<()> {
-        while let Some(action) = self.participant.next_action() {
+        while self.converting.is_none()
+            && let Some(action) = self.participant.next_action()
+        {
             self.finish_pending(task)?;
             match action {
                 Action::Advance(progress) => self.advance(progress, due, task)?,

@@ -183,6 +183,7 @@ impl Harness {
             name: format!("{kind}-{at}"),
             description: Vec::new(),
             identity: None,
+            table: None,
             role,
             operator: Operator::new(kind, &at),
             transforms: Vec::new(),

@@ -8,11 +8,12 @@ use isobar_dataflow::{
     Address, EventTime, Lineage, Readers, Reject, Result, Role, ServiceStatus, Share, TaskInfo, Transform,
 };
 use isobar_operator_state::files;
-use isobar_protocol::{RowCounts, TaskId};
+use isobar_protocol::{ComponentState, RowCounts, TaskId};
 use parking_lot::Mutex;
 
 use super::{TaskHandle, Worker};
 use crate::bolt::BoltTask;
+use crate::bolt::conversion::Converting;
 use crate::exchange::frame::Link;
 use crate::spout::SpoutTask;
 use crate::spout::lanes::Lanes;
@@ -107,11 +108,17 @@ impl Worker {
         let component = &self.topology[id.component];
         let owned = self.job_assignment.ownerships[id.component.0].groups_of(id.index);
         let mut bolt = self.registry.bolt(&component.operator, self.topology.key_groups, &owned)?;
+        let mut converting = None;
         if let (Some(storage), Some(checkpoint)) = (&self.storage, &self.checkpoint) {
-            files::restore(storage, &checkpoint[id.component.0].extents, bolt.state())?;
+            let ComponentState { extents, conversion, .. } = &checkpoint[id.component.0];
+            files::restore(storage, extents, bolt.state())?;
+            if !conversion.is_empty() {
+                converting =
+                    Some(Converting::new(conversion, &owned, self.topology.key_groups, &self.registry)?);
+            }
         }
         self.subprocesses.watch(id, bolt.open(task_info)?);
-        let mut bolt_task = BoltTask::new(bolt, transforms, component.is_sink());
+        let mut bolt_task = BoltTask::new(bolt, transforms, component.is_sink(), converting);
         for (input, from) in self.inputs_of(id.component) {
             for sender in self.tasks_of(from) {
                 bolt_task.open(self.incoming(Link { sender, receiver: id, input }));

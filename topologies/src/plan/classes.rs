@@ -81,6 +81,7 @@ fn native(
         identity: class
             .keeps_state
             .then(|| format!("{name} as {} by {kinds}{in_splits}", definition.id).into()),
+        table: None,
         backlogged: false,
         scaling: splits.map(|max_executors| Scaling { max_executors, traits }),
     })

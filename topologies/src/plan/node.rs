@@ -127,7 +127,7 @@ impl Node {
         }
         let description = self.describe();
         let Self { wiring, resolved, inputs, event_time, max_executors, traits, .. } = self;
-        let Resolved { code, identity, .. } = resolved;
+        let Resolved { code, identity, table, .. } = resolved;
         let role = match (inputs.is_empty(), wiring.is_last()) {
             (true, _) => Role::Spout { event_time },
             (_, true) => Role::Sink,
@@ -144,6 +144,7 @@ impl Node {
             name,
             description,
             identity,
+            table,
             role,
             operator,
             transforms: Vec::new(),

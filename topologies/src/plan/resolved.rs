@@ -13,6 +13,8 @@ pub struct Resolved {
     pub description: String,
     /// What its state means, if it has any.
     pub identity: Option<isobar_dataflow::Identity>,
+    /// What it does with a table, if it is a sink.
+    pub table: Option<isobar_dataflow::TableUse>,
     /// Whether it is a spout whose rows are all there from the start.
     pub backlogged: bool,
     /// How a connector or a spout may be sized, if it has said.
@@ -35,7 +37,7 @@ pub enum Code {
 
 impl Resolved {
     pub fn new(code: Code, declaration: Declaration, description: String) -> Self {
-        Self { code, declaration, description, identity: None, backlogged: false, scaling: None }
+        Self { code, declaration, description, identity: None, table: None, backlogged: false, scaling: None }
     }
 
     pub fn is_shell(&self) -> bool {

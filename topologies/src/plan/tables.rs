@@ -62,6 +62,7 @@ pub fn source(table: TableProperties, context: &PlanContext) -> Result<Resolved,
         declaration,
         description: plan.description,
         identity: Some(plan.identity),
+        table: None,
         backlogged: plan.backlogged,
         scaling: Some(Scaling { max_executors: Component::MAX_EXECUTORS, traits }),
     })
@@ -74,7 +75,9 @@ pub fn sink(
 ) -> Result<Resolved, DefinitionError> {
     let spec = table_spec(table, sink_columns(edges)?.to_vec())?;
     let pinned = spec.parallelism(TableSpec::SINK_PARALLELISM).map_err(|error| error.message)?;
-    Ok(planned_sink(context.connectors.sink(&spec).map_err(|error| error.message)?, pinned, edges))
+    let plan = context.connectors.sink(&spec).map_err(|error| error.message)?;
+    let table = isobar_dataflow::TableUse::Sink { columns: spec.columns, key: spec.key, is_changelog: false };
+    Ok(Resolved { table: Some(table), ..planned_sink(plan, pinned, edges) })
 }
 
 pub fn results(edges: &mut Edges, context: &PlanContext) -> Result<Resolved, DefinitionError> {

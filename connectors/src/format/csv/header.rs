@@ -4,7 +4,7 @@ use super::dialect::{Dialect, Padding, QuoteError};
 use crate::format::text::{NotUtf8, TextFormat};
 
 /// Those that a header may show.
-const DELIMITERS: [u8; 4] = *b",;\t|";
+pub const DELIMITERS: [u8; 4] = *b",;\t|";
 
 /// Why a record is not the table's header.
 #[derive(Debug, thiserror::Error)]

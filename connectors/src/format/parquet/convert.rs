@@ -5,7 +5,9 @@ use std::sync::Arc;
 use arrow::array::{Array, ArrayRef, AsArray, ListArray, MapArray, StructArray, new_null_array};
 use arrow::buffer::NullBuffer;
 use arrow::compute::{CastOptions, cast_with_options, is_null, nullif};
-use arrow::datatypes::{DataType, Decimal128Type, Field as ArrowField, Fields, Int64Type, TimeUnit};
+use arrow::datatypes::{
+    DataType, Decimal128Type, Field as ArrowField, FieldRef, Fields, Int64Type, TimeUnit,
+};
 use arrow::error::ArrowError;
 use isobar_types::time::{self, DAY};
 use isobar_types::{Field, Layout, Type, Value, column};
@@ -55,6 +57,50 @@ fn external_type(kind: &Type) -> DataType {
 
 pub fn external_fields(fields: &[Field]) -> Fields {
     fields.iter().map(|field| ArrowField::new(&field.name, external_type(&field.kind), true)).collect()
+}
+
+/// The types that hold a file's columns whole.
+pub fn fields_of(fields: &Fields) -> Result<Vec<Field>, String> {
+    let field = |field: &FieldRef| {
+        let unknown =
+            || format!("no type holds `{}`, a {}; list the other columns", field.name(), field.data_type());
+        Ok(Field::new(field.name(), type_of(field.data_type()).ok_or_else(unknown)?))
+    };
+    fields.iter().map(field).collect()
+}
+
+fn type_of(held: &DataType) -> Option<Type> {
+    let digits = |unit: &TimeUnit| match unit {
+        TimeUnit::Second => 0,
+        TimeUnit::Millisecond => 3,
+        TimeUnit::Microsecond => 6,
+        TimeUnit::Nanosecond => 9,
+    };
+    Some(match held {
+        DataType::Boolean => Type::Boolean,
+        DataType::Int8 => Type::TinyInt,
+        DataType::Int16 | DataType::UInt8 => Type::SmallInt,
+        DataType::Int32 | DataType::UInt16 => Type::Int,
+        DataType::Int64 | DataType::UInt32 => Type::BigInt,
+        DataType::UInt64 => Type::Decimal(u64::MAX.ilog10() as u8 + 1, 0),
+        DataType::Float16 | DataType::Float32 => Type::Float,
+        DataType::Float64 => Type::Double,
+        DataType::Decimal128(precision, scale) => Type::Decimal(*precision, u8::try_from(*scale).ok()?),
+        DataType::Utf8 | DataType::Null => Type::String,
+        DataType::Binary | DataType::FixedSizeBinary(_) => Type::Bytes,
+        DataType::Date32 => Type::Date,
+        DataType::Time32(unit) | DataType::Time64(unit) => Type::Time(digits(unit).min(6)),
+        DataType::Timestamp(unit, None) => Type::Timestamp(digits(unit)),
+        DataType::Timestamp(unit, Some(_)) => Type::Zoned(digits(unit), "UTC".into()),
+        DataType::Struct(fields) => Type::Row(fields_of(fields).ok()?),
+        DataType::List(element) => Type::Array(type_of(element.data_type())?.into()),
+        DataType::Map(entries, _) => {
+            let Type::Row(pair) = type_of(entries.data_type())? else { return None };
+            let [key, value] = <[Field; 2]>::try_from(pair).ok()?;
+            Type::Map(key.kind.into(), value.kind.into())
+        }
+        _ => return None,
+    })
 }
 
 /// Fails where a value does not fit.

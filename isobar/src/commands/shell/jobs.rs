@@ -47,13 +47,7 @@ impl Jobs {
         };
         let name = format!("sql-{:08x}", rand::random::<u32>());
         let script = Script { text: script.into(), file: None, settings: Default::default() };
-        let submission = Submission {
-            name: name.clone(),
-            script,
-            from_savepoint: None,
-            drop_state: false,
-            replace: false,
-        };
+        let submission = Submission::new(name.clone(), script);
         self.interrupted.store(false, Ordering::Relaxed);
         let answer: Answer = api.call(Method::POST, "/jobs", &submission)?;
         warn_all(&answer.warnings);

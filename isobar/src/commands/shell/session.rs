@@ -57,11 +57,9 @@ impl Session {
         table(["name", "columns"], rows)
     }
 
-    pub fn describe(&self, name: &str) -> Result<String, Failure> {
-        let found = self.relations().into_iter().find(|(known, _)| known == name);
-        let (_, columns) = found
-            .ok_or_else(|| Failure::Refused(format!("there is no table `{name}`; SHOW TABLES lists them")))?;
-        Ok(table(["name", "type"], columns.into_iter().map(|column| [column.name, column.kind.to_string()])))
+    /// What a `DESCRIBE` statement prints.
+    pub fn describe(&self, statement: &str) -> Result<String, Failure> {
+        Ok(Source::new(NAME, &self.with(statement)?)?.descriptions(&BTreeMap::new())?.0)
     }
 
     fn relations(&self) -> Vec<(String, Vec<Field>)> {

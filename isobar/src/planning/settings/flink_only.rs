@@ -1,5 +1,10 @@
 //! The settings that would change a result in Flink, and that isobar does not honour. Only their defaults are accepted.
 
+use isobar_types::units::parse_duration;
+
+/// Flink emits no watermarks if this is zero. Any other value changes only how soon they come.
+const WATERMARK_INTERVAL: &str = "pipeline.auto-watermark-interval";
+
 /// Each key, the values that change nothing, and what to do in place of any other.
 const RESULT_CHANGING: [(&str, &[&str], &str); 13] = [
     (
@@ -31,6 +36,9 @@ const FOR_SAVEPOINTS: &str =
 
 /// What to do instead, if the setting would change a result.
 pub fn refusal(key: &str, value: &str) -> Option<&'static str> {
+    if key == WATERMARK_INTERVAL && parse_duration(value).is_ok_and(|interval| interval.is_zero()) {
+        return Some("to have no watermarks, SET 'execution.runtime-mode' = 'batch'");
+    }
     let (_, harmless, advice) = RESULT_CHANGING.iter().find(|(known, ..)| *known == key)?;
     (!harmless.iter().any(|harmless| value.eq_ignore_ascii_case(harmless))).then_some(advice)
 }

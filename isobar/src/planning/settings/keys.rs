@@ -109,6 +109,8 @@ pub const KEYS: &[(&str, Apply)] = keys! { |value|
     "table.exec.sink.not-null-enforcer": planning.drops_nulls =
         choice(value, &[("error", false), ("drop", true)])?;
     "table.exec.state.ttl": planning.state_ttl = Some(duration(value)?).filter(|ttl| !ttl.is_zero());
+    "execution.runtime-mode": planning.is_batch = choice(value, &[("streaming", false), ("batch", true)])?;
+    "table.dml-sync": planning.is_sequential = choice(value, &[("false", false), ("true", true)])?;
     "table.local-time-zone": planning.other_time_zone = zone_unless_utc(value)?;
 };
 

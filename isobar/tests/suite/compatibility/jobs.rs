@@ -24,6 +24,8 @@ enum Script {
     Unchanged,
     /// The job is planned again, and each component must find its state by its identity.
     Changed,
+    /// Its table is renamed too, and gets wider types.
+    Widened,
 }
 
 /// A copy of a fixture.
@@ -50,6 +52,10 @@ impl StoppedJob {
         let text = fs::read_to_string(self.workspace.path(name)).unwrap();
         let edited = match self.script {
             Script::Unchanged => return,
+            Script::Widened => {
+                let renamed = regex::Regex::new(r"\bt\b").unwrap().replace_all(&text, "events");
+                renamed.replace(" n INT", " n BIGINT").replace("DECIMAL(6, 2)", "DECIMAL(9, 2)")
+            }
             Script::Changed if self.workspace.path("changed.sql").exists() => {
                 self.lines("changed.sql").join("\n")
             }
@@ -222,6 +228,33 @@ fn with_their_scripts_unchanged() {
 #[test]
 fn planned_again() {
     check_all(None, Script::Changed, StoppedJob::resume);
+}
+
+#[test]
+fn with_a_renamed_table_and_wider_types() {
+    let operators = ["aggregates", "joins", "over", "patterns", "ranks", "windows"];
+    let is_of_operator = |folder: &PathBuf| {
+        operators.iter().any(|name| folder.file_name().unwrap().to_str().unwrap().starts_with(name))
+    };
+    let folders =
+        Vec::from_iter(folders_in(&Path::new(FIXTURES).join("1")).into_iter().filter(is_of_operator));
+    let jobs = folders.iter().map(|folder| StoppedJob::copy(folder, Script::Widened));
+    assert!(
+        jobs.filter(|job| job.metadata["needs"].is_null()).map(StoppedJob::resume).count() > operators.len()
+    );
+}
+
+#[test]
+fn with_fewer_aggregates_in_another_order_and_a_threshold() {
+    let job = StoppedJob::copy(&Path::new(FIXTURES).join("1/aggregates"), Script::Unchanged);
+    let script = job.lines("job.sql").join("\n").replace("DECIMAL(6, 2)", "DECIMAL(9, 4)");
+    let tables = script.split_once("SELECT").unwrap().0;
+    let edited = format!(
+        "{tables} SELECT MIN(d), k, SUM(d) / COUNT(*), SUM(n) FROM t GROUP BY k HAVING COUNT(n) > 16"
+    );
+    let expected = job.workspace.query(&edited);
+    assert!(expected.len() > 1);
+    assert_eq!(job.workspace.resume(&edited).sorted_rows(), expected);
 }
 
 #[test]

@@ -1,5 +1,7 @@
 //! A job is stopped, its script is edited, and it goes on.
-//! It must be refused, or give what the new script gives from the start.
+//! It must be refused, or give what the new script gives from the start. An ordinary edit must not be refused.
+
+use std::collections::BTreeMap;
 
 use rand::prelude::*;
 
@@ -24,6 +26,81 @@ const QUERIES: [&str; 9] = [
 const TABLE: &str = "CREATE TABLE t (id INT, k INT, {a INT, b INT|b INT, a INT|a BIGINT, b INT}, ts AS TO_TIMESTAMP_LTZ(id, 0), WATERMARK FOR ts AS ts)
     WITH (OPTIONS); SET 'parallelism.default' = '{1|3}'; SET 'table.exec.state.ttl' = '{0|1} d';";
 
+/// Each `{old|new}` is an ordinary edit. One that is written twice is made in both places or in neither.
+const ORDINARY: [&str; 12] = [
+    "SELECT id / 20, {COUNT(*), MAX(a), SUM(d)|SUM(d), COUNT(*)}, MIN(d), COUNT(DISTINCT d), AVG(d), VAR_POP(a)
+       {|, SUM(d) / COUNT(*)} FROM {v|w} GROUP BY id / 20 HAVING SUM(a) > {60|80}",
+    "SELECT k, id / 50, SUM(a * 2), MAX(r.x) FROM {v|w} GROUP BY k, id / 50 HAVING {MIN(a) > 0|SUM(a * 2) > 30}",
+    "SELECT n / 10, {MIN(s), COUNT(*), MAX(s)|MAX(s), COUNT(*)} FROM (
+       SELECT SUM(a) AS n, SUM(d) AS s FROM {v|w} GROUP BY id / 9 HAVING SUM(a) > {35|25}) GROUP BY n / 10",
+    "SELECT g, n {, s|} {|, n + 1} FROM (SELECT id / 20 AS g, SUM(a) AS n, SUM(d) AS s FROM {v|w} GROUP BY id / 20 HAVING SUM(a) < {99|70})
+       QUALIFY ROW_NUMBER() OVER (PARTITION BY g / 5 ORDER BY n DESC, g) <= 2",
+    "SELECT k, {SUM(a), MAX(d), COUNT(*)|COUNT(*), SUM(a)}, SUM(d) {|, SUM(a) + COUNT(*)} FROM {v|w}
+       GROUP BY k, HOP(ts, INTERVAL '20' SECOND, INTERVAL '60' SECOND)",
+    "SELECT {MAX(a), MIN(d), |}SUM(DISTINCT d), LAST_VALUE(r).x FROM {v|w} GROUP BY k, SESSION(ts, INTERVAL '9' SECOND)",
+    "SELECT id, {MAX(a) OVER o, SUM(d) OVER o, MIN(d) OVER o|MIN(d) OVER o, SUM(d) OVER o} FROM {v|w}
+       WINDOW o AS (PARTITION BY k ORDER BY ts ROWS 5 PRECEDING)",
+    "SELECT x.id, {x.a, |}x.d, y.r.x {|, x.d + y.r.x} FROM {v|w} x LEFT JOIN {v|w} y ON x.id + 40 = y.id AND x.k < y.a",
+    "SELECT x.r.x, y.d {, y.k|} FROM {v|w} x JOIN {v|w} y ON x.k = y.k AND y.ts BETWEEN x.ts AND x.ts + INTERVAL '9' SECOND",
+    "SELECT id, {a, |}d, r.x FROM {v|w} QUALIFY ROW_NUMBER() OVER (PARTITION BY id / 70 ORDER BY a DESC, id) <= 2",
+    "SELECT * FROM {v|w} MATCH_RECOGNIZE (PARTITION BY k ORDER BY ts MEASURES A.id AS id, {MAX(B.a) AS most, |}SUM(B.d) AS total
+       PATTERN (A B+ C) DEFINE B AS B.a >= A.a, C AS C.a < A.a)",
+    "SELECT k, a, {MAX(d), |}SUM(d), COUNT(*) FROM {v|w} GROUP BY ROLLUP (k, a)",
+];
+const EDITED_TABLE: &str =
+    "CREATE TABLE {t|events} (id INT, k {INT|BIGINT}, a {SMALLINT|BIGINT}, d {DECIMAL(6, 2)|DECIMAL(12, 4)},
+      r ROW<{|added STRING, }x INT>, ts AS TO_TIMESTAMP_LTZ(id, 0), WATERMARK FOR ts AS ts) WITH (OPTIONS);
+    SET 'parallelism.default' = '{2|3}'; CREATE VIEW {v|w} AS SELECT * FROM {t|events};";
+
+/// Makes the edits that `is_made` picks.
+fn edit(template: &str, mut is_made: impl FnMut(&str) -> bool) -> String {
+    let choose = |(index, part): (usize, &str)| match part.split_once('|').filter(|_| index % 2 == 1) {
+        Some((old, new)) => if is_made(part) { new } else { old }.to_owned(),
+        None => part.to_owned(),
+    };
+    template.split(['{', '}']).enumerate().map(choose).collect()
+}
+
+/// A job that has read the start of its input, and has stopped.
+fn stopped(script: &str, random: &mut impl Rng) -> Workspace {
+    let mut workspace = Workspace::empty();
+    let mut small = || random.random_range(0..8);
+    let row = |id| {
+        let r = serde_json::json!({"x": small(), "added": "text"});
+        let d = f64::from(small()) * 1.25;
+        format!(
+            "{}\n",
+            serde_json::json!({"id": id, "k": small(), "a": small(), "b": small(), "d": d, "r": r})
+        )
+    };
+    workspace.write("in", &String::from_iter((0..ROWS).map(row)));
+    workspace
+        .stop_when(&format!("{script}; SET 'source.rate' = '300'; SET 'batch.rows' = '10';"), has_read(60));
+    workspace
+}
+
+#[test]
+fn an_ordinary_edit_keeps_all_state() {
+    let random = &mut random();
+    for query in ORDINARY {
+        let template = format!(
+            "{} SELECT * FROM ({query}) ORDER BY 1",
+            EDITED_TABLE.replace("OPTIONS", &files("in", "json"))
+        );
+        for share in [1.0, 0.5] {
+            let mut made = BTreeMap::new();
+            let before = edit(&template, |_| false);
+            let after = edit(&template, |edit| {
+                *made.entry(edit.to_owned()).or_insert_with(|| random.random_bool(share))
+            });
+            let workspace = stopped(&before, random);
+            let outcome = workspace.resume(&after);
+            assert_eq!(outcome.status, Some(0), "{after}\n{}", outcome.stderr);
+            assert_eq!(outcome.sorted_rows(), workspace.query(&after), "{after}");
+        }
+    }
+}
+
 /// Fills in each choice from a seed of its own.
 fn fill(template: &str, seeds: &[usize]) -> String {
     let choose = |(index, part): (usize, &str)| {
@@ -46,15 +123,7 @@ fn an_edited_job_is_refused_or_right() {
         seeds[random.random_range(0..template.matches('{').count())] += 1;
         let after = fill(&template, &seeds);
 
-        let mut workspace = Workspace::empty();
-        let mut small = || random.random_range(0..8);
-        let row =
-            |id| format!("{}\n", serde_json::json!({"id": id, "k": small(), "a": small(), "b": small()}));
-        workspace.write("in", &String::from_iter((0..ROWS).map(row)));
-        workspace.stop_when(
-            &format!("{before}; SET 'source.rate' = '300'; SET 'batch.rows' = '10';"),
-            has_read(60),
-        );
+        let workspace = stopped(&before, random);
         let outcome = workspace.resume(&after);
         if is_accepted(&outcome) {
             assert_eq!(outcome.sorted_rows(), workspace.query(&after), "{before}\n{after}");

@@ -14,6 +14,7 @@ fn topology() -> Topology {
         name: name.into(),
         description: Vec::new(),
         identity: None,
+        table: None,
         role,
         operator: Operator::new(name, &()),
         transforms: Vec::new(),

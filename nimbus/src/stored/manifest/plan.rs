@@ -25,7 +25,15 @@ stored!(struct Plan for crate::Plan {
     choices: Choices,
     #[serde(default)]
     versions: Versions,
+    #[serde(default)]
+    state_rules: StateRules,
 } without alternatives);
+
+stored!(#[derive(Default)] struct StateRules for crate::StateRules {
+    accepts_partial_state: bool,
+    reset_positions: Vec<String>,
+    reset_watermarks: Vec<String>,
+});
 
 stored!(#[derive(Default)] struct Versions for crate::Versions {
     current: Option<ScriptFile>,

@@ -9,7 +9,7 @@ use isobar_stored::{LoadError, StoredAs, stored};
 use serde::{Deserialize, Serialize};
 
 use super::plan::{Plan, Sizing};
-use super::topology::Operator;
+use super::topology::{Operator, Type};
 
 stored!(struct JobSnapshot for crate::checkpoints::JobSnapshot {
     taken: CheckpointId,
@@ -27,7 +27,20 @@ stored!(struct ComponentState for protocol::ComponentState {
     task_progress: TaskProgress,
     extents: Vec<Extent>,
     output: OutputStatus,
+    #[serde(default)]
+    conversion: Conversion,
 });
+
+stored!(#[derive(Default)] struct Conversion for dataflow::Conversion {
+    rows: Vec<Option<RowConversion>>,
+    accumulators: Option<Vec<Option<EarlierAccumulator>>>,
+    correction: Option<Correction>,
+});
+
+stored!(struct RowConversion for dataflow::RowConversion { kinds: Vec<Type>, transform: Operator });
+stored!(struct EarlierAccumulator for dataflow::EarlierAccumulator { position: usize, argument: Type });
+stored!(struct Correction for dataflow::Correction { earlier: Option<EarlierOutput>, key: Vec<usize> });
+stored!(struct EarlierOutput for dataflow::EarlierOutput { operator: Operator, transforms: Vec<Operator> });
 
 stored!(enum OutputStatus for dataflow::OutputStatus { Committed, Pending, Superseded });
 

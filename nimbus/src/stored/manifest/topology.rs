@@ -27,6 +27,7 @@ stored!(struct Component for working::Component {
     name: String,
     description: Vec<String>,
     identity: Option<Identity>,
+    table: Option<TableUse>,
     role: Role,
     operator: Operator,
     transforms: Vec<Operator>,
@@ -37,11 +38,34 @@ stored!(struct Component for working::Component {
 });
 
 stored!(enum Identity for working::Identity {
-    State { subject: String, parts: Vec<String>, version_1: String },
-    Version1(name: String),
+    Named(subject: String),
+    Operator,
     Topics(names: Vec<String>),
     TopicPattern(pattern: String),
 });
+
+stored!(enum TableUse for working::TableUse {
+    Source { columns: Vec<Field>, is_changelog: bool, start: Option<String> },
+    Lookup { subject: String, columns: Vec<Field>, probes: Vec<usize> },
+    Sink { columns: Vec<Field>, key: Vec<usize>, is_changelog: bool },
+    FinalTable { columns: Vec<Field>, is_changelog: bool },
+});
+
+stored!(struct Field for isobar_types::Field { name: String, kind: Type });
+
+/// As in operators' parameters.
+#[derive(Serialize, Deserialize)]
+pub struct Type(isobar_types::Type);
+
+impl StoredAs<isobar_types::Type> for Type {
+    fn store(kind: &isobar_types::Type) -> Self {
+        Self(kind.clone())
+    }
+
+    fn load(self) -> Result<isobar_types::Type, LoadError> {
+        Ok(self.0)
+    }
+}
 
 stored!(enum Role for working::Role { Spout { event_time: Option<EventTime> }, Bolt, Sink });
 

@@ -1,5 +1,7 @@
 //! From version 1 of the manifest to version 2. What is not named here is the same in both.
 
+mod tables;
+
 use std::time::Duration;
 
 use serde::de::Error as _;
@@ -38,8 +40,9 @@ fn upgrade_snapshot(snapshot: &mut Value) -> Result<()> {
 
 fn upgrade_component(component: &mut Value) -> Result<()> {
     if let Value::String(identity) = field(component, "identity")?.take() {
-        component["identity"] = upgrade_identity(&identity, &component["operator"])?;
+        component["identity"] = tables::identity(&identity, component)?;
     }
+    component["table"] = tables::table_use(component)?;
     if let Value::Object(traits) = field(component, "temper")? {
         let added =
             [("is_pinned", json!(false)), ("readers", json!("One")), ("gathers_small_loads", json!(false))];
@@ -49,21 +52,6 @@ fn upgrade_component(component: &mut Value) -> Result<()> {
         event_time.insert("max_ahead".into(), json!(isobar_dataflow::EventTime::MAX_AHEAD));
     }
     Ok(())
-}
-
-fn upgrade_identity(identity: &str, operator: &Value) -> Result<Value> {
-    if let Some(pattern) = identity.strip_prefix("the Kafka topics that match ") {
-        return Ok(json!({"TopicPattern": pattern}));
-    }
-    if let Some(topics) = identity.strip_prefix("the Kafka topic ") {
-        return Ok(json!({"Topics": Vec::from_iter(topics.split(", "))}));
-    }
-    if identity != "the final table" {
-        return Ok(json!({"Version1": identity}));
-    }
-    // That name stood for any sorted result. Its columns are all that is known of this one.
-    let parameters: Value = serde_json::from_str(operator["parameters"].as_str().unwrap_or_default())?;
-    Ok(json!({"Version1": format!("{identity} of {}", parameters["columns"])}))
 }
 
 /// Which records of a file are rows depends on the columns that are read, so the count stays with its reader.
