@@ -143,7 +143,12 @@ fn plan_sink(table: &TableSpec, options: &mut Options) -> Planned<SinkPlan> {
         return Err(options.naming(format, |options| options.error(&format::options::ENCODING, why)));
     }
     let plan = SinkPlan {
-        identity: Some(format!("the parts in {path}")),
+        identity: Some(
+            parameters
+                .overwrite
+                .as_ref()
+                .map_or(format!("the parts in {path}"), |overwrite| overwrite.identity(path)),
+        ),
         append_only: !text.is_some_and(TextFormat::takes_changes),
         overwrites: table.overwrites,
         waits: Sandbox::is_in_bucket(path.as_ref()),

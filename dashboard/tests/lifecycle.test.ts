@@ -22,6 +22,24 @@ import { type Server, Site } from "./harness/site";
 
 const scriptOf = (server: Server) => server.call<JobScript>("GET", "jobs/counts/script");
 
+test("a user adds an aggregate, and keeps the others", async (t) => {
+  const server = await new Site(t).serve();
+  await server.submit("counts", COUNTS);
+  const { page, assertQuiet } = await visit(t, `${server.url}/#/jobs/counts/script`);
+  const dialog = page.getByRole("dialog");
+  await editor(page).getByText("TUMBLE").waitFor();
+  await writeSql(page, COUNTS.replace("COUNT(*)", "COUNT(*) + MAX(k)"));
+
+  await press(page, "Update…");
+  await dialog.getByText("has no state for MAX(k)").waitFor();
+  await dialog.getByLabel("Keep what it has").check();
+  await dialog.getByText("State dropped none").waitFor();
+  await press(dialog, "Update");
+  await dialogClosed(page);
+  assert.match((await scriptOf(server)).text ?? "", /MAX\(k\)/);
+  assertQuiet();
+});
+
 test("a user edits a job, sees what becomes of its state, updates, goes back, stops and resumes", async (t) => {
   const server = await new Site(t).serve();
   const settings = { "optimizer.policy": "off", "slo.latency": "2 s" };

@@ -74,8 +74,8 @@ pub trait Bolt: Send + 'static {
     }
 
     /// The rows that it has emitted for a key group and not taken back, if it can tell them from its state.
-    fn list_rows(&self, _table: &mut Table<Self::Entry>) -> Vec<Batch> {
-        Vec::new()
+    fn list_rows(&self, _table: &mut Table<Self::Entry>) -> Result<Vec<Batch>> {
+        Ok(Vec::new())
     }
 }
 

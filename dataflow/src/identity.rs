@@ -70,6 +70,8 @@ pub enum TableUse {
         columns: Vec<Field>,
         /// The positions of the primary key's.
         key: Vec<usize>,
+        /// Whether its rows replace all that the table had.
+        overwrites: bool,
         /// Whether its rows may be taken back.
         is_changelog: bool,
     },

@@ -39,6 +39,16 @@ fn convert_bolt(jobs: &Jobs, at: usize, shape: &Shape, pair: &Pair, fate: &mut F
     if rows.iter().any(Option::is_some) {
         fate.conversion.rows = rows;
     }
+    let branches = paired_branches(jobs, at, pair);
+    let mut appended = shape
+        .sides
+        .iter()
+        .zip(&branches)
+        .filter(|(side, _)| !side.is_changelog)
+        .flat_map(|(_, branches)| branches);
+    if appended.any(|(old, new)| !new.has_filters_of(old, &jobs.values)) {
+        fate.note("has another filter, which applies only to later rows".into());
+    }
     for (side, positions) in shape.sides.iter().zip(&pair.branches) {
         if positions.contains(&None) && !side.order.is_empty() {
             fate.accept_partial(

@@ -116,7 +116,7 @@ impl Edge<'_> {
                     .lose(format!("holds rows that {sender_name} would now take back in another form"));
             }
             (true, _) => fates[sender].lose(uncorrected),
-            (false, None) => fates[sender].note(uncorrected),
+            (false, None) => fates[sender].note_partial(uncorrected),
             (false, Some(_)) if is_from_source => {
                 fates[self.reader].accept_partial(
                     format!("has earlier rows from {sender_name} that would stay as they are"),

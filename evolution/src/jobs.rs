@@ -67,7 +67,7 @@ impl<'a> Job<'a> {
         let mut destinations = vec![BTreeSet::new(); components.len()];
         for (at, component) in components.iter().enumerate().rev() {
             if component.is_sink() {
-                destinations[at].extend(pairing::destination(component));
+                destinations[at].extend(pairing::destinations(component));
             }
             for input in &component.inputs {
                 let reached = destinations[at].clone();

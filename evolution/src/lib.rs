@@ -69,6 +69,8 @@ pub struct Inheritance {
     pub dropped: Vec<String>,
     /// A sentence for each that is kept or new.
     pub details: Vec<String>,
+    /// Those of the details that say that a result will be incomplete.
+    pub caveats: Vec<String>,
     /// A sentence for each that is dropped, which says why.
     pub losses: Vec<String>,
 }
@@ -80,7 +82,7 @@ impl Inheritance {
             let jobs = Jobs::trace(old, new);
             let mut fates = conversion::fates(&jobs, rules);
             corrections::settle(&jobs, &mut fates, rules);
-            outcome::explain(&jobs, has_ended, fates, rules)
+            outcome::whole_if_overwriting(old, new, outcome::explain(&jobs, has_ended, fates, rules))
         };
         std::thread::scope(|scope| {
             let thread = std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, compare);
@@ -92,7 +94,11 @@ impl Inheritance {
     /// For a job that goes on with the very topology that stored the state.
     pub fn unchanged(topology: &Topology, rules: &StateRules) -> Self {
         let fates = (0..topology.components.len()).map(Fate::taking_over).collect();
-        outcome::apply_rules(topology, topology, fates, rules)
+        outcome::whole_if_overwriting(
+            topology,
+            topology,
+            outcome::apply_rules(topology, topology, fates, rules),
+        )
     }
 
     /// Whether all state is taken over as it is, and there is no other.

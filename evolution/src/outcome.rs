@@ -17,6 +17,8 @@ pub struct Fate {
     pub conversion: Conversion,
     pub gaps: Vec<Gap>,
     pub notes: Vec<String>,
+    /// Whether a note says that some result will be incomplete.
+    is_partial: bool,
     /// The note on its correction.
     corrects: Option<String>,
     /// What its state is, after "keeps".
@@ -50,10 +52,15 @@ impl Fate {
     /// Its state would be incomplete in this way, so it is kept only if the user accepts that.
     pub fn accept_partial(&mut self, how: String, rules: &StateRules) {
         if rules.accepts_partial_state {
-            self.note(how);
+            self.note_partial(how);
         } else {
             self.lose(format!("{how}; --accept-partial-state keeps what it has"));
         }
+    }
+
+    pub fn note_partial(&mut self, note: String) {
+        self.is_partial = true;
+        self.note(note);
     }
 
     pub fn note(&mut self, note: String) {
@@ -131,7 +138,9 @@ pub fn apply_rules(old: &Topology, new: &Topology, fates: Vec<Fate>, rules: &Sta
         if component.identity.is_some() {
             let list = if predecessor.is_some() { &mut inheritance.kept } else { &mut inheritance.new };
             list.push(name.clone());
-            inheritance.details.push(sentence(component, earlier, &fate));
+            let sentence = sentence(component, earlier, &fate);
+            inheritance.caveats.extend((fate.is_partial && predecessor.is_some()).then(|| sentence.clone()));
+            inheritance.details.push(sentence);
         }
         let conversion = if predecessor.is_some() { fate.conversion } else { Conversion::default() };
         inheritance.successions.push(Succession {
@@ -141,6 +150,25 @@ pub fn apply_rules(old: &Topology, new: &Topology, fates: Vec<Fate>, rules: &Sta
         });
     }
     inheritance
+}
+
+/// What `INSERT OVERWRITE` writes must come from all of its input, so such a job goes on whole or starts again.
+pub fn whole_if_overwriting(old: &Topology, new: &Topology, inheritance: Inheritance) -> Inheritance {
+    let overwrites = |sink: &Component| matches!(sink.table, Some(TableUse::Sink { overwrites: true, .. }));
+    if inheritance.new.is_empty() || !old.components.iter().chain(&new.components).any(overwrites) {
+        return inheritance;
+    }
+    let stateful = old.components.iter().filter(|component| component.identity.is_some());
+    let why = format!(
+        "INSERT OVERWRITE needs all of its input and {} would start anew, so the whole job starts again.",
+        inheritance.new.join(", ")
+    );
+    let fresh = new.components.iter().map(|_| Fate::default()).collect();
+    Inheritance {
+        dropped: stateful.map(|component| component.name.clone()).collect(),
+        losses: vec![why],
+        ..apply_rules(old, new, fresh, &StateRules::default())
+    }
 }
 
 fn sentence(component: &Component, earlier: Option<&Component>, fate: &Fate) -> String {
@@ -196,7 +224,7 @@ fn why_unpaired(jobs: &Jobs, old_at: usize) -> String {
     match (rival, &old.identity, &old.role) {
         (Some(new_at), Some(Identity::Operator), _) => {
             let difference = pairing::compare(jobs, old_at, new_at).err();
-            format!("it now {}", difference.unwrap_or("has another use".into()))
+            format!("it now {}", difference.unwrap_or("has another filter and another sink".into()))
         }
         (_, _, Role::Spout { .. }) => "the new script does not read it".into(),
         (_, Some(Identity::Named(_)), Role::Sink) => "the new script does not write to that place".into(),

@@ -25,21 +25,18 @@ pub struct Pair {
 /// How well two components go together. The earlier fields count most.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 struct Likeness {
-    /// The old one has all that the new one needs.
-    is_complete: bool,
     has_same_destination: bool,
     has_same_filters: bool,
+    /// The old one has all that the new one needs.
+    is_complete: bool,
     shared_parts: usize,
     is_namesake: bool,
 }
 
-/// What a sink writes to, unless it is a printed result, whose name only counts the queries.
-pub fn destination(sink: &Component) -> Option<String> {
-    match (&sink.identity, &sink.table) {
-        (_, Some(TableUse::FinalTable { .. })) => None,
-        (Some(identity), _) => Some(format!("{identity:?}")),
-        (None, _) => (sink.operator.kind != "results").then(|| sink.name.clone()),
-    }
+/// What stands for a sink's table: its name, and its place if it has one. Either may change.
+pub fn destinations(sink: &Component) -> impl Iterator<Item = String> {
+    let place = sink.identity.as_ref().filter(|identity| **identity != Identity::Operator);
+    place.map(|place| format!("{place:?}")).into_iter().chain([sink.name.clone()])
 }
 
 /// Pairs the `ready` components, the likeliest first.
@@ -88,9 +85,10 @@ fn candidate(jobs: &Jobs, old_at: usize, new_at: usize) -> Option<(Likeness, Pai
         let columns =
             |source: &Component| source.table.as_ref().map(TableUse::columns).unwrap_or_default().to_vec();
         let shared_parts = columns(new).iter().filter(|column| columns(old).contains(column)).count();
+        // Its place counts before its name.
         let likeness = Likeness {
-            is_complete: has_same_state,
-            has_same_destination: is_namesake,
+            has_same_destination: has_same_state,
+            is_complete: is_namesake,
             shared_parts,
             ..likeness
         };
@@ -99,6 +97,7 @@ fn candidate(jobs: &Jobs, old_at: usize, new_at: usize) -> Option<(Likeness, Pai
         pair.branches =
             vec![pair_branches(&jobs.values, &jobs.old.sides(old_at)[0], &jobs.new.sides(new_at)[0])];
         likeness.is_complete = pair.branches[0].iter().any(Option::is_some);
+        likeness.has_same_destination = likeness.is_complete;
         let is_stateless =
             old.identity.is_none() && new.identity.is_none() && old.operator.kind == new.operator.kind;
         (has_same_state || (is_stateless && (is_namesake || likeness.is_complete))).then_some(())?;
@@ -110,7 +109,8 @@ fn candidate(jobs: &Jobs, old_at: usize, new_at: usize) -> Option<(Likeness, Pai
         .iter()
         .flatten()
         .all(|(old, new)| new.has_filters_of(old, &jobs.values));
-    Some((likeness, pair))
+    // Other rows for another table are another query.
+    (new.is_sink() || likeness.has_same_destination || likeness.has_same_filters).then_some((likeness, pair))
 }
 
 /// For each side, the branches that both components have, with the old one first.
@@ -211,8 +211,10 @@ impl Inputs<'_> {
 
     fn is_same_function(&self, old: &Function, new: &Function) -> bool {
         let takes_values = match (&old.memory, &new.memory) {
-            (Memory::Accumulator(old), Memory::Accumulator(new)) => {
-                widening::widens(old, new) || widening::has_same_encoding(old, new)
+            (Memory::Accumulator(from), Memory::Accumulator(to)) => {
+                // Without a field, values that differed may be equal.
+                let keeps_meaning = new.picks_values || widening::added_fields(to, from).is_empty();
+                keeps_meaning && (widening::widens(from, to) || widening::has_same_encoding(from, to))
             }
             _ => true,
         };

@@ -73,7 +73,10 @@ impl LocalJob {
         let in_memory = || Persistence { storage: Storage::in_memory(), savepoint: None, drop_state: false };
         let Persistence { storage, savepoint, drop_state } = persistence.unwrap_or_else(in_memory);
         let mut checkpoints = Checkpoints::new(storage);
-        let (mut job, _) = checkpoints.prepare(plan, savepoint.as_ref(), drop_state)?;
+        let (mut job, changes) = checkpoints.prepare(plan, savepoint.as_ref(), drop_state)?;
+        for caveat in changes.iter().flat_map(|changes| &changes.caveats) {
+            tracing::warn!("{caveat}");
+        }
         job.plan.job.workers = 1;
         job.plan.pins.clear();
         match (job.taken, checkpoints.url()) {

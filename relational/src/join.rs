@@ -5,12 +5,13 @@
 //! it can have no match any more, so the result is final.
 //!
 //! `bolt` does the joining. `input` tells which rows of a batch can match, and `state` holds one key's rows. `emitter`
-//! knows which rows each [`JoinKind`] gives, and `pairs` makes columns of them. `temporal` is a bolt of its own, for
-//! joins with a versioned table.
+//! knows which rows each [`JoinKind`] gives, and `pairs` makes columns of them. `listing` gives them all again. `temporal`
+//! is a bolt of its own, for joins with a versioned table.
 
 mod bolt;
 mod emitter;
 mod input;
+mod listing;
 mod pairs;
 pub(crate) mod state;
 pub(crate) mod temporal;

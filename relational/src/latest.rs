@@ -115,12 +115,12 @@ impl Bolt for Latest {
         })
     }
 
-    fn list_rows(&self, table: &mut Table<LiveRows>) -> Vec<Batch> {
+    fn list_rows(&self, table: &mut Table<LiveRows>) -> Result<Vec<Batch>> {
         let mut batches = Vec::new();
         let mut output = Output::new(self.keeping.kinds.clone(), &mut batches);
         table.for_each(|_, LiveRows(rows), runs| output.push_change(None, rows.last(runs), &[], false));
         output.flush();
-        batches
+        Ok(batches)
     }
 }
 

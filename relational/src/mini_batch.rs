@@ -109,7 +109,7 @@ impl<B: Bolt> Bolt for MiniBatch<B> {
         self.bolt.convert(converter, group, state)
     }
 
-    fn list_rows(&self, table: &mut Table<Self::Entry>) -> Vec<Batch> {
+    fn list_rows(&self, table: &mut Table<Self::Entry>) -> Result<Vec<Batch>> {
         self.bolt.list_rows(table)
     }
 }

@@ -234,7 +234,7 @@ impl Bolt for Over {
         })
     }
 
-    fn list_rows(&self, table: &mut Table<Partition>) -> Vec<Batch> {
+    fn list_rows(&self, table: &mut Table<Partition>) -> Result<Vec<Batch>> {
         let mut batches = Vec::new();
         let mut output = self.output(&mut batches);
         table.for_each(|_, partition, runs| {
@@ -243,7 +243,7 @@ impl Bolt for Over {
             }
         });
         output.flush();
-        batches
+        Ok(batches)
     }
 }
 

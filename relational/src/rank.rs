@@ -235,12 +235,12 @@ impl Bolt for Rank {
         })
     }
 
-    fn list_rows(&self, table: &mut Table<Ranking>) -> Vec<Batch> {
+    fn list_rows(&self, table: &mut Table<Ranking>) -> Result<Vec<Batch>> {
         let mut batches = Vec::new();
         let mut output = self.output(&mut batches);
         table.for_each(|_, ranking, runs| Journal::emit_all(self, &ranking.rows, runs, &mut output));
         output.flush();
-        batches
+        Ok(batches)
     }
 }
 

@@ -82,6 +82,9 @@ impl FileSink {
                 files.entry(lineage.to_owned()).or_default().push(file);
             }
         }
+        if let Some(overwrite) = &self.table.overwrite {
+            overwrite.check(&self.store, &self.root)?;
+        }
         let occupied = state.occupied_groups();
         for group in state.groups() {
             let lineage = self.lineage.of_group(group);

@@ -15,6 +15,8 @@ use super::{Cutter, Syntax, TextFormat, convert};
 const FIRST_LINES: usize = 100;
 /// A `DOUBLE` holds any number with this many digits. One with more is likelier a code.
 const MAX_DOUBLE_DIGITS: usize = 17;
+/// Stands for whole numbers that a `DOUBLE` holds too, until the column is settled.
+const FITS_DOUBLE: Type = Type::Int;
 /// Any `u64` fits.
 const UNSIGNED: Type = Type::Decimal(20, 0);
 
@@ -106,9 +108,9 @@ fn header_names(dialect: &Dialect, text: &str) -> Vec<String> {
 enum Json {
     Null,
     Boolean(#[expect(dead_code)] bool),
-    Whole(#[expect(dead_code)] i64),
+    Whole(i64),
     Unsigned(#[expect(dead_code)] u64),
-    Float(#[expect(dead_code)] f64),
+    Float(f64),
     Text(String),
     Array(Vec<Json>),
     Object(IndexMap<String, Json>),
@@ -131,8 +133,10 @@ fn type_of_json(format: &TextFormat, json: &Json) -> Type {
     match json {
         Json::Null => Type::Null,
         Json::Boolean(_) => Type::Boolean,
-        Json::Whole(_) => Type::BigInt,
+        Json::Whole(number) => type_of_whole(*number),
         Json::Unsigned(_) => UNSIGNED,
+        // It may have been written as a whole number, with more digits than it has here.
+        Json::Float(number) if number.abs() >= i64::MAX as f64 => Type::String,
         Json::Float(_) => Type::Double,
         Json::Text(text) => type_of_time(format, text).unwrap_or(Type::String),
         Json::Array(items) => {
@@ -157,8 +161,7 @@ fn type_of_text(format: &TextFormat, text: &str) -> Type {
         .take_while(|byte| !b"eE".contains(byte))
         .filter(u8::is_ascii_digit);
     match unsigned.bytes().all(|byte| byte.is_ascii_digit()) {
-        true if !has_leading_zero && reads_as(&Type::BigInt) => Type::BigInt,
-        true => Type::String,
+        true => text.parse().ok().filter(|_| !has_leading_zero).map_or(Type::String, type_of_whole),
         false
             if is_number
                 && !has_leading_zero
@@ -170,6 +173,10 @@ fn type_of_text(format: &TextFormat, text: &str) -> Type {
         false if reads_as(&Type::Boolean) => Type::Boolean,
         false => type_of_time(format, text).unwrap_or(Type::String),
     }
+}
+
+fn type_of_whole(number: i64) -> Type {
+    if number.unsigned_abs() >> f64::MANTISSA_DIGITS == 0 { FITS_DOUBLE } else { Type::BigInt }
 }
 
 /// With as many fraction digits as the text has, in steps of three.
@@ -202,8 +209,8 @@ fn common(one: Type, other: Type) -> Type {
         }
         (Type::Array(one), Type::Array(other)) => Type::Array(common(*one, *other).into()),
         (one, other) if one == other => one,
+        (FITS_DOUBLE, number) | (number, FITS_DOUBLE) if number.is_numeric() => number,
         (Type::BigInt, UNSIGNED) | (UNSIGNED, Type::BigInt) => UNSIGNED,
-        (one, other) if one.is_numeric() && other.is_numeric() => Type::Double,
         (one, other) if one.is_temporal() && other.is_temporal() => {
             Type::Timestamp(one.time_precision().max(other.time_precision()).unwrap_or_default())
         }
@@ -215,6 +222,7 @@ fn common(one: Type, other: Type) -> Type {
 fn settled(kind: Type) -> Type {
     match kind {
         Type::Null => Type::String,
+        FITS_DOUBLE => Type::BigInt,
         Type::Row(fields) if fields.is_empty() => Type::String,
         Type::Row(fields) => {
             Type::Row(fields.into_iter().map(|field| Field::new(field.name, settled(field.kind))).collect())

@@ -25,7 +25,7 @@ pub trait BoltInstance: Send {
     /// Calls [`Bolt::convert`].
     fn convert(&mut self, converter: &Converter, group: KeyGroup) -> Result<()>;
     /// Calls [`Bolt::list_rows`].
-    fn list_rows(&mut self, group: KeyGroup) -> Vec<Batch>;
+    fn list_rows(&mut self, group: KeyGroup) -> Result<Vec<Batch>>;
     /// The bolt's keyed state, for the runtime to move and save.
     fn state(&mut self) -> &mut dyn State;
 }
@@ -80,7 +80,7 @@ impl<B: Bolt> BoltInstance for Instance<B> {
         self.bolt.convert(converter, group, &mut self.state)
     }
 
-    fn list_rows(&mut self, group: KeyGroup) -> Vec<Batch> {
+    fn list_rows(&mut self, group: KeyGroup) -> Result<Vec<Batch>> {
         self.bolt.list_rows(self.state.table(group))
     }
 

@@ -93,6 +93,7 @@ fn join(component: &Component, join: &Join, values: &mut Values) -> Shape {
         sides,
         outputs,
         retracts: true,
+        lists_rows: join.lists_rows(),
         ..Shape::default()
     }
 }

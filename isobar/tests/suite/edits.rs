@@ -44,6 +44,37 @@ fn a_new_threshold_sends_only_the_rows_that_it_changes_and_only_once() {
 }
 
 #[test]
+fn a_column_that_is_added_after_a_join_reaches_the_earlier_rows() {
+    let (mut workspace, table) = watching();
+    let script = |column: &str, value: &str| {
+        format!(
+            "{table} CREATE TABLE o (k INT, total INT {column}) WITH ('connector' = 'print');
+             INSERT INTO o SELECT k, total {value} FROM (SELECT n / 50 AS k, SUM(n) AS total FROM t GROUP BY n / 50)
+             JOIN (VALUES (0, 1000), (1, 4000)) AS least (key, amount) ON k = key AND total > amount"
+        )
+    };
+    workspace.stop_when(&script("", ""), has_read(102));
+    let (_, log) = workspace
+        .stop_when(&script(", spare INT", ", total - amount"), |report| report["state"] == "running");
+    assert_eq!(changes(&log), ["+U[0, 1225, 225]", "-U[0, 1225, null]"]);
+}
+
+#[test]
+fn a_new_threshold_on_a_view_that_two_queries_share_is_corrected_in_both() {
+    let mut workspace = Workspace::empty();
+    workspace.write("in", &lines(0..3000));
+    let script = |least: u32| {
+        format!(
+            "CREATE TABLE t (n INT) WITH ({}); CREATE VIEW v AS SELECT n / 10 AS k, SUM(n) AS total FROM t GROUP BY n / 10;
+             SELECT total FROM v WHERE total > {least} AND k < 9 UNION ALL SELECT -total FROM v WHERE total < {least}",
+            files("in", "csv")
+        )
+    };
+    workspace.stop_when(&format!("SET 'source.rate' = '200'; {}", script(100)), has_read(50));
+    assert_eq!(workspace.resume(&script(300)).sorted_rows(), workspace.query(&script(300)));
+}
+
+#[test]
 fn a_new_aggregate_starts_from_now_only_if_that_is_accepted() {
     let mut workspace = Workspace::empty();
     workspace.write("in", &lines(0..3000));
@@ -72,6 +103,20 @@ fn a_field_that_stored_rows_lack_cannot_be_read_unawares() {
 }
 
 #[test]
+fn distinct_rows_are_not_kept_once_they_have_lost_a_field() {
+    let mut workspace = Workspace::empty();
+    workspace.write("in", &"{\"r\": {\"x\": 1, \"y\": 1}}\n{\"r\": {\"x\": 1, \"y\": 2}}\n".repeat(1500));
+    let script = |fields: &str| {
+        format!(
+            "CREATE TABLE t (r ROW<{fields}>) WITH ({}); SELECT COUNT(DISTINCT r) FROM t",
+            files("in", "json")
+        )
+    };
+    workspace.stop_when(&format!("SET 'source.rate' = '200'; {}", script("x INT, y INT")), has_read(10));
+    workspace.resume(&script("x INT")).assert_fails(2, &["no state for COUNT(DISTINCT r)"]);
+}
+
+#[test]
 fn queries_that_change_places_keep_their_own_state() {
     let mut workspace = Workspace::empty();
     workspace.write("in", &lines(0..3000));
@@ -83,6 +128,29 @@ fn queries_that_change_places_keep_their_own_state() {
         workspace.resume(&format!("{table} {high} UNION ALL {low}")).sorted_rows(),
         ["n < 5,5", "n >= 5,2995"]
     );
+}
+
+#[test]
+fn a_query_never_takes_the_state_of_one_for_other_rows_and_another_table() {
+    let (mut workspace, table) = watching();
+    let query = |name: &str, total: &str, filter: &str| {
+        format!(
+            "CREATE TABLE {name} (n BIGINT) WITH ('connector' = 'print'); INSERT INTO {name} SELECT {total} FROM t WHERE {filter};"
+        )
+    };
+    let [low, high] = [query("low", "COUNT(*)", "n < 5"), query("high", "COUNT(*) + SUM(n)", "n >= 5")];
+    workspace.write("job.sql", &format!("{table} {low} {high}"));
+    let _server = workspace.listen("serve");
+    workspace.succeed("submit job.sql");
+    let trial = |queries: &str| {
+        workspace.write("job.sql", &format!("{table} {queries}"));
+        workspace.succeed("update job job.sql --dry-run --accept-partial-state")
+    };
+    let grown =
+        trial(&(low.replace("COUNT(*)", "COUNT(*) + SUM(n)") + &high.replace("SUM(n)", "SUM(n) + MAX(n)")));
+    assert!(grown.contains("group-1 keeps COUNT(*), SUM(n). It has no state for SUM(n)"), "{grown}");
+    let replaced = trial(&(query("odd", "COUNT(*)", "n % 2 = 1") + &high));
+    assert!(replaced.contains("State dropped: group-1"), "{replaced}");
 }
 
 #[test]

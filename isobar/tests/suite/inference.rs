@@ -39,6 +39,13 @@ fn csv_as_people_save_it() {
 }
 
 #[test]
+fn no_number_loses_a_digit() {
+    let workspace = Workspace::empty();
+    workspace.write("in.csv", "a,b,c\n9007199254740993,9007199254740993,123456789012345678901234\n1,1.5,1\n");
+    assert_eq!(described(&workspace, &files("in.csv", "csv")), "a BIGINT, b STRING, c STRING");
+}
+
+#[test]
 fn json_with_nested_and_missing_members() {
     let workspace = Workspace::empty();
     let records = [

@@ -113,6 +113,40 @@ fn a_table_with_no_partitions_is_replaced_whole_unless_the_job_fails() {
 }
 
 #[test]
+fn an_edited_overwrite_starts_again_whole() {
+    let (workspace, table) = numbers();
+    let script = |place: u32| {
+        format!(
+            "{table} {} INSERT OVERWRITE o PARTITION (p = {place}) SELECT n FROM t WHERE n < 2",
+            sink("csv", "")
+        )
+    };
+    workspace.write("out/p=2/old.csv", "7\n");
+    workspace.resume(&script(1)).assert_fails(0, &[]);
+    workspace.resume(&script(2)).assert_fails(2, &["the whole job starts again"]);
+    assert_eq!(committed(&workspace.path("out/p=2")), ["7"]);
+    for flags in ["--drop-state", "--drop-state --reset-position t"] {
+        workspace.succeed(&format!("{RESUME} {flags}"));
+        assert_eq!(committed(&workspace.path("out/p=2")), ["0", "1"]);
+    }
+    workspace.resume(&script(2).replace("OVERWRITE", "INTO")).assert_fails(2, &["--drop-state"]);
+}
+
+#[test]
+fn an_overwrite_leaves_a_folder_that_holds_more_than_its_table() {
+    let (workspace, table) = numbers();
+    workspace.write("out/notes/a.txt", "kept\n");
+    for (path, cause) in [("out", "in a subfolder"), (".", "the working directory")] {
+        let script = format!(
+            "{table} CREATE TABLE o (n INT) WITH ({}); INSERT OVERWRITE o SELECT n FROM t",
+            files(path, "csv")
+        );
+        workspace.try_query(&script).assert_fails(1, &[cause]);
+    }
+    assert_eq!(committed(&workspace.path("out")), ["kept"]);
+}
+
+#[test]
 fn in_batch_mode_no_row_is_late_and_only_final_rows_are_written() {
     let workspace = Workspace::empty();
     workspace.write("in", "100\n1\n2\n");
@@ -140,6 +174,10 @@ fn what_cannot_be_honoured_is_refused() {
         ("INSERT OVERWRITE o SELECT n, 1 FROM endless", "this input may never"),
         ("INSERT OVERWRITE log SELECT n FROM t", "replaces files"),
         ("INSERT OVERWRITE o SELECT n, 1 FROM t; INSERT INTO o SELECT n, 2 FROM t", "a script of its own"),
+        (
+            "CREATE TABLE a WITH ('path' = './out/') LIKE o; INSERT OVERWRITE o VALUES (1, 1); INSERT OVERWRITE a VALUES (2, 1)",
+            "writes `o`",
+        ),
         ("INSERT INTO o PARTITION (n = 1) SELECT n FROM t", "not PARTITIONED BY n"),
         ("SET 'execution.runtime-mode' = 'batch'; SELECT * FROM endless", "every table must end"),
         ("SET 'table.dml-sync' = 'true'; INSERT INTO o SELECT n, 1 FROM t; SELECT * FROM o", "reads `o`"),

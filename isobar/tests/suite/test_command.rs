@@ -86,14 +86,14 @@ fn a_difference_is_shown_and_fails() {
 fn written_rows_of_any_type_are_read_back_and_the_rest_of_the_file_stays() {
     let script = "SELECT 'null' AS `true`, 'a: \"b\"' AS `x y`, 1e-9 AS f, 12345678901234567.891 AS d, MAP[10, ROW(ts), 9, ROW(ts)] AS m,
         ARRAY[price, NULL] AS list, CAST('é' AS BYTES) AS bytes, CAST(ts AS DATE) AS `day`, CAST(ts AS TIME) AS `time`, price > 2 AS big FROM orders";
-    let workspace = case(script, &format!("\nexpect:\n  results: []\nends: true # Kept.{ORDERS}"));
+    let workspace = case(script, &format!("\nexpect:\n  results: []\n# Kept.\n\"ends\": true{ORDERS}"));
     assert_eq!(workspace.succeed(&format!("{TEST} --write")), "tests/a.yaml: written\n");
     assert_eq!(workspace.succeed(&format!("{TEST} tests/a.yaml")), "tests/a.yaml: ok\n".repeat(2));
     assert_eq!(workspace.succeed(&format!("{TEST} --write")), "tests/a.yaml: unchanged\n");
     assert!(
         fs::read_to_string(workspace.path("tests/a.yaml"))
             .unwrap()
-            .ends_with(&format!("ends: true # Kept.{ORDERS}"))
+            .ends_with(&format!("# Kept.\n\"ends\": true{ORDERS}"))
     );
 }
 

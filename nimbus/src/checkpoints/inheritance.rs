@@ -22,6 +22,9 @@ pub struct StateChanges {
     /// A sentence for each that is kept or new.
     #[serde(default)]
     pub details: Vec<String>,
+    /// Those of the details that say that a result will be incomplete.
+    #[serde(default)]
+    pub caveats: Vec<String>,
     /// A sentence for each that is dropped, which says why.
     #[serde(default)]
     pub losses: Vec<String>,
@@ -53,7 +56,8 @@ impl JobSnapshot {
     pub(crate) fn carried_to(self, plan: Plan, nonce: u64) -> Result<(Self, StateChanges), Refusal> {
         let old = self.proven();
         check_sources(&plan)?;
-        let (mut plan, Inheritance { successions, kept, new, dropped, details, losses }) = old.fit(plan)?;
+        let (mut plan, Inheritance { successions, kept, new, dropped, details, caveats, losses }) =
+            old.fit(plan)?;
         plan.set_key_groups(old.plan.topology.key_groups);
         let state = |(at, Succession { predecessor, conversion, forgets_watermark })| {
             let Some(from) = predecessor else { return empty_state(nonce, at) };
@@ -75,7 +79,7 @@ impl JobSnapshot {
             components,
             rollback: Some(old.into()),
         };
-        Ok((carried, StateChanges { kept, new, dropped, details, losses }))
+        Ok((carried, StateChanges { kept, new, dropped, details, caveats, losses }))
     }
 
     /// The plan with whichever of its topologies loses the least. If the script is the same and this build's topology
@@ -95,7 +99,9 @@ impl JobSnapshot {
         let has_ended = Vec::from_iter(self.components.iter().map(has_ended));
         let rules = if is_same_script { StateRules::default() } else { plan.state_rules.clone() };
         let inherit = |topology: &Topology| Inheritance::between(&old.topology, &has_ended, topology, &rules);
-        let cost = |inheritance: &Inheritance| (inheritance.dropped.len(), inheritance.new.len());
+        let cost = |inheritance: &Inheritance| {
+            (inheritance.dropped.len(), inheritance.caveats.len(), inheritance.new.len())
+        };
         let mut best = inherit(&plan.topology);
         for (topology, stages) in std::mem::take(&mut plan.alternatives) {
             let inheritance = inherit(&topology);

@@ -138,12 +138,12 @@ impl Bolt for GroupAggregate {
         })
     }
 
-    fn list_rows(&self, table: &mut Table<GroupState>) -> Vec<Batch> {
+    fn list_rows(&self, table: &mut Table<GroupState>) -> Result<Vec<Batch>> {
         let mut batches = Vec::new();
         let mut output = self.0.output(false, &mut batches);
         table
             .for_each(|key, state, _| output.push_values(RowKind::Insert, key, state.group.results(&self.0)));
         output.flush();
-        batches
+        Ok(batches)
     }
 }

@@ -11,7 +11,7 @@ use arrow::buffer::BooleanBuffer;
 use isobar_dataflow::{
     Batch, Bolt, Context, Converter, Divert, Emit, KeyGroup, Result, RowKind, RowsByKey, Watermark,
 };
-use isobar_operator_state::{KeyedState, List, Runs};
+use isobar_operator_state::{KeyedState, List, Runs, Table};
 use isobar_types::time;
 
 use super::emitter::Emitter;
@@ -318,6 +318,10 @@ impl Bolt for Joiner {
         }
         context.effects.set_has_more(has_more);
         Ok(())
+    }
+
+    fn list_rows(&self, table: &mut Table<JoinState>) -> Result<Vec<Batch>> {
+        self.join.list_rows(table)
     }
 
     fn output_watermark(&self, input: Watermark) -> Watermark {

@@ -125,6 +125,7 @@ impl Term {
         job.require(seen)?;
         if !dry_run {
             changes.allow(drop_state)?;
+            warnings.extend(changes.caveats.iter().cloned());
             let asked_at = unix_time();
             let (reply, answer) = mpsc::channel();
             let request = MasterEvent::Request(Request::Update(plan.into()), reply);

@@ -53,12 +53,14 @@ impl Catalog<'_> {
 pub fn check_beside(query: &Query, earlier: &[Query], options: &PlanOptions) -> Result<()> {
     for other in earlier {
         let Some(written) = &other.into else { continue };
-        let is_written = |table: &Table| table.is_same_place(written);
+        let is_written = |table: &Table| table.overlaps(written);
         let reads_it = query.plan.parts().any(|part| match &part.operation {
             Operation::Scan(table) | Operation::Lookup(Lookup { table, .. }) => is_written(table),
             _ => false,
         });
-        let partitions = query.static_partition.as_ref().zip(other.static_partition.as_ref());
+        let is_same_table = query.into.as_ref().is_some_and(|table| table.name == written.name);
+        let partitions =
+            query.static_partition.as_ref().zip(other.static_partition.as_ref()).filter(|_| is_same_table);
         let writes_it = query.into.as_deref().is_some_and(is_written)
             && partitions.is_none_or(|(one, other)| one == other);
         let reason = if reads_it && (other.overwrites || options.is_sequential) {

@@ -87,7 +87,10 @@ impl Lowering<'_> {
             }
             (_, place) => {
                 let columns = into.as_ref().map_or_else(|| plan.fields(), |table| table.stored.clone());
-                (place.map(Identity::from), TableUse::Sink { columns, key, is_changelog })
+                (
+                    place.map(Identity::from),
+                    TableUse::Sink { columns, key, overwrites: query.overwrites, is_changelog },
+                )
             }
         };
         let component = Component {

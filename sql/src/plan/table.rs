@@ -139,11 +139,16 @@ impl Table {
         }
     }
 
-    /// Whether both stand for the same rows outside.
-    pub fn is_same_place(&self, other: &Self) -> bool {
-        let place =
-            |table: &Self| PLACE_OPTIONS.map(|key| table.option(key).map(|option| option.value.clone()));
-        self.name == other.name || (place(self) == place(other) && place(self).iter().any(Option::is_some))
+    /// Whether they have rows in common outside, as a folder and its subfolder do.
+    pub fn overlaps(&self, other: &Self) -> bool {
+        let overlaps_in = |key: &&str| {
+            let place =
+                |table: &Self| std::path::absolute(table.option(key)?.value.trim_start_matches("file:")).ok();
+            place(self)
+                .zip(place(other))
+                .is_some_and(|(one, other)| one.starts_with(&other) || other.starts_with(one))
+        };
+        self.name == other.name || PLACE_OPTIONS.iter().any(overlaps_in)
     }
 
     /// Points at the option, or at the table if the option is missing.

@@ -70,11 +70,11 @@ impl Converting {
             bolt.state().install(earlier.bolt.state().take(&lent));
             // A row that fails was reported when it first did.
             let mut unreported = BoltOutput { diverts: true, ..BoltOutput::default() };
-            sent = transformed(rows, &earlier.transforms, &mut unreported)?;
+            sent = transformed(rows?, &earlier.transforms, &mut unreported)?;
         }
         bolt.convert(&self.converter, group)?;
         let Some(key) = &self.corrected_key else { return Ok(None) };
-        changes_between(sent, transformed(bolt.list_rows(group), transforms, effects)?, key).map(Some)
+        changes_between(sent, transformed(bolt.list_rows(group)?, transforms, effects)?, key).map(Some)
     }
 }
 

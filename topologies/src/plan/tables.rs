@@ -76,7 +76,12 @@ pub fn sink(
     let spec = table_spec(table, sink_columns(edges)?.to_vec())?;
     let pinned = spec.parallelism(TableSpec::SINK_PARALLELISM).map_err(|error| error.message)?;
     let plan = context.connectors.sink(&spec).map_err(|error| error.message)?;
-    let table = isobar_dataflow::TableUse::Sink { columns: spec.columns, key: spec.key, is_changelog: false };
+    let table = isobar_dataflow::TableUse::Sink {
+        columns: spec.columns,
+        key: spec.key,
+        overwrites: false,
+        is_changelog: false,
+    };
     Ok(Resolved { table: Some(table), ..planned_sink(plan, pinned, edges) })
 }
 

@@ -85,7 +85,8 @@ impl Case {
             )));
         }
         let start = start.unwrap_or(lines.len());
-        let is_next_key = |line: &&str| line.starts_with(char::is_alphabetic);
+        let is_next_key =
+            |line: &&str| line.starts_with(|first: char| !first.is_whitespace() && first != '}');
         let end =
             lines.iter().skip(start + 1).position(is_next_key).map_or(lines.len(), |count| start + 1 + count);
         let text = [&lines[..start], &[EXPECT], &Vec::from_iter(expected.lines()), &lines[end..]]

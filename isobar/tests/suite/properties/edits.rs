@@ -27,7 +27,7 @@ const TABLE: &str = "CREATE TABLE t (id INT, k INT, {a INT, b INT|b INT, a INT|a
     WITH (OPTIONS); SET 'parallelism.default' = '{1|3}'; SET 'table.exec.state.ttl' = '{0|1} d';";
 
 /// Each `{old|new}` is an ordinary edit. One that is written twice is made in both places or in neither.
-const ORDINARY: [&str; 12] = [
+const ORDINARY: [&str; 14] = [
     "SELECT id / 20, {COUNT(*), MAX(a), SUM(d)|SUM(d), COUNT(*)}, MIN(d), COUNT(DISTINCT d), AVG(d), VAR_POP(a)
        {|, SUM(d) / COUNT(*)} FROM {v|w} GROUP BY id / 20 HAVING SUM(a) > {60|80}",
     "SELECT k, id / 50, SUM(a * 2), MAX(r.x) FROM {v|w} GROUP BY k, id / 50 HAVING {MIN(a) > 0|SUM(a * 2) > 30}",
@@ -45,6 +45,10 @@ const ORDINARY: [&str; 12] = [
     "SELECT id, {a, |}d, r.x FROM {v|w} QUALIFY ROW_NUMBER() OVER (PARTITION BY id / 70 ORDER BY a DESC, id) <= 2",
     "SELECT * FROM {v|w} MATCH_RECOGNIZE (PARTITION BY k ORDER BY ts MEASURES A.id AS id, {MAX(B.a) AS most, |}SUM(B.d) AS total
        PATTERN (A B+ C) DEFINE B AS B.a >= A.a, C AS C.a < A.a)",
+    "SELECT g, y.id, n {|, n * y.a} FROM (SELECT id / 9 AS g, SUM(a) AS n FROM {v|w} GROUP BY id / 9)
+       JOIN {v|w} y ON g = y.id / 3 AND n > 4 * y.a WHERE y.id < 300",
+    "SELECT g, {SUM(n)|SUM(n), SUM(n) / 2} FROM (SELECT id / 20 AS g, SUM(a) AS n FROM {v|w} GROUP BY id / 20 HAVING SUM(a) > {70|60})
+       WHERE g IN (SELECT id FROM {v|w} WHERE a > 2) GROUP BY g",
     "SELECT k, a, {MAX(d), |}SUM(d), COUNT(*) FROM {v|w} GROUP BY ROLLUP (k, a)",
 ];
 const EDITED_TABLE: &str =
