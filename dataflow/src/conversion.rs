@@ -43,6 +43,8 @@ pub struct Correction {
     pub earlier: Option<EarlierOutput>,
     /// Two rows that agree in these columns are one that is updated.
     pub key: Vec<usize>,
+    /// Whether a row that has not changed is sent too, as an update.
+    pub repeats: bool,
 }
 
 /// How the rows that were sent follow from the old state.

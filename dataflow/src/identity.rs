@@ -70,6 +70,8 @@ pub enum TableUse {
         columns: Vec<Field>,
         /// The positions of the primary key's.
         key: Vec<usize>,
+        /// Stands for the server that it writes to, if that is known.
+        address: Option<String>,
         /// Whether its rows replace all that the table had.
         overwrites: bool,
         /// Whether its rows may be taken back.

@@ -4,7 +4,7 @@
 //! the old job would give from its state, and sends what the new one gives. Where it cannot, sender and reader keep
 //! their state together or not at all.
 
-use isobar_dataflow::{ComponentId, Correction, EarlierOutput, Operator, TableUse};
+use isobar_dataflow::{Component, ComponentId, Correction, EarlierOutput, Operator, TableUse};
 use isobar_relational::Expr;
 
 use crate::StateRules;
@@ -47,7 +47,33 @@ pub fn settle(jobs: &Jobs, fates: &mut [Fate], rules: &StateRules) {
             edge.settle(jobs, fates, rules);
         }
         if kept(fates) == kept_before {
-            return;
+            break;
+        }
+    }
+    note_stale_rows(jobs, fates, rules);
+}
+
+/// A sink's table keeps the rows that an operator sent it and can no longer take back.
+fn note_stale_rows(jobs: &Jobs, fates: &mut [Fate], rules: &StateRules) {
+    for (at, pair) in jobs.pairs.iter().enumerate() {
+        let sink = jobs.new.component(at);
+        let (Some(pair), Some(TableUse::Sink { is_changelog: true, .. })) = (pair, &sink.table) else {
+            continue;
+        };
+        for (nth, branch) in jobs.old.sides(pair.old)[0].iter().enumerate() {
+            let is_sender_kept = fates.iter().any(|fate| fate.predecessor() == Some(branch.sender));
+            let retracts = jobs.old.shapes[branch.sender].as_ref().is_some_and(|shape| shape.retracts);
+            if !retracts || (is_sender_kept && pair.branches[0].contains(&Some(nth))) {
+                continue;
+            }
+            let sender = &jobs.old.component(branch.sender).name;
+            let stale = format!("has rows from {sender} in its table that nothing will take back");
+            // The sender's loss has needed a flag already.
+            if is_sender_kept && sink.identity.is_some() {
+                fates[at].accept_partial(stale, rules);
+            } else {
+                fates[at].note_partial(stale);
+            }
         }
     }
 }
@@ -102,8 +128,14 @@ impl Edge<'_> {
         };
         let Some(Difference { matters, reshape }) = difference else { return };
         if let Some(correction) = self.correction(jobs, earlier, reshape) {
-            let verb = if earlier.is_some() { "corrects the rows of" } else { "sends all its rows to" };
-            fates[sender].correct(correction, format!("{verb} {reader_name}"));
+            let note = match earlier {
+                Some(_) if !correction.repeats => {
+                    format!("corrects the rows of {reader_name}, which can delete some")
+                }
+                _ => format!("sends all its rows to {reader_name}"),
+            };
+            fates[sender].correct(correction, note);
+            fates[self.reader].is_filled = true;
             return;
         }
         if !matters {
@@ -179,13 +211,22 @@ impl Edge<'_> {
             )
         };
         Some(Difference {
-            matters: !(0..written.len()).all(is_same),
+            matters: self.has_moved(jobs) || !(0..written.len()).all(is_same),
             reshape: self
                 .key(jobs)
                 .into_iter()
                 .all(is_same)
                 .then(|| reshape(written.iter().zip(&self.branch.columns).map(column).collect())),
         })
+    }
+
+    /// Whether the reader is a sink that writes to another server now, which may have none of its rows.
+    fn has_moved(&self, jobs: &Jobs) -> bool {
+        let address = |sink: &Component| {
+            if let Some(TableUse::Sink { address, .. }) = &sink.table { address.clone() } else { None }
+        };
+        let old = jobs.pairs[self.reader].as_ref().and_then(|pair| address(jobs.old.component(pair.old)));
+        old.is_some() && old != address(jobs.new.component(self.reader))
     }
 
     /// The columns by which the reader knows two rows for versions of one.
@@ -224,6 +265,6 @@ impl Edge<'_> {
                     .collect(),
             }),
         };
-        Some(Correction { earlier, key: self.key(jobs) })
+        Some(Correction { earlier, key: self.key(jobs), repeats: self.has_moved(jobs) })
     }
 }

@@ -69,7 +69,7 @@ pub struct Inheritance {
     pub dropped: Vec<String>,
     /// A sentence for each that is kept or new.
     pub details: Vec<String>,
-    /// Those of the details that say that a result will be incomplete.
+    /// A sentence for each whose result will be incomplete.
     pub caveats: Vec<String>,
     /// A sentence for each that is dropped, which says why.
     pub losses: Vec<String>,

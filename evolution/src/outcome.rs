@@ -19,6 +19,8 @@ pub struct Fate {
     pub notes: Vec<String>,
     /// Whether a note says that some result will be incomplete.
     is_partial: bool,
+    /// Whether a correction gives it all the rows that it has missed.
+    pub is_filled: bool,
     /// The note on its correction.
     corrects: Option<String>,
     /// What its state is, after "keeps".
@@ -74,7 +76,7 @@ impl Fate {
         self.corrects = Some(note);
     }
 
-    fn predecessor(&self) -> Option<usize> {
+    pub fn predecessor(&self) -> Option<usize> {
         self.pair.filter(|_| self.loss.is_none())
     }
 }
@@ -92,7 +94,7 @@ pub fn explain(jobs: &Jobs, has_ended: &[bool], mut fates: Vec<Fate>, rules: &St
         let name = &component.name;
         let why = match (loss, heirs.next()) {
             _ if component.identity.is_none() => continue,
-            (Some(loss), _) => format!("it now {loss}"),
+            (Some(loss), _) => format!("it {loss}"),
             (None, Some(_)) => continue,
             (None, None) if has_ended[at] && component.table.is_some() => {
                 retired.push(format!("{name} has been read to its end, and is no longer needed."));
@@ -135,6 +137,9 @@ pub fn apply_rules(old: &Topology, new: &Topology, fates: Vec<Fate>, rules: &Sta
         if earlier.is_some_and(|old| start_of(old).is_some() && start_of(old) != start_of(component)) {
             fate.note(format!("ignores its new start, unless you add --reset-position {name}"));
         }
+        if component.identity.is_none() && fate.is_partial {
+            inheritance.caveats.extend(fate.notes.iter().map(|note| format!("{name} {note}.")));
+        }
         if component.identity.is_some() {
             let list = if predecessor.is_some() { &mut inheritance.kept } else { &mut inheritance.new };
             list.push(name.clone());
@@ -176,7 +181,10 @@ fn sentence(component: &Component, earlier: Option<&Component>, fate: &Fate) -> 
     let contents = fate.contents.as_deref().unwrap_or("its state");
     let Some(earlier) = earlier else {
         return match component.role {
-            Role::Spout { .. } => format!("{name} starts where its options say."),
+            Role::Spout { .. } => {
+                format!("{name} starts where its options say, so rows that were read before may count again.")
+            }
+            _ if fate.is_filled => format!("{name} starts with all the rows of its input."),
             _ => format!("{name} starts empty, with the rows that come next."),
         };
     };
@@ -224,7 +232,7 @@ fn why_unpaired(jobs: &Jobs, old_at: usize) -> String {
     match (rival, &old.identity, &old.role) {
         (Some(new_at), Some(Identity::Operator), _) => {
             let difference = pairing::compare(jobs, old_at, new_at).err();
-            format!("it now {}", difference.unwrap_or("has another filter and another sink".into()))
+            format!("it {}", difference.unwrap_or("has another filter and another sink".into()))
         }
         (_, _, Role::Spout { .. }) => "the new script does not read it".into(),
         (_, Some(Identity::Named(_)), Role::Sink) => "the new script does not write to that place".into(),

@@ -148,7 +148,12 @@ pub fn compare(jobs: &Jobs, old_at: usize, new_at: usize) -> Result<Pair, String
             || !is_same_union
             || (old_side.is_changelog != new_side.is_changelog && !is_final_table)
         {
-            return Err("reads other rows".into());
+            return Err(if new.sides.len() > 1 {
+                "reads other rows, or has its sides swapped"
+            } else {
+                "reads other rows"
+            }
+            .into());
         }
         pair.branches.push(positions);
     }
@@ -226,6 +231,11 @@ impl Inputs<'_> {
         let (old_branch, new_branch) = self.branches[0];
         for (what, old, new) in [("key", &old.keys, &new.keys), ("time or order", &old.order, &new.order)] {
             if !self.are_same(old, new) {
+                let is_reordered = old.len() == new.len()
+                    && new.iter().all(|new| old.iter().any(|old| self.is_same(*old, *new)));
+                if is_reordered {
+                    return Err(format!("has the columns of its {what} in another order"));
+                }
                 return Err(format!("has another {what}, or one of a type that is not just wider"));
             }
             for (old, new) in old.iter().zip(new) {

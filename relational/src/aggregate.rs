@@ -27,7 +27,7 @@ pub(crate) use accumulator::Accumulator;
 pub(crate) use group::{Arguments, Group};
 pub(crate) use partial::Partials;
 pub use partial::{PartialAggregate, Precombine};
-pub use unwindowed::GroupAggregate;
+pub use unwindowed::{GroupAggregate, WhenEmpty};
 
 /// An average or a variance of decimals has at least this many fraction digits, as in Flink.
 const MIN_QUOTIENT_SCALE: u8 = 6;

@@ -40,7 +40,7 @@ mod window;
 use isobar_dataflow::{Operator, Registry};
 
 pub use aggregate::{
-    Aggregate, AggregateFunction, Aggregation, GroupAggregate, PartialAggregate, Precombine,
+    Aggregate, AggregateFunction, Aggregation, GroupAggregate, PartialAggregate, Precombine, WhenEmpty,
 };
 pub use error::{CallError, ExprError};
 pub use expression::{Arithmetic, Comparison, Expr, Logic, Node, Prepared, can_assign, common_type};

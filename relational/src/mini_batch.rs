@@ -125,7 +125,10 @@ mod tests {
     const KEYS: usize = 500;
 
     fn task() -> Task {
-        Task::new(GroupAggregate::KIND, &GroupAggregate(aggregates::unordered(false), StateTtl::default()))
+        Task::new(
+            GroupAggregate::KIND,
+            &GroupAggregate(aggregates::unordered(false), StateTtl::default(), Default::default()),
+        )
     }
 
     fn records(count: usize) -> Vec<Record> {

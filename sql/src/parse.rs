@@ -184,6 +184,7 @@ fn statement(parser: &mut Parser, script: &mut Script) -> Parsed<()> {
 fn insert(parser: &mut Parser) -> Parsed<Insert> {
     let overwrites =
         parser.expect_one_of_keywords(&[Keyword::INTO, Keyword::OVERWRITE])? == Keyword::OVERWRITE;
+    word(parser, "TABLE");
     let table = table_name(parser)?;
     let mut partition = Vec::new();
     if words(parser, &["PARTITION", "("]) {

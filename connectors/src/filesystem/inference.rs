@@ -31,7 +31,7 @@ fn infer(path: &str, format: &FileFormat, sandbox: Option<&Sandbox>) -> Result<I
     let files = listing::files_at(&real_path, &Store::of(&real_path)?)?.unwrap_or_default();
     let Some(first) = files.iter().find(|file| file.size > 0 && !file.is_pipe()) else {
         return Err(format!(
-            "there is no file at '{path}' to take them from; list them, or write CREATE TABLE … AS"
+            "there is no file at '{path}' with anything in it; list them, or write CREATE TABLE … AS"
         )
         .into());
     };

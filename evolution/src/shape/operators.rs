@@ -15,7 +15,7 @@ pub fn shape(component: &Component, values: &mut Values) -> Option<Shape> {
     let side = || Side::keyed(component, 0..component.inputs.len());
     Some(match operator.kind.as_str() {
         GroupAggregate::KIND => {
-            let GroupAggregate(aggregation, _) = operator.parse().ok()?;
+            let GroupAggregate(aggregation, ..) = operator.parse().ok()?;
             Shape { retracts: true, lists_rows: true, ..aggregate(side(), &aggregation) }
         }
         PaneAggregate::KIND => {

@@ -85,7 +85,9 @@ impl Test {
 }
 
 fn run(case: &Case) -> Result<Outcome, Failure> {
-    let mut script = case.flags().read(&case.script)?;
+    let mut script = case.flags().read(&case.script).map_err(|failure| {
+        Failure::Refused(failure.to_string().replace("add --var ", "add it under `vars:`, as for --var "))
+    })?;
     if script.source.is_flux() {
         return Err(Failure::refused("only a SQL script can be tested in this way"));
     }

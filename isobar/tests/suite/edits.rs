@@ -179,7 +179,7 @@ fn a_source_starts_again_on_purpose_and_other_state_stays() {
 
 #[test]
 #[ignore = "needs the services that scripts/test installs"]
-fn a_database_gets_the_new_threshold_and_the_new_column() {
+fn a_database_is_corrected_and_another_one_is_filled() {
     let database = Database::start();
     database.query("CREATE TABLE totals (k INT PRIMARY KEY, total INT, rows BIGINT, mean BIGINT)");
     let (mut workspace, table) = watching();
@@ -203,13 +203,27 @@ fn a_database_gets_the_new_threshold_and_the_new_column() {
     workspace.write("job.sql", &script(", mean BIGINT", ", SUM(n) / COUNT(*)", "SUM(n) < 2000"));
     let trial = workspace.succeed("update job job.sql --dry-run");
     assert!(
-        trial.contains("group-1 keeps SUM(n), COUNT(*) by n / 25. It corrects the rows of totals."),
+        trial.contains("group-1 keeps SUM(n), COUNT(*) by n / 25. It corrects the rows of totals"),
         "{trial}"
     );
     workspace.succeed("update job job.sql");
     wait_for_rows(&["0 300 12", "1 925 37", "2 1550 62"]);
     workspace.succeed("rollback job");
     wait_for_rows(&["2 1550 62", "3 2175"]);
+
+    let original = script("", "", "SUM(n) > 1000");
+    workspace.write("job.sql", &original.replace("SELECT n / 25,", "SELECT MOD(n / 25, 3),"));
+    workspace
+        .run("update job job.sql")
+        .assert_fails(2, &["that nothing will take back", "--accept-partial-state"]);
+
+    let other = Database::start();
+    other.query("CREATE TABLE totals (k INT PRIMARY KEY, total INT, rows BIGINT)");
+    workspace.write("job.sql", &original.replace(&database.url(), &other.url()));
+    workspace.succeed("update job job.sql");
+    wait_until("the other database's rows", || {
+        other.query("SELECT total::text FROM totals ORDER BY k") == ["1550", "2175"]
+    });
 }
 
 #[test]

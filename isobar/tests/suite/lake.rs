@@ -155,12 +155,13 @@ fn in_batch_mode_no_row_is_late_and_only_final_rows_are_written() {
          CREATE TABLE t (n INT, ts AS TO_TIMESTAMP_LTZ(n, 0), WATERMARK FOR ts AS ts) WITH ({});
          CREATE TABLE o (n BIGINT) WITH ({});
          INSERT INTO o SELECT COUNT(*) FROM t GROUP BY TUMBLE(ts, INTERVAL '1' MINUTE);
+         INSERT INTO o SELECT COUNT(*) FROM t WHERE n < 0;
          INSERT INTO o SELECT SUM(n) FROM t; SET 'batch.rows' = '1'",
         files("in", "csv"),
         files("out", "csv")
     );
     workspace.query(&script);
-    assert_eq!(committed(&workspace.path("out")), ["1", "103", "2"]);
+    assert_eq!(committed(&workspace.path("out")), ["0", "1", "103", "2"]);
 }
 
 #[test]

@@ -73,7 +73,7 @@ State dropped: window-1
 - copies keeps its uncommitted output.
 - window-1 starts empty, with the rows that come next.
 - totals keeps its uncommitted output.
-- window-1 loses COUNT(DISTINCT id), SUM(id) by k: it now has other windows.
+- window-1 loses COUNT(DISTINCT id), SUM(id) by k: it has other windows.
 "
     );
     workspace.run("update job drops.sql").assert_fails(2, &["no use for the state of window-1"]);

@@ -10,6 +10,9 @@ use utoipa::ToSchema;
 use super::snapshot::{JobSnapshot, empty_state};
 use crate::{Plan, Refusal};
 
+/// The reason for a loss names this if the state could be kept in part.
+const PARTIAL_FLAG: &str = "--accept-partial-state";
+
 /// What a change to a job does to each component that has state, by name.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct StateChanges {
@@ -22,7 +25,7 @@ pub struct StateChanges {
     /// A sentence for each that is kept or new.
     #[serde(default)]
     pub details: Vec<String>,
-    /// Those of the details that say that a result will be incomplete.
+    /// A sentence for each whose result will be incomplete.
     #[serde(default)]
     pub caveats: Vec<String>,
     /// A sentence for each that is dropped, which says why.
@@ -38,8 +41,13 @@ impl StateChanges {
         }
         let dropped = self.dropped.join(", ");
         let losses = String::from_iter(self.losses.iter().map(|loss| format!("\n  {loss}")));
+        let gentler = if losses.contains(PARTIAL_FLAG) {
+            format!("add {PARTIAL_FLAG} to keep what fits")
+        } else {
+            "undo that change".into()
+        };
         Err(Refusal::Invalid(format!(
-            "the new script has no use for the state of {dropped}; undo that change, or add --drop-state to lose it{losses}"
+            "the new script has no use for the state of {dropped}; {gentler}, or add --drop-state to lose it{losses}"
         )))
     }
 }

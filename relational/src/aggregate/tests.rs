@@ -10,7 +10,7 @@ use crate::testing::{
 use crate::{Aggregate, Aggregation, Comparison, Expr, GroupAggregate, Project, StateTtl};
 
 fn task(aggregation: Aggregation) -> Task {
-    Task::new(GroupAggregate::KIND, &GroupAggregate(aggregation, StateTtl::default()))
+    Task::new(GroupAggregate::KIND, &GroupAggregate(aggregation, StateTtl::default(), Default::default()))
 }
 
 #[test]

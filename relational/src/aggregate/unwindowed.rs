@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use isobar_dataflow::{Batch, Bolt, Context, Converter, Emit, KeyGroup, Result, RowKind};
-use isobar_operator_state::{KeyedState, Runs, Stored, Table};
+use isobar_dataflow::{Batch, Bolt, Context, Converter, Emit, KeyGroup, Result, RowKind, Watermark};
+use isobar_operator_state::{Key, KeyedState, Runs, Stored, Table};
 use serde::{Deserialize, Serialize};
 
 use super::overflow::Overflow;
@@ -11,9 +11,19 @@ use super::{Aggregation, Arguments, Group, Partials};
 use crate::StateTtl;
 use crate::stored::version_1;
 
-/// An updating aggregate: what it computes, and how long it keeps a group that gets no rows.
+/// An updating aggregate: what it computes, how long it keeps a group that gets no rows, and what it makes of none.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct GroupAggregate(pub Aggregation, pub StateTtl);
+pub struct GroupAggregate(pub Aggregation, pub StateTtl, #[serde(default)] pub WhenEmpty);
+
+/// What an aggregate with no key gives if its input ends with no rows.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub enum WhenEmpty {
+    /// No row, as in a stream.
+    #[default]
+    Nothing,
+    /// Its one row, with counts of zero, as in standard SQL.
+    OneRow,
+}
 
 impl GroupAggregate {
     /// Its name in a topology and in the registry.
@@ -75,12 +85,12 @@ impl Bolt for GroupAggregate {
     const TAKES_DICTIONARIES: bool = true;
 
     fn poll(&mut self, context: &mut Context<GroupState>) -> Result<Option<Duration>> {
-        let Self(_, lifetime) = self;
+        let Self(_, lifetime, _) = self;
         lifetime.poll(context.state)
     }
 
     fn process(&mut self, batch: Batch, context: &mut Context<GroupState>) -> Result<()> {
-        let Self(aggregation, lifetime) = &*self;
+        let Self(aggregation, lifetime, _) = &*self;
         let arguments = Arguments::new(aggregation, &batch);
         let partials = Partials::of(&batch, aggregation);
         context.effects.count_merged(partials.map_or(0, Partials::merged_rows));
@@ -123,6 +133,25 @@ impl Bolt for GroupAggregate {
         Ok(())
     }
 
+    fn advance(&mut self, context: &mut Context<GroupState>) -> Result<()> {
+        let Self(aggregation, _, when_empty) = &*self;
+        let key = Key::new(b"");
+        let is_owner = context.state.owns(context.state.key_groups().of(key));
+        if *when_empty == WhenEmpty::Nothing || context.watermark != Watermark::END || !is_owner {
+            return Ok(());
+        }
+        let mut results = aggregation.output(false, context.effects.batches());
+        context.state.update(key, |state| {
+            if state.is_vacant() {
+                // It counts as a row, so that a resumed job does not emit it again.
+                *state = GroupState { rows: 1, group: Group::new(aggregation), ..GroupState::default() };
+                results.push_values(RowKind::Insert, key.bytes, state.group.results(aggregation));
+            }
+        });
+        results.flush();
+        Ok(())
+    }
+
     fn convert(
         &mut self,
         converter: &Converter,
@@ -130,7 +159,7 @@ impl Bolt for GroupAggregate {
         state: &mut KeyedState<GroupState>,
     ) -> Result<()> {
         let Some(sources) = &converter.accumulators else { return Ok(()) };
-        let Self(aggregation, _) = self;
+        let Self(aggregation, ..) = self;
         state.table(group).rewrite_all(|state, runs| {
             state.group.convert(aggregation, sources);
             state.overflow.convert(aggregation, sources, runs);

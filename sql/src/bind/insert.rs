@@ -71,7 +71,7 @@ pub fn check_beside(query: &Query, earlier: &[Query], options: &PlanOptions) -> 
             continue;
         };
         let message = format!(
-            "this query {reason} `{}`, and would run beside the one that writes it, not after; put it in a script of its own",
+            "this query {reason} `{}` while an earlier one writes it, since a script's queries all run at once; put it in a script of its own",
             written.name
         );
         return wrong(query.at, message);
@@ -114,7 +114,7 @@ pub fn bind(
         let value = given.or(fixed_value(&field.name)).unwrap_or(Expr::null());
         if !can_assign(&value.kind, &field.kind) {
             return invalid(format!(
-                "`{}` of {name} is {}, and the query gives {}; CAST it",
+                "`{}` of {name} is {}, and the query gives {}; CAST it, or declare the column so",
                 field.name, field.kind, value.kind
             ));
         }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use isobar_dataflow::{ComponentId, Operator};
 use isobar_relational::{
     Aggregate, AggregateFunction, Aggregation, AssignWindows, Expr, GroupAggregate, PaneAggregate,
-    PartialAggregate, SessionAggregate, Unnest,
+    PartialAggregate, SessionAggregate, Unnest, WhenEmpty,
 };
 use isobar_types::{Type, display};
 
@@ -173,7 +173,18 @@ impl Lowering<'_> {
         aggregation.input_width = partial.as_ref().map(|_| stream.width());
         let (stem, operator) = match window.map(|window| (stream.position(window.time), &window.windows)) {
             None => {
-                ("group", Operator::new(GroupAggregate::KIND, &GroupAggregate(aggregation, self.lifetime())))
+                let when_empty = if self.options.is_batch && keys.is_empty() {
+                    WhenEmpty::OneRow
+                } else {
+                    WhenEmpty::Nothing
+                };
+                (
+                    "group",
+                    Operator::new(
+                        GroupAggregate::KIND,
+                        &GroupAggregate(aggregation, self.lifetime(), when_empty),
+                    ),
+                )
             }
             Some((time, &Windows::Fixed(windows))) => {
                 ("window", Operator::new(PaneAggregate::KIND, &PaneAggregate { aggregation, time, windows }))

@@ -6,10 +6,14 @@ use isobar_dataflow::{
 use isobar_relational::NotNull;
 use isobar_types::Type;
 
+use super::spout::digest;
 use super::stream::{Branch, Stream};
 use super::{ColumnSet, Lowering, bolt};
 use crate::error::{Result, unsupported, wrong};
 use crate::plan::{Operation, Plan, Query, Table};
+
+/// They say which database or which brokers a table is on.
+const ADDRESS_OPTIONS: [&str; 2] = ["url", "properties.bootstrap.servers"];
 
 impl Lowering<'_> {
     /// Adds all the components that the query needs.
@@ -86,10 +90,13 @@ impl Lowering<'_> {
                 (Some(Identity::Operator), TableUse::FinalTable { columns: plan.fields(), is_changelog })
             }
             (_, place) => {
+                let address = into.as_ref().map(|table| {
+                    digest(ADDRESS_OPTIONS.map(|key| table.option(key).map(|option| &option.value)))
+                });
                 let columns = into.as_ref().map_or_else(|| plan.fields(), |table| table.stored.clone());
                 (
                     place.map(Identity::from),
-                    TableUse::Sink { columns, key, overwrites: query.overwrites, is_changelog },
+                    TableUse::Sink { columns, key, address, overwrites: query.overwrites, is_changelog },
                 )
             }
         };

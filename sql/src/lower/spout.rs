@@ -207,7 +207,7 @@ impl Lowering<'_> {
 }
 
 /// Sixteen hex digits that stand for the value's JSON. Checkpoints hold them, so what goes in must keep its form.
-fn digest(parts: impl Serialize) -> String {
+pub(super) fn digest(parts: impl Serialize) -> String {
     format!("{:016x}", xxh3_64(&serde_json::to_vec(&parts).expect("invariant: a plan is plain data")))
 }
 

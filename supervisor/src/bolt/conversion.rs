@@ -16,8 +16,7 @@ pub struct Converting {
     /// Those that are still to do.
     groups: Vec<KeyGroup>,
     converter: Converter,
-    /// The key of the rows that it must correct, if it must.
-    corrected_key: Option<Vec<usize>>,
+    correction: Option<Correction>,
     earlier: Option<EarlierBolt>,
 }
 
@@ -45,7 +44,7 @@ impl Converting {
         Ok(Self {
             groups: owned.iter().rev().copied().collect(),
             converter: conversion.converter(registry)?,
-            corrected_key: correction.map(|Correction { key, .. }| key.clone()),
+            correction: correction.cloned(),
             earlier,
         })
     }
@@ -73,8 +72,8 @@ impl Converting {
             sent = transformed(rows?, &earlier.transforms, &mut unreported)?;
         }
         bolt.convert(&self.converter, group)?;
-        let Some(key) = &self.corrected_key else { return Ok(None) };
-        changes_between(sent, transformed(bolt.list_rows(group)?, transforms, effects)?, key).map(Some)
+        let Some(correction) = &self.correction else { return Ok(None) };
+        changes_between(sent, transformed(bolt.list_rows(group)?, transforms, effects)?, correction).map(Some)
     }
 }
 
@@ -89,8 +88,12 @@ fn transformed(
     Batch::concat(batches.into_iter().filter(|batch| batch.rows > 0).collect())
 }
 
-/// The fewest changes that turn the rows `before` into those `after`. Those of one `key` stay together.
-fn changes_between(before: Batch, after: Batch, key: &[usize]) -> Result<Batch> {
+/// The changes that turn the rows `before` into those `after`. Those of one key stay together.
+fn changes_between(
+    before: Batch,
+    after: Batch,
+    Correction { key, repeats, .. }: &Correction,
+) -> Result<Batch> {
     let old_rows = before.rows;
     let all = Batch::concat([before, after].into_iter().filter(|batch| batch.rows > 0).collect())?;
     if all.rows == 0 {
@@ -103,7 +106,7 @@ fn changes_between(before: Batch, after: Batch, key: &[usize]) -> Result<Batch> 
     for row in 0..all.rows {
         let copies =
             unmatched.entry(keys.get(row).bytes).or_default().entry(whole_rows.get(row).bytes).or_default();
-        if copies.pop_if(|copy| *copy < old_rows && row >= old_rows).is_none() {
+        if copies.pop_if(|copy| !repeats && *copy < old_rows && row >= old_rows).is_none() {
             copies.push(row);
         }
     }
@@ -138,7 +141,9 @@ mod tests {
     fn only_rows_that_differ_are_sent() {
         let before = batch(&[[1, 10], [2, 20], [3, 30], [3, 30]]);
         let after = batch(&[[4, 40], [3, 30], [2, 21], [1, 10]]);
-        let changes = changes_between(before, after, &[0]).unwrap();
+        let changes =
+            changes_between(before, after, &Correction { earlier: None, key: vec![0], repeats: false })
+                .unwrap();
         let change = |row| {
             format!("{}{}", changes.kind(row).symbol(), column::integers(&changes.columns[1]).value(row))
         };

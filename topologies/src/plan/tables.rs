@@ -79,6 +79,7 @@ pub fn sink(
     let table = isobar_dataflow::TableUse::Sink {
         columns: spec.columns,
         key: spec.key,
+        address: None,
         overwrites: false,
         is_changelog: false,
     };

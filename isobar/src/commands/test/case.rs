@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::rows::WrittenRow;
 use crate::failure::Failure;
 use crate::planning::arguments::ScriptFlags;
-use crate::planning::source::Source;
+use crate::planning::source::{Source, is_flux};
 
 const EXPECT: &str = "expect:";
 
@@ -55,6 +55,9 @@ fn yes() -> bool {
 
 impl Case {
     pub fn read(file: &Path) -> Result<Self, Failure> {
+        if !is_flux(&file.to_string_lossy()) {
+            return Err(Failure::refused("a test is a .yaml file that names its script; give such files"));
+        }
         let text = Source::read(file)?.into_text();
         let options = serde_saphyr::options! { strict_booleans: true, with_snippet: false };
         let case: Self = serde_saphyr::from_str_with_options(&text, options).map_err(|error| {

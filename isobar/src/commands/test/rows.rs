@@ -75,7 +75,7 @@ fn read_value(kind: &Type, json: &Json) -> Result<Value<'static>, String> {
             Ok(in_order(kind, Value::List(members.iter().map(entry).collect::<Result<_, String>>()?)))
         }
         (_, Json::String(written)) => parse(kind, written),
-        (Type::String, _) => Err(format!("{json} is no text; put it in quotes")),
+        (Type::String, _) => Err("YAML does not take this for text; put it in quotes".into()),
         _ => parse(kind, &json.to_string()),
     }
 }

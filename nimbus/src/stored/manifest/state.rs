@@ -39,7 +39,7 @@ stored!(#[derive(Default)] struct Conversion for dataflow::Conversion {
 
 stored!(struct RowConversion for dataflow::RowConversion { kinds: Vec<Type>, transform: Operator });
 stored!(struct EarlierAccumulator for dataflow::EarlierAccumulator { position: usize, argument: Type });
-stored!(struct Correction for dataflow::Correction { earlier: Option<EarlierOutput>, key: Vec<usize> });
+stored!(struct Correction for dataflow::Correction { earlier: Option<EarlierOutput>, key: Vec<usize>, repeats: bool });
 stored!(struct EarlierOutput for dataflow::EarlierOutput { operator: Operator, transforms: Vec<Operator> });
 
 stored!(enum OutputStatus for dataflow::OutputStatus { Committed, Pending, Superseded });

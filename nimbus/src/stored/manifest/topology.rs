@@ -47,7 +47,7 @@ stored!(enum Identity for working::Identity {
 stored!(enum TableUse for working::TableUse {
     Source { columns: Vec<Field>, is_changelog: bool, start: Option<String> },
     Lookup { subject: String, columns: Vec<Field>, probes: Vec<usize> },
-    Sink { columns: Vec<Field>, key: Vec<usize>, overwrites: bool, is_changelog: bool },
+    Sink { columns: Vec<Field>, key: Vec<usize>, address: Option<String>, overwrites: bool, is_changelog: bool },
     FinalTable { columns: Vec<Field>, is_changelog: bool },
 });
 

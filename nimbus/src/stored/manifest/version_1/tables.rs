@@ -40,7 +40,7 @@ pub fn identity(old: &str, component: &Value) -> Result<Value> {
 /// Whether rows were a changelog is asked only of a newer plan, and is left false.
 pub fn table_use(component: &Value) -> Result<Value> {
     let parameters = parameters(component)?;
-    let sink = |columns: &Value| json!({"Sink": {"columns": columns, "key": [], "overwrites": false, "is_changelog": false}});
+    let sink = |columns: &Value| json!({"Sink": {"columns": columns, "key": [], "address": null, "overwrites": false, "is_changelog": false}});
     Ok(match kind(component) {
         "results" if parameters["mode"] == "FinalTable" => {
             json!({"FinalTable": {"columns": parameters["columns"], "is_changelog": false}})
