@@ -1,7 +1,7 @@
 //! Tables that are files: the options that reading and writing share.
 //!
-//! `source` reads a `listing` of files, each `file` with a `text_reader` (after any `compression`) or a
-//! `parquet_reader`, and may `watch` for more. Its `progress` says which it has read, and is stored as a
+//! `source` reads a `listing` of files, each `file` with a `text_reader` (after any `compression`), a
+//! `parquet_reader` or an `avro_reader`, and may `watch` for more. Its `progress` says which it has read, and is stored as a
 //! `position`. Its tasks agree on an `assignment` of the files, and may cut a large one into `ranges`.
 //!
 //! `sink` writes `parts`, some by way of a `buffered_file`, which appear only when a checkpoint covers them,
@@ -10,6 +10,7 @@
 //! Both reach files through a `store`, and know a table's `partitions` by the names of folders.
 
 mod assignment;
+mod avro_reader;
 mod buffered_file;
 mod compaction;
 mod compression;
@@ -62,7 +63,8 @@ impl Connector for Filesystem {
     }
 
     fn options(&self) -> Vec<OptionSpec> {
-        let format = format::options::FORMAT.spec("`csv`, `json`, `debezium-json`, `raw` or `parquet`.");
+        let format =
+            format::options::FORMAT.spec("`csv`, `json`, `debezium-json`, `raw`, `avro` or `parquet`.");
         [vec![format], options::all()].concat()
     }
 
@@ -142,6 +144,9 @@ fn plan_sink(table: &TableSpec, options: &mut Options) -> Planned<SinkPlan> {
         let why = "files are written in UTF-8; remove this option";
         return Err(options.naming(format, |options| options.error(&format::options::ENCODING, why)));
     }
+    if let FileFormat::Avro(files) = &parameters.format {
+        files.records.check_writing().map_err(table_error)?;
+    }
     let plan = SinkPlan {
         identity: Some(
             parameters
@@ -172,7 +177,7 @@ impl Parameters {
         // Ages are looked at whenever a file could be committed, so this changes nothing.
         options.get(&options::CHECK_INTERVAL)?;
         let format = format::plan_files(&stored, &wanted, options)?;
-        let zips = matches!(format, FileFormat::Text(_)) && options.value(&options::ZIPS)?;
+        let zips = format.is_text() && options.value(&options::ZIPS)?;
         let compacts = options.value(&options::COMPACTS)?;
         let compacted_bytes = options.get(&options::COMPACTED_SIZE)?.filter(|_| compacts);
         Ok(Self {
@@ -203,7 +208,7 @@ impl Parameters {
 
     /// Whether a file is made in memory, since it could not be added to once it is written.
     fn is_buffered(&self, store: &Store) -> bool {
-        matches!(self.format, FileFormat::Parquet(_)) || matches!(store, Store::Bucket(_)) || self.zips
+        !self.format.is_text() || matches!(store, Store::Bucket(_)) || self.zips
     }
 
     /// The path with its secrets in place, if the job may touch it.

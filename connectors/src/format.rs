@@ -7,11 +7,12 @@
 //! wanted fields, and `convert` reads them a column at a time, with `numbers` and `times` for unusual forms.
 //! `debezium` takes changes out of their JSON envelopes, and `encode` goes the other way.
 //!
-//! The `payloads` of a `message` hold such text, `avro`, or one `raw` value. Files can also be `parquet`.
+//! The `payloads` of a `message` hold such text, `avro`, `protobuf` or one `raw` value, and may name a schema in a
+//! `registry`. Files can also be `avro` or `parquet`.
 //! `options` has those that formats share, `inference` finds the columns of text, and a `sheet` is a small CSV file
 //! that belongs to no table.
 
-mod avro;
+pub mod avro;
 mod cells;
 mod convert;
 mod csv;
@@ -26,7 +27,10 @@ mod numbers;
 pub(crate) mod options;
 pub mod parquet;
 mod payloads;
+#[cfg(feature = "protobuf")]
+mod protobuf;
 mod raw;
+mod registry;
 pub mod sheet;
 #[cfg(test)]
 pub(crate) mod testing;
@@ -37,6 +41,7 @@ use isobar_dataflow::{Changes, TableSpec};
 use serde::{Deserialize, Serialize};
 
 use crate::{OptionSpec, Options, Planned};
+use avro::container::AvroFiles;
 pub use cells::Records;
 pub use csv::QuoteError;
 pub use cutter::{Cutter, PIECE_BYTES, Piece, failed_read};
@@ -57,6 +62,11 @@ pub const FORMATS: &[&dyn Format] = &[
     &parquet::ParquetFormat,
     &avro::AvroFormat::Plain,
     &avro::AvroFormat::Confluent,
+    &avro::AvroFormat::Debezium,
+    #[cfg(feature = "protobuf")]
+    &protobuf::ProtobufFormat::Plain,
+    #[cfg(feature = "protobuf")]
+    &protobuf::ProtobufFormat::Confluent,
 ];
 
 /// Plans how the table's columns at these positions are read, and how all of them are written.
@@ -98,11 +108,21 @@ pub trait Format: Sync {
 pub enum FileFormat {
     Text(Box<TextFormat>),
     Parquet(Parquet),
+    Avro(AvroFiles),
 }
 
 impl FileFormat {
     pub fn name(&self) -> &'static str {
-        if let Self::Text(format) = self { format.name() } else { parquet::NAME }
+        match self {
+            Self::Text(format) => format.name(),
+            Self::Parquet(_) => parquet::NAME,
+            Self::Avro(_) => avro::AvroFormat::Plain.name(),
+        }
+    }
+
+    /// Any other file is written whole, and cannot be added to.
+    pub fn is_text(&self) -> bool {
+        matches!(self, Self::Text(_))
     }
 }
 

@@ -166,6 +166,18 @@ pub fn from_float(number: f64, scale: u8) -> Option<i128> {
     parse(&format!("{number:e}"), scale)
 }
 
+/// Reads digits in big-endian two's complement, as Java's `BigInteger` has them. `None` if they overflow.
+pub fn from_bytes(bytes: &[u8]) -> Option<i128> {
+    let sign = if bytes.first().is_some_and(|byte| *byte >= 0x80) { -1 } else { 0 };
+    bytes.iter().try_fold(sign, |sum: i128, byte| Some(sum.checked_mul(256)? | i128::from(*byte)))
+}
+
+/// The fewest bytes that [`from_bytes`] reads as these digits.
+pub fn to_bytes(digits: i128) -> Vec<u8> {
+    let spare_bits = if digits < 0 { digits.leading_ones() } else { digits.leading_zeros() } - 1;
+    digits.to_be_bytes()[spare_bits as usize / 8..].to_vec()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -62,6 +62,8 @@ class Stores:
                     yield table
             case "kafka":
                 yield self._in_kafka(folder, store, columns, rows)
+            case _ if store.format == "avro":
+                yield self._in_avro_file(folder, store, columns, rows)
             case _:
                 yield in_files(folder, store, columns, rows)
         shutil.rmtree(folder)
@@ -92,14 +94,16 @@ class Stores:
         duckdb_extended.call(cache, duckdb.fetch, attach + drop)
 
     def _in_kafka(self, folder: Path, store: Store, columns: Mapping[str, str], rows: str) -> Table:
-        """DuckDB has no Kafka, so it gets a file of the same rows."""
+        """DuckDB has no Kafka and no Protobuf, so it gets an Avro file of the same rows."""
         options = services.topic_options(self._broker, folder.name) | {"format": store.format}
-        if store.format == "avro-confluent":
-            options["avro-confluent.url"] = self._registry
-        file_format = store.format.removesuffix("-confluent")
-        file = in_files(folder, replace(store, format=file_format), columns, rows)
-        avro = duckdb_extended.load(self._options.cache, "avro") if file_format == "avro" else ""
-        return replace(file, isobar_options=options, extension=avro, is_shared=False)
+        if store.format.endswith("-confluent"):
+            options[f"{store.format}.url"] = self._registry
+        file = self._in_avro_file(folder, store, columns, rows)
+        return replace(file, isobar_options=options, is_shared=False)
+
+    def _in_avro_file(self, folder: Path, store: Store, columns: Mapping[str, str], rows: str) -> Table:
+        file = in_files(folder, replace(store, format="avro"), columns, rows)
+        return replace(file, extension=duckdb_extended.load(self._options.cache, "avro"))
 
     @cached_property
     def _database(self) -> postgresql.Database:

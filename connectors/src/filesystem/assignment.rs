@@ -97,7 +97,7 @@ impl Assignment {
     fn group_by_contents(&self, file: &OpenFile) -> KeyGroup {
         let mark = match &self.watched_format {
             None => None,
-            Some(FileFormat::Parquet(_)) => {
+            Some(FileFormat::Parquet(_) | FileFormat::Avro(_)) => {
                 file.fingerprint(file.entry.size).ok().map(|hash| hash.to_le_bytes().to_vec())
             }
             Some(FileFormat::Text(format)) => {

@@ -1,4 +1,4 @@
-//! A file that cannot be added to once it is written: Parquet, gzip, or any in a bucket. It is made in
+//! A file that cannot be added to once it is written: Parquet, Avro, gzip, or any in a bucket. It is made in
 //! memory.
 //!
 //! A compressor takes far more memory than a few rows do, so a file gets one only when it has grown.
@@ -18,6 +18,7 @@ use parquet::arrow::arrow_reader::ParquetRecordBatchReader;
 
 use super::{FileFormat, Parameters};
 use crate::format::OutputForm;
+use crate::format::avro::container::FileWriter;
 
 /// About what a compressor holds.
 const COMPRESSOR_BYTES: usize = 384 << 10;
@@ -34,12 +35,14 @@ pub enum BufferedFile {
         memory: usize,
     },
     Parquet(Box<ArrowWriter<Vec<u8>>>),
+    Avro(FileWriter),
 }
 
 impl BufferedFile {
     pub fn new(table: &Parameters) -> Result<Self> {
         Ok(match &table.format {
             FileFormat::Parquet(_) => Self::Columns { batches: Vec::new(), memory: 0 },
+            FileFormat::Avro(format) => Self::Avro(FileWriter::new(format)?),
             FileFormat::Text(format) => Self::Text(format.heading()?.into()),
         })
     }
@@ -48,6 +51,7 @@ impl BufferedFile {
     pub fn add(&mut self, table: &Parameters, rows: &Batch, columns: Vec<ArrayRef>) -> Result<()> {
         match (&table.format, &mut *self) {
             (FileFormat::Parquet(format), Self::Parquet(writer)) => format.write(&columns, writer)?,
+            (_, Self::Avro(writer)) => writer.add(&columns, rows.rows)?,
             (_, Self::Columns { batches, memory }) => {
                 *memory += columns.iter().map(|column| column.get_array_memory_size()).sum::<usize>();
                 batches.push(columns);
@@ -80,6 +84,7 @@ impl BufferedFile {
                 }
                 file.add_text(bytes.strip_prefix(format.heading()?.as_bytes()).unwrap_or(&bytes))
             }
+            (_, Self::Avro(writer)) => writer.add_file(&bytes),
             (_, Self::Parquet(writer)) => {
                 for records in ParquetRecordBatchReader::try_new(Bytes::from(bytes), COPIED_ROWS)
                     .map_err(ArrowError::from)?
@@ -128,6 +133,7 @@ impl BufferedFile {
             Self::Zipped(zipper) => zipper.get_ref().len(),
             Self::Columns { memory, .. } => *memory,
             Self::Parquet(writer) => writer.bytes_written() + writer.in_progress_size(),
+            Self::Avro(writer) => writer.size(),
         };
         bytes as u64
     }
@@ -139,6 +145,7 @@ impl BufferedFile {
             Self::Zipped(zipper) => zipper.get_ref().capacity() + COMPRESSOR_BYTES,
             Self::Columns { memory, .. } => *memory,
             Self::Parquet(writer) => writer.inner().capacity() + writer.memory_size(),
+            Self::Avro(writer) => writer.memory(),
         }
     }
 
@@ -149,6 +156,7 @@ impl BufferedFile {
             Self::Text(bytes) => bytes,
             Self::Zipped(zipper) => zipper.finish().map_err(ArrowError::from)?,
             Self::Parquet(writer) => writer.into_inner().map_err(ArrowError::from)?,
+            Self::Avro(writer) => writer.finish()?,
             Self::Columns { .. } => unreachable!("invariant: columns have been given to a writer"),
         })
     }

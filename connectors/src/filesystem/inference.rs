@@ -9,7 +9,7 @@ use isobar_types::{Field, Type};
 
 use super::file::FileEntry;
 use super::store::Store;
-use super::{admit, listing, options, parquet_reader, plan_path, text_reader};
+use super::{admit, avro_reader, listing, options, parquet_reader, plan_path, text_reader};
 use crate::format::{self, FileFormat, inference};
 use crate::{Options, Planned};
 
@@ -39,6 +39,7 @@ fn infer(path: &str, format: &FileFormat, sandbox: Option<&Sandbox>) -> Result<I
     let file = first.open().map_err(|error| first.cannot_read(&error))?;
     let mut columns = match format {
         FileFormat::Parquet(_) => parquet_reader::columns_of(&file)?,
+        FileFormat::Avro(_) => avro_reader::columns_of(&file)?,
         FileFormat::Text(format) => {
             let mut sample = Vec::new();
             text_reader::text_of(file.stream(0), &first.path, format)

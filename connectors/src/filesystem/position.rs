@@ -78,7 +78,8 @@ pub struct CurrentFile {
 #[derive(Clone, Serialize, Deserialize)]
 pub struct ChunkStart {
     pub file: String,
-    /// In the text, once it is unzipped and in UTF-8. In a Parquet file, it counts rows.
+    /// In the text, once it is unzipped and in UTF-8. In a Parquet file it counts rows, and in an Avro file
+    /// it is that of a block.
     pub offset: u64,
     pub line: usize,
     /// The length and hash of the first bytes there, which show whether it is still the same file.

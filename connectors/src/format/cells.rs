@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use arrow::array::BooleanArray;
 use isobar_dataflow::{Batch, Chunk, Fault, FaultKind, Result, Trace};
-use isobar_types::{Field, Type};
+use isobar_types::{Field, Type, Value, column};
 use memchr::memchr_iter;
 
 use super::{TextFormat, convert};
@@ -111,6 +111,25 @@ pub struct Records {
 }
 
 impl Records {
+    /// From each record's values, or what is wrong with it.
+    pub fn of_rows<'a>(
+        fields: &[Field],
+        read: impl Iterator<Item = std::result::Result<Vec<Value<'a>>, impl ToString>>,
+    ) -> Result<Self> {
+        let mut problems = Problems::new();
+        let rows = Vec::from_iter((0..).zip(read).map(|(at, row)| {
+            row.unwrap_or_else(|error| {
+                problems.insert(at, error.to_string());
+                Vec::new()
+            })
+        }));
+        let column = |(at, field): (usize, &Field)| {
+            column::build(&field.kind, rows.iter().map(|row| row.get(at).unwrap_or(&Value::Null)))
+        };
+        let batch = Batch::new(fields.iter().enumerate().map(column).collect(), rows.len());
+        Self::keeping_good(batch, problems, Notes::new())
+    }
+
     /// `batch` has a row for each record. Those with problems are left out, and so are the empty ones.
     pub fn keeping_good(batch: Batch, problems: Problems, notes: Notes) -> Result<Self> {
         if problems.is_empty() && notes.is_empty() {

@@ -1,4 +1,5 @@
-//! `debezium-json`: each record tells of a change to a database, with the row `before` and `after` it.
+//! Debezium's envelope, and `debezium-json`. Each record tells of a change to a database, with the row `before` and
+//! `after` it.
 
 #[cfg(test)]
 mod tests;
@@ -65,7 +66,7 @@ enum ChangeError {
     #[error("the `op` '{0:.20}' is none of c, r, u and d")]
     UnknownOperation(String),
     #[error(
-        "the record has no `op`; if it has {} `payload`, set 'debezium-json.schema-include' = '{}'",
+        "the record has no `op`; if it is JSON with {} `payload`, set 'debezium-json.schema-include' = '{}'",
         if *.is_wrapped { "no" } else { "a" },
         !*.is_wrapped
     )]
@@ -101,17 +102,26 @@ impl Format for DebeziumJson {
     fn text(&self) -> Option<Plan<TextFormat>> {
         Some(|table, wanted, options| {
             let syntax = Syntax::Json(json::Dialect::plan(options)?);
-            let envelope = Envelope::plan(table, wanted, options)?;
+            let is_wrapped = options.value(&SCHEMA_INCLUDED)?;
+            let envelope = Envelope { is_wrapped, ..Envelope::plan(table, wanted, options)? };
             TextFormat::new(syntax, Some(envelope), table, wanted, options)
         })
     }
 
     fn changes(&self, table: &TableSpec) -> Changes {
-        if table.key.is_empty() { Changes::Retractions } else { Changes::Upserts }
+        Envelope::changes(table)
     }
 }
 
 impl Envelope {
+    /// How many of its first [`Envelope::columns`] a sink fills.
+    pub const WRITTEN_COLUMNS: usize = OPERATION + 1;
+
+    /// What the rows of a table of envelopes are.
+    pub fn changes(table: &TableSpec) -> Changes {
+        if table.key.is_empty() { Changes::Retractions } else { Changes::Upserts }
+    }
+
     pub fn plan(table: &TableSpec, wanted: &[usize], options: &mut Options) -> Planned<Self> {
         options.claim_metadata();
         let mut fields = Vec::new();
@@ -130,14 +140,13 @@ impl Envelope {
         if fields.is_empty() {
             fields.push(Field::new("", Type::String));
         }
-        let is_wrapped = options.value(&SCHEMA_INCLUDED)?;
         let in_key =
             |at: &usize| table.key.iter().any(|column| table.columns[*column].name == fields[*at].name);
         let key = (0..fields.len()).filter(in_key).collect();
-        Ok(Self { fields, wanted: origins, is_wrapped, upserts: !table.key.is_empty(), key })
+        Ok(Self { fields, wanted: origins, is_wrapped: false, upserts: !table.key.is_empty(), key })
     }
 
-    /// The record's own fields, as JSON decodes them.
+    /// The record's own fields.
     pub fn columns(&self) -> Vec<Field> {
         let row = Type::Row(self.fields.clone());
         let kind = |name| if name == "ts_ms" { Type::BigInt } else { Type::String };
@@ -223,7 +232,15 @@ impl Envelope {
         }
     }
 
-    /// As in Flink, an update is written as a deletion and a creation.
+    /// The values of the written columns. As in Flink, an update is a deletion and a creation.
+    pub fn around(change: RowKind, row: Vec<Value>) -> Vec<Value> {
+        match change.weight() > 0 {
+            true => vec![Value::Null, Value::List(row), "c".into()],
+            false => vec![Value::List(row), Value::Null, "d".into()],
+        }
+    }
+
+    /// The same as JSON.
     pub fn write_change(&self, change: RowKind, out: &mut String, write_row: impl FnOnce(&mut String)) {
         let (opening, closing) = match change.weight() > 0 {
             true => (r#"{"before":null,"after":"#, r#","op":"c"}"#),
@@ -240,7 +257,9 @@ impl Origin {
         let origin = OF_SOURCE.iter().position(|(known, _)| *known == key).map(Self::Source);
         let origin = origin.or((key == INGESTION).then_some(Self::Ingestion)).ok_or_else(|| {
             let known = OF_SOURCE.map(|(known, _)| known).join(", ");
-            table_error(format!("{NAME} has no METADATA '{key}' for `{name}`, only {known} and {INGESTION}"))
+            table_error(format!(
+                "Debezium has no METADATA '{key}' for `{name}`, only {known} and {INGESTION}"
+            ))
         })?;
         match (key.ends_with("timestamp"), kind) {
             (true, Type::Timestamp(_)) | (false, Type::String) => Ok(origin),

@@ -4,9 +4,11 @@ use isobar_dataflow::{BadRowPolicy, Batch, OptionError, Result, ServiceStatus};
 use isobar_types::{Field, Value};
 use serde::{Deserialize, Serialize};
 
-use super::avro::{Avro, SchemaError};
+use super::avro::Avro;
 use super::cells::{Cells, Records};
 use super::options::ENCODING;
+#[cfg(feature = "protobuf")]
+use super::protobuf::Protobuf;
 use super::raw::message::RawMessage;
 use super::{OutputForm, Payloads, Syntax, TextFormat, csv, json};
 use crate::{Options, Planned};
@@ -18,6 +20,8 @@ pub enum MessageFormat {
     Avro(Avro),
     #[serde(rename = "Bare")]
     Raw(RawMessage),
+    #[cfg(feature = "protobuf")]
+    Protobuf(Box<Protobuf>),
 }
 
 impl From<Avro> for MessageFormat {
@@ -69,17 +73,28 @@ impl MessageFormat {
             Self::Text(format) => format.name(),
             Self::Avro(avro) => avro.name(),
             Self::Raw(_) => "raw",
+            #[cfg(feature = "protobuf")]
+            Self::Protobuf(protobuf) => protobuf.name(),
         }
     }
 
     /// Refuses a format that cannot write all of its columns.
-    pub fn check_writing(&self) -> std::result::Result<(), SchemaError> {
-        if let Self::Avro(avro) = self { avro.check_writing() } else { Ok(()) }
+    pub fn check_writing(&self) -> std::result::Result<(), String> {
+        match self {
+            Self::Text(_) | Self::Raw(_) => Ok(()),
+            Self::Avro(avro) => avro.check_writing().map_err(|why| why.to_string()),
+            #[cfg(feature = "protobuf")]
+            Self::Protobuf(protobuf) => protobuf.check_writing(),
+        }
     }
 
     /// Whether it can write a row that takes another back.
     pub fn takes_changes(&self) -> bool {
-        matches!(self, Self::Text(format) if format.takes_changes())
+        match self {
+            Self::Text(format) => format.takes_changes(),
+            Self::Avro(avro) => avro.takes_changes(),
+            _ => false,
+        }
     }
 
     /// What becomes of a message that cannot be read.
@@ -88,15 +103,19 @@ impl MessageFormat {
             Self::Text(TextFormat { bad_row_policy, .. })
             | Self::Avro(Avro { bad_row_policy, .. })
             | Self::Raw(RawMessage { bad_row_policy, .. }) => bad_row_policy,
+            #[cfg(feature = "protobuf")]
+            Self::Protobuf(protobuf) => &protobuf.bad_row_policy,
         }
     }
 
-    /// A message with nothing in it gives no row, unless it is `raw`. It may wait for a schema registry.
+    /// A message with nothing in it gives no row, unless it is `raw` or Protobuf. It may wait for a schema registry.
     pub fn decode(&self, payloads: &Payloads, service_status: &ServiceStatus) -> Result<Records> {
         match self {
             Self::Text(format) => Self::decode_text(format, payloads),
             Self::Avro(avro) => avro.decode(payloads, service_status),
             Self::Raw(raw) => raw.decode(payloads),
+            #[cfg(feature = "protobuf")]
+            Self::Protobuf(protobuf) => protobuf.decode(payloads, service_status),
         }
     }
 
@@ -138,7 +157,12 @@ impl MessageFormat {
                     out.push(Some(text.trim_end_matches('\n').as_bytes()));
                 }
             }
-            Self::Avro(avro) => avro.encode(rows.map(|row| values(row).collect()), out)?,
+            Self::Avro(avro) => {
+                let changes = rows.map(|row| (batch.kind(row), values(row).collect()));
+                avro.encode(changes, |record| out.push(Some(record)))?;
+            }
+            #[cfg(feature = "protobuf")]
+            Self::Protobuf(protobuf) => protobuf.encode(rows.map(|row| values(row).collect()), out)?,
             Self::Raw(raw) => {
                 for row in rows {
                     out.push(values(row).next().and_then(|value| raw.encode(&value)).as_deref());

@@ -26,6 +26,11 @@ impl Payloads {
         (0..self.places.len()).map(|message| self.get(message))
     }
 
+    /// Those that are there, with their messages' numbers.
+    pub fn numbered(&self) -> impl Iterator<Item = (u32, &[u8])> {
+        (0..).zip(self.iter()).filter_map(|(at, payload)| Some((at, payload?)))
+    }
+
     /// In bytes, of them all.
     pub fn size(&self) -> usize {
         self.bytes.len()

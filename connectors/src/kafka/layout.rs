@@ -139,12 +139,14 @@ impl MessageLayout {
         {
             let name = &table.columns[*at].name;
             return Err(table_error(format!(
-                "`{name}` is METADATA of the value, which only debezium-json has, and only to read"
+                "`{name}` is METADATA of the value, which only Debezium's formats have, and only to read"
             )));
         }
         if key.as_ref().is_some_and(MessageFormat::takes_changes) || upserts && value.takes_changes() {
-            return Err(options
-                .error(&options::VALUE_FORMAT, "debezium-json is only for the value of a 'kafka' table"));
+            return Err(options.error(
+                &options::VALUE_FORMAT,
+                "Debezium's formats are only for the value of a 'kafka' table",
+            ));
         }
         let key = key.filter(|_| upserts || !from_key.is_empty());
         Ok(Self { key, value, key_columns, value_columns, origins, upserts })

@@ -1,5 +1,6 @@
-//! Avro in Kafka, with a real schema registry and without one.
+//! Avro in Kafka, with a real schema registry and without one, and in `files`.
 
+mod files;
 mod schemas;
 
 use apache_avro::Schema;

@@ -19,7 +19,7 @@ fn sink(format: &str, options: &str) -> String {
 }
 
 /// Starts `job.sql` slowly, and kills it after some checkpoints.
-fn kill_midway(workspace: &mut Workspace) {
+pub fn kill_midway(workspace: &mut Workspace) {
     let mut job = workspace
         .listen(&format!("{RESUME} --set source.rate=300 --set execution.checkpointing.interval=50ms"));
     workspace.wait_for_progress();
@@ -35,9 +35,12 @@ fn assert_has_each_row_once(workspace: &Workspace, sink: &str) {
 
 #[test]
 fn small_files_of_many_tasks_and_checkpoints_become_one() {
-    for (format, more) in
-        [("parquet", ""), ("csv", ", 'csv.header' = 'true', 'sink.compression' = 'gzip'"), ("json", "")]
-    {
+    for (format, more) in [
+        ("parquet", ""),
+        ("csv", ", 'csv.header' = 'true', 'sink.compression' = 'gzip'"),
+        ("json", ""),
+        ("avro", ""),
+    ] {
         let (workspace, table) = numbers();
         let options = "'auto-compaction' = 'true', 'compaction.file-size' = '1 mb', 'sink.rolling-policy.file-size' = '1 kb',
             'sink.rolling-policy.rollover-interval' = '1 h', 'sink.parallelism' = '3'";

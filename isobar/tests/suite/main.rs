@@ -42,6 +42,8 @@ mod pipelines;
 mod plans;
 mod postgres;
 mod properties;
+#[cfg(feature = "protobuf")]
+mod protobuf;
 mod queries;
 mod refusals;
 mod rejects;

@@ -144,14 +144,17 @@ impl FileSource {
 
     /// Passing over the start of a compressed file, or of text in a bucket, would cost most of what reading it does.
     fn may_cut(&self, entry: &FileEntry) -> bool {
-        let is_parquet = matches!(self.table.format, FileFormat::Parquet(_));
-        let is_plain = !entry.is_object() && Compression::of(&entry.path).is_none();
+        let is_divisible = match self.table.format {
+            FileFormat::Text(_) => !entry.is_object() && Compression::of(&entry.path).is_none(),
+            FileFormat::Parquet(_) => true,
+            FileFormat::Avro(_) => false,
+        };
         let share = &self.assignment.share;
         share.may_cut
             && !share.is_whole()
             && self.watch.is_none()
             && entry.size > 2 * RANGE_BYTES
-            && (is_parquet || is_plain)
+            && is_divisible
     }
 
     /// The splits that the rest of a file makes.

@@ -5,6 +5,7 @@ use std::fs::File;
 use isobar_dataflow::{Chunk, Error, Reading, Result, Spout, Wake};
 use isobar_types::time;
 
+use crate::filesystem::avro_reader::AvroReader;
 use crate::filesystem::compression::Compression;
 use crate::filesystem::file::{FileEntry, OpenFile, hash};
 use crate::filesystem::parquet_reader::ParquetReader;
@@ -57,6 +58,7 @@ pub struct Split {
 enum Contents {
     Text(OpenFile, Box<TextReader>),
     Parquet(OpenFile, Box<ParquetReader>),
+    Avro(OpenFile, Box<AvroReader>),
     Pipe(Box<Pipe>),
     /// Its partition is of no use to the job. It counts as read.
     Skipped,
@@ -81,15 +83,17 @@ impl Split {
             ending = hash_of_ending(&file).map_err(|error| entry.cannot_read(&error))?;
         }
         // A watched file of text may grow, and then has to be read from a line's end.
-        let can_skip =
-            place.is_none() && (table.watch.is_none() || matches!(table.format, FileFormat::Parquet(_)));
+        let can_skip = place.is_none() && (table.watch.is_none() || !table.format.is_text());
         let contents = match &table.format {
             _ if can_skip && earlier.is_none() && table.partitions.rule_out(&entry) => Contents::Skipped,
-            FileFormat::Parquet(_) if earlier.is_some() => return Err(changed(&entry)),
+            FileFormat::Parquet(_) | FileFormat::Avro(_) if earlier.is_some() => return Err(changed(&entry)),
             FileFormat::Parquet(format) => Contents::Parquet(
                 file.clone(),
                 ParquetReader::open(&file, format, split, range, place)?.into(),
             ),
+            FileFormat::Avro(format) => {
+                Contents::Avro(file.clone(), AvroReader::open(&file, format, split, place)?.into())
+            }
             FileFormat::Text(format) => {
                 let is_complete = table.watch.is_none() || is_at_rest(&entry, earlier.as_ref());
                 let mut reader = TextReader::open(&file, format, split, is_complete)?;
@@ -117,8 +121,9 @@ impl Split {
     ) -> Result<Self> {
         let FileFormat::Text(format) = &table.format else {
             return Err(Error::Final(format!(
-                "cannot read {} as Parquet, since it is no regular file",
-                entry.name()
+                "cannot read {} as {}, since it is no regular file",
+                entry.name(),
+                table.format.name()
             )));
         };
         let cutter = Cutter::new(format, entry.name(), split);
@@ -152,7 +157,7 @@ impl Split {
         match &self.contents {
             Contents::Text(_, reader) => reader.reached(),
             Contents::Parquet(_, reader) => reader.reached(),
-            Contents::Pipe(_) | Contents::Skipped => 0,
+            Contents::Avro(..) | Contents::Pipe(_) | Contents::Skipped => 0,
         }
     }
 
@@ -161,6 +166,7 @@ impl Split {
         let piece = match &mut self.contents {
             Contents::Text(_, reader) => reader.next(bytes)?,
             Contents::Parquet(_, reader) => reader.next()?,
+            Contents::Avro(_, reader) => reader.next(bytes)?,
             Contents::Skipped => None,
             Contents::Pipe(pipe) => match pipe.read(0, wake)? {
                 Reading::Waiting => return Ok(Step::Waiting),
@@ -197,7 +203,7 @@ impl Split {
     /// What is remembered of the file. Fails if it has been written over meanwhile.
     fn finish(&self) -> Result<FileRecord> {
         let mut record = record(&self.entry, self.fingerprint);
-        if let Contents::Text(file, _) | Contents::Parquet(file, _) = &self.contents
+        if let Contents::Text(file, _) | Contents::Parquet(file, _) | Contents::Avro(file, _) = &self.contents
             && file.may_have_changed()
             && file.fingerprint(self.entry.size).ok() != Some(self.fingerprint)
         {

@@ -1,12 +1,15 @@
-//! The options of `avro` and `avro-confluent`.
+//! The options of the Avro formats.
 
+use apache_avro::Codec;
 use isobar_types::option_type::{BOOLEAN, OptionType, TEXT};
 
 use crate::option;
 
 const ENCODINGS: OptionType<()> = OptionType::OneOf(&[("binary", ())]);
-const BASIC_SOURCES: OptionType<()> = OptionType::OneOf(&[("USER_INFO", ()), ("URL", ())]);
-const BEARER_SOURCES: OptionType<()> = OptionType::OneOf(&[("STATIC_TOKEN", ())]);
+const CODECS: OptionType<String> =
+    OptionType::Parsed("'null', 'deflate', 'snappy', 'zstandard', 'bzip2' or 'xz'", |name| {
+        Some(name.to_lowercase()).filter(|name| name.parse::<Codec>().is_ok())
+    });
 
 crate::options! {
     pub fn of_schema;
@@ -19,19 +22,7 @@ crate::options! {
 }
 
 crate::options! {
-    pub fn of_registry;
-    /// The schema registry, or several URLs with commas between them. While none answers, the job waits.
-    URL: String = option("NAME.url", TEXT).required().formerly("NAME.schema-registry.url");
-    /// Where a sink registers its schema.
-    SUBJECT: String = option("NAME.subject", TEXT)
-        .formerly("NAME.schema-registry.subject")
-        .otherwise("`TOPIC-value` or `TOPIC-key`");
-    /// `USER:PASSWORD`.
-    USER_INFO: String = option("NAME.basic-auth.user-info", TEXT).secret();
-    /// A bearer token.
-    TOKEN: String = option("NAME.bearer-auth.token", TEXT).secret();
-    /// Either is taken, wherever the credentials are.
-    BASIC_SOURCE: () = option("NAME.basic-auth.credentials-source", BASIC_SOURCES);
-    /// There is no other source.
-    BEARER_SOURCE: () = option("NAME.bearer-auth.credentials-source", BEARER_SOURCES);
+    pub fn of_files;
+    /// How files are compressed when they are written.
+    CODEC: String = option("NAME.codec", CODECS).default("snappy");
 }

@@ -3,26 +3,25 @@
 //! A message has its writer's schema. The table's own, the reader's, gives aliases and defaults.
 
 use apache_avro::Schema;
-use apache_avro::schema::RecordSchema;
+use apache_avro::schema::{RecordField, RecordSchema};
 use apache_avro::types::Value as Datum;
 use isobar_types::time::DAY;
-use isobar_types::{Field, Type, Value, decimal};
+use isobar_types::{Field, Type, Value, decimal, text};
 
 use super::schema::ParsedSchema;
+use crate::format::registry::NoSchema;
 use crate::format::times::{NANOS_PER_MICRO, NANOS_PER_MILLI};
 
 /// Why a message is a bad row. The text follows the message's position.
 #[derive(Debug, thiserror::Error)]
 pub enum ReadError {
-    #[error(": the message does not start with the id of a schema")]
-    NoSchemaId,
-    #[error(": the registry has no Avro schema {0}")]
-    UnknownSchema(u32),
+    #[error(transparent)]
+    NoSchema(#[from] NoSchema),
     #[error(": the message is not a record of its Avro schema ({0:.200})")]
     Undecodable(String),
     #[error(": the message is longer than a record of its Avro schema")]
     TrailingBytes,
-    #[error(": the message's Avro schema is not that of a record")]
+    #[error(": its Avro schema is not that of a record")]
     NotRecord,
     #[error(", column `{column}`: Avro's {found:.80} is not a valid {kind}")]
     WrongType { column: String, found: String, kind: Type },
@@ -58,6 +57,11 @@ impl<'a> Part<'a> {
         self.whole.record(self.schema)
     }
 
+    fn field(self, name: &str) -> Option<&'a RecordField> {
+        let record = self.record()?;
+        record.fields.get(*record.lookup.get(name)?)
+    }
+
     fn element(self) -> Option<Self> {
         Some(self.at(self.whole.element(self.schema)?))
     }
@@ -90,6 +94,19 @@ pub fn read_row(
     columns.iter().map(column).collect()
 }
 
+/// Whether the writer's schema has a field for the column, or the reader's a default.
+pub fn is_given(name: &str, writer: &ParsedSchema, reader: &ParsedSchema) -> bool {
+    let own = Part::of(reader).field(name);
+    let has_default = own.and_then(|field| field.default.as_ref()).is_some_and(|default| !default.is_null());
+    has_default || Part::of(writer).record().is_some_and(|written| position(name, written, own).is_some())
+}
+
+/// Of the written field for a column, whose `own` field may have aliases.
+fn position(name: &str, written: &RecordSchema, own: Option<&RecordField>) -> Option<usize> {
+    let others = own.into_iter().flat_map(|field| std::iter::once(&field.name).chain(&field.aliases));
+    std::iter::once(name).chain(others.map(String::as_str)).find_map(|name| written.lookup.get(name)).copied()
+}
+
 fn read_field(
     Field { name, kind }: &Field,
     fields: &[(String, Datum)],
@@ -97,11 +114,9 @@ fn read_field(
     reader: Option<Part>,
 ) -> Option<Value<'static>> {
     let written = writer.record()?;
-    let own = reader.and_then(Part::record).and_then(|record| record.fields.get(*record.lookup.get(name)?));
+    let own = reader.and_then(|reader| reader.field(name));
     let own_part = reader.zip(own).map(|(reader, field)| reader.at(&field.schema));
-    let mut names = std::iter::once(name)
-        .chain(own.into_iter().flat_map(|field| std::iter::once(&field.name).chain(&field.aliases)));
-    if let Some(&at) = names.find_map(|name| written.lookup.get(name)) {
+    if let Some(at) = position(name, written, own) {
         return read(kind, &fields.get(at)?.1, writer.at(&written.fields[at].schema), own_part);
     }
     match own.and_then(|field| field.default.as_ref()).zip(own_part) {
@@ -159,6 +174,8 @@ fn read_plain(kind: &Type, datum: &Datum, schema: &Schema) -> Option<Value<'stat
         (Type::Bytes, Datum::String(text)) => text.as_bytes().to_vec().into(),
         (Type::Bytes, Datum::Uuid(id)) => id.as_bytes().to_vec().into(),
         (Type::Bytes, Datum::Duration(duration)) => <[u8; 12]>::from(*duration).to_vec().into(),
+        // Debezium writes a time with a zone so.
+        (Type::Timestamp(_), Datum::String(written)) => text::parse(kind, written)?.into_owned(),
         (Type::Decimal(precision, scale), _) => {
             decimal::fit(decimal::parse(&spell_exact(datum, schema)?, *scale)?, *precision)?.into()
         }
@@ -206,13 +223,15 @@ fn counted(datum: &Datum) -> Option<(i64, Option<i128>)> {
 fn spell_exact(datum: &Datum, schema: &Schema) -> Option<String> {
     match (datum, schema) {
         (Datum::Decimal(number), Schema::Decimal(written)) => {
-            let bytes = Vec::try_from(number).ok()?;
-            let sign = if bytes.first().is_some_and(|byte| *byte >= 0x80) { -1 } else { 0 };
-            let digits = bytes
-                .iter()
-                .try_fold(sign, |sum: i128, byte| Some(sum.checked_mul(256)? | i128::from(*byte)))?;
-            Some(format!("{digits}e-{}", written.scale))
+            Some(format!("{}e-{}", decimal::from_bytes(&Vec::try_from(number).ok()?)?, written.scale))
         }
+        // Debezium's `VariableScaleDecimal`.
+        (Datum::Record(fields), _) => match &fields[..] {
+            [(name, Datum::Int(scale)), (_, Datum::Bytes(bytes))] if name == "scale" => {
+                Some(format!("{}e{}", decimal::from_bytes(bytes)?, scale.checked_neg()?))
+            }
+            _ => None,
+        },
         (Datum::BigDecimal(number), _) => {
             let (digits, scale) = number.as_bigint_and_exponent();
             Some(format!("{digits}e{}", scale.checked_neg()?))

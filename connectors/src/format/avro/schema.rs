@@ -9,6 +9,9 @@ use isobar_dataflow::{Nullability, TableSpec};
 use isobar_types::{Field, Type};
 use serde_json::{Value, json};
 
+use super::connect;
+use crate::format::registry::{Parsed, Reference};
+
 /// The name that Flink gives a table's record.
 const RECORD: &str = "org.apache.flink.avro.generated.record";
 
@@ -35,6 +38,16 @@ pub struct ParsedSchema {
     pub schema: Schema,
     pub references: Vec<Schema>,
     named: HashMap<Name, Schema>,
+}
+
+impl Parsed for ParsedSchema {
+    const LANGUAGE: &'static str = "Avro";
+
+    fn parse(text: &str, references: &[Reference]) -> Result<Self, String> {
+        let references =
+            Vec::from_iter(references.iter().map(|other| connect::with_logical_types(&other.text)));
+        Self::new(&connect::with_logical_types(text), &references).map_err(|why| why.to_string())
+    }
 }
 
 impl ParsedSchema {
@@ -108,6 +121,18 @@ impl ParsedSchema {
 /// `is_legacy` says whether a `TIMESTAMP` is an Avro timestamp, and not a local one.
 pub fn derive(table: &TableSpec, is_legacy: bool) -> Result<String, SchemaError> {
     Ok(record(RECORD, &table.declared_columns(), &table.nullability(), is_legacy)?.to_string())
+}
+
+/// The same for Debezium's records, with the table's stored columns in `before` and `after`.
+pub fn derive_envelope(table: &TableSpec, is_legacy: bool) -> Result<String, SchemaError> {
+    let stored =
+        table.select(&Vec::from_iter((0..table.columns.len()).filter(|at| !table.metadata.contains_key(at))));
+    let row = Type::Row(stored.declared_columns());
+    let fields =
+        [Field::new("before", row.clone()), Field::new("after", row), Field::new("op", Type::String)];
+    let of_row = Nullability { is_required: false, ..stored.nullability() };
+    let nullability = Nullability { is_required: true, parts: vec![of_row.clone(), of_row] };
+    Ok(record(RECORD, &fields, &nullability, is_legacy)?.to_string())
 }
 
 fn record(

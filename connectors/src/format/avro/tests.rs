@@ -4,7 +4,6 @@ use isobar_dataflow::FaultKind::BadRow;
 use isobar_types::Type;
 
 use super::*;
-use crate::format::MessageFormat;
 use crate::format::testing::*;
 
 /// `{id: 1, name: "Ann"}` in the schema that is derived for [`people`].
@@ -69,7 +68,7 @@ fn a_given_schema_is_matched_by_name_and_alias() {
 fn a_schema_that_cannot_hold_a_row_is_refused() {
     let misnamed = with_fields(r#"{"name":"id","type":"int"},{"name":"names","type":"string"}"#);
     let error = message_format(&misnamed).unwrap().check_writing().unwrap_err();
-    assert_eq!(error.to_string(), "the Avro schema has no field for `name`; the nearest is `names`");
+    assert_eq!(error, "the Avro schema has no field for `name`; the nearest is `names`");
     let error = write_ann(&with_fields(r#"{"name":"id","type":"boolean"}"#)).unwrap_err();
     assert_eq!(error.to_string(), "the Avro schema's field `id` cannot hold this INT");
 }
@@ -85,13 +84,12 @@ fn a_timestamp_is_local_only_without_the_legacy_mapping() {
 #[test]
 fn with_a_registry_a_message_must_start_with_an_id() {
     let table = people("avro-confluent", &[("avro-confluent.schema-registry.url", "http://")]);
-    let decoded = read_messages(&table, &[Some(ANN.to_vec()), Some(vec![MAGIC, 0, 0])]);
+    let decoded = read_messages(&table, &[Some(ANN.to_vec()), Some(vec![0, 0, 0])]);
     decoded.assert_faults(&[
         (BadRow, "message 0: the message does not start with the id of a schema"),
         (BadRow, "message 1: the message does not start with the id of a schema"),
     ]);
-    let Ok(MessageFormat::Avro(avro)) = message_format(&table) else { panic!("it is not Avro") };
-    assert_eq!(avro.frame(&[MAGIC, 0, 0, 1, 2, 9]), Some((0x0102, &[9][..])));
+    assert_eq!(registry::unframe(&[0, 0, 0, 1, 2, 9]).unwrap(), (0x0102, &[9][..]));
 }
 
 #[test]

@@ -94,8 +94,7 @@ fn write(kind: &Type, value: &Value, schema: &Schema, parsed: &ParsedSchema) -> 
             )?;
             let digits =
                 decimal::fit(digits, wanted.precision.get().min(decimal::MAX_PRECISION.into()) as u8)?;
-            let spare_bits = if digits < 0 { digits.leading_ones() } else { digits.leading_zeros() } - 1;
-            Datum::Decimal(apache_avro::Decimal::new(&digits.to_be_bytes()[spare_bits as usize / 8..]).ok()?)
+            Datum::Decimal(apache_avro::Decimal::new(decimal::to_bytes(digits)).ok()?)
         }
         (Schema::Date, Value::Integer(micros), Type::Date) => Datum::Date((micros / DAY).try_into().ok()?),
         (Schema::TimeMillis, Value::Integer(micros), Type::Time(_)) => {

@@ -68,7 +68,7 @@ fn a_bad_change_has_its_line_and_spares_its_neighbours() {
         (BadRow, "in, line 1: the `op` 't' is none of c, r, u and d"),
         (BadRow, "in, line 2: the change lacks its `before` or `after` row"),
         (BadRow, "in, line 3, column `after.id`: 'x' is not a valid INT"),
-        (BadRow, "in, line 4: the record has no `op`; if it has a `payload`, set"),
+        (BadRow, "in, line 4: the record has no `op`; if it is JSON with a `payload`, set"),
     ]);
     let unwrapped = read(&people(NAME, &[WRAPPED]), change("c", "null", BO)).unwrap();
     assert!(unwrapped.faults[0].1.ends_with("no `payload`, set 'debezium-json.schema-include' = 'false'"));
@@ -99,5 +99,5 @@ fn metadata_comes_from_the_envelope() {
     }
     let refused = |key| refusal(text_format(&with_metadata(key, Type::Int)));
     assert_eq!(refused("source.table"), "the METADATA 'source.table' is text; declare `x` STRING");
-    assert!(refused("offset").starts_with("debezium-json has no METADATA 'offset' for `x`"));
+    assert!(refused("offset").starts_with("Debezium has no METADATA 'offset' for `x`"));
 }

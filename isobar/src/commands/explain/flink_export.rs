@@ -10,7 +10,7 @@ const SHARED_SETTINGS: [&str; 2] = ["table.", "execution."];
 const OWN_FUNCTIONS: [&str; 3] = ["ERROR_BOUND", "SAMPLE_RATE", "COUNT_CHAR"];
 const OWN_CONNECTORS: [&str; 1] = ["stdin"];
 /// Each may have a format's name before it, and that `key.` or `value.`.
-const OWN_OPTIONS: [&str; 16] = [
+const OWN_OPTIONS: [&str; 18] = [
     "avro.schema",
     "csv.decimal-separator",
     "csv.defuse-formulas",
@@ -21,6 +21,8 @@ const OWN_OPTIONS: [&str; 16] = [
     "encoding",
     "first-event.time",
     "lookup.max-connections",
+    "protobuf.schema",
+    "protobuf.schema-file",
     "scan.sample.initial-rate",
     "scan.sample.max-rate",
     "scan.sample.min-rate",

@@ -22,6 +22,8 @@ fn on_one_registry() {
     services.a_readers_defaults_and_aliases_apply();
     services.references_are_followed_through_any_url_that_answers();
     services.what_a_sinks_schema_cannot_hold_is_refused();
+    services.debeziums_changes_have_its_own_types();
+    services.an_updating_result_is_written_as_changes();
 }
 
 fn record(fields: Value) -> Value {
@@ -146,6 +148,72 @@ impl Services {
 
         let wrong_url = self.table("trips", "n INT", None).replace(REGISTRY_API, "/apis/nothing");
         self.workspace.try_query(&(wrong_url + "INSERT INTO t VALUES (1)")).assert_fails(1, &["404"]);
+    }
+
+    fn changes(&self, topic: &str, columns: &str) -> String {
+        self.table(topic, columns, None).replace("avro-confluent", "debezium-avro-confluent")
+    }
+
+    fn debeziums_changes_have_its_own_types(&self) {
+        let named = |base: &str, name: &str| json!({"type": base, "connect.name": format!("io.debezium.time.{name}")});
+        let any_scale = json!({"type": "record", "name": "VariableScaleDecimal", "fields": [
+            {"name": "scale", "type": "int"}, {"name": "value", "type": "bytes"}]});
+        let value = json!({"type": "record", "name": "Value", "fields": [
+            {"name": "id", "type": "int"},
+            {"name": "born", "type": named("int", "Date")},
+            {"name": "seen", "type": named("long", "MicroTimestamp")},
+            {"name": "paid", "type": named("string", "ZonedTimestamp")},
+            {"name": "price", "type": any_scale},
+        ]});
+        let source =
+            json!({"type": "record", "name": "Source", "fields": [{"name": "table", "type": "string"}]});
+        let envelope = record(json!([
+            {"name": "before", "type": ["null", value]},
+            {"name": "after", "type": ["null", "Value"]},
+            {"name": "source", "type": source},
+            {"name": "op", "type": "string"},
+        ]));
+        let id = self.register("people-value", &envelope, json!([]));
+        let row = |key: u8, tenths: u8| {
+            [&[2, 2 * key, 2, 4, 50], &b"2024-01-01T02:00:00+02:00"[..], &[2, 2, tenths]].concat()
+        };
+        let change = |before: &[u8], after: &[u8], op: u8| {
+            [&[0, 0, 0, 0, id], before, after, &[2, b'p', 2, op]].concat()
+        };
+        self.broker.create("people", 1);
+        let changes = [
+            change(&[0], &row(1, 10), b'r'),
+            change(&[0], &row(2, 20), b'c'),
+            change(&[0], &row(1, 15), b'u'),
+            change(&row(2, 20), &[0], b'd'),
+        ];
+        self.broker.send("people", 0, changes);
+        let columns = "id INT, born DATE, seen TIMESTAMP(6), paid TIMESTAMP_LTZ(3), price DECIMAL(5, 2),
+                       origin STRING METADATA FROM 'value.source.table' VIRTUAL";
+        let with_key = self.changes("people", &format!("{columns}, PRIMARY KEY (id) NOT ENFORCED"));
+        assert_eq!(
+            self.workspace.query(&(with_key + "SELECT * FROM t")),
+            ["1,1970-01-02,1970-01-01 00:00:00.000002,2024-01-01 00:00:00.000,1.50,p"]
+        );
+        let without = self.workspace.try_query(&(self.changes("people", columns) + "SELECT * FROM t"));
+        without.assert_fails(1, &["offset 2: the change lacks its `before`"]);
+    }
+
+    fn an_updating_result_is_written_as_changes(&self) {
+        self.broker.create("counts", 1);
+        let table = self.changes("counts", "n BIGINT, words BIGINT");
+        self.workspace.query(&format!(
+            "{table} INSERT INTO t SELECT n, COUNT(*) FROM
+               (SELECT COUNT(*) AS n FROM (VALUES ('a'), ('b'), ('a')) AS v(word) GROUP BY word) GROUP BY n"
+        ));
+        assert_eq!(self.workspace.query(&format!("{table} SELECT * FROM t ORDER BY n")), ["1,1", "2,1"]);
+
+        self.broker.create("copies", 1);
+        let people =
+            self.changes("people", "id INT PRIMARY KEY NOT ENFORCED").replace("TABLE t", "TABLE people");
+        let copies = self.changes("copies", "id INT");
+        self.workspace.query(&format!("{people} {copies} INSERT INTO t SELECT * FROM people"));
+        assert_eq!(self.workspace.query(&format!("{copies} SELECT * FROM t")), ["1"]);
     }
 
     fn what_a_sinks_schema_cannot_hold_is_refused(&self) {

@@ -79,7 +79,7 @@ fn value(kind: &str, random: &mut StdRng) -> String {
 #[test]
 fn every_type_reads_back_from_every_format() {
     let random = &mut random();
-    for format in ["csv", "json", "debezium-json", "parquet"] {
+    for format in ["csv", "json", "debezium-json", "parquet", "avro"] {
         for is_nested in [false, true].into_iter().take(if format == "csv" { 1 } else { 2 }) {
             let nest = |kind: &str| {
                 if is_nested { format!("ROW<a ARRAY<{kind}>, m MAP<STRING, {kind}>>") } else { kind.into() }

@@ -1,10 +1,13 @@
 //! A schema registry with Confluent's API. A schema never changes, so each is asked for once.
 
+pub(crate) mod options;
+
+use std::collections::hash_map::Entry;
 use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use isobar_dataflow::{Error, Result};
+use isobar_dataflow::{Error, Result, ServiceStatus};
 use isobar_security::secrets;
 use parking_lot::Mutex;
 use reqwest::blocking::Client;
@@ -12,31 +15,74 @@ use reqwest::{Method, StatusCode, Url};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::options;
-use super::schema::ParsedSchema;
 use crate::{Options, Planned, explain};
 
+/// Comes first in a message, before the four bytes of its schema's id.
+const MAGIC: u8 = 0;
 const TIMEOUT: Duration = Duration::from_secs(10);
 /// No more schemas than this are fetched for one, however they refer to each other.
 const MAX_REFERENCES: usize = 1000;
 /// What Confluent answers if it lacks a subject, a version or a schema. Any other 404 is not from a registry.
 const NOT_FOUND_CODES: std::ops::RangeInclusive<u64> = 40401..=40409;
 
+/// A kind of schema, made ready for use.
+pub trait Parsed: Sized {
+    /// As messages name it. The registry has it in capitals.
+    const LANGUAGE: &'static str;
+
+    /// Each of the `references` comes after those that it needs itself.
+    fn parse(text: &str, references: &[Reference]) -> std::result::Result<Self, String>;
+}
+
+/// A schema that another one imports or names.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Reference {
+    pub name: String,
+    pub text: String,
+}
+
+/// Why a message has no schema to be read by. The text follows the message's position.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum NoSchema {
+    #[error(": the message does not start with the id of a schema")]
+    NoId,
+    #[error(": the registry has no {0} schema {1}")]
+    Unknown(&'static str, u32),
+    #[error(": the registry's schema {0} cannot be used: {1:.300}")]
+    Unusable(u32, String),
+}
+
+pub type Found<S> = std::result::Result<Arc<S>, NoSchema>;
+
+/// The id of a message's schema, and the rest of the message.
+pub fn unframe(payload: &[u8]) -> std::result::Result<(u32, &[u8]), NoSchema> {
+    match payload {
+        [MAGIC, a, b, c, d, rest @ ..] => Ok((u32::from_be_bytes([*a, *b, *c, *d]), rest)),
+        _ => Err(NoSchema::NoId),
+    }
+}
+
+/// What a message with this schema starts with.
+pub fn frame(id: u32) -> Vec<u8> {
+    [&[MAGIC][..], &id.to_be_bytes()].concat()
+}
+
 /// A client of the registry that a table names, with the answers that it has had.
 #[derive(Serialize, Deserialize)]
-pub struct Registry {
+#[serde(bound = "")]
+pub struct Registry<S> {
     url: String,
     subject: String,
     /// As `user:password`.
     user: Option<String>,
     token: Option<String>,
     #[serde(skip)]
-    schemas: Mutex<HashMap<u32, Option<Arc<ParsedSchema>>>>,
+    schemas: Mutex<HashMap<u32, Found<S>>>,
     #[serde(skip)]
     registered: OnceLock<u32>,
 }
 
-impl Registry {
+impl<S: Parsed> Registry<S> {
     pub fn plan(subject: String, options: &mut Options) -> Planned<Self> {
         let url = options.value(&options::URL)?;
         let named = options.get(&options::SUBJECT)?;
@@ -59,22 +105,39 @@ impl Registry {
         })
     }
 
-    /// `None` if it has no such schema, or none that can be used.
-    pub fn schema(&self, id: u32) -> Result<Option<Arc<ParsedSchema>>> {
+    /// The schema of each of the ids. It waits while the registry does not answer.
+    pub fn schemas(
+        &self,
+        ids: impl Iterator<Item = u32>,
+        service_status: &ServiceStatus,
+    ) -> Result<HashMap<u32, Found<S>>> {
+        let mut schemas = HashMap::new();
+        for id in ids {
+            if let Entry::Vacant(entry) = schemas.entry(id) {
+                entry.insert(service_status.retry_while_unavailable(|| self.schema(id))?);
+            }
+        }
+        Ok(schemas)
+    }
+
+    fn schema(&self, id: u32) -> Result<Found<S>> {
         let mut schemas = self.schemas.lock();
         if let Some(known) = schemas.get(&id) {
             return Ok(known.clone());
         }
+        let unknown = NoSchema::Unknown(S::LANGUAGE, id);
         let Some(answer) = self.ask(Method::GET, &["schemas", "ids", &id.to_string()], None)? else {
-            return Ok(None);
+            return Ok(Err(unknown));
         };
         let mut references = Vec::new();
         self.fetch_references(&answer, &mut HashSet::new(), &mut references)?;
-        let parsed = answer["schema"]
-            .as_str()
-            .and_then(|text| ParsedSchema::new(text, &references).ok())
-            .map(Arc::new);
-        Ok(schemas.entry(id).or_insert(parsed).clone())
+        let language = answer["schemaType"].as_str().unwrap_or("AVRO");
+        let found = match S::parse(answer["schema"].as_str().unwrap_or_default(), &references) {
+            Ok(parsed) => Ok(Arc::new(parsed)),
+            Err(why) if language.eq_ignore_ascii_case(S::LANGUAGE) => Err(NoSchema::Unusable(id, why)),
+            Err(_) => Err(NoSchema::Unusable(id, format!("it is {language}, and not {}", S::LANGUAGE))),
+        };
+        Ok(schemas.entry(id).or_insert(found).clone())
     }
 
     /// Adds the schemas that one refers to, each after those that it refers to itself.
@@ -82,37 +145,58 @@ impl Registry {
         &self,
         schema: &Value,
         seen: &mut HashSet<String>,
-        texts: &mut Vec<String>,
+        found: &mut Vec<Reference>,
     ) -> Result<()> {
+        let text_of = |value: &Value| value.as_str().unwrap_or_default().to_owned();
         for reference in schema["references"].as_array().into_iter().flatten() {
-            let subject = reference["subject"].as_str().unwrap_or_default();
+            let name = text_of(&reference["name"]);
+            let subject = text_of(&reference["subject"]);
             let version = reference["version"].to_string();
             if seen.len() < MAX_REFERENCES
-                && seen.insert(reference["name"].to_string())
+                && seen.insert(name.clone())
                 && let Some(answer) =
-                    self.ask(Method::GET, &["subjects", subject, "versions", &version], None)?
+                    self.ask(Method::GET, &["subjects", &subject, "versions", &version], None)?
             {
-                self.fetch_references(&answer, seen, texts)?;
-                texts.extend(answer["schema"].as_str().map(str::to_owned));
+                self.fetch_references(&answer, seen, found)?;
+                found.push(Reference { name, text: text_of(&answer["schema"]) });
             }
         }
         Ok(())
     }
 
-    /// Gives the schema's id.
-    pub fn register(&self, schema: &str) -> Result<u32> {
+    /// Gives the schema's id. `imports_of` names the `references` that a text needs. Each is registered under its name,
+    /// as Confluent's clients do.
+    pub fn register(
+        &self,
+        schema: &str,
+        references: &[Reference],
+        imports_of: impl Fn(&str) -> Vec<String>,
+    ) -> Result<u32> {
         if let Some(id) = self.registered.get() {
             return Ok(*id);
         }
-        let ask = || {
-            self.ask(Method::POST, &["subjects", &self.subject, "versions"], Some(json!({"schema": schema})))
+        let mut links = HashMap::new();
+        let body = |text: &str, links: &HashMap<&str, Value>| {
+            let own = Vec::from_iter(imports_of(text).iter().filter_map(|name| links.get(&**name)).cloned());
+            json!({"schema": text, "schemaType": S::LANGUAGE.to_uppercase(), "references": own})
         };
+        for Reference { name, text } in references {
+            let body = body(text, &links);
+            self.post(&["subjects", name, "versions"], &body, "id")?;
+            let version = self.post(&["subjects", name], &body, "version")?;
+            links.insert(name, json!({"name": name, "subject": name, "version": version}));
+        }
+        let id = self.post(&["subjects", &self.subject, "versions"], &body(schema, &links), "id")?;
+        Ok(*self.registered.get_or_init(|| id))
+    }
+
+    /// Gives the number that the answer has under `key`.
+    fn post(&self, path: &[&str], body: &Value, key: &str) -> Result<u32> {
+        let ask = || self.ask(Method::POST, path, Some(body.clone()));
         // A registry may refuse one of two writers that bring a new subject at the same moment.
         let answer = ask().or_else(|_| ask())?;
-        let id = answer.and_then(|answer| answer["id"].as_u64()?.try_into().ok());
-        let id =
-            id.ok_or_else(|| Error::Final("there is no schema registry at 'avro-confluent.url'".into()))?;
-        Ok(*self.registered.get_or_init(|| id))
+        let number = answer.and_then(|answer| answer[key].as_u64()?.try_into().ok());
+        number.ok_or_else(|| Error::Final("there is no schema registry at the format's 'url'".into()))
     }
 
     /// Asks each of its URLs in turn, until one answers. `None` if what is asked for is not there.
@@ -135,7 +219,7 @@ impl Registry {
         body: Option<&Value>,
     ) -> Result<Option<Value>> {
         let reveal = |text: &str| secrets::reveal(text).map_err(Error::from);
-        let wrong = || Error::Final("'avro-confluent.url' is not a valid URL".into());
+        let wrong = || Error::Final("the schema registry's 'url' is not valid".into());
         let mut url = Url::parse(url).map_err(|_| wrong())?;
         url.path_segments_mut().map_err(|()| wrong())?.pop_if_empty().extend(path);
         let registry = format!("the schema registry at {}", url.origin().ascii_serialization());
