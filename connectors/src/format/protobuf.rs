@@ -1,7 +1,8 @@
 //! `protobuf`, whose messages all have one type, and `protobuf-confluent`, where each names its own in a registry.
 //!
 //! A `schema` is compiled from `.proto` text: the table's `sources`, the registry's, or what a sink can `derive`
-//! from its columns. A `mapping` pairs the columns with a message's fields, and `read` and `write` convert by it.
+//! from its columns. A `mapping` pairs the columns with a message's fields, and `read` and `write` convert by it,
+//! from and to their form on the `wire`.
 
 mod derive;
 mod mapping;
@@ -11,6 +12,7 @@ mod schema;
 mod sources;
 #[cfg(test)]
 mod tests;
+mod wire;
 mod write;
 
 use std::collections::HashMap;
@@ -18,7 +20,6 @@ use std::sync::OnceLock;
 
 use isobar_dataflow::{BadRowPolicy, Error, Result, ServiceStatus, TableSpec};
 use isobar_types::{Field, Value};
-use protox::prost::Message as _;
 use protox::prost::encoding::{decode_varint, encode_varint};
 use serde::{Deserialize, Serialize};
 
@@ -165,10 +166,9 @@ impl Protobuf {
         }
         let frame_length = bytes.len();
         for row in rows {
-            let message = write::write_row(mapping, &row, &self.null_string)
-                .map_err(|error| Error::Failed(error.to_string()))?;
             bytes.truncate(frame_length);
-            bytes.extend(message.encode_to_vec());
+            write::write_row(mapping, &row, &self.null_string, &mut bytes)
+                .map_err(|error| Error::Failed(error.to_string()))?;
             out.push(Some(&bytes));
         }
         Ok(())

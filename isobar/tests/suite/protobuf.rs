@@ -85,7 +85,7 @@ impl Services {
         self.workspace.query(&format!("{table} INSERT INTO t {row}"));
         self.workspace.query(&format!("{table} INSERT INTO t (id) VALUES (CAST(NULL AS INT))"));
         let read = self.workspace.query(&format!("{table} SELECT * FROM t"));
-        assert_eq!(read, [&self.workspace.query(row)[0], ",,,,,"]);
+        assert_eq!(read, [",,,,,", &self.workspace.query(row)[0]]);
     }
 
     fn each_message_is_read_by_its_own_schema_and_indexes(&self) {

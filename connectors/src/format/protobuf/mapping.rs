@@ -1,7 +1,10 @@
 //! Pairs each column with a field of a message, and checks once that their types fit.
 
 use isobar_types::{Field, Type, nearest};
-use protox::prost_reflect::{Cardinality, EnumDescriptor, FieldDescriptor, Kind, MessageDescriptor};
+use protox::prost::Message as _;
+use protox::prost_reflect::{
+    Cardinality, DynamicMessage, FieldDescriptor, Kind, MessageDescriptor, Value as Held,
+};
 
 /// The columns of a table, or the fields of a `ROW`, in one type of message.
 pub struct RowMapping {
@@ -10,19 +13,25 @@ pub struct RowMapping {
     pub columns: Vec<(Field, Option<FieldMapping>)>,
 }
 
+/// A field, with what each row needs to know of it.
 pub struct FieldMapping {
     pub field: FieldDescriptor,
     pub mapping: Mapping,
+    pub number: u32,
+    /// Whether it can be absent, and not merely zero.
+    pub has_presence: bool,
+    /// The numbers of the other fields in its `oneof`.
+    pub rivals: Vec<u32>,
+    /// A message that has only this field, at its default.
+    pub default: Vec<u8>,
 }
 
 /// How a SQL value is held.
 pub enum Mapping {
     Scalar(Kind),
-    /// As the name of a value.
-    Enum(EnumDescriptor),
     /// As the one field of `Int32Value` or its like.
-    Wrapper(MessageDescriptor, Kind),
-    Standard(Standard, MessageDescriptor),
+    Wrapper(Kind),
+    Standard(Standard),
     Row(RowMapping),
     Repeated(Box<Mapping>),
     Map(Box<Mapping>, Box<Mapping>),
@@ -91,6 +100,12 @@ impl FieldMapping {
     fn new(kind: &Type, field: FieldDescriptor) -> Result<Self, String> {
         let single = |kind, held| Mapping::new(kind, held)?.ok_or_else(|| misfit(&field, kind));
         let mapping = match (kind, field.kind()) {
+            _ if field.is_group() => {
+                return Err(format!(
+                    "the field {} is a group, which is not supported; leave it out",
+                    field.full_name()
+                ));
+            }
             (Type::Map(key, value), Kind::Message(entry)) if field.is_map() => Mapping::Map(
                 single(key, entry.map_entry_key_field().kind())?.into(),
                 single(value, entry.map_entry_value_field().kind())?.into(),
@@ -101,7 +116,21 @@ impl FieldMapping {
             _ if field.cardinality() == Cardinality::Repeated => return Err(misfit(&field, kind)),
             (_, held) => single(kind, held)?,
         };
-        Ok(Self { field, mapping })
+        let number = field.number();
+        let in_oneof = field
+            .containing_oneof()
+            .map(|oneof| Vec::from_iter(oneof.fields().map(|member| member.number())));
+        let rivals = in_oneof.into_iter().flatten().filter(|other| *other != number).collect();
+        let mut alone = DynamicMessage::new(field.parent_message().clone());
+        alone.set_field(&field, Held::default_value_for_field(&field));
+        Ok(Self {
+            mapping,
+            number,
+            has_presence: field.supports_presence(),
+            rivals,
+            default: alone.encode_to_vec(),
+            field,
+        })
     }
 }
 
@@ -112,13 +141,12 @@ impl Mapping {
             (Type::Row(fields), Kind::Message(message)) => {
                 Some(Self::Row(RowMapping::new(fields, &message)?))
             }
-            (_, Kind::Message(message)) => Self::of_message(kind, message),
-            (Type::String, Kind::Enum(values)) => Some(Self::Enum(values)),
+            (_, Kind::Message(message)) => Self::of_message(kind, &message),
             (_, held) => fits(kind, &held).then_some(Self::Scalar(held)),
         })
     }
 
-    fn of_message(kind: &Type, message: MessageDescriptor) -> Option<Self> {
+    fn of_message(kind: &Type, message: &MessageDescriptor) -> Option<Self> {
         let standard = match (kind, message.full_name()) {
             (Type::Timestamp(_), "google.protobuf.Timestamp") => Standard::Timestamp,
             (Type::Date, "google.type.Date") => Standard::Date,
@@ -127,10 +155,10 @@ impl Mapping {
             _ => {
                 let is_wrapper = message.parent_file().name() == "google/protobuf/wrappers.proto";
                 let held = message.get_field(1).filter(|_| is_wrapper)?.kind();
-                return fits(kind, &held).then_some(Self::Wrapper(message, held));
+                return fits(kind, &held).then_some(Self::Wrapper(held));
             }
         };
-        Some(Self::Standard(standard, message))
+        Some(Self::Standard(standard))
     }
 
     fn row(&self) -> Option<&RowMapping> {
@@ -149,6 +177,7 @@ fn fits(kind: &Type, held: &Kind) -> bool {
         Kind::String => *kind == Type::String,
         Kind::Bytes => *kind == Type::Bytes,
         Kind::Float | Kind::Double => matches!(kind, Type::Float | Type::Double),
+        Kind::Enum(_) if *kind == Type::String => true,
         Kind::Message(_) => false,
         _ => kind.is_integer() || matches!(kind, Type::Decimal(_, 0)),
     }

@@ -1,13 +1,20 @@
-//! From Protobuf's values to a table's.
+//! From Protobuf's fields to a table's values.
+
+use std::cmp::Ordering;
 
 use chrono::{NaiveDate, NaiveTime};
 use isobar_types::time::{self, HOUR, MINUTE, SECOND};
 use isobar_types::{Field, Type, Value, decimal};
-use protox::prost_reflect::{DynamicMessage, Value as Held};
+use protox::prost::encoding::WireType;
+use protox::prost_reflect::Kind;
 
 use super::mapping::{FieldMapping, Mapping, RowMapping, Standard};
+use super::wire::{Entry, Fields, Raw, WireError};
 use crate::format::registry::NoSchema;
 use crate::format::times::NANOS_PER_MICRO;
+
+/// No field has the number 0, and Confluent's frame starts with that byte.
+const FRAME_HINT: &str = "; if a schema registry's client wrote it, use 'protobuf-confluent'";
 
 /// Why a message is a bad row. The text follows the message's position.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -18,30 +25,28 @@ pub enum ReadError {
     NoSuchType(u32),
     #[error(": {0}")]
     Misfit(String),
-    #[error(": the message is not a {name} ({why:.200}){}", if *.is_framed { FRAME_HINT } else { "" })]
+    #[error(": the message is not a {name} ({why}){}", if *.is_framed { FRAME_HINT } else { "" })]
     Undecodable { name: String, why: String, is_framed: bool },
     #[error(", column `{}`: the value is out of range for {}", .0.name, .0.kind)]
     OutOfRange(Field),
 }
 
-/// No field has the number 0, and Confluent's frame starts with that byte.
-const FRAME_HINT: &str = "; if a schema registry's client wrote it, use 'protobuf-confluent'";
+/// A value, or `None` if its column's type cannot hold it.
+type Read<'a> = Result<Option<Value<'a>>, WireError>;
 
 /// A value for each of the columns.
-pub fn read_row(
+pub fn read_row<'a>(
     row: &RowMapping,
-    bytes: &[u8],
+    bytes: &'a [u8],
     reads_defaults: bool,
-) -> Result<Vec<Value<'static>>, ReadError> {
-    let mut message =
-        DynamicMessage::decode(row.message.clone(), bytes).map_err(|error| ReadError::Undecodable {
+) -> Result<Vec<Value<'a>>, ReadError> {
+    let read =
+        Reader { reads_defaults }.row(row, [Raw::Bytes(bytes)]).map_err(|error| ReadError::Undecodable {
             name: row.message.full_name().into(),
             why: error.to_string(),
             is_framed: bytes.starts_with(&[0]),
         })?;
-    Reader { reads_defaults }
-        .fields(row, &mut message)
-        .map_err(|column| ReadError::OutOfRange(column.clone()))
+    read.map_err(|column| ReadError::OutOfRange(column.clone()))
 }
 
 #[derive(Clone, Copy)]
@@ -50,115 +55,155 @@ struct Reader {
 }
 
 impl Reader {
-    /// Fails with the column that cannot hold its value.
-    fn fields<'a>(
+    /// The inner error is the column that cannot hold its value.
+    fn row<'a, 'm>(
         self,
-        row: &'a RowMapping,
-        message: &mut DynamicMessage,
-    ) -> Result<Vec<Value<'static>>, &'a Field> {
+        row: &'m RowMapping,
+        parts: impl IntoIterator<Item = Raw<'a>>,
+    ) -> Result<Result<Vec<Value<'a>>, &'m Field>, WireError> {
+        let fields = Fields::parse(parts)?;
         let mut values = Vec::with_capacity(row.columns.len());
         for (column, found) in &row.columns {
-            values.push(match found {
-                Some(found) => self.field(&column.kind, found, message).ok_or(column)?,
-                None => Value::Null,
-            });
+            let read = match found {
+                Some(found) => self.field(&column.kind, found, &fields)?,
+                None => Some(Value::Null),
+            };
+            let Some(value) = read else { return Ok(Err(column)) };
+            values.push(value);
         }
-        Ok(values)
+        Ok(Ok(values))
     }
 
-    /// As in Flink, an empty array or map counts as not set. A plain scalar of proto3 always counts as set.
-    fn field(
+    /// A plain scalar of proto3 always counts as set. Setting a field of a `oneof` unsets the others.
+    fn field<'a>(self, kind: &Type, found: &FieldMapping, fields: &Fields<'a>) -> Read<'a> {
+        let rival = found.rivals.iter().filter_map(|number| Some(fields.all(*number).last()?.order)).max();
+        let entries = fields.all(found.number);
+        let entries = &entries[entries.partition_point(|entry| Some(entry.order) < rival)..];
+        if !entries.is_empty() {
+            return self.value(kind, &found.mapping, entries);
+        }
+        match &found.mapping {
+            Mapping::Wrapper(_) | Mapping::Standard(_) => Ok(Some(Value::Null)),
+            _ if found.has_presence && !self.reads_defaults => Ok(Some(Value::Null)),
+            mapping => {
+                let default = Fields::parse([Raw::Bytes(&found.default)])?;
+                Ok(self.value(kind, mapping, default.all(found.number))?.map(Value::into_owned))
+            }
+        }
+    }
+
+    /// From all of a field's occurrences.
+    fn value<'a>(self, kind: &Type, mapping: &Mapping, entries: &[Entry<'a>]) -> Read<'a> {
+        let raws = entries.iter().map(|entry| entry.raw);
+        let last = raws.clone().next_back().unwrap_or(Raw::Absent);
+        let items = match (kind, mapping) {
+            (_, Mapping::Scalar(held)) => return scalar(kind, held, last),
+            (_, Mapping::Wrapper(held)) => return scalar(kind, held, Fields::parse(raws)?.last(1)),
+            (_, Mapping::Standard(which)) => return standard(kind, *which, &Fields::parse(raws)?),
+            (_, Mapping::Row(row)) => return Ok(self.row(row, raws)?.ok().map(Value::List)),
+            (Type::Array(element), Mapping::Repeated(mapping)) => self.elements(element, mapping, entries)?,
+            (Type::Map(key, value), Mapping::Map(of_key, of_value)) => {
+                let pair = |raw| {
+                    let entry = Fields::parse([raw])?;
+                    Ok(self.value(key, of_key, entry.all(1))?.zip(self.value(
+                        value,
+                        of_value,
+                        entry.all(2),
+                    )?))
+                };
+                raws.rev().map(pair).collect::<Result<Option<_>, WireError>>()?.map(by_key)
+            }
+            _ => unreachable!("invariant: a mapping is made for its type"),
+        };
+        // As in Flink, an empty array or map counts as not set.
+        Ok(items.map(
+            |items| if items.is_empty() && !self.reads_defaults { Value::Null } else { Value::List(items) },
+        ))
+    }
+
+    /// Numbers may come packed or not, whatever the schema says.
+    fn elements<'a>(
         self,
         kind: &Type,
-        FieldMapping { field, mapping }: &FieldMapping,
-        message: &mut DynamicMessage,
-    ) -> Option<Value<'static>> {
-        if let Some(held) = message.take_field(field) {
-            return self.value(kind, mapping, held);
+        mapping: &Mapping,
+        entries: &[Entry<'a>],
+    ) -> Result<Option<Vec<Value<'a>>>, WireError> {
+        let mut items = Vec::new();
+        for entry in entries {
+            match (mapping, entry.raw) {
+                (Mapping::Scalar(held), Raw::Bytes(mut packed))
+                    if held.wire_type() != WireType::LengthDelimited =>
+                {
+                    while !packed.is_empty() {
+                        items.push(scalar(kind, held, Raw::take(held.wire_type(), &mut packed)?)?);
+                    }
+                }
+                _ => items.push(self.value(kind, mapping, &[*entry])?),
+            }
         }
-        let has_default = match mapping {
-            Mapping::Scalar(_) | Mapping::Enum(_) => self.reads_defaults || !field.supports_presence(),
-            Mapping::Row(_) | Mapping::Repeated(_) | Mapping::Map(..) => self.reads_defaults,
-            Mapping::Wrapper(..) | Mapping::Standard(..) => false,
-        };
-        if has_default {
-            self.value(kind, mapping, Held::default_value_for_field(field))
-        } else {
-            Some(Value::Null)
-        }
-    }
-
-    fn value(self, kind: &Type, mapping: &Mapping, held: Held) -> Option<Value<'static>> {
-        Some(match (kind, mapping, held) {
-            // A value that is newer than the schema has no name.
-            (_, Mapping::Enum(values), Held::EnumNumber(number)) => values
-                .get_value(number)
-                .map_or_else(|| number.to_string(), |value| value.name().into())
-                .into(),
-            (_, Mapping::Wrapper(..), Held::Message(wrapper)) => {
-                scalar(kind, wrapper.get_field_by_number(1)?.into_owned())?
-            }
-            (_, Mapping::Standard(which, _), Held::Message(message)) => standard(kind, *which, &message)?,
-            (_, Mapping::Row(row), Held::Message(mut message)) => {
-                Value::List(self.fields(row, &mut message).ok()?)
-            }
-            (Type::Array(element), Mapping::Repeated(mapping), Held::List(items)) => Value::List(
-                items.into_iter().map(|item| self.value(element, mapping, item)).collect::<Option<_>>()?,
-            ),
-            (Type::Map(key_kind, value_kind), Mapping::Map(_, mapping), Held::Map(entries)) => {
-                let mut entries = Vec::from_iter(entries);
-                entries.sort_by(|(one, _), (other, _)| one.cmp(other));
-                let pairs = entries.into_iter().map(|(key, item)| {
-                    Some(Value::List(vec![
-                        scalar(key_kind, key.into())?,
-                        self.value(value_kind, mapping, item)?,
-                    ]))
-                });
-                Value::List(pairs.collect::<Option<_>>()?)
-            }
-            (_, _, held) => scalar(kind, held)?,
-        })
+        Ok(items.into_iter().collect())
     }
 }
 
-fn scalar(kind: &Type, held: Held) -> Option<Value<'static>> {
-    let number: i128 = match held {
-        Held::Bool(flag) => return Some(flag.into()),
-        Held::String(text) => return Some(text.into()),
-        Held::Bytes(bytes) => return Some(Vec::from(bytes).into()),
-        Held::F32(number) => return Some(f64::from(number).into()),
-        Held::F64(number) => return Some(kind.narrow(number).into()),
-        Held::I32(number) | Held::EnumNumber(number) => number.into(),
-        Held::U32(number) => number.into(),
-        Held::I64(number) => number.into(),
-        Held::U64(number) => number.into(),
-        Held::Message(_) | Held::List(_) | Held::Map(_) => return None,
-    };
-    match kind {
-        Type::Decimal(precision, _) => decimal::fit(number, *precision).map(Value::from),
-        _ => i64::try_from(number).ok().filter(|number| kind.wrap(*number) == *number).map(Value::from),
+/// A map's entries in the order of their keys. The first of each key's counts.
+fn by_key<'a>(mut pairs: Vec<(Value<'a>, Value<'a>)>) -> Vec<Value<'a>> {
+    fn compare(one: &Value, other: &Value) -> Ordering {
+        let numbers = |key: &Value| (key.boolean(), key.integer(), key.digits());
+        (one.text(), numbers(one)).cmp(&(other.text(), numbers(other)))
     }
+    pairs.sort_by(|(one, _), (other, _)| compare(one, other));
+    pairs.dedup_by(|(one, _), (other, _)| one == other);
+    pairs.into_iter().map(|(key, value)| Value::List(vec![key, value])).collect()
 }
 
-fn standard(kind: &Type, which: Standard, message: &DynamicMessage) -> Option<Value<'static>> {
-    let part = |number| scalar(&Type::BigInt, message.get_field_by_number(number)?.into_owned())?.integer();
-    let in_nanos = |count: i64, unit: i64| i128::from(count) * i128::from(unit) * NANOS_PER_MICRO;
-    match which {
-        Standard::Timestamp => kind.time_at(in_nanos(part(1)?, SECOND) + i128::from(part(2)?)),
+fn scalar<'a>(kind: &Type, held: &Kind, raw: Raw<'a>) -> Read<'a> {
+    Ok(match (held, kind) {
+        (Kind::Bool, _) => Some((raw.bits(held)? != 0).into()),
+        (Kind::String, _) => Some(str::from_utf8(raw.bytes()?).map_err(|_| WireError::NotUtf8)?.into()),
+        (Kind::Bytes, _) => Some(Value::Bytes(raw.bytes()?.into())),
+        (Kind::Float, _) => Some(f64::from(f32::from_bits(raw.bits(held)? as u32)).into()),
+        (Kind::Double, _) => Some(kind.narrow(f64::from_bits(raw.bits(held)?)).into()),
+        // A value that is newer than the schema has no name.
+        (Kind::Enum(values), Type::String) => {
+            let number = raw.integer(held)? as i32;
+            Some(
+                values
+                    .get_value(number)
+                    .map_or_else(|| number.to_string(), |value| value.name().into())
+                    .into(),
+            )
+        }
+        (_, Type::Decimal(precision, _)) => decimal::fit(raw.integer(held)?, *precision).map(Value::from),
+        _ => i64::try_from(raw.integer(held)?)
+            .ok()
+            .filter(|number| kind.wrap(*number) == *number)
+            .map(Value::from),
+    })
+}
+
+fn standard<'a>(kind: &Type, which: Standard, fields: &Fields) -> Read<'a> {
+    let part = |number| fields.last(number).integer(&Kind::Int32);
+    let nanos_in = |unit: i64| i128::from(unit) * NANOS_PER_MICRO;
+    Ok(match which {
+        Standard::Timestamp => {
+            kind.time_at(fields.last(1).integer(&Kind::Int64)? * nanos_in(SECOND) + part(2)?)
+        }
         Standard::TimeOfDay => {
-            let whole = in_nanos(part(1)?, HOUR) + in_nanos(part(2)?, MINUTE) + in_nanos(part(3)?, SECOND);
-            let nanos = whole + i128::from(part(4)?);
-            kind.time_at(Some(nanos).filter(|nanos| (0..in_nanos(1, time::DAY)).contains(nanos))?)
+            let nanos = part(1)? * nanos_in(HOUR)
+                + part(2)? * nanos_in(MINUTE)
+                + part(3)? * nanos_in(SECOND)
+                + part(4)?;
+            kind.time_at(nanos).filter(|_| (0..nanos_in(time::DAY)).contains(&nanos))
         }
-        Standard::Date => {
-            let day = NaiveDate::from_ymd_opt(part(1)? as i32, part(2)? as u32, part(3)? as u32)?;
-            Some(time::from_civil(day.and_time(NaiveTime::MIN)).into())
-        }
+        Standard::Date => NaiveDate::from_ymd_opt(part(1)? as i32, part(2)? as u32, part(3)? as u32)
+            .map(|day| time::from_civil(day.and_time(NaiveTime::MIN)).into()),
         Standard::Decimal => {
-            let digits = decimal::from_bytes(message.get_field_by_number(1)?.as_bytes()?)?;
-            let (precision, scale) = kind.digits()?;
-            decimal::fit(decimal::parse(&format!("{digits}e{}", -part(3)?), scale)?, precision)
-                .map(Value::from)
+            let exponent = -part(3)?;
+            let number = decimal::from_bytes(fields.last(1).bytes()?).zip(kind.digits());
+            number.and_then(|(digits, (precision, scale))| {
+                decimal::fit(decimal::parse(&format!("{digits}e{exponent}"), scale)?, precision)
+                    .map(Value::from)
+            })
         }
-    }
+    })
 }

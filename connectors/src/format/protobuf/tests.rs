@@ -2,6 +2,8 @@
 
 use isobar_dataflow::FaultKind::BadRow;
 use isobar_types::Type;
+use protox::prost::Message as _;
+use protox::prost_reflect::{DynamicMessage, Value as Held};
 
 use super::*;
 use crate::format::registry::Parsed;
@@ -64,6 +66,56 @@ fn each_kind_of_field_has_the_bytes_that_the_specification_gives() {
 }
 
 #[test]
+fn a_field_that_comes_twice_is_merged_as_the_specification_says() {
+    let read = |kind, fields, bytes| read_one(&with_x(kind, fields), bytes).lines.remove(0);
+    let pair = Type::Row(vec![Field::new("a", Type::Int), Field::new("b", Type::Int)]);
+    let counts = Type::Map(Type::Int.into(), Type::Int.into());
+    assert_eq!(read(Type::Int, "int32 x = 1;", b"\x08\x01\x13\x08\x09\x14\x08\x02"), "2");
+    assert_eq!(
+        read(Type::Array(Type::Int.into()), "repeated int32 x = 1;", b"\x08\x01\x0a\x02\x02\x03"),
+        "[1,2,3]"
+    );
+    assert_eq!(read(Type::Int, "oneof o { int32 x = 1; int32 y = 2; }", b"\x08\x01\x10\x02"), "NULL");
+    assert_eq!(
+        read(pair, "message P { int32 a = 1; int32 b = 2; } P x = 1;", b"\x0a\x02\x08\x01\x0a\x02\x10\x02"),
+        r#"{"a":1,"b":2}"#
+    );
+    assert_eq!(
+        read(counts, "map<int32, int32> x = 1;", b"\x0a\x02\x08\x01\x0a\x00\x0a\x04\x08\x01\x10\x05"),
+        r#"{"0":0,"1":5}"#
+    );
+}
+
+#[test]
+fn the_library_and_isobar_read_each_others_integers() {
+    let samples: [i64; 7] = [0, -1, 300, i32::MIN.into(), u32::MAX.into(), i64::MIN, i64::MAX];
+    for kind in [
+        "int32", "sint32", "sfixed32", "uint32", "fixed32", "int64", "sint64", "sfixed64", "uint64",
+        "fixed64",
+    ] {
+        let fields = format!("{kind} x = 1;");
+        let descriptor = Schema::parse(&proto3(&fields), &[]).unwrap().message_at(&[0]).unwrap();
+        let table = with_x(Type::BigInt, &fields);
+        for number in samples {
+            let mut message = DynamicMessage::new(descriptor.clone());
+            let narrowed = [
+                Some(Held::I64(number)),
+                number.try_into().ok().map(Held::I32),
+                number.try_into().ok().map(Held::U32),
+                number.try_into().ok().map(Held::U64),
+            ];
+            let fits =
+                narrowed.into_iter().flatten().any(|held| message.try_set_field_by_number(1, held).is_ok());
+            let expected = fits.then(|| message.encode_to_vec());
+            assert_eq!(write_one(&table, vec![number.into()]).ok(), expected, "{kind} {number}");
+            if let Some(bytes) = expected {
+                assert_eq!(read_one(&table, &bytes).lines, [number.to_string()], "{kind}");
+            }
+        }
+    }
+}
+
+#[test]
 fn only_a_field_that_can_be_absent_is_null() {
     let schema = r#"syntax = "proto3"; import "google/protobuf/wrappers.proto";
         message M { int32 plain = 1; optional int32 maybe = 2; google.protobuf.Int32Value wrapped = 3; repeated int32 all = 4; }"#;
@@ -120,7 +172,7 @@ fn a_row_that_would_lose_a_value_is_not_written() {
         people("protobuf", &[("protobuf.schema", &proto3("oneof who { int32 id = 1; string name = 2; }"))]);
     assert_eq!(write_one(&either, vec![0_i64.into(), Value::Null]).unwrap(), b"\x08\x00");
     let error = write_one(&either, vec![0_i64.into(), "Ann".into()]).unwrap_err();
-    assert!(error.to_string().starts_with("the Protobuf oneof shop.Item.who has more than one value"));
+    assert!(error.to_string().starts_with("the Protobuf field shop.Item.name is in a oneof that has"));
 }
 
 #[test]

@@ -1,12 +1,12 @@
-//! From a table's values to Protobuf's.
+//! From a table's values to Protobuf's fields.
 
 use chrono::{Datelike, Timelike};
 use isobar_types::{Type, Value, decimal, time};
-use protox::prost_reflect::{
-    Cardinality, DynamicMessage, FieldDescriptor, Kind, MessageDescriptor, Value as Held,
-};
+use protox::prost::encoding::WireType;
+use protox::prost_reflect::{Cardinality, FieldDescriptor, Kind};
 
 use super::mapping::{FieldMapping, Mapping, RowMapping, Standard};
+use super::wire::{Raw, put_delimited};
 
 /// Why a row cannot be written with the table's schema.
 #[derive(Debug, thiserror::Error)]
@@ -15,136 +15,137 @@ pub enum WriteError {
     Misfit { field: FieldDescriptor, kind: Type },
     #[error("the Protobuf field {} is required, and its value is NULL", .0.full_name())]
     Required(FieldDescriptor),
-    #[error("the Protobuf oneof {0} has more than one value; make the others NULL")]
-    Oneof(String),
+    #[error("the Protobuf field {} is in a oneof that has another value; make one NULL", .0.full_name())]
+    Oneof(FieldDescriptor),
 }
 
+type Written = Result<(), WriteError>;
+
 /// A NULL leaves its field unset. An array or a map cannot hold one, so there it is its type's default, as in Flink.
-pub fn write_row(
-    row: &RowMapping,
-    values: &[Value],
-    null_string: &str,
-) -> Result<DynamicMessage, WriteError> {
-    let mut message = DynamicMessage::new(row.message.clone());
-    for ((column, found), value) in row.columns.iter().zip(values) {
-        let Some(FieldMapping { field, mapping }) = found else { continue };
-        if value.is_null() {
-            if field.cardinality() == Cardinality::Required {
-                return Err(WriteError::Required(field.clone()));
+pub fn write_row(row: &RowMapping, values: &[Value], null_string: &str, out: &mut Vec<u8>) -> Written {
+    let mut chosen = Vec::new();
+    for (at, (column, found)) in row.columns.iter().enumerate() {
+        let Some(found) = found else { continue };
+        let Some(value) = values.get(at).filter(|value| !value.is_null()) else {
+            if found.field.cardinality() == Cardinality::Required {
+                return Err(WriteError::Required(found.field.clone()));
             }
             continue;
+        };
+        if found.rivals.iter().any(|rival| chosen.contains(rival)) {
+            return Err(WriteError::Oneof(found.field.clone()));
         }
-        if let Some(oneof) = field.containing_oneof()
-            && oneof.fields().any(|other| message.has_field(&other))
-        {
-            return Err(WriteError::Oneof(oneof.full_name().into()));
-        }
-        let held = Writer { field, null_string }.value(&column.kind, mapping, value)?;
-        message.set_field(field, held);
+        chosen.extend((!found.rivals.is_empty()).then_some(found.number));
+        Writer { found, null_string }.field(&column.kind, value, out)?;
     }
-    Ok(message)
+    Ok(())
 }
 
 /// Writes what one field holds.
 struct Writer<'a> {
-    field: &'a FieldDescriptor,
+    found: &'a FieldMapping,
     null_string: &'a str,
 }
 
 impl Writer<'_> {
-    fn value(&self, kind: &Type, mapping: &Mapping, value: &Value) -> Result<Held, WriteError> {
-        let misfit = || WriteError::Misfit { field: self.field.clone(), kind: kind.clone() };
-        let held = match (kind, mapping) {
-            _ if value.is_null() => self.default(mapping)?,
-            (_, Mapping::Scalar(held)) => scalar(held, value),
-            (_, Mapping::Enum(values)) => value
-                .text()
-                .and_then(|name| {
-                    values.get_value_by_name(name).map(|found| found.number()).or(name.parse().ok())
+    fn field(&self, kind: &Type, value: &Value, out: &mut Vec<u8>) -> Written {
+        let number = self.found.number;
+        let mut items = value.items().iter();
+        match (kind, &self.found.mapping) {
+            (_, Mapping::Scalar(held)) => {
+                let raw = self.scalar(kind, held, value)?;
+                if self.found.has_presence || !raw.is_zero() {
+                    raw.put(number, out);
+                }
+                Ok(())
+            }
+            (Type::Array(element), Mapping::Repeated(mapping)) => match &**mapping {
+                Mapping::Scalar(held) if self.found.field.is_packed() && items.len() > 0 => {
+                    put_delimited(number, out, |out| {
+                        items.try_for_each(|item| {
+                            self.scalar(element, held, item).map(|raw| raw.put_bare(out))
+                        })
+                    })
+                }
+                _ => items.try_for_each(|item| self.single(number, element, mapping, item, out)),
+            },
+            (Type::Map(key, held), Mapping::Map(of_key, of_value)) => items.try_for_each(|pair| {
+                put_delimited(number, out, |out| {
+                    self.single(1, key, of_key, &pair.items()[0], out)?;
+                    self.single(2, held, of_value, &pair.items()[1], out)
                 })
-                .map(Held::EnumNumber),
-            (_, Mapping::Wrapper(wrapper, held)) => {
-                scalar(held, value).and_then(|held| message_of(wrapper, [held]))
-            }
-            (_, Mapping::Standard(which, message)) => {
-                standard(kind, *which, value).and_then(|parts| message_of(message, parts))
-            }
-            (_, Mapping::Row(row)) => Some(Held::Message(write_row(row, value.items(), self.null_string)?)),
-            (Type::Array(element), Mapping::Repeated(mapping)) => {
-                let items = value.items().iter().map(|item| self.value(element, mapping, item));
-                Some(Held::List(items.collect::<Result<_, _>>()?))
-            }
-            (Type::Map(key_kind, value_kind), Mapping::Map(of_key, of_value)) => {
-                let entries = value.items().iter().map(Value::items).map(|pair| {
-                    let key = self.value(key_kind, of_key, &pair[0])?.into_map_key().ok_or_else(misfit)?;
-                    Ok((key, self.value(value_kind, of_value, &pair[1])?))
-                });
-                Some(Held::Map(entries.collect::<Result<_, _>>()?))
-            }
-            _ => None,
-        };
-        held.ok_or_else(misfit)
+            }),
+            (_, mapping) => self.single(number, kind, mapping, value, out),
+        }
     }
 
-    /// For a NULL in an array or a map.
-    fn default(&self, mapping: &Mapping) -> Result<Option<Held>, WriteError> {
-        Ok(match mapping {
-            Mapping::Scalar(Kind::String) => Some(Held::String(self.null_string.into())),
-            Mapping::Scalar(held) => Some(Held::default_value(held)),
-            Mapping::Enum(values) => Some(Held::EnumNumber(values.default_value().number())),
-            Mapping::Wrapper(wrapper, _) => message_of(wrapper, []),
-            Mapping::Row(row) => {
-                Some(Held::Message(write_row(row, &vec![Value::Null; row.columns.len()], self.null_string)?))
-            }
-            Mapping::Standard(..) | Mapping::Repeated(_) | Mapping::Map(..) => None,
+    fn single(
+        &self,
+        number: u32,
+        kind: &Type,
+        mapping: &Mapping,
+        value: &Value,
+        out: &mut Vec<u8>,
+    ) -> Written {
+        if let Mapping::Scalar(held) = mapping {
+            return self.scalar(kind, held, value).map(|raw| raw.put(number, out));
+        }
+        put_delimited(number, out, |out| match mapping {
+            Mapping::Wrapper(held) => self.scalar(kind, held, value).map(|raw| raw.put(1, out)),
+            Mapping::Standard(which) => standard(kind, *which, value, out).ok_or_else(|| self.misfit(kind)),
+            Mapping::Row(row) => write_row(row, value.items(), self.null_string, out),
+            _ => unreachable!("invariant: only a field is repeated"),
         })
     }
-}
 
-/// `None` if the value is out of range.
-fn scalar(held: &Kind, value: &Value) -> Option<Held> {
-    let whole = || value.integer().map(i128::from).or(value.digits());
-    Some(match held {
-        Kind::Bool => Held::Bool(value.boolean()?),
-        Kind::String => Held::String(value.text()?.into()),
-        Kind::Bytes => Held::Bytes(value.bytes()?.to_vec().into()),
-        Kind::Float => Held::F32(value.float()? as f32),
-        Kind::Double => Held::F64(value.float()?),
-        Kind::Int32 | Kind::Sint32 | Kind::Sfixed32 => Held::I32(whole()?.try_into().ok()?),
-        Kind::Int64 | Kind::Sint64 | Kind::Sfixed64 => Held::I64(whole()?.try_into().ok()?),
-        Kind::Uint32 | Kind::Fixed32 => Held::U32(whole()?.try_into().ok()?),
-        Kind::Uint64 | Kind::Fixed64 => Held::U64(whole()?.try_into().ok()?),
-        Kind::Enum(_) => Held::EnumNumber(whole()?.try_into().ok()?),
-        Kind::Message(_) => return None,
-    })
-}
-
-/// The message's fields, in their order.
-fn standard(kind: &Type, which: Standard, value: &Value) -> Option<Vec<Held>> {
-    let civil = || time::nanos_to_civil(value.nanos()?);
-    let numbers = |parts: &[u32]| parts.iter().map(|part| Held::I32(*part as i32)).collect();
-    Some(match which {
-        Standard::Timestamp => {
-            let instant = civil()?.and_utc();
-            vec![Held::I64(instant.timestamp()), Held::I32(instant.nanosecond() as i32)]
-        }
-        Standard::Date => civil().map(|day| numbers(&[day.year() as u32, day.month(), day.day()]))?,
-        Standard::TimeOfDay => {
-            civil().map(|time| numbers(&[time.hour(), time.minute(), time.second(), time.nanosecond()]))?
-        }
-        Standard::Decimal => {
-            let (precision, scale) = kind.digits()?;
-            let digits = decimal::to_bytes(value.digits()?);
-            vec![Held::Bytes(digits.into()), Held::U32(precision.into()), Held::I32(scale.into())]
-        }
-    })
-}
-
-/// `None` if the message has no such fields, which are numbered from 1.
-fn message_of(descriptor: &MessageDescriptor, parts: impl IntoIterator<Item = Held>) -> Option<Held> {
-    let mut message = DynamicMessage::new(descriptor.clone());
-    for (number, part) in (1..).zip(parts) {
-        message.try_set_field_by_number(number, part).ok()?;
+    fn scalar<'a>(&'a self, kind: &Type, held: &Kind, value: &'a Value) -> Result<Raw<'a>, WriteError> {
+        let raw = match (held, value) {
+            (Kind::String, Value::Null) => Some(Raw::Bytes(self.null_string.as_bytes())),
+            (Kind::Bytes, Value::Null) => Some(Raw::Bytes(&[])),
+            (Kind::Enum(values), Value::Null) => {
+                Raw::of_integer(held, values.default_value().number().into())
+            }
+            (Kind::Enum(values), Value::Text(name)) => {
+                let number = values.get_value_by_name(name).map(|found| found.number()).or(name.parse().ok());
+                number.and_then(|number| Raw::of_integer(held, number.into()))
+            }
+            (_, Value::Null) => Some(Raw::Number(held.wire_type(), 0)),
+            (_, Value::Boolean(flag)) => Some(Raw::Number(WireType::Varint, (*flag).into())),
+            (_, Value::Text(text)) => Some(Raw::Bytes(text.as_bytes())),
+            (_, Value::Bytes(bytes)) => Some(Raw::Bytes(bytes)),
+            (Kind::Float, Value::Float(number)) => {
+                Some(Raw::Number(WireType::ThirtyTwoBit, (*number as f32).to_bits().into()))
+            }
+            (_, Value::Float(number)) => Some(Raw::Number(WireType::SixtyFourBit, number.to_bits())),
+            (_, Value::Integer(number)) => Raw::of_integer(held, (*number).into()),
+            (_, Value::Decimal(digits)) => Raw::of_integer(held, *digits),
+            (_, Value::List(_)) => None,
+        };
+        raw.ok_or_else(|| self.misfit(kind))
     }
-    Some(Held::Message(message))
+
+    fn misfit(&self, kind: &Type) -> WriteError {
+        WriteError::Misfit { field: self.found.field.clone(), kind: kind.clone() }
+    }
+}
+
+/// Adds the message's fields. `None` for a NULL, since these have no default that would mean the same.
+fn standard(kind: &Type, which: Standard, value: &Value, out: &mut Vec<u8>) -> Option<()> {
+    let civil = || time::nanos_to_civil(value.nanos()?);
+    let parts: [i64; 4] = match which {
+        Standard::Timestamp => {
+            civil().map(|instant| [instant.and_utc().timestamp(), instant.nanosecond().into(), 0, 0])?
+        }
+        Standard::Date => civil().map(|day| [day.year().into(), day.month().into(), day.day().into(), 0])?,
+        Standard::TimeOfDay => civil()
+            .map(|time| [time.hour(), time.minute(), time.second(), time.nanosecond()].map(i64::from))?,
+        Standard::Decimal => {
+            Raw::Bytes(&decimal::to_bytes(value.digits()?)).put(1, out);
+            kind.digits().map(|(precision, scale)| [0, precision.into(), scale.into(), 0])?
+        }
+    };
+    for (number, part) in (1..).zip(parts).filter(|(_, part)| *part != 0) {
+        Raw::Number(WireType::Varint, part as u64).put(number, out);
+    }
+    Some(())
 }
