@@ -1,8 +1,10 @@
--- A row's number says when it was due. On Flink, flink/Paced.java gives this table.
+-- A row's number says when it was due, as long as one task makes them all.
+-- On Flink, flink/Paced.java gives this table.
 CREATE TABLE paced (
   n BIGINT
 ) WITH (
   'connector' = 'datagen',
+  'scan.parallelism' = '1',
   'rows-per-second' = '${rows_per_second}',
   'fields.n.kind' = 'sequence',
   'fields.n.start' = '0',

@@ -101,7 +101,9 @@ class Stores:
         file = self._in_avro_file(folder, store, columns, rows)
         return replace(file, isobar_options=options, is_shared=False)
 
-    def _in_avro_file(self, folder: Path, store: Store, columns: Mapping[str, str], rows: str) -> Table:
+    def _in_avro_file(
+        self, folder: Path, store: Store, columns: Mapping[str, str], rows: str
+    ) -> Table:
         file = in_files(folder, replace(store, format="avro"), columns, rows)
         return replace(file, extension=duckdb_extended.load(self._options.cache, "avro"))
 
