@@ -22,8 +22,9 @@ use crate::Expr;
 use crate::rows::{self, BATCH_BYTES, Reader};
 
 pub const PAIRS_PER_CALL: usize = 1 << 16;
-/// A stored row counts as one more pair for each time that it has this many bytes.
-const BYTES_PER_PAIR: usize = 256;
+/// A stored row counts as one more pair for each time that it has this many bytes. One call thus gathers 4 MiB at
+/// most, of which several copies are alive at once.
+const BYTES_PER_PAIR: usize = 64;
 /// A timer drops this many of a side's rows at most, and is then due again.
 const EXPIRED_PER_VISIT: usize = 256;
 
