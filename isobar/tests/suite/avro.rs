@@ -10,17 +10,16 @@ use rdkafka::Message;
 use serde_json::{Value, json};
 
 use crate::harness::kafka::Broker;
-use crate::harness::services::{REGISTRY_API, Service};
+use crate::harness::registry::Registry;
 use crate::harness::workspace::Workspace;
 
 #[test]
 #[ignore = "needs the services that scripts/test installs"]
 fn rows_go_there_and_back_and_each_message_is_read_by_its_own_schema() {
     let broker = Broker::start();
-    let registry = Service::schema_registry();
+    let registry = Registry::start();
     let workspace = Workspace::empty();
-    let url = format!("http://{}{REGISTRY_API}", registry.address);
-    let client = reqwest::blocking::Client::builder().no_proxy().build().unwrap();
+    let url = &registry.url;
     let confluent = format!("'format' = 'avro-confluent', 'avro-confluent.url' = '{url}'");
     let table = |topic: &str, columns: &str, format: &str| {
         format!(
@@ -45,12 +44,7 @@ fn rows_go_there_and_back_and_each_message_is_read_by_its_own_schema() {
             .assert_fails(1, &["`id` of `t` is NOT NULL"]);
     }
     // Another program finds the schema in the registry.
-    let latest: Value = client
-        .get(format!("{url}/subjects/registered-value/versions/latest"))
-        .send()
-        .unwrap()
-        .json()
-        .unwrap();
+    let latest = registry.latest("registered-value");
     let schema = Schema::parse_str(latest["schema"].as_str().unwrap()).unwrap();
     let messages = broker.messages("registered");
     let (frame, mut record) = messages
@@ -72,14 +66,7 @@ fn rows_go_there_and_back_and_each_message_is_read_by_its_own_schema() {
 
     let register = |fields: Value| {
         let schema = json!({"type": "record", "name": "Flight", "fields": fields}).to_string();
-        let answer: Value = client
-            .post(format!("{url}/subjects/flights-value/versions"))
-            .json(&json!({"schema": schema}))
-            .send()
-            .unwrap()
-            .json()
-            .unwrap();
-        answer["id"].as_u64().unwrap() as u8
+        registry.register("flights-value", json!({"schema": schema}))
     };
     let status = json!({"name": "status", "type": {"type": "enum", "name": "Status", "symbols": ["ON_TIME", "LATE"]}, "default": "ON_TIME"});
     let old = register(json!([{"name": "id", "type": "int"}]));

@@ -14,6 +14,7 @@ pub mod database;
 pub mod flux;
 pub mod kafka;
 pub mod process;
+pub mod registry;
 pub mod services;
 pub mod workspace;
 

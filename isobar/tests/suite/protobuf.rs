@@ -1,10 +1,10 @@
 //! Protobuf in Kafka, with a real schema registry and without one.
 
 use rdkafka::Message;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::harness::kafka::Broker;
-use crate::harness::services::{REGISTRY_API, Service};
+use crate::harness::registry::Registry;
 use crate::harness::workspace::Workspace;
 
 const PLACE: &str = "syntax = \"proto3\";\npackage geo;\nmessage Place { string code = 1; }\n";
@@ -14,16 +14,15 @@ message Trip { int64 id = 1; geo.Place origin = 2; }\n";
 
 struct Services {
     broker: Broker,
-    url: String,
+    registry: Registry,
     workspace: Workspace,
 }
 
 #[test]
 #[ignore = "needs the services that scripts/test installs"]
 fn on_one_registry() {
-    let registry = Service::schema_registry();
-    let url = format!("http://{}{REGISTRY_API}", registry.address);
-    let services = Services { broker: Broker::start(), url, workspace: Workspace::empty() };
+    let services =
+        Services { broker: Broker::start(), registry: Registry::start(), workspace: Workspace::empty() };
     services.workspace.write("protos/geo/place.proto", PLACE);
     services.workspace.write("protos/travel/trip.proto", &format!("\u{feff}{}", TRIP.replace('\n', "\r\n")));
     services.a_file_and_its_imports_give_the_schema();
@@ -39,7 +38,7 @@ impl Services {
     }
 
     fn confluent(&self) -> String {
-        format!("'format' = 'protobuf-confluent', 'protobuf-confluent.url' = '{}'", self.url)
+        format!("'format' = 'protobuf-confluent', 'protobuf-confluent.url' = '{}'", self.registry.url)
     }
 
     fn payloads(&self, topic: &str) -> Vec<Vec<u8>> {
@@ -47,11 +46,7 @@ impl Services {
     }
 
     fn register(&self, subject: &str, schema: &str) -> u8 {
-        let client = reqwest::blocking::Client::builder().no_proxy().build().unwrap();
-        let request = client.post(format!("{}/subjects/{subject}/versions", self.url));
-        let answer = request.json(&json!({"schema": schema, "schemaType": "PROTOBUF"})).send();
-        let answer: Value = answer.unwrap().json().unwrap();
-        answer["id"].as_u64().unwrap_or_else(|| panic!("{answer}")) as u8
+        self.registry.register(subject, json!({"schema": schema, "schemaType": "PROTOBUF"}))
     }
 
     fn a_file_and_its_imports_give_the_schema(&self) {

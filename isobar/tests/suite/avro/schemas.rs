@@ -3,21 +3,21 @@
 use serde_json::{Value, json};
 
 use crate::harness::kafka::Broker;
-use crate::harness::services::{LOOPBACK, REGISTRY_API, Service, free_port};
+use crate::harness::registry::Registry;
+use crate::harness::services::{LOOPBACK, REGISTRY_API, free_port};
 use crate::harness::workspace::Workspace;
 
 struct Services {
     broker: Broker,
-    url: String,
+    registry: Registry,
     workspace: Workspace,
 }
 
 #[test]
 #[ignore = "needs the services that scripts/test installs"]
 fn on_one_registry() {
-    let registry = Service::schema_registry();
-    let url = format!("http://{}{REGISTRY_API}", registry.address);
-    let services = Services { broker: Broker::start(), url, workspace: Workspace::empty() };
+    let services =
+        Services { broker: Broker::start(), registry: Registry::start(), workspace: Workspace::empty() };
     services.every_type_is_read_and_written();
     services.a_readers_defaults_and_aliases_apply();
     services.references_are_followed_through_any_url_that_answers();
@@ -32,11 +32,7 @@ fn record(fields: Value) -> Value {
 
 impl Services {
     fn register(&self, subject: &str, schema: &Value, references: Value) -> u8 {
-        let client = reqwest::blocking::Client::builder().no_proxy().build().unwrap();
-        let request = client.post(format!("{}/subjects/{subject}/versions", self.url));
-        let answer = request.json(&json!({"schema": schema.to_string(), "references": references})).send();
-        let answer: Value = answer.unwrap().json().unwrap();
-        answer["id"].as_u64().unwrap_or_else(|| panic!("{answer}")) as u8
+        self.registry.register(subject, json!({"schema": schema.to_string(), "references": references}))
     }
 
     /// Makes a topic with one message.
@@ -52,7 +48,7 @@ impl Services {
             "CREATE TABLE t ({columns}) WITH ({}, 'scan.bounded.mode' = 'latest-offset', 'format' = 'avro-confluent',
                'avro-confluent.url' = '{}'{schema});",
             self.broker.table(topic),
-            self.url
+            self.registry.url
         )
     }
 
@@ -143,8 +139,8 @@ impl Services {
             self.register("trips-value", &record(json!([{"name": "start", "type": "Place"}])), references);
         self.fill("trips", id, &[2, b'X']);
         let script = self.table("trips", "`start` ROW<code STRING>", None) + "SELECT `start`.code FROM t";
-        let both = format!("http://{LOOPBACK}:{},{}", free_port(), self.url);
-        assert_eq!(self.workspace.query(&script.replace(&self.url, &both)), ["X"]);
+        let both = format!("http://{LOOPBACK}:{},{}", free_port(), self.registry.url);
+        assert_eq!(self.workspace.query(&script.replace(&self.registry.url, &both)), ["X"]);
 
         let wrong_url = self.table("trips", "n INT", None).replace(REGISTRY_API, "/apis/nothing");
         self.workspace.try_query(&(wrong_url + "INSERT INTO t VALUES (1)")).assert_fails(1, &["404"]);
