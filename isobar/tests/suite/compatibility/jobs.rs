@@ -13,7 +13,7 @@ use serde_json::Value;
 use crate::harness::database::{Database, PASSWORD};
 use crate::harness::kafka::Broker;
 use crate::harness::process::wait_until;
-use crate::harness::workspace::{Workspace, files_in, is_hidden};
+use crate::harness::workspace::{RESUME, Workspace, files_in, is_hidden};
 
 const FIXTURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/jobs");
 const STATE_TTL: &str = "table.exec.state.ttl";
@@ -122,6 +122,13 @@ impl StoppedJob {
         let rows_in = json_in(&workspace.path("report.json"))["rows_in"].as_u64().unwrap();
         assert!(rows_in < self.metadata["rows"].as_u64().unwrap(), "the job read all its input again");
         assert!(self.script == Script::Unchanged || self.digest() != digest, "the job was not planned again");
+    }
+
+    /// Resumes `job.sql` with a flag. It must give these rows, without reading all its input again.
+    fn assert_goes_on(&self, flag: &str, expected: &[String]) {
+        let outcome = self.workspace.run(&format!("{RESUME} --report report.json {flag}"));
+        assert_eq!(outcome.sorted_rows(), expected);
+        assert!(outcome.report["rows_in"].as_u64().unwrap() < self.metadata["rows"].as_u64().unwrap());
     }
 
     fn load_topics(&self, broker: &Broker) {
@@ -255,6 +262,30 @@ fn with_fewer_aggregates_in_another_order_and_a_threshold() {
     let expected = job.workspace.query(&edited);
     assert!(expected.len() > 1);
     assert_eq!(job.workspace.resume(&edited).sorted_rows(), expected);
+}
+
+#[test]
+fn with_another_aggregate() {
+    let job = StoppedJob::copy(&Path::new(FIXTURES).join("1/aggregates"), Script::Unchanged);
+    let script = job.lines("job.sql").join("\n");
+    let tables = script.split_once("SELECT").unwrap().0;
+    // The greatest ids come after the checkpoint, and the counts and sums need the rows before it.
+    let edited = format!("{tables} SELECT k, COUNT(*), MAX(id), SUM(d) FROM t GROUP BY k");
+    let expected = job.workspace.query(&edited);
+    job.workspace.resume(&edited).assert_fails(2, &["--accept-partial-state"]);
+    job.assert_goes_on("--accept-partial-state", &expected);
+}
+
+#[test]
+fn with_an_unused_field_in_a_row() {
+    let job = StoppedJob::copy(&Path::new(FIXTURES).join("1/types-others"), Script::Unchanged);
+    let script = job.lines("job.sql").join("\n").replace("ROW<a INT,", "ROW<added DATE, a INT,");
+    // The first query has the whole row in its key, and so is dropped.
+    let edited = [script.split_once("SELECT").unwrap().0, script.split_once("UNION ALL").unwrap().1].concat();
+    let expected = job.workspace.query(&edited);
+    assert_eq!(expected.len(), 4);
+    job.workspace.write("job.sql", &edited);
+    job.assert_goes_on("--drop-state", &expected);
 }
 
 #[test]
