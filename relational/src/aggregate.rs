@@ -1,9 +1,9 @@
 //! Aggregate functions, and `GROUP BY` without a window.
 //!
 //! This file describes aggregates and gives their types. `accumulator` is the running state of one, with its larger cases
-//! in `sums`, `moments`, `percentile`, `arrivals` and `distinct`. `group` feeds a batch to all the accumulators of one
-//! group, and `partial` does that ahead of the bolt. `unwindowed` is the bolt that keeps a group for each key, with its
-//! `overflow`. After an edit of the job, `conversion` brings stored accumulators into line.
+//! in `sums`, `moments`, `percentile`, `arrivals`, `distinct` and `overflow`. `group` feeds a batch to all the accumulators
+//! of one group, and `partial` does that ahead of the bolt. `unwindowed` is the bolt that keeps a group for each key.
+//! After an edit of the job, `conversion` brings stored accumulators into line.
 
 pub(crate) mod accumulator;
 pub(crate) mod arrivals;
@@ -19,7 +19,7 @@ pub(crate) mod unwindowed;
 
 use isobar_dataflow::Batch;
 use isobar_types::decimal::MAX_PRECISION;
-use isobar_types::{Layout, Type};
+use isobar_types::{Layout, Type, Value};
 use serde::{Deserialize, Serialize};
 
 use crate::rows::Output;
@@ -199,6 +199,18 @@ impl Aggregate {
     pub fn keeps_values(&self) -> bool {
         use AggregateFunction::{Collect, Join, Multiset, Percentile};
         self.distinct || matches!(self.function, Collect | Join { .. } | Multiset | Percentile { .. })
+    }
+
+    /// A row's argument, if the row counts. `column` gives its values.
+    #[inline]
+    pub(crate) fn argument_of<'a>(&self, column: impl Fn(usize) -> Value<'a>) -> Option<Value<'a>> {
+        if self.filter.is_some_and(|at| column(at) != true.into()) {
+            return None;
+        }
+        match &self.argument {
+            Some((at, _)) => Some(column(*at)).filter(|value| !value.is_null()),
+            None => Some(Value::Null),
+        }
     }
 
     fn share(&self) -> f64 {

@@ -73,6 +73,7 @@ impl Stored for Partition {
 
     fn release(&mut self, runs: &mut Runs) {
         self.rows.clear(runs);
+        self.cursor.release(runs);
     }
 
     fn from_version_1(bytes: &[u8]) -> postcard::Result<(Self, &[u8])> {
@@ -129,6 +130,7 @@ impl Over {
             cursor.step(self, rows, runs, computed);
             result.push_pieces(&computed.pieces());
         }
+        cursor.release(runs);
         result
     }
 
@@ -228,7 +230,7 @@ impl Bolt for Over {
     ) -> Result<()> {
         state.table(group).rewrite_all(|partition, runs| {
             if let Some(sources) = &converter.accumulators {
-                partition.cursor.convert(self, sources);
+                partition.cursor.convert(self, sources, runs);
             }
             partition.rows.convert(runs, converter.rows(0), |_| true)
         })

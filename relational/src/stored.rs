@@ -15,7 +15,8 @@ use crate::aggregate::arrivals::{Arrivals, Index};
 use crate::aggregate::distinct::{CountMap, Counts, Distinct, EncodedValue};
 use crate::aggregate::group::Group;
 use crate::aggregate::moments::Moments;
-use crate::aggregate::overflow::Overflow;
+use crate::aggregate::overflow::numbered::Numbered;
+use crate::aggregate::overflow::{Kind, Overflow, PercentileCursor};
 use crate::aggregate::percentile::Percentile;
 use crate::aggregate::sums::{ExactSum, FloatSum, ReversibleSum};
 use crate::aggregate::unwindowed::GroupState;
@@ -36,12 +37,36 @@ layout!(
     struct GroupState {
         rows: i64,
         group: Group,
-        overflow: Overflow,
     }
 );
 
 layout!(
-    struct Overflow(Option<Box<[List]>>);
+    struct Overflow {
+        sorted: Numbered,
+        kind: Kind,
+        inner: Accumulator,
+    }
+);
+
+layout!(
+    enum Kind {
+        Distinct,
+        Extreme,
+        Ends(Numbered),
+        Percentile(PercentileCursor),
+    }
+);
+
+layout!(
+    struct PercentileCursor {
+        at: usize,
+        below: i64,
+        count: i64,
+    }
+);
+
+layout!(
+    struct Numbered(List);
 );
 
 layout!(
@@ -60,6 +85,7 @@ layout!(
         List(Box<Arrivals>),
         Distinct(Box<Distinct>),
         Percentile(Box<Percentile>),
+        Overflow(Box<Overflow>),
     }
 );
 

@@ -49,28 +49,56 @@ fn the_answer_is_exact_through_a_rescale_and_a_kill() {
     assert!(KEYS * WIDTH > 4 * LIMIT_BYTES && resumed.report["rows_in"] == KEYS);
 }
 
-#[test]
-fn one_key_can_hold_more_than_the_limit() {
-    const ROWS: u64 = 150_000;
-    const ROW_BYTES: u64 = 2000;
+const ROWS: u64 = 150_000;
+const ROW_BYTES: u64 = 2000;
+
+/// Asserts that each query gives the number of rows in `t`, which take up half as much again as the limit.
+fn assert_each_counts_the_rows(queries: &[String]) {
     const { assert!(ROWS * ROW_BYTES > LIMIT_BYTES * 3 / 2) };
     let table = format!(
         "SET 'resources.max-memory' = '{LIMIT_BYTES}'; SET 'batch.rows' = '500'; SET 'resources.max-cores' = '2';
-        CREATE TABLE t (n BIGINT, one AS n / {ROWS}, wide AS LPAD(CAST(n AS STRING), 6, '0') || REPEAT('x', {ROW_BYTES} - 6))
+        CREATE TABLE t (n BIGINT, one AS n / {ROWS}, wide AS LPAD(CAST(n AS STRING), 6, '0') || REPEAT('x', {ROW_BYTES} - 6),
+            ts AS TO_TIMESTAMP_LTZ(n, 3), WATERMARK FOR ts AS ts)
         WITH ('connector' = 'datagen', 'rows-per-second' = '1000000', 'fields.n.kind' = 'sequence',
             'fields.n.start' = '0', 'fields.n.end' = '{}');",
         ROWS - 1
     );
+    for query in queries {
+        assert_eq!(Workspace::empty().query(&format!("{table} {query}")), [ROWS.to_string()], "{query}");
+    }
+}
+
+#[test]
+fn one_key_can_hold_more_than_the_limit() {
     let again = "SELECT wide FROM t UNION ALL SELECT LPAD(CAST(n / 2 AS STRING), 6, '0') || SUBSTRING(wide, 7) FROM t WHERE n % 9000 = 0";
-    for query in [
+    assert_each_counts_the_rows(&[
         format!("SELECT COUNT(DISTINCT wide) FROM ({again})"),
         format!(
             "SELECT COUNT(NULLIF(wide, '')) FROM t JOIN (SELECT one FROM t WHERE n = {ROWS} - 1) USING (one)"
         ),
         format!("SELECT COUNT(NULLIF(wide, '')) FROM (SELECT wide FROM t ORDER BY n LIMIT {ROWS})"),
-    ] {
-        assert_eq!(Workspace::empty().query(&format!("{table} {query}")), [ROWS.to_string()], "{query}");
-    }
+    ]);
+}
+
+#[test]
+fn one_window_can_hold_more_than_the_limit() {
+    let distinct = |windows| {
+        format!("SELECT COUNT(DISTINCT wide) AS n FROM {windows} GROUP BY window_start, window_end")
+    };
+    assert_each_counts_the_rows(&[
+        distinct("SESSION(TABLE t, DESCRIPTOR(ts), INTERVAL '1' MINUTE)"),
+        format!(
+            "SELECT MAX(n) FROM ({})",
+            distinct("CUMULATE(TABLE t, DESCRIPTOR(ts), INTERVAL '2' MINUTE, INTERVAL '4' MINUTE)")
+        ),
+    ]);
+}
+
+#[test]
+fn one_maximum_over_updates_can_hold_more_than_the_limit() {
+    let updates = "SELECT n, MAX(n) AS most FROM t GROUP BY n";
+    let wide = format!("LPAD(CAST(most AS STRING), 6, '0') || REPEAT('x', {ROW_BYTES} - 6)");
+    assert_each_counts_the_rows(&[format!("SELECT CAST(LEFT(MAX({wide}), 6) AS INT) + 1 FROM ({updates})")]);
 }
 
 #[test]

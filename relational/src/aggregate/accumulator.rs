@@ -2,11 +2,13 @@
 
 use std::collections::BTreeMap;
 
+use isobar_operator_state::Runs;
 use isobar_types::{Layout, Value};
 
 use super::arrivals::{Arrivals, bytes_of};
 use super::distinct::Distinct;
 use super::moments::Moments;
+use super::overflow::Overflow;
 use super::percentile::Percentile;
 use super::sums::{ExactSum, FloatSum, ReversibleSum};
 use super::{Aggregate, AggregateFunction as Function};
@@ -26,6 +28,8 @@ pub enum Accumulator {
     List(Box<Arrivals>),
     Distinct(Box<Distinct>),
     Percentile(Box<Percentile>),
+    /// It shares its lists with a clone, so [`Accumulator::converted`] makes copies.
+    Overflow(Box<Overflow>),
 }
 
 impl Accumulator {
@@ -49,15 +53,12 @@ impl Accumulator {
         if aggregate.distinct { Self::Distinct(Box::new(Distinct::new(aggregate, plain))) } else { plain }
     }
 
-    /// Adds a row, or takes it out again, if it counts. `column` gives its values.
-    pub fn add_row<'a>(&mut self, aggregate: &Aggregate, column: impl Fn(usize) -> Value<'a>, weight: i64) {
-        if aggregate.filter.is_some_and(|at| column(at) != true.into()) {
-            return;
-        }
-        match (self, aggregate.argument.as_ref().map(|(at, _)| column(*at))) {
-            (_, Some(Value::Null)) => {}
-            (Self::Distinct(distinct), Some(value)) => distinct.add(aggregate, &value, weight),
-            (plain, value) => plain.add(aggregate, value.into(), weight),
+    /// Like [`Accumulator::add`], for one that may have overflowed.
+    #[inline]
+    pub fn add_with_runs(&mut self, aggregate: &Aggregate, value: Value, weight: i64, runs: &mut Runs) {
+        match self {
+            Self::Overflow(overflow) => overflow.add(aggregate, value, weight, runs),
+            _ => self.add(aggregate, value, weight),
         }
     }
 
@@ -93,13 +94,20 @@ impl Accumulator {
             }
             Self::List(values) if weight > 0 => values.push(value),
             Self::List(values) => values.remove(&value),
-            Self::Distinct(_) => unreachable!("invariant: distinct values are counted first"),
+            Self::Distinct(distinct) => distinct.add(aggregate, &value, weight),
+            Self::Overflow(_) => unreachable!("invariant: an overflow is given its runs"),
         }
     }
 
     /// Adds everything in `later`, which belongs to the same aggregate over rows that are only inserted.
-    pub fn merge(&mut self, aggregate: &Aggregate, later: &Self) {
+    pub fn merge(&mut self, aggregate: &Aggregate, later: &Self, runs: &mut Runs) {
         match (self, later) {
+            (this @ Self::Overflow(_), _) | (this, Self::Overflow(_)) => {
+                this.overflow(aggregate, runs);
+                later.for_each_value(aggregate.argument_type(), runs, |value, copies, runs| {
+                    this.add_with_runs(aggregate, value, copies, runs);
+                });
+            }
             (Self::Count(count), Self::Count(more)) => *count += more,
             (Self::ExactSum(sum), Self::ExactSum(more)) => sum.merge(more),
             (Self::FloatSum(sum), Self::FloatSum(more)) => sum.merge(more),
@@ -154,6 +162,7 @@ impl Accumulator {
                 _ => Value::List(values.iter().cloned().collect()),
             },
             Self::Distinct(distinct) => distinct.inner.result(aggregate),
+            Self::Overflow(overflow) => overflow.inner.result(aggregate),
         }
     }
 
@@ -168,6 +177,7 @@ impl Accumulator {
             Self::List(values) => values.bytes,
             Self::Distinct(distinct) => distinct.bytes(),
             Self::Percentile(percentile) => percentile.bytes(),
+            Self::Overflow(overflow) => overflow.bytes(),
         }
     }
 }

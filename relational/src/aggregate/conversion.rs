@@ -1,6 +1,7 @@
 //! Accumulators that an earlier plan stored, as those of the present aggregates.
 
-use isobar_dataflow::{EarlierAccumulator, decode_key, encode_key};
+use isobar_dataflow::EarlierAccumulator;
+use isobar_operator_state::Runs;
 use isobar_types::{Type, Value, decimal, widening};
 
 use super::arrivals::Arrivals;
@@ -9,21 +10,30 @@ use super::{Accumulator, Aggregate, Aggregation, Group};
 
 impl Group {
     /// `sources` has an entry for each of the aggregates. One with none starts empty.
-    pub fn convert(&mut self, aggregation: &Aggregation, sources: &[Option<EarlierAccumulator>]) {
+    pub fn convert(
+        &mut self,
+        aggregation: &Aggregation,
+        sources: &[Option<EarlierAccumulator>],
+        runs: &mut Runs,
+    ) {
         let convert = |(aggregate, source): (&Aggregate, &Option<EarlierAccumulator>)| match source {
-            Some(source) => self.0[source.position].converted(aggregate, &source.argument),
+            Some(source) => self.0[source.position].converted(aggregate, &source.argument, runs),
             None => Accumulator::new(aggregate, aggregation.retracting),
         };
-        self.0 = aggregation.aggregates.iter().zip(sources).map(convert).collect();
+        let converted = Self(aggregation.aggregates.iter().zip(sources).map(convert).collect());
+        std::mem::replace(self, converted).release(runs);
     }
 }
 
 impl Accumulator {
-    /// As if it had been given the same values in the aggregate's type, and not in the type `old`.
-    pub fn converted(&self, aggregate: &Aggregate, old: &Type) -> Self {
+    /// A copy, as if it had been given the same values in the aggregate's type, and not in the type `old`.
+    pub fn converted(&self, aggregate: &Aggregate, old: &Type, runs: &mut Runs) -> Self {
         let new = aggregate.argument_type();
         let convert = |value: &Value<'static>| widening::convert(value.clone(), old, new);
         match self {
+            Self::Overflow(overflow) => {
+                Self::Overflow(self.copy_overflow(overflow, aggregate, old, runs).into())
+            }
             _ if widening::has_same_encoding(old, new) => self.clone(),
             Self::ExactSum(sum) => {
                 let mut sum = sum.clone();
@@ -49,10 +59,12 @@ impl Accumulator {
                 Self::List(list)
             }
             Self::Distinct(distinct) => {
-                let mut converted = Distinct::new(aggregate, distinct.inner.converted(aggregate, old));
-                for (encoded, count) in distinct.counts.clone().drain_sorted() {
-                    converted.counts.restore(&convert_encoded(&encoded.0, old, new), count);
+                // Counting the values again must not reach the inner accumulator, which has them already.
+                let mut converted = Distinct::new(aggregate, Self::Count(0));
+                for (value, count) in distinct.counts.sorted(old) {
+                    converted.add(aggregate, &convert(&value.into_owned()), count);
                 }
+                converted.inner = distinct.inner.converted(aggregate, old, runs);
                 Self::Distinct(converted.into())
             }
             // These hold no value in its type.
@@ -63,13 +75,4 @@ impl Accumulator {
             | Self::Percentile(_) => self.clone(),
         }
     }
-}
-
-/// For one value in the encoding of keys.
-pub fn convert_encoded(encoded: &[u8], old: &Type, new: &Type) -> Vec<u8> {
-    let mut bytes = Vec::new();
-    for value in decode_key(std::slice::from_ref(old), encoded) {
-        encode_key(&widening::convert(value, old, new), &mut bytes);
-    }
-    bytes
 }

@@ -6,7 +6,7 @@ use std::hash::Hash;
 
 use hashbrown::DefaultHashBuilder;
 use isobar_dataflow::{decode_key, encode_key};
-use isobar_types::{Layout, Value};
+use isobar_types::{Layout, Type, Value};
 use smallvec::SmallVec;
 
 use super::Aggregate;
@@ -105,6 +105,21 @@ impl Distinct {
 }
 
 impl Counts {
+    /// Each value in order, with its count.
+    pub fn sorted(&self, kind: &Type) -> Vec<(Value<'_>, i64)> {
+        let decode = |encoded| decode_key(std::slice::from_ref(kind), encoded).next().into();
+        let mut values: Vec<_> = match self {
+            Self::Integers(counts) => {
+                counts.iter().map(|(number, count)| ((*number).into(), *count)).collect()
+            }
+            Self::Others(counts, _) => {
+                counts.iter().map(|(encoded, count)| (decode(&encoded.0), *count)).collect()
+            }
+        };
+        values.sort_unstable();
+        values
+    }
+
     pub fn bytes(&self) -> usize {
         match self {
             Self::Integers(counts) => counts.len() * size_of::<(i64, i64)>(),

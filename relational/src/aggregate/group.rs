@@ -3,10 +3,12 @@
 use arrow::array::{Array, AsArray};
 use arrow::buffer::NullBuffer;
 use isobar_dataflow::{Batch, Keys};
+use isobar_operator_state::{Runs, spill};
 use isobar_types::Value;
 use isobar_types::column::{ColumnReader, ColumnValues};
 
 use super::accumulator::Accumulator;
+use super::overflow::Overflow;
 use super::{Aggregate, AggregateFunction, Aggregation};
 
 /// A batch's columns as each aggregate reads them.
@@ -29,11 +31,6 @@ impl<'a> Arguments<'a> {
     pub fn new(aggregation: &'a Aggregation, batch: &'a Batch) -> Self {
         let each = aggregation.aggregates.iter().map(|aggregate| Argument::new(aggregate, batch)).collect();
         Self { batch, each }
-    }
-
-    /// The argument of the aggregate at this position, if it has one.
-    pub fn column(&self, at: usize) -> Option<&ColumnReader<'a>> {
-        self.each[at].column.as_ref()
     }
 }
 
@@ -115,6 +112,21 @@ impl<'a> Argument<'a> {
             (.., None) => unreachable!("invariant: an aggregate has its argument"),
         }
     }
+
+    /// Applies those of the rows that count. In order of value, each part of a list is read from disk only once.
+    #[cold]
+    fn apply_to_overflow(&self, overflow: &mut Overflow, batch: &Batch, rows: &[u32], runs: &mut Runs) {
+        let column = self.column.as_ref().expect("invariant: an aggregate has its argument");
+        let rows = rows.iter().map(|row| *row as usize);
+        let counted = rows.filter(|row| self.counted.as_ref().is_none_or(|counted| counted.is_valid(*row)));
+        let mut changes: Vec<_> = counted.map(|row| (column.get(row), batch.kind(row).weight())).collect();
+        if !self.aggregate.needs_order() {
+            changes.sort_by(|(one, _), (other, _)| one.cmp(other));
+        }
+        for (value, weight) in changes {
+            overflow.add(self.aggregate, value, weight, runs);
+        }
+    }
 }
 
 /// An accumulator for each aggregate of an [`Aggregation`].
@@ -133,8 +145,12 @@ impl Group {
     }
 
     /// Applies some rows of the batch, in order.
-    pub fn add(&mut self, arguments: &Arguments, rows: &[u32]) {
+    pub fn add(&mut self, arguments: &Arguments, rows: &[u32], runs: &mut Runs) {
         for (accumulator, argument) in self.0.iter_mut().zip(&arguments.each) {
+            if let Accumulator::Overflow(overflow) = accumulator {
+                argument.apply_to_overflow(overflow, arguments.batch, rows, runs);
+                continue;
+            }
             let rows = rows.iter().map(|row| *row as usize);
             match (&arguments.batch.kinds, &argument.counted) {
                 (None, None) => argument.insert(accumulator, rows),
@@ -151,10 +167,36 @@ impl Group {
     }
 
     /// Adds the rows of a group that came after this one's.
-    pub fn merge(&mut self, aggregation: &Aggregation, later: &Self) {
+    pub fn merge(&mut self, aggregation: &Aggregation, later: &Self, runs: &mut Runs) {
         for ((accumulator, more), aggregate) in self.0.iter_mut().zip(&later.0).zip(&aggregation.aggregates) {
-            accumulator.merge(aggregate, more);
+            accumulator.merge(aggregate, more, runs);
         }
+    }
+
+    /// Moves the values of each accumulator that has too many to lists. Returns [`Group::heap_bytes`].
+    #[inline]
+    pub fn overflow_if_large(&mut self, aggregation: &Aggregation, runs: &mut Runs) -> usize {
+        let bytes = self.heap_bytes();
+        if !spill::is_too_large(bytes) {
+            return bytes;
+        }
+        for (accumulator, aggregate) in self.0.iter_mut().zip(&aggregation.aggregates) {
+            accumulator.overflow_if_large(aggregate, runs);
+        }
+        self.heap_bytes()
+    }
+
+    /// A copy that shares no list with it.
+    pub fn copy(&self, aggregation: &Aggregation, runs: &mut Runs) -> Self {
+        let copy = |(accumulator, aggregate): (&Accumulator, &Aggregate)| {
+            accumulator.converted(aggregate, aggregate.argument_type(), runs)
+        };
+        Self(self.0.iter().zip(&aggregation.aggregates).map(copy).collect())
+    }
+
+    /// Frees its lists, before it is dropped.
+    pub fn release(&mut self, runs: &mut Runs) {
+        self.0.iter_mut().for_each(|accumulator| accumulator.release(runs));
     }
 
     pub fn results(&self, aggregation: &Aggregation) -> impl Iterator<Item = Value<'static>> {

@@ -1,138 +1,247 @@
-//! The values of a `DISTINCT` that are too many for memory.
+//! Accumulators whose values are too many for memory. They move to lists, whose parts can go to disk.
 //!
-//! They move from the accumulator's hash map to a sorted list, whose parts can go to disk. One comes back just before a
-//! row that has it is applied, so the accumulator never misses it.
+//! Those whose result holds all of the values, such as `ARRAY_AGG`, would gain nothing, and stay as they are.
 
-use std::collections::BTreeSet;
+pub(crate) mod numbered;
 
-use isobar_dataflow::{EarlierAccumulator, decode_key, encode_key};
-use isobar_operator_state::{List, Runs, spill};
-use isobar_types::Type;
-use smallvec::SmallVec;
+use isobar_operator_state::{Runs, spill};
+use isobar_types::{Type, Value, widening};
 
-use super::conversion::convert_encoded;
-use super::distinct::{Counts, EncodedValue};
-use super::{Accumulator, Aggregate, Aggregation, Arguments, Group};
+use super::percentile::{interpolate, place};
+use super::{Accumulator, Aggregate, AggregateFunction as Function};
+use numbered::Numbered;
 
-/// A list for each aggregate, once any has overflowed. Each record is a count and then a value, in the
-/// encoding of keys.
-#[derive(Clone, Default)]
-pub struct Overflow(pub(crate) Option<Box<[List]>>);
+/// An accumulator that has overflowed.
+#[derive(Clone, Debug)]
+pub struct Overflow {
+    /// In order of value. Its number is how often it is there, or for [`Kind::Ends`] when this copy came.
+    pub(crate) sorted: Numbered,
+    pub(crate) kind: Kind,
+    /// Gives the result. That of a `DISTINCT` sees each value once; any other only holds the result.
+    pub(crate) inner: Accumulator,
+}
 
-const COUNT_BYTES: usize = size_of::<i64>();
+#[derive(Clone, Debug)]
+pub(crate) enum Kind {
+    Distinct,
+    /// `MIN` or `MAX` over updates.
+    Extreme,
+    /// `FIRST_VALUE` or `LAST_VALUE` over updates, with the same records in order of arrival.
+    Ends(Numbered),
+    Percentile(PercentileCursor),
+}
+
+/// A place in the sorted values, which follows the percentile.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct PercentileCursor {
+    pub(crate) at: usize,
+    /// How many values the records before it stand for.
+    pub(crate) below: i64,
+    /// How many all records stand for.
+    pub(crate) count: i64,
+}
+
+impl Accumulator {
+    /// Moves its values to lists if they are too many.
+    #[inline]
+    pub fn overflow_if_large(&mut self, aggregate: &Aggregate, runs: &mut Runs) {
+        if spill::is_too_large(self.heap_bytes()) {
+            self.overflow(aggregate, runs);
+        }
+    }
+
+    #[cold]
+    pub(super) fn overflow(&mut self, aggregate: &Aggregate, runs: &mut Runs) {
+        let kind = match (&*self, &aggregate.function) {
+            (Self::Distinct(_), _) => Kind::Distinct,
+            (Self::Sorted(..), Function::Min | Function::Max) => Kind::Extreme,
+            (Self::List(_), Function::First | Function::Last) => Kind::Ends(Numbered::default()),
+            (Self::Percentile(_), _) => Kind::Percentile(PercentileCursor::default()),
+            _ => return,
+        };
+        let mut overflow = Overflow { sorted: Numbered::default(), kind, inner: Self::One(Value::Null) };
+        self.for_each_value(aggregate.argument_type(), runs, |value, copies, runs| {
+            overflow.keep(aggregate.argument_type(), &value, copies, runs);
+        });
+        match self {
+            Self::Distinct(distinct) => std::mem::swap(&mut overflow.inner, &mut distinct.inner),
+            _ => overflow.note_result(aggregate, runs),
+        }
+        *self = Self::Overflow(overflow.into());
+    }
+
+    /// Visits each value that it keeps, with how many copies that stands for. They come in order of arrival if that counts.
+    pub(super) fn for_each_value(
+        &self,
+        kind: &Type,
+        runs: &mut Runs,
+        mut visit: impl FnMut(Value, i64, &mut Runs),
+    ) {
+        let mut visit_all = |values: &mut dyn Iterator<Item = (Value, i64)>| {
+            values.for_each(|(value, copies)| visit(value, copies, runs));
+        };
+        match self {
+            Self::Distinct(distinct) => visit_all(&mut distinct.counts.sorted(kind).into_iter()),
+            Self::Sorted(counts, _) => {
+                visit_all(&mut counts.iter().map(|(value, copies)| (value.borrowed(), *copies)));
+            }
+            Self::List(values) => visit_all(&mut values.iter().map(|value| (value.borrowed(), 1))),
+            Self::Percentile(percentile) => {
+                visit_all(&mut percentile.iter().map(|(value, copies)| (value.into(), copies)));
+            }
+            Self::Overflow(overflow) => {
+                let (records, are_copies) = match &overflow.kind {
+                    Kind::Ends(arrivals) => (arrivals, true),
+                    _ => (&overflow.sorted, false),
+                };
+                for at in 0.. {
+                    let Some((number, value)) = records.get(kind, at, runs) else { break };
+                    visit(value, if are_copies { 1 } else { number }, runs);
+                }
+            }
+            _ => unreachable!("invariant: this accumulator keeps its values"),
+        }
+    }
+
+    /// Frees its lists. Call it before an accumulator that may have overflowed is dropped.
+    #[inline]
+    pub fn release(&mut self, runs: &mut Runs) {
+        if let Self::Overflow(overflow) = self {
+            overflow.sorted.0.clear(runs);
+            if let Kind::Ends(arrivals) = &mut overflow.kind {
+                arrivals.0.clear(runs);
+            }
+        }
+    }
+
+    /// A copy with lists of its own, as if it had been given the same values in the aggregate's type, and not in `old`.
+    pub(super) fn copy_overflow(
+        &self,
+        overflow: &Overflow,
+        aggregate: &Aggregate,
+        old: &Type,
+        runs: &mut Runs,
+    ) -> Overflow {
+        let new = aggregate.argument_type();
+        let kind = match overflow.kind {
+            Kind::Ends(_) => Kind::Ends(Numbered::default()),
+            Kind::Percentile(_) => Kind::Percentile(PercentileCursor::default()),
+            ref plain => plain.clone(),
+        };
+        let inner = overflow.inner.converted(aggregate, old, runs);
+        let mut copy = Overflow { sorted: Numbered::default(), kind, inner };
+        self.for_each_value(old, runs, |value, copies, runs| {
+            copy.keep(new, &widening::convert(value.into_owned(), old, new), copies, runs);
+        });
+        copy.note_result(aggregate, runs);
+        copy
+    }
+}
 
 impl Overflow {
-    pub fn heap_bytes(&self) -> usize {
-        self.0.iter().flatten().map(List::heap_bytes).sum()
-    }
-
-    pub fn clear(&mut self, runs: &mut Runs) {
-        for mut list in self.0.take().into_iter().flatten() {
-            list.clear(runs);
+    /// Adds copies of a value that is not NULL, or takes one out again if `weight` is −1.
+    pub fn add(&mut self, aggregate: &Aggregate, value: Value, weight: i64, runs: &mut Runs) {
+        let is_first_or_last = self.keep(aggregate.argument_type(), &value, weight, runs);
+        match self.kind {
+            Kind::Distinct if is_first_or_last => self.inner.add(aggregate, value, weight.signum()),
+            _ => self.note_result(aggregate, runs),
         }
     }
 
-    /// Gives the group back the values that these rows have.
-    #[inline]
-    pub fn bring_back(&mut self, group: &mut Group, arguments: &Arguments, rows: &[u32], runs: &mut Runs) {
-        for (at, list) in self.0.iter_mut().flatten().enumerate() {
-            let (Accumulator::Distinct(distinct), Some(column)) = (&mut group.0[at], arguments.column(at))
-            else {
-                continue;
-            };
-            let encode = |row: &u32| {
-                let mut value = Vec::new();
-                encode_key(&column.get(*row as usize), &mut value);
-                value
-            };
-            // In order, so that each part of the list is read from disk only once.
-            for value in BTreeSet::from_iter(rows.iter().map(encode)) {
-                let place = list.partition_point(runs, |record| record[COUNT_BYTES..] < value[..]);
-                let found = list.get(runs, place).and_then(|record| record.split_first_chunk());
-                if let Some((count, _)) = found.filter(|(_, found)| **found == value[..]) {
-                    distinct.counts.restore(&value, i64::from_le_bytes(*count));
-                    list.remove(runs, place..place + 1);
-                }
-            }
-        }
+    pub fn bytes(&self) -> usize {
+        let arrivals = if let Kind::Ends(arrivals) = &self.kind { arrivals.0.heap_bytes() } else { 0 };
+        size_of::<Self>() + self.sorted.0.heap_bytes() + arrivals + self.inner.heap_bytes()
     }
 
-    /// Follows [`Group::convert`].
-    pub fn convert(
-        &mut self,
-        aggregation: &Aggregation,
-        sources: &[Option<EarlierAccumulator>],
-        runs: &mut Runs,
-    ) {
-        let mut old = std::mem::take(self);
-        let Some(old_lists) = &old.0 else { return };
-        let mut convert = |aggregate: &Aggregate, source: &EarlierAccumulator| {
-            let mut list = List::default();
-            let old_list = &old_lists[source.position];
-            for at in 0..old_list.len() {
-                let (count, value) = old_list.get(runs, at).unwrap_or_default().split_at(COUNT_BYTES);
-                let count = count.to_vec();
-                let value = convert_encoded(value, &source.argument, aggregate.argument_type());
-                list.insert_sorted(runs, &[&count, &value], |record| record[COUNT_BYTES..] < value[..]);
+    /// Changes the lists. Returns whether a record came or went.
+    fn keep(&mut self, kind: &Type, value: &Value, weight: i64, runs: &mut Runs) -> bool {
+        if let Kind::Ends(arrivals) = &mut self.kind {
+            return keep_in_order(&mut self.sorted, arrivals, (kind, value), weight, runs);
+        }
+        let (at, found) = self.sorted.find(kind, value, runs);
+        let before = found.unwrap_or(0);
+        // A value that is taken back may have come before its group last outlived the time-to-live.
+        let after = (before + weight).max(0);
+        match (before, after) {
+            (0, 0) => {}
+            (0, _) => self.sorted.insert(at, after, value, runs),
+            (_, 0) => self.sorted.0.remove(runs, at..at + 1),
+            _ => self.sorted.renumber(at, after, runs),
+        }
+        if let Kind::Percentile(cursor) = &mut self.kind {
+            cursor.count += after - before;
+            if at < cursor.at {
+                cursor.below += after - before;
+                cursor.at = cursor.at + usize::from(after > 0) - usize::from(before > 0);
             }
-            list
+        }
+        (before == 0) != (after == 0)
+    }
+
+    fn note_result(&mut self, aggregate: &Aggregate, runs: &mut Runs) {
+        let records = match &mut self.kind {
+            Kind::Distinct => return,
+            Kind::Extreme => &self.sorted,
+            Kind::Ends(arrivals) => arrivals,
+            Kind::Percentile(cursor) => {
+                self.inner =
+                    Accumulator::One(cursor.percentile(aggregate.share(), &self.sorted, runs).into());
+                return;
+            }
         };
-        let sources = aggregation.aggregates.iter().zip(sources);
-        let lists =
-            sources.map(|(aggregate, source)| source.as_ref().map(|source| convert(aggregate, source)));
-        self.0 = Some(lists.map(Option::unwrap_or_default).collect());
-        old.clear(runs);
+        let is_first = matches!(aggregate.function, Function::Min | Function::First);
+        let at = if is_first { 0 } else { records.0.len().saturating_sub(1) };
+        let result = records.get(aggregate.argument_type(), at, runs).map(|(_, value)| value);
+        self.inner = Accumulator::One(result.into());
+    }
+}
+
+/// Adds a copy of the value, or takes out its oldest. Returns whether it did either.
+fn keep_in_order(
+    sorted: &mut Numbered,
+    arrivals: &mut Numbered,
+    (kind, value): (&Type, &Value),
+    weight: i64,
+    runs: &mut Runs,
+) -> bool {
+    if weight > 0 {
+        let end = arrivals.0.len();
+        let number = end.checked_sub(1).map_or(0, |last| arrivals.number(last, runs) + 1);
+        arrivals.insert(end, number, value, runs);
+        sorted.insert(sorted.after(kind, value, runs), number, value, runs);
+        return true;
+    }
+    let (at, Some(number)) = sorted.find(kind, value, runs) else { return false };
+    sorted.0.remove(runs, at..at + 1);
+    let at = arrivals.find_number(number, runs);
+    arrivals.0.remove(runs, at..at + 1);
+    true
+}
+
+impl PercentileCursor {
+    fn percentile(&mut self, share: f64, sorted: &Numbered, runs: &mut Runs) -> Option<f64> {
+        let place = place(share, self.count)?;
+        let [below, above] =
+            [place.floor(), place.ceil()].map(|position| self.seek(position as i64, sorted, runs));
+        Some(interpolate(below?, above?, place))
     }
 
-    /// Takes over the values of each `DISTINCT` that has too many.
-    #[inline]
-    pub fn take_over(&mut self, group: &mut Group, runs: &mut Runs) {
-        let count = group.0.len();
-        for (at, accumulator) in group.0.iter_mut().enumerate() {
-            if let Accumulator::Distinct(distinct) = accumulator
-                && spill::is_too_large(distinct.counts.bytes())
-            {
-                let list = &mut self.0.get_or_insert_with(|| vec![List::default(); count].into())[at];
-                for (value, count) in distinct.counts.drain_sorted() {
-                    let precedes = |record: &[u8]| record[COUNT_BYTES..] < value.0[..];
-                    list.insert_sorted(runs, &[&count.to_le_bytes(), &value.0], precedes);
-                }
+    /// Moves to the value that has this position among all copies.
+    fn seek(&mut self, position: i64, sorted: &Numbered, runs: &mut Runs) -> Option<f64> {
+        while position < self.below {
+            self.at -= 1;
+            self.below -= sorted.number(self.at, runs);
+        }
+        loop {
+            let (copies, value) = sorted.get(&Type::Double, self.at, runs)?;
+            if position < self.below + copies {
+                return value.float();
             }
+            self.at += 1;
+            self.below += copies;
         }
     }
 }
 
-impl Counts {
-    /// Puts back a value that is not there, and tells the inner accumulator nothing.
-    pub(super) fn restore(&mut self, encoded: &[u8], count: i64) {
-        match self {
-            Self::Integers(counts) => {
-                counts.extend(
-                    decode_key(&[Type::BigInt], encoded).filter_map(|value| Some((value.integer()?, count))),
-                );
-            }
-            Self::Others(counts, bytes) => {
-                *bytes += encoded.len();
-                counts.insert(EncodedValue(SmallVec::from_slice(encoded)), count);
-            }
-        }
-    }
-
-    /// Takes out all values.
-    pub(super) fn drain_sorted(&mut self) -> Vec<(EncodedValue, i64)> {
-        let encode = |(number, count): (i64, i64)| {
-            let mut bytes = Vec::new();
-            encode_key(&number.into(), &mut bytes);
-            (EncodedValue(SmallVec::from_slice(&bytes)), count)
-        };
-        let mut values: Vec<_> = match self {
-            Self::Integers(counts) => std::mem::take(counts).into_iter().map(encode).collect(),
-            Self::Others(counts, bytes) => {
-                *bytes = 0;
-                std::mem::take(counts).into_iter().collect()
-            }
-        };
-        values.sort_unstable();
-        values
-    }
-}
+#[cfg(test)]
+mod tests;

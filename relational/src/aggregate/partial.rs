@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, BinaryArray, BinaryBuilder};
 use isobar_dataflow::{Batch, Combiner, KeyCache, Result, Transform};
+use isobar_operator_state::Runs;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
@@ -74,7 +75,7 @@ impl Combiner for PartialAggregate {
         for run in runs() {
             if is_merged(run) {
                 let mut group = Group::new(&self.aggregation);
-                group.add(&arguments, run);
+                group.add(&arguments, run, &mut Runs::default());
                 kept.push(run[0]);
                 partials.append_value(
                     postcard::to_stdvec(&(run.len(), group)).expect("invariant: a group is plain data"),
@@ -143,11 +144,18 @@ impl<'a> Partials<'a> {
     }
 
     /// Adds the rows to the group.
-    pub fn add(self, group: &mut Group, aggregation: &Aggregation, arguments: &Arguments, rows: &[u32]) {
+    pub fn add(
+        self,
+        group: &mut Group,
+        aggregation: &Aggregation,
+        arguments: &Arguments,
+        rows: &[u32],
+        runs: &mut Runs,
+    ) {
         for run in rows.chunk_by(|a, b| self.0.is_null(*a as usize) && self.0.is_null(*b as usize)) {
             match self.read::<(usize, Group)>(run[0]) {
-                Some((_, partial)) => group.merge(aggregation, &partial),
-                None => group.add(arguments, run),
+                Some((_, partial)) => group.merge(aggregation, &partial, runs),
+                None => group.add(arguments, run, runs),
             }
         }
     }

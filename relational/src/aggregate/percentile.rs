@@ -31,33 +31,31 @@ impl Percentile {
         self.count += change;
         self.below += if key < self.cursor { change } else { 0 };
         self.copies += if key == self.cursor { change } else { 0 };
-        if self.count > 0 {
-            self.seek(self.place(share) as i64);
+        if let Some(place) = place(share, self.count) {
+            self.seek(place as i64);
         }
     }
 
     pub fn merge(&mut self, share: f64, more: &Self) {
-        for (key, copies) in &more.counts {
-            self.add(share, value_of(*key), *copies);
+        for (value, copies) in more.iter() {
+            self.add(share, value, copies);
         }
     }
 
-    /// Interpolates between the two nearest values.
+    /// Each value in order, with its count.
+    pub fn iter(&self) -> impl Iterator<Item = (f64, i64)> {
+        self.counts.iter().map(|(key, copies)| (value_of(*key), *copies))
+    }
+
     pub fn result(&self, share: f64) -> Option<f64> {
-        let place = (self.count > 0).then(|| self.place(share))?;
+        let place = place(share, self.count)?;
         let is_within_copies = (place.ceil() as i64) < self.below + self.copies;
         let above = if is_within_copies { self.cursor } else { self.next()?.0 };
-        let [below, above] = [self.cursor, above].map(value_of);
-        Some(below + (above - below) * place.fract())
+        Some(interpolate(value_of(self.cursor), value_of(above), place))
     }
 
     pub fn bytes(&self) -> usize {
         size_of::<Self>() + self.counts.len() * size_of::<(i64, i64)>()
-    }
-
-    /// Where the percentile is among the sorted values, counting from 0.
-    fn place(&self, share: f64) -> f64 {
-        share * (self.count - 1) as f64
     }
 
     /// Moves the cursor to the value that has this position.
@@ -80,6 +78,16 @@ impl Percentile {
     fn next(&self) -> Option<(i64, i64)> {
         self.counts.range((Excluded(self.cursor), Unbounded)).next().map(|(key, copies)| (*key, *copies))
     }
+}
+
+/// Where the percentile is among so many sorted values, counting from 0.
+pub fn place(share: f64, count: i64) -> Option<f64> {
+    (count > 0).then(|| share * (count - 1) as f64)
+}
+
+/// The percentile, from the two values that are nearest to its place.
+pub fn interpolate(below: f64, above: f64, place: f64) -> f64 {
+    below + (above - below) * place.fract()
 }
 
 /// Makes a float's bits into an integer that sorts as the float does, and back again.

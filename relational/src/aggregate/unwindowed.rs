@@ -6,10 +6,8 @@ use isobar_dataflow::{Batch, Bolt, Context, Converter, Emit, KeyGroup, Result, R
 use isobar_operator_state::{Key, KeyedState, Runs, Stored, Table};
 use serde::{Deserialize, Serialize};
 
-use super::overflow::Overflow;
 use super::{Aggregation, Arguments, Group, Partials};
 use crate::StateTtl;
-use crate::stored::version_1;
 
 /// An updating aggregate: what it computes, how long it keeps a group that gets no rows, and what it makes of none.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -36,7 +34,6 @@ pub struct GroupState {
     /// A group whose rows have all been retracted disappears.
     pub(crate) rows: i64,
     pub(crate) group: Group,
-    pub(crate) overflow: Overflow,
 }
 
 impl GroupState {
@@ -53,12 +50,11 @@ impl GroupState {
         for (at, row) in rows.iter().enumerate() {
             self.rows = (self.rows + batch.kind(*row as usize).weight()).max(0);
             if self.rows == 0 {
-                self.group = Group::new(aggregation);
-                self.overflow.clear(runs);
+                std::mem::replace(&mut self.group, Group::new(aggregation)).release(runs);
                 start = at + 1;
             }
         }
-        self.group.add(arguments, &rows[start..]);
+        self.group.add(arguments, &rows[start..], runs);
     }
 }
 
@@ -68,15 +64,11 @@ impl Stored for GroupState {
     }
 
     fn heap_bytes(&self) -> usize {
-        self.group.heap_bytes() + self.overflow.heap_bytes()
+        self.group.heap_bytes()
     }
 
     fn release(&mut self, runs: &mut Runs) {
-        self.overflow.clear(runs);
-    }
-
-    fn from_version_1(bytes: &[u8]) -> postcard::Result<(Self, &[u8])> {
-        version_1::group_state(bytes)
+        self.group.release(runs);
     }
 }
 
@@ -106,17 +98,16 @@ impl Bolt for GroupAggregate {
             } else {
                 state.group = Group::new(aggregation);
             }
-            state.overflow.bring_back(&mut state.group, &arguments, rows, runs);
             if aggregation.retracting {
                 state.apply_changes(aggregation, &arguments, &batch, rows, runs);
             } else if let Some(partials) = partials {
                 state.rows += rows.iter().map(|row| partials.rows(*row) as i64).sum::<i64>();
-                partials.add(&mut state.group, aggregation, &arguments, rows);
+                partials.add(&mut state.group, aggregation, &arguments, rows, runs);
             } else {
                 state.rows += rows.len() as i64;
-                state.group.add(&arguments, rows);
+                state.group.add(&arguments, rows, runs);
             }
-            state.overflow.take_over(&mut state.group, runs);
+            state.group.overflow_if_large(aggregation, runs);
             after.extend(state.group.results(aggregation));
             match (existed, !state.is_vacant()) {
                 (false, true) => results.push_values(RowKind::Insert, key.bytes, after.drain(..)),
@@ -144,7 +135,7 @@ impl Bolt for GroupAggregate {
         context.state.update(key, |state| {
             if state.is_vacant() {
                 // It counts as a row, so that a resumed job does not emit it again.
-                *state = GroupState { rows: 1, group: Group::new(aggregation), ..GroupState::default() };
+                *state = GroupState { rows: 1, group: Group::new(aggregation) };
                 results.push_values(RowKind::Insert, key.bytes, state.group.results(aggregation));
             }
         });
@@ -161,8 +152,7 @@ impl Bolt for GroupAggregate {
         let Some(sources) = &converter.accumulators else { return Ok(()) };
         let Self(aggregation, ..) = self;
         state.table(group).rewrite_all(|state, runs| {
-            state.group.convert(aggregation, sources);
-            state.overflow.convert(aggregation, sources, runs);
+            state.group.convert(aggregation, sources, runs);
             Ok(())
         })
     }

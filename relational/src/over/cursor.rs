@@ -4,6 +4,7 @@ use std::cmp::Ordering;
 
 use isobar_dataflow::{EarlierAccumulator, encode_key};
 use isobar_operator_state::Runs;
+use isobar_types::Value;
 
 use super::{Analytic, Frame, Over, Sequence};
 use crate::Aggregate;
@@ -111,7 +112,7 @@ impl Cursor {
     }
 
     /// Takes over the frames of an earlier plan. A new one starts at the next row.
-    pub fn convert(&mut self, over: &Over, sources: &[Option<EarlierAccumulator>]) {
+    pub fn convert(&mut self, over: &Over, sources: &[Option<EarlierAccumulator>], runs: &mut Runs) {
         if self.number == 0 {
             return;
         }
@@ -121,9 +122,16 @@ impl Cursor {
                 return FrameState { start: self.position, end: self.position, accumulator };
             };
             let old = &self.frames[source.position];
-            FrameState { accumulator: old.accumulator.converted(aggregate, &source.argument), ..*old }
+            FrameState { accumulator: old.accumulator.converted(aggregate, &source.argument, runs), ..*old }
         };
-        self.frames = aggregates(over).zip(sources).map(convert).collect();
+        let frames = aggregates(over).zip(sources).map(convert).collect();
+        self.release(runs);
+        self.frames = frames;
+    }
+
+    /// Frees the lists of its accumulators, before they are dropped.
+    pub fn release(&mut self, runs: &mut Runs) {
+        self.frames.iter_mut().for_each(|frame| frame.accumulator.release(runs));
     }
 
     /// Drops the rows that no later step will read. The last stays, to tell whether the next is its peer.
@@ -165,22 +173,41 @@ impl FrameState {
                 (false, _) => other.time.cmp(&current.time.saturating_add(distance)),
             }
         };
-        let mut apply = |other: TimedRow, weight| {
-            self.accumulator.add_row(aggregate, |at| over.keeping.value(other.row.values, at), weight);
-        };
         while let Some(entering) = rows.get(runs, self.end)
             && frame.end.is_none_or(|end| place(self.end, &entering, end).is_le())
         {
-            apply(entering, 1);
+            if let Some(value) = self.add(over, aggregate, entering, 1) {
+                self.accumulator.add_with_runs(aggregate, value, 1, runs);
+            }
+            self.accumulator.overflow_if_large(aggregate, runs);
             self.end += 1;
         }
         while let Some(start) = frame.start.filter(|_| self.start < self.end)
             && let Some(leaving) = rows.get(runs, self.start)
             && place(self.start, &leaving, start).is_lt()
         {
-            apply(leaving, -1);
+            if let Some(value) = self.add(over, aggregate, leaving, -1) {
+                self.accumulator.add_with_runs(aggregate, value, -1, runs);
+            }
             self.start += 1;
         }
+    }
+
+    /// Adds a row, or takes it out again. An overflow needs the runs that the row is in, so for one it gives back a copy of the value.
+    #[inline]
+    fn add(
+        &mut self,
+        over: &Over,
+        aggregate: &Aggregate,
+        row: TimedRow,
+        weight: i64,
+    ) -> Option<Value<'static>> {
+        let value = aggregate.argument_of(|at| over.keeping.value(row.row.values, at))?;
+        if matches!(self.accumulator, Accumulator::Overflow(_)) {
+            return Some(value.into_owned());
+        }
+        self.accumulator.add(aggregate, value, weight);
+        None
     }
 }
 

@@ -67,7 +67,9 @@ impl RowsTaken {
                 let mut accumulator = Accumulator::new(aggregate, false);
                 for row in positions {
                     let values = rows.timeline.at(rows.runs, row).row.values;
-                    accumulator.add_row(aggregate, |at| rows.keeping.value(values, at), 1);
+                    if let Some(value) = aggregate.argument_of(|at| rows.keeping.value(values, at)) {
+                        accumulator.add(aggregate, value, 1);
+                    }
                 }
                 accumulator.result(aggregate)
             }

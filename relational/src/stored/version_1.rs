@@ -3,9 +3,6 @@
 use isobar_operator_state::{List, Runs};
 use serde::Deserialize;
 
-use crate::aggregate::group::Group;
-use crate::aggregate::overflow::Overflow;
-use crate::aggregate::unwindowed::GroupState;
 use crate::join::state::{BufferedRow, JoinState};
 use crate::join::temporal::TemporalState;
 use crate::latest::LiveRows;
@@ -53,10 +50,6 @@ impl From<OldTimeline<'_>> for Timeline {
 
 fn take<'a, Old: Deserialize<'a>, New>(bytes: &'a [u8], upgrade: impl FnOnce(Old) -> New) -> Taken<'a, New> {
     postcard::take_from_bytes(bytes).map(|(old, rest)| (upgrade(old), rest))
-}
-
-pub fn group_state(bytes: &[u8]) -> Taken<'_, GroupState> {
-    take(bytes, |(rows, group): (i64, Group)| GroupState { rows, group, overflow: Overflow::default() })
 }
 
 pub fn live_rows(bytes: &[u8]) -> Taken<'_, LiveRows> {

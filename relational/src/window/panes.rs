@@ -4,11 +4,10 @@
 //! A row that is late for only some of its windows goes to a pane that belongs to only the others. So it
 //! stays out of a window that its own watermark had closed, even if this task has yet to fire it.
 
-use std::borrow::Cow;
 use std::collections::VecDeque;
 
 use isobar_dataflow::{Batch, Bolt, Context, Converter, Divert, Emit, KeyGroup, Result, RowKind};
-use isobar_operator_state::{KeyedState, Stored};
+use isobar_operator_state::{KeyedState, Runs, Stored};
 use isobar_types::Value;
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
@@ -74,7 +73,13 @@ impl Stored for Panes {
 
 impl Panes {
     /// Lets `change` edit the pane, which is made if it is not there.
-    fn edit(&mut self, ends: WindowEnds, aggregation: &Aggregation, change: impl FnOnce(&mut Group)) {
+    fn edit(
+        &mut self,
+        ends: WindowEnds,
+        aggregation: &Aggregation,
+        runs: &mut Runs,
+        change: impl FnOnce(&mut Group, &mut Runs),
+    ) {
         let at = match self.panes.binary_search_by_key(&ends, |(ends, _)| *ends) {
             Ok(at) => {
                 self.group_bytes -= self.panes[at].1.heap_bytes();
@@ -89,20 +94,32 @@ impl Panes {
                 at
             }
         };
-        change(&mut self.panes[at].1);
-        self.group_bytes += self.panes[at].1.heap_bytes();
+        change(&mut self.panes[at].1, runs);
+        self.group_bytes += self.panes[at].1.overflow_if_large(aggregation, runs);
     }
 
     /// Gives the end and the contents of the next window, and moves its panes on to the one after.
-    fn fire(&mut self, aggregation: &Aggregation, step: i64, emit: impl FnOnce(i64, &Group)) {
+    fn fire(
+        &mut self,
+        aggregation: &Aggregation,
+        step: i64,
+        runs: &mut Runs,
+        emit: impl FnOnce(i64, &Group),
+    ) {
         let Some(end) = self.panes.front().map(|(ends, _)| ends.first) else { return };
         let fired: SmallVec<[_; 1]> =
             std::iter::from_fn(|| self.panes.pop_front_if(|(ends, _)| ends.first == end)).collect();
-        let mut window = Cow::Borrowed(&fired[0].1);
-        for (_, group) in &fired[1..] {
-            window.to_mut().merge(aggregation, group);
+        if let [(_, only)] = &fired[..] {
+            emit(end, only);
+        } else {
+            let mut window = fired[0].1.copy(aggregation, runs);
+            for (_, group) in &fired[1..] {
+                window.merge(aggregation, group, runs);
+                window.overflow_if_large(aggregation, runs);
+            }
+            emit(end, &window);
+            window.release(runs);
         }
-        emit(end, &window);
 
         for (ends, mut group) in fired {
             self.group_bytes -= group.heap_bytes();
@@ -110,12 +127,15 @@ impl Panes {
                 // Panes that now have the same windows become one, so a cumulative window stays one pane.
                 let ends = WindowEnds { first: end + step, ..ends };
                 let at = self.panes.binary_search_by_key(&ends, |(ends, _)| *ends);
-                if let Some((_, later)) = at.ok().and_then(|at| self.panes.remove(at)) {
+                if let Some((_, mut later)) = at.ok().and_then(|at| self.panes.remove(at)) {
                     self.group_bytes -= later.heap_bytes();
-                    group.merge(aggregation, &later);
+                    group.merge(aggregation, &later, runs);
+                    later.release(runs);
                 }
-                self.group_bytes += group.heap_bytes();
+                self.group_bytes += group.overflow_if_large(aggregation, runs);
                 self.panes.insert(at.unwrap_or_else(|at| at), (ends, group));
+            } else {
+                group.release(runs);
             }
         }
     }
@@ -133,12 +153,12 @@ impl Bolt for PaneAggregate {
         let ends_of = |row: &u32| row_ends[*row as usize];
 
         let arguments = Arguments::new(&self.aggregation, &batch);
-        context.state.update_each(batch.rows_by_key().iter(), |_, rows, panes| {
+        context.state.update_each_with_runs(batch.rows_by_key().iter(), |_, rows, panes, runs| {
             let mut add = |ends: WindowEnds, run| {
                 if ends.first <= ends.last {
-                    panes.edit(ends, &self.aggregation, |group| match partials {
-                        Some(partials) => partials.add(group, &self.aggregation, &arguments, run),
-                        None => group.add(&arguments, run),
+                    panes.edit(ends, &self.aggregation, runs, |group, runs| match partials {
+                        Some(partials) => partials.add(group, &self.aggregation, &arguments, run, runs),
+                        None => group.add(&arguments, run, runs),
                     });
                 }
             };
@@ -156,8 +176,8 @@ impl Bolt for PaneAggregate {
 
     fn advance(&mut self, context: &mut Context<Panes>) -> Result<()> {
         let mut results = self.aggregation.output(true, context.effects.batches());
-        let has_more = context.state.fire(context.watermark.0, |key, panes| {
-            panes.fire(&self.aggregation, self.windows.step, |end, window| {
+        let has_more = context.state.fire_with_runs(context.watermark.0, |key, panes, runs| {
+            panes.fire(&self.aggregation, self.windows.step, runs, |end, window| {
                 let bounds = [self.windows.start_of(end), end].map(Value::from);
                 results.push_values(RowKind::Insert, key, window.results(&self.aggregation).chain(bounds));
             });
@@ -174,10 +194,10 @@ impl Bolt for PaneAggregate {
         state: &mut KeyedState<Panes>,
     ) -> Result<()> {
         let Some(sources) = &converter.accumulators else { return Ok(()) };
-        state.table(group).rewrite_all(|Panes { panes, group_bytes }, _| {
+        state.table(group).rewrite_all(|Panes { panes, group_bytes }, runs| {
             *group_bytes = 0;
             for (_, group) in panes {
-                group.convert(&self.aggregation, sources);
+                group.convert(&self.aggregation, sources, runs);
                 *group_bytes += group.heap_bytes();
             }
             Ok(())

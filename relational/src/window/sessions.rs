@@ -7,7 +7,7 @@
 use std::collections::BTreeMap;
 
 use isobar_dataflow::{Batch, Bolt, Context, Converter, Divert, Emit, KeyGroup, Result, RowKind, Watermark};
-use isobar_operator_state::{KeyedState, Stored};
+use isobar_operator_state::{KeyedState, Runs, Stored};
 use isobar_types::Value;
 use isobar_types::time::MILLISECOND;
 use serde::{Deserialize, Serialize};
@@ -107,12 +107,14 @@ impl Sessions {
         end: i64,
         watermark: Watermark,
         aggregation: &Aggregation,
+        runs: &mut Runs,
     ) -> Option<Session> {
         let least_end = start.max(watermark.0.saturating_add(1));
         let mut joined: Option<Session> = None;
         while let Some(mut next) = self.take_first(least_end, end) {
             if let Some(mut earlier) = joined {
-                earlier.group.merge(aggregation, &next.group);
+                earlier.group.merge(aggregation, &next.group, runs);
+                next.group.release(runs);
                 next.start = earlier.start.min(next.start);
                 next.group = earlier.group;
             }
@@ -135,7 +137,7 @@ impl Bolt for SessionAggregate {
     fn process(&mut self, batch: Batch, context: &mut Context<Sessions>) -> Result<()> {
         let times = rows::times(&batch, self.time);
         let arguments = Arguments::new(&self.aggregation, &batch);
-        context.state.update_each(batch.rows_by_key().iter(), |_, rows, sessions| {
+        context.state.update_each_with_runs(batch.rows_by_key().iter(), |_, rows, sessions, runs| {
             for &row in rows {
                 let watermark = batch.watermark(row as usize).max(context.watermark);
                 let start = times[row as usize];
@@ -143,9 +145,13 @@ impl Bolt for SessionAggregate {
                 let new_session = || {
                     (end > watermark.0).then(|| Session { start, end, group: Group::new(&self.aggregation) })
                 };
-                match sessions.take_touching(start, end, watermark, &self.aggregation).or_else(new_session) {
+                match sessions
+                    .take_touching(start, end, watermark, &self.aggregation, runs)
+                    .or_else(new_session)
+                {
                     Some(mut session) => {
-                        session.group.add(&arguments, &[row]);
+                        session.group.add(&arguments, &[row], runs);
+                        session.group.overflow_if_large(&self.aggregation, runs);
                         sessions.insert(session);
                     }
                     None => context.effects.drop_late([row]),
@@ -157,10 +163,11 @@ impl Bolt for SessionAggregate {
 
     fn advance(&mut self, context: &mut Context<Sessions>) -> Result<()> {
         let mut results = self.aggregation.output(true, context.effects.batches());
-        let has_more = context.state.fire(context.watermark.0, |key, sessions| {
-            if let Some(Session { start, end, group }) = sessions.take_first(i64::MIN, i64::MAX) {
+        let has_more = context.state.fire_with_runs(context.watermark.0, |key, sessions, runs| {
+            if let Some(Session { start, end, mut group }) = sessions.take_first(i64::MIN, i64::MAX) {
                 let bounds = [start, end].map(Value::from);
                 results.push_values(RowKind::Insert, key, group.results(&self.aggregation).chain(bounds));
+                group.release(runs);
             }
         });
         results.flush();
@@ -180,10 +187,10 @@ impl Bolt for SessionAggregate {
         state: &mut KeyedState<Sessions>,
     ) -> Result<()> {
         let Some(sources) = &converter.accumulators else { return Ok(()) };
-        state.table(group).rewrite_all(|sessions, _| {
+        state.table(group).rewrite_all(|sessions, runs| {
             let ByEnd { earlier, last } = std::mem::take(sessions).sessions;
             for mut session in earlier.into_values().chain(last) {
-                session.group.convert(&self.aggregation, sources);
+                session.group.convert(&self.aggregation, sources, runs);
                 sessions.insert(session);
             }
             Ok(())
