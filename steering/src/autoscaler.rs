@@ -61,7 +61,10 @@ pub enum ScalingEvent {
     /// The engine runs with the new parallelism, this long after it was asked to.
     Confirmed(Move, Duration),
     /// The size has stood for long enough to be called right.
-    Steady,
+    Steady {
+        /// The mean of the samples since it last had anything to say.
+        rows_per_second: Option<f64>,
+    },
     /// No move that is allowed would help.
     Limited(String),
     /// Nothing can be said or done for now.
@@ -100,6 +103,8 @@ pub struct Autoscaler {
     recovering_until: Duration,
     /// Since when there has been nothing to say, or `None` once that has been said.
     quiet_since: Option<Duration>,
+    /// When each sample since then was taken, and its throughput.
+    quiet_rates: Vec<(Duration, f64)>,
     /// The size that was last advised, which is not advised again.
     advice: Option<Sizing>,
 }
@@ -130,6 +135,7 @@ impl Autoscaler {
 
             recovering_until: Duration::ZERO,
             quiet_since: Some(now),
+            quiet_rates: Vec::new(),
             advice: None,
         }
     }
@@ -193,11 +199,16 @@ impl Autoscaler {
 
     /// Says once that the size is right, when it has stood for long enough and no saving is on its way.
     fn steadiness(&mut self, now: Duration) -> Option<ScalingEvent> {
+        let since = self.quiet_since?;
+        self.quiet_rates.retain(|(at, _)| *at > since);
+        self.quiet_rates.extend(self.sample.as_ref().map(|sample| (now, sample.rates().1)));
         let settled = 2 * self.job.cooldown + SETTLING_SAMPLES * self.terms.interval;
         let is_waiting = || self.policy.insight().is_some_and(|insight| insight.holds_back_a_saving);
-        self.quiet_since
-            .take_if(|since| self.terms.once || (now - *since >= settled && !is_waiting()))
-            .map(|_| ScalingEvent::Steady)
+        self.quiet_since.take_if(|_| self.terms.once || (now - since >= settled && !is_waiting()))?;
+        let total = self.quiet_rates.iter().map(|(_, rate)| *rate).reduce(|total, rate| total + rate);
+        Some(ScalingEvent::Steady {
+            rows_per_second: total.map(|total| total / self.quiet_rates.len() as f64),
+        })
     }
 
     fn follow_move(

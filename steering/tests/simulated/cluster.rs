@@ -173,7 +173,7 @@ impl Steered {
                         .extend(asked.weighed.first().map(|best| (best.capacity / capacity - 1.0).abs()));
                     format!("{:?}, because {}", asked.to.executors, asked.because)
                 }
-                Some(ScalingEvent::Steady) => "steady".into(),
+                Some(ScalingEvent::Steady { .. }) => "steady".into(),
                 Some(ScalingEvent::Limited(why) | ScalingEvent::Trouble(why)) => why,
                 _ => continue,
             };

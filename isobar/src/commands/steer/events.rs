@@ -24,7 +24,7 @@ impl JobEvent<'_> {
             ScalingEvent::Advised(planned) => ("advised", Some(planned)),
             ScalingEvent::Requested(planned) => ("requested", Some(planned)),
             ScalingEvent::Confirmed(planned, _) => ("confirmed", Some(planned)),
-            ScalingEvent::Steady => ("steady", None),
+            ScalingEvent::Steady { .. } => ("steady", None),
             ScalingEvent::Limited(_) => ("limited", None),
             ScalingEvent::Trouble(_) => ("trouble", None),
         };
@@ -42,7 +42,10 @@ impl JobEvent<'_> {
             let [before, after] = [from, to].map(|sizing| reading.slots(&sizing.executors));
             record["vertices"] = reading.vertices.iter().enumerate().map(vertex).collect();
             record["slots"] = json!({"from": before, "to": after});
-            record["rows_per_second"] = json!(autoscaler.sample.as_ref().map(|sample| sample.rates().1));
+            record["rows_per_second"] = json!(match self.news {
+                ScalingEvent::Steady { rows_per_second } => *rows_per_second,
+                _ => autoscaler.sample.as_ref().map(|sample| sample.rates().1),
+            });
             text = match self.news {
                 ScalingEvent::Advised(_) if autoscaler.hazard().is_none() => {
                     format!("{}, if you --apply: {reason} {}", name.escape_debug(), slots(before, after))
