@@ -84,6 +84,7 @@ def run(
     rows: int | None,
     settings: Mapping[str, object] | None = None,
     cpus: Collection[int] | None = None,
+    stdin: Path = process.NO_INPUT,
 ) -> Outcome:
     """Measures a job, which must process all of its `rows`, if they are given."""
     job = prepare(options, script)
@@ -91,7 +92,9 @@ def run(
     output = job.folder / "output"
     command = [*job.command, "--report", str(report_file), "--format", "jsonl"]
     command += flags(settings or {})
-    usage = process.measure(command, cpus=cpus, environment=job.environment, stdout=output)
+    usage = process.measure(
+        command, cpus=cpus, environment=job.environment, stdin=stdin, stdout=output
+    )
     report = read_report(report_file, state="finished", late_rows=0, bad_rows=0)
     if rows is not None:
         require_fields(report, rows_in=rows)
@@ -144,9 +147,11 @@ def answer(options: Options, script: str) -> answers.Answer:
     return answers.read(print_rows(options, script))
 
 
-def print_rows(options: Options, script: str) -> Path:
+def print_rows(options: Options, script: str, *, stdin: Path = process.NO_INPUT) -> Path:
     """A file of the script's final rows, as JSON lines."""
     job = prepare(options, script)
     output = job.folder / "answer.jsonl"
-    process.measure([*job.command, "--format", "jsonl"], environment=job.environment, stdout=output)
+    process.measure(
+        [*job.command, "--format", "jsonl"], environment=job.environment, stdin=stdin, stdout=output
+    )
     return output

@@ -1,9 +1,10 @@
-"""Starts ZooKeeper, Redis, Kafka and a schema registry on the loopback, giving their addresses."""
+"""Starts ZooKeeper, Redis, Kafka, a schema registry and S3 on the loopback."""
 
 import os
 import shutil
 import subprocess
 from pathlib import Path
+from urllib.request import ProxyHandler, build_opener
 
 from isobar_bench.harness import process
 from isobar_bench.harness.daemons import LOOPBACK, Daemons, free_port, is_listening
@@ -83,6 +84,23 @@ def start_schema_registry(daemons: Daemons) -> str:
     daemons.start("registry", [installed("schema-registry")], environment=os.environ | address)
     daemons.wait_for("the schema registry", lambda: is_listening(port))
     return f"http://{LOOPBACK}:{port}/apis/ccompat/v7"
+
+
+def start_s3(daemons: Daemons) -> dict[str, str]:
+    """Gives the variables that lead a client to it. It has the bucket `bench`."""
+    keys = {"AWS_ACCESS_KEY_ID": "isobar", "AWS_SECRET_ACCESS_KEY": "only-for-benchmarks"}
+    servers = ("master", "volume", "filer", "s3")
+    ports = {f"{server}.port{kind}": free_port() for server in servers for kind in ("", ".grpc")}
+    command = [installed("weed"), "server", "-s3", f"-dir={daemons.folder}", "-volume.max=100"]
+    command += [f"-ip={LOOPBACK}", f"-ip.bind={LOOPBACK}", "-master.volumeSizeLimitMB=256"]
+    command += ["-s3.port.iceberg=0", "-master.telemetry=false"]
+    command += [f"-{name}={port}" for name, port in ports.items()]
+    daemons.start("s3", command, environment=os.environ | keys)
+    daemons.wait_for("S3 to listen", lambda: is_listening(ports["s3.port"]))
+    bucket = f"http://{LOOPBACK}:{ports['filer.port']}/buckets/bench/"
+    build_opener(ProxyHandler({})).open(bucket, data=b"").close()
+    endpoint = f"http://{LOOPBACK}:{ports['s3.port']}"
+    return keys | {"AWS_ENDPOINT": endpoint, "AWS_ALLOW_HTTP": "true", "AWS_REGION": "us-east-1"}
 
 
 def topic_options(broker: str, name: str) -> dict[str, object]:

@@ -13,6 +13,7 @@ from isobar_bench.harness.errors import BenchError
 
 LAUNCHER = Path(__file__).with_name("launcher.py")
 LOG_LINES_SHOWN = 60
+NO_INPUT = Path(os.devnull)
 
 
 @dataclass(frozen=True)
@@ -27,15 +28,16 @@ def measure(
     *,
     cpus: Collection[int] | None = None,
     environment: Mapping[str, str] | None = None,
+    stdin: Path = NO_INPUT,
     stdout: Path = Path(os.devnull),
 ) -> Usage:
     """Runs `command`, confined to `cpus` if they are given. It must exit with status 0."""
     cpu_list = ",".join(map(str, cpus or os.sched_getaffinity(0)))
-    with NamedTemporaryFile("r") as usage, stdout.open("wb") as output:
+    with NamedTemporaryFile("r") as usage, stdin.open("rb") as source, stdout.open("wb") as output:
         finished = subprocess.run(
             [sys.executable, "-I", "-S", str(LAUNCHER), usage.name, cpu_list, *command],
             env=environment,
-            stdin=subprocess.DEVNULL,
+            stdin=source,
             stdout=output,
             stderr=subprocess.PIPE,
             check=False,

@@ -30,6 +30,8 @@ class Feature:
     """The same query, if DuckDB spells it otherwise."""
     has_peer: bool = True
     """Whether a batch engine can give its answer."""
+    tables: str = ""
+    """More declarations for isobar. There and in `duckdb`, `$rows` is the size of the run."""
     source: Store | None = None
     """The table that it knows as `stored`."""
     sink: Store | None = None

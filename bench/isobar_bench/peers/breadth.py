@@ -11,7 +11,7 @@ from isobar_bench.harness import answers
 from isobar_bench.harness.display import progress, table, verdict
 from isobar_bench.harness.errors import BenchError
 from isobar_bench.harness.options import Options
-from isobar_bench.inputs import features, wide_flights
+from isobar_bench.inputs import features
 from isobar_bench.inputs.features import Feature
 from isobar_bench.peers.stores import Stores
 from isobar_bench.peers.trial import Cost, Trial
@@ -74,9 +74,8 @@ def compare(options: Options, all_features: list[Feature]) -> None:
 
 @contextmanager
 def prepared(options: Options, stores: Stores, feature: Feature, rows: int) -> Iterator[Trial]:
-    folder = wide_flights.cached_folder(options.cache, rows)
     with ExitStack() as endings:
-        yield Trial(options, stores, feature, folder, endings)
+        yield Trial(options, stores, feature, rows, endings)
 
 
 def least_cost(options: Options, trial: Trial) -> Cost:

@@ -1,5 +1,6 @@
-"""The files, topics and PostgreSQL tables that a feature reads or writes, on each engine."""
+"""The table that a feature reads or writes, on each engine: in files, a pipe or a service."""
 
+import os
 import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
@@ -11,6 +12,7 @@ from pathlib import Path
 from isobar_bench.engines import duckdb, duckdb_extended, postgresql, services
 from isobar_bench.harness.daemons import Daemons
 from isobar_bench.harness.options import Options
+from isobar_bench.harness.process import NO_INPUT
 from isobar_bench.inputs import debezium, sql
 from isobar_bench.inputs.features import Store
 
@@ -28,6 +30,7 @@ class Table:
     """The statements that load the extension that DuckDB needs, if it needs one."""
     is_shared: bool = True
     """Whether isobar reads what DuckDB wrote."""
+    stdin: Path = NO_INPUT
 
 
 def declare(name: str, store: Store, columns: Mapping[str, str], table: Table) -> str:
@@ -60,8 +63,21 @@ class Stores:
             case "jdbc":
                 with self._in_postgresql(name, store, columns, rows) as table:
                     yield table
-            case "kafka":
+            case "kafka" | "upsert-kafka":
                 yield self._in_kafka(folder, store, columns, rows)
+            case "s3":
+                # DuckDB gets a file on the disk.
+                file = in_files(folder, store, columns, rows)
+                options = {**file.isobar_options, "path": f"{self._bucket}/{name}"}
+                yield replace(file, isobar_options=options, is_shared=False)
+            case "stdin":
+                options = {"connector": "stdin", "format": store.format}
+                file = in_files(folder, store, columns, rows)
+                yield replace(file, isobar_options=options, stdin=folder / "rows")
+            case "print":
+                file = in_files(folder, replace(store, format="csv"), columns, rows)
+                as_text = f"SELECT COLUMNS(*)::VARCHAR {file.duckdb_read}"
+                yield Table({"connector": "print"}, as_text, file.duckdb_write)
             case _ if store.format == "avro":
                 yield self._in_avro_file(folder, store, columns, rows)
             case _:
@@ -95,7 +111,10 @@ class Stores:
 
     def _in_kafka(self, folder: Path, store: Store, columns: Mapping[str, str], rows: str) -> Table:
         """DuckDB has no Kafka and no Protobuf, so it gets an Avro file of the same rows."""
-        options = services.topic_options(self._broker, folder.name) | {"format": store.format}
+        options = services.topic_options(self._broker, folder.name)
+        if store.connector == "upsert-kafka":
+            options |= {"connector": store.connector, "key.format": store.format}
+        options["value.format" if store.key else "format"] = store.format
         if store.format.endswith("-confluent"):
             options[f"{store.format}.url"] = self._registry
         file = self._in_avro_file(folder, store, columns, rows)
@@ -116,6 +135,12 @@ class Stores:
         return services.start_kafka(self._daemons, partitions=1)
 
     @cached_property
+    def _bucket(self) -> str:
+        """isobar inherits the variables that lead to it."""
+        os.environ.update(services.start_s3(self._daemons))
+        return "s3://bench"
+
+    @cached_property
     def _registry(self) -> str:
         return services.start_schema_registry(self._daemons)
 
@@ -131,4 +156,9 @@ def in_files(folder: Path, store: Store, columns: Mapping[str, str], rows: str) 
         rows = debezium.creations(rows)
         read = f"SELECT after.* {read}"
     options = {"connector": "filesystem", "path": folder, "format": store.format}
+    if store.format == "raw":
+        read = f"FROM read_csv('{path}', header = false, delim = '|', quote = '')"
+        return Table(
+            options, read, f"COPY ({rows}) TO '{path}' (FORMAT csv, HEADER false, QUOTE '')"
+        )
     return Table(options, read, f"COPY ({rows}) TO '{path}' (FORMAT {file_format})")

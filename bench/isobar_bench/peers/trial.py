@@ -3,11 +3,11 @@
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TypeVar
 
 from isobar_bench.engines import duckdb, duckdb_extended, isobar
 from isobar_bench.harness.options import Options
+from isobar_bench.harness.process import NO_INPUT
 from isobar_bench.inputs import wide_flights
 from isobar_bench.inputs.features import Feature, Store
 from isobar_bench.peers.stores import Stores, Table, declare
@@ -31,19 +31,22 @@ class Trial:
     """The feature's source is filled at once, untimed, and lasts as long as `endings`."""
 
     def __init__(
-        self, options: Options, stores: Stores, feature: Feature, folder: Path, endings: ExitStack
+        self, options: Options, stores: Stores, feature: Feature, rows: int, endings: ExitStack
     ) -> None:
         self._options = options
         self._stores = stores
         self._feature = feature
-        self._query = feature.duckdb or feature.sql
-        self._tables = wide_flights.for_isobar(folder)
+        folder = wide_flights.cached_folder(options.cache, rows)
+        self._query = (feature.duckdb or feature.sql).replace("$rows", str(rows))
+        self._tables = wide_flights.for_isobar(folder) + feature.tables.replace("$rows", str(rows))
+        self._stdin = NO_INPUT
         self._views = wide_flights.for_duckdb(folder)
         self._extension = ""
         if source := feature.source:
             table, declared = endings.enter_context(self._table("stored", source, source.rows))
             self._tables += declared
             self._extension = table.extension
+            self._stdin = table.stdin
             self._on_duckdb(duckdb.fetch, table.duckdb_write)
             self._views += f"CREATE VIEW stored AS {table.duckdb_read};\n"
             if not table.is_shared:
@@ -68,6 +71,10 @@ class Trial:
         if sink is None:
             return self._printed(self._feature.sql)
         with self._table("sink", sink, self._query) as (table, declared):
+            if sink.connector == "print":
+                script = f"{self._tables}{declared}INSERT INTO sink {self._feature.sql}"
+                lines = isobar.print_rows(self._options, script).read_text().splitlines()
+                return [line.removeprefix("+I[").removesuffix("]").split(", ") for line in lines]
             self._run(f"{declared}INSERT INTO sink")
             if sink.connector == "jdbc":
                 return self._on_duckdb(duckdb.fetch, table.duckdb_read, extension=table.extension)
@@ -95,12 +102,12 @@ class Trial:
 
     def _run(self, into_sink: str) -> Cost:
         script = f"{self._tables}{into_sink} {self._feature.sql}"
-        outcome = isobar.run(self._options, script, rows=None)
+        outcome = isobar.run(self._options, script, rows=None, stdin=self._stdin)
         report = outcome.report
         return Cost(outcome.usage.cpu_seconds, report["rows_in"], report["rows_out"])
 
     def _printed(self, statements: str) -> Rows:
-        printed = isobar.print_rows(self._options, self._tables + statements)
+        printed = isobar.print_rows(self._options, self._tables + statements, stdin=self._stdin)
         return [row.values() for row in isobar.read_rows(printed)]
 
     def _on_duckdb(
