@@ -98,9 +98,17 @@ def start_s3(daemons: Daemons) -> dict[str, str]:
     daemons.start("s3", command, environment=os.environ | keys)
     daemons.wait_for("S3 to listen", lambda: is_listening(ports["s3.port"]))
     bucket = f"http://{LOOPBACK}:{ports['filer.port']}/buckets/bench/"
-    build_opener(ProxyHandler({})).open(bucket, data=b"").close()
+    daemons.wait_for("the bucket", lambda: accepts_post(bucket))
     endpoint = f"http://{LOOPBACK}:{ports['s3.port']}"
     return keys | {"AWS_ENDPOINT": endpoint, "AWS_ALLOW_HTTP": "true", "AWS_REGION": "us-east-1"}
+
+
+def accepts_post(url: str) -> bool:
+    try:
+        build_opener(ProxyHandler({})).open(url, data=b"").close()
+    except OSError:
+        return False
+    return True
 
 
 def topic_options(broker: str, name: str) -> dict[str, object]:
