@@ -18,14 +18,14 @@ use isobar_dataflow::{
     Batch, Bolt, Commit, Context, Converter, Divert, Effects, Event, Gauge, OutputStatus, Result, RowKind,
     TaskInfo, Wait,
 };
-use isobar_operator_state::{KeyGroup, KeyedState, Stored};
+use isobar_operator_state::{KeyGroup, KeyedState};
 use serde::{Deserialize, Serialize};
 
 use outbox::Waiting;
 pub use outbox::{Epoch, Outbox, Transaction};
 
 /// With this much deferred, a checkpoint is asked for early.
-const MAX_DEFERRED_BYTES: usize = 32 << 20;
+pub const MAX_DEFERRED_BYTES: usize = 32 << 20;
 /// How long the first half of an update waits for the second, before it counts as a deletion.
 const UPDATE_PAIR_TIMEOUT: Duration = Duration::from_millis(100);
 
@@ -48,6 +48,11 @@ pub trait Destination: Send + 'static {
     /// Whether several tasks could get another result than one. It too is asked once it has resumed.
     fn needs_one_writer(&self) -> bool {
         false
+    }
+
+    /// Whether its rows are the job's output, and not word of rows that others have written.
+    fn counts_rows(&self) -> bool {
+        true
     }
 
     /// What the service will know the next epoch by.
@@ -194,29 +199,12 @@ impl<D: Destination> BufferedSink<D> {
         Ok(())
     }
 
-    /// Leaves each waiting row with its key group, so that it stays ahead of the later rows of its key.
-    fn park(&mut self, context: &mut Context<Outbox>) -> Result<()> {
-        let Some(own) = context.state.first_group() else { return Ok(()) };
-        for (group, rows) in self.waiting.take_by_group(context.state.key_groups(), own)? {
-            context.state.update_group(group, |outbox| {
-                if outbox.is_vacant() {
-                    outbox.writer = self.task_info.lineage.of_group(group);
-                }
-                outbox.park(rows);
-            });
-        }
-        // No task knows how long those have waited.
+    fn hand_over(&mut self, context: &mut Context<Outbox>) -> Result<()> {
+        // No task knows how long the parked rows have waited.
         context
             .effects
             .set_wants_checkpoint(self.waiting_since.take().is_some() && self.mode.max_wait.is_some());
-        Ok(())
-    }
-
-    /// Puts the rows that were parked with its groups before those that have come since.
-    fn unpark(&mut self, context: &mut Context<Outbox>) {
-        let groups = context.state.occupied_groups().into_iter();
-        let parked = groups.flat_map(|group| context.state.update_group(group, Outbox::unpark));
-        self.waiting.batches.splice(..0, parked);
+        self.waiting.park(context.state, &self.task_info.lineage)
     }
 
     /// Commits the epochs that a complete checkpoint covers.
@@ -300,7 +288,7 @@ impl<D: Destination> Bolt for BufferedSink<D> {
     }
 
     fn process(&mut self, batch: Batch, context: &mut Context<Outbox>) -> Result<()> {
-        context.effects.count_written(batch.rows as u64);
+        context.effects.count_written(if self.destination.counts_rows() { batch.rows as u64 } else { 0 });
         self.with_outbox(context, |sink, _, effects| {
             sink.waiting.hold(batch);
             if !sink.mode.is_deferred {
@@ -320,9 +308,9 @@ impl<D: Destination> Bolt for BufferedSink<D> {
     fn on_event(&mut self, event: Event, context: &mut Context<Outbox>) -> Result<()> {
         match event {
             Event::Recover(output) => self.recover(output, context),
-            Event::HandOver => self.park(context),
+            Event::HandOver => self.hand_over(context),
             Event::Prepare { .. } if self.mode.is_deferred => {
-                self.unpark(context);
+                self.waiting.unpark(context.state);
                 self.with_outbox(context, |sink, outbox, effects| sink.close_epoch(outbox, effects))
             }
             Event::Commit => self.with_outbox(context, |sink, outbox, effects| {

@@ -5,7 +5,7 @@ mod tests;
 
 use isobar_dataflow::{
     Changes, Component, Connectors, InferredColumns, LookupPlan, Operator, Registry, ResultSpec, SinkPlan,
-    SourcePlan, TableSpec,
+    SourcePlan, TableSpec, Topology,
 };
 use isobar_security::Sandbox;
 use parking_lot::RwLock;
@@ -13,13 +13,19 @@ use parking_lot::RwLock;
 use crate::connector::{CONNECTOR, Connector};
 use crate::options::{Options, Planned};
 use crate::results::{self, ResultStyle};
-use crate::{blackhole, datagen, filesystem, format, kafka, nexmark, postgres, print, stdin};
+use crate::{blackhole, datagen, filesystem, format, jdbc, kafka, nexmark, print, stdin};
 
 /// In the manual's order.
 const BUILT_IN: &[&dyn Connector] = &[
     &kafka::Kafka::Plain,
     &kafka::Kafka::Upsert,
-    &postgres::Postgres,
+    &jdbc::Jdbc,
+    #[cfg(feature = "postgres-cdc")]
+    &crate::postgres::cdc::PostgresCdc,
+    #[cfg(feature = "mysql")]
+    &crate::mysql::cdc::MySqlCdc,
+    #[cfg(feature = "iceberg")]
+    &crate::iceberg::Iceberg,
     &datagen::DatagenConnector,
     &nexmark::NexmarkConnector,
     &blackhole::Blackhole,
@@ -83,6 +89,14 @@ pub fn make_read_only(component: &mut Component) {
     } else if let Some(quiet) = connectors().iter().find_map(|connector| connector.read_only(operator)) {
         *operator = quiet;
     }
+}
+
+/// What a job leaves outside that costs something while it stays, as sentences.
+pub fn leftovers(topology: &Topology) -> Vec<String> {
+    let leftover = |component: &Component| {
+        connectors().iter().find_map(|connector| connector.leftover(&component.operator))
+    };
+    topology.components.iter().filter_map(leftover).collect()
 }
 
 /// Plans tables with the connectors of this process.

@@ -68,6 +68,11 @@ pub trait Connector: Send + Sync + 'static {
         None
     }
 
+    /// If `source` is its own and leaves something outside that costs while it stays, says what, and how to remove it.
+    fn leftover(&self, _source: &Operator) -> Option<String> {
+        None
+    }
+
     /// The rows a second at which a source makes its rows, if it is one of this connector's and its options say.
     fn own_rate(&self, _source: &Operator) -> Option<f64> {
         None

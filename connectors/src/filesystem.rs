@@ -27,7 +27,7 @@ mod progress;
 mod ranges;
 mod sink;
 mod source;
-mod store;
+pub(crate) mod store;
 pub(crate) mod success;
 mod text_reader;
 mod watch;

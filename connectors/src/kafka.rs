@@ -11,6 +11,7 @@ mod admin;
 mod callbacks;
 mod client;
 mod layout;
+mod login;
 mod messages;
 mod metadata;
 mod monitor;
@@ -20,6 +21,7 @@ mod partition;
 mod range;
 mod sink;
 mod source;
+mod tokens;
 
 use std::time::Duration;
 

@@ -104,6 +104,8 @@ pub struct Gauges {
     pub backlog_rows: Option<u64>,
     /// Whether some of those were in the log before the spout started.
     pub backfill: bool,
+    /// How much of its log a database keeps for this spout.
+    pub held_log_bytes: Option<u64>,
     /// For how long it has been in a turn that has not ended.
     pub turn: Duration,
     /// The keys and bytes of its keyed state.

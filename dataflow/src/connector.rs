@@ -7,7 +7,7 @@ mod table;
 
 use isobar_types::{Field, SortKey};
 
-use crate::{Component, ComponentTraits, Grouping, Identity, Operator};
+use crate::{Component, ComponentId, ComponentTraits, Grouping, Identity, Input, Operator, Role, Topology};
 pub use filter::{ColumnFilter, ValueRange};
 pub use table::{Declaration, EventClock, InferredColumns, Metadata, Nullability, TableSpec};
 
@@ -140,6 +140,41 @@ pub struct SinkPlan {
     pub overwrites: bool,
     /// Whether it waits for the outside world.
     pub waits: bool,
+    /// What takes the rows that it emits, if it emits any.
+    pub committer: Option<Committer>,
+}
+
+/// One task after those of a sink, which commits what they have all written in one step.
+#[derive(Clone)]
+pub struct Committer {
+    /// Its bolt.
+    pub operator: Operator,
+    /// What it does, for `isobar explain`.
+    pub description: String,
+    /// What its state is about.
+    pub identity: String,
+}
+
+impl Committer {
+    /// Adds its component to a topology that has its sink.
+    pub fn add_after(self, sink: ComponentId, topology: &mut Topology) {
+        let mut name = format!("{}-committer", topology[sink].name);
+        while topology.components.iter().any(|other| other.name == name) {
+            name.push('_');
+        }
+        topology.add(Component {
+            name,
+            description: vec![self.description],
+            identity: Some(self.identity.into()),
+            table: None,
+            role: Role::Sink,
+            operator: self.operator,
+            transforms: Vec::new(),
+            inputs: vec![Input::new(sink, Grouping::Global)],
+            max_executors: 1,
+            traits: ComponentTraits { waits: true, ..ComponentTraits::default() },
+        });
+    }
 }
 
 impl SinkPlan {
@@ -157,6 +192,7 @@ impl SinkPlan {
             upserts: false,
             overwrites: false,
             waits: false,
+            committer: None,
         }
     }
 

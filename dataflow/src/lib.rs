@@ -51,8 +51,8 @@ pub use chunk::{BadRowPolicy, Chunk, Fault, FaultKind, Finished, SplitEvent};
 pub use clock::{Moment, Watermark};
 pub use configuration::{Batching, Pace, Sizing};
 pub use connector::{
-    Changes, ColumnFilter, Connectors, Declaration, EventClock, InferredColumns, LookupPlan, Metadata,
-    Nullability, OptionError, ResultSpec, SinkPlan, SourcePlan, Splitting, TableSpec, ValueRange,
+    Changes, ColumnFilter, Committer, Connectors, Declaration, EventClock, InferredColumns, LookupPlan,
+    Metadata, Nullability, OptionError, ResultSpec, SinkPlan, SourcePlan, Splitting, TableSpec, ValueRange,
 };
 pub use conversion::{
     Conversion, Converter, Correction, EarlierAccumulator, EarlierOutput, RowConversion, RowConverter,

@@ -34,6 +34,8 @@ pub struct Lag {
     pub rows: u64,
     /// Whether some of them were there before the spout started.
     pub backfill: bool,
+    /// How much of its log the source keeps for this job alone, if it does that.
+    pub held_bytes: Option<u64>,
 }
 
 impl ServiceStatus {

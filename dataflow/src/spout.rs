@@ -35,6 +35,12 @@ pub trait Spout: Send {
         Ok(())
     }
 
+    /// A checkpoint with these places in its splits is complete, so the input before them will not be read again.
+    fn confirm(&mut self, _covered: &[Bookmark]) {}
+
+    /// The job has been halted, and keeps no checkpoints. A spout removes what it had set up outside, and may wait for that.
+    fn discard(&mut self) {}
+
     /// Takes up its share of the input, before the first read. A spout that has only one task needs only [`Spout::seek`].
     fn resume(&mut self, share: &Share, saved: &SavedSplits) -> Result<Resumed> {
         if !share.is_whole() {

@@ -8,11 +8,12 @@
 //!    count their `size`, and the cold ones [`spill`] to disk.
 //! 3. **On the way out.** A `snapshot` turns a table into chunks, whose format is in `chunk`, [`envelope`] and
 //!    [`small_bytes`]. They travel to another worker through a store (`transit`), or go into a checkpoint's
-//!    [`files`] in a folder or a bucket (`storage`).
+//!    [`files`] in a folder or a bucket (`storage`), whose `aws_keys` others may use too.
 //!
 //! Whatever fails gives a [`StateError`] (`error`).
 
 mod ages;
+mod aws_keys;
 mod chunk;
 pub mod envelope;
 mod error;
@@ -33,6 +34,7 @@ mod timers;
 mod transit;
 mod value;
 
+pub use aws_keys::AwsKeys;
 pub use error::StateError;
 pub use key::{GroupSet, Key, KeyGroup, KeyGroups};
 pub use keyed_state::{KeyedState, MovedTables, State};

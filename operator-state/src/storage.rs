@@ -26,7 +26,7 @@ const COPIES_AT_ONCE: usize = 32;
 const PRIVATE_FOLDER: u32 = 0o700;
 const PRIVATE_FILE: u32 = 0o600;
 
-static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
+pub(crate) static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
     let runtime = Builder::new_multi_thread().worker_threads(1).thread_name("storage").enable_all().build();
     runtime.expect("the system has a thread to spare")
 });
@@ -61,12 +61,29 @@ impl Object {
 impl Storage {
     /// Takes a path, `file://…` or `s3://bucket/…`. S3's keys and endpoint come from the `AWS_` variables.
     pub fn open(location: &str) -> Result<Self> {
+        Self::open_with(location, &[])
+    }
+
+    /// The same with settings for S3, such as `aws_endpoint`, which go before those variables.
+    pub fn open_with(location: &str, settings: &[(&str, String)]) -> Result<Self> {
         let wrong =
             |why: &dyn std::fmt::Display| StateError::Unsupported(format!("cannot use {location}: {why}"));
         if location.starts_with("s3://") {
             let url = Url::parse(location).map_err(|error| wrong(&error))?;
             let retry = RetryConfig { retry_timeout: RETRY_FOR, ..RetryConfig::default() };
-            let store = AmazonS3Builder::from_env().with_url(location).with_retry(retry).build();
+            let has_keys = settings.iter().any(|(name, _)| *name == "aws_access_key_id");
+            // Keys that are given must not be mixed with the environment's.
+            let is_inherited =
+                |name: &str| name.starts_with("aws_") && !(has_keys && name.ends_with("token"));
+            let inherited = std::env::vars_os()
+                .filter_map(|(name, value)| Some((name.to_str()?.to_lowercase(), value.into_string().ok()?)))
+                .filter(|(name, _)| is_inherited(name));
+            let all =
+                inherited.chain(settings.iter().map(|(name, value)| ((*name).to_owned(), value.clone())));
+            let known = all.filter_map(|(name, value)| Some((name.parse().ok()?, value)));
+            let builder =
+                known.fold(AmazonS3Builder::new(), |builder, (key, value)| builder.with_config(key, value));
+            let store = builder.with_url(location).with_retry(retry).build();
             return Ok(Self {
                 store: Arc::new(store.map_err(|error| wrong(&error))?),
                 root: Path::from_url_path(url.path()).map_err(|error| wrong(&error))?,

@@ -42,6 +42,8 @@ pub trait Planner: Send + Sync {
     fn plan_preview(&self, script: &Script) -> Result<Plan, ScriptError>;
     /// The script's faults, or else its topology and predicted cost.
     fn explain(&self, draft: &Draft) -> Explanation;
+    /// What a job with this plan leaves outside that costs something while it stays, as sentences.
+    fn leftovers(&self, plan: &Plan) -> Vec<String>;
     /// Where the text has anything that looks like a secret, in order.
     fn find_secrets(&self, text: &str) -> Vec<Range<usize>>;
 }

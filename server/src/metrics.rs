@@ -60,6 +60,7 @@ const COMPONENT_METRICS: &[Metric<ComponentReport>] = &[
     ("component_state_bytes", "Its keyed state.", |component| Some(component.tasks.iter().map(|task| task.state_bytes).sum::<u64>() as f64)),
     ("component_state_keys", "The keys in that.", |component| Some(component.tasks.iter().map(|task| task.state_keys).sum::<u64>() as f64)),
     ("component_backlog_rows", "Rows that wait in a spout's source.", |component| Some(component.backlog_rows? as f64)),
+    ("component_held_log_bytes", "The log that a database keeps for a spout.", |component| Some(component.held_log_bytes? as f64)),
     ("component_troubled", "Whether something outside the job is failing it.", |component| flag(component.trouble.is_some())),
     ("component_watermark_timestamp_seconds", "How far its event time has come.", |component| {
         component.tasks.iter().filter_map(|task| task.watermark_unix_s).reduce(f64::min)

@@ -18,7 +18,9 @@ mod splits;
 use std::time::Duration;
 
 use isobar_coordination::{GroupLoads, Notice};
-use isobar_dataflow::{CheckpointId, Chunk, Due, EventTime, Moment, Pace, Result, Share, SplitEvent, Unread};
+use isobar_dataflow::{
+    Bookmark, CheckpointId, Chunk, Due, EventTime, Moment, Pace, Result, Share, SplitEvent, Unread,
+};
 use isobar_protocol::{Progress, RowCounts, Status};
 use isobar_types::display;
 
@@ -59,6 +61,8 @@ pub struct SpoutTask {
     announced_at: u64,
     next_loads: Moment,
     last_barrier: CheckpointId,
+    /// Its places in its splits at that barrier.
+    covered: Vec<Bookmark>,
     last_release: Moment,
     /// Whether the input had nothing when it was last asked.
     starved: bool,
@@ -85,6 +89,7 @@ impl SpoutTask {
             announced_at: 0,
             next_loads: Moment::default(),
             last_barrier: CheckpointId::NONE,
+            covered: Vec::new(),
             last_release: Moment::default(),
             starved: false,
             reading: false,

@@ -71,10 +71,14 @@ pub fn plan(text: &str, context: &PlanContext) -> Result<Planned, DefinitionErro
     let backlogged = (0..nodes.len()).filter(|at| nodes[*at].resolved.backlogged).map(ComponentId).collect();
     let has_shell_spout = nodes.iter().any(|node| node.resolved.is_shell() && node.wiring.sources.is_empty());
     let has_subprocesses = nodes.iter().any(|node| node.resolved.is_shell());
-    let topology = Topology {
+    let committers = Vec::from_iter(nodes.iter().map(|node| node.resolved.committer.clone()));
+    let mut topology = Topology {
         components: nodes.into_iter().map(|node| node.finish(&tasks)).collect(),
         ..Topology::default()
     };
+    for (at, committer) in committers.into_iter().enumerate() {
+        committer.into_iter().for_each(|committer| committer.add_after(ComponentId(at), &mut topology));
+    }
 
     claimed.extend(shell::KEYS.map(str::to_owned));
     Ok(Planned {

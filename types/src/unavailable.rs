@@ -3,9 +3,19 @@
 use arrow::array::{ArrayData, ArrayRef};
 use memchr::memmem;
 
-use crate::Value;
+use crate::{Type, Value};
 
 const PLACEHOLDER: &[u8] = b"__debezium_unavailable_value";
+
+/// `None` for a type that has none.
+pub fn placeholder(kind: &Type) -> Option<Value<'static>> {
+    match kind {
+        Type::String => str::from_utf8(PLACEHOLDER).ok().map(Value::from),
+        Type::Bytes => Some(Value::Bytes(PLACEHOLDER.into())),
+        Type::Array(element) if element.element().is_none() => Some(Value::List(vec![placeholder(element)?])),
+        _ => None,
+    }
+}
 
 /// Text or bytes are the placeholder itself. An array or a map has it for its only element.
 pub fn is_placeholder(value: &Value) -> bool {

@@ -4,7 +4,7 @@ import os
 import shutil
 import subprocess
 from pathlib import Path
-from urllib.request import ProxyHandler, build_opener
+from urllib.request import ProxyHandler, Request, build_opener
 
 from isobar_bench.harness import process
 from isobar_bench.harness.daemons import LOOPBACK, Daemons, free_port, is_listening
@@ -105,7 +105,7 @@ def start_s3(daemons: Daemons) -> dict[str, str]:
 
 def accepts_post(url: str) -> bool:
     try:
-        build_opener(ProxyHandler({})).open(url, data=b"").close()
+        build_opener(ProxyHandler({})).open(Request(url, method="POST")).close()
     except OSError:
         return False
     return True

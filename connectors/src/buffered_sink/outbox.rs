@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 
 use isobar_dataflow::{Batch, KeyGroup, KeyGroups, Keys, Lineage, Result, RowConverter};
+use isobar_operator_state::{KeyedState, Stored};
 
 /// The rows between two barriers, which are committed together.
 #[derive(Clone)]
@@ -53,23 +54,11 @@ impl Outbox {
         }
         Ok(())
     }
-
-    /// Keeps rows for the group's next owner.
-    pub(super) fn park(&mut self, rows: Batch) {
-        self.waiting_bytes += rows.bytes();
-        self.waiting.push(rows);
-    }
-
-    /// Removes those rows.
-    pub(super) fn unpark(&mut self) -> Vec<Batch> {
-        self.waiting_bytes = 0;
-        std::mem::take(&mut self.waiting)
-    }
 }
 
 /// A task's rows that are neither written nor in an epoch.
 #[derive(Default)]
-pub(super) struct Waiting {
+pub struct Waiting {
     pub batches: Vec<Batch>,
     pub rows: usize,
     pub bytes: usize,
@@ -84,8 +73,33 @@ impl Waiting {
         }
     }
 
+    /// Leaves each row with its key group, so that it stays ahead of the later rows of its key.
+    pub fn park(&mut self, state: &mut KeyedState<Outbox>, lineage: &Lineage) -> Result<()> {
+        let Some(own) = state.first_group() else { return Ok(()) };
+        for (group, rows) in self.take_by_group(state.key_groups(), own)? {
+            state.update_group(group, |outbox| {
+                if outbox.is_vacant() {
+                    outbox.writer = lineage.of_group(group);
+                }
+                outbox.waiting_bytes += rows.bytes();
+                outbox.waiting.push(rows);
+            });
+        }
+        Ok(())
+    }
+
+    /// Puts the rows that were parked with the task's groups before those that have come since.
+    pub fn unpark(&mut self, state: &mut KeyedState<Outbox>) {
+        let take = |outbox: &mut Outbox| {
+            outbox.waiting_bytes = 0;
+            std::mem::take(&mut outbox.waiting)
+        };
+        let groups = state.occupied_groups().into_iter();
+        self.batches.splice(..0, groups.flat_map(|group| state.update_group(group, take)));
+    }
+
     /// Removes them, and gives those of each key group. Rows that have no key count as those of `own`.
-    pub fn take_by_group(&mut self, key_groups: KeyGroups, own: KeyGroup) -> Result<Vec<(KeyGroup, Batch)>> {
+    fn take_by_group(&mut self, key_groups: KeyGroups, own: KeyGroup) -> Result<Vec<(KeyGroup, Batch)>> {
         let all = Batch::concat(std::mem::take(self).batches)?;
         let Some(keys) = &all.keys else { return Ok(Vec::from_iter((all.rows > 0).then_some((own, all)))) };
         let mut rows_by_group = BTreeMap::<_, Vec<u32>>::new();

@@ -63,12 +63,17 @@ pub fn cannot_write(path: &Path) -> impl Fn(io::Error) -> Error {
 impl Store {
     /// The one that has this path.
     pub fn of(path: &str) -> Result<Self> {
+        Self::with_settings(path, &[])
+    }
+
+    /// The same, with settings for S3 that go before the environment's.
+    pub fn with_settings(path: &str, settings: &[(&str, String)]) -> Result<Self> {
         if !Sandbox::is_in_bucket(path.as_ref()) {
             return Ok(Self::Disk);
         }
         // The scheme, the nothing between its two slashes, and the bucket's name.
         let bucket = Vec::from_iter(path.split('/').take(3)).join("/");
-        Ok(Self::Bucket(Bucket(Storage::open(&bucket)?)))
+        Ok(Self::Bucket(Bucket(Storage::open_with(&bucket, settings)?)))
     }
 
     /// `None` if there is no such file.
@@ -89,6 +94,43 @@ impl Store {
                 .map_err(cannot_write(path)),
             Self::Bucket(bucket) => Ok(bucket.0.put(bucket.key(path), bytes)?),
         }
+    }
+
+    /// Writes a file that appears whole and durable. Returns false, having written nothing, if there is another of that name.
+    #[cfg(feature = "iceberg")]
+    pub fn put_new(&self, path: &Path, bytes: Vec<u8>) -> Result<bool> {
+        let Self::Bucket(bucket) = self else {
+            return self.publish(path, bytes, |draft| match fs::hard_link(draft, path) {
+                Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(false),
+                linked => linked.map(|()| true),
+            });
+        };
+        Ok(bucket.0.put_new(bucket.key(path), bytes)?)
+    }
+
+    /// The same in place of any other.
+    #[cfg(feature = "iceberg")]
+    pub fn replace(&self, path: &Path, bytes: Vec<u8>) -> Result<()> {
+        match self {
+            Self::Disk => self.publish(path, bytes, |draft| fs::rename(draft, path)),
+            Self::Bucket(_) => self.put(path, bytes),
+        }
+    }
+
+    /// Writes a hidden draft beside the path, which `name` then gives that name.
+    #[cfg(feature = "iceberg")]
+    fn publish<T>(
+        &self,
+        path: &Path,
+        bytes: Vec<u8>,
+        name: impl FnOnce(&Path) -> io::Result<T>,
+    ) -> Result<T> {
+        let draft = path.with_file_name(format!(".{:016x}.draft", rand::random::<u64>()));
+        self.put(&draft, bytes)?;
+        self.sync(&draft)?;
+        let named = name(&draft).map_err(cannot_write(path));
+        self.discard(&draft);
+        path.parent().map_or(Ok(()), |folder| self.sync(folder)).and(named)
     }
 
     /// Reads a whole file.

@@ -47,6 +47,9 @@ pub struct Envelope {
     /// The positions of that key among the fields.
     #[serde(default)]
     key: Vec<usize>,
+    /// The same for the fields that computed columns read, which they do before any earlier row could complete them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    computed_from: Vec<usize>,
 }
 
 /// Where a wanted column is: among the row's fields, in `ts_ms`, or among the fields of `source`.
@@ -140,10 +143,20 @@ impl Envelope {
         if fields.is_empty() {
             fields.push(Field::new("", Type::String));
         }
-        let in_key =
-            |at: &usize| table.key.iter().any(|column| table.columns[*column].name == fields[*at].name);
-        let key = (0..fields.len()).filter(in_key).collect();
-        Ok(Self { fields, wanted: origins, is_wrapped: false, upserts: !table.key.is_empty(), key })
+        let among = |columns: &[usize]| {
+            let is_among =
+                |at: &usize| columns.iter().any(|column| table.columns[*column].name == fields[*at].name);
+            (0..fields.len()).filter(is_among).collect()
+        };
+        let [key, computed_from] = [among(&table.key), among(&table.computed_from)];
+        Ok(Self {
+            fields,
+            wanted: origins,
+            is_wrapped: false,
+            upserts: !table.key.is_empty(),
+            key,
+            computed_from,
+        })
     }
 
     /// The record's own fields.
@@ -173,12 +186,9 @@ impl Envelope {
                 .enumerate()
                 .map(|(at, field)| fill_in(&given_after[at], &before[at], &field.kind)),
         );
-        let incomplete = Vec::from_iter(
-            self.fields
-                .iter()
-                .zip(&after)
-                .filter(|(_, column)| !self.upserts && unavailable::may_be_in(column)),
-        );
+        let needs_value = |at: &usize| !self.upserts || self.computed_from.contains(at);
+        let incomplete = (0..after.len()).filter(needs_value).map(|at| (&self.fields[at], &after[at]));
+        let incomplete = Vec::from_iter(incomplete.filter(|(_, column)| unavailable::may_be_in(column)));
 
         // For each change, which of the two rows it has, and of which envelope.
         let mut picks = Vec::new();

@@ -20,6 +20,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{FileFormat, Format, Plan};
 use crate::{OptionSpec, Options, Planned};
+#[cfg(feature = "iceberg")]
+pub use convert::export_as;
 pub use convert::{add_last_digits, fields_of, find, import};
 use convert::{export, external_fields};
 

@@ -4,17 +4,17 @@ use std::ffi::CString;
 use std::time::Duration;
 
 use rdkafka::admin::{AdminClient, AdminOptions, ResourceSpecifier};
-use rdkafka::client::DefaultClientContext;
 use rdkafka::consumer::Consumer as _;
 use rdkafka::{ClientConfig, bindings as native};
 
 use super::callbacks::Consumer;
+use super::client::Client;
 
 const TIMEOUT: Duration = Duration::from_secs(3);
 
 /// The largest batch of messages that the topic takes.
-pub fn max_message_bytes(config: &ClientConfig, topic: &str) -> Option<usize> {
-    let admin: AdminClient<DefaultClientContext> = config.create().ok()?;
+pub fn max_message_bytes(client: &Client, config: &ClientConfig, topic: &str) -> Option<usize> {
+    let admin = client.create(config, AdminClient::inner).ok()?;
     let options = AdminOptions::new().request_timeout(Some(TIMEOUT));
     let answer =
         futures_executor::block_on(admin.describe_configs([&ResourceSpecifier::Topic(topic)], &options));

@@ -1,7 +1,7 @@
 //! From the errors of librdkafka to ours: which are worth another try, and what the user can do about the
 //! rest.
 
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use isobar_dataflow::{Error, Result};
 use parking_lot::Mutex;
@@ -9,6 +9,8 @@ use rdkafka::ClientContext;
 use rdkafka::consumer::{BaseConsumer, Consumer as _, ConsumerContext};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use rdkafka::producer::{DeliveryResult, ProducerContext};
+
+const TOKEN_SLACK: Duration = Duration::from_secs(1);
 
 /// A consumer that reports to its [`Callbacks`].
 pub type Consumer = BaseConsumer<Callbacks>;
@@ -32,6 +34,8 @@ pub struct Callbacks {
     last_error: Mutex<Option<String>>,
     /// The first thing that no retry will mend.
     failure: Mutex<Option<Error>>,
+    /// When the client's token ends, if it has tokens.
+    token_end: Mutex<Option<SystemTime>>,
 }
 
 impl Callbacks {
@@ -40,12 +44,23 @@ impl Callbacks {
             cluster: format!("Kafka at {servers}"),
             last_error: Mutex::default(),
             failure: Mutex::default(),
+            token_end: Mutex::default(),
         }
     }
 
     /// Notes a lasting failure, unless there has been one.
     pub fn fail(&self, error: Error) {
         self.failure.lock().get_or_insert(error);
+    }
+
+    /// Notes why the brokers cannot be reached for now.
+    pub fn note(&self, reason: String) {
+        *self.last_error.lock() = Some(reason);
+    }
+
+    /// A login that is refused later than this may only lack a new token.
+    pub fn expect_token_until(&self, end: SystemTime) {
+        *self.token_end.lock() = Some(end);
     }
 
     /// Gives that failure, if there is one.
@@ -105,20 +120,20 @@ impl Callbacks {
 
 impl ClientContext for Callbacks {
     fn error(&self, error: KafkaError, reason: &str) {
+        // The broker's clock may be ahead.
+        let lacks_token = self.token_end.lock().is_some_and(|end| end <= SystemTime::now() + TOKEN_SLACK);
         let advice = match error.rdkafka_error_code() {
+            Some(RDKafkaErrorCode::Authentication) if lacks_token => return,
             Some(RDKafkaErrorCode::Authentication)
                 if reason.contains("SASL authentication error") || reason.contains("mechanism") =>
             {
-                "check the user, the password and 'properties.sasl.mechanism'"
+                "check the user and the password, or what the token allows, and 'properties.sasl.mechanism'"
             }
             Some(RDKafkaErrorCode::SSL) if reason.contains("certificate verify failed") => {
                 "name the broker's authority in 'properties.ssl.truststore.location'"
             }
             Some(RDKafkaErrorCode::PartitionEOF | RDKafkaErrorCode::AllBrokersDown) => return,
-            _ => {
-                *self.last_error.lock() = Some(without_timing(reason));
-                return;
-            }
+            _ => return self.note(without_timing(reason)),
         };
         self.fail(Error::Final(format!(
             "cannot connect to {}: {}; {advice}",

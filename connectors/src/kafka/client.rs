@@ -2,18 +2,18 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
-use std::sync::{LazyLock, mpsc};
+use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
 use isobar_dataflow::{Error, OptionError, Result};
 use isobar_security::{Sandbox, secrets};
 use rdkafka::ClientConfig;
-use rdkafka::config::RDKafkaLogLevel;
+use rdkafka::config::{FromClientConfigAndContext, RDKafkaLogLevel};
 use rdkafka::error::KafkaError;
-use regex::Regex;
 use serde::{Deserialize, Serialize};
 
 use super::callbacks::Callbacks;
+use super::login::{self, Jaas};
 use super::options;
 use crate::{Options, Planned};
 
@@ -104,9 +104,8 @@ impl Client {
 
     /// What the table says goes before the `defaults`.
     pub fn config(&self, defaults: &[(&str, &str)], sandbox: Option<&Sandbox>) -> Result<ClientConfig> {
-        let reveal = |(name, value): (&String, &String)| Ok((name.clone(), secrets::reveal(value)?));
-        let revealed = Self(self.0.iter().map(reveal).collect::<Result<_>>()?);
-        let mut config = revealed.translate(sandbox).map_err(|error| Error::Final(error.to_string()))?;
+        let mut config =
+            self.revealed()?.translate(sandbox).map_err(|error| Error::Final(error.to_string()))?;
         // What it would log reaches the callbacks as errors, which must not queue behind it.
         config.set_log_level(RDKafkaLogLevel::Emerg);
         let usual = [
@@ -122,8 +121,27 @@ impl Client {
         Ok(config)
     }
 
-    pub fn callbacks(&self) -> Callbacks {
-        Callbacks::new(self.get(SERVERS).unwrap_or_default())
+    /// Makes a consumer, a producer or an admin client, which is given tokens for as long as it lives if it needs them.
+    /// `inner` gives the library's own handle of it.
+    pub fn create<C: FromClientConfigAndContext<Callbacks> + Send + Sync + 'static>(
+        &self,
+        config: &ClientConfig,
+        inner: fn(&C) -> &rdkafka::client::Client<Callbacks>,
+    ) -> Result<Arc<C>> {
+        let tokens = login::token_source(&self.revealed()?);
+        let tokens =
+            tokens.map_err(|why| Error::Final(WrongProperty::new("sasl.mechanism", why).to_string()))?;
+        let callbacks = Callbacks::new(self.get(SERVERS).unwrap_or_default());
+        let client = Arc::new(config.create_with_context(callbacks).map_err(Callbacks::unusable)?);
+        if let Some(tokens) = tokens {
+            tokens.supply(&client, inner);
+        }
+        Ok(client)
+    }
+
+    fn revealed(&self) -> Result<Self> {
+        let reveal = |(name, value): (&String, &String)| Ok((name.clone(), secrets::reveal(value)?));
+        self.0.iter().map(reveal).collect::<Result<_>>().map(Self)
     }
 
     fn translate(&self, sandbox: Option<&Sandbox>) -> std::result::Result<ClientConfig, WrongProperty> {
@@ -162,10 +180,17 @@ impl Client {
         let is_pem = |store| is_store(store, "PEM", &[".pem", ".crt", ".cer"]);
         let as_names = |names: &[&'a str]| Ok(names.iter().map(|name| (*name, value.to_owned())).collect());
         let translated = match name {
-            "sasl.jaas.config" => login(value)
-                .ok_or("it must name PlainLoginModule or ScramLoginModule, with a username and a password"),
-            "sasl.mechanism" if value != "PLAIN" && !value.starts_with("SCRAM-SHA-") => {
-                Err("the mechanisms are PLAIN, SCRAM-SHA-256 and SCRAM-SHA-512")
+            login::JAAS => Jaas::parse(value).properties(),
+            "sasl.mechanism" => match value {
+                "PLAIN" | "SCRAM-SHA-256" | "SCRAM-SHA-512" | "OAUTHBEARER" => as_names(&[name]),
+                // MSK takes the same signature by either.
+                login::MSK_MECHANISM => Ok(vec![(name, "OAUTHBEARER".into())]),
+                _ => {
+                    Err("the mechanisms are PLAIN, SCRAM-SHA-256, SCRAM-SHA-512, OAUTHBEARER and AWS_MSK_IAM")
+                }
+            },
+            _ if name.starts_with("sasl.oauthbearer.") || name.ends_with(".callback.handler.class") => {
+                Ok(Vec::new())
             }
             // The source resets offsets itself, so that it can count what was lost.
             "auto.offset.reset" => {
@@ -192,28 +217,6 @@ impl Client {
     }
 }
 
-/// The user and password in a JAAS entry, whose module may be under Flink's shaded package.
-fn login(entry: &str) -> Option<Vec<(&'static str, String)>> {
-    static OPTION: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r#"(\w+)\s*=\s*(?:"((?:[^"\\]|\\.)*)"|'((?:[^'\\]|\\.)*)'|([^\s;]+))"#)
-            .expect("invariant: it is valid")
-    });
-    let module = entry.split_whitespace().next()?;
-    let value_of = |name| {
-        let option = OPTION.captures_iter(entry).find(|option| &option[1] == name)?;
-        let mut spelt = option.iter().skip(2).flatten().next()?.as_str().chars();
-        let unescaped = std::iter::from_fn(|| match spelt.next()? {
-            '\\' => spelt.next(),
-            plain => Some(plain),
-        });
-        Some(unescaped.collect())
-    };
-    if !module.ends_with("PlainLoginModule") && !module.ends_with("ScramLoginModule") {
-        return None;
-    }
-    Some(vec![("sasl.username", value_of("username")?), ("sasl.password", value_of("password")?)])
-}
-
 /// Makes a call on a thread of its own, and leaves it there if it takes too long.
 pub fn with_timeout<T: Send + 'static>(
     time: Duration,
@@ -222,22 +225,4 @@ pub fn with_timeout<T: Send + 'static>(
     let (done, outcome) = mpsc::channel();
     std::thread::spawn(move || drop(done.send(call())));
     outcome.recv_timeout(time).ok()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_jaas_entry_gives_its_user_and_password_however_they_are_quoted() {
-        let shaded = "org.apache.flink.kafka.shaded.org.apache.kafka.common.security.scram.ScramLoginModule";
-        let found = login(&format!(r#"{shaded} required password="a \"b\"; username=c" username = 'etl';"#));
-        let expected =
-            [("sasl.username", "etl".to_owned()), ("sasl.password", r#"a "b"; username=c"#.to_owned())];
-        assert_eq!(found.unwrap(), expected);
-        assert_eq!(
-            login(r#"com.sun.security.auth.module.Krb5LoginModule required username="a" password="b";"#),
-            None
-        );
-    }
 }

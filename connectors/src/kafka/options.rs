@@ -135,14 +135,26 @@ crate::options! {
     _ = option("properties.auto.offset.reset", TEXT).otherwise("`none`");
     /// Flink's default is `read_uncommitted`.
     _ = option("properties.isolation.level", TEXT).otherwise("`read_committed`");
-    /// `PLAIN`, `SCRAM-SHA-256` or `SCRAM-SHA-512`. There is no Kerberos, OAuth or AWS IAM.
+    /// `PLAIN`, `SCRAM-SHA-256`, `SCRAM-SHA-512`, `OAUTHBEARER` or `AWS_MSK_IAM`. There is no Kerberos.
     _ = option("properties.sasl.mechanism", TEXT);
-    /// The entry's `username` and `password` are taken. Its module may be shaded.
+    /// The entry's `username` and `password` are taken, or its `clientId`, `clientSecret`, `scope` and `extension_NAME`. Its
+    /// module may be shaded.
     _ = option("properties.sasl.jaas.config", TEXT).secret();
     /// In place of a JAAS entry.
     _ = option("properties.sasl.username", TEXT);
     /// In place of a JAAS entry.
     _ = option("properties.sasl.password", TEXT).secret();
+    /// Where `OAUTHBEARER` gets tokens for a client's credentials.
+    _ = option("properties.sasl.oauthbearer.token.endpoint.url", TEXT);
+    /// In place of a JAAS entry.
+    _ = option("properties.sasl.oauthbearer.client.credentials.client.id", TEXT);
+    /// In place of a JAAS entry.
+    _ = option("properties.sasl.oauthbearer.client.credentials.client.secret", TEXT).secret();
+    /// In place of a JAAS entry.
+    _ = option("properties.sasl.oauthbearer.scope", TEXT);
+    /// With Amazon's `IAMOAuthBearerLoginCallbackHandler`, `OAUTHBEARER` uses MSK's tokens. No class is ever run.
+    _ = option("properties.sasl.login.callback.handler.class", TEXT);
+    _ = ignored("properties.sasl.client.callback.handler.class");
     /// A PEM file. For a JKS or PKCS12 store, save what `keytool -list -rfc` prints.
     _ = option("properties.ssl.truststore.location", TEXT);
     /// Only `PEM`.

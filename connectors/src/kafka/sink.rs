@@ -78,7 +78,7 @@ pub struct KafkaSink {
 
 /// One producer, for as long as it does not fail.
 struct Session {
-    producer: ThreadedProducer<Callbacks>,
+    producer: Arc<ThreadedProducer<Callbacks>>,
     /// If the producer has transactions.
     commit_log: Option<CommitLog>,
     /// Since it last waited for all acknowledgements.
@@ -88,7 +88,7 @@ struct Session {
 /// Which epochs of a lineage are in the topic.
 struct CommitLog {
     name: String,
-    group: Consumer,
+    group: Arc<Consumer>,
     committed: Option<u64>,
 }
 
@@ -121,25 +121,21 @@ impl KafkaSink {
     /// A producer that retries for ever, or with a `name`, one for transactions.
     fn connect(&self, name: Option<&str>) -> Result<Session> {
         let mut config = self.config.clone();
-        let callbacks = || self.table.client.callbacks();
+        let client = &self.table.client;
         let Some(name) = name else {
-            let producer = config.set("message.timeout.ms", "0").create_with_context(callbacks());
-            return Ok(Session::new(producer.map_err(Callbacks::unusable)?));
+            return client
+                .create(config.set("message.timeout.ms", "0"), ThreadedProducer::client)
+                .map(Session::new);
         };
 
-        let group: KafkaResult<Consumer> = config
-            .clone()
-            .set("group.id", name)
-            .set("isolation.level", "read_committed")
-            .create_with_context(callbacks());
+        let group = client.create(
+            config.clone().set("group.id", name).set("isolation.level", "read_committed"),
+            Consumer::client,
+        )?;
         // A session that fails is replaced anyway, and one that starts over by itself can lose track of the
         // group.
-        let producer = config
-            .set("transactional.id", name)
-            .set("metadata.recovery.strategy", "none")
-            .create_with_context(callbacks());
-        let group = group.map_err(Callbacks::unusable)?;
-        let producer: ThreadedProducer<_> = producer.map_err(Callbacks::unusable)?;
+        config.set("transactional.id", name).set("metadata.recovery.strategy", "none");
+        let producer = client.create(&config, ThreadedProducer::client)?;
         // A client that has no connection yet would look for its coordinator only after half a second.
         let _ = producer.client().fetch_metadata(Some(&self.topic), USUAL_WAIT);
         let _ = group.fetch_metadata(Some(&self.topic), USUAL_WAIT);
@@ -158,7 +154,7 @@ impl KafkaSink {
 
     /// Keeps messages, and batches of them, within what the topic takes.
     fn fit_topic(&mut self) {
-        let limit = admin::max_message_bytes(&self.config, &self.topic);
+        let limit = admin::max_message_bytes(&self.table.client, &self.config, &self.topic);
         let given = |name| self.table.client.get(name).and_then(|bytes| bytes.trim().parse::<usize>().ok());
         let most =
             [limit, given("max.request.size")].into_iter().flatten().min().unwrap_or(USUAL_MESSAGE_BYTES);
@@ -299,7 +295,7 @@ impl KafkaSink {
 }
 
 impl Session {
-    fn new(producer: ThreadedProducer<Callbacks>) -> Self {
+    fn new(producer: Arc<ThreadedProducer<Callbacks>>) -> Self {
         Self { producer, commit_log: None, sent_bytes: Cell::new(0) }
     }
 

@@ -16,7 +16,7 @@ use rdkafka::Offset;
 use rdkafka::consumer::{CommitMode, Consumer as _};
 
 use super::Parameters;
-use super::callbacks::{Callbacks, Consumer};
+use super::callbacks::Consumer;
 use super::client::with_timeout;
 use super::monitor::{NewPartition, PartitionMonitor};
 use super::offsets::{TIMEOUT, TopicPartition, partition_list};
@@ -77,10 +77,10 @@ impl KafkaSource {
         // Left alone, the client would fetch no more from all partitions together than one's queue holds.
         let fetch_bytes = config.get("fetch.max.bytes").unwrap_or(FETCH_BYTES).to_owned();
         config.set("queued.max.messages.kbytes", QUEUE_KILOBYTES).set("fetch.max.bytes", fetch_bytes);
-        let consumer = config.create_with_context(table.client.callbacks()).map_err(Callbacks::unusable)?;
+        let consumer = table.client.create(&config, Consumer::client)?;
         Ok(Self {
             table: Arc::new(table),
-            consumer: Some(Arc::new(consumer)),
+            consumer: Some(consumer),
             task_info: None,
             monitor: None,
             share: Share::default(),

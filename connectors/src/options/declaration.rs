@@ -9,7 +9,7 @@ pub const NAME: &str = "NAME";
 /// An option whose value is a `T`. [`options!`](crate::options!) declares one.
 pub struct TableOption<T: 'static> {
     pub(super) kind: OptionType<T>,
-    pub(super) key: &'static str,
+    pub(crate) key: &'static str,
     pub(super) older_key: Option<&'static str>,
     pub(super) default: DefaultValue,
     is_secret: bool,

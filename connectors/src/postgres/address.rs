@@ -1,6 +1,6 @@
 //! From a JDBC URL and a table's credentials to the settings of a connection.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use isobar_security::secrets::{self, UnsetSecret};
@@ -9,11 +9,10 @@ use native_tls::{Certificate, TlsConnector};
 use postgres::Config;
 use postgres::config::{Host, SslMode, TargetSessionAttrs};
 use postgres_native_tls::MakeTlsConnector;
-use serde::{Deserialize, Serialize};
 
-use super::options::{PASSWORD, RETRY_TIMEOUT, URL, USER};
-use crate::{Options, Planned};
+use crate::jdbc::database::Address;
 
+const DEFAULT_PORT: u16 = 5432;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// A connection whose other end has been silent for this long, even to probes, is broken.
 const MAX_SILENCE: Duration = Duration::from_secs(30);
@@ -40,7 +39,10 @@ const IGNORED: [&str; 9] = [
 /// Why a table's URL and credentials lead to no database.
 #[derive(Debug, thiserror::Error)]
 pub enum AddressError {
-    #[error("only PostgreSQL is supported; write the 'url' as jdbc:postgresql://HOST:PORT/DATABASE")]
+    #[error(
+        "only PostgreSQL and MySQL are supported; write the 'url' as jdbc:postgresql://HOST:PORT/DATABASE or \
+         jdbc:mysql://HOST:PORT/DATABASE, and for a MySQL URL that is a secret, name the 'driver'"
+    )]
     NotPostgres,
     #[error(
         "the URL's parameter '{0}' is not supported, or not with that value; docs/reference/postgresql.md lists what is"
@@ -57,14 +59,6 @@ pub enum AddressError {
     Sandbox(#[from] SandboxError),
 }
 
-/// Where a table's database is, and who connects to it, with the secrets still unread.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Address {
-    url: String,
-    user: Option<String>,
-    password: Option<String>,
-}
-
 /// What a URL comes to.
 pub struct ConnectionSettings {
     pub config: Config,
@@ -75,31 +69,20 @@ pub struct ConnectionSettings {
     pub schemas: Option<String>,
 }
 
-impl Address {
-    pub fn plan(options: &mut Options) -> Planned<Self> {
-        let url = options.value(&URL)?;
-        if !url.contains(secrets::PREFIX) {
-            ConnectionSettings::parse(&url, options.sandbox).map_err(|why| options.error(&URL, why))?;
-        }
-        options.get(&RETRY_TIMEOUT)?;
-        Ok(Self { url, user: options.get(&USER)?, password: options.get(&PASSWORD)? })
-    }
-
+impl ConnectionSettings {
     /// Reads the secrets. The table's user and password go before the URL's.
-    pub fn settings(&self, sandbox: Option<&Sandbox>) -> Result<ConnectionSettings, AddressError> {
-        let mut settings = ConnectionSettings::parse(&secrets::reveal(&self.url)?, sandbox)?;
-        if let Some(user) = &self.user {
+    pub fn of(address: &Address, sandbox: Option<&Sandbox>) -> Result<Self, AddressError> {
+        let mut settings = Self::parse(&secrets::reveal(&address.url)?, sandbox)?;
+        if let Some(user) = &address.user {
             settings.config.user(&secrets::reveal(user)?);
         }
-        if let Some(password) = &self.password {
+        if let Some(password) = &address.password {
             settings.config.password(secrets::reveal(password)?);
         }
         Ok(settings)
     }
-}
 
-impl ConnectionSettings {
-    fn parse(url: &str, sandbox: Option<&Sandbox>) -> Result<Self, AddressError> {
+    pub fn parse(url: &str, sandbox: Option<&Sandbox>) -> Result<Self, AddressError> {
         let (base, query) = url.split_once('?').unwrap_or((url, ""));
         let config = base
             .strip_prefix("jdbc:")
@@ -150,16 +133,59 @@ impl ConnectionSettings {
         Ok(settings)
     }
 
+    /// The first host, and its port.
+    pub fn endpoint(&self) -> (&str, u16) {
+        let Some(Host::Tcp(host)) = self.config.get_hosts().first() else {
+            unreachable!("invariant: the settings have a host")
+        };
+        (host, *self.config.get_ports().first().unwrap_or(&DEFAULT_PORT))
+    }
+
+    /// The same settings as libpq's keywords, for a connection that streams the log.
+    #[cfg(feature = "postgres-cdc")]
+    pub fn for_replication(&self) -> String {
+        let (host, port) = self.endpoint();
+        let authority = self.authority_file().map(|path| path.display().to_string());
+        let password = self.config.get_password().map(String::from_utf8_lossy);
+        let ssl_mode =
+            if self.ssl_mode == "require" && authority.is_some() { "verify-ca" } else { &self.ssl_mode };
+        let keywords = [
+            ("host", Some(host)),
+            ("user", self.config.get_user()),
+            ("password", Some(password.as_deref().unwrap_or_default())),
+            ("dbname", self.config.get_dbname()),
+            ("sslmode", Some(ssl_mode)),
+            ("sslrootcert", authority.as_deref().filter(|_| ssl_mode.starts_with("verify"))),
+        ];
+        let spell = |(name, value): (&str, Option<&str>)| {
+            Some(format!(" {name}='{}'", value?.replace('\\', "\\\\").replace('\'', "\\'")))
+        };
+        let timeouts = format!(
+            "connect_timeout={} keepalives_idle={} tcp_user_timeout={}",
+            CONNECT_TIMEOUT.as_secs(),
+            KEEPALIVE_IDLE.as_secs(),
+            MAX_SILENCE.as_millis()
+        );
+        format!(
+            "replication=database port={port} {timeouts}{}",
+            String::from_iter(keywords.into_iter().filter_map(spell))
+        )
+    }
+
+    /// `None` for the authorities that the system trusts.
+    fn authority_file(&self) -> Option<PathBuf> {
+        match self.authority.as_deref() {
+            Some(SYSTEM) => None,
+            Some(path) => Some(path.into()),
+            None => std::env::home_dir().map(|home| home.join(USUAL_AUTHORITY)).filter(|path| path.exists()),
+        }
+    }
+
     /// As in libpq, `require` checks the server's certificate if there is an authority to check it against.
     pub fn tls(&mut self) -> Result<MakeTlsConnector, Box<dyn std::error::Error>> {
         let mut tls = TlsConnector::builder();
         let mode = self.ssl_mode.as_str();
-        let usual = std::env::home_dir().map(|home| home.join(USUAL_AUTHORITY)).filter(|path| path.exists());
-        let authority = match self.authority.as_deref() {
-            Some(SYSTEM) => None,
-            Some(path) => Some(path.into()),
-            None => usual,
-        };
+        let authority = self.authority_file();
         if mode == "verify-ca" && authority.is_none() {
             return Err(format!(
                 "sslmode=verify-ca needs one, or the file ~/{USUAL_AUTHORITY}; name the server's authority"

@@ -3,12 +3,12 @@
 use isobar_dataflow::{Error, Result};
 use isobar_security::Sandbox;
 use isobar_types::{Field, Type, nearest};
-use postgres::config::Host;
 use postgres::types::{ToSql, Type as SqlType};
 use postgres::{Client, Row};
 
-use super::Parameters;
+use super::address::ConnectionSettings;
 use crate::explain;
+use crate::jdbc::Target;
 
 /// Each column's names and types, with the base type in place of a domain, or of an array's domain.
 const CATALOG: &str = "
@@ -29,8 +29,6 @@ const CATALOG: &str = "
 /// Starts a transaction in which values are spelt alike, whatever the database's settings are.
 const BEGIN: &str =
     "BEGIN; SET LOCAL TIME ZONE 'UTC'; SET LOCAL extra_float_digits = 3; SET LOCAL DateStyle = ISO";
-
-const DEFAULT_PORT: u16 = 5432;
 
 /// A value for a statement, with its type.
 pub type Parameter<'a> = (&'a (dyn ToSql + Sync), SqlType);
@@ -63,19 +61,14 @@ struct Server(String);
 
 impl Connection {
     /// Fails if the database lacks the table, or one of its declared columns.
-    pub fn open(table: &Parameters, sandbox: Option<&Sandbox>) -> Result<Self> {
-        let mut settings =
-            table.address.settings(sandbox).map_err(|error| Error::Final(error.to_string()))?;
+    pub fn open(table: Target, sandbox: Option<&Sandbox>) -> Result<Self> {
+        let mut settings = ConnectionSettings::of(table.address, sandbox)
+            .map_err(|error| Error::Final(error.to_string()))?;
         let tls = settings
             .tls()
             .map_err(|error| Error::Final(format!("cannot use the URL's 'sslrootcert': {error}")))?;
-        let Some(Host::Tcp(host)) = settings.config.get_hosts().first() else {
-            unreachable!("invariant: the settings have a host")
-        };
-        let server = Server(format!(
-            "PostgreSQL at {host}:{}",
-            settings.config.get_ports().first().unwrap_or(&DEFAULT_PORT)
-        ));
+        let (host, port) = settings.endpoint();
+        let server = Server(format!("PostgreSQL at {host}:{port}"));
         let client = settings.config.connect(tls).map_err(|error| server.classify(&error))?;
         let mut connection = Self {
             client,
@@ -100,7 +93,10 @@ impl Connection {
             let named = |wanted: &str| found.iter().find(|row| row.get::<_, &str>(1) == wanted);
             let row = named(wanted).or_else(|| named(&wanted.to_lowercase())).ok_or_else(|| {
                 let (near, _) = nearest(wanted, found.iter().map(|row| row.get(1))).unwrap_or_default();
-                Error::Final(format!("{} has no column `{wanted}`; the nearest is `{near}`", table.name()))
+                Error::Final(format!(
+                    "the PostgreSQL table {} has no column `{wanted}`; the nearest is `{near}`",
+                    table.table
+                ))
             })?;
             Ok(Column { name: row.get(2), kind: row.get(3), rounded_kind: row.get(4) })
         };
@@ -129,6 +125,14 @@ impl Connection {
     /// It prepares nothing under a name, which a pooler would lose.
     pub fn query(&mut self, statement: &str, parameters: &[Parameter]) -> Result<Vec<Row>> {
         self.client.query_typed(statement, parameters).map_err(|error| self.server.classify(&error))
+    }
+
+    /// Gives each row of the last statement, with its values as the text that the log has too.
+    #[cfg(feature = "postgres-cdc")]
+    pub fn query_text(&mut self, statements: &str) -> Result<Vec<postgres::SimpleQueryRow>> {
+        let answers = self.client.simple_query(statements).map_err(|error| self.server.classify(&error))?;
+        let row = |answer| if let postgres::SimpleQueryMessage::Row(row) = answer { Some(row) } else { None };
+        Ok(answers.into_iter().filter_map(row).collect())
     }
 
     /// An expression that gives a row of the table, called `t`, as a JSON object of these columns.

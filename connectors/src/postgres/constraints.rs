@@ -4,6 +4,7 @@ use isobar_dataflow::Result;
 use postgres::types::Type as SqlType;
 
 use super::connection::Connection;
+use crate::jdbc::database::Constraints;
 
 /// Takes the table and its written columns, both quoted, and whether the sink has a key.
 const FIND: &str = "
@@ -20,29 +21,16 @@ const FIND: &str = "
             OR EXISTS (SELECT FROM pg_trigger WHERE tgrelid = t.oid AND NOT tgisinternal)
     FROM pg_class t, written, conflicts WHERE t.oid = $1::regclass";
 
-/// How the rows that a sink inserts can concern other writers.
-#[derive(Clone, Copy)]
-pub struct Constraints {
-    /// A foreign key refers to a written column, so another sink's rows may need these to be there first.
-    pub is_referenced: bool,
-    /// An insert may take a lock that another writer needs.
-    pub takes_locks: bool,
-    /// Whether a row is taken may depend on rows with other keys, so they must all go in one transaction.
-    pub rows_can_meet: bool,
-}
-
-impl Constraints {
-    /// Reads them from the catalog.
-    pub fn of(connection: &mut Connection, has_key: bool) -> Result<Self> {
-        let table = connection.table.clone();
-        let columns = Vec::from_iter(connection.columns.iter().map(|column| column.name.clone()));
-        connection.begin()?;
-        let found = connection.query(
-            FIND,
-            &[(&table, SqlType::TEXT), (&columns, SqlType::TEXT_ARRAY), (&has_key, SqlType::BOOL)],
-        )?;
-        connection.run("COMMIT")?;
-        let holds = |at: usize| found.iter().any(|row| row.get(at));
-        Ok(Self { is_referenced: holds(0), takes_locks: holds(1), rows_can_meet: holds(2) })
-    }
+/// Reads them from the catalog.
+pub fn of(connection: &mut Connection, has_key: bool) -> Result<Constraints> {
+    let table = connection.table.clone();
+    let columns = Vec::from_iter(connection.columns.iter().map(|column| column.name.clone()));
+    connection.begin()?;
+    let found = connection.query(
+        FIND,
+        &[(&table, SqlType::TEXT), (&columns, SqlType::TEXT_ARRAY), (&has_key, SqlType::BOOL)],
+    )?;
+    connection.run("COMMIT")?;
+    let holds = |at: usize| found.iter().any(|row| row.get(at));
+    Ok(Constraints { is_referenced: holds(0), takes_locks: holds(1), rows_can_meet: holds(2) })
 }

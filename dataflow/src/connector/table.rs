@@ -34,6 +34,8 @@ pub struct TableSpec {
     pub static_partition: Option<Vec<Value<'static>>>,
     /// For a source: what all the rows that are of any use pass.
     pub filters: Vec<ColumnFilter>,
+    /// For a source: the positions of the columns that computed columns read.
+    pub computed_from: Vec<usize>,
     /// For a source: whether it may give text as [dictionaries](isobar_types::dictionary).
     pub takes_dictionaries: bool,
     /// Its `WITH` clause, with secrets still as their names.
@@ -100,6 +102,7 @@ impl TableSpec {
                 .iter()
                 .filter_map(|(at, declared)| Some((moved(at)?, declared.clone())))
                 .collect(),
+            computed_from: all_moved(&self.computed_from),
             partition: all_moved(&self.partition),
             ..self.clone()
         }

@@ -4,7 +4,7 @@ use isobar_connectors::table;
 use isobar_nimbus::{JobState, Report};
 use isobar_security::terminal::{printable, printable_lines};
 use isobar_server::api::{Answer, JobScript, Logs, ScalingReport, ShownScript, SupervisorReport};
-use isobar_types::display::{count, whole_megabytes};
+use isobar_types::display::{count, megabytes, whole_megabytes};
 
 use super::{decisions, progress};
 use crate::planning::source;
@@ -59,6 +59,10 @@ pub fn status(job: &Report) -> String {
         job.last_checkpoint.map(|number| format!("Last checkpoint: {number}. Restarts: {}.", job.restarts)),
     );
     lines.extend(job.savepoint.iter().map(|url| format!("Last savepoint: {url}")));
+    lines.extend(job.components.iter().filter_map(|component| {
+        let held = megabytes(component.held_log_bytes? as f64);
+        Some(format!("{} holds back {held} of its database's log.", printable(&component.id)))
+    }));
     lines.extend(decisions::status(job));
     lines.extend(job.reconfigurations.last().map(|last| format!("Last change: {}", printable(&last.reason))));
     let components = job.components.iter().map(|component| {

@@ -71,6 +71,10 @@ impl Planner for ServerPlanner {
         })
     }
 
+    fn leftovers(&self, plan: &Plan) -> Vec<String> {
+        isobar_connectors::leftovers(&plan.topology)
+    }
+
     fn find_secrets(&self, text: &str) -> Vec<Range<usize>> {
         masking::find_secrets(text)
     }

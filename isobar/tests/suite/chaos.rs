@@ -5,10 +5,20 @@ use std::process::Command;
 use nix::sys::signal::Signal;
 use rand::prelude::*;
 
+use crate::capture;
 use crate::harness::cluster::Cluster;
+use crate::harness::lake::Lake;
 use crate::harness::process::{Process, signal, wait_until};
 
 const KILLS: usize = 200;
+const CAPTURE_KILLS: usize = 50;
+
+#[test]
+#[ignore = "takes minutes; scripts/chaos runs it"]
+fn captured_tables_through_kills() {
+    capture::join_postgresql_into_iceberg(CAPTURE_KILLS, Lake::on_s3());
+    capture::copy_mysql_to_postgresql(CAPTURE_KILLS);
+}
 
 #[test]
 #[ignore = "takes minutes; scripts/chaos runs it"]

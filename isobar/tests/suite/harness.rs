@@ -13,6 +13,8 @@ pub mod cluster;
 pub mod database;
 pub mod flux;
 pub mod kafka;
+pub mod lake;
+pub mod mysql;
 pub mod process;
 pub mod registry;
 pub mod services;

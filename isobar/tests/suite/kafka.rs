@@ -2,6 +2,7 @@
 
 mod defaults;
 mod resuming;
+mod tokens;
 
 use nix::sys::signal::Signal;
 use rdkafka::Message;

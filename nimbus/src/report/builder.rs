@@ -251,6 +251,8 @@ impl ReportBuilder {
         let shown = &mut self.report.components[id.0];
         shown.backlog_rows =
             tasks.clone().filter_map(|task| task.gauges.backlog_rows).reduce(u64::saturating_add);
+        shown.held_log_bytes =
+            tasks.clone().find_map(|task| task.gauges.held_log_bytes).or(shown.held_log_bytes);
         shown.tasks = tasks
             .filter(|task| !task.retired)
             .map(|task| executor_report(task, assignment, seconds))

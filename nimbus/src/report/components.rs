@@ -51,6 +51,9 @@ pub struct ComponentReport {
     /// The rows that wait in a spout's source, if it can tell.
     #[serde(default)]
     pub backlog_rows: Option<u64>,
+    /// How much of its log a database keeps for this spout, as of when the job last ran.
+    #[serde(default)]
+    pub held_log_bytes: Option<u64>,
     /// What it does, and what it reads from.
     #[serde(default)]
     #[schema(value_type = Outline)]

@@ -48,7 +48,7 @@ impl Term {
     ) -> Result<Answer> {
         check_name(&name).map_err(|error| Refusal::Invalid(error.to_string()))?;
         let script = self.reveal(script, None)?;
-        let (mut plan, warnings) = self.config.planner.plan(&script)?;
+        let (mut plan, mut warnings) = self.config.planner.plan(&script)?;
         plan.versions.current = Some(script.into());
         plan.state_rules.accepts_partial_state = accept_partial_state;
         let savepoint = from_savepoint.map(|url| self.open_savepoint(&url)).transpose()?;
@@ -84,6 +84,10 @@ impl Term {
         drop(admission);
 
         if let Some(earlier) = earlier {
+            let still_used = self.config.planner.leftovers(&plan);
+            warnings.extend(
+                self.leftovers(&earlier).into_iter().filter(|leftover| !still_used.contains(leftover)),
+            );
             let _ = earlier.delete(&self.config);
         }
         // Whatever has become of it since, it was taken.
@@ -163,8 +167,16 @@ impl Term {
         }
         self.directory.remove(RecordKind::Jobs, name)?;
         self.jobs.lock().remove(name);
+        let warnings = self.leftovers(&job);
+        warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
         job.delete(&self.config)?;
-        Ok(job.answer())
+        Ok(Answer { warnings, ..job.answer() })
+    }
+
+    /// What the job leaves outside. A savepoint may need it, so it is not removed.
+    fn leftovers(&self, job: &JobHandle) -> Vec<String> {
+        let last = job.latest_checkpoint(&self.config);
+        last.map(|snapshot| self.config.planner.leftovers(&snapshot.plan)).unwrap_or_default()
     }
 
     /// A savepoint is the server's own, or in a folder that jobs may read.

@@ -108,7 +108,8 @@ impl Lowering<'_> {
             traits,
             ..bolt(sink.operator, vec![sink.description], inputs)
         };
-        self.add(name, component);
+        let id = self.add(name, component);
+        sink.committer.into_iter().for_each(|committer| committer.add_after(id, &mut self.topology));
         Ok(())
     }
 

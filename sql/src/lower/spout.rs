@@ -90,9 +90,11 @@ impl Lowering<'_> {
         // Not `table.changes`, which a join with the table's versions sets to appends.
         let is_changelog = self.connectors.changes(&table.spec()) != Changes::Appends;
         let filters = if is_changelog { Vec::new() } else { self.filters.of(table) };
+        let computed = exprs.iter().filter(|expr| expr.as_column().is_none());
+        let computed_from = computed.flat_map(|expr| expr.columns()).collect();
         let source = self
             .connectors
-            .source(&TableSpec { filters, takes_dictionaries: true, ..table.spec() }, &stored)
+            .source(&TableSpec { filters, computed_from, takes_dictionaries: true, ..table.spec() }, &stored)
             .map_err(|error| table.locate(error))?;
 
         if self.options.is_batch && !source.bounded {

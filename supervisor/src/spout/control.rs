@@ -86,6 +86,7 @@ impl SpoutTask {
             Command::Checkpoint(barrier) => {
                 self.last_barrier = barrier.checkpoint;
                 self.lanes.spout.on_event(SpoutEvent::Barrier(self.released));
+                self.covered = self.splits.positions().into_iter().map(|split| split.bookmark).collect();
                 if let Some(partitions) = &mut self.partitions {
                     partitions.covered = partitions.offsets();
                 }
@@ -106,6 +107,9 @@ impl SpoutTask {
             }
             Command::Halt => {
                 self.lanes.spout.on_event(SpoutEvent::Halt);
+                if task.storage.is_none() {
+                    self.lanes.spout.discard();
+                }
                 self.stop(Status::Halted, task)?;
             }
             _ => unreachable!("invariant: a spout has no inputs and no keyed state"),
@@ -145,6 +149,7 @@ impl SpoutTask {
     /// Tells the source that the last barrier's checkpoint is complete.
     fn commit(&mut self, task: &TaskContext) {
         self.lanes.spout.on_event(SpoutEvent::Commit);
+        self.lanes.spout.confirm(&self.covered);
         // Other readers would take the offsets for work that is done for good.
         let log = self.lanes.spout.as_log().filter(|_| task.storage.is_some());
         if let Some((log, partitions)) = log.zip(self.partitions.as_ref()) {

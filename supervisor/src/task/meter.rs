@@ -96,6 +96,7 @@ impl Meter {
             self.gauges.backlog_rows = Some(rows);
             self.gauges.backfill = lag.backfill && rows > 0;
         }
+        self.gauges.held_log_bytes = lag.and_then(|lag| lag.held_bytes);
         (std::mem::take(&mut self.counters), self.gauges)
     }
 }

@@ -75,6 +75,7 @@ fn native(
     let in_splits = splits.map(|count| format!(" in {count} splits")).unwrap_or_default();
     let traits = ComponentTraits { readers: Readers::BySplit, ..ComponentTraits::default() };
     Ok(Resolved {
+        committer: None,
         code: Code::Wired(name, json!([properties, declaration])),
         declaration,
         description: format!("{name}{in_splits}"),

@@ -19,6 +19,8 @@ pub struct Resolved {
     pub backlogged: bool,
     /// How a connector or a spout may be sized, if it has said.
     pub scaling: Option<Scaling>,
+    /// What follows it, if it is a sink that needs that.
+    pub committer: Option<isobar_dataflow::Committer>,
 }
 
 /// What the optimizer is told of a component's size.
@@ -37,7 +39,16 @@ pub enum Code {
 
 impl Resolved {
     pub fn new(code: Code, declaration: Declaration, description: String) -> Self {
-        Self { code, declaration, description, identity: None, table: None, backlogged: false, scaling: None }
+        Self {
+            code,
+            declaration,
+            description,
+            identity: None,
+            table: None,
+            backlogged: false,
+            scaling: None,
+            committer: None,
+        }
     }
 
     pub fn is_shell(&self) -> bool {

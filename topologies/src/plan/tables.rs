@@ -63,6 +63,7 @@ pub fn source(table: TableProperties, context: &PlanContext) -> Result<Resolved,
         description: plan.description,
         identity: Some(plan.identity),
         table: None,
+        committer: None,
         backlogged: plan.backlogged,
         scaling: Some(Scaling { max_executors: Component::MAX_EXECUTORS, traits }),
     })
@@ -116,7 +117,7 @@ fn planned_sink(mut plan: SinkPlan, pinned: Option<usize>, edges: &mut Edges) ->
         plan.usual_executors = 1;
     }
     let (max_executors, traits) = plan.scale(pinned);
-    let SinkPlan { operator, description, identity, grouping, waits, .. } = plan;
+    let SinkPlan { operator, description, identity, grouping, waits, committer, .. } = plan;
     for input in &mut edges.inputs {
         if !matches!(input.grouping, Grouping::Direct(_)) {
             input.grouping = grouping.clone();
@@ -124,6 +125,7 @@ fn planned_sink(mut plan: SinkPlan, pinned: Option<usize>, edges: &mut Edges) ->
     }
     Resolved {
         identity: identity.map(Into::into),
+        committer,
         scaling: Some(Scaling { max_executors, traits }),
         ..Resolved::new(
             Code::Connector(operator),

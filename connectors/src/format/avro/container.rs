@@ -145,11 +145,7 @@ pub struct FileWriter {
 impl FileWriter {
     pub fn new(format: &AvroFiles) -> Result<Self> {
         let entries = [(SCHEMA_KEY, &format.records.schema), (CODEC_KEY, &format.codec)];
-        let metadata = entries.map(|(key, text)| (key.to_owned(), Datum::Bytes(text.as_bytes().to_vec())));
-        let marker: Marker = rand::random();
-        let mut file = MAGIC.to_vec();
-        write_datum(&metadata_schema(), &Datum::Map(HashMap::from(metadata)), &mut file)?;
-        file.extend(marker);
+        let (file, marker) = write_header(entries.map(|(key, text)| (key, text.as_str())))?;
         Ok(Self {
             records: format.records.clone(),
             codec: format.codec.parse().map_err(failure)?,
@@ -188,9 +184,7 @@ impl FileWriter {
         let mut bytes = std::mem::take(&mut self.open_block.bytes);
         if count > 0 {
             self.codec.compress(&mut bytes).map_err(failure)?;
-            write_datum(&Schema::Long, &Datum::Long(count as i64), &mut self.file)?;
-            write_datum(&Schema::Bytes, &Datum::Bytes(bytes), &mut self.file)?;
-            self.file.extend(self.marker);
+            write_block(Block { count, bytes }, self.marker, &mut self.file)?;
         }
         Ok(())
     }
@@ -209,6 +203,44 @@ impl FileWriter {
     pub fn finish(mut self) -> Result<Vec<u8>> {
         self.close_block().map(|()| self.file)
     }
+}
+
+/// The start of a file, and the marker that is to follow each of its blocks.
+fn write_header<'a>(entries: impl IntoIterator<Item = (&'a str, &'a str)>) -> Result<(Vec<u8>, Marker)> {
+    let metadata = entries.into_iter().map(|(key, text)| (key.to_owned(), Datum::Bytes(text.into())));
+    let marker: Marker = rand::random();
+    let mut file = MAGIC.to_vec();
+    write_datum(&metadata_schema(), &Datum::Map(HashMap::from_iter(metadata)), &mut file)?;
+    file.extend(marker);
+    Ok((file, marker))
+}
+
+fn write_block(Block { count, bytes }: Block, marker: Marker, file: &mut Vec<u8>) -> Result<()> {
+    write_datum(&Schema::Long, &Datum::Long(count as i64), file)?;
+    write_datum(&Schema::Bytes, &Datum::Bytes(bytes), file)?;
+    file.extend(marker);
+    Ok(())
+}
+
+/// A file of these records. Its header has the schema's own `text`, with attributes that the library would not write.
+#[cfg(feature = "iceberg")]
+pub fn write_whole(
+    text: &str,
+    schema: &Schema,
+    more: &[(&str, String)],
+    records: &[Datum],
+) -> Result<Vec<u8>> {
+    const CODEC: &str = "deflate";
+    let more = more.iter().map(|(key, text)| (*key, text.as_str()));
+    let (mut file, marker) = write_header([(SCHEMA_KEY, text), (CODEC_KEY, CODEC)].into_iter().chain(more))?;
+    let writer = GenericDatumWriter::builder(schema).build().map_err(failure)?;
+    let mut bytes = Vec::new();
+    records
+        .iter()
+        .try_for_each(|record| writer.write_value_ref(&mut bytes, record).map(drop))
+        .map_err(failure)?;
+    CODEC.parse::<Codec>().map_err(failure)?.compress(&mut bytes).map_err(failure)?;
+    write_block(Block { count: records.len(), bytes }, marker, &mut file).map(|()| file)
 }
 
 fn metadata_schema() -> Schema {

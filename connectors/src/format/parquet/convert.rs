@@ -223,34 +223,30 @@ pub fn add_last_digits(coarse: Value<'_>, fine: Value<'_>) -> Value<'static> {
 
 /// From a column of this type to one of its [`external_type`].
 pub fn export(kind: &Type, own: &ArrayRef) -> Converted {
-    let children = |kinds: &mut dyn Iterator<Item = &Type>, rows: &ArrayRef| {
-        kinds
-            .zip(rows.as_struct().columns())
-            .map(|(kind, child)| export(kind, child))
-            .collect::<Result<Vec<_>, _>>()
+    export_as(kind, own, &external_type(kind))
+}
+
+/// The same to a type of that shape, whose numbers may be wider and whose fields may be required.
+pub fn export_as(kind: &Type, own: &ArrayRef, held: &DataType) -> Converted {
+    let children = |kinds: &mut dyn Iterator<Item = &Type>, rows: &ArrayRef, fields: Fields| {
+        let parts = kinds.zip(rows.as_struct().columns()).zip(&fields);
+        let columns = parts.map(|((kind, child), field)| export_as(kind, child, field.data_type()));
+        StructArray::try_new(fields.clone(), columns.collect::<Result<_, _>>()?, rows.nulls().cloned())
     };
     let lists = (kind.layout() == Layout::Nested).then(|| own.as_list_opt::<i32>()).flatten();
-    Ok(match (kind, external_type(kind), lists) {
-        (Type::Row(fields), DataType::Struct(named), _) => Arc::new(StructArray::try_new(
-            named,
-            children(&mut fields.iter().map(|field| &field.kind), own)?,
-            own.nulls().cloned(),
-        )?),
-        (Type::Array(element), DataType::List(field), Some(lists)) => Arc::new(ListArray::try_new(
-            field,
-            lists.offsets().clone(),
-            export(element, lists.values())?,
-            own.nulls().cloned(),
-        )?),
+    Ok(match (kind, held.clone(), lists) {
+        (Type::Row(fields), DataType::Struct(named), _) => {
+            Arc::new(children(&mut fields.iter().map(|field| &field.kind), own, named)?)
+        }
+        (Type::Array(element), DataType::List(field), Some(lists)) => {
+            let elements = export_as(element, lists.values(), field.data_type())?;
+            Arc::new(ListArray::try_new(field, lists.offsets().clone(), elements, own.nulls().cloned())?)
+        }
         (Type::Map(key, value), DataType::Map(field, _), Some(lists)) => {
             let DataType::Struct(pair) = field.data_type().clone() else {
                 unreachable!("invariant: an entry is a pair")
             };
-            let entries = StructArray::try_new(
-                pair,
-                children(&mut [&**key, value].into_iter(), lists.values())?,
-                None,
-            )?;
+            let entries = children(&mut [&**key, value].into_iter(), lists.values(), pair)?;
             Arc::new(MapArray::try_new(field, lists.offsets().clone(), entries, own.nulls().cloned(), false)?)
         }
         (Type::Decimal(..), held, _) => Arc::new(column::decimals(own).clone().with_data_type(held)),

@@ -58,7 +58,8 @@ impl Jobs {
         let is_interrupted = || self.interrupted.load(Ordering::Relaxed);
         let followed = api.follow_logs(&name, is_interrupted, |logs| print(&tables::log_lines(logs)));
         let ended: Answer = api.call(Method::DELETE, &format!("/jobs/{name}"), &())?;
-        let _: Answer = api.call(Method::DELETE, &format!("/jobs/{name}?forget=true"), &())?;
+        let forgotten: Answer = api.call(Method::DELETE, &format!("/jobs/{name}?forget=true"), &())?;
+        warn_all(&forgotten.warnings);
         followed.and(ended.job.error.map_or(Ok(()), |error| Err(Failure::Job(error))))
     }
 }

@@ -9,16 +9,21 @@ use nix::sys::signal::Signal;
 use crate::harness::Job;
 use crate::harness::database::Database;
 use crate::harness::kafka::Broker;
+use crate::harness::lake::Lake;
+use crate::harness::mysql::MySql;
 use crate::harness::workspace::{FULL_SPEED, RESUME, Workspace, committed, files, has_read, lines};
 
 /// Each connector, with the test that covers it.
-const SUBJECTS: [(&str, fn()); 9] = [
+const SUBJECTS: [(&str, fn()); 12] = [
     ("blackhole", blackhole),
     ("datagen", datagen),
     ("filesystem", filesystem),
+    ("iceberg", iceberg),
     ("jdbc", jdbc),
     ("kafka", kafka),
+    ("mysql-cdc", mysql),
     ("nexmark", nexmark),
+    ("postgres-cdc", jdbc),
     ("print", print),
     ("stdin", stdin),
     ("upsert-kafka", kafka),
@@ -101,6 +106,8 @@ struct Store<'a> {
     create: &'a dyn Fn(&str, &str) -> String,
     /// What it needs after the column `id`.
     key: &'a str,
+    /// Gives the options that read the table with this name, if those are others.
+    reader: Option<&'a dyn Fn(&str) -> String>,
 }
 
 impl Store<'_> {
@@ -114,39 +121,69 @@ impl Store<'_> {
         format!("CREATE TABLE t (id INT {}, {columns}) WITH ({options});", self.key)
     }
 
+    /// The options that write a new table, and those that read it.
+    fn make(&self, name: &str, columns: &str) -> (String, String) {
+        let options = (self.create)(name, columns);
+        (options.clone(), self.reader.map_or(options, |reader| reader(name)))
+    }
+
     fn keeps_every_type(&self) {
         let workspace = Workspace::empty();
-        let table = self.table(&typed_columns(SQL), &(self.create)("types", &typed_columns(POSTGRESQL)));
-        workspace.query(&format!("{table} INSERT INTO t {}", typed_rows()));
+        let (writing, reading) = self.make("types", &typed_columns(POSTGRESQL));
+        let [written, read] = [writing, reading].map(|options| self.table(&typed_columns(SQL), &options));
+        workspace.query(&format!("{written} INSERT INTO t {}", typed_rows()));
         assert_eq!(
-            workspace.query(&format!("{table} SELECT * FROM t")),
+            workspace.query(&format!("{read} SELECT * FROM t")),
             workspace.query(&typed_rows()),
-            "{table}"
+            "{read}"
         );
     }
 
     fn reports_bad_rows(&self) {
         let workspace = Workspace::empty();
-        let options = (self.create)("bad", "n text");
+        let (writing, options) = self.make("bad", "n text");
         workspace.query(&format!(
             "{} INSERT INTO t VALUES (1, '1'), (2, 'x'), (3, '3')",
-            self.table("n STRING", &options)
+            self.table("n STRING", &writing)
         ));
         let query = format!("{} SELECT SUM(n) FROM t;", self.table("n INT", &options));
         workspace.try_query(&query).assert_fails(1, &["`n`", "'x'"]);
-        let dead_letters = format!(
-            "CREATE TABLE dead (cause STRING) WITH ({}); SET 'errors.dead-letter-table' = 'dead';",
-            files("dead", "json")
-        );
-        assert_eq!(workspace.query(&format!("{dead_letters} {query}")), ["4"], "{options}");
+        assert_eq!(workspace.query(&format!("{} {query}", dead_letters())), ["4"], "{options}");
         assert_eq!(committed(&workspace.path("dead")).len(), 1, "{options}");
     }
 
     fn survives_crashes_and_moves(&self) {
-        let table = self.table("n INT", &(self.create)("numbers", "n int"));
-        through_crashes(&format!("{table} {} INSERT INTO t SELECT n, n FROM s", numbers("s")));
-        assert_reads_through_crashes(&table, "n", &numbers("t"));
+        let (writing, reading) = self.make("numbers", "n int");
+        through_crashes(&format!(
+            "{} {} INSERT INTO t SELECT n, n FROM s",
+            self.table("n INT", &writing),
+            numbers("s")
+        ));
+        assert_reads_through_crashes(&self.table("n INT", &reading), "n", &numbers("t"));
     }
+}
+
+fn dead_letters() -> String {
+    format!(
+        "CREATE TABLE dead (cause STRING) WITH ({}); SET 'errors.dead-letter-table' = 'dead';",
+        files("dead", "json")
+    )
+}
+
+/// `jdbc` on one database, and that database's capture as far as its snapshot. `capture.rs` follows their logs.
+fn check_database(run: &dyn Fn(&str), table: &dyn Fn(&str) -> String, captured: &dyn Fn(&str) -> String) {
+    let plain = |name: &str, columns: &str| {
+        run(&format!("CREATE TABLE {name} (id int, {columns})"));
+        table(name)
+    };
+    Store { create: &plain, key: "", reader: None }.check();
+    let keyed = |name: &str, columns: &str| {
+        run(&format!("CREATE TABLE keyed_{name} (id int PRIMARY KEY, {columns})"));
+        table(&format!("keyed_{name}"))
+    };
+    let snapshot =
+        |name: &str| format!("{}, 'scan.startup.mode' = 'snapshot'", captured(&format!("keyed_{name}")));
+    Store { create: &keyed, key: "PRIMARY KEY NOT ENFORCED", reader: Some(&snapshot) }.check();
 }
 
 /// For a sink that cannot be read back, and refuses no row. Gives what it printed of each type.
@@ -177,7 +214,7 @@ fn every_connector_is_a_subject() {
 fn filesystem() {
     let folder = Workspace::empty();
     let create = |name: &str, _: &str| files(folder.path(name).to_str().unwrap(), "json");
-    Store { create: &create, key: "" }.check();
+    Store { create: &create, key: "", reader: None }.check();
 }
 
 /// Both connectors, since a broker is slow to start.
@@ -196,19 +233,45 @@ fn kafka() {
     let upsert = |name: &str, _: &str| {
         format!("'connector' = 'upsert-kafka', 'key.format' = 'json', {}", topic(&format!("{name}-upserts")))
     };
-    Store { create: &plain, key: "" }.check();
-    Store { create: &upsert, key: "PRIMARY KEY NOT ENFORCED" }.check();
+    Store { create: &plain, key: "", reader: None }.check();
+    Store { create: &upsert, key: "PRIMARY KEY NOT ENFORCED", reader: None }.check();
 }
 
 #[test]
 #[ignore = "needs the services that scripts/test installs"]
 fn jdbc() {
     let database = Database::start();
-    let create = |name: &str, columns: &str| {
-        database.query(&format!("CREATE TABLE {name} (id int, {columns})"));
-        database.table(name)
+    check_database(&|statement| drop(database.query(statement)), &|name| database.table(name), &|name| {
+        database.captured(name)
+    });
+}
+
+#[test]
+#[ignore = "needs the services that scripts/test installs"]
+fn mysql() {
+    let server = MySql::start();
+    let spellings =
+        [("real", "float"), ("bytea", "blob"), ("timestamp(3)", "datetime(3)"), ("timestamptz", "timestamp")];
+    let run = |statement: &str| {
+        server.query(
+            &spellings.iter().fold(statement.to_owned(), |text, (theirs, own)| text.replace(theirs, own)),
+        );
     };
-    Store { create: &create, key: "" }.check();
+    check_database(&run, &|name| server.table(name), &|name| server.captured(name));
+}
+
+/// Another engine reads it. `iceberg.rs` has its types and its bad rows.
+#[test]
+#[ignore = "needs the services that scripts/test installs"]
+fn iceberg() {
+    let mut lake = Lake::in_folder();
+    for (name, key) in [("appended", ""), ("upserted", "PRIMARY KEY NOT ENFORCED")] {
+        let table = format!("CREATE TABLE t (n INT {key}) WITH ({});", lake.table(name));
+        through_crashes(&format!("{table} {} INSERT INTO t SELECT n FROM s", numbers("s")));
+        let mut rows = Vec::from_iter(lake.rows(name).iter().map(|row| row.parse::<u64>().unwrap()));
+        rows.sort_unstable();
+        assert!(rows.into_iter().eq(1..=ROWS), "{name}");
+    }
 }
 
 /// A generator makes no bad rows.

@@ -47,7 +47,9 @@ impl Database {
         }
         let mut server = command("postgres");
         server.args(["-D", "data", "-h", LOOPBACK, "-p", &port.to_string(), "-k", "", "-F"]);
-        server.args(["-c", "timezone=America/New_York"]).args((!files.is_empty()).then_some("-l"));
+        server
+            .args(["-c", "timezone=America/New_York", "-c", "wal_level=logical"])
+            .args((!files.is_empty()).then_some("-l"));
         Self { service: Service::new(server, folder, format!("{LOOPBACK}:{port}"), ReadinessProbe::Listens) }
     }
 
@@ -63,12 +65,24 @@ impl Database {
         )
     }
 
+    /// The same for its changes, in a slot of its name.
+    pub fn captured(&self, name: &str) -> String {
+        let (host, port) = self.service.address.split_once(':').unwrap();
+        format!(
+            "'connector' = 'postgres-cdc', 'hostname' = '{host}', 'port' = '{port}', 'username' = 'isobar', 'password' = '{PASSWORD}',
+             'database-name' = 'postgres', 'schema-name' = 'public', 'table-name' = '{name}', 'slot.name' = '{name}'"
+        )
+    }
+
+    pub fn connect(&self) -> Client {
+        let url = format!("postgresql://isobar:{PASSWORD}@{}/postgres", self.service.address);
+        wait_for("the database", || Client::connect(&url, NoTls).ok())
+    }
+
     /// Each row of the answers, with bars between its values.
     #[track_caller]
     pub fn query(&self, statements: &str) -> Vec<String> {
-        let url = format!("postgresql://isobar:{PASSWORD}@{}/postgres", self.service.address);
-        let answers =
-            wait_for("the database", || Client::connect(&url, NoTls).ok()).simple_query(statements).unwrap();
+        let answers = self.connect().simple_query(statements).unwrap();
         let line = |answer| match answer {
             SimpleQueryMessage::Row(row) => {
                 Some(Vec::from_iter((0..row.len()).map(|index| row.get(index).unwrap_or("NULL"))).join("|"))

@@ -1,7 +1,7 @@
 //! Real servers, each on a free port and with its data in a temporary folder.
 
 use std::fs;
-use std::io::{Read, Write};
+use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::process::Command;
 use std::sync::Arc;
@@ -97,6 +97,11 @@ impl Service {
 
     /// Also gives the variables that lead a client to it, and to nothing else. It has the bucket `jobs`.
     pub fn s3() -> (Self, Vec<(&'static str, String)>) {
+        Self::s3_with_catalog(0)
+    }
+
+    /// The same with this port for its Iceberg catalog, which 0 turns off.
+    pub fn s3_with_catalog(catalog: u16) -> (Self, Vec<(&'static str, String)>) {
         let mut command = Command::new("weed");
         let port = free_port();
         let filer = free_port();
@@ -114,7 +119,11 @@ impl Service {
             "-volume.max=100",
         ]);
         command
-            .args([format!("-s3.port={port}"), "-s3.port.iceberg=0".into(), "-master.telemetry=false".into()])
+            .args([
+                format!("-s3.port={port}"),
+                format!("-s3.port.iceberg={catalog}"),
+                "-master.telemetry=false".into(),
+            ])
             .envs(keys.clone());
         let others = [
             "master.port",
@@ -192,4 +201,16 @@ pub fn counting_proxy(service: &Service) -> (String, Arc<AtomicU32>) {
         }
     });
     (address, count)
+}
+
+/// One HTTP request, with its body.
+pub fn read_request(client: &TcpStream) -> Option<String> {
+    let mut reader = BufReader::new(client);
+    let mut request = String::new();
+    while !request.ends_with("\r\n\r\n") {
+        reader.read_line(&mut request).ok().filter(|length| *length > 0)?;
+    }
+    let length = request.lines().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
+    reader.take(length.unwrap_or(0)).read_to_string(&mut request).ok()?;
+    Some(request)
 }

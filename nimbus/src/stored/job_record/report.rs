@@ -91,7 +91,7 @@ stored!(struct ComponentReport for report::ComponentReport {
     outline: Box<Outline>,
     executors_pinned: bool,
     vitals: Vitals,
-});
+} without held_log_bytes);
 
 stored!(struct AccuracyReport for report::AccuracyReport {
     component: String,

@@ -1,14 +1,12 @@
 //! A spout that reads a table through once, in a fixed order. It goes on from the last row that it gave.
 //!
-//! Its `position` keeps that order too. A table that has `ranges` gets one for each. `filters` leaves out rows
-//! that the job has no use for.
+//! Its `position` keeps that order too. A table that has `ranges` gets one for each.
 
-pub mod filters;
-mod position;
+pub mod position;
 pub mod ranges;
 
 use std::sync::Arc;
-use std::sync::mpsc::{self, Receiver, SyncSender, TryRecvError};
+use std::sync::mpsc::{self, Receiver, TryRecvError};
 
 use isobar_dataflow::SplitOrder;
 use isobar_dataflow::SplitSet;
@@ -16,20 +14,21 @@ use isobar_dataflow::{Bookmark, Chunk, Gauge, Reading, Result, ServiceStatus, Sp
 use isobar_security::Sandbox;
 
 use super::Parameters;
-use super::connection::Connection;
 use crate::format::{MessageFormat, Payloads};
 use position::Position;
 
-const FETCH: &str = "FETCH 4096 FROM isobar_scan";
+/// How many rows a page should have.
+pub const PAGE_ROWS: usize = 4096;
 
-/// Some rows as JSON, with the position before them and what each is ordered by.
-struct Rows {
-    before: Position,
-    payloads: Payloads,
-    keys: Vec<Vec<Option<String>>>,
+/// Some rows as JSON, with what each is ordered by.
+#[derive(Default)]
+pub struct Page {
+    pub payloads: Payloads,
+    pub keys: Vec<Vec<Option<String>>>,
 }
 
-type Fetched = Result<Rows>;
+/// With the position before it.
+type Fetched = Result<(Position, Page)>;
 
 /// The spout of the whole table.
 pub fn open((table, wanted): (Parameters, Vec<usize>), sandbox: Option<Sandbox>) -> Box<dyn Spout> {
@@ -82,10 +81,15 @@ impl Scan {
         let range = self.range;
         let mut passed = self.start.clone();
         std::thread::spawn(move || {
+            // The position is kept up to date, so that another try goes on from there.
+            let mut deliver = |passed: &mut Position, page: Page| {
+                let before = std::mem::replace(passed, passed.after(&page.keys));
+                sender.send(Ok((before, page))).inspect(|()| wake()).is_ok()
+            };
             let read = service_status.retry_while_unavailable(|| {
-                let connection = Connection::open(&table, sandbox.as_ref())?;
+                let mut reader = table.database.reader(&table, sandbox.as_ref())?;
                 service_status.set_trouble(None);
-                fetch(connection, &table, range, &wanted, &mut passed, &sender, &wake)
+                reader.scan(&table, range, &wanted, &mut passed, &mut deliver)
             });
             if let Err(error) = read {
                 let _ = sender.send(Err(error));
@@ -94,33 +98,6 @@ impl Scan {
             wake();
         });
         fetched
-    }
-}
-
-/// Sends the rows after `passed`, which it keeps up to date, so that another try goes on from there.
-fn fetch(
-    mut connection: Connection,
-    table: &Parameters,
-    range: usize,
-    wanted: &[usize],
-    passed: &mut Position,
-    sender: &SyncSender<Fetched>,
-    wake: &Wake,
-) -> Result<()> {
-    connection.begin()?;
-    passed.declare_cursor(&mut connection, table, range, wanted)?;
-    loop {
-        let found = connection.query(FETCH, &[])?;
-        let mut rows = Rows { before: passed.clone(), payloads: Payloads::default(), keys: Vec::new() };
-        for row in &found {
-            rows.payloads.push(Some(row.get::<_, &str>(0).as_bytes()));
-            rows.keys.push((1..row.len()).map(|at| row.get(at)).collect());
-        }
-        *passed = rows.before.after(&rows.keys);
-        if found.is_empty() || sender.send(Ok(rows)).is_err() {
-            return Ok(());
-        }
-        wake();
     }
 }
 
@@ -137,7 +114,7 @@ impl Spout for Scan {
 
     fn read(&mut self, _: usize, wake: &Wake) -> Result<Reading> {
         let fetched = self.fetched.take().unwrap_or_else(|| self.begin(wake.clone()));
-        let Rows { before, payloads, keys } = match self.fetched.insert(fetched).try_recv() {
+        let (before, Page { payloads, keys }) = match self.fetched.insert(fetched).try_recv() {
             Ok(rows) => rows?,
             Err(TryRecvError::Empty) => return Ok(Reading::Waiting),
             Err(TryRecvError::Disconnected) => return Ok(Reading::Ended),

@@ -19,10 +19,12 @@ const RANGE_COUNT: OptionType<usize> = OptionType::Parsed("from 1 to 10000", |te
 
 crate::options! {
     pub fn all;
-    /// Such as `jdbc:postgresql://localhost:5432/shop`.
+    /// Such as `jdbc:postgresql://localhost:5432/shop` or `jdbc:mysql://localhost:3306/shop`.
     URL: String = option("url", TEXT).required();
     /// As it is written in a statement, such as `sales."Views"`. The table must exist.
     TABLE: String = option("table-name", TEXT).required();
+    /// Needed only if the whole URL is a secret and leads to MySQL: `com.mysql.cj.jdbc.Driver`.
+    DRIVER: String = option("driver", TEXT);
     /// The role to connect as.
     USER: String = option("username", TEXT).otherwise("the URL's");
     /// That role's password.
@@ -61,7 +63,6 @@ crate::options! {
     /// Where they end. The last also has all higher values.
     UPPER_BOUND: i64 = option("scan.partition.upper-bound", INTEGER);
     RETRY_TIMEOUT: Duration = option("connection.max-retry-timeout", DURATION).without_effect();
-    _ = ignored("driver");
     _ = ignored("sink.max-retries");
     _ = ignored("lookup.max-retries");
     _ = ignored("sink.buffer-flush.max-rows");

@@ -8,16 +8,15 @@ use arrow::array::{ListArray, UInt32Array};
 use arrow::buffer::{NullBuffer, OffsetBuffer};
 use arrow::datatypes::Field;
 use isobar_dataflow::{
-    Batch, Bolt, Context, Emit, Error, Event, Gauge, Keys, Result, ServiceStatus, TaskInfo, Wait,
+    Batch, Bolt, Context, Emit, Event, Gauge, Keys, Result, ServiceStatus, TaskInfo, Wait,
 };
 use isobar_security::Sandbox;
-use isobar_types::{Value, column};
+use isobar_types::column;
 use lru::LruCache;
 use serde::{Deserialize, Serialize};
 
 use super::Parameters;
-use super::connection::Connection;
-use super::literal::{bound, to_array};
+use super::database::Reader;
 use super::options::{AFTER_ACCESS, AFTER_WRITE, CACHE, CACHE_KEYS, CACHE_MISSES, OLDER_CACHE_KEYS};
 use crate::format::{MessageFormat, Payloads};
 use crate::{Options, Planned};
@@ -72,7 +71,7 @@ pub struct Lookup {
     format: MessageFormat,
     sandbox: Option<Sandbox>,
     service_status: Arc<ServiceStatus>,
-    connection: Option<Connection>,
+    reader: Option<Box<dyn Reader>>,
     /// By the encoding of keys.
     cache: LruCache<Vec<u8>, Cached>,
 }
@@ -88,7 +87,7 @@ impl Lookup {
             format,
             sandbox,
             service_status: Arc::default(),
-            connection: None,
+            reader: None,
             cache: LruCache::unbounded(),
         }
     }
@@ -110,61 +109,12 @@ impl Lookup {
 
     /// A connection that fails is dropped.
     fn fetch(&mut self, batch: &Batch, keys: &[usize]) -> Result<Vec<Vec<String>>> {
-        let open = || Connection::open(&self.table, self.sandbox.as_ref());
-        let mut connection = self.connection.take().map_or_else(open, Ok)?;
-        let found = self.fetch_on(&mut connection, batch, keys)?;
-        self.connection = Some(connection);
+        let open = || self.table.database.reader(&self.table, self.sandbox.as_ref());
+        let mut reader = self.reader.take().map_or_else(open, Ok)?;
+        let probes = Vec::from_iter(self.probes.iter().map(|at| batch.columns[*at].clone()));
+        let found = reader.look_up(&self.table, &self.key, &probes, keys)?;
+        self.reader = Some(reader);
         Ok(found)
-    }
-
-    /// `keys` are rows of the batch. One that its column's type cannot hold, such as text that is no UUID, matches nothing.
-    fn fetch_on(
-        &self,
-        connection: &mut Connection,
-        batch: &Batch,
-        keys: &[usize],
-    ) -> Result<Vec<Vec<String>>> {
-        let array = |(probe, at): (&usize, &usize)| {
-            to_array(
-                &self.table.columns[*at].kind,
-                keys.iter().map(|row| Value::at(&batch.columns[*probe], *row)),
-            )
-        };
-        let arrays = Vec::from_iter(self.probes.iter().zip(&self.key).map(array));
-        let (from, values) = connection.unnest(&self.key, |column| &column.kind);
-        let row = connection.as_json(&self.table.columns, &Vec::from_iter(0..self.table.columns.len()));
-        let join = format!(
-            "SELECT u.n, {row} FROM {from} JOIN {} t ON {}",
-            connection.table,
-            connection.matching(&self.key, &values)
-        );
-        let mut ask = |statement: &str| {
-            connection.begin()?;
-            let answer = connection.query(statement, &bound(&arrays));
-            connection.run("ROLLBACK").and(answer)
-        };
-        let mut found = vec![Vec::new(); keys.len()];
-        let failure = match ask(&join) {
-            Ok(rows) => {
-                for row in rows {
-                    found[row.get::<_, i64>(0) as usize - 1].push(row.get(1));
-                }
-                return Ok(found);
-            }
-            Err(Error::Failed(why)) => why,
-            Err(other) => return Err(other),
-        };
-        let casts = Vec::from_iter(values.iter().map(|value| format!("count({value})"))).join(", ");
-        match ask(&format!("SELECT {casts} FROM {from}")) {
-            Ok(_) => Err(format!("cannot look up {}: {failure}", self.table.name()).into()),
-            Err(Error::Failed(_)) if keys.len() == 1 => Ok(found),
-            Err(Error::Failed(_)) => {
-                let (first, second) = keys.split_at(keys.len() / 2);
-                Ok([self.fetch_on(connection, batch, first)?, self.fetch_on(connection, batch, second)?]
-                    .concat())
-            }
-            Err(other) => Err(other),
-        }
     }
 
     /// `None` unless the key is in the cache and has not expired.
@@ -241,7 +191,7 @@ impl Bolt for Lookup {
 
     fn on_event(&mut self, event: Event, _: &mut Context<()>) -> Result<()> {
         if matches!(event, Event::Close) {
-            self.connection = None;
+            self.reader = None;
         }
         Ok(())
     }

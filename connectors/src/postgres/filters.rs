@@ -9,10 +9,8 @@ use isobar_dataflow::{ColumnFilter, ValueRange};
 use isobar_types::time::{DAY, SECOND};
 use isobar_types::{Type, Value};
 
-use crate::postgres::literal::to_literal;
+use super::literal::to_literal;
 
-/// A longer list costs the database more than it saves.
-const MAX_RANGES: usize = 1000;
 /// The days of the years 1 to 9999, which both write alike.
 const COMMON_DAYS: std::ops::Range<i64> = -719_162..2_932_896;
 
@@ -30,7 +28,7 @@ pub fn may_apply(filter: &ColumnFilter) -> bool {
     let is_sound = |(start, end): &ValueRange| {
         (*kind != Type::String || start == end) && [start, end].into_iter().filter_map(value_of).all(is_plain)
     };
-    filter.ranges.len() <= MAX_RANGES && filter.ranges.iter().all(is_sound)
+    filter.ranges.iter().all(is_sound)
 }
 
 /// The condition on a column of this type in the database, unless that is an unusual one. Its values are added to the

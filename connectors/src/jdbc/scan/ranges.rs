@@ -5,7 +5,7 @@ use std::fmt;
 use isobar_dataflow::TableSpec;
 use serde::{Deserialize, Serialize};
 
-use crate::postgres::options::{LOWER_BOUND, RANGE_COLUMN, RANGES, UPPER_BOUND};
+use crate::jdbc::options::{LOWER_BOUND, RANGE_COLUMN, RANGES, UPPER_BOUND};
 use crate::{Options, Planned};
 
 /// Equal ranges, of which the outer two are open, so that every row is in one.
