@@ -10,8 +10,9 @@ use super::data_file::DataFile;
 use super::manifest::{self, Group, Record};
 use super::metadata::Snapshot;
 
-/// The names of its manifests end with this. No others are merged, since they may have fields that it would drop.
-const OWN_ENDING: &str = "-isobar-m0.avro";
+/// Its own manifests are known by this number, since some stores take only the usual form of a name. No others are merged,
+/// because they may have fields that it would drop.
+const OWN_ENDING: &str = "-m1502472.avro";
 /// Once a group has this many small manifests, they become one. Otherwise each list would be longer than the last.
 const MERGED_AT: usize = 50;
 const SMALL_BYTES: i64 = 256 << 10;

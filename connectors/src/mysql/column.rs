@@ -37,6 +37,11 @@ impl Definition {
         matches!(&*self.kind, "tinyint" | "smallint" | "mediumint" | "int" | "bigint")
     }
 
+    /// Of a time's second.
+    fn fraction_digits(&self) -> usize {
+        self.full_kind.chars().find_map(|digit| digit.to_digit(10)).map_or(0, |digits| digits.min(6) as usize)
+    }
+
     /// Whether it holds instants, which a session gives and takes in UTC.
     pub fn is_instant(&self) -> bool {
         self.kind == "timestamp"
@@ -65,10 +70,20 @@ impl Column {
                 let civil = date.and_then(|date| {
                     date.and_hms_micro_opt(hour.into(), minute.into(), second.into(), micros)
                 });
-                let micros = civil.map(time::from_civil).ok_or_else(|| Unreadable(unquoted(&cell)))?;
+                let micros = civil
+                    .map(time::from_civil)
+                    .ok_or_else(|| Unreadable(cell.as_sql(false).replace('\'', "")))?;
                 self.read_time(micros)
             }
-            Cell::Time(..) => parse(kind, &unquoted(&cell)),
+            Cell::Time(is_negative, days, hours, minute, second, micros) => {
+                let sign = if is_negative { "-" } else { "" };
+                let fraction = &format!(".{micros:06}")[..self.definition.fraction_digits() + 1];
+                let hours = days * 24 + u32::from(hours);
+                parse(
+                    kind,
+                    format!("{sign}{hours:02}:{minute:02}:{second:02}{fraction}").trim_end_matches('.'),
+                )
+            }
             Cell::Bytes(bytes) if *kind == Type::Bytes && self.definition.kind != "json" => {
                 Ok(Value::Bytes(bytes.into()))
             }
@@ -95,8 +110,8 @@ impl Column {
         if let Type::Timestamp(precision @ 0..=6) = self.declared {
             return Ok(time::truncate(micros, precision).into());
         }
-        let precision = self.definition.full_kind.chars().find_map(|digit| digit.to_digit(10)).unwrap_or(0);
-        let held = if self.definition.kind == "date" { Type::Date } else { Type::Timestamp(precision as u8) };
+        let digits = self.definition.fraction_digits() as u8;
+        let held = if self.definition.kind == "date" { Type::Date } else { Type::Timestamp(digits) };
         let mut spelt = String::new();
         text::write(&held, &micros.into(), &mut spelt);
         parse(&self.declared, &spelt)
@@ -143,10 +158,6 @@ impl Column {
 
 pub fn big_endian(bytes: &[u8]) -> u64 {
     bytes.iter().fold(0, |number, byte| number << 8 | u64::from(*byte))
-}
-
-fn unquoted(cell: &Cell) -> String {
-    cell.as_sql(false).trim_matches('\'').to_owned()
 }
 
 /// The log has JSON only in a binary form, so both it and the server's text are spelt anew.

@@ -72,9 +72,9 @@ fn tables_in_a_folder() {
 fn tables_of_a_rest_catalog_on_s3() {
     let mut lake = Lake::on_s3();
     for check in [
+        a_commit_lands_once_whatever_becomes_of_its_answer,
         every_type_is_read_back,
         upserts_survive_other_specs_and_compaction,
-        a_commit_lands_once_whatever_becomes_of_its_answer,
         wrong_keys_are_named,
     ] {
         check(&mut lake);
@@ -193,7 +193,7 @@ fn bounds_span_all_row_groups(lake: &mut Lake) {
     for word in [format!("a{padding}1"), format!("z{padding}9")] {
         assert_eq!(lake.ask(&format!("where long word {word}")), [word]);
     }
-    assert_eq!(lake.ask("files-where long word zz"), [""; 0]);
+    assert_eq!(lake.ask("files-where long word ü"), [""; 0]);
 }
 
 /// A key's partition changes with each update, and a key whose count is 3 is deleted.
@@ -231,7 +231,9 @@ fn nothing_is_committed_again_or_skipped(lake: &mut Lake) {
     wait_for_numbers(lake, "resumed", &job, 10);
     workspace.wait_for_checkpoint();
     assert_eq!(lake.ask("snapshots resumed"), ["append 10"], "a checkpoint with no rows adds no snapshot");
-    let savepoint = workspace.succeed("savepoint job");
+    stop(job);
+    workspace.copy_in(&workspace.path("state"), "older");
+    let job = workspace.listen(RESUME);
     workspace.write("in/1.csv", &lines(10..20));
     wait_for_numbers(lake, "resumed", &job, 20);
     drop(job);
@@ -243,10 +245,9 @@ fn nothing_is_committed_again_or_skipped(lake: &mut Lake) {
     wait_for_numbers(lake, "resumed", &job, 30);
     stop(job);
 
+    workspace.run("run job.sql --state-dir older").assert_fails(1, &["would write it twice"]);
     // Each of these writes its rows again, as its user has asked.
-    for (start, rows) in
-        [(format!("--state-dir restored --from-savepoint {savepoint}"), 50), ("--state-dir fresh".into(), 80)]
-    {
+    for (start, rows) in [("--state-dir restored --from-savepoint older", 50), ("--state-dir fresh", 80)] {
         let job = workspace.start(&format!("run job.sql {start}"));
         wait_until("the rows", || lake.rows("resumed").len() == rows);
         stop(job);
@@ -325,7 +326,7 @@ fn a_commit_lands_once_whatever_becomes_of_its_answer(lake: &mut Lake) {
     drop(job);
     let job = workspace.listen(RESUME);
     wait_for_numbers(lake, "doubted", &job, 20);
-    assert!(proxy.pass_on(&delayed).starts_with(b"HTTP/1.1 409"));
+    assert_eq!(proxy.pass_on(&delayed).0, 409);
     workspace.write("in/2.csv", &lines(20..30));
     wait_for_numbers(lake, "doubted", &job, 30);
     assert_eq!(lake.ask("snapshots doubted"), ["append 10"; 3]);

@@ -8,9 +8,11 @@ use encoding_rs::Encoding;
 use isobar_types::Value;
 use mysql::Value as Cell;
 use mysql::binlog::events::{OptionalMetaExtractor, RowsEventData, TableMapEvent};
+use mysql::binlog::jsonb::{JsonContainer, JsonDom, JsonNumber, JsonScalar};
 use mysql::binlog::value::BinlogValue;
 use mysql::consts::ColumnType;
 use mysql_common::io::ParseBuf;
+use serde_json::Value as Json;
 
 use super::layout::Layout;
 use crate::cdc::Captured;
@@ -155,13 +157,40 @@ fn read_row<'a>(
     let nulls: &[u8] = data.parse(present.len().div_ceil(8))?;
     let mut values = Vec::from_iter(columns.iter().map(|_| Ok(Value::Null)));
     for (_, logged) in present.iter().enumerate().filter(|(at, _)| !has_bit(nulls, *at)) {
-        let value: BinlogValue =
-            data.parse((logged.kind, &logged.metadata[..], logged.is_unsigned, false))?;
+        let value = match (logged.kind, &logged.metadata[..]) {
+            (ColumnType::MYSQL_TYPE_TIME2, [1 | 2]) => {
+                BinlogValue::Value(time_in_hundredths(data.parse(())?))
+            }
+            (kind, metadata) => data.parse((kind, metadata, logged.is_unsigned, false))?,
+        };
         if let Some(column) = logged.read_as {
             values[column] = columns[column].read(logged.as_in_query(value)?);
         }
     }
     Ok(Row::new(&table.columns, values.into_iter()))
+}
+
+/// The library misreads such a time if it is negative. It has 10 bits of hours, 6 each of minutes and seconds, and 8 of
+/// hundredths, counted from the middle of the range.
+fn time_in_hundredths(bytes: [u8; 4]) -> Cell {
+    let packed = i32::from_be_bytes(bytes) ^ i32::MIN;
+    let size = packed.unsigned_abs();
+    let [hours, minute, second] = [size >> 20, size >> 14 & 63, size >> 8 & 63];
+    Cell::Time(packed < 0, hours / 24, (hours % 24) as u8, minute as u8, second as u8, (size & 0xff) * 10_000)
+}
+
+/// The library would make a decimal a string.
+fn to_json(document: JsonDom) -> Json {
+    match document {
+        JsonDom::Container(JsonContainer::Array(items)) => items.into_iter().map(to_json).collect(),
+        JsonDom::Container(JsonContainer::Object(members)) => {
+            members.into_iter().map(|(name, value)| (name, to_json(value))).collect()
+        }
+        JsonDom::Scalar(JsonScalar::Number(JsonNumber::Decimal(number))) => {
+            number.to_string().parse().unwrap_or_default()
+        }
+        JsonDom::Scalar(scalar) => scalar.into(),
+    }
 }
 
 fn has_bit(bits: &[u8], at: usize) -> bool {
@@ -175,7 +204,7 @@ impl Logged {
         };
         let cell = match value {
             BinlogValue::Value(cell) => cell,
-            BinlogValue::Jsonb(json) => return Ok(serde_json::Value::from(json.parse()?).to_string().into()),
+            BinlogValue::Jsonb(json) => return Ok(to_json(json.parse()?).to_string().into()),
             BinlogValue::JsonDiff(_) => return Err(invalid("the log has only part of a JSON value")),
         };
         Ok(match (self.kind, cell) {
@@ -188,6 +217,10 @@ impl Logged {
             (MYSQL_TYPE_SET, Cell::Bytes(bits)) => {
                 let labels = self.labels.iter().enumerate().filter(|(at, _)| has_bit(&bits, *at));
                 Vec::from_iter(labels.map(|(_, label)| label.as_str())).join(",").into()
+            }
+            // The library does not extend the sign of three bytes.
+            (ColumnType::MYSQL_TYPE_INT24, Cell::Int(number)) if !self.is_unsigned => {
+                Cell::Int(number << 40 >> 40)
             }
             // The library adds 1900 to the zero year too.
             (MYSQL_TYPE_YEAR, Cell::Bytes(year)) if year == b"1900" => Cell::Int(0),

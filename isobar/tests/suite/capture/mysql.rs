@@ -65,6 +65,7 @@ fn tables_are_followed() {
     assert_no_value_goes_back(&server.captured("counters"), |statement| drop(rows(&mut conn, statement)));
     for check in [
         values_are_the_same_in_the_snapshot_and_in_the_log,
+        random_values_are_the_same_too,
         keys_of_mixed_case_are_read_in_the_servers_order,
         transactions_of_every_kind_count_once_they_commit,
         a_crash_inside_a_transaction_loses_and_repeats_no_row,
@@ -135,6 +136,85 @@ fn values_are_the_same_in_the_snapshot_and_in_the_log(server: &MySql) {
     assert_eq!(job.wait_for_log("+I,1,"), expected);
     server.query(&insert(2));
     assert_eq!(job.wait_for_log("+I,2,"), expected);
+}
+
+/// The log has its own binary form for each width of each type.
+fn random_values_are_the_same_too(server: &MySql) {
+    const ROWS: usize = 150;
+    let signed = "(RAND(n * 7919 + SEED) - 0.5) * POW(10, n % 30 - 8)";
+    let numbers = [
+        "tinyint",
+        "smallint",
+        "mediumint",
+        "mediumint unsigned",
+        "int",
+        "bigint",
+        "bigint unsigned",
+        "float",
+        "double",
+    ];
+    let decimals = [
+        "decimal(4, 0)",
+        "decimal(4, 4)",
+        "decimal(9, 2)",
+        "decimal(19, 9)",
+        "decimal(65, 30)",
+        "bit(1)",
+        "bit(64)",
+        "year",
+    ];
+    let mut columns =
+        Vec::from_iter(numbers.iter().chain(&decimals).map(|kind| (kind.to_string(), signed.to_owned())));
+    for digits in 0..=6 {
+        columns.push((
+            format!("time({digits})"),
+            format!("SEC_TO_TIME(CAST(MOD({signed}, 3e6) AS DECIMAL(13, 6)))"),
+        ));
+        columns.push((
+            format!("datetime({digits})"),
+            "FROM_UNIXTIME(RAND(n * 7919 + SEED) * 4e9) - INTERVAL n * 7 YEAR".into(),
+        ));
+        columns
+            .push((format!("timestamp({digits}) NULL"), "FROM_UNIXTIME(RAND(n * 7919 + SEED) * 2e9)".into()));
+    }
+    for kind in [
+        "char(255)",
+        "varchar(300) CHARACTER SET utf16",
+        "tinytext",
+        "mediumtext CHARACTER SET latin1",
+        "longtext",
+    ] {
+        columns.push((kind.into(), "REPEAT('aé', n)".into()));
+    }
+    let document = format!("JSON_OBJECT('k', JSON_ARRAY({signed}, n * n * n * -n, CAST({signed} AS DECIMAL(12, 2)), TRUE), REPEAT('é', n), JSON_OBJECT(),
+        'times', JSON_ARRAY(DATE '2024-02-29', TIME '-01:02:03.5', TIMESTAMP '2024-02-29 01:02:03', X'00ff'))");
+    columns.push(("json".into(), document));
+    let list = |part: &dyn Fn(usize) -> String| Vec::from_iter((0..columns.len()).map(part)).join(", ");
+    server.query(&format!(
+        "SET sql_mode = ''; CREATE TABLE random (id int PRIMARY KEY, {});
+         INSERT IGNORE INTO random WITH RECURSIVE numbers (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < {ROWS}) SELECT n, {} FROM numbers",
+        list(&|at| format!("c{at} {}", columns[at].0)),
+        list(&|at| columns[at].1.replace("SEED", &at.to_string()))
+    ));
+    let mut workspace = Workspace::empty();
+    let table =
+        format!("CREATE TABLE t (id INT PRIMARY KEY NOT ENFORCED, {})", list(&|at| format!("c{at} STRING")));
+    let job =
+        start(&mut workspace, &format!("{table} WITH ({}); SELECT * FROM t", server.captured("random")));
+    let row = |id: usize| job.wait_for_log(&format!("\n+I,{id},"));
+    let copied = Vec::from_iter((1..=ROWS).map(row));
+    server.query(&format!("SET sql_mode = ''; UPDATE random SET id = id + {ROWS}"));
+    for (id, copied) in (ROWS + 1..).zip(copied) {
+        let logged = row(id);
+        assert_eq!(
+            logged
+                .split(',')
+                .zip(copied.split(','))
+                .enumerate()
+                .find(|(_, (logged, copied))| logged != copied),
+            None
+        );
+    }
 }
 
 fn keys_of_mixed_case_are_read_in_the_servers_order(server: &MySql) {

@@ -4,6 +4,8 @@ use std::io::{Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::sync::{Arc, Mutex};
 
+use reqwest::blocking::Client;
+
 use crate::harness::process::wait_for;
 use crate::harness::services::{LOOPBACK, read_request};
 
@@ -28,7 +30,7 @@ impl Proxy {
         let listener = TcpListener::bind((LOOPBACK, 0)).unwrap();
         let proxy = Self {
             url: format!("http://{}", listener.local_addr().unwrap()),
-            catalog: catalog.trim_start_matches("http://").into(),
+            catalog: catalog.into(),
             expected: Arc::default(),
             mishandled: Arc::default(),
         };
@@ -51,32 +53,38 @@ impl Proxy {
         wait_for("a commit", || self.mishandled.lock().unwrap().take())
     }
 
-    /// Gives the catalog's answer, after which it closes the connection.
-    pub fn pass_on(&self, request: &str) -> Vec<u8> {
-        let mut catalog = TcpStream::connect(&self.catalog).unwrap();
-        catalog.write_all(request.replacen("\r\n", "\r\nConnection: close\r\n", 1).as_bytes()).unwrap();
-        let mut answer = Vec::new();
-        catalog.read_to_end(&mut answer).unwrap();
-        answer
+    /// Gives the status and the body of the catalog's answer.
+    pub fn pass_on(&self, request: &str) -> (u16, String) {
+        let (head, body) = request.split_once("\r\n\r\n").unwrap();
+        let words = Vec::from_iter(head.splitn(3, ' '));
+        let client = Client::builder().no_proxy().build().unwrap();
+        let request = client.request(words[0].parse().unwrap(), format!("{}{}", self.catalog, words[1]));
+        let headers = head.lines().filter_map(|line| line.split_once(": "));
+        let answer = headers
+            .fold(request, |request, (name, value)| request.header(name, value))
+            .body(body.to_owned())
+            .send()
+            .unwrap();
+        (answer.status().as_u16(), answer.text().unwrap())
     }
 
     fn serve(&self, mut client: TcpStream) {
         let Some(request) = read_request(&client) else { return };
         let fault = self.expected.lock().unwrap().take_if(|_| request.contains("add-snapshot"));
         let answer = match fault {
-            None => self.pass_on(&request),
+            None => Some(self.pass_on(&request)),
             Some(Fault::LosesAnswer) => {
-                assert!(self.pass_on(&request).starts_with(b"HTTP/1.1 200"));
-                b"HTTP/1.1 503 Service Unavailable\r\nConnection: close\r\n\r\n".into()
+                assert_eq!(self.pass_on(&request).0, 200);
+                Some((503, String::new()))
             }
-            Some(Fault::Delays) => Vec::new(),
+            Some(Fault::Delays) => None,
         };
         if fault.is_some() {
             *self.mishandled.lock().unwrap() = Some(request);
         }
-        let _ = client.write_all(&answer);
-        if answer.is_empty() {
-            let _ = client.read(&mut [0]);
-        }
+        let _ = match answer {
+            Some((status, body)) => write!(client, "HTTP/1.0 {status} Status\r\n\r\n{body}"),
+            None => client.read(&mut [0]).map(drop),
+        };
     }
 }
