@@ -12,7 +12,17 @@ from isobar_bench.optimizer.models import benchmark as models
 from isobar_bench.optimizer.samples import benchmark as samples
 from isobar_bench.optimizer.sizing import benchmark as sizing
 from isobar_bench.optimizer.sizing import step
-from isobar_bench.peers import breadth, duckdb, flink, kafka, multilang, nexmark, storm
+from isobar_bench.peers import (
+    breadth,
+    capture,
+    duckdb,
+    flink,
+    iceberg,
+    kafka,
+    multilang,
+    nexmark,
+    storm,
+)
 from isobar_bench.responsiveness import idle, latency, start
 from isobar_bench.scaling import cores, growth, machines, many_tasks, spread, workers
 from isobar_bench.state import checkpoint, rescale, spill
@@ -43,6 +53,10 @@ EFFICIENCY = {
     "kafka": Benchmark(
         kafka.run, "rows per CPU second from a backlog in Kafka, beside a file and beside Flink"
     ),
+    "capture": Benchmark(
+        capture.run, "changes per CPU second from a database's log, beside Debezium"
+    ),
+    "iceberg": Benchmark(iceberg.run, "the CPU of writing Iceberg, beside plain Parquet"),
     "latency": Benchmark(
         latency.run, "latency against offered load, with checkpoints and the optimizer on"
     ),

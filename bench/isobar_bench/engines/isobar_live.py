@@ -45,6 +45,12 @@ class LiveJob:
 
         return self._daemons.wait_for("the job to finish", finished)
 
+    def end_with(self, sent: int) -> None:
+        """Sends the process a signal, and waits until it has ended well."""
+        self._daemon.child.send_signal(sent)
+        if self._daemon.child.wait() != 0:
+            raise self._daemon.failure("did not stop well")
+
     def rescale(self, executors: Mapping[str, int | None]) -> None:
         answer = self._request("POST", "/rescale", {"executors": executors})
         if "state" not in answer:

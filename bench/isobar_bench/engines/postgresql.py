@@ -4,13 +4,14 @@ import os
 import secrets
 import signal
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from isobar_bench.engines.services import installed
+from isobar_bench.harness import process
 from isobar_bench.harness.daemons import LOOPBACK, Daemons, free_port
 
 ROLE = "isobar"
@@ -26,6 +27,9 @@ class Database:
     def uri(self) -> str:
         return f"postgresql://{ROLE}:{self.password}@{LOOPBACK}:{self.port}/postgres"
 
+    def run(self, statements: str) -> None:
+        process.measure([installed("psql"), "--no-psqlrc", self.uri, "--command", statements])
+
     def table_options(self, name: str) -> dict[str, object]:
         return {
             "connector": "jdbc",
@@ -37,7 +41,7 @@ class Database:
 
 
 @contextmanager
-def running() -> Iterator[Database]:
+def running(settings: Sequence[str] = ()) -> Iterator[Database]:
     """It refuses to run as root, so it has a folder of its own that another user can reach."""
     programs = Path(installed("initdb")).resolve().parent
     user = NOBODY if os.getuid() == 0 else None
@@ -55,6 +59,7 @@ def running() -> Iterator[Database]:
             raise setup.failure("failed")
         address = ["-h", LOOPBACK, "-p", str(database.port)]
         postgres = [str(programs / "postgres"), "-D", "data", "-k", "", "-F", *address]
+        postgres += [f"--{setting}" for setting in settings]
         server = own.start("postgresql", postgres, user=user)
         try:
             is_ready = [str(programs / "pg_isready"), "--quiet", *address]

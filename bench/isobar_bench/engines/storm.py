@@ -8,13 +8,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum
 from pathlib import Path
-from tempfile import TemporaryDirectory, mkdtemp
+from tempfile import mkdtemp
 
-from isobar_bench.engines import storm_cluster
+from isobar_bench.engines import maven, storm_cluster
 from isobar_bench.engines.services import has_zookeeper
 from isobar_bench.harness import answers, process
 from isobar_bench.harness.daemons import Daemons
-from isobar_bench.harness.display import progress
 from isobar_bench.harness.errors import BenchError
 from isobar_bench.harness.paths import BENCH
 
@@ -119,22 +118,8 @@ class Storm:
 
 def cached_jars(cache: Path) -> Path:
     """A folder of Storm's jars, fetched on first use."""
-    jars = cache / f"storm-{VERSION}"
-    if not jars.exists():
-        progress(f"Fetching Storm {VERSION} into {jars}")
-        cache.mkdir(parents=True, exist_ok=True)
-        with TemporaryDirectory(dir=cache) as partial:
-            fetched = Path(partial, "lib")
-            log = Path(partial, "maven.log")
-            maven = ["mvn", "--batch-mode", "--quiet", "--file", str(SOURCES / "pom.xml")]
-            maven += [f"-Dstorm.version={VERSION}", f"-DoutputDirectory={fetched}"]
-            try:
-                process.measure([*maven, "dependency:copy-dependencies"], stdout=log)
-            except BenchError as error:
-                # Maven explains itself on standard output.
-                raise process.failure(str(error), log.read_bytes()) from error
-            fetched.replace(jars)
-    return jars
+    version = [f"-Dstorm.version={VERSION}"]
+    return maven.cached_jars(cache / f"storm-{VERSION}", SOURCES / "pom.xml", version)
 
 
 def run_isolated(home: Path, arguments: list[str]) -> None:
