@@ -186,7 +186,9 @@ impl Captured {
             columns: selected.columns,
             key: selected.key,
             computed_from: selected.computed_from,
-            startup: options.value(&options::STARTUP)?,
+            startup: match (options.value(&options::STARTUP)?, options.value(&options::SNAPSHOT_MODE)?) {
+                (Startup::Both, startup) | (startup, _) => startup,
+            },
             chunk_rows: options.value(&options::CHUNK_ROWS)?,
             connections: options.value(&options::CONNECTIONS)?,
         })

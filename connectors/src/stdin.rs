@@ -45,7 +45,7 @@ fn plan(table: &TableSpec, wanted: &[usize], options: &mut Options) -> Planned<S
         description: format!("read {NAME} as {}", format.name()),
         bounded: false,
         backlogged: false,
-        exclusive: Some(NAME),
+        exclusive: Some(NAME.into()),
         splitting: Splitting::None,
     })
 }

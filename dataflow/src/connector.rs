@@ -97,7 +97,7 @@ pub struct SourcePlan {
     /// Whether all its rows are there from the start.
     pub backlogged: bool,
     /// What it reads, if only one table can read that.
-    pub exclusive: Option<&'static str>,
+    pub exclusive: Option<String>,
     /// How several tasks could share it.
     pub splitting: Splitting,
 }

@@ -9,9 +9,10 @@ pub use isobar_connectors::{
     option_type, options, table_error,
 };
 pub use isobar_dataflow::{
-    Batch, Bolt, Bookmark, Changes, Chunk, Commit, Context, Divert, Emit, Error, Event, LookupPlan, Operator,
-    OptionError, Reading, Registry, Result, Resumed, ResumedSplit, RowKind, SavedSplits, Share, SinkPlan,
-    SourcePlan, SplitOrder, SplitSet, Splitting, Spout, TableSpec, TaskInfo, Unread, Wait, Wake,
+    Batch, Bolt, Bookmark, Changes, Chunk, Commit, Committer, Context, Divert, Emit, Error, Event,
+    LookupPlan, Operator, OptionError, Reading, Registry, Result, Resumed, ResumedSplit, RowKind,
+    SavedSplits, Share, SinkPlan, SourcePlan, SplitOrder, SplitSet, Splitting, Spout, TableSpec, TaskInfo,
+    Unread, Wait, Wake,
 };
 pub use isobar_operator_state::{Key, Stored};
 pub use isobar_security::{Sandbox, secrets};

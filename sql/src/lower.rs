@@ -88,7 +88,7 @@ struct Lowering<'a> {
     topology: Topology,
     backlogged: Vec<ComponentId>,
     /// Which table reads each input that only one can.
-    exclusive: BTreeMap<&'static str, Rc<Table>>,
+    exclusive: BTreeMap<String, Rc<Table>>,
     /// What the queries need of each table's spout.
     sources: BTreeMap<ComponentId, Source>,
     /// Whether a result of the query that is being lowered may depend on a watermark.

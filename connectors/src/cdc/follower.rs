@@ -32,6 +32,8 @@ pub struct Orders {
     /// The position in the log that a complete checkpoint covers.
     pub confirmed: Mutex<Option<Bookmark>>,
     pub is_over: AtomicBool,
+    /// The follower has opened the log, so whatever keeps that on the server is this job's.
+    pub has_log: AtomicBool,
 }
 
 pub struct Follower {
@@ -67,7 +69,7 @@ impl Follower {
     /// Returns once the spout has no more use for it, or a snapshot with no log has ended.
     pub fn run(mut self) {
         let status = self.task_info.service_status.clone();
-        if let Err(error) = status.retry_while_unavailable(|| Attempt::open(&mut self)?.run()) {
+        if let Err(error) = status.retry_unwatched(|| Attempt::open(&mut self)?.run()) {
             let _ = self.pieces.send(Err(error));
         }
         let wake = self.task_info.wake.clone();
@@ -85,6 +87,7 @@ impl<'a> Attempt<'a> {
         follower.check_wanted()?;
         let has_log = follower.capture.table().startup != Startup::Snapshot;
         let log = has_log.then(|| follower.capture.open_log(follower.place.log.as_ref())).transpose()?;
+        follower.orders.has_log.store(has_log, Ordering::Relaxed);
         if log.as_ref().is_some_and(|log| !log.has_same_order()) {
             follower.place.passed = 0;
         }
@@ -167,9 +170,13 @@ impl<'a> Attempt<'a> {
         let mut end =
             Place { log: Some(log.position()), passed: self.since_commit + self.to_pass, ..start.clone() };
         if log.take_rewrite() {
+            let name = &self.follower.capture.table().name;
+            let outcome = match start.snapshot {
+                Snapshot::Skipped => "'latest-offset' does not read them again",
+                _ => "they are read again",
+            };
             tracing::warn!(
-                "The rows of {} have been rewritten or added to outside its log, so they are read again.",
-                self.follower.capture.table().name
+                "The rows of {name} may have been rewritten or added to outside its log; {outcome}."
             );
             end.restart_snapshot();
             self.is_restarted = true;

@@ -29,6 +29,8 @@ crate::options! {
     /// `initial` reads the table and then its changes, `latest-offset` only the rows that are written from now on, and
     /// `snapshot` only the table.
     STARTUP: Startup = option("scan.startup.mode", STARTUPS).default("initial");
+    /// `never` is the same as `latest-offset` there.
+    SNAPSHOT_MODE: Startup = option("debezium.snapshot.mode", OptionType::OneOf(&[("initial", Startup::Both), ("never", Startup::Log)])).default("initial");
     /// How many rows one query of the snapshot reads.
     CHUNK_ROWS: usize = option("scan.incremental.snapshot.chunk.size", count()).default("8096");
     /// How many such queries run at once.

@@ -105,7 +105,8 @@ impl Spout for CaptureSpout {
     }
 
     fn discard(&mut self) {
-        if self.pieces.take().is_some()
+        self.pieces = None;
+        if self.orders.has_log.load(Ordering::Relaxed)
             && let Err(error) = self.capture.tear_down()
         {
             tracing::warn!(

@@ -75,6 +75,9 @@ impl Files {
     /// One that is missing may just have been expired, so that is worth another try.
     pub fn get(&mut self, location: &str) -> Result<Vec<u8>> {
         let (store, path) = self.reach(location)?;
-        store.get(&path).map_err(|error| Error::Unavailable(error.to_string()))
+        store.get(&path).map_err(|error| match store.size(&path) {
+            Ok(None) => Error::Unavailable(error.to_string()),
+            _ => error,
+        })
     }
 }

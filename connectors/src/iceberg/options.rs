@@ -54,6 +54,9 @@ crate::options! {
     _ = ignored("catalog-name");
     _ = ignored("property-version");
     _ = ignored("cache-enabled");
+    _ = ignored("commit.retry.num-retries");
+    _ = ignored("commit.retry.min-wait-ms");
+    _ = ignored("commit.retry.max-wait-ms");
     _ = ignored("io-impl");
     _ = ignored("write.distribution-mode");
 }

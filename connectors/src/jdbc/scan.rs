@@ -86,7 +86,7 @@ impl Scan {
                 let before = std::mem::replace(passed, passed.after(&page.keys));
                 sender.send(Ok((before, page))).inspect(|()| wake()).is_ok()
             };
-            let read = service_status.retry_while_unavailable(|| {
+            let read = service_status.retry_unwatched(|| {
                 let mut reader = table.database.reader(&table, sandbox.as_ref())?;
                 service_status.set_trouble(None);
                 reader.scan(&table, range, &wanted, &mut passed, &mut deliver)

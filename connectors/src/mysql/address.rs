@@ -17,20 +17,27 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const KEEPALIVE_IDLE_MS: u32 = 10_000;
 
 /// Parameters of a URL that only tune Java's driver.
-const IGNORED: [&str; 17] = [
+const IGNORED: [&str; 24] = [
     "allowMultiQueries",
     "allowPublicKeyRetrieval",
     "autoReconnect",
     "cachePrepStmts",
     "characterEncoding",
+    "characterSetResults",
     "connectTimeout",
     "defaultFetchSize",
     "failOverReadOnly",
+    "maxReconnects",
+    "nullCatalogMeansCurrent",
+    "prepStmtCacheSize",
+    "prepStmtCacheSqlLimit",
     "rewriteBatchedStatements",
     "socketTimeout",
     "tcpKeepAlive",
     "tinyInt1isBit",
+    "useAffectedRows",
     "useCursorFetch",
+    "useJDBCCompliantTimezoneShift",
     "useLegacyDatetimeCode",
     "useServerPrepStmts",
     "useUnicode",

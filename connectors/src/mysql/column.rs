@@ -179,8 +179,13 @@ fn write_spelt(kind: &Type, value: &Value, out: &mut String) {
     write_string(&spelt, out);
 }
 
-/// The session's `sql_mode` gives a backslash no meaning, so only a quote needs care.
+/// The session's `sql_mode` gives a backslash no meaning. But the driver, which looks for parameters outside strings,
+/// takes it for an escape.
 pub fn write_string(text: &str, out: &mut String) {
+    if text.contains('\\') {
+        *out += "_utf8mb4 ";
+        return write_bytes(text.as_bytes(), out);
+    }
     out.push('\'');
     for piece in text.split_inclusive('\'') {
         out.extend([piece, if piece.ends_with('\'') { "'" } else { "" }]);

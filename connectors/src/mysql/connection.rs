@@ -234,8 +234,8 @@ pub fn classify(server: &str, error: &mysql::Error) -> Error {
         ("22" | "23" | "45", _) | (_, 1265 | 1364 | 1366 | 3819 | 3854 | 3988) => {
             Error::Failed(format!("{server} refuses a row: {message:.400}"))
         }
-        // The connection, a deadlock and a kill; a full disk, a lock, a replica, and an idle timeout.
-        ("08" | "40" | "70", _) | (_, 1021 | 1114 | 1205 | 1290 | 1836 | 4031) => {
+        // The connection, a deadlock and a kill; a full disk, a lock, a replica, an idle timeout, and too many sessions.
+        ("08" | "40" | "70", _) | (_, 1021 | 1040 | 1114 | 1203 | 1205 | 1226 | 1290 | 1836 | 4031) => {
             Error::Unavailable(format!("{server} is not ready: {message}"))
         }
         _ => Error::Final(format!("{server} refuses the job: {message:.400}")),

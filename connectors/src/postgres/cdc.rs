@@ -7,6 +7,7 @@ mod catalog;
 mod copier;
 mod log;
 mod options;
+mod recent;
 mod slot;
 mod stream;
 mod values;
@@ -110,7 +111,9 @@ fn plan(table: &TableSpec, wanted: &[usize], options: &mut Options) -> Planned<S
         slot: options.value(&options::SLOT)?,
         publication: options.get(&options::PUBLICATION)?,
     };
-    Ok(parameters.table.source_plan(Operator::new(KIND, &parameters)))
+    let plan = parameters.table.source_plan(Operator::new(KIND, &parameters));
+    let exclusive = (!plan.bounded).then(|| format!("the slot {} of {location}", parameters.slot));
+    Ok(SourcePlan { exclusive, ..plan })
 }
 
 fn quote(name: &str) -> String {

@@ -75,7 +75,7 @@ fn tables_of_a_rest_catalog_on_s3() {
         a_commit_lands_once_whatever_becomes_of_its_answer,
         every_type_is_read_back,
         upserts_survive_other_specs_and_compaction,
-        wrong_keys_are_named,
+        a_forgotten_token_is_replaced_and_a_missing_right_is_named,
     ] {
         check(&mut lake);
     }
@@ -332,10 +332,19 @@ fn a_commit_lands_once_whatever_becomes_of_its_answer(lake: &mut Lake) {
     assert_eq!(lake.ask("snapshots doubted"), ["append 10"; 3]);
 }
 
-fn wrong_keys_are_named(lake: &mut Lake) {
-    let options = lake.table("refused").replacen(lake.property("rest.secret-access-key"), "mistaken", 1);
-    let outcome = Workspace::empty()
-        .try_query(&format!("CREATE TABLE t (n INT) WITH ({options}); INSERT INTO t VALUES (1)"));
-    outcome.assert_fails(1, &["refuses the job", "check its token, credential or keys"]);
-    assert!(!outcome.stderr.contains("mistaken"));
+fn a_forgotten_token_is_replaced_and_a_missing_right_is_named(lake: &mut Lake) {
+    let proxy = Proxy::start(lake.property("uri"));
+    let options =
+        lake.table("guarded").replace(lake.property("uri"), &proxy.url).replace("'sigv4'", "'oauth2'");
+    let script = format!(
+        "CREATE TABLE t (n INT) WITH ({options}, 'credential' = 'job:sesame'); INSERT INTO t VALUES (1)"
+    );
+    proxy.expect(Fault::Refuses(401));
+    Workspace::empty().query(&script);
+    assert!(proxy.wait_for_fault().contains("Bearer lent"));
+    proxy.expect(Fault::Refuses(403));
+    Workspace::empty()
+        .try_query(&script)
+        .assert_fails(1, &["refuses the job", "check its token, credential or keys"]);
+    assert_eq!(lake.ask("snapshots guarded"), ["append 1"]);
 }

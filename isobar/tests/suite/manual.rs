@@ -95,7 +95,9 @@ fn the_examples_do_what_they_show() {
                     let tables = if block.contains("CREATE TABLE flights") { "" } else { flights };
                     workspace.write("example.sql", &format!("{tables}{block}"));
                     let is_whole = block.contains("SELECT")
-                        && !["'kafka'", "'jdbc'"].iter().any(|connector| block.contains(connector));
+                        && !["'kafka'", "'jdbc'", "-cdc'", "'iceberg'"]
+                            .iter()
+                            .any(|connector| block.contains(connector));
                     workspace.succeed(if is_whole { "run example.sql" } else { "check example.sql" });
                 }
                 ("console", _) => servers.extend(run_console(&mut workspace, block)),

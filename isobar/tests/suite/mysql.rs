@@ -76,11 +76,11 @@ fn lookup(server: &MySql, source: &str) -> String {
 }
 
 fn a_lookup_finds_what_the_jobs_equality_would(server: &MySql, workspace: &mut Workspace) {
-    server.query("CREATE TABLE codes (code varchar(9) CHARACTER SET latin1, n int, KEY (code)); INSERT INTO codes VALUES ('é', 1), ('é', 2), ('E', 3), ('?', 4)");
-    workspace.write("asked.csv", "é\ne\n😀\n') OR 1 --\nE\n");
+    server.query("CREATE TABLE codes (code varchar(9) CHARACTER SET latin1, n int, KEY (code)); INSERT INTO codes VALUES ('é', 1), ('é', 2), ('E', 3), ('?', 4), ('urn:x', 5)");
+    workspace.write("asked.csv", "é\ne\n😀\n') OR 1 --\nE\ndir\\\nurn:x\n");
     let found =
         workspace.query(&format!("{} SELECT * FROM found", lookup(server, &files("asked.csv", "csv"))));
-    assert_eq!(found, ["') OR 1 --,", "E,3", "e,", "é,1", "é,2", "😀,"]);
+    assert_eq!(found, ["') OR 1 --,", "E,3", "dir\\,", "e,", "urn:x,5", "é,1", "é,2", "😀,"]);
 }
 
 fn a_scan_takes_ranges_and_filters(server: &MySql, workspace: &mut Workspace) {

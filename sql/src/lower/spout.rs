@@ -106,12 +106,15 @@ impl Lowering<'_> {
         }
         if let Some(input) = source.exclusive
             && let Some(other) =
-                self.exclusive.insert(input, table.clone()).filter(|other| !Rc::ptr_eq(other, table))
+                self.exclusive.insert(input.clone(), table.clone()).filter(|other| !Rc::ptr_eq(other, table))
         {
-            return wrong(
-                table.at,
-                format!("`{}` already reads {input}; use that table in both places", other.name),
-            );
+            // A hint, or a join with a table's versions, reads the table apart from its other uses.
+            let advice = if other.name == table.name {
+                "declare a second table for the other use, with an input of its own"
+            } else {
+                "use that table in both places, or give this one an input of its own"
+            };
+            return wrong(table.at, format!("`{}` already reads {input}; {advice}", other.name));
         }
 
         let name = |at: usize| table.stored[at].name.clone();

@@ -87,10 +87,11 @@ impl RestEntry {
         &mut self,
         method: Method,
         url: Url,
-        body: Option<Value>,
+        json: Option<Value>,
         expected: &[StatusCode],
     ) -> Result<Option<String>> {
-        let body = body.map(|body| body.to_string()).unwrap_or_default();
+        let had_token = self.token.is_some();
+        let body = json.as_ref().map(Value::to_string).unwrap_or_default();
         let request =
             self.client.request(method.clone(), url.clone()).header(CONTENT_TYPE, "application/json");
         let request = self.authorize(
@@ -108,6 +109,11 @@ impl RestEntry {
         let text = answer.text().map_err(no_answer)?;
         if status.is_success() || expected.contains(&status) {
             return Ok(status.is_success().then_some(text));
+        }
+        // A catalog that has been restarted may not know a token that is still valid.
+        if status == StatusCode::UNAUTHORIZED && had_token {
+            self.token = None;
+            return self.call(method, url, json, expected);
         }
         let message = serde_json::from_str::<Value>(&text)
             .ok()

@@ -12,14 +12,16 @@ use crate::mysql::Connection;
 use crate::mysql::primary_key::PrimaryKey;
 
 /// Variables, each with the value that it must have if the server has it.
-const REQUIRED: [(&str, &str); 6] = [
+const REQUIRED: [(&str, &str); 7] = [
     ("log_bin", "ON"),
     ("binlog_format", "ROW"),
     ("binlog_row_image", "FULL"),
     ("binlog_row_value_options", ""),
     ("log_replica_updates", "ON"),
+    ("log_slave_updates", "ON"),
     ("gtid_mode", "ON"),
 ];
+const SEES_EVERY_COLUMN: &str = "SELECT COUNT(*) = MAX(ordinal_position) FROM information_schema.columns WHERE table_schema = ? AND table_name = ?";
 const CASCADES: &str = "
     SELECT constraint_name FROM information_schema.referential_constraints WHERE constraint_schema = ? AND table_name = ?
         AND (delete_rule IN ('CASCADE', 'SET NULL') OR update_rule IN ('CASCADE', 'SET NULL'))";
@@ -43,10 +45,18 @@ pub fn check(connection: &mut Connection, variables: &Variables, parameters: &Pa
     if variables.get("version").contains("MariaDB") {
         return Err(table.refusal("MariaDB's log is not supported"));
     }
+    if variables.get("binlog_row_metadata").is_empty() {
+        return Err(table.refusal(
+            "before MySQL 8.0 the log lacks its columns' signs and character sets; upgrade the server",
+        ));
+    }
     for (name, required) in REQUIRED {
         if let Some(value) = variables.0.get(name).filter(|value| *value != required) {
             return Err(table.refusal(&format!("the server's {name} is {value}; set it to '{required}'")));
         }
+    }
+    if connection.query_about_table::<bool>(SEES_EVERY_COLUMN)? != [true] {
+        return Err(table.refusal("this user sees only some of its columns, which the log does not name; grant SELECT on the whole table"));
     }
     key(connection, table)?;
     if let Some(column) = connection.columns.iter().find(|column| {

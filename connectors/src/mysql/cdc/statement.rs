@@ -50,6 +50,7 @@ impl TableName {
             {
                 Effect::Hides("its database has been dropped")
             }
+            "INSERT" | "REPLACE" if object.is("INTO") && !starts_with_it(rest) => Effect::None,
             "INSERT" | "REPLACE" | "UPDATE" | "DELETE" | "LOAD" | "WITH" => hides(
                 "a session with another binlog_format than ROW has logged a statement in place of its rows",
             ),
@@ -107,6 +108,7 @@ mod tests {
             "ALTER TABLE t ALGORITHM = INPLACE, DROP PARTITION p",
             "ALTER TABLE t RENAME TO u",
             "ALTER TABLE u EXCHANGE PARTITION p WITH TABLE t",
+            "INSERT INTO shop.t SELECT * FROM u",
             "UPDATE u JOIN t USING (id) SET t.n = 1",
         ];
         for statement in hiding {
@@ -118,6 +120,7 @@ mod tests {
             "DROP TABLE tt",
             "ALTER TABLE u ADD t INT",
             "INSERT INTO u VALUES ('t')",
+            "REPLACE INTO tools.checksums SELECT COUNT(*) FROM shop.t",
             "CREATE TABLE u LIKE t",
         ];
         for statement in harmless {

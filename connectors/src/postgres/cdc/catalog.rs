@@ -20,8 +20,9 @@ const INDEXED: &str = "
 const TABLE: &str =
     "SELECT oid, relkind::text, row_security_active(oid) FROM pg_class WHERE oid = $1::regclass";
 const COLUMNS: &str = "
-    SELECT quote_ident(attname), attnum, format_type(atttypid, atttypmod), attgenerated <> ''
-    FROM pg_attribute WHERE attrelid = $1::regclass AND attnum > 0 AND NOT attisdropped";
+    SELECT quote_ident(attname), attnum, a.xmin::text, attgenerated <> '',
+        ARRAY(SELECT concat(e.oid, '/', enumlabel) FROM pg_enum e WHERE enumtypid IN (t.oid, typelem, typbasetype))
+    FROM pg_attribute a JOIN pg_type t ON t.oid = atttypid WHERE attrelid = $1::regclass AND attnum > 0 AND NOT attisdropped";
 
 /// What a table was like when the job last looked.
 #[derive(Clone, Serialize, Deserialize)]
@@ -29,8 +30,24 @@ pub struct Shape {
     oid: u32,
     /// The tables that the log names for it.
     pub leaves: BTreeSet<u32>,
-    /// The number and the type of each column, by its quoted name.
-    columns: BTreeMap<String, (i16, String)>,
+    /// By their quoted names.
+    columns: BTreeMap<String, ColumnShape>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+struct ColumnShape {
+    number: i16,
+    /// The transaction that last defined it. `ALTER TABLE` can rewrite its values and leave it the same type.
+    version: String,
+    /// Those of an enum.
+    labels: Vec<String>,
+}
+
+impl ColumnShape {
+    fn has_values_of(&self, earlier: &Self) -> bool {
+        (self.number, &self.version) == (earlier.number, &earlier.version)
+            && earlier.labels.iter().all(|label| self.labels.contains(label))
+    }
 }
 
 /// How a table is read in order.
@@ -122,7 +139,12 @@ impl Shape {
                 .iter()
                 .map(|row| row.get(0))
                 .collect(),
-            columns: found.iter().map(|row| (row.get(0), (row.get(1), row.get(2)))).collect(),
+            columns: found
+                .iter()
+                .map(|row| {
+                    (row.get(0), ColumnShape { number: row.get(1), version: row.get(2), labels: row.get(4) })
+                })
+                .collect(),
         })
     }
 
@@ -137,14 +159,15 @@ impl Shape {
             return Err(table.gap("a partition has been detached or dropped, and its rows with it"));
         }
         let name = |at: &usize| &connection.columns[*at].name;
-        let number = |shape: &Self, at| shape.columns.get(name(at)).map(|(number, _)| *number);
+        let number = |shape: &Self, at| shape.columns.get(name(at)).map(|column| column.number);
         if table.key.iter().any(|at| number(self, at).is_some_and(|old| Some(old) != number(&now, at))) {
             return Err(table.gap("a column of its key has been replaced"));
         }
-        let is_altered = connection
-            .columns
-            .iter()
-            .any(|column| now.columns.get(&column.name) != self.columns.get(&column.name));
+        let is_altered = connection.columns.iter().any(|column| {
+            self.columns
+                .get(&column.name)
+                .is_none_or(|earlier| !now.columns[&column.name].has_values_of(earlier))
+        });
         let new_leaves = Vec::from_iter(now.leaves.difference(&self.leaves).copied());
         let with_rows = "SELECT FROM unnest($1) leaf WHERE pg_relation_size(leaf) > 0";
         let has_new_rows = !new_leaves.is_empty()

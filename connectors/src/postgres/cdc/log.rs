@@ -7,11 +7,11 @@ use isobar_dataflow::{Bookmark, Result};
 use isobar_types::time::DAY;
 use isobar_types::{Field, Value, unavailable};
 use pg_walstream::{ColumnData, ColumnInfo, LogicalReplicationMessage as Message, TupleData};
-use postgres::types::Type as SqlType;
 use serde::{Deserialize, Serialize};
 
-use super::catalog::{self, LEAVES, Shape};
+use super::catalog::{self, Shape};
 use super::copier::PostgresCopier;
+use super::recent::Recent;
 use super::slot::{self, Slot};
 use super::stream::{Received, Stream};
 use super::{PostgresCapture, quote, values};
@@ -22,11 +22,6 @@ use crate::cdc::{Capture, Event, Log, Progress};
 const EPOCH: i64 = 10_957 * DAY;
 /// How often the catalog is looked at.
 const CHECK_INTERVAL: Duration = Duration::from_secs(1);
-/// The transactions that have not ended yet. One lets go of this lock only after its changes show.
-const RUNNING: &str = "SELECT transactionid::text::int8 FROM pg_locks WHERE locktype = 'transactionid' AND mode = 'ExclusiveLock'";
-
-/// With this many transactions in doubt, it asks which of them still are.
-const MAX_RECENT: usize = 1 << 16;
 
 /// As it is stored.
 #[derive(Clone, Serialize, Deserialize)]
@@ -48,10 +43,9 @@ pub struct PostgresLog {
     mark: u64,
     /// For each of the table's leaves, where each column that is read is in a tuple. One that was added later is nowhere.
     relations: HashMap<u32, Vec<Option<usize>>>,
-    /// The time of the transaction that is being read.
-    transaction: Option<i64>,
-    /// The transactions that have been read, and may not show yet.
-    recent: Vec<i64>,
+    /// The id and the time of the transaction that is being read.
+    transaction: Option<(u32, i64)>,
+    recent: Recent,
     is_rewritten: bool,
     checked_at: Instant,
 }
@@ -76,11 +70,7 @@ impl PostgresLog {
                 system,
             },
         };
-        // An earlier run may have read any transaction that is still writing the table.
-        let writers = format!(
-            "{RUNNING} AND virtualtransaction IN (SELECT virtualtransaction FROM pg_locks JOIN ({LEAVES}) leaf ON relation = leaf.oid)"
-        );
-        let recent = catalog::ask(connection, &writers)?.iter().map(|row| row.get(0)).collect();
+        let recent = Recent::of_earlier_run(connection)?;
         let mut log = Self {
             stream,
             copier,
@@ -137,15 +127,15 @@ impl PostgresLog {
     /// `None` for another table.
     fn change(
         &mut self,
-        id: u32,
+        relation: u32,
         old: Option<&TupleData>,
         new: Option<&TupleData>,
         is_whole: bool,
     ) -> Result<Option<Change>> {
-        let Some(places) = self.relations.get(&id) else { return Ok(None) };
+        let Some(places) = self.relations.get(&relation) else { return Ok(None) };
         let table = self.capture.table();
         let before = old.map(|old| read_row(&table.columns, |at| old.get_column(places[at]?)));
-        let time = self.transaction.unwrap_or(0);
+        let (id, time) = self.transaction.unwrap_or_default();
         let Some(new) = new else { return Ok(Some(Change::new(table, before, None, time))) };
 
         // A large value that has not changed is only in the old row, and only if the table's identity covers it.
@@ -169,11 +159,11 @@ impl PostgresLog {
             // If the row has changed or gone since, the log will soon say so.
             let row: &mut Row = match &mut current {
                 Some(row) => row,
-                none => none.insert(
-                    self.copier
-                        .find(|at| cell(at).and_then(ColumnData::as_string).unwrap_or_default())?
-                        .unwrap_or_default(),
-                ),
+                none => {
+                    self.recent.wait_for(id, &mut self.copier.connection)?;
+                    let key = |at| cell(at).and_then(ColumnData::as_string).unwrap_or_default();
+                    none.insert(self.copier.find(key)?.unwrap_or_default())
+                }
             };
             after.values[at] = row.values.get_mut(at).map(std::mem::take).unwrap_or_default();
             after.problem = after.problem.take().or(row.problem.take());
@@ -214,11 +204,8 @@ impl Log for PostgresLog {
             };
             let change = match message {
                 Message::Begin { timestamp, xid, .. } => {
-                    self.transaction = Some(timestamp + EPOCH);
-                    if self.recent.len() >= MAX_RECENT {
-                        self.is_visible()?;
-                    }
-                    self.recent.push(xid.into());
+                    self.transaction = Some((xid, timestamp + EPOCH));
+                    self.recent.add(xid, &mut self.copier.connection)?;
                     continue;
                 }
                 Message::Commit { end_lsn, .. } => {
@@ -266,12 +253,7 @@ impl Log for PostgresLog {
     }
 
     fn is_visible(&mut self) -> Result<bool> {
-        if !self.recent.is_empty() {
-            let statement = format!("{RUNNING} AND transactionid::text::int8 = ANY($1)");
-            let running = self.copier.connection.query(&statement, &[(&self.recent, SqlType::INT8_ARRAY)])?;
-            self.recent = running.iter().map(|row| row.get(0)).collect();
-        }
-        Ok(self.recent.is_empty())
+        self.recent.are_visible(&mut self.copier.connection)
     }
 
     fn mark_end(&mut self) -> Result<()> {

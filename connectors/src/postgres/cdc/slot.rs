@@ -60,13 +60,15 @@ pub fn create(connection: &mut Connection, parameters: &Parameters) -> Result<u6
         .is_empty();
     if parameters.publication.is_some() && !is_published {
         return Err(table.refusal(&format!(
-            "the publication {publication} does not give all its changes; it must have the table, with every operation, no \
-             filter, and no publish_via_partition_root"
+            "the publication {publication} does not give all its changes; it must have the table, with every operation and \
+             column, no filter, and no publish_via_partition_root"
         )));
     }
-    if existing.as_ref().is_some_and(|slot| !slot.is_in_database || !is_published) {
+    // Only the job's own publication shows whose a slot is.
+    let is_own = is_published && parameters.publication.is_none();
+    if existing.as_ref().is_some_and(|slot| !slot.is_in_database || !is_own) {
         return Err(table.refusal(&format!(
-            "the slot {slot} is there for another table; choose another 'slot.name', or if nothing needs it, run \
+            "the slot {slot} is there for another table or job; choose another 'slot.name', or if nothing needs it, run \
              `SELECT pg_drop_replication_slot('{slot}')`"
         )));
     }
@@ -122,10 +124,15 @@ pub fn membership(connection: &mut Connection, parameters: &Parameters) -> Resul
          FROM pg_publication p WHERE pubname = $2 AND pubinsert AND pubupdate AND pubdelete AND pubtruncate AND NOT EXISTS (
              SELECT relnamespace::regnamespace::text, relname FROM ({LEAVES}) leaf EXCEPT
              SELECT quote_ident(schemaname), tablename FROM pg_publication_tables t
-             WHERE t.pubname = $2 AND to_jsonb(t)->>'rowfilter' IS NULL)"
+             WHERE t.pubname = $2 AND to_jsonb(t)->>'rowfilter' IS NULL AND (to_jsonb(t)->'attnames' IS NULL
+                 OR $3 <@ ARRAY(SELECT quote_ident(jsonb_array_elements_text(to_jsonb(t)->'attnames')))))"
     );
     let names = [connection.table.clone(), parameters.publication()];
-    let found = connection.query(&statement, &[(&names[0], SqlType::TEXT), (&names[1], SqlType::TEXT)])?;
+    let columns = Vec::from_iter(connection.columns.iter().map(|column| column.name.clone()));
+    let found = connection.query(
+        &statement,
+        &[(&names[0], SqlType::TEXT), (&names[1], SqlType::TEXT), (&columns, SqlType::TEXT_ARRAY)],
+    )?;
     Ok(found.first().map(|row| row.get(0)))
 }
 

@@ -327,7 +327,9 @@ fn what_the_log_cannot_tell_is_refused_or_fails_the_job() {
     server.query(&format!(
         "CREATE TABLE child (id int PRIMARY KEY, a int, FOREIGN KEY (a) REFERENCES emptied (id) ON DELETE CASCADE);
          CREATE TABLE rekeyed (id int, a int PRIMARY KEY); CREATE USER reader, client IDENTIFIED BY '{PASSWORD}';
-         ALTER USER reader IDENTIFIED BY '{PASSWORD}'; GRANT SELECT ON shop.* TO reader, client; GRANT REPLICATION CLIENT ON *.* TO client"
+         ALTER USER reader IDENTIFIED BY '{PASSWORD}'; GRANT SELECT ON shop.* TO reader, client; GRANT REPLICATION CLIENT ON *.* TO client;
+         CREATE TABLE secret (id int PRIMARY KEY, pin int, a int); CREATE USER partial IDENTIFIED BY '{PASSWORD}';
+         GRANT SELECT (id, a) ON secret TO partial; GRANT REPLICATION CLIENT, REPLICATION SLAVE ON *.* TO partial"
     ));
     let script = |options: &str| {
         format!("CREATE TABLE t (id INT PRIMARY KEY NOT ENFORCED, a INT) WITH ({options}); SELECT * FROM t")
@@ -340,6 +342,7 @@ fn what_the_log_cannot_tell_is_refused_or_fails_the_job() {
         (server.captured("spoken").replace(PASSWORD, "mistaken"), "Access denied"),
         (as_user("reader"), "REPLICATION CLIENT"),
         (as_user("client"), "REPLICATION SLAVE"),
+        (as_user("partial").replace("'spoken'", "'secret'"), "grant SELECT on the whole table"),
     ] {
         Workspace::empty().try_query(&script(&options)).assert_fails(1, &[message]);
     }

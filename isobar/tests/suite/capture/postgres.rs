@@ -131,6 +131,44 @@ fn large_values_and_keys_survive_updates_under_either_identity() {
 
 #[test]
 #[ignore = "needs the services that scripts/test installs"]
+fn a_large_value_is_fetched_only_once_its_commit_shows() {
+    let database = Database::start();
+    database.query(&format!(
+        "CREATE TABLE slow (id int PRIMARY KEY, body text); INSERT INTO slow VALUES (1, {LARGE})"
+    ));
+    let mut copying = Copying::new(&database, "slow", "body STRING");
+    let job = copying.start();
+    copying.change(&job, "");
+    let wait_for_standby = |name: &str| {
+        database.query(&format!("ALTER SYSTEM SET synchronous_standby_names = '{name}'"));
+        database.query("SELECT pg_reload_conf()");
+        database.query("CHECKPOINT");
+    };
+    wait_for_standby("absent");
+    let mut client = database.connect();
+    let update = std::thread::spawn(move || {
+        client.batch_execute("SET synchronous_commit = on; UPDATE slow SET id = 10").unwrap()
+    });
+    copying.workspace.wait_for_trouble(Some("waits for a standby"));
+    wait_for_standby("");
+    update.join().unwrap();
+    copying.change(&job, "");
+}
+
+#[test]
+#[ignore = "needs the services that scripts/test installs"]
+fn a_renamed_label_is_followed() {
+    let database = Database::start();
+    database.query("CREATE TYPE mood AS ENUM ('sad'); CREATE TABLE moods (id int PRIMARY KEY, m mood); INSERT INTO moods VALUES (1, 'sad')");
+    let mut copying = Copying::new(&database, "moods", "m STRING");
+    database.query("ALTER TABLE moods_copy ALTER m TYPE text");
+    let job = copying.start();
+    copying.change(&job, "");
+    copying.change(&job, "ALTER TYPE mood RENAME VALUE 'sad' TO 'glum'");
+}
+
+#[test]
+#[ignore = "needs the services that scripts/test installs"]
 fn a_crash_inside_a_copy_loses_and_repeats_no_row() {
     let database = Database::start();
     let (mut copying, job) = Copying::started(&database, "bulk");
@@ -201,6 +239,7 @@ fn columns_and_partitions_may_come() {
         "CREATE TABLE high (n int, id int NOT NULL); INSERT INTO high VALUES (7, 21); ALTER TABLE parted ATTACH PARTITION high FOR VALUES FROM (20) TO (30)",
         "UPDATE parted SET n = n + 1",
         "ALTER TABLE parted ALTER n TYPE bigint USING n * 10",
+        "ALTER TABLE parted ALTER n TYPE bigint USING n + 1",
         "ALTER TABLE parted ADD note text DEFAULT 'new'; INSERT INTO parted VALUES (3, 3, 'own')",
     ] {
         copying.change(&job, change);
@@ -261,6 +300,10 @@ fn a_table_that_cannot_be_followed_is_refused_with_the_cure() {
          GRANT SELECT ON plain, guarded TO reader, streamer; INSERT INTO plain VALUES (1, 2)"
     ));
     database.query("SELECT pg_create_logical_replication_slot('theirs', 'pgoutput')");
+    database.query(
+        "CREATE PUBLICATION \"Granted\" FOR ALL TABLES; CREATE PUBLICATION narrow FOR TABLE plain (id)",
+    );
+    let published = |name| format!("{}, 'debezium.publication.name' = '{name}'", database.captured("plain"));
     let script = |options: &str| {
         format!("CREATE TABLE t (id INT PRIMARY KEY NOT ENFORCED, n INT) WITH ({options}); SELECT * FROM t")
     };
@@ -275,6 +318,11 @@ fn a_table_that_cannot_be_followed_is_refused_with_the_cure() {
             database.captured("plain").replace("'slot.name' = 'plain'", "'slot.name' = 'theirs'"),
             "the slot theirs is there for another table",
         ),
+        (
+            published("Granted").replace("'slot.name' = 'plain'", "'slot.name' = 'theirs'"),
+            "the slot theirs is there",
+        ),
+        (published("narrow"), "every operation and column"),
         (as_user("guarded", "streamer"), "BYPASSRLS"),
         (as_user("plain", "reader"), "REPLICATION"),
         (as_user("plain", "streamer"), "'debezium.publication.name'"),
@@ -284,11 +332,16 @@ fn a_table_that_cannot_be_followed_is_refused_with_the_cure() {
         workspace.try_query(&script(&options)).assert_fails(1, &[message]);
     }
     assert_eq!(
-        database.query("SELECT slot_name FROM pg_replication_slots UNION SELECT pubname FROM pg_publication"),
-        ["theirs"]
+        database.query(
+            "SELECT slot_name FROM pg_replication_slots UNION SELECT pubname FROM pg_publication ORDER BY 1"
+        ),
+        ["Granted", "narrow", "theirs"]
     );
+    let twice = "CREATE TABLE u LIKE t; SELECT * FROM t UNION ALL SELECT * FROM u";
+    workspace
+        .try_query(&script(&database.captured("plain")).replace("SELECT * FROM t", twice))
+        .assert_fails(2, &["`t` already reads the slot plain"]);
 
-    database.query("CREATE PUBLICATION \"Granted\" FOR ALL TABLES");
     let job = start(
         &mut workspace,
         &script(&format!("{}, 'debezium.publication.name' = 'Granted'", as_user("plain", "streamer"))),

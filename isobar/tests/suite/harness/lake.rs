@@ -30,7 +30,7 @@ impl Lake {
         )
     }
 
-    /// With a REST catalog, which takes only signed requests.
+    /// With a REST catalog, which does not check the requests' signatures.
     pub fn on_s3() -> Self {
         let catalog = free_port();
         let (server, variables) = Service::s3_with_catalog(catalog);

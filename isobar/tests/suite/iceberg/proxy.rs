@@ -1,4 +1,4 @@
-//! Stands before a REST catalog, and mishandles one commit when it is told to.
+//! Stands before a REST catalog, issues tokens for it, and mishandles one commit when it is told to.
 
 use std::io::{Read, Write};
 use std::net::{TcpListener, TcpStream};
@@ -15,6 +15,8 @@ pub enum Fault {
     LosesAnswer,
     /// The commit is kept back, and the client waits.
     Delays,
+    /// The client is told this status.
+    Refuses(u16),
 }
 
 #[derive(Clone)]
@@ -72,12 +74,17 @@ impl Proxy {
         let Some(request) = read_request(&client) else { return };
         let fault = self.expected.lock().unwrap().take_if(|_| request.contains("add-snapshot"));
         let answer = match fault {
-            None => Some(self.pass_on(&request)),
+            None if request.contains("client_secret=sesame") => {
+                Some((200, r#"{"access_token": "lent"}"#.into()))
+            }
+            // The catalog behind knows nothing of these tokens.
+            None => Some(self.pass_on(&request.replace("authorization: Bearer lent\r\n", ""))),
             Some(Fault::LosesAnswer) => {
                 assert_eq!(self.pass_on(&request).0, 200);
                 Some((503, String::new()))
             }
             Some(Fault::Delays) => None,
+            Some(Fault::Refuses(status)) => Some((status, String::new())),
         };
         if fault.is_some() {
             *self.mishandled.lock().unwrap() = Some(request);
