@@ -110,12 +110,13 @@ fn plan(table: &TableSpec, options: &mut Options) -> Planned<SinkPlan> {
     let name = parameters.name();
     let place = [&options::URI, &options::WAREHOUSE]
         .map(|option| parameters.properties.get(option.key).cloned().unwrap_or_default());
+    let is_on_disk = parameters.catalog == CatalogType::Hadoop && !place[1].starts_with("s3");
     let place = format!("{name} in {}", place.join(" ").trim());
     let description = format!("{} {name}", if upserts { "upsert into" } else { "append to" });
     let plan = SinkPlan {
         identity: Some(format!("the rows for {place}")),
         upserts,
-        waits: true,
+        waits: !is_on_disk,
         committer: Some(Committer {
             operator: Operator::new(COMMITTER, &parameters),
             description: format!("commit the files of {name}"),

@@ -172,7 +172,7 @@ impl Committer {
             transforms: Vec::new(),
             inputs: vec![Input::new(sink, Grouping::Global)],
             max_executors: 1,
-            traits: ComponentTraits { waits: true, ..ComponentTraits::default() },
+            traits: ComponentTraits { waits: topology[sink].traits.waits, ..ComponentTraits::default() },
         });
     }
 }

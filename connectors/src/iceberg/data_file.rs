@@ -16,7 +16,8 @@ use serde::{Deserialize, Serialize};
 use super::partition::to_bytes;
 use super::schema::id_of;
 
-/// Rows wait until they have this size, since an encoder costs more than that, and a job may have many partitions.
+/// Rows wait until they have this size. A job may have many partitions, and each one's encoder takes more memory than
+/// that, and pushes the others out of the processor's cache.
 const UNENCODED_BYTES: usize = 2 << 20;
 
 /// What a writer tells the committer of a file. Checkpoints hold it as postcard.
@@ -66,7 +67,7 @@ impl OpenFile {
     pub fn add(&mut self, rows: RecordBatch) -> Result<()> {
         self.unencoded_bytes += rows.get_array_memory_size();
         self.unencoded.push(rows);
-        if self.writer.is_some() || self.unencoded_bytes > UNENCODED_BYTES {
+        if self.unencoded_bytes > UNENCODED_BYTES {
             self.writer = Some(self.encode()?);
         }
         Ok(())
@@ -88,15 +89,13 @@ impl OpenFile {
 
     /// About what the file would take if it ended now.
     pub fn size(&self) -> usize {
-        self.writer
-            .as_ref()
-            .map_or(self.unencoded_bytes, |writer| writer.bytes_written() + writer.in_progress_size())
+        self.unencoded_bytes
+            + self.writer.as_ref().map_or(0, |writer| writer.bytes_written() + writer.in_progress_size())
     }
 
     pub fn memory(&self) -> usize {
-        self.writer
-            .as_ref()
-            .map_or(self.unencoded_bytes, |writer| writer.bytes_written() + writer.memory_size())
+        self.unencoded_bytes
+            + self.writer.as_ref().map_or(0, |writer| writer.bytes_written() + writer.memory_size())
     }
 
     pub fn finish(mut self) -> Result<Encoded> {

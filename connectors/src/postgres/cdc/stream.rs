@@ -1,5 +1,7 @@
 //! The connection on which a server streams a slot's changes.
 
+use std::time::Duration;
+
 use bytes::Bytes;
 use futures_util::FutureExt;
 use isobar_dataflow::{Error, Result};
@@ -15,6 +17,8 @@ use crate::postgres::ConnectionSettings;
 
 /// A letter, two places in the log, and a time come before each message of the plugin.
 const HEADER_BYTES: usize = 25;
+/// The server sends each change by itself, and waking for one costs more than reading it. So they gather for this long.
+const GATHERING: Duration = Duration::from_millis(2);
 
 pub struct Stream {
     connection: PgReplicationConnection,
@@ -78,9 +82,12 @@ impl Stream {
     fn next_frame(&mut self) -> Option<pg_walstream::Result<Bytes>> {
         let Self { connection, token, runtime, .. } = self;
         connection.get_copy_data_async(token).now_or_never().or_else(|| {
-            runtime.block_on(async {
+            let frame = runtime.block_on(async {
                 tokio::time::timeout(PATIENCE, connection.get_copy_data_async(token)).await.ok()
-            })
+            })?;
+            // While the runtime's only worker sleeps, nothing watches the socket.
+            runtime.spawn(async { std::thread::sleep(GATHERING) });
+            Some(frame)
         })
     }
 
