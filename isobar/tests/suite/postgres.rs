@@ -55,7 +55,7 @@ fn every_type_goes_there_and_back_and_text_stays_text() {
             database.table(r#""Odd"."a;b""#)
         ))
         .assert_fails(1, &["no unique index"]);
-    attempt("jdbc:postgresql", "jdbc:mysql").assert_fails(2, &["only PostgreSQL is supported"]);
+    attempt("jdbc:postgresql", "jdbc:oracle").assert_fails(2, &["only PostgreSQL and MySQL are supported"]);
     attempt("'table-name'", "'lookup.cache.max-row' = '1', 'table-name'")
         .assert_fails(2, &["did you mean 'lookup.cache.max-rows'?"]);
 }
