@@ -11,6 +11,7 @@ use crate::harness::database::Database;
 use crate::harness::kafka::Broker;
 use crate::harness::lake::Lake;
 use crate::harness::mysql::MySql;
+use crate::harness::registry::Registry;
 use crate::harness::workspace::{FULL_SPEED, RESUME, Workspace, committed, files, has_read, lines};
 
 /// Each connector, with the test that covers it.
@@ -215,6 +216,35 @@ fn filesystem() {
     let folder = Workspace::empty();
     let create = |name: &str, _: &str| files(folder.path(name).to_str().unwrap(), "json");
     Store { create: &create, key: "", reader: None }.check();
+}
+
+/// These carry their columns' types, so their own tests have their bad rows.
+#[test]
+#[ignore = "needs the services that scripts/test installs"]
+fn formats_with_schemas() {
+    let folder = Workspace::empty();
+    let broker = Broker::start();
+    let registry = Registry::start();
+    let topic = |format: &str, name: &str| {
+        let topic = format!("{format}-{name}");
+        broker.create(&topic, 2);
+        let modes = "'scan.bounded.mode' = 'latest-offset', 'sink.delivery-guarantee' = 'exactly-once'";
+        format!("{}, {modes}, 'format' = '{format}'", broker.table(&topic))
+    };
+    for format in ["avro", "debezium-avro-confluent", "protobuf-confluent"] {
+        let create = |name: &str, _: &str| match format {
+            "avro" => files(folder.path(name).to_str().unwrap(), format),
+            _ => format!("{}, '{format}.url' = '{}'", topic(format, name), registry.url),
+        };
+        let store = Store { create: &create, key: "", reader: None };
+        store.keeps_every_type();
+        store.survives_crashes_and_moves();
+    }
+
+    let schema = r#"'protobuf.message-class-name' = 'Row',
+        'protobuf.schema' = 'syntax = "proto3"; message Row { int32 id = 1; int32 n = 2; }'"#;
+    let create = |name: &str, _: &str| format!("{}, {schema}", topic("protobuf", name));
+    Store { create: &create, key: "", reader: None }.survives_crashes_and_moves();
 }
 
 /// Both connectors, since a broker is slow to start.
