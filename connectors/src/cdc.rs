@@ -194,6 +194,16 @@ impl Captured {
         })
     }
 
+    /// Refuses a column of a type that the database's log cannot give.
+    pub fn check_types(&self, can_read: impl Fn(&Type) -> bool) -> Planned<()> {
+        match self.columns.iter().find(|column| !can_read(&column.kind)) {
+            Some(Field { name, kind }) => {
+                Err(table_error(format!("`{name}` cannot be captured as {kind}; declare it STRING")))
+            }
+            None => Ok(()),
+        }
+    }
+
     pub fn source_plan(&self, operator: Operator) -> SourcePlan {
         let description = match self.startup {
             Startup::Both => "read a snapshot and the changes of",

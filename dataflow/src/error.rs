@@ -1,5 +1,7 @@
 //! Why a running component gives up.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
 use isobar_operator_state::StateError;
 use isobar_security::SandboxError;
 use isobar_security::secrets::UnsetSecret;
@@ -30,6 +32,11 @@ pub enum Error {
 pub type Result<T> = std::result::Result<T, Error>;
 
 impl Error {
+    /// Runs `work`, and gives a panic in it as an error.
+    pub fn catching<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+        catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| Err(Self::from_panic(&*panic)))
+    }
+
     /// With no secret's value in its text.
     pub fn masked(mut self) -> Self {
         if let Self::Failed(text) | Self::Final(text) | Self::Unavailable(text) | Self::Damaged(text) =

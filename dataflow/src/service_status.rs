@@ -98,10 +98,4 @@ impl ServiceStatus {
         self.set_trouble(None);
         outcome
     }
-
-    /// The same on a thread that nothing joins, where a panic would pass for the end of its work.
-    pub fn retry_unwatched<T>(&self, attempt: impl FnMut() -> Result<T>) -> Result<T> {
-        std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| self.retry_while_unavailable(attempt)))
-            .unwrap_or_else(|panic| Err(Error::from_panic(&*panic)))
-    }
 }

@@ -1,6 +1,5 @@
 //! Everything that a task needs from the world outside it. A real machine provides it, and so does the simulation.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Duration;
 
 use isobar_coordination::{Notice, Usage};
@@ -35,7 +34,5 @@ pub trait Host: Send + Sync {
 
 /// Turns a panic into a failure of the job, and takes the secrets out of any failure.
 pub fn guarded<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
-    let outcome =
-        catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| Err(Error::from_panic(&*panic)));
-    outcome.map_err(Error::masked)
+    Error::catching(work).map_err(Error::masked)
 }

@@ -69,7 +69,9 @@ impl Follower {
     /// Returns once the spout has no more use for it, or a snapshot with no log has ended.
     pub fn run(mut self) {
         let status = self.task_info.service_status.clone();
-        if let Err(error) = status.retry_unwatched(|| Attempt::open(&mut self)?.run()) {
+        let attempt = || Attempt::open(&mut self)?.run();
+        // Nothing joins this thread, so a panic would pass for a snapshot's end.
+        if let Err(error) = Error::catching(|| status.retry_while_unavailable(attempt)) {
             let _ = self.pieces.send(Err(error));
         }
         let wake = self.task_info.wake.clone();

@@ -10,7 +10,9 @@ use std::sync::mpsc::{self, Receiver, TryRecvError};
 
 use isobar_dataflow::SplitOrder;
 use isobar_dataflow::SplitSet;
-use isobar_dataflow::{Bookmark, Chunk, Gauge, Reading, Result, ServiceStatus, Spout, TaskInfo, Trace, Wake};
+use isobar_dataflow::{
+    Bookmark, Chunk, Error, Gauge, Reading, Result, ServiceStatus, Spout, TaskInfo, Trace, Wake,
+};
 use isobar_security::Sandbox;
 
 use super::Parameters;
@@ -86,12 +88,13 @@ impl Scan {
                 let before = std::mem::replace(passed, passed.after(&page.keys));
                 sender.send(Ok((before, page))).inspect(|()| wake()).is_ok()
             };
-            let read = service_status.retry_unwatched(|| {
+            let attempt = || {
                 let mut reader = table.database.reader(&table, sandbox.as_ref())?;
                 service_status.set_trouble(None);
                 reader.scan(&table, range, &wanted, &mut passed, &mut deliver)
-            });
-            if let Err(error) = read {
+            };
+            // Nothing joins this thread, so a panic would pass for the table's end.
+            if let Err(error) = Error::catching(|| service_status.retry_while_unavailable(attempt)) {
                 let _ = sender.send(Err(error));
             }
             drop(sender);

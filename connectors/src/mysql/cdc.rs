@@ -23,7 +23,7 @@ use super::tokens::quote;
 use crate::cdc::spout::CaptureSpout;
 use crate::cdc::{self, Capture, Captured, Copier, Log, Naming};
 use crate::jdbc::database::Database;
-use crate::{Connector, OptionSpec, Options, PlanSource, Planned, table_error};
+use crate::{Connector, OptionSpec, Options, PlanSource, Planned};
 
 const KIND: &str = "mysql-cdc";
 
@@ -85,12 +85,7 @@ fn plan(table: &TableSpec, wanted: &[usize], options: &mut Options) -> Planned<S
         parts: &[("database_name", &database), ("table_name", &name)],
     };
     let table = Captured::plan(table, wanted, naming, options)?;
-    if let Some(column) = table.columns.iter().find(|column| column.kind.layout() == Layout::Nested) {
-        return Err(table_error(format!(
-            "`{}` cannot be captured as {}; declare it STRING",
-            column.name, column.kind
-        )));
-    }
+    table.check_types(|kind| kind.layout() != Layout::Nested)?;
     let parameters = Parameters { table, accepts_cascades: options.value(&options::ACCEPTS_CASCADES)? };
     Ok(parameters.table.source_plan(Operator::new(KIND, &parameters)))
 }

@@ -17,10 +17,11 @@ use isobar_security::Sandbox;
 use serde::{Deserialize, Serialize};
 
 use super::Connection;
+use super::literal::quote;
 use crate::cdc::spout::CaptureSpout;
 use crate::cdc::{self, Capture, Captured, Copier, Log, Naming, Startup};
 use crate::jdbc::database::Database;
-use crate::{Connector, OptionSpec, Options, PlanSource, Planned, table_error};
+use crate::{Connector, OptionSpec, Options, PlanSource, Planned};
 
 const KIND: &str = "postgres-cdc";
 
@@ -100,12 +101,7 @@ fn plan(table: &TableSpec, wanted: &[usize], options: &mut Options) -> Planned<S
         parts: &[("database_name", &database), ("schema_name", &schema), ("table_name", &name)],
     };
     let table = Captured::plan(table, wanted, naming, options)?;
-    if let Some(column) = table.columns.iter().find(|column| !values::can_read(&column.kind)) {
-        return Err(table_error(format!(
-            "`{}` cannot be captured as {}; declare it STRING",
-            column.name, column.kind
-        )));
-    }
+    table.check_types(values::can_read)?;
     let parameters = Parameters {
         table,
         slot: options.value(&options::SLOT)?,
@@ -114,10 +110,6 @@ fn plan(table: &TableSpec, wanted: &[usize], options: &mut Options) -> Planned<S
     let plan = parameters.table.source_plan(Operator::new(KIND, &parameters));
     let exclusive = (!plan.bounded).then(|| format!("the slot {} of {location}", parameters.slot));
     Ok(SourcePlan { exclusive, ..plan })
-}
-
-fn quote(name: &str) -> String {
-    format!("\"{}\"", name.replace('"', "\"\""))
 }
 
 impl Parameters {

@@ -7,6 +7,7 @@ use postgres::types::{ToSql, Type as SqlType};
 use postgres::{Client, Row};
 
 use super::address::ConnectionSettings;
+use super::literal::quote;
 use crate::explain;
 use crate::jdbc::Target;
 
@@ -140,22 +141,22 @@ impl Connection {
         let base64 = |bytes: &str| format!("translate(encode({bytes}, 'base64'), E'\\n', '')");
         let column = |at: &usize| {
             let name = &self.columns[*at].name;
-            let label = fields[*at].name.replace('"', "\"\"");
+            let label = quote(&fields[*at].name);
             match &fields[*at].kind {
-                Type::Bytes => format!("{} AS \"{label}\"", base64(&format!("t.{name}"))),
+                Type::Bytes => format!("{} AS {label}", base64(&format!("t.{name}"))),
                 Type::Array(element) if **element == Type::Bytes => format!(
                     "CASE WHEN t.{name} IS NOT NULL THEN ARRAY(SELECT {} FROM unnest(t.{name}) e) END AS \
-                     \"{label}\"",
+                     {label}",
                     base64("e")
                 ),
                 Type::Decimal(..) | Type::Double if self.columns[*at].kind == "money" => {
-                    format!("t.{name}::numeric AS \"{label}\"")
+                    format!("t.{name}::numeric AS {label}")
                 }
                 Type::Boolean if self.columns[*at].kind.contains("bit") => {
-                    format!("t.{name} = B'1' AS \"{label}\"")
+                    format!("t.{name} = B'1' AS {label}")
                 }
-                Type::String => format!("t.{name}::text AS \"{label}\""),
-                _ => format!("t.{name} AS \"{label}\""),
+                Type::String => format!("t.{name}::text AS {label}"),
+                _ => format!("t.{name} AS {label}"),
             }
         };
         format!(

@@ -7,6 +7,11 @@ use postgres::types::Type as SqlType;
 
 use super::connection::Parameter;
 
+/// A name, as a statement spells it.
+pub fn quote(name: &str) -> String {
+    format!("\"{}\"", name.replace('"', "\"\""))
+}
+
 /// Each of the [arrays](to_array) as a statement's parameter.
 pub fn bound(arrays: &[String]) -> Vec<Parameter<'_>> {
     arrays.iter().map(|array| (array as _, SqlType::TEXT)).collect()
